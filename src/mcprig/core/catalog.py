@@ -1,0 +1,78 @@
+"""What a server says about itself and what it lists."""
+
+from enum import Enum
+
+from msgspec import Struct
+
+from mcprig.core.jsonvalue import JsonObject, as_object, as_text
+from mcprig.core.protocol import Era, era_of
+from mcprig.core.target import TransportKind
+
+
+class ListKind(Enum):
+    TOOLS = ("tools/list", "tools", "tools", "name", "tool")
+    RESOURCES = ("resources/list", "resources", "resources", "uri", "resource")
+    TEMPLATES = ("resources/templates/list", "resourceTemplates", "resources", "uriTemplate", "template")
+    PROMPTS = ("prompts/list", "prompts", "prompts", "name", "prompt")
+
+    def __init__(self, method: str, field: str, capability: str, key: str, noun: str) -> None:
+        self.method = method
+        self.field = field
+        self.capability = capability
+        self.key = key
+        self.noun = noun
+
+    def name_of(self, item: JsonObject) -> str:
+        return as_text(item.get(self.key))
+
+
+class Identity(Struct, kw_only=True):
+    """What the opening of a connection settled."""
+
+    name: str
+    version: str
+    protocol: str
+    transport: TransportKind
+    capabilities: JsonObject = {}
+    instructions: str | None = None
+    title: str | None = None
+
+    @property
+    def era(self) -> Era:
+        return era_of(self.protocol)
+
+    def declares(self, capability: str) -> bool:
+        return self.capabilities.get(capability) not in (None, False)
+
+    def supports(self, capability: str, feature: str) -> bool:
+        return as_object(self.capabilities.get(capability)).get(feature) is True
+
+
+class Catalog:
+    """Listed items, exactly as the server sent them."""
+
+    def __init__(self) -> None:
+        self._items: dict[ListKind, list[JsonObject]] = {}
+        self._named: dict[ListKind, dict[str, JsonObject]] = {}
+
+    def update(self, kind: ListKind, items: list[JsonObject]) -> None:
+        self._items[kind] = items
+        named = self._named[kind] = {}
+        for item in items:
+            if name := kind.name_of(item):
+                named.setdefault(name, item)
+
+    def has_listed(self, kind: ListKind) -> bool:
+        return kind in self._items
+
+    def items(self, kind: ListKind) -> list[JsonObject]:
+        return self._items.get(kind, [])
+
+    def named(self, kind: ListKind) -> dict[str, JsonObject]:
+        """Items by name, in order. Of two with one name, the first."""
+        return self._named.get(kind, {})
+
+
+def is_read_only(tool: JsonObject) -> bool:
+    hints = as_object(tool.get("annotations"))
+    return hints.get("readOnlyHint") is True

@@ -1,0 +1,37 @@
+"""The one stream that a run emits and every reporter reads."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from mcprig.core.evidence import Record
+from mcprig.core.finding import Finding
+from mcprig.core.plan import Plan
+from mcprig.core.results import Report, TrialResult
+
+
+class RunStarted(Struct, tag=True):
+    run: str
+    plan: Plan
+
+
+class TrialStarted(Struct, tag=True, gc=False):
+    session: str
+    name: str
+
+
+class TrialFinished(Struct, tag=True, gc=False):
+    """The result and the findings are redacted. The evidence is raw: redact it before it is shown or kept."""
+
+    session: str
+    result: TrialResult
+    findings: list[Finding]
+    evidence: list[Record]
+
+
+class RunFinished(Struct, tag=True):
+    report: Report
+
+
+Event = RunStarted | TrialStarted | TrialFinished | RunFinished
+Listener = Callable[[Event], None]

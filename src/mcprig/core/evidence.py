@@ -1,0 +1,286 @@
+"""What happened on a connection, in order. Executing writes these records; grading only reads them."""
+
+from enum import StrEnum, auto
+from typing import Any
+
+from msgspec import Struct
+
+from mcprig.core.catalog import Identity, ListKind
+from mcprig.core.jsonvalue import JsonObject, as_object, as_text
+from mcprig.core.protocol import SUBJECT_PARAM
+from mcprig.core.target import TransportKind
+from mcprig.core.text import clip, quote
+
+
+class Intent(StrEnum):
+    """Why mcprig sent something other than an ordinary request."""
+
+    ERA = auto()  # `server/discover` to a server that may not know it
+    HEARTBEAT = auto()  # any answer shows that the server is alive
+    ODD_ID = auto()
+    UNDECLARED_LIST = auto()
+    UNKNOWN_METHOD = auto()
+    UNKNOWN_NOTIFICATION = auto()
+    UNKNOWN_REVISION = auto()
+    UNKNOWN_NAME = auto()
+    REMOVED_METHOD = auto()
+    MISSING_PARAMS = auto()
+    MISSING_META = auto()
+    MINIMAL_META = auto()
+    BAD_ARGUMENTS = auto()
+    BAD_CURSOR = auto()
+    BAD_LOG_LEVEL = auto()
+    LOG_LEVEL = auto()
+    BATCH = auto()
+    BROKEN_JSON = auto()
+    INVALID_REQUEST = auto()
+    NOISE = auto()
+    LARGE_REQUEST = auto()
+    OPEN_STREAM = auto()
+    END_SESSION = auto()
+    ENDED_SESSION = auto()
+    NO_SESSION = auto()
+    FOREIGN_ORIGIN = auto()
+    BAD_VERSION_HEADER = auto()
+    HEADER_MISMATCH = auto()
+    VERSION_MISMATCH = auto()
+    ENCODED_NAME = auto()
+    ANONYMOUS = auto()
+    AUTH_METADATA = auto()
+
+
+# Input that the protocol's own schema or its HTTP rules forbid, so that no correct host sends it.
+MALFORMED = frozenset(
+    {
+        Intent.BROKEN_JSON,
+        Intent.INVALID_REQUEST,
+        Intent.NOISE,
+        Intent.MISSING_PARAMS,
+        Intent.MISSING_META,
+        Intent.BAD_LOG_LEVEL,
+        Intent.BAD_VERSION_HEADER,
+        Intent.HEADER_MISMATCH,
+        Intent.VERSION_MISMATCH,
+        Intent.NO_SESSION,
+    }
+)
+
+
+class Flaw(StrEnum):
+    """Why bytes from a server are not a clean JSON value."""
+
+    BLANK = auto()
+    NOT_UTF8 = auto()
+    NOT_JSON = auto()
+    UNTERMINATED = auto()
+    TOO_LARGE = auto()
+    TOO_DEEP = auto()
+
+
+class Stray(StrEnum):
+    """Why a response answers no request in flight."""
+
+    NO_ID = auto()
+    UNKNOWN_ID = auto()
+    REPEATED = auto()
+
+
+class Failure(StrEnum):
+    """Why a request has no response."""
+
+    TIMEOUT = auto()
+    IGNORED = auto()  # the server answered a later request, but not this one
+    CANCELLED = auto()
+    CLOSED = auto()  # the process or the session ended
+    GARBLED = auto()  # what came instead is in the frames, where a rule names it
+    LIMIT = auto()
+    UNREACHABLE = auto()
+    HTTP_STATUS = auto()
+    CUT = auto()
+
+
+class Connected(Struct, tag="connected"):
+    """A new process or HTTP session begins. `at` is always seconds since the recording began."""
+
+    at: float
+    transport: TransportKind
+    may_download: bool = False
+
+
+class Frame(Struct, tag="frame", gc=False):
+    """One line, body or event as it crossed the wire."""
+
+    at: float
+    sent: bool
+    raw: bytes
+    message: Any = None
+    flaw: Flaw | None = None
+    intent: Intent | None = None
+    label: str = ""  # what a deliberately odd frame is, in words
+    status: int | None = None  # of the HTTP response that carried it
+    stray: Stray | None = None
+    batched: bool = False
+
+    def excerpt(self, length: int = 400) -> str:
+        return clip(self.raw[: length * 4 + 4].decode(errors="backslashreplace"), length)
+
+    @property
+    def method(self) -> str:
+        return as_text(as_object(self.message).get("method"))
+
+    @property
+    def params(self) -> JsonObject:
+        return as_object(as_object(self.message).get("params"))
+
+
+class Stderr(Struct, tag="stderr"):
+    at: float
+    text: str
+
+
+class StderrDropped(Struct, tag="stderr-dropped"):
+    size: int
+
+
+class HttpReply(Struct):
+    verb: str
+    url: str
+    status: int
+    headers: dict[str, str]  # lower-case names
+    body: Frame | None = None  # unless it was empty or an event stream
+
+    @property
+    def media_type(self) -> str:
+        return self.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+
+class Exchange(Struct, tag="exchange", gc=False):
+    """Something that mcprig sent, and what came of it. Recorded when it ends."""
+
+    request: Frame
+    method: str
+    params: JsonObject
+    revision: str
+    response: Frame | None = None
+    http: HttpReply | None = None
+    failure: Failure | None = None
+    detail: str = ""
+    duration: float = 0.0
+
+    @property
+    def intent(self) -> Intent | None:
+        return self.request.intent
+
+    @property
+    def result(self) -> JsonObject | None:
+        result = self.response.message.get("result") if self.response else None
+        return result if isinstance(result, dict) else None
+
+    @property
+    def error(self) -> JsonObject | None:
+        error = self.response.message.get("error") if self.response else None
+        return None if error is None else error if isinstance(error, dict) else {"message": error}
+
+    @property
+    def code(self) -> int | None:
+        code = (self.error or {}).get("code")
+        return code if type(code) is int else None
+
+    @property
+    def status(self) -> int | None:
+        return self.http.status if self.http else None
+
+    @property
+    def subject(self) -> str | None:
+        """The listed tool, resource or prompt that was asked for."""
+        if self.intent in (Intent.UNKNOWN_NAME, Intent.ENCODED_NAME, Intent.HEADER_MISMATCH):
+            return None
+        return as_text(self.params.get(SUBJECT_PARAM.get(self.method, ""))) or None
+
+    @property
+    def asked(self) -> str:
+        """What was sent, in words."""
+        return self.request.label or self.method
+
+    @property
+    def outcome(self) -> str:
+        """What came back, in words that follow "got"."""
+        status = f"HTTP {self.http.status}" if self.http else ""
+        if (error := self.error) is not None:
+            said = f"error {quote(error.get('code'))} {quote(error.get('message'), 200)}"
+            return f"{status} with {said}" if self.http and not self.http.ok else said
+        if self.response:
+            return "an isError result" if (self.result or {}).get("isError") is True else "a normal result"
+        if self.failure in (None, Failure.HTTP_STATUS) and status:
+            return status
+        return f"no answer ({self.detail})" if self.detail else "no answer"
+
+
+class Opened(Struct, tag="opened"):
+    identity: Identity
+    exchange: Exchange
+    waited: float  # from the start of the process to the end of the opening
+
+
+class Obstacle(StrEnum):
+    """Why a connection could not be opened."""
+
+    NO_ANSWER = auto()
+    REFUSED = auto()
+    UNKNOWN_REVISION = auto()
+    OTHER_REVISION = auto()  # than the pinned one
+
+
+class NotOpened(Struct, tag="not-opened"):
+    obstacle: Obstacle
+    exchange: Exchange
+    reason: str
+
+
+class ListEnd(StrEnum):
+    COMPLETE = auto()
+    FAILED = auto()
+    CURSOR_REPEATS = auto()
+    TOO_LONG = auto()
+
+
+class Listing(Struct, tag="listing"):
+    kind: ListKind
+    items: list[JsonObject]
+    pages: list[Exchange]
+    end: ListEnd
+
+
+class Overflow(Struct, tag="overflow"):
+    """mcprig stopped reading because the server went past a limit."""
+
+    what: str
+    flag: str
+    frame: Frame | None = None
+
+
+class Stop(StrEnum):
+    """What it took to end a process."""
+
+    ITSELF = auto()
+    EOF = auto()
+    SIGTERM = auto()
+    SIGKILL = auto()
+
+
+class Ended(Struct, tag="ended"):
+    at: float
+    stop: Stop
+    how: str  # "exited with status 1"
+    status: int | None = None
+    patience: float = 0.0  # how long it had, after its stdin closed
+    survivors: tuple[str, ...] = ()  # children that outlived it
+
+
+Record = (
+    Connected | Frame | Stderr | StderrDropped | Exchange | Opened | NotOpened | Listing | Overflow | Ended
+)

@@ -1,0 +1,71 @@
+"""The one shape of a problem, and the ways to accept a known one."""
+
+from enum import StrEnum, auto
+from fnmatch import fnmatchcase
+from hashlib import sha256
+
+from msgspec import Struct
+
+
+class Level(StrEnum):
+    ERROR = auto()
+    WARNING = auto()
+    INFO = auto()
+
+
+class Blame(StrEnum):
+    SERVER = auto()
+    AGENT = auto()
+    TEST = auto()
+    ENVIRONMENT = auto()
+    EVIDENCE = auto()
+
+
+class Occurrence(Struct, frozen=True):
+    subject: str | None
+    message: str
+
+
+class Finding(Struct, kw_only=True):
+    rule: str
+    level: Level
+    blame: Blame
+    subject: str | None
+    message: str
+    fix: str
+    reproduce: str = ""
+    trials: list[str] = []
+    protocol: str | None = None
+    fingerprint: str = ""
+    suppressed: bool = False
+    spec: str | None = None
+    request: str | None = None
+    frame: str | None = None
+    stderr: str | None = None
+    also: list[Occurrence] = []  # other places where the same cause shows
+
+
+def fingerprint(rule: str, level: Level, cause: str) -> str:
+    """Names a cause across runs. The level counts, so that an accepted warning never hides an error."""
+    return sha256(f"{rule}\0{level}\0{cause}".encode(errors="replace")).hexdigest()[:16]
+
+
+class Acceptance(Struct, frozen=True, kw_only=True):
+    """Which findings fail a run."""
+
+    strict: bool = False
+    ignore: tuple[str, ...] = ()  # RULE or RULE:SUBJECT, where the subject may be a glob
+    baseline: frozenset[tuple[str, str | None]] = frozenset()  # fingerprints with their subjects
+
+    def suppresses(self, finding: Finding) -> bool:
+        if (finding.fingerprint, finding.subject) in self.baseline:
+            return True
+        subject = finding.subject or ""
+        return any(
+            rule == finding.rule and (glob in ("", subject) or fnmatchcase(subject, glob))
+            for rule, _, glob in (entry.partition(":") for entry in self.ignore)
+        )
+
+    def counts(self, finding: Finding) -> bool:
+        serious = finding.level is Level.ERROR or (self.strict and finding.level is Level.WARNING)
+        return serious and not finding.suppressed

@@ -1,0 +1,48 @@
+"""Reading JSON whose shape cannot be trusted."""
+
+from typing import Any
+
+import msgspec
+
+JsonObject = dict[str, Any]
+
+
+def as_object(value: Any) -> JsonObject:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def objects_in(value: Any) -> list[JsonObject]:
+    return [item for item in as_list(value) if isinstance(item, dict)]
+
+
+def is_number(value: Any) -> bool:
+    return type(value) in (int, float)
+
+
+def is_integer(value: Any) -> bool:
+    """As JSON Schema sees it: `1.0` is one and `true` is not."""
+    return type(value) is int or (type(value) is float and value.is_integer())
+
+
+def compact(value: Any) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def pretty(value: Any) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
+
+
+def json_path(parts: list[str | int] | tuple[str | int, ...]) -> str:
+    """`$.a[0]["b c"]` for the keys and indexes that lead to a value."""
+    return "$" + "".join(
+        f".{part}" if isinstance(part, str) and part.lstrip("$").isidentifier() else f"[{compact(part)}]"
+        for part in parts
+    )

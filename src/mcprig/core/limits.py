@@ -1,0 +1,38 @@
+"""How long mcprig waits for a server, and how much it takes from one."""
+
+from msgspec import Struct
+
+MEGABYTE = 1024 * 1024
+DEEPEST_ALLOWED = 400  # the most that `depth` can be raised to, within Python's recursion limit
+FILE_BYTES = 64 * MEGABYTE  # a config, env or baseline file
+STDERR_BYTES = MEGABYTE  # kept for each trial
+
+_DEFAULT_TIMEOUT = 30.0
+_DOWNLOAD_TIME = 120.0
+_HOST_START_TIME = 10.0
+
+
+class Limits(Struct, frozen=True, kw_only=True):
+    """`None` for a time means that the user gave none."""
+
+    timeout: float | None = None
+    startup_timeout: float | None = None
+    message_mb: int = 32
+    depth: int = 200
+    items: int = 20_000
+    notifications: int = 10_000
+
+    @property
+    def request_seconds(self) -> float:
+        return self.timeout or _DEFAULT_TIMEOUT
+
+    @property
+    def message_bytes(self) -> int:
+        return self.message_mb * MEGABYTE
+
+    def startup_seconds(self, may_download: bool) -> float:
+        """A short `--timeout` asks for a quick verdict, but must not cut a first download short."""
+        if self.startup_timeout:
+            return self.startup_timeout
+        patient = may_download or self.timeout is None
+        return max(self.request_seconds, _DOWNLOAD_TIME if patient else _HOST_START_TIME)

@@ -1,0 +1,105 @@
+"""Verdicts, the report of a run and its exit code."""
+
+from collections.abc import Iterable
+from enum import IntEnum, StrEnum, auto
+
+from msgspec import Struct
+
+from mcprig.core.catalog import Identity
+from mcprig.core.finding import Finding
+
+FORMAT = 1
+
+
+class Verdict(StrEnum):
+    PASSED = auto()
+    FAILED = auto()
+    INCONCLUSIVE = auto()
+    ERROR = auto()
+    SKIPPED = auto()
+
+
+class Exit(IntEnum):
+    PASSED = 0
+    FAILED = 1
+    USAGE = 2
+    NO_VERDICT = 3
+    INTERRUPTED = 130
+
+
+class TrialResult(Struct, kw_only=True, gc=False):
+    id: str
+    case: str
+    name: str
+    file: str | None = None
+    line: int | None = None
+    agent: str | None = None
+    model: str | None = None
+    repeat: int = 1
+    verdict: Verdict
+    reason: str | None = None
+    duration_ms: float = 0.0
+    protocol: str | None = None
+
+
+class Summary(Struct):
+    total: int = 0
+    passed: int = 0
+    failed: int = 0
+    inconclusive: int = 0
+    error: int = 0
+    skipped: int = 0
+
+    @classmethod
+    def of(cls, results: Iterable[TrialResult]) -> "Summary":
+        verdicts = [result.verdict for result in results]
+        return cls(len(verdicts), **{verdict.value: verdicts.count(verdict) for verdict in Verdict})
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.failed:
+            return Verdict.FAILED
+        if self.error:
+            return Verdict.ERROR
+        return Verdict.PASSED if self.passed and not self.inconclusive else Verdict.INCONCLUSIVE
+
+
+class Reach(Struct):
+    """Which listed items of one kind were really used."""
+
+    listed: int = 0
+    used: int = 0
+    unused: list[str] = []
+
+
+class Coverage(Struct):
+    tools: Reach
+    resources: Reach
+    prompts: Reach
+
+
+class Document(Struct, kw_only=True):
+    """What `--json` prints. Fields may be added, never changed."""
+
+    format: int = FORMAT
+    kind: str
+
+
+class Report(Document, kw_only=True):
+    kind: str = "report"
+    run: str
+    verdict: Verdict
+    summary: Summary
+    results: list[TrialResult]
+    findings: list[Finding]
+    suppressed: int = 0
+    servers: list[Identity] = []  # one for each revision that was spoken
+    coverage: Coverage
+    duration_ms: float = 0.0
+    interrupted: bool = False
+
+    @property
+    def exit_code(self) -> Exit:
+        if self.interrupted:
+            return Exit.INTERRUPTED
+        return {Verdict.PASSED: Exit.PASSED, Verdict.FAILED: Exit.FAILED}.get(self.verdict, Exit.NO_VERDICT)

@@ -1,0 +1,128 @@
+"""Telling which values are secrets, and keeping them out of everything that is shown or stored."""
+
+import json
+import re
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote, quote_plus, unquote
+
+from mcprig.core.text import ELLIPSIS
+
+MASK = "[redacted]"
+_SHORTEST = 8
+_SHORTEST_PREFIX = 4
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_SECRET_WORD = re.compile(
+    r".*(key|token|secret|password|passwd|passphrase|credential|cookie|authorization)s?"
+    r"|auth|bearer|jwt|pass|pat|pw|sig|signature"
+)
+# TOKEN_URL and KEY_FILE say where a secret is; they are none themselves.
+_POINTER_WORDS = frozenset({"dir", "endpoint", "file", "path", "sock", "uri", "url", "mode", "type", "env"})
+_USERINFO = re.compile(r"://([^/@\s]+)@")
+_PARAMETER = re.compile(r"[?&;]([\w.-]+)=([^&;#\s]+)")
+
+
+def is_secret_name(name: str) -> bool:
+    words = [word.lower() for word in _WORD.findall(name)]
+    return any(map(_SECRET_WORD.fullmatch, words)) and words[-1] not in _POINTER_WORDS
+
+
+def find_secrets(named: Iterable[tuple[str, str]], words: Sequence[str] = ()) -> dict[str, str]:
+    """Each secret among headers or variables and the words of a command, with a name for it."""
+    found: dict[str, str] = {}
+    for name, value in (*named, *_options(words)):
+        for secret in _secrets_in(name, value):
+            if len(secret) >= _SHORTEST:
+                found.setdefault(secret, name)
+    return found
+
+
+def _options(words: Sequence[str]) -> Iterator[tuple[str, str]]:
+    for previous, word in zip(("", *words), words, strict=False):
+        yield "a URL", word
+        if previous.startswith("-") and "=" not in previous and not word.startswith("-"):
+            yield previous, word
+        if pair := re.fullmatch(r"([\w.-]+)(?:=|: +)(.+)", word):
+            yield pair[1], pair[2]
+
+
+def _secrets_in(name: str, value: str) -> Iterator[str]:
+    for userinfo in _USERINFO.findall(value):
+        user, _, password = userinfo.partition(":")
+        yield from (password or user, unquote(password or user))
+    for parameter, given in _PARAMETER.findall(value):
+        if is_secret_name(parameter):
+            yield from (given, unquote(given))
+    if value.startswith("{"):  # headers or credentials, packed into one variable
+        for key, member in re.findall(r'"([\w.-]+)"\s*:\s*"([^"\\]+)"', value):
+            yield from _secrets_in(key, member)
+    if not is_secret_name(name):
+        return
+    scheme, _, credential = value.partition(" ")
+    yield credential.strip() if scheme.lower() in ("bearer", "basic", "token") else value
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            yield b64decode(credential).decode().partition(":")[2]
+    if "cookie" in name.lower():
+        yield from (pair.partition("=")[2].strip() for pair in value.split(";"))
+
+
+def _spellings(secret: str) -> set[str]:
+    forms = {secret}
+    for _ in range(2):  # JSON inside a text block is escaped twice
+        forms |= {json.dumps(form, ensure_ascii=only)[1:-1] for form in forms for only in (True, False)}
+    raw = secret.encode(errors="replace")
+    forms |= {quote(raw), quote(raw, safe=""), quote(raw, safe="!'()*"), quote_plus(raw)}
+    forms.add(secret.replace("/", "\\/"))
+    encodings = {b64encode(raw).decode()}
+    for shift in range(3):  # inside longer base64, only the characters that no neighbour touches
+        whole = b64encode(bytes(shift) + raw).decode()
+        encodings.add(whole[(shift * 8 + 5) // 6 : (shift + len(raw)) * 8 // 6])
+    return forms | encodings | {form.replace("+", "-").replace("/", "_") for form in encodings}
+
+
+class Redactor:
+    """Finds and masks secrets: plain, JSON-escaped, URL-encoded or base64."""
+
+    def __init__(self, secrets: Mapping[str, str]) -> None:
+        self._names = dict(secrets)
+        self._secret_of = {form: secret for secret in secrets for form in _spellings(secret)}
+        longest_first = sorted(self._secret_of, key=len, reverse=True)
+        self._pattern = re.compile("|".join(map(re.escape, longest_first))) if secrets else None
+
+    def __bool__(self) -> bool:
+        return self._pattern is not None
+
+    def found_in(self, text: str) -> dict[str, str]:
+        """The secrets in `text`, with their names."""
+        return {secret: self._names[secret] for form, secret in self._secret_of.items() if form in text}
+
+    def text(self, text: str) -> str:
+        if self._pattern is None:
+            return text
+        *clipped, rest = self._pattern.sub(MASK, text).split(ELLIPSIS)
+        return ELLIPSIS.join([*map(self._without_clipped_secret, clipped), rest])
+
+    def data(self, value: Any) -> Any:
+        if self._pattern is None:
+            return value
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, list):
+            return list(map(self.data, value))
+        if isinstance(value, dict):
+            return dict(zip(map(self.text, value), map(self.data, value.values()), strict=True))
+        return MASK if type(value) is int and str(value) in self._names else value
+
+    def _without_clipped_secret(self, text: str) -> str:
+        """Clipping can cut a secret in two, and the first half is then no longer a match."""
+        for form in self._secret_of:
+            start = text.find(form[:_SHORTEST_PREFIX], max(0, len(text) - len(form)))
+            while start >= 0:
+                if form.startswith(text[start:]):
+                    return text[:start] + MASK
+                start = text.find(form[:_SHORTEST_PREFIX], start + 1)
+        return text

@@ -1,0 +1,50 @@
+"""Making other people's text short and harmless."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from mcprig.core.jsonvalue import compact
+
+ELLIPSIS = "…"
+
+# Controls other than tab and newline, text-direction overrides, lone surrogates and invisible tags.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\U000e0000-\U000e007f]"
+)
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def printable(text: str) -> str:
+    """`text` with every character that could steer a terminal written as an escape."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def without_colour(text: str) -> str:
+    return _COLOUR.sub("", text)
+
+
+def clip(text: str, length: int = 160) -> str:
+    return text if len(text) <= length else text[: length - 1] + ELLIPSIS
+
+
+def one_line(text: str, length: int = 160) -> str:
+    return clip(" ".join(clip(text, length * 8).split()), length)
+
+
+def quote(value: Any, length: int = 80) -> str:
+    """A JSON value as it appears in a message."""
+    return clip(compact(value), length)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    shown = ", ".join(names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+
+
+def seconds(duration: float) -> str:
+    return f"{duration:.1f}".removesuffix(".0") + " s" if duration >= 0.1 else f"{duration * 1000:.0f} ms"

@@ -1,0 +1,51 @@
+"""The environment and the program that a server's command gets."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from mcprig.core.errors import UsageError
+from mcprig.core.target import Command
+
+# What hosts built on the official SDKs pass on.
+_MINIMAL = (
+    {"APPDATA", "COMSPEC", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "PATH", "PATHEXT", "PROGRAMFILES"}
+    | {"PROCESSOR_ARCHITECTURE", "SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "USERNAME", "USERPROFILE"}
+    if sys.platform == "win32"
+    else {"HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"}
+)
+# Without these, npx and uvx cannot download anything from behind a proxy or a mirror.
+_FOR_LAUNCHERS = (
+    {"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "SSL_CERT_FILE"}
+    | {"NPM_CONFIG_CACHE", "NPM_CONFIG_REGISTRY", "PIP_CERT", "PIP_INDEX_URL"}
+    | {"UV_CACHE_DIR", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_NATIVE_TLS"}
+)
+
+
+def environment_for(command: Command) -> dict[str, str]:
+    if command.inherit_env:
+        return dict(os.environ) | command.env
+    wanted = _MINIMAL | _FOR_LAUNCHERS if command.is_launcher else _MINIMAL
+    return {name: value for name, value in os.environ.items() if name.upper() in wanted} | command.env
+
+
+def locate(command: Command) -> str:
+    """The path of the command's program, as the child would find it."""
+    program = command.argv[0]
+    if command.cwd is not None and not Path(command.cwd).is_dir():
+        raise UsageError(f"the server's working folder does not exist: {command.cwd}")
+    if os.sep in program or "/" in program:
+        candidates = [Path(folder, program).absolute() for folder in (command.cwd or "", "")]
+        if found := next(filter(None, map(shutil.which, candidates)), None):
+            return str(found)
+        if any(path.is_file() for path in candidates):
+            raise UsageError(f"{program} is not executable. Name its interpreter first, or run chmod +x.")
+    elif found := shutil.which(program, path=environment_for(command).get("PATH")):
+        return str(Path(found).absolute())
+    hint = ""
+    if " " in program:
+        hint = " Give the program and each argument as separate words, without quotes around them all."
+    elif Path(command.cwd or "", program).is_file():
+        hint = f" To run that file, name its interpreter first, or write ./{program}."
+    raise UsageError(f"command not found: {program}.{hint}")

@@ -1,0 +1,125 @@
+"""One child process with pipes, in a process group of its own."""
+
+import asyncio
+import os
+import signal
+import stat
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Self, cast
+
+from mcprig.core.errors import UsageError
+from mcprig.core.evidence import Stop
+from mcprig.core.target import Command
+from mcprig.sandbox.environment import environment_for, locate
+from mcprig.sandbox.tree import Tree
+
+_TERM_PATIENCE = 2.0
+_DRAIN_PATIENCE = 0.2
+
+
+class Process(asyncio.SubprocessProtocol):
+    def __init__(self, on_stdout: Callable[[bytes], None], on_stderr: Callable[[bytes], None]) -> None:
+        loop = asyncio.get_running_loop()
+        self._readers = {1: on_stdout, 2: on_stderr}
+        self.exited: asyncio.Future[None] = loop.create_future()
+        self.stdout_closed: asyncio.Future[None] = loop.create_future()
+        self._stderr_closed: asyncio.Future[None] = loop.create_future()
+
+    @classmethod
+    async def start(
+        cls, command: Command, on_stdout: Callable[[bytes], None], on_stderr: Callable[[bytes], None]
+    ) -> Self:
+        process = cls(on_stdout, on_stderr)
+        try:
+            await asyncio.get_running_loop().subprocess_exec(
+                lambda: process,
+                locate(command),
+                *command.argv[1:],
+                env=environment_for(command),
+                cwd=command.cwd,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            reason = error.strerror if isinstance(error, OSError) else error
+            raise UsageError(f"cannot start {command.argv[0]}: {reason}") from error
+        return process
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.SubprocessTransport, transport)
+        self._stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
+        self._tree = Tree(self._transport.get_pid())
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self._readers[fd](data)
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd:
+            (self.stdout_closed if fd == 1 else self._stderr_closed).set_result(None)
+
+    def process_exited(self) -> None:
+        self.exited.set_result(None)
+
+    @property
+    def status(self) -> int | None:
+        return self._transport.get_returncode()
+
+    def describe_exit(self) -> str:
+        if self.status is None:
+            return "closed its stdout"
+        if self.status < 0:
+            with suppress(ValueError):
+                return f"was killed by {signal.Signals(-self.status).name}"
+        return f"exited with status {self.status}"
+
+    def write(self, data: bytes) -> None:
+        if not self._stdin.is_closing():
+            self._stdin.write(data)
+
+    def has_unread_input(self) -> bool | None:
+        """Whether bytes are still waiting in its stdin. None where the system does not say."""
+        if sys.platform != "linux" or self._stdin.is_closing():
+            return None
+        import fcntl
+        import termios
+
+        pipe = self._stdin.get_extra_info("pipe")
+        is_socket = stat.S_ISSOCK(os.fstat(pipe.fileno()).st_mode)  # as Python 3.11.0 makes it
+        return any(fcntl.ioctl(pipe, termios.TIOCOUTQ if is_socket else termios.FIONREAD, bytes(4)))
+
+    async def drain(self) -> None:
+        """Wait for its last output. A child that inherited the pipes can hold them open for ever."""
+        await asyncio.wait([self.stdout_closed, self._stderr_closed], timeout=_DRAIN_PATIENCE)
+
+    async def stop(self, patience: float) -> tuple[Stop, tuple[str, ...]]:
+        """Close stdin, then SIGTERM, then SIGKILL. Returns what it took, and the children that stayed."""
+        try:
+            self._tree.remember()
+            stop = Stop.EOF
+            self._stdin.close()
+            if not await self._exits_within(patience):
+                stop = Stop.SIGTERM
+                self._tree.terminate()
+                if not await self._exits_within(min(_TERM_PATIENCE, max(patience, 0.5))):
+                    stop = Stop.SIGKILL
+            survivors = await self._survivors(min(patience, 1.0)) if stop is Stop.EOF else ()
+            self._tree.kill()
+            await self._exits_within(_TERM_PATIENCE)
+            await self.drain()
+            return stop, survivors
+        finally:  # also when the wait above is cancelled
+            self._tree.kill()
+            self._transport.close()
+
+    async def _exits_within(self, patience: float) -> bool:
+        if not self.exited.done():
+            await asyncio.wait([self.exited], timeout=patience)
+        return self.exited.done()
+
+    async def _survivors(self, patience: float) -> tuple[str, ...]:
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + patience
+        while (names := self._tree.living()) and loop.time() < deadline:
+            await asyncio.sleep(0.02)
+        return names

@@ -1,0 +1,1 @@
+"""JSON Schema: walking, validating, making examples and counting tokens. Never fetches anything."""

@@ -1,0 +1,198 @@
+"""A plain, valid value for a schema: what a careful caller would send first."""
+
+import math
+import re
+from collections.abc import Iterator
+from itertools import chain, count, islice
+from typing import Any
+
+from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, compact, is_integer, is_number
+from mcprig.schemas import patterns
+from mcprig.schemas.validate import Schema
+from mcprig.schemas.walk import declared_types, resolve
+
+_WORD = "example"
+_BY_FORMAT = {
+    "date": "2024-01-15",
+    "date-time": "2024-01-15T12:00:00Z",
+    "time": "12:00:00Z",
+    "duration": "PT1S",
+    "email": "user@example.com",
+    "hostname": "example.com",
+    "ipv4": "192.0.2.1",
+    "ipv6": "2001:db8::1",
+    "uri": "https://example.com/",
+    "iri": "https://example.com/",
+    "url": "https://example.com/",
+    "uuid": "123e4567-e89b-42d3-a456-426614174000",
+    "json-pointer": "/example",
+    "byte": "ZXhhbXBsZQ==",
+}
+# By the last word of a property's name. Never a path that exists: a tool might delete it.
+_BY_NAME = _BY_FORMAT | {"timezone": "UTC", "tz": "UTC", "time": "12:00", "language": "en", "locale": "en-US"}
+_DEEPEST = 12
+_LARGEST = 1000
+_ATTEMPTS = 40
+_STEPS = 20_000
+
+
+def example_for(schema: Schema) -> JsonObject | None:
+    """Arguments that fit `schema`, with no more properties than it needs. None if none was found."""
+    if schema.problem:
+        return None
+    for hints in (True, False):  # a schema's own examples and defaults can be wrong
+        for value in islice(_Maker(schema, hints).values(schema.source, "", 0), _ATTEMPTS):
+            if isinstance(value, dict) and schema.violation(value) is None:
+                return value
+    return None
+
+
+def text_for(name: str) -> str:
+    """A plausible string for an argument that has a name but no schema."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)
+    return _BY_NAME.get(words[-1].lower() if words else "", _WORD)
+
+
+class _Maker:
+    def __init__(self, schema: Schema, hints: bool) -> None:
+        self._schema = schema
+        self._hints = hints
+        self._steps_left = _STEPS
+
+    def values(self, schema: Any, name: str, depth: int) -> Iterator[Any]:
+        """Candidates, likeliest first."""
+        self._steps_left -= 1
+        if schema is False or depth > _DEEPEST or self._steps_left < 0:
+            return
+        schema = as_object(schema)
+        if "$ref" in schema or "allOf" in schema:
+            parts = [resolve(self._schema.source, schema.get("$ref")), *as_list(schema.get("allOf"))]
+            yield from self.values(_merge(_without(schema, "$ref", "allOf"), *parts), name, depth + 1)
+            return
+        if "const" in schema:
+            yield schema["const"]
+            return
+        if self._hints:
+            yield from as_list(schema.get("examples"))[:1]
+            yield from (schema[key] for key in ("default", "example") if schema.get(key) is not None)
+        if "enum" in schema:
+            yield from sorted(as_list(schema["enum"]), key=lambda value: value is None)
+        elif union := next((key for key in ("anyOf", "oneOf") if key in schema), None):
+            for branch in sorted(as_list(schema[union]), key=lambda b: as_object(b).get("type") == "null"):
+                yield from islice(self.values(_merge(_without(schema, union), branch), name, depth + 1), 3)
+        elif "if" in schema:
+            rest = _without(schema, "if", "then", "else")
+            yield from islice(self.values(_merge(rest, schema["if"], schema.get("then")), name, depth + 1), 3)
+            yield from self.values(_merge(rest, schema.get("else")), name, depth + 1)
+        else:
+            for kind in sorted(declared_types(schema) or [_implied_type(schema)], key="null".__eq__):
+                yield from self._of_type(kind, schema, name, depth)
+
+    def _of_type(self, kind: str, schema: JsonObject, name: str, depth: int) -> Iterator[Any]:
+        if kind == "object":
+            return self._objects(schema, depth)
+        if kind == "array":
+            return self._arrays(schema, name, depth)
+        if kind == "string":
+            return _strings(schema, name)
+        if kind in ("integer", "number"):
+            return _numbers(schema, whole=kind == "integer")
+        return iter((False, True) if kind == "boolean" else (None,))
+
+    def _objects(self, schema: JsonObject, depth: int) -> Iterator[JsonObject]:
+        properties = as_object(schema.get("properties"))
+        names = [name for name in as_list(schema.get("required")) if isinstance(name, str)]
+        spare = chain(properties, (f"key{number}" for number in count(1)))
+        while len(names) < _size(schema, "minProperties", 0):
+            if (name := next(spare)) not in names:
+                names.append(name)
+        needs = as_object(schema.get("dependencies")) | as_object(schema.get("dependentRequired"))
+        for name in names:
+            names.extend(other for other in as_list(needs.get(name)) if other not in names)
+        choices = {
+            name: list(islice(self.values(properties.get(name, schema.get("additionalProperties")), name, depth + 1), 3))
+            for name in names
+        }
+        if all(choices.values()):
+            first = {name: values[0] for name, values in choices.items()}
+            yield first
+            yield from (first | {name: value} for name, values in choices.items() for value in values[1:])
+
+    def _arrays(self, schema: JsonObject, name: str, depth: int) -> Iterator[list[Any]]:
+        fixed = as_list(schema.get("prefixItems")) or as_list(schema.get("items"))
+        least = _size(schema, "minItems", 0)
+        length = min(max(least, len(fixed), 1), _size(schema, "maxItems", _LARGEST))
+        items = [item for member in fixed[:length] for item in islice(self.values(member, name, depth + 1), 1)]
+        others = self.values(_merge({}, schema.get("items"), schema.get("contains")), name, depth + 1)
+        if schema.get("uniqueItems") is True:
+            items += list({compact(item): item for item in islice(others, length * 2)}.values())
+        elif len(items) < length:
+            first = list(islice(others, 1))
+            self._steps_left -= length * len(compact(first)) // 100  # nested minItems multiply
+            items += first * length if self._steps_left > 0 else []
+        if len(items) >= least:
+            yield items[:length]
+
+
+def _strings(schema: JsonObject, name: str) -> Iterator[str]:
+    least, most = _size(schema, "minLength", 0), _size(schema, "maxLength", _LARGEST)
+    plain = _BY_FORMAT.get(as_text(schema.get("format"))) or text_for(name)
+    candidates = chain([plain], (f"{number}{plain}" for number in range(2, 100)))
+    fitted = (text.ljust(least, "x")[:most] for text in candidates)
+    if not isinstance(pattern := schema.get("pattern"), str):
+        return fitted
+    matcher = Schema({"pattern": pattern, "minLength": least, "maxLength": most})
+    samples = (patterns.sample(pattern, stretch) or "" for stretch in (1, 0, 2, 3, 8, least, most))
+    guesses = chain(islice(fitted, 1), samples, ["Example-1!".ljust(least, "x")])
+    return (text for text in guesses if not matcher.problem and matcher.violation(text) is None)
+
+
+def _numbers(schema: JsonObject, whole: bool) -> Iterator[float]:
+    def bound(keyword: str, default: float) -> float:
+        value = schema.get(keyword)
+        return value if value is not None and is_number(value) and abs(value) < 1e300 else default
+
+    low = max(bound("minimum", -math.inf), bound("exclusiveMinimum", -math.inf))
+    high = min(bound("maximum", math.inf), bound("exclusiveMaximum", math.inf))
+    excluded = (schema.get("exclusiveMinimum"), schema.get("exclusiveMaximum"))
+    step = max(bound("multipleOf", 1), 1e-9)
+    nearest = math.ceil(min(max(1, low), high) / step)
+    offsets = chain((0, 1, -1), range(2, 100))
+    for value in chain((round((nearest + offset) * step, 9) for offset in offsets), [(low + high) / 2]):
+        if low <= value <= high and value not in excluded and math.isfinite(value):
+            if is_integer(value):
+                yield int(value)
+            elif not whole:
+                yield value
+
+
+def _size(schema: JsonObject, keyword: str, default: int) -> int:
+    return min(int(schema[keyword]), _LARGEST) if is_integer(schema.get(keyword)) else default
+
+
+def _implied_type(schema: JsonObject) -> str:
+    if schema.keys() & {"properties", "required", "additionalProperties"}:
+        return "object"
+    if schema.keys() & {"items", "prefixItems"}:
+        return "array"
+    return "number" if schema.keys() & {"minimum", "maximum", "multipleOf"} else "string"
+
+
+def _without(schema: JsonObject, *keywords: str) -> JsonObject:
+    return {keyword: value for keyword, value in schema.items() if keyword not in keywords}
+
+
+def _merge(base: JsonObject, *others: Any) -> JsonObject:
+    """Roughly the schema that asks for all of them. The result is validated, so rough is enough."""
+    merged = dict(base)
+    for other in map(as_object, others):
+        for keyword, value in other.items():
+            if keyword not in merged:
+                merged[keyword] = value
+            elif keyword in ("required", "allOf"):
+                merged[keyword] = [*as_list(merged[keyword]), *as_list(value)][:_LARGEST]
+            elif keyword == "properties":
+                ours, theirs = as_object(merged[keyword]), as_object(value)
+                both = {name: {"allOf": [ours[name], theirs[name]]} for name in ours.keys() & theirs.keys()}
+                merged[keyword] = ours | theirs | both
+    return merged

@@ -1,0 +1,45 @@
+"""How a schema's references are wired: in a loop, or so that validation would never end."""
+
+from graphlib import CycleError, TopologicalSorter
+
+from msgspec import Struct
+
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.schemas.walk import IN_PLACE, Location, children, resolve
+
+MOST_EXPANDED = 100_000
+LONGEST_CHAIN = 200
+
+
+class Wiring(Struct, frozen=True):
+    loop: Location | None = None  # a reference that leads back to itself without entering the value
+    too_complex: bool = False
+
+
+def wiring(root: JsonObject, nodes: list[tuple[Location, JsonObject]]) -> Wiring:
+    """Follow everything that applies to one and the same value."""
+    if not any("$ref" in schema for _, schema in nodes):
+        return Wiring()
+    applies: dict[int, list[int]] = {}
+    pending = [schema for _, schema in nodes]
+    for schema in pending:
+        if id(schema) in applies:
+            continue
+        inner = [child for step, child in children(schema) if step[0] in IN_PLACE]
+        if isinstance(target := resolve(root, schema.get("$ref")), dict):
+            inner.append(target)
+        applies[id(schema)] = [id(child) for child in inner]
+        pending.extend(inner)  # a reference can point outside the places where schemas usually are
+    size: dict[int, int] = {}
+    chain: dict[int, int] = {}
+    try:
+        for node in TopologicalSorter(applies).static_order():
+            size[node] = 1 + sum(size[child] for child in applies[node])
+            chain[node] = 1 + max((chain[child] for child in applies[node]), default=0)
+            if size[node] > MOST_EXPANDED or chain[node] > LONGEST_CHAIN:
+                return Wiring(too_complex=True)
+    except CycleError as error:
+        members = set(error.args[1])
+        places = (place for place, schema in nodes if id(schema) in members and "$ref" in schema)
+        return Wiring(loop=next(places, ()))
+    return Wiring()

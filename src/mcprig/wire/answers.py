@@ -1,0 +1,54 @@
+"""Our answers when a server asks for roots, a model's reply or the user's input. One set for both eras."""
+
+from collections.abc import Awaitable, Callable
+from inspect import isawaitable
+
+from mcprig.core.jsonvalue import JsonObject, as_object
+from mcprig.core.plan import Script
+
+Handler = Callable[[JsonObject], JsonObject | Awaitable[JsonObject]]
+
+
+class Answers:
+    """Each answer is a fixed result or a function of the request's params."""
+
+    def __init__(
+        self,
+        *,
+        roots: JsonObject | Handler | None = None,
+        sampling: JsonObject | Handler | None = None,
+        elicitation: JsonObject | Handler | None = None,
+    ) -> None:
+        given = {"roots/list": roots, "sampling/createMessage": sampling, "elicitation/create": elicitation}
+        self._answers = {method: answer for method, answer in given.items() if answer is not None}
+
+    @classmethod
+    def scripted(cls, script: Script) -> "Answers":
+        roots = None if script.roots is None else {"roots": script.roots}
+        return cls(roots=roots, sampling=script.sampling, elicitation=script.elicitation)
+
+    def capabilities(self, revision: str) -> JsonObject:
+        declared: JsonObject = {method.partition("/")[0]: {} for method in self._answers}
+        if "elicitation" in declared and revision >= "2025-11-25":
+            declared["elicitation"] = {"form": {}, "url": {}}
+        return declared
+
+    def covers(self, method: str) -> bool:
+        return method in self._answers
+
+    async def answer(self, method: str, params: JsonObject) -> JsonObject:
+        answer = self._answers[method]
+        given = answer(params) if callable(answer) else answer
+        result = await given if isawaitable(given) else given
+        if method == "elicitation/create" and result.get("action") == "accept":
+            return _filled_in(result, params)
+        return result
+
+
+def _filled_in(result: JsonObject, params: JsonObject) -> JsonObject:
+    """A form shows its defaults, so a user who accepts it sends them. A URL has no form."""
+    if params.get("mode") == "url":
+        return {"action": "accept"}
+    fields = as_object(as_object(params.get("requestedSchema")).get("properties"))
+    defaults = {name: field["default"] for name, field in fields.items() if "default" in as_object(field)}
+    return result | {"content": defaults | as_object(result.get("content"))}

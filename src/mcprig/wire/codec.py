@@ -1,0 +1,153 @@
+"""Bytes to frames and back. No I/O."""
+
+import json
+import re
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import msgspec
+
+from mcprig.core.evidence import Flaw
+
+_decode = msgspec.json.Decoder().decode
+encode = msgspec.json.Encoder().encode
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class TooLarge(Exception):
+    """A message passed the size limit. `head` is how it began."""
+
+    def __init__(self, head: bytes | bytearray) -> None:
+        super().__init__()
+        self.head = bytes(head[:1024])
+
+
+def decode(raw: bytes, deepest: int) -> tuple[Any, Flaw | None]:
+    """The JSON value in `raw`, and what is wrong with it. Bad UTF-8 gives both, so that work can go on."""
+    flaw = None
+    try:
+        try:
+            value = _decode(raw)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            value, flaw = _decode_slowly(raw)
+    except RecursionError:
+        return None, Flaw.TOO_DEEP
+    if len(raw) > 2 * deepest and _is_deeper(value, deepest):
+        return None, Flaw.TOO_DEEP
+    return value, flaw
+
+
+def _decode_slowly(raw: bytes) -> tuple[Any, Flaw | None]:
+    """JavaScript reads what msgspec refuses: half a surrogate pair, and numbers out of range."""
+    if not raw.strip():
+        return None, Flaw.BLANK
+    try:
+        text, flaw = raw.decode(), None
+    except UnicodeDecodeError:
+        text, flaw = raw.decode(errors="replace"), Flaw.NOT_UTF8
+    try:
+        value = json.loads(text, parse_constant=_refuse)
+    except ValueError:
+        return None, flaw or Flaw.NOT_JSON
+    return json.loads(_LONE_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False))), flaw
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not JSON")
+
+
+def _is_deeper(value: Any, deepest: int) -> bool:
+    level = [value] if type(value) in (dict, list) else []
+    for _ in range(deepest):
+        level = [
+            member
+            for container in level
+            for member in (container.values() if type(container) is dict else container)
+            if type(member) is dict or type(member) is list
+        ]
+        if not level:
+            return False
+    return True
+
+
+class Lines:
+    """Splits a byte stream at LF, and refuses to hold more than `longest` bytes of one line."""
+
+    def __init__(self, longest: int) -> None:
+        self._longest = longest
+        self.rest = bytearray()
+
+    def feed(self, data: bytes) -> Iterator[bytes]:
+        *lines, tail = data.split(b"\n")
+        for line in lines:
+            if self.rest or len(line) > self._longest:
+                self._hold(line)
+                line = bytes(self.rest)
+                self.rest.clear()
+            yield line
+        if tail:
+            self._hold(tail)
+
+    def _hold(self, part: bytes) -> None:
+        self.rest += part
+        if len(self.rest) > self._longest:
+            error = TooLarge(self.rest)
+            self.rest.clear()
+            raise error
+
+
+class EventStream:
+    """Reads server-sent events, as the WHATWG defines them."""
+
+    def __init__(self, largest: int) -> None:
+        self._largest = largest
+        self._lines = Lines(largest + len("data: "))
+        self._after_cr = False
+        self._is_first_line = True
+        self._name = ""
+        self._data = bytearray()
+        self._next_id: str | None = None
+        self.last_id: str | None = None
+        self.retry: float | None = None  # seconds
+
+    @property
+    def is_mid_event(self) -> bool:
+        return bool(self._data or self._lines.rest)
+
+    @property
+    def unfinished(self) -> bytes:
+        return bytes(self._data + self._lines.rest.removeprefix(b"data:")).strip()
+
+    def feed(self, data: bytes) -> Iterator[tuple[str, bytes]]:
+        """Each complete event that has data, as its name and its data."""
+        if not data:
+            return
+        skip = self._after_cr and data.startswith(b"\n")
+        self._after_cr = data.endswith(b"\r")
+        for line in self._lines.feed(data[skip:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")):
+            if self._is_first_line:
+                line, self._is_first_line = line.removeprefix(BOM_UTF8), False
+            if line:
+                field, _, value = line.partition(b":")
+                self._take(field, value.removeprefix(b" "))
+                continue
+            name, payload = self._name or "message", bytes(self._data[:-1])
+            self.last_id = self._next_id
+            self._name = ""
+            self._data.clear()
+            if payload.strip():
+                yield name, payload
+
+    def _take(self, field: bytes, value: bytes) -> None:
+        if field == b"data":
+            self._data += value
+            if len(self._data) > self._largest:
+                raise TooLarge(self._data)
+            self._data += b"\n"
+        elif field == b"event":
+            self._name = value.decode(errors="replace")
+        elif field == b"id" and b"\0" not in value:
+            self._next_id = value.decode(errors="replace") or None
+        elif field == b"retry" and value.isdigit() and len(value) < 12:
+            self.retry = int(value) / 1000

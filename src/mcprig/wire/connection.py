@@ -1,0 +1,235 @@
+"""Pairs responses with requests, on any transport, whatever the server sends."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from mcprig.core.evidence import (
+    MALFORMED,
+    Connected,
+    Exchange,
+    Failure,
+    Flaw,
+    Frame,
+    Intent,
+    Overflow,
+    Stray,
+)
+from mcprig.core.jsonvalue import JsonObject, as_object
+from mcprig.core.limits import Limits
+from mcprig.core.protocol import LEGACY
+from mcprig.core.text import seconds
+from mcprig.wire import codec
+from mcprig.wire.recorder import Recorder
+from mcprig.wire.transport import PLAIN, HttpOptions, Pending, RequestId, Transport
+
+# After something that looks like a botched answer, how long the real one still has to arrive.
+_GRACE = 1.0
+_ID_TYPES = (int, str, float)
+_ABANDONED = (Failure.TIMEOUT, Failure.CANCELLED, Failure.IGNORED, Failure.GARBLED)
+
+
+class Connection:
+    def __init__(self, transport: Transport, recorder: Recorder, limits: Limits) -> None:
+        self.transport = transport
+        self.recorder = recorder
+        self.limits = limits
+        self.revision = LEGACY[-1]
+        self.on_message: Callable[[Frame], None] = lambda frame: None  # requests and notifications
+        self.lost: tuple[Failure, str] | None = None
+        self.has_answered = False
+        self._loop = asyncio.get_running_loop()
+        self._last_id = 0
+        self._odd_ids: set[RequestId] = set()
+        self._given_up: set[RequestId] = set()  # a late answer to these is no fault
+        self._by_id: dict[RequestId, Pending] = {}
+        self._in_flight: dict[Pending, None] = {}
+        self._sent_without_id = False
+        self._closed = False
+
+    async def start(self) -> None:
+        self.recorder.add(Connected(self.recorder.now(), self.transport.kind, self.transport.may_download))
+        await self.transport.start(self)
+
+    async def close(self, patience: float) -> None:
+        if not self._closed:
+            self._closed = True
+            for pending in list(self._in_flight):
+                self.settle(pending, Failure.CANCELLED, "the connection was closed")
+            try:
+                await self.transport.close(patience)
+            finally:
+                self.lose(Failure.CLOSED, "the connection was closed")
+
+    def next_id(self) -> int:
+        self._last_id += 1
+        return self._last_id
+
+    def send(
+        self,
+        payload: JsonObject | list[JsonObject] | bytes,
+        *,
+        awaited: Sequence[RequestId] = (),
+        intent: Intent | None = None,
+        label: str = "",
+        http: HttpOptions = PLAIN,
+    ) -> Pending:
+        """Send anything. It stays in flight until each id in `awaited` is answered, or it is settled."""
+        raw, message = (payload, None) if isinstance(payload, bytes) else (codec.encode(payload), payload)
+        frame = Frame(self.recorder.now(), True, raw, message, None, intent, label)
+        body = as_object(message)
+        exchange = Exchange(frame, body.get("method", ""), as_object(body.get("params")), self.revision)
+        pending = Pending(exchange, list(awaited), http)
+        self._in_flight[pending] = None
+        for request_id in awaited:
+            self._by_id[request_id] = pending
+            if request_id != self._last_id:
+                self._odd_ids.add(request_id)
+        self._sent_without_id |= not awaited or intent in MALFORMED
+        if self.lost:
+            self.settle(pending, *self.lost)
+        else:
+            self.recorder.add(frame)
+            self.transport.send(pending)
+        return pending
+
+    async def wait(self, pending: Pending, timeout: float | None = None) -> Exchange:
+        """The finished exchange. Cancelling the wait cancels the request."""
+        if not pending.done.done():
+            self._expire(pending, timeout or self.limits.request_seconds, Failure.TIMEOUT)
+        try:
+            return await pending.done
+        except asyncio.CancelledError:
+            self.settle(pending, Failure.CANCELLED, "it was cancelled")
+            raise
+
+    def settle(self, pending: Pending, failure: Failure | None = None, detail: str = "") -> None:
+        if pending not in self._in_flight:
+            return
+        del self._in_flight[pending]
+        exchange = pending.exchange
+        exchange.duration = self.recorder.now() - exchange.request.at
+        exchange.failure = failure
+        exchange.detail = detail or (f"within {seconds(exchange.duration)}" if failure else "")
+        if pending.timer:
+            pending.timer.cancel()
+        for request_id in pending.awaited:
+            self._by_id.pop(request_id, None)
+            self._given_up.add(request_id)
+        self.recorder.add(exchange)
+        if not pending.done.done():
+            pending.done.set_result(exchange)
+        if failure in _ABANDONED:
+            if pending.task and pending.task is not asyncio.current_task():
+                pending.task.cancel()
+            if pending.on_abandon and not (self.lost or self._closed):
+                pending.on_abandon(pending)
+
+    def lose(self, failure: Failure, detail: str) -> None:
+        self.lost = self.lost or (failure, detail)
+        for pending in list(self._in_flight):
+            self.settle(pending, *self.lost)
+
+    def refuse_too_large(self, head: bytes) -> None:
+        frame = Frame(self.recorder.now(), False, head, None, Flaw.TOO_LARGE)
+        self._overflow(f"a message of more than {self.limits.message_mb} MB", "--max-message-mb", frame)
+
+    def receive(self, raw: bytes, via: Pending | None = None, status: int | None = None) -> Frame:
+        recorder, limits = self.recorder, self.limits
+        if self.lost and self.lost[0] is Failure.LIMIT:
+            return Frame(recorder.now(), False, b"")
+        message, flaw = codec.decode(raw, limits.depth)
+        frame = Frame(recorder.now(), False, raw, message, flaw, status=status)
+        recorder.bytes_received += len(raw)
+        if flaw is Flaw.TOO_DEEP:
+            self._overflow(f"JSON nested more than {limits.depth} deep", "--max-depth", frame)
+        elif recorder.bytes_received > 2 * limits.message_bytes:
+            self._overflow(f"more than {2 * limits.message_mb} MB for one request", "--max-message-mb")
+        elif type(message) is list and message and all(type(member) is dict for member in message):
+            for member in message[: limits.notifications + 1]:
+                self._route(Frame(frame.at, False, codec.encode(member), member, status=status, batched=True), via)
+        else:
+            self._route(frame, via)
+        if recorder.unprompted > limits.notifications:
+            what = f"more than {limits.notifications:,} notifications or stray lines during one request"
+            self._overflow(what, "--max-notifications")
+        return frame
+
+    def _route(self, frame: Frame, via: Pending | None) -> None:
+        message = frame.message
+        is_object = type(message) is dict
+        if is_object and "method" not in message and is_response(message, frame.status):
+            self._take_response(frame, via)
+            return
+        self.recorder.unprompted += 1
+        self.recorder.add(frame)
+        if is_object and "method" in message:
+            self.on_message(frame)
+        elif frame.flaw and b'"id"' in frame.raw and (b'"result"' in frame.raw or b'"error"' in frame.raw):
+            self._doubt("what came is not valid JSON")
+
+    def _take_response(self, frame: Frame, via: Pending | None) -> None:
+        given = frame.message.get("id")
+        usable = type(given) in _ID_TYPES
+        pending = self._by_id.pop(given, None) if usable else None
+        if pending:
+            pending.awaited.remove(given)
+        elif usable and given in self._given_up:
+            self._given_up.remove(given)
+        else:
+            frame.stray = self._why_stray(given)
+            self.recorder.unprompted += 1
+            if frame.stray is not Stray.REPEATED:
+                pending = via or self._provocation()
+            if pending is None and frame.stray is not Stray.REPEATED:
+                if frame.stray is Stray.UNKNOWN_ID or not self._sent_without_id:
+                    self._doubt("a response came, but not with its id")
+        self.has_answered = True
+        self.recorder.add(frame)
+        if pending and pending in self._in_flight and (frame.stray or not pending.awaited):
+            pending.exchange.response = frame
+            self.settle(pending)
+
+    def _why_stray(self, given: Any) -> Stray:
+        if given is None:
+            return Stray.NO_ID
+        ours = type(given) is int and 0 < given <= self._last_id
+        return Stray.REPEATED if ours or (type(given) in _ID_TYPES and given in self._odd_ids) else Stray.UNKNOWN_ID
+
+    def _provocation(self) -> Pending | None:
+        """The frame in flight that a server may answer with no id, or with one of its own making."""
+        for pending in self._in_flight:
+            intent = pending.exchange.intent
+            if intent in MALFORMED or intent in (Intent.BATCH, Intent.UNKNOWN_NOTIFICATION, Intent.ODD_ID):
+                return pending
+        return None
+
+    def _doubt(self, detail: str) -> None:
+        """Spare the user a whole timeout when the only request in flight has probably had its answer."""
+        if len(self._by_id) == 1:
+            (pending,) = self._by_id.values()
+            self._expire(pending, _GRACE, Failure.GARBLED, detail)
+
+    def _expire(self, pending: Pending, delay: float, failure: Failure, detail: str = "") -> None:
+        when = self._loop.time() + delay
+        if pending.timer:
+            if pending.timer.when() <= when:
+                return
+            pending.timer.cancel()
+        pending.timer = self._loop.call_at(when, self.settle, pending, failure, detail)
+
+    def _overflow(self, what: str, flag: str, frame: Frame | None = None) -> None:
+        if not (self.lost and self.lost[0] is Failure.LIMIT):
+            if frame:
+                frame.raw = frame.raw[:1024]
+                self.recorder.add(frame)
+            self.recorder.add(Overflow(what, flag, frame))
+            self.lost = None
+            self.lose(Failure.LIMIT, f"the server sent {what}")
+
+
+def is_response(message: JsonObject, status: int | None) -> bool:
+    """A log line or a proxy's error page can be a JSON object too."""
+    if "jsonrpc" in message:
+        return True
+    return (status or 200) < 300 and "id" in message and ("result" in message or "error" in message)

@@ -1,0 +1,178 @@
+"""What both HTTP transports share: the session, credentials, redirects and reading bodies."""
+
+import asyncio
+import os
+import socket
+import ssl
+from collections.abc import AsyncIterator, Coroutine, Mapping
+from contextlib import asynccontextmanager
+from typing import Any
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from multidict import CIMultiDict
+from yarl import URL
+
+from mcprig import __version__
+from mcprig.core.errors import UsageError
+from mcprig.core.evidence import Failure, HttpReply
+from mcprig.core.target import Endpoint
+from mcprig.core.text import one_line
+from mcprig.wire.auth import Auth, FixedToken
+from mcprig.wire.codec import TooLarge
+from mcprig.wire.transport import Pending, Receiver, Transport
+
+EVENT_STREAM = "text/event-stream"
+NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError)
+_MOST_REDIRECTS = 5
+_LONGEST_ERROR_PAGE = 1 << 16
+
+
+class HttpBase(Transport):
+    def __init__(self, endpoint: Endpoint, auth: Auth | None) -> None:
+        super().__init__()
+        self._endpoint = endpoint
+        self._auth = auth or (FixedToken(endpoint.bearer) if endpoint.bearer else None)
+        self._url = URL(endpoint.url)
+        self._proxy = endpoint.proxy or _proxy_from_environment(self._url)
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._session: aiohttp.ClientSession | None = None
+
+    async def start(self, receiver: Receiver) -> None:
+        self._receiver = receiver
+        # Not `trust_env`, which would also send the passwords in ~/.netrc.
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=_trusting(self._endpoint.ca_file)),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(sock_connect=receiver.limits.request_seconds * 0.9),
+            headers={"User-Agent": f"mcprig/{__version__}"},
+        )
+
+    def send(self, pending: Pending) -> None:
+        pending.task = self._spawn(self._guarded(pending))
+
+    async def close(self, patience: float) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        if self._session:
+            await self._session.close()
+
+    async def _deliver(self, pending: Pending) -> None:
+        raise NotImplementedError
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def _guarded(self, pending: Pending) -> None:
+        try:
+            await self._deliver(pending)
+        except TooLarge as error:
+            self._receiver.refuse_too_large(error.head)
+        except NETWORK_ERRORS as error:
+            self._receiver.settle(pending, *self._explain(error))
+
+    @asynccontextmanager
+    async def _fetch(
+        self, verb: str, url: URL, headers: Mapping[str, str | None], body: bytes = b"", anonymous: bool = False
+    ) -> AsyncIterator[tuple[aiohttp.ClientResponse, HttpReply]]:
+        """One request. Redirects are followed within the origin only, so that credentials stay there."""
+        assert self._session is not None
+        may_renew = self._auth is not None and not anonymous
+        for redirects_left in range(_MOST_REDIRECTS, -1, -1):
+            sent = await self._headers(headers, anonymous)
+            async with self._session.request(
+                verb,
+                url.with_user(None) if anonymous or "Authorization" in sent else url,
+                headers=sent,
+                data=body or None,
+                proxy=self._proxy,
+                allow_redirects=False,
+            ) as response:
+                received = {name.lower(): ", ".join(response.headers.getall(name)) for name in response.headers}
+                reply = HttpReply(verb, str(url), response.status, received)
+                onward = url.join(URL(received.get("location", "")))
+                if redirects_left and reply.status in (307, 308) and same_origin(onward, url):
+                    url = onward
+                    continue
+                if redirects_left and may_renew and reply.status in (401, 403) and self._auth:
+                    may_renew = False
+                    if await self._auth.renew(reply):
+                        continue
+                yield response, reply
+                return
+
+    async def _headers(self, own: Mapping[str, str | None], anonymous: bool) -> CIMultiDict[str]:
+        headers: CIMultiDict[str] = CIMultiDict(self.standing_headers)
+        if not anonymous:
+            headers.update(self._endpoint.headers)
+            if self._auth and (token := await self._auth.token()):
+                headers["Authorization"] = f"Bearer {token}"
+        for name, value in own.items():
+            headers.popall(name, None)
+            if value is not None:
+                headers[name] = value
+        return headers
+
+    async def _read_body(self, response: aiohttp.ClientResponse, reply: HttpReply) -> bytes:
+        body = bytearray()
+        async for chunk in response.content.iter_any():
+            body += chunk
+            if len(body) > _LONGEST_ERROR_PAGE and "json" not in reply.media_type and not reply.ok:
+                break
+            if len(body) > self._receiver.limits.message_bytes:
+                raise TooLarge(body)
+        return bytes(body)
+
+    def _explain(self, error: BaseException) -> tuple[Failure, str]:
+        place = f"{self._url.host}:{self._url.port}"
+        through = f" through the proxy {URL(self._proxy).with_user(None)}" if self._proxy else ""
+        if isinstance(error, aiohttp.ClientConnectorCertificateError):
+            reason = getattr(error.certificate_error, "verify_message", error.certificate_error)
+            return Failure.UNREACHABLE, f"the certificate of {place} is not trusted: {reason}"
+        if isinstance(error, aiohttp.ClientHttpProxyError):
+            return Failure.UNREACHABLE, f"cannot reach {place}{through}: it answered HTTP {error.status}"
+        if isinstance(error, aiohttp.ClientConnectorError):
+            cause = error.os_error
+            is_errno = cause.errno and not isinstance(cause, ssl.SSLError | socket.gaierror)
+            reason = os.strerror(cause.errno or 0) if is_errno else cause.strerror or cause
+            return Failure.UNREACHABLE, f"cannot connect to {place}{through}: {reason}"
+        if isinstance(error, aiohttp.ConnectionTimeoutError):
+            return Failure.UNREACHABLE, f"cannot connect to {place}{through}: timed out"
+        if isinstance(error, aiohttp.ClientPayloadError):
+            return Failure.CUT, "the response was cut off before its end"
+        if isinstance(error, aiohttp.ClientResponseError):
+            return Failure.CUT, f"the reply is not valid HTTP: {one_line(error.message)}"
+        if isinstance(error, ValueError):
+            return Failure.CUT, f"the exchange cannot go on: {one_line(str(error))}"
+        return Failure.CUT, "the server closed the connection"
+
+
+def same_origin(one: URL, other: URL) -> bool:
+    return (one.scheme, one.host, one.port) == (other.scheme, other.host, other.port)
+
+
+def _proxy_from_environment(url: URL) -> str | None:
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(f"{url.host}:{url.port}"):
+        return None
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    if not proxy.startswith(("http://", "https://")):
+        raise UsageError(f"the environment names a {proxy.partition(':')[0]} proxy; only HTTP proxies work")
+    return proxy
+
+
+def _trusting(ca_file: str | None) -> ssl.SSLContext | bool:
+    if ca_file is None:
+        return True
+    context = ssl.create_default_context()
+    try:
+        context.load_verify_locations(ca_file)
+    except OSError as error:
+        reason = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        raise UsageError(f"cannot use it as a CA: {reason}", ca_file) from error
+    return context

@@ -1,0 +1,310 @@
+"""Opening a connection: finding the transport, the era and the revision."""
+
+import asyncio
+from collections.abc import Callable
+from typing import NoReturn
+
+from msgspec import Struct
+
+from mcprig.core import protocol
+from mcprig.core.catalog import Catalog, Identity
+from mcprig.core.evidence import Exchange, Failure, Intent, NotOpened, Obstacle, Opened
+from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text
+from mcprig.core.limits import Limits
+from mcprig.core.protocol import LEGACY, MODERN, Code, Era, era_of
+from mcprig.core.target import Command, Target, TransportKind
+from mcprig.core.text import quote, seconds
+from mcprig.wire import headers
+from mcprig.wire.answers import Answers
+from mcprig.wire.auth import Auth
+from mcprig.wire.client import Client
+from mcprig.wire.connection import Connection
+from mcprig.wire.errors import CannotOpen
+from mcprig.wire.peer import CLIENT_INFO, Peer
+from mcprig.wire.recorder import Recorder
+from mcprig.wire.transport import HttpOptions, Pending, Transport
+
+# Some legacy servers ignore a request that they do not know, so silence after reading it is an answer too.
+_DISCOVER_SILENCE = 2.0
+_OVERTAKEN = 0.5
+_STREAM_HEADERS = 0.5  # some servers send a stream's headers only with its first event
+_MODERN_CODES = (Code.HEADER_MISMATCH, Code.MISSING_CAPABILITY, Code.UNSUPPORTED_VERSION)
+_ALIASES = {"2024-10-07": "2024-11-05"}  # a pre-release name that the TypeScript SDK still accepts
+
+
+class Approach(Struct, frozen=True, kw_only=True):
+    era: Era | None = None
+    revision: str | None = None
+    offer_unknown: bool = False  # first ask `initialize` for a revision that does not exist
+    may_restart: Callable[[], bool] = lambda: True  # after the era probe has ended the process
+
+
+async def connect(
+    target: Target,
+    approach: Approach | None = None,
+    *,
+    limits: Limits | None = None,
+    recorder: Recorder | None = None,
+    answers: Answers | None = None,
+    auth: Auth | None = None,
+    catalog: Catalog | None = None,
+) -> Client:
+    """Open a connection, or raise `CannotOpen` with nothing left running."""
+    opener = _Opener(
+        target,
+        approach or Approach(),
+        limits or Limits(),
+        recorder or Recorder(),
+        answers or Answers(),
+        auth,
+        catalog or Catalog(),
+    )
+    try:
+        return await opener.open()
+    except BaseException:
+        await opener.close()
+        raise
+
+
+class _Opener(Struct):
+    target: Target
+    approach: Approach
+    limits: Limits
+    recorder: Recorder
+    answers: Answers
+    auth: Auth | None
+    catalog: Catalog
+    current: Peer | None = None
+    began: float = 0.0
+
+    @property
+    def peer(self) -> Peer:
+        assert self.current is not None
+        return self.current
+
+    async def open(self) -> Client:
+        approach = self.approach
+        era = era_of(approach.revision) if approach.revision else approach.era
+        named = None if isinstance(self.target, Command) else self.target.transport
+        await self._start(named)
+        if era is Era.LEGACY or (era is None and named is TransportKind.SSE):
+            return await self._open_legacy(self._initialize())
+        if era is Era.MODERN:
+            return await self._open_modern(await self._wait(self._discover()))
+        return await self._open_either()
+
+    async def close(self) -> None:
+        if self.current:
+            await self.current.close(0)
+
+    async def _start(self, kind: TransportKind | None = None) -> None:
+        await self.close()
+        connection = Connection(_transport_for(self.target, kind, self.auth), self.recorder, self.limits)
+        self.current = Peer(connection, self.answers, self.catalog)
+        self.began = self.recorder.now()
+        await connection.start()
+
+    async def _open_either(self) -> Client:
+        probe = self._discover(Intent.ERA)
+        connection = self.peer.connection
+        initialize = None
+        if await self._has_read(probe):
+            await asyncio.wait([probe.done], timeout=min(_DISCOVER_SILENCE, self.limits.request_seconds / 2))
+            if not probe.done.done():
+                initialize = await self._ask_past(probe)
+        connection.settle(probe, Failure.TIMEOUT)
+        answer = probe.exchange
+        if _is_modern(answer):
+            if initialize and isinstance(self.target, Command):  # `initialize` may have fixed the era
+                await self._start()
+                answer = await self._wait(self._discover())
+            elif initialize:
+                connection.settle(initialize, Failure.CANCELLED)
+                self.peer.connection.transport.standing_headers.clear()
+                self.peer.speak(answer.revision)
+            return await self._open_modern(answer)
+        if answer.failure is Failure.CLOSED and self.approach.may_restart():
+            await self._start()
+            initialize = None
+        elif not initialize and (connection.lost or answer.failure in (Failure.TIMEOUT, Failure.UNREACHABLE)):
+            self._fail(answer)
+        return await self._open_legacy(initialize or self._initialize())
+
+    async def _ask_past(self, probe: Pending) -> Pending:
+        """Send `initialize` behind a silent probe. A slow modern server still answers the probe first."""
+        initialize = self._initialize()
+        connection = self.peer.connection
+        patience = self._patience()
+        await asyncio.wait([probe.done, initialize.done], timeout=patience, return_when=asyncio.FIRST_COMPLETED)
+        if initialize.done.done():
+            refused = initialize.exchange.error is not None and not initialize.exchange.intent
+            await asyncio.wait([probe.done], timeout=self._patience() if refused else _OVERTAKEN)
+            connection.settle(probe, Failure.IGNORED)
+        elif not probe.done.done():
+            connection.settle(initialize, Failure.TIMEOUT, f"within {seconds(self._elapsed)}")
+        return initialize
+
+    def _discover(self, intent: Intent | None = None) -> Pending:
+        self.peer.speak(self.approach.revision or MODERN[-1])
+        return self.peer.start("server/discover", intent=intent)
+
+    async def _open_modern(self, answer: Exchange) -> Client:
+        offered = as_list(as_object((answer.error or {}).get("data")).get("supported"))
+        if answer.code == Code.UNSUPPORTED_VERSION and answer.revision in offered:
+            answer = await self._wait(self._discover())
+        elif answer.code == Code.UNSUPPORTED_VERSION and self.approach.era is self.approach.revision is None:
+            if any(revision in LEGACY for revision in offered):
+                return await self._open_legacy(self._initialize())
+            reason = f"the server speaks only {quote(offered)}, and mcprig only {', '.join(protocol.REVISIONS)}"
+            self._fail(answer, Obstacle.OTHER_REVISION, reason)
+        if (result := answer.result) is None or not _is_modern(answer):
+            self._fail(answer)
+        info = as_object(result.get("_meta")).get(protocol.META_SERVER) or result.get("serverInfo")
+        return self._opened(answer, answer.revision, as_object(info))
+
+    def _initialize(self, *, honest: bool = False) -> Pending:
+        revision = self.approach.revision or LEGACY[-1]
+        self.peer.speak(revision)
+        provoke = self.approach.offer_unknown and not honest
+        params = {
+            "protocolVersion": protocol.UNKNOWN_REVISION if provoke else revision,
+            "capabilities": self.answers.capabilities(revision),
+            "clientInfo": CLIENT_INFO,
+        }
+        if provoke:
+            label = "initialize with an unknown revision"
+            return self.peer.start("initialize", params, intent=Intent.UNKNOWN_REVISION, label=label)
+        return self.peer.start("initialize", params)
+
+    async def _open_legacy(self, pending: Pending) -> Client:
+        answer = await self._wait(pending)
+        if answer.intent and not self._accepts(answer):
+            answer = await self._initialize_honestly(answer)
+        if answer.status in (400, 404, 405) and answer.code not in _MODERN_CODES and self._may_try_sse():
+            answer = await self._try_sse(answer)
+        if answer.result is None:
+            self._fail(answer)
+        spoken = _revision_in(answer)
+        if spoken not in LEGACY:
+            reason = f"initialize answers with protocolVersion {quote(answer.result.get('protocolVersion'))}"
+            self._fail(answer, Obstacle.UNKNOWN_REVISION, f"{reason}, which is no revision that opens so")
+        if not self._accepts(answer):
+            reason = f"asked for {self.approach.revision}, the server answered with {spoken}"
+            self._fail(answer, Obstacle.OTHER_REVISION, reason)
+        peer = self.peer
+        peer.speak(spoken)
+        if spoken >= "2025-06-18":
+            peer.connection.transport.standing_headers[headers.VERSION] = spoken
+        client = self._opened(answer, spoken, as_object(answer.result.get("serverInfo")))
+        await peer.connection.wait(peer.notify("notifications/initialized"))
+        if peer.is_http:
+            options = HttpOptions(verb="GET")
+            stream = peer.connection.send(b"", intent=Intent.OPEN_STREAM, label="GET", http=options)
+            await asyncio.wait([stream.done], timeout=_STREAM_HEADERS)
+        return client
+
+    async def _initialize_honestly(self, provoked: Exchange) -> Exchange:
+        connection = self.peer.connection
+        never_answered = provoked.failure in (Failure.TIMEOUT, Failure.UNREACHABLE) and not connection.has_answered
+        if never_answered or provoked.failure in (Failure.LIMIT, Failure.GARBLED):
+            return provoked
+        if provoked.failure is Failure.CLOSED and not (connection.has_answered or self.approach.era):
+            return provoked  # the era probe ended a process too: it does not start at all
+        if provoked.result is not None or connection.lost:
+            await self._start(connection.transport.kind)
+        return await self._wait(self._initialize(honest=True))
+
+    def _may_try_sse(self) -> bool:
+        return not isinstance(self.target, Command) and self.target.transport is None and self.peer.is_http
+
+    async def _try_sse(self, refusal: Exchange) -> Exchange:
+        """The refusal stands unless a GET shows an HTTP+SSE server."""
+        await self._start(TransportKind.SSE)
+        answer = await self._wait(self._initialize())
+        if answer.intent and answer.response and not self._accepts(answer):
+            answer = await self._initialize_honestly(answer)
+        is_sse = answer.response or answer.failure is Failure.CUT or answer.status in (401, 403)
+        return answer if is_sse else refusal
+
+    def _accepts(self, answer: Exchange) -> bool:
+        return _revision_in(answer) in ((self.approach.revision,) if self.approach.revision else LEGACY)
+
+    @property
+    def _elapsed(self) -> float:
+        return self.recorder.now() - self.began
+
+    @property
+    def _startup(self) -> float:
+        return self.limits.startup_seconds(self.peer.connection.transport.may_download)
+
+    async def _has_read(self, pending: Pending) -> bool:
+        """Wait while the server is starting, which is until it reads its stdin. False if it never does."""
+        transport = self.peer.connection.transport
+        while not pending.done.done() and transport.has_unread_input():
+            if self._elapsed > self._startup:
+                detail = f"the server did not read its stdin within {seconds(self._startup)}"
+                self.peer.connection.settle(pending, Failure.TIMEOUT, detail)
+                return False
+            await asyncio.wait([pending.done], timeout=0.05)
+        return True
+
+    def _patience(self) -> float:
+        """A request's timeout, or the start-up time where reading proves nothing or cannot be seen."""
+        connection = self.peer.connection
+        transport = connection.transport
+        unsure = transport.may_download or transport.has_unread_input() is None or self.limits.startup_timeout
+        starting = self._startup - self._elapsed if unsure and not connection.has_answered else 0
+        return max(self.limits.request_seconds, starting)
+
+    async def _wait(self, pending: Pending) -> Exchange:
+        connection = self.peer.connection
+        if not connection.has_answered:
+            await self._has_read(pending)
+        return await connection.wait(pending, self._patience())
+
+    def _opened(self, answer: Exchange, revision: str, info: JsonObject) -> Client:
+        result = answer.result or {}
+        identity = Identity(
+            name=as_text(info.get("name")),
+            version=as_text(info.get("version")),
+            title=as_text(info.get("title")) or None,
+            protocol=revision,
+            transport=self.peer.connection.transport.kind,
+            capabilities=as_object(result.get("capabilities")),
+            instructions=as_text(result.get("instructions")) or None,
+        )
+        self.recorder.add(Opened(identity, answer, self._elapsed))
+        return Client(self.peer, identity)
+
+    def _fail(self, answer: Exchange, obstacle: Obstacle | None = None, reason: str = "") -> NoReturn:
+        refused = answer.response is not None or answer.failure is Failure.HTTP_STATUS
+        obstacle = obstacle or (Obstacle.REFUSED if refused else Obstacle.NO_ANSWER)
+        record = NotOpened(obstacle, answer, reason or f"{answer.method} got {answer.outcome}")
+        self.recorder.add(record)
+        raise CannotOpen(record)
+
+
+def _is_modern(answer: Exchange) -> bool:
+    """Some legacy servers answer every unknown method with an empty result."""
+    result = answer.result or {}
+    return answer.code in _MODERN_CODES or "supportedVersions" in result or "resultType" in result
+
+
+def _revision_in(answer: Exchange) -> str:
+    spoken = as_text((answer.result or {}).get("protocolVersion"))
+    return _ALIASES.get(spoken, spoken)
+
+
+def _transport_for(target: Target, kind: TransportKind | None, auth: Auth | None) -> Transport:
+    # Imported here: aiohttp alone takes longer to import than a whole `inspect` over stdio.
+    if isinstance(target, Command):
+        from mcprig.wire.stdio import StdioTransport
+
+        return StdioTransport(target)
+    if kind is TransportKind.SSE:
+        from mcprig.wire.legacy_sse import LegacySseTransport
+
+        return LegacySseTransport(target, auth)
+    from mcprig.wire.streamable_http import StreamableHttpTransport
+
+    return StreamableHttpTransport(target, auth)

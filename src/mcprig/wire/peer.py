@@ -1,0 +1,115 @@
+"""Our end of a connection: writes requests as the revision wants them, and answers the server's."""
+
+import asyncio
+from collections.abc import Callable
+
+from msgspec import structs
+
+from mcprig import __version__
+from mcprig.core import protocol
+from mcprig.core.catalog import Catalog, ListKind
+from mcprig.core.evidence import Frame, Intent
+from mcprig.core.jsonvalue import JsonObject, as_object, as_text
+from mcprig.core.protocol import Code
+from mcprig.core.target import TransportKind
+from mcprig.wire import headers
+from mcprig.wire.answers import Answers
+from mcprig.wire.connection import Connection
+from mcprig.wire.transport import PLAIN, HttpOptions, Pending, RequestId
+
+CLIENT_INFO = {"name": "mcprig", "version": __version__}
+
+
+class Peer:
+    def __init__(self, connection: Connection, answers: Answers, catalog: Catalog) -> None:
+        self.connection = connection
+        self.answers = answers
+        self.catalog = catalog
+        self.listeners: list[Callable[[Frame], None]] = []  # for notifications
+        self.is_http = connection.transport.kind is TransportKind.HTTP
+        self._answering: set[asyncio.Task[None]] = set()
+        connection.on_message = self._on_message
+        self.speak(connection.revision)
+
+    def speak(self, revision: str) -> None:
+        self.connection.revision = revision
+        self.is_modern = revision >= protocol.FIRST_MODERN
+        self.meta: JsonObject = {}
+        if self.is_modern:
+            self.meta = {
+                protocol.META_VERSION: revision,
+                protocol.META_CAPABILITIES: self.answers.capabilities(revision),
+                protocol.META_CLIENT: CLIENT_INFO,
+            }
+
+    def start(
+        self,
+        method: str,
+        params: JsonObject | None = None,
+        *,
+        intent: Intent | None = None,
+        label: str = "",
+        meta: JsonObject | None = None,
+        request_id: RequestId | None = None,
+        http: HttpOptions = PLAIN,
+    ) -> Pending:
+        """Send a request. `meta` replaces the `_meta` that every modern request carries."""
+        request_id = self.connection.next_id() if request_id is None else request_id
+        message: JsonObject = {"jsonrpc": "2.0", "id": request_id, "method": method}
+        if meta := self.meta if meta is None else meta:
+            params = params or {}
+            params = params | {"_meta": meta | params["_meta"] if "_meta" in params else meta}
+        if params is not None:
+            message["params"] = params
+        if self.is_modern and self.is_http:
+            http = structs.replace(http, headers=self._mirror(method, params or {}) | dict(http.headers))
+        pending = self.connection.send(message, awaited=(request_id,), intent=intent, label=label, http=http)
+        # Over modern HTTP, closing the stream is the cancellation.
+        if intent is None and method != "initialize" and not (self.is_modern and self.is_http):
+            pending.on_abandon = self._cancel
+        return pending
+
+    def notify(
+        self, method: str, params: JsonObject | None = None, *, intent: Intent | None = None, label: str = ""
+    ) -> Pending:
+        message = {"jsonrpc": "2.0", "method": method} | ({} if params is None else {"params": params})
+        http = HttpOptions(headers=self._mirror(method, {})) if self.is_modern and self.is_http else PLAIN
+        return self.connection.send(message, intent=intent, label=label, http=http)
+
+    async def close(self, patience: float) -> None:
+        for task in self._answering:
+            task.cancel()
+        await self.connection.close(patience)
+
+    def _mirror(self, method: str, params: JsonObject) -> dict[str, str | None]:
+        tools = self.catalog.named(ListKind.TOOLS) if method == "tools/call" else {}
+        mirrored = headers.mirror(method, params, tools.get(as_text(params.get("name"))))
+        return {headers.VERSION: self.connection.revision} | mirrored
+
+    def _cancel(self, pending: Pending) -> None:
+        exchange = pending.exchange
+        params = {"requestId": exchange.request.message["id"], "reason": str(exchange.failure)}
+        self.notify("notifications/cancelled", params)
+
+    def _on_message(self, frame: Frame) -> None:
+        if "id" not in frame.message:
+            for listener in tuple(self.listeners):
+                listener(frame)
+        else:  # a modern server may send no request, but one that does should not hang on it
+            task = asyncio.create_task(self._answer(frame))
+            self._answering.add(task)
+            task.add_done_callback(self._answering.discard)
+
+    async def _answer(self, frame: Frame) -> None:
+        """Always answer: a server may wait for ever."""
+        method = frame.method
+        reply: JsonObject = {"error": {"code": Code.METHOD_NOT_FOUND.value, "message": "Method not found"}}
+        if method == "ping":
+            reply = {"result": {}}
+        elif self.answers.covers(method):
+            try:
+                reply = {"result": await self.answers.answer(method, as_object(frame.params))}
+            except Exception as error:  # a handler is the user's code
+                reply = {"error": {"code": Code.INTERNAL_ERROR.value, "message": str(error)}}
+        if not self.connection.lost:
+            self.connection.send({"jsonrpc": "2.0", "id": frame.message["id"], **reply}, label="our response")

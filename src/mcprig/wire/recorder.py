@@ -1,0 +1,81 @@
+"""Collects a session's evidence, within fixed bounds, until the grader takes it."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+
+from mcprig.core.evidence import Record, Stderr, StderrDropped
+from mcprig.core.limits import STDERR_BYTES
+
+_STDERR_HEAD = STDERR_BYTES // 4
+_LONGEST_PARTIAL_LINE = 1 << 16
+_RECORD_OVERHEAD = 64  # so that a flood of tiny writes is bounded too
+
+
+class Recorder:
+    def __init__(self, watcher: Callable[[Record], None] | None = None) -> None:
+        self._watcher = watcher
+        self._began = time.monotonic()
+        self._records: list[Record] = []
+        self._partial_line = b""
+        self._stderr_head = 0
+        self._stderr_tail: deque[Stderr] = deque()
+        self._stderr_tail_size = 0
+        self._stderr_dropped = 0
+        # Since the last `take`: what the connection holds against its limits.
+        self.bytes_received = 0
+        self.unprompted = 0
+
+    def now(self) -> float:
+        return time.monotonic() - self._began
+
+    def add(self, record: Record) -> None:
+        self._records.append(record)
+        if self._watcher:
+            self._watcher(record)
+
+    def add_stderr(self, data: bytes) -> None:
+        """Whole lines only, so that neither a character nor a secret is split between two records."""
+        lines, newline, self._partial_line = (self._partial_line + data).rpartition(b"\n")
+        if newline:
+            self._keep_stderr(lines + newline)
+        if len(self._partial_line) > _LONGEST_PARTIAL_LINE:
+            self._end_line()
+
+    def flush_stderr(self) -> None:
+        """The process has ended: record its last words."""
+        self._end_line()
+        self._release_tail()
+
+    def _end_line(self) -> None:
+        if self._partial_line:
+            self._keep_stderr(self._partial_line)
+            self._partial_line = b""
+
+    def _release_tail(self) -> None:
+        if self._stderr_dropped:
+            self.add(StderrDropped(self._stderr_dropped))
+        while self._stderr_tail:
+            self.add(self._stderr_tail.popleft())
+        self._stderr_tail_size = self._stderr_dropped = 0
+
+    def take(self) -> list[Record]:
+        if self._stderr_tail:
+            self._release_tail()
+        records, self._records = self._records, []
+        self._stderr_head = self.bytes_received = self.unprompted = 0
+        return records
+
+    def _keep_stderr(self, data: bytes) -> None:
+        """Of a flood, keep the beginning and the end."""
+        record = Stderr(self.now(), data.decode(errors="replace"))
+        if self._stderr_head < _STDERR_HEAD:
+            self._stderr_head += len(record.text) + _RECORD_OVERHEAD
+            self.add(record)
+            return
+        self._stderr_tail.append(record)
+        self._stderr_tail_size += len(record.text) + _RECORD_OVERHEAD
+        while self._stderr_tail_size > STDERR_BYTES - _STDERR_HEAD:
+            size = len(self._stderr_tail.popleft().text)
+            self._stderr_tail_size -= size + _RECORD_OVERHEAD
+            self._stderr_dropped += size

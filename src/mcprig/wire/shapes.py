@@ -1,0 +1,291 @@
+"""What a server's messages must look like. Unknown fields are allowed: SDKs send newer ones to older clients.
+
+Tool schemas, content blocks and the fields that 2026-07-28 added to every result are left open here,
+because a rule of its own explains each of them better.
+"""
+
+from typing import Annotated, Any, Literal, Required, TypedDict
+
+import msgspec
+
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.protocol import FIRST_MODERN, LEGACY, MODERN, REVISIONS, since
+
+Role = Literal["user", "assistant"]
+Id = int | str
+Extensible = TypedDict("Extensible", {"_meta": JsonObject}, total=False)
+
+
+class Annotations(TypedDict, total=False):
+    audience: list[Role]
+    priority: Annotated[float, msgspec.Meta(ge=0, le=1)]
+    lastModified: str
+
+
+class Icon(TypedDict, total=False):
+    src: Required[str]
+    mimeType: str
+    sizes: list[str]
+    theme: Literal["dark", "light"]
+
+
+class Named(TypedDict, total=False):
+    name: Required[str]
+    title: str
+    description: str
+
+
+class Listed(Named, Extensible, total=False):
+    icons: list[Icon]
+
+
+class Implementation(Named, total=False):
+    version: Required[str]
+    icons: list[Icon]
+    websiteUrl: str
+
+
+class ListCapability(TypedDict, total=False):
+    listChanged: bool
+
+
+class ResourcesCapability(ListCapability, total=False):
+    subscribe: bool
+
+
+class Capabilities(TypedDict, total=False):
+    tools: ListCapability
+    prompts: ListCapability
+    resources: ResourcesCapability
+    logging: JsonObject
+    completions: JsonObject
+    tasks: JsonObject
+    experimental: dict[str, JsonObject]
+    extensions: dict[str, JsonObject]
+
+
+class Introduction(Extensible, total=False):
+    capabilities: Required[Capabilities]
+    instructions: str
+
+
+class InitializeResult(Introduction):
+    protocolVersion: str
+    serverInfo: Implementation
+
+
+class DiscoverResult(Introduction):
+    supportedVersions: list[str]
+
+
+class ToolAnnotations(TypedDict, total=False):
+    title: str
+    readOnlyHint: bool
+    destructiveHint: bool
+    idempotentHint: bool
+    openWorldHint: bool
+
+
+class Execution(TypedDict, total=False):
+    taskSupport: Literal["forbidden", "optional", "required"]
+
+
+class Tool(Listed, total=False):
+    annotations: ToolAnnotations
+    execution: Execution
+
+
+class Described(Listed, total=False):
+    annotations: Annotations
+    mimeType: str
+
+
+class Resource(Described, total=False):
+    uri: Required[str]
+    size: int
+
+
+class Template(Described):
+    uriTemplate: str
+
+
+class PromptArgument(Named, total=False):
+    required: bool
+
+
+class Prompt(Listed, total=False):
+    arguments: list[PromptArgument]
+
+
+class Page(Extensible, total=False):
+    nextCursor: str
+
+
+class ToolsPage(Page):
+    tools: list[Tool]
+
+
+class ResourcesPage(Page):
+    resources: list[Resource]
+
+
+class TemplatesPage(Page):
+    resourceTemplates: list[Template]
+
+
+class PromptsPage(Page):
+    prompts: list[Prompt]
+
+
+class Block(Extensible, total=False):
+    annotations: Annotations
+
+
+class TextBlock(Block):
+    text: str
+
+
+class MediaBlock(Block):
+    data: str
+    mimeType: str
+
+
+class Contents(Extensible, total=False):
+    uri: Required[str]
+    mimeType: str
+
+
+class EmbeddedBlock(Block):
+    resource: Contents
+
+
+class CallResult(Extensible, total=False):
+    content: Required[list[JsonObject]]
+    isError: bool
+
+
+class ObjectCallResult(CallResult, total=False):
+    structuredContent: JsonObject
+
+
+class ReadResult(Extensible):
+    contents: list[Contents]
+
+
+class PromptMessage(TypedDict):
+    role: Role
+    content: JsonObject
+
+
+class PromptResult(Extensible, total=False):
+    messages: Required[list[PromptMessage]]
+    description: str
+
+
+class Completion(TypedDict, total=False):
+    values: Required[list[str]]
+    total: int
+    hasMore: bool
+
+
+class CompleteResult(Extensible):
+    completion: Completion
+
+
+class InputRequest(TypedDict, total=False):
+    method: Required[Literal["roots/list", "sampling/createMessage", "elicitation/create"]]
+    params: JsonObject
+
+
+class InputRequired(Extensible, total=False):
+    inputRequests: dict[str, InputRequest]
+    requestState: str
+
+
+class Progress(Extensible, total=False):
+    progressToken: Required[Id]
+    progress: Required[float]
+    total: float
+    message: str
+
+
+class LogMessage(Extensible, total=False):
+    level: Required[Literal["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"]]
+    data: Required[Any]
+    logger: str
+
+
+class Cancelled(Extensible, total=False):
+    requestId: Id
+    reason: str
+
+
+class ResourceUpdated(Extensible):
+    uri: str
+
+
+class Acknowledged(Extensible):
+    notifications: JsonObject
+
+
+class SamplingRequest(Extensible):
+    messages: list[JsonObject]
+    maxTokens: int
+
+
+class ElicitationRequest(Extensible):
+    message: str
+
+
+_RESULTS: dict[str, type] = {
+    "initialize": InitializeResult,
+    "server/discover": DiscoverResult,
+    "tools/list": ToolsPage,
+    "tools/call": CallResult,
+    "resources/list": ResourcesPage,
+    "resources/templates/list": TemplatesPage,
+    "resources/read": ReadResult,
+    "prompts/list": PromptsPage,
+    "prompts/get": PromptResult,
+    "completion/complete": CompleteResult,
+}
+# The params of what a server may send unasked, and the revisions that define it.
+UNPROMPTED: dict[str, tuple[type, tuple[str, ...]]] = {
+    "notifications/progress": (Progress, REVISIONS),
+    "notifications/message": (LogMessage, REVISIONS),
+    "notifications/cancelled": (Cancelled, REVISIONS),
+    "notifications/resources/updated": (ResourceUpdated, REVISIONS),
+    "notifications/resources/list_changed": (Extensible, REVISIONS),
+    "notifications/tools/list_changed": (Extensible, REVISIONS),
+    "notifications/prompts/list_changed": (Extensible, REVISIONS),
+    "notifications/tasks/status": (Extensible, since("2025-11-25")),
+    "notifications/elicitation/complete": (Extensible, ("2025-11-25",)),
+    "notifications/subscriptions/acknowledged": (Acknowledged, MODERN),
+    "sampling/createMessage": (SamplingRequest, LEGACY),
+    "elicitation/create": (ElicitationRequest, since("2025-06-18", LEGACY)),
+}
+# Each type of content block, and the revision that brought it.
+BLOCKS: dict[str, tuple[type, str]] = {
+    "text": (TextBlock, "2024-11-05"),
+    "image": (MediaBlock, "2024-11-05"),
+    "resource": (EmbeddedBlock, "2024-11-05"),
+    "audio": (MediaBlock, "2025-03-26"),
+    "resource_link": (Resource, "2025-06-18"),
+}
+
+
+def result_shape(method: str, revision: str) -> type:
+    if method == "tools/call" and "2025-06-18" <= revision < FIRST_MODERN:
+        return ObjectCallResult
+    return _RESULTS.get(method, Extensible)
+
+
+def mismatch(value: Any, shape: type) -> str | None:
+    """How `value` departs from `shape`, with the place."""
+    try:
+        msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
+        complaint, _, place = str(error).replace("`", "").partition(" - at ")
+        complaint = complaint.replace("Object missing", "missing").replace("Expected", "expected")
+        return f"{place or '$'}: {complaint[0].lower()}{complaint[1:]}"
+    return None

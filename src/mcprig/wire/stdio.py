@@ -1,0 +1,72 @@
+"""The stdio transport: one message a line, to and from a child process."""
+
+import asyncio
+
+from mcprig.core.evidence import Ended, Failure, Flaw, Frame, Stop
+from mcprig.core.target import Command, TransportKind
+from mcprig.sandbox.process import Process
+from mcprig.wire.codec import Lines, TooLarge
+from mcprig.wire.transport import Pending, Receiver, Transport
+
+_EXIT_AFTER_STDOUT_CLOSES = 2.0
+
+
+class StdioTransport(Transport):
+    kind = TransportKind.STDIO
+
+    def __init__(self, command: Command) -> None:
+        super().__init__()
+        self._command = command
+        self.may_download = command.is_launcher
+        self._process: Process | None = None
+        self._has_ended = False
+
+    async def start(self, receiver: Receiver) -> None:
+        self._receiver = receiver
+        self._lines = Lines(receiver.limits.message_bytes)
+        self._process = await Process.start(self._command, self._read, receiver.recorder.add_stderr)
+        self._watcher = asyncio.create_task(self._watch(self._process))
+
+    def send(self, pending: Pending) -> None:
+        if self._process:
+            self._process.write(pending.exchange.request.raw + b"\n")
+        if not pending.awaited and pending.exchange.intent is None:
+            self._receiver.settle(pending)
+
+    def has_unread_input(self) -> bool | None:
+        return self._process.has_unread_input() if self._process else False
+
+    async def close(self, patience: float) -> None:
+        if (process := self._process) is None:
+            return
+        self._watcher.cancel()
+        was_running = not process.exited.done()
+        stop, survivors = await process.stop(patience if was_running and not self._has_ended else 0)
+        self._record_end(process, stop if was_running else Stop.ITSELF, patience, survivors)
+
+    def _read(self, data: bytes) -> None:
+        try:
+            for line in self._lines.feed(data):
+                self._receiver.receive(line)
+        except TooLarge as error:
+            self._receiver.refuse_too_large(error.head)
+
+    async def _watch(self, process: Process) -> None:
+        await asyncio.wait([process.exited, process.stdout_closed], return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait([process.exited], timeout=_EXIT_AFTER_STDOUT_CLOSES)
+        await process.drain()
+        self._record_end(process, Stop.ITSELF)
+        self._receiver.lose(Failure.CLOSED, f"the server {process.describe_exit()}")
+
+    def _record_end(
+        self, process: Process, stop: Stop, patience: float = 0.0, survivors: tuple[str, ...] = ()
+    ) -> None:
+        if self._has_ended:
+            return
+        self._has_ended = True
+        recorder = self._receiver.recorder
+        # A line that our own signal cut short is not the server's fault.
+        if self._lines.rest and (stop in (Stop.ITSELF, Stop.EOF) or self._lines.rest.endswith(b"}")):
+            recorder.add(Frame(recorder.now(), False, bytes(self._lines.rest[:4096]), None, Flaw.UNTERMINATED))
+        recorder.flush_stderr()
+        recorder.add(Ended(recorder.now(), stop, process.describe_exit(), process.status, patience, survivors))

@@ -1,0 +1,79 @@
+"""What a connection and its transport know of each other."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+from msgspec import Struct
+
+from mcprig.core.evidence import Exchange, Failure, Frame
+from mcprig.core.limits import Limits
+from mcprig.core.target import TransportKind
+from mcprig.wire.recorder import Recorder
+
+RequestId = int | str
+
+
+class HttpOptions(Struct, frozen=True, kw_only=True):
+    """How one message travels over HTTP. Other transports ignore it."""
+
+    headers: Mapping[str, str | None] = {}  # None removes a header
+    verb: str = "POST"
+    url: str | None = None
+    anonymous: bool = False  # with none of the user's headers or tokens
+
+
+PLAIN = HttpOptions()
+
+
+class Pending:
+    """An exchange in flight."""
+
+    __slots__ = ("awaited", "done", "exchange", "http", "on_abandon", "task", "timer")
+
+    def __init__(self, exchange: Exchange, awaited: list[RequestId], http: HttpOptions) -> None:
+        self.exchange = exchange
+        self.awaited = awaited
+        self.http = http
+        self.done: asyncio.Future[Exchange] = asyncio.get_running_loop().create_future()
+        self.timer: asyncio.TimerHandle | None = None
+        self.task: asyncio.Task[None] | None = None
+        self.on_abandon: Callable[[Pending], None] | None = None
+
+
+class Receiver(Protocol):
+    recorder: Recorder
+    limits: Limits
+
+    def receive(self, raw: bytes, via: Pending | None = None, status: int | None = None) -> Frame:
+        """One frame arrived, in the HTTP response to `via` if there is one."""
+
+    def refuse_too_large(self, head: bytes) -> None: ...
+
+    def settle(self, pending: Pending, failure: Failure | None = None, detail: str = "") -> None: ...
+
+    def lose(self, failure: Failure, detail: str) -> None:
+        """The connection is over."""
+
+
+class Transport(ABC):
+    kind: TransportKind
+    may_download = False
+
+    def __init__(self) -> None:
+        self.standing_headers: dict[str, str] = {}
+
+    @abstractmethod
+    async def start(self, receiver: Receiver) -> None: ...
+
+    @abstractmethod
+    def send(self, pending: Pending) -> None:
+        """Deliver the request. The transport settles it only if it knows that no response will come."""
+
+    @abstractmethod
+    async def close(self, patience: float) -> None: ...
+
+    def has_unread_input(self) -> bool | None:
+        """Whether the server has yet to read what was sent, if that can be known."""
+        return False
