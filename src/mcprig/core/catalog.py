@@ -26,6 +26,13 @@ class ListKind(Enum):
         return as_text(item.get(self.key))
 
 
+USED_BY = {
+    ListKind.TOOLS: "tools/call",
+    ListKind.RESOURCES: "resources/read",
+    ListKind.PROMPTS: "prompts/get",
+}
+
+
 class Identity(Struct, kw_only=True):
     """What the opening of a connection settled."""
 

@@ -20,6 +20,13 @@ class TrialStarted(Struct, tag=True, gc=False):
     name: str
 
 
+class Recorded(Struct, tag=True):
+    """Only if the plan asks for a trace. The record is raw."""
+
+    session: str
+    record: Record
+
+
 class TrialFinished(Struct, tag=True, gc=False):
     """The result and the findings are redacted. The evidence is raw: redact it before it is shown or kept."""
 
@@ -33,5 +40,5 @@ class RunFinished(Struct, tag=True):
     report: Report
 
 
-Event = RunStarted | TrialStarted | TrialFinished | RunFinished
+Event = RunStarted | TrialStarted | Recorded | TrialFinished | RunFinished
 Listener = Callable[[Event], None]

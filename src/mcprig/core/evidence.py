@@ -49,12 +49,14 @@ class Intent(StrEnum):
     AUTH_METADATA = auto()
 
 
-# Input that the protocol's own schema or its HTTP rules forbid, so that no correct host sends it.
+# Input that no real host sends: the protocol forbids it, or it is a batch or a padded line.
 MALFORMED = frozenset(
     {
         Intent.BROKEN_JSON,
         Intent.INVALID_REQUEST,
         Intent.NOISE,
+        Intent.BATCH,
+        Intent.LARGE_REQUEST,
         Intent.MISSING_PARAMS,
         Intent.MISSING_META,
         Intent.BAD_LOG_LEVEL,
@@ -184,6 +186,10 @@ class Exchange(Struct, tag="exchange", gc=False):
     def error(self) -> JsonObject | None:
         error = self.response.message.get("error") if self.response else None
         return None if error is None else error if isinstance(error, dict) else {"message": error}
+
+    @property
+    def succeeded(self) -> bool:
+        return (result := self.result) is not None and result.get("isError") is not True
 
     @property
     def code(self) -> int | None:

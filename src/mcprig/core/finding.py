@@ -12,6 +12,11 @@ class Level(StrEnum):
     WARNING = auto()
     INFO = auto()
 
+    @property
+    def rank(self) -> int:
+        """Lower is worse."""
+        return list(Level).index(self)
+
 
 class Blame(StrEnum):
     SERVER = auto()
@@ -45,9 +50,9 @@ class Finding(Struct, kw_only=True):
     also: list[Occurrence] = []  # other places where the same cause shows
 
 
-def fingerprint(rule: str, level: Level, cause: str) -> str:
-    """Names a cause across runs. The level counts, so that an accepted warning never hides an error."""
-    return sha256(f"{rule}\0{level}\0{cause}".encode(errors="replace")).hexdigest()[:16]
+def fingerprint(rule: str, cause: str) -> str:
+    """Names a cause across runs."""
+    return sha256(f"{rule}\0{cause}".encode(errors="replace")).hexdigest()[:16]
 
 
 class Acceptance(Struct, frozen=True, kw_only=True):
@@ -55,10 +60,11 @@ class Acceptance(Struct, frozen=True, kw_only=True):
 
     strict: bool = False
     ignore: tuple[str, ...] = ()  # RULE or RULE:SUBJECT, where the subject may be a glob
-    baseline: frozenset[tuple[str, str | None]] = frozenset()  # fingerprints with their subjects
+    baseline: frozenset[tuple[str, str | None, Level]] = frozenset()  # fingerprint, subject, level
 
     def suppresses(self, finding: Finding) -> bool:
-        if (finding.fingerprint, finding.subject) in self.baseline:
+        as_bad = list(Level)[: finding.level.rank + 1]  # an accepted warning never hides an error
+        if any((finding.fingerprint, finding.subject, level) in self.baseline for level in as_bad):
             return True
         subject = finding.subject or ""
         return any(

@@ -36,3 +36,13 @@ class Limits(Struct, frozen=True, kw_only=True):
             return self.startup_timeout
         patient = may_download or self.timeout is None
         return max(self.request_seconds, _DOWNLOAD_TIME if patient else _HOST_START_TIME)
+
+
+LIMIT_FLAGS = {
+    "timeout": "--timeout",
+    "startup_timeout": "--startup-timeout",
+    "message_mb": "--max-message-mb",
+    "depth": "--max-depth",
+    "items": "--max-items",
+    "notifications": "--max-notifications",
+}

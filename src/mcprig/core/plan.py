@@ -54,6 +54,7 @@ class Session(Struct, frozen=True, kw_only=True):
     revision: str | None = None
     script: Script = Script()
     log_level: str | None = None
+    review_catalog: bool = False  # also apply the rules about what is listed
     only_if: tuple[Spoke, ...] = ()
     defers_to: str | None = None  # the session that says whether a failure to open is news
     exit_patience: float = 2.0  # for the server to exit by itself, at the end
@@ -65,5 +66,5 @@ class Plan(Struct, frozen=True, kw_only=True):
     tools: ToolPolicy = ToolPolicy()
     acceptance: Acceptance = Acceptance()
     hosts: tuple[str, ...] = ()
-    review_catalog: bool = False  # also apply the rules about what is listed
     jobs: int = 4
+    trace: bool = False  # emit each record as it is made

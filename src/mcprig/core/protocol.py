@@ -47,6 +47,7 @@ LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert"
 
 # The requests that act on one named thing, and the parameter that names it.
 SUBJECT_PARAM = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
+VERBS = {"tools/call": "call", "prompts/get": "prompt", "resources/read": "read"}  # mcprig's words for them
 
 # What a server may ask of a client, and the capability that allows it.
 CLIENT_CAPABILITY = {

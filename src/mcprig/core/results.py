@@ -26,6 +26,12 @@ class Exit(IntEnum):
     NO_VERDICT = 3
     INTERRUPTED = 130
 
+    @classmethod
+    def of(cls, verdict: Verdict, interrupted: bool) -> "Exit":
+        if interrupted:
+            return cls.INTERRUPTED
+        return {Verdict.PASSED: cls.PASSED, Verdict.FAILED: cls.FAILED}.get(verdict, cls.NO_VERDICT)
+
 
 class TrialResult(Struct, kw_only=True, gc=False):
     id: str
@@ -69,6 +75,7 @@ class Reach(Struct):
 
     listed: int = 0
     used: int = 0
+    only_errors: int = 0  # of those used, the ones that never gave a successful result
     unused: list[str] = []
 
 
@@ -97,9 +104,3 @@ class Report(Document, kw_only=True):
     coverage: Coverage
     duration_ms: float = 0.0
     interrupted: bool = False
-
-    @property
-    def exit_code(self) -> Exit:
-        if self.interrupted:
-            return Exit.INTERRUPTED
-        return {Verdict.PASSED: Exit.PASSED, Verdict.FAILED: Exit.FAILED}.get(self.verdict, Exit.NO_VERDICT)

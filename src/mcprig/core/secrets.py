@@ -5,10 +5,14 @@ import re
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus, unquote
 
+from msgspec import Struct, structs
+
 from mcprig.core.text import ELLIPSIS
+
+S = TypeVar("S", bound=Struct)
 
 MASK = "[redacted]"
 _SHORTEST = 8
@@ -126,3 +130,11 @@ class Redactor:
                     return text[:start] + MASK
                 start = text.find(form[:_SHORTEST_PREFIX], start + 1)
         return text
+
+
+def redacted(record: S, redactor: Redactor) -> S:
+    """A copy of `record` with its text and its JSON redacted. Enums and nested records stay as they are."""
+    fields = {
+        name: value for name, value in structs.asdict(record).items() if type(value) in (str, list, dict)
+    }
+    return structs.replace(record, **{name: redactor.data(value) for name, value in fields.items()})

@@ -9,7 +9,7 @@ from mcprig.core.jsonvalue import compact
 ELLIPSIS = "…"
 
 # Controls other than tab and newline, text-direction overrides, lone surrogates and invisible tags.
-_UNPRINTABLE = re.compile(
+UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\U000e0000-\U000e007f]"
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -17,7 +17,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 def printable(text: str) -> str:
     """`text` with every character that could steer a terminal written as an escape."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def without_colour(text: str) -> str:

@@ -72,9 +72,7 @@ def reaping_orphans() -> Iterator[None]:
         yield
     finally:
         orphans = [
-            process
-            for child in set(me.children()) - inherited
-            for process in (child, *_descendants(child))
+            process for child in set(me.children()) - inherited for process in (child, *_descendants(child))
         ]
         for orphan in orphans:
             with suppress(psutil.Error):

@@ -32,10 +32,12 @@ def invalid_variants(schema: Schema, valid: JsonObject) -> Iterator[tuple[str, J
     source = schema.source
     properties = as_object(source.get("properties"))
     # A required argument with a default is one that the server may fill in.
-    needed = [name for name in as_list(source.get("required")) if "default" not in as_object(properties.get(name))]
+    needed = [
+        name for name in as_list(source.get("required")) if "default" not in as_object(properties.get(name))
+    ]
     missing = ((f"without {quote(name)}", {k: v for k, v in valid.items() if k != name}) for name in needed)
     # A list, because lenient validators turn "1" and true into numbers.
-    mistyped = (
+    mistyped: Iterator[tuple[str, JsonObject]] = (
         (f"with a list for {quote(name)}", valid | {name: []})
         for name in (*valid, *properties)
         if (types := possible_types(properties.get(name), source)) and "array" not in types

@@ -110,7 +110,11 @@ class _Maker:
         for name in names:
             names.extend(other for other in as_list(needs.get(name)) if other not in names)
         choices = {
-            name: list(islice(self.values(properties.get(name, schema.get("additionalProperties")), name, depth + 1), 3))
+            name: list(
+                islice(
+                    self.values(properties.get(name, schema.get("additionalProperties")), name, depth + 1), 3
+                )
+            )
             for name in names
         }
         if all(choices.values()):
@@ -122,7 +126,9 @@ class _Maker:
         fixed = as_list(schema.get("prefixItems")) or as_list(schema.get("items"))
         least = _size(schema, "minItems", 0)
         length = min(max(least, len(fixed), 1), _size(schema, "maxItems", _LARGEST))
-        items = [item for member in fixed[:length] for item in islice(self.values(member, name, depth + 1), 1)]
+        items = [
+            item for member in fixed[:length] for item in islice(self.values(member, name, depth + 1), 1)
+        ]
         others = self.values(_merge({}, schema.get("items"), schema.get("contains")), name, depth + 1)
         if schema.get("uniqueItems") is True:
             items += list({compact(item): item for item in islice(others, length * 2)}.values())

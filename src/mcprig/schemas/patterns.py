@@ -22,7 +22,7 @@ _EXPONENTIAL = 500  # ways to match 16 pumps; the slowest exponential growth, Fi
 
 
 def sample(pattern: str, stretch: int = 1) -> str | None:
-    """A string that probably matches, with each open repeat taken `stretch` times. Lookarounds are ignored."""
+    """A likely match, with each open repeat taken `stretch` times. Lookarounds are ignored."""
     tree = _parse(pattern)
     return None if tree is None else _sample(tree, stretch)
 
@@ -58,14 +58,14 @@ def _parse(pattern: str) -> list[Node] | None:
 def _accepts(node: Node, character: str) -> bool:
     kind, value = node[0].name, node[1]
     if kind == "IN":
-        negated = value[0][0].name == "NEGATE"
+        negated: bool = value[0][0].name == "NEGATE"
         return negated != any(_accepts(member, character) for member in value[negated:])
     if kind == "RANGE":
         return bool(value[0] <= ord(character) <= value[1])
     if kind == "CATEGORY":
         matches = re.match(_CATEGORIES[value.name.rpartition("_")[2]], character)
         return ("_NOT_" in value.name) != bool(matches)
-    return kind == "ANY" or (kind == "LITERAL") == (ord(character) == value)
+    return bool(kind == "ANY" or (kind == "LITERAL") == (ord(character) == value))
 
 
 def _sample(nodes: list[Node], stretch: int, branch: int = 0) -> str:

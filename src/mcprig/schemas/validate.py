@@ -71,7 +71,9 @@ class Schema:
             if wiring.too_complex:
                 return Problem(Defect.TOO_COMPLEX, "its references expand to too many subschemas")
             if wiring.loop is not None:
-                return Problem(Defect.BAD_REFERENCE, f"the $ref at {json_path(wiring.loop)} leads only to itself")
+                return Problem(
+                    Defect.BAD_REFERENCE, f"the $ref at {json_path(wiring.loop)} leads only to itself"
+                )
             self._validator(formats=False)
         except jsonschema_rs.ValidationError as error:
             if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Referencing):
@@ -87,6 +89,9 @@ class Schema:
         """The first way in which `value` breaks the schema, or the subschema `at`. Needs no `problem`."""
         try:
             validator = self._validator(formats, at)
+        except (ValueError, KeyError, jsonschema_rs.ReferencingError):
+            return None  # a subschema that cannot stand without the rest
+        try:
             if not validator.is_valid(value):
                 validator.validate(value)
         except jsonschema_rs.ValidationError as error:
@@ -125,6 +130,10 @@ class Schema:
             schema: Any = self._usable
             for step in at:
                 schema = schema[step]
+            if at and any("$ref" in node for _, node in subschemas(schema)):
+                schema = {
+                    key: self._usable[key] for key in ("$defs", "definitions") if key in self._usable
+                } | schema
             self._validators[formats, at] = jsonschema_rs.validator_for(
                 schema | {"$schema": self._dialect},
                 validate_formats=formats,
@@ -138,7 +147,9 @@ class Schema:
             reference = as_text(node.get("$ref"))
             document, _, fragment = reference.partition("#")
             if reference and (document or fragment) in complaint:
-                fault = "points outside the schema, and hosts fetch nothing" if document else "points at nothing"
+                fault = (
+                    "points outside the schema, and hosts fetch nothing" if document else "points at nothing"
+                )
                 return f"$ref {quote(reference)} at {json_path(location)} {fault}"
         return clip(complaint)
 

@@ -67,7 +67,9 @@ class Client:
     ) -> JsonObject:
         return result_of(await self.exchange(method, params, timeout=timeout, on_progress=on_progress))
 
-    async def listing(self, kind: ListKind, intent: Intent | None = None, timeout: float | None = None) -> Listing:
+    async def listing(
+        self, kind: ListKind, intent: Intent | None = None, timeout: float | None = None
+    ) -> Listing:
         """Every page of a list, as far as it goes. It is recorded and kept in the catalog."""
         listing = Listing(kind, [], [], ListEnd.FAILED)
         cursors: set[str] = set()
@@ -124,7 +126,9 @@ class Client:
         return await self.request("prompts/get", {"name": name, "arguments": arguments or {}})
 
     async def complete(self, ref: JsonObject, argument: str, value: str = "") -> JsonObject:
-        return await self.request("completion/complete", {"ref": ref, "argument": {"name": argument, "value": value}})
+        return await self.request(
+            "completion/complete", {"ref": ref, "argument": {"name": argument, "value": value}}
+        )
 
     async def set_log_level(self, level: str) -> None:
         if self.peer.is_modern:

@@ -147,7 +147,9 @@ class Connection:
             self._overflow(f"more than {2 * limits.message_mb} MB for one request", "--max-message-mb")
         elif type(message) is list and message and all(type(member) is dict for member in message):
             for member in message[: limits.notifications + 1]:
-                self._route(Frame(frame.at, False, codec.encode(member), member, status=status, batched=True), via)
+                self._route(
+                    Frame(frame.at, False, codec.encode(member), member, status=status, batched=True), via
+                )
         else:
             self._route(frame, via)
         if recorder.unprompted > limits.notifications:
@@ -181,8 +183,7 @@ class Connection:
             self.recorder.unprompted += 1
             if frame.stray is not Stray.REPEATED:
                 pending = via or self._provocation()
-            if pending is None and frame.stray is not Stray.REPEATED:
-                if frame.stray is Stray.UNKNOWN_ID or not self._sent_without_id:
+                if pending is None and (frame.stray is Stray.UNKNOWN_ID or not self._sent_without_id):
                     self._doubt("a response came, but not with its id")
         self.has_answered = True
         self.recorder.add(frame)
@@ -194,13 +195,17 @@ class Connection:
         if given is None:
             return Stray.NO_ID
         ours = type(given) is int and 0 < given <= self._last_id
-        return Stray.REPEATED if ours or (type(given) in _ID_TYPES and given in self._odd_ids) else Stray.UNKNOWN_ID
+        return (
+            Stray.REPEATED
+            if ours or (type(given) in _ID_TYPES and given in self._odd_ids)
+            else Stray.UNKNOWN_ID
+        )
 
     def _provocation(self) -> Pending | None:
         """The frame in flight that a server may answer with no id, or with one of its own making."""
         for pending in self._in_flight:
             intent = pending.exchange.intent
-            if intent in MALFORMED or intent in (Intent.BATCH, Intent.UNKNOWN_NOTIFICATION, Intent.ODD_ID):
+            if intent in MALFORMED or intent in (Intent.UNKNOWN_NOTIFICATION, Intent.ODD_ID):
                 return pending
         return None
 

@@ -77,7 +77,12 @@ class HttpBase(Transport):
 
     @asynccontextmanager
     async def _fetch(
-        self, verb: str, url: URL, headers: Mapping[str, str | None], body: bytes = b"", anonymous: bool = False
+        self,
+        verb: str,
+        url: URL,
+        headers: Mapping[str, str | None],
+        body: bytes = b"",
+        anonymous: bool = False,
     ) -> AsyncIterator[tuple[aiohttp.ClientResponse, HttpReply]]:
         """One request. Redirects are followed within the origin only, so that credentials stay there."""
         assert self._session is not None
@@ -92,7 +97,9 @@ class HttpBase(Transport):
                 proxy=self._proxy,
                 allow_redirects=False,
             ) as response:
-                received = {name.lower(): ", ".join(response.headers.getall(name)) for name in response.headers}
+                received = {
+                    name.lower(): ", ".join(response.headers.getall(name)) for name in response.headers
+                }
                 reply = HttpReply(verb, str(url), response.status, received)
                 onward = url.join(URL(received.get("location", "")))
                 if redirects_left and reply.status in (307, 308) and same_origin(onward, url):

@@ -99,7 +99,7 @@ class _Opener(Struct):
 
     async def _start(self, kind: TransportKind | None = None) -> None:
         await self.close()
-        connection = Connection(_transport_for(self.target, kind, self.auth), self.recorder, self.limits)
+        connection = Connection(transport_for(self.target, kind, self.auth), self.recorder, self.limits)
         self.current = Peer(connection, self.answers, self.catalog)
         self.began = self.recorder.now()
         await connection.start()
@@ -135,7 +135,9 @@ class _Opener(Struct):
         initialize = self._initialize()
         connection = self.peer.connection
         patience = self._patience()
-        await asyncio.wait([probe.done, initialize.done], timeout=patience, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait(
+            [probe.done, initialize.done], timeout=patience, return_when=asyncio.FIRST_COMPLETED
+        )
         if initialize.done.done():
             refused = initialize.exchange.error is not None and not initialize.exchange.intent
             await asyncio.wait([probe.done], timeout=self._patience() if refused else _OVERTAKEN)
@@ -155,7 +157,9 @@ class _Opener(Struct):
         elif answer.code == Code.UNSUPPORTED_VERSION and self.approach.era is self.approach.revision is None:
             if any(revision in LEGACY for revision in offered):
                 return await self._open_legacy(self._initialize())
-            reason = f"the server speaks only {quote(offered)}, and mcprig only {', '.join(protocol.REVISIONS)}"
+            reason = (
+                f"the server speaks only {quote(offered)}, and mcprig only {', '.join(protocol.REVISIONS)}"
+            )
             self._fail(answer, Obstacle.OTHER_REVISION, reason)
         if (result := answer.result) is None or not _is_modern(answer):
             self._fail(answer)
@@ -205,11 +209,13 @@ class _Opener(Struct):
 
     async def _initialize_honestly(self, provoked: Exchange) -> Exchange:
         connection = self.peer.connection
-        never_answered = provoked.failure in (Failure.TIMEOUT, Failure.UNREACHABLE) and not connection.has_answered
+        never_answered = (
+            provoked.failure in (Failure.TIMEOUT, Failure.UNREACHABLE) and not connection.has_answered
+        )
         if never_answered or provoked.failure in (Failure.LIMIT, Failure.GARBLED):
             return provoked
-        if provoked.failure is Failure.CLOSED and not (connection.has_answered or self.approach.era):
-            return provoked  # the era probe ended a process too: it does not start at all
+        if provoked.failure is Failure.CLOSED and not self.approach.may_restart():
+            return provoked
         if provoked.result is not None or connection.lost:
             await self._start(connection.transport.kind)
         return await self._wait(self._initialize(honest=True))
@@ -295,7 +301,7 @@ def _revision_in(answer: Exchange) -> str:
     return _ALIASES.get(spoken, spoken)
 
 
-def _transport_for(target: Target, kind: TransportKind | None, auth: Auth | None) -> Transport:
+def transport_for(target: Target, kind: TransportKind | None, auth: Auth | None) -> Transport:
     # Imported here: aiohttp alone takes longer to import than a whole `inspect` over stdio.
     if isinstance(target, Command):
         from mcprig.wire.stdio import StdioTransport

@@ -16,7 +16,7 @@ class Recorder:
     def __init__(self, watcher: Callable[[Record], None] | None = None) -> None:
         self._watcher = watcher
         self._began = time.monotonic()
-        self._records: list[Record] = []
+        self.records: list[Record] = []
         self._partial_line = b""
         self._stderr_head = 0
         self._stderr_tail: deque[Stderr] = deque()
@@ -30,7 +30,7 @@ class Recorder:
         return time.monotonic() - self._began
 
     def add(self, record: Record) -> None:
-        self._records.append(record)
+        self.records.append(record)
         if self._watcher:
             self._watcher(record)
 
@@ -62,7 +62,7 @@ class Recorder:
     def take(self) -> list[Record]:
         if self._stderr_tail:
             self._release_tail()
-        records, self._records = self._records, []
+        records, self.records = self.records, []
         self._stderr_head = self.bytes_received = self.unprompted = 0
         return records
 

@@ -13,7 +13,10 @@ from mcprig.core.protocol import FIRST_MODERN, LEGACY, MODERN, REVISIONS, since
 
 Role = Literal["user", "assistant"]
 Id = int | str
-Extensible = TypedDict("Extensible", {"_meta": JsonObject}, total=False)
+
+
+class Extensible(TypedDict, total=False):
+    _meta: JsonObject
 
 
 class Annotations(TypedDict, total=False):

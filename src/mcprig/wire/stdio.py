@@ -67,6 +67,10 @@ class StdioTransport(Transport):
         recorder = self._receiver.recorder
         # A line that our own signal cut short is not the server's fault.
         if self._lines.rest and (stop in (Stop.ITSELF, Stop.EOF) or self._lines.rest.endswith(b"}")):
-            recorder.add(Frame(recorder.now(), False, bytes(self._lines.rest[:4096]), None, Flaw.UNTERMINATED))
+            recorder.add(
+                Frame(recorder.now(), False, bytes(self._lines.rest[:4096]), None, Flaw.UNTERMINATED)
+            )
         recorder.flush_stderr()
-        recorder.add(Ended(recorder.now(), stop, process.describe_exit(), process.status, patience, survivors))
+        recorder.add(
+            Ended(recorder.now(), stop, process.describe_exit(), process.status, patience, survivors)
+        )

@@ -34,7 +34,10 @@ class StreamableHttpTransport(HttpBase):
 
     async def _deliver(self, pending: Pending) -> None:
         options, exchange = pending.http, pending.exchange
-        headers = {**(_POST_HEADERS if options.verb == "POST" else {"Accept": EVENT_STREAM}), **options.headers}
+        headers = {
+            **(_POST_HEADERS if options.verb == "POST" else {"Accept": EVENT_STREAM}),
+            **options.headers,
+        }
         url = URL(options.url) if options.url else self._url
         events = None
         async with self._fetch(options.verb, url, headers, exchange.request.raw, options.anonymous) as opened:

@@ -29,12 +29,8 @@ class Subscription:
         listen = peer.start("subscriptions/listen", {"notifications": self._wanted}, request_id=self._id)
         self._listen = listen
         listen.done.add_done_callback(lambda _: self._end())
-        await asyncio.wait(
-            [self._acknowledged, listen.done],
-            timeout=peer.connection.limits.request_seconds,
-            return_when=asyncio.FIRST_COMPLETED,
-        )
-        if not self._acknowledged.done():  # from here on it has no timeout
+        await asyncio.wait([self._acknowledged], timeout=peer.connection.limits.request_seconds)
+        if self._acknowledged.cancelled() or not self._acknowledged.done():  # else it has no timeout
             peer.connection.settle(listen, Failure.TIMEOUT)
             result_of(listen.exchange)
 
@@ -60,6 +56,8 @@ class Subscription:
         if self._take in self._peer.listeners:
             self._peer.listeners.remove(self._take)
             self._changes.put_nowait(None)
+        if not self._acknowledged.done():
+            self._acknowledged.cancel()
 
     def _take(self, frame: Frame) -> None:
         params = frame.params

@@ -1,0 +1,69 @@
+"""What does the server say about itself, and what does it list?"""
+
+import asyncio
+
+from mcprig.actions.visit import VisitOptions, visit
+from mcprig.core.catalog import Catalog, ListKind
+from mcprig.core.documents import Inspection, TokenEstimate
+from mcprig.core.events import Listener
+from mcprig.core.evidence import Listing
+from mcprig.core.plan import DEFAULT_SERVER, Plan, ProbeCase, Session
+from mcprig.core.protocol import REVISIONS
+from mcprig.core.target import Server
+from mcprig.engine import execute
+from mcprig.schemas.tokens import estimate_tokens, tool_tokens
+
+_EXIT_PATIENCE = 0.02  # nothing was asked of it that it could still be saving
+
+
+async def inspect(
+    server: Server,
+    options: VisitOptions,
+    listener: Listener,
+    stop: asyncio.Event | None = None,
+    *,
+    try_revisions: bool = False,
+) -> Inspection:
+    cases = (ProbeCase("open"), ProbeCase("lists"))
+    session = Session(id="inspect", cases=cases, revision=options.protocol, exit_patience=_EXIT_PATIENCE)
+    seen = await visit(server, session, options, listener, stop)
+    catalog = Catalog()
+    for record in seen.records:
+        if isinstance(record, Listing):
+            catalog.update(record.kind, seen.redactor.data(record.items))
+    costs = {name: tool_tokens(tool) for name, tool in catalog.named(ListKind.TOOLS).items()}
+    inspection = Inspection(
+        **seen.outcome(),
+        tools=catalog.items(ListKind.TOOLS),
+        resources=catalog.items(ListKind.RESOURCES),
+        resource_templates=catalog.items(ListKind.TEMPLATES),
+        prompts=catalog.items(ListKind.PROMPTS),
+        tokens=TokenEstimate(total=sum(costs.values()), tools=costs),
+    )
+    if identity := inspection.server:
+        inspection.tokens.instructions = estimate_tokens(identity.instructions or "")
+        if try_revisions and not inspection.interrupted:
+            await _try_revisions(inspection, server, options, listener, stop)
+    return inspection
+
+
+async def _try_revisions(
+    inspection: Inspection,
+    server: Server,
+    options: VisitOptions,
+    listener: Listener,
+    stop: asyncio.Event | None,
+) -> None:
+    """`supportedVersions` leaves the legacy revisions out, so each gets a connection of its own."""
+    known = {inspection.server.protocol} if inspection.server else set()
+    sessions = tuple(
+        Session(id=revision, cases=(ProbeCase("open"),), revision=revision, exit_patience=_EXIT_PATIENCE)
+        for revision in REVISIONS
+        if revision not in known
+    )
+    report = await execute(
+        Plan(sessions=sessions, limits=options.limits), {DEFAULT_SERVER: server}, listener, stop
+    )
+    inspection.interrupted = report.interrupted
+    if not report.interrupted:
+        inspection.revisions = sorted(known | {identity.protocol for identity in report.servers})

@@ -1,0 +1,54 @@
+"""One tool call, resource read or prompt."""
+
+import asyncio
+
+from mcprig.actions.visit import Visit, VisitOptions, visit
+from mcprig.core.catalog import ListKind
+from mcprig.core.documents import Reply
+from mcprig.core.errors import did_you_mean
+from mcprig.core.events import Listener
+from mcprig.core.evidence import Exchange, Listing
+from mcprig.core.plan import RequestCase, Script, Session
+from mcprig.core.protocol import VERBS
+from mcprig.core.results import Verdict
+from mcprig.core.target import Server
+
+
+async def request(
+    server: Server,
+    case: RequestCase,
+    options: VisitOptions,
+    listener: Listener,
+    stop: asyncio.Event | None = None,
+    *,
+    script: Script | None = None,
+    log_level: str | None = None,
+) -> Reply:
+    verb = VERBS[case.method]
+    session = Session(
+        id=verb, cases=(case,), revision=options.protocol, script=script or Script(), log_level=log_level
+    )
+    seen = await visit(server, session, options, listener, stop)
+    redact = seen.redactor.data
+    reply = Reply(kind=verb, subject=redact(case.subject), **seen.outcome())
+    rounds = [
+        record for record in seen.records if isinstance(record, Exchange) and record.method == case.method
+    ]
+    if rounds:
+        last = rounds[-1]
+        reply.arguments = redact(last.params.get("arguments"))
+        reply.result, reply.error = redact(last.result), redact(last.error)
+        reply.duration_ms = round(sum(exchange.duration for exchange in rounds) * 1000, 3)
+        if reply.verdict is Verdict.PASSED and not last.succeeded:
+            reply.verdict = Verdict.FAILED
+            reply.reason = redact(f"{case.method} got {last.outcome}.{_unlisted(case, seen)}")
+    return reply
+
+
+def _unlisted(case: RequestCase, seen: Visit) -> str:
+    for record in seen.records:
+        if isinstance(record, Listing) and case.subject not in (
+            names := list(map(ListKind.TOOLS.name_of, record.items))
+        ):
+            return f" The server lists no tool {case.subject!r}.{did_you_mean(case.subject, names)}"
+    return ""

@@ -1,0 +1,78 @@
+"""The command line. Each command imports what it needs when it runs, so that start-up stays quick."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from mcprig import __version__
+from mcprig.cli.check import check
+from mcprig.cli.inspect import inspect
+from mcprig.cli.request import call, prompt, read
+from mcprig.cli.rules import rules
+from mcprig.core.errors import UsageError
+from mcprig.core.results import Exit
+
+__all__ = ["main"]
+
+
+@click.group(
+    commands=[check, inspect, call, read, prompt, rules],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(__version__, prog_name="mcprig")
+def mcprig() -> None:
+    """The test bench for MCP servers.
+
+    \b
+    Name a server by its command, by its URL, or from a host's config file:
+      mcprig check -- npx -y your-server
+      mcprig check http://127.0.0.1:8000/mcp
+      mcprig check --config .mcp.json --server notes
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="backslashreplace")
+    try:
+        code = _run(words)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `mcprig inspect … | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = Exit.NO_VERDICT
+    sys.exit(code)
+
+
+def _run(words: list[str]) -> int:
+    ours = words[: words.index("--")] if "--" in words else words
+    try:
+        if any("\udc80" <= character <= "\udcff" for word in words for character in word):
+            raise UsageError("an argument is not valid UTF-8")
+        return int(mcprig.main(words, "mcprig", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+    except click.ClickException as error:
+        context = getattr(error, "ctx", None)
+        hint = f" See `{context.command_path} --help`." if context else ""
+        _complain(UsageError(error.format_message() + hint), "--json" in ours)
+    except UsageError as error:
+        _complain(error, "--json" in ours)
+    except (click.Abort, KeyboardInterrupt):
+        return Exit.INTERRUPTED
+    return Exit.USAGE
+
+
+def _complain(error: UsageError, as_json: bool) -> None:
+    from mcprig.core.documents import ErrorDocument
+    from mcprig.report.as_json import write_json
+    from mcprig.report.console import Console
+
+    if as_json:
+        write_json(ErrorDocument(message=error.message, file=error.file, line=error.line), sys.stdout.buffer)
+    else:
+        Console(sys.stderr).line(("mcprig: ", "red"), str(error))

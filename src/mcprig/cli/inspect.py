@@ -1,0 +1,44 @@
+"""`mcprig inspect`."""
+
+from functools import partial
+from typing import Any
+
+import click
+
+from mcprig.cli.options import (
+    JSON,
+    TRACE,
+    ServerCommand,
+    option,
+    section,
+    server_from,
+    server_options,
+    visit_options_from,
+)
+
+
+@click.command(cls=ServerCommand, short_help="Show a server's capabilities, tools, resources and prompts.")
+@section(
+    "Options",
+    JSON,
+    TRACE,
+    option("--revisions", None, "Try every revision of the protocol."),
+    option("-v --verbose", None, "Show descriptions and instructions whole."),
+)
+@server_options
+def inspect(words: tuple[str, ...], **flags: Any) -> int:
+    """Show a server's capabilities, tools, resources and prompts, and what its tools cost in tokens.
+
+    \b
+    Example:
+      mcprig inspect --revisions -- python server.py
+    """
+    from mcprig.actions.inspect import inspect as action
+    from mcprig.cli.running import run_visit
+    from mcprig.report.catalog import show_inspection
+
+    server = server_from(flags, words)
+    work = partial(action, server, visit_options_from(flags), try_revisions=flags["revisions"])
+    return run_visit(
+        work, server, flags, partial(show_inspection, label=server.label, verbose=flags["verbose"])
+    )

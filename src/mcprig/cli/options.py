@@ -1,0 +1,165 @@
+"""The flags that several commands share, and the splitting of a server's command from ours."""
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from mcprig.core.errors import UsageError
+from mcprig.core.limits import DEEPEST_ALLOWED, LIMIT_FLAGS, Limits
+from mcprig.core.protocol import REVISIONS
+
+if TYPE_CHECKING:
+    from mcprig.actions.visit import VisitOptions
+    from mcprig.core.target import Server
+
+F = TypeVar("F", bound=Callable[..., Any])
+Flags = dict[str, Any]
+_COMMAND = "mcprig.command"
+
+
+class PositiveNumber(click.ParamType[float]):
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        number = click.FLOAT.convert(value, param, ctx)
+        if not (0 < number < math.inf):
+            self.fail(f"{value} is not a number above 0.", param, ctx)
+        return number
+
+
+class ServerCommand(click.Command):
+    """Everything after `--` is the server's command, which click would mix with our own arguments."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        split = args.index("--") if "--" in args else len(args)
+        ctx.meta[_COMMAND] = tuple(args[split + 1 :])
+        return super().parse_args(ctx, args[:split])
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*filter(None, super().collect_usage_pieces(ctx)), "(URL | --config FILE | -- COMMAND...)"]
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for param in self.get_params(ctx):
+            if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):
+                sections.setdefault(getattr(param, "section", "Options"), []).append(record)
+        for title, records in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(records)
+
+
+class _SectionOption(click.Option):
+    def __init__(self, *args: Any, section: str, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.section = section
+
+
+def section(title: str, *options: tuple[str, dict[str, Any]]) -> Callable[[F], F]:
+    """Options under one heading of the help. Each is its names, separated by spaces, and its settings."""
+
+    def decorate(function: F) -> F:
+        for names, settings in reversed(options):
+            function = click.option(*names.split(), cls=_SectionOption, section=title, **settings)(function)
+        return function
+
+    return decorate
+
+
+def option(names: str, metavar: str | None, help: str, **settings: Any) -> tuple[str, dict[str, Any]]:
+    """A flag if it has no metavar."""
+    return names, {"help": help, **({"metavar": metavar} if metavar else {"is_flag": True}), **settings}
+
+
+def _limit(field: str, help: str, most: int | None = None) -> tuple[str, dict[str, Any]]:
+    default = getattr(Limits(), field)
+    return option(
+        f"{LIMIT_FLAGS[field]} {field}",
+        "N",
+        help,
+        type=click.IntRange(1, most),
+        default=default,
+        show_default=True,
+    )
+
+
+JSON = option("--json as_json", None, "Print one JSON document, and nothing else, on stdout.")
+TRACE = option("--trace", None, "Show every frame and the server's stderr, with their times.")
+
+_PROCESS = section(
+    "A server's command",
+    option("--env", "NAME[=VALUE]", "Set a variable, or pass ours on. Repeatable.", multiple=True),
+    option("--env-file", "FILE", "Read variables from a dotenv file. Repeatable.", multiple=True),
+    option("--inherit-env", None, "Pass our whole environment, not a minimal one as hosts do."),
+    option("--cwd", "DIR", "Start the server in this folder."),
+)
+_HTTP = section(
+    "A server's URL",
+    option("--header", "'NAME: VALUE'", "Send this header. Repeatable.", multiple=True),
+    option("--bearer-env", "NAME", "Send the bearer token that this variable holds."),
+    option("--transport", "http|sse", "Use only this transport.", type=click.Choice(["http", "sse"])),
+    option("--proxy", "URL", "Use this HTTP proxy, not the one in HTTPS_PROXY or HTTP_PROXY."),
+    option("--ca-cert", "FILE", "Also trust the CA in this PEM file."),
+)
+_CONFIG = section(
+    "A host's config file",
+    option("--config", "FILE", "From Claude, Codex, Cursor, Gemini CLI, opencode, VS Code, Windsurf or Zed."),
+    option("--server", "NAME", "Which of its servers, if it has several."),
+    option("--input", "ID=VALUE", "The value of a ${input:ID}. Repeatable.", multiple=True),
+)
+_LIMITS = section(
+    "Protocol and limits",
+    option(
+        "--protocol",
+        "REVISION",
+        f"Speak only this revision: {', '.join(REVISIONS)}.",
+        type=click.Choice(REVISIONS),
+    ),
+    option("--timeout", "SECONDS", "For one request.  [default: 30]", type=PositiveNumber()),
+    option(
+        "--startup-timeout",
+        "SECONDS",
+        "For the server to start.  [default: up to 120]",
+        type=PositiveNumber(),
+    ),
+    _limit("message_mb", "The largest message."),
+    _limit("depth", "The deepest JSON.", DEEPEST_ALLOWED),
+    _limit("items", "The longest list."),
+    _limit("notifications", "The most notifications during one request."),
+)
+
+
+def server_options(function: F) -> F:
+    return _PROCESS(_HTTP(_CONFIG(_LIMITS(click.argument("words", nargs=-1, metavar="")(function)))))
+
+
+def is_url(word: str) -> bool:
+    return word.lower().startswith(("http://", "https://"))
+
+
+def server_from(flags: Flags, words: tuple[str, ...]) -> "Server":
+    """`words` are the arguments that the command has no other use for: at most the server's URL."""
+    from mcprig.actions.naming import Naming, name_server
+
+    for word in words:
+        if not is_url(word):
+            raise UsageError(
+                f"unexpected argument {word.partition('=')[0]!r}. A server's command goes after --, "
+                "and its URL starts with http:// or https://."
+            )
+    if len(words) > 1:
+        raise UsageError("name only one server: there are several URLs")
+    named = {field: flags[field] for field in Naming.__struct_fields__ if field in flags}
+    command = click.get_current_context().meta[_COMMAND]
+    return name_server(Naming(command=command, url=next(iter(words), None), **named))
+
+
+def limits_from(flags: Flags) -> Limits:
+    return Limits(**{field: flags[field] for field in LIMIT_FLAGS})
+
+
+def visit_options_from(flags: Flags) -> "VisitOptions":
+    from mcprig.actions.visit import VisitOptions
+
+    return VisitOptions(protocol=flags["protocol"], limits=limits_from(flags), trace=flags["trace"])

@@ -1,0 +1,127 @@
+"""`mcprig call`, `read` and `prompt`."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from mcprig.cli.options import (
+    JSON,
+    TRACE,
+    F,
+    Flags,
+    ServerCommand,
+    is_url,
+    option,
+    section,
+    server_from,
+    server_options,
+    visit_options_from,
+)
+from mcprig.core.errors import UsageError
+from mcprig.core.jsonvalue import JsonObject, as_object
+from mcprig.core.plan import RequestCase, Script
+from mcprig.core.protocol import LOG_LEVELS
+
+_ARGS = option("--args", "JSON", "The arguments, as a JSON object. KEY=VALUE words are laid over it.")
+_ANSWERS = section(
+    "Answers, should the server ask",
+    option("--root", "DIR", "Offer this folder as a root. Repeatable.", multiple=True),
+    option("--sampling", "TEXT", "The model's reply to a sampling request."),
+    option("--elicit", "JSON|decline|cancel", "The user's answer to an elicitation."),
+    option(
+        "--log-level",
+        "LEVEL",
+        "Ask for log messages from this level up, which --trace shows.",
+        type=click.Choice(LOG_LEVELS),
+    ),
+)
+
+
+def _request_command(metavar: str, *own: tuple[str, dict[str, Any]]) -> Callable[[F], click.Command]:
+    def decorate(function: F) -> click.Command:
+        with_options = section("Options", *own, JSON, TRACE)(_ANSWERS(server_options(function)))
+        return click.command(cls=ServerCommand)(click.argument("subject", metavar=metavar)(with_options))
+
+    return decorate
+
+
+@_request_command("TOOL [KEY=VALUE]...", _ARGS)
+def call(subject: str, words: tuple[str, ...], **flags: Any) -> int:
+    """Call one tool, and print its result.
+
+    \b
+    Examples:
+      mcprig call add a=1 b=2 -- python server.py
+      mcprig call search --args '{"tags": ["a"]}' --trace http://127.0.0.1:8000/mcp
+
+    A VALUE stays text where the tool's schema takes a string, and is read as JSON elsewhere. The tool runs
+    whatever its annotations say. Exits 1 if it reports an error.
+    """
+    return _request("tools/call", subject, words, flags)
+
+
+@_request_command("URI")
+def read(subject: str, words: tuple[str, ...], **flags: Any) -> int:
+    """Read one resource, and print its contents.
+
+    \b
+    Example:
+      mcprig read note://1 -- python server.py
+    """
+    return _request("resources/read", subject, words, flags)
+
+
+@_request_command("NAME [KEY=VALUE]...", _ARGS)
+def prompt(subject: str, words: tuple[str, ...], **flags: Any) -> int:
+    """Get one prompt, and print its messages.
+
+    \b
+    Example:
+      mcprig prompt summarise style=short -- python server.py
+    """
+    return _request("prompts/get", subject, words, flags)
+
+
+def _request(method: str, subject: str, words: tuple[str, ...], flags: Flags) -> int:
+    from mcprig.actions.request import request
+    from mcprig.cli.running import run_visit
+    from mcprig.report.reply import show_reply
+
+    if is_url(subject) and words and not any(map(is_url, words)) and "=" not in words[0]:
+        subject, words = words[0], (subject, *words[1:])  # the server's URL came first
+    pairs = [word for word in words if "args" in flags and "=" in word[1:] and not is_url(word)]
+    server = server_from(flags, tuple(word for word in words if word not in pairs))
+    arguments = _json_object(flags["args"], "--args") if flags.get("args") is not None else {}
+    case = RequestCase(method, subject, arguments, dict(pair.split("=", 1) for pair in pairs))
+    work = partial(
+        request, server, case, visit_options_from(flags), script=_script(flags), log_level=flags["log_level"]
+    )
+    return run_visit(work, server, flags, show_reply)
+
+
+def _script(flags: Flags) -> Script:
+    folders = [Path(folder).resolve() for folder in flags["root"]]
+    sampling = elicitation = None
+    if flags["sampling"] is not None:
+        content = {"type": "text", "text": flags["sampling"]}
+        sampling = {"role": "assistant", "content": content, "model": "mcprig", "stopReason": "endTurn"}
+    if flags["elicit"] in ("decline", "cancel"):
+        elicitation = {"action": flags["elicit"]}
+    elif flags["elicit"] is not None:
+        elicitation = {"action": "accept", "content": _json_object(flags["elicit"], "--elicit")}
+    roots = [{"uri": folder.as_uri(), "name": folder.name} for folder in folders]
+    return Script(roots=roots or None, sampling=sampling, elicitation=elicitation)
+
+
+def _json_object(text: str, flag: str) -> JsonObject:
+    try:
+        value = msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UsageError(f"{flag} is not valid JSON: {error}") from error
+    if not isinstance(value, dict):
+        raise UsageError(f'{flag} takes a JSON object, such as {{"a": 1}}')
+    return as_object(value)

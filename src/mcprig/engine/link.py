@@ -1,0 +1,112 @@
+"""A session's connection: opened on demand, and replaced when it is lost."""
+
+from mcprig.core.catalog import Catalog, Identity
+from mcprig.core.events import Recorded
+from mcprig.core.evidence import Ended, Obstacle, Record, Stop
+from mcprig.core.plan import Session
+from mcprig.core.protocol import Era
+from mcprig.engine.gate import Seat
+from mcprig.engine.run import Run
+from mcprig.wire.answers import Answers
+from mcprig.wire.client import Client
+from mcprig.wire.errors import CannotOpen
+from mcprig.wire.opening import Approach, connect
+from mcprig.wire.recorder import Recorder
+
+
+class NothingNew(Exception):
+    """The session could not open, for a reason that another session reports or that is no fault."""
+
+
+class SessionLink:
+    def __init__(self, run: Run, session: Session) -> None:
+        self._run = run
+        self._session = session
+        self._seat: Seat | None = None
+        self.target = run.servers[session.server].target
+        self.recorder = Recorder(self._trace if run.plan.trace else None)
+        self.catalog = Catalog()
+        self.identity: Identity | None = None
+        self.current: Client | None = None
+        self.pace = run.pacer.wait
+
+    async def take_seat(self) -> Seat:
+        self._seat = self._seat or await self._run.gate.enter()
+        return self._seat
+
+    def leave_seat(self) -> None:
+        if self._seat:
+            self._run.gate.leave(self._seat)
+            self._seat = None
+
+    async def client(self, *, offer_unknown: bool = False) -> Client:
+        if self.current is None or self.current.connection.lost:
+            await self.close(0)
+            self.current = await self._open(offer_unknown)
+            self.identity = self.current.identity
+            self._run.announce(self._session.id, self.identity.era)
+            if self._session.log_level and self.identity.declares("logging"):
+                await self.current.set_log_level(self._session.log_level)
+        return self.current
+
+    async def close(self, patience: float) -> None:
+        if client := self.current:
+            self.current = None
+            await client.close(patience)
+
+    async def _open(self, offer_unknown: bool) -> Client:
+        seat = await self.take_seat()
+        mark = len(self.recorder.records)
+        try:
+            client = await self._connect(offer_unknown, seat)
+        except CannotOpen as error:
+            await self._unless_old_news(error)
+            if not self._died_in_a_crowd(mark, seat):
+                raise
+        else:
+            if not self._died_in_a_crowd(mark, seat):
+                return client
+            await client.close(0)
+        # It may hold a lock or a port that one process at a time can have. Hosts start only one.
+        del self.recorder.records[mark:]
+        self.leave_seat()
+        self._run.gate.narrow()
+        return await self._open(offer_unknown)
+
+    async def _connect(self, offer_unknown: bool, seat: Seat) -> Client:
+        session, known = self._session, self.identity
+        approach = Approach(
+            era=known.era if known else session.era,
+            revision=session.revision,
+            offer_unknown=offer_unknown,
+            may_restart=lambda: not seat.was_crowded,
+        )
+        try:
+            return await connect(
+                self.target,
+                approach,
+                limits=self._run.plan.limits,
+                recorder=self.recorder,
+                answers=Answers.scripted(session.script),
+                catalog=self.catalog,
+            )
+        finally:
+            self._run.gate.first_has_started()
+
+    async def _unless_old_news(self, error: CannotOpen) -> None:
+        if self._session.defers_to is None or self.identity is not None:
+            return
+        self.leave_seat()  # the other session may be waiting for it
+        spoken = await self._run.era_of(self._session.defers_to)
+        is_modern_only = spoken is Era.MODERN and self._session.era is Era.LEGACY
+        if spoken is None or (is_modern_only and error.obstacle is not Obstacle.NO_ANSWER):
+            raise NothingNew
+
+    def _died_in_a_crowd(self, mark: int, seat: Seat) -> bool:
+        records = self.recorder.records[mark:]
+        return seat.was_crowded and any(
+            isinstance(record, Ended) and record.stop is Stop.ITSELF for record in records
+        )
+
+    def _trace(self, record: Record) -> None:
+        self._run.emit(Recorded(self._session.id, record))

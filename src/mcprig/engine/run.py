@@ -1,0 +1,39 @@
+"""What the sessions of one run share."""
+
+import asyncio
+from collections.abc import Mapping
+
+from mcprig.core.events import Listener
+from mcprig.core.plan import Plan
+from mcprig.core.protocol import Era
+from mcprig.core.secrets import Redactor
+from mcprig.core.target import Command, Server
+from mcprig.engine.gate import Gate, Pacer
+from mcprig.rules.context import Setting
+
+
+class Run:
+    def __init__(self, plan: Plan, servers: Mapping[str, Server], emit: Listener) -> None:
+        self.plan = plan
+        self.servers = servers
+        self.emit = emit
+        self.pacer = Pacer(plan.tools.rate)
+        targets = [server.target for server in servers.values()]
+        may_download = any(isinstance(target, Command) and target.is_launcher for target in targets)
+        self.gate = Gate(plan.jobs, first_alone=may_download)
+        self.redactor = Redactor(
+            {value: name for server in servers.values() for value, name in server.secrets.items()}
+        )
+        self.settings = {name: Setting(self.redactor, plan.limits, plan.hosts) for name in servers}
+        loop = asyncio.get_running_loop()
+        self._eras: dict[str, asyncio.Future[Era | None]] = {
+            session.id: loop.create_future() for session in plan.sessions
+        }
+
+    async def era_of(self, session: str) -> Era | None:
+        """The era in which a session opened, or None once it is clear that it will not."""
+        return await asyncio.shield(self._eras[session])
+
+    def announce(self, session: str, era: Era | None) -> None:
+        if not self._eras[session].done():
+            self._eras[session].set_result(era)

@@ -1,0 +1,164 @@
+"""Runs one session: each step, then the rules over what it recorded."""
+
+from msgspec import Struct
+
+from mcprig.core.events import TrialFinished, TrialStarted
+from mcprig.core.evidence import Exchange, Failure, Record
+from mcprig.core.finding import Finding
+from mcprig.core.plan import Case, Session
+from mcprig.core.results import TrialResult, Verdict
+from mcprig.core.secrets import redacted
+from mcprig.core.text import count
+from mcprig.engine.link import NothingNew, SessionLink
+from mcprig.engine.reproduce import reproduction
+from mcprig.engine.run import Run
+from mcprig.engine.steps import steps_of
+from mcprig.engine.verdicts import Outcome, verdict_of
+from mcprig.probes import Bench, NotApplicable, Step
+from mcprig.rules import Grader
+from mcprig.wire.errors import CannotOpen, NoAnswer, WireError
+
+# Each costs a timeout or a restart, and a server that fails them all would otherwise take hours.
+_MOST_HANGS = 3
+_MOST_CRASHES_PER_CASE = 5
+_SIGN_OF_LIFE = 2.0
+
+
+class _Trial(Struct):
+    case: Case
+    step: Step
+    outcome: Outcome
+    duration: float
+
+
+class SessionRunner:
+    def __init__(self, run: Run, session: Session) -> None:
+        self._run = run
+        self._session = session
+        self._link = SessionLink(run, session)
+        setting = run.settings[session.server]
+        self._bench = Bench(self._link, run.plan, setting.schemas)
+        self._grader = Grader(
+            setting, is_pinned=bool(session.revision), review_catalog=session.review_catalog
+        )
+        self._unreported: _Trial | None = None  # the last trial owns what happens as the session closes
+        self._hangs = 0
+        self._is_mute = False
+        self._has_worked = False
+
+    async def run(self) -> None:
+        run, session, link = self._run, self._session, self._link
+        try:
+            for condition in session.only_if:
+                if await run.era_of(condition.session) is not condition.era:
+                    return
+            await link.take_seat()
+            await self._run_cases()
+            await link.close(session.exit_patience)
+        except NothingNew:
+            pass
+        finally:
+            try:
+                await link.close(0)
+            finally:
+                self._report()
+                link.leave_seat()
+                run.announce(session.id, None)
+
+    async def _run_cases(self) -> None:
+        for case in self._session.cases:
+            crashes = 0
+            for step in steps_of(case, self._bench):
+                self._report()
+                if self._hangs >= _MOST_HANGS or self._is_mute:
+                    return self._give_up(case, step, "the server keeps hanging")
+                if crashes >= _MOST_CRASHES_PER_CASE:
+                    self._give_up(case, step, f"the server has crashed {count(crashes, 'time')} on the like")
+                    break
+                outcome = await self._attempt(case, step)
+                if isinstance(outcome, CannotOpen):
+                    return None
+                crashes += isinstance(outcome, NoAnswer) and self._link.current is None
+        return None
+
+    async def _attempt(self, case: Case, step: Step) -> Outcome:
+        recorder = self._link.recorder
+        self._run.emit(TrialStarted(self._session.id, self._run.redactor.text(step.name)))
+        was_open, began = self._link.identity is not None, recorder.now()
+        outcome: Outcome
+        try:
+            outcome = await step.run()
+            self._has_worked |= was_open and not any(_hung(record) for record in recorder.records)
+        except (WireError, NotApplicable) as error:
+            outcome = error
+            if isinstance(error, NoAnswer):
+                await self._recover(error)
+        self._unreported = _Trial(case, step, outcome, recorder.now() - began)
+        return outcome
+
+    async def _recover(self, error: NoAnswer) -> None:
+        """Leave the next trial a server that works, or none, so that it starts a new one."""
+        client, exchange = self._link.current, error.exchange
+        if client is None:
+            return
+        is_usable = not client.connection.lost and exchange.intent is None
+        if exchange.failure is Failure.TIMEOUT:
+            self._hangs += 1
+            if is_usable:
+                beat = await self._bench.heartbeat(client.peer, self._bench.patience(_SIGN_OF_LIFE))
+                is_usable = beat.response is not None
+            self._is_mute = not (is_usable or self._has_worked)
+        if not is_usable:
+            await self._link.close(0)
+
+    def _give_up(self, case: Case, step: Step, why: str) -> None:
+        rest = Step(f"{step.name} and the rest", step.run)
+        self._emit(_Trial(case, rest, None, 0), Verdict.INCONCLUSIVE, f"not run, because {why}", [], [])
+
+    def _report(self) -> None:
+        if (trial := self._unreported) is None:
+            return
+        self._unreported = None
+        records = self._link.recorder.take()
+        findings = self._grader.grade(records)
+        acceptance = self._run.plan.acceptance
+        findings = [self._finish(finding, trial) for finding in findings]
+        self._emit(trial, *verdict_of(trial.outcome, findings, acceptance), findings, records)
+
+    def _finish(self, finding: Finding, trial: _Trial) -> Finding:
+        run, session = self._run, self._session
+        finding.trials = [self._id_of(trial.step)]
+        finding.reproduce = reproduction(
+            run.plan, session, trial.case, trial.step, run.servers[session.server], finding.protocol
+        )
+        finding = redacted(finding, run.redactor)
+        finding.suppressed = run.plan.acceptance.suppresses(finding)
+        return finding
+
+    def _id_of(self, step: Step) -> str:
+        return self._run.redactor.text(f"{self._session.id}/{step.name}")
+
+    def _emit(
+        self,
+        trial: _Trial,
+        verdict: Verdict,
+        reason: str | None,
+        findings: list[Finding],
+        records: list[Record],
+    ) -> None:
+        redact, identity = self._run.redactor.text, self._link.identity
+        name = redact(trial.step.name)
+        result = TrialResult(
+            id=self._id_of(trial.step),
+            case=f"{self._session.id}::{name}",
+            name=name,
+            verdict=verdict,
+            reason=reason and redact(reason),
+            duration_ms=round(trial.duration * 1000, 3),
+            protocol=identity.protocol if identity else None,
+        )
+        self._run.emit(TrialFinished(self._session.id, result, findings, records))
+
+
+def _hung(record: Record) -> bool:
+    return isinstance(record, Exchange) and record.failure is Failure.TIMEOUT

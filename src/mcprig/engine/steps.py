@@ -1,0 +1,37 @@
+"""Turns a plan's cases into the steps that run."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from mcprig.core.catalog import ListKind
+from mcprig.core.jsonvalue import JsonObject, as_object, compact
+from mcprig.core.plan import Case, ProbeCase, RequestCase
+from mcprig.core.protocol import SUBJECT_PARAM, VERBS
+from mcprig.probes import PROBES, Bench, Step
+from mcprig.schemas.arguments import typed
+from mcprig.wire.errors import NoAnswer
+
+
+def steps_of(case: Case, bench: Bench) -> Iterable[Step]:
+    if isinstance(case, ProbeCase):
+        probe, identity = PROBES[case.probe], bench.link.identity
+        return probe.steps(bench) if identity is None or probe.suits(identity) else ()
+    verb = VERBS[case.method]
+    words = [f"{name}={text}" for name, text in case.words.items()]
+    command = (verb, case.subject, *(("--args", compact(case.arguments)) if case.arguments else ()), *words)
+    return [Step(f"{verb} {case.subject}", partial(_request, case, bench), command)]
+
+
+async def _request(case: RequestCase, bench: Bench) -> None:
+    client = await bench.client()
+    params: JsonObject = {SUBJECT_PARAM[case.method]: case.subject}
+    if case.method == "tools/call":
+        if client.identity.declares("tools"):  # for its schemas: they type the words and judge the result
+            page = (await client.listing(ListKind.TOOLS)).pages[-1]
+            if client.connection.lost:
+                raise NoAnswer(page)
+        tool = client.catalog.named(ListKind.TOOLS).get(case.subject, {})
+        params["arguments"] = case.arguments | typed(case.words, as_object(tool.get("inputSchema")))
+    elif case.method == "prompts/get":
+        params["arguments"] = case.arguments | case.words
+    await client.exchange(case.method, params)

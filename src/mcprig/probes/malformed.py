@@ -1,0 +1,121 @@
+"""Probes that send what no real host does. Whatever they bring about is at most a warning."""
+
+from mcprig.core.evidence import Intent
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.limits import MEGABYTE
+from mcprig.core.protocol import META_CAPABILITIES, META_LOG_LEVEL, META_VERSION, MODERN
+from mcprig.core.target import TransportKind
+from mcprig.probes.bench import BRIEF, Bench
+from mcprig.probes.probe import NotApplicable, probe
+from mcprig.wire import codec, headers
+from mcprig.wire.peer import Peer
+from mcprig.wire.transport import HttpOptions
+
+_ANSWER_DUE = BRIEF / 3  # the envelope is sound, so an answer should come
+
+
+def _plain_request(bench: Bench, peer: Peer) -> JsonObject:
+    params = {"params": {"_meta": peer.meta}} if peer.is_modern else {}
+    return {"jsonrpc": "2.0", "id": peer.connection.next_id(), "method": bench.plain_method(peer), **params}
+
+
+async def _send(
+    bench: Bench,
+    peer: Peer,
+    payload: JsonObject | bytes,
+    intent: Intent,
+    label: str,
+    awaited: int | None = None,
+) -> None:
+    mirrored = {headers.VERSION: peer.connection.revision, headers.METHOD: bench.plain_method(peer)}
+    http = HttpOptions(headers=mirrored if peer.is_modern else {})
+    ids = () if awaited is None else (awaited,)
+    await bench.provoke(
+        peer, peer.connection.send(payload, awaited=ids, intent=intent, label=label, http=http)
+    )
+
+
+@probe("bad-log-level")
+async def bad_log_level(bench: Bench) -> None:
+    if not (await bench.client()).identity.declares("logging"):
+        raise NotApplicable("the server does not declare logging")
+    peer = await bench.prepare()
+    method, params = ("logging/setLevel", {"level": "loud"})
+    request = ("server/discover", {"_meta": {META_LOG_LEVEL: "loud"}}) if peer.is_modern else (method, params)
+    await bench.provoke(
+        peer, peer.start(*request, intent=Intent.BAD_LOG_LEVEL, label='the log level "loud"'), _ANSWER_DUE
+    )
+
+
+@probe("missing-meta", MODERN)
+async def missing_meta(bench: Bench) -> None:
+    peer = await bench.prepare()
+    for missing in (META_CAPABILITIES, META_VERSION):
+        meta = {key: value for key, value in peer.meta.items() if key != missing}
+        label = f"a request without {missing.rpartition('/')[2]}"
+        pending = peer.start("server/discover", meta=meta, intent=Intent.MISSING_META, label=label)
+        await bench.provoke(peer, pending, _ANSWER_DUE)
+
+
+@probe("missing-params")
+async def missing_params(bench: Bench) -> None:
+    if not (await bench.client()).identity.declares("tools"):
+        raise NotApplicable("the server declares no tools")
+    peer = await bench.prepare()
+    pending = peer.start(
+        "tools/call", {"arguments": {}}, intent=Intent.MISSING_PARAMS, label="tools/call with no name"
+    )
+    await bench.provoke(peer, pending, _ANSWER_DUE)
+
+
+@probe("batch", ("2025-03-26",))
+async def batch(bench: Bench) -> None:
+    peer = await bench.prepare()
+    requests = [_plain_request(bench, peer), _plain_request(bench, peer)]
+    ids = [request["id"] for request in requests]
+    pending = peer.connection.send(
+        requests, awaited=ids, intent=Intent.BATCH, label="a batch of two requests"
+    )
+    await bench.provoke(peer, pending)
+
+
+@probe("invalid-requests")
+async def invalid_requests(bench: Bench) -> None:
+    peer = await bench.prepare()
+    changes: dict[str, JsonObject] = {
+        "no method": {},
+        'jsonrpc "1.0"': {"jsonrpc": "1.0"},
+        "a string for params": {"params": "none"},
+        "a null id": {"id": None},
+    }
+    for fault, change in changes.items():
+        request = _plain_request(bench, peer) | change
+        if not change:
+            del request["method"]
+        await _send(bench, peer, request, Intent.INVALID_REQUEST, f"a request with {fault}", request["id"])
+
+
+@probe("broken-json")
+async def broken_json(bench: Bench) -> None:
+    # Balanced, so that a streaming parser does not wait for the rest of it.
+    await _send(
+        bench, await bench.prepare(), b'{"jsonrpc": "2.0", method}', Intent.BROKEN_JSON, "broken JSON"
+    )
+
+
+@probe("blank-line", transports=(TransportKind.STDIO,))
+async def blank_line(bench: Bench) -> None:
+    await _send(bench, await bench.prepare(), b"", Intent.NOISE, "a blank line")
+
+
+@probe("bad-utf8")
+async def bad_utf8(bench: Bench) -> None:
+    await _send(bench, await bench.prepare(), b"\xff\xfe\xfd", Intent.NOISE, "bytes that are not UTF-8")
+
+
+@probe("large-request")
+async def large_request(bench: Bench) -> None:
+    peer = await bench.prepare()
+    request = _plain_request(bench, peer)
+    request["params"] = {"_meta": peer.meta | {"mcprig/padding": "x" * MEGABYTE}}
+    await _send(bench, peer, codec.encode(request), Intent.LARGE_REQUEST, "a request of 1 MiB", request["id"])

@@ -1,0 +1,170 @@
+"""Probes that use the server as a correct host would."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+
+from mcprig.core.catalog import ListKind
+from mcprig.core.evidence import Exchange, Intent
+from mcprig.core.jsonvalue import JsonObject, as_object, as_text, compact, objects_in
+from mcprig.core.protocol import LEGACY, META_LOG_LEVEL, since
+from mcprig.core.target import TransportKind
+from mcprig.probes.bench import BRIEF, Bench
+from mcprig.probes.probe import NotApplicable, Step, probe, probe_each
+from mcprig.rules.liveness import FAIR_EXIT_PATIENCE
+from mcprig.schemas.examples import example_for, text_for
+from mcprig.wire.errors import ErrorResponse, NoAnswer
+
+MOST_RESOURCES = 100
+
+
+@probe("open")
+async def open_connection(bench: Bench) -> None:
+    await bench.client()
+
+
+@probe("ping", LEGACY)
+async def ping(bench: Bench) -> None:
+    await bench.ping(await bench.client())
+
+
+@probe("lists")
+async def lists(bench: Bench) -> None:
+    client = await bench.client()
+    kinds = [kind for kind in ListKind if client.identity.declares(kind.capability)]
+    if not kinds:
+        raise NotApplicable("the server declares no tools, resources or prompts")
+    for kind in kinds:
+        page = (await client.listing(kind)).pages[-1]
+        if page.response is None:
+            raise NoAnswer(page)
+
+
+@probe("subscriptions", needs_lists=True)
+async def subscriptions(bench: Bench) -> None:
+    client = await bench.client()
+    identity = client.identity
+    wanted: JsonObject = {}
+    if client.peer.is_modern:
+        changing = (
+            name for name in ("tools", "prompts", "resources") if identity.supports(name, "listChanged")
+        )
+        wanted = {f"{name}ListChanged": True for name in changing}
+    uris = list(islice(bench.catalog.named(ListKind.RESOURCES), 1))
+    if uris and identity.supports("resources", "subscribe"):
+        wanted["resourceSubscriptions"] = uris
+    if not wanted:
+        raise NotApplicable("the server declares nothing to subscribe to")
+    try:
+        subscription = await client.subscribe(wanted)
+        await bench.heartbeat(await bench.prepare())  # time for what should not come
+        await subscription.close()
+    except ErrorResponse:
+        return  # the rules judge it
+
+
+@probe("logging")
+async def logging(bench: Bench) -> None:
+    if not (await bench.client()).identity.declares("logging"):
+        raise NotApplicable("the server does not declare logging")
+    peer = await bench.prepare()
+    label = 'the log level "info"'
+    if peer.is_modern:
+        params = {"_meta": {META_LOG_LEVEL: "info"}}
+        pending = peer.start("server/discover", params, intent=Intent.LOG_LEVEL, label=label)
+    else:
+        pending = peer.start("logging/setLevel", {"level": "info"}, intent=Intent.LOG_LEVEL, label=label)
+    await bench.provoke(peer, pending, BRIEF)
+
+
+def arguments_for(bench: Bench, tool: JsonObject) -> JsonObject | str:
+    """Valid arguments for a tool that may run, or else the reason to skip it."""
+    if refusal := bench.plan.tools.refusal(tool):
+        return refusal
+    if as_object(tool.get("execution")).get("taskSupport") == "required":
+        return "it runs only as a task"
+    if not isinstance(tool.get("inputSchema"), dict) or (schema := bench.input_schema(tool)).problem:
+        return "its inputSchema cannot be used"
+    example = example_for(schema)
+    return "no valid arguments could be made from its inputSchema" if example is None else example
+
+
+@probe_each("tools")
+def tools(bench: Bench) -> Iterator[Step]:
+    for name, tool in bench.catalog.named(ListKind.TOOLS).items():
+        arguments = arguments_for(bench, tool)
+        if isinstance(arguments, str):
+            yield Step(f"call {name}", partial(_skip, arguments))
+        else:
+            use = partial(_use, bench, "tools/call", {"name": name, "arguments": arguments})
+            yield Step(f"call {name}", use, ("call", name, "--args", compact(arguments)))
+
+
+@probe_each("resources")
+def resources(bench: Bench) -> Iterator[Step]:
+    for uri in islice(bench.catalog.named(ListKind.RESOURCES), MOST_RESOURCES):
+        yield Step(f"read {uri}", partial(_use, bench, "resources/read", {"uri": uri}), ("read", uri))
+
+
+def required_arguments(prompt: JsonObject) -> list[str]:
+    return [
+        as_text(argument.get("name"))
+        for argument in objects_in(prompt.get("arguments"))
+        if argument.get("required")
+    ]
+
+
+@probe_each("prompts")
+def prompts(bench: Bench) -> Iterator[Step]:
+    for name, prompt in bench.catalog.named(ListKind.PROMPTS).items():
+        arguments = {argument: text_for(argument) for argument in required_arguments(prompt)}
+        use = partial(_use, bench, "prompts/get", {"name": name, "arguments": arguments})
+        yield Step(f"prompt {name}", use, ("prompt", name, "--args", compact(arguments)))
+
+
+@probe("completion", since("2025-03-26"), needs_lists=True)
+async def completion(bench: Bench) -> None:
+    client = await bench.client()
+    params = next(_completable(bench), None)
+    if params is None or not client.identity.declares("completions"):
+        raise NotApplicable("the server declares no completions, or has nothing to complete")
+    await client.exchange("completion/complete", params)
+
+
+def _completable(bench: Bench) -> Iterator[JsonObject]:
+    for name, prompt in bench.catalog.named(ListKind.PROMPTS).items():
+        for argument in objects_in(prompt.get("arguments")):
+            yield {
+                "ref": {"type": "ref/prompt", "name": name},
+                "argument": {"name": argument.get("name"), "value": ""},
+            }
+    for template in bench.catalog.named(ListKind.TEMPLATES):
+        for variable in re.findall(r"\{\W?(\w+)", template):
+            yield {
+                "ref": {"type": "ref/resource", "uri": template},
+                "argument": {"name": variable, "value": ""},
+            }
+
+
+@probe("shutdown", transports=(TransportKind.STDIO,))
+async def shutdown(bench: Bench) -> None:
+    await bench.client()
+    await bench.link.close(FAIR_EXIT_PATIENCE)
+
+
+async def _skip(reason: str) -> None:
+    raise NotApplicable(reason)
+
+
+async def _use(bench: Bench, method: str, params: JsonObject) -> str | None:
+    peer = await bench.prepare()
+    if method == "tools/call":
+        await bench.link.pace()
+    exchange = await (await bench.client()).exchange(method, params)
+    await bench.confirm_alive(peer)
+    return _remark(exchange)
+
+
+def _remark(exchange: Exchange) -> str | None:
+    return None if exchange.succeeded else f"it got {exchange.outcome}, so no successful result was checked"

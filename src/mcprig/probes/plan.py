@@ -1,0 +1,91 @@
+"""The sessions of a check.
+
+Each era that the server speaks gets one session of ordinary use and one of provocation, so that bad input
+cannot spoil what a host would see. The first session finds the era and the rest depend on what it found.
+"""
+
+from collections.abc import Collection
+
+from mcprig.core.plan import ProbeCase, Session, Spoke
+from mcprig.core.protocol import Era, era_of
+from mcprig.core.target import Command, Target, TransportKind
+from mcprig.probes import PROBES
+
+ORDINARY = (
+    "open",
+    "ping",
+    "lists",
+    "subscriptions",
+    "logging",
+    "tools",
+    "resources",
+    "prompts",
+    "completion",
+    "shutdown",
+)
+PROVOKING = (
+    *(
+        "negotiation",
+        "lists",
+        "undeclared-lists",
+        "ids",
+        "unknown-method",
+        "notifications",
+        "removed-methods",
+    ),
+    *("minimal-meta", "unknown-names", "bad-arguments", "bad-cursor", "origin", "encoded-name", "session"),
+    # Last, because from here on every finding is at most a warning.
+    *("bad-log-level", "missing-meta", "missing-params", "header-mismatch", "version-header", "batch"),
+    *("invalid-requests", "broken-json", "blank-line", "large-request", "bad-utf8"),
+)
+_LEGACY, _MODERN = Era.LEGACY, Era.MODERN
+
+
+def check_sessions(target: Target, revision: str | None, only: Collection[str] = ()) -> tuple[Session, ...]:
+    def session(
+        name: str, probes: tuple[str, ...], era: Era | None, *only_if: Spoke, defers_to: str | None = None
+    ) -> Session:
+        return Session(
+            id=name,
+            cases=tuple(map(ProbeCase, _selected(probes, only))),
+            era=era,
+            revision=revision,
+            review_catalog=probes is ORDINARY,
+            only_if=only_if,
+            defers_to=defers_to,
+            exit_patience=0 if isinstance(target, Command) else 1,
+        )
+
+    if revision:
+        era = era_of(revision)
+        sessions = [session("use", ORDINARY, era), session("provoke", PROVOKING, era, defers_to="use")]
+    elif isinstance(target, Command):
+        # A legacy server, the common case, needs only the first two, and they start together.
+        is_modern = Spoke("provoke", _MODERN)
+        sessions = [
+            session("use-modern", ORDINARY, _MODERN, is_modern),
+            session("use-legacy", ORDINARY, _LEGACY, defers_to="provoke"),
+            session("provoke", PROVOKING, None),
+            session("provoke-legacy", PROVOKING, _LEGACY, is_modern, Spoke("use-legacy", _LEGACY)),
+        ]
+    else:
+        # Nobody can restart a URL, so ordinary use comes first.
+        is_modern = Spoke("use", _MODERN)
+        sessions = [
+            session("use", ORDINARY, None),
+            session("use-legacy", ORDINARY, _LEGACY, is_modern, defers_to="use"),
+            session("modern-only", ("open", "get"), _MODERN, is_modern, Spoke("use-legacy", None)),
+            session("provoke", PROVOKING, _LEGACY, Spoke("use", _LEGACY)),
+            session("provoke-modern", PROVOKING, _MODERN, is_modern),
+            session("provoke-legacy", PROVOKING, _LEGACY, Spoke("use-legacy", _LEGACY)),
+        ]
+    has_metadata = not isinstance(target, Command) and target.transport is not TransportKind.SSE
+    if has_metadata and (not revision or revision >= "2025-06-18") and (not only or "authorization" in only):
+        sessions.append(session("authorization", ("authorization",), None))
+    return tuple(sessions)
+
+
+def _selected(probes: tuple[str, ...], only: Collection[str]) -> list[str]:
+    """The probes asked for, and those that they need: the first one opens the session."""
+    needed = {probes[0], *only, *("lists" for name in only if name in probes and PROBES[name].needs_lists)}
+    return [name for name in probes if not only or name in needed]

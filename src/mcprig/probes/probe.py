@@ -1,0 +1,71 @@
+"""What a probe is, and how it is registered."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec import Struct
+
+from mcprig.core.catalog import Identity
+from mcprig.core.protocol import REVISIONS
+from mcprig.core.target import TransportKind
+from mcprig.probes.bench import Bench
+
+
+class NotApplicable(Exception):
+    """There is nothing here to test. The trial is skipped, with this reason."""
+
+
+class Step(Struct):
+    """The work of one trial. It may return a remark on what happened."""
+
+    name: str
+    run: Callable[[], Awaitable[str | None]]
+    command: tuple[str, ...] = ()  # the mcprig command that does just this, if there is one
+
+
+Steps = Callable[[Bench], Iterable[Step]]
+Work = Callable[[Bench], Awaitable[str | None]]
+
+
+@dataclass(frozen=True)
+class Probe:
+    name: str
+    steps: Steps
+    revisions: tuple[str, ...]
+    transports: tuple[TransportKind, ...]
+    needs_lists: bool
+
+    def suits(self, identity: Identity) -> bool:
+        return identity.protocol in self.revisions and identity.transport in self.transports
+
+
+PROBES: dict[str, Probe] = {}
+
+
+def probe(
+    name: str,
+    revisions: tuple[str, ...] = REVISIONS,
+    transports: tuple[TransportKind, ...] = tuple(TransportKind),
+    needs_lists: bool = False,
+) -> Callable[[Work], Work]:
+    """Register a probe that is one trial."""
+
+    def register(work: Work) -> Work:
+        def steps(bench: Bench) -> list[Step]:
+            return [Step(name, partial(work, bench))]
+
+        PROBES[name] = Probe(name, steps, revisions, transports, needs_lists)
+        return work
+
+    return register
+
+
+def probe_each(name: str) -> Callable[[Steps], Steps]:
+    """Register a probe that makes its trials from the catalog."""
+
+    def register(steps: Steps) -> Steps:
+        PROBES[name] = Probe(name, steps, REVISIONS, tuple(TransportKind), needs_lists=True)
+        return steps
+
+    return register

@@ -1,0 +1,145 @@
+"""Probes that send well-formed requests which the server should refuse. Real hosts and models send these."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from mcprig.core.catalog import ListKind, is_read_only
+from mcprig.core.evidence import Intent
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.protocol import META_CLIENT, META_VERSION, MODERN, UNKNOWN_REVISION
+from mcprig.probes.bench import BRIEF, Bench
+from mcprig.probes.ordinary import arguments_for, required_arguments
+from mcprig.probes.probe import NotApplicable, Step, probe, probe_each
+from mcprig.schemas.arguments import invalid_variants
+
+UNKNOWN_NAME = "mcprig_no_such_name"
+_UNKNOWN: dict[ListKind, tuple[str, JsonObject, str]] = {
+    ListKind.TOOLS: ("tools/call", {"name": UNKNOWN_NAME, "arguments": {}}, "a call to an unknown tool"),
+    ListKind.RESOURCES: (
+        "resources/read",
+        {"uri": "mcprig://no-such-resource"},
+        "reading an unknown resource",
+    ),
+    ListKind.PROMPTS: ("prompts/get", {"name": UNKNOWN_NAME}, "getting an unknown prompt"),
+}
+
+
+@probe("negotiation")
+async def negotiation(bench: Bench) -> None:
+    """Opens the session: a legacy server can be offered a revision only once."""
+    peer = (await bench.client(offer_unknown=True)).peer
+    if peer.is_modern:
+        meta, label = peer.meta | {META_VERSION: UNKNOWN_REVISION}, "a request for an unknown revision"
+        pending = peer.start("server/discover", meta=meta, intent=Intent.UNKNOWN_REVISION, label=label)
+        await bench.provoke(peer, pending, BRIEF)
+
+
+@probe("undeclared-lists")
+async def undeclared_lists(bench: Bench) -> None:
+    peer, identity = await bench.prepare(), (await bench.client()).identity
+    kinds = [kind for kind in _UNKNOWN if not identity.declares(kind.capability)]
+    if not kinds:
+        raise NotApplicable("the server declares every list")
+    for kind in kinds:
+        label = f"{kind.method}, which it does not declare"
+        await bench.provoke(
+            peer, peer.start(kind.method, intent=Intent.UNDECLARED_LIST, label=label), BRIEF / 3
+        )
+
+
+@probe("ids")
+async def ids(bench: Bench) -> None:
+    peer = await bench.prepare()
+    for request_id, label in ((0, "a request with the id 0"), ("mcprig-1", "a request with a string id")):
+        pending = peer.start(
+            bench.plain_method(peer), request_id=request_id, intent=Intent.ODD_ID, label=label
+        )
+        await bench.provoke(peer, pending, BRIEF)
+
+
+@probe("unknown-method")
+async def unknown_method(bench: Bench) -> None:
+    peer = await bench.prepare()
+    pending = peer.start("mcprig/no-such-method", {}, intent=Intent.UNKNOWN_METHOD, label="an unknown method")
+    await bench.provoke(peer, pending, BRIEF)
+
+
+@probe("notifications")
+async def notifications(bench: Bench) -> None:
+    peer = await bench.prepare()
+    if peer.is_modern and peer.is_http:
+        raise NotApplicable("clients of this revision send no notification over HTTP")
+    notify = partial(peer.notify, intent=Intent.UNKNOWN_NOTIFICATION)
+    await bench.provoke(peer, notify("notifications/mcprig/unknown", {}, label="an unknown notification"))
+    cancel = notify(
+        "notifications/cancelled", {"requestId": 987654321}, label="cancelling an unknown request"
+    )
+    await bench.provoke(peer, cancel)
+
+
+@probe("removed-methods", MODERN)
+async def removed_methods(bench: Bench) -> None:
+    peer = await bench.prepare()
+    for method, params in (("ping", {}), ("logging/setLevel", {"level": "info"})):
+        await bench.provoke(peer, peer.start(method, params, intent=Intent.REMOVED_METHOD), BRIEF)
+
+
+@probe("minimal-meta", MODERN)
+async def minimal_meta(bench: Bench) -> None:
+    peer = await bench.prepare()
+    meta = {key: value for key, value in peer.meta.items() if key != META_CLIENT}
+    pending = peer.start(
+        "server/discover", meta=meta, intent=Intent.MINIMAL_META, label="a request without clientInfo"
+    )
+    await bench.provoke(peer, pending, BRIEF)
+
+
+@probe_each("unknown-names")
+def unknown_names(bench: Bench) -> Iterator[Step]:
+    async def ask(method: str, params: JsonObject, label: str) -> None:
+        peer = await bench.prepare()
+        if method == "tools/call":
+            await bench.link.pace()
+        await bench.provoke(peer, peer.start(method, params, intent=Intent.UNKNOWN_NAME, label=label))
+
+    for kind, request in _UNKNOWN.items():
+        if bench.catalog.has_listed(kind):
+            yield Step(f"unknown {kind.noun}", partial(ask, *request))
+
+
+@probe_each("bad-arguments")
+def bad_arguments(bench: Bench) -> Iterator[Step]:
+    async def send(method: str, name: str, variants: list[tuple[str, JsonObject]]) -> None:
+        peer = await bench.prepare()
+        for label, arguments in variants:
+            if method == "tools/call":
+                await bench.link.pace()
+            params = {"name": name, "arguments": arguments}
+            await bench.provoke(peer, peer.start(method, params, intent=Intent.BAD_ARGUMENTS, label=label))
+
+    # Only read-only tools, whatever --tools says: one that does not validate would act on nonsense.
+    for name, tool in bench.catalog.named(ListKind.TOOLS).items():
+        valid = arguments_for(bench, tool) if is_read_only(tool) else None
+        if isinstance(valid, dict):
+            wrong = [
+                (f"a call {how}", given) for how, given in invalid_variants(bench.input_schema(tool), valid)
+            ]
+            if wrong:
+                yield Step(f"bad arguments for {name}", partial(send, "tools/call", name, wrong))
+    for name, prompt in bench.catalog.named(ListKind.PROMPTS).items():
+        if required_arguments(prompt):
+            wrong = [("getting a prompt without its required arguments", {})]
+            yield Step(f"no arguments for {name}", partial(send, "prompts/get", name, wrong))
+            break  # one handler serves them all
+
+
+@probe("bad-cursor", needs_lists=True)
+async def bad_cursor(bench: Bench) -> None:
+    kind = next((kind for kind in ListKind if bench.catalog.items(kind)), None)
+    if kind is None:
+        raise NotApplicable("the server lists nothing")
+    peer = await bench.prepare()
+    label = f"{kind.method} with a made-up cursor"
+    await bench.provoke(
+        peer, peer.start(kind.method, {"cursor": "mcprig?"}, intent=Intent.BAD_CURSOR, label=label)
+    )

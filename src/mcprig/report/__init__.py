@@ -1,0 +1,1 @@
+"""Renders events and documents, for people and for programs."""

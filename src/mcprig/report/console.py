@@ -1,0 +1,51 @@
+"""Writing to a terminal or a pipe. All text passes through here, so no server can steer the terminal."""
+
+import os
+import shutil
+import textwrap
+from typing import TextIO
+
+from mcprig.core.text import printable
+
+_CODES = {"bold": "1", "dim": "2", "red": "1;31", "green": "1;32", "yellow": "1;33", "cyan": "36"}
+_WIDEST = 120
+
+Span = str | tuple[str, str]  # text, or text and its style
+
+
+class Console:
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+        self.is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
+        wants_colour = self.is_terminal or os.environ.get("FORCE_COLOR", "0") not in ("", "0")
+        self._has_colour = wants_colour and not os.environ.get("NO_COLOR")
+        self.width = (
+            max(40, min(shutil.get_terminal_size().columns, _WIDEST)) if self.is_terminal else _WIDEST
+        )
+
+    def line(self, *spans: Span) -> None:
+        """One line, whatever the spans hold."""
+        self.stream.write("".join(map(self._styled, spans)).rstrip(" ") + "\n")
+
+    def text(self, text: str, indent: int = 0, style: str = "") -> None:
+        """Many lines, as they are."""
+        for line in text.replace("\r\n", "\n").removesuffix("\n").split("\n"):
+            self.line(" " * indent, (line, style))
+
+    def paragraph(
+        self, text: str, indent: int = 0, label: str = "", style: str = "", label_style: str = "dim"
+    ) -> None:
+        """Wrapped to the terminal. A pipe gets one line, which is easier to search."""
+        room = max(20, self.width - indent - len(label))
+        lines = (
+            textwrap.wrap(text, room, break_long_words=False, break_on_hyphens=False)
+            if self.is_terminal
+            else []
+        )
+        for number, line in enumerate(lines or [text]):
+            self.line(" " * indent, (" " * len(label) if number else label, label_style), (line, style))
+
+    def _styled(self, span: Span) -> str:
+        text, style = (span, "") if isinstance(span, str) else span
+        text = printable(text).replace("\n", "\\n")
+        return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if style and text and self._has_colour else text

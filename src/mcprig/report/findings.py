@@ -1,0 +1,64 @@
+"""Findings, for a terminal."""
+
+from mcprig.core.finding import Blame, Finding, Level
+from mcprig.core.text import count, some_of
+from mcprig.report.console import Console
+
+_STYLES = {Level.ERROR: "red", Level.WARNING: "yellow", Level.INFO: "cyan"}
+_LABEL_WIDTH = 11
+_MOST_ALSO = 4
+
+
+def show_findings(
+    console: Console, findings: list[Finding], *, verbose: bool, brief_warnings: bool = False
+) -> None:
+    """Errors in full. Info and accepted findings are only named, unless `verbose`."""
+    shown = [f for f in findings if verbose or not (f.suppressed or f.level is Level.INFO)]
+    for finding in shown:
+        console.line()
+        _show(console, finding, verbose, is_brief=brief_warnings and finding.level is not Level.ERROR)
+    if notes := [f.rule for f in findings if f.level is Level.INFO and not (f.suppressed or verbose)]:
+        console.line()
+        names = some_of(list(dict.fromkeys(notes)), 8)
+        console.paragraph(
+            f"{count(len(notes), 'note')} on what SDKs do by default (-v shows them): {names}", style="dim"
+        )
+
+
+def _show(console: Console, finding: Finding, verbose: bool, is_brief: bool) -> None:
+    whose = "" if finding.blame is Blame.SERVER else f"  (not the server's fault: {finding.blame})"
+    console.line(
+        (finding.level, _STYLES[finding.level]),
+        "  ",
+        (finding.rule, "bold"),
+        f"  {finding.subject}" if finding.subject else "",
+        (whose + ("  (accepted)" if finding.suppressed else ""), "dim"),
+    )
+    console.paragraph(finding.message, 2)
+    _show_also(console, finding, verbose)
+    if not is_brief:
+        _verbatim(console, "sent", finding.request)
+        _verbatim(console, "frame", finding.frame)
+        _verbatim(console, "stderr", finding.stderr, keeps_lines=True)
+    console.paragraph(finding.fix, 2, "fix".ljust(_LABEL_WIDTH))
+    if not is_brief:
+        _verbatim(console, "spec", finding.spec)
+    _verbatim(console, "reproduce", finding.reproduce)
+
+
+def _show_also(console: Console, finding: Finding, verbose: bool) -> None:
+    label = "also".ljust(_LABEL_WIDTH)
+    others = list(
+        dict.fromkeys(o.subject for o in finding.also if o.subject and o.subject != finding.subject)
+    )
+    spelled_out = [o for o in finding.also if verbose or o.subject in (None, finding.subject)]
+    for other in spelled_out[: None if verbose else _MOST_ALSO]:
+        console.paragraph(f"{other.subject}: {other.message}" if other.subject else other.message, 2, label)
+    if others and not verbose:
+        console.paragraph(some_of(others, 2 * _MOST_ALSO), 2, label)
+
+
+def _verbatim(console: Console, label: str, text: str | None, keeps_lines: bool = False) -> None:
+    """Never wrapped, so that it can be copied."""
+    for number, line in enumerate((text.split("\n") if keeps_lines else [text.strip()]) if text else ()):
+        console.line("  ", (("" if number else label).ljust(_LABEL_WIDTH), "dim"), line)

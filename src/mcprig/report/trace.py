@@ -1,0 +1,29 @@
+"""`--trace`: each frame as it crosses."""
+
+from mcprig.core.documents import trace_entry
+from mcprig.core.events import Event, Recorded
+from mcprig.core.jsonvalue import compact
+from mcprig.core.secrets import Redactor
+from mcprig.core.text import clip, without_colour
+from mcprig.report.console import Console
+
+_MARKS = {"client": (">", "cyan"), "server": ("<", "green"), "stderr": ("!", "yellow")}
+_LONGEST = 4000
+
+
+class Tracer:
+    def __init__(self, console: Console, redactor: Redactor) -> None:
+        self._console = console
+        self._redactor = redactor
+
+    def __call__(self, event: Event) -> None:
+        if not (isinstance(event, Recorded) and (entry := trace_entry(event.record, self._redactor))):
+            return
+        text = compact(entry.message) if entry.text is None else entry.text
+        flaw = f"  ({entry.flaw.replace('_', ' ')})" if entry.flaw else ""
+        for line in without_colour(text).splitlines() if entry.source == "stderr" else [text]:
+            mark = _MARKS.get(entry.source, ("*", "dim"))
+            self._console.line(
+                (f"{entry.at_ms:9.1f} ms ", "dim"), mark, " ", clip(line, _LONGEST), (flaw, "red")
+            )
+        self._console.stream.flush()

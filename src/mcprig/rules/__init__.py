@@ -1,0 +1,27 @@
+"""The rules that hold for every server. Each is a pure function of recorded evidence.
+
+To add one, define a `Rule` and its checks in the module of its topic. A new module is named below.
+"""
+
+from mcprig.rules import (  # noqa: F401  # importing a module registers its rules
+    access,
+    auth,
+    capabilities,
+    content,
+    framing,
+    hosts,
+    http,
+    hygiene,
+    lifecycle,
+    lists,
+    liveness,
+    notifications,
+    refusals,
+    stateless,
+    tool_definitions,
+    tool_results,
+)
+from mcprig.rules.grader import Grader
+from mcprig.rules.rule import RULES, Rule
+
+__all__ = ["RULES", "Grader", "Rule"]

@@ -1,0 +1,42 @@
+"""Can a host find out how to get a token?"""
+
+from collections.abc import Iterator
+
+from mcprig.core.evidence import Exchange, Intent
+from mcprig.core.jsonvalue import as_list, as_object
+from mcprig.core.protocol import since
+from mcprig.rules import topics
+from mcprig.rules.context import Context
+from mcprig.rules.rule import ERROR, HTTP_ONLY, WARNING, Breach, Rule
+from mcprig.wire import codec
+from mcprig.wire.auth import challenge_of
+
+HTTP_AUTH_DISCOVERY = Rule(
+    "http-auth-discovery",
+    "A 401 leads to resource metadata that names authorization_servers.",
+    ERROR,
+    'Serve {"resource", "authorization_servers"} at /.well-known/oauth-protected-resource, and name that URL '
+    "as resource_metadata in WWW-Authenticate.",
+    spec="basic/authorization/authorization-server-discovery",
+    legacy_spec="basic/authorization#authorization-server-discovery",
+    revisions=since("2025-06-18"),
+    transports=HTTP_ONLY,
+    exceptions="A warning if the 401 names no metadata, since the server may want a fixed key.",
+)
+
+
+@HTTP_AUTH_DISCOVERY.on(topics.provoked(Intent.AUTH_METADATA))
+def _http_auth_discovery(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    exchanges = context.exchanges()
+    lookups = [other for other in exchanges if other.intent is Intent.AUTH_METADATA]
+    if exchange is not lookups[-1] or (reply := exchange.http) is None:
+        return
+    document, _ = codec.decode(reply.body.raw, context.setting.limits.depth) if reply.body else (None, None)
+    if reply.ok and as_list(as_object(document).get("authorization_servers")):
+        return
+    fault = "names no authorization_servers" if reply.ok else f"gives HTTP {reply.status}"
+    if any(other.http and "resource_metadata" in challenge_of(other.http) for other in exchanges):
+        yield Breach(f"the 401 points to {reply.url}, which {fault}", exchange)
+    else:
+        message = f"the 401 names no resource_metadata, and the well-known address {fault}"
+        yield Breach(message, exchange, cause="unnamed", level=WARNING)

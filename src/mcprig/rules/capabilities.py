@@ -1,0 +1,140 @@
+"""Do the declared capabilities and the behaviour agree, on both sides?"""
+
+from collections.abc import Iterator
+
+from mcprig.core.catalog import USED_BY, ListKind
+from mcprig.core.evidence import Exchange, Frame, Intent, Listing
+from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text
+from mcprig.core.protocol import CLIENT_CAPABILITY, SUBJECT_PARAM, Code, since
+from mcprig.core.text import count
+from mcprig.rules import topics
+from mcprig.rules.context import Context
+from mcprig.rules.rule import ERROR, WARNING, Breach, Rule
+
+MOST_COMPLETIONS = 100
+_KIND_USED_BY = {method: kind for kind, method in USED_BY.items()}
+
+DECLARED_CAPABILITIES_WORK = Rule(
+    "declared-capabilities-work",
+    "The methods of each declared capability answer.",
+    ERROR,
+    "Serve the method, or stop declaring its capability.",
+    spec="server/tools#capabilities",
+    exceptions="Templates, subscriptions, and a resource list with any error but -32601 are warnings.",
+)
+
+
+@DECLARED_CAPABILITIES_WORK.on(topics.LISTING)
+def _lists_answer(listing: Listing, context: Context) -> Iterator[Breach]:
+    kind, page = listing.kind, listing.pages[-1]
+    if page.error is None or not context.declares(kind.capability):
+        return
+    is_missing = page.code == Code.METHOD_NOT_FOUND
+    # Hosts carry on without templates, and a list of resources often needs a service that may be down.
+    is_minor = kind is ListKind.TEMPLATES or (kind is ListKind.RESOURCES and not is_missing)
+    yield Breach(
+        f"{kind.capability} is declared, but {kind.method} got {page.outcome}",
+        page,
+        cause=kind.capability,
+        level=WARNING if is_minor else ERROR,
+        fix=None
+        if is_missing
+        else f"Repair the handler of {kind.method}: hosts see no {kind.noun}s without it.",
+        stderr=None if is_missing else context.stderr_tail(),
+    )
+
+
+@DECLARED_CAPABILITIES_WORK.on(*map(topics.response_to, _KIND_USED_BY))
+def _listed_items_are_served(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    kind = _KIND_USED_BY[exchange.method]
+    if exchange.code == Code.METHOD_NOT_FOUND and exchange.subject in context.catalog.named(kind):
+        message = f"the {kind.noun} is listed, but {exchange.method} got {exchange.outcome}"
+        yield Breach(message, exchange, cause=exchange.method, fix="Serve it, or take it off the list.")
+
+
+@DECLARED_CAPABILITIES_WORK.on(topics.response_to("resources/subscribe"))
+def _subscribe_answers(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    is_declared = context.identity and context.identity.supports("resources", "subscribe")
+    if is_declared and exchange.code == Code.METHOD_NOT_FOUND:
+        message = f"resources.subscribe is declared, but resources/subscribe got {exchange.outcome}"
+        yield Breach(message, exchange, cause="subscribe", level=WARNING)
+
+
+CAPABILITIES_DECLARED = Rule(
+    "capabilities-declared",
+    "A list that returns items has its capability declared.",
+    ERROR,
+    "Declare the capability. Hosts do not ask for a list without it.",
+    spec="server/tools#capabilities",
+)
+
+
+@CAPABILITIES_DECLARED.on(topics.provoked(Intent.UNDECLARED_LIST))
+def _capabilities_declared(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    kind = next(kind for kind in ListKind if kind.method == exchange.method)
+    if items := as_list((exchange.result or {}).get(kind.field)):
+        message = (
+            f"{kind.method} returns {count(len(items), kind.noun)}, but {kind.capability} is not declared"
+        )
+        yield Breach(message, exchange, cause=kind.capability)
+
+
+CLIENT_CAPABILITIES_RESPECTED = Rule(
+    "client-capabilities-respected",
+    "The server asks for sampling, elicitation or roots only if the client declared it.",
+    ERROR,
+    "Look at the client's capabilities first, and do without or say what is missing.",
+    spec="basic#meta",
+    legacy_spec="basic/lifecycle#operation",
+    exceptions="A warning before 2025-06-18, and for a roots/list request, whose refusal hosts survive.",
+)
+
+
+@CLIENT_CAPABILITIES_RESPECTED.on(topics.SERVER_REQUEST)
+def _requests_are_declared(frame: Frame, context: Context) -> Iterator[Breach]:
+    if context.is_modern or not context.sent_initialized:
+        return  # no-server-requests and quiet-before-initialized name these
+    for breach in _unless_declared(frame.method, {}, frame, context):
+        during = context.last_request if context.in_flight else None
+        breach.subject = as_text(during.params.get(SUBJECT_PARAM.get(during.method, ""))) if during else None
+        is_minor = context.revision < "2025-06-18" or frame.method == "roots/list"
+        breach.level = WARNING if is_minor else ERROR
+        yield breach
+
+
+@CLIENT_CAPABILITIES_RESPECTED.on(*map(topics.response_to, SUBJECT_PARAM))
+def _inputs_are_declared(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    for request in as_object((exchange.result or {}).get("inputRequests")).values():
+        yield from _unless_declared(
+            as_text(as_object(request).get("method")), exchange.params, exchange, context
+        )
+
+
+def _unless_declared(
+    method: str, params: JsonObject, evidence: Frame | Exchange, context: Context
+) -> Iterator[Breach]:
+    capability = CLIENT_CAPABILITY.get(method)
+    if capability and not context.client_declared(capability, params):
+        message = f"the server asked for {method}, but the client had not declared {capability}"
+        yield Breach(message, evidence, cause=capability)
+
+
+COMPLETION_VALID = Rule(
+    "completion-valid",
+    f"If completions is declared, completion/complete answers, with at most {MOST_COMPLETIONS} values.",
+    ERROR,
+    f"Return at most {MOST_COMPLETIONS} values and set hasMore; return none where you have no suggestion.",
+    spec="server/utilities/completion",
+    revisions=since("2025-03-26"),
+    exceptions="An error other than -32601 is a warning.",
+)
+
+
+@COMPLETION_VALID.on(topics.response_to("completion/complete"))
+def _completion_valid(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    values = as_list(as_object((exchange.result or {}).get("completion")).get("values"))
+    if len(values) > MOST_COMPLETIONS:
+        yield Breach(f"completion/complete returns {len(values):,} values", exchange, cause="size")
+    elif exchange.error and context.declares("completions"):
+        level = ERROR if exchange.code == Code.METHOD_NOT_FOUND else WARNING
+        yield Breach(f"completions is declared, but it got {exchange.outcome}", exchange, level=level)

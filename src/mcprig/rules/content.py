@@ -1,0 +1,137 @@
+"""Can resources and prompts be had, and is all content well-formed?"""
+
+from base64 import b64decode
+from collections.abc import Iterator
+from typing import Any
+
+from mcprig.core.catalog import ListKind
+from mcprig.core.evidence import Exchange
+from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
+from mcprig.core.protocol import Code
+from mcprig.core.text import one_line, quote
+from mcprig.rules import topics
+from mcprig.rules.context import Context
+from mcprig.rules.rule import ERROR, WARNING, Breach, Rule
+from mcprig.rules.tool_results import CALLED, SDK_REJECTED_RESULT, complaint_of
+from mcprig.wire import shapes
+
+_READ = topics.response_to("resources/read")
+_PROMPTED = topics.response_to("prompts/get")
+_HAS_OWN_MEANING = (Code.METHOD_NOT_FOUND, Code.MISSING_CAPABILITY, Code.URL_ELICITATION_REQUIRED)
+
+CONTENT_VALID = Rule(
+    "content-valid",
+    "Content blocks have a type that the revision knows, base64 that decodes, and a MIME type for media.",
+    ERROR,
+    "Build the block as the specification shows: text, image, audio, resource_link or resource.",
+    spec="server/tools#tool-result",
+    exceptions="A type from a later revision, which the SDKs pass on to older clients, is a warning.",
+)
+
+
+@CONTENT_VALID.on(CALLED, _PROMPTED)
+def _blocks_valid(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    result = exchange.result or {}
+    if (exchange.error or result.get("isError")) and SDK_REJECTED_RESULT.match(
+        complaint := complaint_of(exchange)
+    ):
+        yield Breach(
+            f"the server's SDK rejected the tool's result: {one_line(complaint, 300)}", exchange, cause="sdk"
+        )
+    in_messages = [message.get("content") for message in objects_in(result.get("messages"))]
+    for block in objects_in(result.get("content")) or objects_in(in_messages):
+        kind = as_text(block.get("type"))
+        if kind not in shapes.BLOCKS:
+            yield Breach(
+                f"a content block has the unknown type {quote(block.get('type'))}", exchange, cause=kind
+            )
+            continue
+        shape, first_revision = shapes.BLOCKS[kind]
+        if fault := shapes.mismatch(block, shape) or _payload_fault(kind, block):
+            yield Breach(f"a block of type {kind} is malformed: {fault}", exchange, cause=fault)
+        elif context.revision < first_revision:
+            message = f"{context.revision} has no content of type {kind}"
+            yield Breach(message, exchange, cause=kind, level=WARNING, fix="Send text to a client this old.")
+
+
+@CONTENT_VALID.on(_READ)
+def _contents_valid(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    for contents in objects_in((exchange.result or {}).get("contents")):
+        if fault := _contents_fault(contents):
+            fix = 'Give each item of contents a "text" string or a base64 "blob".'
+            yield Breach(f"the resource's contents are malformed: {fault}", exchange, cause=fault, fix=fix)
+
+
+def _payload_fault(kind: str, block: JsonObject) -> str | None:
+    if kind == "resource":
+        return _contents_fault(as_object(block.get("resource")))
+    if kind not in ("image", "audio"):
+        return None
+    return _base64_fault("data", block["data"]) or (
+        None if "/" in block["mimeType"] else "mimeType is no MIME type"
+    )
+
+
+def _contents_fault(contents: JsonObject) -> str | None:
+    if isinstance(contents.get("text"), str):
+        return None
+    return _base64_fault("blob", contents["blob"]) if "blob" in contents else "it has neither text nor blob"
+
+
+def _base64_fault(field: str, value: Any) -> str | None:
+    if isinstance(value, str):
+        bare = "".join(value.split())  # as atob() reads it
+        try:
+            b64decode(bare + "=" * (-len(bare) % 4), validate=True)
+        except ValueError:
+            pass
+        else:
+            return None
+    return (
+        f"{field} is a data: URL, not bare base64"
+        if as_text(value).startswith("data:")
+        else f"{field} is not base64"
+    )
+
+
+RESOURCE_READABLE = Rule(
+    "resource-readable",
+    "A listed resource can be read.",
+    WARNING,
+    "Serve the resource, or leave it off the list while it cannot be read.",
+    spec="server/resources#reading-resources",
+    exceptions="Only a warning, since the service behind it may be down.",
+)
+
+
+@RESOURCE_READABLE.on(_READ)
+def _resource_readable(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    if exchange.subject not in context.catalog.named(ListKind.RESOURCES):
+        return
+    if exchange.error and exchange.code not in _HAS_OWN_MEANING:
+        yield Breach(f"the resource is listed, but reading it got {exchange.outcome}", exchange)
+    elif (exchange.result or {}).get("contents") == []:
+        yield Breach("the resource is listed, but its contents are an empty list", exchange, cause="empty")
+
+
+PROMPT_GETTABLE = Rule(
+    "prompt-gettable",
+    "A listed prompt that requires no argument returns messages.",
+    WARNING,
+    "Serve the prompt, or mark the arguments that it needs as required.",
+    spec="server/prompts#getting-a-prompt",
+    exceptions="Only a warning, since the service behind it may be down.",
+)
+
+
+@PROMPT_GETTABLE.on(_PROMPTED)
+def _prompt_gettable(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    if exchange.subject not in context.catalog.named(ListKind.PROMPTS) or exchange.params.get("arguments"):
+        return
+    prompt = context.catalog.named(ListKind.PROMPTS)[exchange.subject]
+    if any(argument.get("required") for argument in objects_in(prompt.get("arguments"))):
+        return
+    if exchange.error and exchange.code not in _HAS_OWN_MEANING:
+        yield Breach(f"the prompt requires no argument, but getting it got {exchange.outcome}", exchange)
+    elif (exchange.result or {}).get("messages") == []:
+        yield Breach("the prompt has no messages", exchange, cause="empty")

@@ -1,0 +1,87 @@
+"""What the checks know besides the record in front of them."""
+
+from collections import deque
+from typing import Any, TypeVar
+
+from mcprig.core.catalog import Catalog, Identity, ListKind
+from mcprig.core.evidence import Exchange, Frame, Record
+from mcprig.core.jsonvalue import JsonObject, as_object
+from mcprig.core.limits import Limits
+from mcprig.core.protocol import FIRST_MODERN, LEGACY, META_CAPABILITIES
+from mcprig.core.secrets import Redactor
+from mcprig.core.target import TransportKind
+from mcprig.core.text import clip, without_colour
+from mcprig.schemas.cache import SchemaCache
+
+S = TypeVar("S")
+_STDERR_LINES = 12
+
+
+class Setting:
+    """What holds for all of a run's sessions with one server."""
+
+    def __init__(self, redactor: Redactor, limits: Limits, hosts: tuple[str, ...] = ()) -> None:
+        self.redactor = redactor
+        self.limits = limits
+        self.hosts = hosts
+        self.schemas = SchemaCache()
+        self.first_listed: dict[ListKind, list[str]] = {}
+
+
+class Context:
+    def __init__(self, setting: Setting, is_pinned: bool) -> None:
+        self.setting = setting
+        self.is_pinned = is_pinned
+        self.catalog = Catalog()
+        self.revision = LEGACY[-1]
+        self.transport = TransportKind.STDIO
+        self.may_download = False
+        self.identity: Identity | None = None
+        self.records: list[Record] = []  # of the trial being graded
+        self.has_used_server = False  # with a tool call, in this session
+        self.will_open = False  # this trial's opening succeeds in the end
+        self.new_connection()
+
+    def new_connection(self) -> None:
+        self.is_open = False
+        self.last_request: Frame | None = None
+        self.provocation: Frame | None = None  # the latest odd frame of this trial
+        self.sent_malformed = False
+        self.sent_initialized = False
+        self.sent_notifications = 0
+        self.sent_requests = 0
+        self.in_flight: dict[int, Frame] = {}  # our requests, by `id()`
+        self.stderr: deque[str] = deque(maxlen=_STDERR_LINES)
+        self._client_capabilities: JsonObject = {}
+        self._state: dict[type, Any] = {}
+
+    @property
+    def is_modern(self) -> bool:
+        return self.revision >= FIRST_MODERN
+
+    def declares(self, capability: str) -> bool:
+        return self.identity is not None and self.identity.declares(capability)
+
+    def note_initialize(self, frame: Frame) -> None:
+        self._client_capabilities = as_object(frame.params.get("capabilities"))
+
+    def client_declared(self, capability: str, params: JsonObject) -> bool:
+        in_meta = as_object(as_object(params.get("_meta")).get(META_CAPABILITIES))
+        return capability in in_meta or capability in self._client_capabilities
+
+    def state(self, kind: type[S]) -> S:
+        """A rule's own memory, which lasts as long as the connection."""
+        if kind not in self._state:
+            self._state[kind] = kind()
+        memory: S = self._state[kind]
+        return memory
+
+    def exchanges(self) -> list[Exchange]:
+        return [record for record in self.records if isinstance(record, Exchange)]
+
+    def exchange_of(self, frame: Frame) -> Exchange | None:
+        return next((exchange for exchange in self.exchanges() if exchange.response is frame), None)
+
+    def stderr_tail(self) -> str | None:
+        lines = [line for line in without_colour("".join(self.stderr)).splitlines() if line.strip()]
+        return "\n".join(clip(line, 300) for line in lines[-_STDERR_LINES:]) or None

@@ -1,0 +1,190 @@
+"""Is each frame one well-formed message, of the right shape, in answer to the right request?"""
+
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+
+from mcprig.core.catalog import ListKind
+from mcprig.core.evidence import Exchange, Failure, Flaw, Frame, Intent, Stray
+from mcprig.core.jsonvalue import JsonObject, as_list, as_object, is_integer
+from mcprig.core.text import quote
+from mcprig.rules import topics
+from mcprig.rules.context import Context
+from mcprig.rules.rule import ERROR, INFO, STDIO_ONLY, WARNING, Breach, Rule
+from mcprig.wire import shapes
+
+_LIST_OF = {kind.method: kind for kind in ListKind}
+
+STDOUT_CLEAN = Rule(
+    "stdout-clean",
+    "Each line on stdout is one UTF-8 JSON-RPC message.",
+    ERROR,
+    "Write logs to stderr: console.error() in Node, print(…, file=sys.stderr) in Python.",
+    spec="basic/transports/stdio",
+    legacy_spec="basic/transports#stdio",
+    transports=STDIO_ONLY,
+    exceptions="A blank line is a warning.",
+)
+
+
+@STDOUT_CLEAN.on(topics.MALFORMED_FRAME)
+def _stdout_clean(frame: Frame, context: Context) -> Iterator[Breach]:
+    line = quote(frame.excerpt(80), 100)
+    if frame.flaw is Flaw.BLANK:
+        yield Breach(
+            "stdout has a blank line", cause="blank", level=WARNING, fix="End each message with one LF."
+        )
+    elif frame.flaw is Flaw.NOT_UTF8:
+        fix = "Write stdout as UTF-8, whatever the system's code page is."
+        yield Breach("a line on stdout is not valid UTF-8", frame, cause="encoding", fix=fix)
+    elif frame.raw.startswith(BOM_UTF8):
+        fix = "Write UTF-8 with no byte order mark."
+        yield Breach("a line on stdout starts with a byte order mark", frame, cause="encoding", fix=fix)
+    elif frame.flaw is Flaw.UNTERMINATED and frame.raw.startswith(b"{"):
+        fix = "End each message with a newline, and flush stdout."
+        yield Breach("a message on stdout has no newline after it", frame, cause="unterminated", fix=fix)
+    elif frame.flaw is Flaw.NOT_JSON and frame.raw.startswith(b"{") and b'"jsonrpc"' in frame.raw:
+        fix = "Write each message as strict JSON (no NaN or Infinity) on one line."
+        yield Breach("a message on stdout is not valid JSON", frame, cause="json", fix=fix)
+    elif frame.flaw not in (Flaw.TOO_LARGE, Flaw.TOO_DEEP):
+        yield Breach(f"stdout has a line that is not a JSON-RPC message: {line}", frame)
+
+
+ENVELOPE_VALID = Rule(
+    "envelope-valid",
+    'A message has jsonrpc "2.0", and exactly one of a method, a result and a well-formed error.',
+    ERROR,
+    'Send {"jsonrpc": "2.0", "id": …} with either an object as "result" or {"code", "message"} as "error".',
+    spec="basic#messages",
+    exceptions="In the body of an HTTP error, a warning.",
+)
+
+
+@ENVELOPE_VALID.on(topics.MESSAGE)
+def _envelope_valid(frame: Frame, context: Context) -> Iterator[Breach]:
+    fault = _envelope_fault(frame.message)
+    if frame.batched and context.revision != "2025-03-26":
+        fault = "a message came inside a batch, which only 2025-03-26 allows"
+    if fault:
+        yield Breach(fault, frame, cause=fault, level=WARNING if (frame.status or 0) >= 400 else None)
+
+
+def _envelope_fault(message: JsonObject) -> str | None:
+    if message.get("jsonrpc") != "2.0":
+        return 'a message lacks "jsonrpc": "2.0"'
+    if "method" in message:
+        if not isinstance(message["method"], str):
+            return "a method is not a string"
+        if not isinstance(message.get("params", {}), dict):
+            return "params is not an object"
+        has_good_id = type(message.get("id", 0)) in (int, str)
+        return None if has_good_id else "a request's id is neither a string nor an integer"
+    if "result" in message:
+        if "error" in message:
+            return "a response has both a result and an error"
+        return None if type(message["result"]) is dict else "a result is not an object"
+    if "error" not in message:
+        return "a response has neither a result nor an error"
+    error = as_object(message["error"])
+    is_whole = is_integer(error.get("code")) and isinstance(error.get("message"), str)
+    return None if is_whole else "an error lacks an integer code or a string message"
+
+
+@ENVELOPE_VALID.on(topics.MALFORMED_FRAME)
+def _body_is_a_message(frame: Frame, context: Context) -> Iterator[Breach]:
+    """Over HTTP, what stdout-clean is over stdio."""
+    if frame.status is None or frame.flaw in (Flaw.TOO_LARGE, Flaw.TOO_DEEP, Flaw.UNTERMINATED):
+        return
+    replies = (exchange.http for exchange in context.exchanges() if exchange.http)
+    if any(reply.body is frame and reply.media_type != "application/json" for reply in replies):
+        return  # http-content-type names it
+    fault = {
+        Flaw.NOT_UTF8: "not valid UTF-8",
+        Flaw.NOT_JSON: "not valid JSON",
+        None: "not a JSON-RPC message",
+    }
+    what = fault.get(frame.flaw, "empty")
+    yield Breach(f"a body or an event is {what}", frame, cause=what)
+
+
+RESPONSE_ID = Rule(
+    "response-id",
+    "Each request gets one response, with the same id of the same type.",
+    ERROR,
+    "Answer each request once, and copy its id unchanged. 0 and strings are ids too.",
+    spec="basic#responses",
+    exceptions="In the body of an HTTP 4xx, where the SDKs make up an id, it is info.",
+)
+
+
+def answers_a_notification(frame: Frame, context: Context) -> bool:
+    """A response with no id that follows a notification, and that stood in for no request's."""
+    if frame.stray is not Stray.NO_ID or not context.sent_notifications or (frame.status or 0) >= 400:
+        return False
+    exchange = context.exchange_of(frame)
+    return exchange is None or "id" not in as_object(exchange.request.message)
+
+
+@RESPONSE_ID.on(topics.STRAY_RESPONSE)
+def _response_id(frame: Frame, context: Context) -> Iterator[Breach]:
+    given = quote(frame.message.get("id"))
+    if frame.stray is Stray.REPEATED:
+        yield Breach("a request was answered twice", frame, cause="twice")
+    elif context.sent_malformed:
+        return  # JSON-RPC prescribes a null id for a request that cannot be read
+    elif (frame.status or 0) >= 400:
+        message = f"the body of an HTTP {frame.status} has the id {given}, not the request's"
+        yield Breach(message, frame, cause="http", level=INFO)
+    elif frame.stray is Stray.UNKNOWN_ID:
+        yield Breach(f"a response has the id {given}, which no request had", frame)
+    elif not answers_a_notification(frame, context):
+        yield Breach("a response has no id", frame)
+
+
+@RESPONSE_ID.on(topics.provoked(Intent.ODD_ID))
+def _odd_id_answered(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    if exchange.failure not in (None, Failure.GARBLED):
+        yield Breach(f"{exchange.asked} got {exchange.outcome}", exchange)
+
+
+MESSAGE_SCHEMA = Rule(
+    "message-schema",
+    "Each result, notification and request fits its definition in the revision spoken.",
+    ERROR,
+    "Correct that field. Leave an optional one out: hosts refuse a message that has null for it.",
+    spec="schema",
+    exceptions="A notification that the revision does not define is a warning.",
+)
+
+
+@MESSAGE_SCHEMA.on(topics.ANY_RESULT)
+def _result_fits(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    method, result = exchange.method, exchange.result or {}
+    if method in ("initialize", "server/discover") or result.get("resultType", "complete") != "complete":
+        return  # each has a rule of its own
+    shape = shapes.result_shape(method, context.revision)
+    if (mismatch := shapes.mismatch(result, shape)) is None:
+        return
+    kind = _LIST_OF.get(method)
+    faulty = [
+        (kind.name_of(as_object(item)), fault.replace(f"$.{kind.field}[0]", "$"))
+        for item in (as_list(result.get(kind.field)) if kind else ())
+        if kind and (fault := shapes.mismatch({kind.field: [item]}, shape))
+    ]
+    for name, fault in faulty:
+        yield Breach(f"an item of {method} is malformed: {fault}", exchange, name, cause=method + fault)
+    if not faulty:
+        yield Breach(f"the result of {method} is malformed: {mismatch}", exchange, cause=method + mismatch)
+
+
+@MESSAGE_SCHEMA.on(topics.NOTIFICATION, topics.SERVER_REQUEST)
+def _params_fit(frame: Frame, context: Context) -> Iterator[Breach]:
+    method = frame.method
+    shape, revisions = shapes.UNPROMPTED.get(method, (None, ()))
+    if shape and context.revision in revisions:
+        if mismatch := shapes.mismatch(frame.params, shape):
+            yield Breach(f"the params of {method} are malformed: {mismatch}", frame, cause=method + mismatch)
+    elif "id" not in frame.message and method.startswith("notifications/"):
+        message = f"{context.revision} defines no notification {quote(method)}"
+        yield Breach(
+            message, frame, cause=method, level=WARNING, fix="Use the name that the specification gives."
+        )

@@ -1,0 +1,217 @@
+"""Feeds a session's records to the rules, and turns their breaches into findings."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from mcprig.core.evidence import (
+    MALFORMED,
+    Connected,
+    Ended,
+    Exchange,
+    Failure,
+    Frame,
+    Intent,
+    Listing,
+    NotOpened,
+    Opened,
+    Overflow,
+    Record,
+    Stderr,
+    StderrDropped,
+)
+from mcprig.core.finding import Blame, Finding, Level, fingerprint
+from mcprig.core.target import TransportKind
+from mcprig.rules import topics
+from mcprig.rules.context import Context, Setting
+from mcprig.rules.rule import CHECKS, Breach, Check, Rule
+from mcprig.rules.topics import Topic
+
+_GATEWAY_STATUSES = (401, 403, 407, 429, 502, 503, 504)
+_EXPECTS_REFUSAL = (Intent.FOREIGN_ORIGIN, Intent.ANONYMOUS, Intent.AUTH_METADATA)
+_NOT_PROVOKING = (None, Intent.HEARTBEAT, Intent.OPEN_STREAM)
+_NOT_OBSERVED = (Failure.CANCELLED, Failure.CLOSED, Failure.LIMIT)
+_SIMPLE: dict[type, Topic[Any]] = {
+    StderrDropped: topics.STDERR_DROPPED,
+    Overflow: topics.OVERFLOW,
+    Ended: topics.ENDED,
+}
+_MOST_PER_CAUSE = 5  # messages for one cause and subject, in one trial
+
+
+class Grader:
+    """Give it each trial's records, in order. It keeps what the rules must remember between them."""
+
+    def __init__(self, setting: Setting, *, is_pinned: bool = False, review_catalog: bool = False) -> None:
+        self.context = Context(setting, is_pinned)
+        self._review_catalog = review_catalog
+        self._checks = _checks_for(self.context.revision, self.context.transport)
+        self._found: dict[tuple[str, str, str | None], dict[str, Finding]] = {}
+
+    def grade(self, records: list[Record]) -> list[Finding]:
+        context = self.context
+        context.records = records
+        context.provocation = None
+        for index, record in enumerate(records):
+            if type(record) is Frame:
+                self._sent(record) if record.sent else self._received(record)
+            elif type(record) is Exchange:
+                self._exchange(record)
+            elif type(record) is Connected:
+                self._connected(record, records[index:])
+            else:
+                self._other(record)
+        if not self._found:
+            return []
+        found, self._found = self._found, {}
+        return [finding for messages in found.values() for finding in messages.values()]
+
+    def _connected(self, record: Connected, rest: list[Record]) -> None:
+        """The frames of an opening are judged by the revision that it ends in."""
+        context = self.context
+        context.new_connection()
+        context.transport, context.may_download = record.transport, record.may_download
+        outcome = next((later for later in rest if isinstance(later, Opened | NotOpened)), None)
+        context.will_open = isinstance(outcome, Opened)
+        if isinstance(outcome, Opened):
+            context.identity, context.revision = outcome.identity, outcome.identity.protocol
+        elif outcome:
+            context.revision = outcome.exchange.revision
+        self._checks = _checks_for(context.revision, context.transport)
+
+    def _sent(self, frame: Frame) -> None:
+        context = self.context
+        if frame.intent not in _NOT_PROVOKING:
+            context.provocation = frame
+            context.sent_malformed |= frame.intent in MALFORMED
+        if not (method := frame.method):
+            return
+        if "id" not in frame.message:
+            context.sent_notifications += 1
+            context.sent_initialized |= method == "notifications/initialized"
+            return
+        context.sent_requests += 1
+        context.in_flight[id(frame)] = frame
+        if frame.intent is not Intent.HEARTBEAT:
+            context.last_request = frame
+        if method == "tools/call":
+            context.has_used_server = True
+        elif method == "initialize":
+            context.note_initialize(frame)
+
+    def _received(self, frame: Frame) -> None:
+        self._run(topics.RECEIVED, frame)
+        message = frame.message
+        is_message = type(message) is dict and (
+            "jsonrpc" in message
+            or ("id" in message and ("result" in message or "error" in message or "method" in message))
+        )
+        if frame.status and frame.status >= 300 and not (is_message and "jsonrpc" in message):
+            return
+        if frame.flaw or not is_message:
+            self._run(topics.MALFORMED_FRAME, frame)
+        if not is_message:
+            return
+        self._run(topics.MESSAGE, frame)
+        if frame.stray:
+            self._run(topics.STRAY_RESPONSE, frame)
+        elif "method" in message:
+            self._run(topics.SERVER_REQUEST if "id" in message else topics.NOTIFICATION, frame)
+
+    def _exchange(self, exchange: Exchange) -> None:
+        intent, failure = exchange.request.intent, exchange.failure
+        self.context.in_flight.pop(id(exchange.request), None)
+        is_gated = (
+            exchange.http and exchange.http.status in _GATEWAY_STATUSES and intent not in _EXPECTS_REFUSAL
+        )
+        if is_gated or failure is Failure.UNREACHABLE:
+            self._run(topics.TURNED_AWAY, exchange)
+            return
+        self._run(topics.EXCHANGE, exchange)
+        if failure:
+            self._run(topics.UNANSWERED, exchange)
+        elif exchange.result is not None:
+            self._run(topics.ANY_RESULT, exchange)
+        elif exchange.error is not None:
+            self._run(topics.ANY_ERROR, exchange)
+        if intent is None:
+            if exchange.response:
+                self._run(topics.response_to(exchange.method), exchange)
+        elif failure not in _NOT_OBSERVED:
+            self._run(topics.provoked(intent), exchange)
+
+    def _other(self, record: Record) -> None:
+        context = self.context
+        if isinstance(record, Stderr):
+            context.stderr.append(record.text)
+            self._run(topics.STDERR, record)
+        elif isinstance(record, Opened):
+            context.is_open, context.provocation = True, None
+            self._run(topics.OPENED, record)
+            if self._review_catalog:
+                self._run(topics.REVIEWED_SERVER, record)
+        elif isinstance(record, NotOpened):
+            if record.exchange.status not in _GATEWAY_STATUSES:
+                self._run(topics.NOT_OPENED, record)
+        elif isinstance(record, Listing):
+            context.catalog.update(record.kind, record.items)
+            self._run(topics.LISTING, record)
+            if self._review_catalog:
+                self._review(record)
+        else:
+            self._run(_SIMPLE[type(record)], record)
+
+    def _review(self, listing: Listing) -> None:
+        self._run(topics.REVIEWED_LISTING, listing)
+        for rule, check in self._checks.get(topics.listed(listing.kind), ()):
+            for item in listing.items:
+                for breach in check(item, self.context):
+                    breach.subject = listing.kind.name_of(item) or None
+                    self._add(rule, breach)
+
+    def _run(self, topic: Topic[Any], evidence: Any) -> None:
+        for rule, check in self._checks.get(topic, ()):
+            for breach in check(evidence, self.context):
+                self._add(rule, breach)
+
+    def _add(self, rule: Rule, breach: Breach) -> None:
+        context, evidence = self.context, breach.evidence
+        exchange = evidence if isinstance(evidence, Exchange) else None
+        subject = breach.subject or (exchange.subject if exchange else None)
+        messages = self._found.setdefault((rule.id, breach.cause, subject), {})
+        if len(messages) >= _MOST_PER_CAUSE or breach.message in messages:
+            return
+        level = breach.level or rule.level
+        if level is Level.ERROR and context.sent_malformed and rule.blame is Blame.SERVER:
+            level = Level.WARNING  # no correct host would have brought it about
+        frame = next(_frames_of(evidence), None)
+        messages[breach.message] = Finding(
+            rule=rule.id,
+            level=level,
+            blame=rule.blame,
+            subject=subject,
+            message=breach.message,
+            fix=breach.fix or rule.fix,
+            protocol=context.revision if context.will_open else None,
+            fingerprint=fingerprint(rule.id, breach.cause),
+            spec=rule.spec_url(context.revision),
+            request=(exchange.request.excerpt() or None) if exchange else None,
+            frame=frame.excerpt() if frame else None,
+            stderr=breach.stderr,
+        )
+
+
+def _frames_of(evidence: Exchange | Frame | None) -> Iterator[Frame]:
+    if isinstance(evidence, Frame):
+        yield evidence
+    elif evidence:
+        yield from filter(None, (evidence.response, evidence.http and evidence.http.body))
+
+
+@cache
+def _checks_for(revision: str, transport: TransportKind) -> dict[Topic[Any], list[tuple[Rule, Check[Any]]]]:
+    table: dict[Topic[Any], list[tuple[Rule, Check[Any]]]] = {}
+    for topic, rule, check in CHECKS:
+        if revision in rule.revisions and transport in rule.transports:
+            table.setdefault(topic, []).append((rule, check))
+    return table

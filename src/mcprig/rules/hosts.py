@@ -1,0 +1,163 @@
+"""Will hosts accept these tools? Warnings, unless the user named the host."""
+
+from collections.abc import Callable, Iterator
+
+from mcprig.core.catalog import ListKind
+from mcprig.core.evidence import Exchange, ListEnd, Listing, Opened
+from mcprig.core.finding import Level
+from mcprig.core.hosts import HOSTS, Host
+from mcprig.core.jsonvalue import JsonObject, as_object, as_text, json_path
+from mcprig.core.text import quote
+from mcprig.rules import topics
+from mcprig.rules.context import Context
+from mcprig.rules.rule import ERROR, INFO, WARNING, Breach, Rule
+from mcprig.rules.tool_definitions import NAME_FORMAT, TOOL_NAME_FORMAT
+from mcprig.rules.tool_results import CALLED, texts_of
+from mcprig.schemas.tokens import estimate_tokens
+from mcprig.schemas.validate import DRAFT_7, meta_violation
+from mcprig.schemas.walk import COMBINATORS, declared_types
+
+_WHEN_NAMED = "An error for a host named with --host."
+
+
+def _against(
+    fault: str, cause: str, objects: Callable[[Host], object], context: Context, level: Level = WARNING
+) -> Iterator[Breach]:
+    """One breach that names every host with an objection."""
+    named = context.setting.hosts
+    hosts = [key for key, host in HOSTS.items() if (host.by_default or key in named) and objects(host)]
+    if hosts:
+        titles = ", ".join(HOSTS[key].title for key in hosts)
+        yield Breach(f"{fault} ({titles})", cause=cause, level=ERROR if set(hosts) & set(named) else level)
+
+
+def _over(size: int, limit: int | None) -> bool:
+    return limit is not None and size > limit
+
+
+HOST_TOOL_NAME = Rule(
+    "host-tool-name",
+    "A tool's name is one that hosts pass on unchanged, with room for their prefix.",
+    WARNING,
+    "Use at most 46 of A-Z, a-z, 0-9, _ and -, and start with a letter.",
+    spec="server/tools#tool-names",
+    exceptions=_WHEN_NAMED,
+)
+
+
+@HOST_TOOL_NAME.on(topics.TOOL)
+def _host_tool_name(tool: JsonObject, context: Context) -> Iterator[Breach]:
+    if not (name := ListKind.TOOLS.name_of(tool)):
+        return
+    is_reported = context.revision in TOOL_NAME_FORMAT.revisions and not NAME_FORMAT.fullmatch(name)
+    breaches = (
+        *_against(
+            "hosts refuse or rewrite a name with these characters",
+            "characters",
+            lambda host: host.name_pattern and not host.name_pattern.fullmatch(name),
+            context,
+        ),
+        *_against(
+            f"hosts refuse or shorten a name of {len(name)} characters",
+            "length",
+            lambda host: _over(len(name), host.name_length),
+            context,
+        ),
+    )
+    yield from (breach for breach in breaches if breach.level is ERROR or not is_reported)
+
+
+HOST_TOOL_COUNT = Rule(
+    "host-tool-count",
+    "The server has no more tools than hosts take.",
+    WARNING,
+    "Merge tools, or let users switch on groups of them. The limit covers all of a user's servers together.",
+    spec=HOSTS["vscode"].source,
+    exceptions=_WHEN_NAMED,
+)
+
+
+@HOST_TOOL_COUNT.on(topics.REVIEWED_LISTING)
+def _host_tool_count(listing: Listing, context: Context) -> Iterator[Breach]:
+    if listing.kind is ListKind.TOOLS and listing.end is ListEnd.COMPLETE:
+        size = len(listing.items)
+        yield from _against(f"{size:,} tools are too many", "", lambda host: _over(size, host.tools), context)
+
+
+HOST_SCHEMA_SHAPE = Rule(
+    "host-schema-shape",
+    "An inputSchema has no combinator at its root, gives its arrays items, and has portable property names.",
+    WARNING,
+    "Keep the root a plain object, say what each array holds, and name properties with A-Z, a-z, 0-9 and _.",
+    spec=HOSTS["claude-code"].source,
+    exceptions=f"{_WHEN_NAMED} A tuple with only prefixItems, as the Python SDKs write it, is info.",
+)
+
+
+@HOST_SCHEMA_SHAPE.on(topics.TOOL)
+def _host_schema_shape(tool: JsonObject, context: Context) -> Iterator[Breach]:
+    schema = context.setting.schemas.get(as_object(tool.get("inputSchema")), context.revision)
+    for keyword in COMBINATORS:
+        if keyword in schema.source:
+            fault = f"hosts refuse or flatten {keyword} at the root of inputSchema"
+            yield from _against(fault, "root", lambda host: host.refuses_root_combinators, context)
+    for location, node in schema.nodes:
+        if "array" in declared_types(node) and "items" not in node:
+            level = INFO if "prefixItems" in node else WARNING
+            fault = f"hosts refuse the array at {json_path(location)}, which has no items"
+            yield from _against(fault, f"items {level}", lambda host: host.needs_array_items, context, level)
+    for name in as_object(schema.source.get("properties")):
+        if not (name.isidentifier() and name.isascii() and len(name) <= 64):
+            yield from _property_name(name, context)
+    if context.setting.hosts and not schema.problem and (violation := meta_violation(schema.source, DRAFT_7)):
+        fault = f"inputSchema is not valid as draft-07: {violation}"
+        yield from _against(fault, "draft-07", lambda host: host.needs_draft_7, context)
+
+
+def _property_name(name: str, context: Context) -> Iterator[Breach]:
+    fault = f"hosts refuse the property name {quote(name)}"
+    return _against(
+        fault,
+        "property",
+        lambda host: host.property_pattern and not host.property_pattern.fullmatch(name),
+        context,
+    )
+
+
+HOST_TEXT_SIZE = Rule(
+    "host-text-size",
+    "Descriptions and instructions fit in 2 KB, and results in 25,000 tokens.",
+    WARNING,
+    "Put what matters first and cut the rest. Page or filter a large result.",
+    spec=HOSTS["claude-code"].source,
+    exceptions=_WHEN_NAMED,
+)
+
+
+def _is_cut(what: str, text: str, context: Context) -> Iterator[Breach]:
+    size = len(text.encode())
+    fault = f"hosts cut {what} of {size:,} bytes"
+    return _against(fault, what, lambda host: _over(size, host.description_bytes), context)
+
+
+@HOST_TEXT_SIZE.on(topics.TOOL)
+def _description_size(tool: JsonObject, context: Context) -> Iterator[Breach]:
+    return _is_cut("a description", as_text(tool.get("description")), context)
+
+
+@HOST_TEXT_SIZE.on(topics.REVIEWED_SERVER)
+def _instructions_size(opened: Opened, context: Context) -> Iterator[Breach]:
+    return _is_cut("instructions", opened.identity.instructions or "", context)
+
+
+_FEWEST_RESULT_TOKENS = min(host.result_tokens for host in HOSTS.values() if host.result_tokens)
+
+
+@HOST_TEXT_SIZE.on(CALLED)
+def _result_size(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    if exchange.response and len(exchange.response.raw) > _FEWEST_RESULT_TOKENS:  # a token is a byte or more
+        tokens = sum(map(estimate_tokens, texts_of(exchange.result or {})))
+        fault = f"hosts cut a result of about {tokens:,} tokens"
+        for breach in _against(fault, "result", lambda host: _over(tokens, host.result_tokens), context):
+            breach.evidence = exchange
+            yield breach

@@ -1,0 +1,96 @@
+"""The opening of a legacy connection, and ping."""
+
+from collections.abc import Iterator
+
+from mcprig.core.evidence import Exchange, Failure, Frame, Intent, NotOpened, Obstacle, Opened
+from mcprig.core.protocol import LEGACY, UNKNOWN_REVISION
+from mcprig.core.text import quote
+from mcprig.rules import topics
+from mcprig.rules.access import is_wrong_address, refuses_the_pin
+from mcprig.rules.context import Context
+from mcprig.rules.rule import ERROR, INFO, WARNING, Breach, Rule
+from mcprig.wire import shapes
+
+INITIALIZE_RESULT = Rule(
+    "initialize-result",
+    "initialize gives a real protocolVersion, the capabilities, and serverInfo with a name and a version.",
+    ERROR,
+    'Answer initialize with {"protocolVersion", "capabilities", "serverInfo": {"name", "version"}}.',
+    spec="basic/lifecycle#initialization",
+    revisions=LEGACY,
+    exceptions="An empty version, the default of the Python SDK 2.x, is info.",
+)
+
+
+@INITIALIZE_RESULT.on(topics.OPENED)
+def _initialize_result(opened: Opened, context: Context) -> Iterator[Breach]:
+    if mismatch := shapes.mismatch(opened.exchange.result, shapes.InitializeResult):
+        yield Breach(f"the result of initialize is malformed: {mismatch}", opened.exchange)
+    elif not opened.identity.version:
+        fix = "Give the server a version, so that users can tell you which one they run."
+        yield Breach("serverInfo.version is empty", opened.exchange, cause="version", level=INFO, fix=fix)
+
+
+def refusal_to_open(record: NotOpened, context: Context) -> Iterator[Breach]:
+    is_explained = is_wrong_address(record.exchange) or refuses_the_pin(record, context)
+    if record.obstacle is not Obstacle.NO_ANSWER and not is_explained:
+        yield Breach(record.reason, record.exchange, cause="refused", stderr=context.stderr_tail())
+
+
+INITIALIZE_RESULT.on(topics.NOT_OPENED)(refusal_to_open)
+
+VERSION_NEGOTIATION = Rule(
+    "version-negotiation",
+    "Asked for an unknown revision, initialize answers with a real one, or with an error.",
+    ERROR,
+    "Echo the client's protocolVersion only if you support it. Otherwise answer with the newest that you do.",
+    spec="basic/lifecycle#version-negotiation",
+    revisions=LEGACY,
+)
+
+
+@VERSION_NEGOTIATION.on(topics.provoked(Intent.UNKNOWN_REVISION))
+def _version_negotiation(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    if (exchange.result or {}).get("protocolVersion") == UNKNOWN_REVISION:
+        yield Breach(
+            f"the server claims to speak {UNKNOWN_REVISION}, a revision that does not exist", exchange
+        )
+    elif exchange.failure is Failure.TIMEOUT and context.will_open:
+        yield Breach(f"{exchange.asked} got {exchange.outcome}", exchange, cause="silence")
+
+
+QUIET_BEFORE_INITIALIZED = Rule(
+    "quiet-before-initialized",
+    "The server sends no request but ping before notifications/initialized.",
+    WARNING,
+    "Wait for notifications/initialized before you ask the client for anything.",
+    spec="basic/lifecycle#initialization",
+    revisions=LEGACY,
+)
+
+
+@QUIET_BEFORE_INITIALIZED.on(topics.SERVER_REQUEST)
+def _quiet_before_initialized(frame: Frame, context: Context) -> Iterator[Breach]:
+    if frame.method != "ping" and not context.sent_initialized:
+        yield Breach(f"the server sent {frame.method} before notifications/initialized", frame)
+
+
+PING = Rule(
+    "ping",
+    "ping gets an empty result.",
+    ERROR,
+    "Answer ping with {}. Hosts drop a server that fails it.",
+    spec="basic/utilities/ping",
+    revisions=LEGACY,
+)
+
+
+@PING.on(topics.EXCHANGE)
+def _ping(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    if exchange.method != "ping" or exchange.intent:
+        return
+    if (result := exchange.result) is not None:
+        if extra := result.keys() - {"_meta", "resultType"}:
+            yield Breach(f"the result of ping is not empty: it has {quote(sorted(extra))}", exchange)
+    elif exchange.error or exchange.failure in (Failure.TIMEOUT, Failure.HTTP_STATUS, Failure.CUT):
+        yield Breach(f"ping got {exchange.outcome}", exchange)

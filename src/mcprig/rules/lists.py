@@ -1,0 +1,128 @@
+"""Are the lists finite, stable, and made of distinct, well-formed names?"""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from mcprig.core.catalog import ListKind
+from mcprig.core.evidence import ListEnd, Listing
+from mcprig.core.jsonvalue import JsonObject, objects_in
+from mcprig.core.protocol import MODERN
+from mcprig.core.text import count, quote, some_of
+from mcprig.rules import topics
+from mcprig.rules.context import Context
+from mcprig.rules.rule import ERROR, WARNING, Breach, Rule
+from mcprig.schemas.validate import fits_format
+
+PAGINATION_ENDS = Rule(
+    "pagination-ends",
+    "A list reaches its last page, and no cursor or item comes twice.",
+    ERROR,
+    "Move on with each cursor, and leave nextCursor out of the last page.",
+    spec="server/utilities/pagination",
+    exceptions="An item on two pages of a list that does end is a warning.",
+)
+
+
+@PAGINATION_ENDS.on(topics.LISTING)
+def _pagination_ends(listing: Listing, context: Context) -> Iterator[Breach]:
+    kind, last = listing.kind, listing.pages[-1]
+    if listing.end is ListEnd.CURSOR_REPEATS:
+        cursor = quote((last.result or {}).get("nextCursor"))
+        yield Breach(f"{kind.method} gave the cursor {cursor} twice, so it never ends", last)
+    elif listing.end is ListEnd.TOO_LONG:
+        size = f"{count(len(listing.pages), 'page')} and {count(len(listing.items), kind.noun)}"
+        fix = f"{PAGINATION_ENDS.fix} If the list is that long, raise --max-items or --timeout."
+        yield Breach(f"{kind.method} still had a nextCursor after {size}", last, fix=fix)
+    elif len(listing.pages) > 1:
+        for name in _on_several_pages(listing):
+            yield Breach(
+                f"{kind.method} has it on more than one page", last, name, cause="item", level=WARNING
+            )
+
+
+def _on_several_pages(listing: Listing) -> list[str]:
+    kind = listing.kind
+    pages = (objects_in((page.result or {}).get(kind.field)) for page in listing.pages)
+    seen = Counter(name for page in pages for name in dict.fromkeys(map(kind.name_of, page)))
+    return [name for name, times in seen.items() if name and times > 1]
+
+
+NAMES_UNIQUE = Rule(
+    "names-unique",
+    "No two tools or prompts share a name, and no two resources a URI.",
+    WARNING,
+    "Rename or remove one of them. Hosts keep only one, and model APIs refuse the whole list.",
+    spec="server/tools#tool-names",
+)
+
+
+@NAMES_UNIQUE.on(topics.REVIEWED_LISTING)
+def _names_unique(listing: Listing, context: Context) -> Iterator[Breach]:
+    if listing.end is not ListEnd.COMPLETE:
+        return
+    kind, paged = listing.kind, set(_on_several_pages(listing))
+    for name, times in Counter(map(kind.name_of, listing.items)).items():
+        if name and times > 1 and name not in paged:
+            yield Breach(f"{times} {kind.noun}s have this {kind.key}", subject=name, cause=kind.noun)
+
+
+LIST_STABLE = Rule(
+    "list-stable",
+    "Two connections see the same tools and prompts, and the tools in the same order.",
+    ERROR,
+    "Build the list from the credentials alone, and sort it. Hosts cache it across connections.",
+    spec="server/tools#capabilities",
+    revisions=MODERN,
+    exceptions="Another order alone is a warning.",
+)
+
+
+@LIST_STABLE.on(topics.LISTING)
+def _list_stable(listing: Listing, context: Context) -> Iterator[Breach]:
+    kind = listing.kind
+    # Resources may mirror a world that changes between the two connections.
+    if listing.end is not ListEnd.COMPLETE or kind not in (ListKind.TOOLS, ListKind.PROMPTS):
+        return
+    if context.has_used_server:
+        return  # a call may rightly have changed the list
+    names = list(map(kind.name_of, listing.items))
+    first = context.setting.first_listed.setdefault(kind, names)
+    if differing := sorted(set(first) ^ set(names)):
+        yield Breach(
+            f"{kind.method} differs between two connections, in {some_of(differing)}", cause=kind.noun
+        )
+    elif first != names and kind is ListKind.TOOLS:
+        yield Breach("tools/list is in another order on another connection", cause="order", level=WARNING)
+
+
+RESOURCE_URIS_VALID = Rule(
+    "resource-uris-valid",
+    "Resource URIs fit RFC 3986, and templates RFC 6570.",
+    ERROR,
+    "Give each URI a scheme, and percent-encode spaces and other special characters.",
+    spec="server/resources#resource",
+    exceptions="A URI that has a scheme but unencoded characters, and a template that only bends the syntax, "
+    "are warnings: hosts accept them.",
+)
+
+
+@RESOURCE_URIS_VALID.on(topics.listed(ListKind.RESOURCES))
+def _uri_valid(resource: JsonObject, context: Context) -> Iterator[Breach]:
+    uri = resource.get("uri")
+    if isinstance(uri, str) and not fits_format(uri, "uri"):
+        scheme, colon, _ = uri.partition(":")
+        if colon and fits_format(f"{scheme}:x", "uri"):
+            yield Breach(
+                "the URI has characters that must be percent-encoded", cause="encoding", level=WARNING
+            )
+        else:
+            yield Breach("the URI has no scheme", cause="scheme")
+
+
+@RESOURCE_URIS_VALID.on(topics.listed(ListKind.TEMPLATES))
+def _template_valid(template: JsonObject, context: Context) -> Iterator[Breach]:
+    text = template.get("uriTemplate")
+    if isinstance(text, str) and not fits_format(text, "uri-template"):
+        level = WARNING if text.count("{") == text.count("}") else ERROR
+        fix = "Write each variable as {name}, with letters, digits and underscores, and encode the rest."
+        yield Breach("it is not a valid URI template", cause=f"template {level}", level=level, fix=fix)

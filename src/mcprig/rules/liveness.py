@@ -1,0 +1,274 @@
+"""Does the server start, answer, stay up and stop?"""
+
+from collections.abc import Iterator
+
+from mcprig.core.evidence import (
+    MALFORMED,
+    Ended,
+    Exchange,
+    Failure,
+    Frame,
+    Intent,
+    NotOpened,
+    Obstacle,
+    Opened,
+    Overflow,
+    StderrDropped,
+    Stop,
+)
+from mcprig.core.jsonvalue import as_text
+from mcprig.core.limits import MEGABYTE, STDERR_BYTES
+from mcprig.core.protocol import SUBJECT_PARAM
+from mcprig.core.target import TransportKind
+from mcprig.core.text import count, seconds, some_of
+from mcprig.rules import topics
+from mcprig.rules.context import Context
+from mcprig.rules.rule import ERROR, INFO, STDIO_ONLY, WARNING, Breach, Rule
+
+FAIR_EXIT_PATIENCE = 5.0  # Python SDK servers take up to 2.5 s on a busy machine
+_HOST_START_LIMIT = 10.0
+_CHATTY = 1000
+_UNLIKELY = MALFORMED | {Intent.BAD_CURSOR, Intent.FOREIGN_ORIGIN}
+
+SERVER_STARTS = Rule(
+    "server-starts",
+    "The server starts, and answers its first request.",
+    ERROR,
+    "Run the command by hand and read its stderr. It gets a minimal environment, as in a host: "
+    "pass what it needs with --env NAME.",
+    spec="basic/transports/stdio",
+    legacy_spec="basic/lifecycle#initialization",
+)
+
+
+@SERVER_STARTS.on(topics.NOT_OPENED)
+def _server_starts(record: NotOpened, context: Context) -> Iterator[Breach]:
+    exchange = record.exchange
+    if record.obstacle is not Obstacle.NO_ANSWER:
+        return
+    is_stdio = context.transport is TransportKind.STDIO
+    if exchange.failure is Failure.CLOSED:
+        yield Breach(f"{exchange.detail} before it answered", cause="exit", stderr=context.stderr_tail())
+    elif exchange.failure is Failure.TIMEOUT and not _frames_explain_silence(context):
+        fix = (
+            "Check that this command serves MCP over stdio, reads its stdin line by line and flushes stdout. "
+            "If it is only slow to start, raise --startup-timeout."
+            if is_stdio
+            else "Check that this URL is the MCP endpoint. If the server is only slow, raise --timeout."
+        )
+        message = f"the first request got {exchange.outcome}{_meanwhile(exchange, context)}"
+        yield Breach(message, exchange, cause="silence", fix=fix, stderr=context.stderr_tail())
+
+
+def _frames_explain_silence(context: Context) -> bool:
+    frames = (record for record in context.records if isinstance(record, Frame) and not record.sent)
+    return any(frame.stray or (frame.flaw and b'"result"' in frame.raw) for frame in frames)
+
+
+def _meanwhile(exchange: Exchange, context: Context) -> str:
+    frames = (record for record in context.records if isinstance(record, Frame) and not record.sent)
+    notified = sum(1 for frame in frames if frame.at > exchange.request.at and frame.method)
+    return f", only {count(notified, 'notification')}" if notified else ""
+
+
+STARTS_IN_TIME = Rule(
+    "starts-in-time",
+    "The first answer comes within 10 s, which is how long Codex waits by default.",
+    WARNING,
+    "Answer first, and load models, indexes and connections when they are first needed.",
+    spec="https://developers.openai.com/codex/config-reference",
+    exceptions="An error with --host codex. Info behind npx, uvx and the like, which may be downloading.",
+)
+
+
+@STARTS_IN_TIME.on(topics.OPENED)
+def _starts_in_time(opened: Opened, context: Context) -> Iterator[Breach]:
+    if opened.waited > _HOST_START_LIMIT:
+        level = INFO if context.may_download else ERROR if "codex" in context.setting.hosts else WARNING
+        yield Breach(f"the first answer took {seconds(opened.waited)}", level=level)
+
+
+REQUEST_ANSWERED = Rule(
+    "request-answered",
+    "A well-formed request gets a whole response before the timeout.",
+    ERROR,
+    "Answer on every path, with an error if need be. If the work is only slow, raise --timeout.",
+    spec="basic#responses",
+)
+
+
+@REQUEST_ANSWERED.on(topics.UNANSWERED)
+def _request_answered(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    failure = exchange.failure
+    has_own_rule = exchange.method in ("ping", "subscriptions/listen") or exchange.method.startswith("notif")
+    if exchange.intent is Intent.HEARTBEAT and failure is Failure.TIMEOUT and not context.provocation:
+        if not any(other.failure and other.intent is None for other in context.exchanges()):
+            yield _after_last_request("the server stopped answering", context)
+    elif exchange.intent or has_own_rule or not context.is_open:
+        return
+    elif failure is Failure.TIMEOUT:
+        message = f"{exchange.asked} got {exchange.outcome}{_meanwhile(exchange, context)}"
+        yield Breach(message, exchange, cause="timeout", stderr=context.stderr_tail())
+    elif failure is Failure.CUT:
+        yield _cut(exchange)
+    elif failure is Failure.HTTP_STATUS:
+        fix = "Report a failure as a JSON-RPC error or an isError result, not as a bare HTTP status."
+        yield Breach(f"{exchange.asked} got {exchange.outcome}", exchange, cause="status", fix=fix)
+
+
+@REQUEST_ANSWERED.on(topics.NOT_OPENED)
+def _opening_cut(record: NotOpened, context: Context) -> Iterator[Breach]:
+    if record.exchange.failure is Failure.CUT:
+        yield _cut(record.exchange)
+
+
+def _cut(exchange: Exchange) -> Breach:
+    fix = "Keep the connection open until the whole response is written; an event ends with a blank line."
+    return Breach(f"{exchange.method} got {exchange.outcome}", exchange, cause="cut", fix=fix)
+
+
+SERVER_STAYS_UP = Rule(
+    "server-stays-up",
+    "The server does not exit, or drop the session, during ordinary use.",
+    ERROR,
+    "Catch the failure where it happens, and answer with an error. One bad call must not end the session.",
+    spec="server/tools#error-handling",
+)
+
+
+@SERVER_STAYS_UP.on(topics.ENDED)
+def _process_stays_up(ended: Ended, context: Context) -> Iterator[Breach]:
+    if ended.stop is Stop.ITSELF and context.is_open and not (context.provocation or _overflowed(context)):
+        yield _after_last_request(f"the server {ended.how}", context)
+
+
+@SERVER_STAYS_UP.on(topics.UNANSWERED, topics.TURNED_AWAY)
+def _endpoint_stays_up(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    is_dropped = exchange.failure is Failure.CLOSED and context.transport is not TransportKind.STDIO
+    if is_dropped and context.is_open and not context.provocation:
+        yield _after_last_request(exchange.detail, context)
+
+
+def _overflowed(context: Context) -> bool:
+    return any(isinstance(record, Overflow) for record in context.records)
+
+
+def _after_last_request(what: str, context: Context) -> Breach:
+    request = context.last_request
+    method = request.method if request else ""
+    subject = as_text(request.params.get(SUBJECT_PARAM.get(method, ""))) if request else ""
+    return Breach(
+        f"{what} after {method}", request, subject or None, cause=method, stderr=context.stderr_tail()
+    )
+
+
+SURVIVES_BAD_INPUT = Rule(
+    "survives-bad-input",
+    "The server still answers after unknown, wrong or malformed input.",
+    ERROR,
+    "Catch errors around reading and dispatching each message, answer with an error, and go on. "
+    "If the crash is inside the SDK, upgrade it.",
+    spec="basic#error-responses",
+    exceptions="A warning if the input is malformed or outlandish, since no correct host sends it.",
+)
+
+
+@SURVIVES_BAD_INPUT.on(topics.ENDED)
+def _process_survives(ended: Ended, context: Context) -> Iterator[Breach]:
+    if ended.stop is Stop.ITSELF and context.will_open and not _overflowed(context):
+        yield from _after_provocation(f"the server {ended.how}", context)
+
+
+@SURVIVES_BAD_INPUT.on(topics.UNANSWERED, topics.TURNED_AWAY)
+def _still_answers(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    if exchange.intent is not Intent.HEARTBEAT:
+        return
+    is_gone = exchange.failure is Failure.CLOSED and context.transport is not TransportKind.STDIO
+    if is_gone or exchange.failure in (Failure.TIMEOUT, Failure.UNREACHABLE, Failure.CUT):
+        yield from _after_provocation("the server stopped answering", context)
+
+
+def _after_provocation(what: str, context: Context) -> Iterator[Breach]:
+    if (frame := context.provocation) is None:
+        return
+    level = WARNING if frame.intent in _UNLIKELY else ERROR
+    asked = frame.label or f"{frame.method}, which newer hosts send first"
+    named = frame.params.get("name") if frame.intent is Intent.BAD_ARGUMENTS else None
+    yield Breach(
+        f"{what} after {asked}", frame, named, cause=level, level=level, stderr=context.stderr_tail()
+    )
+
+
+EXITS_ON_EOF = Rule(
+    "exits-on-eof",
+    "When its stdin closes, the process exits cleanly and leaves no children.",
+    WARNING,
+    "When stdin ends, stop timers, threads and child processes, and exit with status 0.",
+    spec="basic/transports/stdio#shutdown",
+    legacy_spec="basic/lifecycle#shutdown",
+    transports=STDIO_ONLY,
+)
+
+
+@EXITS_ON_EOF.on(topics.ENDED)
+def _exits_on_eof(ended: Ended, context: Context) -> Iterator[Breach]:
+    if ended.patience < FAIR_EXIT_PATIENCE or ended.stop is Stop.ITSELF:
+        return
+    if ended.stop is not Stop.EOF:
+        ignored = ", and it ignored SIGTERM" if ended.stop is Stop.SIGKILL else ""
+        yield Breach(
+            f"the server was still running {seconds(ended.patience)} after its stdin closed{ignored}"
+        )
+    elif ended.status:
+        yield Breach(
+            f"when its stdin closed, the server {ended.how}", cause="status", stderr=context.stderr_tail()
+        )
+    if ended.survivors:
+        yield Breach(f"the server exited, and left running: {some_of(ended.survivors)}", cause="children")
+
+
+WITHIN_LIMITS = Rule(
+    "within-limits",
+    "The server's messages stay within mcprig's limits on size, depth and number.",
+    ERROR,
+    "Send less: page long lists, link to large content, and rate-limit notifications.",
+    exceptions="Over 1,000 notifications, at more than 100 a request, is a warning.",
+)
+
+
+@WITHIN_LIMITS.on(topics.OVERFLOW)
+def _within_limits(overflow: Overflow, context: Context) -> Iterator[Breach]:
+    fix = f"{WITHIN_LIMITS.fix} If this is intended, raise {overflow.flag}."
+    breach = _after_last_request(f"the server sent {overflow.what}", context)
+    yield Breach(breach.message, overflow.frame, breach.subject, cause=overflow.flag, fix=fix)
+
+
+class _Chatter:
+    notifications = 0
+    is_reported = False
+
+
+@WITHIN_LIMITS.on(topics.NOTIFICATION)
+def _not_chatty(frame: Frame, context: Context) -> Iterator[Breach]:
+    chatter = context.state(_Chatter)
+    chatter.notifications += 1
+    if chatter.notifications > max(_CHATTY, 100 * context.sent_requests) and not chatter.is_reported:
+        chatter.is_reported = True
+        if not _overflowed(context):
+            message = f"the server floods its client with notifications, such as {frame.method}"
+            yield Breach(message, frame, cause="--max-notifications", level=WARNING)
+
+
+STDERR_VOLUME = Rule(
+    "stderr-volume",
+    f"The server writes at most {STDERR_BYTES // MEGABYTE} MB to stderr in one trial.",
+    WARNING,
+    "Log less by default. Hosts keep stderr in files, and one that does not read it blocks the server.",
+    transports=STDIO_ONLY,
+)
+
+
+@STDERR_VOLUME.on(topics.STDERR_DROPPED)
+def _stderr_volume(dropped: StderrDropped, context: Context) -> Iterator[Breach]:
+    size = (dropped.size + STDERR_BYTES) / MEGABYTE
+    yield Breach(f"the server flooded stderr with about {size:,.0f} MB", stderr=context.stderr_tail())

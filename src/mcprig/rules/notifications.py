@@ -1,0 +1,146 @@
+"""Is each notification one that the client asked for?"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from mcprig.core.evidence import Exchange, Failure, Frame
+from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, is_number
+from mcprig.core.protocol import (
+    ACKNOWLEDGED,
+    CHANGE_FILTERS,
+    META_LOG_LEVEL,
+    META_SUBSCRIPTION,
+    MODERN,
+    SUBJECT_PARAM,
+)
+from mcprig.core.text import quote
+from mcprig.rules import topics
+from mcprig.rules.context import Context
+from mcprig.rules.rule import ERROR, INFO, WARNING, Breach, Rule
+
+_LISTEN = "subscriptions/listen"
+
+
+def _meta(params: JsonObject, key: str) -> Any:
+    return as_object(params.get("_meta")).get(key)
+
+
+LOG_MESSAGES_ALLOWED = Rule(
+    "log-messages-allowed",
+    "Log messages need the logging capability and, from 2026-07-28, a logLevel in the request.",
+    WARNING,
+    "Declare logging and send messages only when the client asked for them, or log to stderr.",
+    spec="server/utilities/logging",
+    exceptions="After malformed input, which the Python SDK 1.x logs unasked, it is info.",
+)
+
+
+@LOG_MESSAGES_ALLOWED.on(topics.NOTIFICATION)
+def _log_messages_allowed(frame: Frame, context: Context) -> Iterator[Breach]:
+    if frame.method != "notifications/message" or context.identity is None:
+        return
+    if not context.declares("logging"):
+        level = INFO if context.sent_malformed else WARNING
+        yield Breach("the server sent a log message, but logging is not declared", frame, level=level)
+    elif context.is_modern and not any(
+        _meta(sent.params, META_LOG_LEVEL) for sent in context.in_flight.values()
+    ):
+        yield Breach("the server sent a log message that no request had asked for", frame, cause="unasked")
+
+
+PROGRESS_VALID = Rule(
+    "progress-valid",
+    "Progress uses the request's own token, always rises, and stops at the response.",
+    ERROR,
+    "Send progress only with the request's progressToken, with a value that rises, and before the result.",
+    spec="basic/patterns/progress",
+    legacy_spec="basic/utilities/progress",
+    exceptions="Progress that does not rise, or that comes late, is a warning.",
+)
+
+
+class _Progress:
+    def __init__(self) -> None:
+        self.latest: dict[str, float] = {}
+        self.answered: set[str] = set()
+        self.abandoned: set[str] = set()
+
+
+@PROGRESS_VALID.on(topics.EXCHANGE)
+def _note_ended_token(exchange: Exchange, context: Context) -> tuple[()]:
+    if token := _meta(exchange.params, "progressToken"):
+        progress = context.state(_Progress)
+        (progress.abandoned if exchange.failure else progress.answered).add(quote(token))
+    return ()
+
+
+@PROGRESS_VALID.on(topics.NOTIFICATION)
+def _progress_valid(frame: Frame, context: Context) -> Iterator[Breach]:
+    given, value = frame.params.get("progressToken"), frame.params.get("progress")
+    if frame.method != "notifications/progress" or given is None or value is None or not is_number(value):
+        return
+    progress, token = context.state(_Progress), quote(given)
+    owners = (sent for sent in context.in_flight.values() if _meta(sent.params, "progressToken") == given)
+    if request := next(owners, None):
+        subject = as_text(request.params.get(SUBJECT_PARAM.get(request.method, "")))
+        if token in progress.latest and value <= progress.latest[token]:
+            message = f"progress went from {progress.latest[token]} to {value}"
+            yield Breach(message, frame, subject, cause="falling", level=WARNING)
+        progress.latest[token] = value
+    elif token in progress.answered:
+        yield Breach("progress came after the response", frame, cause="late", level=WARNING)
+    elif token not in progress.abandoned:
+        yield Breach(f"progress came with the token {token}, which no request had", frame)
+
+
+SUBSCRIPTION_ACK = Rule(
+    "subscription-ack",
+    "A subscription is acknowledged first, and carries only what it asked for, each with its id.",
+    ERROR,
+    f"Send {ACKNOWLEDGED} first, put the request's id in _meta as subscriptionId, and keep to the filter.",
+    spec="basic/patterns/subscriptions",
+    revisions=MODERN,
+    exceptions="A change notification outside any subscription is a warning.",
+)
+
+
+class _Acknowledged(set[str]):
+    """The ids of subscriptions that have had their acknowledgment."""
+
+
+@SUBSCRIPTION_ACK.on(topics.NOTIFICATION)
+def _keeps_to_its_filter(frame: Frame, context: Context) -> Iterator[Breach]:
+    method, tag = frame.method, _meta(frame.params, META_SUBSCRIPTION)
+    if tag is None:
+        if method == ACKNOWLEDGED:
+            yield Breach("the acknowledgment has no subscriptionId", frame)
+        elif method in CHANGE_FILTERS:
+            yield Breach(f"{method} came outside any subscription", frame, cause="untagged", level=WARNING)
+        return
+    acknowledged = context.state(_Acknowledged)
+    listens = (sent for sent in context.in_flight.values() if sent.method == _LISTEN)
+    if (listen := next((sent for sent in listens if sent.message["id"] == tag), None)) is None:
+        if quote(tag) not in acknowledged:  # else it crossed our cancellation
+            yield Breach(f"{method} has the subscriptionId {quote(tag)}, which no subscription has", frame)
+    elif method == ACKNOWLEDGED:
+        acknowledged.add(quote(tag))
+    elif quote(tag) not in acknowledged:
+        yield Breach(f"{method} came before the acknowledgment", frame)
+    elif method != "notifications/cancelled" and not _is_wanted(
+        frame, as_object(listen.params.get("notifications"))
+    ):
+        yield Breach(f"{method} is outside the subscription's filter", frame, cause="filter")
+
+
+def _is_wanted(frame: Frame, wanted: JsonObject) -> bool:
+    choice = wanted.get(CHANGE_FILTERS.get(frame.method, ""))
+    uri = as_text(frame.params.get("uri"))  # an update may be for a part of the resource
+    return choice is True or any(uri.startswith(as_text(parent)) for parent in as_list(choice))
+
+
+@SUBSCRIPTION_ACK.on(topics.EXCHANGE)
+def _is_acknowledged(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    if exchange.method != _LISTEN or exchange.failure in (Failure.CANCELLED, Failure.CLOSED, Failure.LIMIT):
+        return
+    if quote(exchange.request.message["id"]) not in context.state(_Acknowledged):
+        yield Breach(f"{_LISTEN} was not acknowledged: it got {exchange.outcome}", exchange)

@@ -1,0 +1,136 @@
+"""Does a tool's result keep the promises of its definition?"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from mcprig.core.catalog import ListKind
+from mcprig.core.evidence import Exchange
+from mcprig.core.jsonvalue import JsonObject, as_text, objects_in
+from mcprig.core.protocol import Code, since
+from mcprig.core.text import one_line
+from mcprig.rules import topics
+from mcprig.rules.context import Context
+from mcprig.rules.rule import ERROR, INFO, WARNING, Breach, Rule
+
+CALLED = topics.response_to("tools/call")
+# The SDKs check a result before it leaves, and put one of these in its place.
+_SDK_REJECTED_OUTPUT = re.compile(
+    r"(MCP error -32602: )?(Output validation error|Invalid structured content)"
+)
+SDK_REJECTED_RESULT = re.compile(r"(MCP error -32602: )*Invalid tools/call result")
+_ASKS_THE_CLIENT = (Code.MISSING_CAPABILITY, Code.URL_ELICITATION_REQUIRED)
+
+
+def texts_of(result: JsonObject) -> list[str]:
+    return [
+        as_text(block.get("text"))
+        for block in objects_in(result.get("content"))
+        if block.get("type") == "text"
+    ]
+
+
+def complaint_of(exchange: Exchange) -> str:
+    """What a failed call said, whichever way it failed."""
+    result = exchange.result or {}
+    return (
+        "".join(texts_of(result)[:1])
+        if result.get("isError")
+        else as_text((exchange.error or {}).get("message"))
+    )
+
+
+STRUCTURED_CONTENT_CONFORMS = Rule(
+    "structured-content-conforms",
+    "A tool with an outputSchema returns structuredContent that fits it.",
+    ERROR,
+    "Make the result and the outputSchema agree. Hosts throw away a result that does not fit.",
+    spec="server/tools#output-schema",
+    revisions=since("2025-06-18"),
+    exceptions="A wrong format alone, or a misfit inside an isError result, is a warning.",
+)
+
+
+@STRUCTURED_CONTENT_CONFORMS.on(CALLED)
+def _structured_content_conforms(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    source = context.catalog.named(ListKind.TOOLS).get(exchange.subject or "", {}).get("outputSchema")
+    if not isinstance(source, dict):
+        return
+    result = exchange.result or {}
+    succeeded = exchange.succeeded
+    if not succeeded and _SDK_REJECTED_OUTPUT.match(complaint := complaint_of(exchange)):
+        yield Breach(
+            f"the server's SDK rejected the tool's result: {one_line(complaint, 300)}", exchange, cause="sdk"
+        )
+    elif "structuredContent" in result:
+        schema = context.setting.schemas.get(source, context.revision)
+        value = result["structuredContent"]
+        if schema.problem or (strictly := schema.violation(value, formats=True)) is None:
+            return
+        violation = schema.violation(value)
+        if not succeeded:
+            message = f"an isError result has structuredContent that does not fit outputSchema: {strictly}"
+            fix = "Leave structuredContent out of an error. The TypeScript client throws on it."
+            yield Breach(message, exchange, cause="isError", level=WARNING, fix=fix)
+        elif violation:
+            message = f"structuredContent does not fit outputSchema: {violation}"
+            yield Breach(message, exchange, cause=violation.partition(": ")[0])
+        else:
+            message = f"structuredContent breaks a format, which the TypeScript client enforces: {strictly}"
+            yield Breach(message, exchange, cause="format", level=WARNING)
+    elif succeeded and result.get("resultType", "complete") == "complete":
+        yield Breach("the tool has an outputSchema, but its result has no structuredContent", exchange)
+
+
+STRUCTURED_CONTENT_MIRRORED = Rule(
+    "structured-content-mirrored",
+    "A text block holds the same JSON as structuredContent.",
+    WARNING,
+    "Add the serialised JSON as a text block. Some hosts show a model only the text.",
+    spec="server/tools#structured-content",
+    revisions=since("2025-06-18"),
+    exceptions='A value that the Python SDKs wrap as {"result": …} is info.',
+)
+
+
+@STRUCTURED_CONTENT_MIRRORED.on(CALLED)
+def _structured_content_mirrored(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    result = exchange.result or {}
+    value = result.get("structuredContent")
+    if (
+        value is None
+        or result.get("isError") is True
+        or any(_holds(text, value) for text in texts_of(result))
+    ):
+        return
+    level = INFO if isinstance(value, dict) and value.keys() == {"result"} else WARNING
+    yield Breach("no text block holds the JSON of structuredContent", exchange, cause=level, level=level)
+
+
+def _holds(text: str, value: Any) -> bool:
+    try:
+        return bool(text == value or msgspec.json.decode(text) == value)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+
+
+TOOL_FAILURE_KIND = Rule(
+    "tool-failure-kind",
+    "A tool that fails on valid arguments returns an isError result, and not a protocol error.",
+    WARNING,
+    "Catch the failure and return it with isError: true. Hosts hide a protocol error from the model.",
+    spec="server/tools#error-handling",
+)
+
+
+@TOOL_FAILURE_KIND.on(CALLED)
+def _tool_failure_kind(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    is_about_the_request = exchange.code in (Code.INVALID_PARAMS, Code.METHOD_NOT_FOUND, *_ASKS_THE_CLIENT)
+    if (
+        exchange.error
+        and not is_about_the_request
+        and exchange.subject in context.catalog.named(ListKind.TOOLS)
+    ):
+        yield Breach(f"the call got {exchange.outcome}", exchange)

@@ -1,0 +1,70 @@
+"""The kinds of evidence that a check can ask for."""
+
+from functools import cache
+from typing import Generic, TypeVar
+
+from mcprig.core.catalog import ListKind
+from mcprig.core.evidence import (
+    Ended,
+    Exchange,
+    Frame,
+    Intent,
+    Listing,
+    NotOpened,
+    Opened,
+    Overflow,
+    Stderr,
+    StderrDropped,
+)
+from mcprig.core.jsonvalue import JsonObject
+
+T = TypeVar("T")
+
+
+class Topic(Generic[T]):
+    """A key, which also tells the type checker what its checks receive."""
+
+
+RECEIVED = Topic[Frame]()  # everything from the server
+MALFORMED_FRAME = Topic[Frame]()  # not a JSON-RPC object, outside an HTTP error page
+MESSAGE = Topic[Frame]()
+STRAY_RESPONSE = Topic[Frame]()
+NOTIFICATION = Topic[Frame]()
+SERVER_REQUEST = Topic[Frame]()
+STDERR = Topic[Stderr]()
+STDERR_DROPPED = Topic[StderrDropped]()
+OVERFLOW = Topic[Overflow]()
+
+EXCHANGE = Topic[Exchange]()  # every one that reached the server
+ANY_RESULT = Topic[Exchange]()
+ANY_ERROR = Topic[Exchange]()
+UNANSWERED = Topic[Exchange]()
+TURNED_AWAY = Topic[Exchange]()  # by the network, a gateway or authorization
+
+OPENED = Topic[Opened]()
+NOT_OPENED = Topic[NotOpened]()
+ENDED = Topic[Ended]()
+LISTING = Topic[Listing]()
+# These three only where the session reviews the catalog.
+REVIEWED_SERVER = Topic[Opened]()
+REVIEWED_LISTING = Topic[Listing]()
+
+
+@cache
+def listed(kind: ListKind) -> Topic[JsonObject]:
+    return Topic()
+
+
+@cache
+def response_to(method: str) -> Topic[Exchange]:
+    """An ordinary request that got a result or an error."""
+    return Topic()
+
+
+@cache
+def provoked(intent: Intent) -> Topic[Exchange]:
+    """Something odd that the server lived to answer, or to ignore."""
+    return Topic()
+
+
+TOOL = listed(ListKind.TOOLS)

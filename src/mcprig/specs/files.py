@@ -1,0 +1,69 @@
+"""Reading a text file as people save it."""
+
+import codecs
+import json
+import re
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+from mcprig.core.errors import UsageError
+from mcprig.core.limits import FILE_BYTES, MEGABYTE
+
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
+_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[]}}])")
+
+
+def read_text(path: Path) -> str:
+    """UTF-8 with or without a BOM, or UTF-16 or UTF-32 with one. Every line ends in LF."""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(FILE_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read it: {error.strerror}", str(path)) from error
+    if len(raw) > FILE_BYTES:
+        raise UsageError(f"it is larger than {FILE_BYTES // MEGABYTE} MB", str(path))
+    encoding = next((name for bom, name in _BOMS if raw.startswith(bom)), "utf-8-sig")
+    try:
+        text = raw.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise UsageError("it is not valid UTF-8. Save it as UTF-8.", str(path), line) from error
+    if "\0" in text:
+        raise UsageError("it is binary, or UTF-16 with no byte order mark. Save it as UTF-8.", str(path))
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_json(path: Path) -> Any:
+    """JSON, with comments and trailing commas allowed."""
+    text = read_text(path)
+    for pattern in (_COMMENT, _TRAILING_COMMA):
+        text = pattern.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise UsageError(f"it is not valid JSON: {error.msg}", str(path), error.lineno) from error
+    except (RecursionError, ValueError) as error:
+        raise UsageError("its JSON is nested too deeply, or has too long a number", str(path)) from error
+
+
+def read_env_file(path: Path) -> dict[str, str]:
+    """NAME=value lines, with dotenv's quotes, comments and `export`. Nothing is expanded."""
+    from dotenv.parser import parse_stream
+
+    variables = {}
+    for binding in parse_stream(StringIO(read_text(path))):
+        if binding.error or (binding.key and binding.value is None):
+            source = binding.original.string
+            blank_lines = source[: len(source) - len(source.lstrip())].count("\n")
+            raise UsageError("expected NAME=value", str(path), binding.original.line + blank_lines)
+        if binding.key and binding.value is not None:
+            variables[binding.key] = binding.value
+    return variables
