@@ -14,7 +14,7 @@ from mcprig.engine.reproduce import reproduction
 from mcprig.engine.run import Run
 from mcprig.engine.steps import steps_of
 from mcprig.engine.verdicts import Outcome, verdict_of
-from mcprig.probes import Bench, NotApplicable, Step
+from mcprig.probes import Bench, NotApplicable, Overcome, Step
 from mcprig.rules import Grader
 from mcprig.wire.errors import CannotOpen, NoAnswer, WireError
 
@@ -103,11 +103,11 @@ class SessionRunner:
             return
         is_usable = not client.connection.lost and exchange.intent is None
         if exchange.failure is Failure.TIMEOUT:
-            self._hangs += 1
+            self._hangs += not isinstance(error, Overcome)
             if is_usable:
                 beat = await self._bench.heartbeat(client.peer, self._bench.patience(_SIGN_OF_LIFE))
                 is_usable = beat.response is not None
-            self._is_mute = not (is_usable or self._has_worked)
+            self._is_mute = not (is_usable or self._has_worked or isinstance(error, Overcome))
         if not is_usable:
             await self._link.close(0)
 

@@ -20,6 +20,7 @@ from mcprig.wire.transport import Pending
 OUT_OF_ORDER = 0.03
 BRIEF = 3.0  # for a request that needs no work
 _BEFORE_HEARTBEAT = 0.25
+_NUDGE = 0.5
 _PING_TIME = 10.0
 
 
@@ -82,9 +83,21 @@ class Bench:
         return "ping" if self._answers_ping else next(lists, "tools/list")
 
     async def heartbeat(self, peer: Peer, timeout: float | None = None) -> Exchange:
-        return await peer.connection.wait(
-            peer.start(self.plain_method(peer), intent=Intent.HEARTBEAT), timeout
+        connection, method = peer.connection, self.plain_method(peer)
+        beat = peer.start(method, intent=Intent.HEARTBEAT)
+        if connection.transport.kind is not TransportKind.STDIO:
+            return await connection.wait(beat, timeout)
+        # A Python server that has crashed lingers until its reader thread gets one more line.
+        nudges: list[Pending] = []
+        timer = asyncio.get_running_loop().call_later(
+            _NUDGE, lambda: nudges.append(peer.start(method, intent=Intent.HEARTBEAT))
         )
+        try:
+            return await connection.wait(beat, timeout)
+        finally:
+            timer.cancel()
+            for nudge in nudges:
+                connection.settle(nudge, Failure.CANCELLED)
 
     async def confirm_alive(self, peer: Peer) -> None:
         """A process can answer and then die. Find out now, so that the next request is not blamed."""
@@ -106,7 +119,7 @@ class Bench:
             await connection.wait(pending, self.patience(_PING_TIME) if may_go_unanswered else patience)
         elif not may_go_unanswered:
             await asyncio.wait([pending.done], timeout=_BEFORE_HEARTBEAT)
-        beat = await self.heartbeat(peer)
+        beat = await self.heartbeat(peer, self.patience(_PING_TIME) if may_go_unanswered else None)
         if beat.response is None and beat.failure is not Failure.HTTP_STATUS:
             connection.settle(pending, Failure.CANCELLED)
             raise Overcome(beat)

@@ -81,7 +81,11 @@ class Grader:
 
     def _sent(self, frame: Frame) -> None:
         context = self.context
-        if frame.intent not in _NOT_PROVOKING:
+        # What follows an unanswered era probe only shows whether the server lived through that.
+        behind_era_probe = context.provocation and context.provocation.intent is Intent.ERA
+        if frame.intent not in _NOT_PROVOKING and not (
+            behind_era_probe and id(context.provocation) in context.in_flight
+        ):
             context.provocation = frame
             context.sent_malformed |= frame.intent in MALFORMED
         if not (method := frame.method):

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import Frame, Stderr
 from mcprig.core.jsonvalue import JsonObject, compact
-from mcprig.core.protocol import SUBJECT_PARAM
 from mcprig.rules import topics
 from mcprig.rules.context import Context
 from mcprig.rules.rule import ERROR, WARNING, Breach, Rule
@@ -38,8 +37,8 @@ def _not_in_frames(frame: Frame, context: Context) -> Iterator[Breach]:
         exchange = context.exchange_of(frame)
         if exchange and secret in exchange.request.raw.decode(errors="replace"):
             continue  # it was asked to
-        if _is_plain_word(secret) and not (exchange and exchange.method in SUBJECT_PARAM):
-            continue
+        if _is_plain_word(secret) and name not in text and not (exchange and exchange.method == "tools/call"):
+            continue  # "placeholder" is in many a description and page
         where = f"the response to {exchange.asked}" if exchange else frame.method or "a line of output"
         level = WARNING if _is_plain_word(secret) else ERROR
         yield Breach(

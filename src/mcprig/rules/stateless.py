@@ -100,13 +100,14 @@ META_REQUIRED = Rule(
     "Require protocolVersion and clientCapabilities in _meta, and no more. Refuse with -32602 and 400.",
     spec="basic#meta",
     revisions=MODERN,
-    exceptions="Refusing a request that only lacks clientInfo is an error.",
+    exceptions="Requiring clientInfo is an error. Taking the request for a legacy one is info.",
 )
 
 
 @META_REQUIRED.on(topics.provoked(Intent.MISSING_META))
 def _meta_required(exchange: Exchange, context: Context) -> Iterator[Breach]:
-    yield from list(unless_code(exchange, Code.INVALID_PARAMS)) or _unless_400(exchange)
+    level = INFO if exchange.code == Code.METHOD_NOT_FOUND else WARNING
+    yield from list(unless_code(exchange, Code.INVALID_PARAMS, level)) or _unless_400(exchange)
 
 
 @META_REQUIRED.on(topics.provoked(Intent.MINIMAL_META))

@@ -93,8 +93,12 @@ class StreamableHttpTransport(HttpBase):
             last_id, retry = events.last_id or last_id, retry if events.retry is None else events.retry
 
     def _settle_unanswered(self, pending: Pending, reply: HttpReply, events: EventStream | None) -> None:
-        receiver = self._receiver
-        if not pending.awaited:
+        receiver, exchange = self._receiver, pending.exchange
+        is_unknown_session = reply.status == 404 and (exchange.response is None or exchange.response.stray)
+        is_ordinary = exchange.intent in (None, Intent.HEARTBEAT) and exchange.method
+        if is_unknown_session and is_ordinary and SESSION in self.standing_headers:
+            receiver.lose(Failure.CLOSED, "the server ended the session (HTTP 404)")
+        elif not pending.awaited:
             receiver.settle(pending)
         elif not reply.ok:
             receiver.settle(pending, Failure.HTTP_STATUS, f"HTTP {reply.status}")
@@ -107,6 +111,3 @@ class StreamableHttpTransport(HttpBase):
                 receiver.recorder.add(cut)
             where = "in the middle of an event" if events.is_mid_event else "before the response"
             receiver.settle(pending, Failure.CUT, f"the event stream ended {where}")
-        is_ordinary = pending.exchange.intent in (None, Intent.HEARTBEAT) and pending.exchange.failure
-        if reply.status == 404 and SESSION in self.standing_headers and is_ordinary:
-            receiver.lose(Failure.CLOSED, "the server ended the session (HTTP 404)")

@@ -1,0 +1,19 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    """Each test has a working folder of its own, no proxy for loopback, and no forced colour."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(
+        "no_proxy", ",".join(filter(None, ["127.0.0.1,localhost", os.environ.get("no_proxy")]))
+    )
+    for name in ("FORCE_COLOR", "NO_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+    return tmp_path

@@ -1,0 +1,51 @@
+"""Every rule against a server with just that fault, and against its healthy twin."""
+
+import pytest
+
+from mcprig.rules import RULES
+from tests.servers.variants import FAULTS, load
+from tests.support import mcprig, named, processes_in
+
+load()
+TWINS = {(fault.over, fault.eras, fault.flags) for fault in FAULTS.values()}
+TWINS |= {("stdio", "both", ()), ("http", "both", ()), ("sse", "legacy", ())}
+
+
+def test_every_rule_has_a_faulty_server():
+    assert {fault.rule for fault in FAULTS.values()} == set(RULES)
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_one_finding_that_names_its_cause(name, folder):
+    fault = FAULTS[name]
+    with named(fault.over, fault.eras, name) as server:
+        run = mcprig("check", "--json", *fault.flags, *server)
+
+    found = [finding for finding in run.findings() if finding["rule"] not in fault.beside]
+    assert [(finding["rule"], finding["level"]) for finding in found] == [(fault.rule, fault.level)], found
+    (finding,) = found
+    assert fault.says in finding["message"]
+    assert finding["subject"] == fault.subject
+    assert finding["fix"]
+    assert set(finding["trials"]) <= set(run.verdicts())
+    assert run.code == (3 if finding["blame"] != "server" else 1 if fault.level == "error" else 0)
+    assert run.peak_mb < 300
+    assert processes_in(folder) == []
+
+
+@pytest.mark.parametrize(("over", "eras", "flags"), sorted(TWINS), ids=str)
+def test_the_healthy_twin_has_no_finding_at_all(over, eras, flags):
+    with named(over, eras) as server:
+        run = mcprig("check", "--json", "--strict", *flags, *server)
+
+    assert run.findings() == []
+    assert run.code == 0
+    assert run.json["coverage"]["tools"] == {"listed": 2, "used": 1, "only_errors": 0, "unused": ["wipe"]}
+
+
+def test_the_twin_of_a_server_with_broken_authorization_passes():
+    with named("http", "both", "needs_token") as server:
+        run = mcprig("check", "--json", "--bearer-env", "TOKEN", *server, env={"TOKEN": "right-token-1"})
+
+    assert (run.code, run.findings()) == (0, [])
+    assert run.verdicts()["authorization/authorization"] == "passed"

@@ -1,0 +1,174 @@
+"""Faults of the HTTP transport."""
+
+import uuid
+
+from tests.servers.features import needs_token
+from tests.servers.variants import fault
+
+
+def _when(server, applies, act):
+    def hook(http):
+        if applies(http):
+            act(http)
+
+    server.on_http = hook
+
+
+@fault("http-content-type", "error", "HTML page", over="http")
+def serves_a_web_page(server):
+    server.on_http = lambda http: http.reply(200, b"<!doctype html><title>Log in</title>", "text/html")
+
+
+@fault("http-content-type", "error", "text/plain", over="http")
+def json_as_plain_text(server):
+    def answer(http):
+        http.reply(200, {"jsonrpc": "2.0", "id": http.message["id"], "result": {"prompts": []}}, "text/plain")
+
+    _when(server, lambda http: http.method == "prompts/list", answer)
+
+
+@fault("envelope-valid", "error", "not valid JSON", over="http")
+def truncated_json_body(server):
+    _when(
+        server,
+        lambda http: http.method == "prompts/list",
+        lambda http: http.reply(200, b'{"jsonrpc": "2.0", "id'),
+    )
+
+
+@fault("request-answered", "error", "in the middle of an event", over="http")
+def cuts_its_stream(server):
+    _when(
+        server, lambda http: http.method == "prompts/list", lambda http: http.stream(b'data: {"jsonrpc": "2.')
+    )
+
+
+@fault("request-answered", "error", "cut off", over="http")
+def cuts_its_first_body(server):
+    def cut(http):
+        http.close_connection = True
+        http.wfile.write(
+            b'HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: 99\r\n\r\n{"jsonrpc"'
+        )
+        return True
+
+    server.on_http = cut
+
+
+@fault("request-answered", "error", "HTTP 500", over="http")
+def bare_500(server):
+    _when(
+        server,
+        lambda http: http.method == "prompts/list",
+        lambda http: http.reply(500, b"Oops", "text/plain"),
+    )
+
+
+@fault("response-id", "error", "no request had", over="http")
+def wrong_id_over_http(server):
+    server.filters.append(
+        lambda request, response: response | {"id": "x"} if request.method == "prompts/list" else None
+    )
+
+
+@fault("server-stays-up", "error", "ended the session", over="http")
+def forgets_its_sessions(server):
+    _when(server, lambda http: http.method == "prompts/list", lambda http: http.reply(404))
+
+
+@fault("http-notification-202", "error", "HTTP 200", over="http")
+def notification_gets_200(server):
+    _when(server, lambda http: http.method == "notifications/initialized", lambda http: http.reply(200, {}))
+
+
+@fault("http-origin", "warning", "was served", over="http")
+def ignores_origin(server):
+    server.on_http = lambda http: http.headers.__delitem__("Origin")
+
+
+@fault("http-get", "warning", "HTTP 404", over="http")
+def no_route_for_get(server):
+    _when(server, lambda http: http.command == "GET", lambda http: http.reply(404))
+
+
+@fault("http-get", "warning", "HTTP 200", eras="modern", over="http")
+def modern_only_with_a_stream(server):
+    _when(server, lambda http: http.command == "GET", lambda http: http.stream(b": hello\n\n"))
+
+
+@fault("http-version-header", "warning", "not 400", over="http")
+def ignores_the_version_header(server):
+    server.on_http = lambda http: http.headers.__delitem__("MCP-Protocol-Version")
+
+
+@fault("http-session", "error", "HTTP 400, not 404", over="http")
+def ended_session_gets_400(server):
+    def is_unknown(http):
+        return "Mcp-Session-Id" in http.headers and http.headers["Mcp-Session-Id"] not in http.server.sessions
+
+    _when(server, is_unknown, lambda http: http.reply(400))
+
+
+@fault("http-session", "error", "visible ASCII", over="http")
+def space_in_the_session_id(server):
+    server.session_id = lambda: f"session {uuid.uuid4()}"
+
+
+@fault("http-header-mismatch", "warning", "Mcp-Method", eras="modern", over="http")
+def ignores_the_method_header(server):
+    def correct(http):
+        del http.headers["Mcp-Method"]
+        http.headers["Mcp-Method"] = http.method
+
+    _when(server, lambda http: http.method, correct)
+
+
+@fault("http-header-mismatch", "error", "base64", eras="modern", over="http")
+def does_not_decode_names(server):
+    _when(
+        server,
+        lambda http: "base64" in http.headers.get("Mcp-Name", ""),
+        lambda http: http.refuse(400, -32020),
+    )
+
+
+@fault("http-unknown-method-404", "warning", "HTTP 200", eras="modern", over="http")
+def unknown_method_gets_200(server):
+    _when(server, lambda http: "no-such" in (http.method or ""), lambda http: http.refuse(200, -32601))
+
+
+@fault(
+    "http-auth-discovery",
+    "error",
+    "names no authorization_servers",
+    over="http",
+    flags=("--header", "Authorization: Bearer right-token-1"),
+)
+def metadata_names_no_issuer(server):
+    needs_token(server)
+    del server.metadata["authorization_servers"]
+
+
+@fault("access-granted", "error", 'scope "notes:read"', over="http")
+def wants_a_token(server):
+    needs_token(server)
+
+
+@fault("server-reachable", "error", "HTTP 502", over="http")
+def behind_a_broken_gateway(server):
+    server.on_http = lambda http: http.reply(502, b"<h1>Bad gateway</h1>", "text/html")
+
+
+@fault("server-reachable", "error", "no MCP endpoint", over="http")
+def nothing_at_this_path(server):
+    server.on_http = lambda http: http.reply(404, b"<h1>Not found</h1>", "text/html")
+
+
+@fault("within-limits", "error", "more than 32 MB", over="http")
+def endless_event(server):
+    def flood(http):
+        http.stream(b"data: ")
+        for _ in range(200):
+            http.stream(b"x" * 2**20)
+
+    _when(server, lambda http: http.method == "prompts/list", flood)

@@ -1,0 +1,121 @@
+"""Running mcprig as a user does, against the test servers."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.servers.over_http import serving
+from tests.servers.variants import build
+
+ROOT = Path(__file__).parents[1]
+MCPRIG = [sys.executable, "-m", "mcprig"]
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+    peak_mb: float
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    def findings(self, rule=None):
+        return [finding for finding in self.json["findings"] if rule in (None, finding["rule"])]
+
+    def verdicts(self):
+        return {result["id"]: result["verdict"] for result in self.json["results"]}
+
+
+def mcprig(*words, env=None, program=MCPRIG):
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        process = subprocess.Popen(
+            [*program, *map(str, words)],
+            stdin=subprocess.DEVNULL,
+            stdout=out,
+            stderr=err,
+            env=os.environ | (env or {}),
+        )
+        peak = _peak_memory(process)
+        out.seek(0)
+        err.seek(0)
+        finished = Finished(process.returncode, out.read().decode(), err.read().decode(), peak / 2**20)
+    assert 'File "' + str(ROOT / "src") not in finished.err, finished.err
+    assert "was never" not in finished.err, finished.err  # asyncio's complaint about a forgotten task
+    return finished
+
+
+def _peak_memory(process):
+    peak, watched = 0, psutil.Process(process.pid)
+    try:
+        while process.poll() is None:
+            with suppress(psutil.Error, subprocess.TimeoutExpired):
+                peak = max(peak, watched.memory_info().rss)
+                process.wait(0.01)
+    finally:
+        process.terminate()
+    return peak
+
+
+def command(eras="both", *variants):
+    return [sys.executable, "-S", str(ROOT / "tests/servers/over_stdio.py"), eras, *variants]
+
+
+def stdio(eras="both", *variants):
+    return ["--", *command(eras, *variants)]
+
+
+@contextmanager
+def named(over, eras, *variants):
+    """The words that name a test server."""
+    if over == "stdio":
+        yield stdio(eras, *variants)
+    else:
+        with serving(build(eras, *variants), "/sse" if over == "sse" else "/mcp") as url:
+            yield [url]
+
+
+def processes_in(folder):
+    """Every test runs in a folder of its own, which all that it starts inherit."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.pid != os.getpid() and process.cwd() == str(folder):
+                found.append(process)
+    return found
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.01)
+    return value
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+def need(program):
+    return shutil.which(program) or unavailable(f"{program} is not installed")
+
+
+def reference_data(name):
+    """Other people's files, which are not part of the project. They may lie beside the checkout."""
+    path = Path(os.environ.get("MCPRIG_REFERENCE_DATA") or ROOT.parent / "shared", name)
+    if not path.exists():
+        pytest.skip(f"there is no {name} in MCPRIG_REFERENCE_DATA")
+    return path
