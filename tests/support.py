@@ -18,6 +18,8 @@ from tests.servers.over_http import serving
 from tests.servers.variants import build
 
 ROOT = Path(__file__).parents[1]
+# Other people's files, which are not part of the project: the official schemas and a corpus of servers.
+REFERENCE_DATA = Path(os.environ.get("MCPRIG_REFERENCE_DATA") or ROOT.parent / "shared")
 MCPRIG = [sys.executable, "-m", "mcprig"]
 
 
@@ -114,8 +116,7 @@ def need(program):
 
 
 def reference_data(name):
-    """Other people's files, which are not part of the project. They may lie beside the checkout."""
-    path = Path(os.environ.get("MCPRIG_REFERENCE_DATA") or ROOT.parent / "shared", name)
+    path = REFERENCE_DATA / name
     if not path.exists():
         pytest.skip(f"there is no {name} in MCPRIG_REFERENCE_DATA")
     return path

@@ -444,3 +444,8 @@ def failure_as_protocol_error(server):
 @fault("completion-valid", "error", "101 values")
 def too_many_completions(server):
     on_result(server, "completion/complete", lambda result: result["completion"].update(values=["a"] * 101))
+
+
+@fault("stdout-clean", "warning", "Goodbye")
+def says_goodbye_on_stdout(server):
+    server.on_eof = lambda: write(b"Goodbye\n")

@@ -137,3 +137,13 @@ def needs_token(server):
 
     server.metadata = {"resource": "x", "authorization_servers": ["https://auth.example.com"]}
     server.on_http = guard
+
+
+@variant
+def another_dotted_name(server):
+    server.tool("notes.add", None, annotations={})
+
+
+@variant
+def nests_390_deep(server):
+    server.add["_meta"] = json.loads('{"a": ' * 390 + "1" + "}" * 390)

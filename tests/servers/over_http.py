@@ -81,7 +81,7 @@ class Exchange(BaseHTTPRequestHandler):
         params = self.message.get("params")
         meta = params.get("_meta", {}) if isinstance(params, dict) else {}
         named = self.headers.get("MCP-Protocol-Version") == MODERN or PREFIX + "protocolVersion" in meta
-        return MODERN in self.mcp.revisions and (named or LEGACY[0] not in self.mcp.revisions)
+        return MODERN in self.mcp.revisions and (named or not self.mcp.speaks_legacy)
 
     def modern(self):
         params = self.message.get("params")
@@ -100,7 +100,7 @@ class Exchange(BaseHTTPRequestHandler):
 
     def legacy(self):
         sessions, given = self.server.sessions, self.headers.get("Mcp-Session-Id")
-        if LEGACY[0] not in self.mcp.revisions:
+        if not self.mcp.speaks_legacy:
             self.reply(405)
         elif self.method == "initialize":
             given = self.mcp.session_id()
@@ -140,7 +140,7 @@ class Exchange(BaseHTTPRequestHandler):
             self.stream(f"event: endpoint\ndata: /messages?{key}\n\n".encode())
             self.pump(outbox)
         elif session := self.server.sessions.get(self.path.partition("?")[2]):
-            self.reply(202, b"Accepted", "text/plain")
+            self.reply(202, b"Accepted", "text/plain", Connection="close")
             self.mcp.receive(self.body, session, session.send)
         else:
             self.reply(405)

@@ -72,6 +72,7 @@ class Request:
 class Server:
     def __init__(self, revisions=(*LEGACY, MODERN)):
         self.revisions = revisions
+        self.speaks_legacy = revisions[0] in LEGACY
         self.info = {"name": "sound", "version": "1.0"}
         self.instructions = "Adds numbers and keeps notes."
         self.capabilities = {
@@ -170,9 +171,7 @@ class Server:
 
     def admit(self, request):
         meta = request.meta
-        is_legacy = request.session.revision or (
-            request.method == "initialize" and LEGACY[0] in self.revisions
-        )
+        is_legacy = request.session.revision or (request.method == "initialize" and self.speaks_legacy)
         request.is_modern = MODERN in self.revisions and not is_legacy
         if request.is_modern:
             if not {PREFIX + "protocolVersion", PREFIX + "clientCapabilities"} <= meta.keys():

@@ -3,7 +3,6 @@
 import asyncio
 
 from mcprig.actions.visit import Visit, VisitOptions, visit
-from mcprig.core.catalog import ListKind
 from mcprig.core.documents import Reply
 from mcprig.core.errors import did_you_mean
 from mcprig.core.events import Listener
@@ -46,9 +45,8 @@ async def request(
 
 
 def _unlisted(case: RequestCase, seen: Visit) -> str:
-    for record in seen.records:
-        if isinstance(record, Listing) and case.subject not in (
-            names := list(map(ListKind.TOOLS.name_of, record.items))
-        ):
-            return f" The server lists no tool {case.subject!r}.{did_you_mean(case.subject, names)}"
+    for listing in (record for record in seen.records if isinstance(record, Listing)):
+        names = list(map(listing.kind.name_of, listing.items))
+        if case.subject not in names:
+            return f" The server lists no {listing.kind.noun} {case.subject!r}.{did_you_mean(case.subject, names)}"
     return ""

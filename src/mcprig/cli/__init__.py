@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that start-up stays quick."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -16,6 +17,9 @@ from mcprig.core.errors import UsageError
 from mcprig.core.results import Exit
 
 __all__ = ["main"]
+
+# Imports and decoded JSON make many objects and no cycles, so the default of 700 only costs time.
+_ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 @click.group(
@@ -39,12 +43,14 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     try:
         code = _run(words)
         sys.stdout.flush()
     except BrokenPipeError:  # as in `mcprig inspect … | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = Exit.NO_VERDICT
+    gc.freeze()  # spares the collection at exit
     sys.exit(code)
 
 
@@ -59,6 +65,8 @@ def _run(words: list[str]) -> int:
     except click.ClickException as error:
         context = getattr(error, "ctx", None)
         hint = f" See `{context.command_path} --help`." if context else ""
+        if isinstance(error, click.NoSuchOption) and "--" not in words and not error.possibilities:
+            hint = f" A server's command and its flags go after --.{hint}"
         _complain(UsageError(error.format_message() + hint), "--json" in ours)
     except UsageError as error:
         _complain(error, "--json" in ours)

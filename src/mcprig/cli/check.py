@@ -21,9 +21,7 @@ from mcprig.core.policy import ToolMode, ToolPolicy
 from mcprig.core.results import Exit
 
 
-@click.command(
-    cls=ServerCommand, short_help="Check that a server speaks the protocol and that hosts will accept it."
-)
+@click.command(cls=ServerCommand, short_help="Check a server against the protocol and hosts' limits.")
 @section(
     "Options",
     JSON,

@@ -269,6 +269,12 @@ class Overflow(Struct, tag="overflow"):
     frame: Frame | None = None
 
 
+class Closing(Struct, tag="closing"):
+    """mcprig is closing the server's stdin. A host stops reading here."""
+
+    at: float
+
+
 class Stop(StrEnum):
     """What it took to end a process."""
 
@@ -288,5 +294,15 @@ class Ended(Struct, tag="ended"):
 
 
 Record = (
-    Connected | Frame | Stderr | StderrDropped | Exchange | Opened | NotOpened | Listing | Overflow | Ended
+    Connected
+    | Frame
+    | Stderr
+    | StderrDropped
+    | Exchange
+    | Opened
+    | NotOpened
+    | Listing
+    | Overflow
+    | Closing
+    | Ended
 )

@@ -25,13 +25,15 @@ def steps_of(case: Case, bench: Bench) -> Iterable[Step]:
 async def _request(case: RequestCase, bench: Bench) -> None:
     client = await bench.client()
     params: JsonObject = {SUBJECT_PARAM[case.method]: case.subject}
-    if case.method == "tools/call":
-        if client.identity.declares("tools"):  # for its schemas: they type the words and judge the result
-            page = (await client.listing(ListKind.TOOLS)).pages[-1]
-            if client.connection.lost:
-                raise NoAnswer(page)
-        tool = client.catalog.named(ListKind.TOOLS).get(case.subject, {})
+    # Definitions type the words and judge the result. A list of resources can be huge, and does neither.
+    kind = {"tools/call": ListKind.TOOLS, "prompts/get": ListKind.PROMPTS}.get(case.method)
+    if kind and client.identity.declares(kind.capability):
+        page = (await client.listing(kind)).pages[-1]
+        if client.connection.lost:
+            raise NoAnswer(page)
+    if kind is ListKind.TOOLS:
+        tool = client.catalog.named(kind).get(case.subject, {})
         params["arguments"] = case.arguments | typed(case.words, as_object(tool.get("inputSchema")))
-    elif case.method == "prompts/get":
+    elif kind:
         params["arguments"] = case.arguments | case.words
     await client.exchange(case.method, params)

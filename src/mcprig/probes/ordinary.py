@@ -104,7 +104,7 @@ def tools(bench: Bench) -> Iterator[Step]:
 @probe_each("resources")
 def resources(bench: Bench) -> Iterator[Step]:
     for uri in islice(bench.catalog.named(ListKind.RESOURCES), MOST_RESOURCES):
-        yield Step(f"read {uri}", partial(_use, bench, "resources/read", {"uri": uri}), ("read", uri))
+        yield Step(f"read {uri}", partial(_use, bench, "resources/read", {"uri": uri}))
 
 
 def required_arguments(prompt: JsonObject) -> list[str]:

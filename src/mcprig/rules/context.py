@@ -44,6 +44,7 @@ class Context:
 
     def new_connection(self) -> None:
         self.is_open = False
+        self.is_closing = False
         self.last_request: Frame | None = None
         self.provocation: Frame | None = None  # the latest odd frame of this trial
         self.sent_malformed = False

@@ -22,7 +22,7 @@ STDOUT_CLEAN = Rule(
     spec="basic/transports/stdio",
     legacy_spec="basic/transports#stdio",
     transports=STDIO_ONLY,
-    exceptions="A blank line is a warning.",
+    exceptions="A blank line, or one written while the server shuts down, is a warning.",
 )
 
 
@@ -46,7 +46,8 @@ def _stdout_clean(frame: Frame, context: Context) -> Iterator[Breach]:
         fix = "Write each message as strict JSON (no NaN or Infinity) on one line."
         yield Breach("a message on stdout is not valid JSON", frame, cause="json", fix=fix)
     elif frame.flaw not in (Flaw.TOO_LARGE, Flaw.TOO_DEEP):
-        yield Breach(f"stdout has a line that is not a JSON-RPC message: {line}", frame)
+        level = WARNING if context.is_closing and frame.flaw is not Flaw.UNTERMINATED else ERROR
+        yield Breach(f"stdout has a line that is not a JSON-RPC message: {line}", frame, level=level)
 
 
 ENVELOPE_VALID = Rule(

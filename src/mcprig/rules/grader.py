@@ -6,6 +6,7 @@ from typing import Any
 
 from mcprig.core.evidence import (
     MALFORMED,
+    Closing,
     Connected,
     Ended,
     Exchange,
@@ -157,6 +158,8 @@ class Grader:
         elif isinstance(record, NotOpened):
             if record.exchange.status not in _GATEWAY_STATUSES:
                 self._run(topics.NOT_OPENED, record)
+        elif isinstance(record, Closing):
+            context.is_closing = True
         elif isinstance(record, Listing):
             context.catalog.update(record.kind, record.items)
             self._run(topics.LISTING, record)

@@ -41,7 +41,9 @@ def example_for(schema: Schema) -> JsonObject | None:
     if schema.problem:
         return None
     for hints in (True, False):  # a schema's own examples and defaults can be wrong
-        for value in islice(_Maker(schema, hints).values(schema.source, "", 0), _ATTEMPTS):
+        for value in islice(
+            _Maker(schema, hints).values({"type": "object"} | schema.source, "", 0), _ATTEMPTS
+        ):
             if isinstance(value, dict) and schema.violation(value) is None:
                 return value
     return None

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from mcprig.core.evidence import Ended, Failure, Flaw, Frame, Stop
+from mcprig.core.evidence import Closing, Ended, Failure, Flaw, Frame, Stop
 from mcprig.core.target import Command, TransportKind
 from mcprig.sandbox.process import Process
 from mcprig.wire.codec import Lines, TooLarge
@@ -40,6 +40,7 @@ class StdioTransport(Transport):
         if (process := self._process) is None:
             return
         self._watcher.cancel()
+        self._receiver.recorder.add(Closing(self._receiver.recorder.now()))
         was_running = not process.exited.done()
         stop, survivors = await process.stop(patience if was_running and not self._has_ended else 0)
         self._record_end(process, stop if was_running else Stop.ITSELF, patience, survivors)

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test test-full lint format docs bench system-packages
+
+demo: $(READY)
+	$(BIN)/mcprig inspect -- $(BIN)/python examples/notes_server.py
+	$(BIN)/mcprig check -- $(BIN)/python examples/notes_server.py
+
+test: lint system-packages
+	$(BIN)/pytest -n auto -m "not slow"
+
+test-full: lint system-packages
+	$(BIN)/pytest -n auto
+
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(READY)
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+docs: $(READY)
+	$(BIN)/python scripts/write_rule_table.py
+
+bench: $(READY)
+	$(BIN)/python benchmarks/startup.py
+
+system-packages:
+	@sh scripts/system_packages.sh
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "mcprig needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[dev]"
+	touch $@

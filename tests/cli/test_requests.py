@@ -1,0 +1,130 @@
+"""inspect, call, read, prompt and rules."""
+
+import json
+
+import pytest
+
+from mcprig.core.protocol import REVISIONS
+from tests.support import mcprig, stdio
+
+SERVER = stdio("both", "interactive")
+
+
+def test_inspect():
+    document = mcprig("inspect", "--json", *stdio()).json
+
+    assert (document["kind"], document["server"]["name"], document["server"]["protocol"]) == (
+        "catalog",
+        "sound",
+        "2026-07-28",
+    )
+    assert [len(document[key]) for key in ("tools", "resources", "resource_templates", "prompts")] == [
+        2,
+        3,
+        1,
+        2,
+    ]
+    tokens = document["tokens"]
+    assert tokens["estimated"] is True
+    assert 20 < tokens["tools"]["add"] < tokens["tools"]["wipe"] < tokens["total"]
+    shown = mcprig("inspect", *stdio()).out
+    for expected in ("Adds numbers", "add(a, b)  read-only, ~", "(estimated)", "note://{id}", "greet(who)"):
+        assert expected in shown
+
+
+@pytest.mark.parametrize("spoken", [REVISIONS, ("2024-11-05", "2025-06-18"), ("2026-07-28",)])
+def test_inspect_tries_every_revision(spoken):
+    run = mcprig("inspect", "--json", "--revisions", *stdio(",".join(spoken)))
+    assert (run.code, run.json["revisions"]) == (0, list(spoken))
+
+
+def test_inspect_shows_the_catalog_of_a_noisy_server_and_fails():
+    run = mcprig("inspect", *stdio("legacy", "prints_a_banner"))
+    assert (run.code, "add(a, b)" in run.out, "stdout-clean" in run.err) == (1, True, True)
+
+
+@pytest.mark.parametrize(
+    "words", [["inspect"], ["inspect", "-v", "--trace"], ["inspect", "--json"], ["check", "-v"]]
+)
+def test_a_servers_escapes_never_reach_the_terminal(words):
+    run = mcprig(*words, *stdio("legacy", "escapes_in_its_text"))
+    assert not set(run.out + run.err) & {"\x1b", "\x07", "\x9b"}
+    assert "add" in run.out
+
+
+def test_call_lays_typed_words_over_json():
+    run = mcprig(
+        "call", "echo", "--args", '{"count": 1, "on": true}', "zip=12345", "count=2", "q=a=b", *SERVER
+    )
+    assert (run.code, json.loads(run.out)) == (0, {"count": 2, "on": True, "zip": "12345", "q": "a=b"})
+
+
+def test_call_as_json_with_a_trace():
+    document = mcprig("call", "add", "a=1", "b=2", "--json", "--trace", "--log-level", "info", *SERVER).json
+
+    assert (document["kind"], document["verdict"], document["result"]["structuredContent"]) == (
+        "call",
+        "passed",
+        {"sum": 3},
+    )
+    methods = [entry["message"].get("method") for entry in document["trace"] if "message" in entry]
+    assert methods[-5:] == ["tools/call", *["notifications/progress"] * 2, "notifications/message", None]
+
+
+def test_the_trace_goes_to_stderr():
+    run = mcprig("read", "note://1", "--trace", *SERVER)
+    assert run.out == "Buy milk.\n"
+    assert 'ms > {"jsonrpc":"2.0","id":1,"method":"server/discover"' in run.err
+
+
+@pytest.mark.parametrize(
+    ("words", "says"),
+    [
+        (["call", "add", "a=one"], "isError"),
+        (["call", "ad"], "Did you mean 'add'?"),
+        (["read", "note://9"], "no such resource"),
+        (["call", "wait", "--timeout", "1"], "no answer (within 1 s)"),
+    ],
+)
+def test_a_failed_request_exits_1(words, says):
+    run = mcprig(*words, *SERVER)
+    assert (run.code, says in run.err) == (1, True)
+
+
+def test_prompt_and_binary_contents():
+    assert mcprig("prompt", "greet", "who=42", *SERVER).out == "user:\n  Hello, 42.\n"
+    assert mcprig("read", "note://logo", *SERVER).out == "[note://logo, 3 bytes]\n"
+
+
+@pytest.mark.parametrize("eras", ["legacy", "modern"])
+@pytest.mark.parametrize(
+    ("method", "flags", "says"),
+    [
+        ("roots/list", ["--root", "."], "file://"),
+        ("sampling/createMessage", ["--sampling", "Hello"], '"text": "Hello"'),
+        ("elicitation/create", ["--elicit", '{"name": "Ada"}'], '"name": "Ada"'),
+        ("elicitation/create", ["--elicit", "decline"], '{"action": "decline"}'),
+    ],
+)
+def test_scripted_answers(eras, method, flags, says):
+    run = mcprig("call", "ask", f"method={method}", *flags, *stdio(eras, "interactive"))
+    assert (run.code, says in run.out) == (0, True)
+
+
+def test_the_size_limit_can_be_raised():
+    call = ("call", "large", f"size={33 * 2**20}", "--json")
+    assert mcprig(*call, *SERVER).findings("within-limits")
+    assert mcprig(*call, "--max-message-mb", "34", *SERVER).code == 0
+
+
+def test_the_deepest_json_allowed_can_be_redacted_and_printed():
+    flags = ("--max-depth", "400", "--env", "API_KEY=sk-12345678", "--json", "--trace")
+    assert mcprig("inspect", *flags, *stdio("legacy", "nests_390_deep")).code == 0
+    assert mcprig("inspect", "--json", *stdio("legacy", "nests_390_deep")).findings("within-limits")
+
+
+def test_rules():
+    assert "stdout-clean" in mcprig("rules").out
+    assert "Write logs to stderr" in mcprig("rules", "stdout-clean").out
+    assert mcprig("rules", "ping", "--json").json["rules"][0]["revisions"] == list(REVISIONS[:-1])
+    assert "Did you mean 'stdout-clean'?" in mcprig("rules", "stdout-clen").err

@@ -1,0 +1,42 @@
+"""Drives mcprig's client through one scenario of the official conformance suite."""
+
+import asyncio
+import json
+import os
+import sys
+
+from mcprig.core.catalog import ListKind
+from mcprig.core.protocol import era_of
+from mcprig.core.target import Endpoint
+from mcprig.schemas.examples import example_for
+from mcprig.schemas.validate import Schema
+from mcprig.wire.answers import Answers
+from mcprig.wire.opening import Approach, connect
+
+ANSWERS = Answers(
+    roots={"roots": []},
+    sampling={"role": "assistant", "content": {"type": "text", "text": "Hi."}, "model": "none"},
+    elicitation={"action": "accept", "content": {}},
+)
+
+
+async def main(url):
+    """The same for every scenario: use all that the server lists, and make any calls that it dictates."""
+    approach = Approach(era=era_of(os.environ["MCP_CONFORMANCE_PROTOCOL_VERSION"]))
+    dictated = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}")).get("toolCalls")
+    async with await connect(Endpoint(url=url), approach, answers=ANSWERS) as client:
+        declares = client.identity.declares
+        tools = await client.list_all(ListKind.TOOLS) if declares("tools") else []
+        made_up = [
+            {"name": tool["name"], "arguments": example_for(Schema(tool["inputSchema"]))} for tool in tools
+        ]
+        for call in dictated or made_up:
+            if call["arguments"] is not None:
+                await client.call_tool(call["name"], call["arguments"])
+        for resource in await client.list_all(ListKind.RESOURCES) if declares("resources") else []:
+            await client.read_resource(resource["uri"])
+        for prompt in await client.list_all(ListKind.PROMPTS) if declares("prompts") else []:
+            await client.get_prompt(prompt["name"])
+
+
+asyncio.run(main(sys.argv[-1]))

@@ -1,0 +1,70 @@
+"""Installs pinned packages once, under .cache/ in the checkout."""
+
+import fcntl
+import hashlib
+import shutil
+import subprocess
+import sys
+
+from tests.support import ROOT, need, unavailable
+
+CACHE = ROOT / ".cache"
+
+
+def npm(*packages):
+    """The folder that holds the packages' commands."""
+    program = need("npm")
+    home = _once(
+        packages, lambda home: [[program, "install", "--no-audit", "--no-fund", "--prefix", home, *packages]]
+    )
+    return home / "node_modules/.bin"
+
+
+def pypi(*packages):
+    def steps(home):
+        install = [
+            sys.executable,
+            "-m",
+            "uv",
+            "pip",
+            "install",
+            "--compile-bytecode",
+            "--python",
+            home / "bin/python",
+        ]
+        return [[sys.executable, "-m", "venv", "--without-pip", home], [*install, *packages]]
+
+    return _once(packages, steps) / "bin"
+
+
+def offline():
+    """A prefix that gives a command a loopback of its own and no other network."""
+    prefix = [
+        need("bwrap"),
+        "--dev-bind",
+        "/",
+        "/",
+        "--unshare-net",
+        "--unshare-pid",
+        "--proc",
+        "/proc",
+        "--die-with-parent",
+    ]
+    tried = subprocess.run([*prefix, "true"], capture_output=True, text=True)
+    if tried.returncode:
+        unavailable(f"bubblewrap does not work here: {tried.stderr}")
+    return prefix
+
+
+def _once(packages, steps):
+    home = CACHE / hashlib.sha256(repr((packages, sys.version)).encode()).hexdigest()[:12]
+    CACHE.mkdir(exist_ok=True)
+    with home.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (home / ".installed").exists():
+            shutil.rmtree(home, ignore_errors=True)
+            home.mkdir()
+            for step in steps(home):
+                subprocess.run(step, check=True)
+            (home / ".installed").touch()
+    return home

@@ -1,0 +1,48 @@
+"""A labelled corpus of published servers: each reachable fault is found, and each healthy server passes."""
+
+import json
+
+import pytest
+
+from tests.published.install import offline
+from tests.support import MCPRIG, REFERENCE_DATA, mcprig, reference_data
+
+RULE_FOR = {
+    "array-without-items": "host-schema-shape",
+    "capability-not-served": "declared-capabilities-work",
+    "crash-on-bad-input": "survives-bad-input",
+    "crash-on-shutdown": "exits-on-eof",
+    "crash-on-start": "server-starts",
+    "duplicate-tool": "names-unique",
+    "ended-session-not-404": "http-session",
+    "error-as-success": "unknown-tool",
+    "input-schema-invalid": "input-schema-valid",
+    "input-schema-not-object": "input-schema-valid",
+    "list-fails": "declared-capabilities-work",
+    "missing-meta-wrong-code": "meta-required",
+    "no-exit-on-eof": "exits-on-eof",
+    "origin-not-checked": "http-origin",
+    "output-schema-violation": "structured-content-conforms",
+    "ping-fails": "ping",
+    "reply-to-notification": "notification-unanswered",
+    "root-combinator": "host-schema-shape",
+    "stdout-noise": "stdout-clean",
+}
+LIST = REFERENCE_DATA / "corpus/servers.json"
+SERVERS = json.loads(LIST.read_text()) if LIST.exists() else []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("server", SERVERS, ids=lambda server: server["id"])
+def test_the_verdict_agrees_with_the_labels(server):
+    offline()
+    run = mcprig("check", "--json", program=[reference_data("corpus/with-server"), server["id"], *MCPRIG])
+
+    faults = [fault for fault in server["faults"] if fault["reach"] == "check"]
+    for fault in faults:
+        found = [
+            finding for finding in run.findings(RULE_FOR[fault["kind"]]) if finding["level"] == fault["level"]
+        ]
+        subjects = {place["subject"] for finding in found for place in (finding, *finding["also"])}
+        assert {fault["subject"], *fault.get("also", ())} <= subjects, fault
+    assert run.code == any(fault["level"] == "error" for fault in faults)

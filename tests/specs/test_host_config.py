@@ -1,0 +1,140 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from mcprig.core.errors import UsageError
+from mcprig.core.target import Endpoint
+from mcprig.specs.files import read_env_file
+from mcprig.specs.host_config import read_host_config
+
+
+@pytest.fixture(autouse=True)
+def variables(monkeypatch):
+    monkeypatch.setenv("NOTES_KEY", "k-1")
+
+
+def read(name, content, server=None, encoding="utf-8", **inputs):
+    path = Path(name)
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes((content if isinstance(content, str) else json.dumps(content)).encode(encoding))
+    return read_host_config(path, server, inputs).target
+
+
+def entry(key, value):
+    return {key: {"notes": {"command": "node", "args": ["s.js"], "env": {"KEY": value}}}}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "key"),
+    [
+        ("claude_desktop_config.json", entry("mcpServers", "${NOTES_KEY}"), "${NOTES_KEY}"),
+        (".mcp.json", entry("mcpServers", "${NOTES_KEY} ${UNSET:-x} $NOTES_KEY"), "k-1 x $NOTES_KEY"),
+        (".mcp.json", entry("mcpServers", "k")["mcpServers"], "k"),
+        (".cursor/mcp.json", entry("mcpServers", "${env:NOTES_KEY}${/}"), "k-1/"),
+        (".vscode/mcp.json", entry("servers", 8080) | {"inputs": []}, "8080"),
+        (".vscode/settings.json", {"mcp": entry("servers", "${env:NOTES_KEY}")}, "k-1"),
+        (".gemini/settings.json", entry("mcpServers", "$NOTES_KEY") | {"mcp": {"allowed": ["notes"]}}, "k-1"),
+        ("mcp_config.json", entry("mcpServers", "${env:NOTES_KEY}"), "k-1"),
+        (".zed/settings.json", entry("context_servers", "$NOTES_KEY"), "$NOTES_KEY"),
+        (
+            ".zed/settings.json",
+            {"context_servers": {"n": {"command": {"path": "node", "args": ["s.js"], "env": {"KEY": "k"}}}}},
+            "k",
+        ),
+        (
+            "opencode.json",
+            {"mcp": {"n": {"command": ["node", "s.js"], "environment": {"KEY": "{env:NOTES_KEY}"}}}},
+            "k-1",
+        ),
+        (".codex/config.toml", '[mcp_servers.n]\ncommand = "node"\nargs = ["s.js"]\nenv = {KEY = "k"}', "k"),
+    ],
+)
+def test_each_hosts_command(name, content, key):
+    target = read(name, content)
+    assert (target.argv, target.env) == (("node", "s.js"), {"KEY": key})
+
+
+URL, HEADERS = "https://example.com/mcp", {"X-Key": "k-1"}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "target"),
+    [
+        (".mcp.json", {"mcpServers": {"n": {"type": "sse", "url": URL}}}, Endpoint(url=URL, transport="sse")),
+        (
+            "mcp_config.json",
+            {"mcpServers": {"n": {"serverUrl": URL, "headers": {"X-Key": "${env:NOTES_KEY}"}}}},
+            Endpoint(url=URL, headers=HEADERS),
+        ),
+        (
+            ".gemini/settings.json",
+            {"mcpServers": {"n": {"httpUrl": URL, "url": "http://old"}}},
+            Endpoint(url=URL),
+        ),
+        (
+            "config.toml",
+            f'[mcp_servers.n]\nurl = "{URL}"\nbearer_token_env_var = "NOTES_KEY"\nenv_http_headers = {{X-Key = "NOTES_KEY"}}',
+            Endpoint(url=URL, headers=HEADERS, bearer="k-1"),
+        ),
+    ],
+)
+def test_each_hosts_url(name, content, target):
+    assert read(name, content) == target
+
+
+def test_vs_codes_workspace_inputs_and_env_file(folder):
+    Path(".env").write_text("A=1\nB=1\n")
+    fields = {"command": "${workspaceFolder}/run", "envFile": ".env", "env": {"B": "${input:b}", "C": None}}
+    target = read(".vscode/mcp.json", {"servers": {"n": fields}}, b="2")
+    assert (target.argv, target.env, target.cwd) == ((f"{folder}/run",), {"A": "1", "B": "2"}, str(folder))
+
+
+def test_claude_codes_local_entry_beats_the_users(folder):
+    content = entry("mcpServers", "user") | {"projects": {str(folder): entry("mcpServers", "local")}}
+    assert read(".claude.json", content).env == {"KEY": "local"}
+
+
+def test_only_the_chosen_entry_is_expanded_and_disabled_ones_do_not_count():
+    servers = {"off": {"command": "${UNSET}", "disabled": True}, "on": {"command": "node"}}
+    assert read(".mcp.json", {"mcpServers": servers}).argv == ("node",)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_comments_trailing_commas_and_windows_files(encoding):
+    text = '// mine\r\n{"servers": { /* "a": 1, */\r\n"メモ": {"command": "a//b", "args": ["/*,]", "\\"",], // last\r\n},},}'
+    assert read("mcp.json", text, "メモ", encoding).argv == ("a//b", "/*,]", '"')
+
+
+@pytest.mark.parametrize(
+    ("content", "server", "complaint"),
+    [
+        ('{\n/* two\nlines */\n"servers": oops}', None, "mcp.json:4: it is not valid JSON"),
+        ("[" * 100_000, None, "nested too deeply"),
+        ([], None, "names no server"),
+        ({"servers": {"a": {"command": "x"}, "b": {"command": "x"}}}, None, "--server. It has: a, b"),
+        (entry("servers", "k"), "note", "Did you mean 'notes'?"),
+        (entry("servers", "${env:UNSET}"), None, "UNSET, which is not set"),
+        (entry("servers", "${input:key}"), None, "--input key=VALUE"),
+        (entry("servers", "${command:pick}"), None, "only the editor"),
+        (entry("servers", ["k"]), None, "not text"),
+        ({"servers": {"a": {"command": "x", "args": "y z"}}}, None, "args that is not a list"),
+        ({"servers": {"a": {"command": "x", "enabled": False}}}, "a", "disabled"),
+        ({"servers": {"a": {"settings": {}}}}, None, "only its host"),
+        ({"servers": {"a": {"url": "ws://x"}}}, None, "not http or https"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_wrong_file_is_refused_with_the_cause(content, server, complaint):
+    with pytest.raises(UsageError) as error:
+        read("mcp.json", content, server)
+    assert complaint in str(error.value)
+
+
+def test_env_files():
+    path = Path(".env")
+    path.write_bytes('\ufeff# keys\r\nexport A="two words" # why\r\nB=${A}é\r\nC=\r\n'.encode())
+    assert read_env_file(path) == {"A": "two words", "B": "${A}é", "C": ""}
+    path.write_text("A=1\n\nnot a pair\n")
+    with pytest.raises(UsageError, match=r"\.env:3: expected NAME=value"):
+        read_env_file(path)
