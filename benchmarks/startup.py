@@ -32,21 +32,15 @@ def slow_server() -> None:
         slow = [*TRIVIAL, "1", str(SLOW_START)]
         taken = medians({"server": slow, "check": [*MCPRIG, "check", "--", *slow, str(log)]}, rounds=1)
         starts = len(log.read_text().split())
-    print(
-        f"check, {SLOW_START} s start: {starts} processes, {taken['check'] / taken['server']:.2f} times one start"
-    )
+    ratio = taken["check"] / taken["server"]
+    print(f"check, {SLOW_START} s start: {starts} processes, {ratio:.2f} times one start")
 
 
 def large_catalogs() -> None:
     for name in ("inspect", "check"):
-        taken = medians(
-            {str(size): [*MCPRIG, name, "--", *TRIVIAL, str(size)] for size in (1, 500, 5000)}, rounds=5
-        )
-        small, large = taken["500"], taken["5000"]
-        net = (large - taken["1"]) / (small - taken["1"])
-        print(
-            f"{name}, 500 and 5,000 tools: {small:.2f} s and {large:.2f} s, {large / small:.1f} times ({net:.1f} without start-up)"
-        )
+        commands = {size: [*MCPRIG, name, "--", *TRIVIAL, size] for size in ("500", "5000")}
+        small, large = medians(commands, rounds=5).values()
+        print(f"{name}, 500 and 5,000 tools: {small:.2f} s and {large:.2f} s, {large / small:.1f} times")
 
 
 trivial_server()

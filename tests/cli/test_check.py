@@ -59,7 +59,7 @@ def in_a_terminal(*words, **env):
     env = os.environ | {"TERM": "xterm"} | env
     with (
         subprocess.Popen([*MCPRIG, *words], stdout=theirs, stderr=theirs, env=env),
-        open(ours, "rb", 0) as screen,
+        os.fdopen(ours, "rb", 0) as screen,
     ):
         os.close(theirs)
         shown = b""

@@ -74,7 +74,8 @@ URL, HEADERS = "https://example.com/mcp", {"X-Key": "k-1"}
         ),
         (
             "config.toml",
-            f'[mcp_servers.n]\nurl = "{URL}"\nbearer_token_env_var = "NOTES_KEY"\nenv_http_headers = {{X-Key = "NOTES_KEY"}}',
+            f'[mcp_servers.n]\nurl = "{URL}"\nbearer_token_env_var = "NOTES_KEY"\n'
+            f'env_http_headers = {{X-Key = "NOTES_KEY"}}',
             Endpoint(url=URL, headers=HEADERS, bearer="k-1"),
         ),
     ],
@@ -102,7 +103,8 @@ def test_only_the_chosen_entry_is_expanded_and_disabled_ones_do_not_count():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_comments_trailing_commas_and_windows_files(encoding):
-    text = '// mine\r\n{"servers": { /* "a": 1, */\r\n"メモ": {"command": "a//b", "args": ["/*,]", "\\"",], // last\r\n},},}'
+    text = '// mine\r\n{"servers": { /* "a": 1, */\r\n'
+    text += '"メモ": {"command": "a//b", "args": ["/*,]", "\\"",], // last\r\n},},}'
     assert read("mcp.json", text, "メモ", encoding).argv == ("a//b", "/*,]", '"')
 
 

@@ -48,5 +48,6 @@ def _unlisted(case: RequestCase, seen: Visit) -> str:
     for listing in (record for record in seen.records if isinstance(record, Listing)):
         names = list(map(listing.kind.name_of, listing.items))
         if case.subject not in names:
-            return f" The server lists no {listing.kind.noun} {case.subject!r}.{did_you_mean(case.subject, names)}"
+            hint = did_you_mean(case.subject, names)
+            return f" The server lists no {listing.kind.noun} {case.subject!r}.{hint}"
     return ""

@@ -1,12 +1,20 @@
 """Finding and ending everything that a process has started."""
 
+from __future__ import annotations
+
 import os
 import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
-import psutil
+from mcprig.core.lazy import LazyModule
+
+if TYPE_CHECKING:
+    import psutil
+else:
+    psutil = LazyModule("psutil")  # first used just after a server is started, while it is busy anyway
 
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -66,18 +74,26 @@ def reaping_orphans() -> Iterator[None]:
         import ctypes
 
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    me = psutil.Process()
-    inherited = set(me.children(recursive=True))  # a shell that ran us with `exec` leaves us its jobs
+    inherited = _children()  # a shell that ran us with `exec` leaves us its jobs
     try:
         yield
     finally:
-        orphans = [
-            process for child in set(me.children()) - inherited for process in (child, *_descendants(child))
-        ]
+        orphans = [process for child in _children() - inherited for process in (child, *_descendants(child))]
         for orphan in orphans:
             with suppress(psutil.Error):
                 orphan.kill()
-        psutil.wait_procs(orphans, timeout=1)
+        if orphans:
+            psutil.wait_procs(orphans, timeout=1)
+
+
+def _children() -> set[psutil.Process]:
+    if sys.platform != "linux":
+        return set()
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:  # the usual case, and far quicker than reading the process table
+        return set()
+    return set(psutil.Process().children())
 
 
 def _descendants(process: psutil.Process) -> list[psutil.Process]:

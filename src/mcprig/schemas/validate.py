@@ -1,17 +1,24 @@
 """Checking a schema, and checking values against it, in bounded time and offline."""
 
+from __future__ import annotations
+
 from copy import deepcopy
 from enum import Enum, auto
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import jsonschema_rs
 from msgspec import Struct
 
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, json_path
+from mcprig.core.lazy import LazyModule
 from mcprig.core.text import clip, quote
 from mcprig.schemas import references
 from mcprig.schemas.walk import Location, subschemas
+
+if TYPE_CHECKING:
+    import jsonschema_rs
+else:
+    jsonschema_rs = LazyModule("jsonschema_rs")
 
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 DRAFT_2020 = "https://json-schema.org/draft/2020-12/schema"
@@ -23,7 +30,7 @@ _DIALECTS = {
     "draft/2020-12": DRAFT_2020,
     "json-schema.org/schema": DRAFT_2020,
 }
-_REGEX_LIMITS = jsonschema_rs.FancyRegexOptions(backtrack_limit=100_000)
+_MOST_BACKTRACKS = 100_000
 
 
 class Defect(Enum):
@@ -137,7 +144,7 @@ class Schema:
             self._validators[formats, at] = jsonschema_rs.validator_for(
                 schema | {"$schema": self._dialect},
                 validate_formats=formats,
-                pattern_options=_REGEX_LIMITS,
+                pattern_options=jsonschema_rs.FancyRegexOptions(backtrack_limit=_MOST_BACKTRACKS),
                 offline=True,
             )
         return self._validators[formats, at]
@@ -167,7 +174,7 @@ def meta_violation(schema: JsonObject, dialect: str) -> str | None:
 @lru_cache(maxsize=1024)
 def pattern_compiles(pattern: str) -> bool:
     try:
-        jsonschema_rs.validator_for({"pattern": pattern}, pattern_options=_REGEX_LIMITS)
+        jsonschema_rs.validator_for({"pattern": pattern})
     except ValueError:
         return False
     return True

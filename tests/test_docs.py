@@ -1,0 +1,52 @@
+"""The examples in the docs run, and print what the docs show."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from mcprig.actions.rules import describe_rules
+from mcprig.core.hosts import HOSTS
+from mcprig.report.rules import rules_table
+from tests.support import ROOT, mcprig
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def shell(script):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return mcprig(script, program=["sh", "-ec"], env={"PATH": path})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_and_links(page):
+    Path("examples").symlink_to(ROOT / "examples")
+    text = page.read_text(encoding="utf-8")
+    for language, block in re.findall(r"```(console|sh)\n(.*?)```", text, re.DOTALL):
+        if language == "sh" and "examples/" in block:
+            assert shell(block).code == 0, block
+        for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
+            run = shell(command)
+            assert re.fullmatch(re.escape(shown).replace(r"\.\.\.", ".*"), run.out, re.DOTALL), (
+                run.out + run.err
+            )
+    for link in re.findall(r"\]\((?!https:)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
+
+
+def test_the_rule_table_is_current():
+    assert (ROOT / "docs/rules.md").read_text(encoding="utf-8").endswith(rules_table(describe_rules())), (
+        "run make docs"
+    )
+
+
+def test_the_host_table_is_current():
+    text = (ROOT / "docs/check.md").read_text(encoding="utf-8")
+    for name, host in HOSTS.items():
+        name_cell, tools_cell = re.search(rf"^\| `{name}` \|(.*?)\|(.*?)\|", text, re.MULTILINE).groups()
+        assert (re.match(r" (\d*)", name_cell)[1], tools_cell.strip()) == (
+            str(host.name_length or ""),
+            str(host.tools or ""),
+        )
