@@ -13,7 +13,7 @@ from mcprig.core.target import Server
 from mcprig.engine import execute
 from mcprig.schemas.tokens import estimate_tokens, tool_tokens
 
-_EXIT_PATIENCE = 0.02  # nothing was asked of it that it could still be saving
+_EXIT_PATIENCE = 0.0  # nothing was asked of it that it could still be saving
 
 
 async def inspect(

@@ -53,7 +53,7 @@ def check_sessions(target: Target, revision: str | None, only: Collection[str] =
             review_catalog=probes is ORDINARY,
             only_if=only_if,
             defers_to=defers_to,
-            exit_patience=0 if isinstance(target, Command) else 1,
+            exit_patience=0,
         )
 
     if revision:

@@ -25,7 +25,7 @@ class StreamableHttpTransport(HttpBase):
 
     async def close(self, patience: float) -> None:
         try:
-            if SESSION in self.standing_headers and patience:
+            if SESSION in self.standing_headers:
                 with suppress(*NETWORK_ERRORS):
                     async with asyncio.timeout(2), self._fetch("DELETE", self._url, {}):
                         pass
