@@ -1,11 +1,10 @@
 """Does the server speak the protocol, and will hosts accept its tools?"""
 
 import asyncio
-from collections.abc import Iterable
-from pathlib import Path
 
 from msgspec import Struct
 
+from mcprig.actions.recording import execute_and_keep
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.events import Listener
 from mcprig.core.finding import Acceptance
@@ -14,11 +13,8 @@ from mcprig.core.plan import DEFAULT_SERVER, Plan
 from mcprig.core.policy import ToolPolicy
 from mcprig.core.results import Report
 from mcprig.core.target import Command, Server
-from mcprig.engine import execute
 from mcprig.probes import PROBES
 from mcprig.probes.plan import check_sessions
-from mcprig.rules import RULES
-from mcprig.specs.baseline import read_baseline
 
 
 class CheckOptions(Struct, frozen=True, kw_only=True):
@@ -29,6 +25,7 @@ class CheckOptions(Struct, frozen=True, kw_only=True):
     hosts: tuple[str, ...] = ()
     probes: tuple[str, ...] = ()
     jobs: int = 4
+    min_coverage: float | None = None
 
 
 async def check(
@@ -45,15 +42,7 @@ async def check(
         tools=options.tools,
         acceptance=options.acceptance,
         hosts=options.hosts,
+        min_coverage=options.min_coverage,
         jobs=options.jobs if isinstance(server.target, Command) else 1,  # a URL's sessions share one process
     )
-    return await execute(plan, {DEFAULT_SERVER: server}, listener, stop)
-
-
-def acceptance_of(strict: bool, ignore: Iterable[str], baseline: str | None) -> Acceptance:
-    ignore = tuple(ignore)
-    for entry in ignore:
-        if (rule := entry.partition(":")[0]) not in RULES:
-            raise UsageError(f"--ignore: there is no rule {rule!r}.{did_you_mean(rule, RULES)}")
-    known = read_baseline(Path(baseline)) if baseline else frozenset()
-    return Acceptance(strict=strict, ignore=ignore, baseline=known)
+    return await execute_and_keep(plan, {DEFAULT_SERVER: server}, server.label, listener, stop)

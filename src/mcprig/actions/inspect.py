@@ -6,9 +6,9 @@ from mcprig.actions.visit import VisitOptions, visit
 from mcprig.core.catalog import Catalog, ListKind
 from mcprig.core.documents import Inspection, TokenEstimate
 from mcprig.core.events import Listener
-from mcprig.core.evidence import Listing
+from mcprig.core.evidence import ListEnd, Listing
 from mcprig.core.plan import DEFAULT_SERVER, Plan, ProbeCase, Session
-from mcprig.core.protocol import REVISIONS
+from mcprig.core.protocol import REVISIONS, Code
 from mcprig.core.target import Server
 from mcprig.engine import execute
 from mcprig.schemas.tokens import estimate_tokens, tool_tokens
@@ -41,6 +41,16 @@ async def inspect(
         tokens=TokenEstimate(total=sum(costs.values()), tools=costs),
     )
     if identity := inspection.server:
+        listings = [record for record in seen.records if isinstance(record, Listing)]
+        # Many servers have no templates, and say so with -32601.
+        whole = {
+            each.kind
+            for each in listings
+            if each.end is ListEnd.COMPLETE or each.pages[-1].code == Code.METHOD_NOT_FOUND
+        }
+        inspection.incomplete = [
+            kind.method for kind in ListKind if identity.declares(kind.capability) and kind not in whole
+        ]
         inspection.tokens.instructions = estimate_tokens(identity.instructions or "")
         if try_revisions and not inspection.interrupted:
             await _try_revisions(inspection, server, options, listener, stop)

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from mcprig.core.errors import UsageError
-from mcprig.core.secrets import Redactor, find_secrets
-from mcprig.core.target import Command, Endpoint, Server, Target, TransportKind
+from mcprig.core.secrets import Redactor, find_secrets, variable_for
+from mcprig.core.target import Command, Endpoint, Naming, Server, Target, TransportKind
 from mcprig.sandbox.environment import environment_for, locate
 from mcprig.specs.files import read_env_file
 from mcprig.wire.headers import TOKEN
@@ -20,26 +20,7 @@ _FOR_COMMANDS = ("env", "env_file", "cwd", "inherit_env")
 _FOR_URLS = ("header", "bearer_env", "transport", "proxy", "ca_cert")
 
 
-class Naming(Struct, frozen=True, kw_only=True):
-    """Fields are named after their flags."""
-
-    command: tuple[str, ...] = ()
-    url: str | None = None
-    config: str | None = None
-    server: str | None = None
-    input: tuple[str, ...] = ()
-    env: tuple[str, ...] = ()
-    env_file: tuple[str, ...] = ()
-    cwd: str | None = None
-    inherit_env: bool = False
-    header: tuple[str, ...] = ()
-    bearer_env: str | None = None
-    transport: str | None = None
-    proxy: str | None = None
-    ca_cert: str | None = None
-
-
-def name_server(naming: Naming) -> Server:
+def name_server(naming: Naming, *, must_exist: bool = True) -> Server:
     """Raises `UsageError` for anything that can be seen to be wrong before the server runs."""
     target, name, variables = _base_target(naming)
     if isinstance(target, Command):
@@ -59,7 +40,10 @@ def name_server(naming: Naming) -> Server:
         )
     redactor = Redactor(secrets)
     try:
-        locate(target) if isinstance(target, Command) else _check_endpoint(target)
+        if isinstance(target, Endpoint):
+            _check_endpoint(target)
+        elif must_exist:
+            locate(target)
     except UsageError as error:
         raise UsageError(redactor.text(error.message), naming.config) from None
     label = name or redactor.text(naming.url or shlex.join(naming.command))
@@ -157,8 +141,7 @@ def _words(naming: Naming, redactor: Redactor, secrets: dict[str, str]) -> Itera
         secret = next((secret for secret in sorted(secrets, key=len, reverse=True) if secret in word), None)
         if secret is None:
             return shlex.quote(redactor.text(word))
-        held_by = (name for name, value in os.environ.items() if value == secret and name.isidentifier())
-        variable = next(held_by, re.sub(r"\W+", "_", secrets[secret]).strip("_").upper())
+        variable = variable_for(secret, secrets[secret], os.environ)
         return f'"${variable}"'.join(quoted(part) if part else "" for part in word.split(secret))
 
     for field in ("config", "server", "input", *_FOR_COMMANDS, *_FOR_URLS):

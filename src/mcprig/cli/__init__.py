@@ -10,9 +10,14 @@ import click
 
 from mcprig import __version__
 from mcprig.cli.check import check
+from mcprig.cli.diff import diff
+from mcprig.cli.history import explain, runs, show
 from mcprig.cli.inspect import inspect
 from mcprig.cli.request import call, prompt, read
 from mcprig.cli.rules import rules
+from mcprig.cli.run import run
+from mcprig.cli.specs import convert, generate, schema
+from mcprig.cli.workbench import workbench
 from mcprig.core.errors import UsageError
 from mcprig.core.results import Exit
 
@@ -23,7 +28,23 @@ _ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 @click.group(
-    commands=[check, inspect, call, read, prompt, rules],
+    commands=[
+        check,
+        inspect,
+        call,
+        read,
+        prompt,
+        rules,
+        run,
+        generate,
+        convert,
+        schema,
+        diff,
+        runs,
+        show,
+        explain,
+        workbench,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="mcprig")
@@ -56,6 +77,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 def _run(words: list[str]) -> int:
     ours = words[: words.index("--")] if "--" in words else words
+    is_workbench = ours[:1] == ["workbench"]  # where every mistake is exit 1, with no JSON
+    as_json = "--json" in ours and not is_workbench
     try:
         if any("\udc80" <= character <= "\udcff" for word in words for character in word):
             raise UsageError("an argument is not valid UTF-8")
@@ -67,12 +90,12 @@ def _run(words: list[str]) -> int:
         hint = f" See `{context.command_path} --help`." if context else ""
         if isinstance(error, click.NoSuchOption) and "--" not in words and not error.possibilities:
             hint = f" A server's command and its flags go after --.{hint}"
-        _complain(UsageError(error.format_message() + hint), "--json" in ours)
+        _complain(UsageError(error.format_message() + hint), as_json)
     except UsageError as error:
-        _complain(error, "--json" in ours)
+        _complain(error, as_json)
     except (click.Abort, KeyboardInterrupt):
         return Exit.INTERRUPTED
-    return Exit.USAGE
+    return Exit.FAILED if is_workbench else Exit.USAGE
 
 
 def _complain(error: UsageError, as_json: bool) -> None:

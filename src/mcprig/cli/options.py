@@ -1,18 +1,19 @@
 """The flags that several commands share, and the splitting of a server's command from ours."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from mcprig.core.errors import UsageError
 from mcprig.core.limits import DEEPEST_ALLOWED, LIMIT_FLAGS, Limits
+from mcprig.core.policy import ToolMode, ToolPolicy
 from mcprig.core.protocol import REVISIONS
+from mcprig.core.target import Naming, Server
 
 if TYPE_CHECKING:
     from mcprig.actions.visit import VisitOptions
-    from mcprig.core.target import Server
 
 F = TypeVar("F", bound=Callable[..., Any])
 Flags = dict[str, Any]
@@ -29,8 +30,23 @@ class PositiveNumber(click.ParamType[float]):
         return number
 
 
+class Share(click.ParamType[float]):
+    """80, 80% and 0.8 are the same."""
+
+    name = "share"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        digits: Any = str(value).removesuffix("%")
+        number = click.FLOAT.convert(digits, param, ctx)
+        if not 0 <= number <= 100:
+            self.fail(f"{value} is not between 0 and 100%.", param, ctx)
+        return number / 100 if number > 1 or str(value).endswith("%") else number
+
+
 class ServerCommand(click.Command):
     """Everything after `--` is the server's command, which click would mix with our own arguments."""
+
+    server_usage = "(URL | --config FILE | -- COMMAND...)"
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         split = args.index("--") if "--" in args else len(args)
@@ -38,7 +54,7 @@ class ServerCommand(click.Command):
         return super().parse_args(ctx, args[:split])
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        return [*filter(None, super().collect_usage_pieces(ctx)), "(URL | --config FILE | -- COMMAND...)"]
+        return [*filter(None, super().collect_usage_pieces(ctx)), self.server_usage]
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
@@ -87,6 +103,35 @@ def _limit(field: str, help: str, most: int | None = None) -> tuple[str, dict[st
 JSON = option("--json as_json", None, "Print one JSON document, and nothing else, on stdout.")
 TRACE = option("--trace", None, "Show every frame and the server's stderr, with their times.")
 
+ACCEPTANCE = (
+    option("--strict", None, "Fail on warnings too."),
+    option("--ignore", "RULE[:SUBJECT]", "Accept this rule's findings. Repeatable.", multiple=True),
+    option("--baseline", "FILE", "Accept the findings in this saved --json report."),
+    option("--min-coverage", "PERCENT", "Fail if less of what the server lists was used.", type=Share()),
+)
+RATE = option("--rate", "N", "The most tool calls a second.", type=PositiveNumber())
+report_options = section(
+    "Reports",
+    JSON,
+    option("-v --verbose", None, "Show every trial, and findings that are info or accepted."),
+    option("--junit", "FILE", "Also write JUnit XML."),
+    option("--markdown", "FILE", "Also write Markdown."),
+    option("--html", "FILE", "Also write one self-contained page."),
+)
+policy_options = section(
+    "Which tools really run",
+    option(
+        "--tools",
+        "read-only|run|none",
+        "Those marked readOnlyHint, all, or none.",
+        type=click.Choice([mode.value for mode in ToolMode]),
+        default="read-only",
+        show_default=True,
+    ),
+    option("--allow-tool", "GLOB", "Also run these. Repeatable.", multiple=True),
+    option("--deny-tool", "GLOB", "Never run these. Repeatable.", multiple=True),
+    RATE,
+)
 _PROCESS = section(
     "A server's command",
     option("--env", "NAME[=VALUE]", "Set a variable, or pass ours on. Repeatable.", multiple=True),
@@ -138,10 +183,18 @@ def is_url(word: str) -> bool:
     return word.lower().startswith(("http://", "https://"))
 
 
-def server_from(flags: Flags, words: tuple[str, ...]) -> "Server":
-    """`words` are the arguments that the command has no other use for: at most the server's URL."""
-    from mcprig.actions.naming import Naming, name_server
+def server_from(flags: Flags, words: tuple[str, ...]) -> Server:
+    from mcprig.actions.naming import name_server
 
+    return name_server(naming_from(flags, words))
+
+
+def optional_server_from(flags: Flags, words: tuple[str, ...]) -> Server | None:
+    return None if naming_from(flags, words) == Naming() else server_from(flags, words)
+
+
+def naming_from(flags: Flags, words: tuple[str, ...]) -> Naming:
+    """`words` are the arguments that the command has no other use for: at most the server's URL."""
     for word in words:
         if not is_url(word):
             raise UsageError(
@@ -152,7 +205,19 @@ def server_from(flags: Flags, words: tuple[str, ...]) -> "Server":
         raise UsageError("name only one server: there are several URLs")
     named = {field: flags[field] for field in Naming.__struct_fields__ if field in flags}
     command = click.get_current_context().meta[_COMMAND]
-    return name_server(Naming(command=command, url=next(iter(words), None), **named))
+    return Naming(command=command, url=next(iter(words), None), **named)
+
+
+def policy_from(flags: Flags) -> ToolPolicy:
+    return ToolPolicy(
+        mode=ToolMode(flags["tools"]), allow=flags["allow_tool"], deny=flags["deny_tool"], rate=flags["rate"]
+    )
+
+
+def listed(values: str | Iterable[str] | None) -> tuple[str, ...]:
+    """A flag's values, whether it was repeated or they were joined by commas."""
+    joined = values if isinstance(values, str) else ",".join(values or ())
+    return tuple(filter(None, map(str.strip, joined.split(","))))
 
 
 def limits_from(flags: Flags) -> Limits:
@@ -162,4 +227,6 @@ def limits_from(flags: Flags) -> Limits:
 def visit_options_from(flags: Flags) -> "VisitOptions":
     from mcprig.actions.visit import VisitOptions
 
-    return VisitOptions(protocol=flags["protocol"], limits=limits_from(flags), trace=flags["trace"])
+    return VisitOptions(
+        protocol=flags["protocol"], limits=limits_from(flags), trace=flags.get("trace", False)
+    )

@@ -23,7 +23,7 @@ from mcprig.cli.options import (
 )
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, as_object
-from mcprig.core.plan import RequestCase, Script
+from mcprig.core.plan import RequestCase, Script, sampling_result
 from mcprig.core.protocol import LOG_LEVELS
 
 _ARGS = option("--args", "JSON", "The arguments, as a JSON object. KEY=VALUE words are laid over it.")
@@ -107,8 +107,7 @@ def _script(flags: Flags) -> Script:
     folders = [Path(folder).resolve() for folder in flags["root"]]
     sampling = elicitation = None
     if flags["sampling"] is not None:
-        content = {"type": "text", "text": flags["sampling"]}
-        sampling = {"role": "assistant", "content": content, "model": "mcprig", "stopReason": "endTurn"}
+        sampling = sampling_result(flags["sampling"])
     if flags["elicit"] in ("decline", "cancel"):
         elicitation = {"action": flags["elicit"]}
     elif flags["elicit"] is not None:

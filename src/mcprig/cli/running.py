@@ -24,10 +24,10 @@ Visited = TypeVar("Visited", bound=Outcome)
 Action = Callable[[Listener, asyncio.Event], Awaitable[T]]
 
 
-def run_action(action: Action[T], server: Server, *, live_trace: bool = False) -> T:
+def run_action(action: Action[T], *, traced: Server | None = None) -> T:
     errors = Console(sys.stderr)
     progress = Progress(errors)
-    listener = Tracer(errors, Redactor(server.secrets)) if live_trace else progress
+    listener = Tracer(errors, Redactor(traced.secrets)) if traced else progress
     try:
         with reaping_orphans():
             return asyncio.run(_until_signalled(action, listener))
@@ -53,7 +53,7 @@ def run_visit(
     action: Action[Visited], server: Server, flags: Flags, show: Callable[[Console, Visited], None]
 ) -> int:
     """The answer goes to stdout, and what was wrong with it to stderr."""
-    outcome = run_action(action, server, live_trace=flags["trace"] and not flags["as_json"])
+    outcome = run_action(action, traced=server if flags["trace"] and not flags["as_json"] else None)
     if flags["as_json"]:
         write_json(outcome, sys.stdout.buffer)
     else:

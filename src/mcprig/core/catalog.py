@@ -4,7 +4,7 @@ from enum import Enum
 
 from msgspec import Struct
 
-from mcprig.core.jsonvalue import JsonObject, as_object, as_text
+from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.protocol import Era, era_of
 from mcprig.core.target import TransportKind
 
@@ -83,3 +83,11 @@ class Catalog:
 def is_read_only(tool: JsonObject) -> bool:
     hints = as_object(tool.get("annotations"))
     return hints.get("readOnlyHint") is True
+
+
+def required_arguments(prompt: JsonObject) -> list[str]:
+    return [
+        as_text(argument.get("name"))
+        for argument in objects_in(prompt.get("arguments"))
+        if argument.get("required")
+    ]

@@ -8,7 +8,7 @@ from mcprig.core.catalog import Identity
 from mcprig.core.evidence import Ended, Exchange, Frame, Record, Stderr
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.results import Document, Verdict
+from mcprig.core.results import Document, Summary, TrialResult, Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import TransportKind
 
@@ -75,6 +75,7 @@ class Inspection(Outcome, kw_only=True):
     resource_templates: list[JsonObject]
     prompts: list[JsonObject]
     tokens: TokenEstimate
+    incomplete: list[str] = []  # the lists that could not be had whole
 
 
 class Reply(Outcome, kw_only=True):
@@ -100,3 +101,82 @@ class RuleDescription(Struct, kw_only=True):
 class RuleList(Document, kw_only=True):
     kind: str = "rules"
     rules: list[RuleDescription]
+
+
+class Written(Document, kw_only=True):
+    """A spec that `generate` or `convert` made."""
+
+    verdict: Verdict = Verdict.PASSED
+    file: str | None
+    text: str
+    tests: int
+    skipped: int = 0
+    calls: int = 0  # of tools, made while generating
+    skipped_calls: int = 0  # tests of tools that wait for the user
+    warnings: list[str]
+    findings: list[Finding] = []  # why the server could not be listed
+    interrupted: bool = False
+
+
+class Change(Struct, kw_only=True):
+    breaking: bool
+    what: str  # server, tool, resource, template, prompt or test
+    subject: str | None
+    message: str
+    diff: str | None = None
+
+
+class TokenChange(Struct):
+    old: int
+    new: int
+    limit: int | None = None
+    estimated: bool = True
+
+
+class Difference(Document, kw_only=True):
+    kind: str = "diff"
+    compared: str  # catalogs, specs or runs
+    verdict: Verdict
+    breaking: int
+    changes: list[Change]
+    tokens: TokenChange | None = None
+    findings: list[Finding] = []  # why a live server could not be listed
+    interrupted: bool = False
+
+
+class RunEntry(Struct, kw_only=True):
+    id: str
+    started: str
+    command: str
+    label: str
+    verdict: Verdict | None  # None while it runs, or if it was killed
+    summary: Summary | None
+
+
+class RunList(Document, kw_only=True):
+    kind: str = "runs"
+    runs: list[RunEntry]
+
+
+class TrialDetail(Document, kw_only=True):
+    kind: str = "trial"
+    run: str
+    result: TrialResult
+    findings: list[Finding]
+    trace: list[TraceEntry]
+
+
+class Cause(Struct, kw_only=True):
+    cause: str
+    blame: Blame
+    summary: str
+    advice: str
+    trials: list[str]
+    examples: list[str]
+
+
+class Explanation(Document, kw_only=True):
+    kind: str = "explanation"
+    run: str
+    verdict: Verdict
+    causes: list[Cause]

@@ -1,4 +1,4 @@
-"""Errors that end a command before anything has run."""
+"""Errors in what the user gave."""
 
 from collections.abc import Iterable
 
@@ -15,6 +15,10 @@ class UsageError(Exception):
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line) if part is not None)
         return f"{place}: {self.message}" if place else self.message
+
+
+class BaselineUnusable(Exception):
+    """A snapshot's baseline is missing where none may be written, or cannot be read."""
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

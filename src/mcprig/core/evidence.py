@@ -16,6 +16,8 @@ class Intent(StrEnum):
     """Why mcprig sent something other than an ordinary request."""
 
     ERA = auto()  # `server/discover` to a server that may not know it
+    SURVEY = auto()  # a list that a test needs, but did not ask for
+    COVERAGE = auto()  # a list that only the report needs
     HEARTBEAT = auto()  # any answer shows that the server is alive
     ODD_ID = auto()
     UNDECLARED_LIST = auto()
@@ -293,8 +295,24 @@ class Ended(Struct, tag="ended"):
     survivors: tuple[str, ...] = ()  # children that outlived it
 
 
+class Source(Struct, tag="source"):
+    """The records that follow are from this server of the plan."""
+
+    server: str
+
+
+class Judged(Struct, tag="judged"):
+    """What became of each of a Workbench test's assertions: None if it held."""
+
+    failures: list[JsonObject | None]
+    snapshots_written: int
+    exchange: Exchange
+
+
 Record = (
-    Connected
+    Source
+    | Judged
+    | Connected
     | Frame
     | Stderr
     | StderrDropped

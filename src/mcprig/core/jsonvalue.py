@@ -36,6 +36,22 @@ def compact(value: Any) -> str:
     return msgspec.json.encode(value).decode()
 
 
+def as_words(value: Any) -> str:
+    """A string as it is, and any other value as its JSON."""
+    return value if isinstance(value, str) else compact(value)
+
+
+def same(one: Any, other: Any) -> bool:
+    """Equality as JSON has it: `1` is `1.0`, `true` is not `1`, and the order of keys means nothing."""
+    if one != other:
+        return False
+    if isinstance(one, dict):
+        return all(same(member, other[key]) for key, member in one.items())
+    if isinstance(one, list):
+        return all(map(same, one, other))
+    return isinstance(one, bool) == isinstance(other, bool)
+
+
 def pretty(value: Any) -> str:
     return msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
 

@@ -1,5 +1,8 @@
 """What a run will do, as plain data. A plan names its servers, so it holds none of their secrets."""
 
+from collections.abc import Sequence
+from enum import StrEnum, auto
+
 from msgspec import Struct
 
 from mcprig.core.finding import Acceptance
@@ -7,6 +10,7 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import Limits
 from mcprig.core.policy import ToolPolicy
 from mcprig.core.protocol import Era
+from mcprig.core.steps import Service, Step
 
 DEFAULT_SERVER = "default"
 
@@ -26,15 +30,59 @@ class RequestCase(Struct, frozen=True, tag="request"):
     words: dict[str, str] = {}  # arguments given as text, which the tool's schema gives a type
 
 
-Case = ProbeCase | RequestCase
-
-
 class Script(Struct, frozen=True, kw_only=True):
     """Fixed answers to what a server may ask. Each one that is set declares its capability."""
 
     roots: list[JsonObject] | None = None
     sampling: JsonObject | None = None
     elicitation: JsonObject | None = None
+    capabilities: JsonObject = {}  # declared as written, with or without an answer
+    info: JsonObject | None = None  # in place of mcprig's own clientInfo
+
+
+def sampling_result(reply: str | JsonObject) -> JsonObject:
+    """A whole answer to a sampling request, from its text or from some of its fields."""
+    fields = {"content": {"type": "text", "text": reply}} if isinstance(reply, str) else reply
+    return {"role": "assistant", "model": "mcprig", "stopReason": "endTurn"} | fields
+
+
+class TestCase(Struct, kw_only=True, tag="test", gc=False):
+    """A test from a spec file. Its steps still hold their references to variables."""
+
+    id: str
+    name: str
+    line: int
+    index: int  # in the file's `tests`, which the rows of a table share
+    steps: Sequence[Step]
+    is_inline: bool = True  # its one step is written in the test itself
+    has_references: bool = False
+    tags: Sequence[str] = ()
+    skip: str | None = None
+    xfail: str | None = None
+    timeout: float | None = None
+    server: str | None = None
+    script: Script | None = None
+    services: Sequence[Service] = ()
+    setup: Sequence[Step] = ()
+    teardown: Sequence[Step] = ()
+
+
+class Suite(Struct, frozen=True, kw_only=True):
+    """What the tests of one spec file share."""
+
+    file: str
+    servers: dict[str, str] = {}  # the file's name for each server, and the plan's
+    snapshots: str  # the folder of their baselines
+    timeout: float | None = None
+    isolate: bool = False
+    services: Sequence[Service] = ()
+    setup: Sequence[Step] = ()
+    teardown: Sequence[Step] = ()
+    before_each: Sequence[Step] = ()
+    after_each: Sequence[Step] = ()
+
+
+Case = ProbeCase | RequestCase | TestCase
 
 
 class Spoke(Struct, frozen=True):
@@ -53,11 +101,18 @@ class Session(Struct, frozen=True, kw_only=True):
     era: Era | None = None  # None: whichever the server speaks
     revision: str | None = None
     script: Script = Script()
+    suite: Suite | None = None  # if its cases are tests
     log_level: str | None = None
     review_catalog: bool = False  # also apply the rules about what is listed
     only_if: tuple[Spoke, ...] = ()
     defers_to: str | None = None  # the session that says whether a failure to open is news
     exit_patience: float = 2.0  # for the server to exit by itself, at the end
+
+
+class SnapshotMode(StrEnum):
+    COMPARE = auto()  # a missing baseline fails
+    WRITE_NEW = auto()
+    UPDATE = auto()
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -67,4 +122,9 @@ class Plan(Struct, frozen=True, kw_only=True):
     acceptance: Acceptance = Acceptance()
     hosts: tuple[str, ...] = ()
     jobs: int = 4
+    command: str = "check"
+    bail: bool = False
+    min_coverage: float | None = None
+    snapshots: SnapshotMode = SnapshotMode.WRITE_NEW
+    rerun_words: str = ""  # what a command that runs one test again needs besides the test
     trace: bool = False  # emit each record as it is made

@@ -6,9 +6,16 @@ from enum import IntEnum, StrEnum, auto
 from msgspec import Struct
 
 from mcprig.core.catalog import Identity
+from mcprig.core.errors import UsageError
 from mcprig.core.finding import Finding
 
 FORMAT = 1
+
+
+def newer_format(version: object, file: object) -> UsageError:
+    return UsageError(
+        f"it has format {version}, and this mcprig reads up to {FORMAT}. Upgrade mcprig.", str(file)
+    )
 
 
 class Verdict(StrEnum):
@@ -84,6 +91,15 @@ class Coverage(Struct):
     resources: Reach
     prompts: Reach
 
+    @property
+    def kinds(self) -> dict[str, Reach]:
+        return {"tool": self.tools, "resource": self.resources, "prompt": self.prompts}
+
+    @property
+    def rate(self) -> float | None:
+        listed = sum(reach.listed for reach in self.kinds.values())
+        return sum(reach.used for reach in self.kinds.values()) / listed if listed else None
+
 
 class Document(Struct, kw_only=True):
     """What `--json` prints. Fields may be added, never changed."""
@@ -95,6 +111,7 @@ class Document(Struct, kw_only=True):
 class Report(Document, kw_only=True):
     kind: str = "report"
     run: str
+    command: str = "check"
     verdict: Verdict
     summary: Summary
     results: list[TrialResult]
@@ -104,3 +121,4 @@ class Report(Document, kw_only=True):
     coverage: Coverage
     duration_ms: float = 0.0
     interrupted: bool = False
+    notes: list[str] = []  # about the run itself, such as a history that could not be kept

@@ -10,6 +10,7 @@ from urllib.parse import quote, quote_plus, unquote
 
 from msgspec import Struct, structs
 
+from mcprig.core.target import Server
 from mcprig.core.text import ELLIPSIS
 
 S = TypeVar("S", bound=Struct)
@@ -42,6 +43,12 @@ def find_secrets(named: Iterable[tuple[str, str]], words: Sequence[str] = ()) ->
             if len(secret) >= _SHORTEST:
                 found.setdefault(secret, name)
     return found
+
+
+def variable_for(secret: str, name: str, environment: Mapping[str, str]) -> str:
+    """The variable to write in a secret's place: one that holds it already, or else one named after it."""
+    held_by = (key for key, value in environment.items() if value == secret and key.isidentifier())
+    return next(held_by, re.sub(r"\W+", "_", name).strip("_").upper())
 
 
 def _options(words: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -110,6 +117,9 @@ class Redactor:
         *clipped, rest = self._pattern.sub(MASK, text).split(ELLIPSIS)
         return ELLIPSIS.join([*map(self._without_clipped_secret, clipped), rest])
 
+    def raw(self, raw: bytes) -> bytes:
+        return self.text(raw.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
     def data(self, value: Any) -> Any:
         if self._pattern is None:
             return value
@@ -130,6 +140,10 @@ class Redactor:
                     return text[:start] + MASK
                 start = text.find(form[:_SHORTEST_PREFIX], start + 1)
         return text
+
+
+def redactor_for(servers: Iterable[Server]) -> Redactor:
+    return Redactor({value: name for server in servers for value, name in server.secrets.items()})
 
 
 def redacted(record: S, redactor: Redactor) -> S:

@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
+from mcprig.core.protocol import Era
+
 # Programs that may fetch a package or an image before the server itself starts.
 _LAUNCHERS = frozenset(
     {"npx", "npm", "pnpm", "pnpx", "yarn", "bunx", "deno", "uv", "uvx", "pipx", "docker", "podman", "go"}
@@ -53,10 +55,32 @@ class Endpoint(Struct, frozen=True, kw_only=True, tag="endpoint"):
 Target = Command | Endpoint
 
 
+class Naming(Struct, frozen=True, kw_only=True):
+    """How the user named a server. Fields are named after their flags."""
+
+    command: tuple[str, ...] = ()
+    url: str | None = None
+    config: str | None = None
+    server: str | None = None
+    input: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+    env_file: tuple[str, ...] = ()
+    cwd: str | None = None
+    inherit_env: bool = False
+    header: tuple[str, ...] = ()
+    bearer_env: str | None = None
+    transport: str | None = None
+    proxy: str | None = None
+    ca_cert: str | None = None
+
+
 class Server(Struct, frozen=True, kw_only=True):
     """A target as the user named it."""
 
     target: Target
     label: str
     words: str  # shell words that name it again, with references in place of secrets
+    era: Era | None = None
+    revision: str | None = None
+    offer: str | None = None  # a legacy revision to ask for, where any answer will do
     secrets: dict[str, str] = {}  # each value that must not be shown, and its name

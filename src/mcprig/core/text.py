@@ -32,6 +32,12 @@ def one_line(text: str, length: int = 160) -> str:
     return clip(" ".join(clip(text, length * 8).split()), length)
 
 
+def last_lines(output: str, most: int = 12) -> str | None:
+    """The end of a program's output, without colour or blank lines."""
+    lines = [line for line in without_colour(output[-1_000_000:]).splitlines() if line.strip()]
+    return "\n".join(clip(line, 300) for line in lines[-most:]) or None
+
+
 def quote(value: Any, length: int = 80) -> str:
     """A JSON value as it appears in a message."""
     return clip(compact(value), length)

@@ -7,16 +7,20 @@ from collections.abc import Mapping
 from typing import Any
 
 from mcprig.core.events import Event, Listener, RunFinished, RunStarted, TrialFinished
-from mcprig.core.plan import Plan
+from mcprig.core.plan import Plan, Session
 from mcprig.core.results import Report
 from mcprig.core.target import Server
-from mcprig.engine.run import Run
+from mcprig.engine.run import Locate, Run
 from mcprig.engine.session import SessionRunner
 from mcprig.engine.tally import Tally
 
 
 async def execute(
-    plan: Plan, servers: Mapping[str, Server], listener: Listener, stop: asyncio.Event | None = None
+    plan: Plan,
+    servers: Mapping[str, Server],
+    listener: Listener,
+    stop: asyncio.Event | None = None,
+    locate: Locate | None = None,
 ) -> Report:
     """Run the plan. Setting `stop` ends it early, with a report of what had finished."""
 
@@ -25,16 +29,25 @@ async def execute(
             tally.add(event)
         listener(event)
 
-    run = Run(plan, servers, emit)
+    run = Run(plan, servers, emit, locate)
     tally = Tally(plan, run.redactor)
     run_id = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
     began = time.monotonic()
     emit(RunStarted(run_id, plan))
-    tasks = [asyncio.create_task(SessionRunner(run, session).run()) for session in plan.sessions]
+    tasks = [asyncio.create_task(_run_session(run, session)) for session in plan.sessions]
     finished = await _until_done(tasks, stop or asyncio.Event())
     report = tally.report(run_id, time.monotonic() - began, interrupted=not finished)
     emit(RunFinished(report))
     return report
+
+
+async def _run_session(run: Run, session: Session) -> None:
+    if session.suite is None:
+        await SessionRunner(run, session).run()
+    else:
+        from mcprig.engine.suite import SuiteRunner
+
+        await SuiteRunner(run, session, session.suite).run()
 
 
 async def _until_done(tasks: list[asyncio.Task[None]], stop: asyncio.Event) -> bool:

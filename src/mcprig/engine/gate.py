@@ -41,6 +41,23 @@ class Gate:
         self._width = 1
 
 
+class Ticket:
+    """A session's right to a seat, which it gives up while it waits for another session."""
+
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+        self._seat: Seat | None = None
+
+    async def take(self) -> Seat:
+        self._seat = self._seat or await self._gate.enter()
+        return self._seat
+
+    def leave(self) -> None:
+        if self._seat:
+            self._gate.leave(self._seat)
+            self._seat = None
+
+
 class Pacer:
     def __init__(self, rate: float | None) -> None:
         self._interval = 1 / rate if rate else 0.0

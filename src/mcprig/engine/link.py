@@ -5,7 +5,7 @@ from mcprig.core.events import Recorded
 from mcprig.core.evidence import Ended, Obstacle, Record, Stop
 from mcprig.core.plan import Session
 from mcprig.core.protocol import Era
-from mcprig.engine.gate import Seat
+from mcprig.engine.gate import Seat, Ticket
 from mcprig.engine.run import Run
 from mcprig.wire.answers import Answers
 from mcprig.wire.client import Client
@@ -19,25 +19,24 @@ class NothingNew(Exception):
 
 
 class SessionLink:
-    def __init__(self, run: Run, session: Session) -> None:
+    def __init__(self, run: Run, session: Session, server: str, ticket: Ticket) -> None:
         self._run = run
         self._session = session
-        self._seat: Seat | None = None
-        self.target = run.servers[session.server].target
+        self._ticket = ticket
+        self._server = run.servers[server]
+        self.name = server
+        self.target = self._server.target
+        self.revision = session.revision or self._server.revision
+        self.answers = Answers.scripted(session.script)
         self.recorder = Recorder(self._trace if run.plan.trace else None)
         self.catalog = Catalog()
         self.identity: Identity | None = None
         self.current: Client | None = None
         self.pace = run.pacer.wait
 
-    async def take_seat(self) -> Seat:
-        self._seat = self._seat or await self._run.gate.enter()
-        return self._seat
-
-    def leave_seat(self) -> None:
-        if self._seat:
-            self._run.gate.leave(self._seat)
-            self._seat = None
+    @property
+    def is_open(self) -> bool:
+        return self.current is not None and not self.current.connection.lost
 
     async def client(self, *, offer_unknown: bool = False) -> Client:
         if self.current is None or self.current.connection.lost:
@@ -55,7 +54,7 @@ class SessionLink:
             await client.close(patience)
 
     async def _open(self, offer_unknown: bool) -> Client:
-        seat = await self.take_seat()
+        seat = await self._ticket.take()
         mark = len(self.recorder.records)
         try:
             client = await self._connect(offer_unknown, seat)
@@ -69,15 +68,16 @@ class SessionLink:
             await client.close(0)
         # It may hold a lock or a port that one process at a time can have. Hosts start only one.
         del self.recorder.records[mark:]
-        self.leave_seat()
+        self._ticket.leave()
         self._run.gate.narrow()
         return await self._open(offer_unknown)
 
     async def _connect(self, offer_unknown: bool, seat: Seat) -> Client:
         session, known = self._session, self.identity
         approach = Approach(
-            era=known.era if known else session.era,
-            revision=session.revision,
+            era=known.era if known else session.era or self._server.era,
+            revision=self.revision,
+            offer=self._server.offer,
             offer_unknown=offer_unknown,
             may_restart=lambda: not seat.was_crowded,
         )
@@ -87,7 +87,7 @@ class SessionLink:
                 approach,
                 limits=self._run.plan.limits,
                 recorder=self.recorder,
-                answers=Answers.scripted(session.script),
+                answers=self.answers,
                 catalog=self.catalog,
             )
         finally:
@@ -96,7 +96,7 @@ class SessionLink:
     async def _unless_old_news(self, error: CannotOpen) -> None:
         if self._session.defers_to is None or self.identity is not None:
             return
-        self.leave_seat()  # the other session may be waiting for it
+        self._ticket.leave()  # the other session may be waiting for it
         spoken = await self._run.era_of(self._session.defers_to)
         is_modern_only = spoken is Era.MODERN and self._session.era is Era.LEGACY
         if spoken is None or (is_modern_only and error.obstacle is not Obstacle.NO_ANSWER):

@@ -18,10 +18,18 @@ def reproduction(
     else:
         assert isinstance(case, ProbeCase)
         words = ["check", "--probe", case.probe, *_flag("--protocol", session.revision), *_check_flags(plan)]
+    return f"mcprig {shlex.join([*words, *_limit_flags(plan.limits)])} {server.words}"
+
+
+def rerun(plan: Plan, session: Session, case: str) -> str:
+    words = ["run", case, *_flag("--protocol", session.revision), *_limit_flags(plan.limits)]
+    return f"mcprig {shlex.join(words)} {plan.rerun_words}".rstrip()
+
+
+def _limit_flags(limits: Limits) -> Iterator[str]:
     for field, flag in LIMIT_FLAGS.items():
-        if (value := getattr(plan.limits, field)) != getattr(Limits(), field):
-            words += [flag, str(value).removesuffix(".0")]
-    return f"mcprig {shlex.join(words)} {server.words}"
+        if (value := getattr(limits, field)) != getattr(Limits(), field):
+            yield from (flag, str(value).removesuffix(".0"))
 
 
 def _check_flags(plan: Plan) -> Iterator[str]:

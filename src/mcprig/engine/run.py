@@ -1,29 +1,34 @@
 """What the sessions of one run share."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from mcprig.core.events import Listener
 from mcprig.core.plan import Plan
 from mcprig.core.protocol import Era
-from mcprig.core.secrets import Redactor
+from mcprig.core.secrets import redactor_for
 from mcprig.core.target import Command, Server
 from mcprig.engine.gate import Gate, Pacer
 from mcprig.rules.context import Setting
 
+Locate = Callable[[str, Sequence[str | int]], int | None]  # the line of a place in a spec file
+
 
 class Run:
-    def __init__(self, plan: Plan, servers: Mapping[str, Server], emit: Listener) -> None:
+    def __init__(
+        self, plan: Plan, servers: Mapping[str, Server], emit: Listener, locate: Locate | None
+    ) -> None:
         self.plan = plan
         self.servers = servers
         self.emit = emit
+        self.locate = locate
+        self.has_bailed = False
+        self.surveyed: set[str] = set()  # the servers whose lists are known, for coverage
         self.pacer = Pacer(plan.tools.rate)
         targets = [server.target for server in servers.values()]
         may_download = any(isinstance(target, Command) and target.is_launcher for target in targets)
         self.gate = Gate(plan.jobs, first_alone=may_download)
-        self.redactor = Redactor(
-            {value: name for server in servers.values() for value, name in server.secrets.items()}
-        )
+        self.redactor = redactor_for(servers.values())
         self.settings = {name: Setting(self.redactor, plan.limits, plan.hosts) for name in servers}
         loop = asyncio.get_running_loop()
         self._eras: dict[str, asyncio.Future[Era | None]] = {

@@ -9,6 +9,7 @@ from mcprig.core.plan import Case, Session
 from mcprig.core.results import TrialResult, Verdict
 from mcprig.core.secrets import redacted
 from mcprig.core.text import count
+from mcprig.engine.gate import Ticket
 from mcprig.engine.link import NothingNew, SessionLink
 from mcprig.engine.reproduce import reproduction
 from mcprig.engine.run import Run
@@ -21,7 +22,6 @@ from mcprig.wire.errors import CannotOpen, NoAnswer, WireError
 # Each costs a timeout or a restart, and a server that fails them all would otherwise take hours.
 _MOST_HANGS = 3
 _MOST_CRASHES_PER_CASE = 5
-_SIGN_OF_LIFE = 2.0
 
 
 class _Trial(Struct):
@@ -35,7 +35,8 @@ class SessionRunner:
     def __init__(self, run: Run, session: Session) -> None:
         self._run = run
         self._session = session
-        self._link = SessionLink(run, session)
+        self._ticket = Ticket(run.gate)
+        self._link = SessionLink(run, session, session.server, self._ticket)
         setting = run.settings[session.server]
         self._bench = Bench(self._link, run.plan, setting.schemas)
         self._grader = Grader(
@@ -52,7 +53,7 @@ class SessionRunner:
             for condition in session.only_if:
                 if await run.era_of(condition.session) is not condition.era:
                     return
-            await link.take_seat()
+            await self._ticket.take()
             await self._run_cases()
             await link.close(session.exit_patience)
         except NothingNew:
@@ -62,7 +63,7 @@ class SessionRunner:
                 await link.close(0)
             finally:
                 self._report()
-                link.leave_seat()
+                self._ticket.leave()
                 run.announce(session.id, None)
 
     async def _run_cases(self) -> None:
@@ -97,19 +98,10 @@ class SessionRunner:
         return outcome
 
     async def _recover(self, error: NoAnswer) -> None:
-        """Leave the next trial a server that works, or none, so that it starts a new one."""
-        client, exchange = self._link.current, error.exchange
-        if client is None:
-            return
-        is_usable = not client.connection.lost and exchange.intent is None
-        if exchange.failure is Failure.TIMEOUT:
-            self._hangs += not isinstance(error, Overcome)
-            if is_usable:
-                beat = await self._bench.heartbeat(client.peer, self._bench.patience(_SIGN_OF_LIFE))
-                is_usable = beat.response is not None
-            self._is_mute = not (is_usable or self._has_worked or isinstance(error, Overcome))
-        if not is_usable:
-            await self._link.close(0)
+        is_usable = self._link.current is not None and await self._bench.recover(self._link.current, error)
+        if error.exchange.failure is Failure.TIMEOUT and not isinstance(error, Overcome):
+            self._hangs += 1
+            self._is_mute = not (is_usable or self._has_worked)
 
     def _give_up(self, case: Case, step: Step, why: str) -> None:
         rest = Step(f"{step.name} and the rest", step.run)

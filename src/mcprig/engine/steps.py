@@ -16,6 +16,7 @@ def steps_of(case: Case, bench: Bench) -> Iterable[Step]:
     if isinstance(case, ProbeCase):
         probe, identity = PROBES[case.probe], bench.link.identity
         return probe.steps(bench) if identity is None or probe.suits(identity) else ()
+    assert isinstance(case, RequestCase)
     verb = VERBS[case.method]
     words = [f"{name}={text}" for name, text in case.words.items()]
     command = (verb, case.subject, *(("--args", compact(case.arguments)) if case.arguments else ()), *words)

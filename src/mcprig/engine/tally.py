@@ -6,64 +6,93 @@ from msgspec import structs
 
 from mcprig.core.catalog import USED_BY, Identity, ListKind
 from mcprig.core.events import TrialFinished
-from mcprig.core.evidence import Exchange, Listing, Opened
-from mcprig.core.finding import Finding, Occurrence
+from mcprig.core.evidence import Exchange, Listing, Opened, Source
+from mcprig.core.finding import Blame, Finding, Level, Occurrence, fingerprint
 from mcprig.core.plan import Plan
 from mcprig.core.protocol import SUBJECT_PARAM
 from mcprig.core.results import Coverage, Reach, Report, Summary, TrialResult, Verdict
 from mcprig.core.secrets import Redactor, redacted
+from mcprig.core.text import some_of
 
 _MOST_MESSAGES = 5  # kept for one subject of one finding
 
 
 class Tally:
     def __init__(self, plan: Plan, redactor: Redactor) -> None:
+        self._plan = plan
         self._redactor = redactor
         self._results: dict[str, list[TrialResult]] = {session.id: [] for session in plan.sessions}
         self._findings: dict[str, list[Finding]] = {session.id: [] for session in plan.sessions}
-        self._servers: dict[str, Identity] = {}
-        self._listed: dict[ListKind, dict[str, None]] = {kind: {} for kind in ListKind}
-        self._succeeded: dict[tuple[str, str | None], bool] = {}
+        self._servers: dict[tuple[str, str], Identity] = {}
+        self._listed: dict[ListKind, dict[tuple[str, str], None]] = {kind: {} for kind in ListKind}
+        self._succeeded: dict[tuple[str, str, str | None], bool] = {}  # by server, method and subject
 
     def add(self, event: TrialFinished) -> None:
         self._results[event.session].append(event.result)
-        self._findings[event.session] += event.findings
+        if event.findings:
+            self._findings[event.session] += event.findings
+        server = ""
         for record in event.evidence:
             if type(record) is Exchange:
                 if record.request.intent is None and record.method in SUBJECT_PARAM:
-                    key = (record.method, record.subject)
-                    self._succeeded[key] = self._succeeded.get(key) or record.succeeded
+                    key = (server, record.method, record.subject)
+                    if not self._succeeded.get(key):
+                        self._succeeded[key] = record.succeeded
+            elif type(record) is Source:
+                server = record.server
             elif type(record) is Listing:
-                self._listed[record.kind] |= dict.fromkeys(
-                    filter(None, map(record.kind.name_of, record.items))
-                )
+                names = filter(None, map(record.kind.name_of, record.items))
+                self._listed[record.kind] |= dict.fromkeys((server, name) for name in names)
             elif type(record) is Opened:
-                self._servers.setdefault(record.identity.protocol, record.identity)
+                self._servers.setdefault((record.identity.protocol, server), record.identity)
 
     def report(self, run: str, duration: float, interrupted: bool) -> Report:
         results = [result for session in self._results.values() for result in session]
         findings = merge(finding for session in self._findings.values() for finding in session)
-        summary = Summary.of(results)
-        is_unfinished = interrupted and summary.verdict is Verdict.PASSED
-        servers = [self._servers[revision] for revision in sorted(self._servers, reverse=True)]
+        summary, coverage = Summary.of(results), Coverage(*map(self._reach, USED_BY))
+        verdict = summary.verdict
+        if interrupted and verdict is Verdict.PASSED:
+            verdict = Verdict.INCONCLUSIVE
+        elif not interrupted and (shortfall := _shortfall(coverage, self._plan.min_coverage)):
+            verdict = Verdict.FAILED
+            findings.insert(0, shortfall)
+        servers = [self._servers[key] for key in sorted(self._servers, reverse=True)]
         return Report(
             run=run,
-            verdict=Verdict.INCONCLUSIVE if is_unfinished else summary.verdict,
+            command=self._plan.command,
+            verdict=verdict,
             summary=summary,
             results=results,
             findings=findings,
             suppressed=sum(finding.suppressed for finding in findings),
             servers=[redacted(server, self._redactor) for server in servers],
-            coverage=Coverage(*map(self._reach, USED_BY)),
+            coverage=coverage,
             duration_ms=round(duration * 1000, 1),
             interrupted=interrupted,
         )
 
     def _reach(self, kind: ListKind) -> Reach:
-        outcomes = {name: self._succeeded.get((USED_BY[kind], name)) for name in self._listed[kind]}
-        unused = [self._redactor.text(name) for name, outcome in outcomes.items() if outcome is None]
-        only_errors = sum(outcome is False for outcome in outcomes.values())
+        outcomes = [
+            (name, self._succeeded.get((server, USED_BY[kind], name))) for server, name in self._listed[kind]
+        ]
+        unused = [self._redactor.text(name) for name, outcome in outcomes if outcome is None]
+        only_errors = sum(outcome is False for _, outcome in outcomes)
         return Reach(len(outcomes), len(outcomes) - len(unused), only_errors, unused)
+
+
+def _shortfall(coverage: Coverage, least: float | None) -> Finding | None:
+    if least is None or coverage.rate is None or coverage.rate >= least - 1e-9:
+        return None
+    unused = [name for reach in coverage.kinds.values() for name in reach.unused]
+    return Finding(
+        rule="min-coverage",
+        level=Level.ERROR,
+        blame=Blame.TEST,
+        subject=None,
+        message=f"coverage is {coverage.rate:.1%}, under {least:.1%}. Untouched: {some_of(unused, 10)}",
+        fix="Add tests for those. `mcprig generate --merge` drafts them.",
+        fingerprint=fingerprint("min-coverage", ""),
+    )
 
 
 def merge(findings: Iterable[Finding]) -> list[Finding]:

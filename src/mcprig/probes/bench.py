@@ -21,6 +21,7 @@ OUT_OF_ORDER = 0.03
 BRIEF = 3.0  # for a request that needs no work
 _BEFORE_HEARTBEAT = 0.25
 _NUDGE = 0.5
+_SIGN_OF_LIFE = 2.0
 _PING_TIME = 10.0
 
 
@@ -106,6 +107,15 @@ class Bench:
             beat = await self.heartbeat(peer)
             if beat.response is None:
                 raise NoAnswer(beat)
+
+    async def recover(self, client: Client, error: NoAnswer) -> bool:
+        """Whether the server still works. If not it is stopped, so that the next trial starts a new one."""
+        is_usable = not client.connection.lost and error.exchange.intent is None
+        if is_usable and error.exchange.failure is Failure.TIMEOUT:
+            is_usable = (await self.heartbeat(client.peer, self.patience(_SIGN_OF_LIFE))).response is not None
+        if not is_usable:
+            await self.link.close(0)
+        return is_usable
 
     async def provoke(self, peer: Peer, pending: Pending, patience: float | None = None) -> Exchange:
         """See what comes of something odd, and that the server is alive after it.

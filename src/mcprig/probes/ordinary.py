@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
-from mcprig.core.catalog import ListKind
+from mcprig.core.catalog import ListKind, required_arguments
 from mcprig.core.evidence import Exchange, Intent
-from mcprig.core.jsonvalue import JsonObject, as_object, as_text, compact, objects_in
+from mcprig.core.jsonvalue import JsonObject, as_object, compact, objects_in
 from mcprig.core.protocol import LEGACY, META_LOG_LEVEL, since
 from mcprig.core.target import TransportKind
 from mcprig.probes.bench import BRIEF, Bench
@@ -105,14 +105,6 @@ def tools(bench: Bench) -> Iterator[Step]:
 def resources(bench: Bench) -> Iterator[Step]:
     for uri in islice(bench.catalog.named(ListKind.RESOURCES), MOST_RESOURCES):
         yield Step(f"read {uri}", partial(_use, bench, "resources/read", {"uri": uri}))
-
-
-def required_arguments(prompt: JsonObject) -> list[str]:
-    return [
-        as_text(argument.get("name"))
-        for argument in objects_in(prompt.get("arguments"))
-        if argument.get("required")
-    ]
 
 
 @probe_each("prompts")

@@ -8,7 +8,7 @@ from mcprig.core.results import Document
 from mcprig.core.text import UNPRINTABLE
 
 
-def write_json(document: Document, stream: BinaryIO) -> None:
+def write_json(document: Document | dict[str, object], stream: BinaryIO) -> None:
     """Always UTF-8. Characters that could steer a terminal are written as JSON escapes."""
     text = UNPRINTABLE.sub(
         lambda found: json.dumps(found[0])[1:-1].replace("\x7f", "\\u007f"), pretty(document)

@@ -7,6 +7,7 @@ from mcprig.report.console import Console
 _STYLES = {Level.ERROR: "red", Level.WARNING: "yellow", Level.INFO: "cyan"}
 _LABEL_WIDTH = 11
 _MOST_ALSO = 4
+_MOST_SHOWN = 50
 
 
 def show_findings(
@@ -14,9 +15,12 @@ def show_findings(
 ) -> None:
     """Errors in full. Info and accepted findings are only named, unless `verbose`."""
     shown = [f for f in findings if verbose or not (f.suppressed or f.level is Level.INFO)]
-    for finding in shown:
+    for finding in shown[: None if verbose else _MOST_SHOWN]:
         console.line()
         _show(console, finding, verbose, is_brief=brief_warnings and finding.level is not Level.ERROR)
+    if len(shown) > _MOST_SHOWN and not verbose:
+        console.line()
+        console.line(f"{len(shown) - _MOST_SHOWN:,} more: -v shows them, and `mcprig explain` groups them.")
     if notes := [f.rule for f in findings if f.level is Level.INFO and not (f.suppressed or verbose)]:
         console.line()
         names = some_of(list(dict.fromkeys(notes)), 8)
@@ -34,7 +38,13 @@ def _show(console: Console, finding: Finding, verbose: bool, is_brief: bool) -> 
         f"  {finding.subject}" if finding.subject else "",
         (whose + ("  (accepted)" if finding.suppressed else ""), "dim"),
     )
+    if finding.file:
+        tests = [trial.partition("::")[2] for trial in finding.trials]
+        console.line("  ", (f"{finding.file}:{finding.line}", "cyan"), f"  {some_of(tests, 3)}")
     console.paragraph(finding.message, 2)
+    if finding.diff:
+        console.line("    ", ("- expected", "red"), "  ", ("+ actual", "green"))
+        show_diff(console, finding.diff, 4)
     _show_also(console, finding, verbose)
     if not is_brief:
         _verbatim(console, "sent", finding.request)
@@ -44,6 +54,11 @@ def _show(console: Console, finding: Finding, verbose: bool, is_brief: bool) -> 
     if not is_brief:
         _verbatim(console, "spec", finding.spec)
     _verbatim(console, "reproduce", finding.reproduce)
+
+
+def show_diff(console: Console, diff: str | None, indent: int) -> None:
+    for line in diff.split("\n") if diff else ():
+        console.line(" " * indent, (line, {"-": "red", "+": "green"}.get(line[:1], "dim")))
 
 
 def _show_also(console: Console, finding: Finding, verbose: bool) -> None:

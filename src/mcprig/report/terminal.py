@@ -3,26 +3,24 @@
 from collections import Counter
 
 from mcprig.core.catalog import Identity
-from mcprig.core.finding import Level
-from mcprig.core.results import Coverage, Report, Verdict
-from mcprig.core.text import clip, count, seconds
+from mcprig.core.results import Report, Verdict
+from mcprig.core.text import clip, count
 from mcprig.report.console import Console
 from mcprig.report.findings import show_findings
+from mcprig.report.wording import headline, tally_line, untouched
 
-_HEADLINES = {Verdict.PASSED: ("PASSED", "green"), Verdict.FAILED: ("FAILED", "red")}
-_MARKS = {Verdict.PASSED: "green", Verdict.FAILED: "red", Verdict.SKIPPED: "dim"}
+STYLES = {Verdict.PASSED: "green", Verdict.FAILED: "red", Verdict.SKIPPED: "dim"}
 
 
 def show_server(console: Console, servers: list[Identity], label: str) -> None:
     if not servers:
         console.line((clip(label, console.width), "bold"))
-        return
-    first = servers[0]
-    revisions = ", ".join(server.protocol for server in servers)
-    console.line(
-        (clip(f"{first.name or label} {first.version}".strip(), 80), "bold"),
-        f"  {first.transport}  {revisions}",
-    )
+    revisions: dict[tuple[str, str], dict[str, None]] = {}
+    for server in servers:
+        name = clip(f"{server.name or label} {server.version}".strip(), 80)
+        revisions.setdefault((name, server.transport), {})[server.protocol] = None
+    for (name, transport), spoken in revisions.items():
+        console.line((name, "bold"), f"  {transport}  {', '.join(spoken)}")
 
 
 def show_report(console: Console, report: Report, label: str, *, verbose: bool) -> None:
@@ -32,17 +30,8 @@ def show_report(console: Console, report: Report, label: str, *, verbose: bool) 
     show_findings(console, report.findings, verbose=verbose)
     _show_undecided(console, report)
     console.line()
-    headline = (
-        ("INTERRUPTED", "yellow")
-        if report.interrupted
-        else _HEADLINES.get(report.verdict, ("NO VERDICT", "yellow"))
-    )
-    parts = [
-        _count_findings(report),
-        _count_trials(report),
-        _count_tools(report.coverage) if report.servers else "",
-    ]
-    console.line(headline, "  ", " · ".join(filter(None, [*parts, seconds(report.duration_ms / 1000)])))
+    style = "yellow" if report.interrupted else STYLES.get(report.verdict, "yellow")
+    console.line((headline(report), style), "  ", tally_line(report))
     for remark in _remarks(report):
         console.paragraph(remark, style="dim")
 
@@ -51,55 +40,42 @@ def _show_trials(console: Console, report: Report) -> None:
     console.line()
     for result in report.results:
         reason = f"  {result.reason}" if result.reason else ""
-        mark = (result.verdict.ljust(13), _MARKS.get(result.verdict, "yellow"))
-        console.line("  ", mark, (f"{result.protocol or '':12}", "dim"), result.name, (reason, "dim"))
+        mark = (result.verdict.ljust(13), STYLES.get(result.verdict, "yellow"))
+        place = f"{result.file}:{result.line}" if result.file else result.protocol or ""
+        console.line("  ", mark, (f"{place:10}  ", "dim"), result.name, (reason, "dim"))
 
 
 def _show_undecided(console: Console, report: Report) -> None:
     """Trials with no verdict that no finding explains."""
     explained = {finding.message for finding in report.findings if not finding.suppressed}
     explained |= {other.message for finding in report.findings for other in finding.also}
-    undecided = (Verdict.ERROR, Verdict.INCONCLUSIVE)
-    results = {
-        r.reason: r for r in reversed(report.results) if r.verdict in undecided and r.reason not in explained
-    }
-    for result in reversed(results.values()):
+    names: dict[str, list[str]] = {}
+    for result in report.results:
+        if result.verdict in (Verdict.ERROR, Verdict.INCONCLUSIVE) and result.reason not in explained:
+            names.setdefault(result.reason or "", []).append(result.name)
+    for reason, (first, *others) in names.items():
         console.line()
-        console.line(("no verdict", "yellow"), "  ", result.name)
-        console.paragraph(result.reason or "", 2)
-
-
-def _count_findings(report: Report) -> str:
-    levels = Counter(finding.level for finding in report.findings if not finding.suppressed)
-    counts = [count(levels[level], level) for level in (Level.ERROR, Level.WARNING) if levels[level]]
-    return ", ".join(counts + ([f"{report.suppressed} accepted"] if report.suppressed else []))
-
-
-def _count_trials(report: Report) -> str:
-    summary = report.summary
-    return f"{summary.passed:,} of {count(summary.total - summary.skipped, 'trial')} passed"
-
-
-def _count_tools(coverage: Coverage) -> str:
-    return f"{coverage.tools.used:,} of {count(coverage.tools.listed, 'tool')} called"
+        console.line(("no verdict", "yellow"), "  ", first, f" and {len(others):,} more" if others else "")
+        console.paragraph(reason, 2)
 
 
 def _remarks(report: Report) -> list[str]:
-    tools, resources = report.coverage.tools, report.coverage.resources
-    skipped = {
-        r.name: r.reason
-        for r in report.results
-        if r.verdict is Verdict.SKIPPED and r.name.startswith("call ")
-    }
-    remarks = [
-        f"{count(times, 'tool')} not called: {reason}." for reason, times in Counter(skipped.values()).items()
-    ]
-    if tools.unused and remarks:
-        remarks[-1] += " To call more, add --allow-tool NAME or --tools run, or use `mcprig call`."
+    remarks = untouched(report, 8)
+    if report.command != "check":
+        written = sum((result.reason or "").endswith(" written") for result in report.results)
+        return remarks + (
+            [f"New baselines were written for {count(written, 'test')}. Read them, and commit them."]
+            if written
+            else []
+        )
+    tools = report.coverage.tools
+    unused = {f"call {name}" for name in tools.unused}
+    reasons = {result.name: result.reason for result in report.results if result.name in unused}
+    if reasons:
+        why = "; ".join(f"{times:,} {reason}" for reason, times in Counter(reasons.values()).items())
+        remarks.insert(1, f"Not called: {why}. To call more, add --allow-tool NAME or --tools run.")
     if tools.only_errors:
         remarks.append(
             f"{count(tools.only_errors, 'tool')} gave only errors, so no successful result was checked."
         )
-    if resources.used and resources.unused:
-        remarks.append(f"{resources.used:,} of {count(resources.listed, 'resource')} read.")
     return remarks

@@ -1,6 +1,6 @@
 """`--trace`: each frame as it crosses."""
 
-from mcprig.core.documents import trace_entry
+from mcprig.core.documents import TraceEntry, trace_entry
 from mcprig.core.events import Event, Recorded
 from mcprig.core.jsonvalue import compact
 from mcprig.core.secrets import Redactor
@@ -17,13 +17,14 @@ class Tracer:
         self._redactor = redactor
 
     def __call__(self, event: Event) -> None:
-        if not (isinstance(event, Recorded) and (entry := trace_entry(event.record, self._redactor))):
-            return
-        text = compact(entry.message) if entry.text is None else entry.text
-        flaw = f"  ({entry.flaw.replace('_', ' ')})" if entry.flaw else ""
-        for line in without_colour(text).splitlines() if entry.source == "stderr" else [text]:
-            mark = _MARKS.get(entry.source, ("*", "dim"))
-            self._console.line(
-                (f"{entry.at_ms:9.1f} ms ", "dim"), mark, " ", clip(line, _LONGEST), (flaw, "red")
-            )
-        self._console.stream.flush()
+        if isinstance(event, Recorded) and (entry := trace_entry(event.record, self._redactor)):
+            show_trace_entry(self._console, entry)
+            self._console.stream.flush()
+
+
+def show_trace_entry(console: Console, entry: TraceEntry) -> None:
+    text = compact(entry.message) if entry.text is None else entry.text
+    flaw = f"  ({entry.flaw.replace('_', ' ')})" if entry.flaw else ""
+    for line in without_colour(text).splitlines() if entry.source == "stderr" else [text]:
+        mark = _MARKS.get(entry.source, ("*", "dim"))
+        console.line((f"{entry.at_ms:9.1f} ms ", "dim"), mark, " ", clip(line, _LONGEST), (flaw, "red"))

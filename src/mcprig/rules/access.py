@@ -12,7 +12,13 @@ from mcprig.rules.rule import ERROR, OVER_HTTP, Breach, Rule
 from mcprig.wire.auth import challenge_of
 
 _DENIED = (401, 403)
-_NEEDED = (None, Intent.ERA, Intent.UNKNOWN_REVISION, Intent.HEARTBEAT)  # a gateway may refuse odd input
+_NEEDED = (
+    None,
+    Intent.ERA,
+    Intent.UNKNOWN_REVISION,
+    Intent.HEARTBEAT,
+    Intent.SURVEY,
+)  # a gateway may refuse odd input
 
 SERVER_REACHABLE = Rule(
     "server-reachable",

@@ -10,7 +10,7 @@ from mcprig.core.limits import Limits
 from mcprig.core.protocol import FIRST_MODERN, LEGACY, META_CAPABILITIES
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import TransportKind
-from mcprig.core.text import clip, without_colour
+from mcprig.core.text import last_lines
 from mcprig.schemas.cache import SchemaCache
 
 S = TypeVar("S")
@@ -84,5 +84,4 @@ class Context:
         return next((exchange for exchange in self.exchanges() if exchange.response is frame), None)
 
     def stderr_tail(self) -> str | None:
-        lines = [line for line in without_colour("".join(self.stderr)).splitlines() if line.strip()]
-        return "\n".join(clip(line, 300) for line in lines[-_STDERR_LINES:]) or None
+        return last_lines("".join(self.stderr), _STDERR_LINES)

@@ -30,7 +30,7 @@ from mcprig.rules.topics import Topic
 
 _GATEWAY_STATUSES = (401, 403, 407, 429, 502, 503, 504)
 _EXPECTS_REFUSAL = (Intent.FOREIGN_ORIGIN, Intent.ANONYMOUS, Intent.AUTH_METADATA)
-_NOT_PROVOKING = (None, Intent.HEARTBEAT, Intent.OPEN_STREAM)
+_NOT_PROVOKING = (None, Intent.HEARTBEAT, Intent.OPEN_STREAM, Intent.SURVEY, Intent.COVERAGE)
 _NOT_OBSERVED = (Failure.CANCELLED, Failure.CLOSED, Failure.LIMIT)
 _SIMPLE: dict[type, Topic[Any]] = {
     StderrDropped: topics.STDERR_DROPPED,
@@ -43,7 +43,17 @@ _MOST_PER_CAUSE = 5  # messages for one cause and subject, in one trial
 class Grader:
     """Give it each trial's records, in order. It keeps what the rules must remember between them."""
 
-    def __init__(self, setting: Setting, *, is_pinned: bool = False, review_catalog: bool = False) -> None:
+    def __init__(
+        self,
+        setting: Setting,
+        *,
+        is_pinned: bool = False,
+        review_catalog: bool = False,
+        told_once: tuple[Level, ...] = (),
+    ) -> None:
+        """Findings of the levels `told_once` fail nothing, and are not repeated for each later trial."""
+        self._told_once = told_once
+        self._told: set[tuple[str, str, str | None]] = set()
         self.context = Context(setting, is_pinned)
         self._review_catalog = review_catalog
         self._checks = _checks_for(self.context.revision, self.context.transport)
@@ -126,6 +136,8 @@ class Grader:
     def _exchange(self, exchange: Exchange) -> None:
         intent, failure = exchange.request.intent, exchange.failure
         self.context.in_flight.pop(id(exchange.request), None)
+        if intent is Intent.COVERAGE or (intent is Intent.SURVEY and not failure):
+            return  # no test asked for it, so none should fail for what is in it
         is_gated = (
             exchange.http and exchange.http.status in _GATEWAY_STATUSES and intent not in _EXPECTS_REFUSAL
         )
@@ -162,7 +174,8 @@ class Grader:
             context.is_closing = True
         elif isinstance(record, Listing):
             context.catalog.update(record.kind, record.items)
-            self._run(topics.LISTING, record)
+            if record.pages[0].intent is None:
+                self._run(topics.LISTING, record)
             if self._review_catalog:
                 self._review(record)
         else:
@@ -185,10 +198,14 @@ class Grader:
         context, evidence = self.context, breach.evidence
         exchange = evidence if isinstance(evidence, Exchange) else None
         subject = breach.subject or (exchange.subject if exchange else None)
-        messages = self._found.setdefault((rule.id, breach.cause, subject), {})
+        key, level = (rule.id, breach.cause, subject), breach.level or rule.level
+        if level in self._told_once:
+            if key in self._told:
+                return
+            self._told.add(key)
+        messages = self._found.setdefault(key, {})
         if len(messages) >= _MOST_PER_CAUSE or breach.message in messages:
             return
-        level = breach.level or rule.level
         if level is Level.ERROR and context.sent_malformed and rule.blame is Blame.SERVER:
             level = Level.WARNING  # no correct host would have brought it about
         frame = next(_frames_of(evidence), None)

@@ -104,7 +104,7 @@ def _request_answered(exchange: Exchange, context: Context) -> Iterator[Breach]:
     if exchange.intent is Intent.HEARTBEAT and failure is Failure.TIMEOUT and not context.provocation:
         if not any(other.failure and other.intent is None for other in context.exchanges()):
             yield _after_last_request("the server stopped answering", context)
-    elif exchange.intent or has_own_rule or not context.is_open:
+    elif exchange.intent not in (None, Intent.SURVEY) or has_own_rule or not context.is_open:
         return
     elif failure is Failure.TIMEOUT:
         message = f"{exchange.asked} got {exchange.outcome}{_meanwhile(exchange, context)}"

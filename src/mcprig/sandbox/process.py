@@ -77,6 +77,9 @@ class Process(asyncio.SubprocessProtocol):
         if not self._stdin.is_closing():
             self._stdin.write(data)
 
+    def close_stdin(self) -> None:
+        self._stdin.close()
+
     def has_unread_input(self) -> bool | None:
         """Whether bytes are still waiting in its stdin. None where the system does not say."""
         if sys.platform != "linux" or self._stdin.is_closing():
@@ -97,7 +100,7 @@ class Process(asyncio.SubprocessProtocol):
         try:
             self._tree.remember()
             stop = Stop.EOF
-            self._stdin.close()
+            self.close_stdin()
             if not await self._exits_within(patience):
                 stop = Stop.SIGTERM
                 self._tree.terminate()

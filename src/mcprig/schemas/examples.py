@@ -69,7 +69,7 @@ class _Maker:
         schema = as_object(schema)
         if "$ref" in schema or "allOf" in schema:
             parts = [resolve(self._schema.source, schema.get("$ref")), *as_list(schema.get("allOf"))]
-            yield from self.values(_merge(_without(schema, "$ref", "allOf"), *parts), name, depth + 1)
+            yield from self.values(merged(_without(schema, "$ref", "allOf"), *parts), name, depth + 1)
             return
         if "const" in schema:
             yield schema["const"]
@@ -81,11 +81,11 @@ class _Maker:
             yield from sorted(as_list(schema["enum"]), key=lambda value: value is None)
         elif union := next((key for key in ("anyOf", "oneOf") if key in schema), None):
             for branch in sorted(as_list(schema[union]), key=lambda b: as_object(b).get("type") == "null"):
-                yield from islice(self.values(_merge(_without(schema, union), branch), name, depth + 1), 3)
+                yield from islice(self.values(merged(_without(schema, union), branch), name, depth + 1), 3)
         elif "if" in schema:
             rest = _without(schema, "if", "then", "else")
-            yield from islice(self.values(_merge(rest, schema["if"], schema.get("then")), name, depth + 1), 3)
-            yield from self.values(_merge(rest, schema.get("else")), name, depth + 1)
+            yield from islice(self.values(merged(rest, schema["if"], schema.get("then")), name, depth + 1), 3)
+            yield from self.values(merged(rest, schema.get("else")), name, depth + 1)
         else:
             for kind in sorted(declared_types(schema) or [_implied_type(schema)], key="null".__eq__):
                 yield from self._of_type(kind, schema, name, depth)
@@ -131,7 +131,7 @@ class _Maker:
         items = [
             item for member in fixed[:length] for item in islice(self.values(member, name, depth + 1), 1)
         ]
-        others = self.values(_merge({}, schema.get("items"), schema.get("contains")), name, depth + 1)
+        others = self.values(merged({}, schema.get("items"), schema.get("contains")), name, depth + 1)
         if schema.get("uniqueItems") is True:
             items += list({compact(item): item for item in islice(others, length * 2)}.values())
         elif len(items) < length:
@@ -190,17 +190,17 @@ def _without(schema: JsonObject, *keywords: str) -> JsonObject:
     return {keyword: value for keyword, value in schema.items() if keyword not in keywords}
 
 
-def _merge(base: JsonObject, *others: Any) -> JsonObject:
+def merged(base: JsonObject, *others: Any) -> JsonObject:
     """Roughly the schema that asks for all of them. The result is validated, so rough is enough."""
-    merged = dict(base)
+    result = dict(base)
     for other in map(as_object, others):
         for keyword, value in other.items():
-            if keyword not in merged:
-                merged[keyword] = value
+            if keyword not in result:
+                result[keyword] = value
             elif keyword in ("required", "allOf"):
-                merged[keyword] = [*as_list(merged[keyword]), *as_list(value)][:_LARGEST]
+                result[keyword] = [*as_list(result[keyword]), *as_list(value)][:_LARGEST]
             elif keyword == "properties":
-                ours, theirs = as_object(merged[keyword]), as_object(value)
+                ours, theirs = as_object(result[keyword]), as_object(value)
                 both = {name: {"allOf": [ours[name], theirs[name]]} for name in ours.keys() & theirs.keys()}
-                merged[keyword] = ours | theirs | both
-    return merged
+                result[keyword] = ours | theirs | both
+    return result

@@ -6,18 +6,13 @@ import msgspec
 
 from mcprig.core.errors import UsageError
 from mcprig.core.finding import Finding, Level
-from mcprig.core.jsonvalue import as_object, is_integer
-from mcprig.core.results import FORMAT
-from mcprig.specs.files import read_json
+from mcprig.core.jsonvalue import as_object
+from mcprig.specs.files import read_json, refuse_newer
 
 
 def read_baseline(path: Path) -> frozenset[tuple[str, str | None, Level]]:
     document = as_object(read_json(path))
-    if is_integer(document.get("format")) and document["format"] > FORMAT:
-        raise UsageError(
-            f"it has format {document['format']}, and this mcprig reads up to {FORMAT}. Upgrade mcprig.",
-            str(path),
-        )
+    refuse_newer(document, path)
     if document.get("kind") != "report":
         raise UsageError("it is not a report. Save one with `mcprig check --json … > FILE`.", str(path))
     try:

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from mcprig.core.errors import UsageError
+from mcprig.core.jsonvalue import JsonObject, is_integer
 from mcprig.core.limits import FILE_BYTES, MEGABYTE
+from mcprig.core.results import FORMAT, newer_format
 
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -41,6 +43,15 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def encoded_like(path: Path, text: str) -> bytes:
+    """`text` with the encoding and the line ends that the file has now."""
+    raw = path.read_bytes()
+    encoding = next(
+        (name for bom, name in (*_BOMS, (codecs.BOM_UTF8, "utf-8-sig")) if raw.startswith(bom)), "utf-8"
+    )
+    return (text.replace("\n", "\r\n") if "\r\n" in raw.decode(encoding) else text).encode(encoding)
+
+
 def read_json(path: Path) -> Any:
     """JSON, with comments and trailing commas allowed."""
     text = read_text(path)
@@ -52,6 +63,11 @@ def read_json(path: Path) -> Any:
         raise UsageError(f"it is not valid JSON: {error.msg}", str(path), error.lineno) from error
     except (RecursionError, ValueError) as error:
         raise UsageError("its JSON is nested too deeply, or has too long a number", str(path)) from error
+
+
+def refuse_newer(document: JsonObject, path: Path) -> None:
+    if is_integer(version := document.get("format")) and document["format"] > FORMAT:
+        raise newer_format(version, path)
 
 
 def read_env_file(path: Path) -> dict[str, str]:

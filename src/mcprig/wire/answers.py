@@ -3,8 +3,10 @@
 from collections.abc import Awaitable, Callable
 from inspect import isawaitable
 
+from mcprig import __version__
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.plan import Script
+from mcprig.core.protocol import Code
 
 Handler = Callable[[JsonObject], JsonObject | Awaitable[JsonObject]]
 
@@ -18,20 +20,36 @@ class Answers:
         roots: JsonObject | Handler | None = None,
         sampling: JsonObject | Handler | None = None,
         elicitation: JsonObject | Handler | None = None,
+        declared: JsonObject | None = None,
+        info: JsonObject | None = None,
     ) -> None:
+        self.declared = declared or {}
+        self.info = info or {"name": "mcprig", "version": __version__}
         given = {"roots/list": roots, "sampling/createMessage": sampling, "elicitation/create": elicitation}
         self._answers = {method: answer for method, answer in given.items() if answer is not None}
 
     @classmethod
     def scripted(cls, script: Script) -> "Answers":
         roots = None if script.roots is None else {"roots": script.roots}
-        return cls(roots=roots, sampling=script.sampling, elicitation=script.elicitation)
+        return cls(
+            roots=roots,
+            sampling=script.sampling,
+            elicitation=script.elicitation,
+            declared=script.capabilities,
+            info=script.info,
+        )
 
     def capabilities(self, revision: str) -> JsonObject:
         declared: JsonObject = {method.partition("/")[0]: {} for method in self._answers}
         if "elicitation" in declared and revision >= "2025-11-25":
             declared["elicitation"] = {"form": {}, "url": {}}
-        return declared
+        return declared | self.declared
+
+    def refusal(self, method: str) -> JsonObject:
+        """The error for a request that has no answer."""
+        if method == "sampling/createMessage" and "sampling" in self.declared:
+            return {"code": Code.INTERNAL_ERROR.value, "message": "No model is available"}
+        return {"code": Code.METHOD_NOT_FOUND.value, "message": "Method not found"}
 
     def covers(self, method: str) -> bool:
         return method in self._answers

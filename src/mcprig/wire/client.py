@@ -44,13 +44,18 @@ class Client:
         *,
         timeout: float | None = None,
         on_progress: ProgressHandler | None = None,
+        asks_progress: bool = True,
     ) -> Exchange:
         """A request's last exchange, after any rounds of input. An error response does not raise."""
         if method not in protocol.SUBJECT_PARAM:
             return await self._answered(method, params, timeout)
         supplied: JsonObject = {}
         for _ in range(MOST_INPUT_ROUNDS):
-            exchange = await self._with_progress(method, (params or {}) | supplied, timeout, on_progress)
+            sent = (params or {}) | supplied
+            if asks_progress:
+                exchange = await self._with_progress(method, sent, timeout, on_progress)
+            else:
+                exchange = await self._answered(method, sent, timeout)
             result = exchange.result
             if result is None or result.get("resultType") != "input_required" or not self.peer.is_modern:
                 return exchange

@@ -20,7 +20,7 @@ from mcprig.wire.auth import Auth
 from mcprig.wire.client import Client
 from mcprig.wire.connection import Connection
 from mcprig.wire.errors import CannotOpen
-from mcprig.wire.peer import CLIENT_INFO, Peer
+from mcprig.wire.peer import Peer
 from mcprig.wire.recorder import Recorder
 from mcprig.wire.transport import HttpOptions, Pending, Transport
 
@@ -35,6 +35,7 @@ _ALIASES = {"2024-10-07": "2024-11-05"}  # a pre-release name that the TypeScrip
 class Approach(Struct, frozen=True, kw_only=True):
     era: Era | None = None
     revision: str | None = None
+    offer: str | None = None  # the legacy revision to ask for, where any answer will do
     offer_unknown: bool = False  # first ask `initialize` for a revision that does not exist
     may_restart: Callable[[], bool] = lambda: True  # after the era probe has ended the process
 
@@ -167,13 +168,13 @@ class _Opener(Struct):
         return self._opened(answer, answer.revision, as_object(info))
 
     def _initialize(self, *, honest: bool = False) -> Pending:
-        revision = self.approach.revision or LEGACY[-1]
+        revision = self.approach.revision or self.approach.offer or LEGACY[-1]
         self.peer.speak(revision)
         provoke = self.approach.offer_unknown and not honest
         params = {
             "protocolVersion": protocol.UNKNOWN_REVISION if provoke else revision,
             "capabilities": self.answers.capabilities(revision),
-            "clientInfo": CLIENT_INFO,
+            "clientInfo": self.answers.info,
         }
         if provoke:
             label = "initialize with an unknown revision"

@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from msgspec import structs
 
-from mcprig import __version__
 from mcprig.core import protocol
 from mcprig.core.catalog import Catalog, ListKind
 from mcprig.core.evidence import Frame, Intent
@@ -16,8 +15,6 @@ from mcprig.wire import headers
 from mcprig.wire.answers import Answers
 from mcprig.wire.connection import Connection
 from mcprig.wire.transport import PLAIN, HttpOptions, Pending, RequestId
-
-CLIENT_INFO = {"name": "mcprig", "version": __version__}
 
 
 class Peer:
@@ -39,7 +36,7 @@ class Peer:
             self.meta = {
                 protocol.META_VERSION: revision,
                 protocol.META_CAPABILITIES: self.answers.capabilities(revision),
-                protocol.META_CLIENT: CLIENT_INFO,
+                protocol.META_CLIENT: self.answers.info,
             }
 
     def start(
@@ -103,7 +100,7 @@ class Peer:
     async def _answer(self, frame: Frame) -> None:
         """Always answer: a server may wait for ever."""
         method = frame.method
-        reply: JsonObject = {"error": {"code": Code.METHOD_NOT_FOUND.value, "message": "Method not found"}}
+        reply: JsonObject = {"error": self.answers.refusal(method)}
         if method == "ping":
             reply = {"result": {}}
         elif self.answers.covers(method):

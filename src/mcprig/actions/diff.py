@@ -1,0 +1,101 @@
+"""Does a change break the server's users?"""
+
+import asyncio
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from mcprig.actions.history import load_run
+from mcprig.actions.inspect import inspect
+from mcprig.actions.visit import VisitOptions
+from mcprig.changes.catalogs import catalog_changes
+from mcprig.changes.runs import run_changes
+from mcprig.changes.specs import spec_changes
+from mcprig.core.documents import Change, Difference, Inspection, TokenChange
+from mcprig.core.errors import UsageError
+from mcprig.core.events import Listener
+from mcprig.core.jsonvalue import as_text
+from mcprig.core.results import Verdict
+from mcprig.core.target import Server
+from mcprig.schemas.tokens import tool_tokens
+from mcprig.specs.discover import spec_in
+from mcprig.specs.files import refuse_newer
+from mcprig.specs.source import Source
+from mcprig.specs.spec import Spec
+from mcprig.store.records import StoredRun
+
+Side = Inspection | Spec | StoredRun | Server
+_NOUNS = {Inspection: "a catalog", Server: "a catalog", Spec: "a spec", StoredRun: "a run"}
+
+
+def read_side(word: str) -> Side:
+    """A saved catalog, a spec, a saved report, or the id of a stored run."""
+    path = Path(word)
+    if not path.exists() and not path.suffix and "/" not in word:
+        return load_run(word)
+    source = Source(path, "a catalog from `mcprig inspect --json`, a report or a spec")
+    document = source.document
+    if "kind" not in document:
+        return spec_in(source)
+    refuse_newer(document, path)
+    if document["kind"] == "report":
+        return load_run(as_text(document.get("run")))
+    try:
+        catalog = msgspec.convert(document, Inspection)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"it is not a catalog from `mcprig inspect --json`: {error}", word) from error
+    if catalog.server is None or catalog.incomplete:
+        raise UsageError("it is the catalog of a server that could not be listed whole", word)
+    return catalog
+
+
+async def diff(
+    old: Side,
+    new: Side,
+    options: VisitOptions,
+    max_tokens: int | None,
+    listener: Listener,
+    stop: asyncio.Event | None = None,
+) -> Difference:
+    if _NOUNS[type(old)] != _NOUNS[type(new)]:
+        raise UsageError(f"{_NOUNS[type(old)]} cannot be compared with {_NOUNS[type(new)]}")
+    if isinstance(old, Spec) and isinstance(new, Spec):
+        if max_tokens is not None:
+            raise UsageError("--max-tokens needs catalogs or runs: a spec does not hold the tools")
+        return _difference("specs", spec_changes(old, new), None)
+    if isinstance(old, StoredRun) and isinstance(new, StoredRun):
+        costs = (sum(map(tool_tokens, run.tools.values())) for run in (old, new))
+        return _difference("runs", run_changes(old, new), TokenChange(next(costs), next(costs), max_tokens))
+    catalogs = []
+    for side in (old, new):
+        catalog = (
+            await inspect(side, options, listener, stop, try_revisions=not options.protocol)
+            if isinstance(side, Server)
+            else side
+        )
+        assert isinstance(catalog, Inspection)
+        if catalog.server is None or catalog.incomplete or catalog.interrupted:
+            verdict = Verdict.ERROR if catalog.verdict is Verdict.PASSED else catalog.verdict
+            return Difference(
+                compared="catalogs",
+                verdict=verdict,
+                breaking=0,
+                changes=[],
+                findings=catalog.findings,
+                interrupted=catalog.interrupted,
+            )
+        catalogs.append(catalog)
+    before, after = catalogs
+    costs = (sum(map(tool_tokens, catalog.tools)) for catalog in catalogs)
+    return _difference(
+        "catalogs", catalog_changes(before, after), TokenChange(next(costs), next(costs), max_tokens)
+    )
+
+
+def _difference(compared: str, found: Iterable[Change], tokens: TokenChange | None) -> Difference:
+    changes = sorted(found, key=lambda change: not change.breaking)
+    breaking = sum(change.breaking for change in changes)
+    is_over = tokens is not None and tokens.limit is not None and tokens.new > tokens.limit
+    verdict = Verdict.FAILED if breaking or is_over else Verdict.PASSED
+    return Difference(compared=compared, verdict=verdict, breaking=breaking, changes=changes, tokens=tokens)

@@ -1,0 +1,311 @@
+"""A first spec, from a live server."""
+
+import asyncio
+import os
+import tempfile
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from msgspec import Struct, convert
+
+from mcprig.actions.output import refuse_existing, write_output
+from mcprig.core.catalog import Catalog, ListKind
+from mcprig.core.documents import Written
+from mcprig.core.errors import UsageError
+from mcprig.core.events import Event, Listener, TrialFinished
+from mcprig.core.evidence import Exchange, ListEnd, Listing
+from mcprig.core.finding import Level
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.limits import Limits
+from mcprig.core.plan import DEFAULT_SERVER, Plan, Session, Suite, TestCase
+from mcprig.core.policy import ToolPolicy
+from mcprig.core.protocol import SUBJECT_PARAM
+from mcprig.core.results import Report, Verdict
+from mcprig.core.secrets import Redactor
+from mcprig.core.steps import Step, request_of
+from mcprig.core.target import Command, Naming, Server
+from mcprig.core.text import one_line
+from mcprig.drafting.drafts import TODO, Draft, drafts_for
+from mcprig.drafting.formats import native_tests, skip_reason, workbench_tests
+from mcprig.drafting.server_entry import EntryWriter
+from mcprig.drafting.stability import Stability
+from mcprig.engine import execute
+from mcprig.expect import Observed
+from mcprig.specs.discover import read_spec
+from mcprig.specs.files import encoded_like
+from mcprig.specs.spec import Spec
+from mcprig.specs.workbench import API_VERSION
+from mcprig.specs.writer import spec_text, with_tests_added
+
+GROUPS = {
+    "tools": (ListKind.TOOLS,),
+    "resources": (ListKind.RESOURCES, ListKind.TEMPLATES),
+    "prompts": (ListKind.PROMPTS,),
+}
+
+
+class GenerateOptions(Struct, frozen=True, kw_only=True):
+    output: Path | None = None  # with none, the text is only returned
+    merge: bool = False
+    overwrite: bool = False
+    workbench: bool = False
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    deep: bool = False
+    tools: ToolPolicy = ToolPolicy()
+    protocol: str | None = None
+    limits: Limits = Limits()
+
+
+class Generator:
+    def __init__(self, naming: Naming, server: Server, options: GenerateOptions) -> None:
+        self._naming = naming
+        self._server = server
+        self._options = options
+        self._redactor = Redactor(server.secrets)
+        self._existing: Spec | None = None
+        self._covered: set[tuple[str, str]] = set()
+        self._warnings: list[str] = []
+        if options.output and options.merge and options.output.exists():
+            self._existing = read_spec(options.output)
+            self._covered = {
+                _touches(step) for case in self._existing.tests for step in case.steps if not step.exec
+            }
+            if len(self._existing.servers) > 1:
+                raise UsageError(
+                    "it has several servers, so new tests cannot be merged into it", str(options.output)
+                )
+        elif options.output and not options.overwrite:
+            refuse_existing(options.output, "Add to it with --merge, or name another file with -o.")
+
+    async def generate(self, listener: Listener, stop: asyncio.Event | None = None) -> Written:
+        options = self._options
+        groups = [group for group in GROUPS if _is_wanted(group, options)]
+        kinds = [kind for group in groups for kind in GROUPS[group]]
+        report, trials = await self._play(
+            [[_trying({"list": kind.name.lower()}) for kind in kinds]], listener, stop
+        )
+        written = Written(
+            kind="generate",
+            file=None,
+            text="",
+            tests=0,
+            warnings=self._warnings,
+            interrupted=report.interrupted,
+        )
+        if not report.servers or report.interrupted:
+            written.verdict, written.findings = (
+                report.verdict,
+                [finding for finding in report.findings if finding.level is Level.ERROR],
+            )
+            return written
+        drafts = list(drafts_for(self._catalog(kinds, trials[0]), kinds, options.tools))
+        drafts = [draft for draft in drafts if _is_named(draft, options) and not self._is_covered(draft)]
+        if options.deep:
+            written.calls, written.interrupted = await self._deepen(drafts, listener, stop)
+        if not written.interrupted:
+            self._write(drafts, written)
+        return written
+
+    async def _play(
+        self, rounds: list[list[Step]], listener: Listener, stop: asyncio.Event | None
+    ) -> tuple[Report, list[list[TrialFinished]]]:
+        """Each round has a process of its own, as a later run will."""
+        trials: dict[str, list[TrialFinished]] = {str(number): [] for number in range(len(rounds))}
+
+        def keep(event: Event) -> None:
+            if isinstance(event, TrialFinished):
+                trials[event.session].append(event)
+            listener(event)
+
+        suite = Suite(file="generate", servers={DEFAULT_SERVER: DEFAULT_SERVER}, snapshots="")
+        sessions = tuple(
+            Session(
+                id=name,
+                suite=suite,
+                revision=self._options.protocol,
+                cases=tuple(map(_as_case, range(len(steps)), steps)),
+            )
+            for name, steps in zip(trials, rounds, strict=True)
+        )
+        plan = Plan(sessions=sessions, limits=self._options.limits, tools=self._options.tools, jobs=1)
+        return await execute(plan, {DEFAULT_SERVER: self._server}, keep, stop), list(trials.values())
+
+    def _catalog(self, kinds: list[ListKind], trials: list[TrialFinished]) -> Catalog:
+        catalog = Catalog()
+        for kind, trial in zip(kinds, trials, strict=True):
+            listing = next(
+                (record for record in trial.evidence if isinstance(record, Listing) and record.kind is kind),
+                None,
+            )
+            if listing and listing.end is ListEnd.COMPLETE:
+                catalog.update(kind, self._redactor.data(listing.items))
+            elif listing:
+                why = f"got {listing.pages[-1].outcome}" if listing.end is ListEnd.FAILED else "never ends"
+                self._warnings.append(
+                    self._redactor.text(f"{kind.method} {why}, so no {kind.noun} has a test")
+                )
+            self._note_faults(trial)
+        return catalog
+
+    def _note_faults(self, trial: TrialFinished) -> None:
+        for finding in trial.findings:
+            warning = f"the server breaks {finding.rule}, which will fail tests: {finding.message}"
+            if (
+                finding.level is Level.ERROR
+                and finding.rule in ("stdout-clean", "envelope-valid", "response-id")
+                and warning not in self._warnings
+            ):
+                self._warnings.append(warning)
+
+    def _is_covered(self, draft: Draft) -> bool:
+        """By a test of the file that is being added to, however it has been edited."""
+        method, subject = _touches(convert(draft.step, Step))
+        if draft.kind is ListKind.TEMPLATES and draft.subject:
+            start = draft.subject.partition("{")[0]
+            return any(other == method and name.startswith(start) for other, name in self._covered)
+        return (method, subject) in self._covered
+
+    async def _deepen(
+        self, drafts: list[Draft], listener: Listener, stop: asyncio.Event | None
+    ) -> tuple[int, bool]:
+        """Twice in one process shows counters and clocks. Once in another shows what starts anew."""
+        live = [draft for draft in drafts if draft.subject and not draft.skip]
+        first = [draft for draft in live for _ in range(1 if draft.is_negative else 2)]
+        second = [draft for draft in live if draft.is_harmless and not draft.is_negative]
+        rounds = [order for order in (first, second) if order]
+        steps = [[_trying(draft.step) for draft in order] for order in rounds]
+        report, trials = await self._play(steps, listener, stop)
+        if report.interrupted:
+            return 0, True
+        tries: dict[int, list[TrialFinished]] = {}
+        for order, finished in zip(rounds, trials, strict=True):
+            for draft, trial in zip(order, finished, strict=True):
+                tries.setdefault(id(draft), []).append(trial)
+        stability = Stability(self._local_texts())
+        for draft in live:
+            self._settle(draft, tries[id(draft)], stability)
+        return sum(draft.kind is ListKind.TOOLS for order in rounds for draft in order), False
+
+    def _settle(self, draft: Draft, trials: list[TrialFinished], stability: Stability) -> None:
+        method, _ = request_of(convert(draft.step, Step))
+        exchanges = [
+            next(
+                (
+                    record
+                    for record in reversed(trial.evidence)
+                    if isinstance(record, Exchange) and record.method == method
+                ),
+                None,
+            )
+            for trial in trials
+        ]
+        tries = [
+            Observed(method, self._redactor.data(each.result), self._redactor.data(each.error))
+            for each in exchanges
+            if each and each.response
+        ]
+        failed = next((each for each in tries if each.error or each.is_tool_error), None)
+        trouble = next(
+            (trial.result.reason for trial in trials if trial.result.verdict is not Verdict.PASSED), None
+        )
+        if len(tries) < len(trials) or any(
+            (each.result or {}).get("resultType") == "input_required" for each in tries
+        ):
+            draft.skip = f"{TODO}: {one_line(trouble or 'it was not answered')}"
+        elif draft.is_negative:
+            draft.refused_as = ("protocol" if failed.error else "tool") if failed else None
+            draft.skip = None if failed else f"{TODO}: the server accepts this call, which its schema forbids"
+        elif failed:
+            advice = f"give a real value for {draft.guess}" if draft.guess else "make it succeed"
+            draft.skip = f"{TODO}: {advice}. It failed with: {one_line(failed.text, 120)}"
+        else:
+            draft.guess, draft.expect = None, stability.expectation(tries)
+            draft.content_types = sorted(
+                set.intersection(*({str(block.get("type")) for block in each.blocks} for each in tries))
+            )
+            if trouble and trouble not in " ".join(self._warnings):
+                self._warnings.append(f"{draft.name}: it will fail until the server is mended: {trouble}")
+
+    def _local_texts(self) -> list[str]:
+        target = self._server.target
+        given = (
+            [*target.argv[1:], *target.env.values(), target.cwd or ""] if isinstance(target, Command) else []
+        )
+        folders = (str(Path.cwd()), str(Path.home()), tempfile.gettempdir(), *given)
+        return [folder for folder in folders if len(folder) > 1 and os.path.isabs(folder)]  # noqa: PTH117
+
+    def _write(self, drafts: list[Draft], written: Written) -> None:
+        options, existing = self._options, self._existing
+        is_workbench = existing.is_workbench if existing else options.workbench
+        taken = [case.id for case in existing.tests] if existing else []
+        tests = (workbench_tests if is_workbench else native_tests)(drafts, taken)
+        self._warnings += [f"{draft.name}: {reason}" for draft in drafts if (reason := skip_reason(draft))]
+        written.tests, written.skipped = len(tests), sum("skip" in test for test in tests)
+        written.skipped_calls = sum(bool(skip_reason(draft)) for draft in drafts if "call" in draft.step)
+        if existing:
+            written.text = (
+                with_tests_added(existing.source.text, existing.source.document, tests)
+                if tests
+                else existing.source.text
+            )
+        elif tests:
+            as_json = bool(options.output and options.output.suffix == ".json")
+            written.text = spec_text(
+                self._header(is_workbench) | {"tests": tests},
+                "Drafted by mcprig generate. A test with `skip` waits for you.",
+                as_json,
+            )
+        else:
+            written.verdict = Verdict.INCONCLUSIVE
+            self._warnings.append("the server lists nothing to test, so no spec was written")
+            return
+        if options.output:
+            written.file = str(options.output)
+            if tests:
+                write_output(
+                    options.output, encoded_like(options.output, written.text) if existing else written.text
+                )
+
+    def _header(self, is_workbench: bool) -> JsonObject:
+        options = self._options
+        writer = EntryWriter(self._naming, self._server, options.output.parent if options.output else Path())
+        header = (
+            {"apiVersion": API_VERSION, "server": writer.workbench(self._server)}
+            if is_workbench
+            else {"version": 1, "server": writer.native(options.protocol)}
+        )
+        self._warnings += writer.warnings
+        return header
+
+
+def _trying(step: JsonObject) -> Step:
+    return convert(step | {"expect": {"error": {"optional": True}}}, Step)
+
+
+def _as_case(number: int, step: Step) -> TestCase:
+    method, subject = _touches(step)
+    return TestCase(id=str(number), name=f"{method} {subject}", line=0, index=number, steps=(step,))
+
+
+def _touches(step: Step) -> tuple[str, str]:
+    method, params = request_of(step)
+    return method, str((params or {}).get(SUBJECT_PARAM.get(method, ""), ""))
+
+
+def _is_wanted(group: str, options: GenerateOptions) -> bool:
+    """`include` and `exclude` take the three groups, and globs on names."""
+    return group not in options.exclude and (
+        group in options.include or not options.include or not GROUPS.keys() >= set(options.include)
+    )
+
+
+def _is_named(draft: Draft, options: GenerateOptions) -> bool:
+    group = next(group for group, kinds in GROUPS.items() if draft.kind in kinds)
+
+    def hits(globs: tuple[str, ...]) -> bool:
+        return group in globs or any(
+            fnmatchcase(draft.subject or "", glob) for glob in globs if draft.subject
+        )
+
+    return (not options.include or hits(options.include)) and not hits(options.exclude)

@@ -1,0 +1,139 @@
+"""Looking at stored runs, and pruning them."""
+
+import time
+from datetime import UTC, datetime
+
+from msgspec import UNSET, structs
+
+from mcprig.core.documents import RunEntry, RunList, TraceEntry, TrialDetail
+from mcprig.core.errors import UsageError, did_you_mean
+from mcprig.core.results import Coverage, Reach, Report, Summary, Verdict
+from mcprig.core.text import some_of
+from mcprig.engine.tally import merge
+from mcprig.expect.observed import parsed
+from mcprig.store import records
+from mcprig.store.history import History, home, reading_history
+from mcprig.store.records import RunHeader, StoredRun
+
+_SOURCES = {
+    records.SENT: "client",
+    records.SENT_FOR_US: "client",
+    records.RECEIVED: "server",
+    records.STDERR: "stderr",
+    records.PROCESS: "process",
+}
+_MAY_BE_RUNNING = 24 * 3600
+
+
+def _entry(header: RunHeader) -> RunEntry:
+    started = datetime.fromtimestamp(header.started, UTC).isoformat(timespec="seconds")
+    report = header.report
+    return RunEntry(
+        id=header.id,
+        started=started,
+        command=header.command,
+        label=header.label,
+        verdict=report.verdict if report else None,
+        summary=report.summary if report else None,
+    )
+
+
+def list_runs(most: int) -> RunList:
+    if not (home() / "history.db").exists():
+        return RunList(runs=[])
+    with reading_history() as history:
+        return RunList(runs=list(map(_entry, history.headers()[:most])))
+
+
+def prune(keep: int, older_than_days: float | None) -> RunList:
+    """Deletes the runs beyond the newest `keep`, if they are old enough. Returns those."""
+    if not (home() / "history.db").exists():
+        return RunList(kind="pruned", runs=[])
+    with reading_history() as history:
+        ages = ((header, time.time() - header.started) for header in history.headers()[keep:])
+        doomed = [
+            header
+            for header, age in ages
+            if age >= (older_than_days or 0) * 86_400
+            and (header.report or age > _MAY_BE_RUNNING or not _is_running(header))
+        ]
+        history.delete(header.id for header in doomed)
+    return RunList(kind="pruned", runs=list(map(_entry, doomed)))
+
+
+def _is_running(header: RunHeader) -> bool:
+    import psutil
+
+    return psutil.pid_exists(header.pid)
+
+
+def find_run(history: History, name: str | None) -> RunHeader:
+    """By `last`, by `previous`, or by its id or a part of it."""
+    headers = history.headers()
+    if name in (None, "last", "previous"):
+        found = headers[name == "previous" :][:1]
+    else:
+        found = [header for header in headers if name and name in header.id]
+    if len(found) != 1:
+        problem = (
+            f"several runs fit {name!r}: {some_of([header.id for header in found])}"
+            if found
+            else f"there is no run {name or 'last'!r} in {home()}"
+        )
+        raise UsageError(f"{problem}. `mcprig runs` lists them.")
+    return found[0]
+
+
+def load_run(name: str | None) -> StoredRun:
+    with reading_history() as history:
+        return history.load(find_run(history, name))
+
+
+def report_of(run: StoredRun) -> Report:
+    header, results = run.header, [trial.result for trial in run.trials]
+    findings = merge(finding for trial in run.trials for finding in trial.findings)
+    if header.report:
+        return structs.replace(header.report, results=results, findings=header.report.findings + findings)
+    summary = Summary.of(results)
+    return Report(
+        run=header.id,
+        command=header.command,
+        verdict=Verdict.FAILED if summary.failed else Verdict.INCONCLUSIVE,
+        summary=summary,
+        results=results,
+        findings=findings,
+        coverage=Coverage(Reach(), Reach(), Reach()),
+        interrupted=True,
+        notes=["this run has not ended, or was killed"],
+    )
+
+
+def trial_of(run: StoredRun, name: str) -> TrialDetail:
+    """By its id, its name, or a part of either."""
+    exact = [
+        trial
+        for trial in run.trials
+        if name in (trial.result.id, trial.result.name, trial.result.id.partition("::")[2])
+    ]
+    found = exact or [trial for trial in run.trials if name in trial.result.id or name in trial.result.name]
+    if len(found) > 1:
+        raise UsageError(f"several trials fit {name!r}: {some_of([trial.result.id for trial in found])}")
+    if not found:
+        raise UsageError(
+            f"the run has no trial {name!r}.{did_you_mean(name, (trial.result.name for trial in run.trials))}"
+        )
+    (trial,) = found
+    return TrialDetail(
+        run=run.header.id,
+        result=trial.result,
+        findings=trial.findings,
+        trace=list(map(_trace_entry, trial.lines)),
+    )
+
+
+def _trace_entry(line: records.Line) -> TraceEntry:
+    at, mark, raw = line
+    entry = TraceEntry(round(at * 1000, 3), _SOURCES[mark], text=raw.decode(errors="backslashreplace"))
+    if entry.source in ("client", "server") and (message := parsed(entry.text or "")) is not UNSET:
+        entry.message, entry.text = message, None
+    return entry

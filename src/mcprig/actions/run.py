@@ -1,0 +1,196 @@
+"""Does the server do what its specs say?"""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from mcprig.actions.recording import execute_and_keep
+from mcprig.actions.selection import Selection
+from mcprig.actions.spec_servers import require_variables, server_of
+from mcprig.core.errors import UsageError, did_you_mean
+from mcprig.core.events import Listener
+from mcprig.core.finding import Acceptance
+from mcprig.core.limits import Limits
+from mcprig.core.plan import DEFAULT_SERVER, Plan, Session, SnapshotMode, TestCase
+from mcprig.core.policy import ToolPolicy
+from mcprig.core.results import Report
+from mcprig.core.steps import WorkbenchStep
+from mcprig.core.target import Server
+from mcprig.core.text import some_of
+from mcprig.specs.discover import read_spec, spec_files
+from mcprig.specs.lines import Place
+from mcprig.specs.spec import Spec
+from mcprig.store.history import reading_history
+
+_MOST_LOCATED = 200  # failures given their own line, which takes a slow parser. The rest get their test's.
+_EXIT_PATIENCE = 2.0
+
+
+class RunOptions(Struct, frozen=True, kw_only=True):
+    server: Server | None = None  # in place of the specs' own
+    selection: Selection = Selection()
+    last_failed: bool = False
+    lists_deselected: bool = False  # as skipped
+    protocol: str | None = None
+    limits: Limits = Limits()
+    acceptance: Acceptance = Acceptance()
+    rate: float | None = None
+    jobs: int = 1
+    bail: bool = False
+    update_snapshots: bool = False
+    workbench_snapshots: str | None = None
+    min_coverage: float | None = None
+
+
+class PreparedRun:
+    """Reads and checks everything. If this does not raise, the run can start."""
+
+    def __init__(self, paths: Sequence[str], options: RunOptions) -> None:
+        self._options = options
+        self._located = 0
+        self.servers: dict[str, Server] = {}
+        self.specs: dict[str, Spec] = {}
+        self.notes: list[str] = []
+        chosen = self._choose(paths or ["."])
+        if options.last_failed:
+            chosen = self._last_failed(chosen)
+        _refuse_shared_baselines(list(self.specs.values()))
+        sessions = [self._session(self.specs[file], cases) for file, cases in chosen.items() if cases]
+        if not sessions:
+            self.notes.append("no test was selected")
+        in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
+        self.label = some_of(list(self.specs), 3)
+        self.plan = Plan(
+            command="run",
+            sessions=tuple(sessions),
+            limits=options.limits,
+            tools=ToolPolicy(
+                rate=options.rate
+                or min(filter(None, (spec.rate for spec in self.specs.values())), default=None)
+            ),
+            acceptance=options.acceptance,
+            jobs=options.jobs,
+            bail=options.bail,
+            min_coverage=options.min_coverage,
+            snapshots=SnapshotMode.UPDATE
+            if options.update_snapshots
+            else SnapshotMode.COMPARE
+            if in_ci
+            else SnapshotMode.WRITE_NEW,
+            rerun_words=options.server.words if options.server else "",
+        )
+
+    async def execute(self, listener: Listener, stop: asyncio.Event | None = None) -> Report:
+        report = await execute_and_keep(self.plan, self.servers, self.label, listener, stop, self._locate)
+        report.notes += self.notes
+        return report
+
+    def _choose(self, paths: Sequence[str]) -> dict[str, list[TestCase]]:
+        wanted: dict[str, set[str | None]] = {}  # None for the whole file
+        for given in paths:
+            name, _, test = given.partition("::")
+            for path in spec_files(Path(name)):
+                file = _as_named_from_here(path)
+                if file not in self.specs:
+                    self.specs[file] = read_spec(Path(file), self._options.workbench_snapshots)
+                ids = (case.id for case in self.specs[file].tests)
+                if test and test not in (known := list(ids)):
+                    raise UsageError(f"it has no test {test!r}.{did_you_mean(test, known)}", file)
+                wanted.setdefault(file, set()).add(test or None)
+        selection, chosen = self._options.selection, {}
+        for file, tests in wanted.items():
+            cases = chosen[file] = self.specs[file].tests
+            if None not in tests:
+                cases = chosen[file] = [case for case in cases if case.id in tests]
+            if selection != Selection():
+                marked = (
+                    case if selection.takes(case) else structs.replace(case, skip="not selected")
+                    for case in cases
+                )
+                chosen[file] = list(
+                    marked if self._options.lists_deselected else filter(selection.takes, cases)
+                )
+        return chosen
+
+    def _last_failed(self, chosen: dict[str, list[TestCase]]) -> dict[str, list[TestCase]]:
+        failing: set[str] = set()
+        with suppress(UsageError), reading_history() as history:
+            failing = history.failing(str(Path.cwd()))
+        again = {
+            file: [case for case in cases if f"{file}::{case.id}" in failing]
+            for file, cases in chosen.items()
+        }
+        if any(again.values()):
+            return again
+        self.notes.append("none of these tests failed last time, so all of them ran")
+        return chosen
+
+    def _session(self, spec: Spec, cases: list[TestCase]) -> Session:
+        options, needed = self._options, dict(spec.variables)
+        for case in cases if spec.test_variables else ():
+            needed |= {} if case.skip else spec.test_variables.get(case.id, {})
+        secrets = require_variables(spec, needed)
+        if options.server and len(spec.servers) > 1:
+            raise spec.source.error(
+                "it has several servers, and the command line can replace only one", ["servers"]
+            )
+        if options.server:
+            own = next(iter(spec.servers.values()), None)
+            servers = {
+                next(iter(spec.servers), DEFAULT_SERVER): own.speaking(options.server)
+                if own
+                else options.server
+            }
+        elif spec.servers:
+            servers = {name: named.speaking(server_of(spec, named)) for name, named in spec.servers.items()}
+        else:
+            raise spec.source.error("it has no `server`. Add one, or name one on the command line.", [])
+        names = {name: self._register(server, secrets) for name, server in servers.items()}
+        suite = structs.replace(spec.suite, servers=names)
+        return Session(
+            id=suite.file,
+            cases=tuple(cases),
+            suite=suite,
+            script=spec.script,
+            revision=options.protocol,
+            exit_patience=_EXIT_PATIENCE,
+        )
+
+    def _register(self, server: Server, secrets: dict[str, str]) -> str:
+        """Files that name the same server share its coverage."""
+        same = (
+            name
+            for name, known in self.servers.items()
+            if structs.replace(known, secrets=server.secrets) == server
+        )
+        name = next(same, f"server-{len(self.servers) + 1}")
+        known = self.servers.get(name, server)
+        self.servers[name] = structs.replace(known, secrets=known.secrets | server.secrets | secrets)
+        return name
+
+    def _locate(self, file: str, place: Place) -> int | None:
+        self._located += 1
+        return self.specs[file].source.lines.of(place) if self._located <= _MOST_LOCATED else None
+
+
+def _as_named_from_here(path: Path) -> str:
+    """One name for a file however it was reached, since a test's id in the history starts with it."""
+    absolute = Path(os.path.normpath(path.absolute()))
+    return (absolute.relative_to(Path.cwd()) if absolute.is_relative_to(Path.cwd()) else absolute).as_posix()
+
+
+def _refuse_shared_baselines(specs: list[Spec]) -> None:
+    """Workbench keeps every spec's baselines in one folder, by name."""
+    owners: dict[str, tuple[Spec, WorkbenchStep]] = {}
+    for spec, case in [(each, case) for each in specs if each.is_workbench for case in each.tests]:
+        (step,) = case.steps
+        assert isinstance(step, WorkbenchStep)
+        for name in (each.get("name", case.id) for each in step.assertions if each["kind"] == "snapshot"):
+            owner, other = owners.setdefault(name, (spec, step))
+            if owner is not spec and (other.request, other.arguments) != (step.request, step.arguments):
+                message = f"{owner.suite.file} has a snapshot named {name!r} too. Give this one a `name`."
+                raise spec.source.error(message, ("tests", case.index))

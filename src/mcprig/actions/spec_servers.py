@@ -1,0 +1,73 @@
+"""From a spec's `server:` to a `Server`, through the same code as the command line's."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec import structs
+
+from mcprig.actions.naming import name_server
+from mcprig.core.errors import UsageError
+from mcprig.core.jsonvalue import as_words
+from mcprig.core.secrets import find_secrets
+from mcprig.core.steps import words_of
+from mcprig.core.target import Naming, Server
+from mcprig.core.templates import ENV, fill, references
+from mcprig.specs.lines import Place
+from mcprig.specs.spec import NamedServer, Spec
+
+
+def require_variables(spec: Spec, needed: Mapping[str, Place]) -> dict[str, str]:
+    """The secrets among them."""
+    for name, place in needed.items():
+        if name not in os.environ:
+            raise spec.source.error(
+                f"the environment variable {name} is not set. Export it before the run.", place
+            )
+    return find_secrets((name, os.environ[name]) for name in needed)
+
+
+def server_of(spec: Spec, named: NamedServer) -> Server:
+    entry = named.entry
+    needed = {}
+    for place, name in references(msgspec.to_builtins(entry)):
+        if not name.startswith(ENV):
+            raise spec.source.error(
+                f"a server can use only variables. Write ${{env:{name}}}.", (*named.place, *place)
+            )
+        needed[name.removeprefix(ENV)] = (*named.place, *place)
+    secrets = require_variables(spec, needed)
+    if entry.command:  # split first, so that a variable stays one word
+        entry = structs.replace(entry, command=list(words_of(entry.command)))
+    entry = fill(entry, lambda name: os.environ[name.removeprefix(ENV)])
+    folder = Path() if spec.is_workbench else spec.source.path.parent
+
+    def beside(path: str | None) -> str | None:
+        return path and str(folder / os.path.expanduser(path))  # noqa: PTH111  # it never raises
+
+    naming = Naming(
+        command=(*words_of(entry.command), *map(as_words, entry.args)) if entry.command else (),
+        url=entry.url,
+        config=beside(entry.config),
+        server=entry.name,
+        input=tuple(f"{name}={as_words(value)}" for name, value in entry.inputs.items()),
+        env=tuple(f"{name}={as_words(value)}" for name, value in entry.env.items()),
+        env_file=tuple(filter(None, [beside(entry.env_file)])),
+        cwd=beside(entry.cwd or (entry.command and ".") or None),
+        inherit_env=entry.inherit_env,
+        header=(
+            *(f"{name}: {as_words(value)}" for name, value in entry.headers.items()),
+            *([f"Authorization: Bearer {entry.auth.bearer}"] if entry.auth else ()),
+        ),
+        transport=entry.transport,
+        proxy=entry.proxy,
+        ca_cert=beside(entry.ca_cert),
+    )
+    try:
+        server = name_server(
+            naming, must_exist=not any(step.exec for step in spec.suite.setup)
+        )  # it may build it
+    except UsageError as error:
+        raise error if error.file else spec.source.error(error.message, named.place) from None
+    return structs.replace(server, secrets=server.secrets | secrets)

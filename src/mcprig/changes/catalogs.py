@@ -1,0 +1,180 @@
+"""Two catalogs: what would break the server's users?"""
+
+from collections.abc import Iterator
+from functools import partial
+
+from mcprig.core.catalog import Catalog, Identity, ListKind, required_arguments
+from mcprig.core.documents import Change, Inspection
+from mcprig.core.jsonvalue import JsonObject, as_object, as_text, compact, objects_in
+from mcprig.core.protocol import Era, era_of
+from mcprig.expect.matcher import text_diff
+from mcprig.schemas.compare import Effect, shifts
+
+# Callers must still be accepted, and readers must still get what they were promised.
+_BREAKS = {
+    "inputSchema": (Effect.NARROWS, Effect.UNKNOWN, Effect.DROPS),
+    "outputSchema": (Effect.WIDENS, Effect.UNKNOWN, Effect.DROPS),
+}
+# Each hint's default, and the value that lets a host take fewer precautions.
+_HINTS = {
+    "readOnlyHint": (False, True),
+    "idempotentHint": (False, True),
+    "destructiveHint": (True, False),
+    "openWorldHint": (True, None),
+}
+
+
+def catalog_changes(old: Inspection, new: Inspection) -> Iterator[Change]:
+    assert old.server is not None
+    assert new.server is not None
+    yield from _server(old.server, new.server, old.revisions, new.revisions)
+    olds, news = _catalog_of(old), _catalog_of(new)
+    for kind in ListKind:
+        yield from list_changes(kind, olds.named(kind), news.named(kind))
+
+
+def list_changes(
+    kind: ListKind, before: dict[str, JsonObject], after: dict[str, JsonObject]
+) -> Iterator[Change]:
+    added = {name: item for name, item in after.items() if name not in before}
+    for name, item in before.items():
+        if name in after:
+            yield from _item(kind, name, item, after[name]) if item != after[name] else ()
+        elif successor := _successor(item, added):
+            yield Change(
+                breaking=True, what=kind.noun, subject=name, message=f"it was renamed to {successor}"
+            )
+            yield from _item(kind, successor, item, added.pop(successor))
+        else:
+            yield Change(breaking=True, what=kind.noun, subject=name, message="it was removed")
+    yield from (
+        Change(breaking=False, what=kind.noun, subject=name, message="it was added") for name in added
+    )
+
+
+def _catalog_of(inspection: Inspection) -> Catalog:
+    catalog = Catalog()
+    lists = (inspection.tools, inspection.resources, inspection.resource_templates, inspection.prompts)
+    for kind, items in zip(ListKind, lists, strict=True):
+        catalog.update(kind, items)
+    return catalog
+
+
+def _server(
+    old: Identity, new: Identity, old_revisions: list[str] | None, new_revisions: list[str] | None
+) -> Iterator[Change]:
+    change = partial(Change, what="server", subject=None)
+    if old_revisions is not None and new_revisions is not None:
+        for revision in sorted({*old_revisions} ^ {*new_revisions}):
+            is_lost = revision in old_revisions
+            yield change(
+                breaking=is_lost, message=f"it {'no longer' if is_lost else 'now'} speaks {revision}"
+            )
+    elif old.protocol != new.protocol:
+        has_left_legacy = (
+            era_of(old.protocol) is Era.LEGACY
+            and new_revisions is not None
+            and old.protocol not in new_revisions
+        )
+        yield change(
+            breaking=new.protocol < old.protocol or has_left_legacy,
+            message=f"its newest revision went from {old.protocol} to {new.protocol}",
+        )
+    before, after = _features(old), _features(new)
+    for feature in sorted(before ^ after):
+        if feature.partition(".")[0] in before & after or "." not in feature:
+            is_lost = feature in before
+            yield change(
+                breaking=is_lost, message=f"it {'no longer' if is_lost else 'now'} declares {feature}"
+            )
+    if old.instructions != new.instructions:
+        yield change(
+            breaking=False,
+            message="its instructions changed",
+            diff=text_diff(old.instructions or "", new.instructions or ""),
+        )
+
+
+def _features(server: Identity) -> set[str]:
+    features = {
+        name
+        for name in server.capabilities
+        if server.declares(name) and name not in ("experimental", "extensions")
+    }
+    inner = {
+        f"{name}.{key}"
+        for name, value in server.capabilities.items()
+        for key, on in as_object(value).items()
+        if on is not False
+    }
+    return features | inner | {"experimental", "extensions"}
+
+
+def _successor(item: JsonObject, added: dict[str, JsonObject]) -> str | None:
+    """A new item that has the old one's description, or its arguments if it had any."""
+    for field in ("description", "inputSchema"):
+        telling = as_object(item.get(field)).get("properties") if field == "inputSchema" else item.get(field)
+        alike = [name for name, other in added.items() if telling and other.get(field) == item.get(field)]
+        if len(alike) == 1:
+            return alike[0]
+    return None
+
+
+def _item(kind: ListKind, name: str, old: JsonObject, new: JsonObject) -> Iterator[Change]:
+    change = partial(Change, what=kind.noun, subject=name)
+    for field in ("title", "description"):
+        if as_text(old.get(field)) != as_text(new.get(field)):
+            yield change(
+                breaking=False,
+                message=f"its {field} changed",
+                diff=text_diff(as_text(old.get(field)), as_text(new.get(field))),
+            )
+    if old.get("mimeType") != new.get("mimeType"):
+        yield change(
+            breaking="mimeType" in old,
+            message=f"its MIME type went from {old.get('mimeType', 'none')} to {new.get('mimeType', 'none')}",
+        )
+    if kind is ListKind.TOOLS:
+        yield from _schemas(name, old, new)
+        for hint, (default, reassuring) in _HINTS.items():
+            before, after = (as_object(tool.get("annotations")).get(hint, default) for tool in (old, new))
+            is_moot = hint != "readOnlyHint" and any(
+                as_object(tool.get("annotations")).get("readOnlyHint") for tool in (old, new)
+            )
+            if before != after:
+                yield change(
+                    breaking=before == reassuring and not is_moot,
+                    message=f"{hint} went from {compact(before)} to {compact(after)}",
+                )
+    elif kind is ListKind.PROMPTS:
+        for shift in shifts(_arguments_schema(old), _arguments_schema(new)):
+            yield change(
+                breaking=shift.effect in _BREAKS["inputSchema"],
+                message=f"argument {shift.path}: {shift.message}",
+                diff=shift.texts and text_diff(*shift.texts),
+            )
+
+
+def _schemas(name: str, old: JsonObject, new: JsonObject) -> Iterator[Change]:
+    change = partial(Change, what="tool", subject=name)
+    for field, breaks in _BREAKS.items():
+        if (field in old) != (field in new):
+            yield change(
+                breaking=field in old, message=f"its {field} was {'removed' if field in old else 'added'}"
+            )
+            continue
+        for shift in shifts(as_object(old.get(field)), as_object(new.get(field))):
+            where = f"{field.removesuffix('Schema')} {shift.path}".strip()
+            yield change(
+                breaking=shift.effect in breaks,
+                message=f"{where}: {shift.message}",
+                diff=shift.texts and text_diff(*shift.texts),
+            )
+
+
+def _arguments_schema(prompt: JsonObject) -> JsonObject:
+    described = {
+        as_text(each.get("name")): {"description": as_text(each.get("description"))}
+        for each in objects_in(prompt.get("arguments"))
+    }
+    return {"type": "object", "properties": described, "required": required_arguments(prompt)}

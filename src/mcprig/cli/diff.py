@@ -1,0 +1,73 @@
+"""`mcprig diff`."""
+
+import sys
+from functools import partial
+from typing import Any
+
+import click
+
+from mcprig.cli.options import (
+    JSON,
+    ServerCommand,
+    is_url,
+    option,
+    optional_server_from,
+    section,
+    server_from,
+    server_options,
+    visit_options_from,
+)
+from mcprig.core.errors import UsageError
+from mcprig.core.results import Exit
+from mcprig.core.target import Naming
+
+
+class DiffCommand(ServerCommand):
+    server_usage = "OLD (NEW | --config FILE | -- COMMAND...)"
+
+
+@click.command(cls=DiffCommand, short_help="Tell breaking changes from safe ones.")
+@section(
+    "Options",
+    JSON,
+    option("--max-tokens", "N", "Also fail if the new tools cost a model more.", type=click.IntRange(0)),
+)
+@server_options
+def diff(words: tuple[str, ...], **flags: Any) -> int:
+    """Tell breaking changes from safe ones. Exits 1 on a break.
+
+    Each side is a catalog from `inspect --json` or a live server; or both are specs; or both are runs, by id,
+    as `previous` and `last`, or by their --json reports.
+
+    \b
+    Examples:
+      mcprig diff catalog.json -- python server.py
+      mcprig diff previous last
+    """
+    from mcprig.actions.diff import diff as action
+    from mcprig.actions.diff import read_side
+    from mcprig.actions.naming import name_server
+    from mcprig.cli.running import run_action
+    from mcprig.report.as_json import write_json
+    from mcprig.report.changes import show_difference
+    from mcprig.report.console import Console
+
+    live = optional_server_from(flags, tuple(filter(is_url, words[1:])))
+    if len([word for word in words[1:] if not is_url(word)]) + bool(live) != 1 or not words:
+        raise UsageError("give two things to compare: OLD, then NEW or a live server")
+    if not is_url(words[0]):
+        old = read_side(words[0])
+    else:  # the flags describe both servers only if both are URLs
+        old = (
+            server_from(flags, words[:1])
+            if words[1:] and is_url(words[1])
+            else name_server(Naming(url=words[0]))
+        )
+    difference = run_action(
+        partial(action, old, live or read_side(words[1]), visit_options_from(flags), flags["max_tokens"])
+    )
+    if flags["as_json"]:
+        write_json(difference, sys.stdout.buffer)
+    else:
+        show_difference(Console(sys.stdout), difference)
+    return Exit.of(difference.verdict, difference.interrupted)

@@ -1,0 +1,113 @@
+"""`mcprig runs`, `show` and `explain`."""
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from mcprig.cli.options import JSON, PositiveNumber, option, report_options, section
+from mcprig.core.results import Document
+from mcprig.core.text import count
+
+if TYPE_CHECKING:
+    from mcprig.report.console import Console
+
+D = TypeVar("D", bound=Document)
+_KEPT = 20
+
+
+def _tell(document: D, as_json: bool, show: Callable[["Console", D], None]) -> None:
+    from mcprig.report.as_json import write_json
+    from mcprig.report.console import Console
+
+    if as_json:
+        write_json(document, sys.stdout.buffer)
+    else:
+        show(Console(sys.stdout), document)
+
+
+@click.group(invoke_without_command=True)
+@section(
+    "Options",
+    option("-n --limit", "N", "How many to list.", type=click.IntRange(1), default=20, show_default=True),
+    JSON,
+)
+def runs(limit: int, as_json: bool) -> None:
+    """List stored runs, newest first.
+
+    \b
+    Example:
+      mcprig runs -n 5
+    """
+    if click.get_current_context().invoked_subcommand is None:
+        from mcprig.actions.history import list_runs
+        from mcprig.report.history import show_runs
+
+        _tell(list_runs(limit), as_json, show_runs)
+
+
+@runs.command()
+@section(
+    "Options",
+    option(
+        "--keep",
+        "N",
+        f"Keep the newest N.  [default: {_KEPT}, or 0 with --older-than]",
+        type=click.IntRange(0),
+    ),
+    option("--older-than", "DAYS", "Delete only runs that are this old.", type=PositiveNumber()),
+    JSON,
+)
+def prune(keep: int | None, older_than: float | None, as_json: bool) -> None:
+    """Delete old runs.
+
+    \b
+    Example:
+      mcprig runs prune --keep 5
+    """
+    from mcprig.actions.history import prune as action
+
+    pruned = action(keep if keep is not None else 0 if older_than else _KEPT, older_than)
+    _tell(pruned, as_json, lambda console, gone: console.line(f"Deleted {count(len(gone.runs), 'run')}."))
+
+
+@click.command()
+@click.argument("run", required=False)
+@click.argument("trial", required=False)
+@report_options
+def show(run: str | None, trial: str | None, **flags: Any) -> None:
+    """Show a stored run, or one trial with its frames.
+
+    RUN is an id or a part of one, `last` or `previous`. TRIAL is an id, a name or a part of either.
+
+    \b
+    Example:
+      mcprig show last "adds"
+    """
+    from mcprig.actions.history import load_run, report_of, trial_of
+    from mcprig.cli.reporting import deliver, refuse_unwritable
+    from mcprig.report.history import show_trial
+
+    refuse_unwritable(flags)
+    stored = load_run(run)
+    if trial is None:
+        deliver(report_of(stored), stored.header.label, flags)
+    else:
+        _tell(trial_of(stored, trial), flags["as_json"], show_trial)
+
+
+@click.command()
+@click.argument("run", required=False)
+@section("Options", JSON)
+def explain(run: str | None, as_json: bool) -> None:
+    """Group a run's failures by cause, and say what to do.
+
+    \b
+    Example:
+      mcprig explain
+    """
+    from mcprig.actions.explain import explain as action
+    from mcprig.report.history import show_explanation
+
+    _tell(action(run), as_json, show_explanation)

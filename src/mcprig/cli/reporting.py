@@ -1,0 +1,65 @@
+"""Hands a report to everything that the user asked for."""
+
+import os
+import sys
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+
+from mcprig.actions.output import write_output
+from mcprig.cli.options import Flags
+from mcprig.core.errors import UsageError
+from mcprig.core.results import Document, Exit, Report
+from mcprig.report.as_json import write_json
+from mcprig.report.console import Console
+from mcprig.report.terminal import show_report
+
+# Each is a flag, a module of `report`, and the function in it.
+_FILES = ("junit", "markdown", "html")
+
+
+def refuse_unwritable(flags: Flags) -> None:
+    """Before the run, so that no result is lost to a typing mistake."""
+    for path in (Path(flags[name]) for name in _FILES if flags[name]):
+        nearest = next(place for place in (path, *path.parents) if place.exists())
+        if path.is_dir() or (nearest != path and not nearest.is_dir()) or not os.access(nearest, os.W_OK):
+            raise UsageError("a report cannot be written there", str(path))
+
+
+def deliver(report: Report, label: str, flags: Flags) -> int:
+    code, errors = Exit.of(report.verdict, report.interrupted), Console(sys.stderr)
+    for name in _FILES:
+        try:
+            if flags[name]:
+                write_output(Path(flags[name]), _render(name, report, label))
+        except UsageError as error:
+            report.notes.append(str(error))
+            code = code or Exit.NO_VERDICT
+    if flags["as_json"]:
+        print_json(report)
+    else:
+        show_report(Console(sys.stdout), report, label, verbose=flags["verbose"])
+        sys.stdout.flush()
+    for note in report.notes:
+        errors.line(("warning: ", "yellow"), note)
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        _tell_github(report, label, flags["as_json"])
+    return code
+
+
+def print_json(document: Document | dict[str, object]) -> None:
+    write_json(document, sys.stdout.buffer)
+
+
+def _render(name: str, report: Report, label: str) -> str:
+    return str(getattr(import_module(f"mcprig.report.{name}"), name)(report, label))
+
+
+def _tell_github(report: Report, label: str, stdout_is_taken: bool) -> None:
+    from mcprig.report.github import annotations
+
+    for line in annotations(report):
+        print(line, file=sys.stderr if stdout_is_taken else sys.stdout)  # the runner reads both
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with suppress(OSError), Path(summary).open("a", encoding="utf-8") as file:
+            file.write(_render("markdown", report, label))

@@ -1,0 +1,122 @@
+"""`mcprig run`."""
+
+import signal
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mcprig.cli.options import (
+    ACCEPTANCE,
+    RATE,
+    ServerCommand,
+    is_url,
+    limits_from,
+    listed,
+    option,
+    optional_server_from,
+    report_options,
+    section,
+    server_options,
+)
+from mcprig.core.errors import UsageError
+from mcprig.core.results import Exit
+from mcprig.core.target import Command
+
+_POLL = 0.2
+
+
+class RunCommand(ServerCommand):
+    server_usage = "[PATH[::TEST]]... [URL | --config FILE | -- COMMAND...]"
+
+
+@click.command(cls=RunCommand, short_help="Run the tests in spec files.")
+@section(
+    "Options",
+    option("-k keyword", "WORDS", "Only tests with this in their name or id. Join with and, or, not."),
+    option("--tag", "TAG", "Only tests with this tag. Repeatable.", multiple=True),
+    option("--last-failed", None, "Only the tests that did not pass last time."),
+    option("--bail", None, "Stop at the first failure."),
+    option(
+        "--jobs", "N", "How many files run at once.", type=click.IntRange(1), default=1, show_default=True
+    ),
+    option("--watch", None, "Run again whenever a spec or a source file changes."),
+    option("--update-snapshots", None, "Write each snapshot's baseline anew."),
+    RATE,
+    *ACCEPTANCE,
+)
+@report_options
+@server_options
+def run(words: tuple[str, ...], **flags: Any) -> int:
+    """Run the tests in spec files, native or MCP Workbench's.
+
+    With no path it finds mcprig.yaml and *.rig.yaml. A server named here replaces the specs' own.
+
+    \b
+    Examples:
+      mcprig run
+      mcprig run tests/ -k search --junit report.xml
+      mcprig run mcprig.yaml http://127.0.0.1:8000/mcp
+    """
+    from mcprig.actions.acceptance import acceptance_of
+    from mcprig.actions.run import PreparedRun, RunOptions
+    from mcprig.actions.selection import Selection
+    from mcprig.cli.reporting import deliver, refuse_unwritable
+    from mcprig.cli.running import run_action
+
+    if flags["watch"] and flags["as_json"]:
+        raise UsageError("--json prints one document, so it cannot go with --watch")
+    refuse_unwritable(flags)
+    paths = [word for word in words if not is_url(word)]
+    options = RunOptions(
+        server=optional_server_from(flags, tuple(filter(is_url, words))),
+        selection=Selection(keyword=flags["keyword"], tags=listed(flags["tag"])),
+        limits=limits_from(flags),
+        acceptance=acceptance_of(flags["strict"], flags["ignore"], flags["baseline"]),
+        **{
+            name: flags[name]
+            for name in (
+                "last_failed",
+                "protocol",
+                "rate",
+                "jobs",
+                "bail",
+                "update_snapshots",
+                "min_coverage",
+            )
+        },
+    )
+    folders: set[Path] = set()
+
+    def once() -> int:
+        prepared = PreparedRun(paths, options)
+        targets = (server.target for server in prepared.servers.values())
+        folders.update(Path(target.cwd) for target in targets if isinstance(target, Command) and target.cwd)
+        return deliver(run_action(prepared.execute), prepared.label, flags)
+
+    return _watch(once, paths, folders) if flags["watch"] else once()
+
+
+def _watch(once: Callable[[], int], paths: list[str], folders: set[Path]) -> int:
+    from mcprig.actions.watch import stamps
+    from mcprig.report.console import Console
+
+    errors = Console(sys.stderr)
+    while True:
+        before = stamps(paths, folders)  # so that an edit during the run counts
+        try:
+            if once() == Exit.INTERRUPTED:
+                return Exit.INTERRUPTED
+        except UsageError as error:
+            errors.line(("mcprig: ", "red"), str(error))
+        before = stamps(paths, folders) | before
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        errors.line(("Watching for changes. Ctrl-C stops.", "dim"))
+        sys.stderr.flush()
+        while stamps(paths, folders) == before:
+            time.sleep(_POLL)
+        time.sleep(_POLL)  # editors and builds write several files
+        errors.line()

@@ -1,0 +1,144 @@
+"""`mcprig generate`, `convert` and `schema`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mcprig.cli.options import (
+    JSON,
+    ServerCommand,
+    limits_from,
+    listed,
+    naming_from,
+    option,
+    policy_from,
+    policy_options,
+    section,
+    server_options,
+)
+from mcprig.core.results import Exit
+
+if TYPE_CHECKING:
+    from mcprig.core.documents import Written
+
+
+@click.command(cls=ServerCommand, short_help="Write a first spec from a live server.")
+@section(
+    "Options",
+    option(
+        "-o --output",
+        "FILE",
+        "Where to write it, or - for stdout. Never over a file.",
+        default="mcprig.yaml",
+        show_default=True,
+    ),
+    option("--merge", None, "Add tests for what is new to an existing file."),
+    option(
+        "--depth",
+        "shallow|deep",
+        "Deep calls the tools, and expects what was stable.",
+        type=click.Choice(["shallow", "deep"]),
+        default="shallow",
+        show_default=True,
+    ),
+    option(
+        "--include",
+        "WHAT",
+        "Only tools, resources, prompts, or names that fit a glob. Repeatable.",
+        multiple=True,
+    ),
+    option("--exclude", "WHAT", "Not these. Repeatable.", multiple=True),
+    option(
+        "--format",
+        "native|workbench",
+        "The spec's format.",
+        type=click.Choice(["native", "workbench"]),
+        default="native",
+        show_default=True,
+    ),
+    JSON,
+)
+@policy_options
+@server_options
+def generate(words: tuple[str, ...], **flags: Any) -> int:
+    """Write a first spec from a live server.
+
+    A test whose arguments are a guess, or whose tool may not run, is skipped until you have looked at it.
+
+    \b
+    Examples:
+      mcprig generate --depth deep -- python server.py
+      mcprig generate --merge -- python server.py
+    """
+    from mcprig.actions.generate import GenerateOptions, Generator
+    from mcprig.actions.naming import name_server
+    from mcprig.cli.running import run_action
+
+    naming = naming_from(flags, words)
+    options = GenerateOptions(
+        output=_output(flags["output"]),
+        merge=flags["merge"],
+        workbench=flags["format"] == "workbench",
+        include=listed(flags["include"]),
+        exclude=listed(flags["exclude"]),
+        deep=flags["depth"] == "deep",
+        tools=policy_from(flags),
+        protocol=flags["protocol"],
+        limits=limits_from(flags),
+    )
+    return tell_written(
+        run_action(Generator(naming, name_server(naming), options).generate), flags["as_json"]
+    )
+
+
+@click.command()
+@click.argument("spec", type=Path)
+@section(
+    "Options",
+    option("-o --output", "FILE", "Where to write it. Never over a file.  [default: stdout]", default="-"),
+    JSON,
+)
+def convert(spec: Path, output: str, as_json: bool) -> int:
+    """Write an MCP Workbench spec in the native form.
+
+    \b
+    Example:
+      mcprig convert workbench.yaml -o mcprig.yaml
+    """
+    from mcprig.actions.convert import convert as action
+
+    return tell_written(action(spec, _output(output)), as_json)
+
+
+@click.command()
+def schema() -> None:
+    """Print the JSON Schema of a spec file, for editors.
+
+    \b
+    Example:
+      mcprig schema > mcprig.schema.json
+    """
+    from mcprig.report.as_json import write_json
+    from mcprig.specs.syntax import spec_schema
+
+    write_json(spec_schema(), sys.stdout.buffer)
+
+
+def _output(given: str) -> Path | None:
+    return None if given == "-" else Path(given)
+
+
+def tell_written(written: "Written", as_json: bool) -> int:
+    from mcprig.report.as_json import write_json
+    from mcprig.report.console import Console
+    from mcprig.report.written import show_written
+
+    if as_json:
+        write_json(written, sys.stdout.buffer)
+    else:
+        if not written.file:
+            sys.stdout.buffer.write(written.text.encode())
+        show_written(Console(sys.stdout if written.file else sys.stderr), written)
+    return Exit.of(written.verdict, written.interrupted)

@@ -1,0 +1,217 @@
+"""`mcprig workbench`: MCP Workbench's own flags, JSON and exit codes."""
+
+import shlex
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mcprig.cli.options import F, Flags, PositiveNumber, listed, option, section
+from mcprig.core.errors import UsageError
+from mcprig.core.limits import Limits
+from mcprig.core.policy import ToolMode, ToolPolicy
+from mcprig.core.results import Exit, Verdict
+from mcprig.core.target import Naming
+
+_PLUGINS = {"@mcp-workbench/plugin-junit": "junit", "@mcp-workbench/plugin-html-report": "html"}
+_REPORT_FILES = {"junit": "mcp-workbench-report.xml", "html": "mcp-workbench-report.html"}
+_JSON = option("--json as_json", None, "Print Workbench's JSON.")
+_LANG = option(
+    "--lang",
+    "en|ko",
+    "Accepted. Messages are in English.",
+    type=click.Choice(["en", "ko"]),
+    expose_value=False,
+)
+
+
+def _timeout(default: int) -> tuple[str, dict[str, Any]]:
+    return option(
+        "--timeout", "MS", "For one request.", type=PositiveNumber(), default=default, show_default=True
+    )
+
+
+def _connection(function: F) -> F:
+    return section(
+        "Server",
+        option(
+            "--transport",
+            "stdio|streamable-http|sse",
+            "Follows from --command or --url.",
+            type=click.Choice(["stdio", "streamable-http", "sse"]),
+        ),
+        option("--command", "PROGRAM", "The server's program."),
+        option("--args", "'A B'", "Its arguments."),
+        option("--url", "URL", "The server's URL."),
+        option("--header", "'NAME: VALUE'", "Send this header. Repeatable.", multiple=True),
+        _LANG,
+    )(function)
+
+
+def _naming(flags: Flags) -> Naming:
+    if flags["url"] and not (flags["command"] and flags["transport"] in (None, "stdio")):
+        return Naming(url=flags["url"], header=flags["header"])
+    if not flags["command"]:
+        raise UsageError("name the server with --command or --url")
+    try:
+        return Naming(command=(flags["command"], *shlex.split(flags["args"] or "")), inherit_env=True)
+    except ValueError as error:
+        raise UsageError("--args has an unclosed quote") from error
+
+
+def _exit(code: int) -> int:
+    return code if code in (Exit.PASSED, Exit.INTERRUPTED) else Exit.FAILED
+
+
+@click.group(short_help="MCP Workbench's commands, with its flags, JSON and exit codes.")
+@section("Options", _LANG)
+def workbench() -> None:
+    """MCP Workbench's commands, with its flags, JSON and exit codes.
+
+    \b
+    Example:
+      mcprig workbench run spec.yaml --tags smoke --json
+    """
+
+
+@workbench.command()
+@click.argument("spec")
+@section(
+    "Options",
+    option("--tags", "A,B", "Only tests with one of these tags."),
+    option("--ids", "A,B", "Only these tests."),
+    option("--bail", None, "Stop at the first failure."),
+    _timeout(30_000),
+    _JSON,
+    option("-v --verbose", None, "Show every assertion."),
+    option("-u --update-snapshots", None, "Write each baseline anew."),
+    option("--snapshots-dir", "DIR", "Where the baselines are.  [default: .mcp-workbench/snapshots]"),
+    option("--plugin", "NAME", "Accepted for the two reporters, which are built in.", multiple=True),
+    option("--reporter", "junit|html", "Also write this report.", type=click.Choice(list(_REPORT_FILES))),
+    option("--reporter-output", "FILE", "Where to write it."),
+    _LANG,
+)
+def run(spec: str, **flags: Any) -> int:
+    """Run one spec."""
+    from mcprig.actions.output import write_output
+    from mcprig.actions.run import RunOptions
+    from mcprig.actions.selection import Selection
+    from mcprig.actions.workbench import WorkbenchRun
+    from mcprig.cli.reporting import print_json
+    from mcprig.cli.running import run_action
+    from mcprig.report.console import Console
+    from mcprig.report.findings import show_findings
+    from mcprig.report.html import html
+    from mcprig.report.workbench import show_workbench_report, workbench_junit
+
+    for plugin in flags["plugin"]:
+        if not any(known.rpartition("/")[2] in plugin for known in _PLUGINS):
+            raise UsageError(
+                f"JavaScript plugins cannot be loaded: {plugin}. The junit and html reporters are built in."
+            )
+    options = RunOptions(
+        selection=Selection(tags=listed(flags["tags"]), ids=listed(flags["ids"])),
+        lists_deselected=True,
+        limits=Limits(timeout=flags["timeout"] / 1000),
+        bail=flags["bail"],
+        update_snapshots=flags["update_snapshots"],
+        workbench_snapshots=flags["snapshots_dir"],
+    )
+    report, document = run_action(WorkbenchRun(spec, options).execute)
+    errors = Console(sys.stderr)
+    if document is None:
+        show_findings(errors, report.findings, verbose=False)
+        return _exit(Exit.of(Verdict.FAILED, report.interrupted))
+    if flags["as_json"]:
+        print_json(document)
+    else:
+        show_workbench_report(Console(sys.stdout), document, flags["verbose"])
+    for note in report.notes:
+        errors.line(("warning: ", "yellow"), note)
+    if reporter := flags["reporter"]:
+        text = workbench_junit(document, spec) if reporter == "junit" else html(report, spec)
+        write_output(Path(flags["reporter_output"] or _REPORT_FILES[reporter]), text)
+    return _exit(Exit.of(report.verdict, report.interrupted))
+
+
+@workbench.command()
+@_connection
+@section("Options", _timeout(30_000), _JSON)
+def inspect(**flags: Any) -> int:
+    """Show what a server says of itself."""
+    from mcprig.actions.naming import name_server
+    from mcprig.actions.workbench import introduction
+    from mcprig.cli.reporting import print_json
+    from mcprig.cli.running import run_action
+    from mcprig.report.catalog import show_inspection
+    from mcprig.report.console import Console
+    from mcprig.report.reply import show_problems
+
+    server = name_server(_naming(flags))
+    inspection, document = run_action(partial(introduction, server, Limits(timeout=flags["timeout"] / 1000)))
+    if document and flags["as_json"]:
+        print_json(document)
+    else:
+        show_inspection(Console(sys.stdout), inspection, server.label, verbose=False)
+    show_problems(Console(sys.stderr), inspection)
+    return _exit(Exit.of(Verdict.PASSED if document else Verdict.FAILED, inspection.interrupted))
+
+
+@workbench.command()
+@_connection
+@section(
+    "Options",
+    _timeout(10_000),
+    option("--include", "A,B", "Only these of tools, resources and prompts."),
+    option("--exclude", "A,B", "Not these."),
+    option(
+        "--depth",
+        "shallow|deep",
+        "Deep calls the tools.",
+        type=click.Choice(["shallow", "deep"]),
+        default="shallow",
+    ),
+    option("--allow-side-effects", None, "Also run tools that are not marked readOnlyHint."),
+    option("-o --output", "FILE", "Where to write the spec."),
+    option("--stdout", None, "Print the spec."),
+    option("--overwrite", None, "Replace the file if it exists."),
+)
+def generate(**flags: Any) -> int:
+    """Write a spec from a live server."""
+    from msgspec import structs
+
+    from mcprig.actions.generate import GenerateOptions, Generator
+    from mcprig.actions.naming import name_server
+    from mcprig.cli.running import run_action
+    from mcprig.cli.specs import tell_written
+    from mcprig.core.protocol import Era
+
+    if not (flags["output"] or flags["stdout"]):
+        raise UsageError("say where the spec goes, with --output or --stdout")
+    naming = _naming(flags)
+    options = GenerateOptions(
+        output=None if flags["stdout"] else Path(flags["output"]),
+        overwrite=flags["overwrite"],
+        workbench=True,
+        include=listed(flags["include"]),
+        exclude=listed(flags["exclude"]),
+        deep=flags["depth"] == "deep",
+        tools=ToolPolicy(mode=ToolMode.RUN if flags["allow_side_effects"] else ToolMode.READ_ONLY),
+        limits=Limits(timeout=flags["timeout"] / 1000),
+    )
+    server = structs.replace(name_server(naming), era=Era.LEGACY)
+    return _exit(tell_written(run_action(Generator(naming, server, options).generate), as_json=False))
+
+
+@workbench.group()
+def plugins() -> None:
+    """Workbench's plugins."""
+
+
+@plugins.command("list")
+def list_plugins() -> None:
+    """List the reporters that are built in."""
+    for name, reporter in _PLUGINS.items():
+        click.echo(f"{name}  built in: --reporter {reporter}")

@@ -1,0 +1,199 @@
+"""What a test does and what it expects. These types are also the spec file's syntax, and its JSON Schema."""
+
+import shlex
+import sys
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Meta, Struct, UnsetType, field
+
+from mcprig.core.catalog import ListKind
+from mcprig.core.jsonvalue import JsonObject, as_object, as_words
+
+Word = Annotated[str, Meta(min_length=1)]
+Text = str | int | float  # a number stands for its digits
+Needle = Word | int | float
+Needles = Needle | Annotated[list[Needle], Meta(min_length=1)]
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+Count = Annotated[int, Meta(ge=0)]
+CommandLine = Word | Annotated[list[Text], Meta(min_length=1)]
+JsonType = Literal["string", "number", "integer", "boolean", "array", "object", "null"]
+
+
+class Strict(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    pass
+
+
+class TextMatch(Strict):
+    equals: Text | None = None
+    contains: Needles | None = None
+    not_contains: Needles | None = None
+    matches: Word | None = None
+
+
+class ErrorMatch(Strict):
+    """A tool error is an isError result. A protocol error is a JSON-RPC error."""
+
+    kind: Literal["tool", "protocol"] | None = None
+    code: int | None = None
+    contains: Needles | None = None
+    matches: Word | None = None
+    optional: bool = False
+
+
+class Comparison(Strict):
+    """All that are given must hold."""
+
+    equals: Any = UNSET
+    not_equals: Any = UNSET
+    gt: float | str | None = None
+    gte: float | str | None = None
+    lt: float | str | None = None
+    lte: float | str | None = None
+    one_of: list[Any] | None = None
+    contains: Any = UNSET
+    includes: Annotated[list[Any], Meta(min_length=1)] | None = None
+    matches: Word | None = None
+    type: JsonType | None = None
+    length: "Count | Comparison | None" = None
+    empty: bool | None = None
+    exists: bool | None = None
+    schema: Annotated[JsonObject, Meta(min_length=1)] | None = None
+    each: "Comparison | None" = None
+    some: "Comparison | None" = None
+    all: "Annotated[list[Comparison], Meta(min_length=1)] | None" = None
+
+
+PathChecks = Annotated[
+    dict[str, Comparison | list[Any] | str | float | int | bool | None], Meta(min_length=1)
+]
+
+
+class MessagesMatch(Strict):
+    count: Count | None = None
+    roles: list[Literal["user", "assistant"]] | None = None
+    user: Text | TextMatch | None = None
+    assistant: Text | TextMatch | None = None
+
+
+class NotificationMatch(Strict):
+    method: Word
+    params: JsonObject = {}
+    count: Count | None = None  # None: at least one
+
+
+class ProgressMatch(Strict):
+    min_count: Annotated[int, Meta(ge=1)] = 1
+    final: float | None = None
+    total: float | None = None
+
+
+class SnapshotMatch(Strict):
+    name: Word | None = None
+    mask: list[str] = []  # JSONPaths into the data
+    mask_text: list[Word] = []  # regular expressions, on every string
+
+
+class Expect(Strict):
+    """With no `error`, the step must succeed."""
+
+    error: bool | ErrorMatch = False
+    text: Text | TextMatch | UnsetType = UNSET
+    data: Any = UNSET
+    exact: Any = UNSET
+    paths: PathChecks | UnsetType = UNSET
+    result: PathChecks | UnsetType = UNSET
+    schema: Annotated[JsonObject, Meta(min_length=1)] | UnsetType = UNSET
+    content: list[Literal["text", "image", "audio", "resource", "resource_link"]] | UnsetType = UNSET
+    mime_type: Word | UnsetType = UNSET
+    messages: MessagesMatch | UnsetType = UNSET
+    notifications: Annotated[list[NotificationMatch], Meta(min_length=1)] | UnsetType = UNSET
+    progress: bool | ProgressMatch | UnsetType = UNSET
+    max_seconds: Seconds | UnsetType = UNSET
+    snapshot: bool | SnapshotMatch | UnsetType = UNSET
+
+
+SUCCESS = Expect()
+
+
+class Completing(Strict):
+    argument: Word
+    prompt: Word | None = None
+    resource: Word | None = None
+    value: Text = ""
+
+
+class Step(Strict):
+    """Exactly one of call, read, prompt, complete, list, request and exec."""
+
+    call: Word | None = None
+    read: Word | None = None
+    prompt: Word | None = None
+    complete: Completing | None = None
+    listing: Literal["tools", "resources", "templates", "prompts"] | None = field(default=None, name="list")
+    request: Word | None = None
+    exec: CommandLine | None = None
+    arguments: JsonObject | str | None = field(default=None, name="with")
+    unlisted: bool = False
+    server: Word | None = None
+    timeout: Seconds | None = None
+    expect: Expect | UnsetType = UNSET
+    save: dict[str, str] | None = None
+
+
+ACTIONS = ("call", "read", "prompt", "complete", "listing", "request", "exec")
+
+
+class WorkbenchStep(Step):
+    """A request with MCP Workbench's assertions, which are judged by its own path and equality rules."""
+
+    assertions: list[JsonObject] = []
+
+
+class Readiness(Strict):
+    port: Annotated[int, Meta(ge=1, le=65535)] | Word | None = None  # open on loopback
+    url: Word | None = None  # answers with a status under 500
+    log: Word | None = None  # a regular expression, on its output
+
+
+class Service(Strict):
+    """A program that runs beside the tests."""
+
+    command: CommandLine
+    ready: Readiness
+    env: dict[str, Text | bool] = {}
+    cwd: str | None = None
+    timeout: Seconds = 30.0
+
+
+def words_of(line: CommandLine) -> tuple[str, ...]:
+    """A command's words. Text is split as a shell would, and nothing in it is expanded."""
+    if isinstance(line, list):
+        return tuple(map(as_words, line))
+    return tuple(shlex.split(line.replace("\\", "\\\\") if sys.platform == "win32" else line))
+
+
+def request_of(step: Step) -> tuple[str, JsonObject | None]:
+    """The method and the params that a step sends."""
+    arguments = as_object(step.arguments)
+    if step.call is not None:
+        return "tools/call", {"name": step.call, "arguments": arguments}
+    if step.read is not None:
+        return "resources/read", {"uri": as_words(step.read)}
+    if step.prompt is not None:
+        return "prompts/get", {
+            "name": step.prompt,
+            "arguments": {name: as_words(value) for name, value in arguments.items()},
+        }
+    if asked := step.complete:
+        ref = (
+            {"type": "ref/prompt", "name": asked.prompt}
+            if asked.prompt
+            else {"type": "ref/resource", "uri": asked.resource}
+        )
+        return "completion/complete", {
+            "ref": ref,
+            "argument": {"name": asked.argument, "value": as_words(asked.value)},
+        }
+    if step.listing:
+        return ListKind[step.listing.upper()].method, None
+    return as_words(step.request), None if step.arguments is None else arguments

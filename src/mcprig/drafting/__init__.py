@@ -1,0 +1,1 @@
+"""Drafting tests from a catalog and from what a server answered. No I/O."""

@@ -1,0 +1,131 @@
+"""The tests that a catalog calls for, before any of them has been tried."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from msgspec import Struct
+
+from mcprig.core.catalog import Catalog, ListKind, is_read_only, required_arguments
+from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, compact
+from mcprig.core.policy import ToolPolicy
+from mcprig.schemas.arguments import invalid_variants
+from mcprig.schemas.examples import example_for, text_for
+from mcprig.schemas.validate import Schema
+
+TODO = "TODO"
+MOST_RESOURCES = 50
+
+
+class Draft(Struct, kw_only=True):
+    kind: ListKind
+    subject: str | None  # None for the test of a list
+    name: str
+    step: JsonObject
+    expect: JsonObject = {}
+    skip: str | None = None
+    guess: str | None = None  # what was made up. The test is skipped unless a try shows that it works.
+    is_negative: bool = False
+    is_harmless: bool = True
+    # What tries showed.
+    refused_as: str | None = None
+    content_types: list[str] = []
+
+
+def drafts_for(catalog: Catalog, kinds: Collection[ListKind], policy: ToolPolicy) -> Iterator[Draft]:
+    for kind in kinds:
+        named = catalog.named(kind)
+        if named:
+            # The order of a list may differ, and a new item breaks nobody.
+            expect = {
+                "paths": {
+                    f"$.{kind.field}[*].{kind.key}": {
+                        "includes": list(named)[:MOST_RESOURCES]
+                        if kind is ListKind.RESOURCES
+                        else list(named)
+                    }
+                }
+            }
+            yield Draft(
+                kind=kind,
+                subject=None,
+                name=f"lists its {kind.noun}s",
+                step={"list": kind.name.lower()},
+                expect=expect,
+            )
+        for number, (name, item) in enumerate(named.items()):
+            if kind is ListKind.TOOLS:
+                yield from _tool(name, item, policy)
+            elif kind is ListKind.PROMPTS:
+                yield _prompt(name, item)
+            elif kind is ListKind.TEMPLATES:
+                uri = re.sub(r"\{\W?(\w+)[^}]*\}", rf"{TODO}_\1", name)
+                yield Draft(
+                    kind=kind,
+                    subject=name,
+                    name=f"reads {name}",
+                    step={"read": uri},
+                    skip=f"{TODO}: fill in the URI",
+                )
+            elif number < MOST_RESOURCES:
+                yield Draft(kind=kind, subject=name, name=f"reads {name}", step={"read": name})
+
+
+def _tool(name: str, tool: JsonObject, policy: ToolPolicy) -> Iterator[Draft]:
+    schema = Schema(as_object(tool.get("inputSchema")))
+    example = example_for(schema)
+    arguments = (
+        example
+        if example is not None
+        else dict.fromkeys(map(as_text, as_list(schema.source.get("required"))), TODO)
+    )
+    step = {"call": name} | ({"with": arguments} if arguments else {})
+    draft = Draft(
+        kind=ListKind.TOOLS, subject=name, name=f"{name} works", step=step, is_harmless=is_read_only(tool)
+    )
+    if refusal := policy.refusal(tool):
+        draft.skip = f"{refusal}: check what it changes, then take this line out"
+    elif as_object(tool.get("execution")).get("taskSupport") == "required":
+        draft.skip = "it runs only as a task"
+    elif example is None or schema.source.get("type") != "object":
+        draft.skip = f"{TODO}: no valid arguments could be made from its inputSchema"
+    elif guessed := [
+        key
+        for key, value in example.items()
+        if _is_made_up(value, as_object(schema.source.get("properties")).get(key))
+    ]:
+        draft.guess = ", ".join(guessed)
+    yield draft
+    # A tool that does not validate would act on wrong arguments, so only read-only ones get them.
+    if example is not None and not draft.skip and draft.is_harmless:
+        for how, wrong in invalid_variants(schema, example):
+            label = how.replace('"', "")
+            step = {"call": name} | ({"with": wrong} if wrong else {})
+            yield Draft(
+                kind=ListKind.TOOLS,
+                subject=name,
+                name=f"{name} refuses a call {label}",
+                step=step,
+                expect={"error": True},
+                is_negative=True,
+            )
+
+
+def _is_made_up(value: object, schema: object) -> bool:
+    """Whether it holds the generator's own word for a text that the schema says nothing about."""
+    return (
+        text_for("") in compact(value)
+        and compact(value) not in compact(schema)
+        and '"format"' not in compact(schema)
+    )
+
+
+def _prompt(name: str, prompt: JsonObject) -> Draft:
+    arguments = {argument: text_for(argument) for argument in required_arguments(prompt)}
+    step = {"prompt": name} | ({"with": arguments} if arguments else {})
+    return Draft(
+        kind=ListKind.PROMPTS,
+        subject=name,
+        name=f"prompt {name} works",
+        step=step,
+        guess=", ".join(arguments) or None,
+    )

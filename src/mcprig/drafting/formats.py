@@ -1,0 +1,83 @@
+"""Drafts as the tests of a spec file, in the native format or in MCP Workbench's."""
+
+import re
+from collections.abc import Collection
+
+from mcprig.core.catalog import ListKind
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.templates import escaped
+from mcprig.drafting.drafts import TODO, Draft
+
+
+def skip_reason(draft: Draft) -> str | None:
+    return draft.skip or (draft.guess and f"{TODO}: give a real value for {draft.guess}") or None
+
+
+def _unique(name: str, taken: set[str]) -> str:
+    candidates = (name if number == 1 else f"{name}-{number}" for number in range(1, len(taken) + 2))
+    taken.add(free := next(candidate for candidate in candidates if candidate not in taken))
+    return free
+
+
+def native_tests(drafts: list[Draft], existing: Collection[str]) -> list[JsonObject]:
+    taken = set(existing)
+    tests = (
+        {"name": _unique(draft.name, taken), "skip": skip_reason(draft), **draft.step, "expect": draft.expect}
+        for draft in drafts
+    )
+    return [
+        {key: value if key == "name" else escaped(value) for key, value in test.items() if value}
+        for test in tests
+    ]
+
+
+def workbench_tests(drafts: list[Draft], existing: Collection[str]) -> list[JsonObject]:
+    taken, tests = set(existing), []
+    for draft in drafts:
+        if draft.kind is ListKind.TEMPLATES and draft.subject is None:
+            continue  # Workbench cannot list them
+        assertions = _assertions(draft)
+        if not assertions:
+            continue
+        noun = "resource" if draft.kind is ListKind.TEMPLATES else draft.kind.noun
+        slug = re.sub(r"[^a-z0-9]+", "-", (draft.subject or "").lower()).strip("-")
+        name = (
+            f"{noun}s-list"
+            if draft.subject is None
+            else f"{noun}-{slug}{'-invalid' if draft.is_negative else ''}"
+        )
+        reason = skip_reason(draft)
+        described = (
+            {"description": f"{draft.name} ({reason})", "skip": True}
+            if reason
+            else {"description": draft.name}
+        )
+        tests.append({"id": _unique(name, taken), **described, "act": _act(draft), "assert": assertions})
+    return tests
+
+
+def _act(draft: Draft) -> JsonObject:
+    step = draft.step
+    if "list" in step:
+        return {"method": draft.kind.method}
+    if "read" in step:
+        return {"method": "resources/read", "uri": step["read"]}
+    named = (
+        {"method": "tools/call", "tool": step["call"]}
+        if "call" in step
+        else {"method": "prompts/get", "name": step["prompt"]}
+    )
+    return named | {"args": step.get("with", {})}
+
+
+def _assertions(draft: Draft) -> list[JsonObject]:
+    if draft.is_negative:  # Workbench must be told which kind of error, and only a try shows that
+        kind = {"tool": "executionError", "protocol": "protocolError"}.get(draft.refused_as or "")
+        return [{"kind": kind, "equals": True}] if kind else []
+    assertions: list[JsonObject] = [{"kind": "status", "equals": "success"}]
+    if draft.subject is None:
+        assertions.append({"kind": "notEmpty", "path": f"$.{draft.kind.field}"})
+    elif draft.kind is ListKind.TOOLS:
+        assertions.append({"kind": "executionError", "equals": False})
+        assertions += [{"kind": "contentType", "contains": kind} for kind in draft.content_types]
+    return assertions

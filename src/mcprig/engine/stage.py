@@ -1,0 +1,160 @@
+"""The servers, services and steps of one spec file: everything that does I/O for its tests."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, cast
+
+from msgspec import structs
+
+from mcprig.core.catalog import ListKind
+from mcprig.core.evidence import Intent
+from mcprig.core.finding import Blame
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.plan import Script, Session, Suite, TestCase
+from mcprig.core.steps import Service, Step, words_of
+from mcprig.core.target import Command
+from mcprig.core.templates import ENV, Lookup, fill
+from mcprig.engine.gate import Ticket
+from mcprig.engine.helpers import Services, run_command
+from mcprig.engine.link import SessionLink
+from mcprig.engine.player import conclude, play
+from mcprig.engine.run import Run
+from mcprig.engine.setbacks import Place, Setback
+from mcprig.probes import Bench
+from mcprig.store.snapshots import Snapshots
+from mcprig.wire.answers import Answers
+from mcprig.wire.errors import NoAnswer
+
+_SURVEY_TIME = 5.0
+
+
+class Unsaved(Exception):
+    """A step needs a value that an earlier step did not get to save."""
+
+
+class Stage:
+    def __init__(self, run: Run, session: Session, suite: Suite, ticket: Ticket) -> None:
+        self._run = run
+        self._session = session
+        self._suite = suite
+        self.folder = Path(suite.file).parent
+        self.links = {
+            name: SessionLink(run, session, server, ticket) for name, server in suite.servers.items()
+        }
+        self._only = next(iter(self.links.values()))
+        self.snapshots = Snapshots(suite.snapshots, run.plan.snapshots, run.redactor)
+        self.services = Services(self.folder)
+        self.saved: JsonObject = {}  # by the file's setup
+        self._timeout = run.plan.limits.timeout or suite.timeout
+        self._declared: JsonObject = {}
+        for case in session.cases:  # a legacy connection declares its capabilities once, for all its tests
+            if isinstance(case, TestCase) and case.script:
+                self._declared |= Answers.scripted(case.script).capabilities("2025-06-18")
+        self.answer_with(None)
+
+    def answer_with(self, own: Script | None) -> None:
+        """A test's own answers are laid over the file's."""
+        script = self._session.script
+        given = (
+            {field: value for field, value in structs.asdict(own).items() if value not in (None, {})}
+            if own
+            else {}
+        )
+        script = fill(structs.replace(script, **given), _lookup({}))
+        for link in self.links.values():
+            link.answers = Answers.scripted(
+                structs.replace(script, capabilities=self._declared | script.capabilities)
+            )
+            if link.current:
+                link.current.peer.answers = link.answers
+
+    async def start(self, services: Services, wanted: Sequence[Service], place: Place) -> None:
+        for index, service in enumerate(wanted):
+            try:
+                await services.start(fill(service, _lookup({})))
+            except Setback as setback:
+                raise setback.at((*place, index)) from None
+
+    async def perform(
+        self, steps: Sequence[Step], place: Place, saved: JsonObject, case: TestCase | None = None
+    ) -> None:
+        for index, step in enumerate(steps):
+            self.snapshots.default_name = "-".join(
+                map(str, (case.id if case else "file", *place[-1:], index + 1))
+            )
+            try:
+                await self.step(step, saved, case, has_references=True)
+            except Setback as setback:
+                raise setback.at((*place, index)) from None
+
+    async def step(self, step: Step, saved: JsonObject, case: TestCase | None, has_references: bool) -> None:
+        if has_references:
+            step = self._filled(step, saved)
+        timeout = step.timeout or (case and case.timeout) or self._timeout
+        if step.exec is not None:
+            observed = await run_command(
+                step.exec, self.folder, timeout or self._run.plan.limits.request_seconds
+            )
+            observed.baselines = self.snapshots
+            conclude(step, observed, saved)
+            return
+        link = self.links.get(step.server or (case and case.server) or "", self._only)
+        try:
+            await play(step, link, timeout, self.snapshots, saved)
+        except NoAnswer as error:
+            if link.current:
+                await Bench(link, self._run.plan, self._run.settings[link.name].schemas).recover(
+                    link.current, error
+                )
+            raise
+
+    def _filled(self, step: Step, saved: JsonObject) -> Step:
+        if step.exec is not None:  # split first, so that a saved value stays one word whatever is in it
+            step = structs.replace(step, exec=list(words_of(step.exec)))
+        step = cast(Step, fill(step, _lookup(saved)))
+        if step.arguments is not None and not isinstance(step.arguments, dict):
+            message, fix = (
+                "`with` is not a mapping once its value is filled in",
+                "Save an object, or write the mapping out.",
+            )
+            raise Setback.one("expect-save", message, fix, Blame.TEST).at(("with",))
+        return step
+
+    async def restore(self) -> None:
+        """A new process has lost what the file's setup told the last one."""
+        gone = [link for link in self.links.values() if isinstance(link.target, Command) and not link.is_open]
+        for index, step in enumerate(self._suite.setup if gone else ()):
+            if step.exec is None and self.links.get(step.server or "", self._only) in gone:
+                try:
+                    await self.step(step, self.saved, None, has_references=True)
+                except Setback as setback:
+                    raise setback.at(("setup", index)) from None
+
+    async def disconnect(self, patience: float) -> None:
+        for link in self.links.values():
+            if patience and link.is_open and link.name not in self._run.surveyed:
+                self._run.surveyed.add(link.name)
+                await self._survey(link)
+        await asyncio.gather(*(link.close(patience) for link in self.links.values()))
+
+    async def _survey(self, link: SessionLink) -> None:
+        """Learn what there was to test, for the coverage."""
+        client = await link.client()
+        for kind in (ListKind.TOOLS, ListKind.RESOURCES, ListKind.PROMPTS):
+            if client.identity.declares(kind.capability) and not link.catalog.has_listed(kind):
+                await client.listing(
+                    kind, Intent.COVERAGE, min(_SURVEY_TIME, self._run.plan.limits.request_seconds)
+                )
+
+
+def _lookup(saved: JsonObject) -> Lookup:
+    def value_of(name: str) -> Any:
+        if name.startswith(ENV):
+            return os.environ[name.removeprefix(ENV)]
+        if name not in saved:
+            raise Unsaved(name)
+        return saved[name]
+
+    return value_of

@@ -1,0 +1,183 @@
+"""Runs the tests of one spec file, each between its setup and its teardown, and reports them."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from time import monotonic
+
+from mcprig.core.events import TrialFinished, TrialStarted
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.plan import Session, Suite, TestCase
+from mcprig.core.results import Verdict
+from mcprig.core.steps import Step
+from mcprig.engine.gate import Ticket
+from mcprig.engine.helpers import Services
+from mcprig.engine.marking import Attempt, Marker
+from mcprig.engine.run import Run
+from mcprig.engine.setbacks import Place, Setback
+from mcprig.engine.stage import Stage, Unsaved
+from mcprig.wire.errors import CannotOpen, WireError
+
+_CLEAN_UP_TIME = 5.0  # after Ctrl-C
+_STOPS = (Setback, WireError)
+
+
+class SuiteRunner:
+    def __init__(self, run: Run, session: Session, suite: Suite) -> None:
+        self._run = run
+        self._session = session
+        self._suite = suite
+        self._ticket = Ticket(run.gate)
+        self._stage = Stage(run, session, suite, self._ticket)
+        self._marker = Marker(run, session, suite, self._stage.links.values())
+        self._is_set_up = False
+        self._blocker: str | None = None  # why no further test can run
+
+    async def run(self) -> None:
+        run, marker = self._run, self._marker
+        cases = [case for case in self._session.cases if isinstance(case, TestCase)]
+        last = next((case for case in reversed(cases) if not case.skip), None)
+        try:
+            await self._ticket.take()
+            is_stopped = run.has_bailed
+            for case in cases:
+                if case.skip or is_stopped:
+                    run.emit(
+                        marker.unattempted(
+                            case, Verdict.SKIPPED, case.skip or "not run, after a failure with --bail"
+                        )
+                    )
+                elif self._blocker:
+                    run.emit(marker.unattempted(case, Verdict.ERROR, f"not run, because {self._blocker}"))
+                else:
+                    run.emit(await self._trial(case, case is last))
+                    is_stopped = run.has_bailed
+        finally:
+            await self._after_interruption()
+            self._ticket.leave()
+
+    async def _trial(self, case: TestCase, is_last: bool) -> TrialFinished:
+        run, marker, stage = self._run, self._marker, self._stage
+        run.emit(TrialStarted(self._session.id, run.redactor.text(case.name)))
+        attempt = Attempt(case, [], [], [])
+        written = len(stage.snapshots.written)
+        await self._attempt(attempt)
+        if attempt.stops:
+            await asyncio.sleep(0)  # its stderr may be one turn of the loop behind its answer
+            self._look_at_services(attempt, stage.services)
+        attempt.snapshots_written = len(stage.snapshots.written) - written
+        if self._suite.isolate and not is_last:
+            await stage.disconnect(self._session.exit_patience)
+        finished = marker.mark(attempt)
+        if run.plan.bail and finished.result.verdict in (Verdict.FAILED, Verdict.ERROR):
+            run.has_bailed = True
+        if is_last or run.has_bailed or self._blocker:
+            await self._wrap_up(attempt)
+            finished = marker.mark(attempt)  # the last trial owns what happens as the session closes
+        return finished
+
+    async def _attempt(self, attempt: Attempt) -> None:
+        suite, stage, case = self._suite, self._stage, attempt.case
+        if (suite.setup or not self._is_set_up) and not await self._set_up_file(attempt):
+            return
+        saved = dict(stage.saved)
+        services = Services(stage.folder) if case.services else None
+        own: Place = ("tests", case.index)
+        is_setup = True
+        began = monotonic()
+        try:
+            if case.script:
+                stage.answer_with(case.script)
+            if services:
+                await stage.start(services, case.services, (*own, "services"))
+            if suite.before_each or case.setup:
+                await stage.perform(suite.before_each, ("before_each",), saved, case)
+                await stage.perform(case.setup, (*own, "setup"), saved, case)
+            is_setup = False
+            if case.is_inline:
+                stage.snapshots.default_name = case.id
+                await stage.step(case.steps[0], saved, case, case.has_references)
+            else:
+                await stage.perform(case.steps, (*own, "steps"), saved, case)
+        except _STOPS as stop:
+            if isinstance(stop, Setback) and case.is_inline and not is_setup:
+                stop.at(own)
+            self._note(attempt, stop, "setup" if is_setup else None)
+            if services:
+                self._look_at_services(attempt, services)
+        finally:
+            attempt.duration = monotonic() - began
+            if case.teardown or suite.after_each:
+                await self._tear_down(attempt, case.teardown, (*own, "teardown"), saved, case)
+                await self._tear_down(attempt, suite.after_each, ("after_each",), saved, case)
+            if services:
+                await services.stop()
+            if case.script:
+                stage.answer_with(None)
+
+    async def _set_up_file(self, attempt: Attempt) -> bool:
+        suite, stage = self._suite, self._stage
+        try:
+            if self._is_set_up:
+                await stage.restore()
+            else:
+                self._is_set_up = True
+                await stage.start(stage.services, suite.services, ("services",))
+                await stage.perform(suite.setup, ("setup",), stage.saved)
+        except _STOPS as stop:
+            self._blocker = "the file's setup failed"
+            self._note(attempt, stop, "setup")
+            return False
+        return True
+
+    def _note(self, attempt: Attempt, stop: Setback | WireError, phase: str | None) -> None:
+        attempt.stops.append((stop, phase))
+        if isinstance(stop, CannotOpen):
+            self._blocker = "the server could not be started or reached"
+
+    def _look_at_services(self, attempt: Attempt, services: Services) -> None:
+        """A test that failed while its service was down says nothing about the server."""
+        try:
+            services.check()
+        except Setback as setback:
+            if not any(str(stop) == str(setback) for stop, _ in attempt.stops):
+                attempt.stops = [(setback, "setup")]
+
+    async def _tear_down(
+        self,
+        attempt: Attempt | None,
+        steps: Sequence[Step],
+        place: Place,
+        saved: JsonObject,
+        case: TestCase | None = None,
+    ) -> None:
+        """Every step is tried, whatever became of those before it."""
+        task = asyncio.current_task()
+        for index, step in enumerate(steps):
+            if step.exec is None and self._blocker:
+                continue
+            try:
+                with suppress(Unsaved, TimeoutError):  # with nothing saved there is nothing to undo
+                    async with asyncio.timeout(_CLEAN_UP_TIME if task and task.cancelling() else None):
+                        await self._stage.step(step, saved, case, has_references=True)
+            except _STOPS as stop:
+                if attempt:
+                    self._note(
+                        attempt, stop.at((*place, index)) if isinstance(stop, Setback) else stop, "teardown"
+                    )
+
+    async def _wrap_up(self, attempt: Attempt | None) -> None:
+        stage = self._stage
+        try:
+            if self._is_set_up:
+                self._is_set_up = False
+                await self._tear_down(attempt, self._suite.teardown, ("teardown",), stage.saved)
+            await stage.disconnect(self._session.exit_patience if attempt else 0)
+        finally:
+            await stage.services.stop()
+
+    async def _after_interruption(self) -> None:
+        try:
+            await self._wrap_up(None)
+        finally:
+            await self._stage.disconnect(0)

@@ -1,0 +1,76 @@
+"""What a step got back, in the views that expectations use."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import msgspec
+from msgspec import UNSET, Struct
+
+from mcprig.core.catalog import ListKind
+from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, as_words, compact, objects_in
+
+_HAS_BLOCKS = ("tools/call", "resources/read", "exec")
+_LISTS = {kind.method: kind for kind in ListKind}
+
+
+class Baselines(Protocol):
+    def exchange(self, name: str | None, value: Any, *, bare: bool = False) -> tuple[Any, Any]:
+        """The baseline to hold `value` against, and `value` as it would be stored."""
+
+
+class Observed(Struct, gc=False):
+    method: str  # or "exec"
+    result: JsonObject | None
+    error: JsonObject | None = None
+    duration: float = 0.0
+    notifications: Sequence[JsonObject] = ()
+    is_raw: bool = False  # the data is the whole result, and isError is only a field of it
+    baselines: Baselines | None = None
+
+    @property
+    def is_tool_error(self) -> bool:
+        return not self.is_raw and self.result is not None and self.result.get("isError") is True
+
+    @property
+    def blocks(self) -> list[JsonObject]:
+        result = self.result or {}
+        if "messages" in result:
+            return objects_in([message.get("content") for message in objects_in(result["messages"])])
+        return objects_in(result.get("content") or result.get("contents"))
+
+    @property
+    def text(self) -> str:
+        if self.result is None:
+            return as_words((self.error or {}).get("message", ""))
+        if kind := _LISTS.get(self.method):
+            return "\n".join(map(kind.name_of, objects_in(self.result.get(kind.field))))
+        if self.method == "completion/complete":
+            return "\n".join(map(as_text, as_list(as_object(self.result.get("completion")).get("values"))))
+        if self.method in _HAS_BLOCKS or self.method == "prompts/get":
+            return text_of(self.blocks)
+        return compact(self.result)
+
+    @property
+    def data(self) -> Any:
+        """UNSET if there is none."""
+        if self.result is None:
+            return self.error
+        if self.is_raw or self.method not in _HAS_BLOCKS:
+            return self.result
+        if "structuredContent" in self.result:
+            return self.result["structuredContent"]
+        return parsed(self.text)
+
+
+def text_of(blocks: list[JsonObject]) -> str:
+    texts = [
+        block["text"] if "text" in block else as_object(block.get("resource")).get("text") for block in blocks
+    ]
+    return "\n".join([text for text in texts if type(text) is str])
+
+
+def parsed(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError):
+        return UNSET

@@ -1,0 +1,41 @@
+"""`mcprig diff`, for a terminal."""
+
+from mcprig.core.documents import Difference, TokenChange
+from mcprig.core.results import Verdict
+from mcprig.core.text import count
+from mcprig.report.console import Console
+from mcprig.report.findings import show_diff, show_findings
+
+
+def show_difference(console: Console, difference: Difference) -> None:
+    if difference.verdict is not Verdict.PASSED and difference.tokens is None and not difference.changes:
+        show_findings(console, difference.findings, verbose=False)
+        console.line(("NOT COMPARED", "yellow"), "  the server could not be listed whole")
+        return
+    for change in difference.changes:
+        mark = ("breaking  ", "red") if change.breaking else ("safe      ", "green")
+        console.line(
+            mark, (" ".join(filter(None, [change.what, change.subject])), "bold"), f"  {change.message}"
+        )
+        show_diff(console, change.diff, 12)
+    if difference.changes:
+        console.line()
+    safe = len(difference.changes) - difference.breaking
+    counts = (
+        f"{count(difference.breaking, 'breaking change')}, {safe:,} safe"
+        if difference.changes
+        else "no changes"
+    )
+    headline = ("PASSED", "green") if difference.verdict is Verdict.PASSED else ("FAILED", "red")
+    console.line(headline, "  ", " · ".join(filter(None, [counts, _tokens(difference.tokens)])))
+
+
+def _tokens(tokens: TokenChange | None) -> str:
+    if tokens is None:
+        return ""
+    over = (
+        f", over the limit of {tokens.limit:,}"
+        if tokens.limit is not None and tokens.new > tokens.limit
+        else ""
+    )
+    return f"tools cost about {tokens.new:,} tokens ({tokens.new - tokens.old:+,}, estimated){over}"

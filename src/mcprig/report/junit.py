@@ -1,0 +1,90 @@
+"""JUnit XML."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from mcprig.core.finding import Level
+from mcprig.core.results import Report, TrialResult, Verdict
+from mcprig.core.text import printable
+from mcprig.report.wording import as_plain_text, by_trial
+
+_TAGS = {
+    Verdict.FAILED: "failure",
+    Verdict.ERROR: "error",
+    Verdict.INCONCLUSIVE: "error",
+    Verdict.SKIPPED: "skipped",
+}
+
+
+def xml_text(text: object) -> str:
+    """XML 1.0 cannot hold control characters, even escaped."""
+    return printable(str(text)).replace("\ufffe", "\ufffd").replace("\uffff", "\ufffd")
+
+
+def element(parent: Element, tag: str, text: str | None = None, **attributes: object) -> Element:
+    child = SubElement(
+        parent, tag, {name: xml_text(value) for name, value in attributes.items() if value is not None}
+    )
+    child.text = text and xml_text(text)
+    return child
+
+
+def finished(root: Element) -> str:
+    """Adds the counts and times, which follow from the test cases."""
+    for group in (*root, root):
+        cases = list(group.iter("testcase"))
+        group.set("tests", str(len(cases)))
+        for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+            group.set(attribute, str(sum(case.find(tag) is not None for case in cases)))
+        group.set("time", f"{sum(float(case.get('time', 0)) for case in cases):.3f}")
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def junit(report: Report, label: str) -> str:
+    root, findings = Element("testsuites", name=xml_text(f"mcprig {report.command}")), by_trial(report)
+    suites: dict[str, Element] = {}
+
+    def suite_for(name: str) -> Element:
+        if name not in suites:
+            suites[name] = element(root, "testsuite", name=name)
+            properties = element(suites[name], "properties")
+            element(properties, "property", name="mcprig.format", value=report.format)
+            for noun, reach in report.coverage.kinds.items():
+                element(
+                    properties, "property", name=f"coverage.{noun}s", value=f"{reach.used}/{reach.listed}"
+                )
+                element(properties, "property", name=f"untouched.{noun}s", value=", ".join(reach.unused))
+        return suites[name]
+
+    for result in report.results:
+        group = _group_of(result)
+        case = element(
+            suite_for(group),
+            "testcase",
+            name=result.name,
+            classname=group,
+            file=result.file,
+            line=result.line,
+            time=f"{result.duration_ms / 1000:.3f}",
+        )
+        own = findings.get(result.id, [])
+        text = "\n\n".join(map(as_plain_text, own))
+        if tag := _TAGS.get(result.verdict):
+            element(
+                case, tag, text, message=result.reason, type=own[0].rule if own and tag != "skipped" else None
+            )
+        elif text:
+            element(case, "system-out", text)
+    # What fails a run without failing a trial must not read as green.
+    for finding in report.findings:
+        if not finding.trials and finding.level is Level.ERROR:
+            case = element(suite_for(label), "testcase", name=finding.rule, classname=label, time="0")
+            element(case, "failure", as_plain_text(finding), message=finding.message, type=finding.rule)
+    if report.verdict is Verdict.INCONCLUSIVE and not report.summary.inconclusive:
+        case = element(suite_for(label), "testcase", name="the run", classname=label, time="0")
+        element(case, "error", message="it was interrupted" if report.interrupted else "nothing was tested")
+    return finished(root)
+
+
+def _group_of(result: TrialResult) -> str:
+    return result.file or result.case.partition("::")[0]

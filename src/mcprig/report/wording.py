@@ -1,0 +1,86 @@
+"""Sentences that every form of a report shares."""
+
+from collections import Counter
+
+from mcprig.core.finding import Finding, Level
+from mcprig.core.results import Report, Verdict
+from mcprig.core.text import count, seconds, some_of
+
+
+def headline(report: Report) -> str:
+    if report.interrupted:
+        return "INTERRUPTED"
+    return report.verdict.upper() if report.verdict in (Verdict.PASSED, Verdict.FAILED) else "NO VERDICT"
+
+
+def tally_line(report: Report) -> str:
+    summary, tools = report.summary, report.coverage.tools
+    levels = Counter(finding.level for finding in report.findings if not finding.suppressed)
+    shown = (Level.ERROR, Level.WARNING) if report.command == "check" else (Level.WARNING,)
+    findings = [count(levels[level], level) for level in shown if levels[level]]
+    findings += [f"{report.suppressed:,} accepted"] if report.suppressed else []
+    if report.command == "check":
+        trials = f"{summary.passed:,} of {count(summary.total - summary.skipped, 'trial')} passed"
+    else:
+        counts = {
+            "failed": summary.failed,
+            "passed": summary.passed,
+            "undecided": summary.error + summary.inconclusive,
+            "skipped": summary.skipped,
+        }
+        trials = ", ".join(f"{number:,} {word}" for word, number in counts.items() if number) or "no tests"
+    called = f"{tools.used:,} of {count(tools.listed, 'tool')} called" if report.servers else ""
+    parts = [", ".join(findings), trials] if report.command == "check" else [trials, ", ".join(findings)]
+    return " · ".join(filter(None, [*parts, called, seconds(report.duration_ms / 1000)]))
+
+
+def untouched(report: Report, most: int) -> list[str]:
+    """The coverage: what no trial used."""
+    return [
+        f"{len(reach.unused):,} of {count(reach.listed, noun)} untouched: {some_of(reach.unused, most)}"
+        for noun, reach in report.coverage.kinds.items()
+        if reach.unused
+    ]
+
+
+def place_of(finding: Finding) -> str:
+    return f"{finding.file}:{finding.line}" if finding.file else ""
+
+
+def details(finding: Finding) -> dict[str, str]:
+    """A finding's fields by label, in the order in which they are read."""
+    others = [
+        f"{other.subject}: {other.message}" if other.subject else other.message for other in finding.also[:20]
+    ]
+    fields = {
+        "diff": finding.diff and f"- expected, + actual\n{finding.diff}",
+        "also": "\n".join(others),
+        "sent": finding.request,
+        "frame": finding.frame,
+        "stderr": finding.stderr,
+        "fix": finding.fix,
+        "spec": finding.spec,
+        "reproduce": finding.reproduce,
+    }
+    return {label: text for label, text in fields.items() if text}
+
+
+def as_plain_text(finding: Finding) -> str:
+    head = " ".join(filter(None, [finding.level, finding.rule, finding.subject, place_of(finding)]))
+    return "\n".join(
+        [head, finding.message, *(f"{label}: {text}" for label, text in details(finding).items())]
+    )
+
+
+def by_trial(report: Report) -> dict[str, list[Finding]]:
+    found: dict[str, list[Finding]] = {}
+    for finding in report.findings:
+        for trial in finding.trials if finding.level is not Level.INFO else ():
+            found.setdefault(trial, []).append(finding)
+    return found
+
+
+def worth_showing(report: Report) -> list[Finding]:
+    return [
+        finding for finding in report.findings if not finding.suppressed and finding.level is not Level.INFO
+    ]

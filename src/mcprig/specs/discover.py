@@ -1,0 +1,47 @@
+"""Finding spec files, and reading one in whichever format it has."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from mcprig.core.errors import UsageError
+from mcprig.specs.native import read_native
+from mcprig.specs.source import Source
+from mcprig.specs.spec import Spec
+
+_EXTENSIONS = (".yaml", ".yml", ".json")
+_NAMES = tuple(f"mcprig{extension}" for extension in _EXTENSIONS)
+_ENDINGS = tuple(f".rig{extension}" for extension in _EXTENSIONS)
+_NOT_OURS = frozenset(
+    {"node_modules", "__pycache__", "__snapshots__", "site-packages", "venv", "target", "vendor"}
+)
+
+
+def project_files(folder: Path) -> Iterator[Path]:
+    """Every file under `folder`, in order, outside hidden folders and other people's packages."""
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_OURS)
+        yield from (Path(parent, name) for name in sorted(files))
+
+
+def spec_files(given: Path) -> list[Path]:
+    if not given.is_dir():
+        return [given]
+    found = [path for path in project_files(given) if path.name in _NAMES or path.name.endswith(_ENDINGS)]
+    if not found:
+        raise UsageError(
+            f"there is no mcprig.yaml or *.rig.yaml in {given.absolute()}. `mcprig generate` writes one."
+        )
+    return found
+
+
+def read_spec(path: Path, workbench_snapshots: str | None = None) -> Spec:
+    return spec_in(Source(path), workbench_snapshots)
+
+
+def spec_in(source: Source, workbench_snapshots: str | None = None) -> Spec:
+    if "apiVersion" not in source.document:
+        return read_native(source)
+    from mcprig.specs.workbench import read_workbench
+
+    return read_workbench(source, workbench_snapshots)

@@ -1,0 +1,250 @@
+"""Reads mcprig's own spec format. Whatever can be seen to be wrong is refused here, before anything runs."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import UNSET, to_builtins
+
+from mcprig.core.errors import did_you_mean
+from mcprig.core.jsonvalue import JsonObject, as_list, compact
+from mcprig.core.plan import DEFAULT_SERVER, Script, Suite, TestCase, sampling_result
+from mcprig.core.results import FORMAT, newer_format
+from mcprig.core.steps import Step
+from mcprig.core.templates import ENV, fill, references
+from mcprig.specs.lines import Place
+from mcprig.specs.source import Source
+from mcprig.specs.spec import NamedServer, Spec
+from mcprig.specs.step_checks import Fault, command_faults, service_faults, step_faults
+from mcprig.specs.syntax import ClientEntry, Header, ServerEntry, TestEntry
+
+_HOOKS = ("setup", "before_each", "after_each", "teardown")
+_STEP_KEYS = ("call", "read", "prompt", "complete", "list", "request", "exec", "with", "expect", "save")
+
+
+def read_native(source: Source) -> Spec:
+    return _Reader(source).read()
+
+
+class _Reader:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._folder = source.path.parent
+        self._has_references = "${" in source.text
+        self._server_names: list[str] = []
+
+    def read(self) -> Spec:
+        source = self._source
+        raw = {key: value for key, value in source.document.items() if not key.startswith("x-")}
+        if isinstance(version := raw.get("version"), int) and version > FORMAT:
+            raise source.error(newer_format(version, source.path).message, ["version"])
+        header = source.convert(raw, Header)
+        servers = self._servers(header)
+        self._server_names = list(servers)
+        variables: dict[str, Place] = {}
+        self._check_services(header, raw, (), variables)
+        self._note_variables(raw.get("client"), ("client",), set(), variables)
+        saved: set[str] = set()
+        for hook in _HOOKS:
+            # What `setup` and `before_each` save, the tests see. What comes after sees it too.
+            known = saved if hook in ("setup", "before_each") else set(saved)
+            self._check_steps(getattr(header, hook), raw.get(hook), (hook,), known, variables)
+        suite = Suite(
+            file=source.path.as_posix(),
+            snapshots=str(self._folder / "__snapshots__" / source.path.stem),
+            timeout=header.timeout,
+            isolate=header.isolate == "test",
+            services=header.services,
+            **{hook: getattr(header, hook) for hook in _HOOKS},
+        )
+        spec = Spec(
+            source=source,
+            suite=suite,
+            servers=servers,
+            script=self._script(header.client) or Script(),
+            tests=[],
+            rate=header.tools.rate if header.tools else None,
+            variables=variables,
+        )
+        for index, entry in enumerate(header.tests):
+            for test in self._rows(entry, index) if type(entry) is dict and "cases" in entry else (entry,):
+                spec.tests.append(self._test(test, index, saved, spec))
+        refuse_duplicates(spec)
+        return spec
+
+    def _servers(self, header: Header) -> dict[str, NamedServer]:
+        if header.server is not None and header.servers:
+            raise self._source.error("give either `server` or `servers`", ["servers"])
+        servers = {}
+        for name, given in ({DEFAULT_SERVER: header.server} if header.server else header.servers).items():
+            place = ("server",) if header.server else ("servers", name)
+            is_url = isinstance(given, str) and given.startswith(("http://", "https://"))
+            entry = (
+                given
+                if isinstance(given, ServerEntry)
+                else ServerEntry(url=given)
+                if is_url
+                else ServerEntry(command=given)
+            )
+            if sum(way is not None for way in (entry.command, entry.url, entry.config)) != 1:
+                raise self._source.error("a server has exactly one of `command`, `url` and `config`", place)
+            self._refuse(command_faults(entry.command, ()) if entry.command else (), place)
+            servers[name] = NamedServer(entry, place)
+        return servers
+
+    def _rows(self, entry: JsonObject, index: int) -> Iterator[JsonObject]:
+        """A table's test once for each row, with the row's values in place."""
+        rows = self._source.convert({"cases": entry["cases"]}, TestEntry, ("tests", index)).cases or []
+        template = {key: value for key, value in entry.items() if key != "cases"}
+        used = {name for _, name in references(template)}
+        for number, row in enumerate(rows):
+            if unused := [column for column in row if column not in used]:
+                message = f"the column {unused[0]!r} is never used.{did_you_mean(unused[0], used)}"
+                raise self._source.error(message, ("tests", index, "cases", number, unused[0]))
+            test: JsonObject = fill(template, defaultdict(lambda: UNSET, row).__getitem__, final=False)
+            for key in ("name", "id"):
+                if key in test and test[key] == template[key]:
+                    test[key] = f"{test[key]} [{number + 1}]"
+            yield test
+
+    def _test(self, raw: Any, index: int, saved: set[str], spec: Spec) -> TestCase:
+        source, place = self._source, ("tests", index)
+        entry = source.convert(raw, TestEntry, place)
+        if (name := entry.id if entry.name is None else entry.name) is None:
+            raise source.error("a test needs a `name`", place)
+        case = TestCase(
+            id=str(name if entry.id is None else entry.id),
+            name=str(name),
+            line=source.lines.of_tests[index],
+            index=index,
+            steps=entry.steps or (entry,),
+            is_inline=entry.steps is None,
+            has_references=self._has_references and "${" in compact(raw),
+            tags=entry.tags or (),
+            skip=_reason(entry.skip, "skipped in the spec"),
+            xfail=_reason(entry.xfail, "expected to fail"),
+            timeout=entry.timeout,
+            server=entry.server,
+            script=self._script(entry.client),
+            services=entry.services or (),
+            setup=entry.setup or (),
+            teardown=entry.teardown or (),
+        )
+        variables: dict[str, Place] = {}
+        known = set(saved)
+        if entry.services or entry.client:
+            self._check_services(entry, raw, place, variables)
+            self._note_variables(raw.get("client"), (*place, "client"), set(), variables)
+        if entry.setup:
+            self._check_steps(entry.setup, raw["setup"], (*place, "setup"), known, variables, entry.server)
+        if entry.steps is None:
+            self._check_step(entry, raw, place, known, variables, None)
+        elif stray := next((key for key in _STEP_KEYS if key in raw), None):
+            raise source.error(f"a test with `steps` has `{stray}` inside one of them", (*place, stray))
+        else:
+            self._check_steps(entry.steps, raw["steps"], (*place, "steps"), known, variables, entry.server)
+        if all(step.exec for step in case.steps):
+            raise source.error("the test never speaks to the server, so it checks nothing of it", place)
+        if entry.teardown:
+            self._check_steps(
+                entry.teardown, raw["teardown"], (*place, "teardown"), known, variables, entry.server
+            )
+        if variables:
+            spec.test_variables[case.id] = variables
+        return case
+
+    def _check_steps(
+        self,
+        steps: Sequence[Step],
+        raw: Any,
+        place: Place,
+        known: set[str],
+        variables: dict[str, Place],
+        server: str | None = None,
+    ) -> None:
+        for index, step in enumerate(steps):
+            self._check_step(step, raw[index], (*place, index), known, variables, server)
+
+    def _check_step(
+        self,
+        step: Step,
+        raw: Any,
+        place: Place,
+        known: set[str],
+        variables: dict[str, Place],
+        server: str | None,
+    ) -> None:
+        self._refuse(step_faults(step), place)
+        name, names = step.server or server, self._server_names
+        if name not in names if name else len(names) > 1 and not step.exec:
+            problem = (
+                f"there is no server {name!r}.{did_you_mean(name, names)}" if name else "say which `server`."
+            )
+            raise self._source.error(f"{problem} The spec has: {', '.join(names)}", (*place, "server"))
+        if raw.get("expect") == {}:
+            raise self._source.error(
+                "`expect` is empty. Leave it out to check only that it succeeds.", (*place, "expect")
+            )
+        if self._has_references:
+            self._note_variables({key: raw[key] for key in _STEP_KEYS if key in raw}, place, known, variables)
+        known.update(step.save or ())
+
+    def _check_services(
+        self, holder: Header | TestEntry, raw: JsonObject, place: Place, variables: dict[str, Place]
+    ) -> None:
+        for index, service in enumerate(holder.services or ()):
+            self._refuse(service_faults(service), (*place, "services", index))
+        self._note_variables(as_list(raw.get("services")), (*place, "services"), set(), variables)
+
+    def _note_variables(self, raw: Any, place: Place, known: set[str], variables: dict[str, Place]) -> None:
+        for inner, name in references(raw) if self._has_references else ():
+            if name.startswith(ENV):
+                variables.setdefault(name.removeprefix(ENV), (*place, *inner))
+            elif name not in known:
+                hint = (
+                    did_you_mean(name, known)
+                    or f" Write ${{env:{name}}} for a variable, or $${{ for a plain ${{."
+                )
+                raise self._source.error(f"no earlier step saves {name!r}.{hint}", (*place, *inner))
+
+    def _refuse(self, faults: Iterable[Fault], place: Place) -> None:
+        for inner, message in faults:
+            raise self._source.error(message, (*place, *inner))
+
+    def _script(self, client: ClientEntry | None) -> Script | None:
+        if client is None:
+            return None
+        roots = [
+            _root(root, self._folder)
+            if isinstance(root, str)
+            else {"uri": root.uri} | ({"name": root.name} if root.name else {})
+            for root in client.roots or ()
+        ]
+        answer = client.elicitation
+        return Script(
+            roots=None if client.roots is None else roots,
+            sampling=None if client.sampling is None else sampling_result(client.sampling),
+            elicitation={"action": "accept"} | to_builtins(answer) if answer else None,
+            capabilities=client.capabilities,
+            info=client.info,
+        )
+
+
+def _root(given: str, folder: Path) -> JsonObject:
+    if "://" in given or "${" in given:
+        return {"uri": given}
+    path = (folder / given).resolve()
+    return {"uri": path.as_uri(), "name": path.name}
+
+
+def _reason(given: bool | str, default: str) -> str | None:
+    return default if given is True else given or None
+
+
+def refuse_duplicates(spec: Spec) -> None:
+    first: dict[str, TestCase] = {}
+    for case in spec.tests:
+        if (earlier := first.setdefault(case.id, case)) is not case:
+            message = f"the test on line {earlier.line} has the id {case.id!r} too. Give one another `id`."
+            raise spec.source.error(message, ("tests", case.index))

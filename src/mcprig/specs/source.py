@@ -1,0 +1,114 @@
+"""A spec file that has been parsed, and errors that point into it."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import inspect
+
+from mcprig.core.errors import UsageError, did_you_mean
+from mcprig.core.jsonvalue import JsonObject, as_list
+from mcprig.specs.files import read_text
+from mcprig.specs.lines import LineFinder, Place
+from mcprig.specs.yaml_text import load_yaml
+
+T = TypeVar("T")
+_WORDS = {
+    "str": "text",
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "array": "a list",
+    "object": "a mapping",
+    "null": "nothing",
+}
+
+
+class Source:
+    def __init__(self, path: Path, wanted: str = "a spec: a mapping with `server` and `tests`") -> None:
+        self.path = path
+        self.text = read_text(path)
+        document = load_yaml(self.text, path)
+        if not isinstance(document, dict):
+            raise UsageError(f"it is not {wanted}", str(path), 1)
+        self.document: JsonObject = document
+
+    @cached_property
+    def lines(self) -> LineFinder:
+        return LineFinder(self.text, len(as_list(self.document.get("tests"))))
+
+    def error(self, message: str, place: Place) -> UsageError:
+        return UsageError(message, str(self.path), self.lines.of(place))
+
+    def convert(self, value: Any, shape: type[T], place: Place = ()) -> T:
+        try:
+            return msgspec.convert(value, shape)
+        except msgspec.ValidationError as error:
+            complaint, _, where = str(error).partition(" - at ")
+        inner, holder = _follow(where.strip("`"), value, inspect.type_info(shape), complaint)
+        name = next((f"`{key}`" for key in reversed((*place, *inner)) if isinstance(key, str)), "the spec")
+        if unknown := re.search(r"unknown field `(.*)`", complaint):
+            known = (
+                [field.encode_name for field in holder.fields]
+                if isinstance(holder, inspect.StructType)
+                else []
+            )
+            hint = did_you_mean(unknown[1], known) or f" The keys here are: {', '.join(known)}."
+            raise self.error(f"unknown key {unknown[1]!r}.{hint}", (*place, *inner, unknown[1]))
+        raise self.error(_reworded(complaint, name, holder), (*place, *inner))
+
+
+def _reworded(complaint: str, name: str, shape: inspect.Type | None) -> str:
+    if missing := re.search(r"missing required field (`.*`)", complaint):
+        return f"{name} needs the key {missing[1]}"
+    if "of length >= 1" in complaint:
+        return f"{name} is empty, so it would do or check nothing"
+    if isinstance(shape, inspect.LiteralType) and (given := re.search(r"enum value (.*)", complaint)):
+        choices = list(map(str, shape.values))
+        hint = did_you_mean(given[1].strip("'"), choices) or f" Use one of: {', '.join(choices)}."
+        return f"{name} cannot be {given[1]}.{hint}"
+    if types := re.fullmatch(r"Expected `(.*)`, got `(.*)`", complaint):
+        wanted = " or ".join(_WORDS.get(word, word) for word in types[1].split(" | ") if word != "null")
+        hint = " Put it in quotes." if "str" in types[1] and types[2] in ("int", "float", "bool") else ""
+        return f"{name} takes {wanted}, not {_WORDS.get(types[2], types[2])}.{hint}"
+    return f"{name}: {complaint[0].lower()}{complaint[1:].replace('`', '')}"
+
+
+def _follow(
+    where: str, value: Any, shape: inspect.Type | None, complaint: str
+) -> tuple[list[str | int], inspect.Type | None]:
+    """The keys that lead to msgspec's place, and the type there. It writes a mapping's key as `[...]`."""
+    keys: list[str | int] = []
+    steps = re.findall(r"\.(\w+)|\[(\d+)\]|\[\.\.\.\]", where)
+    for field, index in steps:
+        shape = _narrowed(shape, value)
+        key: str | int
+        if isinstance(shape, inspect.StructType):
+            key, shape = field, next(each.type for each in shape.fields if each.encode_name == field)
+        elif isinstance(shape, inspect.DictType):
+            unknown = re.search(r"unknown field `(.*)`", complaint)
+            suspects = (
+                name for name, member in value.items() if unknown and repr(unknown[1]) in repr(member)
+            )
+            key, shape = next(suspects, next(iter(value))), shape.value_type
+            if not unknown and len(value) > 1:
+                return keys, None
+        else:
+            key, shape = int(index), getattr(shape, "item_type", None)
+        keys.append(key)
+        value = value[key]
+    return keys, _narrowed(shape, value)
+
+
+def _narrowed(shape: inspect.Type | None, value: Any) -> inspect.Type | None:
+    """The member of a union that `value` was read as."""
+    while isinstance(shape, inspect.Metadata):
+        shape = shape.type
+    if not isinstance(shape, inspect.UnionType):
+        return shape
+    kinds: tuple[type, ...] = (inspect.ListType,) if isinstance(value, list) else (inspect.LiteralType,)
+    if isinstance(value, dict):
+        kinds = (inspect.StructType, inspect.DictType)
+    return next((member for each in shape.types if isinstance(member := _narrowed(each, value), kinds)), None)

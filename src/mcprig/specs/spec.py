@@ -1,0 +1,34 @@
+"""A spec file, read and checked: the same whichever format it was written in."""
+
+from msgspec import Struct, structs
+
+from mcprig.core.plan import Script, Suite, TestCase
+from mcprig.core.protocol import Era
+from mcprig.core.target import Server
+from mcprig.specs.lines import Place
+from mcprig.specs.source import Source
+from mcprig.specs.syntax import ServerEntry
+
+
+class NamedServer(Struct):
+    entry: ServerEntry  # with its references to variables, which only a run that uses it needs
+    place: Place
+    offer: str | None = None
+
+    def speaking(self, server: Server) -> Server:
+        """`server`, to be spoken to as this entry says. That holds for one from the command line too."""
+        protocol = self.entry.protocol
+        era = Era(protocol) if protocol in tuple(Era) else None
+        return structs.replace(server, era=era, revision=None if era else protocol, offer=self.offer)
+
+
+class Spec(Struct, kw_only=True):
+    source: Source
+    suite: Suite
+    servers: dict[str, NamedServer]
+    script: Script
+    tests: list[TestCase]
+    rate: float | None = None
+    variables: dict[str, Place] = {}  # of the environment, that the file needs outside its tests
+    test_variables: dict[str, dict[str, Place]] = {}  # and those that each test needs
+    is_workbench: bool = False

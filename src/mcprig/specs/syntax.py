@@ -1,0 +1,120 @@
+"""The keys of a native spec file. Steps and expectations are in `core.steps`."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.steps import CommandLine, Seconds, Service, Step, Strict, Text, Word
+
+Protocol = Literal["legacy", "modern", "2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"]
+
+
+class AuthEntry(Strict):
+    bearer: Word
+
+
+class ServerEntry(Strict):
+    """One of command, url and config."""
+
+    command: CommandLine | None = None
+    args: list[Text] = []
+    env: dict[str, Text | bool] = {}
+    env_file: Word | None = None
+    inherit_env: bool = False
+    cwd: Word | None = None
+    url: Word | None = None
+    headers: dict[str, Text] = {}
+    auth: AuthEntry | None = None
+    transport: Literal["http", "sse"] | None = None
+    proxy: Word | None = None
+    ca_cert: Word | None = None
+    config: Word | None = None
+    name: Word | None = None
+    inputs: dict[str, Text] = {}
+    protocol: Protocol | None = None
+
+
+class Root(Strict):
+    uri: Word
+    name: str | None = None
+
+
+class Elicitation(Strict):
+    action: Literal["accept", "decline", "cancel"] = "accept"
+    content: JsonObject | None = None
+
+
+class ClientEntry(Strict):
+    """Answers to what the server may ask."""
+
+    roots: list[Word | Root] | None = None
+    sampling: str | JsonObject | None = None
+    elicitation: Elicitation | None = None
+    capabilities: dict[str, JsonObject] = {}
+    info: JsonObject | None = None
+
+
+class ToolsEntry(Strict):
+    """Which tools may run when mcprig chooses the call. A call that a test names always runs."""
+
+    mode: Literal["read-only", "run", "none"] = "read-only"
+    allow: list[Word] = []
+    deny: list[Word] = []
+    rate: Annotated[float, Meta(gt=0)] | None = None
+
+
+class TestEntry(Step):
+    """One step written in place, or `steps`."""
+
+    name: Word | int | None = None
+    id: Word | int | None = None
+    description: str | None = None
+    tags: list[Word] | None = None
+    skip: bool | Word = False
+    xfail: bool | Word = False
+    cases: Annotated[list[JsonObject], Meta(min_length=1)] | None = None
+    client: ClientEntry | None = None
+    services: list[Service] | None = None
+    setup: list[Step] | None = None
+    steps: Annotated[list[Step], Meta(min_length=1)] | None = None
+    teardown: list[Step] | None = None
+
+
+class Header(Strict):
+    tests: Annotated[list[Any], Meta(min_length=1)]
+    schema: str | None = msgspec.field(default=None, name="$schema")
+    version: int = 1
+    server: Word | ServerEntry | None = None
+    servers: dict[str, Word | ServerEntry] = {}
+    client: ClientEntry | None = None
+    tools: ToolsEntry | None = None
+    timeout: Seconds | None = None
+    isolate: Literal["file", "test"] = "file"
+    services: list[Service] = []
+    setup: list[Step] = []
+    teardown: list[Step] = []
+    before_each: list[Step] = []
+    after_each: list[Step] = []
+
+
+def spec_schema() -> JsonObject:
+    """For editors. Keys that start with `x-` are free, to hold YAML anchors."""
+    (root, test), definitions = msgspec.json.schema_components([Header, TestEntry])
+    header = definitions.pop(root["$ref"].rpartition("/")[2])
+    # A table's test may have ${…} where any type is due, so only its rows can be described.
+    table = {
+        "type": "object",
+        "required": ["cases"],
+        "properties": {"cases": {"type": "array", "minItems": 1}},
+    }
+    header["properties"]["tests"]["items"] = {"anyOf": [test, table]}
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    return {
+        "$schema": dialect,
+        **header,
+        "title": "mcprig spec",
+        "patternProperties": {"^x-": {}},
+        "$defs": definitions,
+    }

@@ -1,0 +1,252 @@
+"""Reads MCP Workbench specs. Unknown keys are ignored, as there, except where that hides a mistake."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+from mcprig.core.errors import did_you_mean
+from mcprig.core.jsonvalue import JsonObject, as_list, is_number
+from mcprig.core.plan import DEFAULT_SERVER, Script, Suite, TestCase, sampling_result
+from mcprig.core.protocol import LEGACY, MODERN
+from mcprig.core.steps import Text, Word, WorkbenchStep
+from mcprig.core.templates import escaped
+from mcprig.expect import workbench_paths
+from mcprig.specs.native import refuse_duplicates
+from mcprig.specs.source import Source
+from mcprig.specs.spec import NamedServer, Spec
+from mcprig.specs.step_checks import Fault, regex_faults, schema_faults
+from mcprig.specs.syntax import ServerEntry
+
+API_VERSION = "mcp-workbench.dev/v0alpha1"
+SNAPSHOTS = ".mcp-workbench/snapshots"
+_SILENT = "MCP Workbench would pass this without checking it."
+# For each kind: the keys that it needs, and those that it may have.
+_KEYS = {
+    "status": (("equals",), ()),
+    "protocolError": (("equals",), ()),
+    "executionError": (("equals",), ()),
+    "jsonpath": (("path",), ("notEmpty", "equals", "contains", "matches")),
+    "contains": (("value",), ("path",)),
+    "equals": (("value",), ("path",)),
+    "notEmpty": ((), ("path",)),
+    "count": ((), ("path", "equals", "min", "max")),
+    "contentType": ((), ("equals", "contains")),
+    "schema": (("schema",), ("path",)),
+    "outputSchemaValid": ((), ("equals",)),
+    "snapshot": ((), ("name", "ignorePaths")),
+}
+_REMARKS = ("kind", "label", "description", "message", "comment", "note")
+_NEEDS = {
+    "tools/call": ("tool",),
+    "resources/read": ("uri",),
+    "prompts/get": ("name",),
+    "completion/complete": ("ref", "argument"),
+}
+
+
+class _Server(Struct, kw_only=True, rename="camel"):
+    transport: Literal["stdio", "streamable-http", "sse"] | None = None
+    command: str | None = None
+    args: list[Text] | None = None
+    env: dict[str, Text | bool] | None = None
+    cwd: str | None = None
+    url: str | None = None
+    headers: dict[str, Text] | None = None
+    headers_from_env: dict[str, str] | None = None
+
+
+class _Client(Struct, kw_only=True, rename="camel"):
+    client_info: JsonObject | None = None
+    capabilities: JsonObject | None = None
+    protocol_version: str | None = None
+
+
+class _Fixtures(Struct, kw_only=True):
+    roots: list[JsonObject] | None = None
+    sampling: JsonObject | None = None
+    elicitation: JsonObject | None = None
+
+
+class _Act(Struct, kw_only=True):
+    method: Literal[
+        "ping",
+        "tools/list",
+        "resources/list",
+        "prompts/list",
+        "tools/call",
+        "resources/read",
+        "prompts/get",
+        "completion/complete",
+    ]
+    tool: str | None = None
+    uri: str | None = None
+    name: str | None = None
+    args: JsonObject | None = None
+    ref: JsonObject | None = None
+    argument: JsonObject | None = None
+    cursor: str | None = None
+
+
+class _Test(Struct, kw_only=True):
+    id: Word
+    description: Text | None = None
+    skip: bool | None = None
+    tags: list[Text] | None = None
+    act: _Act
+    assertions: list[JsonObject] | None = field(default=None, name="assert")
+
+
+class _File(Struct, kw_only=True, rename="camel"):
+    api_version: Literal["mcp-workbench.dev/v0alpha1"]
+    server: _Server
+    client: _Client | None = None
+    fixtures: _Fixtures | None = None
+    tests: Annotated[list[_Test], Meta(min_length=1)]
+
+
+def read_workbench(source: Source, snapshots: str | None = None) -> Spec:
+    file = source.convert(source.document, _File)
+    client = file.client or _Client()
+    spec = Spec(
+        source=source,
+        suite=Suite(file=source.path.as_posix(), snapshots=snapshots or SNAPSHOTS),
+        servers={DEFAULT_SERVER: _server(file.server, client.protocol_version, source)},
+        script=_script(client, file.fixtures or _Fixtures()),
+        tests=[_test(test, index, source) for index, test in enumerate(file.tests)],
+        is_workbench=True,
+    )
+    refuse_duplicates(spec)
+    return spec
+
+
+def _server(server: _Server, revision: str | None, source: Source) -> NamedServer:
+    is_stdio = server.transport == "stdio" or (server.transport is None and not server.url)
+    if not (server.command if is_stdio else server.url):
+        raise source.error(f"the server needs `{'command' if is_stdio else 'url'}`", ["server"])
+    if is_stdio:
+        words = escaped([server.command, *(server.args or ())])
+        entry = ServerEntry(
+            command=words, env=escaped(server.env or {}), cwd=escaped(server.cwd) or None, inherit_env=True
+        )
+    else:
+        from_env = {
+            name: f"${{env:{variable}}}" for name, variable in (server.headers_from_env or {}).items()
+        }
+        entry = ServerEntry(url=escaped(server.url), headers=escaped(server.headers or {}) | from_env)
+    entry.protocol = "modern" if revision in MODERN else "legacy"
+    return NamedServer(entry, ("server",), revision if revision in LEGACY else None)
+
+
+def _script(client: _Client, fixtures: _Fixtures) -> Script:
+    declared = ({} if fixtures.roots is None else {"roots": {"listChanged": False}}) | (
+        client.capabilities or {}
+    )
+    return Script(
+        roots=escaped(fixtures.roots),
+        sampling=fixtures.sampling and escaped(sampling_result(fixtures.sampling)),
+        elicitation=escaped(fixtures.elicitation)
+        or ({"action": "decline"} if "elicitation" in declared else None),
+        capabilities=declared,
+        info={"name": "mcp-workbench", "version": "0.1.0"} | (client.client_info or {}),
+    )
+
+
+def _test(test: _Test, index: int, source: Source) -> TestCase:
+    act, place = test.act, ("tests", index)
+    for key in _NEEDS.get(act.method, ()):
+        if getattr(act, key) is None:
+            raise source.error(f"{act.method} needs `{key}`", (*place, "act"))
+    raw = source.document["tests"][index]
+    if test.assertions is None and (misspelt := [key for key in raw if did_you_mean(key, ["assert"])]):
+        raise source.error(
+            f"unknown key {misspelt[0]!r}. Did you mean 'assert'? {_SILENT}", (*place, misspelt[0])
+        )
+    for number, assertion in enumerate(test.assertions or ()):
+        for inner, message in _assertion_faults(assertion, test.id):
+            raise source.error(message, (*place, "assert", number, *inner))
+    params_of: dict[str, JsonObject] = {
+        "tools/call": {"name": act.tool, "arguments": act.args or {}},
+        "resources/read": {"uri": act.uri},
+        "prompts/get": {"name": act.name, "arguments": act.args or {}},
+        "completion/complete": {"ref": act.ref, "argument": act.argument},
+    }
+    params = params_of.get(act.method) or ({} if act.cursor is None else {"cursor": act.cursor})
+    return TestCase(
+        id=test.id,
+        name=test.id,
+        line=source.lines.of_tests[index],
+        index=index,
+        steps=(
+            WorkbenchStep(request=act.method, arguments=params or None, assertions=test.assertions or []),
+        ),
+        tags=list(map(str, test.tags or ())),
+        skip="skipped in the spec" if test.skip else None,
+    )
+
+
+def _assertion_faults(assertion: JsonObject, test_id: str) -> Iterator[Fault]:
+    kind = assertion.get("kind")
+    if not isinstance(kind, str) or kind not in _KEYS:
+        hint = did_you_mean(str(kind), _KEYS) or f" The kinds are: {', '.join(_KEYS)}."
+        yield ("kind",), f"there is no assertion kind {kind!r}.{hint}"
+        return
+    needed, optional = _KEYS[kind]
+    for key in needed:
+        if key not in assertion:
+            yield (), f"a {kind} assertion needs `{key}`"
+    operators = [key for key in optional if key != "path"]
+    unknown = [key for key in assertion if key not in (*needed, *optional, *_REMARKS)]
+    if unknown and operators and not any(key in assertion for key in operators):
+        hint = did_you_mean(unknown[0], operators) or f" Use {', '.join(operators)}."
+        yield (unknown[0],), f"{kind} has no key {unknown[0]!r}.{hint} {_SILENT}"
+    yield from _value_faults(kind, assertion)
+    for path in (assertion.get("path", ""), *as_list(assertion.get("ignorePaths"))):
+        try:
+            workbench_paths.parse(path)
+        except (ValueError, TypeError, AttributeError) as error:
+            why = error if isinstance(error, ValueError) else "a path is text"
+            yield (
+                ("path",),
+                f"the path {path!r} can never match in Workbench's syntax: {why}.",
+            )
+    name = assertion.get("name", test_id) if kind == "snapshot" else ""
+    if (
+        not isinstance(name, str)
+        or name.startswith(("/", "\\"))
+        or ".." in name.replace("\\", "/").split("/")
+    ):
+        yield ("name",), f"the snapshot name {name!r} would leave the snapshots folder"
+
+
+def _value_faults(kind: str, assertion: JsonObject) -> Iterator[Fault]:
+    equals: Any = assertion.get("equals")
+    if kind == "status" and equals not in ("success", "error"):
+        yield (
+            ("equals",),
+            f"status equals success or error, not {equals!r}. MCP Workbench would take it for error.",
+        )
+    if kind in ("protocolError", "executionError", "outputSchemaValid") and not isinstance(
+        assertion.get("equals", True), bool
+    ):
+        yield ("equals",), f"{kind} equals true or false"
+    if kind == "count":
+        bounds = [assertion[key] for key in ("equals", "min", "max") if key in assertion]
+        if not bounds or not all(map(is_number, bounds)):
+            yield (), f"count needs a number for equals, min or max. {_SILENT}"
+    if kind == "jsonpath" and "matches" in assertion:
+        pattern = assertion["matches"]
+        yield from (
+            regex_faults(pattern, ("matches",))
+            if isinstance(pattern, str)
+            else [(("matches",), "`matches` takes text")]
+        )
+    if kind == "schema":
+        schema = assertion["schema"]
+        yield from (
+            schema_faults(schema, ("schema",))
+            if isinstance(schema, dict)
+            else [(("schema",), "`schema` takes a mapping")]
+        )
+    if not isinstance(assertion.get("ignorePaths", []), list):
+        yield ("ignorePaths",), "`ignorePaths` takes a list"

@@ -1,0 +1,90 @@
+"""YAML 1.2 to plain JSON data, quickly and within limits."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml_rs
+
+from mcprig.core.errors import UsageError
+from mcprig.core.limits import MEGABYTE
+
+_MOST_ALIASED_NODES = 1_000_000
+_MOST_ALIASED_BYTES = 256 * MEGABYTE
+# The parser recurses on these, and would overflow its stack.
+_TOO_DEEP = re.compile(r"- (?: *[-?:] ){200}|\? (?: *[-?:] ){200}")
+_DEEPEST_INDENT = "\n" + " " * 1000
+# The parser reads 1_000, 0b1 and -0x1 as numbers, and the core schema reads them as strings. A mark in the
+# middle keeps them strings, and is taken out of every string afterwards.
+_NOT_A_CORE_NUMBER = re.compile(r"(?<![\w\\&*])[-+.]*(?:\d[\d.]*(?=_)|0(?=[bBXO]))|(?<![\w\\])[-+]0(?=[xo])")
+_MAY_HAVE_ONE = re.compile(r"_(?<=\d_)|0[bBXOxo]")
+_MARK = "\U000f0f0f"
+_NOT_FINITE = re.compile(rb"\.(?:inf|nan)\b", re.IGNORECASE)
+
+
+def load_yaml(text: str, path: Path) -> Any:
+    if _DEEPEST_INDENT in text or (
+        ("- - " in text or "? " in text or "-  " in text) and _TOO_DEEP.search(text)
+    ):
+        raise UsageError("it is nested too deeply", str(path))
+    is_marked = _MAY_HAVE_ONE.search(text) is not None
+    try:
+        document = yaml_rs.loads(
+            _NOT_A_CORE_NUMBER.sub(rf"\g<0>{_MARK}", text) if is_marked else text,
+            parse_datetime=False,
+            alias_limits=yaml_rs.AliasLimits(max_total_replayed_events=_alias_budget(text)),
+        )
+        encoded = msgspec.json.encode(document)  # also makes strings of keys such as 200
+    except yaml_rs.YAMLDecodeError as error:
+        raise _explain(str(error).replace(_MARK, ""), text, path) from None
+    except (TypeError, RecursionError):
+        raise UsageError(
+            "a key is not text or a number (quote true, false and null), or it is nested too deeply",
+            str(path),
+        ) from None
+    if isinstance(document, list) and (second := list(re.finditer(r"^---", text, re.MULTILINE))):
+        raise UsageError(
+            "it holds more than one YAML document", str(path), text.count("\n", 0, second[-1].start()) + 1
+        )
+    if b"null" in encoded and len(_NOT_FINITE.findall(text.encode())) and _has_infinity(document):
+        raise UsageError("JSON has no .inf or .nan", str(path))
+    return msgspec.json.decode(encoded.replace(_MARK.encode(), b"") if is_marked else encoded)
+
+
+def _has_infinity(value: Any) -> bool:
+    members = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return value - value != 0 if isinstance(value, float) else any(map(_has_infinity, members))
+
+
+def _alias_budget(text: str) -> int:
+    """Each alias copies what it names, so the longest string decides how many copies fit in memory."""
+    if "&" not in text or "*" not in text:
+        return _MOST_ALIASED_NODES
+    plain = yaml_rs.loads(
+        text.replace("*", "x"), parse_datetime=False, duplicate_key_policy=yaml_rs.DuplicateKeyPolicy.LastWins
+    )
+    longest = max(
+        map(len, re.findall(r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\"""", repr(plain))), default=1
+    )
+    return min(_MOST_ALIASED_NODES, _MOST_ALIASED_BYTES // longest)
+
+
+def _explain(complaint: str, text: str, path: Path) -> UsageError:
+    if complaint.startswith("duplicate mapping key"):
+        from mcprig.specs.lines import duplicate_key_line
+
+        key = complaint.partition(": ")[2]
+        return UsageError(
+            f"the key {key} is there twice. Remove or rename one.", str(path), duplicate_key_line(text)
+        )
+    if "alias" in complaint and "limit" in complaint:
+        return UsageError("its aliases expand to too much data", str(path))
+    line = re.search(r"at line (\d+)", complaint)
+    reason = complaint.rpartition("\n")[2]
+    hint = (
+        " Inside { } or [ ], quote a value that has ${…}, [ ] or a comma."
+        if line and "${" in complaint
+        else ""
+    )
+    return UsageError(f"it is not valid YAML: {reason}.{hint}", str(path), int(line[1]) if line else None)

@@ -1,0 +1,1 @@
+"""What mcprig keeps on disk: the history of runs, and snapshot baselines."""

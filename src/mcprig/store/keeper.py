@@ -1,0 +1,95 @@
+"""Stores a run's events as they come. Trouble with the disk costs the history, never the run."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec import structs
+
+from mcprig.core.catalog import ListKind
+from mcprig.core.errors import UsageError
+from mcprig.core.events import Event, RunFinished, RunStarted, TrialFinished
+from mcprig.core.evidence import Listing
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.results import Verdict
+from mcprig.core.secrets import Redactor
+from mcprig.store.history import UNAVAILABLE, History, home
+from mcprig.store.records import RunHeader, StoredTrial, stored
+
+_BATCH_SECONDS = 0.1
+
+
+class Keeper:
+    def __init__(self, command: str, label: str, redactor: Redactor) -> None:
+        self._command = command
+        self._label = label
+        self._redactor = redactor
+        self._history: History | None = None
+        self._batch: list[StoredTrial] = []
+        self._timer: asyncio.TimerHandle | None = None
+        self._failing: set[str] = set()
+        self._tools: JsonObject = {}
+        self.warning: str | None = None
+
+    def __call__(self, event: Event) -> None:
+        if type(event) is TrialFinished and self._history:
+            self._batch.append(stored(event, self._redactor))
+            for record in event.evidence:
+                if type(record) is Listing and record.kind is ListKind.TOOLS:
+                    self._tools |= {ListKind.TOOLS.name_of(tool): tool for tool in record.items}
+            self._timer = self._timer or asyncio.get_running_loop().call_later(
+                _BATCH_SECONDS, self._try, self._flush
+            )
+        elif type(event) is RunStarted:
+            sessions = [session.id for session in event.plan.sessions]
+            self._header = RunHeader(
+                id=event.run,
+                started=time.time(),
+                command=self._command,
+                label=self._label,
+                folder=str(Path.cwd()),
+                pid=os.getpid(),
+                sessions=sessions,
+            )
+            self._try(self._begin)
+        elif type(event) is RunFinished:
+            self._header.report = structs.replace(
+                event.report, results=[], findings=[f for f in event.report.findings if not f.trials]
+            )
+            self._try(self._finish)
+
+    def _begin(self) -> None:
+        self._history = History()
+        self._history.begin(self._header)
+        self._failing = self._history.failing(self._header.folder)
+
+    def _flush(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        batch, self._batch, self._timer = self._batch, [], None
+        if self._history and batch:
+            tests = [trial.result for trial in batch if trial.result.file]
+            good = (Verdict.PASSED, Verdict.SKIPPED)
+            failed = [result.case for result in tests if result.verdict not in good]
+            mended = [
+                result.case
+                for result in tests
+                if result.case in self._failing and result.verdict is Verdict.PASSED
+            ]
+            self._history.append(self._header, batch, failed, mended)
+
+    def _finish(self) -> None:
+        self._flush()
+        if self._history:
+            self._history.finish(self._header, self._redactor.data(self._tools))
+            self._history.close()
+
+    def _try(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except (*UNAVAILABLE, UsageError) as error:
+            self._history = None
+            reason = getattr(error, "strerror", None) or error
+            self.warning = f"this run is not kept in {home()}: {reason}. MCPRIG_HOME can name another folder."

@@ -1,0 +1,60 @@
+"""What the history keeps of a run. Everything here has been redacted."""
+
+from msgspec import Struct
+
+from mcprig.core.events import TrialFinished
+from mcprig.core.evidence import Ended, Frame, Stderr
+from mcprig.core.finding import Finding
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.limits import MEGABYTE
+from mcprig.core.results import Report, TrialResult
+from mcprig.core.secrets import Redactor
+
+LONGEST_FRAME = MEGABYTE
+SENT, SENT_FOR_US, RECEIVED, STDERR, PROCESS = ">", "?", "<", "!", "*"
+Line = tuple[float, str, bytes]  # seconds, one of the marks above, and what crossed
+
+
+class StoredTrial(Struct, gc=False):
+    session: str
+    result: TrialResult
+    findings: list[Finding]
+    lines: list[Line]
+
+
+class RunHeader(Struct, kw_only=True):
+    id: str
+    started: float
+    command: str
+    label: str
+    folder: str
+    pid: int
+    sessions: list[str]
+    # Once it has ended. The results and findings are in its trials.
+    report: Report | None = None
+
+
+class StoredRun(Struct):
+    header: RunHeader
+    trials: list[StoredTrial]  # in plan order
+    tools: dict[str, JsonObject]
+
+
+def stored(event: TrialFinished, redactor: Redactor) -> StoredTrial:
+    lines: list[Line] = []
+    for record in event.evidence:
+        if type(record) is Frame:
+            mark = RECEIVED if not record.sent else SENT_FOR_US if record.intent else SENT
+            lines.append((record.at, mark, record.raw))
+        elif type(record) is Stderr:
+            lines.append((record.at, STDERR, record.text.encode()))
+        elif type(record) is Ended:
+            lines.append((record.at, PROCESS, record.how.encode()))
+    if redactor:
+        lines = [(at, mark, redactor.raw(raw)) for at, mark, raw in lines]
+    return StoredTrial(
+        event.session,
+        event.result,
+        event.findings,
+        [(at, mark, raw[:LONGEST_FRAME]) for at, mark, raw in lines],
+    )
