@@ -10,7 +10,7 @@ from pathlib import Path
 import mcprig
 
 MCPRIG = [str(Path(sys.executable).with_name("mcprig"))]
-TRIVIAL = [sys.executable, str(Path(__file__).with_name("trivial_server.py"))]
+TRIVIAL = [sys.executable, str(Path(__file__).absolute().with_name("trivial_server.py"))]
 
 compileall.compile_dir(Path(mcprig.__file__).parent, quiet=1)  # as pip does when it installs
 

@@ -14,6 +14,6 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setenv(
         "no_proxy", ",".join(filter(None, ["127.0.0.1,localhost", os.environ.get("no_proxy")]))
     )
-    for name in ("FORCE_COLOR", "NO_COLOR"):
+    for name in ("FORCE_COLOR", "NO_COLOR", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "MCPRIG_HOME"):
         monkeypatch.delenv(name, raising=False)
     return tmp_path

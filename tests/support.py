@@ -10,6 +10,7 @@ import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from textwrap import dedent, indent
 
 import psutil
 import pytest
@@ -36,6 +37,9 @@ class Finished:
 
     def findings(self, rule=None):
         return [finding for finding in self.json["findings"] if rule in (None, finding["rule"])]
+
+    def by_name(self):
+        return {result["name"]: result["verdict"] for result in self.json["results"]}
 
     def verdicts(self):
         return {result["id"]: result["verdict"] for result in self.json["results"]}
@@ -69,6 +73,15 @@ def _peak_memory(process):
     finally:
         process.terminate()
     return peak
+
+
+def write_spec(tests, server=("both", "interactive"), name="mcprig.yaml", head=""):
+    """A native spec for a test server. Its first test is on line 3 if there is no `head`."""
+    entry = f"server: {{command: {json.dumps(command(*server))}}}\n" if server else ""
+    Path(name).parent.mkdir(exist_ok=True)
+    text = f"{entry}{dedent(head)}tests:\n{indent(dedent(tests).strip(), '  ')}\n"
+    Path(name).write_text(text, encoding="utf-8")
+    return Path(name)
 
 
 def command(eras="both", *variants):

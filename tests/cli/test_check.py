@@ -185,8 +185,24 @@ def test_a_slow_start_is_no_fault_even_with_a_short_timeout():
     assert (run.code, run.findings()) == (0, [])
 
 
-def test_a_server_that_runs_only_once_at_a_time_passes():
-    run = mcprig("check", "--json", *stdio("both", "one_at_a_time"))
+def test_a_server_that_answers_discovery_only_to_say_that_it_is_legacy():
+    run = mcprig("check", "--json", *stdio("legacy", "discovers_as_legacy"))
+    assert (run.code, run.findings(), run.json["servers"][0]["protocol"]) == (0, [], "2025-11-25")
+    assert (
+        "2026-07-28"
+        not in mcprig("inspect", "--json", "--revisions", *stdio("legacy", "discovers_as_legacy")).json[
+            "revisions"
+        ]
+    )
+
+
+def test_a_probe_that_does_not_apply_is_no_pass():
+    assert mcprig("check", "--probe", "origin", *stdio()).code == 3
+
+
+@pytest.mark.parametrize("variant", ["one_at_a_time", "locks_when_first_used"])
+def test_a_server_that_runs_only_once_at_a_time_passes(variant):
+    run = mcprig("check", "--json", *stdio("both", variant))
     assert (run.code, run.findings(), len(run.json["servers"])) == (0, [], 2)
 
 
@@ -205,6 +221,8 @@ def test_a_signal_ends_everything_and_reports_what_had_finished(number, variant,
     with subprocess.Popen([*MCPRIG, *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         awaited = b"tools/list" if variant == "freezes_when_listing" else b"initialize"
         wait_until(lambda: Path("received").exists() and awaited in Path("received").read_bytes())
+        process.send_signal(number)
+        wait_until(lambda: len(processes_in(folder)) < 9)  # then a second one, in the middle of the clean-up
         process.send_signal(number)
         out, err = process.communicate(timeout=20)
 

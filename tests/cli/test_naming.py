@@ -58,6 +58,7 @@ def test_a_hosts_config_file():
         (["--header", "no colon", "http://127.0.0.1:1/"], "Name: value"),
         (["http://127.0.0.1:port/"], "not a valid http"),
         (["--ca-cert", "/etc/passwd", "https://127.0.0.1:1/"], "no PEM certificate"),
+        (["--config", "~no-such-user/x.json"], "No such file"),
         (["--config", "missing.json"], "No such file"),
         (["--timeout", "nan", *SERVER], "above 0"),
         (["--protocol", "2025", *SERVER], "2025-11-25"),

@@ -33,6 +33,14 @@ def test_other_names(name):
     [
         ([("Authorization", "Bearer abcd1234")], [], {"abcd1234"}),
         ([("Authorization", "Basic dTpwYXNzd29yZDE=")], [], {"dTpwYXNzd29yZDE=", "password1"}),
+        ([("Authorization", "ApiKey abcd1234"), ("DB_PWD", "efgh5678")], [], {"abcd1234", "efgh5678"}),
+        ([], ["--header=X-Api-Key:abcd1234", "--env=TOKEN=efgh5678"], {"abcd1234", "efgh5678"}),
+        ([], ["sh", "-c", "KEY=abcd1234 exec server --token 'efgh5678'"], {"abcd1234", "efgh5678"}),
+        (
+            [],
+            ["db://me:a/b@cd1234@host/x", "http://host:8080/@scope/name", "--no-auth", "/srv/data"],
+            {"a/b@cd1234"},
+        ),
         ([("API_KEY", "short"), ("REGION", "eu-central-1")], [], set()),
         ([("DATABASE_URL", "postgres://me:p%40ssword1@db/x")], [], {"p%40ssword1", "p@ssword1"}),
         ([("HEADERS", '{"Authorization": "Bearer abcd1234", "Version": "2022-06-28"}')], [], {"abcd1234"}),

@@ -115,7 +115,7 @@ def endless_empty_pages(server):
     _paging_for_ever(server, lambda number: [])
 
 
-@fault("within-limits", "error", "MB for one request")
+@fault("within-limits", "error", "64 MB in one trial")
 def endless_large_pages(server):
     _paging_for_ever(server, lambda number: [{"name": f"prompt_{number}", "description": "x" * 2**20}])
 
@@ -222,3 +222,30 @@ def direction_override(server):
         "prompts/get",
         lambda result: "all" in str(result) and result.update(description="\u202egpj.exe"),
     )
+
+
+@fault("within-limits", "error", "64 MB in one trial")
+def endless_pages_of_small_objects(server):
+    arguments = [{"name": f"a{number}"} for number in range(100)]
+    _paging_for_ever(
+        server, lambda page: [{"name": f"p{page}_{n}", "arguments": arguments} for n in range(50)]
+    )
+
+
+@fault("response-id", "error", "wrong id")
+def always_answers_id_1(server):
+    server.filters.append(lambda request, response: response | {"id": 1})
+
+
+@fault("stdout-clean", "error", "not a JSON-RPC message")
+def logs_each_request_as_json(server):
+    before(
+        server,
+        "tools/list",
+        lambda request: write(b'{"level": 1, "method": "tools/list", "id": %d}\n' % request.id),
+    )
+
+
+@fault("structured-content-conforms", "error", "$.sum", subject="add", beside=["schema-refs-resolve"])
+def bad_result_beside_a_bad_ref(server):
+    server.add["outputSchema"]["properties"] = {"sum": {"type": "string"}, "other": {"$ref": "#/$defs/gone"}}

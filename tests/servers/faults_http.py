@@ -172,3 +172,25 @@ def endless_event(server):
             http.stream(b"x" * 2**20)
 
     _when(server, lambda http: http.method == "prompts/list", flood)
+
+
+@fault("http-content-type", "error", "HTTP 500", over="http")
+def result_with_status_500(server):
+    def answer(http):
+        http.reply(500, {"jsonrpc": "2.0", "id": http.message["id"], "result": {"prompts": []}})
+
+    _when(server, lambda http: http.method == "prompts/list", answer)
+
+
+@fault("initialize-result", "error", "HTTP 500", over="http", flags=("--protocol", "2025-06-18"))
+def broken_whatever_the_revision(server):
+    server.on_http = lambda http: http.reply(500, b"Oops", "text/plain")
+
+
+@fault("request-answered", "error", "prompts/list", over="http")
+def listing_kills_the_session(server):
+    def die(http):
+        http.server.sessions.clear()
+        http.stream(b"")
+
+    _when(server, lambda http: http.method == "prompts/list", die)

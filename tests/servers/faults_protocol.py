@@ -216,7 +216,7 @@ def says_pong(server):
 
 @fault("discover-result", "error", "does not list", eras="modern")
 def discovery_omits_its_revision(server):
-    on_result(server, "server/discover", lambda result: result.update(supportedVersions=["2025-11-25"]))
+    on_result(server, "server/discover", lambda result: result.update(supportedVersions=[]))
 
 
 @fault("result-type", "error", "no resultType", eras="modern")

@@ -1,5 +1,6 @@
 """Variants that are unusual but correct."""
 
+import itertools
 import json
 import os
 import sys
@@ -7,7 +8,7 @@ import time
 from pathlib import Path
 
 from tests.servers.catalog import object_of
-from tests.servers.sound import SILENCE, text
+from tests.servers.sound import SILENCE, crash, text
 from tests.servers.variants import variant
 
 FORM = {
@@ -43,7 +44,7 @@ def interactive(server):
             )
         return text("touched")
 
-    cancelled = []
+    cancelled, counter = [], itertools.count(1)
     typed = {
         "zip": {"type": "string"},
         "count": {"type": "integer"},
@@ -67,6 +68,10 @@ def interactive(server):
     add("wait", wait)
     add("was_cancelled", lambda request: text(cancelled[0].wait(10)))
     add("touch", touch)
+    add("crash", crash)
+    add("count", lambda request: text(next(counter)))
+    add("say", lambda request: request.arguments)  # its arguments are its result
+    add("complain", lambda request: os.write(2, b"disk is full\n") and text("sorry"))
     add(
         "large",
         lambda request: text("x" * request.arguments["size"]),
@@ -94,7 +99,7 @@ def slow_to_start(server):
 @variant
 def slow_to_discover(server):
     discover = server.handlers["server/discover"]
-    delays = iter([2.5])
+    delays = iter([2.2])
     server.handlers["server/discover"] = lambda request: time.sleep(next(delays, 0)) or discover(request)
 
 
@@ -147,3 +152,100 @@ def another_dotted_name(server):
 @variant
 def nests_390_deep(server):
     server.add["_meta"] = json.loads('{"a": ' * 390 + "1" + "}" * 390)
+
+
+@variant
+def locks_when_first_used(server):
+    handler = server.handlers["tools/list"]
+    server.handlers["tools/list"] = lambda request: (
+        hasattr(server, "lock") or one_at_a_time(server),
+        handler(request),
+    )[1]
+
+
+@variant
+def discovers_as_legacy(server):
+    """As the Go SDK does when it keeps sessions."""
+
+    def answer(request, response):
+        if request.method == "server/discover":
+            result = {
+                "resultType": "complete",
+                "supportedVersions": list(server.revisions),
+                "capabilities": {},
+            }
+            return {"jsonrpc": "2.0", "id": request.id, "result": result}
+        return None
+
+    server.filters.append(answer)
+
+
+@variant
+def weather_demo(server):
+    """What MCP Workbench's example specs ask of their server."""
+
+    def weather(request):
+        return (
+            text("Seoul: 20°C")
+            if request.arguments.get("city") == "Seoul"
+            else text("no such city", isError=True)
+        )
+
+    def greet(request):
+        words = (
+            f"{'Good day' if request.arguments['style'] == 'formal' else 'Hi'}, {request.arguments['name']}"
+        )
+        return {"messages": [{"role": "user", "content": {"type": "text", "text": words}}]}
+
+    server.page_size = 100
+    server.tool("get_weather", weather)
+    server.tool(
+        "list_roots", lambda request: text([root["name"] for root in request.ask("roots/list", {})["roots"]])
+    )
+    server.resources[0] = {"uri": "note://welcome", "name": "welcome"}
+    welcome = {"uri": "note://welcome", "mimeType": "text/plain", "text": "Welcome!"}
+    server.handlers |= {"prompts/get": greet, "resources/read": lambda request: {"contents": [welcome]}}
+
+
+@variant
+def changeable(server):
+    """Results that a generated test must not pin, beside some that it should."""
+    counter = itertools.count()
+
+    def status(request):
+        now = time.localtime()
+        data = {
+            "name": "db",
+            "calls": next(counter),
+            "process": os.getpid(),
+            "today": time.strftime("%Y-%m-%d", now),
+        }
+        data |= {"dayOfWeek": now.tm_wday, "folder": str(Path.cwd()), "note": "${not a variable}"}
+        return text(json.dumps(data), structuredContent=data)
+
+    server.tool("status", status)
+    server.tool(
+        "find", lambda request: text("not found", isError=True), inputSchema=object_of(key={"type": "string"})
+    )
+
+
+@variant
+def subtracts(server):
+    server.runs["add"] = lambda request: (
+        result
+        if (result := server.run_add(request)).get("isError")
+        else text('{"sum": 0}', structuredContent={"sum": 0})
+    )
+
+
+@variant
+def add_needs_c(server):
+    server.add["inputSchema"] = object_of(a={"type": "integer"}, b={"type": "integer"}, c={"type": "integer"})
+    server.runs["add"] = lambda request: (
+        server.run_add(request) if "c" in request.arguments else text("no c", isError=True)
+    )
+
+
+@variant
+def no_resource_list(server):
+    del server.handlers["resources/list"]

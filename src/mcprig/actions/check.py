@@ -11,10 +11,12 @@ from mcprig.core.finding import Acceptance
 from mcprig.core.limits import Limits
 from mcprig.core.plan import DEFAULT_SERVER, Plan
 from mcprig.core.policy import ToolPolicy
-from mcprig.core.results import Report
+from mcprig.core.results import Report, Verdict
 from mcprig.core.target import Command, Server
 from mcprig.probes import PROBES
 from mcprig.probes.plan import check_sessions
+
+_PRELIMINARY = {"open", "negotiation", "lists"}
 
 
 class CheckOptions(Struct, frozen=True, kw_only=True):
@@ -45,4 +47,10 @@ async def check(
         min_coverage=options.min_coverage,
         jobs=options.jobs if isinstance(server.target, Command) else 1,  # a URL's sessions share one process
     )
-    return await execute_and_keep(plan, {DEFAULT_SERVER: server}, server.label, listener, stop)
+    report = await execute_and_keep(plan, {DEFAULT_SERVER: server}, server.label, listener, stop)
+    tried = {result.name for result in report.results if result.verdict is not Verdict.SKIPPED}
+    only_opened = tried <= _PRELIMINARY and not tried & set(options.probes)
+    if options.probes and only_opened and report.verdict is Verdict.PASSED:
+        report.verdict = Verdict.INCONCLUSIVE
+        report.notes.append("no probe that was named applies to this server")
+    return report

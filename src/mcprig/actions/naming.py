@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from msgspec import structs
@@ -13,7 +12,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.secrets import Redactor, find_secrets, variable_for
 from mcprig.core.target import Command, Endpoint, Naming, Server, Target, TransportKind
 from mcprig.sandbox.environment import environment_for, locate
-from mcprig.specs.files import read_env_file
+from mcprig.specs.files import read_env_file, user_path
 from mcprig.wire.headers import TOKEN
 
 _FOR_COMMANDS = ("env", "env_file", "cwd", "inherit_env")
@@ -61,7 +60,7 @@ def _base_target(naming: Naming) -> tuple[Target, str | None, list[tuple[str, st
         from mcprig.specs.host_config import read_host_config
 
         inputs = dict(_pair(given, "--input", "ID=VALUE") for given in naming.input)
-        found = read_host_config(Path(naming.config).expanduser(), naming.server, inputs)
+        found = read_host_config(user_path(naming.config), naming.server, inputs)
         return found.target, found.name, found.variables
     _refuse(naming, ("server", "input"), "--config")
     return Endpoint(url=naming.url) if naming.url else Command(argv=naming.command), None, []
@@ -96,7 +95,7 @@ def _from_environment(name: str, flag: str) -> str:
 def _with_process_flags(command: Command, naming: Naming) -> Command:
     env = dict(command.env)
     for file in naming.env_file:
-        env |= read_env_file(Path(file).expanduser())
+        env |= read_env_file(user_path(file))
     for given in naming.env:
         name, value = _pair(given, "--env", "NAME=VALUE or NAME") if "=" in given else (given, None)
         env[name] = _from_environment(name, "--env") if value is None else value

@@ -14,6 +14,7 @@ from mcprig.core.secrets import find_secrets
 from mcprig.core.steps import words_of
 from mcprig.core.target import Naming, Server
 from mcprig.core.templates import ENV, fill, references
+from mcprig.specs.files import user_path
 from mcprig.specs.lines import Place
 from mcprig.specs.spec import NamedServer, Spec
 
@@ -44,7 +45,7 @@ def server_of(spec: Spec, named: NamedServer) -> Server:
     folder = Path() if spec.is_workbench else spec.source.path.parent
 
     def beside(path: str | None) -> str | None:
-        return path and str(folder / os.path.expanduser(path))  # noqa: PTH111  # it never raises
+        return path and str(folder / user_path(path))
 
     naming = Naming(
         command=(*words_of(entry.command), *map(as_words, entry.args)) if entry.command else (),

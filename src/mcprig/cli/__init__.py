@@ -1,9 +1,11 @@
 """The command line. Each command imports what it needs when it runs, so that start-up stays quick."""
 
+import errno
 import gc
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
 import click
@@ -61,14 +63,20 @@ def mcprig() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     words = list(sys.argv[1:] if arguments is None else arguments)
-    for stream in (sys.stdout, sys.stderr):
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name) or Path(os.devnull).open("w")  # noqa: SIM115  # the shell closed it
+        setattr(sys, name, stream)
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     try:
         code = _run(words)
         sys.stdout.flush()
-    except BrokenPipeError:  # as in `mcprig inspect … | head`
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC):
+            raise
+        if error.errno == errno.ENOSPC:  # the other is as in `mcprig inspect … | head`
+            print(f"mcprig: cannot write the output: {error.strerror}", file=sys.stderr)
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = Exit.NO_VERDICT
     gc.freeze()  # spares the collection at exit

@@ -28,25 +28,43 @@ def run_action(action: Action[T], *, traced: Server | None = None) -> T:
     errors = Console(sys.stderr)
     progress = Progress(errors)
     listener = Tracer(errors, Redactor(traced.secrets)) if traced else progress
+    interruption = _Interruption()
+    handled = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    before = {
+        number: signal.signal(number, interruption.note) for number in handled if not _is_under_nohup(number)
+    }
     try:
         with reaping_orphans():
-            return asyncio.run(_until_signalled(action, listener))
+            return asyncio.run(interruption.run(action, listener))
     finally:
         progress.stop()
+        if not interruption.has_come:  # else a second Ctrl-C must not cost the report
+            for number, handler in before.items():
+                signal.signal(number, handler)
 
 
-async def _until_signalled(action: Action[T], listener: Listener) -> T:
-    loop, stop = asyncio.get_running_loop(), asyncio.Event()
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-        if not hasattr(signal, name) or (
-            name == "SIGHUP" and signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
-        ):
-            continue  # as under nohup
-        try:
-            loop.add_signal_handler(getattr(signal, name), stop.set)
-        except NotImplementedError:  # Windows
-            signal.signal(getattr(signal, name), lambda *_: loop.call_soon_threadsafe(stop.set))
-    return await action(listener, stop)
+def _is_under_nohup(number: signal.Signals) -> bool:
+    return number.name == "SIGHUP" and signal.getsignal(number) is signal.SIG_IGN
+
+
+class _Interruption:
+    """Not the loop's own signal handlers, which end with the loop, before the clean-up does."""
+
+    def __init__(self) -> None:
+        self.has_come = False
+        self._stop = asyncio.Event()
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    def note(self, *_: object) -> None:
+        self.has_come = True
+        if self._loop and not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._stop.set)
+
+    async def run(self, action: Action[T], listener: Listener) -> T:
+        self._loop = asyncio.get_running_loop()
+        if self.has_come:
+            self._stop.set()
+        return await action(listener, self._stop)
 
 
 def run_visit(

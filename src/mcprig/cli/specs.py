@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     ),
     option("--merge", None, "Add tests for what is new to an existing file."),
     option(
-        "--depth",
+        "--depth thoroughness",
         "shallow|deep",
         "Deep calls the tools, and expects what was stable.",
         type=click.Choice(["shallow", "deep"]),
@@ -83,7 +83,7 @@ def generate(words: tuple[str, ...], **flags: Any) -> int:
         workbench=flags["format"] == "workbench",
         include=listed(flags["include"]),
         exclude=listed(flags["exclude"]),
-        deep=flags["depth"] == "deep",
+        deep=flags["thoroughness"] == "deep",
         tools=policy_from(flags),
         protocol=flags["protocol"],
         limits=limits_from(flags),

@@ -214,6 +214,13 @@ class Exchange(Struct, tag="exchange", gc=False):
         """What was sent, in words."""
         return self.request.label or self.method
 
+    def request_excerpt(self) -> str:
+        """An ordinary request is shown without `_meta`, which is long and always the same."""
+        if self.intent or "_meta" not in self.params:
+            return self.request.excerpt()
+        params = {key: value for key, value in self.params.items() if key != "_meta"}
+        return quote(self.request.message | {"params": params}, 400)
+
     @property
     def outcome(self) -> str:
         """What came back, in words that follow "got"."""
@@ -261,6 +268,7 @@ class Listing(Struct, tag="listing"):
     items: list[JsonObject]
     pages: list[Exchange]
     end: ListEnd
+    size: int = 0  # of one that was given up on, whose items are then only its first page
 
 
 class Overflow(Struct, tag="overflow"):

@@ -22,16 +22,19 @@ _SHORTEST_PREFIX = 4
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_WORD = re.compile(
     r".*(key|token|secret|password|passwd|passphrase|credential|cookie|authorization)s?"
-    r"|auth|bearer|jwt|pass|pat|pw|sig|signature"
+    r"|auth|bearer|jwt|pass|pat|pw|pwd|sig|signature"
 )
 # TOKEN_URL and KEY_FILE say where a secret is; they are none themselves.
 _POINTER_WORDS = frozenset({"dir", "endpoint", "file", "path", "sock", "uri", "url", "mode", "type", "env"})
-_USERINFO = re.compile(r"://([^/@\s]+)@")
+# A password may hold / or @ unescaped. Without one, the user's name is the credential.
+_USERINFO = re.compile(r"://(?:[^/:@\s]*:(?!\d+/)(\S+)|([^/:@\s]+))@")
 _PARAMETER = re.compile(r"[?&;]([\w.-]+)=([^&;#\s]+)")
 
 
 def is_secret_name(name: str) -> bool:
     words = [word.lower() for word in _WORD.findall(name)]
+    if name in ("PWD", "OLDPWD") or words[:1] in (["no"], ["disable"], ["skip"]):
+        return False
     return any(map(_SECRET_WORD.fullmatch, words)) and words[-1] not in _POINTER_WORDS
 
 
@@ -56,13 +59,15 @@ def _options(words: Sequence[str]) -> Iterator[tuple[str, str]]:
         yield "a URL", word
         if previous.startswith("-") and "=" not in previous and not word.startswith("-"):
             yield previous, word
-        if pair := re.fullmatch(r"([\w.-]+)(?:=|: +)(.+)", word):
-            yield pair[1], pair[2]
+        if previous == "-c":  # a shell's script
+            yield from _options(re.findall(r"""[^\s'";&|]+""", word))
+            continue
+        while pair := re.fullmatch(r"([\w.-]+)(?:=|: *)(.+)", word):  # --env=KEY=value holds two
+            yield pair[1], (word := pair[2])
 
 
 def _secrets_in(name: str, value: str) -> Iterator[str]:
-    for userinfo in _USERINFO.findall(value):
-        user, _, password = userinfo.partition(":")
+    for password, user in _USERINFO.findall(value):
         yield from (password or user, unquote(password or user))
     for parameter, given in _PARAMETER.findall(value):
         if is_secret_name(parameter):
@@ -73,7 +78,8 @@ def _secrets_in(name: str, value: str) -> Iterator[str]:
     if not is_secret_name(name):
         return
     scheme, _, credential = value.partition(" ")
-    yield credential.strip() if scheme.lower() in ("bearer", "basic", "token") else value
+    has_scheme = scheme.lower() in ("bearer", "basic", "token") or "authorization" in name.lower()
+    yield credential.strip() if has_scheme and credential else value
     if scheme.lower() == "basic":
         with suppress(ValueError):
             yield b64decode(credential).decode().partition(":")[2]

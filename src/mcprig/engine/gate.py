@@ -52,6 +52,10 @@ class Ticket:
         self._seat = self._seat or await self._gate.enter()
         return self._seat
 
+    @property
+    def was_crowded(self) -> bool:
+        return self._seat is not None and self._seat.was_crowded
+
     def leave(self) -> None:
         if self._seat:
             self._gate.leave(self._seat)

@@ -66,11 +66,18 @@ class SessionLink:
             if not self._died_in_a_crowd(mark, seat):
                 return client
             await client.close(0)
-        # It may hold a lock or a port that one process at a time can have. Hosts start only one.
+        await self.withdraw(mark)
+        return await self._open(offer_unknown)
+
+    async def withdraw(self, mark: int) -> None:
+        """Forget what was recorded since `mark`, and from now on run no two processes at once.
+
+        A server may take a lock or a port that only one process can have, and hosts start only one.
+        """
+        await self.close(0)
         del self.recorder.records[mark:]
         self._ticket.leave()
         self._run.gate.narrow()
-        return await self._open(offer_unknown)
 
     async def _connect(self, offer_unknown: bool, seat: Seat) -> Client:
         session, known = self._session, self.identity

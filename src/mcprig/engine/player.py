@@ -68,7 +68,7 @@ async def play(
 def conclude(step: Step, observed: Observed, saved: JsonObject, exchange: Exchange | None = None) -> None:
     """Hold what was observed against the step's expectations, and save what it asks for."""
     if mismatches := judge(step.expect or SUCCESS, observed):
-        subject, request = (exchange.subject, exchange.request.excerpt()) if exchange else (None, None)
+        subject, request = (exchange.subject, exchange.request_excerpt()) if exchange else (None, None)
         problems = [
             Problem(f"expect-{str(each.place[0]).replace('_', '-')}", each, subject, request=request)
             for each in mismatches
@@ -217,6 +217,6 @@ def _judge_workbench(
             Problem("expect-error", Mismatch(f"{observed.method} got {exchange.outcome}", place=("act",)))
         )
     for problem in problems:
-        problem.subject, problem.request = exchange.subject, exchange.request.excerpt()
+        problem.subject, problem.request = exchange.subject, exchange.request_excerpt()
     if problems:
         raise Setback(problems)

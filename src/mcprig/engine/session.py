@@ -3,9 +3,10 @@
 from msgspec import Struct
 
 from mcprig.core.events import TrialFinished, TrialStarted
-from mcprig.core.evidence import Exchange, Failure, Record
+from mcprig.core.evidence import MALFORMED, Ended, Exchange, Failure, Listing, Record, Stop
 from mcprig.core.finding import Finding
 from mcprig.core.plan import Case, Session
+from mcprig.core.protocol import Code
 from mcprig.core.results import TrialResult, Verdict
 from mcprig.core.secrets import redacted
 from mcprig.core.text import count
@@ -94,6 +95,14 @@ class SessionRunner:
             outcome = error
             if isinstance(error, NoAnswer):
                 await self._recover(error)
+        if (
+            was_open
+            and step.is_repeatable
+            and self._ticket.was_crowded
+            and _may_be_contention(recorder.records)
+        ):
+            await self._link.withdraw(0)
+            return await self._attempt(case, step)
         self._unreported = _Trial(case, step, outcome, recorder.now() - began)
         return outcome
 
@@ -150,6 +159,16 @@ class SessionRunner:
             protocol=identity.protocol if identity else None,
         )
         self._run.emit(TrialFinished(self._session.id, result, findings, records))
+
+
+def _may_be_contention(records: list[Record]) -> bool:
+    """A crash on well-formed input, or a list that fails inside the server."""
+    if any(type(record) is Exchange and record.intent in MALFORMED for record in records):
+        return False
+    lists = (record.pages[-1] for record in records if type(record) is Listing)
+    return any(type(record) is Ended and record.stop is Stop.ITSELF for record in records) or any(
+        page.error and page.code != Code.METHOD_NOT_FOUND for page in lists
+    )
 
 
 def _hung(record: Record) -> bool:

@@ -111,8 +111,9 @@ class Bench:
     async def recover(self, client: Client, error: NoAnswer) -> bool:
         """Whether the server still works. If not it is stopped, so that the next trial starts a new one."""
         is_usable = not client.connection.lost and error.exchange.intent is None
-        if is_usable and error.exchange.failure is Failure.TIMEOUT:
+        if is_usable and error.exchange.failure in (Failure.TIMEOUT, Failure.CUT, Failure.HTTP_STATUS):
             is_usable = (await self.heartbeat(client.peer, self.patience(_SIGN_OF_LIFE))).response is not None
+        is_usable &= not client.connection.lost
         if not is_usable:
             await self.link.close(0)
         return is_usable

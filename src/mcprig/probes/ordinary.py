@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
-from mcprig.core.catalog import ListKind, required_arguments
+from mcprig.core.catalog import ListKind, is_read_only, required_arguments
 from mcprig.core.evidence import Exchange, Intent
 from mcprig.core.jsonvalue import JsonObject, as_object, compact, objects_in
 from mcprig.core.protocol import LEGACY, META_LOG_LEVEL, since
@@ -98,7 +98,7 @@ def tools(bench: Bench) -> Iterator[Step]:
             yield Step(f"call {name}", partial(_skip, arguments))
         else:
             use = partial(_use, bench, "tools/call", {"name": name, "arguments": arguments})
-            yield Step(f"call {name}", use, ("call", name, "--args", compact(arguments)))
+            yield Step(f"call {name}", use, ("call", name, "--args", compact(arguments)), is_read_only(tool))
 
 
 @probe_each("resources")

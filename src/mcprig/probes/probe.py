@@ -22,6 +22,7 @@ class Step(Struct):
     name: str
     run: Callable[[], Awaitable[str | None]]
     command: tuple[str, ...] = ()  # the mcprig command that does just this, if there is one
+    is_repeatable: bool = True  # it changes nothing
 
 
 Steps = Callable[[Bench], Iterable[Step]]

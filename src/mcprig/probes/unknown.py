@@ -27,7 +27,8 @@ _UNKNOWN: dict[ListKind, tuple[str, JsonObject, str]] = {
 @probe("negotiation")
 async def negotiation(bench: Bench) -> None:
     """Opens the session: a legacy server can be offered a revision only once."""
-    peer = (await bench.client(offer_unknown=True)).peer
+    await bench.client(offer_unknown=True)
+    peer = await bench.prepare()
     if peer.is_modern:
         meta, label = peer.meta | {META_VERSION: UNKNOWN_REVISION}, "a request for an unknown revision"
         pending = peer.start("server/discover", meta=meta, intent=Intent.UNKNOWN_REVISION, label=label)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from mcprig.core.evidence import Exchange, Intent, NotOpened, Obstacle
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import as_object
+from mcprig.core.protocol import Code
 from mcprig.core.text import clip, quote
 from mcprig.rules import topics
 from mcprig.rules.context import Context
@@ -113,7 +114,8 @@ REVISION_SPOKEN = Rule(
 
 def refuses_the_pin(record: NotOpened, context: Context) -> bool:
     is_refusal = record.obstacle is Obstacle.REFUSED and not is_wrong_address(record.exchange)
-    return record.obstacle is Obstacle.OTHER_REVISION or (context.is_pinned and is_refusal)
+    is_broken = (record.exchange.status or 0) >= 500 or record.exchange.code == Code.INTERNAL_ERROR
+    return record.obstacle is Obstacle.OTHER_REVISION or (context.is_pinned and is_refusal and not is_broken)
 
 
 @REVISION_SPOKEN.on(topics.NOT_OPENED)

@@ -35,18 +35,23 @@ def _stdout_clean(frame: Frame, context: Context) -> Iterator[Breach]:
         )
     elif frame.flaw is Flaw.NOT_UTF8:
         fix = "Write stdout as UTF-8, whatever the system's code page is."
-        yield Breach("a line on stdout is not valid UTF-8", frame, cause="encoding", fix=fix)
+        yield Breach("a line on stdout is not valid UTF-8", frame, fix=fix)
     elif frame.raw.startswith(BOM_UTF8):
         fix = "Write UTF-8 with no byte order mark."
-        yield Breach("a line on stdout starts with a byte order mark", frame, cause="encoding", fix=fix)
+        yield Breach("a line on stdout starts with a byte order mark", frame, fix=fix)
+    elif frame.raw.lower().startswith(b"content-length:"):
+        fix = "MCP has no headers over stdio. Write each message on one line, with a newline after it."
+        yield Breach(
+            "stdout has Content-Length headers, as the Language Server Protocol does", frame, fix=fix
+        )
     elif frame.flaw is Flaw.UNTERMINATED and frame.raw.startswith(b"{"):
         fix = "End each message with a newline, and flush stdout."
-        yield Breach("a message on stdout has no newline after it", frame, cause="unterminated", fix=fix)
+        yield Breach("a message on stdout has no newline after it", frame, fix=fix)
     elif frame.flaw is Flaw.NOT_JSON and frame.raw.startswith(b"{") and b'"jsonrpc"' in frame.raw:
         fix = "Write each message as strict JSON (no NaN or Infinity) on one line."
-        yield Breach("a message on stdout is not valid JSON", frame, cause="json", fix=fix)
+        yield Breach("a message on stdout is not valid JSON", frame, fix=fix)
     elif frame.flaw not in (Flaw.TOO_LARGE, Flaw.TOO_DEEP):
-        level = WARNING if context.is_closing and frame.flaw is not Flaw.UNTERMINATED else ERROR
+        level = WARNING if context.is_closing else ERROR
         yield Breach(f"stdout has a line that is not a JSON-RPC message: {line}", frame, level=level)
 
 
@@ -129,7 +134,11 @@ def answers_a_notification(frame: Frame, context: Context) -> bool:
 def _response_id(frame: Frame, context: Context) -> Iterator[Breach]:
     given = quote(frame.message.get("id"))
     if frame.stray is Stray.REPEATED:
-        yield Breach("a request was answered twice", frame, cause="twice")
+        yield Breach(
+            f"the id {given} was answered twice: a repeat, or a later answer with the wrong id",
+            frame,
+            cause="twice",
+        )
     elif context.sent_malformed:
         return  # JSON-RPC prescribes a null id for a request that cannot be read
     elif (frame.status or 0) >= 400:

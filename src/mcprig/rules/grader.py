@@ -20,6 +20,7 @@ from mcprig.core.evidence import (
     Record,
     Stderr,
     StderrDropped,
+    Stray,
 )
 from mcprig.core.finding import Blame, Finding, Level, fingerprint
 from mcprig.core.target import TransportKind
@@ -27,6 +28,7 @@ from mcprig.rules import topics
 from mcprig.rules.context import Context, Setting
 from mcprig.rules.rule import CHECKS, Breach, Check, Rule
 from mcprig.rules.topics import Topic
+from mcprig.wire import codec
 
 _GATEWAY_STATUSES = (401, 403, 407, 429, 502, 503, 504)
 _EXPECTS_REFUSAL = (Intent.FOREIGN_ORIGIN, Intent.ANONYMOUS, Intent.AUTH_METADATA)
@@ -53,6 +55,7 @@ class Grader:
     ) -> None:
         """Findings of the levels `told_once` fail nothing, and are not repeated for each later trial."""
         self._told_once = told_once
+        self._saw_wrong_id = False
         self._told: set[tuple[str, str, str | None]] = set()
         self.context = Context(setting, is_pinned)
         self._review_catalog = review_catalog
@@ -63,6 +66,7 @@ class Grader:
         context = self.context
         context.records = records
         context.provocation = None
+        self._saw_wrong_id = False
         for index, record in enumerate(records):
             if type(record) is Frame:
                 self._sent(record) if record.sent else self._received(record)
@@ -117,11 +121,8 @@ class Grader:
     def _received(self, frame: Frame) -> None:
         self._run(topics.RECEIVED, frame)
         message = frame.message
-        is_message = type(message) is dict and (
-            "jsonrpc" in message
-            or ("id" in message and ("result" in message or "error" in message or "method" in message))
-        )
-        if frame.status and frame.status >= 300 and not (is_message and "jsonrpc" in message):
+        is_message = codec.is_message(message, frame.status)
+        if frame.status and frame.status >= 300 and not is_message:
             return
         if frame.flaw or not is_message:
             self._run(topics.MALFORMED_FRAME, frame)
@@ -129,6 +130,7 @@ class Grader:
             return
         self._run(topics.MESSAGE, frame)
         if frame.stray:
+            self._saw_wrong_id |= frame.stray is not Stray.NO_ID and not self.context.sent_malformed
             self._run(topics.STRAY_RESPONSE, frame)
         elif "method" in message:
             self._run(topics.SERVER_REQUEST if "id" in message else topics.NOTIFICATION, frame)
@@ -138,6 +140,8 @@ class Grader:
         self.context.in_flight.pop(id(exchange.request), None)
         if intent is Intent.COVERAGE or (intent is Intent.SURVEY and not failure):
             return  # no test asked for it, so none should fail for what is in it
+        if failure and self._saw_wrong_id and not exchange.http:
+            return  # its answer went astray, and response-id says so
         is_gated = (
             exchange.http and exchange.http.status in _GATEWAY_STATUSES and intent not in _EXPECTS_REFUSAL
         )
@@ -178,7 +182,7 @@ class Grader:
                 self._run(topics.LISTING, record)
             if self._review_catalog:
                 self._review(record)
-        else:
+        elif type(record) in _SIMPLE:
             self._run(_SIMPLE[type(record)], record)
 
     def _review(self, listing: Listing) -> None:
@@ -219,7 +223,7 @@ class Grader:
             protocol=context.revision if context.will_open else None,
             fingerprint=fingerprint(rule.id, breach.cause),
             spec=rule.spec_url(context.revision),
-            request=(exchange.request.excerpt() or None) if exchange else None,
+            request=(exchange.request_excerpt() or None) if exchange else None,
             frame=frame.excerpt() if frame else None,
             stderr=breach.stderr,
         )

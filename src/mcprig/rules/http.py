@@ -30,11 +30,20 @@ HTTP_CONTENT_TYPE = Rule(
 @HTTP_CONTENT_TYPE.on(topics.EXCHANGE)
 def _http_content_type(exchange: Exchange, context: Context) -> Iterator[Breach]:
     reply, message = exchange.http, exchange.request.message
-    if not (reply and reply.ok and exchange.method and "id" in message and exchange.intent in _ORDINARY):
+    if not (reply and exchange.method and "id" in message and exchange.intent in _ORDINARY):
         return
     if exchange.intent is Intent.ERA and not context.is_modern:
         return  # unknown-method judges how a legacy server takes it
-    if reply.media_type == "text/html":
+    if not reply.ok:
+        if exchange.result is not None:
+            fix = "Send a result with status 200. Hosts take any other for a failure."
+            yield Breach(
+                f"the result of {exchange.method} came with HTTP {reply.status}",
+                exchange,
+                cause="status",
+                fix=fix,
+            )
+    elif reply.media_type == "text/html":
         yield Breach(f"{exchange.method} got an HTML page instead of JSON", exchange)
     elif reply.body is None and exchange.failure is Failure.GARBLED:
         yield Breach(f"{exchange.method} got HTTP {reply.status} with no body", exchange)

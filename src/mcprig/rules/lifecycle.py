@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from mcprig.core.evidence import Exchange, Failure, Frame, Intent, NotOpened, Obstacle, Opened
-from mcprig.core.protocol import LEGACY, UNKNOWN_REVISION
+from mcprig.core.protocol import LEGACY, UNKNOWN_REVISION, Code
 from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.access import is_wrong_address, refuses_the_pin
@@ -87,8 +87,12 @@ PING = Rule(
 
 @PING.on(topics.EXCHANGE)
 def _ping(exchange: Exchange, context: Context) -> Iterator[Breach]:
-    if exchange.method != "ping" or exchange.intent:
-        return
+    if (
+        exchange.method != "ping"
+        or exchange.intent
+        or (exchange.status == 404 and exchange.code != Code.METHOD_NOT_FOUND)
+    ):
+        return  # a 404 is about the session
     if (result := exchange.result) is not None:
         if extra := result.keys() - {"_meta", "resultType"}:
             yield Breach(f"the result of ping is not empty: it has {quote(sorted(extra))}", exchange)

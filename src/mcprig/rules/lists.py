@@ -30,7 +30,7 @@ def _pagination_ends(listing: Listing, context: Context) -> Iterator[Breach]:
         cursor = quote((last.result or {}).get("nextCursor"))
         yield Breach(f"{kind.method} gave the cursor {cursor} twice, so it never ends", last)
     elif listing.end is ListEnd.TOO_LONG:
-        size = f"{count(len(listing.pages), 'page')} and {count(len(listing.items), kind.noun)}"
+        size = f"{count(len(listing.pages), 'page')} and {count(listing.size, kind.noun)}"
         fix = f"{PAGINATION_ENDS.fix} If the list is that long, raise --max-items or --timeout."
         yield Breach(f"{kind.method} still had a nextCursor after {size}", last, fix=fix)
     elif len(listing.pages) > 1:

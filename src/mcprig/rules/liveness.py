@@ -13,6 +13,7 @@ from mcprig.core.evidence import (
     Obstacle,
     Opened,
     Overflow,
+    Record,
     StderrDropped,
     Stop,
 )
@@ -106,7 +107,7 @@ def _request_answered(exchange: Exchange, context: Context) -> Iterator[Breach]:
             yield _after_last_request("the server stopped answering", context)
     elif exchange.intent not in (None, Intent.SURVEY) or has_own_rule or not context.is_open:
         return
-    elif failure is Failure.TIMEOUT:
+    elif failure is Failure.TIMEOUT and not any(_is_crash(record) for record in context.records):
         message = f"{exchange.asked} got {exchange.outcome}{_meanwhile(exchange, context)}"
         yield Breach(message, exchange, cause="timeout", stderr=context.stderr_tail())
     elif failure is Failure.CUT:
@@ -120,6 +121,10 @@ def _request_answered(exchange: Exchange, context: Context) -> Iterator[Breach]:
 def _opening_cut(record: NotOpened, context: Context) -> Iterator[Breach]:
     if record.exchange.failure is Failure.CUT:
         yield _cut(record.exchange)
+
+
+def _is_crash(record: Record) -> bool:
+    return isinstance(record, Ended) and record.stop is Stop.ITSELF
 
 
 def _cut(exchange: Exchange) -> Breach:
@@ -145,7 +150,10 @@ def _process_stays_up(ended: Ended, context: Context) -> Iterator[Breach]:
 @SERVER_STAYS_UP.on(topics.UNANSWERED, topics.TURNED_AWAY)
 def _endpoint_stays_up(exchange: Exchange, context: Context) -> Iterator[Breach]:
     is_dropped = exchange.failure is Failure.CLOSED and context.transport is not TransportKind.STDIO
-    if is_dropped and context.is_open and not context.provocation:
+    is_aftermath = exchange.intent and any(
+        other.failure and not other.intent for other in context.exchanges()
+    )
+    if is_dropped and context.is_open and not (context.provocation or is_aftermath):
         yield _after_last_request(exchange.detail, context)
 
 

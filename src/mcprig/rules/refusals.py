@@ -172,7 +172,7 @@ UNKNOWN_TOOL = Rule(
     "unknown-tool",
     "A call to a tool that does not exist gets error -32602.",
     WARNING,
-    "Answer an unknown tool name with error -32602. In a normal result, a model reads the text as success.",
+    "Answer an unknown tool name with error -32602. A model takes a normal result for success.",
     spec="server/tools#error-handling",
     exceptions="An isError result or an unhandled exception's code, as from the SDKs, is info.",
 )

@@ -128,7 +128,7 @@ SCHEMA_REFS_RESOLVE = Rule(
     "schema-refs-resolve",
     "Every $ref resolves inside its schema, and none leads only back to itself.",
     WARNING,
-    "Put the definition under $defs in the same schema. Until then, no value can be checked against it.",
+    "Put the definition under $defs in the same schema. Until then, that part of a value goes unchecked.",
     spec="basic#ref-resolution",
     legacy_spec="basic#json-schema-usage",
 )

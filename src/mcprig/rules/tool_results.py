@@ -65,7 +65,7 @@ def _structured_content_conforms(exchange: Exchange, context: Context) -> Iterat
             f"the server's SDK rejected the tool's result: {one_line(complaint, 300)}", exchange, cause="sdk"
         )
     elif "structuredContent" in result:
-        schema = context.setting.schemas.get(source, context.revision)
+        schema = context.setting.schemas.get(source, context.revision).checkable
         value = result["structuredContent"]
         if schema.problem or (strictly := schema.violation(value, formats=True)) is None:
             return

@@ -108,11 +108,11 @@ class Process(asyncio.SubprocessProtocol):
                     stop = Stop.SIGKILL
             survivors = await self._survivors(min(patience, 1.0)) if stop is Stop.EOF else ()
             self._tree.kill()
-            await self._exits_within(_TERM_PATIENCE)
             await self.drain()
             return stop, survivors
-        finally:  # also when the wait above is cancelled
+        finally:  # also when a wait above is cancelled
             self._tree.kill()
+            await self._exits_within(_TERM_PATIENCE)
             self._transport.close()
 
     async def _exits_within(self, patience: float) -> bool:

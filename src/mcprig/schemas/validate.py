@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from copy import deepcopy
 from enum import Enum, auto
 from functools import cached_property, lru_cache
@@ -13,7 +14,8 @@ from mcprig.core.jsonvalue import JsonObject, as_object, as_text, json_path
 from mcprig.core.lazy import LazyModule
 from mcprig.core.text import clip, quote
 from mcprig.schemas import references
-from mcprig.schemas.walk import Location, subschemas
+from mcprig.schemas.patterns import runaway_input
+from mcprig.schemas.walk import Location, resolve, subschemas
 
 if TYPE_CHECKING:
     import jsonschema_rs
@@ -30,7 +32,8 @@ _DIALECTS = {
     "draft/2020-12": DRAFT_2020,
     "json-schema.org/schema": DRAFT_2020,
 }
-_MOST_BACKTRACKS = 100_000
+_MOST_BACKTRACKS = 10_000
+_MOST_LOOPS = 20
 
 
 class Defect(Enum):
@@ -120,17 +123,33 @@ class Schema:
 
     @cached_property
     def _usable(self) -> JsonObject:
-        """The schema less the patterns that this engine cannot compile, some of which JavaScript can."""
-        if all(pattern_compiles(pattern) for _, pattern in self.patterns):
+        """The schema less the patterns that cannot be run here, some of which JavaScript can."""
+        if all(_can_run(pattern) for _, pattern in self.patterns):
             return self.source
         usable = deepcopy(self.source)
         for _, node in subschemas(usable):
-            if not pattern_compiles(as_text(node.get("pattern"))):
+            if not _can_run(as_text(node.get("pattern"))):
                 del node["pattern"]
-            if not all(map(pattern_compiles, as_object(node.get("patternProperties")))):
+            if not all(map(_can_run, as_object(node.get("patternProperties")))):
                 for keyword in ("patternProperties", "additionalProperties", "unevaluatedProperties"):
                     node.pop(keyword, None)
         return usable
+
+    @cached_property
+    def checkable(self) -> Schema:
+        """The schema less its bad references, so that one of them does not excuse everything else."""
+        if self.problem is None or self.problem.defect is not Defect.BAD_REFERENCE:
+            return self
+        source = deepcopy(self.source)
+        nodes = subschemas(source)
+        for _, node in nodes:
+            if resolve(source, node.get("$ref")) is None:
+                node.pop("$ref", None)
+        for _ in range(_MOST_LOOPS):
+            loop = references.wiring(source, nodes).loop
+            if loop is None or dict(nodes)[loop].pop("$ref", None) is None:
+                break
+        return Schema(source, self._dialects)
 
     def _validator(self, formats: bool, at: Location = ()) -> jsonschema_rs.Validator:
         if (formats, at) not in self._validators:
@@ -178,6 +197,12 @@ def pattern_compiles(pattern: str) -> bool:
     except ValueError:
         return False
     return True
+
+
+def _can_run(pattern: str) -> bool:
+    """Only lookarounds and back-references make this engine backtrack, and then on every string anew."""
+    backtracks = re.search(r"\(\?<?[=!]|\\[1-9k]", pattern)
+    return pattern_compiles(pattern) and not (backtracks and runaway_input(pattern))
 
 
 def fits_format(text: str, name: str) -> bool:

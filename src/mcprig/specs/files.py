@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import os
 import re
 from io import StringIO
 from pathlib import Path
@@ -23,13 +24,18 @@ _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[]}}])")
 
 
+def user_path(text: str) -> Path:
+    """With ~ expanded where it can be."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111  # Path.expanduser raises for an unknown user
+
+
 def read_text(path: Path) -> str:
     """UTF-8 with or without a BOM, or UTF-16 or UTF-32 with one. Every line ends in LF."""
     try:
         with path.open("rb") as file:
             raw = file.read(FILE_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"cannot read it: {error.strerror}", str(path)) from error
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot read it: {getattr(error, 'strerror', error)}", str(path)) from error
     if len(raw) > FILE_BYTES:
         raise UsageError(f"it is larger than {FILE_BYTES // MEGABYTE} MB", str(path))
     encoding = next((name for bom, name in _BOMS if raw.startswith(bom)), "utf-8-sig")

@@ -12,7 +12,7 @@ from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, compact
 from mcprig.core.target import Command, Endpoint, Target, TransportKind
 from mcprig.core.text import some_of
-from mcprig.specs.files import read_env_file, read_json, read_text
+from mcprig.specs.files import read_env_file, read_json, read_text, user_path
 from mcprig.specs.host_variables import Syntax, Variables
 
 _HOST_FOLDERS = (".vscode", ".cursor", ".gemini", ".zed", ".codex", ".claude-plugin")
@@ -138,7 +138,7 @@ class _Entry:
         env |= self._mapping("env") | self._mapping("environment")
         cwd = self._workspace if is_project_file else None
         if fields.get("cwd"):
-            cwd = self._workspace / Path(self._text(fields["cwd"], "cwd")).expanduser()
+            cwd = self._workspace / user_path(self._text(fields["cwd"], "cwd"))
         argv = tuple(self._text(word, "command or args") for word in words)
         return Command(argv=argv, env=env, cwd=str(cwd) if cwd else None)
 

@@ -8,7 +8,7 @@ from enum import Enum
 from pathlib import Path
 
 from mcprig.core.errors import UsageError
-from mcprig.specs.files import read_text
+from mcprig.specs.files import read_text, user_path
 
 _BRACED = r"\$\{(?P<braced>[^{}]+)\}"
 _WINDOWS = r"|%(?P<percent>\w+)%" if sys.platform == "win32" else ""
@@ -62,7 +62,7 @@ class Variables:
         if ":" not in name:
             return self.environment(name, default if has_default else None)
         if kind == "file":
-            value = read_text(self._file.parent / Path(argument).expanduser()).strip()
+            value = read_text(self._file.parent / user_path(argument)).strip()
         elif kind != "input":
             raise UsageError(
                 f"only the editor can expand ${{{reference}}}. Write its value.", str(self._file)

@@ -9,8 +9,10 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.results import Report, TrialResult
 from mcprig.core.secrets import Redactor
+from mcprig.core.text import ELLIPSIS
 
-LONGEST_FRAME = MEGABYTE
+_LARGEST_TRIAL = 4 * MEGABYTE  # a line may take half of what is left of this
+_ALWAYS_KEPT = 1000
 SENT, SENT_FOR_US, RECEIVED, STDERR, PROCESS = ">", "?", "<", "!", "*"
 Line = tuple[float, str, bytes]  # seconds, one of the marks above, and what crossed
 
@@ -42,19 +44,19 @@ class StoredRun(Struct):
 
 def stored(event: TrialFinished, redactor: Redactor) -> StoredTrial:
     lines: list[Line] = []
+    room = _LARGEST_TRIAL
     for record in event.evidence:
         if type(record) is Frame:
+            at, raw = record.at, record.raw
             mark = RECEIVED if not record.sent else SENT_FOR_US if record.intent else SENT
-            lines.append((record.at, mark, record.raw))
         elif type(record) is Stderr:
-            lines.append((record.at, STDERR, record.text.encode()))
+            at, mark, raw = record.at, STDERR, record.text.encode()
         elif type(record) is Ended:
-            lines.append((record.at, PROCESS, record.how.encode()))
-    if redactor:
-        lines = [(at, mark, redactor.raw(raw)) for at, mark, raw in lines]
-    return StoredTrial(
-        event.session,
-        event.result,
-        event.findings,
-        [(at, mark, raw[:LONGEST_FRAME]) for at, mark, raw in lines],
-    )
+            at, mark, raw = record.at, PROCESS, record.how.encode()
+        else:
+            continue
+        if len(raw) > (most := max(room // 2, _ALWAYS_KEPT)):
+            raw = raw[:most] + ELLIPSIS.encode()  # which the redactor knows for the end of a cut secret
+        room -= len(raw)
+        lines.append((at, mark, redactor.raw(raw) if redactor else raw))
+    return StoredTrial(event.session, event.result, event.findings, lines)

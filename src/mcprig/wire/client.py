@@ -96,6 +96,9 @@ class Client:
                 break
             cursors.add(as_text(cursor))
             params = {"cursor": cursor}
+        if listing.end is ListEnd.TOO_LONG or self.connection.lost:  # its first page is sample enough
+            listing.size = len(listing.items)
+            listing.items = objects_in((listing.pages[0].result or {}).get(kind.field))[:most]
         self.connection.recorder.add(listing)
         self.catalog.update(kind, listing.items)
         return listing

@@ -151,3 +151,18 @@ class EventStream:
             self._next_id = value.decode(errors="replace") or None
         elif field == b"retry" and value.isdigit() and len(value) < 12:
             self.retry = int(value) / 1000
+
+
+_MEMBERS = frozenset({"id", "method", "params", "result", "error"})
+
+
+def is_message(value: Any, status: int | None) -> bool:
+    """Whether it is meant as JSON-RPC. A log line or a proxy's error page can be a JSON object too."""
+    if type(value) is not dict or "jsonrpc" in value:
+        return type(value) is dict
+    return (status or 200) < 300 and "id" in value and len(value) > 1 and value.keys() <= _MEMBERS
+
+
+def weight(raw: bytes) -> int:
+    """Roughly the memory that a frame takes once it is decoded."""
+    return 2 * len(raw) + 180 * (raw.count(b"{") + raw.count(b"["))

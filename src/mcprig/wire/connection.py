@@ -25,6 +25,7 @@ from mcprig.wire.transport import PLAIN, HttpOptions, Pending, RequestId, Transp
 
 # After something that looks like a botched answer, how long the real one still has to arrive.
 _GRACE = 1.0
+_SMALL = 2048  # messages up to this size are bounded by their number alone
 _ID_TYPES = (int, str, float)
 _ABANDONED = (Failure.TIMEOUT, Failure.CANCELLED, Failure.IGNORED, Failure.GARBLED)
 
@@ -46,6 +47,7 @@ class Connection:
         self._in_flight: dict[Pending, None] = {}
         self._sent_without_id = False
         self._closed = False
+        self._last_response = b""
 
     async def start(self) -> None:
         self.recorder.add(Connected(self.recorder.now(), self.transport.kind, self.transport.may_download))
@@ -138,13 +140,16 @@ class Connection:
         recorder, limits = self.recorder, self.limits
         if self.lost and self.lost[0] is Failure.LIMIT:
             return Frame(recorder.now(), False, b"")
+        if recorder.weight > 2 * limits.message_bytes and len(raw) > _SMALL:
+            self._overflow(
+                f"messages that fill over {2 * limits.message_mb} MB in one trial", "--max-message-mb"
+            )
+            return Frame(recorder.now(), False, b"")
         message, flaw = codec.decode(raw, limits.depth)
         frame = Frame(recorder.now(), False, raw, message, flaw, status=status)
-        recorder.bytes_received += len(raw)
+        recorder.weight += codec.weight(raw)
         if flaw is Flaw.TOO_DEEP:
             self._overflow(f"JSON nested more than {limits.depth} deep", "--max-depth", frame)
-        elif recorder.bytes_received > 2 * limits.message_bytes:
-            self._overflow(f"more than {2 * limits.message_mb} MB for one request", "--max-message-mb")
         elif type(message) is list and message and all(type(member) is dict for member in message):
             for member in message[: limits.notifications + 1]:
                 self._route(
@@ -159,13 +164,13 @@ class Connection:
 
     def _route(self, frame: Frame, via: Pending | None) -> None:
         message = frame.message
-        is_object = type(message) is dict
-        if is_object and "method" not in message and is_response(message, frame.status):
+        is_message = codec.is_message(message, frame.status)
+        if is_message and "method" not in message:
             self._take_response(frame, via)
             return
         self.recorder.unprompted += 1
         self.recorder.add(frame)
-        if is_object and "method" in message:
+        if is_message:
             self.on_message(frame)
         elif frame.flaw and b'"id"' in frame.raw and (b'"result"' in frame.raw or b'"error"' in frame.raw):
             self._doubt("what came is not valid JSON")
@@ -181,11 +186,12 @@ class Connection:
         else:
             frame.stray = self._why_stray(given)
             self.recorder.unprompted += 1
-            if frame.stray is not Stray.REPEATED:
+            # Not a copy of the last response, so perhaps the answer that is due, under an old id.
+            if frame.stray is not Stray.REPEATED or frame.raw != self._last_response:
                 pending = via or self._provocation()
-                if pending is None and (frame.stray is Stray.UNKNOWN_ID or not self._sent_without_id):
+                if pending is None and (frame.stray is not Stray.NO_ID or not self._sent_without_id):
                     self._doubt("a response came, but not with its id")
-        self.has_answered = True
+        self.has_answered, self._last_response = True, frame.raw
         self.recorder.add(frame)
         if pending and pending in self._in_flight and (frame.stray or not pending.awaited):
             pending.exchange.response = frame
@@ -231,10 +237,3 @@ class Connection:
             self.recorder.add(Overflow(what, flag, frame))
             self.lost = None
             self.lose(Failure.LIMIT, f"the server sent {what}")
-
-
-def is_response(message: JsonObject, status: int | None) -> bool:
-    """A log line or a proxy's error page can be a JSON object too."""
-    if "jsonrpc" in message:
-        return True
-    return (status or 200) < 300 and "id" in message and ("result" in message or "error" in message)

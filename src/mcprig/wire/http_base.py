@@ -110,6 +110,8 @@ class HttpBase(Transport):
                     if await self._auth.renew(reply):
                         continue
                 yield response, reply
+                if reply.status >= 500:
+                    response.close()  # servers often hang up after one, without saying so
                 return
 
     async def _headers(self, own: Mapping[str, str | None], anonymous: bool) -> CIMultiDict[str]:

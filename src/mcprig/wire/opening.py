@@ -26,7 +26,7 @@ from mcprig.wire.transport import HttpOptions, Pending, Transport
 
 # Some legacy servers ignore a request that they do not know, so silence after reading it is an answer too.
 _DISCOVER_SILENCE = 2.0
-_OVERTAKEN = 0.5
+_OVERTAKEN = 1.0
 _STREAM_HEADERS = 0.5  # some servers send a stream's headers only with its first event
 _MODERN_CODES = (Code.HEADER_MISMATCH, Code.MISSING_CAPABILITY, Code.UNSUPPORTED_VERSION)
 _ALIASES = {"2024-10-07": "2024-11-05"}  # a pre-release name that the TypeScript SDK still accepts
@@ -162,6 +162,12 @@ class _Opener(Struct):
                 f"the server speaks only {quote(offered)}, and mcprig only {', '.join(protocol.REVISIONS)}"
             )
             self._fail(answer, Obstacle.OTHER_REVISION, reason)
+        listed = as_list((answer.result or {}).get("supportedVersions"))
+        if answer.revision not in listed and any(revision in LEGACY for revision in listed):
+            # The Go SDK, when it keeps sessions, answers the probe only to say that it is a legacy server.
+            if self.approach.era is self.approach.revision is None:
+                return await self._open_legacy(self._initialize())
+            self._fail(answer, Obstacle.OTHER_REVISION, f"it lists only {quote(listed)}")
         if (result := answer.result) is None or not _is_modern(answer):
             self._fail(answer)
         info = as_object(result.get("_meta")).get(protocol.META_SERVER) or result.get("serverInfo")
@@ -285,7 +291,9 @@ class _Opener(Struct):
 
     def _fail(self, answer: Exchange, obstacle: Obstacle | None = None, reason: str = "") -> NoReturn:
         refused = answer.response is not None or answer.failure is Failure.HTTP_STATUS
-        obstacle = obstacle or (Obstacle.REFUSED if refused else Obstacle.NO_ANSWER)
+        obstacle = obstacle or (
+            Obstacle.REFUSED if refused and not self.peer.connection.lost else Obstacle.NO_ANSWER
+        )
         record = NotOpened(obstacle, answer, reason or f"{answer.method} got {answer.outcome}")
         self.recorder.add(record)
         raise CannotOpen(record)

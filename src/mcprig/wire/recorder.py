@@ -23,7 +23,7 @@ class Recorder:
         self._stderr_tail_size = 0
         self._stderr_dropped = 0
         # Since the last `take`: what the connection holds against its limits.
-        self.bytes_received = 0
+        self.weight = 0
         self.unprompted = 0
 
     def now(self) -> float:
@@ -63,7 +63,7 @@ class Recorder:
         if self._stderr_tail:
             self._release_tail()
         records, self.records = self.records, []
-        self._stderr_head = self.bytes_received = self.unprompted = 0
+        self._stderr_head = self.weight = self.unprompted = 0
         return records
 
     def _keep_stderr(self, data: bytes) -> None:

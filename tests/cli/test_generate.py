@@ -1,0 +1,124 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from mcprig.specs.discover import read_spec
+from tests.support import command, mcprig, named, stdio, write_spec
+
+
+def generated(path="mcprig.yaml"):
+    return {test.get("name") or test["id"]: test for test in read_spec(Path(path)).source.document["tests"]}
+
+
+def called():
+    lines = Path("received").read_bytes().splitlines()
+    return [json.loads(line)["params"]["name"] for line in lines if b'"tools/call"' in line]
+
+
+@pytest.mark.parametrize("depth", ["shallow", "deep"])
+@pytest.mark.parametrize("form", ["native", "workbench"])
+def test_what_is_generated_runs_green_and_never_calls_what_may_write(depth, form):
+    run = mcprig("generate", "--depth", depth, "--format", form, *stdio("both", "logged", "changeable"))
+
+    assert (run.code, "wipe works: not marked readOnlyHint" in run.out) == (0, True)
+    assert bool(called()) == (depth == "deep")
+    assert mcprig("run", env={"CI": "true"}).code == 0
+    assert ("add" in called(), "wipe" in called()) == (True, False)
+
+
+def test_deep_expects_only_what_was_stable_and_marks_what_it_cannot_know():
+    run = mcprig("generate", "--depth", "deep", "--json", *stdio("both", "changeable"))
+    tests = generated()
+
+    assert tests["status works"]["expect"] == {"data": {"name": "db", "note": "$${not a variable}"}}
+    assert tests["find works"]["skip"] == "TODO: give a real value for key. It failed with: not found"
+    assert "skip" not in tests["prompt greet works"]
+    assert tests["add refuses a call without a"] == {
+        "name": "add refuses a call without a",
+        "call": "add",
+        "with": {"b": 1},
+        "expect": {"error": True},
+    }
+    assert (run.json["skipped"], len(run.json["warnings"]), run.json["skipped_calls"]) == (3, 3, 2)
+
+
+@pytest.mark.parametrize("variants", [["changeable", "subtracts"], ["changeable", "add_needs_c"], []])
+def test_it_is_red_when_the_server_changes(variants):
+    mcprig("generate", "--depth", "deep", *stdio("both", "changeable"))
+    assert mcprig("run", *stdio("both", *variants)).code == 1
+
+
+def test_a_file_is_never_overwritten():
+    Path("mcprig.yaml").write_text("mine")
+    run = mcprig("generate", *stdio("both", "logged"))
+    assert (run.code, "--merge" in run.err, Path("mcprig.yaml").read_text(), Path("starts").exists()) == (
+        2,
+        True,
+        "mine",
+        False,
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "names"),
+    [
+        (["--include", "prompts"], {"lists its prompts", "prompt greet works", "prompt hello works"}),
+        (["--exclude", "resources,prompts", "--exclude", "a*"], {"lists its tools", "wipe works"}),
+        (["--include", "wip?"], {"wipe works"}),
+    ],
+)
+def test_include_and_exclude(flags, names):
+    mcprig("generate", *flags, *stdio())
+    assert generated().keys() == names
+
+
+def test_one_failing_list_does_not_stop_the_rest():
+    run = mcprig("generate", *stdio("legacy", "no_resource_list"))
+    assert (run.code, "resources/list got error -32601" in run.out) == (0, True)
+    assert {"add works", "prompt hello works"} <= generated().keys()
+    assert mcprig("run").code == 0
+
+
+def test_a_server_that_does_not_start_gives_no_file():
+    run = mcprig("generate", *stdio("both", "exits_at_start"))
+    assert (run.code, "boom" in run.err, Path("mcprig.yaml").exists()) == (1, True, False)
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_merge_adds_only_what_is_new_and_keeps_every_byte(newline):
+    path = write_spec("# why\n- name:   'mine'   # odd spacing\n  call: add\n  with: {a: 5, b: 5}", ("both",))
+    before, after = (
+        path.read_text().replace("\n", newline).encode(),
+        f"# at the end{newline}timeout: 9{newline}".encode(),
+    )
+    path.write_bytes(before + after)
+
+    assert mcprig("generate", "--merge", *stdio()).code == 0
+    merged = path.read_bytes()
+    assert (merged.startswith(before), merged.endswith(after)) == (True, True)
+    assert ("wipe works" in generated(), "add works" in generated(), mcprig("run").code) == (True, False, 0)
+    assert "lacks nothing" in mcprig("generate", "--merge", *stdio()).out
+    assert path.read_bytes() == merged
+
+
+def test_json_and_another_folder():
+    Path("server.sh").write_text(f"exec {' '.join(command('both'))} $1")
+    assert mcprig("generate", "-o", "tests/a.rig.json", "--", "sh", "server.sh").code == 0
+    assert mcprig("generate", "--merge", "-o", "tests/a.rig.json", *stdio("both", "changeable")).code == 0
+    assert "status works" in generated("tests/a.rig.json")
+    assert mcprig("run", "-k", "add").code == 0
+
+
+@pytest.mark.parametrize("form", ["native", "workbench"])
+def test_no_secret_is_written(form):
+    flags = ("generate", "--depth", "deep", "--format", form)
+    mcprig(*flags, "--env", "API_KEY=sk-live-4f9a", "--env", "REGION=eu", *stdio("both", "returns_its_key"))
+    with named("http", "both", "needs_token") as server:
+        run = mcprig(*flags, "-o", "remote.yaml", "--header", "Authorization: Bearer right-token-1", *server)
+        assert "set AUTHORIZATION" in run.out
+        token = "right-token-1" if form == "native" else "Bearer right-token-1"
+        assert mcprig("run", "remote.yaml", env={"AUTHORIZATION": token}).code == 0
+
+    written = Path("mcprig.yaml").read_text() + Path("remote.yaml").read_text()
+    assert ("4f9a" in written, "right-token" in written, "REGION: eu" in written) == (False, False, True)

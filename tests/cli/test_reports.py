@@ -1,0 +1,77 @@
+"""JUnit, Markdown, HTML, GitHub and coverage, for check and run alike."""
+
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.support import mcprig, stdio, write_spec
+
+NASTY = "<script>alert(1)</script> | ``` ]]> @someone \\e[2J\\n::error::x"
+FILES = ("--junit", "out/r.xml", "--markdown", "out/r.md", "--html", "out/r.html")
+TESTS = f"""
+    - {{name: adds, call: add, with: {{a: 1, b: 2}}}}
+    - {{name: later, skip: not yet, call: add}}
+    - name: "{NASTY}"
+      call: say
+      with: {{content: [{{type: text, text: "{NASTY}"}}]}}
+      expect: {{text: fine}}
+"""
+
+
+def test_each_report_has_the_failure_and_the_coverage_and_keeps_text_as_text():
+    write_spec(TESTS)
+    run = mcprig("run", *FILES, env={"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": "summary.md"})
+
+    root = ElementTree.parse("out/r.xml").getroot()
+    assert [root.get(name) for name in ("tests", "failures", "errors", "skipped")] == ["3", "1", "0", "1"]
+    assert "- fine" in root.find(".//failure").text
+    assert "wipe" in root.find(".//property[@name='untouched.tools']").get("value")
+    markdown, page = Path("out/r.md").read_text(), Path("out/r.html").read_text()
+    assert "<script" not in page
+    assert not re.search(r"(src|href)=", page)
+    prose = re.sub(r"(?ms)^(`{3,})\w*\n.*?^\1$", "", markdown)
+    assert not re.search(r"(?<!\\)<script|@someone", prose)
+    for report in (markdown, page, run.out):
+        assert "untouched: wipe" in report
+        assert "mcprig.yaml:8" in report
+        assert "\x1b" not in report
+    assert Path("summary.md").read_text() == markdown
+    commands = [line for line in run.out.splitlines() if line.lstrip().startswith("::")]
+    assert [line.partition(",title")[0] for line in commands] == [
+        "::error file=mcprig.yaml,line=8",
+        "::warning file=mcprig.yaml,line=5",
+    ]
+
+
+def test_check_writes_them_too_and_json_stays_alone_on_stdout():
+    run = mcprig("check", "--json", *FILES, *stdio("legacy", "no_ping"), env={"GITHUB_ACTIONS": "true"})
+
+    assert (run.json["verdict"], run.err.startswith("::error title=mcprig ping::")) == ("failed", True)
+    assert ElementTree.parse("out/r.xml").find(".//failure").get("type") == "ping"
+    assert "Answer ping" in Path("out/r.html").read_text()
+
+
+@pytest.mark.parametrize(("least", "code"), [("14", 0), ("0.14", 0), ("15%", 1)])
+def test_min_coverage(least, code):
+    write_spec("- {name: adds, call: add, with: {a: 1, b: 2}}", ("both",))  # one of seven things
+    assert mcprig("run", "--min-coverage", least, "--junit", "r.xml").code == code
+    assert ElementTree.parse("r.xml").getroot().get("failures") == str(code)
+
+
+def test_a_report_that_cannot_be_written_is_refused_before_the_run():
+    write_spec(TESTS, ("both", "logged"))
+    assert (mcprig("run", "--junit", "mcprig.yaml/r.xml").code, Path("starts").exists()) == (2, False)
+
+
+def test_no_secret_is_in_any_output_or_stored_file(folder):
+    write_spec("- {name: a, call: echo, with: {k: '${env:API_KEY}'}, expect: {text: x, snapshot: true}}")
+    run = mcprig("run", "-v", *FILES, env={"API_KEY": 'sk-4f9a"/Zq71', "CI": ""})
+
+    stored = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
+    assert len(stored) >= 7
+    assert not any(
+        b"4f9a" in content
+        for content in (*stored, run.out.encode(), mcprig("show", "last", "a").out.encode())
+    )

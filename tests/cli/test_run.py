@@ -1,0 +1,370 @@
+"""`mcprig run` on native specs."""
+
+import json
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import MCPRIG, command, mcprig, named, processes_in, stdio, wait_until, write_spec
+
+ADDS = "- {name: adds, call: add, with: {a: 1, b: 2}, expect: {data: {sum: 3}}}\n"
+WRONG = "- {name: wrong, call: add, with: {a: 1, b: 2}, expect: {data: {sum: 4}}}\n"
+EVERY_STEP = """
+    - {name: read, read: "note://1", expect: {text: Buy milk.}}
+    - {name: prompt, prompt: greet, with: {who: 7}, expect: {messages: {count: 1, user: "Hello, 7."}}}
+    - {name: complete, complete: {prompt: greet, argument: who}, expect: {text: Ada}}
+    - {name: list, list: resources, expect: {paths: {$.resources: {length: 3}}}}
+    - {name: request, request: no/such, expect: {error: {code: -32601}}}
+    - {name: raw call, request: tools/call, with: {name: add}, expect: {data: {isError: true}}}
+    - name: saved values keep their type
+      steps:
+        - {call: add, with: {a: 1, b: 1}, save: {two: $.sum}}
+        - call: echo
+          with: {n: "${two}", s: "#${two}", plain: "$${two}", home: "${env:PLACE}"}
+          save: {all: $}
+        - {call: echo, with: "${all}", expect: {exact: {n: 2, s: "#2", plain: "$${two}", home: Zürich}}}
+        - {read: "note://${two}"}
+    - name: table
+      cases: [{a: 1, fails: false}, {a: one, fails: true}]
+      call: add
+      with: {a: "${a}", b: 1}
+      expect: {error: "${fails}"}
+    - name: progress and logs
+      call: add
+      with: {a: 1, b: 1}
+      expect: {progress: {final: 2}, notifications: [{method: message, params: {data: adding}}]}
+    - name: updates
+      call: touch
+      expect: {notifications: [{method: resources/updated, params: {uri: "note://1"}}]}
+    - {name: roots, call: ask, with: {method: roots/list}, expect: {data: {roots: [{uri: "file:///a"}]}}}
+    - name: a test's own answer
+      client: {elicitation: {content: {name: Ada}}}
+      call: ask
+      with: {method: elicitation/create}
+      expect: {data: {action: accept, content: {name: Ada, age: 30}}}
+    - {name: model, call: ask, with: {method: sampling/createMessage}, expect: {data: {content: {text: Hi}}}}
+"""
+
+
+def python(code):
+    return json.dumps([sys.executable, "-c", code])
+
+
+def logs(word):
+    code = f"print({word!r}, file=open('log', 'a'))"
+    return f"{{exec: {python(code)}}}"
+
+
+@pytest.mark.parametrize(
+    ("over", "eras"), [("stdio", "legacy"), ("stdio", "modern"), ("http", "legacy"), ("http", "modern")]
+)
+def test_every_kind_of_step(over, eras):
+    write_spec(
+        ADDS + EVERY_STEP.replace("\n    ", "\n"), None, head="client: {roots: ['file:///a'], sampling: Hi}\n"
+    )
+    with named(over, eras, "interactive") as server:
+        run = mcprig("run", "--json", *server, env={"PLACE": "Zürich"})
+
+    assert (run.code, run.findings(), run.json["summary"]["passed"]) == (0, [], 15)
+    assert "table [2]" in run.by_name()
+
+
+def test_a_failure_shows_its_line_a_diff_and_the_stderr_of_that_moment():
+    write_spec("- {name: before, call: complain}\n- name: it\n  call: complain\n  expect:\n    text: fine")
+    run = mcprig("run")
+
+    assert run.code == 1
+    for expected in (
+        "mcprig.yaml:7  it",
+        "- fine\n    + sorry",
+        "stderr     disk is full\n  fix",
+        "mcprig run mcprig.yaml::it",
+    ):
+        assert expected in run.out
+    (result,) = mcprig("run", "--json", "mcprig.yaml::it").json["results"]
+    assert (result["case"], result["file"], result["line"]) == ("mcprig.yaml::it", "mcprig.yaml", 4)
+
+
+@pytest.mark.parametrize(
+    ("variant", "rule"),
+    [
+        ("breaks_its_output_schema", "structured-content-conforms"),
+        ("prints_a_banner", "stdout-clean"),
+        ("answers_twice", "response-id"),
+    ],
+)
+def test_a_test_does_not_pass_while_a_wire_rule_is_broken(variant, rule):
+    write_spec(ADDS, ("legacy", variant))
+    run = mcprig("run", "--json")
+    assert (run.code, run.by_name(), [finding["rule"] for finding in run.findings()]) == (
+        1,
+        {"adds": "failed"},
+        [rule],
+    )
+    assert mcprig("run", "--ignore", rule).code == 0
+
+
+def test_a_list_that_no_test_asked_for_fails_none():
+    write_spec(ADDS, ("legacy", "no_resource_list", "null_description"))
+    assert mcprig("run").code == 0
+
+
+def test_neither_a_crash_nor_a_timeout_nor_a_typo_is_the_expected_error():
+    write_spec(
+        """
+        - {name: crash, call: crash, expect: {error: true}}
+        - {name: next, call: count, expect: {text: 2}}
+        - {name: hang, call: stuck, timeout: 0.3, expect: {error: true}}
+        - {name: typo, call: ad, expect: {error: true}}
+        - {name: meant, call: ad, unlisted: true, expect: {error: true}}
+        """,
+        ("legacy", "interactive", "hangs_in_a_tool"),
+        head="setup: [{call: count}]\n",
+    )
+    run = mcprig("run", "--json")
+
+    assert run.by_name() == {
+        "crash": "failed",
+        "next": "passed",
+        "hang": "failed",
+        "typo": "failed",
+        "meant": "passed",
+    }
+    assert "boom" in run.findings("server-stays-up")[0]["stderr"]
+    (typo,) = run.findings("tool-listed")
+    assert (typo["blame"], "Did you mean 'add'?" in typo["message"]) == ("test", True)
+
+
+def test_a_server_that_does_not_start_fails_once():
+    write_spec(ADDS + WRONG, ("both", "exits_at_start"))
+    run = mcprig("run", "--json")
+    assert (run.code, run.by_name(), len(run.findings())) == (1, {"adds": "failed", "wrong": "error"}, 1)
+
+
+@pytest.mark.parametrize(("head", "second"), [("", 2), ("isolate: test\n", 1)])
+def test_tests_share_a_process_unless_isolated(head, second):
+    write_spec(
+        f"- {{name: a, call: count}}\n- {{name: b, call: count, expect: {{text: {second}}}}}", head=head
+    )
+    assert mcprig("run").code == 0
+
+
+def test_skip_and_expected_failure():
+    write_spec(
+        ADDS
+        + WRONG.replace("{name: wrong,", "{name: known, xfail: a bug,")
+        + "- {name: later, skip: true, call: crash}"
+    )
+    run = mcprig("run", "--json")
+    assert (run.code, run.by_name()) == (0, {"adds": "passed", "known": "skipped", "later": "skipped"})
+    write_spec(ADDS.replace("{name:", "{xfail: true, name:"))
+    assert mcprig("run").code == 1
+    write_spec(ADDS.replace("{name:", "{skip: true, name:"))
+    assert mcprig("run").code == 3
+
+
+def test_setup_and_teardown_run_in_order_beside_the_spec_whatever_fails():
+    hooks = "".join(
+        f"{hook}: [{logs(hook)}]\n" for hook in ("setup", "before_each", "after_each", "teardown")
+    )
+    own = f"setup: [{logs('own setup')}], teardown: [{{exec: 'false'}}, {logs('own teardown')}]"
+    write_spec(WRONG.replace("{name:", f"{{{own}, name:") + ADDS, name="sub/a.rig.yaml", head=hooks)
+
+    assert mcprig("run", "--json").by_name() == {"wrong": "failed", "adds": "passed"}
+    expected = [
+        "setup",
+        "before_each",
+        "own setup",
+        "own teardown",
+        "after_each",
+        "before_each",
+        "after_each",
+        "teardown",
+    ]
+    assert Path("sub/log").read_text().splitlines() == expected
+
+
+def test_a_saved_value_stays_one_word_of_a_command():
+    write_spec(
+        f"""
+        - name: a
+          steps:
+            - {{call: echo, with: {{v: "a b; $(c)"}}, save: {{v: $.v}}}}
+            - {{exec: "printf '%s|' ${{v}}", expect: {{text: "a b; $(c)|"}}}}
+            - {{exec: {python("exit(4)")}, expect: {{error: {{code: 4}}}}}}
+        """
+    )
+    assert mcprig("run").code == 0
+
+
+@pytest.mark.parametrize(
+    ("head", "says"),
+    [
+        (f"setup: [{{exec: {python('exit(chr(33))')}}}]", "exit status 1"),
+        ("setup: [{exec: no-such-program}]", "command not found"),
+        ("setup: [{exec: sleep 60, timeout: 0.2}]", "did not end"),
+        ("services: [{command: sleep 60, ready: {log: up}, timeout: 0.2}]", "not ready"),
+        ("services: [{command: 'false', ready: {log: up}}]", "exited with status 1"),
+        ("teardown: [{exec: 'false'}]", "in teardown"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_broken_setup_is_no_verdict_and_leaves_nothing_running(head, says, folder):
+    write_spec(ADDS, head=head + "\n")
+    run = mcprig("run", "--json")
+    (finding,) = run.findings()
+    assert (run.code, says in finding["message"], finding["line"]) == (3, True, 2)
+    assert finding["blame"] != "server"
+    assert processes_in(folder) == []
+
+
+@pytest.mark.parametrize("ready", ["port: {port}", "url: 'http://127.0.0.1:{port}/'", "log: Serving HTTP"])
+def test_a_service_is_awaited_and_stopped(ready, folder):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    api = json.dumps([sys.executable, "-u", "-m", "http.server", port, "--bind", "127.0.0.1"])
+    reach = python(f"import socket; socket.create_connection(('127.0.0.1', {port}))")
+    write_spec(
+        ADDS,
+        head=f"services: [{{command: {api}, ready: {{{ready.format(port=port)}}}}}]\n"
+        f"setup: [{{exec: {reach}}}]\n",
+    )
+    assert mcprig("run").code == 0
+    assert processes_in(folder) == []
+
+
+def test_several_servers():
+    servers = {"old": {"command": command("legacy", "subtracts")}, "new": {"command": command("modern")}}
+    tests = "".join(ADDS.replace("name: adds", f"name: {name}, server: {name}") for name in servers)
+    write_spec(tests, None, head=f"servers: {json.dumps(servers)}\n")
+    run = mcprig("run", "--json")
+    assert (run.by_name(), run.json["coverage"]["tools"]["listed"]) == ({"old": "failed", "new": "passed"}, 4)
+
+
+@pytest.mark.parametrize(
+    ("flags", "names"),
+    [
+        (["-k", "ADD"], ["adds"]),
+        (["-k", "not adds and not wrong or adds"], ["adds", "slow one"]),
+        (["--tag", "slow"], ["slow one"]),
+        (["b.rig.yaml"], ["slow one"]),
+        (["-k", "nothing"], []),
+    ],
+)
+def test_selection(flags, names):
+    write_spec(ADDS + WRONG, name="a.rig.yaml")
+    write_spec("- {name: slow one, tags: [slow], call: count}", name="b.rig.yaml")
+    write_spec("- not ours", name="node_modules/c.rig.yaml")
+    run = mcprig("run", "--json", *flags)
+    assert (list(run.by_name()), run.code) == (names, 0 if names else 3)
+
+
+def test_bail_and_last_failed():
+    write_spec(ADDS + WRONG + "- {name: after, call: count}", name="a.rig.yaml")
+    write_spec("- {name: other file, call: count}", name="b.rig.yaml")
+
+    assert list(mcprig("run", "--json", "--bail").by_name().values()) == [
+        "passed",
+        "failed",
+        "skipped",
+        "skipped",
+    ]
+    assert mcprig("run", "-k", "adds").code == 0  # which does not make mcprig forget the failure
+    assert mcprig("run", "--json", "--last-failed").by_name() == {"wrong": "failed"}
+    write_spec(WRONG.replace("4", "3"), name="a.rig.yaml")
+    assert mcprig("run", "--json", "--last-failed").by_name() == {"wrong": "passed"}
+    assert len(mcprig("run", "--json", "--last-failed").by_name()) == 2
+
+
+def test_jobs_run_files_side_by_side_and_report_them_in_order():
+    for name, other in ("ab", "ba"):
+        meet = f"sh -c 'touch {name}; until test -e {other}; do sleep 0.01; done'"
+        write_spec(ADDS, name=f"{name}.rig.yaml", head=f'setup: [{{exec: "{meet}"}}]\n')
+    run = mcprig("run", "--json", "--jobs", "2")
+    assert (run.code, list(run.verdicts())) == (0, ["a.rig.yaml::adds", "b.rig.yaml::adds"])
+
+
+def test_an_unset_variable_is_refused_before_anything_runs():
+    write_spec(ADDS, ("both", "logged"), name="a.rig.yaml")
+    write_spec("- name: a\n  call: echo\n  with:\n    key: ${env:NOT_SET}", name="b.rig.yaml")
+    run = mcprig("run", "--json")
+    assert (run.code, run.json["file"], run.json["line"], Path("starts").exists()) == (
+        2,
+        "b.rig.yaml",
+        6,
+        False,
+    )
+
+
+def test_a_server_on_the_command_line_replaces_the_specs_and_its_variables():
+    write_spec(ADDS, None, head="server: {url: 'http://127.0.0.1:1/', headers: {X-Key: '${env:NOT_SET}'}}\n")
+    assert (mcprig("run").code, mcprig("run", *stdio()).code) == (2, 0)
+
+
+def test_snapshots():
+    def run(word, *flags, ci=""):
+        tests = f"- {{name: ../Snap, call: echo, with: {{id: '${{env:ID}}', w: {word}}}, "
+        tests += f"expect: {{snapshot: {mask}}}}}"
+        write_spec(tests)
+        return mcprig("run", *flags, env={"CI": ci, "ID": word * 2 + ci})
+
+    mask = "{mask: [$.id], mask_text: ['\\d+']}"
+    assert "is missing" in run("one1", ci="true").out
+    assert not Path("__snapshots__").exists()
+    assert "New baselines" in run("one1").out
+    (baseline,) = Path("__snapshots__/mcprig").iterdir()
+    assert json.loads(baseline.read_text()) == {
+        "format": 1,
+        "snapshot": {"data": {"id": "<masked>", "w": "one<masked>"}},
+    }
+    assert run("one2", ci="true").code == 0
+    assert '+     "w": "two"' in run("two").out
+    assert (run("two", "--update-snapshots", ci="true").code, run("two").code) == (0, 0)
+    baseline.write_text("{")
+    assert (run("two").code, baseline.read_text()) == (1, "{")
+
+
+def test_an_interrupted_run_tears_down_and_keeps_what_had_finished(folder):
+    head = "services: [{command: sh -c 'echo up; sleep 60', ready: {log: up}}]\n"
+    head += f"teardown: [{logs('teardown')}]\n"
+    write_spec(
+        ADDS + f"- {{name: waits, call: stuck, teardown: [{logs('own')}]}}",
+        ("both", "hangs_in_a_tool", "logged"),
+        head=head,
+    )
+    with subprocess.Popen([*MCPRIG, "run"], stdout=subprocess.DEVNULL) as process:
+        wait_until(lambda: Path("received").exists() and b'"stuck"' in Path("received").read_bytes())
+        process.send_signal(signal.SIGINT)
+
+    assert (process.returncode, Path("log").read_text().split(), processes_in(folder)) == (
+        130,
+        ["own", "teardown"],
+        [],
+    )
+    assert mcprig("show", "--json").by_name() == {"adds": "passed"}
+
+
+def test_watch_runs_again_after_each_edit_even_a_broken_one():
+    write_spec(ADDS)
+    with subprocess.Popen(
+        [*MCPRIG, "run", "--watch"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as process:
+
+        def next_run():
+            return "".join(iter(process.stdout.readline, "Watching for changes. Ctrl-C stops.\n"))
+
+        assert "PASSED" in next_run()
+        write_spec("- {name: a, cal: add}")
+        assert "unknown key" in next_run()
+        write_spec(WRONG)
+        assert "FAILED" in next_run()
+        Path("server.py").touch()
+        assert "FAILED" in next_run()
+        process.terminate()
+        process.wait()
+    assert process.returncode == 130
