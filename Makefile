@@ -7,6 +7,7 @@ READY := .venv/.ready
 demo: $(READY)
 	$(BIN)/mcprig inspect -- $(BIN)/python examples/notes_server.py
 	$(BIN)/mcprig check -- $(BIN)/python examples/notes_server.py
+	PATH="$(abspath $(BIN)):$$PATH" mcprig run examples/notes.rig.yaml
 
 test: lint system-packages
 	$(BIN)/pytest -n auto -m "not slow"

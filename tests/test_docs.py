@@ -24,7 +24,11 @@ def shell(script):
 def test_examples_and_links(page):
     Path("examples").symlink_to(ROOT / "examples")
     text = page.read_text(encoding="utf-8")
-    for language, block in re.findall(r"```(console|sh)\n(.*?)```", text, re.DOTALL):
+    for language, block in re.findall(r"```(console|sh|yaml)\n(.*?)```", text, re.DOTALL):
+        if language == "yaml" and "tests:" in block and "examples/" in block:
+            Path("mcprig.yaml").write_text(block, encoding="utf-8")
+            run = shell("CI= mcprig run")
+            assert run.code == 0, run.out + run.err
         if language == "sh" and "examples/" in block:
             assert shell(block).code == 0, block
         for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):

@@ -13,7 +13,7 @@ def test_a_built_wheel_works_with_no_extra(folder):
         [*uv, "pip", "install", "--python", "fresh", *pinned, *folder.glob("dist/*.whl")], check=True
     )
 
-    assert mcprig("check", *stdio(), program=["fresh/bin/mcprig"]).code == 0
+    assert mcprig("check", "--html", "report.html", *stdio(), program=["fresh/bin/mcprig"]).code == 0
     assert mcprig("--version", program=["fresh/bin/python", "-m", "mcprig"]).out.startswith("mcprig, version")
     assert list(folder.glob("fresh/lib/*/site-packages/mcprig/py.typed"))
     assert not list(folder.glob("fresh/lib/*/site-packages/pydantic"))

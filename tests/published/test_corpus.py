@@ -1,6 +1,7 @@
 """A labelled corpus of published servers: each reachable fault is found, and each healthy server passes."""
 
 import json
+import shlex
 
 import pytest
 
@@ -30,6 +31,7 @@ RULE_FOR = {
 }
 LIST = REFERENCE_DATA / "corpus/servers.json"
 SERVERS = json.loads(LIST.read_text()) if LIST.exists() else []
+HEALTHY = [server for server in SERVERS if server["healthy"]]
 
 
 @pytest.mark.slow
@@ -46,3 +48,13 @@ def test_the_verdict_agrees_with_the_labels(server):
         subjects = {place["subject"] for finding in found for place in (finding, *finding["also"])}
         assert {fault["subject"], *fault.get("also", ())} <= subjects, fault
     assert run.code == any(fault["level"] == "error" for fault in faults)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("server", HEALTHY, ids=lambda server: server["id"])
+def test_a_generated_spec_is_green_unedited(server):
+    offline()
+    fenced = [reference_data("corpus/with-server"), server["id"]]
+    both = f'{shlex.join(MCPRIG)} generate --depth deep "$@" >&2 && {shlex.join(MCPRIG)} run --json'
+    run = mcprig(program=[*fenced, "sh", "-c", both, "sh"])
+    assert run.code == 0, run.err + run.out
