@@ -21,6 +21,12 @@ def medians(commands: dict[str, list[str]], rounds: int) -> dict[str, float]:
     for _ in range(rounds):
         for name, command in commands.items():
             began = time.perf_counter()
-            subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
+            subprocess.run(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                check=True,
+            )
             times[name].append(time.perf_counter() - began)
     return {name: statistics.median(taken) for name, taken in times.items()}

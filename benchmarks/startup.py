@@ -1,5 +1,6 @@
 """What mcprig adds to a server's own start, and how that grows with the catalog."""
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -43,6 +44,8 @@ def large_catalogs() -> None:
         print(f"{name}, 500 and 5,000 tools: {small:.2f} s and {large:.2f} s, {large / small:.1f} times")
 
 
-trivial_server()
-slow_server()
-large_catalogs()
+with tempfile.TemporaryDirectory() as scratch:
+    os.chdir(scratch)  # for the history
+    trivial_server()
+    slow_server()
+    large_catalogs()

@@ -38,7 +38,8 @@ def theirs(binary: str, count: int) -> list[str]:
     folder.mkdir()
     server = f"server:\n  command: {TRIVIAL[0]}\n  args: {json.dumps(TRIVIAL[1:])}\n"
     for number in range(count):
-        call = f'  tool: add\n  args: {{a: {number}, b: 1}}\n  expect: {{not_error: true, equals: "{number + 1}"}}\n'
+        expect = f'{{not_error: true, equals: "{number + 1}"}}'
+        call = f"  tool: add\n  args: {{a: {number}, b: 1}}\n  expect: {expect}\n"
         (folder / f"t{number}.yaml").write_text(f"name: t{number}\n{server}assert:\n{call}")
     return [binary, "run", "--reuse-server", "--suite", str(folder)]
 

@@ -368,3 +368,14 @@ def test_watch_runs_again_after_each_edit_even_a_broken_one():
         process.terminate()
         process.wait()
     assert process.returncode == 130
+
+
+def test_quick_tests_own_their_faults_though_each_is_graded_during_the_next():
+    sound = "- {{name: t{0}, read: 'note://1'}}\n"
+    faulty = "- {{name: t{0}, call: add, with: {{a: 1, b: 2}}}}\n"
+    tests = [(faulty if number % 7 == 3 else sound).format(number) for number in range(500)]
+    write_spec("".join(tests), ("both", "breaks_its_output_schema"))
+
+    assert list(mcprig("run", "--json").by_name().items()) == [
+        (f"t{number}", "failed" if number % 7 == 3 else "passed") for number in range(500)
+    ]

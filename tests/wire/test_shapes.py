@@ -84,7 +84,9 @@ def mutated(value, path, replacement):
 def errors_in(method, result, revision):
     def exchange_of(method, result):
         request = Frame(0, True, b"", {"id": 1, "method": method})
-        return Exchange(request, method, {}, revision, Frame(0, False, b"", {"result": result}))
+        exchange = Exchange(request, method, {}, revision)
+        exchange.answer_with(Frame(0, False, b"", {"result": result}))
+        return exchange
 
     exchange = exchange_of(method, result)
     is_opening = method in ("initialize", "server/discover")

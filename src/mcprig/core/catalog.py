@@ -22,6 +22,8 @@ class ListKind(Enum):
         self.key = key
         self.noun = noun
 
+    __hash__ = object.__hash__  # an enum's own is written in Python, and this is a hot key
+
     def name_of(self, item: JsonObject) -> str:
         return as_text(item.get(self.key))
 

@@ -68,6 +68,7 @@ MALFORMED = frozenset(
         Intent.NO_SESSION,
     }
 )
+_NAMES_NOTHING_LISTED = frozenset({Intent.UNKNOWN_NAME, Intent.ENCODED_NAME, Intent.HEADER_MISMATCH})
 
 
 class Flaw(StrEnum):
@@ -174,20 +175,24 @@ class Exchange(Struct, tag="exchange", gc=False):
     failure: Failure | None = None
     detail: str = ""
     duration: float = 0.0
+    # What the frames say, read once because every rule asks.
+    subject: str | None = None  # the listed tool, resource or prompt that was asked for
+    result: JsonObject | None = None
+    error: JsonObject | None = None
+
+    def __post_init__(self) -> None:
+        if self.method in SUBJECT_PARAM and self.request.intent not in _NAMES_NOTHING_LISTED:
+            self.subject = as_text(self.params.get(SUBJECT_PARAM[self.method])) or None
+
+    def answer_with(self, response: Frame) -> None:
+        self.response = response
+        result, error = response.message.get("result"), response.message.get("error")
+        self.result = result if isinstance(result, dict) else None
+        self.error = error if error is None or isinstance(error, dict) else {"message": error}
 
     @property
     def intent(self) -> Intent | None:
         return self.request.intent
-
-    @property
-    def result(self) -> JsonObject | None:
-        result = self.response.message.get("result") if self.response else None
-        return result if isinstance(result, dict) else None
-
-    @property
-    def error(self) -> JsonObject | None:
-        error = self.response.message.get("error") if self.response else None
-        return None if error is None else error if isinstance(error, dict) else {"message": error}
 
     @property
     def succeeded(self) -> bool:
@@ -195,19 +200,12 @@ class Exchange(Struct, tag="exchange", gc=False):
 
     @property
     def code(self) -> int | None:
-        code = (self.error or {}).get("code")
+        code = self.error and self.error.get("code")
         return code if type(code) is int else None
 
     @property
     def status(self) -> int | None:
         return self.http.status if self.http else None
-
-    @property
-    def subject(self) -> str | None:
-        """The listed tool, resource or prompt that was asked for."""
-        if self.intent in (Intent.UNKNOWN_NAME, Intent.ENCODED_NAME, Intent.HEADER_MISMATCH):
-            return None
-        return as_text(self.params.get(SUBJECT_PARAM.get(self.method, ""))) or None
 
     @property
     def asked(self) -> str:

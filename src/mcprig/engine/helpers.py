@@ -1,11 +1,8 @@
 """A spec's own programs: `exec` steps, and services that are started, awaited and stopped."""
 
 import asyncio
-import http.client
 import time
 from pathlib import Path
-from urllib.error import HTTPError
-from urllib.request import ProxyHandler, build_opener
 
 from mcprig.core.errors import UsageError
 from mcprig.core.finding import Blame
@@ -102,6 +99,10 @@ async def _is_open(port: int | str) -> bool:
 
 
 def _answers(url: str) -> bool:
+    import http.client
+    from urllib.error import HTTPError
+    from urllib.request import ProxyHandler, build_opener
+
     try:
         with build_opener(ProxyHandler({})).open(url, timeout=1):
             return True

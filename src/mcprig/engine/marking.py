@@ -47,19 +47,26 @@ class Marker:
             for link in links
         ]
         self._protocol: str | None = None
+        self._ungraded: list[tuple[Grader, list[Record]]] = []
 
     def unattempted(self, case: TestCase, verdict: Verdict, reason: str) -> TrialFinished:
         return TrialFinished(self._session.id, self._result(case, verdict, reason, 0), [], [])
 
-    def mark(self, attempt: Attempt) -> TrialFinished:
-        """Grades whatever has been recorded since the last time. An attempt may be marked again."""
-        case = attempt.case
+    def collect(self, attempt: Attempt) -> None:
+        """Whatever has been recorded since the last time belongs to this attempt."""
         for link, source, grader in self._graders:
             if records := link.recorder.take():
                 attempt.records.append(source)
                 attempt.records += records
-                attempt.breaches += grader.grade(records)
+                self._ungraded.append((grader, records))
                 self._protocol = link.identity.protocol if link.identity else None
+
+    def mark(self, attempt: Attempt) -> TrialFinished:
+        """Grades what was collected. An attempt may be collected for and marked again."""
+        case = attempt.case
+        for grader, records in self._ungraded:
+            attempt.breaches += grader.grade(records)
+        self._ungraded.clear()
         findings: list[Finding] = []
         verdict, reason = Verdict.PASSED, None
         if attempt.stops or attempt.breaches or case.xfail:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from time import monotonic
 
-from mcprig.core.events import TrialFinished, TrialStarted
+from mcprig.core.events import TrialStarted
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import Session, Suite, TestCase
 from mcprig.core.results import Verdict
@@ -16,6 +16,7 @@ from mcprig.engine.marking import Attempt, Marker
 from mcprig.engine.run import Run
 from mcprig.engine.setbacks import Place, Setback
 from mcprig.engine.stage import Stage, Unsaved
+from mcprig.wire.connection import QUICK
 from mcprig.wire.errors import CannotOpen, WireError
 
 _CLEAN_UP_TIME = 5.0  # after Ctrl-C
@@ -32,6 +33,10 @@ class SuiteRunner:
         self._marker = Marker(run, session, suite, self._stage.links.values())
         self._is_set_up = False
         self._blocker: str | None = None  # why no further test can run
+        # A quick test is graded while the server works on the next one.
+        self._unreported: Attempt | None = None
+        for link in self._stage.links.values():
+            link.recorder.meanwhile = self._report_and_announce
 
     async def run(self) -> None:
         run, marker = self._run, self._marker
@@ -41,40 +46,62 @@ class SuiteRunner:
             await self._ticket.take()
             is_stopped = run.has_bailed
             for case in cases:
+                if self._unreported and not _can_overlap(case):
+                    self._report()
                 if case.skip or is_stopped:
-                    run.emit(
-                        marker.unattempted(
-                            case, Verdict.SKIPPED, case.skip or "not run, after a failure with --bail"
-                        )
-                    )
+                    reason = case.skip or "not run, after a failure with --bail"
+                    run.emit(marker.unattempted(case, Verdict.SKIPPED, reason))
                 elif self._blocker:
                     run.emit(marker.unattempted(case, Verdict.ERROR, f"not run, because {self._blocker}"))
                 else:
-                    run.emit(await self._trial(case, case is last))
+                    await self._trial(case, case is last)
                     is_stopped = run.has_bailed
         finally:
+            self._report()
             await self._after_interruption()
             self._ticket.leave()
 
-    async def _trial(self, case: TestCase, is_last: bool) -> TrialFinished:
+    async def _trial(self, case: TestCase, is_last: bool) -> None:
         run, marker, stage = self._run, self._marker, self._stage
-        run.emit(TrialStarted(self._session.id, run.redactor.text(case.name)))
+        if not self._unreported:
+            self._announce(case)
+        self._current = case
         attempt = Attempt(case, [], [], [])
         written = len(stage.snapshots.written)
         await self._attempt(attempt)
+        if self._unreported:
+            self._report_and_announce()
         if attempt.stops:
             await asyncio.sleep(0)  # its stderr may be one turn of the loop behind its answer
             self._look_at_services(attempt, stage.services)
         attempt.snapshots_written = len(stage.snapshots.written) - written
         if self._suite.isolate and not is_last:
             await stage.disconnect(self._session.exit_patience)
+        marker.collect(attempt)
+        if attempt.duration < QUICK and not (attempt.stops or is_last or run.plan.bail):
+            self._unreported = attempt
+            return
         finished = marker.mark(attempt)
         if run.plan.bail and finished.result.verdict in (Verdict.FAILED, Verdict.ERROR):
             run.has_bailed = True
         if is_last or run.has_bailed or self._blocker:
             await self._wrap_up(attempt)
-            finished = marker.mark(attempt)  # the last trial owns what happens as the session closes
-        return finished
+            marker.collect(attempt)  # the last trial owns what happens as the session closes
+            finished = marker.mark(attempt)
+        run.emit(finished)
+
+    def _announce(self, case: TestCase) -> None:
+        self._run.emit(TrialStarted(self._session.id, self._run.redactor.text(case.name)))
+
+    def _report(self) -> None:
+        if attempt := self._unreported:
+            self._unreported = None
+            self._run.emit(self._marker.mark(attempt))
+
+    def _report_and_announce(self) -> None:
+        if self._unreported:
+            self._report()
+            self._announce(self._current)
 
     async def _attempt(self, attempt: Attempt) -> None:
         suite, stage, case = self._suite, self._stage, attempt.case
@@ -181,3 +208,11 @@ class SuiteRunner:
             await self._wrap_up(None)
         finally:
             await self._stage.disconnect(0)
+
+
+def _can_overlap(case: TestCase) -> bool:
+    """Whether it sends its request at once, and does not mind that our work counts in its time."""
+    if case.skip or case.setup or case.services or not case.is_inline:
+        return False
+    expect = case.steps[0].expect
+    return not expect or not expect.max_seconds

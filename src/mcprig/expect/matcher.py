@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from msgspec import UNSET, Struct
+from msgspec import UNSET, Struct, structs
 
 from mcprig.core.steps import Expect
 from mcprig.core.text import clip
@@ -38,8 +38,8 @@ def matcher(field: str) -> Callable[[M], M]:
 def judge(expect: Expect, observed: Observed) -> list[Mismatch]:
     """Every way in which `observed` misses `expect`. A wrong outcome is the only one: the rest follows."""
     mismatches: list[Mismatch] = []
-    for field in expect.__struct_fields__:  # `error` is the first
-        if (wanted := getattr(expect, field)) is not UNSET:
+    for field, wanted in structs.asdict(expect).items():  # `error` is the first
+        if wanted is not UNSET:
             for mismatch in MATCHERS[field](wanted, observed):
                 mismatch.place = (field, *mismatch.place)
                 mismatches.append(mismatch)

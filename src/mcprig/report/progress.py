@@ -1,6 +1,7 @@
 """Shows on stderr that long work is going on: one live line in a terminal, an occasional line in a log."""
 
 import asyncio
+from time import monotonic
 
 from mcprig.core.events import Event, RunFinished, RunStarted, TrialFinished, TrialStarted
 from mcprig.core.text import clip, printable
@@ -26,7 +27,7 @@ class Progress:
 
     def __call__(self, event: Event) -> None:
         if type(event) is TrialStarted:
-            self._running[event.session] = (self._loop.time(), event.name)
+            self._running[event.session] = (monotonic(), event.name)
         elif type(event) is TrialFinished:
             self._finished += 1
             self._running.pop(event.session, None)
@@ -52,7 +53,7 @@ class Progress:
             return
         since, name = max(self._running.values())
         doing = "waiting for the server to start" if name in _STARTING else name
-        status = f"{self._finished} done, {doing} ({self._loop.time() - since:.0f} s)"
+        status = f"{self._finished} done, {doing} ({monotonic() - since:.0f} s)"
         if console.is_terminal:
             self._is_drawn = True
             self._overwrite(clip(printable(" ".join(status.split())), console.width - 1))

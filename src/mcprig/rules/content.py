@@ -38,8 +38,12 @@ def _blocks_valid(exchange: Exchange, context: Context) -> Iterator[Breach]:
         yield Breach(
             f"the server's SDK rejected the tool's result: {one_line(complaint, 300)}", exchange, cause="sdk"
         )
-    in_messages = [message.get("content") for message in objects_in(result.get("messages"))]
-    for block in objects_in(result.get("content")) or objects_in(in_messages):
+    blocks = objects_in(result.get("content")) or objects_in(
+        [message.get("content") for message in objects_in(result.get("messages"))]
+    )
+    for block in blocks:
+        if len(block) == 2 and block.get("type") == "text" and type(block.get("text")) is str:
+            continue  # by far the most common
         kind = as_text(block.get("type"))
         if kind not in shapes.BLOCKS:
             yield Breach(

@@ -138,14 +138,14 @@ class Grader:
     def _exchange(self, exchange: Exchange) -> None:
         intent, failure = exchange.request.intent, exchange.failure
         self.context.in_flight.pop(id(exchange.request), None)
-        if intent is Intent.COVERAGE or (intent is Intent.SURVEY and not failure):
+        if intent and (intent is Intent.COVERAGE or (intent is Intent.SURVEY and not failure)):
             return  # no test asked for it, so none should fail for what is in it
         if failure and self._saw_wrong_id and not exchange.http:
             return  # its answer went astray, and response-id says so
         is_gated = (
             exchange.http and exchange.http.status in _GATEWAY_STATUSES and intent not in _EXPECTS_REFUSAL
         )
-        if is_gated or failure is Failure.UNREACHABLE:
+        if is_gated or (failure and failure is Failure.UNREACHABLE):
             self._run(topics.TURNED_AWAY, exchange)
             return
         self._run(topics.EXCHANGE, exchange)

@@ -22,6 +22,7 @@ _SDK_REJECTED_OUTPUT = re.compile(
 )
 SDK_REJECTED_RESULT = re.compile(r"(MCP error -32602: )*Invalid tools/call result")
 _ASKS_THE_CLIENT = (Code.MISSING_CAPABILITY, Code.URL_ELICITATION_REQUIRED)
+_ABOUT_THE_REQUEST = (Code.INVALID_PARAMS, Code.METHOD_NOT_FOUND, *_ASKS_THE_CLIENT)
 
 
 def texts_of(result: JsonObject) -> list[str]:
@@ -127,10 +128,9 @@ TOOL_FAILURE_KIND = Rule(
 
 @TOOL_FAILURE_KIND.on(CALLED)
 def _tool_failure_kind(exchange: Exchange, context: Context) -> Iterator[Breach]:
-    is_about_the_request = exchange.code in (Code.INVALID_PARAMS, Code.METHOD_NOT_FOUND, *_ASKS_THE_CLIENT)
     if (
         exchange.error
-        and not is_about_the_request
+        and exchange.code not in _ABOUT_THE_REQUEST
         and exchange.subject in context.catalog.named(ListKind.TOOLS)
     ):
         yield Breach(f"the call got {exchange.outcome}", exchange)

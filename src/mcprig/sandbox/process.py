@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import select
 import signal
 import stat
 import sys
@@ -17,12 +18,33 @@ from mcprig.sandbox.tree import Tree
 
 _TERM_PATIENCE = 2.0
 _DRAIN_PATIENCE = 0.2
+_CHUNK = 1 << 16
+
+
+class _Pipe(asyncio.Protocol):
+    """Hands on what is read at once. The subprocess transport would queue it for a turn of the loop."""
+
+    def __init__(
+        self, transport: asyncio.BaseTransport, reader: Callable[[bytes], None], on_loss: Callable[[], None]
+    ) -> None:
+        self._reader = reader
+        self._on_loss = on_loss
+        self._replaced = transport.get_protocol()
+        transport.set_protocol(self)
+
+    def data_received(self, data: bytes) -> None:
+        self._reader(data)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._on_loss()
+        self._replaced.connection_lost(exc)
 
 
 class Process(asyncio.SubprocessProtocol):
     def __init__(self, on_stdout: Callable[[bytes], None], on_stderr: Callable[[bytes], None]) -> None:
         loop = asyncio.get_running_loop()
         self._readers = {1: on_stdout, 2: on_stderr}
+        self._polled: dict[int, Callable[[bytes], None]] = {}
         self.exited: asyncio.Future[None] = loop.create_future()
         self.stdout_closed: asyncio.Future[None] = loop.create_future()
         self._stderr_closed: asyncio.Future[None] = loop.create_future()
@@ -50,6 +72,24 @@ class Process(asyncio.SubprocessProtocol):
         self._transport = cast(asyncio.SubprocessTransport, transport)
         self._stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
         self._tree = Tree(self._transport.get_pid())
+        self._poller = select.poll() if sys.platform == "linux" else None
+        for number in (2, 1) if self._poller else ():  # stderr first: it was written before the answer
+            pipe = self._transport.get_pipe_transport(number)
+            if pipe and self._poller and not pipe.is_closing():
+                _Pipe(pipe, self._readers[number], self._stop_polling)
+                descriptor = pipe.get_extra_info("pipe").fileno()
+                self._poller.register(descriptor, select.POLLIN)
+                self._polled[descriptor] = self._readers[number]
+
+    def _stop_polling(self) -> None:
+        self._poller = None
+
+    def read_now(self, milliseconds: int) -> None:
+        """Block for its output, without the event loop, whose turns cost more than a quick server does."""
+        if self._poller:
+            for descriptor, events in self._poller.poll(milliseconds):
+                if events == select.POLLIN:  # the end of a pipe is left to the loop
+                    self._polled[descriptor](os.read(descriptor, _CHUNK))
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self._readers[fd](data)

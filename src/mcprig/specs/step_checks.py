@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any
 
 from msgspec import UNSET, Struct, structs
@@ -25,12 +26,12 @@ from mcprig.schemas.validate import Schema
 
 Fault = tuple[tuple[str | int, ...], str]
 _ONE_OF = "call, read, prompt, complete, list, request or exec"
+_actions_of = attrgetter(*ACTIONS)
 _NEVER_EMPTY = (TextMatch, Comparison, MessagesMatch, Readiness)
 
 
 def step_faults(step: Step) -> Iterator[Fault]:
-    actions = [name for name in ACTIONS if getattr(step, name) is not None]
-    if len(actions) != 1:
+    if _actions_of(step).count(None) != len(ACTIONS) - 1:
         yield (), f"a step does exactly one thing: {_ONE_OF}"
     if step.arguments is not None and not (step.call or step.prompt or step.request):
         yield ("with",), "`with` goes with call, prompt or request"

@@ -50,6 +50,7 @@ class History:
         db.execute("PRAGMA synchronous = NORMAL")  # with WAL, a kill loses no committed batch
         db.execute("PRAGMA foreign_keys = ON")
         if version == 0:
+            db.execute("PRAGMA page_size = 16384")  # a batch spans many pages
             self._use_wal()
             with self._transaction():
                 for statement in (

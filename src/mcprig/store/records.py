@@ -55,8 +55,12 @@ def stored(event: TrialFinished, redactor: Redactor) -> StoredTrial:
             at, mark, raw = record.at, PROCESS, record.how.encode()
         else:
             continue
-        if len(raw) > (most := max(room // 2, _ALWAYS_KEPT)):
-            raw = raw[:most] + ELLIPSIS.encode()  # which the redactor knows for the end of a cut secret
+        if len(raw) > _ALWAYS_KEPT and len(raw) > room // 2:
+            raw = (
+                raw[: max(room // 2, _ALWAYS_KEPT)] + ELLIPSIS.encode()
+            )  # which the redactor knows for the end of a cut secret
         room -= len(raw)
-        lines.append((at, mark, redactor.raw(raw) if redactor else raw))
+        lines.append((at, mark, raw))
+    if redactor:
+        lines = [(at, mark, redactor.raw(raw)) for at, mark, raw in lines]
     return StoredTrial(event.session, event.result, event.findings, lines)

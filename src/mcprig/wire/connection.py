@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from time import monotonic
 from typing import Any
 
 from mcprig.core.evidence import (
@@ -25,6 +26,8 @@ from mcprig.wire.transport import PLAIN, HttpOptions, Pending, RequestId, Transp
 
 # After something that looks like a botched answer, how long the real one still has to arrive.
 _GRACE = 1.0
+QUICK = 0.001  # an answer this prompt is waited for in place
+_LONGEST_HOLD = 0.005  # on the event loop, by a row of such answers
 _SMALL = 2048  # messages up to this size are bounded by their number alone
 _ID_TYPES = (int, str, float)
 _ABANDONED = (Failure.TIMEOUT, Failure.CANCELLED, Failure.IGNORED, Failure.GARBLED)
@@ -47,6 +50,8 @@ class Connection:
         self._in_flight: dict[Pending, None] = {}
         self._sent_without_id = False
         self._closed = False
+        self._is_quick = False
+        self._loop_is_due = 0.0
         self._last_response = b""
 
     async def start(self) -> None:
@@ -81,7 +86,7 @@ class Connection:
         frame = Frame(self.recorder.now(), True, raw, message, None, intent, label)
         body = as_object(message)
         exchange = Exchange(frame, body.get("method", ""), as_object(body.get("params")), self.revision)
-        pending = Pending(exchange, list(awaited), http)
+        pending = Pending(exchange, list(awaited), http, self._loop.create_future())
         self._in_flight[pending] = None
         for request_id in awaited:
             self._by_id[request_id] = pending
@@ -97,8 +102,14 @@ class Connection:
 
     async def wait(self, pending: Pending, timeout: float | None = None) -> Exchange:
         """The finished exchange. Cancelling the wait cancels the request."""
-        if not pending.done.done():
-            self._expire(pending, timeout or self.limits.request_seconds, Failure.TIMEOUT)
+        if self.recorder.meanwhile:
+            self.recorder.meanwhile()
+        if self._is_quick and len(self._in_flight) == 1 and monotonic() < self._loop_is_due:
+            self.transport.read_now()
+        if pending.done.done():
+            return pending.exchange
+        self._loop_is_due = monotonic() + _LONGEST_HOLD
+        self._expire(pending, timeout or self.limits.request_seconds, Failure.TIMEOUT)
         try:
             return await pending.done
         except asyncio.CancelledError:
@@ -112,6 +123,7 @@ class Connection:
         exchange = pending.exchange
         exchange.duration = self.recorder.now() - exchange.request.at
         exchange.failure = failure
+        self._is_quick = exchange.duration < QUICK
         exchange.detail = detail or (f"within {seconds(exchange.duration)}" if failure else "")
         if pending.timer:
             pending.timer.cancel()
@@ -194,7 +206,7 @@ class Connection:
         self.has_answered, self._last_response = True, frame.raw
         self.recorder.add(frame)
         if pending and pending in self._in_flight and (frame.stray or not pending.awaited):
-            pending.exchange.response = frame
+            pending.exchange.answer_with(frame)
             self.settle(pending)
 
     def _why_stray(self, given: Any) -> Stray:

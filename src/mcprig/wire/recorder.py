@@ -17,6 +17,7 @@ class Recorder:
         self._watcher = watcher
         self._began = time.monotonic()
         self.records: list[Record] = []
+        self.meanwhile: Callable[[], None] | None = None  # work for while the server has the next request
         self._partial_line = b""
         self._stderr_head = 0
         self._stderr_tail: deque[Stderr] = deque()

@@ -33,6 +33,10 @@ class StdioTransport(Transport):
         if not pending.awaited and pending.exchange.intent is None:
             self._receiver.settle(pending)
 
+    def read_now(self) -> None:
+        if self._process:
+            self._process.read_now(1)
+
     def has_unread_input(self) -> bool | None:
         return self._process.has_unread_input() if self._process else False
 

@@ -32,11 +32,13 @@ class Pending:
 
     __slots__ = ("awaited", "done", "exchange", "http", "on_abandon", "task", "timer")
 
-    def __init__(self, exchange: Exchange, awaited: list[RequestId], http: HttpOptions) -> None:
+    def __init__(
+        self, exchange: Exchange, awaited: list[RequestId], http: HttpOptions, done: asyncio.Future[Exchange]
+    ) -> None:
         self.exchange = exchange
         self.awaited = awaited
         self.http = http
-        self.done: asyncio.Future[Exchange] = asyncio.get_running_loop().create_future()
+        self.done = done
         self.timer: asyncio.TimerHandle | None = None
         self.task: asyncio.Task[None] | None = None
         self.on_abandon: Callable[[Pending], None] | None = None
@@ -73,6 +75,9 @@ class Transport(ABC):
 
     @abstractmethod
     async def close(self, patience: float) -> None: ...
+
+    def read_now(self) -> None:  # noqa: B027
+        """Take in what arrives within a millisecond, where that can be done without the event loop."""
 
     def has_unread_input(self) -> bool | None:
         """Whether the server has yet to read what was sent, if that can be known."""
