@@ -8,7 +8,7 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
+def folder(tmp_path, tmp_path_factory, monkeypatch):
     """Each test has a working folder of its own, no proxy for loopback, and no forced colour."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv(
@@ -16,4 +16,5 @@ def folder(tmp_path, monkeypatch):
     )
     for name in ("FORCE_COLOR", "NO_COLOR", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "MCPRIG_HOME"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))  # nobody's real logins
     return tmp_path

@@ -1,8 +1,94 @@
 """mcprig: the test bench for MCP servers.
 
 The public surface is the command line, its JSON and the names in `__all__`. Subpackages are internal.
+
+PYTEST_DONT_REWRITE
 """
 
-__all__ = ["__version__"]
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from mcprig.core.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from mcprig.core.errors import UsageError
+    from mcprig.core.finding import Finding
+    from mcprig.core.results import Verdict
+    from mcprig.testing.client import AsyncClient, Client, connect
+    from mcprig.testing.errors import NoVerdict, ServerFault
+    from mcprig.testing.expectation import Expectation, containing, expect
+    from mcprig.testing.properties import arguments_for, for_all
+    from mcprig.testing.results import (
+        Message,
+        Notification,
+        Prompt,
+        PromptResult,
+        Resource,
+        ResourceResult,
+        Result,
+        Tool,
+        ToolCall,
+        ToolResult,
+    )
+    from mcprig.testing.servers import RunningServer, start_server
+    from mcprig.testing.suites import Case, CaseResult, Suite, SuiteResult
+
+__all__ = [
+    "AsyncClient",
+    "Case",
+    "CaseResult",
+    "Client",
+    "Expectation",
+    "Finding",
+    "Message",
+    "NoVerdict",
+    "Notification",
+    "Prompt",
+    "PromptResult",
+    "Resource",
+    "ResourceResult",
+    "Result",
+    "RunningServer",
+    "ServerFault",
+    "Suite",
+    "SuiteResult",
+    "Tool",
+    "ToolCall",
+    "ToolResult",
+    "UsageError",
+    "Verdict",
+    "__version__",
+    "arguments_for",
+    "connect",
+    "containing",
+    "expect",
+    "for_all",
+    "start_server",
+]
+
+# The command line and every pytest run start here, so each name is imported only when it is used.
+_HOMES = {
+    "core.errors": "UsageError",
+    "core.finding": "Finding",
+    "core.results": "Verdict",
+    "testing.client": "AsyncClient Client connect",
+    "testing.errors": "NoVerdict ServerFault",
+    "testing.expectation": "Expectation containing expect",
+    "testing.properties": "arguments_for for_all",
+    "testing.results": "Message Notification Prompt PromptResult Resource ResourceResult Result "
+    "Tool ToolCall ToolResult",
+    "testing.servers": "RunningServer start_server",
+    "testing.suites": "Case CaseResult Suite SuiteResult",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names.split():
+                globals()[name] = value = getattr(import_module(f"mcprig.{module}"), name)
+                return value
+        raise AttributeError(f"module 'mcprig' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -48,6 +48,8 @@ def shapes(*names):
         (holding({"enum": ["a", "b"]}), holding({"const": "a"})),
         (holding(STRING), holding({"enum": ["a"]})),
         (holding({"maximum": 9}), holding({"maximum": 5})),
+        (holding({"minimum": 0}), holding({"exclusiveMinimum": 0})),
+        (holding({"multipleOf": 2}), holding({"multipleOf": 4})),
         (holding(STRING), holding(STRING | {"minLength": 1})),
         (holding(STRING), holding(STRING | {"pattern": "^a"})),
         (holding({"type": "array", "items": NULLABLE}), holding({"type": "array", "items": STRING})),
@@ -77,6 +79,8 @@ def test_what_is_the_same_in_both_directions(field):
         (holding({"enum": ["a", "b"]}), holding({"anyOf": [{"const": "b"}, {"const": "a"}]})),
         (holding(STRING), holding({"allOf": [{"$ref": "#/$defs/s"}]}) | {"$defs": {"s": STRING}}),
         (shapes("a", "b"), shapes("b", "a")),
+        (holding({"type": "integer", "minimum": 1}), holding({"type": "integer", "exclusiveMinimum": 0})),
+        (holding({"type": "integer"}), holding({"type": "integer", "maximum": 2**53 - 1})),
     ],
 )
 def test_another_spelling_of_the_same_schema_is_no_change(one, other):

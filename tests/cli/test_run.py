@@ -379,3 +379,68 @@ def test_quick_tests_own_their_faults_though_each_is_graded_during_the_next():
     assert list(mcprig("run", "--json").by_name().items()) == [
         (f"t{number}", "failed" if number % 7 == 3 else "passed") for number in range(500)
     ]
+
+
+@pytest.mark.parametrize(
+    ("keys", "says"),
+    [
+        ("skip: no", "Write `skip: false`"),
+        ("xfail: off", "Write `xfail: false`"),
+        ("expect: {schema: {type: object, requird: [a]}}", "Did you mean 'required'?"),
+        ("expect: {text: {matches: '.*'}}", "checks nothing"),
+        ("expect: {snapshot: {mask: [$]}}", "checks nothing"),
+        ("expect: {paths: {'$.a[*]': {not_equals: 1}}}", "each: {not_equals"),
+        ("auth: none", "needs a server with a URL"),
+    ],
+)
+def test_what_would_silently_check_nothing_is_refused(keys, says):
+    write_spec(f"- {{name: t, call: add, {keys}}}")
+    run = mcprig("run")
+    assert (run.code, says in run.err, "mcprig.yaml:3" in run.err) == (2, True, True), run.err
+
+
+def test_xfail_does_not_cover_a_wrong_name():
+    write_spec(ADDS + "- {name: typo, xfail: a bug, call: ad}")
+    assert mcprig("run", "--json").by_name() == {"adds": "passed", "typo": "failed"}
+
+
+def test_a_report_never_overwrites_a_spec():
+    before = write_spec(ADDS).read_text()
+    assert mcprig("run", "--junit", "mcprig.yaml").code == 2
+    assert Path("mcprig.yaml").read_text() == before
+
+
+def test_a_helpers_secrets_are_redacted():
+    write_spec(ADDS, head="setup: [{exec: [sh, -c, 'echo $GH_TOKEN; exit 1']}]\n")
+    run = mcprig("run", env={"GH_TOKEN": "ghp_aaaabbbbcccc"})
+    assert ("[redacted]" in run.out, "ghp_aaaa" in run.out) == (True, False)
+
+
+def test_no_baseline_is_written_from_a_wrong_result_or_twice():
+    write_spec(
+        """
+        - {name: wrong, call: add, with: {a: 1, b: 1}, expect: {data: {sum: 3}, snapshot: true}}
+        - name: row
+          cases: [{a: 1}, {a: 2}]
+          call: add
+          with: {a: "${a}", b: 1}
+          expect: {snapshot: {name: shared}}
+        """
+    )
+    run = mcprig("run", "--json", "--update-snapshots")
+    assert run.by_name() == {"wrong": "failed", "row [1]": "passed", "row [2]": "failed"}
+    assert [path.name for path in Path().glob("__snapshots__/*/*")] == ["shared.json"]
+
+
+def test_two_runs_with_no_test_in_common_are_not_compared():
+    write_spec(ADDS)
+    mcprig("run")
+    mcprig("run", "-k", "nothing")
+    assert mcprig("diff", "previous", "last").code == 3
+
+
+def test_merging_takes_the_server_and_the_tools_of_the_spec():
+    write_spec("- {name: reads, read: 'note://1'}", ("both",), head="tools: {deny: [add], allow: [wipe]}\n")
+    assert mcprig("generate", "--merge", "--depth", "deep").code == 0
+    verdicts = mcprig("run", "--json").by_name()
+    assert (verdicts["add works"], verdicts["wipe works"]) == ("skipped", "passed")

@@ -5,12 +5,16 @@ import json
 import os
 import sys
 
+import aiohttp
+from yarl import URL
+
 from mcprig.core.catalog import ListKind
 from mcprig.core.protocol import era_of
 from mcprig.core.target import Endpoint
 from mcprig.schemas.examples import example_for
 from mcprig.schemas.validate import Schema
 from mcprig.wire.answers import Answers
+from mcprig.wire.oauth.login import InteractiveLogin, Registration
 from mcprig.wire.opening import Approach, connect
 
 ANSWERS = Answers(
@@ -20,11 +24,25 @@ ANSWERS = Answers(
 )
 
 
+async def consent(url):
+    """In place of a person and a browser."""
+    async with aiohttp.ClientSession() as session, session.get(url, allow_redirects=False) as response:
+        return URL(response.headers["Location"]).query
+
+
 async def main(url):
     """The same for every scenario: use all that the server lists, and make any calls that it dictates."""
     approach = Approach(era=era_of(os.environ["MCP_CONFORMANCE_PROTOCOL_VERSION"]))
-    dictated = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}")).get("toolCalls")
-    async with await connect(Endpoint(url=url), approach, answers=ANSWERS) as client:
+    context = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
+    dictated = context.get("toolCalls")
+    registration = Registration(
+        redirect_uri="http://127.0.0.1:3000/callback",
+        client_id=context.get("client_id"),
+        client_secret=context.get("client_secret"),
+        metadata_url="https://conformance-test.local/client-metadata.json",
+    )
+    auth = InteractiveLogin(Endpoint(url=url), registration, consent)
+    async with await connect(Endpoint(url=url), approach, answers=ANSWERS, auth=auth) as client:
         declares = client.identity.declares
         tools = await client.list_all(ListKind.TOOLS) if declares("tools") else []
         made_up = [

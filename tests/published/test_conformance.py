@@ -1,4 +1,4 @@
-"""The official conformance suite's required client scenarios, other than OAuth."""
+"""The official conformance suite's required client scenarios."""
 
 import json
 import os
@@ -24,6 +24,18 @@ REQUIRED = {
         "json-schema-ref-no-deref",
     ],
 }
+OAUTH = """
+    metadata-default metadata-var1 metadata-var2 metadata-var3 basic-cimd scope-from-www-authenticate
+    scope-from-scopes-supported scope-omitted-when-undefined scope-step-up scope-retry-limit
+    token-endpoint-auth-basic token-endpoint-auth-post token-endpoint-auth-none pre-registration
+"""
+NEWER_OAUTH = """
+    resource-mismatch offline-access-scope offline-access-not-supported authorization-server-migration
+    iss-supported iss-not-advertised iss-supported-missing iss-wrong-issuer iss-unexpected iss-normalized
+    metadata-issuer-mismatch
+"""
+REQUIRED["2025-11-25"] += [f"auth/{name}" for name in OAUTH.split()]
+REQUIRED["2026-07-28"] += [f"auth/{name}" for name in (OAUTH + NEWER_OAUTH).split()]
 DRIVER = shlex.join([sys.executable, str(Path(__file__).with_name("conformance_driver.py"))])
 
 
@@ -40,9 +52,7 @@ def conformance(*words):
 def test_no_required_scenario_is_left_out(revision):
     listing = conformance("list", "--requirements", revision).stdout
     section = listing.partition("Client scenarios")[2].partition("never scored")[0]
-    assert {name for name in re.findall(r"- (\S+)", section) if not name.startswith("auth/")} == set(
-        REQUIRED[revision]
-    )
+    assert set(re.findall(r"- (\S+)", section)) == set(REQUIRED[revision])
 
 
 @pytest.mark.parametrize(
@@ -54,7 +64,7 @@ def test_the_client_passes(revision, scenario, folder):
     )
 
     assert run.returncode == 0, run.stdout + run.stderr
-    (results,) = folder.glob("out/*/checks.json")
+    (results,) = folder.glob("out/**/checks.json")
     statuses = {check["status"] for check in json.loads(results.read_text())}
     assert "SUCCESS" in statuses
     assert "FAILURE" not in statuses

@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from mcprig.core.secrets import is_secret_name
 from tests.published.install import offline
 from tests.support import MCPRIG, REFERENCE_DATA, mcprig, reference_data
 
@@ -55,6 +56,7 @@ def test_the_verdict_agrees_with_the_labels(server):
 def test_a_generated_spec_is_green_unedited(server):
     offline()
     fenced = [reference_data("corpus/with-server"), server["id"]]
+    secrets = {name: value for name, value in server["env"].items() if is_secret_name(name)}
     both = f'{shlex.join(MCPRIG)} generate --depth deep "$@" >&2 && {shlex.join(MCPRIG)} run --json'
-    run = mcprig(program=[*fenced, "sh", "-c", both, "sh"])
+    run = mcprig(program=[*fenced, "sh", "-c", both, "sh"], env=secrets)
     assert run.code == 0, run.err + run.out

@@ -7,7 +7,8 @@ from tests.servers.variants import FAULTS, load
 from tests.support import mcprig, named, processes_in
 
 load()
-TWINS = {(fault.over, fault.eras, fault.flags) for fault in FAULTS.values()}
+CHECKED = {name: fault for name, fault in FAULTS.items() if fault.by == "check"}
+TWINS = {(fault.over, fault.eras, fault.flags) for fault in CHECKED.values()}
 TWINS |= {("stdio", "both", ()), ("http", "both", ()), ("sse", "legacy", ())}
 
 
@@ -15,7 +16,7 @@ def test_every_rule_has_a_faulty_server():
     assert {fault.rule for fault in FAULTS.values()} == set(RULES)
 
 
-@pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.parametrize("name", CHECKED)
 def test_a_fault_is_one_finding_that_names_its_cause(name, folder):
     fault = FAULTS[name]
     with named(fault.over, fault.eras, name) as server:

@@ -155,9 +155,9 @@ class Listener(ThreadingHTTPServer):
 
 
 @contextmanager
-def serving(mcp, path="/mcp", tls=None):
+def serving(mcp, path="/mcp", tls=None, port=0):
     """Yields the URL. `mcp.seen` collects every HTTP request."""
-    listener = Listener(("127.0.0.1", 0), Exchange)
+    listener = Listener(("127.0.0.1", port), Exchange)
     listener.mcp, listener.sessions, listener.stateless = mcp, {}, Session()
     mcp.seen = []
     mcp.session_id = getattr(mcp, "session_id", lambda: uuid.uuid4().hex)

@@ -10,7 +10,15 @@ from tests.servers.sound import LEGACY, MODERN, Refusal, Server
 ERAS = {"legacy": LEGACY, "modern": (MODERN,), "both": (*LEGACY, MODERN)}
 VARIANTS = {}
 FAULTS = {}
-_MODULES = ("features", "faults_protocol", "faults_catalog", "faults_http", "faults_hostile")
+_MODULES = (
+    "features",
+    "faults_protocol",
+    "faults_catalog",
+    "faults_http",
+    "faults_hostile",
+    "faults_fuzz",
+    "faults_sandbox",
+)
 _stdout = threading.Lock()
 
 
@@ -33,10 +41,18 @@ def variant(change):
     return change
 
 
-def fault(rule, level, says, *, eras="legacy", over="stdio", subject=None, flags=(), beside=()):
+def fault(rule, level, says, *, eras="legacy", over="stdio", subject=None, flags=(), beside=(), by="check"):
     """A variant that must give exactly this finding, and others only of the rules `beside`."""
     expected = SimpleNamespace(
-        rule=rule, level=level, says=says, eras=eras, over=over, subject=subject, flags=flags, beside=beside
+        rule=rule,
+        level=level,
+        says=says,
+        eras=eras,
+        over=over,
+        subject=subject,
+        flags=flags,
+        beside=beside,
+        by=by,
     )
 
     def register(change):

@@ -230,7 +230,7 @@ def test_the_auth_hook_renews_a_refused_token():
         async def token(self):
             return self.current
 
-        async def renew(self, refusal):
+        async def renew(self, refusal, used):
             assert "notes:read" in refusal.headers["www-authenticate"]
             self.current = "right-token-1"
             return True

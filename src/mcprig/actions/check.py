@@ -12,7 +12,7 @@ from mcprig.core.limits import Limits
 from mcprig.core.plan import DEFAULT_SERVER, Plan
 from mcprig.core.policy import ToolPolicy
 from mcprig.core.results import Report, Verdict
-from mcprig.core.target import Command, Server
+from mcprig.core.target import Command, Server, ServerObject
 from mcprig.probes import PROBES
 from mcprig.probes.plan import check_sessions
 
@@ -48,6 +48,8 @@ async def check(
         jobs=options.jobs if isinstance(server.target, Command) else 1,  # a URL's sessions share one process
     )
     report = await execute_and_keep(plan, {DEFAULT_SERVER: server}, server.label, listener, stop)
+    if isinstance(server.target, ServerObject):
+        report.notes.append("it ran in process, so its stdout, framing and shutdown were not checked")
     tried = {result.name for result in report.results if result.verdict is not Verdict.SKIPPED}
     only_opened = tried <= _PRELIMINARY and not tried & set(options.probes)
     if options.probes and only_opened and report.verdict is Verdict.PASSED:

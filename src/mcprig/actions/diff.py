@@ -10,7 +10,7 @@ from mcprig.actions.history import load_run
 from mcprig.actions.inspect import inspect
 from mcprig.actions.visit import VisitOptions
 from mcprig.changes.catalogs import catalog_changes
-from mcprig.changes.runs import run_changes
+from mcprig.changes.runs import ran_in, run_changes
 from mcprig.changes.specs import spec_changes
 from mcprig.core.documents import Change, Difference, Inspection, TokenChange
 from mcprig.core.errors import UsageError
@@ -65,8 +65,14 @@ async def diff(
             raise UsageError("--max-tokens needs catalogs or runs: a spec does not hold the tools")
         return _difference("specs", spec_changes(old, new), None)
     if isinstance(old, StoredRun) and isinstance(new, StoredRun):
+        if not ran_in(old).keys() & ran_in(new).keys():
+            reason = "no test ran in both"
+            return Difference(
+                compared="runs", verdict=Verdict.INCONCLUSIVE, reason=reason, breaking=0, changes=[]
+            )
         costs = (sum(map(tool_tokens, run.tools.values())) for run in (old, new))
-        return _difference("runs", run_changes(old, new), TokenChange(next(costs), next(costs), max_tokens))
+        tokens = TokenChange(next(costs), next(costs), max_tokens) if old.tools and new.tools else None
+        return _difference("runs", run_changes(old, new), tokens)
     catalogs = []
     for side in (old, new):
         catalog = (
@@ -80,6 +86,7 @@ async def diff(
             return Difference(
                 compared="catalogs",
                 verdict=verdict,
+                reason="the server could not be listed whole",
                 breaking=0,
                 changes=[],
                 findings=catalog.findings,

@@ -47,6 +47,11 @@ _CAUSES = {
         "The server breaks the protocol.",
         "Follow each finding's fix. `mcprig check` shows them all.",
     ),
+    "leak": (
+        Blame.SERVER,
+        "The server sends back a secret that it was given.",
+        "Keep the value out of results, errors and logs, and change it if others may have seen it.",
+    ),
     "backend-down": (
         Blame.ENVIRONMENT,
         "A service behind the server is down.",
@@ -107,6 +112,7 @@ _BY_RULE = {
     "survives-bad-input": "crash",
     "request-answered": "timeout",
     "expect-max-seconds": "timeout",
+    "secrets-kept": "leak",
     "exec-runs": "setup",
     "service-runs": "setup",
     "capability-declared": "unknown-name",

@@ -6,9 +6,11 @@ import tempfile
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from msgspec import Struct, convert
+from msgspec import Struct, convert, structs
 
+from mcprig.actions.naming import name_server
 from mcprig.actions.output import refuse_existing, write_output
+from mcprig.actions.spec_servers import server_of
 from mcprig.core.catalog import Catalog, ListKind
 from mcprig.core.documents import Written
 from mcprig.core.errors import UsageError
@@ -30,7 +32,7 @@ from mcprig.drafting.formats import native_tests, skip_reason, workbench_tests
 from mcprig.drafting.server_entry import EntryWriter
 from mcprig.drafting.stability import Stability
 from mcprig.engine import execute
-from mcprig.expect import Observed
+from mcprig.matchers import Observed
 from mcprig.specs.discover import read_spec
 from mcprig.specs.files import encoded_like
 from mcprig.specs.spec import Spec
@@ -58,11 +60,10 @@ class GenerateOptions(Struct, frozen=True, kw_only=True):
 
 
 class Generator:
-    def __init__(self, naming: Naming, server: Server, options: GenerateOptions) -> None:
+    def __init__(self, naming: Naming, server: Server | None, options: GenerateOptions) -> None:
+        """With no `server`, that of the spec which is added to."""
         self._naming = naming
-        self._server = server
         self._options = options
-        self._redactor = Redactor(server.secrets)
         self._existing: Spec | None = None
         self._covered: set[tuple[str, str]] = set()
         self._warnings: list[str] = []
@@ -75,8 +76,13 @@ class Generator:
                 raise UsageError(
                     "it has several servers, so new tests cannot be merged into it", str(options.output)
                 )
+            self._options = structs.replace(options, tools=options.tools.over(self._existing.tools))
+            for named in () if server else self._existing.servers.values():
+                server = named.speaking(server_of(self._existing, named, naming.sandbox))
         elif options.output and not options.overwrite:
             refuse_existing(options.output, "Add to it with --merge, or name another file with -o.")
+        self._server = server or name_server(naming)
+        self._redactor = Redactor(self._server.secrets)
 
     async def generate(self, listener: Listener, stop: asyncio.Event | None = None) -> Written:
         options = self._options

@@ -10,7 +10,7 @@ from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.results import Coverage, Reach, Report, Summary, Verdict
 from mcprig.core.text import some_of
 from mcprig.engine.tally import merge
-from mcprig.expect.observed import parsed
+from mcprig.matchers.observed import parsed
 from mcprig.store import records
 from mcprig.store.history import History, home, reading_history
 from mcprig.store.records import RunHeader, StoredRun

@@ -10,52 +10,62 @@ from msgspec import structs
 
 from mcprig.core.errors import UsageError
 from mcprig.core.secrets import Redactor, find_secrets, variable_for
-from mcprig.core.target import Command, Endpoint, Naming, Server, Target, TransportKind
+from mcprig.core.target import (
+    PORT,
+    ClientCredentials,
+    Command,
+    Endpoint,
+    Launch,
+    Naming,
+    Server,
+    ServerObject,
+    Target,
+    TransportKind,
+)
 from mcprig.sandbox.environment import environment_for, locate
 from mcprig.specs.files import read_env_file, user_path
 from mcprig.wire.headers import TOKEN
 
-_FOR_COMMANDS = ("env", "env_file", "cwd", "inherit_env")
-_FOR_URLS = ("header", "bearer_env", "transport", "proxy", "ca_cert")
+SERVED_AT = "http://127.0.0.1:0/mcp"
+_NO_SANDBOX = (
+    "--sandbox confines a command that serves over stdio. It cannot confine a URL or a server object."
+)
+_FOR_OAUTH = ("client_id", "client_secret_env", "scope", "token_url")
+_FOR_COMMANDS = ("env", "env_file", "inherit_env", "cwd")
+_FOR_URLS = ("header", "bearer_env", *_FOR_OAUTH, "transport", "proxy", "ca_cert")
 
 
 def name_server(naming: Naming, *, must_exist: bool = True) -> Server:
     """Raises `UsageError` for anything that can be seen to be wrong before the server runs."""
     target, name, variables = _base_target(naming)
     if isinstance(target, Command):
-        _refuse(naming, _FOR_URLS, "a URL")
         target = _with_process_flags(target, naming)
-        secrets = find_secrets([*environment_for(target).items(), *variables], target.argv)
     else:
-        _refuse(naming, _FOR_COMMANDS, "a command")
+        _refuse(naming, _FOR_COMMANDS[:-1] if naming.object else _FOR_COMMANDS, "a command")
+    if not isinstance(target, Endpoint) and _is_served(target, naming):
+        target = Endpoint(url=naming.url or SERVED_AT, launch=Launch(target, naming.ready))
+    if isinstance(target, Endpoint):
         target = _with_http_flags(target, naming)
-        token = (
-            [(naming.bearer_env or "", target.bearer), ("the bearer token", target.bearer)]
-            if target.bearer
-            else []
-        )
-        secrets = find_secrets(
-            [*target.headers.items(), *variables, *token], [target.url, target.proxy or ""]
-        )
+    else:
+        _refuse(naming, _FOR_URLS, "a URL")
+    secrets = find_secrets(variables) | _secrets_of(target, naming)
     redactor = Redactor(secrets)
     try:
-        if isinstance(target, Endpoint):
-            _check_endpoint(target)
-        elif must_exist:
-            locate(target)
+        _check(target, naming.sandbox, must_exist)
     except UsageError as error:
         raise UsageError(redactor.text(error.message), naming.config) from None
-    label = name or redactor.text(naming.url or shlex.join(naming.command))
+    label = name or redactor.text(shlex.join(naming.command) or naming.url or "")
     return Server(
         target=target, label=label, words=" ".join(_words(naming, redactor, secrets)), secrets=secrets
     )
 
 
 def _base_target(naming: Naming) -> tuple[Target, str | None, list[tuple[str, str]]]:
-    ways = sum(map(bool, (naming.command, naming.url, naming.config)))
+    is_object = naming.object or naming.instance is not None
+    ways = sum(map(bool, (naming.command, is_object, naming.url and not naming.ready, naming.config)))
     if ways != 1:
         start = "name only one server" if ways else "name a server"
-        raise UsageError(f"{start}: a command after --, a URL, or --config FILE")
+        raise UsageError(f"{start}: a command after --, a URL, --object MODULE:NAME or --config FILE")
     if naming.config:
         from mcprig.specs.host_config import read_host_config
 
@@ -63,7 +73,51 @@ def _base_target(naming: Naming) -> tuple[Target, str | None, list[tuple[str, st
         found = read_host_config(user_path(naming.config), naming.server, inputs)
         return found.target, found.name, found.variables
     _refuse(naming, ("server", "input"), "--config")
-    return Endpoint(url=naming.url) if naming.url else Command(argv=naming.command), None, []
+    if is_object:
+        from mcprig.wire.objects.loading import load_object, server_object
+
+        if naming.sandbox:  # before its module has run
+            raise UsageError(_NO_SANDBOX)
+        loaded = load_object(naming.object, naming.cwd) if naming.object else server_object(naming.instance)
+        return loaded, loaded.label, []
+    return Command(argv=naming.command) if naming.command else Endpoint(url=naming.url or ""), None, []
+
+
+def _is_served(target: Command | ServerObject, naming: Naming) -> bool:
+    if isinstance(target, Command):
+        return naming.ready is not None
+    from mcprig.wire.objects.loading import is_asgi_app
+
+    return naming.ready is not None or naming.transport == "http" or is_asgi_app(target)
+
+
+def _secrets_of(target: Target, naming: Naming) -> dict[str, str]:
+    if isinstance(target, Command):
+        return find_secrets(environment_for(target).items(), target.argv)
+    if isinstance(target, ServerObject):
+        return find_secrets(os.environ.items())
+    named = list(target.headers.items())
+    if target.bearer:
+        named += [(naming.bearer_env or "", target.bearer), ("the bearer token", target.bearer)]
+    if target.credentials:
+        secret = target.credentials.client_secret
+        named += [(naming.client_secret_env or "", secret), ("the client secret", secret)]
+    started = _secrets_of(target.launch.runs, naming) if target.launch else {}
+    return started | find_secrets(named, [target.url, target.proxy or ""])
+
+
+def _check(target: Target, sandbox: bool, must_exist: bool) -> None:
+    if sandbox:
+        from mcprig.sandbox.bubblewrap import bubblewrap
+
+        if not isinstance(target, Command):
+            raise UsageError(_NO_SANDBOX)
+        bubblewrap()
+    if isinstance(target, Endpoint):
+        _check_endpoint(target)
+    runs = target.launch.runs if isinstance(target, Endpoint) and target.launch else target
+    if isinstance(runs, Command) and must_exist:
+        locate(runs)
 
 
 def _refuse(naming: Naming, fields: tuple[str, ...], needed: str) -> None:
@@ -83,7 +137,7 @@ def _pair(text: str, flag: str, form: str) -> tuple[str, str]:
     return name, value
 
 
-def _from_environment(name: str, flag: str) -> str:
+def from_environment(name: str, flag: str) -> str:
     if name not in os.environ:
         shown = (
             name if re.fullmatch(r"[A-Z_][A-Z0-9_]*|\w{1,15}", name) else "that name"
@@ -98,8 +152,14 @@ def _with_process_flags(command: Command, naming: Naming) -> Command:
         env |= read_env_file(user_path(file))
     for given in naming.env:
         name, value = _pair(given, "--env", "NAME=VALUE or NAME") if "=" in given else (given, None)
-        env[name] = _from_environment(name, "--env") if value is None else value
-    return structs.replace(command, env=env, cwd=naming.cwd or command.cwd, inherit_env=naming.inherit_env)
+        env[name] = from_environment(name, "--env") if value is None else value
+    return structs.replace(
+        command,
+        env=env,
+        cwd=naming.cwd or command.cwd,
+        inherit_env=naming.inherit_env,
+        sandbox=naming.sandbox,
+    )
 
 
 def _with_http_flags(endpoint: Endpoint, naming: Naming) -> Endpoint:
@@ -107,25 +167,47 @@ def _with_http_flags(endpoint: Endpoint, naming: Naming) -> Endpoint:
     return structs.replace(
         endpoint,
         headers={name.strip(): value.strip() for name, value in (endpoint.headers | given).items()},
-        bearer=_from_environment(naming.bearer_env, "--bearer-env").strip()
+        bearer=from_environment(naming.bearer_env, "--bearer-env").strip()
         if naming.bearer_env
         else endpoint.bearer,
         transport=TransportKind(naming.transport) if naming.transport else endpoint.transport,
         proxy=naming.proxy,
         ca_file=naming.ca_cert,
+        credentials=_credentials(naming),
+    )
+
+
+def _credentials(naming: Naming) -> ClientCredentials | None:
+    if not (naming.client_secret or any(getattr(naming, field) for field in _FOR_OAUTH)):
+        return None
+    variable = naming.client_secret_env
+    secret = from_environment(variable, "--client-secret-env") if variable else naming.client_secret
+    if not (naming.client_id and secret):
+        raise UsageError("client credentials are an id and a secret: --client-id ID --client-secret-env NAME")
+    if naming.bearer_env:
+        raise UsageError("give either a bearer token or client credentials")
+    scopes = tuple(scope for given in naming.scope for scope in given.replace(",", " ").split())
+    return ClientCredentials(
+        client_id=naming.client_id, client_secret=secret.strip(), scopes=scopes, token_url=naming.token_url
     )
 
 
 def _check_endpoint(endpoint: Endpoint) -> None:
-    for url in filter(None, (endpoint.url, endpoint.proxy)):
+    for url in filter(
+        None, (endpoint.url, endpoint.proxy, endpoint.credentials.token_url if endpoint.credentials else None)
+    ):
         try:
             parts = urlsplit(url)
-            is_sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+            is_sound = (
+                parts.scheme in ("http", "https") and parts.hostname and (parts.port != 0 or endpoint.launch)
+            )
             (parts.hostname or "").encode("idna")
         except ValueError:
             is_sound = False
         if not is_sound or re.search(r"[\s\\]", parts.netloc):
             raise UsageError(f"not a valid http or https URL: {url}")
+    if endpoint.launch and not (endpoint.is_loopback and urlsplit(endpoint.url).port is not None):
+        raise UsageError(f"a server that mcprig starts has a URL such as http://127.0.0.1:{PORT}/mcp")
     for name, value in (*endpoint.headers.items(), ("Authorization", endpoint.bearer or "")):
         if not TOKEN.fullmatch(name):
             raise UsageError("a header's name has a character that HTTP forbids")
@@ -143,7 +225,7 @@ def _words(naming: Naming, redactor: Redactor, secrets: dict[str, str]) -> Itera
         variable = variable_for(secret, secrets[secret], os.environ)
         return f'"${variable}"'.join(quoted(part) if part else "" for part in word.split(secret))
 
-    for field in ("config", "server", "input", *_FOR_COMMANDS, *_FOR_URLS):
+    for field in ("object", "config", "server", "input", "sandbox", *_FOR_COMMANDS, *_FOR_URLS):
         value = getattr(naming, field)
         if value is True:
             yield _flag(field)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,16 +11,16 @@ from msgspec import Struct, structs
 
 from mcprig.actions.recording import execute_and_keep
 from mcprig.actions.selection import Selection
-from mcprig.actions.spec_servers import require_variables, server_of
+from mcprig.actions.spec_servers import helper_secrets, require_variables, server_of
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.events import Listener
 from mcprig.core.finding import Acceptance
 from mcprig.core.limits import Limits
-from mcprig.core.plan import DEFAULT_SERVER, Plan, Session, SnapshotMode, TestCase
+from mcprig.core.plan import DEFAULT_SERVER, Plan, Session, SnapshotMode, TestCase, snapshot_mode
 from mcprig.core.policy import ToolPolicy
 from mcprig.core.results import Report
 from mcprig.core.steps import WorkbenchStep
-from mcprig.core.target import Server
+from mcprig.core.target import Endpoint, Server
 from mcprig.core.text import some_of
 from mcprig.specs.discover import read_spec, spec_files
 from mcprig.specs.lines import Place
@@ -41,6 +42,7 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     rate: float | None = None
     jobs: int = 1
     bail: bool = False
+    sandbox: bool = False
     update_snapshots: bool = False
     workbench_snapshots: str | None = None
     min_coverage: float | None = None
@@ -62,7 +64,6 @@ class PreparedRun:
         sessions = [self._session(self.specs[file], cases) for file, cases in chosen.items() if cases]
         if not sessions:
             self.notes.append("no test was selected")
-        in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
         self.label = some_of(list(self.specs), 3)
         self.plan = Plan(
             command="run",
@@ -70,18 +71,14 @@ class PreparedRun:
             limits=options.limits,
             tools=ToolPolicy(
                 rate=options.rate
-                or min(filter(None, (spec.rate for spec in self.specs.values())), default=None)
+                or min(filter(None, (spec.tools.rate for spec in self.specs.values())), default=None)
             ),
             acceptance=options.acceptance,
-            jobs=options.jobs,
+            jobs=1 if _share_a_port(sessions, self.servers) else options.jobs,
             bail=options.bail,
             min_coverage=options.min_coverage,
-            snapshots=SnapshotMode.UPDATE
-            if options.update_snapshots
-            else SnapshotMode.COMPARE
-            if in_ci
-            else SnapshotMode.WRITE_NEW,
-            rerun_words=options.server.words if options.server else "",
+            snapshots=SnapshotMode.UPDATE if options.update_snapshots else snapshot_mode(os.environ),
+            rerun_words=options.server.words if options.server else "--sandbox" if options.sandbox else "",
         )
 
     async def execute(self, listener: Listener, stop: asyncio.Event | None = None) -> Report:
@@ -133,7 +130,7 @@ class PreparedRun:
         options, needed = self._options, dict(spec.variables)
         for case in cases if spec.test_variables else ():
             needed |= {} if case.skip else spec.test_variables.get(case.id, {})
-        secrets = require_variables(spec, needed)
+        secrets = helper_secrets(spec, cases) | require_variables(spec, needed)
         if options.server and len(spec.servers) > 1:
             raise spec.source.error(
                 "it has several servers, and the command line can replace only one", ["servers"]
@@ -146,9 +143,17 @@ class PreparedRun:
                 else options.server
             }
         elif spec.servers:
-            servers = {name: named.speaking(server_of(spec, named)) for name, named in spec.servers.items()}
+            servers = {
+                name: named.speaking(server_of(spec, named, options.sandbox))
+                for name, named in spec.servers.items()
+            }
         else:
             raise spec.source.error("it has no `server`. Add one, or name one on the command line.", [])
+        anonymous = (case for case in cases if case.is_anonymous)
+        if (first := next(anonymous, None)) and not any(
+            isinstance(each.target, Endpoint) for each in servers.values()
+        ):
+            raise spec.source.error("`auth: none` needs a server with a URL", ("tests", first.index, "auth"))
         names = {name: self._register(server, secrets) for name, server in servers.items()}
         suite = structs.replace(spec.suite, servers=names)
         return Session(
@@ -194,3 +199,17 @@ def _refuse_shared_baselines(specs: list[Spec]) -> None:
             if owner is not spec and (other.request, other.arguments) != (step.request, step.arguments):
                 message = f"{owner.suite.file} has a snapshot named {name!r} too. Give this one a `name`."
                 raise spec.source.error(message, ("tests", case.index))
+
+
+def _share_a_port(sessions: list[Session], servers: dict[str, Server]) -> bool:
+    """Two files that each start something on one port cannot run at once."""
+    ports: list[str] = []
+    for session in sessions if len(sessions) > 1 else ():
+        assert session.suite is not None
+        own = (service for case in session.cases if isinstance(case, TestCase) for service in case.services)
+        waits = (service.ready for service in (*session.suite.services, *own))
+        targets = (servers[name].target for name in session.suite.servers.values())
+        started = (target.url for target in targets if isinstance(target, Endpoint) and target.launch)
+        addresses = (*(f":{ready.port}" if ready.port else ready.url or "" for ready in waits), *started)
+        ports += {port for address in addresses for port in re.findall(r":([1-9]\d*)", address)[:1]}
+    return len(ports) > len(set(ports))

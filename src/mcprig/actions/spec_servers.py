@@ -10,13 +10,15 @@ from msgspec import structs
 from mcprig.actions.naming import name_server
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import as_words
+from mcprig.core.plan import TestCase
 from mcprig.core.secrets import find_secrets
-from mcprig.core.steps import words_of
-from mcprig.core.target import Naming, Server
+from mcprig.core.steps import Readiness, words_of
+from mcprig.core.target import PORT, Naming, Server
 from mcprig.core.templates import ENV, fill, references
 from mcprig.specs.files import user_path
 from mcprig.specs.lines import Place
 from mcprig.specs.spec import NamedServer, Spec
+from mcprig.specs.syntax import AuthEntry
 
 
 def require_variables(spec: Spec, needed: Mapping[str, Place]) -> dict[str, str]:
@@ -29,10 +31,30 @@ def require_variables(spec: Spec, needed: Mapping[str, Place]) -> dict[str, str]
     return find_secrets((name, os.environ[name]) for name in needed)
 
 
-def server_of(spec: Spec, named: NamedServer) -> Server:
+def helper_secrets(spec: Spec, cases: list[TestCase]) -> dict[str, str]:
+    """Services and `exec` steps get our whole environment, and their output is shown."""
+    suite = spec.suite
+    services = [*suite.services, *(service for case in cases for service in case.services)]
+    steps = [*suite.setup, *suite.teardown, *suite.before_each, *suite.after_each]
+    if "exec" in spec.source.text:
+        steps += (step for case in cases for step in (*case.setup, *case.steps, *case.teardown))
+    commands = [*(service.command for service in services), *(step.exec for step in steps if step.exec)]
+    if not commands:
+        return {}
+    given = ((name, as_words(value)) for service in services for name, value in service.env.items())
+    found = find_secrets(
+        [*os.environ.items(), *given], [word for line in commands for word in words_of(line)]
+    )
+    return {secret: name for secret, name in found.items() if "${" not in secret}
+
+
+def server_of(spec: Spec, named: NamedServer, sandbox: bool = False) -> Server:
     entry = named.entry
+    is_launched = bool(entry.url and (entry.command or entry.object))
     needed = {}
     for place, name in references(msgspec.to_builtins(entry)):
+        if name == "port" and is_launched:
+            continue
         if not name.startswith(ENV):
             raise spec.source.error(
                 f"a server can use only variables. Write ${{env:{name}}}.", (*named.place, *place)
@@ -41,7 +63,8 @@ def server_of(spec: Spec, named: NamedServer) -> Server:
     secrets = require_variables(spec, needed)
     if entry.command:  # split first, so that a variable stays one word
         entry = structs.replace(entry, command=list(words_of(entry.command)))
-    entry = fill(entry, lambda name: os.environ[name.removeprefix(ENV)])
+    entry = fill(entry, lambda name: PORT if name == "port" else os.environ[name.removeprefix(ENV)])
+    auth = entry.auth or AuthEntry()
     folder = Path() if spec.is_workbench else spec.source.path.parent
 
     def beside(path: str | None) -> str | None:
@@ -49,17 +72,24 @@ def server_of(spec: Spec, named: NamedServer) -> Server:
 
     naming = Naming(
         command=(*words_of(entry.command), *map(as_words, entry.args)) if entry.command else (),
-        url=entry.url,
+        url=entry.url and entry.url.replace(PORT, "0"),
+        object=entry.object,
+        ready=(entry.ready or Readiness()) if is_launched else None,
+        sandbox=sandbox or entry.sandbox,
+        client_id=auth.client_id,
+        client_secret=auth.client_secret,
+        scope=(auth.scopes,) if isinstance(auth.scopes, str) else tuple(auth.scopes),
+        token_url=auth.token_url,
         config=beside(entry.config),
         server=entry.name,
         input=tuple(f"{name}={as_words(value)}" for name, value in entry.inputs.items()),
         env=tuple(f"{name}={as_words(value)}" for name, value in entry.env.items()),
         env_file=tuple(filter(None, [beside(entry.env_file)])),
-        cwd=beside(entry.cwd or (entry.command and ".") or None),
+        cwd=beside(entry.cwd or ("." if entry.command or entry.object else None)),
         inherit_env=entry.inherit_env,
         header=(
             *(f"{name}: {as_words(value)}" for name, value in entry.headers.items()),
-            *([f"Authorization: Bearer {entry.auth.bearer}"] if entry.auth else ()),
+            *([f"Authorization: Bearer {auth.bearer}"] if auth.bearer else ()),
         ),
         transport=entry.transport,
         proxy=entry.proxy,

@@ -6,6 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from mcprig.specs.discover import project_files
+from mcprig.wire.objects.loading import forget_project_modules
+
+__all__ = ["forget_project_modules", "stamps"]
 
 # Source only: a server that writes its data or its log here must not set off another run.
 _SOURCE = re.compile(

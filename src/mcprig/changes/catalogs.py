@@ -7,7 +7,7 @@ from mcprig.core.catalog import Catalog, Identity, ListKind, required_arguments
 from mcprig.core.documents import Change, Inspection
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, compact, objects_in
 from mcprig.core.protocol import Era, era_of
-from mcprig.expect.matcher import text_diff
+from mcprig.matchers.matcher import text_diff
 from mcprig.schemas.compare import Effect, shifts
 
 # Callers must still be accepted, and readers must still get what they were promised.

@@ -14,9 +14,9 @@ from mcprig.core.jsonvalue import JsonObject, as_object, json_path
 from mcprig.core.protocol import SUBJECT_PARAM
 from mcprig.core.results import Verdict
 from mcprig.core.text import quote
-from mcprig.expect.data import differences
-from mcprig.expect.observed import parsed
-from mcprig.expect.snapshot import ENVELOPE
+from mcprig.matchers.data import differences
+from mcprig.matchers.observed import parsed
+from mcprig.matchers.snapshot import ENVELOPE
 from mcprig.store.records import RECEIVED, SENT, StoredRun, StoredTrial
 
 _MOST_PER_ANSWER = 5
@@ -64,6 +64,10 @@ def comparable(response: JsonObject | None) -> Any:
     return result
 
 
+def ran_in(run: StoredRun) -> dict[str, StoredTrial]:
+    return {trial.result.case: trial for trial in run.trials if trial.result.verdict is not Verdict.SKIPPED}
+
+
 def run_changes(old: StoredRun, new: StoredRun) -> Iterator[Change]:
     spoken = [sorted({trial.result.protocol or "" for trial in run.trials} - {""}) for run in (old, new)]
     if all(spoken) and spoken[0] != spoken[1]:
@@ -71,10 +75,7 @@ def run_changes(old: StoredRun, new: StoredRun) -> Iterator[Change]:
         yield Change(breaking=spoken[1][-1] < spoken[0][-1], what="server", subject=None, message=message)
     if old.tools and new.tools:
         yield from list_changes(ListKind.TOOLS, old.tools, new.tools)
-    olds, news = (
-        {trial.result.case: trial for trial in run.trials if trial.result.verdict is not Verdict.SKIPPED}
-        for run in (old, new)
-    )
+    olds, news = ran_in(old), ran_in(new)
     for name in olds | news:
         change = partial(Change, what="test", subject=name)
         if name not in olds or name not in news:

@@ -9,7 +9,7 @@ import msgspec
 from mcprig.core.documents import Change
 from mcprig.core.jsonvalue import same
 from mcprig.core.plan import TestCase
-from mcprig.expect.matcher import value_diff
+from mcprig.matchers.matcher import value_diff
 from mcprig.specs.spec import Spec
 
 _PROMISED = (
@@ -44,7 +44,7 @@ def spec_changes(old: Spec, new: Spec) -> Iterator[Change]:
         before, after = olds[name], news[name]
         if old.is_workbench == new.is_workbench and not same(_promise(before), _promise(after)):
             yield change(
-                breaking=not before.skip,
+                breaking=not (before.skip or _only_expects_more(_promise(before), _promise(after))),
                 message="it does or expects something else",
                 diff=value_diff(_promise(before), _promise(after)),
             )
@@ -53,6 +53,21 @@ def spec_changes(old: Spec, new: Spec) -> Iterator[Change]:
                 yield change(
                     breaking=is_marked, message=f"it is {'now' if is_marked else 'no longer'} marked {field}"
                 )
+
+
+def _only_expects_more(old: list[Any], new: list[Any]) -> bool:
+    def less_the_new(before: Any, after: Any) -> Any:
+        kept = {
+            key: value
+            for key, value in after.get("expect", {}).items()
+            if key in (*before.get("expect", ()), "error")
+        }
+        return after | {"expect": kept}
+
+    return len(old) == len(new) and all(
+        same({"expect": {}} | before, less_the_new(before, after))
+        for before, after in zip(old, new, strict=True)
+    )
 
 
 def _promise(case: TestCase) -> list[Any]:

@@ -10,11 +10,12 @@ from typing import NoReturn
 
 import click
 
-from mcprig import __version__
 from mcprig.cli.check import check
 from mcprig.cli.diff import diff
+from mcprig.cli.fuzz import fuzz
 from mcprig.cli.history import explain, runs, show
 from mcprig.cli.inspect import inspect
+from mcprig.cli.login import login, logout
 from mcprig.cli.request import call, prompt, read
 from mcprig.cli.rules import rules
 from mcprig.cli.run import run
@@ -22,6 +23,8 @@ from mcprig.cli.specs import convert, generate, schema
 from mcprig.cli.workbench import workbench
 from mcprig.core.errors import UsageError
 from mcprig.core.results import Exit
+from mcprig.core.version import VERSION
+from mcprig.wire.objects.output import divert_output
 
 __all__ = ["main"]
 
@@ -38,6 +41,7 @@ _ALLOCATIONS_PER_COLLECTION = 50_000
         prompt,
         rules,
         run,
+        fuzz,
         generate,
         convert,
         schema,
@@ -45,11 +49,13 @@ _ALLOCATIONS_PER_COLLECTION = 50_000
         runs,
         show,
         explain,
+        login,
+        logout,
         workbench,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-@click.version_option(__version__, prog_name="mcprig")
+@click.version_option(VERSION, prog_name="mcprig")
 def mcprig() -> None:
     """The test bench for MCP servers.
 
@@ -68,6 +74,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         setattr(sys, name, stream)
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
+    divert_output()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     try:
         code = _run(words)

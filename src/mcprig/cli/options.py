@@ -46,7 +46,7 @@ class Share(click.ParamType[float]):
 class ServerCommand(click.Command):
     """Everything after `--` is the server's command, which click would mix with our own arguments."""
 
-    server_usage = "(URL | --config FILE | -- COMMAND...)"
+    server_usage = "(URL | --object M:N | --config FILE | -- COMMAND...)"
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         split = args.index("--") if "--" in args else len(args)
@@ -138,14 +138,27 @@ _PROCESS = section(
     option("--env-file", "FILE", "Read variables from a dotenv file. Repeatable.", multiple=True),
     option("--inherit-env", None, "Pass our whole environment, not a minimal one as hosts do."),
     option("--cwd", "DIR", "Start the server in this folder."),
+    option(
+        "--sandbox", None, "Run it with no network and a read-only disk, and watch what each call writes."
+    ),
 )
+_OBJECT = section(
+    "A Python server",
+    option("--object", "MODULE:NAME", "Run this server object in process. --transport http serves it."),
+)
+PROXY = option("--proxy", "URL", "Use this HTTP proxy, not the one in HTTPS_PROXY or HTTP_PROXY.")
+CA_CERT = option("--ca-cert", "FILE", "Also trust the CA in this PEM file.")
 _HTTP = section(
     "A server's URL",
     option("--header", "'NAME: VALUE'", "Send this header. Repeatable.", multiple=True),
     option("--bearer-env", "NAME", "Send the bearer token that this variable holds."),
+    option("--client-id", "ID", "Get tokens with OAuth client credentials."),
+    option("--client-secret-env", "NAME", "The variable that holds the client's secret."),
+    option("--scope", "SCOPE", "Ask for this, and not for what the server names. Repeatable.", multiple=True),
+    option("--token-url", "URL", "Send the credentials here, and not where the server's metadata says."),
     option("--transport", "http|sse", "Use only this transport.", type=click.Choice(["http", "sse"])),
-    option("--proxy", "URL", "Use this HTTP proxy, not the one in HTTPS_PROXY or HTTP_PROXY."),
-    option("--ca-cert", "FILE", "Also trust the CA in this PEM file."),
+    PROXY,
+    CA_CERT,
 )
 _CONFIG = section(
     "A host's config file",
@@ -176,7 +189,7 @@ _LIMITS = section(
 
 
 def server_options(function: F) -> F:
-    return _PROCESS(_HTTP(_CONFIG(_LIMITS(click.argument("words", nargs=-1, metavar="")(function)))))
+    return _PROCESS(_OBJECT(_HTTP(_CONFIG(_LIMITS(click.argument("words", nargs=-1, metavar="")(function))))))
 
 
 def is_url(word: str) -> bool:
@@ -190,7 +203,16 @@ def server_from(flags: Flags, words: tuple[str, ...]) -> Server:
 
 
 def optional_server_from(flags: Flags, words: tuple[str, ...]) -> Server | None:
-    return None if naming_from(flags, words) == Naming() else server_from(flags, words)
+    naming = naming_from(flags, words)
+    if naming.command or naming.url or naming.object or naming.config:
+        return server_from(flags, words)
+    for field in Naming.__struct_fields__:
+        if getattr(naming, field) and field != "sandbox":
+            flag = "--" + field.replace("_", "-")
+            raise UsageError(
+                f"{flag} goes with a server on the command line. A spec's own has it under `server`."
+            )
+    return None
 
 
 def naming_from(flags: Flags, words: tuple[str, ...]) -> Naming:

@@ -21,6 +21,10 @@ _FILES = ("junit", "markdown", "html")
 def refuse_unwritable(flags: Flags) -> None:
     """Before the run, so that no result is lost to a typing mistake."""
     for path in (Path(flags[name]) for name in _FILES if flags[name]):
+        if path.suffix in (".yaml", ".yml", ".json") and path.exists():
+            raise UsageError(
+                "a report would overwrite it. The report's flag takes a file name of its own.", str(path)
+            )
         nearest = next(place for place in (path, *path.parents) if place.exists())
         if path.is_dir() or (nearest != path and not nearest.is_dir()) or not os.access(nearest, os.W_OK):
             raise UsageError("a report cannot be written there", str(path))

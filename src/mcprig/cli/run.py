@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec import structs
 
 from mcprig.cli.options import (
     ACCEPTANCE,
@@ -30,7 +31,7 @@ _POLL = 0.2
 
 
 class RunCommand(ServerCommand):
-    server_usage = "[PATH[::TEST]]... [URL | --config FILE | -- COMMAND...]"
+    server_usage = "[PATH[::TEST]]... [URL | --object M:N | --config FILE | -- COMMAND...]"
 
 
 @click.command(cls=RunCommand, short_help="Run the tests in spec files.")
@@ -72,7 +73,6 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
     refuse_unwritable(flags)
     paths = [word for word in words if not is_url(word)]
     options = RunOptions(
-        server=optional_server_from(flags, tuple(filter(is_url, words))),
         selection=Selection(keyword=flags["keyword"], tags=listed(flags["tag"])),
         limits=limits_from(flags),
         acceptance=acceptance_of(flags["strict"], flags["ignore"], flags["baseline"]),
@@ -84,6 +84,7 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
                 "rate",
                 "jobs",
                 "bail",
+                "sandbox",
                 "update_snapshots",
                 "min_coverage",
             )
@@ -92,7 +93,8 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
     folders: set[Path] = set()
 
     def once() -> int:
-        prepared = PreparedRun(paths, options)
+        server = optional_server_from(flags, tuple(filter(is_url, words)))
+        prepared = PreparedRun(paths, structs.replace(options, server=server))
         targets = (server.target for server in prepared.servers.values())
         folders.update(Path(target.cwd) for target in targets if isinstance(target, Command) and target.cwd)
         return deliver(run_action(prepared.execute), prepared.label, flags)
@@ -101,7 +103,7 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
 
 
 def _watch(once: Callable[[], int], paths: list[str], folders: set[Path]) -> int:
-    from mcprig.actions.watch import stamps
+    from mcprig.actions.watch import forget_project_modules, stamps
     from mcprig.report.console import Console
 
     errors = Console(sys.stderr)
@@ -120,3 +122,4 @@ def _watch(once: Callable[[], int], paths: list[str], folders: set[Path]) -> int
             time.sleep(_POLL)
         time.sleep(_POLL)  # editors and builds write several files
         errors.line()
+        forget_project_modules()

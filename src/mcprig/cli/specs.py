@@ -13,9 +13,11 @@ from mcprig.cli.options import (
     listed,
     naming_from,
     option,
+    optional_server_from,
     policy_from,
     policy_options,
     section,
+    server_from,
     server_options,
 )
 from mcprig.core.results import Exit
@@ -70,10 +72,9 @@ def generate(words: tuple[str, ...], **flags: Any) -> int:
     \b
     Examples:
       mcprig generate --depth deep -- python server.py
-      mcprig generate --merge -- python server.py
+      mcprig generate --merge
     """
     from mcprig.actions.generate import GenerateOptions, Generator
-    from mcprig.actions.naming import name_server
     from mcprig.cli.running import run_action
 
     naming = naming_from(flags, words)
@@ -88,9 +89,8 @@ def generate(words: tuple[str, ...], **flags: Any) -> int:
         protocol=flags["protocol"],
         limits=limits_from(flags),
     )
-    return tell_written(
-        run_action(Generator(naming, name_server(naming), options).generate), flags["as_json"]
-    )
+    server = (optional_server_from if flags["merge"] else server_from)(flags, words)
+    return tell_written(run_action(Generator(naming, server, options).generate), flags["as_json"])
 
 
 @click.command()

@@ -30,11 +30,15 @@ class TraceEntry(Struct, omit_defaults=True):
     flaw: str | None = None
 
 
-def trace_entry(record: Record, redactor: Redactor) -> TraceEntry | None:
+def trace_entry(record: Record, redactor: Redactor, *, brief: bool = False) -> TraceEntry | None:
+    """`brief` leaves out the `_meta` of a request, which is long and always the same."""
     if isinstance(record, Frame) and (record.raw or not record.sent):
         entry = TraceEntry(record.at, "client" if record.sent else "server", redactor.data(record.message))
         entry.text = record.excerpt(_LONGEST_MALFORMED) if record.message is None else None
         entry.flaw = record.flaw
+        if brief and record.sent and "_meta" in record.params:
+            params = {key: value for key, value in entry.message["params"].items() if key != "_meta"}
+            entry.message = entry.message | {"params": params}
     elif isinstance(record, Stderr):
         entry = TraceEntry(record.at, "stderr", text=record.text)
     elif isinstance(record, Ended):
@@ -137,6 +141,7 @@ class Difference(Document, kw_only=True):
     kind: str = "diff"
     compared: str  # catalogs, specs or runs
     verdict: Verdict
+    reason: str | None = None  # why nothing was compared
     breaking: int
     changes: list[Change]
     tokens: TokenChange | None = None
@@ -164,6 +169,17 @@ class TrialDetail(Document, kw_only=True):
     result: TrialResult
     findings: list[Finding]
     trace: list[TraceEntry]
+
+
+class Login(Document, kw_only=True):
+    kind: str = "login"
+    verdict: Verdict
+    server: str
+    reason: str | None = None
+    scopes: list[str] = []
+    can_refresh: bool = False
+    kept_in: str | None = None
+    interrupted: bool = False
 
 
 class Cause(Struct, kw_only=True):

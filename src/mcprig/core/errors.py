@@ -21,9 +21,16 @@ class BaselineUnusable(Exception):
     """A snapshot's baseline is missing where none may be written, or cannot be read."""
 
 
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
+def missing_extra(what: str, extra: str) -> UsageError:
+    return UsageError(
+        f'{what} needs the extra "{extra}". In a clone of mcprig: pip install ".[{extra}]". It takes mcp 2, '
+        f'so beside a server on mcp 1 install it apart: uv tool install ".[{extra}]"'
+    )
+
+
+def did_you_mean(word: str, choices: Iterable[str], closeness: float = 0.6) -> str:
     """A sentence to append to a message, or nothing if no choice is close."""
     from difflib import get_close_matches
 
-    close = get_close_matches(word, list(choices), n=1)
+    close = get_close_matches(word, list(choices), n=1, cutoff=closeness)
     return f" Did you mean {close[0]!r}?" if close else ""

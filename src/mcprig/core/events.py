@@ -34,6 +34,7 @@ class TrialFinished(Struct, tag=True, gc=False):
     result: TrialResult
     findings: list[Finding]
     evidence: list[Record]
+    probe: str | None = None
 
 
 class RunFinished(Struct, tag=True):

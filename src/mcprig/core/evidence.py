@@ -110,6 +110,7 @@ class Connected(Struct, tag="connected"):
     at: float
     transport: TransportKind
     may_download: bool = False
+    is_sandboxed: bool = False
 
 
 class Frame(Struct, tag="frame", gc=False):
@@ -153,6 +154,7 @@ class HttpReply(Struct):
     status: int
     headers: dict[str, str]  # lower-case names
     body: Frame | None = None  # unless it was empty or an event stream
+    no_token_because: str | None = None  # if it is a refusal, and getting a token failed
 
     @property
     def media_type(self) -> str:
@@ -315,8 +317,58 @@ class Judged(Struct, tag="judged"):
     exchange: Exchange
 
 
+class Area(StrEnum):
+    """The folders that a sandboxed server can write to."""
+
+    HOME = auto()
+    TEMP = auto()
+    WORK = auto()
+
+
+class FileChange(Struct, frozen=True):
+    area: Area
+    path: str  # within it
+    how: str  # created, changed or deleted
+    size: int | None  # None for a folder, and for what is gone
+
+
+class Wrote(Struct, tag="wrote"):
+    """What changed in the sandbox during one tool call."""
+
+    exchange: Exchange
+    changes: list[FileChange]
+
+
+class Origin(StrEnum):
+    """Where a value that the fuzzer chose comes from."""
+
+    MADE_UP = auto()
+    ENUM = auto()
+    DEFAULT = auto()
+    EXAMPLE = auto()
+
+
+class Tried(Struct, tag="tried"):
+    """A call that the fuzzer made with valid arguments."""
+
+    exchange: Exchange
+    origin: Origin = Origin.MADE_UP
+    argument: tuple[str | int, ...] = ()  # the path to the documented value
+    value: Any = None
+    rest_worked: bool = False  # the same call had succeeded with another value there
+
+
+class Searched(Struct, tag="searched"):
+    """All that is kept of the fuzzer's calls that showed nothing."""
+
+    calls: int
+
+
 Record = (
     Source
+    | Searched
+    | Wrote
+    | Tried
     | Judged
     | Connected
     | Frame

@@ -6,6 +6,8 @@ from hashlib import sha256
 
 from msgspec import Struct
 
+from mcprig.core.jsonvalue import JsonObject
+
 
 class Level(StrEnum):
     ERROR = auto()
@@ -50,6 +52,7 @@ class Finding(Struct, kw_only=True):
     request: str | None = None
     frame: str | None = None
     stderr: str | None = None
+    steps: list[JsonObject] | None = None  # of a spec test that shows it, if the fuzzer found it
     also: list[Occurrence] = []  # other places where the same cause shows
 
 

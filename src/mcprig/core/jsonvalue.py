@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 JsonObject = dict[str, Any]
+Path = tuple[str | int, ...]
 
 
 def as_object(value: Any) -> JsonObject:
@@ -50,6 +51,30 @@ def same(one: Any, other: Any) -> bool:
     if isinstance(one, list):
         return all(map(same, one, other))
     return isinstance(one, bool) == isinstance(other, bool)
+
+
+def value_at(root: Any, path: Path) -> Any:
+    """UNSET if there is none."""
+    for key in path:
+        is_there = (
+            key in root if isinstance(root, dict) else isinstance(root, list) and key in range(len(root))
+        )
+        if not is_there:
+            return msgspec.UNSET
+        root = root[key]
+    return root
+
+
+def replaced(root: Any, path: Path, value: Any) -> Any:
+    """A copy with `value` at `path`, or without that key if it is UNSET. What is not on the way is shared."""
+    if not path:
+        return value
+    copy = root.copy()
+    if (inner := replaced(value_at(root, path[:1]), path[1:], value)) is msgspec.UNSET:
+        copy.pop(path[0], None)
+    else:
+        copy[path[0]] = inner
+    return copy
 
 
 def pretty(value: Any) -> str:

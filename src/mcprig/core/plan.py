@@ -1,7 +1,8 @@
 """What a run will do, as plain data. A plan names its servers, so it holds none of their secrets."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum, auto
+from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
@@ -28,6 +29,18 @@ class RequestCase(Struct, frozen=True, tag="request"):
     subject: str
     arguments: JsonObject = {}
     words: dict[str, str] = {}  # arguments given as text, which the tool's schema gives a type
+
+
+class FuzzCase(Struct, frozen=True, tag="fuzz"):
+    """A trial for each tool."""
+
+    only: tuple[str, ...] = ()
+    examples: int = 200
+    seed: int = 0
+    seconds: float | None = None
+
+    def takes(self, tool: str) -> bool:
+        return not self.only or tool in self.only or any(fnmatchcase(tool, glob) for glob in self.only)
 
 
 class Script(Struct, frozen=True, kw_only=True):
@@ -62,6 +75,7 @@ class TestCase(Struct, kw_only=True, tag="test", gc=False):
     timeout: float | None = None
     server: str | None = None
     script: Script | None = None
+    is_anonymous: bool = False  # its steps are sent with no credentials
     services: Sequence[Service] = ()
     setup: Sequence[Step] = ()
     teardown: Sequence[Step] = ()
@@ -82,7 +96,7 @@ class Suite(Struct, frozen=True, kw_only=True):
     after_each: Sequence[Step] = ()
 
 
-Case = ProbeCase | RequestCase | TestCase
+Case = ProbeCase | RequestCase | FuzzCase | TestCase
 
 
 class Spoke(Struct, frozen=True):
@@ -113,6 +127,11 @@ class SnapshotMode(StrEnum):
     COMPARE = auto()  # a missing baseline fails
     WRITE_NEW = auto()
     UPDATE = auto()
+
+
+def snapshot_mode(environment: Mapping[str, str]) -> SnapshotMode:
+    in_ci = environment.get("CI", "").lower() not in ("", "0", "false")
+    return SnapshotMode.COMPARE if in_ci else SnapshotMode.WRITE_NEW
 
 
 class Plan(Struct, frozen=True, kw_only=True):

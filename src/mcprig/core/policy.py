@@ -21,6 +21,15 @@ class ToolPolicy(Struct, frozen=True, kw_only=True):
     deny: tuple[str, ...] = ()
     rate: float | None = None  # calls a second
 
+    def over(self, spec: "ToolPolicy") -> "ToolPolicy":
+        """These flags, laid over a spec's `tools`."""
+        return ToolPolicy(
+            mode=spec.mode if self.mode is ToolMode.READ_ONLY else self.mode,
+            allow=self.allow + (() if self.mode is ToolMode.NONE else spec.allow),
+            deny=self.deny + spec.deny,
+            rate=self.rate or spec.rate,
+        )
+
     def refusal(self, tool: JsonObject) -> str | None:
         """Why `tool` may not run, or None if it may."""
         name = ListKind.TOOLS.name_of(tool)

@@ -101,6 +101,12 @@ class Coverage(Struct):
         return sum(reach.used for reach in self.kinds.values()) / listed if listed else None
 
 
+class Fuzzing(Struct):
+    seed: int
+    calls: int = 0  # not those made to shrink a case
+    saved: str | None = None
+
+
 class Document(Struct, kw_only=True):
     """What `--json` prints. Fields may be added, never changed."""
 
@@ -121,4 +127,5 @@ class Report(Document, kw_only=True):
     coverage: Coverage
     duration_ms: float = 0.0
     interrupted: bool = False
+    fuzzing: Fuzzing | None = None
     notes: list[str] = []  # about the run itself, such as a history that could not be kept

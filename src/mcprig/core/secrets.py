@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus, unquote
+from weakref import WeakSet
 
 from msgspec import Struct, structs
 
@@ -29,6 +30,8 @@ _POINTER_WORDS = frozenset({"dir", "endpoint", "file", "path", "sock", "uri", "u
 # A password may hold / or @ unescaped. Without one, the user's name is the credential.
 _USERINFO = re.compile(r"://(?:[^/:@\s]*:(?!\d+/)(\S+)|([^/:@\s]+))@")
 _PARAMETER = re.compile(r"[?&;]([\w.-]+)=([^&;#\s]+)")
+_learned: dict[str, str] = {}
+_redactors: "WeakSet[Redactor]" = WeakSet()
 
 
 def is_secret_name(name: str) -> bool:
@@ -105,10 +108,19 @@ class Redactor:
     """Finds and masks secrets: plain, JSON-escaped, URL-encoded or base64."""
 
     def __init__(self, secrets: Mapping[str, str]) -> None:
-        self._names = dict(secrets)
-        self._secret_of = {form: secret for secret in secrets for form in _spellings(secret)}
+        self._names: dict[str, str] = {}
+        self._secret_of: dict[str, str] = {}
+        self._pattern: re.Pattern[str] | None = None
+        self.add({**secrets, **_learned})
+        _redactors.add(self)
+
+    def add(self, secrets: Mapping[str, str]) -> None:
+        self._names = self._names | dict(secrets)
+        self._secret_of = self._secret_of | {
+            form: secret for secret in secrets for form in _spellings(secret)
+        }
         longest_first = sorted(self._secret_of, key=len, reverse=True)
-        self._pattern = re.compile("|".join(map(re.escape, longest_first))) if secrets else None
+        self._pattern = re.compile("|".join(map(re.escape, longest_first))) if self._names else None
 
     def __bool__(self) -> bool:
         return self._pattern is not None
@@ -146,6 +158,14 @@ class Redactor:
                     return text[:start] + MASK
                 start = text.find(form[:_SHORTEST_PREFIX], start + 1)
         return text
+
+
+def learn_secret(secret: str | None, name: str) -> None:
+    """A secret that turns up in mid-run, such as a new token. Every redactor masks it from now on."""
+    if secret and len(secret) >= _SHORTEST and secret not in _learned:
+        _learned[secret] = name
+        for redactor in list(_redactors):
+            redactor.add({secret: name})
 
 
 def redactor_for(servers: Iterable[Server]) -> Redactor:

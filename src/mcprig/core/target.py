@@ -1,13 +1,19 @@
 """How to reach a server."""
 
+from __future__ import annotations
+
 import re
 from enum import StrEnum
 from ipaddress import ip_address
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from msgspec import Struct
 
 from mcprig.core.protocol import Era
+
+if TYPE_CHECKING:
+    from mcprig.core.steps import Readiness
 
 # Programs that may fetch a package or an image before the server itself starts.
 _LAUNCHERS = frozenset(
@@ -20,6 +26,15 @@ class TransportKind(StrEnum):
     STDIO = "stdio"
     HTTP = "http"
     SSE = "sse"
+    IN_PROCESS = "in-process"
+
+    @property
+    def is_over_http(self) -> bool:
+        return self in (TransportKind.HTTP, TransportKind.SSE)
+
+
+WITH_BYTES = (TransportKind.STDIO, TransportKind.HTTP, TransportKind.SSE)
+PORT = "${port}"  # in the command of an HTTP server that mcprig starts
 
 
 class Command(Struct, frozen=True, kw_only=True, tag="command"):
@@ -27,12 +42,38 @@ class Command(Struct, frozen=True, kw_only=True, tag="command"):
     env: dict[str, str] = {}
     cwd: str | None = None
     inherit_env: bool = False
+    sandbox: bool = False
 
     @property
     def is_launcher(self) -> bool:
         wrapped = [word.lower() for word in self.argv[:2]] == ["cmd", "/c"]
         program = self.argv[2] if wrapped and len(self.argv) > 2 else self.argv[0]
         return re.split(r"[/\\]", program)[-1].lower().removesuffix(".cmd").removesuffix(".exe") in _LAUNCHERS
+
+
+class ServerObject(Struct, frozen=True, kw_only=True, tag="object"):
+    """A Python server, or an ASGI app, in this process."""
+
+    label: str
+    instance: Any = None
+    failure: str | None = None  # the traceback, if its module could not be imported
+    loop: Any = None  # the event loop to run it on, if not one of mcprig's
+
+
+class Launch(Struct, frozen=True):
+    """What to start before an endpoint can be reached."""
+
+    runs: Command | ServerObject
+    ready: Readiness | None = None  # besides its port being open
+
+
+class ClientCredentials(Struct, frozen=True, kw_only=True):
+    """An OAuth client that gets its tokens with no person present."""
+
+    client_id: str
+    client_secret: str
+    scopes: tuple[str, ...] = ()
+    token_url: str | None = None  # None: whichever the server's metadata leads to
 
 
 class Endpoint(Struct, frozen=True, kw_only=True, tag="endpoint"):
@@ -42,6 +83,9 @@ class Endpoint(Struct, frozen=True, kw_only=True, tag="endpoint"):
     transport: TransportKind | None = None  # None: Streamable HTTP, else HTTP+SSE
     proxy: str | None = None
     ca_file: str | None = None
+    credentials: ClientCredentials | None = None
+    is_anonymous: bool = False  # not even a stored login is used
+    launch: Launch | None = None  # then port 0 in the URL stands for a free one
 
     @property
     def is_loopback(self) -> bool:
@@ -52,7 +96,7 @@ class Endpoint(Struct, frozen=True, kw_only=True, tag="endpoint"):
             return host == "localhost" or host.endswith(".localhost")
 
 
-Target = Command | Endpoint
+Target = Command | Endpoint | ServerObject
 
 
 class Naming(Struct, frozen=True, kw_only=True):
@@ -60,6 +104,7 @@ class Naming(Struct, frozen=True, kw_only=True):
 
     command: tuple[str, ...] = ()
     url: str | None = None
+    object: str | None = None
     config: str | None = None
     server: str | None = None
     input: tuple[str, ...] = ()
@@ -67,11 +112,22 @@ class Naming(Struct, frozen=True, kw_only=True):
     env_file: tuple[str, ...] = ()
     cwd: str | None = None
     inherit_env: bool = False
+    sandbox: bool = False
     header: tuple[str, ...] = ()
     bearer_env: str | None = None
+    client_id: str | None = None
+    client_secret_env: str | None = None
+    scope: tuple[str, ...] = ()
+    token_url: str | None = None
     transport: str | None = None
     proxy: str | None = None
     ca_cert: str | None = None
+    # These have no flag.
+    instance: Any = None  # a server object itself
+    client_secret: str | None = None
+    ready: Readiness | None = (
+        None  # given if the command or the object is to be started, and reached at the URL
+    )
 
 
 class Server(Struct, frozen=True, kw_only=True):

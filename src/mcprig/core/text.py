@@ -54,3 +54,19 @@ def some_of(names: Sequence[str], most: int = 5) -> str:
 
 def seconds(duration: float) -> str:
     return f"{duration:.1f}".removesuffix(".0") + " s" if duration >= 0.1 else f"{duration * 1000:.0f} ms"
+
+
+def compile_regex(pattern: str) -> Any:
+    """Not with `re`: this library reads JavaScript's syntax too, and a search can be given up on."""
+    import regex
+
+    return regex.compile(re.sub(r"(\\.)|\[\^\]", lambda found: found[1] or r"[\s\S]", pattern))
+
+
+def search(pattern: str, text: str) -> bool:
+    import regex
+
+    try:
+        return compile_regex(pattern).search(text, timeout=5) is not None
+    except (regex.error, TimeoutError):  # only a pattern made from a saved value can be broken here
+        return False

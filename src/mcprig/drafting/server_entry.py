@@ -4,9 +4,10 @@ import os
 import shlex
 from pathlib import Path
 
+from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.secrets import Redactor, variable_for
-from mcprig.core.target import Command, Naming, Server
+from mcprig.core.target import Command, Endpoint, Naming, Server
 from mcprig.core.templates import escaped
 
 
@@ -15,6 +16,7 @@ class EntryWriter:
         self._naming = naming
         self._secrets = server.secrets
         self._folder = folder
+        self._variables: dict[str, str] = {}
         self.warnings: list[str] = []
 
     def native(self, protocol: str | None) -> str | JsonObject:
@@ -26,6 +28,8 @@ class EntryWriter:
         pairs = (header.split(":", 1) for header in naming.header)
         entry = {
             "command": self._command(),
+            "object": naming.object,
+            "sandbox": naming.sandbox,
             "url": naming.url and self._text(naming.url),
             "config": self._path(naming.config),
             "name": naming.server,
@@ -38,9 +42,9 @@ class EntryWriter:
             },
             "env_file": self._path(next(reversed(naming.env_file), None)),
             "inherit_env": naming.inherit_env,
-            "cwd": self._path(naming.cwd or ("." if naming.command else None)),
+            "cwd": self._path(naming.cwd or ("." if naming.command or naming.object else None)),
             "headers": {name.strip(): self._text(value.strip()) for name, value in pairs},
-            "auth": naming.bearer_env and {"bearer": f"${{env:{naming.bearer_env}}}"},
+            "auth": self._auth(),
             "transport": naming.transport,
             "proxy": naming.proxy and self._text(naming.proxy),
             "ca_cert": self._path(naming.ca_cert),
@@ -65,6 +69,8 @@ class EntryWriter:
                 "env": env,
                 "cwd": target.cwd,
             }
+        elif not isinstance(target, Endpoint) or target.launch:
+            raise UsageError("MCP Workbench's format has no server objects. Name the server's command.")
         else:
             headers = target.headers | ({"Authorization": f"Bearer {target.bearer}"} if target.bearer else {})
             hidden = {
@@ -79,6 +85,17 @@ class EntryWriter:
                 "headers": plain,
                 "headersFromEnv": hidden,
             }
+        return {key: value for key, value in entry.items() if value}
+
+    def _auth(self) -> JsonObject:
+        naming = self._naming
+        entry = {
+            "bearer": naming.bearer_env and f"${{env:{naming.bearer_env}}}",
+            "client_id": naming.client_id,
+            "client_secret": naming.client_secret_env and f"${{env:{naming.client_secret_env}}}",
+            "scopes": list(naming.scope),
+            "token_url": naming.token_url,
+        }
         return {key: value for key, value in entry.items() if value}
 
     def _command(self) -> str | list[str]:
@@ -96,9 +113,19 @@ class EntryWriter:
         )
         if secret is None:
             return str(escaped(text))
-        variable = variable_for(secret, self._secrets[secret], os.environ)
+        variable = self._variable(secret)
         self._need(variable, secret)
         return f"${{env:{variable}}}".join(map(self._text, text.split(secret)))
+
+    def _variable(self, secret: str) -> str:
+        """One of its own, which does not already stand for something else."""
+        name = self._secrets[secret]
+        wholes = dict(each.partition("=")[::2] for each in self._naming.env if "=" in each)
+        base = variable_for(
+            secret, name if wholes.get(name, secret) == secret else f"{name}_SECRET", os.environ
+        )
+        names = (base, *(f"{base}_{number}" for number in range(2, len(self._secrets) + 2)))
+        return next(each for each in names if self._variables.setdefault(each, secret) == secret)
 
     def _is_secret(self, value: str, variable: str) -> bool:
         if found := any(secret in value for secret in self._secrets):

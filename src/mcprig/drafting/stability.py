@@ -1,6 +1,7 @@
 """What a test can expect after a few tries: only what came out the same, and will tomorrow too."""
 
 import re
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from msgspec import UNSET
 
 from mcprig.core.jsonvalue import JsonObject, compact, is_number, objects_in, same
 from mcprig.core.secrets import MASK
-from mcprig.expect import Observed
+from mcprig.matchers import Observed
 
 _LONGEST_TEXT = 500
 _LONGEST_DATA = 2000
@@ -20,6 +21,10 @@ _TIMELY = re.compile(
     r"|\b(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day\b"
     r"|\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.? \d"
     r"|\d ?(?:ms|µs|s|secs?|seconds?|minutes?|hours?|days?)\b|\b[0-9a-f]{8}-[0-9a-f]{4}-"
+)
+_DATE = re.compile(r"\b((?:19|20)\d\d)-\d\d-\d\d(?:[T ]\d\d:\d\d(?::[\d.]+)?(?:Z|[-+]\d\d:\d\d)?)?")
+_NUMBER = re.compile(
+    r"\S*\d\S*|\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat|Sun|[AP]M)\w*"
 )
 _TIMELY_KEY = re.compile(
     r"(?:^|[^a-z])(?:time(?:stamp)?|date|datetime|day|weekday|hour|minute|month|year|dst"
@@ -44,7 +49,7 @@ class Stability:
             compact(data)
         ) <= _LONGEST_DATA:
             return {"data": data}
-        elif all(isinstance(each.data, dict) and each.data for each in tries):
+        elif all(isinstance(each.data, dict) and each.data and _is_data(each) for each in tries):
             keys = [
                 key for key in tries[0].data if all(key in each.data for each in tries) and self._lasts(key)
             ]
@@ -55,10 +60,14 @@ class Stability:
             and texts[0]
             and len(texts[0]) <= _LONGEST_TEXT
             and self._lasts(texts[0])
-            and tries[0].data in (UNSET, tries[0].result)
+            and not _is_data(tries[0])
         ):
             return expect | {"text": texts[0]}
-        lines = (line.strip() for line in texts[0].splitlines()[:_LONGEST_LIST])
+        lines = (
+            part.strip()
+            for line in texts[0].splitlines()[:_LONGEST_LIST]
+            for part in ([line] if self._lasts(line) else sorted(_NUMBER.split(line), key=len, reverse=True))
+        )
         steady = (
             line
             for line in lines
@@ -66,7 +75,7 @@ class Stability:
             and self._lasts(line)
             and all(line in text for text in texts)
         )
-        if tries[0].data in (UNSET, tries[0].result) and (line := next(steady, None)):
+        if not _is_data(tries[0]) and (line := next(steady, None)):
             return expect | {"text": {"contains": line}}
         types = [[block.get("type") for block in each.blocks] for each in tries]
         return expect | (
@@ -82,7 +91,9 @@ class Stability:
             keys = (
                 key
                 for key in first
-                if all(key in value for value in values) and self._lasts(key) and not _is_timely(key)
+                if all(key in value for value in values)
+                and self._lasts(key)
+                and not _is_timely(key, first[key])
             )
             members = {key: self._common([value[key] for value in values]) for key in keys}
             return {key: member for key, member in members.items() if member is not UNSET}
@@ -105,10 +116,29 @@ class Stability:
         )
 
     def _lasts(self, text: str) -> bool:
-        return not _TIMELY.search(text) and not any(local in text for local in self._local)
+        return not _TIMELY.search(_DATE.sub(_unless_distant, text)) and not any(
+            local in text for local in self._local
+        )
 
 
-def _is_timely(key: str) -> bool:
+def _is_data(observed: Observed) -> bool:
+    """Not if it is only the Python SDKs' wrapping of the text."""
+    return observed.data not in (UNSET, observed.result, {"result": observed.text})
+
+
+def _unless_distant(date: re.Match[str]) -> str:
+    return date[0] if _is_near(int(date[1])) else "then"
+
+
+def _is_near(year: int) -> bool:
+    return abs(year - time.gmtime().tm_year) <= 1
+
+
+def _is_timely(key: str, value: Any) -> bool:
+    if type(value) is int and ((key == "year" and not _is_near(value)) or (key == "age" and 5 < value < 120)):
+        return False
+    if isinstance(value, str) and (date := _DATE.fullmatch(value)):
+        return _is_near(int(date[1]))
     return _TIMELY_KEY.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower()) is not None
 
 

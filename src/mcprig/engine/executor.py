@@ -31,7 +31,7 @@ async def execute(
 
     run = Run(plan, servers, emit, locate)
     tally = Tally(plan, run.redactor)
-    run_id = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
+    run_id = new_run_id()
     began = time.monotonic()
     emit(RunStarted(run_id, plan))
     tasks = [asyncio.create_task(_run_session(run, session)) for session in plan.sessions]
@@ -39,6 +39,10 @@ async def execute(
     report = tally.report(run_id, time.monotonic() - began, interrupted=not finished)
     emit(RunFinished(report))
     return report
+
+
+def new_run_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
 
 
 async def _run_session(run: Run, session: Session) -> None:

@@ -7,15 +7,13 @@ from pathlib import Path
 from mcprig.core.errors import UsageError
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import as_words
-from mcprig.core.steps import CommandLine, Readiness, Service, words_of
+from mcprig.core.steps import CommandLine, Service, words_of
 from mcprig.core.target import Command
 from mcprig.core.text import seconds
 from mcprig.engine.setbacks import Setback
-from mcprig.expect import Observed
-from mcprig.expect.matcher import search
+from mcprig.matchers import Observed
 from mcprig.sandbox.helper import Helper
-
-_POLL = 0.02
+from mcprig.sandbox.readiness import POLL, is_open, is_ready
 
 
 def _setback(rule: str, message: str, fix: str, helper: Helper | None = None) -> Setback:
@@ -49,14 +47,14 @@ class Services:
         self._running: list[Helper] = []
 
     async def start(self, service: Service) -> None:
-        if service.ready.port and await _is_open(service.ready.port):
+        if service.ready.port and await is_open(service.ready.port):
             message = f"port {service.ready.port} is in use before the service has started"
             raise _setback("service-runs", message, "Stop what listens there, or choose another port.")
         env = {name: as_words(value) for name, value in service.env.items()}
         helper = await _start("service-runs", service.command, self._folder / (service.cwd or ""), env)
         self._running.append(helper)
         deadline = time.monotonic() + service.timeout
-        while not await _is_ready(service.ready, helper):
+        while not await is_ready(service.ready, helper.output):
             if helper.process.exited.done():
                 await helper.process.drain()
             self.check()
@@ -68,7 +66,7 @@ class Services:
                     fix,
                     helper,
                 )
-            await asyncio.sleep(_POLL)
+            await asyncio.sleep(POLL)
 
     def check(self) -> None:
         for helper in self._running:
@@ -79,34 +77,3 @@ class Services:
     async def stop(self) -> None:
         running, self._running = self._running, []
         await asyncio.gather(*(helper.process.stop(0) for helper in running))
-
-
-async def _is_ready(ready: Readiness, helper: Helper) -> bool:
-    if ready.log and not search(ready.log, helper.output.decode(errors="replace")):
-        return False
-    if ready.port and not await _is_open(ready.port):
-        return False
-    return not ready.url or await asyncio.to_thread(_answers, ready.url)
-
-
-async def _is_open(port: int | str) -> bool:
-    try:
-        _, writer = await asyncio.open_connection("localhost", port)
-    except OSError:
-        return False
-    writer.close()
-    return True
-
-
-def _answers(url: str) -> bool:
-    import http.client
-    from urllib.error import HTTPError
-    from urllib.request import ProxyHandler, build_opener
-
-    try:
-        with build_opener(ProxyHandler({})).open(url, timeout=1):
-            return True
-    except HTTPError as error:
-        return error.code < 500
-    except (OSError, ValueError, http.client.HTTPException):
-        return False

@@ -5,6 +5,7 @@ from mcprig.core.events import Recorded
 from mcprig.core.evidence import Ended, Obstacle, Record, Stop
 from mcprig.core.plan import Session
 from mcprig.core.protocol import Era
+from mcprig.core.target import Command, Endpoint
 from mcprig.engine.gate import Seat, Ticket
 from mcprig.engine.run import Run
 from mcprig.wire.answers import Answers
@@ -37,6 +38,14 @@ class SessionLink:
     @property
     def is_open(self) -> bool:
         return self.current is not None and not self.current.connection.lost
+
+    @property
+    def is_own_process(self) -> bool:
+        """Whether each connection starts the server anew."""
+        target = self.target
+        return isinstance(
+            target.launch.runs if isinstance(target, Endpoint) and target.launch else target, Command
+        )
 
     async def client(self, *, offer_unknown: bool = False) -> Client:
         if self.current is None or self.current.connection.lost:

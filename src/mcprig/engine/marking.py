@@ -16,7 +16,7 @@ from mcprig.engine.reproduce import rerun
 from mcprig.engine.run import Run
 from mcprig.engine.setbacks import Problem, Setback
 from mcprig.engine.verdicts import verdict_of
-from mcprig.expect import Mismatch
+from mcprig.matchers import Mismatch
 from mcprig.rules import Grader
 from mcprig.wire.errors import CannotOpen, WireError
 
@@ -112,6 +112,11 @@ class Marker:
             return Verdict.FAILED, mismatch.message, findings
         # A server that does not start, or a broken setup, is not the failure that was expected.
         is_expected = not isinstance(unanswered, CannotOpen) and not any(phase for _, phase in attempt.stops)
+        # Nor is a mistake in the test, or a breach that has nothing to do with what it asked for.
+        is_expected &= not any(
+            acceptance.counts(finding) and (finding.blame is Blame.TEST or not finding.subject)
+            for finding in (*breaches, *(finding for finding in missed[True] if finding.blame is Blame.TEST))
+        )
         if case.xfail and verdict is Verdict.FAILED and is_expected:
             for finding in findings:
                 finding.suppressed |= acceptance.counts(finding)

@@ -16,9 +16,9 @@ from mcprig.core.steps import SUCCESS, Expect, Step, WorkbenchStep, request_of
 from mcprig.core.text import quote, some_of
 from mcprig.engine.link import SessionLink
 from mcprig.engine.setbacks import Problem, Setback
-from mcprig.expect import Mismatch, Observed, judge
-from mcprig.expect.activity import full_method, notifications
-from mcprig.expect.paths import pick
+from mcprig.matchers import Mismatch, Observed, judge
+from mcprig.matchers.activity import full_method, notifications
+from mcprig.matchers.paths import pick
 from mcprig.store.snapshots import Snapshots
 from mcprig.wire.client import Client
 from mcprig.wire.errors import ListIncomplete, NoAnswer
@@ -191,7 +191,7 @@ def _require_capability(client: Client, method: str) -> None:
 def _judge_workbench(
     step: WorkbenchStep, observed: Observed, exchange: Exchange, link: SessionLink, snapshots: Snapshots
 ) -> None:
-    from mcprig.expect.workbench import Call, judge_assertions
+    from mcprig.matchers.workbench import Call, judge_assertions
 
     tool = (
         link.catalog.named(ListKind.TOOLS).get(as_text(exchange.params.get("name")), {})

@@ -3,18 +3,37 @@
 import shlex
 from collections.abc import Iterator
 
+from mcprig.core.finding import Finding
+from mcprig.core.jsonvalue import compact
 from mcprig.core.limits import LIMIT_FLAGS, Limits
-from mcprig.core.plan import Case, Plan, ProbeCase, Session
+from mcprig.core.plan import Case, FuzzCase, Plan, ProbeCase, Session
 from mcprig.core.policy import ToolMode
 from mcprig.core.target import Server
+from mcprig.core.templates import fill
 from mcprig.probes import Step
 
 
 def reproduction(
-    plan: Plan, session: Session, case: Case, step: Step, server: Server, spoken: str | None
+    plan: Plan, session: Session, case: Case, step: Step, server: Server, finding: Finding
 ) -> str:
+    spoken = _flag("--protocol", finding.protocol or session.revision)
     if step.command:
-        words = [*step.command, *_flag("--protocol", spoken or session.revision)]
+        words = [*step.command, *spoken]
+    elif finding.steps and len(finding.steps) == 1:
+        call = fill(finding.steps[0], str)
+        words = ["call", call["call"], "--args", compact(call.get("with", {})), *spoken]
+    elif isinstance(case, FuzzCase):
+        only = (word for glob in case.only for word in ("--tool", glob))
+        words = [
+            "fuzz",
+            *only,
+            "--seed",
+            str(case.seed),
+            "--examples",
+            str(case.examples),
+            *spoken,
+            *_check_flags(plan),
+        ]
     else:
         assert isinstance(case, ProbeCase)
         words = ["check", "--probe", case.probe, *_flag("--protocol", session.revision), *_check_flags(plan)]

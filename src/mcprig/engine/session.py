@@ -5,7 +5,7 @@ from msgspec import Struct
 from mcprig.core.events import TrialFinished, TrialStarted
 from mcprig.core.evidence import MALFORMED, Ended, Exchange, Failure, Listing, Record, Stop
 from mcprig.core.finding import Finding
-from mcprig.core.plan import Case, Session
+from mcprig.core.plan import Case, ProbeCase, Session
 from mcprig.core.protocol import Code
 from mcprig.core.results import TrialResult, Verdict
 from mcprig.core.secrets import redacted
@@ -16,7 +16,7 @@ from mcprig.engine.reproduce import reproduction
 from mcprig.engine.run import Run
 from mcprig.engine.steps import steps_of
 from mcprig.engine.verdicts import Outcome, verdict_of
-from mcprig.probes import Bench, NotApplicable, Overcome, Step
+from mcprig.probes import Bench, Graded, NotApplicable, Overcome, Step
 from mcprig.rules import Grader
 from mcprig.wire.errors import CannotOpen, NoAnswer, WireError
 
@@ -28,7 +28,7 @@ _MOST_CRASHES_PER_CASE = 5
 class _Trial(Struct):
     case: Case
     step: Step
-    outcome: Outcome
+    outcome: Outcome | Graded
     duration: float
 
 
@@ -70,7 +70,7 @@ class SessionRunner:
     async def _run_cases(self) -> None:
         for case in self._session.cases:
             crashes = 0
-            for step in steps_of(case, self._bench):
+            for step in steps_of(case, self._bench, self._grader):
                 self._report()
                 if self._hangs >= _MOST_HANGS or self._is_mute:
                     return self._give_up(case, step, "the server keeps hanging")
@@ -83,11 +83,11 @@ class SessionRunner:
                 crashes += isinstance(outcome, NoAnswer) and self._link.current is None
         return None
 
-    async def _attempt(self, case: Case, step: Step) -> Outcome:
+    async def _attempt(self, case: Case, step: Step) -> Outcome | Graded:
         recorder = self._link.recorder
         self._run.emit(TrialStarted(self._session.id, self._run.redactor.text(step.name)))
         was_open, began = self._link.identity is not None, recorder.now()
-        outcome: Outcome
+        outcome: Outcome | Graded
         try:
             outcome = await step.run()
             self._has_worked |= was_open and not any(_hung(record) for record in recorder.records)
@@ -118,19 +118,26 @@ class SessionRunner:
 
     def _report(self) -> None:
         if (trial := self._unreported) is None:
-            return
+            return None
         self._unreported = None
         records = self._link.recorder.take()
         findings = self._grader.grade(records)
-        acceptance = self._run.plan.acceptance
+        if isinstance(outcome := trial.outcome, Graded):
+            if outcome.is_cut_short:
+                return self._emit(trial, Verdict.INCONCLUSIVE, outcome.remark, [], records)
+            findings, records, outcome = (
+                outcome.findings + findings,
+                outcome.evidence + records,
+                outcome.remark,
+            )
         findings = [self._finish(finding, trial) for finding in findings]
-        self._emit(trial, *verdict_of(trial.outcome, findings, acceptance), findings, records)
+        return self._emit(trial, *verdict_of(outcome, findings, self._run.plan.acceptance), findings, records)
 
     def _finish(self, finding: Finding, trial: _Trial) -> Finding:
         run, session = self._run, self._session
         finding.trials = [self._id_of(trial.step)]
         finding.reproduce = reproduction(
-            run.plan, session, trial.case, trial.step, run.servers[session.server], finding.protocol
+            run.plan, session, trial.case, trial.step, run.servers[session.server], finding
         )
         finding = redacted(finding, run.redactor)
         finding.suppressed = run.plan.acceptance.suppresses(finding)
@@ -158,7 +165,8 @@ class SessionRunner:
             duration_ms=round(trial.duration * 1000, 3),
             protocol=identity.protocol if identity else None,
         )
-        self._run.emit(TrialFinished(self._session.id, result, findings, records))
+        probe = trial.case.probe if isinstance(trial.case, ProbeCase) else None
+        self._run.emit(TrialFinished(self._session.id, result, findings, records, probe))
 
 
 def _may_be_contention(records: list[Record]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from mcprig.core.finding import Blame
-from mcprig.expect import Mismatch
+from mcprig.matchers import Mismatch
 
 Place = tuple[str | int, ...]
 

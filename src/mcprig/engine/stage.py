@@ -14,8 +14,8 @@ from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import Script, Session, Suite, TestCase
 from mcprig.core.steps import Service, Step, words_of
-from mcprig.core.target import Command
 from mcprig.core.templates import ENV, Lookup, fill
+from mcprig.engine.anonymous import play_anonymously
 from mcprig.engine.gate import Ticket
 from mcprig.engine.helpers import Services, run_command
 from mcprig.engine.link import SessionLink
@@ -90,6 +90,7 @@ class Stage:
                 raise setback.at((*place, index)) from None
 
     async def step(self, step: Step, saved: JsonObject, case: TestCase | None, has_references: bool) -> None:
+        is_anonymous = case and case.is_anonymous and any(step is own for own in case.steps)
         if has_references:
             step = self._filled(step, saved)
         timeout = step.timeout or (case and case.timeout) or self._timeout
@@ -99,8 +100,10 @@ class Stage:
             )
             observed.baselines = self.snapshots
             conclude(step, observed, saved)
-            return
+            return None
         link = self.links.get(step.server or (case and case.server) or "", self._only)
+        if is_anonymous:
+            return await play_anonymously(step, link, self._run.plan.limits, timeout, self.snapshots, saved)
         try:
             await play(step, link, timeout, self.snapshots, saved)
         except NoAnswer as error:
@@ -124,7 +127,7 @@ class Stage:
 
     async def restore(self) -> None:
         """A new process has lost what the file's setup told the last one."""
-        gone = [link for link in self.links.values() if isinstance(link.target, Command) and not link.is_open]
+        gone = [link for link in self.links.values() if link.is_own_process and not link.is_open]
         for index, step in enumerate(self._suite.setup if gone else ()):
             if step.exec is None and self.links.get(step.server or "", self._only) in gone:
                 try:

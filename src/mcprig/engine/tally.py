@@ -6,11 +6,11 @@ from msgspec import structs
 
 from mcprig.core.catalog import USED_BY, Identity, ListKind
 from mcprig.core.events import TrialFinished
-from mcprig.core.evidence import Exchange, Listing, Opened, Source
+from mcprig.core.evidence import Exchange, Listing, Opened, Searched, Source
 from mcprig.core.finding import Blame, Finding, Level, Occurrence, fingerprint
-from mcprig.core.plan import Plan
+from mcprig.core.plan import FuzzCase, Plan
 from mcprig.core.protocol import SUBJECT_PARAM
-from mcprig.core.results import Coverage, Reach, Report, Summary, TrialResult, Verdict
+from mcprig.core.results import Coverage, Fuzzing, Reach, Report, Summary, TrialResult, Verdict
 from mcprig.core.secrets import Redactor, redacted
 from mcprig.core.text import some_of
 
@@ -26,6 +26,8 @@ class Tally:
         self._servers: dict[tuple[str, str], Identity] = {}
         self._listed: dict[ListKind, dict[tuple[str, str], None]] = {kind: {} for kind in ListKind}
         self._succeeded: dict[tuple[str, str, str | None], bool] = {}  # by server, method and subject
+        cases = (case for session in plan.sessions if not session.suite for case in session.cases)
+        self._fuzzing = next((Fuzzing(case.seed) for case in cases if isinstance(case, FuzzCase)), None)
 
     def add(self, event: TrialFinished) -> None:
         self._results[event.session].append(event.result)
@@ -43,6 +45,8 @@ class Tally:
             elif type(record) is Listing:
                 names = filter(None, map(record.kind.name_of, record.items))
                 self._listed[record.kind] |= dict.fromkeys((server, name) for name in names)
+            elif type(record) is Searched and self._fuzzing:
+                self._fuzzing.calls += record.calls
             elif type(record) is Opened:
                 self._servers.setdefault((record.identity.protocol, server), record.identity)
 
@@ -51,7 +55,8 @@ class Tally:
         findings = merge(finding for session in self._findings.values() for finding in session)
         summary, coverage = Summary.of(results), Coverage(*map(self._reach, USED_BY))
         verdict = summary.verdict
-        if interrupted and verdict is Verdict.PASSED:
+        is_unfuzzed = self._fuzzing is not None and not self._fuzzing.calls
+        if (interrupted or is_unfuzzed) and verdict is Verdict.PASSED:
             verdict = Verdict.INCONCLUSIVE
         elif not interrupted and (shortfall := _shortfall(coverage, self._plan.min_coverage)):
             verdict = Verdict.FAILED
@@ -69,6 +74,7 @@ class Tally:
             coverage=coverage,
             duration_ms=round(duration * 1000, 1),
             interrupted=interrupted,
+            fuzzing=self._fuzzing,
         )
 
     def _reach(self, kind: ListKind) -> Reach:

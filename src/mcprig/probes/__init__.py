@@ -2,6 +2,6 @@
 
 from mcprig.probes import http, malformed, ordinary, unknown  # noqa: F401  # importing registers the probes
 from mcprig.probes.bench import Bench, Link, Overcome
-from mcprig.probes.probe import PROBES, NotApplicable, Step
+from mcprig.probes.probe import PROBES, Graded, NotApplicable, Step
 
-__all__ = ["PROBES", "Bench", "Link", "NotApplicable", "Overcome", "Step"]
+__all__ = ["PROBES", "Bench", "Graded", "Link", "NotApplicable", "Overcome", "Step"]

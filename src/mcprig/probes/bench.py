@@ -7,7 +7,7 @@ from mcprig.core.catalog import Catalog, Identity, ListKind
 from mcprig.core.evidence import MALFORMED, Exchange, Failure, Intent
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.plan import Plan
-from mcprig.core.target import Target, TransportKind
+from mcprig.core.target import Target
 from mcprig.schemas.cache import SchemaCache
 from mcprig.schemas.validate import Schema
 from mcprig.wire.client import Client
@@ -86,7 +86,7 @@ class Bench:
     async def heartbeat(self, peer: Peer, timeout: float | None = None) -> Exchange:
         connection, method = peer.connection, self.plain_method(peer)
         beat = peer.start(method, intent=Intent.HEARTBEAT)
-        if connection.transport.kind is not TransportKind.STDIO:
+        if connection.transport.kind.is_over_http:
             return await connection.wait(beat, timeout)
         # A Python server that has crashed lingers until its reader thread gets one more line.
         nudges: list[Pending] = []
@@ -103,7 +103,7 @@ class Bench:
     async def confirm_alive(self, peer: Peer) -> None:
         """A process can answer and then die. Find out now, so that the next request is not blamed."""
         is_cheap = peer.is_modern or self._answers_ping
-        if is_cheap and peer.connection.transport.kind is TransportKind.STDIO:
+        if is_cheap and not peer.connection.transport.kind.is_over_http:
             beat = await self.heartbeat(peer)
             if beat.response is None:
                 raise NoAnswer(beat)

@@ -4,7 +4,7 @@ from mcprig.core.evidence import Intent
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.protocol import META_CAPABILITIES, META_LOG_LEVEL, META_VERSION, MODERN
-from mcprig.core.target import TransportKind
+from mcprig.core.target import WITH_BYTES, TransportKind
 from mcprig.probes.bench import BRIEF, Bench
 from mcprig.probes.probe import NotApplicable, probe
 from mcprig.wire import codec, headers
@@ -68,7 +68,7 @@ async def missing_params(bench: Bench) -> None:
     await bench.provoke(peer, pending, _ANSWER_DUE)
 
 
-@probe("batch", ("2025-03-26",))
+@probe("batch", ("2025-03-26",), WITH_BYTES)
 async def batch(bench: Bench) -> None:
     peer = await bench.prepare()
     requests = [_plain_request(bench, peer), _plain_request(bench, peer)]
@@ -79,7 +79,7 @@ async def batch(bench: Bench) -> None:
     await bench.provoke(peer, pending)
 
 
-@probe("invalid-requests")
+@probe("invalid-requests", transports=WITH_BYTES)
 async def invalid_requests(bench: Bench) -> None:
     peer = await bench.prepare()
     changes: dict[str, JsonObject] = {
@@ -95,7 +95,7 @@ async def invalid_requests(bench: Bench) -> None:
         await _send(bench, peer, request, Intent.INVALID_REQUEST, f"a request with {fault}", request["id"])
 
 
-@probe("broken-json")
+@probe("broken-json", transports=WITH_BYTES)
 async def broken_json(bench: Bench) -> None:
     # Balanced, so that a streaming parser does not wait for the rest of it.
     await _send(
@@ -108,12 +108,12 @@ async def blank_line(bench: Bench) -> None:
     await _send(bench, await bench.prepare(), b"", Intent.NOISE, "a blank line")
 
 
-@probe("bad-utf8")
+@probe("bad-utf8", transports=WITH_BYTES)
 async def bad_utf8(bench: Bench) -> None:
     await _send(bench, await bench.prepare(), b"\xff\xfe\xfd", Intent.NOISE, "bytes that are not UTF-8")
 
 
-@probe("large-request")
+@probe("large-request", transports=WITH_BYTES)
 async def large_request(bench: Bench) -> None:
     peer = await bench.prepare()
     request = _plain_request(bench, peer)

@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from mcprig.core.plan import ProbeCase, Session, Spoke
 from mcprig.core.protocol import Era, era_of
-from mcprig.core.target import Command, Target, TransportKind
+from mcprig.core.target import Endpoint, Target, TransportKind
 from mcprig.probes import PROBES
 
 ORDINARY = (
@@ -59,7 +59,7 @@ def check_sessions(target: Target, revision: str | None, only: Collection[str] =
     if revision:
         era = era_of(revision)
         sessions = [session("use", ORDINARY, era), session("provoke", PROVOKING, era, defers_to="use")]
-    elif isinstance(target, Command):
+    elif not isinstance(target, Endpoint):
         # A legacy server, the common case, needs only the first two, and they start together.
         is_modern = Spoke("provoke", _MODERN)
         sessions = [
@@ -79,7 +79,9 @@ def check_sessions(target: Target, revision: str | None, only: Collection[str] =
             session("provoke-modern", PROVOKING, _MODERN, is_modern),
             session("provoke-legacy", PROVOKING, _LEGACY, Spoke("use-legacy", _LEGACY)),
         ]
-    has_metadata = not isinstance(target, Command) and target.transport is not TransportKind.SSE
+    has_metadata = (
+        isinstance(target, Endpoint) and target.transport is not TransportKind.SSE and not target.launch
+    )
     if has_metadata and (not revision or revision >= "2025-06-18") and (not only or "authorization" in only):
         sessions.append(session("authorization", ("authorization",), None))
     return tuple(sessions)

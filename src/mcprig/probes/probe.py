@@ -7,6 +7,8 @@ from functools import partial
 from msgspec import Struct
 
 from mcprig.core.catalog import Identity
+from mcprig.core.evidence import Record
+from mcprig.core.finding import Finding
 from mcprig.core.protocol import REVISIONS
 from mcprig.core.target import TransportKind
 from mcprig.probes.bench import Bench
@@ -16,11 +18,20 @@ class NotApplicable(Exception):
     """There is nothing here to test. The trial is skipped, with this reason."""
 
 
+class Graded(Struct):
+    """What a step gives that has had its own calls graded as it went."""
+
+    remark: str
+    findings: list[Finding]
+    evidence: list[Record]
+    is_cut_short: bool = False
+
+
 class Step(Struct):
     """The work of one trial. It may return a remark on what happened."""
 
     name: str
-    run: Callable[[], Awaitable[str | None]]
+    run: Callable[[], Awaitable[str | Graded | None]]
     command: tuple[str, ...] = ()  # the mcprig command that does just this, if there is one
     is_repeatable: bool = True  # it changes nothing
 

@@ -8,9 +8,9 @@ from mcprig.report.findings import show_diff, show_findings
 
 
 def show_difference(console: Console, difference: Difference) -> None:
-    if difference.verdict is not Verdict.PASSED and difference.tokens is None and not difference.changes:
+    if difference.reason:
         show_findings(console, difference.findings, verbose=False)
-        console.line(("NOT COMPARED", "yellow"), "  the server could not be listed whole")
+        console.line(("NOT COMPARED", "yellow"), f"  {difference.reason}")
         return
     for change in difference.changes:
         mark = ("breaking  ", "red") if change.breaking else ("safe      ", "green")

@@ -3,6 +3,7 @@
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.text import count, some_of
 from mcprig.report.console import Console
+from mcprig.report.wording import earlier_calls
 
 _STYLES = {Level.ERROR: "red", Level.WARNING: "yellow", Level.INFO: "cyan"}
 _LABEL_WIDTH = 11
@@ -47,6 +48,7 @@ def _show(console: Console, finding: Finding, verbose: bool, is_brief: bool) -> 
         show_diff(console, finding.diff, 4)
     _show_also(console, finding, verbose)
     if not is_brief:
+        _verbatim(console, "after", earlier_calls(finding), keeps_lines=True)
         _verbatim(console, "sent", finding.request)
         _verbatim(console, "frame", finding.frame)
         _verbatim(console, "stderr", finding.stderr, keeps_lines=True)

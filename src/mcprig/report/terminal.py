@@ -61,7 +61,7 @@ def _show_undecided(console: Console, report: Report) -> None:
 
 def _remarks(report: Report) -> list[str]:
     remarks = untouched(report, 8)
-    if report.command != "check":
+    if report.command not in ("check", "fuzz"):
         written = sum((result.reason or "").endswith(" written") for result in report.results)
         return remarks + (
             [f"New baselines were written for {count(written, 'test')}. Read them, and commit them."]
@@ -69,8 +69,10 @@ def _remarks(report: Report) -> list[str]:
             else []
         )
     tools = report.coverage.tools
-    unused = {f"call {name}" for name in tools.unused}
+    unused = {f"{verb} {name}" for name in tools.unused for verb in ("call", "fuzz")}
     reasons = {result.name: result.reason for result in report.results if result.name in unused}
+    if report.fuzzing:
+        remarks = [*remarks[: bool(tools.unused)], *filter(None, [report.fuzzing.saved])]
     if reasons:
         why = "; ".join(f"{times:,} {reason}" for reason, times in Counter(reasons.values()).items())
         remarks.insert(1, f"Not called: {why}. To call more, add --allow-tool NAME or --tools run.")

@@ -22,9 +22,9 @@ class Tracer:
             self._console.stream.flush()
 
 
-def show_trace_entry(console: Console, entry: TraceEntry) -> None:
+def show_trace_entry(console: Console, entry: TraceEntry, longest: int = _LONGEST) -> None:
     text = compact(entry.message) if entry.text is None else entry.text
     flaw = f"  ({entry.flaw.replace('_', ' ')})" if entry.flaw else ""
     for line in without_colour(text).splitlines() if entry.source == "stderr" else [text]:
         mark = _MARKS.get(entry.source, ("*", "dim"))
-        console.line((f"{entry.at_ms:9.1f} ms ", "dim"), mark, " ", clip(line, _LONGEST), (flaw, "red"))
+        console.line((f"{entry.at_ms:9.1f} ms ", "dim"), mark, " ", clip(line, longest), (flaw, "red"))

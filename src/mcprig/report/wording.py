@@ -4,7 +4,7 @@ from collections import Counter
 
 from mcprig.core.finding import Finding, Level
 from mcprig.core.results import Report, Verdict
-from mcprig.core.text import count, seconds, some_of
+from mcprig.core.text import count, quote, seconds, some_of
 
 
 def headline(report: Report) -> str:
@@ -16,10 +16,12 @@ def headline(report: Report) -> str:
 def tally_line(report: Report) -> str:
     summary, tools = report.summary, report.coverage.tools
     levels = Counter(finding.level for finding in report.findings if not finding.suppressed)
-    shown = (Level.ERROR, Level.WARNING) if report.command == "check" else (Level.WARNING,)
+    shown = (Level.ERROR, Level.WARNING) if report.command in ("check", "fuzz") else (Level.WARNING,)
     findings = [count(levels[level], level) for level in shown if levels[level]]
     findings += [f"{report.suppressed:,} accepted"] if report.suppressed else []
-    if report.command == "check":
+    if report.fuzzing:
+        trials = f"{count(report.fuzzing.calls, 'call')}, seed {report.fuzzing.seed}"
+    elif report.command == "check":
         trials = f"{summary.passed:,} of {count(summary.total - summary.skipped, 'trial')} passed"
     else:
         counts = {
@@ -30,7 +32,7 @@ def tally_line(report: Report) -> str:
         }
         trials = ", ".join(f"{number:,} {word}" for word, number in counts.items() if number) or "no tests"
     called = f"{tools.used:,} of {count(tools.listed, 'tool')} called" if report.servers else ""
-    parts = [", ".join(findings), trials] if report.command == "check" else [trials, ", ".join(findings)]
+    parts = [", ".join(findings), trials] if Level.ERROR in shown else [trials, ", ".join(findings)]
     return " · ".join(filter(None, [*parts, called, seconds(report.duration_ms / 1000)]))
 
 
@@ -47,6 +49,12 @@ def place_of(finding: Finding) -> str:
     return f"{finding.file}:{finding.line}" if finding.file else ""
 
 
+def earlier_calls(finding: Finding) -> str:
+    """What must be called first, for a fuzzed case to show its fault."""
+    steps = (finding.steps or [])[:-1]
+    return "\n".join(f"{step['call']} {quote(step.get('with', {}), 300)}" for step in steps[-10:])
+
+
 def details(finding: Finding) -> dict[str, str]:
     """A finding's fields by label, in the order in which they are read."""
     others = [
@@ -55,6 +63,7 @@ def details(finding: Finding) -> dict[str, str]:
     fields = {
         "diff": finding.diff and f"- expected, + actual\n{finding.diff}",
         "also": "\n".join(others),
+        "after": earlier_calls(finding),
         "sent": finding.request,
         "frame": finding.frame,
         "stderr": finding.stderr,

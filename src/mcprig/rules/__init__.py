@@ -9,6 +9,7 @@ from mcprig.rules import (  # noqa: F401  # importing a module registers its rul
     capabilities,
     content,
     framing,
+    fuzzing,
     hosts,
     http,
     hygiene,
@@ -20,6 +21,7 @@ from mcprig.rules import (  # noqa: F401  # importing a module registers its rul
     stateless,
     tool_definitions,
     tool_results,
+    writes,
 )
 from mcprig.rules.grader import Grader
 from mcprig.rules.rule import RULES, Rule

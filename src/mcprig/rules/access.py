@@ -73,7 +73,7 @@ ACCESS_GRANTED = Rule(
     "access-granted",
     "The server accepts the credentials that it was given, or needs none.",
     ERROR,
-    'Pass a valid token with --bearer-env NAME, or a key with --header "Name: value".',
+    'Run `mcprig login URL`, or pass a token with --bearer-env NAME or a key with --header "Name: value".',
     spec="basic/authorization#error-handling",
     transports=OVER_HTTP,
     blame=Blame.ENVIRONMENT,
@@ -88,6 +88,12 @@ def _access_granted(exchange: Exchange, context: Context) -> Iterator[Breach]:
     if _is_superseded(context):
         return
     header = reply.headers.get("www-authenticate")
+    if reply.no_token_because:
+        fix = "Check the client's id, secret and scopes, or log in again."
+        yield Breach(
+            f"HTTP {reply.status}, and no token could be had: {reply.no_token_because}", exchange, fix=fix
+        )
+        return
     if not header:
         yield Breach(f"HTTP {reply.status}: access is refused, with no WWW-Authenticate to say why", exchange)
         return

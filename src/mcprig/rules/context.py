@@ -35,7 +35,7 @@ class Context:
         self.catalog = Catalog()
         self.revision = LEGACY[-1]
         self.transport = TransportKind.STDIO
-        self.may_download = False
+        self.may_download = self.is_sandboxed = False
         self.identity: Identity | None = None
         self.records: list[Record] = []  # of the trial being graded
         self.has_used_server = False  # with a tool call, in this session

@@ -21,6 +21,8 @@ from mcprig.core.evidence import (
     Stderr,
     StderrDropped,
     Stray,
+    Tried,
+    Wrote,
 )
 from mcprig.core.finding import Blame, Finding, Level, fingerprint
 from mcprig.core.target import TransportKind
@@ -38,6 +40,8 @@ _SIMPLE: dict[type, Topic[Any]] = {
     StderrDropped: topics.STDERR_DROPPED,
     Overflow: topics.OVERFLOW,
     Ended: topics.ENDED,
+    Wrote: topics.WROTE,
+    Tried: topics.TRIED,
 }
 _MOST_PER_CAUSE = 5  # messages for one cause and subject, in one trial
 
@@ -86,6 +90,7 @@ class Grader:
         context = self.context
         context.new_connection()
         context.transport, context.may_download = record.transport, record.may_download
+        context.is_sandboxed = record.is_sandboxed
         outcome = next((later for later in rest if isinstance(later, Opened | NotOpened)), None)
         context.will_open = isinstance(outcome, Opened)
         if isinstance(outcome, Opened):

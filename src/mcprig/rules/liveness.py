@@ -29,6 +29,12 @@ from mcprig.rules.rule import ERROR, INFO, STDIO_ONLY, WARNING, Breach, Rule
 FAIR_EXIT_PATIENCE = 5.0  # Python SDK servers take up to 2.5 s on a busy machine
 _HOST_START_LIMIT = 10.0
 _CHATTY = 1000
+_IN_A_SANDBOX = (
+    "Read its stderr. In the sandbox it has no network and an empty home. Behind npx or uvx, start it once "
+    "without --sandbox, so that it is downloaded; that takes bubblewrap 0.11, or else name the "
+    "installed program."
+)
+_IN_PROCESS = "Read its traceback. It runs in mcprig's own Python, so install the two in one environment."
 _UNLIKELY = MALFORMED | {Intent.BAD_CURSOR, Intent.FOREIGN_ORIGIN}
 
 SERVER_STARTS = Rule(
@@ -47,9 +53,13 @@ def _server_starts(record: NotOpened, context: Context) -> Iterator[Breach]:
     exchange = record.exchange
     if record.obstacle is not Obstacle.NO_ANSWER:
         return
-    is_stdio = context.transport is TransportKind.STDIO
+    is_stdio = not context.transport.is_over_http
     if exchange.failure is Failure.CLOSED:
-        yield Breach(f"{exchange.detail} before it answered", cause="exit", stderr=context.stderr_tail())
+        fix = _IN_A_SANDBOX if context.is_sandboxed else None
+        fix = _IN_PROCESS if context.transport is TransportKind.IN_PROCESS else fix
+        yield Breach(
+            f"{exchange.detail} before it answered", cause="exit", fix=fix, stderr=context.stderr_tail()
+        )
     elif exchange.failure is Failure.TIMEOUT and not _frames_explain_silence(context):
         fix = (
             "Check that this command serves MCP over stdio, reads its stdin line by line and flushes stdout. "
@@ -149,12 +159,18 @@ def _process_stays_up(ended: Ended, context: Context) -> Iterator[Breach]:
 
 @SERVER_STAYS_UP.on(topics.UNANSWERED, topics.TURNED_AWAY)
 def _endpoint_stays_up(exchange: Exchange, context: Context) -> Iterator[Breach]:
-    is_dropped = exchange.failure is Failure.CLOSED and context.transport is not TransportKind.STDIO
+    is_dropped = _is_dropped(exchange, context)
     is_aftermath = exchange.intent and any(
         other.failure and not other.intent for other in context.exchanges()
     )
     if is_dropped and context.is_open and not (context.provocation or is_aftermath):
         yield _after_last_request(exchange.detail, context)
+
+
+def _is_dropped(exchange: Exchange, context: Context) -> bool:
+    """The end of a connection with no process whose exit tells it."""
+    is_closed = exchange.failure is Failure.CLOSED and context.transport.is_over_http
+    return is_closed and not any(map(_is_crash, context.records))
 
 
 def _overflowed(context: Context) -> bool:
@@ -191,7 +207,7 @@ def _process_survives(ended: Ended, context: Context) -> Iterator[Breach]:
 def _still_answers(exchange: Exchange, context: Context) -> Iterator[Breach]:
     if exchange.intent is not Intent.HEARTBEAT:
         return
-    is_gone = exchange.failure is Failure.CLOSED and context.transport is not TransportKind.STDIO
+    is_gone = _is_dropped(exchange, context)
     if is_gone or exchange.failure in (Failure.TIMEOUT, Failure.UNREACHABLE, Failure.CUT):
         yield from _after_provocation("the server stopped answering", context)
 

@@ -6,7 +6,6 @@ from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import Exchange, Frame, Intent, Listing, Opened
 from mcprig.core.jsonvalue import as_list, as_object, is_integer
 from mcprig.core.protocol import META_SERVER, MODERN, SUBJECT_PARAM, UNKNOWN_REVISION, Code
-from mcprig.core.target import TransportKind
 from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.context import Context
@@ -133,7 +132,7 @@ def _unsupported_version(exchange: Exchange, context: Context) -> Iterator[Breac
         return
     data = as_object((exchange.error or {}).get("data"))
     if exchange.code != Code.UNSUPPORTED_VERSION:
-        is_default = exchange.result is not None and context.transport is TransportKind.STDIO
+        is_default = exchange.result is not None and not context.transport.is_over_http
         yield from unless_code(exchange, Code.UNSUPPORTED_VERSION, INFO if is_default else ERROR)
     elif not as_list(data.get("supported")) or data.get("requested") != UNKNOWN_REVISION:
         yield Breach("error -32022 lacks data.supported or data.requested", exchange, cause="data")

@@ -15,6 +15,8 @@ from mcprig.core.evidence import (
     Overflow,
     Stderr,
     StderrDropped,
+    Tried,
+    Wrote,
 )
 from mcprig.core.jsonvalue import JsonObject
 
@@ -44,6 +46,8 @@ TURNED_AWAY = Topic[Exchange]()  # by the network, a gateway or authorization
 OPENED = Topic[Opened]()
 NOT_OPENED = Topic[NotOpened]()
 ENDED = Topic[Ended]()
+WROTE = Topic[Wrote]()
+TRIED = Topic[Tried]()
 LISTING = Topic[Listing]()
 # These three only where the session reviews the catalog.
 REVIEWED_SERVER = Topic[Opened]()

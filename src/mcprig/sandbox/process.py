@@ -135,7 +135,7 @@ class Process(asyncio.SubprocessProtocol):
         """Wait for its last output. A child that inherited the pipes can hold them open for ever."""
         await asyncio.wait([self.stdout_closed, self._stderr_closed], timeout=_DRAIN_PATIENCE)
 
-    async def stop(self, patience: float) -> tuple[Stop, tuple[str, ...]]:
+    async def stop(self, patience: float, after_sigterm: float | None = None) -> tuple[Stop, tuple[str, ...]]:
         """Close stdin, then SIGTERM, then SIGKILL. Returns what it took, and the children that stayed."""
         try:
             self._tree.remember()
@@ -144,7 +144,7 @@ class Process(asyncio.SubprocessProtocol):
             if not await self._exits_within(patience):
                 stop = Stop.SIGTERM
                 self._tree.terminate()
-                if not await self._exits_within(min(_TERM_PATIENCE, max(patience, 0.5))):
+                if not await self._exits_within(after_sigterm or min(_TERM_PATIENCE, max(patience, 0.5))):
                     stop = Stop.SIGKILL
             survivors = await self._survivors(min(patience, 1.0)) if stop is Stop.EOF else ()
             self._tree.kill()

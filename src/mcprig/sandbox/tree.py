@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from mcprig.core.lazy import LazyModule
+from mcprig.sandbox.guard import Guard
 
 if TYPE_CHECKING:
     import psutil
@@ -17,6 +18,7 @@ else:
     psutil = LazyModule("psutil")  # first used just after a server is started, while it is busy anyway
 
 _PR_SET_CHILD_SUBREAPER = 36
+_spared = False
 
 
 class Tree:
@@ -26,6 +28,7 @@ class Tree:
         self._leader = leader
         self._known: set[psutil.Process] = set()
         self._ended = False
+        self._guard = Guard(leader)
         with suppress(psutil.Error):
             self._known.add(psutil.Process(leader))
 
@@ -53,6 +56,7 @@ class Tree:
             self._ended = True
             self.remember()
             self._signal(getattr(signal, "SIGKILL", signal.SIGTERM))
+            self._guard.dismiss()
 
     def _signal(self, number: int) -> None:
         if sys.platform != "win32":
@@ -78,12 +82,18 @@ def reaping_orphans() -> Iterator[None]:
     try:
         yield
     finally:
-        orphans = [process for child in _children() - inherited for process in (child, *_descendants(child))]
+        left = set() if _spared else _children() - inherited
+        orphans = [process for child in left for process in (child, *_descendants(child))]
         for orphan in orphans:
             with suppress(psutil.Error):
                 orphan.kill()
         if orphans:
             psutil.wait_procs(orphans, timeout=1)
+
+
+def spare_orphans() -> None:
+    global _spared
+    _spared = True
 
 
 def _children() -> set[psutil.Process]:

@@ -1,5 +1,6 @@
 """How the values that one schema accepts differ from another's."""
 
+import math
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import Any
@@ -8,13 +9,11 @@ from msgspec import Struct
 
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, compact, is_number, same
 from mcprig.core.text import quote
-from mcprig.schemas.examples import merged
+from mcprig.schemas.merging import merged
 from mcprig.schemas.walk import possible_types, resolve
 
 _ALL_TYPES = frozenset({"null", "boolean", "integer", "number", "string", "array", "object"})
 _BOUNDS = {  # the types that each limits, and whether a higher value accepts less
-    **dict.fromkeys(("minimum", "exclusiveMinimum"), ({"integer", "number"}, True)),
-    **dict.fromkeys(("maximum", "exclusiveMaximum"), ({"integer", "number"}, False)),
     "minLength": ({"string"}, True),
     "maxLength": ({"string"}, False),
     "minItems": ({"array"}, True),
@@ -38,6 +37,7 @@ _OPAQUE = (
     "dependentSchemas",
     "dependencies",
 )
+_SAFE_INTEGER = 2**53 - 1
 _MOST_STEPS = 20_000
 _MOST_BRANCHES = 64
 
@@ -128,23 +128,25 @@ class _Comparer:
         unused = list(news)
         for old in olds:
             if not unused:
-                yield Shift(Effect.NARROWS, path, f"the alternative {quote(old)} is gone")
+                yield Shift(Effect.NARROWS, path, f"the alternative {_variant(old)} is gone")
                 continue
             found = [list(self._keywords(name, old, new, path, above)) for new in unused]
             if len(olds) > len(news) and all(found) and len(unused) < len(olds) - olds.index(old):
-                yield Shift(Effect.NARROWS, path, f"the alternative {quote(old)} is gone")
+                yield Shift(Effect.NARROWS, path, f"the alternative {_variant(old)} is gone")
                 continue
             best = min(range(len(found)), key=lambda index: len(found[index]))
             del unused[best]
             yield from found[best]
-        yield from (Shift(Effect.WIDENS, path, f"the alternative {quote(new)} is new") for new in unused)
+        yield from (Shift(Effect.WIDENS, path, f"the alternative {_variant(new)} is new") for new in unused)
 
     def _keywords(
         self, name: str, old: JsonObject, new: JsonObject, path: str, above: frozenset[tuple[str, str]]
     ) -> Iterator[Shift]:
         yield from _values(old.get("enum"), new.get("enum"), path)
+        if name in ("integer", "number"):
+            yield from _ranges(old, new, name == "integer", path)
         for keyword, (types, higher_narrows) in _BOUNDS.items():
-            nothing = 0 if keyword.startswith("min") and keyword != "minimum" else None
+            nothing = 0 if keyword.startswith("min") else None
             before, after = (
                 side[keyword] if is_number(side.get(keyword)) else nothing for side in (old, new)
             )
@@ -153,13 +155,7 @@ class _Comparer:
                 yield Shift(Effect.NARROWS if narrows else Effect.WIDENS, path, _went(keyword, old, new))
         for keyword in (*_OPAQUE, "$ref"):
             if name != "null" and not same(old.get(keyword) or None, new.get(keyword) or None):
-                effect = (
-                    Effect.UNKNOWN
-                    if old.get(keyword) and new.get(keyword)
-                    else Effect.NARROWS
-                    if new.get(keyword)
-                    else Effect.WIDENS
-                )
+                effect = _of_opaque(keyword, old.get(keyword), new.get(keyword))
                 yield Shift(effect, path, _went(keyword, old, new))
         if name == "object":
             yield from self._properties(old, new, path, above)
@@ -190,6 +186,8 @@ class _Comparer:
                 )
             elif name in was and name not in now:
                 yield Shift(Effect.WIDENS, inner, "it is no longer required")
+            elif name in news and not olds and old.get("additionalProperties", False) is not False:
+                yield from self.compare(old["additionalProperties"], news[name], inner, above)  # it was a map
             elif name in news and name not in olds:
                 yield Shift(Effect.ADDS, inner, "it is new, and optional")
             if name in olds and name in news:
@@ -203,6 +201,53 @@ class _Comparer:
             )
         elif before is not False:
             yield from self.compare(before, after, f"{path}.*".removeprefix("."), above)
+
+
+def _of_opaque(keyword: str, old: Any, new: Any) -> Effect:
+    if not (old and new):
+        return Effect.NARROWS if new else Effect.WIDENS
+    if keyword == "multipleOf" and is_number(old) and is_number(new) and 0 in (old % new, new % old):
+        return Effect.NARROWS if new > old else Effect.WIDENS
+    return Effect.UNKNOWN
+
+
+def _ranges(old: JsonObject, new: JsonObject, whole: bool, path: str) -> Iterator[Shift]:
+    for keywords, sign in ((("minimum", "exclusiveMinimum"), 1), (("maximum", "exclusiveMaximum"), -1)):
+        before, after = (_edge(side, keywords, sign, whole) for side in (old, new))
+        if before != after:
+            told = ", ".join(_went(word, old, new) for word in keywords if old.get(word) != new.get(word))
+            yield Shift(Effect.NARROWS if after > before else Effect.WIDENS, path, told)
+
+
+def _edge(schema: JsonObject, keywords: tuple[str, str], sign: int, whole: bool) -> tuple[float, bool]:
+    """A lower bound, or an upper one negated, and whether it is exclusive.
+
+    zod 4 adds the safe range to any integer.
+    """
+    edges = [(-math.inf, False)]
+    for keyword, is_exclusive in zip(keywords, (False, True), strict=True):
+        if (
+            is_number(bound := schema.get(keyword))
+            and bound is not None
+            and (edge := sign * bound) > -_SAFE_INTEGER
+        ):
+            edges.append(
+                (math.floor(edge) + 1 if is_exclusive else math.ceil(edge), False)
+                if whole
+                else (edge, is_exclusive)
+            )
+    return max(edges)
+
+
+def _variant(schema: JsonObject) -> str:
+    tags = {
+        name: member["const"]
+        for name, member in as_object(schema.get("properties")).items()
+        if "const" in as_object(member)
+    }
+    return quote(
+        tags or schema.get("title") or {key: value for key, value in schema.items() if key != "discriminator"}
+    )
 
 
 def _types(branch: JsonObject) -> frozenset[str]:

@@ -8,26 +8,13 @@ from typing import Any
 
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, compact, is_integer, is_number
 from mcprig.schemas import patterns
+from mcprig.schemas.formats import SAMPLES
+from mcprig.schemas.merging import merged
 from mcprig.schemas.validate import Schema
 from mcprig.schemas.walk import declared_types, resolve
 
 _WORD = "example"
-_BY_FORMAT = {
-    "date": "2024-01-15",
-    "date-time": "2024-01-15T12:00:00Z",
-    "time": "12:00:00Z",
-    "duration": "PT1S",
-    "email": "user@example.com",
-    "hostname": "example.com",
-    "ipv4": "192.0.2.1",
-    "ipv6": "2001:db8::1",
-    "uri": "https://example.com/",
-    "iri": "https://example.com/",
-    "url": "https://example.com/",
-    "uuid": "123e4567-e89b-42d3-a456-426614174000",
-    "json-pointer": "/example",
-    "byte": "ZXhhbXBsZQ==",
-}
+_BY_FORMAT = {name: samples[0] for name, samples in SAMPLES.items()}
 # By the last word of a property's name. Never a path that exists: a tool might delete it.
 _BY_NAME = _BY_FORMAT | {"timezone": "UTC", "tz": "UTC", "time": "12:00", "language": "en", "locale": "en-US"}
 _DEEPEST = 12
@@ -47,6 +34,11 @@ def example_for(schema: Schema) -> JsonObject | None:
             if isinstance(value, dict) and schema.violation(value) is None:
                 return value
     return None
+
+
+def plain_values(schema: Schema, node: JsonObject, name: str) -> Iterator[Any]:
+    """Candidates for one part of `schema`, likeliest first. They are not validated."""
+    return _Maker(schema, True).values(node, name, 0)
 
 
 def text_for(name: str) -> str:
@@ -69,7 +61,7 @@ class _Maker:
         schema = as_object(schema)
         if "$ref" in schema or "allOf" in schema:
             parts = [resolve(self._schema.source, schema.get("$ref")), *as_list(schema.get("allOf"))]
-            yield from self.values(merged(_without(schema, "$ref", "allOf"), *parts), name, depth + 1)
+            yield from self.values(merged(without(schema, "$ref", "allOf"), *parts), name, depth + 1)
             return
         if "const" in schema:
             yield schema["const"]
@@ -81,13 +73,13 @@ class _Maker:
             yield from sorted(as_list(schema["enum"]), key=lambda value: value is None)
         elif union := next((key for key in ("anyOf", "oneOf") if key in schema), None):
             for branch in sorted(as_list(schema[union]), key=lambda b: as_object(b).get("type") == "null"):
-                yield from islice(self.values(merged(_without(schema, union), branch), name, depth + 1), 3)
+                yield from islice(self.values(merged(without(schema, union), branch), name, depth + 1), 3)
         elif "if" in schema:
-            rest = _without(schema, "if", "then", "else")
+            rest = without(schema, "if", "then", "else")
             yield from islice(self.values(merged(rest, schema["if"], schema.get("then")), name, depth + 1), 3)
             yield from self.values(merged(rest, schema.get("else")), name, depth + 1)
         else:
-            for kind in sorted(declared_types(schema) or [_implied_type(schema)], key="null".__eq__):
+            for kind in sorted(declared_types(schema) or [implied_type(schema)], key="null".__eq__):
                 yield from self._of_type(kind, schema, name, depth)
 
     def _of_type(self, kind: str, schema: JsonObject, name: str, depth: int) -> Iterator[Any]:
@@ -105,7 +97,7 @@ class _Maker:
         properties = as_object(schema.get("properties"))
         names = [name for name in as_list(schema.get("required")) if isinstance(name, str)]
         spare = chain(properties, (f"key{number}" for number in count(1)))
-        while len(names) < _size(schema, "minProperties", 0):
+        while len(names) < size_of(schema, "minProperties", 0):
             if (name := next(spare)) not in names:
                 names.append(name)
         needs = as_object(schema.get("dependencies")) | as_object(schema.get("dependentRequired"))
@@ -126,8 +118,8 @@ class _Maker:
 
     def _arrays(self, schema: JsonObject, name: str, depth: int) -> Iterator[list[Any]]:
         fixed = as_list(schema.get("prefixItems")) or as_list(schema.get("items"))
-        least = _size(schema, "minItems", 0)
-        length = min(max(least, len(fixed), 1), _size(schema, "maxItems", _LARGEST))
+        least = size_of(schema, "minItems", 0)
+        length = min(max(least, len(fixed), 1), size_of(schema, "maxItems", _LARGEST))
         items = [
             item for member in fixed[:length] for item in islice(self.values(member, name, depth + 1), 1)
         ]
@@ -143,7 +135,7 @@ class _Maker:
 
 
 def _strings(schema: JsonObject, name: str) -> Iterator[str]:
-    least, most = _size(schema, "minLength", 0), _size(schema, "maxLength", _LARGEST)
+    least, most = size_of(schema, "minLength", 0), size_of(schema, "maxLength", _LARGEST)
     plain = _BY_FORMAT.get(as_text(schema.get("format"))) or text_for(name)
     candidates = chain([plain], (f"{number}{plain}" for number in range(2, 100)))
     fitted = (text.ljust(least, "x")[:most] for text in candidates)
@@ -174,11 +166,11 @@ def _numbers(schema: JsonObject, whole: bool) -> Iterator[float]:
                 yield value
 
 
-def _size(schema: JsonObject, keyword: str, default: int) -> int:
+def size_of(schema: JsonObject, keyword: str, default: int) -> int:
     return min(int(schema[keyword]), _LARGEST) if is_integer(schema.get(keyword)) else default
 
 
-def _implied_type(schema: JsonObject) -> str:
+def implied_type(schema: JsonObject) -> str:
     if schema.keys() & {"properties", "required", "additionalProperties"}:
         return "object"
     if schema.keys() & {"items", "prefixItems"}:
@@ -186,21 +178,5 @@ def _implied_type(schema: JsonObject) -> str:
     return "number" if schema.keys() & {"minimum", "maximum", "multipleOf"} else "string"
 
 
-def _without(schema: JsonObject, *keywords: str) -> JsonObject:
+def without(schema: JsonObject, *keywords: str) -> JsonObject:
     return {keyword: value for keyword, value in schema.items() if keyword not in keywords}
-
-
-def merged(base: JsonObject, *others: Any) -> JsonObject:
-    """Roughly the schema that asks for all of them. The result is validated, so rough is enough."""
-    result = dict(base)
-    for other in map(as_object, others):
-        for keyword, value in other.items():
-            if keyword not in result:
-                result[keyword] = value
-            elif keyword in ("required", "allOf"):
-                result[keyword] = [*as_list(result[keyword]), *as_list(value)][:_LARGEST]
-            elif keyword == "properties":
-                ours, theirs = as_object(result[keyword]), as_object(value)
-                both = {name: {"allOf": [ours[name], theirs[name]]} for name in ours.keys() & theirs.keys()}
-                result[keyword] = ours | theirs | both
-    return result

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from re import _parser  # type: ignore[attr-defined]  # the standard library's parser has no public name
 from string import ascii_letters, digits, punctuation
@@ -27,6 +27,39 @@ def sample(pattern: str, stretch: int = 1) -> str | None:
     return None if tree is None else _sample(tree, stretch)
 
 
+def varied(pattern: str, below: Callable[[int], int], longest_repeat: int) -> str:
+    """A likely match, by choices from 0 to one below a number. Lookarounds are ignored."""
+
+    def text_of(nodes: list[Node]) -> str:
+        text = ""
+        for node in nodes:
+            kind, value = node[0].name, node[1]
+            if kind == "BRANCH":
+                text += text_of(value[1][below(len(value[1]))])
+            elif kind == "SUBPATTERN":
+                text += text_of(value[3])
+            elif kind in _REPEATS:
+                for _ in range(value[0] + below(min(value[1] - value[0], longest_repeat) + 1)):
+                    if len(text := text + text_of(value[2])) > _LONGEST_SAMPLE:
+                        break
+            elif kind in _SINGLE and kind != "LITERAL" and (fitting := _fitting(node[0], _hashable(value))):
+                text += fitting[below(len(fitting))]
+            else:
+                text += _sample([node], 1)
+        return text
+
+    return text_of(_parse(pattern) or [])
+
+
+def _hashable(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
+
+
+@lru_cache(maxsize=1024)
+def _fitting(code: Any, value: Any) -> str:
+    return "".join(character for character in _ALPHABET if _accepts((code, value), character))
+
+
 @lru_cache(maxsize=1024)
 def runaway_input(pattern: str) -> str | None:
     """A short text that, repeated, a loop in `pattern` can match in exponentially many ways."""
@@ -44,6 +77,7 @@ def runaway_input(pattern: str) -> str | None:
     return None
 
 
+@lru_cache(maxsize=1024)
 def _parse(pattern: str) -> list[Node] | None:
     if len(pattern) > _LONGEST_PATTERN:
         return None

@@ -56,6 +56,7 @@ class Schema:
         known = next((uri for name, uri in _DIALECTS.items() if name in declared), None)
         self.unknown_dialect = declared if declared and not known else None
         self._dialects = (known,) if known else dialects
+        self._dialect = self._dialects[0]
         self._validators: dict[tuple[bool, Location], jsonschema_rs.Validator] = {}
 
     @cached_property

@@ -20,6 +20,25 @@ _NESTING = (
     | {"items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "contentSchema"}
     | {"additionalProperties", "unevaluatedProperties", "propertyNames"}
 )
+KEYWORDS = (
+    _NESTING
+    | {
+        "type",
+        "enum",
+        "const",
+        "required",
+        "dependentRequired",
+        "pattern",
+        "format",
+        "multipleOf",
+        "uniqueItems",
+    }
+    | {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
+    | {f"{end}{what}" for end in ("min", "max") for what in ("Length", "Items", "Properties", "Contains")}
+    | {"title", "description", "default", "example", "examples", "deprecated", "readOnly", "writeOnly", "id"}
+    | {"$schema", "$id", "$ref", "$anchor", "$comment", "$dynamicRef", "$dynamicAnchor"}
+    | {"contentEncoding", "contentMediaType"}
+)
 
 
 def children(schema: JsonObject) -> Iterator[tuple[Location, JsonObject]]:

@@ -11,8 +11,8 @@ from mcprig.core.jsonvalue import JsonObject, as_list, compact
 from mcprig.core.protocol import LEGACY
 from mcprig.core.steps import WorkbenchStep
 from mcprig.core.templates import escaped
-from mcprig.expect import workbench_paths
-from mcprig.expect.workbench import expects_to_raise
+from mcprig.matchers import workbench_paths
+from mcprig.matchers.workbench import expects_to_raise
 from mcprig.specs.spec import Spec
 
 _ABOUT_THE_OUTCOME = ("status", "protocolError", "executionError", "outputSchemaValid", "snapshot")
@@ -87,11 +87,10 @@ def _expect(step: WorkbenchStep, name: str, warnings: list[str]) -> JsonObject:
     checks: dict[str, list[JsonObject]] = {}
     for assertion in step.assertions:
         if assertion["kind"] == "snapshot":
-            masks = [
-                _json_path(workbench_paths.parse(path)) for path in as_list(assertion.get("ignorePaths"))
-            ]
+            ignored = [workbench_paths.parse(path) for path in as_list(assertion.get("ignorePaths"))]
+            masks, lost = _masks(ignored, step.request in ("tools/call", "resources/read"))
             expect["snapshot"] = {"mask": masks} if masks else True
-            note = " Its masks now start at the data, not at the result: check them." if masks else ""
+            note = f" Hide what changes in {', '.join(lost)} with `mask` or `mask_text`." if lost else ""
             warnings.append(f"{name}: record its snapshot again with `mcprig run --update-snapshots`.{note}")
         elif assertion["kind"] == "outputSchemaValid" and not assertion.get("equals", True):
             warnings.append(f"{name}: a result that breaks its outputSchema now fails. Mark the test xfail.")
@@ -103,6 +102,16 @@ def _expect(step: WorkbenchStep, name: str, warnings: list[str]) -> JsonObject:
             path: each[0] if len(each) == 1 else {"all": each} for path, each in checks.items()
         }
     return expect
+
+
+def _masks(ignored: list[list[workbench_paths.Piece]], has_blocks: bool) -> tuple[list[str], list[str]]:
+    """Our masks start at the data. Returns them, and the paths that lead elsewhere."""
+    inside = [path[1:] for path in ignored if path[:1] == ["structuredContent"] and path[1:]]
+    outside = [path for path in ignored if path[1:] not in inside and path[:1] != ["_meta"]]
+    masks, lost = (
+        (inside, outside) if has_blocks else ([path for path in ignored if path[:1] != ["_meta"]], [])
+    )
+    return list(map(_json_path, masks)), list(map(_json_path, lost))
 
 
 def _path_check(assertion: JsonObject) -> Iterator[tuple[str, JsonObject]]:
@@ -144,15 +153,12 @@ def _comparison(assertion: JsonObject, is_many: bool) -> JsonObject:
         if kind == "contains"
         else next((key for key in ("equals", "contains", "matches") if key in assertion), None)
     )
-    if (
-        operator is None
-        or (kind == "jsonpath" and assertion.get("notEmpty"))
-        or (assertion[operator] == "" and operator != "equals")
-    ):
+    if operator is None or (assertion[operator] == "" and operator != "equals"):
         return {"exists": True}
     value: Any = assertion[operator]
     if operator == "equals":
-        return {"equals": [value] if is_many and not isinstance(value, list) else value}
+        is_one_match = is_many and (not isinstance(value, list) or len(value) == 1)
+        return {"equals": [value] if is_one_match else value}
     name = (
         "matches"
         if operator == "matches"

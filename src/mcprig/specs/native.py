@@ -5,18 +5,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec import UNSET, to_builtins
+from msgspec import UNSET, convert, to_builtins
 
 from mcprig.core.errors import did_you_mean
 from mcprig.core.jsonvalue import JsonObject, as_list, compact
 from mcprig.core.plan import DEFAULT_SERVER, Script, Suite, TestCase, sampling_result
+from mcprig.core.policy import ToolPolicy
 from mcprig.core.results import FORMAT, newer_format
 from mcprig.core.steps import Step
 from mcprig.core.templates import ENV, fill, references
 from mcprig.specs.lines import Place
 from mcprig.specs.source import Source
 from mcprig.specs.spec import NamedServer, Spec
-from mcprig.specs.step_checks import Fault, command_faults, service_faults, step_faults
+from mcprig.specs.step_checks import Fault, command_faults, regex_faults, service_faults, step_faults
 from mcprig.specs.syntax import ClientEntry, Header, ServerEntry, TestEntry
 
 _HOOKS = ("setup", "before_each", "after_each", "teardown")
@@ -64,7 +65,7 @@ class _Reader:
             servers=servers,
             script=self._script(header.client) or Script(),
             tests=[],
-            rate=header.tools.rate if header.tools else None,
+            tools=convert(to_builtins(header.tools or {}), ToolPolicy),
             variables=variables,
         )
         for index, entry in enumerate(header.tests):
@@ -87,9 +88,7 @@ class _Reader:
                 if is_url
                 else ServerEntry(command=given)
             )
-            if sum(way is not None for way in (entry.command, entry.url, entry.config)) != 1:
-                raise self._source.error("a server has exactly one of `command`, `url` and `config`", place)
-            self._refuse(command_faults(entry.command, ()) if entry.command else (), place)
+            self._refuse(_server_faults(entry), place)
             servers[name] = NamedServer(entry, place)
         return servers
 
@@ -127,10 +126,15 @@ class _Reader:
             timeout=entry.timeout,
             server=entry.server,
             script=self._script(entry.client),
+            is_anonymous=entry.auth is not None,
             services=entry.services or (),
             setup=entry.setup or (),
             teardown=entry.teardown or (),
         )
+        for key, reason in (("skip", case.skip), ("xfail", case.xfail)) if case.skip or case.xfail else ():
+            if reason and reason.lower() in ("no", "n", "off", "false"):
+                message = f"`{key}: {reason}` is text, which counts as a reason. Write `{key}: false`."
+                raise source.error(message, (*place, key))
         variables: dict[str, Place] = {}
         known = set(saved)
         if entry.services or entry.client:
@@ -229,6 +233,20 @@ class _Reader:
             capabilities=client.capabilities,
             info=client.info,
         )
+
+
+def _server_faults(entry: ServerEntry) -> Iterator[Fault]:
+    starts = entry.command or entry.object
+    if sum(map(bool, (entry.command, entry.object, entry.config, entry.url and not starts))) != 1:
+        yield (), "a server has exactly one of `command`, `object`, `url` and `config`"
+    if entry.ready and not (entry.command and entry.url):
+        yield ("ready",), "`ready` goes with a `command` that is reached at a `url`"
+    if entry.ready and entry.ready.log:
+        yield from regex_faults(entry.ready.log, ("ready", "log"))
+    if (auth := entry.auth) and not bool(auth.client_id) == bool(auth.client_secret) != bool(auth.bearer):
+        yield ("auth",), "`auth` has either `bearer`, or `client_id` and `client_secret`"
+    if entry.command:
+        yield from command_faults(entry.command, ())
 
 
 def _root(given: str, folder: Path) -> JsonObject:

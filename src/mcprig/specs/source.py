@@ -56,6 +56,8 @@ class Source:
                 else []
             )
             hint = did_you_mean(unknown[1], known) or f" The keys here are: {', '.join(known)}."
+            if unknown[1] == "<<":
+                hint = " YAML 1.2 has no merge keys. Use an alias for a whole value, or `cases`."
             raise self.error(f"unknown key {unknown[1]!r}.{hint}", (*place, *inner, unknown[1]))
         raise self.error(_reworded(complaint, name, holder), (*place, *inner))
 

@@ -3,6 +3,7 @@
 from msgspec import Struct, structs
 
 from mcprig.core.plan import Script, Suite, TestCase
+from mcprig.core.policy import ToolPolicy
 from mcprig.core.protocol import Era
 from mcprig.core.target import Server
 from mcprig.specs.lines import Place
@@ -28,7 +29,7 @@ class Spec(Struct, kw_only=True):
     servers: dict[str, NamedServer]
     script: Script
     tests: list[TestCase]
-    rate: float | None = None
+    tools: ToolPolicy = ToolPolicy()
     variables: dict[str, Place] = {}  # of the environment, that the file needs outside its tests
     test_variables: dict[str, dict[str, Place]] = {}  # and those that each test needs
     is_workbench: bool = False

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import UNSET, Struct, structs
 
+from mcprig.core.errors import did_you_mean
 from mcprig.core.steps import (
     ACTIONS,
     SUCCESS,
@@ -21,11 +22,14 @@ from mcprig.core.steps import (
     Step,
     TextMatch,
 )
-from mcprig.expect.paths import compile_path
+from mcprig.core.text import compile_regex
+from mcprig.matchers.paths import compile_path
 from mcprig.schemas.validate import Schema
+from mcprig.schemas.walk import KEYWORDS, subschemas
 
 Fault = tuple[tuple[str | int, ...], str]
 _ONE_OF = "call, read, prompt, complete, list, request or exec"
+_ANYTHING = (".*", "^.*", ".*$", "^", "$", "(.*)")
 _actions_of = attrgetter(*ACTIONS)
 _NEVER_EMPTY = (TextMatch, Comparison, MessagesMatch, Readiness)
 
@@ -77,8 +81,12 @@ def _expect_faults(expect: Expect) -> Iterator[Fault]:
     if isinstance(expect.error, ErrorMatch) and expect.error.kind == "tool" and expect.error.code is not None:
         yield ("expect", "error", "code"), "only a protocol error has a code"
     for field in ("paths", "result"):
-        for path in getattr(expect, field) or ():
+        for path, check in (getattr(expect, field) or {}).items():
             yield from _path_faults(path, ("expect", field, path))
+            unwanted = check.not_equals if isinstance(check, Comparison) else UNSET
+            if unwanted is not UNSET and not isinstance(unwanted, list) and _gives_a_list(path):
+                message = "this path gives a list, which never equals that. Write each: {not_equals: …}."
+                yield ("expect", field, path), message
     yield from _nested_faults(expect, ("expect",))
 
 
@@ -93,6 +101,8 @@ def _nested_faults(value: Any, place: tuple[str | int, ...]) -> Iterator[Fault]:
     if isinstance(value, Comparison) and value.contains in ("", {}):
         yield (*place, "contains"), "everything contains that, so it checks nothing"
     if isinstance(value, SnapshotMatch):
+        if "$" in value.mask or {*_ANYTHING, ".+"} & set(value.mask_text):
+            yield place, "that mask hides everything, so the snapshot checks nothing"
         yield from (
             fault for at, path in enumerate(value.mask) for fault in _path_faults(path, (*place, "mask", at))
         )
@@ -102,7 +112,9 @@ def _nested_faults(value: Any, place: tuple[str | int, ...]) -> Iterator[Fault]:
             for fault in regex_faults(mask, (*place, "mask_text", at))
         )
     for field, member in structs.asdict(value).items():
-        if field == "matches" and member:
+        if field == "matches" and member in _ANYTHING:
+            yield (*place, field), "everything matches that, so it checks nothing"
+        elif field == "matches" and member:
             yield from regex_faults(member, (*place, field))
         elif field == "schema" and member:
             yield from schema_faults(member, (*place, field))
@@ -114,7 +126,7 @@ def regex_faults(pattern: str, place: tuple[str | int, ...]) -> Iterator[Fault]:
     import regex
 
     try:
-        regex.compile(pattern.replace("${", "x{") if "${" in pattern else pattern)
+        compile_regex(pattern.replace("${", "x{"))
     except (regex.error, RecursionError) as error:
         yield (
             place,
@@ -125,6 +137,17 @@ def regex_faults(pattern: str, place: tuple[str | int, ...]) -> Iterator[Fault]:
 def schema_faults(source: dict[str, Any], place: tuple[str | int, ...]) -> Iterator[Fault]:
     if problem := Schema(source).problem:
         yield place, f"the schema is not valid: {problem.message}"
+    for inner, node in subschemas(source):
+        for keyword in node.keys() - KEYWORDS:
+            if hint := did_you_mean(keyword, KEYWORDS, closeness=0.8):
+                yield (
+                    (*place, *inner, keyword),
+                    f"{keyword!r} is no JSON Schema keyword, so it checks nothing.{hint}",
+                )
+
+
+def _gives_a_list(path: str) -> bool:
+    return "${" not in path and not compile_path(path).singular_query()
 
 
 def _path_faults(path: str, place: tuple[str | int, ...]) -> Iterator[Fault]:

@@ -6,17 +6,26 @@ import msgspec
 from msgspec import Meta
 
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.steps import CommandLine, Seconds, Service, Step, Strict, Text, Word
+from mcprig.core.steps import CommandLine, Readiness, Seconds, Service, Step, Strict, Text, Word
 
 Protocol = Literal["legacy", "modern", "2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"]
 
 
 class AuthEntry(Strict):
-    bearer: Word
+    """A bearer token, or OAuth client credentials."""
+
+    bearer: Word | None = None
+    client_id: Word | None = None
+    client_secret: Word | None = None
+    scopes: list[Word] | Word = []
+    token_url: Word | None = None
 
 
 class ServerEntry(Strict):
-    """One of command, url and config."""
+    """One of command, object, url and config.
+
+    A command or an object with a url is started, and reached there.
+    """
 
     command: CommandLine | None = None
     args: list[Text] = []
@@ -24,7 +33,10 @@ class ServerEntry(Strict):
     env_file: Word | None = None
     inherit_env: bool = False
     cwd: Word | None = None
+    sandbox: bool = False
+    object: Word | None = None
     url: Word | None = None
+    ready: Readiness | None = None
     headers: dict[str, Text] = {}
     auth: AuthEntry | None = None
     transport: Literal["http", "sse"] | None = None
@@ -75,6 +87,7 @@ class TestEntry(Step):
     skip: bool | Word = False
     xfail: bool | Word = False
     cases: Annotated[list[JsonObject], Meta(min_length=1)] | None = None
+    auth: Literal["none"] | None = None
     client: ClientEntry | None = None
     services: list[Service] | None = None
     setup: list[Step] | None = None

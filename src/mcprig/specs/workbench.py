@@ -11,7 +11,7 @@ from mcprig.core.plan import DEFAULT_SERVER, Script, Suite, TestCase, sampling_r
 from mcprig.core.protocol import LEGACY, MODERN
 from mcprig.core.steps import Text, Word, WorkbenchStep
 from mcprig.core.templates import escaped
-from mcprig.expect import workbench_paths
+from mcprig.matchers import workbench_paths
 from mcprig.specs.native import refuse_duplicates
 from mcprig.specs.source import Source
 from mcprig.specs.spec import NamedServer, Spec

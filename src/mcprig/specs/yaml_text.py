@@ -48,7 +48,8 @@ def load_yaml(text: str, path: Path) -> Any:
             "it holds more than one YAML document", str(path), text.count("\n", 0, second[-1].start()) + 1
         )
     if b"null" in encoded and len(_NOT_FINITE.findall(text.encode())) and _has_infinity(document):
-        raise UsageError("JSON has no .inf or .nan", str(path))
+        line = text.encode().count(b"\n", 0, next(_NOT_FINITE.finditer(text.encode())).start()) + 1
+        raise UsageError("JSON has no .inf or .nan", str(path), line)
     return msgspec.json.decode(encoded.replace(_MARK.encode(), b"") if is_marked else encoded)
 
 

@@ -30,8 +30,8 @@ def home() -> Path:
 
 
 class History:
-    def __init__(self) -> None:
-        folder = home()
+    def __init__(self, project: Path = Path()) -> None:
+        folder = project / home()
         folder.mkdir(parents=True, exist_ok=True)
         self.path = folder / "history.db"
         if not (folder / ".gitignore").exists() and not set(os.listdir(folder)) - {self.path.name}:  # noqa: PTH208

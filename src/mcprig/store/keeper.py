@@ -22,7 +22,9 @@ _BATCH_SECONDS = 0.1
 
 
 class Keeper:
-    def __init__(self, command: str, label: str, redactor: Redactor) -> None:
+    def __init__(self, command: str, label: str, redactor: Redactor, folder: Path | None = None) -> None:
+        """`folder` is where the run was started, if that is no longer the current one."""
+        self._folder = folder or Path.cwd()
         self._command = command
         self._label = label
         self._redactor = redactor
@@ -49,7 +51,7 @@ class Keeper:
                 started=time.time(),
                 command=self._command,
                 label=self._label,
-                folder=str(Path.cwd()),
+                folder=str(self._folder),
                 pid=os.getpid(),
                 sessions=sessions,
             )
@@ -61,7 +63,7 @@ class Keeper:
             self._try(self._finish)
 
     def _begin(self) -> None:
-        self._history = History()
+        self._history = History(self._folder)
         self._history.begin(self._header)
         self._failing = self._history.failing(self._header.folder)
 

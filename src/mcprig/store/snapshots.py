@@ -27,6 +27,7 @@ class Snapshots:
         self._folder = Path(folder)
         self._mode = mode
         self._redactor = redactor
+        self._updated: set[Path] = set()
         self.default_name = ""
         self.written: list[Path] = []
 
@@ -35,7 +36,8 @@ class Snapshots:
         name = name or self.default_name
         path = self._folder / f"{name if bare else file_name(name)}.json"
         value = self._redactor.data(value)
-        if self._mode is SnapshotMode.UPDATE:
+        if self._mode is SnapshotMode.UPDATE and path not in self._updated:  # a second use must agree
+            self._updated.add(path)
             if bare or not self._holds(path, value):
                 self._write(path, value, bare)
         elif path.exists():

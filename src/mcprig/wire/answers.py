@@ -3,10 +3,10 @@
 from collections.abc import Awaitable, Callable
 from inspect import isawaitable
 
-from mcprig import __version__
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.plan import Script
 from mcprig.core.protocol import Code
+from mcprig.core.version import VERSION
 
 Handler = Callable[[JsonObject], JsonObject | Awaitable[JsonObject]]
 
@@ -24,7 +24,7 @@ class Answers:
         info: JsonObject | None = None,
     ) -> None:
         self.declared = declared or {}
-        self.info = info or {"name": "mcprig", "version": __version__}
+        self.info = info or {"name": "mcprig", "version": VERSION}
         given = {"roots/list": roots, "sampling/createMessage": sampling, "elicitation/create": elicitation}
         self._answers = {method: answer for method, answer in given.items() if answer is not None}
 

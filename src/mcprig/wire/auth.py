@@ -6,12 +6,16 @@ from typing import Protocol
 from mcprig.core.evidence import HttpReply
 
 
+class AuthFailed(Exception):
+    """No token could be had, for this reason."""
+
+
 class Auth(Protocol):
     async def token(self) -> str | None:
         """The bearer token for the next request."""
 
-    async def renew(self, refusal: HttpReply) -> bool:
-        """Called on a 401 or 403. True sends the request once more, with the token as it is then."""
+    async def renew(self, refusal: HttpReply, used: str | None) -> bool:
+        """The token `used` was refused. True sends the request once more, with the token as it is then."""
 
 
 class FixedToken:
@@ -21,7 +25,7 @@ class FixedToken:
     async def token(self) -> str:
         return self._token
 
-    async def renew(self, refusal: HttpReply) -> bool:
+    async def renew(self, refusal: HttpReply, used: str | None) -> bool:
         return False
 
 

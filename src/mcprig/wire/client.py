@@ -7,7 +7,7 @@ from typing import Self
 
 from mcprig.core import protocol
 from mcprig.core.catalog import Identity, ListKind
-from mcprig.core.evidence import Exchange, Frame, Intent, ListEnd, Listing, Overflow
+from mcprig.core.evidence import Exchange, Frame, Intent, ListEnd, Listing, Overflow, Wrote
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.limits import Limits
 from mcprig.wire import headers
@@ -151,7 +151,15 @@ class Client:
         return subscription
 
     async def _answered(self, method: str, params: JsonObject | None, timeout: float | None) -> Exchange:
-        exchange = await self.connection.wait(self.peer.start(method, params), timeout)
+        watch = self.connection.transport.watch if method == "tools/call" else None
+        if watch:
+            watch.begin()
+        try:
+            exchange = await self.connection.wait(self.peer.start(method, params), timeout)
+        finally:
+            changes = watch.end() if watch else []
+        if watch:
+            self.connection.recorder.add(Wrote(exchange, changes))
         if exchange.response is None:
             raise NoAnswer(exchange)
         return exchange

@@ -55,8 +55,11 @@ class Connection:
         self._last_response = b""
 
     async def start(self) -> None:
-        self.recorder.add(Connected(self.recorder.now(), self.transport.kind, self.transport.may_download))
-        await self.transport.start(self)
+        transport = self.transport
+        self.recorder.add(
+            Connected(self.recorder.now(), transport.kind, transport.may_download, transport.is_sandboxed)
+        )
+        await transport.start(self)
 
     async def close(self, patience: float) -> None:
         if not self._closed:
@@ -67,6 +70,8 @@ class Connection:
                 await self.transport.close(patience)
             finally:
                 self.lose(Failure.CLOSED, "the connection was closed")
+                if self.transport.host:
+                    await self.transport.host.stop()
 
     def next_id(self) -> int:
         self._last_id += 1
@@ -239,7 +244,14 @@ class Connection:
             if pending.timer.when() <= when:
                 return
             pending.timer.cancel()
-        pending.timer = self._loop.call_at(when, self.settle, pending, failure, detail)
+        pending.timer = self._loop.call_at(when, self._time_up, pending, delay, failure, detail)
+
+    def _time_up(self, pending: Pending, delay: float, failure: Failure, detail: str) -> None:
+        if self.transport.is_paused():
+            pending.timer = None
+            self._expire(pending, delay, failure, detail)
+        else:
+            self.settle(pending, failure, detail)
 
     def _overflow(self, what: str, flag: str, frame: Frame | None = None) -> None:
         if not (self.lost and self.lost[0] is Failure.LIMIT):

@@ -7,23 +7,23 @@ import ssl
 from collections.abc import AsyncIterator, Coroutine, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
-from mcprig import __version__
 from mcprig.core.errors import UsageError
 from mcprig.core.evidence import Failure, HttpReply
 from mcprig.core.target import Endpoint
 from mcprig.core.text import one_line
-from mcprig.wire.auth import Auth, FixedToken
+from mcprig.core.version import VERSION
+from mcprig.wire.auth import Auth, AuthFailed, challenge_of
 from mcprig.wire.codec import TooLarge
+from mcprig.wire.network import NETWORK_ERRORS, proxy_for, same_origin, trusting
+from mcprig.wire.oauth.grants import auth_for
 from mcprig.wire.transport import Pending, Receiver, Transport
 
 EVENT_STREAM = "text/event-stream"
-NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError)
 _MOST_REDIRECTS = 5
 _LONGEST_ERROR_PAGE = 1 << 16
 
@@ -32,9 +32,9 @@ class HttpBase(Transport):
     def __init__(self, endpoint: Endpoint, auth: Auth | None) -> None:
         super().__init__()
         self._endpoint = endpoint
-        self._auth = auth or (FixedToken(endpoint.bearer) if endpoint.bearer else None)
+        self._auth = auth or auth_for(endpoint)
         self._url = URL(endpoint.url)
-        self._proxy = endpoint.proxy or _proxy_from_environment(self._url)
+        self._proxy = proxy_for(endpoint, self._url)
         self._tasks: set[asyncio.Task[None]] = set()
         self._session: aiohttp.ClientSession | None = None
 
@@ -42,10 +42,10 @@ class HttpBase(Transport):
         self._receiver = receiver
         # Not `trust_env`, which would also send the passwords in ~/.netrc.
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=_trusting(self._endpoint.ca_file)),
+            connector=aiohttp.TCPConnector(limit=0, ssl=trusting(self._endpoint.ca_file)),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(sock_connect=receiver.limits.request_seconds * 0.9),
-            headers={"User-Agent": f"mcprig/{__version__}"},
+            headers={"User-Agent": f"mcprig/{VERSION}"},
         )
 
     def send(self, pending: Pending) -> None:
@@ -73,6 +73,8 @@ class HttpBase(Transport):
         except TooLarge as error:
             self._receiver.refuse_too_large(error.head)
         except NETWORK_ERRORS as error:
+            if self.host:
+                await self.host.notice_exit()
             self._receiver.settle(pending, *self._explain(error))
 
     @asynccontextmanager
@@ -105,14 +107,22 @@ class HttpBase(Transport):
                 if redirects_left and reply.status in (307, 308) and same_origin(onward, url):
                     url = onward
                     continue
-                if redirects_left and may_renew and reply.status in (401, 403) and self._auth:
+                if redirects_left and may_renew and _wants_another_token(reply):
                     may_renew = False
-                    if await self._auth.renew(reply):
+                    if await self._renew(reply, sent.get("Authorization")):
                         continue
                 yield response, reply
                 if reply.status >= 500:
                     response.close()  # servers often hang up after one, without saying so
                 return
+
+    async def _renew(self, refusal: HttpReply, sent: str | None) -> bool:
+        assert self._auth is not None
+        try:
+            return await self._auth.renew(refusal, sent and sent.removeprefix("Bearer "))
+        except (AuthFailed, UsageError) as error:
+            refusal.no_token_because = str(error)
+            return False
 
     async def _headers(self, own: Mapping[str, str | None], anonymous: bool) -> CIMultiDict[str]:
         headers: CIMultiDict[str] = CIMultiDict(self.standing_headers)
@@ -160,28 +170,7 @@ class HttpBase(Transport):
         return Failure.CUT, "the server closed the connection"
 
 
-def same_origin(one: URL, other: URL) -> bool:
-    return (one.scheme, one.host, one.port) == (other.scheme, other.host, other.port)
-
-
-def _proxy_from_environment(url: URL) -> str | None:
-    proxies = getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(f"{url.host}:{url.port}"):
-        return None
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
-    if not proxy.startswith(("http://", "https://")):
-        raise UsageError(f"the environment names a {proxy.partition(':')[0]} proxy; only HTTP proxies work")
-    return proxy
-
-
-def _trusting(ca_file: str | None) -> ssl.SSLContext | bool:
-    if ca_file is None:
-        return True
-    context = ssl.create_default_context()
-    try:
-        context.load_verify_locations(ca_file)
-    except OSError as error:
-        reason = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
-        raise UsageError(f"cannot use it as a CA: {reason}", ca_file) from error
-    return context
+def _wants_another_token(reply: HttpReply) -> bool:
+    return reply.status == 401 or (
+        reply.status == 403 and challenge_of(reply).get("error") == "insufficient_scope"
+    )

@@ -8,7 +8,8 @@ from mcprig.core.evidence import Failure, HttpReply
 from mcprig.core.target import TransportKind
 from mcprig.core.text import quote
 from mcprig.wire.codec import EventStream, TooLarge
-from mcprig.wire.http_base import EVENT_STREAM, NETWORK_ERRORS, HttpBase, same_origin
+from mcprig.wire.http_base import EVENT_STREAM, HttpBase
+from mcprig.wire.network import NETWORK_ERRORS, same_origin
 from mcprig.wire.transport import Pending, Receiver
 
 

@@ -2,17 +2,17 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from mcprig.core import protocol
 from mcprig.core.catalog import Catalog, Identity
-from mcprig.core.evidence import Exchange, Failure, Intent, NotOpened, Obstacle, Opened
+from mcprig.core.evidence import Connected, Exchange, Failure, Frame, Intent, NotOpened, Obstacle, Opened
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text
 from mcprig.core.limits import Limits
 from mcprig.core.protocol import LEGACY, MODERN, Code, Era, era_of
-from mcprig.core.target import Command, Target, TransportKind
+from mcprig.core.target import Command, Endpoint, ServerObject, Target, TransportKind
 from mcprig.core.text import quote, seconds
 from mcprig.wire import headers
 from mcprig.wire.answers import Answers
@@ -23,6 +23,9 @@ from mcprig.wire.errors import CannotOpen
 from mcprig.wire.peer import Peer
 from mcprig.wire.recorder import Recorder
 from mcprig.wire.transport import HttpOptions, Pending, Transport
+
+if TYPE_CHECKING:
+    from mcprig.wire.hosting import Host
 
 # Some legacy servers ignore a request that they do not know, so silence after reading it is an answer too.
 _DISCOVER_SILENCE = 2.0
@@ -60,11 +63,19 @@ async def connect(
         auth,
         catalog or Catalog(),
     )
+    host = await opener.launch()
     try:
-        return await opener.open()
+        client = await opener.open()
     except BaseException:
-        await opener.close()
+        try:
+            await opener.close()
+        finally:
+            if host:
+                await host.stop()
         raise
+    if host:
+        client.connection.transport.host, host.on_exit = host, client.connection.lose
+    return client
 
 
 class _Opener(Struct):
@@ -83,10 +94,29 @@ class _Opener(Struct):
         assert self.current is not None
         return self.current
 
+    async def launch(self) -> "Host | None":
+        """Start the HTTP server, if that is ours to do."""
+        target, recorder = self.target, self.recorder
+        if not (isinstance(target, Endpoint) and target.launch):
+            return None
+        from mcprig.wire.hosting import NotReady, start_host
+
+        recorder.add(Connected(recorder.now(), target.transport or TransportKind.HTTP))
+        try:
+            host = await start_host(target.launch, target.url, recorder, self.limits)
+        except NotReady as error:
+            unsent = Exchange(
+                Frame(recorder.now(), True, b""), "", {}, LEGACY[-1], None, None, error.failure, str(error)
+            )
+            recorder.add(record := NotOpened(Obstacle.NO_ANSWER, unsent, str(error)))
+            raise CannotOpen(record) from None
+        self.target = structs.replace(target, url=host.url)
+        return host
+
     async def open(self) -> Client:
         approach = self.approach
         era = era_of(approach.revision) if approach.revision else approach.era
-        named = None if isinstance(self.target, Command) else self.target.transport
+        named = self.target.transport if isinstance(self.target, Endpoint) else None
         await self._start(named)
         if era is Era.LEGACY or (era is None and named is TransportKind.SSE):
             return await self._open_legacy(self._initialize())
@@ -116,7 +146,7 @@ class _Opener(Struct):
         connection.settle(probe, Failure.TIMEOUT)
         answer = probe.exchange
         if _is_modern(answer):
-            if initialize and isinstance(self.target, Command):  # `initialize` may have fixed the era
+            if initialize and not isinstance(self.target, Endpoint):  # `initialize` may have fixed the era
                 await self._start()
                 answer = await self._wait(self._discover())
             elif initialize:
@@ -228,7 +258,7 @@ class _Opener(Struct):
         return await self._wait(self._initialize(honest=True))
 
     def _may_try_sse(self) -> bool:
-        return not isinstance(self.target, Command) and self.target.transport is None and self.peer.is_http
+        return isinstance(self.target, Endpoint) and self.target.transport is None and self.peer.is_http
 
     async def _try_sse(self, refusal: Exchange) -> Exchange:
         """The refusal stands unless a GET shows an HTTP+SSE server."""
@@ -316,6 +346,10 @@ def transport_for(target: Target, kind: TransportKind | None, auth: Auth | None)
         from mcprig.wire.stdio import StdioTransport
 
         return StdioTransport(target)
+    if isinstance(target, ServerObject):
+        from mcprig.wire.objects.transport import InProcessTransport
+
+        return InProcessTransport(target)
     if kind is TransportKind.SSE:
         from mcprig.wire.legacy_sse import LegacySseTransport
 

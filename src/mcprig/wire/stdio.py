@@ -1,12 +1,16 @@
 """The stdio transport: one message a line, to and from a child process."""
 
 import asyncio
+from typing import TYPE_CHECKING
 
 from mcprig.core.evidence import Closing, Ended, Failure, Flaw, Frame, Stop
 from mcprig.core.target import Command, TransportKind
 from mcprig.sandbox.process import Process
 from mcprig.wire.codec import Lines, TooLarge
 from mcprig.wire.transport import Pending, Receiver, Transport
+
+if TYPE_CHECKING:
+    from mcprig.sandbox.cell import Cell
 
 _EXIT_AFTER_STDOUT_CLOSES = 2.0
 
@@ -18,13 +22,21 @@ class StdioTransport(Transport):
         super().__init__()
         self._command = command
         self.may_download = command.is_launcher
+        self.is_sandboxed = command.sandbox
+        self._cell: Cell | None = None
         self._process: Process | None = None
         self._has_ended = False
 
     async def start(self, receiver: Receiver) -> None:
         self._receiver = receiver
         self._lines = Lines(receiver.limits.message_bytes)
-        self._process = await Process.start(self._command, self._read, receiver.recorder.add_stderr)
+        command = self._command
+        if command.sandbox:
+            from mcprig.sandbox.cell import Cell
+
+            self._cell = Cell(command)
+            command, self.watch = self._cell.command, self._cell.watch
+        self._process = await Process.start(command, self._read, receiver.recorder.add_stderr)
         self._watcher = asyncio.create_task(self._watch(self._process))
 
     def send(self, pending: Pending) -> None:
@@ -41,8 +53,14 @@ class StdioTransport(Transport):
         return self._process.has_unread_input() if self._process else False
 
     async def close(self, patience: float) -> None:
-        if (process := self._process) is None:
-            return
+        try:
+            if self._process:
+                await self._stop(self._process, patience)
+        finally:
+            if self._cell:
+                self._cell.remove()
+
+    async def _stop(self, process: Process, patience: float) -> None:
         self._watcher.cancel()
         self._receiver.recorder.add(Closing(self._receiver.recorder.now()))
         was_running = not process.exited.done()

@@ -11,7 +11,8 @@ from mcprig.core.protocol import Era, era_of
 from mcprig.core.target import TransportKind
 from mcprig.wire.codec import EventStream
 from mcprig.wire.headers import SESSION
-from mcprig.wire.http_base import EVENT_STREAM, NETWORK_ERRORS, HttpBase
+from mcprig.wire.http_base import EVENT_STREAM, HttpBase
+from mcprig.wire.network import NETWORK_ERRORS
 from mcprig.wire.transport import Pending
 
 _POST_HEADERS = {"Content-Type": "application/json", "Accept": f"application/json, {EVENT_STREAM}"}
@@ -53,6 +54,8 @@ class StreamableHttpTransport(HttpBase):
                 events = await self._take_events(pending, response)
         if events and era_of(exchange.revision) is Era.LEGACY and reply.ok:
             await self._resume(pending, events)
+        if self.host and pending.awaited and reply.ok and not pending.done.done():
+            await self.host.notice_exit()
         self._settle_unanswered(pending, reply, events)
 
     async def _take_body(self, pending: Pending, response: aiohttp.ClientResponse, reply: HttpReply) -> None:

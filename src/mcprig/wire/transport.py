@@ -3,7 +3,7 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
 
@@ -11,6 +11,10 @@ from mcprig.core.evidence import Exchange, Failure, Frame
 from mcprig.core.limits import Limits
 from mcprig.core.target import TransportKind
 from mcprig.wire.recorder import Recorder
+
+if TYPE_CHECKING:
+    from mcprig.sandbox.writes import WriteWatch
+    from mcprig.wire.hosting import Host
 
 RequestId = int | str
 
@@ -62,6 +66,9 @@ class Receiver(Protocol):
 class Transport(ABC):
     kind: TransportKind
     may_download = False
+    is_sandboxed = False
+    watch: "WriteWatch | None" = None  # on the sandbox's files
+    host: "Host | None" = None  # the HTTP server that was started for this connection
 
     def __init__(self) -> None:
         self.standing_headers: dict[str, str] = {}
@@ -78,6 +85,10 @@ class Transport(ABC):
 
     def read_now(self) -> None:  # noqa: B027
         """Take in what arrives within a millisecond, where that can be done without the event loop."""
+
+    def is_paused(self) -> bool:
+        """Whether a debugger holds the server, so that no timeout should run."""
+        return False
 
     def has_unread_input(self) -> bool | None:
         """Whether the server has yet to read what was sent, if that can be known."""

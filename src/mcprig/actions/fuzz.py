@@ -1,0 +1,121 @@
+"""Does the server survive inputs that its author did not think of?"""
+
+import asyncio
+import random
+from pathlib import Path
+
+from msgspec import Struct
+
+from mcprig.actions.output import write_output
+from mcprig.actions.recording import execute_and_keep
+from mcprig.core.errors import UsageError, did_you_mean
+from mcprig.core.events import Event, Listener, TrialFinished
+from mcprig.core.finding import Acceptance, Blame, Finding, Level
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.limits import Limits
+from mcprig.core.plan import DEFAULT_SERVER, FuzzCase, Plan, ProbeCase, Session
+from mcprig.core.policy import ToolPolicy
+from mcprig.core.results import Report, Verdict
+from mcprig.core.target import Naming, Server
+from mcprig.core.templates import escaped
+from mcprig.core.text import count
+from mcprig.drafting.server_entry import EntryWriter
+from mcprig.specs.discover import read_spec
+from mcprig.specs.files import encoded_like
+from mcprig.specs.writer import spec_text, with_tests_added
+
+
+class FuzzOptions(Struct, frozen=True, kw_only=True):
+    only: tuple[str, ...] = ()  # globs on the tools' names
+    examples: int = 200
+    seed: int | None = None
+    max_time: float | None = None
+    save: Path | None = None
+    protocol: str | None = None
+    limits: Limits = Limits()
+    tools: ToolPolicy = ToolPolicy()
+    acceptance: Acceptance = Acceptance()
+    min_coverage: float | None = None
+
+
+async def fuzz(
+    naming: Naming,
+    server: Server,
+    options: FuzzOptions,
+    listener: Listener,
+    stop: asyncio.Event | None = None,
+) -> Report:
+    if options.save and options.save.exists():
+        _refuse_unsuitable(options.save)  # before the run, so that nothing that it finds is lost
+    seed = random.randrange(10**6) if options.seed is None else options.seed
+    case = FuzzCase(options.only, options.examples, seed, options.max_time)
+    session = Session(
+        id="fuzz", cases=(ProbeCase("open"), ProbeCase("lists"), case), revision=options.protocol
+    )
+    plan = Plan(
+        command="fuzz",
+        sessions=(session,),
+        limits=options.limits,
+        tools=options.tools,
+        acceptance=options.acceptance,
+        min_coverage=options.min_coverage,
+    )
+    found: list[Finding] = []
+
+    def collect(event: Event) -> None:
+        if isinstance(event, TrialFinished):
+            found.extend(event.findings)  # the report's are merged, and each tool has a case of its own
+        listener(event)
+
+    report = await execute_and_keep(plan, {DEFAULT_SERVER: server}, server.label, collect, stop)
+    listed = [result.name.removeprefix("fuzz ") for result in report.results] + report.coverage.tools.unused
+    for glob in options.only if report.servers and not report.interrupted else ():
+        if not any(map(FuzzCase((glob,)).takes, listed)):
+            raise UsageError(f"--tool: the server lists no tool {glob!r}.{did_you_mean(glob, listed)}")
+    if options.save:
+        report.notes += _save(
+            found, options.save, EntryWriter(naming, server, options.save.parent), report, options
+        )
+    return report
+
+
+def _refuse_unsuitable(path: Path) -> None:
+    spec = read_spec(path)
+    if spec.is_workbench or len(spec.servers) > 1:
+        raise UsageError("--save adds only to a native spec with one server", str(path))
+
+
+def _save(
+    found: list[Finding], path: Path, writer: EntryWriter, report: Report, options: FuzzOptions
+) -> list[str]:
+    """Returns what the user should know."""
+    existing = read_spec(path) if path.exists() else None
+    taken = {case.id for case in existing.tests} if existing else set()
+    tests: dict[str, JsonObject] = {}
+    for finding in found:
+        is_worth_it = (
+            finding.level is not Level.INFO and finding.blame is Blame.SERVER and not finding.suppressed
+        )
+        name = f"{finding.subject or 'the server'}: {finding.rule} {finding.fingerprint[:6]}"
+        if is_worth_it and finding.steps and name not in taken:
+            steps = finding.steps[0] if len(finding.steps) == 1 else {"steps": finding.steps}
+            tests[name] = escaped({"name": name, "description": finding.message, "tags": ["fuzz"]}) | steps
+    if not tests:
+        return []
+    try:
+        if existing:
+            text = with_tests_added(existing.source.text, existing.source.document, list(tests.values()))
+            write_output(path, encoded_like(path, text))
+        else:
+            document = {
+                "version": 1,
+                "server": writer.native(options.protocol),
+                "tests": list(tests.values()),
+            }
+            write_output(path, spec_text(document, "Found by mcprig fuzz.", path.suffix == ".json"))
+    except UsageError as error:
+        report.verdict = Verdict.ERROR if report.verdict is Verdict.PASSED else report.verdict
+        return [str(error)]
+    assert report.fuzzing is not None
+    report.fuzzing.saved = f"{count(len(tests), 'test')} saved in {path}"
+    return writer.warnings

@@ -1,0 +1,113 @@
+"""`mcprig login` and `logout`."""
+
+import sys
+from typing import Any
+
+import click
+
+from mcprig.cli.options import CA_CERT, JSON, PROXY, PositiveNumber, is_url, listed, option, section
+from mcprig.core.errors import UsageError
+from mcprig.core.results import Exit, Verdict
+from mcprig.core.target import Naming
+
+
+@click.command(short_help="Log in to a remote server with OAuth.")
+@click.argument("url")
+@section(
+    "Options",
+    option("--scope", "SCOPE", "Ask for this, and not for what the server names. Repeatable.", multiple=True),
+    option("--client-id", "ID", "A client that you registered. Without one, mcprig registers itself."),
+    option("--client-secret-env", "NAME", "The variable that holds that client's secret."),
+    option("--client-metadata-url", "URL", "A client ID metadata document that you host."),
+    option(
+        "--port", "N", "Come back to http://127.0.0.1:N/callback.", type=click.IntRange(0, 65535), default=0
+    ),
+    option("--no-open", None, "Only print the address to open."),
+    option("--wait", "SECONDS", "For you to log in.", type=PositiveNumber(), default=300, show_default=True),
+    option("--keyring", None, "Keep the tokens in the system keyring, and not in a file."),
+    PROXY,
+    CA_CERT,
+    JSON,
+)
+def login(url: str, **flags: Any) -> int:
+    """Log in with a browser. Every later command uses the token for this URL, and refreshes it.
+
+    \b
+    Example:
+      mcprig login https://example.com/mcp
+    """
+    from mcprig.actions import login as action
+    from mcprig.actions.naming import from_environment, name_server
+    from mcprig.cli.reporting import print_json
+    from mcprig.cli.running import run_action
+    from mcprig.core.secrets import learn_secret
+    from mcprig.report.console import Console
+
+    server = name_server(Naming(url=url, proxy=flags["proxy"], ca_cert=flags["ca_cert"]))
+    if flags["client_secret_env"] and not flags["client_id"]:
+        raise UsageError("--client-secret-env goes with --client-id")
+    if not (flags["client_metadata_url"] or "https://").startswith("https://"):
+        raise UsageError("--client-metadata-url takes an https URL")
+    secret = flags["client_secret_env"] and from_environment(
+        flags["client_secret_env"], "--client-secret-env"
+    )
+    learn_secret(secret, "the client secret")
+    options = action.LoginOptions(
+        client_id=flags["client_id"],
+        client_secret=secret,
+        metadata_url=flags["client_metadata_url"],
+        scopes=listed(flags["scope"]),
+        **{name: flags[name] for name in ("port", "keyring", "wait")},
+    )
+    errors = Console(sys.stderr)
+
+    def show(address: str) -> None:
+        errors.line("Log in at: ", address)
+        sys.stderr.flush()
+        if not flags["no_open"]:
+            _open_in_browser(address)
+
+    outcome = run_action(lambda _, stop: action.login(server, options, show, stop))
+    if flags["as_json"]:
+        print_json(outcome)
+    elif outcome.verdict is Verdict.PASSED:
+        Console(sys.stdout).line(("Logged in", "green"), f" to {outcome.server}. Kept in {outcome.kept_in}.")
+    else:
+        errors.line(("mcprig: ", "red"), f"not logged in: {outcome.reason}")
+    return Exit.of(outcome.verdict, outcome.interrupted)
+
+
+def _open_in_browser(address: str) -> None:
+    import threading
+    import webbrowser
+
+    from mcprig.sandbox.tree import spare_orphans
+
+    spare_orphans()  # the browser is the user's
+    threading.Thread(
+        target=webbrowser.open, args=[address], daemon=True
+    ).start()  # some block until they close
+
+
+@click.command(short_help="Forget a login.")
+@click.argument("url")
+@section("Options", JSON)
+def logout(url: str, as_json: bool) -> int:
+    """Delete the tokens that `login` kept for a URL.
+
+    \b
+    Example:
+      mcprig logout https://example.com/mcp
+    """
+    from mcprig.actions.login import logout
+    from mcprig.cli.reporting import print_json
+    from mcprig.report.console import Console
+
+    if not is_url(url):
+        raise UsageError("a server's URL starts with http:// or https://")
+    outcome = logout(url)
+    if as_json:
+        print_json(outcome)
+    else:
+        Console(sys.stdout).line(f"{outcome.server}: {outcome.reason or 'logged out'}.")
+    return Exit.PASSED

@@ -1,0 +1,91 @@
+"""Makes one call, and has the rules judge it at once."""
+
+from contextlib import suppress
+
+from msgspec import UNSET, Struct
+
+from mcprig.core.evidence import Exchange, Failure, Intent, Record, Tried
+from mcprig.core.finding import Blame, Finding
+from mcprig.core.jsonvalue import value_at
+from mcprig.fuzz.calls import Call
+from mcprig.matchers import Observed
+from mcprig.probes import Bench
+from mcprig.rules import Grader
+from mcprig.wire.client import Client
+from mcprig.wire.errors import NoAnswer, WireError
+
+_MOST_REMEMBERED = 400
+
+
+class Attempt(Struct):
+    call: Call
+    exchange: Exchange
+    records: list[Record]
+    findings: list[Finding]
+    text: str = ""
+
+    @property
+    def has_timed_out(self) -> bool:
+        return self.exchange.failure is Failure.TIMEOUT
+
+    @property
+    def is_obstructed(self) -> bool:
+        return any(finding.blame is not Blame.SERVER for finding in self.findings)
+
+
+class Caller:
+    def __init__(self, bench: Bench, grader: Grader) -> None:
+        self._bench = bench
+        self._grader = grader
+        self._client: Client | None = None
+        self.history: list[Call] = []  # of this process, or the last one if it has ended
+
+    async def restart(self) -> None:
+        await self._bench.link.close(0)
+        self._grader.grade(self._bench.link.recorder.take())
+
+    async def attempt(self, call: Call, timeout: float, *, confirm_alive: bool = False) -> Attempt:
+        """The calls that it borrows from are made first, if this process has not had them."""
+        client = await self._connected()
+        for seen in call.borrowed.values():
+            if seen.source.connection is not client:
+                await self.attempt(seen.source, self._bench.plan.limits.request_seconds)
+                client = await self._connected()
+        await self._bench.link.pace()
+        self.history.append(call)
+        del self.history[:-_MOST_REMEMBERED]
+        exchange = await self._send(client, call, timeout)
+        if exchange.response is None:
+            await self._bench.recover(client, NoAnswer(exchange))
+        elif confirm_alive:
+            with suppress(NoAnswer):
+                await self._bench.confirm_alive(client.peer)
+        records = self._bench.link.recorder.take()
+        attempt = Attempt(call, exchange, records, self._grader.grade(records))
+        call.connection = client
+        if exchange.succeeded:
+            observed = Observed(exchange.method, exchange.result)
+            call.data, attempt.text = observed.data, observed.text
+        return attempt
+
+    async def _connected(self) -> Client:
+        client = await self._bench.client()
+        if client is not self._client:
+            self._client, self.history = client, []
+            await self._bench.prepare()
+        return client
+
+    async def _send(self, client: Client, call: Call, timeout: float) -> Exchange:
+        params = {"name": call.tool, "arguments": call.as_sent()}
+        if call.mistake:
+            pending = client.peer.start(
+                "tools/call", params, intent=Intent.BAD_ARGUMENTS, label=f"a call {call.mistake}"
+            )
+            return await client.connection.wait(pending, timeout)
+        try:
+            exchange = await client.exchange("tools/call", params, timeout=timeout, asks_progress=False)
+        except WireError as error:
+            return error.exchange
+        value = value_at(call.arguments, call.documented) if call.documented else UNSET
+        client.connection.recorder.add(Tried(exchange, call.origin, call.documented, value, call.rest_worked))
+        return exchange

@@ -1,0 +1,197 @@
+"""The calls to try on one tool, in order: documented values, boundaries, mistakes, and then random ones."""
+
+import math
+from collections.abc import Iterator
+from itertools import chain, islice, zip_longest
+from typing import Any
+
+from msgspec import UNSET, structs
+
+from mcprig.core.evidence import Origin
+from mcprig.core.jsonvalue import JsonObject, Path, as_list, as_object, as_text, compact, value_at
+from mcprig.fuzz.calls import Call
+from mcprig.fuzz.chance import ODD_TEXTS, Chance
+from mcprig.fuzz.sightings import Sightings
+from mcprig.schemas.examples import example_for, implied_type, plain_values, size_of
+from mcprig.schemas.formats import SAMPLES
+from mcprig.schemas.mistakes import mistakes
+from mcprig.schemas.values import ValueMaker, item_schema, member_schema, range_of
+from mcprig.schemas.walk import declared_types
+
+_DEEPEST = 4
+_MOST_PLACES = 200
+_LONG_TEXT = 5000
+_LONG_LIST = 20
+_MOST_REPEATS = 100  # in a row, before a schema counts as exhausted
+
+Place = tuple[
+    Call, Path, list[JsonObject]
+]  # a call that has the parent of a value, the way to it, its shapes
+
+
+class Inputs:
+    def __init__(self, tool: str, maker: ValueMaker, sightings: Sightings, seed: int) -> None:
+        self.maker = maker
+        self._sightings = sightings
+        self._chance = Chance(f"{seed} {tool}")
+        plain = example_for(maker.schema)
+        arguments = plain if maker.fits(plain) else maker.arguments(self._chance)
+        self.is_possible = arguments is not None
+        self.base = Call(tool=tool, arguments=arguments or {})
+        self.base_works = False
+
+    def likely(self) -> Iterator[Call]:
+        """Calls that may well succeed: with values that the server has shown, and else with plain ones."""
+        leaves = list(_leaves(self.base.arguments))
+        for rank in range(3):
+            call = self.base
+            for path in leaves:
+                options = (call.borrowing(path, seen) for seen in self._sightings.of(path))
+                call = next(islice(filter(self._is_valid, options), rank, None), call)
+            if call is not self.base:
+                yield call
+        yield self.base
+        for path in leaves[:3]:
+            yield from filter(
+                self._is_valid, (self.base.with_value(path, text) for text in ("example2", "."))
+            )
+
+    def all(self, count: int) -> Iterator[Call]:
+        places = list(islice(self._places(self.base, (), self.maker.shapes(self.maker.root)), _MOST_PLACES))
+        documented = _in_turns(map(self._documented, places))
+        boundaries = filter(self._is_valid, _in_turns(map(self._boundaries, places)))
+        wrong = (
+            structs.replace(self.base, mistake=each) for each in mistakes(self.maker, self.base.arguments)
+        )
+        planned = chain(
+            [self.base],
+            islice(chain(documented, boundaries), count * 5 // 8),
+            islice(wrong, max(1, count // 8)),
+        )
+        tried: set[str] = set()
+        repeats = 0
+        for call in chain(planned, iter(self._random, None)):
+            key = compact([call.as_sent(), call.documented])
+            repeats = repeats + 1 if key in tried else 0
+            if not repeats:
+                tried.add(key)
+                yield call
+            if len(tried) >= count or repeats > _MOST_REPEATS:
+                return
+
+    def _is_valid(self, call: Call) -> bool:
+        return self.maker.fits(call.arguments)
+
+    def _places(self, call: Call, path: Path, shapes: list[JsonObject]) -> Iterator[Place]:
+        """Outer places first. What is optional is filled in, to reach what is inside it."""
+        pending = [(call, path, shapes)]
+        for call, path, shapes in pending:
+            if path:
+                yield call, path, shapes
+            for shape in shapes if len(path) < _DEEPEST else ():
+                members: dict[str | int, Any] = {
+                    name: member_schema(shape, name) for name in as_object(shape.get("properties"))
+                }
+                if "array" in declared_types(shape):
+                    members = {0: item_schema(shape, 0)}
+                value = value_at(call.arguments, path)
+                if members and path and (not value or len(shapes) > 1):
+                    value = next(plain_values(self.maker.schema, shape, str(path[-1])), UNSET)
+                if (
+                    members
+                    and isinstance(value, list if 0 in members else dict)
+                    and (value or 0 not in members)
+                ):
+                    holder = call.with_value(path, value) if path else call
+                    pending += [
+                        (holder, (*path, key), self.maker.shapes(node)) for key, node in members.items()
+                    ]
+
+    def _documented(self, place: Place) -> Iterator[Call]:
+        holder, path, shapes = place
+        for shape in shapes:
+            listed = {
+                Origin.DEFAULT: [shape["default"]] if shape.get("default") is not None else [],
+                Origin.EXAMPLE: as_list(shape.get("examples")),
+                Origin.ENUM: as_list(shape.get("enum")) or ([shape["const"]] if "const" in shape else []),
+            }
+            for origin, values in listed.items():
+                for value in values:
+                    call = holder.with_value(path, value)
+                    call.origin, call.documented = origin, path
+                    call.rest_worked = self.base_works and (
+                        len(path) == 1 or value_at(self.base.arguments, path[:-1]) is not UNSET
+                    )
+                    if self._is_valid(call):
+                        yield call
+
+    def _boundaries(self, place: Place) -> Iterator[Call]:
+        holder, path, shapes = place
+        seen = (holder.borrowing(path, each) for each in self._sightings.of(path))
+        edges = (
+            holder.with_value(path, value)
+            for shape in shapes
+            for kind in declared_types(shape) or [implied_type(shape)]
+            for value in self._edges(kind, shape, str(path[-1]))
+        )
+        return _in_turns([seen, edges])
+
+    def _edges(self, kind: str, shape: JsonObject, name: str) -> list[Any]:
+        if kind == "string":
+            lengths = (size_of(shape, "minLength", 1), size_of(shape, "maxLength", _LONG_TEXT))
+            formatted = SAMPLES.get(as_text(shape.get("format")))
+            return (
+                [*formatted]
+                if formatted
+                else [*ODD_TEXTS[:4], *("x" * length for length in lengths), *ODD_TEXTS[4:]]
+            )
+        if kind in ("integer", "number"):
+            low, high = range_of(shape)
+            whole = [
+                0,
+                1,
+                -1,
+                2,
+                1000,
+                2**31,
+                math.ceil(low),
+                math.floor(high),
+                math.floor(low) + 1,
+                math.ceil(high) - 1,
+            ]
+            return whole if kind == "integer" else [*whole[:3], 0.5, *whole[3:], -0.5, 1e-9, low, high]
+        if kind == "array":
+            one: list[Any] = next(
+                plain_values(self.maker.schema, shape | {"maxItems": 1, "minItems": 1}, name), []
+            )
+            return [one * length for length in (0, 1, 2, min(size_of(shape, "maxItems", _LONG_LIST), 100))]
+        if kind == "object":
+            return [{}, *islice(plain_values(self.maker.schema, shape, name), 1)]
+        return [False, True] if kind == "boolean" else [None]
+
+    def _random(self) -> Call | None:
+        chance = self._chance
+        if (arguments := self.maker.arguments(chance)) is None:
+            return None
+        call = Call(tool=self.base.tool, arguments=arguments)
+        if self.base_works and chance.below(2):  # stay near a call that gets past the tool's first checks
+            kept = {name: value for name, value in self.base.arguments.items() if chance.below(2)}
+            call = near if self._is_valid(near := self.base.with_arguments(arguments | kept)) else call
+        for path in islice(_leaves(call.arguments), 10):
+            if chance.below(3) == 0 and (known := self._sightings.of(path)):
+                borrowed = call.borrowing(path, chance.random.choice(known))
+                call = borrowed if self._is_valid(borrowed) else call
+        return call
+
+
+def _leaves(value: Any, path: Path = ()) -> Iterator[Path]:
+    if isinstance(value, dict | list):
+        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(member, (*path, key))
+    elif type(value) in (str, int):
+        yield path
+
+
+def _in_turns(sources: Any) -> Iterator[Call]:
+    """So that no argument uses up the examples before the others have had any."""
+    return filter(None, chain.from_iterable(zip_longest(*sources)))

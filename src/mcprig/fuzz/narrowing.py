@@ -1,0 +1,111 @@
+"""From a call that brought a finding to the smallest case that brings it on a new process."""
+
+from collections.abc import Mapping
+from time import monotonic
+
+from msgspec import Struct
+
+from mcprig.core.finding import Finding, Level
+from mcprig.core.jsonvalue import JsonObject, same, value_at
+from mcprig.fuzz.caller import Attempt, Caller
+from mcprig.fuzz.calls import Call
+from mcprig.fuzz.inputs import Inputs
+from mcprig.fuzz.shrinking import Shrinker, fewest
+from mcprig.schemas.mistakes import mistakes
+
+CRASHES = ("server-stays-up", "survives-bad-input")
+_MOST_TRIES = 400
+_MOST_TIMEOUTS = 10
+
+
+class Case(Struct):
+    calls: list[Call]  # the last one shows the fault
+    attempt: Attempt
+    finding: Finding
+    recurs: bool = True
+
+
+class Narrowing:
+    def __init__(
+        self, caller: Caller, inputs: Mapping[str, Inputs], found: Case, patience: float, deadline: float
+    ) -> None:
+        self._caller = caller
+        self._inputs = inputs
+        self.best = found
+        self.latest = found.attempt
+        self._patience = patience
+        self._deadline = deadline
+        self._tries = self._timeouts = 0
+        self._is_crash = found.finding.rule in CRASHES
+
+    async def smallest(self, history: list[Call]) -> Case:
+        """`history` is what the process had been asked before."""
+        found = self.best
+        if found.finding.level is not Level.ERROR or found.attempt.has_timed_out:
+            await self._shrink(0, on_new_process=False)
+            return self.best
+        if not await self._shows(found.calls, on_new_process=True):
+            if not await self._shows([*history, *found.calls], on_new_process=True):
+                return Case(found.calls, found.attempt, found.finding, recurs=False)
+            *before, last = self.best.calls
+            await fewest(before, lambda fewer: self._shows([*fewer, last], on_new_process=True))
+        sure = self.best
+        needs_state = len(sure.calls) > 1
+        for index in reversed(range(len(sure.calls))):
+            if index < len(self.best.calls):
+                await self._shrink(index, on_new_process=needs_state)
+        if self.best is not sure and not needs_state and not await self.recurs(self._patience):
+            return sure
+        return self.best
+
+    async def recurs(self, timeout: float, on_new_process: bool = True) -> bool:
+        """Once more, whatever is left of the budget."""
+        return await self._replay(self.best.calls, on_new_process, timeout)
+
+    async def _shrink(self, index: int, on_new_process: bool) -> None:
+        calls = self.best.calls
+        call, inputs = calls[index], self._inputs[calls[index].tool]
+
+        async def fails(arguments: JsonObject) -> bool:
+            if not _is_alike(call, arguments, inputs):
+                return False
+            return await self._shows(
+                [*calls[:index], call.with_arguments(arguments), *calls[index + 1 :]], on_new_process
+            )
+
+        if not any(seen.source is call for other in calls for seen in other.borrowed.values()):
+            await Shrinker(call.arguments, inputs.base.arguments, fails).shrunk()
+
+    async def _shows(self, calls: list[Call], on_new_process: bool) -> bool:
+        self._tries += 1
+        if self._tries > _MOST_TRIES or self._timeouts >= _MOST_TIMEOUTS or monotonic() > self._deadline:
+            return False
+        return await self._replay(calls, on_new_process, self._patience)
+
+    async def _replay(self, calls: list[Call], on_new_process: bool, timeout: float) -> bool:
+        """A process may die just after it has answered, so the fault can turn out to be an earlier call's."""
+        if on_new_process:
+            await self._caller.restart()
+        wanted = self.best.finding
+        for count, call in enumerate(calls, 1):
+            attempt = await self._caller.attempt(call, timeout, confirm_alive=self._is_crash)
+            self.latest = attempt
+            self._timeouts += attempt.has_timed_out
+            alike = (each for each in attempt.findings if each.fingerprint == wanted.fingerprint)
+            if (finding := next(alike, None)) and (self._is_crash or call.tool == calls[-1].tool):
+                self.best = Case(calls[:count], attempt, finding)
+                return True
+            if attempt.exchange.response is None:
+                break
+        return False
+
+
+def _is_alike(call: Call, arguments: JsonObject, inputs: Inputs) -> bool:
+    """Valid, with the same documented value or the same mistake."""
+    if not inputs.maker.fits(arguments):
+        return False
+    if call.documented:  # the rest is known to work, so only what can be left out may change
+        return all(same(value, call.arguments[name]) for name, value in arguments.items()) and same(
+            value_at(arguments, call.documented), value_at(call.arguments, call.documented)
+        )
+    return call.mistake is None or call.mistake in mistakes(inputs.maker, arguments)

@@ -1,0 +1,50 @@
+"""A case as the steps of a spec test, which fails for as long as the fault is there."""
+
+import re
+
+from mcprig.core.jsonvalue import JsonObject, json_path, replaced
+from mcprig.core.templates import escaped
+from mcprig.fuzz.calls import Call, with_sources
+from mcprig.fuzz.narrowing import Case
+from mcprig.rules.tool_results import complaint_of
+
+_EITHER = {"error": {"optional": True}}
+_TRACE_MARKS = ("Traceback (most recent call last)", "\n    at ", "goroutine ")
+
+
+def steps_of(case: Case) -> list[JsonObject]:
+    calls = with_sources(case.calls)
+    saves: dict[Call, dict[str, str]] = {call: {} for call in calls}
+    steps = []
+    for call in calls:
+        arguments = escaped(call.arguments)
+        for path, seen in call.borrowed.items():
+            if seen.place is not None:
+                name = f"value{sum(map(len, saves.values())) + 1}"
+                saves[seen.source][name] = json_path(seen.place)
+                arguments = replaced(arguments, path, f"${{{name}}}")
+        arguments = call.mistake.made_in(arguments) if call.mistake else arguments
+        expect = escaped(_expectation(case)) if call is calls[-1] else _EITHER
+        steps.append({"call": escaped(call.tool), "with": arguments, "save": saves[call], "expect": expect})
+    return [
+        {key: value for key, value in step.items() if value and not (value is _EITHER and step["save"])}
+        for step in steps
+    ]
+
+
+def _expectation(case: Case) -> JsonObject:
+    """The rules catch a crash, a hang or a broken schema in any test. The rest has to be spelt out."""
+    exchange, rule = case.attempt.exchange, case.finding.rule
+    if case.calls[-1].mistake:
+        return {"error": {"kind": "tool"} if rule == "argument-error-kind" else True}
+    if rule not in ("no-internal-error", "documented-values-work", "tool-failure-kind"):
+        return dict(_EITHER)
+    if exchange.error:
+        return {"error": {"kind": "tool", "optional": True}}
+    said = complaint_of(exchange) or case.attempt.text
+    if mark := next((mark for mark in _TRACE_MARKS if mark in said), None):
+        return _EITHER | {"text": {"not_contains": mark}}
+    # The SDK's words for any exception are also how its words for a proper refusal begin.
+    if re.fullmatch(r"Error (?:executing|calling) tool [^\s:]+", said):
+        return _EITHER | {"text": {"matches": r"\A(?!Error (executing|calling) tool [^\s:]+\Z)"}}
+    return _EITHER | ({"text": {"not_contains": said[:200]}} if said else {})

@@ -1,0 +1,158 @@
+"""Fuzzing one tool: try its inputs, and narrow down each new finding."""
+
+from collections.abc import Mapping
+from itertools import islice
+from time import monotonic
+
+from msgspec import structs
+
+from mcprig.core.evidence import Exchange, Record, Searched
+from mcprig.core.finding import Finding, Level, fingerprint
+from mcprig.core.limits import Limits
+from mcprig.core.text import count, seconds
+from mcprig.fuzz.caller import Attempt, Caller
+from mcprig.fuzz.calls import Call
+from mcprig.fuzz.inputs import Inputs
+from mcprig.fuzz.narrowing import Case, Narrowing
+from mcprig.fuzz.replay import steps_of
+from mcprig.fuzz.sightings import Sightings
+from mcprig.probes import Graded
+
+_LEAST_PATIENCE = 1.0
+_SECONDS_TO_NARROW = 30.0
+# Each costs a restart or a wait, and after the first they are nearly always the same fault.
+_MOST_CRASHES = 6
+_MOST_TIMEOUTS = 3
+_WAYS_IN = 12
+
+
+class Search:
+    def __init__(
+        self,
+        tool: str,
+        inputs: Mapping[str, Inputs],
+        caller: Caller,
+        sightings: Sightings,
+        limits: Limits,
+        may_write: bool,
+    ) -> None:
+        self._all_inputs = inputs
+        self._inputs = inputs[tool]
+        self._caller = caller
+        self._sightings = sightings
+        self._limit = limits.request_seconds
+        self._may_write = may_write
+        self._slowest = 0.0
+        self._unexamined: list[tuple[Attempt, list[Call]]] = []
+        self._known: set[str] = set()
+        self._findings: list[Finding] = []
+        self._evidence: list[Record] = []
+        self._sample: Attempt | None = None
+        self._crashes = self._timeouts = self._succeeded = 0
+        self._is_obstructed = self._was_only_slow = False
+        self.calls = 0
+
+    async def find_a_way_in(self, tries: int, patience: float) -> None:
+        """Look for a call that succeeds, which most of the others will then be variations of."""
+        inputs = self._inputs
+        for call in islice(inputs.likely(), tries):
+            attempt = await self._try(call, min(patience, self._limit))
+            if attempt.exchange.succeeded:
+                inputs.base, inputs.base_works = call, True
+            if attempt.exchange.succeeded or attempt.exchange.response is None or self._is_obstructed:
+                return
+
+    async def run(self, examples: int, until: float, deadline: float) -> Graded:
+        await self._examine(deadline)
+        if not (self._inputs.base_works or self._timeouts or self._crashes):
+            await self.find_a_way_in(min(_WAYS_IN, max(0, examples - self.calls)), self._patience)
+            await self._examine(deadline)
+        stopped = None
+        for call in islice(self._inputs.all(examples), max(0, examples - self.calls)):
+            if stopped := self._why_stop(until):
+                break
+            await self._try(call, self._patience)
+            await self._examine(deadline)
+        evidence = [*(self._sample.records if self._sample else ()), *self._evidence, Searched(self.calls)]
+        remark = f"{count(self.calls, 'call')}, of which {self._succeeded:,} succeeded"
+        return Graded(f"{remark}; stopped {stopped}" if stopped else remark, self._findings, evidence)
+
+    @property
+    def _patience(self) -> float:
+        """A call that takes longer is a suspect. Only one that outlasts the real timeout is a finding."""
+        return min(self._limit, max(_LEAST_PATIENCE, 3 * self._slowest))
+
+    def _why_stop(self, until: float) -> str | None:
+        if self._is_obstructed:
+            return "at an obstacle"
+        if self._crashes >= _MOST_CRASHES or self._timeouts >= _MOST_TIMEOUTS:
+            return (
+                "because it keeps crashing" if self._crashes >= _MOST_CRASHES else "because it is often slow"
+            )
+        return "when its time was up" if monotonic() > until else None
+
+    async def _try(self, call: Call, patience: float) -> Attempt:
+        attempt = await self._caller.attempt(call, patience)
+        exchange = attempt.exchange
+        self.calls += 1
+        self._is_obstructed |= attempt.is_obstructed
+        if exchange.response is None:
+            self._timeouts += attempt.has_timed_out
+            self._crashes += not attempt.has_timed_out
+        elif not call.mistake:
+            self._note_answer(attempt, exchange)
+        if any(finding.fingerprint not in self._known for finding in attempt.findings):
+            self._unexamined.append((attempt, list(self._caller.history)))
+        return attempt
+
+    def _note_answer(self, attempt: Attempt, exchange: Exchange) -> None:
+        self._slowest = max(self._slowest, exchange.duration)
+        if self._sample is None or (exchange.succeeded and not self._succeeded):
+            self._sample = attempt
+        if exchange.succeeded:
+            self._succeeded += 1
+            self._sightings.note(attempt.call, attempt.text, self._may_write)
+
+    async def _examine(self, deadline: float) -> None:
+        while self._unexamined:
+            attempt, history = self._unexamined.pop(0)
+            for finding in attempt.findings:
+                if finding.fingerprint in self._known:
+                    continue
+                case: Case | None = Case([attempt.call], attempt, finding)
+                if case and finding.subject and finding.level is not Level.INFO and not attempt.is_obstructed:
+                    case = await self._narrowed(case, history[:-1], deadline)
+                if case:
+                    self._known.add(finding.fingerprint)
+                    self._report(case)
+
+    async def _narrowed(self, found: Case, history: list[Call], deadline: float) -> Case | None:
+        """None if it was only slow."""
+        if found.attempt.has_timed_out and self._was_only_slow:
+            return None  # a second time would cost as long, to learn the same
+        until = min(deadline, monotonic() + _SECONDS_TO_NARROW)
+        narrowing = Narrowing(self._caller, self._all_inputs, found, self._patience, until)
+        case = await narrowing.smallest(history)
+        if not found.attempt.has_timed_out:
+            return case
+        patience = min(self._limit, max(self._patience, deadline - monotonic()))
+        if not await narrowing.recurs(patience, on_new_process=False):
+            self._note_answer(narrowing.latest, narrowing.latest.exchange)
+            self._was_only_slow = self._slowest >= _LEAST_PATIENCE
+            return None
+        case = narrowing.best
+        if patience < self._limit:
+            told = f"{case.finding.message}. --max-time left no more than {seconds(patience)} to wait"
+            case.finding = structs.replace(case.finding, level=Level.WARNING, message=told)
+        return case
+
+    def _report(self, case: Case) -> None:
+        finding = structs.replace(case.finding, steps=steps_of(case))
+        if finding.rule == "within-limits":  # asked for a great deal, it may rightly send a great deal
+            finding.level = Level.WARNING
+        if finding.level is Level.ERROR and finding.subject:  # each tool's fault has a case of its own
+            finding.fingerprint = fingerprint(finding.fingerprint, finding.subject)
+        if not case.recurs:
+            finding.message += ". It did not recur on a new process"
+        self._findings.append(finding)
+        self._evidence += case.attempt.records if case.attempt is not self._sample else ()

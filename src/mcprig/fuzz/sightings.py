@@ -1,0 +1,85 @@
+"""Values from earlier results, kept by name, so that later calls use ids and paths that exist."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+from msgspec import UNSET
+
+from mcprig.core.jsonvalue import Path
+from mcprig.fuzz.calls import Call, Sighting, with_sources
+
+_KEPT = 6  # of the first and of the latest, for each name
+_MOST_PER_RESULT = 100
+_LONGEST = 200
+_LONGEST_CHAIN = 3
+_ALIKE = {
+    **dict.fromkeys(("file", "filename", "filepath", "dir", "directory", "folder", "source", "root"), "path"),
+    **dict.fromkeys(("uid", "uuid", "guid", "identifier", "handle", "key", "slug"), "id"),
+    **dict.fromkeys(("uri", "href", "link"), "url"),
+}
+_IN_TEXT = {
+    "path": re.compile(r"(?<![\w:/.])(/[\w.@+-]+(?:/[\w.@+-]+)+)"),
+    "id": re.compile(
+        r"(?i)(?:\bid\b\W{1,3}|#)([\w-]+)|\b([0-9a-f]{8}-[0-9a-f-]{27}|[a-z]+[-_]\w*\d\w*|\d+)\b"
+    ),
+}
+
+
+@lru_cache(maxsize=4096)
+def _names_for(name: str) -> tuple[str, ...]:
+    """`noteIds` is known as "note id", and as any "id"."""
+    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)] or [name]
+    last = re.sub(r"ies$", "y", words[-1]).removesuffix("s")
+    return tuple(dict.fromkeys([" ".join([*words[:-1], last]), last, _ALIKE.get(last, last)]))
+
+
+class Sightings:
+    def __init__(self) -> None:
+        self._by_name: dict[str, dict[str | int, Sighting]] = {}
+
+    def note(self, call: Call, text: str, has_written: bool) -> None:
+        """`call` has succeeded. If it wrote something, its own arguments now name things that exist."""
+        if call.borrowed and len(with_sources([call])) > _LONGEST_CHAIN:
+            return
+        for place, value in islice(_scalars(call.data), _MOST_PER_RESULT):
+            self._keep(place, Sighting(value, call, place))
+        for place, value in islice(_scalars(call.arguments if has_written else None), _MOST_PER_RESULT):
+            self._keep(place, Sighting(value, call, None))
+        is_prose = call.data is UNSET or (isinstance(call.data, dict) and list(call.data.values()) == [text])
+        for name, pattern in _IN_TEXT.items() if is_prose else ():
+            for found in islice(pattern.finditer(text, 0, 4000), _KEPT):
+                word = found[found.lastindex or 0]
+                self._keep((name,), Sighting(word, call, None))
+                if word.isascii() and word.isdigit() and len(word) < 16:
+                    self._keep((name,), Sighting(int(word), call, None))
+
+    def of(self, path: Path) -> list[Sighting]:
+        """Those that may suit the argument at `path`, likeliest first."""
+        name = next((key for key in reversed(path) if isinstance(key, str)), "")
+        names = (*_names_for(name), f"{_names_for(name)[0]} id")
+        found: dict[str | int, Sighting] = {}
+        for each in names:
+            found |= {
+                value: seen for value, seen in self._by_name.get(each, {}).items() if value not in found
+            }
+        return list(found.values())
+
+    def _keep(self, place: Path, seen: Sighting) -> None:
+        keys = [key for key in place if isinstance(key, str)] or ["id"]
+        own = _names_for(keys[-1] if keys != ["result"] else "id")  # the Python SDKs wrap a bare value so
+        for name in (*own, *(f"{_names_for(parent)[0]} {own[0]}" for parent in keys[-2:-1])):
+            known = self._by_name.setdefault(name, {})
+            known.setdefault(seen.value, seen)
+            if len(known) > 2 * _KEPT:
+                del known[next(islice(known, _KEPT, None))]
+
+
+def _scalars(value: Any, place: Path = ()) -> Iterator[tuple[Path, str | int]]:
+    if isinstance(value, dict | list):
+        for key, member in value.items() if isinstance(value, dict) else enumerate(value[:_KEPT]):
+            yield from _scalars(member, (*place, key))
+    elif type(value) is int or (type(value) is str and 0 < len(value) <= _LONGEST):
+        yield place, value

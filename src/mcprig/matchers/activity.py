@@ -1,0 +1,60 @@
+"""Matchers for what happened while a step ran: notifications, progress and time."""
+
+from collections.abc import Iterator
+
+from mcprig.core.jsonvalue import JsonObject, as_object, same
+from mcprig.core.steps import NotificationMatch, ProgressMatch
+from mcprig.core.text import count, quote, seconds
+from mcprig.matchers.data import fits
+from mcprig.matchers.matcher import Mismatch, matcher
+from mcprig.matchers.observed import Observed
+
+
+def full_method(name: str) -> str:
+    return name if name.startswith("notifications/") else f"notifications/{name}"
+
+
+def _params_of(method: str, observed: Observed) -> list[JsonObject]:
+    names = (method, full_method(method))
+    return [as_object(each.get("params")) for each in observed.notifications if each.get("method") in names]
+
+
+@matcher("notifications")
+def notifications(wanted: list[NotificationMatch], observed: Observed) -> Iterator[Mismatch]:
+    for index, each in enumerate(wanted):
+        sent = _params_of(each.method, observed)
+        times = sum(fits(params, each.params) for params in sent)
+        if times != each.count if each.count is not None else not times:
+            what = f"{each.method} with {quote(each.params)}" if each.params else each.method
+            others = (
+                sent
+                if each.params and sent
+                else sorted({str(other.get("method")) for other in observed.notifications})
+            )
+            hoped = "at least once" if each.count is None else count(each.count, "time")
+            yield Mismatch(
+                f"{what} came {count(times, 'time')}, expected {hoped}. There came {quote(others, 300)}",
+                place=(index,),
+            )
+
+
+@matcher("progress")
+def progress(wanted: bool | ProgressMatch, observed: Observed) -> Iterator[Mismatch]:
+    reports = _params_of("progress", observed)
+    if wanted is False:
+        if reports:
+            yield Mismatch(f"progress came {count(len(reports), 'time')}, expected none")
+        return
+    wanted = ProgressMatch() if wanted is True else wanted
+    if len(reports) < wanted.min_count:
+        yield Mismatch(f"progress came {count(len(reports), 'time')}, expected at least {wanted.min_count}")
+        return
+    for field, value in (("progress", wanted.final), ("total", wanted.total)):
+        if value is not None and not same(reports[-1].get(field), value):
+            yield Mismatch(f"the last {field} is {quote(reports[-1].get(field))}, expected {value:g}")
+
+
+@matcher("max_seconds")
+def max_seconds(wanted: float, observed: Observed) -> Iterator[Mismatch]:
+    if observed.duration > wanted:
+        yield Mismatch(f"it took {seconds(observed.duration)}, expected at most {wanted:g} s")

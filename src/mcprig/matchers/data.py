@@ -1,0 +1,82 @@
+"""Matchers for structured data: partial, exact and by schema."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import UNSET
+
+from mcprig.core.jsonvalue import JsonObject, json_path, same
+from mcprig.core.text import quote
+from mcprig.matchers.matcher import Mismatch, matcher, value_diff
+from mcprig.matchers.observed import Observed
+from mcprig.schemas.validate import Schema
+
+
+def no_data(observed: Observed) -> Mismatch:
+    return Mismatch(f"there is no structuredContent, and the text is not JSON: {quote(observed.text, 200)}")
+
+
+def projected(actual: Any, wanted: Any) -> Any:
+    """`actual` without the keys that `wanted` does not mention, at any depth."""
+    if isinstance(wanted, dict) and isinstance(actual, dict):
+        return {key: projected(actual[key], member) for key, member in wanted.items() if key in actual}
+    if isinstance(wanted, list) and isinstance(actual, list):
+        return [*map(projected, actual, wanted), *actual[len(wanted) :]]
+    return actual
+
+
+def fits(actual: Any, wanted: Any) -> bool:
+    return same(projected(actual, wanted), wanted)
+
+
+def differences(
+    wanted: Any, actual: Any, path: tuple[str | int, ...] = ()
+) -> Iterator[tuple[tuple[str | int, ...], Any, Any]]:
+    """Each place where the two differ, with what each has there, or UNSET."""
+    if isinstance(wanted, dict) and isinstance(actual, dict):
+        for key in wanted | actual:
+            yield from differences(wanted.get(key, UNSET), actual.get(key, UNSET), (*path, key))
+    elif isinstance(wanted, list) and isinstance(actual, list):
+        for index in range(max(len(wanted), len(actual))):
+            sides = (side[index] if index < len(side) else UNSET for side in (wanted, actual))
+            yield from differences(next(sides), next(sides), (*path, index))
+    elif not same(wanted, actual):
+        yield path, wanted, actual
+
+
+def unless_same(wanted: Any, actual: Any) -> Iterator[Mismatch]:
+    if same(wanted, actual):
+        return
+    path, expected, got = next(differences(wanted, actual))
+    told = "is missing" if got is UNSET else f"is {quote(got)}"
+    hoped = "nothing there" if expected is UNSET else quote(expected)
+    yield Mismatch(f"{json_path(path)} {told}, expected {hoped}", value_diff(wanted, actual), path)
+
+
+@matcher("data")
+def data(wanted: Any, observed: Observed) -> Iterator[Mismatch]:
+    actual = observed.data
+    return iter([no_data(observed)]) if actual is UNSET else unless_same(wanted, projected(actual, wanted))
+
+
+@matcher("exact")
+def exact(wanted: Any, observed: Observed) -> Iterator[Mismatch]:
+    actual = observed.data
+    return iter([no_data(observed)]) if actual is UNSET else unless_same(wanted, actual)
+
+
+def schema_violation(source: JsonObject, value: Any) -> str | None:
+    schema = Schema(source)
+    return (
+        f"the schema cannot be used: {schema.problem.message}"
+        if schema.problem
+        else schema.violation(value, formats=True)
+    )
+
+
+@matcher("schema")
+def schema(wanted: JsonObject, observed: Observed) -> Iterator[Mismatch]:
+    if (actual := observed.data) is UNSET:
+        yield no_data(observed)
+    elif violation := schema_violation(wanted, actual):
+        yield Mismatch(f"the data does not fit the schema: {violation}")

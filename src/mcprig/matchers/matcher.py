@@ -1,0 +1,73 @@
+"""What a matcher is, and how a failure is told."""
+
+import json
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from msgspec import UNSET, Struct, structs
+
+from mcprig.core.steps import Expect
+from mcprig.core.text import clip
+from mcprig.matchers.observed import Observed
+
+_MOST_COMPARED_LINES = 2000
+_MOST_DIFF_LINES = 60
+_CONTEXT = 3
+
+
+class Mismatch(Struct):
+    message: str
+    diff: str | None = None
+    place: tuple[str | int, ...] = ()  # under `expect`, in the spec
+    fix: str | None = None
+
+
+Matcher = Callable[[Any, Observed], Iterable[Mismatch]]
+M = TypeVar("M", bound=Matcher)
+MATCHERS: dict[str, Matcher] = {}
+
+
+def matcher(field: str) -> Callable[[M], M]:
+    def register(check: M) -> M:
+        MATCHERS[field] = check
+        return check
+
+    return register
+
+
+def judge(expect: Expect, observed: Observed) -> list[Mismatch]:
+    """Every way in which `observed` misses `expect`. A wrong outcome is the only one: the rest follows."""
+    mismatches: list[Mismatch] = []
+    for field, wanted in structs.asdict(expect).items():  # `error` is the first
+        # A baseline must never be written from a result that is wrong. `snapshot` is the last.
+        if wanted is not UNSET and not (mismatches and field == "snapshot"):
+            for mismatch in MATCHERS[field](wanted, observed):
+                mismatch.place = (field, *mismatch.place)
+                mismatches.append(mismatch)
+            if mismatches and field == "error":
+                break
+    return mismatches
+
+
+def text_diff(expected: str, actual: str) -> str:
+    """Lines marked `-` were expected, and those marked `+` came."""
+    from difflib import unified_diff
+
+    old, new = expected.split("\n"), actual.split("\n")
+    first = next(
+        (at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]),
+        min(len(old), len(new)),
+    )
+    window = slice(max(0, first - _CONTEXT), first + _MOST_COMPARED_LINES)
+    lines = list(unified_diff(old[window], new[window], lineterm="", n=_CONTEXT))[3:]  # less the headers
+    shown = [
+        "…" if line.startswith("@@") else clip(f"{line[0]} {line[1:]}", 400)
+        for line in lines[:_MOST_DIFF_LINES]
+    ]
+    return "\n".join(shown + (["…"] if len(lines) > _MOST_DIFF_LINES else []))
+
+
+def value_diff(expected: Any, actual: Any) -> str:
+    return text_diff(
+        *(json.dumps(value, indent=2, sort_keys=True, ensure_ascii=False) for value in (expected, actual))
+    )

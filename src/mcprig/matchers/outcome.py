@@ -1,0 +1,98 @@
+"""Matchers for how a step ended and what it said: error, text, content and messages."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import Any
+
+from mcprig.core.jsonvalue import as_object, as_text, as_words, objects_in
+from mcprig.core.steps import ErrorMatch, MessagesMatch, Text, TextMatch
+from mcprig.core.text import count, quote, search
+from mcprig.matchers.matcher import Mismatch, matcher, text_diff
+from mcprig.matchers.observed import Observed, text_of
+
+
+@matcher("error")
+def error(wanted: bool | ErrorMatch, observed: Observed) -> Iterator[Mismatch]:
+    if observed.error is None and not observed.is_tool_error:
+        if wanted is True or (wanted and not wanted.optional):
+            yield Mismatch(f"expected an error, but it succeeded with {quote(observed.text, 200)}")
+        return
+    kind = "tool" if observed.error is None else "protocol"
+    code = (observed.error or {}).get("code")
+    coded = f"{'exit status' if observed.method == 'exec' else 'protocol error'} {quote(code)}"
+    got = f"{'a tool error' if kind == 'tool' else coded}: {quote(observed.text, 400)}"
+    if wanted is False:
+        what = "the command" if observed.method == "exec" else "the arguments or the server"
+        fix = f"Correct {what}. If this should fail, write expect: {{error: true}}."
+        yield Mismatch(f"it failed with {got}", fix=fix)
+    elif wanted is not True:
+        if wanted.kind not in (None, kind):
+            yield Mismatch(f"expected a {wanted.kind} error, got {got}")
+        elif wanted.code not in (None, code):
+            yield Mismatch(f"expected error code {wanted.code}, got {got}")
+        else:
+            yield from compare_text(
+                TextMatch(contains=wanted.contains, matches=wanted.matches), observed.text, "the error"
+            )
+
+
+@matcher("text")
+def text(wanted: Text | TextMatch, observed: Observed) -> Iterator[Mismatch]:
+    actual = observed.text
+    return iter(()) if wanted == actual else compare_text(wanted, actual, "the text")
+
+
+def compare_text(wanted: Text | TextMatch, actual: str, what: str) -> Iterator[Mismatch]:
+    if not isinstance(wanted, TextMatch):
+        wanted = TextMatch(equals=as_words(wanted))
+    if wanted.equals is not None and (expected := as_words(wanted.equals)) != actual:
+        yield Mismatch(f"{what} is {quote(actual)}, expected {quote(expected)}", text_diff(expected, actual))
+    for needle in _each(wanted.contains):
+        if needle not in actual:
+            yield Mismatch(f"{what} does not contain {quote(needle)}", text_diff(f"…{needle}…", actual))
+    for needle in _each(wanted.not_contains):
+        if needle in actual:
+            yield Mismatch(f"{what} contains {quote(needle)}: it is {quote(actual, 300)}")
+    if wanted.matches is not None and not search(pattern := as_words(wanted.matches), actual):
+        yield Mismatch(f"{what} does not match /{pattern}/", text_diff(f"/{pattern}/", actual))
+
+
+def _each(needles: Any) -> list[str]:
+    return [] if needles is None else list(map(as_words, needles if isinstance(needles, list) else [needles]))
+
+
+@matcher("content")
+def content(wanted: list[str], observed: Observed) -> Iterator[Mismatch]:
+    actual = [block.get("type", "text" if "text" in block else "blob") for block in observed.blocks]
+    if actual != wanted:
+        yield Mismatch(f"the content types are {quote(actual)}, expected {quote(wanted)}")
+
+
+@matcher("mime_type")
+def mime_type(wanted: str, observed: Observed) -> Iterator[Mismatch]:
+    holders = (as_object(block.get("resource")) or block for block in observed.blocks)
+    actual = [as_text(holder["mimeType"]) for holder in holders if "mimeType" in holder]
+    if not any(
+        wanted == given or fnmatchcase(given.partition(";")[0].strip().lower(), wanted.lower())
+        for given in actual
+    ):
+        yield Mismatch(
+            f"no content has the MIME type {wanted}: there is {quote(actual) if actual else 'none'}"
+        )
+
+
+@matcher("messages")
+def messages(wanted: MessagesMatch, observed: Observed) -> Iterator[Mismatch]:
+    if "messages" not in (result := observed.result or {}):
+        yield Mismatch("the result has no messages")
+        return
+    actual = objects_in(result["messages"])
+    roles = [message.get("role") for message in actual]
+    if wanted.count not in (None, len(actual)):
+        yield Mismatch(f"there are {count(len(actual), 'message')}, expected {wanted.count}")
+    if wanted.roles not in (None, roles):
+        yield Mismatch(f"the roles are {quote(roles)}, expected {quote(wanted.roles)}")
+    for role, said in (("user", wanted.user), ("assistant", wanted.assistant)):
+        if said is not None:
+            spoken = text_of(objects_in([each.get("content") for each in actual if each.get("role") == role]))
+            yield from compare_text(said, spoken, f"the {role}'s text")

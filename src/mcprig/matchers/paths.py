@@ -1,0 +1,134 @@
+"""Matchers that pick values out by JSONPath (RFC 9535) and compare them."""
+
+import operator
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from msgspec import UNSET
+
+from mcprig.core.jsonvalue import as_words, is_number, same
+from mcprig.core.steps import Comparison
+from mcprig.core.text import quote, search
+from mcprig.matchers.data import fits, no_data, schema_violation
+from mcprig.matchers.matcher import Mismatch, matcher, value_diff
+from mcprig.matchers.observed import Observed
+
+if TYPE_CHECKING:
+    from jsonpath_rfc9535 import JSONPathQuery
+
+_ORDERS = {
+    "gt": (operator.gt, "over"),
+    "gte": (operator.ge, "at least"),
+    "lt": (operator.lt, "under"),
+    "lte": (operator.le, "at most"),
+}
+
+
+@lru_cache(maxsize=4096)
+def compile_path(path: str) -> "JSONPathQuery":
+    """Raises ValueError for a path that is not valid."""
+    import jsonpath_rfc9535
+
+    try:
+        return jsonpath_rfc9535.compile(path)
+    except (jsonpath_rfc9535.JSONPathError, RecursionError) as error:
+        raise ValueError(str(error)) from error
+
+
+def pick(path: str, data: Any) -> Any:
+    """The value that a plain path names, else UNSET. For any other path, the list of its matches."""
+    from jsonpath_rfc9535 import JSONPathError
+
+    try:
+        query = compile_path(path)
+        values = query.find(data).values()
+    except (ValueError, JSONPathError):  # made from a saved value, or descending too deep
+        return UNSET
+    return next(iter(values), UNSET) if query.singular_query() else values
+
+
+@matcher("paths")
+def paths(wanted: dict[str, Any], observed: Observed) -> Iterator[Mismatch]:
+    data = observed.data
+    return iter([no_data(observed)]) if data is UNSET else _check_each(wanted, data)
+
+
+@matcher("result")
+def result(wanted: dict[str, Any], observed: Observed) -> Iterator[Mismatch]:
+    return _check_each(wanted, observed.error if observed.result is None else observed.result)
+
+
+def _check_each(wanted: dict[str, Any], data: Any) -> Iterator[Mismatch]:
+    for path, check in wanted.items():
+        check = check if isinstance(check, Comparison) else Comparison(equals=check)
+        value = pick(path, data)
+        exists = value is not UNSET and (value != [] or compile_path(path).singular_query())
+        if check.exists is False:
+            if exists:
+                yield Mismatch(f"{path} is {quote(value)}, expected nothing there", place=(path,))
+        elif value is UNSET or (not exists and not _may_hold_for_nothing(check)):
+            yield Mismatch(f"{path} matches nothing in {quote(data, 200)}", place=(path,))
+        elif hope := next(unmet(check, value), None):
+            diff = (
+                None
+                if check.equals is UNSET or same(check.equals, value)
+                else value_diff(check.equals, value)
+            )
+            yield Mismatch(f"{path} is {quote(value, 200)}, expected {hope}", diff, (path,))
+
+
+def _may_hold_for_nothing(check: Comparison) -> bool:
+    """A misspelt path matches nothing, so only a check that asks for nothing outright may pass on it."""
+    return not check.exists and (check.length == 0 or check.empty is True or check.equals == [])
+
+
+def unmet(check: Comparison, value: Any) -> Iterator[str]:
+    """What was expected of `value` and is not so."""
+    if check.equals is not UNSET and not same(value, check.equals):
+        yield quote(check.equals)
+    if check.not_equals is not UNSET and same(value, check.not_equals):
+        yield "anything else"
+    for field, (holds, words) in _ORDERS.items():
+        if (bound := getattr(check, field)) is not None:
+            comparable = is_number(value) if is_number(bound) else type(value) is type(bound) is str
+            if not (comparable and holds(value, bound)):
+                yield f"{words} {quote(bound)}"
+    if check.one_of is not None and not any(same(value, choice) for choice in check.one_of):
+        yield f"one of {quote(check.one_of)}"
+    for part in (*(() if check.contains is UNSET else (check.contains,)), *(check.includes or ())):
+        if not _contains(value, part):
+            yield f"it to contain {quote(part)}"
+    if check.matches is not None and not (isinstance(value, str) and search(as_words(check.matches), value)):
+        yield f"a string that matches /{check.matches}/"
+    if check.type is not None and schema_violation({"type": check.type}, value):
+        yield f"the type {check.type}"
+    if check.schema is not None and (violation := schema_violation(check.schema, value)):
+        yield f"it to fit the schema ({violation})"
+    if check.empty is not None and check.empty != (value in (None, "", [], {})):
+        yield "it to be empty" if check.empty else "it not to be empty"
+    yield from _unmet_by_members(check, value)
+    for inner in check.all or ():
+        yield from unmet(inner, value)
+
+
+def _unmet_by_members(check: Comparison, value: Any) -> Iterator[str]:
+    if check.length is not None:
+        length = check.length if isinstance(check.length, Comparison) else Comparison(equals=check.length)
+        if not isinstance(value, str | list | dict):
+            yield "something with a length"
+        else:
+            yield from (f"a length of {hope}, not {len(value)}" for hope in unmet(length, len(value)))
+    members = value if isinstance(value, list) else []
+    if (check.each or check.some) and not members:
+        yield "a list with items"
+    elif check.each:
+        yield from (f"of each item {hope}" for member in members for hope in unmet(check.each, member))
+    if check.some and members and all(hopes := [next(unmet(check.some, member), None) for member in members]):
+        yield f"of some item {hopes[0]}"
+
+
+def _contains(value: Any, part: Any) -> bool:
+    if isinstance(value, list):
+        return any(fits(member, part) for member in value)
+    return as_words(part) in value if isinstance(value, str) else fits(value, part)

@@ -1,0 +1,81 @@
+"""The matcher that holds a result against a stored baseline."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any
+
+from msgspec import UNSET
+
+from mcprig.core.errors import BaselineUnusable
+from mcprig.core.jsonvalue import JsonObject, same
+from mcprig.core.steps import SnapshotMatch
+from mcprig.core.text import compile_regex
+from mcprig.matchers.data import unless_same
+from mcprig.matchers.matcher import Mismatch, matcher
+from mcprig.matchers.observed import Observed, parsed
+from mcprig.matchers.paths import compile_path
+
+MASKED = "<masked>"
+UPDATE = "If the change is meant, run with --update-snapshots and commit the baseline."
+# These differ between eras, and say nothing about the answer.
+ENVELOPE = frozenset({"_meta", "resultType", "ttlMs", "cacheScope"})
+
+
+@matcher("snapshot")
+def snapshot(wanted: bool | SnapshotMatch, observed: Observed) -> Iterator[Mismatch]:
+    if wanted is False:
+        return
+    wanted = SnapshotMatch() if wanted is True else wanted
+    view = deepcopy(_view(observed))
+    for index, path in enumerate(wanted.mask):
+        nodes = compile_path(path).find(view["data"]) if "data" in view else []
+        if not nodes and compile_path(path).singular_query():
+            fix = "Correct the path, or use mask_text for text that is not JSON."
+            yield Mismatch(f"the mask {path} matches nothing", place=("mask", index), fix=fix)
+            return
+        for node in sorted(nodes, key=lambda node: -len(node.location)):
+            _put(view, ("data", *node.location), MASKED)
+    assert observed.baselines is not None
+    try:
+        baseline, actual = observed.baselines.exchange(wanted.name, _masked_text(view, wanted.mask_text))
+    except BaselineUnusable as error:
+        yield Mismatch(str(error), fix="Run with --update-snapshots, and commit the baseline.")
+        return
+    for mismatch in unless_same(baseline, actual):
+        yield Mismatch(f"the snapshot differs: {mismatch.message}", mismatch.diff, fix=UPDATE)
+
+
+def _view(observed: Observed) -> JsonObject:
+    """JSON that came as text is kept as data, so that masks reach it and a diff is readable."""
+    data, result = observed.data, observed.result
+    if data is observed.error or data is result:
+        kept = {key: value for key, value in (data or {}).items() if key not in ENVELOPE}
+        return {"data": kept} | ({} if result is not None else {"error": "protocol"})
+    view: JsonObject = {} if data is UNSET else {"data": data}
+    if observed.text and (data is UNSET or not same(parsed(observed.text), data)):
+        view["text"] = observed.text
+    blocks = [
+        {key: value for key, value in block.items() if key not in ("text", "_meta")}
+        for block in observed.blocks
+    ]
+    if any(block != {"type": "text"} for block in blocks):
+        view["content"] = blocks
+    return view | ({"error": "tool"} if observed.is_tool_error else {})
+
+
+def _put(holder: Any, location: tuple[str | int, ...], value: Any) -> None:
+    for key in location[:-1]:
+        holder = holder[key]
+    holder[location[-1]] = value
+
+
+def _masked_text(value: Any, patterns: list[str]) -> Any:
+    if not patterns:
+        return value
+    if isinstance(value, dict):
+        return {key: _masked_text(member, patterns) for key, member in value.items()}
+    if isinstance(value, list):
+        return [_masked_text(member, patterns) for member in value]
+    for pattern in patterns if isinstance(value, str) else ():
+        value = compile_regex(pattern).sub(MASKED, value)
+    return value

@@ -1,0 +1,161 @@
+"""What only many generated calls can show. An ordinary failure, such as "not found", is never a finding."""
+
+import re
+from collections.abc import Iterator
+
+from mcprig.core.evidence import Origin, Stderr, Tried
+from mcprig.core.jsonvalue import as_words, compact, json_path
+from mcprig.core.protocol import Code
+from mcprig.core.text import last_lines, one_line, quote, without_colour
+from mcprig.rules import topics
+from mcprig.rules.context import Context
+from mcprig.rules.rule import ERROR, WARNING, Breach, Rule
+from mcprig.rules.tool_results import complaint_of, texts_of
+
+_STACK_TRACE = re.compile(
+    r"Traceback \(most recent call last\)|\n\s+at \S[^\n]*(?::\d+:\d+\)?|\.(?:java|kt):\d+\)|:line \d+)"
+    r"|goroutine \d+ \[running\]|panicked at "
+)
+# What a language's runtime says of a mistake in the program, and no author would write for a user.
+_SLIP = re.compile(
+    r"Cannot (?:read|set) propert|Cannot destructure|Cannot convert undefined or null"
+    r"| is not (?:a function|iterable)"
+    r"|Maximum call stack|Invalid (?:array|string) length|Invalid time value|Reduce of empty array"
+    r"|URI malformed"
+    r"|object has no attribute|object is not (?:subscriptable|callable)|unsupported operand type"
+    r"|unhashable type"
+    r"|index out of range|maximum recursion depth|cannot access local variable"
+    r"|not supported between instances"
+    r"|not enough values to unpack|too many values to unpack|can only concatenate|codec can't (?:en|de)code"
+    r"|nil pointer dereference|NullPointerException|NullReferenceException"
+    r"|^(?:Key|Index|Attribute|ZeroDivision)Error\b"
+)
+# The Python SDKs' words for an exception that the tool did not catch, and the exception's own.
+_UNCAUGHT = re.compile(r"Error (?:executing|calling) tool '?[^\s:']+'?(?:: (.*))?", re.DOTALL)
+_UNCAUGHT_SLIP = re.compile(r"'[^'\n]*'|.*(?:division|modulo) by zero|math (?:domain|range) error")
+_EXCEPTION = re.compile(r"^[\s|]*((?:\w+\.)*\w*(?:Error|Exception))(?::.*)?$", re.MULTILINE)
+_SLIP_TYPES = re.compile(
+    r""
+    r"(?:Key|Index|Type|Attribute|ZeroDivision|Overflow|Name|UnboundLocal|Assertion|Recursion|Unicode\w+)Error"
+)
+_OUTSIDE = re.compile(
+    r"(?i)E(?:CONN|NOTFOUND|AI_AGAIN|TIMEDOUT|NETUNREACH|ACCES|ROFS)|connect|network|fetch failed"
+    r"|dial tcp|no such host"
+    r"|name resolution|timed? ?out|unavailable|unauthori[sz]ed|forbidden|denied|api.?key|credential|token"
+    r"|rate limit"
+    r"|not configured|not installed|read-only"
+)
+_MISSING = re.compile(
+    r"(?i)not found|no such|not exist|n't exist|ENOENT|no match|already|there is no|no \w+ (?:with|named)"
+)
+_REFUSAL = re.compile(
+    r"(?i)invalid|unknown|unrecogni[sz]ed|unsupported"
+    r"|not (?:a )?(?:valid|supported|allowed|implemented|recogni[sz]ed)"
+    r"|must be|should be|expected|illegal|\bbad\b|out of range|too (?:large|small|big|long|short|many)"
+    r"|validation"
+)
+_NEEDS_MORE = re.compile(
+    r"(?i)requir|missing|provide|specif|empty|cannot|could not|failed to|unable|needs|not support"
+)
+
+NO_INTERNAL_ERROR = Rule(
+    "no-internal-error",
+    "Fuzzing: valid arguments bring no unhandled exception, internal error or stack trace.",
+    ERROR,
+    "Handle this input, or forbid it in inputSchema. Tell the model what is wrong with it, in an "
+    "isError result.",
+    spec="server/tools#error-handling",
+    exceptions="The stack trace of a failure that is ordinary, or outside the server, is a warning.",
+)
+
+
+@NO_INTERNAL_ERROR.on(topics.TRIED)
+def _no_internal_error(tried: Tried, context: Context) -> Iterator[Breach]:
+    exchange = tried.exchange
+    if exchange.response is None:
+        return
+    if exchange.succeeded:  # any other text may be a file or a log that the tool was asked for
+        if (said := "".join(texts_of(exchange.result or {})[:1])).startswith(
+            "Traceback (most recent call last)"
+        ):
+            yield from _stack_trace(said, tried)
+        return
+    said = complaint_of(exchange)
+    detail = as_words((exchange.error or {}).get("data") or "").replace("\\n", "\n")
+    uncaught = _UNCAUGHT.fullmatch(said)
+    stderr = without_colour("".join(record.text for record in context.records if type(record) is Stderr))
+    if _STACK_TRACE.search(said + detail):
+        yield from _stack_trace(f"{said}\n{detail}".strip(), tried)
+    elif (uncaught or exchange.error) and (raised := _raised(stderr)):
+        message = f"the tool raised {one_line(raised[0].strip(' |'))}"
+        yield Breach(message, exchange, cause=raised[1], stderr=last_lines(stderr[: raised.end()]))
+    elif slip := _SLIP.search(said) or (uncaught and _UNCAUGHT_SLIP.fullmatch(uncaught[1] or "")):
+        cause = re.sub(r"^'.*'$", "a key", slip[0])
+        yield Breach(f"the tool failed with a runtime's error: {one_line(said)}", exchange, cause=cause)
+    elif exchange.code == Code.INTERNAL_ERROR and not _is_ordinary(said + detail):
+        yield Breach(
+            f"valid arguments got {exchange.outcome}", exchange, cause="code", stderr=last_lines(stderr)
+        )
+
+
+def _stack_trace(said: str, tried: Tried) -> Iterator[Breach]:
+    if re.search(r'File "<(?:string|stdin)>"|\[eval\]|evalmachine', said):
+        return  # it runs code, and the trace is of ours
+    lines = said.splitlines()
+    told = lines[-1] if "Traceback (most" in said else lines[0]
+    level = WARNING if _OUTSIDE.search(told) or _MISSING.search(told) else ERROR
+    yield Breach(
+        f"the answer holds a stack trace: {one_line(told)}", tried.exchange, cause=level, level=level
+    )
+
+
+def _raised(stderr: str) -> re.Match[str] | None:
+    """The exception that the SDK caught, if it is of a kind that nobody raises on purpose."""
+    own = [found for found in _EXCEPTION.finditer(stderr) if not found[1].endswith("ToolError")]
+    return own[-1] if own and "Traceback" in stderr and _SLIP_TYPES.fullmatch(own[-1][1]) else None
+
+
+def _is_ordinary(said: str) -> bool:
+    """The TypeScript SDK gives -32603 for whatever a handler throws. `tool-failure-kind` names that."""
+    return any(
+        words.search(said)
+        for words in (_OUTSIDE, _MISSING, _REFUSAL, _NEEDS_MORE, re.compile(r"\bE[A-Z]{4,}\b"))
+    )
+
+
+DOCUMENTED_VALUES_WORK = Rule(
+    "documented-values-work",
+    "Fuzzing: a tool accepts the enum members, defaults and examples in its own inputSchema.",
+    ERROR,
+    "Accept the value, or take it out of the schema. A model will send what the schema shows it.",
+    spec="server/tools#tool",
+    exceptions="A warning if the refusal names neither the value nor its argument.",
+)
+_NOUNS = {Origin.ENUM: "enum member", Origin.DEFAULT: "default", Origin.EXAMPLE: "example"}
+
+
+@DOCUMENTED_VALUES_WORK.on(topics.TRIED)
+def _documented_values_work(tried: Tried, context: Context) -> Iterator[Breach]:
+    exchange = tried.exchange
+    if tried.origin is Origin.MADE_UP or exchange.response is None or exchange.succeeded:
+        return
+    said = complaint_of(exchange)
+    name = next(key for key in reversed(tried.argument) if isinstance(key, str))
+    names_value, names_argument = (_names(said, word) for word in (as_words(tried.value), name))
+    is_refusal = _REFUSAL.search(said) or exchange.code == Code.INVALID_PARAMS
+    has_excuse = (
+        _OUTSIDE.search(said) or _MISSING.search(said) or re.search(r"(?i)requir|missing|provide", said)
+    )
+    others = (key for key in exchange.params["arguments"] if key != tried.argument[0])
+    is_about_another = not names_argument and any(_names(said, key) for key in others)
+    if has_excuse or is_about_another or not is_refusal:
+        return
+    if tried.rest_worked or (tried.origin is Origin.ENUM and names_value and names_argument):
+        place = json_path(tried.argument).removeprefix("$.")
+        message = f"the {_NOUNS[tried.origin]} {quote(tried.value)} of {place} is refused: {one_line(said)}"
+        level = ERROR if names_value or names_argument else WARNING
+        yield Breach(message, exchange, cause=compact(tried.argument), level=level)
+
+
+def _names(said: str, word: str) -> bool:
+    return bool(word) and re.search(rf"(?<!\w){re.escape(word)}(?!\w)", said, re.IGNORECASE) is not None

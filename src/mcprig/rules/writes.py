@@ -1,0 +1,64 @@
+"""Does a tool that says it only reads really change nothing? Only a sandbox can show it."""
+
+import re
+from collections.abc import Iterator
+
+from mcprig.core.catalog import ListKind, is_read_only
+from mcprig.core.evidence import Area, FileChange, Wrote
+from mcprig.core.text import one_line, some_of
+from mcprig.rules import topics
+from mcprig.rules.context import Context
+from mcprig.rules.rule import ERROR, STDIO_ONLY, WARNING, Breach, Rule
+from mcprig.rules.tool_results import complaint_of
+
+_LOG_OR_CACHE = re.compile(
+    r"(?:^|[/._-])(?:logs?|caches?|npm|pycache)(?:$|[/._-])|\.(?:pyc|lock|pid|sock)$|-(?:shm|journal)$",
+    re.IGNORECASE,
+)
+_PREFIX = {Area.HOME: "~/", Area.TEMP: "/tmp/", Area.WORK: "./"}
+
+READ_ONLY_HINT_TRUE = Rule(
+    "read-only-hint-true",
+    "With --sandbox: a tool marked readOnlyHint changes no file, logs and caches aside.",
+    ERROR,
+    "Take readOnlyHint off the tool, or stop it from writing. Hosts run such a tool without asking the user.",
+    spec="server/tools#tool",
+    transports=STDIO_ONLY,
+    exceptions="A file left in the temp folder, an empty folder, or a write that the sandbox "
+    "refused, is a warning.",
+)
+
+
+@READ_ONLY_HINT_TRUE.on(topics.WROTE)
+def _read_only_hint_true(wrote: Wrote, context: Context) -> Iterator[Breach]:
+    exchange = wrote.exchange
+    name = exchange.subject or ""
+    if not is_read_only(context.catalog.named(ListKind.TOOLS).get(name, {})):
+        return
+    changes = [change for change in wrote.changes if not _is_bookkeeping(change, wrote.changes)]
+    if lasting := [
+        change for change in changes if change.area is not Area.TEMP and not _is_new_folder(change)
+    ]:
+        yield Breach(f"it is marked readOnlyHint, and {_told(lasting)}", exchange, cause=name)
+    elif changes:
+        yield Breach(
+            f"it is marked readOnlyHint, and {_told(changes)}", exchange, cause="minor", level=WARNING
+        )
+    elif re.search(r"Read-only file system|EROFS", complaint := complaint_of(exchange), re.IGNORECASE):
+        message = f"it is marked readOnlyHint, and tried to write: {one_line(complaint)}"
+        yield Breach(message, exchange, cause="tried", level=WARNING)
+
+
+def _is_new_folder(change: FileChange) -> bool:
+    return change.how == "created" and change.size is None
+
+
+def _is_bookkeeping(change: FileChange, others: list[FileChange]) -> bool:
+    if _is_new_folder(change) and any(other.path.startswith(f"{change.path}/") for other in others):
+        return True  # what is in it tells
+    is_idle_journal = change.path.endswith("-wal") and not change.size  # SQLite makes one to read
+    return is_idle_journal or _LOG_OR_CACHE.search(change.path) is not None
+
+
+def _told(changes: list[FileChange]) -> str:
+    return some_of([f"{change.how} {_PREFIX[change.area]}{change.path}" for change in changes])

@@ -1,0 +1,28 @@
+"""Ends a process group if mcprig itself is killed, and so gets no chance to."""
+
+import subprocess
+import sys
+from contextlib import suppress
+
+
+class Guard:
+    """A shell that waits on a pipe from us. A line sends it home, and the pipe's end sets it off."""
+
+    def __init__(self, group: int) -> None:
+        self._shell: subprocess.Popen[bytes] | None = None
+        if sys.platform != "win32":
+            with suppress(OSError):
+                self._shell = subprocess.Popen(
+                    ["/bin/sh", "-c", 'read _ || kill -s KILL -- "-$0"', str(group)],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    cwd="/",
+                    env={},
+                    start_new_session=True,
+                )
+
+    def dismiss(self) -> None:
+        if shell := self._shell:
+            self._shell = None
+            shell.communicate(b"\n")

@@ -1,0 +1,47 @@
+"""Whether a program that was started is ready for requests."""
+
+import asyncio
+import socket
+
+from mcprig.core.steps import Readiness
+from mcprig.core.text import search
+
+POLL = 0.02
+
+
+async def is_ready(ready: Readiness, output: bytes | bytearray) -> bool:
+    if ready.log and not search(ready.log, output.decode(errors="replace")):
+        return False
+    if ready.port and not await is_open(ready.port):
+        return False
+    return not ready.url or await asyncio.to_thread(_answers, ready.url)
+
+
+async def is_open(port: int | str) -> bool:
+    for host in ("127.0.0.1", "::1"):
+        try:
+            _, writer = await asyncio.open_connection(host, port)
+        except OSError:
+            continue
+        writer.close()
+        return True
+    return False
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def _answers(url: str) -> bool:
+    import http.client
+    from urllib.error import HTTPError
+    from urllib.request import ProxyHandler, build_opener
+
+    try:
+        with build_opener(ProxyHandler({})).open(url, timeout=1):
+            return True
+    except HTTPError as error:
+        return error.code < 500
+    except (OSError, ValueError, http.client.HTTPException):
+        return False

@@ -1,0 +1,210 @@
+"""`expect(result)`: a spec's expectations, as methods.
+
+Each raises `AssertionError`, or lets the next follow.
+"""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import msgspec
+from msgspec import UNSET, structs
+
+from mcprig.core.errors import UsageError
+from mcprig.core.plan import SnapshotMode, snapshot_mode
+from mcprig.core.steps import ErrorMatch, Expect, Step
+from mcprig.core.text import printable
+from mcprig.matchers import Mismatch, judge
+from mcprig.matchers.data import fits, no_data, projected, unless_same
+from mcprig.matchers.shapes import type_violation
+from mcprig.specs.step_checks import step_faults
+from mcprig.store.snapshots import Snapshots
+from mcprig.testing.jsonable import as_json
+from mcprig.testing.results import Result
+from mcprig.testing.scope import Scope
+
+__tracebackhide__ = True
+_EITHER = ErrorMatch(optional=True)
+
+
+class Expectation:
+    """Until an error has been expected, each matcher also needs the request to have succeeded."""
+
+    def __init__(self, result: Result) -> None:
+        self._result = result
+        self._expects_error = False
+
+    def to_have_no_error(self) -> Self:
+        return self.to_meet(error=False)
+
+    def to_have_error(
+        self,
+        code: int | str | None = None,
+        *,
+        contains: str | None = None,
+        kind: Literal["tool", "protocol"] | None = None,
+    ) -> Self:
+        """A number is a JSON-RPC code.
+
+        A string is a code that a tool wrote in its text, such as NOT_FOUND.
+        """
+        needles = [needle for needle in (code, contains) if isinstance(needle, str)]
+        return self.to_meet(
+            error={"code": None if isinstance(code, str) else code, "contains": needles or None, "kind": kind}
+        )
+
+    def to_have_text(self, text: str) -> Self:
+        return self.to_meet(text=text)
+
+    def to_contain_text(self, *texts: str) -> Self:
+        return self.to_meet(text={"contains": texts})
+
+    def to_match_text(self, pattern: str) -> Self:
+        return self.to_meet(text={"matches": pattern})
+
+    def to_match_object(self, part: Any) -> Self:
+        """Extra keys are ignored at any depth. Lists match in order and in length."""
+        return self.to_meet(data=part)
+
+    def to_equal(self, data: Any) -> Self:
+        return self.to_meet(exact=data)
+
+    def to_match_schema(self, schema: Any) -> Self:
+        """A JSON Schema, or a type: a pydantic model, a dataclass, a TypedDict, a list of one."""
+        if isinstance(schema, dict):
+            return self.to_meet(schema=schema)
+        observed = self.to_meet()._result._observed
+        if observed.data is UNSET:
+            return self._unless([no_data(observed)])
+        violation = type_violation(schema, observed.data)
+        return self._unless(
+            [Mismatch(f"the data does not fit {getattr(schema, '__name__', schema)}: {violation}")]
+            if violation
+            else []
+        )
+
+    def to_have_content(self, *types: str) -> Self:
+        """Blocks of these types in this order, or with none named, any that is not empty."""
+        if types:
+            return self.to_meet(content=types)
+        blocks = self.to_meet()._result._observed.blocks
+        has_any = any(block.get("text", block.get("blob", True)) for block in blocks)
+        return self._unless([] if has_any else [Mismatch("there is no content")])
+
+    def to_have_mime_type(self, mime_type: str) -> Self:
+        return self.to_meet(mime_type=mime_type)
+
+    def to_have_messages(self) -> Self:
+        return self.to_meet(result={"$.messages": {"empty": False}})
+
+    def to_have_message_count(self, count: int) -> Self:
+        return self.to_meet(messages={"count": count})
+
+    def to_contain_user_message(self, text: str) -> Self:
+        return self.to_meet(messages={"user": {"contains": text}})
+
+    def to_contain_assistant_message(self, text: str) -> Self:
+        return self.to_meet(messages={"assistant": {"contains": text}})
+
+    def to_have_description(self, containing: str | None = None) -> Self:
+        return self.to_meet(
+            result={"$.description": {"contains": containing} if containing else {"empty": False}}
+        )
+
+    def to_match_snapshot(
+        self, name: str | None = None, *, mask: Sequence[str] = (), mask_text: Sequence[str] = ()
+    ) -> Self:
+        """Under pytest the name defaults to the test's."""
+        return self.to_meet(snapshot={"name": name, "mask": mask, "mask_text": mask_text})
+
+    def to_meet(self, **expectation: Any) -> Self:
+        """Anything that a spec's `expect` takes."""
+        wanted = _checked(expectation)
+        self._expects_error |= bool(wanted.error)
+        if self._expects_error and "error" not in expectation:
+            wanted.error = _EITHER
+        observed = self._result._observed
+        if wanted.snapshot:
+            is_named = wanted.snapshot is not True and bool(wanted.snapshot.name)
+            observed = structs.replace(observed, baselines=_snapshots(self._result, is_named))
+        return self._unless(judge(wanted, observed))
+
+    def _unless(self, mismatches: Iterable[Mismatch]) -> Self:
+        if told := "\n".join(line for mismatch in mismatches for line in _lines(mismatch)):
+            raise AssertionError(printable(self._result._redactor.text(f"{self._result._asked}: {told}")))
+        return self
+
+
+def expect(result: Result) -> Expectation:
+    if not isinstance(result, Result):
+        forgot = " Did you forget `await`?" if hasattr(result, "__await__") else ""
+        raise UsageError(
+            f"expect() takes what call, read, prompt or request gave, not {type(result).__name__}.{forgot}"
+        )
+    return Expectation(result)
+
+
+class Containing:
+    def __init__(self, part: Any) -> None:
+        self._part = _checked({"data": part}).data
+
+    def __eq__(self, other: object) -> bool:
+        return fits(other, self._part)
+
+    def __repr__(self) -> str:
+        return f"containing({self._part!r})"
+
+    def explain(self, other: Any) -> list[str]:
+        mismatches = unless_same(self._part, projected(as_json(other), self._part))
+        return [printable(line) for mismatch in mismatches for line in _lines(mismatch)]
+
+
+def containing(part: Any) -> Any:
+    """For a plain assert: equal to any data that `to_match_object(part)` accepts."""
+    return Containing(part)
+
+
+def _lines(mismatch: Mismatch) -> list[str]:
+    diff = ["- expected  + actual", *mismatch.diff.split("\n")] if mismatch.diff else []
+    is_snapshot = mismatch.place[:1] == ("snapshot",) and mismatch.fix
+    how = "--mcprig-update-snapshots" if Scope.current else "MCPRIG_UPDATE_SNAPSHOTS=1"
+    fix = [(mismatch.fix or "").replace("--update-snapshots", how)] if is_snapshot else []
+    return [mismatch.message, *diff, *fix]
+
+
+def _checked(expectation: dict[str, Any]) -> Expect:
+    """What a spec would be refused for is refused here too, above all what could never fail."""
+    try:
+        wanted = msgspec.convert(as_json(expectation), Expect)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"the expectation is not valid: {error}") from None
+    for _, fault in step_faults(Step(request="any", expect=wanted)):
+        raise UsageError(f"the expectation is not valid: {fault}")
+    return wanted
+
+
+def _snapshots(result: Result, is_named: bool) -> Snapshots:
+    scope = Scope.current
+    if scope is None and not is_named:
+        raise UsageError("outside pytest a snapshot needs a name")
+    file = scope.file if scope else _calling_file()
+    update = (scope and scope.updates_snapshots) or os.environ.get("MCPRIG_UPDATE_SNAPSHOTS", "0") not in (
+        "",
+        "0",
+    )
+    mode = SnapshotMode.UPDATE if update else snapshot_mode(os.environ)
+    snapshots = Snapshots(str(file.parent / "__snapshots__" / file.stem), mode, result._redactor)
+    if scope and not is_named:
+        scope.snapshots += 1
+        name = scope.nodeid.partition("::")[2]
+        snapshots.default_name = name if scope.snapshots == 1 else f"{name}-{scope.snapshots}"
+    return snapshots
+
+
+def _calling_file() -> Path:
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals["__name__"].startswith("mcprig."):
+        frame = frame.f_back
+    return Path(frame.f_globals.get("__file__") or "interactive")

@@ -1,0 +1,67 @@
+"""The user's answers to roots, sampling and elicitation: fixed values, or functions of the
+request's params.
+"""
+
+import asyncio
+from collections.abc import Callable
+from inspect import isawaitable
+from pathlib import Path
+from typing import Any
+
+from mcprig.core.errors import UsageError
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.plan import sampling_result
+from mcprig.testing.portal import Home
+from mcprig.testing.targets import Options
+from mcprig.wire.answers import Answers, Handler
+
+
+class Handlers:
+    def __init__(self, options: Options) -> None:
+        self.home: Home | None = None  # where an async one runs
+        self.error: Exception | None = None  # one that a handler raised, for the call that it was serving
+        self.answers = Answers(
+            roots=self._answer(options.get("roots"), _roots),
+            sampling=self._answer(options.get("sampling"), sampling_result),
+            elicitation=self._answer(options.get("elicitation"), _elicitation),
+        )
+
+    def _answer(self, given: Any, as_result: Callable[[Any], JsonObject]) -> JsonObject | Handler | None:
+        if not callable(given):
+            return None if given is None else as_result(given)
+
+        async def answer(params: JsonObject) -> JsonObject:
+            try:
+                reply = await asyncio.to_thread(given, params)  # it may block, or use the client itself
+                if isawaitable(reply):
+                    reply = await (asyncio.to_thread(self.home.run, reply) if self.home else reply)
+                return as_result(reply)
+            except Exception as error:
+                self.error = error
+                raise
+
+        return answer
+
+
+def _roots(given: Any) -> JsonObject:
+    def root(each: Any) -> JsonObject:
+        if isinstance(each, dict) or "://" in str(each):
+            return each if isinstance(each, dict) else {"uri": each}
+        path = Path(each).resolve()
+        return {"uri": path.as_uri(), "name": path.name}
+
+    return {"roots": list(map(root, [given] if isinstance(given, str | Path) else given))}
+
+
+def _elicitation(given: Any) -> JsonObject:
+    if given in ("accept", "decline", "cancel"):
+        return {"action": given}
+    if not isinstance(given, dict):
+        raise UsageError(
+            f'an elicitation\'s answer is the form\'s values, "decline" or "cancel", not {given!r}'
+        )
+    is_whole = given.get("action") in ("accept", "decline", "cancel") and given.keys() <= {
+        "action",
+        "content",
+    }
+    return given if is_whole else {"action": "accept", "content": given}

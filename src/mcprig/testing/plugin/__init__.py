@@ -1,0 +1,140 @@
+"""The pytest plugin. Every pytest run loads this module, so all the rest is imported only when it is used."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Generator, Iterator, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from mcprig.testing.scope import Scope
+
+if TYPE_CHECKING:
+    from mcprig.testing.client import AsyncClient, Client
+    from mcprig.testing.plugin.pool import Pool
+
+
+class _NotRewritten:
+    """pytest would rewrite the asserts in all of a plugin's package, which takes longer than importing it."""
+
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if name.startswith("mcprig.") else None
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("mcprig", "testing MCP servers")
+    server = "the server for the mcp_server fixture: a command, a URL or module:attribute"
+    check = "add mcprig's protocol check of that server, as tests"
+    group.addoption("--mcprig-server", metavar="TARGET", help=f"{server}. It also replaces the spec files'")
+    group.addoption("--mcprig-check", action="store_true", help=check)
+    group.addoption("--mcprig-protocol", metavar="REVISION", help="speak only this revision")
+    group.addoption("--mcprig-update-snapshots", action="store_true", help="write each baseline anew")
+    parser.addini("mcprig_server", server)
+    parser.addini("mcprig_check", check, type="bool")
+    parser.addini(
+        "mcprig_env", "NAME=VALUE, or NAME to pass ours on, for a server's command", type="linelist"
+    )
+    parser.addini("mcprig_timeout", "seconds for one request")
+    parser.addini("mcprig_ignore", "RULE or RULE:SUBJECT whose findings are accepted", type="linelist")
+    parser.addini("mcprig_strict", "fail on warnings too", type="bool")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers", "mcprig(server, isolate=False, **options): the server for the mcp_server fixture"
+    )
+    sys.meta_path.insert(0, _NotRewritten)
+    config.add_cleanup(lambda: sys.meta_path.remove(_NotRewritten))
+
+
+@pytest.fixture(scope="session")
+def _mcprig_pool(pytestconfig: pytest.Config) -> Iterator[Pool]:
+    from mcprig.testing.plugin.pool import Pool
+
+    pool = Pool(pytestconfig)
+    yield pool
+    pool.close()
+
+
+@pytest.fixture
+def mcp_server(request: pytest.FixtureRequest, _mcprig_pool: Pool) -> Client:
+    """A client of the server that the mcprig marker, --mcprig-server or the ini option
+    mcprig_server names.
+    """
+    __tracebackhide__ = True
+    return _mcprig_pool.client_for(request)
+
+
+@pytest.fixture
+def async_mcp_server(mcp_server: Client) -> AsyncClient:
+    """The same, with methods to await."""
+    from mcprig.testing.client import AsyncClient
+
+    return AsyncClient(mcp_server._conversation)
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if file_path.suffix not in (".yaml", ".yml", ".json") or not (
+        file_path.stem == "mcprig" or file_path.stem.endswith(".rig")
+    ):
+        return None
+    from mcprig.testing.plugin.items import SpecFile
+
+    return SpecFile.from_parent(parent, path=file_path)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(
+    session: pytest.Session, config: pytest.Config, items: list[pytest.Item]
+) -> None:
+    is_one_test = any("::" in word for word in config.args)
+    if config.getoption("mcprig_check") or (config.getini("mcprig_check") and not is_one_test):
+        from mcprig.testing.plugin.items import Check
+
+        items += session.genitems(Check.from_parent(session, name="mcprig-check", nodeid="mcprig-check"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
+    outer = Scope.current
+    Scope.current = Scope(item.nodeid, item.path, item.config.option.mcprig_update_snapshots)
+    try:
+        return (yield)
+    finally:
+        Scope.current = outer
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call() -> Generator[None, None, None]:
+    __tracebackhide__ = True
+    yield
+    for conversation in list(Scope.current.conversations) if Scope.current else ():
+        if conversation.has_news:  # what a server sends after its answer is this test's, not the next one's
+            from mcprig.testing.portal import wait_for
+
+            wait_for(conversation.verify())
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if (scope := Scope.current) and scope.conversations:
+        from mcprig.testing.plugin.evidence import attach
+
+        attach(scope, item, call, report)
+    if hasattr(item, "mcprig_seconds") and call.when == "call":
+        report.duration = item.mcprig_seconds
+    return report
+
+
+def pytest_assertrepr_compare(op: str, left: Any, right: Any) -> list[str] | None:
+    if op != "==" or (matchers := sys.modules.get("mcprig.testing.expectation")) is None:
+        return None
+    wanted, actual = (left, right) if isinstance(left, matchers.Containing) else (right, left)
+    return list(wanted.explain(actual)) if isinstance(wanted, matchers.Containing) else None

@@ -1,0 +1,126 @@
+"""A test's frames and stderr: shown with its failure, and kept in the history."""
+
+import shlex
+import time
+from collections.abc import Iterable
+from io import StringIO
+
+import pytest
+
+from mcprig.core.documents import trace_entry
+from mcprig.core.events import Event, RunFinished, RunStarted, TrialFinished
+from mcprig.core.evidence import Frame, Record, Stderr
+from mcprig.core.finding import Blame, Finding, Level, fingerprint
+from mcprig.core.plan import Plan, Session
+from mcprig.core.results import TrialResult, Verdict
+from mcprig.core.secrets import Redactor
+from mcprig.core.text import clip, last_lines, one_line, printable
+from mcprig.engine.executor import new_run_id
+from mcprig.engine.tally import Tally
+from mcprig.report.console import Console
+from mcprig.report.trace import show_trace_entry
+from mcprig.store.keeper import Keeper
+from mcprig.testing.errors import NoVerdict, ServerFault
+from mcprig.testing.portal import portal, wait_for
+from mcprig.testing.scope import Scope
+
+_MOST_FRAMES = 20
+_SESSION = "pytest"
+_RECORDING = pytest.StashKey["_Recording"]()
+
+
+def attach(scope: Scope, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport) -> None:
+    if _RECORDING not in item.config.stash:
+        item.config.stash[_RECORDING] = _Recording(item.config)
+    recording = item.config.stash[_RECORDING]
+    for conversation in scope.conversations:
+        recording.learn(conversation.server.secrets)
+    if report.failed:
+        report.sections += sections(scope.records, recording.redactor)
+    if call.when == "call" or (call.when == "setup" and not report.passed):
+        recording.add(scope, item, call, report)
+        scope.records, scope.findings = [], []
+
+
+def sections(records: Iterable[Record], redactor: Redactor) -> list[tuple[str, str]]:
+    records = list(records)
+    frames = [record for record in records if type(record) is Frame]
+    text = StringIO()
+    for frame in frames[-_MOST_FRAMES:]:
+        if entry := trace_entry(frame, redactor, brief=True):
+            show_trace_entry(Console(text), entry, longest=600)
+    stderr = redactor.text("".join(record.text for record in records if type(record) is Stderr))
+    earlier = f" (the last {_MOST_FRAMES} of {len(frames):,})" if len(frames) > _MOST_FRAMES else ""
+    shown = {
+        f"MCP frames{earlier}": text.getvalue(),
+        "MCP server's stderr": printable(last_lines(stderr, 40) or ""),
+    }
+    return [(title, content) for title, content in shown.items() if content]
+
+
+class _Recording:
+    """One run in the history for each pytest process."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.redactor = Redactor({})
+        self._secrets: set[str] = set()
+        self._run, self._began = new_run_id(), time.monotonic()
+        plan = Plan(command="pytest", sessions=(Session(id=_SESSION, cases=()),))
+        self._tally = Tally(plan, self.redactor)
+        folder = config.invocation_params.dir
+        self._keeper = Keeper(plan.command, clip(" ".join(config.args)), self.redactor, folder)
+        self._emit(RunStarted(self._run, plan))
+        config.add_cleanup(lambda: wait_for(self._finish()))
+
+    def learn(self, secrets: dict[str, str]) -> None:
+        if not secrets.keys() <= self._secrets:
+            self._secrets |= secrets.keys()
+            self.redactor.add(secrets)
+
+    def add(
+        self, scope: Scope, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport
+    ) -> None:
+        error = call.excinfo.value if call.excinfo else None
+        name, (file, line, _) = self.redactor.text(item.nodeid), item.location
+        verdict = Verdict.ERROR if report.failed and isinstance(error, NoVerdict) else Verdict(report.outcome)
+        reason = self.redactor.text(one_line(str(error), 400)) if error else None
+        findings = scope.findings
+        if report.failed and not isinstance(error, ServerFault | NoVerdict):
+            findings = [*findings, _assertion(name, reason or "it failed", isinstance(error, AssertionError))]
+        for finding in findings:
+            finding.trials, finding.file, finding.line = [name], file, (line or 0) + 1
+            finding.suppressed |= not report.failed and finding.level is Level.ERROR  # the test expected it
+        result = TrialResult(
+            id=name,
+            case=name,
+            name=name.partition("::")[2],
+            file=file,
+            line=(line or 0) + 1,
+            verdict=verdict,
+            reason=reason,
+            duration_ms=round(report.duration * 1000, 3),
+        )
+        self._emit(TrialFinished(_SESSION, result, findings, scope.records))
+
+    def _emit(self, event: Event) -> None:
+        if type(event) is TrialFinished:
+            self._tally.add(event)
+        portal().loop.call_soon_threadsafe(self._keeper, event)
+
+    async def _finish(self) -> None:
+        self._keeper(
+            RunFinished(self._tally.report(self._run, time.monotonic() - self._began, interrupted=False))
+        )
+
+
+def _assertion(test: str, message: str, is_assert: bool) -> Finding:
+    return Finding(
+        rule="expect-assert",
+        level=Level.ERROR,
+        blame=Blame.SERVER if is_assert else Blame.TEST,
+        subject=None,
+        message=message,
+        fix="Correct the server. If its answer is right, correct the test.",
+        reproduce=f"pytest {shlex.quote(test)}",
+        fingerprint=fingerprint("expect-assert", test),
+    )

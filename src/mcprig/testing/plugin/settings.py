@@ -1,0 +1,43 @@
+"""The server and the options that pytest's flags and ini options name."""
+
+from typing import Any
+
+import pytest
+
+from mcprig.actions.naming import from_environment
+from mcprig.core.errors import UsageError
+from mcprig.testing.targets import Options, has_a_folder, is_command
+
+HOW_TO_NAME = "@pytest.mark.mcprig(SERVER), --mcprig-server, or the ini option mcprig_server"
+
+
+def default_target(config: pytest.Config) -> str | None:
+    return config.getoption("mcprig_server") or config.getini("mcprig_server") or None
+
+
+def common_options(config: pytest.Config) -> Options:
+    options = Options(strict=config.getini("mcprig_strict"), ignore=config.getini("mcprig_ignore"))
+    if protocol := config.getoption("mcprig_protocol"):
+        options["protocol"] = protocol
+    if timeout := config.getini("mcprig_timeout"):
+        try:
+            options["timeout"] = float(timeout)
+        except ValueError:
+            raise UsageError(f"mcprig_timeout is a number of seconds, not {timeout!r}") from None
+    return options
+
+
+def options_for(target: Any, config: pytest.Config) -> Options:
+    """Paths start at the root folder, wherever pytest was started. Those in a flag start where it was."""
+    options = common_options(config)
+    if has_a_folder(target):
+        options["cwd"] = (
+            config.invocation_params.dir if target is config.getoption("mcprig_server") else config.rootpath
+        )
+    if is_command(target):
+        pairs = (line.partition("=") for line in config.getini("mcprig_env"))
+        options["env"] = {
+            name.strip(): value.strip() if is_set else from_environment(name, "mcprig_env")
+            for name, is_set, value in pairs
+        }
+    return options

@@ -1,0 +1,85 @@
+"""All of the API's I/O runs on one private loop.
+
+Sync code, asyncio and Trio each wait for it in their own way.
+"""
+
+import asyncio
+import os
+import sys
+from collections.abc import Awaitable, Callable, Coroutine
+from functools import cache
+from typing import Any, TypeVar
+
+from mcprig.sandbox.loop_thread import LoopThread
+
+T = TypeVar("T")
+
+
+@cache
+def portal() -> LoopThread:
+    return LoopThread("mcprig client")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=portal.cache_clear)
+
+
+def wait_for(work: Coroutine[Any, Any, T]) -> T:
+    __tracebackhide__ = True
+    future = portal().submit(work)
+    try:
+        error = future.exception()
+    except BaseException:  # Ctrl-C, or a test's time is up
+        future.cancel()
+        raise
+    if error is not None:
+        raise _without_our_frames(error)
+    return future.result()
+
+
+def _without_our_frames(error: BaseException) -> BaseException:
+    is_ours = type(error).__module__.startswith("mcprig.")
+    return error.with_traceback(None) if is_ours else error
+
+
+class Home:
+    """The event loop of the async code that is calling."""
+
+    def __init__(self) -> None:
+        self.loop: asyncio.AbstractEventLoop | None = None
+        try:
+            self.loop = asyncio.get_running_loop()
+        except RuntimeError:
+            self._trio = sys.modules["trio"]
+            self._token = self._trio.lowlevel.current_trio_token()
+
+    async def wait_for(self, work: Coroutine[Any, Any, T], *, must_finish: bool = False) -> T:
+        """With `must_finish`, the work goes on even if the wait is cancelled."""
+        __tracebackhide__ = True
+        future = portal().submit(work)
+        try:
+            return await (
+                asyncio.shield(asyncio.wrap_future(future)) if self.loop else self.in_thread(future.result)
+            )
+        except BaseException as error:
+            if not must_finish:
+                future.cancel()
+            _without_our_frames(error)
+            raise
+
+    async def in_thread(self, work: Callable[[], T]) -> T:
+        if self.loop:
+            return await asyncio.to_thread(work)
+        result: T = await self._trio.to_thread.run_sync(work, abandon_on_cancel=True)
+        return result
+
+    def run(self, awaitable: Awaitable[T]) -> T:
+        """From another thread."""
+
+        async def awaited() -> T:
+            return await awaitable
+
+        if self.loop:
+            return asyncio.run_coroutine_threadsafe(awaited(), self.loop).result()
+        result: T = self._trio.from_thread.run(awaited, trio_token=self._token)
+        return result

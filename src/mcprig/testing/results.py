@@ -1,0 +1,192 @@
+"""What the client gives back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Self
+
+from msgspec import UNSET
+
+from mcprig.core.catalog import is_read_only
+from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
+from mcprig.core.secrets import Redactor
+from mcprig.core.text import printable, quote
+from mcprig.matchers import Observed
+from mcprig.matchers.observed import text_of
+
+
+@dataclass(frozen=True)
+class Notification:
+    method: str
+    params: JsonObject
+
+
+class Result:
+    """An answer, which may be an error. It is true if it is not."""
+
+    def __init__(self, observed: Observed, asked: str, redactor: Redactor) -> None:
+        self._observed = observed
+        self._asked = asked
+        self._redactor = redactor
+
+    @property
+    def raw(self) -> JsonObject | None:
+        """The JSON-RPC result. None for a protocol error."""
+        return self._observed.result
+
+    @property
+    def error(self) -> JsonObject | None:
+        """The JSON-RPC error, with its `code` and `message`."""
+        return self._observed.error
+
+    @property
+    def is_error(self) -> bool:
+        """A protocol error, or a tool's own."""
+        return self._observed.error is not None or self._observed.is_tool_error
+
+    @property
+    def text(self) -> str:
+        """The text blocks joined by newlines, or the error's message."""
+        return self._observed.text
+
+    @property
+    def data(self) -> Any:
+        """`structuredContent`, or else the text read as JSON. With none, the test fails."""
+        __tracebackhide__ = True
+        if (data := self._observed.data) is UNSET or self._observed.error is not None:
+            raise AssertionError(f"{self._asked} gave no data: {self!r}")
+        return data
+
+    @property
+    def duration(self) -> float:
+        """In seconds."""
+        return self._observed.duration
+
+    @property
+    def notifications(self) -> list[Notification]:
+        """Those that came while it ran."""
+        return [notification_of(message) for message in self._observed.notifications]
+
+    def __bool__(self) -> bool:
+        return not self.is_error
+
+    def __contains__(self, text: str) -> bool:
+        return text in self.text
+
+    def __repr__(self) -> str:
+        what = f"error {self.error.get('code')} " if self.error else "error " if self.is_error else ""
+        said = self.text or self._observed.data
+        shown = quote(self._redactor.data(self._observed.result if said is UNSET else said), 300)
+        return printable(f"<{type(self).__name__} {what}{shown}>")
+
+
+class ToolResult(Result):
+    @property
+    def content(self) -> list[JsonObject]:
+        return self._observed.blocks
+
+    @property
+    def structured_content(self) -> Any:
+        return (self.raw or {}).get("structuredContent")
+
+
+class ResourceResult(Result):
+    @property
+    def contents(self) -> list[JsonObject]:
+        return self._observed.blocks
+
+    @property
+    def mime_type(self) -> str | None:
+        """Of the first item."""
+        return next((as_text(item.get("mimeType")) or None for item in self.contents), None)
+
+    @property
+    def bytes(self) -> bytes:
+        """The first blob, decoded, or else the text in UTF-8."""
+        from base64 import b64decode
+
+        blob = next((item["blob"] for item in self.contents if "blob" in item), None)
+        return self.text.encode() if blob is None else b64decode(blob + "==")
+
+
+@dataclass(frozen=True)
+class Message:
+    role: str
+    text: str
+    content: JsonObject = field(repr=False, compare=False, default_factory=dict)
+
+
+class PromptResult(Result):
+    @property
+    def messages(self) -> list[Message]:
+        contents = (
+            (each, as_object(each.get("content"))) for each in objects_in((self.raw or {}).get("messages"))
+        )
+        return [Message(as_text(each.get("role")), text_of([content]), content) for each, content in contents]
+
+    @property
+    def description(self) -> str | None:
+        return as_text((self.raw or {}).get("description")) or None
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """One entry of a client's history."""
+
+    name: str
+    arguments: JsonObject
+    result: ToolResult | None  # None if there was no answer
+    duration: float
+    time: datetime
+
+
+@dataclass(frozen=True)
+class _Listed:
+    name: str
+    description: str | None
+    raw: JsonObject = field(repr=False)
+
+    @classmethod
+    def all_of(cls, items: Sequence[JsonObject]) -> list[Self]:
+        return [
+            cls(as_text(item.get("name")), as_text(item.get("description")) or None, item) for item in items
+        ]
+
+
+class Tool(_Listed):
+    @property
+    def input_schema(self) -> JsonObject:
+        return as_object(self.raw.get("inputSchema"))
+
+    @property
+    def output_schema(self) -> JsonObject | None:
+        return as_object(self.raw.get("outputSchema")) or None
+
+    @property
+    def annotations(self) -> JsonObject:
+        return as_object(self.raw.get("annotations"))
+
+    @property
+    def is_read_only(self) -> bool:
+        return is_read_only(self.raw)
+
+
+class Resource(_Listed):
+    @property
+    def uri(self) -> str:
+        """A template's is its `uriTemplate`."""
+        return as_text(self.raw.get("uri") or self.raw.get("uriTemplate"))
+
+    @property
+    def mime_type(self) -> str | None:
+        return as_text(self.raw.get("mimeType")) or None
+
+
+class Prompt(_Listed):
+    @property
+    def arguments(self) -> list[JsonObject]:
+        return objects_in(self.raw.get("arguments"))
+
+
+def notification_of(message: JsonObject) -> Notification:
+    return Notification(as_text(message.get("method")), as_object(message.get("params")))

@@ -1,0 +1,129 @@
+"""From the Python API's ways of naming a server to one `Server`, through the command line's own code."""
+
+import os
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, TypedDict
+
+from msgspec import structs
+
+from mcprig.actions.naming import name_server
+from mcprig.core.errors import UsageError, did_you_mean
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.protocol import REVISIONS, Era
+from mcprig.core.steps import words_of
+from mcprig.core.target import Naming, Server
+from mcprig.wire.objects.loading import REFERENCE
+
+StrPath = str | os.PathLike[str]
+Handler = Callable[[JsonObject], Any | Awaitable[Any]]
+
+
+class Served(ABC):
+    """A target that is already listening."""
+
+    @property
+    @abstractmethod
+    def url(self) -> str: ...
+
+
+class Options(TypedDict, total=False):
+    """What `connect` and the pytest marker take besides the target."""
+
+    env: Mapping[str, str]
+    inherit_env: bool
+    cwd: StrPath
+    sandbox: bool
+    headers: Mapping[str, str]
+    auth: str | Mapping[str, Any]
+    transport: str
+    proxy: str
+    ca_cert: StrPath
+    protocol: str
+    timeout: float
+    startup_timeout: float
+    max_message_mb: int
+    strict: bool
+    ignore: Sequence[str]
+    roots: Sequence[StrPath] | Handler
+    sampling: str | JsonObject | Handler
+    elicitation: str | JsonObject | Handler
+
+
+_AUTH_KEYS = ("bearer", "client_id", "client_secret", "scopes", "token_url")
+
+
+def server_for(target: Any, options: Options) -> Server:
+    _refuse_unknown(options, list(Options.__annotations__), "option")
+    protocol = options.get("protocol")
+    if protocol not in (None, *Era, *REVISIONS):
+        raise UsageError(f"protocol is legacy, modern or one of {', '.join(REVISIONS)}, not {protocol!r}")
+    if options.get("transport") not in (None, "http", "sse"):
+        raise UsageError(f"transport is http or sse, not {options['transport']!r}")
+    era = Era(protocol) if protocol in tuple(Era) else None
+    server = name_server(naming_for(target, options))
+    return structs.replace(server, era=era, revision=None if era else protocol)
+
+
+def naming_for(target: Any, options: Options) -> Naming:
+    given = options.get("auth", {})
+    auth = {"bearer": given} if isinstance(given, str) else given
+    _refuse_unknown(auth, _AUTH_KEYS, "key of auth")
+    bearer = {"Authorization": f"Bearer {auth['bearer']}"} if "bearer" in auth else {}
+    scopes = auth.get("scopes", ())
+    return Naming(
+        **_place(target),
+        env=tuple(f"{name}={value}" for name, value in options.get("env", {}).items()),
+        inherit_env=options.get("inherit_env", False),
+        cwd=os.fspath(options["cwd"]) if "cwd" in options else None,
+        sandbox=options.get("sandbox", False),
+        header=tuple(f"{name}: {value}" for name, value in {**options.get("headers", {}), **bearer}.items()),
+        client_id=auth.get("client_id"),
+        client_secret=auth.get("client_secret"),
+        scope=(scopes,) if isinstance(scopes, str) else tuple(scopes),
+        token_url=auth.get("token_url"),
+        transport=options.get("transport"),
+        proxy=options.get("proxy"),
+        ca_cert=os.fspath(options["ca_cert"]) if "ca_cert" in options else None,
+    )
+
+
+def has_a_folder(target: Any) -> bool:
+    return bool(_place(target).keys() & {"command", "object"})
+
+
+def is_command(target: Any) -> bool:
+    return "command" in _place(target)
+
+
+def _place(target: Any) -> dict[str, Any]:
+    if isinstance(target, Served):
+        return {"url": target.url}
+    if isinstance(target, str) and target.lower().startswith(("http://", "https://")):
+        return {"url": target}
+    if isinstance(target, str) and " " not in target and REFERENCE.fullmatch(target):
+        return {"object": target}
+    if not isinstance(target, str | os.PathLike | list | tuple):
+        return {"instance": target}
+    try:
+        words = (
+            words_of(target)
+            if isinstance(target, str)
+            else [target]
+            if isinstance(target, os.PathLike)
+            else target
+        )
+    except ValueError:
+        raise UsageError("the command has an unclosed quote. A list of words needs no quoting.") from None
+    command = tuple(map(str, words))
+    if command[:1] == ("python",):  # the one that the tests run in, whether or not its environment is active
+        return {"command": (sys.executable, *command[1:])}
+    return {"command": (sys.executable, *command) if command and command[0].endswith(".py") else command}
+
+
+def _refuse_unknown(given: Mapping[str, Any], known: Sequence[str], noun: str) -> None:
+    for name in given:
+        if name not in known:
+            hint = did_you_mean(name, known) or f" They are: {', '.join(known)}."
+            raise UsageError(f"there is no {noun} {name!r}.{hint}")

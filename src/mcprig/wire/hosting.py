@@ -1,0 +1,177 @@
+"""An HTTP server that mcprig starts itself: started, awaited until ready, and stopped."""
+
+import asyncio
+import atexit
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import ExitStack
+from urllib.parse import urlsplit
+
+from msgspec import structs
+
+from mcprig.core.errors import UsageError
+from mcprig.core.evidence import Ended, Failure, Stop
+from mcprig.core.limits import MEGABYTE, Limits
+from mcprig.core.steps import Readiness
+from mcprig.core.target import PORT, Command, Launch, ServerObject
+from mcprig.core.text import seconds
+from mcprig.sandbox.process import Process
+from mcprig.sandbox.readiness import POLL, free_port, is_open, is_ready
+from mcprig.wire.objects.asgi import AsgiServer
+from mcprig.wire.objects.loading import is_asgi_app
+from mcprig.wire.objects.output import output_to
+from mcprig.wire.objects.sdk import asgi_app
+from mcprig.wire.recorder import Recorder
+
+_kept: dict[int, AsgiServer] = {}
+
+
+class NotReady(Exception):
+    def __init__(self, failure: Failure, detail: str) -> None:
+        super().__init__(detail)
+        self.failure = failure
+
+
+class Host(ABC):
+    port: int
+
+    def __init__(self, url: str, recorder: Recorder) -> None:
+        self._address = urlsplit(url)
+        self._recorder = recorder
+        self.on_exit: Callable[[Failure, str], None] = lambda failure, detail: None
+
+    @property
+    def url(self) -> str:
+        return self._address._replace(
+            netloc=f"{self._address.netloc.rpartition(':')[0]}:{self.port}"
+        ).geturl()
+
+    @abstractmethod
+    async def start(self) -> None: ...
+
+    @abstractmethod
+    async def is_ready(self) -> bool:
+        """Raises `NotReady` once it never will be."""
+
+    @abstractmethod
+    async def stop(self) -> None: ...
+
+    async def notice_exit(self) -> None:  # noqa: B027
+        """After a request has failed: give the news of a crash a moment to arrive."""
+
+
+async def start_host(launch: Launch, url: str, recorder: Recorder, limits: Limits, keep: bool = True) -> Host:
+    """Port 0 in `url` stands for a free one.
+
+    With `keep`, an ASGI app stays up: the SDKs' can start only once.
+    """
+    runs = launch.runs
+    host = (
+        _ProcessHost(runs, launch.ready, url, recorder)
+        if isinstance(runs, Command)
+        else _ObjectHost(runs, url, recorder, keep and is_asgi_app(runs))
+    )
+    patience = limits.startup_seconds(isinstance(runs, Command) and runs.is_launcher)
+    await host.start()
+    deadline = time.monotonic() + patience
+    try:
+        while not await host.is_ready():
+            if time.monotonic() > deadline:
+                raise NotReady(
+                    Failure.TIMEOUT, f"it was not ready on port {host.port} within {seconds(patience)}"
+                )
+            await asyncio.sleep(POLL)
+    except BaseException:
+        await host.stop()
+        raise
+    return host
+
+
+class _ProcessHost(Host):
+    def __init__(self, command: Command, ready: Readiness | None, url: str, recorder: Recorder) -> None:
+        super().__init__(url, recorder)
+        self.port = self._address.port or free_port()
+        port = str(self.port)
+        self._command = structs.replace(
+            command,
+            argv=tuple(word.replace(PORT, port) for word in command.argv),
+            env={"PORT": port} | {name: value.replace(PORT, port) for name, value in command.env.items()},
+        )
+        ready = ready or Readiness()
+        self._ready = structs.replace(ready, port=self.port, url=ready.url and ready.url.replace(PORT, port))
+        self._output = bytearray()
+
+    async def start(self) -> None:
+        if await is_open(self.port):  # or the tests would run against whatever that is
+            raise UsageError(f"port {self.port} is in use before the server has started")
+        self._process = await Process.start(self._command, self._take, self._take)
+        self._watcher = asyncio.create_task(self._watch())
+
+    async def is_ready(self) -> bool:
+        if self._watcher.done():
+            raise NotReady(Failure.CLOSED, f"the server {self._process.describe_exit()}")
+        return await is_ready(self._ready, self._output)
+
+    async def notice_exit(self) -> None:
+        await asyncio.wait([self._watcher], timeout=0.5)
+
+    async def stop(self) -> None:
+        self._watcher.cancel()
+        await self._process.stop(0, after_sigterm=5)
+        self._recorder.flush_stderr()
+
+    def _take(self, data: bytes) -> None:
+        self._output += data[: MEGABYTE - len(self._output)]
+        self._recorder.add_stderr(data)
+
+    async def _watch(self) -> None:
+        process, recorder = self._process, self._recorder
+        await asyncio.shield(process.exited)
+        await process.drain()
+        recorder.flush_stderr()
+        recorder.add(Ended(recorder.now(), Stop.ITSELF, process.describe_exit(), process.status))
+        self.on_exit(Failure.CLOSED, f"the server {process.describe_exit()}")
+
+
+class _ObjectHost(Host):
+    def __init__(self, target: ServerObject, url: str, recorder: Recorder, keep: bool) -> None:
+        super().__init__(url, recorder)
+        self._target = target
+        self._keep = keep
+        self._diversion = ExitStack()
+
+    async def start(self) -> None:
+        target, loop = self._target, asyncio.get_running_loop()
+        if target.failure:
+            raise self._failed(target.failure)
+        kept = _kept.get(id(target.instance)) if self._keep else None
+        self._server = kept or AsgiServer(
+            asgi_app(target.instance, self._address.path), self._address.port or 0
+        )
+        self.port = self._server.port
+        if self._keep and not kept:
+            _kept[id(target.instance)] = self._server
+            atexit.register(self._server.stop)
+
+        def record(text: str) -> None:
+            loop.call_soon_threadsafe(self._recorder.add_stderr, text.encode(errors="replace"))
+
+        self._diversion.enter_context(output_to(record))
+
+    async def is_ready(self) -> bool:
+        if self._server.served.done():
+            raise self._failed("".join(self._server.complaints))
+        return self._server.has_started
+
+    async def stop(self) -> None:
+        with self._diversion:
+            if not self._keep:
+                self._server.begin_to_stop()
+                await asyncio.wait([asyncio.wrap_future(self._server.served)], timeout=5)
+                self._server.stop(patience=0)
+
+    def _failed(self, output: str) -> NotReady:
+        self._recorder.add_stderr(output.encode(errors="replace"))
+        self._recorder.flush_stderr()
+        return NotReady(Failure.CLOSED, "the server raised an exception")

@@ -1,0 +1,1 @@
+"""OAuth for remote servers. Only `login` needs the official SDK."""

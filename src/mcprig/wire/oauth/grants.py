@@ -1,0 +1,131 @@
+"""Tokens that need no person: from client credentials, or refreshed from a login."""
+
+import asyncio
+import sys
+import time
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from weakref import WeakKeyDictionary
+
+from mcprig.core.evidence import HttpReply
+from mcprig.core.jsonvalue import JsonObject, as_list, as_text
+from mcprig.core.target import ClientCredentials, Endpoint
+from mcprig.wire.auth import Auth, AuthFailed, FixedToken, challenge_of
+from mcprig.wire.oauth.authority import Authority
+from mcprig.wire.oauth.vault import Grant, Vault
+
+_Key = tuple[str, ClientCredentials | None]
+# A refresh token may work only once, so the connections to one server share what they have.
+_shared: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[_Key, Auth]] = WeakKeyDictionary()
+
+
+def auth_for(endpoint: Endpoint) -> Auth | None:
+    if endpoint.bearer:
+        return FixedToken(endpoint.bearer)
+    if endpoint.is_anonymous or any(name.lower() == "authorization" for name in endpoint.headers):
+        return None
+    known = _shared.setdefault(asyncio.get_running_loop(), {})
+    if endpoint.credentials:
+        return known.setdefault(
+            (endpoint.url, endpoint.credentials), _Credentials(endpoint, endpoint.credentials)
+        )
+    vault = Vault(endpoint.url)
+    grant = vault.load()
+    return known.setdefault((endpoint.url, None), _Login(endpoint, vault, grant)) if grant else None
+
+
+class _Renewing(ABC):
+    def __init__(self, endpoint: Endpoint, grant: Grant | None = None) -> None:
+        self._authority = Authority(endpoint)
+        self._grant = grant
+        self._renewing = asyncio.Lock()
+
+    async def token(self) -> str | None:
+        if (grant := self._grant) and grant.expires_at and grant.expires_at < time.time():
+            with suppress(AuthFailed):  # the server's refusal will come, and say this with it
+                await self.renew(None, grant.access_token)
+        return self._grant.access_token if self._grant else None
+
+    async def renew(self, refusal: HttpReply | None, used: str | None) -> bool:
+        async with self._renewing:
+            if used == (self._grant.access_token if self._grant else None):
+                self._grant = await self._next(refusal)
+        return True
+
+    @abstractmethod
+    async def _next(self, refusal: HttpReply | None) -> Grant: ...
+
+
+class _Credentials(_Renewing):
+    def __init__(self, endpoint: Endpoint, credentials: ClientCredentials) -> None:
+        super().__init__(endpoint)
+        self._credentials = credentials
+
+    async def _next(self, refusal: HttpReply | None) -> Grant:
+        grant = self._grant or await self._discover(refusal)
+        if refusal and not self._credentials.scopes:  # scopes that the user chose are never widened
+            wanted = f"{grant.scope or ''} {challenge_of(refusal).get('scope', '')}"
+            grant.scope = " ".join(dict.fromkeys(wanted.split()))
+        form = {"grant_type": "client_credentials"} | ({"scope": grant.scope} if grant.scope else {})
+        return await self._authority.token(grant, form)
+
+    async def _discover(self, refusal: HttpReply | None) -> Grant:
+        given = self._credentials
+        resource = await self._authority.resource_metadata(refusal)
+        server: JsonObject = {"token_endpoint": given.token_url}
+        if not given.token_url:
+            server = await self._authority.server_metadata(resource)
+        methods = as_list(server.get("token_endpoint_auth_methods_supported"))
+        only_post = "client_secret_post" in methods and "client_secret_basic" not in methods
+        is_named = refusal is not None and "scope" in challenge_of(refusal)
+        offered = () if is_named else map(as_text, as_list(resource.get("scopes_supported")))
+        return Grant(
+            token_endpoint=server["token_endpoint"],
+            client_id=given.client_id,
+            client_secret=given.client_secret,
+            auth_method="client_secret_post" if only_post else "client_secret_basic",
+            resource=as_text(resource.get("resource")) or None,
+            scope=" ".join(given.scopes or offered),
+        )
+
+
+class _Login(_Renewing):
+    def __init__(self, endpoint: Endpoint, vault: Vault, grant: Grant) -> None:
+        super().__init__(endpoint, grant)
+        self._vault = vault
+
+    async def _next(self, refusal: HttpReply | None) -> Grant:
+        again = f"Run `mcprig login {self._vault.server}"
+        if refusal and refusal.status == 403:
+            raise AuthFailed(f"the login lacks a scope. {again} --scope SCOPE`")
+        async with self._alone():
+            grant = self._vault.load()
+            if grant and self._grant and grant.access_token != self._grant.access_token:
+                return grant  # another process has refreshed it
+            if not (grant and grant.refresh_token):
+                raise AuthFailed(f"the login has expired. {again}`")
+            form = {"grant_type": "refresh_token", "refresh_token": grant.refresh_token}
+            try:
+                grant = await self._authority.token(grant, form)
+            except AuthFailed as error:
+                raise AuthFailed(f"the login could not be refreshed: {error}. {again}`") from error
+            self._vault.save(grant)
+            return grant
+
+    @asynccontextmanager
+    async def _alone(self) -> AsyncIterator[None]:
+        """Among processes too, such as pytest-xdist's workers."""
+        if sys.platform == "win32":
+            yield
+            return
+        import fcntl
+
+        with self._vault.path.with_suffix(".lock").open("w") as lock:
+            while True:
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                except BlockingIOError:
+                    await asyncio.sleep(0.05)
+            yield

@@ -1,0 +1,186 @@
+"""The authorization code flow, by the official SDK: discovery, registration, PKCE and the token."""
+
+import asyncio
+import logging
+import warnings
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import aclosing
+
+import httpx2
+from mcp.client.auth import OAuthClientProvider
+from mcp.client.auth.exceptions import OAuthFlowError
+from mcp.shared.auth import (
+    AuthorizationCodeResult,
+    OAuthClientInformationFull,
+    OAuthClientMetadata,
+    OAuthToken,
+)
+from msgspec import Struct
+
+from mcprig.core.evidence import HttpReply
+from mcprig.core.protocol import LEGACY
+from mcprig.core.secrets import learn_secret
+from mcprig.core.target import Endpoint
+from mcprig.core.text import one_line
+from mcprig.wire import headers
+from mcprig.wire.auth import AuthFailed
+from mcprig.wire.oauth.authority import Authority, expiry
+from mcprig.wire.oauth.vault import Grant
+
+# Takes the user to an authorization URL, and gives the query that they came back with.
+Consent = Callable[[str], Awaitable[Mapping[str, str]]]
+
+
+class Registration(Struct, frozen=True, kw_only=True):
+    """Who we are to the authorization server. With no id and no document, mcprig registers itself."""
+
+    redirect_uri: str
+    client_id: str | None = None
+    client_secret: str | None = None
+    metadata_url: str | None = None
+    scopes: tuple[str, ...] = ()
+
+
+class _Memory:
+    def __init__(self, client: OAuthClientInformationFull | None) -> None:
+        self._client = client
+        self._tokens: OAuthToken | None = None
+
+    async def get_tokens(self) -> OAuthToken | None:
+        return self._tokens
+
+    async def set_tokens(self, tokens: OAuthToken) -> None:
+        self._tokens = tokens
+
+    async def get_client_info(self) -> OAuthClientInformationFull | None:
+        return self._client
+
+    async def set_client_info(self, client_info: OAuthClientInformationFull) -> None:
+        learn_secret(client_info.client_secret, "the client secret")
+        self._client = client_info
+
+
+class InteractiveLogin:
+    """An `Auth` that answers a refusal by asking for the user's consent."""
+
+    def __init__(self, endpoint: Endpoint, registration: Registration, consent: Consent) -> None:
+        self.grant: Grant | None = None
+        self.failure: AuthFailed | None = None
+        self._url = endpoint.url
+        self._registration = registration
+        self._consent = consent
+        self._authority = Authority(endpoint)
+        self._asking = asyncio.Lock()
+        self._query: Mapping[str, str] = {}
+        about = {
+            "client_name": "mcprig",
+            "redirect_uris": [registration.redirect_uri],
+            "grant_types": ["authorization_code", "refresh_token"],
+        }
+        known = {
+            "client_id": registration.client_id,
+            "client_secret": registration.client_secret,
+            "token_endpoint_auth_method": "client_secret_basic" if registration.client_secret else "none",
+        }
+        self._provider = OAuthClientProvider(
+            endpoint.url,
+            OAuthClientMetadata.model_validate(about),
+            _Memory(
+                OAuthClientInformationFull.model_validate(about | known) if registration.client_id else None
+            ),
+            self._ask,
+            self._answer,
+            registration.metadata_url,
+            select_scopes=self._scopes,
+        )
+        logging.getLogger("mcp.client.auth").setLevel(logging.CRITICAL)  # it logs a traceback for each error
+
+    async def token(self) -> str | None:
+        return self.grant.access_token if self.grant else None
+
+    async def renew(self, refusal: HttpReply, used: str | None) -> bool:
+        async with self._asking:
+            if self.failure is None and used == await self.token():  # nobody is asked twice after a no
+                try:
+                    with warnings.catch_warnings(action="ignore"):
+                        await self._follow(refusal)
+                except AuthFailed as error:
+                    self.failure = error
+                except (OAuthFlowError, ValueError, httpx2.HTTPError, httpx2.InvalidURL) as error:
+                    self.failure = AuthFailed(one_line(str(error), 400))
+        if self.failure:
+            raise self.failure
+        return True
+
+    async def _follow(self, refusal: HttpReply) -> None:
+        """The SDK wants to send the MCP request itself.
+
+        It is told what ours got, and stopped at its retry.
+        """
+        ours = httpx2.Request("POST", self._url, headers={headers.VERSION: LEGACY[-1]})
+        is_told = False
+        async with aclosing(self._provider.async_auth_flow(ours)) as flow:
+            request = await anext(flow)
+            while not (request is ours and is_told):
+                if request is ours:
+                    challenge = {"www-authenticate": refusal.headers.get("www-authenticate", "")}
+                    response, is_told = httpx2.Response(refusal.status, headers=challenge, request=ours), True
+                else:
+                    response = await self._send(request)
+                try:
+                    request = await flow.asend(response)
+                except StopAsyncIteration:
+                    break
+        self._keep()
+
+    async def _send(self, request: httpx2.Request) -> httpx2.Response:
+        sent = {
+            name: value for name, value in request.headers.items() if name not in ("host", "content-length")
+        }
+        status, received, body = await self._authority.fetch(
+            request.method, str(request.url), headers=sent, data=request.content or None
+        )
+        kept = {
+            name: value for name, value in received.items() if name.lower() in ("content-type", "location")
+        }
+        return httpx2.Response(status, headers=kept, content=body, request=request)
+
+    def _keep(self) -> None:
+        context = self._provider.context
+        tokens, client, server = context.current_tokens, context.client_info, context.oauth_metadata
+        if not (tokens and client):
+            raise AuthFailed("the authorization server gave no token")
+        self.grant = Grant(
+            access_token=tokens.access_token,
+            refresh_token=tokens.refresh_token,
+            expires_at=expiry(tokens.expires_in),
+            token_endpoint=str(server.token_endpoint if server else httpx2.URL(self._url).join("/token")),
+            client_id=client.client_id,
+            client_secret=client.client_secret,
+            auth_method=client.token_endpoint_auth_method or "none",
+            resource=context.get_resource_url(),
+            scope=tokens.scope,
+        )
+        self.grant.keep_secret()
+
+    async def _scopes(self, offered: list[str]) -> list[str]:
+        chosen = self._registration.scopes
+        return [*chosen, *(scope for scope in offered if scope == "offline_access")] if chosen else offered
+
+    async def _ask(self, url: str) -> None:
+        context = self._provider.context
+        methods = context.oauth_metadata and context.oauth_metadata.token_endpoint_auth_methods_supported
+        is_ours = self._registration.client_secret and context.client_info
+        if is_ours and context.client_info and methods and "client_secret_basic" not in methods:
+            context.client_info.token_endpoint_auth_method = "client_secret_post"
+        self._query = await self._consent(url)
+
+    async def _answer(self) -> AuthorizationCodeResult:
+        query = self._query
+        if "error" in query:
+            raise AuthFailed(
+                one_line(f"access was refused: {query['error']} {query.get('error_description', '')}")
+            )
+        return AuthorizationCodeResult(
+            code=query.get("code", ""), state=query.get("state"), iss=query.get("iss")
+        )

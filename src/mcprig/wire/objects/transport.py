@@ -1,0 +1,115 @@
+"""The transport to a server object in this process.
+
+Messages pass as JSON, so the rules see them as a host would.
+"""
+
+import asyncio
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from mcprig.core.evidence import Closing, Ended, Failure, Stop
+from mcprig.core.target import ServerObject, TransportKind
+from mcprig.sandbox.loop_thread import LoopThread
+from mcprig.wire.objects.output import output_to
+from mcprig.wire.objects.sdk import serve_connection
+from mcprig.wire.transport import Pending, Receiver, Transport
+
+_LEAST_PATIENCE = 2.0  # nothing else will clean up after it, as the system does after a process
+_DEBUGGERS = ("bdb.py", "pydevd.py")
+
+
+@cache
+def _servers_thread() -> LoopThread:
+    """Not the client's thread, whose timeouts must still work while a tool blocks."""
+    return LoopThread("mcprig server")
+
+
+class InProcessTransport(Transport):
+    kind = TransportKind.IN_PROCESS
+
+    def __init__(self, target: ServerObject) -> None:
+        super().__init__()
+        self._target = target
+        self._inbox: asyncio.Queue[bytes | None] = asyncio.Queue()
+        self._is_closing = False
+
+    async def start(self, receiver: Receiver) -> None:
+        self._receiver = receiver
+        self._ours = asyncio.get_running_loop()
+        self._theirs = self._target.loop or _servers_thread().loop
+        self._ended: asyncio.Future[None] = self._ours.create_future()
+        self._serving = asyncio.run_coroutine_threadsafe(self._serve(), self._theirs)
+
+    def send(self, pending: Pending) -> None:
+        _call(self._theirs, self._inbox.put_nowait, pending.exchange.request.raw)
+        if not pending.awaited and pending.exchange.intent is None:
+            self._receiver.settle(pending)
+
+    def is_paused(self) -> bool:
+        return any(
+            frame.f_code.co_filename.endswith(_DEBUGGERS)
+            for top in sys._current_frames().values()
+            for frame, _ in traceback.walk_stack(top)
+            if frame.f_code.co_name
+            in ("trace_dispatch", "do_wait_suspend", "dispatch_line", "dispatch_opcode")
+        )
+
+    async def close(self, patience: float) -> None:
+        self._is_closing = True
+        self._receiver.recorder.add(Closing(self._receiver.recorder.now()))
+        _call(self._theirs, self._inbox.put_nowait, None)
+        await asyncio.wait([self._ended], timeout=max(patience, _LEAST_PATIENCE))
+        if not self._ended.done():
+            with suppress(RuntimeError):
+                self._serving.cancel()
+            await asyncio.wait([self._ended], timeout=0.5)
+        if not self._ended.done() and self._target.loop is None:
+            _servers_thread.cache_clear()  # a tool blocks it, so the next connection gets another
+
+    async def _serve(self) -> None:
+        """Runs on the server's loop."""
+        failure = self._target.failure
+        try:
+            if failure is None:
+                with output_to(self._print):
+                    await serve_connection(self._target.instance, self._inbox.get, self._answer)
+        except asyncio.CancelledError:
+            raise
+        except BaseException as error:  # sys.exit() in a tool, too
+            failure = "".join(traceback.format_exception(_innermost(error)))
+        finally:
+            _call(self._ours, self._end, failure)
+
+    def _answer(self, raw: bytes) -> None:
+        if len(raw) > self._receiver.limits.message_bytes:
+            _call(self._ours, self._receiver.refuse_too_large, raw[:1024])
+        else:
+            _call(self._ours, self._receiver.receive, raw)
+
+    def _print(self, text: str) -> None:
+        _call(self._ours, self._receiver.recorder.add_stderr, text.encode(errors="replace"))
+
+    def _end(self, failure: str | None) -> None:
+        recorder = self._receiver.recorder
+        recorder.add_stderr((failure or "").encode(errors="replace"))
+        recorder.flush_stderr()
+        self._ended.set_result(None)
+        if not self._is_closing:
+            how = "raised an exception" if failure else "stopped"
+            recorder.add(Ended(recorder.now(), Stop.ITSELF, how))
+            self._receiver.lose(Failure.CLOSED, f"the server {how}")
+
+
+def _innermost(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+def _call(loop: asyncio.AbstractEventLoop, function: Callable[[Any], object], argument: Any) -> None:
+    with suppress(RuntimeError):  # that loop has closed
+        loop.call_soon_threadsafe(function, argument)

@@ -1,0 +1,139 @@
+"""Logging in, client credentials and refreshing, against a real flow on loopback."""
+
+import json
+import os
+import shlex
+import stat
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.servers.authority import SECRET, protect
+from tests.servers.over_http import serving
+from tests.servers.sound import text
+from tests.servers.variants import build
+from tests.support import mcprig, named, write_spec
+
+BROWSER = shlex.join([sys.executable, "-c", "import sys, urllib.request as r; r.urlopen(sys.argv[1])", "%s"])
+WITHOUT_THE_SDK = [
+    sys.executable,
+    "-c",
+    "import sys; sys.modules['mcp'] = None; import mcprig.cli as c; c.main()",
+]
+ADDS = "".join(f"- {{name: t{number}, call: add, with: {{a: 1, b: 2}}}}\n" for number in range(4))
+CREDENTIALS = ("--client-id", "ci", "--client-secret-env", "SECRET")
+
+
+@pytest.fixture
+def remote():
+    server = build("both")
+    state = protect(server)
+    server.tool("whoami", lambda request: text(sorted(state.tokens)), annotations={})
+    with serving(server, "/mcp") as state.url:
+        yield state
+
+
+def login(url, *flags, **env):
+    return mcprig("login", "--json", "--wait", 20, *flags, url, env={"BROWSER": BROWSER} | env)
+
+
+def kept():
+    return list(Path(os.environ["XDG_CONFIG_HOME"]).glob("mcprig/logins/*.json"))
+
+
+def test_a_login_is_kept_privately_and_is_used_and_refreshed_without_the_sdk(remote):
+    refused = mcprig("check", remote.url)
+    assert (refused.code, "mcprig login" in refused.out) == (3, True)
+
+    run = login(remote.url)
+    assert (run.code, run.json["can_refresh"]) == (0, True), run.err
+    assert [stat.S_IMODE(path.stat().st_mode) for path in kept()] == [0o600]
+
+    write_spec(ADDS, None, head=f"server: {remote.url}\n")
+    remote.uses_left = 2
+    assert mcprig("run", program=WITHOUT_THE_SDK).code == 0
+    assert mcprig("check", remote.url, program=WITHOUT_THE_SDK).code == 0
+    assert [grant["grant_type"] for grant in remote.grants] == ["authorization_code", "refresh_token"]
+    assert {grant["resource"] for grant in remote.grants} == {remote.url}
+
+    assert mcprig("logout", remote.url).code == 0
+    assert (kept(), mcprig("check", remote.url).code) == ([], 3)
+
+
+def test_a_token_is_renewed_before_it_expires(remote):
+    remote.lifetime = 0
+    login(remote.url)
+    assert mcprig("inspect", remote.url).code == 0
+    assert remote.grants[1]["grant_type"] == "refresh_token"
+
+
+def test_a_login_that_cannot_be_refreshed_is_no_verdict(remote):
+    login(remote.url)
+    remote.tokens.clear()
+    remote.refresh.clear()
+    run = mcprig("check", remote.url)
+    assert (run.code, "invalid_grant" in run.out, "mcprig login" in run.out) == (3, True, True)
+
+
+def test_no_token_is_printed_or_stored(remote):
+    write_spec("- {name: leaks, call: whoami}", None, head=f"server: {remote.url}\n")
+    run = mcprig("run", "--json", *CREDENTIALS, remote.url, env={"SECRET": SECRET})
+
+    assert [finding["rule"] for finding in run.findings()] == ["secrets-kept"]
+    stored = b"".join(path.read_bytes() for path in Path(".mcprig").iterdir())
+    assert ("access-token" in run.out, b"access-token" in stored, SECRET in run.out) == (False, False, False)
+
+
+def test_client_credentials_need_no_sdk_and_are_renewed_in_mid_run(remote):
+    auth = {"client_id": "ci", "client_secret": "${env:SECRET}", "scopes": ["notes:write"]}
+    refusals = "- {name: refused, auth: none, call: add}\n"
+    refusals += "- {name: 401, auth: none, call: add, expect: {error: {code: 401}}}"
+    write_spec(ADDS + refusals, None, head=f"server: {json.dumps({'url': remote.url, 'auth': auth})}\n")
+    remote.uses_left = 2
+
+    run = mcprig("run", program=WITHOUT_THE_SDK, env={"SECRET": SECRET})
+    assert (run.code, "6 passed" in run.out) == (0, True), run.out
+    assert [(grant["grant_type"], grant["scope"]) for grant in remote.grants] == [
+        ("client_credentials", "notes:write")
+    ] * 2
+    wrong = mcprig("run", env={"SECRET": "not-the-secret"})
+    assert (wrong.code, "invalid_grant" in wrong.out) == (3, True)
+
+
+def test_auth_none_fails_on_a_server_that_lets_anyone_in():
+    with named("http", "both") as (url,):
+        write_spec("- {name: refused, auth: none, call: add}", None, head=f"server: {url}\n")
+        run = mcprig("run")
+    assert (run.code, "expected HTTP 401 or 403" in run.out) == (1, True)
+
+
+def test_a_login_that_does_not_come_about_says_why(remote):
+    remote.consents = False
+    run = login(remote.url)
+    assert (run.code, "access_denied" in run.json["reason"], kept()) == (3, True, [])
+    assert "nobody logged in" in login(remote.url, "--no-open", "--wait", 0.2).json["reason"]
+    with named("http", "both") as (url,):
+        assert "asks for no login" in login(url).json["reason"]
+    bare = mcprig("login", remote.url, program=WITHOUT_THE_SDK)
+    assert (bare.code, '".[oauth]"' in bare.err) == (2, True)
+
+
+def test_tokens_can_be_kept_in_the_keyring(remote, folder):
+    Path("ring.py").write_text(
+        "import pathlib, keyring.backend\n"
+        "FILE = pathlib.Path('ring.txt')\n"
+        "class Ring(keyring.backend.KeyringBackend):\n"
+        "    priority = 1\n"
+        "    def get_password(self, *_): return FILE.read_text() if FILE.exists() else None\n"
+        "    def set_password(self, service, name, password): FILE.write_text(password)\n"
+        "    def delete_password(self, *_): FILE.unlink()\n"
+    )
+    env = {"PYTHON_KEYRING_BACKEND": "ring.Ring", "PYTHONPATH": str(folder)}
+    assert login(remote.url, "--keyring", **env).code == 0
+    assert ("access-token" in Path("ring.txt").read_text(), "access-token" in kept()[0].read_text()) == (
+        True,
+        False,
+    )
+    assert mcprig("inspect", remote.url, env=env).code == 0
+    assert (mcprig("logout", remote.url, env=env).code, Path("ring.txt").exists()) == (0, False)

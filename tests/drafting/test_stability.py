@@ -1,0 +1,24 @@
+import json
+import time
+
+import pytest
+
+from mcprig.drafting.stability import Stability
+from mcprig.matchers import Observed
+
+TODAY = time.strftime("%Y-%m-%d")
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        ("released 2004-01-05: fine", {"text": "released 2004-01-05: fine"}),
+        (f"all systems fine on {TODAY}", {"text": {"contains": "all systems fine on"}}),
+        ({"age": 30, "year": 1984, "seen": TODAY}, {"data": {"age": 30, "year": 1984}}),
+        ({"id": 1, "year": time.gmtime().tm_year, "elapsed_ms": 3}, {"data": {"id": 1}}),
+    ],
+)
+def test_only_what_will_hold_next_week_is_expected(answer, expected):
+    text = answer if isinstance(answer, str) else json.dumps(answer)
+    observed = Observed("tools/call", {"content": [{"type": "text", "text": text}]})
+    assert Stability([]).expectation([observed, observed]) == expected

@@ -1,0 +1,14 @@
+"""Serves the interactive test server over HTTP, as a program of its own: over_a_port.py PORT"""
+
+import sys
+import threading
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[2]))
+
+from tests.servers.over_http import serving
+from tests.servers.variants import build
+
+with serving(build("both", "interactive"), "/mcp", port=int(sys.argv[1])):
+    print("listening", flush=True)
+    threading.Event().wait()

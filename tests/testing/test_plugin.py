@@ -1,0 +1,183 @@
+"""The pytest plugin, in a pytest of its own."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+from textwrap import dedent
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.support import ROOT, command, mcprig, processes_in, write_spec
+
+SOUND = shlex.join(command("both", "interactive", "logged"))
+
+
+def run_pytest(source=None, *flags, ini="", env=None):
+    Path("pytest.ini").write_text(f"[pytest]\n{ini}\n")
+    if source:
+        Path("test_it.py").write_text("import pytest, mcprig\n" + dedent(source))
+    run = mcprig(
+        "--junitxml=out.xml",
+        "-p",
+        "no:cacheprovider",
+        *flags,
+        program=[sys.executable, "-m", "pytest"],
+        env=env,
+    )
+    cases = ElementTree.parse("out.xml").iter("testcase")
+    run.outcomes = {case.get("name"): next((child.tag for child in case), "passed") for case in cases}
+    return run
+
+
+def test_the_marker_beats_the_flag_which_beats_the_ini_option(folder):
+    source = f"""
+        def test_default(mcp_server):
+            print("speaks", mcp_server.info.protocol)
+
+        @pytest.mark.mcprig({command("2025-03-26")})
+        def test_marked(mcp_server):
+            assert mcp_server.info.protocol == "2025-03-26"
+    """
+    ini = f"mcprig_server = {shlex.join(command('legacy'))}"
+    for flags, spoken in (([], "2025-11-25"), (["--mcprig-server", SOUND], "2026-07-28")):
+        run = run_pytest(source, "-s", *flags, ini=ini)
+        assert (run.code, f"speaks {spoken}" in run.out) == (0, True), run.out
+    assert "mcp_server needs a server" in run_pytest(source).out
+    assert processes_in(folder) == []
+
+
+def test_tests_share_a_process_but_not_a_history_unless_they_ask_for_their_own():
+    source = """
+        def test_first(mcp_server):
+            assert mcp_server.call("count").text == "1"
+
+        def test_second(mcp_server):
+            assert (mcp_server.history, mcp_server.call("count").text) == ([], "2")
+
+        @pytest.mark.mcprig(isolate=True, env={"A": "marked"})
+        def test_alone(mcp_server):
+            assert mcp_server.call("count").text == "1"
+            env = mcp_server.call("environment").data["env"]
+            assert env == mcprig.containing({"A": "marked", "B": "ini"})
+    """
+    run = run_pytest(source, ini=f"mcprig_server = {SOUND}\nmcprig_env = B=ini")
+    assert run.code == 0, run.out
+
+
+def test_a_failure_shows_a_diff_the_frames_and_stderr_and_is_in_the_history():
+    source = """
+        def test_before(mcp_server):
+            mcp_server.call("count")
+
+        def test_fails(mcp_server):
+            mcp_server.call("complain")
+            assert mcp_server.call("add", a=1, b=2).data == mcprig.containing({"sum": 4})
+    """
+    run = run_pytest(source, "--mcprig-server", SOUND)
+
+    assert run.outcomes == {"test_before": "passed", "test_fails": "failure"}
+    for shown in ("$.sum is 3, expected 4", '"name":"add","arguments":{"a":1,"b":2}', "disk is full"):
+        assert shown in run.out
+    assert '"name":"count"' not in run.out
+    assert "disk is full" in mcprig("show", "last", "test_fails").out
+
+
+def test_a_broken_rule_fails_the_test_that_caused_it_and_no_other():
+    source = """
+        def test_before(mcp_server):
+            mcp_server.read("note://1")
+
+        def test_breaks(mcp_server):
+            mcp_server.call("add", a=1, b=2)
+
+        def test_after(mcp_server):
+            mcp_server.read("note://1")
+    """
+    run = run_pytest(source, "--mcprig-server", shlex.join(command("both", "breaks_its_output_schema")))
+    assert run.outcomes == {"test_before": "passed", "test_breaks": "failure", "test_after": "passed"}
+    assert ("structured-content-conforms" in run.out, "mcprig/testing" in run.out) == (True, False)
+
+
+@pytest.mark.parametrize("flags", [[], ["-n", "2"]], ids=["alone", "xdist"])
+def test_a_spec_is_an_item_for_each_test_and_runs_once_in_order(flags):
+    counts = "".join(f"- {{name: count {n}, call: count, expect: {{text: {n}}}}}\n" for n in range(1, 7))
+    others = """- {name: wrong, call: add, with: {a: 1, b: 2}, expect: {data: {sum: 4}}}
+- {name: later, skip: not yet, call: crash}
+- {name: known, xfail: true, call: add}
+- {name: left out, tags: [slow], call: crash}"""
+    write_spec(counts + others, ("both", "interactive", "logged"), name="a.rig.yaml")
+    run = run_pytest(None, "-k", "not slow", *flags)
+
+    passed = {f"count {number}": "passed" for number in range(1, 7)}
+    assert run.outcomes == passed | {"wrong": "failure", "later": "skipped", "known": "skipped"}
+    assert ("a.rig.yaml:9" in run.out, "1 xfailed" in run.out, "MCP frames" in run.out) == (True, True, True)
+    assert len(Path("starts").read_text().split()) == 1
+
+
+def test_a_wrong_spec_is_a_collection_error():
+    write_spec("- {name: t, cal: add}", name="a.rig.yaml")
+    run = run_pytest()
+    assert (run.code, "a.rig.yaml:3: unknown key 'cal'" in run.out) == (2, True)
+
+
+@pytest.mark.parametrize("flags", [[], ["-n", "2"]], ids=["alone", "xdist"])
+def test_the_check_is_an_item_for_each_probe(flags):
+    faulty = shlex.join(command("both", "breaks_its_output_schema"))
+    run = run_pytest(None, "--mcprig-check", "--mcprig-server", faulty, *flags)
+    assert [name for name, outcome in run.outcomes.items() if outcome == "failure"] == ["tools"]
+    assert (run.outcomes["lists"], run.outcomes["origin"]) == ("passed", "skipped")
+
+
+def test_a_selected_probe_fails_if_the_server_does_not_start():
+    run = run_pytest(None, "-k", "completion", ini="mcprig_server = false\nmcprig_check = true")
+    assert (run.outcomes, "server-starts" in run.out) == ({"completion": "failure"}, True)
+
+
+def test_async_tests_under_either_plugin():
+    source = f"""
+        pytestmark = pytest.mark.mcprig("{ROOT}/examples/notes_server.py:server")
+
+        @pytest.mark.asyncio
+        async def test_asyncio(async_mcp_server):
+            assert await async_mcp_server.call("get_note", id=1)
+
+        @pytest.mark.anyio
+        async def test_anyio(async_mcp_server):
+            assert await async_mcp_server.call("get_note", id=1)
+    """
+    run = run_pytest(source, "-W", "error", ini="asyncio_default_fixture_loop_scope = function")
+    assert run.outcomes == dict.fromkeys(
+        ["test_asyncio", "test_anyio[asyncio]", "test_anyio[trio]"], "passed"
+    ), run.out
+
+
+def test_snapshots_are_named_after_their_test():
+    source = """
+        import os
+
+        def test_echo(mcp_server):
+            for word in ("same", os.environ["WORD"]):
+                mcprig.expect(mcp_server.call("echo", word=word)).to_match_snapshot()
+    """
+    codes = [
+        run_pytest(source, "--mcprig-server", SOUND, *flags, env={"WORD": word, "CI": ""}).code
+        for word, flags in (("a", []), ("b", []), ("b", ["--mcprig-update-snapshots"]), ("b", []))
+    ]
+    assert codes == [0, 1, 0, 0]
+    assert json.loads(Path("__snapshots__/test_it/test_echo-2.json").read_text())["snapshot"]["data"] == {
+        "word": "b"
+    }
+
+
+def test_a_run_that_does_not_use_it_loads_and_leaves_nothing():
+    source = """
+        import sys
+
+        def test_light():
+            ours = [name for name in sys.modules if name.startswith(("mcprig.", "msgspec"))]
+            loaded = {name.rpartition(".")[2] for name in ours}
+            assert loaded == {"core", "version", "testing", "plugin", "scope"}
+    """
+    assert (run_pytest(source).code, Path(".mcprig").exists()) == (0, False)
