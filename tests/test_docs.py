@@ -10,6 +10,7 @@ import pytest
 from mcprig.actions.rules import describe_rules
 from mcprig.core.hosts import HOSTS
 from mcprig.report.rules import rules_table
+from tests.published.install import offline
 from tests.support import ROOT, mcprig
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -24,11 +25,17 @@ def shell(script):
 def test_examples_and_links(page):
     Path("examples").symlink_to(ROOT / "examples")
     text = page.read_text(encoding="utf-8")
-    for language, block in re.findall(r"```(console|sh|yaml)\n(.*?)```", text, re.DOTALL):
+    for language, block in re.findall(r"```(console|sh|yaml|python)\n(.*?)```", text, re.DOTALL):
         if language == "yaml" and "tests:" in block and "examples/" in block:
             Path("mcprig.yaml").write_text(block, encoding="utf-8")
             run = shell("CI= mcprig run")
             assert run.code == 0, run.out + run.err
+        if language == "python":
+            Path("test_example.py").write_text(block, encoding="utf-8")
+            run = shell(f"{'pytest' if 'def test_' in block else 'python'} test_example.py")
+            assert run.code == 0, run.out + run.err
+        if "--sandbox" in block:
+            offline()
         if language == "sh" and "examples/" in block:
             assert shell(block).code == 0, block
         for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):

@@ -1,9 +1,11 @@
 """Server objects. This file also runs, as it is, beside each supported SDK and FastMCP."""
 
 import asyncio
+import bdb
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 from unittest import mock
 
@@ -114,6 +116,20 @@ def test_fuzz_finds_an_exception_that_the_sdk_caught():
         ("no-internal-error", {"total": 1, "people": 0})
     ]
     assert code == 1
+
+
+def test_no_timeout_runs_while_a_debugger_holds_the_server():
+    class SlowPerson(bdb.Bdb):
+        def user_line(self, frame):
+            time.sleep(0.6)
+            self.set_continue()
+
+    def price_of(item):
+        SlowPerson().set_trace()
+        return 5
+
+    with mock.patch("shelf.price_of", price_of), mcprig.connect(shelf.make) as server:
+        assert server.call("price", {"item": "tea"}, timeout=0.3).data == {"price": 5}
 
 
 def test_a_spec_takes_an_object(tmp_path):

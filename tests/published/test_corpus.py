@@ -3,9 +3,13 @@
 import json
 import shlex
 
+import jsonschema
 import pytest
 
 from mcprig.core.secrets import is_secret_name
+from mcprig.fuzz.chance import Chance
+from mcprig.schemas.validate import Schema
+from mcprig.schemas.values import ValueMaker, unservable
 from tests.published.install import offline
 from tests.support import MCPRIG, REFERENCE_DATA, mcprig, reference_data
 
@@ -20,6 +24,7 @@ RULE_FOR = {
     "error-as-success": "unknown-tool",
     "input-schema-invalid": "input-schema-valid",
     "input-schema-not-object": "input-schema-valid",
+    "invalid-result": "content-valid",
     "list-fails": "declared-capabilities-work",
     "missing-meta-wrong-code": "meta-required",
     "no-exit-on-eof": "exits-on-eof",
@@ -41,7 +46,10 @@ def test_the_verdict_agrees_with_the_labels(server):
     offline()
     run = mcprig("check", "--json", program=[reference_data("corpus/with-server"), server["id"], *MCPRIG])
 
-    faults = [fault for fault in server["faults"] if fault["reach"] == "check"]
+    assert_agrees(run, [fault for fault in server["faults"] if fault["reach"] == "check"])
+
+
+def assert_agrees(run, faults):
     for fault in faults:
         found = [
             finding for finding in run.findings(RULE_FOR[fault["kind"]]) if finding["level"] == fault["level"]
@@ -60,3 +68,40 @@ def test_a_generated_spec_is_green_unedited(server):
     both = f'{shlex.join(MCPRIG)} generate --depth deep "$@" >&2 && {shlex.join(MCPRIG)} run --json'
     run = mcprig(program=[*fenced, "sh", "-c", both, "sh"], env=secrets)
     assert run.code == 0, run.err + run.out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "server",
+    [
+        each
+        for each in SERVERS
+        if each["healthy"] or any(fault["reach"] == "fuzz" for fault in each["faults"])
+    ],
+    ids=lambda server: server["id"],
+)
+def test_fuzzing_agrees_with_the_labels(server):
+    offline()
+    flags = ["--json", "--seed", 1, "--tools", "run", "--examples", 50, "--max-time", 40]
+    run = mcprig("fuzz", *flags, program=[reference_data("corpus/with-server"), server["id"], *MCPRIG])
+    assert_agrees(run, [fault for fault in server["faults"] if fault["reach"] == "fuzz"])
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_the_generator_serves_the_tools_of_real_servers():
+    offline()
+    fence = reference_data("corpus/with-server")
+    catalogs = (
+        mcprig("inspect", "--json", program=[fence, server["id"], *MCPRIG]).json for server in SERVERS
+    )
+    schemas = [Schema(tool.get("inputSchema", {})) for catalog in catalogs for tool in catalog["tools"]]
+    served = [is_served(schema) for schema in schemas if not unservable(schema)]
+    print(f"{sum(served)} of {len(served)} tools are served")
+    assert sum(served) >= 0.99 * len(served) > 0
+
+
+def is_served(schema):
+    maker, chance = ValueMaker(schema), Chance("corpus")
+    validator = jsonschema.validators.validator_for(schema.source)(schema.source)
+    return all(validator.is_valid(made := maker.arguments(chance)) and made is not None for _ in range(20))

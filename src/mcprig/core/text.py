@@ -1,6 +1,7 @@
 """Making other people's text short and harmless."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,8 +35,12 @@ def one_line(text: str, length: int = 160) -> str:
 
 def last_lines(output: str, most: int = 12) -> str | None:
     """The end of a program's output, without colour or blank lines."""
-    lines = [line for line in without_colour(output[-1_000_000:]).splitlines() if line.strip()]
-    return "\n".join(clip(line, 300) for line in lines[-most:]) or None
+    text = without_colour(output[-1_000_000:])
+    cause, marker, wrapper = text.rpartition("The above exception was the direct")
+    if marker and re.search(r"ToolError:Error(?:executing|calling)tool\S{0,200}$", "".join(wrapper.split())):
+        text = cause  # the Python SDKs' own traceback would push the tool's out of sight
+    lines = [line.rstrip() for line in text.splitlines() if line.strip()]
+    return textwrap.dedent("\n".join(clip(line, 300) for line in lines[-most:])) or None
 
 
 def quote(value: Any, length: int = 80) -> str:

@@ -150,6 +150,8 @@ class Search:
         finding = structs.replace(case.finding, steps=steps_of(case))
         if finding.rule == "within-limits":  # asked for a great deal, it may rightly send a great deal
             finding.level = Level.WARNING
+        elif finding.rule == "host-text-size":  # of what we ourselves have stored or asked for
+            finding.level = Level.INFO
         if finding.level is Level.ERROR and finding.subject:  # each tool's fault has a case of its own
             finding.fingerprint = fingerprint(finding.fingerprint, finding.subject)
         if not case.recurs:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from mcprig.core.evidence import Origin, Stderr, Tried
 from mcprig.core.jsonvalue import as_words, compact, json_path
+from mcprig.core.lazy import LazyPattern
 from mcprig.core.protocol import Code
 from mcprig.core.text import last_lines, one_line, quote, without_colour
 from mcprig.rules import topics
@@ -12,12 +13,12 @@ from mcprig.rules.context import Context
 from mcprig.rules.rule import ERROR, WARNING, Breach, Rule
 from mcprig.rules.tool_results import complaint_of, texts_of
 
-_STACK_TRACE = re.compile(
+_STACK_TRACE = LazyPattern(
     r"Traceback \(most recent call last\)|\n\s+at \S[^\n]*(?::\d+:\d+\)?|\.(?:java|kt):\d+\)|:line \d+)"
     r"|goroutine \d+ \[running\]|panicked at "
 )
 # What a language's runtime says of a mistake in the program, and no author would write for a user.
-_SLIP = re.compile(
+_SLIP = LazyPattern(
     r"Cannot (?:read|set) propert|Cannot destructure|Cannot convert undefined or null"
     r"| is not (?:a function|iterable)"
     r"|Maximum call stack|Invalid (?:array|string) length|Invalid time value|Reduce of empty array"
@@ -31,30 +32,31 @@ _SLIP = re.compile(
     r"|^(?:Key|Index|Attribute|ZeroDivision)Error\b"
 )
 # The Python SDKs' words for an exception that the tool did not catch, and the exception's own.
-_UNCAUGHT = re.compile(r"Error (?:executing|calling) tool '?[^\s:']+'?(?:: (.*))?", re.DOTALL)
-_UNCAUGHT_SLIP = re.compile(r"'[^'\n]*'|.*(?:division|modulo) by zero|math (?:domain|range) error")
-_EXCEPTION = re.compile(r"^[\s|]*((?:\w+\.)*\w*(?:Error|Exception))(?::.*)?$", re.MULTILINE)
-_SLIP_TYPES = re.compile(
+_UNCAUGHT = LazyPattern(r"Error (?:executing|calling) tool '?[^\s:']+'?(?:: (.*))?", re.DOTALL)
+_UNCAUGHT_SLIP = LazyPattern(r"'[^'\n]*'|.*(?:division|modulo) by zero|math (?:domain|range) error")
+_EXCEPTION = LazyPattern(r"^[\s|]*((?:\w+\.)*[A-Z]\w*(?:Error|Exception))(?::.*)?$", re.MULTILINE)
+_SLIP_TYPES = LazyPattern(
     r""
     r"(?:Key|Index|Type|Attribute|ZeroDivision|Overflow|Name|UnboundLocal|Assertion|Recursion|Unicode\w+)Error"
 )
-_OUTSIDE = re.compile(
+_OUTSIDE = LazyPattern(
     r"(?i)E(?:CONN|NOTFOUND|AI_AGAIN|TIMEDOUT|NETUNREACH|ACCES|ROFS)|connect|network|fetch failed"
     r"|dial tcp|no such host"
     r"|name resolution|timed? ?out|unavailable|unauthori[sz]ed|forbidden|denied|api.?key|credential|token"
     r"|rate limit"
     r"|not configured|not installed|read-only"
 )
-_MISSING = re.compile(
+_MISSING = LazyPattern(
     r"(?i)not found|no such|not exist|n't exist|ENOENT|no match|already|there is no|no \w+ (?:with|named)"
 )
-_REFUSAL = re.compile(
+_REFUSAL = LazyPattern(
     r"(?i)invalid|unknown|unrecogni[sz]ed|unsupported"
     r"|not (?:a )?(?:valid|supported|allowed|implemented|recogni[sz]ed)"
-    r"|must be|should be|expected|illegal|\bbad\b|out of range|too (?:large|small|big|long|short|many)"
+    r"|must be|should be|expected|illegal|\bbad\b|out of range|too[ _](?:large|small|big|long|short|many)"
     r"|validation"
 )
-_NEEDS_MORE = re.compile(
+_ERRNO = LazyPattern(r"\bE[A-Z]{4,}\b")
+_NEEDS_MORE = LazyPattern(
     r"(?i)requir|missing|provide|specif|empty|cannot|could not|failed to|unable|needs|not support"
 )
 
@@ -65,7 +67,8 @@ NO_INTERNAL_ERROR = Rule(
     "Handle this input, or forbid it in inputSchema. Tell the model what is wrong with it, in an "
     "isError result.",
     spec="server/tools#error-handling",
-    exceptions="The stack trace of a failure that is ordinary, or outside the server, is a warning.",
+    exceptions="The stack trace of a failure that is ordinary or outside the server is a warning. "
+    "So is a runtime's error that the tool has caught and put in its own words.",
 )
 
 
@@ -91,7 +94,14 @@ def _no_internal_error(tried: Tried, context: Context) -> Iterator[Breach]:
         yield Breach(message, exchange, cause=raised[1], stderr=last_lines(stderr[: raised.end()]))
     elif slip := _SLIP.search(said) or (uncaught and _UNCAUGHT_SLIP.fullmatch(uncaught[1] or "")):
         cause = re.sub(r"^'.*'$", "a key", slip[0])
-        yield Breach(f"the tool failed with a runtime's error: {one_line(said)}", exchange, cause=cause)
+        own = (uncaught and uncaught[1]) or said
+        is_explained = re.search(
+            r"[:{]", re.sub(r"^(?:MCP error -?\d+: )?(?:\w*Error: )?", "", own[: own.find(slip[0])])
+        )
+        message = f"the tool failed with a runtime's error: {one_line(said)}"
+        yield Breach(
+            message, exchange, cause=cause, level=WARNING if is_explained and not exchange.error else ERROR
+        )
     elif exchange.code == Code.INTERNAL_ERROR and not _is_ordinary(said + detail):
         yield Breach(
             f"valid arguments got {exchange.outcome}", exchange, cause="code", stderr=last_lines(stderr)
@@ -117,10 +127,7 @@ def _raised(stderr: str) -> re.Match[str] | None:
 
 def _is_ordinary(said: str) -> bool:
     """The TypeScript SDK gives -32603 for whatever a handler throws. `tool-failure-kind` names that."""
-    return any(
-        words.search(said)
-        for words in (_OUTSIDE, _MISSING, _REFUSAL, _NEEDS_MORE, re.compile(r"\bE[A-Z]{4,}\b"))
-    )
+    return any(words.search(said) for words in (_OUTSIDE, _MISSING, _REFUSAL, _NEEDS_MORE, _ERRNO))
 
 
 DOCUMENTED_VALUES_WORK = Rule(

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.evidence import Area, FileChange, Wrote
+from mcprig.core.lazy import LazyPattern
 from mcprig.core.text import one_line, some_of
 from mcprig.rules import topics
 from mcprig.rules.context import Context
 from mcprig.rules.rule import ERROR, STDIO_ONLY, WARNING, Breach, Rule
 from mcprig.rules.tool_results import complaint_of
 
-_LOG_OR_CACHE = re.compile(
+_LOG_OR_CACHE = LazyPattern(
     r"(?:^|[/._-])(?:logs?|caches?|npm|pycache)(?:$|[/._-])|\.(?:pyc|lock|pid|sock)$|-(?:shm|journal)$",
     re.IGNORECASE,
 )

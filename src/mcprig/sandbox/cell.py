@@ -23,11 +23,10 @@ _PACKAGES = frozenset({"node_modules", ".venv", "venv", ".git", "target", ".mcpr
 _MOST_COPIED_FILES = 10_000
 _MOST_COPIED_BYTES = 500 * MEGABYTE
 # What a launcher keeps in the real home, and the variable that says where.
-_CACHES = {"NPM_CONFIG_CACHE": ".npm", "UV_CACHE_DIR": ".cache/uv"}
+_CACHES = {"NPM_CONFIG_CACHE": ".npm", "UV_CACHE_DIR": ".cache/uv", "UV_TOOL_DIR": ".local/share/uv/tools"}
 _INSTALLS = {
     "PYTHONUSERBASE": ".local",
     "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python",
-    "UV_TOOL_DIR": ".local/share/uv/tools",
 }
 _OFFLINE = {"NPM_CONFIG_OFFLINE": "true", "NPM_CONFIG_UPDATE_NOTIFIER": "false", "UV_OFFLINE": "1"}
 

@@ -8,11 +8,13 @@ import os
 import sys
 from collections.abc import Awaitable, Callable, Coroutine
 from functools import cache
+from threading import Lock
 from typing import Any, TypeVar
 
 from mcprig.sandbox.loop_thread import LoopThread
 
 T = TypeVar("T")
+_CLEAN_UP_TIME = 5.0
 
 
 @cache
@@ -25,16 +27,32 @@ if hasattr(os, "register_at_fork"):
 
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
+    """With a bare lock: a `concurrent.futures.Future` would cost more than a quick call does."""
     __tracebackhide__ = True
-    future = portal().submit(work)
+    loop, done = portal().loop, Lock()
+    tasks: list[asyncio.Task[None]] = []
+    results: list[T] = []
+    errors: list[BaseException] = []
+
+    async def run() -> None:
+        try:
+            results.append(await work)
+        except BaseException as error:
+            errors.append(error)
+        finally:
+            done.release()
+
+    done.acquire()
+    loop.call_soon_threadsafe(lambda: tasks.append(loop.create_task(run())))
     try:
-        error = future.exception()
+        done.acquire()
     except BaseException:  # Ctrl-C, or a test's time is up
-        future.cancel()
+        loop.call_soon_threadsafe(lambda: tasks[0].cancel())
+        done.acquire(timeout=_CLEAN_UP_TIME)
         raise
-    if error is not None:
-        raise _without_our_frames(error)
-    return future.result()
+    if errors:
+        raise _without_our_frames(errors[0])
+    return results[0]
 
 
 def _without_our_frames(error: BaseException) -> BaseException:

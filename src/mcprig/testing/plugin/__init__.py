@@ -124,7 +124,7 @@ def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    if (scope := Scope.current) and scope.conversations:
+    if (scope := Scope.current) and scope.conversations and (call.when == "call" or not report.passed):
         from mcprig.testing.plugin.evidence import attach
 
         attach(scope, item, call, report)

@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from collections import deque
 from collections.abc import Iterable
 from io import StringIO
 
@@ -25,6 +26,7 @@ from mcprig.testing.portal import portal, wait_for
 from mcprig.testing.scope import Scope
 
 _MOST_FRAMES = 20
+_BATCH_SECONDS = 0.2
 _SESSION = "pytest"
 _RECORDING = pytest.StashKey["_Recording"]()
 
@@ -69,6 +71,8 @@ class _Recording:
         self._tally = Tally(plan, self.redactor)
         folder = config.invocation_params.dir
         self._keeper = Keeper(plan.command, clip(" ".join(config.args)), self.redactor, folder)
+        self._unkept: deque[Event] = deque()
+        self._is_due = 0.0
         self._emit(RunStarted(self._run, plan))
         config.add_cleanup(lambda: wait_for(self._finish()))
 
@@ -105,9 +109,17 @@ class _Recording:
     def _emit(self, event: Event) -> None:
         if type(event) is TrialFinished:
             self._tally.add(event)
-        portal().loop.call_soon_threadsafe(self._keeper, event)
+        self._unkept.append(event)
+        if time.monotonic() > self._is_due:  # waking the other thread for each test would slow a quick one
+            self._is_due = time.monotonic() + _BATCH_SECONDS
+            portal().loop.call_soon_threadsafe(self._keep)
+
+    def _keep(self) -> None:
+        while self._unkept:
+            self._keeper(self._unkept.popleft())
 
     async def _finish(self) -> None:
+        self._keep()
         self._keeper(
             RunFinished(self._tally.report(self._run, time.monotonic() - self._began, interrupted=False))
         )
