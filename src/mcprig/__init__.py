@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 from mcprig.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from mcprig.core.catalog import Identity
     from mcprig.core.errors import UsageError
-    from mcprig.core.finding import Finding
+    from mcprig.core.finding import Blame, Finding, Level
     from mcprig.core.results import Verdict
     from mcprig.testing.client import AsyncClient, Client, connect
     from mcprig.testing.errors import NoVerdict, ServerFault
@@ -35,11 +36,14 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AsyncClient",
+    "Blame",
     "Case",
     "CaseResult",
     "Client",
     "Expectation",
     "Finding",
+    "Identity",
+    "Level",
     "Message",
     "NoVerdict",
     "Notification",
@@ -69,7 +73,8 @@ __all__ = [
 # The command line and every pytest run start here, so each name is imported only when it is used.
 _HOMES = {
     "core.errors": "UsageError",
-    "core.finding": "Finding",
+    "core.catalog": "Identity",
+    "core.finding": "Blame Finding Level",
     "core.results": "Verdict",
     "testing.client": "AsyncClient Client connect",
     "testing.errors": "NoVerdict ServerFault",

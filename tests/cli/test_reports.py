@@ -66,12 +66,15 @@ def test_a_report_that_cannot_be_written_is_refused_before_the_run():
 
 
 def test_no_secret_is_in_any_output_or_stored_file(folder):
-    write_spec("- {name: a, call: echo, with: {k: '${env:API_KEY}'}, expect: {text: x, snapshot: true}}")
+    write_spec(
+        "- {name: a, call: echo, with: {k: '${env:API_KEY}'}, expect: {snapshot: true}}\n"
+        "- {name: b, call: echo, with: {k: '${env:API_KEY}'}, expect: {text: x}}"
+    )
     run = mcprig("run", "-v", *FILES, env={"API_KEY": 'sk-4f9a"/Zq71', "CI": ""})
 
     stored = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
     assert len(stored) >= 7
     assert not any(
         b"4f9a" in content
-        for content in (*stored, run.out.encode(), mcprig("show", "last", "a").out.encode())
+        for content in (*stored, run.out.encode(), mcprig("show", "last", "b").out.encode())
     )

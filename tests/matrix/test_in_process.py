@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import asynccontextmanager
 from pathlib import Path
 from unittest import mock
 
@@ -139,3 +140,22 @@ def test_a_spec_takes_an_object(tmp_path):
     )
     code, report = cli("run", "--json", str(spec))
     assert (code, report["servers"][0]["transport"]) == (0, "in-process")
+
+
+def test_a_lifespan_that_fails_at_its_end_is_a_fault():
+    @asynccontextmanager
+    async def lifespan(server):
+        yield {}
+        raise OSError("cannot flush")
+
+    served = shelf.Framework("leaky", lifespan=lifespan)
+    with pytest.raises(mcprig.ServerFault, match="cannot flush"), mcprig.connect(served) as server:
+        server.list_tools()
+
+
+def test_a_file_in_a_package_is_the_module_that_a_test_imports(tmp_path):
+    (tmp_path / "store").mkdir()
+    (tmp_path / "store/__init__.py").write_text("from shelf import make")
+    (tmp_path / "store/app.py").write_text("from . import make\nserver = make()")
+    with mcprig.connect("store/app.py:server", cwd=tmp_path) as server:
+        assert (server.info.name, "store.app" in sys.modules) == ("shelf", True)

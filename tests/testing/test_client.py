@@ -231,3 +231,21 @@ def test_an_object_that_cannot_be_imported_is_a_server_that_does_not_start():
 def test_every_public_name_is_there_and_is_documented():
     manual = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
     assert [name for name in mcprig.__all__ if not getattr(mcprig, name) or name not in manual] == []
+
+
+def test_what_cannot_be_meant_is_refused():
+    with pytest.raises(UsageError, match="timeout is a number"):
+        connect(command(), timeout="5")
+    with pytest.raises(AttributeError, match="with connect"):
+        connect(command()).call("echo")
+    with connect(command("both", "interactive")) as server, pytest.raises(UsageError, match="inf has no"):
+        server.call("echo", a=[float("inf")])
+
+
+def test_a_started_servers_secrets_stay_hidden_in_its_clients():
+    with (
+        mcprig.start_server([*OVER_HTTP, "${port}"], env={"API_KEY": "sk-4f9a-Zq71"}) as running,
+        connect(running) as server,
+    ):
+        server.call("add", a=1, b=2, key="sk-4f9a-Zq71")
+        assert "4f9a" not in repr(server.history)

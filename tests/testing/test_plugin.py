@@ -181,3 +181,29 @@ def test_a_run_that_does_not_use_it_loads_and_leaves_nothing():
             assert loaded == {"core", "version", "testing", "plugin", "scope"}
     """
     assert (run_pytest(source).code, Path(".mcprig").exists()) == (0, False)
+
+
+def test_a_check_that_was_not_awaited_fails():
+    source = """
+        from hypothesis import strategies
+
+        def test_forgets():
+            async def holds(number):
+                return False
+
+            mcprig.for_all(strategies.integers(), holds)
+    """
+    run = run_pytest(source)
+    assert (run.code, "was not awaited" in run.out) == (1, True)
+
+
+def test_an_interrupted_run_is_not_kept_as_passed():
+    source = """
+        def test_first(mcp_server):
+            mcp_server.list_tools()
+
+        def test_second(mcp_server):
+            raise KeyboardInterrupt
+    """
+    run_pytest(source, "--mcprig-server", SOUND)
+    assert mcprig("show", "last", "--json").json["interrupted"]

@@ -155,6 +155,9 @@ SERVER_STAYS_UP = Rule(
 def _process_stays_up(ended: Ended, context: Context) -> Iterator[Breach]:
     if ended.stop is Stop.ITSELF and context.is_open and not (context.provocation or _overflowed(context)):
         yield _after_last_request(f"the server {ended.how}", context)
+    elif context.transport is TransportKind.IN_PROCESS and ended.stop is Stop.EOF and ended.status:
+        fix = "Mend the end of its lifespan. The traceback shows where it fails."
+        yield Breach(f"the server {ended.how}", cause="shutdown", fix=fix, stderr=context.stderr_tail())
 
 
 @SERVER_STAYS_UP.on(topics.UNANSWERED, topics.TURNED_AWAY)

@@ -2,7 +2,7 @@
 
 from collections.abc import Coroutine, Mapping
 from types import TracebackType
-from typing import Any, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from msgspec import structs
 
@@ -182,6 +182,12 @@ class Connecting:
         self._server = server_for(target, options)
         self._options = options
         self._entered: list[Conversation] = []
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> object:
+            hint = " Use it as: with connect(...) as server" if hasattr(Client, name) else ""
+            raise AttributeError(f"what connect() gives has no {name!r}.{hint}")
 
     def __enter__(self) -> Client:
         wait_for((conversation := Conversation(self._server, self._options)).open())

@@ -15,7 +15,7 @@ from mcprig.core.finding import Blame, Finding
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.limits import STDERR_BYTES, Limits
 from mcprig.core.plan import Plan, Session
-from mcprig.core.target import Server
+from mcprig.core.target import Server, ServerObject
 from mcprig.core.text import seconds, some_of
 from mcprig.engine.live import LiveSession
 from mcprig.matchers import Observed
@@ -26,7 +26,7 @@ from mcprig.testing.jsonable import arguments_of
 from mcprig.testing.portal import wait_for
 from mcprig.testing.results import Notification, Result, Tool, ToolCall, ToolResult, notification_of
 from mcprig.testing.scope import Scope
-from mcprig.testing.targets import Options
+from mcprig.testing.targets import Options, refuse_unless_positive
 from mcprig.wire.client import Client
 from mcprig.wire.errors import InputUnavailable, NoAnswer, WireError
 from mcprig.wire.subscription import Subscription
@@ -34,6 +34,7 @@ from mcprig.wire.subscription import Subscription
 T = TypeVar("T")
 R = TypeVar("R", bound=Result)
 _EXIT_PATIENCE = 2.0
+_LIFESPAN_PATIENCE = 10.0  # an object that is cut short leaves its clean-up undone
 _MOST_RECORDS = 5000  # kept for one test's report
 _open: set["Conversation"] = set()
 
@@ -66,6 +67,7 @@ class Conversation:
         )
         self._awaited: set[int] = set()  # the notifications that a wait has given out
         self._subscriptions: list[Subscription] = []
+        self.last_test: str | None = None
 
     @property
     def identity(self) -> Identity:
@@ -85,7 +87,8 @@ class Conversation:
     async def close(self, verify: bool = True) -> None:
         if self in _open:
             _open.remove(self)
-            await self._live.link.close(_EXIT_PATIENCE)
+            is_object = isinstance(self.server.target, ServerObject)
+            await self._live.link.close(_LIFESPAN_PATIENCE if is_object else _EXIT_PATIENCE)
             self._judge(may_raise=verify)
 
     async def verify(self) -> None:
@@ -133,7 +136,9 @@ class Conversation:
                 result = await self._ask(client, ToolResult, "tools/call", params, timeout)
                 return result
             finally:
-                self.history.append(ToolCall(name, arguments, result, monotonic() - began, time))
+                self.history.append(
+                    ToolCall(name, arguments, result, monotonic() - began, time, self._live.redactor)
+                )
 
         return await self._do(work)
 
@@ -160,6 +165,7 @@ class Conversation:
         await self._do(work)
 
     async def notification(self, method: str, timeout: float | None) -> Notification:
+        refuse_unless_positive("timeout", timeout)
         patience = timeout or self._plan.limits.request_seconds
         try:
             async with asyncio.timeout(patience):
@@ -183,6 +189,7 @@ class Conversation:
     async def _ask(
         self, client: Client, kind: type[R], method: str, params: JsonObject | None, timeout: float | None
     ) -> R:
+        refuse_unless_positive("timeout", timeout)
         mark = len(self.heard)
         exchange = await client.exchange(method, params, timeout=timeout)
         if exchange.result is None and exchange.error is None:
@@ -232,7 +239,7 @@ class Conversation:
         if said := "".join([record.text for record in records if type(record) is Stderr]):
             self.stderr = (self.stderr + self._live.redactor.text(said))[-STDERR_BYTES:]
         if scope := Scope.current:
-            scope.conversations[self] = None
+            scope.conversations[self], self.last_test = None, scope.nodeid
             scope.findings += findings
             scope.records += records
             del scope.records[:-_MOST_RECORDS]

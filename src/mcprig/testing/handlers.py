@@ -4,8 +4,10 @@ request's params.
 
 import asyncio
 from collections.abc import Callable
+from concurrent.futures import Future
 from inspect import isawaitable
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 from mcprig.core.errors import UsageError
@@ -19,7 +21,7 @@ from mcprig.wire.answers import Answers, Handler
 class Handlers:
     def __init__(self, options: Options) -> None:
         self.home: Home | None = None  # where an async one runs
-        self.error: Exception | None = None  # one that a handler raised, for the call that it was serving
+        self.error: BaseException | None = None  # one that a handler raised, for the call that it was serving
         self.answers = Answers(
             roots=self._answer(options.get("roots"), _roots),
             sampling=self._answer(options.get("sampling"), sampling_result),
@@ -32,15 +34,32 @@ class Handlers:
 
         async def answer(params: JsonObject) -> JsonObject:
             try:
-                reply = await asyncio.to_thread(given, params)  # it may block, or use the client itself
+                reply = await _in_a_daemon(given, params)  # it may block, or use the client itself
                 if isawaitable(reply):
-                    reply = await (asyncio.to_thread(self.home.run, reply) if self.home else reply)
+                    reply = await (_in_a_daemon(self.home.run, reply) if self.home else reply)
                 return as_result(reply)
-            except Exception as error:
-                self.error = error
+            except asyncio.CancelledError:
                 raise
+            except BaseException as error:  # pytest.fail() raises no Exception
+                self.error = error
+                raise RuntimeError("the client's handler failed") from error
 
         return answer
+
+
+async def _in_a_daemon(function: Callable[[Any], Any], argument: Any) -> Any:
+    """Python would wait at exit for one of asyncio's own threads that is stuck."""
+    future: Future[Any] = Future()
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(function(argument))
+            except BaseException as error:
+                future.set_exception(error)
+
+    Thread(target=run, name="mcprig handler", daemon=True).start()
+    return await asyncio.wrap_future(future)
 
 
 def _roots(given: Any) -> JsonObject:

@@ -15,7 +15,8 @@ from mcprig.schemas.mistakes import mistakes
 from mcprig.schemas.validate import Schema
 from mcprig.schemas.values import ValueMaker, unservable
 from mcprig.testing.portal import Home
-from mcprig.testing.results import Result, Tool
+from mcprig.testing.results import Tool
+from mcprig.testing.scope import must_be_awaited
 
 T = TypeVar("T")
 
@@ -95,7 +96,7 @@ def for_all(
     runs: int = 100,
     seed: int | None = None,
 ) -> Coroutine[Any, Any, None] | None:
-    """Raises for the smallest value on which `predicate` raises, or returns False or an error result.
+    """Raises for the smallest value on which `predicate` raises, or returns anything false but None.
 
     With an `async def` predicate it must be awaited.
     """
@@ -111,7 +112,7 @@ def for_all(
         home = Home()
         await home.in_thread(lambda: _search(strategy, lambda value: home.run(predicate(value)), runs, seed))
 
-    return in_a_thread()
+    return must_be_awaited(in_a_thread(), "for_all() with an async predicate")
 
 
 def _search(strategy: st.SearchStrategy[T], predicate: Callable[[T], object], runs: int, seed: int) -> None:
@@ -135,7 +136,7 @@ def _search(strategy: st.SearchStrategy[T], predicate: Callable[[T], object], ru
         if isawaitable(outcome):
             getattr(outcome, "close", lambda: None)()
             raise UsageError("the predicate gave something to await. Write it with `async def`.")
-        if outcome is False or (isinstance(outcome, Result) and outcome.is_error):
+        if outcome is not None and not outcome:
             raise AssertionError(f"the predicate gave {outcome!r} for {value!r}")
 
     try:

@@ -71,7 +71,7 @@ class Result:
         return not self.is_error
 
     def __contains__(self, text: str) -> bool:
-        return text in self.text
+        return not self.is_error and text in self.text
 
     def __repr__(self) -> str:
         what = f"error {self.error.get('code')} " if self.error else "error " if self.is_error else ""
@@ -138,6 +138,12 @@ class ToolCall:
     result: ToolResult | None  # None if there was no answer
     duration: float
     time: datetime
+    _redactor: Redactor = field(compare=False, default_factory=lambda: Redactor({}))
+
+    def __repr__(self) -> str:
+        return printable(
+            f"<ToolCall {self.name} {quote(self._redactor.data(self.arguments), 200)} {self.result!r}>"
+        )
 
 
 @dataclass(frozen=True)

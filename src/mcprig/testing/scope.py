@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
+    from collections.abc import Coroutine
     from pathlib import Path
 
     from mcprig.core.evidence import Record
     from mcprig.core.finding import Finding
     from mcprig.testing.conversation import Conversation
 
+T = TypeVar("T")
+
 
 class Scope:
     current: Scope | None = None
+    was_interrupted = False  # the whole run
 
     def __init__(self, nodeid: str, file: Path, updates_snapshots: bool) -> None:
         self.nodeid = nodeid
@@ -23,3 +27,11 @@ class Scope:
         self.conversations: dict[Conversation, None] = {}
         self.records: list[Record] = []
         self.findings: list[Finding] = []
+        self.unawaited: dict[Coroutine[Any, Any, Any], str] = {}
+
+
+def must_be_awaited(work: Coroutine[Any, Any, T], what: str) -> Coroutine[Any, Any, T]:
+    """A test that forgets would pass without having checked anything."""
+    if Scope.current:
+        Scope.current.unawaited[work] = what
+    return work

@@ -17,15 +17,18 @@ from mcprig.core.target import Endpoint, Server
 from mcprig.core.text import last_lines
 from mcprig.testing.errors import ServerFault
 from mcprig.testing.portal import Home, wait_for
-from mcprig.testing.targets import Options, Served, StrPath, naming_for
+from mcprig.testing.targets import Options, Served, StrPath, naming_for, refuse_unless_positive
 from mcprig.wire.hosting import Host, NotReady, start_host
 from mcprig.wire.recorder import Recorder
+
+__tracebackhide__ = True
 
 
 class RunningServer(Served):
     """It stops at the end of its `with` block, on `stop()`, or at the latest when Python exits."""
 
     def __init__(self, server: Server, timeout: float | None) -> None:
+        self._secrets = server.secrets
         self._redactor = Redactor(server.secrets)
         self._recorder = Recorder()
         self._host = wait_for(self._start(server, timeout))
@@ -98,6 +101,7 @@ def start_server(
 
     A command finds its port in the variable PORT, and wherever `${port}` stands in its words or `env`.
     """
+    refuse_unless_positive("timeout", timeout)
     options = Options(env=env or {}, inherit_env=inherit_env) | (Options(cwd=cwd) if cwd else Options())
     if (naming := naming_for(target, options)).url:
         raise UsageError("start_server() takes a command, a server object or an ASGI app, not a URL")

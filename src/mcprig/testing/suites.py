@@ -15,6 +15,7 @@ from mcprig.testing.errors import NoVerdict
 from mcprig.testing.expectation import expect
 from mcprig.testing.portal import Home
 from mcprig.testing.results import ToolResult
+from mcprig.testing.scope import must_be_awaited
 
 
 @dataclass(frozen=True)
@@ -25,14 +26,14 @@ class Case:
     input: Mapping[str, Any] = field(default_factory=dict)
     _: KW_ONLY
     expected: Any = UNSET  # a string is the text, and anything else is part of the data
-    expected_error: bool | int | str = False  # any, a JSON-RPC code, or part of its text
+    expected_error: bool | int | str | None = None  # any, a JSON-RPC code, or part of its text
     skip: bool | str = False
     tool: str | None = None  # in place of the suite's
 
     def check(self, result: ToolResult) -> None:
         __tracebackhide__ = True
         expectation = expect(result)
-        if self.expected_error is False:
+        if self.expected_error is None or self.expected_error is False:
             expectation.to_have_no_error()
         else:
             expectation.to_have_error(None if self.expected_error is True else self.expected_error)
@@ -100,6 +101,7 @@ class Suite:
     after_each: Callable[[Case], object] | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "cases", list(self.cases))  # a generator would serve only once
         for case in self.cases:
             if not (case.tool or self.tool):
                 raise UsageError(f"the case {case.name!r} has no tool, and nor has its suite")
@@ -111,7 +113,7 @@ class Suite:
     def run(self, server: Client | AsyncClient) -> SuiteResult | Coroutine[Any, Any, SuiteResult]:
         if isinstance(server, Client):
             return self._run(server, _refuse_awaitable)
-        return self._run_async(server)
+        return must_be_awaited(self._run_async(server), "Suite.run() with an async client")
 
     async def _run_async(self, server: AsyncClient) -> SuiteResult:
         home = Home()

@@ -4,7 +4,7 @@ import os
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from msgspec import structs
 
@@ -16,12 +16,15 @@ from mcprig.core.steps import words_of
 from mcprig.core.target import Naming, Server
 from mcprig.wire.objects.loading import REFERENCE
 
+__tracebackhide__ = True  # pytest would show the arguments, which may be secrets
 StrPath = str | os.PathLike[str]
 Handler = Callable[[JsonObject], Any | Awaitable[Any]]
 
 
 class Served(ABC):
     """A target that is already listening."""
+
+    _secrets: dict[str, str]
 
     @property
     @abstractmethod
@@ -37,7 +40,7 @@ class Options(TypedDict, total=False):
     sandbox: bool
     headers: Mapping[str, str]
     auth: str | Mapping[str, Any]
-    transport: str
+    transport: Literal["http", "sse"]
     proxy: str
     ca_cert: StrPath
     protocol: str
@@ -61,9 +64,17 @@ def server_for(target: Any, options: Options) -> Server:
         raise UsageError(f"protocol is legacy, modern or one of {', '.join(REVISIONS)}, not {protocol!r}")
     if options.get("transport") not in (None, "http", "sse"):
         raise UsageError(f"transport is http or sse, not {options['transport']!r}")
+    for name in ("timeout", "startup_timeout", "max_message_mb"):
+        refuse_unless_positive(name, options.get(name))
     era = Era(protocol) if protocol in tuple(Era) else None
     server = name_server(naming_for(target, options))
-    return structs.replace(server, era=era, revision=None if era else protocol)
+    secrets = server.secrets | (target._secrets if isinstance(target, Served) else {})
+    return structs.replace(server, era=era, revision=None if era else protocol, secrets=secrets)
+
+
+def refuse_unless_positive(name: str, value: object) -> None:
+    if value is not None and not (isinstance(value, int | float) and value > 0):
+        raise UsageError(f"{name} is a number above 0, not {value!r}")
 
 
 def naming_for(target: Any, options: Options) -> Naming:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import sys
 from collections.abc import Generator, Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
@@ -47,6 +48,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "mcprig(server, isolate=False, **options): the server for the mcp_server fixture"
     )
+    Scope.was_interrupted = False
     sys.meta_path.insert(0, _NotRewritten)
     config.add_cleanup(lambda: sys.meta_path.remove(_NotRewritten))
 
@@ -112,6 +114,10 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
 def pytest_runtest_call() -> Generator[None, None, None]:
     __tracebackhide__ = True
     yield
+    for work, what in Scope.current.unawaited.items() if Scope.current else ():
+        if inspect.getcoroutinestate(work) == inspect.CORO_CREATED:
+            work.close()
+            pytest.fail(f"{what} was not awaited, so it checked nothing", pytrace=False)
     for conversation in list(Scope.current.conversations) if Scope.current else ():
         if conversation.has_news:  # what a server sends after its answer is this test's, not the next one's
             from mcprig.testing.portal import wait_for
@@ -131,6 +137,10 @@ def pytest_runtest_makereport(
     if hasattr(item, "mcprig_seconds") and call.when == "call":
         report.duration = item.mcprig_seconds
     return report
+
+
+def pytest_keyboard_interrupt() -> None:
+    Scope.was_interrupted = True
 
 
 def pytest_assertrepr_compare(op: str, left: Any, right: Any) -> list[str] | None:

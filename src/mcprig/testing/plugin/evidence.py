@@ -121,7 +121,11 @@ class _Recording:
     async def _finish(self) -> None:
         self._keep()
         self._keeper(
-            RunFinished(self._tally.report(self._run, time.monotonic() - self._began, interrupted=False))
+            RunFinished(
+                self._tally.report(
+                    self._run, time.monotonic() - self._began, interrupted=Scope.was_interrupted
+                )
+            )
         )
 
 

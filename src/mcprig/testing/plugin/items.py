@@ -22,7 +22,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.events import Event, Listener, TrialFinished
 from mcprig.core.finding import Acceptance, Level
 from mcprig.core.limits import Limits
-from mcprig.core.protocol import REVISIONS
+from mcprig.core.protocol import LEGACY, REVISIONS
 from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor, redactor_for
 from mcprig.core.target import Server
@@ -193,7 +193,8 @@ class Check(_Group):
 
 
 def _revision(config: pytest.Config) -> str | None:
-    protocol = config.getoption("mcprig_protocol")
-    if protocol not in (None, *REVISIONS):
-        raise UsageError(f"--mcprig-protocol is one of {', '.join(REVISIONS)}")
-    return protocol and str(protocol)
+    given: str | None = config.getoption("mcprig_protocol")
+    revision = {"legacy": LEGACY[-1], "modern": REVISIONS[-1]}.get(given or "", given)
+    if revision not in (None, *REVISIONS):
+        raise UsageError(f"--mcprig-protocol is legacy, modern or one of {', '.join(REVISIONS)}")
+    return revision

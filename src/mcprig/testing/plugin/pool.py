@@ -1,5 +1,6 @@
 """The connections behind the `mcp_server` fixture. Tests that name the same server share one."""
 
+from collections.abc import Coroutine
 from typing import Any, cast
 
 import pytest
@@ -23,6 +24,7 @@ class Pool:
         self._default = default_target(config)
         # A server that did not start is not waited for again by every test.
         self._known: dict[object, Conversation | ServerFault | NoVerdict] = {}
+        self._late: list[ServerFault | NoVerdict] = []
 
     def client_for(self, request: pytest.FixtureRequest) -> Client:
         given: dict[str, Any] = {}
@@ -37,22 +39,31 @@ class Pool:
             Scope.current.conversations[conversation] = None
         return Client(conversation)
 
-    def close(self, keep: int = 0) -> None:
-        """Every one is closed, and then the first fault is raised."""
-        faults = []
-        while len(self._known) > keep:
+    def close(self) -> None:
+        """Raises for what the servers did between tests, or as they stopped."""
+        self._close_all_but(0)
+        if self._late:
+            raise type(self._late[0])("\n\n".join(map(str, self._late)))
+
+    def _close_all_but(self, newest: int) -> None:
+        while len(self._known) > newest:
             if isinstance(oldest := self._known.pop(next(iter(self._known))), Conversation):
-                try:
-                    wait_for(oldest.close())
-                except (ServerFault, NoVerdict) as fault:
-                    faults.append(fault)
-        if faults:
-            raise faults[0]
+                self._apart(oldest, oldest.close())
+
+    def _apart(self, conversation: Conversation, work: Coroutine[Any, Any, None]) -> None:
+        """A fault from before this test is not this test's."""
+        scope, Scope.current = Scope.current, None
+        try:
+            wait_for(work)
+        except (ServerFault, NoVerdict) as fault:
+            self._late.append(type(fault)(f"After {conversation.last_test} had ended:\n{fault}"))
+        finally:
+            Scope.current = scope
 
     def _shared(self, given: dict[str, Any]) -> Conversation:
         key = _key(given)
         if (known := self._known.pop(key, None)) is None:
-            self.close(keep=_MOST_OPEN - 1)
+            self._close_all_but(_MOST_OPEN - 1)
             try:
                 known = self._open(given)
             except (ServerFault, NoVerdict) as error:
@@ -60,6 +71,9 @@ class Pool:
         self._known[key] = known
         if isinstance(known, Exception):
             raise known.with_traceback(None)
+        if known.has_news:
+            self._apart(known, known.verify())
+        known.handlers.home = None  # the last test's loop may have closed
         if known.is_subscribed:
             wait_for(known.end_subscriptions())
         known.clear()

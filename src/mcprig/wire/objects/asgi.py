@@ -63,4 +63,5 @@ class AsgiServer:
     def _note(self, record: logging.LogRecord) -> bool:
         if record.levelno >= logging.ERROR and not self.has_started:
             self.complaints.append(logging.Formatter().format(record) + "\n")
-        return not self._server.should_exit  # it complains of each stream that a client still had open
+        # As it stops it complains of each stream that a client still had open. A lifespan's failure matters.
+        return not self._server.should_exit or "lifespan" in record.pathname

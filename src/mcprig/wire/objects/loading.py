@@ -100,6 +100,8 @@ def _from_file(file: Path) -> ModuleType:
     """Under its own name if that is free, so that a test's `import` and `mock.patch` reach the same
     module.
     """
+    if (file.parent / "__init__.py").is_file() and (module := _from_package(file)):
+        return module
     for name in (file.stem, re.sub(r"\W", "_", str(file))):
         if name not in sys.modules:
             break
@@ -117,6 +119,22 @@ def _from_file(file: Path) -> ModuleType:
         del sys.modules[name]
         raise
     return module
+
+
+def _from_package(file: Path) -> ModuleType | None:
+    """None if its package's name is taken by another."""
+    root = next(folder for folder in file.parents if not (folder / "__init__.py").is_file())
+    parts = file.with_suffix("").relative_to(root).parts
+    taken = sys.modules.get(parts[0])
+    if taken and Path(getattr(taken, "__file__", None) or "").resolve().parent != root / parts[0]:
+        return None
+    if not all(part.isidentifier() for part in parts):
+        return None
+    if str(root) not in sys.path:
+        sys.path.insert(0, str(root))
+    if str(file.parent) not in sys.path:  # as when it is run as a script
+        sys.path.append(str(file.parent))
+    return importlib.import_module(".".join(parts).removesuffix(".__init__"))
 
 
 def _attribute(module: ModuleType, path: str) -> Any:

@@ -4,11 +4,12 @@ Messages pass as JSON, so the rules see them as a host would.
 """
 
 import asyncio
+import re
 import sys
 import traceback
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
 from mcprig.core.evidence import Closing, Ended, Failure, Stop
@@ -19,13 +20,26 @@ from mcprig.wire.objects.sdk import serve_connection
 from mcprig.wire.transport import Pending, Receiver, Transport
 
 _LEAST_PATIENCE = 2.0  # nothing else will clean up after it, as the system does after a process
+_CUT_OFF = re.compile(r"^anyio\.\w+ResourceError", re.MULTILINE)  # it was still answering when we left
 _DEBUGGERS = ("bdb.py", "pydevd.py")
 
 
-@cache
-def _servers_thread() -> LoopThread:
-    """Not the client's thread, whose timeouts must still work while a tool blocks."""
-    return LoopThread("mcprig server")
+_threads: dict[int, LoopThread] = {}
+
+
+def _thread_of(instance: object) -> LoopThread:
+    """One for each object, so that a tool that blocks holds up no other server, and none of our timeouts."""
+    if id(instance) not in _threads:
+        _threads[id(instance)] = thread = LoopThread("mcprig server")
+        with suppress(TypeError):  # None, for a server that could not be imported
+            weakref.finalize(instance, _release, id(instance), thread).atexit = False
+    return _threads[id(instance)]
+
+
+def _release(key: int, thread: LoopThread) -> None:
+    if _threads.get(key) is thread:
+        del _threads[key]
+    thread.stop()
 
 
 class InProcessTransport(Transport):
@@ -40,7 +54,7 @@ class InProcessTransport(Transport):
     async def start(self, receiver: Receiver) -> None:
         self._receiver = receiver
         self._ours = asyncio.get_running_loop()
-        self._theirs = self._target.loop or _servers_thread().loop
+        self._theirs = self._target.loop or _thread_of(self._target.instance).loop
         self._ended: asyncio.Future[None] = self._ours.create_future()
         self._serving = asyncio.run_coroutine_threadsafe(self._serve(), self._theirs)
 
@@ -68,7 +82,7 @@ class InProcessTransport(Transport):
                 self._serving.cancel()
             await asyncio.wait([self._ended], timeout=0.5)
         if not self._ended.done() and self._target.loop is None:
-            _servers_thread.cache_clear()  # a tool blocks it, so the next connection gets another
+            _threads.pop(id(self._target.instance), None)  # a tool blocks it, so the next gets another
 
     async def _serve(self) -> None:
         """Runs on the server's loop."""
@@ -102,6 +116,8 @@ class InProcessTransport(Transport):
             how = "raised an exception" if failure else "stopped"
             recorder.add(Ended(recorder.now(), Stop.ITSELF, how))
             self._receiver.lose(Failure.CLOSED, f"the server {how}")
+        elif failure and not _CUT_OFF.search(failure):
+            recorder.add(Ended(recorder.now(), Stop.EOF, "raised an exception as it shut down", status=1))
 
 
 def _innermost(error: BaseException) -> BaseException:
