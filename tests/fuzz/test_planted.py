@@ -98,3 +98,19 @@ def test_saving_keeps_what_is_in_the_file_and_adds_a_test_once():
         fuzz("refuses_an_enum_member", flags=["--save", "mine.rig.yaml"])
     text = Path("mine.rig.yaml").read_text()
     assert ("# mine" in text, "# kept" in text, text.count("documented-values-work")) == (True, True, 1)
+
+
+def test_a_hang_that_the_time_limit_cuts_short_is_no_pass():
+    run = mcprig(
+        "fuzz", "--json", "--tool", "search", "--max-time", 2, *stdio("legacy", "hangs_on_a_large_number")
+    )
+    assert (run.code, run.by_name()["fuzz search"]) == (3, "inconclusive")
+
+
+def test_a_crash_after_the_answer_is_laid_to_the_call_that_caused_it():
+    (finding,) = fuzz(
+        "crashes_a_moment_after_an_empty_order", flags=["--save", "--tool", "place_order"]
+    ).findings()
+    assert finding["steps"][0]["with"] == {"item": ""}
+    assert mcprig("run").code == 1
+    assert mcprig("run", *stdio("legacy", "shop")).code == 0

@@ -99,3 +99,13 @@ def test_the_flag_is_refused_where_it_cannot_be_kept():
         json.dumps({"server": "http://127.0.0.1:1/", "tests": [{"name": "t", "call": sys.platform}]})
     )
     assert mcprig("run", "--sandbox").code == 2
+
+
+def test_a_socket_in_a_folder_that_the_command_names_is_out_of_reach():
+    with tempfile.TemporaryDirectory() as named, socket.socket(socket.AF_UNIX) as service:
+        service.bind(path := f"{named}/service")
+        service.listen()
+        for is_confined in (False, True):
+            words = command("both", "has_the_run_of_the_machine")
+            with connect(words, env={"DATA": named}, sandbox=is_confined) as server:
+                assert server.call("knock", path=path).is_error == is_confined

@@ -157,3 +157,16 @@ def crashes_after_an_empty_order(server):
         return place(request)
 
     server.runs["place_order"] = poison
+
+
+@variant
+def crashes_a_moment_after_an_empty_order(server):
+    shop(server)
+    place = server.runs["place_order"]
+
+    def poison(request):
+        if request.arguments.get("item") == "":
+            threading.Timer(0.02, crash).start()
+        return place(request)
+
+    server.runs["place_order"] = poison

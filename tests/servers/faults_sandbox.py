@@ -60,6 +60,7 @@ def only_keeps_logs_and_caches(server):
 @variant
 def has_the_run_of_the_machine(server):
     loose = {"annotations": {}}
+    touching(server, "knock", lambda path: socket.socket(socket.AF_UNIX).connect(path), **loose)
     touching(server, "read", lambda path: Path(path).expanduser().read_text(), **loose)
     touching(server, "write", lambda path: Path(path).expanduser().write_text("changed"), **loose)
     touching(

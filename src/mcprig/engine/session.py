@@ -1,5 +1,7 @@
 """Runs one session: each step, then the rules over what it recorded."""
 
+import asyncio
+
 from msgspec import Struct
 
 from mcprig.core.events import TrialFinished, TrialStarted
@@ -95,6 +97,10 @@ class SessionRunner:
             outcome = error
             if isinstance(error, NoAnswer):
                 await self._recover(error)
+        except asyncio.CancelledError:
+            if so_far := step.so_far():
+                self._unreported = _Trial(case, step, so_far, recorder.now() - began)
+            raise
         if (
             was_open
             and step.is_repeatable
@@ -122,16 +128,19 @@ class SessionRunner:
         self._unreported = None
         records = self._link.recorder.take()
         findings = self._grader.grade(records)
+        cut_short = None
         if isinstance(outcome := trial.outcome, Graded):
-            if outcome.is_cut_short:
-                return self._emit(trial, Verdict.INCONCLUSIVE, outcome.remark, [], records)
+            cut_short = outcome.remark if outcome.is_cut_short else None
             findings, records, outcome = (
                 outcome.findings + findings,
                 outcome.evidence + records,
                 outcome.remark,
             )
         findings = [self._finish(finding, trial) for finding in findings]
-        return self._emit(trial, *verdict_of(outcome, findings, self._run.plan.acceptance), findings, records)
+        verdict, reason = verdict_of(outcome, findings, self._run.plan.acceptance)
+        if cut_short and verdict is Verdict.PASSED:
+            verdict, reason = Verdict.INCONCLUSIVE, cut_short
+        return self._emit(trial, verdict, reason, findings, records)
 
     def _finish(self, finding: Finding, trial: _Trial) -> Finding:
         run, session = self._run, self._session

@@ -1,5 +1,6 @@
 """Makes one call, and has the rules judge it at once."""
 
+import asyncio
 from contextlib import suppress
 
 from msgspec import UNSET, Struct
@@ -44,8 +45,11 @@ class Caller:
         await self._bench.link.close(0)
         self._grader.grade(self._bench.link.recorder.take())
 
-    async def attempt(self, call: Call, timeout: float, *, confirm_alive: bool = False) -> Attempt:
-        """The calls that it borrows from are made first, if this process has not had them."""
+    async def attempt(self, call: Call, timeout: float, *, linger: float | None = None) -> Attempt:
+        """The calls that it borrows from are made first, if this process has not had them.
+
+        With `linger`, it is seen whether the server still lives that long after its answer.
+        """
         client = await self._connected()
         for seen in call.borrowed.values():
             if seen.source.connection is not client:
@@ -57,7 +61,8 @@ class Caller:
         exchange = await self._send(client, call, timeout)
         if exchange.response is None:
             await self._bench.recover(client, NoAnswer(exchange))
-        elif confirm_alive:
+        elif linger is not None:
+            await asyncio.sleep(linger)
             with suppress(NoAnswer):
                 await self._bench.confirm_alive(client.peer)
         records = self._bench.link.recorder.take()

@@ -44,7 +44,12 @@ class Campaign:
         }
         self._waiting = sorted(self._inputs, key=self._rank)
         for name in list(self._waiting):
-            yield Step(f"fuzz {name}", partial(self._fuzz, name), is_repeatable=False)
+            yield Step(
+                f"fuzz {name}",
+                partial(self._fuzz, name),
+                is_repeatable=False,
+                so_far=self._searches[name].interrupted,
+            )
         for name, reason in skipped.items():
             yield Step(f"fuzz {name}", partial(_skip, reason))
 

@@ -60,13 +60,13 @@ class Inputs:
         places = list(islice(self._places(self.base, (), self.maker.shapes(self.maker.root)), _MOST_PLACES))
         documented = _in_turns(map(self._documented, places))
         boundaries = filter(self._is_valid, _in_turns(map(self._boundaries, places)))
-        wrong = (
-            structs.replace(self.base, mistake=each) for each in mistakes(self.maker, self.base.arguments)
-        )
+        wrong: dict[Path, list[Call]] = {}
+        for mistake in mistakes(self.maker, self.base.arguments):
+            wrong.setdefault(mistake.path, []).append(structs.replace(self.base, mistake=mistake))
         planned = chain(
             [self.base],
             islice(chain(documented, boundaries), count * 5 // 8),
-            islice(wrong, max(1, count // 8)),
+            islice(_in_turns(wrong.values()), max(1, count // 4)),
         )
         tried: set[str] = set()
         repeats = 0

@@ -8,7 +8,7 @@ from msgspec import Struct
 from mcprig.core.finding import Finding, Level
 from mcprig.core.jsonvalue import JsonObject, same, value_at
 from mcprig.fuzz.caller import Attempt, Caller
-from mcprig.fuzz.calls import Call
+from mcprig.fuzz.calls import Call, with_sources
 from mcprig.fuzz.inputs import Inputs
 from mcprig.fuzz.shrinking import Shrinker, fewest
 from mcprig.schemas.mistakes import mistakes
@@ -16,6 +16,7 @@ from mcprig.schemas.mistakes import mistakes
 CRASHES = ("server-stays-up", "survives-bad-input")
 _MOST_TRIES = 400
 _MOST_TIMEOUTS = 10
+LINGER = 0.3  # for a crash that comes a moment after the answer
 
 
 class Case(Struct):
@@ -23,6 +24,7 @@ class Case(Struct):
     attempt: Attempt
     finding: Finding
     recurs: bool = True
+    is_late: bool = False
 
 
 class Narrowing:
@@ -37,6 +39,7 @@ class Narrowing:
         self._deadline = deadline
         self._tries = self._timeouts = 0
         self._is_crash = found.finding.rule in CRASHES
+        self._linger = 0.0 if self._is_crash else None
 
     async def smallest(self, history: list[Call]) -> Case:
         """`history` is what the process had been asked before."""
@@ -45,10 +48,10 @@ class Narrowing:
             await self._shrink(0, on_new_process=False)
             return self.best
         if not await self._shows(found.calls, on_new_process=True):
+            self._linger = LINGER if self._is_crash else None
             if not await self._shows([*history, *found.calls], on_new_process=True):
                 return Case(found.calls, found.attempt, found.finding, recurs=False)
-            *before, last = self.best.calls
-            await fewest(before, lambda fewer: self._shows([*fewer, last], on_new_process=True))
+            await self._drop_needless_calls()
         sure = self.best
         needs_state = len(sure.calls) > 1
         for index in reversed(range(len(sure.calls))):
@@ -57,6 +60,16 @@ class Narrowing:
         if self.best is not sure and not needs_state and not await self.recurs(self._patience):
             return sure
         return self.best
+
+    async def _drop_needless_calls(self) -> None:
+        if self._is_crash:  # the last call may only have been there when it died
+            await fewest(with_sources(self.best.calls), lambda fewer: self._shows(fewer, on_new_process=True))
+            self._linger = 0.0
+            if not await self._shows(self.best.calls, on_new_process=True):
+                self._linger = LINGER
+        else:
+            *before, last = self.best.calls
+            await fewest(before, lambda fewer: self._shows([*fewer, last], on_new_process=True))
 
     async def recurs(self, timeout: float, on_new_process: bool = True) -> bool:
         """Once more, whatever is left of the budget."""
@@ -88,12 +101,17 @@ class Narrowing:
             await self._caller.restart()
         wanted = self.best.finding
         for count, call in enumerate(calls, 1):
-            attempt = await self._caller.attempt(call, timeout, confirm_alive=self._is_crash)
+            linger = self._linger and (self._linger if count == len(calls) else 0.0)
+            attempt = await self._caller.attempt(call, timeout, linger=linger)
             self.latest = attempt
             self._timeouts += attempt.has_timed_out
-            alike = (each for each in attempt.findings if each.fingerprint == wanted.fingerprint)
+            alike = (
+                each
+                for each in attempt.findings
+                if each.fingerprint == wanted.fingerprint or (self._linger and each.rule in CRASHES)
+            )
             if (finding := next(alike, None)) and (self._is_crash or call.tool == calls[-1].tool):
-                self.best = Case(calls[:count], attempt, finding)
+                self.best = Case(calls[:count], attempt, finding, is_late=bool(self._linger))
                 return True
             if attempt.exchange.response is None:
                 break

@@ -5,7 +5,7 @@ import re
 from mcprig.core.jsonvalue import JsonObject, json_path, replaced
 from mcprig.core.templates import escaped
 from mcprig.fuzz.calls import Call, with_sources
-from mcprig.fuzz.narrowing import Case
+from mcprig.fuzz.narrowing import LINGER, Case
 from mcprig.rules.tool_results import complaint_of
 
 _EITHER = {"error": {"optional": True}}
@@ -26,6 +26,8 @@ def steps_of(case: Case) -> list[JsonObject]:
         arguments = call.mistake.made_in(arguments) if call.mistake else arguments
         expect = escaped(_expectation(case)) if call is calls[-1] else _EITHER
         steps.append({"call": escaped(call.tool), "with": arguments, "save": saves[call], "expect": expect})
+    if case.is_late:
+        steps += [{"exec": f"sleep {2 * LINGER}"}, {"list": "tools"}]
     return [
         {key: value for key, value in step.items() if value and not (value is _EITHER and step["save"])}
         for step in steps

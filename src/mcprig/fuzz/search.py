@@ -9,7 +9,7 @@ from msgspec import structs
 from mcprig.core.evidence import Exchange, Record, Searched
 from mcprig.core.finding import Finding, Level, fingerprint
 from mcprig.core.limits import Limits
-from mcprig.core.text import count, seconds
+from mcprig.core.text import count
 from mcprig.fuzz.caller import Attempt, Caller
 from mcprig.fuzz.calls import Call
 from mcprig.fuzz.inputs import Inputs
@@ -49,7 +49,9 @@ class Search:
         self._evidence: list[Record] = []
         self._sample: Attempt | None = None
         self._crashes = self._timeouts = self._succeeded = 0
-        self._is_obstructed = self._was_only_slow = False
+        self._is_obstructed = self._is_undecided = False
+        self._slowing: set[str] = set()  # arguments with which it only takes long
+        self._narrowing: Narrowing | None = None
         self.calls = 0
 
     async def find_a_way_in(self, tries: int, patience: float) -> None:
@@ -73,9 +75,22 @@ class Search:
                 break
             await self._try(call, self._patience)
             await self._examine(deadline)
+        if self._is_undecided:
+            stopped = "by --max-time, before it was known whether a call hangs or is only slow"
+        return self._graded(stopped, self._is_undecided)
+
+    def interrupted(self) -> Graded | None:
+        """With the case that was being shrunk, as small as it had become."""
+        if self._narrowing and not self._narrowing.best.attempt.has_timed_out:
+            self._report(self._narrowing.best)
+        return self._graded("by an interruption", is_cut_short=True) if self.calls else None
+
+    def _graded(self, stopped: str | None, is_cut_short: bool) -> Graded:
         evidence = [*(self._sample.records if self._sample else ()), *self._evidence, Searched(self.calls)]
         remark = f"{count(self.calls, 'call')}, of which {self._succeeded:,} succeeded"
-        return Graded(f"{remark}; stopped {stopped}" if stopped else remark, self._findings, evidence)
+        return Graded(
+            f"{remark}; stopped {stopped}" if stopped else remark, self._findings, evidence, is_cut_short
+        )
 
     @property
     def _patience(self) -> float:
@@ -122,29 +137,49 @@ class Search:
                 case: Case | None = Case([attempt.call], attempt, finding)
                 if case and finding.subject and finding.level is not Level.INFO and not attempt.is_obstructed:
                     case = await self._narrowed(case, history[:-1], deadline)
-                if case:
-                    self._known.add(finding.fingerprint)
+                    self._narrowing = None
+                if case and case.finding.fingerprint not in self._known:
+                    self._known |= {finding.fingerprint, case.finding.fingerprint}
                     self._report(case)
 
     async def _narrowed(self, found: Case, history: list[Call], deadline: float) -> Case | None:
         """None if it was only slow."""
-        if found.attempt.has_timed_out and self._was_only_slow:
-            return None  # a second time would cost as long, to learn the same
+        if found.attempt.has_timed_out and self._slowing:
+            if (other := await self._without_what_slows(found)) is None:
+                return None
+            found = other
         until = min(deadline, monotonic() + _SECONDS_TO_NARROW)
-        narrowing = Narrowing(self._caller, self._all_inputs, found, self._patience, until)
+        narrowing = self._narrowing = Narrowing(self._caller, self._all_inputs, found, self._patience, until)
         case = await narrowing.smallest(history)
         if not found.attempt.has_timed_out:
             return case
-        patience = min(self._limit, max(self._patience, deadline - monotonic()))
-        if not await narrowing.recurs(patience, on_new_process=False):
+        patience = min(self._limit, deadline - monotonic())
+        is_time_up = patience < min(self._limit, self._patience)
+        if not is_time_up and not await narrowing.recurs(patience, on_new_process=False):
             self._note_answer(narrowing.latest, narrowing.latest.exchange)
-            self._was_only_slow = self._slowest >= _LEAST_PATIENCE
+            if self._slowest >= _LEAST_PATIENCE:
+                base, slow = self._inputs.base.arguments, narrowing.best.calls[-1].arguments
+                self._slowing |= {name for name in slow if slow[name] != base.get(name)}
             return None
         case = narrowing.best
         if patience < self._limit:
-            told = f"{case.finding.message}. --max-time left no more than {seconds(patience)} to wait"
+            self._is_undecided = True
+            told = f"{case.finding.message}. --max-time left no longer to wait"
             case.finding = structs.replace(case.finding, level=Level.WARNING, message=told)
         return case
+
+    async def _without_what_slows(self, found: Case) -> Case | None:
+        """The same call with plain values for those arguments, if it still gets no answer."""
+        call, base = found.calls[-1], self._inputs.base.arguments
+        arguments = {name: value for name, value in call.arguments.items() if name not in self._slowing}
+        arguments |= {name: base[name] for name in self._slowing if name in base}
+        if arguments == call.arguments:
+            return found
+        if not self._inputs.maker.fits(arguments):
+            return None
+        attempt = await self._caller.attempt(call.with_arguments(arguments), self._patience)
+        self._timeouts -= not attempt.has_timed_out
+        return Case([attempt.call], attempt, found.finding) if attempt.has_timed_out else None
 
     def _report(self, case: Case) -> None:
         finding = structs.replace(case.finding, steps=steps_of(case))

@@ -34,6 +34,7 @@ class Step(Struct):
     run: Callable[[], Awaitable[str | Graded | None]]
     command: tuple[str, ...] = ()  # the mcprig command that does just this, if there is one
     is_repeatable: bool = True  # it changes nothing
+    so_far: Callable[[], Graded | None] = lambda: None  # what it has to show if it is interrupted
 
 
 Steps = Callable[[Bench], Iterable[Step]]

@@ -74,8 +74,11 @@ def _remarks(report: Report) -> list[str]:
     if report.fuzzing:
         remarks = [*remarks[: bool(tools.unused)], *filter(None, [report.fuzzing.saved])]
     if reasons:
-        why = "; ".join(f"{times:,} {reason}" for reason, times in Counter(reasons.values()).items())
-        remarks.insert(1, f"Not called: {why}. To call more, add --allow-tool NAME or --tools run.")
+        why = "; ".join(f"{times:,} ({reason})" for reason, times in Counter(reasons.values()).items())
+        may_allow = "readOnlyHint" in why or "--tools" in why
+        remarks.insert(
+            1, f"Not called: {why}." + may_allow * " To call more, add --allow-tool NAME or --tools run."
+        )
     if tools.only_errors:
         remarks.append(
             f"{count(tools.only_errors, 'tool')} gave only errors, so no successful result was checked."

@@ -51,7 +51,7 @@ def place_of(finding: Finding) -> str:
 
 def earlier_calls(finding: Finding) -> str:
     """What must be called first, for a fuzzed case to show its fault."""
-    steps = (finding.steps or [])[:-1]
+    steps = [step for step in finding.steps or () if "call" in step][:-1]
     return "\n".join(f"{step['call']} {quote(step.get('with', {}), 300)}" for step in steps[-10:])
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from mcprig.core.evidence import Origin, Stderr, Tried
 from mcprig.core.jsonvalue import as_words, compact, json_path
@@ -17,33 +18,41 @@ _STACK_TRACE = LazyPattern(
     r"Traceback \(most recent call last\)|\n\s+at \S[^\n]*(?::\d+:\d+\)?|\.(?:java|kt):\d+\)|:line \d+)"
     r"|goroutine \d+ \[running\]|panicked at "
 )
+_ONLY_A_TRACE = LazyPattern(r"^Traceback \(most recent call last\)|^\w*Error: [^\n]*\n\s+at \S[^\n]*:\d+:\d+")
 # What a language's runtime says of a mistake in the program, and no author would write for a user.
 _SLIP = LazyPattern(
     r"Cannot (?:read|set) propert|Cannot destructure|Cannot convert undefined or null"
     r"| is not (?:a function|iterable)"
     r"|Maximum call stack|Invalid (?:array|string) length|Invalid time value|Reduce of empty array"
-    r"|URI malformed"
+    r"|URI malformed|Invalid count value|\b[\w$]+ is not defined|name '\w+' is not defined"
+    r"|coroutine raised StopIteration|unrecognized token: |near \"[^\"]*\": syntax error"
     r"|object has no attribute|object is not (?:subscriptable|callable)|unsupported operand type"
     r"|unhashable type"
     r"|index out of range|maximum recursion depth|cannot access local variable"
     r"|not supported between instances"
     r"|not enough values to unpack|too many values to unpack|can only concatenate|codec can't (?:en|de)code"
     r"|nil pointer dereference|NullPointerException|NullReferenceException"
-    r"|^(?:Key|Index|Attribute|ZeroDivision)Error\b"
+    r"|^(?:KeyError: '[^' ]*'$|(?:Attribute|ZeroDivision)Error\b)"
 )
 # The Python SDKs' words for an exception that the tool did not catch, and the exception's own.
 _UNCAUGHT = LazyPattern(r"Error (?:executing|calling) tool '?[^\s:']+'?(?:: (.*))?", re.DOTALL)
-_UNCAUGHT_SLIP = LazyPattern(r"'[^'\n]*'|.*(?:division|modulo) by zero|math (?:domain|range) error")
-_EXCEPTION = LazyPattern(r"^[\s|]*((?:\w+\.)*[A-Z]\w*(?:Error|Exception))(?::.*)?$", re.MULTILINE)
+_UNCAUGHT_SLIP = LazyPattern(
+    r"'[^'\s]*'|(?:(?:integer|float|floor|division|modulo|or) )*(?:division|modulo) by zero"
+    r"|math (?:domain|range) error"
+)
+_BREAKS_OUTPUT = LazyPattern(r"\d+ validation errors? for \w+Output\b")
+_EXCEPTION = LazyPattern(
+    r"^[\s|]*((?:\w+\.)*[A-Z]\w*(?:Error|Exception)|StopIteration)(?::.*)?$", re.MULTILINE
+)
 _SLIP_TYPES = LazyPattern(
-    r""
-    r"(?:Key|Index|Type|Attribute|ZeroDivision|Overflow|Name|UnboundLocal|Assertion|Recursion|Unicode\w+)Error"
+    r"^(?:Type|Attribute|ZeroDivision|Overflow|Name|UnboundLocal|Assertion|Recursion|Unicode\w+)Error\b"
+    r"|^StopIteration|^KeyError(?:: \S*)?$|^IndexError: pop from"
 )
 _OUTSIDE = LazyPattern(
     r"(?i)E(?:CONN|NOTFOUND|AI_AGAIN|TIMEDOUT|NETUNREACH|ACCES|ROFS)|connect|network|fetch failed"
     r"|dial tcp|no such host"
     r"|name resolution|timed? ?out|unavailable|unauthori[sz]ed|forbidden|denied|api.?key|credential|token"
-    r"|rate limit"
+    r"|rate limit|too many requests|\b429\b|quota"
     r"|not configured|not installed|read-only"
 )
 _MISSING = LazyPattern(
@@ -78,9 +87,7 @@ def _no_internal_error(tried: Tried, context: Context) -> Iterator[Breach]:
     if exchange.response is None:
         return
     if exchange.succeeded:  # any other text may be a file or a log that the tool was asked for
-        if (said := "".join(texts_of(exchange.result or {})[:1])).startswith(
-            "Traceback (most recent call last)"
-        ):
+        if _ONLY_A_TRACE.search(said := "".join(texts_of(exchange.result or {})[:1])):
             yield from _stack_trace(said, tried)
         return
     said = complaint_of(exchange)
@@ -89,6 +96,9 @@ def _no_internal_error(tried: Tried, context: Context) -> Iterator[Breach]:
     stderr = without_colour("".join(record.text for record in context.records if type(record) is Stderr))
     if _STACK_TRACE.search(said + detail):
         yield from _stack_trace(f"{said}\n{detail}".strip(), tried)
+    elif uncaught and (broken := _BREAKS_OUTPUT.search(said) or _BREAKS_OUTPUT.search(stderr)):
+        message = f"the SDK refused the tool's result, which breaks its outputSchema: {broken[0]}"
+        yield Breach(message, exchange, cause="output", stderr=last_lines(stderr))
     elif (uncaught or exchange.error) and (raised := _raised(stderr)):
         message = f"the tool raised {one_line(raised[0].strip(' |'))}"
         yield Breach(message, exchange, cause=raised[1], stderr=last_lines(stderr[: raised.end()]))
@@ -106,6 +116,9 @@ def _no_internal_error(tried: Tried, context: Context) -> Iterator[Breach]:
         yield Breach(
             f"valid arguments got {exchange.outcome}", exchange, cause="code", stderr=last_lines(stderr)
         )
+    elif uncaught and not uncaught[1]:
+        message = f"the tool raised an exception, of which a model is told only: {one_line(said)}"
+        yield Breach(message, exchange, cause="hidden", level=WARNING, stderr=last_lines(stderr))
 
 
 def _stack_trace(said: str, tried: Tried) -> Iterator[Breach]:
@@ -122,7 +135,10 @@ def _stack_trace(said: str, tried: Tried) -> Iterator[Breach]:
 def _raised(stderr: str) -> re.Match[str] | None:
     """The exception that the SDK caught, if it is of a kind that nobody raises on purpose."""
     own = [found for found in _EXCEPTION.finditer(stderr) if not found[1].endswith("ToolError")]
-    return own[-1] if own and "Traceback" in stderr and _SLIP_TYPES.fullmatch(own[-1][1]) else None
+    if not own or "Traceback" not in stderr:
+        return None
+    line = own[-1][0].strip(" |\n")
+    return own[-1] if _SLIP_TYPES.search(line) or _SLIP.search(line) else None
 
 
 def _is_ordinary(said: str) -> bool:
@@ -136,31 +152,47 @@ DOCUMENTED_VALUES_WORK = Rule(
     ERROR,
     "Accept the value, or take it out of the schema. A model will send what the schema shows it.",
     spec="server/tools#tool",
-    exceptions="A warning if the refusal names neither the value nor its argument.",
+    exceptions="A warning if the refusal names neither the value nor its argument, or names a condition.",
 )
 _NOUNS = {Origin.ENUM: "enum member", Origin.DEFAULT: "default", Origin.EXAMPLE: "example"}
+_CONDITION = LazyPattern(
+    r"(?i)\b(?:when|while|unless|until|if|for an?|with|without|transition|currently|from \S+ to)\b"
+)
+
+
+class _Worked(set[str]):
+    """The documented values that the server has taken. A later refusal depends on something else."""
 
 
 @DOCUMENTED_VALUES_WORK.on(topics.TRIED)
 def _documented_values_work(tried: Tried, context: Context) -> Iterator[Breach]:
     exchange = tried.exchange
-    if tried.origin is Origin.MADE_UP or exchange.response is None or exchange.succeeded:
+    if tried.origin is Origin.MADE_UP or exchange.response is None:
+        return
+    worked, which = context.state(_Worked), compact([exchange.subject, tried.argument, tried.value])
+    if exchange.succeeded:
+        worked.add(which)
+    if which in worked:
         return
     said = complaint_of(exchange)
+    if _UNCAUGHT.fullmatch(said):  # an SDK may keep the exception's words for stderr
+        stderr = without_colour("".join(each.text for each in context.records if type(each) is Stderr))
+        said += "".join(f" ({found[0].strip(' |')})" for found in islice(_EXCEPTION.finditer(stderr), 1))
     name = next(key for key in reversed(tried.argument) if isinstance(key, str))
     names_value, names_argument = (_names(said, word) for word in (as_words(tried.value), name))
     is_refusal = _REFUSAL.search(said) or exchange.code == Code.INVALID_PARAMS
     has_excuse = (
         _OUTSIDE.search(said) or _MISSING.search(said) or re.search(r"(?i)requir|missing|provide", said)
     )
-    others = (key for key in exchange.params["arguments"] if key != tried.argument[0])
+    others = [key for key in exchange.params["arguments"] if key != tried.argument[0]]
     is_about_another = not names_argument and any(_names(said, key) for key in others)
     if has_excuse or is_about_another or not is_refusal:
         return
     if tried.rest_worked or (tried.origin is Origin.ENUM and names_value and names_argument):
         place = json_path(tried.argument).removeprefix("$.")
         message = f"the {_NOUNS[tried.origin]} {quote(tried.value)} of {place} is refused: {one_line(said)}"
-        level = ERROR if names_value or names_argument else WARNING
+        depends = _CONDITION.search(said) or any(_names(said, key) for key in others)
+        level = ERROR if (names_value or names_argument) and not depends else WARNING
         yield Breach(message, exchange, cause=compact(tried.argument), level=level)
 
 

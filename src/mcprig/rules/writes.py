@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from mcprig.core.catalog import ListKind, is_read_only
-from mcprig.core.evidence import Area, FileChange, Wrote
+from mcprig.core.evidence import Area, FileChange, Stderr, Wrote
 from mcprig.core.lazy import LazyPattern
 from mcprig.core.text import one_line, some_of
 from mcprig.rules import topics
@@ -13,9 +13,11 @@ from mcprig.rules.rule import ERROR, STDIO_ONLY, WARNING, Breach, Rule
 from mcprig.rules.tool_results import complaint_of
 
 _LOG_OR_CACHE = LazyPattern(
-    r"(?:^|[/._-])(?:logs?|caches?|npm|pycache)(?:$|[/._-])|\.(?:pyc|lock|pid|sock)$|-(?:shm|journal)$",
+    r"(?:^|[/._-])(?:caches?|npm|pycache)(?:$|[/._-])|(?:^|[/._-])logs?/|(?:^|[/.])logs?(?:$|[.-])"
+    r"|\.(?:pyc|lock|pid|sock)$|-(?:shm|journal)$",
     re.IGNORECASE,
 )
+_REFUSED = LazyPattern(r"(?im)^.{0,300}(?:Read-only file system|EROFS|readonly database).*")
 _PREFIX = {Area.HOME: "~/", Area.TEMP: "/tmp/", Area.WORK: "./"}
 
 READ_ONLY_HINT_TRUE = Rule(
@@ -26,27 +28,41 @@ READ_ONLY_HINT_TRUE = Rule(
     spec="server/tools#tool",
     transports=STDIO_ONLY,
     exceptions="A file left in the temp folder, an empty folder, or a write that the sandbox "
-    "refused, is a warning.",
+    "refused, is a warning. So is a change just after a writing tool's call, whose work it may be.",
 )
+_AFTERMATH = 2.0
+
+
+class _LastWriter:
+    name = ""
+    ended = -_AFTERMATH
 
 
 @READ_ONLY_HINT_TRUE.on(topics.WROTE)
 def _read_only_hint_true(wrote: Wrote, context: Context) -> Iterator[Breach]:
     exchange = wrote.exchange
     name = exchange.subject or ""
+    writer = context.state(_LastWriter)
     if not is_read_only(context.catalog.named(ListKind.TOOLS).get(name, {})):
+        if not wrote.changes:  # then its write may be yet to come
+            writer.name, writer.ended = name, exchange.request.at + exchange.duration
         return
     changes = [change for change in wrote.changes if not _is_bookkeeping(change, wrote.changes)]
-    if lasting := [
-        change for change in changes if change.area is not Area.TEMP and not _is_new_folder(change)
-    ]:
+    lasting = [change for change in changes if change.area is not Area.TEMP and not _is_new_folder(change)]
+    stderr = "".join(record.text for record in context.records if type(record) is Stderr)
+    if lasting and exchange.request.at < writer.ended + _AFTERMATH:
+        message = (
+            f"it is marked readOnlyHint, and {_told(lasting)}, unless that was {writer.name}'s late work"
+        )
+        yield Breach(message, exchange, cause="unsure", level=WARNING)
+    elif lasting:
         yield Breach(f"it is marked readOnlyHint, and {_told(lasting)}", exchange, cause=name)
     elif changes:
         yield Breach(
             f"it is marked readOnlyHint, and {_told(changes)}", exchange, cause="minor", level=WARNING
         )
-    elif re.search(r"Read-only file system|EROFS", complaint := complaint_of(exchange), re.IGNORECASE):
-        message = f"it is marked readOnlyHint, and tried to write: {one_line(complaint)}"
+    elif refused := _REFUSED.search(complaint_of(exchange)) or _REFUSED.search(stderr):
+        message = f"it is marked readOnlyHint, and tried to write: {one_line(refused[0])}"
         yield Breach(message, exchange, cause="tried", level=WARNING)
 
 

@@ -16,9 +16,9 @@ from mcprig.sandbox.bubblewrap import ISOLATION, READ_ONLY_DISK, accepts, bubble
 from mcprig.sandbox.environment import environment_for, locate
 from mcprig.sandbox.writes import Watched, WriteWatch
 
-_TEMP = Path("/tmp")
+_TEMP, _RUN = Path("/tmp"), Path("/run")
 # A socket can be connected to on a read-only disk, and these are where services keep theirs.
-_HIDDEN = (_TEMP, Path("/var/tmp"), Path("/run"))
+_HIDDEN = (_TEMP, Path("/var/tmp"), _RUN)
 _PACKAGES = frozenset({"node_modules", ".venv", "venv", ".git", "target", ".mcprig", ".cache"})
 _MOST_COPIED_FILES = 10_000
 _MOST_COPIED_BYTES = 500 * MEGABYTE
@@ -64,8 +64,12 @@ class Cell:
         mounts = [*READ_ONLY_DISK, "--bind", str(self._temp), str(_TEMP)]
         for hidden in _HIDDEN[1:]:
             mounts += ["--tmpfs", str(hidden)] if hidden.is_dir() and not hidden.is_symlink() else []
-        for needed in _hidden_but_named([program, os.path.realpath(program), str(folder)], command, env):
+        shown = _hidden_but_named([program, os.path.realpath(program), str(folder)], command, env)
+        for needed in shown:
             mounts += ["--ro-bind", needed, needed]
+        for path in _sockets():
+            is_hidden = any(map(path.is_relative_to, _HIDDEN)) and not any(map(path.is_relative_to, shown))
+            mounts += [] if is_hidden else ["--ro-bind", os.devnull, str(path)]
         mounts += self._working_folder(folder)
         for name, usual in _INSTALLS.items():
             if (real := Path.home() / usual).is_dir():
@@ -143,7 +147,31 @@ def _hidden_but_named(paths: list[str], command: Command, env: dict[str, str]) -
         for hidden in _HIDDEN
         if hidden in path.parents
     )
-    return {str(top) for top in tops if (top.is_dir() or top.is_file()) and top != Path("/run/user")}
+    programs = [Path(path) for path in (*paths, *env.get("PATH", "").split(":"))]
+    return {
+        str(top)
+        for top in tops
+        if (top.is_dir() or top.is_file())
+        and top != _RUN / "user"
+        # Services live there. Only a program does too, as on NixOS.
+        and (top.parent != _RUN or any(program.is_relative_to(top) for program in programs))
+    }
+
+
+def _sockets() -> set[Path]:
+    """Those that a service on this machine is listening on."""
+    try:
+        table = Path("/proc/net/unix").read_text(errors="replace")
+    except OSError:
+        return set()
+    names = {"".join(row.split(maxsplit=7)[7:]) for row in table.splitlines()}
+    return {Path(os.path.realpath(name)) for name in names if name.startswith("/") and _is_socket(name)}
+
+
+def _is_socket(name: str) -> bool:
+    with suppress(OSError):
+        return Path(name).is_socket()
+    return False
 
 
 def _launcher_caches(env: dict[str, str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Varied values that fit a schema. Whoever makes the choices decides which: Hypothesis, or the fuzzer."""
 
 import math
+import sys
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
@@ -129,7 +130,8 @@ def range_of(shape: JsonObject) -> tuple[float, float]:
     low, high = max(lows, default=-math.inf), min(highs, default=math.inf)
     floor = 0 if as_text(shape.get("format")).startswith("uint") else -limit
     if low >= limit or high <= floor:
-        return (low, min(high, low * 2)) if low >= limit else (max(low, high * 2), high)
+        most = sys.float_info.max
+        return (low, min(high, low * 2, most)) if low >= limit else (max(low, high * 2, -most), high)
     return max(low, floor), min(high, limit)
 
 

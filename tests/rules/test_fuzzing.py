@@ -1,0 +1,58 @@
+"""Telling a slip in a tool from an ordinary refusal, by its words and the server's stderr."""
+
+import pytest
+
+from mcprig.core.evidence import Exchange, Frame, Origin, Stderr, Tried
+from mcprig.core.limits import Limits
+from mcprig.core.secrets import Redactor
+from mcprig.rules import Grader
+from mcprig.rules.context import Setting
+
+HIDDEN = "Error executing tool t"
+
+
+def levels(said, raised="", is_error=True, **documented):
+    params = {"name": "t", "arguments": {"unit": "kelvin", "scale": "linear"}}
+    frame = Frame(at=0, sent=True, raw=b"{}", message={})
+    result = {"content": [{"type": "text", "text": said}], "isError": is_error}
+    exchange = Exchange(frame, "tools/call", params, "2025-11-25", frame, subject="t", result=result)
+    stderr = [Stderr(0, f"Traceback (most recent call last):\n  File x\n{raised}\n")] if raised else []
+    findings = Grader(Setting(Redactor({}), Limits())).grade([*stderr, Tried(exchange, **documented)])
+    return [finding.level for finding in findings]
+
+
+@pytest.mark.parametrize(
+    ("said", "raised", "expected"),
+    [
+        (f"{HIDDEN}: 'note 7 not found'", "KeyError: 'note 7 not found'", []),
+        (f"{HIDDEN}: no such row", "IndexError: no such row", []),
+        (f"{HIDDEN}: Cannot divide: division by zero", "", []),
+        (f"{HIDDEN}: division by zero", "", ["error"]),
+        (f"{HIDDEN}: 'id'", "", ["error"]),
+        (f"{HIDDEN}: 1 validation error for tOutput", "", ["error"]),
+        (HIDDEN, "pydantic_core.ValidationError: 1 validation error for tOutput", ["error"]),
+        (HIDDEN, "IndexError: list index out of range", ["error"]),
+        (HIDDEN, "ValueError: not enough values to unpack", ["error"]),
+        (HIDDEN, "ValueError: no such note", ["warning"]),
+        ("total is not defined", "", ["error"]),
+        ("Invalid count value: -1", "", ["error"]),
+    ],
+)
+def test_a_slip_is_told_from_a_refusal(said, raised, expected):
+    assert levels(said, raised) == expected
+
+
+def test_a_stack_trace_given_as_a_success_is_found():
+    assert levels("TypeError: no\n    at run (/app/a.js:3:7)", is_error=False) == ["error"]
+
+
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [
+        ("Unknown unit kelvin", ["error"]),
+        ("unit kelvin is invalid when scale is linear", ["warning"]),
+        ("429 Too Many Requests", []),
+    ],
+)
+def test_a_documented_value_may_be_refused_for_another_reason(said, expected):
+    assert levels(said, origin=Origin.ENUM, argument=("unit",), value="kelvin", rest_worked=True) == expected
