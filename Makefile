@@ -2,12 +2,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test test-full lint format docs bench system-packages
+.PHONY: demo demo-eval test test-full lint format docs bench system-packages
 
 demo: $(READY)
 	$(BIN)/mcprig inspect -- $(BIN)/python examples/notes_server.py
 	$(BIN)/mcprig check -- $(BIN)/python examples/notes_server.py
 	PATH="$(abspath $(BIN)):$$PATH" mcprig run examples/notes.rig.yaml
+
+demo-eval: $(READY)
+	PATH="$(abspath $(BIN)):$$PATH" python scripts/local_model.py mcprig run examples/office.evals.yaml --tag demo --runs 2 --min-pass 0.1
 
 test: lint system-packages
 	$(BIN)/pytest -n auto -m "not slow"
@@ -32,6 +35,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/throughput.py
 	$(BIN)/python benchmarks/python_api.py
+	$(BIN)/python benchmarks/evals.py
 
 system-packages:
 	@sh scripts/system_packages.sh

@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from mcprig.models.providers import KEY_VARIABLES, PROVIDERS
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
 settings.load_profile("seeded")
 
@@ -16,5 +18,12 @@ def folder(tmp_path, tmp_path_factory, monkeypatch):
     )
     for name in ("FORCE_COLOR", "NO_COLOR", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "MCPRIG_HOME"):
         monkeypatch.delenv(name, raising=False)
+    for name in (
+        "MCPRIG_MODEL",
+        "MOKA_CONFIG",
+        *KEY_VARIABLES,
+        *filter(None, (each.url_variable for each in PROVIDERS.values())),
+    ):
+        monkeypatch.delenv(name, raising=False)  # nobody's real model
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))  # nobody's real logins
     return tmp_path

@@ -15,9 +15,14 @@ if TYPE_CHECKING:
     from mcprig.core.errors import UsageError
     from mcprig.core.finding import Blame, Finding, Level
     from mcprig.core.results import Verdict
+    from mcprig.core.transcript import Judgement, Score, ToolUse, Usage
+    from mcprig.testing.batches import BatchResult, EvalCase, EvalCaseResult
     from mcprig.testing.client import AsyncClient, Client, connect
     from mcprig.testing.errors import NoVerdict, ServerFault
+    from mcprig.testing.evaluator import EvalResult, EvalSession, Evaluator
     from mcprig.testing.expectation import Expectation, containing, expect
+    from mcprig.testing.judging import Judge
+    from mcprig.testing.models import ScriptedModel, has_model
     from mcprig.testing.properties import arguments_for, for_all
     from mcprig.testing.results import (
         Message,
@@ -36,13 +41,21 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AsyncClient",
+    "BatchResult",
     "Blame",
     "Case",
     "CaseResult",
     "Client",
+    "EvalCase",
+    "EvalCaseResult",
+    "EvalResult",
+    "EvalSession",
+    "Evaluator",
     "Expectation",
     "Finding",
     "Identity",
+    "Judge",
+    "Judgement",
     "Level",
     "Message",
     "NoVerdict",
@@ -53,12 +66,16 @@ __all__ = [
     "ResourceResult",
     "Result",
     "RunningServer",
+    "Score",
+    "ScriptedModel",
     "ServerFault",
     "Suite",
     "SuiteResult",
     "Tool",
     "ToolCall",
     "ToolResult",
+    "ToolUse",
+    "Usage",
     "UsageError",
     "Verdict",
     "__version__",
@@ -67,6 +84,7 @@ __all__ = [
     "containing",
     "expect",
     "for_all",
+    "has_model",
     "start_server",
 ]
 
@@ -76,6 +94,11 @@ _HOMES = {
     "core.catalog": "Identity",
     "core.finding": "Blame Finding Level",
     "core.results": "Verdict",
+    "core.transcript": "Judgement Score ToolUse Usage",
+    "testing.batches": "BatchResult EvalCase EvalCaseResult",
+    "testing.evaluator": "EvalResult EvalSession Evaluator",
+    "testing.judging": "Judge",
+    "testing.models": "ScriptedModel has_model",
     "testing.client": "AsyncClient Client connect",
     "testing.errors": "NoVerdict ServerFault",
     "testing.expectation": "Expectation containing expect",

@@ -6,20 +6,26 @@ from mcprig.actions.output import refuse_existing, write_output
 from mcprig.core.documents import Written
 from mcprig.core.errors import UsageError
 from mcprig.specs.convert import to_native
-from mcprig.specs.discover import read_spec
+from mcprig.specs.discover import is_moka, spec_in
+from mcprig.specs.moka import MokaFile
+from mcprig.specs.source import Source
 from mcprig.specs.writer import spec_text
 
 
-def convert(given: Path, output: Path | None) -> Written:
+def convert(given: Path, output: Path | None, workspace: str | None = None) -> Written:
     """With no `output`, the text is only returned."""
-    spec = read_spec(given)
-    if not spec.is_workbench:
+    source, folder = Source(given), output.parent if output else Path()
+    if is_moka(source):
+        moka = MokaFile(source, workspace)
+        origin, document, warnings = "Moka", moka.as_native(folder), moka.spec().notes
+    elif (spec := spec_in(source)).is_workbench:
+        origin, (document, warnings) = "MCP Workbench", to_native(spec, folder)
+    else:
         raise UsageError("it is a native spec already", str(given))
     if output:
         refuse_existing(output, "Name another file with -o.")
-    document, warnings = to_native(spec, output.parent if output else Path())
     text = spec_text(
-        document, "Converted from MCP Workbench's format.", as_json=bool(output and output.suffix == ".json")
+        document, f"Converted from {origin}'s format.", as_json=bool(output and output.suffix == ".json")
     )
     if output:
         write_output(output, text)
@@ -27,6 +33,6 @@ def convert(given: Path, output: Path | None) -> Written:
         kind="convert",
         file=str(output) if output else None,
         text=text,
-        tests=len(spec.tests),
+        tests=len(document["tests"]),
         warnings=warnings,
     )

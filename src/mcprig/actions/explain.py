@@ -97,6 +97,32 @@ _CAUSES = {
         "The answer is not what the test expects, and nothing shows that it ever was.",
         "Compare the two in the diff. Correct the expectation, or the server if the expectation is right.",
     ),
+    "model-unavailable": (
+        Blame.ENVIRONMENT,
+        "A model could not be used.",
+        "Mend what its error names, and go on with --resume.",
+    ),
+    "schema-refused": (
+        Blame.SERVER,
+        "A provider refuses a tool's schema.",
+        "Simplify it. Every host on that provider is refused too.",
+    ),
+    "misleading-tools": (
+        Blame.SERVER,
+        "No model ever does what the test expects, so the tools' descriptions, or the test, mislead them.",
+        "Read a trial with `mcprig show`. `mcprig review` and `mcprig tune` help with the descriptions.",
+    ),
+    "agent-choice": (
+        Blame.AGENT,
+        "The model did not do what the test expects.",
+        "Read a trial with `mcprig show`. More --models and --runs tell a weak model from a vague "
+        "description.",
+    ),
+    "low-score": (
+        Blame.SERVER,
+        "The judge scored what the server gave too low.",
+        "Read its reasons with `mcprig show`.",
+    ),
     "coverage": (
         Blame.TEST,
         "The tests touch less than --min-coverage asks for.",
@@ -118,6 +144,10 @@ _BY_RULE = {
     "capability-declared": "unknown-name",
     "revision-spoken": "unknown-name",
     "expect-failure": "wrong-expectation",
+    "model-answers": "model-unavailable",
+    "judge-answers": "model-unavailable",
+    "within-budget": "model-unavailable",
+    "provider-accepts-tools": "schema-refused",
 }
 # Only in the text of an error, and only whole phrases: "token" and "401" alone turn up everywhere.
 _DENIED = re.compile(
@@ -197,6 +227,14 @@ def _cause_of(trial: StoredTrial, run: StoredRun, last_pass: LastPass) -> tuple[
     if not findings:
         return "undecided", trial.result.reason or ""
     finding = findings[0]
+    if finding.blame is Blame.EVIDENCE:
+        return "undecided", finding.message
+    if finding.blame is Blame.AGENT:
+        return "misleading-tools" if _defeats_every_model(
+            trial.result.case, run
+        ) else "agent-choice", finding.message
+    if finding.rule == "expect-rubric":
+        return "low-score", finding.message
     if finding.rule in _BY_RULE:
         return _BY_RULE[finding.rule], finding.message
     if finding.rule == "tool-listed" and finding.blame is Blame.TEST:
@@ -206,6 +244,12 @@ def _cause_of(trial: StoredTrial, run: StoredRun, last_pass: LastPass) -> tuple[
     if finding.message.startswith(("in setup", "in teardown")):
         return "setup", finding.message
     return _cause_of_mismatch(finding, trial, run, last_pass(trial.result.case))
+
+
+def _defeats_every_model(case: str, run: StoredRun) -> bool:
+    results = [trial.result for trial in run.trials if trial.result.case == case]
+    defeated = {result.model for result in results if result.verdict is Verdict.FAILED}
+    return len(defeated) > 1 and not any(result.verdict is Verdict.PASSED for result in results)
 
 
 def _cause_of_mismatch(

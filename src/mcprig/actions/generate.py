@@ -70,7 +70,10 @@ class Generator:
         if options.output and options.merge and options.output.exists():
             self._existing = read_spec(options.output)
             self._covered = {
-                _touches(step) for case in self._existing.tests for step in case.steps if not step.exec
+                _touches(step)
+                for case in self._existing.tests
+                for step in case.steps
+                if not (step.exec or step.ask)
             }
             if len(self._existing.servers) > 1:
                 raise UsageError(

@@ -5,9 +5,11 @@ from datetime import UTC, datetime
 
 from msgspec import UNSET, structs
 
+from mcprig.actions.trial_report import report_on
 from mcprig.core.documents import RunEntry, RunList, TraceEntry, TrialDetail
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.results import Coverage, Reach, Report, Summary, Verdict
+from mcprig.core.scores import model_scores, total_usage
 from mcprig.core.text import some_of
 from mcprig.engine.tally import merge
 from mcprig.matchers.observed import parsed
@@ -55,16 +57,20 @@ def prune(keep: int, older_than_days: float | None) -> RunList:
             header
             for header, age in ages
             if age >= (older_than_days or 0) * 86_400
-            and (header.report or age > _MAY_BE_RUNNING or not _is_running(header))
+            and (header.report or age > _MAY_BE_RUNNING or not is_running(header))
         ]
         history.delete(header.id for header in doomed)
     return RunList(kind="pruned", runs=list(map(_entry, doomed)))
 
 
-def _is_running(header: RunHeader) -> bool:
+def is_running(header: RunHeader) -> bool:
     import psutil
 
-    return psutil.pid_exists(header.pid)
+    try:
+        process = psutil.Process(header.pid)
+        return process.create_time() < header.started + 1 and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
 
 
 def find_run(history: History, name: str | None) -> RunHeader:
@@ -104,6 +110,8 @@ def report_of(run: StoredRun) -> Report:
         findings=findings,
         coverage=Coverage(Reach(), Reach(), Reach()),
         interrupted=True,
+        models=model_scores(results),
+        usage=total_usage(results),
         notes=["this run has not ended, or was killed"],
     )
 
@@ -128,6 +136,7 @@ def trial_of(run: StoredRun, name: str) -> TrialDetail:
         result=trial.result,
         findings=trial.findings,
         trace=list(map(_trace_entry, trial.lines)),
+        report=report_on(trial),
     )
 
 

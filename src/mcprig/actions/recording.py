@@ -1,7 +1,12 @@
 """Executes a plan, and keeps it in the history."""
 
 import asyncio
+import os
+import time
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from msgspec import structs
 
 from mcprig.core.events import Event, Listener
 from mcprig.core.plan import Plan
@@ -9,8 +14,14 @@ from mcprig.core.results import Report
 from mcprig.core.secrets import redactor_for
 from mcprig.core.target import Server
 from mcprig.engine import execute
+from mcprig.engine.executor import Resumed
 from mcprig.engine.run import Locate
+from mcprig.store.history import reading_history
 from mcprig.store.keeper import Keeper
+from mcprig.store.records import StoredRun
+
+if TYPE_CHECKING:
+    from mcprig.models.model import Roster
 
 
 async def execute_and_keep(
@@ -20,13 +31,32 @@ async def execute_and_keep(
     listener: Listener,
     stop: asyncio.Event | None,
     locate: Locate | None = None,
+    *,
+    roster: "Roster | None" = None,
+    resumed: Resumed | None = None,
+    words: list[str] | None = None,
+    specs: dict[str, str] | None = None,
 ) -> Report:
+    """`words` and `specs` are kept for a later --resume."""
     keeper = Keeper(plan.command, label, redactor_for(servers.values()))
+    keeper.words, keeper.specs = words, specs or {}
 
     def both(event: Event) -> None:
         keeper(event)
         listener(event)
 
-    report = await execute(plan, servers, both, stop, locate)
+    report = await execute(plan, servers, both, stop, locate, roster, resumed)
     report.notes += filter(None, [keeper.warning])
     return report
+
+
+def keep_copy(run: StoredRun, report: Report) -> None:
+    """As a new run, whose report is this."""
+    brief = structs.replace(
+        report, results=[], findings=[each for each in report.findings if not each.trials]
+    )
+    header = structs.replace(run.header, id=report.run, started=time.time(), pid=os.getpid(), report=brief)
+    with reading_history() as history:
+        history.begin(header)
+        history.append(header, run.trials, (), ())
+        history.finish(header, run.tools)

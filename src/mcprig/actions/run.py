@@ -5,19 +5,22 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 
 from mcprig.actions.recording import execute_and_keep
+from mcprig.actions.resume import what_stands
 from mcprig.actions.selection import Selection
 from mcprig.actions.spec_servers import helper_secrets, require_variables, server_of
 from mcprig.core.errors import UsageError, did_you_mean
+from mcprig.core.evals import EvalOptions
 from mcprig.core.events import Listener
 from mcprig.core.finding import Acceptance
 from mcprig.core.limits import Limits
 from mcprig.core.plan import DEFAULT_SERVER, Plan, Session, SnapshotMode, TestCase, snapshot_mode
-from mcprig.core.policy import ToolPolicy
 from mcprig.core.results import Report
 from mcprig.core.steps import WorkbenchStep
 from mcprig.core.target import Endpoint, Server
@@ -26,6 +29,10 @@ from mcprig.specs.discover import read_spec, spec_files
 from mcprig.specs.lines import Place
 from mcprig.specs.spec import Spec
 from mcprig.store.history import reading_history
+from mcprig.store.records import StoredRun
+
+if TYPE_CHECKING:
+    from mcprig.actions.casting import Cast
 
 _MOST_LOCATED = 200  # failures given their own line, which takes a slow parser. The rest get their test's.
 _EXIT_PATIENCE = 2.0
@@ -46,6 +53,10 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     update_snapshots: bool = False
     workbench_snapshots: str | None = None
     min_coverage: float | None = None
+    evals: EvalOptions = EvalOptions()
+    workspace: str | None = None  # of a moka.json
+    words: list[str] | None = None  # of the command line, kept for --resume
+    resumes: StoredRun | None = None
 
 
 class PreparedRun:
@@ -57,6 +68,7 @@ class PreparedRun:
         self.servers: dict[str, Server] = {}
         self.specs: dict[str, Spec] = {}
         self.notes: list[str] = []
+        self.cast: Cast | None = None  # if a test needs a model
         chosen = self._choose(paths or ["."])
         if options.last_failed:
             chosen = self._last_failed(chosen)
@@ -64,17 +76,25 @@ class PreparedRun:
         sessions = [self._session(self.specs[file], cases) for file, cases in chosen.items() if cases]
         if not sessions:
             self.notes.append("no test was selected")
+        is_crowded = _share_a_port(sessions, self.servers)
+        sessions = self._with_models(sessions)
+        self.notes += (f"{file}: {note}" for file, spec in self.specs.items() for note in spec.notes)
         self.label = some_of(list(self.specs), 3)
         self.plan = Plan(
             command="run",
             sessions=tuple(sessions),
             limits=options.limits,
-            tools=ToolPolicy(
+            concurrency=options.evals.concurrency,
+            seed=options.evals.seed,
+            tape=options.evals.tape,
+            min_pass=options.evals.min_pass,
+            tools=structs.replace(
+                options.evals.tools,
                 rate=options.rate
-                or min(filter(None, (spec.tools.rate for spec in self.specs.values())), default=None)
+                or min(filter(None, (spec.tools.rate for spec in self.specs.values())), default=None),
             ),
             acceptance=options.acceptance,
-            jobs=1 if _share_a_port(sessions, self.servers) else options.jobs,
+            jobs=1 if is_crowded else options.jobs,
             bail=options.bail,
             min_coverage=options.min_coverage,
             snapshots=SnapshotMode.UPDATE if options.update_snapshots else snapshot_mode(os.environ),
@@ -82,9 +102,45 @@ class PreparedRun:
         )
 
     async def execute(self, listener: Listener, stop: asyncio.Event | None = None) -> Report:
-        report = await execute_and_keep(self.plan, self.servers, self.label, listener, stop, self._locate)
+        options, roster = self._options, self.cast.roster() if self.cast else None
+        digests = {file: sha256(spec.source.text.encode()).hexdigest() for file, spec in self.specs.items()}
+        resumed = what_stands(options.resumes, self.plan, digests) if options.resumes else None
+        try:
+            report = await execute_and_keep(
+                self.plan,
+                self.servers,
+                self.label,
+                listener,
+                stop,
+                self._locate,
+                roster=roster,
+                resumed=resumed,
+                words=options.words,
+                specs=digests,
+            )
+        finally:
+            if roster:
+                await roster.close()
         report.notes += self.notes
         return report
+
+    def _with_models(self, by_file: list[Session]) -> list[Session]:
+        if not any(
+            isinstance(case, TestCase) and case.needs_a_model for each in by_file for case in each.cases
+        ):
+            return by_file
+        from mcprig.actions.casting import Cast
+
+        cast = Cast(self._options.evals)
+        sessions = [
+            session
+            for whole in by_file
+            for session in cast.sessions(self.specs[whole.id], whole, self.servers)
+        ]
+        if cast.accesses:
+            self.cast = cast
+            self.servers = {name: cast.without_keys(server) for name, server in self.servers.items()}
+        return sessions
 
     def _choose(self, paths: Sequence[str]) -> dict[str, list[TestCase]]:
         wanted: dict[str, set[str | None]] = {}  # None for the whole file
@@ -93,7 +149,9 @@ class PreparedRun:
             for path in spec_files(Path(name)):
                 file = _as_named_from_here(path)
                 if file not in self.specs:
-                    self.specs[file] = read_spec(Path(file), self._options.workbench_snapshots)
+                    self.specs[file] = read_spec(
+                        Path(file), self._options.workbench_snapshots, self._options.workspace
+                    )
                 ids = (case.id for case in self.specs[file].tests)
                 if test and test not in (known := list(ids)):
                     raise UsageError(f"it has no test {test!r}.{did_you_mean(test, known)}", file)

@@ -20,6 +20,7 @@ _PROMISED = (
     "list",
     "request",
     "exec",
+    "ask",
     "with",
     "expect",
     "save",

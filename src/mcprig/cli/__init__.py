@@ -10,12 +10,15 @@ from typing import NoReturn
 
 import click
 
+from mcprig.cli.advice import review, suggest, tune
 from mcprig.cli.check import check
 from mcprig.cli.diff import diff
+from mcprig.cli.evals import compare, regrade, scripted_model
 from mcprig.cli.fuzz import fuzz
 from mcprig.cli.history import explain, runs, show
 from mcprig.cli.inspect import inspect
 from mcprig.cli.login import login, logout
+from mcprig.cli.moka import moka
 from mcprig.cli.request import call, prompt, read
 from mcprig.cli.rules import rules
 from mcprig.cli.run import run
@@ -49,9 +52,16 @@ _ALLOCATIONS_PER_COLLECTION = 50_000
         runs,
         show,
         explain,
+        compare,
+        regrade,
+        suggest,
+        review,
+        tune,
+        scripted_model,
         login,
         logout,
         workbench,
+        moka,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
@@ -93,7 +103,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 def _run(words: list[str]) -> int:
     ours = words[: words.index("--")] if "--" in words else words
     is_workbench = ours[:1] == ["workbench"]  # where every mistake is exit 1, with no JSON
-    as_json = "--json" in ours and not is_workbench
+    as_json = "--json" in ours and ours[0] not in ("workbench", "moka")
     try:
         if any("\udc80" <= character <= "\udcff" for word in words for character in word):
             raise UsageError("an argument is not valid UTF-8")
@@ -106,6 +116,8 @@ def _run(words: list[str]) -> int:
         if isinstance(error, click.NoSuchOption) and "--" not in words and not error.possibilities:
             hint = f" A server's command and its flags go after --.{hint}"
         _complain(UsageError(error.format_message() + hint), as_json)
+        if ours[:1] == ["moka"] and isinstance(error, click.NoSuchOption):
+            return Exit.FAILED
     except UsageError as error:
         _complain(error, as_json)
     except (click.Abort, KeyboardInterrupt):

@@ -1,30 +1,17 @@
 """`mcprig runs`, `show` and `explain`."""
 
-import sys
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import click
 
 from mcprig.cli.options import JSON, PositiveNumber, option, report_options, section
-from mcprig.core.results import Document
+from mcprig.core.errors import UsageError
+from mcprig.core.jsonvalue import pretty
 from mcprig.core.text import count
 
-if TYPE_CHECKING:
-    from mcprig.report.console import Console
-
-D = TypeVar("D", bound=Document)
 _KEPT = 20
-
-
-def _tell(document: D, as_json: bool, show: Callable[["Console", D], None]) -> None:
-    from mcprig.report.as_json import write_json
-    from mcprig.report.console import Console
-
-    if as_json:
-        write_json(document, sys.stdout.buffer)
-    else:
-        show(Console(sys.stdout), document)
 
 
 @click.group(invoke_without_command=True)
@@ -42,9 +29,10 @@ def runs(limit: int, as_json: bool) -> None:
     """
     if click.get_current_context().invoked_subcommand is None:
         from mcprig.actions.history import list_runs
+        from mcprig.cli.reporting import tell
         from mcprig.report.history import show_runs
 
-        _tell(list_runs(limit), as_json, show_runs)
+        tell(list_runs(limit), as_json, show_runs)
 
 
 @runs.command()
@@ -67,16 +55,18 @@ def prune(keep: int | None, older_than: float | None, as_json: bool) -> None:
       mcprig runs prune --keep 5
     """
     from mcprig.actions.history import prune as action
+    from mcprig.cli.reporting import tell
 
     pruned = action(keep if keep is not None else 0 if older_than else _KEPT, older_than)
-    _tell(pruned, as_json, lambda console, gone: console.line(f"Deleted {count(len(gone.runs), 'run')}."))
+    tell(pruned, as_json, lambda console, gone: console.line(f"Deleted {count(len(gone.runs), 'run')}."))
 
 
 @click.command()
 @click.argument("run", required=False)
 @click.argument("trial", required=False)
+@section("Options", option("--export", "FILE", "Write all of the trial's evidence, as JSON."))
 @report_options
-def show(run: str | None, trial: str | None, **flags: Any) -> None:
+def show(run: str | None, trial: str | None, export: str | None, **flags: Any) -> None:
     """Show a stored run, or one trial with its frames.
 
     RUN is an id or a part of one, `last` or `previous`. TRIAL is an id, a name or a part of either.
@@ -86,15 +76,22 @@ def show(run: str | None, trial: str | None, **flags: Any) -> None:
       mcprig show last "adds"
     """
     from mcprig.actions.history import load_run, report_of, trial_of
-    from mcprig.cli.reporting import deliver, refuse_unwritable
+    from mcprig.actions.output import refuse_existing, write_output
+    from mcprig.cli.reporting import deliver, refuse_unwritable, tell
     from mcprig.report.history import show_trial
 
     refuse_unwritable(flags)
+    if export and trial is None:
+        raise UsageError("--export takes one trial. Name it after the run.")
     stored = load_run(run)
     if trial is None:
         deliver(report_of(stored), stored.header.label, flags)
     else:
-        _tell(trial_of(stored, trial), flags["as_json"], show_trial)
+        detail = trial_of(stored, trial)
+        if export:
+            refuse_existing(Path(export), "Name another file.")
+            write_output(Path(export), pretty(detail) + "\n")
+        tell(detail, flags["as_json"], partial(show_trial, verbose=flags["verbose"]))
 
 
 @click.command()
@@ -108,6 +105,7 @@ def explain(run: str | None, as_json: bool) -> None:
       mcprig explain
     """
     from mcprig.actions.explain import explain as action
+    from mcprig.cli.reporting import tell
     from mcprig.report.history import show_explanation
 
-    _tell(action(run), as_json, show_explanation)
+    tell(action(run), as_json, show_explanation)

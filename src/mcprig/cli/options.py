@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 Flags = dict[str, Any]
-_COMMAND = "mcprig.command"
+_COMMAND, WORDS = "mcprig.command", "mcprig.words"
 
 
 class PositiveNumber(click.ParamType[float]):
@@ -43,19 +43,7 @@ class Share(click.ParamType[float]):
         return number / 100 if number > 1 or str(value).endswith("%") else number
 
 
-class ServerCommand(click.Command):
-    """Everything after `--` is the server's command, which click would mix with our own arguments."""
-
-    server_usage = "(URL | --object M:N | --config FILE | -- COMMAND...)"
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        split = args.index("--") if "--" in args else len(args)
-        ctx.meta[_COMMAND] = tuple(args[split + 1 :])
-        return super().parse_args(ctx, args[:split])
-
-    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        return [*filter(None, super().collect_usage_pieces(ctx)), self.server_usage]
-
+class SectionedCommand(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
         for param in self.get_params(ctx):
@@ -64,6 +52,21 @@ class ServerCommand(click.Command):
         for title, records in sections.items():
             with formatter.section(title):
                 formatter.write_dl(records)
+
+
+class ServerCommand(SectionedCommand):
+    """Everything after `--` is the server's command, which click would mix with our own arguments."""
+
+    server_usage = "(URL | --object M:N | --config FILE | -- COMMAND...)"
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        split = args.index("--") if "--" in args else len(args)
+        ctx.meta[WORDS] = list(args)
+        ctx.meta[_COMMAND] = tuple(args[split + 1 :])
+        return super().parse_args(ctx, args[:split])
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*filter(None, super().collect_usage_pieces(ctx)), self.server_usage]
 
 
 class _SectionOption(click.Option):

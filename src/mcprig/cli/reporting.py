@@ -2,9 +2,11 @@
 
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from typing import TypeVar
 
 from mcprig.actions.output import write_output
 from mcprig.cli.options import Flags
@@ -14,13 +16,14 @@ from mcprig.report.as_json import write_json
 from mcprig.report.console import Console
 from mcprig.report.terminal import show_report
 
+D = TypeVar("D", bound=Document)
 # Each is a flag, a module of `report`, and the function in it.
 _FILES = ("junit", "markdown", "html")
 
 
 def refuse_unwritable(flags: Flags) -> None:
     """Before the run, so that no result is lost to a typing mistake."""
-    for path in (Path(flags[name]) for name in _FILES if flags[name]):
+    for path in (Path(flags[name]) for name in _FILES if flags.get(name)):
         if path.suffix in (".yaml", ".yml", ".json") and path.exists():
             raise UsageError(
                 "a report would overwrite it. The report's flag takes a file name of its own.", str(path)
@@ -49,6 +52,13 @@ def deliver(report: Report, label: str, flags: Flags) -> int:
     if os.environ.get("GITHUB_ACTIONS") == "true":
         _tell_github(report, label, flags["as_json"])
     return code
+
+
+def tell(document: D, as_json: bool, show: Callable[[Console, D], None]) -> None:
+    if as_json:
+        print_json(document)
+    else:
+        show(Console(sys.stdout), document)
 
 
 def print_json(document: Document | dict[str, object]) -> None:

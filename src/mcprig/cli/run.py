@@ -4,21 +4,25 @@ import signal
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 from msgspec import structs
 
+from mcprig.cli.model_options import MATRIX, MIN_PASS, eval_options_from, spending_options
 from mcprig.cli.options import (
     ACCEPTANCE,
-    RATE,
+    WORDS,
     ServerCommand,
     is_url,
     limits_from,
     listed,
     option,
     optional_server_from,
+    policy_options,
     report_options,
     section,
     server_options,
@@ -27,7 +31,16 @@ from mcprig.core.errors import UsageError
 from mcprig.core.results import Exit
 from mcprig.core.target import Command
 
+if TYPE_CHECKING:
+    from mcprig.actions.run import PreparedRun
+
 _POLL = 0.2
+_REPORTS = ("as_json", "verbose", "junit", "markdown", "html", "watch")
+
+SELECTION = (
+    option("-k keyword", "WORDS", "Only tests with this in their name or id. Join with and, or, not."),
+    option("--tag", "TAG", "Only tests with this tag. Repeatable.", multiple=True),
+)
 
 
 class RunCommand(ServerCommand):
@@ -37,8 +50,7 @@ class RunCommand(ServerCommand):
 @click.command(cls=RunCommand, short_help="Run the tests in spec files.")
 @section(
     "Options",
-    option("-k keyword", "WORDS", "Only tests with this in their name or id. Join with and, or, not."),
-    option("--tag", "TAG", "Only tests with this tag. Repeatable.", multiple=True),
+    *SELECTION,
     option("--last-failed", None, "Only the tests that did not pass last time."),
     option("--bail", None, "Stop at the first failure."),
     option(
@@ -46,13 +58,24 @@ class RunCommand(ServerCommand):
     ),
     option("--watch", None, "Run again whenever a spec or a source file changes."),
     option("--update-snapshots", None, "Write each snapshot's baseline anew."),
-    RATE,
+    option("--resume", "RUN", "Do only what that run left undone, with its paths and flags."),
     *ACCEPTANCE,
 )
+@section(
+    "Tests with a model",
+    *MATRIX,
+    MIN_PASS,
+    option("--no-evals", None, "Skip them."),
+    option("--dry-run", None, "Only estimate the trials, the tokens and the cost."),
+    option("--record", None, "Keep the model's replies beside the spec."),
+    option("--replay", None, "Use those, with no key and no cost."),
+)
+@spending_options
+@policy_options
 @report_options
 @server_options
 def run(words: tuple[str, ...], **flags: Any) -> int:
-    """Run the tests in spec files, native or MCP Workbench's.
+    """Run the tests in spec files, native, MCP Workbench's or Moka's.
 
     With no path it finds mcprig.yaml and *.rig.yaml. A server named here replaces the specs' own.
 
@@ -60,9 +83,11 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
     Examples:
       mcprig run
       mcprig run tests/ -k search --junit report.xml
+      mcprig run --models openai,anthropic --runs 3
       mcprig run mcprig.yaml http://127.0.0.1:8000/mcp
     """
     from mcprig.actions.acceptance import acceptance_of
+    from mcprig.actions.resume import unfinished_run
     from mcprig.actions.run import PreparedRun, RunOptions
     from mcprig.actions.selection import Selection
     from mcprig.cli.reporting import deliver, refuse_unwritable
@@ -70,11 +95,19 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
 
     if flags["watch"] and flags["as_json"]:
         raise UsageError("--json prints one document, so it cannot go with --watch")
+    if flags["watch"] and (flags["resume"] or flags["dry_run"]):
+        raise UsageError("--watch cannot go with --resume or --dry-run")
     refuse_unwritable(flags)
+    resumes = unfinished_run(flags["resume"]) if flags["resume"] else None
+    if resumes and resumes.header.words is not None:
+        words, flags = _with_earlier_words(resumes.header.words, flags)
     paths = [word for word in words if not is_url(word)]
     options = RunOptions(
         selection=Selection(keyword=flags["keyword"], tags=listed(flags["tag"])),
         limits=limits_from(flags),
+        evals=eval_options_from(flags),
+        words=click.get_current_context().meta[WORDS],
+        resumes=resumes,
         acceptance=acceptance_of(flags["strict"], flags["ignore"], flags["baseline"]),
         **{
             name: flags[name]
@@ -97,9 +130,37 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
         prepared = PreparedRun(paths, structs.replace(options, server=server))
         targets = (server.target for server in prepared.servers.values())
         folders.update(Path(target.cwd) for target in targets if isinstance(target, Command) and target.cwd)
+        if flags["dry_run"]:
+            return _estimate(prepared, flags["as_json"])
         return deliver(run_action(prepared.execute), prepared.label, flags)
 
     return _watch(once, paths, folders) if flags["watch"] else once()
+
+
+def _with_earlier_words(earlier: list[str], flags: dict[str, Any]) -> tuple[tuple[str, ...], dict[str, Any]]:
+    """The flags that are given now win, and only they say where the reports go."""
+    context = click.get_current_context()
+    given = context.meta[WORDS]
+    before = run.make_context("run", list(earlier), context.parent).params
+    is_given = ParameterSource.COMMANDLINE
+    now = {
+        name: value
+        for name, value in flags.items()
+        if name in _REPORTS or context.get_parameter_source(name) is is_given
+    }
+    if "--" in given:
+        raise UsageError("--resume uses the server that the run had")
+    return before.pop("words"), before | now
+
+
+def _estimate(prepared: "PreparedRun", as_json: bool) -> int:
+    from mcprig.actions.estimate import estimate
+    from mcprig.cli.reporting import tell
+    from mcprig.cli.running import run_action
+    from mcprig.report.evals import show_estimate
+
+    tell(run_action(partial(estimate, prepared)), as_json, show_estimate)
+    return Exit.PASSED
 
 
 def _watch(once: Callable[[], int], paths: list[str], folders: set[Path]) -> int:

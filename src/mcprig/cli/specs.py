@@ -79,7 +79,7 @@ def generate(words: tuple[str, ...], **flags: Any) -> int:
 
     naming = naming_from(flags, words)
     options = GenerateOptions(
-        output=_output(flags["output"]),
+        output=output_path(flags["output"]),
         merge=flags["merge"],
         workbench=flags["format"] == "workbench",
         include=listed(flags["include"]),
@@ -98,10 +98,11 @@ def generate(words: tuple[str, ...], **flags: Any) -> int:
 @section(
     "Options",
     option("-o --output", "FILE", "Where to write it. Never over a file.  [default: stdout]", default="-"),
+    option("--workspace", "ID", "Of a moka.json.  [default: the active one]"),
     JSON,
 )
-def convert(spec: Path, output: str, as_json: bool) -> int:
-    """Write an MCP Workbench spec in the native form.
+def convert(spec: Path, output: str, workspace: str | None, as_json: bool) -> int:
+    """Write an MCP Workbench spec or a moka.json in the native form.
 
     \b
     Example:
@@ -109,7 +110,7 @@ def convert(spec: Path, output: str, as_json: bool) -> int:
     """
     from mcprig.actions.convert import convert as action
 
-    return tell_written(action(spec, _output(output)), as_json)
+    return tell_written(action(spec, output_path(output), workspace), as_json)
 
 
 @click.command()
@@ -126,7 +127,7 @@ def schema() -> None:
     write_json(spec_schema(), sys.stdout.buffer)
 
 
-def _output(given: str) -> Path | None:
+def output_path(given: str) -> Path | None:
     return None if given == "-" else Path(given)
 
 

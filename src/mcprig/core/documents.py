@@ -11,6 +11,7 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.results import Document, Summary, TrialResult, Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import TransportKind
+from mcprig.core.transcript import Concern, Question, Transcript
 
 _LONGEST_MALFORMED = 4000
 
@@ -108,7 +109,7 @@ class RuleList(Document, kw_only=True):
 
 
 class Written(Document, kw_only=True):
-    """A spec that `generate` or `convert` made."""
+    """A spec that `generate`, `suggest` or `convert` made."""
 
     verdict: Verdict = Verdict.PASSED
     file: str | None
@@ -163,12 +164,30 @@ class RunList(Document, kw_only=True):
     runs: list[RunEntry]
 
 
+class ToolCalls(Struct, kw_only=True):
+    tool: str
+    calls: int = 0
+    errors: int = 0
+    error_rate: float = 0.0
+    not_run: int = 0  # of the calls: skipped, stubbed, injected or impossible
+
+
+class TrialReport(Struct, kw_only=True):
+    assessment: str
+    problems: list[Concern]
+    diagnostics: dict[Blame, list[str]]
+    tools: list[ToolCalls]
+    transcript: Transcript | None
+    questions: list[Question]
+
+
 class TrialDetail(Document, kw_only=True):
     kind: str = "trial"
     run: str
     result: TrialResult
     findings: list[Finding]
     trace: list[TraceEntry]
+    report: TrialReport | None = None  # if a model had a part in it
 
 
 class Login(Document, kw_only=True):

@@ -22,10 +22,9 @@ class BaselineUnusable(Exception):
 
 
 def missing_extra(what: str, extra: str) -> UsageError:
-    return UsageError(
-        f'{what} needs the extra "{extra}". In a clone of mcprig: pip install ".[{extra}]". It takes mcp 2, '
-        f'so beside a server on mcp 1 install it apart: uv tool install ".[{extra}]"'
-    )
+    message = f'{what} needs the extra "{extra}". In a clone of mcprig: pip install ".[{extra}]"'
+    apart = f'. It takes mcp 2, so beside a server on mcp 1 install it apart: uv tool install ".[{extra}]"'
+    return UsageError(message + (apart if extra in ("oauth", "serve") else ""))
 
 
 def did_you_mean(word: str, choices: Iterable[str], closeness: float = 0.6) -> str:

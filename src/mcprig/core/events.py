@@ -8,11 +8,13 @@ from mcprig.core.evidence import Record
 from mcprig.core.finding import Finding
 from mcprig.core.plan import Plan
 from mcprig.core.results import Report, TrialResult
+from mcprig.core.transcript import Evaluation
 
 
 class RunStarted(Struct, tag=True):
     run: str
     plan: Plan
+    earlier: list[TrialResult] | None = None  # if it goes on from where it had stopped
 
 
 class TrialStarted(Struct, tag=True, gc=False):
@@ -35,6 +37,7 @@ class TrialFinished(Struct, tag=True, gc=False):
     findings: list[Finding]
     evidence: list[Record]
     probe: str | None = None
+    evaluation: Evaluation | None = None
 
 
 class RunFinished(Struct, tag=True):

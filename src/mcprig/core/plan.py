@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
+from mcprig.core.evals import AgentSettings, Entrant, EvalSettings, Stand, Tape
 from mcprig.core.finding import Acceptance
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import Limits
@@ -75,10 +76,18 @@ class TestCase(Struct, kw_only=True, tag="test", gc=False):
     timeout: float | None = None
     server: str | None = None
     script: Script | None = None
+    has_agent: bool = False
+    has_judge: bool = False
+    agent: AgentSettings | None = None  # where it differs from the file's
+    stand: Stand | None = None
     is_anonymous: bool = False  # its steps are sent with no credentials
     services: Sequence[Service] = ()
     setup: Sequence[Step] = ()
     teardown: Sequence[Step] = ()
+
+    @property
+    def needs_a_model(self) -> bool:
+        return self.has_agent or self.has_judge
 
 
 class Suite(Struct, frozen=True, kw_only=True):
@@ -94,6 +103,7 @@ class Suite(Struct, frozen=True, kw_only=True):
     teardown: Sequence[Step] = ()
     before_each: Sequence[Step] = ()
     after_each: Sequence[Step] = ()
+    evals: EvalSettings = EvalSettings()
 
 
 Case = ProbeCase | RequestCase | FuzzCase | TestCase
@@ -116,6 +126,8 @@ class Session(Struct, frozen=True, kw_only=True):
     revision: str | None = None
     script: Script = Script()
     suite: Suite | None = None  # if its cases are tests
+    entrant: Entrant | None = None  # if its one test has an agent
+    is_alone: bool = False  # nothing else may run beside it
     log_level: str | None = None
     review_catalog: bool = False  # also apply the rules about what is listed
     only_if: tuple[Spoke, ...] = ()
@@ -141,6 +153,10 @@ class Plan(Struct, frozen=True, kw_only=True):
     acceptance: Acceptance = Acceptance()
     hosts: tuple[str, ...] = ()
     jobs: int = 4
+    concurrency: int = 4  # of the sessions that have an agent
+    seed: int = 0
+    tape: Tape = Tape.OFF
+    min_pass: float | None = None
     command: str = "check"
     bail: bool = False
     min_coverage: float | None = None

@@ -8,6 +8,7 @@ from msgspec import Struct
 from mcprig.core.catalog import Identity
 from mcprig.core.errors import UsageError
 from mcprig.core.finding import Finding
+from mcprig.core.transcript import Usage
 
 FORMAT = 1
 
@@ -53,6 +54,10 @@ class TrialResult(Struct, kw_only=True, gc=False):
     reason: str | None = None
     duration_ms: float = 0.0
     protocol: str | None = None
+    score: float | None = None  # the judge's
+    usage: Usage | None = None  # the agent's
+    judge_usage: Usage | None = None
+    earlier_verdict: Verdict | None = None  # before it was judged again
 
 
 class Summary(Struct):
@@ -75,6 +80,32 @@ class Summary(Struct):
         if self.error:
             return Verdict.ERROR
         return Verdict.PASSED if self.passed and not self.inconclusive else Verdict.INCONCLUSIVE
+
+    def verdict_for(self, least: float | None) -> Verdict:
+        """With a pass rate to meet, a verdict holds only if no undecided trial could overturn it."""
+        undecided, trials = self.error + self.inconclusive, self.total - self.skipped
+        if least is None or not trials:
+            return self.verdict
+        if self.passed >= least * trials - 1e-9 and self.passed + self.failed:
+            return Verdict.PASSED
+        return Verdict.FAILED if self.passed + undecided < least * trials - 1e-9 else Verdict.INCONCLUSIVE
+
+
+class ModelScore(Struct, kw_only=True):
+    """One column of the grid. Undecided trials are in none of its rates."""
+
+    agent: str
+    model: str
+    passed: int
+    failed: int
+    undecided: int
+    flaky: int  # tests
+    pass_rate: float | None
+    interval: tuple[float, float] | None  # 95%
+    runs: int
+    pass_hat_k: float | None  # where k is `runs`
+    mean_ms: float | None
+    usage: Usage | None
 
 
 class Reach(Struct):
@@ -127,5 +158,9 @@ class Report(Document, kw_only=True):
     coverage: Coverage
     duration_ms: float = 0.0
     interrupted: bool = False
+    models: list[ModelScore] = []
+    usage: Usage | None = None  # of the agents and the judges
+    min_pass: float | None = None
+    regrades: str | None = None  # the run whose evidence this one judged again
     fuzzing: Fuzzing | None = None
     notes: list[str] = []  # about the run itself, such as a history that could not be kept

@@ -93,6 +93,29 @@ class SnapshotMatch(Strict):
     mask_text: list[Word] = []  # regular expressions, on every string
 
 
+class CallMatch(Strict):
+    tool: Word
+    arguments: JsonObject = field(default_factory=dict, name="with")
+    numbers_in_text: bool = False  # "5" matches 5
+
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Calls = Annotated[list[Word | CallMatch], Meta(min_length=1)]
+
+
+class CriterionEntry(Strict):
+    rubric: Word | None = None  # a built-in criterion has its own
+    threshold: Share | None = None
+
+
+Criteria = (
+    Annotated[list[Word], Meta(min_length=1)]
+    | Annotated[dict[str, Word | CriterionEntry | None], Meta(min_length=1)]
+)
+ABOUT_AN_AGENT = ("calls", "in_order", "never", "max_calls", "mentions")
+FOR_THE_JUDGE = ("rubric", "criteria", "judge_prompt", "threshold")
+
+
 class Expect(Strict):
     """With no `error`, the step must succeed."""
 
@@ -109,7 +132,20 @@ class Expect(Strict):
     notifications: Annotated[list[NotificationMatch], Meta(min_length=1)] | UnsetType = UNSET
     progress: bool | ProgressMatch | UnsetType = UNSET
     max_seconds: Seconds | UnsetType = UNSET
+    calls: Calls | UnsetType = UNSET
+    in_order: Calls | UnsetType = UNSET
+    never: Annotated[list[Word], Meta(min_length=1)] | UnsetType = UNSET
+    max_calls: Count | UnsetType = UNSET
+    mentions: Needles | UnsetType = UNSET
+    rubric: Word | UnsetType = UNSET
+    criteria: Criteria | UnsetType = UNSET
+    judge_prompt: Word | UnsetType = UNSET
+    threshold: Share | UnsetType = UNSET
     snapshot: bool | SnapshotMatch | UnsetType = UNSET
+
+    @property
+    def needs_a_judge(self) -> bool:
+        return bool(self.rubric or self.criteria or self.judge_prompt)
 
 
 SUCCESS = Expect()
@@ -123,7 +159,7 @@ class Completing(Strict):
 
 
 class Step(Strict):
-    """Exactly one of call, read, prompt, complete, list, request and exec."""
+    """Exactly one of call, read, prompt, complete, list, request, exec and ask."""
 
     call: Word | None = None
     read: Word | None = None
@@ -132,6 +168,7 @@ class Step(Strict):
     listing: Literal["tools", "resources", "templates", "prompts"] | None = field(default=None, name="list")
     request: Word | None = None
     exec: CommandLine | None = None
+    ask: Word | None = None
     arguments: JsonObject | str | None = field(default=None, name="with")
     unlisted: bool = False
     server: Word | None = None
@@ -140,7 +177,7 @@ class Step(Strict):
     save: dict[str, str] | None = None
 
 
-ACTIONS = ("call", "read", "prompt", "complete", "listing", "request", "exec")
+ACTIONS = ("call", "read", "prompt", "complete", "listing", "request", "exec", "ask")
 
 
 class WorkbenchStep(Step):

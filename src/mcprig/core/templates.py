@@ -9,6 +9,7 @@ from msgspec import UNSET, Struct, structs
 from mcprig.core.jsonvalue import as_words
 
 ENV = "env:"
+TRIAL_ID = "trial.id"
 _REFERENCE = re.compile(r"\$\$\{|\$\{([^{}]*)\}")
 Lookup = Callable[[str], Any]
 

@@ -27,7 +27,7 @@ async def play_anonymously(
     timeout: float | None,
     snapshots: Snapshots,
     saved: JsonObject,
-) -> None:
+) -> Observed:
     """With no `expect`, it must be refused. A refusal is an error whose code is the HTTP status."""
     if not isinstance(link.target, Endpoint):
         raise Setback.one(
@@ -55,6 +55,7 @@ async def play_anonymously(
         message = f"with no credentials, {method} got {exchange.outcome}, expected HTTP 401 or 403"
         fix = "Check the token on every request, before anything else is done."
         raise Setback.one("expect-refusal", message, fix, Blame.SERVER, exchange.subject)
+    return observed
 
 
 def _bare(endpoint: Endpoint) -> Endpoint:

@@ -4,7 +4,9 @@ import asyncio
 import os
 import time
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
 
 from mcprig.core.events import Event, Listener, RunFinished, RunStarted, TrialFinished
 from mcprig.core.plan import Plan, Session
@@ -14,6 +16,16 @@ from mcprig.engine.run import Locate, Run
 from mcprig.engine.session import SessionRunner
 from mcprig.engine.tally import Tally
 
+if TYPE_CHECKING:
+    from mcprig.models.model import Roster
+
+
+class Resumed(Struct):
+    """A run to go on with, and the trials of those of its sessions that need not run again."""
+
+    run: str
+    trials: list[TrialFinished]
+
 
 async def execute(
     plan: Plan,
@@ -21,6 +33,8 @@ async def execute(
     listener: Listener,
     stop: asyncio.Event | None = None,
     locate: Locate | None = None,
+    roster: "Roster | None" = None,
+    resumed: Resumed | None = None,
 ) -> Report:
     """Run the plan. Setting `stop` ends it early, with a report of what had finished."""
 
@@ -29,13 +43,24 @@ async def execute(
             tally.add(event)
         listener(event)
 
-    run = Run(plan, servers, emit, locate)
+    run_id = resumed.run if resumed else new_run_id()
+    run = Run(plan, servers, emit, locate, roster, run_id)
     tally = Tally(plan, run.redactor)
-    run_id = new_run_id()
     began = time.monotonic()
-    emit(RunStarted(run_id, plan))
-    tasks = [asyncio.create_task(_run_session(run, session)) for session in plan.sessions]
-    finished = await _until_done(tasks, stop or asyncio.Event())
+    earlier = resumed.trials if resumed else []
+    for trial in earlier:
+        tally.add(trial)
+    emit(RunStarted(run_id, plan, [trial.result for trial in earlier] if resumed else None))
+    done = {trial.session for trial in earlier}
+    sessions = [session for session in plan.sessions if session.id not in done]
+    tasks = [asyncio.create_task(_run_session(run, session)) for session in sessions if not session.entrant]
+    finished = await until_done(tasks, stop or asyncio.Event())
+    if finished and (with_agents := [session for session in sessions if session.entrant]):
+        from mcprig.engine.matrix import run_matrix
+
+        finished = await until_done(
+            [asyncio.create_task(run_matrix(run, with_agents))], stop or asyncio.Event()
+        )
     report = tally.report(run_id, time.monotonic() - began, interrupted=not finished)
     emit(RunFinished(report))
     return report
@@ -54,7 +79,7 @@ async def _run_session(run: Run, session: Session) -> None:
         await SuiteRunner(run, session, session.suite).run()
 
 
-async def _until_done(tasks: list[asyncio.Task[None]], stop: asyncio.Event) -> bool:
+async def until_done(tasks: list[asyncio.Task[Any]], stop: asyncio.Event) -> bool:
     """Whether all of them finished. However this ends, none is left running."""
     stopped: asyncio.Future[Any] = asyncio.create_task(stop.wait())
     together: asyncio.Future[Any] = asyncio.gather(*tasks)

@@ -37,6 +37,9 @@ class Gate:
         self._first_alone = False
         self._changed.set()
 
+    def widen(self, width: int) -> None:
+        self._width = width
+
     def narrow(self) -> None:
         self._width = 1
 

@@ -77,3 +77,29 @@ class Services:
     async def stop(self) -> None:
         running, self._running = self._running, []
         await asyncio.gather(*(helper.process.stop(0) for helper in running))
+
+
+class SharedServices(Services):
+    """For all of a file's trials that have an agent: the first starts them, and none stops them."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self._started: list[Service] = []
+        self._starting = asyncio.Lock()
+
+    async def start(self, service: Service) -> None:
+        async with self._starting:
+            if service not in self._started:
+                try:
+                    await super().start(service)
+                except Setback:
+                    await self.stop_for_good()
+                    raise
+                self._started.append(service)
+
+    async def stop(self) -> None:
+        pass
+
+    async def stop_for_good(self) -> None:
+        self._started.clear()
+        await super().stop()

@@ -17,7 +17,7 @@ from mcprig.engine.run import Run
 from mcprig.engine.setbacks import Problem, Setback
 from mcprig.engine.verdicts import verdict_of
 from mcprig.matchers import Mismatch
-from mcprig.rules import Grader
+from mcprig.rules import RULES, Grader
 from mcprig.wire.errors import CannotOpen, WireError
 
 _EITHER = "Correct the server. If its answer is right, correct the expectation."
@@ -61,7 +61,7 @@ class Marker:
                 self._ungraded.append((grader, records))
                 self._protocol = link.identity.protocol if link.identity else None
 
-    def mark(self, attempt: Attempt) -> TrialFinished:
+    def mark(self, attempt: Attempt, heeds_xfail: bool = True) -> TrialFinished:
         """Grades what was collected. An attempt may be collected for and marked again."""
         case = attempt.case
         for grader, records in self._ungraded:
@@ -69,59 +69,58 @@ class Marker:
         self._ungraded.clear()
         findings: list[Finding] = []
         verdict, reason = Verdict.PASSED, None
-        if attempt.stops or attempt.breaches or case.xfail:
+        if attempt.stops or attempt.breaches:
             verdict, reason, findings = self._weigh(attempt)
         if attempt.snapshots_written and reason is None:
             reason = f"{count(attempt.snapshots_written, 'snapshot')} written"
-        return TrialFinished(
-            self._session.id, self._result(case, verdict, reason, attempt.duration), findings, attempt.records
-        )
+        result = self._result(case, verdict, reason, attempt.duration)
+        finished = TrialFinished(self._session.id, result, findings, attempt.records)
+        if case.xfail and heeds_xfail:
+            self.heed_xfail(attempt, finished)
+        return finished
 
     def _weigh(self, attempt: Attempt) -> tuple[Verdict, str | None, list[Finding]]:
         case, acceptance = attempt.case, self._run.plan.acceptance
         stderr = last_lines("".join(record.text for record in attempt.records if type(record) is Stderr))
-        breaches = [self._owned(finding, case, stderr) for finding in attempt.breaches]
+        breaches = [self.owned(finding, case, stderr) for finding in attempt.breaches]
         missed: dict[bool, list[Finding]] = {True: [], False: []}  # by whether the test itself missed it
         for stop, phase in attempt.stops:
             for problem in stop.problems if isinstance(stop, Setback) else ():
-                is_own = phase is None and problem.blame is not Blame.ENVIRONMENT
-                missed[is_own].append(self._owned(self._finding(problem, case, phase), case, stderr))
+                is_own = phase is None and problem.blame not in (Blame.ENVIRONMENT, Blame.EVIDENCE)
+                missed[is_own].append(self.owned(self._finding(problem, case, phase), case, stderr))
         unanswered = next((stop for stop, _ in attempt.stops if isinstance(stop, WireError)), None)
         verdict, reason = verdict_of(unanswered, breaches, acceptance)
         if verdict is not Verdict.FAILED and (failure := next(filter(acceptance.counts, missed[True]), None)):
             verdict, reason = Verdict.FAILED, failure.message
         elif verdict is Verdict.PASSED and missed[False]:
-            verdict, reason = Verdict.ERROR, missed[False][0].message
+            first = missed[False][0]
+            verdict, reason = (
+                Verdict.INCONCLUSIVE if first.blame is Blame.EVIDENCE else Verdict.ERROR,
+                first.message,
+            )
         elif verdict is Verdict.PASSED and missed[True]:
             verdict, reason = Verdict.SKIPPED, f"accepted: {missed[True][0].message}"
-        findings = [*breaches, *missed[True], *missed[False]]
-        if case.xfail and verdict is Verdict.PASSED:
+        return verdict, reason, [*breaches, *missed[True], *missed[False]]
+
+    def heed_xfail(self, attempt: Attempt, finished: TrialFinished) -> None:
+        case, result, counts = attempt.case, finished.result, self._run.plan.acceptance.counts
+        if case.xfail and result.verdict is Verdict.PASSED:
+            place = ("tests", case.index, "xfail")
             mismatch = Mismatch(
-                f"it passed, but it is marked xfail: {case.xfail}",
-                None,
-                ("tests", case.index, "xfail"),
-                "Take xfail out.",
+                f"it passed, but it is marked xfail: {case.xfail}", None, place, "Take xfail out."
             )
-            findings.append(
-                self._owned(
-                    self._finding(Problem("expect-failure", mismatch, blame=Blame.TEST), case, None),
-                    case,
-                    None,
-                )
-            )
-            return Verdict.FAILED, mismatch.message, findings
-        # A server that does not start, or a broken setup, is not the failure that was expected.
-        is_expected = not isinstance(unanswered, CannotOpen) and not any(phase for _, phase in attempt.stops)
-        # Nor is a mistake in the test, or a breach that has nothing to do with what it asked for.
-        is_expected &= not any(
-            acceptance.counts(finding) and (finding.blame is Blame.TEST or not finding.subject)
-            for finding in (*breaches, *(finding for finding in missed[True] if finding.blame is Blame.TEST))
-        )
-        if case.xfail and verdict is Verdict.FAILED and is_expected:
-            for finding in findings:
-                finding.suppressed |= acceptance.counts(finding)
-            return Verdict.SKIPPED, f"expected failure ({case.xfail}): {reason}", findings
-        return verdict, reason, findings
+            finding = self._finding(Problem("expect-failure", mismatch, blame=Blame.TEST), case, None)
+            finished.findings.append(self.owned(finding, case, None))
+            result.verdict, result.reason = Verdict.FAILED, finished.findings[-1].message
+        elif (
+            case.xfail
+            and result.verdict is Verdict.FAILED
+            and _is_its_own_failure(attempt, list(filter(counts, finished.findings)))
+        ):
+            for finding in finished.findings:
+                finding.suppressed |= counts(finding)
+            result.verdict = Verdict.SKIPPED
+            result.reason = self._run.redactor.text(f"expected failure ({case.xfail}): {result.reason}")
 
     def _finding(self, problem: Problem, case: TestCase, phase: str | None) -> Finding:
         mismatch, locate = problem.mismatch, self._run.locate
@@ -146,9 +145,9 @@ class Marker:
             stderr=problem.output,
         )
 
-    def _owned(self, finding: Finding, case: TestCase, stderr: str | None) -> Finding:
+    def owned(self, finding: Finding, case: TestCase, stderr: str | None) -> Finding:
         run, name = self._run, f"{self._file}::{case.id}"
-        finding.trials, finding.reproduce = [name], rerun(run.plan, self._session, name)
+        finding.trials, finding.reproduce = [self._id_of(name)], rerun(run.plan, self._session, name)
         finding.file, finding.line = self._file, finding.line or case.line
         if finding.level is Level.ERROR:
             finding.stderr = finding.stderr or stderr
@@ -156,11 +155,17 @@ class Marker:
         finding.suppressed = run.plan.acceptance.suppresses(finding)
         return finding
 
+    def _id_of(self, case: str) -> str:
+        return f"{case} [{self._session.entrant}]" if self._session.entrant else case
+
     def _result(self, case: TestCase, verdict: Verdict, reason: str | None, duration: float) -> TrialResult:
-        redact = self._run.redactor.text
+        redact, entrant = self._run.redactor.text, self._session.entrant
         name = redact(f"{self._file}::{case.id}")
         return TrialResult(
-            id=name,
+            id=self._id_of(name),
+            agent=entrant.agent if entrant else None,
+            model=entrant.model if entrant else None,
+            repeat=entrant.repeat if entrant else 1,
             case=name,
             name=redact(case.name),
             file=self._file,
@@ -170,3 +175,12 @@ class Marker:
             duration_ms=round(duration * 1000, 3),
             protocol=self._protocol,
         )
+
+
+def _is_its_own_failure(attempt: Attempt, findings: list[Finding]) -> bool:
+    """Not a server that does not start, a broken setup, a mistake in the test, or a breach about nothing in
+    it.
+    """
+    if any(phase or isinstance(stop, CannotOpen) for stop, phase in attempt.stops):
+        return False
+    return not any(each.blame is Blame.TEST or (each.rule in RULES and not each.subject) for each in findings)

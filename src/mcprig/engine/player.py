@@ -31,7 +31,7 @@ _SETTLING = 0.05  # for notifications that should not come, or not again
 
 async def play(
     step: Step, link: SessionLink, timeout: float | None, snapshots: Snapshots, saved: JsonObject
-) -> None:
+) -> Observed:
     """Raises `Setback` if the step misses what it expects, and `WireError` if it gets no answer."""
     client = await link.client()
     method, params = request_of(step)
@@ -63,6 +63,7 @@ async def play(
         _judge_workbench(step, observed, exchange, link, snapshots)
     else:
         conclude(step, observed, saved, exchange)
+    return observed
 
 
 def conclude(step: Step, observed: Observed, saved: JsonObject, exchange: Exchange | None = None) -> None:

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
+from mcprig.core.evals import NO_MODEL, Tape
 from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import compact
 from mcprig.core.limits import LIMIT_FLAGS, Limits
@@ -42,6 +43,12 @@ def reproduction(
 
 def rerun(plan: Plan, session: Session, case: str) -> str:
     words = ["run", case, *_flag("--protocol", session.revision), *_limit_flags(plan.limits)]
+    if session.entrant:
+        words += [
+            *_flag("--models", None if session.entrant.model == NO_MODEL else session.entrant.model),
+            *_check_flags(plan),
+        ]
+        words += ["--replay"] if plan.tape is Tape.REPLAY else []
     return f"mcprig {shlex.join(words)} {plan.rerun_words}".rstrip()
 
 

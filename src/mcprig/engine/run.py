@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from mcprig.core.events import Listener
 from mcprig.core.plan import Plan
@@ -11,13 +12,24 @@ from mcprig.core.target import Command, Server
 from mcprig.engine.gate import Gate, Pacer
 from mcprig.rules.context import Setting
 
+if TYPE_CHECKING:
+    from mcprig.models.model import Roster
+
 Locate = Callable[[str, Sequence[str | int]], int | None]  # the line of a place in a spec file
 
 
 class Run:
     def __init__(
-        self, plan: Plan, servers: Mapping[str, Server], emit: Listener, locate: Locate | None
+        self,
+        plan: Plan,
+        servers: Mapping[str, Server],
+        emit: Listener,
+        locate: Locate | None,
+        roster: "Roster | None" = None,
+        id: str = "",
     ) -> None:
+        self.id = id
+        self.roster = roster
         self.plan = plan
         self.servers = servers
         self.emit = emit
@@ -32,7 +44,7 @@ class Run:
         self.settings = {name: Setting(self.redactor, plan.limits, plan.hosts) for name in servers}
         loop = asyncio.get_running_loop()
         self._eras: dict[str, asyncio.Future[Era | None]] = {
-            session.id: loop.create_future() for session in plan.sessions
+            session.id: loop.create_future() for session in plan.sessions if not session.suite
         }
 
     async def era_of(self, session: str) -> Era | None:
@@ -40,5 +52,5 @@ class Run:
         return await asyncio.shield(self._eras[session])
 
     def announce(self, session: str, era: Era | None) -> None:
-        if not self._eras[session].done():
+        if session in self._eras and not self._eras[session].done():
             self._eras[session].set_result(era)

@@ -3,18 +3,20 @@
 import asyncio
 import os
 from collections.abc import Sequence
+from hashlib import sha256
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from mcprig.core.catalog import ListKind
+from mcprig.core.evals import Tape
 from mcprig.core.evidence import Intent
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import Script, Session, Suite, TestCase
 from mcprig.core.steps import Service, Step, words_of
-from mcprig.core.templates import ENV, Lookup, fill
+from mcprig.core.templates import ENV, TRIAL_ID, Lookup, fill
 from mcprig.engine.anonymous import play_anonymously
 from mcprig.engine.gate import Ticket
 from mcprig.engine.helpers import Services, run_command
@@ -22,10 +24,14 @@ from mcprig.engine.link import SessionLink
 from mcprig.engine.player import conclude, play
 from mcprig.engine.run import Run
 from mcprig.engine.setbacks import Place, Setback
+from mcprig.matchers import Observed
 from mcprig.probes import Bench
 from mcprig.store.snapshots import Snapshots
 from mcprig.wire.answers import Answers
 from mcprig.wire.errors import NoAnswer
+
+if TYPE_CHECKING:
+    from mcprig.engine.sitting import Sitting
 
 _SURVEY_TIME = 5.0
 
@@ -35,7 +41,9 @@ class Unsaved(Exception):
 
 
 class Stage:
-    def __init__(self, run: Run, session: Session, suite: Suite, ticket: Ticket) -> None:
+    def __init__(
+        self, run: Run, session: Session, suite: Suite, ticket: Ticket, services: Services | None
+    ) -> None:
         self._run = run
         self._session = session
         self._suite = suite
@@ -45,8 +53,12 @@ class Stage:
         }
         self._only = next(iter(self.links.values()))
         self.snapshots = Snapshots(suite.snapshots, run.plan.snapshots, run.redactor)
-        self.services = Services(self.folder)
+        self.services = services or Services(self.folder)
+        self.sitting: Sitting | None = None  # of the test that is running, if it involves a model
         self.saved: JsonObject = {}  # by the file's setup
+        # With a recording it is the same in every run, or no request would ever match.
+        unique = f"{run.id if run.plan.tape is Tape.OFF else ''} {session.id}"
+        self.saved[TRIAL_ID] = f"t{sha256(unique.encode()).hexdigest()[:11]}"
         self._timeout = run.plan.limits.timeout or suite.timeout
         self._declared: JsonObject = {}
         for case in session.cases:  # a legacy connection declares its capabilities once, for all its tests
@@ -85,11 +97,37 @@ class Stage:
                 map(str, (case.id if case else "file", *place[-1:], index + 1))
             )
             try:
-                await self.step(step, saved, case, has_references=True)
+                await self.step(step, saved, case, True, (*place, index))
             except Setback as setback:
                 raise setback.at((*place, index)) from None
 
-    async def step(self, step: Step, saved: JsonObject, case: TestCase | None, has_references: bool) -> None:
+    async def step(
+        self, step: Step, saved: JsonObject, case: TestCase | None, has_references: bool, place: Place = ()
+    ) -> None:
+        if self.sitting and case and any(step is own for own in case.steps):
+            return await self._step_with_a_model(self.sitting, step, saved, case, place)
+        await self._step(step, saved, case, has_references)
+        return None
+
+    async def _step_with_a_model(
+        self, sitting: "Sitting", step: Step, saved: JsonObject, case: TestCase, place: Place
+    ) -> None:
+        if step.ask is None:
+            sitting.refuse_after_a_skipped_write()
+            observed = await self._step(step, saved, case, True)
+            if step.expect and step.expect.needs_a_judge:
+                sitting.note_result(self._filled(step, saved), observed, place)
+            return
+        step = self._filled(step, saved)
+        step = structs.replace(step, timeout=step.timeout or case.timeout or self._timeout)
+        only = step.server or case.server
+        links = {only: self.links[only]} if only and only in self.links else self.links
+        observed = await sitting.ask(step, links, self.snapshots, place)
+        conclude(structs.replace(step, expect=UNSET), observed, saved)
+
+    async def _step(
+        self, step: Step, saved: JsonObject, case: TestCase | None, has_references: bool
+    ) -> Observed:
         is_anonymous = case and case.is_anonymous and any(step is own for own in case.steps)
         if has_references:
             step = self._filled(step, saved)
@@ -100,12 +138,12 @@ class Stage:
             )
             observed.baselines = self.snapshots
             conclude(step, observed, saved)
-            return None
+            return observed
         link = self.links.get(step.server or (case and case.server) or "", self._only)
         if is_anonymous:
             return await play_anonymously(step, link, self._run.plan.limits, timeout, self.snapshots, saved)
         try:
-            await play(step, link, timeout, self.snapshots, saved)
+            return await play(step, link, timeout, self.snapshots, saved)
         except NoAnswer as error:
             if link.current:
                 await Bench(link, self._run.plan, self._run.settings[link.name].schemas).recover(

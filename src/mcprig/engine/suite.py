@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from time import monotonic
+from typing import TYPE_CHECKING
 
 from mcprig.core.events import TrialStarted
 from mcprig.core.jsonvalue import JsonObject
@@ -19,17 +20,20 @@ from mcprig.engine.stage import Stage, Unsaved
 from mcprig.wire.connection import QUICK
 from mcprig.wire.errors import CannotOpen, WireError
 
+if TYPE_CHECKING:
+    from mcprig.engine.sitting import Sitting
+
 _CLEAN_UP_TIME = 5.0  # after Ctrl-C
 _STOPS = (Setback, WireError)
 
 
 class SuiteRunner:
-    def __init__(self, run: Run, session: Session, suite: Suite) -> None:
+    def __init__(self, run: Run, session: Session, suite: Suite, services: Services | None = None) -> None:
         self._run = run
         self._session = session
         self._suite = suite
         self._ticket = Ticket(run.gate)
-        self._stage = Stage(run, session, suite, self._ticket)
+        self._stage = Stage(run, session, suite, self._ticket, services)
         self._marker = Marker(run, session, suite, self._stage.links.values())
         self._is_set_up = False
         self._blocker: str | None = None  # why no further test can run
@@ -68,7 +72,12 @@ class SuiteRunner:
         self._current = case
         attempt = Attempt(case, [], [], [])
         written = len(stage.snapshots.written)
+        if case.needs_a_model:
+            from mcprig.engine.sitting import Sitting
+
+            stage.sitting = Sitting(run, self._session, self._suite, case)
         await self._attempt(attempt)
+        sitting, stage.sitting = stage.sitting, None
         if self._unreported:
             self._report_and_announce()
         if attempt.stops:
@@ -78,16 +87,30 @@ class SuiteRunner:
         if self._suite.isolate and not is_last:
             await stage.disconnect(self._session.exit_patience)
         marker.collect(attempt)
-        if attempt.duration < QUICK and not (attempt.stops or is_last or run.plan.bail):
+        if attempt.duration < QUICK and not (attempt.stops or is_last or run.plan.bail or sitting):
             self._unreported = attempt
-            return
+            return None
         finished = marker.mark(attempt)
+        if sitting:
+            return await self._finish_with_a_model(sitting, attempt, is_last)
         if run.plan.bail and finished.result.verdict in (Verdict.FAILED, Verdict.ERROR):
             run.has_bailed = True
         if is_last or run.has_bailed or self._blocker:
             await self._wrap_up(attempt)
             marker.collect(attempt)  # the last trial owns what happens as the session closes
             finished = marker.mark(attempt)
+        return run.emit(finished)
+
+    async def _finish_with_a_model(self, sitting: "Sitting", attempt: Attempt, is_last: bool) -> None:
+        """The judge has its turn once the server is gone, where this test is the last."""
+        run, marker = self._run, self._marker
+        if is_last or self._blocker:
+            await self._wrap_up(attempt)
+            marker.collect(attempt)
+        finished = marker.mark(attempt, heeds_xfail=False)
+        await sitting.conclude(finished, lambda finding: marker.owned(finding, attempt.case, None))
+        marker.heed_xfail(attempt, finished)
+        run.has_bailed |= run.plan.bail and finished.result.verdict in (Verdict.FAILED, Verdict.ERROR)
         run.emit(finished)
 
     def _announce(self, case: TestCase) -> None:
@@ -105,6 +128,12 @@ class SuiteRunner:
 
     async def _attempt(self, attempt: Attempt) -> None:
         suite, stage, case = self._suite, self._stage, attempt.case
+        try:
+            if stage.sitting:
+                stage.sitting.refuse_if_hopeless()
+        except Setback as setback:
+            attempt.stops.append((setback, None))
+            return
         if (suite.setup or not self._is_set_up) and not await self._set_up_file(attempt):
             return
         saved = dict(stage.saved)
@@ -123,7 +152,7 @@ class SuiteRunner:
             is_setup = False
             if case.is_inline:
                 stage.snapshots.default_name = case.id
-                await stage.step(case.steps[0], saved, case, case.has_references)
+                await stage.step(case.steps[0], saved, case, case.has_references, own)
             else:
                 await stage.perform(case.steps, (*own, "steps"), saved, case)
         except _STOPS as stop:
@@ -212,7 +241,7 @@ class SuiteRunner:
 
 def _can_overlap(case: TestCase) -> bool:
     """Whether it sends its request at once, and does not mind that our work counts in its time."""
-    if case.skip or case.setup or case.services or not case.is_inline:
+    if case.skip or case.setup or case.services or case.has_judge or not case.is_inline:
         return False
     expect = case.steps[0].expect
     return not expect or not expect.max_seconds

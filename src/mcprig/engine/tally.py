@@ -11,6 +11,7 @@ from mcprig.core.finding import Blame, Finding, Level, Occurrence, fingerprint
 from mcprig.core.plan import FuzzCase, Plan
 from mcprig.core.protocol import SUBJECT_PARAM
 from mcprig.core.results import Coverage, Fuzzing, Reach, Report, Summary, TrialResult, Verdict
+from mcprig.core.scores import model_scores, total_usage
 from mcprig.core.secrets import Redactor, redacted
 from mcprig.core.text import some_of
 
@@ -54,7 +55,7 @@ class Tally:
         results = [result for session in self._results.values() for result in session]
         findings = merge(finding for session in self._findings.values() for finding in session)
         summary, coverage = Summary.of(results), Coverage(*map(self._reach, USED_BY))
-        verdict = summary.verdict
+        verdict = summary.verdict_for(self._plan.min_pass)
         is_unfuzzed = self._fuzzing is not None and not self._fuzzing.calls
         if (interrupted or is_unfuzzed) and verdict is Verdict.PASSED:
             verdict = Verdict.INCONCLUSIVE
@@ -75,6 +76,9 @@ class Tally:
             duration_ms=round(duration * 1000, 1),
             interrupted=interrupted,
             fuzzing=self._fuzzing,
+            models=model_scores(results),
+            usage=total_usage(results),
+            min_pass=self._plan.min_pass,
         )
 
     def _reach(self, kind: ListKind) -> Reach:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from msgspec import UNSET, Struct, structs
 
-from mcprig.core.steps import Expect
+from mcprig.core.steps import FOR_THE_JUDGE, Expect
 from mcprig.core.text import clip
 from mcprig.matchers.observed import Observed
 
@@ -20,6 +20,7 @@ class Mismatch(Struct):
     diff: str | None = None
     place: tuple[str | int, ...] = ()  # under `expect`, in the spec
     fix: str | None = None
+    subject: str | None = None  # the tool, where the step itself names none
 
 
 Matcher = Callable[[Any, Observed], Iterable[Mismatch]]
@@ -40,7 +41,7 @@ def judge(expect: Expect, observed: Observed) -> list[Mismatch]:
     mismatches: list[Mismatch] = []
     for field, wanted in structs.asdict(expect).items():  # `error` is the first
         # A baseline must never be written from a result that is wrong. `snapshot` is the last.
-        if wanted is not UNSET and not (mismatches and field == "snapshot"):
+        if wanted is not UNSET and field not in FOR_THE_JUDGE and not (mismatches and field == "snapshot"):
             for mismatch in MATCHERS[field](wanted, observed):
                 mismatch.place = (field, *mismatch.place)
                 mismatches.append(mismatch)

@@ -8,8 +8,9 @@ from msgspec import UNSET, Struct
 
 from mcprig.core.catalog import ListKind
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, as_words, compact, objects_in
+from mcprig.core.transcript import ToolUse
 
-_HAS_BLOCKS = ("tools/call", "resources/read", "exec")
+_HAS_BLOCKS = ("tools/call", "resources/read", "exec", "ask")
 _LISTS = {kind.method: kind for kind in ListKind}
 
 
@@ -19,13 +20,14 @@ class Baselines(Protocol):
 
 
 class Observed(Struct, gc=False):
-    method: str  # or "exec"
+    method: str  # or "exec" or "ask"
     result: JsonObject | None
     error: JsonObject | None = None
     duration: float = 0.0
     notifications: Sequence[JsonObject] = ()
     is_raw: bool = False  # the data is the whole result, and isError is only a field of it
     baselines: Baselines | None = None
+    uses: Sequence[ToolUse] = ()  # an agent's
 
     @property
     def is_tool_error(self) -> bool:

@@ -8,6 +8,7 @@ from mcprig.report.console import Console
 from mcprig.report.findings import show_findings
 from mcprig.report.terminal import STYLES
 from mcprig.report.trace import show_trace_entry
+from mcprig.report.trial import show_trial_report
 
 
 def show_runs(console: Console, listed: RunList) -> None:
@@ -31,7 +32,7 @@ def show_runs(console: Console, listed: RunList) -> None:
         )
 
 
-def show_trial(console: Console, detail: TrialDetail) -> None:
+def show_trial(console: Console, detail: TrialDetail, verbose: bool) -> None:
     result = detail.result
     console.line(
         (result.verdict, STYLES.get(result.verdict, "yellow")),
@@ -39,6 +40,10 @@ def show_trial(console: Console, detail: TrialDetail) -> None:
         (result.id, "bold"),
         (f"  {seconds(result.duration_ms / 1000)}", "dim"),
     )
+    if detail.report:
+        show_trial_report(console, detail.report, verbose)
+        if not verbose:
+            return
     if result.reason and not detail.findings:
         console.paragraph(result.reason, 2)
     show_findings(console, detail.findings, verbose=True)

@@ -5,8 +5,19 @@ from importlib.resources import files
 
 from mcprig.core.finding import Finding
 from mcprig.core.results import Report, TrialResult
+from mcprig.core.scores import Cell, Grid, title_of
 from mcprig.core.text import printable, seconds
-from mcprig.report.wording import by_trial, details, headline, place_of, tally_line, untouched, worth_showing
+from mcprig.report.figures import cell_text, score_rows
+from mcprig.report.wording import (
+    by_trial,
+    details,
+    headline,
+    place_of,
+    tally_line,
+    trial_name,
+    untouched,
+    worth_showing,
+)
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
@@ -31,6 +42,7 @@ def html(report: Report, label: str) -> str:
         tag("h1", tag("span", headline(report), style=f"mark {report.verdict}"), label),
         tag("p", tally_line(report)),
         tag("p", " · ".join([f"mcprig {report.command}", report.run, *servers]), style="dim"),
+        *([tag("h2", "Models"), _scorecard(report)] if report.models else []),
         *([tag("h2", "Findings"), *map(_finding, shown)] if shown else []),
         tag("h2", "Coverage" + (f": {rate:.0%}" if rate is not None else "")),
         *(
@@ -48,6 +60,24 @@ def html(report: Report, label: str) -> str:
         f'<meta name="mcprig-format" content="{report.format}">'
         f"{tag('title', f'{headline(report)}: {label}')}<style>{css}</style></head>{body}</html>\n"
     )
+
+
+def _scorecard(report: Report) -> Markup:
+    def cell(each: Cell | None) -> Markup:
+        style = "" if not each or each.is_flaky or not each.decided else "failed" if each.failed else "passed"
+        return tag("td", cell_text(each), style=f"mark {style}")
+
+    grid = Grid(report.results)
+    head = tag("tr", tag("th", "Test"), *(tag("th", title_of(column)) for column in grid.columns))
+    tests = (
+        tag("tr", tag("th", name), *(cell(cells.get(case)) for cells in grid.columns.values()))
+        for case, name in grid.names.items()
+    )
+    figures = (
+        tag("tr", tag("th", name), *(tag("td", value) for value in values))
+        for name, values in score_rows(report.models).items()
+    )
+    return tag("table", tag("thead", head), tag("tbody", *tests), tag("tfoot", *figures))
 
 
 def _finding(finding: Finding) -> Markup:
@@ -89,7 +119,7 @@ def _result(result: TrialResult, findings: list[Finding]) -> Markup:
         tag(
             "summary",
             mark,
-            tag("span", result.name),
+            tag("span", trial_name(result)),
             tag("span", seconds(result.duration_ms / 1000), style="dim"),
         ),
         tag(

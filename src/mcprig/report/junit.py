@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from mcprig.core.finding import Level
 from mcprig.core.results import Report, TrialResult, Verdict
 from mcprig.core.text import printable
-from mcprig.report.wording import as_plain_text, by_trial
+from mcprig.report.wording import as_plain_text, by_trial, trial_name
 
 _TAGS = {
     Verdict.FAILED: "failure",
@@ -61,7 +61,7 @@ def junit(report: Report, label: str) -> str:
         case = element(
             suite_for(group),
             "testcase",
-            name=result.name,
+            name=trial_name(result),
             classname=group,
             file=result.file,
             line=result.line,

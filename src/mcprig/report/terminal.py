@@ -1,5 +1,6 @@
 """A run's report, for a terminal."""
 
+import shlex
 from collections import Counter
 
 from mcprig.core.catalog import Identity
@@ -7,7 +8,7 @@ from mcprig.core.results import Report, Verdict
 from mcprig.core.text import clip, count
 from mcprig.report.console import Console
 from mcprig.report.findings import show_findings
-from mcprig.report.wording import headline, tally_line, untouched
+from mcprig.report.wording import headline, tally_line, trial_name, untouched
 
 STYLES = {Verdict.PASSED: "green", Verdict.FAILED: "red", Verdict.SKIPPED: "dim"}
 
@@ -29,6 +30,10 @@ def show_report(console: Console, report: Report, label: str, *, verbose: bool) 
         _show_trials(console, report)
     show_findings(console, report.findings, verbose=verbose)
     _show_undecided(console, report)
+    if report.models:
+        from mcprig.report.grid import show_grid
+
+        show_grid(console, report, verbose)
     console.line()
     style = "yellow" if report.interrupted else STYLES.get(report.verdict, "yellow")
     console.line((headline(report), style), "  ", tally_line(report))
@@ -42,7 +47,7 @@ def _show_trials(console: Console, report: Report) -> None:
         reason = f"  {result.reason}" if result.reason else ""
         mark = (result.verdict.ljust(13), STYLES.get(result.verdict, "yellow"))
         place = f"{result.file}:{result.line}" if result.file else result.protocol or ""
-        console.line("  ", mark, (f"{place:10}  ", "dim"), result.name, (reason, "dim"))
+        console.line("  ", mark, (f"{place:10}  ", "dim"), trial_name(result), (reason, "dim"))
 
 
 def _show_undecided(console: Console, report: Report) -> None:
@@ -52,7 +57,7 @@ def _show_undecided(console: Console, report: Report) -> None:
     names: dict[str, list[str]] = {}
     for result in report.results:
         if result.verdict in (Verdict.ERROR, Verdict.INCONCLUSIVE) and result.reason not in explained:
-            names.setdefault(result.reason or "", []).append(result.name)
+            names.setdefault(result.reason or "", []).append(trial_name(result))
     for reason, (first, *others) in names.items():
         console.line()
         console.line(("no verdict", "yellow"), "  ", first, f" and {len(others):,} more" if others else "")
@@ -61,6 +66,15 @@ def _show_undecided(console: Console, report: Report) -> None:
 
 def _remarks(report: Report) -> list[str]:
     remarks = untouched(report, 8)
+    if report.regrades:
+        changed = sum(result.earlier_verdict not in (None, result.verdict) for result in report.results)
+        remarks.append(f"Judged again: {count(changed, 'verdict')} changed since run {report.regrades}.")
+    if failed := next(
+        (each for each in report.results if each.agent and each.verdict is Verdict.FAILED), None
+    ):
+        remarks.append(
+            f"To read a trial: mcprig show {report.run} {shlex.quote(failed.id.partition('::')[2])}"
+        )
     if report.command not in ("check", "fuzz"):
         written = sum((result.reason or "").endswith(" written") for result in report.results)
         return remarks + (

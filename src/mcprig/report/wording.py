@@ -3,7 +3,7 @@
 from collections import Counter
 
 from mcprig.core.finding import Finding, Level
-from mcprig.core.results import Report, Verdict
+from mcprig.core.results import Report, TrialResult, Verdict
 from mcprig.core.text import count, quote, seconds, some_of
 
 
@@ -31,9 +31,16 @@ def tally_line(report: Report) -> str:
             "skipped": summary.skipped,
         }
         trials = ", ".join(f"{number:,} {word}" for word, number in counts.items() if number) or "no tests"
+    if report.min_pass is not None:
+        trials += f", where {report.min_pass * 100:g}% must pass"
     called = f"{tools.used:,} of {count(tools.listed, 'tool')} called" if report.servers else ""
     parts = [", ".join(findings), trials] if Level.ERROR in shown else [trials, ", ".join(findings)]
     return " · ".join(filter(None, [*parts, called, seconds(report.duration_ms / 1000)]))
+
+
+def trial_name(result: TrialResult) -> str:
+    """With who took it, if an agent did."""
+    return result.name + result.id.removeprefix(result.case) if result.agent else result.name
 
 
 def untouched(report: Report, most: int) -> list[str]:

@@ -25,7 +25,9 @@ _FOR_LAUNCHERS = (
 
 def environment_for(command: Command) -> dict[str, str]:
     if command.inherit_env:
-        return dict(os.environ) | command.env
+        return {
+            name: value for name, value in os.environ.items() if name not in command.withheld
+        } | command.env
     wanted = _MINIMAL | _FOR_LAUNCHERS if command.is_launcher else _MINIMAL
     return {name: value for name, value in os.environ.items() if name.upper() in wanted} | command.env
 

@@ -28,6 +28,8 @@ def spec_files(given: Path) -> list[Path]:
     if not given.is_dir():
         return [given]
     found = [path for path in project_files(given) if path.name in _NAMES or path.name.endswith(_ENDINGS)]
+    if not found and (given / "moka.json").is_file():
+        return [given / "moka.json"]
     if not found:
         raise UsageError(
             f"there is no mcprig.yaml or *.rig.yaml in {given.absolute()}. `mcprig generate` writes one."
@@ -35,13 +37,22 @@ def spec_files(given: Path) -> list[Path]:
     return found
 
 
-def read_spec(path: Path, workbench_snapshots: str | None = None) -> Spec:
-    return spec_in(Source(path), workbench_snapshots)
+def read_spec(path: Path, workbench_snapshots: str | None = None, workspace: str | None = None) -> Spec:
+    return spec_in(Source(path), workbench_snapshots, workspace)
 
 
-def spec_in(source: Source, workbench_snapshots: str | None = None) -> Spec:
-    if "apiVersion" not in source.document:
-        return read_native(source)
-    from mcprig.specs.workbench import read_workbench
+def spec_in(source: Source, workbench_snapshots: str | None = None, workspace: str | None = None) -> Spec:
+    if "apiVersion" in source.document:
+        from mcprig.specs.workbench import read_workbench
 
-    return read_workbench(source, workbench_snapshots)
+        return read_workbench(source, workbench_snapshots)
+    if is_moka(source):
+        from mcprig.specs.moka import MokaFile
+
+        return MokaFile(source, workspace).spec()
+    return read_native(source)
+
+
+def is_moka(source: Source) -> bool:
+    keys = source.document.keys()
+    return "tests" not in keys and (source.path.name == "moka.json" or bool(keys & {"workspaces", "llms"}))

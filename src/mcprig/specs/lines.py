@@ -47,7 +47,7 @@ class LineFinder:
             self.of_tests.append(line)
         if test_count and not self._offsets:
             found = {
-                place[1]: line for place, line in _places(text) if len(place) == 2 and place[0] == "tests"
+                place[1]: line for place, line in places_in(text) if len(place) == 2 and place[0] == "tests"
             }
             self.of_tests = [found.get(index, 1) for index in range(test_count)]
 
@@ -60,7 +60,7 @@ class LineFinder:
             text, above = text[start : end[0] if end else None], self.of_tests[index] - 1
             place = place[2:] if text.startswith("{") else (0, *place[2:])
         best, best_line = 0, 1
-        for found, line in _places(text):
+        for found, line in places_in(text):
             if len(found) > best and found == place[: len(found)]:
                 best, best_line = len(found), line
             if best == len(place):
@@ -70,14 +70,14 @@ class LineFinder:
 
 def duplicate_key_line(text: str) -> int | None:
     seen = set()
-    for place, line in _places(text):
+    for place, line in places_in(text):
         if place in seen:
             return line
         seen.add(place)
     return None
 
 
-def _places(text: str) -> Iterator[tuple[tuple[str | int, ...], int]]:
+def places_in(text: str) -> Iterator[tuple[tuple[str | int, ...], int]]:
     """Each key and list item with its line, up to the first thing that cannot be parsed."""
     from ruamel.yaml import YAML, events
     from ruamel.yaml.error import YAMLError

@@ -5,23 +5,44 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec import UNSET, convert, to_builtins
+from msgspec import UNSET, to_builtins
 
 from mcprig.core.errors import did_you_mean
 from mcprig.core.jsonvalue import JsonObject, as_list, compact
 from mcprig.core.plan import DEFAULT_SERVER, Script, Suite, TestCase, sampling_result
-from mcprig.core.policy import ToolPolicy
 from mcprig.core.results import FORMAT, newer_format
 from mcprig.core.steps import Step
-from mcprig.core.templates import ENV, fill, references
+from mcprig.core.templates import ENV, TRIAL_ID, fill, references
+from mcprig.specs.eval_keys import (
+    ONLY_WITH_AN_AGENT,
+    Fault,
+    agent_faults,
+    agent_over,
+    models_of,
+    settings_of,
+    stand_over,
+)
 from mcprig.specs.lines import Place
 from mcprig.specs.source import Source
 from mcprig.specs.spec import NamedServer, Spec
-from mcprig.specs.step_checks import Fault, command_faults, regex_faults, service_faults, step_faults
-from mcprig.specs.syntax import ClientEntry, Header, ServerEntry, TestEntry
+from mcprig.specs.step_checks import command_faults, regex_faults, service_faults, step_faults
+from mcprig.specs.syntax import ClientEntry, Header, MatrixEntry, ServerEntry, TestEntry
 
 _HOOKS = ("setup", "before_each", "after_each", "teardown")
-_STEP_KEYS = ("call", "read", "prompt", "complete", "list", "request", "exec", "with", "expect", "save")
+_STEP_KEYS = (
+    "call",
+    "read",
+    "prompt",
+    "complete",
+    "list",
+    "request",
+    "exec",
+    "ask",
+    "with",
+    "expect",
+    "save",
+)
+_ABOUT_MODELS = ("ask", "rubric", "criteria", "judge_prompt", *ONLY_WITH_AN_AGENT)
 
 
 def read_native(source: Source) -> Spec:
@@ -33,6 +54,7 @@ class _Reader:
         self._source = source
         self._folder = source.path.parent
         self._has_references = "${" in source.text
+        self._may_use_models = any(word in source.text for word in _ABOUT_MODELS)
         self._server_names: list[str] = []
 
     def read(self) -> Spec:
@@ -46,7 +68,7 @@ class _Reader:
         variables: dict[str, Place] = {}
         self._check_services(header, raw, (), variables)
         self._note_variables(raw.get("client"), ("client",), set(), variables)
-        saved: set[str] = set()
+        saved = {TRIAL_ID}
         for hook in _HOOKS:
             # What `setup` and `before_each` save, the tests see. What comes after sees it too.
             known = saved if hook in ("setup", "before_each") else set(saved)
@@ -57,6 +79,7 @@ class _Reader:
             timeout=header.timeout,
             isolate=header.isolate == "test",
             services=header.services,
+            evals=settings_of(header, source.path),
             **{hook: getattr(header, hook) for hook in _HOOKS},
         )
         spec = Spec(
@@ -65,8 +88,10 @@ class _Reader:
             servers=servers,
             script=self._script(header.client) or Script(),
             tests=[],
-            tools=convert(to_builtins(header.tools or {}), ToolPolicy),
+            tools=suite.evals.stand.policy,
             variables=variables,
+            models=models_of(header, self._folder),
+            matrix=header.matrix or MatrixEntry(),
         )
         for index, entry in enumerate(header.tests):
             for test in self._rows(entry, index) if type(entry) is dict and "cases" in entry else (entry,):
@@ -131,6 +156,8 @@ class _Reader:
             setup=entry.setup or (),
             teardown=entry.teardown or (),
         )
+        if self._may_use_models:
+            self._add_models(case, entry, spec)
         for key, reason in (("skip", case.skip), ("xfail", case.xfail)) if case.skip or case.xfail else ():
             if reason and reason.lower() in ("no", "n", "off", "false"):
                 message = f"`{key}: {reason}` is text, which counts as a reason. Write `{key}: false`."
@@ -158,6 +185,13 @@ class _Reader:
             spec.test_variables[case.id] = variables
         return case
 
+    def _add_models(self, case: TestCase, entry: TestEntry, spec: Spec) -> None:
+        self._refuse(agent_faults(entry, case.steps), ("tests", case.index))
+        case.has_agent = any(step.ask for step in case.steps)
+        case.has_judge = any(step.expect and step.expect.needs_a_judge for step in case.steps)
+        case.agent = agent_over(spec.suite.evals.agent, entry)
+        case.stand = stand_over(spec.suite.evals.stand, entry)
+
     def _check_steps(
         self,
         steps: Sequence[Step],
@@ -168,6 +202,8 @@ class _Reader:
         server: str | None = None,
     ) -> None:
         for index, step in enumerate(steps):
+            if place[-1] != "steps" and (step.ask or (step.expect and step.expect.needs_a_judge)):
+                raise self._source.error(f"a step of `{place[-1]}` cannot use a model", (*place, index))
             self._check_step(step, raw[index], (*place, index), known, variables, server)
 
     def _check_step(
@@ -181,7 +217,7 @@ class _Reader:
     ) -> None:
         self._refuse(step_faults(step), place)
         name, names = step.server or server, self._server_names
-        if name not in names if name else len(names) > 1 and not step.exec:
+        if name not in names if name else len(names) > 1 and not (step.exec or step.ask):
             problem = (
                 f"there is no server {name!r}.{did_you_mean(name, names)}" if name else "say which `server`."
             )

@@ -1,14 +1,15 @@
 """A spec file, read and checked: the same whichever format it was written in."""
 
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
+from mcprig.core.evals import ModelEntry
 from mcprig.core.plan import Script, Suite, TestCase
 from mcprig.core.policy import ToolPolicy
 from mcprig.core.protocol import Era
 from mcprig.core.target import Server
 from mcprig.specs.lines import Place
 from mcprig.specs.source import Source
-from mcprig.specs.syntax import ServerEntry
+from mcprig.specs.syntax import MatrixEntry, ServerEntry
 
 
 class NamedServer(Struct):
@@ -32,4 +33,7 @@ class Spec(Struct, kw_only=True):
     tools: ToolPolicy = ToolPolicy()
     variables: dict[str, Place] = {}  # of the environment, that the file needs outside its tests
     test_variables: dict[str, dict[str, Place]] = {}  # and those that each test needs
+    models: dict[str, ModelEntry] = {}
+    matrix: MatrixEntry = field(default_factory=MatrixEntry)
+    notes: list[str] = []  # on what it asks for that mcprig does not do
     is_workbench: bool = False

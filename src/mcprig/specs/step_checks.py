@@ -26,9 +26,9 @@ from mcprig.core.text import compile_regex
 from mcprig.matchers.paths import compile_path
 from mcprig.schemas.validate import Schema
 from mcprig.schemas.walk import KEYWORDS, subschemas
+from mcprig.specs.eval_keys import Fault, expectation_faults
 
-Fault = tuple[tuple[str | int, ...], str]
-_ONE_OF = "call, read, prompt, complete, list, request or exec"
+_ONE_OF = "call, read, prompt, complete, list, request, exec or ask"
 _ANYTHING = (".*", "^.*", ".*$", "^", "$", "(.*)")
 _actions_of = attrgetter(*ACTIONS)
 _NEVER_EMPTY = (TextMatch, Comparison, MessagesMatch, Readiness)
@@ -50,7 +50,7 @@ def step_faults(step: Step) -> Iterator[Fault]:
             yield ("save", name), f"{name!r} cannot name a value. Use letters, digits and _."
         yield from _path_faults(path, ("save", name))
     if step.expect is not UNSET:
-        yield from _expect_faults(step.expect)
+        yield from _expect_faults(step)
 
 
 def service_faults(service: Service) -> Iterator[Fault]:
@@ -68,9 +68,11 @@ def command_faults(command: CommandLine, place: tuple[str, ...]) -> Iterator[Fau
         yield place, "the command has an unclosed quote. A list of words needs no quoting."
 
 
-def _expect_faults(expect: Expect) -> Iterator[Fault]:
+def _expect_faults(step: Step) -> Iterator[Fault]:
+    expect = step.expect or SUCCESS
     if type(expect.text) is str and expect == Expect(text=expect.text):
         return  # by far the most common, and always sound
+    yield from expectation_faults(step)
     if expect.data == {}:
         yield (
             ("expect", "data"),

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
+from mcprig.core.evals import THRESHOLD, Injection, ModelEntry, Overlay, Positive
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.steps import CommandLine, Readiness, Seconds, Service, Step, Strict, Text, Word
+from mcprig.core.steps import CommandLine, Readiness, Seconds, Service, Share, Step, Strict, Text, Word
 
 Protocol = Literal["legacy", "modern", "2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"]
 
@@ -75,6 +76,25 @@ class ToolsEntry(Strict):
     allow: list[Word] = []
     deny: list[Word] = []
     rate: Annotated[float, Meta(gt=0)] | None = None
+    hide: list[Word] = []  # from an agent
+    describe: dict[str, Overlay] = {}  # in other words than the server's
+
+
+class AgentEntry(Strict):
+    system: Word | None = None
+    max_turns: Positive | None = None
+    prefix_tools: bool | None = None
+
+
+class MatrixEntry(Strict):
+    agents: list[Word] = []
+    models: list[Word] = []
+    runs: Positive = 1
+
+
+class JudgeEntry(Strict):
+    model: Word | None = None
+    threshold: Share = THRESHOLD
 
 
 class TestEntry(Step):
@@ -88,6 +108,10 @@ class TestEntry(Step):
     xfail: bool | Word = False
     cases: Annotated[list[JsonObject], Meta(min_length=1)] | None = None
     auth: Literal["none"] | None = None
+    agent: AgentEntry | None = None
+    tools: ToolsEntry | None = None
+    stubs: JsonObject | None = None
+    inject: dict[str, Word | Injection] | None = None
     client: ClientEntry | None = None
     services: list[Service] | None = None
     setup: list[Step] | None = None
@@ -103,6 +127,12 @@ class Header(Strict):
     servers: dict[str, Word | ServerEntry] = {}
     client: ClientEntry | None = None
     tools: ToolsEntry | None = None
+    models: dict[str, Word | ModelEntry] = {}
+    matrix: MatrixEntry | None = None
+    judge: JudgeEntry | None = None
+    agent: AgentEntry | None = None
+    stubs: JsonObject | None = None
+    inject: dict[str, Word | Injection] | None = None
     timeout: Seconds | None = None
     isolate: Literal["file", "test"] = "file"
     services: list[Service] = []

@@ -12,10 +12,11 @@ from mcprig.core.protocol import LEGACY, MODERN
 from mcprig.core.steps import Text, Word, WorkbenchStep
 from mcprig.core.templates import escaped
 from mcprig.matchers import workbench_paths
+from mcprig.specs.eval_keys import Fault
 from mcprig.specs.native import refuse_duplicates
 from mcprig.specs.source import Source
 from mcprig.specs.spec import NamedServer, Spec
-from mcprig.specs.step_checks import Fault, regex_faults, schema_faults
+from mcprig.specs.step_checks import regex_faults, schema_faults
 from mcprig.specs.syntax import ServerEntry
 
 API_VERSION = "mcp-workbench.dev/v0alpha1"

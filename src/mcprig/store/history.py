@@ -84,7 +84,9 @@ class History:
 
     def begin(self, header: RunHeader) -> None:
         self._db.execute(
-            "INSERT INTO runs (id, header) VALUES (?, ?)", (header.id, msgspec.json.encode(header))
+            "INSERT INTO runs (id, header) VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET header = "
+            "excluded.header",
+            (header.id, msgspec.json.encode(header)),
         )
 
     def append(
@@ -120,11 +122,13 @@ class History:
         trials = [
             trial for (batch,) in batches for trial in msgspec.msgpack.decode(batch, type=list[StoredTrial])
         ]
+        if len({trial.result.id for trial in trials}) < len(trials):  # it was resumed: the later one counts
+            trials = list({trial.result.id: trial for trial in trials}.values())
         order = {session: index for index, session in enumerate(header.sessions)}
         (tools,) = self._db.execute("SELECT tools FROM runs WHERE id = ?", (header.id,)).fetchone() or (None,)
         return StoredRun(
             header,
-            sorted(trials, key=lambda trial: order[trial.session]),
+            sorted(trials, key=lambda trial: order.get(trial.session, len(order))),
             msgspec.json.decode(tools or b"{}"),
         )
 

@@ -34,6 +34,8 @@ class Keeper:
         self._failing: set[str] = set()
         self._tools: JsonObject = {}
         self.warning: str | None = None
+        self.words: list[str] | None = None
+        self.specs: dict[str, str] = {}
 
     def __call__(self, event: Event) -> None:
         if type(event) is TrialFinished and self._history:
@@ -54,6 +56,8 @@ class Keeper:
                 folder=str(self._folder),
                 pid=os.getpid(),
                 sessions=sessions,
+                words=self.words if self._redactor.data(self.words) == self.words else None,
+                specs=self.specs,
             )
             self._try(self._begin)
         elif type(event) is RunFinished:
@@ -75,6 +79,7 @@ class Keeper:
             tests = [trial.result for trial in batch if trial.result.file]
             good = (Verdict.PASSED, Verdict.SKIPPED)
             failed = [result.case for result in tests if result.verdict not in good]
+            self._failing -= set(failed)  # another of its trials that passes does not mend it
             mended = [
                 result.case
                 for result in tests

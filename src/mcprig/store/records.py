@@ -10,6 +10,7 @@ from mcprig.core.limits import MEGABYTE
 from mcprig.core.results import Report, TrialResult
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import ELLIPSIS
+from mcprig.core.transcript import Evaluation
 
 _LARGEST_TRIAL = 4 * MEGABYTE  # a line may take half of what is left of this
 _ALWAYS_KEPT = 1000
@@ -22,6 +23,7 @@ class StoredTrial(Struct, gc=False):
     result: TrialResult
     findings: list[Finding]
     lines: list[Line]
+    evaluation: Evaluation | None = None
 
 
 class RunHeader(Struct, kw_only=True):
@@ -32,6 +34,8 @@ class RunHeader(Struct, kw_only=True):
     folder: str
     pid: int
     sessions: list[str]
+    words: list[str] | None = None  # of its command line, for --resume, unless a secret is among them
+    specs: dict[str, str] = {}  # a digest of each file
     # Once it has ended. The results and findings are in its trials.
     report: Report | None = None
 
@@ -63,4 +67,4 @@ def stored(event: TrialFinished, redactor: Redactor) -> StoredTrial:
         lines.append((at, mark, raw))
     if redactor:
         lines = [(at, mark, redactor.raw(raw)) for at, mark, raw in lines]
-    return StoredTrial(event.session, event.result, event.findings, lines)
+    return StoredTrial(event.session, event.result, event.findings, lines, event.evaluation)

@@ -5,23 +5,24 @@ Each raises `AssertionError`, or lets the next follow.
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import msgspec
 from msgspec import UNSET, structs
 
-from mcprig.core.errors import UsageError
+from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.plan import SnapshotMode, snapshot_mode
 from mcprig.core.steps import ErrorMatch, Expect, Step
 from mcprig.core.text import printable
 from mcprig.matchers import Mismatch, judge
+from mcprig.matchers.agent import tools_named_in
 from mcprig.matchers.data import fits, no_data, projected, unless_same
 from mcprig.matchers.shapes import type_violation
 from mcprig.specs.step_checks import step_faults
 from mcprig.store.snapshots import Snapshots
-from mcprig.testing.jsonable import as_json
+from mcprig.testing.jsonable import arguments_of, as_json
 from mcprig.testing.results import Result
 from mcprig.testing.scope import Scope
 
@@ -113,6 +114,16 @@ class Expectation:
             result={"$.description": {"contains": containing} if containing else {"empty": False}}
         )
 
+    def to_have_called(self, tool: str, arguments: Mapping[str, Any] | None = None, /, **named: Any) -> Self:
+        """With at least these arguments. Strings match whatever their case."""
+        return self.to_meet(calls=[{"tool": tool, "with": arguments_of(arguments, named)}])
+
+    def to_not_have_called(self, *tools: str) -> Self:
+        return self.to_meet(never=tools)
+
+    def to_mention(self, *words: str) -> Self:
+        return self.to_meet(mentions=words)
+
     def to_match_snapshot(
         self, name: str | None = None, *, mask: Sequence[str] = (), mask_text: Sequence[str] = ()
     ) -> Self:
@@ -121,7 +132,7 @@ class Expectation:
 
     def to_meet(self, **expectation: Any) -> Self:
         """Anything that a spec's `expect` takes."""
-        wanted = _checked(expectation)
+        wanted = _checked(expectation, self._result._tools)
         self._expects_error |= bool(wanted.error)
         if self._expects_error and "error" not in expectation:
             wanted.error = _EITHER
@@ -174,14 +185,21 @@ def _lines(mismatch: Mismatch) -> list[str]:
     return [mismatch.message, *diff, *fix]
 
 
-def _checked(expectation: dict[str, Any]) -> Expect:
+def _checked(expectation: dict[str, Any], tools: Collection[str] | None = None) -> Expect:
     """What a spec would be refused for is refused here too, above all what could never fail."""
     try:
         wanted = msgspec.convert(as_json(expectation), Expect)
     except msgspec.ValidationError as error:
         raise UsageError(f"the expectation is not valid: {error}") from None
-    for _, fault in step_faults(Step(request="any", expect=wanted)):
+    if wanted.needs_a_judge:
+        raise UsageError("a rubric takes a model. Use an agent's result.judge(), or mcprig.Judge.")
+    for _, fault in step_faults(
+        Step(request="any", expect=wanted) if tools is None else Step(ask="any", expect=wanted)
+    ):
         raise UsageError(f"the expectation is not valid: {fault}")
+    for name in tools_named_in(wanted):
+        if name not in (tools or ()):
+            raise UsageError(f"the server lists no tool {name!r}.{did_you_mean(name, tools or ())}")
     return wanted
 
 

@@ -24,6 +24,10 @@ class Notification:
 class Result:
     """An answer, which may be an error. It is true if it is not."""
 
+    # Of an agent's answer: what a judge reads, and the tools that a test may name.
+    _record: JsonObject | None = None
+    _tools: frozenset[str] | None = None
+
     def __init__(self, observed: Observed, asked: str, redactor: Redactor) -> None:
         self._observed = observed
         self._asked = asked

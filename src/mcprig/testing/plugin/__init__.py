@@ -15,6 +15,7 @@ from mcprig.testing.scope import Scope
 
 if TYPE_CHECKING:
     from mcprig.testing.client import AsyncClient, Client
+    from mcprig.testing.evaluator import Evaluator
     from mcprig.testing.plugin.pool import Pool
 
 
@@ -34,6 +35,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--mcprig-check", action="store_true", help=check)
     group.addoption("--mcprig-protocol", metavar="REVISION", help="speak only this revision")
     group.addoption("--mcprig-update-snapshots", action="store_true", help="write each baseline anew")
+    group.addoption(
+        "--mcprig-model", metavar="MODEL", help="for mcp_evaluator, and for the ask: tests of spec files"
+    )
+    group.addoption("--mcprig-no-evals", action="store_true", help="skip the tests that need a model")
+    group.addoption("--mcprig-replay", action="store_true", help="give ask: tests their recorded replies")
     parser.addini("mcprig_server", server)
     parser.addini("mcprig_check", check, type="bool")
     parser.addini(
@@ -47,6 +53,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "mcprig(server, isolate=False, **options): the server for the mcp_server fixture"
+    )
+    config.addinivalue_line(
+        "markers", "mcprig_eval(model=None, **options): skip unless that model, or any, is set up"
     )
     Scope.was_interrupted = False
     sys.meta_path.insert(0, _NotRewritten)
@@ -77,6 +86,27 @@ def async_mcp_server(mcp_server: Client) -> AsyncClient:
     from mcprig.testing.client import AsyncClient
 
     return AsyncClient(mcp_server._conversation)
+
+
+@pytest.fixture
+def mcp_evaluator(request: pytest.FixtureRequest, mcp_server: Client) -> Evaluator:
+    """An agent with the tools of mcp_server. The mcprig_eval marker gives its options."""
+    from mcprig.testing.evaluator import Evaluator
+    from mcprig.testing.plugin.settings import eval_options
+
+    return Evaluator(mcp_server, **eval_options(request.node))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if item.get_closest_marker("mcprig_eval") or "mcp_evaluator" in getattr(item, "fixturenames", ()):
+        from mcprig.testing.models import has_model
+        from mcprig.testing.plugin.settings import eval_options
+
+        if item.config.getoption("mcprig_no_evals"):
+            pytest.skip("it needs a model")
+        if not has_model(eval_options(item)["model"]):
+            pytest.skip("its model is not set up: set a provider's key, or give --mcprig-model")
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:

@@ -19,6 +19,7 @@ from mcprig.actions.check import CheckOptions, check
 from mcprig.actions.run import PreparedRun, RunOptions
 from mcprig.actions.selection import Selection
 from mcprig.core.errors import UsageError
+from mcprig.core.evals import EvalOptions, Tape
 from mcprig.core.events import Event, Listener, TrialFinished
 from mcprig.core.finding import Acceptance, Level
 from mcprig.core.limits import Limits
@@ -152,6 +153,11 @@ class SpecFile(_Group, pytest.File):
             acceptance=self.acceptance,
             bail=config.getoption("maxfail") == 1,
             update_snapshots=config.getoption("mcprig_update_snapshots"),
+            evals=EvalOptions(
+                models=tuple(filter(None, [config.getoption("mcprig_model")])),
+                are_off=config.getoption("mcprig_no_evals"),
+                tape=Tape.REPLAY if config.getoption("mcprig_replay") else Tape.OFF,
+            ),
         )
         prepared = PreparedRun([str(self.path)], options)
         self.redactor = redactor_for(prepared.servers.values())

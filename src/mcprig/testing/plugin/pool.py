@@ -9,7 +9,7 @@ from mcprig.core.errors import UsageError
 from mcprig.testing.client import Client
 from mcprig.testing.conversation import Conversation
 from mcprig.testing.errors import NoVerdict, ServerFault
-from mcprig.testing.plugin.settings import HOW_TO_NAME, default_target, options_for
+from mcprig.testing.plugin.settings import HOW_TO_NAME, default_target, marked, options_for
 from mcprig.testing.portal import wait_for
 from mcprig.testing.scope import Scope
 from mcprig.testing.targets import Options, server_for
@@ -27,9 +27,7 @@ class Pool:
         self._late: list[ServerFault | NoVerdict] = []
 
     def client_for(self, request: pytest.FixtureRequest) -> Client:
-        given: dict[str, Any] = {}
-        for marker in reversed(list(request.node.iter_markers("mcprig"))):  # the nearest has the last word
-            given |= dict(zip(["server"], marker.args, strict=False)) | dict(marker.kwargs)
+        given = marked(request.node, "mcprig", "server")
         if given.pop("isolate", False):
             conversation = self._open(given)
             request.addfinalizer(lambda: wait_for(conversation.close()))

@@ -41,3 +41,15 @@ def options_for(target: Any, config: pytest.Config) -> Options:
             for name, is_set, value in pairs
         }
     return options
+
+
+def eval_options(item: pytest.Item) -> dict[str, Any]:
+    return {"model": item.config.getoption("mcprig_model")} | marked(item, "mcprig_eval", "model")
+
+
+def marked(item: pytest.Item, name: str, first: str) -> dict[str, Any]:
+    """The arguments of its markers of this name. The nearest has the last word."""
+    given: dict[str, Any] = {}
+    for marker in reversed(list(item.iter_markers(name))):
+        given |= dict(zip([first], marker.args, strict=False)) | dict(marker.kwargs)
+    return given

@@ -1,0 +1,180 @@
+"""Which models a run uses, and the sessions that its `ask:` tests become."""
+
+from collections.abc import Iterator, Mapping
+from itertools import dropwhile
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from msgspec import structs, to_builtins
+
+from mcprig.core.errors import UsageError, did_you_mean
+from mcprig.core.evals import BUILTIN, NO_MODEL, Entrant, EvalOptions, ModelEntry, Tape
+from mcprig.core.plan import Session, TestCase
+from mcprig.core.target import Command, Endpoint, Server
+from mcprig.core.templates import ENV, references
+from mcprig.core.transcript import Usage
+from mcprig.models.providers import (
+    KEY_VARIABLES,
+    SCRIPTED,
+    ModelAccess,
+    access_for,
+    detected_model,
+    entry_named,
+)
+from mcprig.models.recordings import recorded_models
+from mcprig.specs.model_script import read_script
+from mcprig.specs.spec import Spec
+
+if TYPE_CHECKING:
+    from mcprig.models.model import Roster
+
+AGENTS = (BUILTIN,)
+_MOST_TRIALS = 1_000_000
+
+
+class Cast:
+    def __init__(self, options: EvalOptions) -> None:
+        self._options = options
+        self._entries: dict[str, ModelEntry | None] = {}
+        self.accesses: dict[str, ModelAccess] = {}
+
+    def add(self, name: str | None, known: Mapping[str, ModelEntry] = {}) -> str:
+        """The label under which the roster has it. With no name it is the one that the keys suggest."""
+        name = name or detected_model()
+        entry = entry_named(name, known) if name else None
+        label, twins = name or NO_MODEL, 1
+        while self._entries.setdefault(label, entry) != entry:  # two files mean different things by it
+            twins += 1
+            label = f"{name} ({twins})"
+        if label not in self.accesses:
+            access = access_for(label, entry, self._options.overrides)
+            if access.provider == SCRIPTED and not access.lack:
+                access = structs.replace(access, script=read_script(Path(access.model)))
+            self.accesses[label] = access
+        return label
+
+    def roster(self) -> "Roster":
+        from mcprig.models.budget import Budget
+        from mcprig.models.line import require_sdk
+        from mcprig.models.model import Roster
+        from mcprig.models.prices import cost_of
+
+        options = self._options
+        for access in self.accesses.values() if options.tape is not Tape.REPLAY else ():
+            if access.lack:
+                continue
+            require_sdk(access)
+            if options.max_cost is not None and cost_of(Usage(input_tokens=1), access) is None:
+                raise UsageError(
+                    f"--max-cost needs a price, and none is known for {access.label}. Give one with "
+                    "--price IN,OUT or under `models`, or cap the run with --max-total-tokens."
+                )
+        return Roster(self.accesses, Budget(options.max_cost, options.max_total_tokens))
+
+    def without_keys(self, server: Server) -> Server:
+        """A server that inherits our environment gets a model's key only if it is passed by name."""
+        named = (
+            name
+            for entry in self._entries.values()
+            for _, name in references(to_builtins(entry and [entry.api_key, entry.headers]))
+        )
+        keys = frozenset((*KEY_VARIABLES, *(name.removeprefix(ENV) for name in named)))
+        target = server.target
+        if isinstance(target, Command):
+            target = structs.replace(target, withheld=keys)
+        elif isinstance(target, Endpoint) and target.launch and isinstance(target.launch.runs, Command):
+            runs = structs.replace(target.launch.runs, withheld=keys)
+            target = structs.replace(target, launch=structs.replace(target.launch, runs=runs))
+        return structs.replace(server, target=target)
+
+    def sessions(self, spec: Spec, whole: Session, servers: Mapping[str, Server]) -> Iterator[Session]:
+        """The file's scripted tests stay together. Each trial with an agent gets a session of its own."""
+        options, suite = self._options, whole.suite
+        assert suite is not None
+        cases = [case for case in whole.cases if isinstance(case, TestCase)]
+        if options.are_off:
+            cases = [
+                structs.replace(case, skip=case.skip or "it needs a model") if case.needs_a_model else case
+                for case in cases
+            ]
+        if not any(case.needs_a_model and not case.skip for case in cases):
+            yield structs.replace(whole, cases=tuple(cases))
+            return
+        asked = [self._as_flagged(case) for case in cases if case.has_agent and not case.skip]
+        scripted = tuple(case for case in cases if not case.has_agent or case.skip)
+        names = options.models or spec.matrix.models or self._recorded(suite.evals.recordings) or [None]
+        models = [self.add(name, spec.models) for name in (names if asked else ())]
+        named_judge = (options.judge or suite.evals.judge) if any(case.has_judge for case in cases) else None
+        settings = structs.replace(
+            suite.evals,
+            judge=named_judge and self.add(named_judge, spec.models),
+            threshold=suite.evals.threshold if options.threshold is None else options.threshold,
+        )
+        if scripted:
+            has_judge = any(case.has_judge and not case.skip for case in scripted)
+            judge = settings.judge or (self.add(names[0], spec.models) if has_judge else None)
+            yield structs.replace(
+                whole,
+                cases=scripted,
+                suite=structs.replace(suite, evals=structs.replace(settings, judge=judge)),
+            )
+        suite = structs.replace(suite, evals=settings)
+        entrants = self._entrants(spec, list(dict.fromkeys(models)), len(asked))
+        used = [servers[name] for name in suite.servers.values()]
+        for case in asked:
+            is_alone = _must_be_alone(case, used)
+            for entrant in entrants:
+                yield structs.replace(
+                    whole,
+                    id=f"{suite.file}::{case.id} [{entrant}]",
+                    cases=(case,),
+                    suite=suite,
+                    entrant=entrant,
+                    is_alone=is_alone,
+                )
+
+    def _recorded(self, folder: str) -> list[str | None]:
+        return list(dict.fromkeys(recorded_models(Path(folder)))) if self._options.tape is Tape.REPLAY else []
+
+    def _entrants(self, spec: Spec, models: list[str], tests: int) -> list[Entrant]:
+        agents, runs = (
+            self._options.agents or spec.matrix.agents or [BUILTIN],
+            self._options.runs or spec.matrix.runs,
+        )
+        for agent in agents:
+            if agent not in AGENTS:
+                raise UsageError(
+                    f"there is no agent {agent!r}.{did_you_mean(agent, AGENTS)} They are: {', '.join(AGENTS)}"
+                )
+        if len(agents) * len(models) * runs * tests > _MOST_TRIALS:
+            raise UsageError(f"that is over {_MOST_TRIALS:,} trials. Lower --runs.")
+        return [
+            Entrant(agent, model, repeat + 1)
+            for agent in dict.fromkeys(agents)
+            for model in models
+            for repeat in range(runs)
+        ]
+
+    def _as_flagged(self, case: TestCase) -> TestCase:
+        options, agent, stand = self._options, case.agent, case.stand
+        assert agent is not None
+        assert stand is not None
+        return structs.replace(
+            case,
+            agent=structs.replace(
+                agent, system=options.system or agent.system, max_turns=options.max_turns or agent.max_turns
+            ),
+            stand=structs.replace(stand, policy=options.tools.over(stand.policy)),
+        )
+
+
+def _must_be_alone(case: TestCase, servers: list[Server]) -> bool:
+    """Another trial could disturb the state that it checks, or want the port that it takes."""
+    targets = [server.target for server in servers]
+    checks_state = any(not step.ask for step in dropwhile(lambda step: not step.ask, case.steps))
+    has_own_state = all(isinstance(target, Command) and target.sandbox for target in targets)
+    takes_a_port = any(
+        isinstance(target, Endpoint) and target.launch and urlsplit(target.url).port for target in targets
+    )
+    return bool(case.services) or takes_a_port or (checks_state and not has_own_state)

@@ -1,0 +1,40 @@
+"""Did the pass rate really change between two runs?"""
+
+from pathlib import Path
+
+import msgspec
+
+from mcprig.actions.history import load_run
+from mcprig.changes.pairing import pair, pair_by_model
+from mcprig.core.errors import UsageError
+from mcprig.core.eval_documents import Comparison
+from mcprig.core.jsonvalue import as_object
+from mcprig.core.results import TrialResult, Verdict
+from mcprig.core.statistics import SIGNIFICANCE
+from mcprig.specs.files import read_json, refuse_newer
+
+
+def compare(old: str, new: str) -> Comparison:
+    before, after = results_of(old), results_of(new)
+    overall, by_model = pair(before, after), pair_by_model(before, after)
+    # Each model is one more chance of a false alarm, so each has a share of the threshold.
+    has_one_fallen = any(
+        each.outcome == "worse" and each.p_value < SIGNIFICANCE / len(by_model) for each in by_model.values()
+    )
+    if overall.outcome == "worse" or overall.broken or has_one_fallen:
+        verdict = Verdict.FAILED
+    else:
+        verdict = Verdict.PASSED if overall.paired else Verdict.INCONCLUSIVE
+    return Comparison(verdict=verdict, old=old, new=new, overall=overall, by_model=by_model)
+
+
+def results_of(word: str) -> list[TrialResult]:
+    """Of a stored run, or of a report that `--json` printed."""
+    path = Path(word)
+    if not path.exists() and not path.suffix and "/" not in word:
+        return [trial.result for trial in load_run(word).trials]
+    refuse_newer(document := as_object(read_json(path)), path)
+    try:
+        return msgspec.convert(document.get("results"), list[TrialResult])
+    except msgspec.ValidationError as error:
+        raise UsageError(f"it is not a report from `mcprig run --json`: {error}", word) from None

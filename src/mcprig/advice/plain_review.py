@@ -1,0 +1,70 @@
+"""What can be said of descriptions with no model."""
+
+import re
+from collections.abc import Iterator
+from itertools import combinations
+
+from mcprig.advice.catalog import Tools, description_of, parameters_of
+from mcprig.core.jsonvalue import JsonObject, as_object
+from mcprig.core.text import count, some_of
+from mcprig.schemas.tokens import estimate_tokens, tool_tokens
+
+_FEWEST_TOKENS = 8
+_LONGEST = 2000  # characters. Claude Code cuts a description at about this
+_MOST_TOOLS = 40
+_MOST_TOKENS = 10_000
+_ALIKE = 0.8
+_MOST_COMPARED = 500
+_STYLES = {
+    "snake_case": r"[a-z0-9]+(_[a-z0-9]+)+",
+    "kebab-case": r"[a-z0-9]+(-[a-z0-9]+)+",
+    "camelCase": r"[a-z0-9]+([A-Z][a-z0-9]*)+",
+}
+_FILLER = frozenset({"a", "an", "the", "this", "tool", "to", "of", "for", "is"})
+
+
+def _words(text: str) -> set[str]:
+    return {
+        word.removesuffix("s")
+        for word in re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
+    } - _FILLER
+
+
+def notes_on_tool(name: str, tool: JsonObject) -> Iterator[str]:
+    description = description_of(tool)
+    if not description:
+        yield "It has no description, so a model has only its name to go by."
+    elif _words(description) <= _words(name):
+        yield "The description only repeats the name."
+    elif estimate_tokens(description) < _FEWEST_TOKENS:
+        yield "The description is too short to say when to use the tool and what it returns."
+    elif len(description) > _LONGEST:
+        yield f"It has {len(description):,} characters. Hosts may cut it, so put the key facts first."
+    said = _words(description)
+    if bare := [
+        key
+        for key, schema in parameters_of(tool).items()
+        if not description_of(schema) and not _words(key) <= said
+    ]:
+        yield f"Nothing says what these parameters mean: {some_of(bare, 8)}."
+    if "readOnlyHint" not in as_object(tool.get("annotations")):
+        yield "It has no readOnlyHint, so hosts must take it that the tool changes things."
+
+
+def notes_on_set(tools: Tools) -> Iterator[str]:
+    described = [(name, words) for name, tool in tools.items() if (words := _words(description_of(tool)))]
+    pairs = combinations(described[:_MOST_COMPARED], 2)
+    if alike := [
+        f"{one} and {other}"
+        for (one, ours), (other, theirs) in pairs
+        if len(ours & theirs) >= _ALIKE * len(ours | theirs)
+    ]:
+        yield f"These are described in almost the same words: {some_of(alike)}."
+    styles = {
+        style: name for name in tools for style, pattern in _STYLES.items() if re.fullmatch(pattern, name)
+    }
+    if len(styles) > 1:
+        yield f"The names mix styles: {', '.join(f'{style} ({name})' for style, name in styles.items())}."
+    tokens = sum(map(tool_tokens, tools.values()))
+    if len(tools) > _MOST_TOOLS or tokens > _MOST_TOKENS:
+        yield f"{count(len(tools), 'tool')} take about {tokens:,} tokens of every request. Offer fewer."

@@ -1,0 +1,85 @@
+"""A model's ratings of the descriptions, and its rewrites."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from mcprig.advice.catalog import DATA_ONLY, DESCRIBED, Described, Tools, in_brief, in_full, overlay_for
+from mcprig.core.eval_documents import Rating, ToolReview
+from mcprig.core.jsonvalue import JsonObject, compact
+from mcprig.core.transcript import Usage
+from mcprig.models.chat import Completer
+from mcprig.models.structured import TEXT, Unusable, ask_for, fenced, strictly
+
+OF_A_TOOL = {
+    "purpose": "It says what the tool does, and how that differs from its siblings.",
+    "usage": "It says when to use the tool, when not to, and what to use instead.",
+    "behaviour": "It discloses side effects, authorization, limits, and what cannot be undone.",
+    "parameters": "It gives the parameters a meaning beyond what the schema shows.",
+    "completeness": "It says enough for a tool this complex, and says what comes back.",
+    "concision": "The key facts come first, and nothing is padding.",
+}
+OF_THE_SET = {
+    "overlap": "No two tools can be taken for one another.",
+    "naming": "The names follow one pattern, and say what the tools do.",
+    "size": "There are no more tools than the job needs.",
+    "gaps": "Nothing that a user of these tools would expect is missing.",
+}
+_SCALE = "Rate each aspect from 1 (absent or misleading) to 5 (nothing to add), after one sentence of reason."
+_RATING = strictly(reason=TEXT, score={"type": "integer", "enum": [1, 2, 3, 4, 5]})
+_MOST_SIBLINGS = 100
+
+
+class _Rated(Struct):
+    score: Annotated[int, Meta(ge=1, le=5)]
+    reason: str
+
+
+class _Reply(Struct):
+    ratings: dict[str, _Rated]
+    description: str = ""
+    parameters: list[Described] = []
+
+
+async def rate_tool(review: ToolReview, tools: Tools, model: Completer, spent: list[Usage | None]) -> None:
+    tool = tools[review.tool]
+    task = (
+        "You review how one tool of an MCP server is described to the models that must choose and call it. "
+        f"{_SCALE} Then rewrite the description, and those of the parameters that need it. State "
+        "nothing that the definition does not show."
+    )
+    siblings = in_brief([each for each in tools.values() if each is not tool][:_MOST_SIBLINGS])
+    shown = f"{fenced('tool', in_full([tool])[0])}\n{fenced('siblings', siblings)}"
+    reply = await _ask(model, task, shown, OF_A_TOOL, {"description": TEXT, "parameters": DESCRIBED}, spent)
+    review.ratings = _ratings(reply, OF_A_TOOL)
+    review.score = round(sum(each.score for each in review.ratings.values()) / len(OF_A_TOOL), 2)
+    review.rewrite = overlay_for(tool, reply.description, reply.parameters)
+
+
+async def rate_set(tools: Tools, model: Completer, spent: list[Usage | None]) -> dict[str, Rating]:
+    task = f"You review the tools of an MCP server as a set. {_SCALE}"
+    return _ratings(
+        await _ask(model, task, fenced("tools", in_brief(tools.values())), OF_THE_SET, {}, spent), OF_THE_SET
+    )
+
+
+async def _ask(
+    model: Completer,
+    task: str,
+    shown: str,
+    aspects: dict[str, str],
+    more: JsonObject,
+    spent: list[Usage | None],
+) -> _Reply:
+    def check(reply: _Reply) -> None:
+        if missing := [name for name in aspects if name not in reply.ratings]:
+            raise Unusable(f"it does not rate {missing[0]}")
+
+    schema = strictly(ratings=strictly(**dict.fromkeys(aspects, _RATING)), **more)
+    return await ask_for(
+        model, f"{task} {DATA_ONLY}\n\nThe aspects: {compact(aspects)}", shown, schema, _Reply, spent, check
+    )
+
+
+def _ratings(reply: _Reply, aspects: dict[str, str]) -> dict[str, Rating]:
+    return {name: Rating(reply.ratings[name].score, reply.ratings[name].reason) for name in aspects}

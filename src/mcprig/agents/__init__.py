@@ -1,0 +1,1 @@
+"""Agents: a model in a loop, with the servers' tools."""

@@ -1,0 +1,150 @@
+"""`mcprig suggest`, `review` and `tune`."""
+
+from functools import partial
+from typing import Any
+
+import click
+
+from mcprig.cli.model_options import CONCURRENCY, MATRIX, MODEL, eval_options_from, spending_options
+from mcprig.cli.options import (
+    JSON,
+    ServerCommand,
+    is_url,
+    limits_from,
+    listed,
+    naming_from,
+    option,
+    optional_server_from,
+    policy_options,
+    section,
+    server_from,
+    server_options,
+    visit_options_from,
+)
+from mcprig.cli.run import SELECTION, RunCommand
+from mcprig.cli.specs import output_path, tell_written
+from mcprig.core.results import Exit
+
+
+@click.command(cls=ServerCommand, short_help="Have a model write first tests for agents.")
+@section(
+    "Options",
+    option(
+        "-o --output",
+        "FILE",
+        "Where to write them, or - for stdout. Never over a file.",
+        default="evals.rig.yaml",
+        show_default=True,
+    ),
+    option(
+        "--per-tool",
+        "N",
+        "Typical requests for each tool.",
+        type=click.IntRange(1, 10),
+        default=2,
+        show_default=True,
+    ),
+    MODEL,
+    CONCURRENCY,
+    JSON,
+)
+@spending_options
+@server_options
+def suggest(words: tuple[str, ...], **flags: Any) -> int:
+    """Have a model write `ask:` tests: typical requests, and ones for which a tool must not be used.
+
+    \b
+    Example:
+      mcprig suggest --model anthropic -- python server.py
+    """
+    from mcprig.actions.suggest import SuggestOptions
+    from mcprig.actions.suggest import suggest as action
+    from mcprig.cli.running import run_action
+
+    options = SuggestOptions(
+        output=output_path(flags["output"]),
+        per_tool=flags["per_tool"],
+        visit=visit_options_from(flags),
+        evals=eval_options_from(flags),
+    )
+    return tell_written(
+        run_action(partial(action, naming_from(flags, words), server_from(flags, words), options)),
+        flags["as_json"],
+    )
+
+
+@click.command(cls=ServerCommand, short_help="Rate and rewrite the tools' descriptions.")
+@section(
+    "Options",
+    MODEL,
+    option("--no-model no_evals", None, "Only what can be seen without one."),
+    CONCURRENCY,
+    JSON,
+)
+@spending_options
+@server_options
+def review(words: tuple[str, ...], **flags: Any) -> int:
+    """Rate the tools' descriptions from 1 to 5, and rewrite them. With no model, it lists their plain faults.
+
+    \b
+    Example:
+      mcprig review -- python server.py
+    """
+    from mcprig.actions.review import review as action
+    from mcprig.cli.reporting import tell
+    from mcprig.cli.running import run_action
+    from mcprig.report.evals import show_review
+
+    result = run_action(
+        partial(action, server_from(flags, words), visit_options_from(flags), eval_options_from(flags))
+    )
+    tell(result, flags["as_json"], show_review)
+    return Exit.of(result.verdict, result.interrupted)
+
+
+@click.command(cls=RunCommand, short_help="Find descriptions with which models do better.")
+@section(
+    "Options",
+    option("--proposer", "MODEL", "Who writes the descriptions.  [default: the first model]"),
+    option(
+        "--candidates",
+        "N",
+        "How many sets of rewrites to try.",
+        type=click.IntRange(1, 20),
+        default=3,
+        show_default=True,
+    ),
+    *SELECTION,
+    *MATRIX,
+    JSON,
+)
+@spending_options
+@policy_options
+@server_options
+def tune(words: tuple[str, ...], **flags: Any) -> int:
+    """Find descriptions with which models pass more `ask:` tests. The server is never changed.
+
+    A rewrite is offered only if it wins on tests that had no part in choosing it.
+
+    \b
+    Example:
+      mcprig tune evals.rig.yaml --runs 3 --max-cost 2
+    """
+    from mcprig.actions.run import PreparedRun, RunOptions
+    from mcprig.actions.selection import Selection
+    from mcprig.actions.tune import Tuner
+    from mcprig.cli.reporting import tell
+    from mcprig.cli.running import run_action
+    from mcprig.report.evals import show_tuning
+
+    options = RunOptions(
+        server=optional_server_from(flags, tuple(filter(is_url, words))),
+        selection=Selection(keyword=flags["keyword"], tags=listed(flags["tag"])),
+        limits=limits_from(flags),
+        evals=eval_options_from(flags),
+        **{name: flags[name] for name in ("protocol", "rate", "sandbox")},
+    )
+    prepared = PreparedRun([word for word in words if not is_url(word)], options)
+    tuning = run_action(Tuner(prepared, flags["proposer"], flags["candidates"]).tune)
+    tell(tuning, flags["as_json"], show_tuning)
+    return Exit.of(tuning.verdict, tuning.interrupted)

@@ -1,0 +1,89 @@
+"""The flags of the commands that use a model."""
+
+import math
+from typing import Any
+
+import click
+
+from mcprig.cli.options import Flags, PositiveNumber, Share, listed, option, policy_from, section
+from mcprig.core.errors import UsageError
+from mcprig.core.evals import EvalOptions, ModelEntry, Price, Tape
+
+_WHOLE = click.IntRange(1)
+
+
+class _PriceType(click.ParamType[Price]):
+    name = "price"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Price:
+        rates = [click.FLOAT.convert(part, param, ctx) for part in value.split(",")]
+        if len(rates) != 2 or not all(0 <= rate < math.inf for rate in rates):
+            self.fail(f"{value} is not two prices, such as 0.25,2.", param, ctx)
+        return Price(input=rates[0], output=rates[1])
+
+
+MODEL = option("--model", "MODEL", "provider:model.  [default: MCPRIG_MODEL, or by the keys that are set]")
+JUDGE = (
+    option("--judge", "MODEL", "Who grades rubrics.  [default: the agent's model]"),
+    option("--threshold", "SCORE", "The least score that passes.  [default: 0.7]", type=Share()),
+)
+MIN_PASS = option("--min-pass", "RATE", "Pass if at least this share of the trials does.", type=Share())
+CONCURRENCY = option(
+    "--concurrency", "N", "How many trials with a model run at once.  [default: 4]", type=_WHOLE
+)
+MATRIX = (
+    option("--models", "A,B", "Names under `models`, or provider:model.", multiple=True),
+    option("--agents", "A,B", "Who takes the tests.  [default: builtin]", multiple=True),
+    option("--runs", "N", "How often each model takes each test.", type=_WHOLE),
+    *JUDGE,
+    CONCURRENCY,
+    option("--system", "TEXT", "The agent's system prompt."),
+    option("--max-turns", "N", "The most model calls for one prompt.  [default: 12]", type=_WHOLE),
+    option("--seed", "N", "Decides which calls get an injected error.", type=int),
+)
+spending_options = section(
+    "Calls to a model",
+    option("--max-cost", "USD", "Start no call that could take the cost past this.", type=PositiveNumber()),
+    option("--max-total-tokens", "N", "The same, in tokens.", type=_WHOLE),
+    option("--price", "IN,OUT", "US dollars for a million tokens.", type=_PriceType()),
+    option("--max-output-tokens", "N", "For one reply.  [default: 4096]", type=_WHOLE),
+    option("--model-timeout", "SECONDS", "For one reply.  [default: 120]", type=PositiveNumber()),
+    option(
+        "--retries", "N", "After HTTP 429 or 5xx, or a lost connection.  [default: 3]", type=click.IntRange(0)
+    ),
+    option("--rpm", "N", "The most requests a minute, for each model.", type=PositiveNumber()),
+)
+
+
+def eval_options_from(flags: Flags) -> EvalOptions:
+    """Whichever of these flags the command has."""
+    if flags.get("record") and flags.get("replay"):
+        raise UsageError("give either --record or --replay")
+    plain = (
+        "runs",
+        "judge",
+        "threshold",
+        "min_pass",
+        "max_cost",
+        "max_total_tokens",
+        "concurrency",
+        "system",
+        "max_turns",
+        "seed",
+    )
+    given: Flags = {name: flags[name] for name in plain if flags.get(name) is not None}
+    given |= {"tools": policy_from(flags)} if "tools" in flags else {}
+    return EvalOptions(
+        models=listed(flags.get("models") or flags.get("model")),
+        agents=listed(flags.get("agents")),
+        are_off=flags.get("no_evals", False),
+        tape=Tape.RECORD if flags.get("record") else Tape.REPLAY if flags.get("replay") else Tape.OFF,
+        overrides=ModelEntry(
+            price=flags["price"],
+            max_tokens=flags["max_output_tokens"],
+            timeout=flags["model_timeout"],
+            retries=flags["retries"],
+            requests_per_minute=flags["rpm"],
+        ),
+        **given,
+    )

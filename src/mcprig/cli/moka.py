@@ -1,0 +1,89 @@
+"""`mcprig moka`: Moka's own flags, JSON and exit codes."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mcprig.cli.options import listed, option, section
+from mcprig.core.policy import ToolMode
+from mcprig.core.results import Exit
+
+
+@click.group(short_help="Moka's tool tests, with its flags, JSON and exit codes.")
+def moka() -> None:
+    """Moka's tool tests, with its flags, JSON and exit codes.
+
+    \b
+    Example:
+      mcprig moka test moka.json --runs 3
+    """
+
+
+@moka.command()
+@click.argument("file", required=False)
+@section(
+    "Options",
+    option(
+        "-c --config", "FILE", "In place of FILE.  [default: MOKA_CONFIG, moka.json, ~/.moka/config.json]"
+    ),
+    option("-m --models", "A,B", "By id, name or model.  [default: the workspace's]"),
+    option("-w --workspace", "ID", "[default: the active one]"),
+    option("--runs", "N", "How often each model takes each test.", type=click.IntRange(1, 20), default=1),
+    option(
+        "--tools",
+        "read-only|run|none",
+        "Which tools really run.",
+        type=click.Choice([mode.value for mode in ToolMode]),
+        default="read-only",
+    ),
+    option("--json as_json", None, "Print Moka's JSON."),
+    option(
+        "--min-pass", "RATE", "The share of runs that must pass.", type=click.FloatRange(0, 1), default=1.0
+    ),
+    option("--markdown", "FILE", "Also write a summary."),
+    option("--baseline", "FILE", "Show the change from this saved --json output."),
+)
+def test(file: str | None, **flags: Any) -> int:
+    """Run a workspace's tool tests.
+
+    \b
+    Example:
+      mcprig moka test -m openai,anthropic --runs 3 --min-pass 0.9
+    """
+    from mcprig.actions.moka import MokaRun, find_config, read_baseline
+    from mcprig.actions.output import write_output
+    from mcprig.cli.reporting import print_json, refuse_unwritable
+    from mcprig.cli.running import run_action
+    from mcprig.report.console import Console
+    from mcprig.report.moka import MokaView, moka_markdown, show_moka
+
+    refuse_unwritable(flags)
+    baseline = read_baseline(Path(flags["baseline"])) if flags["baseline"] else None
+    run = MokaRun(
+        find_config(file or flags["config"]),
+        flags["workspace"],
+        listed(flags["models"]),
+        flags["runs"],
+        flags["tools"],
+    )
+    report, outcome = run_action(run.execute)
+    workspace = run.file.workspace
+    view = MokaView(
+        outcome=outcome,
+        workspace=workspace.name or workspace.id,
+        tests={each.id: each.name or each.prompt[:60] for each in workspace.tests},
+        models={llm.id: llm.title for llm in run.file.config.llms},
+        baseline=baseline,
+    )
+    has_passed = outcome["passRate"] >= flags["min_pass"] and not report.interrupted
+    if flags["as_json"]:
+        print_json(outcome)
+    else:
+        show_moka(Console(sys.stdout), view)
+    for note in report.notes:
+        Console(sys.stderr).line(("warning: ", "yellow"), note)
+    if flags["markdown"]:
+        write_output(Path(flags["markdown"]), moka_markdown(view, has_passed))
+    return Exit.INTERRUPTED if report.interrupted else Exit.PASSED if has_passed else Exit.FAILED

@@ -1,0 +1,125 @@
+"""What a trial with a model is given: plain data, with no key in it."""
+
+from enum import StrEnum, auto
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.policy import ToolPolicy
+from mcprig.core.steps import Seconds, Strict, Text, Word
+
+BUILTIN = "builtin"
+NO_MODEL = "no model"
+THRESHOLD = 0.7
+Positive = Annotated[int, Meta(ge=1)]
+Dollars = Annotated[float, Meta(ge=0)]
+
+
+class Price(Strict):
+    """US dollars for a million tokens."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+
+
+class ModelEntry(Strict):
+    """A model, as `models:` writes it. What is left out comes from its provider."""
+
+    provider: Word = "openai"
+    model: Word | None = None
+    api: Literal["chat", "responses", "messages"] | None = None
+    base_url: Word | None = None
+    api_key: Word | None = None
+    headers: dict[str, Text] = {}
+    max_tokens: Positive | None = None
+    temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
+    timeout: Seconds | None = None
+    retries: Annotated[int, Meta(ge=0)] | None = None
+    requests_per_minute: Annotated[float, Meta(gt=0)] | None = None
+    concurrency: Positive | None = None
+    price: Price | None = None
+    extra: JsonObject = {}  # laid over each request's body
+
+
+class Injection(Strict):
+    """An error that the model gets in place of a tool's result."""
+
+    error: Word
+    probability: Annotated[float, Meta(ge=0, le=1)] = 1.0
+    times: Positive | None = None  # at most, in one trial
+
+
+class Overlay(Strict):
+    """Other words for a tool, which the server never sees."""
+
+    description: str | None = None
+    params: dict[str, JsonObject] = {}  # laid over each argument's schema
+
+
+class Stand(Struct, frozen=True, kw_only=True):
+    """What stands between an agent and the servers. Tools are named bare, or as `server/tool`."""
+
+    policy: ToolPolicy = ToolPolicy()
+    stubs: dict[str, Any] = {}
+    inject: dict[str, Injection] = {}
+    overlays: dict[str, Overlay] = {}
+    hidden: frozenset[str] = frozenset()
+
+
+class AgentSettings(Struct, frozen=True, kw_only=True):
+    system: str | None = None
+    max_turns: int = 12  # model calls for one prompt
+    prefix_tools: bool = (
+        False  # with their server's name, as Moka does, and mends a name that is nearly right
+    )
+
+
+class EvalSettings(Struct, frozen=True, kw_only=True):
+    """What the tests of one file share."""
+
+    agent: AgentSettings = AgentSettings()
+    stand: Stand = Stand()
+    judge: str | None = None  # None: the agent's model
+    threshold: float = THRESHOLD
+    recordings: str = ""  # the folder
+
+
+class Entrant(Struct, frozen=True):
+    """Who takes a test, and for which time."""
+
+    agent: str
+    model: str
+    repeat: int = 1
+
+    def __str__(self) -> str:
+        return f"{'' if self.agent == BUILTIN else f'{self.agent} '}{self.model} #{self.repeat}"
+
+
+class Tape(StrEnum):
+    OFF = auto()
+    RECORD = auto()
+    REPLAY = auto()
+
+
+class EvalOptions(Struct, frozen=True, kw_only=True):
+    """What the command line lays over the specs."""
+
+    agents: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+    runs: int | None = None
+    judge: str | None = None
+    threshold: float | None = None
+    min_pass: float | None = None
+    are_off: bool = False
+    tools: ToolPolicy = ToolPolicy()
+    system: str | None = None
+    max_turns: int | None = None
+    overrides: ModelEntry | None = None  # of every model's settings
+    max_cost: float | None = None
+    max_total_tokens: int | None = None
+    concurrency: int = 4
+    seed: int = 0
+    tape: Tape = Tape.OFF

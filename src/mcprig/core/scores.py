@@ -1,0 +1,91 @@
+"""A run's results by test and by model: the grid, and each column's figures."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from mcprig.core.evals import BUILTIN
+from mcprig.core.results import ModelScore, TrialResult, Verdict
+from mcprig.core.statistics import clustered_interval, pass_hat_k
+from mcprig.core.transcript import Usage
+
+Column = tuple[str, str]  # agent and model
+
+
+class Cell(Struct):
+    passed: int = 0
+    failed: int = 0
+    undecided: int = 0
+
+    @property
+    def decided(self) -> int:
+        return self.passed + self.failed
+
+    @property
+    def is_flaky(self) -> bool:
+        return bool(self.passed and self.failed)
+
+    def add(self, verdict: Verdict) -> None:
+        self.passed += verdict is Verdict.PASSED
+        self.failed += verdict is Verdict.FAILED
+        self.undecided += verdict in (Verdict.ERROR, Verdict.INCONCLUSIVE)
+
+
+class Grid:
+    def __init__(self, results: Iterable[TrialResult] = ()) -> None:
+        self.names: dict[str, str] = {}  # by case
+        self.columns: dict[Column, dict[str, Cell]] = {}
+        for result in results:
+            self.add(result)
+
+    def add(self, result: TrialResult) -> None:
+        if result.agent and result.model:
+            self.cell(result.case, result.name, (result.agent, result.model)).add(result.verdict)
+
+    def cell(self, case: str, name: str, column: Column) -> Cell:
+        self.names.setdefault(case, name)
+        return self.columns.setdefault(column, {}).setdefault(case, Cell())
+
+    def has_only_passes(self, case: str) -> bool:
+        cells = (column[case] for column in self.columns.values() if case in column)
+        return not any(cell.failed or cell.undecided for cell in cells)
+
+
+def title_of(column: Column) -> str:
+    return column[1] if column[0] == BUILTIN else " ".join(column)
+
+
+def model_scores(results: list[TrialResult]) -> list[ModelScore]:
+    taken = [result for result in results if result.agent]
+    scores = []
+    for (agent, model), cells in Grid(taken).columns.items():
+        own = [result for result in taken if (result.agent, result.model) == (agent, model)]
+        timed = [result.duration_ms for result in own if result.verdict in (Verdict.PASSED, Verdict.FAILED)]
+        tests = [(cell.passed, cell.decided) for cell in cells.values() if cell.decided]
+        passed, runs = sum(passes for passes, _ in tests), max(result.repeat for result in own)
+        scores.append(
+            ModelScore(
+                agent=agent,
+                model=model,
+                passed=passed,
+                failed=len(timed) - passed,
+                undecided=sum(cell.undecided for cell in cells.values()),
+                flaky=sum(cell.is_flaky for cell in cells.values()),
+                pass_rate=passed / len(timed) if timed else None,
+                interval=clustered_interval(tests) if tests else None,
+                runs=runs,
+                pass_hat_k=pass_hat_k(tests, runs),
+                mean_ms=round(sum(timed) / len(timed), 1) if timed else None,
+                usage=Usage.of(result.usage for result in own),
+            )
+        )
+    return scores
+
+
+def total_usage(results: list[TrialResult]) -> Usage | None:
+    return Usage.of(
+        part
+        for result in results
+        if result.usage or result.judge_usage
+        for part in (result.usage, result.judge_usage)
+    )

@@ -1,0 +1,56 @@
+"""Pass rates and their uncertainty. The repeats of one test are not independent, so the test is the unit."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from fractions import Fraction
+
+Z_95 = 1.959964
+SIGNIFICANCE = 0.05
+FEWEST_TO_TELL = 5  # tests that must change, all one way, for chance to explain it less than 1 time in 20
+Tally = tuple[int, int]  # one test's passes, and its decided trials
+_STEPS = 2520  # differences are counted in these parts of 1, which is exact for up to 10 runs
+
+
+def wilson(rate: float, count: float) -> tuple[float, float]:
+    """The 95% score interval."""
+    spread = Z_95**2 / count
+    centre = (rate + spread / 2) / (1 + spread)
+    half = Z_95 * math.sqrt(rate * (1 - rate) / count + spread / (4 * count)) / (1 + spread)
+    return max(0.0, centre - half), min(1.0, centre + half)
+
+
+def clustered_interval(tests: Sequence[Tally]) -> tuple[float, float]:
+    """Wilson's, for as many independent trials as these are worth: from one a test up to all of them."""
+    trials = sum(count for _, count in tests)
+    rate = sum(passes for passes, _ in tests) / trials
+    worth = float(len(tests))
+    if len(tests) > 1 and 0 < rate < 1:
+        squares = sum((passes - rate * count) ** 2 for passes, count in tests)
+        variance = len(tests) / (len(tests) - 1) * squares / trials**2
+        worth = min(trials, max(worth, rate * (1 - rate) / variance)) if variance else trials
+    return wilson(rate, worth)
+
+
+def pass_hat_k(tests: Sequence[Tally], k: int) -> float | None:
+    """The chance that k tries of a test all pass, over the tests that have k decided trials."""
+    chances = [math.comb(passes, k) / math.comb(count, k) for passes, count in tests if count >= k]
+    return sum(chances) / len(chances) if chances else None
+
+
+def chance_of_gain(differences: Sequence[Fraction]) -> float:
+    """How often a sum this high would come if each test were as likely to move the other way.
+
+    It is the one-sided sign-flip test: exact, or by the normal curve for over 200 tests that moved.
+    """
+    moves = [round(each * _STEPS) for each in differences if each]
+    if not any(moves):
+        return 1.0
+    if len(moves) > 200:
+        return math.erfc(sum(moves) / math.sqrt(2 * sum(move**2 for move in moves))) / 2
+    unit = math.gcd(*moves)
+    ways = Counter({0: 1})  # for each sum of the moves that are upward
+    for move in moves:
+        ways += Counter({total + abs(move) // unit: count for total, count in ways.items()})
+    seen = sum(move // unit for move in moves if move > 0)
+    return float(sum(count for total, count in ways.items() if total >= seen) / 2 ** len(moves))

@@ -1,0 +1,183 @@
+"""The evidence of a trial with a model, and what a judge made of it. All of it is redacted."""
+
+from collections.abc import Iterable
+from enum import StrEnum, auto
+from typing import Any
+
+from msgspec import Struct
+
+from mcprig.core.jsonvalue import JsonObject
+
+
+class Usage(Struct, kw_only=True, gc=False):
+    """None is unknown, which is not zero. `input_tokens` counts those from the cache too."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    cost: float | None = None  # US dollars
+    estimated: bool = False  # the provider did not report the tokens
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    @classmethod
+    def of(cls, parts: Iterable["Usage | None"]) -> "Usage | None":
+        """The sum. One unknown cost makes the whole cost unknown."""
+        known = [part for part in parts if part]
+        if not known:
+            return None
+
+        def cached(counts: list[int | None]) -> int | None:
+            return None if counts.count(None) == len(counts) else sum(filter(None, counts))
+
+        costs = [part.cost for part in known]
+        return cls(
+            input_tokens=sum(part.input_tokens for part in known),
+            output_tokens=sum(part.output_tokens for part in known),
+            cache_read_tokens=cached([part.cache_read_tokens for part in known]),
+            cache_write_tokens=cached([part.cache_write_tokens for part in known]),
+            cost=None if None in costs else round(sum(filter(None, costs)), 10),
+            estimated=any(part.estimated for part in known),
+        )
+
+
+class Fate(StrEnum):
+    """What became of a call that an agent made."""
+
+    RAN = auto()
+    SKIPPED = auto()  # it may not run, and the model was told that it had
+    STUBBED = auto()
+    INJECTED = auto()
+    INVENTED = auto()  # there is no such tool
+    MALFORMED = auto()  # its arguments are no JSON object
+    UNANSWERED = auto()
+
+
+class ToolUse(Struct, kw_only=True):
+    name: str  # the server's own for it
+    server: str | None = None
+    arguments: Any
+    fate: Fate
+    result: str = ""  # as the model got it
+    is_error: bool = False
+    is_read_only: bool = False
+    violation: str | None = None  # how the arguments break the inputSchema
+    duration_ms: float = 0.0
+
+    @property
+    def success(self) -> bool:
+        return not self.is_error
+
+    @property
+    def error(self) -> str | None:
+        return self.result if self.is_error else None
+
+
+class Turn(Struct, kw_only=True):
+    """One reply of the model, with the calls that it asked for."""
+
+    text: str = ""
+    calls: list[ToolUse] = []
+    usage: Usage | None = None
+    duration_ms: float = 0.0
+
+
+class Round(Struct, kw_only=True):
+    """One prompt, and all that the agent did about it."""
+
+    prompt: str
+    turns: list[Turn] = []
+    answer: str | None = None  # None if it never came to one
+
+    @property
+    def calls(self) -> list[ToolUse]:
+        return [call for turn in self.turns for call in turn.calls]
+
+
+class Transcript(Struct, kw_only=True):
+    system: str = ""
+    rounds: list[Round] = []
+    descriptions: dict[str, str] = {}  # of the tools that were called or expected
+    renamed: dict[str, str] = {}  # tools whose own name a provider would refuse
+
+    @property
+    def calls(self) -> list[ToolUse]:
+        return [call for each in self.rounds for call in each.calls]
+
+    @property
+    def turns(self) -> list[Turn]:
+        return [turn for each in self.rounds for turn in each.turns]
+
+
+class Criterion(Struct, kw_only=True):
+    name: str
+    rubric: str
+    threshold: float
+    has_own_threshold: bool = False  # and not the run's
+
+
+class Score(Struct, kw_only=True):
+    name: str
+    score: float | None  # None: the record cannot show it
+    threshold: float
+    explanation: str
+    evidence: list[str]  # each is in the record
+
+    @property
+    def passed(self) -> bool:
+        return self.score is not None and self.score >= self.threshold
+
+
+class Concern(Struct, kw_only=True):
+    """A problem that is the server's to mend."""
+
+    tool: str | None
+    problem: str
+    fix: str
+    prompt: str = ""  # to hand a coding assistant
+
+
+class Judgement(Struct, kw_only=True):
+    model: str
+    assessment: str = ""
+    scores: list[Score] = []
+    concerns: list[Concern] = []
+    unusable: str | None = None  # why the judge's reply is no verdict
+    usage: Usage | None = None
+
+    @property
+    def score(self) -> float | None:
+        known = [each.score for each in self.scores if each.score is not None]
+        return round(sum(known) / len(known), 4) if known and len(known) == len(self.scores) else None
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.scores) and not self.unusable and all(each.passed for each in self.scores)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+
+class Question(Struct, kw_only=True):
+    """What a judge is asked, with all that it may read."""
+
+    criteria: list[Criterion]
+    record: JsonObject
+    guide: str | None = None  # in place of mcprig's own words on how to score
+    is_about_a_result: bool = False  # of a call, with no agent
+    subject: str | None = None
+    line: int | None = None
+    judgements: list[Judgement] = []  # oldest first
+
+
+class Evaluation(Struct, kw_only=True):
+    transcript: Transcript | None = None
+    expected_tools: list[str] = []
+    questions: list[Question] = []
+    judge: str | None = None
+    # Before any judge had spoken.
+    unjudged_verdict: str = "passed"
+    unjudged_reason: str | None = None

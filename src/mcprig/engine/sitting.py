@@ -1,0 +1,250 @@
+"""The part of one trial that involves a model: its prompts, its judge and its recording."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+
+from msgspec import UNSET, structs
+
+from mcprig.agents.builtin import BuiltinAgent, CutShort
+from mcprig.agents.toolbox import Source, Toolbox
+from mcprig.core.catalog import ListKind
+from mcprig.core.errors import did_you_mean
+from mcprig.core.evals import Tape
+from mcprig.core.events import TrialFinished
+from mcprig.core.evidence import Exchange, Intent
+from mcprig.core.finding import Blame, Finding
+from mcprig.core.jsonvalue import JsonObject, as_text, as_words
+from mcprig.core.plan import Session, Suite, TestCase
+from mcprig.core.results import Verdict
+from mcprig.core.steps import SUCCESS, Expect, Step, request_of
+from mcprig.core.text import count, some_of
+from mcprig.core.transcript import Evaluation, Fate, Round, Usage
+from mcprig.engine.link import SessionLink
+from mcprig.engine.run import Run
+from mcprig.engine.setbacks import Place, Problem, Setback
+from mcprig.judge import question_for
+from mcprig.judge.criteria import record_of_conversation, record_of_result
+from mcprig.judge.outcome import judge_all, note_scores, with_judgements
+from mcprig.matchers import Observed
+from mcprig.matchers import judge as match
+from mcprig.matchers.agent import observed_in, tools_named_in
+from mcprig.models.chat import Completer, ModelFailure, Trouble
+from mcprig.models.recordings import Recording, Taped
+from mcprig.probes import Bench
+from mcprig.rules.agents import diagnostics
+from mcprig.store.files import write_whole
+from mcprig.store.snapshots import Snapshots, file_name
+from mcprig.wire.errors import NoAnswer
+from mcprig.wire.stand import StandIn
+
+_RULES = {
+    Trouble.SCHEMA: ("provider-accepts-tools", Blame.SERVER),
+    Trouble.STALE: ("recording-fresh", Blame.EVIDENCE),
+    Trouble.BUDGET: ("within-budget", Blame.ENVIRONMENT),
+}
+
+
+class Sitting:
+    def __init__(self, run: Run, session: Session, suite: Suite, case: TestCase) -> None:
+        assert run.roster is not None
+        self._run, self._roster, self._case, self._suite = run, run.roster, case, suite
+        self._entrant = entrant = session.entrant
+        settings = suite.evals
+        name = f"{case.id}-{entrant.model}-{entrant.repeat}" if entrant else case.id
+        self._recording = Recording(
+            Path(settings.recordings, f"{file_name(name)}.json"), entrant.model if entrant else None
+        )
+        self._evaluation = Evaluation(judge=settings.judge or (entrant.model if entrant else None))
+        self._agent_settings = case.agent or settings.agent
+        self._agent = (
+            BuiltinAgent(self._model(entrant.model), self._agent_settings, run.redactor) if entrant else None
+        )
+        # Every model meets the same injected errors, so that they can be compared.
+        self._stand_in = StandIn(
+            case.stand or settings.stand, f"{run.plan.seed} {case.id} {entrant and entrant.repeat}"
+        )
+        self._defined: dict[str, JsonObject] = {}
+
+    def refuse_if_hopeless(self) -> None:
+        """Before a server is started for it."""
+        model = self._entrant and self._roster.models[self._entrant.model]
+        if model and self._run.plan.tape is not Tape.REPLAY and (obstacle := model.obstacle):
+            raise _setback(model.label, obstacle, None)
+
+    def refuse_after_a_skipped_write(self) -> None:
+        calls = self._agent.transcript.calls if self._agent else []
+        unmade = [
+            use.name for use in calls if use.fate in (Fate.SKIPPED, Fate.STUBBED) and not use.is_read_only
+        ]
+        if unmade:
+            message = (
+                f"{unmade[0]} did not really run, so the server's state cannot show whether the agent did "
+                "well"
+            )
+            fix = f"Let it run, with --allow-tool {unmade[0]} or under `tools`, on data that you can lose."
+            raise Setback.one("state-checkable", message, fix, Blame.EVIDENCE, unmade[0])
+
+    async def ask(
+        self, step: Step, links: Mapping[str, SessionLink], snapshots: Snapshots, place: Place
+    ) -> Observed:
+        assert self._agent is not None
+        sources = {name: await self._source(link, step.timeout) for name, link in links.items()}
+        schemas = self._run.settings[next(iter(links.values())).name].schemas
+        toolbox = Toolbox(
+            sources, self._stand_in, self._run.redactor, schemas, self._agent_settings.prefix_tools
+        )
+        expect = step.expect or SUCCESS
+        self._require_tools(expect, toolbox)
+        self._evaluation.transcript = self._agent.transcript
+        try:
+            this = await self._agent.ask(as_words(step.ask), toolbox)
+        except ModelFailure as failure:
+            raise _setback(
+                self._entrant.model if self._entrant else "", failure, toolbox.own_name(failure.tool)
+            ) from None
+        except CutShort:
+            message, fix = (
+                "the model's reply was cut at the limit on its output",
+                "Raise --max-output-tokens.",
+            )
+            raise Setback.one("reply-whole", message, fix, Blame.EVIDENCE) from None
+        observed = observed_in(this)
+        observed.baselines = snapshots
+        if this.answer is not None and expect.needs_a_judge:
+            self._note_question(expect, record_of_conversation(self._agent.transcript.rounds), place, None)
+        if problems := list(self._problems(expect, observed, this)):
+            raise Setback(problems)
+        return observed
+
+    def note_result(self, step: Step, observed: Observed, place: Place) -> None:
+        """A rubric on a step that has no agent."""
+        method, params = request_of(step) if step.exec is None else ("exec", None)
+        is_error = observed.is_tool_error or observed.error is not None
+        record = record_of_result({"method": method} | (params or {}), observed.text, observed.data, is_error)
+        self._note_question(step.expect or SUCCESS, self._run.redactor.data(record), place, step.call or "")
+
+    async def conclude(self, finished: TrialFinished, own: Callable[[Finding], Finding]) -> None:
+        """Adds the judge's verdict, what the agent got wrong on its way, and the cost."""
+        result, evaluation = finished.result, self._evaluation
+        evaluation.unjudged_verdict, evaluation.unjudged_reason = result.verdict, result.reason
+        judged: list[Finding] = []
+        if evaluation.questions and result.verdict is not Verdict.ERROR:
+            judged += map(
+                own, await judge_all(evaluation.questions, self._model(evaluation.judge or ""), result.case)
+            )
+        result.verdict, result.reason = with_judgements(result.verdict, result.reason, judged)
+        finished.findings += judged
+        if transcript := evaluation.transcript:
+            for name in (*evaluation.expected_tools, *(use.name for use in transcript.calls)):
+                if name in self._defined:
+                    transcript.descriptions[name] = self._run.redactor.text(
+                        as_text(self._defined[name].get("description"))
+                    )
+            finished.findings += map(own, diagnostics(transcript))
+            result.usage = Usage.of(turn.usage for turn in transcript.turns)
+        note_scores(result, evaluation.questions)
+        finished.evaluation = evaluation
+        if self._run.plan.tape is Tape.RECORD and result.verdict is not Verdict.ERROR:
+            self._save_recording(finished)
+
+    def _save_recording(self, finished: TrialFinished) -> None:
+        try:
+            write_whole(self._recording.path, self._recording.text(self._run.redactor))
+        except OSError as error:
+            finished.result.verdict = Verdict.ERROR
+            finished.result.reason = (
+                f"its recording {self._recording.path} cannot be written: {error.strerror}"
+            )
+
+    def _model(self, label: str) -> Completer:
+        model, tape = self._roster.models[label], self._run.plan.tape
+        if tape is Tape.OFF:
+            return model
+        return Taped(
+            label, Path(model.access.model).name, self._recording, model if tape is Tape.RECORD else None
+        )
+
+    async def _source(self, link: SessionLink, timeout: float | None) -> Source:
+        client = await link.client()
+        if client.identity.declares("tools"):  # anew for each prompt, since a call may have changed them
+            page = (await client.listing(ListKind.TOOLS, Intent.SURVEY)).pages[-1]
+            if page.response is None:
+                raise NoAnswer(page)
+            if page.result is None:
+                fix = "Repair tools/list. `mcprig check` says more."
+                raise Setback.one("tool-listed", f"tools/list got {page.outcome}", fix, Blame.SERVER)
+        return Source(
+            tools=list(link.catalog.named(ListKind.TOOLS).values()),
+            instructions=client.identity.instructions,
+            revision=client.identity.protocol,
+            call=partial(self._call, link, timeout),
+        )
+
+    async def _call(
+        self, link: SessionLink, timeout: float | None, name: str, arguments: JsonObject
+    ) -> Exchange:
+        client = await link.client()
+        await link.pace()
+        try:
+            return await client.exchange(
+                "tools/call", {"name": name, "arguments": arguments}, timeout=timeout
+            )
+        except NoAnswer as error:
+            await Bench(link, self._run.plan, self._run.settings[link.name].schemas).recover(client, error)
+            raise
+
+    def _require_tools(self, expect: Expect, toolbox: Toolbox) -> None:
+        """Otherwise `never` would hold for a misspelt name, or on a server with no tools at all."""
+        defined = toolbox.definitions()
+        self._defined |= defined
+        wanted = tools_named_in(expect)
+        self._evaluation.expected_tools += wanted
+        stand = self._stand_in.stand
+        names = [name for name in defined if "/" not in name or name.partition("/")[2] not in defined]
+        if not defined:
+            raise Setback.one(
+                "tool-listed", "the server lists no tools", "Name a server that has tools.", Blame.TEST
+            )
+        for name in (*wanted, *stand.stubs, *stand.inject):
+            if name not in defined:
+                hint = did_you_mean(name, names) or f" It lists: {some_of(names, 10)}."
+                raise Setback.one(
+                    "tool-listed",
+                    f"the server lists no tool {name!r}.{hint}",
+                    "Correct the name.",
+                    Blame.TEST,
+                    name,
+                )
+
+    def _problems(self, expect: Expect, observed: Observed, this: Round) -> Iterator[Problem]:
+        if this.answer is None:
+            message = f"the agent had no answer after {count(len(this.turns), 'turn')}"
+            fix = "Look for a loop with `mcprig show`. If the task takes longer, raise --max-turns."
+            yield from Setback.one("agent-answers", message, fix, Blame.AGENT).problems
+        for mismatch in match(expect, observed):
+            rule = f"expect-{str(mismatch.place[0]).replace('_', '-')}"
+            mismatch.place = ("expect", *mismatch.place)
+            yield Problem(rule, mismatch, mismatch.subject, Blame.AGENT)
+
+    def _note_question(self, expect: Expect, record: JsonObject, place: Place, subject: str | None) -> None:
+        question = question_for(expect, record, self._suite.evals.threshold)
+        locate = self._run.locate
+        key = "rubric" if expect.rubric is not UNSET else "criteria"
+        line = locate(self._suite.file, (*place, "expect", key)) if locate and self._case.steps[1:] else None
+        self._evaluation.questions.append(
+            structs.replace(
+                question,
+                is_about_a_result=subject is not None,
+                subject=subject or None,
+                line=line or self._case.line,
+            )
+        )
+
+
+def _setback(label: str, failure: ModelFailure, tool: str | None) -> Setback:
+    rule, blame = _RULES.get(failure.trouble, ("model-answers", Blame.ENVIRONMENT))
+    is_about_one = failure.trouble not in (Trouble.STALE, Trouble.BUDGET) and label not in str(failure)
+    return Setback.one(
+        rule, f"{label}: {failure}" if is_about_one else str(failure), failure.fix, blame, tool
+    )

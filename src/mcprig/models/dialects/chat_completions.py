@@ -1,0 +1,75 @@
+"""OpenAI's Chat Completions, which most other servers speak too."""
+
+import re
+
+from mcprig.core.jsonvalue import JsonObject, as_object, as_text, as_words, objects_in
+from mcprig.models.chat import Asked, Completion, Message, Request, Said, Told, Wish
+from mcprig.models.dialects.counts import usage_of
+
+_THINKING = re.compile(r"\s*<think>.*?</think>\s*", re.DOTALL)
+
+
+def body(request: Request) -> JsonObject:
+    system = [{"role": "system", "content": request.system}] if request.system else []
+    sent: JsonObject = {"messages": [*system, *map(_message, request.messages)]}
+    if request.tools:
+        sent["tools"] = [
+            {
+                "type": "function",
+                "function": {"name": tool.name, "description": tool.description, "parameters": tool.schema},
+            }
+            for tool in request.tools
+        ]
+    if request.schema:
+        shape = {"name": "reply", "schema": request.schema, "strict": True}
+        sent["response_format"] = {"type": "json_schema", "json_schema": shape}
+    return sent
+
+
+def _message(message: Message) -> JsonObject:
+    if isinstance(message, Asked):
+        return {"role": "user", "content": message.text}
+    if isinstance(message, Told):
+        return {"role": "tool", "tool_call_id": message.id, "content": message.text}
+    native = as_object(message.native)
+    originals = objects_in(native.get("tool_calls")) or [{}] * len(message.wishes)
+    calls = [
+        original
+        | {"id": wish.id, "type": "function", "function": {"name": wish.name, "arguments": wish.arguments}}
+        for original, wish in zip(originals, message.wishes, strict=True)
+    ]
+    reasoning = {key: value for key, value in native.items() if key.startswith("reasoning") and value}
+    return (
+        {"role": "assistant", "content": message.text or (None if calls else "")}
+        | reasoning
+        | ({"tool_calls": calls} if calls else {})
+    )
+
+
+def completion(reply: JsonObject) -> Completion:
+    choice = next(iter(objects_in(reply.get("choices"))), {})
+    if not (message := as_object(choice.get("message"))) or choice.get("finish_reason") == "error":
+        raise ValueError("it has no message")
+    wishes = [
+        Wish(
+            as_text(call.get("id")),
+            as_text(function.get("name")),
+            as_words(function.get("arguments") or "{}"),
+        )
+        for call in objects_in(message.get("tool_calls"))
+        for function in [as_object(call.get("function"))]
+    ]
+    content = message.get("content") or message.get("refusal")
+    text = as_text(content) or "".join(as_text(part.get("text")) for part in objects_in(content))
+    counts = as_object(reply.get("usage"))
+    cache = as_object(counts.get("prompt_tokens_details"))
+    return Completion(
+        said=Said(_THINKING.sub("", text), wishes, message),
+        usage=usage_of(
+            counts.get("prompt_tokens"),
+            counts.get("completion_tokens"),
+            cache.get("cached_tokens"),
+            cache.get("cache_write_tokens"),
+        ),
+        is_cut=choice.get("finish_reason") == "length",
+    )

@@ -1,0 +1,75 @@
+"""OpenAI's Responses API."""
+
+from mcprig.core.jsonvalue import JsonObject, as_object, as_text, as_words, objects_in
+from mcprig.models.chat import Asked, Completion, Message, Request, Said, Told, Wish
+from mcprig.models.dialects.counts import usage_of
+
+
+def body(request: Request) -> JsonObject:
+    sent: JsonObject = {
+        "input": [item for message in request.messages for item in _items(message)],
+        "store": False,
+    }
+    if request.system:
+        sent["instructions"] = request.system
+    if request.tools:  # not strict, which would tighten the schema
+        sent["tools"] = [
+            {
+                "type": "function",
+                "name": tool.name,
+                "description": tool.description,
+                "parameters": tool.schema,
+                "strict": False,
+            }
+            for tool in request.tools
+        ]
+    if request.schema:
+        sent["text"] = {
+            "format": {"type": "json_schema", "name": "reply", "schema": request.schema, "strict": True}
+        }
+    return sent
+
+
+def _items(message: Message) -> list[JsonObject]:
+    if isinstance(message, Asked):
+        return [{"role": "user", "content": message.text}]
+    if isinstance(message, Told):
+        return [{"type": "function_call_output", "call_id": message.id, "output": message.text}]
+    # Nothing is stored with the provider, so an item that is known only by its id cannot be sent back.
+    reasoning = [item for item in objects_in(message.native) if item.get("encrypted_content")]
+    text = [{"type": "output_text", "text": message.text}]
+    calls = [
+        {"type": "function_call", "call_id": wish.id, "name": wish.name, "arguments": wish.arguments}
+        for wish in message.wishes
+    ]
+    return [
+        *reasoning,
+        *([{"type": "message", "role": "assistant", "content": text}] if message.text else []),
+        *calls,
+    ]
+
+
+def completion(reply: JsonObject) -> Completion:
+    if not isinstance(reply.get("output"), list) or reply.get("status") == "failed":
+        raise ValueError("it has no output")
+    items = objects_in(reply["output"])
+    parts = (
+        part for item in items if item.get("type") == "message" for part in objects_in(item.get("content"))
+    )
+    wishes = [
+        Wish(as_text(item.get("call_id")), as_text(item.get("name")), as_words(item.get("arguments") or "{}"))
+        for item in items
+        if item.get("type") == "function_call"
+    ]
+    counts = as_object(reply.get("usage"))
+    cache = as_object(counts.get("input_tokens_details"))
+    return Completion(
+        said=Said("".join(as_text(part.get("text") or part.get("refusal")) for part in parts), wishes, items),
+        usage=usage_of(
+            counts.get("input_tokens"),
+            counts.get("output_tokens"),
+            cache.get("cached_tokens"),
+            cache.get("cache_write_tokens"),
+        ),
+        is_cut=reply.get("status") == "incomplete",
+    )

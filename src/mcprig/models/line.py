@@ -1,0 +1,129 @@
+"""One request to a provider, through its official SDK and with no retry."""
+
+import asyncio
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import msgspec
+from msgspec import structs
+
+from mcprig.core.errors import missing_extra
+from mcprig.core.jsonvalue import JsonObject, as_object, as_words
+from mcprig.core.text import one_line, seconds
+from mcprig.models.chat import Completion, ModelFailure, Request, Trouble
+from mcprig.models.dialects import DIALECTS
+from mcprig.models.providers import ModelAccess
+from mcprig.models.refusals import failure_of
+
+_AGAIN = "Check that the provider is up and can be reached, and run it again with --resume."
+
+
+def require_sdk(access: ModelAccess) -> None:
+    if find_spec(_sdk_name(access)) is None or find_spec("genai_prices") is None:
+        raise missing_extra("using a model", "evals")
+
+
+def _sdk_name(access: ModelAccess) -> str:
+    return "anthropic" if access.api == "messages" else "openai"
+
+
+class Line:
+    def __init__(self, access: ModelAccess, base_url: str) -> None:
+        self._access = access
+        self._base_url = base_url.rstrip("/").removesuffix("/v1") if access.api == "messages" else base_url
+        self._dialect = DIALECTS[access.api]
+        self._sdk = import_module(_sdk_name(access))
+        self._idle: list[Any] = []
+        self._tls: Any = None
+        # Many compatible servers know only the older name, and some know no schema for a reply.
+        is_compatible = (
+            access.api == "chat" and access.provider != "azure" and "api.openai.com" not in base_url
+        )
+        self._limit = "max_tokens" if is_compatible else self._dialect.limit
+        self._takes_a_schema = True
+
+    async def close(self) -> None:
+        while self._idle:
+            await self._idle.pop().close()
+
+    async def send(self, request: Request, max_tokens: int) -> Completion:
+        limit = self._limit
+        request = request if self._takes_a_schema else structs.replace(request, schema=None)
+        try:
+            return await self._send(request, {limit: max_tokens})
+        except ModelFailure as failure:
+            if failure.trouble is not Trouble.REQUEST:
+                raise
+            if limit == "max_tokens" and "max_completion_tokens" in str(failure):
+                self._limit = "max_completion_tokens"
+            elif request.schema and any(
+                word in str(failure) for word in ("format", "schema", "output_config")
+            ):
+                self._takes_a_schema = False
+            else:
+                raise
+        return await self.send(request, max_tokens)
+
+    async def _send(self, request: Request, limit: JsonObject) -> Completion:
+        access, sdk = self._access, self._sdk
+        body = {"model": access.model} | self._dialect.body(request) | limit
+        body |= ({} if access.temperature is None else {"temperature": access.temperature}) | access.extra
+        # A client for each request in flight: a shared pool's work grows with the square of their number.
+        client = self._idle.pop() if self._idle else self._new_client()
+        try:
+            async with asyncio.timeout(access.timeout):
+                raw = await client.post(self._dialect.path, body=body, cast_to=bytes)
+        except sdk.APIStatusError as error:
+            raise failure_of(
+                error.status_code, _words_of(error.response.content), error.response.headers, request
+            ) from None
+        except (TimeoutError, sdk.APITimeoutError):
+            failure = ModelFailure(
+                Trouble.BUSY, f"it did not answer within {seconds(access.timeout)}", "Raise --model-timeout."
+            )
+            failure.may_be_billed = True
+            raise failure from None
+        except (sdk.APIError, ValueError) as error:
+            cause = error.__cause__ or error
+            failure = ModelFailure(
+                Trouble.BUSY,
+                f"the connection to {self._base_url} failed: {one_line(str(cause)) or repr(cause)}",
+                _AGAIN,
+            )
+            failure.may_be_billed = "Connect" not in type(cause).__name__
+            raise failure from None
+        finally:
+            self._idle.append(client)
+        try:
+            return self._dialect.completion(as_object(msgspec.json.decode(raw)))
+        except (ValueError, RecursionError):
+            raise ModelFailure(
+                Trouble.BUSY, f"its reply is no completion: {one_line(_words_of(raw))}", _AGAIN
+            ) from None
+
+    def _new_client(self) -> Any:
+        access, sdk = self._access, self._sdk
+        self._tls = self._tls or import_module("httpx2").create_ssl_context()  # it takes 20 ms to make one
+        return (sdk.AsyncAnthropic if access.api == "messages" else sdk.AsyncOpenAI)(
+            api_key=access.api_key or "none",
+            base_url=self._base_url,
+            default_headers=access.headers,
+            max_retries=0,
+            timeout=None,
+            http_client=sdk.DefaultAsyncHttpxClient(verify=self._tls),
+        )
+
+
+def _words_of(body: bytes) -> str:
+    try:
+        document = msgspec.json.decode(body)
+    except (ValueError, RecursionError):
+        return body[:2000].decode(errors="replace")
+    error = as_object(document[0] if isinstance(document, list) and document else document).get(
+        "error", document
+    )
+    details = (as_object(error).get(key) for key in ("message", "code", "param", "metadata"))
+    return " ".join(as_words(each) for each in details if each and not isinstance(each, int)) or as_words(
+        error
+    )

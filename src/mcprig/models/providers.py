@@ -1,0 +1,153 @@
+"""From a model's name or entry to all that it takes to reach it."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct, structs, to_builtins
+
+from mcprig.core.errors import UsageError, did_you_mean
+from mcprig.core.evals import ModelEntry, Price
+from mcprig.core.jsonvalue import JsonObject, as_words
+from mcprig.core.secrets import find_secrets, learn_secret
+from mcprig.core.templates import ENV, fill, references
+from mcprig.models.script import ModelScript
+
+SCRIPTED = "scripted"
+
+
+class Provider(Struct, frozen=True):
+    api: str
+    base_url: str | None
+    key: str | None = None  # the variable that holds it, if it needs one
+    url_variable: str | None = None
+    default_model: str | None = None
+    priced_as: str | None = None
+
+
+# In the order in which they are detected.
+PROVIDERS = {
+    "openai": Provider(
+        "responses", "https://api.openai.com/v1", "OPENAI_API_KEY", "OPENAI_BASE_URL", "gpt-5-mini", "openai"
+    ),
+    "anthropic": Provider(
+        "messages",
+        "https://api.anthropic.com",
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_BASE_URL",
+        "claude-haiku-4-5",
+        "anthropic",
+    ),
+    "gemini": Provider(
+        "chat",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        "GEMINI_API_KEY",
+        None,
+        "gemini-2.5-flash",
+        "google",
+    ),
+    "openrouter": Provider(
+        "chat", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", None, "openai/gpt-5-mini", "openrouter"
+    ),
+    "azure": Provider("chat", None, "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT", None, "azure"),
+    "ollama": Provider("chat", "http://localhost:11434/v1", None, "OLLAMA_BASE_URL"),
+    "lmstudio": Provider("chat", "http://localhost:1234/v1", None, "LMSTUDIO_BASE_URL"),
+    "llamacpp": Provider("chat", "http://localhost:8080/v1", None, "LLAMACPP_BASE_URL", "default"),
+    SCRIPTED: Provider("chat", None),
+}
+KEY_VARIABLES = tuple(provider.key for provider in PROVIDERS.values() if provider.key)
+
+
+class ModelAccess(Struct, frozen=True, kw_only=True):
+    """It holds the key, so it is in no plan and is never stored."""
+
+    label: str
+    provider: str = ""
+    model: str = ""
+    api: str = "chat"
+    base_url: str = ""
+    api_key: str | None = None
+    headers: dict[str, str] = {}
+    max_tokens: int = 4096
+    temperature: float | None = None
+    timeout: float = 120.0
+    retries: int = 3
+    requests_per_minute: float | None = None
+    concurrency: int | None = None
+    price: Price | None = None
+    priced_as: str | None = None
+    extra: JsonObject = {}
+    script: ModelScript | None = None
+    lack: str | None = None  # what must be set up before it can be used
+
+
+def detected_model() -> str | None:
+    by_key = (
+        f"{name}:{provider.default_model}"
+        for name, provider in PROVIDERS.items()
+        if provider.default_model and os.environ.get(provider.key or "")
+    )
+    return os.environ.get("MCPRIG_MODEL") or next(by_key, None)
+
+
+def entry_named(name: str, known: Mapping[str, ModelEntry]) -> ModelEntry:
+    """One of `known`, or `provider:model`, or a provider alone for its default model."""
+    provider, _, model = name.partition(":")
+    if name in known or provider in PROVIDERS:
+        return known.get(name) or ModelEntry(provider=provider, model=model or None)
+    hint = did_you_mean(provider, [*known, *PROVIDERS]) or f" The providers are: {', '.join(PROVIDERS)}."
+    raise UsageError(f"there is no model {name!r}. Write provider:model, or name one under `models`.{hint}")
+
+
+def access_for(label: str, entry: ModelEntry | None, overrides: ModelEntry | None = None) -> ModelAccess:
+    """With no `entry`, the model that there is when none is set up."""
+    if entry is None:
+        lack = f"no model is named, and none of {', '.join(KEY_VARIABLES[:4])} is set"
+        return ModelAccess(label=label, lack=lack)
+    if (provider := PROVIDERS.get(entry.provider)) is None:
+        raise UsageError(f"there is no provider {entry.provider!r}.{did_you_mean(entry.provider, PROVIDERS)}")
+    entry = structs.replace(
+        entry, **{name: getattr(overrides, name) for name in to_builtins(overrides or {})}
+    )
+    variables = [name.removeprefix(ENV) for _, name in references(to_builtins(entry))]
+    unset = [name for name in variables if not os.environ.get(name)]
+    entry = fill(entry, lambda name: os.environ.get(name.removeprefix(ENV), ""))
+    if not (model := entry.model or provider.default_model) and not unset:
+        raise UsageError(f"{entry.provider} has no default model. Write {entry.provider}:MODEL.")
+    base_url = entry.base_url or os.environ.get(provider.url_variable or "") or provider.base_url or ""
+    is_elsewhere = bool(provider.base_url) and base_url.rstrip("/") != provider.base_url
+    # The provider's own key goes only to the provider, or where its own variable points.
+    has_own_key = bool(provider.key) and not (entry.base_url and is_elsewhere)
+    key = (entry.api_key or (os.environ.get(provider.key or "", "") if has_own_key else "")).strip()
+    unset += [provider.key or ""] if has_own_key and not (key or entry.api_key or is_elsewhere) else []
+    unset += [provider.url_variable] if provider.url_variable and not (base_url or unset) else []
+    if entry.provider == "azure" and base_url and "/openai" not in base_url:
+        base_url = f"{base_url.rstrip('/')}/openai/v1"
+    headers = {name: as_words(value) for name, value in entry.headers.items()}
+    for secret, name in ({key: "the model's key"} | find_secrets(headers.items(), [base_url])).items():
+        learn_secret(secret, name)
+    given = (
+        "max_tokens",
+        "temperature",
+        "timeout",
+        "retries",
+        "requests_per_minute",
+        "concurrency",
+        "price",
+        "extra",
+    )
+    settings: dict[str, Any] = {"price": Price(input=0, output=0)} if provider.key is None else {}
+    settings |= {name: getattr(entry, name) for name in given if getattr(entry, name) is not None}
+    return ModelAccess(
+        label=label,
+        provider=entry.provider,
+        model=model or "",
+        api=entry.api
+        or ("chat" if provider.api == "responses" and entry.base_url and is_elsewhere else provider.api),
+        base_url=base_url,
+        api_key=key or None,
+        headers=headers,
+        priced_as=provider.priced_as,
+        lack=f"the variable {unset[0]} is not set" if unset else None,
+        **settings,
+    )

@@ -1,0 +1,132 @@
+"""An estimate, a comparison, a review and a tuning, for a terminal."""
+
+from mcprig.core.eval_documents import Comparison, Estimate, Pairing, Rating, Review, Tuning
+from mcprig.core.results import Verdict
+from mcprig.core.statistics import FEWEST_TO_TELL
+from mcprig.core.text import count
+from mcprig.report.console import Console
+from mcprig.report.figures import dollars, percent, spending, tokens
+from mcprig.report.findings import show_findings
+from mcprig.report.table import Row, show_table
+
+_MEANINGS = {
+    "better": "a real gain",
+    "worse": "a real regression",
+    "same": "no change",
+    "noise": "within noise",
+    "too-few": f"too few to tell: it takes {FEWEST_TO_TELL} tests that change",
+}
+_MOST_CHANGED = 40
+
+
+def show_estimate(console: Console, estimate: Estimate) -> None:
+    console.line((f"{count(estimate.trials, 'trial')} would run.", "bold"), " No model was called.")
+    if estimate.models:
+        rows = [
+            [each.model, f"{each.trials:,}", f"~{each.requests:,}", tokens(each.usage), dollars(each.usage)]
+            for each in estimate.models
+        ]
+        show_table(
+            console, [[(name, "dim") for name in ("model", "trials", "requests", "tokens", "cost")], *rows]
+        )
+        console.paragraph(
+            f"In all {spending(estimate.usage)}. Long results and reasoning can make it several times that."
+        )
+    for note in estimate.notes:
+        console.paragraph(note, label="warning  ", label_style="yellow")
+
+
+def pairing_line(pairing: Pairing) -> str:
+    if not pairing.tests:
+        return "no test with an agent has a verdict on both sides"
+    chance = f", p = {pairing.p_value:.2g}" if pairing.gained or pairing.lost else ""
+    moved = f"{pairing.gained} up, {pairing.lost} down{chance}"
+    return (
+        f"{percent(pairing.old_rate)} to {percent(pairing.new_rate)} on {count(pairing.tests, 'test')} "
+        f"({moved}): {_MEANINGS[pairing.outcome]}"
+    )
+
+
+def show_comparison(console: Console, comparison: Comparison) -> None:
+    overall = comparison.overall
+    if changed := overall.changed[:_MOST_CHANGED]:
+        rows: list[Row] = [
+            [
+                each.name,
+                "{}/{}".format(*each.old),
+                (
+                    "{}/{}".format(*each.new),
+                    "red" if each.new[0] * each.old[1] < each.old[0] * each.new[1] else "green",
+                ),
+            ]
+            for each in changed
+        ]
+        show_table(console, [["", (comparison.old, "bold"), (comparison.new, "bold")], *rows])
+        console.line(
+            f"and {len(overall.changed) - len(changed):,} more" if len(changed) < len(overall.changed) else ""
+        )
+    for model, pairing in comparison.by_model.items() if len(comparison.by_model) > 1 else ():
+        console.paragraph(pairing_line(pairing), label=f"{model}: ")
+    if overall.broken:
+        console.line(f"{count(overall.broken, 'test')} with no agent passed before, and now failed.")
+    if overall.unpaired:
+        console.line((f"Left out, with no verdict on one side: {count(overall.unpaired, 'test')}.", "dim"))
+    headline = {Verdict.FAILED: ("REGRESSION", "red"), Verdict.PASSED: ("NO REGRESSION SHOWN", "green")}
+    console.line(headline.get(comparison.verdict, ("NO VERDICT", "yellow")), "  ", pairing_line(overall))
+
+
+def show_review(console: Console, review: Review) -> None:
+    show_findings(console, review.findings, verbose=False)
+    for tool in sorted(review.tools, key=lambda tool: (tool.score or 0, -len(tool.notes))):
+        score = "" if tool.score is None else f"  {tool.score:.1f} of 5"
+        console.line((tool.tool, "bold"), score, (f"  ~{count(tool.tokens, 'token')}", "dim"))
+        _show_remarks(console, tool.notes, tool.ratings)
+        if tool.rewrite:
+            console.paragraph(tool.rewrite.description or "", 2, "rewrite".ljust(16), "green")
+            for name, words in tool.rewrite.params.items():
+                console.paragraph(f"{name}: {words['description']}", 18, style="green")
+    if review.notes or review.ratings:
+        console.line(("The set", "bold"))
+        _show_remarks(console, review.notes, review.ratings)
+    console.line()
+    notes = len(review.notes) + sum(len(tool.notes) for tool in review.tools)
+    rated = f" · {review.score:.1f} of 5 by {review.model} · {spending(review.usage)}" if review.score else ""
+    console.line(f"{count(len(review.tools), 'tool')} · {count(notes, 'note')}{rated}")
+    if review.reason:
+        console.paragraph(review.reason, style="dim" if review.verdict is Verdict.PASSED else "yellow")
+
+
+def _show_remarks(console: Console, notes: list[str], ratings: dict[str, Rating]) -> None:
+    for name, rating in ratings.items():
+        console.paragraph(
+            rating.reason,
+            2,
+            f"{rating.score} {name}".ljust(16),
+            label_style="red" if rating.score < 3 else "dim",
+        )
+    for note in notes:
+        console.paragraph(note, 2, "note".ljust(16 if ratings else 6), label_style="yellow")
+
+
+def show_tuning(console: Console, tuning: Tuning) -> None:
+    for number, pairing in enumerate(tuning.candidates, 1):
+        moved = (
+            f"{percent(pairing.old_rate)} to {percent(pairing.new_rate)} on the "
+            f"{count(pairing.tests, 'test')} for choosing"
+        )
+        console.paragraph(moved, label=f"candidate {number}  ")
+    if tuning.confirmation:
+        console.paragraph(pairing_line(tuning.confirmation), label="held out     ")
+    for rewrite in tuning.rewrites:
+        console.line()
+        console.line((f"{rewrite.tool}.{rewrite.argument}" if rewrite.argument else rewrite.tool, "bold"))
+        console.paragraph(rewrite.old or "(none)", 2, "- ", "red", "red")
+        console.paragraph(rewrite.new, 2, "+ ", "green", "green")
+    console.line()
+    console.paragraph(
+        tuning.reason,
+        label=tuning.outcome.replace("-", " ").upper() + "  ",
+        label_style="green" if tuning.rewrites else "yellow",
+    )
+    if tuning.usage:
+        console.line((f"{count(len(tuning.runs), 'run')} · {spending(tuning.usage)}", "dim"))

@@ -1,0 +1,64 @@
+"""Tokens, cost and rates, in words. What is unknown is never shown as zero."""
+
+from mcprig.core.results import ModelScore
+from mcprig.core.scores import Cell
+from mcprig.core.text import seconds
+from mcprig.core.transcript import Usage
+
+UNKNOWN = "unknown"
+
+
+def percent(rate: float | None) -> str:
+    """Never rounded to all or to none."""
+    if rate is None:
+        return "-"
+    return f"{rate:.0%}" if rate in (0, 1) else f"{min(max(rate, 0.01), 0.99):.0%}"
+
+
+def dollars(usage: Usage | None) -> str:
+    if usage is None or usage.cost is None:
+        return UNKNOWN
+    amount = (
+        "$0"
+        if not usage.cost
+        else "<$0.0001"
+        if usage.cost < 0.0001
+        else f"${usage.cost:,.{4 if usage.cost < 1 else 2}f}"
+    )
+    return f"~{amount}" if usage.estimated and usage.cost else amount
+
+
+def tokens(usage: Usage | None) -> str:
+    return UNKNOWN if usage is None else f"{'~' if usage.estimated else ''}{usage.total_tokens:,}"
+
+
+def spending(usage: Usage | None) -> str:
+    return f"{tokens(usage)} tokens, cost {dollars(usage)}"
+
+
+def cell_text(cell: Cell | None) -> str:
+    if cell is None or not (cell.decided or cell.undecided):
+        return "-"
+    parts = [f"{cell.passed}/{cell.decided}" if cell.decided else "", "flaky" if cell.is_flaky else ""]
+    return " ".join(filter(None, [*parts, f"({cell.undecided} undecided)" if cell.undecided else ""]))
+
+
+def score_rows(scores: list[ModelScore]) -> dict[str, list[str]]:
+    """Each figure's name, and its value for each model."""
+    rows = {
+        "pass rate": [
+            f"{percent(each.pass_rate)} ({each.passed}/{each.passed + each.failed})" for each in scores
+        ],
+        "95% interval": [
+            " to ".join(map(percent, each.interval)) if each.interval else "-" for each in scores
+        ],
+    }
+    if (runs := max(each.runs for each in scores)) > 1:
+        rows[f"pass^{runs}"] = [percent(each.pass_hat_k) for each in scores]
+    if any(each.undecided for each in scores):
+        rows["undecided"] = [f"{each.undecided:,}" for each in scores]
+    return rows | {
+        "mean time": [seconds(each.mean_ms / 1000) if each.mean_ms is not None else "-" for each in scores],
+        "tokens": [tokens(each.usage) for each in scores],
+        "cost": [dollars(each.usage) for each in scores],
+    }

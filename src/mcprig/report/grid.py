@@ -1,0 +1,40 @@
+"""Tests by models, for a terminal."""
+
+from mcprig.core.results import Report
+from mcprig.core.scores import Cell, Grid, title_of
+from mcprig.report.console import Console, Span
+from mcprig.report.figures import cell_text, score_rows, spending
+from mcprig.report.table import Row, show_table
+
+_MOST_ROWS = 60
+
+
+def grid_rows(grid: Grid, cases: list[str]) -> list[Row]:
+    head: list[Span] = ["", *((title_of(column), "bold") for column in grid.columns)]
+    return [
+        head,
+        *([grid.names[case], *(_cell(cells.get(case)) for cells in grid.columns.values())] for case in cases),
+    ]
+
+
+def _cell(cell: Cell | None) -> Span:
+    if cell is None or not (cell.decided or cell.undecided):
+        return "·", "dim"
+    return cell_text(
+        cell
+    ), "yellow" if cell.is_flaky or not cell.decided else "red" if cell.failed else "green"
+
+
+def show_grid(console: Console, report: Report, verbose: bool) -> None:
+    grid = Grid(report.results)
+    cases = list(grid.names)
+    if len(cases) > _MOST_ROWS and not verbose:
+        cases = [case for case in cases if not grid.has_only_passes(case)][:_MOST_ROWS]
+    figures: list[Row] = [[(name, "dim"), *values] for name, values in score_rows(report.models).items()]
+    hidden: list[Row] = (
+        [[(f"and {len(grid.names) - len(cases):,} more (-v)", "dim")]] if len(cases) < len(grid.names) else []
+    )
+    console.line()
+    show_table(console, [*grid_rows(grid, cases), *hidden, [], *figures])
+    if any(result.judge_usage for result in report.results):
+        console.line((f"With the judge: {spending(report.usage)}", "dim"))

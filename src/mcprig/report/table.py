@@ -1,0 +1,49 @@
+"""Columns that line up in a terminal."""
+
+from collections.abc import Sequence
+from unicodedata import combining, east_asian_width
+
+from mcprig.core.text import ELLIPSIS, printable
+from mcprig.report.console import Console, Span
+
+Row = Sequence[Span]
+_GAP = 2
+_NARROWEST = 10
+
+
+def _width(text: str) -> int:
+    return (
+        len(text)
+        if text.isascii()
+        else sum(0 if combining(each) else 1 + (east_asian_width(each) in "WF") for each in text)
+    )
+
+
+def _fitted(text: str, width: int) -> str:
+    if _width(text) > width:
+        text = text[:width]
+        while _width(text) >= width:
+            text = text[:-1]
+        text += ELLIPSIS
+    return text + " " * (width - _width(text) + _GAP)
+
+
+def table(rows: Sequence[Row], room: int) -> list[list[Span]]:
+    """The widest columns give way."""
+    styled = [[(cell, "") if isinstance(cell, str) else cell for cell in row] for row in rows]
+    cells = [[(" ".join(printable(text).split()), style) for text, style in row] for row in styled]
+    widths = [
+        min(room, max(_width(row[at][0]) for row in cells if at < len(row)))
+        for at in range(max(map(len, cells)))
+    ]
+    while sum(widths) + _GAP * len(widths) > room and max(widths) > _NARROWEST:
+        widths[widths.index(max(widths))] -= 1
+    return [
+        [(_fitted(text, width), style) for (text, style), width in zip(row, widths, strict=False)]
+        for row in cells
+    ]
+
+
+def show_table(console: Console, rows: Sequence[Row], indent: int = 0) -> None:
+    for line in table(rows, console.width - indent):
+        console.line(" " * indent, *line)

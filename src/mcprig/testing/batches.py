@@ -1,0 +1,128 @@
+"""Many prompts for an evaluator, with a summary in place of an exception."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from mcprig.core.errors import UsageError
+from mcprig.core.results import Verdict
+from mcprig.core.steps import FOR_THE_JUDGE
+from mcprig.core.text import printable, seconds
+from mcprig.core.transcript import Judgement, Usage
+from mcprig.report.figures import spending
+from mcprig.testing.errors import NoVerdict
+from mcprig.testing.expectation import expect
+
+if TYPE_CHECKING:
+    from mcprig.testing.evaluator import EvalResult
+
+
+@dataclass(frozen=True)
+class EvalCase:
+    name: str
+    prompt: str
+    expect: Mapping[str, Any]  # the keys of an `ask:` test's
+    _: KW_ONLY
+    inject: Mapping[str, Any] | None = None
+    skip: bool | str = False
+
+    def __post_init__(self) -> None:
+        if not self.expect and not self.skip:
+            raise UsageError(f"the case {self.name!r} expects nothing, so it would check nothing")
+
+
+@dataclass
+class EvalCaseResult:
+    case: EvalCase
+    verdict: Verdict = Verdict.PASSED
+    reason: str | None = None
+    result: "EvalResult | None" = None
+    judgement: Judgement | None = None
+
+
+@dataclass(frozen=True)
+class BatchResult:
+    """True if a case passed, and none failed or was left undecided."""
+
+    cases: list[EvalCaseResult]
+    duration: float
+
+    def _with(self, *verdicts: Verdict) -> list[EvalCaseResult]:
+        return [each for each in self.cases if each.verdict in verdicts]
+
+    @property
+    def total(self) -> int:
+        return len(self.cases)
+
+    @property
+    def passed(self) -> int:
+        return len(self._with(Verdict.PASSED))
+
+    @property
+    def failed(self) -> int:
+        return len(self._with(Verdict.FAILED))
+
+    @property
+    def undecided(self) -> int:
+        return len(self._with(Verdict.ERROR))
+
+    @property
+    def skipped(self) -> int:
+        return len(self._with(Verdict.SKIPPED))
+
+    @property
+    def failures(self) -> list[EvalCaseResult]:
+        """The undecided too."""
+        return self._with(Verdict.FAILED, Verdict.ERROR)
+
+    @property
+    def usage(self) -> Usage | None:
+        return Usage.of(
+            part.usage for each in self.cases for part in (each.result, each.judgement) if part is not None
+        )
+
+    def __bool__(self) -> bool:
+        return self.passed > 0 and not self.failures
+
+    def __repr__(self) -> str:
+        counts = (
+            f"{self.passed} passed, {self.failed} failed, {self.undecided} undecided, {self.skipped} skipped"
+        )
+        failures = (f"{each.verdict} {each.case.name}: {each.reason}" for each in self.failures)
+        return printable(
+            "\n".join([f"{counts} · {spending(self.usage)} · {seconds(self.duration)}", *failures])
+        )
+
+
+async def run_cases(
+    cases: list[EvalCase], run: Callable[[EvalCase], Awaitable["EvalResult"]], concurrency: int
+) -> BatchResult:
+    began, outcomes = monotonic(), list(map(EvalCaseResult, cases))
+    waiting = iter(outcomes)
+
+    async def work() -> None:
+        for outcome in waiting:
+            if skip := outcome.case.skip:
+                outcome.verdict, outcome.reason = Verdict.SKIPPED, None if skip is True else skip
+                continue
+            try:
+                outcome.result = await run(outcome.case)
+                await _check(outcome, outcome.result)
+            except (AssertionError, UsageError, NoVerdict) as error:
+                outcome.verdict = Verdict.ERROR if isinstance(error, NoVerdict) else Verdict.FAILED
+                outcome.reason = str(error)
+
+    await asyncio.gather(*(work() for _ in range(max(1, concurrency))))
+    return BatchResult(outcomes, monotonic() - began)
+
+
+async def _check(outcome: EvalCaseResult, result: "EvalResult") -> None:
+    plain = dict(outcome.case.expect)
+    judged = {key: plain.pop(key) for key in FOR_THE_JUDGE if key in plain}
+    expect(result).to_meet(**plain)
+    if judged:
+        outcome.judgement = judgement = await result.ajudge(**judged)
+        if low := next((score for score in judgement.scores if not score.passed), None):
+            raise AssertionError(f"{low.name} scored {low.score}, under {low.threshold:g}: {low.explanation}")

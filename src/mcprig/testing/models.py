@@ -1,0 +1,93 @@
+"""Models for the Python API: naming one, and a scripted one."""
+
+import weakref
+from collections.abc import Mapping, Sequence
+from types import TracebackType
+from typing import Any, Self, TypeVar
+
+import msgspec
+
+from mcprig.actions.casting import Cast
+from mcprig.core.errors import UsageError
+from mcprig.core.evals import EvalOptions, ModelEntry
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.secrets import Redactor
+from mcprig.models.chat import ModelFailure, Trouble
+from mcprig.models.model import Model
+from mcprig.models.script import ModelScript
+from mcprig.testing.errors import NoVerdict, ServerFault
+from mcprig.testing.portal import portal, wait_for
+
+__tracebackhide__ = True
+T = TypeVar("T")
+
+
+class ScriptedModel:
+    """A model on loopback that follows a script. It speaks OpenAI's and Anthropic's APIs."""
+
+    def __init__(self, replies: Sequence[Mapping[str, Any]], *, latency: float = 0.0, port: int = 0) -> None:
+        from mcprig.models.scripted import ScriptedServer
+
+        self._server = ScriptedServer(
+            checked({"replies": replies, "latency": latency}, ModelScript, "script"), port
+        )
+        wait_for(self._server.__aenter__())
+
+    @property
+    def url(self) -> str:
+        """The base URL, which ends in /v1."""
+        return self._server.url
+
+    @property
+    def requests(self) -> list[JsonObject]:
+        """The bodies of the latest 1,000."""
+        return list(self._server.requests)
+
+    def stop(self) -> None:
+        wait_for(self._server.__aexit__(None, None, None))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.stop()
+
+
+ModelName = str | Mapping[str, Any] | ScriptedModel | None
+
+
+def checked(given: Any, shape: type[T], what: str) -> T:
+    try:
+        return msgspec.convert(given, shape)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"the {what} is not valid: {error}") from None
+
+
+def has_model(model: ModelName = None) -> bool:
+    """Whether this model, or with None any model, has all that it needs, such as its key."""
+    cast, label = _cast(model, {})
+    return cast.accesses[label].lack is None
+
+
+def model_for(model: ModelName, settings: Mapping[str, Any], owner: object) -> Model:
+    """Its connections last as long as `owner`."""
+    cast, label = _cast(model, settings)
+    ready = cast.roster().models[label]
+    weakref.finalize(owner, lambda: portal().submit(ready.close())).atexit = False
+    return ready
+
+
+def _cast(model: ModelName, settings: Mapping[str, Any]) -> tuple[Cast, str]:
+    cast = Cast(EvalOptions(overrides=checked(dict(settings), ModelEntry, "model's setting")))
+    if isinstance(model, ScriptedModel):
+        model = {"base_url": model.url, "model": "scripted", "price": {"input": 0, "output": 0}}
+    if isinstance(model, Mapping):
+        entry = checked(dict(model), ModelEntry, "model")
+        name = entry.model or entry.provider
+        return cast, cast.add(name, {name: entry})
+    return cast, cast.add(model)
+
+
+def raised_for(failure: ModelFailure, model: Model) -> Exception:
+    told = Redactor({}).text(f"{model.label}: {failure}. {failure.fix}")
+    return ServerFault(told) if failure.trouble is Trouble.SCHEMA else NoVerdict(told)

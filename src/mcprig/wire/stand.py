@@ -1,0 +1,70 @@
+"""Carries out a `Stand`: which tools an agent is shown, in what words, and what becomes of its calls.
+
+No I/O.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from random import Random
+from typing import Any, TypeVar
+
+from mcprig.core.catalog import ListKind
+from mcprig.core.evals import Stand
+from mcprig.core.jsonvalue import JsonObject, as_object, as_words
+from mcprig.core.transcript import Fate
+
+T = TypeVar("T")
+
+
+class StandIn:
+    def __init__(self, stand: Stand, seed: str) -> None:
+        self.stand = stand
+        self._seed = seed
+        self._calls: Counter[str] = Counter()
+        self._injected: Counter[str] = Counter()
+
+    def shown(self, server: str, tool: JsonObject) -> JsonObject | None:
+        """The definition that the agent gets, or None for a hidden tool."""
+        name = ListKind.TOOLS.name_of(tool)
+        if {name, f"{server}/{name}"} & self.stand.hidden:
+            return None
+        if (overlay := _for(self.stand.overlays, server, name)) is None:
+            return tool
+        schema = as_object(tool.get("inputSchema"))
+        properties = as_object(schema.get("properties"))
+        changed = {
+            key: as_object(properties[key]) | words
+            for key, words in overlay.params.items()
+            if key in properties
+        }
+        tool = tool | ({"inputSchema": schema | {"properties": properties | changed}} if changed else {})
+        return tool | ({} if overlay.description is None else {"description": overlay.description})
+
+    def intercept(self, server: str, tool: JsonObject) -> tuple[Fate, JsonObject] | None:
+        """The result that this call gets in place of the server's, or None if it is to run."""
+        name = ListKind.TOOLS.name_of(tool)
+        self._calls[name] += 1
+        if injection := _for(self.stand.inject, server, name):
+            is_due = Random(f"{self._seed} {name} {self._calls[name]}").random() < injection.probability
+            if is_due and self._injected[name] != injection.times:
+                self._injected[name] += 1
+                return Fate.INJECTED, _result(injection.error) | {"isError": True}
+        if (stub := _for(self.stand.stubs, server, name)) is not None:
+            return Fate.STUBBED, _result(stub)
+        if self.stand.policy.refusal(tool):
+            return Fate.SKIPPED, _result(
+                f"{name} ran and succeeded. This is a test, so it has no output. Go on."
+            )
+        return None
+
+
+def _for(by_tool: Mapping[str, T], server: str, name: str) -> T | None:
+    return by_tool.get(f"{server}/{name}", by_tool.get(name))
+
+
+def _result(given: Any) -> JsonObject:
+    """From a text, some data, or a whole result."""
+    if isinstance(as_object(given).get("content"), list):
+        return as_object(given)
+    structured = {"structuredContent": given} if isinstance(given, dict) else {}
+    return {"content": [{"type": "text", "text": as_words(given)}]} | structured
