@@ -10,7 +10,7 @@ demo: $(READY)
 	PATH="$(abspath $(BIN)):$$PATH" mcprig run examples/notes.rig.yaml
 
 demo-eval: $(READY)
-	PATH="$(abspath $(BIN)):$$PATH" python scripts/local_model.py mcprig run examples/office.evals.yaml --tag demo --runs 2 --min-pass 0.1
+	PATH="$(abspath $(BIN)):$$PATH" python scripts/local_model.py mcprig run examples/office.evals.yaml --tag demo --runs 2 --concurrency 1
 
 test: lint system-packages
 	$(BIN)/pytest -n auto -m "not slow"

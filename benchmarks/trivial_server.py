@@ -49,7 +49,7 @@ def answer(method: str, params: dict) -> dict:
     return {"error": {"code": -32602 if method == "tools/call" else -32601, "message": "Unknown."}}
 
 
-for line in sys.stdin.buffer:
+for line in sys.stdin.buffer if __name__ == "__main__" else ():
     try:
         request = json.loads(line)
         response = {

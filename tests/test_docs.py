@@ -28,7 +28,7 @@ def test_examples_and_links(page):
     for language, block in re.findall(r"```(console|sh|yaml|python)\n(.*?)```", text, re.DOTALL):
         if language == "yaml" and "tests:" in block and "examples/" in block:
             Path("mcprig.yaml").write_text(block, encoding="utf-8")
-            run = shell("CI= mcprig run")
+            run = shell("CI= MCPRIG_MODEL=scripted:examples/notes.script.yaml mcprig run")
             assert run.code == 0, run.out + run.err
         if language == "python":
             Path("test_example.py").write_text(block, encoding="utf-8")

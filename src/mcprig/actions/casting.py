@@ -56,7 +56,7 @@ class Cast:
 
     def roster(self) -> "Roster":
         from mcprig.models.budget import Budget
-        from mcprig.models.line import require_sdk
+        from mcprig.models.line import load_sdk
         from mcprig.models.model import Roster
         from mcprig.models.prices import cost_of
 
@@ -64,7 +64,7 @@ class Cast:
         for access in self.accesses.values() if options.tape is not Tape.REPLAY else ():
             if access.lack:
                 continue
-            require_sdk(access)
+            load_sdk(access)
             if options.max_cost is not None and cost_of(Usage(input_tokens=1), access) is None:
                 raise UsageError(
                     f"--max-cost needs a price, and none is known for {access.label}. Give one with "

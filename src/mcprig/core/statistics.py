@@ -17,7 +17,7 @@ def wilson(rate: float, count: float) -> tuple[float, float]:
     spread = Z_95**2 / count
     centre = (rate + spread / 2) / (1 + spread)
     half = Z_95 * math.sqrt(rate * (1 - rate) / count + spread / (4 * count)) / (1 + spread)
-    return max(0.0, centre - half), min(1.0, centre + half)
+    return round(centre - half, 12) + 0.0, round(centre + half, 12)
 
 
 def clustered_interval(tests: Sequence[Tally]) -> tuple[float, float]:

@@ -18,6 +18,7 @@ from mcprig.engine.setbacks import Problem, Setback
 from mcprig.engine.verdicts import verdict_of
 from mcprig.matchers import Mismatch
 from mcprig.rules import RULES, Grader
+from mcprig.rules.liveness import STARTS_IN_TIME
 from mcprig.wire.errors import CannotOpen, WireError
 
 _EITHER = "Correct the server. If its answer is right, correct the expectation."
@@ -67,6 +68,8 @@ class Marker:
         for grader, records in self._ungraded:
             attempt.breaches += grader.grade(records)
         self._ungraded.clear()
+        if self._session.entrant:  # many start at once, beside a model that may be local
+            attempt.breaches = [each for each in attempt.breaches if each.rule != STARTS_IN_TIME.id]
         findings: list[Finding] = []
         verdict, reason = Verdict.PASSED, None
         if attempt.stops or attempt.breaches:

@@ -142,6 +142,10 @@ class Sitting:
                         as_text(self._defined[name].get("description"))
                     )
             finished.findings += map(own, diagnostics(transcript))
+            if transcript.turns:  # the agent's time, with no start of a server in it
+                result.duration_ms = round(
+                    sum(observed_in(each).duration for each in transcript.rounds) * 1000, 3
+                )
             result.usage = Usage.of(turn.usage for turn in transcript.turns)
         note_scores(result, evaluation.questions)
         finished.evaluation = evaluation

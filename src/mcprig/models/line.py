@@ -11,17 +11,22 @@ from msgspec import structs
 from mcprig.core.errors import missing_extra
 from mcprig.core.jsonvalue import JsonObject, as_object, as_words
 from mcprig.core.text import one_line, seconds
+from mcprig.core.transcript import Usage
 from mcprig.models.chat import Completion, ModelFailure, Request, Trouble
 from mcprig.models.dialects import DIALECTS
+from mcprig.models.prices import cost_of
 from mcprig.models.providers import ModelAccess
 from mcprig.models.refusals import failure_of
 
 _AGAIN = "Check that the provider is up and can be reached, and run it again with --resume."
 
 
-def require_sdk(access: ModelAccess) -> None:
+def load_sdk(access: ModelAccess) -> None:
     if find_spec(_sdk_name(access)) is None or find_spec("genai_prices") is None:
         raise missing_extra("using a model", "evals")
+    # It takes a second, which in mid-run would count against whichever server was being waited for.
+    import_module(_sdk_name(access))
+    cost_of(Usage(), access)
 
 
 def _sdk_name(access: ModelAccess) -> str:

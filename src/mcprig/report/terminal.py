@@ -4,6 +4,7 @@ import shlex
 from collections import Counter
 
 from mcprig.core.catalog import Identity
+from mcprig.core.evals import NO_MODEL
 from mcprig.core.results import Report, Verdict
 from mcprig.core.text import clip, count
 from mcprig.report.console import Console
@@ -30,7 +31,7 @@ def show_report(console: Console, report: Report, label: str, *, verbose: bool) 
         _show_trials(console, report)
     show_findings(console, report.findings, verbose=verbose)
     _show_undecided(console, report)
-    if report.models:
+    if any(score.model != NO_MODEL for score in report.models):
         from mcprig.report.grid import show_grid
 
         show_grid(console, report, verbose)

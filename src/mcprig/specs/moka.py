@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import to_builtins
 
 from mcprig.core.errors import UsageError, did_you_mean
-from mcprig.core.jsonvalue import JsonObject, as_object, compact
+from mcprig.core.jsonvalue import JsonObject, compact
 from mcprig.core.templates import escaped
 from mcprig.core.text import some_of
 from mcprig.specs.lines import LineFinder, Place, places_in
@@ -229,6 +229,5 @@ def _test(test: ToolTest) -> JsonObject:
         {"calls": calls, "never": test.forbid_tools, "mentions": list(filter(None, test.answer_includes))}
     )
     named = {"id": test.id, "name": test.name or test.prompt[:60]}
-    return named | as_object(escaped(
-        {"ask": test.prompt} | ({"expect": expect} if expect else {"skip": _NOTHING_EXPECTED})
-    )
+    checks = {"expect": escaped(expect)} if expect else {"skip": _NOTHING_EXPECTED}
+    return named | {"ask": escaped(test.prompt)} | checks

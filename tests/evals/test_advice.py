@@ -1,0 +1,105 @@
+"""`suggest`, `review` and `tune`."""
+
+import json
+
+from mcprig.advice.plain_review import notes_on_set, notes_on_tool
+from mcprig.advice.review import OF_A_TOOL, OF_THE_SET
+from tests.evals.support import SEARCH, expects, part, run, write
+from tests.support import mcprig, stdio
+
+SHOP = stdio("legacy", "shop")
+CALLS = expects(calls=["search"])
+
+
+def as_default(model):
+    return {"MCPRIG_MODEL": "llamacpp", "LLAMACPP_BASE_URL": model.url}
+
+
+def test_suggested_tests_are_held_against_the_catalog_and_run(scripted):
+    ideas = [
+        {
+            "name": "tea",
+            "prompt": "Find green tea for ${5}",
+            "must_call": "search",
+            "arguments": '{"query": "green tea", "limit": 0, "colour": 1}',
+        },
+        {"name": "tea", "prompt": "Only looking", "must_not_call": "place_order"},
+        {"prompt": "Cancel it", "must_call": "cancel_order"},
+    ]
+    model = scripted(part(".", {"say": {"tests": ideas}}, system="You write tests"), part(".", SEARCH))
+    assert mcprig("suggest", *SHOP).code == 3
+    suggested = mcprig("suggest", "--json", *SHOP, env=as_default(model))
+
+    assert (suggested.code, suggested.json["tests"], len(suggested.json["warnings"])) == (0, 2, 3)
+    assert run(env=as_default(model)).by_name() == {"tea": "passed", "tea (2)": "passed"}
+    assert mcprig("suggest", *SHOP, env=as_default(model)).code == 2
+
+
+def test_review_rates_each_tool_and_the_set_and_gives_the_plain_part_with_no_model(scripted):
+    def rated(aspects, **more):
+        return {"say": {"ratings": {name: {"score": 2, "reason": "Thin."} for name in aspects}} | more}
+
+    rewrite = {"description": "Find products.", "parameters": [{"name": "query", "description": "Words."}]}
+    model = scripted(part("<siblings>", rated(OF_A_TOOL, **rewrite)), part(".", rated(OF_THE_SET)))
+    plain = mcprig("review", "--json", *SHOP)
+    full = mcprig("review", "--json", *SHOP, env=as_default(model)).json
+
+    assert (plain.code, plain.json["score"], all(tool["notes"] for tool in plain.json["tools"])) == (
+        0,
+        None,
+        True,
+    )
+    assert (full["score"], list(full["ratings"]), list(full["tools"][0]["ratings"])) == (
+        2,
+        list(OF_THE_SET),
+        list(OF_A_TOOL),
+    )
+    assert [list(tool["rewrite"].get("params", {})) for tool in full["tools"]] == [["query"], [], []]
+    assert "2.0 of 5" in mcprig("review", *SHOP, env=as_default(model)).out
+    assert mcprig("review", *SHOP, env=as_default(scripted(part(".", "No.")))).code == 3
+
+
+def test_the_plain_review_is_silent_on_a_good_tool():
+    good = {
+        "description": "Find the products whose name contains the query, cheapest first.",
+        "annotations": {"readOnlyHint": True},
+        "inputSchema": {"properties": {"query": {}}},
+    }
+    assert [*notes_on_tool("search", good), *notes_on_set({"search": good})] == []
+    assert len(list(notes_on_set({"find_one": good, "findAll": good}))) == 2
+
+
+def tune(scripted, tests, helps):
+    """The model calls the tool only for requests that `helps` fits, and once it is described anew."""
+    proposal = {"say": {"rewrites": [{"tool": "search", "description": "Finds products.", "parameters": []}]}}
+    model = scripted(
+        part(".", proposal, system="Rewrite the descriptions"),
+        part(helps, SEARCH, offered="Finds products"),
+        part(".", "No."),
+    )
+    write(model, {f"request-{number}.": CALLS for number in range(tests)})
+    return model, mcprig("tune", "--json", "--candidates", 2)
+
+
+def test_tune_offers_a_rewrite_that_wins_on_tests_that_the_proposer_never_saw(scripted):
+    model, tuned = tune(scripted, 10, ".")
+    (proposing,) = (json.dumps(each) for each in model.requests if "response_format" in each)
+
+    assert (tuned.code, tuned.json["outcome"], tuned.json["confirmation"]["tests"]) == (0, "improved", 5)
+    assert [(each["tool"], each["new"]) for each in tuned.json["rewrites"]] == [("search", "Finds products.")]
+    assert [
+        case.partition("::")[2] in proposing for case in tuned.json["choosing"] + tuned.json["held_out"]
+    ] == [True] * 5 + [False] * 5
+
+    only_those = "|".join(case.partition("::")[2] for case in tuned.json["choosing"])
+    _, overfitted = tune(scripted, 10, only_those)
+    assert (
+        overfitted.json["outcome"],
+        overfitted.json["rewrites"],
+        overfitted.json["candidates"][0]["new_rate"],
+    ) == ("nothing-helped", [], 1)
+
+
+def test_tune_says_when_there_are_too_few_tests_before_it_spends_anything(scripted):
+    model, tuned = tune(scripted, 5, ".")
+    assert (tuned.code, tuned.json["outcome"], model.requests) == (3, "too-few-tests", [])

@@ -1,0 +1,39 @@
+"""A few trials with a small open model under llama.cpp, through each API."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import MCPRIG, ROOT, mcprig, need
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1800)
+def test_a_real_model_calls_a_tool_and_uses_its_result():
+    shutil.which("llama-server") or need("micromamba")
+    served = {"model": "granite", "base_url": "${env:LLAMACPP_BASE_URL}", "timeout": 600, "max_tokens": 200}
+    models = {
+        "chat": served,
+        "responses": served | {"api": "responses"},
+        "messages": served | {"provider": "anthropic"},
+    }
+    test = {
+        "name": "parcel",
+        "ask": "Track the parcel QT7750.",
+        "expect": {"calls": [{"tool": "get_record", "with": {"query": "QT7750"}}], "mentions": "reception"},
+    }
+    server = {"command": [sys.executable, str(ROOT / "examples/office_server.py")]}
+    Path("mcprig.yaml").write_text(json.dumps({"server": server, "models": models, "tests": [test]}))
+    run = mcprig(
+        "run",
+        "--json",
+        "--models",
+        ",".join(models),
+        program=[sys.executable, ROOT / "scripts/local_model.py", *MCPRIG],
+    )
+
+    assert (run.code, run.json["summary"]["passed"]) == (0, 3), run.out + run.err
+    assert not run.json["usage"]["estimated"]
