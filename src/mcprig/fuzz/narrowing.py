@@ -63,10 +63,12 @@ class Narrowing:
 
     async def _drop_needless_calls(self) -> None:
         if self._is_crash:  # the last call may only have been there when it died
-            await fewest(with_sources(self.best.calls), lambda fewer: self._shows(fewer, on_new_process=True))
-            self._linger = 0.0
-            if not await self._shows(self.best.calls, on_new_process=True):
-                self._linger = LINGER
+            for linger in (0.0, LINGER):  # lingering is slow, so most calls go without
+                self._linger = linger
+                await fewest(
+                    with_sources(self.best.calls), lambda fewer: self._shows(fewer, on_new_process=True)
+                )
+            self._linger = LINGER if self.best.is_late else 0.0
         else:
             *before, last = self.best.calls
             await fewest(before, lambda fewer: self._shows([*fewer, last], on_new_process=True))
@@ -111,7 +113,12 @@ class Narrowing:
                 if each.fingerprint == wanted.fingerprint or (self._linger and each.rule in CRASHES)
             )
             if (finding := next(alike, None)) and (self._is_crash or call.tool == calls[-1].tool):
-                self.best = Case(calls[:count], attempt, finding, is_late=bool(self._linger))
+                self.best = Case(
+                    calls[:count],
+                    attempt,
+                    finding,
+                    is_late=bool(self._linger) and attempt.exchange.response is not None,
+                )
                 return True
             if attempt.exchange.response is None:
                 break

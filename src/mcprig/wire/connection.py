@@ -246,10 +246,14 @@ class Connection:
             pending.timer.cancel()
         pending.timer = self._loop.call_at(when, self._time_up, pending, delay, failure, detail)
 
-    def _time_up(self, pending: Pending, delay: float, failure: Failure, detail: str) -> None:
-        if self.transport.is_paused():
-            pending.timer = None
-            self._expire(pending, delay, failure, detail)
+    def _time_up(
+        self, pending: Pending, delay: float, failure: Failure, detail: str, was_paused: bool = False
+    ) -> None:
+        """After a pause it gets one whole period more, since the pause may have ended just now."""
+        if (is_paused := self.transport.is_paused()) or was_paused:
+            pending.timer = self._loop.call_later(
+                delay, self._time_up, pending, delay, failure, detail, is_paused
+            )
         else:
             self.settle(pending, failure, detail)
 
