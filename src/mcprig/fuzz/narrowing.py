@@ -65,9 +65,9 @@ class Narrowing:
         if self._is_crash:  # the last call may only have been there when it died
             for linger in (0.0, LINGER):  # lingering is slow, so most calls go without
                 self._linger = linger
-                await fewest(
-                    with_sources(self.best.calls), lambda fewer: self._shows(fewer, on_new_process=True)
-                )
+                calls = self.best.calls
+                sources = [call for call in with_sources(calls) if call not in calls]
+                await fewest([*sources, *calls], lambda fewer: self._shows(fewer, on_new_process=True))
             self._linger = LINGER if self.best.is_late else 0.0
         else:
             *before, last = self.best.calls
