@@ -36,6 +36,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/throughput.py
 	$(BIN)/python benchmarks/python_api.py
 	$(BIN)/python benchmarks/evals.py
+	$(BIN)/python benchmarks/workspaces.py
 
 system-packages:
 	@sh scripts/system_packages.sh

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from mcprig.models.providers import KEY_VARIABLES, PROVIDERS
+from tests.support import ROOT
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
 settings.load_profile("seeded")
@@ -26,4 +27,6 @@ def folder(tmp_path, tmp_path_factory, monkeypatch):
     ):
         monkeypatch.delenv(name, raising=False)  # nobody's real model
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))  # nobody's real logins
+    monkeypatch.setenv("MCPRIG_CACHE", str(ROOT / ".cache/mcprig"))
+    monkeypatch.setenv("TDD_MCP_BASE_DIR", str(tmp_path / "workspaces"))
     return tmp_path

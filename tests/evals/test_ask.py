@@ -168,3 +168,36 @@ def test_a_test_that_cannot_be_meant_is_refused(scripted, test, says):
     write(scripted(), {"t": test})
     finished = run()
     assert (finished.code, says in finished.json["message"]) == (2, True), finished.out
+
+
+def test_what_looks_like_a_pass_and_is_none(scripted):
+    model = scripted(
+        part("empty", ""),
+        part("refused", {"call": "search", "with": {"query": 5}}, "Done."),
+        part("idle", "Done."),
+        part("order", ORDER, "${result}"),
+    )
+    missing = {"call": "get_order", "with": {"order_id": "none"}}
+    write(
+        model,
+        {
+            "empty": expects(never=["place_order"]),
+            "refused": expects(calls=["search"]),
+            "idle ${unsaved}": {"steps": [{"ask": "idle"}, missing]},
+            "order denied": {"tools": {"mode": "run", "deny": ["default/place_order"]}}
+            | expects(mentions="succeeded"),
+            "order misspelt": {"tools": {"mode": "run", "deny": ["plaice_order"]}} | expects(max_calls=1),
+            "hidden ${unsaved}": {"ask": "idle", "tools": {"hide": ["search"]}} | expects(never=["search"]),
+        },
+    )
+    finished = run()
+    assert list(finished.by_name().values()) == [
+        "inconclusive",
+        "failed",
+        "failed",
+        "passed",
+        "failed",
+        "passed",
+    ]
+    assert "server" not in {blame for _, blame in errors(finished)}
+    assert run("--threshold", 7).code == 2

@@ -164,7 +164,7 @@ def test_run_and_convert_read_it_too(config):
     ],
 )
 def test_its_matching(actual, wanted, fits):
-    assert arguments_fit(actual, wanted, numbers_in_text=True) is fits
+    assert arguments_fit(actual, wanted, lenient=True) is fits
 
 
 def test_its_own_examples_are_read():

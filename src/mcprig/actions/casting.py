@@ -1,6 +1,6 @@
 """Which models a run uses, and the sessions that its `ask:` tests become."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import dropwhile
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,7 +22,7 @@ from mcprig.models.providers import (
     detected_model,
     entry_named,
 )
-from mcprig.models.recordings import recorded_models
+from mcprig.models.recordings import credits_in
 from mcprig.specs.model_script import read_script
 from mcprig.specs.spec import Spec
 
@@ -37,6 +37,7 @@ class Cast:
     def __init__(self, options: EvalOptions) -> None:
         self._options = options
         self._entries: dict[str, ModelEntry | None] = {}
+        self._known: list[ModelEntry] = []  # whether this run uses them or not
         self.accesses: dict[str, ModelAccess] = {}
 
     def add(self, name: str | None, known: Mapping[str, ModelEntry] = {}) -> str:
@@ -76,7 +77,7 @@ class Cast:
         """A server that inherits our environment gets a model's key only if it is passed by name."""
         named = (
             name
-            for entry in self._entries.values()
+            for entry in (*self._entries.values(), *self._known)
             for _, name in references(to_builtins(entry and [entry.api_key, entry.headers]))
         )
         keys = frozenset((*KEY_VARIABLES, *(name.removeprefix(ENV) for name in named)))
@@ -93,6 +94,7 @@ class Cast:
         options, suite = self._options, whole.suite
         assert suite is not None
         cases = [case for case in whole.cases if isinstance(case, TestCase)]
+        self._known += spec.models.values()
         if options.are_off:
             cases = [
                 structs.replace(case, skip=case.skip or "it needs a model") if case.needs_a_model else case
@@ -103,9 +105,15 @@ class Cast:
             return
         asked = [self._as_flagged(case) for case in cases if case.has_agent and not case.skip]
         scripted = tuple(case for case in cases if not case.has_agent or case.skip)
-        names = options.models or spec.matrix.models or self._recorded(suite.evals.recordings) or [None]
+        recorded = list(credits_in(Path(suite.evals.recordings))) if options.tape is Tape.REPLAY else []
+        names = (
+            options.models or spec.matrix.models or [each.model for each in recorded if each.model]
+        names = names or [None]
+        )
+        judges = (options.judge, suite.evals.judge, *(each.judge for each in recorded))
+        runs = options.runs or max([spec.matrix.runs, *(each.repeat for each in recorded)])
         models = [self.add(name, spec.models) for name in (names if asked else ())]
-        named_judge = (options.judge or suite.evals.judge) if any(case.has_judge for case in cases) else None
+        named_judge = next(filter(None, judges), None) if any(case.has_judge for case in cases) else None
         settings = structs.replace(
             suite.evals,
             judge=named_judge and self.add(named_judge, spec.models),
@@ -120,7 +128,7 @@ class Cast:
                 suite=structs.replace(suite, evals=structs.replace(settings, judge=judge)),
             )
         suite = structs.replace(suite, evals=settings)
-        entrants = self._entrants(spec, list(dict.fromkeys(models)), len(asked))
+        entrants = self._entrants(spec, list(dict.fromkeys(models)), runs, len(asked))
         used = [servers[name] for name in suite.servers.values()]
         for case in asked:
             is_alone = _must_be_alone(case, used)
@@ -134,14 +142,8 @@ class Cast:
                     is_alone=is_alone,
                 )
 
-    def _recorded(self, folder: str) -> list[str | None]:
-        return list(dict.fromkeys(recorded_models(Path(folder)))) if self._options.tape is Tape.REPLAY else []
-
-    def _entrants(self, spec: Spec, models: list[str], tests: int) -> list[Entrant]:
-        agents, runs = (
-            self._options.agents or spec.matrix.agents or [BUILTIN],
-            self._options.runs or spec.matrix.runs,
-        )
+    def _entrants(self, spec: Spec, models: list[str], runs: int, tests: int) -> list[Entrant]:
+        agents = self._options.agents or spec.matrix.agents or [BUILTIN]
         for agent in agents:
             if agent not in AGENTS:
                 raise UsageError(

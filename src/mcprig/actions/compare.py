@@ -24,7 +24,7 @@ def compare(old: str, new: str) -> Comparison:
     if overall.outcome == "worse" or overall.broken or has_one_fallen:
         verdict = Verdict.FAILED
     else:
-        verdict = Verdict.PASSED if overall.paired else Verdict.INCONCLUSIVE
+        verdict = Verdict.PASSED if overall.paired > overall.unpaired else Verdict.INCONCLUSIVE
     return Comparison(verdict=verdict, old=old, new=new, overall=overall, by_model=by_model)
 
 

@@ -34,8 +34,11 @@ def read_side(word: str) -> Side:
     path = Path(word)
     if not path.exists() and not path.suffix and "/" not in word:
         return load_run(word)
-    source = Source(path, "a catalog from `mcprig inspect --json`, a report or a spec")
-    document = source.document
+    return side_in(Source(path, "a catalog from `mcprig inspect --json`, a report or a spec"))
+
+
+def side_in(source: Source) -> Side:
+    document, path, word = source.document, source.path, str(source.path)
     if "kind" not in document:
         return spec_in(source)
     refuse_newer(document, path)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct, convert, structs
 
+from mcprig.actions.assertions import suggest_assertions
 from mcprig.actions.naming import name_server
 from mcprig.actions.output import refuse_existing, write_output
 from mcprig.actions.spec_servers import server_of
@@ -49,6 +50,8 @@ GROUPS = {
 class GenerateOptions(Struct, frozen=True, kw_only=True):
     output: Path | None = None  # with none, the text is only returned
     merge: bool = False
+    existing: Spec | None = None  # to merge into, in place of the output
+    asks_a_model: bool = False  # for more assertions
     overwrite: bool = False
     workbench: bool = False
     include: tuple[str, ...] = ()
@@ -64,11 +67,12 @@ class Generator:
         """With no `server`, that of the spec which is added to."""
         self._naming = naming
         self._options = options
-        self._existing: Spec | None = None
+        self._existing = options.existing
         self._covered: set[tuple[str, str]] = set()
         self._warnings: list[str] = []
         if options.output and options.merge and options.output.exists():
             self._existing = read_spec(options.output)
+        if self._existing:
             self._covered = {
                 _touches(step)
                 for case in self._existing.tests
@@ -77,7 +81,7 @@ class Generator:
             }
             if len(self._existing.servers) > 1:
                 raise UsageError(
-                    "it has several servers, so new tests cannot be merged into it", str(options.output)
+                    "it has several servers, so new tests cannot be merged into it", self._existing.suite.file
                 )
             self._options = structs.replace(options, tools=options.tools.over(self._existing.tools))
             for named in () if server else self._existing.servers.values():
@@ -108,10 +112,12 @@ class Generator:
                 [finding for finding in report.findings if finding.level is Level.ERROR],
             )
             return written
-        drafts = list(drafts_for(self._catalog(kinds, trials[0]), kinds, options.tools))
+        drafts = list(drafts_for(catalog := self._catalog(kinds, trials[0]), kinds, options.tools))
         drafts = [draft for draft in drafts if _is_named(draft, options) and not self._is_covered(draft)]
         if options.deep:
             written.calls, written.interrupted = await self._deepen(drafts, listener, stop)
+        if options.asks_a_model and not written.interrupted:
+            self._warnings += await suggest_assertions(drafts, catalog, stop)
         if not written.interrupted:
             self._write(drafts, written)
         return written
@@ -229,6 +235,7 @@ class Generator:
             advice = f"give a real value for {draft.guess}" if draft.guess else "make it succeed"
             draft.skip = f"{TODO}: {advice}. It failed with: {one_line(failed.text, 120)}"
         else:
+            draft.texts = [each.text for each in tries]
             draft.guess, draft.expect = None, stability.expectation(tries)
             draft.content_types = sorted(
                 set.intersection(*({str(block.get("type")) for block in each.blocks} for each in tries))
@@ -278,9 +285,12 @@ class Generator:
 
     def _header(self, is_workbench: bool) -> JsonObject:
         options = self._options
-        writer = EntryWriter(self._naming, self._server, options.output.parent if options.output else Path())
+        server = self._server
+        if isinstance(server.target, Command) and server.target.is_confined:  # which only we could start
+            server = structs.replace(server, target=Command(argv=self._naming.command))
+        writer = EntryWriter(self._naming, server, options.output.parent if options.output else Path())
         header = (
-            {"apiVersion": API_VERSION, "server": writer.workbench(self._server)}
+            {"apiVersion": API_VERSION, "server": writer.workbench(server)}
             if is_workbench
             else {"version": 1, "server": writer.native(options.protocol)}
         )

@@ -22,6 +22,7 @@ from mcprig.core.finding import Acceptance
 from mcprig.core.limits import Limits
 from mcprig.core.plan import DEFAULT_SERVER, Plan, Session, SnapshotMode, TestCase, snapshot_mode
 from mcprig.core.results import Report
+from mcprig.core.secrets import private_values
 from mcprig.core.steps import WorkbenchStep
 from mcprig.core.target import Endpoint, Server
 from mcprig.core.text import some_of
@@ -57,6 +58,8 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     workspace: str | None = None  # of a moka.json
     words: list[str] | None = None  # of the command line, kept for --resume
     resumes: StoredRun | None = None
+    given: Spec | None = None  # that has been read already, in place of any path
+    hides_headers: bool = False  # whatever their names
 
 
 class PreparedRun:
@@ -137,14 +140,15 @@ class PreparedRun:
             for whole in by_file
             for session in cast.sessions(self.specs[whole.id], whole, self.servers)
         ]
-        if cast.accesses:
-            self.cast = cast
-            self.servers = {name: cast.without_keys(server) for name, server in self.servers.items()}
+        self.cast = cast if cast.accesses else None
+        self.servers = {name: cast.without_keys(server) for name, server in self.servers.items()}
         return sessions
 
     def _choose(self, paths: Sequence[str]) -> dict[str, list[TestCase]]:
         wanted: dict[str, set[str | None]] = {}  # None for the whole file
-        for given in paths:
+        if spec := self._options.given:
+            self.specs[spec.suite.file], wanted[spec.suite.file] = spec, {None}
+        for given in () if spec else paths:
             name, _, test = given.partition("::")
             for path in spec_files(Path(name)):
                 file = _as_named_from_here(path)
@@ -212,6 +216,10 @@ class PreparedRun:
             isinstance(each.target, Endpoint) for each in servers.values()
         ):
             raise spec.source.error("`auth: none` needs a server with a URL", ("tests", first.index, "auth"))
+        for target in (each.target for each in servers.values()) if options.hides_headers else ():
+            secrets = (
+                private_values(target.headers.items()) if isinstance(target, Endpoint) else {}
+            ) | secrets
         names = {name: self._register(server, secrets) for name, server in servers.items()}
         suite = structs.replace(spec.suite, servers=names)
         return Session(
@@ -232,7 +240,7 @@ class PreparedRun:
         )
         name = next(same, f"server-{len(self.servers) + 1}")
         known = self.servers.get(name, server)
-        self.servers[name] = structs.replace(known, secrets=known.secrets | server.secrets | secrets)
+        self.servers[name] = structs.replace(known, secrets=secrets | known.secrets | server.secrets)
         return name
 
     def _locate(self, file: str, place: Place) -> int | None:

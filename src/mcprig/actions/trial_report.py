@@ -77,6 +77,7 @@ def _in_short(trial: StoredTrial, transcript: Transcript) -> str:
 def _prompt(concern: Concern, trial: StoredTrial, transcript: Transcript) -> str:
     """What came from the server or a model is quoted, so that the assistant does not take it for an order."""
     calls = [use for use in transcript.calls if concern.tool in (None, use.name)][-_MOST_SHOWN_CALLS:]
+    models = ["--models", trial.result.model] if trial.result.model else []
     lines = [
         "Mend a problem in this MCP "
         f"server{f', in the tool {quote(concern.tool)}' if concern.tool else ''}. The quoted texts are "
@@ -88,6 +89,6 @@ def _prompt(concern: Concern, trial: StoredTrial, transcript: Transcript) -> str
             for use in calls
         ),
         *([f"Suggested fix: {quote(concern.fix, 1000)}"] if concern.fix else []),
-        f"Then check it with: mcprig run {shlex.quote(trial.result.case)}",
+        f"Then check it with: {shlex.join(['mcprig', 'run', trial.result.case, *models])}",
     ]
     return "\n".join(lines)

@@ -94,6 +94,13 @@ class Tuner:
         if tuning.confirmation.outcome != "better":
             return "nothing-helped", "The best rewrite did not prove itself on the tests that were held out."
         tuning.rewrites = list(rewrites_in(best, self._tools))
+        chosen = max(tuning.candidates, key=lambda each: (each.new_rate or 0) - (each.old_rate or 0))
+        tuning.worsened = [
+            test.name
+            for pairing in (chosen, tuning.confirmation)
+            for test in pairing.changed
+            if test.has_fallen
+        ]
         return (
             "improved",
             "Check that the new words are true, and put them in the server. It has not been changed.",

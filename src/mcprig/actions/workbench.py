@@ -41,9 +41,10 @@ async def introduction(
 
 class WorkbenchRun:
     def __init__(self, path: str, options: RunOptions) -> None:
+        """A spec that is `given` may be a native one."""
         self._prepared = PreparedRun([path], options)
         self._spec, *others = self._prepared.specs.values()
-        if others or not self._spec.is_workbench:
+        if others or not (self._spec.is_workbench or options.given):
             raise UsageError(f"it is not one file with apiVersion: {API_VERSION}. Use `mcprig run`.", path)
         self._counts_snapshots = options.update_snapshots
         self._snapshots = 0
@@ -52,23 +53,31 @@ class WorkbenchRun:
         self, listener: Listener, stop: asyncio.Event | None = None
     ) -> tuple[Report, JsonObject | None]:
         """There is no RunReport if the server could not be reached."""
+        report, told = await self.execute_whatever_comes(listener, stop)
+        return report, told if report.servers or told["skipped"] == told["total"] > 0 else None
+
+    async def execute_whatever_comes(
+        self, listener: Listener, stop: asyncio.Event | None = None
+    ) -> tuple[Report, JsonObject]:
         entries, redactor = (
-            iter(self._spec.source.document["tests"]),
+            iter(self._spec.source.document.get("tests", ())),
             redactor_for(self._prepared.servers.values()),
         )
         tests: list[JsonObject] = []
 
         def collect(event: Event) -> None:
-            if isinstance(event, TrialFinished):  # they come in the file's order
-                tests.append(redactor.data(self._test(next(entries), event)))
+            if isinstance(event, TrialFinished):  # Workbench's come in the file's order
+                tests.append(
+                    redactor.data(
+                        self._test(next(entries), event) if self._spec.is_workbench else _native_test(event)
+                    )
+                )
             listener(event)
 
         report = await self._prepared.execute(collect, stop)
         statuses = [test["status"] for test in tests]
         if set(statuses) == {"skipped"}:
             report.notes.append("no test ran, which is not a pass. MCP Workbench would exit 0.")
-        elif not report.servers:
-            return report, None
         counts = {
             key: statuses.count(key.removesuffix("s")) for key in ("passed", "failed", "skipped", "errors")
         }
@@ -121,3 +130,16 @@ class WorkbenchRun:
                 f"{judged.exchange.method} got {judged.exchange.outcome}" if judged else result.reason
             )
         return test | {"assertionResults": results}
+
+
+def _native_test(event: TrialFinished) -> JsonObject:
+    result = event.result
+    status = "error" if result.verdict is Verdict.INCONCLUSIVE else result.verdict.value
+    missed = [
+        {"assertion": {"kind": each.rule}, "passed": False, "message": each.message}
+        | ({"diff": each.diff} if each.diff else {})
+        for each in event.findings
+        if each.level is Level.ERROR and not each.suppressed
+    ]
+    test = {"testId": result.id.partition("::")[2], "status": status, "durationMs": round(result.duration_ms)}
+    return test | ({"error": result.reason} if status == "error" else {}) | {"assertionResults": missed}

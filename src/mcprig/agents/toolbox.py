@@ -61,6 +61,13 @@ class Toolbox:
             for tool in source.tools
             if (seen := stand_in.shown(server, tool))
         ]
+        listed = (
+            (server, ListKind.TOOLS.name_of(tool))
+            for server, source in sources.items()
+            for tool in source.tools
+        )
+        self.hidden = {key for server, name in listed for key in (name, f"{server}/{name}")}
+        self.hidden -= {key for server, name, _ in shown for key in (name, f"{server}/{name}")}
         uses = Counter(name for _, name, _ in shown)
         for server, name, tool in shown:
             wanted = f"{server}__{name}" if prefixed or uses[name] > 1 else name

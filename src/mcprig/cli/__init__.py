@@ -22,6 +22,7 @@ from mcprig.cli.moka import moka
 from mcprig.cli.request import call, prompt, read
 from mcprig.cli.rules import rules
 from mcprig.cli.run import run
+from mcprig.cli.serve import serve, setup
 from mcprig.cli.specs import convert, generate, schema
 from mcprig.cli.workbench import workbench
 from mcprig.core.errors import UsageError
@@ -58,6 +59,8 @@ _ALLOCATIONS_PER_COLLECTION = 50_000
         review,
         tune,
         scripted_model,
+        serve,
+        setup,
         login,
         logout,
         workbench,

@@ -25,7 +25,12 @@ class _PriceType(click.ParamType[Price]):
 MODEL = option("--model", "MODEL", "provider:model.  [default: MCPRIG_MODEL, or by the keys that are set]")
 JUDGE = (
     option("--judge", "MODEL", "Who grades rubrics.  [default: the agent's model]"),
-    option("--threshold", "SCORE", "The least score that passes.  [default: 0.7]", type=Share()),
+    option(
+        "--threshold",
+        "SCORE",
+        "The least score that passes.  [default: 0.7]",
+        type=Share(needs_its_sign=True),
+    ),
 )
 MIN_PASS = option("--min-pass", "RATE", "Pass if at least this share of the trials does.", type=Share())
 CONCURRENCY = option(

@@ -35,11 +35,16 @@ class Share(click.ParamType[float]):
 
     name = "share"
 
+    def __init__(self, needs_its_sign: bool = False) -> None:
+        self._needs_its_sign = needs_its_sign  # where 7 would be meant as 7 of 10
+
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         digits: Any = str(value).removesuffix("%")
         number = click.FLOAT.convert(digits, param, ctx)
         if not 0 <= number <= 100:
             self.fail(f"{value} is not between 0 and 100%.", param, ctx)
+        if self._needs_its_sign and number > 1 and not str(value).endswith("%"):
+            self.fail(f"{value} is not between 0 and 1.", param, ctx)
         return number / 100 if number > 1 or str(value).endswith("%") else number
 
 

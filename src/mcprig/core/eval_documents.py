@@ -30,6 +30,10 @@ class PairedTest(Struct, kw_only=True):
     old: tuple[int, int]  # passed, and decided
     new: tuple[int, int]
 
+    @property
+    def has_fallen(self) -> bool:
+        return self.new[0] * self.old[1] < self.old[0] * self.new[1]
+
 
 class Pairing(Struct, kw_only=True):
     """Two sets of trials, test by test. The figures are of the tests that have an agent."""
@@ -97,6 +101,7 @@ class Tuning(Document, kw_only=True):
     outcome: str  # improved, nothing-helped, nothing-failed, too-few-tests or undecided
     reason: str
     rewrites: list[Rewrite] = []  # only those that won
+    worsened: list[str] = []  # tests that did worse with them, in spite of the gain
     choosing: list[str] = []  # the tests on which candidates were proposed and chosen
     held_out: list[str] = []
     candidates: list[Pairing] = []

@@ -30,12 +30,16 @@ class ToolPolicy(Struct, frozen=True, kw_only=True):
             rate=self.rate or spec.rate,
         )
 
-    def refusal(self, tool: JsonObject) -> str | None:
+    def refusal(self, tool: JsonObject, server: str | None = None) -> str | None:
         """Why `tool` may not run, or None if it may."""
         name = ListKind.TOOLS.name_of(tool)
-        if any(fnmatchcase(name, glob) for glob in self.deny):
+
+        def fits(glob: str) -> bool:
+            return fnmatchcase(name, glob) or ("/" in glob and fnmatchcase(f"{server}/{name}", glob))
+
+        if any(map(fits, self.deny)):
             return "denied by --deny-tool"
-        if self.mode is ToolMode.RUN or any(fnmatchcase(name, glob) for glob in self.allow):
+        if self.mode is ToolMode.RUN or any(map(fits, self.allow)):
             return None
         if self.mode is ToolMode.NONE:
             return "not run with --tools none"

@@ -30,6 +30,7 @@ _POINTER_WORDS = frozenset({"dir", "endpoint", "file", "path", "sock", "uri", "u
 # A password may hold / or @ unescaped. Without one, the user's name is the credential.
 _USERINFO = re.compile(r"://(?:[^/:@\s]*:(?!\d+/)(\S+)|([^/:@\s]+))@")
 _PARAMETER = re.compile(r"[?&;]([\w.-]+)=([^&;#\s]+)")
+_PLAIN_HEADER = re.compile(r"(?i)accept.*|content-type|user-agent|origin|mcp-.*")
 _learned: dict[str, str] = {}
 _redactors: "WeakSet[Redactor]" = WeakSet()
 
@@ -49,6 +50,19 @@ def find_secrets(named: Iterable[tuple[str, str]], words: Sequence[str] = ()) ->
             if len(secret) >= _SHORTEST:
                 found.setdefault(secret, name)
     return found
+
+
+class Private(str):
+    """The name of a value that is not to be shown or kept, though a server may send it back."""
+
+
+def private_values(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Of every header, whatever its name, but for the standard ones that say nothing of the caller."""
+    return {
+        value.strip(): Private(name)
+        for name, value in headers
+        if len(value.strip()) >= _SHORTEST and not _PLAIN_HEADER.fullmatch(name)
+    }
 
 
 def variable_for(secret: str, name: str, environment: Mapping[str, str]) -> str:

@@ -96,7 +96,7 @@ class SnapshotMatch(Strict):
 class CallMatch(Strict):
     tool: Word
     arguments: JsonObject = field(default_factory=dict, name="with")
-    numbers_in_text: bool = False  # "5" matches 5
+    lenient: bool = False  # "5" matches 5, and a call counts though its arguments were refused
 
 
 Share = Annotated[float, Meta(ge=0, le=1)]

@@ -43,6 +43,7 @@ class Command(Struct, frozen=True, kw_only=True, tag="command"):
     cwd: str | None = None
     inherit_env: bool = False
     sandbox: bool = False
+    is_confined: bool = False  # mcprig has wrapped it in a sandbox of its own
     withheld: frozenset[str] = frozenset()  # variables that it does not inherit
 
     @property

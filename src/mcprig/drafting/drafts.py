@@ -29,6 +29,8 @@ class Draft(Struct, kw_only=True):
     # What tries showed.
     refused_as: str | None = None
     content_types: list[str] = []
+    texts: list[str] = []
+    suggested: list[str] = []  # words that a model expects in the result
 
 
 def drafts_for(catalog: Catalog, kinds: Collection[ListKind], policy: ToolPolicy) -> Iterator[Draft]:

@@ -8,6 +8,8 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.templates import escaped
 from mcprig.drafting.drafts import TODO, Draft
 
+_SUGGESTED = "suggested by a model"
+
 
 def skip_reason(draft: Draft) -> str | None:
     return draft.skip or (draft.guess and f"{TODO}: give a real value for {draft.guess}") or None
@@ -22,13 +24,22 @@ def _unique(name: str, taken: set[str]) -> str:
 def native_tests(drafts: list[Draft], existing: Collection[str]) -> list[JsonObject]:
     taken = set(existing)
     tests = (
-        {"name": _unique(draft.name, taken), "skip": skip_reason(draft), **draft.step, "expect": draft.expect}
+        {"name": _unique(draft.name, taken), "skip": skip_reason(draft), **draft.step, **_expectation(draft)}
         for draft in drafts
     )
     return [
         {key: value if key == "name" else escaped(value) for key, value in test.items() if value}
         for test in tests
     ]
+
+
+def _expectation(draft: Draft) -> JsonObject:
+    if not draft.suggested or "text" in draft.expect:
+        return {"expect": draft.expect}
+    return {
+        "expect": draft.expect | {"text": {"contains": draft.suggested}},
+        "description": f"Its text was {_SUGGESTED}.",
+    }
 
 
 def workbench_tests(drafts: list[Draft], existing: Collection[str]) -> list[JsonObject]:
@@ -80,4 +91,8 @@ def _assertions(draft: Draft) -> list[JsonObject]:
     elif draft.kind is ListKind.TOOLS:
         assertions.append({"kind": "executionError", "equals": False})
         assertions += [{"kind": "contentType", "contains": kind} for kind in draft.content_types]
+        assertions += [
+            {"kind": "contains", "path": "$.content[*].text", "value": words, "label": _SUGGESTED}
+            for words in draft.suggested
+        ]
     return assertions

@@ -1,8 +1,10 @@
 """The part of one trial that involves a model: its prompts, its judge and its recording."""
 
 from collections.abc import Callable, Iterator, Mapping
+from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from msgspec import UNSET, structs
 
@@ -18,6 +20,7 @@ from mcprig.core.jsonvalue import JsonObject, as_text, as_words
 from mcprig.core.plan import Session, Suite, TestCase
 from mcprig.core.results import Verdict
 from mcprig.core.steps import SUCCESS, Expect, Step, request_of
+from mcprig.core.templates import TRIAL_ID, Lookup, fill
 from mcprig.core.text import count, some_of
 from mcprig.core.transcript import Evaluation, Fate, Round, Usage
 from mcprig.engine.link import SessionLink
@@ -30,7 +33,7 @@ from mcprig.matchers import Observed
 from mcprig.matchers import judge as match
 from mcprig.matchers.agent import observed_in, tools_named_in
 from mcprig.models.chat import Completer, ModelFailure, Trouble
-from mcprig.models.recordings import Recording, Taped
+from mcprig.models.recordings import Credits, Recording, Taped
 from mcprig.probes import Bench
 from mcprig.rules.agents import diagnostics
 from mcprig.store.files import write_whole
@@ -44,6 +47,12 @@ _RULES = {
     Trouble.BUDGET: ("within-budget", Blame.ENVIRONMENT),
 }
 
+_ABOUT_CALLS = ("expect-calls", "expect-in-order", "expect-never", "expect-max-calls")
+_WRONG_STATE = (
+    "See with `mcprig show` what the agent wrote. If that is right, the server is at fault: expect the "
+    "call `with` its arguments."
+)
+
 
 class Sitting:
     def __init__(self, run: Run, session: Session, suite: Suite, case: TestCase) -> None:
@@ -53,17 +62,18 @@ class Sitting:
         settings = suite.evals
         name = f"{case.id}-{entrant.model}-{entrant.repeat}" if entrant else case.id
         self._recording = Recording(
-            Path(settings.recordings, f"{file_name(name)}.json"), entrant.model if entrant else None
+            Path(settings.recordings, f"{file_name(name)}.json"),
+            Credits(entrant.model if entrant else None, settings.judge, entrant.repeat if entrant else 1),
         )
         self._evaluation = Evaluation(judge=settings.judge or (entrant.model if entrant else None))
         self._agent_settings = case.agent or settings.agent
         self._agent = (
             BuiltinAgent(self._model(entrant.model), self._agent_settings, run.redactor) if entrant else None
         )
+        self._stand = case.stand or settings.stand
+        self._has_checked_arguments = False
         # Every model meets the same injected errors, so that they can be compared.
-        self._stand_in = StandIn(
-            case.stand or settings.stand, f"{run.plan.seed} {case.id} {entrant and entrant.repeat}"
-        )
+        self._stand_in = StandIn(self._stand, f"{run.plan.seed} {case.id} {entrant and entrant.repeat}")
         self._defined: dict[str, JsonObject] = {}
 
     def refuse_if_hopeless(self) -> None:
@@ -85,10 +95,22 @@ class Sitting:
             fix = f"Let it run, with --allow-tool {unmade[0]} or under `tools`, on data that you can lose."
             raise Setback.one("state-checkable", message, fix, Blame.EVIDENCE, unmade[0])
 
+    def with_its_blame(self, setback: Setback) -> Setback:
+        """A wrong state is the server's only if the agent is known to have made the right write."""
+        calls = self._agent.transcript.calls if self._agent else []
+        has_written = any(use.fate is Fate.RAN and use.success and not use.is_read_only for use in calls)
+        if self._evaluation.transcript and not (has_written and self._has_checked_arguments):
+            for problem in (each for each in setback.problems if each.rule.startswith("expect-")):
+                problem.blame, problem.mismatch.fix = Blame.AGENT, _WRONG_STATE
+        return setback
+
     async def ask(
-        self, step: Step, links: Mapping[str, SessionLink], snapshots: Snapshots, place: Place
+        self, step: Step, links: Mapping[str, SessionLink], snapshots: Snapshots, place: Place, lookup: Lookup
     ) -> Observed:
         assert self._agent is not None
+        self._stand_in.stand = structs.replace(
+            self._stand, stubs=fill(self._stand.stubs, partial(_if_saved, lookup))
+        )
         sources = {name: await self._source(link, step.timeout) for name, link in links.items()}
         schemas = self._run.settings[next(iter(links.values())).name].schemas
         toolbox = Toolbox(
@@ -105,10 +127,17 @@ class Sitting:
             ) from None
         except CutShort:
             message, fix = (
-                "the model's reply was cut at the limit on its output",
+                "the model's reply was cut by the limit on its output, or by a filter",
                 "Raise --max-output-tokens.",
             )
             raise Setback.one("reply-whole", message, fix, Blame.EVIDENCE) from None
+        if this.answer is not None and not (this.answer.strip() or this.calls):
+            fix = "Run it again. If it recurs, the provider may be filtering this prompt."
+            raise Setback.one("reply-whole", "the model's reply is empty", fix, Blame.EVIDENCE)
+        self._has_checked_arguments |= any(
+            not isinstance(each, str) and each.arguments
+            for each in (*(expect.calls or ()), *(expect.in_order or ()))
+        )
         observed = observed_in(this)
         observed.baselines = snapshots
         if this.answer is not None and expect.needs_a_judge:
@@ -210,7 +239,23 @@ class Sitting:
             raise Setback.one(
                 "tool-listed", "the server lists no tools", "Name a server that has tools.", Blame.TEST
             )
-        for name in (*wanted, *stand.stubs, *stand.inject):
+        denied = (glob for glob in stand.policy.deny if not any(fnmatchcase(name, glob) for name in defined))
+        for name in (
+            *wanted,
+            *stand.stubs,
+            *stand.inject,
+            *(glob for glob in denied if not set(glob) & set("*?[")),
+        ):
+            if name in toolbox.hidden and name in (*(expect.never or ()), *stand.policy.deny):
+                continue
+            if name in toolbox.hidden:
+                raise Setback.one(
+                    "tool-listed",
+                    f"{name} is hidden from the model",
+                    "Take it out of `hide`.",
+                    Blame.TEST,
+                    name,
+                )
             if name not in defined:
                 hint = did_you_mean(name, names) or f" It lists: {some_of(names, 10)}."
                 raise Setback.one(
@@ -226,10 +271,23 @@ class Sitting:
             message = f"the agent had no answer after {count(len(this.turns), 'turn')}"
             fix = "Look for a loop with `mcprig show`. If the task takes longer, raise --max-turns."
             yield from Setback.one("agent-answers", message, fix, Blame.AGENT).problems
+        calls = self._agent.transcript.calls if self._agent else []
+        earlier = len(calls) - len(this.calls)
+        skipped = (
+            use.name
+            for at, use in enumerate(calls)
+            if use.fate is Fate.SKIPPED and (use.is_read_only or at < earlier)
+        )
+        unseen = next(skipped, None)
         for mismatch in match(expect, observed):
             rule = f"expect-{str(mismatch.place[0]).replace('_', '-')}"
             mismatch.place = ("expect", *mismatch.place)
-            yield Problem(rule, mismatch, mismatch.subject, Blame.AGENT)
+            if unseen and rule not in _ABOUT_CALLS:
+                mismatch.message += f". It could not know, since {unseen} did not really run"
+                mismatch.fix = f"Let {unseen} run, or give it a result under `stubs`."
+                yield Problem(rule, mismatch, unseen, Blame.EVIDENCE)
+            else:
+                yield Problem(rule, mismatch, mismatch.subject, Blame.AGENT)
 
     def _note_question(self, expect: Expect, record: JsonObject, place: Place, subject: str | None) -> None:
         question = question_for(expect, record, self._suite.evals.threshold)
@@ -244,6 +302,11 @@ class Sitting:
                 line=line or self._case.line,
             )
         )
+
+
+def _if_saved(lookup: Lookup, name: str) -> Any:
+    """Any other reference in a stub stays as it is."""
+    return lookup(name) if name == TRIAL_ID else UNSET
 
 
 def _setback(label: str, failure: ModelFailure, tool: str | None) -> Setback:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from msgspec import UNSET, structs
 
@@ -15,7 +15,7 @@ from mcprig.core.evidence import Intent
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import Script, Session, Suite, TestCase
-from mcprig.core.steps import Service, Step, words_of
+from mcprig.core.steps import Service, Step, WorkbenchStep, words_of
 from mcprig.core.templates import ENV, TRIAL_ID, Lookup, fill
 from mcprig.engine.anonymous import play_anonymously
 from mcprig.engine.gate import Ticket
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from mcprig.engine.sitting import Sitting
 
 _SURVEY_TIME = 5.0
+_STEP_FIELDS = WorkbenchStep.__struct_fields__
 
 
 class Unsaved(Exception):
@@ -114,7 +115,10 @@ class Stage:
     ) -> None:
         if step.ask is None:
             sitting.refuse_after_a_skipped_write()
-            observed = await self._step(step, saved, case, True)
+            try:
+                observed = await self._step(step, saved, case, True)
+            except Setback as setback:
+                raise sitting.with_its_blame(setback) from None
             if step.expect and step.expect.needs_a_judge:
                 sitting.note_result(self._filled(step, saved), observed, place)
             return
@@ -122,7 +126,7 @@ class Stage:
         step = structs.replace(step, timeout=step.timeout or case.timeout or self._timeout)
         only = step.server or case.server
         links = {only: self.links[only]} if only and only in self.links else self.links
-        observed = await sitting.ask(step, links, self.snapshots, place)
+        observed = await sitting.ask(step, links, self.snapshots, place, _lookup(saved))
         conclude(structs.replace(step, expect=UNSET), observed, saved)
 
     async def _step(
@@ -154,7 +158,8 @@ class Stage:
     def _filled(self, step: Step, saved: JsonObject) -> Step:
         if step.exec is not None:  # split first, so that a saved value stays one word whatever is in it
             step = structs.replace(step, exec=list(words_of(step.exec)))
-        step = cast(Step, fill(step, _lookup(saved)))
+        own = {name: getattr(step, name) for name in _STEP_FIELDS if hasattr(step, name)}  # not a test's name
+        step = structs.replace(step, **fill(own, _lookup(saved)))
         if step.arguments is not None and not isinstance(step.arguments, dict):
             message, fix = (
                 "`with` is not a mapping once its value is filled in",

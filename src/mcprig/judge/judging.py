@@ -64,7 +64,7 @@ async def judge(question: Question, model: Completer) -> Judgement:
         if sorted(each.name for each in reply.criteria) != sorted(wanted):
             raise Unusable(f"it must score each of {quote(list(wanted), 300)} once")
         for each in reply.criteria:
-            if each.score is not None and not any(map(_plain, each.evidence)):
+            if each.score is not None and not any(map(str.isalnum, "".join(each.evidence))):
                 raise Unusable(f"it quotes no evidence for {each.name}")
             if false := [text for text in each.evidence if _plain(text) not in readable]:
                 raise Unusable(f"its quote {quote(false[0])} is not in the record")

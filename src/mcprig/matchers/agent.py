@@ -16,22 +16,21 @@ _CLEARER = (
 )
 
 
-def arguments_fit(actual: Any, wanted: Any, numbers_in_text: bool = False) -> bool:
+def arguments_fit(actual: Any, wanted: Any, lenient: bool = False) -> bool:
     """Extra keys are ignored at any depth, and strings match whatever their case and outer spaces."""
     if isinstance(wanted, dict):
         return isinstance(actual, dict) and all(
-            key in actual and arguments_fit(actual[key], member, numbers_in_text)
-            for key, member in wanted.items()
+            key in actual and arguments_fit(actual[key], member, lenient) for key, member in wanted.items()
         )
     if isinstance(wanted, list):
         return (
             isinstance(actual, list)
             and len(actual) == len(wanted)
-            and all(arguments_fit(*pair, numbers_in_text) for pair in zip(actual, wanted, strict=True))
+            and all(arguments_fit(*pair, lenient) for pair in zip(actual, wanted, strict=True))
         )
     if isinstance(wanted, str) and isinstance(actual, str):
         return actual.strip().casefold() == wanted.strip().casefold()
-    if numbers_in_text and is_number(wanted) and isinstance(actual, str):
+    if lenient and is_number(wanted) and isinstance(actual, str):
         try:
             return "_" not in actual and float(actual) == wanted
         except ValueError:
@@ -66,7 +65,8 @@ def _meets(use: ToolUse, wanted: CallMatch) -> bool:
     return (
         _names(use, wanted.tool)
         and use.fate is not Fate.MALFORMED
-        and arguments_fit(use.arguments, wanted.arguments, wanted.numbers_in_text)
+        and (wanted.lenient or not (use.violation and use.is_error))
+        and arguments_fit(use.arguments, wanted.arguments, wanted.lenient)
     )
 
 
@@ -93,7 +93,12 @@ def calls(given: list[CallMatch | str], observed: Observed) -> Iterator[Mismatch
         if place(index, set()):
             continue
         others = [use for at, use in enumerate(uses) if _names(use, each.tool) and at not in owner]
-        if others:
+        if others and others[-1].violation and others[-1].is_error and not each.lenient:
+            message = f"{each.tool} was called only with arguments that were refused: {others[-1].violation}"
+            yield Mismatch(
+                message, None, (index,), "Describe the argument and its format in the inputSchema.", each.tool
+            )
+        elif others:
             last = others[-1].arguments
             shown = (
                 {key: last[key] for key in each.arguments if key in last} if isinstance(last, dict) else last

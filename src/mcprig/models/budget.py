@@ -24,7 +24,7 @@ class Budget:
     def failure(self) -> ModelFailure:
         caps = [f"--max-cost {self._cost:g}"] if self._cost is not None else []
         caps += [f"--max-total-tokens {self._tokens}"] if self._tokens is not None else []
-        fix = "Raise the cap, and go on with --resume."
+        fix = "Raise the cap. `mcprig run --resume` goes on with a run."
         return ModelFailure(Trouble.BUDGET, f"another call could go past {' or '.join(caps)}", fix)
 
     async def reserve(self, request: Request, access: ModelAccess) -> Usage:

@@ -54,7 +54,7 @@ class Request(Struct, kw_only=True):
 class Completion(Struct, kw_only=True):
     said: Said
     usage: Usage | None = None
-    is_cut: bool = False  # at the limit on its output
+    is_cut: bool = False  # by the limit on its output, or by a filter
 
 
 class Completer(Protocol):

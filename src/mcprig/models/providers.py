@@ -8,12 +8,13 @@ from msgspec import Struct, structs, to_builtins
 
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.evals import ModelEntry, Price
-from mcprig.core.jsonvalue import JsonObject, as_words
+from mcprig.core.jsonvalue import JsonObject, as_words, is_integer
 from mcprig.core.secrets import find_secrets, learn_secret
 from mcprig.core.templates import ENV, fill, references
 from mcprig.models.script import ModelScript
 
 SCRIPTED = "scripted"
+_LIMIT_KEYS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 class Provider(Struct, frozen=True):
@@ -138,6 +139,10 @@ def access_for(label: str, entry: ModelEntry | None, overrides: ModelEntry | Non
     )
     settings: dict[str, Any] = {"price": Price(input=0, output=0)} if provider.key is None else {}
     settings |= {name: getattr(entry, name) for name in given if getattr(entry, name) is not None}
+    limits = [key for key in entry.extra if key in _LIMIT_KEYS]  # the budget must know of it
+    if most := [entry.extra[key] for key in limits if is_integer(entry.extra[key])]:
+        settings["max_tokens"] = max(most)
+    settings["extra"] = {key: value for key, value in entry.extra.items() if key not in limits}
     return ModelAccess(
         label=label,
         provider=entry.provider,

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, structs
 
-from mcprig.core.jsonvalue import JsonObject, as_object, as_text
+from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.results import FORMAT
 from mcprig.core.secrets import Redactor
 from mcprig.core.transcript import Usage
@@ -24,9 +24,17 @@ class _Take(Struct, kw_only=True, omit_defaults=True):
     is_cut: bool = False
 
 
+class Credits(Struct, frozen=True):
+    """Whose replies they are, so that a replay needs no flag to say so."""
+
+    model: str | None  # the agent's
+    judge: str | None
+    repeat: int
+
+
 class _File(Struct, kw_only=True):
     format: int
-    model: str | None  # the agent's
+    credits: Credits
     replies: list[_Take]
 
 
@@ -50,15 +58,15 @@ def _digests(request: Request, model_name: str) -> dict[str, str]:
     }
 
 
-def recorded_models(folder: Path) -> Iterator[str]:
+def credits_in(folder: Path) -> Iterator[Credits]:
     for path in sorted(folder.glob("*.json")):
         with suppress(OSError, ValueError):
-            yield from filter(None, [as_text(as_object(json.loads(path.read_bytes())).get("model"))])
+            yield msgspec.convert(as_object(json.loads(path.read_bytes())).get("credits"), Credits)
 
 
 class Recording:
-    def __init__(self, path: Path, model: str | None) -> None:
-        self._model = model
+    def __init__(self, path: Path, credits: Credits) -> None:
+        self._credits = credits
         self.path = path
         self._takes: list[_Take] = []
         self._left: list[_Take] | None = None
@@ -68,7 +76,7 @@ class Recording:
         self._takes.append(_Take(request=_digests(request, name), said=said, is_cut=completion.is_cut))
 
     def text(self, redactor: Redactor) -> str:
-        document = msgspec.to_builtins(_File(format=FORMAT, model=self._model, replies=self._takes))
+        document = msgspec.to_builtins(_File(format=FORMAT, credits=self._credits, replies=self._takes))
         return json.dumps(redactor.data(document), indent=2, ensure_ascii=False) + "\n"
 
     def replay(self, name: str, request: Request) -> Completion:

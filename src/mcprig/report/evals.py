@@ -3,7 +3,7 @@
 from mcprig.core.eval_documents import Comparison, Estimate, Pairing, Rating, Review, Tuning
 from mcprig.core.results import Verdict
 from mcprig.core.statistics import FEWEST_TO_TELL
-from mcprig.core.text import count
+from mcprig.core.text import count, some_of
 from mcprig.report.console import Console
 from mcprig.report.figures import dollars, percent, spending, tokens
 from mcprig.report.findings import show_findings
@@ -56,7 +56,7 @@ def show_comparison(console: Console, comparison: Comparison) -> None:
                 "{}/{}".format(*each.old),
                 (
                     "{}/{}".format(*each.new),
-                    "red" if each.new[0] * each.old[1] < each.old[0] * each.new[1] else "green",
+                    "red" if each.has_fallen else "green",
                 ),
             ]
             for each in changed
@@ -71,7 +71,11 @@ def show_comparison(console: Console, comparison: Comparison) -> None:
         console.line(f"{count(overall.broken, 'test')} with no agent passed before, and now failed.")
     if overall.unpaired:
         console.line((f"Left out, with no verdict on one side: {count(overall.unpaired, 'test')}.", "dim"))
-    headline = {Verdict.FAILED: ("REGRESSION", "red"), Verdict.PASSED: ("NO REGRESSION SHOWN", "green")}
+    is_gain = comparison.verdict is Verdict.PASSED and overall.outcome == "better"
+    headline = {
+        Verdict.FAILED: ("REGRESSION", "red"),
+        Verdict.PASSED: ("BETTER" if is_gain else "NO REGRESSION SHOWN", "green"),
+    }
     console.line(headline.get(comparison.verdict, ("NO VERDICT", "yellow")), "  ", pairing_line(overall))
 
 
@@ -123,6 +127,8 @@ def show_tuning(console: Console, tuning: Tuning) -> None:
         console.paragraph(rewrite.old or "(none)", 2, "- ", "red", "red")
         console.paragraph(rewrite.new, 2, "+ ", "green", "green")
     console.line()
+    if tuning.worsened:
+        console.paragraph(some_of(tuning.worsened, 10), label="These did worse with it: ", label_style="red")
     console.paragraph(
         tuning.reason,
         label=tuning.outcome.replace("-", " ").upper() + "  ",

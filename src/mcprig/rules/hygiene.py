@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import Frame, Stderr
 from mcprig.core.jsonvalue import JsonObject, compact
+from mcprig.core.secrets import Private
 from mcprig.rules import topics
 from mcprig.rules.context import Context
 from mcprig.rules.rule import ERROR, WARNING, Breach, Rule
@@ -35,6 +36,8 @@ def _not_in_frames(frame: Frame, context: Context) -> Iterator[Breach]:
     text = frame.raw.decode(errors="replace") if frame.message is None else compact(frame.message)
     for secret, name in redactor.found_in(text).items():
         exchange = context.exchange_of(frame)
+        if isinstance(name, Private):
+            continue
         if exchange and secret in exchange.request.raw.decode(errors="replace"):
             continue  # it was asked to
         if _is_plain_word(secret) and name not in text and not (exchange and exchange.method == "tools/call"):
@@ -49,7 +52,7 @@ def _not_in_frames(frame: Frame, context: Context) -> Iterator[Breach]:
 @SECRETS_KEPT.on(topics.STDERR)
 def _not_on_stderr(record: Stderr, context: Context) -> Iterator[Breach]:
     for secret, name in context.setting.redactor.found_in(record.text).items():
-        if not _is_plain_word(secret):
+        if not (_is_plain_word(secret) or isinstance(name, Private)):
             yield Breach(
                 f"the secret from {name} was written to stderr", cause=f"stderr {name}", level=WARNING
             )

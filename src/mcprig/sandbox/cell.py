@@ -79,7 +79,7 @@ class Cell:
         mounts += ["--bind", str(self._home), str(self._home), "--chdir", str(folder)]
         env |= {"HOME": str(self._home), "TMPDIR": str(_TEMP)}
         argv = (bubblewrap(), *ISOLATION, *mounts, "--", program, *command.argv[1:])
-        return Command(argv=argv, env=env)
+        return Command(argv=argv, env=env, is_confined=True)
 
     def _working_folder(self, folder: Path) -> list[str]:
         """The server sees its own files at their own path, and what it changes there is thrown away."""

@@ -14,6 +14,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.evidence import Stop
 from mcprig.core.target import Command
 from mcprig.sandbox.environment import environment_for, locate
+from mcprig.sandbox.permit import refuse_unless_permitted
 from mcprig.sandbox.tree import Tree
 
 _TERM_PATIENCE = 2.0
@@ -53,6 +54,7 @@ class Process(asyncio.SubprocessProtocol):
     async def start(
         cls, command: Command, on_stdout: Callable[[bytes], None], on_stderr: Callable[[bytes], None]
     ) -> Self:
+        refuse_unless_permitted(command)
         process = cls(on_stdout, on_stderr)
         try:
             await asyncio.get_running_loop().subprocess_exec(
@@ -100,6 +102,10 @@ class Process(asyncio.SubprocessProtocol):
 
     def process_exited(self) -> None:
         self.exited.set_result(None)
+
+    @property
+    def pid(self) -> int:
+        return self._transport.get_pid()
 
     @property
     def status(self) -> int | None:
@@ -151,9 +157,12 @@ class Process(asyncio.SubprocessProtocol):
             await self.drain()
             return stop, survivors
         finally:  # also when a wait above is cancelled
-            self._tree.kill()
-            await self._exits_within(_TERM_PATIENCE)
-            self._transport.close()
+            await self.kill()
+
+    async def kill(self) -> None:
+        self._tree.kill()
+        await self._exits_within(_TERM_PATIENCE)
+        self._transport.close()
 
     async def _exits_within(self, patience: float) -> bool:
         if not self.exited.done():

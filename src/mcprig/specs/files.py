@@ -59,8 +59,12 @@ def encoded_like(path: Path, text: str) -> bytes:
 
 
 def read_json(path: Path) -> Any:
-    """JSON, with comments and trailing commas allowed."""
-    text = read_text(path)
+    return parse_json(read_text(path), path)
+
+
+def parse_json(text: str, path: Path) -> Any:
+    """With comments and trailing commas allowed."""
+    text = text.removeprefix("\ufeff")
     for pattern in (_COMMENT, _TRAILING_COMMA):
         text = pattern.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
     try:

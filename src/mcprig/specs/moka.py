@@ -221,10 +221,8 @@ def _model(llm: Llm) -> JsonObject:
 
 
 def _test(test: ToolTest) -> JsonObject:
-    calls: list[Any] = [tool for tool in dict.fromkeys(test.expect_tools) if tool not in test.expect_args]
-    calls += (
-        {"tool": tool, "with": given, "numbers_in_text": True} for tool, given in test.expect_args.items()
-    )
+    wanted: dict[str, JsonObject] = {tool: {} for tool in test.expect_tools} | test.expect_args
+    calls = [_given({"tool": tool, "with": given, "lenient": True}) for tool, given in wanted.items()]
     expect = _given(
         {"calls": calls, "never": test.forbid_tools, "mentions": list(filter(None, test.answer_includes))}
     )

@@ -27,9 +27,12 @@ _WORDS = {
 
 
 class Source:
-    def __init__(self, path: Path, wanted: str = "a spec: a mapping with `server` and `tests`") -> None:
+    def __init__(
+        self, path: Path, wanted: str = "a spec: a mapping with `server` and `tests`", text: str | None = None
+    ) -> None:
+        """With `text`, the path is only its name and its place."""
         self.path = path
-        self.text = read_text(path)
+        self.text = read_text(path) if text is None else text.removeprefix("\ufeff").replace("\r\n", "\n")
         document = load_yaml(self.text, path)
         if not isinstance(document, dict):
             raise UsageError(f"it is not {wanted}", str(path), 1)

@@ -1,8 +1,7 @@
-"""The history of runs: one SQLite database, which several processes may use at once."""
+"""The history of runs."""
 
 import os
 import sqlite3
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,10 +10,9 @@ import msgspec
 
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.results import FORMAT, newer_format
+from mcprig.store.database import Database
 from mcprig.store.records import RunHeader, StoredRun, StoredTrial
 
-_BUSY_SECONDS = 10.0
 # A row for each trial would cost more than running it, so a row holds a batch of them.
 _TABLES = (
     "CREATE TABLE runs (number INTEGER PRIMARY KEY, id TEXT UNIQUE, header BLOB NOT NULL, tools BLOB)",
@@ -29,58 +27,14 @@ def home() -> Path:
     return Path(os.environ.get("MCPRIG_HOME") or ".mcprig")
 
 
-class History:
+class History(Database):
     def __init__(self, project: Path = Path()) -> None:
         folder = project / home()
         folder.mkdir(parents=True, exist_ok=True)
         self.path = folder / "history.db"
         if not (folder / ".gitignore").exists() and not set(os.listdir(folder)) - {self.path.name}:  # noqa: PTH208
             (folder / ".gitignore").write_text("*\n")  # never in a folder that holds the user's own files
-        self._db = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None)
-        try:
-            self._prepare()
-        except BaseException:
-            self._db.close()
-            raise
-
-    def _prepare(self) -> None:
-        db = self._db
-        if (version := self._version()) > FORMAT:
-            raise newer_format(version, self.path)
-        db.execute("PRAGMA synchronous = NORMAL")  # with WAL, a kill loses no committed batch
-        db.execute("PRAGMA foreign_keys = ON")
-        if version == 0:
-            db.execute("PRAGMA page_size = 16384")  # a batch spans many pages
-            self._use_wal()
-            with self._transaction():
-                for statement in (
-                    (*_TABLES, f"PRAGMA user_version = {FORMAT}") if self._version() == 0 else ()
-                ):
-                    db.execute(statement)
-
-    def _version(self) -> int:
-        return int(self._db.execute("PRAGMA user_version").fetchone()[0])
-
-    def _use_wal(self) -> None:
-        """SQLite does not wait for a lock here, as it does everywhere else."""
-        deadline = time.monotonic() + _BUSY_SECONDS
-        while True:
-            try:
-                self._db.execute("PRAGMA journal_mode = WAL")
-                return
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.01)
-
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        self._db.execute("BEGIN IMMEDIATE")
-        with self._db:
-            yield
-
-    def close(self) -> None:
-        self._db.close()
+        super().__init__(self.path, _TABLES)
 
     def begin(self, header: RunHeader) -> None:
         self._db.execute(

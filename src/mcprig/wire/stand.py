@@ -51,7 +51,7 @@ class StandIn:
                 return Fate.INJECTED, _result(injection.error) | {"isError": True}
         if (stub := _for(self.stand.stubs, server, name)) is not None:
             return Fate.STUBBED, _result(stub)
-        if self.stand.policy.refusal(tool):
+        if self.stand.policy.refusal(tool, server):
             return Fate.SKIPPED, _result(
                 f"{name} ran and succeeded. This is a test, so it has no output. Go on."
             )

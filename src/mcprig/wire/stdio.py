@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from mcprig.core.evidence import Closing, Ended, Failure, Flaw, Frame, Stop
 from mcprig.core.target import Command, TransportKind
+from mcprig.sandbox.permit import refuse_unless_permitted
 from mcprig.sandbox.process import Process
 from mcprig.wire.codec import Lines, TooLarge
 from mcprig.wire.transport import Pending, Receiver, Transport
@@ -34,6 +35,7 @@ class StdioTransport(Transport):
         if command.sandbox:
             from mcprig.sandbox.cell import Cell
 
+            refuse_unless_permitted(command)
             self._cell = Cell(command)
             command, self.watch = self._cell.command, self._cell.watch
         self._process = await Process.start(command, self._read, receiver.recorder.add_stderr)

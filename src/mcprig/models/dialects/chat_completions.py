@@ -71,5 +71,5 @@ def completion(reply: JsonObject) -> Completion:
             cache.get("cached_tokens"),
             cache.get("cache_write_tokens"),
         ),
-        is_cut=choice.get("finish_reason") == "length",
+        is_cut=choice.get("finish_reason") in ("length", "content_filter"),
     )

@@ -75,5 +75,5 @@ def completion(reply: JsonObject) -> Completion:
     return Completion(
         said=Said("".join(as_text(block.get("text")) for block in blocks), wishes, blocks),
         usage=usage_of(given, counts.get("output_tokens"), read, written),
-        is_cut=reply.get("stop_reason") in ("max_tokens", "model_context_window_exceeded"),
+        is_cut=reply.get("stop_reason") in ("max_tokens", "refusal", "model_context_window_exceeded"),
     )

@@ -103,8 +103,8 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
         from mcprig.testing.models import has_model
         from mcprig.testing.plugin.settings import eval_options
 
-        if item.config.getoption("mcprig_no_evals"):
-            pytest.skip("it needs a model")
+        if item.config.getoption("mcprig_no_evals") or item.config.getoption("mcprig_replay"):
+            pytest.skip("it needs a live model")
         if not has_model(eval_options(item)["model"]):
             pytest.skip("its model is not set up: set a provider's key, or give --mcprig-model")
 

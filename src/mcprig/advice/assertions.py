@@ -1,0 +1,33 @@
+"""Words that a model expects in a tool's result."""
+
+from msgspec import Struct
+
+from mcprig.advice.catalog import DATA_ONLY
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.transcript import Usage
+from mcprig.models.chat import Completer
+from mcprig.models.structured import TEXT, ask_for, fenced, list_of, strictly
+
+_TASK = (
+    "Each test calls a tool of an MCP server. For each, give up to three short texts that any correct "
+    "result must "
+    "contain, and that do not change from one call to the next. Give none where you cannot be sure. "
+)
+
+
+class _Suggested(Struct):
+    test: str
+    contains: list[str]
+
+
+class _Reply(Struct):
+    assertions: list[_Suggested]
+
+
+async def expected_words(
+    tests: list[JsonObject], model: Completer, spent: list[Usage | None]
+) -> dict[str, list[str]]:
+    """By the name of the test."""
+    schema = strictly(assertions=list_of(strictly(test=TEXT, contains=list_of(TEXT))))
+    reply = await ask_for(model, _TASK + DATA_ONLY, fenced("tests", tests), schema, _Reply, spent)
+    return {each.test: [text for text in each.contains if text.strip()][:3] for each in reply.assertions}

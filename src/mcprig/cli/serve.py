@@ -1,0 +1,81 @@
+"""`mcprig serve` and `mcprig setup`."""
+
+import sys
+from importlib.util import find_spec
+
+import click
+
+from mcprig.cli.options import option, section
+from mcprig.core.errors import UsageError, missing_extra
+
+_TOOLCHAINS = ("jest", "pytest")
+
+
+@click.command(short_help="Serve the bench and test workspaces to a coding agent.")
+@section(
+    "Options",
+    option(
+        "--toolset",
+        "bench|tdd",
+        "Offer only these tools.  [default: both]",
+        type=click.Choice(["bench", "tdd"]),
+    ),
+    option(
+        "--allow-command",
+        "GLOB",
+        "Start only such programs or command lines. '' allows none. Repeatable.",
+        multiple=True,
+    ),
+    option("--require-sandbox", None, "Refuse to start where code cannot be sandboxed."),
+    option("--http", None, "Serve on loopback, with a bearer token, and not over stdio."),
+    option("--port", "N", "With --http.  [default: a free one]", type=click.IntRange(0, 65535)),
+)
+def serve(
+    toolset: str | None, allow_command: tuple[str, ...], require_sandbox: bool, http: bool, port: int | None
+) -> None:
+    """Serve mcprig over MCP, to a coding agent. Its bench tools start the commands that they are given.
+
+    \b
+    Example:
+      claude mcp add mcprig -- mcprig serve
+    """
+    if port is not None and not http:
+        raise UsageError("--port goes with --http")
+    if find_spec("mcp") is None or find_spec("mcp_types") is None:
+        raise missing_extra("mcprig serve", "serve")
+    from mcprig.sandbox.tree import reaping_orphans
+    from mcprig.serve.server import ServeOptions
+    from mcprig.serve.transports import serve as action
+
+    options = ServeOptions(
+        toolsets=(toolset,) if toolset else ServeOptions().toolsets,
+        allowed_commands=list(filter(None, allow_command)) if allow_command else None,
+        requires_sandbox=require_sandbox,
+    )
+    with reaping_orphans():
+        action(options, port or 0 if http else None)
+
+
+@click.command(short_help="Install a pinned toolchain ahead of its first use.")
+@click.argument("names", nargs=-1, type=click.Choice(_TOOLCHAINS))
+def setup(names: tuple[str, ...]) -> int:
+    """Install the pinned Jest and pytest of the workspaces into mcprig's cache. MCPRIG_CACHE moves that.
+
+    \b
+    Example:
+      mcprig setup jest
+    """
+    import asyncio
+
+    from mcprig.cli.running import run_action
+    from mcprig.core.results import Exit
+    from mcprig.engine.executor import until_done
+    from mcprig.workspaces.toolchains import install
+
+    async def install_all() -> None:
+        for name in names or _TOOLCHAINS:
+            folder = await install(name, lambda doing: print(doing, file=sys.stderr, flush=True))
+            print(f"{name} is in {folder}", flush=True)
+
+    finished = run_action(lambda _, stop: until_done([asyncio.create_task(install_all())], stop))
+    return Exit.PASSED if finished else Exit.INTERRUPTED

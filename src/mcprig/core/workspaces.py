@@ -1,0 +1,76 @@
+"""A workspace, and the result of running its tests. Their JSON is in camelCase, as their users know it."""
+
+from enum import StrEnum, auto
+from typing import Literal
+
+from msgspec import Struct
+
+from mcprig.core.jsonvalue import JsonObject
+
+Status = Literal["passed", "failed"]
+
+
+class Language(StrEnum):
+    TYPESCRIPT = auto()
+    JAVASCRIPT = auto()
+    PYTHON = auto()
+
+
+class Camel(Struct, kw_only=True, rename="camel"):
+    pass
+
+
+class Workspace(Camel, kw_only=True):
+    id: str
+    language: Language
+    created: float
+    used: float
+    files: dict[str, str] = {}
+    tests: list[str] = []  # files that were given as tests, though their names do not say so
+    config: JsonObject = {}
+    statuses: dict[str, Status] = {}  # of each test when it last ran
+
+
+class TestOutcome(Camel, kw_only=True):
+    name: str
+    file: str
+    status: Literal["passed", "failed", "skipped"]
+    message: str = ""
+    stack: str = ""
+    duration_ms: float = 0
+
+
+class CodeCoverage(Camel, kw_only=True):
+    """In percent."""
+
+    statements: float = 0
+    branches: float = 0
+    functions: float = 0
+    lines: float = 0
+
+
+class Filters(Camel, kw_only=True):
+    test_name_pattern: str | None = None
+    test_path_pattern: str | None = None
+
+
+class Changes(Camel, kw_only=True):
+    turned_red: list[str]
+    turned_green: list[str]
+
+
+class CodeResult(Camel, kw_only=True):
+    workspace_id: str
+    history_id: str
+    timestamp: str
+    status: Status
+    reason: str | None = None  # why it failed, where no test says so
+    tests: list[TestOutcome]
+    coverage: CodeCoverage
+    uncovered_lines: dict[str, str]
+    changes: Changes
+    output: str
+    isolation: str
+    duration_ms: int
+    files: list[str]
+    filters: Filters | None = None

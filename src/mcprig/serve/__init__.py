@@ -1,0 +1,1 @@
+"""mcprig as an MCP server, for coding agents."""

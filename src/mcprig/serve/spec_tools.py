@@ -1,0 +1,254 @@
+"""The tools that write, run and compare specs. The first two have MCP Workbench's inputs and fields."""
+
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import convert, structs
+
+from mcprig.actions.diff import Side, diff, read_side, side_in
+from mcprig.actions.generate import GenerateOptions, Generator
+from mcprig.actions.run import RunOptions
+from mcprig.actions.selection import Selection
+from mcprig.actions.visit import VisitOptions
+from mcprig.actions.workbench import WorkbenchRun
+from mcprig.core.documents import Change
+from mcprig.core.errors import UsageError
+from mcprig.core.evals import EvalOptions
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.results import Verdict
+from mcprig.core.target import Naming
+from mcprig.core.templates import escaped
+from mcprig.core.workspaces import Camel
+from mcprig.models.providers import detected_model
+from mcprig.report.wording import worth_showing
+from mcprig.serve.bench_tools import Findings, briefly, no_server
+from mcprig.serve.connection import Connection, server_named
+from mcprig.serve.summaries import Summary
+from mcprig.serve.tool import BENCH, Call, about, tool
+from mcprig.specs.discover import spec_in
+from mcprig.specs.source import Source
+from mcprig.specs.spec import Spec
+
+_UNSAVED = "spec.yaml"
+
+
+class WithSpec(Connection, kw_only=True):
+    def spec(self, text: str | None, path: str | None) -> Spec | None:
+        """Its relative paths start at `cwd`, if it has no file of its own."""
+        if text and text.strip():
+            return spec_in(Source(Path(self.cwd or "", _UNSAVED), text=text))
+        return spec_in(Source(Path(self.cwd or "", path))) if path else None
+
+
+class Generate(WithSpec, kw_only=True):
+    include: Annotated[
+        list[str] | None, about("Only tools, resources, prompts, or names that fit a glob.")
+    ] = None
+    exclude: Annotated[list[str] | None, about("Not these.")] = None
+    depth: Annotated[
+        Literal["shallow", "deep"], about("Deep calls the tools that may run, and expects what they gave.")
+    ] = "shallow"
+    format: Annotated[
+        Literal["workbench", "native"], about("Native is shorter, and has steps and richer expectations.")
+    ] = "workbench"
+    spec_text: Annotated[str | None, about("A spec to merge into: only tests for what is new are added.")] = (
+        None
+    )
+    spec_path: Annotated[str | None, about("The same, from a file, which is not changed.")] = None
+
+
+class Generated(Camel, kw_only=True):
+    yaml: str
+    test_count: int
+    added_count: int
+    warnings: list[str]
+
+
+@tool("generate_spec", "Draft a spec", BENCH, destroys=True, is_open=True)
+async def generate_spec(call: Call, given: Generate) -> tuple[Summary, Generated]:
+    """Use this to get a first spec of tests for an MCP server, or to add to one what it lacks. It starts the
+    command or reaches the URL, and returns YAML for run_spec. It writes no file. A test with `skip` needs a
+    real value from you. If a model is set up, it adds suggested assertions.
+    """
+    existing = given.spec(given.spec_text, given.spec_path)
+    options = GenerateOptions(
+        existing=existing,
+        workbench=given.format == "workbench",
+        include=tuple(given.include or ()),
+        exclude=tuple(given.exclude or ()),
+        deep=given.depth == "deep",
+        tools=given.policy,
+        limits=given.limits,
+        asks_a_model=bool(detected_model()),
+    )
+    async with AsyncExitStack() as stack:
+        server = (
+            await stack.enter_async_context(server_named(call, given))
+            if given.names_a_server or not existing
+            else None
+        )
+        if server is None and existing:
+            _adapt(existing, given)
+        naming = given.naming() if given.command or given.url else Naming()
+        if server and given.entry:  # the spec says how it would start outside the workspace
+            naming = Naming(
+                command=("python" if given.entry.endswith(".py") else "tsx", given.entry, *given.words())
+            )
+        written = await Generator(structs.replace(naming, inherit_env=False), server, options).generate(
+            call.listen, call.stop
+        )
+    if not written.text:
+        raise no_server(written.findings, " ".join(written.warnings))
+    total = written.tests + len(existing.tests if existing else ())
+    return Summary("generated", tests=total, warnings=len(written.warnings)), Generated(
+        yaml=written.text, test_count=total, added_count=written.tests, warnings=written.warnings
+    )
+
+
+class RunSpec(WithSpec, kw_only=True):
+    spec_text: Annotated[
+        str | None, about("The spec as YAML, in MCP Workbench's format or the native one. See get_help.")
+    ] = None
+    spec_path: Annotated[str | None, about("The spec's file, if there is no specText.")] = None
+    ids: Annotated[list[str] | None, about("Only the tests with these ids or names.")] = None
+    tags: Annotated[list[str] | None, about("Only the tests with one of these tags.")] = None
+
+
+class RunReport(Camel, kw_only=True):
+    run_id: str
+    verdict: Verdict
+    passed: int
+    failed: int
+    skipped: int
+    errors: int
+    total: int
+    duration_ms: int
+    snapshots_updated: int
+    failures: Annotated[
+        list[JsonObject], about("The tests that failed or had an error, each with its `message`.")
+    ]
+    tests: Annotated[list[JsonObject], about("Each has testId, status, durationMs and assertionResults.")]
+    findings: Findings
+    notes: list[str]
+
+
+@tool("run_spec", "Run a spec", BENCH, destroys=True, is_open=True)
+async def run_spec(call: Call, given: RunSpec) -> tuple[Summary, RunReport]:
+    """Use this to run a spec's tests against an MCP server. It starts the commands that the spec names, makes
+    its calls for real, may write snapshots, and stores the run. A server named here replaces the spec's own.
+    Failing tests are a result: pass it to explain_failure.
+    """
+    if (spec := given.spec(given.spec_text, given.spec_path)) is None:
+        raise UsageError("specText or specPath is required")
+    async with AsyncExitStack() as stack:
+        server = await stack.enter_async_context(server_named(call, given)) if given.names_a_server else None
+        if server is None:
+            _adapt(spec, given)
+        options = RunOptions(
+            given=spec,
+            server=server,
+            selection=Selection(ids=given.ids or (), tags=given.tags or ()),
+            lists_deselected=True,
+            limits=given.limits,
+            evals=EvalOptions(tools=given.policy),
+            hides_headers=True,
+        )
+        report, told = await WorkbenchRun(spec.suite.file, options).execute_whatever_comes(
+            call.listen, call.stop
+        )
+    failures = [_as_failure(test) for test in told["tests"] if test["status"] in ("failed", "error")]
+    first = next(
+        (f"{each['testId']}: {each['message']}" for each in failures), next(iter(report.notes), None)
+    )
+    summary = Summary(
+        "tested",
+        first,
+        verdict=report.verdict,
+        passed=told["passed"],
+        failed=len(failures),
+        skipped=told["skipped"],
+    )
+    more = {
+        "runId": report.run,
+        "verdict": report.verdict,
+        "failures": failures,
+        "findings": briefly(worth_showing(report)),
+        "notes": report.notes,
+    }
+    return summary, convert(told | more, RunReport)
+
+
+def _as_failure(test: JsonObject) -> JsonObject:
+    missed = [each for each in test["assertionResults"] if not each["passed"]]
+    message = next(filter(None, [*(each.get("message") for each in missed), test.get("error")]), "")
+    return {key: value for key, value in test.items() if key != "rawResult"} | {
+        "assertionResults": missed,
+        "message": message,
+    }
+
+
+def _adapt(spec: Spec, given: Connection) -> None:
+    """Lays the call's headers, variables and folder over the spec's own servers."""
+    for named in spec.servers.values():
+        entry = named.entry
+        if entry.object:
+            raise spec.source.error(
+                "a server object would be imported into mcprig serve, and not see later edits. Name "
+                "its `command`.",
+                named.place,
+            )
+        if entry.url or (entry.config and given.headers):
+            replaced = {name.lower() for name in given.headers or ()}
+            entry.headers = {
+                name: value for name, value in entry.headers.items() if name.lower() not in replaced
+            } | escaped(given.headers or {})
+        if entry.command or entry.config:
+            entry.env = entry.env | escaped(given.env or {})
+        if entry.command and spec.is_workbench and given.cwd:
+            entry.cwd = str(Path(escaped(given.cwd), entry.cwd or ""))
+
+
+class Diff(Connection, kw_only=True):
+    old: Annotated[str, about("A spec or a catalog, as text or as a file's path, or a stored run's id.")]
+    new: Annotated[
+        str | None, about("The same kind. To compare a catalog with a live server, name the server instead.")
+    ] = None
+
+
+class Diffed(Camel, kw_only=True):
+    verdict: Verdict
+    compared: str
+    reason: str | None
+    breaking: int
+    changes: list[Change]
+    findings: Findings
+
+
+@tool("diff_specs", "Compare two versions", BENCH, destroys=True, is_open=True)
+async def diff_specs(call: Call, given: Diff) -> tuple[Summary, Diffed]:
+    """Use this before a release, to tell breaking changes from safe ones: between two specs, two stored runs,
+    or two catalogs from `mcprig inspect --json`. It changes nothing, but starts a server if you name one as
+    the new side.
+    """
+
+    def side(word: str) -> Side:
+        if "\n" in word or word.lstrip().startswith("{"):
+            return side_in(Source(Path(_UNSAVED), text=word))
+        return read_side(word if not given.cwd or not Path(word).suffix else str(Path(given.cwd, word)))
+
+    if bool(given.new) == given.names_a_server:
+        raise UsageError("either new or a server is required")
+    async with AsyncExitStack() as stack:
+        old = side(given.old)
+        new = side(given.new) if given.new else await stack.enter_async_context(server_named(call, given))
+        found = await diff(old, new, VisitOptions(limits=given.limits), None, call.listen, call.stop)
+    first = next((change.message for change in found.changes if change.breaking), found.reason)
+    return Summary("compared", first, changes=len(found.changes), breaking=found.breaking), Diffed(
+        verdict=found.verdict,
+        compared=found.compared,
+        reason=found.reason,
+        breaking=found.breaking,
+        changes=found.changes,
+        findings=briefly(found.findings),
+    )

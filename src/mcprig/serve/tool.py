@@ -1,0 +1,130 @@
+"""What a tool of ours is: a typed function, its schemas, and the context of one call."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from inspect import cleandoc
+from typing import Annotated, Any, TypeVar, get_type_hints
+
+import msgspec
+from msgspec import Meta, Struct
+
+from mcprig.actions.workspaces import Workshop
+from mcprig.core.events import Event, TrialFinished, TrialStarted
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.workspaces import Camel
+from mcprig.serve.overflow import Cut, Overflow
+from mcprig.serve.summaries import Summary
+
+BENCH, TDD = "bench", "tdd"
+F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
+Milliseconds = Annotated[int, Meta(ge=1, le=3_600_000)]
+
+
+class Input(Camel, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+def about(description: str, **limits: Any) -> Meta:
+    return Meta(description=description, **limits)
+
+
+@dataclass
+class Call:
+    workshop: Workshop
+    overflow: Overflow
+    stop: asyncio.Event = field(default_factory=asyncio.Event)
+    doing: str = "working"
+    _done: int = 0
+
+    def say(self, doing: str) -> None:
+        self.doing = doing
+
+    def listen(self, event: Event) -> None:
+        self._done += type(event) is TrialFinished
+        if type(event) is TrialStarted:
+            self.doing = f"{self._done} done, {event.name}"
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    toolsets: tuple[str, ...]
+    run: Callable[[Call, Any], Awaitable[tuple[Summary, Struct]]]
+    takes: type[Input]
+    definition: JsonObject
+
+
+TOOLS: dict[str, Tool] = {}
+
+
+def tool(
+    name: str,
+    title: str,
+    *toolsets: str,
+    reads_only: bool = False,
+    destroys: bool = False,
+    is_open: bool = False,
+) -> Callable[[F], F]:
+    """The function's docstring is the description, and its annotations give the schemas."""
+
+    def register(run: F) -> F:
+        hints = get_type_hints(run)
+        output = schema_of(hints["return"].__args__[1])
+        output["properties"]["truncated"] = schema_of(Cut)
+        hinted = {
+            "readOnlyHint": reads_only,
+            "destructiveHint": destroys,
+            "idempotentHint": reads_only,
+            "openWorldHint": is_open,
+        }
+        definition = {
+            "name": name,
+            "title": title,
+            "description": " ".join(cleandoc(run.__doc__ or "").split()),
+            "inputSchema": schema_of(hints["given"]),
+            "outputSchema": output,
+            "annotations": hinted,
+        }
+        TOOLS[name] = Tool(name, toolsets, run, hints["given"], definition)
+        return run
+
+    return register
+
+
+def schema_of(shape: type) -> JsonObject:
+    """With no $ref and no null, which some hosts cannot take. What may be None is left out instead."""
+    (root,), definitions = msgspec.json.schema_components([shape])
+
+    def plain(node: Any) -> Any:
+        if not isinstance(node, dict):
+            return node
+        if "$ref" in node:
+            named = {
+                key: value
+                for key, value in definitions[node["$ref"].rpartition("/")[2]].items()
+                if key not in ("title", "description")
+            }
+            return plain(named | {key: value for key, value in node.items() if key != "$ref"})
+        node = {
+            key: value
+            for key, value in node.items()
+            if value is not None and (key, value) != ("required", [])
+        }
+        if options := [plain(each) for each in node.pop("anyOf", ()) if each != {"type": "null"}]:
+            node |= options[0] if len(options) == 1 else {"anyOf": options}
+        if "properties" in node:
+            node["properties"] = {name: plain(member) for name, member in node["properties"].items()}
+        if "enum" in node:
+            node["type"] = "string"
+        return node | {key: plain(node[key]) for key in ("items", "additionalProperties") if key in node}
+
+    return dict(plain(root))
+
+
+def as_data(value: Any) -> Any:
+    """A field that is None is left out. Inside plain data, which may be a server's, a null stays."""
+    if isinstance(value, Struct):
+        members = zip(value.__struct_encode_fields__, msgspec.structs.astuple(value), strict=True)
+        return {name: as_data(member) for name, member in members if member is not None}
+    return list(map(as_data, value)) if isinstance(value, list) else msgspec.to_builtins(value)

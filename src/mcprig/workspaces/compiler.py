@@ -1,0 +1,61 @@
+"""The one long-lived process. It checks and compiles every workspace's code, and runs none of it."""
+
+import asyncio
+from pathlib import Path
+
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.workspaces import Workspace
+from mcprig.workspaces.config import BABEL, tsconfig_of
+from mcprig.workspaces.files import tests_of
+from mcprig.workspaces.jail import Jail
+from mcprig.workspaces.outcome import START_SECONDS
+from mcprig.workspaces.pool import IDLE_SECONDS, Pool
+from mcprig.workspaces.toolchains import JEST
+from mcprig.workspaces.worker import Worker
+
+_IDLE_SECONDS = 5 * IDLE_SECONDS  # it is slow to start
+
+
+class Compiler:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._worker: Worker | None = None
+        self._turn = asyncio.Lock()
+        self._timer: asyncio.TimerHandle | None = None
+
+    async def compile(
+        self, workspace: Workspace, installed: Path, folder: str, entry: str | None = None
+    ) -> JsonObject:
+        """For each file of code, its output or its errors.
+
+        With an `entry` it is for a server, and not for tests.
+        """
+        request = {
+            "folder": folder,
+            "files": workspace.files,
+            "tests": tests_of(workspace),
+            "options": tsconfig_of(workspace)["compilerOptions"],
+            "babel": BABEL,
+            "entry": entry,
+        }
+        async with self._turn:
+            if self._timer:
+                self._timer.cancel()
+            try:
+                if self._worker is None or self._worker.has_exited:
+                    self.stop()
+                    self._worker = await Worker.start(
+                        Jail(JEST, installed, reads_other_jails=True), "compiler"
+                    )
+                self._worker.send(request)
+                outputs = await self._worker.receive(START_SECONDS)
+            except BaseException:  # its late answer must never be taken for the next one's
+                self.stop()
+                raise
+            self._timer = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self.stop)
+            return outputs
+
+    def stop(self) -> None:
+        if worker := self._worker:
+            self._worker = None
+            self._pool.end(worker)

@@ -1,0 +1,146 @@
+"""A workspace's Jest config and compiler options, and whether it can be run the quick way."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from mcprig.core.errors import UsageError
+from mcprig.core.jsonvalue import JsonObject, as_object
+from mcprig.core.workspaces import Language, Workspace
+from mcprig.specs.files import parse_json
+from mcprig.workspaces.files import JEST_TEST
+
+COMPILER_OPTIONS: JsonObject = {
+    "target": "ES2022",
+    "module": "commonjs",
+    "moduleResolution": "bundler",
+    "moduleDetection": "force",
+    "strict": True,
+    "esModuleInterop": True,
+    "resolveJsonModule": True,
+    "skipLibCheck": True,
+    "types": ["jest", "node"],
+}
+# So that JavaScript may use `import` as well as `require`.
+BABEL: JsonObject = {"sourceType": "unambiguous", "plugins": ["@babel/plugin-transform-modules-commonjs"]}
+TRANSFORM: JsonObject = {r"\.[cm]?tsx?$": "ts-jest", r"\.[cm]?jsx?$": ["babel-jest", BABEL]}
+_FIXED: JsonObject = {
+    "collectCoverage": True,
+    "coverageReporters": [],
+    "reporters": [],
+    "verbose": True,  # or console output would be held back, and lost with a run that hangs
+    "watchman": False,
+    "passWithNoTests": True,  # which is never a pass here, but is said in our own words
+}
+_NOT_THEIRS = (
+    "rootDir",
+    "projects",
+    "watch",
+    "watchAll",
+    "cacheDirectory",
+    "testResultsProcessor",
+    "passWithNoTests",
+)
+_NEEDS_TS_JEST = (
+    "transform",
+    "transformIgnorePatterns",
+    "globals",
+    "runner",
+    "testRunner",
+    "extensionsToTreatAsEsm",
+    "resolver",
+)
+_PLAIN_OPTION = re.compile(
+    r"target|lib|types|skipLibCheck|strict\w*|no(Implicit|Unused|Unchecked|Fallthrough|PropertyAccess)\w*|exactOptionalPropertyTypes|use(DefineForClassFields|UnknownInCatchVariables)|experimentalDecorators|emitDecoratorMetadata"
+)
+_Thresholds = dict[str, dict[Any, Annotated[float, Meta(le=100)]]]
+METRICS = ("statements", "branches", "functions", "lines")
+
+
+def default_config(language: Language) -> JsonObject:
+    if language is Language.PYTHON:
+        return {}
+    return {"testEnvironment": "node", "moduleNameMapper": {r"^(\.{1,2}/.*)\.js$": "$1"}}
+
+
+def updated(workspace: Workspace, updates: JsonObject) -> JsonObject:
+    """Raises for what can be seen to be wrong without Jest."""
+    config = _merged(workspace.config, updates)
+    if key := next((key for key in _NOT_THEIRS if key in config), None):
+        raise UsageError(f"{key} cannot be set: the workspace decides it")
+    if workspace.language is Language.PYTHON and (
+        config.keys() - {"coverageThreshold"}
+        or as_object(config.get("coverageThreshold")).keys() - {"global"}
+    ):
+        raise UsageError(
+            "a Python workspace takes only coverageThreshold.global. For the rest, add a pytest.ini."
+        )
+    try:
+        thresholds = msgspec.convert(config.get("coverageThreshold", {}), _Thresholds)
+    except msgspec.ValidationError as error:
+        raise UsageError(f'coverageThreshold is like {{"global": {{"lines": 80}}}}: {error}') from None
+    if unknown := [name for metrics in thresholds.values() for name in metrics if name not in METRICS]:
+        raise UsageError(f"coverageThreshold has no measure {unknown[0]!r}. They are: {', '.join(METRICS)}")
+    return config
+
+
+def _merged(base: JsonObject, updates: JsonObject) -> JsonObject:
+    """A list replaces a list, and null takes a key out."""
+    laid = {
+        key: _merged(as_object(base.get(key)), value) if isinstance(value, dict) else value
+        for key, value in updates.items()
+    }
+    return {key: value for key, value in (base | laid).items() if value is not None}
+
+
+def tsconfig_of(workspace: Workspace) -> JsonObject:
+    """Its own options are laid over ours."""
+    own = as_object(parse_json(workspace.files.get("tsconfig.json", "{}"), Path("tsconfig.json")))
+    theirs = as_object(own.get("compilerOptions"))
+    ours = {
+        key: value
+        for key, value in COMPILER_OPTIONS.items()
+        if not (
+            key == "moduleResolution"
+            and "module" in theirs
+            and str(theirs["module"]).lower().startswith("node")
+        )
+    }
+    return own | {"compilerOptions": ours | theirs}
+
+
+def jest_config(workspace: Workspace, folder: str, temp: str) -> JsonObject:
+    config = dict(workspace.config)
+    if config.get("preset") == "ts-jest":
+        del config["preset"]
+    if not config.keys() & {"testMatch", "testRegex"}:
+        config["testRegex"] = [JEST_TEST, *map(path_regex, workspace.tests)]
+    own = as_object(config.get("transform"))  # Jest takes the first that fits
+    config["transform"] = own | {key: value for key, value in TRANSFORM.items() if key not in own}
+    config["haste"] = as_object(config.get("haste")) | {"forceNodeFilesystemAPI": True}
+    return config | _FIXED | {"rootDir": folder, "cacheDirectory": f"{temp}/jest"}
+
+
+def path_regex(name: str) -> str:
+    return "/workspace/" + re.sub(r"[$()+.\[\]^{}]", r"\\\g<0>", name) + "$"
+
+
+def can_be_quick(workspace: Workspace) -> bool:
+    config, tsconfig = workspace.config, tsconfig_of(workspace)
+    options = (
+        key for key, value in tsconfig["compilerOptions"].items() if COMPILER_OPTIONS.get(key) != value
+    )
+    return not (
+        config.keys() & set(_NEEDS_TS_JEST)
+        or config.get("preset", "ts-jest") != "ts-jest"
+        or config.get("coverageProvider", "babel") != "babel"
+        or tsconfig.keys() != {"compilerOptions"}
+        or not all(map(_PLAIN_OPTION.fullmatch, options))
+        or any(
+            re.search(r"(^|/)(\.babelrc|babel\.config\.|package\.json$)|\.[cm]ts$", name)
+            for name in workspace.files
+        )
+    )

@@ -1,0 +1,84 @@
+"""Which names a workspace's files may have, and which of them are tests."""
+
+import re
+from fnmatch import fnmatchcase
+
+import regex
+
+from mcprig.core.errors import UsageError
+from mcprig.core.limits import MEGABYTE
+from mcprig.core.text import compile_regex, quote, search
+from mcprig.core.workspaces import Language, Workspace
+
+MOST_FILES, FILE_MB, WORKSPACE_MB = 500, 1, 8
+CODE = re.compile(r"\.[cm]?[jt]sx?$")
+JEST_TEST = r"(?:(?:^|/)__tests__/.*|(?:^|[./])(?:test|spec))\.[cm]?[jt]sx?$"
+_PYTEST_TEST = r"(?:^|/)(?:test_[^/]*|[^/]*_test)\.py$"
+_HAS_TESTS = re.compile(r"^\s*(?:(?:async )?def test|(?:test|it|describe)\b[\w.]*\s*[(`])", re.MULTILINE)
+_FORBIDDEN = re.compile(r'[\x00-\x1f\x7f<>:"|?*]')
+
+
+def checked_name(given: str) -> str:
+    name = given.replace("\\", "/").removeprefix("./")
+    parts = name.split("/")
+    if (
+        any(part.strip(". ") == "" or part == "node_modules" for part in parts)
+        or _FORBIDDEN.search(name)
+        or name.startswith("-")
+        or len(name.encode()) > 200
+    ):
+        raise UsageError(
+            f"{quote(given)} cannot be a file's name. Use a relative path of up to 200 bytes, such as "
+            'src/cart.ts, without "..", node_modules or any of <>:"|?*'
+        )
+    return name
+
+
+def put(workspace: Workspace, given: str, content: str, *, is_test: bool = False) -> str:
+    name, files = checked_name(given), workspace.files
+    for other in files.keys() - {name}:
+        one, two = sorted((f"{other}/".casefold(), f"{name}/".casefold()), key=len)
+        if two.startswith(one):
+            raise UsageError(f"{quote(name)} clashes with the file {quote(other)}")
+    if name.endswith(".py") if workspace.language is not Language.PYTHON else CODE.search(name):
+        raise UsageError(
+            f"{name} does not suit a {workspace.language} workspace. Give `language` to run-test, with "
+            "no workspaceId."
+        )
+    sizes = {key: len(text.encode()) for key, text in (files | {name: content}).items()}
+    if (
+        sizes[name] > FILE_MB * MEGABYTE
+        or len(sizes) > MOST_FILES
+        or sum(sizes.values()) > WORKSPACE_MB * MEGABYTE
+    ):
+        raise UsageError(
+            f"a file may have {FILE_MB} MB, and a workspace {MOST_FILES} files and {WORKSPACE_MB} MB"
+        )
+    files[name] = content
+    if is_test and name not in tests_of(workspace) and _HAS_TESTS.search(content):
+        workspace.tests.append(name)
+    return name
+
+
+def tests_of(workspace: Workspace) -> list[str]:
+    usual = _PYTEST_TEST if workspace.language is Language.PYTHON else JEST_TEST
+    return sorted(name for name in workspace.files if name in workspace.tests or re.search(usual, name))
+
+
+def refuse_broken_regex(pattern: str, what: str) -> None:
+    try:
+        compile_regex(pattern)
+    except (regex.error, RecursionError, OverflowError) as error:
+        raise UsageError(f"{what} is not a valid regular expression: {error}") from None
+
+
+def matching(names: list[str], pattern: str) -> list[str]:
+    """As a glob, or if that fits nothing, as a regular expression."""
+    glob = pattern.replace("**/", "*").removeprefix("./")
+    globbed = [
+        name for name in names if fnmatchcase(name, glob) or fnmatchcase(name.rpartition("/")[2], glob)
+    ]
+    if globbed or pattern.startswith("*"):
+        return globbed
+    refuse_broken_regex(pattern, "testPathPattern")
+    return [name for name in names if search(f"(?i){pattern}", f"/{name}") or search(f"(?i){pattern}", name)]

@@ -1,0 +1,32 @@
+// Starts a server that lives in a workspace. Its arguments: the toolchain, the bundle, and then the server's own.
+"use strict";
+const fs = require("fs");
+const Module = require("module");
+const path = require("path");
+const { writeFiles } = require("./shared");
+
+const { folder, files, outputs, entry } = JSON.parse(fs.readFileSync(process.argv[3], "utf8"));
+const outputFor = (file) => outputs[path.relative(folder, file).replaceAll("\\", "/")];
+writeFiles(folder, files);
+process.chdir(folder);
+process.setSourceMapsEnabled(true);
+
+const loadPlain = require.extensions[".js"];
+for (const extension of [".js", ".cjs", ".mjs", ".ts", ".tsx", ".cts", ".mts"]) {
+  require.extensions[extension] = (module, file) => {
+    const output = outputFor(file);
+    if (output?.error) throw new SyntaxError(output.error);
+    return output ? module._compile(output.plain.code, file) : loadPlain(module, file);
+  };
+}
+
+// TypeScript has ./tools.js stand for ./tools.ts.
+const resolve = Module._resolveFilename;
+Module._resolveFilename = (name, parent, ...rest) => {
+  const source = name.replace(/js$/, "ts");
+  const isSource = name.startsWith(".") && parent && outputFor(path.resolve(path.dirname(parent.filename), source));
+  return resolve.call(Module, isSource ? source : name, parent, ...rest);
+};
+
+process.argv.splice(1, 3, path.join(folder, entry));
+Module._load(process.argv[1], null, true);

@@ -1,0 +1,102 @@
+// One run of Jest, in a process that is never used again.
+"use strict";
+const fs = require("fs");
+const path = require("path");
+const { need, receive, sender, withoutColour, writeAll, writeFiles } = require("./shared");
+
+const { token } = receive();
+const send = sender(token);
+const { folder, files, config, filters, isQuick, onlyChecks } = receive();
+let written = files;
+
+/** The files as they are now, which may differ from those that Jest was started on only in their code. */
+function takeTheEdit() {
+  send({ ready: true });
+  const edit = receive();
+  writeFiles(folder, (written = edit.files));
+  return edit.outputs;
+}
+
+const relative = (file) => path.relative(folder, file).replaceAll("\\", "/");
+const tidy = (text) => withoutColour(text).replaceAll(folder + path.sep, "");
+
+function failure(text) {
+  const stack = tidy(text).replace(/^\s+at .*(?:node_modules|node:internal|<anonymous>\)|runner\.js|lookup\.js).*\n?/gm, "");
+  return { message: stack.split(/^\s+at /m)[0].trim(), stack: stack.trimEnd() };
+}
+
+function* testsIn(suite) {
+  const file = relative(suite.testFilePath);
+  const pattern = filters.testNamePattern && new RegExp(filters.testNamePattern, "i");
+  if (suite.testExecError) {
+    const { message, stack } = suite.testExecError;
+    const told = tidy(suite.failureMessage ?? message).replace(/^\s*● Test suite failed to run\s*/, "");
+    const { message: said } = failure(told.replace(/^ {4}/gm, ""));
+    yield { name: file, file, status: "failed", message: said, stack: stack ? failure(stack).stack : "" };
+  }
+  for (const test of suite.testResults) {
+    if (pattern && !pattern.test(test.fullName)) continue;
+    const status = ["passed", "failed"].includes(test.status) ? test.status : "skipped";
+    const why = status === "failed" ? failure(test.failureMessages.join("\n")) : {};
+    yield { name: test.fullName, file, status, durationMs: test.duration ?? undefined, ...why };
+  }
+}
+
+function coverageOf(map) {
+  const covered = map?.files().map((file) => [relative(file), map.fileCoverageFor(file)]) ?? [];
+  const total = map?.getCoverageSummary();
+  const share = (kind) => (covered.length && typeof total[kind].pct === "number" ? total[kind].pct : 0);
+  return {
+    coverage: Object.fromEntries(["statements", "branches", "functions", "lines"].map((kind) => [kind, share(kind)])),
+    uncovered: Object.fromEntries(covered.map(([name, each]) => [name, each.getUncoveredLines().map(Number)])),
+  };
+}
+
+/** The files in which Jest has just written a snapshot. */
+function snapshotsIn(suites) {
+  const changed = {};
+  for (const { testFilePath } of suites.filter((suite) => suite.snapshot.added)) {
+    const beside = path.join(path.dirname(testFilePath), "__snapshots__", `${path.basename(testFilePath)}.snap`);
+    for (const file of [testFilePath, beside].filter((each) => fs.existsSync(each))) {
+      const content = fs.readFileSync(file, "utf8");
+      if (content !== written[relative(file)]) changed[relative(file)] = content;
+    }
+  }
+  return changed;
+}
+
+async function main() {
+  writeFiles(folder, files);
+  process.chdir(folder);
+  const complaints = [];
+  // Jest only logs these, and still goes on.
+  process.stderr.write = process.stdout.write = (chunk, ...rest) => {
+    const text = String(chunk);
+    if (/^Jest: |● (Validation|Deprecation) Warning/.test(withoutColour(text))) complaints.push(tidy(text).trim());
+    else writeAll(text);
+    rest.find((each) => typeof each === "function")?.();
+    return true;
+  };
+  if (isQuick) {
+    require("./lookup").gate.open = takeTheEdit;
+    config.transform = { "\\.[cm]?[jt]sx?$": require.resolve("./lookup") };
+  } else {
+    takeTheEdit();
+  }
+  const argv = { _: [], $0: "jest", config: JSON.stringify(config), runInBand: true, ci: false, ...filters };
+  const { results } = await need("@jest/core").runCLI({ ...argv, listTests: onlyChecks }, [folder]);
+  const problems = [...new Set(complaints)].filter((text) => onlyChecks || text.startsWith("Jest: "));
+  const suites = results.testResults;
+  return {
+    succeeded: results.success,
+    tests: suites.flatMap((suite) => [...testsIn(suite)]),
+    ...coverageOf(results.coverageMap),
+    problems,
+    written: snapshotsIn(suites),
+  };
+}
+
+main().then(
+  (outcome) => send({ outcome }),
+  (error) => send({ outcome: { succeeded: false, problems: [failure(error.message ?? String(error)).message] } }),
+);

@@ -1,0 +1,18 @@
+"""Starts a server that lives in a workspace. Its arguments: the bundle, and then the server's own."""
+
+import json
+import os
+import runpy
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    bundle = json.loads(Path(sys.argv[1]).read_bytes())
+    folder = Path(bundle["folder"])
+    for name, content in bundle["files"].items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content.encode())
+    os.chdir(folder)
+    entry = folder / bundle["entry"]
+    sys.argv[:2], sys.path[:0] = [str(entry)], [str(entry.parent), str(folder)]
+    runpy.run_path(str(entry), run_name="__main__")

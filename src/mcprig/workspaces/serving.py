@@ -1,0 +1,45 @@
+"""A command that starts a workspace's own MCP server, as confined as its tests are."""
+
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import msgspec
+
+from mcprig.core.errors import UsageError, did_you_mean
+from mcprig.core.target import Command
+from mcprig.core.workspaces import Workspace
+from mcprig.workspaces.files import CODE, checked_name
+from mcprig.workspaces.jail import Jail
+from mcprig.workspaces.runs import Runs
+from mcprig.workspaces.toolchains import JEST, Say, toolchain_for
+from mcprig.workspaces.worker import Stopped
+
+
+@asynccontextmanager
+async def server_in(
+    workspace: Workspace, entry: str, words: tuple[str, ...], env: dict[str, str], runs: Runs, say: Say
+) -> AsyncIterator[Command]:
+    entry, toolchain = checked_name(entry), toolchain_for(workspace.language)
+    code = [name for name in workspace.files if CODE.search(name) or name.endswith(".py")]
+    if entry not in code:
+        raise UsageError(f"the workspace has no file of code {entry!r}.{did_you_mean(entry, code)}")
+    installed = await runs.toolchains.folder(toolchain, say)
+    jail = Jail(toolchain, installed)
+    try:
+        outputs = (
+            await runs.compiler.compile(workspace, installed, jail.folder, entry) if toolchain == JEST else {}
+        )
+        with tempfile.TemporaryDirectory(prefix="mcprig-bundle-") as scratch:
+            bundle = Path(scratch, "bundle.json").resolve()
+            bundle.write_bytes(
+                msgspec.json.encode(
+                    {"folder": jail.folder, "files": workspace.files, "outputs": outputs, "entry": entry}
+                )
+            )
+            yield jail.command("launch", bundle, words, env)
+    except Stopped as stopped:
+        raise UsageError(f"the compiler {stopped}") from None
+    finally:
+        jail.remove()
