@@ -143,7 +143,7 @@ async def test_only_allowed_commands_start():
 
 @asynchronous
 async def test_a_model_adds_assertions_and_advice():
-    suggestion = {"say": {"assertions": [{"test": "add", "contains": ["sum", "never there"]}]}}
+    suggestion = {"say": {"assertions": [{"test": "add works", "contains": ["sum", "never there"]}]}}
     with ScriptedModel([part("<tests>", suggestion), part("<failures>", "Look at the sum.")]) as model:
         async with served(MCPRIG_MODEL="llamacpp", LLAMACPP_BASE_URL=model.url) as call:
             spec = (await call("generate_spec", depth="deep", include=["add"], **stdio()))["yaml"]

@@ -106,10 +106,8 @@ class Cast:
         asked = [self._as_flagged(case) for case in cases if case.has_agent and not case.skip]
         scripted = tuple(case for case in cases if not case.has_agent or case.skip)
         recorded = list(credits_in(Path(suite.evals.recordings))) if options.tape is Tape.REPLAY else []
-        names = (
-            options.models or spec.matrix.models or [each.model for each in recorded if each.model]
-        names = names or [None]
-        )
+        replayed = [each.model for each in recorded if each.model]
+        names: Sequence[str | None] = options.models or spec.matrix.models or replayed or (None,)
         judges = (options.judge, suite.evals.judge, *(each.judge for each in recorded))
         runs = options.runs or max([spec.matrix.runs, *(each.repeat for each in recorded)])
         models = [self.add(name, spec.models) for name in (names if asked else ())]

@@ -43,7 +43,6 @@ def serve(
         raise UsageError("--port goes with --http")
     if find_spec("mcp") is None or find_spec("mcp_types") is None:
         raise missing_extra("mcprig serve", "serve")
-    from mcprig.sandbox.tree import reaping_orphans
     from mcprig.serve.server import ServeOptions
     from mcprig.serve.transports import serve as action
 
@@ -52,8 +51,7 @@ def serve(
         allowed_commands=list(filter(None, allow_command)) if allow_command else None,
         requires_sandbox=require_sandbox,
     )
-    with reaping_orphans():
-        action(options, port or 0 if http else None)
+    action(options, port or 0 if http else None)
 
 
 @click.command(short_help="Install a pinned toolchain ahead of its first use.")

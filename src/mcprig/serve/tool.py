@@ -114,6 +114,16 @@ def schema_of(shape: type) -> JsonObject:
         if options := [plain(each) for each in node.pop("anyOf", ()) if each != {"type": "null"}]:
             node |= options[0] if len(options) == 1 else {"anyOf": options}
         if "properties" in node:
+            optional = [
+                name
+                for name, member in node["properties"].items()
+                if {"type": "null"} in member.get("anyOf", ())
+            ]
+            node |= (
+                {"required": [name for name in node["required"] if name not in optional]}
+                if "required" in node
+                else {}
+            )
             node["properties"] = {name: plain(member) for name, member in node["properties"].items()}
         if "enum" in node:
             node["type"] = "string"

@@ -12,7 +12,7 @@ from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.text import ELLIPSIS, seconds, without_colour
 from mcprig.sandbox.process import Process
-from mcprig.workspaces.jail import MEMORY_MB, MOST_PROCESSES, Jail
+from mcprig.workspaces.jail import MEMORY_MB, MOST_PROCESSES, Isolation, Jail
 
 _OUTPUT_MB, _ANSWER_MB = 4, 64
 _OUTPUT_KEPT = 32_000  # bytes of its start, and as many of its end
@@ -92,8 +92,15 @@ class Worker:
 
     async def end(self) -> None:
         try:
-            await self._process.kill()
+            if self.jail.isolation is Isolation.BUBBLEWRAP and not self.has_exited:
+                with suppress(
+                    psutil.Error
+                ):  # from the inside, so that bubblewrap reaps it and no zombie is left
+                    for first in psutil.Process(self._process.pid).children():
+                        first.kill()
+                await asyncio.wait([self._process.exited], timeout=0.5)
         finally:
+            await self._process.kill()
             self.jail.remove()
 
     def _sort(self, data: bytes) -> None:
