@@ -8,9 +8,11 @@ from urllib.parse import urlsplit
 
 from msgspec import structs, to_builtins
 
-from mcprig.core.errors import UsageError, did_you_mean
-from mcprig.core.evals import BUILTIN, NO_MODEL, Entrant, EvalOptions, ModelEntry, Tape
+from mcprig.agents.naming import SEARCH, cli_named
+from mcprig.core.errors import UsageError
+from mcprig.core.evals import BUILTIN, MANUAL, NO_MODEL, UNKNOWN_MODEL, Entrant, EvalOptions, ModelEntry, Tape
 from mcprig.core.plan import Session, TestCase
+from mcprig.core.protocol import LEGACY, Era
 from mcprig.core.target import Command, Endpoint, Server
 from mcprig.core.templates import ENV, references
 from mcprig.core.transcript import Usage
@@ -23,13 +25,13 @@ from mcprig.models.providers import (
     entry_named,
 )
 from mcprig.models.recordings import credits_in
+from mcprig.sandbox.bubblewrap import bubblewrap
 from mcprig.specs.model_script import read_script
 from mcprig.specs.spec import Spec
 
 if TYPE_CHECKING:
     from mcprig.models.model import Roster
 
-AGENTS = (BUILTIN,)
 _MOST_TRIALS = 1_000_000
 
 
@@ -38,6 +40,7 @@ class Cast:
         self._options = options
         self._entries: dict[str, ModelEntry | None] = {}
         self._known: list[ModelEntry] = []  # whether this run uses them or not
+        self.notes: list[str] = []
         self.accesses: dict[str, ModelAccess] = {}
 
     def add(self, name: str | None, known: Mapping[str, ModelEntry] = {}) -> str:
@@ -108,13 +111,27 @@ class Cast:
         recorded = list(credits_in(Path(suite.evals.recordings))) if options.tape is Tape.REPLAY else []
         replayed = [each.model for each in recorded if each.model]
         names: Sequence[str | None] = options.models or spec.matrix.models or replayed or (None,)
-        judges = (options.judge, suite.evals.judge, *(each.judge for each in recorded))
+        judges: tuple[str | None, ...] = (
+            options.judge,
+            suite.evals.judge,
+            *(each.judge for each in recorded),
+        )
         runs = options.runs or max([spec.matrix.runs, *(each.repeat for each in recorded)])
-        models = [self.add(name, spec.models) for name in (names if asked else ())]
-        named_judge = next(filter(None, judges), None) if any(case.has_judge for case in cases) else None
+        agents = (
+            _with_search(options.agents or spec.matrix.agents or [BUILTIN], options.tool_search)
+            if asked
+            else []
+        )
+        models = [self.add(name, spec.models) for name in (names if set(agents) - {MANUAL} else ())]
+        judges += (*names, "") if MANUAL in agents else ()
+        named_judge = (
+            next((each for each in judges if each is not None), None)
+            if any(case.has_judge for case in cases)
+            else None
+        )
         settings = structs.replace(
             suite.evals,
-            judge=named_judge and self.add(named_judge, spec.models),
+            judge=None if named_judge is None else self.add(named_judge, spec.models),
             threshold=suite.evals.threshold if options.threshold is None else options.threshold,
         )
         if scripted:
@@ -126,35 +143,62 @@ class Cast:
                 suite=structs.replace(suite, evals=structs.replace(settings, judge=judge)),
             )
         suite = structs.replace(suite, evals=settings)
-        entrants = self._entrants(spec, list(dict.fromkeys(models)), runs, len(asked))
+        entrants = self._entrants(agents, list(dict.fromkeys(models)), runs, len(asked))
         used = [servers[name] for name in suite.servers.values()]
         for case in asked:
             is_alone = _must_be_alone(case, used)
             for entrant in entrants:
+                offer = _revision_of(entrant.agent)  # a step before the prompt must open in the agent's era
                 yield structs.replace(
                     whole,
+                    era=Era.LEGACY if offer else None,
+                    offer=offer,
                     id=f"{suite.file}::{case.id} [{entrant}]",
                     cases=(case,),
                     suite=suite,
                     entrant=entrant,
-                    is_alone=is_alone,
+                    is_alone=is_alone or entrant.agent == MANUAL,
                 )
 
-    def _entrants(self, spec: Spec, models: list[str], runs: int, tests: int) -> list[Entrant]:
-        agents = self._options.agents or spec.matrix.agents or [BUILTIN]
-        for agent in agents:
-            if agent not in AGENTS:
-                raise UsageError(
-                    f"there is no agent {agent!r}.{did_you_mean(agent, AGENTS)} They are: {', '.join(AGENTS)}"
-                )
-        if len(agents) * len(models) * runs * tests > _MOST_TRIALS:
-            raise UsageError(f"that is over {_MOST_TRIALS:,} trials. Lower --runs.")
-        return [
-            Entrant(agent, model, repeat + 1)
-            for agent in dict.fromkeys(agents)
-            for model in models
-            for repeat in range(runs)
+    def _entrants(self, agents: list[str], models: list[str], runs: int, tests: int) -> list[Entrant]:
+        self._refuse_what_cannot_run(agents)
+        wanted = [
+            (agent, model) for agent in agents for model in ([UNKNOWN_MODEL] if agent == MANUAL else models)
         ]
+        refused = {pair: why for pair in wanted if (why := self._why_not(*pair))}
+        pairs = [pair for pair in wanted if pair not in refused]
+        for (agent, model), why in refused.items():
+            if not (any(agent == other for other, _ in pairs) and any(model == other for _, other in pairs)):
+                raise UsageError(
+                    f"{why}. Name a model for each agent, or give the model's `api` under `models`."
+                )
+            self.notes += [] if f"left out: {why}" in self.notes else [f"left out: {why}"]
+        if len(pairs) * runs * tests > _MOST_TRIALS:
+            raise UsageError(f"that is over {_MOST_TRIALS:,} trials. Lower --runs.")
+        return [Entrant(agent, model, repeat + 1) for agent, model in pairs for repeat in range(runs)]
+
+    def _why_not(self, agent: str, model: str) -> str | None:
+        if (cli := cli_named(agent)) is None or set(apis := self.accesses[model].apis) & set(
+            cli.adapter.apis
+        ):
+            return None
+        return (
+            f"{agent} speaks only the {' or '.join(cli.adapter.apis)} API, and {model} only "
+            f"{' or '.join(apis)}"
+        )
+
+    def _refuse_what_cannot_run(self, agents: list[str]) -> None:
+        if self._options.tape is not Tape.OFF and set(agents) - {BUILTIN}:
+            raise UsageError(
+                "--record and --replay are for the built-in agent: a CLI's requests differ every time"
+            )
+        if self._options.sandboxes_agents and any(map(cli_named, agents)):
+            try:
+                bubblewrap()
+            except UsageError as error:
+                raise UsageError(
+                    f"{error.message}. Or give --no-sandbox, to run agents unconfined."
+                ) from None
 
     def _as_flagged(self, case: TestCase) -> TestCase:
         options, agent, stand = self._options, case.agent, case.stand
@@ -163,10 +207,29 @@ class Cast:
         return structs.replace(
             case,
             agent=structs.replace(
-                agent, system=options.system or agent.system, max_turns=options.max_turns or agent.max_turns
+                agent,
+                timeout=options.agent_timeout or agent.timeout,
+                system=options.system or agent.system,
+                max_turns=options.max_turns or agent.max_turns,
             ),
             stand=structs.replace(stand, policy=options.tools.over(stand.policy)),
         )
+
+
+def _with_search(agents: Sequence[str], search: str) -> list[str]:
+    endings = {"off": [""], "on": [SEARCH], "both": ["", SEARCH]}[search]
+    can = {
+        agent: bool((cli := cli_named(agent)) and cli.adapter.can_search and not cli.has_tool_search)
+        for agent in agents
+    }
+    return list(
+        dict.fromkeys(agent + ending for agent in agents for ending in (endings if can[agent] else [""]))
+    )
+
+
+def _revision_of(agent: str) -> str | None:
+    cli = cli_named(agent)
+    return cli.adapter.revision if cli else LEGACY[-1] if agent == MANUAL else None
 
 
 def _must_be_alone(case: TestCase, servers: list[Server]) -> bool:

@@ -7,6 +7,7 @@ from mcprig.actions.inspect import inspect
 from mcprig.actions.run import PreparedRun
 from mcprig.actions.visit import VisitOptions
 from mcprig.core.eval_documents import Estimate, ModelEstimate
+from mcprig.core.evals import BUILTIN
 from mcprig.core.events import Listener
 from mcprig.core.plan import TestCase
 from mcprig.core.steps import SUCCESS
@@ -16,6 +17,7 @@ from mcprig.schemas.tokens import estimate_tokens
 
 # Tokens, by guess.
 _REPLY, _RESULT, _JUDGE_READS, _JUDGE_WRITES = 150, 300, 1500, 400
+_A_CLIS_OWN = 15_000  # its system prompt and its tools
 
 
 async def estimate(prepared: PreparedRun, listener: Listener, stop: asyncio.Event | None = None) -> Estimate:
@@ -37,9 +39,10 @@ async def estimate(prepared: PreparedRun, listener: Listener, stop: asyncio.Even
                     else [f"{prepared.servers[name].label} could not be listed, so its tools are not counted"]
                 )
         for case in (case for case in session.cases if isinstance(case, TestCase) and not case.skip):
-            if session.entrant:
+            if session.entrant and session.entrant.model in by_model:
                 by_model[session.entrant.model].trials += 1
                 tools = sum(catalogs[name] for name in session.suite.servers.values())
+                tools += 0 if session.entrant.agent == BUILTIN else _A_CLIS_OWN
                 for given in _inputs(case, tools):
                     _add(by_model[session.entrant.model], given, _REPLY)
             judge = session.suite.evals.judge or (session.entrant.model if session.entrant else "")

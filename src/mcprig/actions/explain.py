@@ -102,6 +102,11 @@ _CAUSES = {
         "A model could not be used.",
         "Mend what its error names, and go on with --resume.",
     ),
+    "agent-down": (
+        Blame.ENVIRONMENT,
+        "An agent did not run to its end.",
+        "Read its last output. `mcprig doctor` checks the set-up.",
+    ),
     "schema-refused": (
         Blame.SERVER,
         "A provider refuses a tool's schema.",
@@ -145,6 +150,7 @@ _BY_RULE = {
     "revision-spoken": "unknown-name",
     "expect-failure": "wrong-expectation",
     "model-answers": "model-unavailable",
+    "agent-runs": "agent-down",
     "judge-answers": "model-unavailable",
     "within-budget": "model-unavailable",
     "provider-accepts-tools": "schema-refused",

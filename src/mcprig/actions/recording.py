@@ -21,6 +21,7 @@ from mcprig.store.keeper import Keeper
 from mcprig.store.records import StoredRun
 
 if TYPE_CHECKING:
+    from mcprig.agents.manual import Desk
     from mcprig.models.model import Roster
 
 
@@ -34,6 +35,7 @@ async def execute_and_keep(
     *,
     roster: "Roster | None" = None,
     resumed: Resumed | None = None,
+    desk: "Desk | None" = None,
     words: list[str] | None = None,
     specs: dict[str, str] | None = None,
 ) -> Report:
@@ -45,7 +47,7 @@ async def execute_and_keep(
         keeper(event)
         listener(event)
 
-    report = await execute(plan, servers, both, stop, locate, roster, resumed)
+    report = await execute(plan, servers, both, stop, locate, roster, resumed, desk)
     report.notes += filter(None, [keeper.warning])
     return report
 

@@ -16,7 +16,7 @@ from mcprig.actions.resume import what_stands
 from mcprig.actions.selection import Selection
 from mcprig.actions.spec_servers import helper_secrets, require_variables, server_of
 from mcprig.core.errors import UsageError, did_you_mean
-from mcprig.core.evals import EvalOptions
+from mcprig.core.evals import MANUAL, EvalOptions
 from mcprig.core.events import Listener
 from mcprig.core.finding import Acceptance
 from mcprig.core.limits import Limits
@@ -34,6 +34,7 @@ from mcprig.store.records import StoredRun
 
 if TYPE_CHECKING:
     from mcprig.actions.casting import Cast
+    from mcprig.agents.manual import Desk, Person
 
 _MOST_LOCATED = 200  # failures given their own line, which takes a slow parser. The rest get their test's.
 _EXIT_PATIENCE = 2.0
@@ -59,6 +60,7 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     words: list[str] | None = None  # of the command line, kept for --resume
     resumes: StoredRun | None = None
     given: Spec | None = None  # that has been read already, in place of any path
+    person: "Person | None" = None  # for the agent `manual`
     hides_headers: bool = False  # whatever their names
 
 
@@ -89,6 +91,7 @@ class PreparedRun:
             limits=options.limits,
             concurrency=options.evals.concurrency,
             seed=options.evals.seed,
+            sandboxes_agents=options.evals.sandboxes_agents,
             tape=options.evals.tape,
             min_pass=options.evals.min_pass,
             tools=structs.replace(
@@ -108,6 +111,7 @@ class PreparedRun:
         options, roster = self._options, self.cast.roster() if self.cast else None
         digests = {file: sha256(spec.source.text.encode()).hexdigest() for file, spec in self.specs.items()}
         resumed = what_stands(options.resumes, self.plan, digests) if options.resumes else None
+        desk = self._desk()
         try:
             report = await execute_and_keep(
                 self.plan,
@@ -118,14 +122,26 @@ class PreparedRun:
                 self._locate,
                 roster=roster,
                 resumed=resumed,
+                desk=desk,
                 words=options.words,
                 specs=digests,
             )
         finally:
+            if desk:
+                await desk.close()
             if roster:
                 await roster.close()
         report.notes += self.notes
         return report
+
+    def _desk(self) -> "Desk | None":
+        if not any(session.entrant and session.entrant.agent == MANUAL for session in self.plan.sessions):
+            return None
+        if self._options.person is None:
+            raise UsageError("the agent `manual` needs a person at a terminal. Use `mcprig run`.")
+        from mcprig.agents.manual import Desk
+
+        return Desk(self._options.person, self._options.evals.manual_port)
 
     def _with_models(self, by_file: list[Session]) -> list[Session]:
         if not any(
@@ -140,7 +156,8 @@ class PreparedRun:
             for whole in by_file
             for session in cast.sessions(self.specs[whole.id], whole, self.servers)
         ]
-        self.cast = cast if cast.accesses else None
+        self.cast = cast if cast.accesses or any(session.entrant for session in sessions) else None
+        self.notes += cast.notes
         self.servers = {name: cast.without_keys(server) for name, server in self.servers.items()}
         return sessions
 

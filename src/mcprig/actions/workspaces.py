@@ -16,6 +16,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.text import clip, quote
 from mcprig.core.workspaces import Changes, CodeResult, Filters, Language, Status, TestOutcome, Workspace
+from mcprig.sandbox.installs import Say
 from mcprig.store.history import UNAVAILABLE
 from mcprig.store.workspaces import Shelf
 from mcprig.workspaces.config import default_config, tsconfig_of, updated
@@ -24,7 +25,7 @@ from mcprig.workspaces.jail import isolation_for
 from mcprig.workspaces.outcome import Outcome
 from mcprig.workspaces.runs import Runs
 from mcprig.workspaces.settings import Settings
-from mcprig.workspaces.toolchains import Say, toolchain_for
+from mcprig.workspaces.toolchains import toolchain_for
 
 _LONGEST_MESSAGE = 10_000
 _NO_FILTERS = Filters()

@@ -136,7 +136,7 @@ class Toolbox:
             use.fate, result = Fate.RAN, exchange.result or _as_result(exchange.error)
         if use.fate is Fate.SKIPPED and use.violation:  # as the server would have said
             result = _as_result({"message": f"Invalid arguments: {use.violation}"})
-        use.result, use.is_error = self._redactor.text(_for_a_model(result)), result.get("isError") is True
+        use.result, use.is_error = self._redactor.text(for_a_model(result)), result.get("isError") is True
         use.duration_ms = round((monotonic() - began) * 1000, 3)
         return use
 
@@ -159,7 +159,7 @@ def _as_result(error: JsonObject | None) -> JsonObject:
     }
 
 
-def _for_a_model(result: JsonObject) -> str:
+def for_a_model(result: JsonObject) -> str:
     parts = list(map(_block, objects_in(result.get("content"))))
     text = (
         "\n".join(parts)

@@ -18,11 +18,13 @@ from mcprig.cli.fuzz import fuzz
 from mcprig.cli.history import explain, runs, show
 from mcprig.cli.inspect import inspect
 from mcprig.cli.login import login, logout
+from mcprig.cli.machine import doctor, setup
 from mcprig.cli.moka import moka
+from mcprig.cli.record import record
 from mcprig.cli.request import call, prompt, read
 from mcprig.cli.rules import rules
 from mcprig.cli.run import run
-from mcprig.cli.serve import serve, setup
+from mcprig.cli.serve import serve
 from mcprig.cli.specs import convert, generate, schema
 from mcprig.cli.workbench import workbench
 from mcprig.core.errors import UsageError
@@ -60,7 +62,9 @@ _ALLOCATIONS_PER_COLLECTION = 50_000
         tune,
         scripted_model,
         serve,
+        record,
         setup,
+        doctor,
         login,
         logout,
         workbench,

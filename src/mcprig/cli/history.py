@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,6 +10,9 @@ from mcprig.cli.options import JSON, PositiveNumber, option, report_options, sec
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import pretty
 from mcprig.core.text import count
+
+if TYPE_CHECKING:
+    from mcprig.core.documents import TrialDetail
 
 _KEPT = 20
 
@@ -64,7 +67,11 @@ def prune(keep: int | None, older_than: float | None, as_json: bool) -> None:
 @click.command()
 @click.argument("run", required=False)
 @click.argument("trial", required=False)
-@section("Options", option("--export", "FILE", "Write all of the trial's evidence, as JSON."))
+@section(
+    "Options",
+    option("--export", "FILE", "Write all of the trial's evidence, as JSON."),
+    option("--export-trace", "FILE", "Write its agent CLI's own trace."),
+)
 @report_options
 def show(run: str | None, trial: str | None, export: str | None, **flags: Any) -> None:
     """Show a stored run, or one trial with its frames.
@@ -81,7 +88,7 @@ def show(run: str | None, trial: str | None, export: str | None, **flags: Any) -
     from mcprig.report.history import show_trial
 
     refuse_unwritable(flags)
-    if export and trial is None:
+    if (export or flags["export_trace"]) and trial is None:
         raise UsageError("--export takes one trial. Name it after the run.")
     stored = load_run(run)
     if trial is None:
@@ -91,7 +98,22 @@ def show(run: str | None, trial: str | None, export: str | None, **flags: Any) -
         if export:
             refuse_existing(Path(export), "Name another file.")
             write_output(Path(export), pretty(detail) + "\n")
+        if flags["export_trace"]:
+            _export_trace(detail, Path(flags["export_trace"]))
         tell(detail, flags["as_json"], partial(show_trial, verbose=flags["verbose"]))
+
+
+def _export_trace(detail: "TrialDetail", path: Path) -> None:
+    from mcprig.actions.output import refuse_existing, write_output
+    from mcprig.report.figures import trace_notice
+
+    transcript = detail.report.transcript if detail.report else None
+    if not (transcript and transcript.harness and transcript.harness.version):
+        raise UsageError("only a trial with an agent CLI has a native trace")
+    refuse_existing(path, "Name another file.")
+    write_output(path, transcript.harness.trace)
+    if notice := trace_notice(transcript.harness):
+        click.echo(f"warning: {notice}", err=True)
 
 
 @click.command()

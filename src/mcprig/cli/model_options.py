@@ -38,12 +38,22 @@ CONCURRENCY = option(
 )
 MATRIX = (
     option("--models", "A,B", "Names under `models`, or provider:model.", multiple=True),
-    option("--agents", "A,B", "Who takes the tests.  [default: builtin]", multiple=True),
+    option("--agents", "A,B", "builtin (the default), claude-code, codex, pi or manual.", multiple=True),
     option("--runs", "N", "How often each model takes each test.", type=_WHOLE),
     *JUDGE,
     CONCURRENCY,
     option("--system", "TEXT", "The agent's system prompt."),
     option("--max-turns", "N", "The most model calls for one prompt.  [default: 12]", type=_WHOLE),
+    option(
+        "--tool-search",
+        "on|off|both",
+        "For claude-code. Both gives two columns.  [default: off]",
+        type=click.Choice(["on", "off", "both"]),
+    ),
+    option(
+        "--agent-timeout", "SECONDS", "For an agent CLI's whole trial.  [default: 600]", type=PositiveNumber()
+    ),
+    option("--no-sandbox", None, "Run agent CLIs unconfined, with their own shell and file tools off."),
     option("--seed", "N", "Decides which calls get an injected error.", type=int),
 )
 spending_options = section(
@@ -75,12 +85,16 @@ def eval_options_from(flags: Flags) -> EvalOptions:
         "system",
         "max_turns",
         "seed",
+        "tool_search",
+        "agent_timeout",
+        "manual_port",
     )
     given: Flags = {name: flags[name] for name in plain if flags.get(name) is not None}
     given |= {"tools": policy_from(flags)} if "tools" in flags else {}
     return EvalOptions(
         models=listed(flags.get("models") or flags.get("model")),
         agents=listed(flags.get("agents")),
+        sandboxes_agents=not flags.get("no_sandbox"),
         are_off=flags.get("no_evals", False),
         tape=Tape.RECORD if flags.get("record") else Tape.REPLAY if flags.get("replay") else Tape.OFF,
         overrides=ModelEntry(

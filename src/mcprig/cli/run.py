@@ -65,6 +65,12 @@ class RunCommand(ServerCommand):
     "Tests with a model",
     *MATRIX,
     MIN_PASS,
+    option(
+        "--manual-port",
+        "N",
+        "Where the agent `manual` listens.  [default: a free one]",
+        type=click.IntRange(0, 65535),
+    ),
     option("--no-evals", None, "Skip them."),
     option("--dry-run", None, "Only estimate the trials, the tokens and the cost."),
     option("--record", None, "Keep the model's replies beside the spec."),
@@ -90,6 +96,7 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
     from mcprig.actions.resume import unfinished_run
     from mcprig.actions.run import PreparedRun, RunOptions
     from mcprig.actions.selection import Selection
+    from mcprig.cli.person import Terminal
     from mcprig.cli.reporting import deliver, refuse_unwritable
     from mcprig.cli.running import run_action
 
@@ -108,6 +115,7 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
         evals=eval_options_from(flags),
         words=click.get_current_context().meta[WORDS],
         resumes=resumes,
+        person=Terminal(),
         acceptance=acceptance_of(flags["strict"], flags["ignore"], flags["baseline"]),
         **{
             name: flags[name]

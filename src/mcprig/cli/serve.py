@@ -1,14 +1,11 @@
-"""`mcprig serve` and `mcprig setup`."""
+"""`mcprig serve`."""
 
-import sys
 from importlib.util import find_spec
 
 import click
 
 from mcprig.cli.options import option, section
 from mcprig.core.errors import UsageError, missing_extra
-
-_TOOLCHAINS = ("jest", "pytest")
 
 
 @click.command(short_help="Serve the bench and test workspaces to a coding agent.")
@@ -52,28 +49,3 @@ def serve(
         requires_sandbox=require_sandbox,
     )
     action(options, port or 0 if http else None)
-
-
-@click.command(short_help="Install a pinned toolchain ahead of its first use.")
-@click.argument("names", nargs=-1, type=click.Choice(_TOOLCHAINS))
-def setup(names: tuple[str, ...]) -> int:
-    """Install the pinned Jest and pytest of the workspaces into mcprig's cache. MCPRIG_CACHE moves that.
-
-    \b
-    Example:
-      mcprig setup jest
-    """
-    import asyncio
-
-    from mcprig.cli.running import run_action
-    from mcprig.core.results import Exit
-    from mcprig.engine.executor import until_done
-    from mcprig.workspaces.toolchains import install
-
-    async def install_all() -> None:
-        for name in names or _TOOLCHAINS:
-            folder = await install(name, lambda doing: print(doing, file=sys.stderr, flush=True))
-            print(f"{name} is in {folder}", flush=True)
-
-    finished = run_action(lambda _, stop: until_done([asyncio.create_task(install_all())], stop))
-    return Exit.PASSED if finished else Exit.INTERRUPTED

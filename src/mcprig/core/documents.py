@@ -215,3 +215,15 @@ class Explanation(Document, kw_only=True):
     run: str
     verdict: Verdict
     causes: list[Cause]
+
+
+class Part(Struct, kw_only=True):
+    name: str
+    usable: bool
+    detail: str
+    fix: str | None
+
+
+class Checkup(Document, kw_only=True):
+    kind: str = "doctor"
+    parts: list[Part]

@@ -9,7 +9,8 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.policy import ToolPolicy
 from mcprig.core.steps import Seconds, Strict, Text, Word
 
-BUILTIN = "builtin"
+BUILTIN, MANUAL = "builtin", "manual"
+UNKNOWN_MODEL = "unknown model"  # of a client that a person runs
 NO_MODEL = "no model"
 THRESHOLD = 0.7
 Positive = Annotated[int, Meta(ge=1)]
@@ -72,6 +73,7 @@ class Stand(Struct, frozen=True, kw_only=True):
 class AgentSettings(Struct, frozen=True, kw_only=True):
     system: str | None = None
     max_turns: int = 12  # model calls for one prompt
+    timeout: float = 600.0  # for a CLI's whole trial
     prefix_tools: bool = (
         False  # with their server's name, as Moka does, and mends a name that is nearly right
     )
@@ -117,6 +119,10 @@ class EvalOptions(Struct, frozen=True, kw_only=True):
     tools: ToolPolicy = ToolPolicy()
     system: str | None = None
     max_turns: int | None = None
+    agent_timeout: float | None = None
+    tool_search: Literal["on", "off", "both"] = "off"
+    sandboxes_agents: bool = True
+    manual_port: int = 0
     overrides: ModelEntry | None = None  # of every model's settings
     max_cost: float | None = None
     max_total_tokens: int | None = None

@@ -124,6 +124,7 @@ class Session(Struct, frozen=True, kw_only=True):
     server: str = DEFAULT_SERVER
     era: Era | None = None  # None: whichever the server speaks
     revision: str | None = None
+    offer: str | None = None  # the legacy revision to ask for, where any answer will do
     script: Script = Script()
     suite: Suite | None = None  # if its cases are tests
     entrant: Entrant | None = None  # if its one test has an agent
@@ -156,6 +157,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     concurrency: int = 4  # of the sessions that have an agent
     seed: int = 0
     tape: Tape = Tape.OFF
+    sandboxes_agents: bool = True
     min_pass: float | None = None
     command: str = "check"
     bail: bool = False

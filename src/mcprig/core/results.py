@@ -57,6 +57,9 @@ class TrialResult(Struct, kw_only=True, gc=False):
     score: float | None = None  # the judge's
     usage: Usage | None = None  # the agent's
     judge_usage: Usage | None = None
+    agent_version: str | None = None
+    sandboxed: bool | None = None  # if the agent is a CLI
+    sandbox_ms: float | None = None
     earlier_verdict: Verdict | None = None  # before it was judged again
 
 
@@ -106,6 +109,9 @@ class ModelScore(Struct, kw_only=True):
     pass_hat_k: float | None  # where k is `runs`
     mean_ms: float | None
     usage: Usage | None
+    agent_version: str | None = None
+    sandboxed: bool | None = None
+    sandbox_ms: float | None = None  # of all its trials
 
 
 class Reach(Struct):

@@ -77,6 +77,9 @@ def model_scores(results: list[TrialResult]) -> list[ModelScore]:
                 pass_hat_k=pass_hat_k(tests, runs),
                 mean_ms=round(sum(timed) / len(timed), 1) if timed else None,
                 usage=Usage.of(result.usage for result in own),
+                agent_version=next(filter(None, (result.agent_version for result in own)), None),
+                sandboxed=next((result.sandboxed for result in own if result.agent_version), None),
+                sandbox_ms=sum(result.sandbox_ms or 0 for result in own) or None,
             )
         )
     return scores

@@ -75,3 +75,8 @@ def search(pattern: str, text: str) -> bool:
         return compile_regex(pattern).search(text, timeout=5) is not None
     except (regex.error, TimeoutError):  # only a pattern made from a saved value can be broken here
         return False
+
+
+def plain_name(name: str) -> str:
+    """A tool's name without the punctuation, which each client changes in its own way."""
+    return re.sub(r"[^A-Za-z0-9]", "_", name)

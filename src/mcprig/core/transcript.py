@@ -1,5 +1,6 @@
 """The evidence of a trial with a model, and what a judge made of it. All of it is redacted."""
 
+from base64 import b64encode
 from collections.abc import Iterable
 from enum import StrEnum, auto
 from typing import Any
@@ -54,6 +55,8 @@ class Fate(StrEnum):
     INVENTED = auto()  # there is no such tool
     MALFORMED = auto()  # its arguments are no JSON object
     UNANSWERED = auto()
+    STOPPED = auto()  # by the client, before it came to the server
+    HARNESS = auto()  # it is one of the agent's own tools
 
 
 class ToolUse(Struct, kw_only=True):
@@ -81,8 +84,22 @@ class Turn(Struct, kw_only=True):
 
     text: str = ""
     calls: list[ToolUse] = []
+    harness_calls: list[ToolUse] = []
     usage: Usage | None = None
     duration_ms: float = 0.0
+
+
+class Picture(Struct):
+    media_type: str
+    data: bytes
+
+    @property
+    def base64(self) -> str:
+        return b64encode(self.data).decode()
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
 
 
 class Round(Struct, kw_only=True):
@@ -91,10 +108,31 @@ class Round(Struct, kw_only=True):
     prompt: str
     turns: list[Turn] = []
     answer: str | None = None  # None if it never came to one
+    screenshot: Picture | None = None
 
     @property
     def calls(self) -> list[ToolUse]:
         return [call for turn in self.turns for call in turn.calls]
+
+
+class Alteration(Struct, frozen=True):
+    """What a client did to a tool or to its result, before the model saw it."""
+
+    kind: str  # dropped, renamed, cut-description or cut-result
+    tool: str
+    detail: str
+
+
+class Harness(Struct, kw_only=True):
+    """An agent that is not ours."""
+
+    name: str
+    version: str
+    is_sandboxed: bool
+    sandbox_ms: float = 0.0
+    trace: str = ""  # as it printed it
+    is_trace_shortened: bool = False
+    is_trace_incomplete: bool = False  # it was stopped
 
 
 class Transcript(Struct, kw_only=True):
@@ -102,6 +140,8 @@ class Transcript(Struct, kw_only=True):
     rounds: list[Round] = []
     descriptions: dict[str, str] = {}  # of the tools that were called or expected
     renamed: dict[str, str] = {}  # tools whose own name a provider would refuse
+    harness: Harness | None = None
+    alterations: list[Alteration] = []
 
     @property
     def calls(self) -> list[ToolUse]:
@@ -168,6 +208,7 @@ class Question(Struct, kw_only=True):
     record: JsonObject
     guide: str | None = None  # in place of mcprig's own words on how to score
     is_about_a_result: bool = False  # of a call, with no agent
+    pictures: list[Picture] = []
     subject: str | None = None
     line: int | None = None
     judgements: list[Judgement] = []  # oldest first

@@ -17,6 +17,7 @@ from mcprig.engine.session import SessionRunner
 from mcprig.engine.tally import Tally
 
 if TYPE_CHECKING:
+    from mcprig.agents.manual import Desk
     from mcprig.models.model import Roster
 
 
@@ -35,6 +36,7 @@ async def execute(
     locate: Locate | None = None,
     roster: "Roster | None" = None,
     resumed: Resumed | None = None,
+    desk: "Desk | None" = None,
 ) -> Report:
     """Run the plan. Setting `stop` ends it early, with a report of what had finished."""
 
@@ -44,7 +46,7 @@ async def execute(
         listener(event)
 
     run_id = resumed.run if resumed else new_run_id()
-    run = Run(plan, servers, emit, locate, roster, run_id)
+    run = Run(plan, servers, emit, locate, roster, run_id, desk)
     tally = Tally(plan, run.redactor)
     began = time.monotonic()
     earlier = resumed.trials if resumed else []

@@ -33,7 +33,7 @@ class SessionLink:
         self.catalog = Catalog()
         self.identity: Identity | None = None
         self.current: Client | None = None
-        self.pace = run.pacer.wait
+        self.limits = run.plan.limits
 
     @property
     def is_open(self) -> bool:
@@ -56,6 +56,13 @@ class SessionLink:
             if self._session.log_level and self.identity.declares("logging"):
                 await self.current.set_log_level(self._session.log_level)
         return self.current
+
+    def adopt(self, client: Client) -> None:
+        """A connection that the proxy has opened."""
+        self.current, self.identity = client, client.identity
+
+    async def pace(self) -> None:
+        await self._run.pacer.wait()
 
     async def close(self, patience: float) -> None:
         if client := self.current:
@@ -93,7 +100,7 @@ class SessionLink:
         approach = Approach(
             era=known.era if known else session.era or self._server.era,
             revision=self.revision,
-            offer=self._server.offer,
+            offer=session.offer or self._server.offer,
             offer_unknown=offer_unknown,
             may_restart=lambda: not seat.was_crowded,
         )

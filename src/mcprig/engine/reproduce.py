@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from mcprig.core.evals import NO_MODEL, Tape
+from mcprig.core.evals import BUILTIN, NO_MODEL, UNKNOWN_MODEL, Tape
 from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import compact
 from mcprig.core.limits import LIMIT_FLAGS, Limits
@@ -45,7 +45,12 @@ def rerun(plan: Plan, session: Session, case: str) -> str:
     words = ["run", case, *_flag("--protocol", session.revision), *_limit_flags(plan.limits)]
     if session.entrant:
         words += [
-            *_flag("--models", None if session.entrant.model == NO_MODEL else session.entrant.model),
+            *_flag(
+                "--models",
+                None if session.entrant.model in (NO_MODEL, UNKNOWN_MODEL) else session.entrant.model,
+            ),
+            *_flag("--agents", None if session.entrant.agent == BUILTIN else session.entrant.agent),
+            *(() if plan.sandboxes_agents else ("--no-sandbox",)),
             *_check_flags(plan),
         ]
         words += ["--replay"] if plan.tape is Tape.REPLAY else []

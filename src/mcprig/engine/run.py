@@ -13,6 +13,7 @@ from mcprig.engine.gate import Gate, Pacer
 from mcprig.rules.context import Setting
 
 if TYPE_CHECKING:
+    from mcprig.agents.manual import Desk
     from mcprig.models.model import Roster
 
 Locate = Callable[[str, Sequence[str | int]], int | None]  # the line of a place in a spec file
@@ -27,8 +28,10 @@ class Run:
         locate: Locate | None,
         roster: "Roster | None" = None,
         id: str = "",
+        desk: "Desk | None" = None,
     ) -> None:
         self.id = id
+        self.desk = desk
         self.roster = roster
         self.plan = plan
         self.servers = servers

@@ -8,13 +8,11 @@ from typing import Any
 
 from msgspec import UNSET, structs
 
-from mcprig.agents.builtin import BuiltinAgent, CutShort
-from mcprig.agents.toolbox import Source, Toolbox
-from mcprig.core.catalog import ListKind
+from mcprig.agents.builtin import CutShort
+from mcprig.agents.toolbox import Toolbox
 from mcprig.core.errors import did_you_mean
 from mcprig.core.evals import Tape
 from mcprig.core.events import TrialFinished
-from mcprig.core.evidence import Exchange, Intent
 from mcprig.core.finding import Blame, Finding
 from mcprig.core.jsonvalue import JsonObject, as_text, as_words
 from mcprig.core.plan import Session, Suite, TestCase
@@ -25,6 +23,7 @@ from mcprig.core.text import count, some_of
 from mcprig.core.transcript import Evaluation, Fate, Round, Usage
 from mcprig.engine.link import SessionLink
 from mcprig.engine.run import Run
+from mcprig.engine.seats import seat_for
 from mcprig.engine.setbacks import Place, Problem, Setback
 from mcprig.judge import question_for
 from mcprig.judge.criteria import record_of_conversation, record_of_result
@@ -34,11 +33,9 @@ from mcprig.matchers import judge as match
 from mcprig.matchers.agent import observed_in, tools_named_in
 from mcprig.models.chat import Completer, ModelFailure, Trouble
 from mcprig.models.recordings import Credits, Recording, Taped
-from mcprig.probes import Bench
 from mcprig.rules.agents import diagnostics
 from mcprig.store.files import write_whole
 from mcprig.store.snapshots import Snapshots, file_name
-from mcprig.wire.errors import NoAnswer
 from mcprig.wire.stand import StandIn
 
 _RULES = {
@@ -67,18 +64,24 @@ class Sitting:
         )
         self._evaluation = Evaluation(judge=settings.judge or (entrant.model if entrant else None))
         self._agent_settings = case.agent or settings.agent
-        self._agent = (
-            BuiltinAgent(self._model(entrant.model), self._agent_settings, run.redactor) if entrant else None
-        )
         self._stand = case.stand or settings.stand
         self._has_checked_arguments = False
         # Every model meets the same injected errors, so that they can be compared.
         self._stand_in = StandIn(self._stand, f"{run.plan.seed} {case.id} {entrant and entrant.repeat}")
         self._defined: dict[str, JsonObject] = {}
+        self._agent = (
+            seat_for(run, entrant, self._agent_settings, self._stand_in, lambda: self._model(entrant.model))
+            if entrant
+            else None
+        )
+
+    async def close(self) -> None:
+        if self._agent:
+            await self._agent.close()
 
     def refuse_if_hopeless(self) -> None:
         """Before a server is started for it."""
-        model = self._entrant and self._roster.models[self._entrant.model]
+        model = self._roster.models.get(self._entrant.model) if self._entrant else None
         if model and self._run.plan.tape is not Tape.REPLAY and (obstacle := model.obstacle):
             raise _setback(model.label, obstacle, None)
 
@@ -111,20 +114,14 @@ class Sitting:
         self._stand_in.stand = structs.replace(
             self._stand, stubs=fill(self._stand.stubs, partial(_if_saved, lookup))
         )
-        sources = {name: await self._source(link, step.timeout) for name, link in links.items()}
-        schemas = self._run.settings[next(iter(links.values())).name].schemas
-        toolbox = Toolbox(
-            sources, self._stand_in, self._run.redactor, schemas, self._agent_settings.prefix_tools
-        )
         expect = step.expect or SUCCESS
-        self._require_tools(expect, toolbox)
         self._evaluation.transcript = self._agent.transcript
         try:
-            this = await self._agent.ask(as_words(step.ask), toolbox)
+            this = await self._agent.ask(
+                as_words(step.ask), links, step.timeout, partial(self._require_tools, expect)
+            )
         except ModelFailure as failure:
-            raise _setback(
-                self._entrant.model if self._entrant else "", failure, toolbox.own_name(failure.tool)
-            ) from None
+            raise _setback(self._entrant.model if self._entrant else "", failure, failure.tool) from None
         except CutShort:
             message, fix = (
                 "the model's reply was cut by the limit on its output, or by a filter",
@@ -170,11 +167,14 @@ class Sitting:
                     transcript.descriptions[name] = self._run.redactor.text(
                         as_text(self._defined[name].get("description"))
                     )
-            finished.findings += map(own, diagnostics(transcript))
+            finished.findings += map(own, diagnostics(transcript, evaluation.expected_tools))
             if transcript.turns:  # the agent's time, with no start of a server in it
                 result.duration_ms = round(
                     sum(observed_in(each).duration for each in transcript.rounds) * 1000, 3
                 )
+            if (harness := transcript.harness) and harness.version:
+                result.agent_version, result.sandboxed = harness.version, harness.is_sandboxed
+                result.duration_ms = result.sandbox_ms = harness.sandbox_ms
             result.usage = Usage.of(turn.usage for turn in transcript.turns)
         note_scores(result, evaluation.questions)
         finished.evaluation = evaluation
@@ -197,35 +197,6 @@ class Sitting:
         return Taped(
             label, Path(model.access.model).name, self._recording, model if tape is Tape.RECORD else None
         )
-
-    async def _source(self, link: SessionLink, timeout: float | None) -> Source:
-        client = await link.client()
-        if client.identity.declares("tools"):  # anew for each prompt, since a call may have changed them
-            page = (await client.listing(ListKind.TOOLS, Intent.SURVEY)).pages[-1]
-            if page.response is None:
-                raise NoAnswer(page)
-            if page.result is None:
-                fix = "Repair tools/list. `mcprig check` says more."
-                raise Setback.one("tool-listed", f"tools/list got {page.outcome}", fix, Blame.SERVER)
-        return Source(
-            tools=list(link.catalog.named(ListKind.TOOLS).values()),
-            instructions=client.identity.instructions,
-            revision=client.identity.protocol,
-            call=partial(self._call, link, timeout),
-        )
-
-    async def _call(
-        self, link: SessionLink, timeout: float | None, name: str, arguments: JsonObject
-    ) -> Exchange:
-        client = await link.client()
-        await link.pace()
-        try:
-            return await client.exchange(
-                "tools/call", {"name": name, "arguments": arguments}, timeout=timeout
-            )
-        except NoAnswer as error:
-            await Bench(link, self._run.plan, self._run.settings[link.name].schemas).recover(client, error)
-            raise
 
     def _require_tools(self, expect: Expect, toolbox: Toolbox) -> None:
         """Otherwise `never` would hold for a misspelt name, or on a server with no tools at all."""
@@ -297,6 +268,11 @@ class Sitting:
         self._evaluation.questions.append(
             structs.replace(
                 question,
+                pictures=[
+                    each.screenshot
+                    for each in (self._agent.transcript.rounds if self._agent else ())
+                    if each.screenshot
+                ][-3:],
                 is_about_a_result=subject is not None,
                 subject=subject or None,
                 line=line or self._case.line,

@@ -76,8 +76,12 @@ class SuiteRunner:
             from mcprig.engine.sitting import Sitting
 
             stage.sitting = Sitting(run, self._session, self._suite, case)
-        await self._attempt(attempt)
-        sitting, stage.sitting = stage.sitting, None
+        try:
+            await self._attempt(attempt)
+        finally:
+            sitting, stage.sitting = stage.sitting, None
+            if sitting:
+                await sitting.close()
         if self._unreported:
             self._report_and_announce()
         if attempt.stops:

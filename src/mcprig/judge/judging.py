@@ -73,7 +73,14 @@ async def judge(question: Question, model: Completer) -> Judgement:
     system = "\n\n".join([_ROLE, question.guide or _GUIDE, f"The criteria: {compact(criteria)}", _FORM])
     try:
         reply = await ask_for(
-            model, system, fenced("record", question.record), _schema(list(wanted)), _Reply, spent, check
+            model,
+            system,
+            fenced("record", question.record),
+            _schema(list(wanted)),
+            _Reply,
+            spent,
+            check,
+            question.pictures,
         )
     except Unusable as fault:
         return Judgement(model=model.label, unusable=str(fault), usage=Usage.of(spent))

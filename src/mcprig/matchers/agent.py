@@ -64,7 +64,7 @@ def _names(use: ToolUse, tool: str) -> bool:
 def _meets(use: ToolUse, wanted: CallMatch) -> bool:
     return (
         _names(use, wanted.tool)
-        and use.fate is not Fate.MALFORMED
+        and use.fate not in (Fate.MALFORMED, Fate.STOPPED)
         and (wanted.lenient or not (use.violation and use.is_error))
         and arguments_fit(use.arguments, wanted.arguments, wanted.lenient)
     )
@@ -93,7 +93,15 @@ def calls(given: list[CallMatch | str], observed: Observed) -> Iterator[Mismatch
         if place(index, set()):
             continue
         others = [use for at, use in enumerate(uses) if _names(use, each.tool) and at not in owner]
-        if others and others[-1].violation and others[-1].is_error and not each.lenient:
+        if others and others[-1].fate is Fate.STOPPED:
+            yield Mismatch(
+                f"the client stopped the call of {each.tool}: {quote(others[-1].result, 300)}",
+                None,
+                (index,),
+                _CLEARER,
+                each.tool,
+            )
+        elif others and others[-1].violation and others[-1].is_error and not each.lenient:
             message = f"{each.tool} was called only with arguments that were refused: {others[-1].violation}"
             yield Mismatch(
                 message, None, (index,), "Describe the argument and its format in the inputSchema.", each.tool

@@ -6,11 +6,12 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.transcript import Usage
+from mcprig.core.transcript import Picture, Usage
 
 
 class Asked(Struct, tag="user"):
     text: str
+    pictures: list[Picture] = []
 
 
 class Wish(Struct):

@@ -1,6 +1,8 @@
 """One request to a provider, through its official SDK and with no retry."""
 
 import asyncio
+import re
+from collections.abc import Awaitable, Callable
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -9,13 +11,13 @@ import msgspec
 from msgspec import structs
 
 from mcprig.core.errors import missing_extra
-from mcprig.core.jsonvalue import JsonObject, as_object, as_words
+from mcprig.core.jsonvalue import JsonObject, as_object, as_words, is_integer, objects_in
 from mcprig.core.text import one_line, seconds
 from mcprig.core.transcript import Usage
 from mcprig.models.chat import Completion, ModelFailure, Request, Trouble
 from mcprig.models.dialects import DIALECTS
 from mcprig.models.prices import cost_of
-from mcprig.models.providers import ModelAccess
+from mcprig.models.providers import LIMIT_KEYS, ModelAccess
 from mcprig.models.refusals import failure_of
 
 _AGAIN = "Check that the provider is up and can be reached, and run it again with --resume."
@@ -41,6 +43,7 @@ class Line:
         self._sdk = import_module(_sdk_name(access))
         self._idle: list[Any] = []
         self._tls: Any = None
+        self._streaming: Any = None
         # Many compatible servers know only the older name, and some know no schema for a reply.
         is_compatible = (
             access.api == "chat" and access.provider != "azure" and "api.openai.com" not in base_url
@@ -49,6 +52,8 @@ class Line:
         self._takes_a_schema = True
 
     async def close(self) -> None:
+        if self._streaming:
+            await self._streaming.aclose()
         while self._idle:
             await self._idle.pop().close()
 
@@ -106,6 +111,62 @@ class Line:
             raise ModelFailure(
                 Trouble.BUSY, f"its reply is no completion: {one_line(_words_of(raw))}", _AGAIN
             ) from None
+
+    async def stream(
+        self,
+        api: str,
+        body: JsonObject,
+        headers: dict[str, str],
+        max_tokens: int,
+        outline: Request,
+        write: Callable[[str, bytes], Awaitable[None]],
+    ) -> Completion:
+        """Another client's request, with our key, model and cap. The reply goes to `write` as it comes."""
+        access, dialect, httpx = self._access, DIALECTS[api], import_module("httpx2")
+        limit = next((key for key in LIMIT_KEYS if key in body), dialect.limit)
+        body = (
+            body
+            | {
+                "model": access.model,
+                limit: min(max_tokens, body[limit] if is_integer(body.get(limit)) else max_tokens),
+            }
+            | access.extra
+        )
+        key = access.api_key or "none"
+        headers = headers | ({"x-api-key": key} if api == "messages" else {}) | access.headers
+        headers |= {} if access.provider == "anthropic" else {"Authorization": f"Bearer {key}"}
+        root = self._base_url.rstrip("/")
+        url = root.removesuffix("/v1") + dialect.path if api == "messages" else root + dialect.path
+        self._streaming = self._streaming or httpx.AsyncClient(
+            timeout=access.timeout, limits=httpx.Limits(max_connections=None)
+        )
+        raw = bytearray()
+        try:
+            async with self._streaming.stream("POST", url, json=body, headers=headers) as response:
+                if response.status_code >= 300:
+                    raise failure_of(
+                        response.status_code, _words_of(await response.aread()), response.headers, outline
+                    )
+                media_type = response.headers.get("content-type", "").partition(";")[0]
+                async for chunk in response.aiter_bytes():
+                    raw += chunk
+                    await write(media_type, chunk)
+            data = re.findall(rb"^data: ?(\{.*)", raw, re.MULTILINE)
+            return dialect.completion(
+                dialect.assembled(objects_in([msgspec.json.decode(each) for each in data]))
+                if data
+                else as_object(msgspec.json.decode(raw))
+            )
+        except (httpx.HTTPError, ValueError) as error:
+            # What the client has already been sent cannot be taken back, so that is not tried again.
+            told = (
+                f"its reply was cut, or is no completion: {one_line(raw[-300:].decode(errors='replace'))}"
+                if raw
+                else f"the connection to {root} failed: {error!r}"
+            )
+            failure = ModelFailure(Trouble.REQUEST if raw else Trouble.BUSY, told, _AGAIN)
+            failure.may_be_billed = not isinstance(error, httpx.ConnectError)
+            raise failure from None
 
     def _new_client(self) -> Any:
         access, sdk = self._access, self._sdk

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext
 from time import monotonic
 
@@ -15,6 +16,7 @@ from mcprig.models.prices import cost_of, tokens_in
 from mcprig.models.providers import ModelAccess
 from mcprig.schemas.tokens import estimate_tokens
 
+Send = Callable[[Line, int], Awaitable[Completion]]  # which is given the most output tokens
 _FIRST_BACKOFF = 0.5
 _LONGEST_BACKOFF = 30.0
 _LONGEST_WAIT = 120.0  # that a provider may ask for
@@ -45,13 +47,16 @@ class Model:
         self._line = None
 
     async def complete(self, request: Request) -> Completion:
+        return await self.through(request, lambda line, max_tokens: line.send(request, max_tokens))
+
+    async def through(self, request: Request, send: Send) -> Completion:
         tries = 0
         while True:
             if obstacle := self.obstacle:
                 raise obstacle.with_traceback(None)
             try:
                 async with self._seats:
-                    return await self._once(request)
+                    return await self._once(request, send)
             except ModelFailure as failure:
                 tries += 1
                 await self._before_another_try(failure, tries)
@@ -74,12 +79,12 @@ class Model:
         else:  # it holds for every request to this model
             self._paused_until = max(self._paused_until, monotonic() + wait)
 
-    async def _once(self, request: Request) -> Completion:
+    async def _once(self, request: Request, send: Send) -> Completion:
         line = self._line or await self._open()
         await self._wait_for_turn()
         held, used = await self._budget.reserve(request, self.access), None
         try:
-            completion = await line.send(request, held.output_tokens)
+            completion = await send(line, held.output_tokens)
             used = completion.usage = completion.usage or _estimate(request, completion)
             used.cost = cost_of(used, self.access)
         except ModelFailure as failure:

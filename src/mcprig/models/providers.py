@@ -14,7 +14,8 @@ from mcprig.core.templates import ENV, fill, references
 from mcprig.models.script import ModelScript
 
 SCRIPTED = "scripted"
-_LIMIT_KEYS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_ALL = ("responses", "messages")
+LIMIT_KEYS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 class Provider(Struct, frozen=True):
@@ -24,12 +25,19 @@ class Provider(Struct, frozen=True):
     url_variable: str | None = None
     default_model: str | None = None
     priced_as: str | None = None
+    other_apis: tuple[str, ...] = ()  # which an agent CLI may use
 
 
 # In the order in which they are detected.
 PROVIDERS = {
     "openai": Provider(
-        "responses", "https://api.openai.com/v1", "OPENAI_API_KEY", "OPENAI_BASE_URL", "gpt-5-mini", "openai"
+        "responses",
+        "https://api.openai.com/v1",
+        "OPENAI_API_KEY",
+        "OPENAI_BASE_URL",
+        "gpt-5-mini",
+        "openai",
+        ("chat",),
     ),
     "anthropic": Provider(
         "messages",
@@ -48,13 +56,23 @@ PROVIDERS = {
         "google",
     ),
     "openrouter": Provider(
-        "chat", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", None, "openai/gpt-5-mini", "openrouter"
+        "chat",
+        "https://openrouter.ai/api/v1",
+        "OPENROUTER_API_KEY",
+        None,
+        "openai/gpt-5-mini",
+        "openrouter",
+        _ALL,
     ),
-    "azure": Provider("chat", None, "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT", None, "azure"),
-    "ollama": Provider("chat", "http://localhost:11434/v1", None, "OLLAMA_BASE_URL"),
-    "lmstudio": Provider("chat", "http://localhost:1234/v1", None, "LMSTUDIO_BASE_URL"),
-    "llamacpp": Provider("chat", "http://localhost:8080/v1", None, "LLAMACPP_BASE_URL", "default"),
-    SCRIPTED: Provider("chat", None),
+    "azure": Provider(
+        "chat", None, "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT", None, "azure", ("responses",)
+    ),
+    "ollama": Provider("chat", "http://localhost:11434/v1", None, "OLLAMA_BASE_URL", other_apis=_ALL),
+    "lmstudio": Provider("chat", "http://localhost:1234/v1", None, "LMSTUDIO_BASE_URL", other_apis=_ALL),
+    "llamacpp": Provider(
+        "chat", "http://localhost:8080/v1", None, "LLAMACPP_BASE_URL", "default", other_apis=_ALL
+    ),
+    SCRIPTED: Provider("chat", None, other_apis=_ALL),
 }
 KEY_VARIABLES = tuple(provider.key for provider in PROVIDERS.values() if provider.key)
 
@@ -66,6 +84,7 @@ class ModelAccess(Struct, frozen=True, kw_only=True):
     provider: str = ""
     model: str = ""
     api: str = "chat"
+    other_apis: tuple[str, ...] = _ALL
     base_url: str = ""
     api_key: str | None = None
     headers: dict[str, str] = {}
@@ -80,6 +99,10 @@ class ModelAccess(Struct, frozen=True, kw_only=True):
     extra: JsonObject = {}
     script: ModelScript | None = None
     lack: str | None = None  # what must be set up before it can be used
+
+    @property
+    def apis(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((self.api, *self.other_apis)))
 
 
 def detected_model() -> str | None:
@@ -139,7 +162,7 @@ def access_for(label: str, entry: ModelEntry | None, overrides: ModelEntry | Non
     )
     settings: dict[str, Any] = {"price": Price(input=0, output=0)} if provider.key is None else {}
     settings |= {name: getattr(entry, name) for name in given if getattr(entry, name) is not None}
-    limits = [key for key in entry.extra if key in _LIMIT_KEYS]  # the budget must know of it
+    limits = [key for key in entry.extra if key in LIMIT_KEYS]  # the budget must know of it
     if most := [entry.extra[key] for key in limits if is_integer(entry.extra[key])]:
         settings["max_tokens"] = max(most)
     settings["extra"] = {key: value for key, value in entry.extra.items() if key not in limits}
@@ -149,6 +172,7 @@ def access_for(label: str, entry: ModelEntry | None, overrides: ModelEntry | Non
         model=model or "",
         api=entry.api
         or ("chat" if provider.api == "responses" and entry.base_url and is_elsewhere else provider.api),
+        other_apis=() if entry.api else provider.other_apis,
         base_url=base_url,
         api_key=key or None,
         headers=headers,

@@ -4,14 +4,14 @@ Some servers ignore the schema, so the reply is always checked.
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import msgspec
 
 from mcprig.core.jsonvalue import JsonObject, compact
 from mcprig.core.text import one_line
-from mcprig.core.transcript import Usage
+from mcprig.core.transcript import Picture, Usage
 from mcprig.models.chat import Asked, Completer, Message, Request
 
 T = TypeVar("T")
@@ -53,9 +53,10 @@ async def ask_for(
     shape: type[T],
     spent: list[Usage | None],
     check: Callable[[T], object] = lambda reply: None,
+    pictures: Sequence[Picture] = (),
 ) -> T:
     """Raises `Unusable` if the second reply is no better than the first. `check` may raise it too."""
-    messages: list[Message] = [Asked(prompt)]
+    messages: list[Message] = [Asked(prompt, list(pictures))]
     system = f"{system}\n\nReply with one JSON object and nothing else. Its schema: {compact(schema)}"
     for tries_left in reversed(range(_TRIES)):
         completion = await model.complete(Request(system=system, messages=list(messages), schema=schema))

@@ -3,7 +3,7 @@
 from mcprig.core.results import ModelScore
 from mcprig.core.scores import Cell
 from mcprig.core.text import seconds
-from mcprig.core.transcript import Usage
+from mcprig.core.transcript import Harness, Usage
 
 UNKNOWN = "unknown"
 
@@ -57,8 +57,24 @@ def score_rows(scores: list[ModelScore]) -> dict[str, list[str]]:
         rows[f"pass^{runs}"] = [percent(each.pass_hat_k) for each in scores]
     if any(each.undecided for each in scores):
         rows["undecided"] = [f"{each.undecided:,}" for each in scores]
-    return rows | {
+    rows |= {
         "mean time": [seconds(each.mean_ms / 1000) if each.mean_ms is not None else "-" for each in scores],
         "tokens": [tokens(each.usage) for each in scores],
         "cost": [dollars(each.usage) for each in scores],
     }
+    if any(each.agent_version for each in scores):
+        rows["sandbox time"] = [
+            "NO SANDBOX"
+            if each.sandboxed is False
+            else seconds(each.sandbox_ms / 1000)
+            if each.sandbox_ms
+            else "-"
+            for each in scores
+        ]
+        rows["version"] = [each.agent_version or "-" for each in scores]
+    return rows
+
+
+def trace_notice(harness: Harness) -> str:
+    faults = ["shortened"] * harness.is_trace_shortened + ["incomplete"] * harness.is_trace_incomplete
+    return f"Its native trace is {' and '.join(faults)}." if faults else ""

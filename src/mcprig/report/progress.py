@@ -6,6 +6,7 @@ import asyncio
 import shutil
 from time import monotonic
 
+from mcprig.core.evals import MANUAL
 from mcprig.core.events import Event, RunFinished, RunStarted, TrialFinished, TrialStarted
 from mcprig.core.plan import TestCase
 from mcprig.core.scores import Grid
@@ -46,6 +47,8 @@ class Progress:
         elif type(event) is RunStarted:
             self.stop()
             self._grid = _empty_grid(event)
+            if any(session.entrant and session.entrant.agent == MANUAL for session in event.plan.sessions):
+                return  # a person is typing there
             self._timer = self._loop.call_later(
                 _QUIET_AT_FIRST if self._console.is_terminal else _LOG_EVERY, self._draw
             )

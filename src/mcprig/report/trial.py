@@ -4,7 +4,7 @@ from mcprig.core.documents import TrialReport
 from mcprig.core.text import one_line, quote, seconds
 from mcprig.core.transcript import Fate, Judgement, Transcript, Usage
 from mcprig.report.console import Console
-from mcprig.report.figures import UNKNOWN, dollars, percent
+from mcprig.report.figures import UNKNOWN, dollars, percent, trace_notice
 from mcprig.report.table import Row, show_table
 
 _LONGEST = 600
@@ -12,6 +12,11 @@ _LONGEST = 600
 
 def show_trial_report(console: Console, report: TrialReport, verbose: bool) -> None:
     console.paragraph(report.assessment, 2)
+    if (harness := report.transcript and report.transcript.harness) and harness.version:
+        where = f"{seconds(harness.sandbox_ms / 1000)} in {'a' if harness.is_sandboxed else 'NO'} sandbox"
+        console.paragraph(
+            f"{harness.name} {harness.version}, {where}. {trace_notice(harness)}".strip(), 2, style="dim"
+        )
     for question in report.questions:
         for judgement in question.judgements:
             _show_judgement(console, judgement, is_latest=judgement is question.judgements[-1])
@@ -92,6 +97,8 @@ def show_conversation(console: Console, transcript: Transcript, longest: int = _
                 how = seconds(use.duration_ms / 1000) if use.fate is Fate.RAN else use.fate
                 say("call", f"{use.name} {quote(use.arguments, longest)} ({how})", "cyan")
                 say("error" if use.is_error else "result", use.result, "red" if use.is_error else "dim")
+            for use in turn.harness_calls:
+                say("harness", f"{use.name} {quote(use.arguments, 200)} gave {quote(use.result, 200)}", "dim")
 
 
 def _usage_row(name: str, usage: Usage | None) -> Row:

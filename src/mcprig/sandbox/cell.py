@@ -14,6 +14,7 @@ from mcprig.core.limits import MEGABYTE
 from mcprig.core.target import Command
 from mcprig.sandbox.bubblewrap import ISOLATION, READ_ONLY_DISK, accepts, bubblewrap
 from mcprig.sandbox.environment import environment_for, locate
+from mcprig.sandbox.folders import remove_folder
 from mcprig.sandbox.writes import Watched, WriteWatch
 
 _TEMP, _RUN = Path("/tmp"), Path("/run")
@@ -47,12 +48,7 @@ class Cell:
         self.watch = WriteWatch(self._watched)
 
     def remove(self) -> None:
-        for parent, folders, _ in os.walk(self._root):
-            for folder in (Path(parent, name) for name in folders):
-                with suppress(OSError):
-                    if not folder.is_symlink():
-                        folder.chmod(0o700)  # the server, or the overlay, may have locked it
-        shutil.rmtree(self._root, ignore_errors=True)
+        remove_folder(self._root)
 
     def _make(self, name: str) -> Path:
         (self._root / name).mkdir()

@@ -83,6 +83,7 @@ class ToolsEntry(Strict):
 class AgentEntry(Strict):
     system: Word | None = None
     max_turns: Positive | None = None
+    timeout: Seconds | None = None
     prefix_tools: bool | None = None
 
 

@@ -21,7 +21,8 @@ ProgressHandler = Callable[[JsonObject], None]
 
 
 class Client:
-    def __init__(self, peer: Peer, identity: Identity) -> None:
+    def __init__(self, peer: Peer, identity: Identity, opening: JsonObject) -> None:
+        self.opening = opening  # the result of `initialize` or `server/discover`
         self.peer = peer
         self.connection = peer.connection
         self.catalog = peer.catalog

@@ -85,9 +85,17 @@ class Connection:
         intent: Intent | None = None,
         label: str = "",
         http: HttpOptions = PLAIN,
+        raw: bytes | None = None,
     ) -> Pending:
-        """Send anything. It stays in flight until each id in `awaited` is answered, or it is settled."""
-        raw, message = (payload, None) if isinstance(payload, bytes) else (codec.encode(payload), payload)
+        """Send anything. It stays in flight until each id in `awaited` is answered, or it is settled.
+
+        `raw` is the payload as another client wrote it. Our own ids then go on from that client's.
+        """
+        if raw:
+            self._last_id = max([self._last_id, *(each for each in awaited if type(each) is int)])
+        raw, message = (
+            (payload, None) if isinstance(payload, bytes) else (raw or codec.encode(payload), payload)
+        )
         frame = Frame(self.recorder.now(), True, raw, message, None, intent, label)
         body = as_object(message)
         exchange = Exchange(frame, body.get("method", ""), as_object(body.get("params")), self.revision)

@@ -198,10 +198,9 @@ class _Opener(Struct):
             if self.approach.era is self.approach.revision is None:
                 return await self._open_legacy(self._initialize())
             self._fail(answer, Obstacle.OTHER_REVISION, f"it lists only {quote(listed)}")
-        if (result := answer.result) is None or not _is_modern(answer):
+        if answer.result is None or not _is_modern(answer):
             self._fail(answer)
-        info = as_object(result.get("_meta")).get(protocol.META_SERVER) or result.get("serverInfo")
-        return self._opened(answer, answer.revision, as_object(info))
+        return self._opened(answer, answer.revision)
 
     def _initialize(self, *, honest: bool = False) -> Pending:
         revision = self.approach.revision or self.approach.offer or LEGACY[-1]
@@ -236,7 +235,7 @@ class _Opener(Struct):
         peer.speak(spoken)
         if spoken >= "2025-06-18":
             peer.connection.transport.standing_headers[headers.VERSION] = spoken
-        client = self._opened(answer, spoken, as_object(answer.result.get("serverInfo")))
+        client = self._opened(answer, spoken)
         await peer.connection.wait(peer.notify("notifications/initialized"))
         if peer.is_http:
             options = HttpOptions(verb="GET")
@@ -305,19 +304,10 @@ class _Opener(Struct):
             await self._has_read(pending)
         return await connection.wait(pending, self._patience())
 
-    def _opened(self, answer: Exchange, revision: str, info: JsonObject) -> Client:
-        result = answer.result or {}
-        identity = Identity(
-            name=as_text(info.get("name")),
-            version=as_text(info.get("version")),
-            title=as_text(info.get("title")) or None,
-            protocol=revision,
-            transport=self.peer.connection.transport.kind,
-            capabilities=as_object(result.get("capabilities")),
-            instructions=as_text(result.get("instructions")) or None,
-        )
+    def _opened(self, answer: Exchange, revision: str) -> Client:
+        identity = identity_in(answer.result or {}, revision, self.peer.connection.transport.kind)
         self.recorder.add(Opened(identity, answer, self._elapsed))
-        return Client(self.peer, identity)
+        return Client(self.peer, identity, answer.result or {})
 
     def _fail(self, answer: Exchange, obstacle: Obstacle | None = None, reason: str = "") -> NoReturn:
         refused = answer.response is not None or answer.failure is Failure.HTTP_STATUS
@@ -327,6 +317,20 @@ class _Opener(Struct):
         record = NotOpened(obstacle, answer, reason or f"{answer.method} got {answer.outcome}")
         self.recorder.add(record)
         raise CannotOpen(record)
+
+
+def identity_in(result: JsonObject, revision: str, transport: TransportKind) -> Identity:
+    in_meta = as_object(result.get("_meta")).get(protocol.META_SERVER) if revision in MODERN else None
+    info = as_object(in_meta or result.get("serverInfo"))
+    return Identity(
+        name=as_text(info.get("name")),
+        version=as_text(info.get("version")),
+        title=as_text(info.get("title")) or None,
+        protocol=revision,
+        transport=transport,
+        capabilities=as_object(result.get("capabilities")),
+        instructions=as_text(result.get("instructions")) or None,
+    )
 
 
 def _is_modern(answer: Exchange) -> bool:

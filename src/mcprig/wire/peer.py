@@ -25,8 +25,20 @@ class Peer:
         self.listeners: list[Callable[[Frame], None]] = []  # for notifications
         self.is_http = connection.transport.kind is TransportKind.HTTP
         self._answering: set[asyncio.Task[None]] = set()
-        connection.on_message = self._on_message
+        self.take_over()
         self.speak(connection.revision)
+
+    def take_over(self) -> None:
+        """What the server sends unasked comes to us, as it does unless a proxy has the connection."""
+        self.connection.on_message = self._on_message
+
+    def options_for(self, message: JsonObject) -> HttpOptions:
+        """For a message that another client wrote."""
+        params = as_object(message.get("params"))
+        is_modern = self.is_modern or protocol.META_VERSION in as_object(params.get("_meta"))
+        if not (is_modern and self.is_http and "method" in message):
+            return PLAIN
+        return HttpOptions(headers=self._mirror(as_text(message["method"]), params))
 
     def speak(self, revision: str) -> None:
         self.connection.revision = revision
@@ -63,7 +75,7 @@ class Peer:
         pending = self.connection.send(message, awaited=(request_id,), intent=intent, label=label, http=http)
         # Over modern HTTP, closing the stream is the cancellation.
         if intent is None and method != "initialize" and not (self.is_modern and self.is_http):
-            pending.on_abandon = self._cancel
+            pending.on_abandon = self.cancel
         return pending
 
     def notify(
@@ -83,7 +95,7 @@ class Peer:
         mirrored = headers.mirror(method, params, tools.get(as_text(params.get("name"))))
         return {headers.VERSION: self.connection.revision} | mirrored
 
-    def _cancel(self, pending: Pending) -> None:
+    def cancel(self, pending: Pending) -> None:
         exchange = pending.exchange
         params = {"requestId": exchange.request.message["id"], "reason": str(exchange.failure)}
         self.notify("notifications/cancelled", params)

@@ -14,7 +14,7 @@ _RECORD_OVERHEAD = 64  # so that a flood of tiny writes is bounded too
 
 class Recorder:
     def __init__(self, watcher: Callable[[Record], None] | None = None) -> None:
-        self._watcher = watcher
+        self.watcher = watcher
         self._began = time.monotonic()
         self.records: list[Record] = []
         self.meanwhile: Callable[[], None] | None = None  # work for while the server has the next request
@@ -32,8 +32,8 @@ class Recorder:
 
     def add(self, record: Record) -> None:
         self.records.append(record)
-        if self._watcher:
-            self._watcher(record)
+        if self.watcher:
+            self.watcher(record)
 
     def add_stderr(self, data: bytes) -> None:
         """Whole lines only, so that neither a character nor a secret is split between two records."""

@@ -40,6 +40,15 @@ class StandIn:
         tool = tool | ({"inputSchema": schema | {"properties": properties | changed}} if changed else {})
         return tool | ({} if overlay.description is None else {"description": overlay.description})
 
+    def shown_to_a_client(self, server: str, tool: JsonObject) -> JsonObject | None:
+        """A client would throw away our stand-in for a result, for not fitting the outputSchema."""
+        seen, name = self.shown(server, tool), ListKind.TOOLS.name_of(tool)
+        if seen and (
+            _for(self.stand.stubs, server, name) is not None or self.stand.policy.refusal(tool, server)
+        ):
+            return {key: value for key, value in seen.items() if key != "outputSchema"}
+        return seen
+
     def intercept(self, server: str, tool: JsonObject) -> tuple[Fate, JsonObject] | None:
         """The result that this call gets in place of the server's, or None if it is to run."""
         name = ListKind.TOOLS.name_of(tool)

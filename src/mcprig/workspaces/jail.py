@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,23 +12,13 @@ from pathlib import Path
 from mcprig.core.errors import UsageError
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.target import Command
-from mcprig.sandbox.bubblewrap import ISOLATION, accepts, bubblewrap
+from mcprig.sandbox.bubblewrap import ISOLATION, accepts, bare_system, bubblewrap
+from mcprig.sandbox.folders import remove_folder
 from mcprig.sandbox.installs import node
 from mcprig.workspaces.toolchains import JEST, SCRIPTS
 
 MEMORY_MB, DISK_MB, MOST_PROCESSES = 1024, 128, 64
 _MOST_THREADS = 512
-_SYSTEM = (
-    "/usr",
-    "/bin",
-    "/sbin",
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/nix/store",
-    "/etc/ld.so.cache",
-    "/etc/alternatives",
-)
 _SANDBOX_EXEC = "/usr/bin/sandbox-exec"
 _PYTHON_ENV = {
     "PYTHONDONTWRITEBYTECODE": "1",
@@ -58,7 +47,7 @@ def sandbox() -> tuple[Isolation | None, str]:
     try:
         bubblewrap()
     except UsageError as error:
-        return None, error.message.replace("--sandbox", "the sandbox")
+        return None, error.message
     return Isolation.BUBBLEWRAP, ""
 
 
@@ -90,7 +79,7 @@ class Jail:
 
     def remove(self) -> None:
         if self._root:
-            shutil.rmtree(self._root, ignore_errors=True)
+            remove_folder(self._root)
 
     def command(
         self,
@@ -150,16 +139,8 @@ class Jail:
     def _in_bubblewrap(
         self, program: Path, script: str, bundle: Path | None, env: dict[str, str]
     ) -> list[str]:
-        """Everything has a neutral path, so that not even the name of the user's home is in there."""
-        mounts = [word for path in _SYSTEM for word in ("--ro-bind-try", path, path)]
-        inside = str(program)
-        if not any(map(program.is_relative_to, _SYSTEM)):
-            inside = f"/runtime/bin/{program.name}"
-            mounts += ["--ro-bind", str(program), inside]
-            libraries = program.parents[1] / "lib"
-            if self._name != JEST or any(libraries.glob("libnode*")):
-                mounts += ["--ro-bind", str(libraries), "/runtime/lib"]
-                env = env | {"LD_LIBRARY_PATH": "/runtime/lib"}
+        system = bare_system(program, needs_its_libraries=self._name != JEST)
+        mounts, inside, env = system.mounts, system.program, env | system.env
         if self._name == JEST:
             mounts += ["--ro-bind", str(self._installed / "node_modules"), "/node_modules"]
         else:

@@ -10,10 +10,11 @@ import msgspec
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.target import Command
 from mcprig.core.workspaces import Workspace
+from mcprig.sandbox.installs import Say
 from mcprig.workspaces.files import CODE, checked_name
 from mcprig.workspaces.jail import Jail
 from mcprig.workspaces.runs import Runs
-from mcprig.workspaces.toolchains import JEST, Say, toolchain_for
+from mcprig.workspaces.toolchains import JEST, toolchain_for
 from mcprig.workspaces.worker import Stopped
 
 

@@ -4,17 +4,15 @@ import asyncio
 import shutil
 import sys
 import sysconfig
-from collections.abc import Callable
 from hashlib import sha256
-from importlib.util import find_spec
 from pathlib import Path
 
 from mcprig.core.workspaces import Language
-from mcprig.sandbox.installs import installed, node, run_installer, run_npm
+from mcprig.sandbox.folders import cache_folder
+from mcprig.sandbox.installs import Say, ensure_node, installed, run_npm, run_pip
 
 JEST, PYTEST = "jest", "pytest"
 SCRIPTS = Path(__file__).parent
-Say = Callable[[str], None]
 
 
 def toolchain_for(language: Language) -> str:
@@ -38,35 +36,26 @@ class Toolchains:
         await asyncio.gather(*self._installing.values(), return_exceptions=True)
 
 
-async def install(name: str, say: Say) -> Path:
-    pins = SCRIPTS / name / ("package-lock.json" if name == JEST else "requirements.txt")
+def _pins_of(name: str) -> Path:
+    return SCRIPTS / name / ("package-lock.json" if name == JEST else "requirements.txt")
+
+
+def folder_of(name: str) -> Path:
     platform = sysconfig.get_platform() + ("" if name == JEST else sys.implementation.cache_tag)
-    if name == JEST:
-        node()
+    return (
+        cache_folder() / f"{name}-{sha256(_pins_of(name).read_bytes() + platform.encode()).hexdigest()[:12]}"
+    )
+
+
+async def install(name: str, say: Say) -> Path:
+    pins, node = _pins_of(name), await ensure_node(say) if name == JEST else None
 
     async def into(folder: Path) -> None:
         say(f"installing {name} and the MCP SDKs, which happens once")
-        await (_jest if name == JEST else _pytest)(pins, folder)
+        if node is None:
+            return await run_pip(("--requirement", str(pins)), folder)
+        for file in (pins, pins.with_name("package.json")):
+            shutil.copy(file, folder)
+        return await run_npm(node, ("ci", "--ignore-scripts"), folder)
 
-    return await installed(f"{name}-{sha256(pins.read_bytes() + platform.encode()).hexdigest()[:12]}", into)
-
-
-async def _jest(pins: Path, folder: Path) -> None:
-    for file in (pins, pins.with_name("package.json")):
-        shutil.copy(file, folder)
-    await run_npm(("ci", "--ignore-scripts"), folder)
-
-
-async def _pytest(pins: Path, folder: Path) -> None:
-    wanted = ("--quiet", "--no-deps", "--target", str(folder), "--requirement", str(pins))
-    if find_spec("pip"):
-        installer = [sys.executable, "-m", "pip", "install", "--disable-pip-version-check"]
-    elif uv := shutil.which("uv"):
-        installer = [uv, "pip", "install", "--compile-bytecode", "--python", sys.executable]
-    else:
-        await run_installer((sys.executable, "-m", "venv", ".pip"), folder)
-        installer = [
-            str(folder / ".pip" / ("Scripts" if sys.platform == "win32" else "bin") / "pip"),
-            "install",
-        ]
-    await run_installer((*installer, *wanted), folder)
+    return await installed(folder_of(name).name, into)

@@ -28,7 +28,11 @@ def body(request: Request) -> JsonObject:
 
 def _message(message: Message) -> JsonObject:
     if isinstance(message, Asked):
-        return {"role": "user", "content": message.text}
+        pictures = [{"type": "image_url", "image_url": {"url": each.url}} for each in message.pictures]
+        return {
+            "role": "user",
+            "content": [{"type": "text", "text": message.text}, *pictures] if pictures else message.text,
+        }
     if isinstance(message, Told):
         return {"role": "tool", "tool_call_id": message.id, "content": message.text}
     native = as_object(message.native)

@@ -3,7 +3,7 @@
 import json
 from itertools import groupby
 
-from mcprig.core.jsonvalue import JsonObject, as_object, as_text, compact, objects_in
+from mcprig.core.jsonvalue import JsonObject, as_object, as_text, as_words, objects_in
 from mcprig.models.chat import Asked, Completion, Message, Request, Said, Told, Wish
 from mcprig.models.dialects.counts import count_in, usage_of
 
@@ -30,7 +30,14 @@ def body(request: Request) -> JsonObject:
 
 def _blocks(message: Message) -> list[JsonObject]:
     if isinstance(message, Asked):
-        return [{"type": "text", "text": message.text}]
+        sources = (
+            {"type": "base64", "media_type": each.media_type, "data": each.base64}
+            for each in message.pictures
+        )
+        return [
+            *({"type": "image", "source": source} for source in sources),
+            {"type": "text", "text": message.text},
+        ]
     if isinstance(message, Told):
         return [
             {
@@ -63,7 +70,7 @@ def completion(reply: JsonObject) -> Completion:
         raise ValueError("it has no content")
     blocks = objects_in(reply["content"])
     wishes = [
-        Wish(as_text(block.get("id")), as_text(block.get("name")), compact(block.get("input", {})))
+        Wish(as_text(block.get("id")), as_text(block.get("name")), as_words(block.get("input", {})))
         for block in blocks
         if block.get("type") == "tool_use"
     ]

@@ -32,7 +32,15 @@ def body(request: Request) -> JsonObject:
 
 def _items(message: Message) -> list[JsonObject]:
     if isinstance(message, Asked):
-        return [{"role": "user", "content": message.text}]
+        pictures = [{"type": "input_image", "image_url": each.url} for each in message.pictures]
+        return [
+            {
+                "role": "user",
+                "content": [{"type": "input_text", "text": message.text}, *pictures]
+                if pictures
+                else message.text,
+            }
+        ]
     if isinstance(message, Told):
         return [{"type": "function_call_output", "call_id": message.id, "output": message.text}]
     # Nothing is stored with the provider, so an item that is known only by its id cannot be sent back.
@@ -49,6 +57,21 @@ def _items(message: Message) -> list[JsonObject]:
     ]
 
 
+def _wish(item: JsonObject) -> Wish:
+    """A CLI has other kinds of tool than functions, and puts some in a namespace."""
+    name = "__".join(
+        filter(
+            None,
+            [as_text(item.get("namespace")), as_text(item.get("name")) or item["type"].removesuffix("_call")],
+        )
+    )
+    return Wish(
+        as_text(item["call_id"]),
+        name,
+        as_words(item.get("arguments") or item.get("input") or item.get("action") or "{}"),
+    )
+
+
 def completion(reply: JsonObject) -> Completion:
     if not isinstance(reply.get("output"), list) or reply.get("status") == "failed":
         raise ValueError("it has no output")
@@ -57,9 +80,7 @@ def completion(reply: JsonObject) -> Completion:
         part for item in items if item.get("type") == "message" for part in objects_in(item.get("content"))
     )
     wishes = [
-        Wish(as_text(item.get("call_id")), as_text(item.get("name")), as_words(item.get("arguments") or "{}"))
-        for item in items
-        if item.get("type") == "function_call"
+        _wish(item) for item in items if as_text(item.get("type")).endswith("_call") and "call_id" in item
     ]
     counts = as_object(reply.get("usage"))
     cache = as_object(counts.get("input_tokens_details"))

@@ -1,0 +1,76 @@
+"""What is installed and usable on this machine, and how to get the rest."""
+
+import os
+from collections.abc import Iterator
+from importlib.util import find_spec
+
+from mcprig.agents.clis import ADAPTERS
+from mcprig.agents.naming import cli_named
+from mcprig.core.documents import Checkup, Part
+from mcprig.core.errors import UsageError
+from mcprig.models.providers import KEY_VARIABLES, detected_model
+from mcprig.sandbox.browser import HOW_TO_GET_A_BROWSER, find_browser
+from mcprig.sandbox.bubblewrap import bubblewrap
+from mcprig.sandbox.installs import find_node
+from mcprig.workspaces.toolchains import JEST, PYTEST, folder_of
+
+_EXTRAS = {
+    "evals": ("openai", "anthropic", "genai_prices"),
+    "apps": ("playwright",),
+    "serve": ("mcp_types",),
+    "oauth": ("mcp_types", "keyring"),
+    "ui": ("jinja2", "starlette", "uvicorn"),
+    "temporal": ("temporalio", "fsspec"),
+}
+
+
+def doctor() -> Checkup:
+    return Checkup(parts=[_sandbox(), *_programs(), *_extras(), _model()])
+
+
+def _part(name: str, found: object, fix: str) -> Part:
+    return Part(name=name, usable=bool(found), detail=str(found or "missing"), fix=None if found else fix)
+
+
+def _sandbox() -> Part:
+    try:
+        return _part("sandbox", bubblewrap(), "")
+    except UsageError as error:
+        problem, _, fix = error.message.partition(". ")
+        return Part(name="sandbox", usable=False, detail=problem, fix=fix)
+
+
+def _programs() -> Iterator[Part]:
+    node = find_node()
+    yield _part(
+        "node",
+        node and f"{'.'.join(map(str, node.version))} at {node.program}",
+        "mcprig setup jest, or install Node.js",
+    )
+    yield _part("browser", find_browser(), HOW_TO_GET_A_BROWSER)
+    for name in (JEST, PYTEST):
+        yield _part(name, folder_of(name).is_dir() and folder_of(name), f"mcprig setup {name}")
+    for cli in filter(None, map(cli_named, ADAPTERS)):
+        yield _part(
+            cli.adapter.name,
+            cli.folder.is_dir() and find_node(cli.adapter.oldest_node) and cli.version,
+            cli.setup,
+        )
+
+
+def _extras() -> Iterator[Part]:
+    for name, modules in _EXTRAS.items():
+        yield _part(
+            f"extra {name}",
+            all(map(find_spec, modules)) and "installed",
+            f'in a clone of mcprig: pip install ".[{name}]"',
+        )
+
+
+def _model() -> Part:
+    """Only the names of the keys. None is tried."""
+    keys, model = [name for name in KEY_VARIABLES if os.environ.get(name)], detected_model()
+    found = " · ".join(filter(None, [model, f"{', '.join(keys)} set, and not tried" if keys else None]))
+    return _part(
+        "model", found, f"set one of {', '.join(KEY_VARIABLES[:4])}, or MCPRIG_MODEL for a local one"
+    )

@@ -1,0 +1,142 @@
+"""Stands between a host and its server, and writes what happens as a spec of regression tests."""
+
+import asyncio
+import sys
+import tempfile
+from pathlib import Path
+
+from msgspec import Struct
+
+from mcprig.actions.output import write_output
+from mcprig.core.catalog import ListKind
+from mcprig.core.errors import UsageError
+from mcprig.core.evidence import Exchange, Record, Stderr
+from mcprig.core.finding import Level
+from mcprig.core.jsonvalue import JsonObject, as_object, compact
+from mcprig.core.limits import Limits
+from mcprig.core.plan import Plan, Session
+from mcprig.core.policy import ToolPolicy
+from mcprig.core.protocol import VERBS
+from mcprig.core.secrets import MASK
+from mcprig.core.target import Naming, Server
+from mcprig.core.templates import escaped
+from mcprig.core.text import one_line
+from mcprig.drafting.server_entry import EntryWriter
+from mcprig.drafting.stability import Stability
+from mcprig.engine.executor import until_done
+from mcprig.engine.live import LiveSession
+from mcprig.matchers import Observed
+from mcprig.specs.discover import read_spec
+from mcprig.specs.files import encoded_like
+from mcprig.specs.writer import spec_text, with_tests_added
+from mcprig.wire.answers import Answers
+from mcprig.wire.proxy.over_stdio import serve_stdio
+from mcprig.wire.proxy.relay import Relay
+
+_HOSTS_DECIDE = 86_400.0  # how long a request may take
+
+
+class RecordOptions(Struct, frozen=True, kw_only=True):
+    output: Path | None
+    tools: ToolPolicy = ToolPolicy()  # whose tests are not skipped
+    limits: Limits = Limits()
+
+
+class Recording:
+    def __init__(self, naming: Naming, server: Server, options: RecordOptions) -> None:
+        self._server, self._options = server, options
+        if (
+            (output := options.output)
+            and output.exists()
+            and (spec := read_spec(output))
+            and (spec.is_workbench or len(spec.servers) > 1)
+        ):
+            raise UsageError("tests are added only to a native spec with one server", str(output))
+        self._entry = EntryWriter(naming, server, output.parent if output else Path())
+        self._stability = Stability([str(Path.cwd()), str(Path.home()), tempfile.gettempdir()])
+
+    async def record(self, _: object, stop: asyncio.Event) -> None:
+        plan = Plan(sessions=(Session(id="record", cases=()),), limits=self._options.limits)
+        self._live = live = LiveSession(plan, self._server, Answers())
+        live.link.recorder.watcher = _pass_stderr_on
+        relay = Relay(live.link, "default", timeout=self._options.limits.timeout or _HOSTS_DECIDE)
+        relay.on_exchange = self._note
+        try:
+            await until_done([asyncio.create_task(serve_stdio(relay))], stop)
+        finally:
+            await live.link.close(2)
+
+    def _note(self, exchange: Exchange) -> None:
+        """At once, since a host may end us with no warning."""
+        for finding in self._live.grade()[1]:
+            if finding.level is not Level.INFO:
+                _say(f"{finding.level} {finding.rule}: {finding.message}")
+        is_whole = exchange.response and (exchange.result or {}).get("resultType") != "input_required"
+        if self._options.output and exchange.method in VERBS and exchange.subject and is_whole:
+            try:
+                self._add(self._test_of(exchange), self._options.output)
+            except UsageError as error:
+                _say(f"a test was not saved: {error}")
+
+    def _test_of(self, exchange: Exchange) -> JsonObject:
+        redact, verb, subject = self._live.redactor.data, VERBS[exchange.method], exchange.subject or ""
+        arguments = redact(as_object(exchange.params.get("arguments")))
+        observed = Observed(exchange.method, redact(exchange.result), redact(exchange.error))
+        expect = (
+            {"error": {"kind": "protocol" if observed.error else "tool"}}
+            if not exchange.succeeded
+            else self._stability.expectation([observed])
+        )
+        tool = self._live.link.catalog.named(ListKind.TOOLS).get(subject, {"name": subject})
+        skip = None
+        if MASK in compact([redact(subject), arguments]):
+            skip = "TODO: it had a secret. Write ${env:NAME} in its place"
+        elif "inputResponses" in exchange.params:
+            skip = "TODO: it asked for input. Give the answers under `client`"
+        elif verb == "call" and (refusal := self._options.tools.refusal(tool)):
+            skip = f"TODO: running it again may change real data: it is {refusal}"
+        test = {
+            "name": one_line(f"{redact(subject)} {compact(arguments) if arguments else ''}", 70).replace(
+                "${", "{"
+            ),
+            "skip": skip,
+        }
+        return {
+            key: value
+            for key, value in (
+                test | escaped({verb: redact(subject), "with": arguments, "expect": expect})
+            ).items()
+            if value
+        }
+
+    def _add(self, test: JsonObject, path: Path) -> None:
+        """The file is read anew each time: a host may run several of us, and its owner may be editing it."""
+        if not path.exists():
+            write_output(
+                path,
+                spec_text(
+                    {"server": self._entry.native(None), "tests": [test]},
+                    "Recorded by mcprig record.",
+                    path.suffix == ".json",
+                ),
+            )
+            return
+        spec = read_spec(path)
+        if any(as_object(old) | {"name": ""} == test | {"name": ""} for old in spec.source.document["tests"]):
+            return
+        taken = {case.id for case in spec.tests}
+        names = (test["name"] + (f" ({number})" if number > 1 else "") for number in range(1, len(taken) + 2))
+        named = test | {"name": next(name for name in names if name not in taken)}
+        write_output(
+            path, encoded_like(path, with_tests_added(spec.source.text, spec.source.document, [named]))
+        )
+
+
+def _pass_stderr_on(record: Record) -> None:
+    if type(record) is Stderr:
+        sys.stderr.write(record.text)
+        sys.stderr.flush()
+
+
+def _say(text: str) -> None:
+    print(f"mcprig: {one_line(text, 400)}", file=sys.stderr, flush=True)

@@ -1,0 +1,23 @@
+"""Installs agents and toolchains by name."""
+
+from collections.abc import AsyncIterator, Sequence
+from pathlib import Path
+
+from mcprig.agents.clis import ADAPTERS
+from mcprig.agents.naming import cli_named
+from mcprig.core.errors import UsageError, did_you_mean
+from mcprig.sandbox.installs import Say
+from mcprig.workspaces.toolchains import JEST, PYTEST, install
+
+
+async def install_all(names: Sequence[str], say: Say) -> AsyncIterator[tuple[str, Path]]:
+    known = (*ADAPTERS, JEST, PYTEST)
+    for name in names:
+        if name not in known and name.partition("@")[0] not in ADAPTERS:
+            raise UsageError(
+                f"{name!r} cannot be installed.{did_you_mean(name, known)} These can: {', '.join(known)}"
+            )
+    for name, cli in [
+        (name, None if name in (JEST, PYTEST) else cli_named(name)) for name in names or (JEST, PYTEST)
+    ]:
+        yield name, await (cli.install(say) if cli else install(name, say))

@@ -1,0 +1,63 @@
+"""OpenAI's Codex CLI."""
+
+import json
+
+from mcprig.agents.clis.adapter import Adapter, Invocation, Setting
+
+
+def _invoke(setting: Setting) -> Invocation:
+    provider = {
+        "name": "mcprig",
+        "base_url": f"{setting.gateway}/v1",
+        "env_key": "MCPRIG_KEY",
+        "wire_api": "responses",
+    }
+    config: dict[str, object] = {
+        "model": setting.model,
+        "model_provider": "mcprig",
+        "approval_policy": "never",
+        "sandbox_mode": "read-only",
+        "web_search": "disabled",
+        "check_for_update_on_startup": False,
+        **{f"{name}.enabled": False for name in ("analytics", "feedback", "agents")},
+        **{f"features.{name}": False for name in ("apps", "plugins", "goals")},
+        **{f"features.{name}": False for name in ("shell_tool", "view_image") if not setting.has_own_tools},
+        **{f"model_providers.mcprig.{key}": value for key, value in provider.items()},
+        **{f"model_providers.mcprig.{name}_max_retries": 0 for name in ("request", "stream")},
+        **({"developer_instructions": setting.system} if setting.system else {}),
+    }
+    for name, url in setting.servers.items():
+        entry = {"url": url, "required": True, "default_tools_approval_mode": "approve"}
+        config |= {f"mcp_servers.{name}.{key}": value for key, value in entry.items()}
+    thread = next((line["thread_id"] for line in setting.earlier or () if "thread_id" in line), None)
+    return Invocation(
+        argv=[
+            *(setting.node, f"{setting.modules}/@openai/codex/bin/codex.js"),
+            *(
+                "exec",
+                "--json",
+                "--strict-config",
+                "--skip-git-repo-check",
+                *(("resume", thread) if thread else ()),
+                "-",
+            ),
+        ],
+        env={"MCPRIG_KEY": setting.key},
+        files={
+            ".codex/config.toml": "".join(
+                f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in config.items()
+            )
+        },
+    )
+
+
+ADAPTER = Adapter(
+    name="codex",
+    package="@openai/codex",
+    version="0.177.3",
+    oldest_node=(18, 0),
+    apis=("responses",),
+    revision="2025-06-18",
+    invoke=_invoke,
+    questions=("request_user_input",),
+)

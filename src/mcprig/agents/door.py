@@ -1,0 +1,59 @@
+"""The one HTTP server that an outside agent can reach: the proxy at a secret path, and the gateway."""
+
+import re
+import secrets
+import socket
+from collections.abc import Callable, Iterable
+
+from aiohttp import web
+
+from mcprig.core.limits import MEGABYTE
+from mcprig.models.gateway import Gateway
+from mcprig.wire.proxy.over_http import HttpFace
+
+
+class Door:
+    def __init__(self, censor: Callable[[bytes], bytes], gateway: Gateway | None = None) -> None:
+        self._censor = censor
+        self._gateway = gateway
+        self._secret = secrets.token_urlsafe(18)
+        self._faces: dict[str, HttpFace] = {}
+        self._runner: web.ServerRunner | None = None
+        self.url = ""
+
+    async def open(self, listener: socket.socket, url: str) -> None:
+        self.url = url
+        server = web.Server(self._handle, handler_cancellation=True, access_log=None)
+        self._runner = web.ServerRunner(server, shutdown_timeout=0.01)
+        await self._runner.setup()
+        await web.SockSite(self._runner, listener).start()
+
+    async def close(self) -> None:
+        if self._runner:
+            await self._runner.cleanup()
+
+    def face(self, alias: str) -> HttpFace:
+        return self._faces.setdefault(self._path(alias), HttpFace(self._censor))
+
+    def url_of(self, alias: str) -> str:
+        return self.url + self._path(alias)
+
+    def _path(self, alias: str) -> str:
+        return f"/{self._secret}/{alias}/mcp"
+
+    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        request = request.clone(client_max_size=64 * MEGABYTE)
+        if face := self._faces.get(request.path):
+            return await face.handle(request)
+        if self._gateway and request.path.startswith("/v1/"):
+            return await self._gateway.handle(request)
+        return web.Response(status=404)
+
+
+def aliases_of(servers: Iterable[str]) -> dict[str, str]:
+    """For each server, a name that every client takes as it is."""
+    aliases: dict[str, str] = {}
+    for name in servers:
+        alias = "sut" if name == "default" else re.sub(r"[^a-z0-9]", "", name.lower())[:20] or "server"
+        aliases[name] = f"{alias}{len(aliases)}" if alias in aliases.values() else alias
+    return aliases

@@ -1,0 +1,53 @@
+"""`mcprig record`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+from msgspec import structs
+
+from mcprig.cli.options import (
+    ServerCommand,
+    limits_from,
+    naming_from,
+    option,
+    policy_from,
+    policy_options,
+    section,
+    server_options,
+)
+
+
+@click.command(cls=ServerCommand, short_help="Turn what a host does with a server into tests.")
+@section(
+    "Options",
+    option(
+        "-o --output", "FILE", "The spec to add the tests to.", default="recorded.rig.yaml", show_default=True
+    ),
+    option("--no-spec", None, "Only pass the messages on."),
+)
+@policy_options
+@server_options
+def record(words: tuple[str, ...], **flags: Any) -> None:
+    """Stand between a host and its server, and write each request as a regression test.
+
+    Put it in the host's config, in place of the server's command. Every call goes through.
+    --tools says only whose tests are not marked skip.
+
+    \b
+    Example:
+      mcprig record -o /path/to/recorded.rig.yaml -- node server.js
+    """
+    from mcprig.actions.naming import name_server
+    from mcprig.actions.record import Recording, RecordOptions
+    from mcprig.cli.running import run_action
+
+    naming = naming_from(flags, words)
+    options = RecordOptions(
+        output=None if flags["no_spec"] else Path(flags["output"]),
+        tools=policy_from(flags),
+        limits=limits_from(flags),
+    )
+    # The host has chosen our environment for its server.
+    server = name_server(structs.replace(naming, inherit_env=bool(naming.command)))
+    run_action(Recording(naming, server, options).record)

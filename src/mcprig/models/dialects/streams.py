@@ -1,0 +1,63 @@
+"""From the events of a streamed reply to the body that the same reply would have had whole."""
+
+from contextlib import suppress
+
+import msgspec
+
+from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
+
+
+def chat(events: list[JsonObject]) -> JsonObject:
+    text, reason, usage = "", None, None
+    calls: dict[object, JsonObject] = {}
+    for event in events:
+        usage = event.get("usage") or usage
+        for choice in objects_in(event.get("choices"))[:1]:
+            delta, reason = as_object(choice.get("delta")), choice.get("finish_reason") or reason
+            text += as_text(delta.get("content"))
+            for part in objects_in(delta.get("tool_calls")):
+                call = calls.setdefault(
+                    str(part.get("index")), {"id": part.get("id"), "function": {"name": "", "arguments": ""}}
+                )
+                for key in call["function"]:
+                    call["function"][key] += as_text(as_object(part.get("function")).get(key))
+    message = {"role": "assistant", "content": text, "tool_calls": list(calls.values())}
+    return {"choices": [{"message": message, "finish_reason": reason}] if reason else [], "usage": usage}
+
+
+def responses(events: list[JsonObject]) -> JsonObject:
+    ends = (
+        as_object(each.get("response"))
+        for each in events
+        if each.get("type") in ("response.completed", "response.incomplete")
+    )
+    items = [each.get("item") for each in events if each.get("type") == "response.output_item.done"]
+    return next((end | {"output": items or end.get("output", [])} for end in ends), {})
+
+
+def messages(events: list[JsonObject]) -> JsonObject:
+    reply: JsonObject = {}
+    blocks: dict[str, JsonObject] = {}
+    for event in events:
+        delta, block = as_object(event.get("delta")), blocks.get(str(event.get("index")), {})
+        if event.get("type") == "message_start":
+            reply = dict(as_object(event.get("message")))
+        elif event.get("type") == "content_block_start":
+            blocks[str(event.get("index"))] = dict(as_object(event.get("content_block")))
+        elif event.get("type") == "content_block_delta":
+            block |= {
+                key: as_text(block.get(key)) + as_text(delta[key])
+                for key in ("text", "partial_json")
+                if key in delta
+            }
+        elif event.get("type") == "message_delta":
+            counts = {key: value for key, value in as_object(event.get("usage")).items() if value is not None}
+            reply |= {
+                "stop_reason": delta.get("stop_reason"),
+                "usage": as_object(reply.get("usage")) | counts,
+            }
+    for block in blocks.values():
+        with suppress(KeyError, msgspec.DecodeError):
+            block["input"] = block["partial_json"] or block["input"]
+            block["input"] = msgspec.json.decode(block["partial_json"])
+    return reply | {"content": list(blocks.values())} if reply.get("stop_reason") else {}

@@ -1,0 +1,111 @@
+"""The scripted model's replies in each API, whole and as events."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from mcprig.core.jsonvalue import JsonObject, as_object, as_words
+
+
+class Called(Struct):
+    id: str
+    name: str
+    arguments: str
+    namespace: str | None = None
+
+
+def _chat(text: str, wishes: list[Called], given: int, made: int) -> JsonObject:
+    calls = [
+        {"id": each.id, "type": "function", "function": {"name": each.name, "arguments": each.arguments}}
+        for each in wishes
+    ]
+    message = {"role": "assistant", "content": text or None} | ({"tool_calls": calls} if calls else {})
+    return {
+        "id": "scripted",
+        "object": "chat.completion",
+        "created": 0,
+        "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}],
+        "usage": {"prompt_tokens": given, "completion_tokens": made, "total_tokens": given + made},
+    }
+
+
+def _responses(text: str, wishes: list[Called], given: int, made: int) -> JsonObject:
+    content = [{"type": "output_text", "text": text, "annotations": []}]
+    said = [
+        {"type": "message", "id": "scripted", "role": "assistant", "status": "completed", "content": content}
+    ]
+    calls = [
+        {"type": "function_call", "call_id": each.id, "name": each.name, "arguments": each.arguments}
+        | {"id": f"fc_{each.id}", "status": "completed"}
+        | ({"namespace": each.namespace} if each.namespace else {})
+        for each in wishes
+    ]
+    return {
+        "id": "scripted",
+        "object": "response",
+        "created_at": 0,
+        "status": "completed",
+        "output": [*(said if text else []), *calls],
+        "usage": {"input_tokens": given, "output_tokens": made, "total_tokens": given + made},
+    }
+
+
+def _messages(text: str, wishes: list[Called], given: int, made: int) -> JsonObject:
+    def parsed(arguments: str) -> Any:
+        try:
+            return as_object(msgspec.json.decode(arguments))
+        except msgspec.DecodeError:
+            return arguments
+
+    calls = [
+        {"type": "tool_use", "id": each.id, "name": each.name, "input": parsed(each.arguments)}
+        for each in wishes
+    ]
+    return {
+        "id": "scripted",
+        "type": "message",
+        "role": "assistant",
+        "content": [*([{"type": "text", "text": text}] if text else []), *calls],
+        "stop_reason": "tool_use" if calls else "end_turn",
+        "usage": {"input_tokens": given, "output_tokens": made},
+    }
+
+
+WRITERS = {"chat": _chat, "responses": _responses, "messages": _messages}
+
+
+def events_of(api: str, reply: JsonObject) -> Iterator[JsonObject]:
+    if api == "chat":
+        (choice,) = reply["choices"]
+        head, message = reply | {"object": "chat.completion.chunk", "usage": None}, choice["message"]
+        calls = [call | {"index": index} for index, call in enumerate(message.get("tool_calls", ()))]
+        yield head | {"choices": [{"index": 0, "delta": message | ({"tool_calls": calls} if calls else {})}]}
+        yield head | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}
+        yield head | {"choices": [], "usage": reply["usage"]}
+    elif api == "responses":
+        yield {"type": "response.created", "response": reply | {"status": "in_progress", "output": []}}
+        for index, item in enumerate(reply["output"]):
+            for stage in ("added", "done"):
+                yield {"type": f"response.output_item.{stage}", "output_index": index, "item": item}
+        yield {"type": "response.completed", "response": reply}
+    else:
+        yield {"type": "message_start", "message": reply | {"content": [], "stop_reason": None}}
+        for index, block in enumerate(reply["content"]):
+            is_text = block["type"] == "text"
+            empty: JsonObject = {"text": ""} if is_text else {"input": {}}
+            delta = (
+                {"type": "text_delta", "text": block["text"]}
+                if is_text
+                else {"type": "input_json_delta", "partial_json": as_words(block["input"])}
+            )
+            yield {"type": "content_block_start", "index": index, "content_block": block | empty}
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+            yield {"type": "content_block_stop", "index": index}
+        yield {
+            "type": "message_delta",
+            "delta": {"stop_reason": reply["stop_reason"]},
+            "usage": reply["usage"],
+        }
+        yield {"type": "message_stop"}

@@ -1,0 +1,314 @@
+"""Passes another client's messages to a server and back, through a connection of ours, which records them."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from mcprig.core import protocol
+from mcprig.core.catalog import Catalog, ListKind
+from mcprig.core.evidence import (
+    Exchange,
+    Failure,
+    Frame,
+    Intent,
+    ListEnd,
+    Listing,
+    NotOpened,
+    Obstacle,
+    Opened,
+    Wrote,
+)
+from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, objects_in
+from mcprig.core.limits import Limits
+from mcprig.core.protocol import Code, Era
+from mcprig.core.target import Endpoint, Target
+from mcprig.core.transcript import Fate
+from mcprig.wire import codec, headers
+from mcprig.wire.answers import Answers
+from mcprig.wire.client import Client
+from mcprig.wire.connection import Connection
+from mcprig.wire.errors import CannotOpen, NoAnswer, WireError
+from mcprig.wire.opening import identity_in, transport_for
+from mcprig.wire.peer import Peer
+from mcprig.wire.recorder import Recorder
+from mcprig.wire.stand import StandIn
+from mcprig.wire.transport import HttpOptions, Pending
+
+_OPENINGS = ("initialize", "server/discover")
+_FOR_EVER = 86_400.0
+_LISTS = {kind.method: kind for kind in ListKind}
+
+
+class Upstream(Protocol):
+    """A session's link to one server. Its own steps use the same connection, and so see the same state."""
+
+    target: Target
+    limits: Limits
+    recorder: Recorder
+    catalog: Catalog
+    answers: Answers
+    current: Client | None
+
+    async def client(self) -> Client: ...
+    async def close(self, patience: float) -> None: ...
+    async def pace(self) -> None: ...
+    def adopt(self, client: Client) -> None: ...
+
+
+class Passed(Struct):
+    """A tool call that came to the proxy."""
+
+    params: JsonObject
+    tool: JsonObject
+    fate: Fate = Fate.UNANSWERED
+    result: JsonObject | None = None
+    error: JsonObject | None = None
+    seconds: float = 0.0
+
+
+class Relay:
+    def __init__(
+        self, upstream: Upstream, name: str, stand_in: StandIn | None = None, timeout: float | None = None
+    ) -> None:
+        self._upstream = upstream
+        self._name = name
+        self._stand_in = stand_in
+        self._timeout = timeout
+        self._unopened: Peer | None = None
+        self._probe: Pending | None = None
+        self._pending: dict[Any, Pending] = {}
+        self._pages: dict[ListKind, Listing] = {}
+        self._connecting = asyncio.Lock()
+        self._was_initialized = upstream.current is not None
+        self.on_frame: Callable[[Frame], None] = lambda frame: None  # the server's requests and notifications
+        self.on_call: Callable[[Passed], None] = lambda call: None
+        self.on_exchange: Callable[[Exchange], None] = lambda exchange: None
+        self.has_listed_tools = False
+        self.failure: WireError | None = None  # the first that was the server's
+        self.has_failed = asyncio.Event()
+
+    async def close(self) -> None:
+        """The connection stays, for the session's next step."""
+        for pending in list(self._pending.values()):
+            self._peer().connection.settle(pending, Failure.CANCELLED, "the client had left")
+        if self._unopened:
+            await self._unopened.close(0)
+        elif client := self._upstream.current:
+            client.peer.take_over()
+
+    async def forward(self, raw: bytes, message: JsonObject) -> bytes | None:
+        """The response, if the message is a request."""
+        is_request = "method" in message and isinstance(message.get("id"), int | str)
+        try:
+            if is_request:
+                return await self._request(raw, message)
+            await self._tell(raw, message)
+        except WireError as error:
+            self.failure = self.failure or error
+            self.has_failed.set()
+            if is_request:
+                return _reply(message, error={"code": Code.INTERNAL_ERROR.value, "message": str(error)})
+        return None
+
+    def _peer(self) -> Peer:
+        if self._unopened:
+            return self._unopened
+        assert self._upstream.current is not None
+        return self._upstream.current.peer
+
+    async def _connected(self, method: str) -> Peer:
+        """The client's own opening goes through, unless the connection has had one, or it takes ours."""
+        upstream, target = self._upstream, self._upstream.target
+        async with self._connecting:
+            if self._unopened and self._unopened.connection.lost:  # as a host would, after its era probe
+                await self._unopened.close(0)
+                self._unopened = None
+            is_open = upstream.current is not None and not upstream.current.connection.lost
+            if is_open or self._unopened:
+                pass
+            elif method in _OPENINGS and not (isinstance(target, Endpoint) and target.launch):
+                await upstream.close(0)
+                kind = target.transport if isinstance(target, Endpoint) else None
+                connection = Connection(transport_for(target, kind, None), upstream.recorder, upstream.limits)
+                self._unopened, self._began = (
+                    Peer(connection, upstream.answers, upstream.catalog),
+                    upstream.recorder.now(),
+                )
+                self._was_initialized = False
+                await connection.start()
+            else:
+                await upstream.client()
+                self._was_initialized = True
+            peer = self._peer()
+            peer.connection.on_message = lambda frame: self.on_frame(frame)
+            return peer
+
+    async def _tell(self, raw: bytes, message: JsonObject) -> None:
+        method = as_text(message.get("method"))
+        if method == "notifications/initialized" and self._was_initialized:
+            return
+        peer = await self._connected(method)
+        connection = peer.connection
+        sent = connection.send(message, raw=_one_line(raw, message), http=peer.options_for(message))
+        if method == "notifications/cancelled" and (
+            pending := self._pending.get(str(as_object(message.get("params")).get("requestId")))
+        ):
+            pending.on_abandon = None
+            connection.settle(pending, Failure.CANCELLED, "the client cancelled it")
+        await connection.wait(sent)
+        if method == "notifications/initialized":
+            self._was_initialized = True
+            if peer.is_http:
+                connection.send(b"", intent=Intent.OPEN_STREAM, label="GET", http=HttpOptions(verb="GET"))
+
+    async def _request(self, raw: bytes, message: JsonObject) -> bytes | None:
+        method, params = as_text(message["method"]), as_object(message.get("params"))
+        peer, client = await self._connected(method), self._upstream.current
+        if method == "initialize" and client and not self._unopened and client.identity.era is Era.LEGACY:
+            return _reply(
+                message, result=client.opening
+            )  # a later turn's client must not start the server anew
+        if method == "tools/call":
+            return await self._call(peer, raw, message, params)
+        exchange = await self._exchange(peer, raw, message)
+        if method in _OPENINGS and (self._unopened or method == "initialize"):
+            return await self._after_opening(peer, message, exchange)
+        if (kind := _LISTS.get(method)) and exchange.result is not None:
+            return self._after_listing(kind, message, exchange)
+        return _response_to(exchange)
+
+    async def _exchange(self, peer: Peer, raw: bytes, message: JsonObject) -> Exchange:
+        connection, method, params = peer.connection, message["method"], as_object(message.get("params"))
+        is_probe = method == "server/discover" and not (peer.is_modern and not self._unopened)
+        revision = as_text(
+            as_object(params.get("_meta")).get(protocol.META_VERSION) or params.get("protocolVersion")
+        )
+        if (self._unopened or method == "initialize") and revision in protocol.REVISIONS:
+            peer.speak(revision)
+        if method == "initialize" and self._probe:
+            connection.settle(self._probe, Failure.IGNORED)
+        pending = connection.send(
+            message,
+            raw=_one_line(raw, message),
+            awaited=(message["id"],),
+            intent=Intent.ERA if is_probe else None,
+            http=peer.options_for(message),
+        )
+        self._probe = pending if is_probe else None
+        if method not in _OPENINGS and not (peer.is_modern and peer.is_http):
+            pending.on_abandon = peer.cancel
+        starting = (
+            connection.limits.startup_seconds(connection.transport.may_download) if self._unopened else None
+        )
+        self._pending[key := str(message["id"])] = pending
+        try:
+            exchange = await connection.wait(
+                pending, _FOR_EVER if method == "subscriptions/listen" else starting or self._timeout
+            )
+        finally:
+            self._pending.pop(key, None)
+        self.on_exchange(exchange)
+        return exchange
+
+    async def _after_opening(self, peer: Peer, message: JsonObject, exchange: Exchange) -> bytes | None:
+        result, recorder = exchange.result or {}, self._upstream.recorder
+        is_probe = exchange.method == "server/discover"
+        revision = exchange.revision if is_probe else as_text(result.get("protocolVersion"))
+        if revision in (as_list(result.get("supportedVersions")) if is_probe else protocol.LEGACY):
+            peer.speak(revision)
+            if not is_probe and revision >= "2025-06-18":
+                peer.connection.transport.standing_headers[headers.VERSION] = revision
+            identity = identity_in(result, revision, peer.connection.transport.kind)
+            recorder.add(Opened(identity, exchange, recorder.now() - self._began if self._unopened else 0))
+            self._unopened, self._was_initialized = None, is_probe
+            self._upstream.adopt(Client(peer, identity, result))
+        elif is_probe and exchange.response is None:
+            return _reply(message, error={"code": Code.METHOD_NOT_FOUND.value, "message": "Method not found"})
+        elif (
+            not is_probe and exchange.status in (404, 405) and self._unopened
+        ):  # it may be an HTTP+SSE server
+            await self._unopened.close(0)
+            self._unopened, self._was_initialized = None, True
+            return _reply(message, result=(await self._upstream.client()).opening)
+        elif not is_probe:
+            obstacle = (
+                Obstacle.REFUSED
+                if exchange.response or exchange.failure is Failure.HTTP_STATUS
+                else Obstacle.NO_ANSWER
+            )
+            recorder.add(record := NotOpened(obstacle, exchange, f"initialize got {exchange.outcome}"))
+            raise CannotOpen(record)
+        return _response_to(exchange)
+
+    def _after_listing(self, kind: ListKind, message: JsonObject, page: Exchange) -> bytes | None:
+        result = page.result or {}
+        items = objects_in(result.get(kind.field))
+        if "cursor" not in page.params or kind not in self._pages:
+            self._pages[kind] = Listing(kind, [], [], ListEnd.COMPLETE)
+        listing = self._pages[kind]
+        listing.items += items
+        listing.pages.append(page)
+        self._upstream.catalog.update(kind, listing.items)
+        if not isinstance(result.get("nextCursor"), str):
+            self._upstream.recorder.add(self._pages.pop(kind))
+        if kind is not ListKind.TOOLS:
+            return _response_to(page)
+        self.has_listed_tools = True
+        stand_in = self._stand_in
+        shown = (
+            [seen for tool in items if (seen := stand_in.shown_to_a_client(self._name, tool))]
+            if stand_in
+            else items
+        )
+        return _response_to(page) if shown == items else _reply(message, result=result | {"tools": shown})
+
+    async def _call(self, peer: Peer, raw: bytes, message: JsonObject, params: JsonObject) -> bytes | None:
+        upstream, stand_in, name = self._upstream, self._stand_in, as_text(params.get("name"))
+        if stand_in and upstream.current and not upstream.catalog.has_listed(ListKind.TOOLS):
+            await upstream.current.listing(
+                ListKind.TOOLS, Intent.SURVEY
+            )  # the client remembers an earlier list
+        listed = upstream.catalog.named(ListKind.TOOLS).get(name)
+        self.on_call(call := Passed(params, listed or {"name": name}))
+        if stand_in and not (listed and stand_in.shown(self._name, listed)):
+            call.fate, call.error = (
+                Fate.INVENTED,
+                {"code": Code.INVALID_PARAMS.value, "message": f"Unknown tool: {name}"},
+            )
+            return _reply(message, error=call.error)
+        if stand_in and (intercepted := stand_in.intercept(self._name, call.tool)):
+            call.fate, call.result = intercepted
+            return _reply(
+                message, result=call.result | ({"resultType": "complete"} if peer.is_modern else {})
+            )
+        await upstream.pace()
+        if watch := peer.connection.transport.watch:
+            watch.begin()
+        try:
+            exchange = await self._exchange(peer, raw, message)
+        finally:
+            changes = watch.end() if watch else []
+        if watch:
+            upstream.recorder.add(Wrote(exchange, changes))
+        call.result, call.error, call.seconds = exchange.result, exchange.error, exchange.duration
+        call.fate = Fate.RAN if exchange.response else Fate.UNANSWERED
+        return _response_to(exchange)
+
+
+def _one_line(raw: bytes, message: JsonObject) -> bytes:
+    """A body over HTTP may have line breaks, which over stdio would end it."""
+    return codec.encode(message) if b"\n" in raw else raw
+
+
+def _response_to(exchange: Exchange) -> bytes | None:
+    if exchange.response is None and exchange.failure is not Failure.CANCELLED:
+        raise NoAnswer(exchange)
+    if (response := exchange.response) and response.stray:  # an error with no id, which over HTTP needs none
+        return codec.encode(response.message | {"id": exchange.request.message["id"]})
+    return _one_line(response.raw, response.message) if response else None
+
+
+def _reply(request: JsonObject, **outcome: JsonObject) -> bytes:
+    return codec.encode({"jsonrpc": "2.0", "id": request["id"], **outcome})
