@@ -37,6 +37,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/python_api.py
 	$(BIN)/python benchmarks/evals.py
 	$(BIN)/python benchmarks/workspaces.py
+	$(BIN)/python benchmarks/agents.py
 
 system-packages:
 	@sh scripts/system_packages.sh

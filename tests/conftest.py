@@ -1,8 +1,10 @@
 import os
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings
 
+from mcprig import ScriptedModel
 from mcprig.models.providers import KEY_VARIABLES, PROVIDERS
 from tests.support import ROOT
 
@@ -30,3 +32,9 @@ def folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("MCPRIG_CACHE", str(ROOT / ".cache/mcprig"))
     monkeypatch.setenv("TDD_MCP_BASE_DIR", str(tmp_path / "workspaces"))
     return tmp_path
+
+
+@pytest.fixture
+def scripted():
+    with ExitStack() as stack:
+        yield lambda *replies, **options: stack.enter_context(ScriptedModel(list(replies), **options))

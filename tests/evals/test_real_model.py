@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.agents.support import install
 from tests.support import MCPRIG, ROOT, mcprig, need
 
 
@@ -37,3 +38,20 @@ def test_a_real_model_calls_a_tool_and_uses_its_result():
 
     assert (run.code, run.json["summary"]["passed"]) == (0, 3), run.out + run.err
     assert not run.json["usage"]["estimated"]
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1800)
+def test_a_real_cli_works_with_a_real_model():
+    shutil.which("llama-server") or need("micromamba")
+    install("pi")
+    flags = (
+        "--agents pi --agent-timeout 900 --model-timeout 600 --max-output-tokens 200 --json -k parcel "
+        "--tag demo"
+    )
+    spec = ROOT / "examples/office.evals.yaml"
+    server = ["--", sys.executable, ROOT / "examples/office_server.py"]
+    program = [sys.executable, ROOT / "scripts/local_model.py", *MCPRIG]
+    run = mcprig("run", spec, *flags.split(), *server, program=program)
+
+    assert run.json["summary"]["passed"] == 1, run.out + run.err

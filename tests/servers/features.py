@@ -249,3 +249,18 @@ def add_needs_c(server):
 @variant
 def no_resource_list(server):
     del server.handlers["resources/list"]
+
+
+@variant
+def awkward_for_clients(server):
+    """Tools that are valid, and that some clients drop, rename or cut."""
+    server.tool("list.issues-v2", lambda request: text("none"))
+    server.tool("odd", lambda request: text("odd"), inputSchema=object_of(**{"$a b": {"type": "string"}}))
+    server.tool("wordy", lambda request: text("ok"), description="It says a lot. " * 400)
+    server.tool("dump", lambda request: text("A line of the log.\n" * 10_000))
+    server.tool("pick", lambda request: text("ok"), inputSchema=object_of(size={"enum": ["S", "M"]}))
+
+
+@variant
+def one_page(server):
+    server.page_size = 100

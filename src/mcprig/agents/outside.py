@@ -64,3 +64,5 @@ async def meeting(door: Door, servers: Servers, redactor: Redactor) -> AsyncIter
         for alias, relay in zip(aliases.values(), met.relays, strict=True):
             door.face(alias).serve(None)
             await relay.close()
+    for relay in met.relays:
+        await relay.finish_listing()

@@ -13,7 +13,7 @@ from mcprig.agents.toolbox import Toolbox
 from mcprig.core.errors import did_you_mean
 from mcprig.core.evals import Tape
 from mcprig.core.events import TrialFinished
-from mcprig.core.finding import Blame, Finding
+from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.jsonvalue import JsonObject, as_text, as_words
 from mcprig.core.plan import Session, Suite, TestCase
 from mcprig.core.results import Verdict
@@ -153,6 +153,12 @@ class Sitting:
     async def conclude(self, finished: TrialFinished, own: Callable[[Finding], Finding]) -> None:
         """Adds the judge's verdict, what the agent got wrong on its way, and the cost."""
         result, evaluation = finished.result, self._evaluation
+        if transcript := evaluation.transcript:
+            seen = list(map(own, diagnostics(transcript, evaluation.expected_tools)))
+            finished.findings += seen
+            grave = next((each for each in seen if each.level is Level.ERROR and not each.suppressed), None)
+            if grave and result.verdict is Verdict.PASSED:
+                result.verdict, result.reason = Verdict.FAILED, grave.message
         evaluation.unjudged_verdict, evaluation.unjudged_reason = result.verdict, result.reason
         judged: list[Finding] = []
         if evaluation.questions and result.verdict is not Verdict.ERROR:
@@ -161,13 +167,12 @@ class Sitting:
             )
         result.verdict, result.reason = with_judgements(result.verdict, result.reason, judged)
         finished.findings += judged
-        if transcript := evaluation.transcript:
+        if transcript:
             for name in (*evaluation.expected_tools, *(use.name for use in transcript.calls)):
                 if name in self._defined:
                     transcript.descriptions[name] = self._run.redactor.text(
                         as_text(self._defined[name].get("description"))
                     )
-            finished.findings += map(own, diagnostics(transcript, evaluation.expected_tools))
             if transcript.turns:  # the agent's time, with no start of a server in it
                 result.duration_ms = round(
                     sum(observed_in(each).duration for each in transcript.rounds) * 1000, 3

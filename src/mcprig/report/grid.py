@@ -1,7 +1,8 @@
 """Tests by models, for a terminal."""
 
+from mcprig.core.evals import BUILTIN
 from mcprig.core.results import Report
-from mcprig.core.scores import Cell, Grid, title_of
+from mcprig.core.scores import Cell, Grid
 from mcprig.report.console import Console, Span
 from mcprig.report.figures import cell_text, score_rows, spending
 from mcprig.report.table import Row, show_table
@@ -10,9 +11,10 @@ _MOST_ROWS = 60
 
 
 def grid_rows(grid: Grid, cases: list[str]) -> list[Row]:
-    head: list[Span] = ["", *((title_of(column), "bold") for column in grid.columns)]
+    lines = (1,) if all(agent == BUILTIN for agent, _ in grid.columns) else (0, 1)  # the agent, and the model
+    head: list[Row] = [["", *((column[line], "bold") for column in grid.columns)] for line in lines]
     return [
-        head,
+        *head,
         *([grid.names[case], *(_cell(cells.get(case)) for cells in grid.columns.values())] for case in cases),
     ]
 

@@ -1,4 +1,7 @@
-"""What a transcript shows besides its verdict, and whose doing it is. None of it fails a trial."""
+"""What a transcript shows besides its verdict, and whose doing it is.
+
+Only one thing here fails a trial: a tool that the test names, and that the model was never offered.
+"""
 
 from collections.abc import Collection, Iterator
 
@@ -10,7 +13,10 @@ _PLAINER = (
     "Models do this now and then. If it is frequent, give the tool a plainer name and a simpler inputSchema."
 )
 _FIXES = {
-    "dropped": "Give the tool and its parameters plain names, and a plain object as its inputSchema.",
+    "dropped": (
+        "Give the tool and its parameters plain names, and a plain object as its inputSchema. If tools/list "
+        "has pages, never use an empty cursor: some clients stop there."
+    ),
     "renamed": (
         "Use a short name of letters, digits and _, or descriptions and prompts will name a tool that the "
         "model lacks."

@@ -98,6 +98,11 @@ class Relay:
         elif client := self._upstream.current:
             client.peer.take_over()
 
+    async def finish_listing(self) -> None:
+        """A client may stop before the last page, as some do at an empty cursor."""
+        if self._pages.pop(ListKind.TOOLS, None) and (client := self._upstream.current) and not self.failure:
+            await client.listing(ListKind.TOOLS, Intent.SURVEY)
+
     async def forward(self, raw: bytes, message: JsonObject) -> bytes | None:
         """The response, if the message is a request."""
         is_request = "method" in message and isinstance(message.get("id"), int | str)

@@ -1,0 +1,75 @@
+"""`--agents manual` and `mcprig record`, with our own client as the host."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import mcprig as library
+from tests.evals.support import expects, judging, verdict, write
+from tests.support import MCPRIG, mcprig, named, processes_in
+
+PNG = b"\x89PNG\r\n\x1a\nmade up"
+
+
+def by_hand(act, typed):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*MCPRIG, "run", "--agents", "manual", "--json"], text=True, **pipes) as process:
+        told = "".join(
+            iter(process.stderr.readline, "Paste its answer, and end it with a line of one dot.\n")
+        )
+        act(re.search(r"http://127.0.0.1:\d+/\S{20,}/mcp", told)[0])
+        report = json.loads(process.communicate(typed)[0])
+    assert "Any tea?" in told
+    return report["results"][0]
+
+
+@pytest.mark.parametrize("as_a_command", [False, True])
+def test_a_trial_by_hand_is_graded_like_any_other(scripted, as_a_command):
+    model = scripted(judging(verdict(1, "three kinds")))
+    write(model, {"Any tea?": expects(calls=["search"], mentions="three", rubric="Answers.")})
+    Path("screen shot.png").write_bytes(PNG)
+
+    def act(url):
+        with (
+            library.connect([*MCPRIG, "record", "--no-spec", url] if as_a_command else url, inherit_env=True)
+            if as_a_command
+            else library.connect(url) as client
+        ):
+            assert client.call("search", query="tea").data == {"count": 3}
+
+    result = by_hand(act, "There are\nthree kinds.\n.\nmissing.png\n'screen shot.png'\n")
+
+    assert (result["verdict"], result["agent"], result["usage"]) == ("passed", "manual", None)
+    assert "data:image/png;base64,iVBORw0KGgp" in json.dumps(model.requests[0])
+
+
+def test_a_client_that_never_came_passes_nothing(scripted):
+    write(scripted(), {"Any tea?": expects(never=["place_order"])})
+
+    assert by_hand(lambda url: None, "I did nothing.\n.\n")["verdict"] == "error"
+
+
+@pytest.mark.parametrize(("over", "eras"), [("stdio", "legacy"), ("stdio", "modern"), ("http", "both")])
+def test_what_a_host_did_becomes_tests_that_pass(folder, over, eras):
+    with named(over, eras, "interactive") as server:
+        for _ in range(2):
+            with library.connect([*MCPRIG, "record", *server], inherit_env=True, roots=["/tmp"]) as host:
+                assert host.call("add", a=1, b=2).data == {"sum": 3}
+                assert host.call("add", a="one", b=2).is_error
+                assert host.read("note://1").text == "Buy milk."
+                assert "file:///tmp" in host.call("ask", method="roots/list").text
+                assert host.call("wipe").text == "wiped"
+        finished = mcprig("run", "--json")
+
+    assert list(finished.by_name().values()) == ["passed"] * 3 + ["skipped"] * 2, finished.out
+    assert processes_in(folder) == []
+
+
+def test_a_recorded_test_catches_a_regression():
+    with named("stdio", "legacy") as server, library.connect([*MCPRIG, "record", *server]) as host:
+        host.call("add", a=5, b=2)
+    with named("stdio", "legacy", "subtracts") as changed:
+        assert mcprig("run", *changed).code == 1

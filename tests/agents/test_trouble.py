@@ -1,0 +1,119 @@
+"""A CLI that cannot do its part, and plans that cannot run."""
+
+import asyncio
+import os
+import signal
+import socket
+import subprocess
+
+import aiohttp
+import psutil
+import pytest
+
+from mcprig.agents.door import Door
+from mcprig.models.gateway import Gateway
+from tests.agents.support import BROKEN, broken_cli, write_for_clis
+from tests.evals.support import entry, errors, expects, part, run, write
+from tests.support import MCPRIG, mcprig, processes_in, wait_until
+
+NEVER = {"Buy nothing": expects(never=["place_order"])}
+
+
+@pytest.mark.parametrize(
+    ("script", "says"),
+    [
+        ("console.error('last words'); process.exit(7)", "7"),
+        ("console.error('last words'); setInterval(() => {}, 1000)", "did not end within 3 s"),
+        ("console.log('last words')", "without asking its model"),
+    ],
+)
+def test_a_broken_cli_is_an_error_with_its_last_output(scripted, folder, script, says):
+    write_for_clis(scripted(part(".", "Fine.")), NEVER)
+    finished = run("--agents", BROKEN, "--models", "responses", "--agent-timeout", 3, env=broken_cli(script))
+
+    (finding,) = finished.findings("agent-runs")
+    assert (finished.code, errors(finished)) == (3, {("agent-runs", "environment")})
+    assert says in finding["message"]
+    assert "last words" in finding["stderr"]
+    assert processes_in(folder) == []
+
+
+def test_a_missing_cli_says_how_to_get_it(scripted):
+    write_for_clis(scripted(part(".", "Fine.")), NEVER)
+    finished = run("--agents", "codex@0.0.2", "--models", "responses", env=broken_cli(""))
+
+    assert finished.code == 3
+    assert "mcprig setup codex@0.0.2" in finished.findings("agent-runs")[0]["fix"]
+
+
+def test_cancelling_ends_the_whole_tree_in_the_sandbox(scripted):
+    write_for_clis(scripted(part(".", "Fine.")), NEVER)
+    env = os.environ | broken_cli("require('child_process').spawn('sleep', ['600'], {detached: true})")
+    words = [*MCPRIG, "run", "--agents", BROKEN, "--models", "responses"]
+    with subprocess.Popen(words, env=env, stdout=subprocess.DEVNULL) as process:
+        below = psutil.Process(process.pid).children
+        wait_until(lambda: any(each.name() == "sleep" for each in below(recursive=True)))
+        tree = below(recursive=True)
+        process.send_signal(signal.SIGINT)
+
+    assert process.returncode == 130
+    wait_until(lambda: not any(each.is_running() and each.status() != "zombie" for each in tree))
+
+
+def test_a_key_is_for_one_model_and_ends_with_its_trial():
+    async def statuses():
+        gateway = Gateway(None, "chat", "m", lambda passage: False)
+        door, listener = Door(bytes, gateway), socket.create_server(("127.0.0.1", 0))
+        await door.open(listener, f"http://127.0.0.1:{listener.getsockname()[1]}")
+        async with aiohttp.ClientSession() as http:
+
+            async def post(key, model):
+                url = f"{door.url}/v1/chat/completions"
+                async with http.post(url, json={"model": model}, headers={"x-api-key": key}) as response:
+                    return response.status
+
+            found = [
+                await post(gateway.key, "m"),
+                await post(gateway.key, "dearer"),
+                await post("guess", "m"),
+            ]
+            gateway.revoke()
+            found.append(await post(gateway.key, "m"))
+        await door.close()
+        return found
+
+    assert asyncio.run(statuses()) == [400, 403, 401, 401]  # the first is let in, and has no turns left
+
+
+@pytest.mark.parametrize(
+    ("flags", "says"),
+    [
+        (["--agents", "codex"], "codex speaks only the responses API"),
+        (["--agents", "claud-code"], "claude-code"),
+        (["--agents", "pi+search"], "no switch for tool search"),
+        (["--agents", "pi", "--replay"], "built-in agent"),
+    ],
+)
+def test_a_plan_that_cannot_run_is_refused(scripted, flags, says):
+    write(model := scripted(part(".", "Fine.")), NEVER, models={"m": entry(model, api="chat")})
+    finished = run(*flags, "--no-sandbox")
+
+    assert (finished.code, says in finished.json["message"]) == (2, True), finished.out
+
+
+def test_a_blocked_sandbox_is_refused_with_the_fix(scripted, folder):
+    (blocked := folder / "bwrap").write_text(
+        "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2\nexit 1"
+    )
+    blocked.chmod(0o755)
+    env = {"PATH": f"{folder}:{os.environ['PATH']}", "OPENAI_API_KEY": "sk-made-up-key"}
+    write_for_clis(scripted(part(".", "Fine.")), NEVER)
+    refused, checkup = run("--agents", "pi", env=env), mcprig("doctor", "--json", env=env)
+
+    parts = {each["name"]: each for each in checkup.json["parts"]}
+    assert (refused.code, parts["sandbox"]["usable"], parts["model"]["usable"]) == (2, False, True)
+    assert all(
+        "apparmor_restrict_unprivileged_userns=0" in each for each in (refused.out, parts["sandbox"]["fix"])
+    )
+    assert "--no-sandbox" in refused.out
+    assert "sk-made-up-key" not in checkup.out
