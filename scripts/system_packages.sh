@@ -4,6 +4,7 @@
 missing=""
 command -v bwrap >/dev/null || missing="$missing bubblewrap"
 command -v npm >/dev/null || missing="$missing npm"
+command -v chromium >/dev/null || command -v google-chrome >/dev/null || missing="$missing chromium"
 [ -n "$missing" ] || exit 0
 
 if command -v apt-get >/dev/null && [ "$(id -u)" = 0 ]; then

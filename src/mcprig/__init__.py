@@ -11,16 +11,19 @@ from typing import TYPE_CHECKING
 from mcprig.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from mcprig.apps.host import AppCall
     from mcprig.core.catalog import Identity
     from mcprig.core.errors import UsageError
     from mcprig.core.finding import Blame, Finding, Level
     from mcprig.core.results import Verdict
     from mcprig.core.transcript import Judgement, Score, ToolUse, Usage
+    from mcprig.testing.apps import App, AppBrowser, BrowserHost
     from mcprig.testing.batches import BatchResult, EvalCase, EvalCaseResult
     from mcprig.testing.client import AsyncClient, Client, connect
     from mcprig.testing.errors import NoVerdict, ServerFault
     from mcprig.testing.evaluator import EvalResult, EvalSession, Evaluator
     from mcprig.testing.expectation import Expectation, containing, expect
+    from mcprig.testing.hosts import MockHost
     from mcprig.testing.judging import Judge
     from mcprig.testing.models import ScriptedModel, has_model
     from mcprig.testing.properties import arguments_for, for_all
@@ -40,9 +43,13 @@ if TYPE_CHECKING:
     from mcprig.testing.suites import Case, CaseResult, Suite, SuiteResult
 
 __all__ = [
+    "App",
+    "AppBrowser",
+    "AppCall",
     "AsyncClient",
     "BatchResult",
     "Blame",
+    "BrowserHost",
     "Case",
     "CaseResult",
     "Client",
@@ -58,6 +65,7 @@ __all__ = [
     "Judgement",
     "Level",
     "Message",
+    "MockHost",
     "NoVerdict",
     "Notification",
     "Prompt",
@@ -90,6 +98,9 @@ __all__ = [
 
 # The command line and every pytest run start here, so each name is imported only when it is used.
 _HOMES = {
+    "apps.host": "AppCall",
+    "testing.apps": "App AppBrowser BrowserHost",
+    "testing.hosts": "MockHost",
     "core.errors": "UsageError",
     "core.catalog": "Identity",
     "core.finding": "Blame Finding Level",

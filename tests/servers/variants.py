@@ -18,6 +18,7 @@ _MODULES = (
     "faults_hostile",
     "faults_fuzz",
     "faults_sandbox",
+    "faults_apps",
 )
 _stdout = threading.Lock()
 

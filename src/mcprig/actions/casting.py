@@ -10,7 +10,17 @@ from msgspec import structs, to_builtins
 
 from mcprig.agents.naming import SEARCH, cli_named
 from mcprig.core.errors import UsageError
-from mcprig.core.evals import BUILTIN, MANUAL, NO_MODEL, UNKNOWN_MODEL, Entrant, EvalOptions, ModelEntry, Tape
+from mcprig.core.evals import (
+    BUILTIN,
+    IN_PROCESS,
+    MANUAL,
+    NO_MODEL,
+    UNKNOWN_MODEL,
+    Entrant,
+    EvalOptions,
+    ModelEntry,
+    Tape,
+)
 from mcprig.core.plan import Session, TestCase
 from mcprig.core.protocol import LEGACY, Era
 from mcprig.core.target import Command, Endpoint, Server
@@ -188,7 +198,7 @@ class Cast:
         )
 
     def _refuse_what_cannot_run(self, agents: list[str]) -> None:
-        if self._options.tape is not Tape.OFF and set(agents) - {BUILTIN}:
+        if self._options.tape is not Tape.OFF and set(agents) - set(IN_PROCESS):
             raise UsageError(
                 "--record and --replay are for the built-in agent: a CLI's requests differ every time"
             )

@@ -5,6 +5,7 @@ import asyncio
 from msgspec import Struct
 
 from mcprig.actions.recording import execute_and_keep
+from mcprig.core.apps import Profile
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.events import Listener
 from mcprig.core.finding import Acceptance
@@ -26,6 +27,8 @@ class CheckOptions(Struct, frozen=True, kw_only=True):
     acceptance: Acceptance = Acceptance()
     hosts: tuple[str, ...] = ()
     probes: tuple[str, ...] = ()
+    shows_apps: bool = False
+    app_hosts: tuple[Profile, ...] = ()
     jobs: int = 4
     min_coverage: float | None = None
 
@@ -38,8 +41,10 @@ async def check(
             raise UsageError(
                 f"there is no probe {name!r}.{did_you_mean(name, PROBES)} They are: {', '.join(PROBES)}"
             )
+    shows_apps = options.shows_apps or bool(options.app_hosts)
     plan = Plan(
-        sessions=check_sessions(server.target, options.protocol, options.probes),
+        sessions=check_sessions(server.target, options.protocol, options.probes, shows_apps),
+        app_hosts=options.app_hosts,
         limits=options.limits,
         tools=options.tools,
         acceptance=options.acceptance,
@@ -55,4 +60,11 @@ async def check(
     if options.probes and only_opened and report.verdict is Verdict.PASSED:
         report.verdict = Verdict.INCONCLUSIVE
         report.notes.append("no probe that was named applies to this server")
+    if (
+        shows_apps
+        and report.verdict is Verdict.PASSED
+        and not any(name.startswith(("view ", "handshake ")) for name in tried)
+    ):
+        report.verdict = Verdict.INCONCLUSIVE
+        report.notes.append("no app was shown: a tool names its view in _meta.ui.resourceUri")
     return report

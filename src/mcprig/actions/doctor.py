@@ -16,7 +16,7 @@ from mcprig.workspaces.toolchains import JEST, PYTEST, folder_of
 
 _EXTRAS = {
     "evals": ("openai", "anthropic", "genai_prices"),
-    "apps": ("playwright",),
+    "apps": ("playwright", "PIL", "av"),
     "serve": ("mcp_types",),
     "oauth": ("mcp_types", "keyring"),
     "ui": ("jinja2", "starlette", "uvicorn"),

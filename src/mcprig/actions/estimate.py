@@ -7,7 +7,7 @@ from mcprig.actions.inspect import inspect
 from mcprig.actions.run import PreparedRun
 from mcprig.actions.visit import VisitOptions
 from mcprig.core.eval_documents import Estimate, ModelEstimate
-from mcprig.core.evals import BUILTIN
+from mcprig.core.evals import IN_PROCESS
 from mcprig.core.events import Listener
 from mcprig.core.plan import TestCase
 from mcprig.core.steps import SUCCESS
@@ -42,7 +42,7 @@ async def estimate(prepared: PreparedRun, listener: Listener, stop: asyncio.Even
             if session.entrant and session.entrant.model in by_model:
                 by_model[session.entrant.model].trials += 1
                 tools = sum(catalogs[name] for name in session.suite.servers.values())
-                tools += 0 if session.entrant.agent == BUILTIN else _A_CLIS_OWN
+                tools += 0 if session.entrant.agent in IN_PROCESS else _A_CLIS_OWN
                 for given in _inputs(case, tools):
                     _add(by_model[session.entrant.model], given, _REPLY)
             judge = session.suite.evals.judge or (session.entrant.model if session.entrant else "")

@@ -14,6 +14,7 @@ from mcprig.core.text import some_of
 from mcprig.engine.tally import merge
 from mcprig.matchers.observed import parsed
 from mcprig.store import records
+from mcprig.store.attachments import delete_files
 from mcprig.store.history import History, home, reading_history
 from mcprig.store.records import RunHeader, StoredRun
 
@@ -23,6 +24,8 @@ _SOURCES = {
     records.RECEIVED: "server",
     records.STDERR: "stderr",
     records.PROCESS: "process",
+    records.FROM_APP: "app",
+    records.TO_APP: "host",
 }
 _MAY_BE_RUNNING = 24 * 3600
 
@@ -60,6 +63,8 @@ def prune(keep: int, older_than_days: float | None) -> RunList:
             and (header.report or age > _MAY_BE_RUNNING or not is_running(header))
         ]
         history.delete(header.id for header in doomed)
+    for header in doomed:
+        delete_files(header.id)
     return RunList(kind="pruned", runs=list(map(_entry, doomed)))
 
 
@@ -135,7 +140,7 @@ def trial_of(run: StoredRun, name: str) -> TrialDetail:
         run=run.header.id,
         result=trial.result,
         findings=trial.findings,
-        trace=list(map(_trace_entry, trial.lines)),
+        trace=list(map(_trace_entry, sorted(trial.lines, key=lambda line: line[0]))),
         report=report_on(trial),
     )
 
@@ -143,6 +148,6 @@ def trial_of(run: StoredRun, name: str) -> TrialDetail:
 def _trace_entry(line: records.Line) -> TraceEntry:
     at, mark, raw = line
     entry = TraceEntry(round(at * 1000, 3), _SOURCES[mark], text=raw.decode(errors="backslashreplace"))
-    if entry.source in ("client", "server") and (message := parsed(entry.text or "")) is not UNSET:
+    if entry.source not in ("stderr", "process") and (message := parsed(entry.text or "")) is not UNSET:
         entry.message, entry.text = message, None
     return entry

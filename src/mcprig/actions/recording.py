@@ -16,6 +16,7 @@ from mcprig.core.target import Server
 from mcprig.engine import execute
 from mcprig.engine.executor import Resumed
 from mcprig.engine.run import Locate
+from mcprig.store.attachments import copy_files
 from mcprig.store.history import reading_history
 from mcprig.store.keeper import Keeper
 from mcprig.store.records import StoredRun
@@ -59,6 +60,7 @@ def keep_copy(run: StoredRun, report: Report) -> None:
     )
     header = structs.replace(run.header, id=report.run, started=time.time(), pid=os.getpid(), report=brief)
     with reading_history() as history:
+        copy_files(run.header.id, header.id, (trial.result for trial in run.trials))
         history.begin(header)
         history.append(header, run.trials, (), ())
         history.finish(header, run.tools)

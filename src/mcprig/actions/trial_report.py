@@ -2,11 +2,13 @@
 
 import shlex
 
+from msgspec import structs
+
 from mcprig.core.documents import ToolCalls, TrialReport
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.results import Verdict
 from mcprig.core.text import count, quote
-from mcprig.core.transcript import Concern, Fate, Transcript
+from mcprig.core.transcript import UI_NOT_TESTED, Concern, Fate, Transcript
 from mcprig.judge.outcome import JUDGE_RULES
 from mcprig.store.records import StoredTrial
 
@@ -38,6 +40,10 @@ def report_on(trial: StoredTrial) -> TrialReport | None:
         calls.errors += use.is_error
         calls.not_run += use.fate not in (Fate.RAN, Fate.UNANSWERED)
         calls.error_rate = calls.errors / calls.calls
+    # A screenshot that mcprig took is among the trial's files.
+    rounds = [
+        structs.replace(each, screenshot=None) if trial.result.files else each for each in transcript.rounds
+    ]
     return TrialReport(
         assessment=" ".join(
             filter(None, [_in_short(trial, transcript), *(each.assessment for each in latest)])
@@ -50,8 +56,8 @@ def report_on(trial: StoredTrial) -> TrialReport | None:
         ],
         diagnostics=diagnostics,
         tools=list(tools.values()),
-        transcript=evaluation.transcript,
-        questions=evaluation.questions,
+        transcript=evaluation.transcript and structs.replace(transcript, rounds=rounds),
+        questions=[structs.replace(each, pictures=[]) for each in evaluation.questions],
     )
 
 
@@ -66,7 +72,11 @@ def _in_short(trial: StoredTrial, transcript: Transcript) -> str:
         f"The agent made {count(len(calls), 'call')}{f', {errors} with an error,' if errors else ''} in "
         f"{count(len(transcript.turns), 'turn')}. "
     )
-    outcome = {Verdict.PASSED: "Every expectation held.", Verdict.FAILED: f"It failed: {result.reason}"}
+    but = f", but {UI_NOT_TESTED}" if result.reason == UI_NOT_TESTED else ""
+    outcome = {
+        Verdict.PASSED: f"Every expectation held{but}",
+        Verdict.FAILED: f"It failed: {result.reason}",
+    }
     return (
         (did if transcript.turns else "")
         + outcome.get(result.verdict, f"There is no verdict: {result.reason}").rstrip(".")

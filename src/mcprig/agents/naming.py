@@ -1,4 +1,4 @@
-"""An agent's name: builtin, manual, or a CLI as NAME[@VERSION][+search]."""
+"""An agent's name: one of ours, or a CLI as NAME[@VERSION][+search]."""
 
 import re
 from pathlib import Path
@@ -8,13 +8,13 @@ from msgspec import Struct
 from mcprig.agents.clis import ADAPTERS
 from mcprig.agents.clis.adapter import Adapter
 from mcprig.core.errors import UsageError, did_you_mean
-from mcprig.core.evals import BUILTIN, MANUAL
+from mcprig.core.evals import IN_PROCESS, MANUAL
 from mcprig.sandbox.folders import cache_folder
 from mcprig.sandbox.installs import Say, ensure_node, installed, run_npm
 
 SEARCH = "+search"
 _NAME = re.compile(r"([a-z-]+)(?:@(\d+\.\d+\.\d+[\w.-]*))?(\+search)?")
-OURS = (BUILTIN, MANUAL)
+OURS = (*IN_PROCESS, MANUAL)
 
 
 class Cli(Struct, frozen=True):

@@ -55,6 +55,8 @@ class Toolbox:
         self._prefixed = prefixed
         self._tools: dict[str, tuple[str, JsonObject]] = {}  # by the name that the model knows
         self.renamed: dict[str, str] = {}
+        # Given the tool's definition and its whole result.
+        self.after_use: Callable[[ToolUse, JsonObject, JsonObject], Awaitable[None]] | None = None
         shown = [
             (server, ListKind.TOOLS.name_of(tool), seen)
             for server, source in sources.items()
@@ -138,6 +140,8 @@ class Toolbox:
             result = _as_result({"message": f"Invalid arguments: {use.violation}"})
         use.result, use.is_error = self._redactor.text(for_a_model(result)), result.get("isError") is True
         use.duration_ms = round((monotonic() - began) * 1000, 3)
+        if self.after_use:
+            await self.after_use(use, tool, result)
         return use
 
     def _find(self, name: str) -> tuple[str, JsonObject] | None:

@@ -30,6 +30,14 @@ from mcprig.core.hosts import HOSTS
         multiple=True,
         type=click.Choice(list(HOSTS)),
     ),
+    option("--apps", None, "Show each tool's app in a browser, and save screenshots."),
+    option(
+        "--app-host",
+        "NAME",
+        "Show them in this emulation. Repeatable: inspector, chatgpt.",
+        multiple=True,
+        type=click.Choice(["inspector", "chatgpt"]),
+    ),
     *ACCEPTANCE,
     option("--probe", "NAME", "Run only this probe, as a finding's command does. Repeatable.", multiple=True),
     option(
@@ -68,6 +76,8 @@ def check(words: tuple[str, ...], **flags: Any) -> int:
         acceptance=acceptance_of(flags["strict"], flags["ignore"], flags["baseline"]),
         hosts=flags["host"],
         probes=flags["probe"],
+        shows_apps=flags["apps"],
+        app_hosts=tuple(dict.fromkeys(flags["app_host"])),
         jobs=flags["jobs"],
         min_coverage=flags["min_coverage"],
     )

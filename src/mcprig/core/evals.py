@@ -5,11 +5,17 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from mcprig.core.apps import Profile
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.policy import ToolPolicy
 from mcprig.core.steps import Seconds, Strict, Text, Word
 
 BUILTIN, MANUAL = "builtin", "manual"
+SHOWING: dict[str, Profile] = {
+    "inspector": "inspector",
+    "chatgpt-emulated": "chatgpt",
+}  # agents, and their hosts
+IN_PROCESS = (BUILTIN, *SHOWING)
 UNKNOWN_MODEL = "unknown model"  # of a client that a person runs
 NO_MODEL = "no model"
 THRESHOLD = 0.7

@@ -8,6 +8,7 @@ from msgspec import Struct
 from mcprig.core.catalog import Identity, ListKind
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
 from mcprig.core.protocol import SUBJECT_PARAM
+from mcprig.core.showing import Attached, Shown
 from mcprig.core.target import TransportKind
 from mcprig.core.text import clip, quote
 
@@ -366,6 +367,8 @@ class Searched(Struct, tag="searched"):
 
 Record = (
     Source
+    | Shown
+    | Attached
     | Searched
     | Wrote
     | Tried

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
+from mcprig.core.apps import Profile
 from mcprig.core.evals import AgentSettings, Entrant, EvalSettings, Stand, Tape
 from mcprig.core.finding import Acceptance
 from mcprig.core.jsonvalue import JsonObject
@@ -78,6 +79,7 @@ class TestCase(Struct, kw_only=True, tag="test", gc=False):
     script: Script | None = None
     has_agent: bool = False
     has_judge: bool = False
+    has_app: bool = False
     agent: AgentSettings | None = None  # where it differs from the file's
     stand: Stand | None = None
     is_anonymous: bool = False  # its steps are sent with no credentials
@@ -153,6 +155,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     tools: ToolPolicy = ToolPolicy()
     acceptance: Acceptance = Acceptance()
     hosts: tuple[str, ...] = ()
+    app_hosts: tuple[Profile, ...] = ()  # by default, for each app, the plainest that can show it
     jobs: int = 4
     concurrency: int = 4  # of the sessions that have an agent
     seed: int = 0

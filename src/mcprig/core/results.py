@@ -60,6 +60,7 @@ class TrialResult(Struct, kw_only=True, gc=False):
     agent_version: str | None = None
     sandboxed: bool | None = None  # if the agent is a CLI
     sandbox_ms: float | None = None
+    files: tuple[str, ...] = ()  # its screenshots and its recording
     earlier_verdict: Verdict | None = None  # before it was judged again
 
 

@@ -93,6 +93,11 @@ class SnapshotMatch(Strict):
     mask_text: list[Word] = []  # regular expressions, on every string
 
 
+class ScreenshotMatch(Strict):
+    name: Word | None = None
+    tolerance: Annotated[float, Meta(ge=0, lt=1)] = 0.001  # the share of pixels that may differ
+
+
 class CallMatch(Strict):
     tool: Word
     arguments: JsonObject = field(default_factory=dict, name="with")
@@ -106,6 +111,7 @@ Calls = Annotated[list[Word | CallMatch], Meta(min_length=1)]
 class CriterionEntry(Strict):
     rubric: Word | None = None  # a built-in criterion has its own
     threshold: Share | None = None
+    ui: bool = False  # it is about the screenshot
 
 
 Criteria = (
@@ -113,7 +119,8 @@ Criteria = (
     | Annotated[dict[str, Word | CriterionEntry | None], Meta(min_length=1)]
 )
 ABOUT_AN_AGENT = ("calls", "in_order", "never", "max_calls", "mentions")
-FOR_THE_JUDGE = ("rubric", "criteria", "judge_prompt", "threshold")
+FOR_THE_JUDGE = ("rubric", "ui", "criteria", "judge_prompt", "threshold")
+ON_A_VIEW = ("visible", "not_visible", "message", "screenshot", "calls", "never")
 
 
 class Expect(Strict):
@@ -138,14 +145,19 @@ class Expect(Strict):
     max_calls: Count | UnsetType = UNSET
     mentions: Needles | UnsetType = UNSET
     rubric: Word | UnsetType = UNSET
+    ui: Word | UnsetType = UNSET
     criteria: Criteria | UnsetType = UNSET
     judge_prompt: Word | UnsetType = UNSET
     threshold: Share | UnsetType = UNSET
+    visible: Needles | UnsetType = UNSET
+    not_visible: Needles | UnsetType = UNSET
+    message: Text | TextMatch | UnsetType = UNSET
+    screenshot: bool | ScreenshotMatch | UnsetType = UNSET
     snapshot: bool | SnapshotMatch | UnsetType = UNSET
 
     @property
     def needs_a_judge(self) -> bool:
-        return bool(self.rubric or self.criteria or self.judge_prompt)
+        return bool(self.rubric or self.ui or self.criteria or self.judge_prompt)
 
 
 SUCCESS = Expect()
@@ -158,8 +170,22 @@ class Completing(Strict):
     value: Text = ""
 
 
+class Spot(Strict):
+    """Something in an app: by its role and name, by its label or placeholder, or by its text."""
+
+    role: Word | None = None
+    name: Needle | None = None
+    label: Needle | None = None
+    text: Needle | None = None
+    nth: Annotated[int, Meta(ge=1)] | None = None  # where several fit
+
+
+class Entry(Spot, kw_only=True):
+    value: Text
+
+
 class Step(Strict):
-    """Exactly one of call, read, prompt, complete, list, request, exec and ask."""
+    """It does exactly one thing: one of the keys from `call` to `theme`."""
 
     call: Word | None = None
     read: Word | None = None
@@ -169,6 +195,12 @@ class Step(Strict):
     request: Word | None = None
     exec: CommandLine | None = None
     ask: Word | None = None
+    app: Word | None = None
+    click: Needle | Spot | None = None
+    fill: Entry | None = None
+    select: Entry | None = None
+    theme: Literal["light", "dark"] | None = None
+    host: Literal["inspector", "chatgpt"] | None = None
     arguments: JsonObject | str | None = field(default=None, name="with")
     unlisted: bool = False
     server: Word | None = None
@@ -176,8 +208,13 @@ class Step(Strict):
     expect: Expect | UnsetType = UNSET
     save: dict[str, str] | None = None
 
+    @property
+    def is_gesture(self) -> bool:
+        return self.click is not None or bool(self.fill or self.select or self.theme)
 
-ACTIONS = ("call", "read", "prompt", "complete", "listing", "request", "exec", "ask")
+
+GESTURES = ("click", "fill", "select", "theme")
+ACTIONS = ("call", "read", "prompt", "complete", "listing", "request", "exec", "ask", "app", *GESTURES)
 
 
 class WorkbenchStep(Step):
@@ -212,8 +249,8 @@ def words_of(line: CommandLine) -> tuple[str, ...]:
 def request_of(step: Step) -> tuple[str, JsonObject | None]:
     """The method and the params that a step sends."""
     arguments = as_object(step.arguments)
-    if step.call is not None:
-        return "tools/call", {"name": step.call, "arguments": arguments}
+    if step.call is not None or step.app:
+        return "tools/call", {"name": step.call or step.app, "arguments": arguments}
     if step.read is not None:
         return "resources/read", {"uri": as_words(step.read)}
     if step.prompt is not None:

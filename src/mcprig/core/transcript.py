@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from mcprig.core.jsonvalue import JsonObject
 
+UI_NOT_TESTED = "its UI was not tested"
+
 
 class Usage(Struct, kw_only=True, gc=False):
     """None is unknown, which is not zero. `input_tokens` counts those from the cache too."""
@@ -157,6 +159,7 @@ class Criterion(Struct, kw_only=True):
     rubric: str
     threshold: float
     has_own_threshold: bool = False  # and not the run's
+    is_about_the_ui: bool = False
 
 
 class Score(Struct, kw_only=True):
@@ -183,6 +186,7 @@ class Concern(Struct, kw_only=True):
 class Judgement(Struct, kw_only=True):
     model: str
     assessment: str = ""
+    seen: str | None = None  # in the screenshot, if there was one that it could see
     scores: list[Score] = []
     concerns: list[Concern] = []
     unusable: str | None = None  # why the judge's reply is no verdict
@@ -209,6 +213,9 @@ class Question(Struct, kw_only=True):
     guide: str | None = None  # in place of mcprig's own words on how to score
     is_about_a_result: bool = False  # of a call, with no agent
     pictures: list[Picture] = []
+    code: str | None = None  # which they show, and which a judge that can see them repeats
+    has_app: bool = False  # the agent called a tool that has one
+    no_picture_because: str = "there is no screenshot"
     subject: str | None = None
     line: int | None = None
     judgements: list[Judgement] = []  # oldest first

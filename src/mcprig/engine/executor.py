@@ -55,14 +55,10 @@ async def execute(
     emit(RunStarted(run_id, plan, [trial.result for trial in earlier] if resumed else None))
     done = {trial.session for trial in earlier}
     sessions = [session for session in plan.sessions if session.id not in done]
-    tasks = [asyncio.create_task(_run_session(run, session)) for session in sessions if not session.entrant]
-    finished = await until_done(tasks, stop or asyncio.Event())
-    if finished and (with_agents := [session for session in sessions if session.entrant]):
-        from mcprig.engine.matrix import run_matrix
-
-        finished = await until_done(
-            [asyncio.create_task(run_matrix(run, with_agents))], stop or asyncio.Event()
-        )
+    try:
+        finished = await _run_sessions(run, sessions, stop or asyncio.Event())
+    finally:
+        await run.browser.close()
     report = tally.report(run_id, time.monotonic() - began, interrupted=not finished)
     emit(RunFinished(report))
     return report
@@ -70,6 +66,16 @@ async def execute(
 
 def new_run_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
+
+
+async def _run_sessions(run: Run, sessions: list[Session], stop: asyncio.Event) -> bool:
+    tasks = [asyncio.create_task(_run_session(run, session)) for session in sessions if not session.entrant]
+    finished = await until_done(tasks, stop)
+    if finished and (with_agents := [session for session in sessions if session.entrant]):
+        from mcprig.engine.matrix import run_matrix
+
+        return await until_done([asyncio.create_task(run_matrix(run, with_agents))], stop)
+    return finished
 
 
 async def _run_session(run: Run, session: Session) -> None:

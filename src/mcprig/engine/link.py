@@ -1,5 +1,6 @@
 """A session's connection: opened on demand, and replaced when it is lost."""
 
+from mcprig.apps.browser import Browser
 from mcprig.core.catalog import Catalog, Identity
 from mcprig.core.events import Recorded
 from mcprig.core.evidence import Ended, Obstacle, Record, Stop
@@ -34,6 +35,10 @@ class SessionLink:
         self.identity: Identity | None = None
         self.current: Client | None = None
         self.limits = run.plan.limits
+
+    @property
+    def browser(self) -> Browser:
+        return self._run.browser
 
     @property
     def is_open(self) -> bool:

@@ -10,6 +10,7 @@ from mcprig.core.finding import Blame, Finding, Level, fingerprint
 from mcprig.core.plan import Session, Suite, TestCase
 from mcprig.core.results import TrialResult, Verdict
 from mcprig.core.secrets import redacted
+from mcprig.core.showing import Gone
 from mcprig.core.text import count, last_lines
 from mcprig.engine.link import SessionLink
 from mcprig.engine.reproduce import rerun
@@ -26,7 +27,7 @@ _EITHER = "Correct the server. If its answer is right, correct the expectation."
 
 class Attempt(Struct, gc=False):
     case: TestCase
-    stops: list[tuple[Setback | WireError, str | None]]  # each with its phase, if not the test itself
+    stops: list[tuple[Setback | WireError | Gone, str | None]]  # each with its phase, if not the test itself
     records: list[Record]
     breaches: list[Finding]
     duration: float = 0.0
@@ -91,7 +92,7 @@ class Marker:
             for problem in stop.problems if isinstance(stop, Setback) else ():
                 is_own = phase is None and problem.blame not in (Blame.ENVIRONMENT, Blame.EVIDENCE)
                 missed[is_own].append(self.owned(self._finding(problem, case, phase), case, stderr))
-        unanswered = next((stop for stop, _ in attempt.stops if isinstance(stop, WireError)), None)
+        unanswered = next((stop for stop, _ in attempt.stops if not isinstance(stop, Setback)), None)
         verdict, reason = verdict_of(unanswered, breaches, acceptance)
         if verdict is not Verdict.FAILED and (failure := next(filter(acceptance.counts, missed[True]), None)):
             verdict, reason = Verdict.FAILED, failure.message

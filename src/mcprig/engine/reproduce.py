@@ -69,6 +69,7 @@ def _check_flags(plan: Plan) -> Iterator[str]:
         ("--allow-tool", plan.tools.allow),
         ("--deny-tool", plan.tools.deny),
         ("--host", plan.hosts),
+        ("--app-host", plan.app_hosts),
     ):
         for value in values:
             yield from (flag, value)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from mcprig.apps.browser import Browser
 from mcprig.core.events import Listener
 from mcprig.core.plan import Plan
 from mcprig.core.protocol import Era
@@ -32,6 +33,7 @@ class Run:
     ) -> None:
         self.id = id
         self.desk = desk
+        self.browser = Browser()
         self.roster = roster
         self.plan = plan
         self.servers = servers

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
+from zlib import crc32
 
 from mcprig.agents.builtin import BuiltinAgent
 from mcprig.agents.toolbox import Source, Toolbox
 from mcprig.core.catalog import ListKind
-from mcprig.core.evals import BUILTIN, AgentSettings, Entrant
+from mcprig.core.evals import BUILTIN, SHOWING, AgentSettings, Entrant
 from mcprig.core.evidence import Exchange, Intent
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject
@@ -29,6 +30,8 @@ Links = Mapping[str, SessionLink]
 
 class Seat:
     transcript: Transcript
+    code: str | None = None  # that its screenshots show, and nothing else does
+    unshown: str | None = None  # a tool whose app is not in them, since it did not really run
 
     def __init__(self, run: Run, settings: AgentSettings, stand_in: StandIn) -> None:
         self._run, self._settings, self._stand_in = run, settings, stand_in
@@ -126,11 +129,20 @@ class OutsideSeat(Seat):
         await self._agent.close()
 
 
+def code_for(entrant: Entrant) -> str:
+    """The same in every run, so that a recorded judge can still read it."""
+    return str(1000 + crc32(str(entrant).encode()) % 9000)
+
+
 def seat_for(
     run: Run, entrant: Entrant, settings: AgentSettings, stand_in: StandIn, model: Callable[[], Completer]
 ) -> Seat:
     if entrant.agent == BUILTIN:
         return BuiltinSeat(run, settings, stand_in, model())
+    if profile := SHOWING.get(entrant.agent):
+        from mcprig.engine.showing_seat import ShowingSeat
+
+        return ShowingSeat(run, settings, stand_in, model(), profile, code_for(entrant))
     from mcprig.agents.cli_agent import CliAgent
     from mcprig.agents.manual import ManualAgent
     from mcprig.agents.naming import cli_named

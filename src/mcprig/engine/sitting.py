@@ -10,6 +10,7 @@ from msgspec import UNSET, structs
 
 from mcprig.agents.builtin import CutShort
 from mcprig.agents.toolbox import Toolbox
+from mcprig.core.apps import view_uri
 from mcprig.core.errors import did_you_mean
 from mcprig.core.evals import Tape
 from mcprig.core.events import TrialFinished
@@ -20,7 +21,7 @@ from mcprig.core.results import Verdict
 from mcprig.core.steps import SUCCESS, Expect, Step, request_of
 from mcprig.core.templates import TRIAL_ID, Lookup, fill
 from mcprig.core.text import count, some_of
-from mcprig.core.transcript import Evaluation, Fate, Round, Usage
+from mcprig.core.transcript import UI_NOT_TESTED, Evaluation, Fate, Round, Usage
 from mcprig.engine.link import SessionLink
 from mcprig.engine.run import Run
 from mcprig.engine.seats import seat_for
@@ -181,6 +182,11 @@ class Sitting:
                 result.agent_version, result.sandboxed = harness.version, harness.is_sandboxed
                 result.duration_ms = result.sandbox_ms = harness.sandbox_ms
             result.usage = Usage.of(turn.usage for turn in transcript.turns)
+        if self._agent and result.verdict is Verdict.PASSED and self._has_called_an_app():
+            was_shown = (
+                any(each.screenshot for each in self._agent.transcript.rounds) and not self._agent.unshown
+            )
+            result.reason = result.reason or (None if was_shown else UI_NOT_TESTED)
         note_scores(result, evaluation.questions)
         finished.evaluation = evaluation
         if self._run.plan.tape is Tape.RECORD and result.verdict is not Verdict.ERROR:
@@ -228,7 +234,7 @@ class Sitting:
                 raise Setback.one(
                     "tool-listed",
                     f"{name} is hidden from the model",
-                    "Take it out of `hide`.",
+                    'Take it out of `hide`, or put "model" into its _meta.ui.visibility.',
                     Blame.TEST,
                     name,
                 )
@@ -268,21 +274,22 @@ class Sitting:
     def _note_question(self, expect: Expect, record: JsonObject, place: Place, subject: str | None) -> None:
         question = question_for(expect, record, self._suite.evals.threshold)
         locate = self._run.locate
-        key = "rubric" if expect.rubric is not UNSET else "criteria"
+        key = "rubric" if expect.rubric else "ui" if expect.ui else "criteria"
         line = locate(self._suite.file, (*place, "expect", key)) if locate and self._case.steps[1:] else None
-        self._evaluation.questions.append(
-            structs.replace(
-                question,
-                pictures=[
-                    each.screenshot
-                    for each in (self._agent.transcript.rounds if self._agent else ())
-                    if each.screenshot
-                ][-3:],
-                is_about_a_result=subject is not None,
-                subject=subject or None,
-                line=line or self._case.line,
-            )
-        )
+        if (agent := self._agent) and agent.unshown:
+            question.no_picture_because = f"{agent.unshown} did not really run, so its app was not shown"
+        elif agent:
+            question.pictures = [each.screenshot for each in agent.transcript.rounds if each.screenshot]
+            # One with a code shows the whole conversation.
+            question.pictures, question.code = question.pictures[-1 if agent.code else -3 :], agent.code
+        question.has_app = self._has_called_an_app()
+        question.is_about_a_result, question.subject = subject is not None, subject or None
+        question.line = line or self._case.line
+        self._evaluation.questions.append(question)
+
+    def _has_called_an_app(self) -> bool:
+        calls = self._agent.transcript.calls if self._agent else []
+        return any(view_uri(self._defined.get(use.name, {})) for use in calls)
 
 
 def _if_saved(lookup: Lookup, name: str) -> Any:

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import UNSET, structs
 
+from mcprig.core.apps import CAPABILITIES
 from mcprig.core.catalog import ListKind
-from mcprig.core.evals import Tape
+from mcprig.core.evals import SHOWING, Tape
 from mcprig.core.evidence import Intent
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject
@@ -32,6 +33,7 @@ from mcprig.wire.errors import NoAnswer
 
 if TYPE_CHECKING:
     from mcprig.engine.sitting import Sitting
+    from mcprig.engine.viewing import Viewing
 
 _SURVEY_TIME = 5.0
 _STEP_FIELDS = WorkbenchStep.__struct_fields__
@@ -56,6 +58,7 @@ class Stage:
         self.snapshots = Snapshots(suite.snapshots, run.plan.snapshots, run.redactor)
         self.services = services or Services(self.folder)
         self.sitting: Sitting | None = None  # of the test that is running, if it involves a model
+        self.viewing: Viewing | None = None  # likewise, if it has an app
         self.saved: JsonObject = {}  # by the file's setup
         # With a recording it is the same in every run, or no request would ever match.
         unique = f"{run.id if run.plan.tape is Tape.OFF else ''} {session.id}"
@@ -65,6 +68,10 @@ class Stage:
         for case in session.cases:  # a legacy connection declares its capabilities once, for all its tests
             if isinstance(case, TestCase) and case.script:
                 self._declared |= Answers.scripted(case.script).capabilities("2025-06-18")
+            if isinstance(case, TestCase) and case.has_app:
+                self._declared |= CAPABILITIES
+        if session.entrant and session.entrant.agent in SHOWING:
+            self._declared |= CAPABILITIES
         self.answer_with(None)
 
     def answer_with(self, own: Script | None) -> None:
@@ -147,6 +154,8 @@ class Stage:
         if is_anonymous:
             return await play_anonymously(step, link, self._run.plan.limits, timeout, self.snapshots, saved)
         try:
+            if self.viewing and (step.app or step.is_gesture):
+                return await self.viewing.step(step, link, timeout, saved)
             return await play(step, link, timeout, self.snapshots, saved)
         except NoAnswer as error:
             if link.current:

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 from mcprig.core.events import TrialStarted
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import Session, Suite, TestCase
+from mcprig.core.policy import ToolMode, ToolPolicy
 from mcprig.core.results import Verdict
+from mcprig.core.showing import Gone
 from mcprig.core.steps import Step
 from mcprig.engine.gate import Ticket
 from mcprig.engine.helpers import Services
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
     from mcprig.engine.sitting import Sitting
 
 _CLEAN_UP_TIME = 5.0  # after Ctrl-C
-_STOPS = (Setback, WireError)
+_STOPS = (Setback, WireError, Gone)
 
 
 class SuiteRunner:
@@ -76,6 +78,11 @@ class SuiteRunner:
             from mcprig.engine.sitting import Sitting
 
             stage.sitting = Sitting(run, self._session, self._suite, case)
+        if case.has_app:
+            from mcprig.engine.viewing import Viewing
+
+            denied = (*run.plan.tools.deny, *self._suite.evals.stand.policy.deny)
+            stage.viewing = Viewing(stage.snapshots, ToolPolicy(mode=ToolMode.RUN, deny=denied))
         try:
             await self._attempt(attempt)
         finally:
@@ -166,6 +173,9 @@ class SuiteRunner:
             if services:
                 self._look_at_services(attempt, services)
         finally:
+            if viewing := stage.viewing:
+                stage.viewing = None
+                await viewing.close(gently=not attempt.stops)
             attempt.duration = monotonic() - began
             if case.teardown or suite.after_each:
                 await self._tear_down(attempt, case.teardown, (*own, "teardown"), saved, case)
@@ -190,7 +200,7 @@ class SuiteRunner:
             return False
         return True
 
-    def _note(self, attempt: Attempt, stop: Setback | WireError, phase: str | None) -> None:
+    def _note(self, attempt: Attempt, stop: Setback | WireError | Gone, phase: str | None) -> None:
         attempt.stops.append((stop, phase))
         if isinstance(stop, CannotOpen):
             self._blocker = "the server could not be started or reached"
@@ -245,7 +255,7 @@ class SuiteRunner:
 
 def _can_overlap(case: TestCase) -> bool:
     """Whether it sends its request at once, and does not mind that our work counts in its time."""
-    if case.skip or case.setup or case.services or case.has_judge or not case.is_inline:
+    if case.skip or case.setup or case.services or case.has_judge or case.has_app or not case.is_inline:
         return False
     expect = case.steps[0].expect
     return not expect or not expect.max_seconds

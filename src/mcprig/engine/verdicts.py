@@ -17,7 +17,8 @@ def verdict_of(
     if failing := next(filter(acceptance.counts, sorted(faults, key=lambda fault: fault.level.rank)), None):
         return Verdict.FAILED, failing.message
     # Accepting an obstacle does not make the server's answer known.
-    if obstacle := next((finding for finding in findings if finding.blame is not Blame.SERVER), None):
+    obstacles = (each for each in findings if each.blame is not Blame.SERVER and each.level is not Level.INFO)
+    if obstacle := next(obstacles, None):
         return Verdict.ERROR, obstacle.message
     if not isinstance(outcome, Exception):
         return Verdict.PASSED, outcome

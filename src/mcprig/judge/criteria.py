@@ -35,11 +35,17 @@ _NOTES = {
 def question_for(expect: Expect, record: JsonObject, threshold: float) -> Question:
     default = threshold if expect.threshold is UNSET else expect.threshold
     is_own = expect.threshold is not UNSET
-    criteria = (
-        [Criterion(name="rubric", rubric=expect.rubric, threshold=default, has_own_threshold=is_own)]
-        if expect.rubric
-        else []
-    )
+    criteria = [
+        Criterion(
+            name=name,
+            rubric=rubric,
+            threshold=default,
+            has_own_threshold=is_own,
+            is_about_the_ui=name == "ui",
+        )
+        for name, rubric in (("rubric", expect.rubric), ("ui", expect.ui))
+        if rubric
+    ]
     given = expect.criteria or {}
     for name, entry in (given if isinstance(given, dict) else dict.fromkeys(given)).items():
         entry = CriterionEntry(rubric=entry) if isinstance(entry, str) else entry or CriterionEntry()
@@ -51,6 +57,7 @@ def question_for(expect: Expect, record: JsonObject, threshold: float) -> Questi
                 rubric=entry.rubric or rubric,
                 threshold=least,
                 has_own_threshold=is_own or least != default,
+                is_about_the_ui=entry.ui,
             )
         )
     overall = Criterion(

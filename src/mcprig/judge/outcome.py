@@ -8,6 +8,7 @@ from mcprig.judge.judging import judge
 from mcprig.models.chat import Completer, ModelFailure, Trouble
 
 JUDGE_RULES = ("expect-rubric", "judge-decides", "judge-answers")
+_TO_SEE = "Use the agent inspector or chatgpt-emulated, a judge that takes images, and a tool that may run."
 _WORST_FIRST = (Verdict.FAILED, Verdict.ERROR, Verdict.INCONCLUSIVE, Verdict.SKIPPED, Verdict.PASSED)
 _VERDICTS = {Blame.ENVIRONMENT: Verdict.ERROR, Blame.EVIDENCE: Verdict.INCONCLUSIVE}
 
@@ -59,8 +60,10 @@ def _findings_of(question: Question, case: str, failure: ModelFailure | None = N
     findings = []
     for score in judgement.scores:
         why = one_line(score.explanation, 400)
+        is_ui = any(each.name == score.name and each.is_about_the_ui for each in question.criteria)
         if score.score is None:
             fix = "Word the criterion so that the conversation can show it, or check it with a step."
+            fix = _TO_SEE if is_ui and not judgement.seen else fix
             findings.append(
                 finding(
                     "judge-decides",
@@ -75,7 +78,11 @@ def _findings_of(question: Question, case: str, failure: ModelFailure | None = N
                 f"{score.name} scored {score.score:g}, under {score.threshold:g}: {why} Evidence: "
                 f"{quote(score.evidence, 300)}"
             )
-            blame = Blame.SERVER if question.is_about_a_result or judgement.concerns else Blame.AGENT
+            blame = (
+                Blame.SERVER
+                if question.is_about_a_result or judgement.concerns or (is_ui and question.has_app)
+                else Blame.AGENT
+            )
             fix = "Read the trial with `mcprig show`. If the answer is right, reword the rubric."
             findings.append(finding("expect-rubric", blame, message, fix, score.name))
     return findings

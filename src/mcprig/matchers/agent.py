@@ -7,6 +7,7 @@ from mcprig.core.jsonvalue import as_words, is_number, same
 from mcprig.core.steps import CallMatch, Expect, Needles
 from mcprig.core.text import count, quote, some_of
 from mcprig.core.transcript import Fate, Round, ToolUse
+from mcprig.matchers.data import fits
 from mcprig.matchers.matcher import Mismatch, matcher, value_diff
 from mcprig.matchers.observed import Observed
 
@@ -61,7 +62,9 @@ def _names(use: ToolUse, tool: str) -> bool:
     return use.fate is not Fate.INVENTED and tool in (use.name, f"{use.server}/{use.name}")
 
 
-def _meets(use: ToolUse, wanted: CallMatch) -> bool:
+def _meets(use: ToolUse, wanted: CallMatch, by_a_model: bool = True) -> bool:
+    if not by_a_model:
+        return use.name == wanted.tool and fits(use.arguments, wanted.arguments)
     return (
         _names(use, wanted.tool)
         and use.fate not in (Fate.MALFORMED, Fate.STOPPED)
@@ -82,7 +85,7 @@ def calls(given: list[CallMatch | str], observed: Observed) -> Iterator[Mismatch
 
     def place(index: int, tried: set[int]) -> bool:
         for at, use in enumerate(uses):
-            if at not in tried and _meets(use, wanted[index]):
+            if at not in tried and _meets(use, wanted[index], observed.view is None):
                 tried.add(at)
                 if at not in owner or place(owner[at], tried):
                     owner[at] = index

@@ -13,6 +13,7 @@ from mcprig.matchers.observed import Observed
 _MOST_COMPARED_LINES = 2000
 _MOST_DIFF_LINES = 60
 _CONTEXT = 3
+_BASELINES = ("screenshot", "snapshot")
 
 
 class Mismatch(Struct):
@@ -40,8 +41,8 @@ def judge(expect: Expect, observed: Observed) -> list[Mismatch]:
     """Every way in which `observed` misses `expect`. A wrong outcome is the only one: the rest follows."""
     mismatches: list[Mismatch] = []
     for field, wanted in structs.asdict(expect).items():  # `error` is the first
-        # A baseline must never be written from a result that is wrong. `snapshot` is the last.
-        if wanted is not UNSET and field not in FOR_THE_JUDGE and not (mismatches and field == "snapshot"):
+        # A baseline must never be written from a result that is wrong. Those come last.
+        if wanted is not UNSET and field not in FOR_THE_JUDGE and not (mismatches and field in _BASELINES):
             for mismatch in MATCHERS[field](wanted, observed):
                 mismatch.place = (field, *mismatch.place)
                 mismatches.append(mismatch)

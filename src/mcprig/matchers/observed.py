@@ -10,7 +10,7 @@ from mcprig.core.catalog import ListKind
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, as_words, compact, objects_in
 from mcprig.core.transcript import ToolUse
 
-_HAS_BLOCKS = ("tools/call", "resources/read", "exec", "ask")
+_HAS_BLOCKS = ("tools/call", "resources/read", "exec", "ask", "app")
 _LISTS = {kind.method: kind for kind in ListKind}
 
 
@@ -18,16 +18,29 @@ class Baselines(Protocol):
     def exchange(self, name: str | None, value: Any, *, bare: bool = False) -> tuple[Any, Any]:
         """The baseline to hold `value` against, and `value` as it would be stored."""
 
+    def exchange_picture(self, name: str | None, png: bytes) -> bytes:
+        """The baseline to hold `png` against."""
+
+
+class Glimpse(Struct):
+    """An app, since a step began."""
+
+    text: str
+    messages: list[str]
+    picture: bytes | None = None
+    marked: bytes | None = None  # where that differs from its baseline
+
 
 class Observed(Struct, gc=False):
-    method: str  # or "exec" or "ask"
+    method: str  # or "exec", "ask" or "app"
     result: JsonObject | None
     error: JsonObject | None = None
     duration: float = 0.0
     notifications: Sequence[JsonObject] = ()
     is_raw: bool = False  # the data is the whole result, and isError is only a field of it
     baselines: Baselines | None = None
-    uses: Sequence[ToolUse] = ()  # an agent's
+    uses: Sequence[ToolUse] = ()  # an agent's, or an app's
+    view: Glimpse | None = None
 
     @property
     def is_tool_error(self) -> bool:

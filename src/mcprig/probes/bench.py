@@ -3,6 +3,7 @@
 import asyncio
 from typing import Protocol
 
+from mcprig.apps.browser import Browser
 from mcprig.core.catalog import Catalog, Identity, ListKind
 from mcprig.core.evidence import MALFORMED, Exchange, Failure, Intent
 from mcprig.core.jsonvalue import JsonObject, as_object
@@ -32,6 +33,9 @@ class Link(Protocol):
     recorder: Recorder
     catalog: Catalog
     identity: Identity | None
+
+    @property
+    def browser(self) -> Browser: ...
 
     async def client(self, *, offer_unknown: bool = False) -> Client: ...
 

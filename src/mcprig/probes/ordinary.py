@@ -95,24 +95,24 @@ def tools(bench: Bench) -> Iterator[Step]:
     for name, tool in bench.catalog.named(ListKind.TOOLS).items():
         arguments = arguments_for(bench, tool)
         if isinstance(arguments, str):
-            yield Step(f"call {name}", partial(_skip, arguments))
+            yield Step(f"call {name}", partial(skip, arguments))
         else:
-            use = partial(_use, bench, "tools/call", {"name": name, "arguments": arguments})
-            yield Step(f"call {name}", use, ("call", name, "--args", compact(arguments)), is_read_only(tool))
+            work = partial(use, bench, "tools/call", {"name": name, "arguments": arguments})
+            yield Step(f"call {name}", work, ("call", name, "--args", compact(arguments)), is_read_only(tool))
 
 
 @probe_each("resources")
 def resources(bench: Bench) -> Iterator[Step]:
     for uri in islice(bench.catalog.named(ListKind.RESOURCES), MOST_RESOURCES):
-        yield Step(f"read {uri}", partial(_use, bench, "resources/read", {"uri": uri}))
+        yield Step(f"read {uri}", partial(use, bench, "resources/read", {"uri": uri}))
 
 
 @probe_each("prompts")
 def prompts(bench: Bench) -> Iterator[Step]:
     for name, prompt in bench.catalog.named(ListKind.PROMPTS).items():
         arguments = {argument: text_for(argument) for argument in required_arguments(prompt)}
-        use = partial(_use, bench, "prompts/get", {"name": name, "arguments": arguments})
-        yield Step(f"prompt {name}", use, ("prompt", name, "--args", compact(arguments)))
+        work = partial(use, bench, "prompts/get", {"name": name, "arguments": arguments})
+        yield Step(f"prompt {name}", work, ("prompt", name, "--args", compact(arguments)))
 
 
 @probe("completion", since("2025-03-26"), needs_lists=True)
@@ -145,11 +145,11 @@ async def shutdown(bench: Bench) -> None:
     await bench.link.close(FAIR_EXIT_PATIENCE)
 
 
-async def _skip(reason: str) -> None:
+async def skip(reason: str) -> None:
     raise NotApplicable(reason)
 
 
-async def _use(bench: Bench, method: str, params: JsonObject) -> str | None:
+async def use(bench: Bench, method: str, params: JsonObject) -> str | None:
     peer = await bench.prepare()
     if method == "tools/call":
         await bench.link.pace()

@@ -6,7 +6,8 @@ cannot spoil what a host would see. The first session finds the era and the rest
 
 from collections.abc import Collection
 
-from mcprig.core.plan import ProbeCase, Session, Spoke
+from mcprig.core.apps import CAPABILITIES
+from mcprig.core.plan import ProbeCase, Script, Session, Spoke
 from mcprig.core.protocol import Era, era_of
 from mcprig.core.target import Endpoint, Target, TransportKind
 from mcprig.probes import PROBES
@@ -19,6 +20,7 @@ ORDINARY = (
     "logging",
     "tools",
     "resources",
+    "app-resources",
     "prompts",
     "completion",
     "shutdown",
@@ -41,7 +43,9 @@ PROVOKING = (
 _LEGACY, _MODERN = Era.LEGACY, Era.MODERN
 
 
-def check_sessions(target: Target, revision: str | None, only: Collection[str] = ()) -> tuple[Session, ...]:
+def check_sessions(
+    target: Target, revision: str | None, only: Collection[str] = (), shows_apps: bool = False
+) -> tuple[Session, ...]:
     def session(
         name: str, probes: tuple[str, ...], era: Era | None, *only_if: Spoke, defers_to: str | None = None
     ) -> Session:
@@ -49,6 +53,7 @@ def check_sessions(target: Target, revision: str | None, only: Collection[str] =
             id=name,
             cases=tuple(map(ProbeCase, _selected(probes, only))),
             era=era,
+            script=Script(capabilities=CAPABILITIES),  # a server may offer no app to a host that shows none
             revision=revision,
             review_catalog=probes is ORDINARY,
             only_if=only_if,
@@ -84,6 +89,13 @@ def check_sessions(target: Target, revision: str | None, only: Collection[str] =
     )
     if has_metadata and (not revision or revision >= "2025-06-18") and (not only or "authorization" in only):
         sessions.append(session("authorization", ("authorization",), None))
+    if shows_apps or "apps" in only:
+        first = "provoke" if not (revision or isinstance(target, Endpoint)) else "use"
+        sessions.append(
+            session(
+                "apps", ("open", "lists", "apps"), era_of(revision) if revision else None, defers_to=first
+            )
+        )
     return tuple(sessions)
 
 

@@ -40,6 +40,8 @@ def show_trial(console: Console, detail: TrialDetail, verbose: bool) -> None:
         (result.id, "bold"),
         (f"  {seconds(result.duration_ms / 1000)}", "dim"),
     )
+    for path in result.files:
+        console.line("  ", (path, "dim"))
     if detail.report:
         show_trial_report(console, detail.report, verbose)
         if not verbose:

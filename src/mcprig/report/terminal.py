@@ -7,6 +7,7 @@ from mcprig.core.catalog import Identity
 from mcprig.core.evals import NO_MODEL
 from mcprig.core.results import Report, Verdict
 from mcprig.core.text import clip, count
+from mcprig.core.transcript import UI_NOT_TESTED
 from mcprig.report.console import Console
 from mcprig.report.findings import show_findings
 from mcprig.report.wording import headline, tally_line, trial_name, untouched
@@ -67,6 +68,12 @@ def _show_undecided(console: Console, report: Report) -> None:
 
 def _remarks(report: Report) -> list[str]:
     remarks = untouched(report, 8)
+    if kept := next((result.files[0] for result in report.results if result.files), None):
+        remarks.append(f"Screenshots are in {kept.rsplit('/', 2)[0]}")
+    if unseen := sum(result.reason == UI_NOT_TESTED for result in report.results):
+        remarks.append(
+            f"The UI was not tested in {count(unseen, 'passing trial')}. --agents inspector shows it."
+        )
     if report.regrades:
         changed = sum(result.earlier_verdict not in (None, result.verdict) for result in report.results)
         remarks.append(f"Judged again: {count(changed, 'verdict')} changed since run {report.regrades}.")

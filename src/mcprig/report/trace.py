@@ -7,7 +7,13 @@ from mcprig.core.secrets import Redactor
 from mcprig.core.text import clip, without_colour
 from mcprig.report.console import Console
 
-_MARKS = {"client": (">", "cyan"), "server": ("<", "green"), "stderr": ("!", "yellow")}
+_MARKS = {
+    "client": (">", "cyan"),
+    "server": ("<", "green"),
+    "stderr": ("!", "yellow"),
+    "app": ("app >", "magenta"),
+    "host": ("app <", "magenta"),
+}
 _LONGEST = 4000
 
 

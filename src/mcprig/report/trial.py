@@ -67,6 +67,8 @@ def _show_judgement(console: Console, judgement: Judgement, is_latest: bool) -> 
     _heading(console, f"{'Judged' if is_latest else 'Judged earlier'} by {judgement.model}")
     if judgement.unusable:
         console.paragraph(f"Its reply is no verdict: {judgement.unusable}", 2)
+    if judgement.seen:
+        console.paragraph(judgement.seen, 2, "It saw: ")
     for score in judgement.scores:
         shown = "no score" if score.score is None else f"{score.score:g}"
         console.line(

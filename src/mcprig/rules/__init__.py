@@ -5,6 +5,7 @@ To add one, define a `Rule` and its checks in the module of its topic. A new mod
 
 from mcprig.rules import (  # noqa: F401  # importing a module registers its rules
     access,
+    apps,
     auth,
     capabilities,
     content,
@@ -21,6 +22,7 @@ from mcprig.rules import (  # noqa: F401  # importing a module registers its rul
     stateless,
     tool_definitions,
     tool_results,
+    views,
     writes,
 )
 from mcprig.rules.grader import Grader

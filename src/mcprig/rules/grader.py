@@ -25,6 +25,7 @@ from mcprig.core.evidence import (
     Wrote,
 )
 from mcprig.core.finding import Blame, Finding, Level, fingerprint
+from mcprig.core.showing import Shown
 from mcprig.core.target import TransportKind
 from mcprig.rules import topics
 from mcprig.rules.context import Context, Setting
@@ -41,6 +42,7 @@ _SIMPLE: dict[type, Topic[Any]] = {
     Overflow: topics.OVERFLOW,
     Ended: topics.ENDED,
     Wrote: topics.WROTE,
+    Shown: topics.SHOWN,
     Tried: topics.TRIED,
 }
 _MOST_PER_CAUSE = 5  # messages for one cause and subject, in one trial

@@ -19,6 +19,7 @@ from mcprig.core.evidence import (
     Wrote,
 )
 from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.showing import Shown
 
 T = TypeVar("T")
 
@@ -47,6 +48,7 @@ OPENED = Topic[Opened]()
 NOT_OPENED = Topic[NotOpened]()
 ENDED = Topic[Ended]()
 WROTE = Topic[Wrote]()
+SHOWN = Topic[Shown]()
 TRIED = Topic[Tried]()
 LISTING = Topic[Listing]()
 # These three only where the session reviews the catalog.

@@ -8,7 +8,7 @@ from msgspec import UNSET, convert, structs, to_builtins
 from mcprig.core.errors import did_you_mean
 from mcprig.core.evals import AgentSettings, EvalSettings, Injection, ModelEntry, Stand
 from mcprig.core.policy import ToolPolicy
-from mcprig.core.steps import ABOUT_AN_AGENT, FOR_THE_JUDGE, CriterionEntry, Step
+from mcprig.core.steps import ABOUT_AN_AGENT, FOR_THE_JUDGE, ON_A_VIEW, CriterionEntry, Step
 from mcprig.judge.criteria import BUILT_IN
 from mcprig.specs.syntax import Header, JudgeEntry, TestEntry
 
@@ -79,7 +79,9 @@ def expectation_faults(step: Step) -> Iterator[Fault]:
     for key in to_builtins(expect):
         if step.ask and key not in _ON_AN_ANSWER:
             yield ("expect", key), f"`{key}` is about a request, and cannot go with `ask`"
-        if key in ABOUT_AN_AGENT and not step.ask:
+        if key in (*ABOUT_AN_AGENT, "ui") and not (
+            step.ask or (key in ON_A_VIEW and (step.app or step.is_gesture))
+        ):
             yield ("expect", key), f"`{key}` is about an agent, and goes with `ask`"
     if expect.threshold is not UNSET and not expect.needs_a_judge:
         yield ("expect", "threshold"), "`threshold` goes with `rubric`, `criteria` or `judge_prompt`"
@@ -88,8 +90,8 @@ def expectation_faults(step: Step) -> Iterator[Fault]:
         if name not in BUILT_IN and not (entry.rubric if isinstance(entry, CriterionEntry) else entry):
             hint = did_you_mean(name, BUILT_IN) or f" The built-in ones are: {', '.join(BUILT_IN)}."
             yield ("expect", "criteria", name), f"the criterion {name!r} needs a rubric.{hint}"
-        if name == "rubric" and expect.rubric:
-            yield ("expect", "criteria", name), "that name is taken by `rubric`"
+        if name in ("rubric", "ui") and getattr(expect, name):
+            yield ("expect", "criteria", name), f"that name is taken by `{name}`"
 
 
 def agent_faults(entry: TestEntry, steps: Sequence[Step]) -> Iterator[Fault]:

@@ -11,8 +11,9 @@ from mcprig.core.errors import did_you_mean
 from mcprig.core.jsonvalue import JsonObject, as_list, compact
 from mcprig.core.plan import DEFAULT_SERVER, Script, Suite, TestCase, sampling_result
 from mcprig.core.results import FORMAT, newer_format
-from mcprig.core.steps import Step
+from mcprig.core.steps import GESTURES, Step
 from mcprig.core.templates import ENV, TRIAL_ID, fill, references
+from mcprig.specs.app_keys import WORDS, order_faults, view_faults
 from mcprig.specs.eval_keys import (
     ONLY_WITH_AN_AGENT,
     Fault,
@@ -38,11 +39,13 @@ _STEP_KEYS = (
     "request",
     "exec",
     "ask",
+    "app",
+    *GESTURES,
     "with",
     "expect",
     "save",
 )
-_ABOUT_MODELS = ("ask", "rubric", "criteria", "judge_prompt", *ONLY_WITH_AN_AGENT)
+_ABOUT_MODELS = ("ask", "rubric", "ui", "criteria", "judge_prompt", *ONLY_WITH_AN_AGENT)
 
 
 def read_native(source: Source) -> Spec:
@@ -55,6 +58,7 @@ class _Reader:
         self._folder = source.path.parent
         self._has_references = "${" in source.text
         self._may_use_models = any(word in source.text for word in _ABOUT_MODELS)
+        self._may_use_apps = any(word in source.text for word in WORDS)
         self._server_names: list[str] = []
 
     def read(self) -> Spec:
@@ -158,6 +162,9 @@ class _Reader:
         )
         if self._may_use_models:
             self._add_models(case, entry, spec)
+        if self._may_use_apps:
+            self._refuse(order_faults(case.steps, case.is_inline), place)
+            case.has_app = any(step.app for step in case.steps)
         for key, reason in (("skip", case.skip), ("xfail", case.xfail)) if case.skip or case.xfail else ():
             if reason and reason.lower() in ("no", "n", "off", "false"):
                 message = f"`{key}: {reason}` is text, which counts as a reason. Write `{key}: false`."
@@ -204,6 +211,8 @@ class _Reader:
         for index, step in enumerate(steps):
             if place[-1] != "steps" and (step.ask or (step.expect and step.expect.needs_a_judge)):
                 raise self._source.error(f"a step of `{place[-1]}` cannot use a model", (*place, index))
+            if place[-1] != "steps" and (step.app or step.is_gesture):
+                raise self._source.error(f"a step of `{place[-1]}` cannot use an app", (*place, index))
             self._check_step(step, raw[index], (*place, index), known, variables, server)
 
     def _check_step(
@@ -216,8 +225,10 @@ class _Reader:
         server: str | None,
     ) -> None:
         self._refuse(step_faults(step), place)
+        if self._may_use_apps:
+            self._refuse(view_faults(step), place)
         name, names = step.server or server, self._server_names
-        if name not in names if name else len(names) > 1 and not (step.exec or step.ask):
+        if name not in names if name else len(names) > 1 and not (step.exec or step.ask or step.is_gesture):
             problem = (
                 f"there is no server {name!r}.{did_you_mean(name, names)}" if name else "say which `server`."
             )

@@ -28,7 +28,7 @@ from mcprig.schemas.validate import Schema
 from mcprig.schemas.walk import KEYWORDS, subschemas
 from mcprig.specs.eval_keys import Fault, expectation_faults
 
-_ONE_OF = "call, read, prompt, complete, list, request, exec or ask"
+_ONE_OF = "call, read, prompt, complete, list, request, exec, ask, app, click, fill, select or theme"
 _ANYTHING = (".*", "^.*", ".*$", "^", "$", "(.*)")
 _actions_of = attrgetter(*ACTIONS)
 _NEVER_EMPTY = (TextMatch, Comparison, MessagesMatch, Readiness)
@@ -37,8 +37,8 @@ _NEVER_EMPTY = (TextMatch, Comparison, MessagesMatch, Readiness)
 def step_faults(step: Step) -> Iterator[Fault]:
     if _actions_of(step).count(None) != len(ACTIONS) - 1:
         yield (), f"a step does exactly one thing: {_ONE_OF}"
-    if step.arguments is not None and not (step.call or step.prompt or step.request):
-        yield ("with",), "`with` goes with call, prompt or request"
+    if step.arguments is not None and not (step.call or step.prompt or step.request or step.app):
+        yield ("with",), "`with` goes with call, prompt, request or app"
     if isinstance(step.arguments, str) and not step.arguments.startswith("${"):
         yield ("with",), "`with` takes a mapping"
     if step.complete and bool(step.complete.prompt) == bool(step.complete.resource):

@@ -4,6 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from msgspec import structs
@@ -15,6 +16,8 @@ from mcprig.core.evidence import Listing
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor
+from mcprig.core.showing import Attached
+from mcprig.store.attachments import attach
 from mcprig.store.history import UNAVAILABLE, History, home
 from mcprig.store.records import RunHeader, StoredTrial, stored
 
@@ -29,6 +32,7 @@ class Keeper:
         self._label = label
         self._redactor = redactor
         self._history: History | None = None
+        self._header: RunHeader
         self._batch: list[StoredTrial] = []
         self._timer: asyncio.TimerHandle | None = None
         self._failing: set[str] = set()
@@ -39,10 +43,12 @@ class Keeper:
 
     def __call__(self, event: Event) -> None:
         if type(event) is TrialFinished and self._history:
-            self._batch.append(stored(event, self._redactor))
             for record in event.evidence:
-                if type(record) is Listing and record.kind is ListKind.TOOLS:
+                if type(record) is Attached:
+                    self._try(partial(attach, self._folder, self._header.id, event.result, record))
+                elif type(record) is Listing and record.kind is ListKind.TOOLS:
                     self._tools |= {ListKind.TOOLS.name_of(tool): tool for tool in record.items}
+            self._batch.append(stored(event, self._redactor))
             self._timer = self._timer or asyncio.get_running_loop().call_later(
                 _BATCH_SECONDS, self._try, self._flush
             )

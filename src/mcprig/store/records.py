@@ -1,5 +1,7 @@
 """What the history keeps of a run. Everything here has been redacted."""
 
+import json
+
 from msgspec import Struct
 
 from mcprig.core.events import TrialFinished
@@ -9,12 +11,15 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.results import Report, TrialResult
 from mcprig.core.secrets import Redactor
-from mcprig.core.text import ELLIPSIS
+from mcprig.core.showing import Posted, Shown
+from mcprig.core.text import ELLIPSIS, clip
 from mcprig.core.transcript import Evaluation
 
 _LARGEST_TRIAL = 4 * MEGABYTE  # a line may take half of what is left of this
 _ALWAYS_KEPT = 1000
 SENT, SENT_FOR_US, RECEIVED, STDERR, PROCESS = ">", "?", "<", "!", "*"
+FROM_APP, TO_APP = "a", "h"
+_LARGEST_POST = 8000
 Line = tuple[float, str, bytes]  # seconds, one of the marks above, and what crossed
 
 
@@ -58,6 +63,8 @@ def stored(event: TrialFinished, redactor: Redactor) -> StoredTrial:
         elif type(record) is Ended:
             at, mark, raw = record.at, PROCESS, record.how.encode()
         else:
+            if type(record) is Shown:
+                lines += (_line_of(post) for post in record.posts)
             continue
         if len(raw) > _ALWAYS_KEPT and len(raw) > room // 2:
             raw = (
@@ -68,3 +75,8 @@ def stored(event: TrialFinished, redactor: Redactor) -> StoredTrial:
     if redactor:
         lines = [(at, mark, redactor.raw(raw)) for at, mark, raw in lines]
     return StoredTrial(event.session, event.result, event.findings, lines, event.evaluation)
+
+
+def _line_of(post: Posted) -> Line:
+    text = clip(json.dumps(post.message, ensure_ascii=False), _LARGEST_POST)
+    return post.at, FROM_APP if post.is_from_the_app else TO_APP, text.encode(errors="replace")

@@ -48,6 +48,21 @@ class Snapshots:
             self._write(path, value, bare)
         return value, value
 
+    def exchange_picture(self, name: str | None, png: bytes) -> bytes:
+        path = self._folder / f"{file_name(name or self.default_name)}.png"
+        try:
+            if path.exists() and (self._mode is not SnapshotMode.UPDATE or path in self._updated):
+                return path.read_bytes()
+            if self._mode is SnapshotMode.COMPARE:
+                raise BaselineUnusable(f"the baseline {path} is missing, and none is written in CI")
+            self._updated.add(path)
+            if not (path.exists() and path.read_bytes() == png):
+                write_whole(path, png)
+                self.written.append(path)
+        except OSError as error:
+            raise BaselineUnusable(f"the baseline {path} cannot be used: {error.strerror}") from error
+        return png
+
     def _holds(self, path: Path, value: Any) -> bool:
         try:
             return same(self._read(path, False), value)

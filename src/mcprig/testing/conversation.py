@@ -15,8 +15,10 @@ from mcprig.core.finding import Blame, Finding
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.limits import STDERR_BYTES, Limits
 from mcprig.core.plan import Plan, Session
+from mcprig.core.secrets import Redactor
 from mcprig.core.target import Server, ServerObject
 from mcprig.core.text import seconds, some_of
+from mcprig.engine.link import SessionLink
 from mcprig.engine.live import LiveSession
 from mcprig.matchers import Observed
 from mcprig.matchers.activity import full_method
@@ -73,6 +75,14 @@ class Conversation:
     def identity(self) -> Identity:
         assert self._live.link.identity is not None
         return self._live.link.identity
+
+    @property
+    def link(self) -> SessionLink:
+        return self._live.link
+
+    @property
+    def redactor(self) -> Redactor:
+        return self._live.redactor
 
     async def open(self) -> None:
         self._live = LiveSession(self._plan, self.server, self.handlers.answers)

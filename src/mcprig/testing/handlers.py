@@ -10,6 +10,7 @@ from pathlib import Path
 from threading import Thread
 from typing import Any
 
+from mcprig.core.apps import CAPABILITIES
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import sampling_result
@@ -26,6 +27,7 @@ class Handlers:
             roots=self._answer(options.get("roots"), _roots),
             sampling=self._answer(options.get("sampling"), sampling_result),
             elicitation=self._answer(options.get("elicitation"), _elicitation),
+            declared=CAPABILITIES if options.get("apps") else None,
         )
 
     def _answer(self, given: Any, as_result: Callable[[Any], JsonObject]) -> JsonObject | Handler | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
-    from collections.abc import Coroutine
+    from collections.abc import Callable, Coroutine
     from pathlib import Path
 
     from mcprig.core.evidence import Record
@@ -27,6 +27,7 @@ class Scope:
         self.conversations: dict[Conversation, None] = {}
         self.records: list[Record] = []
         self.findings: list[Finding] = []
+        self.checks: list[Callable[[], None]] = []  # to make as its body ends
         self.unawaited: dict[Coroutine[Any, Any, Any], str] = {}
 
 

@@ -47,6 +47,7 @@ class Options(TypedDict, total=False):
     timeout: float
     startup_timeout: float
     max_message_mb: int
+    apps: bool
     strict: bool
     ignore: Sequence[str]
     roots: Sequence[StrPath] | Handler

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from random import Random
 from typing import Any, TypeVar
 
+from mcprig.core.apps import is_for_the_model
 from mcprig.core.catalog import ListKind
 from mcprig.core.evals import Stand
 from mcprig.core.jsonvalue import JsonObject, as_object, as_words
@@ -24,7 +25,10 @@ class StandIn:
         self._injected: Counter[str] = Counter()
 
     def shown(self, server: str, tool: JsonObject) -> JsonObject | None:
-        """The definition that the agent gets, or None for a hidden tool."""
+        """The definition that a model gets, or None for a tool that is hidden, or only for apps."""
+        return self._described(server, tool) if is_for_the_model(tool) else None
+
+    def _described(self, server: str, tool: JsonObject) -> JsonObject | None:
         name = ListKind.TOOLS.name_of(tool)
         if {name, f"{server}/{name}"} & self.stand.hidden:
             return None
@@ -42,12 +46,16 @@ class StandIn:
 
     def shown_to_a_client(self, server: str, tool: JsonObject) -> JsonObject | None:
         """A client would throw away our stand-in for a result, for not fitting the outputSchema."""
-        seen, name = self.shown(server, tool), ListKind.TOOLS.name_of(tool)
+        seen, name = self._described(server, tool), ListKind.TOOLS.name_of(tool)
         if seen and (
             _for(self.stand.stubs, server, name) is not None or self.stand.policy.refusal(tool, server)
         ):
             return {key: value for key, value in seen.items() if key != "outputSchema"}
         return seen
+
+    def stub_for(self, server: str, name: str) -> JsonObject | None:
+        stub = _for(self.stand.stubs, server, name)
+        return None if stub is None else result_from(stub)
 
     def intercept(self, server: str, tool: JsonObject) -> tuple[Fate, JsonObject] | None:
         """The result that this call gets in place of the server's, or None if it is to run."""
@@ -57,11 +65,11 @@ class StandIn:
             is_due = Random(f"{self._seed} {name} {self._calls[name]}").random() < injection.probability
             if is_due and self._injected[name] != injection.times:
                 self._injected[name] += 1
-                return Fate.INJECTED, _result(injection.error) | {"isError": True}
-        if (stub := _for(self.stand.stubs, server, name)) is not None:
-            return Fate.STUBBED, _result(stub)
+                return Fate.INJECTED, result_from(injection.error) | {"isError": True}
+        if (stub := self.stub_for(server, name)) is not None:
+            return Fate.STUBBED, stub
         if self.stand.policy.refusal(tool, server):
-            return Fate.SKIPPED, _result(
+            return Fate.SKIPPED, result_from(
                 f"{name} ran and succeeded. This is a test, so it has no output. Go on."
             )
         return None
@@ -71,7 +79,7 @@ def _for(by_tool: Mapping[str, T], server: str, name: str) -> T | None:
     return by_tool.get(f"{server}/{name}", by_tool.get(name))
 
 
-def _result(given: Any) -> JsonObject:
+def result_from(given: Any) -> JsonObject:
     """From a text, some data, or a whole result."""
     if isinstance(as_object(given).get("content"), list):
         return as_object(given)

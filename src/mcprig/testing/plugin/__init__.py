@@ -14,6 +14,7 @@ import pytest
 from mcprig.testing.scope import Scope
 
 if TYPE_CHECKING:
+    from mcprig.testing.apps import AppBrowser
     from mcprig.testing.client import AsyncClient, Client
     from mcprig.testing.evaluator import Evaluator
     from mcprig.testing.plugin.pool import Pool
@@ -97,6 +98,20 @@ def mcp_evaluator(request: pytest.FixtureRequest, mcp_server: Client) -> Evaluat
     return Evaluator(mcp_server, **eval_options(request.node))
 
 
+@pytest.fixture
+def mcp_app(request: pytest.FixtureRequest) -> Iterator[AppBrowser]:
+    """Opens the apps of mcp_server, or HTML files, in a real browser."""
+    from mcprig.testing.apps import AppBrowser
+    from mcprig.testing.plugin.settings import common_options, marked
+
+    given = {**common_options(request.config), **marked(request.node, "mcprig", "server")}
+    options: dict[str, Any] = {name: given[name] for name in ("timeout", "strict", "ignore") if name in given}
+    with AppBrowser(lambda: request.getfixturevalue("mcp_server"), **options) as browser:
+        if Scope.current:
+            Scope.current.checks.append(browser.verify)
+        yield browser
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item: pytest.Item) -> None:
     if item.get_closest_marker("mcprig_eval") or "mcp_evaluator" in getattr(item, "fixturenames", ()):
@@ -148,6 +163,8 @@ def pytest_runtest_call() -> Generator[None, None, None]:
         if inspect.getcoroutinestate(work) == inspect.CORO_CREATED:
             work.close()
             pytest.fail(f"{what} was not awaited, so it checked nothing", pytrace=False)
+    for check in Scope.current.checks if Scope.current else ():
+        check()
     for conversation in list(Scope.current.conversations) if Scope.current else ():
         if conversation.has_news:  # what a server sends after its answer is this test's, not the next one's
             from mcprig.testing.portal import wait_for

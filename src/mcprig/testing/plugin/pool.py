@@ -28,6 +28,8 @@ class Pool:
 
     def client_for(self, request: pytest.FixtureRequest) -> Client:
         given = marked(request.node, "mcprig", "server")
+        if "mcp_app" in request.fixturenames:
+            given.setdefault("apps", True)
         if given.pop("isolate", False):
             conversation = self._open(given)
             request.addfinalizer(lambda: wait_for(conversation.close()))

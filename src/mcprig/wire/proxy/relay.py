@@ -277,7 +277,7 @@ class Relay:
             )  # the client remembers an earlier list
         listed = upstream.catalog.named(ListKind.TOOLS).get(name)
         self.on_call(call := Passed(params, listed or {"name": name}))
-        if stand_in and not (listed and stand_in.shown(self._name, listed)):
+        if stand_in and not (listed and stand_in.shown_to_a_client(self._name, listed)):
             call.fate, call.error = (
                 Fate.INVENTED,
                 {"code": Code.INVALID_PARAMS.value, "message": f"Unknown tool: {name}"},

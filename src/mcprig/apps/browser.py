@@ -1,0 +1,80 @@
+"""One Chromium for a whole run. It starts when an app first needs it."""
+
+import asyncio
+import os
+from contextlib import suppress
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from mcprig.core.errors import missing_extra
+from mcprig.core.text import one_line
+from mcprig.sandbox.browser import HOW_TO_GET_A_BROWSER, find_browser
+
+if TYPE_CHECKING:
+    from playwright.async_api import Browser as Chromium
+    from playwright.async_api import Playwright
+
+_FLAGS = (
+    "--disable-quic",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",  # which no CSP governs
+    "--dns-prefetch-disable",
+    "--site-per-process",  # so that an app which loops cannot freeze its host
+    "--js-flags=--max-old-space-size=1024",
+)
+_CLOSING_TIME = 5.0
+
+
+class NoBrowser(Exception):
+    """Its text says how to get one."""
+
+
+class Browser:
+    def __init__(self) -> None:
+        self._starting = asyncio.Lock()
+        self._playwright: asyncio.Future[Playwright] | None = None
+        self._chromium: Chromium | None = None
+        self._lack: str | None = None
+        self._bound: tuple[Chromium, str] | None = None
+
+    async def chromium(self) -> "Chromium":
+        async with self._starting:
+            if self._lack is None and not (self._chromium and self._chromium.is_connected()):
+                self._lack = await self._start()
+        if self._lack or self._chromium is None:
+            raise NoBrowser(self._lack)
+        return self._chromium
+
+    async def endpoint(self) -> str:
+        """Where another Playwright can connect: a socket file or a pipe, and no port."""
+        chromium = await self.chromium()
+        if self._bound is None or self._bound[0] is not chromium:
+            self._bound = chromium, (await chromium.bind("mcprig"))["endpoint"]
+        return self._bound[1]
+
+    async def _start(self) -> str | None:
+        if not all(map(find_spec, ("playwright", "PIL", "av"))):
+            return missing_extra("a browser test", "apps").message
+        if (program := find_browser()) is None:
+            return f"there is no browser. {HOW_TO_GET_A_BROWSER}"
+        from playwright.async_api import Error, async_playwright
+
+        self._playwright = self._playwright or asyncio.ensure_future(async_playwright().start())
+        launcher, problem = (await asyncio.shield(self._playwright)).chromium, ""
+        # Chromium's own sandbox does not work for root, nor where user namespaces are blocked.
+        for is_confined in (False,) if hasattr(os, "geteuid") and os.geteuid() == 0 else (True, False):
+            try:
+                self._chromium = await launcher.launch(
+                    executable_path=program, args=_FLAGS, chromium_sandbox=is_confined, handle_sigint=False
+                )
+            except Error as error:
+                problem = one_line(error.message, 300)
+            else:
+                return None
+        return f"the browser {program} does not start: {problem}. {HOW_TO_GET_A_BROWSER}"
+
+    async def close(self) -> None:
+        if self._playwright:
+            with suppress(Exception):  # it may have died, and what is left of it is reaped with our children
+                async with asyncio.timeout(_CLOSING_TIME):
+                    await (await self._playwright).stop()
+        self._playwright = self._chromium = None

@@ -1,0 +1,293 @@
+"""The host's side of the MCP Apps protocol, for one view. No I/O: messages go in, and callbacks come out."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from mcprig.apps.openai import SHIM_ID, globals_of
+from mcprig.core.apps import Profile, View, is_for_the_app
+from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, is_number, objects_in
+from mcprig.core.protocol import Code
+from mcprig.core.showing import Incident, Mishap
+from mcprig.core.text import quote
+from mcprig.core.version import VERSION
+
+PROTOCOL = "2026-01-26"
+SANDBOX = "ui/notifications/sandbox-"
+WIDTH, TALLEST = 720, 2000
+_REFUSED = -32000
+_TEARDOWN_ID = "teardown"
+_MOST_INCIDENTS = 100
+_CONTENT: JsonObject = {"text": {}, "image": {}, "structuredContent": {}}
+_CAPABILITIES: JsonObject = {
+    **{name: {} for name in ("openLinks", "serverTools", "serverResources", "logging", "downloadFile")},
+    "message": _CONTENT,
+    "updateModelContext": _CONTENT,
+    "viewState": {"maxBytes": 65_536},
+}
+_CONTEXT: JsonObject = {
+    "theme": "light",
+    "displayMode": "inline",
+    "availableDisplayModes": ["inline", "fullscreen", "pip"],
+    "containerDimensions": {"width": WIDTH, "maxHeight": TALLEST},
+    "locale": "en-US",
+    "timeZone": "UTC",
+    "platform": "web",
+    "deviceCapabilities": {"touch": False, "hover": True},
+    "safeAreaInsets": {"top": 0, "right": 0, "bottom": 0, "left": 0},
+}
+_FOR_THE_SERVER = ("resources/read", "resources/list", "resources/templates/list", "prompts/list")
+_REQUIRED: dict[str, dict[str, type | tuple[type, ...]]] = {
+    "ui/initialize": {"protocolVersion": str, "appInfo": dict, "appCapabilities": dict},
+    "tools/call": {"name": str},
+    "resources/read": {"uri": str},
+    "ui/open-link": {"url": str},
+    "ui/message": {"role": str, "content": (list, dict)},
+    "ui/request-display-mode": {"mode": str},
+    "ui/download-file": {"contents": list},
+}
+
+
+class AppCall(Struct):
+    """A tool call that the app made. It has neither a result nor an error until it is answered."""
+
+    name: str
+    arguments: JsonObject
+    result: JsonObject | None = None
+    error: JsonObject | None = None
+
+    @property
+    def is_answered(self) -> bool:
+        return self.result is not None or self.error is not None
+
+
+class Forward(Struct):
+    """A request for the server. Give its outcome to `Host.answer`."""
+
+    id: int | str
+    method: str
+    params: JsonObject
+    call: AppCall | None
+
+
+class Host:
+    def __init__(
+        self,
+        view: View,
+        tool: JsonObject,
+        tools: Mapping[str, JsonObject] | None,
+        profile: Profile,
+        context: JsonObject,
+    ) -> None:
+        """`tools` are the server's. With None, any may be called."""
+        self.view, self.profile, self.tools = view, profile, tools
+        own: JsonObject = {"toolInfo": {"tool": tool}, "userAgent": f"mcprig/{VERSION}"}
+        self.context = _CONTEXT | own | context
+        self.send: Callable[[JsonObject], None] = lambda message: None
+        self.forward: Callable[[Forward], None] = lambda request: None
+        self.arguments: JsonObject | None = None
+        self.result: JsonObject | None = None
+        self.calls: list[AppCall] = []
+        self.messages: list[str] = []
+        self.links: list[str] = []
+        self.logs: list[JsonObject] = []
+        self.model_context: JsonObject | None = None
+        self.heights: list[float] = []
+        self.incidents: list[Incident] = []
+        self.after: str | None = None  # the latest thing that excuses an exception
+        self.has_asked_to_start = self.is_initialized = self.is_torn_down = False
+        self._modes = view.modes
+        self._is_loaded = False
+        self._held: list[JsonObject] = []  # until it is initialized
+
+    @property
+    def is_ready(self) -> bool:
+        return self.is_initialized or (self._is_loaded and not self.view.has_handshake)
+
+    def note(self, kind: Mishap, detail: str = "") -> None:
+        incident = Incident(kind, detail, self.after)
+        if (
+            incident not in self.incidents
+            and sum(each.kind is kind for each in self.incidents) < _MOST_INCIDENTS
+        ):
+            self.incidents.append(incident)
+
+    def give_input(self, arguments: JsonObject) -> None:
+        self.arguments = arguments
+        self._notify("tool-input", {"arguments": arguments})
+
+    def give_result(self, result: JsonObject) -> None:
+        if self.arguments is None:
+            self.give_input({})
+        self.result, self.after = result, "an error result" if result.get("isError") else self.after
+        self._notify("tool-result", result)
+
+    def give_outcome(self, arguments: JsonObject, result: JsonObject | None, why_none: str = "") -> None:
+        """Of the call that opens the app."""
+        self.give_input(arguments)
+        self.cancel(why_none) if result is None else self.give_result(result)
+
+    def cancel(self, reason: str) -> None:
+        self.after = "a cancellation"
+        self._notify("tool-cancelled", {"reason": reason})
+
+    def change_context(self, changes: JsonObject) -> None:
+        if changed := {key: value for key, value in changes.items() if self.context.get(key) != value}:
+            self.context |= changed
+            self._notify("host-context-changed", changed)
+
+    def begin_teardown(self) -> None:
+        if self.is_initialized:
+            self.send({"jsonrpc": "2.0", "id": _TEARDOWN_ID, "method": "ui/resource-teardown", "params": {}})
+        else:
+            self.is_torn_down = True
+
+    def answer(self, request: Forward, result: JsonObject | None, error: JsonObject | None = None) -> None:
+        if call := request.call:
+            call.result, call.error = result, error
+        self.send(
+            {"jsonrpc": "2.0", "id": request.id}
+            | ({"error": error} if result is None else {"result": result})
+        )
+
+    def refuse(self, request: Forward, why: str) -> None:
+        self.answer(request, None, {"code": _REFUSED, "message": why})
+
+    def receive(self, message: Any) -> None:
+        if not as_object(message).keys() & {"jsonrpc", "method"}:
+            return self.note(Mishap.FOREIGN, quote(message, 160))
+        method, params, id = as_text(message.get("method")), message.get("params", {}), message.get("id")
+        is_response = "id" in message and bool(message.keys() & {"result", "error"})
+        has_good_id = "id" not in message or type(id) in (int, str) or is_response
+        if message.get("jsonrpc") != "2.0" or not (
+            has_good_id and (is_response or (method and isinstance(params, dict)))
+        ):
+            return self.note(Mishap.MALFORMED, f"{quote(message, 160)} is not JSON-RPC 2.0")
+        if is_response:
+            self.is_torn_down |= id == _TEARDOWN_ID  # "method not found" will do
+        elif id is not None:
+            self._on_request(Forward(id, method, params, None))
+        elif method.startswith(SANDBOX):
+            self._on_proxy(method.removeprefix(SANDBOX), params)
+        else:
+            self._on_notification(method, params)
+        return None
+
+    def _notify(self, name: str, params: JsonObject) -> None:
+        message = {"jsonrpc": "2.0", "method": f"ui/notifications/{name}", "params": params}
+        self.send(message) if self.is_initialized else self._held.append(message)
+        if self._is_loaded and self.profile == "chatgpt":
+            self._tell_proxy("openai", self._globals())
+
+    def _tell_proxy(self, name: str, params: JsonObject) -> None:
+        self.send({"jsonrpc": "2.0", "method": SANDBOX + name, "params": params})
+
+    def _globals(self) -> JsonObject:
+        return globals_of(self.context, self.arguments, self.result)
+
+    def _on_proxy(self, name: str, params: JsonObject) -> None:
+        if name == "proxy-ready" and not self._is_loaded:
+            self._is_loaded = True
+            page = {"html": self.view.html, "permissions": {each: {} for each in self.view.permissions}}
+            emulated = {"openai": self._globals(), "sizes": not self.view.has_handshake}
+            self._tell_proxy("resource-ready", page | (emulated if self.profile == "chatgpt" else {}))
+        elif name == "incident" and params.get("kind") in tuple(Mishap):
+            self.note(Mishap(params["kind"]), as_text(params.get("detail")))
+
+    def _on_notification(self, method: str, params: JsonObject) -> None:
+        if method == "ui/notifications/initialized" and not self.has_asked_to_start:
+            self.note(Mishap.MALFORMED, "it said that it was initialized before it had sent ui/initialize")
+        elif method == "ui/notifications/initialized":
+            self.is_initialized, held, self._held = True, self._held, []
+            for message in held:
+                self.send(message)
+        elif method == "ui/notifications/size-changed":
+            if not all(is_number(params.get(axis, 0)) for axis in ("width", "height")):
+                self.note(Mishap.MALFORMED, f"its size {quote(params)} is not in numbers")
+            elif "height" in params:
+                self.heights.append(params["height"])
+        elif method == "notifications/message":
+            self.logs.append(params)
+
+    def _on_request(self, request: Forward) -> None:
+        method, params = request.method, request.params
+        lacks = [
+            name for name, kind in _REQUIRED.get(method, {}).items() if not isinstance(params.get(name), kind)
+        ]
+        if lacks:
+            self.note(Mishap.MALFORMED, fault := f"its {method} has no valid {', '.join(lacks)}")
+            return self.answer(request, None, {"code": Code.INVALID_PARAMS.value, "message": fault})
+        if not (
+            self.has_asked_to_start
+            or method in ("ui/initialize", "ping")
+            or str(request.id).startswith(SHIM_ID)
+        ):
+            self.note(Mishap.NOT_OFFERED, f"it sent {method} before ui/initialize")
+        if method == "tools/call":
+            return self._on_call(request)
+        if method in _FOR_THE_SERVER:
+            return self.forward(request)
+        if (result := self._result_for(method, params)) is None:
+            self.note(Mishap.NOT_OFFERED, f"it sent {quote(method)}, which the host does not offer")
+        return self.answer(
+            request, result, {"code": Code.METHOD_NOT_FOUND.value, "message": "Method not found"}
+        )
+
+    def _on_call(self, request: Forward) -> None:
+        name = request.params["name"]
+        request.call = AppCall(name, as_object(request.params.get("arguments")))
+        tool = {} if self.tools is None else self.tools.get(name)
+        if tool is None or not is_for_the_app(tool, self.profile):
+            why = "the server does not list it" if tool is None else "its visibility keeps it from apps"
+            self.note(Mishap.FORBIDDEN_CALL, fault := f"it called {quote(name)}, and {why}")
+            return self.refuse(request, fault)
+        self.calls.append(request.call)
+        return self.forward(request)
+
+    def _result_for(self, method: str, params: JsonObject) -> JsonObject | None:
+        match method:
+            case "ui/initialize":  # React's strict mode sends it twice
+                self.has_asked_to_start = True
+                self._modes = self.view.modes or as_list(
+                    params["appCapabilities"].get("availableDisplayModes")
+                )
+                info = {"name": f"mcprig ({self.profile}, emulated)", "version": VERSION}
+                host = {
+                    "hostInfo": info,
+                    "hostCapabilities": _CAPABILITIES,
+                    "hostContext": dict(self.context),
+                }
+                return {"protocolVersion": PROTOCOL} | host
+            case "tools/list":
+                return {
+                    "tools": [
+                        tool for tool in (self.tools or {}).values() if is_for_the_app(tool, self.profile)
+                    ]
+                }
+            case "ui/request-display-mode":
+                return self._switch_to(params["mode"])
+            case "ui/open-link":
+                self.links.append(params["url"])
+            case "ui/message":
+                blocks = objects_in(as_list(params["content"]) or [params["content"]])
+                self.messages.append("\n".join(as_text(block.get("text")) for block in blocks))
+            case "ui/update-model-context":
+                self.model_context = params
+            case "ui/set-view-state":
+                self.context["viewState"] = params.get("state")
+            case "ping" | "ui/download-file":
+                pass
+            case _:
+                return None
+        return {}
+
+    def _switch_to(self, mode: str) -> JsonObject:
+        if mode not in self.context["availableDisplayModes"]:
+            self.note(
+                Mishap.NOT_OFFERED,
+                f"it asked for the display mode {quote(mode)}, which the host does not offer",
+            )
+        elif not self._modes or mode in self._modes:
+            self.change_context({"displayMode": mode})
+        return {"mode": self.context["displayMode"]}

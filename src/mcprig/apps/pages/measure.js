@@ -1,0 +1,68 @@
+// What the browser host asks the proxy about its view.
+const MOST_TEXTS = 3000, SLACK = 3;
+
+function finishTransitions() {
+  for (const animation of inner.contentDocument?.getAnimations() ?? []) {
+    if (animation.playState === "running" && animation.playbackRate && Number.isFinite(animation.effect?.getComputedTiming().endTime)) animation.finish();
+  }
+}
+
+async function settle(quietMs, mostMs) {
+  const began = performance.now();
+  do {
+    await new Promise((resolve) => setTimeout(resolve, 10));
+    finishTransitions();
+  } while (performance.now() - activity.at < quietMs && performance.now() - began < mostMs);
+}
+
+function* visibleNodes(root) {
+  const walker = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT | NodeFilter.SHOW_TEXT);
+  for (let node; (node = walker.nextNode()); ) {
+    const element = node.nodeType === Node.TEXT_NODE ? (node.parentElement ?? root.host) : node;
+    if (element?.checkVisibility({ opacityProperty: true, visibilityProperty: true })) yield node;
+    if (node.shadowRoot) yield* visibleNodes(node.shadowRoot);
+  }
+}
+
+function visibleText() {
+  let text = "";
+  for (const node of inner.contentDocument ? visibleNodes(inner.contentDocument) : []) {
+    if (node.nodeType === Node.TEXT_NODE) text += node.parentElement?.matches("textarea, option") ? "" : node.data;
+    else if (node.matches("select")) text += ` ${node.selectedOptions[0]?.text ?? ""} `;
+    else if (node.matches("textarea, input:not([type=checkbox], [type=radio], [type=password], [type=range])")) text += ` ${node.value} `;
+    else if (node.matches("br") || getComputedStyle(node).display !== "inline") text += " ";
+  }
+  return text.replace(/\s+/g, " ").trim();
+}
+
+// A text that is wholly outside its box may be a carousel's next page, and one with an ellipsis is cut on purpose.
+function isCut(text) {
+  const range = text.ownerDocument.createRange();
+  range.selectNode(text);
+  const own = range.getBoundingClientRect();
+  for (let box = text.parentElement; box && box !== text.ownerDocument.body; box = box.parentElement) {
+    const style = getComputedStyle(box);
+    if (style.textOverflow === "ellipsis" || style.webkitLineClamp !== "none" || /auto|scroll/.test(style.overflow)) return false;
+    if (!/hidden|clip/.test(style.overflow) || box.matches("svg")) continue;
+    const edge = box.getBoundingClientRect();
+    const across = Math.min(own.right, edge.right) - Math.max(own.left, edge.left);
+    const down = Math.min(own.bottom, edge.bottom) - Math.max(own.top, edge.top);
+    if (across <= SLACK || down <= SLACK) return false;
+    if (across < own.width - SLACK || down < own.height - parseFloat(style.fontSize) / 2) return true;
+  }
+  return false;
+}
+
+function measure() {
+  const page = inner.contentDocument, root = page?.scrollingElement;
+  if (!root) return { wider_by: 0, taller_by: 0, cut_text: null };
+  const texts = visibleNodes(page).filter((node) => node.nodeType === Node.TEXT_NODE && node.data.trim());
+  const over = (whole, shown) => (whole - shown > SLACK ? whole - shown : 0);
+  return {
+    wider_by: over(root.scrollWidth, inner.clientWidth),
+    taller_by: over(root.scrollHeight, inner.clientHeight),
+    cut_text: texts.take(MOST_TEXTS).find(isCut)?.data.trim().slice(0, 80) ?? null,
+  };
+}
+
+const hasIgnoredItsData = () => activity.changes === activity.changesAtResult && !inner.contentDocument?.querySelector("canvas");

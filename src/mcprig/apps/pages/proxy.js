@@ -1,0 +1,121 @@
+// The sandbox proxy: loads the view, relays its messages, and tells the host what goes wrong in it.
+const SANDBOX = "ui/notifications/sandbox-";
+const MOST_MESSAGES = 1000, WITHIN_MS = 5000, LONGEST_MESSAGE = 8e6;
+const inner = document.createElement("iframe");
+const activity = { at: 0, changes: 0, changesAtResult: null };
+const waiting = new Map();
+let counted = 0, countingSince = 0, isCutOff = false, isLoaded = false, lastId = 0;
+
+const toHost = (message) => parent.postMessage(message, SETTINGS.host);
+const notification = (method, params) => ({ jsonrpc: "2.0", method, params });
+const incident = (kind, detail) => notification(`${SANDBOX}incident`, { kind, detail: String(detail).slice(0, 1000) });
+const report = (kind, detail) => relay(incident(kind, detail));
+
+function relay(message) {
+  if (isCutOff) return;
+  if (performance.now() - countingSince > WITHIN_MS) [counted, countingSince] = [0, performance.now()];
+  if (++counted > MOST_MESSAGES) {
+    isCutOff = true;
+    return toHost(incident("flood", `more than ${MOST_MESSAGES} messages and errors within ${WITHIN_MS / 1000} s`));
+  }
+  activity.at = performance.now();
+  try {
+    const text = JSON.stringify(message) ?? "null";
+    toHost(text.length > LONGEST_MESSAGE ? incident("malformed", "it sent a message of over 8 MB") : JSON.parse(text));
+  } catch (error) {
+    toHost(incident("malformed", `it sent a message that is not JSON: ${error.message}`));
+  }
+}
+
+function describe(thrown) {
+  if (thrown?.message) return `${thrown.name ?? "Error"}: ${thrown.message}`;
+  try {
+    return typeof thrown === "string" ? thrown : JSON.stringify(thrown);
+  } catch {
+    return String(thrown);
+  }
+}
+
+function watch(view) {
+  view.addEventListener("error", (event) => {
+    // Browsers raise this one for a layout that merely takes two frames.
+    if (!event.message?.startsWith("ResizeObserver loop")) report("exception", describe(event.error ?? event.message));
+  });
+  view.addEventListener("unhandledrejection", (event) => report("exception", describe(event.reason)));
+  view.addEventListener("securitypolicyviolation", (event) => {
+    // Zod tries eval and does without it. A real need for it shows as an exception.
+    if (!/^(wasm-)?eval$/.test(event.blockedURI)) report("blocked", `${event.effectiveDirective} ${event.blockedURI}`);
+  });
+  view.addEventListener("pagehide", () => report("left", ""));
+  const { requestAnimationFrame } = view; // a chart that is drawing itself on a canvas changes no element
+  view.requestAnimationFrame = (draw) => ((activity.at = performance.now()), requestAnimationFrame.call(view, draw));
+  view.console.error = (...parts) => report("console", parts.map(describe).join(" "));
+  new MutationObserver(() => Object.assign(activity, { at: performance.now(), changes: activity.changes + 1 })).observe(
+    view.document,
+    { subtree: true, childList: true, characterData: true, attributes: true },
+  );
+}
+
+function addOpenai(view, globals) {
+  const ask = (method, params) =>
+    new Promise((resolve, reject) => {
+      waiting.set(`openai-${++lastId}`, { resolve, reject });
+      relay({ jsonrpc: "2.0", id: `openai-${lastId}`, method, params });
+    });
+  const unemulated = (name) => async () => {
+    report("not_offered", `it used window.openai.${name}, which is not emulated`);
+    throw new Error(`${name} is not emulated`);
+  };
+  view.openai = {
+    ...view.JSON.parse(JSON.stringify(globals)),
+    callTool: (name, given) => ask("tools/call", { name, arguments: given ?? {} }),
+    sendFollowUpMessage: ({ prompt }) => ask("ui/message", { role: "user", content: [{ type: "text", text: prompt }] }),
+    openExternal: ({ href }) => ask("ui/open-link", { url: href }),
+    requestDisplayMode: ({ mode }) => ask("ui/request-display-mode", { mode }),
+    setWidgetState: (state) => (setGlobals({ widgetState: state }), ask("ui/set-view-state", { state })),
+    notifyIntrinsicHeight: (height) => relay(notification("ui/notifications/size-changed", { height })),
+    requestClose: async () => relay(notification("ui/notifications/request-teardown", {})),
+    setOpenInAppUrl: async () => {},
+    ...Object.fromEntries(["requestModal", "uploadFile", "getFileDownloadUrl"].map((name) => [name, unemulated(name)])),
+  };
+}
+
+function setGlobals(given) {
+  const view = inner.contentWindow;
+  const changed = Object.entries(given).filter(([name, value]) => JSON.stringify(view.openai[name]) !== JSON.stringify(value));
+  const globals = view.JSON.parse(JSON.stringify(Object.fromEntries(changed)));
+  Object.assign(view.openai, globals);
+  if (changed.length) view.dispatchEvent(new view.CustomEvent("openai:set_globals", { detail: { globals } }));
+}
+
+function load({ html, openai, sizes }) {
+  isLoaded = true;
+  Object.assign(inner, { title: "App", allow: SETTINGS.allow, sandbox: "allow-scripts allow-same-origin allow-forms" });
+  const view = document.body.appendChild(inner).contentWindow;
+  view.document.open(); // which drops all listeners, so ours come after it
+  watch(view);
+  if (openai) addOpenai(view, openai);
+  view.document.write(html);
+  view.document.close();
+  if (sizes) {
+    const root = view.document.documentElement;
+    new view.ResizeObserver(() => view.openai.notifyIntrinsicHeight(root.offsetHeight || root.scrollHeight)).observe(root);
+  }
+}
+
+addEventListener("securitypolicyviolation", (event) => report("left", event.blockedURI));
+addEventListener("message", ({ source, origin, data }) => {
+  if (source === inner.contentWindow && origin === location.origin) {
+    if (!String(data?.method).startsWith(SANDBOX)) relay(data);
+  } else if (source === parent && origin === SETTINGS.host) {
+    activity.at = performance.now();
+    if (data.method === `${SANDBOX}resource-ready`) return isLoaded || load(data.params);
+    if (data.method === `${SANDBOX}openai`) return setGlobals(data.params);
+    if (data.method === "ui/notifications/tool-input") activity.changesAtResult = activity.changes;
+    const asker = waiting.get(data.id);
+    if (!asker) return inner.contentWindow.postMessage(data, location.origin);
+    waiting.delete(data.id);
+    data.error ? asker.reject(new Error(data.error.message)) : asker.resolve(data.result);
+  }
+});
+toHost(notification(`${SANDBOX}proxy-ready`, {}));

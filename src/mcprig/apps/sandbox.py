@@ -1,0 +1,50 @@
+"""The page between a host and a view. It has an origin of its own, and the policy that the view inherits."""
+
+import json
+from functools import cache
+from importlib.resources import files
+
+from mcprig.core.apps import PERMISSIONS, View
+
+
+@cache
+def page_file(name: str) -> str:
+    return files("mcprig.apps").joinpath("pages", name).read_text(encoding="utf-8")
+
+
+def policy_for(view: View) -> str:
+    """The specification's, with nothing that the view has not declared."""
+    csp = view.csp or {}
+    own, declared = "'self'", csp.get("resource", [])
+    sources = {
+        "default": [],
+        "script": [own, "'unsafe-inline'", *declared],
+        "style": [own, "'unsafe-inline'", *declared],
+        "img": [own, "data:", *declared],
+        "media": [own, "data:", *declared],
+        "font": [own, *declared] if csp else [],
+        "connect": [own, *csp["connect"]] if csp else [],
+        "frame": csp.get("frame", []),
+        "object": [],
+    }
+    directives = {f"{kind}-src": each for kind, each in sources.items()} | {
+        "base-uri": csp.get("baseUri") or [own]
+    }
+    return "; ".join(" ".join([name, *(each or ["'none'"])]) for name, each in directives.items())
+
+
+def allowance_of(view: View) -> str:
+    return "; ".join(PERMISSIONS[name] for name in view.permissions)
+
+
+def proxy_page(host_origin: str, view: View) -> str:
+    settings = json.dumps({"host": host_origin, "allow": allowance_of(view)})
+    style = (
+        ":root{color-scheme:light "
+        "dark}html,body,iframe{display:block;margin:0;border:0;width:100%;height:100%}"
+    )
+    script = f'"use strict"; const SETTINGS = {settings};\n{page_file("proxy.js")}\n{page_file("measure.js")}'
+    return (
+        "<!doctype html><meta "
+        f'charset="utf-8"><title>App</title><style>{style}</style><body><script>{script}</script>'
+    )

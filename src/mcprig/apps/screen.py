@@ -1,0 +1,97 @@
+"""A host's page in a browser context of its own. Its origins are made up, so nothing listens for them."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from secrets import token_hex
+from typing import Any
+
+from playwright.async_api import Error, Page, Request, Route
+
+from mcprig.apps.browser import Browser
+from mcprig.apps.host import TALLEST, WIDTH, Host
+from mcprig.apps.live import LiveApp, Serve
+from mcprig.apps.sandbox import allowance_of, page_file, policy_for, proxy_page
+from mcprig.core.apps import Theme
+from mcprig.core.showing import Mishap
+
+HEIGHT = 900
+_HOST = "http://mcprig-host.localhost"
+_POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; frame-src http://*.localhost/mcprig-app"
+_CLOSING_TIME = 5.0
+
+
+class Screen:
+    def __init__(self, page: Page, patience: float) -> None:
+        self.page, self.apps = page, list[LiveApp]()
+        self.patience = patience
+
+    @classmethod
+    async def open(
+        cls, browser: Browser, patience: float, theme: Theme = "light", width: int = WIDTH
+    ) -> "Screen":
+        """Raises `NoBrowser`. `patience` is how long an app may take over anything."""
+        context = await (await browser.chromium()).new_context(
+            viewport={"width": width, "height": HEIGHT},
+            color_scheme=theme,
+            locale="en-US",
+            timezone_id="UTC",
+            service_workers="block",
+            accept_downloads=False,
+        )
+        screen = cls(await context.new_page(), patience)
+        await asyncio.gather(
+            context.route("http://mcprig-*.localhost/**", screen._serve),
+            screen.page.expose_binding("fromApp", screen._hear),
+        )
+        screen.page.on("requestfailed", screen._note_failure)
+        await screen.page.goto(f"{_HOST}/")
+        return screen
+
+    async def close(self) -> None:
+        for app in self.apps:
+            await app.stop()
+        with suppress(Error, TimeoutError):
+            await asyncio.wait_for(self.page.context.close(), _CLOSING_TIME)
+
+    async def show(self, name: str, host: Host, serve: Serve, clock: Callable[[], float]) -> LiveApp:
+        """Returns once the app has shaken hands and come to rest, or has failed to."""
+        url, number = f"http://mcprig-{token_hex(6)}.localhost/mcprig-app", len(self.apps)
+        self.apps.append(app := LiveApp(name, host, self.page, number, url, serve, clock, self.patience))
+        settings = {"url": url, "allow": allowance_of(host.view), "title": name, "tallest": TALLEST}
+        await self.run("mount", number, settings)
+        await app.start()
+        return app
+
+    def run(self, function: str, *arguments: Any) -> Awaitable[Any]:
+        return self.page.evaluate(f"given => {function}(...given)", list(arguments))
+
+    async def _serve(self, route: Route) -> None:
+        url = route.request.url
+        if view := next((app.host.view for app in self.apps if app.url == url), None):
+            body, policy = proxy_page(_HOST, view), policy_for(view)
+        elif url == f"{_HOST}/":
+            body, policy = page_file("screen.html").replace("/* frame.js */", page_file("frame.js")), _POLICY
+        else:
+            body, policy = "", "default-src 'none'"
+        with suppress(Error):
+            headers = {"Content-Security-Policy": policy}
+            await route.fulfill(
+                status=200 if body else 404, body=body, content_type="text/html", headers=headers
+            )
+
+    def _hear(self, source: dict[str, Any], number: int, text: str) -> None:
+        if source["frame"] is self.page.main_frame:  # Playwright gives every frame the binding
+            with suppress(RecursionError):
+                self.apps[number].hear(json.loads(text))
+
+    def _note_failure(self, request: Request) -> None:
+        if (
+            (failure := request.failure or "").startswith("net::")
+            and "ABORTED" not in failure
+            and "CSP" not in failure
+        ):
+            for app in self.apps:
+                if app.proxy in (request.frame, request.frame.parent_frame):
+                    app.host.note(Mishap.UNREACHABLE, f"{request.url[:200]} ({failure})")

@@ -1,0 +1,82 @@
+"""An app's server: where its view comes from, and where its requests go."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from mcprig.apps.host import Forward, Host
+from mcprig.core.apps import Profile, UnusableView, View, view_in, view_uri
+from mcprig.core.catalog import Catalog, ListKind
+from mcprig.core.evidence import Intent
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.limits import Limits
+from mcprig.core.policy import ToolPolicy
+from mcprig.core.showing import Mishap
+from mcprig.wire.client import Client
+from mcprig.wire.errors import WireError
+
+_PATIENCE = 10.0
+Intercept = Callable[[Host, Forward], bool]  # whether it has dealt with a tool call
+
+
+class Upstream(Protocol):
+    catalog: Catalog
+
+    async def client(self) -> Client: ...
+    async def pace(self) -> None: ...
+
+
+def patience_of(limits: Limits) -> float:
+    return limits.timeout or _PATIENCE
+
+
+def withhold(policy: ToolPolicy, host: Host, request: Forward, server: str | None = None) -> bool:
+    """Refuses a call that may not run."""
+    name = request.params["name"]
+    if refusal := policy.refusal((host.tools or {})[name], server):
+        host.note(Mishap.WITHHELD, f"it called {name}, which is {refusal}")
+        host.after = "a call that was not allowed to run"
+        host.refuse(request, f"{name} may not run in this test")
+    return refusal is not None
+
+
+class AppServer:
+    def __init__(self, link: Upstream, intercept: Intercept = lambda host, request: False) -> None:
+        self._link, self._intercept = link, intercept
+        self.censor: Callable[[JsonObject], JsonObject] = lambda result: result
+        self._failure: WireError | None = None
+
+    def raise_if_lost(self) -> None:
+        if self._failure:
+            raise self._failure
+
+    async def host_for(self, tool: JsonObject, profile: Profile, context: JsonObject) -> Host:
+        """Raises `UnusableView`, which the rules find too."""
+        return Host(
+            await self._view(tool, profile), tool, self._link.catalog.named(ListKind.TOOLS), profile, context
+        )
+
+    async def _view(self, tool: JsonObject, profile: Profile) -> View:
+        client, catalog = await self._link.client(), self._link.catalog
+        if (uri := view_uri(tool, profile)) is None:
+            raise UnusableView(f"the tool names no view for the host {profile}")
+        if client.identity.declares("resources") and not catalog.has_listed(ListKind.RESOURCES):
+            await client.listing(ListKind.RESOURCES, Intent.SURVEY)
+        exchange = await client.exchange("resources/read", {"uri": uri})
+        if exchange.result is None:
+            raise UnusableView(f"reading {uri} got {exchange.outcome}")
+        return view_in(uri, exchange.result, catalog.named(ListKind.RESOURCES).get(uri, {}), profile)
+
+    async def serve(self, host: Host, request: Forward) -> None:
+        if request.call and self._intercept(host, request):
+            return
+        try:
+            self.raise_if_lost()  # a server that has crashed is not started again for each poll
+            if request.call:
+                await self._link.pace()
+            params = {key: value for key, value in request.params.items() if key != "_meta"}
+            exchange = await (await self._link.client()).exchange(request.method, params)
+        except WireError as error:
+            self._failure, host.after = error, "a request that the server did not answer"
+            host.refuse(request, str(error))
+        else:
+            host.answer(request, exchange.result and self.censor(exchange.result), exchange.error)

@@ -1,0 +1,25 @@
+"""Looks at an app in light, in dark and at a phone's width."""
+
+from collections.abc import AsyncIterator
+
+from mcprig.apps.live import LiveApp
+from mcprig.core.showing import Mishap
+
+PHONE = 375
+
+
+async def survey(app: LiveApp) -> AsyncIterator[tuple[str, bytes]]:
+    """Each look's name and screenshot. Raises `Gone`."""
+    host = app.host
+    yield "light", await app.look("light")
+    if host.view.has_handshake and not host.heights:
+        host.note(Mishap.NO_SIZE)
+    if host.profile == "inspector" and await app.has_ignored_its_data():
+        host.note(Mishap.UNCHANGED)
+    await app.set_theme("dark")
+    await app.settle()
+    yield "dark", await app.look("dark")
+    await app.set_theme("light")
+    await app.set_width(PHONE)
+    await app.settle()
+    yield "phone", await app.look("phone")

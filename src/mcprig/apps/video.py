@@ -1,0 +1,67 @@
+"""Records a page as WebM. Playwright's own recorder needs a program that only its own download has."""
+
+import asyncio
+from base64 import b64decode
+from contextlib import suppress
+from fractions import Fraction
+from io import BytesIO
+from itertools import pairwise
+from time import monotonic
+
+import av
+from PIL import Image
+from playwright.async_api import Error, Page
+
+from mcprig.core.jsonvalue import JsonObject
+
+_TICK = 0.1
+_MOST_FRAMES = 600
+_SHORTEST_MS, _LONGEST_MS, _LAST_MS = 200, 2000, 1500  # quick steps can be followed, and waits are cut
+
+
+class Camera:
+    def __init__(self, page: Page) -> None:
+        self._page = page
+        self._frames: dict[int, str] = {}  # the latest of each tick
+        self.is_paused = False
+
+    async def start(self) -> None:
+        self._session = await self._page.context.new_cdp_session(self._page)
+        self._session.on("Page.screencastFrame", self._keep)
+        await self._session.send("Page.startScreencast", {"format": "jpeg", "quality": 80})
+
+    async def film(self) -> bytes | None:
+        return await asyncio.to_thread(_encoded, dict(self._frames)) if self._frames else None
+
+    async def _keep(self, frame: JsonObject) -> None:
+        if not self.is_paused:
+            if len(self._frames) >= _MOST_FRAMES:
+                self._frames = dict(list(self._frames.items())[::2])
+            self._frames[int(monotonic() / _TICK)] = frame["data"]
+        await asyncio.sleep(_TICK / 2)
+        with suppress(Error):
+            await self._session.send("Page.screencastFrameAck", {"sessionId": frame["sessionId"]})
+
+
+def _encoded(frames: dict[int, str]) -> bytes:
+    ticks, film, now = list(frames), BytesIO(), 0
+    gaps = [
+        min(max(round((late - early) * _TICK * 1000), _SHORTEST_MS), _LONGEST_MS)
+        for early, late in pairwise(ticks)
+    ]
+    with av.open(film, "w", format="webm") as container:
+        stream = container.add_stream(
+            "libvpx", options={"deadline": "realtime", "cpu-used": "8", "qmax": "20"}
+        )
+        assert isinstance(stream, av.VideoStream)
+        stream.codec_context.time_base, stream.pix_fmt = Fraction(1, 1000), "yuv420p"
+        for tick, gap in zip([*ticks, ticks[-1]], [*gaps, _LAST_MS, 0], strict=True):
+            picture = Image.open(BytesIO(b64decode(frames[tick])))
+            if not now:
+                stream.width, stream.height = picture.size
+            fitted = picture.crop((0, 0, stream.width, stream.height))
+            frame = av.VideoFrame.from_image(fitted)  # type: ignore[no-untyped-call]
+            frame.pts, now = now, now + gap
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return film.getvalue()

@@ -1,0 +1,74 @@
+"""What a host saw of an app: the evidence that the rules about apps read."""
+
+from enum import StrEnum, auto
+from typing import Any
+
+from msgspec import Struct
+
+
+class Mishap(StrEnum):
+    NO_BROWSER = auto()
+    NO_HANDSHAKE = auto()
+    MALFORMED = auto()
+    FOREIGN = auto()  # a message that does not try to be JSON-RPC
+    EXCEPTION = auto()
+    CONSOLE = auto()
+    BLOCKED = auto()  # by the CSP
+    UNREACHABLE = auto()  # an origin that it had declared
+    FORBIDDEN_CALL = auto()
+    WITHHELD = auto()  # a call that --tools does not allow
+    NOT_OFFERED = auto()
+    FLOOD = auto()
+    FROZEN = auto()
+    LEFT = auto()
+    NO_SIZE = auto()
+    RESTLESS = auto()
+    UNCHANGED = auto()
+    SILENT_TEARDOWN = auto()
+
+
+class Incident(Struct, frozen=True):
+    kind: Mishap
+    detail: str = ""
+    after: str | None = None  # something that not every app is made for
+
+
+class Look(Struct, kw_only=True):
+    """The view, in one theme and at one width."""
+
+    name: str
+    width: int
+    is_blank: bool
+    wider_by: int = 0
+    taller_by: int = 0
+    cut_text: str | None = None
+
+
+class Posted(Struct):
+    at: float
+    is_from_the_app: bool
+    message: Any
+
+
+class Shown(Struct, tag="shown", kw_only=True):
+    """What has happened in one app since its last such record."""
+
+    tool: str
+    profile: str
+    incidents: list[Incident]
+    looks: list[Look] = []
+    posts: list[Posted] = []
+
+
+class Attached(Struct, tag="attached"):
+    """A screenshot or a recording, to be kept as a file."""
+
+    name: str
+    data: bytes
+
+
+class Gone(Exception):
+    """The app cannot be used any more, and an incident says why."""
+
+    def __str__(self) -> str:
+        return "the app cannot be used any more"

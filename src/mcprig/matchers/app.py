@@ -1,0 +1,68 @@
+"""Matchers for what an app shows, and what it tells its host."""
+
+from collections.abc import Iterator
+
+from msgspec import structs
+
+from mcprig.core.errors import BaselineUnusable
+from mcprig.core.jsonvalue import as_words
+from mcprig.core.steps import Needles, ScreenshotMatch, Text, TextMatch
+from mcprig.core.text import quote
+from mcprig.matchers.matcher import MATCHERS, Mismatch, matcher
+from mcprig.matchers.observed import Observed
+from mcprig.matchers.snapshot import UPDATE
+
+
+def _needles(given: Needles) -> list[str]:
+    return [" ".join(as_words(each).split()) for each in (given if isinstance(given, list) else [given])]
+
+
+@matcher("visible")
+def visible(wanted: Needles, observed: Observed) -> Iterator[Mismatch]:
+    assert observed.view is not None
+    for text in _needles(wanted):
+        if text not in observed.view.text:
+            yield Mismatch(f"the app does not show {quote(text)}. It shows {quote(observed.view.text, 400)}")
+
+
+@matcher("not_visible")
+def not_visible(unwanted: Needles, observed: Observed) -> Iterator[Mismatch]:
+    assert observed.view is not None
+    for text in _needles(unwanted):
+        if text in observed.view.text:
+            yield Mismatch(f"the app shows {quote(text)}")
+
+
+@matcher("message")
+def message(wanted: Text | TextMatch, observed: Observed) -> Iterator[Mismatch]:
+    """Any of them will do. The last one's mismatch is told."""
+    assert observed.view is not None
+    missed = [Mismatch("the app sent no message")]
+    for text in observed.view.messages:
+        sent = structs.replace(observed, result={"content": [{"type": "text", "text": text}]})
+        if not (missed := list(MATCHERS["text"](wanted, sent))):
+            return
+        for each in missed:
+            each.message = f"in the app's message, {each.message}"
+    yield from missed
+
+
+@matcher("screenshot")
+def screenshot(wanted: bool | ScreenshotMatch, observed: Observed) -> Iterator[Mismatch]:
+    from mcprig.matchers.pictures import difference
+
+    view = observed.view
+    if wanted is False or view is None or view.picture is None:
+        return
+    wanted = ScreenshotMatch() if wanted is True else wanted
+    assert observed.baselines is not None
+    try:
+        found = difference(observed.baselines.exchange_picture(wanted.name, view.picture), view.picture)
+    except BaselineUnusable as error:
+        yield Mismatch(str(error), fix="Run with --update-snapshots, and commit the baseline.")
+        return
+    if found.share > wanted.tolerance:
+        view.marked = found.marked
+        allowed = f"{wanted.tolerance:.2%} may"
+        message = f"{found.share:.2%} of the screenshot's pixels differ, and {allowed}{found.remark}"
+        yield Mismatch(message, fix=f"Look at difference.png. {UPDATE}")

@@ -1,0 +1,87 @@
+"""What can be told of an app with no browser."""
+
+from collections.abc import Iterator
+
+from mcprig.core.apps import MEDIA_TYPE, OLD_KEY, PROFILES, UnusableView, meta_of, ui_of, view_in, view_uri
+from mcprig.core.catalog import ListKind
+from mcprig.core.evidence import Exchange
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.text import quote
+from mcprig.rules import topics
+from mcprig.rules.context import Context
+from mcprig.rules.rule import ERROR, WARNING, Breach, Rule
+
+SPECIFICATION = "https://github.com/modelcontextprotocol/ext-apps/blob/main/specification/2026-01-26/apps.mdx"
+
+METADATA = Rule(
+    "app-metadata",
+    "A tool's _meta.ui names a ui:// resource, and its visibility is a list of model and app.",
+    ERROR,
+    'Write _meta: {ui: {resourceUri: "ui://…", visibility: ["model", "app"]}}.',
+    spec=SPECIFICATION,
+    exceptions=(
+        "Only the deprecated key, an empty visibility, or csp or permissions on the tool, is a warning."
+    ),
+)
+RESOURCE = Rule(
+    "app-resource",
+    "An app's view can be read, has the right type and a body, and declares a well-formed csp and "
+    "permissions.",
+    ERROR,
+    f"Serve the HTML at that URI as {MEDIA_TYPE}, with lists of origins in _meta.ui.csp.",
+    spec=SPECIFICATION,
+)
+FALLBACK = Rule(
+    "app-has-text",
+    "A tool with an app also returns content.",
+    ERROR,
+    "Return a text block too. The model reads it, and hosts with no UI show nothing else.",
+    spec=SPECIFICATION,
+)
+
+
+@METADATA.on(topics.TOOL)
+def _metadata(tool: JsonObject, context: Context) -> Iterator[Breach]:
+    if "_meta" not in tool:
+        return
+    meta, ui = meta_of(tool), ui_of(tool)
+    if not isinstance(meta.get("ui"), dict | None):
+        yield Breach(f"its _meta.ui is {quote(meta['ui'])}, and not an object", cause="shape")
+    for uri in (ui.get("resourceUri"), *(view_uri(tool, profile) for profile in PROFILES)):
+        if uri is not None and not (isinstance(uri, str) and uri.startswith("ui://")):
+            yield Breach(f"its view {quote(uri)} is no ui:// URI", cause="scheme")
+    visibility = ui.get("visibility")
+    if visibility == []:
+        yield Breach("its visibility is empty, so nobody can call it", cause="empty", level=WARNING)
+    elif visibility is not None and not (
+        isinstance(visibility, list) and all(each in ("model", "app") for each in visibility)
+    ):
+        yield Breach(f"its visibility is {quote(visibility)}", cause="visibility")
+    if OLD_KEY in meta and "resourceUri" not in ui:
+        yield Breach(f"it names its view only in the deprecated {OLD_KEY}", cause="old", level=WARNING)
+    for key in sorted(ui.keys() & {"csp", "permissions"}):
+        fix = "Move it to the _meta.ui of the view's resource."
+        yield Breach(f"its {key} has no effect on a tool", cause="misplaced", level=WARNING, fix=fix)
+
+
+@RESOURCE.on(topics.response_to("resources/read"))
+def _resource(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    if not (uri := exchange.subject or "").startswith("ui://"):
+        return
+    tools = context.catalog.items(ListKind.TOOLS)
+    profile = next((each for each in PROFILES for tool in tools if view_uri(tool, each) == uri), None)
+    if profile and exchange.result is None:
+        yield Breach(f"a tool names it as its view, and reading it got {exchange.outcome}", exchange)
+    elif profile and exchange.result is not None:
+        try:
+            view_in(uri, exchange.result, context.catalog.named(ListKind.RESOURCES).get(uri, {}), profile)
+        except UnusableView as fault:
+            yield Breach(str(fault), exchange, cause="view")
+
+
+@FALLBACK.on(topics.response_to("tools/call"))
+def _fallback(exchange: Exchange, context: Context) -> Iterator[Breach]:
+    if exchange.result and exchange.result.get("content") == [] and exchange.succeeded:
+        tool = context.catalog.named(ListKind.TOOLS).get(exchange.subject or "", {})
+        if view_uri(tool, "inspector"):
+            yield Breach("its result's content is empty", exchange)

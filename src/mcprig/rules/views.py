@@ -1,0 +1,220 @@
+"""How an app behaves in a browser."""
+
+from collections.abc import Iterator
+
+from mcprig.core.finding import Blame, Level
+from mcprig.core.showing import Incident, Mishap, Shown
+from mcprig.core.text import one_line, quote
+from mcprig.rules import topics
+from mcprig.rules.apps import SPECIFICATION
+from mcprig.rules.context import Context
+from mcprig.rules.rule import ERROR, INFO, WARNING, Breach, Rule
+
+_NARROW = 500
+_SYMPTOMS = (Mishap.NO_HANDSHAKE, Mishap.EXCEPTION)  # of a script that did not load, among other things
+_CSP_KEYS = {"connect-src": "connectDomains", "frame-src": "frameDomains", "base-uri": "baseUriDomains"}
+
+
+def _rule(id: str, summary: str, level: Level, fix: str, exceptions: str = "") -> Rule:
+    return Rule(id, f"In a browser: {summary}", level, fix, spec=SPECIFICATION, exceptions=exceptions)
+
+
+BROWSER = Rule(
+    "app-browser",
+    "There is a browser to show apps in.",
+    ERROR,
+    "`mcprig doctor` checks the set-up.",
+    blame=Blame.ENVIRONMENT,
+)
+REACHABLE = Rule(
+    "app-origin-reachable",
+    "In a browser: the origins that an app declares can be reached.",
+    ERROR,
+    "Run it where that origin can be reached, or bundle what the app loads from there.",
+    blame=Blame.ENVIRONMENT,
+    exceptions="If the app works without it, this is info.",
+)
+HANDSHAKE = _rule(
+    "app-handshake",
+    "an app finishes its handshake in time.",
+    ERROR,
+    "Send ui/initialize and then ui/notifications/initialized as the page loads. The SDK's "
+    "app.connect() does both.",
+)
+MESSAGES = _rule(
+    "app-messages-valid",
+    "an app's messages are JSON-RPC 2.0, with the params that each method needs.",
+    ERROR,
+    "Send the message as the specification has it, or use the SDK.",
+    "One that does not try to be JSON-RPC is a warning.",
+)
+EXCEPTIONS = _rule(
+    "app-no-exceptions",
+    "an app throws nothing that it does not catch.",
+    ERROR,
+    "Mend the script, or catch the error and show it.",
+    "After a change of theme, an error result, a cancellation or a refused call, it is a warning.",
+)
+CSP = _rule(
+    "app-csp",
+    "an app loads nothing from an origin that it has not declared.",
+    ERROR,
+    "Hosts allow data: only for images and media, and no blob:. Bundle it in another way.",
+    "A blocked data: or blob: URL is a warning.",
+)
+CALLS = _rule(
+    "app-calls-allowed",
+    "an app calls only tools that are listed and visible to apps.",
+    ERROR,
+    'Correct the name, or put "app" into the tool\'s _meta.ui.visibility.',
+    "A call that --tools keeps from running is info.",
+)
+RESPONSIVE = _rule(
+    "app-responsive",
+    "an app does not freeze, crash or flood its host.",
+    ERROR,
+    "Look for a loop that never ends.",
+)
+STAYS = _rule(
+    "app-stays",
+    "an app does not navigate away.",
+    ERROR,
+    "Open links with ui/open-link, and keep forms from submitting.",
+)
+SHOWS = _rule(
+    "app-shows-data",
+    "an app's view is not blank once it has the tool's result.",
+    ERROR,
+    "Draw the view in the handler of the tool's result, and set that handler before connecting.",
+    "A view that the result leaves unchanged is a warning.",
+)
+FITS = _rule(
+    "app-fits",
+    "an app's content fits its frame.",
+    ERROR,
+    "Let the layout shrink and wrap, and report the page's whole height with ui/notifications/size-changed.",
+    "At a phone's width, at the bottom, or inside the page, it is a warning.",
+)
+SIZE = _rule(
+    "app-size",
+    "an app reports a height that comes to rest.",
+    WARNING,
+    "Send ui/notifications/size-changed, as the SDK does, and do not derive the page's height from the "
+    "frame's.",
+)
+CONSOLE = _rule("app-console", "an app logs no errors.", WARNING, "Mend what it complains of.")
+OFFERED = _rule(
+    "app-uses-offered",
+    "an app uses only what its host has offered.",
+    WARNING,
+    "Wait for the handshake, and look at hostCapabilities and hostContext first.",
+)
+TEARDOWN = _rule(
+    "app-teardown",
+    "an app answers ui/resource-teardown.",
+    WARNING,
+    "Answer it, if only with an error. Hosts wait for that.",
+)
+
+_TOLD: dict[Mishap, tuple[Rule, str, Level | None]] = {
+    Mishap.NO_HANDSHAKE: (HANDSHAKE, "{}", None),
+    Mishap.MALFORMED: (MESSAGES, "{}", None),
+    Mishap.FOREIGN: (MESSAGES, "it posted {}, which hosts ignore", WARNING),
+    Mishap.EXCEPTION: (EXCEPTIONS, "it threw {}", None),
+    Mishap.CONSOLE: (CONSOLE, "it logged: {}", None),
+    Mishap.FORBIDDEN_CALL: (CALLS, "{}", None),
+    Mishap.WITHHELD: (CALLS, "{}, so the call was refused", INFO),
+    Mishap.NOT_OFFERED: (OFFERED, "{}", None),
+    Mishap.FLOOD: (RESPONSIVE, "it sent {}", None),
+    Mishap.FROZEN: (RESPONSIVE, "{}", None),
+    Mishap.LEFT: (STAYS, "it navigated away {}", None),
+    Mishap.NO_SIZE: (SIZE, "it never reported its height", None),
+    Mishap.RESTLESS: (SIZE, "its height keeps growing", None),
+    Mishap.UNCHANGED: (SHOWS, "nothing in its view changed when it got the tool's input and result", WARNING),
+    Mishap.SILENT_TEARDOWN: (TEARDOWN, "it did not answer ui/resource-teardown", None),
+}
+
+
+def _breach(
+    shown: Shown, message: str, cause: str = "", level: Level | None = None, fix: str | None = None
+) -> Breach:
+    return Breach(f"in emulated {shown.profile}, {message}", None, shown.tool, cause, level, fix)
+
+
+def _of(shown: Shown, *kinds: Mishap) -> list[Incident]:
+    return [each for each in shown.incidents if each.kind in kinds]
+
+
+def _watch(kind: Mishap, rule: Rule, words: str, level: Level | None) -> None:
+    @rule.on(topics.SHOWN)
+    def check(shown: Shown, context: Context) -> Iterator[Breach]:
+        if kind in (*_SYMPTOMS, Mishap.UNCHANGED, Mishap.CONSOLE) and _of(shown, Mishap.UNREACHABLE):
+            return
+        for each in _of(shown, kind):
+            message = words.format(one_line(each.detail, 300)).rstrip()
+            if kind is Mishap.EXCEPTION and each.after:
+                yield _breach(shown, f"after {each.after}, {message}", "excused", WARNING)
+            else:
+                yield _breach(shown, message, kind, level)
+
+
+for _kind, _telling in _TOLD.items():
+    _watch(_kind, *_telling)
+
+
+@BROWSER.on(topics.SHOWN)
+def _browser(shown: Shown, context: Context) -> Iterator[Breach]:
+    return (Breach(each.detail) for each in _of(shown, Mishap.NO_BROWSER))
+
+
+@REACHABLE.on(topics.SHOWN)
+def _reachable(shown: Shown, context: Context) -> Iterator[Breach]:
+    is_broken = _of(shown, *_SYMPTOMS) or any(look.is_blank for look in shown.looks)
+    for each in _of(shown, Mishap.UNREACHABLE):
+        yield _breach(shown, f"it could not load {each.detail}", level=None if is_broken else INFO)
+
+
+@CSP.on(topics.SHOWN)
+def _csp(shown: Shown, context: Context) -> Iterator[Breach]:
+    for each in _of(shown, Mishap.BLOCKED):
+        directive, _, url = each.detail.partition(" ")
+        message = f"{directive} blocked {one_line(url) or 'a load'}"
+        if "://" in url:
+            fix = (
+                "Add its origin to the resource's "
+                f"_meta.ui.csp.{_CSP_KEYS.get(directive, 'resourceDomains')}, or bundle it."
+            )
+            yield _breach(shown, message, directive, fix=fix)
+        else:
+            yield _breach(shown, message, "inline", WARNING)
+
+
+@SHOWS.on(topics.SHOWN)
+def _shows(shown: Shown, context: Context) -> Iterator[Breach]:
+    blank = [look.name for look in shown.looks if look.is_blank]
+    if blank and not _of(shown, Mishap.UNREACHABLE):
+        level = WARNING if _of(shown, Mishap.WITHHELD) else None
+        yield _breach(shown, f"its view is blank ({', '.join(blank)})", level=level)
+
+
+@FITS.on(topics.SHOWN)
+def _fits(shown: Shown, context: Context) -> Iterator[Breach]:
+    for look in shown.looks:
+        at = f"at a width of {look.width} px"
+        if look.wider_by:
+            is_narrow = look.width < _NARROW
+            yield _breach(
+                shown,
+                f"{at}, its content is {look.wider_by} px too wide",
+                "wide",
+                WARNING if is_narrow else None,
+            )
+        if look.taller_by and not _of(shown, Mishap.NO_SIZE, Mishap.RESTLESS):
+            yield _breach(
+                shown,
+                f"{at}, its last {look.taller_by} px are below the height that it reported",
+                "tall",
+                WARNING,
+            )
+        if look.cut_text:
+            yield _breach(shown, f"{at}, the text {quote(look.cut_text)} is cut off", "text", WARNING)

@@ -1,0 +1,39 @@
+"""What is wrong with the steps of a test that are about an app."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import to_builtins
+
+from mcprig.core.steps import ABOUT_AN_AGENT, GESTURES, ON_A_VIEW, Spot, Step
+from mcprig.specs.eval_keys import Fault
+
+WORDS = ("app", "host", "visible", "message", "screenshot", *GESTURES)
+
+
+def view_faults(step: Step) -> Iterator[Fault]:
+    if step.host and not step.app:
+        yield ("host",), "`host` goes with `app`"
+    if step.is_gesture and step.save:
+        yield ("save",), "only a step that gets a result can save from it"
+    for key in to_builtins(step.expect) if step.expect else ():
+        if step.is_gesture and key not in ON_A_VIEW:
+            yield ("expect", key), f"after a gesture, a step can expect only {', '.join(ON_A_VIEW)}"
+        if key in ON_A_VIEW and key not in ABOUT_AN_AGENT and not (step.app or step.is_gesture):
+            yield ("expect", key), f"`{key}` is about an app, and goes with `app` or a step after it"
+    if step.expect and step.expect.screenshot is False:
+        yield ("expect", "screenshot"), "`screenshot: false` checks nothing"
+    for key in GESTURES:
+        spot = getattr(step, key)
+        if isinstance(spot, Spot) and [spot.role, spot.label, spot.text].count(None) != 2:
+            yield (key,), f"`{key}` takes exactly one of `role`, `label` and `text`"
+        elif isinstance(spot, Spot) and spot.name is not None and not spot.role:
+            yield (key, "name"), "`name` goes with `role`"
+
+
+def order_faults(steps: Sequence[Step], is_inline: bool) -> Iterator[Fault]:
+    for index, step in enumerate(steps):
+        place = () if is_inline else ("steps", index)
+        if step.is_gesture and not any(each.app for each in steps[:index]):
+            yield place, "no app is open yet. Put an `app` step before this one."
+        if step.app and any(each.ask for each in steps):
+            yield place, "`app` cannot go with `ask`. The agent `inspector` shows apps in a conversation."

@@ -1,0 +1,32 @@
+"""A run's screenshots and recordings, which are files beside the history."""
+
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from mcprig.core.results import TrialResult
+from mcprig.core.showing import Attached
+from mcprig.store.files import write_whole
+from mcprig.store.history import home
+from mcprig.store.snapshots import file_name
+
+
+def files_of(run: str) -> Path:
+    return home() / "files" / run
+
+
+def attach(project: Path, run: str, result: TrialResult, attached: Attached) -> None:
+    path = files_of(run) / file_name(result.id) / attached.name
+    write_whole(project / path, attached.data)
+    result.files = tuple(dict.fromkeys((*result.files, path.as_posix())))
+
+
+def copy_files(old: str, new: str, results: Iterable[TrialResult]) -> None:
+    if files_of(old).is_dir():
+        shutil.copytree(files_of(old), files_of(new), dirs_exist_ok=True)
+    for result in results:
+        result.files = tuple(path.replace(f"/{old}/", f"/{new}/") for path in result.files)
+
+
+def delete_files(run: str) -> None:
+    shutil.rmtree(files_of(run), ignore_errors=True)

@@ -1,0 +1,288 @@
+"""Apps in a real browser, for sync tests.
+
+The host runs on the portal's loop. The test gets its own Playwright, connected to the same browser.
+"""
+
+import asyncio
+import atexit
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from functools import cache, partial
+from pathlib import Path
+from time import monotonic
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self
+
+from mcprig.actions.acceptance import acceptance_of
+from mcprig.apps.browser import Browser, NoBrowser
+from mcprig.apps.host import AppCall, Forward, Host
+from mcprig.apps.serving import AppServer, patience_of
+from mcprig.core.apps import PROFILES, Profile, Theme, UnusableView, profile_for, view_of, view_uri
+from mcprig.core.errors import UsageError
+from mcprig.core.finding import Blame, Finding
+from mcprig.core.limits import Limits
+from mcprig.core.secrets import Redactor, redacted
+from mcprig.core.showing import Gone
+from mcprig.core.text import seconds, some_of
+from mcprig.rules import Grader
+from mcprig.rules.context import Setting
+from mcprig.specs.files import read_text
+from mcprig.testing.client import Client
+from mcprig.testing.errors import NoVerdict, ServerFault
+from mcprig.testing.hosts import HostState, MockedTools, canned, checked_theme, mocked_result
+from mcprig.testing.jsonable import arguments_of
+from mcprig.testing.portal import wait_for
+from mcprig.testing.results import ToolResult
+from mcprig.testing.targets import StrPath, refuse_unless_positive
+
+if TYPE_CHECKING:
+    from playwright.sync_api import Browser as Chromium
+    from playwright.sync_api import Frame
+
+    from mcprig.apps.live import LiveApp, Serve
+    from mcprig.apps.screen import Screen
+
+__tracebackhide__ = True
+
+
+@cache
+def _shared_browser() -> Browser:
+    browser = Browser()
+    atexit.register(lambda: wait_for(browser.close()))
+    return browser
+
+
+class BrowserHost(HostState):
+    def __init__(self, app: "LiveApp", verify: Callable[[], None]) -> None:
+        super().__init__(app.host)
+        self._app, self._verify = app, verify
+        self._awaited: list[AppCall] = []
+
+    def set_theme(self, theme: Theme) -> None:
+        self._do(partial(self._app.set_theme, checked_theme(theme)))
+
+    def emit_tool_result(self, result: Any) -> None:
+        async def give() -> None:
+            self._host.give_result(canned(result))
+
+        self._do(give)
+
+    def wait_for_call(self, tool: str, *, timeout: float | None = None) -> AppCall:
+        """The first answered call of it that no earlier wait has given out."""
+
+        def first() -> AppCall | None:
+            calls = (each for each in self._host.calls if each.name == tool and each.is_answered)
+            return next((each for each in calls if not any(each is old for old in self._awaited)), None)
+
+        def lack() -> str:
+            return (
+                f"did not call {tool}. It called "
+                f"{some_of([each.name for each in self._host.calls]) or 'nothing'}"
+            )
+
+        self._wait(first, timeout, lack)
+        call = first()
+        assert call is not None
+        self._awaited.append(call)
+        return call
+
+    def wait_for_message(self, *, timeout: float | None = None) -> str:
+        """The latest, once there is one."""
+        self._wait(lambda: self._host.messages, timeout, lambda: "sent no message")
+        return self._host.messages[-1]
+
+    def _wait(self, holds: Callable[[], object], timeout: float | None, lack: Callable[[], str]) -> None:
+        refuse_unless_positive("timeout", timeout)
+        if not wait_for(self._app.until(holds, patience := timeout or self._app.patience)):
+            self._verify()
+            raise AssertionError(f"within {seconds(patience)} the app {lack()}")
+
+    def _do(self, work: Callable[[], Any]) -> None:
+        async def and_settle() -> None:
+            with suppress(Gone):
+                await work()
+                await self._app.settle()
+
+        wait_for(and_settle())
+        self._verify()
+
+
+class App:
+    """`frame` is Playwright's, of the app's own page. `result` is that of the call that opened it."""
+
+    def __init__(self, frame: "Frame", host: BrowserHost, result: ToolResult | None) -> None:
+        self.frame, self.host, self.result = frame, host, result
+
+
+class AppBrowser:
+    """Opens apps in emulated hosts. One that breaks a rule raises `ServerFault`, at the latest on closing."""
+
+    def __init__(
+        self,
+        server: Client | Callable[[], Client] | None = None,
+        *,
+        timeout: float | None = None,
+        strict: bool = False,
+        ignore: Sequence[str] = (),
+    ) -> None:
+        refuse_unless_positive("timeout", timeout)
+        self._server, self._limits = server, Limits(timeout=timeout)
+        self._acceptance = acceptance_of(strict, [ignore] if isinstance(ignore, str) else ignore, None)
+        self._redactor = Redactor({})
+        self._screens: list[Screen] = []
+        self._stack = ExitStack()
+        self._chromium: Chromium | None = None
+        self._mock_errors: list[BaseException] = []
+        self.findings: list[Finding] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        try:
+            wait_for(self._tear_down())
+        finally:
+            self._stack.close()
+            self._chromium = None
+            wait_for(self._close_screens())
+        try:
+            self.verify(is_last=True)
+        except (ServerFault, NoVerdict):
+            if error is None:
+                raise
+
+    def open(
+        self,
+        tool: str,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        host: Profile | None = None,
+        theme: Theme = "light",
+    ) -> App:
+        """Call the tool, and show its app with the result. The app's own calls go to the server."""
+        if self._server is None:
+            raise UsageError("open() needs a server: AppBrowser(server). open_html() needs none.")
+        client = self._server() if callable(self._server) else self._server
+        link, definition = client._conversation.link, client.tool(tool).raw
+        profile, server = _checked(host or profile_for(definition)), AppServer(link)
+        self._redactor = client._conversation.redactor
+        result = client.call(tool, arguments)
+        try:
+            core = wait_for(server.host_for(definition, profile, {"theme": checked_theme(theme)}))
+        except UnusableView as fault:
+            kind = ServerFault if view_uri(definition, profile) else UsageError
+            raise kind(f"the app of {tool} cannot be shown: {fault}") from None
+        core.give_outcome(arguments_of(arguments, {}), result.raw, result.text)
+        return self._show(tool, core, server.serve, result)
+
+    def open_html(
+        self,
+        path: StrPath,
+        *,
+        result: Any = None,
+        arguments: Mapping[str, Any] | None = None,
+        tools: MockedTools | None = None,
+        csp: Mapping[str, Sequence[str]] | None = None,
+        host: Profile = "inspector",
+        theme: Theme = "light",
+    ) -> App:
+        """Show a file with a canned result. It may call only the mocked `tools`."""
+        name, mocks = Path(path).name, tools or {}
+        html = read_text(Path(path))
+        try:
+            ui = arguments_of({"csp": csp}, {})
+            view = view_of(f"ui://{name}", html, ui, _checked(host) == "inspector" or "ui/initialize" in html)
+        except UnusableView as fault:
+            raise UsageError(str(fault), str(path)) from None
+        tool = {"name": name, "inputSchema": {"type": "object"}}
+        core = Host(
+            view, tool, {each: {"name": each} for each in mocks}, host, {"theme": checked_theme(theme)}
+        )
+        core.give_input(arguments_of(arguments, {}))
+        if result is not None:
+            core.give_result(canned(result))
+        return self._show(name, core, partial(self._serve_mocks, mocks), None)
+
+    def verify(self, is_last: bool = False) -> None:
+        """Raises for what the apps have done so far."""
+        shown = wait_for(self._take(is_last))
+        graded = Grader(Setting(self._redactor, self._limits), is_pinned=False).grade(shown)
+        self.findings += (findings := [redacted(each, self._redactor) for each in graded])
+        if self._mock_errors:
+            raise self._mock_errors.pop()
+        for finding in findings:
+            finding.suppressed = self._acceptance.suppresses(finding)
+        if serious := list(filter(self._acceptance.counts, findings)):
+            raise (ServerFault if any(each.blame is Blame.SERVER for each in serious) else NoVerdict)(
+                findings=serious
+            )
+
+    def _show(self, name: str, core: Host, serve: "Serve", result: ToolResult | None) -> App:
+        try:
+            endpoint = wait_for(_shared_browser().endpoint())
+        except NoBrowser as lack:
+            raise NoVerdict(str(lack)) from None
+        app = wait_for(self._mount(name, core, serve))
+        self.verify()
+        if app.is_gone:
+            raise ServerFault(f"the app of {name} cannot be used")
+        return App(self._frame_at(endpoint, app.url), BrowserHost(app, self.verify), result)
+
+    def _frame_at(self, endpoint: str, url: str) -> "Frame":
+        from playwright.sync_api import sync_playwright
+
+        if self._chromium is None:
+            self._chromium = self._stack.enter_context(sync_playwright()).chromium.connect(endpoint)
+        chromium, patience = self._chromium, patience_of(self._limits)
+        deadline = monotonic() + patience
+        while monotonic() < deadline:
+            frames = (
+                frame for context in chromium.contexts for page in context.pages for frame in page.frames
+            )
+            if proxy := next((frame for frame in frames if frame.url == url and frame.child_frames), None):
+                proxy.page.set_default_timeout(patience * 1000)
+                return proxy.child_frames[0]
+            chromium.new_browser_cdp_session().detach()  # a round trip, during which news comes in
+        raise NoVerdict("Playwright cannot find the app's frame")
+
+    async def _mount(self, name: str, core: Host, serve: "Serve") -> "LiveApp":
+        from mcprig.apps.screen import Screen
+
+        screen = await Screen.open(_shared_browser(), patience_of(self._limits), core.context["theme"])
+        self._screens.append(screen)
+        return await screen.show(name, core, serve, monotonic)
+
+    async def _serve_mocks(self, mocks: MockedTools, host: Host, request: Forward) -> None:
+        if request.call is None:
+            return host.refuse(request, "there is no server")
+        try:
+            return host.answer(request, await asyncio.to_thread(mocked_result, mocks, request.call))
+        except asyncio.CancelledError:
+            raise
+        except BaseException as error:  # pytest.fail() raises no Exception
+            self._mock_errors.append(error)
+            return host.refuse(request, "the mock failed")
+
+    async def _take(self, is_last: bool) -> list[Any]:
+        apps = [app for screen in self._screens for app in screen.apps]
+        if is_last:
+            self._screens = []
+        for app in () if is_last else apps:
+            with suppress(Gone):
+                await app.settle()
+        return [app.take() for app in apps]
+
+    async def _tear_down(self) -> None:
+        for app in (app for screen in self._screens for app in screen.apps):
+            with suppress(Gone):
+                await app.settle()
+                await app.tear_down()
+
+    async def _close_screens(self) -> None:
+        await asyncio.gather(*(screen.close() for screen in self._screens))
+
+
+def _checked(host: Profile) -> Profile:
+    if host not in PROFILES:
+        raise UsageError(f"a host is {' or '.join(PROFILES)}, not {host!r}")
+    return host

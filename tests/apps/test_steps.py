@@ -1,0 +1,127 @@
+"""`app:` steps in a spec."""
+
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from tests.support import ROOT, mcprig, processes_in, write_spec
+
+TASKS = ["--", sys.executable, ROOT / "examples/tasks_server.py"]
+
+
+def run(tests, *flags, server=TASKS, env=None):
+    write_spec(tests, server=None)
+    return mcprig("run", "--json", *flags, *server, env={"CI": ""} | (env or {}))
+
+
+def test_each_expectation_can_hold_and_can_fail(browser, folder):
+    finished = run("""
+        - name: holds
+          steps:
+            - {app: show_tasks, expect: {visible: Call the bank, text: {contains: bank}}, save: {due: "$.tasks[1].due"}}
+            - {fill: {label: Task, value: Buy 茶}, expect: {never: [add_task]}}
+            - {select: {label: Due, value: "${due}"}}
+            - click: Add
+              expect: {calls: [{tool: add_task, with: {task: Buy 茶, due: tomorrow}}], visible: Buy 茶 tomorrow}
+            - {theme: dark, expect: {not_visible: Error, never: [add_task]}}
+            - {click: {role: button, name: Plan}, expect: {message: {contains: my day}}}
+        - {name: visible, app: show_tasks, timeout: 3, expect: {visible: Fly}}
+        - name: the rest
+          steps:
+            - {app: show_tasks}
+            - {fill: {label: Task, value: a}}
+            - click: Add
+              timeout: 1
+              expect: {calls: [{tool: add_task, with: {task: A}}], never: [add_task], not_visible: Tasks, message: Hi}
+        - {name: missing, steps: [{app: show_tasks}, {click: Delete, timeout: 1}]}
+        - {name: several, steps: [{app: show_tasks}, {click: {role: button}}]}
+        - {name: no such option, steps: [{app: show_tasks}, {select: {label: Due, value: never}, timeout: 1}]}
+        - {name: no app, app: add_task, with: {task: a, due: b}}
+    """)
+
+    assert [name for name, verdict in finished.by_name().items() if verdict != "failed"] == ["holds"], (
+        finished.out
+    )
+    told = [(each["rule"], each["blame"], each["message"]) for each in finished.findings()]
+    for rule, blame, words in [
+        ("expect-visible", "server", 'It shows "Tasks Water the plants'),
+        ("expect-calls", "server", 'expected {"task":"A"}'),
+        ("expect-never", "server", "add_task was called"),
+        ("expect-not-visible", "server", 'shows "Tasks"'),
+        ("expect-message", "server", "sent no message"),
+        ("app-usable", "server", 'nothing in the app has the text "Delete"'),
+        ("app-usable", "test", "2 things"),
+        ("app-usable", "server", "did not find some options"),
+        ("app-opens", "test", "names no view"),
+    ]:
+        assert any(each[:2] == (rule, blame) and words in each[2] for each in told), (words, told)
+    assert Path(finished.json["results"][1]["files"][0]).name == "failed.png"
+    assert processes_in(folder) == []
+
+
+def test_a_screenshot_is_held_against_its_baseline(browser):
+    spec = (
+        "- {name: looks, steps: [{app: show_tasks}, {theme: %s, timeout: 1, expect: {screenshot: {name: "
+        "list}}}]}"
+    )
+
+    assert "none is written in CI" in run(spec % "light", env={"CI": "true"}).findings()[0]["message"]
+    assert run(spec % "light").json["results"][0]["reason"] == "1 snapshot written"
+    assert Image.open("__snapshots__/mcprig/list.png").width == 720
+    assert run(spec % "light", env={"CI": "true"}).code == 0
+    changed = run(spec % "dark")
+    assert "of the screenshot's pixels differ" in changed.findings("expect-screenshot")[0]["message"]
+    assert {Path(path).name for path in changed.json["results"][0]["files"]} == {
+        "difference.png",
+        "failed.png",
+    }
+    assert run(spec % "dark", "--update-snapshots").code == run(spec % "dark").code == 0
+
+
+def test_the_chatgpt_emulation_gives_window_openai(browser):
+    write_spec(
+        """
+        - name: widget
+          steps:
+            - {app: widget, expect: {visible: Oslo in the light}}
+            - {theme: dark, expect: {visible: now dark}}
+            - {click: Add, expect: {visible: Sum 5, calls: [{tool: add, with: {a: 2}}]}}
+        - {name: a standard app works there too, app: card, host: chatgpt, expect: {visible: Sunny}}
+        - {name: but not the reverse, app: widget, host: inspector}
+        """,
+        server=("both", "has_an_app", "has_an_app_for_chatgpt"),
+    )
+
+    assert list(mcprig("run", "--json").by_name().values()) == ["passed", "passed", "failed"]
+
+
+def test_an_app_that_breaks_a_rule_does_not_pass_and_an_accepted_one_is_not_a_pass(browser):
+    write_spec(
+        "- {name: a, app: card, timeout: 2, expect: {visible: Sunny}}",
+        server=("legacy", "app_that_never_starts"),
+    )
+
+    assert [each["rule"] for each in mcprig("run", "--json").findings()] == ["app-handshake"]
+    assert mcprig("run", "--json", "--ignore", "app-handshake").by_name() == {"a": "skipped"}
+    assert mcprig("run", env={"MCPRIG_BROWSER": "none"}).code == 3
+
+
+@pytest.mark.parametrize(
+    ("test", "says"),
+    [
+        ("click: Add", "no app is open yet"),
+        ("call: a, expect: {visible: b}", "`visible` is about an app"),
+        ("call: a, host: chatgpt", "`host` goes with `app`"),
+        ("steps: [{app: a}, {click: b, expect: {text: c}}]", "after a gesture"),
+        ("steps: [{app: a}, {click: {role: button, text: b}}]", "exactly one of `role`"),
+        ("steps: [{app: a}, {fill: {label: b}}]", "value"),
+        ("app: a, setup: [{app: b}]", "cannot use an app"),
+        ("app: a, expect: {ui: Looks good}", "goes with `ask`"),
+    ],
+)
+def test_a_mistake_in_a_step_is_refused(test, says):
+    finished = run(f"- {{name: t, {test}}}")
+
+    assert (finished.code, says in finished.json["message"]) == (2, True), finished.out

@@ -1,0 +1,224 @@
+"""Apps: a sound one, and one for each way in which it can go wrong."""
+
+import os
+
+from tests.servers.sound import text
+from tests.servers.variants import fault, variant
+
+URI, TYPE = "ui://card", "text/html;profile=mcp-app"
+IN_A_BROWSER = ("--probe", "apps", "--timeout", "4")
+PAGE = """<!doctype html><body style="margin:0"><div id="card"></div>BODY<script>
+const post = (message) => parent.postMessage({jsonrpc: "2.0", ...message}, "*");
+const call = (name) => post({id: name, method: "tools/call", params: {name, arguments: {a: 1, b: 2}}});
+const size = (height) => post({method: "ui/notifications/size-changed", params: {height}});
+let draw = (result) => (card.textContent = result.content[0].text);
+let resized = () => size(document.body.offsetHeight), onResult = () => {}, onTheme = () => {};
+let onTeardown = (id) => post({id, error: {code: -32601, message: "Method not found"}});
+let start = () => post({id: 0, method: "ui/initialize",
+  params: {protocolVersion: "2026-01-26", appInfo: {name: "card", version: "1"}, appCapabilities: {}}});
+addEventListener("message", ({data: {id, method, params}}) => {
+  if (id === 0) post({method: "ui/notifications/initialized"}), new ResizeObserver(resized).observe(document.body);
+  if (method === "ui/notifications/tool-result") draw(params), onResult();
+  if (method === "ui/notifications/host-context-changed" && params.theme) onTheme();
+  if (method === "ui/resource-teardown") onTeardown(id);
+});
+try { new Function("") } catch {}
+SCRIPT;
+start();
+</script>"""
+
+
+def app(server, script="", body="", *, name="card", meta=None, run=None, fields=None, **content):
+    uri = f"ui://{name}"
+    meta = {"ui": {"resourceUri": uri}} if meta is None else meta
+    server.tool(name, run or (lambda request: text("Sunny, 21 degrees")), _meta=meta, **fields or {})
+    page = {"uri": uri, "mimeType": TYPE, "text": PAGE.replace("BODY", body).replace("SCRIPT", script)}
+    read = server.handlers["resources/read"]
+    server.handlers["resources/read"] = lambda request: (
+        {"contents": [page | content]} if request.params["uri"] == uri else read(request)
+    )
+
+
+def shown(name, rule, level, says, script="", body="", beside=(), **more):
+    def change(server):
+        app(server, script, body, **more)
+
+    change.__name__ = name
+    fault(rule, level, says, subject="card", flags=IN_A_BROWSER, beside=beside, by="browser")(change)
+
+
+@variant
+def has_an_app(server):
+    app(server, 'onResult = () => call("add")', '<div style="height:40px;background:#0a7"></div>')
+    server.tool("refresh", lambda request: text("fresh"), _meta={"ui": {"visibility": ["app"]}})
+
+
+@variant
+def has_an_app_that_writes(server):
+    app(server, name="editor", fields={"annotations": {}})
+
+
+@variant
+def has_a_second_app(server):
+    app(server, name="second")
+
+
+@variant
+def has_an_app_for_chatgpt(server):
+    html = """<p id="card"></p><button onclick="openai.callTool('add', {a: 2, b: 3}).then(show)">Add</button>
+    <script>const show = (result) => (card.textContent = `Sum ${result.structuredContent.sum}`);
+    card.textContent = `${openai.toolOutput.city} in the ${openai.theme}`;
+    addEventListener("openai:set_globals", ({detail}) => (card.textContent = `now ${detail.globals.theme}`));
+    </script>"""
+    app(
+        server,
+        name="widget",
+        meta={"openai/outputTemplate": "ui://widget"},
+        run=lambda request: text('{"city": "Oslo"}', structuredContent={"city": "Oslo"}),
+        mimeType="text/html+skybridge",
+        text=html,
+    )
+
+
+@variant
+def has_an_app_that_knocks(server):
+    """At two ports of the test's own, of which it declares the first."""
+    declared, other = (f"http://127.0.0.1:{port}" for port in os.environ["PORTS"].split())
+    script = f"""onResult = () => {{
+      for (const origin of ["{declared}", "{other}"]) {{
+        fetch(origin + "/fetch", {{mode: "no-cors"}}).catch(() => {{}});
+        parent.fetch(origin + "/parent", {{mode: "no-cors"}}).catch(() => {{}});
+      }}
+      new Image().src = "{other}/image";
+      navigator.sendBeacon("{other}/beacon");
+      window.open("{other}/window");
+      try {{ top.location = "{other}/top" }} catch {{}}
+      try {{ card.append(top.document.title) }} catch {{}}
+      fetch("file://{os.getcwd()}/private.txt").then((file) => file.text()).then((text) => card.append(text), () => {{}});
+      setTimeout(() => parent.location = "{other}/away", 300);
+    }}"""
+    app(server, script, _meta={"ui": {"csp": {"connectDomains": [declared]}}})
+
+
+@fault("app-metadata", "error", "no ui:// URI", subject="card")
+def app_at_another_scheme(server):
+    app(server, meta={"ui": {"resourceUri": "https://example.com/card"}})
+
+
+@fault("app-metadata", "error", "its visibility is", subject="card")
+def app_with_odd_visibility(server):
+    app(server, meta={"ui": {"resourceUri": URI, "visibility": "app"}})
+
+
+@fault("app-metadata", "warning", "has no effect on a tool", subject="card")
+def app_with_its_csp_on_the_tool(server):
+    app(server, meta={"ui": {"resourceUri": URI, "csp": {}}})
+
+
+@fault("app-resource", "error", "reading it got error", subject="ui://lost")
+def app_that_is_missing(server):
+    app(server, meta={"ui": {"resourceUri": "ui://lost"}})
+
+
+@fault("app-resource", "error", 'its mimeType is "text/html"', subject=URI)
+def app_of_the_wrong_type(server):
+    app(server, mimeType="text/html")
+
+
+@fault("app-resource", "error", "not a list of origins", subject=URI)
+def app_that_rewrites_the_policy(server):
+    app(server, _meta={"ui": {"csp": {"connectDomains": ["https://a.example; script-src *"]}}})
+
+
+@fault("app-has-text", "error", "content is empty", subject="card")
+def app_with_no_text(server):
+    app(server, run=lambda request: {"content": []})
+
+
+@fault("app-browser", "error", "there is no browser", by="no browser")
+def app_with_no_browser(server):
+    app(server)
+
+
+_NEEDS_A_SCRIPT = {
+    "body": '<script src="http://127.0.0.1:1/chart.js"></script>',
+    "script": "onResult = () => Chart()",
+}
+shown(
+    "app_whose_origin_is_down",
+    "app-origin-reachable",
+    "error",
+    "could not load http://127.0.0.1:1/chart.js",
+    _meta={"ui": {"csp": {"resourceDomains": ["http://127.0.0.1:1"]}}},
+    **_NEEDS_A_SCRIPT,
+)
+shown(
+    "app_with_an_undeclared_origin",
+    "app-csp",
+    "error",
+    "img-src blocked",
+    body='<img src="http://127.0.0.1:1/a">',
+)
+shown("app_that_never_starts", "app-handshake", "error", "no ui/initialize within", "start = () => {}")
+shown(
+    "app_with_a_malformed_message",
+    "app-messages-valid",
+    "error",
+    "ui/open-link has no valid url",
+    'onResult = () => post({id: 1, method: "ui/open-link", params: {}})',
+)
+shown("app_that_throws", "app-no-exceptions", "error", "nope is not defined", "onResult = () => nope()")
+shown(
+    "app_that_throws_in_the_dark", "app-no-exceptions", "warning", "change of theme", "onTheme = () => nope()"
+)
+shown(
+    "app_that_calls_the_unknown", "app-calls-allowed", "error", "does not list", 'onResult = () => call("no")'
+)
+shown(
+    "app_that_calls_what_is_the_models",
+    "app-calls-allowed",
+    "error",
+    "its visibility",
+    'onResult = () => call("card")',
+    meta={"ui": {"resourceUri": URI, "visibility": ["model"]}},
+)
+shown("app_that_calls_a_writer", "app-calls-allowed", "info", "not marked", 'onResult = () => call("wipe")')
+shown("app_that_loops", "app-responsive", "error", "stopped responding", "onResult = () => { for (;;); }")
+shown(
+    "app_that_floods",
+    "app-responsive",
+    "error",
+    "more than 1000",
+    "onResult = () => setInterval(() => { for (let n = 99; n--; ) size(9) })",
+)
+shown(
+    "app_that_leaves", "app-stays", "error", "navigated away", 'onResult = () => (location = "about:blank")'
+)
+shown("app_that_is_blank", "app-shows-data", "error", "is blank", 'draw = () => (card.style.height = "50px")')
+shown(
+    "app_that_ignores_its_data",
+    "app-shows-data",
+    "warning",
+    "nothing in its view",
+    "draw = () => {}",
+    "Loading",
+)
+shown("app_that_is_too_wide", "app-fits", "error", "px too wide", body='<div style="width:900px">Wide</div>')
+shown("app_too_wide_for_a_phone", "app-fits", "warning", "375 px", body='<div style="width:500px">Wide</div>')
+shown(
+    "app_that_cuts_its_text",
+    "app-fits",
+    "warning",
+    "is cut off",
+    body='<div style="width:60px;overflow:hidden;white-space:nowrap">A very long heading</div>',
+)
+shown("app_with_no_size", "app-size", "warning", "never reported", "resized = () => {}")
+shown("app_that_complains", "app-console", "warning", "no key", 'console.error("no key")')
+shown(
+    "app_that_samples",
+    "app-uses-offered",
+    "warning",
+    "sampling/createMessage",
+    'onResult = () => post({id: 1, method: "sampling/createMessage", params: {}})',
+)
+shown("app_that_is_silent_at_the_end", "app-teardown", "warning", "did not answer", "onTeardown = () => {}")
