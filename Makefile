@@ -38,6 +38,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/evals.py
 	$(BIN)/python benchmarks/workspaces.py
 	$(BIN)/python benchmarks/agents.py
+	$(BIN)/python benchmarks/apps.py
 
 system-packages:
 	@sh scripts/system_packages.sh

@@ -9,17 +9,16 @@ import pytest
 
 import mcprig as library
 from tests.evals.support import expects, judging, verdict, write
-from tests.support import MCPRIG, mcprig, named, processes_in
+from tests.support import MCPRIG, command, mcprig, named, processes_in
 
+PASTE = "Paste its answer, and end it with a line of one dot.\n"
 PNG = b"\x89PNG\r\n\x1a\nmade up"
 
 
 def by_hand(act, typed):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([*MCPRIG, "run", "--agents", "manual", "--json"], text=True, **pipes) as process:
-        told = "".join(
-            iter(process.stderr.readline, "Paste its answer, and end it with a line of one dot.\n")
-        )
+        told = "".join(iter(process.stderr.readline, PASTE))
         act(re.search(r"http://127.0.0.1:\d+/\S{20,}/mcp", told)[0])
         report = json.loads(process.communicate(typed)[0])
     assert "Any tea?" in told
@@ -71,5 +70,37 @@ def test_what_a_host_did_becomes_tests_that_pass(folder, over, eras):
 def test_a_recorded_test_catches_a_regression():
     with named("stdio", "legacy") as server, library.connect([*MCPRIG, "record", *server]) as host:
         host.call("add", a=5, b=2)
+        host.call("wipe")
+        host.read("note://1")
+    assert list(mcprig("run", "--json").by_name().values()) == ["passed", "skipped", "skipped"]
     with named("stdio", "legacy", "subtracts") as changed:
         assert mcprig("run", *changed).code == 1
+
+
+@pytest.mark.parametrize("protocol", ["legacy", "modern"])
+def test_a_sound_server_gets_no_complaint_on_stderr(protocol):
+    with (
+        named("stdio", "both") as server,
+        library.connect([*MCPRIG, "record", *server], protocol=protocol) as host,
+    ):
+        host.call("add", a=1, b=2)
+        host.call("add", a=2, b=2)
+        assert "mcprig:" not in host.stderr
+
+
+def test_a_modern_client_keeps_its_era_from_one_trial_to_the_next(scripted):
+    wanted = expects(calls=["search"])
+    write(scripted(), {"One?": wanted, "Two?": wanted}, server={"command": command("both", "shop")})
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*MCPRIG, "run", "--agents", "manual", "--json"], text=True, **pipes) as process:
+        told = "".join(iter(process.stderr.readline, PASTE))
+        with library.connect(re.search(r"http://\S+/mcp", told)[0], protocol="modern") as client:
+            client.call("search", query="tea")
+            print("Yes.\n.\n", file=process.stdin, flush=True)
+            "".join(iter(process.stderr.readline, PASTE))
+            assert client.call("search", query="tea").data == {"count": 3}
+        report = json.loads(process.communicate("Yes.\n.\n")[0])
+
+    assert [(each["verdict"], each["protocol"]) for each in report["results"]] == [
+        ("passed", "2026-07-28")
+    ] * 2

@@ -1,5 +1,6 @@
 """`check --apps`, against faulty apps and published ones."""
 
+import json
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -76,7 +77,7 @@ def test_with_no_browser_there_is_no_verdict_and_advice():
 def test_a_server_with_no_app_gets_no_pass_for_its_apps():
     run = mcprig("check", "--apps", *stdio("legacy"))
 
-    assert (run.code, "no app was shown" in run.out) == (3, True)
+    assert (run.code, "no app was shown" in run.out + run.err) == (3, True)
 
 
 @contextmanager
@@ -102,7 +103,7 @@ def test_an_app_reaches_only_the_origins_that_it_declares():
         run = mcprig("run", "--json", "--env", f"PORTS={declared} {other}", *server)
 
     assert (allowed, forbidden) == ({"/fetch", "/parent"}, set())
-    assert {"app-csp", "app-stays"} <= {each["rule"] for each in run.findings()}
+    assert {"app-csp", "expect-visible"} <= {each["rule"] for each in run.findings()}
     assert run.code == 1
 
 
@@ -133,3 +134,13 @@ def test_a_click_in_a_published_app_reaches_its_server():
     trace = mcprig("show", "last", "clicks", "--json").json["trace"]
     sent = [each["message"].get("method") for each in trace if each["source"] == "client"]
     assert sent.count("tools/call") == 2
+
+
+def test_an_app_finds_nothing_that_an_earlier_one_stored():
+    test = {"app": "card", "expect": {"visible": "stored null, cookies none, and now a=1"}}
+    Path("mcprig.yaml").write_text(json.dumps({"tests": [test | {"name": name} for name in "ab"]}))
+
+    assert mcprig("run", "--json", *stdio("legacy", "has_an_app_that_stores")).by_name() == {
+        "a": "passed",
+        "b": "passed",
+    }

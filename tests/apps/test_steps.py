@@ -20,11 +20,15 @@ def test_each_expectation_can_hold_and_can_fail(browser, folder):
     finished = run("""
         - name: holds
           steps:
-            - {app: show_tasks, expect: {visible: Call the bank, text: {contains: bank}}, save: {due: "$.tasks[1].due"}}
+            - app: show_tasks
+              expect: {visible: Call the bank, text: {contains: bank}}
+              save: {due: "$.tasks[1].due"}
             - {fill: {label: Task, value: Buy 茶}, expect: {never: [add_task]}}
             - {select: {label: Due, value: "${due}"}}
             - click: Add
-              expect: {calls: [{tool: add_task, with: {task: Buy 茶, due: tomorrow}}], visible: Buy 茶 tomorrow}
+              expect:
+                calls: [{tool: add_task, with: {task: Buy 茶, due: tomorrow}}]
+                visible: Buy 茶 tomorrow
             - {theme: dark, expect: {not_visible: Error, never: [add_task]}}
             - {click: {role: button, name: Plan}, expect: {message: {contains: my day}}}
         - {name: visible, app: show_tasks, timeout: 3, expect: {visible: Fly}}
@@ -34,7 +38,11 @@ def test_each_expectation_can_hold_and_can_fail(browser, folder):
             - {fill: {label: Task, value: a}}
             - click: Add
               timeout: 1
-              expect: {calls: [{tool: add_task, with: {task: A}}], never: [add_task], not_visible: Tasks, message: Hi}
+              expect:
+                calls: [{tool: add_task, with: {task: A}}]
+                never: [add_task]
+                not_visible: Tasks
+                message: Hi
         - {name: missing, steps: [{app: show_tasks}, {click: Delete, timeout: 1}]}
         - {name: several, steps: [{app: show_tasks}, {click: {role: button}}]}
         - {name: no such option, steps: [{app: show_tasks}, {select: {label: Due, value: never}, timeout: 1}]}

@@ -200,3 +200,15 @@ async def test_a_name_that_leads_elsewhere_is_refused():
                 "run-test", implementationFile=file(name, ADD), testFile=file("add.test.ts", ADDS)
             )
         assert (await call("list-workspaces"))["total"] == 0
+
+
+async def test_a_python_run_that_ends_early_is_not_green_and_unused_code_is_not_covered():
+    tests = (
+        "import pytest\ndef test_a(): print('mine')\ndef test_b(): pytest.exit('enough', 0)\ndef test_c(): "
+        "assert 0\n"
+    )
+    async with served("--toolset", "tdd") as call:
+        ran = await call.run(tests, PY_ADD, "py")
+
+    assert (ran["status"], ran["coverage"]["lines"], ran["output"].strip()) == ("failed", 0, "mine")
+    assert "enough" in str(ran)

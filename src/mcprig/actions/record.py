@@ -31,9 +31,10 @@ from mcprig.specs.files import encoded_like
 from mcprig.specs.writer import spec_text, with_tests_added
 from mcprig.wire.answers import Answers
 from mcprig.wire.proxy.over_stdio import serve_stdio
-from mcprig.wire.proxy.relay import Relay
+from mcprig.wire.proxy.relay import OPENINGS, Relay
 
 _HOSTS_DECIDE = 86_400.0  # how long a request may take
+_INCIDENTAL = {"name": "", "skip": ""}
 
 
 class RecordOptions(Struct, frozen=True, kw_only=True):
@@ -53,6 +54,7 @@ class Recording:
         ):
             raise UsageError("tests are added only to a native spec with one server", str(output))
         self._entry = EntryWriter(naming, server, output.parent if output else Path())
+        self._skipped_write: str | None = None
         self._stability = Stability([str(Path.cwd()), str(Path.home()), tempfile.gettempdir()])
 
     async def record(self, _: object, stop: asyncio.Event) -> None:
@@ -65,12 +67,17 @@ class Recording:
             await until_done([asyncio.create_task(serve_stdio(relay))], stop)
         finally:
             await live.link.close(2)
+            self._tell_findings()
 
-    def _note(self, exchange: Exchange) -> None:
-        """At once, since a host may end us with no warning."""
+    def _tell_findings(self) -> None:
         for finding in self._live.grade()[1]:
             if finding.level is not Level.INFO:
                 _say(f"{finding.level} {finding.rule}: {finding.message}")
+
+    def _note(self, exchange: Exchange) -> None:
+        """At once, since a host may end us with no warning."""
+        if exchange.method not in OPENINGS:  # until that has ended, the revision is not known
+            self._tell_findings()
         is_whole = exchange.response and (exchange.result or {}).get("resultType") != "input_required"
         if self._options.output and exchange.method in VERBS and exchange.subject and is_whole:
             try:
@@ -95,6 +102,11 @@ class Recording:
             skip = "TODO: it asked for input. Give the answers under `client`"
         elif verb == "call" and (refusal := self._options.tools.refusal(tool)):
             skip = f"TODO: running it again may change real data: it is {refusal}"
+            self._skipped_write = subject if exchange.succeeded else self._skipped_write
+        elif self._skipped_write:
+            skip = (
+                f"TODO: it may depend on {redact(self._skipped_write)}, which came before it and is skipped"
+            )
         test = {
             "name": one_line(f"{redact(subject)} {compact(arguments) if arguments else ''}", 70).replace(
                 "${", "{"
@@ -122,7 +134,7 @@ class Recording:
             )
             return
         spec = read_spec(path)
-        if any(as_object(old) | {"name": ""} == test | {"name": ""} for old in spec.source.document["tests"]):
+        if any(as_object(old) | _INCIDENTAL == test | _INCIDENTAL for old in spec.source.document["tests"]):
             return
         taken = {case.id for case in spec.tests}
         names = (test["name"] + (f" ({number})" if number > 1 else "") for number in range(1, len(taken) + 2))

@@ -71,7 +71,7 @@ class Witness:
         for wish in wishes:
             use = ToolUse(name=wish.name, arguments=redact.data(_arguments_of(wish)), fate=Fate.HARNESS)
             use.result = redact.text(clip(results.get(wish.id, ""), _LONGEST_HARNESS_RESULT))
-            if not wish.name.startswith("mcp__"):
+            if wish.name in passage.shown.tools and not wish.name.startswith("mcp__"):
                 turn.harness_calls.append(use)
                 continue
             named = (

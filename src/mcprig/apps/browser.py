@@ -14,11 +14,14 @@ if TYPE_CHECKING:
     from playwright.async_api import Browser as Chromium
     from playwright.async_api import Playwright
 
+    from mcprig.apps.screen import Screen
+
 _FLAGS = (
     "--disable-quic",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",  # which no CSP governs
     "--dns-prefetch-disable",
-    "--site-per-process",  # so that an app which loops cannot freeze its host
+    "--isolate-origins=http://[*.]mcprig.localhost",  # so that an app which loops cannot freeze its host
+    "--ip-address-space-overrides=127.0.0.1:0=public,[::1]:0=public",  # an app may declare a local origin
     "--js-flags=--max-old-space-size=1024",
 )
 _CLOSING_TIME = 5.0
@@ -34,6 +37,7 @@ class Browser:
         self._playwright: asyncio.Future[Playwright] | None = None
         self._chromium: Chromium | None = None
         self._lack: str | None = None
+        self.idle: list[Screen] = []
         self._bound: tuple[Chromium, str] | None = None
 
     async def chromium(self) -> "Chromium":
@@ -77,4 +81,4 @@ class Browser:
             with suppress(Exception):  # it may have died, and what is left of it is reaped with our children
                 async with asyncio.timeout(_CLOSING_TIME):
                     await (await self._playwright).stop()
-        self._playwright = self._chromium = None
+        self._playwright, self._chromium, self.idle = None, None, []

@@ -19,7 +19,7 @@ from mcprig.matchers.pictures import is_blank
 T = TypeVar("T")
 Serve = Callable[[Host, Forward], Coroutine[Any, Any, None]]  # answers it, or refuses it
 _FATAL = (Mishap.NO_HANDSHAKE, Mishap.FLOOD, Mishap.FROZEN, Mishap.LEFT)
-_QUIET_MS, _MOST_SETTLING_MS = 30, 1200
+_QUIET_MS, _MOST_SETTLING_MS = 25, 1200
 _SLOW_TO_DRAW = 5.0
 _TEARDOWN_TIME = 2.0
 _MOST_SIZES = 15  # while it should come to rest

@@ -17,8 +17,9 @@ from mcprig.core.apps import Theme
 from mcprig.core.showing import Mishap
 
 HEIGHT = 900
-_HOST = "http://mcprig-host.localhost"
-_POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; frame-src http://*.localhost/mcprig-app"
+# One site, since a browser context denies storage to the frames of another.
+_HOST = "http://host.mcprig.localhost"
+_POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; frame-src http://*.mcprig.localhost/app"
 _CLOSING_TIME = 5.0
 
 
@@ -42,12 +43,37 @@ class Screen:
         )
         screen = cls(await context.new_page(), patience)
         await asyncio.gather(
-            context.route("http://mcprig-*.localhost/**", screen._serve),
+            context.route("http://*.mcprig.localhost/**", screen._serve),
             screen.page.expose_binding("fromApp", screen._hear),
         )
         screen.page.on("requestfailed", screen._note_failure)
         await screen.page.goto(f"{_HOST}/")
         return screen
+
+    @classmethod
+    async def borrow(cls, browser: Browser, patience: float) -> "Screen":
+        """One that an earlier app has left, if there is one: opening it is a third of what an app costs."""
+        while browser.idle:
+            if not (screen := browser.idle.pop()).page.is_closed():
+                screen.patience = patience
+                return screen
+        return await cls.open(browser, patience)
+
+    async def give_back(self, browser: Browser) -> None:
+        """The next app has another origin, so that only cookies could reach it."""
+        page, is_sound = self.page, not any(app.is_gone for app in self.apps)
+        if is_sound and page.viewport_size == {"width": WIDTH, "height": HEIGHT}:
+            for app in self.apps:
+                await app.stop()
+            with suppress(Error, TimeoutError):
+                async with asyncio.timeout(_CLOSING_TIME):
+                    await self.run("unmountAll")
+                    await asyncio.gather(
+                        page.context.clear_cookies(), page.emulate_media(color_scheme="light")
+                    )
+                self.apps = []
+                return browser.idle.append(self)
+        return await self.close()
 
     async def close(self) -> None:
         for app in self.apps:
@@ -57,7 +83,7 @@ class Screen:
 
     async def show(self, name: str, host: Host, serve: Serve, clock: Callable[[], float]) -> LiveApp:
         """Returns once the app has shaken hands and come to rest, or has failed to."""
-        url, number = f"http://mcprig-{token_hex(6)}.localhost/mcprig-app", len(self.apps)
+        url, number = f"http://{token_hex(6)}.mcprig.localhost/app", len(self.apps)
         self.apps.append(app := LiveApp(name, host, self.page, number, url, serve, clock, self.patience))
         settings = {"url": url, "allow": allowance_of(host.view), "title": name, "tallest": TALLEST}
         await self.run("mount", number, settings)
@@ -76,14 +102,14 @@ class Screen:
         else:
             body, policy = "", "default-src 'none'"
         with suppress(Error):
-            headers = {"Content-Security-Policy": policy}
+            headers = {"Content-Security-Policy": policy, "Origin-Agent-Cluster": "?1"}
             await route.fulfill(
                 status=200 if body else 404, body=body, content_type="text/html", headers=headers
             )
 
     def _hear(self, source: dict[str, Any], number: int, text: str) -> None:
         if source["frame"] is self.page.main_frame:  # Playwright gives every frame the binding
-            with suppress(RecursionError):
+            with suppress(RecursionError, IndexError):
                 self.apps[number].hear(json.loads(text))
 
     def _note_failure(self, request: Request) -> None:

@@ -51,7 +51,7 @@ def _encoded(frames: dict[int, str]) -> bytes:
     ]
     with av.open(film, "w", format="webm") as container:
         stream = container.add_stream(
-            "libvpx", options={"deadline": "realtime", "cpu-used": "8", "qmax": "20"}
+            "libvpx", options={"deadline": "realtime", "cpu-used": "8", "crf": "10", "b": "2M"}
         )
         assert isinstance(stream, av.VideoStream)
         stream.codec_context.time_base, stream.pix_fmt = Fraction(1, 1000), "yuv420p"

@@ -28,6 +28,7 @@ class SessionLink:
         self._server = run.servers[server]
         self.name = server
         self.target = self._server.target
+        self.era = session.era or self._server.era
         self.revision = session.revision or self._server.revision
         self.answers = Answers.scripted(session.script)
         self.recorder = Recorder(self._trace if run.plan.trace else None)
@@ -103,7 +104,7 @@ class SessionLink:
     async def _connect(self, offer_unknown: bool, seat: Seat) -> Client:
         session, known = self._session, self.identity
         approach = Approach(
-            era=known.era if known else session.era or self._server.era,
+            era=known.era if known else self.era,
             revision=self.revision,
             offer=session.offer or self._server.offer,
             offer_unknown=offer_unknown,

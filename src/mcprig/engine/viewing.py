@@ -79,8 +79,8 @@ class Viewing:
                     await (app.tear_down() if gently else asyncio.sleep(0))
                 link.recorder.add(app.take())
         finally:
-            if screen:
-                await screen.close()
+            if screen and link:
+                await screen.give_back(link.browser)
 
     async def _open(self, step: Step, link: SessionLink, timeout: float | None, called: Observed) -> None:
         await self.close()
@@ -102,7 +102,7 @@ class Viewing:
         from mcprig.apps.screen import Screen
 
         host.give_outcome(as_object(step.arguments), called.result, called.text)
-        self._screen = await Screen.open(link.browser, timeout or patience_of(link.limits))
+        self._screen = await Screen.borrow(link.browser, timeout or patience_of(link.limits))
         self._app = await self._screen.show(name, host, self._server.serve, link.recorder.now)
 
     async def _act(self, app: "LiveApp", step: Step, patience: float) -> None:

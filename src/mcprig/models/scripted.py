@@ -1,6 +1,7 @@
 """A scripted model on loopback, which speaks Chat Completions, Responses and Messages."""
 
 import asyncio
+import re
 import socket
 from collections import deque
 from itertools import count
@@ -68,7 +69,7 @@ class ScriptedServer:
         if move.status:
             return _error(move.status, text or "the script says so", move.retry_after)
         calls = [ScriptedCall(call=move.call, arguments=move.arguments)] if move.call else move.calls
-        wishes = [_called(f"call_{next(self._ids)}", each, shown.tools) for each in calls]
+        wishes = [_called(f"call_{next(self._ids)}", each, shown.tools, raw) for each in calls]
         whole = WRITERS[api](text, wishes, len(raw) // 4, len(text + compact(wishes)) // 4 + 1)
         whole |= {"model": now.model, "id": f"scripted_{next(self._ids)}"}
         reply, kind = (
@@ -92,11 +93,12 @@ def _error(status: int, message: str, retry_after: float | None = None) -> web.R
     )
 
 
-def _called(id: str, call: ScriptedCall, tools: dict[str, JsonObject]) -> Called:
+def _called(id: str, call: ScriptedCall, tools: dict[str, JsonObject], request: bytes) -> Called:
     """A script names a tool as its server does, and a CLI offers it under a name of its own."""
+    behind_a_search = map(bytes.decode, re.findall(rb"mcp__[\w-]+", request))
     own = (
         name
-        for name in tools
+        for name in (*tools, *behind_a_search)
         if name.startswith("mcp__") and plain_name(name).endswith(f"__{plain_name(call.call)}")
     )
     tool = tools.get(name := call.call if call.call in tools else next(own, call.call), {})

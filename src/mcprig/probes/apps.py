@@ -61,7 +61,7 @@ async def _show(bench: Bench, tool: JsonObject, profile: Profile, arguments: Jso
 
     outcome = None if arguments is None else await _call(bench, host, name, arguments)
     host.after = host.after or ("being shown with no data" if arguments is None else None)
-    screen = await Screen.open(bench.link.browser, patience_of(bench.plan.limits))
+    screen = await Screen.borrow(bench.link.browser, patience_of(bench.plan.limits))
     try:
         app = await screen.show(name, host, server.serve, recorder.now)
         with suppress(Gone):
@@ -71,7 +71,7 @@ async def _show(bench: Bench, tool: JsonObject, profile: Profile, arguments: Jso
             await app.tear_down()
         recorder.add(app.take())
     finally:
-        await screen.close()
+        await screen.give_back(bench.link.browser)
     server.raise_if_lost()
     if outcome:
         raise NotApplicable(f"its tool got {outcome}, so only the handshake was checked")

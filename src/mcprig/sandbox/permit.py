@@ -19,7 +19,7 @@ _allowed: ContextVar[Sequence[str] | None] = ContextVar("allowed", default=None)
 
 @contextmanager
 def permitting(globs: Sequence[str] | None) -> Iterator[None]:
-    """Each glob is on the program as it is named, or on the whole command line. None allows all."""
+    """Each glob is on the program as it is named, or on the command line, word by word. None allows all."""
     token = _allowed.set(globs)
     try:
         yield
@@ -30,13 +30,28 @@ def permitting(globs: Sequence[str] | None) -> Iterator[None]:
 def refuse_unless_permitted(command: Command) -> None:
     if (globs := _allowed.get()) is None or command.is_confined:
         return
-    line = shlex.join(command.argv)
-    if not any(
-        fnmatchcase(line, glob) or (" " not in glob and fnmatchcase(command.argv[0], glob)) for glob in globs
-    ):
+    if not any(_fits(command.argv, glob) for glob in globs):
         raise UsageError(
             f"--allow-command forbids {command.argv[0]!r} with these arguments. It allows: "
             f"{', '.join(globs) or 'nothing'}"
         )
     if steering := next(filter(_STEERING.fullmatch, command.env), None):
         raise UsageError(f"with --allow-command, a command cannot be given the variable {steering}")
+
+
+def _fits(argv: Sequence[str], glob: str) -> bool:
+    """After a program alone, or a last word `*`, any arguments may follow. No wildcard stands for `..`."""
+    try:
+        words = shlex.split(glob)
+    except ValueError:
+        return False
+    is_open = len(words) == 1 or words[-1:] == ["*"]
+    words = words[:-1] if is_open and len(words) > 1 else words
+    return (len(argv) >= len(words) if is_open else len(argv) == len(words)) and all(
+        fnmatchcase(given, word) and (word == "*" or _steps_up(given) == _steps_up(word))
+        for given, word in zip(argv, words, strict=False)
+    )
+
+
+def _steps_up(path: str) -> int:
+    return re.split(r"[/\\]", path).count("..")

@@ -1,10 +1,12 @@
 """The tools that write, run and compare specs. The first two have MCP Workbench's inputs and fields."""
 
 from contextlib import AsyncExitStack
+from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import convert, structs
+from msgspec.json import encode
 
 from mcprig.actions.diff import Side, diff, read_side, side_in
 from mcprig.actions.generate import GenerateOptions, Generator
@@ -37,7 +39,20 @@ class WithSpec(Connection, kw_only=True):
     def spec(self, text: str | None, path: str | None) -> Spec | None:
         """Its relative paths start at `cwd`, if it has no file of its own."""
         if text and text.strip():
-            return spec_in(Source(Path(self.cwd or "", _UNSAVED), text=text))
+            spec = spec_in(Source(Path(self.cwd or "", _UNSAVED), text=text))
+            if not spec.is_workbench:  # it has no name of its own to keep its baselines apart
+                server = encode(
+                    [
+                        self.command,
+                        self.args,
+                        self.url,
+                        self.entry,
+                        [each.entry for each in spec.servers.values()],
+                    ]
+                )
+                folder = f"{spec.suite.snapshots}-{sha256(server).hexdigest()[:8]}"
+                spec.suite = structs.replace(spec.suite, snapshots=folder)
+            return spec
         return spec_in(Source(Path(self.cwd or "", path))) if path else None
 
 
@@ -113,6 +128,7 @@ class RunSpec(WithSpec, kw_only=True):
     spec_path: Annotated[str | None, about("The spec's file, if there is no specText.")] = None
     ids: Annotated[list[str] | None, about("Only the tests with these ids or names.")] = None
     tags: Annotated[list[str] | None, about("Only the tests with one of these tags.")] = None
+    update_snapshots: Annotated[bool, about("Write each baseline anew.")] = False
 
 
 class RunReport(Camel, kw_only=True):
@@ -150,6 +166,7 @@ async def run_spec(call: Call, given: RunSpec) -> tuple[Summary, RunReport]:
             server=server,
             selection=Selection(ids=given.ids or (), tags=given.tags or ()),
             lists_deselected=True,
+            update_snapshots=given.update_snapshots,
             limits=given.limits,
             evals=EvalOptions(tools=given.policy),
             hides_headers=True,

@@ -2,6 +2,7 @@
 
 import re
 from fnmatch import fnmatchcase
+from itertools import product
 
 import regex
 
@@ -74,9 +75,13 @@ def refuse_broken_regex(pattern: str, what: str) -> None:
 
 def matching(names: list[str], pattern: str) -> list[str]:
     """As a glob, or if that fits nothing, as a regular expression."""
-    glob = pattern.replace("**/", "*").removeprefix("./")
+    parts = re.split(r"\{([^{}]*,[^{}]*)\}", pattern.replace("**/", "*").removeprefix("./"), maxsplit=4)
+    choices = (part.split(",")[:8] if index % 2 else [part] for index, part in enumerate(parts))
+    globs = list(map("".join, product(*choices)))
     globbed = [
-        name for name in names if fnmatchcase(name, glob) or fnmatchcase(name.rpartition("/")[2], glob)
+        name
+        for name in names
+        if any(fnmatchcase(name, glob) or fnmatchcase(name.rpartition("/")[2], glob) for glob in globs)
     ]
     if globbed or pattern.startswith("*"):
         return globbed

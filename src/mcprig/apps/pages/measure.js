@@ -10,7 +10,7 @@ function finishTransitions() {
 async function settle(quietMs, mostMs) {
   const began = performance.now();
   do {
-    await new Promise((resolve) => setTimeout(resolve, 10));
+    await new Promise((resolve) => setTimeout(resolve, 5));
     finishTransitions();
   } while (performance.now() - activity.at < quietMs && performance.now() - began < mostMs);
 }

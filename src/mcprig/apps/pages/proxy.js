@@ -103,7 +103,8 @@ function load({ html, openai, sizes }) {
   }
 }
 
-addEventListener("securitypolicyviolation", (event) => report("left", event.blockedURI));
+addEventListener("securitypolicyviolation", ({ effectiveDirective: directive, blockedURI }) =>
+  directive === "frame-src" ? report("left", blockedURI) : report("blocked", `${directive} ${blockedURI}`));
 addEventListener("message", ({ source, origin, data }) => {
   if (source === inner.contentWindow && origin === location.origin) {
     if (!String(data?.method).startsWith(SANDBOX)) relay(data);

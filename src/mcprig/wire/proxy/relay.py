@@ -36,7 +36,7 @@ from mcprig.wire.recorder import Recorder
 from mcprig.wire.stand import StandIn
 from mcprig.wire.transport import HttpOptions, Pending
 
-_OPENINGS = ("initialize", "server/discover")
+OPENINGS = ("initialize", "server/discover")
 _FOR_EVER = 86_400.0
 _LISTS = {kind.method: kind for kind in ListKind}
 
@@ -45,6 +45,7 @@ class Upstream(Protocol):
     """A session's link to one server. Its own steps use the same connection, and so see the same state."""
 
     target: Target
+    era: Era | None
     limits: Limits
     recorder: Recorder
     catalog: Catalog
@@ -123,7 +124,7 @@ class Relay:
         assert self._upstream.current is not None
         return self._upstream.current.peer
 
-    async def _connected(self, method: str) -> Peer:
+    async def _connected(self, method: str, params: JsonObject) -> Peer:
         """The client's own opening goes through, unless the connection has had one, or it takes ours."""
         upstream, target = self._upstream, self._upstream.target
         async with self._connecting:
@@ -133,7 +134,7 @@ class Relay:
             is_open = upstream.current is not None and not upstream.current.connection.lost
             if is_open or self._unopened:
                 pass
-            elif method in _OPENINGS and not (isinstance(target, Endpoint) and target.launch):
+            elif method in OPENINGS and not (isinstance(target, Endpoint) and target.launch):
                 await upstream.close(0)
                 kind = target.transport if isinstance(target, Endpoint) else None
                 connection = Connection(transport_for(target, kind, None), upstream.recorder, upstream.limits)
@@ -143,7 +144,9 @@ class Relay:
                 )
                 self._was_initialized = False
                 await connection.start()
-            else:
+            else:  # the client goes on from an earlier trial, in its own era
+                if protocol.META_VERSION in as_object(params.get("_meta")):
+                    upstream.era = Era.MODERN
                 await upstream.client()
                 self._was_initialized = True
             peer = self._peer()
@@ -154,7 +157,7 @@ class Relay:
         method = as_text(message.get("method"))
         if method == "notifications/initialized" and self._was_initialized:
             return
-        peer = await self._connected(method)
+        peer = await self._connected(method, as_object(message.get("params")))
         connection = peer.connection
         sent = connection.send(message, raw=_one_line(raw, message), http=peer.options_for(message))
         if method == "notifications/cancelled" and (
@@ -170,7 +173,7 @@ class Relay:
 
     async def _request(self, raw: bytes, message: JsonObject) -> bytes | None:
         method, params = as_text(message["method"]), as_object(message.get("params"))
-        peer, client = await self._connected(method), self._upstream.current
+        peer, client = await self._connected(method, params), self._upstream.current
         if method == "initialize" and client and not self._unopened and client.identity.era is Era.LEGACY:
             return _reply(
                 message, result=client.opening
@@ -178,7 +181,7 @@ class Relay:
         if method == "tools/call":
             return await self._call(peer, raw, message, params)
         exchange = await self._exchange(peer, raw, message)
-        if method in _OPENINGS and (self._unopened or method == "initialize"):
+        if method in OPENINGS and (self._unopened or method == "initialize"):
             return await self._after_opening(peer, message, exchange)
         if (kind := _LISTS.get(method)) and exchange.result is not None:
             return self._after_listing(kind, message, exchange)
@@ -202,7 +205,7 @@ class Relay:
             http=peer.options_for(message),
         )
         self._probe = pending if is_probe else None
-        if method not in _OPENINGS and not (peer.is_modern and peer.is_http):
+        if method not in OPENINGS and not (peer.is_modern and peer.is_http):
             pending.on_abandon = peer.cancel
         starting = (
             connection.limits.startup_seconds(connection.transport.may_download) if self._unopened else None

@@ -29,6 +29,10 @@ class Recorder:
         self._folder = folder
         self._pattern = re.compile(pattern or "", re.IGNORECASE)
         self.tests: dict[str, dict[str, Any]] = {}
+        self.problems: list[str] = []
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self.problems.append(f"The run was ended early by {excinfo.exconly()}")
 
     @pytest.hookimpl(trylast=True)
     def pytest_configure(self, config: pytest.Config) -> None:
@@ -74,6 +78,7 @@ def run(folder: Path, files: dict[str, str], tests: list[str], pattern: str | No
     measure = coverage.Coverage(data_file=None, branch=True, include=f"{folder}/*", config_file=False)
     measure.set_option("run:disable_warnings", ["no-data-collected"])
     words = [*FLAGS, f"--rootdir={folder}", "--continue-on-collection-errors", "-o", "asyncio_mode=auto"]
+    words += ["-o", "asyncio_default_fixture_loop_scope=function"]
     with measure.collect():
         status = pytest.main([*words, *(str(folder / name) for name in tests)], [recorder])
     sys.path.remove(str(folder))
@@ -81,11 +86,13 @@ def run(folder: Path, files: dict[str, str], tests: list[str], pattern: str | No
     is_a_test = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|conftest)\.py$").search
     sources = sorted(name for name in measured & files.keys() if name not in tests and not is_a_test(name))
     has_run = status in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
+    stopped = [] if has_run else [f"pytest stopped with exit code {int(status)}. Its output says why."]
+    problems = recorder.problems or stopped
     return {
-        "succeeded": status != pytest.ExitCode.TESTS_FAILED and has_run,
+        "succeeded": status != pytest.ExitCode.TESTS_FAILED and not problems,
         "tests": list(recorder.tests.values()),
-        "problems": [] if has_run else [f"pytest stopped with exit code {int(status)}. Its output says why."],
-        **coverage_of(measure, folder, sources),
+        "problems": problems,
+        **(coverage_of(measure, folder, sources) if sources else {}),
     }
 
 
@@ -93,7 +100,7 @@ def coverage_of(measure: coverage.Coverage, folder: Path, sources: list[str]) ->
     with tempfile.TemporaryDirectory() as scratch:
         try:
             measure.json_report(
-                [str(folder / name) for name in sources or ["none"]],
+                [str(folder / name) for name in sources],
                 outfile=f"{scratch}/report",
                 ignore_errors=True,
             )

@@ -1,0 +1,24 @@
+from contextlib import nullcontext
+
+import pytest
+
+from mcprig import UsageError
+from mcprig.core.target import Command
+from mcprig.sandbox.permit import permitting, refuse_unless_permitted
+
+
+@pytest.mark.parametrize(
+    ("glob", "line", "is_allowed"),
+    [
+        ("node", "node anything.js --at all", True),
+        ("node dist/*.js", "node dist/a.js", True),
+        ("node dist/*.js", "node dist/../a.js", False),
+        ("node dist/*.js", "node dist/a --import b.js", False),
+        ("node dist/*.js *", "node dist/a.js --port 1", True),
+        ("node ../dist/*.js", "node ../dist/a.js", True),
+        ("bin/*", "bin/../../sh", False),
+    ],
+)
+def test_a_wildcard_stays_in_its_word_and_its_folder(glob, line, is_allowed):
+    with permitting([glob]), nullcontext() if is_allowed else pytest.raises(UsageError, match="forbids"):
+        assert refuse_unless_permitted(Command(argv=tuple(line.split()))) is None
