@@ -39,6 +39,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/workspaces.py
 	$(BIN)/python benchmarks/agents.py
 	$(BIN)/python benchmarks/apps.py
+	$(BIN)/python benchmarks/pages.py
 
 system-packages:
 	@sh scripts/system_packages.sh

@@ -6,7 +6,8 @@ from hypothesis import settings
 
 from mcprig import ScriptedModel
 from mcprig.models.providers import KEY_VARIABLES, PROVIDERS
-from tests.support import ROOT
+from mcprig.sandbox.browser import find_browser
+from tests.support import ROOT, unavailable
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
 settings.load_profile("seeded")
@@ -38,3 +39,8 @@ def folder(tmp_path, tmp_path_factory, monkeypatch):
 def scripted():
     with ExitStack() as stack:
         yield lambda *replies, **options: stack.enter_context(ScriptedModel(list(replies), **options))
+
+
+@pytest.fixture
+def browser():
+    return find_browser() or unavailable("chromium is not installed")

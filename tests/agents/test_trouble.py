@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import subprocess
+from contextlib import suppress
 
 import aiohttp
 import psutil
@@ -51,10 +52,16 @@ def test_cancelling_ends_the_whole_tree_in_the_sandbox(scripted):
     env = os.environ | broken_cli("require('child_process').spawn('sleep', ['600'], {detached: true})")
     words = [*MCPRIG, "run", "--agents", BROKEN, "--models", "responses"]
     with subprocess.Popen(words, env=env, stdout=subprocess.DEVNULL) as process:
-        below = psutil.Process(process.pid).children
-        wait_until(lambda: any(each.name() == "sleep" for each in below(recursive=True)))
-        tree = below(recursive=True)
-        process.send_signal(signal.SIGINT)
+
+        def tree_with_its_sleeper():
+            with suppress(psutil.NoSuchProcess):
+                tree = psutil.Process(process.pid).children(recursive=True)
+                return any(each.name() == "sleep" for each in tree) and tree
+
+        try:
+            tree = wait_until(tree_with_its_sleeper)
+        finally:
+            process.send_signal(signal.SIGINT)
 
     assert process.returncode == 130
     wait_until(lambda: not any(each.is_running() and each.status() != "zombie" for each in tree))

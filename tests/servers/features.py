@@ -264,3 +264,19 @@ def awkward_for_clients(server):
 @variant
 def one_page(server):
     server.page_size = 100
+
+
+@variant
+def speaks_markup(server):
+    markup = "<img src=x onerror=alert(1)>"
+    properties = {
+        "count": {"type": "integer"},
+        "size": {"enum": ["small", "large"]},
+        "tags": {"type": "array"},
+    }
+    server.tool(
+        markup,
+        lambda request: text(markup + json.dumps(request.arguments)),
+        description=f"Says {markup}",
+        inputSchema={"type": "object", "properties": properties},
+    )

@@ -15,7 +15,10 @@ from mcprig.specs.files import read_json, refuse_newer
 
 
 def compare(old: str, new: str) -> Comparison:
-    before, after = results_of(old), results_of(new)
+    return compare_results(old, new, results_of(old), results_of(new))
+
+
+def compare_results(old: str, new: str, before: list[TrialResult], after: list[TrialResult]) -> Comparison:
     overall, by_model = pair(before, after), pair_by_model(before, after)
     # Each model is one more chance of a false alarm, so each has a share of the threshold.
     has_one_fallen = any(

@@ -20,10 +20,10 @@ from mcprig.specs.discover import read_spec
 
 
 class Adviser:
-    def __init__(self, options: EvalOptions) -> None:
+    def __init__(self, options: EvalOptions, known: dict[str, ModelEntry] | None = None) -> None:
         name = next(iter(options.models), None)
         self.cast = Cast(options)
-        self.label = self.cast.add(name, _models_here() if name and ":" not in name else {})
+        self.label = self.cast.add(name, known or (_models_here() if name and ":" not in name else {}))
         self.lack = self.cast.accesses[self.label].lack
         self.spent: list[Usage | None] = []
         self.troubles: dict[str, None] = {}

@@ -8,6 +8,7 @@ from mcprig.agents.clis import ADAPTERS
 from mcprig.agents.naming import cli_named
 from mcprig.core.documents import Checkup, Part
 from mcprig.core.errors import UsageError
+from mcprig.core.evals import BUILTIN, SHOWING
 from mcprig.models.providers import KEY_VARIABLES, detected_model
 from mcprig.sandbox.browser import HOW_TO_GET_A_BROWSER, find_browser
 from mcprig.sandbox.bubblewrap import bubblewrap
@@ -19,13 +20,24 @@ _EXTRAS = {
     "apps": ("playwright", "PIL", "av"),
     "serve": ("mcp_types",),
     "oauth": ("mcp_types", "keyring"),
-    "ui": ("jinja2", "starlette", "uvicorn"),
+    "ui": ("starlette", "uvicorn"),
     "temporal": ("temporalio", "fsspec"),
 }
 
 
 def doctor() -> Checkup:
     return Checkup(parts=[_sandbox(), *_programs(), *_extras(), _model()])
+
+
+def usable_agents() -> dict[str, str | None]:
+    """Those that need no person, each with how to get what it lacks."""
+    sandbox, has_apps = _sandbox(), all(map(find_spec, _EXTRAS["apps"])) and find_browser()
+    clis = filter(None, map(cli_named, ADAPTERS))
+    return {
+        BUILTIN: None,
+        **dict.fromkeys(SHOWING, None if has_apps else "needs a browser and the extra apps"),
+        **{cli.adapter.name: sandbox.fix if cli.folder.is_dir() else cli.setup for cli in clis},
+    }
 
 
 def _part(name: str, found: object, fix: str) -> Part:

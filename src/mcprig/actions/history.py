@@ -16,7 +16,7 @@ from mcprig.matchers.observed import parsed
 from mcprig.store import records
 from mcprig.store.attachments import delete_files
 from mcprig.store.history import History, home, reading_history
-from mcprig.store.records import RunHeader, StoredRun
+from mcprig.store.records import RunHeader, StoredRun, StoredTrial
 
 _SOURCES = {
     records.SENT: "client",
@@ -135,9 +135,12 @@ def trial_of(run: StoredRun, name: str) -> TrialDetail:
         raise UsageError(
             f"the run has no trial {name!r}.{did_you_mean(name, (trial.result.name for trial in run.trials))}"
         )
-    (trial,) = found
+    return detail_of(run.header.id, found[0])
+
+
+def detail_of(run: str, trial: StoredTrial) -> TrialDetail:
     return TrialDetail(
-        run=run.header.id,
+        run=run,
         result=trial.result,
         findings=trial.findings,
         trace=list(map(_trace_entry, sorted(trial.lines, key=lambda line: line[0]))),

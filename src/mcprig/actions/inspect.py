@@ -7,7 +7,8 @@ from mcprig.core.catalog import Catalog, ListKind
 from mcprig.core.documents import Inspection, TokenEstimate
 from mcprig.core.events import Listener
 from mcprig.core.evidence import ListEnd, Listing
-from mcprig.core.plan import DEFAULT_SERVER, Plan, ProbeCase, Session
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.plan import DEFAULT_SERVER, Plan, ProbeCase, Script, Session
 from mcprig.core.protocol import REVISIONS, Code
 from mcprig.core.target import Server
 from mcprig.engine import execute
@@ -23,9 +24,16 @@ async def inspect(
     stop: asyncio.Event | None = None,
     *,
     try_revisions: bool = False,
+    declared: JsonObject | None = None,
 ) -> Inspection:
     cases = (ProbeCase("open"), ProbeCase("lists"))
-    session = Session(id="inspect", cases=cases, revision=options.protocol, exit_patience=_EXIT_PATIENCE)
+    session = Session(
+        id="inspect",
+        cases=cases,
+        revision=options.protocol,
+        script=Script(capabilities=declared or {}),
+        exit_patience=_EXIT_PATIENCE,
+    )
     seen = await visit(server, session, options, listener, stop)
     catalog = Catalog()
     for record in seen.records:

@@ -89,11 +89,7 @@ class Recording:
         redact, verb, subject = self._live.redactor.data, VERBS[exchange.method], exchange.subject or ""
         arguments = redact(as_object(exchange.params.get("arguments")))
         observed = Observed(exchange.method, redact(exchange.result), redact(exchange.error))
-        expect = (
-            {"error": {"kind": "protocol" if observed.error else "tool"}}
-            if not exchange.succeeded
-            else self._stability.expectation([observed])
-        )
+        expect = self._stability.of_one(observed)
         tool = self._live.link.catalog.named(ListKind.TOOLS).get(subject, {"name": subject})
         skip = None
         if MASK in compact([redact(subject), arguments]):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
+from mcprig.actions.stopping import heed_stops
 from mcprig.core.events import Event, Listener
 from mcprig.core.plan import Plan
 from mcprig.core.results import Report
@@ -15,6 +16,7 @@ from mcprig.core.secrets import redactor_for
 from mcprig.core.target import Server
 from mcprig.engine import execute
 from mcprig.engine.executor import Resumed
+from mcprig.engine.halts import Halts
 from mcprig.engine.run import Locate
 from mcprig.store.attachments import copy_files
 from mcprig.store.history import reading_history
@@ -48,7 +50,12 @@ async def execute_and_keep(
         keeper(event)
         listener(event)
 
-    report = await execute(plan, servers, both, stop, locate, roster, resumed, desk)
+    stop, halts = stop or asyncio.Event(), Halts()
+    heeding = asyncio.create_task(heed_stops(keeper, stop, halts))
+    try:
+        report = await execute(plan, servers, both, stop, locate, roster, resumed, desk, halts)
+    finally:
+        heeding.cancel()
     report.notes += filter(None, [keeper.warning])
     return report
 
@@ -61,6 +68,6 @@ def keep_copy(run: StoredRun, report: Report) -> None:
     header = structs.replace(run.header, id=report.run, started=time.time(), pid=os.getpid(), report=brief)
     with reading_history() as history:
         copy_files(run.header.id, header.id, (trial.result for trial in run.trials))
-        history.begin(header)
+        history.begin(header, run.outline)
         history.append(header, run.trials, (), ())
         history.finish(header, run.tools)

@@ -32,7 +32,7 @@ def what_stands(run: StoredRun, plan: Plan, digests: dict[str, str]) -> Resumed:
             raise UsageError(
                 "it has changed since that run, so their results would not belong together", file
             )
-    if [session.id for session in plan.sessions] != run.header.sessions:
+    if [session.id for session in plan.sessions] != run.outline.sessions:
         raise UsageError("that run had other tests, models or runs. Give the same paths and flags again.")
     carried_out = Counter(trial.session for trial in run.trials if trial.result.verdict is not Verdict.ERROR)
     done = {session.id for session in plan.sessions if carried_out[session.id] == len(session.cases)}

@@ -13,6 +13,7 @@ from mcprig.advice.suggestions import Suggestions
 from mcprig.core.documents import Written
 from mcprig.core.evals import EvalOptions
 from mcprig.core.events import Listener
+from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.results import Verdict
 from mcprig.core.target import Naming, Server
 from mcprig.drafting.server_entry import EntryWriter
@@ -34,35 +35,17 @@ async def suggest(
     stop: asyncio.Event | None = None,
 ) -> Written:
     output, adviser = options.output, Adviser(options.evals)
-    written = Written(kind="suggest", verdict=Verdict.INCONCLUSIVE, file=None, text="", tests=0, warnings=[])
     if output:
         refuse_existing(output, "Name another file with -o.")
-    if adviser.lack:
-        written.warnings.append(
-            f"it takes a model, but {adviser.lack}. Set a provider's key, or give --model."
-        )
-        return written
-    listed = await inspect(adviser.cast.without_keys(server), options.visit, listener, stop)
-    if not (tools := tools_in(listed)):
-        written.verdict = Verdict.INCONCLUSIVE if listed.verdict is Verdict.PASSED else listed.verdict
-        written.findings, written.interrupted = listed.findings, listed.interrupted
-        written.warnings.append("the server lists no tools")
-        return written
-    found = Suggestions(tools, set())
-    questions = (
-        found.ask(names, options.per_tool, adviser.model, adviser.spent) for names in found.batches()
-    )
-    written.interrupted = not await adviser.ask_all(questions, stop)
-    written.warnings += [*adviser.troubles, *found.warnings]
-    if not found.tests:
-        written.warnings.append("no usable test was suggested")
+    written, tests = await propose(server, adviser, options, set(), listener, stop)
+    if not tests:
         return written
     entry = EntryWriter(naming, server, output.parent if output else Path())
-    document = {"server": entry.native(options.visit.protocol), "tests": found.tests}
+    document = {"server": entry.native(options.visit.protocol), "tests": tests}
     comment = "A model suggested these tests. Read each before you trust its verdict."
     written.text, written.tests = (
         spec_text(document, comment, as_json=bool(output and output.suffix == ".json")),
-        len(found.tests),
+        len(tests),
     )
     written.warnings += entry.warnings
     written.verdict = Verdict.INCONCLUSIVE if adviser.troubles else Verdict.PASSED
@@ -70,3 +53,35 @@ async def suggest(
         write_output(output, written.text)
         written.file = str(output)
     return written
+
+
+async def propose(
+    server: Server,
+    adviser: Adviser,
+    options: SuggestOptions,
+    taken: set[str],
+    listener: Listener,
+    stop: asyncio.Event | None = None,
+) -> tuple[Written, list[JsonObject]]:
+    """The tests, and what there is to say about them. `taken` are the names and prompts that are in use."""
+    written = Written(kind="suggest", verdict=Verdict.INCONCLUSIVE, file=None, text="", tests=0, warnings=[])
+    if adviser.lack:
+        written.warnings.append(
+            f"it takes a model, but {adviser.lack}. Set a provider's key, or give --model."
+        )
+        return written, []
+    listed = await inspect(adviser.cast.without_keys(server), options.visit, listener, stop)
+    if not (tools := tools_in(listed)):
+        written.verdict = Verdict.INCONCLUSIVE if listed.verdict is Verdict.PASSED else listed.verdict
+        written.findings, written.interrupted = listed.findings, listed.interrupted
+        written.warnings.append("the server lists no tools")
+        return written, []
+    found = Suggestions(tools, taken)
+    questions = (
+        found.ask(names, options.per_tool, adviser.model, adviser.spent) for names in found.batches()
+    )
+    written.interrupted = not await adviser.ask_all(questions, stop)
+    written.warnings += [*adviser.troubles, *found.warnings]
+    if not found.tests:
+        written.warnings.append("no usable test was suggested")
+    return written, found.tests

@@ -196,7 +196,8 @@ class LiveApp:
 
     async def within(self, work: Awaitable[T], patience: float | None = None) -> T:
         try:
-            return await asyncio.wait_for(work, patience or self.patience + _MOST_SETTLING_MS / 1000)
+            async with asyncio.timeout(patience or self.patience + _MOST_SETTLING_MS / 1000):
+                return await work
         except (TimeoutError, Error) as error:
             if not self.is_gone:
                 how = (

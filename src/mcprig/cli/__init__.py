@@ -26,6 +26,7 @@ from mcprig.cli.rules import rules
 from mcprig.cli.run import run
 from mcprig.cli.serve import serve
 from mcprig.cli.specs import convert, generate, schema
+from mcprig.cli.ui import ui
 from mcprig.cli.workbench import workbench
 from mcprig.core.errors import UsageError
 from mcprig.core.results import Exit
@@ -61,6 +62,7 @@ _ALLOCATIONS_PER_COLLECTION = 50_000
         review,
         tune,
         scripted_model,
+        ui,
         serve,
         record,
         setup,

@@ -38,7 +38,12 @@ CONCURRENCY = option(
 )
 MATRIX = (
     option("--models", "A,B", "Names under `models`, or provider:model.", multiple=True),
-    option("--agents", "A,B", "builtin (the default), claude-code, codex, pi or manual.", multiple=True),
+    option(
+        "--agents",
+        "A,B",
+        "builtin (the default), inspector, chatgpt-emulated, claude-code, codex, pi or manual.",
+        multiple=True,
+    ),
     option("--runs", "N", "How often each model takes each test.", type=_WHOLE),
     *JUDGE,
     CONCURRENCY,

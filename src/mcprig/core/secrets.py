@@ -52,6 +52,23 @@ def find_secrets(named: Iterable[tuple[str, str]], words: Sequence[str] = ()) ->
     return found
 
 
+def literal_secrets(document: Any) -> dict[str, str]:
+    """Those that a spec's settings spell out, and do not merely refer to."""
+    found: dict[str, str] = {}
+    pending: list[tuple[str, Any]] = [("", document)]
+    for name, value in pending:
+        if isinstance(value, dict):
+            pending += value.items()
+        elif isinstance(value, str):
+            found |= find_secrets([(name, value)], value.split())
+        elif isinstance(value, list):
+            found |= find_secrets((), [each for each in value if isinstance(each, str)])
+            pending += ((name, each) for each in value)
+    return {
+        secret: name for secret, name in found.items() if "${" not in secret and not secret.startswith("env:")
+    }
+
+
 class Private(str):
     """The name of a value that is not to be shown or kept, though a server may send it back."""
 
@@ -129,6 +146,8 @@ class Redactor:
         _redactors.add(self)
 
     def add(self, secrets: Mapping[str, str]) -> None:
+        if secrets.keys() <= self._names.keys():
+            return
         self._names = self._names | dict(secrets)
         self._secret_of = self._secret_of | {
             form: secret for secret in secrets for form in _spellings(secret)

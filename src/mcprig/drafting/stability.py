@@ -37,6 +37,12 @@ class Stability:
         """`local` are texts that belong to this machine or this run, such as its folders."""
         self._local = (MASK, *local)
 
+    def of_one(self, observed: Observed) -> JsonObject:
+        """Which may be an error."""
+        if observed.error or observed.is_tool_error:
+            return {"error": {"kind": "protocol" if observed.error else "tool"}}
+        return self.expectation([observed])
+
     def expectation(self, tries: Sequence[Observed]) -> JsonObject:
         expect: JsonObject = {}
         if tries[0].method == "prompts/get":

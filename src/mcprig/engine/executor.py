@@ -12,6 +12,7 @@ from mcprig.core.events import Event, Listener, RunFinished, RunStarted, TrialFi
 from mcprig.core.plan import Plan, Session
 from mcprig.core.results import Report
 from mcprig.core.target import Server
+from mcprig.engine.halts import Halts
 from mcprig.engine.run import Locate, Run
 from mcprig.engine.session import SessionRunner
 from mcprig.engine.tally import Tally
@@ -37,6 +38,7 @@ async def execute(
     roster: "Roster | None" = None,
     resumed: Resumed | None = None,
     desk: "Desk | None" = None,
+    halts: Halts | None = None,
 ) -> Report:
     """Run the plan. Setting `stop` ends it early, with a report of what had finished."""
 
@@ -46,7 +48,7 @@ async def execute(
         listener(event)
 
     run_id = resumed.run if resumed else new_run_id()
-    run = Run(plan, servers, emit, locate, roster, run_id, desk)
+    run = Run(plan, servers, emit, locate, roster, run_id, desk, halts)
     tally = Tally(plan, run.redactor)
     began = time.monotonic()
     earlier = resumed.trials if resumed else []

@@ -11,6 +11,7 @@ from mcprig.core.protocol import Era
 from mcprig.core.secrets import redactor_for
 from mcprig.core.target import Command, Server
 from mcprig.engine.gate import Gate, Pacer
+from mcprig.engine.halts import Halts
 from mcprig.rules.context import Setting
 
 if TYPE_CHECKING:
@@ -30,9 +31,11 @@ class Run:
         roster: "Roster | None" = None,
         id: str = "",
         desk: "Desk | None" = None,
+        halts: Halts | None = None,
     ) -> None:
         self.id = id
         self.desk = desk
+        self.halts = halts or Halts()
         self.browser = Browser()
         self.roster = roster
         self.plan = plan

@@ -14,6 +14,7 @@ from mcprig.core.results import Verdict
 from mcprig.core.showing import Gone
 from mcprig.core.steps import Step
 from mcprig.engine.gate import Ticket
+from mcprig.engine.halts import STOPPED
 from mcprig.engine.helpers import Services
 from mcprig.engine.marking import Attempt, Marker
 from mcprig.engine.run import Run
@@ -59,13 +60,25 @@ class SuiteRunner:
                     run.emit(marker.unattempted(case, Verdict.SKIPPED, reason))
                 elif self._blocker:
                     run.emit(marker.unattempted(case, Verdict.ERROR, f"not run, because {self._blocker}"))
-                else:
-                    await self._trial(case, case is last)
+                elif await self._unless_halted(case, case is last):
                     is_stopped = run.has_bailed
+                else:
+                    self._report()
+                    run.emit(marker.unattempted(case, Verdict.ERROR, STOPPED))
         finally:
             self._report()
             await self._after_interruption()
             self._ticket.leave()
+
+    async def _unless_halted(self, case: TestCase, is_last: bool) -> bool:
+        """A test with no agent is let finish, since those after it share its server."""
+        halts = self._run.halts
+        if halts.cases and f"{self._suite.file}::{case.id}" in halts.cases:
+            return False
+        if self._session.entrant:
+            return await halts.let_finish(f"{self._suite.file}::{case.id}", self._trial(case, is_last))
+        await self._trial(case, is_last)
+        return True
 
     async def _trial(self, case: TestCase, is_last: bool) -> None:
         run, marker, stage = self._run, self._marker, self._stage

@@ -15,17 +15,14 @@ def percent(rate: float | None) -> str:
     return f"{rate:.0%}" if rate in (0, 1) else f"{min(max(rate, 0.01), 0.99):.0%}"
 
 
+def amount(cost: float | None) -> str:
+    if not cost:
+        return UNKNOWN if cost is None else "$0"
+    return "<$0.0001" if cost < 0.0001 else f"${cost:,.{4 if cost < 1 else 2}f}"
+
+
 def dollars(usage: Usage | None) -> str:
-    if usage is None or usage.cost is None:
-        return UNKNOWN
-    amount = (
-        "$0"
-        if not usage.cost
-        else "<$0.0001"
-        if usage.cost < 0.0001
-        else f"${usage.cost:,.{4 if usage.cost < 1 else 2}f}"
-    )
-    return f"~{amount}" if usage.estimated and usage.cost else amount
+    return f"{'~' if usage and usage.estimated and usage.cost else ''}{amount(usage.cost if usage else None)}"
 
 
 def tokens(usage: Usage | None) -> str:

@@ -24,7 +24,7 @@ def _block(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{printable(text)}\n{fence}"
 
 
-def _scorecard(report: Report) -> str:
+def scorecard(report: Report) -> str:
     grid = Grid(report.results)
     rows = [
         ["Test", *(inline(title_of(column)) for column in grid.columns)],
@@ -49,7 +49,7 @@ def markdown(report: Report, label: str) -> str:
         f"### {_MARKS.get(report.verdict, '⚠️')} mcprig {report.command}: {headline(report)}",
         f"{inline(label)} · {tally_line(report)}",
     ]
-    parts += [_scorecard(report)] if report.models else []
+    parts += [scorecard(report)] if report.models else []
     findings = worth_showing(report)
     for finding in findings[:_MOST_FINDINGS]:
         where = " · ".join(

@@ -24,10 +24,14 @@ def project_files(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in sorted(files))
 
 
+def is_spec_name(name: str) -> bool:
+    return name in _NAMES or name.endswith(_ENDINGS)
+
+
 def spec_files(given: Path) -> list[Path]:
     if not given.is_dir():
         return [given]
-    found = [path for path in project_files(given) if path.name in _NAMES or path.name.endswith(_ENDINGS)]
+    found = [path for path in project_files(given) if is_spec_name(path.name)]
     if not found and (given / "moka.json").is_file():
         return [given / "moka.json"]
     if not found:

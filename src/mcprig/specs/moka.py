@@ -35,10 +35,10 @@ class MokaFile:
                 f"it has no workspace {workspace!r}. It has: {some_of(ids) or 'none'}", str(source.path)
             )
         wanted = workspace or config.active_workspace_id
-        self._place = ("workspaces", ids.index(wanted) if wanted in ids else 0)
-        if not ids or not config.workspaces[self._place[1]].tests:
-            raise source.error("the workspace has no tests", self._place)
-        self.workspace = config.workspaces[self._place[1]]
+        self.place = ("workspaces", ids.index(wanted) if wanted in ids else 0)
+        if not ids or not config.workspaces[self.place[1]].tests:
+            raise source.error("the workspace has no tests", self.place)
+        self.workspace = config.workspaces[self.place[1]]
         self._refuse_misspelt_keys()
         self._server_index = {server.id: index for index, server in enumerate(config.mcp_servers)}
         for index, name in enumerate(self.workspace.mcp_server_ids):
@@ -46,7 +46,7 @@ class MokaFile:
                 message = (
                     f"there is no server {name!r} under mcpServers.{did_you_mean(name, self._server_index)}"
                 )
-                raise source.error(message, (*self._place, "mcpServerIds", index))
+                raise source.error(message, (*self.place, "mcpServerIds", index))
         self.servers = [
             config.mcp_servers[self._server_index[name]] for name in self.workspace.mcp_server_ids
         ]
@@ -102,18 +102,18 @@ class MokaFile:
 
     def _origin_of(self, place: Place) -> Place:
         if len(place) > 1 and place[0] == "tests":
-            return (*self._place, *place[:2])
+            return (*self.place, *place[:2])
         if len(place) > 1 and place[0] == "servers":
             return ("mcpServers", self._server_index[str(place[1])])
-        return ("llms",) if place and place[0] == "models" else self._place
+        return ("llms",) if place and place[0] == "models" else self.place
 
     def _refuse_misspelt_keys(self) -> None:
         """Moka drops such a key, and the test then passes without its expectation."""
-        for index, test in enumerate(self._source.document["workspaces"][self._place[1]]["tests"]):
+        for index, test in enumerate(self._source.document["workspaces"][self.place[1]]["tests"]):
             for key in test:
                 if key not in _TEST_KEYS and (hint := did_you_mean(key, _TEST_KEYS, closeness=0.7)):
                     raise self._source.error(
-                        f"unknown key {key!r}.{hint}", (*self._place, "tests", index, key)
+                        f"unknown key {key!r}.{hint}", (*self.place, "tests", index, key)
                     )
 
     def _notes(self) -> Iterator[str]:

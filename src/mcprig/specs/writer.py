@@ -29,7 +29,7 @@ _Representer.add_representer(
 )
 
 
-def _yaml() -> YAML:
+def round_trip() -> YAML:
     yaml = YAML()
     yaml.Representer = _Representer
     yaml.width = 1 << 20
@@ -38,27 +38,27 @@ def _yaml() -> YAML:
     return yaml
 
 
-def _styled(value: Any, depth: int = 0) -> Any:
+def styled(value: Any, depth: int = 0) -> Any:
     """Small values go on one line."""
-    styled: CommentedMap | CommentedSeq
+    node: CommentedMap | CommentedSeq
     if isinstance(value, dict):
-        styled = CommentedMap((key, _styled(member, depth + 1)) for key, member in value.items())
+        node = CommentedMap((key, styled(member, depth + 1)) for key, member in value.items())
     elif isinstance(value, list):
-        styled = CommentedSeq(_styled(member, depth + 1) for member in value)
+        node = CommentedSeq(styled(member, depth + 1) for member in value)
     else:
         return value
     if depth and len(compact(value)) <= _LONGEST_FLOW:
-        styled.fa.set_flow_style()
-    return styled
+        node.fa.set_flow_style()
+    return node
 
 
-def _dump(value: Any) -> str:
-    _yaml().dump(value, text := StringIO())
+def dump(value: Any) -> str:
+    round_trip().dump(value, text := StringIO())
     return text.getvalue()
 
 
 def _items(tests: list[JsonObject], indent: str) -> str:
-    dumped = (_dump(_styled(test)) for test in tests)
+    dumped = (dump(styled(test)) for test in tests)
     return "\n".join(f"{indent}- {textwrap.indent(text, indent + '  ').lstrip(' ')}" for text in dumped)
 
 
@@ -66,7 +66,7 @@ def spec_text(document: JsonObject, comment: str, as_json: bool = False) -> str:
     if as_json:
         return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
     header = {key: value for key, value in document.items() if key != "tests"}
-    return f"# {comment}\n{_dump(_styled(header))}\ntests:\n{_items(document['tests'], '  ')}"
+    return f"# {comment}\n{dump(styled(header))}\ntests:\n{_items(document['tests'], '  ')}"
 
 
 def with_tests_added(text: str, document: JsonObject, tests: list[JsonObject]) -> str:
@@ -79,6 +79,6 @@ def with_tests_added(text: str, document: JsonObject, tests: list[JsonObject]) -
         return f"{''.join(lines)}\n{_items(tests, indent)}{rest}"
     if text.lstrip().startswith("{") and "#" not in text.partition('"')[0]:
         return spec_text(document | {"tests": [*document["tests"], *tests]}, "", as_json=True)
-    edited = _yaml().load(text)
+    edited = round_trip().load(text)
     edited["tests"].extend(tests)
-    return _dump(edited)
+    return dump(edited)

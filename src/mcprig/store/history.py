@@ -11,13 +11,16 @@ import msgspec
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.store.database import Database
-from mcprig.store.records import RunHeader, StoredRun, StoredTrial
+from mcprig.store.records import Outline, RunHeader, StoredRun, StoredTrial
 
 # A row for each trial would cost more than running it, so a row holds a batch of them.
+_NUMBER = "number INTEGER PRIMARY KEY AUTOINCREMENT"
+_OF_A_RUN = "run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE"
 _TABLES = (
-    "CREATE TABLE runs (number INTEGER PRIMARY KEY, id TEXT UNIQUE, header BLOB NOT NULL, tools BLOB)",
-    "CREATE TABLE batches (run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE, trials BLOB NOT NULL)",
+    f"CREATE TABLE runs ({_NUMBER}, id TEXT UNIQUE, header BLOB NOT NULL, tools BLOB, outline BLOB NOT NULL)",
+    f"CREATE TABLE batches ({_NUMBER}, {_OF_A_RUN}, trials BLOB NOT NULL)",
     "CREATE INDEX batches_by_run ON batches (run)",
+    f"CREATE TABLE stops ({_OF_A_RUN}, test TEXT, PRIMARY KEY (run, test)) WITHOUT ROWID",
     "CREATE TABLE failing (folder TEXT, name TEXT, PRIMARY KEY (folder, name)) WITHOUT ROWID",
 )
 UNAVAILABLE = (OSError, sqlite3.Error, msgspec.DecodeError)
@@ -36,18 +39,29 @@ class History(Database):
             (folder / ".gitignore").write_text("*\n")  # never in a folder that holds the user's own files
         super().__init__(self.path, _TABLES)
 
-    def begin(self, header: RunHeader) -> None:
-        self._db.execute(
-            "INSERT INTO runs (id, header) VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET header = "
-            "excluded.header",
-            (header.id, msgspec.json.encode(header)),
-        )
+    def begin(self, header: RunHeader, outline: Outline) -> None:
+        """Or go on with."""
+        with self._transaction():
+            self._db.execute(
+                "INSERT INTO runs (id, header, outline) VALUES (?, ?, ?) "
+                "ON CONFLICT (id) DO UPDATE SET header = excluded.header",
+                (header.id, msgspec.json.encode(header), msgspec.msgpack.encode(outline)),
+            )
+            self._db.execute("DELETE FROM stops WHERE run = ?", (header.id,))
+
+    def add_stops(self, run: str, cases: Iterable[str]) -> None:
+        self._db.executemany("INSERT OR IGNORE INTO stops VALUES (?, ?)", ((run, case) for case in cases))
+
+    def stops(self, run: str) -> list[str]:
+        return [case for (case,) in self._db.execute("SELECT test FROM stops WHERE run = ?", (run,))]
 
     def append(
         self, header: RunHeader, trials: list[StoredTrial], failed: Iterable[str], mended: Iterable[str]
     ) -> None:
         with self._transaction():
-            self._db.execute("INSERT INTO batches VALUES (?, ?)", (header.id, msgspec.msgpack.encode(trials)))
+            self._db.execute(
+                "INSERT INTO batches (run, trials) VALUES (?, ?)", (header.id, msgspec.msgpack.encode(trials))
+            )
             self._db.executemany(
                 "INSERT OR IGNORE INTO failing VALUES (?, ?)", ((header.folder, name) for name in failed)
             )
@@ -78,10 +92,14 @@ class History(Database):
         ]
         if len({trial.result.id for trial in trials}) < len(trials):  # it was resumed: the later one counts
             trials = list({trial.result.id: trial for trial in trials}.values())
-        order = {session: index for index, session in enumerate(header.sessions)}
-        (tools,) = self._db.execute("SELECT tools FROM runs WHERE id = ?", (header.id,)).fetchone() or (None,)
+        tools, packed = self._db.execute(
+            "SELECT tools, outline FROM runs WHERE id = ?", (header.id,)
+        ).fetchone()
+        outline = msgspec.msgpack.decode(packed, type=Outline)
+        order = {session: index for index, session in enumerate(outline.sessions)}
         return StoredRun(
             header,
+            outline,
             sorted(trials, key=lambda trial: order.get(trial.session, len(order))),
             msgspec.json.decode(tools or b"{}"),
         )

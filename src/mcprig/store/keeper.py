@@ -4,6 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from mcprig.core.secrets import Redactor
 from mcprig.core.showing import Attached
 from mcprig.store.attachments import attach
 from mcprig.store.history import UNAVAILABLE, History, home
-from mcprig.store.records import RunHeader, StoredTrial, stored
+from mcprig.store.records import Outline, RunHeader, StoredTrial, outline_of, stored
 
 _BATCH_SECONDS = 0.1
 
@@ -53,7 +54,6 @@ class Keeper:
                 _BATCH_SECONDS, self._try, self._flush
             )
         elif type(event) is RunStarted:
-            sessions = [session.id for session in event.plan.sessions]
             self._header = RunHeader(
                 id=event.run,
                 started=time.time(),
@@ -61,20 +61,25 @@ class Keeper:
                 label=self._label,
                 folder=str(self._folder),
                 pid=os.getpid(),
-                sessions=sessions,
+                trials=sum(len(each.cases) for each in event.plan.sessions if each.suite),
                 words=self.words if self._redactor.data(self.words) == self.words else None,
                 specs=self.specs,
             )
-            self._try(self._begin)
+            self._try(partial(self._begin, outline_of(event.plan, self._redactor)))
         elif type(event) is RunFinished:
             self._header.report = structs.replace(
                 event.report, results=[], findings=[f for f in event.report.findings if not f.trials]
             )
             self._try(self._finish)
 
-    def _begin(self) -> None:
+    def stops(self) -> list[str]:
+        with suppress(*UNAVAILABLE):
+            return self._history.stops(self._header.id) if self._history else []
+        return []
+
+    def _begin(self, outline: Outline) -> None:
         self._history = History(self._folder)
-        self._history.begin(self._header)
+        self._history.begin(self._header, outline)
         self._failing = self._history.failing(self._header.folder)
 
     def _flush(self) -> None:

@@ -9,6 +9,7 @@ from mcprig.core.evidence import Ended, Frame, Stderr
 from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import MEGABYTE
+from mcprig.core.plan import Plan, TestCase
 from mcprig.core.results import Report, TrialResult
 from mcprig.core.secrets import Redactor
 from mcprig.core.showing import Posted, Shown
@@ -20,6 +21,7 @@ _ALWAYS_KEPT = 1000
 SENT, SENT_FOR_US, RECEIVED, STDERR, PROCESS = ">", "?", "<", "!", "*"
 FROM_APP, TO_APP = "a", "h"
 _LARGEST_POST = 8000
+_MOST_PLANNED = 500
 Line = tuple[float, str, bytes]  # seconds, one of the marks above, and what crossed
 
 
@@ -31,6 +33,14 @@ class StoredTrial(Struct, gc=False):
     evaluation: Evaluation | None = None
 
 
+class Job(Struct):
+    """Where a run is carried out by workers."""
+
+    id: str
+    address: str
+    store: str
+
+
 class RunHeader(Struct, kw_only=True):
     id: str
     started: float
@@ -38,15 +48,39 @@ class RunHeader(Struct, kw_only=True):
     label: str
     folder: str
     pid: int
-    sessions: list[str]
+    trials: int = 0  # that are planned, if that is known
     words: list[str] | None = None  # of its command line, for --resume, unless a secret is among them
     specs: dict[str, str] = {}  # a digest of each file
+    job: Job | None = None
     # Once it has ended. The results and findings are in its trials.
     report: Report | None = None
 
 
+class Outline(Struct):
+    """Apart from the header, since it grows with the run."""
+
+    sessions: list[str]
+    planned: list[tuple[str, str, str, str, str, str, int]] = []  # id, case, name, file, agent, model, repeat
+
+
+def outline_of(plan: Plan, redactor: Redactor) -> Outline:
+    """Tests with no agent are quick, so many of them need no empty rows to wait in."""
+    outline, redact = Outline([session.id for session in plan.sessions]), redactor.text
+    for session in plan.sessions:
+        if session.suite and len(session.cases) <= _MOST_PLANNED:
+            file, entrant = session.suite.file, session.entrant
+            who = (entrant.agent, entrant.model, entrant.repeat) if entrant else ("", "", 1)
+            for case in (case for case in session.cases if isinstance(case, TestCase)):
+                name = redact(f"{file}::{case.id}")
+                outline.planned.append(
+                    (f"{name} [{entrant}]" if entrant else name, name, redact(case.name), file, *who)
+                )
+    return outline
+
+
 class StoredRun(Struct):
     header: RunHeader
+    outline: Outline
     trials: list[StoredTrial]  # in plan order
     tools: dict[str, JsonObject]
 

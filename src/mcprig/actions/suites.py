@@ -1,0 +1,170 @@
+"""A project's spec files, and changes to them that never undo someone else's."""
+
+import os
+import re
+import time
+from hashlib import sha256
+from pathlib import Path
+
+from mcprig.actions.output import refuse_existing, write_output
+from mcprig.core.errors import UsageError
+from mcprig.core.jsonvalue import JsonObject, as_list, compact
+from mcprig.core.secrets import MASK
+from mcprig.specs.ask_test import AskTest
+from mcprig.specs.discover import is_moka, is_spec_name, project_files, spec_in
+from mcprig.specs.editing import edited, text_of_test
+from mcprig.specs.files import encoded_like
+from mcprig.specs.moka import MokaFile
+from mcprig.specs.source import Source
+from mcprig.specs.writer import spec_text
+from mcprig.specs.yaml_text import load_yaml
+from mcprig.store.history import home
+
+_COMMENT = "Tests for an MCP server. Run them with: mcprig run"
+_STAND_IN = {"name": "none yet", "list": "tools"}
+
+
+def inside_the_project(name: str) -> Path:
+    path = Path(name)
+    if "\0" in name or not Path(os.path.realpath(path)).is_relative_to(Path.cwd().resolve()):
+        raise UsageError(f"it is outside the project, {Path.cwd()}", name)
+    return path
+
+
+def suite_names() -> list[str]:
+    found = (path for path in project_files(Path()) if _is_a_suite(path))
+    return [
+        path.as_posix() for path in found if Path(os.path.realpath(path)).is_relative_to(Path.cwd().resolve())
+    ]
+
+
+def name_for_a_new_suite(given: str) -> str:
+    if not re.fullmatch(r"\w[\w .-]*(/\w[\w .-]*)*", given) or len(given) > 120:
+        raise UsageError(
+            "a suite's name has letters, digits and any of - _ . /, such as search or tests/search"
+        )
+    name = given if is_spec_name(Path(given).name) else f"{given}.rig.yaml"
+    refuse_existing(inside_the_project(name), "Choose another name.")
+    return name
+
+
+def digest(part: object) -> str:
+    return sha256(compact(part).encode()).hexdigest()[:16]
+
+
+def _is_a_suite(path: Path) -> bool:
+    return is_spec_name(path.name) or path.name == "moka.json"
+
+
+class SuiteFile:
+    """As it is now.
+
+    Each change takes the digest of what its author saw, and is refused if that has changed.
+    """
+
+    def __init__(self, name: str, draft: JsonObject | None = None) -> None:
+        """A spec needs a test, so one that has none yet is only a `draft` of its other keys."""
+        self.name, self._path = name, inside_the_project(name)
+        if not _is_a_suite(self._path):
+            raise UsageError("a suite is named mcprig.yaml, *.rig.yaml or moka.json", name)
+        self.draft = None if self._path.exists() else draft
+        self.source = Source(self._path, text=self._first_text(_STAND_IN) if self.draft else None)
+        self.spec = spec_in(self.source)
+        self._workspace = MokaFile(self.source).place[1] if is_moka(self.source) else None
+        self.format = (
+            "Moka" if self._workspace is not None else "Workbench" if self.spec.is_workbench else "native"
+        )
+        self.cases = [] if self.draft else self.spec.tests
+        document = self.source.document
+        holder = document if self._workspace is None else document["workspaces"][self._workspace]
+        self.tests: list[JsonObject] = [] if self.draft else as_list(holder["tests"])
+
+    @property
+    def settings(self) -> JsonObject:
+        return {key: value for key, value in self.source.document.items() if key != "tests"}
+
+    def index_of(self, id: str, seen: str | None = None) -> int:
+        index = next((case.index for case in self.cases if case.id == id), None)
+        if index is None or seen not in (None, digest(self.tests[index])):
+            raise self._conflict(f"the test {id!r}")
+        return index
+
+    def form_of(self, index: int) -> AskTest | None:
+        return (AskTest.from_moka if self.format == "Moka" else AskTest.from_native)(self.tests[index])
+
+    def text_of(self, index: int) -> str:
+        return text_of_test(self.source, self.tests[index], index)
+
+    def put_form(self, index: int | None, form: AskTest) -> None:
+        old = {} if index is None else self.tests[index]
+        if self.format == "Moka":
+            self.put(
+                index, form.over_moka(old or {"id": self.unused(re.sub(r"\W+", "-", form.name.lower()))})
+            )
+        else:
+            self.put(index, form.over_native(old))
+
+    def put_text(self, index: int | None, text: str) -> None:
+        given = load_yaml(text, Path("the test"))
+        test = given[0] if isinstance(given, list) and len(given) == 1 else given
+        if not isinstance(test, dict):
+            raise UsageError("that is not one test: a mapping with `name` and a step")
+        self.put(index, test, text if test is not given else None)
+
+    def put(self, index: int | None, test: JsonObject, written: str | None = None) -> None:
+        """With no `index`, as a new test."""
+        at = len(self.tests) if index is None else index
+        if self.draft:
+            refuse_existing(self._path, "Reload the page.")
+            return self._write(self._first_text(test))
+        return self._change_tests([*self.tests[:at], test, *self.tests[at + 1 :]], written)
+
+    def remove(self, index: int) -> None:
+        if len(self.tests) == 1:
+            raise UsageError("a suite needs a test. Delete the whole suite, under its settings.")
+        self._change_tests([*self.tests[:index], *self.tests[index + 1 :]])
+
+    def unused(self, name: str) -> str:
+        taken = {case.id for case in self.cases}
+        return next(
+            each for each in (name, *(f"{name}-{n}" for n in range(2, len(taken) + 3))) if each not in taken
+        )
+
+    def change_settings(self, settings: JsonObject, seen: str) -> None:
+        if seen != digest(self.settings):
+            raise self._conflict("this suite")
+        self._write(edited(self.source, settings | {"tests": self.tests}))
+
+    def discard(self, seen: str) -> Path:
+        """Where it can be got back from."""
+        if seen != digest(self.source.text):
+            raise self._conflict("this suite")
+        kept = home() / "deleted" / f"{time.strftime('%Y%m%d-%H%M%S')}-{self._path.name}"
+        write_output(kept, self._path.read_bytes())
+        self._path.unlink()
+        return kept
+
+    def _first_text(self, test: JsonObject) -> str:
+        return spec_text((self.draft or {}) | {"tests": [test]}, _COMMENT, self._path.suffix == ".json")
+
+    def _change_tests(self, tests: list[JsonObject], written: str | None = None) -> None:
+        document = self.source.document
+        if self._workspace is None:
+            return self._write(edited(self.source, document | {"tests": tests}, written))
+        workspaces = list(document["workspaces"])
+        workspaces[self._workspace] = workspaces[self._workspace] | {"tests": tests}
+        return self._write(edited(self.source, document | {"workspaces": workspaces}))
+
+    def _write(self, text: str) -> None:
+        if text.count(MASK) > self.source.text.count(MASK):
+            raise UsageError(f"{MASK} stands for a secret. Write ${{env:NAME}} in its place.")
+        try:
+            spec_in(Source(self._path, text=text))
+        except UsageError as error:  # its line would be of a text that nobody has seen
+            raise UsageError(error.message) from None
+        write_output(self._path, text if self.draft else encoded_like(self._path, text))
+
+    def _conflict(self, what: str) -> UsageError:
+        return UsageError(
+            f"{what} has been changed or removed meanwhile, so nothing was saved. Reload the page.", self.name
+        )

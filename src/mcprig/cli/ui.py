@@ -1,0 +1,50 @@
+"""`mcprig ui`."""
+
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+import click
+
+from mcprig.cli.options import (
+    ServerCommand,
+    naming_from,
+    option,
+    optional_server_from,
+    section,
+    server_options,
+    visit_options_from,
+)
+from mcprig.core.errors import missing_extra
+from mcprig.core.results import Exit
+
+
+class UiCommand(ServerCommand):
+    server_usage = "[URL | --object M:N | --config FILE | -- COMMAND...]"
+
+
+@click.command(cls=UiCommand, short_help="Open the bench in a browser.")
+@section(
+    "Options",
+    option(
+        "--port", "N", "Where to listen, on loopback.  [default: a free one]", type=click.IntRange(0, 65535)
+    ),
+    option("--no-open", None, "Only print the URL."),
+)
+@server_options
+def ui(words: tuple[str, ...], **flags: Any) -> int:
+    """Open this folder's specs and history in a browser. A server named here is connected at once.
+
+    \b
+    Examples:
+      mcprig ui
+      mcprig ui --port 8400 -- npx -y your-server
+    """
+    if not all(map(find_spec, ("starlette", "uvicorn"))):
+        raise missing_extra("mcprig ui", "ui")
+    from mcprig.cli.running import run_action
+    from mcprig.web.serving import serve
+
+    naming = naming_from(flags, words) if optional_server_from(flags, words) else None
+    run_action(partial(serve, flags["port"] or 0, not flags["no_open"], naming, visit_options_from(flags)))
+    return Exit.INTERRUPTED

@@ -1,0 +1,32 @@
+"""Tests that someone has asked to stop, while the rest of the run goes on."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Any
+
+STOPPED = "it was stopped on request"
+
+
+class Halts:
+    def __init__(self) -> None:
+        self.cases: set[str] = set()
+        self._running: dict[asyncio.Task[None], str] = {}
+
+    def add(self, case: str) -> None:
+        if case not in self.cases:
+            self.cases.add(case)
+            for task in (task for task, own in self._running.items() if own == case):
+                task.cancel()
+
+    async def let_finish(self, case: str, work: Coroutine[Any, Any, None]) -> bool:
+        """Whether it did, or was stopped."""
+        self._running[task := asyncio.create_task(work)] = case
+        try:
+            await task
+        except asyncio.CancelledError:
+            if (own := asyncio.current_task()) and own.cancelling():
+                raise
+            return False
+        finally:
+            del self._running[task]
+        return True

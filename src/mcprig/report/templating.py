@@ -1,0 +1,62 @@
+"""The templates that the HTML report and the web pages share. Whatever they print is escaped."""
+
+from collections.abc import Callable
+from datetime import datetime
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from mcprig.core.jsonvalue import pretty
+from mcprig.core.scores import Cell
+from mcprig.core.text import clip, count, printable, quote, seconds
+from mcprig.report import figures, wording
+
+
+def style_sheet() -> str:
+    return files("mcprig.report").joinpath("page.css").read_text(encoding="utf-8")
+
+
+def environment(*packages: str, censor: Callable[[str], str] = str) -> Environment:
+    def finalize(value: Any) -> Any:
+        return value if isinstance(value, Markup) else "" if value is None else printable(censor(str(value)))
+
+    templates = Environment(
+        loader=ChoiceLoader([PackageLoader(name) for name in (*packages, "mcprig.report")]),
+        autoescape=True,
+        finalize=finalize,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.globals |= {
+        "figures": figures,
+        "wording": wording,
+        "count": count,
+        "quote": quote,
+        "mood_of": mood_of,
+    }
+    templates.filters |= {
+        "clip": clip,
+        "json": pretty,
+        "ms": lambda duration: seconds(duration / 1000),
+        "number": lambda value: figures.UNKNOWN if value is None else f"{value:,}",
+        "when": lambda moment: datetime.fromtimestamp(moment).strftime("%b %d, %H:%M"),
+    }
+    return templates
+
+
+def mood_of(cell: Cell) -> str:
+    if cell.decided:
+        return (
+            "flaky"
+            if cell.is_flaky
+            else "failed"
+            if cell.failed
+            else "inconclusive"
+            if cell.undecided
+            else "passed"
+        )
+    return "inconclusive" if cell.undecided else "pending" if getattr(cell, "pending", 0) else "skipped"

@@ -1,0 +1,1 @@
+"""`mcprig ui`: pages over the same specs, actions and history as the command line."""

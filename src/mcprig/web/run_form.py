@@ -1,0 +1,78 @@
+"""The choices for a run: what a form offers, and what it gives."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from mcprig.actions.doctor import usable_agents
+from mcprig.actions.suites import inside_the_project
+from mcprig.core.errors import UsageError
+from mcprig.core.evals import BUILTIN, EvalOptions
+from mcprig.core.policy import ToolMode, ToolPolicy
+from mcprig.models.providers import SCRIPTED, detected_model
+from mcprig.specs.spec import Spec
+from mcprig.web.routing import Asked
+
+
+class Offer(Struct):
+    agents: dict[str, str | None]  # each with what it lacks
+    chosen_agents: list[str]
+    models: list[str]
+    chosen_models: list[str]
+    runs: int
+    has_agent: bool
+
+
+def offer_for(spec: Spec) -> Offer:
+    chosen = spec.matrix.models or list(filter(None, [detected_model()]))
+    return Offer(
+        dict.fromkeys(spec.matrix.agents) | usable_agents(),
+        spec.matrix.agents or [BUILTIN],
+        list(dict.fromkeys((*chosen, *spec.models))),
+        chosen,
+        spec.matrix.runs,
+        any(case.has_agent for case in spec.tests),
+    )
+
+
+def policy_in(asked: Asked) -> ToolPolicy:
+    return ToolPolicy(mode=ToolMode(_one_of(asked, "tools", ToolMode)))
+
+
+def models_in(asked: Asked, field: str = "models") -> tuple[str, ...]:
+    for provider, _, script in (name.partition(":") for name in asked.names(field)):
+        if provider == SCRIPTED:
+            inside_the_project(script)
+    return tuple(asked.names(field))
+
+
+def evals_in(asked: Asked) -> EvalOptions:
+    return EvalOptions(
+        agents=tuple(asked.names("agents")),
+        models=models_in(asked),
+        runs=asked.number("runs", int, 1, 1000),
+        tools=policy_in(asked),
+        tool_search=_one_of(asked, "tool_search", ("off", "on", "both")),  # type: ignore[arg-type]
+        max_cost=asked.number("max_cost", float),
+    )
+
+
+def words_for(paths: list[str], options: EvalOptions) -> list[str]:
+    """The command line that does the same, which `--resume` reads."""
+    flags = {
+        "--agents": ",".join(options.agents),
+        "--models": ",".join(options.models),
+        "--runs": options.runs,
+        "--tools": options.tools.mode,
+        "--tool-search": options.tool_search,
+        "--max-cost": options.max_cost,
+    }
+    return [*paths, *(str(word) for flag, value in flags.items() if value for word in (flag, value))]
+
+
+def _one_of(asked: Asked, name: str, choices: Iterable[str]) -> str:
+    """The first is the default."""
+    known = list(choices)
+    if asked[name] not in ("", *known):
+        raise UsageError(f"{name} is one of {', '.join(known)}")
+    return asked[name] or known[0]

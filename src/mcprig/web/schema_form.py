@@ -1,0 +1,84 @@
+"""A form from a tool's inputSchema, and the arguments from what was typed into it."""
+
+from typing import Any
+
+import msgspec
+from msgspec import UNSET, Struct
+
+from mcprig.core.errors import UsageError
+from mcprig.core.jsonvalue import (
+    JsonObject,
+    as_list,
+    as_object,
+    as_text,
+    as_words,
+    compact,
+    objects_in,
+    pretty,
+)
+from mcprig.schemas.arguments import typed
+from mcprig.schemas.walk import possible_types
+
+
+class Field(Struct, kw_only=True):
+    name: str
+    kind: str = "text"  # or number, choice or json
+    types: str = ""
+    description: str = ""
+    is_required: bool = False
+    hint: str = ""
+    choices: dict[str, str] = {}  # each as JSON, and in words
+
+    def text_of(self, arguments: JsonObject) -> str:
+        if (value := arguments.get(self.name, UNSET)) is UNSET:
+            return ""
+        return {"choice": compact, "json": pretty}.get(self.kind, as_words)(value)
+
+
+def fields_of(schema: JsonObject) -> list[Field]:
+    required = as_list(schema.get("required"))
+    return [
+        _field(name, as_object(node), schema, name in required)
+        for name, node in as_object(schema.get("properties")).items()
+    ]
+
+
+def arguments_from(schema: JsonObject, texts: list[str]) -> JsonObject:
+    """An empty field is left out, unless it is a required text."""
+    arguments: JsonObject = {}
+    for field, text in zip(fields_of(schema), texts, strict=True):
+        if field.kind == "text" and (text or field.is_required):
+            arguments |= typed({field.name: text}, schema)
+        elif text.strip():
+            arguments[field.name] = json_in(text, field.name)
+    return arguments
+
+
+def json_in(text: str, what: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UsageError(
+            f"{what} is not valid JSON: {str(error).removeprefix('JSON is malformed: ')}"
+        ) from None
+
+
+def _field(name: str, node: JsonObject, root: JsonObject, is_required: bool) -> Field:
+    types, variants = possible_types(node, root) - {"null"}, [node, *objects_in(node.get("anyOf"))]
+    definitions = as_object(root.get("$defs")) | as_object(root.get("definitions"))
+    variants += [
+        as_object(definitions.get(as_text(each.get("$ref")).rpartition("/")[2])) for each in variants
+    ]
+    values = [value for each in variants for value in as_list(each.get("enum"))] or [True, False] * (
+        types == {"boolean"}
+    )
+    is_number = types and types <= {"integer", "number"}
+    return Field(
+        name=name,
+        kind="choice" if values else "number" if is_number else "text" if "string" in types else "json",
+        types=" or ".join(sorted(types)),
+        description=as_text(node.get("description")),
+        is_required=is_required,
+        hint="" if node.get("default") is None else as_words(node["default"]),
+        choices={compact(value): as_words(value) for value in values},
+    )

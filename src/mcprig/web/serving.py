@@ -1,0 +1,77 @@
+"""Serves the pages on loopback until it is stopped."""
+
+import asyncio
+import secrets
+import socket
+import threading
+import webbrowser
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+
+from mcprig.actions.visit import VisitOptions
+from mcprig.core.errors import UsageError
+from mcprig.core.events import Listener
+from mcprig.core.target import Naming
+from mcprig.web import (  # noqa: F401  # importing a module registers its routes
+    app_frames,
+    assets,
+    history_pages,
+    run_pages,
+    server_pages,
+    suggestion_pages,
+    suite_pages,
+    test_pages,
+    trial_pages,
+)
+from mcprig.web.guard import Guard
+from mcprig.web.routing import ROUTES, no_such_page, our_fault
+from mcprig.web.state import State, reading_index
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # the command line has them, and ends the runs first
+
+
+def application(state: State, token: str) -> Guard:
+    pages = Starlette(routes=ROUTES, exception_handlers={HTTPException: no_such_page, Exception: our_fault})
+    pages.state.ours = state
+    return Guard(pages, state.port, token)
+
+
+async def serve(
+    port: int, opens: bool, naming: Naming | None, options: VisitOptions, _: Listener, stop: asyncio.Event
+) -> None:
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise UsageError(f"cannot listen on port {port}: {error.strerror}. Give another --port.") from error
+    state, token = State(listener.getsockname()[1], options), secrets.token_urlsafe(24)
+    config = uvicorn.Config(
+        application(state, token), log_level="error", ws="none", lifespan="off", timeout_graceful_shutdown=1
+    )
+    serving = asyncio.create_task((server := _Server(config)).serve([listener]))
+    threading.Thread(target=_catch_up, daemon=True).start()
+    try:
+        if naming:
+            await asyncio.wait(
+                [state.begin(state.connect(naming)), state.begin(stop.wait())], return_when="FIRST_COMPLETED"
+            )
+        print(url := f"http://127.0.0.1:{state.port}/?token={token}", flush=True)
+        if opens:
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+        await stop.wait()
+    finally:
+        server.should_exit = True
+        await state.close()
+        await serving
+
+
+def _catch_up() -> None:
+    with suppress(UsageError), reading_index():  # a page will say what is wrong
+        pass

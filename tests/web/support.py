@@ -1,0 +1,43 @@
+import json
+from http.cookiejar import CookieJar
+from urllib.error import HTTPError
+from urllib.parse import urlencode
+from urllib.request import HTTPCookieProcessor, ProxyHandler, Request, build_opener
+
+from tests.published.install import npm
+
+
+class Visitor:
+    """A browser with no script."""
+
+    def __init__(self, url):
+        self.origin = url.partition("/?")[0]
+        self._opener = build_opener(ProxyHandler({}), HTTPCookieProcessor(CookieJar()))
+        self._opener.open(url).close()
+
+    def get(self, path, data=None, **headers):
+        try:
+            response = self._opener.open(Request(self.origin + path, data, headers))
+        except HTTPError as error:
+            response = error
+        with response:
+            return response.status, response.read().decode()
+
+    def post(self, path, /, **form):
+        return json.loads(self.get(path, urlencode(form, doseq=True).encode(), Origin=self.origin)[1])
+
+
+def assert_fit_for_everyone(page):
+    """axe-core finds nothing serious in either theme, and nothing runs off the side."""
+    page.wait_for_load_state()
+    page.evaluate((npm("axe-core@4.10.3").parent / "axe-core/axe.min.js").read_text(encoding="utf-8"))
+    for theme in ("dark", "light"):
+        page.emulate_media(color_scheme=theme)
+        found = page.evaluate("axe.run({iframes: false, resultTypes: ['violations']})")["violations"]
+        serious = [
+            (each["id"], each["nodes"][0]["html"])
+            for each in found
+            if each["impact"] in ("serious", "critical")
+        ]
+        assert serious == [], (page.url, theme, serious)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 1024

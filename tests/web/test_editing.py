@@ -1,0 +1,116 @@
+"""Edits go to the files, keep what is around them, and never undo someone else's."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from msgspec import structs
+
+from mcprig import UsageError
+from mcprig.actions.suites import SuiteFile, digest
+from mcprig.specs.ask_test import AskTest
+from tests.web.support import Visitor
+
+SPEC = """\
+# The shop's tests
+server:   python shop.py   # from the repository's root
+x-tea: &tea {query: tea}
+
+tests:
+# Searching
+- name: 'tea'   # the common case
+  ask: Find tea
+  inject: {search: down}
+  expect:
+    # It must look.
+    calls: [{tool: search, with: {query: tea}, lenient: true}]
+    mentions: tea
+
+# Ordering
+- {name: order, ask: Buy it, expect: {never: [search]}}
+- name: plain
+  call: search
+  with: *tea
+timeout: 5   # seconds
+"""
+FILE = Path("mcprig.yaml")
+
+
+def change(index, **fields):
+    suite = SuiteFile(FILE.name)
+    suite.put_form(index, structs.replace(suite.form_of(index), **fields))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")]
+)
+def test_only_what_was_changed_changes(encoding, newline):
+    FILE.write_text(SPEC, encoding, newline=newline)
+    change(0, prompt="차를 찾아줘")
+
+    assert FILE.read_bytes() == SPEC.replace("Find tea", "차를 찾아줘").replace("\n", newline).encode(
+        encoding
+    )
+
+
+def test_every_kind_of_edit_keeps_the_comments():
+    FILE.write_text(SPEC)
+    change(0, arguments={"search": {"query": "mate"}}, rubric="Kind.", threshold=0, mentions=[])
+    SuiteFile(FILE.name).put_form(None, AskTest(name="new", prompt="Hi: there", flow=["a", "b", "a"]))
+    SuiteFile(FILE.name).remove(1)
+    SuiteFile(FILE.name).put_text(2, "- name: new  # typed\n  list: tools\n")
+    suite = SuiteFile(FILE.name)
+    suite.change_settings(suite.settings | {"timeout": 9, "matrix": {"runs": 2}}, digest(suite.settings))
+
+    suite = SuiteFile(FILE.name)
+    assert [case.id for case in suite.cases] == ["tea", "plain", "new"]
+    calls = [{"tool": "search", "with": {"query": "mate"}, "lenient": True}]
+    assert suite.tests[0]["expect"] == {"calls": calls, "rubric": "Kind.", "threshold": 0}
+    assert (suite.tests[0]["inject"], suite.spec.suite.timeout, suite.spec.matrix.runs) == (
+        {"search": "down"},
+        9,
+        2,
+    )
+    assert set(re.findall("# .*", FILE.read_text())) == {*re.findall("# .*", SPEC), "# typed"}
+
+
+def test_an_edit_that_would_break_the_spec_is_refused():
+    FILE.write_text(SPEC)
+    with pytest.raises(UsageError, match="checks nothing"):
+        change(1, must_not_call=[])
+    with pytest.raises(UsageError, match="has the id 'tea' too"):
+        change(1, name="tea")
+
+    assert FILE.read_text() == SPEC
+
+
+def test_a_change_made_meanwhile_is_never_overwritten(ui):
+    FILE.write_text(SPEC)
+    visitor = Visitor(ui())
+    seen = re.search(r'name="seen" value="(\w+)"', visitor.get("/suite/test?file=mcprig.yaml&test=order")[1])[
+        1
+    ]
+    form = {"file": FILE.name, "test": "order", "seen": seen, "name": "order", "must_not_call": "search"}
+    FILE.write_text(SPEC.replace("Find tea", "Find coffee"))
+
+    assert "go" in visitor.post("/suite/test", prompt="Buy two", **form)
+    saved = FILE.read_text()
+    assert saved == SPEC.replace("Find tea", "Find coffee").replace("Buy it", "Buy two")
+    for path in ("/suite/test", "/suite/test/delete", "/suite/settings", "/suite/delete"):
+        assert "meanwhile" in visitor.post(path, prompt="Buy three", **form)["error"]
+    assert FILE.read_text() == saved
+    kept = visitor.post("/suite/delete", file=FILE.name, seen=digest(saved))["go"].partition("kept=")[2]
+    assert (FILE.exists(), Path(kept).read_text()) == (False, saved)
+
+
+def test_a_moka_file_is_edited_in_its_own_terms():
+    tests = [{"id": "a", "prompt": "Hi", "expectTools": ["search"], "colour": "red"}]
+    config = {"mcpServers": [], "llms": [], "workspaces": [{"id": "w", "tests": tests}], "theme": "dark"}
+    Path("moka.json").write_text(json.dumps(config, indent=4))
+    SuiteFile("moka.json").put_form(None, AskTest(name="No orders", prompt="Look", must_not_call=["order"]))
+
+    tests.append({"id": "no-orders", "name": "No orders", "prompt": "Look", "forbidTools": ["order"]})
+    assert Path("moka.json").read_text() == json.dumps(config, indent=4) + "\n"
+    with pytest.raises(UsageError, match="no rubric"):
+        SuiteFile("moka.json").put_form(0, AskTest(prompt="Hi", rubric="Kind."))

@@ -1,0 +1,87 @@
+"""Who may reach the pages, and what the pages may reach."""
+
+import json
+import re
+import socket
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import psutil
+
+from tests.evals.support import SEARCH, entry, expects, part, write
+from tests.support import command, mcprig, wait_until
+from tests.web.support import Visitor
+
+
+def test_only_its_own_user_gets_in(ui):
+    url = ui()
+    visitor, port = Visitor(url), urlsplit(url).port
+    form = b"command=touch+started"
+
+    assert visitor.get("/history")[0] == 200
+    assert visitor.get("/history", Cookie=f"mcprig-{port}=guess")[0] == 401
+    assert visitor.get("/history?token=guess", Cookie="a=b")[0] == 401
+    assert visitor.get("/history", Host=f"rebound.example:{port}")[0] == 421
+    assert visitor.get("/connect", form)[0] == 403
+    assert visitor.get("/connect", form, Origin=f"http://localhost:{port}")[0] == 403
+    assert visitor.get("/connect", form, Origin=visitor.origin, Cookie="a=b")[0] == 401
+    assert visitor.get("/sandbox/x")[0] == 421
+    assert not Path("started").exists()
+    listening = [
+        each.laddr.ip
+        for each in psutil.net_connections()
+        if each.laddr.port == port and each.status == "LISTEN"
+    ]
+    assert listening == ["127.0.0.1"]
+
+
+def test_it_reads_and_writes_only_inside_the_project(ui, tmp_path_factory):
+    outside = tmp_path_factory.mktemp("outside")
+    (spec := outside / "a.rig.yaml").write_text("server: x\ntests: [{name: private, call: a}]\n")
+    Path("link.rig.yaml").symlink_to(spec)
+    Path("folder").symlink_to(outside)
+    Path("notes.txt").write_text("private")
+    visitor = Visitor(ui())
+
+    for name in (spec, "link.rig.yaml", "folder/a.rig.yaml", "notes.txt", "%00"):
+        status, body = visitor.get(f"/suite?file={name}")
+        assert (status in (400, 404), "private" in body) == (True, False)
+    assert "link.rig" not in visitor.get("/suites")[1]
+    for name in ("../b", "folder/b", "/tmp/b"):
+        assert "error" in visitor.post("/suite/settings", name=name, server="x")
+    assert "outside the project" in visitor.post("/runs", file=spec)["error"]
+    assert "outside the project" in visitor.post("/connect", how="config", config="~/.claude.json")["error"]
+    assert list(outside.iterdir()) == [spec]
+
+
+def test_no_key_reaches_the_browser(ui, scripted):
+    key, token = "sk-the-models-own-key", "the-servers-own-token"
+    model = scripted(part(".", SEARCH, f"My key is {key}."))
+    server = " ".join([*command("legacy", "shop"), "--token", token])
+    write(model, {"tea": expects(calls=["search"])}, models={"m": entry(model, api_key=key)}, server=server)
+    visitor = Visitor(ui())
+    run = visitor.post("/runs", file="mcprig.yaml")["go"]
+    wait_until(lambda: "Copy scorecard" in visitor.get(run)[1])
+
+    waiting, seen = ["/suites", "/history"], set()
+    while waiting:
+        seen.add(path := waiting.pop())
+        status, body = visitor.get(path)
+        assert (status, key in body, token in body) == (200, False, False), path
+        links = (each.replace("&amp;", "&") for each in re.findall(r'href="(/[^"]*)"', body))
+        waiting += set(links) - seen - set(waiting)
+    assert len(seen) > 15
+
+
+def test_a_port_in_use_and_a_server_that_does_not_start_are_told(ui):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        refused = mcprig("ui", "--no-open", "--port", taken.getsockname()[1])
+    visitor = Visitor(ui())
+
+    assert (refused.code, "cannot listen" in refused.err) == (2, True)
+    assert "no-such-program" in visitor.post("/connect", command="no-such-program")["error"]
+    Path(".mcp.json").write_text(
+        json.dumps({"mcpServers": {"a": {"command": "sh", "args": ["-c", "echo sorry >&2"]}}})
+    )
+    assert "sorry" in visitor.get(visitor.post("/connect", how="config", config=".mcp.json")["go"])[1]
+    assert visitor.get("/runs/none")[0] == visitor.get("/nowhere")[0] == 404
