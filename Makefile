@@ -40,6 +40,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/agents.py
 	$(BIN)/python benchmarks/apps.py
 	$(BIN)/python benchmarks/pages.py
+	$(BIN)/python benchmarks/fleet.py
 
 system-packages:
 	@sh scripts/system_packages.sh

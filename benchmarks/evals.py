@@ -3,30 +3,17 @@
 import json
 import os
 import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from measure import MCPRIG, TRIVIAL
+from measure import MCPRIG, TRIVIAL, TRIVIAL_HTTP, listening
 
 LATENCY, TURNS, CONCURRENCY = 0.2, 2, 32
 SCRIPT = {
     "latency": LATENCY,
     "replies": [{"steps": [{"call": "add", "with": {"a": 1, "b": 2}}, {"say": "${result}"}]}],
 }
-
-
-@contextmanager
-def listening(command: list[str]) -> Iterator[str]:
-    """The URL that it prints."""
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process.stdout.readline().strip()
-        finally:
-            process.terminate()
 
 
 def measure(server: object, model: str, trials: int) -> tuple[float, float]:
@@ -48,10 +35,9 @@ def measure(server: object, model: str, trials: int) -> tuple[float, float]:
 
 
 with tempfile.TemporaryDirectory() as folder:
-    over_http = [sys.executable, str(Path(__file__).absolute().with_name("trivial_http.py"))]
     os.chdir(folder)
     Path("script.json").write_text(json.dumps(SCRIPT))
-    with listening([*MCPRIG, "scripted-model", "script.json"]) as model, listening(over_http) as url:
+    with listening([*MCPRIG, "scripted-model", "script.json"]) as model, listening(TRIVIAL_HTTP) as url:
         for name, server, trials in (
             ("a URL", url, 1000),
             ("stdio", {"command": TRIVIAL}, 1000),

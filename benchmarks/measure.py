@@ -5,12 +5,15 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import mcprig
 
 MCPRIG = [str(Path(sys.executable).with_name("mcprig"))]
 TRIVIAL = [sys.executable, str(Path(__file__).absolute().with_name("trivial_server.py"))]
+TRIVIAL_HTTP = [sys.executable, str(Path(__file__).absolute().with_name("trivial_http.py"))]
 
 compileall.compile_dir(Path(mcprig.__file__).parent, quiet=1)  # as pip does when it installs
 
@@ -30,3 +33,13 @@ def medians(commands: dict[str, list[str]], rounds: int) -> dict[str, float]:
             )
             times[name].append(time.perf_counter() - began)
     return {name: statistics.median(taken) for name, taken in times.items()}
+
+
+@contextmanager
+def listening(command: list[str]) -> Iterator[str]:
+    """The URL that it prints."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().strip()
+        finally:
+            process.terminate()

@@ -19,12 +19,12 @@ from mcprig.store.history import History
 from mcprig.store.records import Outline
 
 ROUNDS = 15
-SCRIPT = "replies: [{when: '7$', steps: [{say: No.}]}, {steps: [{call: echo, with: {text: hi}}]}]"
+SCRIPT = "replies: [{when: '7$', steps: [{say: No.}]}, {steps: [{call: add, with: {a: 1, b: 2}}]}]"
 
 
 def fill(trials: int, a_run: int) -> None:
     """Copies of one real run of 100 trials."""
-    tests = "".join(f"- {{name: t{n}, ask: Echo {n}, expect: {{calls: [echo]}}}}\n" for n in range(20))
+    tests = "".join(f"- {{name: t{n}, ask: Add {n}, expect: {{calls: [add]}}}}\n" for n in range(20))
     Path("mcprig.yaml").write_text(f"server: {{command: {TRIVIAL}}}\ntests:\n{tests}")
     Path("model.yaml").write_text(SCRIPT)
     subprocess.run(

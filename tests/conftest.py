@@ -1,5 +1,7 @@
 import os
-from contextlib import ExitStack
+import signal
+import subprocess
+from contextlib import ExitStack, contextmanager
 
 import pytest
 from hypothesis import settings
@@ -7,7 +9,7 @@ from hypothesis import settings
 from mcprig import ScriptedModel
 from mcprig.models.providers import KEY_VARIABLES, PROVIDERS
 from mcprig.sandbox.browser import find_browser
-from tests.support import ROOT, unavailable
+from tests.support import MCPRIG, ROOT, unavailable
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
 settings.load_profile("seeded")
@@ -25,6 +27,7 @@ def folder(tmp_path, tmp_path_factory, monkeypatch):
     for name in (
         "MCPRIG_MODEL",
         "MOKA_CONFIG",
+        *(name for name in os.environ if name.startswith("TEMPORAL_")),
         *KEY_VARIABLES,
         *filter(None, (each.url_variable for each in PROVIDERS.values())),
     ):
@@ -44,3 +47,22 @@ def scripted():
 @pytest.fixture
 def browser():
     return find_browser() or unavailable("chromium is not installed")
+
+
+@pytest.fixture
+def ui():
+    """Starts `mcprig ui`, and gives the URL that it prints."""
+
+    @contextmanager
+    def running(*words):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        with subprocess.Popen([*MCPRIG, "ui", "--no-open", *map(str, words)], text=True, **pipes) as process:
+            try:
+                yield process.stdout.readline().strip()
+            finally:
+                process.send_signal(signal.SIGINT)
+                complaints = process.communicate()[1]
+                assert (complaints, process.returncode) == ("", 130), complaints[-1500:]
+
+    with ExitStack() as stack:
+        yield lambda *words: stack.enter_context(running(*words))

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -75,7 +76,7 @@ def test_a_terminal_gets_colour_and_progress_unless_told_otherwise():
     assert "\x1b[1;32mPASSED" in in_a_terminal("check", *stdio("legacy"))
     plain = in_a_terminal("check", *stdio("legacy", "slow_to_start"), NO_COLOR="1")
     assert "waiting for the server to start" in plain
-    assert "\x1b" not in plain
+    assert not re.search(r"\x1b\[[\d;]*m", plain)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 import yaml_rs
 
-from mcprig.core.steps import Expect
+from mcprig.core.steps import FOR_THE_JUDGE, Expect
 from mcprig.matchers import Observed, judge
 from mcprig.matchers.matcher import MATCHERS
 
@@ -38,7 +38,7 @@ def mismatches(seen, written):
 
 
 def test_every_field_has_a_matcher():
-    assert set(MATCHERS) == set(Expect.__struct_fields__)
+    assert {*MATCHERS, *FOR_THE_JUDGE} == set(Expect.__struct_fields__)
 
 
 @pytest.mark.parametrize(

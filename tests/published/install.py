@@ -37,6 +37,18 @@ def pypi(*packages):
     return _once(packages, steps) / "bin"
 
 
+def conda(program, package):
+    """One that is on PATH, or else conda-forge's."""
+    if found := shutil.which(program):
+        return found
+    create = [shutil.which("micromamba") or unavailable(f"{program} is not installed"), "create", "-qy"]
+    return (
+        _once(package, lambda home: [[*create, "-p", home / "env", "-c", "conda-forge", package]])
+        / "env/bin"
+        / program
+    )
+
+
 def offline():
     """A prefix that gives a command a loopback of its own and no other network."""
     prefix = [

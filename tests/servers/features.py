@@ -280,3 +280,20 @@ def speaks_markup(server):
         description=f"Says {markup}",
         inputSchema={"type": "object", "properties": properties},
     )
+
+
+@variant
+def waits_at_a_gate(server):
+    """Each call notes itself in `calls`, and is answered once a file `open` exists."""
+
+    def wait(request):
+        with Path("calls").open("a") as file:
+            print(request.params["name"], file=file)
+        while not Path("open").exists():
+            time.sleep(0.02)
+        return text("through")
+
+    server.tool("look", wait)
+    server.tool("write", wait, annotations={})
+    server.tool("is_open", lambda request: text(Path("open").exists()))
+    server.tool("whoami", lambda request: text(os.environ["SHOP_TOKEN"]))

@@ -1,33 +1,7 @@
-import signal
-import subprocess
-from contextlib import ExitStack, contextmanager
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import MCPRIG, processes_in
-
 expect.set_options(timeout=30_000)
-
-
-@pytest.fixture
-def ui(folder):
-    """Starts `mcprig ui`, and gives the URL that it prints."""
-
-    @contextmanager
-    def running(*words):
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        with subprocess.Popen([*MCPRIG, "ui", "--no-open", *map(str, words)], text=True, **pipes) as process:
-            try:
-                yield process.stdout.readline().strip()
-            finally:
-                process.send_signal(signal.SIGINT)
-                complaints = process.communicate()[1]
-                assert (complaints, process.returncode) == ("", 130), complaints[-1500:]
-
-    with ExitStack() as stack:
-        yield lambda *words: stack.enter_context(running(*words))
-    assert processes_in(folder) == []
 
 
 @pytest.fixture

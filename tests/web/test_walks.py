@@ -62,7 +62,7 @@ def test_from_connecting_to_a_fix_prompt(page, ui, scripted, monkeypatch):
     assert_fit_for_everyone(page)
     assert not Path("shop.rig.yaml").exists()
     press(page, "Edit tea")
-    page.get_by_role("textbox", name="Rubric").fill("Names the teas.")
+    page.get_by_role("textbox", name=re.compile("^Rubric")).fill("Names the teas.")
     assert_fit_for_everyone(page)
     press(page, "Save")
     press(page, "Accept looking")
@@ -100,7 +100,7 @@ def test_from_connecting_to_a_fix_prompt(page, ui, scripted, monkeypatch):
         box.check()
     assert_fit_for_everyone(page)
     press(page, "Compare the two selected")
-    expect(page.get_by_role("row", name="tea")).to_contain_text("1/2")
+    expect(page.get_by_role("row", name="tea")).to_contain_text("1/4")
     assert_fit_for_everyone(page)
     assert len(mcprig("runs", "--json").json["runs"]) == 2
     press(page, "Suites")

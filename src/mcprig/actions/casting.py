@@ -40,14 +40,15 @@ from mcprig.specs.model_script import read_script
 from mcprig.specs.spec import Spec
 
 if TYPE_CHECKING:
+    from mcprig.models.budget import Budget
     from mcprig.models.model import Roster
 
 _MOST_TRIALS = 1_000_000
 
 
 class Cast:
-    def __init__(self, options: EvalOptions) -> None:
-        self._options = options
+    def __init__(self, options: EvalOptions, is_for_others: bool = False) -> None:
+        self._options, self._is_for_others = options, is_for_others
         self._entries: dict[str, ModelEntry | None] = {}
         self._known: list[ModelEntry] = []  # whether this run uses them or not
         self.notes: list[str] = []
@@ -55,7 +56,7 @@ class Cast:
 
     def add(self, name: str | None, known: Mapping[str, ModelEntry] = {}) -> str:
         """The label under which the roster has it. With no name it is the one that the keys suggest."""
-        name = name or detected_model()
+        name = name or self._options.default_model or detected_model()
         entry = entry_named(name, known) if name else None
         label, twins = name or NO_MODEL, 1
         while self._entries.setdefault(label, entry) != entry:  # two files mean different things by it
@@ -68,7 +69,7 @@ class Cast:
             self.accesses[label] = access
         return label
 
-    def roster(self) -> "Roster":
+    def roster(self, budget: "Budget | None" = None) -> "Roster":
         from mcprig.models.budget import Budget
         from mcprig.models.line import load_sdk
         from mcprig.models.model import Roster
@@ -84,7 +85,7 @@ class Cast:
                     f"--max-cost needs a price, and none is known for {access.label}. Give one with "
                     "--price IN,OUT or under `models`, or cap the run with --max-total-tokens."
                 )
-        return Roster(self.accesses, Budget(options.max_cost, options.max_total_tokens))
+        return Roster(self.accesses, budget or Budget(options.max_cost, options.max_total_tokens))
 
     def without_keys(self, server: Server) -> Server:
         """A server that inherits our environment gets a model's key only if it is passed by name."""
@@ -202,7 +203,7 @@ class Cast:
             raise UsageError(
                 "--record and --replay are for the built-in agent: a CLI's requests differ every time"
             )
-        if self._options.sandboxes_agents and any(map(cli_named, agents)):
+        if self._options.sandboxes_agents and not self._is_for_others and any(map(cli_named, agents)):
             try:
                 bubblewrap()
             except UsageError as error:

@@ -2,27 +2,17 @@
 
 import os
 from collections.abc import Iterator
-from importlib.util import find_spec
 
 from mcprig.agents.clis import ADAPTERS
 from mcprig.agents.naming import cli_named
 from mcprig.core.documents import Checkup, Part
-from mcprig.core.errors import UsageError
+from mcprig.core.errors import EXTRAS, UsageError, has_extra
 from mcprig.core.evals import BUILTIN, SHOWING
 from mcprig.models.providers import KEY_VARIABLES, detected_model
 from mcprig.sandbox.browser import HOW_TO_GET_A_BROWSER, find_browser
 from mcprig.sandbox.bubblewrap import bubblewrap
 from mcprig.sandbox.installs import find_node
 from mcprig.workspaces.toolchains import JEST, PYTEST, folder_of
-
-_EXTRAS = {
-    "evals": ("openai", "anthropic", "genai_prices"),
-    "apps": ("playwright", "PIL", "av"),
-    "serve": ("mcp_types",),
-    "oauth": ("mcp_types", "keyring"),
-    "ui": ("starlette", "uvicorn"),
-    "temporal": ("temporalio", "fsspec"),
-}
 
 
 def doctor() -> Checkup:
@@ -31,7 +21,7 @@ def doctor() -> Checkup:
 
 def usable_agents() -> dict[str, str | None]:
     """Those that need no person, each with how to get what it lacks."""
-    sandbox, has_apps = _sandbox(), all(map(find_spec, _EXTRAS["apps"])) and find_browser()
+    sandbox, has_apps = _sandbox(), has_extra("apps") and find_browser()
     clis = filter(None, map(cli_named, ADAPTERS))
     return {
         BUILTIN: None,
@@ -71,10 +61,10 @@ def _programs() -> Iterator[Part]:
 
 
 def _extras() -> Iterator[Part]:
-    for name, modules in _EXTRAS.items():
+    for name in EXTRAS:
         yield _part(
             f"extra {name}",
-            all(map(find_spec, modules)) and "installed",
+            has_extra(name) and "installed",
             f'in a clone of mcprig: pip install ".[{name}]"',
         )
 

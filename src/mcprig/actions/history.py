@@ -95,6 +95,11 @@ def find_run(history: History, name: str | None) -> RunHeader:
     return found[0]
 
 
+def header_named(name: str | None) -> RunHeader:
+    with reading_history() as history:
+        return find_run(history, name)
+
+
 def load_run(name: str | None) -> StoredRun:
     with reading_history() as history:
         return history.load(find_run(history, name))

@@ -15,7 +15,7 @@ from mcprig.core.results import Report
 from mcprig.core.secrets import redactor_for
 from mcprig.core.target import Server
 from mcprig.engine import execute
-from mcprig.engine.executor import Resumed
+from mcprig.engine.executor import Executor, Resumed
 from mcprig.engine.halts import Halts
 from mcprig.engine.run import Locate
 from mcprig.store.attachments import copy_files
@@ -39,12 +39,13 @@ async def execute_and_keep(
     roster: "Roster | None" = None,
     resumed: Resumed | None = None,
     desk: "Desk | None" = None,
+    executor: Executor | None = None,
     words: list[str] | None = None,
     specs: dict[str, str] | None = None,
 ) -> Report:
     """`words` and `specs` are kept for a later --resume."""
     keeper = Keeper(plan.command, label, redactor_for(servers.values()))
-    keeper.words, keeper.specs = words, specs or {}
+    keeper.words, keeper.specs, keeper.job = words, specs or {}, executor.job if executor else None
 
     def both(event: Event) -> None:
         keeper(event)
@@ -53,7 +54,7 @@ async def execute_and_keep(
     stop, halts = stop or asyncio.Event(), Halts()
     heeding = asyncio.create_task(heed_stops(keeper, stop, halts))
     try:
-        report = await execute(plan, servers, both, stop, locate, roster, resumed, desk, halts)
+        report = await execute(plan, servers, both, stop, locate, roster, resumed, desk, halts, executor)
     finally:
         heeding.cancel()
     report.notes += filter(None, [keeper.warning])

@@ -17,6 +17,10 @@ def unfinished_run(name: str) -> StoredRun:
         raise UsageError(
             f"{run.header.id} is a run of `{run.header.command}`. Only one of `run` can be resumed."
         )
+    if run.header.job and run.header.report is None:
+        raise UsageError(
+            f"workers may still be on it. First see it to its end: mcprig attach {run.header.id}"
+        )
     if run.header.report is None and is_running(run.header):
         raise UsageError(f"the run {run.header.id} is still going on, as process {run.header.pid}")
     return run

@@ -14,11 +14,12 @@ from msgspec import Struct, structs
 from mcprig.actions.recording import execute_and_keep
 from mcprig.actions.resume import what_stands
 from mcprig.actions.selection import Selection
-from mcprig.actions.spec_servers import helper_secrets, require_variables, server_of
+from mcprig.actions.spec_servers import helper_secrets, require_variables, server_elsewhere, server_of
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.evals import MANUAL, EvalOptions
 from mcprig.core.events import Listener
 from mcprig.core.finding import Acceptance
+from mcprig.core.jsonvalue import compact
 from mcprig.core.limits import Limits
 from mcprig.core.plan import DEFAULT_SERVER, Plan, Session, SnapshotMode, TestCase, snapshot_mode
 from mcprig.core.results import Report
@@ -26,8 +27,10 @@ from mcprig.core.secrets import private_values
 from mcprig.core.steps import WorkbenchStep
 from mcprig.core.target import Endpoint, Server
 from mcprig.core.text import some_of
-from mcprig.specs.discover import read_spec, spec_files
+from mcprig.engine.executor import Executor, Resumed
+from mcprig.specs.discover import spec_files, spec_in
 from mcprig.specs.lines import Place
+from mcprig.specs.source import Source
 from mcprig.specs.spec import Spec
 from mcprig.store.history import reading_history
 from mcprig.store.records import StoredRun
@@ -62,13 +65,18 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     given: Spec | None = None  # that has been read already, in place of any path
     person: "Person | None" = None  # for the agent `manual`
     hides_headers: bool = False  # whatever their names
+    shard: tuple[int, int] | None = None
+    is_for_others: bool = False  # to carry out, so that this machine needs no server and no key
+    sources: dict[str, Source] = {}  # in place of these files
+    chosen: dict[str, list[str]] | None = None  # the ids of each file's tests to take
 
 
 class PreparedRun:
     """Reads and checks everything. If this does not raise, the run can start."""
 
     def __init__(self, paths: Sequence[str], options: RunOptions) -> None:
-        self._options = options
+        self.options = options
+        self.words = options.words
         self._located = 0
         self.servers: dict[str, Server] = {}
         self.specs: dict[str, Spec] = {}
@@ -85,8 +93,15 @@ class PreparedRun:
         sessions = self._with_models(sessions)
         self.notes += (f"{file}: {note}" for file, spec in self.specs.items() for note in spec.notes)
         self.label = some_of(list(self.specs), 3)
+        self._digests = {
+            file: sha256(spec.source.text.encode()).hexdigest() for file, spec in self.specs.items()
+        }
+        self._whole = sessions
+        if shard := options.shard:
+            sessions = sessions[shard[0] - 1 :: shard[1]]
         self.plan = Plan(
             command="run",
+            shard=shard and (*shard, self.digest),
             sessions=tuple(sessions),
             limits=options.limits,
             concurrency=options.evals.concurrency,
@@ -107,10 +122,26 @@ class PreparedRun:
             rerun_words=options.server.words if options.server else "--sandbox" if options.sandbox else "",
         )
 
-    async def execute(self, listener: Listener, stop: asyncio.Event | None = None) -> Report:
-        options, roster = self._options, self.cast.roster() if self.cast else None
-        digests = {file: sha256(spec.source.text.encode()).hexdigest() for file, spec in self.specs.items()}
-        resumed = what_stands(options.resumes, self.plan, digests) if options.resumes else None
+    @property
+    def digest(self) -> str:
+        """The same wherever the same specs give the same sessions."""
+        sessions = [
+            (each.id, [case.id for case in each.cases if isinstance(case, TestCase)]) for each in self._whole
+        ]
+        return sha256(compact([sorted(self._digests.items()), sessions]).encode()).hexdigest()[:16]
+
+    def resumed(self) -> Resumed | None:
+        return what_stands(self.options.resumes, self.plan, self._digests) if self.options.resumes else None
+
+    async def execute(
+        self,
+        listener: Listener,
+        stop: asyncio.Event | None = None,
+        executor: Executor | None = None,
+        resumed: Resumed | None = None,
+    ) -> Report:
+        roster = self.cast.roster() if self.cast and not self.options.is_for_others else None
+        resumed = resumed or self.resumed()
         desk = self._desk()
         try:
             report = await execute_and_keep(
@@ -119,12 +150,13 @@ class PreparedRun:
                 self.label,
                 listener,
                 stop,
-                self._locate,
+                self.locate,
                 roster=roster,
                 resumed=resumed,
                 desk=desk,
-                words=options.words,
-                specs=digests,
+                executor=executor,
+                words=self.words,
+                specs=self._digests,
             )
         finally:
             if desk:
@@ -137,11 +169,11 @@ class PreparedRun:
     def _desk(self) -> "Desk | None":
         if not any(session.entrant and session.entrant.agent == MANUAL for session in self.plan.sessions):
             return None
-        if self._options.person is None:
+        if self.options.person is None:
             raise UsageError("the agent `manual` needs a person at a terminal. Use `mcprig run`.")
         from mcprig.agents.manual import Desk
 
-        return Desk(self._options.person, self._options.evals.manual_port)
+        return Desk(self.options.person, self.options.evals.manual_port)
 
     def _with_models(self, by_file: list[Session]) -> list[Session]:
         if not any(
@@ -150,7 +182,7 @@ class PreparedRun:
             return by_file
         from mcprig.actions.casting import Cast
 
-        cast = Cast(self._options.evals)
+        cast = Cast(self.options.evals, self.options.is_for_others)
         sessions = [
             session
             for whole in by_file
@@ -163,23 +195,25 @@ class PreparedRun:
 
     def _choose(self, paths: Sequence[str]) -> dict[str, list[TestCase]]:
         wanted: dict[str, set[str | None]] = {}  # None for the whole file
-        if spec := self._options.given:
+        if spec := self.options.given:
             self.specs[spec.suite.file], wanted[spec.suite.file] = spec, {None}
         for given in () if spec else paths:
             name, _, test = given.partition("::")
             for path in spec_files(Path(name)):
-                file = _as_named_from_here(path)
+                file = name if name in self.options.sources else _as_named_from_here(path)
                 if file not in self.specs:
-                    self.specs[file] = read_spec(
-                        Path(file), self._options.workbench_snapshots, self._options.workspace
+                    source = self.options.sources.get(file) or Source(Path(file))
+                    self.specs[file] = spec_in(
+                        source, self.options.workbench_snapshots, self.options.workspace
                     )
                 ids = (case.id for case in self.specs[file].tests)
                 if test and test not in (known := list(ids)):
                     raise UsageError(f"it has no test {test!r}.{did_you_mean(test, known)}", file)
                 wanted.setdefault(file, set()).add(test or None)
-        selection, chosen = self._options.selection, {}
+        selection, chosen = self.options.selection, {}
         for file, tests in wanted.items():
             cases = chosen[file] = self.specs[file].tests
+            tests = tests if self.options.chosen is None else {*self.options.chosen[file]}
             if None not in tests:
                 cases = chosen[file] = [case for case in cases if case.id in tests]
             if selection != Selection():
@@ -188,7 +222,7 @@ class PreparedRun:
                     for case in cases
                 )
                 chosen[file] = list(
-                    marked if self._options.lists_deselected else filter(selection.takes, cases)
+                    marked if self.options.lists_deselected else filter(selection.takes, cases)
                 )
         return chosen
 
@@ -206,10 +240,14 @@ class PreparedRun:
         return chosen
 
     def _session(self, spec: Spec, cases: list[TestCase]) -> Session:
-        options, needed = self._options, dict(spec.variables)
+        options, needed = self.options, dict(spec.variables)
         for case in cases if spec.test_variables else ():
             needed |= {} if case.skip else spec.test_variables.get(case.id, {})
+        needed = {
+            name: place for name, place in needed.items() if name in os.environ or not options.is_for_others
+        }
         secrets = helper_secrets(spec, cases) | require_variables(spec, needed)
+        find_server = server_elsewhere if options.is_for_others else server_of
         if options.server and len(spec.servers) > 1:
             raise spec.source.error(
                 "it has several servers, and the command line can replace only one", ["servers"]
@@ -223,7 +261,7 @@ class PreparedRun:
             }
         elif spec.servers:
             servers = {
-                name: named.speaking(server_of(spec, named, options.sandbox))
+                name: named.speaking(find_server(spec, named, options.sandbox))
                 for name, named in spec.servers.items()
             }
         else:
@@ -260,7 +298,7 @@ class PreparedRun:
         self.servers[name] = structs.replace(known, secrets=secrets | known.secrets | server.secrets)
         return name
 
-    def _locate(self, file: str, place: Place) -> int | None:
+    def locate(self, file: str, place: Place) -> int | None:
         self._located += 1
         return self.specs[file].source.lines.of(place) if self._located <= _MOST_LOCATED else None
 

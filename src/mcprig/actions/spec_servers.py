@@ -13,7 +13,7 @@ from mcprig.core.jsonvalue import as_words
 from mcprig.core.plan import TestCase
 from mcprig.core.secrets import find_secrets
 from mcprig.core.steps import Readiness, words_of
-from mcprig.core.target import PORT, Naming, Server
+from mcprig.core.target import PORT, Command, Endpoint, Naming, Server
 from mcprig.core.templates import ENV, fill, references
 from mcprig.specs.files import user_path
 from mcprig.specs.lines import Place
@@ -46,6 +46,15 @@ def helper_secrets(spec: Spec, cases: list[TestCase]) -> dict[str, str]:
         [*os.environ.items(), *given], [word for line in commands for word in words_of(line)]
     )
     return {secret: name for secret, name in found.items() if "${" not in secret}
+
+
+def server_elsewhere(spec: Spec, named: NamedServer, sandbox: bool) -> Server:
+    """Other machines will start it. What this one lacks for that does not matter: only its kind does."""
+    try:
+        return server_of(spec, named, sandbox)
+    except UsageError:
+        target = Endpoint(url="http://elsewhere") if named.entry.url else Command(argv=("elsewhere",))
+        return Server(target=target, label="", words="")
 
 
 def server_of(spec: Spec, named: NamedServer, sandbox: bool = False) -> Server:

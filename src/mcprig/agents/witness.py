@@ -71,7 +71,8 @@ class Witness:
         for wish in wishes:
             use = ToolUse(name=wish.name, arguments=redact.data(_arguments_of(wish)), fate=Fate.HARNESS)
             use.result = redact.text(clip(results.get(wish.id, ""), _LONGEST_HARNESS_RESULT))
-            if wish.name in passage.shown.tools and not wish.name.startswith("mcp__"):
+            is_bare = any(tool.get("name") == wish.name for listed in tools.values() for tool in listed)
+            if not wish.name.startswith("mcp__") and (wish.name in passage.shown.tools or not is_bare):
                 turn.harness_calls.append(use)
                 continue
             named = (

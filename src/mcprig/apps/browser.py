@@ -3,10 +3,9 @@
 import asyncio
 import os
 from contextlib import suppress
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from mcprig.core.errors import missing_extra
+from mcprig.core.errors import has_extra, missing_extra
 from mcprig.core.text import one_line
 from mcprig.sandbox.browser import HOW_TO_GET_A_BROWSER, find_browser
 
@@ -56,7 +55,7 @@ class Browser:
         return self._bound[1]
 
     async def _start(self) -> str | None:
-        if not all(map(find_spec, ("playwright", "PIL", "av"))):
+        if not has_extra("apps"):
             return missing_extra("a browser test", "apps").message
         if (program := find_browser()) is None:
             return f"there is no browser. {HOW_TO_GET_A_BROWSER}"

@@ -22,7 +22,7 @@ class Upstream(Protocol):
     catalog: Catalog
 
     async def client(self) -> Client: ...
-    async def pace(self) -> None: ...
+    async def pace(self, tool: str | None = None) -> None: ...
 
 
 def patience_of(limits: Limits) -> float:
@@ -72,7 +72,7 @@ class AppServer:
         try:
             self.raise_if_lost()  # a server that has crashed is not started again for each poll
             if request.call:
-                await self._link.pace()
+                await self._link.pace(request.call.name)
             params = {key: value for key, value in request.params.items() if key != "_meta"}
             exchange = await (await self._link.client()).exchange(request.method, params)
         except WireError as error:

@@ -14,6 +14,7 @@ from mcprig.cli.advice import review, suggest, tune
 from mcprig.cli.check import check
 from mcprig.cli.diff import diff
 from mcprig.cli.evals import compare, regrade, scripted_model
+from mcprig.cli.fleet import attach, cancel, merge, worker
 from mcprig.cli.fuzz import fuzz
 from mcprig.cli.history import explain, runs, show
 from mcprig.cli.inspect import inspect
@@ -28,7 +29,7 @@ from mcprig.cli.serve import serve
 from mcprig.cli.specs import convert, generate, schema
 from mcprig.cli.ui import ui
 from mcprig.cli.workbench import workbench
-from mcprig.core.errors import UsageError
+from mcprig.core.errors import Unavailable, UsageError
 from mcprig.core.results import Exit
 from mcprig.core.version import VERSION
 from mcprig.wire.objects.output import divert_output
@@ -63,6 +64,10 @@ _ALLOCATIONS_PER_COLLECTION = 50_000
         tune,
         scripted_model,
         ui,
+        worker,
+        attach,
+        cancel,
+        merge,
         serve,
         record,
         setup,
@@ -129,6 +134,8 @@ def _run(words: list[str]) -> int:
             return Exit.FAILED
     except UsageError as error:
         _complain(error, as_json)
+        if isinstance(error, Unavailable):
+            return Exit.NO_VERDICT
     except (click.Abort, KeyboardInterrupt):
         return Exit.INTERRUPTED
     return Exit.FAILED if is_workbench else Exit.USAGE

@@ -204,16 +204,16 @@ def is_url(word: str) -> bool:
     return word.lower().startswith(("http://", "https://"))
 
 
-def server_from(flags: Flags, words: tuple[str, ...]) -> Server:
+def server_from(flags: Flags, words: tuple[str, ...], must_exist: bool = True) -> Server:
     from mcprig.actions.naming import name_server
 
-    return name_server(naming_from(flags, words))
+    return name_server(naming_from(flags, words), must_exist=must_exist)
 
 
-def optional_server_from(flags: Flags, words: tuple[str, ...]) -> Server | None:
+def optional_server_from(flags: Flags, words: tuple[str, ...], must_exist: bool = True) -> Server | None:
     naming = naming_from(flags, words)
     if naming.command or naming.url or naming.object or naming.config:
-        return server_from(flags, words)
+        return server_from(flags, words, must_exist)
     for field in Naming.__struct_fields__:
         if getattr(naming, field) and field != "sandbox":
             flag = "--" + field.replace("_", "-")

@@ -12,6 +12,7 @@ import click
 from click.core import ParameterSource
 from msgspec import structs
 
+from mcprig.cli.fleet import STORE, TEMPORAL, ShardType, say
 from mcprig.cli.model_options import MATRIX, MIN_PASS, eval_options_from, spending_options
 from mcprig.cli.options import (
     ACCEPTANCE,
@@ -20,6 +21,7 @@ from mcprig.cli.options import (
     is_url,
     limits_from,
     listed,
+    naming_from,
     option,
     optional_server_from,
     policy_options,
@@ -27,15 +29,15 @@ from mcprig.cli.options import (
     section,
     server_options,
 )
-from mcprig.core.errors import UsageError
+from mcprig.core.errors import UsageError, require_extra
 from mcprig.core.results import Exit
-from mcprig.core.target import Command
+from mcprig.core.target import Command, Naming
 
 if TYPE_CHECKING:
     from mcprig.actions.run import PreparedRun
 
 _POLL = 0.2
-_REPORTS = ("as_json", "verbose", "junit", "markdown", "html", "watch")
+_REPORTS = ("as_json", "verbose", "junit", "markdown", "html", "watch", "detach")
 
 SELECTION = (
     option("-k keyword", "WORDS", "Only tests with this in their name or id. Join with and, or, not."),
@@ -76,6 +78,13 @@ class RunCommand(ServerCommand):
     option("--record", None, "Keep the model's replies beside the spec."),
     option("--replay", None, "Use those, with no key and no cost."),
 )
+@section(
+    "On several machines",
+    TEMPORAL,
+    STORE,
+    option("--detach", None, "Only print the run's id. `mcprig attach` follows it."),
+    option("--shard", "I/N", "Run only this part. `mcprig merge` joins the reports.", type=ShardType()),
+)
 @spending_options
 @policy_options
 @report_options
@@ -108,6 +117,8 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
     resumes = unfinished_run(flags["resume"]) if flags["resume"] else None
     if resumes and resumes.header.words is not None:
         words, flags = _with_earlier_words(resumes.header.words, flags)
+    if (flags["store"] or flags["detach"]) and not flags["temporal"]:
+        raise UsageError("--store and --detach go with --temporal")
     paths = [word for word in words if not is_url(word)]
     options = RunOptions(
         selection=Selection(keyword=flags["keyword"], tags=listed(flags["tag"])),
@@ -116,6 +127,7 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
         words=click.get_current_context().meta[WORDS],
         resumes=resumes,
         person=Terminal(),
+        is_for_others=bool(flags["temporal"]),
         acceptance=acceptance_of(flags["strict"], flags["ignore"], flags["baseline"]),
         **{
             name: flags[name]
@@ -128,18 +140,22 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
                 "sandbox",
                 "update_snapshots",
                 "min_coverage",
+                "shard",
             )
         },
     )
     folders: set[Path] = set()
 
     def once() -> int:
-        server = optional_server_from(flags, tuple(filter(is_url, words)))
+        urls = tuple(filter(is_url, words))
+        server = optional_server_from(flags, urls, must_exist=not flags["temporal"])
         prepared = PreparedRun(paths, structs.replace(options, server=server))
         targets = (server.target for server in prepared.servers.values())
         folders.update(Path(target.cwd) for target in targets if isinstance(target, Command) and target.cwd)
         if flags["dry_run"]:
             return _estimate(prepared, flags["as_json"])
+        if flags["temporal"]:
+            return _on_workers(prepared, naming_from(flags, urls) if server else None, flags)
         return deliver(run_action(prepared.execute), prepared.label, flags)
 
     return _watch(once, paths, folders) if flags["watch"] else once()
@@ -159,6 +175,21 @@ def _with_earlier_words(earlier: list[str], flags: dict[str, Any]) -> tuple[tupl
     if "--" in given:
         raise UsageError("--resume uses the server that the run had")
     return before.pop("words"), before | now
+
+
+def _on_workers(prepared: "PreparedRun", naming: Naming | None, flags: dict[str, Any]) -> int:
+    require_extra("--temporal", "temporal")
+    from mcprig.cli.reporting import deliver, tell
+    from mcprig.cli.running import run_action
+    from mcprig.core.documents import Detached
+    from mcprig.fleet.jobs import run_on_workers, submit
+
+    given = (prepared, naming, flags["temporal"], flags["store"], say)
+    if not flags["detach"]:
+        return deliver(run_action(partial(run_on_workers, *given)), prepared.label, flags)
+    executor = run_action(lambda listener, stop: submit(*given))
+    tell(Detached(run=executor.run_id), flags["as_json"], lambda console, started: console.line(started.run))
+    return Exit.PASSED
 
 
 def _estimate(prepared: "PreparedRun", as_json: bool) -> int:

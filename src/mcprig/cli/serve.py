@@ -1,11 +1,9 @@
 """`mcprig serve`."""
 
-from importlib.util import find_spec
-
 import click
 
 from mcprig.cli.options import option, section
-from mcprig.core.errors import UsageError, missing_extra
+from mcprig.core.errors import UsageError, require_extra
 
 
 @click.command(short_help="Serve the bench and test workspaces to a coding agent.")
@@ -38,8 +36,7 @@ def serve(
     """
     if port is not None and not http:
         raise UsageError("--port goes with --http")
-    if find_spec("mcp") is None or find_spec("mcp_types") is None:
-        raise missing_extra("mcprig serve", "serve")
+    require_extra("mcprig serve", "serve")
     from mcprig.serve.server import ServeOptions
     from mcprig.serve.transports import serve as action
 

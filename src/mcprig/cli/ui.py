@@ -1,7 +1,6 @@
 """`mcprig ui`."""
 
 from functools import partial
-from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -15,7 +14,7 @@ from mcprig.cli.options import (
     server_options,
     visit_options_from,
 )
-from mcprig.core.errors import missing_extra
+from mcprig.core.errors import require_extra
 from mcprig.core.results import Exit
 
 
@@ -40,8 +39,7 @@ def ui(words: tuple[str, ...], **flags: Any) -> int:
       mcprig ui
       mcprig ui --port 8400 -- npx -y your-server
     """
-    if not all(map(find_spec, ("starlette", "uvicorn"))):
-        raise missing_extra("mcprig ui", "ui")
+    require_extra("mcprig ui", "ui")
     from mcprig.cli.running import run_action
     from mcprig.web.serving import serve
 

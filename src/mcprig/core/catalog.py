@@ -57,6 +57,14 @@ class Identity(Struct, kw_only=True):
         return as_object(self.capabilities.get(capability)).get(feature) is True
 
 
+class Touches(Struct):
+    """What some trials listed and used, so that their coverage can be joined with that of others."""
+
+    listed: list[tuple[str, str, str]]  # server, the method that uses it, and name
+    used: list[tuple[tuple[str, str, str], bool]]  # and whether it ever succeeded
+    servers: list[tuple[str, Identity]]
+
+
 class Catalog:
     """Listed items, exactly as the server sent them."""
 

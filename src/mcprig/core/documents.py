@@ -164,6 +164,11 @@ class RunList(Document, kw_only=True):
     runs: list[RunEntry]
 
 
+class Detached(Document, kw_only=True):
+    kind: str = "detached"
+    run: str
+
+
 class ToolCalls(Struct, kw_only=True):
     tool: str
     calls: int = 0

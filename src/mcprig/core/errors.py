@@ -2,6 +2,15 @@
 
 from collections.abc import Iterable
 
+EXTRAS = {
+    "evals": ("openai", "anthropic", "genai_prices"),
+    "apps": ("playwright", "PIL", "av"),
+    "serve": ("mcp", "mcp_types"),
+    "oauth": ("mcp_types", "keyring"),
+    "ui": ("starlette", "uvicorn"),
+    "temporal": ("temporalio", "fsspec"),
+}
+
 
 class UsageError(Exception):
     """The command line or a file that it names is wrong."""
@@ -17,6 +26,10 @@ class UsageError(Exception):
         return f"{place}: {self.message}" if place else self.message
 
 
+class Unavailable(UsageError):
+    """Something that the command needs cannot be reached, so there is no verdict."""
+
+
 class BaselineUnusable(Exception):
     """A snapshot's baseline is missing where none may be written, or cannot be read."""
 
@@ -25,6 +38,17 @@ def missing_extra(what: str, extra: str) -> UsageError:
     message = f'{what} needs the extra "{extra}". In a clone of mcprig: pip install ".[{extra}]"'
     apart = f'. It takes mcp 2, so beside a server on mcp 1 install it apart: uv tool install ".[{extra}]"'
     return UsageError(message + (apart if extra in ("oauth", "serve") else ""))
+
+
+def has_extra(extra: str) -> bool:
+    from importlib.util import find_spec
+
+    return all(map(find_spec, EXTRAS[extra]))
+
+
+def require_extra(what: str, extra: str) -> None:
+    if not has_extra(extra):
+        raise missing_extra(what, extra)
 
 
 def did_you_mean(word: str, choices: Iterable[str], closeness: float = 0.6) -> str:

@@ -117,6 +117,7 @@ class EvalOptions(Struct, frozen=True, kw_only=True):
 
     agents: tuple[str, ...] = ()
     models: tuple[str, ...] = ()
+    default_model: str | None = None  # in place of the one that the keys suggest
     runs: int | None = None
     judge: str | None = None
     threshold: float | None = None

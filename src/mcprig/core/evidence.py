@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from mcprig.core.catalog import Identity, ListKind
+from mcprig.core.catalog import Identity, ListKind, Touches
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
 from mcprig.core.protocol import SUBJECT_PARAM
 from mcprig.core.showing import Attached, Shown
@@ -365,8 +365,17 @@ class Searched(Struct, tag="searched"):
     calls: int
 
 
+class Relayed(Struct, tag="relayed"):
+    """In place of the records of a trial that ran elsewhere: what is kept of them, redacted."""
+
+    lines: list[tuple[float, str, bytes]]
+    tools: list[JsonObject]
+    touches: Touches
+
+
 Record = (
     Source
+    | Relayed
     | Shown
     | Attached
     | Searched

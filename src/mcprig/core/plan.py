@@ -100,6 +100,7 @@ class Suite(Struct, frozen=True, kw_only=True):
     snapshots: str  # the folder of their baselines
     timeout: float | None = None
     isolate: bool = False
+    is_repeatable: bool = False  # even after a write, if its worker was lost
     services: Sequence[Service] = ()
     setup: Sequence[Step] = ()
     teardown: Sequence[Step] = ()
@@ -166,5 +167,6 @@ class Plan(Struct, frozen=True, kw_only=True):
     bail: bool = False
     min_coverage: float | None = None
     snapshots: SnapshotMode = SnapshotMode.WRITE_NEW
+    shard: tuple[int, int, str] | None = None  # its index, their count, and a digest of the whole plan
     rerun_words: str = ""  # what a command that runs one test again needs besides the test
     trace: bool = False  # emit each record as it is made

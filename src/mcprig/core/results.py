@@ -5,7 +5,7 @@ from enum import IntEnum, StrEnum, auto
 
 from msgspec import Struct
 
-from mcprig.core.catalog import Identity
+from mcprig.core.catalog import Identity, Touches
 from mcprig.core.errors import UsageError
 from mcprig.core.finding import Finding
 from mcprig.core.transcript import Usage
@@ -145,6 +145,15 @@ class Fuzzing(Struct):
     saved: str | None = None
 
 
+class Shard(Struct, kw_only=True):
+    index: int
+    count: int
+    plan: str  # a digest of the whole
+    positions: list[int]  # of each result's session, in the whole
+    touches: Touches
+    min_coverage: float | None = None  # which holds for the whole
+
+
 class Document(Struct, kw_only=True):
     """What `--json` prints. Fields may be added, never changed."""
 
@@ -170,4 +179,5 @@ class Report(Document, kw_only=True):
     min_pass: float | None = None
     regrades: str | None = None  # the run whose evidence this one judged again
     fuzzing: Fuzzing | None = None
+    shard: Shard | None = None
     notes: list[str] = []  # about the run itself, such as a history that could not be kept

@@ -226,6 +226,7 @@ class Evaluation(Struct, kw_only=True):
     expected_tools: list[str] = []
     questions: list[Question] = []
     judge: str | None = None
+    awaits_the_judge: bool = False
     # Before any judge had spoken.
     unjudged_verdict: str = "passed"
     unjudged_reason: str | None = None

@@ -1,10 +1,10 @@
-"""The local executor: every session of a plan as a task on one event loop."""
+"""Carries out a plan: here, with each session as a task on one event loop, or through another executor."""
 
 import asyncio
 import os
 import time
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec import Struct
 
@@ -20,6 +20,7 @@ from mcprig.engine.tally import Tally
 if TYPE_CHECKING:
     from mcprig.agents.manual import Desk
     from mcprig.models.model import Roster
+    from mcprig.store.records import Job
 
 
 class Resumed(Struct):
@@ -27,6 +28,32 @@ class Resumed(Struct):
 
     run: str
     trials: list[TrialFinished]
+
+
+class Executor(Protocol):
+    run_id: str
+    job: "Job | None"
+
+    async def run_sessions(self, run: Run, sessions: list[Session], stop: asyncio.Event) -> bool:
+        """Emits each of their trials, once. Whether it got to the end."""
+
+
+class LocalExecutor:
+    job: "Job | None" = None
+
+    def __init__(self) -> None:
+        self.run_id = new_run_id()
+
+    async def run_sessions(self, run: Run, sessions: list[Session], stop: asyncio.Event) -> bool:
+        tasks = [
+            asyncio.create_task(_run_session(run, session)) for session in sessions if not session.entrant
+        ]
+        finished = await until_done(tasks, stop)
+        if finished and (with_agents := [session for session in sessions if session.entrant]):
+            from mcprig.engine.matrix import run_matrix
+
+            return await until_done([asyncio.create_task(run_matrix(run, with_agents))], stop)
+        return finished
 
 
 async def execute(
@@ -39,6 +66,7 @@ async def execute(
     resumed: Resumed | None = None,
     desk: "Desk | None" = None,
     halts: Halts | None = None,
+    executor: Executor | None = None,
 ) -> Report:
     """Run the plan. Setting `stop` ends it early, with a report of what had finished."""
 
@@ -47,7 +75,8 @@ async def execute(
             tally.add(event)
         listener(event)
 
-    run_id = resumed.run if resumed else new_run_id()
+    executor = executor or LocalExecutor()
+    run_id = resumed.run if resumed else executor.run_id
     run = Run(plan, servers, emit, locate, roster, run_id, desk, halts)
     tally = Tally(plan, run.redactor)
     began = time.monotonic()
@@ -58,7 +87,7 @@ async def execute(
     done = {trial.session for trial in earlier}
     sessions = [session for session in plan.sessions if session.id not in done]
     try:
-        finished = await _run_sessions(run, sessions, stop or asyncio.Event())
+        finished = await executor.run_sessions(run, sessions, stop or asyncio.Event())
     finally:
         await run.browser.close()
     report = tally.report(run_id, time.monotonic() - began, interrupted=not finished)
@@ -68,16 +97,6 @@ async def execute(
 
 def new_run_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
-
-
-async def _run_sessions(run: Run, sessions: list[Session], stop: asyncio.Event) -> bool:
-    tasks = [asyncio.create_task(_run_session(run, session)) for session in sessions if not session.entrant]
-    finished = await until_done(tasks, stop)
-    if finished and (with_agents := [session for session in sessions if session.entrant]):
-        from mcprig.engine.matrix import run_matrix
-
-        return await until_done([asyncio.create_task(run_matrix(run, with_agents))], stop)
-    return finished
 
 
 async def _run_session(run: Run, session: Session) -> None:

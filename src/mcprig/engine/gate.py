@@ -1,6 +1,7 @@
 """How many sessions run at once, and how fast they call tools."""
 
 import asyncio
+from typing import Protocol
 
 
 class Seat:
@@ -63,6 +64,10 @@ class Ticket:
         if self._seat:
             self._gate.leave(self._seat)
             self._seat = None
+
+
+class Paced(Protocol):
+    async def wait(self) -> None: ...
 
 
 class Pacer:

@@ -1,7 +1,7 @@
 """A session's connection: opened on demand, and replaced when it is lost."""
 
 from mcprig.apps.browser import Browser
-from mcprig.core.catalog import Catalog, Identity
+from mcprig.core.catalog import Catalog, Identity, ListKind, is_read_only
 from mcprig.core.events import Recorded
 from mcprig.core.evidence import Ended, Obstacle, Record, Stop
 from mcprig.core.plan import Session
@@ -67,7 +67,12 @@ class SessionLink:
         """A connection that the proxy has opened."""
         self.current, self.identity = client, client.identity
 
-    async def pace(self) -> None:
+    async def pace(self, tool: str | None = None) -> None:
+        """Before each call of a tool."""
+        if tool is not None and (note := self._run.before_a_write):
+            is_throwaway = isinstance(self.target, Command) and self.target.sandbox
+            if not (is_throwaway or is_read_only(self.catalog.named(ListKind.TOOLS).get(tool, {}))):
+                await note()
         await self._run.pacer.wait()
 
     async def close(self, patience: float) -> None:

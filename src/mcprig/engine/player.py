@@ -37,9 +37,9 @@ async def play(
     method, params = request_of(step)
     is_raw = step.request is not None
     if method == "tools/call":
-        await link.pace()
         if step.call not in link.catalog.named(ListKind.TOOLS):
             await _require_tool(client, None if is_raw or step.unlisted else step.call)
+        await link.pace(step.call or as_text((params or {}).get("name")))
     if type(step) is WorkbenchStep or not (is_raw or step.call):
         _require_capability(client, method)
     expect = step.expect or SUCCESS

@@ -1,7 +1,7 @@
 """What the sessions of one run share."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from mcprig.apps.browser import Browser
@@ -10,7 +10,7 @@ from mcprig.core.plan import Plan
 from mcprig.core.protocol import Era
 from mcprig.core.secrets import redactor_for
 from mcprig.core.target import Command, Server
-from mcprig.engine.gate import Gate, Pacer
+from mcprig.engine.gate import Gate, Paced, Pacer
 from mcprig.engine.halts import Halts
 from mcprig.rules.context import Setting
 
@@ -44,7 +44,9 @@ class Run:
         self.locate = locate
         self.has_bailed = False
         self.surveyed: set[str] = set()  # the servers whose lists are known, for coverage
-        self.pacer = Pacer(plan.tools.rate)
+        self.defers_judging = False
+        self.before_a_write: Callable[[], Awaitable[None]] | None = None  # or what may be one
+        self.pacer: Paced = Pacer(plan.tools.rate)
         targets = [server.target for server in servers.values()]
         may_download = any(isinstance(target, Command) and target.is_launcher for target in targets)
         self.gate = Gate(plan.jobs, first_alone=may_download)

@@ -70,7 +70,7 @@ class Seat:
         self, link: SessionLink, timeout: float | None, name: str, arguments: JsonObject
     ) -> Exchange:
         client = await link.client()
-        await link.pace()
+        await link.pace(name)
         try:
             return await client.exchange(
                 "tools/call", {"name": name, "arguments": arguments}, timeout=timeout

@@ -23,6 +23,7 @@ from mcprig.core.templates import TRIAL_ID, Lookup, fill
 from mcprig.core.text import count, some_of
 from mcprig.core.transcript import UI_NOT_TESTED, Evaluation, Fate, Round, Usage
 from mcprig.engine.link import SessionLink
+from mcprig.engine.marking import Marker
 from mcprig.engine.run import Run
 from mcprig.engine.seats import seat_for
 from mcprig.engine.setbacks import Place, Problem, Setback
@@ -162,7 +163,11 @@ class Sitting:
                 result.verdict, result.reason = Verdict.FAILED, grave.message
         evaluation.unjudged_verdict, evaluation.unjudged_reason = result.verdict, result.reason
         judged: list[Finding] = []
-        if evaluation.questions and result.verdict is not Verdict.ERROR:
+        is_due = bool(evaluation.questions) and result.verdict is not Verdict.ERROR
+        # An expected failure and a recording are settled here, with the judge's part in them.
+        can_wait = self._run.defers_judging and not self._case.xfail and self._run.plan.tape is Tape.OFF
+        evaluation.awaits_the_judge = is_due and can_wait
+        if is_due and not can_wait:
             judged += map(
                 own, await judge_all(evaluation.questions, self._model(evaluation.judge or ""), result.case)
             )
@@ -290,6 +295,21 @@ class Sitting:
     def _has_called_an_app(self) -> bool:
         calls = self._agent.transcript.calls if self._agent else []
         return any(view_uri(self._defined.get(use.name, {})) for use in calls)
+
+
+async def judge_later(run: Run, session: Session, finished: TrialFinished) -> None:
+    """The rest of `conclude`, for a trial that awaits the judge."""
+    result, evaluation = finished.result, finished.evaluation
+    if not (evaluation and evaluation.awaits_the_judge and session.suite and run.roster):
+        return
+    marker, file = Marker(run, session, session.suite, ()), session.suite.file
+    cases = (case for case in session.cases if isinstance(case, TestCase))
+    case = next(each for each in cases if run.redactor.text(f"{file}::{each.id}") == result.case)
+    found = await judge_all(evaluation.questions, run.roster.models[evaluation.judge or ""], result.case)
+    finished.findings += (judged := [marker.owned(finding, case, None) for finding in found])
+    result.verdict, result.reason = with_judgements(result.verdict, result.reason, judged)
+    note_scores(result, evaluation.questions)
+    evaluation.awaits_the_judge = False
 
 
 def _if_saved(lookup: Lookup, name: str) -> Any:

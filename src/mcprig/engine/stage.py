@@ -143,6 +143,8 @@ class Stage:
         if has_references:
             step = self._filled(step, saved)
         timeout = step.timeout or (case and case.timeout) or self._timeout
+        if (step.exec is not None or is_anonymous) and self._run.before_a_write:
+            await self._run.before_a_write()
         if step.exec is not None:
             observed = await run_command(
                 step.exec, self.folder, timeout or self._run.plan.limits.request_seconds

@@ -1,6 +1,7 @@
 """A cap on cost and tokens that holds with calls in flight: each reserves the most that it can take."""
 
 import asyncio
+from enum import IntEnum
 
 from mcprig.core.transcript import Usage
 from mcprig.models.chat import ModelFailure, Request, Trouble
@@ -9,6 +10,12 @@ from mcprig.models.providers import ModelAccess
 
 _LEAST_OUTPUT = 64
 _INPUT_MARGIN = 1.5  # tokenizers differ
+
+
+class Room(IntEnum):
+    HELD = 0
+    LATER = 1  # when a call in flight has ended, perhaps
+    NEVER = 2
 
 
 class Budget:
@@ -29,23 +36,34 @@ class Budget:
 
     async def reserve(self, request: Request, access: ModelAccess) -> Usage:
         """Its `output_tokens` are what the call may ask for, which near the cap is less than usual."""
-        if self._cost is None and self._tokens is None:
+        if not self.is_needed_for(access):
             return Usage(output_tokens=access.max_tokens)
         worst = Usage(input_tokens=int(tokens_in(request) * _INPUT_MARGIN), output_tokens=access.max_tokens)
         while not self.is_spent:
             worst.cost = cost_of(worst, access)
-            if self._fits(worst):
-                self._held.append(worst)
+            if (room := await self.hold(worst, access)) is Room.HELD:
                 return worst
-            if self._held:
-                self._freed.clear()
-                await self._freed.wait()
+            if room is Room.LATER:
+                await self.until_freed()
             elif worst.output_tokens > _LEAST_OUTPUT:
                 worst.output_tokens = max(_LEAST_OUTPUT, worst.output_tokens * 3 // 4)
             else:
                 self.is_spent = True
                 self._freed.set()
         raise self.failure
+
+    def is_needed_for(self, access: ModelAccess) -> bool:
+        return self._cost is not None or self._tokens is not None
+
+    async def hold(self, worst: Usage, access: ModelAccess) -> Room:
+        if self._fits(worst):
+            self._held.append(worst)
+            return Room.HELD
+        return Room.LATER if self._held else Room.NEVER
+
+    async def until_freed(self) -> None:
+        self._freed.clear()
+        await self._freed.wait()
 
     def settle(self, held: Usage | None, used: Usage | None) -> None:
         self._held = [each for each in self._held if each is not held]

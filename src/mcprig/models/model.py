@@ -34,6 +34,7 @@ class Model:
             asyncio.Semaphore(access.concurrency) if access.concurrency else nullcontext()
         )
         self._next_turn = self._paused_until = 0.0
+        self.among_others: Callable[[], Awaitable[None]] | None = None  # waits for its turn in a fleet
         fix = "Set a provider's key, or name a model with --models. --no-evals skips the tests that need one."
         self._refusal = ModelFailure(Trouble.SETUP, access.lack, fix) if access.lack else None
 
@@ -101,6 +102,8 @@ class Model:
             await asyncio.sleep(left)
         if rate := self.access.requests_per_minute:
             self._next_turn = monotonic() + 60 / rate
+        if self.among_others:
+            await self.among_others()
 
     async def _open(self) -> Line:
         async with self._opening:

@@ -41,7 +41,7 @@ class Link(Protocol):
 
     async def close(self, patience: float) -> None: ...
 
-    async def pace(self) -> None:
+    async def pace(self, tool: str | None = None) -> None:
         """Wait until `--rate` allows another tool call."""
 
 

@@ -82,6 +82,7 @@ class _Reader:
             snapshots=str(self._folder / "__snapshots__" / source.path.stem),
             timeout=header.timeout,
             isolate=header.isolate == "test",
+            is_repeatable=header.repeatable,
             services=header.services,
             evals=settings_of(header, source.path),
             **{hook: getattr(header, hook) for hook in _HOOKS},

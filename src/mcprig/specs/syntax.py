@@ -136,6 +136,7 @@ class Header(Strict):
     inject: dict[str, Word | Injection] | None = None
     timeout: Seconds | None = None
     isolate: Literal["file", "test"] = "file"
+    repeatable: bool = False
     services: list[Service] = []
     setup: list[Step] = []
     teardown: list[Step] = []

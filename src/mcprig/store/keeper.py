@@ -13,14 +13,14 @@ from msgspec import structs
 from mcprig.core.catalog import ListKind
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Event, RunFinished, RunStarted, TrialFinished
-from mcprig.core.evidence import Listing
+from mcprig.core.evidence import Listing, Relayed
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.core.showing import Attached
 from mcprig.store.attachments import attach
 from mcprig.store.history import UNAVAILABLE, History, home
-from mcprig.store.records import Outline, RunHeader, StoredTrial, outline_of, stored
+from mcprig.store.records import Job, Outline, RunHeader, StoredTrial, outline_of, stored
 
 _BATCH_SECONDS = 0.1
 
@@ -41,6 +41,7 @@ class Keeper:
         self.warning: str | None = None
         self.words: list[str] | None = None
         self.specs: dict[str, str] = {}
+        self.job: Job | None = None
 
     def __call__(self, event: Event) -> None:
         if type(event) is TrialFinished and self._history:
@@ -49,6 +50,8 @@ class Keeper:
                     self._try(partial(attach, self._folder, self._header.id, event.result, record))
                 elif type(record) is Listing and record.kind is ListKind.TOOLS:
                     self._tools |= {ListKind.TOOLS.name_of(tool): tool for tool in record.items}
+                elif type(record) is Relayed:
+                    self._tools |= {ListKind.TOOLS.name_of(tool): tool for tool in record.tools}
             self._batch.append(stored(event, self._redactor))
             self._timer = self._timer or asyncio.get_running_loop().call_later(
                 _BATCH_SECONDS, self._try, self._flush
@@ -64,6 +67,7 @@ class Keeper:
                 trials=sum(len(each.cases) for each in event.plan.sessions if each.suite),
                 words=self.words if self._redactor.data(self.words) == self.words else None,
                 specs=self.specs,
+                job=self.job,
             )
             self._try(partial(self._begin, outline_of(event.plan, self._redactor)))
         elif type(event) is RunFinished:

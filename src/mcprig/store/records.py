@@ -5,7 +5,7 @@ import json
 from msgspec import Struct
 
 from mcprig.core.events import TrialFinished
-from mcprig.core.evidence import Ended, Frame, Stderr
+from mcprig.core.evidence import Ended, Frame, Relayed, Stderr
 from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import MEGABYTE
@@ -97,7 +97,9 @@ def stored(event: TrialFinished, redactor: Redactor) -> StoredTrial:
         elif type(record) is Ended:
             at, mark, raw = record.at, PROCESS, record.how.encode()
         else:
-            if type(record) is Shown:
+            if type(record) is Relayed:
+                lines += record.lines
+            elif type(record) is Shown:
                 lines += (_line_of(post) for post in record.posts)
             continue
         if len(raw) > _ALWAYS_KEPT and len(raw) > room // 2:

@@ -53,11 +53,12 @@ def evals_in(asked: Asked) -> EvalOptions:
         runs=asked.number("runs", int, 1, 1000),
         tools=policy_in(asked),
         tool_search=_one_of(asked, "tool_search", ("off", "on", "both")),  # type: ignore[arg-type]
+        concurrency=asked.number("concurrency", int, 1, 10_000) or EvalOptions().concurrency,
         max_cost=asked.number("max_cost", float),
     )
 
 
-def words_for(paths: list[str], options: EvalOptions) -> list[str]:
+def words_for(paths: list[str], options: EvalOptions, temporal: str, store: str | None) -> list[str]:
     """The command line that does the same, which `--resume` reads."""
     flags = {
         "--agents": ",".join(options.agents),
@@ -65,6 +66,9 @@ def words_for(paths: list[str], options: EvalOptions) -> list[str]:
         "--runs": options.runs,
         "--tools": options.tools.mode,
         "--tool-search": options.tool_search,
+        "--concurrency": options.concurrency,
+        "--temporal": temporal,
+        "--store": store,
         "--max-cost": options.max_cost,
     }
     return [*paths, *(str(word) for flag, value in flags.items() if value for word in (flag, value))]

@@ -1,6 +1,7 @@
 """Starting and stopping a run, and its grid."""
 
 import shlex
+from functools import partial
 
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
@@ -8,9 +9,9 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from mcprig.actions.history import is_running, report_of
 from mcprig.actions.run import PreparedRun, RunOptions
 from mcprig.actions.stopping import ask_to_stop
-from mcprig.actions.suites import suite_names
+from mcprig.actions.suites import inside_the_project, suite_names
 from mcprig.actions.watch import forget_project_modules
-from mcprig.core.errors import UsageError
+from mcprig.core.errors import UsageError, require_extra
 from mcprig.report.html import html
 from mcprig.report.markdown import markdown, scorecard
 from mcprig.store.index import PENDING, Index
@@ -45,9 +46,23 @@ async def start(asked: Asked) -> str:
         raise UsageError("select the tests to run")
     paths, evals = [f"{files[0]}::{test}" for test in tests] if tests else files, evals_in(asked)
     forget_project_modules()
-    options = RunOptions(evals=evals, words=words_for(paths, evals), limits=asked.state.options.limits)
+    address, store = asked["temporal"], asked["store"] or None
+    words = words_for(paths, evals, address, store)
+    options = RunOptions(
+        evals=evals, words=words, limits=asked.state.options.limits, is_for_others=bool(address)
+    )
     prepared = await run_in_threadpool(PreparedRun, paths, options)
-    return f"/runs/{await asked.state.start_run(prepared.execute)}"
+    if not address:
+        return f"/runs/{await asked.state.start_run(prepared.execute)}"
+    require_extra("a run on workers", "temporal")
+    from mcprig.fleet.jobs import submit
+
+    if store and not store.startswith("s3://"):
+        store = str(inside_the_project(store).absolute())
+    notices: list[str] = []
+    executor = await submit(prepared, None, address, store, notices.append)
+    asked.state.notices[executor.run_id] = notices
+    return f"/runs/{await asked.state.start_run(partial(prepared.execute, executor=executor))}"
 
 
 @action("/runs/{run}/stop")
@@ -77,7 +92,7 @@ def grid(asked: Asked) -> Response:
             is_small=is_small,
             columns=index.columns(header.id),
             rows=rows[:_A_PAGE],
-            remarks=asked.state.remarks.get(header.id, []),
+            remarks=asked.state.remarks.get(header.id, asked.state.notices.get(header.id, [])[-1:]),
             command=header.words is not None and shlex.join(["mcprig", "run", *header.words]),
             paging=(skip, _A_PAGE, len(rows) > _A_PAGE),
         )

@@ -56,6 +56,7 @@ class State:
         self.drafts: dict[str, JsonObject] = {}  # suites that have no test yet
         self.suggested: dict[str, Suggested] = {}
         self.remarks: dict[str, list[str]] = {}  # on runs that were started here and have ended
+        self.notices: dict[str, list[str]] = {}  # from those that workers have
         self.redactor = Redactor(find_secrets((name, os.environ.get(name, "")) for name in KEY_VARIABLES))
         self._tasks: dict[asyncio.Task[Any], asyncio.Event | None] = {}
 

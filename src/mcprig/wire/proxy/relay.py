@@ -54,7 +54,7 @@ class Upstream(Protocol):
 
     async def client(self) -> Client: ...
     async def close(self, patience: float) -> None: ...
-    async def pace(self) -> None: ...
+    async def pace(self, tool: str | None = None) -> None: ...
     def adopt(self, client: Client) -> None: ...
 
 
@@ -291,7 +291,7 @@ class Relay:
             return _reply(
                 message, result=call.result | ({"resultType": "complete"} if peer.is_modern else {})
             )
-        await upstream.pace()
+        await upstream.pace(name)
         if watch := peer.connection.transport.watch:
             watch.begin()
         try:

@@ -1,0 +1,141 @@
+"""`mcprig worker`, `attach`, `cancel` and `merge`, and the flags that spread a run."""
+
+import re
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mcprig.cli.options import SectionedCommand, option, report_options, section
+from mcprig.core.errors import UsageError, require_extra
+from mcprig.core.results import Exit
+
+TEMPORAL = option("--temporal", "ADDRESS", "The Temporal server, as host:port.")
+STORE = option(
+    "--store", "URL", "A folder or an s3:// URL that all the machines reach.  [default: in .mcprig]"
+)
+
+
+class ShardType(click.ParamType[tuple[int, int]]):
+    name = "shard"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[int, int]:
+        parts = re.fullmatch(r"(\d{1,5})/(\d{1,5})", value)
+        if parts is None or not 1 <= int(parts[1]) <= int(parts[2]):
+            self.fail(f"{value} is not like 2/4: the second of four.", param, ctx)
+        return int(parts[1]), int(parts[2])
+
+
+def say(text: str) -> None:
+    from mcprig.report.console import Console
+
+    Console(sys.stderr).line(("mcprig: ", "yellow"), text)
+    sys.stderr.flush()
+
+
+@click.command(short_help="Take sessions from a Temporal server.")
+@section(
+    "Options",
+    option(
+        "--temporal",
+        "ADDRESS",
+        "As host:port.  [default: TEMPORAL_ADDRESS]",
+        envvar="TEMPORAL_ADDRESS",
+        required=True,
+    ),
+    option(
+        "--slots",
+        "N",
+        "How many sessions of each kind at once.",
+        type=click.IntRange(1),
+        default=4,
+        show_default=True,
+    ),
+)
+def worker(temporal: str, slots: int) -> int:
+    """Carry out the sessions of `mcprig run --temporal`. Start it in a checkout of the project.
+
+    It runs whatever command a spec names, for whoever can reach that Temporal namespace.
+
+    \b
+    Example:
+      mcprig worker --temporal localhost:7233
+    """
+    require_extra("mcprig worker", "temporal")
+    from mcprig.cli.running import run_action
+    from mcprig.fleet.worker import work
+
+    run_action(partial(work, temporal, slots, say))
+    return Exit.INTERRUPTED
+
+
+@click.command(cls=SectionedCommand, short_help="Follow a run that workers are carrying out.")
+@click.argument("run")
+@section("For a run that was started elsewhere", TEMPORAL, STORE)
+@report_options
+def attach(run: str, temporal: str | None, store: str | None, **flags: Any) -> int:
+    """Follow a run that workers are carrying out, or have, and keep it in the history. Ctrl-C cancels it.
+
+    \b
+    Example:
+      mcprig attach last --junit report.xml
+    """
+    require_extra("mcprig attach", "temporal")
+    from mcprig.cli.reporting import deliver, refuse_unwritable
+    from mcprig.cli.running import run_action
+    from mcprig.fleet.jobs import Attachment
+
+    refuse_unwritable(flags)
+    attachment = Attachment(run, temporal, store)
+    return deliver(run_action(partial(attachment.follow, say)), attachment.prepared.label, flags)
+
+
+@click.command(cls=SectionedCommand)
+@click.argument("run")
+@section("For a run that was started elsewhere", TEMPORAL)
+def cancel(run: str, temporal: str | None) -> None:
+    """Stop a run, on workers or in another process.
+
+    \b
+    Example:
+      mcprig cancel last
+    """
+    from mcprig.actions.history import header_named, is_running
+    from mcprig.actions.stopping import ask_to_stop
+
+    header = None if temporal else header_named(run)
+    if header and not header.job:
+        if was_going := header.report is None and is_running(header):
+            ask_to_stop(header.id)
+    else:
+        require_extra("cancelling that run", "temporal")
+        from mcprig.cli.running import run_action
+        from mcprig.fleet import jobs
+
+        job = jobs.job_named(run, temporal, None)
+        was_going = run_action(lambda listener, stop: jobs.cancel(job))
+    click.echo("Cancelled." if was_going else "It had already ended.")
+
+
+@click.command(cls=SectionedCommand, short_help="Join the reports of a run's shards.")
+@click.argument("reports", nargs=-1, metavar="REPORT.json...")
+@report_options
+def merge(reports: tuple[str, ...], **flags: Any) -> int:
+    """Join the --json reports of `mcprig run --shard I/N` into one, with one verdict.
+
+    \b
+    Example:
+      mcprig merge shard-*.json --junit report.xml
+    """
+    from mcprig.actions.merge import merge as action
+    from mcprig.cli.reporting import deliver, refuse_unwritable
+    from mcprig.core.text import count
+
+    if not reports:
+        raise UsageError("name the report of each shard")
+    refuse_unwritable(flags)
+    return deliver(action(list(map(Path, reports))), count(len(reports), "shard"), flags)

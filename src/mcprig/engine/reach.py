@@ -1,0 +1,63 @@
+"""What the servers listed, and which of it the trials used."""
+
+from collections.abc import Iterable
+
+from mcprig.core.catalog import USED_BY, Identity, ListKind, Touches
+from mcprig.core.evidence import Exchange, Listing, Opened, Record, Relayed, Source
+from mcprig.core.protocol import SUBJECT_PARAM
+from mcprig.core.results import Coverage, Reach
+from mcprig.core.secrets import Redactor, redacted
+
+
+class Reached:
+    def __init__(self) -> None:
+        self._servers: dict[tuple[str, str], Identity] = {}
+        self._listed: dict[tuple[str, str, str], None] = {}  # by server, the method that uses it, and name
+        self._succeeded: dict[tuple[str, str, str], bool] = {}
+
+    def add(self, records: Iterable[Record]) -> None:
+        server = ""
+        for record in records:
+            if type(record) is Exchange:
+                if record.request.intent is None and record.method in SUBJECT_PARAM:
+                    key = (server, record.method, record.subject or "")
+                    if not self._succeeded.get(key):
+                        self._succeeded[key] = record.succeeded
+            elif type(record) is Source:
+                server = record.server
+            elif type(record) is Listing and record.kind in USED_BY:
+                names = filter(None, map(record.kind.name_of, record.items))
+                self._listed |= dict.fromkeys((server, USED_BY[record.kind], name) for name in names)
+            elif type(record) is Opened:
+                self._servers.setdefault((record.identity.protocol, server), record.identity)
+            elif type(record) is Relayed:
+                self.merge(record.touches)
+
+    def merge(self, touches: Touches) -> None:
+        self._listed |= dict.fromkeys(touches.listed)
+        for key, has_succeeded in touches.used:
+            self._succeeded[key] = has_succeeded or self._succeeded.get(key, False)
+        for server, identity in touches.servers:
+            self._servers.setdefault((identity.protocol, server), identity)
+
+    def touches(self, redactor: Redactor) -> Touches:
+        return Touches(
+            [(server, method, redactor.text(name)) for server, method, name in self._listed],
+            [
+                ((server, method, redactor.text(name)), ok)
+                for (server, method, name), ok in self._succeeded.items()
+            ],
+            [(server, redacted(identity, redactor)) for (_, server), identity in self._servers.items()],
+        )
+
+    def servers(self, redactor: Redactor) -> list[Identity]:
+        return [redacted(self._servers[key], redactor) for key in sorted(self._servers, reverse=True)]
+
+    def coverage(self, redactor: Redactor) -> Coverage:
+        return Coverage(*(self._reach(kind, redactor) for kind in USED_BY))
+
+    def _reach(self, kind: ListKind, redactor: Redactor) -> Reach:
+        outcomes = [(key[2], self._succeeded.get(key)) for key in self._listed if key[1] == USED_BY[kind]]
+        unused = [redactor.text(name) for name, outcome in outcomes if outcome is None]
+        only_errors = sum(outcome is False for _, outcome in outcomes)
+        return Reach(len(outcomes), len(outcomes) - len(unused), only_errors, unused)

@@ -1,0 +1,186 @@
+"""What a worker does: the same trial code as a local run, one session at a time."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from time import monotonic
+
+from msgspec import structs
+from temporalio import activity
+from temporalio.client import Client
+from temporalio.exceptions import ApplicationError
+
+from mcprig.apps.browser import Browser
+from mcprig.core.errors import Unavailable, UsageError
+from mcprig.core.events import Event, Listener, TrialFinished
+from mcprig.core.plan import Session, SnapshotMode
+from mcprig.core.results import Verdict
+from mcprig.core.secrets import Redactor
+from mcprig.engine.marking import Marker
+from mcprig.engine.run import Run
+from mcprig.engine.sitting import judge_later
+from mcprig.engine.suite import SuiteRunner
+from mcprig.fleet.ledger import SharedBudget, SharedPacer
+from mcprig.fleet.order import Order, tests_of
+from mcprig.fleet.parcel import Parcel, outcome_of
+from mcprig.fleet.shelf import Shelf, name_of
+from mcprig.fleet.workflows import Outcome, Part, ledger_of
+
+_BEAT = 1.0
+_IDLE_SECONDS = 60.0  # after which a job's models are let go
+_NOT_REPEATED = (
+    "its worker was lost after it may have written to the server, so it was not run again. "
+    "`repeatable: true` in the spec allows that"
+)
+
+
+class Job:
+    """What the sessions of one run share on this worker."""
+
+    def __init__(self, part: Part, client: Client) -> None:
+        self.shelf, self.users, self.last_used = Shelf(part.store, part.job), 0, monotonic()
+        if (order := self.shelf.get("order", Order)) is None:
+            raise UsageError(
+                f"it does not find the run in the store {part.store}. Give a --store that all can reach."
+            )
+        self.shelf.put("written", True)
+        self._order, self._prepared = order, order.prepared(is_for_others=False)
+        self._ledger, self._surveyed = client.get_workflow_handle(ledger_of(part.job)), set[str]()
+        budget = SharedBudget(self._ledger, order.evals.max_cost, order.evals.max_total_tokens)
+        self.roster = self._prepared.cast.roster(budget) if self._prepared.cast else None
+        for label, model in self.roster.models.items() if self.roster else ():
+            if rate := model.access.requests_per_minute:
+                model.among_others = SharedPacer(self._ledger, f"model {label}", 60 / rate).wait
+
+    def run_for(self, part: Part, emit: Listener, browser: Browser) -> tuple[Run, Session]:
+        prepared = self._prepared
+        session = prepared.plan.sessions[self._order.sessions[part.position]]
+        # A baseline that was written here would be on this machine alone.
+        plan = structs.replace(prepared.plan, sessions=(session,), snapshots=SnapshotMode.COMPARE)
+        run = Run(plan, prepared.servers, emit, prepared.locate, self.roster, self._order.run)
+        run.browser, run.surveyed, run.defers_judging = browser, self._surveyed, True
+        if plan.tools.rate:
+            run.pacer = SharedPacer(self._ledger, "tools", 1 / plan.tools.rate)
+        return run, session
+
+
+class Activities:
+    def __init__(self, client: Client) -> None:
+        self._client, self._browser = client, Browser()
+        self._jobs: dict[str, Job] = {}
+        self._preparing = asyncio.Lock()
+
+    async def close(self) -> None:
+        await self._let_go(0)
+        await self._browser.close()
+
+    @activity.defn
+    async def prepare(self, part: Part) -> None:
+        async with self._working_on(part):
+            pass
+
+    @activity.defn
+    async def play(self, part: Part) -> int:
+        async with self._working_on(part) as job:
+            is_again = activity.info().attempt > 1
+            earlier = is_again and (await _get(job, "done", part) or await _get(job, "unjudged", part))
+            return (
+                outcome_of(earlier)
+                if earlier
+                else await _deliver(job, part, await self._play(job, part, is_again))
+            )
+
+    @activity.defn
+    async def judge(self, part: Part) -> int:
+        async with self._working_on(part) as job:
+            if done := await _get(job, "done", part):
+                return outcome_of(done)
+            run, session = job.run_for(part, lambda event: None, self._browser)
+            for parcel in (parcels := await _get(job, "unjudged", part)):
+                await judge_later(run, session, parcel.event())
+            return await _deliver(job, part, parcels)
+
+    async def _play(self, job: Job, part: Part, is_again: bool) -> list[Parcel]:
+        """A failure that a lost worker had seen stands, whatever becomes of that test now."""
+        failures = {
+            each.trial.result.id: each for each in (await _get(job, "failed", part) if is_again else ())
+        }
+        finished: list[Parcel] = []
+        noting: list[asyncio.Future[None]] = []
+
+        def keep(event: Event) -> None:
+            if type(event) is TrialFinished:
+                finished.append(parcel := failures.get(event.result.id) or Parcel.of(event, run.redactor))
+                if event.result.verdict is Verdict.FAILED and event.result.id not in failures:
+                    failures[event.result.id] = parcel
+                    job.shelf.put(name_of("failed", part.position), list(failures.values()))
+
+        async def note_the_write() -> None:
+            if not noting:
+                noting.append(
+                    asyncio.ensure_future(
+                        asyncio.to_thread(job.shelf.put, name_of("wrote", part.position), True)
+                    )
+                )
+            await asyncio.shield(noting[0])
+
+        run, session = job.run_for(part, keep, self._browser)
+        assert session.suite is not None
+        run.before_a_write = None if session.suite.is_repeatable else note_the_write
+        if is_again and job.shelf.get(name_of("wrote", part.position), bool):
+            marker = Marker(run, session, session.suite, ())
+            for case in tests_of(session):
+                keep(
+                    marker.unattempted(
+                        case, Verdict.SKIPPED if case.skip else Verdict.ERROR, case.skip or _NOT_REPEATED
+                    )
+                )
+        else:
+            await SuiteRunner(run, session, session.suite).run()
+        return finished
+
+    @asynccontextmanager
+    async def _working_on(self, part: Part) -> AsyncIterator[Job]:
+        """Heartbeats are how a cancellation gets here. What a user must mend ends the whole run."""
+        beating, job = asyncio.create_task(_beat()), None
+        try:
+            async with self._preparing:
+                if part.job not in self._jobs:
+                    await self._let_go(_IDLE_SECONDS)
+                    self._jobs[part.job] = await asyncio.to_thread(Job, part, self._client)
+                job = self._jobs[part.job]
+                job.users += 1
+            yield job
+        except UsageError as error:
+            told = Redactor({}).text(f"on the worker {socket.gethostname()}: {error}")
+            may_pass = isinstance(error, Unavailable) and activity.info().attempt < 3
+            raise ApplicationError(told, non_retryable=not may_pass) from None
+        finally:
+            beating.cancel()
+            if job:
+                job.users, job.last_used = job.users - 1, monotonic()
+
+    async def _let_go(self, idle_for: float) -> None:
+        for name, job in list(self._jobs.items()):
+            if not job.users and monotonic() - job.last_used >= idle_for:
+                del self._jobs[name]
+                if job.roster:
+                    await job.roster.close()
+
+
+async def _beat() -> None:
+    while True:
+        await asyncio.sleep(_BEAT)
+        activity.heartbeat()
+
+
+async def _get(job: Job, kind: str, part: Part) -> list[Parcel]:
+    return await asyncio.to_thread(job.shelf.get, name_of(kind, part.position), list[Parcel]) or []
+
+
+async def _deliver(job: Job, part: Part, parcels: list[Parcel]) -> Outcome:
+    outcome = outcome_of(parcels)
+    kind = "unjudged" if outcome is Outcome.AWAITS_THE_JUDGE else "done"
+    await asyncio.to_thread(job.shelf.put, name_of(kind, part.position), parcels)
+    return outcome
