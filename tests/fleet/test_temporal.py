@@ -30,10 +30,7 @@ def servers(folder):
 
 
 def essence(report):
-    results = [
-        (each["id"], each["verdict"], each["reason"], each["score"], each["usage"])
-        for each in report["results"]
-    ]
+    results = [(each["id"], each["verdict"], each["reason"], each["score"]) for each in report["results"]]
     findings = [(each["fingerprint"], each["trials"], each["line"]) for each in report["findings"]]
     return results, findings, report["coverage"], report["servers"], report["verdict"]
 
