@@ -30,6 +30,7 @@ format: $(READY)
 
 docs: $(READY)
 	$(BIN)/python scripts/write_rule_table.py
+	$(BIN)/python -m tests.contract.surface
 
 bench: $(READY)
 	$(BIN)/python benchmarks/startup.py

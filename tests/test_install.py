@@ -1,19 +1,113 @@
+"""Installed as a user installs it, and used from outside the checkout."""
+
+import re
+import shutil
 import subprocess
 import sys
+from itertools import product
+from pathlib import Path
 
-from tests.support import ROOT, mcprig, stdio
+import pytest
+
+from mcprig.core.errors import EXTRAS
+from tests.support import ROOT, command, mcprig, stdio, unavailable, write_spec
+from tests.web.support import Visitor
+
+UV = [sys.executable, "-m", "uv", "--quiet"]
+NEEDING = {
+    "evals": ("run", "asks.yaml", "--models", "scripted:script.yaml"),
+    "apps": ("check", "--probe", "apps", *stdio("legacy", "has_an_app")),
+    "serve": ("serve", "--toolset", "bench"),
+    "oauth": ("login", "http://127.0.0.1:1/mcp"),
+    "ui": ("ui", "--no-open", "--", "no-such-program"),
+    "temporal": ("worker", "--temporal", "127.0.0.1:1"),
+}
+
+
+def python_of(version):
+    """On PATH, or where pyenv keeps it."""
+    kept = sorted(Path.home().glob(f".pyenv/versions/{version}.*/bin/python"))
+    return (
+        (kept and kept[-1])
+        or shutil.which(f"python{version}")
+        or unavailable(f"there is no Python {version}")
+    )
+
+
+def install(python, installer, origin, extra=""):
+    if origin == "wheel":
+        subprocess.run([*UV, "build", "--wheel", "--out-dir", "dist", ROOT], check=True)
+    where = (
+        next(Path("dist").absolute().glob("*.whl")).as_uri() if origin == "wheel" else f"git+{ROOT.as_uri()}"
+    )
+    wanted = ["--constraint", ROOT / "constraints.txt", f"mcprig{f'[{extra}]' * bool(extra)} @ {where}"]
+    if installer == "uv":
+        subprocess.run([*UV, "venv", "--python", python, "fresh"], check=True)
+        subprocess.run([*UV, "pip", "install", "--python", "fresh", *wanted], check=True)
+    else:
+        subprocess.run([python, "-m", "venv", "fresh"], check=True)
+        subprocess.run(["fresh/bin/pip", "install", "--quiet", *wanted], check=True)
+    return lambda *words: mcprig(*words, program=["fresh/bin/mcprig"])
+
+
+def assert_it_works_or_names_the_extra(installed, extra):
+    write_spec("- {name: adds, call: add, with: {a: 1, b: 2}}")
+    write_spec("- {name: asks, ask: Hi, expect: {max_calls: 0}}", name="asks.yaml")
+    Path("script.yaml").write_text("replies: [{steps: [{say: Hello}]}]")
+    for words in (
+        ("check", "--html", "report.html", *stdio()),
+        ("run", "--mutate"),
+        ("fuzz", "--examples", 5, *stdio()),
+    ):
+        assert installed(*words).code == 0
+    for name, words in NEEDING.items():
+        ran = installed(*words)
+        said, has_it = " ".join((ran.out + ran.err).split()), extra in (name, "all")
+        assert "Traceback" not in said
+        is_named = f'".[{name}]"' in said
+        assert is_named != has_it or {name, extra} == {"serve", "oauth"}, said  # those two share the SDK
+        assert ran.code == 0 or not (has_it and name in ("evals", "apps", "serve")), said
 
 
 def test_a_built_wheel_works_with_no_extra(folder):
-    uv = [sys.executable, "-m", "uv", "--quiet"]
-    subprocess.run([*uv, "build", "--wheel", "--out-dir", "dist", ROOT], check=True)
-    subprocess.run([*uv, "venv", "--python", sys.executable, "fresh"], check=True)
-    pinned = ["--constraint", ROOT / "constraints.txt"]
-    subprocess.run(
-        [*uv, "pip", "install", "--python", "fresh", *pinned, *folder.glob("dist/*.whl")], check=True
-    )
+    installed = install(sys.executable, "uv", "wheel")
 
-    assert mcprig("check", "--html", "report.html", *stdio(), program=["fresh/bin/mcprig"]).code == 0
+    assert_it_works_or_names_the_extra(installed, "")
     assert mcprig("--version", program=["fresh/bin/python", "-m", "mcprig"]).out.startswith("mcprig, version")
-    assert list(folder.glob("fresh/lib/*/site-packages/mcprig/py.typed"))
-    assert not list(folder.glob("fresh/lib/*/site-packages/pydantic"))
+    (package,) = folder.glob("fresh/lib/*/site-packages/mcprig")
+    sources = (path for path in (ROOT / "src/mcprig").rglob("*") if path.is_file() and path.suffix != ".pyc")
+    assert [path for path in sources if not (package / path.relative_to(ROOT / "src/mcprig")).exists()] == []
+    assert (package / "docs/specs.md").exists()
+    assert not (package.parent / "pydantic").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("version", "installer", "origin", "extra"),
+    [
+        *product(("3.11", "3.12", "3.13"), ("pip", "uv"), ("wheel", "git"), [""]),
+        *product(("3.11", "3.12", "3.13"), ["uv"], ["wheel"], [*EXTRAS, "all"]),
+        ("3.13", "pip", "git", "all"),
+    ],
+)
+def test_every_way_to_install(version, installer, origin, extra):
+    assert_it_works_or_names_the_extra(install(python_of(version), installer, origin, extra), extra)
+    if extra in ("ui", "all"):
+        with subprocess.Popen(
+            ["fresh/bin/mcprig", "ui", "--no-open"], stdout=subprocess.PIPE, text=True
+        ) as ui:
+            try:
+                visitor = Visitor(ui.stdout.readline().strip())
+                assert [visitor.get(path)[0] for path in ("/suites", "/static/ui.js")] == [200, 200]
+            finally:
+                ui.terminate()
+
+
+@pytest.mark.slow
+def test_the_readmes_one_line_start():
+    (line,) = re.findall(
+        r"^uvx --from \. mcprig check", (ROOT / "README.md").read_text(encoding="utf-8"), re.MULTILINE
+    )
+    words = line.replace(" . ", f" git+{ROOT.as_uri()} ").split()[1:]
+
+    assert mcprig(*words, "--", *command(), program=[*UV, "tool", "run"]).code == 0

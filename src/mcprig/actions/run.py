@@ -54,6 +54,7 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     rate: float | None = None
     jobs: int = 1
     bail: bool = False
+    mutate: bool = False
     sandbox: bool = False
     update_snapshots: bool = False
     workbench_snapshots: str | None = None
@@ -117,6 +118,7 @@ class PreparedRun:
             acceptance=options.acceptance,
             jobs=1 if is_crowded else options.jobs,
             bail=options.bail,
+            mutates=options.mutate,
             min_coverage=options.min_coverage,
             snapshots=SnapshotMode.UPDATE if options.update_snapshots else snapshot_mode(os.environ),
             rerun_words=options.server.words if options.server else "--sandbox" if options.sandbox else "",

@@ -17,6 +17,7 @@ from mcprig.cli.evals import compare, regrade, scripted_model
 from mcprig.cli.fleet import attach, cancel, merge, worker
 from mcprig.cli.fuzz import fuzz
 from mcprig.cli.history import explain, runs, show
+from mcprig.cli.init import init
 from mcprig.cli.inspect import inspect
 from mcprig.cli.login import login, logout
 from mcprig.cli.machine import doctor, setup
@@ -40,43 +41,27 @@ __all__ = ["main"]
 _ALLOCATIONS_PER_COLLECTION = 50_000
 
 
+_BY_JOB: dict[str, list[click.Command]] = {
+    "Start here": [init, check, ui, doctor],
+    "Look at a server": [inspect, call, read, prompt, diff, login, logout],
+    "Test it": [run, generate, record, fuzz, rules, schema],
+    "Try it with models": [suggest, review, tune, regrade, compare, setup, scripted_model],
+    "Read past runs": [runs, show, explain],
+    "Spread a run": [worker, attach, cancel, merge],
+    "With other tools": [serve, convert, workbench, moka],
+}
+
+
+class _Commands(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for job, commands in _BY_JOB.items():
+            with formatter.section(job):
+                formatter.write_dl([(f"{each.name:14}", each.get_short_help_str(80)) for each in commands])
+
+
 @click.group(
-    commands=[
-        check,
-        inspect,
-        call,
-        read,
-        prompt,
-        rules,
-        run,
-        fuzz,
-        generate,
-        convert,
-        schema,
-        diff,
-        runs,
-        show,
-        explain,
-        compare,
-        regrade,
-        suggest,
-        review,
-        tune,
-        scripted_model,
-        ui,
-        worker,
-        attach,
-        cancel,
-        merge,
-        serve,
-        record,
-        setup,
-        doctor,
-        login,
-        logout,
-        workbench,
-        moka,
-    ],
+    cls=_Commands,
+    commands=[command for commands in _BY_JOB.values() for command in commands],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(VERSION, prog_name="mcprig")
@@ -84,7 +69,7 @@ def mcprig() -> None:
     """The test bench for MCP servers.
 
     \b
-    Name a server by its command, by its URL, or from a host's config file:
+    Examples: a server is named by its command, by its URL, or from a host's config file.
       mcprig check -- npx -y your-server
       mcprig check http://127.0.0.1:8000/mcp
       mcprig check --config .mcp.json --server notes

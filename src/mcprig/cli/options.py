@@ -74,6 +74,10 @@ class ServerCommand(SectionedCommand):
         return [*filter(None, super().collect_usage_pieces(ctx)), self.server_usage]
 
 
+class OptionalServerCommand(ServerCommand):
+    server_usage = "[URL | --object M:N | --config FILE | -- COMMAND...]"
+
+
 class _SectionOption(click.Option):
     def __init__(self, *args: Any, section: str, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

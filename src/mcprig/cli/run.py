@@ -59,6 +59,7 @@ class RunCommand(ServerCommand):
         "--jobs", "N", "How many files run at once.", type=click.IntRange(1), default=1, show_default=True
     ),
     option("--watch", None, "Run again whenever a spec or a source file changes."),
+    option("--mutate", None, "Grade each pass again on altered results, and list what it does not notice."),
     option("--update-snapshots", None, "Write each snapshot's baseline anew."),
     option("--resume", "RUN", "Do only what that run left undone, with its paths and flags."),
     *ACCEPTANCE,
@@ -137,6 +138,7 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
                 "rate",
                 "jobs",
                 "bail",
+                "mutate",
                 "sandbox",
                 "update_snapshots",
                 "min_coverage",

@@ -93,7 +93,7 @@ def generate(words: tuple[str, ...], **flags: Any) -> int:
     return tell_written(run_action(Generator(naming, server, options).generate), flags["as_json"])
 
 
-@click.command()
+@click.command(short_help="Write a Workbench spec or a moka.json natively.")
 @click.argument("spec", type=Path)
 @section(
     "Options",

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from mcprig.cli.options import (
-    ServerCommand,
+    OptionalServerCommand,
     naming_from,
     option,
     optional_server_from,
@@ -18,11 +18,7 @@ from mcprig.core.errors import require_extra
 from mcprig.core.results import Exit
 
 
-class UiCommand(ServerCommand):
-    server_usage = "[URL | --object M:N | --config FILE | -- COMMAND...]"
-
-
-@click.command(cls=UiCommand, short_help="Open the bench in a browser.")
+@click.command(cls=OptionalServerCommand, short_help="Open the bench in a browser.")
 @section(
     "Options",
     option(

@@ -94,7 +94,12 @@ def workbench() -> None:
     _LANG,
 )
 def run(spec: str, **flags: Any) -> int:
-    """Run one spec."""
+    """Run one spec.
+
+    \b
+    Example:
+      mcprig workbench run spec.yaml --json
+    """
     from mcprig.actions.output import write_output
     from mcprig.actions.run import RunOptions
     from mcprig.actions.selection import Selection
@@ -140,7 +145,12 @@ def run(spec: str, **flags: Any) -> int:
 @_connection
 @section("Options", _timeout(30_000), _JSON)
 def inspect(**flags: Any) -> int:
-    """Show what a server says of itself."""
+    """Show what a server says of itself.
+
+    \b
+    Example:
+      mcprig workbench inspect --command node --args server.js
+    """
     from mcprig.actions.naming import name_server
     from mcprig.actions.workbench import introduction
     from mcprig.cli.reporting import print_json
@@ -179,7 +189,12 @@ def inspect(**flags: Any) -> int:
     option("--overwrite", None, "Replace the file if it exists."),
 )
 def generate(**flags: Any) -> int:
-    """Write a spec from a live server."""
+    """Write a spec from a live server.
+
+    \b
+    Example:
+      mcprig workbench generate --command node --args server.js
+    """
     from msgspec import structs
 
     from mcprig.actions.generate import GenerateOptions, Generator
@@ -207,11 +222,21 @@ def generate(**flags: Any) -> int:
 
 @workbench.group()
 def plugins() -> None:
-    """Workbench's plugins."""
+    """Workbench's plugins.
+
+    \b
+    Example:
+      mcprig workbench plugins list
+    """
 
 
 @plugins.command("list")
 def list_plugins() -> None:
-    """List the reporters that are built in."""
+    """List the reporters that are built in.
+
+    \b
+    Example:
+      mcprig workbench plugins list
+    """
     for name, reporter in _PLUGINS.items():
         click.echo(f"{name}  built in: --reporter {reporter}")

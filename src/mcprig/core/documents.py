@@ -8,7 +8,7 @@ from mcprig.core.catalog import Identity
 from mcprig.core.evidence import Ended, Exchange, Frame, Record, Stderr
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.results import Document, Summary, TrialResult, Verdict
+from mcprig.core.results import Document, Report, Summary, TrialResult, Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import TransportKind
 from mcprig.core.transcript import Concern, Question, Transcript
@@ -121,6 +121,17 @@ class Written(Document, kw_only=True):
     warnings: list[str]
     findings: list[Finding] = []  # why the server could not be listed
     interrupted: bool = False
+
+
+class Initialised(Document, kw_only=True):
+    kind: str = "init"
+    verdict: Verdict
+    server: str
+    said_by: str | None  # the file that named it
+    spec: Written
+    workflow: str | None = None
+    report: Report | None = None
+    warnings: list[str] = []
 
 
 class Change(Struct, kw_only=True):

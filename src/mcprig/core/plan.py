@@ -165,6 +165,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     min_pass: float | None = None
     command: str = "check"
     bail: bool = False
+    mutates: bool = False
     min_coverage: float | None = None
     snapshots: SnapshotMode = SnapshotMode.WRITE_NEW
     shard: tuple[int, int, str] | None = None  # its index, their count, and a digest of the whole plan

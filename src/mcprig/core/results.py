@@ -41,6 +41,13 @@ class Exit(IntEnum):
         return {Verdict.PASSED: cls.PASSED, Verdict.FAILED: cls.FAILED}.get(verdict, cls.NO_VERDICT)
 
 
+class Mutations(Struct):
+    """Wrong results on which a test that passed was graded again."""
+
+    tried: int = 0
+    unnoticed: list[str] = []
+
+
 class TrialResult(Struct, kw_only=True, gc=False):
     id: str
     case: str
@@ -61,6 +68,7 @@ class TrialResult(Struct, kw_only=True, gc=False):
     sandboxed: bool | None = None  # if the agent is a CLI
     sandbox_ms: float | None = None
     files: tuple[str, ...] = ()  # its screenshots and its recording
+    mutations: Mutations | None = None
     earlier_verdict: Verdict | None = None  # before it was judged again
 
 

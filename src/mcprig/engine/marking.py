@@ -8,7 +8,7 @@ from mcprig.core.events import TrialFinished
 from mcprig.core.evidence import Record, Source, Stderr
 from mcprig.core.finding import Blame, Finding, Level, fingerprint
 from mcprig.core.plan import Session, Suite, TestCase
-from mcprig.core.results import TrialResult, Verdict
+from mcprig.core.results import Mutations, TrialResult, Verdict
 from mcprig.core.secrets import redacted
 from mcprig.core.showing import Gone
 from mcprig.core.text import count, last_lines
@@ -32,6 +32,7 @@ class Attempt(Struct, gc=False):
     breaches: list[Finding]
     duration: float = 0.0
     snapshots_written: int = 0
+    mutations: Mutations | None = None
 
 
 class Marker:
@@ -78,6 +79,8 @@ class Marker:
         if attempt.snapshots_written and reason is None:
             reason = f"{count(attempt.snapshots_written, 'snapshot')} written"
         result = self._result(case, verdict, reason, attempt.duration)
+        if (mutations := attempt.mutations) and mutations.tried and verdict is Verdict.PASSED:
+            result.mutations = Mutations(mutations.tried, self._run.redactor.data(mutations.unnoticed))
         finished = TrialFinished(self._session.id, result, findings, attempt.records)
         if case.xfail and heeds_xfail:
             self.heed_xfail(attempt, finished)

@@ -16,6 +16,7 @@ from mcprig.core.evidence import Intent
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import Script, Session, Suite, TestCase
+from mcprig.core.results import Mutations
 from mcprig.core.steps import Service, Step, WorkbenchStep, words_of
 from mcprig.core.templates import ENV, TRIAL_ID, Lookup, fill
 from mcprig.engine.anonymous import play_anonymously
@@ -59,6 +60,7 @@ class Stage:
         self.services = services or Services(self.folder)
         self.sitting: Sitting | None = None  # of the test that is running, if it involves a model
         self.viewing: Viewing | None = None  # likewise, if it has an app
+        self.mutations: Mutations | None = None  # likewise, with --mutate
         self.saved: JsonObject = {}  # by the file's setup
         # With a recording it is the same in every run, or no request would ever match.
         unique = f"{run.id if run.plan.tape is Tape.OFF else ''} {session.id}"
@@ -140,6 +142,8 @@ class Stage:
         self, step: Step, saved: JsonObject, case: TestCase | None, has_references: bool
     ) -> Observed:
         is_anonymous = case and case.is_anonymous and any(step is own for own in case.steps)
+        own = case.steps if case and self.mutations else ()
+        number = next((at for at, each in enumerate(own, 1) if each is step), None)
         if has_references:
             step = self._filled(step, saved)
         timeout = step.timeout or (case and case.timeout) or self._timeout
@@ -158,13 +162,19 @@ class Stage:
         try:
             if self.viewing and (step.app or step.is_gesture):
                 return await self.viewing.step(step, link, timeout, saved)
-            return await play(step, link, timeout, self.snapshots, saved)
+            observed = await play(step, link, timeout, self.snapshots, saved)
         except NoAnswer as error:
             if link.current:
                 await Bench(link, self._run.plan, self._run.settings[link.name].schemas).recover(
                     link.current, error
                 )
             raise
+        if self.mutations and case and number and not (step.expect and step.expect.needs_a_judge):
+            from mcprig.engine.mutation import try_mutants
+
+            tool = link.catalog.named(ListKind.TOOLS).get(step.call or "", {})
+            try_mutants(step, observed, tool, "" if case.is_inline else f"step {number}: ", self.mutations)
+        return observed
 
     def _filled(self, step: Step, saved: JsonObject) -> Step:
         if step.exec is not None:  # split first, so that a saved value stays one word whatever is in it

@@ -10,7 +10,7 @@ from mcprig.core.events import TrialStarted
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import Session, Suite, TestCase
 from mcprig.core.policy import ToolMode, ToolPolicy
-from mcprig.core.results import Verdict
+from mcprig.core.results import Mutations, Verdict
 from mcprig.core.showing import Gone
 from mcprig.core.steps import Step
 from mcprig.engine.gate import Ticket
@@ -86,6 +86,8 @@ class SuiteRunner:
             self._announce(case)
         self._current = case
         attempt = Attempt(case, [], [], [])
+        if run.plan.mutates and not case.has_agent:
+            stage.mutations = attempt.mutations = Mutations()
         written = len(stage.snapshots.written)
         if case.needs_a_model:
             from mcprig.engine.sitting import Sitting

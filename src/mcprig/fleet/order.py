@@ -29,6 +29,7 @@ _AS_GIVEN = (
     "rate",
     "jobs",
     "bail",
+    "mutate",
     "sandbox",
     "min_coverage",
     "workspace",
@@ -50,6 +51,7 @@ class Order(Struct, kw_only=True):
     rate: float | None
     jobs: int
     bail: bool
+    mutate: bool
     sandbox: bool
     min_coverage: float | None
     workspace: str | None

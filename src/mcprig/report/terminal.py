@@ -6,13 +6,14 @@ from collections import Counter
 from mcprig.core.catalog import Identity
 from mcprig.core.evals import NO_MODEL
 from mcprig.core.results import Report, Verdict
-from mcprig.core.text import clip, count
+from mcprig.core.text import clip, count, some_of
 from mcprig.core.transcript import UI_NOT_TESTED
 from mcprig.report.console import Console
 from mcprig.report.findings import show_findings
 from mcprig.report.wording import headline, tally_line, trial_name, untouched
 
 STYLES = {Verdict.PASSED: "green", Verdict.FAILED: "red", Verdict.SKIPPED: "dim"}
+_MOST_BLIND = 30
 
 
 def show_server(console: Console, servers: list[Identity], label: str) -> None:
@@ -32,6 +33,7 @@ def show_report(console: Console, report: Report, label: str, *, verbose: bool) 
         _show_trials(console, report)
     show_findings(console, report.findings, verbose=verbose)
     _show_undecided(console, report)
+    _show_mutations(console, report, verbose)
     if any(score.model != NO_MODEL for score in report.models):
         from mcprig.report.grid import show_grid
 
@@ -64,6 +66,35 @@ def _show_undecided(console: Console, report: Report) -> None:
         console.line()
         console.line(("no verdict", "yellow"), "  ", first, f" and {len(others):,} more" if others else "")
         console.paragraph(reason, 2)
+
+
+def _show_mutations(console: Console, report: Report, verbose: bool) -> None:
+    graded = [(result, result.mutations) for result in report.results if result.mutations]
+    blind = sorted(
+        (pair for pair in graded if pair[1].unnoticed),
+        key=lambda pair: -len(pair[1].unnoticed) / pair[1].tried,
+    )
+    for result, mutations in blind if verbose else blind[:_MOST_BLIND]:
+        console.line()
+        missed = f"  missed {len(mutations.unnoticed):,} of {mutations.tried:,}"
+        console.line(
+            ("unnoticed", "yellow"),
+            "  ",
+            (result.name, "bold"),
+            missed,
+            (f"  {result.file}:{result.line}", "dim"),
+        )
+        console.paragraph(some_of(mutations.unnoticed, mutations.tried if verbose else 6), 2)
+    if graded:
+        tried, missed_in_all = (
+            sum(each.tried for _, each in graded),
+            sum(len(each.unnoticed) for _, each in blind),
+        )
+        console.line()
+        console.line(
+            f"{tried - missed_in_all:,} of {count(tried, 'altered result')} noticed · "
+            f"{len(blind):,} of {count(len(graded), 'test')} missed some"
+        )
 
 
 def _remarks(report: Report) -> list[str]:

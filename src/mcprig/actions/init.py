@@ -1,0 +1,97 @@
+"""Takes a project from nothing to a spec that has run, and a CI workflow."""
+
+import asyncio
+import json
+from importlib.metadata import PackageNotFoundError, distribution
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from msgspec import structs
+
+from mcprig.actions.generate import GenerateOptions, Generator
+from mcprig.actions.naming import name_server
+from mcprig.actions.output import write_output
+from mcprig.actions.run import PreparedRun, RunOptions
+from mcprig.core.documents import Initialised
+from mcprig.core.errors import UsageError
+from mcprig.core.events import Listener
+from mcprig.core.jsonvalue import as_object, as_text
+from mcprig.core.results import Verdict
+from mcprig.core.target import Naming
+from mcprig.core.templates import ENV, references
+from mcprig.drafting.project import Project, project_here
+from mcprig.drafting.workflow import workflow_for
+from mcprig.specs.source import Source
+
+SPEC, WORKFLOW = Path("mcprig.yaml"), Path(".github/workflows/mcprig.yml")
+
+
+async def init(
+    naming: Naming,
+    options: GenerateOptions,
+    source: str | None,
+    listener: Listener,
+    stop: asyncio.Event | None = None,
+) -> Initialised:
+    project = project_here()
+    is_named = naming.command or naming.url or naming.object or naming.config
+    naming = naming if is_named else structs.replace(naming, command=_command_of(project))
+    server = name_server(naming)
+    options = structs.replace(options, output=SPEC, merge=True, deep=True)
+    written = await Generator(naming, server, options).generate(listener, stop)
+    done = Initialised(
+        verdict=written.verdict,
+        server=server.label,
+        said_by=None if is_named else project.said_by,
+        spec=written,
+    )
+    if not written.file:
+        return done
+    source = source or _own_source()
+    if WORKFLOW.exists():
+        done.warnings.append(f"{WORKFLOW} exists, and is left as it is")
+    else:
+        variables = (
+            name.removeprefix(ENV) for _, name in references(Source(SPEC).document) if name.startswith(ENV)
+        )
+        secrets = list(dict.fromkeys(variables))
+        write_output(WORKFLOW, workflow_for(project, server.words, source, secrets))
+        done.workflow = WORKFLOW.as_posix()
+        done.warnings += [f"give the repository the secret {name}" for name in secrets]
+        done.warnings += (
+            [] if source else ["set the repository's variable MCPRIG_GIT_URL to where mcprig is cloned from"]
+        )
+    try:
+        done.report = await PreparedRun([str(SPEC)], RunOptions(limits=options.limits)).execute(
+            listener, stop
+        )
+        done.verdict = done.report.verdict
+    except UsageError as error:  # such as a secret that is now only a reference
+        done.warnings.append(f"the spec has not been run: {error}")
+        done.verdict = Verdict.INCONCLUSIVE
+    return done
+
+
+def _command_of(project: Project) -> tuple[str, ...]:
+    if not project.command:
+        raise UsageError(
+            "no package.json or pyproject.toml here says how the server starts. Name it: mcprig init "
+            "-- COMMAND"
+        )
+    if project.lacks:
+        raise UsageError(f"{project.lacks} is not there yet. First run: {' && '.join(project.preparation)}")
+    return project.command
+
+
+def _own_source() -> str | None:
+    """The git URL and the commit that this mcprig was installed from, if others can reach it."""
+    try:
+        origin = as_object(json.loads(distribution("mcprig").read_text("direct_url.json") or "{}"))
+    except (PackageNotFoundError, ValueError):
+        return None
+    url, commit = as_text(origin.get("url")), as_object(origin.get("vcs_info")).get("commit_id")
+    return (
+        f"git+{url}@{commit}"
+        if commit and url.startswith("https://") and "@" not in urlsplit(url).netloc
+        else None
+    )

@@ -1,0 +1,112 @@
+"""`mcprig init`, and the other ways into a project that is not Python's."""
+
+import json
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+
+from tests.published.install import conda, npm
+from tests.support import ROOT, command, mcprig, need, stdio, write_spec
+
+WORKFLOW = Path(".github/workflows/mcprig.yml")
+ON_PATH = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+ADDS = "- {name: %s, call: add, with: {a: 1, b: 2}, expect: {data: {sum: %d}}}\n"
+
+
+def lint(*files):
+    Path(".git").mkdir(exist_ok=True)
+    linted = mcprig(*files, program=[conda("actionlint", "actionlint")])
+    assert linted.code == 0, linted.out
+
+
+def test_a_node_project_gets_a_passing_spec_and_a_workflow():
+    need("node")
+    package = {"bin": {"helper": "a.js", "my-mcp": "./dist/index.js"}, "scripts": {"build": "tsc"}}
+    Path("package.json").write_text(json.dumps(package), encoding="utf-8-sig")
+    assert "First run: npm install && npm run build" in mcprig("init").err
+    Path("dist").mkdir()
+    program, *words = map(json.dumps, command())
+    Path("dist/index.js").write_text(
+        f"require('child_process').spawn({program}, [{', '.join(words)}], {{stdio: 'inherit'}})"
+    )
+    done = mcprig(
+        "init",
+        "--json",
+        "--from",
+        "https://example.com/mcprig",
+        "--env",
+        "API_KEY",
+        env={"API_KEY": "a-made-up-key"},
+    )
+
+    assert (done.code, done.json["server"], done.json["report"]["verdict"]) == (
+        0,
+        "node dist/index.js",
+        "passed",
+    )
+    lint(WORKFLOW)
+    job = YAML().load(WORKFLOW)["jobs"]["mcprig"]
+    assert job["env"] == {
+        "MCPRIG_SOURCE": "git+https://example.com/mcprig",
+        "API_KEY": "${{ secrets.API_KEY }}",
+    }
+    *preparation, check, run = (step["run"] for step in job["steps"] if "run" in step)
+    assert preparation[:2] == ["npm install", "npm run build"]
+    assert (
+        mcprig(f"{check} && {run}", program=["sh", "-c"], env=ON_PATH | {"API_KEY": "a-made-up-key"}).code
+        == 0
+    )
+    before = (WORKFLOW.read_text(), Path("mcprig.yaml").read_text())
+    assert "left as it is" in mcprig("init", env={"API_KEY": "a-made-up-key"}).out
+    assert (WORKFLOW.read_text(), Path("mcprig.yaml").read_text()) == before
+
+
+def test_a_python_script_is_found_and_nothing_is_written_without_a_server():
+    assert (mcprig("init").code, mcprig("init", "--", "false").code) == (2, 1)
+    assert not (WORKFLOW.exists() or Path("mcprig.yaml").exists())
+    shutil.copy(ROOT / "examples/notes_server.py", "server.py")
+    done = mcprig("init", env=ON_PATH)
+
+    assert (done.code, "python server.py" in done.out, "MCPRIG_GIT_URL" in done.out) == (0, True, True)
+    lint(WORKFLOW)
+
+
+def test_the_action_installs_mcprig_and_runs_each_line(folder):
+    (documented,) = re.findall(
+        r"```yaml\n(.*?)```", (ROOT / "docs/reports.md").read_text(encoding="utf-8"), re.DOTALL
+    )
+    WORKFLOW.parent.mkdir(parents=True)
+    WORKFLOW.write_text(documented.replace("OWNER/mcprig@main", "./"))
+    shutil.copy(ROOT / "action.yml", "action.yml")
+    lint(WORKFLOW)
+    write_spec(ADDS % ("'is wrong'", 4))
+    given = {"MCPRIG_ARGS": f"run -k 'is wrong'\n\ninspect {' '.join(stdio())}", "MCPRIG_EXTRAS": ""}
+    env = ON_PATH | given | {"RUNNER_TEMP": str(folder), "GITHUB_ACTION_PATH": str(ROOT)}
+    ran = mcprig(
+        YAML().load(ROOT / "action.yml")["runs"]["steps"][-1]["run"],
+        program=["bash", "-eo", "pipefail", "-c"],
+        env=env,
+    )
+
+    assert (ran.code, "FAILED" in ran.out, "greet" in ran.out) == (1, True, True), ran.err
+
+
+@pytest.mark.parametrize("runner", [["jest", "--testMatch", "**/*.test.cjs"], ["vitest", "run", "--globals"]])
+def test_the_recipe_shows_trials_as_tests(runner):
+    write_spec(ADDS % ("right", 3) + ADDS % ("wrong", 4) + "- {name: later, skip: true, call: add}")
+    Path("package.json").write_text("{}")
+    shutil.copy(ROOT / "examples/mcprig.test.cjs", ".")
+    program = npm("jest@30.2.0", "vitest@3.2.4") / runner[0]
+    ran = mcprig(
+        *runner[1:], "--json" if runner[0] == "jest" else "--reporter=json", program=[program], env=ON_PATH
+    )
+
+    right, wrong, later, whole = ran.json["testResults"][0]["assertionResults"]
+    assert (right["status"], wrong["status"], whole["status"]) == ("passed", "failed", "failed")
+    assert later["status"] in ("pending", "skipped")
+    assert "mcprig.yaml:4 $.sum is 3, expected 4" in wrong["failureMessages"][0]

@@ -1,0 +1,111 @@
+"""Every public name, one a line. Run as a module, it adds the new ones to surface.txt."""
+
+import inspect
+from dataclasses import fields, is_dataclass
+from enum import Enum
+from importlib import import_module
+from pathlib import Path
+
+import click
+import msgspec
+
+import mcprig
+from mcprig.cli import mcprig as command_line
+from mcprig.core.results import Document
+from mcprig.rules import RULES
+from mcprig.serve.server import TOOLS
+from mcprig.specs.syntax import spec_schema
+from mcprig.testing.targets import Options
+from mcprig.web.serving import ROUTES
+
+FROZEN = Path(__file__).with_name("surface.txt")
+
+
+def parameters(name, function):
+    """A positional one keeps its place, and an optional one stays so."""
+    yield f"python {name}()"
+    given = [
+        each for each in inspect.signature(function).parameters.values() if each.name not in ("self", "cls")
+    ]
+    for place, each in enumerate(given):
+        is_positional = each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)
+        stars = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind, "")
+        default = "" if each.default is each.empty else "="
+        yield f"python {name}({f'{place}: ' * is_positional}{stars or each.name}{default})"
+
+
+def python():
+    for name in mcprig.__all__:
+        yield f"python {name}"
+        if inspect.isfunction(thing := getattr(mcprig, name)):
+            yield from parameters(name, thing)
+        elif inspect.isclass(thing):
+            yield from members(name, thing)
+    yield from (f"python connect({name}=)" for name in Options.__annotations__)
+    plugin = import_module("mcprig.testing.plugin")
+    yield from (f"pytest {name}" for name in vars(plugin) if "mcp_" in name)
+
+
+def members(name, kind):
+    ours = [each for each in kind.__mro__ if each.__module__.startswith("mcprig")]
+    names = {key for each in ours for key in vars(each)} | {
+        each.name for each in (fields(kind) if is_dataclass(kind) else ())
+    }
+    for key in (key for key in names if not key.startswith("_")):
+        if inspect.isfunction(member := getattr(kind, key, None)) and not issubclass(kind, Enum):
+            yield from parameters(f"{name}.{key}", member)
+        else:
+            yield f"python {name}.{key}"
+    if name in ("AppBrowser", "Case", "EvalCase", "Evaluator", "Judge", "MockHost", "ScriptedModel", "Suite"):
+        yield from parameters(name, kind)  # those that users make
+
+
+def commands(command, path="mcprig"):
+    flags = sorted(flag for each in command.params if isinstance(each, click.Option) for flag in each.opts)
+    yield from (f"command {path}", *(f"command {path} {flag}" for flag in flags))
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from commands(inner, f"{path} {name}")
+
+
+def keys(schema, path):
+    for key, inner in schema.get("properties", {}).items():
+        yield from (f"{path}.{key}", *keys(inner, f"{path}.{key}"))
+    for inner in (schema.get("items"), *schema.get("anyOf", ())):
+        yield from keys(inner, path) if isinstance(inner, dict) else ()
+
+
+def subclasses(kind):
+    return [each for child in kind.__subclasses__() for each in (child, *subclasses(child))]
+
+
+def surface():
+    import_module("mcprig.core.eval_documents")
+    documents = msgspec.json.schema_components(subclasses(Document))[1]
+    spec = spec_schema()
+    return {
+        *python(),
+        *commands(command_line),
+        *(f"route {'POST' if 'POST' in route.methods else 'GET'} {route.path}" for route in ROUTES),
+        *(f"rule {name}" for name in RULES),
+        *(f"tool {name}" for name in TOOLS),
+        *(
+            f"tool {name} {side}.{key}"
+            for name, tool in TOOLS.items()
+            for side in ("inputSchema", "outputSchema")
+            for key in tool.definition[side].get("properties", ())
+        ),
+        *(line for name, schema in documents.items() for line in keys(schema, f"json {name}")),
+        *(
+            line
+            for name, schema in ({"Spec": spec} | spec["$defs"]).items()
+            for line in keys(schema, f"spec {name}")
+        ),
+    }
+
+
+def frozen():
+    return set(FROZEN.read_text(encoding="utf-8").splitlines())
+
+
+if __name__ == "__main__":
+    FROZEN.write_text("".join(f"{line}\n" for line in sorted(frozen() | surface())), encoding="utf-8")

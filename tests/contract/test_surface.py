@@ -1,0 +1,48 @@
+"""A program that was written against a release keeps working."""
+
+import shlex
+
+import click
+import pytest
+
+from mcprig.cli import mcprig as command_line
+from tests.contract.surface import frozen, surface
+from tests.support import mcprig
+
+
+def every_command(command=command_line, path=("mcprig",)):
+    yield path, command
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from every_command(inner, (*path, name))
+
+
+def test_nothing_public_has_gone():
+    assert frozen() - surface() == set()
+
+
+def test_nothing_is_public_by_accident():
+    assert surface() - frozen() == set(), "if these are meant to be public, run make docs"
+
+
+def test_each_help_has_an_example_with_real_flags():
+    commands = dict(every_command())
+    for path, command in commands.items():
+        lines = (line.partition("mcprig ")[2] for line in command.help.partition("Example")[2].splitlines())
+        examples = [
+            ("mcprig", *shlex.split(line.partition(" -- ")[0].partition(" #")[0])) for line in lines if line
+        ]
+        assert examples, path
+        for words in examples:
+            own = max((each for each in commands if words[: len(each)] == each), key=len)
+            known = {
+                flag for each in commands[own].params if isinstance(each, click.Option) for flag in each.opts
+            }
+            assert {word for word in words if word.startswith("--")} <= known, words
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
+def test_shell_completion(shell):
+    words = {"COMP_WORDS": "mcprig check --tools r", "COMP_CWORD": "r" if shell == "fish" else "3"}
+
+    assert "_MCPRIG_COMPLETE" in mcprig(env={"_MCPRIG_COMPLETE": f"{shell}_source"}).out
+    assert "read-only" in mcprig(env=words | {"_MCPRIG_COMPLETE": f"{shell}_complete"}).out
