@@ -68,7 +68,7 @@ def test_a_node_project_gets_a_passing_spec_and_a_workflow():
 
 def test_a_python_script_is_found_and_nothing_is_written_without_a_server():
     assert (mcprig("init").code, mcprig("init", "--", "false").code) == (2, 1)
-    assert not (WORKFLOW.exists() or Path("mcprig.yaml").exists())
+    assert (WORKFLOW.exists(), Path("mcprig.yaml").exists()) == (False, False)
     shutil.copy(ROOT / "examples/notes_server.py", "server.py")
     done = mcprig("init", env=ON_PATH)
 
@@ -96,6 +96,7 @@ def test_the_action_installs_mcprig_and_runs_each_line(folder):
     assert (ran.code, "FAILED" in ran.out, "greet" in ran.out) == (1, True, True), ran.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("runner", [["jest", "--testMatch", "**/*.test.cjs"], ["vitest", "run", "--globals"]])
 def test_the_recipe_shows_trials_as_tests(runner):
     write_spec(ADDS % ("right", 3) + ADDS % ("wrong", 4) + "- {name: later, skip: true, call: add}")

@@ -1,5 +1,6 @@
 """A program that was written against a release keeps working."""
 
+import re
 import shlex
 
 import click
@@ -27,7 +28,7 @@ def test_nothing_is_public_by_accident():
 def test_each_help_has_an_example_with_real_flags():
     commands = dict(every_command())
     for path, command in commands.items():
-        lines = (line.partition("mcprig ")[2] for line in command.help.partition("Example")[2].splitlines())
+        lines = re.findall(r".* mcprig (.*)", command.help.partition("Example")[2])
         examples = [
             ("mcprig", *shlex.split(line.partition(" -- ")[0].partition(" #")[0])) for line in lines if line
         ]

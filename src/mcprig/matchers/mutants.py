@@ -26,7 +26,8 @@ def mutants(observed: Observed) -> Iterator[tuple[str, Observed]]:
         yield "an error", structs.replace(observed, result=result | {"isError": True})
     else:
         yield "an error", structs.replace(observed, result=None, error={"code": -32603, "message": "Failed"})
-    if observed.text and data is not result and not same(parsed(observed.text), data):
+    is_only_the_data = data is result or (data is not UNSET and same(parsed(observed.text), data))
+    if observed.text and not is_only_the_data:
         yield "another text", structs.replace(observed, result=_with_text(result, _other_text(observed.text)))
     for what, other in () if data is UNSET else _variants(data, (), data is result):
         yield what, structs.replace(observed, result=_with_data(observed, result, other))
