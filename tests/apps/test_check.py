@@ -78,6 +78,7 @@ def test_a_server_with_no_app_gets_no_pass_for_its_apps():
     run = mcprig("check", "--apps", *stdio("legacy"))
 
     assert (run.code, "no app was shown" in run.out + run.err) == (3, True)
+    assert mcprig("show", "--json").json["verdict"] == "inconclusive"
 
 
 @contextmanager

@@ -31,14 +31,14 @@ class Fleet:
             "-f",
             "temporal.db",
         ]
-        self.server = self._start(
+        self.server = self.start(
             [self._program, *words], cwd=self._home, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         )
         wait_until(lambda: self.temporal("workflow", "count").code == 0, 60)
 
     def add_workers(self, number=1, program=MCPRIG, **options):
         workers = [
-            self._start([*program, "worker", *self.flags], stderr=subprocess.PIPE, **options)
+            self.start([*program, "worker", *self.flags], stderr=subprocess.PIPE, **options)
             for _ in range(number)
         ]
         for worker in workers:
@@ -46,7 +46,7 @@ class Fleet:
         return workers
 
     def begin(self, *flags):
-        return self._start([*MCPRIG, "run", "--json", *self.flags, *flags], stdout=subprocess.PIPE)
+        return self.start([*MCPRIG, "run", "--json", *self.flags, *flags], stdout=subprocess.PIPE)
 
     def run(self, *flags, **options):
         return mcprig("run", "--json", *self.flags, *flags, **options)
@@ -54,7 +54,7 @@ class Fleet:
     def temporal(self, *words):
         return mcprig(*words, "--address", self.address, program=[self._program])
 
-    def _start(self, words, **options):
+    def start(self, words, **options):
         return self._stack.enter_context(_running(words, **options))
 
 

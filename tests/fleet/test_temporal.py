@@ -4,16 +4,19 @@ import json
 import os
 import re
 import signal
+import socket
 import sys
 import time
 from base64 import b64decode
 from collections import Counter
 from pathlib import Path
+from subprocess import DEVNULL
 
 import pytest
 
 from tests.evals.support import entry, expects, judging, part, run, verdict, write
-from tests.support import command, mcprig, processes_in, wait_until
+from tests.published.install import pypi
+from tests.support import ROOT, command, mcprig, processes_in, wait_until
 from tests.web.support import Visitor
 
 GATE = {"command": command("legacy", "waits_at_a_gate")}
@@ -72,7 +75,8 @@ def test_verdicts_equal_the_local_ones_and_no_secret_travels(fleet, scripted):
     assert not any(secret.encode() in history.encode() + payloads + kept for secret in secrets.values())
 
 
-def test_a_lost_worker_costs_no_trial_and_hides_no_failure(fleet, scripted):
+@pytest.mark.parametrize("how", [signal.SIGKILL, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)])
+def test_a_lost_worker_costs_no_trial_and_hides_no_failure(how, fleet, scripted):
     model = scripted(*LOOKS)
     write(model, {"look": expects(calls=["look"])}, server=GATE, file="asks.rig.yaml")
     write(model, {"once": {"call": "write"}}, server=GATE, file="once.rig.yaml")
@@ -82,7 +86,8 @@ def test_a_lost_worker_costs_no_trial_and_hides_no_failure(fleet, scripted):
     (doomed,) = fleet.add_workers()
     caller = fleet.begin("--jobs", "3")
     wait_until(lambda: calls() == {"write": 2, "look": 1})
-    doomed.kill()
+    doomed.send_signal(how)
+    doomed.wait()
     Path("open").touch()
     fleet.add_workers()
     report = json.loads(caller.communicate()[0])
@@ -190,3 +195,24 @@ def test_what_is_in_the_way_is_said_plainly(fleet, scripted):
     write(scripted(), {"hello": expects(max_calls=0)}, models={"m": "openai:a"})
     assert "with codex-0.0.9 answers" in told("--agents", "codex@0.0.9")
     assert mcprig("runs", "--json").json["runs"] == []
+
+
+@pytest.mark.slow
+def test_evidence_can_go_through_an_s3_store(fleet, scripted, monkeypatch):
+    ours, theirs = pypi("s3fs", "-e", f"{ROOT}[temporal]"), pypi("moto[server]")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{port}")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(name, "made-up-for-a-test")
+    fleet.start([theirs / "moto_server", "-H", "127.0.0.1", "-p", port], stdout=DEVNULL, stderr=DEVNULL)
+    make = "import s3fs; s3fs.S3FileSystem().mkdir('evidence')"
+    wait_until(lambda: mcprig("-c", make, program=[ours / "python"]).code == 0, 90)
+    write(scripted(), {"adds": ADD | expects(data={"sum": 3})}, server=GATE)
+    fleet.add_workers(program=[ours / "mcprig"])
+
+    assert fleet.run("--store", "s3://evidence/runs", program=[ours / "mcprig"]).by_name() == {
+        "adds": "passed"
+    }
+    assert fleet.run("--store", "s3://no-such-bucket", program=[ours / "mcprig"]).code == 3

@@ -1,6 +1,7 @@
 """Does the server speak the protocol, and will hosts accept its tools?"""
 
 import asyncio
+from functools import partial
 
 from msgspec import Struct
 
@@ -52,7 +53,12 @@ async def check(
         min_coverage=options.min_coverage,
         jobs=options.jobs if isinstance(server.target, Command) else 1,  # a URL's sessions share one process
     )
-    report = await execute_and_keep(plan, {DEFAULT_SERVER: server}, server.label, listener, stop)
+    amend = partial(_amend, server, options)
+    return await execute_and_keep(plan, {DEFAULT_SERVER: server}, server.label, listener, stop, amend=amend)
+
+
+def _amend(server: Server, options: CheckOptions, report: Report) -> None:
+    """A check that left out what it was asked for is no pass."""
     if isinstance(server.target, ServerObject):
         report.notes.append("it ran in process, so its stdout, framing and shutdown were not checked")
     tried = {result.name for result in report.results if result.verdict is not Verdict.SKIPPED}
@@ -60,11 +66,7 @@ async def check(
     if options.probes and only_opened and report.verdict is Verdict.PASSED:
         report.verdict = Verdict.INCONCLUSIVE
         report.notes.append("no probe that was named applies to this server")
-    if (
-        shows_apps
-        and report.verdict is Verdict.PASSED
-        and not any(name.startswith(("view ", "handshake ")) for name in tried)
-    ):
+    has_shown = any(name.startswith(("view ", "handshake ")) for name in tried)
+    if (options.shows_apps or options.app_hosts) and not has_shown and report.verdict is Verdict.PASSED:
         report.verdict = Verdict.INCONCLUSIVE
         report.notes.append("no app was shown: a tool names its view in _meta.ui.resourceUri")
-    return report

@@ -77,7 +77,7 @@ class Generator:
                 _touches(step)
                 for case in self._existing.tests
                 for step in case.steps
-                if not (step.exec or step.ask)
+                if not (step.exec or step.ask or step.is_gesture)
             }
             if len(self._existing.servers) > 1:
                 raise UsageError(

@@ -60,7 +60,7 @@ def prune(keep: int, older_than_days: float | None) -> RunList:
             header
             for header, age in ages
             if age >= (older_than_days or 0) * 86_400
-            and (header.report or age > _MAY_BE_RUNNING or not is_running(header))
+            and (header.report or age > _MAY_BE_RUNNING or not (header.job or is_running(header)))
         ]
         history.delete(header.id for header in doomed)
     for header in doomed:

@@ -3,13 +3,13 @@
 import asyncio
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from msgspec import structs
 
 from mcprig.actions.stopping import heed_stops
-from mcprig.core.events import Event, Listener
+from mcprig.core.events import Event, Listener, RunFinished
 from mcprig.core.plan import Plan
 from mcprig.core.results import Report
 from mcprig.core.secrets import redactor_for
@@ -40,14 +40,17 @@ async def execute_and_keep(
     resumed: Resumed | None = None,
     desk: "Desk | None" = None,
     executor: Executor | None = None,
+    amend: Callable[[Report], None] | None = None,
     words: list[str] | None = None,
     specs: dict[str, str] | None = None,
 ) -> Report:
-    """`words` and `specs` are kept for a later --resume."""
+    """`words` and `specs` are kept for a later --resume. `amend` has the report before it is kept."""
     keeper = Keeper(plan.command, label, redactor_for(servers.values()))
     keeper.words, keeper.specs, keeper.job = words, specs or {}, executor.job if executor else None
 
     def both(event: Event) -> None:
+        if amend and type(event) is RunFinished:
+            amend(event.report)
         keeper(event)
         listener(event)
 

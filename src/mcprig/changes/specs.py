@@ -9,23 +9,11 @@ import msgspec
 from mcprig.core.documents import Change
 from mcprig.core.jsonvalue import same
 from mcprig.core.plan import TestCase
+from mcprig.core.steps import STEP_KEYS
 from mcprig.matchers.matcher import value_diff
 from mcprig.specs.spec import Spec
 
-_PROMISED = (
-    "call",
-    "read",
-    "prompt",
-    "complete",
-    "list",
-    "request",
-    "exec",
-    "ask",
-    "with",
-    "expect",
-    "save",
-    "assertions",
-)
+_PROMISED = (*STEP_KEYS, "assertions")
 
 
 def spec_changes(old: Spec, new: Spec) -> Iterator[Change]:

@@ -215,6 +215,7 @@ class Step(Strict):
 
 GESTURES = ("click", "fill", "select", "theme")
 ACTIONS = ("call", "read", "prompt", "complete", "listing", "request", "exec", "ask", "app", *GESTURES)
+STEP_KEYS = (*("list" if each == "listing" else each for each in ACTIONS), "host", "with", "expect", "save")
 
 
 class WorkbenchStep(Step):

@@ -11,7 +11,7 @@ from mcprig.core.errors import did_you_mean
 from mcprig.core.jsonvalue import JsonObject, as_list, compact
 from mcprig.core.plan import DEFAULT_SERVER, Script, Suite, TestCase, sampling_result
 from mcprig.core.results import FORMAT, newer_format
-from mcprig.core.steps import GESTURES, Step
+from mcprig.core.steps import STEP_KEYS, Step
 from mcprig.core.templates import ENV, TRIAL_ID, fill, references
 from mcprig.specs.app_keys import WORDS, order_faults, view_faults
 from mcprig.specs.eval_keys import (
@@ -30,21 +30,6 @@ from mcprig.specs.step_checks import command_faults, regex_faults, service_fault
 from mcprig.specs.syntax import ClientEntry, Header, MatrixEntry, ServerEntry, TestEntry
 
 _HOOKS = ("setup", "before_each", "after_each", "teardown")
-_STEP_KEYS = (
-    "call",
-    "read",
-    "prompt",
-    "complete",
-    "list",
-    "request",
-    "exec",
-    "ask",
-    "app",
-    *GESTURES,
-    "with",
-    "expect",
-    "save",
-)
 _ABOUT_MODELS = ("ask", "rubric", "ui", "criteria", "judge_prompt", *ONLY_WITH_AN_AGENT)
 
 
@@ -179,7 +164,7 @@ class _Reader:
             self._check_steps(entry.setup, raw["setup"], (*place, "setup"), known, variables, entry.server)
         if entry.steps is None:
             self._check_step(entry, raw, place, known, variables, None)
-        elif stray := next((key for key in _STEP_KEYS if key in raw), None):
+        elif stray := next((key for key in STEP_KEYS if key in raw), None):
             raise source.error(f"a test with `steps` has `{stray}` inside one of them", (*place, stray))
         else:
             self._check_steps(entry.steps, raw["steps"], (*place, "steps"), known, variables, entry.server)
@@ -239,7 +224,7 @@ class _Reader:
                 "`expect` is empty. Leave it out to check only that it succeeds.", (*place, "expect")
             )
         if self._has_references:
-            self._note_variables({key: raw[key] for key in _STEP_KEYS if key in raw}, place, known, variables)
+            self._note_variables({key: raw[key] for key in STEP_KEYS if key in raw}, place, known, variables)
         known.update(step.save or ())
 
     def _check_services(
