@@ -48,7 +48,7 @@ def snapshot(wanted: bool | SnapshotMatch, observed: Observed) -> Iterator[Misma
 def _view(observed: Observed) -> JsonObject:
     """JSON that came as text is kept as data, so that masks reach it and a diff is readable."""
     data, result = observed.data, observed.result
-    if data is observed.error or data is result:
+    if result is None or data is result:
         kept = {key: value for key, value in (data or {}).items() if key not in ENVELOPE}
         return {"data": kept} | ({} if result is not None else {"error": "protocol"})
     view: JsonObject = {} if data is UNSET else {"data": data}
