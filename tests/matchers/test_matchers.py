@@ -6,7 +6,7 @@ import yaml_rs
 
 from mcprig.core.steps import FOR_THE_JUDGE, Expect
 from mcprig.matchers import Observed, judge
-from mcprig.matchers.matcher import MATCHERS
+from mcprig.matchers.matcher import MATCHERS, text_diff, value_diff
 
 DATA = {
     "id": 1,
@@ -30,6 +30,13 @@ SEEN = {
     "tool": Observed("tools/call", {"content": [{"type": "text", "text": "not found"}], "isError": True}),
     "protocol": Observed("tools/call", None, {"code": -32602, "message": "bad params"}),
     "prompt": Observed("prompts/get", {"messages": MESSAGES}),
+    "read": Observed("resources/read", {"contents": [{"text": "[1]"}, {"blob": ""}]}),
+    "raw": Observed("tools/call", {"content": [], "isError": True}, is_raw=True),
+    "ping": Observed("ping", {"a": 1}),
+    "exec": Observed("exec", None, {"code": 2, "message": "no"}),
+    "steps": Observed(
+        "ping", {}, notifications=[{"method": "progress", "params": {"progress": n}} for n in (1, 2, 3)]
+    ),
 }
 
 
@@ -94,7 +101,26 @@ def test_every_field_has_a_matcher():
         ),
         ("call", "progress: {min_count: 2, final: 2, total: 2}", "progress: {final: 1}"),
         ("plain", "progress: false", "progress: true"),
+        ("steps", "progress: {final: 3}", "progress: {min_count: 4}"),
         ("call", "max_seconds: 0.5", "max_seconds: 0.4"),
+        ("call", "data: {name: Ada}", "data: {name: {first: Ada}}"),
+        ("call", "data: {tags: [a, b]}", "data: {tags: ab}"),
+        ("call", "data: {rows: [{}, {}]}", "data: {id: [1]}"),
+        ("raw", "data: {isError: true}", "error: true"),
+        ("ping", "data: {a: 1}", "data: {a: 2}"),
+        ("ping", """text: '{"a":1}'""", "text: ''"),
+        ("prompt", r'text: "user\nassi"', "text: user"),
+        ("call", "paths: {$.name: {not_equals: ada}}", "paths: {$.name: {not_equals: Ada}}"),
+        ("call", "paths: {$.name: {gt: Ab}}", "paths: {$.id: {gt: '0'}}"),
+        ("call", "paths: {$.name: {matches: a$}}", "paths: {$.name: {matches: ^a}}"),
+        ("call", "paths: {$.name: {contains: d}}", "paths: {$.id: {matches: '1'}}"),
+        ("call", "paths: {'$.rows[0]': {contains: {n: 1}}}", "paths: {'$.rows[0]': {contains: n}}"),
+        ("call", "paths: {$.id: {all: [{gt: 0}]}}", "paths: {$.id: {all: [{gt: 0}, {lt: 1}]}}"),
+        ("call", "paths: {'$.rows[*].m': {empty: true}}", "paths: {'$.rows[*].m': {not_equals: 1}}"),
+        ("call", "paths: {'$.rows[*].m': []}", "paths: {'$.rows[*].m': {exists: true, length: 0}}"),
+        ("call", "paths: {$.tags: {each: {length: 1}}}", "paths: {$.name: {each: {length: 1}}}"),
+        ("call", "paths: {$.tags: {some: {equals: b}}}", "paths: {$.name: {some: {equals: A}}}"),
+        ("call", "paths: {$.id: 1}", "paths: {'$.[': 1}"),
     ],
 )
 def test_matcher(seen, holds, fails):
@@ -112,3 +138,56 @@ def test_a_diff_shows_only_what_the_test_is_about():
         '+   "name": "Ada"',
         "  }",
     ]
+
+
+@pytest.mark.parametrize(
+    ("seen", "written", "says"),
+    [
+        ("tool", "text: bye, max_seconds: 1", 'it failed with a tool error: "not found"'),
+        ("protocol", "text: bye", 'it failed with protocol error -32602: "bad params"'),
+        ("exec", "text: bye", 'it failed with exit status 2: "no"'),
+        ("read", "content: [text]", 'the content types are ["text","blob"], expected ["text"]'),
+        ("call", "mime_type: a/b", 'no content has the MIME type a/b: there is ["image/png"]'),
+        ("plain", "mime_type: a/b", "no content has the MIME type a/b: there is none"),
+        ("steps", "progress: {final: 9}", "the last progress is 3, expected 9"),
+        ("call", "paths: {$.id: {empty: true}}", "$.id is 1, expected it to be empty"),
+        ("call", "paths: {$.none: {empty: false}}", "$.none is null, expected it not to be empty"),
+        ("call", "paths: {$.tags: {some: {equals: c}}}", '$.tags is ["a","b"], expected of some item "c"'),
+        (
+            "call",
+            "notifications: [{method: message, params: {level: error}}]",
+            'message with {"level":"error"} came 0 times, expected at least once. '
+            'There came [{"level":"info","data":"hi"}]',
+        ),
+        (
+            "call",
+            "notifications: [{method: message, count: 2}]",
+            "message came 1 time, expected 2 times. "
+            'There came ["notifications/message","notifications/progress"]',
+        ),
+    ],
+)
+def test_a_mismatch_says_what_came(seen, written, says):
+    assert [mismatch.message for mismatch in mismatches(seen, written)] == [says]
+
+
+def test_every_miss_is_told_unless_the_outcome_is_wrong():
+    assert [each.place for each in mismatches("plain", "text: a, content: []")] == [("text",), ("content",)]
+
+
+def test_a_failed_command_is_not_blamed_on_the_server():
+    assert mismatches("exec", "")[0].fix.startswith("Correct the command.")
+
+
+def test_a_diff_finds_a_change_deep_in_a_long_text():
+    lines = "".join(f"{number}\n" for number in range(5000))
+    assert text_diff(f"{lines}a", f"{lines}b").split("\n") == ["  4997", "  4998", "  4999", "- a", "+ b"]
+
+
+@pytest.mark.parametrize(("added", "last"), [(59, "+ b"), (60, "…")])
+def test_a_diff_is_cut_after_60_lines(added, last):
+    assert text_diff("a", "a" + "\nb" * added).split("\n")[-1] == last
+
+
+def test_a_diff_keeps_letters_as_they_are():
+    assert value_diff("é", "ø") == '- "é"\n+ "ø"'
