@@ -40,8 +40,8 @@ def told(expect, observed):
 
 
 def png(*pixels):
-    """One row of greys."""
-    Image.frombytes("L", (len(pixels), 1), bytes(pixels)).save(saved := BytesIO(), "PNG")
+    """A row of greys, twice."""
+    Image.frombytes("L", (len(pixels), 2), bytes(pixels * 2)).save(saved := BytesIO(), "PNG")
     return saved.getvalue()
 
 
@@ -138,7 +138,7 @@ def test_an_app_that_sent_nothing_has_no_message_to_match():
         (
             True,
             png(0, 0, 0, 0),
-            ["50.00% of the screenshot's pixels differ, and 0.10% may. It is 2 by 1 px, and was 4 by 1"],
+            ["50.00% of the screenshot's pixels differ, and 0.10% may. It is 2 by 2 px, and was 4 by 2"],
         ),
         (True, b"junk", ["the screenshot's baseline is no picture"]),
     ],
@@ -155,3 +155,8 @@ def test_the_pixels_that_differ_are_red_and_the_rest_faded():
 
 def test_a_picture_with_only_faint_marks_is_blank():
     assert (is_blank(png(100, 108)), is_blank(png(100, 109))) == (True, False)
+
+
+def test_a_screenshot_waits_until_there_is_a_picture():
+    stored = Stored(png(0))
+    assert (told(Expect(screenshot=True), app(stored=stored)), stored.offered) == ([], [])

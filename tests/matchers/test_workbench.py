@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from mcprig.core.errors import BaselineUnusable
 from mcprig.matchers import Observed, workbench_paths
 from mcprig.matchers.workbench import STRICTER, Call, judge_assertions
 
@@ -125,3 +126,25 @@ def test_an_ignored_path_takes_out_only_what_it_names(path, left):
 def test_a_path_that_could_never_match_is_refused(path):
     with pytest.raises(ValueError, match="it has only"):
         workbench_paths.parse(path)
+
+
+def test_a_tool_error_is_an_execution_error():
+    failed = judged({"kind": "executionError", "equals": False}, RESULT | {"isError": True})
+    assert failed.message == 'isError is true, expected false: "hi"'
+
+
+@pytest.mark.parametrize(
+    "assertion",
+    [{"kind": "count", "equals": 2}, {"kind": "notEmpty"}, {"kind": "schema", "schema": {"minItems": 1}}],
+)
+def test_only_the_first_match_is_looked_at(assertion):
+    assert judged(assertion | {"path": "rows[*]"}, {"rows": [[1, 2], []]}) is None
+    assert judged(assertion | {"path": "rows[*]"}, {"rows": [[], [1, 2]]}) is not None
+
+
+def test_a_snapshot_with_no_usable_baseline_fails():
+    def refuse(name, value, bare):
+        raise BaselineUnusable("there is none")
+
+    failed = judged({"kind": "snapshot"}, baselines=SimpleNamespace(exchange=refuse))
+    assert failed.message == f"there is none.{STRICTER}"
