@@ -17,10 +17,12 @@ from mcprig.core.evidence import (
     Obstacle,
     Overflow,
     Stderr,
+    StderrDropped,
     Stop,
     Stray,
 )
 from mcprig.core.limits import Limits
+from mcprig.core.protocol import ACKNOWLEDGED, META_CAPABILITIES, META_SERVER, META_SUBSCRIPTION
 from mcprig.core.secrets import Private, Redactor
 from mcprig.core.target import TransportKind
 from mcprig.rules import RULES, Grader
@@ -28,6 +30,11 @@ from mcprig.rules.context import Setting
 from tests.rules.records import HTTP, LEGACY, MODERN, asked, found, frame, grader, levels, listed, opened
 
 CRASH = Ended(0, Stop.ITSELF, "exited with status 1", 1)
+NEEDS_ROOTS = {"inputRequests": {"a": {"method": "roots/list"}, "b": {"method": "other"}}}
+
+
+def saying(text):
+    return {"content": [{"type": "text", "text": text}]}
 
 
 def tool(**members):
@@ -77,6 +84,16 @@ def taking(**properties):
         ("server-stays-up", None, {"failure": Failure.CLOSED}, "error"),
         ("message-schema", Intent.SURVEY, {"method": "tools/list", "result": {}}, ""),
         ("completion-valid", None, {"method": "completion/complete", "code": -32601}, ""),
+        ("log-level", Intent.LOG_LEVEL, {"code": -32601}, "warning"),
+        ("http-session", Intent.NO_SESSION, {"status": 200}, "warning"),
+        ("http-get", Intent.OPEN_STREAM, {"status": 200}, "warning"),
+        ("server-reachable", Intent.HEARTBEAT, {"status": 503}, "error"),
+        ("server-reachable", Intent.HEARTBEAT, {"failure": Failure.UNREACHABLE}, "error"),
+        ("content-valid", None, {"result": saying("Invalid tools/call result") | {"isError": True}}, "error"),
+        ("content-valid", None, {"result": {"content": [{"type": "image", "text": ""}]}}, "error"),
+        ("text-printable", None, {"result": saying("\x1b[0m")}, "warning"),
+        ("text-printable", None, {"method": "tools/list", "result": {"tools": "\x1b"}}, "warning"),
+        ("declared-capabilities-work", None, {"method": "resources/subscribe", "code": -32601}, ""),
     ],
 )
 def test_the_level_follows_the_answer(rule, intent, answer, level):
@@ -97,6 +114,16 @@ def test_the_level_follows_the_answer(rule, intent, answer, level):
         ("http-header-mismatch", Intent.HEADER_MISMATCH, {"code": -32022, "status": 400}, "warning"),
         ("input-required-valid", None, {"result": {"resultType": "input_required", "requestState": ""}}, ""),
         ("subscription-ack", None, {"method": "subscriptions/listen", "failure": Failure.CANCELLED}, ""),
+        ("result-type", Intent.MISSING_META, {"result": {}}, ""),
+        ("server-info", None, {"result": {"_meta": {META_SERVER: {"name": "s"}}}}, "warning"),
+        ("server-info", None, {"result": {"_meta": {META_SERVER: {"name": "s", "version": ""}}}}, ""),
+        ("client-capabilities-respected", None, {"result": NEEDS_ROOTS}, "error"),
+        (
+            "client-capabilities-respected",
+            None,
+            {"result": NEEDS_ROOTS, "_meta": {META_CAPABILITIES: {"roots": {}}}},
+            "",
+        ),
     ],
 )
 def test_the_level_follows_the_answer_of_a_stateless_server(rule, intent, answer, level):
@@ -403,3 +430,155 @@ def test_a_level_that_is_told_once_is_not_repeated_in_a_later_trial():
 )
 def test_a_link_goes_to_the_newest_edition_of_its_era_that_has_the_rule(rule, revision, link):
     assert RULES[rule].spec_url(revision) == f"https://modelcontextprotocol.io/specification/{link}"
+
+
+def test_a_declared_subscription_must_be_served():
+    opening = opened()
+    opening.identity.capabilities = {"resources": {"subscribe": True}}
+    records = Connected(0, HTTP), opening, asked("resources/subscribe", code=-32601)
+    assert levels("declared-capabilities-work", *records) == "warning"
+
+
+@pytest.mark.parametrize(("size", "level"), [(2048, ""), (2049, "warning")])
+def test_instructions_fit_in_2_kb(size, level):
+    opening = opened()
+    opening.identity.instructions = "a" * size
+    assert levels("host-text-size", opening) == level
+
+
+def test_only_tools_count_against_the_limit_on_tools():
+    prompts = listed(*({"name": f"p{number}"} for number in range(200)), kind=ListKind.PROMPTS)
+    assert levels("host-tool-count", prompts) == ""
+
+
+@pytest.mark.parametrize(("hosts", "level"), [((), ""), (("vscode",), "error")])
+def test_a_schema_is_held_to_draft_7_only_for_a_host_that_needs_it(hosts, level):
+    assert levels("host-schema-shape", listed(taking(a={"additionalItems": 1})), hosts=hosts) == level
+
+
+@pytest.mark.parametrize(("uri", "level"), [("a b", "error"), ("a b:c", "error"), ("note://a b", "warning")])
+def test_a_uri_that_only_lacks_encoding_is_a_warning(uri, level):
+    assert levels("resource-uris-valid", listed({"uri": uri}, kind=ListKind.RESOURCES)) == level
+
+
+@pytest.mark.parametrize(
+    ("rule", "exchange", "level"),
+    [
+        ("resource-readable", asked("resources/read", {"contents": []}, uri="a:b"), "warning"),
+        ("prompt-gettable", asked("prompts/get", {"messages": []}, name="p"), "warning"),
+        ("prompt-gettable", asked("prompts/get", code=-32602, name="p", arguments={"a": "1"}), ""),
+        ("prompt-gettable", asked("prompts/get", code=-32602, name="other"), ""),
+        ("app-resource", asked("resources/read", code=-32002, uri="ui://t"), "error"),
+        ("app-resource", asked("resources/read", code=-32002, uri="ui://other"), ""),
+        ("app-resource", asked("resources/read", {"contents": []}, uri="ui://other"), ""),
+    ],
+)
+def test_only_what_is_listed_must_give_something(rule, exchange, level):
+    catalog = (
+        listed(tool(_meta={"ui": {"resourceUri": "ui://t"}})),
+        listed({"uri": "a:b"}, kind=ListKind.RESOURCES),
+        listed({"name": "p"}, kind=ListKind.PROMPTS),
+    )
+    assert levels(rule, *catalog, exchange) == level
+
+
+@pytest.mark.parametrize(
+    ("kind", "between", "later", "level"),
+    [
+        (ListKind.TOOLS, [], "ba", "warning"),
+        (ListKind.TOOLS, [asked(result={})], "a", ""),
+        (ListKind.PROMPTS, [], "ba", ""),
+        (ListKind.PROMPTS, [], "a", "error"),
+        (ListKind.RESOURCES, [], "a", ""),
+    ],
+)
+def test_a_list_may_change_after_a_call_or_if_it_is_of_resources(kind, between, later, level):
+    first, second = (listed(*({kind.key: name} for name in names), kind=kind) for names in ("ab", later))
+    assert levels("list-stable", first, *between, second, revision=MODERN) == level
+
+
+@pytest.mark.parametrize(
+    ("method", "tag", "uri", "level"),
+    [
+        ("tools/list_changed", 1, "", ""),
+        ("resources/updated", 1, "a:/b/c", ""),
+        ("cancelled", 1, "", ""),
+        ("resources/updated", 1, "a:/c", "error"),
+        ("tools/list_changed", 2, "", "error"),
+    ],
+)
+def test_a_subscription_carries_what_it_asked_for_under_its_own_id(method, tag, uri, level):
+    wanted = {"toolsListChanged": True, "resourceSubscriptions": ["a:/b"]}
+    records = (
+        frame(True, id=1, method="subscriptions/listen", params={"notifications": wanted}),
+        frame(method=ACKNOWLEDGED, params={"_meta": {META_SUBSCRIPTION: 1}}),
+        frame(method=f"notifications/{method}", params={"_meta": {META_SUBSCRIPTION: tag}, "uri": uri}),
+    )
+    assert levels("subscription-ack", *records, revision=MODERN) == level
+
+
+@pytest.mark.parametrize(
+    ("rule", "message", "level"),
+    [
+        ("envelope-valid", frame(id=1, error={"code": 1}), "error"),
+        ("envelope-valid", frame(id=1, error={"code": "1", "message": ""}), "error"),
+        ("message-schema", frame(method="vendor/event"), ""),
+        ("message-schema", frame(method=ACKNOWLEDGED, params={"notifications": {}}), "warning"),
+        ("progress-valid", frame(method="notifications/progress", params={"progress": 1}), ""),
+        ("progress-valid", frame(method="vendor/event", params={"progressToken": 1, "progress": 1}), ""),
+    ],
+)
+def test_the_level_follows_the_message(rule, message, level):
+    assert levels(rule, message) == level
+
+
+@pytest.mark.parametrize(("declared", "level"), [({"sampling": {}}, ""), ({"roots": {}}, "error")])
+def test_a_server_may_ask_for_what_initialize_declared(declared, level):
+    records = asked("initialize", {}, capabilities=declared), frame(id=9, method="sampling/createMessage")
+    assert levels("client-capabilities-respected", *records) == level
+
+
+@pytest.mark.parametrize("data", [{"supported": [MODERN]}, {"requested": "2099-01-01"}])
+def test_the_refusal_of_a_revision_needs_both_halves_of_its_data(data):
+    refusal = asked(code=-32022, intent=Intent.UNKNOWN_REVISION)
+    refusal.error["data"] = data
+    assert levels("unsupported-version", refusal, revision=MODERN) == "error"
+
+
+def test_a_secret_is_found_behind_any_json_escape():
+    escaped = replace(frame(method="log", params={"a": "secret-123"}), raw=rb'"\u0073ecret-123"')
+    (finding,) = found("secrets-kept", escaped, secrets={"secret-123": "KEY"})
+    assert finding.message == "the secret from KEY came back in log"
+
+
+@pytest.mark.parametrize(("heard", "ending"), [(0, "got no answer"), (2, "no answer, only 2 notifications")])
+def test_a_timeout_shows_the_request_and_counts_what_came_meanwhile(heard, ending):
+    others = [
+        frame(at=-1, method="earlier"),
+        frame(at=1, id=7, result={}),
+        *[frame(at=1, method="a")] * heard,
+    ]
+    (finding,) = found("request-answered", *others, asked(failure=Failure.TIMEOUT, name="t"))
+    assert finding.message.endswith(ending)
+    assert '"name": "t"' in finding.request
+
+
+@pytest.mark.parametrize(
+    ("connected", "failure", "advice"),
+    [
+        (Connected(0, TransportKind.STDIO), Failure.CLOSED, "Run the command by hand"),
+        (Connected(0, TransportKind.STDIO, is_sandboxed=True), Failure.CLOSED, "In the sandbox"),
+        (Connected(0, TransportKind.IN_PROCESS), Failure.CLOSED, "Read its traceback"),
+        (Connected(0, TransportKind.STDIO), Failure.TIMEOUT, "--startup-timeout"),
+        (Connected(0, HTTP), Failure.TIMEOUT, "this URL"),
+    ],
+)
+def test_the_advice_for_a_failed_start_suits_how_it_was_run(connected, failure, advice):
+    silence = NotOpened(Obstacle.NO_ANSWER, asked("initialize", failure=failure), "")
+    (finding,) = found("server-starts", connected, Frame(0, False, b"log", flaw=Flaw.NOT_JSON), silence)
+    assert advice in finding.fix
+
+
+def test_a_flood_on_stderr_counts_what_was_kept_too():
+    (finding,) = found("stderr-volume", StderrDropped(4 * 2**20))
+    assert finding.message.endswith("about 5 MB")

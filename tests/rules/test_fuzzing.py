@@ -7,6 +7,7 @@ from mcprig.core.limits import Limits
 from mcprig.core.secrets import Redactor
 from mcprig.rules import Grader
 from mcprig.rules.context import Setting
+from tests.rules.records import asked, found
 
 HIDDEN = "Error executing tool t"
 
@@ -36,6 +37,11 @@ def levels(said, raised="", is_error=True, **documented):
         (HIDDEN, "ValueError: no such note", ["warning"]),
         ("total is not defined", "", ["error"]),
         ("Invalid count value: -1", "", ["error"]),
+        ("Could not add: total is not defined", "", ["warning"]),
+        (HIDDEN, "TypeError: no\nValueError: no such note", ["warning"]),
+        (HIDDEN, "TypeError: no\nToolError: it failed", ["error"]),
+        ("Traceback (most recent call last):\n  File x\n  f()\nOSError: no such file", "", ["warning"]),
+        ("Error: fetch failed\n    at run (/app/a.js:3:7)", "", ["warning"]),
     ],
 )
 def test_a_slip_is_told_from_a_refusal(said, raised, expected):
@@ -56,3 +62,30 @@ def test_a_stack_trace_given_as_a_success_is_found():
 )
 def test_a_documented_value_may_be_refused_for_another_reason(said, expected):
     assert levels(said, origin=Origin.ENUM, argument=("unit",), value="kelvin", rest_worked=True) == expected
+
+
+@pytest.mark.parametrize(
+    ("said", "raised", "origin", "rest_worked", "expected"),
+    [
+        ("Unknown unit kelvin", "", Origin.ENUM, False, ["error"]),
+        ("Unknown unit kelvin", "", Origin.DEFAULT, False, []),
+        ("Unknown unit", "", Origin.ENUM, False, []),
+        ("Unknown unit", "", Origin.DEFAULT, True, ["error"]),
+        ("Unknown", "", Origin.DEFAULT, True, ["warning"]),
+        ("Unknown scale", "", Origin.ENUM, True, []),
+        ("Unknown unit for this scale", "", Origin.ENUM, True, ["warning"]),
+        ("Unknown unit: not found", "", Origin.ENUM, True, []),
+        ("The unit is asleep", "", Origin.ENUM, True, []),
+        (HIDDEN, "ValueError: Unknown unit kelvin", Origin.ENUM, False, ["warning", "error"]),
+    ],
+)
+def test_a_refusal_counts_only_if_it_points_at_the_value(said, raised, origin, rest_worked, expected):
+    documented = {"origin": origin, "argument": ("unit",), "value": "kelvin", "rest_worked": rest_worked}
+    assert levels(said, raised, **documented) == expected
+
+
+@pytest.mark.parametrize(("data", "expected"), [(None, ["error"]), ("the note does not exist", [])])
+def test_an_internal_error_is_excused_by_an_ordinary_reason_in_its_data(data, expected):
+    exchange = asked(code=-32603, name="t")
+    exchange.error["data"] = data
+    assert [finding.level for finding in found("no-internal-error", Tried(exchange))] == expected
