@@ -582,3 +582,50 @@ def test_the_advice_for_a_failed_start_suits_how_it_was_run(connected, failure, 
 def test_a_flood_on_stderr_counts_what_was_kept_too():
     (finding,) = found("stderr-volume", StderrDropped(4 * 2**20))
     assert finding.message.endswith("about 5 MB")
+
+
+def test_only_the_last_place_that_was_tried_for_metadata_counts():
+    missing, served = (asked(intent=Intent.AUTH_METADATA, status=status) for status in (404, 200))
+    served.http.body = frame(authorization_servers=["https://a.test"])
+    assert levels("http-auth-discovery", missing, served, transport=HTTP) == ""
+    assert levels("http-auth-discovery", missing, transport=HTTP) == "warning"
+
+
+def test_a_challenge_is_told_by_its_scheme():
+    denied = asked(status=401)
+    denied.http.headers["www-authenticate"] = 'Bearer realm="a"'
+    (finding,) = found("access-granted", denied, transport=HTTP)
+    assert "asks for Bearer authorization" in finding.message
+
+
+def test_an_escape_in_a_notification_names_the_notification():
+    (finding,) = found("text-printable", frame(method="log", params={"a": "\x1b"}))
+    assert finding.message == "log has a terminal escape sequence"
+
+
+def test_a_crash_is_put_down_to_an_era_probe_only_while_that_is_unanswered():
+    probe = asked("server/discover", code=-32601, intent=Intent.ERA)
+    noise = replace(frame(True, intent=Intent.NOISE), label="noise")
+    (unanswered,) = found("survives-bad-input", probe.request, noise, CRASH)
+    (answered,) = found("survives-bad-input", probe, noise, CRASH)
+    assert "after server/discover" in unanswered.message
+    assert "after noise" in answered.message
+
+
+def test_a_response_with_no_id_does_not_excuse_a_timeout():
+    assert (
+        levels("request-answered", frame(stray=Stray.NO_ID, error={}), asked(failure=Failure.TIMEOUT))
+        == "error"
+    )
+
+
+def test_a_session_that_is_dropped_after_a_good_call_is_told():
+    records = asked(result={}), asked("ping", intent=Intent.HEARTBEAT, failure=Failure.CLOSED)
+    assert levels("server-stays-up", *records, transport=HTTP) == "error"
+
+
+def test_misfits_at_one_place_have_one_cause():
+    schema = {"type": "object", "additionalProperties": {"type": "string"}}
+    calls = [asked(result={"structuredContent": value}, name="t") for value in ({"a": 1}, {"a": 2}, {"b": 1})]
+    first, second, other = found("structured-content-conforms", listed(tool(outputSchema=schema)), *calls)
+    assert first.fingerprint == second.fingerprint != other.fingerprint
