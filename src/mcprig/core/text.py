@@ -65,7 +65,12 @@ def compile_regex(pattern: str) -> Any:
     """Not with `re`: this library reads JavaScript's syntax too, and a search can be given up on."""
     import regex
 
-    return regex.compile(re.sub(r"(\\.)|\[\^\]", lambda found: found[1] or r"[\s\S]", pattern))
+    try:
+        return regex.compile(re.sub(r"(\\.)|\[\^\]", lambda found: found[1] or r"[\s\S]", pattern))
+    except regex.error:
+        raise
+    except Exception as error:  # its parser lets out ValueError, KeyError, RecursionError and more
+        raise regex.error(str(error) or "it is too large") from error
 
 
 def search(pattern: str, text: str) -> bool:

@@ -85,7 +85,7 @@ def _parse(pattern: str) -> list[Node] | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             return list(_parser.parse(re.sub(r"\\p\{\w+\}", r"\\w", pythonic)))
-    except (re.error, RecursionError, OverflowError):
+    except (re.error, RecursionError, OverflowError, ValueError):
         return None
 
 

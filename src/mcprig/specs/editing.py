@@ -11,6 +11,7 @@ from ruamel.yaml.error import YAMLError
 
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, same
+from mcprig.specs.files import refuse_to_drop_comments
 from mcprig.specs.lines import test_offsets, tests_block
 from mcprig.specs.source import Source
 from mcprig.specs.writer import dump, round_trip, styled, with_tests_added
@@ -24,6 +25,7 @@ def edited(source: Source, wanted: JsonObject, written: str | None = None) -> st
 
     `written` is the changed test as its author typed it. The gentlest way that gives `wanted` is taken.
     """
+    refuse_to_drop_comments(source.text)
     with suppress(YAMLError, UsageError):
         for text in _candidates(source, wanted, written):
             with suppress(UsageError):

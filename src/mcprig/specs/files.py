@@ -4,6 +4,7 @@ import codecs
 import json
 import os
 import re
+from contextlib import suppress
 from io import StringIO
 from pathlib import Path
 from typing import Any
@@ -22,10 +23,14 @@ _BOMS = (
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[]}}])")
+# JavaScript writes half a surrogate pair when it cuts a string, and nothing can encode that.
+_HALF_A_PAIR = re.compile(r"(\\\\|\\u(?i:d[89ab]..)\\u(?i:d[c-f]..))|\\u(?i:d[89a-f][0-9a-f]{2})")
 
 
 def user_path(text: str) -> Path:
     """With ~ expanded where it can be."""
+    if "\0" in text:
+        raise UsageError(f"a path cannot hold a NUL character: {text!r}")
     return Path(os.path.expanduser(text))  # noqa: PTH111  # Path.expanduser raises for an unknown user
 
 
@@ -64,15 +69,36 @@ def read_json(path: Path) -> Any:
 
 def parse_json(text: str, path: Path) -> Any:
     """With comments and trailing commas allowed."""
-    text = text.removeprefix("\ufeff")
-    for pattern in (_COMMENT, _TRAILING_COMMA):
-        text = pattern.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
+    text = _without(_TRAILING_COMMA, _without(_COMMENT, text.removeprefix("\ufeff")))
     try:
-        return json.loads(text)
+        return json.loads(_HALF_A_PAIR.sub(lambda found: found[1] or "\ufffd", text))
     except json.JSONDecodeError as error:
         raise UsageError(f"it is not valid JSON: {error.msg}", str(path), error.lineno) from error
     except (RecursionError, ValueError) as error:
         raise UsageError("its JSON is nested too deeply, or has too long a number", str(path)) from error
+
+
+def _without(pattern: re.Pattern[str], text: str) -> str:
+    """Every line keeps its number."""
+    return pattern.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
+
+
+def without_json_comments(text: str) -> str:
+    """Only if it is JSON then. To YAML, `//` is part of a key or of a URL."""
+    if not re.match(r"\s*[{/]", text) or ("//" not in text and "/*" not in text):
+        return text
+    plain = _without(_COMMENT, text)
+    with suppress(ValueError, RecursionError):
+        if plain != text and json.loads(_without(_TRAILING_COMMA, plain)):
+            return plain
+    return text
+
+
+def refuse_to_drop_comments(text: str) -> None:
+    if without_json_comments(text) != text:
+        raise UsageError(
+            "changing this spec would drop its // comments. Change it in an editor, or use YAML."
+        )
 
 
 def refuse_newer(document: JsonObject, path: Path) -> None:

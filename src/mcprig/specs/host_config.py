@@ -47,7 +47,7 @@ def read_host_config(path: Path, name: str | None, inputs: Mapping[str, str]) ->
 def _read_toml(path: Path) -> JsonObject:
     try:
         return tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:  # too long a number is no TOMLDecodeError
         line = re.search(r"at line (\d+)", str(error))
         raise UsageError(
             f"it is not valid TOML: {error}", str(path), int(line[1]) if line else None

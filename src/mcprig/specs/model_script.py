@@ -14,7 +14,7 @@ def read_script(path: Path) -> ModelScript:
         for key in ("when", "model", "system", "offered"):
             try:
                 re.compile(getattr(part, key) or "")
-            except re.error as error:
+            except (re.error, RecursionError, OverflowError, ValueError) as error:
                 raise source.error(
                     f"the regular expression is not valid: {error}", ("replies", index, key)
                 ) from None

@@ -138,7 +138,7 @@ class _Translation(Source):
 
     def __init__(self, original: Source, document: JsonObject, origin_of: Callable[[Place], Place]) -> None:
         self.path, self.document, self.text = original.path, document, compact(document)
-        self.lines = _Lines(original.text, len(document["tests"]), origin_of)
+        self.lines = _Lines(original.uncommented, len(document["tests"]), origin_of)
 
 
 class _Lines(LineFinder):

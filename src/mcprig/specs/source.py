@@ -9,12 +9,15 @@ import msgspec
 from msgspec import inspect
 
 from mcprig.core.errors import UsageError, did_you_mean
-from mcprig.core.jsonvalue import JsonObject, as_list
-from mcprig.specs.files import read_text
+from mcprig.core.jsonvalue import JsonObject, as_list, value_at
+from mcprig.specs.files import read_text, without_json_comments
 from mcprig.specs.lines import LineFinder, Place
 from mcprig.specs.yaml_text import load_yaml
 
 T = TypeVar("T")
+# msgspec says where only in its message, after the user's own key or value, which may hold anything.
+_PLACE = re.compile(r" - at (?:`key` in )?`(\$[^`]*)`\Z")
+_UNKNOWN = re.compile(r"unknown field `(.*)`", re.DOTALL)
 _WORDS = {
     "str": "text",
     "int": "a whole number",
@@ -33,14 +36,15 @@ class Source:
         """With `text`, the path is only its name and its place."""
         self.path = path
         self.text = read_text(path) if text is None else text.removeprefix("\ufeff").replace("\r\n", "\n")
-        document = load_yaml(self.text, path)
+        self.uncommented = without_json_comments(self.text)
+        document = load_yaml(self.uncommented, path)
         if not isinstance(document, dict):
             raise UsageError(f"it is not {wanted}", str(path), 1)
         self.document: JsonObject = document
 
     @cached_property
     def lines(self) -> LineFinder:
-        return LineFinder(self.text, len(as_list(self.document.get("tests"))))
+        return LineFinder(self.uncommented, len(as_list(self.document.get("tests"))))
 
     def error(self, message: str, place: Place) -> UsageError:
         return UsageError(message, str(self.path), self.lines.of(place))
@@ -49,10 +53,10 @@ class Source:
         try:
             return msgspec.convert(value, shape)
         except msgspec.ValidationError as error:
-            complaint, _, where = str(error).partition(" - at ")
-        inner, holder = _follow(where.strip("`"), value, inspect.type_info(shape), complaint)
+            complaint, *where = _PLACE.split(str(error))
+        inner, holder = _follow("".join(where), value, inspect.type_info(shape), complaint)
         name = next((f"`{key}`" for key in reversed((*place, *inner)) if isinstance(key, str)), "the spec")
-        if unknown := re.search(r"unknown field `(.*)`", complaint):
+        if unknown := _UNKNOWN.search(complaint):
             known = (
                 [field.encode_name for field in holder.fields]
                 if isinstance(holder, inspect.StructType)
@@ -76,6 +80,8 @@ def _reworded(complaint: str, name: str, shape: inspect.Type | None) -> str:
         return f"{name} cannot be {given[1]}.{hint}"
     if types := re.fullmatch(r"Expected `(.*)`, got `(.*)`", complaint):
         wanted = " or ".join(_WORDS.get(word, word) for word in types[1].split(" | ") if word != "null")
+        if types[2] == "float" and "int" in types[1].split(" | ") and "str" not in types[1]:
+            return f"{name} takes {wanted}, with no decimal point."
         hint = " Put it in quotes." if "str" in types[1] and types[2] in ("int", "float", "bool") else ""
         return f"{name} takes {wanted}, not {_WORDS.get(types[2], types[2])}.{hint}"
     return f"{name}: {complaint[0].lower()}{complaint[1:].replace('`', '')}"
@@ -91,9 +97,9 @@ def _follow(
         shape = _narrowed(shape, value)
         key: str | int
         if isinstance(shape, inspect.StructType):
-            key, shape = field, next(each.type for each in shape.fields if each.encode_name == field)
-        elif isinstance(shape, inspect.DictType):
-            unknown = re.search(r"unknown field `(.*)`", complaint)
+            key, shape = field, next((each.type for each in shape.fields if each.encode_name == field), None)
+        elif isinstance(shape, inspect.DictType) and isinstance(value, dict) and value:
+            unknown = _UNKNOWN.search(complaint)
             suspects = (
                 name for name, member in value.items() if unknown and repr(unknown[1]) in repr(member)
             )
@@ -101,7 +107,9 @@ def _follow(
             if not unknown and len(value) > 1:
                 return keys, None
         else:
-            key, shape = int(index), getattr(shape, "item_type", None)
+            key, shape = int(index) if index else field, getattr(shape, "item_type", None)
+        if value_at(value, (key,)) is msgspec.UNSET:  # a mapping's key is only a guess
+            return keys, None
         keys.append(key)
         value = value[key]
     return keys, _narrowed(shape, value)

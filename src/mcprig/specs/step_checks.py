@@ -129,7 +129,7 @@ def regex_faults(pattern: str, place: tuple[str | int, ...]) -> Iterator[Fault]:
 
     try:
         compile_regex(pattern.replace("${", "x{"))
-    except (regex.error, RecursionError) as error:
+    except regex.error as error:
         yield (
             place,
             f"the regular expression is not valid: {error}. A plain ( [ . * + ? needs a backslash.",

@@ -10,6 +10,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.representer import RoundTripRepresenter
 
 from mcprig.core.jsonvalue import JsonObject, compact
+from mcprig.specs.files import refuse_to_drop_comments
 from mcprig.specs.lines import tests_block
 
 _LONGEST_FLOW = 70
@@ -70,6 +71,7 @@ def spec_text(document: JsonObject, comment: str, as_json: bool = False) -> str:
 
 
 def with_tests_added(text: str, document: JsonObject, tests: list[JsonObject]) -> str:
+    refuse_to_drop_comments(text)
     if block := tests_block(text):
         _, end, indent = block
         head, rest = text[:end].removesuffix("\n") + "\n", text[end:]

@@ -20,7 +20,7 @@ _DEEPEST_INDENT = "\n" + " " * 1000
 _NOT_A_CORE_NUMBER = re.compile(r"(?<![\w\\&*])[-+.]*(?:\d[\d.]*(?=_)|0(?=[bBXO]))|(?<![\w\\])[-+]0(?=[xo])")
 _MAY_HAVE_ONE = re.compile(r"_(?<=\d_)|0[bBXOxo]")
 _MARK = "\U000f0f0f"
-_NOT_FINITE = re.compile(rb"\.(?:inf|nan)\b", re.IGNORECASE)
+_NOT_FINITE = re.compile(rb"\.(?:inf|nan)\b|[\d.]e\+?\d{3,}\b|\d{309}", re.IGNORECASE)
 
 
 def load_yaml(text: str, path: Path) -> Any:
@@ -38,6 +38,8 @@ def load_yaml(text: str, path: Path) -> Any:
         encoded = msgspec.json.encode(document)  # also makes strings of keys such as 200
     except yaml_rs.YAMLDecodeError as error:
         raise _explain(str(error).replace(_MARK, ""), text, path) from None
+    except ValueError:
+        raise UsageError("it has too long a number. Put it in quotes.", str(path)) from None
     except (TypeError, RecursionError):
         raise UsageError(
             "a key is not text or a number (quote true, false and null), or it is nested too deeply",
@@ -49,7 +51,9 @@ def load_yaml(text: str, path: Path) -> Any:
         )
     if b"null" in encoded and len(_NOT_FINITE.findall(text.encode())) and _has_infinity(document):
         line = text.encode().count(b"\n", 0, next(_NOT_FINITE.finditer(text.encode())).start()) + 1
-        raise UsageError("JSON has no .inf or .nan", str(path), line)
+        raise UsageError(
+            "JSON has no .inf or .nan, and no number beyond 1e308. Put it in quotes.", str(path), line
+        )
     return msgspec.json.decode(encoded.replace(_MARK.encode(), b"") if is_marked else encoded)
 
 
@@ -88,4 +92,7 @@ def _explain(complaint: str, text: str, path: Path) -> UsageError:
         if line and "${" in complaint
         else ""
     )
+    if pasted := re.search(r"^(?: *| *-|[^\n:#]*:)\xa0", text, re.MULTILINE):
+        number = text.count("\n", 0, pasted.start()) + 1
+        hint += f" Line {number} has a no-break space, as from a web page. Type a plain one."
     return UsageError(f"it is not valid YAML: {reason}.{hint}", str(path), int(line[1]) if line else None)
