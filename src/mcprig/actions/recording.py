@@ -47,19 +47,20 @@ async def execute_and_keep(
     """`words` and `specs` are kept for a later --resume. `amend` has the report before it is kept."""
     keeper = Keeper(plan.command, label, redactor_for(servers.values()))
     keeper.words, keeper.specs, keeper.job = words, specs or {}, executor.job if executor else None
+    keeper.listener = listener
 
-    def both(event: Event) -> None:
+    def keep(event: Event) -> None:
         if amend and type(event) is RunFinished:
             amend(event.report)
         keeper(event)
-        listener(event)
 
     stop, halts = stop or asyncio.Event(), Halts()
     heeding = asyncio.create_task(heed_stops(keeper, stop, halts))
     try:
-        report = await execute(plan, servers, both, stop, locate, roster, resumed, desk, halts, executor)
+        report = await execute(plan, servers, keep, stop, locate, roster, resumed, desk, halts, executor)
     finally:
         heeding.cancel()
+        keeper.commit()  # a run that is cancelled or breaks down has no last event
     report.notes += filter(None, [keeper.warning])
     return report
 

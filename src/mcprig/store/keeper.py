@@ -12,7 +12,7 @@ from msgspec import structs
 
 from mcprig.core.catalog import ListKind
 from mcprig.core.errors import UsageError
-from mcprig.core.events import Event, RunFinished, RunStarted, TrialFinished
+from mcprig.core.events import Event, Listener, RunFinished, RunStarted, TrialFinished, TrialStarted
 from mcprig.core.evidence import Listing, Relayed
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.results import Verdict
@@ -42,8 +42,25 @@ class Keeper:
         self.words: list[str] | None = None
         self.specs: dict[str, str] = {}
         self.job: Job | None = None
+        self.listener: Listener | None = None  # hears of a trial only once it is stored
+        self._held: list[Event] = []
 
     def __call__(self, event: Event) -> None:
+        self._keep(event)
+        if self.listener and self._timer and type(event) in (TrialStarted, TrialFinished):
+            self._held.append(event)
+        elif self.listener:
+            self.listener(event)
+
+    def commit(self) -> None:
+        """Stores the trials that wait, and then passes their events on."""
+        self._try(self._flush)
+        held, self._held = self._held, []
+        if self.listener:
+            for event in held:
+                self.listener(event)
+
+    def _keep(self, event: Event) -> None:
         if type(event) is TrialFinished and self._history:
             for record in event.evidence:
                 if type(record) is Attached:
@@ -53,9 +70,7 @@ class Keeper:
                 elif type(record) is Relayed:
                     self._tools |= {ListKind.TOOLS.name_of(tool): tool for tool in record.tools}
             self._batch.append(stored(event, self._redactor))
-            self._timer = self._timer or asyncio.get_running_loop().call_later(
-                _BATCH_SECONDS, self._try, self._flush
-            )
+            self._timer = self._timer or asyncio.get_running_loop().call_later(_BATCH_SECONDS, self.commit)
         elif type(event) is RunStarted:
             self._header = RunHeader(
                 id=event.run,
@@ -74,6 +89,7 @@ class Keeper:
             self._header.report = structs.replace(
                 event.report, results=[], findings=[f for f in event.report.findings if not f.trials]
             )
+            self.commit()
             self._try(self._finish)
 
     def stops(self) -> list[str]:
@@ -103,7 +119,6 @@ class Keeper:
             self._history.append(self._header, batch, failed, mended)
 
     def _finish(self) -> None:
-        self._flush()
         if self._history:
             self._history.finish(self._header, self._redactor.data(self._tools))
             self._history.close()

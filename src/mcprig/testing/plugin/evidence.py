@@ -26,7 +26,7 @@ from mcprig.testing.portal import portal, wait_for
 from mcprig.testing.scope import Scope
 
 _MOST_FRAMES = 20
-_BATCH_SECONDS = 0.2
+_BATCH_SECONDS = 0.1
 _SESSION = "pytest"
 _RECORDING = pytest.StashKey["_Recording"]()
 
@@ -72,7 +72,7 @@ class _Recording:
         folder = config.invocation_params.dir
         self._keeper = Keeper(plan.command, clip(" ".join(config.args)), self.redactor, folder)
         self._unkept: deque[Event] = deque()
-        self._is_due = 0.0
+        self._is_due = False
         self._emit(RunStarted(self._run, plan))
         config.add_cleanup(lambda: wait_for(self._finish()))
 
@@ -110,13 +110,17 @@ class _Recording:
         if type(event) is TrialFinished:
             self._tally.add(event)
         self._unkept.append(event)
-        if time.monotonic() > self._is_due:  # waking the other thread for each test would slow a quick one
-            self._is_due = time.monotonic() + _BATCH_SECONDS
-            portal().loop.call_soon_threadsafe(self._keep)
+        if not self._is_due:  # waking the other thread for each test would slow a quick one
+            self._is_due, loop = True, portal().loop
+            loop.call_soon_threadsafe(
+                loop.call_later, 0 if type(event) is RunStarted else _BATCH_SECONDS, self._keep
+            )
 
     def _keep(self) -> None:
+        self._is_due = False  # first, so that an event which comes meanwhile is not left waiting
         while self._unkept:
             self._keeper(self._unkept.popleft())
+        self._keeper.commit()
 
     async def _finish(self) -> None:
         self._keep()
