@@ -72,7 +72,7 @@ class Toolbox:
         self.hidden -= {key for server, name, _ in shown for key in (name, f"{server}/{name}")}
         uses = Counter(name for _, name, _ in shown)
         for server, name, tool in shown:
-            wanted = f"{server}__{name}" if prefixed or uses[name] > 1 else name
+            wanted = redactor.text(f"{server}__{name}" if prefixed or uses[name] > 1 else name)
             legal = re.sub(r"[^A-Za-z0-9_-]", "_", wanted)
             if len(legal) > _LONGEST_NAME or legal in self._tools or (legal != wanted and legal in uses):
                 legal = f"{legal[: _LONGEST_NAME - 7]}_{sha256(wanted.encode()).hexdigest()[:6]}"
@@ -114,13 +114,16 @@ class Toolbox:
         except (msgspec.DecodeError, RecursionError):
             arguments = wish.arguments
         use = ToolUse(
-            name=wish.name, arguments=self._redactor.data(arguments), fate=Fate.UNANSWERED, is_error=True
+            name=self._redactor.text(wish.name),
+            arguments=self._redactor.data(arguments),
+            fate=Fate.UNANSWERED,
+            is_error=True,
         )
         noted.append(use)
         if (found := self._find(wish.name)) is None:
             use.fate, use.result = (
                 Fate.INVENTED,
-                f"There is no tool {wish.name!r}.{did_you_mean(wish.name, self._tools)}",
+                f"There is no tool {use.name!r}.{did_you_mean(use.name, self._tools)}",
             )
             return use
         use.server, tool = found

@@ -69,7 +69,9 @@ class Witness:
                 wishes.remove(wish)
                 self.alterations += _cut_result(call, results.get(wish.id))
         for wish in wishes:
-            use = ToolUse(name=wish.name, arguments=redact.data(_arguments_of(wish)), fate=Fate.HARNESS)
+            use = ToolUse(
+                name=redact.text(wish.name), arguments=redact.data(_arguments_of(wish)), fate=Fate.HARNESS
+            )
             use.result = redact.text(clip(results.get(wish.id, ""), _LONGEST_HARNESS_RESULT))
             is_bare = any(tool.get("name") == wish.name for listed in tools.values() for tool in listed)
             if not wish.name.startswith("mcp__") and (wish.name in passage.shown.tools or not is_bare):
@@ -79,7 +81,7 @@ class Witness:
                 (server, ListKind.TOOLS.name_of(tool)) for server, listed in tools.items() for tool in listed
             )
             use.server, use.name = next(
-                (each for each in named if self._is_for(wish.name, *each)), (None, wish.name)
+                (each for each in named if self._is_for(wish.name, *each)), (None, use.name)
             )
             use.fate, use.is_error = Fate.STOPPED if use.server else Fate.INVENTED, True
             turn.calls.append(use)

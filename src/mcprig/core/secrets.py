@@ -128,11 +128,16 @@ def _spellings(secret: str) -> set[str]:
     raw = secret.encode(errors="replace")
     forms |= {quote(raw), quote(raw, safe=""), quote(raw, safe="!'()*"), quote_plus(raw)}
     forms.add(secret.replace("/", "\\/"))
-    encodings = {b64encode(raw).decode()}
+    # A cursor or a blob is often the base64 of JSON or of a URL, so of an escaped form.
+    encodings = {each for form in forms for each in _in_base64(form.encode(errors="replace"))}
+    return forms | encodings | {form.replace("+", "-").replace("/", "_") for form in encodings}
+
+
+def _in_base64(raw: bytes) -> Iterator[str]:
+    yield b64encode(raw).decode()
     for shift in range(3):  # inside longer base64, only the characters that no neighbour touches
         whole = b64encode(bytes(shift) + raw).decode()
-        encodings.add(whole[(shift * 8 + 5) // 6 : (shift + len(raw)) * 8 // 6])
-    return forms | encodings | {form.replace("+", "-").replace("/", "_") for form in encodings}
+        yield whole[(shift * 8 + 5) // 6 : (shift + len(raw)) * 8 // 6]
 
 
 class Redactor:
@@ -203,6 +208,16 @@ def learn_secret(secret: str | None, name: str) -> None:
 
 def redactor_for(servers: Iterable[Server]) -> Redactor:
     return Redactor({value: name for server in servers for value, name in server.secrets.items()})
+
+
+def redacted_throughout(value: Any, redactor: Redactor) -> Any:
+    """Unlike `redacted`, it goes into nested records."""
+    if isinstance(value, Struct):
+        fields = structs.asdict(value).items()
+        return structs.replace(value, **{name: redacted_throughout(each, redactor) for name, each in fields})
+    if type(value) is list:
+        return [redacted_throughout(each, redactor) for each in value]
+    return redactor.data(value) if type(value) in (str, dict) else value
 
 
 def redacted(record: S, redactor: Redactor) -> S:

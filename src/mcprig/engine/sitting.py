@@ -150,7 +150,7 @@ class Sitting:
         method, params = request_of(step) if step.exec is None else ("exec", None)
         is_error = observed.is_tool_error or observed.error is not None
         record = record_of_result({"method": method} | (params or {}), observed.text, observed.data, is_error)
-        self._note_question(step.expect or SUCCESS, self._run.redactor.data(record), place, step.call or "")
+        self._note_question(step.expect or SUCCESS, record, place, step.call or "")
 
     async def conclude(self, finished: TrialFinished, own: Callable[[Finding], Finding]) -> None:
         """Adds the judge's verdict, what the agent got wrong on its way, and the cost."""
@@ -277,7 +277,7 @@ class Sitting:
                 yield Problem(rule, mismatch, mismatch.subject, Blame.AGENT)
 
     def _note_question(self, expect: Expect, record: JsonObject, place: Place, subject: str | None) -> None:
-        question = question_for(expect, record, self._suite.evals.threshold)
+        question = question_for(expect, self._run.redactor.data(record), self._suite.evals.threshold)
         locate = self._run.locate
         key = "rubric" if expect.rubric else "ui" if expect.ui else "criteria"
         line = locate(self._suite.file, (*place, "expect", key)) if locate and self._case.steps[1:] else None

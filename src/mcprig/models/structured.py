@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from mcprig.core.jsonvalue import JsonObject, compact
+from mcprig.core.secrets import Redactor
 from mcprig.core.text import one_line
 from mcprig.core.transcript import Picture, Usage
 from mcprig.models.chat import Asked, Completer, Message, Request
@@ -62,7 +63,8 @@ async def ask_for(
         completion = await model.complete(Request(system=system, messages=list(messages), schema=schema))
         spent.append(completion.usage)
         try:
-            check(reply := _read(completion.said.text, shape))
+            # A gateway can repeat its key, and what is read here gets printed and written to specs.
+            check(reply := _read(Redactor({}).text(completion.said.text), shape))
         except Unusable as fault:
             if not tries_left:
                 raise

@@ -11,7 +11,7 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.plan import Plan, TestCase
 from mcprig.core.results import Report, TrialResult
-from mcprig.core.secrets import Redactor
+from mcprig.core.secrets import Redactor, redacted_throughout
 from mcprig.core.showing import Posted, Shown
 from mcprig.core.text import ELLIPSIS, clip
 from mcprig.core.transcript import Evaluation
@@ -108,9 +108,11 @@ def stored(event: TrialFinished, redactor: Redactor) -> StoredTrial:
             )  # which the redactor knows for the end of a cut secret
         room -= len(raw)
         lines.append((at, mark, raw))
+    evaluation = event.evaluation
     if redactor:
+        evaluation = redacted_throughout(evaluation, redactor)  # a tool's name can hold a secret too
         lines = [(at, mark, redactor.raw(raw)) for at, mark, raw in lines]
-    return StoredTrial(event.session, event.result, event.findings, lines, event.evaluation)
+    return StoredTrial(event.session, event.result, event.findings, lines, evaluation)
 
 
 def _line_of(post: Posted) -> Line:
