@@ -9,10 +9,14 @@ from hypothesis import strategies as st
 from msgspec import structs
 
 from mcprig.core.errors import UsageError
+from mcprig.core.plan import SnapshotMode
+from mcprig.core.secrets import Redactor
 from mcprig.specs.files import parse_json
 from mcprig.specs.spec import Spec
 from mcprig.specs.writer import with_tests_added
+from mcprig.store.snapshots import Snapshots
 from tests.stress.parsers import PARSERS, READERS, SAMPLES, reshaped, seed_for
+from tests.support import mcprig, stdio
 
 quick = settings(max_examples=40)
 
@@ -98,3 +102,17 @@ def test_a_json_spec_may_have_comments_and_no_edit_drops_them():
 def test_two_slashes_in_yaml_are_no_comment():
     spec = read("native.yaml", "{server: {url: http://127.0.0.1/mcp}, tests: [{name: a//b, call: a}]}")
     assert [test.name for test in spec.tests] == ["a//b"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_baseline_that_javascript_cut_equals_what_the_frame_gave(encoding):
+    Path("cut.json").write_text('"a\\ud83d"', encoding=encoding)
+    snapshots = Snapshots(".", SnapshotMode.COMPARE, Redactor({}))
+    assert snapshots.exchange("cut", "a\ufffd", bare=True) == ("a\ufffd", "a\ufffd")
+
+
+def test_diff_reads_a_catalog_that_is_json_but_not_yaml():
+    catalog = mcprig("inspect", "--json", *stdio("legacy")).json
+    catalog["tools"][0] |= {"description": "- " * 300, "_meta": {"k" * 2000: 1}}
+    Path("catalog.json").write_text(json.dumps(catalog, indent=2))
+    assert mcprig("diff", "--json", "catalog.json", "catalog.json").json["changes"] == []

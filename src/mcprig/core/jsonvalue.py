@@ -1,11 +1,21 @@
 """Reading JSON whose shape cannot be trusted."""
 
+import json
+import re
 from typing import Any
 
 import msgspec
 
 JsonObject = dict[str, Any]
 Path = tuple[str | int, ...]
+# JavaScript writes half a surrogate pair when it cuts a string, and nothing can encode that.
+_HALF_A_PAIR = re.compile(r"(\\\\|\\u(?i:d[89ab]..)\\u(?i:d[c-f]..))|\\u(?i:d[89a-f][0-9a-f]{2})")
+
+
+def load_json(saved: str | bytes) -> Any:
+    """Half a pair is replaced, as it is in a frame. Raises what `json.loads` does."""
+    text = saved if isinstance(saved, str) else saved.decode(json.detect_encoding(saved))
+    return json.loads(_HALF_A_PAIR.sub(lambda found: found[1] or "\ufffd", text))
 
 
 def as_object(value: Any) -> JsonObject:

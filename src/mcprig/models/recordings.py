@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, structs
 
-from mcprig.core.jsonvalue import JsonObject, as_object
+from mcprig.core.jsonvalue import JsonObject, as_object, load_json
 from mcprig.core.results import FORMAT
 from mcprig.core.secrets import Redactor
 from mcprig.core.transcript import Usage
@@ -94,9 +94,9 @@ class Recording:
 
     def _read(self) -> list[_Take]:
         try:
-            document = json.loads(self.path.read_bytes())
+            document = load_json(self.path.read_bytes())
             if (version := as_object(document).get("format")) != FORMAT:
-                raise ValueError(f"it has format {version}, and this mcprig reads {FORMAT}")
+                raise ValueError(f"it has format {version!r}, and this mcprig reads {FORMAT}")
             return msgspec.convert(document, _File).replies
         except FileNotFoundError:
             problem = f"there is no recording {self.path}"

@@ -35,7 +35,7 @@ def wiring(root: JsonObject, nodes: list[tuple[Location, JsonObject]]) -> Wiring
     try:
         for node in TopologicalSorter(applies).static_order():
             size[node] = 1 + sum(size[child] for child in applies[node])
-            chain[node] = 1 + max((chain[child] for child in applies[node]), default=0)
+            chain[node] = max((1 + chain[child] for child in applies[node]), default=0)
             if size[node] > MOST_EXPANDED or chain[node] > LONGEST_CHAIN:
                 return Wiring(too_complex=True)
     except CycleError as error:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from mcprig.core.errors import UsageError
-from mcprig.core.jsonvalue import JsonObject, is_integer
+from mcprig.core.jsonvalue import JsonObject, is_integer, load_json
 from mcprig.core.limits import FILE_BYTES, MEGABYTE
 from mcprig.core.results import FORMAT, newer_format
 
@@ -23,8 +23,6 @@ _BOMS = (
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[]}}])")
-# JavaScript writes half a surrogate pair when it cuts a string, and nothing can encode that.
-_HALF_A_PAIR = re.compile(r"(\\\\|\\u(?i:d[89ab]..)\\u(?i:d[c-f]..))|\\u(?i:d[89a-f][0-9a-f]{2})")
 
 
 def user_path(text: str) -> Path:
@@ -71,7 +69,7 @@ def parse_json(text: str, path: Path) -> Any:
     """With comments and trailing commas allowed."""
     text = _without(_TRAILING_COMMA, _without(_COMMENT, text.removeprefix("\ufeff")))
     try:
-        return json.loads(_HALF_A_PAIR.sub(lambda found: found[1] or "\ufffd", text))
+        return load_json(text)
     except json.JSONDecodeError as error:
         raise UsageError(f"it is not valid JSON: {error.msg}", str(path), error.lineno) from error
     except (RecursionError, ValueError) as error:

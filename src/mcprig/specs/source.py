@@ -10,7 +10,7 @@ from msgspec import inspect
 
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.jsonvalue import JsonObject, as_list, value_at
-from mcprig.specs.files import read_text, without_json_comments
+from mcprig.specs.files import parse_json, read_text, without_json_comments
 from mcprig.specs.lines import LineFinder, Place
 from mcprig.specs.yaml_text import load_yaml
 
@@ -18,6 +18,7 @@ T = TypeVar("T")
 # msgspec says where only in its message, after the user's own key or value, which may hold anything.
 _PLACE = re.compile(r" - at (?:`key` in )?`(\$[^`]*)`\Z")
 _UNKNOWN = re.compile(r"unknown field `(.*)`", re.DOTALL)
+_OUR_DOCUMENT = re.compile(r'\s*\{\s*"format":\s*\d+,\s*"kind":')
 _WORDS = {
     "str": "text",
     "int": "a whole number",
@@ -37,7 +38,9 @@ class Source:
         self.path = path
         self.text = read_text(path) if text is None else text.removeprefix("\ufeff").replace("\r\n", "\n")
         self.uncommented = without_json_comments(self.text)
-        document = load_yaml(self.uncommented, path)
+        # What `--json` printed holds a server's text, and YAML refuses some JSON, such as a long key.
+        is_ours = _OUR_DOCUMENT.match(self.uncommented)
+        document = parse_json(self.text, path) if is_ours else load_yaml(self.uncommented, path)
         if not isinstance(document, dict):
             raise UsageError(f"it is not {wanted}", str(path), 1)
         self.document: JsonObject = document

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mcprig.core.errors import BaselineUnusable
-from mcprig.core.jsonvalue import as_object, same
+from mcprig.core.jsonvalue import as_object, load_json, same
 from mcprig.core.plan import SnapshotMode
 from mcprig.core.results import FORMAT
 from mcprig.core.secrets import Redactor
@@ -71,14 +71,14 @@ class Snapshots:
 
     def _read(self, path: Path, bare: bool) -> Any:
         try:
-            document = json.loads(path.read_bytes())
+            document = load_json(path.read_bytes())
         except (OSError, ValueError, RecursionError) as error:
             raise BaselineUnusable(f"the baseline {path} cannot be read: {error}") from error
         if bare:
             return document
         if (version := as_object(document).get("format")) != FORMAT or "snapshot" not in document:
             raise BaselineUnusable(
-                f"the baseline {path} has format {version}, and this mcprig reads {FORMAT}"
+                f"the baseline {path} has format {version!r}, and this mcprig reads {FORMAT}"
             )
         return document["snapshot"]
 

@@ -51,7 +51,7 @@ class Client:
         if method not in protocol.SUBJECT_PARAM:
             return await self._answered(method, params, timeout)
         supplied: JsonObject = {}
-        for _ in range(MOST_INPUT_ROUNDS):
+        for rounds in range(MOST_INPUT_ROUNDS + 1):
             sent = (params or {}) | supplied
             if asks_progress:
                 exchange = await self._with_progress(method, sent, timeout, on_progress)
@@ -60,7 +60,8 @@ class Client:
             result = exchange.result
             if result is None or result.get("resultType") != "input_required" or not self.peer.is_modern:
                 return exchange
-            supplied = await self._supply(exchange, result)
+            if rounds < MOST_INPUT_ROUNDS:
+                supplied = await self._supply(exchange, result)
         raise InputUnavailable(f"{method} still wants input after {MOST_INPUT_ROUNDS} rounds", exchange)
 
     async def request(
