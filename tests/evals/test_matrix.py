@@ -43,7 +43,7 @@ def test_the_grid_the_scorecard_and_the_figures(scripted):
         "pass^3 100% 33%",
     } <= set(rows)
     assert "| never \\<b\\>\\| | ✅ 3/3 | ❌ 0/3 |" in Path("a.md").read_text()
-    assert "<th>never &lt;b&gt;|</th>" in Path("a.html").read_text()
+    assert ">never &lt;b&gt;|</th>" in Path("a.html").read_text()
     assert 'name="always [weak #3]"' in Path("a.xml").read_text()
     assert [cause["cause"] for cause in mcprig("explain", "--json").json["causes"]] == ["agent-choice"]
 

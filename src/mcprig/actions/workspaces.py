@@ -73,9 +73,8 @@ class Workshop:
     def unknown(self, what: str, id: str) -> UsageError:
         hours, most = self.settings.retention_hours, self.settings.most_results
         return UsageError(
-            f"there is no {what} {quote(id)}. A workspace's retention is {hours:g} hours from its last "
-            "use, and the "
-            f"history keeps {most:,} runs. list-workspaces and list-test-history show what there is."
+            f"there is no {what} {quote(id)}. A workspace's retention is {hours:g} hours from its last use, "
+            f"and the history keeps {most:,} runs. list-workspaces and list-test-history show what there is."
         )
 
     def edit(self, workspace: Workspace, files: Iterable[tuple[str, str, bool]]) -> list[str]:

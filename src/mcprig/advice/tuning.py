@@ -28,13 +28,11 @@ from mcprig.models.structured import TEXT, Unusable, ask_for, fenced, list_of, s
 Candidate = dict[str, Overlay]
 _MOST_FAILURES = 20
 _TASK = (
-    "Models were given the tools of an MCP server, and failed some tests. Rewrite the descriptions of "
-    "the tools that they "
-    "mistook or missed, and of their parameters where needed, so that a model will choose and call "
-    "them correctly. Say what "
-    "each tool is for, when to use it and when to use another. Describe the tool in general: the "
-    "rewrites are judged on "
-    "other requests than these. Do not repeat an earlier attempt. "
+    "Models were given the tools of an MCP server, and failed some tests. Rewrite the descriptions of the "
+    "tools that they mistook or missed, and of their parameters where needed, so that a model will choose "
+    "and call them correctly. Say what each tool is for, when to use it and when to use another. Describe "
+    "the tool in general: the rewrites are judged on other requests than these. Do not repeat an earlier "
+    "attempt. "
 )
 
 

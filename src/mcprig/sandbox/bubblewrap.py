@@ -36,9 +36,8 @@ def bubblewrap() -> str:
     if complaint := _complaint(program):
         raise UsageError(
             f"the sandbox needs bubblewrap, which is blocked here ({complaint.rstrip('.')}). On Ubuntu "
-            "24.04 and "
-            "GitHub's runners, run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0. A "
-            "container must be allowed user namespaces"
+            "24.04 and GitHub's runners, run: sudo sysctl -w "
+            "kernel.apparmor_restrict_unprivileged_userns=0. A container must be allowed user namespaces"
         )
     return program
 
