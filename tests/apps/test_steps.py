@@ -133,3 +133,15 @@ def test_a_mistake_in_a_step_is_refused(test, says):
     finished = run(f"- {{name: t, {test}}}")
 
     assert (finished.code, says in finished.json["message"]) == (2, True), finished.out
+
+
+def test_never_waits_for_a_late_call_and_refuses_a_misspelt_name(browser):
+    write_spec(
+        """
+        - {name: late, app: card, timeout: 20, expect: {never: [add]}}
+        - {name: misspelt, app: card, expect: {never: [ad]}}
+        """,
+        server=("legacy", "has_an_app_that_calls_late"),
+    )
+
+    assert [each["rule"] for each in mcprig("run", "--json").findings()] == ["expect-never", "tool-listed"]

@@ -79,6 +79,7 @@ def test_what_is_the_same_in_both_directions(field):
         (holding({"enum": ["a", "b"]}), holding({"anyOf": [{"const": "b"}, {"const": "a"}]})),
         (holding(STRING), holding({"allOf": [{"$ref": "#/$defs/s"}]}) | {"$defs": {"s": STRING}}),
         (shapes("a", "b"), shapes("b", "a")),
+        (holding({"anyOf": [{"type": "integer"}, {"type": "number"}]}), holding({"type": "number"})),
         (holding({"type": "integer", "minimum": 1}), holding({"type": "integer", "exclusiveMinimum": 0})),
         (holding({"type": "integer"}), holding({"type": "integer", "maximum": 2**53 - 1})),
     ],

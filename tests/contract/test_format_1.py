@@ -56,4 +56,5 @@ def test_its_workspace():
         workspace = server.call("get-test-workspace", workspaceId=before["workspace"]["workspaceId"]).data
         result = server.call("get-test-run-details", historyId=before["result"]["historyId"]).data
 
+    del before["workspace"]["lastUsed"]  # which is now
     assert_still_holds({"workspace": workspace, "result": result}, before)

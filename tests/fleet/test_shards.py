@@ -20,7 +20,7 @@ def test_shards_merge_into_the_report_of_the_whole(scripted):
     assert [(name, sorted(trials)) for name, trials, _ in essence(merged.json)[1]] == [
         each[:2] for each in findings
     ]
-    Path("other.json").write_text(run("--shard", "3/3").out)
+    Path("other.json").write_text(run("--shard", "3/3", *flags, "--tools", "run").out)
     Path("whole.json").write_text(merged.out)
     for files, says in {
         "1 3": "missing: 2/3",

@@ -175,7 +175,7 @@ def test_the_caps_hold_for_the_whole_fleet(fleet, scripted):
     assert time.monotonic() - began > 7  # which no machine's speed can shorten
 
 
-def test_what_is_in_the_way_is_said_plainly(fleet, scripted):
+def test_what_is_in_the_way_is_said_plainly(fleet, scripted, monkeypatch):
     write(scripted(), {"adds": ADD}, server=GATE | {"env": {"A": "${env:ONLY_HERE}"}})
     older = "import mcprig.core.version as v; v.VERSION = '0.0.1'; from mcprig.cli import main; main()"
     Path("file").touch()
@@ -195,6 +195,12 @@ def test_what_is_in_the_way_is_said_plainly(fleet, scripted):
     write(scripted(), {"hello": expects(max_calls=0)}, models={"m": "openai:a"})
     assert "with codex-0.0.9 answers" in told("--agents", "codex@0.0.9")
     assert mcprig("runs", "--json").json["runs"] == []
+    write(scripted(), {"adds": ADD}, server="sh only-here.sh", file="below.yaml")
+    Path("below").mkdir()
+    monkeypatch.chdir("below")
+    Path("../below.yaml").rename("mcprig.yaml")
+    Path("only-here.sh").touch()
+    assert "same folder of the project" in told()
 
 
 @pytest.mark.slow

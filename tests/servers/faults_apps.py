@@ -73,6 +73,11 @@ def has_an_app_that_stores(server):
 
 
 @variant
+def has_an_app_that_calls_late(server):
+    app(server, 'onResult = () => setTimeout(call, 500, "add")')
+
+
+@variant
 def has_a_second_app(server):
     app(server, name="second")
 

@@ -114,3 +114,20 @@ def test_a_moka_file_is_edited_in_its_own_terms():
     assert Path("moka.json").read_text() == json.dumps(config, indent=4) + "\n"
     with pytest.raises(UsageError, match="no rubric"):
         SuiteFile("moka.json").put_form(0, AskTest(prompt="Hi", rubric="Kind."))
+
+
+def test_anchors_aliases_and_block_texts_stay():
+    spec = (
+        "server: a\ntests:\n  - name: one\n    ask: |\n      Hi\n    expect: &e {calls: [a]}\n  - {name: "
+        "two, ask: Ho, expect: *e}\n"
+    )
+    FILE.write_text(spec)
+    change(0)
+    change(0, name="first")
+    change(1, prompt="Hey")
+
+    assert FILE.read_text() == spec.replace("one", "first").replace("Ho", "Hey")
+    with pytest.raises(UsageError, match="without changing more"):
+        change(0, must_call=["b"])
+    SuiteFile(FILE.name).put_text(0, SuiteFile(FILE.name).text_of(0).replace("first", "first # new"))
+    assert "first # new" in FILE.read_text()

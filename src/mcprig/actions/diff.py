@@ -1,6 +1,7 @@
 """Does a change break the server's users?"""
 
 import asyncio
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -34,6 +35,10 @@ def read_side(word: str) -> Side:
     path = Path(word)
     if not path.exists() and not path.suffix and "/" not in word:
         return load_run(word)
+    if path.suffix not in (".json", ".yaml", ".yml") and path.is_file() and os.access(path, os.X_OK):
+        raise UsageError(
+            "it is a program. Save one side with `mcprig inspect --json`, and name the other after --.", word
+        )
     return side_in(Source(path, "a catalog from `mcprig inspect --json`, a report or a spec"))
 
 

@@ -122,7 +122,11 @@ def report_of(run: StoredRun) -> Report:
         interrupted=True,
         models=model_scores(results),
         usage=total_usage(results),
-        notes=["this run has not ended, or was killed"],
+        notes=[
+            f"workers have this run. Get its results with: mcprig attach {header.id}"
+            if header.job
+            else "this run has not ended, or was killed"
+        ],
     )
 
 

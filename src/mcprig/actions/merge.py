@@ -31,6 +31,13 @@ def merge(paths: Sequence[Path]) -> Report:
     if repeated or missing:
         named = some_of([f"{index}/{first.count}" for index in repeated or missing], 10)
         raise UsageError(f"these shards are {'repeated' if repeated else 'missing'}: {named}")
+    known: dict[str, str] = {}
+    for path, shard, _ in parts:
+        for server, identity in shard.touches.servers:
+            if known.setdefault(server, its := f"{identity.name} {identity.version}") != its:
+                raise UsageError(
+                    f"it ran against {its}, and another shard against {known[server]}", str(path)
+                )
     reached, reports = Reached(), [report for _, _, report in parts]
     for _, shard, _ in parts:
         reached.merge(shard.touches)

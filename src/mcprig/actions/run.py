@@ -26,7 +26,7 @@ from mcprig.core.results import Report
 from mcprig.core.secrets import private_values
 from mcprig.core.steps import WorkbenchStep
 from mcprig.core.target import Endpoint, Server
-from mcprig.core.text import some_of
+from mcprig.core.text import count, some_of
 from mcprig.engine.executor import Executor, Resumed
 from mcprig.specs.discover import spec_files, spec_in
 from mcprig.specs.lines import Place
@@ -100,9 +100,14 @@ class PreparedRun:
         self._whole = sessions
         if shard := options.shard:
             sessions = sessions[shard[0] - 1 :: shard[1]]
+            self.notes += (
+                []
+                if sessions
+                else [f"this shard is empty: the run has only {count(len(self._whole), 'part')}"]
+            )
         self.plan = Plan(
             command="run",
-            shard=shard and (*shard, self.digest),
+            shard=shard and (*shard, self._digest_of_the_terms()),
             sessions=tuple(sessions),
             limits=options.limits,
             concurrency=options.evals.concurrency,
@@ -131,6 +136,16 @@ class PreparedRun:
             (each.id, [case.id for case in each.cases if isinstance(case, TestCase)]) for each in self._whole
         ]
         return sha256(compact([sorted(self._digests.items()), sessions]).encode()).hexdigest()[:16]
+
+    def _digest_of_the_terms(self) -> str:
+        """Of all that decides a verdict, but for the server's address, which may be each machine's own."""
+        options, acceptance = self.options, self.options.acceptance
+        evals = structs.replace(
+            options.evals, max_cost=None, max_total_tokens=None, concurrency=1, overrides=None
+        )
+        accepted = [acceptance.strict, acceptance.ignore, sorted(map(str, acceptance.baseline))]
+        terms = [self.digest, evals, accepted, options.protocol, options.sandbox, options.min_coverage]
+        return sha256(compact(terms).encode()).hexdigest()[:16]
 
     def resumed(self) -> Resumed | None:
         return what_stands(self.options.resumes, self.plan, self._digests) if self.options.resumes else None

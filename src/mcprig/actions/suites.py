@@ -109,7 +109,7 @@ class SuiteFile:
         test = given[0] if isinstance(given, list) and len(given) == 1 else given
         if not isinstance(test, dict):
             raise UsageError("that is not one test: a mapping with `name` and a step")
-        self.put(index, test, text if test is not given else None)
+        self.put(index, test, text if test is not given and self._workspace is None else None)
 
     def put(self, index: int | None, test: JsonObject, written: str | None = None) -> None:
         """With no `index`, as a new test."""
@@ -158,6 +158,8 @@ class SuiteFile:
     def _write(self, text: str) -> None:
         if text.count(MASK) > self.source.text.count(MASK):
             raise UsageError(f"{MASK} stands for a secret. Write ${{env:NAME}} in its place.")
+        if text == self.source.text and not self.draft:
+            return
         try:
             spec_in(Source(self._path, text=text))
         except UsageError as error:  # its line would be of a text that nobody has seen

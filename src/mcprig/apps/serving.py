@@ -58,7 +58,9 @@ class AppServer:
     async def _view(self, tool: JsonObject, profile: Profile) -> View:
         client, catalog = await self._link.client(), self._link.catalog
         if (uri := view_uri(tool, profile)) is None:
-            raise UnusableView(f"the tool names no view for the host {profile}")
+            raise UnusableView(
+                "the tool names no view" + (f" for the host {profile}" if view_uri(tool) else "")
+            )
         if client.identity.declares("resources") and not catalog.has_listed(ListKind.RESOURCES):
             await client.listing(ListKind.RESOURCES, Intent.SURVEY)
         exchange = await client.exchange("resources/read", {"uri": uri})

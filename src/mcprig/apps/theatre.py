@@ -29,6 +29,7 @@ class Theatre:
         return theatre
 
     async def say(self, who: str, text: str) -> None:
+        self._camera.is_paused = False
         with suppress(Error):
             await self.screen.run("say", who, clip(text, _LONGEST_TEXT))
 
@@ -38,6 +39,7 @@ class Theatre:
         try:
             await self._settle()
             self._camera.is_paused = True
+            await self._camera.snap()
             height = min(await page.evaluate("document.body.offsetHeight"), _TALLEST_PICTURE)
             await page.set_viewport_size({"width": WIDTH + _MARGINS, "height": height})
             await self._settle()
@@ -45,8 +47,6 @@ class Theatre:
             await page.set_viewport_size({"width": WIDTH + _MARGINS, "height": HEIGHT})
         except Error:
             return None
-        finally:
-            self._camera.is_paused = False
         return picture
 
     async def film(self) -> bytes | None:

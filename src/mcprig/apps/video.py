@@ -1,7 +1,7 @@
 """Records a page as WebM. Playwright's own recorder needs a program that only its own download has."""
 
 import asyncio
-from base64 import b64decode
+from base64 import b64decode, b64encode
 from contextlib import suppress
 from fractions import Fraction
 from io import BytesIO
@@ -29,6 +29,11 @@ class Camera:
         self._session = await self._page.context.new_cdp_session(self._page)
         self._session.on("Page.screencastFrame", self._keep)
         await self._session.send("Page.startScreencast", {"format": "jpeg", "quality": 80})
+
+    async def snap(self) -> None:
+        """The stream may be a frame behind."""
+        still = await self._page.screenshot(type="jpeg", quality=80, caret="initial")
+        self._frames[max(int(monotonic() / _TICK), *self._frames, 0)] = b64encode(still).decode()
 
     async def film(self) -> bytes | None:
         return await asyncio.to_thread(_encoded, dict(self._frames)) if self._frames else None

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from mcprig.core.jsonvalue import JsonObject
 
+DID_NOT_RUN = " was chosen, and did not really run"
 UI_NOT_TESTED = "its UI was not tested"
 
 

@@ -21,7 +21,7 @@ from mcprig.core.results import Verdict
 from mcprig.core.steps import SUCCESS, Expect, Step, request_of
 from mcprig.core.templates import TRIAL_ID, Lookup, fill
 from mcprig.core.text import count, some_of
-from mcprig.core.transcript import UI_NOT_TESTED, Evaluation, Fate, Round, Usage
+from mcprig.core.transcript import DID_NOT_RUN, UI_NOT_TESTED, Evaluation, Fate, Round, Usage
 from mcprig.engine.link import SessionLink
 from mcprig.engine.marking import Marker
 from mcprig.engine.run import Run
@@ -192,6 +192,9 @@ class Sitting:
                 any(each.screenshot for each in self._agent.transcript.rounds) and not self._agent.unshown
             )
             result.reason = result.reason or (None if was_shown else UI_NOT_TESTED)
+        if transcript and result.verdict is Verdict.PASSED and not result.reason:
+            unmade = next((use.name for use in transcript.calls if use.fate is Fate.SKIPPED), None)
+            result.reason = unmade and f"{unmade}{DID_NOT_RUN}"
         note_scores(result, evaluation.questions)
         finished.evaluation = evaluation
         if self._run.plan.tape is Tape.RECORD and result.verdict is not Verdict.ERROR:

@@ -1,6 +1,7 @@
 """Carries out the steps of a test that open an app, use it and look at it."""
 
 import asyncio
+from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
 from time import monotonic
@@ -12,6 +13,7 @@ from mcprig.apps.browser import NoBrowser
 from mcprig.apps.serving import AppServer, patience_of, withhold
 from mcprig.core.apps import UnusableView, profile_for, view_uri
 from mcprig.core.catalog import ListKind
+from mcprig.core.errors import did_you_mean
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject, as_object, as_words
 from mcprig.core.policy import ToolPolicy
@@ -22,6 +24,7 @@ from mcprig.engine.link import SessionLink
 from mcprig.engine.player import conclude, play
 from mcprig.engine.setbacks import Setback
 from mcprig.matchers import Observed, judge
+from mcprig.matchers.agent import tools_named_in
 from mcprig.matchers.observed import Glimpse
 from mcprig.rules.views import BROWSER
 from mcprig.store.snapshots import Snapshots
@@ -32,6 +35,7 @@ if TYPE_CHECKING:
 
 _PATIENCE = 5.0  # for what a step expects to come true
 _POLL = 0.05
+_WATCH = 1.0  # for a call that should not come
 
 
 class Viewing:
@@ -54,9 +58,15 @@ class Viewing:
             await self._open(step, link, timeout, observed)
         assert self._app is not None
         host = self._app.host
+        _require_tools(expect, host.tools or {})
         since = (0, 0) if step.app else (len(host.calls), len(host.messages))
         try:
             await self._act(self._app, step, timeout or _PATIENCE)
+            if forbidden := expect.never or ():  # which nothing but time can show
+                await self._app.until(
+                    lambda: any(each.name in forbidden for each in host.calls[since[0] :]),
+                    step.timeout or _WATCH,
+                )
             await self._await(self._app, Expect(**of_the_view), since, timeout or _PATIENCE)
         except Setback as setback:
             self._server.raise_if_lost()
@@ -127,7 +137,11 @@ class Viewing:
     async def _await(self, app: "LiveApp", expect: Expect, since: tuple[int, int], patience: float) -> None:
         """A screenshot is taken once the rest holds, since it may become the baseline."""
         deadline = monotonic() + patience
-        while judge(expect, observed := await self._glimpse(app, since)) and monotonic() < deadline:
+        while (
+            missed := judge(expect, observed := await self._glimpse(app, since))
+        ) and monotonic() < deadline:
+            if all(each.place[0] == "never" for each in missed):  # which cannot come true again
+                break
             await asyncio.sleep(_POLL)
         assert observed.view is not None
         if expect.screenshot and not judge(expect, observed):
@@ -152,3 +166,10 @@ class Viewing:
     def _attach(self, name: str, picture: bytes) -> None:
         assert self._link is not None
         self._link.recorder.add(Attached(name, picture))
+
+
+def _require_tools(expect: Expect, listed: Collection[str]) -> None:
+    """Otherwise `never` would hold for a misspelt name."""
+    for name in (name for name in tools_named_in(expect) if name not in listed):
+        message = f"the server lists no tool {name!r}.{did_you_mean(name, listed)}"
+        raise Setback.one("tool-listed", message, "Correct the name.", Blame.TEST, name)

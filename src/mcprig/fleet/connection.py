@@ -14,7 +14,7 @@ from temporalio.exceptions import ApplicationError
 from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode
 
-from mcprig.core.errors import Unavailable
+from mcprig.core.errors import Unavailable, UsageError
 from mcprig.core.secrets import learn_secret
 from mcprig.core.text import one_line, some_of
 from mcprig.core.version import VERSION
@@ -24,6 +24,8 @@ PATIENCE = timedelta(seconds=6)
 
 
 async def connect(address: str, identity: str | None = None) -> Client:
+    if "://" in address:
+        raise UsageError(f"Temporal's address is host:port, as in localhost:7233, and not {address}")
     try:
         config = ClientConfig.load_client_connect_config()
         learn_secret(config.get("api_key"), "Temporal's API key")

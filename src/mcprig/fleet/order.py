@@ -1,5 +1,6 @@
 """All that a worker needs to make the caller's plan for itself. It holds references to secrets, never one."""
 
+import os
 from pathlib import Path
 
 from msgspec import Struct, structs, to_builtins
@@ -14,7 +15,7 @@ from mcprig.core.jsonvalue import JsonObject, compact
 from mcprig.core.limits import Limits
 from mcprig.core.plan import Session, TestCase
 from mcprig.core.secrets import literal_secrets, redactor_for
-from mcprig.core.target import Naming
+from mcprig.core.target import Command, Naming
 from mcprig.core.version import VERSION
 from mcprig.fleet.workflows import PLAIN, Phase
 from mcprig.models.providers import detected_model
@@ -41,6 +42,7 @@ class Order(Struct, kw_only=True):
     run: str
     texts: dict[str, str | None]  # None for a spec that spells a secret out: a worker must have its own copy
     chosen: dict[str, list[str]]
+    files: list[str]  # that the servers' commands name, and that the caller has
     digest: str
     sessions: list[int]  # of the plan, in the order in which they run
     naming: JsonObject | None
@@ -57,6 +59,11 @@ class Order(Struct, kw_only=True):
     workspace: str | None
 
     def prepared(self, *, is_for_others: bool) -> PreparedRun:
+        for name in () if is_for_others else (name for name in self.files if not Path(name).exists()):
+            raise UsageError(
+                f"there is no {name} in {Path.cwd()}. Start the run and the workers in the same folder "
+                "of the project."
+            )
         given = {
             name: tuple(value) if isinstance(value, list) else value
             for name, value in (self.naming or {}).items()
@@ -92,6 +99,7 @@ def order_for(run: str, prepared: PreparedRun, naming: Naming | None, sessions: 
         run=run,
         texts={file: _text_if_harmless(Path(file)) for file in prepared.specs},
         chosen={file: list(ids) for file, ids in chosen.items()},
+        files=_files_named(prepared),
         digest=prepared.digest,
         sessions=[index[session.id] for session in sorted(sessions, key=phase_of)],
         naming=fields,
@@ -120,6 +128,15 @@ def need_of(session: Session) -> str:
         if agent in SHOWING or any(case.has_app and not case.skip for case in tests_of(session))
         else PLAIN
     )
+
+
+def _files_named(prepared: PreparedRun) -> list[str]:
+    """Unless a spec's setup may be what makes them."""
+    if any(step.exec for spec in prepared.specs.values() for step in spec.suite.setup):
+        return []
+    commands = (each.target for each in prepared.servers.values() if isinstance(each.target, Command))
+    paths = (Path(each.cwd or "", word) for each in commands for word in each.argv)
+    return [path.as_posix() for path in paths if not path.is_absolute() and os.path.isfile(path)]  # noqa: PTH113
 
 
 def _fields_of(naming: Naming | None) -> JsonObject | None:

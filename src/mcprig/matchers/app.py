@@ -59,7 +59,9 @@ def screenshot(wanted: bool | ScreenshotMatch, observed: Observed) -> Iterator[M
     try:
         found = difference(observed.baselines.exchange_picture(wanted.name, view.picture), view.picture)
     except BaselineUnusable as error:
-        yield Mismatch(str(error), fix="Run with --update-snapshots, and commit the baseline.")
+        yield Mismatch(
+            str(error), fix="Run with --update-snapshots on your own machine, and commit the baseline."
+        )
         return
     if found.share > wanted.tolerance:
         view.marked = found.marked

@@ -29,6 +29,12 @@ def mutants(observed: Observed) -> Iterator[tuple[str, Observed]]:
     is_only_the_data = data is result or (data is not UNSET and same(parsed(observed.text), data))
     if observed.text and not is_only_the_data:
         yield "another text", structs.replace(observed, result=_with_text(result, _other_text(observed.text)))
+    if observed.method.endswith("/list"):  # what each item says of itself is for `mcprig diff` to watch
+        lists = (key for key, value in result.items() if value and isinstance(value, list))
+        yield from (
+            (f"$.{key} emptied", structs.replace(observed, result=result | {key: []})) for key in lists
+        )
+        return
     for what, other in () if data is UNSET else _variants(data, (), data is result):
         yield what, structs.replace(observed, result=_with_data(observed, result, other))
 

@@ -39,7 +39,9 @@ def snapshot(wanted: bool | SnapshotMatch, observed: Observed) -> Iterator[Misma
     try:
         baseline, actual = observed.baselines.exchange(wanted.name, _masked_text(view, wanted.mask_text))
     except BaselineUnusable as error:
-        yield Mismatch(str(error), fix="Run with --update-snapshots, and commit the baseline.")
+        yield Mismatch(
+            str(error), fix="Run with --update-snapshots on your own machine, and commit the baseline."
+        )
         return
     for mismatch in unless_same(baseline, actual):
         yield Mismatch(f"the snapshot differs: {mismatch.message}", mismatch.diff, fix=UPDATE)

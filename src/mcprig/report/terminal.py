@@ -7,7 +7,7 @@ from mcprig.core.catalog import Identity
 from mcprig.core.evals import NO_MODEL
 from mcprig.core.results import Report, Verdict
 from mcprig.core.text import clip, count, some_of
-from mcprig.core.transcript import UI_NOT_TESTED
+from mcprig.core.transcript import DID_NOT_RUN, UI_NOT_TESTED
 from mcprig.report.console import Console
 from mcprig.report.findings import show_findings
 from mcprig.report.wording import headline, tally_line, trial_name, untouched
@@ -104,6 +104,12 @@ def _remarks(report: Report) -> list[str]:
     if unseen := sum(result.reason == UI_NOT_TESTED for result in report.results):
         remarks.append(
             f"The UI was not tested in {count(unseen, 'passing trial')}. --agents inspector shows it."
+        )
+    passes = (result for result in report.results if result.verdict is Verdict.PASSED)
+    if dry := sum((result.reason or "").endswith(DID_NOT_RUN) for result in passes):
+        remarks.append(
+            f"In {count(dry, 'passing trial')} a call did not really run. --allow-tool NAME or --tools "
+            "run lets it."
         )
     if report.regrades:
         changed = sum(result.earlier_verdict not in (None, result.verdict) for result in report.results)

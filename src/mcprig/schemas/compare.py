@@ -125,6 +125,10 @@ class _Comparer:
         above: frozenset[tuple[str, str]],
     ) -> Iterator[Shift]:
         """Each old alternative is held against the new one that is most like it."""
+        if len(olds) != len(news):  # two on one side may say the same, as `integer` does beside `number`
+            alike = [[not list(self._keywords(name, old, new, path, above)) for new in news] for old in olds]
+            olds = [old for old, row in zip(olds, alike, strict=True) if not any(row)]
+            news = [new for at, new in enumerate(news) if not any(row[at] for row in alike)]
         unused = list(news)
         for old in olds:
             if not unused:

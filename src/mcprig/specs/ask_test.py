@@ -29,13 +29,13 @@ class AskTest(Struct, kw_only=True):
         mentions = expect.get("mentions", [])
         return cls(
             name=as_words(test.get("name", test.get("id"))),
-            prompt=test["ask"],
+            prompt=test["ask"].strip(),
             must_call=names,
             arguments={each["tool"]: each["with"] for each in calls if each.get("with")},
             must_not_call=as_list(expect.get("never")),
             mentions=list(map(as_words, mentions if isinstance(mentions, list) else [mentions])),
             flow=flow,
-            rubric=as_text(expect.get("rubric")),
+            rubric=as_text(expect.get("rubric")).strip(),
             threshold=expect.get("threshold"),
         )
 
@@ -57,7 +57,8 @@ class AskTest(Struct, kw_only=True):
         old, new = before._expectations(more), self._expectations(more)
         expect = _laid_over(expect, {key: value for key, value in new.items() if value != old[key]})
         named = {} if self.name == before.name else {"name": self.name}
-        return _laid_over(test, named | {"ask": self.prompt, "expect": expect})
+        asked = {} if self.prompt == before.prompt else {"ask": self.prompt}
+        return _laid_over(test, named | asked | {"expect": expect})
 
     def over_moka(self, test: JsonObject) -> JsonObject:
         if self.flow or self.rubric or self.threshold is not None:
@@ -65,7 +66,7 @@ class AskTest(Struct, kw_only=True):
                 "a moka.json has no rubric, flow or threshold. `mcprig convert` makes a native spec of it."
             )
         fields = {
-            "name": self.name,
+            "name": self.name if self.name != test["id"] or "name" in test else "",
             "prompt": self.prompt,
             "expectTools": self.must_call,
             "forbidTools": self.must_not_call,

@@ -18,6 +18,7 @@ from mcprig.specs.writer import dump, round_trip, styled, with_tests_added
 from mcprig.specs.yaml_text import load_yaml
 
 Span = tuple[int, int]
+_ANCHOR, _ALIAS = (re.compile(rf"(?<=[\s\[{{,]){sign}([\w-]+)(?=[\s,\]}}])") for sign in ("&", r"\*"))
 
 
 def edited(source: Source, wanted: JsonObject, written: str | None = None) -> str:
@@ -25,6 +26,8 @@ def edited(source: Source, wanted: JsonObject, written: str | None = None) -> st
 
     `written` is the changed test as its author typed it. The gentlest way that gives `wanted` is taken.
     """
+    if same(source.document, wanted):  # but for its comments, perhaps
+        return _with_remarks(source, written) if written else source.text
     refuse_to_drop_comments(source.text)
     with suppress(YAMLError, UsageError):
         for text in _candidates(source, wanted, written):
@@ -33,6 +36,27 @@ def edited(source: Source, wanted: JsonObject, written: str | None = None) -> st
                     return text
     raise UsageError(
         "this change cannot be made without changing more. Make it in an editor.", str(source.path)
+    )
+
+
+def _with_remarks(source: Source, written: str) -> str:
+    typed = load_yaml(written, source.path)[0]
+    index = next(at for at, test in enumerate(source.document["tests"]) if same(test, typed))
+    span = _span_of_test(source, index)
+    text = _in_place_of(source.text, span, written) if span else source.text
+    with suppress(UsageError):
+        return text if same(load_yaml(text, source.path), source.document) else source.text
+    return source.text
+
+
+def _in_place_of(text: str, span: Span, written: str) -> str:
+    own = text[slice(*span)]
+    indent = own[: len(own) - len(own.lstrip(" "))]
+    return (
+        text[: span[0]]
+        + textwrap.indent(textwrap.dedent(written).strip("\n"), indent)
+        + "\n"
+        + text[span[1] :]
     )
 
 
@@ -48,12 +72,12 @@ def _candidates(source: Source, wanted: JsonObject, written: str | None) -> Iter
     if text.lstrip().startswith("{") and "#" not in re.sub(r'"(?:[^"\\]++|\\.)*+"', "", text):
         indent = re.search(r"\n([ \t]+)", text)
         yield json.dumps(wanted, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
-    with suppress(YAMLError):  # a part may use an anchor from elsewhere
+    with suppress(YAMLError):
         if same(old.get("tests"), wanted.get("tests")):
             yield _with_keys(text, old, wanted)
         else:
             yield _with_test(source, wanted["tests"], written)
-    yield dump(_merged(round_trip().load(text), old, wanted))
+    yield _rewritten(text, old, wanted)
 
 
 def _with_test(source: Source, tests: list[JsonObject], written: str | None) -> str:
@@ -70,20 +94,16 @@ def _with_test(source: Source, tests: list[JsonObject], written: str | None) -> 
     if len(tests) < len(old):
         return before + (after.lstrip("\n") if before.endswith(("\n\n", ":\n")) else after)
     if written is None:
-        mapping = round_trip().load(
-            textwrap.dedent(own.replace("-", " ", 1))
-        )  # its comments keep their columns
-        written = "-" + textwrap.indent(dump(_merged(mapping, old[index], tests[index])), "  ")[1:]
-    indent = own[: len(own) - len(own.lstrip(" "))]
-    return before + textwrap.indent(textwrap.dedent(written).strip("\n"), indent) + "\n" + after
+        mapping = textwrap.dedent(own.replace("-", " ", 1))  # so that its comments keep their columns
+        written = "-" + textwrap.indent(_rewritten(mapping, old[index], tests[index]), "  ")[1:]
+    return _in_place_of(text, span, written)
 
 
 def _with_keys(text: str, old: JsonObject, wanted: JsonObject) -> str:
     for key in (key for key in old | wanted if not same(old.get(key), wanted.get(key))):
         if found := re.search(rf"^{re.escape(key)}:.*\n(?:(?:[ #].*)?\n)*", text, re.MULTILINE):
             start, end = _without_trailing_remarks(text, found.span())
-            own = round_trip().load(text[start:end])
-            new = dump(_merged(own, {key: old[key]}, {key: wanted[key]})) if key in wanted else ""
+            new = _rewritten(text[start:end], {key: old[key]}, {key: wanted[key]}) if key in wanted else ""
         else:
             tests = re.search(r"^(?:(?:#.*)?\n)*tests:", text, re.MULTILINE)
             start = end = tests.start() if tests else len(text)
@@ -108,17 +128,29 @@ def _without_trailing_remarks(text: str, span: Span) -> Span:
     return span[0], span[0] + sum(map(len, lines))
 
 
+def _rewritten(text: str, old: Any, new: Any) -> str:
+    """An anchor goes through as a tag and an alias as a word, so that a part needs no other part."""
+    masked = _ALIAS.sub(r"mcprig-alias-\1", _ANCHOR.sub(r"!mcprig-anchor-\1", text))
+    dumped = dump(_merged(round_trip().load(masked), old, new))
+    return dumped.replace("!mcprig-anchor-", "&").replace("mcprig-alias-", "*")
+
+
 def _merged(node: Any, old: Any, new: Any) -> Any:
     """`node` is `old` with its comments and its style. They stay wherever `new` is no different."""
     if same(old, new):
         return node
-    if isinstance(old, dict) and isinstance(new, dict) and old.keys() == node.keys():
+    if (
+        isinstance(old, dict)
+        and isinstance(new, dict)
+        and isinstance(node, dict)
+        and old.keys() == node.keys()
+    ):
         for key in old.keys() - new.keys():
             del node[key]
         for key, value in new.items():
             node[key] = _merged(node[key], old[key], value) if key in old else styled(value, 1)
         return node
-    if isinstance(old, list) and isinstance(new, list):
+    if isinstance(old, list) and isinstance(new, list) and isinstance(node, list):
         while len(node) > len(new):
             gone = next(
                 (at for at, pair in enumerate(zip(old, new, strict=False)) if not same(*pair)), len(new)

@@ -43,7 +43,9 @@ class Snapshots:
         elif path.exists():
             return self._read(path, bare), value
         elif self._mode is SnapshotMode.COMPARE:
-            raise BaselineUnusable(f"the baseline {path} is missing, and none is written in CI")
+            raise BaselineUnusable(
+                f"the baseline {path} is missing, and none is written in CI or on a worker"
+            )
         else:
             self._write(path, value, bare)
         return value, value
@@ -54,7 +56,9 @@ class Snapshots:
             if path.exists() and (self._mode is not SnapshotMode.UPDATE or path in self._updated):
                 return path.read_bytes()
             if self._mode is SnapshotMode.COMPARE:
-                raise BaselineUnusable(f"the baseline {path} is missing, and none is written in CI")
+                raise BaselineUnusable(
+                    f"the baseline {path} is missing, and none is written in CI or on a worker"
+                )
             self._updated.add(path)
             if not (path.exists() and path.read_bytes() == png):
                 write_whole(path, png)

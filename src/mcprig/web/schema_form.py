@@ -80,5 +80,8 @@ def _field(name: str, node: JsonObject, root: JsonObject, is_required: bool) -> 
         description=as_text(node.get("description")),
         is_required=is_required,
         hint="" if node.get("default") is None else as_words(node["default"]),
-        choices={compact(value): as_words(value) for value in values},
+        choices={
+            compact(value): (as_words if all(isinstance(each, str) for each in values) else compact)(value)
+            for value in values
+        },
     )

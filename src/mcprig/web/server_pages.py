@@ -1,6 +1,7 @@
 """Connecting to a server, browsing what it lists, and trying it."""
 
 import re
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote
@@ -12,6 +13,7 @@ from mcprig.actions.check import CheckOptions, check
 from mcprig.actions.connected import Connected, as_test, observed_in
 from mcprig.actions.fuzz import FuzzOptions, fuzz
 from mcprig.actions.review import review
+from mcprig.actions.spec_servers import server_of
 from mcprig.actions.suites import SuiteFile, inside_the_project, name_for_a_new_suite, suite_names
 from mcprig.core.apps import view_uri
 from mcprig.core.catalog import ListKind
@@ -19,9 +21,10 @@ from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.steps import words_of
-from mcprig.core.target import Naming
+from mcprig.core.target import Command, Endpoint, Naming, Target
 from mcprig.drafting.server_entry import EntryWriter
 from mcprig.schemas.tokens import tool_tokens
+from mcprig.specs.discover import read_spec
 from mcprig.web.routing import Asked, NotFound, action, page, url
 from mcprig.web.run_form import models_in, policy_in
 from mcprig.web.schema_form import arguments_from, fields_of, json_in
@@ -125,7 +128,8 @@ def browse(asked: Asked) -> Response:
         reviews={each.tool: each for each in connected.review.tools} if kind == "tools" else {},
         reply=reply,
         observed=reply and observed_in(reply),
-        suites=[name for name in suite_names() if not name.endswith("moka.json")] if reply else [],
+        suites=[name for name in suite_names() if _is_for(connected, name)] if reply else [],
+        new_suite="calls" if Path("mcprig.yaml").exists() else "mcprig.yaml",
     )
 
 
@@ -182,11 +186,27 @@ async def save_as_a_test(asked: Asked) -> str:
         raise UsageError("that call is no longer kept. Make it again.")
     name = asked["suite"] if asked["suite"] in suite_names() else name_for_a_new_suite(asked["suite"])
     suite = SuiteFile(name, {"server": entry_for(connected, name)})
-    if suite.format != "native":
-        raise UsageError("a call is saved only in a native spec", name)
+    if not (suite.draft or _is_for(connected, name)):
+        raise UsageError("it is not a native spec for this server. Name a new suite.", name)
     test = as_test(reply)
     suite.put(None, test | {"name": suite.unused(test["name"])})
     return url("/suite", file=name)
+
+
+def _is_for(connected: Connected, name: str) -> bool:
+    with suppress(UsageError):
+        spec = read_spec(Path(name))
+        if not spec.is_workbench and not name.endswith("moka.json") and len(spec.servers) == 1:
+            return _place_of(server_of(spec, next(iter(spec.servers.values()))).target) == _place_of(
+                connected.server.target
+            )
+    return False
+
+
+def _place_of(target: Target) -> object:
+    if isinstance(target, Command):
+        return target.argv, Path(target.cwd or "").resolve()
+    return target.url if isinstance(target, Endpoint) else target.label
 
 
 def entry_for(connected: Connected, suite: str) -> str | JsonObject:

@@ -7,8 +7,10 @@ from starlette.responses import Response
 
 from mcprig.actions.suites import SuiteFile, digest, name_for_a_new_suite, suite_names
 from mcprig.core.errors import UsageError
+from mcprig.core.evals import ModelEntry
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
 from mcprig.core.secrets import literal_secrets
+from mcprig.models.providers import entry_named
 from mcprig.store.index import Counts
 from mcprig.store.records import RunHeader
 from mcprig.web.routing import Asked, NotFound, action, page, url
@@ -111,6 +113,8 @@ async def delete_suite(asked: Asked) -> str:
 
 
 def _settings_in(asked: Asked, old: JsonObject) -> JsonObject:
+    for name in (*models_in(asked), *models_in(asked, "judge")):
+        entry_named(name, dict.fromkeys(as_object(old.get("models")), ModelEntry()))
     changes: dict[str, JsonObject] = {
         "matrix": {"models": list(models_in(asked)), "runs": asked.number("runs", int, 1, 1000)},
         "judge": {

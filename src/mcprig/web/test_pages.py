@@ -32,6 +32,7 @@ def test_form(asked: Asked) -> Response:
         suite=suite,
         form=None if suite.format == "Workbench" else form,
         text=_FIRST_TEXT if index is None else suite.text_of(index),
+        rows=sum(case.index == index for case in suite.cases),
         seen=None if index is None else digest(suite.tests[index]),
     )
 
