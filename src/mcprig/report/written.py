@@ -25,7 +25,7 @@ def _gathered(warnings: list[str]) -> list[str]:
     subjects: dict[str, list[str]] = {}
     for subject, _, said in (warning.partition(": ") for warning in warnings):
         subjects.setdefault(said, []).append(subject)
-    lines = []
+    lines: list[str] = []
     for said, each in subjects.items():
         is_common = said and len(each) > 3
         lines += (
