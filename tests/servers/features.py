@@ -30,8 +30,8 @@ def interactive(server):
         server.tool(name, run, annotations={}, **fields)
 
     def wait(request):
-        request.notify("notifications/progress", progressToken=request.meta["progressToken"], progress=0)
         cancelled.append(request.session.cancelled[request.id])
+        request.notify("notifications/progress", progressToken=request.meta["progressToken"], progress=0)
         cancelled[-1].wait(30)
         return text("too late")
 
