@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo demo-eval test test-full lint format docs bench system-packages
+.PHONY: demo demo-eval test test-full lint format docs bench system-packages bytecode
 
 demo: $(READY)
 	$(BIN)/mcprig inspect -- $(BIN)/python examples/notes_server.py
@@ -12,10 +12,10 @@ demo: $(READY)
 demo-eval: $(READY)
 	PATH="$(abspath $(BIN)):$$PATH" python scripts/local_model.py mcprig run examples/office.evals.yaml --tag demo --runs 2 --concurrency 1
 
-test: lint system-packages
+test: lint system-packages bytecode
 	$(BIN)/pytest -n auto -m "not slow"
 
-test-full: lint system-packages
+test-full: lint system-packages bytecode
 	$(BIN)/pytest -n auto
 
 lint: $(READY)
@@ -42,6 +42,10 @@ bench: $(READY)
 	$(BIN)/python benchmarks/apps.py
 	$(BIN)/python benchmarks/pages.py
 	$(BIN)/python benchmarks/fleet.py
+
+# Under PYTHONDONTWRITEBYTECODE, each of thousands of processes would compile the source anew.
+bytecode: $(READY)
+	$(BIN)/python -m compileall -q src tests/servers
 
 system-packages:
 	@sh scripts/system_packages.sh

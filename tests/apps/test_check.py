@@ -108,7 +108,9 @@ def test_an_app_reaches_only_the_origins_that_it_declares():
     assert run.code == 1
 
 
-@pytest.mark.parametrize("name", PUBLISHED)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=() if "basic" in name else pytest.mark.slow) for name in PUBLISHED]
+)
 def test_a_published_app_passes_offline(name):
     run = mcprig(
         "check", "--json", "--apps", "--tools", "run", *published(name), program=[*offline(), *MCPRIG]

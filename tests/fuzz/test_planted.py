@@ -72,6 +72,7 @@ def test_a_fault_that_needs_an_earlier_call_is_given_with_just_that_call():
     ]
 
 
+@pytest.mark.slow
 def test_work_that_grows_with_a_number_is_no_hang():
     run = mcprig(
         "fuzz", "--json", "--tool", "search", "--examples", 40, *stdio("legacy", "is_slow_for_large_numbers")
