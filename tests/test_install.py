@@ -14,6 +14,8 @@ from tests.support import ROOT, command, mcprig, stdio, unavailable, write_spec
 from tests.web.support import Visitor
 
 UV = [sys.executable, "-m", "uv", "--quiet"]
+GIT_URL = f"git+{ROOT.as_uri()}".replace("://", "://localhost")  # pip 23 takes no URL without a host
+WITH_THE_SDK = {"serve", "oauth", "ui"}  # mcp brings starlette and uvicorn
 NEEDING = {
     "evals": ("run", "asks.yaml", "--models", "scripted:script.yaml"),
     "apps": ("check", "--probe", "apps", *stdio("legacy", "has_an_app")),
@@ -37,9 +39,7 @@ def python_of(version):
 def install(python, installer, origin, extra=""):
     if origin == "wheel":
         subprocess.run([*UV, "build", "--wheel", "--out-dir", "dist", ROOT], check=True)
-    where = (
-        next(Path("dist").absolute().glob("*.whl")).as_uri() if origin == "wheel" else f"git+{ROOT.as_uri()}"
-    )
+    where = next(Path("dist").absolute().glob("*.whl")).as_uri() if origin == "wheel" else GIT_URL
     wanted = ["--constraint", ROOT / "constraints.txt", f"mcprig{f'[{extra}]' * bool(extra)} @ {where}"]
     if installer == "uv":
         subprocess.run([*UV, "venv", "--python", python, "fresh"], check=True)
@@ -65,7 +65,7 @@ def assert_it_works_or_names_the_extra(installed, extra):
         said, has_it = " ".join((ran.out + ran.err).split()), extra in (name, "all")
         assert "Traceback" not in said
         is_named = f'".[{name}]"' in said
-        assert is_named != has_it or {name, extra} == {"serve", "oauth"}, said  # those two share the SDK
+        assert is_named != has_it or (extra in ("serve", "oauth") and name in WITH_THE_SDK - {extra}), said
         assert ran.code == 0 or not (has_it and name in ("evals", "apps", "serve")), said
 
 
