@@ -22,9 +22,9 @@ def test_a_real_model_calls_a_tool_and_uses_its_result():
         "messages": served | {"provider": "anthropic"},
     }
     test = {
-        "name": "parcel",
-        "ask": "Track the parcel QT7750.",
-        "expect": {"calls": [{"tool": "get_record", "with": {"query": "QT7750"}}], "mentions": "reception"},
+        "name": "lunch",
+        "ask": "What does the canteen serve for lunch on Friday?",
+        "expect": {"calls": [{"tool": "get_data", "with": {"query": "Friday"}}], "mentions": "risotto"},
     }
     server = {"command": [sys.executable, str(ROOT / "examples/office_server.py")]}
     Path("mcprig.yaml").write_text(json.dumps({"server": server, "models": models, "tests": [test]}))
