@@ -1,4 +1,4 @@
-"""One worker against four with a slow model, and then 10,000 trials. It needs `temporal` on PATH."""
+"""One worker against four with a slow model, 10,000 trials, and a cap. It needs `temporal` on PATH."""
 
 import json
 import socket
@@ -21,7 +21,7 @@ def start(stack: ExitStack, words: list[str], **options: object) -> subprocess.P
     return process
 
 
-def measure(stack: ExitStack, workers: int, slots: int, latency: float, trials: int) -> float:
+def measure(stack: ExitStack, workers: int, slots: int, latency: float, trials: int, *caps: str) -> float:
     script = {"latency": latency, "replies": [{"steps": [{"call": "add", "with": {"a": 1, "b": 2}}]}]}
     Path("script.json").write_text(json.dumps(script))
     model = stack.enter_context(listening([*MCPRIG, "scripted-model", "script.json"]))
@@ -34,7 +34,8 @@ def measure(stack: ExitStack, workers: int, slots: int, latency: float, trials: 
     ]
     for worker in fleet:
         worker.stderr.readline()
-    flags = [*MCPRIG, "run", *temporal, "--models", "m", "--concurrency", str(workers * slots), "--runs"]
+    width = str(workers * slots)
+    flags = [*MCPRIG, "run", *temporal, *caps, "--models", "m", "--concurrency", width, "--runs"]
     subprocess.run([*flags, "2"], check=True, **QUIET)  # a worker imports its model's SDK once
     before, began = cpu(fleet), time.perf_counter()
     caller = subprocess.Popen([*flags, str(trials // 8)], **QUIET)
@@ -44,8 +45,8 @@ def measure(stack: ExitStack, workers: int, slots: int, latency: float, trials: 
         [(now - then) * 1000 / trials for then, now in zip(before, cpu(fleet), strict=True)],
     )
     print(
-        f"{trials:,} trials on {workers}: {took:.1f} s. CPU a trial: server {spent[0]:.1f} ms, workers "
-        f"{spent[1]:.1f} ms",
+        f"{trials:,} trials on {workers}{', capped' * bool(caps)}: {took:.1f} s. "
+        f"CPU a trial: server {spent[0]:.1f} ms, workers {spent[1]:.1f} ms",
         flush=True,
     )
     return took
@@ -68,7 +69,8 @@ with ExitStack() as outer:
     while subprocess.run(["temporal", "workflow", "count", "--address", temporal[1]], **QUIET).returncode:
         time.sleep(0.2)
     times = []
-    for shape in ((1, SLOTS, SLOW, 128), (4, SLOTS, SLOW, 128), (2, 32, 0, 10_000)):
+    capped = (2, 32, 0, 1000, "--max-total-tokens", str(10**9))
+    for shape in ((1, SLOTS, SLOW, 128), (4, SLOTS, SLOW, 128), (2, 32, 0, 10_000), capped):
         with ExitStack() as inner:
             times.append(measure(inner, *shape))
     print(f"Four workers are {times[0] / times[1]:.2f} times as fast as one")

@@ -50,7 +50,7 @@ def cold_jest(folder: Path) -> Callable[[], int]:
 
 def cold_pytest(folder: Path) -> Callable[[], int]:
     env = {"PYTHONPATH": str(toolchain("pytest")), "PYTHONPYCACHEPREFIX": str(folder / ".bytecode")}
-    words = [sys.executable, "-S", "-m", "pytest", "--cov", "--cov-branch", "-p", "no:cacheprovider"]
+    words = [sys.executable, "-S", "-m", "pytest", "--cov=.", "--cov-branch", "-p", "no:cacheprovider"]
     return lambda: subprocess.run(words, cwd=folder, env=env, capture_output=True).returncode
 
 
