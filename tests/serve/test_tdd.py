@@ -129,6 +129,18 @@ async def test_filters_thresholds_and_no_test_at_all(ending, name, failing):
         )
 
 
+async def test_a_name_that_every_object_has_is_no_option():
+    async with served() as call:
+        here = {"workspaceId": (await call.run())["workspaceId"]}
+        for name, wrong in (("__proto__", {"__proto__": False}), ("valueOf", {"haste": {"valueOf": 1}})):
+            said = await call.refusal("update-jest-config", configUpdates=wrong, **here)
+            assert f"Jest has no option {name}" in said
+        free = {"globals": {"__DEV__": True}}
+        assert (
+            free.items() <= (await call("update-jest-config", configUpdates=free, **here))["config"].items()
+        )
+
+
 async def test_snapshots_are_kept_and_what_jest_read_ahead_of_time_is_never_stale():
     snapshot = "import { add } from './add';\ntest('s', () => expect(add(2, 3)).toMatchSnapshot());"
     async with served() as call:

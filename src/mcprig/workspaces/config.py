@@ -1,6 +1,7 @@
 """A workspace's Jest config and compiler options, and whether it can be run the quick way."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -56,6 +57,11 @@ _NEEDS_TS_JEST = (
 _PLAIN_OPTION = re.compile(
     r"target|lib|types|skipLibCheck|strict\w*|no(Implicit|Unused|Unchecked|Fallthrough|PropertyAccess)\w*|exactOptionalPropertyTypes|use(DefineForClassFields|UnknownInCatchVariables)|experimentalDecorators|emitDecoratorMetadata"
 )
+# Jest looks an option's name up in a plain object, and trips over the names that every object has.
+_INHERITED = re.compile(
+    r"__\w+__|constructor|to(Locale)?String|valueOf|hasOwnProperty|isPrototypeOf|propertyIsEnumerable"
+)
+_WITH_FREE_KEYS = ("coverageThreshold", "globals", "moduleNameMapper", "transform")
 _Thresholds = dict[str, dict[Any, Annotated[float, Meta(le=100)]]]
 METRICS = ("statements", "branches", "functions", "lines")
 
@@ -71,6 +77,8 @@ def updated(workspace: Workspace, updates: JsonObject) -> JsonObject:
     config = _merged(workspace.config, updates)
     if key := next((key for key in _NOT_THEIRS if key in config), None):
         raise UsageError(f"{key} cannot be set: the workspace decides it")
+    if key := next(filter(_INHERITED.fullmatch, _option_names(config)), None):
+        raise UsageError(f"Jest has no option {key}")
     if workspace.language is Language.PYTHON and (
         config.keys() - {"coverageThreshold"}
         or as_object(config.get("coverageThreshold")).keys() - {"global"}
@@ -85,6 +93,13 @@ def updated(workspace: Workspace, updates: JsonObject) -> JsonObject:
     if unknown := [name for metrics in thresholds.values() for name in metrics if name not in METRICS]:
         raise UsageError(f"coverageThreshold has no measure {unknown[0]!r}. They are: {', '.join(METRICS)}")
     return config
+
+
+def _option_names(options: JsonObject) -> Iterator[str]:
+    for key, value in options.items():
+        yield key
+        if key not in _WITH_FREE_KEYS:
+            yield from _option_names(as_object(value))
 
 
 def _merged(base: JsonObject, updates: JsonObject) -> JsonObject:
