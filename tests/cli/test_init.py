@@ -76,6 +76,13 @@ def test_a_python_script_is_found_and_nothing_is_written_without_a_server():
     lint(WORKFLOW)
 
 
+def test_a_pyproject_that_cannot_be_read_is_refused():
+    Path("pyproject.toml").write_text(f"a = {'9' * 5000}")
+    refused = mcprig("init")
+
+    assert (refused.code, "not valid TOML" in refused.err) == (2, True)
+
+
 def test_the_action_installs_mcprig_and_runs_each_line(folder):
     (documented,) = re.findall(
         r"```yaml\n(.*?)```", (ROOT / "docs/reports.md").read_text(encoding="utf-8"), re.DOTALL

@@ -1,14 +1,12 @@
 """How a project's server is built and started, as far as its own files say."""
 
 import re
-import tomllib
 from pathlib import Path
 
 from msgspec import Struct
 
-from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import as_object, as_text
-from mcprig.specs.files import read_json, read_text
+from mcprig.specs.files import read_json, read_toml
 
 _INSTALLS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun"}
 _SCRIPTS = ("server.py", "main.py", "server.js", "index.js")
@@ -70,10 +68,7 @@ def _of_node() -> Project:
 
 
 def _of_python() -> Project:
-    try:
-        about = as_object(tomllib.loads(read_text(Path("pyproject.toml"))).get("project"))
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"it is not valid TOML: {error}", "pyproject.toml") from None
+    about = as_object(read_toml(Path("pyproject.toml")).get("project"))
     scripts, has_uv = (
         sorted(as_object(about.get("scripts")), key=lambda name: "mcp" not in name),
         Path("uv.lock").is_file(),

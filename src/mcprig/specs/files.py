@@ -61,6 +61,18 @@ def encoded_like(path: Path, text: str) -> bytes:
     return (text.replace("\n", "\r\n") if "\r\n" in raw.decode(encoding) else text).encode(encoding)
 
 
+def read_toml(path: Path) -> JsonObject:
+    import tomllib  # few commands need it
+
+    try:
+        return tomllib.loads(read_text(path))
+    except (ValueError, RecursionError) as error:  # too long a number is no TOMLDecodeError
+        line = re.search(r"at line (\d+)", str(error))
+        raise UsageError(
+            f"it is not valid TOML: {error}", str(path), int(line[1]) if line else None
+        ) from error
+
+
 def read_json(path: Path) -> Any:
     return parse_json(read_text(path), path)
 

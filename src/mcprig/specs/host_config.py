@@ -1,7 +1,5 @@
 """One server from a host's own config file."""
 
-import re
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,7 +10,7 @@ from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, compact
 from mcprig.core.target import Command, Endpoint, Target, TransportKind
 from mcprig.core.text import some_of
-from mcprig.specs.files import read_env_file, read_json, read_text, user_path
+from mcprig.specs.files import read_env_file, read_json, read_toml, user_path
 from mcprig.specs.host_variables import Syntax, Variables
 
 _HOST_FOLDERS = (".vscode", ".cursor", ".gemini", ".zed", ".codex", ".claude-plugin")
@@ -26,7 +24,7 @@ class Configured(Struct):
 
 
 def read_host_config(path: Path, name: str | None, inputs: Mapping[str, str]) -> Configured:
-    document = as_object(_read_toml(path) if path.suffix == ".toml" else read_json(path))
+    document = as_object(read_toml(path) if path.suffix == ".toml" else read_json(path))
     key, entries = _entries_in(document, path)
     name = _choose(entries, name, path)
     folder = path.absolute().parent
@@ -42,16 +40,6 @@ def read_host_config(path: Path, name: str | None, inputs: Mapping[str, str]) ->
     )
     entry = _Entry(name, entries[name], path, workspace, variables)
     return Configured(name, entry.target(is_project_file), variables.used)
-
-
-def _read_toml(path: Path) -> JsonObject:
-    try:
-        return tomllib.loads(read_text(path))
-    except (ValueError, RecursionError) as error:  # too long a number is no TOMLDecodeError
-        line = re.search(r"at line (\d+)", str(error))
-        raise UsageError(
-            f"it is not valid TOML: {error}", str(path), int(line[1]) if line else None
-        ) from error
 
 
 def _entries_in(document: JsonObject, path: Path) -> tuple[str, dict[str, JsonObject]]:
