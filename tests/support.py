@@ -22,6 +22,7 @@ ROOT = Path(__file__).parents[1]
 # Other people's files, which are not part of the project: the official schemas and a corpus of servers.
 REFERENCE_DATA = Path(os.environ.get("MCPRIG_REFERENCE_DATA") or ROOT.parent / "shared")
 MCPRIG = [sys.executable, "-m", "mcprig"]
+ON_PATH = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
 
 @dataclass

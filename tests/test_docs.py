@@ -1,8 +1,6 @@
 """The examples in the docs run, and print what the docs show."""
 
-import os
 import re
-import sys
 from pathlib import Path
 
 import pytest
@@ -11,14 +9,13 @@ from mcprig.actions.rules import describe_rules
 from mcprig.core.hosts import HOSTS
 from mcprig.report.rules import rules_table
 from tests.published.install import offline
-from tests.support import ROOT, mcprig
+from tests.support import ON_PATH, ROOT, mcprig
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def shell(script):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    return mcprig(script, program=["sh", "-ec"], env={"PATH": path})
+    return mcprig(script, program=["sh", "-ec"], env=ON_PATH)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,20 +1,17 @@
 """`mcprig init`, and the other ways into a project that is not Python's."""
 
 import json
-import os
 import re
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
 
 from tests.published.install import conda, npm
-from tests.support import ROOT, command, mcprig, need, stdio, write_spec
+from tests.support import ON_PATH, ROOT, command, mcprig, need, stdio, write_spec
 
 WORKFLOW = Path(".github/workflows/mcprig.yml")
-ON_PATH = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 ADDS = "- {name: %s, call: add, with: {a: 1, b: 2}, expect: {data: {sum: %d}}}\n"
 
 

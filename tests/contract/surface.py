@@ -60,11 +60,20 @@ def members(name, kind):
         yield from parameters(name, kind)  # those that users make
 
 
-def commands(command, path="mcprig"):
-    flags = sorted(flag for each in command.params if isinstance(each, click.Option) for flag in each.opts)
-    yield from (f"command {path}", *(f"command {path} {flag}" for flag in flags))
+def every_command(command=command_line, path=("mcprig",)):
+    yield path, command
     for name, inner in getattr(command, "commands", {}).items():
-        yield from commands(inner, f"{path} {name}")
+        yield from every_command(inner, (*path, name))
+
+
+def flags_of(command):
+    return {flag for each in command.params if isinstance(each, click.Option) for flag in each.opts}
+
+
+def commands():
+    for path, command in every_command():
+        line = f"command {' '.join(path)}"
+        yield from (line, *(f"{line} {flag}" for flag in flags_of(command)))
 
 
 def keys(schema, path):
@@ -84,7 +93,7 @@ def surface():
     spec = spec_schema()
     return {
         *python(),
-        *commands(command_line),
+        *commands(),
         *(f"route {'POST' if 'POST' in route.methods else 'GET'} {route.path}" for route in ROUTES),
         *(f"rule {name}" for name in RULES),
         *(f"tool {name}" for name in TOOLS),

@@ -10,8 +10,7 @@ import pytest
 
 import mcprig as library
 from mcprig.matchers.data import projected
-from tests.cli.test_init import ON_PATH
-from tests.support import MCPRIG, ROOT, mcprig
+from tests.support import MCPRIG, ON_PATH, ROOT, mcprig
 from tests.web.support import Visitor
 
 

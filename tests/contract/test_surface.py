@@ -3,18 +3,10 @@
 import re
 import shlex
 
-import click
 import pytest
 
-from mcprig.cli import mcprig as command_line
-from tests.contract.surface import frozen, surface
+from tests.contract.surface import every_command, flags_of, frozen, surface
 from tests.support import mcprig
-
-
-def every_command(command=command_line, path=("mcprig",)):
-    yield path, command
-    for name, inner in getattr(command, "commands", {}).items():
-        yield from every_command(inner, (*path, name))
 
 
 def test_nothing_public_has_gone():
@@ -35,10 +27,7 @@ def test_each_help_has_an_example_with_real_flags():
         assert examples, path
         for words in examples:
             own = max((each for each in commands if words[: len(each)] == each), key=len)
-            known = {
-                flag for each in commands[own].params if isinstance(each, click.Option) for flag in each.opts
-            }
-            assert {word for word in words if word.startswith("--")} <= known, words
+            assert {word for word in words if word.startswith("--")} <= flags_of(commands[own]), words
 
 
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])

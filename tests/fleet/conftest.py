@@ -1,9 +1,9 @@
-import socket
 import subprocess
 from contextlib import ExitStack, contextmanager
 
 import pytest
 
+from mcprig.sandbox.readiness import free_port
 from tests.published.install import conda
 from tests.support import MCPRIG, mcprig, processes_in, wait_until
 
@@ -13,8 +13,7 @@ class Fleet:
 
     def __init__(self, stack, home):
         self._stack, self._home, self._program = stack, home, conda("temporal", "temporalio-cli=1.7.0")
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self._port = free.getsockname()[1]
+        self._port = free_port()
         self.address = f"127.0.0.1:{self._port}"
         self.flags = ("--temporal", self.address)
         self.start_server()

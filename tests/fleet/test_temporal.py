@@ -4,7 +4,6 @@ import json
 import os
 import re
 import signal
-import socket
 import sys
 import time
 from base64 import b64decode
@@ -14,6 +13,7 @@ from subprocess import DEVNULL
 
 import pytest
 
+from mcprig.sandbox.readiness import free_port
 from tests.evals.support import entry, expects, judging, part, run, verdict, write
 from tests.published.install import pypi
 from tests.support import ROOT, command, mcprig, processes_in, wait_until
@@ -206,8 +206,7 @@ def test_what_is_in_the_way_is_said_plainly(fleet, scripted, monkeypatch):
 @pytest.mark.slow
 def test_evidence_can_go_through_an_s3_store(fleet, scripted, monkeypatch):
     ours, theirs = pypi("s3fs", "-e", f"{ROOT}[temporal]"), pypi("moto[server]")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = str(free.getsockname()[1])
+    port = str(free_port())
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{port}")
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):

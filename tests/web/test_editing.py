@@ -8,7 +8,8 @@ import pytest
 from msgspec import structs
 
 from mcprig import UsageError
-from mcprig.actions.suites import SuiteFile, digest
+from mcprig.actions.suites import SuiteFile
+from mcprig.core.jsonvalue import digest
 from mcprig.specs.ask_test import AskTest
 from tests.web.support import Visitor
 

@@ -53,11 +53,11 @@ async def check(
         min_coverage=options.min_coverage,
         jobs=options.jobs if isinstance(server.target, Command) else 1,  # a URL's sessions share one process
     )
-    amend = partial(_amend, server, options)
+    amend = partial(_amend, server, options, shows_apps)
     return await execute_and_keep(plan, {DEFAULT_SERVER: server}, server.label, listener, stop, amend=amend)
 
 
-def _amend(server: Server, options: CheckOptions, report: Report) -> None:
+def _amend(server: Server, options: CheckOptions, shows_apps: bool, report: Report) -> None:
     """A check that left out what it was asked for is no pass."""
     if isinstance(server.target, ServerObject):
         report.notes.append("it ran in process, so its stdout, framing and shutdown were not checked")
@@ -67,6 +67,6 @@ def _amend(server: Server, options: CheckOptions, report: Report) -> None:
         report.verdict = Verdict.INCONCLUSIVE
         report.notes.append("no probe that was named applies to this server")
     has_shown = any(name.startswith(("view ", "handshake ")) for name in tried)
-    if (options.shows_apps or options.app_hosts) and not has_shown and report.verdict is Verdict.PASSED:
+    if shows_apps and not has_shown and report.verdict is Verdict.PASSED:
         report.verdict = Verdict.INCONCLUSIVE
         report.notes.append("no app was shown: a tool names its view in _meta.ui.resourceUri")

@@ -34,7 +34,7 @@ async def init(
     stop: asyncio.Event | None = None,
 ) -> Initialised:
     project = project_here()
-    is_named = naming.command or naming.url or naming.object or naming.config
+    is_named = naming.names_a_server
     naming = naming if is_named else structs.replace(naming, command=_command_of(project))
     server = name_server(naming)
     options = structs.replace(options, output=SPEC, merge=True, deep=True)

@@ -19,7 +19,7 @@ from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.evals import MANUAL, EvalOptions
 from mcprig.core.events import Listener
 from mcprig.core.finding import Acceptance
-from mcprig.core.jsonvalue import compact
+from mcprig.core.jsonvalue import digest
 from mcprig.core.limits import Limits
 from mcprig.core.plan import DEFAULT_SERVER, Plan, Session, SnapshotMode, TestCase, snapshot_mode
 from mcprig.core.results import Report
@@ -135,7 +135,7 @@ class PreparedRun:
         sessions = [
             (each.id, [case.id for case in each.cases if isinstance(case, TestCase)]) for each in self._whole
         ]
-        return sha256(compact([sorted(self._digests.items()), sessions]).encode()).hexdigest()[:16]
+        return digest([sorted(self._digests.items()), sessions])
 
     def _digest_of_the_terms(self) -> str:
         """Of all that decides a verdict, but for the server's address, which may be each machine's own."""
@@ -145,7 +145,7 @@ class PreparedRun:
         )
         accepted = [acceptance.strict, acceptance.ignore, sorted(map(str, acceptance.baseline))]
         terms = [self.digest, evals, accepted, options.protocol, options.sandbox, options.min_coverage]
-        return sha256(compact(terms).encode()).hexdigest()[:16]
+        return digest(terms)
 
     def resumed(self) -> Resumed | None:
         return what_stands(self.options.resumes, self.plan, self._digests) if self.options.resumes else None

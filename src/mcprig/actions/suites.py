@@ -3,12 +3,11 @@
 import os
 import re
 import time
-from hashlib import sha256
 from pathlib import Path
 
 from mcprig.actions.output import refuse_existing, write_output
 from mcprig.core.errors import UsageError
-from mcprig.core.jsonvalue import JsonObject, as_list, compact
+from mcprig.core.jsonvalue import JsonObject, as_list, digest
 from mcprig.core.secrets import MASK
 from mcprig.specs.ask_test import AskTest
 from mcprig.specs.discover import is_moka, is_spec_name, project_files, spec_in
@@ -46,10 +45,6 @@ def name_for_a_new_suite(given: str) -> str:
     name = given if is_spec_name(Path(given).name) else f"{given}.rig.yaml"
     refuse_existing(inside_the_project(name), "Choose another name.")
     return name
-
-
-def digest(part: object) -> str:
-    return sha256(compact(part).encode()).hexdigest()[:16]
 
 
 def _is_a_suite(path: Path) -> bool:

@@ -1,6 +1,5 @@
 """`mcprig init`."""
 
-import sys
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -51,7 +50,6 @@ def init(words: tuple[str, ...], **flags: Any) -> int:
     source = flags["source"] and f"git+{flags['source'].removeprefix('git+')}"
     done = run_action(partial(action, naming_from(flags, words), options, source))
     tell(done, flags["as_json"], _show)
-    sys.stdout.flush()
     return Exit.of(done.verdict, done.spec.interrupted or bool(done.report and done.report.interrupted))
 
 

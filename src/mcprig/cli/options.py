@@ -216,7 +216,7 @@ def server_from(flags: Flags, words: tuple[str, ...], must_exist: bool = True) -
 
 def optional_server_from(flags: Flags, words: tuple[str, ...], must_exist: bool = True) -> Server | None:
     naming = naming_from(flags, words)
-    if naming.command or naming.url or naming.object or naming.config:
+    if naming.names_a_server:
         return server_from(flags, words, must_exist)
     for field in Naming.__struct_fields__:
         if getattr(naming, field) and field != "sandbox":

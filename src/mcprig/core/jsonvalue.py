@@ -2,6 +2,7 @@
 
 import json
 import re
+from hashlib import sha256
 from typing import Any
 
 import msgspec
@@ -45,6 +46,10 @@ def is_integer(value: Any) -> bool:
 
 def compact(value: Any) -> str:
     return msgspec.json.encode(value).decode()
+
+
+def digest(value: Any) -> str:
+    return sha256(compact(value).encode()).hexdigest()[:16]
 
 
 def as_words(value: Any) -> str:

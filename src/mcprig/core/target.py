@@ -131,6 +131,11 @@ class Naming(Struct, frozen=True, kw_only=True):
         None  # given if the command or the object is to be started, and reached at the URL
     )
 
+    @property
+    def names_a_server(self) -> bool:
+        """As a command line can."""
+        return bool(self.command or self.url or self.object or self.config)
+
 
 class Server(Struct, frozen=True, kw_only=True):
     """A target as the user named it."""

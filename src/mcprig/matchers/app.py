@@ -10,7 +10,7 @@ from mcprig.core.steps import Needles, ScreenshotMatch, Text, TextMatch
 from mcprig.core.text import quote
 from mcprig.matchers.matcher import MATCHERS, Mismatch, matcher
 from mcprig.matchers.observed import Observed
-from mcprig.matchers.snapshot import UPDATE
+from mcprig.matchers.snapshot import UPDATE, WRITE
 
 
 def _needles(given: Needles) -> list[str]:
@@ -59,9 +59,7 @@ def screenshot(wanted: bool | ScreenshotMatch, observed: Observed) -> Iterator[M
     try:
         found = difference(observed.baselines.exchange_picture(wanted.name, view.picture), view.picture)
     except BaselineUnusable as error:
-        yield Mismatch(
-            str(error), fix="Run with --update-snapshots on your own machine, and commit the baseline."
-        )
+        yield Mismatch(str(error), fix=WRITE)
         return
     if found.share > wanted.tolerance:
         view.marked = found.marked

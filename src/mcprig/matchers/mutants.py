@@ -7,11 +7,10 @@ from typing import Any
 
 from msgspec import UNSET, structs
 
-from mcprig.core.jsonvalue import JsonObject, json_path, same
+from mcprig.core.jsonvalue import JsonObject, Path, json_path, same
 from mcprig.matchers.observed import Observed, parsed
 from mcprig.matchers.snapshot import ENVELOPE
 
-Path = tuple[str | int, ...]
 _ITEMS_OF_A_LIST = 2
 _NEXT_DIGIT = str.maketrans("0123456789", "1234567890")
 
@@ -36,7 +35,8 @@ def mutants(observed: Observed) -> Iterator[tuple[str, Observed]]:
         )
         return
     for what, other in () if data is UNSET else _variants(data, (), data is result):
-        yield what, structs.replace(observed, result=_with_data(observed, result, other))
+        changed = dict(other) if data is result else _with_data(result, other, is_only_the_data)
+        yield what, structs.replace(observed, result=changed)
 
 
 def _variants(value: Any, path: Path, is_whole: bool = False) -> Iterator[tuple[str, Any]]:
@@ -72,10 +72,8 @@ def _other_text(text: str) -> str:
     return other if other != text else "x" * max(1, len(text))
 
 
-def _with_data(observed: Observed, result: JsonObject, data: Any) -> JsonObject:
-    if observed.data is result:
-        return dict(data)
-    if same(parsed(observed.text), observed.data):
+def _with_data(result: JsonObject, data: Any, in_the_text_too: bool) -> JsonObject:
+    if in_the_text_too:
         result = _with_text(result, json.dumps(data, ensure_ascii=False))
     return result | ({"structuredContent": data} if "structuredContent" in result else {})
 

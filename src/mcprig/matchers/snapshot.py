@@ -17,6 +17,7 @@ from mcprig.matchers.paths import compile_path
 
 MASKED = "<masked>"
 UPDATE = "If the change is meant, run with --update-snapshots and commit the baseline."
+WRITE = "Run with --update-snapshots on your own machine, and commit the baseline."
 # These differ between eras, and say nothing about the answer.
 ENVELOPE = frozenset({"_meta", "resultType", "ttlMs", "cacheScope"})
 
@@ -39,9 +40,7 @@ def snapshot(wanted: bool | SnapshotMatch, observed: Observed) -> Iterator[Misma
     try:
         baseline, actual = observed.baselines.exchange(wanted.name, _masked_text(view, wanted.mask_text))
     except BaselineUnusable as error:
-        yield Mismatch(
-            str(error), fix="Run with --update-snapshots on your own machine, and commit the baseline."
-        )
+        yield Mismatch(str(error), fix=WRITE)
         return
     for mismatch in unless_same(baseline, actual):
         yield Mismatch(f"the snapshot differs: {mismatch.message}", mismatch.diff, fix=UPDATE)

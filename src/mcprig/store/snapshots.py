@@ -22,6 +22,10 @@ def file_name(name: str) -> str:
     return plain if plain == name else f"{plain}-{sha256(name.encode()).hexdigest()[:6]}".lstrip("-")
 
 
+def _missing(path: Path) -> BaselineUnusable:
+    return BaselineUnusable(f"the baseline {path} is missing, and none is written in CI or on a worker")
+
+
 class Snapshots:
     def __init__(self, folder: str, mode: SnapshotMode, redactor: Redactor) -> None:
         self._folder = Path(folder)
@@ -43,9 +47,7 @@ class Snapshots:
         elif path.exists():
             return self._read(path, bare), value
         elif self._mode is SnapshotMode.COMPARE:
-            raise BaselineUnusable(
-                f"the baseline {path} is missing, and none is written in CI or on a worker"
-            )
+            raise _missing(path)
         else:
             self._write(path, value, bare)
         return value, value
@@ -56,9 +58,7 @@ class Snapshots:
             if path.exists() and (self._mode is not SnapshotMode.UPDATE or path in self._updated):
                 return path.read_bytes()
             if self._mode is SnapshotMode.COMPARE:
-                raise BaselineUnusable(
-                    f"the baseline {path} is missing, and none is written in CI or on a worker"
-                )
+                raise _missing(path)
             self._updated.add(path)
             if not (path.exists() and path.read_bytes() == png):
                 write_whole(path, png)

@@ -73,6 +73,7 @@ def _field(name: str, node: JsonObject, root: JsonObject, is_required: bool) -> 
         types == {"boolean"}
     )
     is_number = types and types <= {"integer", "number"}
+    label = as_words if all(isinstance(each, str) for each in values) else compact
     return Field(
         name=name,
         kind="choice" if values else "number" if is_number else "text" if "string" in types else "json",
@@ -80,8 +81,5 @@ def _field(name: str, node: JsonObject, root: JsonObject, is_required: bool) -> 
         description=as_text(node.get("description")),
         is_required=is_required,
         hint="" if node.get("default") is None else as_words(node["default"]),
-        choices={
-            compact(value): (as_words if all(isinstance(each, str) for each in values) else compact)(value)
-            for value in values
-        },
+        choices={compact(value): label(value) for value in values},
     )

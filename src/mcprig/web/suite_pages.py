@@ -5,10 +5,10 @@ from pathlib import Path
 from msgspec import Struct
 from starlette.responses import Response
 
-from mcprig.actions.suites import SuiteFile, digest, name_for_a_new_suite, suite_names
+from mcprig.actions.suites import SuiteFile, name_for_a_new_suite, suite_names
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import ModelEntry
-from mcprig.core.jsonvalue import JsonObject, as_object, as_text
+from mcprig.core.jsonvalue import JsonObject, as_object, as_text, digest
 from mcprig.core.secrets import literal_secrets
 from mcprig.models.providers import entry_named
 from mcprig.store.index import Counts

@@ -2,8 +2,8 @@
 
 from starlette.responses import Response
 
-from mcprig.actions.suites import digest
 from mcprig.core.errors import UsageError
+from mcprig.core.jsonvalue import digest
 from mcprig.core.text import one_line
 from mcprig.specs.ask_test import AskTest
 from mcprig.web.routing import Asked, NotFound, action, page, url
