@@ -27,6 +27,7 @@ GOOD = "- name: a\n  call: add\n"
         (GOOD + "  with: [1]", 5, "`with` takes"),
         ("- name: a\n  list: tool", 4, "Did you mean 'tools'?"),
         (GOOD + "  expect: {text: {matches: '('}}", 5, "regular expression is not valid"),
+        (GOOD + "  expect: {text: {matches: 'a{4000000}'}}", 5, "over 100,000 characters"),
         (GOOD + "  expect:\n    paths: {a.b: 1}", 6, "Did you mean '$.a.b'?"),
         (GOOD + "  save: {id: '$.['}", 5, "not a valid JSONPath"),
         (GOOD + "  expect: {schema: {type: int}}", 5, "not a JSON Schema type"),

@@ -61,27 +61,6 @@ def seconds(duration: float) -> str:
     return f"{duration:.1f}".removesuffix(".0") + " s" if duration >= 0.1 else f"{duration * 1000:.0f} ms"
 
 
-def compile_regex(pattern: str) -> Any:
-    """Not with `re`: this library reads JavaScript's syntax too, and a search can be given up on."""
-    import regex
-
-    try:
-        return regex.compile(re.sub(r"(\\.)|\[\^\]", lambda found: found[1] or r"[\s\S]", pattern))
-    except regex.error:
-        raise
-    except Exception as error:  # its parser lets out ValueError, KeyError, RecursionError and more
-        raise regex.error(str(error) or "it is too large") from error
-
-
-def search(pattern: str, text: str) -> bool:
-    import regex
-
-    try:
-        return compile_regex(pattern).search(text, timeout=5) is not None
-    except (regex.error, TimeoutError):  # only a pattern made from a saved value can be broken here
-        return False
-
-
 def plain_name(name: str) -> str:
     """A tool's name without the punctuation, which each client changes in its own way."""
     return re.sub(r"[^A-Za-z0-9]", "_", name)

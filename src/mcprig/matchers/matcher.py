@@ -1,11 +1,12 @@
 """What a matcher is, and how a failure is told."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from msgspec import UNSET, Struct, structs
 
+from mcprig.core.regexes import RunawayPattern
 from mcprig.core.steps import FOR_THE_JUDGE, Expect
 from mcprig.core.text import clip
 from mcprig.matchers.observed import Observed
@@ -43,12 +44,19 @@ def judge(expect: Expect, observed: Observed) -> list[Mismatch]:
     for field, wanted in structs.asdict(expect).items():  # `error` is the first
         # A baseline must never be written from a result that is wrong. Those come last.
         if wanted is not UNSET and field not in FOR_THE_JUDGE and not (mismatches and field in _BASELINES):
-            for mismatch in MATCHERS[field](wanted, observed):
+            for mismatch in _mismatches(field, wanted, observed):
                 mismatch.place = (field, *mismatch.place)
                 mismatches.append(mismatch)
             if mismatches and field == "error":
                 break
     return mismatches
+
+
+def _mismatches(field: str, wanted: Any, observed: Observed) -> Iterator[Mismatch]:
+    try:
+        yield from MATCHERS[field](wanted, observed)
+    except RunawayPattern as error:
+        yield Mismatch(str(error), fix="Rewrite it: a loop that can match one text in many ways, such as (a|aa)+, runs away.")
 
 
 def text_diff(expected: str, actual: str) -> str:

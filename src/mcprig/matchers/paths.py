@@ -9,7 +9,8 @@ from msgspec import UNSET
 
 from mcprig.core.jsonvalue import as_words, is_number, same
 from mcprig.core.steps import Comparison
-from mcprig.core.text import quote, search
+from mcprig.core.regexes import search
+from mcprig.core.text import quote
 from mcprig.matchers.data import fits, no_data, schema_violation
 from mcprig.matchers.matcher import Mismatch, matcher, value_diff
 from mcprig.matchers.observed import Observed

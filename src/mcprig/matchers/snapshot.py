@@ -9,7 +9,7 @@ from msgspec import UNSET
 from mcprig.core.errors import BaselineUnusable
 from mcprig.core.jsonvalue import JsonObject, same
 from mcprig.core.steps import SnapshotMatch
-from mcprig.core.text import compile_regex
+from mcprig.core.regexes import replace
 from mcprig.matchers.data import unless_same
 from mcprig.matchers.matcher import Mismatch, matcher
 from mcprig.matchers.observed import Observed, parsed
@@ -36,9 +36,10 @@ def snapshot(wanted: bool | SnapshotMatch, observed: Observed) -> Iterator[Misma
             return
         for node in sorted(nodes, key=lambda node: -len(node.location)):
             _put(view, ("data", *node.location), MASKED)
+    view = _masked_text(view, wanted.mask_text)
     assert observed.baselines is not None
     try:
-        baseline, actual = observed.baselines.exchange(wanted.name, _masked_text(view, wanted.mask_text))
+        baseline, actual = observed.baselines.exchange(wanted.name, view)
     except BaselineUnusable as error:
         yield Mismatch(str(error), fix=WRITE)
         return
@@ -78,5 +79,5 @@ def _masked_text(value: Any, patterns: list[str]) -> Any:
     if isinstance(value, list):
         return [_masked_text(member, patterns) for member in value]
     for pattern in patterns if isinstance(value, str) else ():
-        value = compile_regex(pattern).sub(MASKED, value)
+        value = replace(pattern, MASKED, value)
     return value

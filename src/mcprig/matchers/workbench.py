@@ -7,7 +7,8 @@ from msgspec import UNSET, Struct
 
 from mcprig.core.errors import BaselineUnusable
 from mcprig.core.jsonvalue import JsonObject, json_path, same
-from mcprig.core.text import quote, search
+from mcprig.core.regexes import RunawayPattern, search
+from mcprig.core.text import quote
 from mcprig.matchers import workbench_paths
 from mcprig.matchers.data import differences, schema_violation
 from mcprig.matchers.matcher import value_diff
@@ -44,7 +45,10 @@ def judge_assertions(assertions: list[JsonObject], call: Call) -> list[Failed | 
         )
         if error is not None and not is_about_outcome:
             return Failed(f"there is no result to check: the call got {_described(error)}")
-        return _KINDS[kind](assertion, call)
+        try:
+            return _KINDS[kind](assertion, call)
+        except RunawayPattern as runaway:
+            return Failed(str(runaway))
 
     return list(map(judged, assertions))
 

@@ -22,7 +22,7 @@ from mcprig.core.steps import (
     Step,
     TextMatch,
 )
-from mcprig.core.text import compile_regex
+from mcprig.core.regexes import compile_regex
 from mcprig.matchers.paths import compile_path
 from mcprig.schemas.validate import Schema
 from mcprig.schemas.walk import KEYWORDS, subschemas

@@ -8,7 +8,8 @@ import regex
 
 from mcprig.core.errors import UsageError
 from mcprig.core.limits import MEGABYTE
-from mcprig.core.text import compile_regex, quote, search
+from mcprig.core.regexes import compile_regex, search
+from mcprig.core.text import quote
 from mcprig.core.workspaces import Language, Workspace
 
 MOST_FILES, FILE_MB, WORKSPACE_MB = 500, 1, 8
