@@ -1,12 +1,15 @@
 """What a server says about itself and what it lists."""
 
+from collections.abc import Collection
 from enum import Enum
 
 from msgspec import Struct
 
+from mcprig.core.errors import did_you_mean
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.protocol import Era, era_of
 from mcprig.core.target import TransportKind
+from mcprig.core.text import some_of
 
 
 class ListKind(Enum):
@@ -101,3 +104,8 @@ def required_arguments(prompt: JsonObject) -> list[str]:
         for argument in objects_in(prompt.get("arguments"))
         if argument.get("required")
     ]
+
+
+def no_such_tool(name: str, listed: Collection[str]) -> str:
+    hint = did_you_mean(name, listed) or f" It lists: {some_of(list(listed), 10) or 'none'}."
+    return f"the server lists no tool {name!r}.{hint}"

@@ -210,19 +210,14 @@ def redactor_for(servers: Iterable[Server]) -> Redactor:
     return Redactor({value: name for server in servers for value, name in server.secrets.items()})
 
 
-def redacted_throughout(value: Any, redactor: Redactor) -> Any:
-    """Unlike `redacted`, it goes into nested records."""
-    if isinstance(value, Struct):
-        fields = structs.asdict(value).items()
-        return structs.replace(value, **{name: redacted_throughout(each, redactor) for name, each in fields})
-    if type(value) is list:
-        return [redacted_throughout(each, redactor) for each in value]
-    return redactor.data(value) if type(value) in (str, dict) else value
-
-
 def redacted(record: S, redactor: Redactor) -> S:
-    """A copy of `record` with its text and its JSON redacted. Enums and nested records stay as they are."""
-    fields = {
-        name: value for name, value in structs.asdict(record).items() if type(value) in (str, list, dict)
-    }
-    return structs.replace(record, **{name: redactor.data(value) for name, value in fields.items()})
+    """A copy of `record` with its text and its JSON redacted, in nested records too. Enums are kept."""
+
+    def within(value: Any) -> Any:
+        if isinstance(value, Struct):
+            return redacted(value, redactor)
+        if type(value) is list:
+            return list(map(within, value))
+        return redactor.data(value) if type(value) in (str, dict) else value
+
+    return structs.replace(record, **{name: within(each) for name, each in structs.asdict(record).items()})

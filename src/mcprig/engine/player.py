@@ -6,14 +6,13 @@ from typing import Any
 
 from msgspec import UNSET, to_builtins
 
-from mcprig.core.catalog import ListKind
-from mcprig.core.errors import did_you_mean
+from mcprig.core.catalog import ListKind, no_such_tool
 from mcprig.core.evidence import Exchange, Frame, Intent, Judged, ListEnd
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, as_words
 from mcprig.core.protocol import CHANGE_FILTERS
 from mcprig.core.steps import SUCCESS, Expect, Step, WorkbenchStep, request_of
-from mcprig.core.text import quote, some_of
+from mcprig.core.text import quote
 from mcprig.engine.link import SessionLink
 from mcprig.engine.setbacks import Problem, Setback
 from mcprig.matchers import Mismatch, Observed, judge
@@ -167,10 +166,9 @@ async def _require_tool(client: Client, name: str | None) -> None:
             raise Setback.one("tool-listed", f"tools/list got {last.outcome}", fix, Blame.SERVER)
     tools = client.catalog.named(ListKind.TOOLS)
     if name is not None and as_words(name) not in tools:
-        hint = did_you_mean(as_words(name), tools) or f" It lists: {some_of(list(tools), 10) or 'none'}."
         fix = "Correct the name. To call a tool that is not listed, add `unlisted: true` to the step."
         raise Setback.one(
-            "tool-listed", f"the server lists no tool {name!r}.{hint}", fix, Blame.TEST, as_words(name)
+            "tool-listed", no_such_tool(as_words(name), tools), fix, Blame.TEST, as_words(name)
         ).at(("call",))
 
 

@@ -11,7 +11,7 @@ from msgspec import UNSET, structs
 from mcprig.agents.builtin import CutShort
 from mcprig.agents.toolbox import Toolbox
 from mcprig.core.apps import view_uri
-from mcprig.core.errors import did_you_mean
+from mcprig.core.catalog import no_such_tool
 from mcprig.core.evals import Tape
 from mcprig.core.events import TrialFinished
 from mcprig.core.finding import Blame, Finding, Level
@@ -20,7 +20,7 @@ from mcprig.core.plan import Session, Suite, TestCase
 from mcprig.core.results import Verdict
 from mcprig.core.steps import SUCCESS, Expect, Step, request_of
 from mcprig.core.templates import TRIAL_ID, Lookup, fill
-from mcprig.core.text import count, some_of
+from mcprig.core.text import count
 from mcprig.core.transcript import DID_NOT_RUN, UI_NOT_TESTED, Evaluation, Fate, Round, Usage
 from mcprig.engine.link import SessionLink
 from mcprig.engine.marking import Marker
@@ -247,13 +247,8 @@ class Sitting:
                     name,
                 )
             if name not in defined:
-                hint = did_you_mean(name, names) or f" It lists: {some_of(names, 10)}."
                 raise Setback.one(
-                    "tool-listed",
-                    f"the server lists no tool {name!r}.{hint}",
-                    "Correct the name.",
-                    Blame.TEST,
-                    name,
+                    "tool-listed", no_such_tool(name, names), "Correct the name.", Blame.TEST, name
                 )
 
     def _problems(self, expect: Expect, observed: Observed, this: Round) -> Iterator[Problem]:

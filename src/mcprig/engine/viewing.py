@@ -12,8 +12,7 @@ from msgspec import UNSET, structs
 from mcprig.apps.browser import NoBrowser
 from mcprig.apps.serving import AppServer, patience_of, withhold
 from mcprig.core.apps import UnusableView, profile_for, view_uri
-from mcprig.core.catalog import ListKind
-from mcprig.core.errors import did_you_mean
+from mcprig.core.catalog import ListKind, no_such_tool
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject, as_object, as_words
 from mcprig.core.policy import ToolPolicy
@@ -171,5 +170,4 @@ class Viewing:
 def _require_tools(expect: Expect, listed: Collection[str]) -> None:
     """Otherwise `never` would hold for a misspelt name."""
     for name in (name for name in tools_named_in(expect) if name not in listed):
-        message = f"the server lists no tool {name!r}.{did_you_mean(name, listed)}"
-        raise Setback.one("tool-listed", message, "Correct the name.", Blame.TEST, name)
+        raise Setback.one("tool-listed", no_such_tool(name, listed), "Correct the name.", Blame.TEST, name)

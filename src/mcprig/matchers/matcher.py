@@ -56,7 +56,10 @@ def _mismatches(field: str, wanted: Any, observed: Observed) -> Iterator[Mismatc
     try:
         yield from MATCHERS[field](wanted, observed)
     except RunawayPattern as error:
-        yield Mismatch(str(error), fix="Rewrite it: a loop that can match one text in many ways, such as (a|aa)+, runs away.")
+        yield Mismatch(
+            str(error),
+            fix="Rewrite it: a loop that can match one text in many ways, such as (a|aa)+, runs away.",
+        )
 
 
 def text_diff(expected: str, actual: str) -> str:

@@ -5,8 +5,8 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from mcprig.core.jsonvalue import as_object, as_text, as_words, objects_in
-from mcprig.core.steps import ErrorMatch, MessagesMatch, Text, TextMatch
 from mcprig.core.regexes import search
+from mcprig.core.steps import ErrorMatch, MessagesMatch, Text, TextMatch
 from mcprig.core.text import count, quote
 from mcprig.matchers.matcher import Mismatch, matcher, text_diff
 from mcprig.matchers.observed import Observed, text_of

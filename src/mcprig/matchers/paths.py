@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from msgspec import UNSET
 
 from mcprig.core.jsonvalue import as_words, is_number, same
-from mcprig.core.steps import Comparison
 from mcprig.core.regexes import search
+from mcprig.core.steps import Comparison
 from mcprig.core.text import quote
 from mcprig.matchers.data import fits, no_data, schema_violation
 from mcprig.matchers.matcher import Mismatch, matcher, value_diff

@@ -8,8 +8,8 @@ from msgspec import UNSET
 
 from mcprig.core.errors import BaselineUnusable
 from mcprig.core.jsonvalue import JsonObject, same
-from mcprig.core.steps import SnapshotMatch
 from mcprig.core.regexes import replace
+from mcprig.core.steps import SnapshotMatch
 from mcprig.matchers.data import unless_same
 from mcprig.matchers.matcher import Mismatch, matcher
 from mcprig.matchers.observed import Observed, parsed

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import UNSET, Struct, structs
 
 from mcprig.core.errors import did_you_mean
+from mcprig.core.regexes import compile_regex
 from mcprig.core.steps import (
     ACTIONS,
     SUCCESS,
@@ -22,7 +23,6 @@ from mcprig.core.steps import (
     Step,
     TextMatch,
 )
-from mcprig.core.regexes import compile_regex
 from mcprig.matchers.paths import compile_path
 from mcprig.schemas.validate import Schema
 from mcprig.schemas.walk import KEYWORDS, subschemas

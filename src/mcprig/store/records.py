@@ -11,7 +11,7 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.plan import Plan, TestCase
 from mcprig.core.results import Report, TrialResult
-from mcprig.core.secrets import Redactor, redacted_throughout
+from mcprig.core.secrets import Redactor, redacted
 from mcprig.core.showing import Posted, Shown
 from mcprig.core.text import ELLIPSIS, clip
 from mcprig.core.transcript import Evaluation
@@ -110,7 +110,7 @@ def stored(event: TrialFinished, redactor: Redactor) -> StoredTrial:
         lines.append((at, mark, raw))
     evaluation = event.evaluation
     if redactor:
-        evaluation = redacted_throughout(evaluation, redactor)  # a tool's name can hold a secret too
+        evaluation = evaluation and redacted(evaluation, redactor)  # a tool's name can hold a secret too
         lines = [(at, mark, redactor.raw(raw)) for at, mark, raw in lines]
     return StoredTrial(event.session, event.result, event.findings, lines, evaluation)
 

@@ -8,8 +8,8 @@ from time import monotonic
 from typing import Any, TypeVar
 
 from mcprig.actions.acceptance import acceptance_of
-from mcprig.core.catalog import Identity, ListKind
-from mcprig.core.errors import UsageError, did_you_mean
+from mcprig.core.catalog import Identity, ListKind, no_such_tool
+from mcprig.core.errors import UsageError
 from mcprig.core.evidence import Frame, Intent, Stderr
 from mcprig.core.finding import Blame, Finding
 from mcprig.core.jsonvalue import JsonObject, as_object
@@ -268,8 +268,5 @@ async def _definition(client: Client, name: str) -> JsonObject:
         if page.result is None:
             raise NoAnswer(page)
     if name not in (tools := client.catalog.named(ListKind.TOOLS)):
-        hint = did_you_mean(name, tools) or f" It lists: {some_of(list(tools), 10) or 'none'}."
-        raise UsageError(
-            f"the server lists no tool {name!r}.{hint} request() can call one that is not listed."
-        )
+        raise UsageError(f"{no_such_tool(name, tools)} request() can call one that is not listed.")
     return tools[name]

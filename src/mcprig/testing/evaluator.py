@@ -6,8 +6,8 @@ from typing import Any, Literal, Unpack
 
 from mcprig.agents.builtin import BuiltinAgent, CutShort
 from mcprig.agents.toolbox import Source, Toolbox
-from mcprig.core.catalog import ListKind
-from mcprig.core.errors import UsageError, did_you_mean
+from mcprig.core.catalog import ListKind, no_such_tool
+from mcprig.core.errors import UsageError
 from mcprig.core.evals import AgentSettings, Stand
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.secrets import Redactor, redactor_for
@@ -133,7 +133,7 @@ class Evaluator:
         defined = toolbox.definitions()
         for name in (*stand_in.stand.stubs, *stand_in.stand.inject):
             if name not in defined:
-                raise UsageError(f"the server lists no tool {name!r}.{did_you_mean(name, defined)}")
+                raise UsageError(no_such_tool(name, defined))
         agent = BuiltinAgent(self._model, self._settings, self._redactor)
         agent.transcript.rounds, agent.messages = _earlier(history, self._redactor)
         try:

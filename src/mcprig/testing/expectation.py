@@ -12,7 +12,8 @@ from typing import Any, Literal, Self
 import msgspec
 from msgspec import UNSET, structs
 
-from mcprig.core.errors import UsageError, did_you_mean
+from mcprig.core.catalog import no_such_tool
+from mcprig.core.errors import UsageError
 from mcprig.core.plan import SnapshotMode, snapshot_mode
 from mcprig.core.steps import ErrorMatch, Expect, Step
 from mcprig.core.text import printable
@@ -199,7 +200,7 @@ def _checked(expectation: dict[str, Any], tools: Collection[str] | None = None) 
         raise UsageError(f"the expectation is not valid: {fault}")
     for name in tools_named_in(wanted):
         if name not in (tools or ()):
-            raise UsageError(f"the server lists no tool {name!r}.{did_you_mean(name, tools or ())}")
+            raise UsageError(no_such_tool(name, tools or ()))
     return wanted
 
 
