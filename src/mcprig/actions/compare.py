@@ -5,20 +5,21 @@ from pathlib import Path
 import msgspec
 
 from mcprig.actions.history import load_run
-from mcprig.changes.pairing import pair, pair_by_model
+from mcprig.changes.pairing import grid_of, pair, pair_by_model
 from mcprig.core.errors import UsageError
 from mcprig.core.eval_documents import Comparison
 from mcprig.core.jsonvalue import as_object
 from mcprig.core.results import TrialResult, Verdict
+from mcprig.core.scores import Grid
 from mcprig.core.statistics import SIGNIFICANCE
 from mcprig.specs.files import read_json, refuse_newer
 
 
 def compare(old: str, new: str) -> Comparison:
-    return compare_results(old, new, results_of(old), results_of(new))
+    return compare_grids(old, new, grid_of(results_of(old)), grid_of(results_of(new)))
 
 
-def compare_results(old: str, new: str, before: list[TrialResult], after: list[TrialResult]) -> Comparison:
+def compare_grids(old: str, new: str, before: Grid, after: Grid) -> Comparison:
     overall, by_model = pair(before, after), pair_by_model(before, after)
     # Each model is one more chance of a false alarm, so each has a share of the threshold.
     has_one_fallen = any(

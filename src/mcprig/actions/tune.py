@@ -10,7 +10,7 @@ from mcprig.actions.recording import execute_and_keep
 from mcprig.actions.run import PreparedRun
 from mcprig.advice.catalog import Tools
 from mcprig.advice.tuning import Candidate, Standing, failure_in, propose, rewrites_in, split
-from mcprig.changes.pairing import pair
+from mcprig.changes.pairing import grid_of, pair
 from mcprig.core.catalog import ListKind
 from mcprig.core.errors import UsageError
 from mcprig.core.eval_documents import Tuning
@@ -90,7 +90,7 @@ class Tuner:
             return "nothing-helped", "No rewrite did better than the server's own descriptions."
         # The first run chose the split, so its bad luck would count as a gain. These two are both new.
         before, after = await self._run(tuning.held_out, {}), await self._run(tuning.held_out, best)
-        tuning.confirmation = pair(before, after)
+        tuning.confirmation = pair(grid_of(before), grid_of(after))
         if tuning.confirmation.outcome != "better":
             return "nothing-helped", "The best rewrite did not prove itself on the tests that were held out."
         tuning.rewrites = list(rewrites_in(best, self._tools))
@@ -122,7 +122,8 @@ class Tuner:
             if (candidate := asking.result()) in tried:
                 continue
             tried.append(candidate)
-            tuning.candidates.append(pairing := pair(baseline, await self._run(tuning.choosing, candidate)))
+            rerun = await self._run(tuning.choosing, candidate)
+            tuning.candidates.append(pairing := pair(grid_of(baseline), grid_of(rerun)))
             if (gain := (pairing.new_rate or 0) - (pairing.old_rate or 0)) > most:
                 best, most = candidate, gain
             if pairing.new_rate == 1:

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from mcprig.core.finding import Level
 from mcprig.core.results import TrialResult, Verdict
-from mcprig.core.scores import Cell, Column
+from mcprig.core.scores import Cell, Column, Grid
 from mcprig.core.transcript import Usage
 from mcprig.store.history import History
 from mcprig.store.records import Outline, RunHeader, StoredTrial
@@ -150,20 +150,19 @@ class Index(History):
             return next(each for each in reversed(trials) if each.result.id == id)
         return None
 
-    def results(self, run: str) -> list[TrialResult]:
-        """With only who took each, and its verdict."""
-        query = "SELECT id, test, name, agent, model, verdict FROM trials WHERE run = ? AND verdict != ?"
-        return [
-            TrialResult(
-                id=id,
-                case=test,
-                name=name,
-                agent=agent or None,
-                model=model or None,
-                verdict=Verdict(verdict),
-            )
-            for id, test, name, agent, model, verdict in self._all(query, self._number(run), PENDING)
-        ]
+    def grid(self, run: str) -> Grid:
+        """Of the trials that have ended. The tests with no agent have a column too."""
+        number, grid = self._number(run), Grid()
+        names = dict(self._all("SELECT test, name FROM tests WHERE run = ?", number))
+        query = """SELECT test, agent, model, sum(verdict = 'passed'), sum(verdict = 'failed'),
+            sum(verdict IN ('error', 'inconclusive')) FROM trials INDEXED BY trials_by_cell
+            WHERE run = ? AND verdict != 'pending' GROUP BY 1, 2, 3"""
+        grid.columns = {column: {} for column in self.columns(run)}
+        for test, agent, model, passed, failed, undecided in self._all(query, number):
+            grid.names[test] = names[test]
+            grid.columns[agent, model][test] = Cell(passed, failed, undecided)
+        grid.columns = {column: cells for column, cells in grid.columns.items() if cells}
+        return grid
 
     def _all(self, query: str, *values: object) -> list[Any]:
         return self._db.execute(query, values).fetchall()

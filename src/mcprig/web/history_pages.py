@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from mcprig.actions.compare import compare_results
+from mcprig.actions.compare import compare_grids
 from mcprig.core.errors import UsageError
 from mcprig.report.evals import pairing_line
 from mcprig.web.charts import trend
@@ -38,6 +38,6 @@ def compare(asked: Asked) -> Response:
     with reading_index() as index:
         found = [index.header(run) or header_of(index, asked) for run in chosen]
         old, new = sorted(found, key=lambda header: header.started)
-        comparison = compare_results(old.id, new.id, index.results(old.id), index.results(new.id))
+        comparison = compare_grids(old.id, new.id, index.grid(old.id), index.grid(new.id))
         sides = [(header, index.counts(header.id), status_of(header, asked.state)) for header in (old, new)]
     return asked.page("compare.html", comparison=comparison, sides=sides, pairing_line=pairing_line)

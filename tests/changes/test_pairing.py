@@ -1,0 +1,49 @@
+"""Which trials are held against which, and what their difference comes to."""
+
+from mcprig.changes.pairing import grid_of, pair, pair_by_model
+from mcprig.core.results import TrialResult, Verdict
+
+VERDICTS = {"+": Verdict.PASSED, "-": Verdict.FAILED, "?": Verdict.ERROR}
+
+
+def grid(**tests):
+    """For each test, its trials by model. Those of the model "" have no agent."""
+    return grid_of(
+        TrialResult(
+            id="", case=case, name=case, agent=model and "builtin", model=model, verdict=VERDICTS[mark]
+        )
+        for case, models in tests.items()
+        for model, marks in models.items()
+        for mark in marks
+    )
+
+
+def test_each_test_and_each_model_weighs_the_same_however_often_it_ran():
+    old = grid(a={"x": "++++", "y": "-"}, b={"x": "+"}, c={"x": "+"})
+    new = grid(a={"x": "+---", "y": "-"}, b={"x": "+"}, c={"x": "+?"})
+    found = pair(old, new)
+
+    assert (found.tests, found.old_rate, found.new_rate) == (3, 2.5 / 3, 2.125 / 3)
+    assert [(each.case, each.old, each.new) for each in found.changed] == [("a", (4, 5), (1, 5))]
+    assert {model: (each.tests, each.lost) for model, each in pair_by_model(old, new).items()} == {
+        "x": (3, 1),
+        "y": (1, 0),
+    }
+
+
+def test_tests_that_moved_alike_each_count():
+    old = grid(**{name: {"x": "--"} for name in "abcdef"}, g={"x": "++"})
+    found = pair(old, grid(**{name: {"x": "++"} for name in "abcdef"}, g={"x": "+-"}))
+    assert (found.outcome, found.gained, found.lost, found.p_value) == ("better", 6, 1, 2 / 128)
+    assert [each.case for each in found.changed] == list("gabcdef")
+
+
+def test_two_models_are_held_against_each_other_only_if_each_is_alone():
+    assert pair(grid(a={"x": "+"}), grid(a={"y": "-"})).lost == 1
+    assert pair(grid(a={"x": "+", "z": "+"}), grid(a={"y": "-"})).paired == 0
+
+
+def test_a_test_with_no_agent_breaks_outright_and_one_undecided_is_left_out():
+    old = grid(a={"": "+"}, b={"": "+"}, c={"x": "+"}, gone={"x": "+"})
+    found = pair(old, grid(a={"": "-"}, b={"": "-"}, c={"x": "?"}))
+    assert (found.broken, found.tests, found.paired, found.unpaired) == (2, 0, 2, 2)
