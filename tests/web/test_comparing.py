@@ -1,0 +1,39 @@
+"""The page that compares two runs counts from the index, and the command from the trials."""
+
+import re
+
+from tests.evals.support import SEARCH, entry, expects, part, run, write
+from tests.support import mcprig, write_spec
+from tests.web.support import Visitor
+
+
+def page_of_both_runs(ui):
+    first, second = (each["id"] for each in mcprig("runs", "--json").json["runs"])
+    status, page = Visitor(ui()).get(f"/compare?run={first}&run={second}")
+    assert status == 200
+    return " ".join(re.sub("<[^>]*>", " ", page).split())
+
+
+def test_the_page_and_the_command_agree(ui, scripted):
+    tests = dict.fromkeys(["same", "sometimes", "down"], expects(calls=["search"]))
+    for trouble in ((), (part("sometimes", "No.", model="^weak", times=1), part("down", {"status": 500}))):
+        model = scripted(*trouble, part(".", SEARCH))
+        models = {name: entry(model, model=name) for name in ("good", "weak")}
+        write(model, tests, models=models, matrix={"models": list(models), "runs": 2})
+        run()
+
+    overall = mcprig("compare", "previous", "last", "--json").json["overall"]
+    assert [(each["name"], each["new"]) for each in overall["changed"]] == [("sometimes", [3, 4])]
+    assert (overall["new_rate"], overall["unpaired"]) == (0.875, 1)
+    page = page_of_both_runs(ui)
+    for said in ("100% to 88% on 2 tests", "100% to 75% on 2 tests", "sometimes 4/4", "3/4", "side: 1 test."):
+        assert said in page
+    assert "These are the first" not in page
+
+
+def test_a_list_that_is_cut_says_so(ui):
+    test = "- {name: t%d, call: add, with: {a: 1, b: 2}, expect: {data: {sum: %d}}}\n"
+    for total in (3, 4):
+        write_spec("".join(test % (number, total) for number in range(201)))
+        mcprig("run")
+    assert "These are the first 200 of 201." in page_of_both_runs(ui)
