@@ -260,3 +260,12 @@ def test_over_http_it_needs_its_token_and_a_local_origin():
         finally:
             server.terminate()
     assert url.startswith("http://127.0.0.1:")
+
+
+def test_the_arguments_that_stand_for_flags_exist():
+    listed = mcprig("inspect", "--json", "--", *MCPRIG, "serve", "--toolset", "bench").json
+    arguments = {name for tool in listed["tools"] for name in tool["inputSchema"]["properties"]}
+    advice = listed["server"]["instructions"]
+    assert set() < set(re.findall(r"(\w+) for --", advice)) <= arguments
+    helps = mcprig("run", "--help").out + mcprig("fuzz", "--help").out
+    assert set(re.findall(r"--[a-z-]+", advice)) <= set(re.findall(r"--[a-z-]+", helps))

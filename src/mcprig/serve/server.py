@@ -34,7 +34,10 @@ log = logging.getLogger("mcprig")
 _PROGRESS_EVERY = 0.5
 _INSTRUCTIONS = {
     BENCH: "To test an MCP server: check_server needs nothing else; generate_spec drafts tests, run_spec "
-    "runs them, and explain_failure says whose fault a failure is.",
+    "runs them, and explain_failure says whose fault a failure is. Where advice names a flag, use the "
+    "argument for it: timeoutMs for --timeout and --startup-timeout, maxTimeMs for --max-time, tools for "
+    "--tools and --allow-tool, env for --env, updateSnapshots for --update-snapshots. The other flags take "
+    "the mcprig command.",
     TDD: "To write code test-first: start with run-test, and pass its workspaceId to the other tools. "
     "Red tests are a result, not an error.",
 }
