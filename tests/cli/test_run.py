@@ -439,6 +439,13 @@ def test_two_runs_with_no_test_in_common_are_not_compared():
     assert mcprig("diff", "previous", "last").code == 3
 
 
+def test_a_comparison_with_no_agent_says_how_many_tests_it_rests_on():
+    write_spec(ADDS)
+    mcprig("run")
+    mcprig("run")
+    assert "SHOWN  1 test with a verdict on both sides" in mcprig("compare", "previous", "last").out
+
+
 def test_merging_takes_the_server_and_the_tools_of_the_spec():
     write_spec("- {name: reads, read: 'note://1'}", ("both",), head="tools: {deny: [add], allow: [wipe]}\n")
     assert mcprig("generate", "--merge", "--depth", "deep").code == 0

@@ -38,7 +38,8 @@ def show_estimate(console: Console, estimate: Estimate) -> None:
 
 def pairing_line(pairing: Pairing) -> str:
     if not pairing.tests:
-        return "no test with an agent has a verdict on both sides"
+        paired = count(pairing.paired, "test") if pairing.paired else "no test"
+        return f"{paired} with a verdict on both sides"
     chance = f", p = {pairing.p_value:.2g}" if pairing.gained or pairing.lost else ""
     moved = f"{pairing.gained} up, {pairing.lost} down{chance}"
     return (
