@@ -6,6 +6,7 @@ Not with `re`: the `regex` library reads JavaScript's syntax too, and a search c
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 from mcprig.core.errors import UsageError
@@ -20,6 +21,7 @@ class RunawayPattern(UsageError):
     pass
 
 
+@lru_cache
 def compile_regex(pattern: str) -> Any:
     import regex
 
