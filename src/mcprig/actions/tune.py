@@ -19,6 +19,7 @@ from mcprig.core.evidence import Listing
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import Session, TestCase
 from mcprig.core.results import TrialResult, Verdict
+from mcprig.core.scores import Grid
 from mcprig.core.secrets import redactor_for
 from mcprig.core.statistics import FEWEST_TO_TELL
 from mcprig.core.text import count
@@ -86,7 +87,8 @@ class Tuner:
             return "too-few-tests", f"Only {count(len(self._failures), 'test')} failed. {too_few}"
         standings = {case: Standing(case in self._failures, about) for case, about in self._about.items()}
         tuning.choosing, tuning.held_out = split(standings, self._prepared.plan.seed)
-        if (best := await self._choose([each for each in baseline if each.case in tuning.choosing])) is None:
+        choosing = grid_of(each for each in baseline if each.case in tuning.choosing)
+        if (best := await self._choose(choosing)) is None:
             return "nothing-helped", "No rewrite did better than the server's own descriptions."
         # The first run chose the split, so its bad luck would count as a gain. These two are both new.
         before, after = await self._run(tuning.held_out, {}), await self._run(tuning.held_out, best)
@@ -106,7 +108,7 @@ class Tuner:
             "Check that the new words are true, and put them in the server. It has not been changed.",
         )
 
-    async def _choose(self, baseline: list[TrialResult]) -> Candidate | None:
+    async def _choose(self, baseline: Grid) -> Candidate | None:
         tuning, best, most = self._tuning, None, 0.0
         failures = [self._failures[case] for case in tuning.choosing if case in self._failures]
         tried: list[Candidate] = []
@@ -123,7 +125,7 @@ class Tuner:
                 continue
             tried.append(candidate)
             rerun = await self._run(tuning.choosing, candidate)
-            tuning.candidates.append(pairing := pair(grid_of(baseline), grid_of(rerun)))
+            tuning.candidates.append(pairing := pair(baseline, grid_of(rerun)))
             if (gain := (pairing.new_rate or 0) - (pairing.old_rate or 0)) > most:
                 best, most = candidate, gain
             if pairing.new_rate == 1:

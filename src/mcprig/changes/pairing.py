@@ -58,7 +58,7 @@ def _pairing(stories: dict[_Story, list[str]], names: dict[str, str], all_tests:
     changed: list[tuple[Fraction, list[PairedTest]]] = []
     moves: list[Fraction] = []
     old_sum = new_sum = Fraction()
-    tests = broken = gained = 0
+    tests = broken = 0
     for (has_agent, pairs), cases in stories.items():
         (was, old), (is_now, new) = map(_summed, zip(*pairs, strict=True))
         if has_agent:
@@ -68,7 +68,6 @@ def _pairing(stories: dict[_Story, list[str]], names: dict[str, str], all_tests:
             continue
         if has_agent:
             moves += [is_now - was] * len(cases)
-            gained += len(cases) * (is_now > was)
         else:
             broken += len(cases) * (is_now < was)
         told = [
@@ -87,8 +86,8 @@ def _pairing(stories: dict[_Story, list[str]], names: dict[str, str], all_tests:
         tests=tests,
         old_rate=float(old_sum / tests) if tests else None,
         new_rate=float(new_sum / tests) if tests else None,
-        gained=gained,
-        lost=len(moves) - gained,
+        gained=sum(move > 0 for move in moves),
+        lost=sum(move < 0 for move in moves),
         p_value=chance,
         changed=[test for _, told in sorted(changed, key=lambda each: each[0]) for test in told],
         broken=broken,

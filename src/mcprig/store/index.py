@@ -155,10 +155,10 @@ class Index(History):
         number, grid = self._number(run), Grid()
         names = dict(self._all("SELECT test, name FROM tests WHERE run = ?", number))
         query = """SELECT test, agent, model, sum(verdict = 'passed'), sum(verdict = 'failed'),
-            sum(verdict IN ('error', 'inconclusive')) FROM trials INDEXED BY trials_by_cell
-            WHERE run = ? AND verdict != 'pending' GROUP BY 1, 2, 3"""
+            sum(verdict IN (?, ?)) FROM trials INDEXED BY trials_by_cell
+            WHERE run = ? AND verdict != ? GROUP BY 1, 2, 3"""
         grid.columns = {column: {} for column in self.columns(run)}
-        for test, agent, model, passed, failed, undecided in self._all(query, number):
+        for test, agent, model, passed, failed, undecided in self._all(query, *_UNDECIDED, number, PENDING):
             grid.names[test] = names[test]
             grid.columns[agent, model][test] = Cell(passed, failed, undecided)
         grid.columns = {column: cells for column, cells in grid.columns.items() if cells}
