@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcprig.core.secrets import MASK, Redactor, find_secrets, is_secret_name
+from mcprig.core.credentials import find_secrets, is_secret_name
+from mcprig.core.secrets import MASK, Redactor
 from mcprig.core.text import clip, printable
 
 SECRET = 'sk-9/f+"é\\4a7Qz'

@@ -6,7 +6,7 @@ import shlex
 import jsonschema
 import pytest
 
-from mcprig.core.secrets import is_secret_name
+from mcprig.core.credentials import is_secret_name
 from mcprig.fuzz.chance import Chance
 from mcprig.schemas.validate import Schema
 from mcprig.schemas.values import ValueMaker, unservable

@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from mcprig.core.catalog import ListKind
+from mcprig.core.credentials import Private
 from mcprig.core.evidence import (
     Connected,
     Ended,
@@ -23,7 +24,7 @@ from mcprig.core.evidence import (
 )
 from mcprig.core.limits import Limits
 from mcprig.core.protocol import ACKNOWLEDGED, META_CAPABILITIES, META_SERVER, META_SUBSCRIPTION
-from mcprig.core.secrets import Private, Redactor
+from mcprig.core.secrets import Redactor
 from mcprig.core.target import TransportKind
 from mcprig.rules import RULES, Grader
 from mcprig.rules.context import Setting

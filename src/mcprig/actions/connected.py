@@ -1,8 +1,6 @@
 """A server that a person is trying out: one connection, kept from call to call."""
 
 import asyncio
-import tempfile
-from pathlib import Path
 
 from mcprig.actions.consulting import tools_in
 from mcprig.actions.inspect import inspect
@@ -86,9 +84,9 @@ def observed_in(reply: Reply) -> Observed:
     return Observed(_METHODS[reply.kind], reply.result, reply.error)
 
 
-def as_test(reply: Reply) -> JsonObject:
+def as_test(reply: Reply, server: Server) -> JsonObject:
     """It expects what came, and of values that look as if they change, only the shape."""
-    expect = Stability([str(Path.cwd()), str(Path.home()), tempfile.gettempdir()]).of_one(observed_in(reply))
+    expect = Stability.for_server(server).of_one(observed_in(reply))
     name = one_line(f"{reply.subject} {compact(reply.arguments) if reply.arguments else ''}", 70).replace(
         "${", "{"
     )

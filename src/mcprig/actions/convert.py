@@ -2,14 +2,16 @@
 
 from pathlib import Path
 
-from mcprig.actions.output import refuse_existing, write_output
 from mcprig.core.documents import Written
 from mcprig.core.errors import UsageError
+from mcprig.core.jsonvalue import JsonObject, as_words
+from mcprig.drafting.references import References, request_to_set
 from mcprig.specs.convert import to_native
 from mcprig.specs.discover import is_moka, spec_in
 from mcprig.specs.moka import MokaFile
 from mcprig.specs.source import Source
 from mcprig.specs.writer import spec_text
+from mcprig.store.user_files import create_file, refuse_existing
 
 
 def convert(given: Path, output: Path | None, workspace: str | None = None) -> Written:
@@ -24,11 +26,14 @@ def convert(given: Path, output: Path | None, workspace: str | None = None) -> W
         raise UsageError("it is a native spec already", str(given))
     if output:
         refuse_existing(output, "Name another file with -o.")
+    references = References({})
+    document = _with_references(document, references)
+    warnings = [*warnings, *filter(None, [request_to_set(references.unset(document))])]
     text = spec_text(
         document, f"Converted from {origin}'s format.", as_json=bool(output and output.suffix == ".json")
     )
     if output:
-        write_output(output, text)
+        create_file(output, text)
     return Written(
         kind="convert",
         file=str(output) if output else None,
@@ -36,3 +41,27 @@ def convert(given: Path, output: Path | None, workspace: str | None = None) -> W
         tests=len(document["tests"]),
         warnings=warnings,
     )
+
+
+def _with_references(document: JsonObject, references: References) -> JsonObject:
+    """The other tool's file may be a personal one that spells its keys out, and a spec gets committed."""
+
+    def in_entry(owner: str, entry: JsonObject) -> JsonObject:
+        changed: JsonObject = {}
+        for key, value in entry.items():
+            if key in ("env", "headers"):
+                changed[key] = {
+                    name: references.in_value(name, as_words(each)) for name, each in value.items()
+                }
+            elif key == "api_key":
+                changed[key] = references.in_value(f"{owner} api key", value)
+            elif key == "command":
+                changed[key] = references.in_words(value)
+            elif key in ("url", "base_url"):
+                changed[key] = references.in_words([value])[0]
+        return entry | changed
+
+    changed = {"server": in_entry("server", document["server"])} if "server" in document else {}
+    for key in document.keys() & {"servers", "models"}:
+        changed[key] = {name: in_entry(name, entry) for name, entry in document[key].items()}
+    return document | changed

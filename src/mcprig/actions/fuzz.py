@@ -6,7 +6,6 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from mcprig.actions.output import write_output
 from mcprig.actions.recording import execute_and_keep
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.events import Event, Listener, TrialFinished
@@ -19,10 +18,10 @@ from mcprig.core.results import Report, Verdict
 from mcprig.core.target import Naming, Server
 from mcprig.core.templates import escaped
 from mcprig.core.text import count
-from mcprig.drafting.server_entry import EntryWriter
+from mcprig.drafting.new_tests import NewTests
 from mcprig.specs.discover import read_spec
-from mcprig.specs.files import encoded_like
-from mcprig.specs.writer import spec_text, with_tests_added
+from mcprig.specs.saving import change_spec
+from mcprig.specs.spec import Spec
 
 
 class FuzzOptions(Struct, frozen=True, kw_only=True):
@@ -46,7 +45,7 @@ async def fuzz(
     stop: asyncio.Event | None = None,
 ) -> Report:
     if options.save and options.save.exists():
-        _refuse_unsuitable(options.save)  # before the run, so that nothing that it finds is lost
+        _refuse_unsuitable(read_spec(options.save))  # before the run, not after it
     seed = random.randrange(10**6) if options.seed is None else options.seed
     case = FuzzCase(options.only, options.examples, seed, options.max_time)
     session = Session(
@@ -73,49 +72,43 @@ async def fuzz(
         if not any(map(FuzzCase((glob,)).takes, listed)):
             raise UsageError(f"--tool: the server lists no tool {glob!r}.{did_you_mean(glob, listed)}")
     if options.save:
-        report.notes += _save(
-            found, options.save, EntryWriter(naming, server, options.save.parent), report, options
-        )
+        report.notes += _save(found, options.save, NewTests(naming, server, options.save), report, options)
     return report
 
 
-def _refuse_unsuitable(path: Path) -> None:
-    spec = read_spec(path)
+def _refuse_unsuitable(spec: Spec) -> None:
     if spec.is_workbench or len(spec.servers) > 1:
-        raise UsageError("--save adds only to a native spec with one server", str(path))
+        raise UsageError("--save adds only to a native spec with one server", spec.suite.file)
 
 
-def _save(
-    found: list[Finding], path: Path, writer: EntryWriter, report: Report, options: FuzzOptions
-) -> list[str]:
+def _save(found: list[Finding], path: Path, new: NewTests, report: Report, options: FuzzOptions) -> list[str]:
     """Returns what the user should know."""
-    existing = read_spec(path) if path.exists() else None
-    taken = {case.id for case in existing.tests} if existing else set()
     tests: dict[str, JsonObject] = {}
     for finding in found:
         is_worth_it = (
             finding.level is not Level.INFO and finding.blame is Blame.SERVER and not finding.suppressed
         )
         name = f"{finding.subject or 'the server'}: {finding.rule} {finding.fingerprint[:6]}"
-        if is_worth_it and finding.steps and name not in taken:
+        if is_worth_it and finding.steps:
             steps = finding.steps[0] if len(finding.steps) == 1 else {"steps": finding.steps}
             tests[name] = escaped({"name": name, "description": finding.message, "tags": ["fuzz"]}) | steps
-    if not tests:
-        return []
+    added: list[JsonObject] = []
+
+    def document(spec: Spec | None) -> JsonObject:
+        added[:] = (new.native(test, spec) for test in tests.values())
+        if spec is None:
+            return {"version": 1, "server": new.entry.native(options.protocol), "tests": added}
+        _refuse_unsuitable(spec)
+        taken = {case.id for case in spec.tests}
+        added[:] = (test for test in added if test["name"] not in taken)
+        return spec.with_tests(added)
+
     try:
-        if existing:
-            text = with_tests_added(existing.source.text, existing.source.document, list(tests.values()))
-            write_output(path, encoded_like(path, text))
-        else:
-            document = {
-                "version": 1,
-                "server": writer.native(options.protocol),
-                "tests": list(tests.values()),
-            }
-            write_output(path, spec_text(document, "Found by mcprig fuzz.", path.suffix == ".json"))
+        if tests:
+            change_spec(path, document, "Found by mcprig fuzz.")
     except UsageError as error:
         report.verdict = Verdict.ERROR if report.verdict is Verdict.PASSED else report.verdict
         return [str(error)]
-    assert report.fuzzing is not None
-    report.fuzzing.saved = f"{count(len(tests), 'test')} saved in {path}"
-    return writer.warnings
+    if added and report.fuzzing:
+        report.fuzzing.saved = f"{count(len(added), 'test')} saved in {path}"
+    return new.entry.warnings

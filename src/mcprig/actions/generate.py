@@ -1,17 +1,16 @@
 """A first spec, from a live server."""
 
 import asyncio
-import os
-import tempfile
+from contextlib import suppress
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct, convert, structs
 
 from mcprig.actions.assertions import suggest_assertions
 from mcprig.actions.naming import name_server
-from mcprig.actions.output import refuse_existing, write_output
-from mcprig.actions.spec_servers import server_of
+from mcprig.actions.spec_servers import in_place_of, server_of
 from mcprig.core.catalog import Catalog, ListKind
 from mcprig.core.documents import Written
 from mcprig.core.errors import UsageError
@@ -30,21 +29,25 @@ from mcprig.core.target import Command, Naming, Server
 from mcprig.core.text import one_line
 from mcprig.drafting.drafts import TODO, Draft, drafts_for
 from mcprig.drafting.formats import native_tests, skip_reason, workbench_tests
-from mcprig.drafting.server_entry import EntryWriter
+from mcprig.drafting.new_tests import NewTests
 from mcprig.drafting.stability import Stability
 from mcprig.engine import execute
 from mcprig.matchers import Observed
 from mcprig.specs.discover import read_spec
-from mcprig.specs.files import encoded_like
+from mcprig.specs.editing import edited
+from mcprig.specs.saving import change_spec
 from mcprig.specs.spec import Spec
 from mcprig.specs.workbench import API_VERSION
-from mcprig.specs.writer import spec_text, with_tests_added
+from mcprig.specs.writer import spec_text
+from mcprig.store.user_files import content_of, refuse_existing, replace_file
 
 GROUPS = {
     "tools": (ListKind.TOOLS,),
     "resources": (ListKind.RESOURCES, ListKind.TEMPLATES),
     "prompts": (ListKind.PROMPTS,),
 }
+_COMMENT = "Drafted by mcprig generate. A test with `skip` waits for you."
+_NO_SANDBOX_KEY = "it was tried only in the sandbox, which Workbench's format cannot ask for"
 
 
 class GenerateOptions(Struct, frozen=True, kw_only=True):
@@ -65,31 +68,26 @@ class GenerateOptions(Struct, frozen=True, kw_only=True):
 class Generator:
     def __init__(self, naming: Naming, server: Server | None, options: GenerateOptions) -> None:
         """With no `server`, that of the spec which is added to."""
-        self._naming = naming
         self._options = options
         self._existing = options.existing
-        self._covered: set[tuple[str, str]] = set()
+        self._replaced: bytes | None = None  # what was in the file that is overwritten
         self._warnings: list[str] = []
         if options.output and options.merge and options.output.exists():
             self._existing = read_spec(options.output)
-        if self._existing:
-            self._covered = {
-                _touches(step)
-                for case in self._existing.tests
-                for step in case.steps
-                if not (step.exec or step.ask or step.is_gesture)
-            }
-            if len(self._existing.servers) > 1:
-                raise UsageError(
-                    "it has several servers, so new tests cannot be merged into it", self._existing.suite.file
-                )
-            self._options = structs.replace(options, tools=options.tools.over(self._existing.tools))
-            for named in () if server else self._existing.servers.values():
-                server = named.speaking(server_of(self._existing, named, naming.sandbox))
-        elif options.output and not options.overwrite:
+        if existing := self._existing:
+            _refuse_several_servers(existing)
+            self._options = structs.replace(options, tools=options.tools.over(existing.tools))
+            server = server and in_place_of(existing, server)
+            for named in () if server else existing.servers.values():
+                server = named.speaking(server_of(existing, named, naming.sandbox))
+        elif options.output and options.overwrite:
+            with suppress(OSError):  # writing it will say what is wrong
+                self._replaced = content_of(options.output)
+        elif options.output:
             refuse_existing(options.output, "Add to it with --merge, or name another file with -o.")
-        self._server = server or name_server(naming)
-        self._redactor = Redactor(self._server.secrets)
+        self.server = server or name_server(naming)
+        self.new_tests = NewTests(naming, self.server, options.output)
+        self._redactor = Redactor(self.server.secrets)
 
     async def generate(self, listener: Listener, stop: asyncio.Event | None = None) -> Written:
         options = self._options
@@ -113,7 +111,7 @@ class Generator:
             )
             return written
         drafts = list(drafts_for(catalog := self._catalog(kinds, trials[0]), kinds, options.tools))
-        drafts = [draft for draft in drafts if _is_named(draft, options) and not self._is_covered(draft)]
+        drafts = [draft for draft in _uncovered(drafts, self._existing) if _is_named(draft, options)]
         if options.deep:
             written.calls, written.interrupted = await self._deepen(drafts, listener, stop)
         if options.asks_a_model and not written.interrupted:
@@ -144,7 +142,7 @@ class Generator:
             for name, steps in zip(trials, rounds, strict=True)
         )
         plan = Plan(sessions=sessions, limits=self._options.limits, tools=self._options.tools, jobs=1)
-        return await execute(plan, {DEFAULT_SERVER: self._server}, keep, stop), list(trials.values())
+        return await execute(plan, {DEFAULT_SERVER: self.server}, keep, stop), list(trials.values())
 
     def _catalog(self, kinds: list[ListKind], trials: list[TrialFinished]) -> Catalog:
         catalog = Catalog()
@@ -173,14 +171,6 @@ class Generator:
             ):
                 self._warnings.append(warning)
 
-    def _is_covered(self, draft: Draft) -> bool:
-        """By a test of the file that is being added to, however it has been edited."""
-        method, subject = _touches(convert(draft.step, Step))
-        if draft.kind is ListKind.TEMPLATES and draft.subject:
-            start = draft.subject.partition("{")[0]
-            return any(other == method and name.startswith(start) for other, name in self._covered)
-        return (method, subject) in self._covered
-
     async def _deepen(
         self, drafts: list[Draft], listener: Listener, stop: asyncio.Event | None
     ) -> tuple[int, bool]:
@@ -197,7 +187,7 @@ class Generator:
         for order, finished in zip(rounds, trials, strict=True):
             for draft, trial in zip(order, finished, strict=True):
                 tries.setdefault(id(draft), []).append(trial)
-        stability = Stability(self._local_texts())
+        stability = Stability.for_server(self.server)
         for draft in live:
             self._settle(draft, tries[id(draft)], stability)
         return sum(draft.kind is ListKind.TOOLS for order in rounds for draft in order), False
@@ -243,59 +233,75 @@ class Generator:
             if trouble and trouble not in " ".join(self._warnings):
                 self._warnings.append(f"{draft.name}: it will fail until the server is mended: {trouble}")
 
-    def _local_texts(self) -> list[str]:
-        target = self._server.target
-        given = (
-            [*target.argv[1:], *target.env.values(), target.cwd or ""] if isinstance(target, Command) else []
-        )
-        folders = (str(Path.cwd()), str(Path.home()), tempfile.gettempdir(), *given)
-        return [folder for folder in folders if len(folder) > 1 and os.path.isabs(folder)]  # noqa: PTH117
-
     def _write(self, drafts: list[Draft], written: Written) -> None:
-        options, existing = self._options, self._existing
-        is_workbench = existing.is_workbench if existing else options.workbench
-        taken = [case.id for case in existing.tests] if existing else []
-        tests = (workbench_tests if is_workbench else native_tests)(drafts, taken)
-        self._warnings += [f"{draft.name}: {reason}" for draft in drafts if (reason := skip_reason(draft))]
-        written.tests, written.skipped = len(tests), sum("skip" in test for test in tests)
-        written.skipped_calls = sum(bool(skip_reason(draft)) for draft in drafts if "call" in draft.step)
-        if existing:
-            written.text = (
-                with_tests_added(existing.source.text, existing.source.document, tests)
-                if tests
-                else existing.source.text
-            )
-        elif tests:
-            as_json = bool(options.output and options.output.suffix == ".json")
-            written.text = spec_text(
-                self._header(is_workbench) | {"tests": tests},
-                "Drafted by mcprig generate. A test with `skip` waits for you.",
-                as_json,
-            )
-        else:
+        options, existing, output = self._options, self._existing, self._options.output
+        if not (drafts or existing):
             written.verdict = Verdict.INCONCLUSIVE
             self._warnings.append("the server lists nothing to test, so no spec was written")
             return
-        if options.output:
-            written.file = str(options.output)
-            if tests:
-                write_output(
-                    options.output, encoded_like(options.output, written.text) if existing else written.text
-                )
+        document = partial(self._document, drafts, written)
+        if output and options.merge:
+            written.text = change_spec(output, document, _COMMENT)
+        elif existing:
+            written.text = edited(existing.source, document(existing))
+        else:
+            written.text = spec_text(document(None), _COMMENT, bool(output and output.suffix == ".json"))
+            if output:
+                replace_file(output, written.text.encode(), self._replaced)
+        written.file = str(output) if output else None
+        redact = self._redactor.for_reports.text
+        reasons = (f"{draft.name}: {reason}" for draft in drafts if (reason := skip_reason(draft)))
+        self._warnings[:] = [*map(redact, (*self._warnings, *reasons)), *self.new_tests.entry.warnings]
 
-    def _header(self, is_workbench: bool) -> JsonObject:
-        options = self._options
-        server = self._server
-        if isinstance(server.target, Command) and server.target.is_confined:  # which only we could start
-            server = structs.replace(server, target=Command(argv=self._naming.command))
-        writer = EntryWriter(self._naming, server, options.output.parent if options.output else Path())
-        header = (
-            {"apiVersion": API_VERSION, "server": writer.workbench(server)}
-            if is_workbench
-            else {"version": 1, "server": writer.native(options.protocol)}
-        )
-        self._warnings += writer.warnings
-        return header
+    def _document(self, drafts: list[Draft], written: Written, spec: Spec | None) -> JsonObject:
+        """`spec` is the file as it is now, which may have been edited while the server answered."""
+        like = spec or self._existing
+        if spec:
+            _refuse_several_servers(spec)
+        drafts, taken = _uncovered(drafts, spec), [case.id for case in spec.tests] if spec else []
+        if is_workbench := like.is_workbench if like else self._options.workbench:
+            for draft in filter(self._needs_the_sandbox, drafts):
+                draft.skip = draft.skip or _NO_SANDBOX_KEY
+            tests = list(map(self.new_tests.workbench, workbench_tests(drafts, taken)))
+        else:
+            tests = [self.new_tests.native(test, like) for test in native_tests(drafts, taken)]
+        written.tests, written.skipped = len(tests), sum("skip" in test for test in tests)
+        written.skipped_calls = sum(bool(skip_reason(draft)) for draft in drafts if "call" in draft.step)
+        if spec:
+            return spec.with_tests(tests)
+        if like:
+            return like.source.document | {"tests": tests}
+        entry = self.new_tests.entry
+        if is_workbench:
+            return {"apiVersion": API_VERSION, "server": entry.workbench(), "tests": tests}
+        return {"version": 1, "server": entry.native(self._options.protocol), "tests": tests}
+
+    def _needs_the_sandbox(self, draft: Draft) -> bool:
+        """A workspace's server is confined unasked, so there a read-only mark is trusted as anywhere else."""
+        target = self.server.target
+        if "call" not in draft.step or not isinstance(target, Command):
+            return False
+        return target.sandbox or (target.is_confined and not draft.is_harmless)
+
+
+def _refuse_several_servers(spec: Spec) -> None:
+    if len(spec.servers) > 1:
+        raise UsageError("it has several servers, so new tests cannot be merged into it", spec.suite.file)
+
+
+def _uncovered(drafts: list[Draft], spec: Spec | None) -> list[Draft]:
+    """Those that no test of the spec touches, however it has been edited."""
+    steps = (step for case in spec.tests for step in case.steps) if spec else ()
+    covered = {_touches(step) for step in steps if not (step.exec or step.ask or step.is_gesture)}
+
+    def is_covered(draft: Draft) -> bool:
+        method, subject = _touches(convert(draft.step, Step))
+        if draft.kind is ListKind.TEMPLATES and draft.subject:
+            start = draft.subject.partition("{")[0]
+            return any(other == method and name.startswith(start) for other, name in covered)
+        return (method, subject) in covered
+
+    return [draft for draft in drafts if not is_covered(draft)]
 
 
 def _trying(step: JsonObject) -> Step:

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import shlex
+from collections.abc import Iterable
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -10,10 +12,10 @@ from msgspec import structs
 
 from mcprig.actions.generate import GenerateOptions, Generator
 from mcprig.actions.naming import name_server
-from mcprig.actions.output import write_output
 from mcprig.actions.run import PreparedRun, RunOptions
 from mcprig.core.documents import Initialised
 from mcprig.core.errors import UsageError
+from mcprig.core.evals import EvalOptions
 from mcprig.core.events import Listener
 from mcprig.core.jsonvalue import as_object, as_text
 from mcprig.core.results import Verdict
@@ -21,7 +23,8 @@ from mcprig.core.target import Naming
 from mcprig.core.templates import ENV, references
 from mcprig.drafting.project import Project, project_here
 from mcprig.drafting.workflow import workflow_for
-from mcprig.specs.source import Source
+from mcprig.specs.discover import read_spec
+from mcprig.store.user_files import create_file
 
 SPEC, WORKFLOW = Path("mcprig.yaml"), Path(".github/workflows/mcprig.yml")
 
@@ -38,7 +41,8 @@ async def init(
     naming = naming if is_named else structs.replace(naming, command=_command_of(project))
     server = name_server(naming)
     options = structs.replace(options, output=SPEC, merge=True, deep=True)
-    written = await Generator(naming, server, options).generate(listener, stop)
+    generator = Generator(naming, server, options)
+    written = await generator.generate(listener, stop)
     done = Initialised(
         verdict=written.verdict,
         server=server.label,
@@ -47,29 +51,41 @@ async def init(
     )
     if not written.file:
         return done
-    source = source or _own_source()
-    if WORKFLOW.exists():
-        done.warnings.append(f"{WORKFLOW} exists, and is left as it is")
-    else:
-        variables = (
-            name.removeprefix(ENV) for _, name in references(Source(SPEC).document) if name.startswith(ENV)
-        )
-        secrets = list(dict.fromkeys(variables))
-        write_output(WORKFLOW, workflow_for(project, server.words, source, secrets))
-        done.workflow = WORKFLOW.as_posix()
-        done.warnings += [f"give the repository the secret {name}" for name in secrets]
-        done.warnings += (
-            [] if source else ["set the repository's variable MCPRIG_GIT_URL to where mcprig is cloned from"]
-        )
+    tools, variables = options.tools.narrowing(), generator.new_tests.entry.references.values
+    check = " ".join([*map(shlex.quote, tools.flags()), generator.server.words])
+    _add_workflow(done, project, check, variables, source or _own_source())
+    run_options = RunOptions(
+        limits=options.limits,
+        sandbox=naming.sandbox,
+        evals=EvalOptions(tools=tools),
+        limits_named_calls=True,
+        rate=options.tools.rate,
+        variables=variables,
+    )
     try:
-        done.report = await PreparedRun([str(SPEC)], RunOptions(limits=options.limits)).execute(
-            listener, stop
-        )
+        done.report = await PreparedRun([str(SPEC)], run_options).execute(listener, stop)
         done.verdict = done.report.verdict
-    except UsageError as error:  # such as a secret that is now only a reference
+    except UsageError as error:  # such as a variable that only the user's own tests need
         done.warnings.append(f"the spec has not been run: {error}")
         done.verdict = Verdict.INCONCLUSIVE
     return done
+
+
+def _add_workflow(
+    done: Initialised, project: Project, check: str, variables: Iterable[str], source: str | None
+) -> None:
+    if WORKFLOW.exists():
+        done.warnings.append(f"{WORKFLOW} exists, and is left as it is")
+        return
+    spec = read_spec(SPEC)
+    in_spec = (name.removeprefix(ENV) for _, name in references(spec.source.document) if name.startswith(ENV))
+    secrets = list(dict.fromkeys((*in_spec, *variables)))
+    has_sandbox = "--sandbox" in check.split() or any(case.needs_sandbox for case in spec.tests)
+    create_file(WORKFLOW, workflow_for(project, check, source, secrets, has_sandbox))
+    done.workflow = WORKFLOW.as_posix()
+    done.warnings += [f"give the repository the secret {name}" for name in secrets]
+    if not source:
+        done.warnings.append("set the repository's variable MCPRIG_GIT_URL to where mcprig is cloned from")
 
 
 def _command_of(project: Project) -> tuple[str, ...]:

@@ -8,8 +8,10 @@ from urllib.parse import urlsplit
 
 from msgspec import structs
 
+from mcprig.actions.server_secrets import credentials_among, secrets_of
+from mcprig.core.credentials import merged
 from mcprig.core.errors import UsageError
-from mcprig.core.secrets import Redactor, find_secrets, variable_for
+from mcprig.core.secrets import MASK, Redactor
 from mcprig.core.target import (
     PORT,
     ClientCredentials,
@@ -22,7 +24,9 @@ from mcprig.core.target import (
     Target,
     TransportKind,
 )
-from mcprig.sandbox.environment import environment_for, locate
+from mcprig.core.templates import escaped, fill
+from mcprig.drafting.references import REFERRING_FIELDS, References, for_a_shell, reference_to
+from mcprig.sandbox.environment import locate
 from mcprig.specs.files import read_env_file, user_path
 from mcprig.wire.headers import TOKEN
 
@@ -48,16 +52,16 @@ def name_server(naming: Naming, *, must_exist: bool = True) -> Server:
         target = _with_http_flags(target, naming)
     else:
         _refuse(naming, _FOR_URLS, "a URL")
-    secrets = find_secrets(variables) | _secrets_of(target, naming)
+    secrets = merged(secrets_of(target, naming), credentials_among(variables))
     redactor = Redactor(secrets)
     try:
         _check(target, naming.sandbox, must_exist)
     except UsageError as error:
         raise UsageError(redactor.text(error.message), naming.config) from None
-    label = name or redactor.text(shlex.join(naming.command) or naming.url or "")
-    return Server(
-        target=target, label=label, words=" ".join(_words(naming, redactor, secrets)), secrets=secrets
-    )
+    referring = References(secrets, naming.cwd).in_naming(naming)
+    command, url = fill([list(referring.command), referring.url], lambda _: MASK)
+    label = name or redactor.text(shlex.join(command) or url or "")
+    return Server(target=target, label=label, words=" ".join(_words(referring)), secrets=secrets)
 
 
 def _base_target(naming: Naming) -> tuple[Target, str | None, list[tuple[str, str]]]:
@@ -91,33 +95,23 @@ def _is_served(target: Command | ServerObject, naming: Naming) -> bool:
     return naming.ready is not None or naming.transport == "http" or is_asgi_app(target)
 
 
-def _secrets_of(target: Target, naming: Naming) -> dict[str, str]:
-    if isinstance(target, Command):
-        return find_secrets(environment_for(target).items(), target.argv)
-    if isinstance(target, ServerObject):
-        return find_secrets(os.environ.items())
-    named = list(target.headers.items())
-    if target.bearer:
-        named += [(naming.bearer_env or "", target.bearer), ("the bearer token", target.bearer)]
-    if target.credentials:
-        secret = target.credentials.client_secret
-        named += [(naming.client_secret_env or "", secret), ("the client secret", secret)]
-    started = _secrets_of(target.launch.runs, naming) if target.launch else {}
-    return started | find_secrets(named, [target.url, target.proxy or ""])
-
-
 def _check(target: Target, sandbox: bool, must_exist: bool) -> None:
     if sandbox:
-        from mcprig.sandbox.bubblewrap import bubblewrap
-
-        if not isinstance(target, Command):
-            raise UsageError(_NO_SANDBOX)
-        bubblewrap()
+        require_sandbox(target)
     if isinstance(target, Endpoint):
         _check_endpoint(target)
     runs = target.launch.runs if isinstance(target, Endpoint) and target.launch else target
     if isinstance(runs, Command) and must_exist:
         locate(runs)
+
+
+def require_sandbox(target: Target) -> None:
+    from mcprig.sandbox.bubblewrap import bubblewrap
+
+    if not isinstance(target, Command):
+        raise UsageError(_NO_SANDBOX)
+    if not target.is_confined:
+        bubblewrap()
 
 
 def _refuse(naming: Naming, fields: tuple[str, ...], needed: str) -> None:
@@ -215,21 +209,16 @@ def _check_endpoint(endpoint: Endpoint) -> None:
             raise UsageError(f"the header {name} has a line break or another control character")
 
 
-def _words(naming: Naming, redactor: Redactor, secrets: dict[str, str]) -> Iterator[str]:
-    """The same flags for a shell, with a variable wherever a secret was."""
-
-    def quoted(word: str) -> str:
-        secret = next((secret for secret in sorted(secrets, key=len, reverse=True) if secret in word), None)
-        if secret is None:
-            return shlex.quote(redactor.text(word))
-        variable = variable_for(secret, secrets[secret], os.environ)
-        return f'"${variable}"'.join(quoted(part) if part else "" for part in word.split(secret))
-
+def _words(referring: Naming) -> Iterator[str]:
+    """The same flags for a shell, from a naming that has references in place of its values."""
     for field in ("object", "config", "server", "input", "sandbox", *_FOR_COMMANDS, *_FOR_URLS):
-        value = getattr(naming, field)
+        value = getattr(referring, field)
         if value is True:
             yield _flag(field)
         elif value:
             for each in value if isinstance(value, tuple) else (value,):
-                yield f"{_flag(field)} {quoted(each)}"
-    yield from map(quoted, (naming.url,) if naming.url else ("--", *naming.command) if naming.command else ())
+                name, _, given = each.partition("=")
+                word = name if field == "env" and given == reference_to(name) else each
+                yield f"{_flag(field)} {for_a_shell(word if field in REFERRING_FIELDS else escaped(word))}"
+    command = ("--", *referring.command) if referring.command else ()
+    yield from map(for_a_shell, (referring.url,) if referring.url else command)

@@ -2,12 +2,11 @@
 
 import asyncio
 import sys
-import tempfile
+from itertools import count
 from pathlib import Path
 
 from msgspec import Struct
 
-from mcprig.actions.output import write_output
 from mcprig.core.catalog import ListKind
 from mcprig.core.errors import UsageError
 from mcprig.core.evidence import Exchange, Record, Stderr
@@ -17,24 +16,24 @@ from mcprig.core.limits import Limits
 from mcprig.core.plan import Plan, Session
 from mcprig.core.policy import ToolPolicy
 from mcprig.core.protocol import VERBS
-from mcprig.core.secrets import MASK
 from mcprig.core.target import Naming, Server
 from mcprig.core.templates import escaped
 from mcprig.core.text import one_line
-from mcprig.drafting.server_entry import EntryWriter
+from mcprig.drafting.new_tests import NewTests
 from mcprig.drafting.stability import Stability
 from mcprig.engine.executor import until_done
 from mcprig.engine.live import LiveSession
 from mcprig.matchers import Observed
 from mcprig.specs.discover import read_spec
-from mcprig.specs.files import encoded_like
-from mcprig.specs.writer import spec_text, with_tests_added
+from mcprig.specs.saving import change_spec
+from mcprig.specs.spec import Spec
+from mcprig.store.user_files import NotSaved
 from mcprig.wire.answers import Answers
 from mcprig.wire.proxy.over_stdio import serve_stdio
 from mcprig.wire.proxy.relay import OPENINGS, Relay
 
 _HOSTS_DECIDE = 86_400.0  # how long a request may take
-_INCIDENTAL = {"name": "", "skip": ""}
+_INCIDENTAL = {"name": "", "skip": "", "sandbox": ""}
 
 
 class RecordOptions(Struct, frozen=True, kw_only=True):
@@ -46,16 +45,12 @@ class RecordOptions(Struct, frozen=True, kw_only=True):
 class Recording:
     def __init__(self, naming: Naming, server: Server, options: RecordOptions) -> None:
         self._server, self._options = server, options
-        if (
-            (output := options.output)
-            and output.exists()
-            and (spec := read_spec(output))
-            and (spec.is_workbench or len(spec.servers) > 1)
-        ):
-            raise UsageError("tests are added only to a native spec with one server", str(output))
-        self._entry = EntryWriter(naming, server, output.parent if output else Path())
+        self._output = output = options.output
+        if output and output.exists():
+            _refuse_unsuitable(read_spec(output))
+        self._new_tests = NewTests(naming, server, output)
         self._skipped_write: str | None = None
-        self._stability = Stability([str(Path.cwd()), str(Path.home()), tempfile.gettempdir()])
+        self._stability = Stability.for_server(server)
 
     async def record(self, _: object, stop: asyncio.Event) -> None:
         plan = Plan(sessions=(Session(id="record", cases=()),), limits=self._options.limits)
@@ -79,9 +74,12 @@ class Recording:
         if exchange.method not in OPENINGS:  # until that has ended, the revision is not known
             self._tell_findings()
         is_whole = exchange.response and (exchange.result or {}).get("resultType") != "input_required"
-        if self._options.output and exchange.method in VERBS and exchange.subject and is_whole:
+        if self._output and exchange.method in VERBS and exchange.subject and is_whole:
             try:
-                self._add(self._test_of(exchange), self._options.output)
+                self._add(self._test_of(exchange), self._output)
+            except NotSaved as refusal:
+                self._output = refusal.beside  # or each later test would get a file of its own
+                _say(f"{refusal}, where the next tests go too")
             except UsageError as error:
                 _say(f"a test was not saved: {error}")
 
@@ -92,9 +90,7 @@ class Recording:
         expect = self._stability.of_one(observed)
         tool = self._live.link.catalog.named(ListKind.TOOLS).get(subject, {"name": subject})
         skip = None
-        if MASK in compact([redact(subject), arguments]):
-            skip = "TODO: it had a secret. Write ${env:NAME} in its place"
-        elif "inputResponses" in exchange.params:
+        if "inputResponses" in exchange.params:
             skip = "TODO: it asked for input. Give the answers under `client`"
         elif verb == "call" and (refusal := self._options.tools.refusal(tool)):
             skip = f"TODO: running it again may change real data: it is {refusal}"
@@ -117,27 +113,32 @@ class Recording:
             if value
         }
 
-    def _add(self, test: JsonObject, path: Path) -> None:
+    def _add(self, recorded: JsonObject, path: Path) -> None:
         """The file is read anew each time: a host may run several of us, and its owner may be editing it."""
-        if not path.exists():
-            write_output(
-                path,
-                spec_text(
-                    {"server": self._entry.native(None), "tests": [test]},
-                    "Recorded by mcprig record.",
-                    path.suffix == ".json",
-                ),
-            )
-            return
-        spec = read_spec(path)
-        if any(as_object(old) | _INCIDENTAL == test | _INCIDENTAL for old in spec.source.document["tests"]):
-            return
-        taken = {case.id for case in spec.tests}
-        names = (test["name"] + (f" ({number})" if number > 1 else "") for number in range(1, len(taken) + 2))
-        named = test | {"name": next(name for name in names if name not in taken)}
-        write_output(
-            path, encoded_like(path, with_tests_added(spec.source.text, spec.source.document, [named]))
-        )
+        entry = self._new_tests.entry
+        told = len(entry.warnings)
+
+        def document(spec: Spec | None) -> JsonObject:
+            test = self._new_tests.native(recorded, spec)
+            if spec is None:
+                return {"server": entry.native(None), "tests": [test]}
+            _refuse_unsuitable(spec)
+            if any(
+                as_object(old) | _INCIDENTAL == test | _INCIDENTAL for old in spec.source.document["tests"]
+            ):
+                return spec.source.document
+            taken = {case.id for case in spec.tests}
+            names = (test["name"] + (f" ({number})" if number > 1 else "") for number in count(1))
+            return spec.with_tests([test | {"name": next(name for name in names if name not in taken)}])
+
+        change_spec(path, document, "Recorded by mcprig record.")
+        for warning in entry.warnings[told:]:
+            _say(warning)
+
+
+def _refuse_unsuitable(spec: Spec) -> None:
+    if spec.is_workbench or len(spec.servers) > 1:
+        raise UsageError("tests are added only to a native spec with one server", spec.suite.file)
 
 
 def _pass_stderr_on(record: Record) -> None:

@@ -43,6 +43,7 @@ async def execute_and_keep(
     amend: Callable[[Report], None] | None = None,
     words: list[str] | None = None,
     specs: dict[str, str] | None = None,
+    variables: Mapping[str, str] = {},
 ) -> Report:
     """`words` and `specs` are kept for a later --resume. `amend` has the report before it is kept."""
     keeper = Keeper(plan.command, label, redactor_for(servers.values()))
@@ -57,7 +58,9 @@ async def execute_and_keep(
     stop, halts = stop or asyncio.Event(), Halts()
     heeding = asyncio.create_task(heed_stops(keeper, stop, halts))
     try:
-        report = await execute(plan, servers, keep, stop, locate, roster, resumed, desk, halts, executor)
+        report = await execute(
+            plan, servers, keep, stop, locate, roster, resumed, desk, halts, executor, variables
+        )
     finally:
         heeding.cancel()
         keeper.commit()  # a run that is cancelled or breaks down has no last event

@@ -11,10 +11,18 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 
+from mcprig.actions.naming import require_sandbox
 from mcprig.actions.recording import execute_and_keep
 from mcprig.actions.resume import what_stands
 from mcprig.actions.selection import Selection
-from mcprig.actions.spec_servers import helper_secrets, require_variables, server_elsewhere, server_of
+from mcprig.actions.spec_servers import (
+    helper_secrets,
+    in_place_of,
+    require_variables,
+    server_elsewhere,
+    server_of,
+)
+from mcprig.core.credentials import merged, private_headers
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.evals import MANUAL, EvalOptions
 from mcprig.core.events import Listener
@@ -22,10 +30,10 @@ from mcprig.core.finding import Acceptance
 from mcprig.core.jsonvalue import digest
 from mcprig.core.limits import Limits
 from mcprig.core.plan import DEFAULT_SERVER, Plan, Session, SnapshotMode, TestCase, snapshot_mode
+from mcprig.core.policy import ALL_TOOLS, ToolPolicy
 from mcprig.core.results import Report
-from mcprig.core.secrets import private_values
 from mcprig.core.steps import WorkbenchStep
-from mcprig.core.target import Endpoint, Server
+from mcprig.core.target import Command, Endpoint, Server
 from mcprig.core.text import count, some_of
 from mcprig.engine.executor import Executor, Resumed
 from mcprig.specs.discover import spec_files, spec_in
@@ -56,6 +64,7 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     bail: bool = False
     mutate: bool = False
     sandbox: bool = False
+    limits_named_calls: bool = False  # the choice of tools holds for the calls that tests name, too
     update_snapshots: bool = False
     workbench_snapshots: str | None = None
     min_coverage: float | None = None
@@ -65,6 +74,7 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     resumes: StoredRun | None = None
     given: Spec | None = None  # that has been read already, in place of any path
     person: "Person | None" = None  # for the agent `manual`
+    variables: dict[str, str] = {}  # for the specs' references, over the environment's
     hides_headers: bool = False  # whatever their names
     shard: tuple[int, int] | None = None
     is_for_others: bool = False  # to carry out, so that this machine needs no server and no key
@@ -76,7 +86,7 @@ class PreparedRun:
     """Reads and checks everything. If this does not raise, the run can start."""
 
     def __init__(self, paths: Sequence[str], options: RunOptions) -> None:
-        self.options = options
+        self.options = options = _as_confined_as_before(options)
         self.words = options.words
         self._located = 0
         self.servers: dict[str, Server] = {}
@@ -87,7 +97,8 @@ class PreparedRun:
         if options.last_failed:
             chosen = self._last_failed(chosen)
         _refuse_shared_baselines(list(self.specs.values()))
-        sessions = [self._session(self.specs[file], cases) for file, cases in chosen.items() if cases]
+        whole_files = (self._session(self.specs[file], cases) for file, cases in chosen.items() if cases)
+        sessions = [part for whole in whole_files for part in self._split_by_sandbox(whole)]
         if not sessions:
             self.notes.append("no test was selected")
         is_crowded = _share_a_port(sessions, self.servers)
@@ -105,6 +116,7 @@ class PreparedRun:
                 if sessions
                 else [f"this shard is empty: the run has only {count(len(self._whole), 'part')}"]
             )
+        tools = options.evals.tools
         self.plan = Plan(
             command="run",
             shard=shard and (*shard, self._digest_of_the_terms()),
@@ -116,10 +128,14 @@ class PreparedRun:
             tape=options.evals.tape,
             min_pass=options.evals.min_pass,
             tools=structs.replace(
-                options.evals.tools,
+                tools,
                 rate=options.rate
                 or min(filter(None, (spec.tools.rate for spec in self.specs.values())), default=None),
             ),
+            named_tools=(tools if options.limits_named_calls else ToolPolicy(deny=tools.deny)).over(
+                ALL_TOOLS
+            ),
+            sandbox=options.sandbox,
             acceptance=options.acceptance,
             jobs=1 if is_crowded else options.jobs,
             bail=options.bail,
@@ -169,6 +185,7 @@ class PreparedRun:
                 stop,
                 self.locate,
                 roster=roster,
+                variables=self.options.variables,
                 resumed=resumed,
                 desk=desk,
                 executor=executor,
@@ -203,7 +220,8 @@ class PreparedRun:
         sessions = [
             session
             for whole in by_file
-            for session in cast.sessions(self.specs[whole.id], whole, self.servers)
+            if whole.suite
+            for session in cast.sessions(self.specs[whole.suite.file], whole, self.servers)
         ]
         self.cast = cast if cast.accesses or any(session.entrant for session in sessions) else None
         self.notes += cast.notes
@@ -260,25 +278,21 @@ class PreparedRun:
         options, needed = self.options, dict(spec.variables)
         for case in cases if spec.test_variables else ():
             needed |= {} if case.skip else spec.test_variables.get(case.id, {})
-        needed = {
-            name: place for name, place in needed.items() if name in os.environ or not options.is_for_others
-        }
-        secrets = helper_secrets(spec, cases) | require_variables(spec, needed)
+        known = {**os.environ, **options.variables}
+        needed = {name: place for name, place in needed.items() if name in known or not options.is_for_others}
+        secrets = merged(require_variables(spec, needed, known), helper_secrets(spec, cases))
         find_server = server_elsewhere if options.is_for_others else server_of
         if options.server and len(spec.servers) > 1:
             raise spec.source.error(
                 "it has several servers, and the command line can replace only one", ["servers"]
             )
         if options.server:
-            own = next(iter(spec.servers.values()), None)
-            servers = {
-                next(iter(spec.servers), DEFAULT_SERVER): own.speaking(options.server)
-                if own
-                else options.server
-            }
+            given = in_place_of(spec, options.server)
+            servers = {name: own.speaking(given) for name, own in spec.servers.items()}
+            servers = servers or {DEFAULT_SERVER: given}
         elif spec.servers:
             servers = {
-                name: named.speaking(find_server(spec, named, options.sandbox))
+                name: named.speaking(find_server(spec, named, options.sandbox, options.variables))
                 for name, named in spec.servers.items()
             }
         else:
@@ -289,9 +303,8 @@ class PreparedRun:
         ):
             raise spec.source.error("`auth: none` needs a server with a URL", ("tests", first.index, "auth"))
         for target in (each.target for each in servers.values()) if options.hides_headers else ():
-            secrets = (
-                private_values(target.headers.items()) if isinstance(target, Endpoint) else {}
-            ) | secrets
+            if isinstance(target, Endpoint):
+                secrets = merged(secrets, private_headers(target.headers.items()))
         names = {name: self._register(server, secrets) for name, server in servers.items()}
         suite = structs.replace(spec.suite, servers=names)
         return Session(
@@ -303,6 +316,29 @@ class PreparedRun:
             exit_patience=_EXIT_PATIENCE,
         )
 
+    def _split_by_sandbox(self, whole: Session) -> list[Session]:
+        """Tests with `sandbox: true` get processes of their own, unless the file's are confined anyway."""
+        assert whole.suite is not None
+        servers = [self.servers[name] for name in whole.suite.servers.values()]
+        cases = [case for case in whole.cases if isinstance(case, TestCase)]
+        marked = {case.id for case in cases if case.needs_sandbox and not case.skip}
+        if not marked or all(server.is_sandboxed for server in servers):
+            return [whole]
+        if not all(isinstance(server.target, Command) for server in servers):
+            reason = "it runs only in a sandbox, which cannot confine a URL or a server object"
+            cases = [structs.replace(case, skip=reason) if case.id in marked else case for case in cases]
+            return [structs.replace(whole, cases=tuple(cases))]
+        if not self.options.is_for_others:
+            require_sandbox(servers[0].target)
+        plain = structs.replace(whole, cases=tuple(case for case in cases if case.id not in marked))
+        confined = structs.replace(
+            whole,
+            id=f"{whole.id} [sandbox]",
+            cases=tuple(case for case in cases if case.id in marked),
+            needs_sandbox=True,
+        )
+        return [plain, confined] if plain.cases else [confined]
+
     def _register(self, server: Server, secrets: dict[str, str]) -> str:
         """Files that name the same server share its coverage."""
         same = (
@@ -312,12 +348,24 @@ class PreparedRun:
         )
         name = next(same, f"server-{len(self.servers) + 1}")
         known = self.servers.get(name, server)
-        self.servers[name] = structs.replace(known, secrets=secrets | known.secrets | server.secrets)
+        self.servers[name] = structs.replace(known, secrets=merged(server.secrets, known.secrets, secrets))
         return name
 
     def locate(self, file: str, place: Place) -> int | None:
         self._located += 1
         return self.specs[file].source.lines.of(place) if self._located <= _MOST_LOCATED else None
+
+
+def _as_confined_as_before(options: RunOptions) -> RunOptions:
+    """A resumed run keeps its sandbox and its choice of tools, even if it has no stored command line."""
+    if options.resumes is None or options.resumes.header.words is not None:
+        return options
+    before = options.resumes.header
+    evals = structs.replace(options.evals, tools=options.evals.tools.over(before.tools))
+    if options.server and before.sandbox:
+        require_sandbox(options.server.target)
+        options = structs.replace(options, server=options.server.in_sandbox())
+    return structs.replace(options, sandbox=options.sandbox or before.sandbox, evals=evals)
 
 
 def _as_named_from_here(path: Path) -> str:

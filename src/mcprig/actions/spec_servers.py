@@ -7,11 +7,12 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
-from mcprig.actions.naming import name_server
+from mcprig.actions.naming import name_server, require_sandbox
+from mcprig.actions.server_secrets import credentials_among
+from mcprig.core.credentials import Readable, merged
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import as_words
 from mcprig.core.plan import TestCase
-from mcprig.core.secrets import find_secrets
 from mcprig.core.steps import Readiness, words_of
 from mcprig.core.target import PORT, Command, Endpoint, Naming, Server
 from mcprig.core.templates import ENV, fill, references
@@ -21,14 +22,16 @@ from mcprig.specs.spec import NamedServer, Spec
 from mcprig.specs.syntax import AuthEntry
 
 
-def require_variables(spec: Spec, needed: Mapping[str, Place]) -> dict[str, str]:
+def require_variables(spec: Spec, needed: Mapping[str, Place], known: Mapping[str, str]) -> dict[str, str]:
     """The secrets among them."""
-    for name, place in needed.items():
-        if name not in os.environ:
-            raise spec.source.error(
-                f"the environment variable {name} is not set. Export it before the run.", place
-            )
-    return find_secrets((name, os.environ[name]) for name in needed)
+    if missing := [name for name in needed if name not in known]:
+        told = (
+            f"the environment variables {', '.join(missing)} are not set. Export them"
+            if len(missing) > 1
+            else f"the environment variable {missing[0]} is not set. Export it"
+        )
+        raise spec.source.error(f"{told} before the run.", needed[missing[0]])
+    return credentials_among((name, known[name]) for name in needed)
 
 
 def helper_secrets(spec: Spec, cases: list[TestCase]) -> dict[str, str]:
@@ -42,23 +45,40 @@ def helper_secrets(spec: Spec, cases: list[TestCase]) -> dict[str, str]:
     if not commands:
         return {}
     given = ((name, as_words(value)) for service in services for name, value in service.env.items())
-    found = find_secrets(
+    found = credentials_among(
         [*os.environ.items(), *given], [word for line in commands for word in words_of(line)]
     )
     return {secret: name for secret, name in found.items() if "${" not in secret}
 
 
-def server_elsewhere(spec: Spec, named: NamedServer, sandbox: bool) -> Server:
+def in_place_of(spec: Spec, server: Server) -> Server:
+    """A server that replaces the spec's own keeps its sandbox, since the tests may count on that."""
+    for named in (named for named in spec.servers.values() if named.entry.sandbox):
+        if not isinstance(server.target, Command):
+            raise spec.source.error(
+                "its tests run in a sandbox, which cannot confine a URL or a server object. Name a command, "
+                "or take `sandbox` out if the tests may change real data.",
+                (*named.place, "sandbox"),
+            )
+        require_sandbox(server.target)
+        return server.in_sandbox()
+    return server
+
+
+def server_elsewhere(spec: Spec, named: NamedServer, sandbox: bool, variables: Mapping[str, str]) -> Server:
     """Other machines will start it. What this one lacks for that does not matter: only its kind does."""
     try:
-        return server_of(spec, named, sandbox)
+        return server_of(spec, named, sandbox, variables)
     except UsageError:
         target = Endpoint(url="http://elsewhere") if named.entry.url else Command(argv=("elsewhere",))
         return Server(target=target, label="", words="")
 
 
-def server_of(spec: Spec, named: NamedServer, sandbox: bool = False) -> Server:
-    entry = named.entry
+def server_of(
+    spec: Spec, named: NamedServer, sandbox: bool = False, variables: Mapping[str, str] = {}
+) -> Server:
+    """`variables` are laid over the environment's."""
+    entry, known = named.entry, {**os.environ, **variables}
     is_launched = bool(entry.url and (entry.command or entry.object))
     needed = {}
     for place, name in references(msgspec.to_builtins(entry)):
@@ -69,10 +89,10 @@ def server_of(spec: Spec, named: NamedServer, sandbox: bool = False) -> Server:
                 f"a server can use only variables. Write ${{env:{name}}}.", (*named.place, *place)
             )
         needed[name.removeprefix(ENV)] = (*named.place, *place)
-    secrets = require_variables(spec, needed)
+    secrets = require_variables(spec, needed, known)
     if entry.command:  # split first, so that a variable stays one word
         entry = structs.replace(entry, command=list(words_of(entry.command)))
-    entry = fill(entry, lambda name: PORT if name == "port" else os.environ[name.removeprefix(ENV)])
+    entry = fill(entry, lambda name: PORT if name == "port" else known[name.removeprefix(ENV)])
     auth = entry.auth or AuthEntry()
     folder = Path() if spec.is_workbench else spec.source.path.parent
 
@@ -110,4 +130,10 @@ def server_of(spec: Spec, named: NamedServer, sandbox: bool = False) -> Server:
         )  # it may build it
     except UsageError as error:
         raise error if error.file else spec.source.error(error.message, named.place) from None
-    return structs.replace(server, secrets=server.secrets | secrets)
+    # The spec's author has published such a value already, and its tests may be named after it.
+    withheld = {
+        value: name
+        for value, name in server.secrets.items()
+        if not (isinstance(name, Readable) and value in spec.source.text)
+    }
+    return structs.replace(server, secrets=merged(withheld, secrets))

@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from mcprig.actions.consulting import Adviser, tools_in
 from mcprig.actions.inspect import inspect
-from mcprig.actions.output import refuse_existing, write_output
 from mcprig.actions.visit import VisitOptions
 from mcprig.advice.suggestions import Suggestions
 from mcprig.core.documents import Written
@@ -16,8 +15,9 @@ from mcprig.core.events import Listener
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.results import Verdict
 from mcprig.core.target import Naming, Server
-from mcprig.drafting.server_entry import EntryWriter
+from mcprig.drafting.new_tests import NewTests
 from mcprig.specs.writer import spec_text
+from mcprig.store.user_files import create_file, refuse_existing
 
 
 class SuggestOptions(Struct, frozen=True, kw_only=True):
@@ -40,17 +40,20 @@ async def suggest(
     written, tests = await propose(server, adviser, options, set(), listener, stop)
     if not tests:
         return written
-    entry = EntryWriter(naming, server, output.parent if output else Path())
-    document = {"server": entry.native(options.visit.protocol), "tests": tests}
+    new = NewTests(naming, server, output)
+    document = {
+        "server": new.entry.native(options.visit.protocol),
+        "tests": [new.native(test, None) for test in tests],
+    }
     comment = "A model suggested these tests. Read each before you trust its verdict."
     written.text, written.tests = (
         spec_text(document, comment, as_json=bool(output and output.suffix == ".json")),
         len(tests),
     )
-    written.warnings += entry.warnings
+    written.warnings += new.entry.warnings
     written.verdict = Verdict.INCONCLUSIVE if adviser.troubles else Verdict.PASSED
     if output:
-        write_output(output, written.text)
+        create_file(output, written.text)
         written.file = str(output)
     return written
 

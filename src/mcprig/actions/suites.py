@@ -3,23 +3,28 @@
 import os
 import re
 import time
+from copy import deepcopy
+from itertools import count
 from pathlib import Path
 
-from mcprig.actions.output import refuse_existing, write_output
 from mcprig.core.errors import UsageError
-from mcprig.core.jsonvalue import JsonObject, as_list, digest
+from mcprig.core.jsonvalue import JsonObject, as_list, as_object, compact, digest, same
 from mcprig.core.secrets import MASK
 from mcprig.specs.ask_test import AskTest
 from mcprig.specs.discover import is_moka, is_spec_name, project_files, spec_in
-from mcprig.specs.editing import edited, text_of_test
-from mcprig.specs.files import encoded_like
+from mcprig.specs.editing import text_of_test
+from mcprig.specs.files import decoded
 from mcprig.specs.moka import MokaFile
+from mcprig.specs.saving import change_spec
 from mcprig.specs.source import Source
+from mcprig.specs.spec import Spec
 from mcprig.specs.writer import spec_text
 from mcprig.specs.yaml_text import load_yaml
 from mcprig.store.history import home
+from mcprig.store.user_files import refuse_existing, remove_file
 
 _COMMENT = "Tests for an MCP server. Run them with: mcprig run"
+_MASK_TYPED = f"{MASK} stands for a secret. Write ${{env:NAME}} in its place."
 _STAND_IN = {"name": "none yet", "list": "tools"}
 
 
@@ -51,6 +56,10 @@ def _is_a_suite(path: Path) -> bool:
     return is_spec_name(path.name) or path.name == "moka.json"
 
 
+def _settings_of(source: Source) -> JsonObject:
+    return {key: value for key, value in source.document.items() if key != "tests"}
+
+
 class SuiteFile:
     """As it is now.
 
@@ -63,20 +72,21 @@ class SuiteFile:
         if not _is_a_suite(self._path):
             raise UsageError("a suite is named mcprig.yaml, *.rig.yaml or moka.json", name)
         self.draft = None if self._path.exists() else draft
-        self.source = Source(self._path, text=self._first_text(_STAND_IN) if self.draft else None)
+        text = spec_text(self.draft | {"tests": [_STAND_IN]}, _COMMENT) if self.draft else None
+        self.source = Source(self._path, text=text)
         self.spec = spec_in(self.source)
         self._workspace = MokaFile(self.source).place[1] if is_moka(self.source) else None
         self.format = (
             "Moka" if self._workspace is not None else "Workbench" if self.spec.is_workbench else "native"
         )
         self.cases = [] if self.draft else self.spec.tests
-        document = self.source.document
-        holder = document if self._workspace is None else document["workspaces"][self._workspace]
-        self.tests: list[JsonObject] = [] if self.draft else as_list(holder["tests"])
+        self.tests: list[JsonObject] = (
+            [] if self.draft else as_list(self._holder_in(self.source.document)["tests"])
+        )
 
     @property
     def settings(self) -> JsonObject:
-        return {key: value for key, value in self.source.document.items() if key != "tests"}
+        return _settings_of(self.source)
 
     def index_of(self, id: str, seen: str | None = None) -> int:
         index = next((case.index for case in self.cases if case.id == id), None)
@@ -108,16 +118,19 @@ class SuiteFile:
 
     def put(self, index: int | None, test: JsonObject, written: str | None = None) -> None:
         """With no `index`, as a new test."""
-        at = len(self.tests) if index is None else index
-        if self.draft:
-            refuse_existing(self._path, "Reload the page.")
-            return self._write(self._first_text(test))
-        return self._change_tests([*self.tests[:at], test, *self.tests[at + 1 :]], written)
+        old = None if index is None else self.tests[index]
+        if compact(test).count(MASK) > compact(old).count(MASK):
+            raise UsageError(_MASK_TYPED)
+        self._change_tests(old, [test], written)
+
+    def add_tried(self, test: JsonObject) -> None:
+        """One that `NewTests` has made safe, whose name may hold the mask."""
+        self._change_tests(None, [test])
 
     def remove(self, index: int) -> None:
         if len(self.tests) == 1:
             raise UsageError("a suite needs a test. Delete the whole suite, under its settings.")
-        self._change_tests([*self.tests[:index], *self.tests[index + 1 :]])
+        self._change_tests(self.tests[index], [])
 
     def unused(self, name: str) -> str:
         taken = {case.id for case in self.cases}
@@ -128,38 +141,49 @@ class SuiteFile:
     def change_settings(self, settings: JsonObject, seen: str) -> None:
         if seen != digest(self.settings):
             raise self._conflict("this suite")
-        self._write(edited(self.source, settings | {"tests": self.tests}))
+        if compact(settings).count(MASK) > compact(self.settings).count(MASK):
+            raise UsageError(_MASK_TYPED)
+
+        def document(spec: Spec | None) -> JsonObject:
+            if spec and digest(_settings_of(spec.source)) != seen:
+                raise UsageError("its settings have been changed meanwhile")
+            return settings | {"tests": spec.source.document["tests"] if spec else self.tests}
+
+        change_spec(self._path, document, _COMMENT)
 
     def discard(self, seen: str) -> Path:
         """Where it can be got back from."""
-        if seen != digest(self.source.text):
+        stamp = time.strftime("%Y%m%d-%H%M%S")
+        names = (f"{stamp}{f'.{number}' if number else ''}-{self._path.name}" for number in count())
+        kept = next(path for name in names if not (path := home() / "deleted" / name).exists())
+        if not remove_file(self._path, lambda content: digest(decoded(content, self._path)) == seen, kept):
             raise self._conflict("this suite")
-        kept = home() / "deleted" / f"{time.strftime('%Y%m%d-%H%M%S')}-{self._path.name}"
-        write_output(kept, self._path.read_bytes())
-        self._path.unlink()
         return kept
 
-    def _first_text(self, test: JsonObject) -> str:
-        return spec_text((self.draft or {}) | {"tests": [test]}, _COMMENT, self._path.suffix == ".json")
+    def _change_tests(
+        self, old: JsonObject | None, new: list[JsonObject], written: str | None = None
+    ) -> None:
+        """Puts `new` in the place of the test `old`, or after the others."""
 
-    def _change_tests(self, tests: list[JsonObject], written: str | None = None) -> None:
-        document = self.source.document
-        if self._workspace is None:
-            return self._write(edited(self.source, document | {"tests": tests}, written))
-        workspaces = list(document["workspaces"])
-        workspaces[self._workspace] = workspaces[self._workspace] | {"tests": tests}
-        return self._write(edited(self.source, document | {"workspaces": workspaces}))
+        def document(spec: Spec | None) -> JsonObject:
+            if spec is None and self.draft:
+                return self.draft | {"tests": new}
+            if self.draft:
+                raise UsageError("it has been created meanwhile")
+            whole = deepcopy((spec.source if spec else self.source).document)
+            tests = self._holder_in(whole)["tests"]
+            if old is None:
+                tests += new
+            elif (at := next((at for at, test in enumerate(tests) if same(test, old)), None)) is not None:
+                tests[at : at + 1] = new
+            else:
+                raise UsageError("that test has been changed or removed meanwhile")
+            return whole
 
-    def _write(self, text: str) -> None:
-        if text.count(MASK) > self.source.text.count(MASK):
-            raise UsageError(f"{MASK} stands for a secret. Write ${{env:NAME}} in its place.")
-        if text == self.source.text and not self.draft:
-            return
-        try:
-            spec_in(Source(self._path, text=text))
-        except UsageError as error:  # its line would be of a text that nobody has seen
-            raise UsageError(error.message) from None
-        write_output(self._path, text if self.draft else encoded_like(self._path, text))
+        change_spec(self._path, document, _COMMENT, written)
+
+    def _holder_in(self, document: JsonObject) -> JsonObject:
+        return document if self._workspace is None else as_object(document["workspaces"][self._workspace])
 
     def _conflict(self, what: str) -> UsageError:
         return UsageError(

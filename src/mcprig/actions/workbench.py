@@ -96,7 +96,7 @@ class WorkbenchRun:
         )
         results: list[JsonObject] = []
         if judged:
-            self._snapshots += judged.snapshots_written * self._counts_snapshots
+            self._snapshots += event.snapshots_written * self._counts_snapshots
             for assertion, failure in zip(assertions, judged.failures, strict=True):
                 details = {
                     key: value

@@ -83,9 +83,9 @@ def show(run: str | None, trial: str | None, export: str | None, **flags: Any) -
       mcprig show last "adds"
     """
     from mcprig.actions.history import load_run, report_of, trial_of
-    from mcprig.actions.output import refuse_existing, write_output
     from mcprig.cli.reporting import deliver, refuse_unwritable, tell
     from mcprig.report.history import show_trial
+    from mcprig.store.user_files import create_file, refuse_existing
 
     refuse_unwritable(flags)
     if (export or flags["export_trace"]) and trial is None:
@@ -97,21 +97,21 @@ def show(run: str | None, trial: str | None, export: str | None, **flags: Any) -
         detail = trial_of(stored, trial)
         if export:
             refuse_existing(Path(export), "Name another file.")
-            write_output(Path(export), pretty(detail) + "\n")
+            create_file(Path(export), pretty(detail) + "\n")
         if flags["export_trace"]:
             _export_trace(detail, Path(flags["export_trace"]))
         tell(detail, flags["as_json"], partial(show_trial, verbose=flags["verbose"]))
 
 
 def _export_trace(detail: "TrialDetail", path: Path) -> None:
-    from mcprig.actions.output import refuse_existing, write_output
     from mcprig.report.figures import trace_notice
+    from mcprig.store.user_files import create_file, refuse_existing
 
     transcript = detail.report.transcript if detail.report else None
     if not (transcript and transcript.harness and transcript.harness.version):
         raise UsageError("only a trial with an agent CLI has a native trace")
     refuse_existing(path, "Name another file.")
-    write_output(path, transcript.harness.trace)
+    create_file(path, transcript.harness.trace)
     if notice := trace_notice(transcript.harness):
         click.echo(f"warning: {notice}", err=True)
 

@@ -53,11 +53,11 @@ def test(file: str | None, **flags: Any) -> int:
       mcprig moka test -m openai,anthropic --runs 3 --min-pass 0.9
     """
     from mcprig.actions.moka import MokaRun, find_config, read_baseline
-    from mcprig.actions.output import write_output
     from mcprig.cli.reporting import print_json, refuse_unwritable
     from mcprig.cli.running import run_action
     from mcprig.report.console import Console
     from mcprig.report.moka import MokaView, moka_markdown, show_moka
+    from mcprig.store.user_files import overwrite_file
 
     refuse_unwritable(flags)
     baseline = read_baseline(Path(flags["baseline"])) if flags["baseline"] else None
@@ -85,5 +85,5 @@ def test(file: str | None, **flags: Any) -> int:
     for note in report.notes:
         Console(sys.stderr).line(("warning: ", "yellow"), note)
     if flags["markdown"]:
-        write_output(Path(flags["markdown"]), moka_markdown(view, has_passed))
+        overwrite_file(Path(flags["markdown"]), moka_markdown(view, has_passed))
     return Exit.INTERRUPTED if report.interrupted else Exit.PASSED if has_passed else Exit.FAILED

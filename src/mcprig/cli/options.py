@@ -135,10 +135,8 @@ policy_options = section(
     option(
         "--tools",
         "read-only|run|none",
-        "Those marked readOnlyHint, all, or none.",
+        "Those marked readOnlyHint, all, or none.  [default: read-only, unless a spec says otherwise]",
         type=click.Choice([mode.value for mode in ToolMode]),
-        default="read-only",
-        show_default=True,
     ),
     option("--allow-tool", "GLOB", "Also run these. Repeatable.", multiple=True),
     option("--deny-tool", "GLOB", "Never run these. Repeatable.", multiple=True),
@@ -243,9 +241,8 @@ def naming_from(flags: Flags, words: tuple[str, ...]) -> Naming:
 
 
 def policy_from(flags: Flags) -> ToolPolicy:
-    return ToolPolicy(
-        mode=ToolMode(flags["tools"]), allow=flags["allow_tool"], deny=flags["deny_tool"], rate=flags["rate"]
-    )
+    mode = flags["tools"] and ToolMode(flags["tools"])
+    return ToolPolicy(mode=mode, allow=flags["allow_tool"], deny=flags["deny_tool"], rate=flags["rate"])
 
 
 def listed(values: str | Iterable[str] | None) -> tuple[str, ...]:

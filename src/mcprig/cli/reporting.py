@@ -8,13 +8,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import TypeVar
 
-from mcprig.actions.output import write_output
 from mcprig.cli.options import Flags
 from mcprig.core.errors import UsageError
 from mcprig.core.results import Document, Exit, Report
 from mcprig.report.as_json import write_json
 from mcprig.report.console import Console
 from mcprig.report.terminal import show_report
+from mcprig.store.user_files import is_read_only, overwrite_file
 
 D = TypeVar("D", bound=Document)
 # Each is a flag, a module of `report`, and the function in it.
@@ -29,7 +29,7 @@ def refuse_unwritable(flags: Flags) -> None:
                 "a report would overwrite it. The report's flag takes a file name of its own.", str(path)
             )
         nearest = next(place for place in (path, *path.parents) if place.exists())
-        if path.is_dir() or (nearest != path and not nearest.is_dir()) or not os.access(nearest, os.W_OK):
+        if path.is_dir() or (nearest != path and not nearest.is_dir()) or is_read_only(nearest):
             raise UsageError("a report cannot be written there", str(path))
 
 
@@ -38,7 +38,7 @@ def deliver(report: Report, label: str, flags: Flags) -> int:
     for name in _FILES:
         try:
             if flags[name]:
-                write_output(Path(flags[name]), _render(name, report, label))
+                overwrite_file(Path(flags[name]), _render(name, report, label))
         except UsageError as error:
             report.notes.append(str(error))
             code = code or Exit.NO_VERDICT

@@ -1,5 +1,6 @@
 """`mcprig run`."""
 
+import os
 import signal
 import sys
 import time
@@ -32,6 +33,7 @@ from mcprig.cli.options import (
 from mcprig.core.errors import UsageError, require_extra
 from mcprig.core.results import Exit
 from mcprig.core.target import Command, Naming
+from mcprig.core.templates import ENV, fill
 
 if TYPE_CHECKING:
     from mcprig.actions.run import PreparedRun
@@ -109,6 +111,7 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
     from mcprig.cli.person import Terminal
     from mcprig.cli.reporting import deliver, refuse_unwritable
     from mcprig.cli.running import run_action
+    from mcprig.drafting.references import References
 
     if flags["watch"] and flags["as_json"]:
         raise UsageError("--json prints one document, so it cannot go with --watch")
@@ -116,8 +119,9 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
         raise UsageError("--watch cannot go with --resume or --dry-run")
     refuse_unwritable(flags)
     resumes = unfinished_run(flags["resume"]) if flags["resume"] else None
-    if resumes and resumes.header.words is not None:
-        words, flags = _with_earlier_words(resumes.header.words, flags)
+    given, earlier = click.get_current_context().meta[WORDS], resumes.header.words if resumes else None
+    if earlier is not None:
+        words, flags = _with_earlier_words(earlier, flags)
     if (flags["store"] or flags["detach"]) and not flags["temporal"]:
         raise UsageError("--store and --detach go with --temporal")
     paths = [word for word in words if not is_url(word)]
@@ -125,7 +129,6 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
         selection=Selection(keyword=flags["keyword"], tags=listed(flags["tag"])),
         limits=limits_from(flags),
         evals=eval_options_from(flags),
-        words=click.get_current_context().meta[WORDS],
         resumes=resumes,
         person=Terminal(),
         is_for_others=bool(flags["temporal"]),
@@ -151,7 +154,9 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
     def once() -> int:
         urls = tuple(filter(is_url, words))
         server = optional_server_from(flags, urls, must_exist=not flags["temporal"])
-        prepared = PreparedRun(paths, structs.replace(options, server=server))
+        references = References(server.secrets if server else {}, flags["cwd"])
+        kept = earlier or references.in_command_line(given, naming_from(flags, urls))
+        prepared = PreparedRun(paths, structs.replace(options, server=server, words=kept))
         targets = (server.target for server in prepared.servers.values())
         folders.update(Path(target.cwd) for target in targets if isinstance(target, Command) and target.cwd)
         if flags["dry_run"]:
@@ -167,7 +172,18 @@ def _with_earlier_words(earlier: list[str], flags: dict[str, Any]) -> tuple[tupl
     """The flags that are given now win, and only they say where the reports go."""
     context = click.get_current_context()
     given = context.meta[WORDS]
-    before = run.make_context("run", list(earlier), context.parent).params
+    known: dict[str, str] = {**os.environ, **dict(each.split("=", 1) for each in flags["env"] if "=" in each)}
+
+    def value_of(reference: str) -> str:
+        if not reference.startswith(ENV):
+            return f"${{{reference}}}"
+        if (name := reference.removeprefix(ENV)) not in known:
+            raise UsageError(
+                f"the history holds no value that a server was given. Set {name}, and resume again."
+            )
+        return known[name]
+
+    before = run.make_context("run", fill(earlier, value_of), context.parent).params
     is_given = ParameterSource.COMMANDLINE
     now = {
         name: value

@@ -100,22 +100,24 @@ def run(spec: str, **flags: Any) -> int:
     Example:
       mcprig workbench run spec.yaml --json
     """
-    from mcprig.actions.output import write_output
     from mcprig.actions.run import RunOptions
     from mcprig.actions.selection import Selection
     from mcprig.actions.workbench import WorkbenchRun
-    from mcprig.cli.reporting import print_json
+    from mcprig.cli.reporting import print_json, refuse_unwritable
     from mcprig.cli.running import run_action
     from mcprig.report.console import Console
     from mcprig.report.findings import show_findings
     from mcprig.report.html import html
     from mcprig.report.workbench import show_workbench_report, workbench_junit
+    from mcprig.store.user_files import overwrite_file
 
     for plugin in flags["plugin"]:
         if not any(known.rpartition("/")[2] in plugin for known in _PLUGINS):
             raise UsageError(
                 f"JavaScript plugins cannot be loaded: {plugin}. The junit and html reporters are built in."
             )
+    if reporter := flags["reporter"]:
+        refuse_unwritable({reporter: flags["reporter_output"] or _REPORT_FILES[reporter]})
     options = RunOptions(
         selection=Selection(tags=listed(flags["tags"]), ids=listed(flags["ids"])),
         lists_deselected=True,
@@ -135,9 +137,9 @@ def run(spec: str, **flags: Any) -> int:
         show_workbench_report(Console(sys.stdout), document, flags["verbose"])
     for note in report.notes:
         errors.line(("warning: ", "yellow"), note)
-    if reporter := flags["reporter"]:
+    if reporter:
         text = workbench_junit(document, spec) if reporter == "junit" else html(report, spec)
-        write_output(Path(flags["reporter_output"] or _REPORT_FILES[reporter]), text)
+        overwrite_file(Path(flags["reporter_output"] or _REPORT_FILES[reporter]), text)
     return _exit(Exit.of(report.verdict, report.interrupted))
 
 

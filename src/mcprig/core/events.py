@@ -38,6 +38,7 @@ class TrialFinished(Struct, tag=True, gc=False):
     evidence: list[Record]
     probe: str | None = None
     evaluation: Evaluation | None = None
+    snapshots_written: int = 0
 
 
 class RunFinished(Struct, tag=True):

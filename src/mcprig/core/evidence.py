@@ -314,7 +314,6 @@ class Judged(Struct, tag="judged"):
     """What became of each of a Workbench test's assertions: None if it held."""
 
     failures: list[JsonObject | None]
-    snapshots_written: int
     exchange: Exchange
 
 

@@ -11,7 +11,7 @@ from mcprig.core.evals import AgentSettings, Entrant, EvalSettings, Stand, Tape
 from mcprig.core.finding import Acceptance
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import Limits
-from mcprig.core.policy import ToolPolicy
+from mcprig.core.policy import ALL_TOOLS, ToolPolicy
 from mcprig.core.protocol import Era
 from mcprig.core.steps import Service, Step
 
@@ -83,6 +83,7 @@ class TestCase(Struct, kw_only=True, tag="test", gc=False):
     agent: AgentSettings | None = None  # where it differs from the file's
     stand: Stand | None = None
     is_anonymous: bool = False  # its steps are sent with no credentials
+    needs_sandbox: bool = False
     services: Sequence[Service] = ()
     setup: Sequence[Step] = ()
     teardown: Sequence[Step] = ()
@@ -132,6 +133,7 @@ class Session(Struct, frozen=True, kw_only=True):
     suite: Suite | None = None  # if its cases are tests
     entrant: Entrant | None = None  # if its one test has an agent
     is_alone: bool = False  # nothing else may run beside it
+    needs_sandbox: bool = False  # for its servers, which other sessions start without one
     log_level: str | None = None
     review_catalog: bool = False  # also apply the rules about what is listed
     only_if: tuple[Spoke, ...] = ()
@@ -153,7 +155,9 @@ def snapshot_mode(environment: Mapping[str, str]) -> SnapshotMode:
 class Plan(Struct, frozen=True, kw_only=True):
     sessions: tuple[Session, ...]
     limits: Limits = Limits()
-    tools: ToolPolicy = ToolPolicy()
+    tools: ToolPolicy = ToolPolicy()  # for the calls that mcprig, an agent or an app chooses
+    named_tools: ToolPolicy = ALL_TOOLS  # for the calls that a test names
+    sandbox: bool = False  # was asked for, for every server
     acceptance: Acceptance = Acceptance()
     hosts: tuple[str, ...] = ()
     app_hosts: tuple[Profile, ...] = ()  # by default, for each app, the plainest that can show it

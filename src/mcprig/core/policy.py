@@ -15,20 +15,38 @@ class ToolMode(StrEnum):
     NONE = "none"
 
 
+_NARROW = (ToolMode.READ_ONLY, ToolMode.NONE)
+
+
 class ToolPolicy(Struct, frozen=True, kw_only=True):
-    mode: ToolMode = ToolMode.READ_ONLY
+    mode: ToolMode | None = None  # None: nobody has chosen, and read-only applies
     allow: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
     rate: float | None = None  # calls a second
 
-    def over(self, spec: "ToolPolicy") -> "ToolPolicy":
-        """These flags, laid over a spec's `tools`."""
+    def over(self, below: "ToolPolicy") -> "ToolPolicy":
+        """These flags laid over a spec's `tools`, or a test's over its file's.
+
+        Choosing read-only or none only ever narrows: what is allowed below no longer counts.
+        """
+        narrows = self.mode in _NARROW
         return ToolPolicy(
-            mode=spec.mode if self.mode is ToolMode.READ_ONLY else self.mode,
-            allow=self.allow + (() if self.mode is ToolMode.NONE else spec.allow),
-            deny=self.deny + spec.deny,
-            rate=self.rate or spec.rate,
+            mode=ToolMode.NONE if narrows and below.mode is ToolMode.NONE else self.mode or below.mode,
+            allow=self.allow + (() if narrows else below.allow),
+            deny=self.deny + below.deny,
+            rate=self.rate or below.rate,
         )
+
+    def narrowing(self) -> "ToolPolicy":
+        """Without what it adds to the default, which the user meant only for the tools at hand."""
+        return self if self.mode in _NARROW else ToolPolicy(deny=self.deny)
+
+    def flags(self) -> list[str]:
+        """The words that choose the same tools on a command line."""
+        pairs = [("--tools", self.mode.value)] if self.mode else []
+        pairs += (("--allow-tool", glob) for glob in self.allow)
+        pairs += (("--deny-tool", glob) for glob in self.deny)
+        return [word for pair in pairs for word in pair]
 
     def refusal(self, tool: JsonObject, server: str | None = None) -> str | None:
         """Why `tool` may not run, or None if it may."""
@@ -44,3 +62,6 @@ class ToolPolicy(Struct, frozen=True, kw_only=True):
         if self.mode is ToolMode.NONE:
             return "not run with --tools none"
         return None if is_read_only(tool) else "not marked readOnlyHint"
+
+
+ALL_TOOLS = ToolPolicy(mode=ToolMode.RUN)

@@ -8,7 +8,7 @@ from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from mcprig.core.protocol import Era
 
@@ -147,3 +147,15 @@ class Server(Struct, frozen=True, kw_only=True):
     revision: str | None = None
     offer: str | None = None  # a legacy revision to ask for, where any answer will do
     secrets: dict[str, str] = {}  # each value that must not be shown, and its name
+
+    @property
+    def is_sandboxed(self) -> bool:
+        return isinstance(self.target, Command) and (self.target.sandbox or self.target.is_confined)
+
+    def in_sandbox(self) -> Server:
+        """Only a command can be confined."""
+        assert isinstance(self.target, Command)
+        if self.is_sandboxed:
+            return self
+        target = structs.replace(self.target, sandbox=True)
+        return structs.replace(self, target=target, words=f"--sandbox {self.words}")

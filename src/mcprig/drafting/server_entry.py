@@ -1,4 +1,4 @@
-"""The `server:` of a generated spec, with a reference to a variable in place of each secret."""
+"""The `server:` of a generated spec, with references to variables in place of what the server is given."""
 
 import os
 import shlex
@@ -6,138 +6,112 @@ from pathlib import Path
 
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.secrets import Redactor, variable_for
+from mcprig.core.secrets import MASK
 from mcprig.core.target import Command, Endpoint, Naming, Server
-from mcprig.core.templates import escaped
+from mcprig.core.templates import escaped, fill
+from mcprig.drafting.references import References, reference_to, request_to_set
 
 
 class EntryWriter:
     def __init__(self, naming: Naming, server: Server, folder: Path) -> None:
-        self._naming = naming
-        self._secrets = server.secrets
-        self._folder = folder
-        self._variables: dict[str, str] = {}
+        self._naming, self._server, self._folder = naming, server, folder
+        self.references = References(server.secrets, naming.cwd)
+        self._referring = self.references.in_naming(naming)
         self.warnings: list[str] = []
 
     def native(self, protocol: str | None) -> str | JsonObject:
-        naming = self._naming
-        env = {
-            name: value if is_set else None
-            for name, is_set, value in (each.partition("=") for each in naming.env)
-        }
-        pairs = (header.split(":", 1) for header in naming.header)
+        naming = self._referring
+        words = list(naming.command)
         entry = {
-            "command": self._command(),
+            "command": " ".join(words) if all(shlex.quote(word) == word for word in words) else words,
             "object": naming.object,
-            "sandbox": naming.sandbox,
-            "url": naming.url and self._text(naming.url),
+            "sandbox": self._server.is_sandboxed,
+            "url": naming.url,
             "config": self._path(naming.config),
             "name": naming.server,
-            "inputs": {
-                name: self._text(value) for name, _, value in (given.partition("=") for given in naming.input)
-            },
-            "env": {
-                name: f"${{env:{name}}}" if value is None else self._text(value)
-                for name, value in env.items()
-            },
+            "inputs": dict(each.split("=", 1) for each in naming.input),
+            "env": dict(each.split("=", 1) for each in naming.env),
             "env_file": self._path(next(reversed(naming.env_file), None)),
             "inherit_env": naming.inherit_env,
             "cwd": self._path(naming.cwd or ("." if naming.command or naming.object else None)),
-            "headers": {name.strip(): self._text(value.strip()) for name, value in pairs},
+            "headers": dict(each.split(": ", 1) for each in naming.header),
             "auth": self._auth(),
             "transport": naming.transport,
-            "proxy": naming.proxy and self._text(naming.proxy),
+            "proxy": naming.proxy,
             "ca_cert": self._path(naming.ca_cert),
             "protocol": protocol,
         }
         if len(naming.env_file) > 1:
-            self.warnings.append("a spec takes one env file, so it names only the last")
+            self._warn("a spec takes one env file, so it names only the last")
         kept = {key: value for key, value in entry.items() if value and (key, value) != ("cwd", ".")}
+        self.ask_for_variables(kept)
         only = next(iter(kept.values()))
         return only if kept.keys() in ({"command"}, {"url"}) and isinstance(only, str) else kept
 
-    def workbench(self, server: Server) -> JsonObject:
+    def workbench(self) -> JsonObject:
         """Its format has no references: a command inherits the environment, and a header names a variable."""
-        naming, target = self._naming, server.target
+        target, references = self._server.target, References(self._server.secrets, self._naming.cwd)
         if isinstance(target, Command):
-            words = [self._without_secrets(word) for word in target.argv]
-            env = {name: value for name, value in target.env.items() if not self._is_secret(value, name)}
+            if target.is_confined:  # which only we could start
+                target = Command(argv=self._naming.command)
+            words = self._masked(references, list(target.argv))
+            hidden = {
+                name: value for name, value in target.env.items() if references.is_withheld(name, value)
+            }
             entry = {
                 "transport": "stdio",
                 "command": words[0],
                 "args": words[1:],
-                "env": env,
+                "env": {name: value for name, value in target.env.items() if name not in hidden},
                 "cwd": target.cwd,
             }
+            self._ask_for([name for name, value in hidden.items() if os.environ.get(name) != value])
         elif not isinstance(target, Endpoint) or target.launch:
             raise UsageError("MCP Workbench's format has no server objects. Name the server's command.")
         else:
             headers = target.headers | ({"Authorization": f"Bearer {target.bearer}"} if target.bearer else {})
             hidden = {
-                name: variable
+                name: references.variable_for(name, value)
                 for name, value in headers.items()
-                if self._is_secret(value, variable := variable_for(value, name, os.environ))
+                if references.is_withheld(name, value)
             }
-            plain = {name: value for name, value in headers.items() if name not in hidden}
             entry = {
                 "transport": "streamable-http",
-                "url": self._without_secrets(naming.url or target.url),
-                "headers": plain,
+                "url": self._masked(references, [self._naming.url or target.url])[0],
+                "headers": {name: value for name, value in headers.items() if name not in hidden},
                 "headersFromEnv": hidden,
             }
+            self._ask_for(references.unset(list(map(reference_to, hidden.values()))))
         return {key: value for key, value in entry.items() if value}
 
+    def ask_for_variables(self, written: object) -> None:
+        self._ask_for(self.references.unset(written))
+
+    def _ask_for(self, names: list[str]) -> None:
+        if request := request_to_set(names):
+            self._warn(request)
+
     def _auth(self) -> JsonObject:
-        naming = self._naming
+        naming = self._referring
         entry = {
-            "bearer": naming.bearer_env and f"${{env:{naming.bearer_env}}}",
+            "bearer": naming.bearer_env and reference_to(naming.bearer_env),
             "client_id": naming.client_id,
-            "client_secret": naming.client_secret_env and f"${{env:{naming.client_secret_env}}}",
+            "client_secret": naming.client_secret_env and reference_to(naming.client_secret_env),
             "scopes": list(naming.scope),
             "token_url": naming.token_url,
         }
         return {key: value for key, value in entry.items() if value}
-
-    def _command(self) -> str | list[str]:
-        words = [self._text(word) for word in self._naming.command]
-        return " ".join(words) if all(shlex.quote(word) == word for word in words) else words
 
     def _path(self, path: str | None) -> str | None:
         if path is None or Path(path).is_absolute():
             return escaped(path) if path else None
         return str(escaped(Path(os.path.relpath(Path(path).absolute(), self._folder.absolute())).as_posix()))
 
-    def _text(self, text: str) -> str:
-        secret = next(
-            (secret for secret in sorted(self._secrets, key=len, reverse=True) if secret in text), None
-        )
-        if secret is None:
-            return str(escaped(text))
-        variable = self._variable(secret)
-        self._need(variable, secret)
-        return f"${{env:{variable}}}".join(map(self._text, text.split(secret)))
+    def _masked(self, references: References, words: list[str]) -> list[str]:
+        masked: list[str] = fill(references.in_words(escaped(words)), lambda _: MASK)
+        for word in (word for word in masked if word not in words):
+            self._warn(f"TODO: a secret was left out of the server's command or URL: {word}")
+        return masked
 
-    def _variable(self, secret: str) -> str:
-        """One of its own, which does not already stand for something else."""
-        name = self._secrets[secret]
-        wholes = dict(each.partition("=")[::2] for each in self._naming.env if "=" in each)
-        base = variable_for(
-            secret, name if wholes.get(name, secret) == secret else f"{name}_SECRET", os.environ
-        )
-        names = (base, *(f"{base}_{number}" for number in range(2, len(self._secrets) + 2)))
-        return next(each for each in names if self._variables.setdefault(each, secret) == secret)
-
-    def _is_secret(self, value: str, variable: str) -> bool:
-        if found := any(secret in value for secret in self._secrets):
-            self._need(variable, value)
-        return found
-
-    def _without_secrets(self, text: str) -> str:
-        if (plain := Redactor(self._secrets).text(text)) != text:
-            self.warnings.append(f"TODO: a secret was left out of the server's command or URL: {plain}")
-        return plain
-
-    def _need(self, variable: str, value: str) -> None:
-        warning = f"a secret was left out: set {variable} before the run"
-        if os.environ.get(variable) != value and warning not in self.warnings:
-            self.warnings.append(warning)
+    def _warn(self, warning: str) -> None:
+        self.warnings += [] if warning in self.warnings else [warning]

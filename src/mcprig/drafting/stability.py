@@ -1,14 +1,18 @@
 """What a test can expect after a few tries: only what came out the same, and will tomorrow too."""
 
 import re
+import tempfile
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from msgspec import UNSET
 
+from mcprig.core.credentials import Readable
 from mcprig.core.jsonvalue import JsonObject, compact, is_number, objects_in, same
 from mcprig.core.secrets import MASK
+from mcprig.core.target import Command, Server
 from mcprig.matchers import Observed
 
 _LONGEST_TEXT = 500
@@ -36,6 +40,16 @@ class Stability:
     def __init__(self, local: Sequence[str]) -> None:
         """`local` are texts that belong to this machine or this run, such as its folders."""
         self._local = (MASK, *local)
+
+    @classmethod
+    def for_server(cls, server: Server) -> "Stability":
+        target = server.target
+        given = (
+            [*target.argv[1:], *target.env.values(), target.cwd or ""] if isinstance(target, Command) else []
+        )
+        folders = (str(Path.cwd()), str(Path.home()), tempfile.gettempdir(), *given)
+        readable = (value for value, name in server.secrets.items() if isinstance(name, Readable))
+        return cls([*(each for each in folders if len(each) > 1 and Path(each).is_absolute()), *readable])
 
     def of_one(self, observed: Observed) -> JsonObject:
         """Which may be an error."""

@@ -11,14 +11,21 @@ _SET_UPS = {
     "bun": ["uses: oven-sh/setup-bun@v2"],
     "python": ["uses: actions/setup-python@v5", '  with: {python-version: "3.12"}'],
 }
+_FOR_THE_SANDBOX = (
+    "sudo apt-get update && sudo apt-get install -y bubblewrap",
+    "sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0",
+)
 
 
-def workflow_for(project: Project, server_words: str, source: str | None, variables: Iterable[str]) -> str:
+def workflow_for(
+    project: Project, check_words: str, source: str | None, variables: Iterable[str], has_sandbox: bool
+) -> str:
     """With no `source`, mcprig's git URL is a variable of the repository."""
     env = {"MCPRIG_SOURCE": json.dumps(source) if source else "git+${{ vars.MCPRIG_GIT_URL }}"}
     env |= {name: f"${{{{ secrets.{name} }}}}" for name in variables}
     install = 'uv tool install "$MCPRIG_SOURCE"'  # uvx would put its own Python in front of the project's
-    commands = [*project.preparation, install, f"mcprig check {server_words}", "mcprig run"]
+    commands = [*project.preparation, *(_FOR_THE_SANDBOX if has_sandbox else ()), install]
+    commands += [f"mcprig check {check_words}", "mcprig run"]
     steps = [
         "uses: actions/checkout@v4",
         "uses: astral-sh/setup-uv@v6",

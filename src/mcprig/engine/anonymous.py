@@ -2,15 +2,15 @@
 
 from msgspec import UNSET, structs
 
+from mcprig.core.credentials import is_secret_name
 from mcprig.core.evidence import Exchange
 from mcprig.core.finding import Blame
-from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.jsonvalue import JsonObject, as_words
 from mcprig.core.limits import Limits
-from mcprig.core.secrets import is_secret_name
 from mcprig.core.steps import Step, request_of
 from mcprig.core.target import Endpoint
 from mcprig.engine.link import SessionLink
-from mcprig.engine.player import conclude
+from mcprig.engine.player import conclude, require_allowed
 from mcprig.engine.setbacks import Setback
 from mcprig.matchers import Observed
 from mcprig.store.snapshots import Snapshots
@@ -34,6 +34,8 @@ async def play_anonymously(
             "expect-refusal", "`auth: none` needs a server with a URL", "Take it out.", Blame.TEST
         )
     method, params = request_of(step)
+    if method == "tools/call":
+        require_allowed(link, as_words((params or {}).get("name")))
     target = _bare(link.target)
     if link.is_open and link.current and (host := link.current.connection.transport.host):
         target = structs.replace(target, url=_bare(Endpoint(url=host.url)).url, launch=None)  # it is running

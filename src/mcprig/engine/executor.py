@@ -67,6 +67,7 @@ async def execute(
     desk: "Desk | None" = None,
     halts: Halts | None = None,
     executor: Executor | None = None,
+    variables: Mapping[str, str] = {},
 ) -> Report:
     """Run the plan. Setting `stop` ends it early, with a report of what had finished."""
 
@@ -77,7 +78,7 @@ async def execute(
 
     executor = executor or LocalExecutor()
     run_id = resumed.run if resumed else executor.run_id
-    run = Run(plan, servers, emit, locate, roster, run_id, desk, halts)
+    run = Run(plan, servers, emit, locate, roster, run_id, desk, halts, variables)
     tally = Tally(plan, run.redactor)
     began = time.monotonic()
     earlier = resumed.trials if resumed else []

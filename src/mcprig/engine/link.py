@@ -25,7 +25,7 @@ class SessionLink:
         self._run = run
         self._session = session
         self._ticket = ticket
-        self._server = run.servers[server]
+        self._server = run.servers[server].in_sandbox() if session.needs_sandbox else run.servers[server]
         self.name = server
         self.target = self._server.target
         self.era = session.era or self._server.era
@@ -67,11 +67,18 @@ class SessionLink:
         """A connection that the proxy has opened."""
         self.current, self.identity = client, client.identity
 
+    def refusal(self, tool: str) -> str | None:
+        """Why a call that a test names may not be made."""
+        names = self._session.suite.servers.items() if self._session.suite else ()
+        server = next((in_spec for in_spec, in_plan in names if in_plan == self.name), None)
+        listed = self.catalog.named(ListKind.TOOLS).get(tool, {"name": tool})
+        return self._run.plan.named_tools.refusal(listed, server)
+
     async def pace(self, tool: str | None = None) -> None:
         """Before each call of a tool."""
         if tool is not None and (note := self._run.before_a_write):
-            is_throwaway = isinstance(self.target, Command) and self.target.sandbox
-            if not (is_throwaway or is_read_only(self.catalog.named(ListKind.TOOLS).get(tool, {}))):
+            listed = self.catalog.named(ListKind.TOOLS).get(tool, {})
+            if not (self._server.is_sandboxed or is_read_only(listed)):
                 await note()
         await self._run.pacer.wait()
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 from mcprig.core.evidence import Record, Stderr
 from mcprig.core.finding import Finding, Level
 from mcprig.core.plan import DEFAULT_SERVER, Plan
-from mcprig.core.secrets import redacted
+from mcprig.core.secrets import redacted_finding
 from mcprig.core.target import Server
 from mcprig.core.text import last_lines
 from mcprig.engine.gate import Ticket
@@ -50,6 +50,6 @@ class LiveSession:
         for index, finding in enumerate(findings):
             if finding.level is Level.ERROR and not finding.stderr:
                 finding.stderr = last_lines("".join(each.text for each in records if type(each) is Stderr))
-            findings[index] = finding = redacted(finding, self.redactor)
+            findings[index] = finding = redacted_finding(finding, self.redactor)
             finding.suppressed = self._run.plan.acceptance.suppresses(finding)
         return records, findings

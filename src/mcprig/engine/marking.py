@@ -9,7 +9,7 @@ from mcprig.core.evidence import Record, Source, Stderr
 from mcprig.core.finding import Blame, Finding, Level, fingerprint
 from mcprig.core.plan import Session, Suite, TestCase
 from mcprig.core.results import Mutations, TrialResult, Verdict
-from mcprig.core.secrets import redacted
+from mcprig.core.secrets import redacted_finding
 from mcprig.core.showing import Gone
 from mcprig.core.text import count, last_lines
 from mcprig.engine.link import SessionLink
@@ -67,11 +67,7 @@ class Marker:
     def mark(self, attempt: Attempt, heeds_xfail: bool = True) -> TrialFinished:
         """Grades what was collected. An attempt may be collected for and marked again."""
         case = attempt.case
-        for grader, records in self._ungraded:
-            attempt.breaches += grader.grade(records)
-        self._ungraded.clear()
-        if self._session.entrant:  # many start at once, beside a model that may be local
-            attempt.breaches = [each for each in attempt.breaches if each.rule != STARTS_IN_TIME.id]
+        self._grade(attempt)
         findings: list[Finding] = []
         verdict, reason = Verdict.PASSED, None
         if attempt.stops or attempt.breaches:
@@ -82,9 +78,25 @@ class Marker:
         if (mutations := attempt.mutations) and mutations.tried and verdict is Verdict.PASSED:
             result.mutations = Mutations(mutations.tried, self._run.redactor.data(mutations.unnoticed))
         finished = TrialFinished(self._session.id, result, findings, attempt.records)
+        finished.snapshots_written = attempt.snapshots_written
         if case.xfail and heeds_xfail:
             self.heed_xfail(attempt, finished)
         return finished
+
+    def is_sound(self, attempt: Attempt) -> bool:
+        """Whether the server has answered all, and broken no rule that fails a test."""
+        self._grade(attempt)
+        acceptance = self._run.plan.acceptance
+        return all(isinstance(stop, Setback) for stop, _ in attempt.stops) and not any(
+            acceptance.counts(each) and not acceptance.suppresses(each) for each in attempt.breaches
+        )
+
+    def _grade(self, attempt: Attempt) -> None:
+        for grader, records in self._ungraded:
+            attempt.breaches += grader.grade(records)
+        self._ungraded.clear()
+        if self._session.entrant:  # many start at once, beside a model that may be local
+            attempt.breaches = [each for each in attempt.breaches if each.rule != STARTS_IN_TIME.id]
 
     def _weigh(self, attempt: Attempt) -> tuple[Verdict, str | None, list[Finding]]:
         case, acceptance = attempt.case, self._run.plan.acceptance
@@ -158,7 +170,7 @@ class Marker:
         finding.file, finding.line = self._file, finding.line or case.line
         if finding.level is Level.ERROR:
             finding.stderr = finding.stderr or stderr
-        finding = redacted(finding, run.redactor)
+        finding = redacted_finding(finding, run.redactor)
         finding.suppressed = run.plan.acceptance.suppresses(finding)
         return finding
 
@@ -178,7 +190,7 @@ class Marker:
             file=self._file,
             line=case.line,
             verdict=verdict,
-            reason=reason and redact(reason),
+            reason=reason and self._run.redactor.for_reports.text(reason),
             duration_ms=round(duration * 1000, 3),
             protocol=self._protocol,
         )

@@ -38,7 +38,8 @@ async def play(
     if method == "tools/call":
         if step.call not in link.catalog.named(ListKind.TOOLS):
             await _require_tool(client, None if is_raw or step.unlisted else step.call)
-        await link.pace(step.call or as_text((params or {}).get("name")))
+        require_allowed(link, tool := as_words((params or {}).get("name")))
+        await link.pace(tool)
     if type(step) is WorkbenchStep or not (is_raw or step.call):
         _require_capability(client, method)
     expect = step.expect or SUCCESS
@@ -172,6 +173,14 @@ async def _require_tool(client: Client, name: str | None) -> None:
         ).at(("call",))
 
 
+def require_allowed(link: SessionLink, tool: str) -> None:
+    if refusal := link.refusal(tool):
+        fix = "Leave this test out, or allow the tool on data that you can lose."
+        raise Setback.one(
+            "tool-allowed", f"{tool} was not called: it is {refusal}", fix, Blame.EVIDENCE, tool
+        )
+
+
 def _require_capability(client: Client, method: str) -> None:
     """Otherwise a test that expects an error would pass on a server that lacks the whole feature."""
     capability = method.partition("/")[0]
@@ -197,10 +206,10 @@ def _judge_workbench(
         if observed.method == "tools/call"
         else {}
     )
-    written = len(snapshots.written)
+    waiting = dict(snapshots.unsaved)
     failures = judge_assertions(step.assertions, Call(observed, as_object(tool.get("outputSchema")) or None))
     details: list[Any] = to_builtins(failures)
-    link.recorder.add(Judged(details, len(snapshots.written) - written, exchange))
+    link.recorder.add(Judged(details, exchange))
     problems = [
         Problem(
             "expect-assertion",
@@ -218,4 +227,5 @@ def _judge_workbench(
     for problem in problems:
         problem.subject, problem.request = exchange.subject, exchange.request_excerpt()
     if problems:
+        snapshots.unsaved = waiting  # a wrong result is no baseline
         raise Setback(problems)

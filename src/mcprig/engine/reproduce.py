@@ -8,7 +8,6 @@ from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import compact
 from mcprig.core.limits import LIMIT_FLAGS, Limits
 from mcprig.core.plan import Case, FuzzCase, Plan, ProbeCase, Session
-from mcprig.core.policy import ToolMode
 from mcprig.core.target import Server
 from mcprig.core.templates import fill
 from mcprig.probes import Step
@@ -43,6 +42,7 @@ def reproduction(
 
 def rerun(plan: Plan, session: Session, case: str) -> str:
     words = ["run", case, *_flag("--protocol", session.revision), *_limit_flags(plan.limits)]
+    words += plan.tools.flags()
     if session.entrant:
         words += [
             *_flag(
@@ -51,7 +51,6 @@ def rerun(plan: Plan, session: Session, case: str) -> str:
             ),
             *_flag("--agents", None if session.entrant.agent == BUILTIN else session.entrant.agent),
             *(() if plan.sandboxes_agents else ("--no-sandbox",)),
-            *_check_flags(plan),
         ]
         words += ["--replay"] if plan.tape is Tape.REPLAY else []
     return f"mcprig {shlex.join(words)} {plan.rerun_words}".rstrip()
@@ -64,13 +63,8 @@ def _limit_flags(limits: Limits) -> Iterator[str]:
 
 
 def _check_flags(plan: Plan) -> Iterator[str]:
-    yield from _flag("--tools", None if plan.tools.mode is ToolMode.READ_ONLY else plan.tools.mode)
-    for flag, values in (
-        ("--allow-tool", plan.tools.allow),
-        ("--deny-tool", plan.tools.deny),
-        ("--host", plan.hosts),
-        ("--app-host", plan.app_hosts),
-    ):
+    yield from plan.tools.flags()
+    for flag, values in (("--host", plan.hosts), ("--app-host", plan.app_hosts)):
         for value in values:
             yield from (flag, value)
 

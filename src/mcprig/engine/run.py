@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mcprig.apps.browser import Browser
@@ -32,7 +33,12 @@ class Run:
         id: str = "",
         desk: "Desk | None" = None,
         halts: Halts | None = None,
+        variables: Mapping[str, str] = {},
     ) -> None:
+        self.variables = variables  # for the specs' references, over the environment's
+        self.baselines: dict[
+            str, dict[Path, bytes]
+        ] = {}  # each folder's digests, from before any was updated
         self.id = id
         self.desk = desk
         self.halts = halts or Halts()

@@ -10,7 +10,7 @@ from mcprig.core.finding import Finding
 from mcprig.core.plan import Case, ProbeCase, Session
 from mcprig.core.protocol import Code
 from mcprig.core.results import TrialResult, Verdict
-from mcprig.core.secrets import redacted
+from mcprig.core.secrets import redacted_finding
 from mcprig.core.text import count
 from mcprig.engine.gate import Ticket
 from mcprig.engine.link import NothingNew, SessionLink
@@ -148,7 +148,7 @@ class SessionRunner:
         finding.reproduce = reproduction(
             run.plan, session, trial.case, trial.step, run.servers[session.server], finding
         )
-        finding = redacted(finding, run.redactor)
+        finding = redacted_finding(finding, run.redactor)
         finding.suppressed = run.plan.acceptance.suppresses(finding)
         return finding
 
@@ -170,7 +170,7 @@ class SessionRunner:
             case=f"{self._session.id}::{name}",
             name=name,
             verdict=verdict,
-            reason=reason and redact(reason),
+            reason=reason and self._run.redactor.for_reports.text(reason),
             duration_ms=round(trial.duration * 1000, 3),
             protocol=identity.protocol if identity else None,
         )

@@ -12,6 +12,7 @@ from mcprig.agents.builtin import CutShort
 from mcprig.agents.toolbox import Toolbox
 from mcprig.core.apps import view_uri
 from mcprig.core.catalog import no_such_tool
+from mcprig.core.errors import UsageError
 from mcprig.core.evals import Tape
 from mcprig.core.events import TrialFinished
 from mcprig.core.finding import Blame, Finding, Level
@@ -36,8 +37,8 @@ from mcprig.matchers.agent import observed_in, tools_named_in
 from mcprig.models.chat import Completer, ModelFailure, Trouble
 from mcprig.models.recordings import Credits, Recording, Taped
 from mcprig.rules.agents import diagnostics
-from mcprig.store.files import write_whole
 from mcprig.store.snapshots import Snapshots, file_name
+from mcprig.store.user_files import overwrite_file
 from mcprig.wire.stand import StandIn
 
 _RULES = {
@@ -202,12 +203,9 @@ class Sitting:
 
     def _save_recording(self, finished: TrialFinished) -> None:
         try:
-            write_whole(self._recording.path, self._recording.text(self._run.redactor))
-        except OSError as error:
-            finished.result.verdict = Verdict.ERROR
-            finished.result.reason = (
-                f"its recording {self._recording.path} cannot be written: {error.strerror}"
-            )
+            overwrite_file(self._recording.path, self._recording.text(self._run.redactor))
+        except UsageError as error:
+            finished.result.verdict, finished.result.reason = Verdict.ERROR, f"its recording {error}"
 
     def _model(self, label: str) -> Completer:
         model, tape = self._roster.models[label], self._run.plan.tape

@@ -15,7 +15,7 @@ from mcprig.core.evals import SHOWING, Tape
 from mcprig.core.evidence import Intent
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.plan import Script, Session, Suite, TestCase
+from mcprig.core.plan import Script, Session, SnapshotMode, Suite, TestCase
 from mcprig.core.results import Mutations
 from mcprig.core.steps import Service, Step, WorkbenchStep, words_of
 from mcprig.core.templates import ENV, TRIAL_ID, Lookup, fill
@@ -28,7 +28,7 @@ from mcprig.engine.run import Run
 from mcprig.engine.setbacks import Place, Setback
 from mcprig.matchers import Observed
 from mcprig.probes import Bench
-from mcprig.store.snapshots import Snapshots
+from mcprig.store.snapshots import Snapshots, digests_in
 from mcprig.wire.answers import Answers
 from mcprig.wire.errors import NoAnswer
 
@@ -56,7 +56,10 @@ class Stage:
             name: SessionLink(run, session, server, ticket) for name, server in suite.servers.items()
         }
         self._only = next(iter(self.links.values()))
-        self.snapshots = Snapshots(suite.snapshots, run.plan.snapshots, run.redactor)
+        if run.plan.snapshots is SnapshotMode.UPDATE and suite.snapshots not in run.baselines:
+            run.baselines[suite.snapshots] = digests_in(Path(suite.snapshots))
+        at_start = run.baselines.get(suite.snapshots)
+        self.snapshots = Snapshots(suite.snapshots, run.plan.snapshots, run.redactor, at_start)
         self.services = services or Services(self.folder)
         self.sitting: Sitting | None = None  # of the test that is running, if it involves a model
         self.viewing: Viewing | None = None  # likewise, if it has an app
@@ -84,7 +87,7 @@ class Stage:
             if own
             else {}
         )
-        script = fill(structs.replace(script, **given), _lookup({}))
+        script = fill(structs.replace(script, **given), self._lookup({}))
         for link in self.links.values():
             link.answers = Answers.scripted(
                 structs.replace(script, capabilities=self._declared | script.capabilities)
@@ -95,7 +98,7 @@ class Stage:
     async def start(self, services: Services, wanted: Sequence[Service], place: Place) -> None:
         for index, service in enumerate(wanted):
             try:
-                await services.start(fill(service, _lookup({})))
+                await services.start(fill(service, self._lookup({})))
             except Setback as setback:
                 raise setback.at((*place, index)) from None
 
@@ -135,7 +138,7 @@ class Stage:
         step = structs.replace(step, timeout=step.timeout or case.timeout or self._timeout)
         only = step.server or case.server
         links = {only: self.links[only]} if only and only in self.links else self.links
-        observed = await sitting.ask(step, links, self.snapshots, place, _lookup(saved))
+        observed = await sitting.ask(step, links, self.snapshots, place, self._lookup(saved))
         conclude(structs.replace(step, expect=UNSET), observed, saved)
 
     async def _step(
@@ -180,7 +183,7 @@ class Stage:
         if step.exec is not None:  # split first, so that a saved value stays one word whatever is in it
             step = structs.replace(step, exec=list(words_of(step.exec)))
         own = {name: getattr(step, name) for name in _STEP_FIELDS if hasattr(step, name)}  # not a test's name
-        step = structs.replace(step, **fill(own, _lookup(saved)))
+        step = structs.replace(step, **fill(own, self._lookup(saved)))
         if step.arguments is not None and not isinstance(step.arguments, dict):
             message, fix = (
                 "`with` is not a mapping once its value is filled in",
@@ -215,13 +218,13 @@ class Stage:
                     kind, Intent.COVERAGE, min(_SURVEY_TIME, self._run.plan.limits.request_seconds)
                 )
 
+    def _lookup(self, saved: JsonObject) -> Lookup:
+        def value_of(name: str) -> Any:
+            if name.startswith(ENV):
+                variable, given = name.removeprefix(ENV), self._run.variables
+                return given[variable] if variable in given else os.environ[variable]
+            if name not in saved:
+                raise Unsaved(name)
+            return saved[name]
 
-def _lookup(saved: JsonObject) -> Lookup:
-    def value_of(name: str) -> Any:
-        if name.startswith(ENV):
-            return os.environ[name.removeprefix(ENV)]
-        if name not in saved:
-            raise Unsaved(name)
-        return saved[name]
-
-    return value_of
+        return value_of

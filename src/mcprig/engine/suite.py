@@ -6,7 +6,9 @@ from contextlib import suppress
 from time import monotonic
 from typing import TYPE_CHECKING
 
+from mcprig.core.errors import BaselineUnusable
 from mcprig.core.events import TrialStarted
+from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import Session, Suite, TestCase
 from mcprig.core.policy import ToolMode, ToolPolicy
@@ -88,7 +90,6 @@ class SuiteRunner:
         attempt = Attempt(case, [], [], [])
         if run.plan.mutates and not case.has_agent:
             stage.mutations = attempt.mutations = Mutations()
-        written = len(stage.snapshots.written)
         if case.needs_a_model:
             from mcprig.engine.sitting import Sitting
 
@@ -96,8 +97,8 @@ class SuiteRunner:
         if case.has_app:
             from mcprig.engine.viewing import Viewing
 
-            denied = (*run.plan.tools.deny, *self._suite.evals.stand.policy.deny)
-            stage.viewing = Viewing(stage.snapshots, ToolPolicy(mode=ToolMode.RUN, deny=denied))
+            in_spec = ToolPolicy(mode=ToolMode.RUN, deny=self._suite.evals.stand.policy.deny)
+            stage.viewing = Viewing(stage.snapshots, run.plan.tools.over(in_spec))
         try:
             await self._attempt(attempt)
         finally:
@@ -109,21 +110,24 @@ class SuiteRunner:
         if attempt.stops:
             await asyncio.sleep(0)  # its stderr may be one turn of the loop behind its answer
             self._look_at_services(attempt, stage.services)
-        attempt.snapshots_written = len(stage.snapshots.written) - written
         if self._suite.isolate and not is_last:
             await stage.disconnect(self._session.exit_patience)
         marker.collect(attempt)
-        if attempt.duration < QUICK and not (attempt.stops or is_last or run.plan.bail or sitting):
+        is_plain = not (attempt.stops or sitting or stage.snapshots.unsaved)
+        if attempt.duration < QUICK and is_plain and not (is_last or run.plan.bail):
             self._unreported = attempt
             return None
-        finished = marker.mark(attempt)
         if sitting:
             return await self._finish_with_a_model(sitting, attempt, is_last)
+        if not is_last:
+            self._save_snapshots(attempt)
+        finished = marker.mark(attempt)
         if run.plan.bail and finished.result.verdict in (Verdict.FAILED, Verdict.ERROR):
             run.has_bailed = True
         if is_last or run.has_bailed or self._blocker:
             await self._wrap_up(attempt)
             marker.collect(attempt)  # the last trial owns what happens as the session closes
+            self._save_snapshots(attempt)
             finished = marker.mark(attempt)
         return run.emit(finished)
 
@@ -133,11 +137,26 @@ class SuiteRunner:
         if is_last or self._blocker:
             await self._wrap_up(attempt)
             marker.collect(attempt)
+        self._save_snapshots(attempt)
         finished = marker.mark(attempt, heeds_xfail=False)
         await sitting.conclude(finished, lambda finding: marker.owned(finding, attempt.case, None))
         marker.heed_xfail(attempt, finished)
         run.has_bailed |= run.plan.bail and finished.result.verdict in (Verdict.FAILED, Verdict.ERROR)
         run.emit(finished)
+
+    def _save_snapshots(self, attempt: Attempt) -> None:
+        """A result that broke a rule must not become the baseline."""
+        snapshots = self._stage.snapshots
+        if not snapshots.unsaved:
+            return
+        if not self._marker.is_sound(attempt):
+            snapshots.unsaved.clear()
+            return
+        try:
+            attempt.snapshots_written += snapshots.save()
+        except BaselineUnusable as error:
+            fix = "Compare the two files and keep the right one, or make the baseline writable."
+            attempt.stops.append((Setback.one("expect-snapshot", str(error), fix, Blame.ENVIRONMENT), None))
 
     def _announce(self, case: TestCase) -> None:
         self._run.emit(TrialStarted(self._session.id, self._run.redactor.text(case.name)))

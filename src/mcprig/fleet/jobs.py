@@ -11,10 +11,11 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from mcprig.actions.history import find_run, load_run
 from mcprig.actions.run import PreparedRun
+from mcprig.core.credentials import find_secrets
 from mcprig.core.errors import Unavailable, UsageError
 from mcprig.core.events import Listener, TrialFinished
 from mcprig.core.results import Report
-from mcprig.core.secrets import find_secrets, redactor_for
+from mcprig.core.secrets import redactor_for
 from mcprig.core.target import Naming
 from mcprig.core.version import VERSION
 from mcprig.engine.executor import Resumed, new_run_id

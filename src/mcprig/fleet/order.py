@@ -8,15 +8,17 @@ from msgspec import Struct, structs, to_builtins
 from mcprig.actions.naming import name_server
 from mcprig.actions.run import PreparedRun, RunOptions
 from mcprig.agents.naming import cli_named
+from mcprig.core.credentials import literal_secrets
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import MANUAL, NO_MODEL, SHOWING, EvalOptions, Tape
 from mcprig.core.finding import Acceptance
 from mcprig.core.jsonvalue import JsonObject, compact
 from mcprig.core.limits import Limits
 from mcprig.core.plan import Session, TestCase
-from mcprig.core.secrets import literal_secrets, redactor_for
+from mcprig.core.secrets import redactor_for
 from mcprig.core.target import Command, Naming
 from mcprig.core.version import VERSION
+from mcprig.drafting.references import References
 from mcprig.fleet.workflows import PLAIN, Phase
 from mcprig.models.providers import detected_model
 from mcprig.specs.files import read_text
@@ -84,11 +86,11 @@ class Order(Struct, kw_only=True):
 def order_for(run: str, prepared: PreparedRun, naming: Naming | None, sessions: list[Session]) -> Order:
     options, fields = prepared.options, _fields_of(naming)
     _refuse_what_needs_one_machine(prepared)
-    if redactor_for(prepared.servers.values()).found_in(compact([fields, to_builtins(options.evals)])):
+    redactor = redactor_for(prepared.servers.values())
+    if _spells_out_a_value(naming) or redactor.found_in(compact([fields, to_builtins(options.evals)])):
         raise UsageError(
-            "a secret on the command line cannot go to workers. Name its variable: --env NAME, "
-            "--bearer-env NAME, "
-            "or ${env:NAME} in the spec."
+            "a secret, or the value of a variable or a header, cannot go to workers on the command line. "
+            "Name its variable: --env NAME, --bearer-env NAME, or ${env:NAME} in the spec."
         )
     index = {session.id: number for number, session in enumerate(prepared.plan.sessions)}
     chosen: dict[str, dict[str, None]] = {file: {} for file in prepared.specs}
@@ -137,6 +139,15 @@ def _files_named(prepared: PreparedRun) -> list[str]:
     commands = (each.target for each in prepared.servers.values() if isinstance(each.target, Command))
     paths = (Path(each.cwd or "", word) for each in commands for word in each.argv)
     return [path.as_posix() for path in paths if not path.is_absolute() and os.path.isfile(path)]  # noqa: PTH113
+
+
+def _spells_out_a_value(naming: Naming | None) -> bool:
+    if naming is None:
+        return False
+    spelt_out = tuple(each for each in naming.env if "=" in each)
+    references = References({}, naming.cwd)
+    references.in_naming(structs.replace(naming, env=spelt_out, bearer_env=None, client_secret_env=None))
+    return bool(references.values)
 
 
 def _fields_of(naming: Naming | None) -> JsonObject | None:

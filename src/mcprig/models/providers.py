@@ -6,10 +6,11 @@ from typing import Any
 
 from msgspec import Struct, structs, to_builtins
 
+from mcprig.core.credentials import find_secrets
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.evals import ModelEntry, Price
 from mcprig.core.jsonvalue import JsonObject, as_words, is_integer
-from mcprig.core.secrets import find_secrets, learn_secret
+from mcprig.core.secrets import learn_secret
 from mcprig.core.templates import ENV, fill, references
 from mcprig.models.script import ModelScript
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from mcprig.core.catalog import ListKind
+from mcprig.core.credentials import Private
 from mcprig.core.evidence import Frame, Stderr
 from mcprig.core.jsonvalue import JsonObject, compact
-from mcprig.core.secrets import Private
 from mcprig.rules import topics
 from mcprig.rules.context import Context
 from mcprig.rules.rule import ERROR, WARNING, Breach, Rule

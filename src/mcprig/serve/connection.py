@@ -9,10 +9,11 @@ from typing import Annotated, Literal
 from msgspec import structs
 
 from mcprig.actions.naming import name_server
+from mcprig.actions.server_secrets import secrets_given
+from mcprig.core.credentials import merged, private_headers
 from mcprig.core.errors import UsageError
 from mcprig.core.limits import Limits
 from mcprig.core.policy import ToolMode, ToolPolicy
-from mcprig.core.secrets import find_secrets, private_values
 from mcprig.core.steps import words_of
 from mcprig.core.target import Command, Endpoint, Naming, Server
 from mcprig.sandbox.permit import refuse_unless_permitted
@@ -57,7 +58,7 @@ class Connection(Input, kw_only=True):
 
     @property
     def policy(self) -> ToolPolicy:
-        return ToolPolicy(mode=self.tools or ToolMode.READ_ONLY)
+        return ToolPolicy(mode=self.tools)
 
     def words(self) -> tuple[str, ...]:
         try:
@@ -108,12 +109,11 @@ async def server_named(call: Call, given: Connection) -> AsyncIterator[Server]:
     async with server_in(workspace, given.entry, given.words(), env, call.workshop.runs, call.say) as command:
         words = f"# with the server {shlex.quote(given.entry)} of the workspace {workspace.id}"
         yield Server(
-            target=command, label=given.entry, words=words, secrets=find_secrets(env.items(), given.words())
+            target=command, label=given.entry, words=words, secrets=secrets_given(env.items(), given.words())
         )
 
 
 def with_private_headers(server: Server, headers: Mapping[str, str]) -> Server:
     if not headers or not isinstance(server.target, Endpoint):
         return server
-    secrets = private_values(headers.items()) | server.secrets
-    return structs.replace(server, secrets=secrets, words=f"{shlex.quote(server.label)} # with its headers")
+    return structs.replace(server, secrets=merged(server.secrets, private_headers(headers.items())))

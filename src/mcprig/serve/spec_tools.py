@@ -108,7 +108,8 @@ async def generate_spec(call: Call, given: Generate) -> tuple[Summary, Generated
         naming = given.naming() if given.command or given.url else Naming()
         if server and given.entry:  # the spec says how it would start outside the workspace
             naming = Naming(
-                command=("python" if given.entry.endswith(".py") else "tsx", given.entry, *given.words())
+                command=("python" if given.entry.endswith(".py") else "tsx", given.entry, *given.words()),
+                env=tuple(f"{name}={value}" for name, value in (given.env or {}).items()),
             )
         written = await Generator(structs.replace(naming, inherit_env=False), server, options).generate(
             call.listen, call.stop

@@ -15,11 +15,12 @@ from mcprig.core.limits import FILE_BYTES, MEGABYTE
 from mcprig.core.results import FORMAT, newer_format
 
 _BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
+_LINE_END = re.compile(r"\r\n?|\n")
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[]}}])")
@@ -32,18 +33,35 @@ def user_path(text: str) -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111  # Path.expanduser raises for an unknown user
 
 
+def is_path(value: str, folder: str | None, must_be_plain: bool = False) -> bool:
+    """Whether it names a file or a folder here, or one to be made in a folder of the root.
+
+    One that `must_be_plain` is not taken for a path just because a file happens to have it as its name.
+    """
+    if not value or "://" in value or not value.isprintable():
+        return False
+    path = user_path(value)
+    if path.is_absolute():
+        return len(path.parts) < 2 or os.path.isdir(Path(*path.parts[:2]))  # noqa: PTH112  # it never raises
+    if not must_be_plain and value.startswith(("./", "../")):
+        return True
+    return os.path.exists(Path(folder or "", path)) and (not must_be_plain or bool({"/", "."} & set(value)))  # noqa: PTH110
+
+
 def read_text(path: Path) -> str:
-    """UTF-8 with or without a BOM, or UTF-16 or UTF-32 with one. Every line ends in LF."""
     try:
         with path.open("rb") as file:
-            raw = file.read(FILE_BYTES + 1)
+            return decoded(file.read(FILE_BYTES + 1), path)
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot read it: {getattr(error, 'strerror', error)}", str(path)) from error
+
+
+def decoded(raw: bytes, path: Path) -> str:
+    """UTF-8 with or without a BOM, or UTF-16 or UTF-32 with one. Every line ends in LF."""
     if len(raw) > FILE_BYTES:
         raise UsageError(f"it is larger than {FILE_BYTES // MEGABYTE} MB", str(path))
-    encoding = next((name for bom, name in _BOMS if raw.startswith(bom)), "utf-8-sig")
     try:
-        text = raw.decode(encoding)
+        text = raw.decode(_encoding_of(raw)).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise UsageError("it is not valid UTF-8. Save it as UTF-8.", str(path), line) from error
@@ -52,13 +70,27 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def encoded_like(path: Path, text: str) -> bytes:
-    """`text` with the encoding and the line ends that the file has now."""
-    raw = path.read_bytes()
-    encoding = next(
-        (name for bom, name in (*_BOMS, (codecs.BOM_UTF8, "utf-8-sig")) if raw.startswith(bom)), "utf-8"
-    )
-    return (text.replace("\n", "\r\n") if "\r\n" in raw.decode(encoding) else text).encode(encoding)
+def encoded_like(old: bytes, text: str) -> bytes:
+    """`text` in the encoding of `old`. A line that was there keeps its end, and a new one gets the usual."""
+    encoding = _encoding_of(old)
+    before = old.decode(encoding)
+    bom = "\ufeff" if before.startswith("\ufeff") else ""
+    if "\r" not in before:
+        return (bom + text).encode(encoding)
+    *lines, _ = _LINE_END.split(before.removeprefix(bom))
+    ends = _LINE_END.findall(before)
+    *new_lines, rest = text.split("\n")
+    new_ends = [max(("\r\n", "\n", "\r"), key=ends.count)] * len(new_lines)
+    if len(set(ends)) > 1:
+        from difflib import SequenceMatcher
+
+        for start, new_start, size in SequenceMatcher(None, lines, new_lines).get_matching_blocks():
+            new_ends[new_start : new_start + size] = ends[start : start + size]
+    return (bom + "".join(map(str.__add__, new_lines, new_ends)) + rest).encode(encoding)
+
+
+def _encoding_of(raw: bytes) -> str:
+    return next((name for bom, name in _BOMS if raw.startswith(bom)), "utf-8")
 
 
 def read_toml(path: Path) -> JsonObject:

@@ -142,6 +142,7 @@ class _Reader:
             server=entry.server,
             script=self._script(entry.client),
             is_anonymous=entry.auth is not None,
+            needs_sandbox=entry.sandbox,
             services=entry.services or (),
             setup=entry.setup or (),
             teardown=entry.teardown or (),

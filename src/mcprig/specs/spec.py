@@ -3,6 +3,7 @@
 from msgspec import Struct, field, structs
 
 from mcprig.core.evals import ModelEntry
+from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import Script, Suite, TestCase
 from mcprig.core.policy import ToolPolicy
 from mcprig.core.protocol import Era
@@ -37,3 +38,11 @@ class Spec(Struct, kw_only=True):
     matrix: MatrixEntry = field(default_factory=MatrixEntry)
     notes: list[str] = []  # on what it asks for that mcprig does not do
     is_workbench: bool = False
+
+    @property
+    def is_sandboxed(self) -> bool:
+        return bool(self.servers) and all(named.entry.sandbox for named in self.servers.values())
+
+    def with_tests(self, tests: list[JsonObject]) -> JsonObject:
+        """Its document, with these after its own."""
+        return self.source.document | {"tests": [*self.source.document["tests"], *tests]}

@@ -72,7 +72,7 @@ class ClientEntry(Strict):
 class ToolsEntry(Strict):
     """Which tools may run when mcprig chooses the call. A call that a test names always runs."""
 
-    mode: Literal["read-only", "run", "none"] = "read-only"
+    mode: Literal["read-only", "run", "none"] | None = None
     allow: list[Word] = []
     deny: list[Word] = []
     rate: Annotated[float, Meta(gt=0)] | None = None
@@ -109,6 +109,7 @@ class TestEntry(Step):
     xfail: bool | Word = False
     cases: Annotated[list[JsonObject], Meta(min_length=1)] | None = None
     auth: Literal["none"] | None = None
+    sandbox: bool = False
     agent: AgentEntry | None = None
     tools: ToolsEntry | None = None
     stubs: JsonObject | None = None

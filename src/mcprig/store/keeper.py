@@ -82,6 +82,8 @@ class Keeper:
                 trials=sum(len(each.cases) for each in event.plan.sessions if each.suite),
                 words=self.words if self._redactor.data(self.words) == self.words else None,
                 specs=self.specs,
+                sandbox=event.plan.sandbox,
+                tools=event.plan.tools,
                 job=self.job,
             )
             self._try(partial(self._begin, outline_of(event.plan, self._redactor)))
@@ -120,7 +122,7 @@ class Keeper:
 
     def _finish(self) -> None:
         if self._history:
-            self._history.finish(self._header, self._redactor.data(self._tools))
+            self._history.finish(self._header, self._redactor.for_reports.data(self._tools))
             self._history.close()
 
     def _try(self, work: Callable[[], None]) -> None:

@@ -2,7 +2,7 @@
 
 import json
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from mcprig.core.events import TrialFinished
 from mcprig.core.evidence import Ended, Frame, Relayed, Stderr
@@ -10,6 +10,7 @@ from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.plan import Plan, TestCase
+from mcprig.core.policy import ToolPolicy
 from mcprig.core.results import Report, TrialResult
 from mcprig.core.secrets import Redactor, redacted
 from mcprig.core.showing import Posted, Shown
@@ -49,8 +50,10 @@ class RunHeader(Struct, kw_only=True):
     folder: str
     pid: int
     trials: int = 0  # that are planned, if that is known
-    words: list[str] | None = None  # of its command line, for --resume, unless a secret is among them
+    words: list[str] | None = None  # of its command line, for --resume, with references in place of values
     specs: dict[str, str] = {}  # a digest of each file
+    sandbox: bool = False
+    tools: ToolPolicy = ToolPolicy()
     job: Job | None = None
     # Once it has ended. The results and findings are in its trials.
     report: Report | None = None
@@ -109,8 +112,9 @@ def stored(event: TrialFinished, redactor: Redactor) -> StoredTrial:
         room -= len(raw)
         lines.append((at, mark, raw))
     evaluation = event.evaluation
-    if redactor:
-        evaluation = evaluation and redacted(evaluation, redactor)  # a tool's name can hold a secret too
+    if redactor := redactor.for_reports:
+        if evaluation:  # `regrade` needs the judge's name
+            evaluation = structs.replace(redacted(evaluation, redactor), judge=evaluation.judge)
         lines = [(at, mark, redactor.raw(raw)) for at, mark, raw in lines]
     return StoredTrial(event.session, event.result, event.findings, lines, evaluation)
 

@@ -1,17 +1,23 @@
-"""Snapshot baselines: one JSON file each."""
+"""Snapshot baselines: one JSON or PNG file each.
+
+A new baseline waits in memory until `save`, since the rules have not yet judged the result that it is from.
+"""
 
 import json
+import os
 import re
+from contextlib import suppress
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from mcprig.core.errors import BaselineUnusable
+from mcprig.core.errors import BaselineUnusable, UsageError
 from mcprig.core.jsonvalue import as_object, load_json, same
 from mcprig.core.plan import SnapshotMode
 from mcprig.core.results import FORMAT
 from mcprig.core.secrets import Redactor
-from mcprig.store.files import write_whole
+from mcprig.store.user_files import Conflict, change_file, content_of
 
 _LONGEST_NAME = 60
 
@@ -22,74 +28,116 @@ def file_name(name: str) -> str:
     return plain if plain == name else f"{plain}-{sha256(name.encode()).hexdigest()[:6]}".lstrip("-")
 
 
-def _missing(path: Path) -> BaselineUnusable:
-    return BaselineUnusable(f"the baseline {path} is missing, and none is written in CI or on a worker")
-
-
 class Snapshots:
-    def __init__(self, folder: str, mode: SnapshotMode, redactor: Redactor) -> None:
+    def __init__(
+        self, folder: str, mode: SnapshotMode, redactor: Redactor, at_start: dict[Path, bytes] | None = None
+    ) -> None:
+        """With the folder's digests `at_start`, a baseline that someone has saved since is not replaced."""
         self._folder = Path(folder)
         self._mode = mode
         self._redactor = redactor
         self._updated: set[Path] = set()
+        self._at_start = at_start
         self.default_name = ""
-        self.written: list[Path] = []
+        self.unsaved: dict[Path, bytes] = {}
 
     def exchange(self, name: str | None, value: Any, *, bare: bool = False) -> tuple[Any, Any]:
         """`bare` is MCP Workbench's form: the value alone, under the name as it is."""
         name = name or self.default_name
         path = self._folder / f"{name if bare else file_name(name)}.json"
         value = self._redactor.data(value)
-        if self._mode is SnapshotMode.UPDATE and path not in self._updated:  # a second use must agree
-            self._updated.add(path)
-            if bare or not self._holds(path, value):
-                self._write(path, value, bare)
-        elif path.exists():
-            return self._read(path, bare), value
-        elif self._mode is SnapshotMode.COMPARE:
-            raise _missing(path)
+        if (baseline := self._baseline(path)) is not None:
+            # It may be from before a value in it counted as a secret.
+            return self._redactor.data(_parsed(path, baseline, bare)), value
+        if bare or not _holds(path, value):
+            document = value if bare else {"format": FORMAT, "snapshot": value}
+            try:
+                self.unsaved[path] = (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
+            except ValueError as error:
+                raise BaselineUnusable(f"the baseline {path} cannot be written: {error}") from error
         else:
-            self._write(path, value, bare)
+            self._updated.add(path)
         return value, value
 
     def exchange_picture(self, name: str | None, png: bytes) -> bytes:
         path = self._folder / f"{file_name(name or self.default_name)}.png"
-        try:
-            if path.exists() and (self._mode is not SnapshotMode.UPDATE or path in self._updated):
-                return path.read_bytes()
-            if self._mode is SnapshotMode.COMPARE:
-                raise _missing(path)
+        if (baseline := self._baseline(path)) is not None:
+            return baseline
+        if _content(path) == png:
             self._updated.add(path)
-            if not (path.exists() and path.read_bytes() == png):
-                write_whole(path, png)
-                self.written.append(path)
-        except OSError as error:
-            raise BaselineUnusable(f"the baseline {path} cannot be used: {error.strerror}") from error
+        else:
+            self.unsaved[path] = png
         return png
 
-    def _holds(self, path: Path, value: Any) -> bool:
-        try:
-            return same(self._read(path, False), value)
-        except BaselineUnusable:
-            return False
+    def save(self) -> int:
+        """Writes the new baselines, and says how many. Each is tried before a refusal is raised."""
+        unsaved, self.unsaved = self.unsaved, {}
+        refusals = []
+        for path, content in unsaved.items():
+            try:
+                change_file(path, partial(self._unless_saved_meanwhile, path, content))
+            except UsageError as error:
+                refusals.append(f"the baseline {error}")
+            else:
+                self._updated.add(path)
+                if self._at_start is not None:
+                    self._at_start[path] = sha256(content).digest()
+        if refusals:
+            raise BaselineUnusable("\n".join(refusals))
+        return len(unsaved)
 
-    def _read(self, path: Path, bare: bool) -> Any:
-        try:
-            document = load_json(path.read_bytes())
-        except (OSError, ValueError, RecursionError) as error:
-            raise BaselineUnusable(f"the baseline {path} cannot be read: {error}") from error
-        if bare:
-            return document
-        if (version := as_object(document).get("format")) != FORMAT or "snapshot" not in document:
+    def _unless_saved_meanwhile(self, path: Path, content: bytes, now: bytes | None) -> bytes:
+        if now is None or now == content:
+            return content
+        if self._mode is not SnapshotMode.UPDATE:
+            raise Conflict("it has been created meanwhile", content)
+        if self._at_start is not None and self._at_start.get(path) != sha256(now).digest():
+            raise Conflict("it has been changed meanwhile", content)
+        return content
+
+    def _baseline(self, path: Path) -> bytes | None:
+        """None if the value at hand is to become the baseline. A second use must agree with the first."""
+        if path in self.unsaved:
+            return self.unsaved[path]
+        if self._mode is SnapshotMode.UPDATE and path not in self._updated:
+            return None
+        if (content := _content(path)) is None and self._mode is SnapshotMode.COMPARE:
             raise BaselineUnusable(
-                f"the baseline {path} has format {version!r}, and this mcprig reads {FORMAT}"
+                f"the baseline {path} is missing, and none is written in CI or on a worker"
             )
-        return document["snapshot"]
+        return content
 
-    def _write(self, path: Path, value: Any, bare: bool) -> None:
-        document = value if bare else {"format": FORMAT, "snapshot": value}
-        try:
-            write_whole(path, json.dumps(document, indent=2, ensure_ascii=False) + "\n")
-        except (OSError, ValueError) as error:
-            raise BaselineUnusable(f"the baseline {path} cannot be written: {error}") from error
-        self.written.append(path)
+
+def digests_in(folder: Path) -> dict[Path, bytes]:
+    digests = {}
+    for parent, _, names in os.walk(folder):
+        for path in (Path(parent, name) for name in names):
+            with suppress(OSError):
+                digests[path] = sha256(path.read_bytes()).digest()
+    return digests
+
+
+def _content(path: Path) -> bytes | None:
+    try:
+        return content_of(path)
+    except (OSError, ValueError) as error:
+        raise BaselineUnusable(f"the baseline {path} cannot be read: {error}") from error
+
+
+def _holds(path: Path, value: Any) -> bool:
+    try:
+        return same(_parsed(path, _content(path) or b"", False), value)
+    except BaselineUnusable:
+        return False
+
+
+def _parsed(path: Path, content: bytes, bare: bool) -> Any:
+    try:
+        document = load_json(content)
+    except (ValueError, RecursionError) as error:
+        raise BaselineUnusable(f"the baseline {path} cannot be read: {error}") from error
+    if bare:
+        return document
+    if (version := as_object(document).get("format")) != FORMAT or "snapshot" not in document:
+        raise BaselineUnusable(f"the baseline {path} has format {version!r}, and this mcprig reads {FORMAT}")
+    return document["snapshot"]

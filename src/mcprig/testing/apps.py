@@ -21,7 +21,7 @@ from mcprig.core.apps import PROFILES, Profile, Theme, UnusableView, profile_for
 from mcprig.core.errors import UsageError
 from mcprig.core.finding import Blame, Finding
 from mcprig.core.limits import Limits
-from mcprig.core.secrets import Redactor, redacted
+from mcprig.core.secrets import Redactor, redacted_finding
 from mcprig.core.showing import Gone
 from mcprig.core.text import seconds, some_of
 from mcprig.rules import Grader
@@ -207,7 +207,7 @@ class AppBrowser:
         """Raises for what the apps have done so far."""
         shown = wait_for(self._take(is_last))
         graded = Grader(Setting(self._redactor, self._limits), is_pinned=False).grade(shown)
-        self.findings += (findings := [redacted(each, self._redactor) for each in graded])
+        self.findings += (findings := [redacted_finding(each, self._redactor) for each in graded])
         if self._mock_errors:
             raise self._mock_errors.pop()
         for finding in findings:

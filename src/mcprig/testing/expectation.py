@@ -13,7 +13,7 @@ import msgspec
 from msgspec import UNSET, structs
 
 from mcprig.core.catalog import no_such_tool
-from mcprig.core.errors import UsageError
+from mcprig.core.errors import BaselineUnusable, UsageError
 from mcprig.core.plan import SnapshotMode, snapshot_mode
 from mcprig.core.steps import ErrorMatch, Expect, Step
 from mcprig.core.text import printable
@@ -138,10 +138,15 @@ class Expectation:
         if self._expects_error and "error" not in expectation:
             wanted.error = _EITHER
         observed = self._result._observed
-        if wanted.snapshot:
-            is_named = wanted.snapshot is not True and bool(wanted.snapshot.name)
-            observed = structs.replace(observed, baselines=_snapshots(self._result, is_named))
-        return self._unless(judge(wanted, observed))
+        if not wanted.snapshot:
+            return self._unless(judge(wanted, observed))
+        snapshots = _snapshots(self._result, wanted.snapshot is not True and bool(wanted.snapshot.name))
+        self._unless(judge(wanted, structs.replace(observed, baselines=snapshots)))
+        try:
+            snapshots.save()  # a result that broke a rule has raised already
+        except BaselineUnusable as error:
+            self._unless([Mismatch(str(error))])
+        return self
 
     def _unless(self, mismatches: Iterable[Mismatch]) -> Self:
         if told := "\n".join(line for mismatch in mismatches for line in _lines(mismatch)):

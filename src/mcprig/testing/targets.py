@@ -9,6 +9,7 @@ from typing import Any, Literal, TypedDict
 from msgspec import structs
 
 from mcprig.actions.naming import name_server
+from mcprig.core.credentials import merged
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.protocol import REVISIONS, Era
@@ -69,7 +70,7 @@ def server_for(target: Any, options: Options) -> Server:
         refuse_unless_positive(name, options.get(name))
     era = Era(protocol) if protocol in tuple(Era) else None
     server = name_server(naming_for(target, options))
-    secrets = server.secrets | (target._secrets if isinstance(target, Served) else {})
+    secrets = merged(server.secrets, target._secrets if isinstance(target, Served) else {})
     return structs.replace(server, era=era, revision=None if era else protocol, secrets=secrets)
 
 

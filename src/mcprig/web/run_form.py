@@ -36,7 +36,8 @@ def offer_for(spec: Spec) -> Offer:
 
 
 def policy_in(asked: Asked) -> ToolPolicy:
-    return ToolPolicy(mode=ToolMode(_one_of(asked, "tools", ToolMode)))
+    """A form with no choice of tools leaves it to the suite."""
+    return ToolPolicy(mode=ToolMode(_one_of(asked, "tools", ToolMode)) if asked["tools"] else None)
 
 
 def models_in(asked: Asked, field: str = "models") -> tuple[str, ...]:

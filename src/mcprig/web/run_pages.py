@@ -1,6 +1,5 @@
 """Starting and stopping a run, and its grid."""
 
-import shlex
 from functools import partial
 
 from starlette.concurrency import run_in_threadpool
@@ -12,6 +11,8 @@ from mcprig.actions.stopping import ask_to_stop
 from mcprig.actions.suites import inside_the_project, suite_names
 from mcprig.actions.watch import forget_project_modules
 from mcprig.core.errors import UsageError, require_extra
+from mcprig.core.templates import escaped
+from mcprig.drafting.references import for_a_shell
 from mcprig.report.html import html
 from mcprig.report.markdown import markdown, scorecard
 from mcprig.store.index import PENDING, Index
@@ -47,9 +48,14 @@ async def start(asked: Asked) -> str:
     paths, evals = [f"{files[0]}::{test}" for test in tests] if tests else files, evals_in(asked)
     forget_project_modules()
     address, store = asked["temporal"], asked["store"] or None
-    words = words_for(paths, evals, address, store)
+    state = asked.state
     options = RunOptions(
-        evals=evals, words=words, limits=asked.state.options.limits, is_for_others=bool(address)
+        evals=evals,
+        words=escaped([*words_for(paths, evals, address, store), *["--sandbox"] * state.sandbox]),
+        limits=state.options.limits,
+        sandbox=state.sandbox,
+        variables=state.variables,
+        is_for_others=bool(address),
     )
     prepared = await run_in_threadpool(PreparedRun, paths, options)
     if not address:
@@ -93,7 +99,7 @@ def grid(asked: Asked) -> Response:
             columns=index.columns(header.id),
             rows=rows[:_A_PAGE],
             remarks=asked.state.remarks.get(header.id, asked.state.notices.get(header.id, [])[-1:]),
-            command=header.words is not None and shlex.join(["mcprig", "run", *header.words]),
+            command=header.words is not None and " ".join(["mcprig run", *map(for_a_shell, header.words)]),
             paging=(skip, _A_PAGE, len(rows) > _A_PAGE),
         )
 

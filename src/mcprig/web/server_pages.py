@@ -22,12 +22,13 @@ from mcprig.core.evals import EvalOptions
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.steps import words_of
 from mcprig.core.target import Command, Endpoint, Naming, Target
-from mcprig.drafting.server_entry import EntryWriter
+from mcprig.drafting.new_tests import NewTests
 from mcprig.schemas.tokens import tool_tokens
 from mcprig.specs.discover import read_spec
 from mcprig.web.routing import Asked, NotFound, action, page, url
 from mcprig.web.run_form import models_in, policy_in
 from mcprig.web.schema_form import arguments_from, fields_of, json_in
+from mcprig.web.state import State
 
 _VERBS = {"tools": "call", "resources": "read", "prompts": "prompt"}
 _PLACEHOLDER = re.compile(r"\{([+#]?)(\w+)\*?\}")
@@ -128,7 +129,7 @@ def browse(asked: Asked) -> Response:
         reviews={each.tool: each for each in connected.review.tools} if kind == "tools" else {},
         reply=reply,
         observed=reply and observed_in(reply),
-        suites=[name for name in suite_names() if _is_for(connected, name)] if reply else [],
+        suites=[name for name in suite_names() if _is_for(asked.state, name)] if reply else [],
         new_suite="calls" if Path("mcprig.yaml").exists() else "mcprig.yaml",
     )
 
@@ -185,21 +186,24 @@ async def save_as_a_test(asked: Asked) -> str:
     if reply is None:
         raise UsageError("that call is no longer kept. Make it again.")
     name = asked["suite"] if asked["suite"] in suite_names() else name_for_a_new_suite(asked["suite"])
-    suite = SuiteFile(name, {"server": entry_for(connected, name)})
-    if not (suite.draft or _is_for(connected, name)):
+    new = NewTests(connected.naming, connected.server, Path(name))
+    suite = SuiteFile(name, {"server": new.entry.native(connected.options.protocol)})
+    if not (suite.draft or _is_for(asked.state, name)):
         raise UsageError("it is not a native spec for this server. Name a new suite.", name)
-    test = as_test(reply)
-    suite.put(None, test | {"name": suite.unused(test["name"])})
+    test = new.native(as_test(reply, connected.server), None if suite.draft else suite.spec)
+    suite.add_tried(test | {"name": suite.unused(test["name"])})
+    asked.state.variables |= new.entry.references.values
     return url("/suite", file=name)
 
 
-def _is_for(connected: Connected, name: str) -> bool:
+def _is_for(state: State, name: str) -> bool:
+    """Whether the suite's server is the one that is connected."""
     with suppress(UsageError):
         spec = read_spec(Path(name))
-        if not spec.is_workbench and not name.endswith("moka.json") and len(spec.servers) == 1:
-            return _place_of(server_of(spec, next(iter(spec.servers.values()))).target) == _place_of(
-                connected.server.target
-            )
+        is_native = not spec.is_workbench and not name.endswith("moka.json")
+        if state.connected and is_native and len(spec.servers) == 1:
+            own = server_of(spec, next(iter(spec.servers.values())), variables=state.variables)
+            return _place_of(own.target) == _place_of(state.connected.server.target)
     return False
 
 
@@ -207,12 +211,6 @@ def _place_of(target: Target) -> object:
     if isinstance(target, Command):
         return target.argv, Path(target.cwd or "").resolve()
     return target.url if isinstance(target, Endpoint) else target.label
-
-
-def entry_for(connected: Connected, suite: str) -> str | JsonObject:
-    return EntryWriter(connected.naming, connected.server, Path(suite).parent).native(
-        connected.options.protocol
-    )
 
 
 @action("/examine")

@@ -7,18 +7,19 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from mcprig.actions.connected import Connected
 from mcprig.actions.naming import name_server
 from mcprig.actions.visit import VisitOptions
 from mcprig.actions.watch import forget_project_modules
+from mcprig.core.credentials import find_secrets
 from mcprig.core.documents import Reply
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Event, Listener, RunStarted
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.results import Report
-from mcprig.core.secrets import Redactor, find_secrets
+from mcprig.core.secrets import Redactor
 from mcprig.core.target import Naming
 from mcprig.models.providers import KEY_VARIABLES
 from mcprig.specs.ask_test import AskTest
@@ -50,6 +51,8 @@ def reading_index() -> Iterator[Index]:
 class State:
     def __init__(self, port: int, options: VisitOptions) -> None:
         self.port, self.options = port, options
+        self.sandbox = False  # for every server, if `mcprig ui` was given the flag
+        self.variables: dict[str, str] = {}  # that suites saved here refer to, and that were typed here
         self.connected: Connected | None = None
         self.calls: dict[int, Reply] = {}
         self.framed: dict[str, Framed] = {}
@@ -68,6 +71,7 @@ class State:
 
     async def connect(self, naming: Naming) -> None:
         forget_project_modules()
+        naming = structs.replace(naming, sandbox=naming.sandbox or self.sandbox)
         server = name_server(naming)
         self.redactor.add(server.secrets)
         await self.disconnect()

@@ -25,7 +25,10 @@ async def suggest(asked: Asked) -> str:
         raise UsageError(
             f"suggesting takes a model, but {adviser.lack}. Name one, or set a key and start mcprig ui again."
         )
-    servers = [named.speaking(server_of(spec, named)) for named in spec.servers.values()]
+    servers = [
+        named.speaking(server_of(spec, named, state.sandbox, state.variables))
+        for named in spec.servers.values()
+    ]
     taken = {
         text
         for case in suite.cases

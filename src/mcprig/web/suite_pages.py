@@ -6,16 +6,16 @@ from msgspec import Struct
 from starlette.responses import Response
 
 from mcprig.actions.suites import SuiteFile, name_for_a_new_suite, suite_names
+from mcprig.core.credentials import literal_secrets
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import ModelEntry
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, digest
-from mcprig.core.secrets import literal_secrets
+from mcprig.drafting.server_entry import EntryWriter
 from mcprig.models.providers import entry_named
 from mcprig.store.index import Counts
 from mcprig.store.records import RunHeader
 from mcprig.web.routing import Asked, NotFound, action, page, url
 from mcprig.web.run_form import models_in, offer_for
-from mcprig.web.server_pages import entry_for
 from mcprig.web.state import State, reading_index
 
 _A_PAGE = 100
@@ -95,7 +95,9 @@ async def save_settings(asked: Asked) -> str:
     if not new.keys() & {"server", "servers"}:
         if state.connected is None:
             raise UsageError("give the server's command or URL")
-        new = {"server": entry_for(state.connected, name)} | new
+        entry = EntryWriter(state.connected.naming, state.connected.server, Path(name).parent)
+        new = {"server": entry.native(state.connected.options.protocol)} | new
+        state.variables |= entry.references.values
     if suite and not suite.draft:
         suite.change_settings(new, asked["seen"])
     else:

@@ -45,7 +45,7 @@ def attach(scope: Scope, item: pytest.Item, call: pytest.CallInfo[None], report:
 
 
 def sections(records: Iterable[Record], redactor: Redactor) -> list[tuple[str, str]]:
-    records = list(records)
+    records, redactor = list(records), redactor.for_reports
     frames = [record for record in records if type(record) is Frame]
     text = StringIO()
     for frame in frames[-_MOST_FRAMES:]:
@@ -87,7 +87,7 @@ class _Recording:
         error = call.excinfo.value if call.excinfo else None
         name, (file, line, _) = self.redactor.text(item.nodeid), item.location
         verdict = Verdict.ERROR if report.failed and isinstance(error, NoVerdict) else Verdict(report.outcome)
-        reason = self.redactor.text(one_line(str(error), 400)) if error else None
+        reason = one_line(self.redactor.for_reports.text(str(error)), 400) if error else None
         findings = scope.findings
         if report.failed and not isinstance(error, ServerFault | NoVerdict):
             findings = [*findings, _assertion(name, reason or "it failed", isinstance(error, AssertionError))]

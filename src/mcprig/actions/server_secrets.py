@@ -1,0 +1,68 @@
+"""The secrets among all that a server is given."""
+
+import os
+from collections.abc import Sequence
+
+from mcprig.core.credentials import (
+    UNMISTAKABLE,
+    Pairs,
+    Readable,
+    find_secrets,
+    given_in,
+    is_secret_name,
+    merged,
+    private_values,
+)
+from mcprig.core.spellings import reads_as_words
+from mcprig.core.target import Command, Naming, ServerObject, Target
+from mcprig.sandbox.environment import environment_for
+from mcprig.specs.files import is_path
+
+
+def secrets_of(target: Target, naming: Naming) -> dict[str, str]:
+    if isinstance(target, Command):
+        inherited = [pair for pair in environment_for(target).items() if pair[0] not in target.env]
+        return merged(
+            secrets_given(target.env.items(), target.argv, target.cwd),
+            credentials_among(inherited, folder=target.cwd),
+            _random_values(inherited) if target.inherit_env else {},
+        )
+    if isinstance(target, ServerObject):
+        return credentials_among(os.environ.items())
+    marked = []
+    if target.bearer:
+        marked += [(naming.bearer_env or "", target.bearer), ("the bearer token", target.bearer)]
+    if target.credentials:
+        secret = target.credentials.client_secret
+        marked += [(naming.client_secret_env or "", secret), ("the client secret", secret)]
+    return merged(
+        secrets_given(target.headers.items(), [target.url, target.proxy or ""]),
+        find_secrets(marked),
+        secrets_of(target.launch.runs, naming) if target.launch else {},
+    )
+
+
+def secrets_given(named: Pairs, words: Sequence[str], folder: str | None = None) -> dict[str, str]:
+    """Of variables or headers that the user gave the server, and of the words of its command."""
+    named = [*named, *given_in(words)]
+    return merged(credentials_among(named, words, folder), _without_paths(private_values(named), folder))
+
+
+def credentials_among(named: Pairs, words: Sequence[str] = (), folder: str | None = None) -> dict[str, str]:
+    return _without_paths(find_secrets(named, words), folder)
+
+
+def _random_values(inherited: Pairs) -> dict[str, str]:
+    """A whole environment has keys under any name, and many words that must not be masked."""
+    random = (
+        (name, value)
+        for name, value in inherited
+        if len(value) >= UNMISTAKABLE and " " not in value and not reads_as_words(value)
+    )
+    return _without_paths({value: Readable(name) for name, value in random}, None)
+
+
+def _without_paths(secrets: dict[str, str], folder: str | None) -> dict[str, str]:
+    return {
+        value: name for value, name in secrets.items() if not is_path(value, folder, is_secret_name(name))
+    }

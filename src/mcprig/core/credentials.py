@@ -1,0 +1,244 @@
+"""Telling a credential from the other values that a server is given.
+
+Secrets are kept as a mapping from each value to its name. The name's type says what kind it is.
+"""
+
+import json
+import re
+from base64 import b64decode
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+from urllib.parse import unquote
+
+from mcprig.core.spellings import reads_as_words
+
+Pairs = Iterable[tuple[str, str]]
+
+IN_A_URL = "a URL"
+UNMISTAKABLE = 8  # a value this long does not turn up by chance
+_SHORTEST_WITHHELD = 6
+_SHORTEST_RANDOM = 4
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_PASSWORD_WORD = re.compile(
+    r".*(apikey|token|secret|password|passwd|passphrase|passcode|authorization)|bearer|pass|pin|pw|pwd"
+)
+_SECRET_WORD = re.compile(
+    rf"(?:{_PASSWORD_WORD.pattern}|.*(key|credential|cookie))s?|auth|jwt|pat|sig|signature"
+)
+# TOKEN_URL and KEY_FILE say where a secret is; they are none themselves.
+_POINTER_WORDS = frozenset({"dir", "endpoint", "file", "path", "sock", "uri", "url", "mode", "type", "env"})
+# Results are full of these, and a model needs them to make its next call.
+_IDENTIFIER_WORDS = frozenset(
+    {"account", "arn", "bucket", "host", "hostname", "id", "ids", "model", "name", "org", "project", "ref"}
+    | {"region", "sha", "team", "version"}
+)
+_SWITCHES = frozenset({"", "0", "1", "true", "false", "yes", "no", "on", "off", "none", "null"})
+_STOCK_WORDS = _SWITCHES | frozenset(
+    {"trace", "debug", "info", "warn", "warning", "error", "verbose", "silent", "enabled", "disabled"}
+    | {"production", "prod", "development", "dev", "test", "testing", "staging", "local", "default", "auto"}
+    | {"localhost", "127.0.0.1", "0.0.0.0", "stdio", "http", "https", "sse", "json", "text", "utf-8", "utc"}
+)
+_STANDARD_HEADER = re.compile(
+    r"(?i)accept|accept-(encoding|language)|content-type|user-agent|origin|mcp-protocol-version"
+)
+# The prefixes that issuers put on their keys, a JSON Web Token, and a private key.
+_SHAPED = re.compile(
+    r"(?<![\w-])(?:(?:[sr]k_(?:live|test)_|whsec_|gh[opsur]_|github_pat_|glpat-|xox[abeprs]-|xapp-)[\w-]{10,}"
+    r"|(?:sk-|gsk_|xai-|hf_|npm_|pypi-|ntn_|sbp_|shp[a-z]{2}_|lin_api_|AIza|ya29\.|SG\.)(?=[\w.-]*?[A-Za-z0-9]{16})[\w.-]+"
+    r"|A[KS]IA[A-Z0-9]{16}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})"
+    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----.*?-----END [A-Z ]*-----",
+    re.ASCII | re.DOTALL,
+)
+# A password may hold / or @ unescaped. Without one, the user's name is the credential.
+_USERINFO = re.compile(r"://(?:([^/:@\s]*):(?!\d+/)(\S+)|([^/:@\s]+))@")
+_PARAMETER = re.compile(r"(?:^|[?&;\s])([\w.-]+)=([^&;#\s]+)")
+
+
+class Private(str):
+    """The name of a value that is never shown or kept, though a server may send it back."""
+
+
+class Readable(Private):
+    """The name of a private value that reads as words or as an id, such as a region.
+
+    It is kept out of specs, reports and the history. Results keep it, since tests and models need it there.
+    """
+
+
+def is_secret_name(name: str) -> bool:
+    words = _words_in(name)
+    if name in ("PWD", "OLDPWD") or words[:1] in (["no"], ["disable"], ["skip"]):
+        return False
+    return any(map(_SECRET_WORD.fullmatch, words)) and words[-1] not in _POINTER_WORDS
+
+
+def is_stock_word(value: str) -> bool:
+    return value.strip().lower() in _STOCK_WORDS
+
+
+def says_nothing(name: str, value: str) -> bool:
+    """Whether a given value is known to tell nothing about its user: a switch, a log level or the like."""
+    if is_secret_name(name):
+        return value.lower() in _SWITCHES
+    return is_stock_word(value) or bool(_STANDARD_HEADER.fullmatch(name))
+
+
+def find_secrets(named: Pairs, words: Sequence[str] = ()) -> dict[str, str]:
+    """Each credential among headers or variables and the words of a command, with a name for it."""
+    found: dict[str, str] = {}
+    for name, value in (*named, *_options(words)):
+        for secret in filter(None, _credentials_in(name, value.strip())):
+            is_sure = len(secret) >= UNMISTAKABLE or (
+                len(secret) >= _SHORTEST_WITHHELD and not reads_as_words(secret)
+            )
+            found.setdefault(secret, name if is_sure else Private(name))
+    return found
+
+
+def private_values(given: Pairs) -> dict[str, str]:
+    """What is withheld of a server's variables and headers, whatever they are called."""
+    found: dict[str, str] = {}
+    for name, value in given:
+        value, words = value.strip(), _words_in(name)
+        if says_nothing(name, value):
+            continue
+        if members := list(_members(value)):
+            found |= private_values((name, member) for _, member in members)
+        if reads_as_words(value) or not _IDENTIFIER_WORDS.isdisjoint(words[-1:]):
+            if len(value) >= (_SHORTEST_RANDOM if is_secret_name(name) else _SHORTEST_WITHHELD):
+                found.setdefault(value, Readable(name))
+        elif len(value) >= _SHORTEST_RANDOM:
+            found[value] = Private(name)
+    return found
+
+
+def private_headers(headers: Pairs) -> dict[str, str]:
+    """For a caller that was promised that none is echoed."""
+    return {
+        value.strip(): Private(name)
+        for name, value in headers
+        if len(value.strip()) >= UNMISTAKABLE and not says_nothing(name, value)
+    }
+
+
+def merged(*several: Mapping[str, str]) -> dict[str, str]:
+    """A value that is in more than one is of its most secret kind, under its first name of that kind."""
+    kinds = (Readable, Private, str)
+    secrets: dict[str, str] = {}
+    for value, name in (item for each in several for item in each.items()):
+        if value not in secrets or kinds.index(type(name)) > kinds.index(type(secrets[value])):
+            secrets[value] = name
+    return secrets
+
+
+def given_in(words: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The variables and headers that a command passes on, as `env`, `docker run` and `mcp-remote` do."""
+    for previous, word in zip(("", *words), words, strict=False):
+        if previous == "-c":
+            yield from given_in(_script_words(word))
+            continue
+        if word.startswith(("--env=", "--header=")):
+            previous, _, word = word.partition("=")
+        name = r"[\w.-]+" if previous in ("-e", "--env") else r"[A-Z_][A-Z0-9_]*"
+        form = r"([\w-]+): *(.+)" if previous in ("-H", "--header") else rf"({name})=(.+)"
+        if (pair := re.fullmatch(form, word, re.DOTALL)) and not re.search(r"^\$|\$\{", pair[2]):
+            yield pair[1], pair[2]
+
+
+def literal_secrets(document: Any) -> dict[str, str]:
+    """Those that a spec's settings spell out, and do not merely refer to."""
+    found: list[dict[str, str]] = []
+    pending: list[tuple[str, Any]] = [("", document)]
+    for name, value in pending:
+        if isinstance(value, dict):
+            pending += value.items()
+            if name in ("env", "headers"):
+                found.append(private_values(pair for pair in value.items() if isinstance(pair[1], str)))
+        elif isinstance(value, str):
+            found.append(find_secrets([(name, value)], value.split()))
+        elif isinstance(value, list):
+            found.append(find_secrets((), [each for each in value if isinstance(each, str)]))
+            pending += ((name, each) for each in value)
+    return {
+        secret: name
+        for secret, name in merged(*found).items()
+        if "${" not in secret and not secret.startswith("env:") and not isinstance(name, Readable)
+    }
+
+
+def _words_in(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def _script_words(script: str) -> list[str]:
+    return [
+        re.sub("""['"]""", "", word) for word in re.findall(r"""(?:[^\s'";&|]|'[^']*'|"[^"]*")+""", script)
+    ]
+
+
+def _options(words: Sequence[str]) -> Iterator[tuple[str, str]]:
+    for previous, word in zip(("", *words), words, strict=False):
+        if previous == "-c":  # a shell's script
+            yield from _options(_script_words(word))
+            continue
+        if previous.startswith("-") and "=" not in previous and not word.startswith("-"):
+            yield previous, word
+        whole = word
+        while pair := re.fullmatch(r"([\w.-]+)(?:=|: *(?!//))(.+)", word):  # --env=KEY=value holds two
+            yield pair[1], (word := pair[2])
+        yield IN_A_URL if "://" in whole else "the command", whole
+
+
+def _members(value: str) -> Iterator[tuple[str, str]]:
+    """Of headers or an account's credentials, packed into one variable as JSON."""
+    with suppress(ValueError, RecursionError):
+        pending = [("", json.loads(value))] if value.startswith("{") else []
+        for key, member in pending:
+            if isinstance(member, dict):
+                pending += member.items()
+            elif isinstance(member, list):
+                pending += ((key, each) for each in member)
+            elif isinstance(member, str):
+                yield key, member
+
+
+def _credentials_in(name: str, value: str) -> Iterator[str]:
+    for key, member in _members(value):
+        yield from _credentials_in(key, member.strip())
+    if not value.startswith("{"):
+        yield from _SHAPED.findall(value)
+    for user, password, token in _USERINFO.findall(value):
+        if password or len(token) >= UNMISTAKABLE:
+            yield from (password or token, unquote(password or token))
+        if 0 < len(password) < UNMISTAKABLE:  # too short to be found alone, as in a Basic header
+            yield f"{user}:{password}"
+    for parameter, given in _PARAMETER.findall(value):
+        if _is_credential(parameter, given):
+            yield from (given, unquote(given))
+    if not is_secret_name(name):
+        return
+    scheme, _, rest = value.partition(" ")
+    has_scheme = scheme.lower() in ("bearer", "basic", "token") or "authorization" in name.lower()
+    parts = [rest.strip() if has_scheme and rest else value]
+    if len(value) > 2 and value[0] == value[-1] in "'\"":  # a server may take the quotes off
+        parts.append(value[1:-1])
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            parts.append(b64decode(rest).decode().partition(":")[2])
+    if "cookie" in name.lower():
+        parts += (pair.partition("=")[2].strip() for pair in value.split(";"))
+    yield from (part for part in parts if _is_credential(name, part))
+
+
+def _is_credential(name: str, value: str) -> bool:
+    """A short value takes a name that leaves no doubt, unlike those of SORT_KEY=name and TOKEN_LIMIT=100."""
+    if not is_secret_name(name) or value.lower() in _SWITCHES:
+        return False
+    if len(value) >= UNMISTAKABLE:
+        return not is_stock_word(value)
+    words = _words_in(name)
+    if _PASSWORD_WORD.fullmatch(words[-1]) or words[-2:] in (["api", "key"], ["secret", "key"]):
+        return True
+    return bool(_SECRET_WORD.fullmatch(words[-1])) and not reads_as_words(value)

@@ -1,0 +1,62 @@
+"""Changing a spec file. The change is made to the file as it is at that moment, and checked first."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec import structs
+
+from mcprig.core.errors import UsageError
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.specs.discover import spec_in
+from mcprig.specs.editing import edited
+from mcprig.specs.files import decoded, encoded_like
+from mcprig.specs.source import Source
+from mcprig.specs.spec import Spec
+from mcprig.specs.writer import spec_text
+from mcprig.store.user_files import Conflict, change_file
+
+# The whole document that is wanted, from the spec as it is now, or from None if there is none.
+Edit = Callable[[Spec | None], JsonObject]
+
+
+def change_spec(path: Path, edit: Edit, comment: str, typed: str | None = None) -> str:
+    """Returns the new text. `comment` heads a new file, and `typed` is a changed test as its author wrote it.
+
+    If the file cannot take the change, a whole spec that has it is put beside it.
+    """
+    text = ""
+
+    def anew(document: JsonObject) -> bytes:
+        nonlocal text
+        text = spec_text(document, comment, as_json=path.suffix == ".json")
+        return text.encode()
+
+    def change(old: bytes | None) -> bytes:
+        nonlocal text
+        if old is None:
+            new = anew(edit(None))
+            _refuse_invalid(path, text)
+            return new
+        try:
+            source = Source(path, text=decoded(old, path))
+            wanted = edit(structs.replace(spec_in(source), source=source))  # not a moka.json's translation
+        except UsageError as error:
+            raise Conflict(error.message.rstrip("."), anew(edit(None))) from None
+        try:
+            text = edited(source, wanted, typed)
+        except UsageError as error:
+            raise Conflict(error.message.rstrip("."), anew(wanted)) from None
+        if text == source.text:
+            return old
+        _refuse_invalid(path, text)
+        return encoded_like(old, text)
+
+    change_file(path, change)
+    return text
+
+
+def _refuse_invalid(path: Path, text: str) -> None:
+    try:
+        spec_in(Source(path, text=text))
+    except UsageError as error:  # its line would be of a text that nobody has seen
+        raise UsageError(error.message) from None

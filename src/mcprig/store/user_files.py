@@ -1,0 +1,211 @@
+"""The one way to write a user's file: a spec, a snapshot, a recording, a config or a report.
+
+What was saved meanwhile stays, and so do the file's mode, owner and links. A change that cannot be made is
+refused, and its content is put beside the file.
+"""
+
+import errno
+import os
+import shutil
+import stat
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from mcprig.core.errors import UsageError
+
+_LOCK_SECONDS = 10.0
+_MOST_TRIES = 20
+
+Change = Callable[[bytes | None], bytes]  # from the content that is there now, or None for no file
+
+
+class Conflict(Exception):
+    """Raised by a `Change` whose content must not take the file's place."""
+
+    def __init__(self, reason: str, content: bytes) -> None:
+        self.reason, self.content = reason, content
+
+
+class NotSaved(UsageError):
+    def __init__(self, reason: str, path: Path, beside: Path) -> None:
+        super().__init__(f"{reason}, so it was left as it is. The new version is in {beside}", str(path))
+        self.beside = beside
+
+
+def change_file(path: Path, change: Change) -> bool:
+    """Whether anything was written. `change` is called again if the file is saved while it works."""
+    with _told_as_a_mistake(path):
+        real = Path(os.path.realpath(path))
+        real.parent.mkdir(parents=True, exist_ok=True)
+        with _locked(real.parent):
+            try:
+                return _change(real, change)
+            except Conflict as conflict:
+                raise NotSaved(conflict.reason, path, _put_beside(path, conflict.content)) from None
+
+
+def replace_file(path: Path, content: bytes, seen: bytes | None) -> bool:
+    """Only if the file still holds what the caller has `seen`. With None, only if there is none."""
+
+    def unless_changed(now: bytes | None) -> bytes:
+        if now not in (seen, content):
+            raise Conflict(f"it has been {'created' if seen is None else 'changed'} meanwhile", content)
+        return content
+
+    return change_file(path, unless_changed)
+
+
+def create_file(path: Path, content: str | bytes) -> None:
+    replace_file(path, content.encode() if isinstance(content, str) else content, None)
+
+
+def overwrite_file(path: Path, text: str) -> None:
+    """For a report or a recording, which the user expects to take the place of the last one."""
+    if path.exists() and not path.is_file():  # /dev/stdout, a pipe, or a folder, which then fails
+        with _told_as_a_mistake(path):
+            path.write_bytes(text.encode())
+    else:
+        change_file(path, lambda _: text.encode())
+
+
+def remove_file(path: Path, is_as_seen: Callable[[bytes], bool], copy: Path) -> bool:
+    """Whether it was still as the caller had seen it, and is now at `copy`."""
+    with _told_as_a_mistake(path):
+        if is_read_only(path):
+            raise UsageError("it is read-only, so it was left as it is", str(path))
+        with _locked(Path(os.path.realpath(path)).parent):
+            if not is_as_seen(content := path.read_bytes()):
+                return False
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            _write_new(copy, content, like=path)
+            path.unlink()
+    return True
+
+
+def refuse_existing(path: Path, advice: str) -> None:
+    if path.exists() or path.is_symlink():
+        raise UsageError(f"it exists, and is never overwritten. {advice}", str(path))
+
+
+def content_of(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+
+
+def is_read_only(path: Path) -> bool:
+    """By its mode too, which does not hold root back."""
+    return not (
+        path.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH) and os.access(path, os.W_OK)
+    )
+
+
+def _change(path: Path, change: Change) -> bool:
+    for _ in range(_MOST_TRIES):
+        old = content_of(path)
+        if (new := change(old)) == old:
+            return False
+        if old is not None and is_read_only(path):
+            raise Conflict("it is read-only", new)
+        if _put_in_place(path, old, new):
+            return True
+    raise Conflict("another program keeps changing it", new)
+
+
+def _put_in_place(path: Path, old: bytes | None, new: bytes) -> bool:
+    """Unless the file is no longer `old`. An editor takes no lock, so that is looked at last."""
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        _write_new(draft, new, like=None if old is None else path)
+        if content_of(path) != old:
+            return False
+        if old is not None and not _can_stand_in(draft, path):
+            _write_into(path, old, new)
+            return True
+        try:
+            draft.replace(path)
+        except OSError as error:
+            if old is None or error.errno != errno.EBUSY:  # a file that is mounted into a container
+                raise
+            _write_into(path, old, new)
+        return True
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _write_new(path: Path, content: bytes, like: Path | None) -> None:
+    """It has the rights of the file that it is `like` before it has any content."""
+    with path.open("xb") as file:
+        if like:
+            if sys.platform != "win32":
+                with suppress(PermissionError):
+                    os.chown(path, like.stat().st_uid, like.stat().st_gid)
+            with suppress(PermissionError):  # some file systems have no modes
+                shutil.copystat(like, path)
+        file.write(content)
+        if like:  # or a power cut could leave neither version
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def _can_stand_in(draft: Path, path: Path) -> bool:
+    """A rename would cut a hard link, or give the file the draft's owner."""
+    ours, theirs = draft.stat(), path.stat()
+    return theirs.st_nlink == 1 and (ours.st_uid, ours.st_gid) == (theirs.st_uid, theirs.st_gid)
+
+
+def _write_into(path: Path, old: bytes, new: bytes) -> None:
+    def write(content: bytes) -> None:
+        with path.open("r+b") as file:  # not emptied first, so that `old` keeps its room on the disk
+            file.write(content)
+            file.truncate()
+
+    try:
+        write(new)
+    except BaseException:
+        write(old)
+        raise
+
+
+def _put_beside(path: Path, content: bytes) -> Path:
+    """Under a name that no search for specs or snapshots finds, and never over an earlier one."""
+    names = (path.with_name(f"{path.name}.new{number if number > 1 else ''}") for number in count(1))
+    beside = next(name for name in names if not os.path.lexists(name) or content_of(name) == content)
+    if not beside.exists():
+        _write_new(beside, content, like=path if path.exists() else None)
+        beside.chmod(beside.stat().st_mode | stat.S_IWUSR)
+    return beside
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Against other mcprigs. Locking the folder leaves no file behind, and outlasts a rename.
+
+    Where no lock is to be had, the last look before the rename still guards the file.
+    """
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            import fcntl
+
+            with suppress(OSError):
+                stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+                deadline = time.monotonic() + _LOCK_SECONDS
+                while time.monotonic() < deadline:
+                    with suppress(BlockingIOError):
+                        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                        break
+                    time.sleep(0.005)
+        yield
+
+
+@contextmanager
+def _told_as_a_mistake(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"cannot write it: {error.strerror}", str(path)) from error
