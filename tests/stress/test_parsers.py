@@ -13,7 +13,6 @@ from mcprig.core.plan import SnapshotMode
 from mcprig.core.secrets import Redactor
 from mcprig.specs.files import parse_json
 from mcprig.specs.spec import Spec
-from mcprig.specs.writer import with_tests_added
 from mcprig.store.snapshots import Snapshots
 from tests.stress.parsers import PARSERS, READERS, SAMPLES, reshaped, seed_for
 from tests.support import mcprig, stdio
@@ -92,11 +91,9 @@ def test_half_a_surrogate_pair_in_json_is_replaced(written, meant):
     assert parse_json(json.dumps(written), Path("a.json")) == meant
 
 
-def test_a_json_spec_may_have_comments_and_no_edit_drops_them():
+def test_a_json_spec_may_have_comments():
     commented = edited("moka.json", '"workspaces": [', '/* ours */ "workspaces": [ // see: a, b')
     assert read("moka.json", commented) == read("moka.json", seed_for("moka.json"))
-    with pytest.raises(UsageError, match="drop its // comments"):
-        with_tests_added('{"tests": []} // mine', {"tests": []}, [{"name": "a"}])
 
 
 def test_two_slashes_in_yaml_are_no_comment():

@@ -73,7 +73,8 @@ def test_every_kind_of_edit_keeps_the_comments():
         9,
         2,
     )
-    assert set(re.findall("# .*", FILE.read_text())) == {*re.findall("# .*", SPEC), "# typed"}
+    comments = {*re.findall("# .*", SPEC), "# typed"} - {"# Ordering"}  # which went with its test
+    assert set(re.findall("# .*", FILE.read_text())) == comments
 
 
 def test_an_edit_that_would_break_the_spec_is_refused():
@@ -112,7 +113,7 @@ def test_a_moka_file_is_edited_in_its_own_terms():
     SuiteFile("moka.json").put_form(None, AskTest(name="No orders", prompt="Look", must_not_call=["order"]))
 
     tests.append({"id": "no-orders", "name": "No orders", "prompt": "Look", "forbidTools": ["order"]})
-    assert Path("moka.json").read_text() == json.dumps(config, indent=4) + "\n"
+    assert Path("moka.json").read_text() == json.dumps(config, indent=4)
     with pytest.raises(UsageError, match="no rubric"):
         SuiteFile("moka.json").put_form(0, AskTest(prompt="Hi", rubric="Kind."))
 

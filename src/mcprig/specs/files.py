@@ -22,7 +22,8 @@ _BOMS = (
 )
 _LINE_END = re.compile(r"\r\n?|\n")
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
-_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+JSON_COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
+_COMMENT = re.compile(rf"({_STRING})|{JSON_COMMENT}")
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[]}}])")
 
 
@@ -136,11 +137,11 @@ def without_json_comments(text: str) -> str:
     return text
 
 
-def refuse_to_drop_comments(text: str) -> None:
-    if without_json_comments(text) != text:
-        raise UsageError(
-            "changing this spec would drop its // comments. Change it in an editor, or use YAML."
-        )
+def blank_json_comments(text: str) -> str:
+    """As `without_json_comments`, but every character keeps its offset."""
+    if without_json_comments(text) == text:
+        return text
+    return _COMMENT.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
 
 
 def refuse_newer(document: JsonObject, path: Path) -> None:

@@ -10,7 +10,7 @@ _TESTS = re.compile(r"""^["']?tests["']?[ \t]*:[^\n\[]*\n(?:[ \t]*(?:#.*)?\n)*( 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
 
 
-def tests_block(text: str) -> tuple[int, int, str] | None:
+def _tests_block(text: str) -> tuple[int, int, str] | None:
     """Where the items of a block-style `tests:` begin and end, and their indent."""
     if (head := _TESTS.search(text)) is None:
         return None
@@ -20,7 +20,7 @@ def tests_block(text: str) -> tuple[int, int, str] | None:
 
 def test_offsets(text: str) -> list[int]:
     """Where each test begins, in a file of the usual shapes."""
-    if block := tests_block(text):
+    if block := _tests_block(text):
         start, end, indent = block
         return [found.start() + 1 for found in re.compile(rf"\n{indent}-\s").finditer(text, start - 1, end)]
     offsets, depth, key = [], 0, ""

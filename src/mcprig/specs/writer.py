@@ -1,17 +1,20 @@
-"""Writing spec files, and adding tests to one without disturbing what is there."""
+"""The text of a new spec, and of a new part of one."""
 
 import json
-import textwrap
+import re
+from contextlib import suppress
 from io import StringIO
+from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.representer import RoundTripRepresenter
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
+from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, compact
-from mcprig.specs.files import refuse_to_drop_comments
-from mcprig.specs.lines import tests_block
+from mcprig.specs.yaml_text import load_yaml
 
 _LONGEST_FLOW = 70
 
@@ -21,7 +24,8 @@ class _Representer(RoundTripRepresenter):
         return True
 
     def represent_text(self, text: str) -> Any:
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style=None if text.isprintable() else '"')
+        style = '"' if not text.isprintable() else None if _reads_as(text, text) else "'"
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style=style)
 
 
 _Representer.add_representer(str, _Representer.represent_text)
@@ -30,13 +34,11 @@ _Representer.add_representer(
 )
 
 
-def round_trip() -> YAML:
-    yaml = YAML()
-    yaml.Representer = _Representer
-    yaml.width = 1 << 20
-    yaml.preserve_quotes = True
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    return yaml
+def _reads_as(scalar: str, text: str) -> bool:
+    """Our loader decides, since ruamel.yaml leaves `_7` bare, which it reads as a number."""
+    with suppress(UsageError):
+        return bool(load_yaml(f"k: {scalar}", Path()) == {"k": text})
+    return False
 
 
 def styled(value: Any, depth: int = 0) -> Any:
@@ -54,33 +56,47 @@ def styled(value: Any, depth: int = 0) -> Any:
 
 
 def dump(value: Any) -> str:
-    round_trip().dump(value, text := StringIO())
+    yaml = YAML()
+    yaml.Representer = _Representer
+    yaml.width = 1 << 30
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.dump(value, text := StringIO())
     return text.getvalue()
 
 
-def _items(tests: list[JsonObject], indent: str) -> str:
-    dumped = (dump(styled(test)) for test in tests)
-    return "\n".join(f"{indent}- {textwrap.indent(text, indent + '  ').lstrip(' ')}" for text in dumped)
+def flow_text(value: Any) -> str:
+    holder = CommentedMap(k=value)
+    holder.fa.set_flow_style()
+    return dump(holder).removeprefix("{k: ").removesuffix("}\n")
+
+
+def item_text(value: Any, is_block: bool = True, dash: str = "- ") -> str:
+    """The lines of one item of a block list."""
+    lines = dump([styled(value, 0 if is_block else 1)])
+    content = lines.removeprefix("  -").lstrip(" ")
+    return dash + content.replace("\n" + " " * (len(lines) - len(content)), "\n" + " " * len(dash))
+
+
+def quoted(text: str, quote: str) -> str:
+    if quote == "'" and text.isprintable():
+        return "'" + text.replace("'", "''") + "'"
+    return flow_text(DoubleQuotedScalarString(text))
+
+
+def block_scalar(text: str, like: str) -> tuple[str, str] | None:
+    """The header and the lines of `text` in the style of the header `like`, if that can hold it."""
+    chomping = "-" if not text.endswith("\n") else "+" if "+" in like else ""
+    header, body = like[0] + chomping, text.removesuffix("\n") + "\n"
+    if like[0] == ">":  # a single line break would be read as a space
+        body = re.sub(r"(?m)^(\S.*\n+)(?=\S)", "\\1\n", body)
+    is_fit = text.strip() and text.replace("\n", "").replace("\t", "").isprintable()
+    indented = re.sub(r"(?m)^(?=.)", "  ", body)
+    return (header, body) if is_fit and _reads_as(f"{header}\n{indented}", text) else None
 
 
 def spec_text(document: JsonObject, comment: str, as_json: bool = False) -> str:
     if as_json:
         return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
     header = {key: value for key, value in document.items() if key != "tests"}
-    return f"# {comment}\n{dump(styled(header))}\ntests:\n{_items(document['tests'], '  ')}"
-
-
-def with_tests_added(text: str, document: JsonObject, tests: list[JsonObject]) -> str:
-    refuse_to_drop_comments(text)
-    if block := tests_block(text):
-        _, end, indent = block
-        head, rest = text[:end].removesuffix("\n") + "\n", text[end:]
-        lines = head.splitlines(keepends=True)
-        while rest and (lines[-1].startswith("#") or not lines[-1].strip()):  # they belong to the next key
-            rest = lines.pop() + rest
-        return f"{''.join(lines)}\n{_items(tests, indent)}{rest}"
-    if text.lstrip().startswith("{") and "#" not in text.partition('"')[0]:
-        return spec_text(document | {"tests": [*document["tests"], *tests]}, "", as_json=True)
-    edited = round_trip().load(text)
-    edited["tests"].extend(tests)
-    return dump(edited)
+    tests = "\n".join(item_text(test, dash="  - ") for test in document["tests"])
+    return f"# {comment}\n{dump(styled(header)) if header else ''}\ntests:\n{tests}"
