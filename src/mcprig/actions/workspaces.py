@@ -1,10 +1,11 @@
 """The red-green loop: edit a workspace, run its tests, and keep the result."""
 
 import asyncio
+import math
 import time
 import uuid
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import groupby
@@ -12,7 +13,7 @@ from weakref import WeakValueDictionary
 
 from msgspec import structs
 
-from mcprig.core.errors import UsageError
+from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.text import clip, quote
 from mcprig.core.workspaces import Changes, CodeResult, Filters, Language, Status, TestOutcome, Workspace
@@ -29,6 +30,9 @@ from mcprig.workspaces.toolchains import toolchain_for
 
 _LONGEST_MESSAGE = 10_000
 _NO_FILTERS = Filters()
+_TOUCH_SECONDS = 1.0
+
+Given = tuple[str, str, bool]  # a file's name, its content, and whether it was given as a test
 
 
 def iso(moment: float) -> str:
@@ -51,24 +55,47 @@ class Workshop:
                 "name another folder."
             ) from error
 
-    def new(self, language: Language) -> Workspace:
-        """It is stored once it has a file."""
+    def create(self, language: Language, files: Iterable[Given]) -> str:
         now = time.time()
-        return Workspace(
+        workspace = Workspace(
             id=str(uuid.uuid4()), language=language, created=now, used=now, config=default_config(language)
         )
+        _put_all(workspace, files)
+        self.shelf.add(workspace)
+        return workspace.id
 
     @asynccontextmanager
-    async def using(self, id: str | Workspace) -> AsyncIterator[Workspace]:
-        """Calls on one workspace take turns, in the order in which they came."""
-        key = id if isinstance(id, str) else id.id
-        async with self._turns.setdefault(key, asyncio.Lock()):
-            if (workspace := self.shelf.load(id) if isinstance(id, str) else id) is None:
-                raise self.unknown("workspace", key)
-            workspace.used = time.time()
-            if isinstance(id, str):
-                self.shelf.save(workspace)
-            yield workspace
+    async def using(self, id: str) -> AsyncIterator[Workspace]:
+        """A copy to read. This process's calls on one workspace take turns, in the order they came."""
+        async with self._turns.setdefault(id, asyncio.Lock()):
+            with self.shelf.changing(id) as workspace:
+                if workspace is None:
+                    raise self.unknown("workspace", id)
+            touching = asyncio.create_task(self._keep_in_use(id))
+            try:
+                yield workspace
+            finally:
+                touching.cancel()
+
+    async def _keep_in_use(self, id: str) -> None:
+        """So that no other process takes it for idle during a long run."""
+        while True:
+            await asyncio.sleep(_TOUCH_SECONDS)
+            with suppress(*UNAVAILABLE):
+                self.shelf.touch(id)
+
+    @contextmanager
+    def _changing(self, workspace: Workspace) -> Iterator[Workspace]:
+        """Change the stored one, as another process may have left it. The copy then follows."""
+        with self.shelf.changing(workspace.id) as fresh:
+            if fresh is None:
+                raise UsageError(
+                    f"the workspace {quote(workspace.id)} was deleted during this call, so nothing was kept. "
+                    "run-test with no workspaceId starts a new one."
+                )
+            yield fresh
+        for field, value in structs.asdict(fresh).items():
+            setattr(workspace, field, value)
 
     def unknown(self, what: str, id: str) -> UsageError:
         hours, most = self.settings.retention_hours, self.settings.most_results
@@ -77,20 +104,27 @@ class Workshop:
             f"and the history keeps {most:,} runs. list-workspaces and list-test-history show what there is."
         )
 
-    def edit(self, workspace: Workspace, files: Iterable[tuple[str, str, bool]]) -> list[str]:
-        """Each is a name, its content, and whether it was given as a test. Either all are kept, or none."""
-        names = [put(workspace, name, content, is_test=is_test) for name, content, is_test in files]
-        if workspace.language is not Language.PYTHON:
-            tsconfig_of(workspace)
-        self.shelf.save(workspace, names)
-        return names
+    def edit(self, workspace: Workspace, files: Iterable[Given]) -> list[str]:
+        """Either all are kept, or none."""
+        with self._changing(workspace) as fresh:
+            return _put_all(fresh, files)
 
     def remove(self, workspace: Workspace, name: str) -> None:
-        del workspace.files[name]
-        workspace.tests = [test for test in workspace.tests if test != name]
-        self.shelf.save(workspace, [name])
+        with self._changing(workspace) as fresh:
+            if fresh.files.pop(name, None) is None:
+                raise UsageError(f"the workspace has no file {quote(name)}.{did_you_mean(name, fresh.files)}")
+            fresh.tests = [test for test in fresh.tests if test != name]
 
     async def configure(self, workspace: Workspace, updates: JsonObject, say: Say) -> None:
+        """If another process changes the config during Jest's check, the two together are checked anew."""
+        while True:
+            config = await self._checked_config(workspace, updates, say)
+            with self._changing(workspace) as fresh:
+                if fresh.config == workspace.config:
+                    fresh.config = config
+                    return
+
+    async def _checked_config(self, workspace: Workspace, updates: JsonObject, say: Say) -> JsonObject:
         try:
             proposed = structs.replace(workspace, config=updated(workspace, updates))
             if workspace.language is not Language.PYTHON and (
@@ -99,8 +133,7 @@ class Workshop:
                 raise UsageError("\n".join(complaints))
         except UsageError as error:
             raise UsageError(f"the config is unchanged: {error}") from None
-        workspace.config = proposed.config
-        self.shelf.save(workspace)
+        return proposed.config
 
     async def test(
         self, workspace: Workspace, timeout_ms: float | None, say: Say, filters: Filters = _NO_FILTERS
@@ -117,45 +150,63 @@ class Workshop:
             for test in outcome.tests
         ]
         reason = _reason(outcome, workspace, filters)
-        workspace.used = time.time()
+        statuses, changes = _statuses_after(workspace, tests)
         result = CodeResult(
             workspace_id=workspace.id,
             history_id=str(uuid.uuid4()),
-            timestamp=iso(workspace.used),
+            timestamp=iso(time.time()),
             status="failed" if reason or any(test.status == "failed" for test in tests) else "passed",
             reason=reason,
             tests=tests,
             coverage=outcome.coverage,
             uncovered_lines={name: _ranges(lines) for name, lines in outcome.uncovered.items() if lines},
-            changes=_note_changes(workspace, tests),
+            changes=changes,
             output=outcome.output,
             isolation=isolation_for(toolchain_for(workspace.language)),
             duration_ms=round((time.monotonic() - began) * 1000),
             files=list(workspace.files),
             filters=None if filters == _NO_FILTERS else filters,
         )
-        snapshots = []
-        for name, content in outcome.written.items():
-            with suppress(UsageError):  # past a limit it is written again next time
-                snapshots.append(put(workspace, name, content))
-        self.shelf.add_result(workspace, snapshots, result, self.settings.most_results)
+        with self._changing(workspace) as fresh:
+            _keep_run(workspace, fresh, statuses, outcome.written)
+            self.shelf.add_result(fresh, result, self.settings.most_results)
         return result
 
     async def clean(self, id: str | None, older_than_hours: float | None) -> tuple[list[str], int]:
         """The workspaces that it deleted, and how many results."""
-        now, listed = time.time(), self.shelf.listed()
-        if id is not None and not (listed := [each for each in listed if each.id == id]):
+        if id is not None and not self.shelf.has(id):
             raise self.unknown("workspace", id)
-        if older_than_hours is not None:
-            listed = [each for each in listed if now - each.created >= older_than_hours * 3600]
-        elif id is None:
-            listed = [each for each in listed if now - each.used > self.settings.retention_hours * 3600]
-        results = 0
-        for each in listed:
-            async with self._turns.setdefault(each.id, asyncio.Lock()):
-                results += self.shelf.delete(each.id)
-                self.runs.pool.drop(each.id)
-        return [each.id for each in listed], results
+        hours = self.settings.retention_hours if id is None and older_than_hours is None else older_than_hours
+        unused_since = math.inf if hours is None else time.time() - hours * 3600
+        deleted: dict[str, int] = {}
+        for each in self.shelf.listed():
+            if id in (None, each.id) and each.used <= unused_since:
+                async with self._turns.setdefault(each.id, asyncio.Lock()):
+                    if (results := self.shelf.delete(each.id, unused_since)) is not None:
+                        deleted[each.id] = results
+                        self.runs.pool.drop(each.id)
+        return list(deleted), sum(deleted.values())
+
+
+def _put_all(workspace: Workspace, files: Iterable[Given]) -> list[str]:
+    names = [put(workspace, name, content, is_test=is_test) for name, content, is_test in files]
+    if workspace.language is not Language.PYTHON:
+        tsconfig_of(workspace)
+    return names
+
+
+def _keep_run(ran: Workspace, fresh: Workspace, statuses: dict[str, Status], written: dict[str, str]) -> None:
+    """A status or a file that another process has changed since the run began stays as that one left it."""
+    for name in ran.statuses | statuses:
+        if fresh.statuses.get(name) == ran.statuses.get(name):
+            if name in statuses:
+                fresh.statuses[name] = statuses[name]
+            else:
+                del fresh.statuses[name]
+    for name, content in written.items():
+        if fresh.files.get(name) == ran.files.get(name):
+            with suppress(UsageError):  # past a limit it is written again next time
+                put(fresh, name, content)
 
 
 def _reason(outcome: Outcome, workspace: Workspace, filters: Filters) -> str | None:
@@ -178,7 +229,7 @@ def _reason(outcome: Outcome, workspace: Workspace, filters: Filters) -> str | N
     )
 
 
-def _note_changes(workspace: Workspace, tests: list[TestOutcome]) -> Changes:
+def _statuses_after(workspace: Workspace, tests: list[TestOutcome]) -> tuple[dict[str, Status], Changes]:
     """A file that does not load is one failed entry, named after it, and its tests keep their last status."""
     now: dict[str, Status] = {}
     for test in sorted(tests, key=lambda test: test.status == "failed"):
@@ -187,12 +238,12 @@ def _note_changes(workspace: Workspace, tests: list[TestOutcome]) -> Changes:
     before, loaded = workspace.statuses, {test.file for test in tests if test.name != test.file}
     was_broken = tuple(f"{file}: " for file in loaded if file in before)
     ran_anew = {name for name in now if name.startswith(was_broken)}
-    workspace.statuses = {
+    after = {
         name: status
         for name, status in before.items()
         if name not in loaded and name.partition(": ")[0] in workspace.files
     } | now
-    return Changes(
+    return after, Changes(
         turned_red=[
             name
             for name, status in now.items()

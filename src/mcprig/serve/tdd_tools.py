@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import structs
 
 from mcprig.actions.workspaces import iso
-from mcprig.core.errors import UsageError, did_you_mean
+from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.text import quote
 from mcprig.core.workspaces import (
@@ -64,8 +64,10 @@ async def run_test(call: Call, given: RunTest) -> tuple[Summary, CodeResult]:
     if checked_name(code.name) == checked_name(test.name):
         raise UsageError("the two files have the same name")
     language = given.language or (Language.PYTHON if test.name.endswith(".py") else Language.TYPESCRIPT)
-    async with workshop.using(given.workspace_id or workshop.new(language)) as workspace:
-        workshop.edit(workspace, [(code.name, code.content, False), (test.name, test.content, True)])
+    files = [(code.name, code.content, False), (test.name, test.content, True)]
+    async with workshop.using(given.workspace_id or workshop.create(language, files)) as workspace:
+        if given.workspace_id:
+            workshop.edit(workspace, files)
         return _summary(result := await workshop.test(workspace, given.timeout_ms, call.say)), result
 
 
@@ -224,7 +226,7 @@ async def list_test_history(call: Call, given: ListHistory) -> tuple[Summary, Te
         and given.status in (None, each.status)
         and each.time >= since
     ]
-    if given.workspace_id and not entries and call.workshop.shelf.load(given.workspace_id) is None:
+    if given.workspace_id and not entries and not call.workshop.shelf.has(given.workspace_id):
         raise call.workshop.unknown("workspace", given.workspace_id)
     passed = sum(each.status == "passed" for each in entries)
     shown = [
@@ -358,7 +360,7 @@ class Clean(Input, kw_only=True):
     workspace_id: Annotated[str | None, about("Only this workspace.")] = None
     older_than_hours: Annotated[
         Annotated[float, about("Hours.", ge=0)] | None,
-        about("Only what was created at least this long ago, with workspaceId too."),
+        about("Only what was last used at least this long ago, with workspaceId too."),
     ] = None
 
 
@@ -370,8 +372,8 @@ class Cleaned(Camel, kw_only=True):
 
 @tool("clean-workspace", "Delete workspaces", TDD, destroys=True)
 async def clean_workspace(call: Call, given: Clean) -> tuple[Summary, Cleaned]:
-    """Use this when work is done. It deletes workspaces and their history for good: one, or those of an age,
-    or with no argument, those that have gone unused past their retention.
+    """Use this when work is done. It deletes workspaces and their history for good: one, or those unused for
+    some hours, or with no argument, those that have gone unused past their retention.
     """
     ids, entries = await call.workshop.clean(given.workspace_id, given.older_than_hours)
     return Summary("cleaned", workspaces=len(ids), entries=entries), Cleaned(
@@ -395,9 +397,7 @@ async def delete_file(call: Call, given: DeleteFile) -> tuple[Summary, Remaining
     be written anew. It gives the remaining files, and runs no test.
     """
     async with call.workshop.using(given.workspace_id) as workspace:
-        if (name := checked_name(given.name)) not in workspace.files:
-            raise UsageError(f"the workspace has no file {quote(name)}.{did_you_mean(name, workspace.files)}")
-        call.workshop.remove(workspace, name)
+        call.workshop.remove(workspace, name := checked_name(given.name))
         return Summary("deleted", name=name, files=len(workspace.files)), Remaining(
             workspace_id=workspace.id, files=list(workspace.files)
         )

@@ -3,7 +3,9 @@
 Their files are rows and never paths, so no name or link can lead anywhere.
 """
 
-from collections.abc import Iterable
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
@@ -44,53 +46,67 @@ class Shelf(Database):
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         super().__init__(folder / FILE_NAME, _TABLES)
 
-    def load(self, id: str) -> Workspace | None:
-        row = self._db.execute("SELECT rest FROM workspaces WHERE id = ?", (id,)).fetchone()
-        if row is None:
-            return None
-        files = self._db.execute("SELECT name, content FROM files WHERE workspace = ? ORDER BY name", (id,))
-        return structs.replace(msgspec.json.decode(row[0], type=Workspace), files=dict(files))
+    def has(self, id: str) -> bool:
+        return self._db.execute("SELECT 1 FROM workspaces WHERE id = ?", (id,)).fetchone() is not None
 
-    def save(self, workspace: Workspace, changed: Iterable[str] = ()) -> None:
-        """Of its files, only the `changed`, so that another process's edit of a sibling stays."""
+    def add(self, workspace: Workspace) -> None:
         with self._transaction():
-            self._save(workspace, changed)
+            self._db.execute(
+                "INSERT INTO workspaces (id, language, created) VALUES (?, ?, ?)",
+                (workspace.id, workspace.language, workspace.created),
+            )
+            self._save(workspace, {})
 
-    def add_result(self, workspace: Workspace, changed: Iterable[str], result: CodeResult, most: int) -> None:
+    @contextmanager
+    def changing(self, id: str) -> Iterator[Workspace | None]:
+        """The workspace as it is now, saved as used when the block ends. Other processes wait meanwhile."""
+        with self._transaction():
+            row = self._db.execute("SELECT rest FROM workspaces WHERE id = ?", (id,)).fetchone()
+            if row is None:
+                yield None
+                return
+            query = "SELECT name, content FROM files WHERE workspace = ? ORDER BY name"
+            stored = dict(self._db.execute(query, (id,)))
+            workspace = msgspec.json.decode(row[0], type=Workspace)
+            workspace.files, workspace.used = dict(stored), time.time()
+            yield workspace
+            self._save(workspace, stored)
+
+    def touch(self, id: str) -> None:
+        self._db.execute("UPDATE workspaces SET used = ? WHERE id = ?", (time.time(), id))
+
+    def add_result(self, workspace: Workspace, result: CodeResult, most: int) -> None:
+        """Only while `changing` that workspace."""
         encode = msgspec.json.encode
-        with self._transaction():
-            self._save(workspace, changed)
-            self._db.execute(
-                "INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-                (
-                    result.history_id,
-                    workspace.id,
-                    workspace.used,
-                    result.status,
-                    encode(result.files),
-                    encode(result),
-                ),
-            )
-            self._db.execute(
-                "DELETE FROM results WHERE number <= (SELECT number FROM results ORDER BY number DESC "
-                "LIMIT 1 OFFSET ?)",
-                (most,),
-            )
-
-    def _save(self, workspace: Workspace, changed: Iterable[str]) -> None:
-        rest = msgspec.json.encode(structs.replace(workspace, files={}))
         self._db.execute(
-            "INSERT INTO workspaces VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET used = "
-            "excluded.used, rest = excluded.rest",
-            (workspace.id, workspace.language, workspace.created, workspace.used, rest),
+            "INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+            (
+                result.history_id,
+                workspace.id,
+                workspace.used,
+                result.status,
+                encode(result.files),
+                encode(result),
+            ),
         )
-        for name in changed:
-            if name in workspace.files:
-                self._db.execute(
-                    "REPLACE INTO files VALUES (?, ?, ?)", (workspace.id, name, workspace.files[name])
-                )
-            else:
-                self._db.execute("DELETE FROM files WHERE workspace = ? AND name = ?", (workspace.id, name))
+        self._db.execute(
+            "DELETE FROM results WHERE number <= (SELECT number FROM results ORDER BY number DESC "
+            "LIMIT 1 OFFSET ?)",
+            (most,),
+        )
+
+    def _save(self, workspace: Workspace, stored: dict[str, str]) -> None:
+        id, files = workspace.id, workspace.files
+        rest = msgspec.json.encode(structs.replace(workspace, files={}))
+        self._db.execute("UPDATE workspaces SET used = ?, rest = ? WHERE id = ?", (workspace.used, rest, id))
+        self._db.executemany(
+            "REPLACE INTO files VALUES (?, ?, ?)",
+            ((id, name, content) for name, content in files.items() if stored.get(name) != content),
+        )
+        self._db.executemany(
+            "DELETE FROM files WHERE workspace = ? AND name = ?",
+            ((id, name) for name in stored.keys() - files),
+        )
 
     def listed(self) -> list[Listed]:
         rows = self._db.execute(
@@ -113,9 +129,12 @@ class Shelf(Database):
         row = self._db.execute("SELECT result FROM results WHERE id = ?", (id,)).fetchone()
         return msgspec.json.decode(row[0], type=CodeResult) if row else None
 
-    def delete(self, id: str) -> int:
-        """How many results went with it."""
+    def delete(self, id: str, unused_since: float) -> int | None:
+        """How many results went with it. None if it is gone already, or has been used after that moment."""
         with self._transaction():
+            query = "SELECT 1 FROM workspaces WHERE id = ? AND used <= ?"
+            if self._db.execute(query, (id, unused_since)).fetchone() is None:
+                return None
             results = self._db.execute("DELETE FROM results WHERE workspace = ?", (id,)).rowcount
             self._db.execute("DELETE FROM workspaces WHERE id = ?", (id,))
         return results
