@@ -1,12 +1,17 @@
 """runs, show, prune and explain."""
 
+import os
 import sqlite3
 import subprocess
+import time
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from mcprig.actions.history import prune
+from mcprig.core.errors import UsageError
+from mcprig.store.history import History
 from tests.support import MCPRIG, mcprig, named, processes_in, stdio, wait_until, write_spec
 
 ADDS = "- {name: adds, call: add, with: {a: 1, b: 2}, expect: {data: {sum: 3}}}\n"
@@ -136,3 +141,18 @@ def test_explain_a_401():
     with named("http", "both", "needs_token") as server:
         assert mcprig("run", *server).code == 3
     assert causes() == {"auth": ("environment", 1)}
+
+
+def test_pruning_leaves_a_run_in_progress_however_old(monkeypatch):
+    write_spec(ADDS)
+    assert [mcprig("run").code for _ in range(2)] == [0, 0]
+    with closing(History()) as history:
+        going, ended = history.headers()
+        going.report, going.pid = None, os.getpid()
+        history.finish(going, {})
+        later = time.time() + 3 * 86_400
+        monkeypatch.setattr(time, "time", lambda: later)
+        assert [run.id for run in prune(0, None).runs] == [ended.id]
+        assert len(history.load(going).trials) == 1
+        with pytest.raises(UsageError, match="just been pruned"):
+            history.load(ended)

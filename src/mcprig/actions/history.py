@@ -27,7 +27,7 @@ _SOURCES = {
     records.FROM_APP: "app",
     records.TO_APP: "host",
 }
-_MAY_BE_RUNNING = 24 * 3600
+_WORKERS_MAY_BE_RUNNING = 24 * 3600
 
 
 def _entry(header: RunHeader) -> RunEntry:
@@ -54,18 +54,23 @@ def prune(keep: int, older_than_days: float | None) -> RunList:
     """Deletes the runs beyond the newest `keep`, if they are old enough. Returns those."""
     if not (home() / "history.db").exists():
         return RunList(kind="pruned", runs=[])
+
+    def can_go(header: RunHeader) -> bool:
+        age = time.time() - header.started
+        has_workers = header.job and header.report is None and age <= _WORKERS_MAY_BE_RUNNING
+        return age >= (older_than_days or 0) * 86_400 and not has_workers and not _is_being_written(header)
+
     with reading_history() as history:
-        ages = ((header, time.time() - header.started) for header in history.headers()[keep:])
-        doomed = [
-            header
-            for header, age in ages
-            if age >= (older_than_days or 0) * 86_400
-            and (header.report or age > _MAY_BE_RUNNING or not (header.job or is_running(header)))
-        ]
-        history.delete(header.id for header in doomed)
+        doomed = history.delete(lambda headers: list(filter(can_go, headers[keep:])))
+        if not any(map(_is_being_written, history.headers())):  # such a run would give up on a long wait
+            history.shrink()
     for header in doomed:
         delete_files(header.id)
     return RunList(kind="pruned", runs=list(map(_entry, doomed)))
+
+
+def _is_being_written(header: RunHeader) -> bool:
+    return header.report is None and is_running(header)
 
 
 def is_running(header: RunHeader) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -92,9 +92,10 @@ class History(Database):
         ]
         if len({trial.result.id for trial in trials}) < len(trials):  # it was resumed: the later one counts
             trials = list({trial.result.id: trial for trial in trials}.values())
-        tools, packed = self._db.execute(
-            "SELECT tools, outline FROM runs WHERE id = ?", (header.id,)
-        ).fetchone()
+        row = self._db.execute("SELECT tools, outline FROM runs WHERE id = ?", (header.id,)).fetchone()
+        if row is None:
+            raise UsageError(f"the run {header.id} has just been pruned")
+        tools, packed = row
         outline = msgspec.msgpack.decode(packed, type=Outline)
         order = {session: index for index, session in enumerate(outline.sessions)}
         return StoredRun(
@@ -104,9 +105,15 @@ class History(Database):
             msgspec.json.decode(tools or b"{}"),
         )
 
-    def delete(self, runs: Iterable[str]) -> None:
+    def delete(self, choose: Callable[[list[RunHeader]], list[RunHeader]]) -> list[RunHeader]:
+        """They are chosen in the same transaction, so that none is resumed in between."""
         with self._transaction():
-            self._db.executemany("DELETE FROM runs WHERE id = ?", ((run,) for run in runs))
+            chosen = choose(self.headers())
+            self._db.executemany("DELETE FROM runs WHERE id = ?", ((header.id,) for header in chosen))
+        return chosen
+
+    def shrink(self) -> None:
+        """No other process can write meanwhile."""
         self._db.execute("VACUUM")
 
 
