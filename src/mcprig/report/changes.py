@@ -3,7 +3,7 @@
 from mcprig.core.documents import Difference, TokenChange
 from mcprig.core.results import Verdict
 from mcprig.core.text import count
-from mcprig.report.console import Console
+from mcprig.report.console import Console, Span
 from mcprig.report.findings import show_diff, show_findings
 
 
@@ -13,7 +13,7 @@ def show_difference(console: Console, difference: Difference) -> None:
         console.line(("NOT COMPARED", "yellow"), f"  {difference.reason}")
         return
     for change in difference.changes:
-        mark = ("breaking  ", "red") if change.breaking else ("safe      ", "green")
+        mark: Span = ("breaking  ", "red") if change.breaking else ("safe      ", "green")
         console.line(
             mark, (" ".join(filter(None, [change.what, change.subject])), "bold"), f"  {change.message}"
         )
@@ -26,7 +26,7 @@ def show_difference(console: Console, difference: Difference) -> None:
         if difference.changes
         else "no changes"
     )
-    headline = ("PASSED", "green") if difference.verdict is Verdict.PASSED else ("FAILED", "red")
+    headline: Span = ("PASSED", "green") if difference.verdict is Verdict.PASSED else ("FAILED", "red")
     console.line(headline, "  ", " · ".join(filter(None, [counts, _tokens(difference.tokens)])))
 
 

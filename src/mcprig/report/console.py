@@ -3,14 +3,27 @@
 import os
 import shutil
 import textwrap
-from typing import TextIO
+from typing import Literal, TextIO
 
 from mcprig.core.text import printable
 
-_CODES = {"bold": "1", "dim": "2", "red": "1;31", "green": "1;32", "yellow": "1;33", "cyan": "36"}
+Style = Literal["", "bold", "dim", "red", "green", "yellow", "cyan", "magenta"]
+_CODES: dict[Style, str] = {
+    "bold": "1",
+    "dim": "2",
+    "red": "1;31",
+    "green": "1;32",
+    "yellow": "1;33",
+    "cyan": "36",
+    "magenta": "35",
+}
 _WIDEST = 120
 
-Span = str | tuple[str, str]  # text, or text and its style
+Span = str | tuple[str, Style]  # text, or text and its style
+
+
+def styled(span: Span) -> tuple[str, Style]:
+    return (span, "") if isinstance(span, str) else span
 
 
 class Console:
@@ -27,13 +40,13 @@ class Console:
         """One line, whatever the spans hold."""
         self.stream.write("".join(map(self._styled, spans)).rstrip(" ") + "\n")
 
-    def text(self, text: str, indent: int = 0, style: str = "") -> None:
+    def text(self, text: str, indent: int = 0, style: Style = "") -> None:
         """Many lines, as they are."""
         for line in text.replace("\r\n", "\n").removesuffix("\n").split("\n"):
             self.line(" " * indent, (line, style))
 
     def paragraph(
-        self, text: str, indent: int = 0, label: str = "", style: str = "", label_style: str = "dim"
+        self, text: str, indent: int = 0, label: str = "", style: Style = "", label_style: Style = "dim"
     ) -> None:
         """Wrapped to the terminal. A pipe gets one line, which is easier to search."""
         room = max(20, self.width - indent - len(label))
@@ -46,6 +59,6 @@ class Console:
             self.line(" " * indent, (" " * len(label) if number else label, label_style), (line, style))
 
     def _styled(self, span: Span) -> str:
-        text, style = (span, "") if isinstance(span, str) else span
+        text, style = styled(span)
         text = printable(text).replace("\n", "\\n")
         return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if style and text and self._has_colour else text

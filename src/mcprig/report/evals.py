@@ -4,7 +4,7 @@ from mcprig.core.eval_documents import Comparison, Estimate, Pairing, Rating, Re
 from mcprig.core.results import Verdict
 from mcprig.core.statistics import FEWEST_TO_TELL
 from mcprig.core.text import count, some_of
-from mcprig.report.console import Console
+from mcprig.report.console import Console, Span
 from mcprig.report.figures import dollars, percent, spending, tokens
 from mcprig.report.findings import show_findings
 from mcprig.report.table import Row, show_table
@@ -73,7 +73,7 @@ def show_comparison(console: Console, comparison: Comparison) -> None:
     if overall.unpaired:
         console.line((f"Left out, with no verdict on one side: {count(overall.unpaired, 'test')}.", "dim"))
     is_gain = comparison.verdict is Verdict.PASSED and overall.outcome == "better"
-    headline = {
+    headline: dict[Verdict, Span] = {
         Verdict.FAILED: ("REGRESSION", "red"),
         Verdict.PASSED: ("BETTER" if is_gain else "NO REGRESSION SHOWN", "green"),
     }

@@ -2,10 +2,11 @@
 
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.text import count, some_of
-from mcprig.report.console import Console
+from mcprig.report.console import Console, Style
 from mcprig.report.wording import earlier_calls
 
-_STYLES = {Level.ERROR: "red", Level.WARNING: "yellow", Level.INFO: "cyan"}
+_DIFF_STYLES: dict[str, Style] = {"-": "red", "+": "green"}
+_STYLES: dict[Level, Style] = {Level.ERROR: "red", Level.WARNING: "yellow", Level.INFO: "cyan"}
 _LABEL_WIDTH = 11
 _MOST_ALSO = 4
 _MOST_SHOWN = 50
@@ -60,7 +61,7 @@ def _show(console: Console, finding: Finding, verbose: bool, is_brief: bool) -> 
 
 def show_diff(console: Console, diff: str | None, indent: int) -> None:
     for line in diff.split("\n") if diff else ():
-        console.line(" " * indent, (line, {"-": "red", "+": "green"}.get(line[:1], "dim")))
+        console.line(" " * indent, (line, _DIFF_STYLES.get(line[:1], "dim")))
 
 
 def _show_also(console: Console, finding: Finding, verbose: bool) -> None:

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from mcprig.core.documents import Explanation, RunList, TrialDetail
 from mcprig.core.text import clip, count, seconds
-from mcprig.report.console import Console
+from mcprig.report.console import Console, Span
 from mcprig.report.findings import show_findings
 from mcprig.report.terminal import STYLES
 from mcprig.report.trace import show_trace_entry
@@ -17,7 +17,7 @@ def show_runs(console: Console, listed: RunList) -> None:
     for run in listed.runs:
         when = datetime.fromisoformat(run.started).astimezone().strftime("%b %d %H:%M")
         score = f"{run.summary.passed}/{run.summary.total - run.summary.skipped}" if run.summary else ""
-        mark = (
+        mark: Span = (
             (run.verdict or "unfinished").ljust(13),
             STYLES.get(run.verdict, "yellow") if run.verdict else "yellow",
         )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from unicodedata import combining, east_asian_width
 
 from mcprig.core.text import ELLIPSIS, printable
-from mcprig.report.console import Console, Span
+from mcprig.report.console import Console, Span, styled
 
 Row = Sequence[Span]
 _GAP = 2
@@ -30,8 +30,7 @@ def _fitted(text: str, width: int) -> str:
 
 def table(rows: Sequence[Row], room: int) -> list[list[Span]]:
     """The widest columns give way."""
-    styled = [[(cell, "") if isinstance(cell, str) else cell for cell in row] for row in rows]
-    cells = [[(" ".join(printable(text).split()), style) for text, style in row] for row in styled]
+    cells = [[(" ".join(printable(text).split()), style) for text, style in map(styled, row)] for row in rows]
     widths = [
         min(room, max(_width(row[at][0]) for row in cells if at < len(row)))
         for at in range(max(map(len, cells)))

@@ -8,11 +8,11 @@ from mcprig.core.evals import NO_MODEL
 from mcprig.core.results import Report, Verdict
 from mcprig.core.text import clip, count, some_of
 from mcprig.core.transcript import DID_NOT_RUN, UI_NOT_TESTED
-from mcprig.report.console import Console
+from mcprig.report.console import Console, Span, Style
 from mcprig.report.findings import show_findings
 from mcprig.report.wording import headline, tally_line, trial_name, untouched
 
-STYLES = {Verdict.PASSED: "green", Verdict.FAILED: "red", Verdict.SKIPPED: "dim"}
+STYLES: dict[Verdict, Style] = {Verdict.PASSED: "green", Verdict.FAILED: "red", Verdict.SKIPPED: "dim"}
 _MOST_BLIND = 30
 
 
@@ -39,7 +39,7 @@ def show_report(console: Console, report: Report, label: str, *, verbose: bool) 
 
         show_grid(console, report, verbose)
     console.line()
-    style = "yellow" if report.interrupted else STYLES.get(report.verdict, "yellow")
+    style: Style = "yellow" if report.interrupted else STYLES.get(report.verdict, "yellow")
     console.line((headline(report), style), "  ", tally_line(report))
     for remark in _remarks(report):
         console.paragraph(remark, style="dim")
@@ -49,7 +49,7 @@ def _show_trials(console: Console, report: Report) -> None:
     console.line()
     for result in report.results:
         reason = f"  {result.reason}" if result.reason else ""
-        mark = (result.verdict.ljust(13), STYLES.get(result.verdict, "yellow"))
+        mark: Span = (result.verdict.ljust(13), STYLES.get(result.verdict, "yellow"))
         place = f"{result.file}:{result.line}" if result.file else result.protocol or ""
         console.line("  ", mark, (f"{place:10}  ", "dim"), trial_name(result), (reason, "dim"))
 

@@ -5,9 +5,9 @@ from mcprig.core.events import Event, Recorded
 from mcprig.core.jsonvalue import compact
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import clip, without_colour
-from mcprig.report.console import Console
+from mcprig.report.console import Console, Span
 
-_MARKS = {
+_MARKS: dict[str, Span] = {
     "client": (">", "cyan"),
     "server": ("<", "green"),
     "stderr": ("!", "yellow"),

@@ -3,7 +3,7 @@
 from mcprig.core.documents import TrialReport
 from mcprig.core.text import one_line, quote, seconds
 from mcprig.core.transcript import Fate, Judgement, Transcript, Usage
-from mcprig.report.console import Console
+from mcprig.report.console import Console, Style
 from mcprig.report.figures import UNKNOWN, dollars, percent, trace_notice
 from mcprig.report.table import Row, show_table
 
@@ -85,7 +85,7 @@ def _show_judgement(console: Console, judgement: Judgement, is_latest: bool) -> 
 def show_conversation(console: Console, transcript: Transcript, longest: int = _LONGEST) -> None:
     _heading(console, "Conversation")
 
-    def say(who: str, text: str, style: str = "") -> None:
+    def say(who: str, text: str, style: Style = "") -> None:
         console.paragraph(one_line(text, longest), 2, who.ljust(8), style)
 
     if transcript.system:

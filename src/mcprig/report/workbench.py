@@ -3,11 +3,16 @@
 from xml.etree.ElementTree import Element
 
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.report.console import Console
+from mcprig.report.console import Console, Span
 from mcprig.report.findings import show_diff
 from mcprig.report.junit import element, finished
 
-_MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "skipped": ("○", "dim"), "error": ("!", "yellow")}
+_MARKS: dict[str, Span] = {
+    "passed": ("✓", "green"),
+    "failed": ("✗", "red"),
+    "skipped": ("○", "dim"),
+    "error": ("!", "yellow"),
+}
 
 
 def _title(test: JsonObject) -> str:
