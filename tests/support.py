@@ -64,6 +64,12 @@ def mcprig(*words, env=None, program=MCPRIG):
     return finished
 
 
+def program_with(module, **constants):
+    """The command line, with some limits changed."""
+    changed = f"import mcprig.cli, mcprig.{module} as module; vars(module).update({constants!r})"
+    return [sys.executable, "-c", f"{changed}; mcprig.cli.main()"]
+
+
 def _peak_memory(process):
     peak, watched = 0, psutil.Process(process.pid)
     try:

@@ -18,7 +18,20 @@ def test_counts_within_the_limit_compile(pattern):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["a{100001}", "a{4000000,}", "(a{400}){400}", "((?:[)]{50}){50}){50}", "a{60000}|b{60000}"]
+    "pattern",
+    [
+        "a{100001}",
+        "a{4000000,}",
+        "(a{400}){400}",
+        "((?:[)]{50}){50}){50}",
+        "a{60000}|b{60000}",
+        "(" * 20 + "a" + ")+" * 20,
+        "(" * 12 + "a" + "){2}" * 12,
+        "(?x)(a{400}) {4 0 0}",
+        "(a{400})(?#x){400}",
+        "((){400}){400}",
+        pytest.param("a" * 100_001, id="long"),
+    ],
 )
 def test_counts_past_the_limit_are_refused(pattern):
     with pytest.raises(regex.error, match="over 100,000"):

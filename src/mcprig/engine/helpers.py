@@ -7,6 +7,7 @@ from pathlib import Path
 from mcprig.core.errors import UsageError
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import as_words
+from mcprig.core.regexes import CannotMatch
 from mcprig.core.steps import CommandLine, Service, words_of
 from mcprig.core.target import Command
 from mcprig.core.text import seconds
@@ -25,6 +26,13 @@ async def _start(rule: str, line: CommandLine, folder: Path, env: dict[str, str]
         return await Helper.start(Command(argv=words_of(line), env=env, cwd=str(folder), inherit_env=True))
     except UsageError as error:
         raise _setback(rule, error.message, "Install the program, or correct the command.") from error
+
+
+async def _is_ready(service: Service, helper: Helper) -> bool:
+    try:
+        return await is_ready(service.ready, helper.output)
+    except CannotMatch as error:
+        raise Setback.one("service-runs", error.message, error.fix, Blame.TEST) from None
 
 
 async def run_command(line: CommandLine, folder: Path, timeout: float) -> Observed:
@@ -54,7 +62,7 @@ class Services:
         helper = await _start("service-runs", service.command, self._folder / (service.cwd or ""), env)
         self._running.append(helper)
         deadline = time.monotonic() + service.timeout
-        while not await is_ready(service.ready, helper.output):
+        while not await _is_ready(service, helper):
             if helper.process.exited.done():
                 await helper.process.drain()
             self.check()

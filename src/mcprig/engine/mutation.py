@@ -4,13 +4,16 @@ from itertools import islice
 
 from msgspec import UNSET
 
+from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject, as_object, same
+from mcprig.core.regexes import CannotMatch, sharing_one_limit
 from mcprig.core.results import Mutations
 from mcprig.core.steps import SUCCESS, Step, WorkbenchStep
+from mcprig.engine.setbacks import Setback
 from mcprig.matchers import Observed, judge
 from mcprig.matchers.mutants import mutants
 from mcprig.matchers.paths import pick
-from mcprig.matchers.workbench import Call, judge_assertions
+from mcprig.matchers.workbench import Call, Undecided, judge_assertions
 from mcprig.schemas.validate import Schema
 
 _MOST_FOR_A_STEP = 200
@@ -29,18 +32,25 @@ def try_mutants(step: Step, observed: Observed, tool: JsonObject, prefix: str, i
         ):
             return True  # as the rules would
         if type(step) is WorkbenchStep:
-            return (
-                any(judge_assertions(step.assertions, Call(mutant, source)))
-                if step.assertions
-                else bool(mutant.error)
-            )
+            failures = judge_assertions(step.assertions, Call(mutant, source))
+            if undecided := next((each for each in failures if isinstance(each, Undecided)), None):
+                raise CannotMatch(undecided.message)
+            return any(failures) if step.assertions else bool(mutant.error)
+        mismatches = judge(step.expect or SUCCESS, mutant)
+        if mismatches and mismatches[-1].blame is Blame.TEST:
+            raise CannotMatch(mismatches[-1].message, mismatches[-1].fix)
         # A later step would be sent another value, and what then happens is not known.
         saves = (same(_saved(path, observed), _saved(path, mutant)) for path in (step.save or {}).values())
-        return bool(judge(step.expect or SUCCESS, mutant)) or not all(saves)
+        return bool(mismatches) or not all(saves)
 
-    for what, mutant in islice(mutants(observed), _MOST_FOR_A_STEP):
-        into.tried += 1
-        into.unnoticed += [] if notices(mutant) else [prefix + what]
+    with sharing_one_limit():
+        for what, mutant in islice(mutants(observed), _MOST_FOR_A_STEP):
+            try:
+                into.unnoticed += [] if notices(mutant) else [prefix + what]
+            except CannotMatch as error:
+                message = f"on the mutant with {what}, {error.message}"
+                raise Setback.one("expect-paths", message, error.fix, Blame.TEST) from None
+            into.tried += 1
 
 
 def _saved(path: str, observed: Observed) -> object:

@@ -11,6 +11,7 @@ from mcprig.core.evidence import Exchange, Frame, Intent, Judged, ListEnd
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, as_words
 from mcprig.core.protocol import CHANGE_FILTERS
+from mcprig.core.regexes import CannotMatch, sharing_one_limit
 from mcprig.core.steps import SUCCESS, Expect, Step, WorkbenchStep, request_of
 from mcprig.core.text import quote
 from mcprig.engine.link import SessionLink
@@ -71,13 +72,26 @@ def conclude(step: Step, observed: Observed, saved: JsonObject, exchange: Exchan
     if mismatches := judge(step.expect or SUCCESS, observed):
         subject, request = (exchange.subject, exchange.request_excerpt()) if exchange else (None, None)
         problems = [
-            Problem(f"expect-{str(each.place[0]).replace('_', '-')}", each, subject, request=request)
+            Problem(
+                f"expect-{str(each.place[0]).replace('_', '-')}", each, subject, each.blame, request=request
+            )
             for each in mismatches
         ]
         raise Setback(problems).at(("expect",))
-    for name, path in step.save.items() if step.save else ():
+    if step.save:
+        _save(step.save, observed, saved, exchange)
+
+
+@sharing_one_limit()
+def _save(paths: dict[str, str], observed: Observed, saved: JsonObject, exchange: Exchange | None) -> None:
+    for name, path in paths.items():
         data = observed.data
-        saved[name] = value = pick(path, observed.text if data is UNSET else data)
+        try:
+            saved[name] = value = pick(path, observed.text if data is UNSET else data)
+        except CannotMatch as error:
+            raise Setback.one("expect-save", error.message, error.fix, Blame.TEST).at(
+                ("save", name)
+            ) from None
         if value is UNSET:
             message = f"{path} matches nothing in {quote(observed.text if data is UNSET else data, 300)}"
             fix = "Correct the path. It starts at structuredContent, or else at the text read as JSON."
@@ -199,7 +213,7 @@ def _require_capability(client: Client, method: str) -> None:
 def _judge_workbench(
     step: WorkbenchStep, observed: Observed, exchange: Exchange, link: SessionLink, snapshots: Snapshots
 ) -> None:
-    from mcprig.matchers.workbench import Call, judge_assertions
+    from mcprig.matchers.workbench import Call, Undecided, judge_assertions
 
     tool = (
         link.catalog.named(ListKind.TOOLS).get(as_text(exchange.params.get("name")), {})
@@ -216,6 +230,7 @@ def _judge_workbench(
             Mismatch(
                 f"{each.get('label') or each['kind']}: {failed.message}", failed.diff, ("assert", index)
             ),
+            blame=Blame.TEST if isinstance(failed, Undecided) else Blame.SERVER,
         )
         for index, (each, failed) in enumerate(zip(step.assertions, failures, strict=True))
         if failed

@@ -66,7 +66,7 @@ def exact(wanted: Any, observed: Observed) -> Iterator[Mismatch]:
 
 
 def schema_violation(source: JsonObject, value: Any) -> str | None:
-    schema = Schema(source)
+    schema = Schema(source, is_strict=True)
     return (
         f"the schema cannot be used: {schema.problem.message}"
         if schema.problem

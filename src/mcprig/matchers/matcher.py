@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 from msgspec import UNSET, Struct, structs
 
-from mcprig.core.regexes import RunawayPattern
+from mcprig.core.finding import Blame
+from mcprig.core.regexes import CannotMatch, sharing_one_limit
 from mcprig.core.steps import FOR_THE_JUDGE, Expect
 from mcprig.core.text import clip
 from mcprig.matchers.observed import Observed
@@ -23,6 +24,7 @@ class Mismatch(Struct):
     place: tuple[str | int, ...] = ()  # under `expect`, in the spec
     fix: str | None = None
     subject: str | None = None  # the tool, where the step itself names none
+    blame: Blame = Blame.SERVER
 
 
 Matcher = Callable[[Any, Observed], Iterable[Mismatch]]
@@ -41,25 +43,27 @@ def matcher(field: str) -> Callable[[M], M]:
 def judge(expect: Expect, observed: Observed) -> list[Mismatch]:
     """Every way in which `observed` misses `expect`. A wrong outcome is the only one: the rest follows."""
     mismatches: list[Mismatch] = []
-    for field, wanted in structs.asdict(expect).items():  # `error` is the first
-        # A baseline must never be written from a result that is wrong. Those come last.
-        if wanted is not UNSET and field not in FOR_THE_JUDGE and not (mismatches and field in _BASELINES):
-            for mismatch in _mismatches(field, wanted, observed):
-                mismatch.place = (field, *mismatch.place)
-                mismatches.append(mismatch)
-            if mismatches and field == "error":
-                break
+    with sharing_one_limit():
+        for field, wanted in structs.asdict(expect).items():  # `error` is the first
+            # A baseline must never be written from a result that is wrong. Those come last.
+            if (
+                wanted is not UNSET
+                and field not in FOR_THE_JUDGE
+                and not (mismatches and field in _BASELINES)
+            ):
+                for mismatch in _mismatches(field, wanted, observed):
+                    mismatch.place = (field, *mismatch.place)
+                    mismatches.append(mismatch)
+                if mismatches and (field == "error" or mismatches[-1].blame is Blame.TEST):
+                    break
     return mismatches
 
 
 def _mismatches(field: str, wanted: Any, observed: Observed) -> Iterator[Mismatch]:
     try:
         yield from MATCHERS[field](wanted, observed)
-    except RunawayPattern as error:
-        yield Mismatch(
-            str(error),
-            fix="Rewrite it: a loop that can match one text in many ways, such as (a|aa)+, runs away.",
-        )
+    except CannotMatch as error:
+        yield Mismatch(error.message, fix=error.fix, blame=Blame.TEST)
 
 
 def text_diff(expected: str, actual: str) -> str:

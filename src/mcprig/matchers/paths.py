@@ -2,12 +2,12 @@
 
 import operator
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from msgspec import UNSET
 
 from mcprig.core.jsonvalue import as_words, is_number, same
+from mcprig.core.lazy import LazyModule
 from mcprig.core.regexes import search
 from mcprig.core.steps import Comparison
 from mcprig.core.text import quote
@@ -16,7 +16,9 @@ from mcprig.matchers.matcher import Mismatch, matcher, value_diff
 from mcprig.matchers.observed import Observed
 
 if TYPE_CHECKING:
-    from jsonpath_rfc9535 import JSONPathQuery
+    from mcprig.matchers import jsonpath as _jsonpath
+else:
+    _jsonpath = LazyModule("mcprig.matchers.jsonpath")
 
 _ORDERS = {
     "gt": (operator.gt, "over"),
@@ -26,27 +28,19 @@ _ORDERS = {
 }
 
 
-@lru_cache(maxsize=4096)
-def compile_path(path: str) -> "JSONPathQuery":
-    """Raises ValueError for a path that is not valid."""
-    import jsonpath_rfc9535
+def is_plain(path: str) -> bool:
+    """Whether it names one value. Raises ValueError for a path that is not valid."""
+    return bool(_jsonpath.compile_path(path).singular_query())
 
-    try:
-        return jsonpath_rfc9535.compile(path)
-    except (jsonpath_rfc9535.JSONPathError, RecursionError) as error:
-        raise ValueError(str(error)) from error
+
+def locations(path: str, data: Any) -> list[tuple[str | int, ...]]:
+    return [node.location for node in _jsonpath.find(path, data)]
 
 
 def pick(path: str, data: Any) -> Any:
     """The value that a plain path names, else UNSET. For any other path, the list of its matches."""
-    from jsonpath_rfc9535 import JSONPathError
-
-    try:
-        query = compile_path(path)
-        values = query.find(data).values()
-    except (ValueError, JSONPathError):  # made from a saved value, or descending too deep
-        return UNSET
-    return next(iter(values), UNSET) if query.singular_query() else values
+    values = _jsonpath.find(path, data).values()
+    return next(iter(values), UNSET) if is_plain(path) else values
 
 
 @matcher("paths")
@@ -64,7 +58,7 @@ def _check_each(wanted: dict[str, Any], data: Any) -> Iterator[Mismatch]:
     for path, check in wanted.items():
         check = check if isinstance(check, Comparison) else Comparison(equals=check)
         value = pick(path, data)
-        exists = value is not UNSET and (value != [] or compile_path(path).singular_query())
+        exists = value is not UNSET and (value != [] or is_plain(path))
         if check.exists is False:
             if exists:
                 yield Mismatch(f"{path} is {quote(value)}, expected nothing there", place=(path,))

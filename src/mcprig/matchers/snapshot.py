@@ -13,7 +13,7 @@ from mcprig.core.steps import SnapshotMatch
 from mcprig.matchers.data import unless_same
 from mcprig.matchers.matcher import Mismatch, matcher
 from mcprig.matchers.observed import Observed, parsed
-from mcprig.matchers.paths import compile_path
+from mcprig.matchers.paths import is_plain, locations
 
 MASKED = "<masked>"
 UPDATE = "If the change is meant, run with --update-snapshots and commit the baseline."
@@ -29,13 +29,13 @@ def snapshot(wanted: bool | SnapshotMatch, observed: Observed) -> Iterator[Misma
     wanted = SnapshotMatch() if wanted is True else wanted
     view = deepcopy(_view(observed))
     for index, path in enumerate(wanted.mask):
-        nodes = compile_path(path).find(view["data"]) if "data" in view else []
-        if not nodes and compile_path(path).singular_query():
+        found = locations(path, view["data"]) if "data" in view else []
+        if not found and is_plain(path):
             fix = "Correct the path, or use mask_text for text that is not JSON."
             yield Mismatch(f"the mask {path} matches nothing", place=("mask", index), fix=fix)
             return
-        for node in sorted(nodes, key=lambda node: -len(node.location)):
-            _put(view, ("data", *node.location), MASKED)
+        for location in sorted(found, key=len, reverse=True):
+            _put(view, ("data", *location), MASKED)
     view = _masked_text(view, wanted.mask_text)
     assert observed.baselines is not None
     try:

@@ -7,7 +7,7 @@ from msgspec import UNSET, Struct
 
 from mcprig.core.errors import BaselineUnusable
 from mcprig.core.jsonvalue import JsonObject, json_path, same
-from mcprig.core.regexes import RunawayPattern, search
+from mcprig.core.regexes import CannotMatch, search, sharing_one_limit
 from mcprig.core.text import quote
 from mcprig.matchers import workbench_paths
 from mcprig.matchers.data import differences, schema_violation
@@ -21,6 +21,10 @@ class Failed(Struct):
     message: str
     actual: Any = UNSET
     diff: str | None = None
+
+
+class Undecided(Failed):
+    """The assertion is at fault, and not the server."""
 
 
 class Call(Struct):
@@ -47,10 +51,11 @@ def judge_assertions(assertions: list[JsonObject], call: Call) -> list[Failed | 
             return Failed(f"there is no result to check: the call got {_described(error)}")
         try:
             return _KINDS[kind](assertion, call)
-        except RunawayPattern as runaway:
-            return Failed(str(runaway))
+        except CannotMatch as runaway:
+            return Undecided(runaway.message)
 
-    return list(map(judged, assertions))
+    with sharing_one_limit():
+        return list(map(judged, assertions))
 
 
 def _described(error: JsonObject) -> str:
@@ -168,9 +173,14 @@ def _output_schema_valid(assertion: JsonObject, call: Call) -> Failed | None:
     result, violation = call.observed.result or {}, None
     if call.output_schema is not None:
         has_data = "structuredContent" in result
-        violation = (
-            schema_violation(call.output_schema, result["structuredContent"]) if has_data else "there is none"
-        )
+        try:
+            violation = (
+                schema_violation(call.output_schema, result["structuredContent"])
+                if has_data
+                else "there is none"
+            )
+        except CannotMatch as error:  # this pattern is the server's
+            return Failed(f"the tool's outputSchema cannot be checked: {error.message}")
     if (violation is None) == assertion.get("equals", True):
         return None
     told = (

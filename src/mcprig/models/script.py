@@ -1,6 +1,5 @@
 """What a scripted model says, and when."""
 
-import re
 from collections import Counter
 from typing import Annotated, Any
 
@@ -9,6 +8,7 @@ from msgspec import Meta, Struct
 
 from mcprig.core.evals import Positive
 from mcprig.core.jsonvalue import JsonObject, as_words
+from mcprig.core.regexes import CannotMatch, search, sharing_one_limit
 from mcprig.core.steps import Strict, Word
 
 
@@ -60,6 +60,13 @@ class Prompter:
         self._used: Counter[int] = Counter()
 
     def move_for(self, now: Situation) -> Move:
+        try:
+            with sharing_one_limit():
+                return self._first_that_fits(now)
+        except CannotMatch as error:
+            return Move(status=400, say=f"in the script, {error.message}")
+
+    def _first_that_fits(self, now: Situation) -> Move:
         for index, part in enumerate(self._parts):
             conditions = (
                 (part.when, now.prompt),
@@ -67,9 +74,7 @@ class Prompter:
                 (part.system, now.system),
                 (part.offered, now.offered),
             )
-            holds = all(
-                pattern is None or re.search(pattern, text, re.IGNORECASE) for pattern, text in conditions
-            )
+            holds = all(pattern is None or search(f"(?i){pattern}", text) for pattern, text in conditions)
             if holds and (part.times is None or self._used[index] < part.times):
                 self._used[index] += 1
                 return part.steps[now.replies] if now.replies < len(part.steps) else Move(say="${result}")

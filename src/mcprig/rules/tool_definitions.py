@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from mcprig.core.finding import Level
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, json_path
 from mcprig.core.protocol import MODERN, since
+from mcprig.core.regexes import CannotMatch, sharing_one_limit, within_limit
 from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.context import Context
 from mcprig.rules.rule import ERROR, INFO, WARNING, Breach, Rule
+from mcprig.schemas.matching import pattern_compiles
 from mcprig.schemas.patterns import runaway_input
-from mcprig.schemas.validate import Defect, Schema, pattern_compiles
+from mcprig.schemas.validate import Defect, Schema
 from mcprig.schemas.walk import IN_PLACE, Location
 from mcprig.wire.headers import annotation_faults
 
@@ -185,14 +187,25 @@ SCHEMA_PATTERNS_SAFE = Rule(
 @SCHEMA_PATTERNS_SAFE.on(topics.TOOL)
 def _schema_patterns_safe(tool: JsonObject, context: Context) -> Iterator[Breach]:
     for field, schema in schemas_of(tool, context):
-        for location, pattern in schema.patterns:
-            where = f"in {field} at {json_path(location)}, the pattern {quote(pattern)}"
-            if not pattern_compiles(pattern):
-                fix = "Keep to the regular expressions that ECMA-262 accepts with the u flag."
-                yield Breach(f"{where} is not a portable regular expression", cause=pattern, fix=fix)
-            elif pump := runaway_input(pattern):
-                message = f"{where} backtracks catastrophically: a long run of {quote(pump)} can hang a host"
-                yield Breach(message, cause=pattern)
+        try:
+            with sharing_one_limit():
+                breaches = [_unsafe(field, location, pattern) for location, pattern in schema.patterns]
+        except CannotMatch:
+            breaches = [
+                Breach(f"the patterns in {field} take too long to read", fix="Use fewer, or simpler ones.")
+            ]
+        yield from filter(None, breaches)
+
+
+def _unsafe(field: str, location: Location, pattern: str) -> Breach | None:
+    where = f"in {field} at {json_path(location)}, the pattern {quote(pattern)}"
+    if not pattern_compiles(pattern):
+        fix = "Keep to the regular expressions that ECMA-262 accepts with the u flag."
+        return Breach(f"{where} is not a portable regular expression", cause=pattern, fix=fix)
+    if pump := within_limit(pattern, lambda _: runaway_input(pattern)):
+        message = f"{where} backtracks catastrophically: a long run of {quote(pump)} can hang a host"
+        return Breach(message, cause=pattern)
+    return None
 
 
 HEADER_ANNOTATIONS_VALID = Rule(

@@ -3,14 +3,14 @@
 import asyncio
 import socket
 
-from mcprig.core.regexes import RunawayPattern, search
+from mcprig.core.regexes import search
 from mcprig.core.steps import Readiness
 
 POLL = 0.02
 
 
 async def is_ready(ready: Readiness, output: bytes | bytearray) -> bool:
-    if ready.log and not _has_logged(ready.log, output):
+    if ready.log and not search(ready.log, output.decode(errors="replace")):
         return False
     if ready.port and not await is_open(ready.port):
         return False
@@ -31,13 +31,6 @@ async def is_open(port: int | str) -> bool:
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])
-
-
-def _has_logged(pattern: str, output: bytes | bytearray) -> bool:
-    try:
-        return search(pattern, output.decode(errors="replace"))
-    except RunawayPattern:  # the wait has a limit of its own
-        return False
 
 
 def _answers(url: str) -> bool:

@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import count
 from re import _parser  # type: ignore[attr-defined]  # the standard library's parser has no public name
 from string import ascii_letters, digits, punctuation
 from typing import Any
@@ -17,6 +18,8 @@ _SINGLE = ("LITERAL", "NOT_LITERAL", "ANY", "IN")
 _REPEATS = ("MAX_REPEAT", "MIN_REPEAT")
 _LONGEST_PATTERN = 2000
 _LONGEST_SAMPLE = 10_000
+_MOST_ROUNDS = 2 * _LONGEST_SAMPLE  # a round may add nothing to the text
+_MOST_STEPS_FOR_A_PUMP, _MOST_STEPS = 200_000, 1_000_000
 _PUMPS = 16
 _EXPONENTIAL = 500  # ways to match 16 pumps; the slowest exponential growth, Fibonacci's, gives 1,597
 
@@ -29,6 +32,7 @@ def sample(pattern: str, stretch: int = 1) -> str | None:
 
 def varied(pattern: str, below: Callable[[int], int], longest_repeat: int) -> str:
     """A likely match, by choices from 0 to one below a number. Lookarounds are ignored."""
+    rounds = count()
 
     def text_of(nodes: list[Node]) -> str:
         text = ""
@@ -40,7 +44,7 @@ def varied(pattern: str, below: Callable[[int], int], longest_repeat: int) -> st
                 text += text_of(value[3])
             elif kind in _REPEATS:
                 for _ in range(value[0] + below(min(value[1] - value[0], longest_repeat) + 1)):
-                    if len(text := text + text_of(value[2])) > _LONGEST_SAMPLE:
+                    if next(rounds) > _MOST_ROUNDS or len(text := text + text_of(value[2])) > _LONGEST_SAMPLE:
                         break
             elif kind in _SINGLE and kind != "LITERAL" and (fitting := _fitting(node[0], _hashable(value))):
                 text += fitting[below(len(fitting))]
@@ -63,17 +67,20 @@ def _fitting(code: Any, value: Any) -> str:
 @lru_cache(maxsize=1024)
 def runaway_input(pattern: str) -> str | None:
     """A short text that, repeated, a loop in `pattern` can match in exponentially many ways."""
+    steps = 0
     for loop in _loops(_parse(pattern) or []):
         body = loop[1][2]
         pumps = {_sample(body, stretch, branch) for stretch in (0, 1) for branch in range(3)}
         for pump in sorted(pump for pump in pumps if 0 < len(pump) <= 8):
             text = pump * _PUMPS
             try:
-                ways = _Matcher(text).ends([loop], Counter({0: 1}))
+                ways = (matcher := _Matcher(text)).ends([loop], Counter({0: 1}))
             except _TooMuchWork:
                 return pump
             if ways[len(text)] > _EXPONENTIAL:
                 return pump
+            if (steps := steps + matcher.steps) > _MOST_STEPS:
+                return None
     return None
 
 
@@ -143,12 +150,12 @@ class _Matcher:
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self._steps_left = 200_000
+        self.steps = 0
 
     def ends(self, nodes: list[Node], starts: Counter[int]) -> Counter[int]:
         for node in nodes:
-            self._steps_left -= 1 + len(starts)
-            if self._steps_left < 0:
+            self.steps += 1 + len(starts)
+            if self.steps > _MOST_STEPS_FOR_A_PUMP:
                 raise _TooMuchWork
             if not starts:
                 break

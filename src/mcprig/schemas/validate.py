@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from copy import deepcopy
 from enum import Enum, auto
 from functools import cached_property, lru_cache
@@ -12,9 +11,10 @@ from msgspec import Struct
 
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, json_path
 from mcprig.core.lazy import LazyModule
+from mcprig.core.regexes import CannotMatch, sharing_one_limit
 from mcprig.core.text import clip, quote
 from mcprig.schemas import references
-from mcprig.schemas.patterns import runaway_input
+from mcprig.schemas.matching import UNPORTABLE, PatternKeyword, can_run, engine_options, keys_in, quick_match
 from mcprig.schemas.walk import Location, resolve, subschemas
 
 if TYPE_CHECKING:
@@ -32,7 +32,6 @@ _DIALECTS = {
     "draft/2020-12": DRAFT_2020,
     "json-schema.org/schema": DRAFT_2020,
 }
-_MOST_BACKTRACKS = 10_000
 _MOST_LOOPS = 20
 
 
@@ -48,10 +47,21 @@ class Problem(Struct, frozen=True):
 
 
 class Schema:
-    """A server's schema. It honours `$schema`, and otherwise takes the first of `dialects` that it fits."""
+    """A server's schema. It honours `$schema`, and otherwise takes the first of `dialects` that it fits.
 
-    def __init__(self, source: JsonObject, dialects: tuple[str, ...] = (DRAFT_2020, DRAFT_7)) -> None:
+    It does without patterns that it cannot run. A user's `is_strict`, and raises CannotMatch instead.
+    """
+
+    def __init__(
+        self,
+        source: JsonObject,
+        dialects: tuple[str, ...] = (DRAFT_2020, DRAFT_7),
+        *,
+        is_strict: bool = False,
+    ) -> None:
         self.source = source
+        self._is_strict = is_strict
+        self._patterns = PatternKeyword()
         declared = as_text(source.get("$schema"))
         known = next((uri for name, uri in _DIALECTS.items() if name in declared), None)
         self.unknown_dialect = declared if declared and not known else None
@@ -73,6 +83,7 @@ class Schema:
         ]
 
     @cached_property
+    @sharing_one_limit()
     def problem(self) -> Problem | None:
         """Why this schema cannot be used."""
         try:
@@ -92,12 +103,50 @@ class Schema:
             return Problem(Defect.INVALID, _describe(error))
         except jsonschema_rs.ReferencingError as error:
             return Problem(Defect.BAD_REFERENCE, self._describe_reference(str(error)))
+        except CannotMatch:
+            return Problem(Defect.TOO_COMPLEX, "its patterns take too long to compile")
         except (ValueError, RecursionError):
             return Problem(Defect.TOO_COMPLEX, "it is nested too deeply")
         return None
 
     def violation(self, value: Any, *, formats: bool = False, at: Location = ()) -> str | None:
         """The first way in which `value` breaks the schema, or the subschema `at`. Needs no `problem`."""
+        if not self.patterns:
+            return self._violation(value, formats, at)
+        self._patterns.failure = None
+        try:
+            with sharing_one_limit():
+                self._try_keys(value)
+                violation = self._violation(value, formats, at)
+        except CannotMatch as error:
+            self._patterns.failure = error
+        if self.unchecked is None:
+            return violation
+        if self._is_strict:
+            raise self.unchecked
+        return None
+
+    @property
+    def unchecked(self) -> CannotMatch | None:
+        """Why the last value could not be held against the schema."""
+        return self._patterns.failure
+
+    def _try_keys(self, value: Any) -> None:
+        """The validator runs `patternProperties` itself, so it gets a value only if that will be quick."""
+        keys = set(keys_in(value)) if self._key_patterns else set()
+        for pattern in self._key_patterns:
+            if not can_run(pattern) and keys:
+                raise CannotMatch(f"{quote(pattern)} in patternProperties is not portable, or can run away")
+            for key in keys:
+                if quick_match(pattern, key) is None:
+                    raise CannotMatch(f"{quote(pattern)} in patternProperties is too slow on {quote(key)}")
+
+    @cached_property
+    def _key_patterns(self) -> set[str]:
+        nodes = self.nodes if self._is_strict else subschemas(self._usable)
+        return {pattern for _, node in nodes for pattern in as_object(node.get("patternProperties"))}
+
+    def _violation(self, value: Any, formats: bool, at: Location) -> str | None:
         try:
             validator = self._validator(formats, at)
         except (ValueError, KeyError, jsonschema_rs.ReferencingError):
@@ -106,8 +155,7 @@ class Schema:
             if not validator.is_valid(value):
                 validator.validate(value)
         except jsonschema_rs.ValidationError as error:
-            # The engine gave up on a pattern, which says nothing about the value.
-            return None if "backtracking" in error.message[-60:] else _describe(error)
+            return _describe(error)
         except ValueError:
             return "$: it is nested too deeply to validate"
         return None
@@ -125,13 +173,14 @@ class Schema:
     @cached_property
     def _usable(self) -> JsonObject:
         """The schema less the patterns that cannot be run here, some of which JavaScript can."""
-        if all(_can_run(pattern) for _, pattern in self.patterns):
+        if all(can_run(pattern) for _, pattern in self.patterns):
             return self.source
         usable = deepcopy(self.source)
         for _, node in subschemas(usable):
-            if not _can_run(as_text(node.get("pattern"))):
+            if not can_run(pattern := as_text(node.get("pattern"))):
                 del node["pattern"]
-            if not all(map(_can_run, as_object(node.get("patternProperties")))):
+                node |= {UNPORTABLE: pattern} if self._is_strict else {}
+            if not all(map(can_run, as_object(node.get("patternProperties")))):
                 for keyword in ("patternProperties", "additionalProperties", "unevaluatedProperties"):
                     node.pop(keyword, None)
         return usable
@@ -164,7 +213,8 @@ class Schema:
             self._validators[formats, at] = jsonschema_rs.validator_for(
                 schema | {"$schema": self._dialect},
                 validate_formats=formats,
-                pattern_options=jsonschema_rs.FancyRegexOptions(backtrack_limit=_MOST_BACKTRACKS),
+                pattern_options=engine_options(),
+                keywords=self._patterns.keywords() if self.patterns else None,
                 offline=True,
             )
         return self._validators[formats, at]
@@ -189,21 +239,6 @@ def meta_violation(schema: JsonObject, dialect: str) -> str | None:
             return f"{json_path(error.instance_path)}: {quote(error.instance)} is not a JSON Schema type"
         return _describe(error)
     return None
-
-
-@lru_cache(maxsize=1024)
-def pattern_compiles(pattern: str) -> bool:
-    try:
-        jsonschema_rs.validator_for({"pattern": pattern})
-    except ValueError:
-        return False
-    return True
-
-
-def _can_run(pattern: str) -> bool:
-    """Only lookarounds and back-references make this engine backtrack, and then on every string anew."""
-    backtracks = re.search(r"\(\?<?[=!]|\\[1-9k]", pattern)
-    return pattern_compiles(pattern) and not (backtracks and runaway_input(pattern))
 
 
 def fits_format(text: str, name: str) -> bool:

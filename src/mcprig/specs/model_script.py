@@ -1,10 +1,10 @@
 """Reads the script of a scripted model."""
 
-import re
 from pathlib import Path
 
 from mcprig.models.script import ModelScript
 from mcprig.specs.source import Source
+from mcprig.specs.step_checks import regex_faults
 
 
 def read_script(path: Path) -> ModelScript:
@@ -12,10 +12,6 @@ def read_script(path: Path) -> ModelScript:
     script = source.convert(source.document, ModelScript)
     for index, part in enumerate(script.replies):
         for key in ("when", "model", "system", "offered"):
-            try:
-                re.compile(getattr(part, key) or "")
-            except (re.error, RecursionError, OverflowError, ValueError) as error:
-                raise source.error(
-                    f"the regular expression is not valid: {error}", ("replies", index, key)
-                ) from None
+            for place, fault in regex_faults(getattr(part, key) or "", ("replies", index, key)):
+                raise source.error(fault, place)
     return script

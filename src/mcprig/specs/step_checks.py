@@ -23,7 +23,7 @@ from mcprig.core.steps import (
     Step,
     TextMatch,
 )
-from mcprig.matchers.paths import compile_path
+from mcprig.matchers.paths import is_plain
 from mcprig.schemas.validate import Schema
 from mcprig.schemas.walk import KEYWORDS, subschemas
 from mcprig.specs.eval_keys import Fault, expectation_faults
@@ -149,13 +149,13 @@ def schema_faults(source: dict[str, Any], place: tuple[str | int, ...]) -> Itera
 
 
 def _gives_a_list(path: str) -> bool:
-    return "${" not in path and not compile_path(path).singular_query()
+    return "${" not in path and not is_plain(path)
 
 
 def _path_faults(path: str, place: tuple[str | int, ...]) -> Iterator[Fault]:
     try:
         if "${" not in path:
-            compile_path(path)
+            is_plain(path)
     except ValueError as error:
         hint = "" if path.startswith("$") else f" Did you mean '$.{path}'?"
         yield place, f"{path!r} is not a valid JSONPath: {error}.{hint}"

@@ -2,21 +2,23 @@
 
 import re
 from fnmatch import fnmatchcase
+from functools import partial
 from itertools import product
 
 import regex
 
 from mcprig.core.errors import UsageError
 from mcprig.core.limits import MEGABYTE
-from mcprig.core.regexes import compile_regex, search
+from mcprig.core.regexes import compile_regex, search, sharing_one_limit, within_limit
 from mcprig.core.text import quote
 from mcprig.core.workspaces import Language, Workspace
 
 MOST_FILES, FILE_MB, WORKSPACE_MB = 500, 1, 8
+_LONGEST_PATTERN = 10_000
 CODE = re.compile(r"\.[cm]?[jt]sx?$")
 JEST_TEST = r"(?:(?:^|/)__tests__/.*|(?:^|[./])(?:test|spec))\.[cm]?[jt]sx?$"
 _PYTEST_TEST = r"(?:^|/)(?:test_[^/]*|[^/]*_test)\.py$"
-_HAS_TESTS = re.compile(r"^\s*(?:(?:async )?def test|(?:test|it|describe)\b[\w.]*\s*[(`])", re.MULTILINE)
+_HAS_TESTS = re.compile(r"^[ \t]*(?:(?:async )?def test|(?:test|it|describe)\b[\w.]*\s*[(`])", re.MULTILINE)
 _FORBIDDEN = re.compile(r'[\x00-\x1f\x7f<>:"|?*]')
 
 
@@ -70,20 +72,25 @@ def tests_of(workspace: Workspace) -> list[str]:
 def refuse_broken_regex(pattern: str, what: str) -> None:
     try:
         compile_regex(pattern)
-    except (regex.error, RecursionError, OverflowError) as error:
+    except regex.error as error:
         raise UsageError(f"{what} is not a valid regular expression: {error}") from None
 
 
+def _fitting(names: list[str], glob: str, _seconds_left: float) -> set[str]:
+    return {name for name in names if fnmatchcase(name, glob) or fnmatchcase(name.rpartition("/")[2], glob)}
+
+
+@sharing_one_limit()
 def matching(names: list[str], pattern: str) -> list[str]:
     """As a glob, or if that fits nothing, as a regular expression."""
+    if len(pattern) > _LONGEST_PATTERN:
+        raise UsageError(f"testPathPattern may have {_LONGEST_PATTERN:,} characters")
     parts = re.split(r"\{([^{}]*,[^{}]*)\}", pattern.replace("**/", "*").removeprefix("./"), maxsplit=4)
     choices = (part.split(",")[:8] if index % 2 else [part] for index, part in enumerate(parts))
-    globs = list(map("".join, product(*choices)))
-    globbed = [
-        name
-        for name in names
-        if any(fnmatchcase(name, glob) or fnmatchcase(name.rpartition("/")[2], glob) for glob in globs)
-    ]
+    found: set[str] = set()
+    for glob in map("".join, product(*choices)):
+        found |= within_limit(pattern, partial(_fitting, names, glob))
+    globbed = [name for name in names if name in found]
     if globbed or pattern.startswith("*"):
         return globbed
     refuse_broken_regex(pattern, "testPathPattern")
