@@ -13,6 +13,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.results import Document, Exit, Report
 from mcprig.report.as_json import write_json
 from mcprig.report.console import Console
+from mcprig.report.github_log import is_in_actions, send_command
 from mcprig.report.terminal import show_report
 from mcprig.store.user_files import is_read_only, overwrite_file
 
@@ -49,7 +50,7 @@ def deliver(report: Report, label: str, flags: Flags) -> int:
         sys.stdout.flush()
     for note in report.notes:
         errors.line(("warning: ", "yellow"), note)
-    if os.environ.get("GITHUB_ACTIONS") == "true":
+    if is_in_actions():
         _tell_github(report, label, flags["as_json"])
     return code
 
@@ -73,7 +74,7 @@ def _tell_github(report: Report, label: str, stdout_is_taken: bool) -> None:
     from mcprig.report.github import annotations
 
     for line in annotations(report):
-        print(line, file=sys.stderr if stdout_is_taken else sys.stdout)  # the runner reads both
+        send_command(line, sys.stderr if stdout_is_taken else sys.stdout)  # the runner reads both
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with suppress(OSError), Path(summary).open("a", encoding="utf-8") as file:
             file.write(_render("markdown", report, label))

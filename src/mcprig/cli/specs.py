@@ -134,12 +134,13 @@ def output_path(given: str) -> Path | None:
 def tell_written(written: "Written", as_json: bool) -> int:
     from mcprig.report.as_json import write_json
     from mcprig.report.console import Console
+    from mcprig.report.github_log import yaml_for_log
     from mcprig.report.written import show_written
 
     if as_json:
         write_json(written, sys.stdout.buffer)
     else:
         if not written.file:
-            sys.stdout.buffer.write(written.text.encode())
+            sys.stdout.buffer.write(yaml_for_log(written.text).encode())
         show_written(Console(sys.stdout if written.file else sys.stderr), written)
     return Exit.of(written.verdict, written.interrupted)

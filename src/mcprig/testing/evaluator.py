@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from io import StringIO
 from typing import Any, Literal, Unpack
 
 from mcprig.agents.builtin import BuiltinAgent, CutShort
@@ -18,6 +19,7 @@ from mcprig.matchers import Observed
 from mcprig.matchers.agent import observed_in
 from mcprig.models.chat import Asked, Message, ModelFailure, Said
 from mcprig.report.console import Console
+from mcprig.report.github_log import for_log
 from mcprig.report.trial import show_conversation
 from mcprig.schemas.cache import SchemaCache
 from mcprig.specs.eval_keys import stand_over
@@ -146,7 +148,10 @@ class Evaluator:
             ) from None
         finally:
             if self._verbose:
-                show_conversation(Console(sys.stdout), Transcript(rounds=agent.transcript.rounds[-1:]))
+                show_conversation(
+                    Console(shown := StringIO()), Transcript(rounds=agent.transcript.rounds[-1:])
+                )
+                sys.stdout.write(for_log(shown.getvalue()))
         if this.answer is None:
             raise AssertionError(
                 f"the agent had no answer after {len(this.turns)} turns, and called "

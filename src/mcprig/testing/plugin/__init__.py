@@ -7,7 +7,7 @@ import sys
 from collections.abc import Generator, Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pytest
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from mcprig.testing.client import AsyncClient, Client
     from mcprig.testing.evaluator import Evaluator
     from mcprig.testing.plugin.pool import Pool
+
+Report = TypeVar("Report", "pytest.TestReport", "pytest.CollectReport")
 
 
 class _NotRewritten:
@@ -183,6 +185,27 @@ def pytest_runtest_makereport(
         attach(scope, item, call, report)
     if hasattr(item, "mcprig_seconds") and call.when == "call":
         report.duration = item.mcprig_seconds
+    return _for_log(report, item.config)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report(
+    collector: pytest.Collector,
+) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    return _for_log((yield), collector.config)
+
+
+def _for_log(report: Report, config: pytest.Config) -> Report:
+    """Under GitHub Actions, once a server or a spec may have had a say in it."""
+    if "mcprig.testing.portal" in sys.modules:
+        from mcprig.report.github_log import for_log, is_in_actions
+
+        if is_in_actions():
+            data = config.hook.pytest_report_to_serializable(config=config, report=report)
+            if (escaped := for_log(data)) != data:
+                copy = config.hook.pytest_report_from_serializable(config=config, data=escaped)
+                for field in {"longrepr", "sections", "location", "wasxfail"} & vars(report).keys():
+                    setattr(report, field, getattr(copy, field))
     return report
 
 

@@ -29,6 +29,7 @@ from mcprig.core.secrets import Redactor, redactor_for
 from mcprig.core.target import Server
 from mcprig.core.text import printable
 from mcprig.probes.plan import ORDINARY, PROVOKING
+from mcprig.report.github_log import for_log
 from mcprig.report.wording import as_plain_text
 from mcprig.specs.discover import read_spec
 from mcprig.testing.plugin.evidence import sections
@@ -136,7 +137,9 @@ class SpecFile(_Group, pytest.File):
             raise self.CollectError(printable(str(error))) from None
         self._has_server = bool(spec.servers)
         for case in spec.tests:
-            item = Trial.from_parent(self, name=case.id, line=case.line)
+            item = Trial.from_parent(
+                self, name=case.id, nodeid=for_log(f"{self.nodeid}::{case.id}"), line=case.line
+            )
             item.extra_keyword_matches.update(case.tags)
             if case.skip:
                 item.add_marker(pytest.mark.skip(reason=printable(case.skip)))
