@@ -10,6 +10,7 @@ from typing import NoReturn
 
 import click
 
+from mcprig.actions.ending import end, prepare_to_end
 from mcprig.cli.advice import review, suggest, tune
 from mcprig.cli.check import check
 from mcprig.cli.diff import diff
@@ -33,6 +34,7 @@ from mcprig.cli.workbench import workbench
 from mcprig.core.errors import Unavailable, UsageError
 from mcprig.core.results import Exit
 from mcprig.core.version import VERSION
+from mcprig.report.github_log import guard_log
 from mcprig.wire.objects.output import divert_output
 
 __all__ = ["main"]
@@ -83,11 +85,15 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         setattr(sys, name, stream)
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
+    guard_log()
     divert_output()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     try:
+        prepare_to_end()
         code = _run(words)
         sys.stdout.flush()
+    except KeyboardInterrupt:
+        code = Exit.INTERRUPTED
     except OSError as error:
         if error.errno not in (errno.EPIPE, errno.ENOSPC):
             raise
@@ -96,7 +102,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = Exit.NO_VERDICT
     gc.freeze()  # spares the collection at exit
-    sys.exit(code)
+    end(code)
 
 
 def _run(words: list[str]) -> int:

@@ -81,7 +81,7 @@ def _open_in_browser(address: str) -> None:
     import threading
     import webbrowser
 
-    from mcprig.sandbox.tree import spare_orphans
+    from mcprig.sandbox.orphans import spare_orphans
 
     spare_orphans()  # the browser is the user's
     threading.Thread(

@@ -1,7 +1,6 @@
 """`mcprig run`."""
 
 import os
-import signal
 import sys
 import time
 from collections.abc import Callable
@@ -233,7 +232,6 @@ def _watch(once: Callable[[], int], paths: list[str], folders: set[Path]) -> int
         except UsageError as error:
             errors.line(("mcprig: ", "red"), str(error))
         before = stamps(paths, folders) | before
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
         errors.line(("Watching for changes. Ctrl-C stops.", "dim"))
         sys.stderr.flush()
         while stamps(paths, folders) == before:

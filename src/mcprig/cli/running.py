@@ -6,6 +6,7 @@ import sys
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from mcprig.actions.ending import handled_signals
 from mcprig.cli.options import Flags
 from mcprig.core.documents import Outcome
 from mcprig.core.events import Listener
@@ -17,7 +18,8 @@ from mcprig.report.console import Console
 from mcprig.report.progress import Progress
 from mcprig.report.reply import show_problems
 from mcprig.report.trace import Tracer
-from mcprig.sandbox.tree import reaping_orphans
+from mcprig.sandbox.orphans import reaping_orphans
+from mcprig.sandbox.watchdog import watchdog
 
 T = TypeVar("T")
 Visited = TypeVar("Visited", bound=Outcome)
@@ -29,10 +31,7 @@ def run_action(action: Action[T], *, traced: Server | None = None) -> T:
     progress = Progress(errors)
     listener = Tracer(errors, Redactor(traced.secrets)) if traced else progress
     interruption = _Interruption()
-    handled = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    before = {
-        number: signal.signal(number, interruption.note) for number in handled if not _is_under_nohup(number)
-    }
+    before = {number: signal.signal(number, interruption.note) for number in handled_signals()}
     try:
         with reaping_orphans():
             return asyncio.run(interruption.run(action, listener))
@@ -41,10 +40,6 @@ def run_action(action: Action[T], *, traced: Server | None = None) -> T:
         if not interruption.has_come:  # else a second Ctrl-C must not cost the report
             for number, handler in before.items():
                 signal.signal(number, handler)
-
-
-def _is_under_nohup(number: signal.Signals) -> bool:
-    return number.name == "SIGHUP" and signal.getsignal(number) is signal.SIG_IGN
 
 
 class _Interruption:
@@ -58,12 +53,17 @@ class _Interruption:
     def note(self, *_: object) -> None:
         self.has_come = True
         if self._loop and not self._loop.is_closed():
-            self._loop.call_soon_threadsafe(self._stop.set)
+            self._loop.call_soon_threadsafe(self._begin_to_stop)
+
+    def _begin_to_stop(self) -> None:
+        if not self._stop.is_set():
+            watchdog.follow(asyncio.get_running_loop())
+        self._stop.set()
 
     async def run(self, action: Action[T], listener: Listener) -> T:
         self._loop = asyncio.get_running_loop()
         if self.has_come:
-            self._stop.set()
+            self._begin_to_stop()
         return await action(listener, self._stop)
 
 

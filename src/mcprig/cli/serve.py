@@ -37,6 +37,7 @@ def serve(
     if port is not None and not http:
         raise UsageError("--port goes with --http")
     require_extra("mcprig serve", "serve")
+    from mcprig.sandbox.orphans import reaping_orphans
     from mcprig.serve.server import ServeOptions
     from mcprig.serve.transports import serve as action
 
@@ -45,4 +46,5 @@ def serve(
         allowed_commands=list(filter(None, allow_command)) if allow_command else None,
         requires_sandbox=require_sandbox,
     )
-    action(options, port or 0 if http else None)
+    with reaping_orphans():
+        action(options, port or 0 if http else None)

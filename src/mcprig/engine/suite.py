@@ -22,6 +22,7 @@ from mcprig.engine.marking import Attempt, Marker
 from mcprig.engine.run import Run
 from mcprig.engine.setbacks import Place, Setback
 from mcprig.engine.stage import Stage, Unsaved
+from mcprig.sandbox.watchdog import watchdog
 from mcprig.wire.connection import QUICK
 from mcprig.wire.errors import CannotOpen, WireError
 
@@ -260,6 +261,7 @@ class SuiteRunner:
         for index, step in enumerate(steps):
             if step.exec is None and self._blocker:
                 continue
+            watchdog.note_progress()
             try:
                 with suppress(Unsaved, TimeoutError):  # with nothing saved there is nothing to undo
                     async with asyncio.timeout(_CLEAN_UP_TIME if task and task.cancelling() else None):

@@ -162,6 +162,7 @@ class Process(asyncio.SubprocessProtocol):
     async def kill(self) -> None:
         self._tree.kill()
         await self._exits_within(_TERM_PATIENCE)
+        self._tree.reap()
         self._transport.close()
 
     async def _exits_within(self, patience: float) -> bool:

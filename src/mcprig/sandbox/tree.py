@@ -5,20 +5,17 @@ from __future__ import annotations
 import os
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from mcprig.core.lazy import LazyModule
 from mcprig.sandbox.guard import Guard
+from mcprig.sandbox.orphans import descendants, is_alive
 
 if TYPE_CHECKING:
     import psutil
 else:
     psutil = LazyModule("psutil")  # first used just after a server is started, while it is busy anyway
-
-_PR_SET_CHILD_SUBREAPER = 36
-_spared = False
 
 
 class Tree:
@@ -37,14 +34,14 @@ class Tree:
         seen: set[psutil.Process] = set()
         for process in self._known:
             if process not in seen:
-                seen.update(_descendants(process))
+                seen.update(descendants(process))
         self._known |= seen
 
     def living(self) -> tuple[str, ...]:
         names = []
         for process in self._known:
             with suppress(psutil.Error):
-                if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                if is_alive(process):
                     names.append(process.name())
         return tuple(sorted(names))
 
@@ -58,6 +55,13 @@ class Tree:
             self._signal(getattr(signal, "SIGKILL", signal.SIGTERM))
             self._guard.dismiss()
 
+    def reap(self) -> None:
+        """Under `reaping_orphans`, descendants whose parent died first are left to us as zombies."""
+        for process in self._known:
+            if process.pid != self._leader and process.is_running():
+                with suppress(psutil.Error):
+                    process.wait(0)
+
     def _signal(self, number: int) -> None:
         if sys.platform != "win32":
             with suppress(ProcessLookupError, PermissionError):
@@ -66,48 +70,3 @@ class Tree:
             with suppress(psutil.Error, ProcessLookupError):
                 if sys.platform == "win32" or os.getpgid(process.pid) != self._leader:
                     process.send_signal(number)
-
-
-@contextmanager
-def reaping_orphans() -> Iterator[None]:
-    """End even the daemons that detached themselves from a server.
-
-    This changes the whole process, so it is for the command line alone. Linux only.
-    """
-    if sys.platform == "linux":
-        import ctypes
-
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    inherited = _children()  # a shell that ran us with `exec` leaves us its jobs
-    try:
-        yield
-    finally:
-        left = set() if _spared else _children() - inherited
-        orphans = [process for child in left for process in (child, *_descendants(child))]
-        for orphan in orphans:
-            with suppress(psutil.Error):
-                orphan.kill()
-        if orphans:
-            psutil.wait_procs(orphans, timeout=1)
-
-
-def spare_orphans() -> None:
-    global _spared
-    _spared = True
-
-
-def _children() -> set[psutil.Process]:
-    if sys.platform != "linux":
-        return set()
-    try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-    except ChildProcessError:  # the usual case, and far quicker than reading the process table
-        return set()
-    return set(psutil.Process().children())
-
-
-def _descendants(process: psutil.Process) -> list[psutil.Process]:
-    try:
-        return process.children(recursive=True)
-    except psutil.Error:
-        return []

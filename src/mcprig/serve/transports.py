@@ -12,8 +12,10 @@ import time
 from pathlib import Path
 from typing import Any
 
+from mcprig.actions.ending import end_now, handled_signals
 from mcprig.core.errors import UsageError
 from mcprig.core.limits import MEGABYTE
+from mcprig.sandbox.watchdog import watchdog
 from mcprig.serve.server import ServeOptions, Service, log
 from mcprig.serve.tool import TDD
 from mcprig.workspaces.jail import sandbox
@@ -44,16 +46,18 @@ def serve(options: ServeOptions, port: int | None) -> None:
 
 async def _serve(service: Service, port: int | None) -> None:
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in handled_signals():
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
     async with service.open():
         serving = asyncio.create_task(_over_stdio(service) if port is None else _over_http(service, port))
         stopping = asyncio.create_task(stop.wait())
         await asyncio.wait([serving, stopping], return_when=asyncio.FIRST_COMPLETED)
+        watchdog.follow(loop)
         if serving.done() or port is not None:
             stopping.cancel()
-            return await serving
-    os._exit(0)  # the SDK reads stdin on a thread that nothing can wake
+            await serving
+            return
+    end_now(0)  # the SDK reads stdin on a thread that nothing can wake
 
 
 async def _over_stdio(service: Service) -> None:

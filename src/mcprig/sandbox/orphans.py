@@ -1,0 +1,92 @@
+"""Ending the processes that are left when a command is over."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mcprig.core.lazy import LazyModule
+from mcprig.sandbox.watchdog import watchdog
+
+if TYPE_CHECKING:
+    import psutil
+else:
+    psutil = LazyModule("psutil")
+
+_PR_SET_CHILD_SUBREAPER = 36
+_spared = False
+
+
+@contextmanager
+def reaping_orphans() -> Iterator[None]:
+    """End even the daemons that detached themselves from a server.
+
+    This changes the whole process, so it is for the command line alone. Linux only.
+    """
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    inherited = child_ids()
+    try:
+        yield
+    finally:
+        end_children(inherited)
+
+
+def spare_orphans() -> None:
+    global _spared
+    _spared = True
+    watchdog.spare_orphans()
+
+
+def end_children(but: Collection[int]) -> None:
+    if not _spared and (left := child_ids().difference(but)):
+        end_trees((child for child in psutil.Process().children() if child.pid in left), 0)
+
+
+def end_trees(roots: Iterable[psutil.Process], patience: float) -> None:
+    """With some `patience`, SIGTERM comes first."""
+    doomed = [process for root in roots for process in (root, *descendants(root))]
+    for end, seconds in [(psutil.Process.terminate, patience)] * bool(patience) + [(psutil.Process.kill, 1)]:
+        for process in doomed:
+            with suppress(psutil.Error):
+                end(process)
+        deadline = time.monotonic() + seconds
+        while any(map(is_alive, doomed)) and time.monotonic() < deadline:
+            time.sleep(0.005)
+    psutil.wait_procs(doomed, timeout=0)
+
+
+def child_ids() -> set[int]:
+    """Other than the watchdog's."""
+    if sys.platform != "linux":
+        return set()
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return set()
+    with suppress(OSError):  # the usual case, and far quicker than reading the process table
+        lists = [(task / "children").read_text() for task in Path("/proc/self/task").iterdir()]
+        if "".join(lists).split() == [str(watchdog.pid)]:
+            return set()
+    return {child.pid for child in psutil.Process().children() if child.pid != watchdog.pid}
+
+
+def is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def descendants(process: psutil.Process) -> list[psutil.Process]:
+    try:
+        return process.children(recursive=True)
+    except psutil.Error:
+        return []
