@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -24,6 +25,7 @@ _SYSTEM = (
     "/etc/alternatives",
 )
 READ_ONLY_DISK = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
+_SUPERVISOR = (sys.executable, "-I", "-S", "-B", str(Path(__file__).with_name("supervisor.py")))
 
 
 @cache
@@ -33,13 +35,26 @@ def bubblewrap() -> str:
         raise UsageError("the sandbox needs bubblewrap, which runs only on Linux. Use a container")
     if (program := shutil.which("bwrap")) is None:
         raise UsageError("the sandbox needs bubblewrap. Install it, as with: sudo apt install bubblewrap")
-    if complaint := _complaint(program):
+    if complaint := _complaint([program]):
         raise UsageError(
             f"the sandbox needs bubblewrap, which is blocked here ({complaint.rstrip('.')}). On Ubuntu "
             "24.04 and GitHub's runners, run: sudo sysctl -w "
             "kernel.apparmor_restrict_unprivileged_userns=0. A container must be allowed user namespaces"
         )
     return program
+
+
+@cache
+def supervised_bubblewrap() -> tuple[str, ...]:
+    """The words that start it so that no pipe or socket on a read-only mount can be written to."""
+    words = (*_SUPERVISOR, bubblewrap())
+    if complaint := _complaint(words):
+        raise UsageError(
+            f"the sandbox cannot guard pipes and sockets here ({complaint.rstrip('.')}). That takes "
+            "seccomp's notifications: Linux 5.5 or later, on x86-64, ARM64 or RISC-V, with no other program "
+            "using them"
+        )
+    return words
 
 
 class BareSystem(Struct):
@@ -63,13 +78,13 @@ def bare_system(program: Path, needs_its_libraries: bool = False) -> BareSystem:
 
 
 def accepts(*arguments: str) -> bool:
-    return _complaint(bubblewrap(), *arguments) is None
+    return _complaint([bubblewrap()], *arguments) is None
 
 
-def _complaint(program: str, *arguments: str) -> str | None:
-    words = [program, *ISOLATION, *READ_ONLY_DISK, *arguments, "/bin/sh", "-c", ":"]
+def _complaint(start: Sequence[str], *arguments: str) -> str | None:
+    words = [*start, *ISOLATION, *READ_ONLY_DISK, *arguments, "/bin/sh", "-c", ":"]
     try:
-        tried = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+        tried = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, env={})
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)
     return one_line(tried.stderr.decode(errors="replace")) if tried.returncode else None

@@ -4,7 +4,6 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -12,13 +11,13 @@ from mcprig.core.errors import UsageError
 from mcprig.core.evidence import Area
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.target import Command
-from mcprig.sandbox.bubblewrap import ISOLATION, READ_ONLY_DISK, accepts, bubblewrap
+from mcprig.sandbox.bubblewrap import ISOLATION, READ_ONLY_DISK, accepts, supervised_bubblewrap
 from mcprig.sandbox.environment import environment_for, locate
 from mcprig.sandbox.folders import remove_folder
 from mcprig.sandbox.writes import Watched, WriteWatch
 
 _TEMP, _RUN = Path("/tmp"), Path("/run")
-# A socket can be connected to on a read-only disk, and these are where services keep theirs.
+# What running programs keep there is none of the server's business.
 _HIDDEN = (_TEMP, Path("/var/tmp"), _RUN)
 _PACKAGES = frozenset({"node_modules", ".venv", "venv", ".git", "target", ".mcprig", ".cache"})
 _MOST_COPIED_FILES = 10_000
@@ -60,12 +59,8 @@ class Cell:
         mounts = [*READ_ONLY_DISK, "--bind", str(self._temp), str(_TEMP)]
         for hidden in _HIDDEN[1:]:
             mounts += ["--tmpfs", str(hidden)] if hidden.is_dir() and not hidden.is_symlink() else []
-        shown = _hidden_but_named([program, os.path.realpath(program), str(folder)], command, env)
-        for needed in shown:
+        for needed in _hidden_but_named([program, os.path.realpath(program), str(folder)], command, env):
             mounts += ["--ro-bind", needed, needed]
-        for path in _sockets():
-            is_hidden = any(map(path.is_relative_to, _HIDDEN)) and not any(map(path.is_relative_to, shown))
-            mounts += [] if is_hidden else ["--ro-bind", os.devnull, str(path)]
         mounts += self._working_folder(folder)
         for name, usual in _INSTALLS.items():
             if (real := Path.home() / usual).is_dir():
@@ -74,7 +69,7 @@ class Cell:
             mounts += _launcher_caches(env)
         mounts += ["--bind", str(self._home), str(self._home), "--chdir", str(folder)]
         env |= {"HOME": str(self._home), "TMPDIR": str(_TEMP)}
-        argv = (bubblewrap(), *ISOLATION, *mounts, "--", program, *command.argv[1:])
+        argv = (*supervised_bubblewrap(), *ISOLATION, *mounts, "--", program, *command.argv[1:])
         return Command(argv=argv, env=env, is_confined=True)
 
     def _working_folder(self, folder: Path) -> list[str]:
@@ -152,22 +147,6 @@ def _hidden_but_named(paths: list[str], command: Command, env: dict[str, str]) -
         # Services live there. Only a program does too, as on NixOS.
         and (top.parent != _RUN or any(program.is_relative_to(top) for program in programs))
     }
-
-
-def _sockets() -> set[Path]:
-    """Those that a service on this machine is listening on."""
-    try:
-        table = Path("/proc/net/unix").read_text(errors="replace")
-    except OSError:
-        return set()
-    names = {"".join(row.split(maxsplit=7)[7:]) for row in table.splitlines()}
-    return {Path(os.path.realpath(name)) for name in names if name.startswith("/") and _is_socket(name)}
-
-
-def _is_socket(name: str) -> bool:
-    with suppress(OSError):
-        return Path(name).is_socket()
-    return False
 
 
 def _launcher_caches(env: dict[str, str]) -> list[str]:

@@ -1,0 +1,218 @@
+"""A script that runs bubblewrap, and keeps all in it from the pipes and sockets of its read-only mounts.
+
+A read-only mount does not stop a write to either. So a seccomp filter holds each call that opens a file for
+writing or names a socket, until this process has looked at what the path leads to.
+
+Every sandbox waits for it to start, so it imports little, and nothing of mcprig's.
+"""
+
+import _thread
+import ctypes
+import errno
+import os
+import signal
+import stat
+import struct
+import sys
+
+_GENERIC = {"openat": 56, "connect": 203, "sendto": 206, "sendmsg": 211, "sendmmsg": 269}
+_GENERIC |= {"prctl": 167, "seccomp": 277, "openat2": 437}
+_X86 = {"open": 2, "creat": 85, "openat": 257, "connect": 42, "sendto": 44, "sendmsg": 46, "sendmmsg": 307}
+_X86 |= {"prctl": 157, "seccomp": 317, "openat2": 437}
+# Seccomp's name for each processor, and the numbers of its calls.
+_MACHINES = {
+    "x86_64": (0xC000003E, _X86),
+    "aarch64": (0xC00000B7, _GENERIC),
+    "riscv64": (0xC00000F3, _GENERIC),
+}
+_IO_URING_SETUP, _FIRST_X32 = 425, 0x40000000
+
+_LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
+_ALLOW, _ASK, _ANSWER, _KILL = 0x7FFF0000, 0x7FC00000, 0x00050000, 0x80000000
+_SET_FILTER, _SPEC_ALLOW, _NEW_LISTENER, _WAIT_KILLABLE = 1, 4, 8, 32
+_RECEIVE, _SEND, _SET_FLAGS, _CONTINUE, _SAME_CPU = 0xC0502100, 0xC0182101, 0x40082104, 1, 1
+_SET_PDEATHSIG, _SET_DUMPABLE, _SET_NO_NEW_PRIVS = 1, 4, 38
+_AT_FDCWD, _AF_UNIX, _RESOLVE_IN_ROOT = -100, 1, 0x10
+_WRITING = os.O_WRONLY | os.O_RDWR
+_LONGEST_PATH, _LONGEST_ADDRESS, _MOST_LINKS, _MOST_MESSAGES = 4096, 110, 40, 1024
+_NOTICE, _REPLY, _MESSAGE_SIZE = struct.Struct("QI4xi12x6Q"), struct.Struct("QqiI"), 64
+
+# Classic BPF: an operation, how many steps to skip if it is true and if it is false, and a value.
+_Step = tuple[int, int, int, int]
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def _call(function: str, *arguments: object) -> int:
+    given = (ctypes.c_ulong(each) if isinstance(each, int) else each for each in arguments)
+    result: int = getattr(_libc, function)(*given)
+    if result < 0:
+        raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
+    return result
+
+
+def _filter(architecture: int, numbers: dict[str, int]) -> list[_Step]:
+    def give(verdict: int) -> list[_Step]:
+        return [(_RETURN, 0, 0, verdict)]
+
+    def load(argument: int) -> _Step:
+        return _LOAD, 0, 0, 16 + 8 * argument
+
+    ask, allow = give(_ASK), give(_ALLOW)
+    if_writing = [(_IF_ANY_BIT, 0, 1, _WRITING), *ask, *allow]
+    named = {
+        "open": [load(1), *if_writing],
+        "openat": [load(2), *if_writing],
+        "sendto": [load(5), (_IF_EQUAL, 1, 0, 0), *ask, *allow],
+        # A process that made itself undumpable would hide its paths from us.
+        "prctl": [
+            *(load(0), (_IF_EQUAL, 0, 3, _SET_DUMPABLE), load(1), (_IF_EQUAL, 0, 1, 0)),
+            *(*give(_ANSWER), *allow),
+        ],
+        "seccomp": allow,
+    }
+    cases = {number: named.get(name, ask) for name, number in numbers.items()}
+    cases[_IO_URING_SETUP] = give(_ANSWER | errno.ENOSYS)  # its work passes no filter. Programs do without
+    steps = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, architecture), *give(_KILL)]
+    steps += [(_LOAD, 0, 0, 0), (_IF_AT_LEAST, 0, 1, _FIRST_X32), *give(_KILL)]
+    for number, case in cases.items():
+        steps += [(_IF_EQUAL, 0, len(case), number), *case]
+    return steps + allow
+
+
+def _listen(architecture: int, numbers: dict[str, int]) -> int:
+    """The filter holds for this process too, which makes none of its calls."""
+    steps = _filter(architecture, numbers)
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    program, flags = struct.pack("HP", len(steps), ctypes.addressof(code)), _NEW_LISTENER | _SPEC_ALLOW
+    _call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    try:  # from Linux 5.19, a signal need not interrupt a call that we are looking at
+        listener = _call("syscall", numbers["seccomp"], _SET_FILTER, flags | _WAIT_KILLABLE, program)
+    except OSError:
+        listener = _call("syscall", numbers["seccomp"], _SET_FILTER, flags, program)
+    _libc.ioctl(listener, ctypes.c_ulong(_SET_FLAGS), ctypes.c_ulong(_SAME_CPU))  # quicker, from Linux 6.6
+    return listener
+
+
+def _resolve(process: bytes, root: bytes, start: bytes, path: bytes) -> bytes:
+    """Our path to what the process would reach. Its root is not ours, so we follow the links ourselves."""
+    here, parts, links = root if path.startswith(b"/") else start, path.split(b"/"), 0
+    while parts:
+        if not (name := parts.pop(0)):
+            continue
+        if not os.path.islink(step := here + b"/" + name):
+            here = step
+        elif os.lstat(step).st_dev in (os.stat(process).st_dev, _device(process + b"/root/proc/self")):
+            here = process if name in (b"self", b"thread-self") else step  # /proc's links hold for anyone
+        elif (links := links + 1) > _MOST_LINKS:
+            raise OSError(errno.ELOOP, "too many links")
+        else:
+            target = os.readlink(step)
+            here, parts = root if target.startswith(b"/") else here, target.split(b"/") + parts
+    return here
+
+
+def _device(path: bytes) -> int | None:
+    return os.lstat(path).st_dev if os.path.lexists(path) else None
+
+
+def _is_read_only(path: bytes) -> bool:
+    try:
+        return bool(os.statvfs(path).f_flag & os.ST_RDONLY)
+    except OSError:
+        return False
+
+
+def _refusal_of(path: bytes, creates: bool) -> int:
+    try:
+        mode = os.stat(path).st_mode
+    except FileNotFoundError:  # answered here, since a service could make it before the kernel looks
+        return (errno.EROFS if creates else errno.ENOENT) if _is_read_only(os.path.dirname(path)) else 0
+    return errno.EACCES if (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)) and _is_read_only(path) else 0
+
+
+def _refusal_to_open(process: bytes, memory: int, call: str, arguments: list[int]) -> int:
+    folder, place, flags, *_ = arguments if call.startswith("openat") else (_AT_FDCWD, *arguments)
+    folder, root = ctypes.c_int(folder).value, process + b"/root"
+    start = process + (b"/cwd" if folder == _AT_FDCWD else b"/fd/%d" % folder)
+    if call == "creat":
+        flags = os.O_WRONLY | os.O_CREAT
+    elif call == "openat2":
+        flags, _, resolving = struct.unpack("3Q", os.pread(memory, 24, flags))
+        root = start if resolving & _RESOLVE_IN_ROOT else root
+    if not flags & _WRITING:
+        return 0
+    path = os.pread(memory, _LONGEST_PATH, place).partition(b"\0")[0]
+    return _refusal_of(_resolve(process, root, start, path), creates=bool(flags & os.O_CREAT))
+
+
+def _refusal_to_send(process: bytes, memory: int, call: str, arguments: list[int]) -> int:
+    if call in ("connect", "sendto"):
+        places = [(arguments[1], arguments[2]) if call == "connect" else (arguments[4], arguments[5])]
+    else:
+        count = min(arguments[2], _MOST_MESSAGES) if call == "sendmmsg" else 1
+        messages = os.pread(memory, count * _MESSAGE_SIZE, arguments[1])
+        places = [struct.unpack_from("QI", messages, at) for at in range(0, len(messages), _MESSAGE_SIZE)]
+    for place, size in places:
+        address = os.pread(memory, min(size, _LONGEST_ADDRESS), place) if place else b""
+        if address[:2] == struct.pack("H", _AF_UNIX) and (name := address[2:].partition(b"\0")[0]):
+            path = _resolve(process, process + b"/root", process + b"/cwd", name)
+            if error := _refusal_of(path, creates=False):
+                return error
+    return 0
+
+
+def _refusal(thread: int, call: str, arguments: list[int]) -> int:
+    """The error to give, or 0 if the call may go on. What cannot be looked at may not."""
+    process = b"/proc/%d" % thread
+    check = _refusal_to_open if call.startswith(("open", "creat")) else _refusal_to_send
+    try:
+        with open(process + b"/mem", "rb", buffering=0) as memory:
+            return check(process, memory.fileno(), call, arguments)
+    except OSError as error:
+        return error.errno or errno.EACCES
+    except (OverflowError, struct.error):
+        return errno.EFAULT
+
+
+def _answer(listener: int, numbers: dict[str, int]) -> None:
+    names = {number: name for name, number in numbers.items()}
+    while True:
+        try:
+            _call("ioctl", listener, _RECEIVE, notice := ctypes.create_string_buffer(_NOTICE.size))
+            key, thread, number, *arguments = _NOTICE.unpack(notice.raw)
+            error = _refusal(thread, names[number], arguments)
+            _call("ioctl", listener, _SEND, _REPLY.pack(key, 0, -error, 0 if error else _CONTINUE))
+        except (FileNotFoundError, InterruptedError):  # the caller has gone, or a signal came
+            continue
+
+
+def _end_as(child: int) -> None:
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if status < 0:
+        os.kill(os.getpid(), -status)
+    os._exit(status)
+
+
+def _main(argv: list[str]) -> None:
+    if (machine := _MACHINES.get(os.uname().machine)) is None or sys.maxsize < 2**32:
+        raise OSError(errno.ENOSYS, "this processor is not supported")
+    _call("prctl", _SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+    # Undo what Python did as it started: it took these signals, and may have set LC_CTYPE.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    with open("/proc/self/environ", "rb") as given:
+        env = dict(each.split(b"=", 1) for each in given.read().split(b"\0") if each)
+    listener = _listen(*machine)
+    if (child := os.fork()) == 0:
+        os.execve(argv[0], argv, env)
+    _thread.start_new_thread(_end_as, (child,))
+    _answer(listener, machine[1])
+
+
+if __name__ == "__main__":
+    try:
+        _main(sys.argv[1:])
+    except OSError as error:
+        sys.exit(error.strerror)
