@@ -7,9 +7,8 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, chdir
-from http.cookiejar import CookieJar
 from pathlib import Path
-from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
+from urllib.request import ProxyHandler, Request, build_opener
 
 from measure import MCPRIG, TRIVIAL
 from msgspec import structs
@@ -49,7 +48,7 @@ def fill(trials: int, a_run: int) -> None:
 
 def timed(a_run: int | None) -> None:
     """With no size of a run, all the trials are in two."""
-    opener, origins = build_opener(ProxyHandler({}), HTTPCookieProcessor(CookieJar())), []
+    opener, urls = build_opener(ProxyHandler({})), []
     with ExitStack() as stack:
         for trials in (10_000, 100_000):
             with chdir(stack.enter_context(tempfile.TemporaryDirectory())):
@@ -60,7 +59,7 @@ def timed(a_run: int | None) -> None:
             stack.callback(ui.terminate)
             url, began = ui.stdout.readline().strip(), time.perf_counter()
             opener.open(url).close()
-            origins.append(url.partition("/?")[0])
+            urls.append(url.split("/?token="))
             print(f"  the first page, which indexes {trials:,} trials: {time.perf_counter() - began:.1f} s")
         run = "/runs/run-1"
         pages = [
@@ -78,9 +77,9 @@ def timed(a_run: int | None) -> None:
         for page in (*pages, "/compare?run=run-0&run=run-1"):
             times: list[list[float]] = [[], []]
             for _ in range(ROUNDS):
-                for origin, taken in zip(origins, times, strict=True):
+                for (origin, token), taken in zip(urls, times, strict=True):
                     began = time.perf_counter()
-                    opener.open(origin + page).read()
+                    opener.open(Request(origin + page, headers={"Authorization": f"Bearer {token}"})).read()
                     taken.append(time.perf_counter() - began)
             few, many = (statistics.median(each) * 1000 for each in times)
             print(f"  {re.sub('.id=.*', '', page):34} {few:5.0f} ms {many:5.0f} ms  {many / few:.2f} times")

@@ -1,19 +1,18 @@
 import json
-from http.cookiejar import CookieJar
 from urllib.error import HTTPError
 from urllib.parse import urlencode
-from urllib.request import HTTPCookieProcessor, ProxyHandler, Request, build_opener
+from urllib.request import ProxyHandler, Request, build_opener
 
 from tests.published.install import npm
 
 
 class Visitor:
-    """A browser with no script."""
+    """A program with no script."""
 
     def __init__(self, url):
-        self.origin = url.partition("/?")[0]
-        self._opener = build_opener(ProxyHandler({}), HTTPCookieProcessor(CookieJar()))
-        self._opener.open(url).close()
+        self.origin, _, token = url.partition("/?token=")
+        self._opener = build_opener(ProxyHandler({}))
+        self._opener.addheaders = [("Authorization", f"Bearer {token}")]
 
     def get(self, path, data=None, **headers):
         try:

@@ -19,12 +19,12 @@ def test_only_its_own_user_gets_in(ui):
     form = b"command=touch+started"
 
     assert visitor.get("/history")[0] == 200
-    assert visitor.get("/history", Cookie=f"mcprig-{port}=guess")[0] == 401
-    assert visitor.get("/history?token=guess", Cookie="a=b")[0] == 401
+    assert visitor.get("/history", Authorization="Bearer guess")[0] == 401
+    assert visitor.get("/history?token=guess", Authorization="")[0] == 401
     assert visitor.get("/history", Host=f"rebound.example:{port}")[0] == 421
     assert visitor.get("/connect", form)[0] == 403
     assert visitor.get("/connect", form, Origin=f"http://localhost:{port}")[0] == 403
-    assert visitor.get("/connect", form, Origin=visitor.origin, Cookie="a=b")[0] == 401
+    assert visitor.get("/connect", form, Origin=visitor.origin, Authorization="")[0] == 401
     assert visitor.get("/sandbox/x")[0] == 421
     assert not Path("started").exists()
     listening = [

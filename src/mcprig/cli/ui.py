@@ -39,6 +39,7 @@ def ui(words: tuple[str, ...], **flags: Any) -> int:
     from mcprig.cli.running import run_action
     from mcprig.web.serving import serve
 
-    naming = naming_from(flags, words) if optional_server_from(flags, words) else None
+    optional_server_from(flags, words)  # refuses a wrong one before the pages open
+    naming = naming_from(flags, words)
     run_action(partial(serve, flags["port"] or 0, not flags["no_open"], naming, visit_options_from(flags)))
     return Exit.INTERRUPTED

@@ -8,6 +8,7 @@ from pathlib import Path
 from mcprig.core.errors import UsageError
 from mcprig.core.target import Command
 
+TOKEN_VARIABLE = "MCPRIG_TOKEN"  # it lets its holder run any command through `mcprig serve`
 # What hosts built on the official SDKs pass on.
 _MINIMAL = (
     {"APPDATA", "COMSPEC", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "PATH", "PATHEXT", "PROGRAMFILES"}
@@ -25,9 +26,8 @@ _FOR_LAUNCHERS = (
 
 def environment_for(command: Command) -> dict[str, str]:
     if command.inherit_env:
-        return {
-            name: value for name, value in os.environ.items() if name not in command.withheld
-        } | command.env
+        withheld = {*command.withheld, TOKEN_VARIABLE}
+        return {name: value for name, value in os.environ.items() if name not in withheld} | command.env
     wanted = _MINIMAL | _FOR_LAUNCHERS if command.is_launcher else _MINIMAL
     return {name: value for name, value in os.environ.items() if name.upper() in wanted} | command.env
 

@@ -15,6 +15,7 @@ from typing import Any
 from mcprig.actions.ending import end_now, handled_signals
 from mcprig.core.errors import UsageError
 from mcprig.core.limits import MEGABYTE
+from mcprig.sandbox.environment import TOKEN_VARIABLE
 from mcprig.sandbox.watchdog import watchdog
 from mcprig.serve.server import ServeOptions, Service, log
 from mcprig.serve.tool import TDD
@@ -70,9 +71,9 @@ async def _over_stdio(service: Service) -> None:
 async def _over_http(service: Service, port: int) -> None:
     import uvicorn
 
-    given = os.environ.pop("MCPRIG_TOKEN", None)  # so that no server under test inherits it
+    given = os.environ.pop(TOKEN_VARIABLE, None)  # so that no spec can pass it on by name
     if given is not None and len(given) < _SHORTEST_TOKEN:
-        raise UsageError(f"MCPRIG_TOKEN must have at least {_SHORTEST_TOKEN} characters")
+        raise UsageError(f"{TOKEN_VARIABLE} must have at least {_SHORTEST_TOKEN} characters")
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:

@@ -1,4 +1,4 @@
-"""The style sheet, the script and the icon."""
+"""The style sheet, the scripts and the icon."""
 
 from importlib.resources import files
 
@@ -9,20 +9,25 @@ from mcprig.report.templating import style_sheet
 from mcprig.web.routing import Asked, page
 
 
-def _own(name: str) -> str:
+def static_file(name: str) -> str:
     return files("mcprig.web").joinpath("static", name).read_text(encoding="utf-8")
 
 
 @page("/static/ui.css")
 def style(asked: Asked) -> Response:
-    return Response(style_sheet() + _own("ui.css"), media_type="text/css")
+    return Response(style_sheet() + static_file("ui.css"), media_type="text/css")
 
 
 @page("/static/ui.js")
 def script(asked: Asked) -> Response:
-    return Response(_own("ui.js") + page_file("frame.js"), media_type="text/javascript")
+    return Response(static_file("ui.js") + page_file("frame.js"), media_type="text/javascript")
+
+
+@page("/static/token.js")
+def token_script(asked: Asked) -> Response:
+    return Response(static_file("token.js"), media_type="text/javascript")
 
 
 @page("/static/icon.svg")
 def icon(asked: Asked) -> Response:
-    return Response(_own("icon.svg"), media_type="image/svg+xml")
+    return Response(static_file("icon.svg"), media_type="image/svg+xml")

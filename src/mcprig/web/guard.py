@@ -1,11 +1,17 @@
-"""What every request must get past. The pages can start processes, so only their own user may reach them."""
+"""What every request must get past. The pages can start processes, so only their own user may reach them.
+
+The token comes in the query or as a bearer header, never as a cookie: a browser sends those to every port.
+"""
 
 import hmac
+from urllib.parse import urlencode, urljoin
 
-from starlette.datastructures import MutableHeaders
+from starlette.datastructures import URL, MutableHeaders
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from mcprig.web.assets import static_file
 
 SANDBOX_PATH = "/sandbox/"
 _NO_TOKEN = "This page needs its token. Open the URL that `mcprig ui` printed in your terminal."
@@ -16,14 +22,15 @@ def own_origin(port: int) -> str:
 
 
 def apps_origin(port: int) -> str:
-    """Another site, so that a browser never sends it our cookie, nor lets it send that to us."""
+    """Another site, so that an app can read neither our pages nor the token that they store."""
     return f"http://localhost:{port}"
 
 
 class Guard:
-    def __init__(self, pages: ASGIApp, port: int, token: str) -> None:
-        self._pages, self._port, self._token = pages, port, token.encode()
-        self._cookie = f"mcprig-{port}"
+    def __init__(self, pages: ASGIApp, port: int, token: str, ticket: str) -> None:
+        """The ticket is exchanged for the token, once."""
+        self._pages, self._port, self._token = pages, port, token
+        self._ticket: str | None = ticket
         own = "; ".join(f"{kind}-src 'self'" for kind in ("script", "style", "media", "connect"))
         self._headers = {
             "Content-Security-Policy": f"default-src 'none'; {own}; img-src 'self' data:; frame-src "
@@ -35,16 +42,24 @@ class Guard:
         }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        is_in_query = _same(request.query_params.get("token", ""), self._token)
+
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 for name, value in self._headers.items():
                     headers.setdefault(name, value)
+                if is_in_query and self._is_own(target := headers.get("location", "")):
+                    headers["location"] = self._with_token(target)
             await send(message)
 
-        await (self._instead(Request(scope)) or self._pages)(scope, receive, with_headers)
+        # No page is given the token, so none can show it or put it in a link.
+        query = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
+        answer = self._instead(request, is_in_query) or self._pages
+        await answer({**scope, "query_string": query.encode()}, receive, with_headers)
 
-    def _instead(self, request: Request) -> Response | None:
+    def _instead(self, request: Request, is_in_query: bool) -> Response | None:
         headers, path, ours = request.headers, request.scope["path"], own_origin(self._port)
         origin = f"http://{headers.get('host')}"
         if origin == apps_origin(self._port) and request.method == "GET":
@@ -54,16 +69,27 @@ class Guard:
             return PlainTextResponse(f"This page is served only at {ours}.", 421)
         if headers.get("origin", ours if request.method == "GET" else None) != ours:
             return PlainTextResponse("A request from another origin is refused.", 403)
-        if self._is_ours(token := request.query_params.get("token", "")) and request.method == "GET":
-            rest = request.url.remove_query_params("token").query
-            response = RedirectResponse(f"{ours}{path}{'?' if rest else ''}{rest}")
-            response.set_cookie(self._cookie, token, httponly=True, samesite="lax")
-            return response
-        return (
-            None
-            if self._is_ours(request.cookies.get(self._cookie, ""))
-            else PlainTextResponse(_NO_TOKEN, 401)
-        )
+        scheme, _, bearer = headers.get("authorization", "").partition(" ")
+        if (
+            is_in_query
+            or (scheme.lower() == "bearer" and _same(bearer, self._token))
+            or path.startswith("/static/")
+        ):
+            return None
+        if self._ticket and _same(request.query_params.get("token", ""), self._ticket):
+            self._ticket = None
+            return RedirectResponse(self._with_token("/"))
+        if "text/html" in headers.get("accept", ""):  # its script asks again, if the browser has a token
+            return HTMLResponse(static_file("refused.html").format(message=_NO_TOKEN), 401)
+        return PlainTextResponse(_NO_TOKEN, 401)
 
-    def _is_ours(self, token: str) -> bool:
-        return hmac.compare_digest(token.encode(errors="replace"), self._token)
+    def _is_own(self, target: str) -> bool:
+        origin = own_origin(self._port)
+        return bool(target) and urljoin(origin, target.replace("\\", "/")).startswith(origin + "/")
+
+    def _with_token(self, target: str) -> str:
+        return str(URL(target).include_query_params(token=self._token))
+
+
+def _same(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), secret.encode())

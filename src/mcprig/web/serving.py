@@ -27,7 +27,7 @@ from mcprig.web import (  # noqa: F401  # importing a module registers its route
     test_pages,
     trial_pages,
 )
-from mcprig.web.guard import Guard
+from mcprig.web.guard import Guard, own_origin
 from mcprig.web.routing import ROUTES, no_such_page, our_fault
 from mcprig.web.state import State, reading_index
 
@@ -38,33 +38,39 @@ class _Server(uvicorn.Server):
         yield  # the command line has them, and ends the runs first
 
 
-def application(state: State, token: str) -> Guard:
+def application(state: State, token: str, ticket: str) -> Guard:
     pages = Starlette(routes=ROUTES, exception_handlers={HTTPException: no_such_page, Exception: our_fault})
     pages.state.ours = state
-    return Guard(pages, state.port, token)
+    return Guard(pages, state.port, token, ticket)
 
 
 async def serve(
-    port: int, opens: bool, naming: Naming | None, options: VisitOptions, _: Listener, stop: asyncio.Event
+    port: int, opens: bool, naming: Naming, options: VisitOptions, _: Listener, stop: asyncio.Event
 ) -> None:
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise UsageError(f"cannot listen on port {port}: {error.strerror}. Give another --port.") from error
-    state, token = State(listener.getsockname()[1], options), secrets.token_urlsafe(24)
+    state = State(listener.getsockname()[1], options, naming.sandbox)
+    token, ticket = secrets.token_urlsafe(24), secrets.token_urlsafe(24)
     config = uvicorn.Config(
-        application(state, token), log_level="error", ws="none", lifespan="off", timeout_graceful_shutdown=1
+        application(state, token, ticket),
+        log_level="error",
+        ws="none",
+        lifespan="off",
+        timeout_graceful_shutdown=1,
     )
     serving = asyncio.create_task((server := _Server(config)).serve([listener]))
     threading.Thread(target=_catch_up, daemon=True).start()
     try:
-        if naming:
+        if naming.names_a_server:
             await asyncio.wait(
                 [state.begin(state.connect(naming)), state.begin(stop.wait())], return_when="FIRST_COMPLETED"
             )
-        print(url := f"http://127.0.0.1:{state.port}/?token={token}", flush=True)
-        if opens:
-            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+        url = f"{own_origin(state.port)}/?token="
+        print(url + token, flush=True)
+        if opens:  # any process can read a browser's command line
+            threading.Thread(target=webbrowser.open, args=[url + ticket], daemon=True).start()
         await stop.wait()
     finally:
         server.should_exit = True

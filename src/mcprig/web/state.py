@@ -49,9 +49,9 @@ def reading_index() -> Iterator[Index]:
 
 
 class State:
-    def __init__(self, port: int, options: VisitOptions) -> None:
+    def __init__(self, port: int, options: VisitOptions, sandbox: bool) -> None:
         self.port, self.options = port, options
-        self.sandbox = False  # for every server, if `mcprig ui` was given the flag
+        self.sandbox = sandbox  # for every server, if `mcprig ui` was given the flag
         self.variables: dict[str, str] = {}  # that suites saved here refer to, and that were typed here
         self.connected: Connected | None = None
         self.calls: dict[int, Reply] = {}

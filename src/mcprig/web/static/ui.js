@@ -4,7 +4,7 @@ const one = (selector, within = document) => within.querySelector(selector);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
 async function post(url, values) {
-  const response = await fetch(url, { method: "POST", body: new URLSearchParams(values) }).catch(() => null);
+  const response = await fetchOwn(url, { method: "POST", body: new URLSearchParams(values) }).catch(() => null);
   if (!response) throw new Error("mcprig ui is not running any more. Start it again, and open the URL that it prints.");
   const text = await response.text();
   const answer = text.startsWith("{") ? JSON.parse(text) : { error: text };
@@ -28,7 +28,7 @@ addEventListener("submit", async (event) => {
   if (button) button.ariaBusy = "true";
   try {
     const { go } = await post(button?.getAttribute("formaction") ?? form.getAttribute("action"), values);
-    if (go) location.assign(go);
+    if (go) location.assign(withToken(go));
     else tell("Stopping…");
   } catch (error) {
     tell(error.message, true);
@@ -41,7 +41,7 @@ addEventListener("click", async ({ target }) => {
   const { copy, copyFrom, theme } = target.closest("button")?.dataset ?? {};
   if (copy || copyFrom) {
     try {
-      await navigator.clipboard.writeText(copy ?? (await (await fetch(copyFrom)).text()));
+      await navigator.clipboard.writeText(copy ?? (await (await fetchOwn(copyFrom)).text()));
       tell("Copied");
     } catch (error) {
       tell(`It could not be copied: ${error.message}`, true);
@@ -74,9 +74,9 @@ function morph(old, fresh) {
 async function keepFresh() {
   while (one("main[data-live]")) {
     await new Promise((resolve) => setTimeout(resolve, REFRESH_MS * one("main").dataset.live));
-    const response = document.hidden ? null : await fetch(location.href).catch(() => null);
-    if (response?.redirected) return location.replace(response.url);
-    if (response?.ok) morph(one("main"), one("main", new DOMParser().parseFromString(await response.text(), "text/html")));
+    const response = document.hidden ? null : await fetchOwn(location.href).catch(() => null);
+    if (response?.redirected) return location.replace(withToken(response.url));
+    if (response?.ok) morph(one("main"), one("main", addTokens(new DOMParser().parseFromString(await response.text(), "text/html"))));
   }
 }
 
