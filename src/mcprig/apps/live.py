@@ -12,6 +12,7 @@ from playwright.async_api import Error, Frame, Page
 from mcprig.apps.host import SANDBOX, TALLEST, Forward, Host
 from mcprig.core.apps import Theme
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
+from mcprig.core.secrets import Redactor
 from mcprig.core.showing import Gone, Look, Mishap, Posted, Shown
 from mcprig.core.text import seconds
 from mcprig.matchers.pictures import is_blank
@@ -38,9 +39,10 @@ class LiveApp:
         serve: Serve,
         clock: Callable[[], float],
         patience: float,
+        redactor: Redactor,
     ) -> None:
         self.name, self.host, self.page, self.url = name, host, page, url
-        self._number, self._clock, self.patience = number, clock, patience
+        self._number, self._clock, self.patience, self._redactor = number, clock, patience, redactor
         self._outbox: asyncio.Queue[JsonObject] = asyncio.Queue()
         self._news = asyncio.Event()
         self._serving: set[asyncio.Task[None]] = set()
@@ -130,13 +132,20 @@ class LiveApp:
         return as_text(await self._ask("visibleText()"))
 
     async def picture(self) -> bytes:
+        """With the secrets in its text painted over."""
         box = await self.within(self.page.evaluate(f"boxOf({self._number})"))
         size = self.page.viewport_size
         if size and box["bottom"] > size["height"]:  # the rest would not be drawn
             await self.within(
                 self.page.set_viewport_size({"width": size["width"], "height": int(box["bottom"]) + 1})
             )
-        return await self.within(self.page.screenshot(clip=box, caret="initial"))
+        secrets = self._redactor.spans_in(await self._ask("rawText()")) if self._redactor else []
+        if secrets:
+            await self._ask(f"cover({json.dumps(secrets)})")
+        picture = await self.within(self.page.screenshot(clip=box, caret="initial"))
+        if secrets:
+            await self._ask("cover([])")
+        return picture
 
     async def steady_picture(self) -> bytes:
         """The first that is the same as the one before it. A view that never rests gets a few tries."""

@@ -14,6 +14,7 @@ from mcprig.apps.host import TALLEST, WIDTH, Host
 from mcprig.apps.live import LiveApp, Serve
 from mcprig.apps.sandbox import allowance_of, page_file, policy_for, proxy_page
 from mcprig.core.apps import Theme
+from mcprig.core.secrets import Redactor
 from mcprig.core.showing import Mishap
 
 HEIGHT = 900
@@ -81,10 +82,13 @@ class Screen:
         with suppress(Error, TimeoutError):
             await asyncio.wait_for(self.page.context.close(), _CLOSING_TIME)
 
-    async def show(self, name: str, host: Host, serve: Serve, clock: Callable[[], float]) -> LiveApp:
+    async def show(
+        self, name: str, host: Host, serve: Serve, clock: Callable[[], float], redactor: Redactor
+    ) -> LiveApp:
         """Returns once the app has shaken hands and come to rest, or has failed to."""
         url, number = f"http://{token_hex(6)}.mcprig.localhost/app", len(self.apps)
-        self.apps.append(app := LiveApp(name, host, self.page, number, url, serve, clock, self.patience))
+        app = LiveApp(name, host, self.page, number, url, serve, clock, self.patience, redactor)
+        self.apps.append(app)
         settings = {"url": url, "allow": allowance_of(host.view), "title": name, "tallest": TALLEST}
         await self.run("mount", number, settings)
         await app.start()

@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 
 from mcprig.core.credentials import UNMISTAKABLE, Readable, is_stock_word, merged
 from mcprig.core.finding import Finding, Occurrence
-from mcprig.core.spellings import Spellings, reads_as_words
+from mcprig.core.spellings import Span, Spellings, reads_as_words
 from mcprig.core.target import Server
 
 S = TypeVar("S", bound=Struct)
@@ -67,15 +67,18 @@ class Redactor:
             if any(spellings.whole_in(text))
         }
 
+    def spans_in(self, text: str) -> list[Span]:
+        """In order. They may overlap."""
+        return sorted(
+            span for each in self._masked.values() for span in (*each.whole_in(text), *each.parts_in(text))
+        )
+
     def text(self, text: str) -> str:
         if not self._masked:
             return text
-        spans = [
-            span for each in self._masked.values() for span in (*each.whole_in(text), *each.parts_in(text))
-        ]
         pieces: list[str] = []
         done = 0
-        for start, end in sorted(spans):
+        for start, end in self.spans_in(text):
             if start >= done:
                 pieces += (text[done:start], MASK)
             done = max(done, end)

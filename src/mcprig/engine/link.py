@@ -35,7 +35,7 @@ class SessionLink:
         self.catalog = Catalog()
         self.identity: Identity | None = None
         self.current: Client | None = None
-        self.limits = run.plan.limits
+        self.limits, self.redactor = run.plan.limits, run.redactor
 
     @property
     def browser(self) -> Browser:

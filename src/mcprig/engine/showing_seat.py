@@ -101,7 +101,7 @@ class ShowingSeat(BuiltinSeat):
         with suppress(UnusableView, Gone):  # which the rules report
             host = await server.host_for(tool, self._profile, {})
             host.give_outcome(use.arguments, redact(result))
-            app = await theatre.screen.show(use.name, host, server.serve, link.recorder.now)
+            app = await theatre.screen.show(use.name, host, server.serve, link.recorder.now, link.redactor)
             self._apps.append((app, link))
             await app.look("in the conversation")
 

@@ -112,7 +112,7 @@ class Viewing:
 
         host.give_outcome(as_object(step.arguments), called.result, called.text)
         self._screen = await Screen.borrow(link.browser, timeout or patience_of(link.limits))
-        self._app = await self._screen.show(name, host, self._server.serve, link.recorder.now)
+        self._app = await self._screen.show(name, host, self._server.serve, link.recorder.now, link.redactor)
 
     async def _act(self, app: "LiveApp", step: Step, patience: float) -> None:
         from mcprig.apps.gestures import Missed, perform

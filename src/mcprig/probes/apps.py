@@ -63,7 +63,7 @@ async def _show(bench: Bench, tool: JsonObject, profile: Profile, arguments: Jso
     host.after = host.after or ("being shown with no data" if arguments is None else None)
     screen = await Screen.borrow(bench.link.browser, patience_of(bench.plan.limits))
     try:
-        app = await screen.show(name, host, server.serve, recorder.now)
+        app = await screen.show(name, host, server.serve, recorder.now, bench.link.redactor)
         with suppress(Gone):
             if arguments is not None and outcome is None:
                 async for look, picture in survey(app):

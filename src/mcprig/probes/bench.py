@@ -8,6 +8,7 @@ from mcprig.core.catalog import Catalog, Identity, ListKind
 from mcprig.core.evidence import MALFORMED, Exchange, Failure, Intent
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.plan import Plan
+from mcprig.core.secrets import Redactor
 from mcprig.core.target import Target
 from mcprig.schemas.cache import SchemaCache
 from mcprig.schemas.validate import Schema
@@ -33,6 +34,7 @@ class Link(Protocol):
     recorder: Recorder
     catalog: Catalog
     identity: Identity | None
+    redactor: Redactor
 
     @property
     def browser(self) -> Browser: ...

@@ -250,7 +250,7 @@ class AppBrowser:
 
         screen = await Screen.open(_shared_browser(), patience_of(self._limits), core.context["theme"])
         self._screens.append(screen)
-        return await screen.show(name, core, serve, monotonic)
+        return await screen.show(name, core, serve, monotonic, self._redactor)
 
     async def _serve_mocks(self, mocks: MockedTools, host: Host, request: Forward) -> None:
         if request.call is None:

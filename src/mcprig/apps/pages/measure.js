@@ -24,15 +24,45 @@ function* visibleNodes(root) {
   }
 }
 
-function visibleText() {
-  let text = "";
-  for (const node of inner.contentDocument ? visibleNodes(inner.contentDocument) : []) {
-    if (node.nodeType === Node.TEXT_NODE) text += node.parentElement?.matches("textarea, option") ? "" : node.data;
-    else if (node.matches("select")) text += ` ${node.selectedOptions[0]?.text ?? ""} `;
-    else if (node.matches("textarea, input:not([type=checkbox], [type=radio], [type=password], [type=range])")) text += ` ${node.value} `;
-    else if (node.matches("br") || getComputedStyle(node).display !== "inline") text += " ";
+function textOf(node) {
+  if (node.nodeType === Node.TEXT_NODE) return node.parentElement?.matches("textarea, option") ? "" : node.data;
+  if (node.matches("select")) return ` ${node.selectedOptions[0]?.text ?? ""} `;
+  if (node.matches("textarea, input:not([type=checkbox], [type=radio], [type=password], [type=range])")) return ` ${node.value} `;
+  return node.matches("br") || getComputedStyle(node).display !== "inline" ? " " : "";
+}
+
+let pieces = [];
+
+function rawText() {
+  pieces = [...(inner.contentDocument ? visibleNodes(inner.contentDocument) : [])].map((node) => [node, [...textOf(node)]]);
+  return pieces.map(([, characters]) => characters.join("")).join("");
+}
+
+const visibleText = () => rawText().replace(/\s+/g, " ").trim();
+
+function boxesOf(node, characters, start, end) {
+  if (node.nodeType !== Node.TEXT_NODE) return node.getClientRects();
+  const range = node.ownerDocument.createRange();
+  const offset = (count) => Math.min(characters.slice(0, Math.max(count, 0)).join("").length, node.length);
+  range.setStart(node, offset(start));
+  range.setEnd(node, offset(end));
+  return range.getClientRects();
+}
+
+// Paints over these spans of the last rawText(), in code points. The app's own page is left alone.
+function cover(spans) {
+  for (const old of document.querySelectorAll("div")) old.remove();
+  let at = 0;
+  for (const [node, characters] of pieces) {
+    for (const [start, end] of spans) {
+      if (start >= at + characters.length || end <= at || !characters.join("").trim()) continue;
+      for (const { left, top, width, height } of boxesOf(node, characters, start - at, end - at)) {
+        const patch = document.body.appendChild(document.createElement("div"));
+        patch.style.cssText = `position:fixed;background:#888;left:${left}px;top:${top}px;width:${width}px;height:${height}px`;
+      }
+    }
+    at += characters.length;
   }
-  return text.replace(/\s+/g, " ").trim();
 }
 
 // A text that is wholly outside its box may be a carousel's next page, and one with an ellipsis is cut on purpose.
