@@ -121,4 +121,4 @@ def test_no_secret_is_written(form):
         assert mcprig("run", "remote.yaml", env={"AUTHORIZATION": token}).code == 0
 
     written = Path("mcprig.yaml").read_text() + Path("remote.yaml").read_text()
-    assert ("4f9a" in written, "right-token" in written, "REGION: eu" in written) == (False, False, True)
+    assert ("4f9a" in written, "right-token" in written, ": eu" in written) == (False, False, False)

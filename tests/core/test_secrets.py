@@ -42,7 +42,7 @@ def test_other_names(name):
             ["db://me:a/b@cd1234@host/x", "http://host:8080/@scope/name", "--no-auth", "/srv/data"],
             {"a/b@cd1234"},
         ),
-        ([("API_KEY", "short"), ("REGION", "eu-central-1")], [], set()),
+        ([("API_KEY", "short"), ("REGION", "eu-central-1")], [], {"short"}),
         ([("DATABASE_URL", "postgres://me:p%40ssword1@db/x")], [], {"p%40ssword1", "p@ssword1"}),
         ([("HEADERS", '{"Authorization": "Bearer abcd1234", "Version": "2022-06-28"}')], [], {"abcd1234"}),
         ([], ["http://host/mcp?page=12345678&api_key=abcd1234"], {"abcd1234"}),

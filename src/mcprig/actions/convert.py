@@ -51,7 +51,8 @@ def _with_references(document: JsonObject, references: References) -> JsonObject
         for key, value in entry.items():
             if key in ("env", "headers"):
                 changed[key] = {
-                    name: references.in_value(name, as_words(each)) for name, each in value.items()
+                    name: references.in_value(name, as_words(each), key == "env")
+                    for name, each in value.items()
                 }
             elif key == "api_key":
                 changed[key] = references.in_value(f"{owner} api key", value)

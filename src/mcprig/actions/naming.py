@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from msgspec import structs
 
-from mcprig.actions.server_secrets import credentials_among, secrets_of
+from mcprig.actions.server_secrets import secrets_given, secrets_of
 from mcprig.core.credentials import merged
 from mcprig.core.errors import UsageError
 from mcprig.core.secrets import MASK, Redactor
@@ -52,7 +52,7 @@ def name_server(naming: Naming, *, must_exist: bool = True) -> Server:
         target = _with_http_flags(target, naming)
     else:
         _refuse(naming, _FOR_URLS, "a URL")
-    secrets = merged(secrets_of(target, naming), credentials_among(variables))
+    secrets = merged(secrets_of(target, naming), secrets_given(variables, ()))
     redactor = Redactor(secrets)
     try:
         _check(target, naming.sandbox, must_exist)
@@ -106,12 +106,12 @@ def _check(target: Target, sandbox: bool, must_exist: bool) -> None:
 
 
 def require_sandbox(target: Target) -> None:
-    from mcprig.sandbox.bubblewrap import bubblewrap
+    from mcprig.sandbox.bubblewrap import supervised_bubblewrap
 
     if not isinstance(target, Command):
         raise UsageError(_NO_SANDBOX)
     if not target.is_confined:
-        bubblewrap()
+        supervised_bubblewrap()
 
 
 def _refuse(naming: Naming, fields: tuple[str, ...], needed: str) -> None:

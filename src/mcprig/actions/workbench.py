@@ -61,7 +61,7 @@ class WorkbenchRun:
     ) -> tuple[Report, JsonObject]:
         entries, redactor = (
             iter(self._spec.source.document.get("tests", ())),
-            redactor_for(self._prepared.servers.values()),
+            redactor_for(self._prepared.servers.values()).for_reports,
         )
         tests: list[JsonObject] = []
 

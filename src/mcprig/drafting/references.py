@@ -36,11 +36,13 @@ class References:
         self.values: dict[str, str] = {}  # of each variable that has been referred to
 
     def in_naming(self, naming: Naming) -> Naming:
-        def pair(text: str, separator: str) -> str:
-            name, _, value = text.partition(separator)
-            if separator == ":":
-                return f"{name.strip()}: {self.for_value(name.strip(), value.strip())}"
-            return f"{name}={self.for_value(name, value)}"
+        def setting(text: str, is_variable: bool) -> str:
+            name, _, value = text.partition("=")
+            return f"{name}={self.for_value(name, value, is_variable)}"
+
+        def header(text: str) -> str:
+            name, _, value = map(str.strip, text.partition(":"))
+            return f"{name}: {self.for_value(name, value)}"
 
         def in_url(url: str | None) -> str | None:
             return url and self.in_words([escaped(url)])[0]
@@ -54,10 +56,10 @@ class References:
         return structs.replace(
             naming,
             env=tuple(
-                pair(each, "=") if "=" in each else f"{each}={reference_to(each)}" for each in naming.env
+                setting(each, True) if "=" in each else f"{each}={reference_to(each)}" for each in naming.env
             ),
-            input=tuple(pair(each, "=") for each in naming.input),
-            header=tuple(pair(each, ":") for each in naming.header),
+            input=tuple(setting(each, False) for each in naming.input),
+            header=tuple(map(header, naming.header)),
             command=tuple(self.in_words(escaped(list(naming.command)))),
             url=in_url(naming.url),
             proxy=in_url(naming.proxy),
@@ -87,18 +89,18 @@ class References:
             return False
         return bool(find_secrets((), [value])) or not is_path(value, self._folder, is_secret_name(name))
 
-    def for_value(self, name: str, value: str) -> str:
+    def for_value(self, name: str, value: str, is_variable: bool = False) -> str:
         """The template for a variable's or a header's value."""
         if not self.is_withheld(name, value):
             return str(escaped(value))
         scheme = found[0] if (found := _SCHEME.match(value)) else ""
-        return scheme + reference_to(self.variable_for(name, value.removeprefix(scheme)))
+        return scheme + reference_to(self.variable_for(name, value.removeprefix(scheme), is_variable))
 
-    def in_value(self, name: str, template: str) -> str:
+    def in_value(self, name: str, template: str, is_variable: bool = False) -> str:
         """The same for one that may refer to variables already."""
         if any(references(template)):
             return self.in_words([template])[0]
-        return self.for_value(name, fill(template, str))
+        return self.for_value(name, fill(template, str), is_variable)
 
     def in_words(self, words: Sequence[str]) -> list[str]:
         """Of a command. A short password is taken out only where it stands as one."""
@@ -138,9 +140,9 @@ class References:
 
         return re.sub("|".join((r"(?<!\$)\$\{[^{}]*\}", *alternatives)), replacement, text)
 
-    def variable_for(self, name: str, value: str) -> str:
+    def variable_for(self, name: str, value: str, is_variable: bool = False) -> str:
         """One that holds the value already, or else one named after it that stands for nothing else."""
-        own = name if name.isidentifier() and name.isascii() else _as_variable(name)
+        own = name if is_variable and name.isidentifier() and name.isascii() else _as_variable(name)
         taken = {**os.environ, **self.values}
         holders = [key for key, held in taken.items() if held == value and re.fullmatch(r"[A-Za-z]\w*", key)]
         if own not in holders and holders and len(value) >= UNMISTAKABLE:

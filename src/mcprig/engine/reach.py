@@ -47,11 +47,13 @@ class Reached:
                 ((server, method, redactor.text(name)), ok)
                 for (server, method, name), ok in self._succeeded.items()
             ],
-            [(server, redacted(identity, redactor)) for (_, server), identity in self._servers.items()],
+            [(server, redacted(each, redactor.for_reports)) for (_, server), each in self._servers.items()],
         )
 
     def servers(self, redactor: Redactor) -> list[Identity]:
-        return [redacted(self._servers[key], redactor) for key in sorted(self._servers, reverse=True)]
+        return [
+            redacted(self._servers[key], redactor.for_reports) for key in sorted(self._servers, reverse=True)
+        ]
 
     def coverage(self, redactor: Redactor) -> Coverage:
         return Coverage(*(self._reach(kind, redactor) for kind in USED_BY))

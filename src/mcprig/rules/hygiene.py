@@ -38,7 +38,7 @@ def _not_in_frames(frame: Frame, context: Context) -> Iterator[Breach]:
         exchange = context.exchange_of(frame)
         if isinstance(name, Private):
             continue
-        if exchange and secret in exchange.request.raw.decode(errors="replace"):
+        if exchange and secret in redactor.found_in(exchange.request.raw.decode(errors="replace")):
             continue  # it was asked to
         if _is_plain_word(secret) and name not in text and not (exchange and exchange.method == "tools/call"):
             continue  # "placeholder" is in many a description and page

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from mcprig.core.errors import UsageError, did_you_mean
-from mcprig.core.jsonvalue import JsonObject, as_object, as_text, compact
+from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, compact
 from mcprig.core.target import Command, Endpoint, Target, TransportKind
 from mcprig.core.text import some_of
 from mcprig.specs.files import read_env_file, read_json, read_toml, user_path
@@ -31,7 +31,9 @@ def read_host_config(path: Path, name: str | None, inputs: Mapping[str, str]) ->
     workspace = folder.parent if folder.name in _HOST_FOLDERS else folder
     if workspace == Path.home():  # a user-wide file serves whichever project is open
         workspace = Path.cwd()
-    variables = Variables(_syntax_of(path, key), path, workspace, inputs)
+    declared = map(as_object, as_list(document.get("inputs") or as_object(document.get("mcp")).get("inputs")))
+    passwords = [as_text(each.get("id")) for each in declared if each.get("password")]
+    variables = Variables(_syntax_of(path, key), path, workspace, inputs, passwords)
     # A project's file is written for a host that runs in the project.
     is_project_file = folder.name in _HOST_FOLDERS or path.name in (
         ".mcp.json",

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from enum import Enum
 from pathlib import Path
 
@@ -24,10 +24,18 @@ class Syntax(Enum):
 class Variables:
     """Expands one entry. An unset variable is an error, where hosts would go on in silence."""
 
-    def __init__(self, syntax: Syntax, file: Path, workspace: Path, inputs: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        syntax: Syntax,
+        file: Path,
+        workspace: Path,
+        inputs: Mapping[str, str],
+        passwords: Collection[str],
+    ) -> None:
+        """`passwords` are the inputs that the config marks as such."""
         self._pattern = re.compile(syntax.value)
         self._file = file
-        self._inputs = inputs
+        self._inputs, self._passwords = inputs, passwords
         self.used: list[tuple[str, str]] = []  # names and values, for finding the secrets among them
         self._builtin = {
             "userHome": str(Path.home()),
@@ -74,5 +82,5 @@ class Variables:
             )
         else:
             value = self._inputs[argument]
-        self.used.append((f"secret {kind}", value))
+        self.used.append((f"{argument} password" if argument in self._passwords else argument, value))
         return value
