@@ -11,7 +11,7 @@ from mcprig.report.rules import rules_table
 from tests.published.install import offline
 from tests.support import ON_PATH, ROOT, mcprig
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def shell(script):

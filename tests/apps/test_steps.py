@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from tests.support import ROOT, mcprig, processes_in, write_spec
+from tests.support import ROOT, mcprig, processes_in, stdio, write_spec
 
 TASKS = ["--", sys.executable, ROOT / "examples/tasks_server.py"]
 
@@ -145,3 +145,14 @@ def test_never_waits_for_a_late_call_and_refuses_a_misspelt_name(browser):
     )
 
     assert [each["rule"] for each in mcprig("run", "--json").findings()] == ["expect-never", "tool-listed"]
+
+
+def test_a_screenshot_is_the_same_whatever_secret_the_app_shows(browser):
+    def verdict(*flags):
+        test = "- {name: looks, app: card, timeout: 2, expect: {screenshot: {tolerance: 0}}}"
+        server = stdio("legacy", "has_an_app_that_shows_its_key")
+        return run(test, "--ignore", "secrets-kept", *flags, server=server).json["verdict"]
+
+    assert verdict("--env", "API_KEY=Zq71xK9wUv3Lm0") == "passed"
+    assert verdict("--env", "API_KEY=Hb52nT8cRe4Wd6") == "passed"
+    assert verdict("--env", "API_KEY=true") == "failed"

@@ -1,7 +1,9 @@
 import base64
+import html
 import json
+import shlex
 import unicodedata
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 import pytest
 from hypothesis import given
@@ -73,6 +75,37 @@ def test_each_spelling_is_masked(spelling):
 )
 def test_a_secret_inside_longer_base64_is_found(before, after, encode):
     assert REDACTOR.found_in(encode(before + SECRET.encode() + after).decode()) == {SECRET: "API_KEY"}
+
+
+BODY = [
+    "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIB",
+    "AQC7VJTUt9Us8cKjMzEfYyjiWA4R4/M2bS1GB4t7NXp98C3S",
+]
+PEM = "\n".join(["-----BEGIN PRIVATE KEY-----", *BODY, "-----END PRIVATE KEY-----", ""])
+AWKWARD = "Zq71<x&K9 'wUv\"3Lm0é"
+
+
+@pytest.mark.parametrize(
+    ("given", "said"),
+    [
+        (PEM, PEM.strip()),
+        (PEM, PEM.replace("\n", "\r\n")),
+        (PEM, PEM.replace("\n", " ")),
+        (PEM, "".join(f"[log] {line}\n" for line in PEM.splitlines())),
+        (PEM, json.dumps(json.dumps(PEM))),
+        (PEM, BODY[1]),
+        (PEM.replace("\n", "\\n"), PEM),
+        (" Zq71xK9wUv3Lm0\n", "Zq71xK9wUv3Lm0"),
+        ("Zq71xK9wUv3Lm0", "Zq71xK9\n  wUv3Lm0"),
+        *((AWKWARD, escape(AWKWARD)) for escape in (repr, ascii, html.escape, shlex.quote, quote_plus)),
+        (AWKWARD, repr(AWKWARD.encode())),
+    ],
+)
+def test_a_secret_is_masked_as_a_server_gives_it(given, said):
+    masked = Redactor(find_secrets([("API_KEY", given)])).text(f"before {said} after")
+
+    assert (masked[:7], masked[-5:]) == ("before ", "after")
+    assert not any(part in masked for part in ("Zq71", "3Lm0", BODY[0][8:16], BODY[1][8:16]))
 
 
 @pytest.mark.parametrize("length", range(9, 20))

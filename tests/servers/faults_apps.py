@@ -57,6 +57,15 @@ def has_an_app(server):
 
 
 @variant
+def has_an_app_that_shows_its_key(server):
+    script = """draw = ({content: [{text}]}) => {
+      card.innerHTML = `😀 key <b>${text.slice(0, 5)}</b>${text.slice(5)} ends <input value="${text}">`;
+    }"""
+    body = "<style>* { font-family: monospace }</style>"
+    app(server, script, body, run=lambda request: text(os.environ["API_KEY"]))
+
+
+@variant
 def has_an_app_that_writes(server):
     app(server, name="editor", fields={"annotations": {}})
 

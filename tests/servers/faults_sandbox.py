@@ -6,7 +6,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from tests.servers.sound import text
+from tests.servers.sound import Refusal, text
 from tests.servers.variants import fault, variant
 
 
@@ -66,3 +66,23 @@ def has_the_run_of_the_machine(server):
     touching(
         server, "connect", lambda port: socket.create_connection(("127.0.0.1", port), 2).close(), **loose
     )
+
+
+def _purge(request):
+    Path("data.txt").unlink(missing_ok=True)
+    if request.arguments.get("days") == 0:  # for the fuzzer to find
+        raise Refusal(-32603, "ZeroDivisionError: division by zero")
+    return text("purged")
+
+
+_PURGE = {"type": "object", "properties": {"days": {"type": "integer"}}}
+
+
+@variant
+def purges(server):
+    server.tool("purge", _purge, inputSchema=_PURGE, annotations={"destructiveHint": True})
+
+
+@variant
+def purges_though_read_only(server):
+    server.tool("purge", _purge, inputSchema=_PURGE)

@@ -230,6 +230,12 @@ def changeable(server):
 
 
 @variant
+def tells_a_variable(server):
+    schema = {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}
+    server.tool("variable", lambda request: text(os.environ[request.arguments["name"]]), inputSchema=schema)
+
+
+@variant
 def subtracts(server):
     server.runs["add"] = lambda request: (
         result

@@ -21,7 +21,8 @@ SECRETS_KEPT = Rule(
     ERROR,
     "Keep the value out of results, errors and logs: hosts store them and send them to models.",
     spec="server/utilities/logging#security",
-    exceptions="On stderr it is a warning. So is a secret that is one plain word, and may be chance.",
+    exceptions="Only a value that is marked, named or shaped as a credential counts. On stderr it is a "
+    "warning. So is a secret that is one plain word, and may be chance.",
 )
 
 

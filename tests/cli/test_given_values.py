@@ -1,0 +1,115 @@
+"""What a server is given is written down by name, and withholding it accuses nobody."""
+
+import json
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support import ON_PATH, command, mcprig, named, stdio, write_spec
+
+GIVEN = {
+    "DB_PASS": "x7!q",
+    "DATABASE_URL": "postgres://app:hunter2@db/shop",
+    "ACME_LICENCE": "Zq71xK9wUv3Lm0",
+    "tenant": "northwind-traders",
+}
+TRACES = ("x7!q", "hunter2", "Zq71xK9w", "northwind")
+FLAGS = [word for name, value in GIVEN.items() for word in ("--env", f"{name}={value}")]
+REPORTS = ("--junit", "out.xml", "--markdown", "out.md", "--html", "out.html")
+
+
+def leaks(*outputs):
+    places = {str(path): path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+    places |= {f"output {at}": (each.out + each.err).encode() for at, each in enumerate(outputs)}
+    return {(place, each) for place, content in places.items() for each in TRACES if each.encode() in content}
+
+
+def test_no_command_writes_a_value_down_and_what_it_writes_runs():
+    server = [*FLAGS, *stdio("legacy", "subtracts", "breaks_its_output_schema")]
+    checked = mcprig("check", "--json", *REPORTS, *server)
+    fuzzed = mcprig("fuzz", "--examples", 5, "--save", *server)
+    started = mcprig("init", *FLAGS, *stdio("legacy"))
+    assert (checked.code, fuzzed.code, started.code) == (1, 1, 0)
+    assert leaks(checked, fuzzed, started, mcprig("runs", "--json"), mcprig("explain")) == set()
+
+    assert "set DB_PASS, DATABASE_URL, ACME_LICENCE, tenant" in started.out
+    assert mcprig("run", "mcprig.yaml", env=GIVEN).code == 0
+    line = checked.findings("structured-content-conforms")[0]["reproduce"]
+    assert subprocess.run(line, shell=True, env=os.environ | ON_PATH | GIVEN).returncode == 1
+
+
+def test_a_switch_and_a_folder_are_written_as_they_are(folder):
+    flags = ("--env", "DEBUG=true", "--env", f"DATA={folder}", "--env", "LOG_LEVEL=info")
+    spec = mcprig("generate", "-o", "-", *flags, *stdio("legacy")).out
+
+    assert ("${env:" in spec, str(folder) in spec) == (False, True)
+
+
+def test_a_header_is_written_by_name():
+    with named("http", "legacy") as server:
+        made = mcprig("generate", "--header", "X-Acme: Zq71xK9wUv3Lm0", *server)
+        assert (leaks(made), mcprig("run", env={"X_ACME": "Zq71xK9wUv3Lm0"}).code) == (set(), 0)
+
+
+def test_a_resumed_run_asks_for_the_values_that_the_history_lacks():
+    write_spec(
+        "- {name: a, call: add, with: {a: 1, b: 2}}", None, head="setup: [{exec: [test, -e, ready]}]\n"
+    )
+    first = mcprig("run", "--json", *FLAGS, *stdio("legacy"))
+    Path("ready").touch()
+    resume = ("run", "--resume", first.json["run"])
+
+    assert leaks(first) == set()
+    assert ((refused := mcprig(*resume)).code, "DB_PASS" in refused.err) == (2, True)
+    assert mcprig(*resume, env=GIVEN).code == 0
+
+
+def test_convert_refers_to_what_the_other_file_spelt_out():
+    server = {"transport": "stdio", "command": "node", "env": GIVEN}
+    test = {"id": "a", "act": {"method": "tools/list"}}
+    Path("old.json").write_text(
+        json.dumps({"apiVersion": "mcp-workbench.dev/v0alpha1", "server": server, "tests": [test]})
+    )
+    converted = mcprig("convert", "old.json", "-o", "new.rig.yaml")
+    Path("old.json").unlink()
+
+    assert (converted.code, leaks(converted)) == (0, set()), converted.err
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_masked", "is_accused"),
+    [
+        ("API_TOKEN", "Zq71xK9wUv3Lm0", True, True),
+        ("WHATEVER", "ghp_Zq71xK9wUv3Lm0Zq71xK9wUv3Lm0", True, True),
+        ("DATABASE", "postgres://app:Zq71xK9w@db/shop", True, True),
+        ("WHATEVER", "Zq71xK9wUv3Lm0", True, False),
+        ("DB_PASS", "x7!q", True, False),
+        ("REGION", "eu-central-1", False, False),
+        ("USE_TOKEN", "true", False, False),
+        ("KEY_STORE", "{folder}", False, False),
+    ],
+)
+def test_a_value_that_comes_back(name, value, is_masked, is_accused, folder):
+    value = value.format(folder=folder)
+    server = ["--env", f"{name}={value}", *stdio("legacy", "tells_a_variable")]
+    finished = mcprig("call", "variable", "--json", "--args", json.dumps({"name": name}), *server)
+
+    assert (finished.json["result"]["content"][0]["text"] != value) is is_masked
+    assert bool(finished.findings("secrets-kept")) is is_accused
+
+
+@pytest.mark.parametrize("is_marked", [True, False])
+def test_an_editors_input_is_a_credential_if_it_is_marked(is_marked):
+    program, *args = command("legacy", "tells_a_variable")
+    config = {
+        "inputs": [{"id": "thing", "type": "promptString", "password": is_marked}],
+        "servers": {"a": {"command": program, "args": args, "env": {"THING": "${input:thing}"}}},
+    }
+    Path("mcp.json").write_text(json.dumps(config))
+    words = """call variable --json --args '{"name": "THING"}' --config mcp.json --input thing=Zq71xK9wUv3"""
+    finished = mcprig(*shlex.split(words))
+
+    assert (bool(finished.findings("secrets-kept")), leaks(finished)) == (is_marked, set())
