@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 LIBC = ctypes.CDLL(None, use_errno=True)
+LINKS = tempfile.TemporaryDirectory(dir="/tmp")  # the path of a socket must be short
 WRITE = os.O_WRONLY | os.O_NONBLOCK
 
 
@@ -43,7 +44,7 @@ def open2(path):
 def ways(folder):
     os.chdir(folder)
     held = os.open(".", os.O_PATH)
-    (link := Path(tempfile.mkdtemp(), "link").absolute()).symlink_to(Path.cwd())
+    (link := Path(LINKS.name, str(held))).symlink_to(Path.cwd())
     for start in (link, ".", f"/proc/self/fd/{held}", "/proc/thread-self/cwd"):
         pipe, stream, datagram = (f"{start}/{name}" for name in ("pipe", "stream", "datagram"))
         yield lambda pipe=pipe: os.write(os.open(pipe, WRITE), b"x")

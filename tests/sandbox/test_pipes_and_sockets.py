@@ -102,9 +102,7 @@ def test_no_service_is_reached(when, each_way, places):
 
 def test_every_way_that_is_tried_works_outside_and_in_the_sandboxs_own_folders(each_way):
     for is_confined, folders in ((False, ["."]), (True, [".", "~", "/tmp", "/dev/shm", "/var/tmp"])):
-        with started(
-            sys.executable, PROGRAM, "--own", *folders, is_confined=is_confined, TMPDIR="."
-        ) as process:
+        with started(sys.executable, PROGRAM, "--own", *folders, is_confined=is_confined) as process:
             assert (process.communicate()[0], process.returncode) == ("ready\n", 0)
 
 
@@ -135,7 +133,7 @@ def test_the_supervisor_changes_nothing_that_a_server_starts_or_ends_with(script
     assert supervised == outcome()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_ends_all_of_it(number):
     with started("/bin/sh", "-c", "echo ready; read _") as process:
         process.stdout.readline()

@@ -17,18 +17,24 @@ pytestmark = pytest.mark.asyncio
 
 
 def ours():
-    """The server's process, and all under it."""
+    """The server's process, and all under it but its watchdog."""
     (server,) = (
         each
         for each in psutil.Process().children()
         if each.status() != psutil.STATUS_ZOMBIE and "serve" in each.cmdline()
     )
-    return server, server.children(recursive=True)
+    (watchdog,) = (each for each in server.children() if is_running(each, "mcprig.sandbox.forced_stop"))
+    under = server.children(recursive=True)
+    return server, [each for each in under if each not in (watchdog, *watchdog.children())]
+
+
+def is_running(process, program):
+    with suppress(psutil.Error):
+        return program in process.cmdline()
 
 
 def is_pytest(process):
-    with suppress(psutil.Error):
-        return "/mcprig/runner.py" in process.cmdline()
+    return is_running(process, "/mcprig/runner.py")
 
 
 def are_gone(processes):

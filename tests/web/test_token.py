@@ -78,7 +78,7 @@ def test_another_port_and_an_app_are_given_nothing(page, ui, neighbour):
     page.goto(elsewhere + "history")
 
     assert len(heard) >= 3
-    for word in (token.lower(), "cookie", "referer", "authorization"):
+    for word in (token.lower(), "cookie", Visitor(url).origin, "authorization"):
         assert word not in "".join(heard)
     assert page.context.cookies() == []
 
@@ -103,7 +103,7 @@ def test_every_way_to_a_page_works(page, ui):
     for box in page.get_by_role("checkbox").all():
         box.check()
     page.get_by_role("button", name="Compare the two selected").click()
-    shows(page, "Compar")
+    shows(page, "Two runs compared")
     page.go_back()
     shows(page, "History")
 
