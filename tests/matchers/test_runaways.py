@@ -9,7 +9,7 @@ import pytest
 
 from mcprig.core import regexes
 from mcprig.core.finding import Blame
-from mcprig.core.regexes import CannotMatch
+from mcprig.core.regexes import CannotMatch, search
 from mcprig.core.results import Mutations
 from mcprig.core.steps import Expect, Step
 from mcprig.engine.mutation import try_mutants
@@ -129,6 +129,35 @@ def test_a_servers_schema_says_what_it_could_not_check(monkeypatch):
 def test_a_pattern_means_the_same_on_a_long_text(text, fits):
     schema = Schema({"pattern": r"^\d[\d]*x{0,9000}$"})
     assert [schema.violation(start + text) is None for start in ("", "1" * 10_000)] == [fits, fits]
+
+
+@pytest.mark.parametrize(
+    ("more", "text"),
+    [
+        ({"properties": {"a": {"pattern": "^(?=a)(a|aa)+$"}}}, "a" * 9000 + "!"),
+        ({"patternProperties": {"^(?!_)[a-z]{1,64}$": {}}}, {"k" * 9000: 1}),
+    ],
+    ids=["pattern", "key"],
+)
+def test_a_pattern_with_no_answer_excuses_nothing_else(more, text):
+    schema = Schema({"allOf": [more, {"properties": {"n": {"type": "integer"}}}]})
+
+    assert schema.violation({"a": text, "n": 1}) is None
+    assert "$.n" in schema.violation({"a": text, "n": "one"})
+
+
+@pytest.mark.parametrize("pattern", [r"^(?<q>b).*\k<q>$", r"^(?=b)[^\u{1}]+$", r"^(?=b)[^\cA]+$"])
+def test_javascripts_escapes_work_on_a_long_text(pattern):
+    schema, text = Schema({"pattern": pattern}), "b" * 20_000
+
+    assert (schema.violation(text), schema.unchecked) == (None, None)
+    assert "does not match" in schema.violation(text + "\x01")
+
+
+@pytest.mark.parametrize("piece", ["[", "(?#", "(?x)["])
+def test_a_pattern_of_unclosed_brackets_is_refused(piece):
+    with pytest.raises(CannotMatch, match="not valid"):
+        search(piece * (99_000 // len(piece)), "a")
 
 
 def test_compiling_a_schemas_patterns_counts(slow_clock):

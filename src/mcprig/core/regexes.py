@@ -18,8 +18,11 @@ T = TypeVar("T")
 
 PATIENCE = 5.0
 MOST_UNROLLED = 100_000
-_PIECE = r"(?s)\(\?#(?:\\.|[^)\\])*\)|\\.|\[\^?\]?(?:\\.|[^]\\])*\]|\{(\d{1,12})(,\d*)?\}|."
-_LAYOUT = r"(?s)(\\.|\[\^?\]?(?:\\.|[^]\\])*\]|\(\?#)|\s|#[^\n]*"  # which the flag x has the parser skip
+# An unclosed class or comment takes the rest, or each of its brackets would scan that again.
+CHARACTER_CLASS = r"\[(?:\\.|[^]\\])*+\]?"
+_CLASS = r"\[\^?\]?(?:\\.|[^]\\])*+\]?"  # here a first ] is a member
+_PIECE = rf"(?s)\(\?#(?:\\.|[^)\\])*+\)?|\\.|{_CLASS}|\{{(\d{{1,12}})(,\d*+)?\}}|."
+_LAYOUT = rf"(?s)(\\.|{_CLASS}|\(\?#)|\s|#[^\n]*"  # which the flag x has the parser skip
 
 
 class CannotMatch(UsageError):

@@ -8,7 +8,7 @@ from iregexp_check import check
 from jsonpath_rfc9535 import JSONPathEnvironment, JSONPathError, JSONPathNodeList, JSONPathQuery
 from jsonpath_rfc9535.function_extensions import ExpressionType, FilterFunction
 
-from mcprig.core.regexes import CannotMatch, search
+from mcprig.core.regexes import CHARACTER_CLASS, CannotMatch, search
 from mcprig.core.text import quote
 
 _MOST_GROUPS = 1000  # the checker overflows its stack on far more
@@ -21,7 +21,7 @@ def _translated(pattern: str) -> str | None:
         raise CannotMatch(f"the regular expression {quote(pattern)} has over {_MOST_GROUPS:,} groups")
     if not check(re.sub(r"[0-9]+", "1", pattern)):  # it takes no count of two digits
         return None
-    return re.sub(r"(?s)(\\.|\[(?:\\.|[^]\\])*\])|\.", lambda found: found[1] or r"[^\r\n]", pattern)
+    return re.sub(rf"(?s)(\\.|{CHARACTER_CLASS})|\.", lambda found: found[1] or r"[^\r\n]", pattern)
 
 
 class _Matches(FilterFunction):

@@ -70,7 +70,9 @@ def _structured_content_conforms(exchange: Exchange, context: Context) -> Iterat
         value = result["structuredContent"]
         if schema.problem or (strictly := schema.violation(value, formats=True)) is None:
             if error := schema.unchecked:
-                message = f"structuredContent could not be held against outputSchema: {error.message}"
+                message = (
+                    f"a part of structuredContent could not be held against outputSchema: {error.message}"
+                )
                 yield Breach(message, exchange, cause="pattern", level=WARNING, fix=error.fix)
             return
         violation = schema.violation(value)

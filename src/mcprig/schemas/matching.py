@@ -11,7 +11,7 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 from mcprig.core.lazy import LazyModule
-from mcprig.core.regexes import CannotMatch, search, unrolled, within_limit
+from mcprig.core.regexes import CHARACTER_CLASS, CannotMatch, search, unrolled, within_limit
 from mcprig.core.text import quote
 from mcprig.schemas.patterns import runaway_input
 
@@ -22,8 +22,9 @@ else:
 
 UNPORTABLE = "x-mcprig-pattern"  # stands for a `pattern` that the validator would refuse
 _MOST_BACKTRACKS = 10_000
-_MOST_STEPS = 50_000_000  # about a second, at the worst
+_MOST_STEPS = 200_000_000  # about 4 s, at the worst
 _LONGEST_PATTERN = 100_000
+_OWN_ESCAPES = r"\\(?:k<(?P<group>\w+)>|u\{(?P<code>[0-9A-Fa-f]{1,6})\}|c(?P<control>[A-Za-z])|.)"
 
 
 def engine_options() -> jsonschema_rs.FancyRegexOptions:
@@ -73,23 +74,25 @@ def quick_match(pattern: str, text: str) -> bool | None:
     return True
 
 
-def _matches(pattern: str, text: str) -> bool:
-    found = quick_match(pattern, text)
-    return search(_as_in_javascript(pattern), text) if found is None else found
-
-
 def _as_in_javascript(pattern: str) -> str:
-    r"""There \d and \w are ASCII, and $ does not match before a last newline."""
+    r"""There \d and \w are ASCII, $ does not match before a last newline, and three escapes are its own."""
     members = {r"\d": "0-9", r"\w": "A-Za-z0-9_"}
     alone = {"$": r"\Z"} | {name: f"[{each}]" for name, each in members.items()}
     alone |= {name.upper(): f"[^{each}]" for name, each in members.items()}
+
+    def respelt(escape: re.Match[str]) -> str:
+        if name := escape["group"]:
+            return f"(?P={name})"
+        if code := escape["code"]:
+            return rf"\U{code:0>8}"
+        return rf"\x{ord(letter) % 32:02x}" if (letter := escape["control"]) else escape[0]
 
     def translated(piece: re.Match[str]) -> str:
         if piece[0].startswith("["):
             return re.sub(r"\\.", lambda escape: members.get(escape[0], escape[0]), piece[0])
         return alone.get(piece[0], piece[0])
 
-    return re.sub(r"\\.|\[(?:\\.|[^]\\])*\]|\$", translated, pattern)
+    return re.sub(rf"\\.|{CHARACTER_CLASS}|\$", translated, re.sub(_OWN_ESCAPES, respelt, pattern))
 
 
 class PatternKeyword:
@@ -97,6 +100,7 @@ class PatternKeyword:
 
     def __init__(self) -> None:
         self.failure: CannotMatch | None = None
+        self.assumes_a_match = True  # where there is no answer
         self._runaways: dict[str, CannotMatch] = {}  # each is waited for only once
 
     def keywords(self) -> dict[str, Any]:
@@ -109,12 +113,19 @@ class PatternKeyword:
         return {"pattern": Keyword, UNPORTABLE: Keyword}
 
     def _check(self, pattern: str, value: object) -> None:
-        self.failure = self.failure or (self._runaways.get(pattern) if isinstance(value, str) else None)
+        if isinstance(value, str) and not self._matches(pattern, value):
+            raise ValueError(f'{quote(value)} does not match "{pattern}"')
+
+    def _matches(self, pattern: str, text: str) -> bool:
         try:
-            if isinstance(value, str) and not self.failure and not _matches(pattern, value):
-                raise ValueError(f'{quote(value)} does not match "{pattern}"')
+            if (found := quick_match(pattern, text)) is not None:
+                return found
+            if pattern not in self._runaways:
+                return search(_as_in_javascript(pattern), text)
         except CannotMatch as error:
-            self.failure = self._runaways[pattern] = error
+            self._runaways.setdefault(pattern, error)
+        self.failure = self.failure or self._runaways[pattern]
+        return self.assumes_a_match
 
 
 def keys_in(value: Any) -> Iterator[str]:

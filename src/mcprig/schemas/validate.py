@@ -113,23 +113,38 @@ class Schema:
         """The first way in which `value` breaks the schema, or the subschema `at`. Needs no `problem`."""
         if not self.patterns:
             return self._violation(value, formats, at)
-        self._patterns.failure = None
-        try:
-            with sharing_one_limit():
-                self._try_keys(value)
-                violation = self._violation(value, formats, at)
-        except CannotMatch as error:
-            self._patterns.failure = error
-        if self.unchecked is None:
-            return violation
-        if self._is_strict:
+        with sharing_one_limit():
+            violation = self._sure_violation(value, formats, at)
+        if self._is_strict and self.unchecked and not violation:
             raise self.unchecked
-        return None
+        return violation
 
     @property
     def unchecked(self) -> CannotMatch | None:
-        """Why the last value could not be held against the schema."""
+        """Why a part of the last value could not be held against the schema."""
         return self._patterns.failure
+
+    def _sure_violation(self, value: Any, formats: bool, at: Location) -> str | None:
+        """One that stands whatever a pattern with no answer would have said. That excuses nothing else."""
+        patterns = self._patterns
+        patterns.failure, patterns.assumes_a_match = None, True
+        try:
+            self._try_keys(value)
+        except CannotMatch as error:
+            patterns.failure = error
+            return self._without_key_patterns.violation(value, formats=formats, at=at)
+        violation = self._violation(value, formats, at)
+        patterns.assumes_a_match = False  # under `not`, `oneOf` or `if`, a match can be the fault
+        return (
+            None if violation and patterns.failure and not self._violation(value, formats, at) else violation
+        )
+
+    @cached_property
+    def _without_key_patterns(self) -> Schema:
+        source = deepcopy(self.source)
+        for _, node in subschemas(source):
+            _drop_key_patterns(node)
+        return Schema(source, (self._dialect,))
 
     def _try_keys(self, value: Any) -> None:
         """The validator runs `patternProperties` itself, so it gets a value only if that will be quick."""
@@ -181,8 +196,7 @@ class Schema:
                 del node["pattern"]
                 node |= {UNPORTABLE: pattern} if self._is_strict else {}
             if not all(map(can_run, as_object(node.get("patternProperties")))):
-                for keyword in ("patternProperties", "additionalProperties", "unevaluatedProperties"):
-                    node.pop(keyword, None)
+                _drop_key_patterns(node)
         return usable
 
     @cached_property
@@ -229,6 +243,12 @@ class Schema:
                 )
                 return f"$ref {quote(reference)} at {json_path(location)} {fault}"
         return clip(complaint)
+
+
+def _drop_key_patterns(node: JsonObject) -> None:
+    if node.pop("patternProperties", None):
+        node.pop("additionalProperties", None)
+        node.pop("unevaluatedProperties", None)
 
 
 def meta_violation(schema: JsonObject, dialect: str) -> str | None:
