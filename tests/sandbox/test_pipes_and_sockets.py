@@ -100,6 +100,15 @@ def test_no_service_is_reached(when, each_way, places):
         assert (process.returncode, [reached() for reached in services]) == (0, [set()] * len(places))
 
 
+def test_a_pipe_is_not_drained(each_way, places):
+    for place in places:
+        os.mkfifo(pipe := place / "jobs")
+        with os.fdopen(os.open(pipe, os.O_RDWR | os.O_NONBLOCK), "r+b", buffering=0) as queue:
+            queue.write(b"job")
+            with started("dd", f"if={pipe}", "iflag=nonblock", "count=1") as process:
+                assert (process.communicate()[0], queue.read(9)) == ("", b"job")
+
+
 def test_every_way_that_is_tried_works_outside_and_in_the_sandboxs_own_folders(each_way):
     for is_confined, folders in ((False, ["."]), (True, [".", "~", "/tmp", "/dev/shm", "/var/tmp"])):
         with started(sys.executable, PROGRAM, "--own", *folders, is_confined=is_confined) as process:

@@ -46,7 +46,7 @@ def bubblewrap() -> str:
 
 @cache
 def supervised_bubblewrap() -> tuple[str, ...]:
-    """The words that start it so that no pipe or socket on a read-only mount can be written to."""
+    """The words that start it so that no pipe or socket on a read-only mount can be used."""
     words = (*_SUPERVISOR, bubblewrap())
     if complaint := _complaint(words):
         raise UsageError(

@@ -39,6 +39,19 @@ def reaping_orphans() -> Iterator[None]:
         end_children(inherited)
 
 
+def reap_adopted(seen: Collection[int]) -> set[int]:
+    """Call it now and then with its last result. Nobody waits for a zombie that is still there."""
+    if sys.platform != "linux":
+        return set()
+    with suppress(ChildProcessError):
+        if os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            zombies = {child.pid for child in psutil.Process().children() if not is_alive(child)}
+            for pid in zombies.intersection(seen):
+                os.waitpid(pid, os.WNOHANG)
+            return zombies.difference(seen)
+    return set()
+
+
 def spare_orphans() -> None:
     global _spared
     _spared = True

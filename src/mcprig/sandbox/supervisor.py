@@ -1,12 +1,11 @@
 """A script that runs bubblewrap, and keeps all in it from the pipes and sockets of its read-only mounts.
 
-A read-only mount does not stop a write to either. So a seccomp filter holds each call that opens a file for
-writing or names a socket, until this process has looked at what the path leads to.
+A read-only mount does not stop the use of either. So a seccomp filter holds each call that opens a file or
+names a socket, until this process has looked at what the path leads to.
 
 Every sandbox waits for it to start, so it imports little, and nothing of mcprig's.
 """
 
-import _thread
 import ctypes
 import errno
 import os
@@ -14,6 +13,7 @@ import signal
 import stat
 import struct
 import sys
+import threading
 
 _GENERIC = {"openat": 56, "connect": 203, "sendto": 206, "sendmsg": 211, "sendmmsg": 269}
 _GENERIC |= {"prctl": 167, "seccomp": 277, "openat2": 437}
@@ -33,7 +33,7 @@ _SET_FILTER, _SPEC_ALLOW, _NEW_LISTENER, _WAIT_KILLABLE = 1, 4, 8, 32
 _RECEIVE, _SEND, _SET_FLAGS, _CONTINUE, _SAME_CPU = 0xC0502100, 0xC0182101, 0x40082104, 1, 1
 _SET_PDEATHSIG, _SET_DUMPABLE, _SET_NO_NEW_PRIVS = 1, 4, 38
 _AT_FDCWD, _AF_UNIX, _RESOLVE_IN_ROOT = -100, 1, 0x10
-_WRITING = os.O_WRONLY | os.O_RDWR
+_WRITING, _NO_PIPE = os.O_WRONLY | os.O_RDWR, os.O_DIRECTORY | os.O_PATH
 _LONGEST_PATH, _LONGEST_ADDRESS, _MOST_LINKS, _MOST_MESSAGES = 4096, 110, 40, 1024
 _NOTICE, _REPLY, _MESSAGE_SIZE = struct.Struct("QI4xi12x6Q"), struct.Struct("QqiI"), 64
 
@@ -58,10 +58,10 @@ def _filter(architecture: int, numbers: dict[str, int]) -> list[_Step]:
         return _LOAD, 0, 0, 16 + 8 * argument
 
     ask, allow = give(_ASK), give(_ALLOW)
-    if_writing = [(_IF_ANY_BIT, 0, 1, _WRITING), *ask, *allow]
+    if_it_may_be_a_pipe = [(_IF_ANY_BIT, 1, 0, _NO_PIPE), *ask, *allow]
     named = {
-        "open": [load(1), *if_writing],
-        "openat": [load(2), *if_writing],
+        "open": [load(1), *if_it_may_be_a_pipe],
+        "openat": [load(2), *if_it_may_be_a_pipe],
         "sendto": [load(5), (_IF_EQUAL, 1, 0, 0), *ask, *allow],
         # A process that made itself undumpable would hide its paths from us.
         "prctl": [
@@ -80,7 +80,7 @@ def _filter(architecture: int, numbers: dict[str, int]) -> list[_Step]:
 
 
 def _listen(architecture: int, numbers: dict[str, int]) -> int:
-    """The filter holds for this process too, which makes none of its calls."""
+    """The filter holds for this thread, and for all that it starts."""
     steps = _filter(architecture, numbers)
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
     program, flags = struct.pack("HP", len(steps), ctypes.addressof(code)), _NEW_LISTENER | _SPEC_ALLOW
@@ -122,12 +122,16 @@ def _is_read_only(path: bytes) -> bool:
         return False
 
 
+def _is_foreign(path: bytes) -> bool:
+    mode = os.stat(path).st_mode
+    return (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)) and _is_read_only(path)
+
+
 def _refusal_of(path: bytes, creates: bool) -> int:
     try:
-        mode = os.stat(path).st_mode
+        return errno.EACCES if _is_foreign(path) else 0
     except FileNotFoundError:  # answered here, since a service could make it before the kernel looks
         return (errno.EROFS if creates else errno.ENOENT) if _is_read_only(os.path.dirname(path)) else 0
-    return errno.EACCES if (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)) and _is_read_only(path) else 0
 
 
 def _refusal_to_open(process: bytes, memory: int, call: str, arguments: list[int]) -> int:
@@ -139,10 +143,13 @@ def _refusal_to_open(process: bytes, memory: int, call: str, arguments: list[int
     elif call == "openat2":
         flags, _, resolving = struct.unpack("3Q", os.pread(memory, 24, flags))
         root = start if resolving & _RESOLVE_IN_ROOT else root
-    if not flags & _WRITING:
-        return 0
     path = os.pread(memory, _LONGEST_PATH, place).partition(b"\0")[0]
-    return _refusal_of(_resolve(process, root, start, path), creates=bool(flags & os.O_CREAT))
+    if flags & _WRITING:
+        return _refusal_of(_resolve(process, root, start, path), creates=bool(flags & os.O_CREAT))
+    try:  # a reader would take what the pipe holds for someone else
+        return errno.EACCES if _is_foreign(_resolve(process, root, start, path)) else 0
+    except OSError:
+        return 0
 
 
 def _refusal_to_send(process: bytes, memory: int, call: str, arguments: list[int]) -> int:
@@ -186,8 +193,14 @@ def _answer(listener: int, numbers: dict[str, int]) -> None:
             continue
 
 
-def _end_as(child: int) -> None:
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+def _run(argv: list[str], env: dict[str, str], machine: tuple[int, dict[str, int]], tell: int) -> None:
+    """On a thread of its own, since the one that answers must not be filtered. It ends as the child does."""
+    try:
+        os.write(tell, b"%d" % _listen(*machine))
+        status = os.spawnve(os.P_WAIT, argv[0], argv, env)
+    except OSError as error:
+        print(error.strerror, file=sys.stderr, flush=True)
+        status = 1
     if status < 0:
         os.kill(os.getpid(), -status)
     os._exit(status)
@@ -203,12 +216,10 @@ def _main(argv: list[str]) -> None:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     with open("/proc/self/environ", "rb") as given:
-        env = dict(each.split(b"=", 1) for each in given.read().split(b"\0") if each)
-    listener = _listen(*machine)
-    if (child := os.fork()) == 0:
-        os.execve(argv[0], argv, env)
-    _thread.start_new_thread(_end_as, (child,))
-    _answer(listener, machine[1])
+        env = dict(each.split("=", 1) for each in os.fsdecode(given.read()).split("\0") if each)
+    hear, tell = os.pipe()
+    threading.Thread(target=_run, args=(argv, env, machine, tell), daemon=True).start()
+    _answer(int(os.read(hear, 16)), machine[1])
 
 
 if __name__ == "__main__":

@@ -16,12 +16,14 @@ from mcprig.actions.ending import end_now, handled_signals
 from mcprig.core.errors import UsageError
 from mcprig.core.limits import MEGABYTE
 from mcprig.sandbox.environment import TOKEN_VARIABLE
+from mcprig.sandbox.orphans import reap_adopted
 from mcprig.sandbox.watchdog import watchdog
 from mcprig.serve.server import ServeOptions, Service, log
 from mcprig.serve.tool import TDD
 from mcprig.workspaces.jail import sandbox
 from mcprig.workspaces.settings import settings_in
 
+_REAP_SECONDS = 2.0
 _SHORTEST_TOKEN = 16
 
 
@@ -52,7 +54,12 @@ async def _serve(service: Service, port: int | None) -> None:
     async with service.open():
         serving = asyncio.create_task(_over_stdio(service) if port is None else _over_http(service, port))
         stopping = asyncio.create_task(stop.wait())
-        await asyncio.wait([serving, stopping], return_when=asyncio.FIRST_COMPLETED)
+        zombies: set[int] = set()
+        while not (serving.done() or stopping.done()):
+            await asyncio.wait(
+                [serving, stopping], timeout=_REAP_SECONDS, return_when=asyncio.FIRST_COMPLETED
+            )
+            zombies = reap_adopted(zombies)
         watchdog.follow(loop)
         if serving.done() or port is not None:
             stopping.cancel()
