@@ -122,6 +122,33 @@ def test_every_way_to_a_page_works(page, ui):
     wait_until(lambda: tab.evaluate("scrollY") == 300)
 
 
+def test_going_back_keeps_what_was_typed(page, ui):
+    write_spec("- {name: a, list: tools}")
+    page.goto(ui())
+    page.get_by_role("link", name="mcprig").last.click()
+    page.get_by_role("link", name="Add a test").click()
+    page.locator("textarea").first.fill("half typed")
+    page.get_by_role("link", name="History").first.click()
+    shows(page, "History")
+    page.go_back()
+
+    expect(page.locator("textarea").first).to_have_value("half typed")
+    assert "token" not in page.url
+
+
+def test_the_address_of_a_file_opens_nothing_else(page, ui):
+    write_spec("- {name: a, list: tools}")
+    run = mcprig("run", "--json").json["run"]
+    visitor = Visitor(url := ui())
+    page.goto(url.replace("/?", f"/runs/{run}?"))
+    path = page.get_by_role("link", name="Download report").get_attribute("href").removeprefix(visitor.origin)
+    key = path.partition("key=")[2]
+
+    assert (url.partition("token=")[2] in path, visitor.get(path, Authorization="")[0]) == (False, 200)
+    for other in (f"/history?key={key}", f"/history?token={key}", path.replace(key, "x" * 16)):
+        assert visitor.get(other, Authorization="")[0] == 401
+
+
 def test_a_wrong_token_is_told_once_and_spoils_no_good_one(page):
     with running("--no-open") as url:
         origin = Visitor(url).origin

@@ -4,6 +4,7 @@ The token comes in the query or as a bearer header, never as a cookie: a browser
 """
 
 import hmac
+import re
 from urllib.parse import urlencode, urljoin
 
 from starlette.datastructures import URL, MutableHeaders
@@ -14,6 +15,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from mcprig.web.assets import static_file
 
 SANDBOX_PATH = "/sandbox/"
+# A file's address gets copied, so it holds only the token's first half, which opens nothing else.
+_A_RUNS_FILE = re.compile(r"/runs/[^/]+/(file|report\.html|evidence\.json|trace\.jsonl)")
+_KEY_LENGTH = 16
 _NO_TOKEN = "This page needs its token. Open the URL that `mcprig ui` printed in your terminal."
 
 
@@ -74,6 +78,11 @@ class Guard:
             is_in_query
             or (scheme.lower() == "bearer" and _same(bearer, self._token))
             or path.startswith("/static/")
+            or (
+                request.method == "GET"
+                and _A_RUNS_FILE.fullmatch(path)
+                and _same(request.query_params.get("key", ""), self._token[:_KEY_LENGTH])
+            )
         ):
             return None
         if self._ticket and _same(request.query_params.get("token", ""), self._ticket):

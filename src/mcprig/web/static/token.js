@@ -8,42 +8,55 @@ function withToken(address) {
 
 const fetchOwn = (url, options) => fetch(url, { ...options, headers: { Authorization: `Bearer ${localStorage.token}` } });
 
-// What the browser fetches with no click. Other links stay as they are, so that a copied one holds no token.
-function addTokens(page) {
-  for (const element of page.querySelectorAll("main [src^='/'], main a[download]")) {
+// Going back then needs no detour through the refusal, which would lose what was typed.
+function leaveFor(address) {
+  history.replaceState(history.state, "", withToken(location.href));
+  location.assign(withToken(address));
+}
+
+function hideToken() {
+  const here = new URL(location.href);
+  if (!here.searchParams.has("token")) return;
+  here.searchParams.delete("token");
+  history.replaceState(history.state, "", here);
+}
+
+// A run's files take the token's first half. Other links stay as they are, so that a copied one holds no token.
+function addKeys(page) {
+  for (const element of page.querySelectorAll("main :is([src^='/'], a[download], a[href^='/']:has(img))")) {
     const name = element.hasAttribute("src") ? "src" : "href";
-    element.setAttribute(name, withToken(element.getAttribute(name)));
+    const url = new URL(element.getAttribute(name), location.href);
+    if (url.origin === location.origin) url.searchParams.set("key", localStorage.token.slice(0, 16));
+    element.setAttribute(name, url.href);
   }
   return page;
 }
 
 {
-  const here = new URL(location.href), given = here.searchParams.get("token");
-  if (given !== null) {
-    here.searchParams.delete("token");
-    history.replaceState(history.state, "", here);
-  }
+  const given = new URLSearchParams(location.search).get("token");
+  hideToken();
+  for (const event of ["pageshow", "hashchange"]) addEventListener(event, hideToken);
   if (!("refused" in document.currentScript.dataset)) {
     if (given) localStorage.token = given;
     const top = Number(sessionStorage.top);
     delete sessionStorage.top;
     addEventListener("DOMContentLoaded", () => {
-      addTokens(document);
+      addKeys(document);
       if (top) scrollTo(0, top);
     });
-    // A reload and a step back pass through the refusal, so the browser forgets the place.
+    // A reload passes through the refusal, so the browser forgets the place.
     addEventListener("scrollend", () => history.replaceState({ top: scrollY }, ""));
   } else if (localStorage.token && localStorage.token !== given) {
     document.documentElement.hidden = true;
     sessionStorage.top = history.state?.top;
-    location.replace(withToken(here));
+    location.replace(withToken(location.href));
   }
 }
 
-// These only save the way through the refusal.
+// This saves the way through the refusal.
 addEventListener("click", (event) => {
   const link = event.target.closest("a[href^='/']:not([download], [target])");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
-  location.assign(withToken(link.href));
+  leaveFor(link.href);
 });

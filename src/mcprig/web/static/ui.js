@@ -28,7 +28,7 @@ addEventListener("submit", async (event) => {
   if (button) button.ariaBusy = "true";
   try {
     const { go } = await post(button?.getAttribute("formaction") ?? form.getAttribute("action"), values);
-    if (go) location.assign(withToken(go));
+    if (go) leaveFor(go);
     else tell("Stopping…");
   } catch (error) {
     tell(error.message, true);
@@ -76,7 +76,7 @@ async function keepFresh() {
     await new Promise((resolve) => setTimeout(resolve, REFRESH_MS * one("main").dataset.live));
     const response = document.hidden ? null : await fetchOwn(location.href).catch(() => null);
     if (response?.redirected) return location.replace(withToken(response.url));
-    if (response?.ok) morph(one("main"), one("main", addTokens(new DOMParser().parseFromString(await response.text(), "text/html"))));
+    if (response?.ok) morph(one("main"), one("main", addKeys(new DOMParser().parseFromString(await response.text(), "text/html"))));
   }
 }
 
