@@ -126,7 +126,8 @@ same: *name
 @pytest.mark.parametrize("flags", [["-v"], pytest.param(["-n1"], marks=pytest.mark.slow)])
 def test_nor_is_any_in_pytests_report(flags):
     Path("test_it.py").write_text(
-        "def test_it(mcp_server):\n    print(text := mcp_server.call('say').text)\n    assert not text\n"
+        "def test_it(mcp_server):\n    print(text := mcp_server.call('say').text)\n"
+        "    __import__('warnings').warn(text)\n    assert not text\n"
     )
     server = f"--mcprig-server={sys.executable} served.py"
     done = run(*flags, "-rA", server, program=[sys.executable, "-m", "pytest"])

@@ -1,6 +1,6 @@
 r"""Keeps text from being read as a command in the log of GitHub Actions.
 
-The runner takes `::name` after any white space at the start of a line, and `##[name` anywhere in one. The
+The runner takes `::name…::` after any white space at the start of a line, and `##[name` anywhere in one. The
 second character of each is written as a \u escape, so that JSON keeps its value.
 """
 
@@ -11,7 +11,7 @@ import threading
 from contextlib import suppress
 from typing import Any, TextIO
 
-_COMMAND = r"(?m)(?:(?:^|(?<=\r))(?:[^\S\r\n]|\ufeff|\x1b\[[0-9;]*m)*+:(?=:[A-Za-z])|#(?=#\[))."
+_COMMAND = r"(?m)(?:(?:^|(?<=\r))(?:[^\S\r\n]|\ufeff|\x1b\[[0-9;]*m)*+:(?=:[A-Za-z][^\r\n]*::)|#(?=#\[))."
 _CHUNK = 1 << 16
 
 
@@ -109,7 +109,7 @@ def guard_log() -> None:
         _Filter([1, 2])  # one for both, which keeps their order
         return
     _Filter([2])
-    if not stat.S_ISREG(out.st_mode):
+    if stat.S_ISFIFO(out.st_mode) or stat.S_ISSOCK(out.st_mode) or os.isatty(1):
         _Filter([1])
 
 

@@ -14,6 +14,8 @@ import pytest
 from mcprig.testing.scope import Scope
 
 if TYPE_CHECKING:
+    from warnings import WarningMessage
+
     from mcprig.testing.apps import AppBrowser
     from mcprig.testing.client import AsyncClient, Client
     from mcprig.testing.evaluator import Evaluator
@@ -193,6 +195,15 @@ def pytest_make_collect_report(
     collector: pytest.Collector,
 ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
     return _for_log((yield), collector.config)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_warning_recorded(warning_message: WarningMessage) -> None:
+    if "mcprig.testing.portal" in sys.modules:
+        from mcprig.report.github_log import for_log
+
+        if (escaped := for_log(text := str(warning_message.message))) != text:
+            warning_message.message = escaped
 
 
 def _for_log(report: Report, config: pytest.Config) -> Report:
