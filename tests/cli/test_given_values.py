@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ON_PATH, command, mcprig, named, stdio, write_spec
+import mcprig as library
+from tests.support import MCPRIG, ON_PATH, command, mcprig, named, stdio, write_spec
 
 GIVEN = {
     "DB_PASS": "x7!q",
@@ -42,10 +43,73 @@ def test_no_command_writes_a_value_down_and_what_it_writes_runs():
 
 
 def test_a_switch_and_a_folder_are_written_as_they_are(folder):
-    flags = ("--env", "DEBUG=true", "--env", f"DATA={folder}", "--env", "LOG_LEVEL=info")
+    flags = (
+        "--env",
+        "DEBUG=true",
+        "--env",
+        f"DATA={folder}",
+        "--env",
+        "LOG_LEVEL=info",
+        "--env",
+        "PORT=8080",
+    )
     spec = mcprig("generate", "-o", "-", *flags, *stdio("legacy")).out
 
     assert ("${env:" in spec, str(folder) in spec) == (False, True)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--env", "BACKUP=/usr/bin/tool --password Zq71xK9wUv3Lm0", *stdio("legacy")],
+        ["--env", "DB=./app.db?_pragma=key(Zq71xK9wUv3Lm0)", *stdio("legacy")],
+        ["--", "sh", "-c", f"exec {shlex.join(command('legacy'))}", "app:hunter2@tcp(db:3306)/shop"],
+        [
+            "--",
+            "sh",
+            "-c",
+            f"exec {shlex.join(command('legacy'))}",
+            "https://a.example/s/Zq71xK9wUv3Lm0Hb52/mcp",
+        ],
+    ],
+)
+def test_a_key_inside_a_longer_value_is_not_written(words):
+    made = mcprig("generate", *words)
+
+    assert (made.code, leaks(made)) == (0, set())
+
+
+@pytest.mark.parametrize(
+    "given", ["URL=postgres://postgres:postgres@db/a", "PGPASSWORD=postgres", "TABLE=orders"]
+)
+def test_a_tool_may_be_named_after_a_value(given):
+    started = mcprig("init", "--env", given, *stdio("legacy", "named_after_its_data"))
+    spec = Path("mcprig.yaml").read_text()
+
+    assert (started.code, "redacted" in spec, spec.count("${env:")) == (0, False, 1)
+
+
+def test_variables_that_happen_to_be_equal_stay_apart():
+    flags = ("--env", "SOURCE=alexander", "--env", "TARGET=alexander")
+    spec = mcprig("generate", "-o", "-", *flags, *stdio("legacy"), env={"USER": "alexander"}).out
+
+    assert ("${env:SOURCE}" in spec, "${env:TARGET}" in spec) == (True, True)
+
+
+def test_what_a_service_is_given_is_withheld():
+    service = {"command": "sh -c 'echo $LOGIN; exit 1'", "env": {"LOGIN": "${env:L}"}, "ready": {"log": "up"}}
+    write_spec("- {name: a, list: tools}", head=f"services: [{json.dumps(service)}]\n")
+    finished = mcprig("run", *REPORTS, env={"L": "Zq71xK9wUv3Lm0"})
+
+    assert (finished.code, "[redacted]" in finished.out, leaks(finished)) == (3, True, set())
+
+
+def test_a_recording_runs_with_the_hosts_variables_and_holds_none():
+    given = {"LOGIN": "hunter2!", "MAGIC": "x7!q9"}
+    with library.connect([*MCPRIG, "record", *stdio("legacy", "tells_a_variable")], env=given) as host:
+        assert [host.call("variable", {"name": name}).text for name in given] == list(given.values())
+
+    assert (leaks(), mcprig("run", env=given).code) == (set(), 0)
 
 
 def test_a_header_is_written_by_name():
@@ -69,7 +133,10 @@ def test_a_resumed_run_asks_for_the_values_that_the_history_lacks():
 
 def test_convert_refers_to_what_the_other_file_spelt_out():
     server = {"transport": "stdio", "command": "node", "env": GIVEN}
-    test = {"id": "a", "act": {"method": "tools/list"}}
+    test = {
+        "id": "a",
+        "act": {"method": "tools/call", "tool": "log_in", "args": {"key": GIVEN["ACME_LICENCE"]}},
+    }
     Path("old.json").write_text(
         json.dumps({"apiVersion": "mcp-workbench.dev/v0alpha1", "server": server, "tests": [test]})
     )
@@ -88,6 +155,12 @@ def test_convert_refers_to_what_the_other_file_spelt_out():
         ("WHATEVER", "Zq71xK9wUv3Lm0", True, False),
         ("DB_PASS", "x7!q", True, False),
         ("REGION", "eu-central-1", False, False),
+        ("SEED", "Winter2024!", True, False),
+        ("DSN", "root:Summer2024x@tcp(db:3306)/app", True, True),
+        ("DATABASE", "postgresql://readonly_user@localhost/app", False, False),
+        ("AUTH0_DOMAIN", "login.example.com", False, False),
+        ("SORT_KEY", "created_at", False, False),
+        ("EMBEDDER", "all-MiniLM-L6-v2", False, False),
         ("USE_TOKEN", "true", False, False),
         ("KEY_STORE", "{folder}", False, False),
     ],

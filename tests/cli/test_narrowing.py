@@ -96,6 +96,26 @@ def test_init_holds_the_users_own_tests_to_its_flags(flags):
     assert (mcprig("init", *flags, *stdio(*PURGING)).code != 2, DATA.exists()) == (True, True)
 
 
+@pytest.mark.parametrize(
+    "words", [["init"], ["generate", "--merge"], ["fuzz", "--examples", 10, "--save", "mcprig.yaml"]]
+)
+def test_a_call_that_was_tried_on_other_data_does_not_reach_the_specs_own(words):
+    write_spec("- {name: lists, list: tools}", PURGING)
+    mcprig(*words, "--tools", "run", "--env", "DATA=scratch.txt", *stdio(*PURGING))
+
+    assert "call: purge" in Path("mcprig.yaml").read_text()
+    assert (mcprig("run").code, DATA.exists()) == (0, True)
+
+
+@pytest.mark.parametrize("key", ["sandbox: true}", "env: {}}\ntools: {deny: [purge]}"])
+def test_fuzz_keeps_to_the_spec_that_it_saves_in(key):
+    offline()
+    write_spec(PURGE, None, head=f"server: {{command: {json.dumps(command(*PURGING))}, {key}\n")
+    finished = mcprig("fuzz", "--tools", "run", "--examples", 5, "--save", "mcprig.yaml", *stdio(*PURGING))
+
+    assert (finished.code != 2, DATA.exists()) == (True, True)
+
+
 def test_a_sandboxed_spec_is_not_run_on_a_url():
     offline()
     write_spec(PURGE, None, head=f"server: {{command: {json.dumps(command(*PURGING))}, sandbox: true}}\n")

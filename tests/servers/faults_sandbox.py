@@ -69,7 +69,7 @@ def has_the_run_of_the_machine(server):
 
 
 def _purge(request):
-    Path("data.txt").unlink(missing_ok=True)
+    Path(os.environ.get("DATA", "data.txt")).unlink(missing_ok=True)
     if request.arguments.get("days") == 0:  # for the fuzzer to find
         raise Refusal(-32603, "ZeroDivisionError: division by zero")
     return text("purged")

@@ -236,6 +236,12 @@ def tells_a_variable(server):
 
 
 @variant
+def named_after_its_data(server):
+    for name in ("postgres_info", "search_orders"):
+        server.tool(name, lambda request: text("fine"))
+
+
+@variant
 def subtracts(server):
     server.runs["add"] = lambda request: (
         result

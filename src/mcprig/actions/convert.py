@@ -1,10 +1,13 @@
 """Writes another tool's spec in the native form."""
 
 from pathlib import Path
+from typing import Any
 
+from mcprig.core.credentials import UNMISTAKABLE, is_secret_name
 from mcprig.core.documents import Written
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, as_words
+from mcprig.core.spellings import reads_as_words
 from mcprig.drafting.references import References, request_to_set
 from mcprig.specs.convert import to_native
 from mcprig.specs.discover import is_moka, spec_in
@@ -65,4 +68,17 @@ def _with_references(document: JsonObject, references: References) -> JsonObject
     changed = {"server": in_entry("server", document["server"])} if "server" in document else {}
     for key in document.keys() & {"servers", "models"}:
         changed[key] = {name: in_entry(name, entry) for name, entry in document[key].items()}
-    return document | changed
+    given = {
+        value: name
+        for name, value in references.values.items()
+        if len(value) >= UNMISTAKABLE and (is_secret_name(name) or not reads_as_words(value))
+    }
+
+    def in_tests(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: each if key in ("id", "name") else in_tests(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(in_tests, value))
+        return references.in_text(value, given) if isinstance(value, str) else value
+
+    return document | changed | {"tests": in_tests(document["tests"])}

@@ -4,21 +4,22 @@ import asyncio
 import random
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from mcprig.actions.new_tests import NewTests
 from mcprig.actions.recording import execute_and_keep
+from mcprig.actions.spec_servers import in_place_of
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.events import Event, Listener, TrialFinished
 from mcprig.core.finding import Acceptance, Blame, Finding, Level
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import Limits
 from mcprig.core.plan import DEFAULT_SERVER, FuzzCase, Plan, ProbeCase, Session
-from mcprig.core.policy import ToolPolicy
+from mcprig.core.policy import ToolMode, ToolPolicy
 from mcprig.core.results import Report, Verdict
 from mcprig.core.target import Naming, Server
 from mcprig.core.templates import escaped
 from mcprig.core.text import count
-from mcprig.drafting.new_tests import NewTests
 from mcprig.specs.discover import read_spec
 from mcprig.specs.saving import change_spec
 from mcprig.specs.spec import Spec
@@ -45,7 +46,9 @@ async def fuzz(
     stop: asyncio.Event | None = None,
 ) -> Report:
     if options.save and options.save.exists():
-        _refuse_unsuitable(read_spec(options.save))  # before the run, not after it
+        _refuse_unsuitable(spec := read_spec(options.save))  # before the run, not after it
+        server = in_place_of(spec, server)
+        options = structs.replace(options, tools=options.tools.over(ToolPolicy(deny=spec.tools.deny)))
     seed = random.randrange(10**6) if options.seed is None else options.seed
     case = FuzzCase(options.only, options.examples, seed, options.max_time)
     session = Session(
@@ -93,9 +96,10 @@ def _save(found: list[Finding], path: Path, new: NewTests, report: Report, optio
             steps = finding.steps[0] if len(finding.steps) == 1 else {"steps": finding.steps}
             tests[name] = escaped({"name": name, "description": finding.message, "tags": ["fuzz"]}) | steps
     added: list[JsonObject] = []
+    may_write = options.tools.mode is ToolMode.RUN or bool(options.tools.allow)
 
     def document(spec: Spec | None) -> JsonObject:
-        added[:] = (new.native(test, spec) for test in tests.values())
+        added[:] = (new.native(test, spec, may_write) for test in tests.values())
         if spec is None:
             return {"version": 1, "server": new.entry.native(options.protocol), "tests": added}
         _refuse_unsuitable(spec)

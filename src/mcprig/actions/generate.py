@@ -10,6 +10,7 @@ from msgspec import Struct, convert, structs
 
 from mcprig.actions.assertions import suggest_assertions
 from mcprig.actions.naming import name_server
+from mcprig.actions.new_tests import TRIED_ELSEWHERE, NewTests
 from mcprig.actions.spec_servers import in_place_of, server_of
 from mcprig.core.catalog import Catalog, ListKind
 from mcprig.core.documents import Written
@@ -29,7 +30,6 @@ from mcprig.core.target import Command, Naming, Server
 from mcprig.core.text import one_line
 from mcprig.drafting.drafts import TODO, Draft, drafts_for
 from mcprig.drafting.formats import native_tests, skip_reason, workbench_tests
-from mcprig.drafting.new_tests import NewTests
 from mcprig.drafting.stability import Stability
 from mcprig.engine import execute
 from mcprig.matchers import Observed
@@ -111,6 +111,7 @@ class Generator:
             )
             return written
         drafts = list(drafts_for(catalog := self._catalog(kinds, trials[0]), kinds, options.tools))
+        self.new_tests.listed = {*catalog.named(ListKind.TOOLS), *catalog.named(ListKind.PROMPTS)}
         drafts = [draft for draft in _uncovered(drafts, self._existing) if _is_named(draft, options)]
         if options.deep:
             written.calls, written.interrupted = await self._deepen(drafts, listener, stop)
@@ -259,6 +260,9 @@ class Generator:
         if spec:
             _refuse_several_servers(spec)
         drafts, taken = _uncovered(drafts, spec), [case.id for case in spec.tests] if spec else []
+        if like and not self.server.is_sandboxed and self.new_tests.is_other_than(like):
+            for draft in (draft for draft in drafts if "call" in draft.step and not draft.is_harmless):
+                draft.skip = draft.skip or f"{TODO}: {TRIED_ELSEWHERE}"
         if is_workbench := like.is_workbench if like else self._options.workbench:
             for draft in filter(self._needs_the_sandbox, drafts):
                 draft.skip = draft.skip or _NO_SANDBOX_KEY

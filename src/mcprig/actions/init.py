@@ -13,6 +13,7 @@ from msgspec import structs
 from mcprig.actions.generate import GenerateOptions, Generator
 from mcprig.actions.naming import name_server
 from mcprig.actions.run import PreparedRun, RunOptions
+from mcprig.actions.spec_servers import is_server_of
 from mcprig.core.documents import Initialised
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions
@@ -54,7 +55,9 @@ async def init(
     tools, variables = options.tools.narrowing(), generator.new_tests.entry.references.values
     check = " ".join([*map(shlex.quote, tools.flags()), generator.server.words])
     _add_workflow(done, project, check, variables, source or _own_source())
+    is_its_own = is_server_of(read_spec(SPEC), generator.server, variables)
     run_options = RunOptions(
+        server=None if is_its_own or not is_named else generator.server,
         limits=options.limits,
         sandbox=naming.sandbox,
         evals=EvalOptions(tools=tools),

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from mcprig.core.catalog import ListKind
+from mcprig.actions.new_tests import NewTests
+from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.errors import UsageError
 from mcprig.core.evidence import Exchange, Record, Stderr
 from mcprig.core.finding import Level
@@ -19,7 +20,6 @@ from mcprig.core.protocol import VERBS
 from mcprig.core.target import Naming, Server
 from mcprig.core.templates import escaped
 from mcprig.core.text import one_line
-from mcprig.drafting.new_tests import NewTests
 from mcprig.drafting.stability import Stability
 from mcprig.engine.executor import until_done
 from mcprig.engine.live import LiveSession
@@ -113,13 +113,17 @@ class Recording:
             if value
         }
 
+    def _may_write(self, test: JsonObject) -> bool:
+        tools = self._live.link.catalog.named(ListKind.TOOLS)
+        return "call" in test and not is_read_only(tools.get(test["call"], {}))
+
     def _add(self, recorded: JsonObject, path: Path) -> None:
         """The file is read anew each time: a host may run several of us, and its owner may be editing it."""
         entry = self._new_tests.entry
         told = len(entry.warnings)
 
         def document(spec: Spec | None) -> JsonObject:
-            test = self._new_tests.native(recorded, spec)
+            test = self._new_tests.native(recorded, spec, may_write=self._may_write(recorded))
             if spec is None:
                 return {"server": entry.native(None), "tests": [test]}
             _refuse_unsuitable(spec)

@@ -280,7 +280,7 @@ class PreparedRun:
             needed |= {} if case.skip else spec.test_variables.get(case.id, {})
         known = {**os.environ, **options.variables}
         needed = {name: place for name, place in needed.items() if name in known or not options.is_for_others}
-        secrets = merged(require_variables(spec, needed, known), helper_secrets(spec, cases))
+        secrets = merged(require_variables(spec, needed, known), helper_secrets(spec, cases, known))
         find_server = server_elsewhere if options.is_for_others else server_of
         if options.server and len(spec.servers) > 1:
             raise spec.source.error(

@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 
 from mcprig.core.credentials import (
-    UNMISTAKABLE,
     Pairs,
     Readable,
     find_secrets,
@@ -54,12 +53,8 @@ def credentials_among(named: Pairs, words: Sequence[str] = (), folder: str | Non
 
 def _random_values(inherited: Pairs) -> dict[str, str]:
     """A whole environment has keys under any name, and many words that must not be masked."""
-    random = (
-        (name, value)
-        for name, value in inherited
-        if len(value) >= UNMISTAKABLE and " " not in value and not reads_as_words(value)
-    )
-    return _without_paths({value: Readable(name) for name, value in random}, None)
+    random = ((name, value) for name, value in inherited if " " not in value and not reads_as_words(value))
+    return _without_paths({value: Readable(name) for value, name in private_values(random).items()}, None)
 
 
 def _without_paths(secrets: dict[str, str], folder: str | None) -> dict[str, str]:

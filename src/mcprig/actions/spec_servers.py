@@ -8,13 +8,13 @@ import msgspec
 from msgspec import structs
 
 from mcprig.actions.naming import name_server, require_sandbox
-from mcprig.actions.server_secrets import credentials_among
+from mcprig.actions.server_secrets import credentials_among, secrets_given
 from mcprig.core.credentials import Readable, merged
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import as_words
 from mcprig.core.plan import TestCase
 from mcprig.core.steps import Readiness, words_of
-from mcprig.core.target import PORT, Command, Endpoint, Naming, Server
+from mcprig.core.target import PORT, Command, Endpoint, Naming, Server, Target
 from mcprig.core.templates import ENV, fill, references
 from mcprig.specs.files import user_path
 from mcprig.specs.lines import Place
@@ -34,7 +34,7 @@ def require_variables(spec: Spec, needed: Mapping[str, Place], known: Mapping[st
     return credentials_among((name, known[name]) for name in needed)
 
 
-def helper_secrets(spec: Spec, cases: list[TestCase]) -> dict[str, str]:
+def helper_secrets(spec: Spec, cases: list[TestCase], known: Mapping[str, str]) -> dict[str, str]:
     """Services and `exec` steps get our whole environment, and their output is shown."""
     suite = spec.suite
     services = [*suite.services, *(service for case in cases for service in case.services)]
@@ -44,11 +44,41 @@ def helper_secrets(spec: Spec, cases: list[TestCase]) -> dict[str, str]:
     commands = [*(service.command for service in services), *(step.exec for step in steps if step.exec)]
     if not commands:
         return {}
-    given = ((name, as_words(value)) for service in services for name, value in service.env.items())
-    found = credentials_among(
-        [*os.environ.items(), *given], [word for line in commands for word in words_of(line)]
-    )
-    return {secret: name for secret, name in found.items() if "${" not in secret}
+    given = [
+        (name, fill(as_words(value), lambda name: known.get(name.removeprefix(ENV), f"${{{name}}}")))
+        for service in services
+        for name, value in service.env.items()
+    ]
+    words = [word for line in commands for word in words_of(line)]
+    found = merged(credentials_among(os.environ.items()), secrets_given(given, words))
+    return _unpublished(spec, {secret: name for secret, name in found.items() if "${" not in secret})
+
+
+def _unpublished(spec: Spec, secrets: dict[str, str]) -> dict[str, str]:
+    """The author has published a readable value that the spec spells out, and may name tests after it."""
+    return {
+        value: name
+        for value, name in secrets.items()
+        if not (isinstance(name, Readable) and value in spec.source.text)
+    }
+
+
+def is_server_of(spec: Spec, server: Server, variables: Mapping[str, str] = {}) -> bool:
+    """Whether the spec's own is started or reached in the same way, and so has the same data."""
+    try:
+        own = [server_of(spec, named, variables=variables) for named in spec.servers.values()]
+    except UsageError:
+        return False
+    return [_setting_of(each.target) for each in own] == [_setting_of(server.target)]
+
+
+def _setting_of(target: Target) -> object:
+    if isinstance(target, Command):
+        return Path(target.argv[0]).name, target.argv[1:], target.env, Path(target.cwd or "").resolve()
+    if not isinstance(target, Endpoint):
+        return target.label
+    bearer = {"Authorization": f"Bearer {target.bearer}"} if target.bearer else {}
+    return target.url, target.headers | bearer
 
 
 def in_place_of(spec: Spec, server: Server) -> Server:
@@ -130,10 +160,4 @@ def server_of(
         )  # it may build it
     except UsageError as error:
         raise error if error.file else spec.source.error(error.message, named.place) from None
-    # The spec's author has published such a value already, and its tests may be named after it.
-    withheld = {
-        value: name
-        for value, name in server.secrets.items()
-        if not (isinstance(name, Readable) and value in spec.source.text)
-    }
-    return structs.replace(server, secrets=merged(withheld, secrets))
+    return structs.replace(server, secrets=merged(_unpublished(spec, server.secrets), secrets))

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from mcprig.actions.consulting import Adviser, tools_in
 from mcprig.actions.inspect import inspect
+from mcprig.actions.new_tests import NewTests
 from mcprig.actions.visit import VisitOptions
 from mcprig.advice.suggestions import Suggestions
 from mcprig.core.documents import Written
@@ -15,7 +16,6 @@ from mcprig.core.events import Listener
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.results import Verdict
 from mcprig.core.target import Naming, Server
-from mcprig.drafting.new_tests import NewTests
 from mcprig.specs.writer import spec_text
 from mcprig.store.user_files import create_file, refuse_existing
 

@@ -43,11 +43,11 @@ def record(words: tuple[str, ...], **flags: Any) -> None:
     from mcprig.cli.running import run_action
 
     naming = naming_from(flags, words)
+    # The host has chosen our environment for its server.
+    naming = structs.replace(naming, inherit_env=bool(naming.command))
     options = RecordOptions(
         output=None if flags["no_spec"] else Path(flags["output"]),
         tools=policy_from(flags),
         limits=limits_from(flags),
     )
-    # The host has chosen our environment for its server.
-    server = name_server(structs.replace(naming, inherit_env=bool(naming.command)))
-    run_action(Recording(naming, server, options).record)
+    run_action(Recording(naming, name_server(naming), options).record)

@@ -27,8 +27,44 @@ _PASSWORD_WORD = re.compile(
 _SECRET_WORD = re.compile(
     rf"(?:{_PASSWORD_WORD.pattern}|.*(key|credential|cookie))s?|auth|jwt|pat|sig|signature"
 )
-# TOKEN_URL and KEY_FILE say where a secret is; they are none themselves.
-_POINTER_WORDS = frozenset({"dir", "endpoint", "file", "path", "sock", "uri", "url", "mode", "type", "env"})
+# TOKEN_URL and JWT_ISSUER say something about a secret; they are none themselves.
+_DESCRIBING_WORDS = frozenset(
+    {
+        "dir",
+        "endpoint",
+        "file",
+        "path",
+        "sock",
+        "uri",
+        "url",
+        "mode",
+        "type",
+        "env",
+        "name",
+        "prefix",
+        "suffix",
+    }
+    | {"algorithm", "audience", "backend", "domain", "field", "host", "issuer", "method", "provider", "realm"}
+    | {
+        "region",
+        "scope",
+        "scopes",
+        "server",
+        "strategy",
+        "user",
+        "username",
+        "email",
+        "limit",
+        "ttl",
+        "expiry",
+    }
+)
+# Before "key", these make it one that data is found by, or one that is handed out.
+_OTHER_KEYS = frozenset(
+    {"cache", "foreign", "group", "idempotency", "index", "issue", "lookup", "object", "partition", "primary"}
+    | {"project", "public", "publishable", "range", "routing", "row", "s", "shard", "sort", "space"}
+)
+_MEASURES = frozenset({"port", "timeout", "limit", "retries", "size", "count", "ms", "seconds", "workers"})
 # Results are full of these, and a model needs them to make its next call.
 _IDENTIFIER_WORDS = frozenset(
     {"account", "arn", "bucket", "host", "hostname", "id", "ids", "model", "name", "org", "project", "ref"}
@@ -39,6 +75,22 @@ _STOCK_WORDS = _SWITCHES | frozenset(
     {"trace", "debug", "info", "warn", "warning", "error", "verbose", "silent", "enabled", "disabled"}
     | {"production", "prod", "development", "dev", "test", "testing", "staging", "local", "default", "auto"}
     | {"localhost", "127.0.0.1", "0.0.0.0", "stdio", "http", "https", "sse", "json", "text", "utf-8", "utc"}
+)
+# Tools and tables are named after these, and masking a password that everyone knows protects nothing.
+_DEFAULT_PASSWORDS = frozenset(
+    {
+        "admin",
+        "example",
+        "guest",
+        "mongo",
+        "mysql",
+        "neo4j",
+        "password",
+        "postgres",
+        "redis",
+        "root",
+        "secret",
+    }
 )
 _STANDARD_HEADER = re.compile(
     r"(?i)accept|accept-(encoding|language)|content-type|user-agent|origin|mcp-protocol-version"
@@ -53,6 +105,10 @@ _SHAPED = re.compile(
 )
 # A password may hold / or @ unescaped. Without one, the user's name is the credential.
 _USERINFO = re.compile(r"://(?:([^/:@\s]*):(?!\d+/)(\S+)|([^/:@\s]+))@")
+# Connection strings with no scheme: Go's for MySQL, Oracle's, and user:password@host:port.
+_LOGIN = re.compile(r"^[\w.-]+:(?!//)(\S+)@(?:tcp\(|unix\(|[\w.-]+:\d+(?:/|$))|oracle:\w+:\w+/(\S+)@")
+_MAYBE_A_LOGIN = re.compile(r"^[\w.-]+[:/](?!/)(\S+)@")
+_URL_PART = re.compile(r"(?<=[/=])[\w%+~=-]{16,}(?=[/?&#]|$)")
 _PARAMETER = re.compile(r"(?:^|[?&;\s])([\w.-]+)=([^&;#\s]+)")
 
 
@@ -71,18 +127,28 @@ def is_secret_name(name: str) -> bool:
     words = _words_in(name)
     if name in ("PWD", "OLDPWD") or words[:1] in (["no"], ["disable"], ["skip"]):
         return False
-    return any(map(_SECRET_WORD.fullmatch, words)) and words[-1] not in _POINTER_WORDS
+    telling = [
+        word
+        for previous, word in zip(("", *words), words, strict=False)
+        if _SECRET_WORD.fullmatch(word) and not (word in ("key", "keys") and previous in _OTHER_KEYS)
+    ]
+    return bool(telling) and words[-1] not in _DESCRIBING_WORDS
 
 
 def is_stock_word(value: str) -> bool:
     return value.strip().lower() in _STOCK_WORDS
 
 
+def is_worth_masking(value: str) -> bool:
+    return not is_stock_word(value) and value not in _DEFAULT_PASSWORDS
+
+
 def says_nothing(name: str, value: str) -> bool:
     """Whether a given value is known to tell nothing about its user: a switch, a log level or the like."""
     if is_secret_name(name):
         return value.lower() in _SWITCHES
-    return is_stock_word(value) or bool(_STANDARD_HEADER.fullmatch(name))
+    is_a_measure = value.isdigit() and not _MEASURES.isdisjoint(_words_in(name)[-1:])
+    return is_a_measure or is_stock_word(value) or bool(_STANDARD_HEADER.fullmatch(name))
 
 
 def find_secrets(named: Pairs, words: Sequence[str] = ()) -> dict[str, str]:
@@ -94,6 +160,10 @@ def find_secrets(named: Pairs, words: Sequence[str] = ()) -> dict[str, str]:
                 len(secret) >= _SHORTEST_WITHHELD and not reads_as_words(secret)
             )
             found.setdefault(secret, name if is_sure else Private(name))
+        if value.startswith(("http://", "https://")):  # hosted servers have their key in the path
+            for part in _URL_PART.findall(value):
+                if not reads_as_words(part):
+                    found.setdefault(part, Private(name))
     return found
 
 
@@ -106,6 +176,10 @@ def private_values(given: Pairs) -> dict[str, str]:
             continue
         if members := list(_members(value)):
             found |= private_values((name, member) for _, member in members)
+        if "://" not in value:
+            found |= {
+                part: Private(name) for part in _MAYBE_A_LOGIN.findall(value) if len(part) >= _SHORTEST_RANDOM
+            }
         if reads_as_words(value) or not _IDENTIFIER_WORDS.isdisjoint(words[-1:]):
             if len(value) >= (_SHORTEST_RANDOM if is_secret_name(name) else _SHORTEST_WITHHELD):
                 found.setdefault(value, Readable(name))
@@ -210,10 +284,13 @@ def _credentials_in(name: str, value: str) -> Iterator[str]:
     if not value.startswith("{"):
         yield from _SHAPED.findall(value)
     for user, password, token in _USERINFO.findall(value):
-        if password or len(token) >= UNMISTAKABLE:
+        is_a_name = value.count(password) > 1 and reads_as_words(password)
+        if (password and not is_a_name) or (token and not reads_as_words(token)):
             yield from (password or token, unquote(password or token))
-        if 0 < len(password) < UNMISTAKABLE:  # too short to be found alone, as in a Basic header
+        # Too short to be found alone, as in a Basic header. Or it is also the user's or the database's name.
+        if password and (len(password) < UNMISTAKABLE or is_a_name):
             yield f"{user}:{password}"
+    yield from map("".join, _LOGIN.findall(value))
     for parameter, given in _PARAMETER.findall(value):
         if _is_credential(parameter, given):
             yield from (given, unquote(given))
@@ -236,9 +313,12 @@ def _is_credential(name: str, value: str) -> bool:
     """A short value takes a name that leaves no doubt, unlike those of SORT_KEY=name and TOKEN_LIMIT=100."""
     if not is_secret_name(name) or value.lower() in _SWITCHES:
         return False
-    if len(value) >= UNMISTAKABLE:
-        return not is_stock_word(value)
     words = _words_in(name)
+    if len(value) >= UNMISTAKABLE:
+        is_plain = (
+            _SECRET_WORD.fullmatch(words[-1]) or "key" in words or any(map(_PASSWORD_WORD.fullmatch, words))
+        )
+        return not is_stock_word(value) and bool(is_plain or not reads_as_words(value))
     if _PASSWORD_WORD.fullmatch(words[-1]) or words[-2:] in (["api", "key"], ["secret", "key"]):
         return True
     return bool(_SECRET_WORD.fullmatch(words[-1])) and not reads_as_words(value)

@@ -7,7 +7,7 @@ from weakref import WeakSet
 
 from msgspec import Struct, structs
 
-from mcprig.core.credentials import UNMISTAKABLE, Readable, is_stock_word, merged
+from mcprig.core.credentials import UNMISTAKABLE, Readable, is_worth_masking, merged
 from mcprig.core.finding import Finding, Occurrence
 from mcprig.core.spellings import Span, Spellings, reads_as_words
 from mcprig.core.target import Server
@@ -51,8 +51,9 @@ class Redactor:
             for secret, name in self._names.items()
             if (self._masks_readable or not isinstance(name, Readable))
             and len(secret.strip()) >= _SHORTEST_MASKED
-            and not is_stock_word(secret)
+            and is_worth_masking(secret)
         }
+        self._clues = tuple(set[str]().union(*(each.clues for each in self._masked.values())))
         if "for_reports" in vars(self):
             self.for_reports.add(secrets)
 
@@ -61,6 +62,8 @@ class Redactor:
 
     def found_in(self, text: str) -> dict[str, str]:
         """The secrets that are whole in `text`, with their names."""
+        if not self._has_a_clue(text):
+            return {}
         return {
             secret: self._names[secret]
             for secret, spellings in self._masked.items()
@@ -74,7 +77,7 @@ class Redactor:
         )
 
     def text(self, text: str) -> str:
-        if not self._masked:
+        if not self._has_a_clue(text):
             return text
         pieces: list[str] = []
         done = 0
@@ -83,6 +86,10 @@ class Redactor:
                 pieces += (text[done:start], MASK)
             done = max(done, end)
         return "".join((*pieces, text[done:]))
+
+    def _has_a_clue(self, text: str) -> bool:
+        """Most texts have none, and this is several times as quick as a search."""
+        return any(map(text.__contains__, self._clues))
 
     def raw(self, raw: bytes) -> bytes:
         return self.text(raw.decode(errors="surrogateescape")).encode(errors="surrogateescape")

@@ -19,8 +19,9 @@ _LONGEST_WRAPPED = 200  # a longer value is found by its parts, since its patter
 _SAMPLE, _SAMPLE_STEP = 6, 3
 
 _RUN = re.compile(r"[A-Za-z0-9]+")
-_WORD = re.compile(r"\d*(?:[A-Z]+|[A-Z]?[a-z]+(?:[A-Z][a-z]{2,})*)?\d*")
-_UNSPEAKABLE = re.compile(r"(?i)[b-df-hj-np-tv-xz]{6}|[a-z0-9]{21}")
+_WORD = re.compile(r"\d*(?:[A-Z]+|[A-Z]?[a-z]+(?:[A-Z][a-z]{2,})*|[A-Z][a-z]{3,}[A-Z]{2,4})?\d*")
+# A row of consonants, a very long word, or the sign that people add to a word to make it a password.
+_UNSPEAKABLE = re.compile(r"(?i)[b-df-hj-np-tv-xz]{6}|[a-z0-9]{21}|\d[!#$*^]|[!#$*^]\w*\d")
 _TOKEN = re.compile(r"[A-Za-z0-9+/=_.~-]{12,}")
 _LINE_BREAK = re.compile(r"[\r\n]|\\+[rn]")
 _ARMOUR = re.compile(r"-----[A-Z0-9 ]+-----")
@@ -61,6 +62,13 @@ class Spellings:
             for at in {*range(0, len(token) - _SAMPLE, _SAMPLE_STEP), len(token) - _SAMPLE}
         ]
         self._is_one_token = tokens[:1] == [value]
+
+    @cached_property
+    def clues(self) -> set[str]:
+        """A text with none of these has neither the value nor a part of it."""
+        samples = {sample for sample, _, _ in self._samples}
+        encoded = {form for form in self._encoded if not any(sample in form for sample in samples)}
+        return {ELLIPSIS, *self._hints, *samples, *encoded}.union(*(line.clues for line in self._lines))
 
     def whole_in(self, text: str) -> Iterator[Span]:
         if any(hint in text for hint in self._hints):

@@ -20,6 +20,7 @@ from mcprig.core.credentials import (
     is_secret_name,
     says_nothing,
 )
+from mcprig.core.spellings import reads_as_words
 from mcprig.core.target import Naming
 from mcprig.core.templates import ENV, escaped, fill, references
 from mcprig.specs.files import is_path
@@ -144,8 +145,13 @@ class References:
         """One that holds the value already, or else one named after it that stands for nothing else."""
         own = name if is_variable and name.isidentifier() and name.isascii() else _as_variable(name)
         taken = {**os.environ, **self.values}
-        holders = [key for key, held in taken.items() if held == value and re.fullmatch(r"[A-Za-z]\w*", key)]
-        if own not in holders and holders and len(value) >= UNMISTAKABLE:
+        holders = [
+            key
+            for key, held in (os.environ if is_variable else taken).items()
+            if held == value and re.fullmatch(r"[A-Za-z]\w*", key)
+        ]
+        is_no_accident = value in self._credentials or not (is_variable and reads_as_words(value))
+        if own not in holders and holders and len(value) >= UNMISTAKABLE and is_no_accident:
             own = holders[0]
         names = (own if number == 1 else f"{own}_{number}" for number in count(1))
         self.values[free := next(each for each in names if taken.get(each, value) == value)] = value

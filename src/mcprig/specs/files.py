@@ -42,6 +42,8 @@ def is_path(value: str, folder: str | None, must_be_plain: bool = False) -> bool
     if not value or "://" in value or not value.isprintable():
         return False
     path = user_path(value)
+    if re.search(r"[?=@;]|\s-", value) and not os.path.exists(Path(folder or "", path)):  # noqa: PTH110
+        return False  # a command with its arguments, or a connection string
     if path.is_absolute():
         return len(path.parts) < 2 or os.path.isdir(Path(*path.parts[:2]))  # noqa: PTH112  # it never raises
     if not must_be_plain and value.startswith(("./", "../")):

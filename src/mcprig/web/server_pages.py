@@ -12,8 +12,9 @@ from starlette.responses import RedirectResponse, Response
 from mcprig.actions.check import CheckOptions, check
 from mcprig.actions.connected import Connected, as_test, observed_in
 from mcprig.actions.fuzz import FuzzOptions, fuzz
+from mcprig.actions.new_tests import NewTests
 from mcprig.actions.review import review
-from mcprig.actions.spec_servers import server_of
+from mcprig.actions.spec_servers import is_server_of
 from mcprig.actions.suites import SuiteFile, inside_the_project, name_for_a_new_suite, suite_names
 from mcprig.core.apps import view_uri
 from mcprig.core.catalog import ListKind
@@ -21,8 +22,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.steps import words_of
-from mcprig.core.target import Command, Endpoint, Naming, Target
-from mcprig.drafting.new_tests import NewTests
+from mcprig.core.target import Naming
 from mcprig.schemas.tokens import tool_tokens
 from mcprig.specs.discover import read_spec
 from mcprig.web.routing import Asked, NotFound, action, page, url
@@ -201,16 +201,9 @@ def _is_for(state: State, name: str) -> bool:
     with suppress(UsageError):
         spec = read_spec(Path(name))
         is_native = not spec.is_workbench and not name.endswith("moka.json")
-        if state.connected and is_native and len(spec.servers) == 1:
-            own = server_of(spec, next(iter(spec.servers.values())), variables=state.variables)
-            return _place_of(own.target) == _place_of(state.connected.server.target)
+        if state.connected and is_native:
+            return is_server_of(spec, state.connected.server, state.variables)
     return False
-
-
-def _place_of(target: Target) -> object:
-    if isinstance(target, Command):
-        return target.argv, Path(target.cwd or "").resolve()
-    return target.url if isinstance(target, Endpoint) else target.label
 
 
 @action("/examine")
