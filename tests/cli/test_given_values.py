@@ -59,6 +59,24 @@ def test_a_switch_and_a_folder_are_written_as_they_are(folder):
 
 
 @pytest.mark.parametrize(
+    ("address", "is_written"),
+    [
+        ("http://127.0.0.1:3000", True),
+        ("https://localhost/", True),
+        ("[::1]:5432", True),
+        ("http://localhost:3000/hook/sesame", False),
+        ("http://localhost:3000?k=sesame", False),
+        ("http://sesame@localhost:3000", False),
+        ("http://localhost.sesame.example", False),
+    ],
+)
+def test_only_a_bare_loopback_address_is_written_as_it_is(address, is_written):
+    spec = mcprig("generate", "-o", "-", "--env", f"BASE_URL={address}", *stdio("legacy")).out
+
+    assert (address in spec, "${env:BASE_URL}" in spec) == (is_written, not is_written)
+
+
+@pytest.mark.parametrize(
     "words",
     [
         ["--env", "BACKUP=/usr/bin/tool --password Zq71xK9wUv3Lm0", *stdio("legacy")],

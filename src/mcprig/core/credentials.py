@@ -95,6 +95,8 @@ _DEFAULT_PASSWORDS = frozenset(
 _STANDARD_HEADER = re.compile(
     r"(?i)accept|accept-(encoding|language)|content-type|user-agent|origin|mcp-protocol-version"
 )
+# With no user, path or query, it has no place for a secret.
+_LOCAL_ADDRESS = re.compile(r"(?:https?://)?(?:localhost|127\.0\.0\.1|\[::1\])(?::\d{1,5})?/?")
 # The prefixes that issuers put on their keys, a JSON Web Token, and a private key.
 _SHAPED = re.compile(
     r"(?<![\w-])(?:(?:[sr]k_(?:live|test)_|whsec_|gh[opsur]_|github_pat_|glpat-|xox[abeprs]-|xapp-)[\w-]{10,}"
@@ -148,7 +150,8 @@ def says_nothing(name: str, value: str) -> bool:
     if is_secret_name(name):
         return value.lower() in _SWITCHES
     is_a_measure = value.isdigit() and not _MEASURES.isdisjoint(_words_in(name)[-1:])
-    return is_a_measure or is_stock_word(value) or bool(_STANDARD_HEADER.fullmatch(name))
+    is_standard = _STANDARD_HEADER.fullmatch(name) or _LOCAL_ADDRESS.fullmatch(value)
+    return is_a_measure or is_stock_word(value) or bool(is_standard)
 
 
 def find_secrets(named: Pairs, words: Sequence[str] = ()) -> dict[str, str]:
