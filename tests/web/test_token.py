@@ -100,6 +100,7 @@ def test_every_way_to_a_page_works(page, ui):
     shows(page, "Suites")
     page.go_forward()
     shows(page, "History")
+    expect(page.get_by_role("checkbox")).to_have_count(2)
     for box in page.get_by_role("checkbox").all():
         box.check()
     page.get_by_role("button", name="Compare the two selected").click()

@@ -96,6 +96,7 @@ def test_from_connecting_to_a_fix_prompt(page, ui, scripted, monkeypatch):
     press(page, "Judge again")
     expect(page.get_by_text("was failed")).to_be_visible()
     press(page, "History")
+    expect(page.get_by_role("checkbox")).to_have_count(2)
     for box in page.get_by_role("checkbox").all():
         box.check()
     assert_fit_for_everyone(page)
