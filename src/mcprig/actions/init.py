@@ -25,6 +25,7 @@ from mcprig.core.templates import ENV, references
 from mcprig.drafting.project import Project, project_here
 from mcprig.drafting.workflow import workflow_for
 from mcprig.specs.discover import read_spec
+from mcprig.specs.spec import Spec
 from mcprig.store.user_files import create_file
 
 SPEC, WORKFLOW = Path("mcprig.yaml"), Path(".github/workflows/mcprig.yml")
@@ -54,8 +55,9 @@ async def init(
         return done
     tools, variables = options.tools.narrowing(), generator.new_tests.entry.references.values
     check = " ".join([*map(shlex.quote, tools.flags()), generator.server.words])
-    _add_workflow(done, project, check, variables, source or _own_source())
-    is_its_own = is_server_of(read_spec(SPEC), generator.server, variables)
+    spec = read_spec(SPEC)
+    _add_workflow(done, project, spec, check, variables, source or _own_source())
+    is_its_own = is_server_of(spec, generator.server, variables)
     run_options = RunOptions(
         server=None if is_its_own or not is_named else generator.server,
         limits=options.limits,
@@ -75,12 +77,11 @@ async def init(
 
 
 def _add_workflow(
-    done: Initialised, project: Project, check: str, variables: Iterable[str], source: str | None
+    done: Initialised, project: Project, spec: Spec, check: str, variables: Iterable[str], source: str | None
 ) -> None:
     if WORKFLOW.exists():
         done.warnings.append(f"{WORKFLOW} exists, and is left as it is")
         return
-    spec = read_spec(SPEC)
     in_spec = (name.removeprefix(ENV) for _, name in references(spec.source.document) if name.startswith(ENV))
     secrets = list(dict.fromkeys((*in_spec, *variables)))
     has_sandbox = "--sandbox" in check.split() or any(case.needs_sandbox for case in spec.tests)

@@ -77,8 +77,7 @@ def _setting_of(target: Target) -> object:
         return Path(target.argv[0]).name, target.argv[1:], target.env, Path(target.cwd or "").resolve()
     if not isinstance(target, Endpoint):
         return target.label
-    bearer = {"Authorization": f"Bearer {target.bearer}"} if target.bearer else {}
-    return target.url, target.headers | bearer
+    return target.url, target.headers_with_bearer
 
 
 def in_place_of(spec: Spec, server: Server) -> Server:

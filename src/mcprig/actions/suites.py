@@ -3,12 +3,11 @@
 import os
 import re
 import time
-from copy import deepcopy
 from itertools import count
 from pathlib import Path
 
 from mcprig.core.errors import UsageError
-from mcprig.core.jsonvalue import JsonObject, as_list, as_object, compact, digest, same
+from mcprig.core.jsonvalue import JsonObject, as_list, compact, digest, replaced, same, value_at
 from mcprig.core.secrets import MASK
 from mcprig.specs.ask_test import AskTest
 from mcprig.specs.discover import is_moka, is_spec_name, project_files, spec_in
@@ -24,7 +23,6 @@ from mcprig.store.history import home
 from mcprig.store.user_files import refuse_existing, remove_file
 
 _COMMENT = "Tests for an MCP server. Run them with: mcprig run"
-_MASK_TYPED = f"{MASK} stands for a secret. Write ${{env:NAME}} in its place."
 _STAND_IN = {"name": "none yet", "list": "tools"}
 
 
@@ -60,6 +58,11 @@ def _settings_of(source: Source) -> JsonObject:
     return {key: value for key, value in source.document.items() if key != "tests"}
 
 
+def _refuse_a_typed_mask(old: JsonObject | None, new: JsonObject) -> None:
+    if compact(new).count(MASK) > compact(old).count(MASK):
+        raise UsageError(f"{MASK} stands for a secret. Write ${{env:NAME}} in its place.")
+
+
 class SuiteFile:
     """As it is now.
 
@@ -80,8 +83,9 @@ class SuiteFile:
             "Moka" if self._workspace is not None else "Workbench" if self.spec.is_workbench else "native"
         )
         self.cases = [] if self.draft else self.spec.tests
+        self._place = ("tests",) if self._workspace is None else ("workspaces", self._workspace, "tests")
         self.tests: list[JsonObject] = (
-            [] if self.draft else as_list(self._holder_in(self.source.document)["tests"])
+            [] if self.draft else as_list(value_at(self.source.document, self._place))
         )
 
     @property
@@ -119,8 +123,7 @@ class SuiteFile:
     def put(self, index: int | None, test: JsonObject, written: str | None = None) -> None:
         """With no `index`, as a new test."""
         old = None if index is None else self.tests[index]
-        if compact(test).count(MASK) > compact(old).count(MASK):
-            raise UsageError(_MASK_TYPED)
+        _refuse_a_typed_mask(old, test)
         self._change_tests(old, [test], written)
 
     def add_tried(self, test: JsonObject) -> None:
@@ -141,8 +144,7 @@ class SuiteFile:
     def change_settings(self, settings: JsonObject, seen: str) -> None:
         if seen != digest(self.settings):
             raise self._conflict("this suite")
-        if compact(settings).count(MASK) > compact(self.settings).count(MASK):
-            raise UsageError(_MASK_TYPED)
+        _refuse_a_typed_mask(self.settings, settings)
 
         def document(spec: Spec | None) -> JsonObject:
             if spec and digest(_settings_of(spec.source)) != seen:
@@ -170,20 +172,18 @@ class SuiteFile:
                 return self.draft | {"tests": new}
             if self.draft:
                 raise UsageError("it has been created meanwhile")
-            whole = deepcopy((spec.source if spec else self.source).document)
-            tests = self._holder_in(whole)["tests"]
+            whole = (spec.source if spec else self.source).document
+            tests = list(value_at(whole, self._place))
             if old is None:
                 tests += new
             elif (at := next((at for at, test in enumerate(tests) if same(test, old)), None)) is not None:
                 tests[at : at + 1] = new
             else:
                 raise UsageError("that test has been changed or removed meanwhile")
-            return whole
+            changed: JsonObject = replaced(whole, self._place, tests)
+            return changed
 
         change_spec(self._path, document, _COMMENT, written)
-
-    def _holder_in(self, document: JsonObject) -> JsonObject:
-        return document if self._workspace is None else as_object(document["workspaces"][self._workspace])
 
     def _conflict(self, what: str) -> UsageError:
         return UsageError(

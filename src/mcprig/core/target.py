@@ -90,6 +90,10 @@ class Endpoint(Struct, frozen=True, kw_only=True, tag="endpoint"):
     launch: Launch | None = None  # then port 0 in the URL stands for a free one
 
     @property
+    def headers_with_bearer(self) -> dict[str, str]:
+        return self.headers | ({"Authorization": f"Bearer {self.bearer}"} if self.bearer else {})
+
+    @property
     def is_loopback(self) -> bool:
         host = urlsplit(self.url).hostname or ""
         try:

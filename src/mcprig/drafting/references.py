@@ -105,6 +105,7 @@ class References:
 
     def in_words(self, words: Sequence[str]) -> list[str]:
         """Of a command. A short password is taken out only where it stands as one."""
+        known = {value: name for value, name in self._credentials.items() if len(value) >= UNMISTAKABLE}
         referring = []
         for previous, word in zip(("", *words), words, strict=False):
             given = {
@@ -119,7 +120,6 @@ class References:
             }
             # Of user:password in a URL, the user can stay.
             found = {value: name for value, name in found.items() if value.partition(":")[2] not in found}
-            known = {value: name for value, name in self._credentials.items() if len(value) >= UNMISTAKABLE}
             referring.append(self.in_text(word, known | found | given))
         return referring
 

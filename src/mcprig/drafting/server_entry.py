@@ -69,7 +69,7 @@ class EntryWriter:
         elif not isinstance(target, Endpoint) or target.launch:
             raise UsageError("MCP Workbench's format has no server objects. Name the server's command.")
         else:
-            headers = target.headers | ({"Authorization": f"Bearer {target.bearer}"} if target.bearer else {})
+            headers = target.headers_with_bearer
             hidden = {
                 name: references.variable_for(name, value)
                 for name, value in headers.items()

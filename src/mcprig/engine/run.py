@@ -36,9 +36,8 @@ class Run:
         variables: Mapping[str, str] = {},
     ) -> None:
         self.variables = variables  # for the specs' references, over the environment's
-        self.baselines: dict[
-            str, dict[Path, bytes]
-        ] = {}  # each folder's digests, from before any was updated
+        # Each folder's digests, from before any was updated.
+        self.baselines: dict[str, dict[Path, bytes]] = {}
         self.id = id
         self.desk = desk
         self.halts = halts or Halts()

@@ -36,19 +36,19 @@ class NotSaved(UsageError):
         self.beside = beside
 
 
-def change_file(path: Path, change: Change) -> bool:
-    """Whether anything was written. `change` is called again if the file is saved while it works."""
+def change_file(path: Path, change: Change) -> None:
+    """`change` is called again if the file is saved while it works."""
     with _told_as_a_mistake(path):
         real = Path(os.path.realpath(path))
         real.parent.mkdir(parents=True, exist_ok=True)
         with _locked(real.parent):
             try:
-                return _change(real, change)
+                _change(real, change)
             except Conflict as conflict:
                 raise NotSaved(conflict.reason, path, _put_beside(path, conflict.content)) from None
 
 
-def replace_file(path: Path, content: bytes, seen: bytes | None) -> bool:
+def replace_file(path: Path, content: bytes, seen: bytes | None) -> None:
     """Only if the file still holds what the caller has `seen`. With None, only if there is none."""
 
     def unless_changed(now: bytes | None) -> bytes:
@@ -56,7 +56,7 @@ def replace_file(path: Path, content: bytes, seen: bytes | None) -> bool:
             raise Conflict(f"it has been {'created' if seen is None else 'changed'} meanwhile", content)
         return content
 
-    return change_file(path, unless_changed)
+    change_file(path, unless_changed)
 
 
 def create_file(path: Path, content: str | bytes) -> None:
@@ -105,15 +105,15 @@ def is_read_only(path: Path) -> bool:
     )
 
 
-def _change(path: Path, change: Change) -> bool:
+def _change(path: Path, change: Change) -> None:
     for _ in range(_MOST_TRIES):
         old = content_of(path)
         if (new := change(old)) == old:
-            return False
+            return
         if old is not None and is_read_only(path):
             raise Conflict("it is read-only", new)
         if _put_in_place(path, old, new):
-            return True
+            return
     raise Conflict("another program keeps changing it", new)
 
 
