@@ -4,12 +4,13 @@ import itertools
 import json
 import os
 import sys
+import threading
 import time
 from pathlib import Path
 
 from tests.servers.catalog import object_of
 from tests.servers.sound import SILENCE, crash, text
-from tests.servers.variants import variant
+from tests.servers.variants import refusing, variant, write
 
 FORM = {
     "type": "object",
@@ -261,6 +262,39 @@ def add_needs_c(server):
 @variant
 def no_resource_list(server):
     del server.handlers["resources/list"]
+
+
+@variant
+def cannot_list_its_tools(server):
+    server.handlers["tools/list"] = refusing(-32603)
+
+
+@variant
+def answers_two_calls_at_once(server):
+    """`good` and `bad` each wait for a second call. `bad` breaks its outputSchema."""
+    together = threading.Barrier(2)
+
+    def answer(number, before=lambda request: None):
+        def run(request):
+            together.wait(10)
+            before(request)
+            together.wait(10)
+            return text(json.dumps({"n": number}), structuredContent={"n": number})
+
+        return run
+
+    def progress(request):
+        request.notify("notifications/progress", progressToken=request.meta["progressToken"], progress=1)
+
+    runs = {
+        "good": answer(1),
+        "bad": answer("one"),
+        "noisy": answer(1, lambda request: write(b"working\n")),
+        "progressing": answer(1, progress),
+        "fatal": answer(1, crash),
+    }
+    for name, run in runs.items():
+        server.tool(name, run, outputSchema=object_of(n={"type": "integer"}))
 
 
 @variant

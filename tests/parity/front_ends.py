@@ -1,0 +1,111 @@
+"""Each function runs one row through a front end, and gives its verdict and its findings."""
+
+import json
+import shlex
+from pathlib import Path
+
+import msgspec
+
+import mcprig as library
+from tests.evals.support import entry
+from tests.support import MCPRIG, ROOT, command, mcprig, wait_until
+from tests.testing.test_plugin import run_pytest
+from tests.web.support import Visitor
+
+SPEC = "mcprig.yaml"
+
+
+def summary(findings):
+    """In the notation of the table."""
+    shown = (each for each in findings if each["level"] != "info")
+    return " ".join(sorted({f"{each['rule']}:{each['blame']}{'?' * each['suppressed']}" for each in shown}))
+
+
+def last_run():
+    report = mcprig("show", "--json").json
+    (result,) = report["results"]
+    return result["verdict"], summary(report["findings"])
+
+
+def write_spec(row, model):
+    spec = {"server": {"command": command(*row.server)}, "tests": [{"name": "it"} | row.step]}
+    if model:
+        spec |= {"models": {"m": entry(model)}, "matrix": {"models": ["m"]}}
+        spec |= {"tools": {"mode": "run", "deny": row.deny}}
+    Path(SPEC).write_text(json.dumps(spec))
+
+
+def ini(row):
+    lines = {name: " ".join(value) if isinstance(value, list) else value for name, value in row.flags.items()}
+    return "\n".join(f"mcprig_{name} = {value}" for name, value in lines.items())
+
+
+def perform(row, server, model):
+    """The row's step, as a Python test would write it."""
+    step, expected = row.step, row.step.get("expect", {})
+    if "ask" not in step:
+        result = (
+            server.call(step["call"], step.get("with")) if "call" in step else server.prompt(step["prompt"])
+        )
+        library.expect(result).to_meet(**expected)
+        return
+    result = library.Evaluator(server, model, tools="run", deny=row.deny).run(step["ask"])
+    library.expect(result).to_meet(**{key: value for key, value in expected.items() if key != "rubric"})
+    if "rubric" in expected:
+        assert result.judge(expected["rubric"])
+
+
+def command_line(row, model, ui):
+    write_spec(row, model)
+    flags = ["--strict"] * row.flags.get("strict", False)
+    report = mcprig(
+        "run", "--json", *flags, *(f"--ignore={each}" for each in row.flags.get("ignore", ()))
+    ).json
+    return report["results"][0]["verdict"], summary(report["findings"])
+
+
+def python(row, model, ui):
+    verdict, findings, server = "passed", [], None
+    try:
+        with library.connect(command(*row.server), **row.flags) as server:
+            perform(row, server, model and entry(model))
+    except (AssertionError, library.UsageError, library.NoVerdict) as error:
+        verdict, findings = getattr(error, "verdict", "failed"), getattr(error, "findings", [])
+    return verdict, summary(msgspec.to_builtins([*findings, *(server.findings if server else ())]))
+
+
+def pytest_fixture(row, model, ui):
+    source = f"""
+        from tests.parity.front_ends import perform
+        from tests.parity.table import Row
+
+        def test_it(mcp_server):
+            perform({row!r}, mcp_server, {model and entry(model)!r})
+    """
+    server = shlex.join(command(*row.server))
+    run_pytest(source, "--mcprig-server", server, ini=ini(row), env={"PYTHONPATH": str(ROOT)})
+    return last_run()
+
+
+def pytest_spec_file(row, model, ui):
+    write_spec(row, model)
+    assert (run_pytest(None, ini=ini(row)).code == 0) == (row.verdict == "passed")
+    return last_run()
+
+
+def serve(row, model, ui):
+    write_spec(row, model)
+    with library.connect([*MCPRIG, "serve", "--toolset", "bench"], inherit_env=True) as server:
+        reported = server.call("run_spec", specPath=SPEC, **row.flags).data["verdict"]
+    assert reported == last_run()[0]
+    return last_run()
+
+
+def pages(row, model, ui):
+    write_spec(row, model)
+    Visitor(ui()).post("/runs", file=SPEC, **row.flags)
+    wait_until(lambda: any(run["verdict"] for run in mcprig("runs", "--json").json.get("runs", ())), 10)
+    return last_run()
+
+
+FRONT_ENDS = (command_line, python, pytest_fixture, pytest_spec_file, serve, pages)
