@@ -12,7 +12,7 @@ from pathlib import Path
 
 from mcprig.apps.browser import Browser
 from mcprig.apps.host import WIDTH, Host
-from mcprig.apps.screen import Screen
+from mcprig.apps.host_page import Screen
 from mcprig.apps.survey import PHONE, survey
 from mcprig.core.apps import View
 

@@ -11,7 +11,7 @@ import aiohttp
 import psutil
 import pytest
 
-from mcprig.agents.door import Door
+from mcprig.agents.proxy_server import Door
 from mcprig.models.gateway import Gateway
 from tests.agents.support import BROKEN, broken_cli, write_for_clis
 from tests.evals.support import entry, errors, expects, part, run, write

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from mcprig.core.evals import Entrant
-from mcprig.engine.seats import code_for
+from mcprig.engine.evals.drivers import code_for
 from tests.evals.support import errors, expects, judging, part, run, trial, verdict, write
 from tests.support import command, mcprig, processes_in
 

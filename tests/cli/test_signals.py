@@ -66,7 +66,7 @@ def test_when_nobody_reads_its_output(folder):
 
 def test_a_thread_that_never_ends_does_not_keep_it():
     Path("served.py").write_text("import threading; threading.Thread(target=threading.Event().wait).start()")
-    hasty = program_with("actions.ending", _THREAD_PATIENCE=0.1)
+    hasty = program_with("actions.shutdown", _THREAD_PATIENCE=0.1)
     assert mcprig("inspect", "--object", "served.py:server", program=hasty).code == 2
 
 

@@ -12,9 +12,9 @@ from mcprig.core.finding import Blame
 from mcprig.core.regexes import CannotMatch, search
 from mcprig.core.results import Mutations
 from mcprig.core.steps import Expect, Step
-from mcprig.engine.mutation import try_mutants
-from mcprig.engine.player import conclude
-from mcprig.engine.setbacks import Setback
+from mcprig.engine.failures import Setback
+from mcprig.engine.spec.mutation import try_mutants
+from mcprig.engine.spec.request_step import conclude
 from mcprig.matchers import Observed, judge
 from mcprig.matchers.paths import pick
 from mcprig.models.script import ModelScript, Prompter, Situation

@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 
 from mcprig.core.credentials import is_secret_name
-from mcprig.fuzz.chance import Chance
+from mcprig.fuzz.random_choices import Chance
 from mcprig.schemas.validate import Schema
 from mcprig.schemas.values import ValueMaker, unservable
 from tests.published.install import offline

@@ -3,8 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
+from mcprig.core.app_evidence import Incident, Look, Mishap, Shown
 from mcprig.core.evidence import Area, FileChange, Stderr, Wrote
-from mcprig.core.showing import Incident, Look, Mishap, Shown
 from mcprig.core.transcript import Alteration, Fate, Round, ToolUse, Transcript, Turn
 from mcprig.rules.agents import diagnostics
 from tests.rules.records import asked, frame, grader, levels, listed

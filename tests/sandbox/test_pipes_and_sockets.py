@@ -14,7 +14,7 @@ import pytest
 from mcprig.core.errors import UsageError
 from mcprig.core.target import Command
 from mcprig.sandbox import bubblewrap
-from mcprig.sandbox.cell import Cell
+from mcprig.sandbox.server_sandbox import Cell
 from tests.published.install import offline
 from tests.support import ROOT, need
 
@@ -29,7 +29,7 @@ def _works_here():
 @pytest.fixture(params=["overlay", "copy"])
 def each_way(request, monkeypatch):
     if request.param == "copy":
-        monkeypatch.setattr("mcprig.sandbox.cell.can_overlay", lambda folder: False)
+        monkeypatch.setattr("mcprig.sandbox.server_sandbox.can_overlay", lambda folder: False)
 
 
 @contextmanager
@@ -138,7 +138,9 @@ def test_the_supervisor_changes_nothing_that_a_server_starts_or_ends_with(script
             return process.communicate()[0], process.returncode
 
     supervised = outcome()
-    monkeypatch.setattr("mcprig.sandbox.cell.supervised_bubblewrap", lambda: (bubblewrap.bubblewrap(),))
+    monkeypatch.setattr(
+        "mcprig.sandbox.server_sandbox.supervised_bubblewrap", lambda: (bubblewrap.bubblewrap(),)
+    )
     assert supervised == outcome()
 
 
@@ -154,7 +156,7 @@ def test_the_sandbox_is_refused_where_calls_cannot_be_supervised(monkeypatch):
     """The kernel allows one supervisor, so a second meets what an old kernel would say: no."""
     monkeypatch.setattr(bubblewrap, "_SUPERVISOR", bubblewrap._SUPERVISOR * 2)
     monkeypatch.setattr(
-        "mcprig.sandbox.cell.supervised_bubblewrap", bubblewrap.supervised_bubblewrap.__wrapped__
+        "mcprig.sandbox.server_sandbox.supervised_bubblewrap", bubblewrap.supervised_bubblewrap.__wrapped__
     )
     with pytest.raises(UsageError, match="cannot guard pipes and sockets here"):
         Cell(Command(argv=("/bin/sh",)))

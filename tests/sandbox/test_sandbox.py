@@ -33,7 +33,7 @@ def project():
 @pytest.fixture(params=["overlay", "copy"])
 def each_way(request, monkeypatch):
     if request.param == "copy":
-        monkeypatch.setattr("mcprig.sandbox.cell.can_overlay", lambda folder: False)
+        monkeypatch.setattr("mcprig.sandbox.server_sandbox.can_overlay", lambda folder: False)
 
 
 @pytest.mark.parametrize("name", WRITERS)

@@ -6,7 +6,7 @@ from hypothesis import find, given, settings
 from hypothesis import strategies as st
 
 from mcprig import UsageError, arguments_for
-from mcprig.fuzz.chance import Chance
+from mcprig.fuzz.random_choices import Chance
 from mcprig.schemas.validate import Schema
 from mcprig.schemas.values import ValueMaker
 

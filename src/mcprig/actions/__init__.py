@@ -1,1 +1,1 @@
-"""The use cases, one function each. Every door (the command line, for now) goes through these."""
+"""The use cases, one file for each command. Every front end calls these."""

@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec import Struct
 
-from mcprig.actions.recording import execute_and_keep
+from mcprig.actions.stored_run import execute_and_keep
 from mcprig.core.apps import Profile
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.events import Listener

@@ -9,7 +9,7 @@ import msgspec
 
 from mcprig.actions.history import load_run
 from mcprig.actions.inspect import inspect
-from mcprig.actions.visit import VisitOptions
+from mcprig.actions.single_session import VisitOptions
 from mcprig.changes.catalogs import catalog_changes
 from mcprig.changes.runs import ran_in, run_changes
 from mcprig.changes.specs import spec_changes

@@ -7,8 +7,7 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from mcprig.actions.new_tests import NewTests
-from mcprig.actions.recording import execute_and_keep
-from mcprig.actions.spec_servers import in_place_of
+from mcprig.actions.stored_run import execute_and_keep
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.events import Event, Listener, TrialFinished
 from mcprig.core.finding import Acceptance, Blame, Finding, Level
@@ -20,6 +19,7 @@ from mcprig.core.results import Report, Verdict
 from mcprig.core.target import Naming, Server
 from mcprig.core.templates import escaped
 from mcprig.core.text import count
+from mcprig.planning.spec_servers import in_place_of
 from mcprig.specs.discover import read_spec
 from mcprig.specs.saving import change_spec
 from mcprig.specs.spec import Spec

@@ -8,10 +8,8 @@ from pathlib import Path
 
 from msgspec import Struct, convert, structs
 
-from mcprig.actions.assertions import suggest_assertions
-from mcprig.actions.naming import name_server
+from mcprig.actions.evals.assertions import suggest_assertions
 from mcprig.actions.new_tests import TRIED_ELSEWHERE, NewTests
-from mcprig.actions.spec_servers import in_place_of, server_of
 from mcprig.core.catalog import Catalog, ListKind
 from mcprig.core.documents import Written
 from mcprig.core.errors import UsageError
@@ -33,6 +31,8 @@ from mcprig.drafting.formats import native_tests, skip_reason, workbench_tests
 from mcprig.drafting.stability import Stability
 from mcprig.engine import execute
 from mcprig.matchers import Observed
+from mcprig.planning.servers import name_server
+from mcprig.planning.spec_servers import in_place_of, server_of
 from mcprig.specs.discover import read_spec
 from mcprig.specs.editing import edited
 from mcprig.specs.saving import change_spec

@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 
 from msgspec import UNSET, structs
 
-from mcprig.actions.trial_report import report_on
+from mcprig.actions.evals.trial_report import report_on
 from mcprig.core.documents import RunEntry, RunList, TraceEntry, TrialDetail
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.results import Coverage, Reach, Report, Summary, Verdict
 from mcprig.core.scores import model_scores, total_usage
 from mcprig.core.text import some_of
-from mcprig.engine.tally import merge
+from mcprig.engine.aggregation import merge
 from mcprig.matchers.observed import parsed
 from mcprig.store import records
 from mcprig.store.attachments import delete_files
@@ -108,6 +108,21 @@ def header_named(name: str | None) -> RunHeader:
 def load_run(name: str | None) -> StoredRun:
     with reading_history() as history:
         return history.load(find_run(history, name))
+
+
+def unfinished_run(name: str) -> StoredRun:
+    run = load_run(name)
+    if run.header.command != "run":
+        raise UsageError(
+            f"{run.header.id} is a run of `{run.header.command}`. Only one of `run` can be resumed."
+        )
+    if run.header.job and run.header.report is None:
+        raise UsageError(
+            f"workers may still be on it. First see it to its end: mcprig attach {run.header.id}"
+        )
+    if run.header.report is None and is_running(run.header):
+        raise UsageError(f"the run {run.header.id} is still going on, as process {run.header.pid}")
+    return run
 
 
 def report_of(run: StoredRun) -> Report:

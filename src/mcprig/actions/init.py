@@ -11,9 +11,7 @@ from urllib.parse import urlsplit
 from msgspec import structs
 
 from mcprig.actions.generate import GenerateOptions, Generator
-from mcprig.actions.naming import name_server
 from mcprig.actions.run import PreparedRun, RunOptions
-from mcprig.actions.spec_servers import is_server_of
 from mcprig.core.documents import Initialised
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions
@@ -24,6 +22,8 @@ from mcprig.core.target import Naming
 from mcprig.core.templates import ENV, references
 from mcprig.drafting.project import Project, project_here
 from mcprig.drafting.workflow import workflow_for
+from mcprig.planning.servers import name_server
+from mcprig.planning.spec_servers import is_server_of
 from mcprig.specs.discover import read_spec
 from mcprig.specs.spec import Spec
 from mcprig.store.user_files import create_file

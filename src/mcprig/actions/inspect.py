@@ -2,7 +2,7 @@
 
 import asyncio
 
-from mcprig.actions.visit import VisitOptions, visit
+from mcprig.actions.single_session import VisitOptions, visit
 from mcprig.core.catalog import Catalog, ListKind
 from mcprig.core.documents import Inspection, TokenEstimate
 from mcprig.core.events import Listener

@@ -11,9 +11,9 @@ from mcprig.core.jsonvalue import as_object
 from mcprig.core.results import Report, Shard
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import some_of
+from mcprig.engine.aggregation import Terms, report_from
+from mcprig.engine.coverage import Reached
 from mcprig.engine.executor import new_run_id
-from mcprig.engine.reach import Reached
-from mcprig.engine.tally import Terms, report_from
 from mcprig.specs.files import read_json, refuse_newer
 
 

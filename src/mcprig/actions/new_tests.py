@@ -5,13 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from mcprig.actions.spec_servers import is_server_of
 from mcprig.core.credentials import Readable
 from mcprig.core.jsonvalue import JsonObject, as_text, compact
 from mcprig.core.secrets import MASK, Redactor
 from mcprig.core.target import Naming, Server
 from mcprig.drafting.drafts import TODO
 from mcprig.drafting.server_entry import EntryWriter
+from mcprig.planning.spec_servers import is_server_of
 from mcprig.specs.spec import Spec
 
 TRIED_ELSEWHERE = "it may change real data, and was made for a server with other settings than this spec's"

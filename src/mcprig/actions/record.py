@@ -22,7 +22,7 @@ from mcprig.core.templates import escaped
 from mcprig.core.text import one_line
 from mcprig.drafting.stability import Stability
 from mcprig.engine.executor import until_done
-from mcprig.engine.live import LiveSession
+from mcprig.engine.live_session import LiveSession
 from mcprig.matchers import Observed
 from mcprig.specs.discover import read_spec
 from mcprig.specs.saving import change_spec

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from mcprig.actions.visit import Visit, VisitOptions, visit
+from mcprig.actions.single_session import Visit, VisitOptions, visit
 from mcprig.core.documents import Reply
 from mcprig.core.errors import did_you_mean
 from mcprig.core.events import Listener

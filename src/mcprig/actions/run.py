@@ -11,17 +11,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 
-from mcprig.actions.naming import require_sandbox
-from mcprig.actions.recording import execute_and_keep
-from mcprig.actions.resume import what_stands
-from mcprig.actions.selection import Selection
-from mcprig.actions.spec_servers import (
-    helper_secrets,
-    in_place_of,
-    require_variables,
-    server_elsewhere,
-    server_of,
-)
+from mcprig.actions.stored_run import execute_and_keep
 from mcprig.core.credentials import merged, private_headers
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.evals import MANUAL, EvalOptions
@@ -36,6 +26,16 @@ from mcprig.core.steps import WorkbenchStep
 from mcprig.core.target import Command, Endpoint, Server
 from mcprig.core.text import count, some_of
 from mcprig.engine.executor import Executor, Resumed
+from mcprig.planning.resume import what_stands
+from mcprig.planning.selection import Selection
+from mcprig.planning.servers import require_sandbox
+from mcprig.planning.spec_servers import (
+    helper_secrets,
+    in_place_of,
+    require_variables,
+    server_elsewhere,
+    server_of,
+)
 from mcprig.specs.discover import spec_files, spec_in
 from mcprig.specs.lines import Place
 from mcprig.specs.source import Source
@@ -44,8 +44,8 @@ from mcprig.store.history import reading_history
 from mcprig.store.records import StoredRun
 
 if TYPE_CHECKING:
-    from mcprig.actions.casting import Cast
     from mcprig.agents.manual import Desk, Person
+    from mcprig.planning.models import Cast
 
 _MOST_LOCATED = 200  # failures given their own line, which takes a slow parser. The rest get their test's.
 _EXIT_PATIENCE = 2.0
@@ -214,7 +214,7 @@ class PreparedRun:
             isinstance(case, TestCase) and case.needs_a_model for each in by_file for case in each.cases
         ):
             return by_file
-        from mcprig.actions.casting import Cast
+        from mcprig.planning.models import Cast
 
         cast = Cast(self.options.evals, self.options.is_for_others)
         sessions = [

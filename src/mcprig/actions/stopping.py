@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Sequence
 
-from mcprig.engine.halts import Halts
+from mcprig.engine.cancellation import Halts
 from mcprig.store.history import reading_history
-from mcprig.store.keeper import Keeper
+from mcprig.store.history_writer import Keeper
 
 _EVERYTHING = ""
 _POLL = 0.2

@@ -22,9 +22,9 @@ from mcprig.store.history import UNAVAILABLE
 from mcprig.store.workspaces import Shelf
 from mcprig.workspaces.config import default_config, tsconfig_of, updated
 from mcprig.workspaces.files import put, refuse_broken_regex, tests_of
-from mcprig.workspaces.jail import isolation_for
 from mcprig.workspaces.outcome import Outcome
 from mcprig.workspaces.runs import Runs
+from mcprig.workspaces.sandbox import isolation_for
 from mcprig.workspaces.settings import Settings
 from mcprig.workspaces.toolchains import toolchain_for
 

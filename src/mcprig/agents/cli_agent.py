@@ -9,12 +9,12 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
-from mcprig.agents.booth import Booth
 from mcprig.agents.builtin import CutShort
 from mcprig.agents.clis.adapter import Setting
-from mcprig.agents.door import Door
+from mcprig.agents.external import AgentTrouble, Meeting, Servers, meeting
 from mcprig.agents.naming import Cli
-from mcprig.agents.outside import AgentTrouble, Meeting, Servers, meeting
+from mcprig.agents.proxy_server import Door
+from mcprig.agents.sandbox import Booth
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import AgentSettings
 from mcprig.core.jsonvalue import JsonObject, objects_in

@@ -3,8 +3,8 @@
 import socket
 from typing import Protocol
 
-from mcprig.agents.door import Door
-from mcprig.agents.outside import AgentTrouble, Servers, meeting
+from mcprig.agents.external import AgentTrouble, Servers, meeting
+from mcprig.agents.proxy_server import Door
 from mcprig.core.evals import MANUAL
 from mcprig.core.secrets import Redactor
 from mcprig.core.transcript import Harness, Picture, Round, Transcript, Turn

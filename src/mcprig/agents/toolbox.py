@@ -17,7 +17,7 @@ from mcprig.core.secrets import Redactor
 from mcprig.core.transcript import Fate, ToolUse
 from mcprig.models.chat import Offer, Wish
 from mcprig.schemas.cache import SchemaCache
-from mcprig.wire.stand import StandIn
+from mcprig.wire.interception import StandIn
 
 _LONGEST_NAME = 64
 _LONGEST_RESULT = 100_000  # characters: about what hosts pass on

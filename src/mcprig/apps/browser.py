@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from playwright.async_api import Browser as Chromium
     from playwright.async_api import Playwright
 
-    from mcprig.apps.screen import Screen
+    from mcprig.apps.host_page import Screen
 
 _FLAGS = (
     "--disable-quic",

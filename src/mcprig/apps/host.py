@@ -6,10 +6,10 @@ from typing import Any
 from msgspec import Struct
 
 from mcprig.apps.openai import SHIM_ID, globals_of
+from mcprig.core.app_evidence import Incident, Mishap
 from mcprig.core.apps import Profile, View, is_for_the_app
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, is_number, objects_in
 from mcprig.core.protocol import Code
-from mcprig.core.showing import Incident, Mishap
 from mcprig.core.text import quote
 from mcprig.core.version import VERSION
 

@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 from playwright.async_api import Error, Frame, Page
 
 from mcprig.apps.host import SANDBOX, TALLEST, Forward, Host
+from mcprig.core.app_evidence import Gone, Look, Mishap, Posted, Shown
 from mcprig.core.apps import Theme
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
 from mcprig.core.secrets import Redactor
-from mcprig.core.showing import Gone, Look, Mishap, Posted, Shown
 from mcprig.core.text import seconds
 from mcprig.matchers.pictures import is_blank
 

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Protocol
 
 from mcprig.apps.host import Forward, Host
+from mcprig.core.app_evidence import Mishap
 from mcprig.core.apps import Profile, UnusableView, View, view_in, view_uri
 from mcprig.core.catalog import Catalog, ListKind
 from mcprig.core.evidence import Intent
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import Limits
 from mcprig.core.policy import ToolPolicy
-from mcprig.core.showing import Mishap
 from mcprig.wire.client import Client
 from mcprig.wire.errors import WireError
 

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 
 from mcprig.apps.live import LiveApp
-from mcprig.core.showing import Mishap
+from mcprig.core.app_evidence import Mishap
 
 PHONE = 375
 

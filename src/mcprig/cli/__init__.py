@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import click
 
-from mcprig.actions.ending import end, prepare_to_end
+from mcprig.actions.shutdown import end, prepare_to_end
 from mcprig.cli.advice import review, suggest, tune
 from mcprig.cli.check import check
 from mcprig.cli.diff import diff

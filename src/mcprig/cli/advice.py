@@ -57,8 +57,8 @@ def suggest(words: tuple[str, ...], **flags: Any) -> int:
     Example:
       mcprig suggest --model anthropic -- python server.py
     """
-    from mcprig.actions.suggest import SuggestOptions
-    from mcprig.actions.suggest import suggest as action
+    from mcprig.actions.evals.suggest import SuggestOptions
+    from mcprig.actions.evals.suggest import suggest as action
     from mcprig.cli.running import run_action
 
     options = SuggestOptions(
@@ -90,7 +90,7 @@ def review(words: tuple[str, ...], **flags: Any) -> int:
     Example:
       mcprig review -- python server.py
     """
-    from mcprig.actions.review import review as action
+    from mcprig.actions.evals.review import review as action
     from mcprig.cli.reporting import tell
     from mcprig.cli.running import run_action
     from mcprig.report.evals import show_review
@@ -130,11 +130,11 @@ def tune(words: tuple[str, ...], **flags: Any) -> int:
     Example:
       mcprig tune evals.rig.yaml --runs 3 --max-cost 2
     """
+    from mcprig.actions.evals.tune import Tuner
     from mcprig.actions.run import PreparedRun, RunOptions
-    from mcprig.actions.selection import Selection
-    from mcprig.actions.tune import Tuner
     from mcprig.cli.reporting import tell
     from mcprig.cli.running import run_action
+    from mcprig.planning.selection import Selection
     from mcprig.report.evals import show_tuning
 
     options = RunOptions(

@@ -63,9 +63,9 @@ def check(words: tuple[str, ...], **flags: Any) -> int:
     Exits 0 if it passed, 1 if a rule failed, 2 if the command line is wrong, and 3 with no verdict.
     """
     from mcprig.actions import check as action
-    from mcprig.actions.acceptance import acceptance_of
     from mcprig.cli.reporting import deliver, refuse_unwritable
     from mcprig.cli.running import run_action
+    from mcprig.planning.acceptance import acceptance_of
 
     server = server_from(flags, words)
     refuse_unwritable(flags)

@@ -46,8 +46,8 @@ def diff(words: tuple[str, ...], **flags: Any) -> int:
     """
     from mcprig.actions.diff import diff as action
     from mcprig.actions.diff import read_side
-    from mcprig.actions.naming import name_server
     from mcprig.cli.running import run_action
+    from mcprig.planning.servers import name_server
     from mcprig.report.as_json import write_json
     from mcprig.report.changes import show_difference
     from mcprig.report.console import Console

@@ -23,7 +23,7 @@ def compare(old: str, new: str, as_json: bool) -> int:
     Example:
       mcprig compare main.json last
     """
-    from mcprig.actions.compare import compare as action
+    from mcprig.actions.evals.compare import compare as action
     from mcprig.cli.reporting import tell
     from mcprig.report.evals import show_comparison
 
@@ -43,7 +43,7 @@ def regrade(run: str | None, **flags: Any) -> int:
     Example:
       mcprig regrade last --judge anthropic
     """
-    from mcprig.actions.regrade import Regrading
+    from mcprig.actions.evals.regrade import Regrading
     from mcprig.cli.reporting import deliver, refuse_unwritable
     from mcprig.cli.running import run_action
 

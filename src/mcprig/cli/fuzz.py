@@ -60,9 +60,9 @@ def fuzz(words: tuple[str, ...], **flags: Any) -> int:
       mcprig fuzz --sandbox --tools run --save fuzz.rig.yaml -- node server.js
     """
     from mcprig.actions import fuzz as action
-    from mcprig.actions.acceptance import acceptance_of
     from mcprig.cli.reporting import deliver, refuse_unwritable
     from mcprig.cli.running import run_action
+    from mcprig.planning.acceptance import acceptance_of
 
     if is_url(flags["save"] or ""):  # --save took the server's URL for its file
         words, flags["save"] = (*words, flags["save"]), _SAVED_IN

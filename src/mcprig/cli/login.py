@@ -37,10 +37,10 @@ def login(url: str, **flags: Any) -> int:
       mcprig login https://example.com/mcp
     """
     from mcprig.actions import login as action
-    from mcprig.actions.naming import from_environment, name_server
     from mcprig.cli.reporting import print_json
     from mcprig.cli.running import run_action
     from mcprig.core.secrets import learn_secret
+    from mcprig.planning.servers import from_environment, name_server
     from mcprig.report.console import Console
 
     server = name_server(Naming(url=url, proxy=flags["proxy"], ca_cert=flags["ca_cert"]))

@@ -52,7 +52,7 @@ def test(file: str | None, **flags: Any) -> int:
     Example:
       mcprig moka test -m openai,anthropic --runs 3 --min-pass 0.9
     """
-    from mcprig.actions.moka import MokaRun, find_config, read_baseline
+    from mcprig.actions.compat.moka import MokaRun, find_config, read_baseline
     from mcprig.cli.reporting import print_json, refuse_unwritable
     from mcprig.cli.running import run_action
     from mcprig.report.console import Console

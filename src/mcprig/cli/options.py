@@ -13,7 +13,7 @@ from mcprig.core.protocol import REVISIONS
 from mcprig.core.target import Naming, Server
 
 if TYPE_CHECKING:
-    from mcprig.actions.visit import VisitOptions
+    from mcprig.actions.single_session import VisitOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
 Flags = dict[str, Any]
@@ -207,7 +207,7 @@ def is_url(word: str) -> bool:
 
 
 def server_from(flags: Flags, words: tuple[str, ...], must_exist: bool = True) -> Server:
-    from mcprig.actions.naming import name_server
+    from mcprig.planning.servers import name_server
 
     return name_server(naming_from(flags, words), must_exist=must_exist)
 
@@ -256,7 +256,7 @@ def limits_from(flags: Flags) -> Limits:
 
 
 def visit_options_from(flags: Flags) -> "VisitOptions":
-    from mcprig.actions.visit import VisitOptions
+    from mcprig.actions.single_session import VisitOptions
 
     return VisitOptions(
         protocol=flags["protocol"], limits=limits_from(flags), trace=flags.get("trace", False)

@@ -38,9 +38,9 @@ def record(words: tuple[str, ...], **flags: Any) -> None:
     Example:
       mcprig record -o /path/to/recorded.rig.yaml -- node server.js
     """
-    from mcprig.actions.naming import name_server
     from mcprig.actions.record import Recording, RecordOptions
     from mcprig.cli.running import run_action
+    from mcprig.planning.servers import name_server
 
     naming = naming_from(flags, words)
     # The host has chosen our environment for its server.

@@ -103,14 +103,14 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
       mcprig run --models openai,anthropic --runs 3
       mcprig run mcprig.yaml http://127.0.0.1:8000/mcp
     """
-    from mcprig.actions.acceptance import acceptance_of
-    from mcprig.actions.resume import unfinished_run
+    from mcprig.actions.history import unfinished_run
     from mcprig.actions.run import PreparedRun, RunOptions
-    from mcprig.actions.selection import Selection
-    from mcprig.cli.person import Terminal
+    from mcprig.cli.manual_prompt import Terminal
     from mcprig.cli.reporting import deliver, refuse_unwritable
     from mcprig.cli.running import run_action
     from mcprig.drafting.references import References
+    from mcprig.planning.acceptance import acceptance_of
+    from mcprig.planning.selection import Selection
 
     if flags["watch"] and flags["as_json"]:
         raise UsageError("--json prints one document, so it cannot go with --watch")
@@ -210,7 +210,7 @@ def _on_workers(prepared: "PreparedRun", naming: Naming | None, flags: dict[str,
 
 
 def _estimate(prepared: "PreparedRun", as_json: bool) -> int:
-    from mcprig.actions.estimate import estimate
+    from mcprig.actions.evals.estimate import estimate
     from mcprig.cli.reporting import tell
     from mcprig.cli.running import run_action
     from mcprig.report.evals import show_estimate

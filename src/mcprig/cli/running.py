@@ -6,7 +6,7 @@ import sys
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from mcprig.actions.ending import handled_signals
+from mcprig.actions.shutdown import handled_signals
 from mcprig.cli.options import Flags
 from mcprig.core.documents import Outcome
 from mcprig.core.events import Listener

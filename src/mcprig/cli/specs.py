@@ -108,7 +108,7 @@ def convert(spec: Path, output: str, workspace: str | None, as_json: bool) -> in
     Example:
       mcprig convert workbench.yaml -o mcprig.yaml
     """
-    from mcprig.actions.convert import convert as action
+    from mcprig.actions.compat.convert import convert as action
 
     return tell_written(action(spec, output_path(output), workspace), as_json)
 

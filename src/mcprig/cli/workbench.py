@@ -100,11 +100,11 @@ def run(spec: str, **flags: Any) -> int:
     Example:
       mcprig workbench run spec.yaml --json
     """
+    from mcprig.actions.compat.workbench import WorkbenchRun
     from mcprig.actions.run import RunOptions
-    from mcprig.actions.selection import Selection
-    from mcprig.actions.workbench import WorkbenchRun
     from mcprig.cli.reporting import print_json, refuse_unwritable
     from mcprig.cli.running import run_action
+    from mcprig.planning.selection import Selection
     from mcprig.report.console import Console
     from mcprig.report.findings import show_findings
     from mcprig.report.html import html
@@ -153,10 +153,10 @@ def inspect(**flags: Any) -> int:
     Example:
       mcprig workbench inspect --command node --args server.js
     """
-    from mcprig.actions.naming import name_server
-    from mcprig.actions.workbench import introduction
+    from mcprig.actions.compat.workbench import introduction
     from mcprig.cli.reporting import print_json
     from mcprig.cli.running import run_action
+    from mcprig.planning.servers import name_server
     from mcprig.report.catalog import show_inspection
     from mcprig.report.console import Console
     from mcprig.report.reply import show_problems
@@ -200,10 +200,10 @@ def generate(**flags: Any) -> int:
     from msgspec import structs
 
     from mcprig.actions.generate import GenerateOptions, Generator
-    from mcprig.actions.naming import name_server
     from mcprig.cli.running import run_action
     from mcprig.cli.specs import tell_written
     from mcprig.core.protocol import Era
+    from mcprig.planning.servers import name_server
 
     if not (flags["output"] or flags["stdout"]):
         raise UsageError("say where the spec goes, with --output or --stdout")

@@ -5,10 +5,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from mcprig.core.app_evidence import Attached, Shown
 from mcprig.core.catalog import Identity, ListKind, Touches
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
 from mcprig.core.protocol import SUBJECT_PARAM
-from mcprig.core.showing import Attached, Shown
 from mcprig.core.target import TransportKind
 from mcprig.core.text import clip, quote
 

@@ -12,10 +12,10 @@ from mcprig.core.events import Event, Listener, RunFinished, RunStarted, TrialFi
 from mcprig.core.plan import Plan, Session
 from mcprig.core.results import Report
 from mcprig.core.target import Server
-from mcprig.engine.halts import Halts
-from mcprig.engine.run import Locate, Run
-from mcprig.engine.session import SessionRunner
-from mcprig.engine.tally import Tally
+from mcprig.engine.aggregation import Tally
+from mcprig.engine.cancellation import Halts
+from mcprig.engine.context import Locate, Run
+from mcprig.engine.probe_runner import SessionRunner
 
 if TYPE_CHECKING:
     from mcprig.agents.manual import Desk
@@ -104,7 +104,7 @@ async def _run_session(run: Run, session: Session) -> None:
     if session.suite is None:
         await SessionRunner(run, session).run()
     else:
-        from mcprig.engine.suite import SuiteRunner
+        from mcprig.engine.spec.file_runner import SuiteRunner
 
         await SuiteRunner(run, session, session.suite).run()
 

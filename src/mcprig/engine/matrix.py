@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from mcprig.core.plan import Session
-from mcprig.engine.helpers import SharedServices
-from mcprig.engine.run import Run
-from mcprig.engine.suite import SuiteRunner
+from mcprig.engine.context import Run
+from mcprig.engine.spec.file_runner import SuiteRunner
+from mcprig.engine.spec.services import SharedServices
 
 
 async def run_matrix(run: Run, sessions: Sequence[Session]) -> None:

@@ -17,14 +17,14 @@ from mcprig.core.events import Event, Listener, TrialFinished
 from mcprig.core.plan import Session, SnapshotMode
 from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor
-from mcprig.engine.marking import Marker
-from mcprig.engine.run import Run
-from mcprig.engine.sitting import judge_later
-from mcprig.engine.suite import SuiteRunner
-from mcprig.fleet.ledger import SharedBudget, SharedPacer
-from mcprig.fleet.order import Order, tests_of
-from mcprig.fleet.parcel import Parcel, outcome_of
-from mcprig.fleet.shelf import Shelf, name_of
+from mcprig.engine.context import Run
+from mcprig.engine.evals.trial import judge_later
+from mcprig.engine.spec.file_runner import SuiteRunner
+from mcprig.engine.spec.results import Marker
+from mcprig.fleet.artifact_store import Shelf, name_of
+from mcprig.fleet.budget import SharedBudget, SharedPacer
+from mcprig.fleet.job_spec import Order, tests_of
+from mcprig.fleet.payload import Parcel, outcome_of
 from mcprig.fleet.workflows import Outcome, Part, ledger_of
 
 _BEAT = 1.0

@@ -13,13 +13,13 @@ from mcprig.core.errors import Unavailable
 from mcprig.core.events import TrialFinished
 from mcprig.core.plan import Session
 from mcprig.core.results import Verdict
-from mcprig.engine.halts import STOPPED
-from mcprig.engine.marking import Marker
-from mcprig.engine.run import Run
+from mcprig.engine.cancellation import STOPPED
+from mcprig.engine.context import Run
+from mcprig.engine.spec.results import Marker
+from mcprig.fleet.artifact_store import Shelf, name_of
 from mcprig.fleet.connection import PATIENCE, require_workers
-from mcprig.fleet.order import Order, need_of, tests_of
-from mcprig.fleet.parcel import Parcel
-from mcprig.fleet.shelf import Shelf, name_of
+from mcprig.fleet.job_spec import Order, need_of, tests_of
+from mcprig.fleet.payload import Parcel
 from mcprig.fleet.workflows import MOST_ATTEMPTS, PLAIN, SEGMENT
 from mcprig.store.records import Job
 

@@ -19,11 +19,11 @@ from mcprig.core.secrets import redactor_for
 from mcprig.core.target import Naming
 from mcprig.core.version import VERSION
 from mcprig.engine.executor import Resumed, new_run_id
+from mcprig.fleet.artifact_store import Shelf
+from mcprig.fleet.budget import Books, Ledger
 from mcprig.fleet.connection import PATIENCE, connect, require_workers
 from mcprig.fleet.executor import Say, TemporalExecutor, workflow_of
-from mcprig.fleet.ledger import Books, Ledger
-from mcprig.fleet.order import Order, need_of, order_for, phase_of
-from mcprig.fleet.shelf import Shelf
+from mcprig.fleet.job_spec import Order, need_of, order_for, phase_of
 from mcprig.fleet.workflows import PLAIN, Part, RunWorkflow, Work, ledger_of, packed, queue_for
 from mcprig.store.attachments import files_of
 from mcprig.store.history import UNAVAILABLE, History, reading_history

@@ -15,9 +15,9 @@ from mcprig.agents.clis import ADAPTERS
 from mcprig.core.events import Listener
 from mcprig.core.version import VERSION
 from mcprig.fleet.activities import Activities
+from mcprig.fleet.budget import Ledger
 from mcprig.fleet.connection import connect
-from mcprig.fleet.ledger import Ledger
-from mcprig.fleet.order import BROWSER
+from mcprig.fleet.job_spec import BROWSER
 from mcprig.fleet.workflows import EVERYONE, PLAIN, RollCall, RunWorkflow, queue_for
 from mcprig.sandbox.folders import cache_folder
 

@@ -12,7 +12,7 @@ from mcprig.core.plan import FuzzCase
 from mcprig.fuzz.caller import Caller
 from mcprig.fuzz.inputs import Inputs
 from mcprig.fuzz.search import Search
-from mcprig.fuzz.sightings import Sightings
+from mcprig.fuzz.seen_values import Sightings
 from mcprig.probes import Bench, Graded, NotApplicable, Step
 from mcprig.rules import Grader
 from mcprig.schemas.values import ValueMaker, unservable

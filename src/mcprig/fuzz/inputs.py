@@ -10,8 +10,8 @@ from msgspec import UNSET, structs
 from mcprig.core.evidence import Origin
 from mcprig.core.jsonvalue import JsonObject, Path, as_list, as_object, as_text, compact, value_at
 from mcprig.fuzz.calls import Call
-from mcprig.fuzz.chance import ODD_TEXTS, Chance
-from mcprig.fuzz.sightings import Sightings
+from mcprig.fuzz.random_choices import ODD_TEXTS, Chance
+from mcprig.fuzz.seen_values import Sightings
 from mcprig.schemas.examples import example_for, implied_type, plain_values, size_of
 from mcprig.schemas.formats import SAMPLES
 from mcprig.schemas.mistakes import mistakes

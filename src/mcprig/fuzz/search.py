@@ -15,7 +15,7 @@ from mcprig.fuzz.calls import Call
 from mcprig.fuzz.inputs import Inputs
 from mcprig.fuzz.narrowing import Case, Narrowing
 from mcprig.fuzz.replay import steps_of
-from mcprig.fuzz.sightings import Sightings
+from mcprig.fuzz.seen_values import Sightings
 from mcprig.probes import Graded
 
 _LEAST_PATIENCE = 1.0

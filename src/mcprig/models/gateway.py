@@ -14,8 +14,8 @@ from msgspec import Struct
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.models.chat import Asked, Completion, ModelFailure, Offer, Request
 from mcprig.models.dialects.reading import Shown, shown_in
-from mcprig.models.line import Line
 from mcprig.models.model import Model
+from mcprig.models.provider_client import Line
 
 PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "messages": "/v1/messages"}
 _PASSED_ON = ("anthropic-version", "anthropic-beta", "openai-beta")

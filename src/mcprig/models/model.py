@@ -11,8 +11,8 @@ from mcprig.core.text import count, seconds
 from mcprig.core.transcript import Usage
 from mcprig.models.budget import Budget
 from mcprig.models.chat import Completion, ModelFailure, Request, Trouble
-from mcprig.models.line import Line
 from mcprig.models.prices import cost_of, tokens_in
+from mcprig.models.provider_client import Line
 from mcprig.models.providers import ModelAccess
 from mcprig.schemas.tokens import estimate_tokens
 

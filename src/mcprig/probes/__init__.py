@@ -1,7 +1,7 @@
 """Probes do the I/O of a check: they use a server, or provoke it. The rules judge what they record."""
 
 from mcprig.probes import apps, http, malformed, ordinary, unknown  # noqa: F401  # importing registers the probes
-from mcprig.probes.bench import Bench, Link, Overcome
+from mcprig.probes.context import Bench, Link, Overcome
 from mcprig.probes.probe import PROBES, Graded, NotApplicable, Step
 
 __all__ = ["PROBES", "Bench", "Graded", "Link", "NotApplicable", "Overcome", "Step"]

@@ -8,11 +8,11 @@ from itertools import islice
 from mcprig.apps.browser import NoBrowser
 from mcprig.apps.host import Host
 from mcprig.apps.serving import AppServer, patience_of, withhold
+from mcprig.core.app_evidence import Attached, Gone, Incident, Mishap, Shown
 from mcprig.core.apps import PROFILES, Profile, UnusableView, profile_for, view_uri
 from mcprig.core.catalog import ListKind
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.showing import Attached, Gone, Incident, Mishap, Shown
-from mcprig.probes.bench import Bench
+from mcprig.probes.context import Bench
 from mcprig.probes.ordinary import MOST_RESOURCES, arguments_for, skip, use
 from mcprig.probes.probe import NotApplicable, Step, probe_each
 
@@ -56,7 +56,7 @@ async def _show(bench: Bench, tool: JsonObject, profile: Profile, arguments: Jso
         return None
     except UnusableView as fault:
         raise NotApplicable(f"its view cannot be shown: {fault}") from None
-    from mcprig.apps.screen import Screen
+    from mcprig.apps.host_page import Screen
     from mcprig.apps.survey import survey
 
     outcome = None if arguments is None else await _call(bench, host, name, arguments)

@@ -6,7 +6,7 @@ from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import Exchange, Intent
 from mcprig.core.protocol import LEGACY, MODERN, since
 from mcprig.core.target import Endpoint, TransportKind
-from mcprig.probes.bench import Bench
+from mcprig.probes.context import Bench
 from mcprig.probes.probe import NotApplicable, probe
 from mcprig.probes.unknown import UNKNOWN_NAME
 from mcprig.wire import headers

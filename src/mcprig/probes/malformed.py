@@ -5,7 +5,7 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.protocol import META_CAPABILITIES, META_LOG_LEVEL, META_VERSION, MODERN
 from mcprig.core.target import WITH_BYTES, TransportKind
-from mcprig.probes.bench import BRIEF, Bench
+from mcprig.probes.context import BRIEF, Bench
 from mcprig.probes.probe import NotApplicable, probe
 from mcprig.wire import codec, headers
 from mcprig.wire.peer import Peer

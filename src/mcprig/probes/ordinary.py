@@ -10,7 +10,7 @@ from mcprig.core.evidence import Exchange, Intent
 from mcprig.core.jsonvalue import JsonObject, as_object, compact, objects_in
 from mcprig.core.protocol import LEGACY, META_LOG_LEVEL, since
 from mcprig.core.target import TransportKind
-from mcprig.probes.bench import BRIEF, Bench
+from mcprig.probes.context import BRIEF, Bench
 from mcprig.probes.probe import NotApplicable, Step, probe, probe_each
 from mcprig.rules.liveness import FAIR_EXIT_PATIENCE
 from mcprig.schemas.examples import example_for, text_for

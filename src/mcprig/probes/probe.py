@@ -11,7 +11,7 @@ from mcprig.core.evidence import Record
 from mcprig.core.finding import Finding
 from mcprig.core.protocol import REVISIONS
 from mcprig.core.target import TransportKind
-from mcprig.probes.bench import Bench
+from mcprig.probes.context import Bench
 
 
 class NotApplicable(Exception):

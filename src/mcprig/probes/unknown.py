@@ -7,7 +7,7 @@ from mcprig.core.catalog import ListKind, is_read_only, required_arguments
 from mcprig.core.evidence import Intent
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.protocol import META_CLIENT, META_VERSION, MODERN, UNKNOWN_REVISION
-from mcprig.probes.bench import BRIEF, Bench
+from mcprig.probes.context import BRIEF, Bench
 from mcprig.probes.ordinary import arguments_for
 from mcprig.probes.probe import NotApplicable, Step, probe, probe_each
 from mcprig.schemas.arguments import invalid_variants

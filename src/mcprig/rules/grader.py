@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from mcprig.core.app_evidence import Shown
 from mcprig.core.evidence import (
     MALFORMED,
     Closing,
@@ -25,7 +26,6 @@ from mcprig.core.evidence import (
     Wrote,
 )
 from mcprig.core.finding import Blame, Finding, Level, fingerprint
-from mcprig.core.showing import Shown
 from mcprig.core.target import TransportKind
 from mcprig.rules import topics
 from mcprig.rules.context import Context, Setting

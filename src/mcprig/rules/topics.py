@@ -3,6 +3,7 @@
 from functools import cache
 from typing import Generic, TypeVar
 
+from mcprig.core.app_evidence import Shown
 from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import (
     Ended,
@@ -19,7 +20,6 @@ from mcprig.core.evidence import (
     Wrote,
 )
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.showing import Shown
 
 T = TypeVar("T")
 

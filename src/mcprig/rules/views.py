@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from mcprig.core.app_evidence import Incident, Mishap, Shown
 from mcprig.core.finding import Blame, Level
-from mcprig.core.showing import Incident, Mishap, Shown
 from mcprig.core.text import one_line, quote
 from mcprig.rules import topics
 from mcprig.rules.apps import SPECIFICATION

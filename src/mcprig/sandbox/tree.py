@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from mcprig.core.lazy import LazyModule
-from mcprig.sandbox.guard import Guard
+from mcprig.sandbox.group_killer import Guard
 from mcprig.sandbox.orphans import descendants, is_alive
 
 if TYPE_CHECKING:

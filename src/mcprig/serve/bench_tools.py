@@ -2,12 +2,11 @@
 
 from typing import Annotated, Any
 
-from mcprig.actions.acceptance import acceptance_of
 from mcprig.actions.check import CheckOptions, check
 from mcprig.actions.fuzz import FuzzOptions, fuzz
 from mcprig.actions.inspect import inspect
 from mcprig.actions.request import request
-from mcprig.actions.visit import VisitOptions
+from mcprig.actions.single_session import VisitOptions
 from mcprig.core.documents import Inspection
 from mcprig.core.errors import UsageError
 from mcprig.core.finding import Finding, Level
@@ -19,6 +18,7 @@ from mcprig.core.results import Summary as Counts
 from mcprig.core.target import Naming
 from mcprig.core.text import last_lines
 from mcprig.core.workspaces import Camel
+from mcprig.planning.acceptance import acceptance_of
 from mcprig.report.wording import as_plain_text, tally_line, worth_showing
 from mcprig.serve.connection import Connection, server_named
 from mcprig.serve.summaries import Summary

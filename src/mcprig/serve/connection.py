@@ -8,14 +8,14 @@ from typing import Annotated, Literal
 
 from msgspec import structs
 
-from mcprig.actions.naming import name_server
-from mcprig.actions.server_secrets import secrets_given
 from mcprig.core.credentials import merged, private_headers
 from mcprig.core.errors import UsageError
 from mcprig.core.limits import Limits
 from mcprig.core.policy import ToolMode, ToolPolicy
 from mcprig.core.steps import words_of
 from mcprig.core.target import Command, Endpoint, Naming, Server
+from mcprig.planning.server_secrets import secrets_given
+from mcprig.planning.servers import name_server
 from mcprig.sandbox.permit import refuse_unless_permitted
 from mcprig.serve.tool import Call, Input, Milliseconds, about
 from mcprig.workspaces.serving import server_in

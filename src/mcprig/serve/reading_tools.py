@@ -7,8 +7,8 @@ from typing import Annotated
 
 from msgspec import structs
 
+from mcprig.actions.compat.explain_workbench import advice_on, causes_in, failures_in, failures_of
 from mcprig.actions.explain import explain
-from mcprig.actions.explain_report import advice_on, causes_in, failures_in, failures_of
 from mcprig.actions.history import load_run, report_of, trial_of
 from mcprig.actions.rules import describe_rules
 from mcprig.core.errors import UsageError, did_you_mean

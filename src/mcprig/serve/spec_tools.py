@@ -8,12 +8,11 @@ from typing import Annotated, Literal
 from msgspec import convert, structs
 from msgspec.json import encode
 
+from mcprig.actions.compat.workbench import WorkbenchRun
 from mcprig.actions.diff import Side, diff, read_side, side_in
 from mcprig.actions.generate import GenerateOptions, Generator
 from mcprig.actions.run import RunOptions
-from mcprig.actions.selection import Selection
-from mcprig.actions.visit import VisitOptions
-from mcprig.actions.workbench import WorkbenchRun
+from mcprig.actions.single_session import VisitOptions
 from mcprig.core.documents import Change
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions
@@ -23,6 +22,7 @@ from mcprig.core.target import Naming
 from mcprig.core.templates import escaped
 from mcprig.core.workspaces import Camel
 from mcprig.models.providers import detected_model
+from mcprig.planning.selection import Selection
 from mcprig.report.wording import worth_showing
 from mcprig.serve.bench_tools import Findings, briefly, no_server
 from mcprig.serve.connection import Connection, server_named

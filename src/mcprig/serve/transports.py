@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from mcprig.actions.ending import end_now, handled_signals
+from mcprig.actions.shutdown import end_now, handled_signals
 from mcprig.core.errors import UsageError
 from mcprig.core.limits import MEGABYTE
 from mcprig.sandbox.environment import TOKEN_VARIABLE
@@ -20,7 +20,7 @@ from mcprig.sandbox.orphans import reap_adopted
 from mcprig.sandbox.watchdog import watchdog
 from mcprig.serve.server import ServeOptions, Service, log
 from mcprig.serve.tool import TDD
-from mcprig.workspaces.jail import sandbox
+from mcprig.workspaces.sandbox import sandbox
 from mcprig.workspaces.settings import settings_in
 
 _REAP_SECONDS = 2.0

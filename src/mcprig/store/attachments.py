@@ -4,8 +4,8 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+from mcprig.core.app_evidence import Attached
 from mcprig.core.results import TrialResult
-from mcprig.core.showing import Attached
 from mcprig.store.files import write_whole
 from mcprig.store.history import home
 from mcprig.store.snapshots import file_name

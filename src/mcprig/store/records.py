@@ -4,6 +4,7 @@ import json
 
 from msgspec import Struct, structs
 
+from mcprig.core.app_evidence import Posted, Shown
 from mcprig.core.events import TrialFinished
 from mcprig.core.evidence import Ended, Frame, Relayed, Stderr
 from mcprig.core.finding import Finding
@@ -13,7 +14,6 @@ from mcprig.core.plan import Plan, TestCase
 from mcprig.core.policy import ToolPolicy
 from mcprig.core.results import Report, TrialResult
 from mcprig.core.secrets import Redactor, redacted
-from mcprig.core.showing import Posted, Shown
 from mcprig.core.text import ELLIPSIS, clip
 from mcprig.core.transcript import Evaluation
 

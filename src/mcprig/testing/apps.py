@@ -13,17 +13,17 @@ from time import monotonic
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
-from mcprig.actions.acceptance import acceptance_of
 from mcprig.apps.browser import Browser, NoBrowser
 from mcprig.apps.host import AppCall, Forward, Host
 from mcprig.apps.serving import AppServer, patience_of
+from mcprig.core.app_evidence import Gone
 from mcprig.core.apps import PROFILES, Profile, Theme, UnusableView, profile_for, view_of, view_uri
 from mcprig.core.errors import UsageError
 from mcprig.core.finding import Blame, Finding
 from mcprig.core.limits import Limits
 from mcprig.core.secrets import Redactor, redacted_finding
-from mcprig.core.showing import Gone
 from mcprig.core.text import seconds, some_of
+from mcprig.planning.acceptance import acceptance_of
 from mcprig.rules import Grader
 from mcprig.rules.context import Setting
 from mcprig.specs.files import read_text
@@ -39,8 +39,8 @@ if TYPE_CHECKING:
     from playwright.sync_api import Browser as Chromium
     from playwright.sync_api import Frame
 
+    from mcprig.apps.host_page import Screen
     from mcprig.apps.live import LiveApp, Serve
-    from mcprig.apps.screen import Screen
 
 __tracebackhide__ = True
 
@@ -246,7 +246,7 @@ class AppBrowser:
         raise NoVerdict("Playwright cannot find the app's frame")
 
     async def _mount(self, name: str, core: Host, serve: "Serve") -> "LiveApp":
-        from mcprig.apps.screen import Screen
+        from mcprig.apps.host_page import Screen
 
         screen = await Screen.open(_shared_browser(), patience_of(self._limits), core.context["theme"])
         self._screens.append(screen)

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from time import monotonic
 from typing import Any, TypeVar
 
-from mcprig.actions.acceptance import acceptance_of
 from mcprig.core.catalog import Identity, ListKind, no_such_tool
 from mcprig.core.errors import UsageError
 from mcprig.core.evidence import Frame, Intent, Stderr
@@ -18,10 +17,11 @@ from mcprig.core.plan import Plan, Session
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import Server, ServerObject
 from mcprig.core.text import seconds, some_of
-from mcprig.engine.link import SessionLink
-from mcprig.engine.live import LiveSession
+from mcprig.engine.live_session import LiveSession
+from mcprig.engine.server_session import SessionLink
 from mcprig.matchers import Observed
 from mcprig.matchers.activity import full_method
+from mcprig.planning.acceptance import acceptance_of
 from mcprig.testing.errors import NoVerdict, ServerFault
 from mcprig.testing.handlers import Handlers
 from mcprig.testing.jsonable import arguments_of

@@ -33,7 +33,7 @@ from mcprig.testing.judging import Judge, Judging
 from mcprig.testing.models import ModelName, checked, model_for, raised_for
 from mcprig.testing.portal import Home, wait_for
 from mcprig.testing.results import Result
-from mcprig.wire.stand import StandIn
+from mcprig.wire.interception import StandIn
 
 __tracebackhide__ = True
 AnyClient = Client | AsyncClient

@@ -10,7 +10,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.testing.jsonable import arguments_of
 from mcprig.testing.results import ToolResult
-from mcprig.wire.stand import result_from
+from mcprig.wire.interception import result_from
 
 T = TypeVar("T")
 MockedTools = Mapping[str, Any]  # each a result, or a function from the arguments to one

@@ -7,7 +7,6 @@ from typing import Any, Self, TypeVar
 
 import msgspec
 
-from mcprig.actions.casting import Cast
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions, ModelEntry
 from mcprig.core.jsonvalue import JsonObject
@@ -15,6 +14,7 @@ from mcprig.core.secrets import Redactor
 from mcprig.models.chat import ModelFailure, Trouble
 from mcprig.models.model import Model
 from mcprig.models.script import ModelScript
+from mcprig.planning.models import Cast
 from mcprig.testing.errors import NoVerdict, ServerFault
 from mcprig.testing.portal import portal, wait_for
 

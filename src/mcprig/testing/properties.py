@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, as_object
-from mcprig.fuzz.chance import Chance
+from mcprig.fuzz.random_choices import Chance
 from mcprig.schemas.mistakes import mistakes
 from mcprig.schemas.validate import Schema
 from mcprig.schemas.values import ValueMaker, unservable

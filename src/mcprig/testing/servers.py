@@ -7,7 +7,6 @@ from typing import Any, Self
 
 from msgspec import structs
 
-from mcprig.actions.naming import name_server
 from mcprig.core.errors import UsageError
 from mcprig.core.evidence import Stderr
 from mcprig.core.limits import Limits
@@ -15,10 +14,11 @@ from mcprig.core.secrets import Redactor
 from mcprig.core.steps import Readiness
 from mcprig.core.target import Endpoint, Server
 from mcprig.core.text import last_lines
+from mcprig.planning.servers import name_server
 from mcprig.testing.errors import ServerFault
 from mcprig.testing.portal import Home, wait_for
 from mcprig.testing.targets import Options, Served, StrPath, naming_for, refuse_unless_positive
-from mcprig.wire.hosting import Host, NotReady, start_host
+from mcprig.wire.http_server import Host, NotReady, start_host
 from mcprig.wire.recorder import Recorder
 
 __tracebackhide__ = True

@@ -8,13 +8,13 @@ from typing import Any, Literal, TypedDict
 
 from msgspec import structs
 
-from mcprig.actions.naming import name_server
 from mcprig.core.credentials import merged
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.protocol import REVISIONS, Era
 from mcprig.core.steps import words_of
 from mcprig.core.target import Naming, Server
+from mcprig.planning.servers import name_server
 from mcprig.wire.objects.loading import REFERENCE
 
 __tracebackhide__ = True  # pytest would show the arguments, which may be secrets

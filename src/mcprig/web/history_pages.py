@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from mcprig.actions.compare import compare_grids
+from mcprig.actions.evals.compare import compare_grids
 from mcprig.core.errors import UsageError
 from mcprig.report.evals import pairing_line
 from mcprig.web.charts import trend

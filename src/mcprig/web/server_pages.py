@@ -10,11 +10,10 @@ from msgspec import Struct
 from starlette.responses import RedirectResponse, Response
 
 from mcprig.actions.check import CheckOptions, check
-from mcprig.actions.connected import Connected, as_test, observed_in
+from mcprig.actions.evals.review import review
 from mcprig.actions.fuzz import FuzzOptions, fuzz
 from mcprig.actions.new_tests import NewTests
-from mcprig.actions.review import review
-from mcprig.actions.spec_servers import is_server_of
+from mcprig.actions.playground import Connected, as_test, observed_in
 from mcprig.actions.suites import SuiteFile, inside_the_project, name_for_a_new_suite, suite_names
 from mcprig.core.apps import view_uri
 from mcprig.core.catalog import ListKind
@@ -23,6 +22,7 @@ from mcprig.core.evals import EvalOptions
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.steps import words_of
 from mcprig.core.target import Naming
+from mcprig.planning.spec_servers import is_server_of
 from mcprig.schemas.tokens import tool_tokens
 from mcprig.specs.discover import read_spec
 from mcprig.web.routing import Asked, NotFound, action, page, url

@@ -12,7 +12,7 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 
-from mcprig.actions.visit import VisitOptions
+from mcprig.actions.single_session import VisitOptions
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Listener
 from mcprig.core.target import Naming

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import Struct, structs
 
-from mcprig.actions.connected import Connected
-from mcprig.actions.naming import name_server
-from mcprig.actions.visit import VisitOptions
+from mcprig.actions.playground import Connected
+from mcprig.actions.single_session import VisitOptions
 from mcprig.actions.watch import forget_project_modules
 from mcprig.core.credentials import find_secrets
 from mcprig.core.documents import Reply
@@ -22,6 +21,7 @@ from mcprig.core.results import Report
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import Naming
 from mcprig.models.providers import KEY_VARIABLES
+from mcprig.planning.servers import name_server
 from mcprig.specs.ask_test import AskTest
 from mcprig.store.history import UNAVAILABLE, home
 from mcprig.store.index import Index

@@ -2,11 +2,11 @@
 
 from starlette.responses import RedirectResponse, Response
 
-from mcprig.actions.consulting import Adviser
-from mcprig.actions.spec_servers import server_of
-from mcprig.actions.suggest import SuggestOptions, propose
+from mcprig.actions.evals.adviser import Adviser
+from mcprig.actions.evals.suggest import SuggestOptions, propose
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions
+from mcprig.planning.spec_servers import server_of
 from mcprig.specs.ask_test import AskTest
 from mcprig.web.routing import Asked, action, page, url
 from mcprig.web.run_form import models_in

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from starlette.responses import FileResponse, Response
 
+from mcprig.actions.evals.regrade import Regrading
 from mcprig.actions.history import detail_of
-from mcprig.actions.regrade import Regrading
 from mcprig.core.documents import TrialDetail
 from mcprig.core.evals import EvalOptions
 from mcprig.core.jsonvalue import pretty

@@ -25,7 +25,7 @@ from mcprig.wire.recorder import Recorder
 from mcprig.wire.transport import HttpOptions, Pending, Transport
 
 if TYPE_CHECKING:
-    from mcprig.wire.hosting import Host
+    from mcprig.wire.http_server import Host
 
 # Some legacy servers ignore a request that they do not know, so silence after reading it is an answer too.
 _DISCOVER_SILENCE = 2.0
@@ -99,7 +99,7 @@ class _Opener(Struct):
         target, recorder = self.target, self.recorder
         if not (isinstance(target, Endpoint) and target.launch):
             return None
-        from mcprig.wire.hosting import NotReady, start_host
+        from mcprig.wire.http_server import NotReady, start_host
 
         recorder.add(Connected(recorder.now(), target.transport or TransportKind.HTTP))
         try:

@@ -11,7 +11,7 @@ from mcprig.wire.codec import Lines, TooLarge
 from mcprig.wire.transport import Pending, Receiver, Transport
 
 if TYPE_CHECKING:
-    from mcprig.sandbox.cell import Cell
+    from mcprig.sandbox.server_sandbox import Cell
 
 _EXIT_AFTER_STDOUT_CLOSES = 2.0
 
@@ -33,7 +33,7 @@ class StdioTransport(Transport):
         self._lines = Lines(receiver.limits.message_bytes)
         command = self._command
         if command.sandbox:
-            from mcprig.sandbox.cell import Cell
+            from mcprig.sandbox.server_sandbox import Cell
 
             refuse_unless_permitted(command)
             self._cell = Cell(command)

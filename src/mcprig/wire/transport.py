@@ -14,7 +14,7 @@ from mcprig.wire.recorder import Recorder
 
 if TYPE_CHECKING:
     from mcprig.sandbox.writes import WriteWatch
-    from mcprig.wire.hosting import Host
+    from mcprig.wire.http_server import Host
 
 RequestId = int | str
 

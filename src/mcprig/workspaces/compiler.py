@@ -7,9 +7,9 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.workspaces import Workspace
 from mcprig.workspaces.config import BABEL, tsconfig_of
 from mcprig.workspaces.files import tests_of
-from mcprig.workspaces.jail import Jail
 from mcprig.workspaces.outcome import START_SECONDS
 from mcprig.workspaces.pool import IDLE_SECONDS, Pool
+from mcprig.workspaces.sandbox import Jail
 from mcprig.workspaces.toolchains import JEST
 from mcprig.workspaces.worker import Worker
 

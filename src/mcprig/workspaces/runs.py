@@ -19,9 +19,9 @@ from mcprig.sandbox.installs import Say
 from mcprig.workspaces.compiler import Compiler
 from mcprig.workspaces.config import METRICS, can_be_quick, jest_config, path_regex, tsconfig_of
 from mcprig.workspaces.files import CODE, matching, tests_of
-from mcprig.workspaces.jail import Jail
 from mcprig.workspaces.outcome import START_SECONDS, Outcome, outcome_of
 from mcprig.workspaces.pool import Pool
+from mcprig.workspaces.sandbox import Jail
 from mcprig.workspaces.toolchains import JEST, PYTEST, Toolchains, toolchain_for
 from mcprig.workspaces.worker import Stopped, Worker
 

@@ -12,8 +12,8 @@ from mcprig.core.target import Command
 from mcprig.core.workspaces import Workspace
 from mcprig.sandbox.installs import Say
 from mcprig.workspaces.files import CODE, checked_name
-from mcprig.workspaces.jail import Jail
 from mcprig.workspaces.runs import Runs
+from mcprig.workspaces.sandbox import Jail
 from mcprig.workspaces.toolchains import JEST, toolchain_for
 from mcprig.workspaces.worker import Stopped
 

@@ -12,7 +12,7 @@ from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.text import ELLIPSIS, seconds, without_colour
 from mcprig.sandbox.process import Process
-from mcprig.workspaces.jail import MEMORY_MB, MOST_PROCESSES, Isolation, Jail
+from mcprig.workspaces.sandbox import MEMORY_MB, MOST_PROCESSES, Isolation, Jail
 
 _OUTPUT_MB, _ANSWER_MB = 4, 64
 _OUTPUT_KEPT = 32_000  # bytes of its start, and as many of its end

@@ -16,11 +16,11 @@ from mcprig.core.plan import Plan, Session
 from mcprig.core.results import TrialResult, Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import clip, last_lines, one_line, printable
+from mcprig.engine.aggregation import Tally
 from mcprig.engine.executor import new_run_id
-from mcprig.engine.tally import Tally
 from mcprig.report.console import Console
 from mcprig.report.trace import show_trace_entry
-from mcprig.store.keeper import Keeper
+from mcprig.store.history_writer import Keeper
 from mcprig.testing.errors import NoVerdict, ServerFault
 from mcprig.testing.portal import portal, wait_for
 from mcprig.testing.scope import Scope

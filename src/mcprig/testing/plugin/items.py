@@ -14,10 +14,8 @@ import msgspec
 import pytest
 from msgspec import Struct
 
-from mcprig.actions.acceptance import acceptance_of
 from mcprig.actions.check import CheckOptions, check
 from mcprig.actions.run import PreparedRun, RunOptions
-from mcprig.actions.selection import Selection
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions, Tape
 from mcprig.core.events import Event, Listener, TrialFinished
@@ -28,6 +26,8 @@ from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor, redactor_for
 from mcprig.core.target import Server
 from mcprig.core.text import printable
+from mcprig.planning.acceptance import acceptance_of
+from mcprig.planning.selection import Selection
 from mcprig.probes.plan import ORDINARY, PROVOKING
 from mcprig.report.github_log import for_log
 from mcprig.report.wording import as_plain_text

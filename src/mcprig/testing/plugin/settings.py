@@ -4,8 +4,8 @@ from typing import Any
 
 import pytest
 
-from mcprig.actions.naming import from_environment
 from mcprig.core.errors import UsageError
+from mcprig.planning.servers import from_environment
 from mcprig.testing.targets import Options, has_a_folder, is_command
 
 HOW_TO_NAME = "@pytest.mark.mcprig(SERVER), --mcprig-server, or the ini option mcprig_server"

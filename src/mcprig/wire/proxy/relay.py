@@ -30,10 +30,10 @@ from mcprig.wire.answers import Answers
 from mcprig.wire.client import Client
 from mcprig.wire.connection import Connection
 from mcprig.wire.errors import CannotOpen, NoAnswer, WireError
+from mcprig.wire.interception import StandIn
 from mcprig.wire.opening import identity_in, transport_for
 from mcprig.wire.peer import Peer
 from mcprig.wire.recorder import Recorder
-from mcprig.wire.stand import StandIn
 from mcprig.wire.transport import HttpOptions, Pending
 
 OPENINGS = ("initialize", "server/discover")

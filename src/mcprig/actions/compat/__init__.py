@@ -1,0 +1,1 @@
+"""The commands and the JSON of MCP Workbench and Moka."""

@@ -1,0 +1,154 @@
+"""The causes of the failures in a report of MCP Workbench's shape, told from its words alone."""
+
+import asyncio
+import re
+
+from msgspec import Struct
+
+from mcprig.core.errors import UsageError
+from mcprig.core.evals import EvalOptions
+from mcprig.core.jsonvalue import JsonObject, as_text, as_words, is_number, objects_in
+from mcprig.core.results import Verdict
+from mcprig.core.secrets import Redactor
+from mcprig.core.text import clip
+from mcprig.store.records import StoredRun
+
+_MOST_SENT = 20
+
+
+class Kind(Struct, frozen=True):
+    name: str
+    words: str
+    description: str
+    advice: str
+
+
+# The first that fits. Only whole phrases: "token" and "401" alone turn up everywhere.
+_KINDS = (
+    Kind(
+        "auth",
+        r"unauthori[sz]ed|forbidden|authenticat|(http|status|code)\W{1,3}40[13]\b|(invalid|missing"
+        r"|expired|bad)\W+(\w+ )?(api[ _-]?key|credentials|token)",
+        "Credentials are missing or refused.",
+        "Give a valid token in headers, or a key in env.",
+    ),
+    Kind(
+        "placeholder",
+        r"(?-i:\bTODO(\b|_))|placeholder",
+        "A test still has a made-up value.",
+        "Replace each TODO with a real value.",
+    ),
+    Kind(
+        "discovery",
+        r"method not found|-32601|lists no tool|does not declare|unknown tool|capability",
+        "The test asks for something that the server does not offer.",
+        "Correct the name, or add it to the server. inspect_server lists what there is.",
+    ),
+    Kind(
+        "protocol",
+        r"timeout|timed out|no answer|econnrefused|connection|parse error|the server (exited|was killed"
+        r"|could not|stopped)|does not check this",
+        "The server did not start or answer, or broke the protocol.",
+        "Read its stderr in the findings. check_server says more.",
+    ),
+)
+_ASSERTION = Kind(
+    "assertion",
+    "",
+    "The answer is not what the test expects.",
+    "Compare the two. Correct the server, or the test if the answer is right.",
+)
+_UNKNOWN = Kind(
+    "unknown", "", "The test could not be carried out.", "Read its error. get_run shows its frames."
+)
+
+
+def failures_in(report: JsonObject) -> list[JsonObject]:
+    """Each with `testId`, `status` and `text`."""
+    if not any(isinstance(report.get(key), list) for key in ("tests", "failures")):
+        raise UsageError("runResult needs `tests` or `failures`, as run_spec gives them")
+    tests = [test for test in objects_in(report.get("tests")) if test.get("status") in ("failed", "error")]
+    listed = objects_in(report.get("failures"))
+    failures = [
+        {
+            "testId": as_words(test.get("testId", test.get("id", ""))),
+            "status": test.get("status", "failed"),
+            "text": _text_of(test),
+        }
+        for test in (tests if len(tests) >= len(listed) else listed)
+    ]
+    if not failures and any(is_number(report.get(key)) and report[key] for key in ("failed", "errors")):
+        raise UsageError("runResult counts failures, but lists none under `tests` or `failures`")
+    return failures
+
+
+def failures_of(run: StoredRun) -> list[JsonObject]:
+    results = (
+        trial.result for trial in run.trials if trial.result.verdict not in (Verdict.PASSED, Verdict.SKIPPED)
+    )
+    return [
+        {
+            "testId": each.name,
+            "status": "failed" if each.verdict is Verdict.FAILED else "error",
+            "text": each.reason or "",
+        }
+        for each in results
+    ]
+
+
+def _text_of(test: JsonObject) -> str:
+    missed = [each for each in objects_in(test.get("assertionResults")) if each.get("passed") is not True]
+    parts = [
+        test.get("error"),
+        test.get("message"),
+        *(each.get(key) for each in missed for key in ("message", "diff")),
+    ]
+    return clip("\n".join(dict.fromkeys(filter(None, map(as_text, parts)))), 2000)
+
+
+def causes_in(failures: list[JsonObject]) -> dict[Kind, list[str]]:
+    """The commonest first."""
+    causes: dict[Kind, list[str]] = {}
+    for failure in failures:
+        fitting = (
+            kind
+            for kind in _KINDS
+            if re.search(
+                kind.words,
+                f"{failure['text']} {failure['testId'] if kind.name == 'placeholder' else ''}",
+                re.IGNORECASE,
+            )
+        )
+        causes.setdefault(
+            next(fitting, _ASSERTION if failure["status"] == "failed" else _UNKNOWN), []
+        ).append(failure["testId"])
+    return dict(sorted(causes.items(), key=lambda pair: -len(pair[1])))
+
+
+async def advice_on(failures: list[JsonObject], stop: asyncio.Event) -> str:
+    """If the model cannot be asked, it says so: the rest of the explanation stands without it."""
+    from mcprig.actions.evals.adviser import Adviser
+    from mcprig.advice.catalog import DATA_ONLY
+    from mcprig.models.chat import Asked, Request
+    from mcprig.models.structured import fenced
+
+    try:
+        adviser = Adviser(EvalOptions())
+    except UsageError as error:
+        return f"No model was asked: {error}"
+    said: list[str] = []
+
+    async def ask() -> None:
+        system = (
+            "These tests of an MCP server failed. In a few sentences, give the likeliest cause and the "
+            f"next step. {DATA_ONLY}"
+        )
+        shown = Redactor({}).text(fenced("failures", failures[:_MOST_SENT]))
+        said.append((await adviser.model.complete(Request(system=system, messages=[Asked(shown)]))).said.text)
+
+    await adviser.ask_all([ask()], stop)
+    return (
+        Redactor({}).text(said[0])
+        if said
+        else f"The model could not be asked: {next(iter(adviser.troubles), '')}"
+    )

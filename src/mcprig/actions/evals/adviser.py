@@ -1,0 +1,70 @@
+"""What `suggest` and `review` share: a server's tools, and a model to ask about them."""
+
+import asyncio
+from collections.abc import Coroutine, Iterable
+from pathlib import Path
+from typing import Any
+
+from mcprig.advice.catalog import Tools
+from mcprig.core.catalog import ListKind
+from mcprig.core.documents import Inspection
+from mcprig.core.evals import EvalOptions, ModelEntry
+from mcprig.core.secrets import Redactor
+from mcprig.core.transcript import Usage
+from mcprig.engine.executor import until_done
+from mcprig.models.chat import ModelFailure
+from mcprig.models.model import Model
+from mcprig.models.structured import Unusable
+from mcprig.planning.models import Cast
+from mcprig.specs.discover import read_spec
+
+
+class Adviser:
+    def __init__(self, options: EvalOptions, known: dict[str, ModelEntry] | None = None) -> None:
+        name = next(iter(options.models), None)
+        self.cast = Cast(options)
+        self.label = self.cast.add(name, known or (_models_here() if name and ":" not in name else {}))
+        self.lack = self.cast.accesses[self.label].lack
+        self.spent: list[Usage | None] = []
+        self.troubles: dict[str, None] = {}
+        self._concurrency = options.concurrency
+        self._roster = self.cast.roster()
+        self.model: Model = self._roster.models[self.label]
+
+    async def ask_all(
+        self, questions: Iterable[Coroutine[Any, Any, object]], stop: asyncio.Event | None
+    ) -> bool:
+        """Whether it got through them. One that gets no usable answer is noted in `troubles`."""
+        waiting = iter(questions)
+
+        async def work() -> None:
+            for question in waiting:
+                try:
+                    await question
+                except (ModelFailure, Unusable) as error:
+                    self.troubles[trouble_with(self.label, error)] = None
+
+        try:
+            return await until_done(
+                [asyncio.create_task(work()) for _ in range(self._concurrency)], stop or asyncio.Event()
+            )
+        finally:
+            await self._roster.close()
+
+
+def trouble_with(model: str, error: ModelFailure | Unusable) -> str:
+    told = (
+        f"{error}. {error.fix}"
+        if isinstance(error, ModelFailure)
+        else f"its reply cannot be used: {error}. Try a stronger model."
+    )
+    return Redactor({}).text(f"{model}: {told}")
+
+
+def tools_in(inspection: Inspection) -> Tools:
+    return {name: tool for tool in inspection.tools if (name := ListKind.TOOLS.name_of(tool))}
+
+
+def _models_here() -> dict[str, ModelEntry]:
+    spec = Path("mcprig.yaml")
+    return read_spec(spec).models if spec.is_file() else {}

@@ -1,0 +1,118 @@
+"""Judges a stored run again, with no agent and no server. The old run stays as it is."""
+
+import asyncio
+import time
+from functools import cache
+from pathlib import Path
+
+from msgspec import structs
+
+from mcprig.actions.history import load_run, report_of
+from mcprig.actions.stored_run import keep_copy
+from mcprig.core.errors import UsageError
+from mcprig.core.evals import NO_MODEL, EvalOptions, ModelEntry
+from mcprig.core.events import Listener, TrialFinished, TrialStarted
+from mcprig.core.results import Report, Summary, Verdict
+from mcprig.core.scores import model_scores, total_usage
+from mcprig.engine.aggregation import merge
+from mcprig.engine.executor import new_run_id, until_done
+from mcprig.judge.outcome import JUDGE_RULES, judge_all, note_scores, with_judgements
+from mcprig.models.chat import Completer
+from mcprig.planning.models import Cast
+from mcprig.specs.discover import read_spec
+from mcprig.store.records import StoredTrial
+
+
+class Regrading:
+    def __init__(self, name: str | None, options: EvalOptions, only: str | None = None) -> None:
+        """`only` is the id of one trial."""
+        self._run = run = load_run(name)
+        self._options = options
+        self.label = run.header.label
+        self._trials = [
+            trial for trial in run.trials if _can_be_judged(trial) and only in (None, trial.result.id)
+        ]
+        if not self._trials:
+            raise UsageError(f"the run {run.header.id} has no trial with a rubric or criteria to judge")
+        cast, models_in = Cast(options), cache(self._models_in)
+        self._judges = {}
+        for trial in self._trials:
+            stored = trial.evaluation.judge if trial.evaluation else None
+            self._judges[trial.result.id] = cast.add(
+                options.judge or (None if stored == NO_MODEL else stored), models_in(trial.result.file)
+            )
+        self._roster = cast.roster()
+
+    async def regrade(self, listener: Listener, stop: asyncio.Event | None = None) -> Report:
+        began, waiting = time.monotonic(), iter(self._trials)
+
+        async def work() -> None:
+            for trial in waiting:
+                listener(TrialStarted(trial.session, trial.result.name))
+                await self._judge_again(trial, self._roster.models[self._judges[trial.result.id]])
+                listener(TrialFinished(trial.session, trial.result, trial.findings, []))
+
+        try:
+            workers = [asyncio.create_task(work()) for _ in range(self._options.concurrency)]
+            finished = await until_done(workers, stop or asyncio.Event())
+        finally:
+            await self._roster.close()
+        old, results = report_of(self._run), [trial.result for trial in self._run.trials]
+        summary = Summary.of(results)
+        of_the_run = [finding for finding in old.findings if not finding.trials]
+        verdict = (
+            Verdict.FAILED if of_the_run else summary.verdict_for(self._options.min_pass or old.min_pass)
+        )
+        findings = of_the_run + merge(finding for trial in self._run.trials for finding in trial.findings)
+        is_whole = finished and not old.interrupted
+        report = structs.replace(
+            old,
+            run=new_run_id(),
+            verdict=verdict if is_whole or verdict is Verdict.FAILED else Verdict.INCONCLUSIVE,
+            summary=summary,
+            findings=findings,
+            suppressed=sum(finding.suppressed for finding in findings),
+            models=model_scores(results),
+            usage=total_usage(results),
+            duration_ms=round((time.monotonic() - began) * 1000, 1),
+            interrupted=not finished,
+            regrades=old.run,
+            notes=[],
+        )
+        keep_copy(self._run, report)
+        return report
+
+    def _models_in(self, file: str | None) -> dict[str, ModelEntry]:
+        """The history holds a model's name, and never its address or its key."""
+        path = Path(self._run.header.folder, file or "")
+        return read_spec(path).models if path.is_file() else {}
+
+    async def _judge_again(self, trial: StoredTrial, model: Completer) -> None:
+        result, evaluation = trial.result, trial.evaluation
+        assert evaluation is not None
+        for question in evaluation.questions if self._options.threshold is not None else ():
+            question.criteria = [
+                each if each.has_own_threshold else structs.replace(each, threshold=self._options.threshold)
+                for each in question.criteria
+            ]
+        judged = await judge_all(evaluation.questions, model, result.case)
+        for finding in judged:
+            finding.trials, finding.file = [result.id], result.file
+            finding.reproduce = f"mcprig regrade {self._run.header.id}"
+        evaluation.judge, result.earlier_verdict = model.label, result.verdict
+        result.verdict, result.reason = with_judgements(
+            Verdict(evaluation.unjudged_verdict), evaluation.unjudged_reason, judged
+        )
+        trial.findings = [finding for finding in trial.findings if finding.rule not in JUDGE_RULES] + judged
+        note_scores(result, evaluation.questions)
+
+
+def _can_be_judged(trial: StoredTrial) -> bool:
+    evaluation = trial.evaluation
+    is_expected_to_fail = trial.result.verdict is Verdict.SKIPPED or any(
+        each.rule == "expect-failure" for each in trial.findings
+    )
+    return (
+        bool(evaluation and evaluation.questions and evaluation.unjudged_verdict != Verdict.ERROR)
+        and not is_expected_to_fail
+    )

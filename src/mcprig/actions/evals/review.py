@@ -1,0 +1,71 @@
+"""How well are the tools described?"""
+
+import asyncio
+from collections.abc import Coroutine, Iterator
+from typing import Any
+
+from mcprig.actions.evals.adviser import Adviser, tools_in
+from mcprig.actions.inspect import inspect
+from mcprig.actions.single_session import VisitOptions
+from mcprig.advice.catalog import Tools
+from mcprig.advice.plain_review import notes_on_set, notes_on_tool
+from mcprig.advice.review import rate_set, rate_tool
+from mcprig.core.eval_documents import Review, ToolReview
+from mcprig.core.evals import NO_MODEL, EvalOptions
+from mcprig.core.events import Listener
+from mcprig.core.results import Verdict
+from mcprig.core.target import Server
+from mcprig.core.transcript import Usage
+from mcprig.schemas.tokens import tool_tokens
+
+
+async def review(
+    server: Server,
+    visit: VisitOptions,
+    options: EvalOptions,
+    listener: Listener,
+    stop: asyncio.Event | None = None,
+) -> Review:
+    adviser = None if options.are_off else Adviser(options)
+    listed = await inspect(adviser.cast.without_keys(server) if adviser else server, visit, listener, stop)
+    if not (tools := tools_in(listed)):
+        verdict = Verdict.INCONCLUSIVE if listed.verdict is Verdict.PASSED else listed.verdict
+        return Review(
+            verdict=verdict,
+            reason=listed.reason or "The server lists no tools.",
+            findings=listed.findings,
+            interrupted=listed.interrupted,
+        )
+    result = plain_review(tools)
+    if adviser is None or adviser.label == NO_MODEL:
+        result.reason = (
+            "With a model it also rates each description, and rewrites it: set a provider's key, or give "
+            "--model."
+        )
+        return result
+
+    async def rate_the_set() -> None:
+        result.ratings = await rate_set(tools, adviser.model, adviser.spent)
+
+    def questions() -> Iterator[Coroutine[Any, Any, None]]:
+        yield from (rate_tool(each, tools, adviser.model, adviser.spent) for each in result.tools)
+        yield rate_the_set()
+
+    result.interrupted = not await adviser.ask_all(questions(), stop)
+    scores = [each.score for each in result.tools if each.score is not None]
+    result.model, result.usage = adviser.label, Usage.of(adviser.spent)
+    result.score = round(sum(scores) / len(scores), 2) if scores else None
+    if adviser.troubles or result.interrupted:
+        result.verdict, result.reason = Verdict.INCONCLUSIVE, next(iter(adviser.troubles), None)
+    return result
+
+
+def plain_review(tools: Tools) -> Review:
+    return Review(
+        verdict=Verdict.PASSED,
+        tools=[
+            ToolReview(tool=name, tokens=tool_tokens(tool), notes=list(notes_on_tool(name, tool)))
+            for name, tool in tools.items()
+        ],
+        notes=list(notes_on_set(tools)),
+    )

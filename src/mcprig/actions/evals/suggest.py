@@ -1,0 +1,90 @@
+"""Has a model write a first set of `ask:` tests."""
+
+import asyncio
+from pathlib import Path
+
+from msgspec import Struct
+
+from mcprig.actions.evals.adviser import Adviser, tools_in
+from mcprig.actions.inspect import inspect
+from mcprig.actions.new_tests import NewTests
+from mcprig.actions.single_session import VisitOptions
+from mcprig.advice.suggestions import Suggestions
+from mcprig.core.documents import Written
+from mcprig.core.evals import EvalOptions
+from mcprig.core.events import Listener
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.results import Verdict
+from mcprig.core.target import Naming, Server
+from mcprig.specs.writer import spec_text
+from mcprig.store.user_files import create_file, refuse_existing
+
+
+class SuggestOptions(Struct, frozen=True, kw_only=True):
+    output: Path | None = None
+    per_tool: int = 2
+    visit: VisitOptions = VisitOptions()
+    evals: EvalOptions = EvalOptions()
+
+
+async def suggest(
+    naming: Naming,
+    server: Server,
+    options: SuggestOptions,
+    listener: Listener,
+    stop: asyncio.Event | None = None,
+) -> Written:
+    output, adviser = options.output, Adviser(options.evals)
+    if output:
+        refuse_existing(output, "Name another file with -o.")
+    written, tests = await propose(server, adviser, options, set(), listener, stop)
+    if not tests:
+        return written
+    new = NewTests(naming, server, output)
+    document = {
+        "server": new.entry.native(options.visit.protocol),
+        "tests": [new.native(test, None) for test in tests],
+    }
+    comment = "A model suggested these tests. Read each before you trust its verdict."
+    written.text, written.tests = (
+        spec_text(document, comment, as_json=bool(output and output.suffix == ".json")),
+        len(tests),
+    )
+    written.warnings += new.entry.warnings
+    written.verdict = Verdict.INCONCLUSIVE if adviser.troubles else Verdict.PASSED
+    if output:
+        create_file(output, written.text)
+        written.file = str(output)
+    return written
+
+
+async def propose(
+    server: Server,
+    adviser: Adviser,
+    options: SuggestOptions,
+    taken: set[str],
+    listener: Listener,
+    stop: asyncio.Event | None = None,
+) -> tuple[Written, list[JsonObject]]:
+    """The tests, and what there is to say about them. `taken` are the names and prompts that are in use."""
+    written = Written(kind="suggest", verdict=Verdict.INCONCLUSIVE, file=None, text="", tests=0, warnings=[])
+    if adviser.lack:
+        written.warnings.append(
+            f"it takes a model, but {adviser.lack}. Set a provider's key, or give --model."
+        )
+        return written, []
+    listed = await inspect(adviser.cast.without_keys(server), options.visit, listener, stop)
+    if not (tools := tools_in(listed)):
+        written.verdict = Verdict.INCONCLUSIVE if listed.verdict is Verdict.PASSED else listed.verdict
+        written.findings, written.interrupted = listed.findings, listed.interrupted
+        written.warnings.append("the server lists no tools")
+        return written, []
+    found = Suggestions(tools, taken)
+    questions = (
+        found.ask(names, options.per_tool, adviser.model, adviser.spent) for names in found.batches()
+    )
+    written.interrupted = not await adviser.ask_all(questions, stop)
+    written.warnings += [*adviser.troubles, *found.warnings]
+    if not found.tests:
+        written.warnings.append("no usable test was suggested")
+    return written, found.tests

@@ -1,0 +1,189 @@
+"""Looks for descriptions with which models do better, and offers only those that prove it on unseen tests."""
+
+import asyncio
+from collections.abc import Collection
+
+from msgspec import structs
+
+from mcprig.actions.evals.adviser import trouble_with
+from mcprig.actions.run import PreparedRun
+from mcprig.actions.stored_run import execute_and_keep
+from mcprig.advice.catalog import Tools
+from mcprig.advice.tuning import Candidate, Standing, failure_in, propose, rewrites_in, split
+from mcprig.changes.pairing import grid_of, pair
+from mcprig.core.catalog import ListKind
+from mcprig.core.errors import UsageError
+from mcprig.core.eval_documents import Tuning
+from mcprig.core.events import Event, Listener, TrialFinished
+from mcprig.core.evidence import Listing
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.plan import Session, TestCase
+from mcprig.core.results import TrialResult, Verdict
+from mcprig.core.scores import Grid
+from mcprig.core.secrets import redactor_for
+from mcprig.core.statistics import FEWEST_TO_TELL
+from mcprig.core.text import count
+from mcprig.core.transcript import Usage
+from mcprig.engine.executor import until_done
+from mcprig.models.chat import ModelFailure
+from mcprig.models.structured import Unusable
+
+_MOST_UNDECIDED = 0.2  # of a run's trials
+
+
+class _Undecided(Exception):
+    pass
+
+
+class Tuner:
+    def __init__(self, prepared: PreparedRun, proposer: str | None, candidates: int) -> None:
+        self._prepared = prepared
+        self._sessions = [session for session in prepared.plan.sessions if session.entrant]
+        if prepared.cast is None or not (
+            entrant := next((session.entrant for session in self._sessions), None)
+        ):
+            raise UsageError("there is no `ask:` test to tune on. `mcprig suggest` writes some.")
+        known = {name: entry for spec in prepared.specs.values() for name, entry in spec.models.items()}
+        label = prepared.cast.add(proposer, known) if proposer else entrant.model
+        self._roster = prepared.cast.roster()
+        self._proposer = self._roster.models[label]
+        self._attempts = candidates
+        self._tools: Tools = {}
+        self._about: dict[str, str] = {}
+        self._failures: dict[str, JsonObject] = {}  # one for each case, with the server's own descriptions
+        self._spent: list[Usage | None] = []
+        self._tuning = Tuning(verdict=Verdict.INCONCLUSIVE, outcome="undecided", reason="It was interrupted.")
+
+    async def tune(self, listener: Listener, stop: asyncio.Event | None = None) -> Tuning:
+        self._listener, self._stop, tuning = listener, stop or asyncio.Event(), self._tuning
+        try:
+            tuning.outcome, tuning.reason = await self._search()
+        except _Undecided as undecided:
+            tuning.reason = str(undecided)
+        except ModelFailure as failure:
+            tuning.reason = trouble_with(self._proposer.label, failure)
+        finally:
+            await self._roster.close()
+        if tuning.outcome not in ("undecided", "too-few-tests"):
+            tuning.verdict = Verdict.PASSED
+        tuning.usage, tuning.interrupted = Usage.of(self._spent), self._stop.is_set()
+        return tuning
+
+    async def _search(self) -> tuple[str, str]:
+        tuning, least = self._tuning, FEWEST_TO_TELL + 1
+        too_few = (
+            f"It takes {least} that fail: one to learn from, and {FEWEST_TO_TELL} held out to rule out "
+            "chance."
+        )
+        if (tests := len(set(map(_case_of, self._sessions)))) < least:
+            return (
+                "too-few-tests",
+                f"There {'is' if tests == 1 else 'are'} only {count(tests, 'test')}. {too_few}",
+            )
+        baseline = await self._run(set(map(_case_of, self._sessions)), {})
+        if not self._failures:
+            return "nothing-failed", "No trial failed, so there is nothing to learn from."
+        if len(self._failures) < least:
+            return "too-few-tests", f"Only {count(len(self._failures), 'test')} failed. {too_few}"
+        standings = {case: Standing(case in self._failures, about) for case, about in self._about.items()}
+        tuning.choosing, tuning.held_out = split(standings, self._prepared.plan.seed)
+        choosing = grid_of(each for each in baseline if each.case in tuning.choosing)
+        if (best := await self._choose(choosing)) is None:
+            return "nothing-helped", "No rewrite did better than the server's own descriptions."
+        # The first run chose the split, so its bad luck would count as a gain. These two are both new.
+        before, after = await self._run(tuning.held_out, {}), await self._run(tuning.held_out, best)
+        tuning.confirmation = pair(grid_of(before), grid_of(after))
+        if tuning.confirmation.outcome != "better":
+            return "nothing-helped", "The best rewrite did not prove itself on the tests that were held out."
+        tuning.rewrites = list(rewrites_in(best, self._tools))
+        chosen = max(tuning.candidates, key=lambda each: (each.new_rate or 0) - (each.old_rate or 0))
+        tuning.worsened = [
+            test.name
+            for pairing in (chosen, tuning.confirmation)
+            for test in pairing.changed
+            if test.has_fallen
+        ]
+        return (
+            "improved",
+            "Check that the new words are true, and put them in the server. It has not been changed.",
+        )
+
+    async def _choose(self, baseline: Grid) -> Candidate | None:
+        tuning, best, most = self._tuning, None, 0.0
+        failures = [self._failures[case] for case in tuning.choosing if case in self._failures]
+        tried: list[Candidate] = []
+        unusable = None
+        for _ in range(self._attempts):
+            asking = asyncio.create_task(propose(self._tools, failures, tried, self._proposer, self._spent))
+            try:
+                if not await until_done([asking], self._stop):
+                    raise _Undecided("It was interrupted.")
+            except Unusable as fault:
+                unusable = fault
+                continue
+            if (candidate := asking.result()) in tried:
+                continue
+            tried.append(candidate)
+            rerun = await self._run(tuning.choosing, candidate)
+            tuning.candidates.append(pairing := pair(baseline, grid_of(rerun)))
+            if (gain := (pairing.new_rate or 0) - (pairing.old_rate or 0)) > most:
+                best, most = candidate, gain
+            if pairing.new_rate == 1:
+                break
+        if unusable and not tried:
+            raise _Undecided(trouble_with(self._proposer.label, unusable))
+        return best
+
+    async def _run(self, cases: Collection[str], candidate: Candidate) -> list[TrialResult]:
+        prepared, is_first = self._prepared, not self._tuning.runs
+        sessions = tuple(
+            _described(session, candidate) for session in self._sessions if _case_of(session) in cases
+        )
+
+        def listen(event: Event) -> None:
+            if is_first and isinstance(event, TrialFinished):
+                self._learn(event)
+            self._listener(event)
+
+        plan = structs.replace(prepared.plan, sessions=sessions, command="tune")
+        report = await execute_and_keep(
+            plan, prepared.servers, prepared.label, listen, self._stop, roster=self._roster
+        )
+        self._tuning.runs.append(report.run)
+        self._spent.append(report.usage)
+        undecided = [each for each in report.results if each.verdict in (Verdict.ERROR, Verdict.INCONCLUSIVE)]
+        if report.interrupted:
+            raise _Undecided("It was interrupted.")
+        if len(undecided) > _MOST_UNDECIDED * len(report.results):
+            raise _Undecided(f"{count(len(undecided), 'trial')} had no verdict: {undecided[0].reason}")
+        return report.results
+
+    def _learn(self, trial: TrialFinished) -> None:
+        result, evaluation = trial.result, trial.evaluation
+        for record in trial.evidence:
+            if isinstance(record, Listing) and record.kind is ListKind.TOOLS:
+                unseen = [tool for tool in record.items if ListKind.TOOLS.name_of(tool) not in self._tools]
+                shown = redactor_for(self._prepared.servers.values()).data(unseen) if unseen else []
+                self._tools |= {ListKind.TOOLS.name_of(tool): tool for tool in shown}
+        if evaluation:
+            self._about[result.case] = " ".join(evaluation.expected_tools)
+            if result.verdict is Verdict.FAILED and evaluation.transcript:
+                self._failures.setdefault(result.case, failure_in(evaluation, result.reason))
+
+
+def _case_of(session: Session) -> str:
+    return session.id.removesuffix(f" [{session.entrant}]")
+
+
+def _described(session: Session, candidate: Candidate) -> Session:
+    (case,) = session.cases
+    assert isinstance(case, TestCase)
+    assert case.stand is not None
+    kept = {
+        name: overlay
+        for name, overlay in case.stand.overlays.items()
+        if name.rpartition("/")[2] not in candidate
+    }
+    return structs.replace(
+        session, cases=(structs.replace(case, stand=structs.replace(case.stand, overlays=kept | candidate)),)
+    )

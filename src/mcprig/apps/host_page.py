@@ -1,0 +1,127 @@
+"""A host's page in a browser context of its own. Its origins are made up, so nothing listens for them."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from secrets import token_hex
+from typing import Any
+
+from playwright.async_api import Error, Page, Request, Route
+
+from mcprig.apps.browser import Browser
+from mcprig.apps.host import TALLEST, WIDTH, Host
+from mcprig.apps.live import LiveApp, Serve
+from mcprig.apps.sandbox import allowance_of, page_file, policy_for, proxy_page
+from mcprig.core.app_evidence import Mishap
+from mcprig.core.apps import Theme
+from mcprig.core.secrets import Redactor
+
+HEIGHT = 900
+# One site, since a browser context denies storage to the frames of another.
+_HOST = "http://host.mcprig.localhost"
+_POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; frame-src http://*.mcprig.localhost/app"
+_CLOSING_TIME = 5.0
+
+
+class Screen:
+    def __init__(self, page: Page, patience: float) -> None:
+        self.page, self.apps = page, list[LiveApp]()
+        self.patience = patience
+
+    @classmethod
+    async def open(
+        cls, browser: Browser, patience: float, theme: Theme = "light", width: int = WIDTH
+    ) -> "Screen":
+        """Raises `NoBrowser`. `patience` is how long an app may take over anything."""
+        context = await (await browser.chromium()).new_context(
+            viewport={"width": width, "height": HEIGHT},
+            color_scheme=theme,
+            locale="en-US",
+            timezone_id="UTC",
+            service_workers="block",
+            accept_downloads=False,
+        )
+        screen = cls(await context.new_page(), patience)
+        await asyncio.gather(
+            context.route("http://*.mcprig.localhost/**", screen._serve),
+            screen.page.expose_binding("fromApp", screen._hear),
+        )
+        screen.page.on("requestfailed", screen._note_failure)
+        await screen.page.goto(f"{_HOST}/")
+        return screen
+
+    @classmethod
+    async def borrow(cls, browser: Browser, patience: float) -> "Screen":
+        """One that an earlier app has left, if there is one: opening it is a third of what an app costs."""
+        while browser.idle:
+            if not (screen := browser.idle.pop()).page.is_closed():
+                screen.patience = patience
+                return screen
+        return await cls.open(browser, patience)
+
+    async def give_back(self, browser: Browser) -> None:
+        """The next app has another origin, so that only cookies could reach it."""
+        page, is_sound = self.page, not any(app.is_gone for app in self.apps)
+        if is_sound and page.viewport_size == {"width": WIDTH, "height": HEIGHT}:
+            for app in self.apps:
+                await app.stop()
+            with suppress(Error, TimeoutError):
+                async with asyncio.timeout(_CLOSING_TIME):
+                    await self.run("unmountAll")
+                    await asyncio.gather(
+                        page.context.clear_cookies(), page.emulate_media(color_scheme="light")
+                    )
+                self.apps = []
+                return browser.idle.append(self)
+        return await self.close()
+
+    async def close(self) -> None:
+        for app in self.apps:
+            await app.stop()
+        with suppress(Error, TimeoutError):
+            await asyncio.wait_for(self.page.context.close(), _CLOSING_TIME)
+
+    async def show(
+        self, name: str, host: Host, serve: Serve, clock: Callable[[], float], redactor: Redactor
+    ) -> LiveApp:
+        """Returns once the app has shaken hands and come to rest, or has failed to."""
+        url, number = f"http://{token_hex(6)}.mcprig.localhost/app", len(self.apps)
+        app = LiveApp(name, host, self.page, number, url, serve, clock, self.patience, redactor)
+        self.apps.append(app)
+        settings = {"url": url, "allow": allowance_of(host.view), "title": name, "tallest": TALLEST}
+        await self.run("mount", number, settings)
+        await app.start()
+        return app
+
+    def run(self, function: str, *arguments: Any) -> Awaitable[Any]:
+        return self.page.evaluate(f"given => {function}(...given)", list(arguments))
+
+    async def _serve(self, route: Route) -> None:
+        url = route.request.url
+        if view := next((app.host.view for app in self.apps if app.url == url), None):
+            body, policy = proxy_page(_HOST, view), policy_for(view)
+        elif url == f"{_HOST}/":
+            body, policy = page_file("screen.html").replace("/* frame.js */", page_file("frame.js")), _POLICY
+        else:
+            body, policy = "", "default-src 'none'"
+        with suppress(Error):
+            headers = {"Content-Security-Policy": policy, "Origin-Agent-Cluster": "?1"}
+            await route.fulfill(
+                status=200 if body else 404, body=body, content_type="text/html", headers=headers
+            )
+
+    def _hear(self, source: dict[str, Any], number: int, text: str) -> None:
+        if source["frame"] is self.page.main_frame:  # Playwright gives every frame the binding
+            with suppress(RecursionError, IndexError):
+                self.apps[number].hear(json.loads(text))
+
+    def _note_failure(self, request: Request) -> None:
+        if (
+            (failure := request.failure or "").startswith("net::")
+            and "ABORTED" not in failure
+            and "CSP" not in failure
+        ):
+            for app in self.apps:
+                if app.proxy in (request.frame, request.frame.parent_frame):
+                    app.host.note(Mishap.UNREACHABLE, f"{request.url[:200]} ({failure})")

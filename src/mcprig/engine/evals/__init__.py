@@ -1,0 +1,1 @@
+"""Runs a trial that involves a model: its turns, its agent and its judge."""

@@ -1,0 +1,111 @@
+"""The built-in agent, with its conversation shown in a browser and its apps in place."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from mcprig.agents.toolbox import Toolbox
+from mcprig.apps.browser import NoBrowser
+from mcprig.apps.host import Forward, Host
+from mcprig.apps.serving import AppServer, patience_of, withhold
+from mcprig.core.app_evidence import Attached, Gone
+from mcprig.core.apps import Profile, UnusableView, view_uri
+from mcprig.core.evals import AgentSettings
+from mcprig.core.finding import Blame
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.text import quote
+from mcprig.core.transcript import Fate, Picture, Round, ToolUse
+from mcprig.engine.context import Run
+from mcprig.engine.evals.drivers import BuiltinSeat, Links
+from mcprig.engine.failures import Setback
+from mcprig.engine.server_session import SessionLink
+from mcprig.models.chat import Completer
+from mcprig.rules.views import BROWSER
+from mcprig.wire.interception import StandIn
+
+if TYPE_CHECKING:
+    from mcprig.apps.conversation_page import Theatre
+    from mcprig.apps.live import LiveApp
+
+
+class ShowingSeat(BuiltinSeat):
+    def __init__(
+        self,
+        run: Run,
+        settings: AgentSettings,
+        stand_in: StandIn,
+        model: Completer,
+        profile: Profile,
+        code: str,
+    ) -> None:
+        super().__init__(run, settings, stand_in, model)
+        self._profile, self.code = profile, code
+        self._theatre: Theatre | None = None
+        self._apps: list[tuple[LiveApp, SessionLink]] = []
+
+    async def ask(
+        self, prompt: str, links: Links, timeout: float | None, check: Callable[[Toolbox], None]
+    ) -> Round:
+        self._recorder = next(iter(links.values())).recorder
+        theatre = self._theatre = self._theatre or await self._open()
+
+        def watch(toolbox: Toolbox) -> None:
+            check(toolbox)
+            toolbox.after_use = partial(self._show, theatre, links)
+
+        await theatre.say("user", self._run.redactor.text(prompt))
+        this = await super().ask(prompt, links, timeout, watch)
+        await theatre.say("answer", this.answer or "")
+        if picture := await theatre.picture():
+            self._recorder.add(Attached("conversation.png", picture))
+            this.screenshot = Picture("image/png", picture)
+        return this
+
+    async def close(self) -> None:
+        if (theatre := self._theatre) is None:
+            return
+        self._theatre = None
+        try:
+            for app, link in self._apps:
+                link.recorder.add(app.take())
+            if film := await theatre.film():
+                self._recorder.add(Attached("conversation.webm", film))
+        finally:
+            await theatre.screen.close()
+
+    async def _open(self) -> "Theatre":
+        try:
+            await self._run.browser.chromium()
+        except NoBrowser as lack:
+            raise Setback.one(BROWSER.id, str(lack), BROWSER.fix, Blame.ENVIRONMENT) from None
+        from mcprig.apps.conversation_page import Theatre
+
+        title = f"Emulated host: {self._profile}"
+        return await Theatre.open(
+            self._run.browser, patience_of(self._run.plan.limits), title, self.code or ""
+        )
+
+    async def _show(
+        self, theatre: "Theatre", links: Links, use: ToolUse, tool: JsonObject, result: JsonObject
+    ) -> None:
+        await theatre.say("call", f"{use.name} {quote(use.arguments, 200)}")
+        if view_uri(tool, self._profile) is None:
+            return
+        if use.fate is Fate.SKIPPED:
+            self.unshown = use.name
+            return
+        link, redact = links[use.server or ""], self._run.redactor.data
+        server = AppServer(link, partial(self._intercept, use.server or ""))
+        server.censor = redact  # the screenshot goes to a model
+        with suppress(UnusableView, Gone):  # which the rules report
+            host = await server.host_for(tool, self._profile, {})
+            host.give_outcome(use.arguments, redact(result))
+            app = await theatre.screen.show(use.name, host, server.serve, link.recorder.now, link.redactor)
+            self._apps.append((app, link))
+            await app.look("in the conversation")
+
+    def _intercept(self, server: str, host: Host, request: Forward) -> bool:
+        if (stub := self._stand_in.stub_for(server, request.params["name"])) is not None:
+            host.answer(request, stub)
+        return stub is not None or withhold(self._stand_in.stand.policy, host, request, server)

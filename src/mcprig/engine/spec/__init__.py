@@ -1,0 +1,1 @@
+"""Runs a spec file: its services, its tests and their steps."""

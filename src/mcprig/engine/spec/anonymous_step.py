@@ -1,0 +1,83 @@
+"""`auth: none`: a step on a connection of its own, with no credentials."""
+
+from msgspec import UNSET, structs
+
+from mcprig.core.credentials import is_secret_name
+from mcprig.core.evidence import Exchange
+from mcprig.core.finding import Blame
+from mcprig.core.jsonvalue import JsonObject, as_words
+from mcprig.core.limits import Limits
+from mcprig.core.steps import Step, request_of
+from mcprig.core.target import Endpoint
+from mcprig.engine.failures import Setback
+from mcprig.engine.server_session import SessionLink
+from mcprig.engine.spec.request_step import conclude, require_allowed
+from mcprig.matchers import Observed
+from mcprig.store.snapshots import Snapshots
+from mcprig.wire.errors import WireError
+from mcprig.wire.opening import Approach, connect
+
+_REFUSALS = (401, 403)
+
+
+async def play_anonymously(
+    step: Step,
+    link: SessionLink,
+    limits: Limits,
+    timeout: float | None,
+    snapshots: Snapshots,
+    saved: JsonObject,
+) -> Observed:
+    """With no `expect`, it must be refused. A refusal is an error whose code is the HTTP status."""
+    if not isinstance(link.target, Endpoint):
+        raise Setback.one(
+            "expect-refusal", "`auth: none` needs a server with a URL", "Take it out.", Blame.TEST
+        )
+    method, params = request_of(step)
+    if method == "tools/call":
+        require_allowed(link, as_words((params or {}).get("name")))
+    target = _bare(link.target)
+    if link.is_open and link.current and (host := link.current.connection.transport.host):
+        target = structs.replace(target, url=_bare(Endpoint(url=host.url)).url, launch=None)  # it is running
+    try:
+        approach = Approach(revision=link.revision)
+        async with await connect(target, approach, limits=limits, answers=link.answers) as client:
+            exchange = await client.exchange(method, params, timeout=timeout)
+    except WireError as error:
+        if (exchange := error.exchange).status not in _REFUSALS:
+            message = f"with no credentials, {exchange.asked or 'starting'} got {exchange.outcome}"
+            fix = "Check that the server is up. It should refuse with HTTP 401."
+            blame = Blame.SERVER if exchange.status else Blame.ENVIRONMENT
+            raise Setback.one("expect-refusal", message, fix, blame) from None
+    observed = _observed(method, exchange)
+    observed.baselines = snapshots
+    if step.expect is not UNSET:
+        conclude(step, observed, saved, exchange)
+    elif exchange.status not in _REFUSALS:
+        message = f"with no credentials, {method} got {exchange.outcome}, expected HTTP 401 or 403"
+        fix = "Check the token on every request, before anything else is done."
+        raise Setback.one("expect-refusal", message, fix, Blame.SERVER, exchange.subject)
+    return observed
+
+
+def _bare(endpoint: Endpoint) -> Endpoint:
+    from yarl import URL
+
+    url = URL(endpoint.url).with_user(None)
+    return structs.replace(
+        endpoint,
+        url=str(url.without_query_params(*filter(is_secret_name, url.query))),
+        headers={name: value for name, value in endpoint.headers.items() if not is_secret_name(name)},
+        bearer=None,
+        credentials=None,
+        is_anonymous=True,
+    )
+
+
+def _observed(method: str, exchange: Exchange) -> Observed:
+    if exchange.http and exchange.status in _REFUSALS:
+        challenge = exchange.http.headers.get("www-authenticate", "")
+        return Observed(
+            method, None, {"code": exchange.status, "message": f"HTTP {exchange.status} {challenge}"}
+        )
+    return Observed(method, exchange.result, exchange.error, exchange.duration)

@@ -1,0 +1,173 @@
+"""Carries out the steps of a test that open an app, use it and look at it."""
+
+import asyncio
+from collections.abc import Collection
+from contextlib import suppress
+from functools import partial
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from msgspec import UNSET, structs
+
+from mcprig.apps.browser import NoBrowser
+from mcprig.apps.serving import AppServer, patience_of, withhold
+from mcprig.core.app_evidence import Attached, Gone
+from mcprig.core.apps import UnusableView, profile_for, view_uri
+from mcprig.core.catalog import ListKind, no_such_tool
+from mcprig.core.finding import Blame
+from mcprig.core.jsonvalue import JsonObject, as_object, as_words
+from mcprig.core.policy import ToolPolicy
+from mcprig.core.steps import ON_A_VIEW, SUCCESS, Expect, Step
+from mcprig.core.transcript import Fate, ToolUse
+from mcprig.engine.failures import Setback
+from mcprig.engine.server_session import SessionLink
+from mcprig.engine.spec.request_step import conclude, play
+from mcprig.matchers import Observed, judge
+from mcprig.matchers.agent import tools_named_in
+from mcprig.matchers.observed import Glimpse
+from mcprig.rules.views import BROWSER
+from mcprig.store.snapshots import Snapshots
+
+if TYPE_CHECKING:
+    from mcprig.apps.host_page import Screen
+    from mcprig.apps.live import LiveApp
+
+_PATIENCE = 5.0  # for what a step expects to come true
+_POLL = 0.05
+_WATCH = 1.0  # for a call that should not come
+
+
+class Viewing:
+    """One app at a time, until the test ends."""
+
+    def __init__(self, snapshots: Snapshots, policy: ToolPolicy) -> None:
+        self._snapshots, self._policy = snapshots, policy
+        self._screen: Screen | None = None
+        self._link: SessionLink | None = None
+        self._app: LiveApp | None = None
+
+    async def step(self, step: Step, link: SessionLink, timeout: float | None, saved: JsonObject) -> Observed:
+        """Raises `Setback`, `WireError` and `Gone`."""
+        expect, observed = step.expect or SUCCESS, Observed("app", {"content": []})
+        of_the_view = {key: getattr(expect, key) for key in ON_A_VIEW}
+        if step.app is not None:
+            of_the_call = structs.replace(expect, **dict.fromkeys(ON_A_VIEW, UNSET))
+            call = Step(call=step.app, arguments=step.arguments, expect=of_the_call, save=step.save)
+            observed = await play(call, link, timeout, self._snapshots, saved)
+            await self._open(step, link, timeout, observed)
+        assert self._app is not None
+        host = self._app.host
+        _require_tools(expect, host.tools or {})
+        since = (0, 0) if step.app else (len(host.calls), len(host.messages))
+        try:
+            await self._act(self._app, step, timeout or _PATIENCE)
+            if forbidden := expect.never or ():  # which nothing but time can show
+                await self._app.until(
+                    lambda: any(each.name in forbidden for each in host.calls[since[0] :]),
+                    step.timeout or _WATCH,
+                )
+            await self._await(self._app, Expect(**of_the_view), since, timeout or _PATIENCE)
+        except Setback as setback:
+            self._server.raise_if_lost()
+            for problem in setback.problems:
+                problem.subject = self._app.name
+                if problem.rule in ("expect-calls", "expect-never"):
+                    problem.mismatch.fix = None  # which speaks of a model
+            with suppress(Gone):
+                self._attach("failed.png", await self._app.picture())
+            raise
+        self._server.raise_if_lost()
+        return observed
+
+    async def close(self, gently: bool = True) -> None:
+        screen, app, link = self._screen, self._app, self._link
+        self._screen = self._app = None
+        try:
+            if app and link:
+                with suppress(Gone):
+                    await (app.tear_down() if gently else asyncio.sleep(0))
+                link.recorder.add(app.take())
+        finally:
+            if screen and link:
+                await screen.give_back(link.browser)
+
+    async def _open(self, step: Step, link: SessionLink, timeout: float | None, called: Observed) -> None:
+        await self.close()
+        name = as_words(step.app)
+        tool = link.catalog.named(ListKind.TOOLS)[name]
+        profile = step.host or profile_for(tool)
+        self._link, self._server = link, AppServer(link, partial(withhold, self._policy))
+        try:
+            host = await self._server.host_for(tool, profile, {})
+            await link.browser.chromium()
+        except UnusableView as fault:
+            blame = Blame.SERVER if view_uri(tool, profile) else Blame.TEST
+            fix = "`mcprig check` says what is wrong with a view. A tool with none takes `call`."
+            raise Setback.one("app-opens", f"its app cannot be shown: {fault}", fix, blame, name).at(
+                ("app",)
+            ) from None
+        except NoBrowser as lack:
+            raise Setback.one(BROWSER.id, str(lack), BROWSER.fix, Blame.ENVIRONMENT) from None
+        from mcprig.apps.host_page import Screen
+
+        host.give_outcome(as_object(step.arguments), called.result, called.text)
+        self._screen = await Screen.borrow(link.browser, timeout or patience_of(link.limits))
+        self._app = await self._screen.show(name, host, self._server.serve, link.recorder.now, link.redactor)
+
+    async def _act(self, app: "LiveApp", step: Step, patience: float) -> None:
+        from mcprig.apps.gestures import Missed, perform
+
+        if step.theme:
+            await app.set_theme(step.theme)
+        elif step.app is None:
+            app.host.after = None
+            try:
+                await perform(app, step, patience)
+            except Missed as missed:
+                fix = "Look at failed.png. If the app is right, correct the step."
+                if missed.is_ambiguous:
+                    raise Setback.one(
+                        "app-usable", str(missed), "Say which, with `nth`.", Blame.TEST
+                    ) from None
+                raise Setback.one("app-usable", str(missed), fix, Blame.SERVER) from None
+        if step.app is None:
+            await app.settle()
+
+    async def _await(self, app: "LiveApp", expect: Expect, since: tuple[int, int], patience: float) -> None:
+        """A screenshot is taken once the rest holds, since it may become the baseline."""
+        deadline = monotonic() + patience
+        while (
+            missed := judge(expect, observed := await self._glimpse(app, since))
+        ) and monotonic() < deadline:
+            if all(each.place[0] == "never" for each in missed):  # which cannot come true again
+                break
+            await asyncio.sleep(_POLL)
+        assert observed.view is not None
+        if expect.screenshot and not judge(expect, observed):
+            observed.view.picture = await app.steady_picture()
+            while judge(expect, observed) and observed.view.marked and monotonic() < deadline:
+                observed.view.picture = await app.steady_picture()
+        try:
+            conclude(Step(expect=expect), observed, {})
+        except Setback:
+            if observed.view.marked:
+                self._attach("difference.png", observed.view.marked)
+            raise
+
+    async def _glimpse(self, app: "LiveApp", since: tuple[int, int]) -> Observed:
+        view = Glimpse(await app.text(), app.host.messages[since[1] :])
+        uses = [
+            ToolUse(name=call.name, arguments=call.arguments, fate=Fate.RAN)
+            for call in app.host.calls[since[0] :]
+        ]
+        return Observed("app", {}, baselines=self._snapshots, uses=uses, view=view)
+
+    def _attach(self, name: str, picture: bytes) -> None:
+        assert self._link is not None
+        self._link.recorder.add(Attached(name, picture))
+
+
+def _require_tools(expect: Expect, listed: Collection[str]) -> None:
+    """Otherwise `never` would hold for a misspelt name."""
+    for name in (name for name in tools_named_in(expect) if name not in listed):
+        raise Setback.one("tool-listed", no_such_tool(name, listed), "Correct the name.", Blame.TEST, name)

@@ -1,0 +1,57 @@
+"""`--mutate`: grades a step that passed again, on results that are wrong."""
+
+from itertools import islice
+
+from msgspec import UNSET
+
+from mcprig.core.finding import Blame
+from mcprig.core.jsonvalue import JsonObject, as_object, same
+from mcprig.core.regexes import CannotMatch, sharing_one_limit
+from mcprig.core.results import Mutations
+from mcprig.core.steps import SUCCESS, Step, WorkbenchStep
+from mcprig.engine.failures import Setback
+from mcprig.matchers import Observed, judge
+from mcprig.matchers.mutants import mutants
+from mcprig.matchers.paths import pick
+from mcprig.matchers.workbench import Call, Undecided, judge_assertions
+from mcprig.schemas.validate import Schema
+
+_MOST_FOR_A_STEP = 200
+
+
+def try_mutants(step: Step, observed: Observed, tool: JsonObject, prefix: str, into: Mutations) -> None:
+    source = as_object(tool.get("outputSchema")) or None
+    schema = Schema(source) if source else None
+
+    def notices(mutant: Observed) -> bool:
+        if (
+            schema
+            and not schema.problem
+            and "structuredContent" in (mutant.result or {})
+            and schema.violation(mutant.data)
+        ):
+            return True  # as the rules would
+        if type(step) is WorkbenchStep:
+            failures = judge_assertions(step.assertions, Call(mutant, source))
+            if undecided := next((each for each in failures if isinstance(each, Undecided)), None):
+                raise CannotMatch(undecided.message)
+            return any(failures) if step.assertions else bool(mutant.error)
+        mismatches = judge(step.expect or SUCCESS, mutant)
+        if mismatches and mismatches[-1].blame is Blame.TEST:
+            raise CannotMatch(mismatches[-1].message, mismatches[-1].fix)
+        # A later step would be sent another value, and what then happens is not known.
+        saves = (same(_saved(path, observed), _saved(path, mutant)) for path in (step.save or {}).values())
+        return bool(mismatches) or not all(saves)
+
+    with sharing_one_limit():
+        for what, mutant in islice(mutants(observed), _MOST_FOR_A_STEP):
+            try:
+                into.unnoticed += [] if notices(mutant) else [prefix + what]
+            except CannotMatch as error:
+                message = f"on the mutant with {what}, {error.message}"
+                raise Setback.one("expect-paths", message, error.fix, Blame.TEST) from None
+            into.tried += 1
+
+
+def _saved(path: str, observed: Observed) -> object:
+    return pick(path, observed.text if observed.data is UNSET else observed.data)

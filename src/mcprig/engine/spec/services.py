@@ -1,0 +1,113 @@
+"""A spec's own programs: `exec` steps, and services that are started, awaited and stopped."""
+
+import asyncio
+import time
+from pathlib import Path
+
+from mcprig.core.errors import UsageError
+from mcprig.core.finding import Blame
+from mcprig.core.jsonvalue import as_words
+from mcprig.core.regexes import CannotMatch
+from mcprig.core.steps import CommandLine, Service, words_of
+from mcprig.core.target import Command
+from mcprig.core.text import seconds
+from mcprig.engine.failures import Setback
+from mcprig.matchers import Observed
+from mcprig.sandbox.helper import Helper
+from mcprig.sandbox.readiness import POLL, is_open, is_ready
+
+
+def _setback(rule: str, message: str, fix: str, helper: Helper | None = None) -> Setback:
+    return Setback.one(rule, message, fix, Blame.ENVIRONMENT, output=helper.tail() if helper else None)
+
+
+async def _start(rule: str, line: CommandLine, folder: Path, env: dict[str, str]) -> Helper:
+    try:
+        return await Helper.start(Command(argv=words_of(line), env=env, cwd=str(folder), inherit_env=True))
+    except UsageError as error:
+        raise _setback(rule, error.message, "Install the program, or correct the command.") from error
+
+
+async def _is_ready(service: Service, helper: Helper) -> bool:
+    try:
+        return await is_ready(service.ready, helper.output)
+    except CannotMatch as error:
+        raise Setback.one("service-runs", error.message, error.fix, Blame.TEST) from None
+
+
+async def run_command(line: CommandLine, folder: Path, timeout: float) -> Observed:
+    """Its stdout as a text result, or an error whose code is its exit status."""
+    began = time.monotonic()
+    helper = await _start("exec-runs", line, folder, {})
+    if not await helper.finish(timeout):
+        fix = "Raise the step's timeout. Start a program that should keep running under `services`."
+        raise _setback("exec-runs", f"the command did not end within {seconds(timeout)}", fix, helper)
+    text = helper.stdout.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n")
+    if status := helper.process.status:
+        error = {"code": status, "message": helper.tail() or helper.process.describe_exit()}
+        return Observed("exec", None, error, time.monotonic() - began)
+    return Observed("exec", {"content": [{"type": "text", "text": text}]}, None, time.monotonic() - began)
+
+
+class Services:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._running: list[Helper] = []
+
+    async def start(self, service: Service) -> None:
+        if service.ready.port and await is_open(service.ready.port):
+            message = f"port {service.ready.port} is in use before the service has started"
+            raise _setback("service-runs", message, "Stop what listens there, or choose another port.")
+        env = {name: as_words(value) for name, value in service.env.items()}
+        helper = await _start("service-runs", service.command, self._folder / (service.cwd or ""), env)
+        self._running.append(helper)
+        deadline = time.monotonic() + service.timeout
+        while not await _is_ready(service, helper):
+            if helper.process.exited.done():
+                await helper.process.drain()
+            self.check()
+            if time.monotonic() > deadline:
+                fix = "Check its `ready` condition, or raise its `timeout`."
+                raise _setback(
+                    "service-runs",
+                    f"the service was not ready within {seconds(service.timeout)}",
+                    fix,
+                    helper,
+                )
+            await asyncio.sleep(POLL)
+
+    def check(self) -> None:
+        for helper in self._running:
+            if helper.process.exited.done():
+                fix = "Read its output. A service must stay in the foreground until the tests end."
+                raise _setback("service-runs", f"a service {helper.process.describe_exit()}", fix, helper)
+
+    async def stop(self) -> None:
+        running, self._running = self._running, []
+        await asyncio.gather(*(helper.process.stop(0) for helper in running))
+
+
+class SharedServices(Services):
+    """For all of a file's trials that have an agent: the first starts them, and none stops them."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self._started: list[Service] = []
+        self._starting = asyncio.Lock()
+
+    async def start(self, service: Service) -> None:
+        async with self._starting:
+            if service not in self._started:
+                try:
+                    await super().start(service)
+                except Setback:
+                    await self.stop_for_good()
+                    raise
+                self._started.append(service)
+
+    async def stop(self) -> None:
+        pass
+
+    async def stop_for_good(self) -> None:
+        self._started.clear()
+        await super().stop()

@@ -1,0 +1,169 @@
+"""All that a worker needs to make the caller's plan for itself. It holds references to secrets, never one."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct, structs, to_builtins
+
+from mcprig.actions.run import PreparedRun, RunOptions
+from mcprig.agents.naming import cli_named
+from mcprig.core.credentials import literal_secrets
+from mcprig.core.errors import UsageError
+from mcprig.core.evals import MANUAL, NO_MODEL, SHOWING, EvalOptions, Tape
+from mcprig.core.finding import Acceptance
+from mcprig.core.jsonvalue import JsonObject, compact
+from mcprig.core.limits import Limits
+from mcprig.core.plan import Session, TestCase
+from mcprig.core.secrets import redactor_for
+from mcprig.core.target import Command, Naming
+from mcprig.core.version import VERSION
+from mcprig.drafting.references import References
+from mcprig.fleet.workflows import PLAIN, Phase
+from mcprig.models.providers import detected_model
+from mcprig.planning.servers import name_server
+from mcprig.specs.files import read_text
+from mcprig.specs.source import Source
+
+BROWSER = "browser"
+_AS_GIVEN = (
+    "protocol",
+    "limits",
+    "acceptance",
+    "rate",
+    "jobs",
+    "bail",
+    "mutate",
+    "sandbox",
+    "min_coverage",
+    "workspace",
+)
+
+
+class Order(Struct, kw_only=True):
+    version: str = VERSION
+    run: str
+    texts: dict[str, str | None]  # None for a spec that spells a secret out: a worker must have its own copy
+    chosen: dict[str, list[str]]
+    files: list[str]  # that the servers' commands name, and that the caller has
+    digest: str
+    sessions: list[int]  # of the plan, in the order in which they run
+    naming: JsonObject | None
+    evals: EvalOptions
+    protocol: str | None
+    limits: Limits
+    acceptance: Acceptance
+    rate: float | None
+    jobs: int
+    bail: bool
+    mutate: bool
+    sandbox: bool
+    min_coverage: float | None
+    workspace: str | None
+
+    def prepared(self, *, is_for_others: bool) -> PreparedRun:
+        for name in () if is_for_others else (name for name in self.files if not Path(name).exists()):
+            raise UsageError(
+                f"there is no {name} in {Path.cwd()}. Start the run and the workers in the same folder "
+                "of the project."
+            )
+        given = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in (self.naming or {}).items()
+        }
+        options = RunOptions(
+            server=name_server(Naming(**given), must_exist=not is_for_others) if given else None,  # type: ignore[arg-type]
+            sources={file: Source(Path(file), text=text) for file, text in self.texts.items()},
+            chosen=self.chosen,
+            evals=self.evals,
+            is_for_others=is_for_others,
+            **{name: getattr(self, name) for name in _AS_GIVEN},
+        )
+        if (prepared := PreparedRun(list(self.texts), options)).digest != self.digest:
+            raise UsageError(f"{', '.join(self.texts)} here is not what the run was started with")
+        return prepared
+
+
+def order_for(run: str, prepared: PreparedRun, naming: Naming | None, sessions: list[Session]) -> Order:
+    options, fields = prepared.options, _fields_of(naming)
+    _refuse_what_needs_one_machine(prepared)
+    redactor = redactor_for(prepared.servers.values())
+    if _spells_out_a_value(naming) or redactor.found_in(compact([fields, to_builtins(options.evals)])):
+        raise UsageError(
+            "a secret, or the value of a variable or a header, cannot go to workers on the command line. "
+            "Name its variable: --env NAME, --bearer-env NAME, or ${env:NAME} in the spec."
+        )
+    index = {session.id: number for number, session in enumerate(prepared.plan.sessions)}
+    chosen: dict[str, dict[str, None]] = {file: {} for file in prepared.specs}
+    for session in prepared.plan.sessions:
+        assert session.suite is not None
+        chosen[session.suite.file] |= dict.fromkeys(case.id for case in tests_of(session))
+    return Order(
+        run=run,
+        texts={file: _text_if_harmless(Path(file)) for file in prepared.specs},
+        chosen={file: list(ids) for file, ids in chosen.items()},
+        files=_files_named(prepared),
+        digest=prepared.digest,
+        sessions=[index[session.id] for session in sorted(sessions, key=phase_of)],
+        naming=fields,
+        evals=structs.replace(options.evals, default_model=detected_model()),
+        **{name: getattr(options, name) for name in _AS_GIVEN},
+    )
+
+
+def tests_of(session: Session) -> list[TestCase]:
+    return [case for case in session.cases if isinstance(case, TestCase)]
+
+
+def phase_of(session: Session) -> Phase:
+    """Two workers on one machine would want the same ports for a file's services."""
+    if session.is_alone or (session.suite and session.suite.services):
+        return Phase.ALONE
+    return Phase.TOGETHER if session.entrant else Phase.SCRIPTED
+
+
+def need_of(session: Session) -> str:
+    agent = session.entrant.agent if session.entrant else None
+    if agent and (cli := cli_named(agent)):
+        return cli.folder.name
+    return (
+        BROWSER
+        if agent in SHOWING or any(case.has_app and not case.skip for case in tests_of(session))
+        else PLAIN
+    )
+
+
+def _files_named(prepared: PreparedRun) -> list[str]:
+    """Unless a spec's setup may be what makes them."""
+    if any(step.exec for spec in prepared.specs.values() for step in spec.suite.setup):
+        return []
+    commands = (each.target for each in prepared.servers.values() if isinstance(each.target, Command))
+    paths = (Path(each.cwd or "", word) for each in commands for word in each.argv)
+    return [path.as_posix() for path in paths if not path.is_absolute() and os.path.isfile(path)]  # noqa: PTH113
+
+
+def _spells_out_a_value(naming: Naming | None) -> bool:
+    if naming is None:
+        return False
+    spelt_out = tuple(each for each in naming.env if "=" in each)
+    references = References({}, naming.cwd)
+    references.in_naming(structs.replace(naming, env=spelt_out, bearer_env=None, client_secret_env=None))
+    return bool(references.values)
+
+
+def _fields_of(naming: Naming | None) -> JsonObject | None:
+    return {name: value for name, value in structs.asdict(naming).items() if value} if naming else None
+
+
+def _text_if_harmless(path: Path) -> str | None:
+    text = read_text(path)
+    return None if literal_secrets(Source(path, text=text).document) else text
+
+
+def _refuse_what_needs_one_machine(prepared: PreparedRun) -> None:
+    options, plan = prepared.options, prepared.plan
+    if options.update_snapshots or plan.tape is Tape.RECORD or options.shard:
+        raise UsageError("--temporal cannot go with --update-snapshots, --record or --shard")
+    if any(session.entrant and session.entrant.agent == MANUAL for session in plan.sessions):
+        raise UsageError("the agent `manual` needs a person, and a worker has none")
+    if prepared.cast and NO_MODEL in prepared.cast.accesses:
+        raise UsageError("name the models, with --models or under `matrix`: each worker might detect another")

@@ -1,0 +1,1 @@
+"""From what the user asked for to a plan: the servers, the tests, the models and the repeats."""

@@ -1,0 +1,254 @@
+"""Which models a run uses, and the sessions that its `ask:` tests become."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import dropwhile
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from msgspec import structs, to_builtins
+
+from mcprig.agents.naming import SEARCH, cli_named
+from mcprig.core.errors import UsageError
+from mcprig.core.evals import (
+    BUILTIN,
+    IN_PROCESS,
+    MANUAL,
+    NO_MODEL,
+    UNKNOWN_MODEL,
+    Entrant,
+    EvalOptions,
+    ModelEntry,
+    Tape,
+)
+from mcprig.core.plan import Session, TestCase
+from mcprig.core.protocol import LEGACY, Era
+from mcprig.core.target import Command, Endpoint, Server
+from mcprig.core.templates import ENV, references
+from mcprig.core.transcript import Usage
+from mcprig.models.providers import (
+    KEY_VARIABLES,
+    SCRIPTED,
+    ModelAccess,
+    access_for,
+    detected_model,
+    entry_named,
+)
+from mcprig.models.recordings import credits_in
+from mcprig.sandbox.bubblewrap import bubblewrap
+from mcprig.specs.model_script import read_script
+from mcprig.specs.spec import Spec
+
+if TYPE_CHECKING:
+    from mcprig.models.budget import Budget
+    from mcprig.models.model import Roster
+
+_MOST_TRIALS = 1_000_000
+
+
+class Cast:
+    def __init__(self, options: EvalOptions, is_for_others: bool = False) -> None:
+        self._options, self._is_for_others = options, is_for_others
+        self._entries: dict[str, ModelEntry | None] = {}
+        self._known: list[ModelEntry] = []  # whether this run uses them or not
+        self.notes: list[str] = []
+        self.accesses: dict[str, ModelAccess] = {}
+
+    def add(self, name: str | None, known: Mapping[str, ModelEntry] = {}) -> str:
+        """The label under which the roster has it. With no name it is the one that the keys suggest."""
+        name = name or self._options.default_model or detected_model()
+        entry = entry_named(name, known) if name else None
+        label, twins = name or NO_MODEL, 1
+        while self._entries.setdefault(label, entry) != entry:  # two files mean different things by it
+            twins += 1
+            label = f"{name} ({twins})"
+        if label not in self.accesses:
+            access = access_for(label, entry, self._options.overrides)
+            if access.provider == SCRIPTED and not access.lack:
+                access = structs.replace(access, script=read_script(Path(access.model)))
+            self.accesses[label] = access
+        return label
+
+    def roster(self, budget: "Budget | None" = None) -> "Roster":
+        from mcprig.models.budget import Budget
+        from mcprig.models.model import Roster
+        from mcprig.models.prices import cost_of
+        from mcprig.models.provider_client import load_sdk
+
+        options = self._options
+        for access in self.accesses.values() if options.tape is not Tape.REPLAY else ():
+            if access.lack:
+                continue
+            load_sdk(access)
+            if options.max_cost is not None and cost_of(Usage(input_tokens=1), access) is None:
+                raise UsageError(
+                    f"--max-cost needs a price, and none is known for {access.label}. Give one with "
+                    "--price IN,OUT or under `models`, or cap the run with --max-total-tokens."
+                )
+        return Roster(self.accesses, budget or Budget(options.max_cost, options.max_total_tokens))
+
+    def without_keys(self, server: Server) -> Server:
+        """A server that inherits our environment gets a model's key only if it is passed by name."""
+        named = (
+            name
+            for entry in (*self._entries.values(), *self._known)
+            for _, name in references(to_builtins(entry and [entry.api_key, entry.headers]))
+        )
+        keys = frozenset((*KEY_VARIABLES, *(name.removeprefix(ENV) for name in named)))
+        target = server.target
+        if isinstance(target, Command):
+            target = structs.replace(target, withheld=keys)
+        elif isinstance(target, Endpoint) and target.launch and isinstance(target.launch.runs, Command):
+            runs = structs.replace(target.launch.runs, withheld=keys)
+            target = structs.replace(target, launch=structs.replace(target.launch, runs=runs))
+        return structs.replace(server, target=target)
+
+    def sessions(self, spec: Spec, whole: Session, servers: Mapping[str, Server]) -> Iterator[Session]:
+        """The file's scripted tests stay together. Each trial with an agent gets a session of its own."""
+        options, suite = self._options, whole.suite
+        assert suite is not None
+        cases = [case for case in whole.cases if isinstance(case, TestCase)]
+        self._known += spec.models.values()
+        if options.are_off:
+            cases = [
+                structs.replace(case, skip=case.skip or "it needs a model") if case.needs_a_model else case
+                for case in cases
+            ]
+        if not any(case.needs_a_model and not case.skip for case in cases):
+            yield structs.replace(whole, cases=tuple(cases))
+            return
+        asked = [self._as_flagged(case) for case in cases if case.has_agent and not case.skip]
+        scripted = tuple(case for case in cases if not case.has_agent or case.skip)
+        recorded = list(credits_in(Path(suite.evals.recordings))) if options.tape is Tape.REPLAY else []
+        replayed = [each.model for each in recorded if each.model]
+        names: Sequence[str | None] = options.models or spec.matrix.models or replayed or (None,)
+        judges: tuple[str | None, ...] = (
+            options.judge,
+            suite.evals.judge,
+            *(each.judge for each in recorded),
+        )
+        runs = options.runs or max([spec.matrix.runs, *(each.repeat for each in recorded)])
+        agents = (
+            _with_search(options.agents or spec.matrix.agents or [BUILTIN], options.tool_search)
+            if asked
+            else []
+        )
+        models = [self.add(name, spec.models) for name in (names if set(agents) - {MANUAL} else ())]
+        judges += (*names, "") if MANUAL in agents else ()
+        named_judge = (
+            next((each for each in judges if each is not None), None)
+            if any(case.has_judge for case in cases)
+            else None
+        )
+        settings = structs.replace(
+            suite.evals,
+            judge=None if named_judge is None else self.add(named_judge, spec.models),
+            threshold=suite.evals.threshold if options.threshold is None else options.threshold,
+        )
+        if scripted:
+            has_judge = any(case.has_judge and not case.skip for case in scripted)
+            judge = settings.judge or (self.add(names[0], spec.models) if has_judge else None)
+            yield structs.replace(
+                whole,
+                cases=scripted,
+                suite=structs.replace(suite, evals=structs.replace(settings, judge=judge)),
+            )
+        suite = structs.replace(suite, evals=settings)
+        entrants = self._entrants(agents, list(dict.fromkeys(models)), runs, len(asked))
+        used = [servers[name] for name in suite.servers.values()]
+        for case in asked:
+            is_alone = _must_be_alone(case, used)
+            for entrant in entrants:
+                offer = _revision_of(entrant.agent)  # a step before the prompt must open in the agent's era
+                yield structs.replace(
+                    whole,
+                    era=Era.LEGACY if offer else None,
+                    offer=offer,
+                    id=f"{suite.file}::{case.id} [{entrant}]",
+                    cases=(case,),
+                    suite=suite,
+                    entrant=entrant,
+                    is_alone=is_alone or entrant.agent == MANUAL,
+                )
+
+    def _entrants(self, agents: list[str], models: list[str], runs: int, tests: int) -> list[Entrant]:
+        self._refuse_what_cannot_run(agents)
+        wanted = [
+            (agent, model) for agent in agents for model in ([UNKNOWN_MODEL] if agent == MANUAL else models)
+        ]
+        refused = {pair: why for pair in wanted if (why := self._why_not(*pair))}
+        pairs = [pair for pair in wanted if pair not in refused]
+        for (agent, model), why in refused.items():
+            if not (any(agent == other for other, _ in pairs) and any(model == other for _, other in pairs)):
+                raise UsageError(
+                    f"{why}. Name a model for each agent, or give the model's `api` under `models`."
+                )
+            self.notes += [] if f"left out: {why}" in self.notes else [f"left out: {why}"]
+        if len(pairs) * runs * tests > _MOST_TRIALS:
+            raise UsageError(f"that is over {_MOST_TRIALS:,} trials. Lower --runs.")
+        return [Entrant(agent, model, repeat + 1) for agent, model in pairs for repeat in range(runs)]
+
+    def _why_not(self, agent: str, model: str) -> str | None:
+        if (cli := cli_named(agent)) is None or set(apis := self.accesses[model].apis) & set(
+            cli.adapter.apis
+        ):
+            return None
+        return (
+            f"{agent} speaks only the {' or '.join(cli.adapter.apis)} API, and {model} only "
+            f"{' or '.join(apis)}"
+        )
+
+    def _refuse_what_cannot_run(self, agents: list[str]) -> None:
+        if self._options.tape is not Tape.OFF and set(agents) - set(IN_PROCESS):
+            raise UsageError(
+                "--record and --replay are for the built-in agent: a CLI's requests differ every time"
+            )
+        if self._options.sandboxes_agents and not self._is_for_others and any(map(cli_named, agents)):
+            try:
+                bubblewrap()
+            except UsageError as error:
+                raise UsageError(
+                    f"{error.message}. Or give --no-sandbox, to run agents unconfined."
+                ) from None
+
+    def _as_flagged(self, case: TestCase) -> TestCase:
+        options, agent, stand = self._options, case.agent, case.stand
+        assert agent is not None
+        assert stand is not None
+        return structs.replace(
+            case,
+            agent=structs.replace(
+                agent,
+                timeout=options.agent_timeout or agent.timeout,
+                system=options.system or agent.system,
+                max_turns=options.max_turns or agent.max_turns,
+            ),
+            stand=structs.replace(stand, policy=options.tools.over(stand.policy)),
+        )
+
+
+def _with_search(agents: Sequence[str], search: str) -> list[str]:
+    endings = {"off": [""], "on": [SEARCH], "both": ["", SEARCH]}[search]
+    can = {
+        agent: bool((cli := cli_named(agent)) and cli.adapter.can_search and not cli.has_tool_search)
+        for agent in agents
+    }
+    return list(
+        dict.fromkeys(agent + ending for agent in agents for ending in (endings if can[agent] else [""]))
+    )
+
+
+def _revision_of(agent: str) -> str | None:
+    cli = cli_named(agent)
+    return cli.adapter.revision if cli else LEGACY[-1] if agent == MANUAL else None
+
+
+def _must_be_alone(case: TestCase, servers: list[Server]) -> bool:
+    """Another trial could disturb the state that it checks, or want the port that it takes."""
+    targets = [server.target for server in servers]
+    checks_state = any(not step.ask for step in dropwhile(lambda step: not step.ask, case.steps))
+    has_own_state = all(isinstance(target, Command) and target.sandbox for target in targets)
+    takes_a_port = any(
+        isinstance(target, Endpoint) and target.launch and urlsplit(target.url).port for target in targets
+    )
+    return bool(case.services) or takes_a_port or (checks_state and not has_own_state)

@@ -1,0 +1,34 @@
+"""Going on with a run that was interrupted, killed or stopped by its budget."""
+
+from collections import Counter
+
+from mcprig.core.errors import UsageError
+from mcprig.core.events import TrialFinished
+from mcprig.core.plan import Plan
+from mcprig.core.results import Verdict
+from mcprig.engine.executor import Resumed
+from mcprig.store.records import StoredRun
+
+
+def what_stands(run: StoredRun, plan: Plan, digests: dict[str, str]) -> Resumed:
+    """A session stands if each of its trials was carried out.
+
+    A file's scripted tests share state, so they go together.
+    """
+    for file, digest in run.header.specs.items():
+        if digests.get(file, digest) != digest:
+            raise UsageError(
+                "it has changed since that run, so their results would not belong together", file
+            )
+    if [session.id for session in plan.sessions] != run.outline.sessions:
+        raise UsageError("that run had other tests, models or runs. Give the same paths and flags again.")
+    carried_out = Counter(trial.session for trial in run.trials if trial.result.verdict is not Verdict.ERROR)
+    done = {session.id for session in plan.sessions if carried_out[session.id] == len(session.cases)}
+    return Resumed(
+        run.header.id,
+        [
+            TrialFinished(trial.session, trial.result, trial.findings, [])
+            for trial in run.trials
+            if trial.session in done
+        ],
+    )

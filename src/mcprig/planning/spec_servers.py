@@ -1,0 +1,162 @@
+"""From a spec's `server:` to a `Server`, through the same code as the command line's."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec import structs
+
+from mcprig.core.credentials import Readable, merged
+from mcprig.core.errors import UsageError
+from mcprig.core.jsonvalue import as_words
+from mcprig.core.plan import TestCase
+from mcprig.core.steps import Readiness, words_of
+from mcprig.core.target import PORT, Command, Endpoint, Naming, Server, Target
+from mcprig.core.templates import ENV, fill, references
+from mcprig.planning.server_secrets import credentials_among, secrets_given
+from mcprig.planning.servers import name_server, require_sandbox
+from mcprig.specs.files import user_path
+from mcprig.specs.lines import Place
+from mcprig.specs.spec import NamedServer, Spec
+from mcprig.specs.syntax import AuthEntry
+
+
+def require_variables(spec: Spec, needed: Mapping[str, Place], known: Mapping[str, str]) -> dict[str, str]:
+    """The secrets among them."""
+    if missing := [name for name in needed if name not in known]:
+        told = (
+            f"the environment variables {', '.join(missing)} are not set. Export them"
+            if len(missing) > 1
+            else f"the environment variable {missing[0]} is not set. Export it"
+        )
+        raise spec.source.error(f"{told} before the run.", needed[missing[0]])
+    return credentials_among((name, known[name]) for name in needed)
+
+
+def helper_secrets(spec: Spec, cases: list[TestCase], known: Mapping[str, str]) -> dict[str, str]:
+    """Services and `exec` steps get our whole environment, and their output is shown."""
+    suite = spec.suite
+    services = [*suite.services, *(service for case in cases for service in case.services)]
+    steps = [*suite.setup, *suite.teardown, *suite.before_each, *suite.after_each]
+    if "exec" in spec.source.text:
+        steps += (step for case in cases for step in (*case.setup, *case.steps, *case.teardown))
+    commands = [*(service.command for service in services), *(step.exec for step in steps if step.exec)]
+    if not commands:
+        return {}
+    given = [
+        (name, fill(as_words(value), lambda name: known.get(name.removeprefix(ENV), f"${{{name}}}")))
+        for service in services
+        for name, value in service.env.items()
+    ]
+    words = [word for line in commands for word in words_of(line)]
+    found = merged(credentials_among(os.environ.items()), secrets_given(given, words))
+    return _unpublished(spec, {secret: name for secret, name in found.items() if "${" not in secret})
+
+
+def _unpublished(spec: Spec, secrets: dict[str, str]) -> dict[str, str]:
+    """The author has published a readable value that the spec spells out, and may name tests after it."""
+    return {
+        value: name
+        for value, name in secrets.items()
+        if not (isinstance(name, Readable) and value in spec.source.text)
+    }
+
+
+def is_server_of(spec: Spec, server: Server, variables: Mapping[str, str] = {}) -> bool:
+    """Whether the spec's own is started or reached in the same way, and so has the same data."""
+    try:
+        own = [server_of(spec, named, variables=variables) for named in spec.servers.values()]
+    except UsageError:
+        return False
+    return [_setting_of(each.target) for each in own] == [_setting_of(server.target)]
+
+
+def _setting_of(target: Target) -> object:
+    if isinstance(target, Command):
+        return Path(target.argv[0]).name, target.argv[1:], target.env, Path(target.cwd or "").resolve()
+    if not isinstance(target, Endpoint):
+        return target.label
+    return target.url, target.headers_with_bearer
+
+
+def in_place_of(spec: Spec, server: Server) -> Server:
+    """A server that replaces the spec's own keeps its sandbox, since the tests may count on that."""
+    for named in (named for named in spec.servers.values() if named.entry.sandbox):
+        if not isinstance(server.target, Command):
+            raise spec.source.error(
+                "its tests run in a sandbox, which cannot confine a URL or a server object. Name a command, "
+                "or take `sandbox` out if the tests may change real data.",
+                (*named.place, "sandbox"),
+            )
+        require_sandbox(server.target)
+        return server.in_sandbox()
+    return server
+
+
+def server_elsewhere(spec: Spec, named: NamedServer, sandbox: bool, variables: Mapping[str, str]) -> Server:
+    """Other machines will start it. What this one lacks for that does not matter: only its kind does."""
+    try:
+        return server_of(spec, named, sandbox, variables)
+    except UsageError:
+        target = Endpoint(url="http://elsewhere") if named.entry.url else Command(argv=("elsewhere",))
+        return Server(target=target, label="", words="")
+
+
+def server_of(
+    spec: Spec, named: NamedServer, sandbox: bool = False, variables: Mapping[str, str] = {}
+) -> Server:
+    """`variables` are laid over the environment's."""
+    entry, known = named.entry, {**os.environ, **variables}
+    is_launched = bool(entry.url and (entry.command or entry.object))
+    needed = {}
+    for place, name in references(msgspec.to_builtins(entry)):
+        if name == "port" and is_launched:
+            continue
+        if not name.startswith(ENV):
+            raise spec.source.error(
+                f"a server can use only variables. Write ${{env:{name}}}.", (*named.place, *place)
+            )
+        needed[name.removeprefix(ENV)] = (*named.place, *place)
+    secrets = require_variables(spec, needed, known)
+    if entry.command:  # split first, so that a variable stays one word
+        entry = structs.replace(entry, command=list(words_of(entry.command)))
+    entry = fill(entry, lambda name: PORT if name == "port" else known[name.removeprefix(ENV)])
+    auth = entry.auth or AuthEntry()
+    folder = Path() if spec.is_workbench else spec.source.path.parent
+
+    def beside(path: str | None) -> str | None:
+        return path and str(folder / user_path(path))
+
+    naming = Naming(
+        command=(*words_of(entry.command), *map(as_words, entry.args)) if entry.command else (),
+        url=entry.url and entry.url.replace(PORT, "0"),
+        object=entry.object,
+        ready=(entry.ready or Readiness()) if is_launched else None,
+        sandbox=sandbox or entry.sandbox,
+        client_id=auth.client_id,
+        client_secret=auth.client_secret,
+        scope=(auth.scopes,) if isinstance(auth.scopes, str) else tuple(auth.scopes),
+        token_url=auth.token_url,
+        config=beside(entry.config),
+        server=entry.name,
+        input=tuple(f"{name}={as_words(value)}" for name, value in entry.inputs.items()),
+        env=tuple(f"{name}={as_words(value)}" for name, value in entry.env.items()),
+        env_file=tuple(filter(None, [beside(entry.env_file)])),
+        cwd=beside(entry.cwd or ("." if entry.command or entry.object else None)),
+        inherit_env=entry.inherit_env,
+        header=(
+            *(f"{name}: {as_words(value)}" for name, value in entry.headers.items()),
+            *([f"Authorization: Bearer {auth.bearer}"] if auth.bearer else ()),
+        ),
+        transport=entry.transport,
+        proxy=entry.proxy,
+        ca_cert=beside(entry.ca_cert),
+    )
+    try:
+        server = name_server(
+            naming, must_exist=not any(step.exec for step in spec.suite.setup)
+        )  # it may build it
+    except UsageError as error:
+        raise error if error.file else spec.source.error(error.message, named.place) from None
+    return structs.replace(server, secrets=merged(_unpublished(spec, server.secrets), secrets))

@@ -1,0 +1,134 @@
+"""Stores a run's events as they come. Trouble with the disk costs the history, never the run."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from msgspec import structs
+
+from mcprig.core.app_evidence import Attached
+from mcprig.core.catalog import ListKind
+from mcprig.core.errors import UsageError
+from mcprig.core.events import Event, Listener, RunFinished, RunStarted, TrialFinished, TrialStarted
+from mcprig.core.evidence import Listing, Relayed
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.results import Verdict
+from mcprig.core.secrets import Redactor
+from mcprig.store.attachments import attach
+from mcprig.store.history import UNAVAILABLE, History, home
+from mcprig.store.records import Job, Outline, RunHeader, StoredTrial, outline_of, stored
+
+_BATCH_SECONDS = 0.1
+
+
+class Keeper:
+    def __init__(self, command: str, label: str, redactor: Redactor, folder: Path | None = None) -> None:
+        """`folder` is where the run was started, if that is no longer the current one."""
+        self._folder = folder or Path.cwd()
+        self._command = command
+        self._label = label
+        self._redactor = redactor
+        self._history: History | None = None
+        self._header: RunHeader
+        self._batch: list[StoredTrial] = []
+        self._timer: asyncio.TimerHandle | None = None
+        self._failing: set[str] = set()
+        self._tools: JsonObject = {}
+        self.warning: str | None = None
+        self.words: list[str] | None = None
+        self.specs: dict[str, str] = {}
+        self.job: Job | None = None
+        self.listener: Listener | None = None  # hears of a trial only once it is stored
+        self._held: list[Event] = []
+
+    def __call__(self, event: Event) -> None:
+        self._keep(event)
+        if self.listener and self._timer and type(event) in (TrialStarted, TrialFinished):
+            self._held.append(event)
+        elif self.listener:
+            self.listener(event)
+
+    def commit(self) -> None:
+        """Stores the trials that wait, and then passes their events on."""
+        self._try(self._flush)
+        held, self._held = self._held, []
+        if self.listener:
+            for event in held:
+                self.listener(event)
+
+    def _keep(self, event: Event) -> None:
+        if type(event) is TrialFinished and self._history:
+            for record in event.evidence:
+                if type(record) is Attached:
+                    self._try(partial(attach, self._folder, self._header.id, event.result, record))
+                elif type(record) is Listing and record.kind is ListKind.TOOLS:
+                    self._tools |= {ListKind.TOOLS.name_of(tool): tool for tool in record.items}
+                elif type(record) is Relayed:
+                    self._tools |= {ListKind.TOOLS.name_of(tool): tool for tool in record.tools}
+            self._batch.append(stored(event, self._redactor))
+            self._timer = self._timer or asyncio.get_running_loop().call_later(_BATCH_SECONDS, self.commit)
+        elif type(event) is RunStarted:
+            self._header = RunHeader(
+                id=event.run,
+                started=time.time(),
+                command=self._command,
+                label=self._label,
+                folder=str(self._folder),
+                pid=os.getpid(),
+                trials=sum(len(each.cases) for each in event.plan.sessions if each.suite),
+                words=self.words if self._redactor.data(self.words) == self.words else None,
+                specs=self.specs,
+                sandbox=event.plan.sandbox,
+                tools=event.plan.tools,
+                job=self.job,
+            )
+            self._try(partial(self._begin, outline_of(event.plan, self._redactor)))
+        elif type(event) is RunFinished:
+            self._header.report = structs.replace(
+                event.report, results=[], findings=[f for f in event.report.findings if not f.trials]
+            )
+            self.commit()
+            self._try(self._finish)
+
+    def stops(self) -> list[str]:
+        with suppress(*UNAVAILABLE):
+            return self._history.stops(self._header.id) if self._history else []
+        return []
+
+    def _begin(self, outline: Outline) -> None:
+        self._history = History(self._folder)
+        self._history.begin(self._header, outline)
+        self._failing = self._history.failing(self._header.folder)
+
+    def _flush(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        batch, self._batch, self._timer = self._batch, [], None
+        if self._history and batch:
+            tests = [trial.result for trial in batch if trial.result.file]
+            good = (Verdict.PASSED, Verdict.SKIPPED)
+            failed = [result.case for result in tests if result.verdict not in good]
+            self._failing -= set(failed)  # another of its trials that passes does not mend it
+            mended = [
+                result.case
+                for result in tests
+                if result.case in self._failing and result.verdict is Verdict.PASSED
+            ]
+            self._history.append(self._header, batch, failed, mended)
+
+    def _finish(self) -> None:
+        if self._history:
+            self._history.finish(self._header, self._redactor.for_reports.data(self._tools))
+            self._history.close()
+
+    def _try(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except (*UNAVAILABLE, UsageError) as error:
+            self._history = None
+            reason = getattr(error, "strerror", None) or error
+            self.warning = f"this run is not kept in {home()}: {reason}. MCPRIG_HOME can name another folder."
