@@ -14,7 +14,7 @@ from pathlib import Path
 from measure import MCPRIG, TRIVIAL
 
 import mcprig
-from mcprig.agents.clis.adapter import Setting
+from mcprig.agents.clis.adapter import CliContext
 from mcprig.agents.naming import cli_named
 from mcprig.sandbox.installs import find_node
 
@@ -35,7 +35,7 @@ def own_run(name: str, model: str, server: str) -> float:
         access = {"gateway": model.removesuffix("/v1"), "key": "k", "model": "m", "api": cli.adapter.apis[-1]}
         turn = {"system": None, "session": str(uuid.uuid4()), "earlier": None, "max_tokens": 4096}
         tools = {"servers": {"sut": server}, "has_tool_search": False, "has_own_tools": True}
-        invocation = cli.adapter.invoke(Setting(**places, **access, **turn, **tools))
+        invocation = cli.adapter.invoke(CliContext(**places, **access, **turn, **tools))
         for file, content in invocation.files.items():
             Path(home, file).parent.mkdir(parents=True, exist_ok=True)
             Path(home, file).write_text(content)

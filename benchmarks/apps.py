@@ -10,9 +10,9 @@ import sys
 import time
 from pathlib import Path
 
-from mcprig.apps.browser import Browser
-from mcprig.apps.host import WIDTH, Host
-from mcprig.apps.host_page import Screen
+from mcprig.apps.browser import SharedBrowser
+from mcprig.apps.host import WIDTH, AppHost
+from mcprig.apps.host_page import HostPage
 from mcprig.apps.survey import PHONE, survey
 from mcprig.core.apps import View
 
@@ -20,11 +20,11 @@ ROUNDS = 15
 RESULT = {"content": [{"type": "text", "text": "A text"}], "structuredContent": {"tasks": []}}
 
 
-async def hosted(browser: Browser, html: str) -> int:
+async def hosted(browser: SharedBrowser, html: str) -> int:
     tool = {"name": "show", "inputSchema": {"type": "object"}}
-    host = Host(View(uri="ui://app", html=html), tool, {}, "inspector", {})
+    host = AppHost(View(uri="ui://app", html=html), tool, {}, "inspector", {})
     host.give_outcome({}, RESULT)
-    screen = await Screen.borrow(browser, 10)
+    screen = await HostPage.borrow(browser, 10)
     app = await screen.show("show", host, lambda host, request: asyncio.sleep(0), time.monotonic)
     assert len([look async for look in survey(app)]) == 3
     await app.tear_down()
@@ -32,7 +32,7 @@ async def hosted(browser: Browser, html: str) -> int:
     return round(host.heights[-1])
 
 
-async def bare(browser: Browser, html: str, height: int) -> None:
+async def bare(browser: SharedBrowser, html: str, height: int) -> None:
     context = await (await browser.chromium()).new_context(viewport={"width": WIDTH, "height": height})
     page = await context.new_page()
     await page.set_content(html)
@@ -46,7 +46,7 @@ async def bare(browser: Browser, html: str, height: int) -> None:
 
 
 async def main() -> None:
-    browser = Browser()
+    browser = SharedBrowser()
     for path in (Path(__file__).parents[1] / "examples/tasks.html", *map(Path, sys.argv[1:])):
         html, ours, theirs = path.read_text(encoding="utf-8"), [], []
         for _ in range(ROUNDS):

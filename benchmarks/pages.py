@@ -15,7 +15,7 @@ from msgspec import structs
 
 from mcprig.actions.history import load_run
 from mcprig.store.history import History
-from mcprig.store.records import Outline
+from mcprig.store.records import RunOutline
 
 ROUNDS = 15
 SCRIPT = "replies: [{when: '7$', steps: [{say: No.}]}, {steps: [{call: add, with: {a: 1, b: 2}}]}]"
@@ -31,7 +31,7 @@ def fill(trials: int, a_run: int) -> None:
     )
     real, history = load_run(None), History()
     for number in range(trials // a_run):
-        history.begin(header := structs.replace(real.header, id=f"run-{number}"), Outline([]))
+        history.begin(header := structs.replace(real.header, id=f"run-{number}"), RunOutline([]))
         for part in range(a_run // 100):
             results = [each.result for each in real.trials]
             renamed = (

@@ -11,8 +11,8 @@ import aiohttp
 import psutil
 import pytest
 
-from mcprig.agents.proxy_server import Door
-from mcprig.models.gateway import Gateway
+from mcprig.agents.proxy_server import ProxyServer
+from mcprig.models.gateway import ModelGateway
 from tests.agents.support import BROKEN, broken_cli, write_for_clis
 from tests.evals.support import entry, errors, expects, part, run, write
 from tests.support import MCPRIG, mcprig, processes_in, wait_until
@@ -69,8 +69,8 @@ def test_cancelling_ends_the_whole_tree_in_the_sandbox(scripted):
 
 def test_a_key_is_for_one_model_and_ends_with_its_trial():
     async def statuses():
-        gateway = Gateway(None, "chat", "m", lambda passage: False)
-        door, listener = Door(bytes, gateway), socket.create_server(("127.0.0.1", 0))
+        gateway = ModelGateway(None, "chat", "m", lambda passage: False)
+        door, listener = ProxyServer(bytes, gateway), socket.create_server(("127.0.0.1", 0))
         await door.open(listener, f"http://127.0.0.1:{listener.getsockname()[1]}")
         async with aiohttp.ClientSession() as http:
 

@@ -15,10 +15,39 @@ from mcprig.core.results import Document
 from mcprig.rules import RULES
 from mcprig.serve.server import TOOLS
 from mcprig.specs.syntax import spec_schema
-from mcprig.testing.targets import Options
+from mcprig.testing.targets import ConnectOptions
 from mcprig.web.serving import ROUTES
 
 FROZEN = Path(__file__).with_name("surface.txt")
+# A JSON object has no name that users see. Its lines keep the label under which they were first listed.
+LABELS = {
+    "ClientAlteration": "Alteration",
+    "CompletionRequest": "Completing",
+    "CoverageData": "Touches",
+    "DescriptionOverride": "Overlay",
+    "DetachedRun": "Detached",
+    "DiffResult": "Difference",
+    "DoctorCheck": "Part",
+    "DoctorReport": "Checkup",
+    "ElementQuery": "Spot",
+    "ErrorInjection": "Injection",
+    "ExternalAgent": "Harness",
+    "FailureCause": "Cause",
+    "FieldInput": "Entry",
+    "FuzzSummary": "Fuzzing",
+    "InitResult": "Initialised",
+    "JudgeQuestion": "Question",
+    "KindCoverage": "Reach",
+    "LoginResult": "Login",
+    "PairedResults": "Pairing",
+    "RequestResult": "Reply",
+    "RunComparison": "Comparison",
+    "Screenshot": "Picture",
+    "ServerConcern": "Concern",
+    "SessionDocument": "Outcome",
+    "TuningResult": "Tuning",
+    "WrittenSpec": "Written",
+}
 
 
 def parameters(name, function):
@@ -41,7 +70,7 @@ def python():
             yield from parameters(name, thing)
         elif inspect.isclass(thing):
             yield from members(name, thing)
-    yield from (f"python connect({name}=)" for name in Options.__annotations__)
+    yield from (f"python connect({name}=)" for name in ConnectOptions.__annotations__)
     plugin = import_module("mcprig.testing.plugin")
     yield from (f"pytest {name}" for name in vars(plugin) if "mcp_" in name)
 
@@ -103,11 +132,15 @@ def surface():
             for side in ("inputSchema", "outputSchema")
             for key in tool.definition[side].get("properties", ())
         ),
-        *(line for name, schema in documents.items() for line in keys(schema, f"json {name}")),
+        *(
+            line
+            for name, schema in documents.items()
+            for line in keys(schema, f"json {LABELS.get(name, name)}")
+        ),
         *(
             line
             for name, schema in ({"Spec": spec} | spec["$defs"]).items()
-            for line in keys(schema, f"spec {name}")
+            for line in keys(schema, f"spec {LABELS.get(name, name)}")
         ),
     }
 

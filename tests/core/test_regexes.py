@@ -3,8 +3,8 @@ import regex
 
 from mcprig.core import regexes
 from mcprig.core.steps import Expect, SnapshotMatch, TextMatch
-from mcprig.matchers import Observed, judge
-from mcprig.matchers.workbench import Call, judge_assertions
+from mcprig.matchers import Observed, match
+from mcprig.matchers.workbench import AssertedCall, judge_assertions
 
 RUNAWAY, TEXT = "^(a|aa)+$", "a" * 60 + "!"
 UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -48,11 +48,11 @@ def answer(monkeypatch):
     "expect", [Expect(text=TextMatch(matches=RUNAWAY)), Expect(snapshot=SnapshotMatch(mask_text=[RUNAWAY]))]
 )
 def test_a_pattern_that_runs_away_is_named_as_the_cause(expect, answer):
-    (mismatch,) = judge(expect, answer)
+    (mismatch,) = match(expect, answer)
     assert mismatch.message == f'the regular expression "{RUNAWAY}" had no result after 10 ms'
 
 
 def test_so_it_is_in_a_workbench_spec(answer):
     assertion = {"kind": "jsonpath", "path": "$.content[0].text", "matches": RUNAWAY}
-    (failed,) = judge_assertions([assertion], Call(answer, None))
+    (failed,) = judge_assertions([assertion], AssertedCall(answer, None))
     assert "had no result" in failed.message

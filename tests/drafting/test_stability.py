@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from mcprig.drafting.stability import Stability
+from mcprig.drafting.stability import StableExpectations
 from mcprig.matchers import Observed
 
 TODAY = time.strftime("%Y-%m-%d")
@@ -21,4 +21,4 @@ TODAY = time.strftime("%Y-%m-%d")
 def test_only_what_will_hold_next_week_is_expected(answer, expected):
     text = answer if isinstance(answer, str) else json.dumps(answer)
     observed = Observed("tools/call", {"content": [{"type": "text", "text": text}]})
-    assert Stability([]).expectation([observed, observed]) == expected
+    assert StableExpectations([]).expectation([observed, observed]) == expected

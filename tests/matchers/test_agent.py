@@ -5,13 +5,13 @@ import pytest
 import yaml_rs
 
 from mcprig.core.steps import Expect
-from mcprig.core.transcript import Fate, Round, ToolUse, Turn
-from mcprig.matchers import Observed, judge
+from mcprig.core.transcript import CallOutcome, Round, ToolUse, Turn
+from mcprig.matchers import Observed, match
 from mcprig.matchers.agent import arguments_fit, observed_in, tools_named_in
-from mcprig.matchers.observed import Glimpse
+from mcprig.matchers.observed import AppState
 
 
-def use(name="add", fate=Fate.RAN, violation=None, is_error=False, **arguments):
+def use(name="add", fate=CallOutcome.RAN, violation=None, is_error=False, **arguments):
     return ToolUse(
         name=name, server="s", arguments=arguments, fate=fate, violation=violation, is_error=is_error
     )
@@ -23,7 +23,7 @@ def expecting(written):
 
 def missed(written, uses, view=None):
     observed = Observed("ask", {"content": [{"type": "text", "text": "It is 12 NOK"}]}, uses=uses, view=view)
-    return judge(expecting(written), observed)
+    return match(expecting(written), observed)
 
 
 REFUSED = use(violation="no number", is_error=True, a="1")
@@ -40,7 +40,7 @@ BOTH = [use(a=1), use("wipe")]
         ("calls: [add]", [use(violation="no number")]),
         ("calls: [add]", [use(is_error=True)]),
         ("in_order: [add, wipe]", [use("wipe"), *BOTH]),
-        ("never: [wipe]", [use(), use("wipe", Fate.INVENTED)]),
+        ("never: [wipe]", [use(), use("wipe", CallOutcome.INVENTED)]),
         ("max_calls: 2", BOTH),
         ("mentions: [nok, 12]", []),
     ],
@@ -53,13 +53,13 @@ def test_what_the_agent_did_meets_the_expectation(written, uses):
     ("written", "uses", "says"),
     [
         ("calls: [add]", [], "add was not called. It called no tool"),
-        ("calls: [add]", [use(fate=Fate.INVENTED)], "add was not called. It called add"),
+        ("calls: [add]", [use(fate=CallOutcome.INVENTED)], "add was not called. It called add"),
         ("calls: [other/add]", [use()], "other/add was not called. It called add"),
         ("calls: [add, add]", BOTH, "add was not called again. It called add, wipe"),
-        ("calls: [add]", [use(fate=Fate.MALFORMED)], "add was called with {}, expected {}"),
+        ("calls: [add]", [use(fate=CallOutcome.MALFORMED)], "add was called with {}, expected {}"),
         (
             "calls: [add]",
-            [REFUSED, REFUSED, use(fate=Fate.STOPPED)],
+            [REFUSED, REFUSED, use(fate=CallOutcome.STOPPED)],
             'the client stopped the call of add: ""',
         ),
         (
@@ -101,7 +101,7 @@ def test_the_diff_of_a_call_leaves_out_the_arguments_that_the_test_does_not_name
     ("called", "misses"), [(use(a="ada", b=1), 0), (use(a="Ada"), 1), (use("wipe", a="ada"), 1)]
 )
 def test_the_arguments_of_an_app_must_match_to_the_letter(called, misses):
-    assert len(missed("calls: [{tool: add, with: {a: ada}}]", [called], Glimpse("", []))) == misses
+    assert len(missed("calls: [{tool: add, with: {a: ada}}]", [called], AppState("", []))) == misses
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_lenience_only_takes_digits_for_a_number(actual, wanted, strictly, lenie
 
 
 def test_a_round_takes_as_long_as_its_turns_and_its_calls():
-    call = ToolUse(name="add", arguments={}, fate=Fate.RAN, duration_ms=500)
+    call = ToolUse(name="add", arguments={}, fate=CallOutcome.RAN, duration_ms=500)
     seen = observed_in(Round(prompt="?", turns=[Turn(calls=[call], duration_ms=1500)], answer="3"))
     assert (seen.duration, seen.text, seen.uses) == (2, "3", [call])
 

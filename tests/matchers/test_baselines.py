@@ -7,8 +7,8 @@ from PIL import Image
 
 from mcprig.core.errors import BaselineUnusable
 from mcprig.core.steps import Expect, ScreenshotMatch, SnapshotMatch, TextMatch
-from mcprig.matchers import Observed, judge
-from mcprig.matchers.observed import Glimpse
+from mcprig.matchers import Observed, match
+from mcprig.matchers.observed import AppState
 from mcprig.matchers.pictures import difference, is_blank
 from mcprig.matchers.snapshot import MASKED
 
@@ -36,7 +36,7 @@ def saying(text, *blocks, **more):
 
 
 def told(expect, observed):
-    return [mismatch.message for mismatch in judge(expect, observed)]
+    return [mismatch.message for mismatch in match(expect, observed)]
 
 
 def png(*pixels):
@@ -46,7 +46,7 @@ def png(*pixels):
 
 
 def app(text="", messages=(), picture=None, stored=None):
-    return Observed("app", {}, baselines=stored, view=Glimpse(text, list(messages), picture))
+    return Observed("app", {}, baselines=stored, view=AppState(text, list(messages), picture))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 import yaml_rs
 
 from mcprig.core.steps import FOR_THE_JUDGE, Expect
-from mcprig.matchers import Observed, judge
+from mcprig.matchers import Observed, match
 from mcprig.matchers.matcher import MATCHERS, text_diff, value_diff
 
 DATA = {
@@ -41,7 +41,7 @@ SEEN = {
 
 
 def mismatches(seen, written):
-    return judge(msgspec.convert(yaml_rs.loads(f"{{{written}}}"), Expect), SEEN[seen])
+    return match(msgspec.convert(yaml_rs.loads(f"{{{written}}}"), Expect), SEEN[seen])
 
 
 def test_every_field_has_a_matcher():

@@ -12,15 +12,15 @@ from mcprig.core.finding import Blame
 from mcprig.core.regexes import CannotMatch, search
 from mcprig.core.results import Mutations
 from mcprig.core.steps import Expect, Step
-from mcprig.engine.failures import Setback
+from mcprig.engine.failures import StepFailure
 from mcprig.engine.spec.mutation import try_mutants
-from mcprig.engine.spec.request_step import conclude
-from mcprig.matchers import Observed, judge
+from mcprig.engine.spec.request_step import check_and_save
+from mcprig.matchers import Observed, match
 from mcprig.matchers.paths import pick
-from mcprig.models.script import ModelScript, Prompter, Situation
+from mcprig.models.script import ConversationState, ModelScript, ScriptPlayer
 from mcprig.schemas import matching
 from mcprig.schemas.patterns import varied
-from mcprig.schemas.validate import Defect, Schema
+from mcprig.schemas.validate import Schema, SchemaDefect
 from mcprig.workspaces.files import matching as matching_files
 from tests.support import command, mcprig, program_with, write_spec
 
@@ -46,7 +46,7 @@ def observed(data):
 
 
 def judged(expect, data):
-    return judge(msgspec.convert(expect, Expect), observed(data))
+    return match(msgspec.convert(expect, Expect), observed(data))
 
 
 @pytest.mark.parametrize(
@@ -110,11 +110,11 @@ def test_many_values_share_the_limit_and_the_next_expectation_has_its_own(expect
 
 
 def test_a_save_and_a_mutant_stop_the_test():
-    with pytest.raises(Setback, match="had no result") as stopped:
-        conclude(Step(call="any", save={"x": FILTER}), observed([TEXT]), {})
+    with pytest.raises(StepFailure, match="had no result") as stopped:
+        check_and_save(Step(call="any", save={"x": FILTER}), observed([TEXT]), {})
     assert stopped.value.problems[0].blame is Blame.TEST
     step = msgspec.convert({"call": "any", "expect": {"paths": {FILTER: {"exists": False}}}}, Step)
-    with pytest.raises(Setback, match=r"on the mutant .* had no result"):
+    with pytest.raises(StepFailure, match=r"on the mutant .* had no result"):
         try_mutants(step, observed([TEXT.replace("a", "n")]), {}, "", Mutations())
 
 
@@ -162,7 +162,7 @@ def test_a_pattern_of_unclosed_brackets_is_refused(piece):
 
 def test_compiling_a_schemas_patterns_counts(slow_clock):
     schema = Schema({"allOf": [{"pattern": f"compiled once {number}"} for number in range(10)]})
-    assert schema.problem.defect is Defect.TOO_COMPLEX
+    assert schema.problem.defect is SchemaDefect.TOO_COMPLEX
 
 
 def test_generating_from_empty_repeats_ends():
@@ -171,8 +171,8 @@ def test_generating_from_empty_repeats_ends():
 
 def test_a_scripted_model_refuses():
     script = msgspec.convert({"replies": [{"when": RUNAWAY, "steps": [{"say": "hi"}]}]}, ModelScript)
-    now = Situation(model="", system="", offered="", prompt=TEXT, replies=0, result="")
-    move = Prompter(script).move_for(now)
+    now = ConversationState(model="", system="", offered="", prompt=TEXT, replies=0, result="")
+    move = ScriptPlayer(script).move_for(now)
     assert (move.status, "had no result" in move.say) == (400, True)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from mcprig.core.errors import BaselineUnusable
 from mcprig.matchers import Observed, workbench_paths
-from mcprig.matchers.workbench import STRICTER, Call, judge_assertions
+from mcprig.matchers.workbench import STRICTER, AssertedCall, judge_assertions
 
 DATA = {"n": 1, "list": [1, 2, 3], "rows": [["a"], "b"]}
 RESULT = {"content": [{"type": "text", "text": "hi"}, {"type": "image"}], "structuredContent": DATA}
@@ -16,7 +16,7 @@ ERROR = {"code": -32602, "message": "no"}
 
 def judged(assertion, result=RESULT, schema=None, baselines=None):
     (failed,) = judge_assertions(
-        [assertion], Call(Observed("tools/call", result, baselines=baselines), schema)
+        [assertion], AssertedCall(Observed("tools/call", result, baselines=baselines), schema)
     )
     return failed
 
@@ -71,7 +71,7 @@ def test_a_failure_has_the_value_that_came(assertion, actual, diff):
 
 
 def test_a_protocol_error_leaves_only_the_outcome_to_check():
-    call = Call(Observed("tools/call", None, ERROR), None)
+    call = AssertedCall(Observed("tools/call", None, ERROR), None)
     raises, no_tool_error = {"kind": "status", "equals": "error"}, {"kind": "executionError", "equals": False}
     nothing = 'there is no result to check: the call got error -32602 "no"'
 

@@ -13,11 +13,11 @@ from mcprig.core.protocol import era_of
 from mcprig.core.target import Endpoint
 from mcprig.schemas.examples import example_for
 from mcprig.schemas.validate import Schema
-from mcprig.wire.answers import Answers
-from mcprig.wire.oauth.login import InteractiveLogin, Registration
-from mcprig.wire.opening import Approach, connect
+from mcprig.wire.answers import ClientAnswers
+from mcprig.wire.oauth.login import ClientRegistration, InteractiveLogin
+from mcprig.wire.opening import OpenOptions, connect
 
-ANSWERS = Answers(
+ANSWERS = ClientAnswers(
     roots={"roots": []},
     sampling={"role": "assistant", "content": {"type": "text", "text": "Hi."}, "model": "none"},
     elicitation={"action": "accept", "content": {}},
@@ -32,10 +32,10 @@ async def consent(url):
 
 async def main(url):
     """The same for every scenario: use all that the server lists, and make any calls that it dictates."""
-    approach = Approach(era=era_of(os.environ["MCP_CONFORMANCE_PROTOCOL_VERSION"]))
+    approach = OpenOptions(era=era_of(os.environ["MCP_CONFORMANCE_PROTOCOL_VERSION"]))
     context = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
     dictated = context.get("toolCalls")
-    registration = Registration(
+    registration = ClientRegistration(
         redirect_uri="http://127.0.0.1:3000/callback",
         client_id=context.get("client_id"),
         client_secret=context.get("client_secret"),

@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 
 from mcprig.core.credentials import is_secret_name
-from mcprig.fuzz.random_choices import Chance
+from mcprig.fuzz.random_choices import RandomChoices
 from mcprig.schemas.validate import Schema
 from mcprig.schemas.values import ValueMaker, unservable
 from tests.published.install import offline
@@ -102,6 +102,6 @@ def test_the_generator_serves_the_tools_of_real_servers():
 
 
 def is_served(schema):
-    maker, chance = ValueMaker(schema), Chance("corpus")
+    maker, chance = ValueMaker(schema), RandomChoices("corpus")
     validator = jsonschema.validators.validator_for(schema.source)(schema.source)
     return all(validator.is_valid(made := maker.arguments(chance)) and made is not None for _ in range(20))

@@ -8,7 +8,7 @@ from mcprig.core.limits import Limits
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import TransportKind
 from mcprig.rules import RULES, Grader
-from mcprig.rules.context import Setting
+from mcprig.rules.context import ServerContext
 
 LEGACY, MODERN = "2025-11-25", "2026-07-28"
 HTTP = TransportKind.HTTP
@@ -45,7 +45,7 @@ def opened(revision=LEGACY, transport=TransportKind.STDIO, declares=(), waited=0
 
 def grader(revision=LEGACY, transport=TransportKind.STDIO, declares=(), hosts=(), secrets=None, **options):
     """One whose connection is open."""
-    made = Grader(Setting(Redactor(secrets or {}), Limits(), hosts), review_catalog=True, **options)
+    made = Grader(ServerContext(Redactor(secrets or {}), Limits(), hosts), review_catalog=True, **options)
     ready = frame(True, method="notifications/initialized")
     made.grade([Connected(0, transport), ready, opened(revision, transport, declares)])
     return made

@@ -4,33 +4,33 @@ import pytest
 from msgspec.structs import replace
 
 from mcprig.core.catalog import ListKind
-from mcprig.core.credentials import Private
+from mcprig.core.credentials import PrivateValueName
 from mcprig.core.evidence import (
     Connected,
-    Ended,
-    Failure,
-    Flaw,
     Frame,
+    FrameFlaw,
     Intent,
+    LimitExceeded,
     ListEnd,
     Listing,
+    NoResponseReason,
     NotOpened,
-    Obstacle,
-    Overflow,
+    OpenFailure,
+    ProcessEnded,
     Stderr,
     StderrDropped,
-    Stop,
-    Stray,
+    StopMethod,
+    StrayReason,
 )
 from mcprig.core.limits import Limits
 from mcprig.core.protocol import ACKNOWLEDGED, META_CAPABILITIES, META_SERVER, META_SUBSCRIPTION
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import TransportKind
 from mcprig.rules import RULES, Grader
-from mcprig.rules.context import Setting
+from mcprig.rules.context import ServerContext
 from tests.rules.records import HTTP, LEGACY, MODERN, asked, found, frame, grader, levels, listed, opened
 
-CRASH = Ended(0, Stop.ITSELF, "exited with status 1", 1)
+CRASH = ProcessEnded(0, StopMethod.ITSELF, "exited with status 1", 1)
 NEEDS_ROOTS = {"inputRequests": {"a": {"method": "roots/list"}, "b": {"method": "other"}}}
 
 
@@ -55,7 +55,7 @@ def taking(**properties):
         ("unknown-method", Intent.UNKNOWN_METHOD, {"status": 499}, "warning"),
         ("unknown-method", Intent.UNKNOWN_METHOD, {"status": 500}, "error"),
         ("parse-error", Intent.BROKEN_JSON, {"status": 400}, "info"),
-        ("parse-error", Intent.BROKEN_JSON, {"failure": Failure.IGNORED}, "info"),
+        ("parse-error", Intent.BROKEN_JSON, {"failure": NoResponseReason.IGNORED}, "info"),
         ("invalid-request", Intent.INVALID_REQUEST, {"status": 499}, "info"),
         ("invalid-request", Intent.INVALID_REQUEST, {"status": 500}, "warning"),
         ("invalid-params", Intent.MISSING_PARAMS, {"code": -32603}, "info"),
@@ -67,10 +67,10 @@ def taking(**properties):
         ("unknown-resource", Intent.UNKNOWN_NAME, {"method": "resources/read", "code": 0}, "info"),
         ("prompt-errors", Intent.UNKNOWN_NAME, {"method": "prompts/get", "code": -32603}, "info"),
         ("http-origin", Intent.FOREIGN_ORIGIN, {"status": 400}, "warning"),
-        ("response-id", Intent.ODD_ID, {"failure": Failure.GARBLED}, ""),
+        ("response-id", Intent.ODD_ID, {"failure": NoResponseReason.GARBLED}, ""),
         ("ping", None, {"method": "ping", "status": 404, "code": -32001}, ""),
         ("ping", None, {"method": "ping", "status": 404, "code": -32601}, "error"),
-        ("ping", None, {"method": "ping", "failure": Failure.TIMEOUT}, "error"),
+        ("ping", None, {"method": "ping", "failure": NoResponseReason.TIMEOUT}, "error"),
         ("http-notification-202", None, {"method": "notifications/initialized", "status": 204}, "warning"),
         ("server-reachable", None, {"status": 503}, "error"),
         ("server-reachable", Intent.BROKEN_JSON, {"status": 503}, ""),
@@ -78,18 +78,23 @@ def taking(**properties):
         ("server-reachable", None, {"status": 403}, ""),
         ("access-granted", None, {"status": 403}, "error"),
         ("access-granted", Intent.BROKEN_JSON, {"status": 403}, ""),
-        ("request-answered", None, {"status": 500, "failure": Failure.HTTP_STATUS}, "error"),
-        ("request-answered", Intent.SURVEY, {"failure": Failure.TIMEOUT}, "error"),
-        ("request-answered", Intent.COVERAGE, {"failure": Failure.TIMEOUT}, ""),
-        ("request-answered", Intent.HEARTBEAT, {"method": "ping", "failure": Failure.TIMEOUT}, "error"),
-        ("server-stays-up", None, {"failure": Failure.CLOSED}, "error"),
+        ("request-answered", None, {"status": 500, "failure": NoResponseReason.HTTP_STATUS}, "error"),
+        ("request-answered", Intent.SURVEY, {"failure": NoResponseReason.TIMEOUT}, "error"),
+        ("request-answered", Intent.COVERAGE, {"failure": NoResponseReason.TIMEOUT}, ""),
+        (
+            "request-answered",
+            Intent.HEARTBEAT,
+            {"method": "ping", "failure": NoResponseReason.TIMEOUT},
+            "error",
+        ),
+        ("server-stays-up", None, {"failure": NoResponseReason.CLOSED}, "error"),
         ("message-schema", Intent.SURVEY, {"method": "tools/list", "result": {}}, ""),
         ("completion-valid", None, {"method": "completion/complete", "code": -32601}, ""),
         ("log-level", Intent.LOG_LEVEL, {"code": -32601}, "warning"),
         ("http-session", Intent.NO_SESSION, {"status": 200}, "warning"),
         ("http-get", Intent.OPEN_STREAM, {"status": 200}, "warning"),
         ("server-reachable", Intent.HEARTBEAT, {"status": 503}, "error"),
-        ("server-reachable", Intent.HEARTBEAT, {"failure": Failure.UNREACHABLE}, "error"),
+        ("server-reachable", Intent.HEARTBEAT, {"failure": NoResponseReason.UNREACHABLE}, "error"),
         ("content-valid", None, {"result": saying("Invalid tools/call result") | {"isError": True}}, "error"),
         ("content-valid", None, {"result": {"content": [{"type": "image", "text": ""}]}}, "error"),
         ("text-printable", None, {"result": saying("\x1b[0m")}, "warning"),
@@ -114,7 +119,12 @@ def test_the_level_follows_the_answer(rule, intent, answer, level):
         ("http-header-mismatch", Intent.VERSION_MISMATCH, {"code": -32022, "status": 400}, "info"),
         ("http-header-mismatch", Intent.HEADER_MISMATCH, {"code": -32022, "status": 400}, "warning"),
         ("input-required-valid", None, {"result": {"resultType": "input_required", "requestState": ""}}, ""),
-        ("subscription-ack", None, {"method": "subscriptions/listen", "failure": Failure.CANCELLED}, ""),
+        (
+            "subscription-ack",
+            None,
+            {"method": "subscriptions/listen", "failure": NoResponseReason.CANCELLED},
+            "",
+        ),
         ("result-type", Intent.MISSING_META, {"result": {}}, ""),
         ("server-info", None, {"result": {"_meta": {META_SERVER: {"name": "s"}}}}, "warning"),
         ("server-info", None, {"result": {"_meta": {META_SERVER: {"name": "s", "version": ""}}}}, ""),
@@ -133,8 +143,8 @@ def test_the_level_follows_the_answer_of_a_stateless_server(rule, intent, answer
 
 @pytest.mark.parametrize("status", [401, 403, 407, 429, 502, 503, 504])
 def test_the_server_is_not_blamed_for_what_a_gateway_answers(status):
-    exchange = asked(status=status, failure=Failure.HTTP_STATUS)
-    findings = grader(transport=HTTP).grade([exchange, NotOpened(Obstacle.REFUSED, exchange, "no")])
+    exchange = asked(status=status, failure=NoResponseReason.HTTP_STATUS)
+    findings = grader(transport=HTTP).grade([exchange, NotOpened(OpenFailure.REFUSED, exchange, "no")])
     assert [finding.blame for finding in findings] == ["environment"]
 
 
@@ -151,8 +161,8 @@ def test_the_server_is_not_blamed_for_what_a_gateway_answers(status):
     ],
 )
 def test_a_refusal_to_open_is_put_down_to_the_address_the_pin_or_the_server(answer, is_pinned, rule):
-    refusal = NotOpened(Obstacle.REFUSED, replace(asked("initialize", **answer), revision=LEGACY), "no")
-    findings = Grader(Setting(Redactor({}), Limits()), is_pinned=is_pinned).grade(
+    refusal = NotOpened(OpenFailure.REFUSED, replace(asked("initialize", **answer), revision=LEGACY), "no")
+    findings = Grader(ServerContext(Redactor({}), Limits()), is_pinned=is_pinned).grade(
         [Connected(0, HTTP), refusal]
     )
     assert [(finding.rule, finding.protocol) for finding in findings] == [(rule, None)]
@@ -286,11 +296,11 @@ def test_the_level_follows_the_result(rule, result, level):
 @pytest.mark.parametrize(
     ("raw", "flaw", "says"),
     [
-        (b'{"jsonrpc":', Flaw.UNTERMINATED, "has no newline after it"),
-        (b"ready", Flaw.UNTERMINATED, "not a JSON-RPC message"),
-        (b'{"jsonrpc": NaN}', Flaw.NOT_JSON, "not valid JSON"),
-        (b"{ready}", Flaw.NOT_JSON, "not a JSON-RPC message"),
-        (b'got {"jsonrpc"}', Flaw.NOT_JSON, "not a JSON-RPC message"),
+        (b'{"jsonrpc":', FrameFlaw.UNTERMINATED, "has no newline after it"),
+        (b"ready", FrameFlaw.UNTERMINATED, "not a JSON-RPC message"),
+        (b'{"jsonrpc": NaN}', FrameFlaw.NOT_JSON, "not valid JSON"),
+        (b"{ready}", FrameFlaw.NOT_JSON, "not a JSON-RPC message"),
+        (b'got {"jsonrpc"}', FrameFlaw.NOT_JSON, "not a JSON-RPC message"),
     ],
 )
 def test_a_broken_message_is_told_from_a_log_line(raw, flaw, says):
@@ -300,18 +310,18 @@ def test_a_broken_message_is_told_from_a_log_line(raw, flaw, says):
 
 @pytest.mark.parametrize(("status", "envelope", "stray"), [(399, "error", "error"), (400, "warning", "info")])
 def test_the_body_of_an_http_error_is_held_to_less(status, envelope, stray):
-    body = frame(status=status, stray=Stray.UNKNOWN_ID, id="x", error={})
+    body = frame(status=status, stray=StrayReason.UNKNOWN_ID, id="x", error={})
     assert (levels("envelope-valid", body), levels("response-id", body)) == (envelope, stray)
 
 
 @pytest.mark.parametrize(("status", "level"), [(299, "error"), (300, "")])
 def test_an_error_page_need_not_be_a_message(status, level):
-    assert levels("envelope-valid", Frame(0, False, b"<p>", flaw=Flaw.NOT_JSON, status=status)) == level
+    assert levels("envelope-valid", Frame(0, False, b"<p>", flaw=FrameFlaw.NOT_JSON, status=status)) == level
 
 
 @pytest.mark.parametrize(("status", "level"), [(399, "error"), (400, "")])
 def test_a_notification_may_be_refused_with_an_http_error(status, level):
-    assert levels("notification-unanswered", frame(status=status, stray=Stray.NO_ID, error={})) == level
+    assert levels("notification-unanswered", frame(status=status, stray=StrayReason.NO_ID, error={})) == level
 
 
 @pytest.mark.parametrize(("revision", "level"), [("2025-03-26", ""), ("2025-06-18", "error")])
@@ -337,7 +347,12 @@ def test_a_secret_that_is_a_plain_word_or_was_asked_for_may_be_chance(secret, re
 
 
 def test_a_value_that_may_come_back_does_not_hide_a_secret_beside_it():
-    secrets = {"private-1": Private("P"), "placeholder": "WORD", "echoed-123": "ECHO", "secret-123": "KEY"}
+    secrets = {
+        "private-1": PrivateValueName("P"),
+        "placeholder": "WORD",
+        "echoed-123": "ECHO",
+        "secret-123": "KEY",
+    }
     answer = asked("tools/list", {"a": list(secrets)}, a="echoed-123")
     assert [finding.message for finding in found("secrets-kept", answer, secrets=secrets)] == [
         "the secret from KEY came back in the response to tools/list"
@@ -363,29 +378,39 @@ def test_a_flood_is_over_1000_notifications_and_over_100_a_request(requests, not
 @pytest.mark.parametrize(
     ("transport", "records", "rules"),
     [
-        (TransportKind.STDIO, [asked(failure=Failure.TIMEOUT), CRASH], ["server-stays-up"]),
-        (TransportKind.STDIO, [Overflow("too much", "--max"), CRASH], ["within-limits"]),
-        (TransportKind.STDIO, [Ended(0, Stop.SIGKILL, "was killed", patience=4.9)], []),
-        (TransportKind.STDIO, [Ended(0, Stop.SIGKILL, "was killed", patience=5)], ["exits-on-eof"]),
-        (TransportKind.IN_PROCESS, [Ended(0, Stop.EOF, "raised", 1)], ["server-stays-up"]),
-        (TransportKind.IN_PROCESS, [Ended(0, Stop.EOF, "ended", 0)], []),
-        (HTTP, [asked(failure=Failure.CLOSED), CRASH], ["server-stays-up"]),
+        (TransportKind.STDIO, [asked(failure=NoResponseReason.TIMEOUT), CRASH], ["server-stays-up"]),
+        (TransportKind.STDIO, [LimitExceeded("too much", "--max"), CRASH], ["within-limits"]),
+        (TransportKind.STDIO, [ProcessEnded(0, StopMethod.SIGKILL, "was killed", patience=4.9)], []),
+        (
+            TransportKind.STDIO,
+            [ProcessEnded(0, StopMethod.SIGKILL, "was killed", patience=5)],
+            ["exits-on-eof"],
+        ),
+        (TransportKind.IN_PROCESS, [ProcessEnded(0, StopMethod.EOF, "raised", 1)], ["server-stays-up"]),
+        (TransportKind.IN_PROCESS, [ProcessEnded(0, StopMethod.EOF, "ended", 0)], []),
+        (HTTP, [asked(failure=NoResponseReason.CLOSED), CRASH], ["server-stays-up"]),
         (
             HTTP,
-            [asked(failure=Failure.CUT), asked("ping", intent=Intent.HEARTBEAT, failure=Failure.CLOSED)],
+            [
+                asked(failure=NoResponseReason.CUT),
+                asked("ping", intent=Intent.HEARTBEAT, failure=NoResponseReason.CLOSED),
+            ],
             ["request-answered"],
         ),
         (
             HTTP,
             [
                 frame(True, intent=Intent.NOISE),
-                asked("ping", intent=Intent.HEARTBEAT, failure=Failure.CLOSED),
+                asked("ping", intent=Intent.HEARTBEAT, failure=NoResponseReason.CLOSED),
             ],
             ["survives-bad-input"],
         ),
         (
             HTTP,
-            [frame(True, intent=Intent.NOISE), asked(intent=Intent.HEARTBEAT, failure=Failure.UNREACHABLE)],
+            [
+                frame(True, intent=Intent.NOISE),
+                asked(intent=Intent.HEARTBEAT, failure=NoResponseReason.UNREACHABLE),
+            ],
             ["survives-bad-input"],
         ),
     ],
@@ -409,12 +434,12 @@ def test_an_error_after_malformed_input_is_only_a_warning():
 
 
 def test_one_cause_is_told_at_most_five_times_in_a_trial():
-    lines = [Frame(0, False, b"log %d" % number, flaw=Flaw.NOT_JSON) for number in range(9)]
+    lines = [Frame(0, False, b"log %d" % number, flaw=FrameFlaw.NOT_JSON) for number in range(9)]
     assert len(found("stdout-clean", *lines)) == 5
 
 
 def test_a_level_that_is_told_once_is_not_repeated_in_a_later_trial():
-    records = [Frame(0, False, b"", flaw=Flaw.BLANK), Frame(0, False, b"log", flaw=Flaw.NOT_JSON)]
+    records = [Frame(0, False, b"", flaw=FrameFlaw.BLANK), Frame(0, False, b"log", flaw=FrameFlaw.NOT_JSON)]
     once = grader(told_once=("warning",))
     told = [[finding.level for finding in once.grade(records)] for _ in range(2)]
     assert told == [["warning", "error"], ["error"]]
@@ -559,7 +584,7 @@ def test_a_timeout_shows_the_request_and_counts_what_came_meanwhile(heard, endin
         frame(at=1, id=7, result={}),
         *[frame(at=1, method="a")] * heard,
     ]
-    (finding,) = found("request-answered", *others, asked(failure=Failure.TIMEOUT, name="t"))
+    (finding,) = found("request-answered", *others, asked(failure=NoResponseReason.TIMEOUT, name="t"))
     assert finding.message.endswith(ending)
     assert '"name": "t"' in finding.request
 
@@ -567,16 +592,16 @@ def test_a_timeout_shows_the_request_and_counts_what_came_meanwhile(heard, endin
 @pytest.mark.parametrize(
     ("connected", "failure", "advice"),
     [
-        (Connected(0, TransportKind.STDIO), Failure.CLOSED, "Run the command by hand"),
-        (Connected(0, TransportKind.STDIO, is_sandboxed=True), Failure.CLOSED, "In the sandbox"),
-        (Connected(0, TransportKind.IN_PROCESS), Failure.CLOSED, "Read its traceback"),
-        (Connected(0, TransportKind.STDIO), Failure.TIMEOUT, "--startup-timeout"),
-        (Connected(0, HTTP), Failure.TIMEOUT, "this URL"),
+        (Connected(0, TransportKind.STDIO), NoResponseReason.CLOSED, "Run the command by hand"),
+        (Connected(0, TransportKind.STDIO, is_sandboxed=True), NoResponseReason.CLOSED, "In the sandbox"),
+        (Connected(0, TransportKind.IN_PROCESS), NoResponseReason.CLOSED, "Read its traceback"),
+        (Connected(0, TransportKind.STDIO), NoResponseReason.TIMEOUT, "--startup-timeout"),
+        (Connected(0, HTTP), NoResponseReason.TIMEOUT, "this URL"),
     ],
 )
 def test_the_advice_for_a_failed_start_suits_how_it_was_run(connected, failure, advice):
-    silence = NotOpened(Obstacle.NO_ANSWER, asked("initialize", failure=failure), "")
-    (finding,) = found("server-starts", connected, Frame(0, False, b"log", flaw=Flaw.NOT_JSON), silence)
+    silence = NotOpened(OpenFailure.NO_ANSWER, asked("initialize", failure=failure), "")
+    (finding,) = found("server-starts", connected, Frame(0, False, b"log", flaw=FrameFlaw.NOT_JSON), silence)
     assert advice in finding.fix
 
 
@@ -615,13 +640,17 @@ def test_a_crash_is_put_down_to_an_era_probe_only_while_that_is_unanswered():
 
 def test_a_response_with_no_id_does_not_excuse_a_timeout():
     assert (
-        levels("request-answered", frame(stray=Stray.NO_ID, error={}), asked(failure=Failure.TIMEOUT))
+        levels(
+            "request-answered",
+            frame(stray=StrayReason.NO_ID, error={}),
+            asked(failure=NoResponseReason.TIMEOUT),
+        )
         == "error"
     )
 
 
 def test_a_session_that_is_dropped_after_a_good_call_is_told():
-    records = asked(result={}), asked("ping", intent=Intent.HEARTBEAT, failure=Failure.CLOSED)
+    records = asked(result={}), asked("ping", intent=Intent.HEARTBEAT, failure=NoResponseReason.CLOSED)
     assert levels("server-stays-up", *records, transport=HTTP) == "error"
 
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from mcprig.core.evidence import Exchange, Frame, Origin, Stderr, Tried
+from mcprig.core.evidence import Exchange, Frame, FuzzedCall, Stderr, ValueOrigin
 from mcprig.core.limits import Limits
 from mcprig.core.secrets import Redactor
 from mcprig.rules import Grader
-from mcprig.rules.context import Setting
+from mcprig.rules.context import ServerContext
 from tests.rules.records import asked, found
 
 HIDDEN = "Error executing tool t"
@@ -18,7 +18,9 @@ def levels(said, raised="", is_error=True, **documented):
     result = {"content": [{"type": "text", "text": said}], "isError": is_error}
     exchange = Exchange(frame, "tools/call", params, "2025-11-25", frame, subject="t", result=result)
     stderr = [Stderr(0, f"Traceback (most recent call last):\n  File x\n{raised}\n")] if raised else []
-    findings = Grader(Setting(Redactor({}), Limits())).grade([*stderr, Tried(exchange, **documented)])
+    findings = Grader(ServerContext(Redactor({}), Limits())).grade(
+        [*stderr, FuzzedCall(exchange, **documented)]
+    )
     return [finding.level for finding in findings]
 
 
@@ -61,22 +63,25 @@ def test_a_stack_trace_given_as_a_success_is_found():
     ],
 )
 def test_a_documented_value_may_be_refused_for_another_reason(said, expected):
-    assert levels(said, origin=Origin.ENUM, argument=("unit",), value="kelvin", rest_worked=True) == expected
+    assert (
+        levels(said, origin=ValueOrigin.ENUM, argument=("unit",), value="kelvin", rest_worked=True)
+        == expected
+    )
 
 
 @pytest.mark.parametrize(
     ("said", "raised", "origin", "rest_worked", "expected"),
     [
-        ("Unknown unit kelvin", "", Origin.ENUM, False, ["error"]),
-        ("Unknown unit kelvin", "", Origin.DEFAULT, False, []),
-        ("Unknown unit", "", Origin.ENUM, False, []),
-        ("Unknown unit", "", Origin.DEFAULT, True, ["error"]),
-        ("Unknown", "", Origin.DEFAULT, True, ["warning"]),
-        ("Unknown scale", "", Origin.ENUM, True, []),
-        ("Unknown unit for this scale", "", Origin.ENUM, True, ["warning"]),
-        ("Unknown unit: not found", "", Origin.ENUM, True, []),
-        ("The unit is asleep", "", Origin.ENUM, True, []),
-        (HIDDEN, "ValueError: Unknown unit kelvin", Origin.ENUM, False, ["warning", "error"]),
+        ("Unknown unit kelvin", "", ValueOrigin.ENUM, False, ["error"]),
+        ("Unknown unit kelvin", "", ValueOrigin.DEFAULT, False, []),
+        ("Unknown unit", "", ValueOrigin.ENUM, False, []),
+        ("Unknown unit", "", ValueOrigin.DEFAULT, True, ["error"]),
+        ("Unknown", "", ValueOrigin.DEFAULT, True, ["warning"]),
+        ("Unknown scale", "", ValueOrigin.ENUM, True, []),
+        ("Unknown unit for this scale", "", ValueOrigin.ENUM, True, ["warning"]),
+        ("Unknown unit: not found", "", ValueOrigin.ENUM, True, []),
+        ("The unit is asleep", "", ValueOrigin.ENUM, True, []),
+        (HIDDEN, "ValueError: Unknown unit kelvin", ValueOrigin.ENUM, False, ["warning", "error"]),
     ],
 )
 def test_a_refusal_counts_only_if_it_points_at_the_value(said, raised, origin, rest_worked, expected):
@@ -88,4 +93,4 @@ def test_a_refusal_counts_only_if_it_points_at_the_value(said, raised, origin, r
 def test_an_internal_error_is_excused_by_an_ordinary_reason_in_its_data(data, expected):
     exchange = asked(code=-32603, name="t")
     exchange.error["data"] = data
-    assert [finding.level for finding in found("no-internal-error", Tried(exchange))] == expected
+    assert [finding.level for finding in found("no-internal-error", FuzzedCall(exchange))] == expected

@@ -3,21 +3,23 @@
 import pytest
 from msgspec.structs import replace
 
-from mcprig.core.app_evidence import Incident, Look, Mishap, Shown
-from mcprig.core.evidence import Area, FileChange, Stderr, Wrote
-from mcprig.core.transcript import Alteration, Fate, Round, ToolUse, Transcript, Turn
+from mcprig.core.app_evidence import AppActivity, AppIncident, IncidentKind, ViewMeasurement
+from mcprig.core.evidence import FileChange, FilesChanged, SandboxFolder, Stderr
+from mcprig.core.transcript import CallOutcome, ClientAlteration, Round, ToolUse, Transcript, Turn
 from mcprig.rules.agents import diagnostics
 from tests.rules.records import asked, frame, grader, levels, listed
 
 TOOLS = listed({"name": "look", "annotations": {"readOnlyHint": True}}, {"name": "save"})
 
 
-def made(path, size=1, area=Area.WORK, how="created"):
+def made(path, size=1, area=SandboxFolder.WORK, how="created"):
     return FileChange(area, path, how, size)
 
 
 def wrote(name, *changes, at=0):
-    return Wrote(replace(asked(result={}, name=name), request=frame(True, at), duration=1), list(changes))
+    return FilesChanged(
+        replace(asked(result={}, name=name), request=frame(True, at), duration=1), list(changes)
+    )
 
 
 @pytest.mark.parametrize(
@@ -27,7 +29,7 @@ def wrote(name, *changes, at=0):
         ([wrote("save", made("a"))], ""),
         ([wrote("look", made("a"))], "error"),
         ([wrote("look", made("a", None, how="deleted"))], "error"),
-        ([wrote("look", made("a", area=Area.TEMP))], "warning"),
+        ([wrote("look", made("a", area=SandboxFolder.TEMP))], "warning"),
         ([wrote("look", made("a", None))], "warning"),
         ([wrote("look", made("a", None), made("a/run.log"))], ""),
         ([wrote("look", made("a.db-wal", 0))], ""),
@@ -45,7 +47,7 @@ def test_only_a_lasting_change_that_is_surely_its_own_fails_a_read_only_tool(rec
 
 
 def look(width=800, is_blank=False, **faults):
-    return Look(name="light", width=width, is_blank=is_blank, **faults)
+    return ViewMeasurement(name="light", width=width, is_blank=is_blank, **faults)
 
 
 @pytest.mark.parametrize(
@@ -56,39 +58,47 @@ def look(width=800, is_blank=False, **faults):
         ([], look(499, wider_by=1), ["warning app-fits"]),
         ([], look(cut_text="a"), ["warning app-fits"]),
         ([], look(taller_by=1), ["warning app-fits"]),
-        ([Incident(Mishap.NO_SIZE)], look(taller_by=1), ["warning app-size"]),
+        ([AppIncident(IncidentKind.NO_SIZE)], look(taller_by=1), ["warning app-size"]),
         ([], look(is_blank=True), ["error app-shows-data"]),
         (
-            [Incident(Mishap.WITHHELD)],
+            [AppIncident(IncidentKind.WITHHELD)],
             look(is_blank=True),
             ["info app-calls-allowed", "warning app-shows-data"],
         ),
-        ([Incident(Mishap.EXCEPTION)], look(), ["error app-no-exceptions"]),
-        ([Incident(Mishap.EXCEPTION, after="a theme")], look(), ["warning app-no-exceptions"]),
-        ([Incident(Mishap.FROZEN, after="a theme")], look(), ["error app-responsive"]),
-        ([Incident(Mishap.UNREACHABLE), Incident(Mishap.CONSOLE)], look(), ["info app-origin-reachable"]),
-        ([Incident(Mishap.UNREACHABLE), Incident(Mishap.EXCEPTION)], look(), ["error app-origin-reachable"]),
-        ([Incident(Mishap.UNREACHABLE)], look(is_blank=True), ["error app-origin-reachable"]),
-        ([Incident(Mishap.BLOCKED, "img-src https://a.test")], look(), ["error app-csp"]),
-        ([Incident(Mishap.BLOCKED, "script-src blob")], look(), ["warning app-csp"]),
-        ([Incident(Mishap.NO_BROWSER)], look(), ["error app-browser"]),
+        ([AppIncident(IncidentKind.EXCEPTION)], look(), ["error app-no-exceptions"]),
+        ([AppIncident(IncidentKind.EXCEPTION, after="a theme")], look(), ["warning app-no-exceptions"]),
+        ([AppIncident(IncidentKind.FROZEN, after="a theme")], look(), ["error app-responsive"]),
+        (
+            [AppIncident(IncidentKind.UNREACHABLE), AppIncident(IncidentKind.CONSOLE)],
+            look(),
+            ["info app-origin-reachable"],
+        ),
+        (
+            [AppIncident(IncidentKind.UNREACHABLE), AppIncident(IncidentKind.EXCEPTION)],
+            look(),
+            ["error app-origin-reachable"],
+        ),
+        ([AppIncident(IncidentKind.UNREACHABLE)], look(is_blank=True), ["error app-origin-reachable"]),
+        ([AppIncident(IncidentKind.BLOCKED, "img-src https://a.test")], look(), ["error app-csp"]),
+        ([AppIncident(IncidentKind.BLOCKED, "script-src blob")], look(), ["warning app-csp"]),
+        ([AppIncident(IncidentKind.NO_BROWSER)], look(), ["error app-browser"]),
     ],
 )
 def test_an_app_is_blamed_for_the_cause_and_not_for_its_symptoms(incidents, view, told):
-    findings = grader().grade([Shown(tool="t", profile="inspector", incidents=incidents, looks=[view])])
+    findings = grader().grade([AppActivity(tool="t", profile="inspector", incidents=incidents, looks=[view])])
     assert sorted(f"{finding.level} {finding.rule}" for finding in findings) == told
 
 
 @pytest.mark.parametrize(
     ("call", "rules"),
     [
-        ({"fate": Fate.RAN}, []),
-        ({"fate": Fate.INJECTED, "is_error": True}, []),
-        ({"fate": Fate.RAN, "is_error": True}, ["tool-error"]),
-        ({"fate": Fate.RAN, "is_error": True, "violation": "no"}, ["agent-arguments-valid"]),
-        ({"fate": Fate.MALFORMED}, ["agent-arguments-valid"]),
-        ({"fate": Fate.INVENTED}, ["agent-tool-exists"]),
-        ({"fate": Fate.STOPPED}, ["client-stopped-call"]),
+        ({"fate": CallOutcome.RAN}, []),
+        ({"fate": CallOutcome.INJECTED, "is_error": True}, []),
+        ({"fate": CallOutcome.RAN, "is_error": True}, ["tool-error"]),
+        ({"fate": CallOutcome.RAN, "is_error": True, "violation": "no"}, ["agent-arguments-valid"]),
+        ({"fate": CallOutcome.MALFORMED}, ["agent-arguments-valid"]),
+        ({"fate": CallOutcome.INVENTED}, ["agent-tool-exists"]),
+        ({"fate": CallOutcome.STOPPED}, ["client-stopped-call"]),
     ],
 )
 def test_a_call_that_went_wrong_is_told_once_by_its_fate(call, rules):
@@ -97,7 +107,11 @@ def test_a_call_that_went_wrong_is_told_once_by_its_fate(call, rules):
 
 
 def test_only_a_dropped_tool_that_the_test_names_is_an_error():
-    changes = [Alteration("dropped", "a", ""), Alteration("dropped", "b", ""), Alteration("renamed", "a", "")]
+    changes = [
+        ClientAlteration("dropped", "a", ""),
+        ClientAlteration("dropped", "b", ""),
+        ClientAlteration("renamed", "a", ""),
+    ]
     findings = diagnostics(Transcript(renamed={"c.d": "c_d"}, alterations=changes), ["a"])
     assert [(each.rule, each.subject, each.level) for each in findings] == [
         ("tool-renamed", "c.d", "warning"),

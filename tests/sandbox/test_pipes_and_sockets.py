@@ -14,7 +14,7 @@ import pytest
 from mcprig.core.errors import UsageError
 from mcprig.core.target import Command
 from mcprig.sandbox import bubblewrap
-from mcprig.sandbox.server_sandbox import Cell
+from mcprig.sandbox.server_sandbox import ServerSandbox
 from tests.published.install import offline
 from tests.support import ROOT, need
 
@@ -37,7 +37,7 @@ def started(*argv, is_confined=True, **env):
     command = Command(argv=argv, env=env)
     with ExitStack() as stack:
         if is_confined:
-            stack.callback((cell := Cell(command)).remove)
+            stack.callback((cell := ServerSandbox(command)).remove)
             command = cell.command
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         yield stack.enter_context(subprocess.Popen(command.argv, env=command.env, text=True, **pipes))
@@ -159,4 +159,4 @@ def test_the_sandbox_is_refused_where_calls_cannot_be_supervised(monkeypatch):
         "mcprig.sandbox.server_sandbox.supervised_bubblewrap", bubblewrap.supervised_bubblewrap.__wrapped__
     )
     with pytest.raises(UsageError, match="cannot guard pipes and sockets here"):
-        Cell(Command(argv=("/bin/sh",)))
+        ServerSandbox(Command(argv=("/bin/sh",)))

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from mcprig.schemas.arguments import invalid_variants, typed
 from mcprig.schemas.examples import example_for
 from mcprig.schemas.patterns import runaway_input
-from mcprig.schemas.validate import DRAFT_7, DRAFT_2020, Defect, Schema
+from mcprig.schemas.validate import DRAFT_7, DRAFT_2020, Schema, SchemaDefect
 
 TREE = {
     "type": "object",
@@ -88,7 +88,7 @@ def test_any_schema_gives_a_valid_example_or_none(member):
 
 def test_the_dialect_decides_what_is_valid():
     pair = {"type": "array", "items": [{"type": "string"}]}
-    assert Schema(pair, (DRAFT_2020,)).problem.defect is Defect.INVALID
+    assert Schema(pair, (DRAFT_2020,)).problem.defect is SchemaDefect.INVALID
     for schema in (Schema(pair), Schema(pair | {"$schema": DRAFT_7}, (DRAFT_2020,))):
         assert schema.problem is None
         assert schema.violation([1]) == '$[0]: 1 is not of type "string"'
@@ -102,7 +102,7 @@ def test_a_pattern_that_only_javascript_compiles_does_not_spoil_the_schema():
 
 def test_a_long_chain_of_references_is_refused_before_it_is_compiled():
     links = {f"n{number}": {"$ref": f"#/$defs/n{number + 1}"} for number in range(50_000)}
-    assert Schema({"$defs": links, "$ref": "#/$defs/n0"}).problem.defect is Defect.TOO_COMPLEX
+    assert Schema({"$defs": links, "$ref": "#/$defs/n0"}).problem.defect is SchemaDefect.TOO_COMPLEX
 
 
 @pytest.mark.parametrize(

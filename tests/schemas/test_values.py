@@ -6,7 +6,7 @@ from hypothesis import find, given, settings
 from hypothesis import strategies as st
 
 from mcprig import UsageError, arguments_for
-from mcprig.fuzz.random_choices import Chance
+from mcprig.fuzz.random_choices import RandomChoices
 from mcprig.schemas.validate import Schema
 from mcprig.schemas.values import ValueMaker
 
@@ -68,7 +68,7 @@ def holding(member):
 @pytest.mark.parametrize("name", MEMBERS)
 def test_values_are_valid_and_varied(name):
     schema = holding(MEMBERS[name])
-    maker, chance = ValueMaker(Schema(schema)), Chance(name)
+    maker, chance = ValueMaker(Schema(schema)), RandomChoices(name)
     made = [maker.arguments(chance) for _ in range(100)]
 
     assert all(map(jsonschema.Draft202012Validator(schema).is_valid, made))

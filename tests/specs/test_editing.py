@@ -13,13 +13,13 @@ from msgspec import UNSET
 from mcprig import UsageError
 from mcprig.core.jsonvalue import replaced, same, value_at
 from mcprig.specs.editing import edited, text_of_test
-from mcprig.specs.source import Source
+from mcprig.specs.source import SpecSource
 from mcprig.specs.writer import spec_text
 from tests.specs import shapes
 
 
 def source(text):
-    return Source(Path("a.rig.yaml"), text=text)
+    return SpecSource(Path("a.rig.yaml"), text=text)
 
 
 NEW = {"name": "n", "with": {"a": 1}}

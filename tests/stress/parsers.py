@@ -8,7 +8,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from mcprig.core.errors import UsageError
-from mcprig.core.evidence import Flaw
+from mcprig.core.evidence import FrameFlaw
 from mcprig.specs import files, host_config, host_variables
 from mcprig.specs.discover import read_spec
 from mcprig.specs.model_script import read_script
@@ -71,7 +71,7 @@ ODD_VALUES = (
 
 def frame(data):
     value, flaw = decode(data, 20)
-    assert flaw in (None, Flaw.NOT_UTF8) or value is None
+    assert flaw in (None, FrameFlaw.NOT_UTF8) or value is None
     assert is_message(value, 200) in (True, False)
     assert decode(encode(value), 20)[1] is None  # the proxy and the history write it out again
 

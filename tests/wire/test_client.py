@@ -7,12 +7,12 @@ from contextlib import ExitStack
 import pytest
 
 from mcprig.core.catalog import ListKind
-from mcprig.core.evidence import Flaw, Frame, Stderr
+from mcprig.core.evidence import Frame, FrameFlaw, Stderr
 from mcprig.core.protocol import REVISIONS
 from mcprig.core.target import Command, Endpoint
-from mcprig.wire.answers import Answers
+from mcprig.wire.answers import ClientAnswers
 from mcprig.wire.errors import ErrorResponse, InputUnavailable, NoAnswer
-from mcprig.wire.opening import Approach, connect
+from mcprig.wire.opening import OpenOptions, connect
 from mcprig.wire.recorder import Recorder
 from tests.servers.over_http import serving
 from tests.servers.variants import build
@@ -55,7 +55,7 @@ def test_finds_the_only_revision_that_a_server_speaks(over, revision):
 
 @pytest.mark.parametrize("revision", REVISIONS)
 def test_a_pinned_revision_is_spoken(revision):
-    assert using("stdio", "both", identity, approach=Approach(revision=revision)).protocol == revision
+    assert using("stdio", "both", identity, approach=OpenOptions(revision=revision)).protocol == revision
 
 
 def test_falls_back_to_http_and_sse():
@@ -141,7 +141,7 @@ def test_one_set_of_answers_serves_both_eras(over, eras):
     async def sample(params):
         return {"role": "assistant", "maxTokens": params["maxTokens"]}
 
-    answers = Answers(
+    answers = ClientAnswers(
         roots={"roots": []}, sampling=sample, elicitation={"action": "accept", "content": {"name": "Ada"}}
     )
 
@@ -211,7 +211,7 @@ def test_malformed_frames_and_stderr_are_recorded_with_their_times():
 
     records = recorder.take()
     frames = [record for record in records if isinstance(record, Frame)]
-    assert [frame.raw for frame in frames if frame.flaw is Flaw.NOT_JSON] == [b"Listening on stdio"]
+    assert [frame.raw for frame in frames if frame.flaw is FrameFlaw.NOT_JSON] == [b"Listening on stdio"]
     assert [frame.method for frame in frames if frame.sent] == [
         "server/discover",
         "initialize",

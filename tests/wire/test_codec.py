@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcprig.core.evidence import Flaw
-from mcprig.wire.codec import EventStream, Lines, TooLarge, decode
+from mcprig.core.evidence import FrameFlaw
+from mcprig.wire.codec import EventStream, LineSplitter, TooLarge, decode
 from mcprig.wire.headers import header_value
 
 STREAM = (
@@ -24,14 +24,14 @@ def pieces(data, cuts):
     [
         (b'{"a": 1}\r', {"a": 1}, None),
         (b'"half \\ud83d"', "half \ufffd", None),
-        (b'"caf\xe9"', "caf\ufffd", Flaw.NOT_UTF8),
-        (b"\xff", None, Flaw.NOT_UTF8),
-        (b'{"a": NaN}', None, Flaw.NOT_JSON),
-        (b"{} {}", None, Flaw.NOT_JSON),
-        (b" \r", None, Flaw.BLANK),
+        (b'"caf\xe9"', "caf\ufffd", FrameFlaw.NOT_UTF8),
+        (b"\xff", None, FrameFlaw.NOT_UTF8),
+        (b'{"a": NaN}', None, FrameFlaw.NOT_JSON),
+        (b"{} {}", None, FrameFlaw.NOT_JSON),
+        (b" \r", None, FrameFlaw.BLANK),
         (b"[[[1]]]", [[[1]]], None),
-        (b"[[[[]]]]", None, Flaw.TOO_DEEP),
-        (b"[" * 100_000, None, Flaw.TOO_DEEP),
+        (b"[[[[]]]]", None, FrameFlaw.TOO_DEEP),
+        (b"[" * 100_000, None, FrameFlaw.TOO_DEEP),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -48,7 +48,7 @@ def test_decode_agrees_with_the_standard_library_and_never_raises(raw):
 
 @given(st.binary(max_size=40).map(lambda data: data.replace(b"\0", b"\n")), st.lists(st.integers(0, 40)))
 def test_lines_do_not_depend_on_how_the_bytes_arrive(data, cuts):
-    lines = Lines(100)
+    lines = LineSplitter(100)
     assert [*(line for piece in pieces(data, cuts) for line in lines.feed(piece)), lines.rest] == data.split(
         b"\n"
     )
@@ -63,11 +63,11 @@ def test_events_do_not_depend_on_how_the_bytes_arrive(cuts):
 
 
 def test_the_size_limit_is_exact():
-    assert list(Lines(4).feed(b"1234\n")) == [b"1234"]
+    assert list(LineSplitter(4).feed(b"1234\n")) == [b"1234"]
     assert list(EventStream(4).feed(b"data: 1234\n\n")) == [("message", b"1234")]
     for reader, data in (
-        (Lines(4), b"12345"),
-        (Lines(4), b"12345\n"),
+        (LineSplitter(4), b"12345"),
+        (LineSplitter(4), b"12345\n"),
         (EventStream(4), b"data: 12\ndata: 34\n"),
     ):
         with pytest.raises(TooLarge):

@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec import Struct
 
-from mcprig.actions.stored_run import execute_and_keep
+from mcprig.actions.stored_run import execute_and_store
 from mcprig.core.apps import Profile
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.events import Listener
@@ -54,7 +54,7 @@ async def check(
         jobs=options.jobs if isinstance(server.target, Command) else 1,  # a URL's sessions share one process
     )
     amend = partial(_amend, server, options, shows_apps)
-    return await execute_and_keep(plan, {DEFAULT_SERVER: server}, server.label, listener, stop, amend=amend)
+    return await execute_and_store(plan, {DEFAULT_SERVER: server}, server.label, listener, stop, amend=amend)
 
 
 def _amend(server: Server, options: CheckOptions, shows_apps: bool, report: Report) -> None:

@@ -13,7 +13,7 @@ from mcprig.actions.single_session import VisitOptions
 from mcprig.changes.catalogs import catalog_changes
 from mcprig.changes.runs import ran_in, run_changes
 from mcprig.changes.specs import spec_changes
-from mcprig.core.documents import Change, Difference, Inspection, TokenChange
+from mcprig.core.documents import Change, DiffResult, Inspection, TokenChange
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Listener
 from mcprig.core.jsonvalue import as_text
@@ -22,7 +22,7 @@ from mcprig.core.target import Server
 from mcprig.schemas.tokens import tool_tokens
 from mcprig.specs.discover import spec_in
 from mcprig.specs.files import refuse_newer
-from mcprig.specs.source import Source
+from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec
 from mcprig.store.records import StoredRun
 
@@ -39,10 +39,10 @@ def read_side(word: str) -> Side:
         raise UsageError(
             "it is a program. Save one side with `mcprig inspect --json`, and name the other after --.", word
         )
-    return side_in(Source(path, "a catalog from `mcprig inspect --json`, a report or a spec"))
+    return side_in(SpecSource(path, "a catalog from `mcprig inspect --json`, a report or a spec"))
 
 
-def side_in(source: Source) -> Side:
+def side_in(source: SpecSource) -> Side:
     document, path, word = source.document, source.path, str(source.path)
     if "kind" not in document:
         return spec_in(source)
@@ -65,7 +65,7 @@ async def diff(
     max_tokens: int | None,
     listener: Listener,
     stop: asyncio.Event | None = None,
-) -> Difference:
+) -> DiffResult:
     if _NOUNS[type(old)] != _NOUNS[type(new)]:
         raise UsageError(f"{_NOUNS[type(old)]} cannot be compared with {_NOUNS[type(new)]}")
     if isinstance(old, Spec) and isinstance(new, Spec):
@@ -75,7 +75,7 @@ async def diff(
     if isinstance(old, StoredRun) and isinstance(new, StoredRun):
         if not ran_in(old).keys() & ran_in(new).keys():
             reason = "no test ran in both"
-            return Difference(
+            return DiffResult(
                 compared="runs", verdict=Verdict.INCONCLUSIVE, reason=reason, breaking=0, changes=[]
             )
         costs = (sum(map(tool_tokens, run.tools.values())) for run in (old, new))
@@ -91,7 +91,7 @@ async def diff(
         assert isinstance(catalog, Inspection)
         if catalog.server is None or catalog.incomplete or catalog.interrupted:
             verdict = Verdict.ERROR if catalog.verdict is Verdict.PASSED else catalog.verdict
-            return Difference(
+            return DiffResult(
                 compared="catalogs",
                 verdict=verdict,
                 reason="the server could not be listed whole",
@@ -108,9 +108,9 @@ async def diff(
     )
 
 
-def _difference(compared: str, found: Iterable[Change], tokens: TokenChange | None) -> Difference:
+def _difference(compared: str, found: Iterable[Change], tokens: TokenChange | None) -> DiffResult:
     changes = sorted(found, key=lambda change: not change.breaking)
     breaking = sum(change.breaking for change in changes)
     is_over = tokens is not None and tokens.limit is not None and tokens.new > tokens.limit
     verdict = Verdict.FAILED if breaking or is_over else Verdict.PASSED
-    return Difference(compared=compared, verdict=verdict, breaking=breaking, changes=changes, tokens=tokens)
+    return DiffResult(compared=compared, verdict=verdict, breaking=breaking, changes=changes, tokens=tokens)

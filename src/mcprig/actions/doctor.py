@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from mcprig.agents.clis import ADAPTERS
 from mcprig.agents.naming import cli_named
-from mcprig.core.documents import Checkup, Part
+from mcprig.core.documents import DoctorCheck, DoctorReport
 from mcprig.core.errors import EXTRAS, UsageError, has_extra
 from mcprig.core.evals import BUILTIN, SHOWING
 from mcprig.models.providers import KEY_VARIABLES, detected_model
@@ -15,8 +15,8 @@ from mcprig.sandbox.installs import find_node
 from mcprig.workspaces.toolchains import JEST, PYTEST, folder_of
 
 
-def doctor() -> Checkup:
-    return Checkup(parts=[_sandbox(), *_programs(), *_extras(), _model()])
+def doctor() -> DoctorReport:
+    return DoctorReport(parts=[_sandbox(), *_programs(), *_extras(), _model()])
 
 
 def usable_agents() -> dict[str, str | None]:
@@ -30,19 +30,21 @@ def usable_agents() -> dict[str, str | None]:
     }
 
 
-def _part(name: str, found: object, fix: str) -> Part:
-    return Part(name=name, usable=bool(found), detail=str(found or "missing"), fix=None if found else fix)
+def _part(name: str, found: object, fix: str) -> DoctorCheck:
+    return DoctorCheck(
+        name=name, usable=bool(found), detail=str(found or "missing"), fix=None if found else fix
+    )
 
 
-def _sandbox() -> Part:
+def _sandbox() -> DoctorCheck:
     try:
         return _part("sandbox", bubblewrap(), "")
     except UsageError as error:
         problem, _, fix = error.message.partition(". ")
-        return Part(name="sandbox", usable=False, detail=problem, fix=fix)
+        return DoctorCheck(name="sandbox", usable=False, detail=problem, fix=fix)
 
 
-def _programs() -> Iterator[Part]:
+def _programs() -> Iterator[DoctorCheck]:
     node = find_node()
     yield _part(
         "node",
@@ -60,7 +62,7 @@ def _programs() -> Iterator[Part]:
         )
 
 
-def _extras() -> Iterator[Part]:
+def _extras() -> Iterator[DoctorCheck]:
     for name in EXTRAS:
         yield _part(
             f"extra {name}",
@@ -69,7 +71,7 @@ def _extras() -> Iterator[Part]:
         )
 
 
-def _model() -> Part:
+def _model() -> DoctorCheck:
     """Only the names of the keys. None is tried."""
     keys, model = [name for name in KEY_VARIABLES if os.environ.get(name)], detected_model()
     found = " · ".join(filter(None, [model, f"{', '.join(keys)} set, and not tried" if keys else None]))

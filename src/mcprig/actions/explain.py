@@ -6,7 +6,7 @@ from functools import cache
 
 from mcprig.actions.history import find_run, report_of
 from mcprig.changes.runs import answers, comparable
-from mcprig.core.documents import Cause, Explanation
+from mcprig.core.documents import Explanation, FailureCause
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.jsonvalue import JsonObject, as_object, same
 from mcprig.core.results import Verdict
@@ -196,7 +196,7 @@ def explain(name: str | None) -> Explanation:
                 None,
             )
 
-        causes: dict[str, Cause] = {}
+        causes: dict[str, FailureCause] = {}
         latest: dict[str, str] = {}  # by session, since a trial that was not run shares the cause before it
         for trial in run.trials:
             if trial.result.verdict not in (Verdict.PASSED, Verdict.SKIPPED):
@@ -215,10 +215,10 @@ def explain(name: str | None) -> Explanation:
     )
 
 
-def _add(causes: dict[str, Cause], key: str, trial: str | None, example: str | None) -> None:
+def _add(causes: dict[str, FailureCause], key: str, trial: str | None, example: str | None) -> None:
     blame, summary, advice = _CAUSES[key]
     cause = causes.setdefault(
-        key, Cause(cause=key, blame=blame, summary=summary, advice=advice, trials=[], examples=[])
+        key, FailureCause(cause=key, blame=blame, summary=summary, advice=advice, trials=[], examples=[])
     )
     cause.trials += filter(None, [trial])
     if example and len(cause.examples) < _MOST_EXAMPLES:

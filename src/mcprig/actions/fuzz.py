@@ -6,17 +6,17 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from mcprig.actions.new_tests import NewTests
-from mcprig.actions.stored_run import execute_and_keep
+from mcprig.actions.new_tests import NewTestWriter
+from mcprig.actions.stored_run import execute_and_store
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.events import Event, Listener, TrialFinished
 from mcprig.core.finding import Acceptance, Blame, Finding, Level
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import Limits
-from mcprig.core.plan import DEFAULT_SERVER, FuzzCase, Plan, ProbeCase, Session
+from mcprig.core.plan import DEFAULT_SERVER, FuzzCase, Plan, ProbeCase, SessionPlan
 from mcprig.core.policy import ToolMode, ToolPolicy
 from mcprig.core.results import Report, Verdict
-from mcprig.core.target import Naming, Server
+from mcprig.core.target import Server, ServerFlags
 from mcprig.core.templates import escaped
 from mcprig.core.text import count
 from mcprig.planning.spec_servers import in_place_of
@@ -39,7 +39,7 @@ class FuzzOptions(Struct, frozen=True, kw_only=True):
 
 
 async def fuzz(
-    naming: Naming,
+    naming: ServerFlags,
     server: Server,
     options: FuzzOptions,
     listener: Listener,
@@ -51,7 +51,7 @@ async def fuzz(
         options = structs.replace(options, tools=options.tools.over(ToolPolicy(deny=spec.tools.deny)))
     seed = random.randrange(10**6) if options.seed is None else options.seed
     case = FuzzCase(options.only, options.examples, seed, options.max_time)
-    session = Session(
+    session = SessionPlan(
         id="fuzz", cases=(ProbeCase("open"), ProbeCase("lists"), case), revision=options.protocol
     )
     plan = Plan(
@@ -69,13 +69,15 @@ async def fuzz(
             found.extend(event.findings)  # the report's are merged, and each tool has a case of its own
         listener(event)
 
-    report = await execute_and_keep(plan, {DEFAULT_SERVER: server}, server.label, collect, stop)
+    report = await execute_and_store(plan, {DEFAULT_SERVER: server}, server.label, collect, stop)
     listed = [result.name.removeprefix("fuzz ") for result in report.results] + report.coverage.tools.unused
     for glob in options.only if report.servers and not report.interrupted else ():
         if not any(map(FuzzCase((glob,)).takes, listed)):
             raise UsageError(f"--tool: the server lists no tool {glob!r}.{did_you_mean(glob, listed)}")
     if options.save:
-        report.notes += _save(found, options.save, NewTests(naming, server, options.save), report, options)
+        report.notes += _save(
+            found, options.save, NewTestWriter(naming, server, options.save), report, options
+        )
     return report
 
 
@@ -84,7 +86,9 @@ def _refuse_unsuitable(spec: Spec) -> None:
         raise UsageError("--save adds only to a native spec with one server", spec.suite.file)
 
 
-def _save(found: list[Finding], path: Path, new: NewTests, report: Report, options: FuzzOptions) -> list[str]:
+def _save(
+    found: list[Finding], path: Path, new: NewTestWriter, report: Report, options: FuzzOptions
+) -> list[str]:
     """Returns what the user should know."""
     tests: dict[str, JsonObject] = {}
     for finding in found:

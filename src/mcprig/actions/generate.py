@@ -9,26 +9,26 @@ from pathlib import Path
 from msgspec import Struct, convert, structs
 
 from mcprig.actions.evals.assertions import suggest_assertions
-from mcprig.actions.new_tests import TRIED_ELSEWHERE, NewTests
+from mcprig.actions.new_tests import TRIED_ELSEWHERE, NewTestWriter
 from mcprig.core.catalog import Catalog, ListKind
-from mcprig.core.documents import Written
+from mcprig.core.documents import WrittenSpec
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Event, Listener, TrialFinished
 from mcprig.core.evidence import Exchange, ListEnd, Listing
 from mcprig.core.finding import Level
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import Limits
-from mcprig.core.plan import DEFAULT_SERVER, Plan, Session, Suite, TestCase
+from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan, SuiteConfig, TestCase
 from mcprig.core.policy import ToolPolicy
 from mcprig.core.protocol import SUBJECT_PARAM
 from mcprig.core.results import Report, Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.core.steps import Step, request_of
-from mcprig.core.target import Command, Naming, Server
+from mcprig.core.target import Command, Server, ServerFlags
 from mcprig.core.text import one_line
-from mcprig.drafting.drafts import TODO, Draft, drafts_for
+from mcprig.drafting.drafts import TODO, DraftTest, drafts_for
 from mcprig.drafting.formats import native_tests, skip_reason, workbench_tests
-from mcprig.drafting.stability import Stability
+from mcprig.drafting.stability import StableExpectations
 from mcprig.engine import execute
 from mcprig.matchers import Observed
 from mcprig.planning.servers import name_server
@@ -65,8 +65,8 @@ class GenerateOptions(Struct, frozen=True, kw_only=True):
     limits: Limits = Limits()
 
 
-class Generator:
-    def __init__(self, naming: Naming, server: Server | None, options: GenerateOptions) -> None:
+class SpecGenerator:
+    def __init__(self, naming: ServerFlags, server: Server | None, options: GenerateOptions) -> None:
         """With no `server`, that of the spec which is added to."""
         self._options = options
         self._existing = options.existing
@@ -86,17 +86,17 @@ class Generator:
         elif options.output:
             refuse_existing(options.output, "Add to it with --merge, or name another file with -o.")
         self.server = server or name_server(naming)
-        self.new_tests = NewTests(naming, self.server, options.output)
+        self.new_tests = NewTestWriter(naming, self.server, options.output)
         self._redactor = Redactor(self.server.secrets)
 
-    async def generate(self, listener: Listener, stop: asyncio.Event | None = None) -> Written:
+    async def generate(self, listener: Listener, stop: asyncio.Event | None = None) -> WrittenSpec:
         options = self._options
         groups = [group for group in GROUPS if _is_wanted(group, options)]
         kinds = [kind for group in groups for kind in GROUPS[group]]
         report, trials = await self._play(
             [[_trying({"list": kind.name.lower()}) for kind in kinds]], listener, stop
         )
-        written = Written(
+        written = WrittenSpec(
             kind="generate",
             file=None,
             text="",
@@ -132,9 +132,9 @@ class Generator:
                 trials[event.session].append(event)
             listener(event)
 
-        suite = Suite(file="generate", servers={DEFAULT_SERVER: DEFAULT_SERVER}, snapshots="")
+        suite = SuiteConfig(file="generate", servers={DEFAULT_SERVER: DEFAULT_SERVER}, snapshots="")
         sessions = tuple(
-            Session(
+            SessionPlan(
                 id=name,
                 suite=suite,
                 revision=self._options.protocol,
@@ -173,7 +173,7 @@ class Generator:
                 self._warnings.append(warning)
 
     async def _deepen(
-        self, drafts: list[Draft], listener: Listener, stop: asyncio.Event | None
+        self, drafts: list[DraftTest], listener: Listener, stop: asyncio.Event | None
     ) -> tuple[int, bool]:
         """Twice in one process shows counters and clocks. Once in another shows what starts anew."""
         live = [draft for draft in drafts if draft.subject and not draft.skip]
@@ -188,12 +188,12 @@ class Generator:
         for order, finished in zip(rounds, trials, strict=True):
             for draft, trial in zip(order, finished, strict=True):
                 tries.setdefault(id(draft), []).append(trial)
-        stability = Stability.for_server(self.server)
+        stability = StableExpectations.for_server(self.server)
         for draft in live:
             self._settle(draft, tries[id(draft)], stability)
         return sum(draft.kind is ListKind.TOOLS for order in rounds for draft in order), False
 
-    def _settle(self, draft: Draft, trials: list[TrialFinished], stability: Stability) -> None:
+    def _settle(self, draft: DraftTest, trials: list[TrialFinished], stability: StableExpectations) -> None:
         method, _ = request_of(convert(draft.step, Step))
         exchanges = [
             next(
@@ -234,7 +234,7 @@ class Generator:
             if trouble and trouble not in " ".join(self._warnings):
                 self._warnings.append(f"{draft.name}: it will fail until the server is mended: {trouble}")
 
-    def _write(self, drafts: list[Draft], written: Written) -> None:
+    def _write(self, drafts: list[DraftTest], written: WrittenSpec) -> None:
         options, existing, output = self._options, self._existing, self._options.output
         if not (drafts or existing):
             written.verdict = Verdict.INCONCLUSIVE
@@ -254,7 +254,7 @@ class Generator:
         reasons = (f"{draft.name}: {reason}" for draft in drafts if (reason := skip_reason(draft)))
         self._warnings[:] = [*map(redact, (*self._warnings, *reasons)), *self.new_tests.entry.warnings]
 
-    def _document(self, drafts: list[Draft], written: Written, spec: Spec | None) -> JsonObject:
+    def _document(self, drafts: list[DraftTest], written: WrittenSpec, spec: Spec | None) -> JsonObject:
         """`spec` is the file as it is now, which may have been edited while the server answered."""
         like = spec or self._existing
         if spec:
@@ -280,7 +280,7 @@ class Generator:
             return {"apiVersion": API_VERSION, "server": entry.workbench(), "tests": tests}
         return {"version": 1, "server": entry.native(self._options.protocol), "tests": tests}
 
-    def _needs_the_sandbox(self, draft: Draft) -> bool:
+    def _needs_the_sandbox(self, draft: DraftTest) -> bool:
         """A workspace's server is confined unasked, so there a read-only mark is trusted as anywhere else."""
         target = self.server.target
         if "call" not in draft.step or not isinstance(target, Command):
@@ -293,12 +293,12 @@ def _refuse_several_servers(spec: Spec) -> None:
         raise UsageError("it has several servers, so new tests cannot be merged into it", spec.suite.file)
 
 
-def _uncovered(drafts: list[Draft], spec: Spec | None) -> list[Draft]:
+def _uncovered(drafts: list[DraftTest], spec: Spec | None) -> list[DraftTest]:
     """Those that no test of the spec touches, however it has been edited."""
     steps = (step for case in spec.tests for step in case.steps) if spec else ()
     covered = {_touches(step) for step in steps if not (step.exec or step.ask or step.is_gesture)}
 
-    def is_covered(draft: Draft) -> bool:
+    def is_covered(draft: DraftTest) -> bool:
         method, subject = _touches(convert(draft.step, Step))
         if draft.kind is ListKind.TEMPLATES and draft.subject:
             start = draft.subject.partition("{")[0]
@@ -329,7 +329,7 @@ def _is_wanted(group: str, options: GenerateOptions) -> bool:
     )
 
 
-def _is_named(draft: Draft, options: GenerateOptions) -> bool:
+def _is_named(draft: DraftTest, options: GenerateOptions) -> bool:
     group = next(group for group, kinds in GROUPS.items() if draft.kind in kinds)
 
     def hits(globs: tuple[str, ...]) -> bool:

@@ -8,7 +8,7 @@ from msgspec import UNSET, structs
 from mcprig.actions.evals.trial_report import report_on
 from mcprig.core.documents import RunEntry, RunList, TraceEntry, TrialDetail
 from mcprig.core.errors import UsageError, did_you_mean
-from mcprig.core.results import Coverage, Reach, Report, Summary, Verdict
+from mcprig.core.results import Coverage, KindCoverage, Report, Summary, Verdict
 from mcprig.core.scores import model_scores, total_usage
 from mcprig.core.text import some_of
 from mcprig.engine.aggregation import merge
@@ -138,7 +138,7 @@ def report_of(run: StoredRun) -> Report:
         summary=summary,
         results=results,
         findings=findings,
-        coverage=Coverage(Reach(), Reach(), Reach()),
+        coverage=Coverage(KindCoverage(), KindCoverage(), KindCoverage()),
         interrupted=True,
         models=model_scores(results),
         usage=total_usage(results),

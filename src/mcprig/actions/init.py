@@ -10,15 +10,15 @@ from urllib.parse import urlsplit
 
 from msgspec import structs
 
-from mcprig.actions.generate import GenerateOptions, Generator
+from mcprig.actions.generate import GenerateOptions, SpecGenerator
 from mcprig.actions.run import PreparedRun, RunOptions
-from mcprig.core.documents import Initialised
+from mcprig.core.documents import InitResult
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions
 from mcprig.core.events import Listener
 from mcprig.core.jsonvalue import as_object, as_text
 from mcprig.core.results import Verdict
-from mcprig.core.target import Naming
+from mcprig.core.target import ServerFlags
 from mcprig.core.templates import ENV, references
 from mcprig.drafting.project import Project, project_here
 from mcprig.drafting.workflow import workflow_for
@@ -32,20 +32,20 @@ SPEC, WORKFLOW = Path("mcprig.yaml"), Path(".github/workflows/mcprig.yml")
 
 
 async def init(
-    naming: Naming,
+    naming: ServerFlags,
     options: GenerateOptions,
     source: str | None,
     listener: Listener,
     stop: asyncio.Event | None = None,
-) -> Initialised:
+) -> InitResult:
     project = project_here()
     is_named = naming.names_a_server
     naming = naming if is_named else structs.replace(naming, command=_command_of(project))
     server = name_server(naming)
     options = structs.replace(options, output=SPEC, merge=True, deep=True)
-    generator = Generator(naming, server, options)
+    generator = SpecGenerator(naming, server, options)
     written = await generator.generate(listener, stop)
-    done = Initialised(
+    done = InitResult(
         verdict=written.verdict,
         server=server.label,
         said_by=None if is_named else project.said_by,
@@ -77,7 +77,7 @@ async def init(
 
 
 def _add_workflow(
-    done: Initialised, project: Project, spec: Spec, check: str, variables: Iterable[str], source: str | None
+    done: InitResult, project: Project, spec: Spec, check: str, variables: Iterable[str], source: str | None
 ) -> None:
     if WORKFLOW.exists():
         done.warnings.append(f"{WORKFLOW} exists, and is left as it is")

@@ -2,14 +2,14 @@
 
 import asyncio
 
-from mcprig.actions.single_session import VisitOptions, visit
+from mcprig.actions.single_session import VisitOptions, run_single_session
 from mcprig.core.catalog import Catalog, ListKind
 from mcprig.core.documents import Inspection, TokenEstimate
 from mcprig.core.events import Listener
 from mcprig.core.evidence import ListEnd, Listing
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.plan import DEFAULT_SERVER, Plan, ProbeCase, Script, Session
-from mcprig.core.protocol import REVISIONS, Code
+from mcprig.core.plan import DEFAULT_SERVER, ClientScript, Plan, ProbeCase, SessionPlan
+from mcprig.core.protocol import REVISIONS, ErrorCode
 from mcprig.core.target import Server
 from mcprig.engine import execute
 from mcprig.schemas.tokens import estimate_tokens, tool_tokens
@@ -27,14 +27,14 @@ async def inspect(
     declared: JsonObject | None = None,
 ) -> Inspection:
     cases = (ProbeCase("open"), ProbeCase("lists"))
-    session = Session(
+    session = SessionPlan(
         id="inspect",
         cases=cases,
         revision=options.protocol,
-        script=Script(capabilities=declared or {}),
+        script=ClientScript(capabilities=declared or {}),
         exit_patience=_EXIT_PATIENCE,
     )
-    seen = await visit(server, session, options, listener, stop)
+    seen = await run_single_session(server, session, options, listener, stop)
     catalog = Catalog()
     for record in seen.records:
         if isinstance(record, Listing):
@@ -54,7 +54,7 @@ async def inspect(
         whole = {
             each.kind
             for each in listings
-            if each.end is ListEnd.COMPLETE or each.pages[-1].code == Code.METHOD_NOT_FOUND
+            if each.end is ListEnd.COMPLETE or each.pages[-1].code == ErrorCode.METHOD_NOT_FOUND
         }
         inspection.incomplete = [
             kind.method for kind in ListKind if identity.declares(kind.capability) and kind not in whole
@@ -75,7 +75,7 @@ async def _try_revisions(
     """`supportedVersions` leaves the legacy revisions out, so each gets a connection of its own."""
     known = {inspection.server.protocol} if inspection.server else set()
     sessions = tuple(
-        Session(id=revision, cases=(ProbeCase("open"),), revision=revision, exit_patience=_EXIT_PATIENCE)
+        SessionPlan(id=revision, cases=(ProbeCase("open"),), revision=revision, exit_patience=_EXIT_PATIENCE)
         for revision in REVISIONS
         if revision not in known
     )

@@ -7,7 +7,7 @@ from contextlib import suppress
 from msgspec import Struct, structs
 
 from mcprig.core.catalog import ListKind
-from mcprig.core.documents import Login
+from mcprig.core.documents import LoginResult
 from mcprig.core.errors import missing_extra
 from mcprig.core.evidence import HttpReply
 from mcprig.core.limits import Limits
@@ -16,9 +16,9 @@ from mcprig.core.secrets import Redactor
 from mcprig.core.target import Endpoint, Server
 from mcprig.wire.auth import AuthFailed
 from mcprig.wire.errors import WireError
-from mcprig.wire.oauth.authority import Authority
-from mcprig.wire.oauth.callback import Callback
-from mcprig.wire.oauth.vault import Vault
+from mcprig.wire.oauth.authority import AuthorizationServer
+from mcprig.wire.oauth.callback import LoginCallback
+from mcprig.wire.oauth.vault import LoginStore
 from mcprig.wire.opening import connect
 
 
@@ -34,14 +34,14 @@ class LoginOptions(Struct, frozen=True, kw_only=True):
 
 async def login(
     server: Server, options: LoginOptions, show: Callable[[str], None], stop: asyncio.Event
-) -> Login:
+) -> LoginResult:
     """`show` takes the user to the authorization server's page."""
     assert isinstance(server.target, Endpoint)
-    vault = Vault(server.target.url)
+    vault = LoginStore(server.target.url)
     vault.in_keyring = options.keyring
     if options.keyring:
         vault.try_keyring()  # before the user has gone to the trouble
-    outcome = Login(verdict=Verdict.ERROR, server=vault.server)
+    outcome = LoginResult(verdict=Verdict.ERROR, server=vault.server)
     work = asyncio.create_task(_login(server.target, options, show, vault, outcome))
     stopped = asyncio.create_task(stop.wait())
     stopped.add_done_callback(lambda _: work.cancel())
@@ -57,14 +57,18 @@ async def login(
 
 
 async def _login(
-    endpoint: Endpoint, options: LoginOptions, show: Callable[[str], None], vault: Vault, outcome: Login
+    endpoint: Endpoint,
+    options: LoginOptions,
+    show: Callable[[str], None],
+    vault: LoginStore,
+    outcome: LoginResult,
 ) -> None:
     try:
-        from mcprig.wire.oauth.login import InteractiveLogin, Registration
+        from mcprig.wire.oauth.login import ClientRegistration, InteractiveLogin
     except ImportError:
         raise missing_extra("login", "oauth") from None
-    async with Callback(options.port, show, options.wait) as callback:
-        registration = Registration(
+    async with LoginCallback(options.port, show, options.wait) as callback:
+        registration = ClientRegistration(
             redirect_uri=callback.uri,
             client_id=options.client_id,
             client_secret=options.client_secret,
@@ -80,7 +84,7 @@ async def _login(
         except WireError as error:
             raise auth.failure or error from None
         if auth.grant is None:  # some servers refuse only a call
-            if not (auth.failure or await Authority(endpoint).resource_metadata(None)):
+            if not (auth.failure or await AuthorizationServer(endpoint).resource_metadata(None)):
                 raise AuthFailed("the server asks for no login, and has no OAuth metadata")
             await auth.renew(HttpReply("POST", endpoint.url, 401, {}), None)
     assert auth.grant is not None
@@ -90,7 +94,7 @@ async def _login(
     outcome.can_refresh = auth.grant.refresh_token is not None
 
 
-def logout(url: str) -> Login:
-    vault = Vault(url)
-    outcome = Login(kind="logout", verdict=Verdict.PASSED, server=vault.server)
+def logout(url: str) -> LoginResult:
+    vault = LoginStore(url)
+    outcome = LoginResult(kind="logout", verdict=Verdict.PASSED, server=vault.server)
     return outcome if vault.forget() else structs.replace(outcome, reason="there was no login")

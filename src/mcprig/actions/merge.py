@@ -11,8 +11,8 @@ from mcprig.core.jsonvalue import as_object
 from mcprig.core.results import Report, Shard
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import some_of
-from mcprig.engine.aggregation import Terms, report_from
-from mcprig.engine.coverage import Reached
+from mcprig.engine.aggregation import PassCriteria, report_from
+from mcprig.engine.coverage import CoverageTracker
 from mcprig.engine.executor import new_run_id
 from mcprig.specs.files import read_json, refuse_newer
 
@@ -38,7 +38,7 @@ def merge(paths: Sequence[Path]) -> Report:
                 raise UsageError(
                     f"it ran against {its}, and another shard against {known[server]}", str(path)
                 )
-    reached, reports = Reached(), [report for _, _, report in parts]
+    reached, reports = CoverageTracker(), [report for _, _, report in parts]
     for _, shard, _ in parts:
         reached.merge(shard.touches)
     placed = [
@@ -48,7 +48,7 @@ def merge(paths: Sequence[Path]) -> Report:
         [result for _, result in sorted(placed, key=lambda pair: pair[0])],
         [finding for report in reports for finding in report.findings],
         reached,
-        Terms("run", reports[0].min_pass, first.min_coverage, Redactor({})),
+        PassCriteria("run", reports[0].min_pass, first.min_coverage, Redactor({})),
         new_run_id(),
         max(report.duration_ms for report in reports) / 1000,
         any(report.interrupted for report in reports),

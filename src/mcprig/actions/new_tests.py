@@ -5,12 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from mcprig.core.credentials import Readable
+from mcprig.core.credentials import ReadableValueName
 from mcprig.core.jsonvalue import JsonObject, as_text, compact
 from mcprig.core.secrets import MASK, Redactor
-from mcprig.core.target import Naming, Server
+from mcprig.core.target import Server, ServerFlags
 from mcprig.drafting.drafts import TODO
-from mcprig.drafting.server_entry import EntryWriter
+from mcprig.drafting.server_entry import ServerEntryWriter
 from mcprig.planning.spec_servers import is_server_of
 from mcprig.specs.spec import Spec
 
@@ -19,12 +19,14 @@ _PROSE = ("id", "name", "description", "skip")
 _WITH_VALUES = ("with", "read", "ask", "paths", "text", "mentions", "args", "uri", "value")
 
 
-class NewTests:
-    def __init__(self, naming: Naming, server: Server, path: Path | None) -> None:
+class NewTestWriter:
+    def __init__(self, naming: ServerFlags, server: Server, path: Path | None) -> None:
         self._server = server
         self._redactor = Redactor(server.secrets).for_reports
-        self._readable = {value: name for value, name in server.secrets.items() if isinstance(name, Readable)}
-        self.entry = EntryWriter(naming, server, path.parent if path else Path())
+        self._readable = {
+            value: name for value, name in server.secrets.items() if isinstance(name, ReadableValueName)
+        }
+        self.entry = ServerEntryWriter(naming, server, path.parent if path else Path())
         self.listed: set[str] = set()  # the names of the server's tools and prompts
 
     def native(self, test: JsonObject, spec: Spec | None, may_write: bool = False) -> JsonObject:

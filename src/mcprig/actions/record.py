@@ -7,20 +7,20 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from mcprig.actions.new_tests import NewTests
+from mcprig.actions.new_tests import NewTestWriter
 from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.errors import UsageError
 from mcprig.core.evidence import Exchange, Record, Stderr
 from mcprig.core.finding import Level
 from mcprig.core.jsonvalue import JsonObject, as_object, compact
 from mcprig.core.limits import Limits
-from mcprig.core.plan import Plan, Session
+from mcprig.core.plan import Plan, SessionPlan
 from mcprig.core.policy import ToolPolicy
 from mcprig.core.protocol import VERBS
-from mcprig.core.target import Naming, Server
+from mcprig.core.target import Server, ServerFlags
 from mcprig.core.templates import escaped
 from mcprig.core.text import one_line
-from mcprig.drafting.stability import Stability
+from mcprig.drafting.stability import StableExpectations
 from mcprig.engine.executor import until_done
 from mcprig.engine.live_session import LiveSession
 from mcprig.matchers import Observed
@@ -28,7 +28,7 @@ from mcprig.specs.discover import read_spec
 from mcprig.specs.saving import change_spec
 from mcprig.specs.spec import Spec
 from mcprig.store.user_files import NotSaved
-from mcprig.wire.answers import Answers
+from mcprig.wire.answers import ClientAnswers
 from mcprig.wire.proxy.over_stdio import serve_stdio
 from mcprig.wire.proxy.relay import OPENINGS, Relay
 
@@ -42,19 +42,19 @@ class RecordOptions(Struct, frozen=True, kw_only=True):
     limits: Limits = Limits()
 
 
-class Recording:
-    def __init__(self, naming: Naming, server: Server, options: RecordOptions) -> None:
+class SessionRecorder:
+    def __init__(self, naming: ServerFlags, server: Server, options: RecordOptions) -> None:
         self._server, self._options = server, options
         self._output = output = options.output
         if output and output.exists():
             _refuse_unsuitable(read_spec(output))
-        self._new_tests = NewTests(naming, server, output)
+        self._new_tests = NewTestWriter(naming, server, output)
         self._skipped_write: str | None = None
-        self._stability = Stability.for_server(server)
+        self._stability = StableExpectations.for_server(server)
 
     async def record(self, _: object, stop: asyncio.Event) -> None:
-        plan = Plan(sessions=(Session(id="record", cases=()),), limits=self._options.limits)
-        self._live = live = LiveSession(plan, self._server, Answers())
+        plan = Plan(sessions=(SessionPlan(id="record", cases=()),), limits=self._options.limits)
+        self._live = live = LiveSession(plan, self._server, ClientAnswers())
         live.link.recorder.watcher = _pass_stderr_on
         relay = Relay(live.link, "default", timeout=self._options.limits.timeout or _HOSTS_DECIDE)
         relay.on_exchange = self._note

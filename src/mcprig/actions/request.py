@@ -2,12 +2,12 @@
 
 import asyncio
 
-from mcprig.actions.single_session import Visit, VisitOptions, visit
-from mcprig.core.documents import Reply
+from mcprig.actions.single_session import SessionOutcome, VisitOptions, run_single_session
+from mcprig.core.documents import RequestResult
 from mcprig.core.errors import did_you_mean
 from mcprig.core.events import Listener
 from mcprig.core.evidence import Exchange, Listing
-from mcprig.core.plan import RequestCase, Script, Session
+from mcprig.core.plan import ClientScript, RequestCase, SessionPlan
 from mcprig.core.protocol import VERBS
 from mcprig.core.results import Verdict
 from mcprig.core.target import Server
@@ -20,16 +20,20 @@ async def request(
     listener: Listener,
     stop: asyncio.Event | None = None,
     *,
-    script: Script | None = None,
+    script: ClientScript | None = None,
     log_level: str | None = None,
-) -> Reply:
+) -> RequestResult:
     verb = VERBS[case.method]
-    session = Session(
-        id=verb, cases=(case,), revision=options.protocol, script=script or Script(), log_level=log_level
+    session = SessionPlan(
+        id=verb,
+        cases=(case,),
+        revision=options.protocol,
+        script=script or ClientScript(),
+        log_level=log_level,
     )
-    seen = await visit(server, session, options, listener, stop)
+    seen = await run_single_session(server, session, options, listener, stop)
     redact = seen.redactor.data
-    reply = Reply(kind=verb, subject=redact(case.subject), **seen.outcome())
+    reply = RequestResult(kind=verb, subject=redact(case.subject), **seen.outcome())
     rounds = [
         record for record in seen.records if isinstance(record, Exchange) and record.method == case.method
     ]
@@ -44,7 +48,7 @@ async def request(
     return reply
 
 
-def _unlisted(case: RequestCase, seen: Visit) -> str:
+def _unlisted(case: RequestCase, seen: SessionOutcome) -> str:
     for listing in (record for record in seen.records if isinstance(record, Listing)):
         names = list(map(listing.kind.name_of, listing.items))
         if case.subject not in names:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 
-from mcprig.actions.stored_run import execute_and_keep
+from mcprig.actions.stored_run import execute_and_store
 from mcprig.core.credentials import merged, private_headers
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.evals import MANUAL, EvalOptions
@@ -19,15 +19,15 @@ from mcprig.core.events import Listener
 from mcprig.core.finding import Acceptance
 from mcprig.core.jsonvalue import digest
 from mcprig.core.limits import Limits
-from mcprig.core.plan import DEFAULT_SERVER, Plan, Session, SnapshotMode, TestCase, snapshot_mode
+from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan, SnapshotMode, TestCase, snapshot_mode
 from mcprig.core.policy import ALL_TOOLS, ToolPolicy
 from mcprig.core.results import Report
 from mcprig.core.steps import WorkbenchStep
 from mcprig.core.target import Command, Endpoint, Server
 from mcprig.core.text import count, some_of
-from mcprig.engine.executor import Executor, Resumed
-from mcprig.planning.resume import what_stands
-from mcprig.planning.selection import Selection
+from mcprig.engine.executor import Executor, ResumedRun
+from mcprig.planning.resume import completed_part
+from mcprig.planning.selection import TestSelection
 from mcprig.planning.servers import require_sandbox
 from mcprig.planning.spec_servers import (
     helper_secrets,
@@ -38,14 +38,14 @@ from mcprig.planning.spec_servers import (
 )
 from mcprig.specs.discover import spec_files, spec_in
 from mcprig.specs.lines import Place
-from mcprig.specs.source import Source
+from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec
 from mcprig.store.history import reading_history
 from mcprig.store.records import StoredRun
 
 if TYPE_CHECKING:
-    from mcprig.agents.manual import Desk, Person
-    from mcprig.planning.models import Cast
+    from mcprig.agents.manual import ManualConsole, ManualOperator
+    from mcprig.planning.models import ModelSelection
 
 _MOST_LOCATED = 200  # failures given their own line, which takes a slow parser. The rest get their test's.
 _EXIT_PATIENCE = 2.0
@@ -53,7 +53,7 @@ _EXIT_PATIENCE = 2.0
 
 class RunOptions(Struct, frozen=True, kw_only=True):
     server: Server | None = None  # in place of the specs' own
-    selection: Selection = Selection()
+    selection: TestSelection = TestSelection()
     last_failed: bool = False
     lists_deselected: bool = False  # as skipped
     protocol: str | None = None
@@ -73,12 +73,12 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     words: list[str] | None = None  # of the command line, kept for --resume
     resumes: StoredRun | None = None
     given: Spec | None = None  # that has been read already, in place of any path
-    person: "Person | None" = None  # for the agent `manual`
+    person: "ManualOperator | None" = None  # for the agent `manual`
     variables: dict[str, str] = {}  # for the specs' references, over the environment's
     hides_headers: bool = False  # whatever their names
     shard: tuple[int, int] | None = None
     is_for_others: bool = False  # to carry out, so that this machine needs no server and no key
-    sources: dict[str, Source] = {}  # in place of these files
+    sources: dict[str, SpecSource] = {}  # in place of these files
     chosen: dict[str, list[str]] | None = None  # the ids of each file's tests to take
 
 
@@ -92,7 +92,7 @@ class PreparedRun:
         self.servers: dict[str, Server] = {}
         self.specs: dict[str, Spec] = {}
         self.notes: list[str] = []
-        self.cast: Cast | None = None  # if a test needs a model
+        self.cast: ModelSelection | None = None  # if a test needs a model
         chosen = self._choose(paths or ["."])
         if options.last_failed:
             chosen = self._last_failed(chosen)
@@ -163,21 +163,23 @@ class PreparedRun:
         terms = [self.digest, evals, accepted, options.protocol, options.sandbox, options.min_coverage]
         return digest(terms)
 
-    def resumed(self) -> Resumed | None:
-        return what_stands(self.options.resumes, self.plan, self._digests) if self.options.resumes else None
+    def resumed(self) -> ResumedRun | None:
+        return (
+            completed_part(self.options.resumes, self.plan, self._digests) if self.options.resumes else None
+        )
 
     async def execute(
         self,
         listener: Listener,
         stop: asyncio.Event | None = None,
         executor: Executor | None = None,
-        resumed: Resumed | None = None,
+        resumed: ResumedRun | None = None,
     ) -> Report:
         roster = self.cast.roster() if self.cast and not self.options.is_for_others else None
         resumed = resumed or self.resumed()
         desk = self._desk()
         try:
-            report = await execute_and_keep(
+            report = await execute_and_store(
                 self.plan,
                 self.servers,
                 self.label,
@@ -200,23 +202,23 @@ class PreparedRun:
         report.notes += self.notes
         return report
 
-    def _desk(self) -> "Desk | None":
+    def _desk(self) -> "ManualConsole | None":
         if not any(session.entrant and session.entrant.agent == MANUAL for session in self.plan.sessions):
             return None
         if self.options.person is None:
             raise UsageError("the agent `manual` needs a person at a terminal. Use `mcprig run`.")
-        from mcprig.agents.manual import Desk
+        from mcprig.agents.manual import ManualConsole
 
-        return Desk(self.options.person, self.options.evals.manual_port)
+        return ManualConsole(self.options.person, self.options.evals.manual_port)
 
-    def _with_models(self, by_file: list[Session]) -> list[Session]:
+    def _with_models(self, by_file: list[SessionPlan]) -> list[SessionPlan]:
         if not any(
             isinstance(case, TestCase) and case.needs_a_model for each in by_file for case in each.cases
         ):
             return by_file
-        from mcprig.planning.models import Cast
+        from mcprig.planning.models import ModelSelection
 
-        cast = Cast(self.options.evals, self.options.is_for_others)
+        cast = ModelSelection(self.options.evals, self.options.is_for_others)
         sessions = [
             session
             for whole in by_file
@@ -237,7 +239,7 @@ class PreparedRun:
             for path in spec_files(Path(name)):
                 file = name if name in self.options.sources else _as_named_from_here(path)
                 if file not in self.specs:
-                    source = self.options.sources.get(file) or Source(Path(file))
+                    source = self.options.sources.get(file) or SpecSource(Path(file))
                     self.specs[file] = spec_in(
                         source, self.options.workbench_snapshots, self.options.workspace
                     )
@@ -251,7 +253,7 @@ class PreparedRun:
             tests = tests if self.options.chosen is None else {*self.options.chosen[file]}
             if None not in tests:
                 cases = chosen[file] = [case for case in cases if case.id in tests]
-            if selection != Selection():
+            if selection != TestSelection():
                 marked = (
                     case if selection.takes(case) else structs.replace(case, skip="not selected")
                     for case in cases
@@ -274,7 +276,7 @@ class PreparedRun:
         self.notes.append("none of these tests failed last time, so all of them ran")
         return chosen
 
-    def _session(self, spec: Spec, cases: list[TestCase]) -> Session:
+    def _session(self, spec: Spec, cases: list[TestCase]) -> SessionPlan:
         options, needed = self.options, dict(spec.variables)
         for case in cases if spec.test_variables else ():
             needed |= {} if case.skip else spec.test_variables.get(case.id, {})
@@ -307,7 +309,7 @@ class PreparedRun:
                 secrets = merged(secrets, private_headers(target.headers.items()))
         names = {name: self._register(server, secrets) for name, server in servers.items()}
         suite = structs.replace(spec.suite, servers=names)
-        return Session(
+        return SessionPlan(
             id=suite.file,
             cases=tuple(cases),
             suite=suite,
@@ -316,7 +318,7 @@ class PreparedRun:
             exit_patience=_EXIT_PATIENCE,
         )
 
-    def _split_by_sandbox(self, whole: Session) -> list[Session]:
+    def _split_by_sandbox(self, whole: SessionPlan) -> list[SessionPlan]:
         """Tests with `sandbox: true` get processes of their own, unless the file's are confined anyway."""
         assert whole.suite is not None
         servers = [self.servers[name] for name in whole.suite.servers.values()]
@@ -387,7 +389,7 @@ def _refuse_shared_baselines(specs: list[Spec]) -> None:
                 raise spec.source.error(message, ("tests", case.index))
 
 
-def _share_a_port(sessions: list[Session], servers: dict[str, Server]) -> bool:
+def _share_a_port(sessions: list[SessionPlan], servers: dict[str, Server]) -> bool:
     """Two files that each start something on one port cannot run at once."""
     ports: list[str] = []
     for session in sessions if len(sessions) > 1 else ():

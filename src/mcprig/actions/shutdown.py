@@ -9,7 +9,7 @@ import threading
 from contextlib import suppress
 from typing import NoReturn
 
-from mcprig.core.results import Exit
+from mcprig.core.results import ExitCode
 from mcprig.report.github_log import close_log
 from mcprig.sandbox.orphans import child_ids, end_children
 from mcprig.sandbox.watchdog import STOP_SIGNALS, watchdog
@@ -38,8 +38,8 @@ def prepare_to_end() -> None:
 
 def end(code: int) -> NoReturn:
     for number in handled_signals():
-        signal.signal(number, lambda *_: end_now(Exit.INTERRUPTED))
-    if code == Exit.INTERRUPTED:
+        signal.signal(number, lambda *_: end_now(ExitCode.INTERRUPTED))
+    if code == ExitCode.INTERRUPTED:
         end_children(_inherited)  # those of a server object's import, say
     if sum(not thread.daemon for thread in threading.enumerate()) > 1:  # Python would wait for ever
         timer = threading.Timer(_THREAD_PATIENCE, end_now, [code])
@@ -61,7 +61,7 @@ def _give_up(*_: object) -> NoReturn:
     with suppress(OSError):
         if select.select([], [2], [], 0)[1]:  # a full pipe may be why we are here
             os.write(2, b"mcprig: it did not stop in good order, and was ended\n")
-    end_now(Exit.INTERRUPTED)
+    end_now(ExitCode.INTERRUPTED)
 
 
 def _last_of_all() -> None:

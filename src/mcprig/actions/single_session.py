@@ -10,7 +10,7 @@ from mcprig.core.events import Event, Listener, TrialFinished
 from mcprig.core.evidence import Record
 from mcprig.core.finding import Level
 from mcprig.core.limits import Limits
-from mcprig.core.plan import DEFAULT_SERVER, Plan, Session
+from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan
 from mcprig.core.results import Report, Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import Server
@@ -23,7 +23,7 @@ class VisitOptions(Struct, frozen=True, kw_only=True):
     trace: bool = False
 
 
-class Visit(Struct):
+class SessionOutcome(Struct):
     report: Report
     records: list[Record]
     redactor: Redactor
@@ -47,9 +47,13 @@ class Visit(Struct):
         }
 
 
-async def visit(
-    server: Server, session: Session, options: VisitOptions, listener: Listener, stop: asyncio.Event | None
-) -> Visit:
+async def run_single_session(
+    server: Server,
+    session: SessionPlan,
+    options: VisitOptions,
+    listener: Listener,
+    stop: asyncio.Event | None,
+) -> SessionOutcome:
     records: list[Record] = []
 
     def keep(event: Event) -> None:
@@ -63,4 +67,4 @@ async def visit(
     trace = (
         [entry for record in records if (entry := trace_entry(record, redactor))] if options.trace else None
     )
-    return Visit(report, records, redactor, trace)
+    return SessionOutcome(report, records, redactor, trace)

@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Sequence
 
-from mcprig.engine.cancellation import Halts
+from mcprig.engine.cancellation import Cancellations
 from mcprig.store.history import reading_history
-from mcprig.store.history_writer import Keeper
+from mcprig.store.history_writer import HistoryWriter
 
 _EVERYTHING = ""
 _POLL = 0.2
@@ -16,7 +16,7 @@ def ask_to_stop(run: str, cases: Sequence[str] | None = None) -> None:
         history.add_stops(run, cases or [_EVERYTHING])
 
 
-async def heed_stops(keeper: Keeper, stop: asyncio.Event, halts: Halts) -> None:
+async def poll_stop_requests(keeper: HistoryWriter, stop: asyncio.Event, halts: Cancellations) -> None:
     while True:
         await asyncio.sleep(_POLL)
         for case in keeper.stops():

@@ -8,37 +8,37 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from mcprig.actions.stopping import heed_stops
+from mcprig.actions.stopping import poll_stop_requests
 from mcprig.core.events import Event, Listener, RunFinished
 from mcprig.core.plan import Plan
 from mcprig.core.results import Report
 from mcprig.core.secrets import redactor_for
 from mcprig.core.target import Server
 from mcprig.engine import execute
-from mcprig.engine.cancellation import Halts
-from mcprig.engine.context import Locate
-from mcprig.engine.executor import Executor, Resumed
+from mcprig.engine.cancellation import Cancellations
+from mcprig.engine.context import LineLocator
+from mcprig.engine.executor import Executor, ResumedRun
 from mcprig.store.attachments import copy_files
 from mcprig.store.history import reading_history
-from mcprig.store.history_writer import Keeper
+from mcprig.store.history_writer import HistoryWriter
 from mcprig.store.records import StoredRun
 
 if TYPE_CHECKING:
-    from mcprig.agents.manual import Desk
-    from mcprig.models.model import Roster
+    from mcprig.agents.manual import ManualConsole
+    from mcprig.models.model import ModelPool
 
 
-async def execute_and_keep(
+async def execute_and_store(
     plan: Plan,
     servers: Mapping[str, Server],
     label: str,
     listener: Listener,
     stop: asyncio.Event | None,
-    locate: Locate | None = None,
+    locate: LineLocator | None = None,
     *,
-    roster: "Roster | None" = None,
-    resumed: Resumed | None = None,
-    desk: "Desk | None" = None,
+    roster: "ModelPool | None" = None,
+    resumed: ResumedRun | None = None,
+    desk: "ManualConsole | None" = None,
     executor: Executor | None = None,
     amend: Callable[[Report], None] | None = None,
     words: list[str] | None = None,
@@ -46,7 +46,7 @@ async def execute_and_keep(
     variables: Mapping[str, str] = {},
 ) -> Report:
     """`words` and `specs` are kept for a later --resume. `amend` has the report before it is kept."""
-    keeper = Keeper(plan.command, label, redactor_for(servers.values()))
+    keeper = HistoryWriter(plan.command, label, redactor_for(servers.values()))
     keeper.words, keeper.specs, keeper.job = words, specs or {}, executor.job if executor else None
     keeper.listener = listener
 
@@ -55,8 +55,8 @@ async def execute_and_keep(
             amend(event.report)
         keeper(event)
 
-    stop, halts = stop or asyncio.Event(), Halts()
-    heeding = asyncio.create_task(heed_stops(keeper, stop, halts))
+    stop, halts = stop or asyncio.Event(), Cancellations()
+    heeding = asyncio.create_task(poll_stop_requests(keeper, stop, halts))
     try:
         report = await execute(
             plan, servers, keep, stop, locate, roster, resumed, desk, halts, executor, variables
@@ -68,7 +68,7 @@ async def execute_and_keep(
     return report
 
 
-def keep_copy(run: StoredRun, report: Report) -> None:
+def store_copy(run: StoredRun, report: Report) -> None:
     """As a new run, whose report is this."""
     brief = structs.replace(
         report, results=[], findings=[each for each in report.findings if not each.trials]

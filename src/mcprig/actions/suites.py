@@ -15,7 +15,7 @@ from mcprig.specs.editing import text_of_test
 from mcprig.specs.files import decoded
 from mcprig.specs.moka import MokaFile
 from mcprig.specs.saving import change_spec
-from mcprig.specs.source import Source
+from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec
 from mcprig.specs.writer import spec_text
 from mcprig.specs.yaml_text import load_yaml
@@ -54,7 +54,7 @@ def _is_a_suite(path: Path) -> bool:
     return is_spec_name(path.name) or path.name == "moka.json"
 
 
-def _settings_of(source: Source) -> JsonObject:
+def _settings_of(source: SpecSource) -> JsonObject:
     return {key: value for key, value in source.document.items() if key != "tests"}
 
 
@@ -76,7 +76,7 @@ class SuiteFile:
             raise UsageError("a suite is named mcprig.yaml, *.rig.yaml or moka.json", name)
         self.draft = None if self._path.exists() else draft
         text = spec_text(self.draft | {"tests": [_STAND_IN]}, _COMMENT) if self.draft else None
-        self.source = Source(self._path, text=text)
+        self.source = SpecSource(self._path, text=text)
         self.spec = spec_in(self.source)
         self._workspace = MokaFile(self.source).place[1] if is_moka(self.source) else None
         self.format = (

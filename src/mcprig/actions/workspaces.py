@@ -16,20 +16,28 @@ from msgspec import structs
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.text import clip, quote
-from mcprig.core.workspaces import Changes, CodeResult, Filters, Language, Status, TestOutcome, Workspace
+from mcprig.core.workspaces import (
+    CodeResult,
+    Language,
+    Status,
+    StatusChanges,
+    TestFilters,
+    TestOutcome,
+    Workspace,
+)
 from mcprig.sandbox.installs import Say
 from mcprig.store.history import UNAVAILABLE
-from mcprig.store.workspaces import Shelf
+from mcprig.store.workspaces import WorkspaceStore
 from mcprig.workspaces.config import default_config, tsconfig_of, updated
 from mcprig.workspaces.files import put, refuse_broken_regex, tests_of
-from mcprig.workspaces.outcome import Outcome
-from mcprig.workspaces.runs import Runs
+from mcprig.workspaces.outcome import RunnerOutput
+from mcprig.workspaces.runs import WorkspaceRunner
 from mcprig.workspaces.sandbox import isolation_for
-from mcprig.workspaces.settings import Settings
+from mcprig.workspaces.settings import WorkspaceSettings
 from mcprig.workspaces.toolchains import toolchain_for
 
 _LONGEST_MESSAGE = 10_000
-_NO_FILTERS = Filters()
+_NO_FILTERS = TestFilters()
 _TOUCH_SECONDS = 1.0
 
 Given = tuple[str, str, bool]  # a file's name, its content, and whether it was given as a test
@@ -39,16 +47,16 @@ def iso(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-class Workshop:
-    def __init__(self, settings: Settings) -> None:
+class WorkspaceService:
+    def __init__(self, settings: WorkspaceSettings) -> None:
         self.settings = settings
-        self.runs = Runs()
+        self.runs = WorkspaceRunner()
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @cached_property
-    def shelf(self) -> Shelf:
+    def shelf(self) -> WorkspaceStore:
         try:
-            return Shelf(self.settings.folder)
+            return WorkspaceStore(self.settings.folder)
         except UNAVAILABLE as error:
             raise UsageError(
                 f"workspaces cannot be kept in {self.settings.folder}: {error}. TDD_MCP_BASE_DIR can "
@@ -136,7 +144,7 @@ class Workshop:
         return proposed.config
 
     async def test(
-        self, workspace: Workspace, timeout_ms: float | None, say: Say, filters: Filters = _NO_FILTERS
+        self, workspace: Workspace, timeout_ms: float | None, say: Say, filters: TestFilters = _NO_FILTERS
     ) -> CodeResult:
         refuse_broken_regex(filters.test_name_pattern or "", "testNamePattern")
         began = time.monotonic()
@@ -209,7 +217,7 @@ def _keep_run(ran: Workspace, fresh: Workspace, statuses: dict[str, Status], wri
                 put(fresh, name, content)
 
 
-def _reason(outcome: Outcome, workspace: Workspace, filters: Filters) -> str | None:
+def _reason(outcome: RunnerOutput, workspace: Workspace, filters: TestFilters) -> str | None:
     statuses = {test.status for test in outcome.tests}
     if not statuses - {"skipped"} and (outcome.succeeded or not outcome.problems):
         why = (
@@ -229,7 +237,9 @@ def _reason(outcome: Outcome, workspace: Workspace, filters: Filters) -> str | N
     )
 
 
-def _statuses_after(workspace: Workspace, tests: list[TestOutcome]) -> tuple[dict[str, Status], Changes]:
+def _statuses_after(
+    workspace: Workspace, tests: list[TestOutcome]
+) -> tuple[dict[str, Status], StatusChanges]:
     """A file that does not load is one failed entry, named after it, and its tests keep their last status."""
     now: dict[str, Status] = {}
     for test in sorted(tests, key=lambda test: test.status == "failed"):
@@ -243,7 +253,7 @@ def _statuses_after(workspace: Workspace, tests: list[TestOutcome]) -> tuple[dic
         for name, status in before.items()
         if name not in loaded and name.partition(": ")[0] in workspace.files
     } | now
-    return after, Changes(
+    return after, StatusChanges(
         turned_red=[
             name
             for name, status in now.items()

@@ -5,7 +5,7 @@ from msgspec import Struct
 from mcprig.advice.catalog import DATA_ONLY
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.transcript import Usage
-from mcprig.models.chat import Completer
+from mcprig.models.chat import ChatModel
 from mcprig.models.structured import TEXT, ask_for, fenced, list_of, strictly
 
 _TASK = (
@@ -15,19 +15,19 @@ _TASK = (
 )
 
 
-class _Suggested(Struct):
+class _SuggestedAssertion(Struct):
     test: str
     contains: list[str]
 
 
-class _Reply(Struct):
-    assertions: list[_Suggested]
+class _AssertionsReply(Struct):
+    assertions: list[_SuggestedAssertion]
 
 
 async def expected_words(
-    tests: list[JsonObject], model: Completer, spent: list[Usage | None]
+    tests: list[JsonObject], model: ChatModel, spent: list[Usage | None]
 ) -> dict[str, list[str]]:
     """By the name of the test."""
     schema = strictly(assertions=list_of(strictly(test=TEXT, contains=list_of(TEXT))))
-    reply = await ask_for(model, _TASK + DATA_ONLY, fenced("tests", tests), schema, _Reply, spent)
+    reply = await ask_for(model, _TASK + DATA_ONLY, fenced("tests", tests), schema, _AssertionsReply, spent)
     return {each.test: [text for text in each.contains if text.strip()][:3] for each in reply.assertions}

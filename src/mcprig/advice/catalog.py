@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from mcprig.core.catalog import ListKind
-from mcprig.core.evals import Overlay
+from mcprig.core.evals import DescriptionOverride
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
 from mcprig.core.text import clip
 from mcprig.models.structured import TEXT, list_of, strictly
@@ -33,7 +33,7 @@ def parameters_of(tool: JsonObject) -> JsonObject:
     return as_object(as_object(tool.get("inputSchema")).get("properties"))
 
 
-class Described(Struct):
+class ArgumentDescription(Struct):
     name: str
     description: str
 
@@ -41,7 +41,9 @@ class Described(Struct):
 DESCRIBED = list_of(strictly(name=TEXT, description=TEXT))
 
 
-def overlay_for(tool: JsonObject, description: str, parameters: list[Described]) -> Overlay | None:
+def overlay_for(
+    tool: JsonObject, description: str, parameters: list[ArgumentDescription]
+) -> DescriptionOverride | None:
     """Only what is new, and only for parameters that exist. None if that is nothing."""
     known = parameters_of(tool)
     params = {
@@ -52,4 +54,8 @@ def overlay_for(tool: JsonObject, description: str, parameters: list[Described])
     }
     words = description.strip()
     is_new = words not in ("", description_of(tool))
-    return Overlay(description=words if is_new else None, params=params) if is_new or params else None
+    return (
+        DescriptionOverride(description=words if is_new else None, params=params)
+        if is_new or params
+        else None
+    )

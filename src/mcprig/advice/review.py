@@ -4,12 +4,20 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from mcprig.advice.catalog import DATA_ONLY, DESCRIBED, Described, Tools, in_brief, in_full, overlay_for
+from mcprig.advice.catalog import (
+    DATA_ONLY,
+    DESCRIBED,
+    ArgumentDescription,
+    Tools,
+    in_brief,
+    in_full,
+    overlay_for,
+)
 from mcprig.core.eval_documents import Rating, ToolReview
 from mcprig.core.jsonvalue import JsonObject, compact
 from mcprig.core.transcript import Usage
-from mcprig.models.chat import Completer
-from mcprig.models.structured import TEXT, Unusable, ask_for, fenced, strictly
+from mcprig.models.chat import ChatModel
+from mcprig.models.structured import TEXT, UnusableReply, ask_for, fenced, strictly
 
 OF_A_TOOL = {
     "purpose": "It says what the tool does, and how that differs from its siblings.",
@@ -30,18 +38,18 @@ _RATING = strictly(reason=TEXT, score={"type": "integer", "enum": [1, 2, 3, 4, 5
 _MOST_SIBLINGS = 100
 
 
-class _Rated(Struct):
+class _ToolRatings(Struct):
     score: Annotated[int, Meta(ge=1, le=5)]
     reason: str
 
 
-class _Reply(Struct):
-    ratings: dict[str, _Rated]
+class _ReviewReply(Struct):
+    ratings: dict[str, _ToolRatings]
     description: str = ""
-    parameters: list[Described] = []
+    parameters: list[ArgumentDescription] = []
 
 
-async def rate_tool(review: ToolReview, tools: Tools, model: Completer, spent: list[Usage | None]) -> None:
+async def rate_tool(review: ToolReview, tools: Tools, model: ChatModel, spent: list[Usage | None]) -> None:
     tool = tools[review.tool]
     task = (
         "You review how one tool of an MCP server is described to the models that must choose and call it. "
@@ -56,7 +64,7 @@ async def rate_tool(review: ToolReview, tools: Tools, model: Completer, spent: l
     review.rewrite = overlay_for(tool, reply.description, reply.parameters)
 
 
-async def rate_set(tools: Tools, model: Completer, spent: list[Usage | None]) -> dict[str, Rating]:
+async def rate_set(tools: Tools, model: ChatModel, spent: list[Usage | None]) -> dict[str, Rating]:
     task = f"You review the tools of an MCP server as a set. {_SCALE}"
     return _ratings(
         await _ask(model, task, fenced("tools", in_brief(tools.values())), OF_THE_SET, {}, spent), OF_THE_SET
@@ -64,22 +72,28 @@ async def rate_set(tools: Tools, model: Completer, spent: list[Usage | None]) ->
 
 
 async def _ask(
-    model: Completer,
+    model: ChatModel,
     task: str,
     shown: str,
     aspects: dict[str, str],
     more: JsonObject,
     spent: list[Usage | None],
-) -> _Reply:
-    def check(reply: _Reply) -> None:
+) -> _ReviewReply:
+    def check(reply: _ReviewReply) -> None:
         if missing := [name for name in aspects if name not in reply.ratings]:
-            raise Unusable(f"it does not rate {missing[0]}")
+            raise UnusableReply(f"it does not rate {missing[0]}")
 
     schema = strictly(ratings=strictly(**dict.fromkeys(aspects, _RATING)), **more)
     return await ask_for(
-        model, f"{task} {DATA_ONLY}\n\nThe aspects: {compact(aspects)}", shown, schema, _Reply, spent, check
+        model,
+        f"{task} {DATA_ONLY}\n\nThe aspects: {compact(aspects)}",
+        shown,
+        schema,
+        _ReviewReply,
+        spent,
+        check,
     )
 
 
-def _ratings(reply: _Reply, aspects: dict[str, str]) -> dict[str, Rating]:
+def _ratings(reply: _ReviewReply, aspects: dict[str, str]) -> dict[str, Rating]:
     return {name: Rating(reply.ratings[name].score, reply.ratings[name].reason) for name in aspects}

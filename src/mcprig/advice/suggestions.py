@@ -10,7 +10,7 @@ from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.templates import escaped
 from mcprig.core.text import one_line, quote
 from mcprig.core.transcript import Usage
-from mcprig.models.chat import Completer
+from mcprig.models.chat import ChatModel
 from mcprig.models.structured import TEXT, ask_for, fenced, list_of, strictly
 from mcprig.schemas.validate import Schema
 
@@ -28,7 +28,7 @@ _TASK = (
 )
 
 
-class _Idea(Struct):
+class _SuggestedTest(Struct):
     prompt: str
     name: str = ""
     must_call: str = ""
@@ -36,8 +36,8 @@ class _Idea(Struct):
     must_not_call: str = ""
 
 
-class _Ideas(Struct):
-    tests: list[_Idea]
+class _SuggestionsReply(Struct):
+    tests: list[_SuggestedTest]
 
 
 class Suggestions:
@@ -52,7 +52,7 @@ class Suggestions:
         names = list(self._tools)
         return (names[start : start + _BATCH] for start in range(0, len(names), _BATCH))
 
-    async def ask(self, names: list[str], per_tool: int, model: Completer, spent: list[Usage | None]) -> None:
+    async def ask(self, names: list[str], per_tool: int, model: ChatModel, spent: list[Usage | None]) -> None:
         others = in_brief(tool for name, tool in self._tools.items() if name not in names)
         own = in_full(self._tools[name] for name in names)
         shown = f"{fenced('tools', own)}\n{fenced('other_tools', others)}"
@@ -66,13 +66,13 @@ class Suggestions:
             _TASK.format(count="one request" if per_tool == 1 else f"{per_tool} different requests")
             + DATA_ONLY
         )
-        for idea in (await ask_for(model, task, shown, schema, _Ideas, spent)).tests:
+        for idea in (await ask_for(model, task, shown, schema, _SuggestionsReply, spent)).tests:
             if fault := self._fault(idea):
                 self.warnings.append(f"dropped {quote(idea.prompt)}: {fault}")
             else:
                 self._add(idea)
 
-    def _fault(self, idea: _Idea) -> str | None:
+    def _fault(self, idea: _SuggestedTest) -> str | None:
         named = [name for name in (idea.must_call, idea.must_not_call) if name]
         if unknown := [name for name in named if name not in self._tools]:
             return f"there is no tool {quote(unknown[0])}"
@@ -80,7 +80,7 @@ class Suggestions:
             return "it has no request, or no expectation that can hold"
         return "there is such a test already" if idea.prompt.strip() in self._taken else None
 
-    def _add(self, idea: _Idea) -> None:
+    def _add(self, idea: _SuggestedTest) -> None:
         name = wanted = one_line(idea.name or idea.prompt, 70).replace("${", "{")
         twins = 1
         while name in self._taken:
@@ -95,7 +95,7 @@ class Suggestions:
             } | expect
         self.tests.append(escaped({"name": name, "ask": idea.prompt.strip(), "expect": expect}))
 
-    def _arguments(self, idea: _Idea) -> JsonObject:
+    def _arguments(self, idea: _SuggestedTest) -> JsonObject:
         """Those that the tool has and its schema allows. A test that expects any other could never pass."""
         try:
             given = (

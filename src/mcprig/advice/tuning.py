@@ -8,7 +8,7 @@ from msgspec import Struct, to_builtins
 from mcprig.advice.catalog import (
     DATA_ONLY,
     DESCRIBED,
-    Described,
+    ArgumentDescription,
     Tools,
     description_of,
     in_brief,
@@ -17,15 +17,15 @@ from mcprig.advice.catalog import (
     parameters_of,
 )
 from mcprig.core.eval_documents import Rewrite
-from mcprig.core.evals import Overlay
+from mcprig.core.evals import DescriptionOverride
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.statistics import FEWEST_TO_TELL
 from mcprig.core.text import clip
 from mcprig.core.transcript import Evaluation, Transcript, Usage
-from mcprig.models.chat import Completer
-from mcprig.models.structured import TEXT, Unusable, ask_for, fenced, list_of, strictly
+from mcprig.models.chat import ChatModel
+from mcprig.models.structured import TEXT, UnusableReply, ask_for, fenced, list_of, strictly
 
-Candidate = dict[str, Overlay]
+Candidate = dict[str, DescriptionOverride]
 _MOST_FAILURES = 20
 _TASK = (
     "Models were given the tools of an MCP server, and failed some tests. Rewrite the descriptions of the "
@@ -36,14 +36,14 @@ _TASK = (
 )
 
 
-class Standing(Struct):
+class TestPerformance(Struct):
     """How one test did."""
 
     has_failed: bool
     about: str  # the tools that it names
 
 
-def split(tests: Mapping[str, Standing], seed: int) -> tuple[list[str], list[str]]:
+def split(tests: Mapping[str, TestPerformance], seed: int) -> tuple[list[str], list[str]]:
     """Tests for choosing, and those held out.
 
     Each side gets failing tests, about as many different tools as it can.
@@ -58,14 +58,14 @@ def split(tests: Mapping[str, Standing], seed: int) -> tuple[list[str], list[str
     return sorted(choosing), sorted(set(cases) - set(choosing))
 
 
-class _Rewritten(Struct):
+class _RewrittenTool(Struct):
     tool: str
     description: str
-    parameters: list[Described] = []
+    parameters: list[ArgumentDescription] = []
 
 
-class _Reply(Struct):
-    rewrites: list[_Rewritten]
+class _RewritesReply(Struct):
+    rewrites: list[_RewrittenTool]
 
 
 def failure_in(evaluation: Evaluation, reason: str | None) -> JsonObject:
@@ -86,7 +86,7 @@ async def propose(
     tools: Tools,
     failures: list[JsonObject],
     earlier: list[Candidate],
-    model: Completer,
+    model: ChatModel,
     spent: list[Usage | None],
 ) -> Candidate:
     failures = failures[:_MOST_FAILURES]
@@ -104,20 +104,20 @@ async def propose(
         *([fenced("earlier_attempts", to_builtins(earlier))] if earlier else []),
     ]
 
-    def candidate_in(reply: _Reply) -> Candidate:
+    def candidate_in(reply: _RewritesReply) -> Candidate:
         overlays = {
             each.tool: overlay_for(tools[each.tool], each.description, each.parameters)
             for each in reply.rewrites
             if each.tool in tools
         }
         if not any(overlays.values()):
-            raise Unusable("it changes no description of a listed tool")
+            raise UnusableReply("it changes no description of a listed tool")
         return {name: overlay for name, overlay in overlays.items() if overlay}
 
     choice = {"type": "string", "enum": list(tools)} if len(tools) < 200 else TEXT
     schema = strictly(rewrites=list_of(strictly(tool=choice, description=TEXT, parameters=DESCRIBED)))
     return candidate_in(
-        await ask_for(model, _TASK + DATA_ONLY, "\n".join(shown), schema, _Reply, spent, candidate_in)
+        await ask_for(model, _TASK + DATA_ONLY, "\n".join(shown), schema, _RewritesReply, spent, candidate_in)
     )
 
 

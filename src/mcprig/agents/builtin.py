@@ -6,19 +6,19 @@ from mcprig.agents.toolbox import Toolbox
 from mcprig.core.evals import AgentSettings
 from mcprig.core.secrets import Redactor
 from mcprig.core.transcript import Round, Transcript, Turn
-from mcprig.models.chat import Asked, Completer, Message, Request, Told
+from mcprig.models.chat import ChatMessage, ChatModel, ChatRequest, ToolMessage, UserMessage
 
 
-class CutShort(Exception):
+class ReplyTruncated(Exception):
     """The model reached the limit on its output, so what it meant to do is not known."""
 
 
 class BuiltinAgent:
-    def __init__(self, model: Completer, settings: AgentSettings, redactor: Redactor) -> None:
+    def __init__(self, model: ChatModel, settings: AgentSettings, redactor: Redactor) -> None:
         self._model = model
         self._settings = settings
         self._redactor = redactor
-        self.messages: list[Message] = []
+        self.messages: list[ChatMessage] = []
         self.transcript = Transcript()
 
     async def ask(self, prompt: str, toolbox: Toolbox) -> Round:
@@ -29,11 +29,11 @@ class BuiltinAgent:
         )
         transcript.renamed |= toolbox.renamed
         transcript.rounds.append(this := Round(prompt=redact(prompt)))
-        self.messages.append(Asked(this.prompt))
+        self.messages.append(UserMessage(this.prompt))
         for _ in range(self._settings.max_turns):
             began = monotonic()
             completion = await self._model.complete(
-                Request(system=transcript.system, messages=list(self.messages), tools=offers)
+                ChatRequest(system=transcript.system, messages=list(self.messages), tools=offers)
             )
             said = completion.said
             turn = Turn(
@@ -43,7 +43,7 @@ class BuiltinAgent:
             )
             this.turns.append(turn)
             if completion.is_cut:
-                raise CutShort
+                raise ReplyTruncated
             for number, wish in enumerate(said.wishes):
                 wish.id = wish.id or f"call_{len(self.messages)}_{number}"
             self.messages.append(said)
@@ -52,5 +52,5 @@ class BuiltinAgent:
                 break
             for wish in said.wishes:
                 use = await toolbox.use(wish, turn.calls)
-                self.messages.append(Told(wish.id, use.result, use.is_error))
+                self.messages.append(ToolMessage(wish.id, use.result, use.is_error))
         return this

@@ -9,23 +9,23 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
-from mcprig.agents.builtin import CutShort
-from mcprig.agents.clis.adapter import Setting
-from mcprig.agents.external import AgentTrouble, Meeting, Servers, meeting
-from mcprig.agents.naming import Cli
-from mcprig.agents.proxy_server import Door
-from mcprig.agents.sandbox import Booth
+from mcprig.agents.builtin import ReplyTruncated
+from mcprig.agents.clis.adapter import CliContext
+from mcprig.agents.external import AgentError, ProxiedServers, ProxySession, proxy_session
+from mcprig.agents.naming import CliRelease
+from mcprig.agents.proxy_server import ProxyServer
+from mcprig.agents.sandbox import AgentSandbox
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import AgentSettings
 from mcprig.core.jsonvalue import JsonObject, objects_in
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.secrets import MASK, Redactor
 from mcprig.core.text import quote, seconds
-from mcprig.core.transcript import Harness, Round, Transcript
+from mcprig.core.transcript import ExternalAgent, Round, Transcript
 from mcprig.matchers.observed import parsed
-from mcprig.models.gateway import Gateway, Passage
+from mcprig.models.gateway import ModelExchange, ModelGateway
 from mcprig.models.model import Model
-from mcprig.sandbox.helper import Helper
+from mcprig.sandbox.helper import HelperProcess
 from mcprig.sandbox.installs import find_node
 
 _LONGEST_TRACE = 2 * MEGABYTE
@@ -34,16 +34,16 @@ _READ_ITS_OUTPUT = "Read its last output. `mcprig doctor` checks the set-up."
 
 class CliAgent:
     def __init__(
-        self, cli: Cli, model: Model, settings: AgentSettings, redactor: Redactor, is_sandboxed: bool
+        self, cli: CliRelease, model: Model, settings: AgentSettings, redactor: Redactor, is_sandboxed: bool
     ) -> None:
         self._cli, self._model, self._settings, self._redactor = cli, model, settings, redactor
-        self._harness = Harness(name=cli.adapter.name, version=cli.version, is_sandboxed=is_sandboxed)
+        self._harness = ExternalAgent(name=cli.adapter.name, version=cli.version, is_sandboxed=is_sandboxed)
         self.transcript = Transcript(system=redactor.text(settings.system or ""), harness=self._harness)
         self._api = next(api for api in model.access.apis if api in cli.adapter.apis)
         name = Path(model.access.model).stem if model.access.script else model.access.model
-        self._gateway = Gateway(model, self._api, name, self._admit)
-        self._door = Door(redactor.raw, self._gateway)
-        self._booth: Booth | None = None
+        self._gateway = ModelGateway(model, self._api, name, self._admit)
+        self._door = ProxyServer(redactor.raw, self._gateway)
+        self._booth: AgentSandbox | None = None
         self._session = str(uuid.uuid4())
         self._earlier: list[JsonObject] | None = None
 
@@ -56,11 +56,11 @@ class CliAgent:
             if self._booth:
                 self._booth.remove()
 
-    async def ask(self, prompt: str, servers: Servers) -> Round:
+    async def ask(self, prompt: str, servers: ProxiedServers) -> Round:
         booth = self._booth or await self._prepare()
         self.transcript.rounds.append(this := Round(prompt=self._redactor.text(prompt)))
         self._is_out_of_turns, self._had_its_tools = asyncio.Event(), True
-        async with meeting(self._door, servers, self._redactor) as self._met:
+        async with proxy_session(self._door, servers, self._redactor) as self._met:
             process, has_ended = await self._run(booth, this.prompt)
         witness = self._met.witness
         this.turns = witness.turns(servers.shown()) if witness.passages else []
@@ -70,26 +70,26 @@ class CliAgent:
             each for each in witness.passages if each.shown.tools
         ] or witness.passages  # others may name a chat
         if (last := main[-1].completion) and last.is_cut:
-            raise CutShort
+            raise ReplyTruncated
         if not self._is_out_of_turns.is_set():
             if last is None or last.said.wishes:
                 raise self._trouble("ended before its model had answered", process)
             this.answer = self._redactor.text(last.said.text)
         return this
 
-    async def _prepare(self) -> Booth:
+    async def _prepare(self) -> AgentSandbox:
         cli, node = self._cli, find_node(self._cli.adapter.oldest_node)
         if not (cli.folder.is_dir() and node):
-            raise AgentTrouble(
+            raise AgentError(
                 f"{cli.adapter.name} {cli.version} is not installed", f"Install it with: {cli.setup}"
             )
-        booth = self._booth = Booth(cli.folder / "node_modules", node, self._harness.is_sandboxed)
+        booth = self._booth = AgentSandbox(cli.folder / "node_modules", node, self._harness.is_sandboxed)
         self._deadline = monotonic() + self._settings.timeout
         await self._door.open(*booth.listen())
         return booth
 
-    def _admit(self, passage: Passage) -> bool:
-        met: Meeting = self._met
+    def _admit(self, passage: ModelExchange) -> bool:
+        met: ProxySession = self._met
         if len(met.witness.passages) >= self._settings.max_turns:
             self._is_out_of_turns.set()
             return False
@@ -98,13 +98,13 @@ class CliAgent:
         met.witness.passages.append(passage)
         return True
 
-    async def _run(self, booth: Booth, prompt: str) -> tuple[Helper, bool]:
+    async def _run(self, booth: AgentSandbox, prompt: str) -> tuple[HelperProcess, bool]:
         """With whether it ended by itself."""
         invocation, began = self._cli.adapter.invoke(self._setting(booth)), monotonic()
         try:
-            helper = await Helper.start(booth.command(invocation))
+            helper = await HelperProcess.start(booth.command(invocation))
         except UsageError as error:
-            raise AgentTrouble(
+            raise AgentError(
                 error.message, f"Delete {self._cli.folder}, and run: {self._cli.setup}"
             ) from error
         stops = (
@@ -134,8 +134,8 @@ class CliAgent:
         self._harness.is_trace_incomplete |= not has_ended
         return helper, has_ended
 
-    def _setting(self, booth: Booth) -> Setting:
-        return Setting(
+    def _setting(self, booth: AgentSandbox) -> CliContext:
+        return CliContext(
             home=booth.home,
             modules=booth.modules,
             installed=self._cli.folder / "node_modules",
@@ -153,7 +153,7 @@ class CliAgent:
             has_own_tools=booth.is_sandboxed,
         )
 
-    def _keep_trace(self, helper: Helper, took: float) -> None:
+    def _keep_trace(self, helper: HelperProcess, took: float) -> None:
         harness, text = self._harness, helper.stdout.decode(errors="replace")
         self._earlier = [*(self._earlier or ()), *objects_in(list(map(parsed, text.split("\n")[:20])))]
         whole = harness.trace + self._redactor.text(text).replace(self._gateway.key, MASK)
@@ -163,7 +163,7 @@ class CliAgent:
         )
         harness.sandbox_ms = round(harness.sandbox_ms + took * 1000, 1)
 
-    def _raise_what_went_wrong(self, this: Round, helper: Helper, has_ended: bool) -> None:
+    def _raise_what_went_wrong(self, this: Round, helper: HelperProcess, has_ended: bool) -> None:
         self._met.raise_a_servers_failure()
         if self._gateway.failure:
             raise self._gateway.failure
@@ -173,7 +173,7 @@ class CliAgent:
                 f"{self._cli.adapter.name} asked a question, with nobody to answer it: "
                 f"{quote(question.arguments, 300)}"
             )
-            raise AgentTrouble(message, "Put what it asked for into the prompt.")
+            raise AgentError(message, "Put what it asked for into the prompt.")
         if not (has_ended or self._is_out_of_turns.is_set()):
             raise self._trouble(
                 f"did not end within {seconds(self._settings.timeout)}",
@@ -191,8 +191,8 @@ class CliAgent:
                 "The server may start too slowly for this client.",
             )
 
-    def _trouble(self, what: str, helper: Helper, fix: str = _READ_ITS_OUTPUT) -> AgentTrouble:
-        return AgentTrouble(
+    def _trouble(self, what: str, helper: HelperProcess, fix: str = _READ_ITS_OUTPUT) -> AgentError:
+        return AgentError(
             f"{self._cli.adapter.name} {what}",
             fix,
             (helper.tail() or "").replace(self._gateway.key, MASK) or None,

@@ -6,16 +6,16 @@ from functools import partial
 
 from msgspec import Struct
 
-from mcprig.agents.proxy_server import Door, aliases_of
-from mcprig.agents.transcript_builder import Witness
+from mcprig.agents.proxy_server import ProxyServer, aliases_of
+from mcprig.agents.transcript_builder import TranscriptBuilder
 from mcprig.core.catalog import ListKind
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.secrets import Redactor
-from mcprig.wire.interception import StandIn
+from mcprig.wire.interception import ToolInterceptor
 from mcprig.wire.proxy.relay import Relay, Upstream
 
 
-class AgentTrouble(Exception):
+class AgentError(Exception):
     """The agent did not do its part, for a reason that is neither the model's nor the server's."""
 
     def __init__(self, message: str, fix: str, output: str | None = None) -> None:
@@ -23,9 +23,9 @@ class AgentTrouble(Exception):
         self.fix, self.output = fix, output
 
 
-class Servers(Struct, kw_only=True):
+class ProxiedServers(Struct, kw_only=True):
     links: Mapping[str, Upstream]
-    stand_in: StandIn
+    stand_in: ToolInterceptor
     timeout: float | None
 
     def shown(self) -> dict[str, list[JsonObject]]:
@@ -39,8 +39,8 @@ class Servers(Struct, kw_only=True):
         }
 
 
-class Meeting(Struct):
-    witness: Witness
+class ProxySession(Struct):
+    witness: TranscriptBuilder
     relays: list[Relay]
     urls: dict[str, str]  # by alias
 
@@ -51,9 +51,13 @@ class Meeting(Struct):
 
 
 @asynccontextmanager
-async def meeting(door: Door, servers: Servers, redactor: Redactor) -> AsyncIterator[Meeting]:
+async def proxy_session(
+    door: ProxyServer, servers: ProxiedServers, redactor: Redactor
+) -> AsyncIterator[ProxySession]:
     aliases = aliases_of(servers.links)
-    met = Meeting(Witness(aliases, redactor), [], {alias: door.url_of(alias) for alias in aliases.values()})
+    met = ProxySession(
+        TranscriptBuilder(aliases, redactor), [], {alias: door.url_of(alias) for alias in aliases.values()}
+    )
     for name, link in servers.links.items():
         met.relays.append(relay := Relay(link, name, servers.stand_in, servers.timeout))
         relay.on_call = partial(met.witness.note_call, name)

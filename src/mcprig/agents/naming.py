@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from mcprig.agents.clis import ADAPTERS
-from mcprig.agents.clis.adapter import Adapter
+from mcprig.agents.clis.adapter import CliAdapter
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.evals import IN_PROCESS, MANUAL
 from mcprig.sandbox.folders import cache_folder
@@ -17,8 +17,8 @@ _NAME = re.compile(r"([a-z-]+)(?:@(\d+\.\d+\.\d+[\w.-]*))?(\+search)?")
 OURS = (*IN_PROCESS, MANUAL)
 
 
-class Cli(Struct, frozen=True):
-    adapter: Adapter
+class CliRelease(Struct, frozen=True):
+    adapter: CliAdapter
     version: str
     has_tool_search: bool
 
@@ -45,7 +45,7 @@ class Cli(Struct, frozen=True):
         return await installed(self.folder.name, into)
 
 
-def cli_named(name: str) -> Cli | None:
+def cli_named(name: str) -> CliRelease | None:
     """None for an agent that is no CLI."""
     if name in OURS:
         return None
@@ -58,4 +58,4 @@ def cli_named(name: str) -> Cli | None:
         )
     if parts[3] and not ADAPTERS[parts[1]].can_search:
         raise UsageError(f"{parts[1]} has no switch for tool search")
-    return Cli(ADAPTERS[parts[1]], parts[2] or ADAPTERS[parts[1]].version, bool(parts[3]))
+    return CliRelease(ADAPTERS[parts[1]], parts[2] or ADAPTERS[parts[1]].version, bool(parts[3]))

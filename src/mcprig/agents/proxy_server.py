@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterable
 from aiohttp import web
 
 from mcprig.core.limits import MEGABYTE
-from mcprig.models.gateway import Gateway
-from mcprig.wire.proxy.over_http import HttpFace
+from mcprig.models.gateway import ModelGateway
+from mcprig.wire.proxy.over_http import HttpProxyEndpoint
 
 
-class Door:
-    def __init__(self, censor: Callable[[bytes], bytes], gateway: Gateway | None = None) -> None:
+class ProxyServer:
+    def __init__(self, censor: Callable[[bytes], bytes], gateway: ModelGateway | None = None) -> None:
         self._censor = censor
         self._gateway = gateway
         self._secret = secrets.token_urlsafe(18)
-        self._faces: dict[str, HttpFace] = {}
+        self._faces: dict[str, HttpProxyEndpoint] = {}
         self._runner: web.ServerRunner | None = None
         self.url = ""
 
@@ -32,8 +32,8 @@ class Door:
         if self._runner:
             await self._runner.cleanup()
 
-    def face(self, alias: str) -> HttpFace:
-        return self._faces.setdefault(self._path(alias), HttpFace(self._censor))
+    def face(self, alias: str) -> HttpProxyEndpoint:
+        return self._faces.setdefault(self._path(alias), HttpProxyEndpoint(self._censor))
 
     def url_of(self, alias: str) -> str:
         return self.url + self._path(alias)

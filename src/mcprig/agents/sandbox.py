@@ -5,17 +5,17 @@ import socket
 import tempfile
 from pathlib import Path
 
-from mcprig.agents.clis.adapter import Invocation
+from mcprig.agents.clis.adapter import CliInvocation
 from mcprig.core.target import Command
 from mcprig.sandbox.bubblewrap import ISOLATION, bare_system, bubblewrap
 from mcprig.sandbox.folders import remove_folder
-from mcprig.sandbox.installs import Node
+from mcprig.sandbox.installs import NodeRuntime
 
 _PORT = 8001  # each sandbox has a loopback of its own
 
 
-class Booth:
-    def __init__(self, modules: Path, node: Node, is_sandboxed: bool) -> None:
+class AgentSandbox:
+    def __init__(self, modules: Path, node: NodeRuntime, is_sandboxed: bool) -> None:
         self._modules, self._node, self.is_sandboxed = modules, node, is_sandboxed
         self._root = Path(tempfile.mkdtemp(prefix="mcprig-agent-")).resolve()
         for name in ("home", "work", "door"):
@@ -39,7 +39,7 @@ class Booth:
         finally:
             os.close(door)
 
-    def command(self, invocation: Invocation) -> Command:
+    def command(self, invocation: CliInvocation) -> Command:
         """Each prompt has a new sandbox, on the same home."""
         # A later prompt's files are the same, and by then the folder may hold the agent's own links.
         for name, content in invocation.files.items() if self._is_new else ():

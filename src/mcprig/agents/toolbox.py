@@ -14,36 +14,36 @@ from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.errors import did_you_mean
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, as_words, compact, objects_in
 from mcprig.core.secrets import Redactor
-from mcprig.core.transcript import Fate, ToolUse
-from mcprig.models.chat import Offer, Wish
+from mcprig.core.transcript import CallOutcome, ToolUse
+from mcprig.models.chat import ToolCallRequest, ToolDefinition
 from mcprig.schemas.cache import SchemaCache
-from mcprig.wire.interception import StandIn
+from mcprig.wire.interception import ToolInterceptor
 
 _LONGEST_NAME = 64
 _LONGEST_RESULT = 100_000  # characters: about what hosts pass on
 
 
-class Answer(Protocol):
+class ToolResponse(Protocol):
     @property
     def result(self) -> JsonObject | None: ...
     @property
     def error(self) -> JsonObject | None: ...
 
 
-class Source(Struct, kw_only=True):
+class ToolProvider(Struct, kw_only=True):
     """One server."""
 
     tools: list[JsonObject]
     instructions: str | None
     revision: str
-    call: Callable[[str, JsonObject], Awaitable[Answer]]  # raises if there is none
+    call: Callable[[str, JsonObject], Awaitable[ToolResponse]]  # raises if there is none
 
 
 class Toolbox:
     def __init__(
         self,
-        sources: Mapping[str, Source],
-        stand_in: StandIn,
+        sources: Mapping[str, ToolProvider],
+        stand_in: ToolInterceptor,
         redactor: Redactor,
         schemas: SchemaCache,
         prefixed: bool,
@@ -80,10 +80,10 @@ class Toolbox:
             self.renamed |= {} if legal.endswith(name) else {name: legal}
 
     @property
-    def offers(self) -> list[Offer]:
+    def offers(self) -> list[ToolDefinition]:
         redact = self._redactor.data
         return [
-            Offer(
+            ToolDefinition(
                 name,
                 redact(as_text(tool.get("description"))),
                 redact(tool.get("inputSchema", {"type": "object"})),
@@ -107,7 +107,7 @@ class Toolbox:
     def own_name(self, offered: str | None) -> str | None:
         return ListKind.TOOLS.name_of(self._tools[offered][1]) if offered in self._tools else None
 
-    async def use(self, wish: Wish, noted: list[ToolUse]) -> ToolUse:
+    async def use(self, wish: ToolCallRequest, noted: list[ToolUse]) -> ToolUse:
         """The use is put into `noted` first, so that one which is never answered is there too."""
         try:
             arguments = msgspec.json.decode(wish.arguments)
@@ -116,20 +116,23 @@ class Toolbox:
         use = ToolUse(
             name=self._redactor.text(wish.name),
             arguments=self._redactor.data(arguments),
-            fate=Fate.UNANSWERED,
+            fate=CallOutcome.UNANSWERED,
             is_error=True,
         )
         noted.append(use)
         if (found := self._find(wish.name)) is None:
             use.fate, use.result = (
-                Fate.INVENTED,
+                CallOutcome.INVENTED,
                 f"There is no tool {use.name!r}.{did_you_mean(use.name, self._tools)}",
             )
             return use
         use.server, tool = found
         use.name, use.is_read_only = ListKind.TOOLS.name_of(tool), is_read_only(tool)
         if not isinstance(arguments, dict):
-            use.fate, use.result = Fate.MALFORMED, "The arguments are not a JSON object. Call the tool again."
+            use.fate, use.result = (
+                CallOutcome.MALFORMED,
+                "The arguments are not a JSON object. Call the tool again.",
+            )
             return use
         source, began = self._sources[use.server], monotonic()
         schema = self._schemas.get(as_object(tool.get("inputSchema")), source.revision)
@@ -138,8 +141,8 @@ class Toolbox:
             use.fate, result = intercepted
         else:
             exchange = await source.call(use.name, arguments)
-            use.fate, result = Fate.RAN, exchange.result or _as_result(exchange.error)
-        if use.fate is Fate.SKIPPED and use.violation:  # as the server would have said
+            use.fate, result = CallOutcome.RAN, exchange.result or _as_result(exchange.error)
+        if use.fate is CallOutcome.SKIPPED and use.violation:  # as the server would have said
             result = _as_result({"message": f"Invalid arguments: {use.violation}"})
         use.result, use.is_error = self._redactor.text(for_a_model(result)), result.get("isError") is True
         use.duration_ms = round((monotonic() - began) * 1000, 3)

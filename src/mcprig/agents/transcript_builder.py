@@ -13,11 +13,11 @@ from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, as_words, compact, objects_in
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import clip, plain_name
-from mcprig.core.transcript import Alteration, Fate, ToolUse, Turn
-from mcprig.models.chat import Wish
-from mcprig.models.gateway import Passage
+from mcprig.core.transcript import CallOutcome, ClientAlteration, ToolUse, Turn
+from mcprig.models.chat import ToolCallRequest
+from mcprig.models.gateway import ModelExchange
 from mcprig.schemas.validate import Schema
-from mcprig.wire.proxy.relay import Passed
+from mcprig.wire.proxy.relay import ProxiedCall
 
 _CALL_IDS = ("claudecode/toolUseId", "callId")
 _OFFERS_LATER = ("tool_search", "exec")  # with one of these, a model is told of no tool until it asks
@@ -25,17 +25,17 @@ _LONGEST_HARNESS_RESULT = 4000
 _WORTH_CUTTING = 2000
 
 
-class Witness:
+class TranscriptBuilder:
     def __init__(self, aliases: Mapping[str, str], redactor: Redactor) -> None:
         self._aliases = aliases
         self._redactor = redactor
-        self.passages: list[Passage] = []
+        self.passages: list[ModelExchange] = []
         self._calls: list[
-            tuple[int, str, Passed]
+            tuple[int, str, ProxiedCall]
         ] = []  # each with the request that it followed, and its server
-        self.alterations: list[Alteration] = []
+        self.alterations: list[ClientAlteration] = []
 
-    def note_call(self, server: str, call: Passed) -> None:
+    def note_call(self, server: str, call: ProxiedCall) -> None:
         if "inputResponses" in call.params or "requestState" in call.params:  # the same call, going on
             self._calls = [
                 each for each in self._calls if (each[2].result or {}).get("resultType") != "input_required"
@@ -51,7 +51,11 @@ class Witness:
         return [self._turn(index, passage, results, tools) for index, passage in enumerate(self.passages)]
 
     def _turn(
-        self, index: int, passage: Passage, results: dict[str, str], tools: Mapping[str, list[JsonObject]]
+        self,
+        index: int,
+        passage: ModelExchange,
+        results: dict[str, str],
+        tools: Mapping[str, list[JsonObject]],
     ) -> Turn:
         completion, redact = passage.completion, self._redactor
         turn = Turn(
@@ -70,7 +74,9 @@ class Witness:
                 self.alterations += _cut_result(call, results.get(wish.id))
         for wish in wishes:
             use = ToolUse(
-                name=redact.text(wish.name), arguments=redact.data(_arguments_of(wish)), fate=Fate.HARNESS
+                name=redact.text(wish.name),
+                arguments=redact.data(_arguments_of(wish)),
+                fate=CallOutcome.HARNESS,
             )
             use.result = redact.text(clip(results.get(wish.id, ""), _LONGEST_HARNESS_RESULT))
             is_bare = any(tool.get("name") == wish.name for listed in tools.values() for tool in listed)
@@ -83,11 +89,11 @@ class Witness:
             use.server, use.name = next(
                 (each for each in named if self._is_for(wish.name, *each)), (None, use.name)
             )
-            use.fate, use.is_error = Fate.STOPPED if use.server else Fate.INVENTED, True
+            use.fate, use.is_error = CallOutcome.STOPPED if use.server else CallOutcome.INVENTED, True
             turn.calls.append(use)
         return turn
 
-    def _use(self, server: str, call: Passed) -> ToolUse:
+    def _use(self, server: str, call: ProxiedCall) -> ToolUse:
         arguments, schema = (
             self._redactor.data(call.params.get("arguments", {})),
             Schema(as_object(call.tool.get("inputSchema"))),
@@ -114,7 +120,7 @@ class Witness:
         whole, offered = plain_name(f"mcp__{self._aliases[server]}__{tool}"), plain_name(offered)
         return offered == whole or (len(whole) > len(offered) >= 60 and offered[:48] == whole[:48])
 
-    def _altered_tools(self, tools: Mapping[str, list[JsonObject]]) -> Iterator[Alteration]:
+    def _altered_tools(self, tools: Mapping[str, list[JsonObject]]) -> Iterator[ClientAlteration]:
         offered = {name: tool for passage in self.passages for name, tool in passage.shown.tools.items()}
         # A tool that waits behind a search is only named, in a note to the model.
         mentioned: dict[str, JsonObject] = {
@@ -131,28 +137,28 @@ class Witness:
                     else next((each for each in mentioned if self._is_for(each, server, name)), None)
                 )
                 if seen is None and not is_lazy:
-                    yield Alteration("dropped", name, "the client did not offer it to the model")
+                    yield ClientAlteration("dropped", name, "the client did not offer it to the model")
                 elif seen and seen != exact:
-                    yield Alteration("renamed", name, f"the model knew it as {seen}")
+                    yield ClientAlteration("renamed", name, f"the model knew it as {seen}")
                 if (
                     seen in offered
                     and len(told := as_text(offered[seen].get("description"))) < len(description) - 20
                 ):
-                    yield Alteration(
+                    yield ClientAlteration(
                         "cut-description",
                         name,
                         f"the model got {len(told):,} of the description's {len(description):,} characters",
                     )
 
 
-def _arguments_of(wish: Wish) -> object:
+def _arguments_of(wish: ToolCallRequest) -> object:
     try:
         return msgspec.json.decode(wish.arguments)
     except (msgspec.DecodeError, RecursionError):
         return wish.arguments
 
 
-def _cut_result(call: Passed, got: str | None) -> Iterator[Alteration]:
+def _cut_result(call: ProxiedCall, got: str | None) -> Iterator[ClientAlteration]:
     """A client passes on either the text or the structured content, so the shorter of them is the measure."""
     result = call.result or {}
     texts = [as_text(block.get("text")) for block in objects_in(result.get("content"))]
@@ -162,7 +168,7 @@ def _cut_result(call: Passed, got: str | None) -> Iterator[Alteration]:
     ]
     sent = min(filter(None, sizes), default=0)
     if got is not None and sent > _WORTH_CUTTING and len(got) < 0.9 * sent:
-        yield Alteration(
+        yield ClientAlteration(
             "cut-result",
             as_text(call.params.get("name")),
             f"the model got {len(got):,} characters in place of the result's {sent:,}",

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from playwright.async_api import Browser as Chromium
     from playwright.async_api import Playwright
 
-    from mcprig.apps.host_page import Screen
+    from mcprig.apps.host_page import HostPage
 
 _FLAGS = (
     "--disable-quic",
@@ -26,17 +26,17 @@ _FLAGS = (
 _CLOSING_TIME = 5.0
 
 
-class NoBrowser(Exception):
+class BrowserUnavailable(Exception):
     """Its text says how to get one."""
 
 
-class Browser:
+class SharedBrowser:
     def __init__(self) -> None:
         self._starting = asyncio.Lock()
         self._playwright: asyncio.Future[Playwright] | None = None
         self._chromium: Chromium | None = None
         self._lack: str | None = None
-        self.idle: list[Screen] = []
+        self.idle: list[HostPage] = []
         self._bound: tuple[Chromium, str] | None = None
 
     async def chromium(self) -> "Chromium":
@@ -44,7 +44,7 @@ class Browser:
             if self._lack is None and not (self._chromium and self._chromium.is_connected()):
                 self._lack = await self._start()
         if self._lack or self._chromium is None:
-            raise NoBrowser(self._lack)
+            raise BrowserUnavailable(self._lack)
         return self._chromium
 
     async def endpoint(self) -> str:

@@ -4,11 +4,11 @@ from contextlib import suppress
 
 from playwright.async_api import Error
 
-from mcprig.apps.browser import Browser
+from mcprig.apps.browser import SharedBrowser
 from mcprig.apps.host import WIDTH
-from mcprig.apps.host_page import HEIGHT, Screen
-from mcprig.apps.video import Camera
-from mcprig.core.app_evidence import Gone
+from mcprig.apps.host_page import HEIGHT, HostPage
+from mcprig.apps.video import VideoRecorder
+from mcprig.core.app_evidence import AppGone
 from mcprig.core.text import clip
 
 _MARGINS = 80
@@ -16,14 +16,14 @@ _LONGEST_TEXT = 4000
 _TALLEST_PICTURE = 7500  # providers refuse one of over 8000 px
 
 
-class Theatre:
-    def __init__(self, screen: Screen) -> None:
-        self.screen, self._camera = screen, Camera(screen.page)
+class ConversationPage:
+    def __init__(self, screen: HostPage) -> None:
+        self.screen, self._camera = screen, VideoRecorder(screen.page)
 
     @classmethod
-    async def open(cls, browser: Browser, patience: float, title: str, code: str) -> "Theatre":
+    async def open(cls, browser: SharedBrowser, patience: float, title: str, code: str) -> "ConversationPage":
         """Raises `NoBrowser`."""
-        theatre = cls(await Screen.open(browser, patience, width=WIDTH + _MARGINS))
+        theatre = cls(await HostPage.open(browser, patience, width=WIDTH + _MARGINS))
         await theatre.screen.run("addHeader", title, code)
         await theatre._camera.start()
         return theatre
@@ -54,5 +54,5 @@ class Theatre:
 
     async def _settle(self) -> None:
         for app in self.screen.apps:
-            with suppress(Gone):
+            with suppress(AppGone):
                 await app.settle()

@@ -6,10 +6,10 @@ from typing import Any
 from msgspec import Struct
 
 from mcprig.apps.openai import SHIM_ID, globals_of
-from mcprig.core.app_evidence import Incident, Mishap
+from mcprig.core.app_evidence import AppIncident, IncidentKind
 from mcprig.core.apps import Profile, View, is_for_the_app
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, is_number, objects_in
-from mcprig.core.protocol import Code
+from mcprig.core.protocol import ErrorCode
 from mcprig.core.text import quote
 from mcprig.core.version import VERSION
 
@@ -62,7 +62,7 @@ class AppCall(Struct):
         return self.result is not None or self.error is not None
 
 
-class Forward(Struct):
+class ForwardedRequest(Struct):
     """A request for the server. Give its outcome to `Host.answer`."""
 
     id: int | str
@@ -71,7 +71,7 @@ class Forward(Struct):
     call: AppCall | None
 
 
-class Host:
+class AppHost:
     def __init__(
         self,
         view: View,
@@ -85,7 +85,7 @@ class Host:
         own: JsonObject = {"toolInfo": {"tool": tool}, "userAgent": f"mcprig/{VERSION}"}
         self.context = _CONTEXT | own | context
         self.send: Callable[[JsonObject], None] = lambda message: None
-        self.forward: Callable[[Forward], None] = lambda request: None
+        self.forward: Callable[[ForwardedRequest], None] = lambda request: None
         self.arguments: JsonObject | None = None
         self.result: JsonObject | None = None
         self.calls: list[AppCall] = []
@@ -94,7 +94,7 @@ class Host:
         self.logs: list[JsonObject] = []
         self.model_context: JsonObject | None = None
         self.heights: list[float] = []
-        self.incidents: list[Incident] = []
+        self.incidents: list[AppIncident] = []
         self.after: str | None = None  # the latest thing that excuses an exception
         self.has_asked_to_start = self.is_initialized = self.is_torn_down = False
         self._modes = view.modes
@@ -105,8 +105,8 @@ class Host:
     def is_ready(self) -> bool:
         return self.is_initialized or (self._is_loaded and not self.view.has_handshake)
 
-    def note(self, kind: Mishap, detail: str = "") -> None:
-        incident = Incident(kind, detail, self.after)
+    def note(self, kind: IncidentKind, detail: str = "") -> None:
+        incident = AppIncident(kind, detail, self.after)
         if (
             incident not in self.incidents
             and sum(each.kind is kind for each in self.incidents) < _MOST_INCIDENTS
@@ -143,7 +143,9 @@ class Host:
         else:
             self.is_torn_down = True
 
-    def answer(self, request: Forward, result: JsonObject | None, error: JsonObject | None = None) -> None:
+    def answer(
+        self, request: ForwardedRequest, result: JsonObject | None, error: JsonObject | None = None
+    ) -> None:
         if call := request.call:
             call.result, call.error = result, error
         self.send(
@@ -151,23 +153,23 @@ class Host:
             | ({"error": error} if result is None else {"result": result})
         )
 
-    def refuse(self, request: Forward, why: str) -> None:
+    def refuse(self, request: ForwardedRequest, why: str) -> None:
         self.answer(request, None, {"code": _REFUSED, "message": why})
 
     def receive(self, message: Any) -> None:
         if not as_object(message).keys() & {"jsonrpc", "method"}:
-            return self.note(Mishap.FOREIGN, quote(message, 160))
+            return self.note(IncidentKind.FOREIGN, quote(message, 160))
         method, params, id = as_text(message.get("method")), message.get("params", {}), message.get("id")
         is_response = "id" in message and bool(message.keys() & {"result", "error"})
         has_good_id = "id" not in message or type(id) in (int, str) or is_response
         if message.get("jsonrpc") != "2.0" or not (
             has_good_id and (is_response or (method and isinstance(params, dict)))
         ):
-            return self.note(Mishap.MALFORMED, f"{quote(message, 160)} is not JSON-RPC 2.0")
+            return self.note(IncidentKind.MALFORMED, f"{quote(message, 160)} is not JSON-RPC 2.0")
         if is_response:
             self.is_torn_down |= id == _TEARDOWN_ID  # "method not found" will do
         elif id is not None:
-            self._on_request(Forward(id, method, params, None))
+            self._on_request(ForwardedRequest(id, method, params, None))
         elif method.startswith(SANDBOX):
             self._on_proxy(method.removeprefix(SANDBOX), params)
         else:
@@ -192,55 +194,57 @@ class Host:
             page = {"html": self.view.html, "permissions": {each: {} for each in self.view.permissions}}
             emulated = {"openai": self._globals(), "sizes": not self.view.has_handshake}
             self._tell_proxy("resource-ready", page | (emulated if self.profile == "chatgpt" else {}))
-        elif name == "incident" and params.get("kind") in tuple(Mishap):
-            self.note(Mishap(params["kind"]), as_text(params.get("detail")))
+        elif name == "incident" and params.get("kind") in tuple(IncidentKind):
+            self.note(IncidentKind(params["kind"]), as_text(params.get("detail")))
 
     def _on_notification(self, method: str, params: JsonObject) -> None:
         if method == "ui/notifications/initialized" and not self.has_asked_to_start:
-            self.note(Mishap.MALFORMED, "it said that it was initialized before it had sent ui/initialize")
+            self.note(
+                IncidentKind.MALFORMED, "it said that it was initialized before it had sent ui/initialize"
+            )
         elif method == "ui/notifications/initialized":
             self.is_initialized, held, self._held = True, self._held, []
             for message in held:
                 self.send(message)
         elif method == "ui/notifications/size-changed":
             if not all(is_number(params.get(axis, 0)) for axis in ("width", "height")):
-                self.note(Mishap.MALFORMED, f"its size {quote(params)} is not in numbers")
+                self.note(IncidentKind.MALFORMED, f"its size {quote(params)} is not in numbers")
             elif "height" in params:
                 self.heights.append(params["height"])
         elif method == "notifications/message":
             self.logs.append(params)
 
-    def _on_request(self, request: Forward) -> None:
+    def _on_request(self, request: ForwardedRequest) -> None:
         method, params = request.method, request.params
         lacks = [
             name for name, kind in _REQUIRED.get(method, {}).items() if not isinstance(params.get(name), kind)
         ]
         if lacks:
-            self.note(Mishap.MALFORMED, fault := f"its {method} has no valid {', '.join(lacks)}")
-            return self.answer(request, None, {"code": Code.INVALID_PARAMS.value, "message": fault})
+            self.note(IncidentKind.MALFORMED, fault := f"its {method} has no valid {', '.join(lacks)}")
+            return self.answer(request, None, {"code": ErrorCode.INVALID_PARAMS.value, "message": fault})
         if not (
             self.has_asked_to_start
             or method in ("ui/initialize", "ping")
             or str(request.id).startswith(SHIM_ID)
         ):
-            self.note(Mishap.NOT_OFFERED, f"it sent {method} before ui/initialize")
+            self.note(IncidentKind.NOT_OFFERED, f"it sent {method} before ui/initialize")
         if method == "tools/call":
             return self._on_call(request)
         if method in _FOR_THE_SERVER:
             return self.forward(request)
         if (result := self._result_for(method, params)) is None:
-            self.note(Mishap.NOT_OFFERED, f"it sent {quote(method)}, which the host does not offer")
+            self.note(IncidentKind.NOT_OFFERED, f"it sent {quote(method)}, which the host does not offer")
         return self.answer(
-            request, result, {"code": Code.METHOD_NOT_FOUND.value, "message": "Method not found"}
+            request, result, {"code": ErrorCode.METHOD_NOT_FOUND.value, "message": "Method not found"}
         )
 
-    def _on_call(self, request: Forward) -> None:
+    def _on_call(self, request: ForwardedRequest) -> None:
         name = request.params["name"]
         request.call = AppCall(name, as_object(request.params.get("arguments")))
         tool = {} if self.tools is None else self.tools.get(name)
         if tool is None or not is_for_the_app(tool, self.profile):
             why = "the server does not list it" if tool is None else "its visibility keeps it from apps"
-            self.note(Mishap.FORBIDDEN_CALL, fault := f"it called {quote(name)}, and {why}")
+            self.note(IncidentKind.FORBIDDEN_CALL, fault := f"it called {quote(name)}, and {why}")
             return self.refuse(request, fault)
         self.calls.append(request.call)
         return self.forward(request)
@@ -285,7 +289,7 @@ class Host:
     def _switch_to(self, mode: str) -> JsonObject:
         if mode not in self.context["availableDisplayModes"]:
             self.note(
-                Mishap.NOT_OFFERED,
+                IncidentKind.NOT_OFFERED,
                 f"it asked for the display mode {quote(mode)}, which the host does not offer",
             )
         elif not self._modes or mode in self._modes:

@@ -9,11 +9,11 @@ from typing import Any
 
 from playwright.async_api import Error, Page, Request, Route
 
-from mcprig.apps.browser import Browser
-from mcprig.apps.host import TALLEST, WIDTH, Host
-from mcprig.apps.live import LiveApp, Serve
+from mcprig.apps.browser import SharedBrowser
+from mcprig.apps.host import TALLEST, WIDTH, AppHost
+from mcprig.apps.live import RunningApp, Serve
 from mcprig.apps.sandbox import allowance_of, page_file, policy_for, proxy_page
-from mcprig.core.app_evidence import Mishap
+from mcprig.core.app_evidence import IncidentKind
 from mcprig.core.apps import Theme
 from mcprig.core.secrets import Redactor
 
@@ -24,15 +24,15 @@ _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inl
 _CLOSING_TIME = 5.0
 
 
-class Screen:
+class HostPage:
     def __init__(self, page: Page, patience: float) -> None:
-        self.page, self.apps = page, list[LiveApp]()
+        self.page, self.apps = page, list[RunningApp]()
         self.patience = patience
 
     @classmethod
     async def open(
-        cls, browser: Browser, patience: float, theme: Theme = "light", width: int = WIDTH
-    ) -> "Screen":
+        cls, browser: SharedBrowser, patience: float, theme: Theme = "light", width: int = WIDTH
+    ) -> "HostPage":
         """Raises `NoBrowser`. `patience` is how long an app may take over anything."""
         context = await (await browser.chromium()).new_context(
             viewport={"width": width, "height": HEIGHT},
@@ -52,7 +52,7 @@ class Screen:
         return screen
 
     @classmethod
-    async def borrow(cls, browser: Browser, patience: float) -> "Screen":
+    async def borrow(cls, browser: SharedBrowser, patience: float) -> "HostPage":
         """One that an earlier app has left, if there is one: opening it is a third of what an app costs."""
         while browser.idle:
             if not (screen := browser.idle.pop()).page.is_closed():
@@ -60,7 +60,7 @@ class Screen:
                 return screen
         return await cls.open(browser, patience)
 
-    async def give_back(self, browser: Browser) -> None:
+    async def give_back(self, browser: SharedBrowser) -> None:
         """The next app has another origin, so that only cookies could reach it."""
         page, is_sound = self.page, not any(app.is_gone for app in self.apps)
         if is_sound and page.viewport_size == {"width": WIDTH, "height": HEIGHT}:
@@ -83,11 +83,11 @@ class Screen:
             await asyncio.wait_for(self.page.context.close(), _CLOSING_TIME)
 
     async def show(
-        self, name: str, host: Host, serve: Serve, clock: Callable[[], float], redactor: Redactor
-    ) -> LiveApp:
+        self, name: str, host: AppHost, serve: Serve, clock: Callable[[], float], redactor: Redactor
+    ) -> RunningApp:
         """Returns once the app has shaken hands and come to rest, or has failed to."""
         url, number = f"http://{token_hex(6)}.mcprig.localhost/app", len(self.apps)
-        app = LiveApp(name, host, self.page, number, url, serve, clock, self.patience, redactor)
+        app = RunningApp(name, host, self.page, number, url, serve, clock, self.patience, redactor)
         self.apps.append(app)
         settings = {"url": url, "allow": allowance_of(host.view), "title": name, "tallest": TALLEST}
         await self.run("mount", number, settings)
@@ -124,4 +124,4 @@ class Screen:
         ):
             for app in self.apps:
                 if app.proxy in (request.frame, request.frame.parent_frame):
-                    app.host.note(Mishap.UNREACHABLE, f"{request.url[:200]} ({failure})")
+                    app.host.note(IncidentKind.UNREACHABLE, f"{request.url[:200]} ({failure})")

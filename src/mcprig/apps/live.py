@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from playwright.async_api import Error, Frame, Page
 
-from mcprig.apps.host import SANDBOX, TALLEST, Forward, Host
-from mcprig.core.app_evidence import Gone, Look, Mishap, Posted, Shown
+from mcprig.apps.host import SANDBOX, TALLEST, AppHost, ForwardedRequest
+from mcprig.core.app_evidence import AppActivity, AppGone, AppMessage, IncidentKind, ViewMeasurement
 from mcprig.core.apps import Theme
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
 from mcprig.core.secrets import Redactor
@@ -18,8 +18,8 @@ from mcprig.core.text import seconds
 from mcprig.matchers.pictures import is_blank
 
 T = TypeVar("T")
-Serve = Callable[[Host, Forward], Coroutine[Any, Any, None]]  # answers it, or refuses it
-_FATAL = (Mishap.NO_HANDSHAKE, Mishap.FLOOD, Mishap.FROZEN, Mishap.LEFT)
+Serve = Callable[[AppHost, ForwardedRequest], Coroutine[Any, Any, None]]  # answers it, or refuses it
+_FATAL = (IncidentKind.NO_HANDSHAKE, IncidentKind.FLOOD, IncidentKind.FROZEN, IncidentKind.LEFT)
 _QUIET_MS, _MOST_SETTLING_MS = 25, 1200
 _SLOW_TO_DRAW = 5.0
 _TEARDOWN_TIME = 2.0
@@ -28,11 +28,11 @@ _MOST_POSTS = 500
 _MOST_TAKES = 4
 
 
-class LiveApp:
+class RunningApp:
     def __init__(
         self,
         name: str,
-        host: Host,
+        host: AppHost,
         page: Page,
         number: int,
         url: str,
@@ -46,8 +46,8 @@ class LiveApp:
         self._outbox: asyncio.Queue[JsonObject] = asyncio.Queue()
         self._news = asyncio.Event()
         self._serving: set[asyncio.Task[None]] = set()
-        self._posts: list[Posted] = []
-        self._looks: list[Look] = []
+        self._posts: list[AppMessage] = []
+        self._looks: list[ViewMeasurement] = []
         self._told = 0  # of the incidents
         self._courier = asyncio.create_task(self._deliver())
         host.send, host.forward = self._send, lambda request: self._begin(serve(host, request))
@@ -60,17 +60,17 @@ class LiveApp:
     def frame(self) -> Frame:
         """The view's."""
         if self.is_gone or not (proxy := self.proxy) or not proxy.child_frames:
-            raise Gone
+            raise AppGone
         return proxy.child_frames[0]
 
     @property
     def is_gone(self) -> bool:
         return any(each.kind in _FATAL for each in self.host.incidents)
 
-    def take(self) -> Shown:
+    def take(self) -> AppActivity:
         """What has happened since the last time."""
         incidents, self._told = self.host.incidents[self._told :], len(self.host.incidents)
-        shown = Shown(
+        shown = AppActivity(
             tool=self.name,
             profile=self.host.profile,
             incidents=incidents,
@@ -87,11 +87,11 @@ class LiveApp:
 
     async def start(self) -> None:
         host = self.host
-        with suppress(Gone):
+        with suppress(AppGone):
             if not await self.until(lambda: host.is_ready, self.patience):
                 await self._ask("0", min(self.patience, 1))  # a frozen one is told apart
                 lacks = "ui/notifications/initialized" if host.has_asked_to_start else "ui/initialize"
-                host.note(Mishap.NO_HANDSHAKE, f"it sent no {lacks} within {seconds(self.patience)}")
+                host.note(IncidentKind.NO_HANDSHAKE, f"it sent no {lacks} within {seconds(self.patience)}")
             await self.settle()
 
     async def until(self, holds: Callable[[], object], patience: float) -> bool:
@@ -165,7 +165,7 @@ class LiveApp:
             await self.settle()
         width = as_object(self.host.context["containerDimensions"]).get("width", 0)
         self._looks.append(
-            look := Look(name=name, width=width, is_blank=blank, **await self._ask("measure()"))
+            look := ViewMeasurement(name=name, width=width, is_blank=blank, **await self._ask("measure()"))
         )
         look.taller_by *= max(self.host.heights[-1:], default=0) < TALLEST  # there, it is the host that cuts
         return picture
@@ -180,7 +180,7 @@ class LiveApp:
             not await self.until(lambda: self.host.is_torn_down, min(_TEARDOWN_TIME, self.patience))
             and not self.is_gone
         ):
-            self.host.note(Mishap.SILENT_TEARDOWN)
+            self.host.note(IncidentKind.SILENT_TEARDOWN)
 
     async def stop(self) -> None:
         self.host.forward = lambda request: None
@@ -193,14 +193,14 @@ class LiveApp:
         sizes = len(self.host.heights)
         await self._ask(f"settle({_QUIET_MS}, {_MOST_SETTLING_MS})")
         if self.host.heights[-1] >= TALLEST or len(self.host.heights) > sizes + _MOST_SIZES:
-            self.host.note(Mishap.RESTLESS)
+            self.host.note(IncidentKind.RESTLESS)
 
     async def _ask(self, expression: str, patience: float | None = None) -> Any:
         if self.is_gone:
-            raise Gone
+            raise AppGone
         if (proxy := self.proxy) is None:
-            self.host.note(Mishap.LEFT)
-            raise Gone
+            self.host.note(IncidentKind.LEFT)
+            raise AppGone
         return await self.within(proxy.evaluate(expression), patience)
 
     async def within(self, work: Awaitable[T], patience: float | None = None) -> T:
@@ -214,8 +214,8 @@ class LiveApp:
                     if isinstance(error, Error)
                     else "its page has stopped responding"
                 )
-                self.host.note(Mishap.FROZEN, how)
-            raise Gone from None
+                self.host.note(IncidentKind.FROZEN, how)
+            raise AppGone from None
 
     def _begin(self, work: Coroutine[Any, Any, None]) -> None:
         self._serving.add(task := asyncio.create_task(work))
@@ -230,7 +230,7 @@ class LiveApp:
         if len(self._posts) < _MOST_POSTS and not as_text(as_object(message).get("method")).startswith(
             SANDBOX
         ):
-            self._posts.append(Posted(self._clock(), is_from_the_app, message))
+            self._posts.append(AppMessage(self._clock(), is_from_the_app, message))
 
     async def _deliver(self) -> None:
         while True:

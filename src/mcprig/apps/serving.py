@@ -3,25 +3,25 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from mcprig.apps.host import Forward, Host
-from mcprig.core.app_evidence import Mishap
+from mcprig.apps.host import AppHost, ForwardedRequest
+from mcprig.core.app_evidence import IncidentKind
 from mcprig.core.apps import Profile, UnusableView, View, view_in, view_uri
 from mcprig.core.catalog import Catalog, ListKind
 from mcprig.core.evidence import Intent
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import Limits
 from mcprig.core.policy import ToolPolicy
-from mcprig.wire.client import Client
+from mcprig.wire.client import McpClient
 from mcprig.wire.errors import WireError
 
 _PATIENCE = 10.0
-Intercept = Callable[[Host, Forward], bool]  # whether it has dealt with a tool call
+Intercept = Callable[[AppHost, ForwardedRequest], bool]  # whether it has dealt with a tool call
 
 
 class Upstream(Protocol):
     catalog: Catalog
 
-    async def client(self) -> Client: ...
+    async def client(self) -> McpClient: ...
     async def pace(self, tool: str | None = None) -> None: ...
 
 
@@ -29,17 +29,17 @@ def patience_of(limits: Limits) -> float:
     return limits.timeout or _PATIENCE
 
 
-def withhold(policy: ToolPolicy, host: Host, request: Forward, server: str | None = None) -> bool:
+def withhold(policy: ToolPolicy, host: AppHost, request: ForwardedRequest, server: str | None = None) -> bool:
     """Refuses a call that may not run."""
     name = request.params["name"]
     if refusal := policy.refusal((host.tools or {})[name], server):
-        host.note(Mishap.WITHHELD, f"it called {name}, which is {refusal}")
+        host.note(IncidentKind.WITHHELD, f"it called {name}, which is {refusal}")
         host.after = "a call that was not allowed to run"
         host.refuse(request, f"{name} may not run in this test")
     return refusal is not None
 
 
-class AppServer:
+class AppBackend:
     def __init__(self, link: Upstream, intercept: Intercept = lambda host, request: False) -> None:
         self._link, self._intercept = link, intercept
         self.censor: Callable[[JsonObject], JsonObject] = lambda result: result
@@ -49,9 +49,9 @@ class AppServer:
         if self._failure:
             raise self._failure
 
-    async def host_for(self, tool: JsonObject, profile: Profile, context: JsonObject) -> Host:
+    async def host_for(self, tool: JsonObject, profile: Profile, context: JsonObject) -> AppHost:
         """Raises `UnusableView`, which the rules find too."""
-        return Host(
+        return AppHost(
             await self._view(tool, profile), tool, self._link.catalog.named(ListKind.TOOLS), profile, context
         )
 
@@ -68,7 +68,7 @@ class AppServer:
             raise UnusableView(f"reading {uri} got {exchange.outcome}")
         return view_in(uri, exchange.result, catalog.named(ListKind.RESOURCES).get(uri, {}), profile)
 
-    async def serve(self, host: Host, request: Forward) -> None:
+    async def serve(self, host: AppHost, request: ForwardedRequest) -> None:
         if request.call and self._intercept(host, request):
             return
         try:

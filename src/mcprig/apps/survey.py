@@ -2,20 +2,20 @@
 
 from collections.abc import AsyncIterator
 
-from mcprig.apps.live import LiveApp
-from mcprig.core.app_evidence import Mishap
+from mcprig.apps.live import RunningApp
+from mcprig.core.app_evidence import IncidentKind
 
 PHONE = 375
 
 
-async def survey(app: LiveApp) -> AsyncIterator[tuple[str, bytes]]:
+async def survey(app: RunningApp) -> AsyncIterator[tuple[str, bytes]]:
     """Each look's name and screenshot. Raises `Gone`."""
     host = app.host
     yield "light", await app.look("light")
     if host.view.has_handshake and not host.heights:
-        host.note(Mishap.NO_SIZE)
+        host.note(IncidentKind.NO_SIZE)
     if host.profile == "inspector" and await app.has_ignored_its_data():
-        host.note(Mishap.UNCHANGED)
+        host.note(IncidentKind.UNCHANGED)
     await app.set_theme("dark")
     await app.settle()
     yield "dark", await app.look("dark")

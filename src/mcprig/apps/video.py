@@ -19,7 +19,7 @@ _MOST_FRAMES = 600
 _SHORTEST_MS, _LONGEST_MS, _LAST_MS = 200, 2000, 1500  # quick steps can be followed, and waits are cut
 
 
-class Camera:
+class VideoRecorder:
     def __init__(self, page: Page) -> None:
         self._page = page
         self._frames: dict[int, str] = {}  # the latest of each tick

@@ -8,12 +8,12 @@ from mcprig.core.documents import Change, Inspection
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, compact, objects_in
 from mcprig.core.protocol import Era, era_of
 from mcprig.matchers.matcher import text_diff
-from mcprig.schemas.compare import Effect, shifts
+from mcprig.schemas.compare import ChangeEffect, shifts
 
 # Callers must still be accepted, and readers must still get what they were promised.
 _BREAKS = {
-    "inputSchema": (Effect.NARROWS, Effect.UNKNOWN, Effect.DROPS),
-    "outputSchema": (Effect.WIDENS, Effect.UNKNOWN, Effect.DROPS),
+    "inputSchema": (ChangeEffect.NARROWS, ChangeEffect.UNKNOWN, ChangeEffect.DROPS),
+    "outputSchema": (ChangeEffect.WIDENS, ChangeEffect.UNKNOWN, ChangeEffect.DROPS),
 }
 # Each hint's default, and the value that lets a host take fewer precautions.
 _HINTS = {

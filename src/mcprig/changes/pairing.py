@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from fractions import Fraction
 
-from mcprig.core.eval_documents import PairedTest, Pairing
+from mcprig.core.eval_documents import PairedResults, PairedTest
 from mcprig.core.results import TrialResult
 from mcprig.core.scores import Column, Grid, title_of
 from mcprig.core.statistics import FEWEST_TO_TELL, SIGNIFICANCE, Tally, chance_of_gain
@@ -20,7 +20,7 @@ def grid_of(results: Iterable[TrialResult]) -> Grid:
     return grid
 
 
-def pair(old: Grid, new: Grid) -> Pairing:
+def pair(old: Grid, new: Grid) -> PairedResults:
     """Like is held against like. If each side has just one model, those two are, whatever they are."""
     models = [[column for column in side.columns if column != _NO_AGENT] for side in (old, new)]
     matches = [(column, column) for column in new.columns if column in old.columns]
@@ -29,7 +29,7 @@ def pair(old: Grid, new: Grid) -> Pairing:
     return _pairing(_stories(old, new, matches), new.names, len(old.names.keys() | new.names.keys()))
 
 
-def pair_by_model(old: Grid, new: Grid) -> dict[str, Pairing]:
+def pair_by_model(old: Grid, new: Grid) -> dict[str, PairedResults]:
     return {
         title_of(column): _pairing(
             _stories(old, new, [(column, column)]), new.names, len(old.columns[column].keys() | cells.keys())
@@ -54,7 +54,7 @@ def _stories(old: Grid, new: Grid, matches: list[tuple[Column, Column]]) -> dict
     return stories
 
 
-def _pairing(stories: dict[_Story, list[str]], names: dict[str, str], all_tests: int) -> Pairing:
+def _pairing(stories: dict[_Story, list[str]], names: dict[str, str], all_tests: int) -> PairedResults:
     changed: list[tuple[Fraction, list[PairedTest]]] = []
     moves: list[Fraction] = []
     old_sum = new_sum = Fraction()
@@ -81,7 +81,7 @@ def _pairing(stories: dict[_Story, list[str]], names: dict[str, str], all_tests:
     else:
         outcome = "same" if not moves else "too-few" if len(moves) < FEWEST_TO_TELL else "noise"
     paired = sum(map(len, stories.values()))
-    return Pairing(
+    return PairedResults(
         outcome=outcome,
         tests=tests,
         old_rate=float(old_sum / tests) if tests else None,

@@ -32,7 +32,7 @@ from mcprig.cli.specs import convert, generate, schema
 from mcprig.cli.ui import ui
 from mcprig.cli.workbench import workbench
 from mcprig.core.errors import Unavailable, UsageError
-from mcprig.core.results import Exit
+from mcprig.core.results import ExitCode
 from mcprig.core.version import VERSION
 from mcprig.report.github_log import guard_log
 from mcprig.wire.objects.output import divert_output
@@ -93,14 +93,14 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         code = _run(words)
         sys.stdout.flush()
     except KeyboardInterrupt:
-        code = Exit.INTERRUPTED
+        code = ExitCode.INTERRUPTED
     except OSError as error:
         if error.errno not in (errno.EPIPE, errno.ENOSPC):
             raise
         if error.errno == errno.ENOSPC:  # the other is as in `mcprig inspect … | head`
             print(f"mcprig: cannot write the output: {error.strerror}", file=sys.stderr)
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        code = Exit.NO_VERDICT
+        code = ExitCode.NO_VERDICT
     gc.freeze()  # spares the collection at exit
     end(code)
 
@@ -122,14 +122,14 @@ def _run(words: list[str]) -> int:
             hint = f" A server's command and its flags go after --.{hint}"
         _complain(UsageError(error.format_message() + hint), as_json)
         if ours[:1] == ["moka"] and isinstance(error, click.NoSuchOption):
-            return Exit.FAILED
+            return ExitCode.FAILED
     except UsageError as error:
         _complain(error, as_json)
         if isinstance(error, Unavailable):
-            return Exit.NO_VERDICT
+            return ExitCode.NO_VERDICT
     except (click.Abort, KeyboardInterrupt):
-        return Exit.INTERRUPTED
-    return Exit.FAILED if is_workbench else Exit.USAGE
+        return ExitCode.INTERRUPTED
+    return ExitCode.FAILED if is_workbench else ExitCode.USAGE
 
 
 def _complain(error: UsageError, as_json: bool) -> None:

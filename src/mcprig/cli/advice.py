@@ -23,7 +23,7 @@ from mcprig.cli.options import (
 )
 from mcprig.cli.run import SELECTION, RunCommand
 from mcprig.cli.specs import output_path, tell_written
-from mcprig.core.results import Exit
+from mcprig.core.results import ExitCode
 
 
 @click.command(cls=ServerCommand, short_help="Have a model write first tests for agents.")
@@ -99,7 +99,7 @@ def review(words: tuple[str, ...], **flags: Any) -> int:
         partial(action, server_from(flags, words), visit_options_from(flags), eval_options_from(flags))
     )
     tell(result, flags["as_json"], show_review)
-    return Exit.of(result.verdict, result.interrupted)
+    return ExitCode.of(result.verdict, result.interrupted)
 
 
 @click.command(cls=RunCommand, short_help="Find descriptions with which models do better.")
@@ -134,12 +134,12 @@ def tune(words: tuple[str, ...], **flags: Any) -> int:
     from mcprig.actions.run import PreparedRun, RunOptions
     from mcprig.cli.reporting import tell
     from mcprig.cli.running import run_action
-    from mcprig.planning.selection import Selection
+    from mcprig.planning.selection import TestSelection
     from mcprig.report.evals import show_tuning
 
     options = RunOptions(
         server=optional_server_from(flags, tuple(filter(is_url, words))),
-        selection=Selection(keyword=flags["keyword"], tags=listed(flags["tag"])),
+        selection=TestSelection(keyword=flags["keyword"], tags=listed(flags["tag"])),
         limits=limits_from(flags),
         evals=eval_options_from(flags),
         **{name: flags[name] for name in ("protocol", "rate", "sandbox")},
@@ -147,4 +147,4 @@ def tune(words: tuple[str, ...], **flags: Any) -> int:
     prepared = PreparedRun([word for word in words if not is_url(word)], options)
     tuning = run_action(Tuner(prepared, flags["proposer"], flags["candidates"]).tune)
     tell(tuning, flags["as_json"], show_tuning)
-    return Exit.of(tuning.verdict, tuning.interrupted)
+    return ExitCode.of(tuning.verdict, tuning.interrupted)

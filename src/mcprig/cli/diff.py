@@ -18,8 +18,8 @@ from mcprig.cli.options import (
     visit_options_from,
 )
 from mcprig.core.errors import UsageError
-from mcprig.core.results import Exit
-from mcprig.core.target import Naming
+from mcprig.core.results import ExitCode
+from mcprig.core.target import ServerFlags
 
 
 class DiffCommand(ServerCommand):
@@ -61,7 +61,7 @@ def diff(words: tuple[str, ...], **flags: Any) -> int:
         old = (
             server_from(flags, words[:1])
             if words[1:] and is_url(words[1])
-            else name_server(Naming(url=words[0]))
+            else name_server(ServerFlags(url=words[0]))
         )
     difference = run_action(
         partial(action, old, live or read_side(words[1]), visit_options_from(flags), flags["max_tokens"])
@@ -70,4 +70,4 @@ def diff(words: tuple[str, ...], **flags: Any) -> int:
         write_json(difference, sys.stdout.buffer)
     else:
         show_difference(Console(sys.stdout), difference)
-    return Exit.of(difference.verdict, difference.interrupted)
+    return ExitCode.of(difference.verdict, difference.interrupted)

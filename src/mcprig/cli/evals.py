@@ -7,7 +7,7 @@ import click
 
 from mcprig.cli.model_options import CONCURRENCY, JUDGE, MIN_PASS, eval_options_from, spending_options
 from mcprig.cli.options import JSON, SectionedCommand, option, report_options, section
-from mcprig.core.results import Exit
+from mcprig.core.results import ExitCode
 
 
 @click.command(short_help="Say whether a pass rate changed by more than noise.")
@@ -28,7 +28,7 @@ def compare(old: str, new: str, as_json: bool) -> int:
     from mcprig.report.evals import show_comparison
 
     tell(comparison := action(old, new), as_json, show_comparison)
-    return Exit.of(comparison.verdict, interrupted=False)
+    return ExitCode.of(comparison.verdict, interrupted=False)
 
 
 @click.command(cls=SectionedCommand, short_help="Judge a stored run again.")
@@ -43,12 +43,12 @@ def regrade(run: str | None, **flags: Any) -> int:
     Example:
       mcprig regrade last --judge anthropic
     """
-    from mcprig.actions.evals.regrade import Regrading
+    from mcprig.actions.evals.regrade import Regrader
     from mcprig.cli.reporting import deliver, refuse_unwritable
     from mcprig.cli.running import run_action
 
     refuse_unwritable(flags)
-    regrading = Regrading(run, eval_options_from(flags))
+    regrading = Regrader(run, eval_options_from(flags))
     return deliver(run_action(regrading.regrade), regrading.label, flags)
 
 

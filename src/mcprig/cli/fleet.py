@@ -10,7 +10,7 @@ import click
 
 from mcprig.cli.options import SectionedCommand, option, report_options, section
 from mcprig.core.errors import UsageError, require_extra
-from mcprig.core.results import Exit
+from mcprig.core.results import ExitCode
 
 TEMPORAL = option("--temporal", "ADDRESS", "The Temporal server, as host:port.")
 STORE = option(
@@ -70,7 +70,7 @@ def worker(temporal: str, slots: int) -> int:
     from mcprig.fleet.worker import work
 
     run_action(partial(work, temporal, slots, say))
-    return Exit.INTERRUPTED
+    return ExitCode.INTERRUPTED
 
 
 @click.command(cls=SectionedCommand, short_help="Follow a run that workers are carrying out.")
@@ -87,10 +87,10 @@ def attach(run: str, temporal: str | None, store: str | None, **flags: Any) -> i
     require_extra("mcprig attach", "temporal")
     from mcprig.cli.reporting import deliver, refuse_unwritable
     from mcprig.cli.running import run_action
-    from mcprig.fleet.jobs import Attachment
+    from mcprig.fleet.jobs import AttachedRun
 
     refuse_unwritable(flags)
-    attachment = Attachment(run, temporal, store)
+    attachment = AttachedRun(run, temporal, store)
     return deliver(run_action(partial(attachment.follow, say)), attachment.prepared.label, flags)
 
 

@@ -8,7 +8,7 @@ import click
 
 from mcprig.cli.options import (
     ACCEPTANCE,
-    PositiveNumber,
+    PositiveNumberType,
     ServerCommand,
     is_url,
     limits_from,
@@ -38,7 +38,9 @@ _SAVED_IN = "fuzz.rig.yaml"
         show_default=True,
     ),
     option("--seed", "N", "Make the same inputs as an earlier run.", type=int),
-    option("--max-time", "SECONDS", "For all tools together.  [default: 20 for each]", type=PositiveNumber()),
+    option(
+        "--max-time", "SECONDS", "For all tools together.  [default: 20 for each]", type=PositiveNumberType()
+    ),
     option(
         "--save",
         "[FILE]",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mcprig.cli.options import JSON, PositiveNumber, option, report_options, section
+from mcprig.cli.options import JSON, PositiveNumberType, option, report_options, section
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import pretty
 from mcprig.core.text import count
@@ -47,7 +47,7 @@ def runs(limit: int, as_json: bool) -> None:
         f"Keep the newest N.  [default: {_KEPT}, or 0 with --older-than]",
         type=click.IntRange(0),
     ),
-    option("--older-than", "DAYS", "Delete only runs that are this old.", type=PositiveNumber()),
+    option("--older-than", "DAYS", "Delete only runs that are this old.", type=PositiveNumberType()),
     JSON,
 )
 def prune(keep: int | None, older_than: float | None, as_json: bool) -> None:

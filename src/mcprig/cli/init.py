@@ -16,10 +16,10 @@ from mcprig.cli.options import (
     section,
     server_options,
 )
-from mcprig.core.results import Exit
+from mcprig.core.results import ExitCode
 
 if TYPE_CHECKING:
-    from mcprig.core.documents import Initialised
+    from mcprig.core.documents import InitResult
     from mcprig.report.console import Console
 
 
@@ -50,10 +50,10 @@ def init(words: tuple[str, ...], **flags: Any) -> int:
     source = flags["source"] and f"git+{flags['source'].removeprefix('git+')}"
     done = run_action(partial(action, naming_from(flags, words), options, source))
     tell(done, flags["as_json"], _show)
-    return Exit.of(done.verdict, done.spec.interrupted or bool(done.report and done.report.interrupted))
+    return ExitCode.of(done.verdict, done.spec.interrupted or bool(done.report and done.report.interrupted))
 
 
-def _show(console: "Console", done: "Initialised") -> None:
+def _show(console: "Console", done: "InitResult") -> None:
     from mcprig.report.terminal import show_report
     from mcprig.report.written import show_written
 

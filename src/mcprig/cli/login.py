@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from mcprig.cli.options import CA_CERT, JSON, PROXY, PositiveNumber, is_url, listed, option, section
+from mcprig.cli.options import CA_CERT, JSON, PROXY, PositiveNumberType, is_url, listed, option, section
 from mcprig.core.errors import UsageError
-from mcprig.core.results import Exit, Verdict
-from mcprig.core.target import Naming
+from mcprig.core.results import ExitCode, Verdict
+from mcprig.core.target import ServerFlags
 
 
 @click.command(short_help="Log in to a remote server with OAuth.")
@@ -23,7 +23,9 @@ from mcprig.core.target import Naming
         "--port", "N", "Come back to http://127.0.0.1:N/callback.", type=click.IntRange(0, 65535), default=0
     ),
     option("--no-open", None, "Only print the address to open."),
-    option("--wait", "SECONDS", "For you to log in.", type=PositiveNumber(), default=300, show_default=True),
+    option(
+        "--wait", "SECONDS", "For you to log in.", type=PositiveNumberType(), default=300, show_default=True
+    ),
     option("--keyring", None, "Keep the tokens in the system keyring, and not in a file."),
     PROXY,
     CA_CERT,
@@ -43,7 +45,7 @@ def login(url: str, **flags: Any) -> int:
     from mcprig.planning.servers import from_environment, name_server
     from mcprig.report.console import Console
 
-    server = name_server(Naming(url=url, proxy=flags["proxy"], ca_cert=flags["ca_cert"]))
+    server = name_server(ServerFlags(url=url, proxy=flags["proxy"], ca_cert=flags["ca_cert"]))
     if flags["client_secret_env"] and not flags["client_id"]:
         raise UsageError("--client-secret-env goes with --client-id")
     if not (flags["client_metadata_url"] or "https://").startswith("https://"):
@@ -74,7 +76,7 @@ def login(url: str, **flags: Any) -> int:
         Console(sys.stdout).line(("Logged in", "green"), f" to {outcome.server}. Kept in {outcome.kept_in}.")
     else:
         errors.line(("mcprig: ", "red"), f"not logged in: {outcome.reason}")
-    return Exit.of(outcome.verdict, outcome.interrupted)
+    return ExitCode.of(outcome.verdict, outcome.interrupted)
 
 
 def _open_in_browser(address: str) -> None:
@@ -110,4 +112,4 @@ def logout(url: str, as_json: bool) -> int:
         print_json(outcome)
     else:
         Console(sys.stdout).line(f"{outcome.server}: {outcome.reason or 'logged out'}.")
-    return Exit.PASSED
+    return ExitCode.PASSED

@@ -5,7 +5,7 @@ import sys
 import click
 
 from mcprig.cli.options import JSON, section
-from mcprig.core.results import Exit
+from mcprig.core.results import ExitCode
 
 
 @click.command(short_help="Install a pinned agent CLI or toolchain.")
@@ -30,7 +30,7 @@ def setup(names: tuple[str, ...]) -> int:
             print(f"{name} is in {folder}", flush=True)
 
     finished = run_action(lambda _, stop: until_done([asyncio.create_task(install())], stop))
-    return Exit.PASSED if finished else Exit.INTERRUPTED
+    return ExitCode.PASSED if finished else ExitCode.INTERRUPTED
 
 
 @click.command(short_help="Say what is installed, and how to get the rest.")

@@ -8,7 +8,7 @@ import threading
 from contextlib import suppress
 
 from mcprig.core.limits import MEGABYTE
-from mcprig.core.transcript import Picture
+from mcprig.core.transcript import Screenshot
 from mcprig.report.console import Console
 from mcprig.specs.files import user_path
 
@@ -16,13 +16,15 @@ _LARGEST_MB = 5
 _KINDS = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"RIFF": "image/webp", b"GIF8": "image/gif"}
 
 
-class Terminal:
+class TerminalOperator:
     def __init__(self) -> None:
         self._console = Console(sys.stderr)
         self._lines: asyncio.Queue[str | None] | None = None
         self._told: dict[str, str] = {}
 
-    async def answer(self, prompt: str, urls: dict[str, str], is_first: bool) -> tuple[str, Picture | None]:
+    async def answer(
+        self, prompt: str, urls: dict[str, str], is_first: bool
+    ) -> tuple[str, Screenshot | None]:
         console = self._console
         console.line()
         for name, url in urls.items() if urls != self._told else ():
@@ -39,7 +41,7 @@ class Terminal:
             line = await self._read()
         return "\n".join(lines), await self._screenshot()
 
-    async def _screenshot(self) -> Picture | None:
+    async def _screenshot(self) -> Screenshot | None:
         while given := (await self._read("A screenshot's path, or Enter for none:") or "").strip():
             with suppress(ValueError):  # a terminal quotes a file that is dropped on it
                 given = given if user_path(given).exists() else " ".join(shlex.split(given))
@@ -47,7 +49,7 @@ class Terminal:
                 data = file.read(_LARGEST_MB * MEGABYTE + 1)
                 kind = next((kind for start, kind in _KINDS.items() if data.startswith(start)), None)
                 if kind and len(data) <= _LARGEST_MB * MEGABYTE:
-                    return Picture(kind, data)
+                    return Screenshot(kind, data)
             self._console.line((f"That is no PNG, JPEG, WebP or GIF of up to {_LARGEST_MB} MB.", "yellow"))
         return None
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from mcprig.cli.options import Flags, PositiveNumber, Share, listed, option, policy_from, section
+from mcprig.cli.options import Flags, PercentType, PositiveNumberType, listed, option, policy_from, section
 from mcprig.core.errors import UsageError
-from mcprig.core.evals import EvalOptions, ModelEntry, Price, Tape
+from mcprig.core.evals import EvalOptions, ModelEntry, Price, RecordMode
 
 _WHOLE = click.IntRange(1)
 
@@ -29,10 +29,10 @@ JUDGE = (
         "--threshold",
         "SCORE",
         "The least score that passes.  [default: 0.7]",
-        type=Share(needs_its_sign=True),
+        type=PercentType(needs_its_sign=True),
     ),
 )
-MIN_PASS = option("--min-pass", "RATE", "Pass if at least this share of the trials does.", type=Share())
+MIN_PASS = option("--min-pass", "RATE", "Pass if at least this share of the trials does.", type=PercentType())
 CONCURRENCY = option(
     "--concurrency", "N", "How many trials with a model run at once.  [default: 4]", type=_WHOLE
 )
@@ -56,22 +56,27 @@ MATRIX = (
         type=click.Choice(["on", "off", "both"]),
     ),
     option(
-        "--agent-timeout", "SECONDS", "For an agent CLI's whole trial.  [default: 600]", type=PositiveNumber()
+        "--agent-timeout",
+        "SECONDS",
+        "For an agent CLI's whole trial.  [default: 600]",
+        type=PositiveNumberType(),
     ),
     option("--no-sandbox", None, "Run agent CLIs unconfined, with their own shell and file tools off."),
     option("--seed", "N", "Decides which calls get an injected error.", type=int),
 )
 spending_options = section(
     "Calls to a model",
-    option("--max-cost", "USD", "Start no call that could take the cost past this.", type=PositiveNumber()),
+    option(
+        "--max-cost", "USD", "Start no call that could take the cost past this.", type=PositiveNumberType()
+    ),
     option("--max-total-tokens", "N", "The same, in tokens.", type=_WHOLE),
     option("--price", "IN,OUT", "US dollars for a million tokens.", type=_PriceType()),
     option("--max-output-tokens", "N", "For one reply.  [default: 4096]", type=_WHOLE),
-    option("--model-timeout", "SECONDS", "For one reply.  [default: 120]", type=PositiveNumber()),
+    option("--model-timeout", "SECONDS", "For one reply.  [default: 120]", type=PositiveNumberType()),
     option(
         "--retries", "N", "After HTTP 429 or 5xx, or a lost connection.  [default: 3]", type=click.IntRange(0)
     ),
-    option("--rpm", "N", "The most requests a minute, for each model.", type=PositiveNumber()),
+    option("--rpm", "N", "The most requests a minute, for each model.", type=PositiveNumberType()),
 )
 
 
@@ -101,7 +106,11 @@ def eval_options_from(flags: Flags) -> EvalOptions:
         agents=listed(flags.get("agents")),
         sandboxes_agents=not flags.get("no_sandbox"),
         are_off=flags.get("no_evals", False),
-        tape=Tape.RECORD if flags.get("record") else Tape.REPLAY if flags.get("replay") else Tape.OFF,
+        tape=RecordMode.RECORD
+        if flags.get("record")
+        else RecordMode.REPLAY
+        if flags.get("replay")
+        else RecordMode.OFF,
         overrides=ModelEntry(
             price=flags["price"],
             max_tokens=flags["max_output_tokens"],

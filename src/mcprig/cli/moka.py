@@ -8,7 +8,7 @@ import click
 
 from mcprig.cli.options import listed, option, section
 from mcprig.core.policy import ToolMode
-from mcprig.core.results import Exit
+from mcprig.core.results import ExitCode
 
 
 @click.group(short_help="Moka's tool tests, with its flags, JSON and exit codes.")
@@ -86,4 +86,4 @@ def test(file: str | None, **flags: Any) -> int:
         Console(sys.stderr).line(("warning: ", "yellow"), note)
     if flags["markdown"]:
         overwrite_file(Path(flags["markdown"]), moka_markdown(view, has_passed))
-    return Exit.INTERRUPTED if report.interrupted else Exit.PASSED if has_passed else Exit.FAILED
+    return ExitCode.INTERRUPTED if report.interrupted else ExitCode.PASSED if has_passed else ExitCode.FAILED

@@ -10,7 +10,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.limits import DEEPEST_ALLOWED, LIMIT_FLAGS, Limits
 from mcprig.core.policy import ToolMode, ToolPolicy
 from mcprig.core.protocol import REVISIONS
-from mcprig.core.target import Naming, Server
+from mcprig.core.target import Server, ServerFlags
 
 if TYPE_CHECKING:
     from mcprig.actions.single_session import VisitOptions
@@ -20,7 +20,7 @@ Flags = dict[str, Any]
 _COMMAND, WORDS = "mcprig.command", "mcprig.words"
 
 
-class PositiveNumber(click.ParamType[float]):
+class PositiveNumberType(click.ParamType[float]):
     name = "number"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
@@ -30,7 +30,7 @@ class PositiveNumber(click.ParamType[float]):
         return number
 
 
-class Share(click.ParamType[float]):
+class PercentType(click.ParamType[float]):
     """80, 80% and 0.8 are the same."""
 
     name = "share"
@@ -119,9 +119,11 @@ ACCEPTANCE = (
     option("--strict", None, "Fail on warnings too."),
     option("--ignore", "RULE[:SUBJECT]", "Accept this rule's findings. Repeatable.", multiple=True),
     option("--baseline", "FILE", "Accept the findings in this saved --json report."),
-    option("--min-coverage", "PERCENT", "Fail if less of what the server lists was used.", type=Share()),
+    option(
+        "--min-coverage", "PERCENT", "Fail if less of what the server lists was used.", type=PercentType()
+    ),
 )
-RATE = option("--rate", "N", "The most tool calls a second.", type=PositiveNumber())
+RATE = option("--rate", "N", "The most tool calls a second.", type=PositiveNumberType())
 report_options = section(
     "Reports",
     JSON,
@@ -184,12 +186,12 @@ _LIMITS = section(
         f"Speak only this revision: {', '.join(REVISIONS)}.",
         type=click.Choice(REVISIONS),
     ),
-    option("--timeout", "SECONDS", "For one request.  [default: 30]", type=PositiveNumber()),
+    option("--timeout", "SECONDS", "For one request.  [default: 30]", type=PositiveNumberType()),
     option(
         "--startup-timeout",
         "SECONDS",
         "For the server to start.  [default: up to 120]",
-        type=PositiveNumber(),
+        type=PositiveNumberType(),
     ),
     _limit("message_mb", "The largest message."),
     _limit("depth", "The deepest JSON.", DEEPEST_ALLOWED),
@@ -216,7 +218,7 @@ def optional_server_from(flags: Flags, words: tuple[str, ...], must_exist: bool 
     naming = naming_from(flags, words)
     if naming.names_a_server:
         return server_from(flags, words, must_exist)
-    for field in Naming.__struct_fields__:
+    for field in ServerFlags.__struct_fields__:
         if getattr(naming, field) and field != "sandbox":
             flag = "--" + field.replace("_", "-")
             raise UsageError(
@@ -225,7 +227,7 @@ def optional_server_from(flags: Flags, words: tuple[str, ...], must_exist: bool 
     return None
 
 
-def naming_from(flags: Flags, words: tuple[str, ...]) -> Naming:
+def naming_from(flags: Flags, words: tuple[str, ...]) -> ServerFlags:
     """`words` are the arguments that the command has no other use for: at most the server's URL."""
     for word in words:
         if not is_url(word):
@@ -235,9 +237,9 @@ def naming_from(flags: Flags, words: tuple[str, ...]) -> Naming:
             )
     if len(words) > 1:
         raise UsageError("name only one server: there are several URLs")
-    named = {field: flags[field] for field in Naming.__struct_fields__ if field in flags}
+    named = {field: flags[field] for field in ServerFlags.__struct_fields__ if field in flags}
     command = click.get_current_context().meta[_COMMAND]
-    return Naming(command=command, url=next(iter(words), None), **named)
+    return ServerFlags(command=command, url=next(iter(words), None), **named)
 
 
 def policy_from(flags: Flags) -> ToolPolicy:

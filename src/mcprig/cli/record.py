@@ -38,7 +38,7 @@ def record(words: tuple[str, ...], **flags: Any) -> None:
     Example:
       mcprig record -o /path/to/recorded.rig.yaml -- node server.js
     """
-    from mcprig.actions.record import Recording, RecordOptions
+    from mcprig.actions.record import RecordOptions, SessionRecorder
     from mcprig.cli.running import run_action
     from mcprig.planning.servers import name_server
 
@@ -50,4 +50,4 @@ def record(words: tuple[str, ...], **flags: Any) -> None:
         tools=policy_from(flags),
         limits=limits_from(flags),
     )
-    run_action(Recording(naming, name_server(naming), options).record)
+    run_action(SessionRecorder(naming, name_server(naming), options).record)

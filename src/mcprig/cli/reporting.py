@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from mcprig.cli.options import Flags
 from mcprig.core.errors import UsageError
-from mcprig.core.results import Document, Exit, Report
+from mcprig.core.results import Document, ExitCode, Report
 from mcprig.report.as_json import write_json
 from mcprig.report.console import Console
 from mcprig.report.github_log import is_in_actions, send_command
@@ -35,14 +35,14 @@ def refuse_unwritable(flags: Flags) -> None:
 
 
 def deliver(report: Report, label: str, flags: Flags) -> int:
-    code, errors = Exit.of(report.verdict, report.interrupted), Console(sys.stderr)
+    code, errors = ExitCode.of(report.verdict, report.interrupted), Console(sys.stderr)
     for name in _FILES:
         try:
             if flags[name]:
                 overwrite_file(Path(flags[name]), _render(name, report, label))
         except UsageError as error:
             report.notes.append(str(error))
-            code = code or Exit.NO_VERDICT
+            code = code or ExitCode.NO_VERDICT
     if flags["as_json"]:
         print_json(report)
     else:

@@ -23,7 +23,7 @@ from mcprig.cli.options import (
 )
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, as_object
-from mcprig.core.plan import RequestCase, Script, sampling_result
+from mcprig.core.plan import ClientScript, RequestCase, sampling_result
 from mcprig.core.protocol import LOG_LEVELS
 
 _ARGS = option("--args", "JSON", "The arguments, as a JSON object. KEY=VALUE words are laid over it.")
@@ -103,7 +103,7 @@ def _request(method: str, subject: str, words: tuple[str, ...], flags: Flags) ->
     return run_visit(work, server, flags, show_reply)
 
 
-def _script(flags: Flags) -> Script:
+def _script(flags: Flags) -> ClientScript:
     folders = [Path(folder).resolve() for folder in flags["root"]]
     sampling = elicitation = None
     if flags["sampling"] is not None:
@@ -113,7 +113,7 @@ def _script(flags: Flags) -> Script:
     elif flags["elicit"] is not None:
         elicitation = {"action": "accept", "content": _json_object(flags["elicit"], "--elicit")}
     roots = [{"uri": folder.as_uri(), "name": folder.name} for folder in folders]
-    return Script(roots=roots or None, sampling=sampling, elicitation=elicitation)
+    return ClientScript(roots=roots or None, sampling=sampling, elicitation=elicitation)
 
 
 def _json_object(text: str, flag: str) -> JsonObject:

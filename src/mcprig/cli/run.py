@@ -30,8 +30,8 @@ from mcprig.cli.options import (
     server_options,
 )
 from mcprig.core.errors import UsageError, require_extra
-from mcprig.core.results import Exit
-from mcprig.core.target import Command, Naming
+from mcprig.core.results import ExitCode
+from mcprig.core.target import Command, ServerFlags
 from mcprig.core.templates import ENV, fill
 
 if TYPE_CHECKING:
@@ -105,12 +105,12 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
     """
     from mcprig.actions.history import unfinished_run
     from mcprig.actions.run import PreparedRun, RunOptions
-    from mcprig.cli.manual_prompt import Terminal
+    from mcprig.cli.manual_prompt import TerminalOperator
     from mcprig.cli.reporting import deliver, refuse_unwritable
     from mcprig.cli.running import run_action
-    from mcprig.drafting.references import References
+    from mcprig.drafting.references import VariableReferences
     from mcprig.planning.acceptance import acceptance_of
-    from mcprig.planning.selection import Selection
+    from mcprig.planning.selection import TestSelection
 
     if flags["watch"] and flags["as_json"]:
         raise UsageError("--json prints one document, so it cannot go with --watch")
@@ -125,11 +125,11 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
         raise UsageError("--store and --detach go with --temporal")
     paths = [word for word in words if not is_url(word)]
     options = RunOptions(
-        selection=Selection(keyword=flags["keyword"], tags=listed(flags["tag"])),
+        selection=TestSelection(keyword=flags["keyword"], tags=listed(flags["tag"])),
         limits=limits_from(flags),
         evals=eval_options_from(flags),
         resumes=resumes,
-        person=Terminal(),
+        person=TerminalOperator(),
         is_for_others=bool(flags["temporal"]),
         acceptance=acceptance_of(flags["strict"], flags["ignore"], flags["baseline"]),
         **{
@@ -153,7 +153,7 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
     def once() -> int:
         urls = tuple(filter(is_url, words))
         server = optional_server_from(flags, urls, must_exist=not flags["temporal"])
-        references = References(server.secrets if server else {}, flags["cwd"])
+        references = VariableReferences(server.secrets if server else {}, flags["cwd"])
         kept = earlier or references.in_command_line(given, naming_from(flags, urls))
         prepared = PreparedRun(paths, structs.replace(options, server=server, words=kept))
         targets = (server.target for server in prepared.servers.values())
@@ -194,19 +194,21 @@ def _with_earlier_words(earlier: list[str], flags: dict[str, Any]) -> tuple[tupl
     return before.pop("words"), before | now
 
 
-def _on_workers(prepared: "PreparedRun", naming: Naming | None, flags: dict[str, Any]) -> int:
+def _on_workers(prepared: "PreparedRun", naming: ServerFlags | None, flags: dict[str, Any]) -> int:
     require_extra("--temporal", "temporal")
     from mcprig.cli.reporting import deliver, tell
     from mcprig.cli.running import run_action
-    from mcprig.core.documents import Detached
+    from mcprig.core.documents import DetachedRun
     from mcprig.fleet.jobs import run_on_workers, submit
 
     given = (prepared, naming, flags["temporal"], flags["store"], say)
     if not flags["detach"]:
         return deliver(run_action(partial(run_on_workers, *given)), prepared.label, flags)
     executor = run_action(lambda listener, stop: submit(*given))
-    tell(Detached(run=executor.run_id), flags["as_json"], lambda console, started: console.line(started.run))
-    return Exit.PASSED
+    tell(
+        DetachedRun(run=executor.run_id), flags["as_json"], lambda console, started: console.line(started.run)
+    )
+    return ExitCode.PASSED
 
 
 def _estimate(prepared: "PreparedRun", as_json: bool) -> int:
@@ -216,7 +218,7 @@ def _estimate(prepared: "PreparedRun", as_json: bool) -> int:
     from mcprig.report.evals import show_estimate
 
     tell(run_action(partial(estimate, prepared)), as_json, show_estimate)
-    return Exit.PASSED
+    return ExitCode.PASSED
 
 
 def _watch(once: Callable[[], int], paths: list[str], folders: set[Path]) -> int:
@@ -227,8 +229,8 @@ def _watch(once: Callable[[], int], paths: list[str], folders: set[Path]) -> int
     while True:
         before = stamps(paths, folders)  # so that an edit during the run counts
         try:
-            if once() == Exit.INTERRUPTED:
-                return Exit.INTERRUPTED
+            if once() == ExitCode.INTERRUPTED:
+                return ExitCode.INTERRUPTED
         except UsageError as error:
             errors.line(("mcprig: ", "red"), str(error))
         before = stamps(paths, folders) | before

@@ -8,27 +8,27 @@ from typing import TypeVar
 
 from mcprig.actions.shutdown import handled_signals
 from mcprig.cli.options import Flags
-from mcprig.core.documents import Outcome
+from mcprig.core.documents import SessionDocument
 from mcprig.core.events import Listener
-from mcprig.core.results import Exit
+from mcprig.core.results import ExitCode
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import Server
 from mcprig.report.as_json import write_json
 from mcprig.report.console import Console
-from mcprig.report.progress import Progress
+from mcprig.report.progress import ProgressDisplay
 from mcprig.report.reply import show_problems
 from mcprig.report.trace import Tracer
 from mcprig.sandbox.orphans import reaping_orphans
 from mcprig.sandbox.watchdog import watchdog
 
 T = TypeVar("T")
-Visited = TypeVar("Visited", bound=Outcome)
+Visited = TypeVar("Visited", bound=SessionDocument)
 Action = Callable[[Listener, asyncio.Event], Awaitable[T]]
 
 
 def run_action(action: Action[T], *, traced: Server | None = None) -> T:
     errors = Console(sys.stderr)
-    progress = Progress(errors)
+    progress = ProgressDisplay(errors)
     listener = Tracer(errors, Redactor(traced.secrets)) if traced else progress
     interruption = _Interruption()
     before = {number: signal.signal(number, interruption.note) for number in handled_signals()}
@@ -78,4 +78,4 @@ def run_visit(
         show(Console(sys.stdout), outcome)
         sys.stdout.flush()
         show_problems(Console(sys.stderr), outcome)
-    return Exit.of(outcome.verdict, outcome.interrupted)
+    return ExitCode.of(outcome.verdict, outcome.interrupted)

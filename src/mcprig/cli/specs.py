@@ -20,10 +20,10 @@ from mcprig.cli.options import (
     server_from,
     server_options,
 )
-from mcprig.core.results import Exit
+from mcprig.core.results import ExitCode
 
 if TYPE_CHECKING:
-    from mcprig.core.documents import Written
+    from mcprig.core.documents import WrittenSpec
 
 
 @click.command(cls=ServerCommand, short_help="Write a first spec from a live server.")
@@ -74,7 +74,7 @@ def generate(words: tuple[str, ...], **flags: Any) -> int:
       mcprig generate --depth deep -- python server.py
       mcprig generate --merge
     """
-    from mcprig.actions.generate import GenerateOptions, Generator
+    from mcprig.actions.generate import GenerateOptions, SpecGenerator
     from mcprig.cli.running import run_action
 
     naming = naming_from(flags, words)
@@ -90,7 +90,7 @@ def generate(words: tuple[str, ...], **flags: Any) -> int:
         limits=limits_from(flags),
     )
     server = (optional_server_from if flags["merge"] else server_from)(flags, words)
-    return tell_written(run_action(Generator(naming, server, options).generate), flags["as_json"])
+    return tell_written(run_action(SpecGenerator(naming, server, options).generate), flags["as_json"])
 
 
 @click.command(short_help="Write a Workbench spec or a moka.json natively.")
@@ -131,7 +131,7 @@ def output_path(given: str) -> Path | None:
     return None if given == "-" else Path(given)
 
 
-def tell_written(written: "Written", as_json: bool) -> int:
+def tell_written(written: "WrittenSpec", as_json: bool) -> int:
     from mcprig.report.as_json import write_json
     from mcprig.report.console import Console
     from mcprig.report.github_log import yaml_for_log
@@ -143,4 +143,4 @@ def tell_written(written: "Written", as_json: bool) -> int:
         if not written.file:
             sys.stdout.buffer.write(yaml_for_log(written.text).encode())
         show_written(Console(sys.stdout if written.file else sys.stderr), written)
-    return Exit.of(written.verdict, written.interrupted)
+    return ExitCode.of(written.verdict, written.interrupted)

@@ -15,7 +15,7 @@ from mcprig.cli.options import (
     visit_options_from,
 )
 from mcprig.core.errors import require_extra
-from mcprig.core.results import Exit
+from mcprig.core.results import ExitCode
 
 
 @click.command(cls=OptionalServerCommand, short_help="Open the bench in a browser.")
@@ -42,4 +42,4 @@ def ui(words: tuple[str, ...], **flags: Any) -> int:
     optional_server_from(flags, words)  # refuses a wrong one before the pages open
     naming = naming_from(flags, words)
     run_action(partial(serve, flags["port"] or 0, not flags["no_open"], naming, visit_options_from(flags)))
-    return Exit.INTERRUPTED
+    return ExitCode.INTERRUPTED

@@ -8,12 +8,12 @@ from typing import Any
 
 import click
 
-from mcprig.cli.options import F, Flags, PositiveNumber, listed, option, section
+from mcprig.cli.options import F, Flags, PositiveNumberType, listed, option, section
 from mcprig.core.errors import UsageError
 from mcprig.core.limits import Limits
 from mcprig.core.policy import ToolMode, ToolPolicy
-from mcprig.core.results import Exit, Verdict
-from mcprig.core.target import Naming
+from mcprig.core.results import ExitCode, Verdict
+from mcprig.core.target import ServerFlags
 
 _PLUGINS = {"@mcp-workbench/plugin-junit": "junit", "@mcp-workbench/plugin-html-report": "html"}
 _REPORT_FILES = {"junit": "mcp-workbench-report.xml", "html": "mcp-workbench-report.html"}
@@ -29,7 +29,7 @@ _LANG = option(
 
 def _timeout(default: int) -> tuple[str, dict[str, Any]]:
     return option(
-        "--timeout", "MS", "For one request.", type=PositiveNumber(), default=default, show_default=True
+        "--timeout", "MS", "For one request.", type=PositiveNumberType(), default=default, show_default=True
     )
 
 
@@ -50,19 +50,19 @@ def _connection(function: F) -> F:
     )(function)
 
 
-def _naming(flags: Flags) -> Naming:
+def _naming(flags: Flags) -> ServerFlags:
     if flags["url"] and not (flags["command"] and flags["transport"] in (None, "stdio")):
-        return Naming(url=flags["url"], header=flags["header"])
+        return ServerFlags(url=flags["url"], header=flags["header"])
     if not flags["command"]:
         raise UsageError("name the server with --command or --url")
     try:
-        return Naming(command=(flags["command"], *shlex.split(flags["args"] or "")), inherit_env=True)
+        return ServerFlags(command=(flags["command"], *shlex.split(flags["args"] or "")), inherit_env=True)
     except ValueError as error:
         raise UsageError("--args has an unclosed quote") from error
 
 
 def _exit(code: int) -> int:
-    return code if code in (Exit.PASSED, Exit.INTERRUPTED) else Exit.FAILED
+    return code if code in (ExitCode.PASSED, ExitCode.INTERRUPTED) else ExitCode.FAILED
 
 
 @click.group(short_help="MCP Workbench's commands, with its flags, JSON and exit codes.")
@@ -104,7 +104,7 @@ def run(spec: str, **flags: Any) -> int:
     from mcprig.actions.run import RunOptions
     from mcprig.cli.reporting import print_json, refuse_unwritable
     from mcprig.cli.running import run_action
-    from mcprig.planning.selection import Selection
+    from mcprig.planning.selection import TestSelection
     from mcprig.report.console import Console
     from mcprig.report.findings import show_findings
     from mcprig.report.html import html
@@ -119,7 +119,7 @@ def run(spec: str, **flags: Any) -> int:
     if reporter := flags["reporter"]:
         refuse_unwritable({reporter: flags["reporter_output"] or _REPORT_FILES[reporter]})
     options = RunOptions(
-        selection=Selection(tags=listed(flags["tags"]), ids=listed(flags["ids"])),
+        selection=TestSelection(tags=listed(flags["tags"]), ids=listed(flags["ids"])),
         lists_deselected=True,
         limits=Limits(timeout=flags["timeout"] / 1000),
         bail=flags["bail"],
@@ -130,7 +130,7 @@ def run(spec: str, **flags: Any) -> int:
     errors = Console(sys.stderr)
     if document is None:
         show_findings(errors, report.findings, verbose=False)
-        return _exit(Exit.of(Verdict.FAILED, report.interrupted))
+        return _exit(ExitCode.of(Verdict.FAILED, report.interrupted))
     if flags["as_json"]:
         print_json(document)
     else:
@@ -140,7 +140,7 @@ def run(spec: str, **flags: Any) -> int:
     if reporter:
         text = workbench_junit(document, spec) if reporter == "junit" else html(report, spec)
         overwrite_file(Path(flags["reporter_output"] or _REPORT_FILES[reporter]), text)
-    return _exit(Exit.of(report.verdict, report.interrupted))
+    return _exit(ExitCode.of(report.verdict, report.interrupted))
 
 
 @workbench.command()
@@ -168,7 +168,7 @@ def inspect(**flags: Any) -> int:
     else:
         show_inspection(Console(sys.stdout), inspection, server.label, verbose=False)
     show_problems(Console(sys.stderr), inspection)
-    return _exit(Exit.of(Verdict.PASSED if document else Verdict.FAILED, inspection.interrupted))
+    return _exit(ExitCode.of(Verdict.PASSED if document else Verdict.FAILED, inspection.interrupted))
 
 
 @workbench.command()
@@ -199,7 +199,7 @@ def generate(**flags: Any) -> int:
     """
     from msgspec import structs
 
-    from mcprig.actions.generate import GenerateOptions, Generator
+    from mcprig.actions.generate import GenerateOptions, SpecGenerator
     from mcprig.cli.running import run_action
     from mcprig.cli.specs import tell_written
     from mcprig.core.protocol import Era
@@ -219,7 +219,7 @@ def generate(**flags: Any) -> int:
         limits=Limits(timeout=flags["timeout"] / 1000),
     )
     server = structs.replace(name_server(naming), era=Era.LEGACY)
-    return _exit(tell_written(run_action(Generator(naming, server, options).generate), as_json=False))
+    return _exit(tell_written(run_action(SpecGenerator(naming, server, options).generate), as_json=False))
 
 
 @workbench.group()

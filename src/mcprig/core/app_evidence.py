@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 
-class Mishap(StrEnum):
+class IncidentKind(StrEnum):
     NO_BROWSER = auto()
     NO_HANDSHAKE = auto()
     MALFORMED = auto()
@@ -27,13 +27,13 @@ class Mishap(StrEnum):
     SILENT_TEARDOWN = auto()
 
 
-class Incident(Struct, frozen=True):
-    kind: Mishap
+class AppIncident(Struct, frozen=True):
+    kind: IncidentKind
     detail: str = ""
     after: str | None = None  # something that not every app is made for
 
 
-class Look(Struct, kw_only=True):
+class ViewMeasurement(Struct, kw_only=True):
     """The view, in one theme and at one width."""
 
     name: str
@@ -44,30 +44,30 @@ class Look(Struct, kw_only=True):
     cut_text: str | None = None
 
 
-class Posted(Struct):
+class AppMessage(Struct):
     at: float
     is_from_the_app: bool
     message: Any
 
 
-class Shown(Struct, tag="shown", kw_only=True):
+class AppActivity(Struct, tag="shown", kw_only=True):
     """What has happened in one app since its last such record."""
 
     tool: str
     profile: str
-    incidents: list[Incident]
-    looks: list[Look] = []
-    posts: list[Posted] = []
+    incidents: list[AppIncident]
+    looks: list[ViewMeasurement] = []
+    posts: list[AppMessage] = []
 
 
-class Attached(Struct, tag="attached"):
+class Attachment(Struct, tag="attached"):
     """A screenshot or a recording, to be kept as a file."""
 
     name: str
     data: bytes
 
 
-class Gone(Exception):
+class AppGone(Exception):
     """The app cannot be used any more, and an incident says why."""
 
     def __str__(self) -> str:

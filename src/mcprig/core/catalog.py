@@ -60,7 +60,7 @@ class Identity(Struct, kw_only=True):
         return as_object(self.capabilities.get(capability)).get(feature) is True
 
 
-class Touches(Struct):
+class CoverageData(Struct):
     """What some trials listed and used, so that their coverage can be joined with that of others."""
 
     listed: list[tuple[str, str, str]]  # server, the method that uses it, and name

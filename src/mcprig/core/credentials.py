@@ -114,11 +114,11 @@ _URL_PART = re.compile(r"(?<=[/=])[\w%+~=-]{16,}(?=[/?&#]|$)")
 _PARAMETER = re.compile(r"(?:^|[?&;\s])([\w.-]+)=([^&;#\s]+)")
 
 
-class Private(str):
+class PrivateValueName(str):
     """The name of a value that is never shown or kept, though a server may send it back."""
 
 
-class Readable(Private):
+class ReadableValueName(PrivateValueName):
     """The name of a private value that reads as words or as an id, such as a region.
 
     It is kept out of specs, reports and the history. Results keep it, since tests and models need it there.
@@ -162,11 +162,11 @@ def find_secrets(named: Pairs, words: Sequence[str] = ()) -> dict[str, str]:
             is_sure = len(secret) >= UNMISTAKABLE or (
                 len(secret) >= _SHORTEST_WITHHELD and not reads_as_words(secret)
             )
-            found.setdefault(secret, name if is_sure else Private(name))
+            found.setdefault(secret, name if is_sure else PrivateValueName(name))
         if value.startswith(("http://", "https://")):  # hosted servers have their key in the path
             for part in _URL_PART.findall(value):
                 if not reads_as_words(part):
-                    found.setdefault(part, Private(name))
+                    found.setdefault(part, PrivateValueName(name))
     return found
 
 
@@ -181,20 +181,22 @@ def private_values(given: Pairs) -> dict[str, str]:
             found |= private_values((name, member) for _, member in members)
         if "://" not in value:
             found |= {
-                part: Private(name) for part in _MAYBE_A_LOGIN.findall(value) if len(part) >= _SHORTEST_RANDOM
+                part: PrivateValueName(name)
+                for part in _MAYBE_A_LOGIN.findall(value)
+                if len(part) >= _SHORTEST_RANDOM
             }
         if reads_as_words(value) or not _IDENTIFIER_WORDS.isdisjoint(words[-1:]):
             if len(value) >= (_SHORTEST_RANDOM if is_secret_name(name) else _SHORTEST_WITHHELD):
-                found.setdefault(value, Readable(name))
+                found.setdefault(value, ReadableValueName(name))
         elif len(value) >= _SHORTEST_RANDOM:
-            found[value] = Private(name)
+            found[value] = PrivateValueName(name)
     return found
 
 
 def private_headers(headers: Pairs) -> dict[str, str]:
     """For a caller that was promised that none is echoed."""
     return {
-        value.strip(): Private(name)
+        value.strip(): PrivateValueName(name)
         for name, value in headers
         if len(value.strip()) >= UNMISTAKABLE and not says_nothing(name, value)
     }
@@ -202,7 +204,7 @@ def private_headers(headers: Pairs) -> dict[str, str]:
 
 def merged(*several: Mapping[str, str]) -> dict[str, str]:
     """A value that is in more than one is of its most secret kind, under its first name of that kind."""
-    kinds = (Readable, Private, str)
+    kinds = (ReadableValueName, PrivateValueName, str)
     secrets: dict[str, str] = {}
     for value, name in (item for each in several for item in each.items()):
         if value not in secrets or kinds.index(type(name)) > kinds.index(type(secrets[value])):
@@ -241,7 +243,7 @@ def literal_secrets(document: Any) -> dict[str, str]:
     return {
         secret: name
         for secret, name in merged(*found).items()
-        if "${" not in secret and not secret.startswith("env:") and not isinstance(name, Readable)
+        if "${" not in secret and not secret.startswith("env:") and not isinstance(name, ReadableValueName)
     }
 
 

@@ -5,13 +5,13 @@ from typing import Any
 from msgspec import Struct
 
 from mcprig.core.catalog import Identity
-from mcprig.core.evidence import Ended, Exchange, Frame, Record, Stderr
+from mcprig.core.evidence import Exchange, Frame, ProcessEnded, Record, Stderr
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.results import Document, Report, Summary, TrialResult, Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import TransportKind
-from mcprig.core.transcript import Concern, Question, Transcript
+from mcprig.core.transcript import JudgeQuestion, ServerConcern, Transcript
 
 _LONGEST_MALFORMED = 4000
 
@@ -42,7 +42,7 @@ def trace_entry(record: Record, redactor: Redactor, *, brief: bool = False) -> T
             entry.message = entry.message | {"params": params}
     elif isinstance(record, Stderr):
         entry = TraceEntry(record.at, "stderr", text=record.text)
-    elif isinstance(record, Ended):
+    elif isinstance(record, ProcessEnded):
         entry = TraceEntry(record.at, "process", text=record.how)
     elif isinstance(record, Exchange) and (reply := record.http):
         text = f"{reply.verb} {reply.url} {reply.status} {reply.media_type}".rstrip()
@@ -54,7 +54,7 @@ def trace_entry(record: Record, redactor: Redactor, *, brief: bool = False) -> T
     return entry
 
 
-class Outcome(Document, kw_only=True):
+class SessionDocument(Document, kw_only=True):
     """What came of one short visit to a server."""
 
     verdict: Verdict
@@ -72,7 +72,7 @@ class TokenEstimate(Struct, kw_only=True):
     instructions: int = 0
 
 
-class Inspection(Outcome, kw_only=True):
+class Inspection(SessionDocument, kw_only=True):
     kind: str = "catalog"
     revisions: list[str] | None = None
     tools: list[JsonObject]
@@ -83,7 +83,7 @@ class Inspection(Outcome, kw_only=True):
     incomplete: list[str] = []  # the lists that could not be had whole
 
 
-class Reply(Outcome, kw_only=True):
+class RequestResult(SessionDocument, kw_only=True):
     subject: str
     arguments: JsonObject | None = None
     result: JsonObject | None = None
@@ -108,7 +108,7 @@ class RuleList(Document, kw_only=True):
     rules: list[RuleDescription]
 
 
-class Written(Document, kw_only=True):
+class WrittenSpec(Document, kw_only=True):
     """A spec that `generate`, `suggest` or `convert` made."""
 
     verdict: Verdict = Verdict.PASSED
@@ -123,12 +123,12 @@ class Written(Document, kw_only=True):
     interrupted: bool = False
 
 
-class Initialised(Document, kw_only=True):
+class InitResult(Document, kw_only=True):
     kind: str = "init"
     verdict: Verdict
     server: str
     said_by: str | None  # the file that named it
-    spec: Written
+    spec: WrittenSpec
     workflow: str | None = None
     report: Report | None = None
     warnings: list[str] = []
@@ -149,7 +149,7 @@ class TokenChange(Struct):
     estimated: bool = True
 
 
-class Difference(Document, kw_only=True):
+class DiffResult(Document, kw_only=True):
     kind: str = "diff"
     compared: str  # catalogs, specs or runs
     verdict: Verdict
@@ -175,7 +175,7 @@ class RunList(Document, kw_only=True):
     runs: list[RunEntry]
 
 
-class Detached(Document, kw_only=True):
+class DetachedRun(Document, kw_only=True):
     kind: str = "detached"
     run: str
 
@@ -190,11 +190,11 @@ class ToolCalls(Struct, kw_only=True):
 
 class TrialReport(Struct, kw_only=True):
     assessment: str
-    problems: list[Concern]
+    problems: list[ServerConcern]
     diagnostics: dict[Blame, list[str]]
     tools: list[ToolCalls]
     transcript: Transcript | None
-    questions: list[Question]
+    questions: list[JudgeQuestion]
 
 
 class TrialDetail(Document, kw_only=True):
@@ -206,7 +206,7 @@ class TrialDetail(Document, kw_only=True):
     report: TrialReport | None = None  # if a model had a part in it
 
 
-class Login(Document, kw_only=True):
+class LoginResult(Document, kw_only=True):
     kind: str = "login"
     verdict: Verdict
     server: str
@@ -217,7 +217,7 @@ class Login(Document, kw_only=True):
     interrupted: bool = False
 
 
-class Cause(Struct, kw_only=True):
+class FailureCause(Struct, kw_only=True):
     cause: str
     blame: Blame
     summary: str
@@ -230,16 +230,16 @@ class Explanation(Document, kw_only=True):
     kind: str = "explanation"
     run: str
     verdict: Verdict
-    causes: list[Cause]
+    causes: list[FailureCause]
 
 
-class Part(Struct, kw_only=True):
+class DoctorCheck(Struct, kw_only=True):
     name: str
     usable: bool
     detail: str
     fix: str | None
 
 
-class Checkup(Document, kw_only=True):
+class DoctorReport(Document, kw_only=True):
     kind: str = "doctor"
-    parts: list[Part]
+    parts: list[DoctorCheck]

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from mcprig.core.evals import Overlay
+from mcprig.core.evals import DescriptionOverride
 from mcprig.core.finding import Finding
 from mcprig.core.results import Document, Verdict
 from mcprig.core.transcript import Usage
@@ -35,7 +35,7 @@ class PairedTest(Struct, kw_only=True):
         return self.new[0] * self.old[1] < self.old[0] * self.new[1]
 
 
-class Pairing(Struct, kw_only=True):
+class PairedResults(Struct, kw_only=True):
     """Two sets of trials, test by test. The figures are of the tests that have an agent."""
 
     outcome: str  # better, worse, same, noise or too-few
@@ -51,13 +51,13 @@ class Pairing(Struct, kw_only=True):
     unpaired: int = 0
 
 
-class Comparison(Document, kw_only=True):
+class RunComparison(Document, kw_only=True):
     kind: str = "comparison"
     verdict: Verdict
     old: str
     new: str
-    overall: Pairing
-    by_model: dict[str, Pairing]
+    overall: PairedResults
+    by_model: dict[str, PairedResults]
 
 
 class Rating(Struct):
@@ -71,7 +71,7 @@ class ToolReview(Struct, kw_only=True):
     notes: list[str]  # what can be seen with no model
     ratings: dict[str, Rating] = {}
     score: float | None = None
-    rewrite: Overlay | None = None
+    rewrite: DescriptionOverride | None = None
 
 
 class Review(Document, kw_only=True):
@@ -95,7 +95,7 @@ class Rewrite(Struct, kw_only=True):
     new: str
 
 
-class Tuning(Document, kw_only=True):
+class TuningResult(Document, kw_only=True):
     kind: str = "tuning"
     verdict: Verdict
     outcome: str  # improved, nothing-helped, nothing-failed, too-few-tests or undecided
@@ -104,8 +104,8 @@ class Tuning(Document, kw_only=True):
     worsened: list[str] = []  # tests that did worse with them, in spite of the gain
     choosing: list[str] = []  # the tests on which candidates were proposed and chosen
     held_out: list[str] = []
-    candidates: list[Pairing] = []
-    confirmation: Pairing | None = None
+    candidates: list[PairedResults] = []
+    confirmation: PairedResults | None = None
     runs: list[str] = []
     usage: Usage | None = None
     interrupted: bool = False

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from mcprig.core.apps import Profile
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.policy import ToolPolicy
-from mcprig.core.steps import Seconds, Strict, Text, Word
+from mcprig.core.steps import Seconds, StrictStruct, Text, Word
 
 BUILTIN, MANUAL = "builtin", "manual"
 SHOWING: dict[str, Profile] = {
@@ -23,7 +23,7 @@ Positive = Annotated[int, Meta(ge=1)]
 Dollars = Annotated[float, Meta(ge=0)]
 
 
-class Price(Strict):
+class Price(StrictStruct):
     """US dollars for a million tokens."""
 
     input: Dollars
@@ -32,7 +32,7 @@ class Price(Strict):
     cache_write: Dollars | None = None
 
 
-class ModelEntry(Strict):
+class ModelEntry(StrictStruct):
     """A model, as `models:` writes it. What is left out comes from its provider."""
 
     provider: Word = "openai"
@@ -51,7 +51,7 @@ class ModelEntry(Strict):
     extra: JsonObject = {}  # laid over each request's body
 
 
-class Injection(Strict):
+class ErrorInjection(StrictStruct):
     """An error that the model gets in place of a tool's result."""
 
     error: Word
@@ -59,20 +59,20 @@ class Injection(Strict):
     times: Positive | None = None  # at most, in one trial
 
 
-class Overlay(Strict):
+class DescriptionOverride(StrictStruct):
     """Other words for a tool, which the server never sees."""
 
     description: str | None = None
     params: dict[str, JsonObject] = {}  # laid over each argument's schema
 
 
-class Stand(Struct, frozen=True, kw_only=True):
+class ToolOverrides(Struct, frozen=True, kw_only=True):
     """What stands between an agent and the servers. Tools are named bare, or as `server/tool`."""
 
     policy: ToolPolicy = ToolPolicy()
     stubs: dict[str, Any] = {}
-    inject: dict[str, Injection] = {}
-    overlays: dict[str, Overlay] = {}
+    inject: dict[str, ErrorInjection] = {}
+    overlays: dict[str, DescriptionOverride] = {}
     hidden: frozenset[str] = frozenset()
 
 
@@ -89,13 +89,13 @@ class EvalSettings(Struct, frozen=True, kw_only=True):
     """What the tests of one file share."""
 
     agent: AgentSettings = AgentSettings()
-    stand: Stand = Stand()
+    stand: ToolOverrides = ToolOverrides()
     judge: str | None = None  # None: the agent's model
     threshold: float = THRESHOLD
     recordings: str = ""  # the folder
 
 
-class Entrant(Struct, frozen=True):
+class Variant(Struct, frozen=True):
     """Who takes a test, and for which time."""
 
     agent: str
@@ -106,7 +106,7 @@ class Entrant(Struct, frozen=True):
         return f"{'' if self.agent == BUILTIN else f'{self.agent} '}{self.model} #{self.repeat}"
 
 
-class Tape(StrEnum):
+class RecordMode(StrEnum):
     OFF = auto()
     RECORD = auto()
     REPLAY = auto()
@@ -135,4 +135,4 @@ class EvalOptions(Struct, frozen=True, kw_only=True):
     max_total_tokens: int | None = None
     concurrency: int = 4
     seed: int = 0
-    tape: Tape = Tape.OFF
+    tape: RecordMode = RecordMode.OFF

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from mcprig.core.app_evidence import Attached, Shown
-from mcprig.core.catalog import Identity, ListKind, Touches
+from mcprig.core.app_evidence import AppActivity, Attachment
+from mcprig.core.catalog import CoverageData, Identity, ListKind
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
 from mcprig.core.protocol import SUBJECT_PARAM
 from mcprig.core.target import TransportKind
@@ -72,7 +72,7 @@ MALFORMED = frozenset(
 _NAMES_NOTHING_LISTED = frozenset({Intent.UNKNOWN_NAME, Intent.ENCODED_NAME, Intent.HEADER_MISMATCH})
 
 
-class Flaw(StrEnum):
+class FrameFlaw(StrEnum):
     """Why bytes from a server are not a clean JSON value."""
 
     BLANK = auto()
@@ -83,7 +83,7 @@ class Flaw(StrEnum):
     TOO_DEEP = auto()
 
 
-class Stray(StrEnum):
+class StrayReason(StrEnum):
     """Why a response answers no request in flight."""
 
     NO_ID = auto()
@@ -91,7 +91,7 @@ class Stray(StrEnum):
     REPEATED = auto()
 
 
-class Failure(StrEnum):
+class NoResponseReason(StrEnum):
     """Why a request has no response."""
 
     TIMEOUT = auto()
@@ -121,11 +121,11 @@ class Frame(Struct, tag="frame", gc=False):
     sent: bool
     raw: bytes
     message: Any = None
-    flaw: Flaw | None = None
+    flaw: FrameFlaw | None = None
     intent: Intent | None = None
     label: str = ""  # what a deliberately odd frame is, in words
     status: int | None = None  # of the HTTP response that carried it
-    stray: Stray | None = None
+    stray: StrayReason | None = None
     batched: bool = False
 
     def excerpt(self, length: int = 400) -> str:
@@ -175,7 +175,7 @@ class Exchange(Struct, tag="exchange", gc=False):
     revision: str
     response: Frame | None = None
     http: HttpReply | None = None
-    failure: Failure | None = None
+    failure: NoResponseReason | None = None
     detail: str = ""
     duration: float = 0.0
     # What the frames say, read once because every rule asks.
@@ -231,7 +231,7 @@ class Exchange(Struct, tag="exchange", gc=False):
             return f"{status} with {said}" if self.http and not self.http.ok else said
         if self.response:
             return "an isError result" if (self.result or {}).get("isError") is True else "a normal result"
-        if self.failure in (None, Failure.HTTP_STATUS) and status:
+        if self.failure in (None, NoResponseReason.HTTP_STATUS) and status:
             return status
         return f"no answer ({self.detail})" if self.detail else "no answer"
 
@@ -242,7 +242,7 @@ class Opened(Struct, tag="opened"):
     waited: float  # from the start of the process to the end of the opening
 
 
-class Obstacle(StrEnum):
+class OpenFailure(StrEnum):
     """Why a connection could not be opened."""
 
     NO_ANSWER = auto()
@@ -252,7 +252,7 @@ class Obstacle(StrEnum):
 
 
 class NotOpened(Struct, tag="not-opened"):
-    obstacle: Obstacle
+    obstacle: OpenFailure
     exchange: Exchange
     reason: str
 
@@ -272,7 +272,7 @@ class Listing(Struct, tag="listing"):
     size: int = 0  # of one that was given up on, whose items are then only its first page
 
 
-class Overflow(Struct, tag="overflow"):
+class LimitExceeded(Struct, tag="overflow"):
     """mcprig stopped reading because the server went past a limit."""
 
     what: str
@@ -286,7 +286,7 @@ class Closing(Struct, tag="closing"):
     at: float
 
 
-class Stop(StrEnum):
+class StopMethod(StrEnum):
     """What it took to end a process."""
 
     ITSELF = auto()
@@ -295,29 +295,29 @@ class Stop(StrEnum):
     SIGKILL = auto()
 
 
-class Ended(Struct, tag="ended"):
+class ProcessEnded(Struct, tag="ended"):
     at: float
-    stop: Stop
+    stop: StopMethod
     how: str  # "exited with status 1"
     status: int | None = None
     patience: float = 0.0  # how long it had, after its stdin closed
     survivors: tuple[str, ...] = ()  # children that outlived it
 
 
-class Source(Struct, tag="source"):
+class ServerLabel(Struct, tag="source"):
     """The records that follow are from this server of the plan."""
 
     server: str
 
 
-class Judged(Struct, tag="judged"):
+class AssertionResults(Struct, tag="judged"):
     """What became of each of a Workbench test's assertions: None if it held."""
 
     failures: list[JsonObject | None]
     exchange: Exchange
 
 
-class Area(StrEnum):
+class SandboxFolder(StrEnum):
     """The folders that a sandboxed server can write to."""
 
     HOME = auto()
@@ -326,20 +326,20 @@ class Area(StrEnum):
 
 
 class FileChange(Struct, frozen=True):
-    area: Area
+    area: SandboxFolder
     path: str  # within it
     how: str  # created, changed or deleted
     size: int | None  # None for a folder, and for what is gone
 
 
-class Wrote(Struct, tag="wrote"):
+class FilesChanged(Struct, tag="wrote"):
     """What changed in the sandbox during one tool call."""
 
     exchange: Exchange
     changes: list[FileChange]
 
 
-class Origin(StrEnum):
+class ValueOrigin(StrEnum):
     """Where a value that the fuzzer chose comes from."""
 
     MADE_UP = auto()
@@ -348,39 +348,39 @@ class Origin(StrEnum):
     EXAMPLE = auto()
 
 
-class Tried(Struct, tag="tried"):
+class FuzzedCall(Struct, tag="tried"):
     """A call that the fuzzer made with valid arguments."""
 
     exchange: Exchange
-    origin: Origin = Origin.MADE_UP
+    origin: ValueOrigin = ValueOrigin.MADE_UP
     argument: tuple[str | int, ...] = ()  # the path to the documented value
     value: Any = None
     rest_worked: bool = False  # the same call had succeeded with another value there
 
 
-class Searched(Struct, tag="searched"):
+class FuzzCallCount(Struct, tag="searched"):
     """All that is kept of the fuzzer's calls that showed nothing."""
 
     calls: int
 
 
-class Relayed(Struct, tag="relayed"):
+class RemoteEvidence(Struct, tag="relayed"):
     """In place of the records of a trial that ran elsewhere: what is kept of them, redacted."""
 
     lines: list[tuple[float, str, bytes]]
     tools: list[JsonObject]
-    touches: Touches
+    touches: CoverageData
 
 
 Record = (
-    Source
-    | Relayed
-    | Shown
-    | Attached
-    | Searched
-    | Wrote
-    | Tried
-    | Judged
+    ServerLabel
+    | RemoteEvidence
+    | AppActivity
+    | Attachment
+    | FuzzCallCount
+    | FilesChanged
+    | FuzzedCall
+    | AssertionResults
     | Connected
     | Frame
     | Stderr
@@ -389,7 +389,7 @@ Record = (
     | Opened
     | NotOpened
     | Listing
-    | Overflow
+    | LimitExceeded
     | Closing
-    | Ended
+    | ProcessEnded
 )

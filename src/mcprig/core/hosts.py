@@ -11,7 +11,7 @@ _ROOM_FOR_SERVER_NAME = 10
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_-]+")
 
 
-class Host(Struct, frozen=True, kw_only=True):
+class HostLimits(Struct, frozen=True, kw_only=True):
     title: str
     source: str
     by_default: bool = True
@@ -29,7 +29,7 @@ class Host(Struct, frozen=True, kw_only=True):
 _ANTHROPIC_PROPERTY = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
 HOSTS = {
-    "anthropic": Host(
+    "anthropic": HostLimits(
         title="the Anthropic API",
         source="https://platform.claude.com/docs/en/agents-and-tools/tool-use/define-tools",
         name_pattern=_PLAIN_NAME,
@@ -37,7 +37,7 @@ HOSTS = {
         refuses_root_combinators=True,
         property_pattern=_ANTHROPIC_PROPERTY,
     ),
-    "claude-code": Host(
+    "claude-code": HostLimits(
         title="Claude Code",
         source="https://code.claude.com/docs/en/mcp",
         name_length=128 - len("mcp____") - _ROOM_FOR_SERVER_NAME,
@@ -46,20 +46,20 @@ HOSTS = {
         description_bytes=2048,
         result_tokens=25_000,
     ),
-    "codex": Host(
+    "codex": HostLimits(
         title="Codex",
         source="https://github.com/openai/codex/blob/main/codex-rs/codex-mcp/src/tools.rs",
         name_pattern=_PLAIN_NAME,
         name_length=64 - len("mcp____") - _ROOM_FOR_SERVER_NAME,
     ),
-    "cursor": Host(
+    "cursor": HostLimits(
         title="Cursor",
         source="https://easymanage.com/res/docs/tutorials/ai-agent/chapter-3-mcp-advanced",
         by_default=False,
         name_length=60 - _ROOM_FOR_SERVER_NAME,
         tools=40,
     ),
-    "gemini": Host(
+    "gemini": HostLimits(
         title="the Gemini API",
         source="https://github.com/googleapis/python-genai/blob/main/google/genai/types.py",
         name_pattern=re.compile(r"[A-Za-z_][A-Za-z0-9_.:-]*"),
@@ -67,12 +67,12 @@ HOSTS = {
         tools=512,
         property_pattern=re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}"),
     ),
-    "gemini-cli": Host(
+    "gemini-cli": HostLimits(
         title="Gemini CLI",
         source="https://github.com/google-gemini/gemini-cli/blob/main/docs/tools/mcp-server.md",
         name_length=63 - len("mcp__") - _ROOM_FOR_SERVER_NAME,
     ),
-    "openai": Host(
+    "openai": HostLimits(
         title="the OpenAI API",
         source="https://github.com/openai/openai-python/blob/main/src/openai/types/shared_params/function_definition.py",
         name_pattern=_PLAIN_NAME,
@@ -80,7 +80,7 @@ HOSTS = {
         tools=128,
         needs_array_items=True,
     ),
-    "vscode": Host(
+    "vscode": HostLimits(
         title="VS Code",
         source="https://code.visualstudio.com/docs/copilot/agents/agent-tools",
         name_length=64 - 18,
@@ -89,5 +89,7 @@ HOSTS = {
         needs_array_items=True,
         needs_draft_7=True,
     ),
-    "windsurf": Host(title="Windsurf", source="https://docs.windsurf.com/windsurf/cascade/mcp", tools=100),
+    "windsurf": HostLimits(
+        title="Windsurf", source="https://docs.windsurf.com/windsurf/cascade/mcp", tools=100
+    ),
 }

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from msgspec import Struct
 
 from mcprig.core.apps import Profile
-from mcprig.core.evals import AgentSettings, Entrant, EvalSettings, Stand, Tape
+from mcprig.core.evals import AgentSettings, EvalSettings, RecordMode, ToolOverrides, Variant
 from mcprig.core.finding import Acceptance
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import Limits
@@ -45,7 +45,7 @@ class FuzzCase(Struct, frozen=True, tag="fuzz"):
         return not self.only or tool in self.only or any(fnmatchcase(tool, glob) for glob in self.only)
 
 
-class Script(Struct, frozen=True, kw_only=True):
+class ClientScript(Struct, frozen=True, kw_only=True):
     """Fixed answers to what a server may ask. Each one that is set declares its capability."""
 
     roots: list[JsonObject] | None = None
@@ -76,12 +76,12 @@ class TestCase(Struct, kw_only=True, tag="test", gc=False):
     xfail: str | None = None
     timeout: float | None = None
     server: str | None = None
-    script: Script | None = None
+    script: ClientScript | None = None
     has_agent: bool = False
     has_judge: bool = False
     has_app: bool = False
     agent: AgentSettings | None = None  # where it differs from the file's
-    stand: Stand | None = None
+    stand: ToolOverrides | None = None
     is_anonymous: bool = False  # its steps are sent with no credentials
     needs_sandbox: bool = False
     services: Sequence[Service] = ()
@@ -93,7 +93,7 @@ class TestCase(Struct, kw_only=True, tag="test", gc=False):
         return self.has_agent or self.has_judge
 
 
-class Suite(Struct, frozen=True, kw_only=True):
+class SuiteConfig(Struct, frozen=True, kw_only=True):
     """What the tests of one spec file share."""
 
     file: str
@@ -110,33 +110,33 @@ class Suite(Struct, frozen=True, kw_only=True):
     evals: EvalSettings = EvalSettings()
 
 
-Case = ProbeCase | RequestCase | FuzzCase | TestCase
+PlannedCase = ProbeCase | RequestCase | FuzzCase | TestCase
 
 
-class Spoke(Struct, frozen=True):
+class EraCondition(Struct, frozen=True):
     """The condition that another session opened in `era`, or with None, that it did not open."""
 
     session: str
     era: Era | None
 
 
-class Session(Struct, frozen=True, kw_only=True):
+class SessionPlan(Struct, frozen=True, kw_only=True):
     """One connection and its cases, in order. A lost connection is replaced for the next trial."""
 
     id: str
-    cases: tuple[Case, ...]
+    cases: tuple[PlannedCase, ...]
     server: str = DEFAULT_SERVER
     era: Era | None = None  # None: whichever the server speaks
     revision: str | None = None
     offer: str | None = None  # the legacy revision to ask for, where any answer will do
-    script: Script = Script()
-    suite: Suite | None = None  # if its cases are tests
-    entrant: Entrant | None = None  # if its one test has an agent
+    script: ClientScript = ClientScript()
+    suite: SuiteConfig | None = None  # if its cases are tests
+    entrant: Variant | None = None  # if its one test has an agent
     is_alone: bool = False  # nothing else may run beside it
     needs_sandbox: bool = False  # for its servers, which other sessions start without one
     log_level: str | None = None
     review_catalog: bool = False  # also apply the rules about what is listed
-    only_if: tuple[Spoke, ...] = ()
+    only_if: tuple[EraCondition, ...] = ()
     defers_to: str | None = None  # the session that says whether a failure to open is news
     exit_patience: float = 2.0  # for the server to exit by itself, at the end
 
@@ -153,7 +153,7 @@ def snapshot_mode(environment: Mapping[str, str]) -> SnapshotMode:
 
 
 class Plan(Struct, frozen=True, kw_only=True):
-    sessions: tuple[Session, ...]
+    sessions: tuple[SessionPlan, ...]
     limits: Limits = Limits()
     tools: ToolPolicy = ToolPolicy()  # for the calls that mcprig, an agent or an app chooses
     named_tools: ToolPolicy = ALL_TOOLS  # for the calls that a test names
@@ -164,7 +164,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     jobs: int = 4
     concurrency: int = 4  # of the sessions that have an agent
     seed: int = 0
-    tape: Tape = Tape.OFF
+    tape: RecordMode = RecordMode.OFF
     sandboxes_agents: bool = True
     min_pass: float | None = None
     command: str = "check"

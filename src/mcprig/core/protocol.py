@@ -23,7 +23,7 @@ def since(first: str, among: tuple[str, ...] = REVISIONS) -> tuple[str, ...]:
     return tuple(revision for revision in among if revision >= first)
 
 
-class Code(IntEnum):
+class ErrorCode(IntEnum):
     PARSE_ERROR = -32700
     INVALID_REQUEST = -32600
     METHOD_NOT_FOUND = -32601

@@ -35,20 +35,20 @@ class CannotMatch(UsageError):
         self.fix = fix or self.fix
 
 
-class _Allowance:
+class _TimeBudget:
     """The time that several searches share."""
 
     def __init__(self) -> None:
         self.left = PATIENCE
 
 
-_shared: ContextVar[_Allowance | None] = ContextVar("allowance", default=None)
+_shared: ContextVar[_TimeBudget | None] = ContextVar("allowance", default=None)
 
 
 @contextmanager
 def sharing_one_limit() -> Iterator[None]:
     """All patterns in the block have PATIENCE between them. An outer block's limit goes on holding."""
-    token = _shared.set(_shared.get() or _Allowance())
+    token = _shared.set(_shared.get() or _TimeBudget())
     try:
         yield
     finally:
@@ -57,7 +57,7 @@ def sharing_one_limit() -> Iterator[None]:
 
 def within_limit(pattern: str, work: Callable[[float], T]) -> T:
     """`work` is told the seconds that are left, and is not begun if there are none."""
-    allowance, began = _shared.get() or _Allowance(), thread_time()
+    allowance, began = _shared.get() or _TimeBudget(), thread_time()
     try:
         if allowance.left <= 0:
             raise TimeoutError

@@ -5,7 +5,7 @@ from enum import IntEnum, StrEnum, auto
 
 from msgspec import Struct
 
-from mcprig.core.catalog import Identity, Touches
+from mcprig.core.catalog import CoverageData, Identity
 from mcprig.core.errors import UsageError
 from mcprig.core.finding import Finding
 from mcprig.core.transcript import Usage
@@ -27,7 +27,7 @@ class Verdict(StrEnum):
     SKIPPED = auto()
 
 
-class Exit(IntEnum):
+class ExitCode(IntEnum):
     PASSED = 0
     FAILED = 1
     USAGE = 2
@@ -35,7 +35,7 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
     @classmethod
-    def of(cls, verdict: Verdict, interrupted: bool) -> "Exit":
+    def of(cls, verdict: Verdict, interrupted: bool) -> "ExitCode":
         if interrupted:
             return cls.INTERRUPTED
         return {Verdict.PASSED: cls.PASSED, Verdict.FAILED: cls.FAILED}.get(verdict, cls.NO_VERDICT)
@@ -123,7 +123,7 @@ class ModelScore(Struct, kw_only=True):
     sandbox_ms: float | None = None  # of all its trials
 
 
-class Reach(Struct):
+class KindCoverage(Struct):
     """Which listed items of one kind were really used."""
 
     listed: int = 0
@@ -133,12 +133,12 @@ class Reach(Struct):
 
 
 class Coverage(Struct):
-    tools: Reach
-    resources: Reach
-    prompts: Reach
+    tools: KindCoverage
+    resources: KindCoverage
+    prompts: KindCoverage
 
     @property
-    def kinds(self) -> dict[str, Reach]:
+    def kinds(self) -> dict[str, KindCoverage]:
         return {"tool": self.tools, "resource": self.resources, "prompt": self.prompts}
 
     @property
@@ -147,7 +147,7 @@ class Coverage(Struct):
         return sum(reach.used for reach in self.kinds.values()) / listed if listed else None
 
 
-class Fuzzing(Struct):
+class FuzzSummary(Struct):
     seed: int
     calls: int = 0  # not those made to shrink a case
     saved: str | None = None
@@ -158,7 +158,7 @@ class Shard(Struct, kw_only=True):
     count: int
     plan: str  # a digest of the whole
     positions: list[int]  # of each result's session, in the whole
-    touches: Touches
+    touches: CoverageData
     min_coverage: float | None = None  # which holds for the whole
 
 
@@ -186,6 +186,6 @@ class Report(Document, kw_only=True):
     usage: Usage | None = None  # of the agents and the judges
     min_pass: float | None = None
     regrades: str | None = None  # the run whose evidence this one judged again
-    fuzzing: Fuzzing | None = None
+    fuzzing: FuzzSummary | None = None
     shard: Shard | None = None
     notes: list[str] = []  # about the run itself, such as a history that could not be kept

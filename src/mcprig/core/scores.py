@@ -12,7 +12,7 @@ from mcprig.core.transcript import Usage
 Column = tuple[str, str]  # agent and model
 
 
-class Cell(Struct):
+class GridCell(Struct):
     passed: int = 0
     failed: int = 0
     undecided: int = 0
@@ -34,7 +34,7 @@ class Cell(Struct):
 class Grid:
     def __init__(self, results: Iterable[TrialResult] = ()) -> None:
         self.names: dict[str, str] = {}  # by case
-        self.columns: dict[Column, dict[str, Cell]] = {}
+        self.columns: dict[Column, dict[str, GridCell]] = {}
         for result in results:
             self.add(result)
 
@@ -42,9 +42,9 @@ class Grid:
         if result.agent and result.model:
             self.cell(result.case, result.name, (result.agent, result.model)).add(result.verdict)
 
-    def cell(self, case: str, name: str, column: Column) -> Cell:
+    def cell(self, case: str, name: str, column: Column) -> GridCell:
         self.names.setdefault(case, name)
-        return self.columns.setdefault(column, {}).setdefault(case, Cell())
+        return self.columns.setdefault(column, {}).setdefault(case, GridCell())
 
     def has_only_passes(self, case: str) -> bool:
         cells = (column[case] for column in self.columns.values() if case in column)

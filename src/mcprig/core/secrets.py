@@ -7,9 +7,9 @@ from weakref import WeakSet
 
 from msgspec import Struct, structs
 
-from mcprig.core.credentials import UNMISTAKABLE, Readable, is_worth_masking, merged
+from mcprig.core.credentials import UNMISTAKABLE, ReadableValueName, is_worth_masking, merged
 from mcprig.core.finding import Finding, Occurrence
-from mcprig.core.spellings import Span, Spellings, reads_as_words
+from mcprig.core.spellings import SecretFinder, Span, reads_as_words
 from mcprig.core.target import Server
 
 S = TypeVar("S", bound=Struct)
@@ -24,9 +24,9 @@ _redactors: "WeakSet[Redactor]" = WeakSet()
 
 
 @lru_cache(maxsize=1024)
-def _spellings(secret: str, is_readable: bool) -> Spellings:
+def _spellings(secret: str, is_readable: bool) -> SecretFinder:
     is_wordlike = reads_as_words(secret) and (is_readable or len(secret) < UNMISTAKABLE)
-    return Spellings(secret, as_a_word=is_wordlike or len(secret) < _SHORTEST_INSIDE_WORDS)
+    return SecretFinder(secret, as_a_word=is_wordlike or len(secret) < _SHORTEST_INSIDE_WORDS)
 
 
 class Redactor:
@@ -35,7 +35,7 @@ class Redactor:
     def __init__(self, secrets: Mapping[str, str], *, masks_readable: bool = False) -> None:
         self._masks_readable = masks_readable
         self._names: dict[str, str] = {}
-        self._masked: dict[str, Spellings] = {}
+        self._masked: dict[str, SecretFinder] = {}
         self.add(merged(secrets, _learned))
         _redactors.add(self)
 
@@ -47,9 +47,9 @@ class Redactor:
     def add(self, secrets: Mapping[str, str]) -> None:
         self._names = merged(self._names, secrets)
         self._masked = {
-            secret: _spellings(secret, isinstance(name, Readable))
+            secret: _spellings(secret, isinstance(name, ReadableValueName))
             for secret, name in self._names.items()
-            if (self._masks_readable or not isinstance(name, Readable))
+            if (self._masks_readable or not isinstance(name, ReadableValueName))
             and len(secret.strip()) >= _SHORTEST_MASKED
             and is_worth_masking(secret)
         }

@@ -39,7 +39,7 @@ def reads_as_words(value: str) -> bool:
     return not _UNSPEAKABLE.search(value) and all(map(_WORD.fullmatch, _RUN.findall(value)))
 
 
-class Spellings:
+class SecretFinder:
     def __init__(self, value: str, *, as_a_word: bool, is_one_line: bool = False) -> None:
         """A value that counts only `as_a_word` is not looked for inside longer words, nor in base64."""
         self._value = value = value.strip()
@@ -113,13 +113,13 @@ class Spellings:
         return re.compile(f"{_WORD_START}{pattern}{_WORD_END}" if self._as_a_word else pattern)
 
 
-def _lines_of(value: str) -> Iterator[Spellings]:
+def _lines_of(value: str) -> Iterator[SecretFinder]:
     """A log may put each line of a key into a record of its own. The lines of JSON say nothing alone."""
     lines = [line.strip() for line in _LINE_BREAK.split(value)]
     if len(lines) > 1 and not value.startswith(("{", "[")):
         for line in lines:
             if len(line) >= _SHORTEST_CLIPPED and not _ARMOUR.fullmatch(line):
-                yield Spellings(line, as_a_word=len(line) < _SHORTEST_PART, is_one_line=True)
+                yield SecretFinder(line, as_a_word=len(line) < _SHORTEST_PART, is_one_line=True)
 
 
 def _any_escape_of(character: str) -> str:

@@ -19,18 +19,18 @@ CommandLine = Word | Annotated[list[Text], Meta(min_length=1)]
 JsonType = Literal["string", "number", "integer", "boolean", "array", "object", "null"]
 
 
-class Strict(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+class StrictStruct(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     pass
 
 
-class TextMatch(Strict):
+class TextMatch(StrictStruct):
     equals: Text | None = None
     contains: Needles | None = None
     not_contains: Needles | None = None
     matches: Word | None = None
 
 
-class ErrorMatch(Strict):
+class ErrorMatch(StrictStruct):
     """A tool error is an isError result. A protocol error is a JSON-RPC error."""
 
     kind: Literal["tool", "protocol"] | None = None
@@ -40,7 +40,7 @@ class ErrorMatch(Strict):
     optional: bool = False
 
 
-class Comparison(Strict):
+class Comparison(StrictStruct):
     """All that are given must hold."""
 
     equals: Any = UNSET
@@ -68,37 +68,37 @@ PathChecks = Annotated[
 ]
 
 
-class MessagesMatch(Strict):
+class MessagesMatch(StrictStruct):
     count: Count | None = None
     roles: list[Literal["user", "assistant"]] | None = None
     user: Text | TextMatch | None = None
     assistant: Text | TextMatch | None = None
 
 
-class NotificationMatch(Strict):
+class NotificationMatch(StrictStruct):
     method: Word
     params: JsonObject = {}
     count: Count | None = None  # None: at least one
 
 
-class ProgressMatch(Strict):
+class ProgressMatch(StrictStruct):
     min_count: Annotated[int, Meta(ge=1)] = 1
     final: float | None = None
     total: float | None = None
 
 
-class SnapshotMatch(Strict):
+class SnapshotMatch(StrictStruct):
     name: Word | None = None
     mask: list[str] = []  # JSONPaths into the data
     mask_text: list[Word] = []  # regular expressions, on every string
 
 
-class ScreenshotMatch(Strict):
+class ScreenshotMatch(StrictStruct):
     name: Word | None = None
     tolerance: Annotated[float, Meta(ge=0, lt=1)] = 0.001  # the share of pixels that may differ
 
 
-class CallMatch(Strict):
+class CallMatch(StrictStruct):
     tool: Word
     arguments: JsonObject = field(default_factory=dict, name="with")
     lenient: bool = False  # "5" matches 5, and a call counts though its arguments were refused
@@ -108,7 +108,7 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Calls = Annotated[list[Word | CallMatch], Meta(min_length=1)]
 
 
-class CriterionEntry(Strict):
+class CriterionEntry(StrictStruct):
     rubric: Word | None = None  # a built-in criterion has its own
     threshold: Share | None = None
     ui: bool = False  # it is about the screenshot
@@ -123,7 +123,7 @@ FOR_THE_JUDGE = ("rubric", "ui", "criteria", "judge_prompt", "threshold")
 ON_A_VIEW = ("visible", "not_visible", "message", "screenshot", "calls", "never")
 
 
-class Expect(Strict):
+class Expect(StrictStruct):
     """With no `error`, the step must succeed."""
 
     error: bool | ErrorMatch = False
@@ -163,14 +163,14 @@ class Expect(Strict):
 SUCCESS = Expect()
 
 
-class Completing(Strict):
+class CompletionRequest(StrictStruct):
     argument: Word
     prompt: Word | None = None
     resource: Word | None = None
     value: Text = ""
 
 
-class Spot(Strict):
+class ElementQuery(StrictStruct):
     """Something in an app: by its role and name, by its label or placeholder, or by its text."""
 
     role: Word | None = None
@@ -180,25 +180,25 @@ class Spot(Strict):
     nth: Annotated[int, Meta(ge=1)] | None = None  # where several fit
 
 
-class Entry(Spot, kw_only=True):
+class FieldInput(ElementQuery, kw_only=True):
     value: Text
 
 
-class Step(Strict):
+class Step(StrictStruct):
     """It does exactly one thing: one of the keys from `call` to `theme`."""
 
     call: Word | None = None
     read: Word | None = None
     prompt: Word | None = None
-    complete: Completing | None = None
+    complete: CompletionRequest | None = None
     listing: Literal["tools", "resources", "templates", "prompts"] | None = field(default=None, name="list")
     request: Word | None = None
     exec: CommandLine | None = None
     ask: Word | None = None
     app: Word | None = None
-    click: Needle | Spot | None = None
-    fill: Entry | None = None
-    select: Entry | None = None
+    click: Needle | ElementQuery | None = None
+    fill: FieldInput | None = None
+    select: FieldInput | None = None
     theme: Literal["light", "dark"] | None = None
     host: Literal["inspector", "chatgpt"] | None = None
     arguments: JsonObject | str | None = field(default=None, name="with")
@@ -224,13 +224,13 @@ class WorkbenchStep(Step):
     assertions: list[JsonObject] = []
 
 
-class Readiness(Strict):
+class Readiness(StrictStruct):
     port: Annotated[int, Meta(ge=1, le=65535)] | Word | None = None  # open on loopback
     url: Word | None = None  # answers with a status under 500
     log: Word | None = None  # a regular expression, on its output
 
 
-class Service(Strict):
+class Service(StrictStruct):
     """A program that runs beside the tests."""
 
     command: CommandLine

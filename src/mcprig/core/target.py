@@ -105,7 +105,7 @@ class Endpoint(Struct, frozen=True, kw_only=True, tag="endpoint"):
 Target = Command | Endpoint | ServerObject
 
 
-class Naming(Struct, frozen=True, kw_only=True):
+class ServerFlags(Struct, frozen=True, kw_only=True):
     """How the user named a server. Fields are named after their flags."""
 
     command: tuple[str, ...] = ()

@@ -48,7 +48,7 @@ class Usage(Struct, kw_only=True, gc=False):
         )
 
 
-class Fate(StrEnum):
+class CallOutcome(StrEnum):
     """What became of a call that an agent made."""
 
     RAN = auto()
@@ -66,7 +66,7 @@ class ToolUse(Struct, kw_only=True):
     name: str  # the server's own for it
     server: str | None = None
     arguments: Any
-    fate: Fate
+    fate: CallOutcome
     result: str = ""  # as the model got it
     is_error: bool = False
     is_read_only: bool = False
@@ -92,7 +92,7 @@ class Turn(Struct, kw_only=True):
     duration_ms: float = 0.0
 
 
-class Picture(Struct):
+class Screenshot(Struct):
     media_type: str
     data: bytes
 
@@ -111,14 +111,14 @@ class Round(Struct, kw_only=True):
     prompt: str
     turns: list[Turn] = []
     answer: str | None = None  # None if it never came to one
-    screenshot: Picture | None = None
+    screenshot: Screenshot | None = None
 
     @property
     def calls(self) -> list[ToolUse]:
         return [call for turn in self.turns for call in turn.calls]
 
 
-class Alteration(Struct, frozen=True):
+class ClientAlteration(Struct, frozen=True):
     """What a client did to a tool or to its result, before the model saw it."""
 
     kind: str  # dropped, renamed, cut-description or cut-result
@@ -126,7 +126,7 @@ class Alteration(Struct, frozen=True):
     detail: str
 
 
-class Harness(Struct, kw_only=True):
+class ExternalAgent(Struct, kw_only=True):
     """An agent that is not ours."""
 
     name: str
@@ -143,8 +143,8 @@ class Transcript(Struct, kw_only=True):
     rounds: list[Round] = []
     descriptions: dict[str, str] = {}  # of the tools that were called or expected
     renamed: dict[str, str] = {}  # tools whose own name a provider would refuse
-    harness: Harness | None = None
-    alterations: list[Alteration] = []
+    harness: ExternalAgent | None = None
+    alterations: list[ClientAlteration] = []
 
     @property
     def calls(self) -> list[ToolUse]:
@@ -175,7 +175,7 @@ class Score(Struct, kw_only=True):
         return self.score is not None and self.score >= self.threshold
 
 
-class Concern(Struct, kw_only=True):
+class ServerConcern(Struct, kw_only=True):
     """A problem that is the server's to mend."""
 
     tool: str | None
@@ -189,7 +189,7 @@ class Judgement(Struct, kw_only=True):
     assessment: str = ""
     seen: str | None = None  # in the screenshot, if there was one that it could see
     scores: list[Score] = []
-    concerns: list[Concern] = []
+    concerns: list[ServerConcern] = []
     unusable: str | None = None  # why the judge's reply is no verdict
     usage: Usage | None = None
 
@@ -206,14 +206,14 @@ class Judgement(Struct, kw_only=True):
         return self.passed
 
 
-class Question(Struct, kw_only=True):
+class JudgeQuestion(Struct, kw_only=True):
     """What a judge is asked, with all that it may read."""
 
     criteria: list[Criterion]
     record: JsonObject
     guide: str | None = None  # in place of mcprig's own words on how to score
     is_about_a_result: bool = False  # of a call, with no agent
-    pictures: list[Picture] = []
+    pictures: list[Screenshot] = []
     code: str | None = None  # which they show, and which a judge that can see them repeats
     has_app: bool = False  # the agent called a tool that has one
     no_picture_because: str = "there is no screenshot"
@@ -225,7 +225,7 @@ class Question(Struct, kw_only=True):
 class Evaluation(Struct, kw_only=True):
     transcript: Transcript | None = None
     expected_tools: list[str] = []
-    questions: list[Question] = []
+    questions: list[JudgeQuestion] = []
     judge: str | None = None
     awaits_the_judge: bool = False
     # Before any judge had spoken.

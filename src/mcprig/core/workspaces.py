@@ -16,11 +16,11 @@ class Language(StrEnum):
     PYTHON = auto()
 
 
-class Camel(Struct, kw_only=True, rename="camel"):
+class CamelStruct(Struct, kw_only=True, rename="camel"):
     pass
 
 
-class Workspace(Camel, kw_only=True):
+class Workspace(CamelStruct, kw_only=True):
     id: str
     language: Language
     created: float
@@ -31,7 +31,7 @@ class Workspace(Camel, kw_only=True):
     statuses: dict[str, Status] = {}  # of each test when it last ran
 
 
-class TestOutcome(Camel, kw_only=True):
+class TestOutcome(CamelStruct, kw_only=True):
     name: str
     file: str
     status: Literal["passed", "failed", "skipped"]
@@ -40,7 +40,7 @@ class TestOutcome(Camel, kw_only=True):
     duration_ms: float = 0
 
 
-class CodeCoverage(Camel, kw_only=True):
+class CodeCoverage(CamelStruct, kw_only=True):
     """In percent."""
 
     statements: float = 0
@@ -49,17 +49,17 @@ class CodeCoverage(Camel, kw_only=True):
     lines: float = 0
 
 
-class Filters(Camel, kw_only=True):
+class TestFilters(CamelStruct, kw_only=True):
     test_name_pattern: str | None = None
     test_path_pattern: str | None = None
 
 
-class Changes(Camel, kw_only=True):
+class StatusChanges(CamelStruct, kw_only=True):
     turned_red: list[str]
     turned_green: list[str]
 
 
-class CodeResult(Camel, kw_only=True):
+class CodeResult(CamelStruct, kw_only=True):
     workspace_id: str
     history_id: str
     timestamp: str
@@ -68,9 +68,9 @@ class CodeResult(Camel, kw_only=True):
     tests: list[TestOutcome]
     coverage: CodeCoverage
     uncovered_lines: dict[str, str]
-    changes: Changes
+    changes: StatusChanges
     output: str
     isolation: str
     duration_ms: int
     files: list[str]
-    filters: Filters | None = None
+    filters: TestFilters | None = None

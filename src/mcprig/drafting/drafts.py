@@ -16,7 +16,7 @@ TODO = "TODO"
 MOST_RESOURCES = 50
 
 
-class Draft(Struct, kw_only=True):
+class DraftTest(Struct, kw_only=True):
     kind: ListKind
     subject: str | None  # None for the test of a list
     name: str
@@ -33,7 +33,7 @@ class Draft(Struct, kw_only=True):
     suggested: list[str] = []  # words that a model expects in the result
 
 
-def drafts_for(catalog: Catalog, kinds: Collection[ListKind], policy: ToolPolicy) -> Iterator[Draft]:
+def drafts_for(catalog: Catalog, kinds: Collection[ListKind], policy: ToolPolicy) -> Iterator[DraftTest]:
     for kind in kinds:
         named = catalog.named(kind)
         if named:
@@ -47,7 +47,7 @@ def drafts_for(catalog: Catalog, kinds: Collection[ListKind], policy: ToolPolicy
                     }
                 }
             }
-            yield Draft(
+            yield DraftTest(
                 kind=kind,
                 subject=None,
                 name=f"lists its {kind.noun}s",
@@ -61,7 +61,7 @@ def drafts_for(catalog: Catalog, kinds: Collection[ListKind], policy: ToolPolicy
                 yield _prompt(name, item)
             elif kind is ListKind.TEMPLATES:
                 uri = re.sub(r"\{\W?(\w+)[^}]*\}", rf"{TODO}_\1", name)
-                yield Draft(
+                yield DraftTest(
                     kind=kind,
                     subject=name,
                     name=f"reads {name}",
@@ -69,10 +69,10 @@ def drafts_for(catalog: Catalog, kinds: Collection[ListKind], policy: ToolPolicy
                     skip=f"{TODO}: fill in the URI",
                 )
             elif number < MOST_RESOURCES:
-                yield Draft(kind=kind, subject=name, name=f"reads {name}", step={"read": name})
+                yield DraftTest(kind=kind, subject=name, name=f"reads {name}", step={"read": name})
 
 
-def _tool(name: str, tool: JsonObject, policy: ToolPolicy) -> Iterator[Draft]:
+def _tool(name: str, tool: JsonObject, policy: ToolPolicy) -> Iterator[DraftTest]:
     schema = Schema(as_object(tool.get("inputSchema")))
     example = example_for(schema)
     arguments = (
@@ -81,7 +81,7 @@ def _tool(name: str, tool: JsonObject, policy: ToolPolicy) -> Iterator[Draft]:
         else dict.fromkeys(map(as_text, as_list(schema.source.get("required"))), TODO)
     )
     step = {"call": name} | ({"with": arguments} if arguments else {})
-    draft = Draft(
+    draft = DraftTest(
         kind=ListKind.TOOLS, subject=name, name=f"{name} works", step=step, is_harmless=is_read_only(tool)
     )
     if refusal := policy.refusal(tool):
@@ -102,7 +102,7 @@ def _tool(name: str, tool: JsonObject, policy: ToolPolicy) -> Iterator[Draft]:
         for how, wrong in invalid_variants(schema, example):
             label = how.replace('"', "")
             step = {"call": name} | ({"with": wrong} if wrong else {})
-            yield Draft(
+            yield DraftTest(
                 kind=ListKind.TOOLS,
                 subject=name,
                 name=f"{name} refuses a call {label}",
@@ -121,10 +121,10 @@ def _is_made_up(value: object, schema: object) -> bool:
     )
 
 
-def _prompt(name: str, prompt: JsonObject) -> Draft:
+def _prompt(name: str, prompt: JsonObject) -> DraftTest:
     arguments = {argument: text_for(argument) for argument in required_arguments(prompt)}
     step = {"prompt": name} | ({"with": arguments} if arguments else {})
-    return Draft(
+    return DraftTest(
         kind=ListKind.PROMPTS,
         subject=name,
         name=f"prompt {name} works",

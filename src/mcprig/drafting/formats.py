@@ -6,12 +6,12 @@ from collections.abc import Collection
 from mcprig.core.catalog import ListKind
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.templates import escaped
-from mcprig.drafting.drafts import TODO, Draft
+from mcprig.drafting.drafts import TODO, DraftTest
 
 _SUGGESTED = "suggested by a model"
 
 
-def skip_reason(draft: Draft) -> str | None:
+def skip_reason(draft: DraftTest) -> str | None:
     return draft.skip or (draft.guess and f"{TODO}: give a real value for {draft.guess}") or None
 
 
@@ -21,7 +21,7 @@ def _unique(name: str, taken: set[str]) -> str:
     return free
 
 
-def native_tests(drafts: list[Draft], existing: Collection[str]) -> list[JsonObject]:
+def native_tests(drafts: list[DraftTest], existing: Collection[str]) -> list[JsonObject]:
     taken = set(existing)
     tests = (
         {"name": _unique(draft.name, taken), "skip": skip_reason(draft), **draft.step, **_expectation(draft)}
@@ -33,7 +33,7 @@ def native_tests(drafts: list[Draft], existing: Collection[str]) -> list[JsonObj
     ]
 
 
-def _expectation(draft: Draft) -> JsonObject:
+def _expectation(draft: DraftTest) -> JsonObject:
     if not draft.suggested or "text" in draft.expect:
         return {"expect": draft.expect}
     return {
@@ -42,7 +42,7 @@ def _expectation(draft: Draft) -> JsonObject:
     }
 
 
-def workbench_tests(drafts: list[Draft], existing: Collection[str]) -> list[JsonObject]:
+def workbench_tests(drafts: list[DraftTest], existing: Collection[str]) -> list[JsonObject]:
     taken, tests = set(existing), []
     for draft in drafts:
         if draft.kind is ListKind.TEMPLATES and draft.subject is None:
@@ -67,7 +67,7 @@ def workbench_tests(drafts: list[Draft], existing: Collection[str]) -> list[Json
     return tests
 
 
-def _act(draft: Draft) -> JsonObject:
+def _act(draft: DraftTest) -> JsonObject:
     step = draft.step
     if "list" in step:
         return {"method": draft.kind.method}
@@ -81,7 +81,7 @@ def _act(draft: Draft) -> JsonObject:
     return named | {"args": step.get("with", {})}
 
 
-def _assertions(draft: Draft) -> list[JsonObject]:
+def _assertions(draft: DraftTest) -> list[JsonObject]:
     if draft.is_negative:  # Workbench must be told which kind of error, and only a try shows that
         kind = {"tool": "executionError", "protocol": "protocolError"}.get(draft.refused_as or "")
         return [{"kind": kind, "equals": True}] if kind else []

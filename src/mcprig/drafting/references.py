@@ -14,29 +14,31 @@ from msgspec import structs
 from mcprig.core.credentials import (
     IN_A_URL,
     UNMISTAKABLE,
-    Private,
+    PrivateValueName,
     find_secrets,
     given_in,
     is_secret_name,
     says_nothing,
 )
 from mcprig.core.spellings import reads_as_words
-from mcprig.core.target import Naming
+from mcprig.core.target import ServerFlags
 from mcprig.core.templates import ENV, escaped, fill, references
 from mcprig.specs.files import is_path
 
-REFERRING_FIELDS = ("env", "input", "header", "command", "url", "proxy", "token_url")  # of a `Naming`
+REFERRING_FIELDS = ("env", "input", "header", "command", "url", "proxy", "token_url")  # of a `ServerFlags`
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token) +(?=\S)")
 
 
-class References:
+class VariableReferences:
     def __init__(self, secrets: Mapping[str, str], folder: str | None = None) -> None:
         """`folder` is where the server's relative paths start."""
-        self._credentials = {value: name for value, name in secrets.items() if not isinstance(name, Private)}
+        self._credentials = {
+            value: name for value, name in secrets.items() if not isinstance(name, PrivateValueName)
+        }
         self._folder = folder
         self.values: dict[str, str] = {}  # of each variable that has been referred to
 
-    def in_naming(self, naming: Naming) -> Naming:
+    def in_naming(self, naming: ServerFlags) -> ServerFlags:
         def setting(text: str, is_variable: bool) -> str:
             name, _, value = text.partition("=")
             return f"{name}={self.for_value(name, value, is_variable)}"
@@ -67,7 +69,7 @@ class References:
             token_url=in_url(naming.token_url),
         )
 
-    def in_command_line(self, words: Sequence[str], naming: Naming) -> list[str]:
+    def in_command_line(self, words: Sequence[str], naming: ServerFlags) -> list[str]:
         """`words` are a whole command line of ours, and `naming` the server that it names."""
         referring = self.in_naming(naming)
         swaps: dict[str, str] = {}

@@ -7,15 +7,15 @@ from pathlib import Path
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.secrets import MASK
-from mcprig.core.target import Command, Endpoint, Naming, Server
+from mcprig.core.target import Command, Endpoint, Server, ServerFlags
 from mcprig.core.templates import escaped, fill
-from mcprig.drafting.references import References, reference_to, request_to_set
+from mcprig.drafting.references import VariableReferences, reference_to, request_to_set
 
 
-class EntryWriter:
-    def __init__(self, naming: Naming, server: Server, folder: Path) -> None:
+class ServerEntryWriter:
+    def __init__(self, naming: ServerFlags, server: Server, folder: Path) -> None:
         self._naming, self._server, self._folder = naming, server, folder
-        self.references = References(server.secrets, naming.cwd)
+        self.references = VariableReferences(server.secrets, naming.cwd)
         self._referring = self.references.in_naming(naming)
         self.warnings: list[str] = []
 
@@ -50,7 +50,7 @@ class EntryWriter:
 
     def workbench(self) -> JsonObject:
         """Its format has no references: a command inherits the environment, and a header names a variable."""
-        target, references = self._server.target, References(self._server.secrets, self._naming.cwd)
+        target, references = self._server.target, VariableReferences(self._server.secrets, self._naming.cwd)
         if isinstance(target, Command):
             if target.is_confined:  # which only we could start
                 target = Command(argv=self._naming.command)
@@ -107,7 +107,7 @@ class EntryWriter:
             return escaped(path) if path else None
         return str(escaped(Path(os.path.relpath(Path(path).absolute(), self._folder.absolute())).as_posix()))
 
-    def _masked(self, references: References, words: list[str]) -> list[str]:
+    def _masked(self, references: VariableReferences, words: list[str]) -> list[str]:
         masked: list[str] = fill(references.in_words(escaped(words)), lambda _: MASK)
         for word in (word for word in masked if word not in words):
             self._warn(f"TODO: a secret was left out of the server's command or URL: {word}")

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import UNSET
 
-from mcprig.core.credentials import Readable
+from mcprig.core.credentials import ReadableValueName
 from mcprig.core.jsonvalue import JsonObject, compact, is_number, objects_in, same
 from mcprig.core.secrets import MASK
 from mcprig.core.target import Command, Server
@@ -36,19 +36,19 @@ _TIMELY_KEY = re.compile(
 )
 
 
-class Stability:
+class StableExpectations:
     def __init__(self, local: Sequence[str]) -> None:
         """`local` are texts that belong to this machine or this run, such as its folders."""
         self._local = (MASK, *local)
 
     @classmethod
-    def for_server(cls, server: Server) -> "Stability":
+    def for_server(cls, server: Server) -> "StableExpectations":
         target = server.target
         given = (
             [*target.argv[1:], *target.env.values(), target.cwd or ""] if isinstance(target, Command) else []
         )
         folders = (str(Path.cwd()), str(Path.home()), tempfile.gettempdir(), *given)
-        readable = (value for value, name in server.secrets.items() if isinstance(name, Readable))
+        readable = (value for value, name in server.secrets.items() if isinstance(name, ReadableValueName))
         return cls([*(each for each in folders if len(each) > 1 and Path(each).is_absolute()), *readable])
 
     def of_one(self, observed: Observed) -> JsonObject:

@@ -5,34 +5,36 @@ from collections.abc import Iterable
 from msgspec import Struct, structs
 
 from mcprig.core.events import TrialFinished
-from mcprig.core.evidence import Searched
+from mcprig.core.evidence import FuzzCallCount
 from mcprig.core.finding import Blame, Finding, Level, Occurrence, fingerprint
 from mcprig.core.plan import FuzzCase, Plan
-from mcprig.core.results import Coverage, Fuzzing, Report, Shard, Summary, TrialResult, Verdict
+from mcprig.core.results import Coverage, FuzzSummary, Report, Shard, Summary, TrialResult, Verdict
 from mcprig.core.scores import model_scores, total_usage
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import some_of
-from mcprig.engine.coverage import Reached
+from mcprig.engine.coverage import CoverageTracker
 
 _MOST_MESSAGES = 5  # kept for one subject of one finding
 
 
-class Terms(Struct):
+class PassCriteria(Struct):
     command: str
     min_pass: float | None
     min_coverage: float | None
     redactor: Redactor
 
 
-class Tally:
+class ReportBuilder:
     def __init__(self, plan: Plan, redactor: Redactor) -> None:
         self._plan = plan
-        self._terms = Terms(plan.command, plan.min_pass, None if plan.shard else plan.min_coverage, redactor)
+        self._terms = PassCriteria(
+            plan.command, plan.min_pass, None if plan.shard else plan.min_coverage, redactor
+        )
         self._results: dict[str, list[TrialResult]] = {session.id: [] for session in plan.sessions}
         self._findings: dict[str, list[Finding]] = {session.id: [] for session in plan.sessions}
-        self._reached = Reached()
+        self._reached = CoverageTracker()
         cases = (case for session in plan.sessions if not session.suite for case in session.cases)
-        self._fuzzing = next((Fuzzing(case.seed) for case in cases if isinstance(case, FuzzCase)), None)
+        self._fuzzing = next((FuzzSummary(case.seed) for case in cases if isinstance(case, FuzzCase)), None)
 
     def add(self, event: TrialFinished) -> None:
         self._results[event.session].append(event.result)
@@ -40,7 +42,9 @@ class Tally:
             self._findings[event.session] += event.findings
         self._reached.add(event.evidence)
         if self._fuzzing:
-            self._fuzzing.calls += sum(record.calls for record in event.evidence if type(record) is Searched)
+            self._fuzzing.calls += sum(
+                record.calls for record in event.evidence if type(record) is FuzzCallCount
+            )
 
     def report(self, run: str, duration: float, interrupted: bool) -> Report:
         results = [result for session in self._results.values() for result in session]
@@ -67,8 +71,8 @@ class Tally:
 def report_from(
     results: list[TrialResult],
     found: Iterable[Finding],
-    reached: Reached,
-    terms: Terms,
+    reached: CoverageTracker,
+    terms: PassCriteria,
     run: str,
     duration: float,
     interrupted: bool,

@@ -7,7 +7,7 @@ from typing import Any
 STOPPED = "it was stopped on request"
 
 
-class Halts:
+class Cancellations:
     def __init__(self) -> None:
         self.cases: set[str] = set()
         self._running: dict[asyncio.Task[None], str] = {}

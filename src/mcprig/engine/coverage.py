@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from mcprig.core.catalog import USED_BY, Identity, ListKind, Touches
-from mcprig.core.evidence import Exchange, Listing, Opened, Record, Relayed, Source
+from mcprig.core.catalog import USED_BY, CoverageData, Identity, ListKind
+from mcprig.core.evidence import Exchange, Listing, Opened, Record, RemoteEvidence, ServerLabel
 from mcprig.core.protocol import SUBJECT_PARAM
-from mcprig.core.results import Coverage, Reach
+from mcprig.core.results import Coverage, KindCoverage
 from mcprig.core.secrets import Redactor, redacted
 
 
-class Reached:
+class CoverageTracker:
     def __init__(self) -> None:
         self._servers: dict[tuple[str, str], Identity] = {}
         self._listed: dict[tuple[str, str, str], None] = {}  # by server, the method that uses it, and name
@@ -23,25 +23,25 @@ class Reached:
                     key = (server, record.method, record.subject or "")
                     if not self._succeeded.get(key):
                         self._succeeded[key] = record.succeeded
-            elif type(record) is Source:
+            elif type(record) is ServerLabel:
                 server = record.server
             elif type(record) is Listing and record.kind in USED_BY:
                 names = filter(None, map(record.kind.name_of, record.items))
                 self._listed |= dict.fromkeys((server, USED_BY[record.kind], name) for name in names)
             elif type(record) is Opened:
                 self._servers.setdefault((record.identity.protocol, server), record.identity)
-            elif type(record) is Relayed:
+            elif type(record) is RemoteEvidence:
                 self.merge(record.touches)
 
-    def merge(self, touches: Touches) -> None:
+    def merge(self, touches: CoverageData) -> None:
         self._listed |= dict.fromkeys(touches.listed)
         for key, has_succeeded in touches.used:
             self._succeeded[key] = has_succeeded or self._succeeded.get(key, False)
         for server, identity in touches.servers:
             self._servers.setdefault((identity.protocol, server), identity)
 
-    def touches(self, redactor: Redactor) -> Touches:
-        return Touches(
+    def touches(self, redactor: Redactor) -> CoverageData:
+        return CoverageData(
             [(server, method, redactor.text(name)) for server, method, name in self._listed],
             [
                 ((server, method, redactor.text(name)), ok)
@@ -58,8 +58,8 @@ class Reached:
     def coverage(self, redactor: Redactor) -> Coverage:
         return Coverage(*(self._reach(kind, redactor) for kind in USED_BY))
 
-    def _reach(self, kind: ListKind, redactor: Redactor) -> Reach:
+    def _reach(self, kind: ListKind, redactor: Redactor) -> KindCoverage:
         outcomes = [(key[2], self._succeeded.get(key)) for key in self._listed if key[1] == USED_BY[kind]]
         unused = [redactor.text(name) for name, outcome in outcomes if outcome is None]
         only_errors = sum(outcome is False for _, outcome in outcomes)
-        return Reach(len(outcomes), len(outcomes) - len(unused), only_errors, unused)
+        return KindCoverage(len(outcomes), len(outcomes) - len(unused), only_errors, unused)

@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, Any, Protocol
 from msgspec import Struct
 
 from mcprig.core.events import Event, Listener, RunFinished, RunStarted, TrialFinished
-from mcprig.core.plan import Plan, Session
+from mcprig.core.plan import Plan, SessionPlan
 from mcprig.core.results import Report
 from mcprig.core.target import Server
-from mcprig.engine.aggregation import Tally
-from mcprig.engine.cancellation import Halts
-from mcprig.engine.context import Locate, Run
-from mcprig.engine.probe_runner import SessionRunner
+from mcprig.engine.aggregation import ReportBuilder
+from mcprig.engine.cancellation import Cancellations
+from mcprig.engine.context import LineLocator, RunContext
+from mcprig.engine.probe_runner import ProbeRunner
 
 if TYPE_CHECKING:
-    from mcprig.agents.manual import Desk
-    from mcprig.models.model import Roster
-    from mcprig.store.records import Job
+    from mcprig.agents.manual import ManualConsole
+    from mcprig.models.model import ModelPool
+    from mcprig.store.records import JobAddress
 
 
-class Resumed(Struct):
+class ResumedRun(Struct):
     """A run to go on with, and the trials of those of its sessions that need not run again."""
 
     run: str
@@ -32,19 +32,19 @@ class Resumed(Struct):
 
 class Executor(Protocol):
     run_id: str
-    job: "Job | None"
+    job: "JobAddress | None"
 
-    async def run_sessions(self, run: Run, sessions: list[Session], stop: asyncio.Event) -> bool:
+    async def run_sessions(self, run: RunContext, sessions: list[SessionPlan], stop: asyncio.Event) -> bool:
         """Emits each of their trials, once. Whether it got to the end."""
 
 
 class LocalExecutor:
-    job: "Job | None" = None
+    job: "JobAddress | None" = None
 
     def __init__(self) -> None:
         self.run_id = new_run_id()
 
-    async def run_sessions(self, run: Run, sessions: list[Session], stop: asyncio.Event) -> bool:
+    async def run_sessions(self, run: RunContext, sessions: list[SessionPlan], stop: asyncio.Event) -> bool:
         tasks = [
             asyncio.create_task(_run_session(run, session)) for session in sessions if not session.entrant
         ]
@@ -61,11 +61,11 @@ async def execute(
     servers: Mapping[str, Server],
     listener: Listener,
     stop: asyncio.Event | None = None,
-    locate: Locate | None = None,
-    roster: "Roster | None" = None,
-    resumed: Resumed | None = None,
-    desk: "Desk | None" = None,
-    halts: Halts | None = None,
+    locate: LineLocator | None = None,
+    roster: "ModelPool | None" = None,
+    resumed: ResumedRun | None = None,
+    desk: "ManualConsole | None" = None,
+    halts: Cancellations | None = None,
     executor: Executor | None = None,
     variables: Mapping[str, str] = {},
 ) -> Report:
@@ -78,8 +78,8 @@ async def execute(
 
     executor = executor or LocalExecutor()
     run_id = resumed.run if resumed else executor.run_id
-    run = Run(plan, servers, emit, locate, roster, run_id, desk, halts, variables)
-    tally = Tally(plan, run.redactor)
+    run = RunContext(plan, servers, emit, locate, roster, run_id, desk, halts, variables)
+    tally = ReportBuilder(plan, run.redactor)
     began = time.monotonic()
     earlier = resumed.trials if resumed else []
     for trial in earlier:
@@ -100,13 +100,13 @@ def new_run_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
 
 
-async def _run_session(run: Run, session: Session) -> None:
+async def _run_session(run: RunContext, session: SessionPlan) -> None:
     if session.suite is None:
-        await SessionRunner(run, session).run()
+        await ProbeRunner(run, session).run()
     else:
-        from mcprig.engine.spec.file_runner import SuiteRunner
+        from mcprig.engine.spec.file_runner import SpecFileRunner
 
-        await SuiteRunner(run, session, session.suite).run()
+        await SpecFileRunner(run, session, session.suite).run()
 
 
 async def until_done(tasks: list[asyncio.Task[Any]], stop: asyncio.Event) -> bool:

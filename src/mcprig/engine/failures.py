@@ -10,7 +10,7 @@ from mcprig.matchers import Mismatch
 Place = tuple[str | int, ...]
 
 
-class Problem(Struct):
+class StepProblem(Struct):
     """A finding that is yet to learn which test it belongs to."""
 
     rule: str
@@ -21,8 +21,8 @@ class Problem(Struct):
     request: str | None = None
 
 
-class Setback(Exception):
-    def __init__(self, problems: Sequence[Problem]) -> None:
+class StepFailure(Exception):
+    def __init__(self, problems: Sequence[StepProblem]) -> None:
         super().__init__(problems[0].mismatch.message)
         self.problems = problems
 
@@ -35,10 +35,10 @@ class Setback(Exception):
         blame: Blame,
         subject: str | None = None,
         output: str | None = None,
-    ) -> "Setback":
-        return cls([Problem(rule, Mismatch(message, fix=fix), subject, blame, output)])
+    ) -> "StepFailure":
+        return cls([StepProblem(rule, Mismatch(message, fix=fix), subject, blame, output)])
 
-    def at(self, place: Place) -> "Setback":
+    def at(self, place: Place) -> "StepFailure":
         for problem in self.problems:
             problem.mismatch.place = (*place, *problem.mismatch.place)
         return self

@@ -9,32 +9,32 @@ from mcprig.core.plan import DEFAULT_SERVER, Plan
 from mcprig.core.secrets import redacted_finding
 from mcprig.core.target import Server
 from mcprig.core.text import last_lines
-from mcprig.engine.context import Run
-from mcprig.engine.scheduling import Ticket
-from mcprig.engine.server_session import SessionLink
-from mcprig.probes import Bench
+from mcprig.engine.context import RunContext
+from mcprig.engine.scheduling import SlotHolder
+from mcprig.engine.server_session import ServerSession
+from mcprig.probes import ProbeContext
 from mcprig.rules import Grader
-from mcprig.wire.answers import Answers
-from mcprig.wire.client import Client
+from mcprig.wire.answers import ClientAnswers
+from mcprig.wire.client import McpClient
 from mcprig.wire.errors import NoAnswer
 
 T = TypeVar("T")
 
 
 class LiveSession:
-    def __init__(self, plan: Plan, server: Server, answers: Answers) -> None:
+    def __init__(self, plan: Plan, server: Server, answers: ClientAnswers) -> None:
         """`plan` has one session, with no cases."""
         (session,) = plan.sessions
-        self._run = run = Run(plan, {DEFAULT_SERVER: server}, lambda event: None, None)
+        self._run = run = RunContext(plan, {DEFAULT_SERVER: server}, lambda event: None, None)
         self.redactor = run.redactor
-        self.link = SessionLink(run, session, DEFAULT_SERVER, Ticket(run.gate))
+        self.link = ServerSession(run, session, DEFAULT_SERVER, SlotHolder(run.gate))
         self.link.answers = answers
         setting = run.settings[DEFAULT_SERVER]
         quiet = (Level.INFO,) if plan.acceptance.strict else (Level.INFO, Level.WARNING)
         self._grader = Grader(setting, is_pinned=bool(self.link.revision), told_once=quiet)
-        self._bench = Bench(self.link, plan, setting.schemas)
+        self._bench = ProbeContext(self.link, plan, setting.schemas)
 
-    async def step(self, client: Client, work: Callable[[Client], Awaitable[T]]) -> T:
+    async def step(self, client: McpClient, work: Callable[[McpClient], Awaitable[T]]) -> T:
         """A server that is no use afterwards is stopped, so that the next step starts a new one."""
         try:
             return await work(client)

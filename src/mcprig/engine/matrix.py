@@ -4,15 +4,15 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mcprig.core.plan import Session
-from mcprig.engine.context import Run
-from mcprig.engine.spec.file_runner import SuiteRunner
+from mcprig.core.plan import SessionPlan
+from mcprig.engine.context import RunContext
+from mcprig.engine.spec.file_runner import SpecFileRunner
 from mcprig.engine.spec.services import SharedServices
 
 
-async def run_matrix(run: Run, sessions: Sequence[Session]) -> None:
+async def run_matrix(run: RunContext, sessions: Sequence[SessionPlan]) -> None:
     """A session is set up only when its turn comes, so that a large matrix takes no more memory."""
-    by_file: dict[str, list[Session]] = {}
+    by_file: dict[str, list[SessionPlan]] = {}
     for session in sessions:  # the services of two files may want one port
         assert session.suite is not None
         by_file.setdefault(session.suite.file if session.suite.services else "", []).append(session)
@@ -29,8 +29,8 @@ async def run_matrix(run: Run, sessions: Sequence[Session]) -> None:
             await services.stop_for_good()
 
 
-async def _work(run: Run, sessions: Iterator[Session], services: SharedServices) -> None:
+async def _work(run: RunContext, sessions: Iterator[SessionPlan], services: SharedServices) -> None:
     for session in sessions:
         assert session.suite is not None
-        await SuiteRunner(run, session, session.suite, services).run()
+        await SpecFileRunner(run, session, session.suite, services).run()
         await asyncio.sleep(0)  # one that is refused at once never waits, and Ctrl-C must get a turn

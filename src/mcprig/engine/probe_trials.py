@@ -5,40 +5,42 @@ from functools import partial
 
 from mcprig.core.catalog import ListKind
 from mcprig.core.jsonvalue import JsonObject, as_object, compact
-from mcprig.core.plan import Case, FuzzCase, ProbeCase, RequestCase
+from mcprig.core.plan import FuzzCase, PlannedCase, ProbeCase, RequestCase
 from mcprig.core.protocol import SUBJECT_PARAM, VERBS
 from mcprig.core.target import TransportKind
-from mcprig.probes import PROBES, Bench, NotApplicable, Step
+from mcprig.probes import PROBES, NotApplicable, ProbeContext, ProbeTrial
 from mcprig.rules import Grader
 from mcprig.schemas.arguments import typed
 from mcprig.wire.errors import NoAnswer
 
 
-def steps_of(case: Case, bench: Bench, grader: Grader) -> Iterable[Step]:
+def trials_of(case: PlannedCase, bench: ProbeContext, grader: Grader) -> Iterable[ProbeTrial]:
     if isinstance(case, FuzzCase):
-        from mcprig.fuzz import Campaign
+        from mcprig.fuzz import ServerFuzzer
 
-        return Campaign(case, bench, grader).steps()
+        return ServerFuzzer(case, bench, grader).steps()
     if isinstance(case, ProbeCase):
         probe, identity = PROBES[case.probe], bench.link.identity
         if identity is None or probe.suits(identity):
             return probe.steps(bench)
         is_in_process = identity.transport is TransportKind.IN_PROCESS
         return (
-            [Step(probe.name, _needs_bytes)] if is_in_process and identity.protocol in probe.revisions else ()
+            [ProbeTrial(probe.name, _needs_bytes)]
+            if is_in_process and identity.protocol in probe.revisions
+            else ()
         )
     assert isinstance(case, RequestCase)
     verb = VERBS[case.method]
     words = [f"{name}={text}" for name, text in case.words.items()]
     command = (verb, case.subject, *(("--args", compact(case.arguments)) if case.arguments else ()), *words)
-    return [Step(f"{verb} {case.subject}", partial(_request, case, bench), command)]
+    return [ProbeTrial(f"{verb} {case.subject}", partial(_request, case, bench), command)]
 
 
 async def _needs_bytes() -> None:
     raise NotApplicable("no bytes pass to a server object")
 
 
-async def _request(case: RequestCase, bench: Bench) -> None:
+async def _request(case: RequestCase, bench: ProbeContext) -> None:
     client = await bench.client()
     params: JsonObject = {SUBJECT_PARAM[case.method]: case.subject}
     # Definitions type the words and judge the result. A list of resources can be huge, and does neither.

@@ -3,18 +3,18 @@
 import shlex
 from collections.abc import Iterator
 
-from mcprig.core.evals import BUILTIN, NO_MODEL, UNKNOWN_MODEL, Tape
+from mcprig.core.evals import BUILTIN, NO_MODEL, UNKNOWN_MODEL, RecordMode
 from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import compact
 from mcprig.core.limits import LIMIT_FLAGS, Limits
-from mcprig.core.plan import Case, FuzzCase, Plan, ProbeCase, Session
+from mcprig.core.plan import FuzzCase, Plan, PlannedCase, ProbeCase, SessionPlan
 from mcprig.core.target import Server
 from mcprig.core.templates import fill
-from mcprig.probes import Step
+from mcprig.probes import ProbeTrial
 
 
 def reproduction(
-    plan: Plan, session: Session, case: Case, step: Step, server: Server, finding: Finding
+    plan: Plan, session: SessionPlan, case: PlannedCase, step: ProbeTrial, server: Server, finding: Finding
 ) -> str:
     spoken = _flag("--protocol", finding.protocol or session.revision)
     if step.command:
@@ -40,7 +40,7 @@ def reproduction(
     return f"mcprig {shlex.join([*words, *_limit_flags(plan.limits)])} {server.words}"
 
 
-def rerun(plan: Plan, session: Session, case: str) -> str:
+def rerun(plan: Plan, session: SessionPlan, case: str) -> str:
     words = ["run", case, *_flag("--protocol", session.revision), *_limit_flags(plan.limits)]
     words += plan.tools.flags()
     if session.entrant:
@@ -52,7 +52,7 @@ def rerun(plan: Plan, session: Session, case: str) -> str:
             *_flag("--agents", None if session.entrant.agent == BUILTIN else session.entrant.agent),
             *(() if plan.sandboxes_agents else ("--no-sandbox",)),
         ]
-        words += ["--replay"] if plan.tape is Tape.REPLAY else []
+        words += ["--replay"] if plan.tape is RecordMode.REPLAY else []
     return f"mcprig {shlex.join(words)} {plan.rerun_words}".rstrip()
 
 

@@ -4,32 +4,32 @@ import asyncio
 from typing import Protocol
 
 
-class Seat:
+class Slot:
     was_crowded = False  # another session ran at some time while this one did
 
 
-class Gate:
+class ConcurrencyLimit:
     """A semaphore whose width can change. Sessions enter in the order in which they asked."""
 
     def __init__(self, width: int, *, first_alone: bool) -> None:
         self._width = width
         self._first_alone = first_alone
-        self._seats: set[Seat] = set()
+        self._seats: set[Slot] = set()
         self._queue = asyncio.Lock()
         self._changed = asyncio.Event()
 
-    async def enter(self) -> Seat:
+    async def enter(self) -> Slot:
         async with self._queue:
             while len(self._seats) >= (1 if self._first_alone else self._width):
                 self._changed.clear()
                 await self._changed.wait()
-            seat = Seat()
+            seat = Slot()
             self._seats.add(seat)
             for taken in self._seats if len(self._seats) > 1 else ():
                 taken.was_crowded = True
             return seat
 
-    def leave(self, seat: Seat) -> None:
+    def leave(self, seat: Slot) -> None:
         self._seats.discard(seat)
         self._changed.set()
 
@@ -45,14 +45,14 @@ class Gate:
         self._width = 1
 
 
-class Ticket:
+class SlotHolder:
     """A session's right to a seat, which it gives up while it waits for another session."""
 
-    def __init__(self, gate: Gate) -> None:
+    def __init__(self, gate: ConcurrencyLimit) -> None:
         self._gate = gate
-        self._seat: Seat | None = None
+        self._seat: Slot | None = None
 
-    async def take(self) -> Seat:
+    async def take(self) -> Slot:
         self._seat = self._seat or await self._gate.enter()
         return self._seat
 
@@ -66,11 +66,11 @@ class Ticket:
             self._seat = None
 
 
-class Paced(Protocol):
+class RateLimit(Protocol):
     async def wait(self) -> None: ...
 
 
-class Pacer:
+class LocalRateLimit:
     def __init__(self, rate: float | None) -> None:
         self._interval = 1 / rate if rate else 0.0
         self._next = 0.0

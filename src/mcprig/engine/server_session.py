@@ -1,27 +1,27 @@
 """A session's connection: opened on demand, and replaced when it is lost."""
 
-from mcprig.apps.browser import Browser
+from mcprig.apps.browser import SharedBrowser
 from mcprig.core.catalog import Catalog, Identity, ListKind, is_read_only
 from mcprig.core.events import Recorded
-from mcprig.core.evidence import Ended, Obstacle, Record, Stop
-from mcprig.core.plan import Session
+from mcprig.core.evidence import OpenFailure, ProcessEnded, Record, StopMethod
+from mcprig.core.plan import SessionPlan
 from mcprig.core.protocol import Era
 from mcprig.core.target import Command, Endpoint
-from mcprig.engine.context import Run
-from mcprig.engine.scheduling import Seat, Ticket
-from mcprig.wire.answers import Answers
-from mcprig.wire.client import Client
+from mcprig.engine.context import RunContext
+from mcprig.engine.scheduling import Slot, SlotHolder
+from mcprig.wire.answers import ClientAnswers
+from mcprig.wire.client import McpClient
 from mcprig.wire.errors import CannotOpen
-from mcprig.wire.opening import Approach, connect
+from mcprig.wire.opening import OpenOptions, connect
 from mcprig.wire.recorder import Recorder
 
 
-class NothingNew(Exception):
+class SessionNotNeeded(Exception):
     """The session could not open, for a reason that another session reports or that is no fault."""
 
 
-class SessionLink:
-    def __init__(self, run: Run, session: Session, server: str, ticket: Ticket) -> None:
+class ServerSession:
+    def __init__(self, run: RunContext, session: SessionPlan, server: str, ticket: SlotHolder) -> None:
         self._run = run
         self._session = session
         self._ticket = ticket
@@ -30,15 +30,15 @@ class SessionLink:
         self.target = self._server.target
         self.era = session.era or self._server.era
         self.revision = session.revision or self._server.revision
-        self.answers = Answers.scripted(session.script)
+        self.answers = ClientAnswers.scripted(session.script)
         self.recorder = Recorder(self._trace if run.plan.trace else None)
         self.catalog = Catalog()
         self.identity: Identity | None = None
-        self.current: Client | None = None
+        self.current: McpClient | None = None
         self.limits, self.redactor = run.plan.limits, run.redactor
 
     @property
-    def browser(self) -> Browser:
+    def browser(self) -> SharedBrowser:
         return self._run.browser
 
     @property
@@ -53,7 +53,7 @@ class SessionLink:
             target.launch.runs if isinstance(target, Endpoint) and target.launch else target, Command
         )
 
-    async def client(self, *, offer_unknown: bool = False) -> Client:
+    async def client(self, *, offer_unknown: bool = False) -> McpClient:
         if self.current is None or self.current.connection.lost:
             await self.close(0)
             self.current = await self._open(offer_unknown)
@@ -63,7 +63,7 @@ class SessionLink:
                 await self.current.set_log_level(self._session.log_level)
         return self.current
 
-    def adopt(self, client: Client) -> None:
+    def adopt(self, client: McpClient) -> None:
         """A connection that the proxy has opened."""
         self.current, self.identity = client, client.identity
 
@@ -87,7 +87,7 @@ class SessionLink:
             self.current = None
             await client.close(patience)
 
-    async def _open(self, offer_unknown: bool) -> Client:
+    async def _open(self, offer_unknown: bool) -> McpClient:
         seat = await self._ticket.take()
         mark = len(self.recorder.records)
         try:
@@ -113,9 +113,9 @@ class SessionLink:
         self._ticket.leave()
         self._run.gate.narrow()
 
-    async def _connect(self, offer_unknown: bool, seat: Seat) -> Client:
+    async def _connect(self, offer_unknown: bool, seat: Slot) -> McpClient:
         session, known = self._session, self.identity
-        approach = Approach(
+        approach = OpenOptions(
             era=known.era if known else self.era,
             revision=self.revision,
             offer=session.offer or self._server.offer,
@@ -140,13 +140,13 @@ class SessionLink:
         self._ticket.leave()  # the other session may be waiting for it
         spoken = await self._run.era_of(self._session.defers_to)
         is_modern_only = spoken is Era.MODERN and self._session.era is Era.LEGACY
-        if spoken is None or (is_modern_only and error.obstacle is not Obstacle.NO_ANSWER):
-            raise NothingNew
+        if spoken is None or (is_modern_only and error.obstacle is not OpenFailure.NO_ANSWER):
+            raise SessionNotNeeded
 
-    def _died_in_a_crowd(self, mark: int, seat: Seat) -> bool:
+    def _died_in_a_crowd(self, mark: int, seat: Slot) -> bool:
         records = self.recorder.records[mark:]
         return seat.was_crowded and any(
-            isinstance(record, Ended) and record.stop is Stop.ITSELF for record in records
+            isinstance(record, ProcessEnded) and record.stop is StopMethod.ITSELF for record in records
         )
 
     def _trace(self, record: Record) -> None:

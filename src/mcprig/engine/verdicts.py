@@ -2,7 +2,7 @@
 
 from mcprig.core.finding import Acceptance, Blame, Finding, Level
 from mcprig.core.results import Verdict
-from mcprig.probes import NotApplicable, Overcome
+from mcprig.probes import NotApplicable, ServerUnresponsive
 from mcprig.wire.errors import CannotOpen
 
 Outcome = str | Exception | None  # a remark, or why the step did not finish
@@ -24,7 +24,7 @@ def verdict_of(
         return Verdict.PASSED, outcome
     if isinstance(outcome, NotApplicable):
         return Verdict.SKIPPED, str(outcome)
-    if isinstance(outcome, Overcome) and (
+    if isinstance(outcome, ServerUnresponsive) and (
         warning := next((f for f in faults if f.level is Level.WARNING), None)
     ):
         return Verdict.PASSED, warning.message

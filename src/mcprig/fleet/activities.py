@@ -11,21 +11,21 @@ from temporalio import activity
 from temporalio.client import Client
 from temporalio.exceptions import ApplicationError
 
-from mcprig.apps.browser import Browser
+from mcprig.apps.browser import SharedBrowser
 from mcprig.core.errors import Unavailable, UsageError
 from mcprig.core.events import Event, Listener, TrialFinished
-from mcprig.core.plan import Session, SnapshotMode
+from mcprig.core.plan import SessionPlan, SnapshotMode
 from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor
-from mcprig.engine.context import Run
+from mcprig.engine.context import RunContext
 from mcprig.engine.evals.trial import judge_later
-from mcprig.engine.spec.file_runner import SuiteRunner
-from mcprig.engine.spec.results import Marker
-from mcprig.fleet.artifact_store import Shelf, name_of
-from mcprig.fleet.budget import SharedBudget, SharedPacer
-from mcprig.fleet.job_spec import Order, tests_of
-from mcprig.fleet.payload import Parcel, outcome_of
-from mcprig.fleet.workflows import Outcome, Part, ledger_of
+from mcprig.engine.spec.file_runner import SpecFileRunner
+from mcprig.engine.spec.results import ResultBuilder
+from mcprig.fleet.artifact_store import ArtifactStore, name_of
+from mcprig.fleet.budget import SharedBudget, SharedRateLimit
+from mcprig.fleet.job_spec import JobSpec, tests_of
+from mcprig.fleet.payload import TrialPayload, outcome_of
+from mcprig.fleet.workflows import SessionRef, SessionStatus, budget_workflow_id
 
 _BEAT = 1.0
 _IDLE_SECONDS = 60.0  # after which a job's models are let go
@@ -35,40 +35,42 @@ _NOT_REPEATED = (
 )
 
 
-class Job:
+class WorkerJob:
     """What the sessions of one run share on this worker."""
 
-    def __init__(self, part: Part, client: Client) -> None:
-        self.shelf, self.users, self.last_used = Shelf(part.store, part.job), 0, monotonic()
-        if (order := self.shelf.get("order", Order)) is None:
+    def __init__(self, part: SessionRef, client: Client) -> None:
+        self.shelf, self.users, self.last_used = ArtifactStore(part.store, part.job), 0, monotonic()
+        if (order := self.shelf.get("order", JobSpec)) is None:
             raise UsageError(
                 f"it does not find the run in the store {part.store}. Give a --store that all can reach."
             )
         self.shelf.put("written", True)
         self._order, self._prepared = order, order.prepared(is_for_others=False)
-        self._ledger, self._surveyed = client.get_workflow_handle(ledger_of(part.job)), set[str]()
+        self._ledger, self._surveyed = client.get_workflow_handle(budget_workflow_id(part.job)), set[str]()
         budget = SharedBudget(self._ledger, order.evals.max_cost, order.evals.max_total_tokens)
         self.roster = self._prepared.cast.roster(budget) if self._prepared.cast else None
         for label, model in self.roster.models.items() if self.roster else ():
             if rate := model.access.requests_per_minute:
-                model.among_others = SharedPacer(self._ledger, f"model {label}", 60 / rate).wait
+                model.among_others = SharedRateLimit(self._ledger, f"model {label}", 60 / rate).wait
 
-    def run_for(self, part: Part, emit: Listener, browser: Browser) -> tuple[Run, Session]:
+    def run_for(
+        self, part: SessionRef, emit: Listener, browser: SharedBrowser
+    ) -> tuple[RunContext, SessionPlan]:
         prepared = self._prepared
         session = prepared.plan.sessions[self._order.sessions[part.position]]
         # A baseline that was written here would be on this machine alone.
         plan = structs.replace(prepared.plan, sessions=(session,), snapshots=SnapshotMode.COMPARE)
-        run = Run(plan, prepared.servers, emit, prepared.locate, self.roster, self._order.run)
+        run = RunContext(plan, prepared.servers, emit, prepared.locate, self.roster, self._order.run)
         run.browser, run.surveyed, run.defers_judging = browser, self._surveyed, True
         if plan.tools.rate:
-            run.pacer = SharedPacer(self._ledger, "tools", 1 / plan.tools.rate)
+            run.pacer = SharedRateLimit(self._ledger, "tools", 1 / plan.tools.rate)
         return run, session
 
 
 class Activities:
     def __init__(self, client: Client) -> None:
-        self._client, self._browser = client, Browser()
-        self._jobs: dict[str, Job] = {}
+        self._client, self._browser = client, SharedBrowser()
+        self._jobs: dict[str, WorkerJob] = {}
         self._preparing = asyncio.Lock()
 
     async def close(self) -> None:
@@ -76,12 +78,12 @@ class Activities:
         await self._browser.close()
 
     @activity.defn
-    async def prepare(self, part: Part) -> None:
+    async def prepare(self, part: SessionRef) -> None:
         async with self._working_on(part):
             pass
 
     @activity.defn
-    async def play(self, part: Part) -> int:
+    async def play(self, part: SessionRef) -> int:
         async with self._working_on(part) as job:
             is_again = activity.info().attempt > 1
             earlier = is_again and (await _get(job, "done", part) or await _get(job, "unjudged", part))
@@ -92,7 +94,7 @@ class Activities:
             )
 
     @activity.defn
-    async def judge(self, part: Part) -> int:
+    async def judge(self, part: SessionRef) -> int:
         async with self._working_on(part) as job:
             if done := await _get(job, "done", part):
                 return outcome_of(done)
@@ -101,17 +103,19 @@ class Activities:
                 await judge_later(run, session, parcel.event())
             return await _deliver(job, part, parcels)
 
-    async def _play(self, job: Job, part: Part, is_again: bool) -> list[Parcel]:
+    async def _play(self, job: WorkerJob, part: SessionRef, is_again: bool) -> list[TrialPayload]:
         """A failure that a lost worker had seen stands, whatever becomes of that test now."""
         failures = {
             each.trial.result.id: each for each in (await _get(job, "failed", part) if is_again else ())
         }
-        finished: list[Parcel] = []
+        finished: list[TrialPayload] = []
         noting: list[asyncio.Future[None]] = []
 
         def keep(event: Event) -> None:
             if type(event) is TrialFinished:
-                finished.append(parcel := failures.get(event.result.id) or Parcel.of(event, run.redactor))
+                finished.append(
+                    parcel := failures.get(event.result.id) or TrialPayload.of(event, run.redactor)
+                )
                 if event.result.verdict is Verdict.FAILED and event.result.id not in failures:
                     failures[event.result.id] = parcel
                     job.shelf.put(name_of("failed", part.position), list(failures.values()))
@@ -129,7 +133,7 @@ class Activities:
         assert session.suite is not None
         run.before_a_write = None if session.suite.is_repeatable else note_the_write
         if is_again and job.shelf.get(name_of("wrote", part.position), bool):
-            marker = Marker(run, session, session.suite, ())
+            marker = ResultBuilder(run, session, session.suite, ())
             for case in tests_of(session):
                 keep(
                     marker.unattempted(
@@ -137,18 +141,18 @@ class Activities:
                     )
                 )
         else:
-            await SuiteRunner(run, session, session.suite).run()
+            await SpecFileRunner(run, session, session.suite).run()
         return finished
 
     @asynccontextmanager
-    async def _working_on(self, part: Part) -> AsyncIterator[Job]:
+    async def _working_on(self, part: SessionRef) -> AsyncIterator[WorkerJob]:
         """Heartbeats are how a cancellation gets here. What a user must mend ends the whole run."""
         beating, job = asyncio.create_task(_beat()), None
         try:
             async with self._preparing:
                 if part.job not in self._jobs:
                     await self._let_go(_IDLE_SECONDS)
-                    self._jobs[part.job] = await asyncio.to_thread(Job, part, self._client)
+                    self._jobs[part.job] = await asyncio.to_thread(WorkerJob, part, self._client)
                 job = self._jobs[part.job]
                 job.users += 1
             yield job
@@ -175,12 +179,12 @@ async def _beat() -> None:
         activity.heartbeat()
 
 
-async def _get(job: Job, kind: str, part: Part) -> list[Parcel]:
-    return await asyncio.to_thread(job.shelf.get, name_of(kind, part.position), list[Parcel]) or []
+async def _get(job: WorkerJob, kind: str, part: SessionRef) -> list[TrialPayload]:
+    return await asyncio.to_thread(job.shelf.get, name_of(kind, part.position), list[TrialPayload]) or []
 
 
-async def _deliver(job: Job, part: Part, parcels: list[Parcel]) -> Outcome:
+async def _deliver(job: WorkerJob, part: SessionRef, parcels: list[TrialPayload]) -> SessionStatus:
     outcome = outcome_of(parcels)
-    kind = "unjudged" if outcome is Outcome.AWAITS_THE_JUDGE else "done"
+    kind = "unjudged" if outcome is SessionStatus.AWAITS_THE_JUDGE else "done"
     await asyncio.to_thread(job.shelf.put, name_of(kind, part.position), parcels)
     return outcome

@@ -15,7 +15,7 @@ from mcprig.fleet.workflows import SEGMENT
 T = TypeVar("T")
 
 
-class Shelf:
+class ArtifactStore:
     """Every method blocks."""
 
     def __init__(self, store: str, job: str) -> None:

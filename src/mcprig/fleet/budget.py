@@ -12,8 +12,8 @@ from temporalio.client import WorkflowHandle, WorkflowUpdateFailedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from mcprig.core.transcript import Usage
-from mcprig.models.budget import Budget, Room
-from mcprig.models.chat import ModelFailure, Trouble
+from mcprig.models.budget import Budget, ReservationStatus
+from mcprig.models.chat import ModelError, ModelErrorKind
 from mcprig.models.providers import ModelAccess
 
 _MOST_REQUESTS = 1000  # in one history. Temporal allows 2,000 updates
@@ -23,7 +23,7 @@ _POLL = 0.3
 
 
 @dataclass
-class Hold:
+class Reservation:
     id: str
     cost: float
     tokens: int
@@ -33,23 +33,23 @@ class Hold:
 
 
 @dataclass
-class Books:
+class BudgetState:
     most_cost: float | None
     most_tokens: int | None
     cost: float = 0.0
     tokens: int = 0
-    holds: dict[str, Hold] = field(default_factory=dict)
+    holds: dict[str, Reservation] = field(default_factory=dict)
     turns: dict[str, float] = field(default_factory=dict)  # when each one's next is due
 
 
 @workflow.defn(name="mcprig-ledger")
-class Ledger:
+class BudgetWorkflow:
     @workflow.init
-    def __init__(self, books: Books) -> None:
+    def __init__(self, books: BudgetState) -> None:
         self._books, self._requests, self._is_closed = books, 0, False
 
     @workflow.run
-    async def run(self, books: Books) -> None:
+    async def run(self, books: BudgetState) -> None:
         with suppress(TimeoutError):
             await workflow.wait_condition(
                 lambda: self._is_closed or self._requests > _MOST_REQUESTS, timeout=_IDLE
@@ -62,7 +62,7 @@ class Ledger:
         self._is_closed = True
 
     @workflow.update
-    def hold(self, wanted: Hold) -> int:
+    def hold(self, wanted: Reservation) -> int:
         books, now = self._books, workflow.time()
         self._requests += 1
         for lost in [each for each in books.holds.values() if each.until < now]:
@@ -73,14 +73,14 @@ class Ledger:
         if cost > (cost if books.most_cost is None else books.most_cost) or tokens > (
             books.most_tokens or tokens
         ):
-            return Room.LATER if others else Room.NEVER
+            return ReservationStatus.LATER if others else ReservationStatus.NEVER
         if wanted.seats and sum(each.model == wanted.model for each in others) >= wanted.seats:
-            return Room.LATER
+            return ReservationStatus.LATER
         books.holds[wanted.id] = replace(wanted, until=now + wanted.until)
-        return Room.HELD
+        return ReservationStatus.HELD
 
     @workflow.signal
-    def settle(self, used: Hold) -> None:
+    def settle(self, used: Reservation) -> None:
         if self._books.holds.pop(used.id, None):
             self._books.cost += used.cost
             self._books.tokens += used.tokens
@@ -103,13 +103,15 @@ async def _asked(ledger: WorkflowHandle[Any, Any], name: str, *arguments: object
         except (RPCError, WorkflowUpdateFailedError) as error:
             misses += not isinstance(error, RPCError) or error.status is RPCStatusCode.NOT_FOUND
             if misses > 10:
-                raise ModelFailure(
-                    Trouble.BUDGET, f"the run's caps cannot be kept: {error}", "Run it again with --resume."
+                raise ModelError(
+                    ModelErrorKind.BUDGET,
+                    f"the run's caps cannot be kept: {error}",
+                    "Run it again with --resume.",
                 ) from None
             await asyncio.sleep(_POLL)
 
 
-class SharedPacer:
+class SharedRateLimit:
     def __init__(self, ledger: WorkflowHandle[Any, Any], name: str, interval: float) -> None:
         self._ledger, self._name, self._interval = ledger, name, interval
 
@@ -126,9 +128,9 @@ class SharedBudget(Budget):
     def is_needed_for(self, access: ModelAccess) -> bool:
         return super().is_needed_for(access) or bool(access.concurrency)
 
-    async def hold(self, worst: Usage, access: ModelAccess) -> Room:
+    async def hold(self, worst: Usage, access: ModelAccess) -> ReservationStatus:
         name = self._ids.setdefault(id(worst), uuid.uuid4().hex)
-        wanted = Hold(
+        wanted = Reservation(
             name,
             worst.cost or 0,
             worst.total_tokens,
@@ -137,7 +139,7 @@ class SharedBudget(Budget):
             access.timeout + _GRACE,
         )
         try:
-            return Room(await _asked(self._ledger, "hold", wanted))
+            return ReservationStatus(await _asked(self._ledger, "hold", wanted))
         except asyncio.CancelledError:
             self.settle(worst, None)
             raise
@@ -147,10 +149,10 @@ class SharedBudget(Budget):
 
     def settle(self, held: Usage | None, used: Usage | None) -> None:
         if name := self._ids.pop(id(held), None):
-            spent = Hold(name, used.cost or 0, used.total_tokens) if used else Hold(name, 0, 0)
+            spent = Reservation(name, used.cost or 0, used.total_tokens) if used else Reservation(name, 0, 0)
             self._settling.add(task := asyncio.create_task(self._tell(spent)))
             task.add_done_callback(self._settling.discard)
 
-    async def _tell(self, spent: Hold) -> None:
+    async def _tell(self, spent: Reservation) -> None:
         with suppress(RPCError):  # the hold then runs out, and counts in full
             await self._ledger.signal("settle", spent)

@@ -18,7 +18,7 @@ from mcprig.core.errors import Unavailable, UsageError
 from mcprig.core.secrets import learn_secret
 from mcprig.core.text import one_line, some_of
 from mcprig.core.version import VERSION
-from mcprig.fleet.workflows import EVERYONE, Part, RollCall, queue_for
+from mcprig.fleet.workflows import EVERYONE, SessionRef, WorkerCheckWorkflow, queue_for
 
 PATIENCE = timedelta(seconds=6)
 
@@ -55,7 +55,7 @@ async def _require_the_namespace(client: Client) -> None:
             raise
 
 
-async def require_workers(client: Client, needs: Iterable[str], part: Part | None = None) -> None:
+async def require_workers(client: Client, needs: Iterable[str], part: SessionRef | None = None) -> None:
     """With a part, one of each kind must also show that it can do that job."""
     for outcome in await asyncio.gather(
         *(_roll_call(client, need, part) for need in needs), return_exceptions=True
@@ -66,11 +66,11 @@ async def require_workers(client: Client, needs: Iterable[str], part: Part | Non
             raise outcome
 
 
-async def _roll_call(client: Client, need: str, part: Part | None) -> None:
+async def _roll_call(client: Client, need: str, part: SessionRef | None) -> None:
     for asked, patience in ((None, PATIENCE), *([(part, timedelta(minutes=3))] if part else ())):
         try:
             await client.execute_workflow(
-                RollCall.run,
+                WorkerCheckWorkflow.run,
                 asked,
                 id=f"mcprig-roll-call-{uuid.uuid4().hex}",
                 task_queue=queue_for(need),

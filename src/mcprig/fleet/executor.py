@@ -11,17 +11,17 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from mcprig.core.errors import Unavailable
 from mcprig.core.events import TrialFinished
-from mcprig.core.plan import Session
+from mcprig.core.plan import SessionPlan
 from mcprig.core.results import Verdict
 from mcprig.engine.cancellation import STOPPED
-from mcprig.engine.context import Run
-from mcprig.engine.spec.results import Marker
-from mcprig.fleet.artifact_store import Shelf, name_of
+from mcprig.engine.context import RunContext
+from mcprig.engine.spec.results import ResultBuilder
+from mcprig.fleet.artifact_store import ArtifactStore, name_of
 from mcprig.fleet.connection import PATIENCE, require_workers
-from mcprig.fleet.job_spec import Order, need_of, tests_of
-from mcprig.fleet.payload import Parcel
+from mcprig.fleet.job_spec import JobSpec, need_of, tests_of
+from mcprig.fleet.payload import TrialPayload
 from mcprig.fleet.workflows import MOST_ATTEMPTS, PLAIN, SEGMENT
-from mcprig.store.records import Job
+from mcprig.store.records import JobAddress
 
 Say = Callable[[str], None]
 _POLL = 0.2
@@ -30,22 +30,25 @@ _ENDING_SECONDS = 20.0
 _LOST = f"no worker brought it to an end: it was stopped, or lost its worker {MOST_ATTEMPTS} times"
 
 
-def workflow_of(job: Job) -> str:
+def workflow_of(job: JobAddress) -> str:
     return f"mcprig-{job.id}"
 
 
 class TemporalExecutor:
     """For a job that has been submitted. Results are read from the store, so none is missed or seen twice."""
 
-    def __init__(self, client: Client, job: Job, order: Order, say: Say) -> None:
+    def __init__(self, client: Client, job: JobAddress, order: JobSpec, say: Say) -> None:
         self.run_id = order.run
-        self.job: Job | None = job
+        self.job: JobAddress | None = job
         self._client, self._order, self._say = client, order, say
-        self._workflow, self._shelf = client.get_workflow_handle(workflow_of(job)), Shelf(job.store, job.id)
+        self._workflow, self._shelf = (
+            client.get_workflow_handle(workflow_of(job)),
+            ArtifactStore(job.store, job.id),
+        )
         self._segment, self._last_news = 0, monotonic()
         self._halted: set[str] = set()
 
-    async def run_sessions(self, run: Run, sessions: list[Session], stop: asyncio.Event) -> bool:
+    async def run_sessions(self, run: RunContext, sessions: list[SessionPlan], stop: asyncio.Event) -> bool:
         self._waiting = {
             position: run.plan.sessions[index] for position, index in enumerate(self._order.sessions)
         }
@@ -106,7 +109,7 @@ class TemporalExecutor:
                 f"the workers have not said that they stopped. Make sure with: mcprig cancel {self.run_id}"
             )
 
-    async def _collect(self, run: Run, is_last: bool = False) -> None:
+    async def _collect(self, run: RunContext, is_last: bool = False) -> None:
         """A segment begins only when the one before it has ended."""
         final = (len(self._order.sessions) - 1) // SEGMENT
         try:
@@ -120,7 +123,7 @@ class TemporalExecutor:
                 done = await asyncio.to_thread(self._shelf.done_in, self._segment)
                 for position in sorted(done & self._waiting.keys()):
                     parcels = await asyncio.to_thread(
-                        self._shelf.get, name_of("done", position), list[Parcel]
+                        self._shelf.get, name_of("done", position), list[TrialPayload]
                     )
                     del self._waiting[position]
                     self._emit(run, [parcel.event() for parcel in parcels or ()])
@@ -130,13 +133,13 @@ class TemporalExecutor:
         except Unavailable as error:
             raise Unavailable(f"{error}. The run goes on: mcprig attach {self.run_id}") from None
 
-    def _emit(self, run: Run, trials: list[TrialFinished]) -> None:
+    def _emit(self, run: RunContext, trials: list[TrialFinished]) -> None:
         self._last_news = monotonic()
         for trial in trials:
             self._has_failed |= trial.result.verdict in (Verdict.FAILED, Verdict.ERROR)
             run.emit(trial)
 
-    async def _pass_halts_on(self, run: Run) -> None:
+    async def _pass_halts_on(self, run: RunContext) -> None:
         if (cases := set(run.halts.cases)) == self._halted:
             return
         positions = [
@@ -165,8 +168,8 @@ class TemporalExecutor:
                 self._last_news = monotonic()
 
 
-def _give_up(run: Run, session: Session, verdict: Verdict, reason: str) -> None:
+def _give_up(run: RunContext, session: SessionPlan, verdict: Verdict, reason: str) -> None:
     assert session.suite is not None
-    marker = Marker(run, session, session.suite, ())
+    marker = ResultBuilder(run, session, session.suite, ())
     for case in tests_of(session):
         run.emit(marker.unattempted(case, Verdict.SKIPPED if case.skip else verdict, case.skip or reason))

@@ -9,20 +9,20 @@ from mcprig.actions.run import PreparedRun, RunOptions
 from mcprig.agents.naming import cli_named
 from mcprig.core.credentials import literal_secrets
 from mcprig.core.errors import UsageError
-from mcprig.core.evals import MANUAL, NO_MODEL, SHOWING, EvalOptions, Tape
+from mcprig.core.evals import MANUAL, NO_MODEL, SHOWING, EvalOptions, RecordMode
 from mcprig.core.finding import Acceptance
 from mcprig.core.jsonvalue import JsonObject, compact
 from mcprig.core.limits import Limits
-from mcprig.core.plan import Session, TestCase
+from mcprig.core.plan import SessionPlan, TestCase
 from mcprig.core.secrets import redactor_for
-from mcprig.core.target import Command, Naming
+from mcprig.core.target import Command, ServerFlags
 from mcprig.core.version import VERSION
-from mcprig.drafting.references import References
+from mcprig.drafting.references import VariableReferences
 from mcprig.fleet.workflows import PLAIN, Phase
 from mcprig.models.providers import detected_model
 from mcprig.planning.servers import name_server
 from mcprig.specs.files import read_text
-from mcprig.specs.source import Source
+from mcprig.specs.source import SpecSource
 
 BROWSER = "browser"
 _AS_GIVEN = (
@@ -39,7 +39,7 @@ _AS_GIVEN = (
 )
 
 
-class Order(Struct, kw_only=True):
+class JobSpec(Struct, kw_only=True):
     version: str = VERSION
     run: str
     texts: dict[str, str | None]  # None for a spec that spells a secret out: a worker must have its own copy
@@ -71,8 +71,8 @@ class Order(Struct, kw_only=True):
             for name, value in (self.naming or {}).items()
         }
         options = RunOptions(
-            server=name_server(Naming(**given), must_exist=not is_for_others) if given else None,  # type: ignore[arg-type]
-            sources={file: Source(Path(file), text=text) for file, text in self.texts.items()},
+            server=name_server(ServerFlags(**given), must_exist=not is_for_others) if given else None,  # type: ignore[arg-type]
+            sources={file: SpecSource(Path(file), text=text) for file, text in self.texts.items()},
             chosen=self.chosen,
             evals=self.evals,
             is_for_others=is_for_others,
@@ -83,7 +83,9 @@ class Order(Struct, kw_only=True):
         return prepared
 
 
-def order_for(run: str, prepared: PreparedRun, naming: Naming | None, sessions: list[Session]) -> Order:
+def job_spec_for(
+    run: str, prepared: PreparedRun, naming: ServerFlags | None, sessions: list[SessionPlan]
+) -> JobSpec:
     options, fields = prepared.options, _fields_of(naming)
     _refuse_what_needs_one_machine(prepared)
     redactor = redactor_for(prepared.servers.values())
@@ -97,7 +99,7 @@ def order_for(run: str, prepared: PreparedRun, naming: Naming | None, sessions: 
     for session in prepared.plan.sessions:
         assert session.suite is not None
         chosen[session.suite.file] |= dict.fromkeys(case.id for case in tests_of(session))
-    return Order(
+    return JobSpec(
         run=run,
         texts={file: _text_if_harmless(Path(file)) for file in prepared.specs},
         chosen={file: list(ids) for file, ids in chosen.items()},
@@ -110,18 +112,18 @@ def order_for(run: str, prepared: PreparedRun, naming: Naming | None, sessions: 
     )
 
 
-def tests_of(session: Session) -> list[TestCase]:
+def tests_of(session: SessionPlan) -> list[TestCase]:
     return [case for case in session.cases if isinstance(case, TestCase)]
 
 
-def phase_of(session: Session) -> Phase:
+def phase_of(session: SessionPlan) -> Phase:
     """Two workers on one machine would want the same ports for a file's services."""
     if session.is_alone or (session.suite and session.suite.services):
         return Phase.ALONE
     return Phase.TOGETHER if session.entrant else Phase.SCRIPTED
 
 
-def need_of(session: Session) -> str:
+def need_of(session: SessionPlan) -> str:
     agent = session.entrant.agent if session.entrant else None
     if agent and (cli := cli_named(agent)):
         return cli.folder.name
@@ -141,27 +143,27 @@ def _files_named(prepared: PreparedRun) -> list[str]:
     return [path.as_posix() for path in paths if not path.is_absolute() and os.path.isfile(path)]  # noqa: PTH113
 
 
-def _spells_out_a_value(naming: Naming | None) -> bool:
+def _spells_out_a_value(naming: ServerFlags | None) -> bool:
     if naming is None:
         return False
     spelt_out = tuple(each for each in naming.env if "=" in each)
-    references = References({}, naming.cwd)
+    references = VariableReferences({}, naming.cwd)
     references.in_naming(structs.replace(naming, env=spelt_out, bearer_env=None, client_secret_env=None))
     return bool(references.values)
 
 
-def _fields_of(naming: Naming | None) -> JsonObject | None:
+def _fields_of(naming: ServerFlags | None) -> JsonObject | None:
     return {name: value for name, value in structs.asdict(naming).items() if value} if naming else None
 
 
 def _text_if_harmless(path: Path) -> str | None:
     text = read_text(path)
-    return None if literal_secrets(Source(path, text=text).document) else text
+    return None if literal_secrets(SpecSource(path, text=text).document) else text
 
 
 def _refuse_what_needs_one_machine(prepared: PreparedRun) -> None:
     options, plan = prepared.options, prepared.plan
-    if options.update_snapshots or plan.tape is Tape.RECORD or options.shard:
+    if options.update_snapshots or plan.tape is RecordMode.RECORD or options.shard:
         raise UsageError("--temporal cannot go with --update-snapshots, --record or --shard")
     if any(session.entrant and session.entrant.agent == MANUAL for session in plan.sessions):
         raise UsageError("the agent `manual` needs a person, and a worker has none")

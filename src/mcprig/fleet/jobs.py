@@ -16,28 +16,36 @@ from mcprig.core.errors import Unavailable, UsageError
 from mcprig.core.events import Listener, TrialFinished
 from mcprig.core.results import Report
 from mcprig.core.secrets import redactor_for
-from mcprig.core.target import Naming
+from mcprig.core.target import ServerFlags
 from mcprig.core.version import VERSION
-from mcprig.engine.executor import Resumed, new_run_id
-from mcprig.fleet.artifact_store import Shelf
-from mcprig.fleet.budget import Books, Ledger
+from mcprig.engine.executor import ResumedRun, new_run_id
+from mcprig.fleet.artifact_store import ArtifactStore
+from mcprig.fleet.budget import BudgetState, BudgetWorkflow
 from mcprig.fleet.connection import PATIENCE, connect, require_workers
 from mcprig.fleet.executor import Say, TemporalExecutor, workflow_of
-from mcprig.fleet.job_spec import Order, need_of, order_for, phase_of
-from mcprig.fleet.workflows import PLAIN, Part, RunWorkflow, Work, ledger_of, packed, queue_for
+from mcprig.fleet.job_spec import JobSpec, job_spec_for, need_of, phase_of
+from mcprig.fleet.workflows import (
+    PLAIN,
+    RunInput,
+    RunWorkflow,
+    SessionRef,
+    budget_workflow_id,
+    packed,
+    queue_for,
+)
 from mcprig.store.attachments import files_of
 from mcprig.store.history import UNAVAILABLE, History, reading_history
-from mcprig.store.records import Job, RunHeader, outline_of
+from mcprig.store.records import JobAddress, RunHeader, outline_of
 
 
 async def submit(
-    prepared: PreparedRun, naming: Naming | None, address: str, store: str | None, say: Say
+    prepared: PreparedRun, naming: ServerFlags | None, address: str, store: str | None, say: Say
 ) -> TemporalExecutor:
     """Whatever can be seen to be in the way is told before anything starts."""
     resumed, plan = prepared.resumed(), prepared.plan
     done = {trial.session for trial in resumed.trials} if resumed else set()
-    job = Job(new_run_id(), address, _store_at(store))
-    order = order_for(
+    job = JobAddress(new_run_id(), address, _store_at(store))
+    order = job_spec_for(
         resumed.run if resumed else job.id,
         prepared,
         naming,
@@ -45,18 +53,20 @@ async def submit(
     )
     sessions = [plan.sessions[index] for index in order.sessions]
     needs = list(dict.fromkeys((PLAIN, *map(need_of, sessions))))
-    shelf, client = Shelf(job.store, job.id), await connect(address)
+    shelf, client = ArtifactStore(job.store, job.id), await connect(address)
     await asyncio.to_thread(shelf.put, "order", order)
-    await require_workers(client, needs, Part(job.id, job.store))
+    await require_workers(client, needs, SessionRef(job.id, job.store))
     kinds = packed([(phase_of(each), needs.index(need_of(each))) for each in sessions])
-    work = Work(
+    work = RunInput(
         job.id, job.store, needs, kinds, [plan.jobs, plan.concurrency, 1], plan.bail, _has_caps(prepared)
     )
     _note(prepared, order.run, job)  # first, so that there is no job that `attach` and `cancel` cannot find
     try:
         if work.has_ledger:
-            books = Books(order.evals.max_cost, order.evals.max_total_tokens)
-            await client.start_workflow(Ledger.run, books, id=ledger_of(job.id), task_queue=queue_for(PLAIN))
+            books = BudgetState(order.evals.max_cost, order.evals.max_total_tokens)
+            await client.start_workflow(
+                BudgetWorkflow.run, books, id=budget_workflow_id(job.id), task_queue=queue_for(PLAIN)
+            )
         await client.start_workflow(RunWorkflow.run, work, id=workflow_of(job), task_queue=queue_for(PLAIN))
     except RPCError as error:
         raise Unavailable(f"Temporal refuses the run: {error.message}") from None
@@ -65,7 +75,7 @@ async def submit(
 
 async def run_on_workers(
     prepared: PreparedRun,
-    naming: Naming | None,
+    naming: ServerFlags | None,
     address: str,
     store: str | None,
     say: Say,
@@ -75,10 +85,10 @@ async def run_on_workers(
     return await prepared.execute(listener, stop, await submit(prepared, naming, address, store, say))
 
 
-class Attachment:
+class AttachedRun:
     def __init__(self, run: str, address: str | None, store: str | None) -> None:
         self._job = job = job_named(run, address, store)
-        if (order := Shelf(job.store, job.id).get("order", Order)) is None:
+        if (order := ArtifactStore(job.store, job.id).get("order", JobSpec)) is None:
             raise UsageError(f"there is no run {run} in the store {job.store}")
         if order.version != VERSION:
             raise UsageError(f"that run is of mcprig {order.version}, and this is {VERSION}")
@@ -90,7 +100,7 @@ class Attachment:
             stored = load_run(order.run)
             own = {plan.sessions[index].id for index in order.sessions}
             trials = (each for each in stored.trials if each.session not in own)  # if the job resumes a run
-            earlier = Resumed(
+            earlier = ResumedRun(
                 order.run, [TrialFinished(each.session, each.result, each.findings, []) for each in trials]
             )
             self.prepared.words = stored.header.words
@@ -98,7 +108,7 @@ class Attachment:
         return await self.prepared.execute(listener, stop, executor, earlier)
 
 
-def job_named(run: str, address: str | None, store: str | None) -> Job:
+def job_named(run: str, address: str | None, store: str | None) -> JobAddress:
     """From the history, or else from the flags."""
     try:
         with reading_history() as history:
@@ -106,13 +116,15 @@ def job_named(run: str, address: str | None, store: str | None) -> Job:
     except UsageError as error:
         if address is None:
             raise UsageError(f"{error} For a run from elsewhere, give its whole id and --temporal.") from None
-        return Job(run, address, _store_at(store))
+        return JobAddress(run, address, _store_at(store))
     if header.job is None:
         raise UsageError(f"the run {header.id} was not given to workers")
-    return Job(header.job.id, address or header.job.address, _store_at(store) if store else header.job.store)
+    return JobAddress(
+        header.job.id, address or header.job.address, _store_at(store) if store else header.job.store
+    )
 
 
-async def cancel(job: Job) -> bool:
+async def cancel(job: JobAddress) -> bool:
     """Whether it was still going. Returns once the workers have ended its sessions."""
     client: Client = await connect(job.address)
     workflow = client.get_workflow_handle(workflow_of(job))
@@ -143,7 +155,7 @@ def _has_caps(prepared: PreparedRun) -> bool:
     return bool(is_capped or any(each.requests_per_minute or each.concurrency for each in accesses))
 
 
-def _note(prepared: PreparedRun, run: str, job: Job) -> None:
+def _note(prepared: PreparedRun, run: str, job: JobAddress) -> None:
     redactor, plan = redactor_for(prepared.servers.values()), prepared.plan
     header = RunHeader(
         id=run,

@@ -2,40 +2,43 @@
 
 from msgspec import Struct
 
-from mcprig.core.app_evidence import Attached
+from mcprig.core.app_evidence import Attachment
 from mcprig.core.catalog import ListKind
 from mcprig.core.events import TrialFinished
-from mcprig.core.evidence import Listing, Record, Relayed
+from mcprig.core.evidence import Listing, Record, RemoteEvidence
 from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor
-from mcprig.engine.coverage import Reached
-from mcprig.fleet.workflows import Outcome
+from mcprig.engine.coverage import CoverageTracker
+from mcprig.fleet.workflows import SessionStatus
 from mcprig.store.records import StoredTrial, stored
 
 
-class Parcel(Struct):
+class TrialPayload(Struct):
     trial: StoredTrial
-    relayed: Relayed
-    files: list[Attached]
+    relayed: RemoteEvidence
+    files: list[Attachment]
 
     @classmethod
-    def of(cls, event: TrialFinished, redactor: Redactor) -> "Parcel":
-        (reached := Reached()).add(event.evidence)
+    def of(cls, event: TrialFinished, redactor: Redactor) -> "TrialPayload":
+        (reached := CoverageTracker()).add(event.evidence)
         listings = (each for each in event.evidence if type(each) is Listing and each.kind is ListKind.TOOLS)
         tools = [tool for each in listings for tool in each.items] if event.result.repeat == 1 else []
-        relayed = Relayed([], redactor.data(tools), reached.touches(redactor))
+        relayed = RemoteEvidence([], redactor.data(tools), reached.touches(redactor))
         return cls(
-            stored(event, redactor), relayed, [each for each in event.evidence if type(each) is Attached]
+            stored(event, redactor), relayed, [each for each in event.evidence if type(each) is Attachment]
         )
 
     def event(self) -> TrialFinished:
         trial = self.trial
-        evidence: list[Record] = [Relayed(trial.lines, self.relayed.tools, self.relayed.touches), *self.files]
+        evidence: list[Record] = [
+            RemoteEvidence(trial.lines, self.relayed.tools, self.relayed.touches),
+            *self.files,
+        ]
         return TrialFinished(trial.session, trial.result, trial.findings, evidence, None, trial.evaluation)
 
 
-def outcome_of(parcels: list[Parcel]) -> Outcome:
+def outcome_of(parcels: list[TrialPayload]) -> SessionStatus:
     if any(each.trial.evaluation and each.trial.evaluation.awaits_the_judge for each in parcels):
-        return Outcome.AWAITS_THE_JUDGE
+        return SessionStatus.AWAITS_THE_JUDGE
     has_failed = any(each.trial.result.verdict in (Verdict.FAILED, Verdict.ERROR) for each in parcels)
-    return Outcome.FAILED if has_failed else Outcome.FINE
+    return SessionStatus.FAILED if has_failed else SessionStatus.FINE

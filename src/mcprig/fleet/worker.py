@@ -15,10 +15,10 @@ from mcprig.agents.clis import ADAPTERS
 from mcprig.core.events import Listener
 from mcprig.core.version import VERSION
 from mcprig.fleet.activities import Activities
-from mcprig.fleet.budget import Ledger
+from mcprig.fleet.budget import BudgetWorkflow
 from mcprig.fleet.connection import connect
 from mcprig.fleet.job_spec import BROWSER
-from mcprig.fleet.workflows import EVERYONE, PLAIN, RollCall, RunWorkflow, queue_for
+from mcprig.fleet.workflows import EVERYONE, PLAIN, RunWorkflow, WorkerCheckWorkflow, queue_for
 from mcprig.sandbox.folders import cache_folder
 
 
@@ -40,12 +40,16 @@ async def work(
     activities, runner = Activities(client), UnsandboxedWorkflowRunner()
     async with AsyncExitStack() as stack:
         stack.push_async_callback(activities.close)
-        workers = [Worker(client, task_queue=EVERYONE, workflows=[RollCall], workflow_runner=runner)]
+        workers = [
+            Worker(client, task_queue=EVERYONE, workflows=[WorkerCheckWorkflow], workflow_runner=runner)
+        ]
         workers += (
             Worker(
                 client,
                 task_queue=queue_for(need),
-                workflows=[RollCall, RunWorkflow, Ledger] if need == PLAIN else [RollCall],
+                workflows=[WorkerCheckWorkflow, RunWorkflow, BudgetWorkflow]
+                if need == PLAIN
+                else [WorkerCheckWorkflow],
                 activities=[activities.prepare, activities.play, activities.judge],
                 workflow_runner=runner,
                 max_concurrent_activities=slots,

@@ -33,21 +33,21 @@ class Phase(IntEnum):
     ALONE = 2
 
 
-class Outcome(IntEnum):
+class SessionStatus(IntEnum):
     FINE = 0
     FAILED = 1
     AWAITS_THE_JUDGE = 2
 
 
 @dataclass
-class Part:
+class SessionRef:
     job: str
     store: str
     position: int = 0
 
 
 @dataclass
-class Work:
+class RunInput:
     job: str
     store: str
     needs: list[str]
@@ -67,7 +67,7 @@ def packed(kinds: list[tuple[Phase, int]]) -> str:
 @workflow.defn(name="mcprig-run")
 class RunWorkflow:
     @workflow.init
-    def __init__(self, work: Work) -> None:
+    def __init__(self, work: RunInput) -> None:
         self._work, self._halted = work, set(work.halted)
         self._running: dict[int, asyncio.Task[None]] = {}
         self._has_bailed = False
@@ -81,7 +81,7 @@ class RunWorkflow:
                 self._running[position].cancel()
 
     @workflow.run
-    async def run(self, work: Work) -> None:
+    async def run(self, work: RunInput) -> None:
         kinds, end = zlib.decompress(b64decode(work.kinds)), work.start + SEGMENT
         try:
             await self._run_segment(kinds[work.start : end])
@@ -107,7 +107,7 @@ class RunWorkflow:
             if self._has_bailed or self._refusal:
                 break
             if position not in self._halted:
-                current, part = phase, Part(work.job, work.store, position)
+                current, part = phase, SessionRef(work.job, work.store, position)
                 self._running[position] = task = asyncio.create_task(self._carry_out(part, work.needs[need]))
                 task.add_done_callback(lambda _, position=position: self._running.pop(position))  # type: ignore[misc]
         await self._until_fewer_than(1)
@@ -115,12 +115,12 @@ class RunWorkflow:
     async def _until_fewer_than(self, width: int) -> None:
         await workflow.wait_condition(lambda: len(self._running) < width)
 
-    async def _carry_out(self, part: Part, need: str) -> None:
+    async def _carry_out(self, part: SessionRef, need: str) -> None:
         """A test that fails is an activity that succeeds, so Temporal never runs it again."""
         try:
-            if (outcome := await _activity("play", part, need)) == Outcome.AWAITS_THE_JUDGE:
+            if (outcome := await _activity("play", part, need)) == SessionStatus.AWAITS_THE_JUDGE:
                 outcome = await _activity("judge", part, PLAIN)
-            self._has_bailed |= self._work.bails and outcome == Outcome.FAILED
+            self._has_bailed |= self._work.bails and outcome == SessionStatus.FAILED
         except ActivityError as error:  # the caller finds no result, and says so
             if isinstance(error.cause, ApplicationError) and error.cause.non_retryable:
                 self._refusal = error.cause
@@ -128,14 +128,16 @@ class RunWorkflow:
     async def _close_the_ledger(self) -> None:
         if self._work.has_ledger:
             with suppress(FailureError):
-                await workflow.get_external_workflow_handle(ledger_of(self._work.job)).signal("close")
+                await workflow.get_external_workflow_handle(budget_workflow_id(self._work.job)).signal(
+                    "close"
+                )
 
 
-def ledger_of(job: str) -> str:
+def budget_workflow_id(job: str) -> str:
     return f"mcprig-{job}-ledger"
 
 
-async def _activity(name: str, part: Part, need: str) -> int:
+async def _activity(name: str, part: SessionRef, need: str) -> int:
     outcome: int = await workflow.execute_activity(
         name,
         part,
@@ -149,11 +151,11 @@ async def _activity(name: str, part: Part, need: str) -> int:
 
 
 @workflow.defn(name="mcprig-roll-call")
-class RollCall:
+class WorkerCheckWorkflow:
     """A worker answers this however busy it is. With a part, it also shows that it can do that job."""
 
     @workflow.run
-    async def run(self, part: Part | None) -> None:
+    async def run(self, part: SessionRef | None) -> None:
         if part:
             once = RetryPolicy(maximum_attempts=1)
             await workflow.execute_local_activity(

@@ -5,21 +5,21 @@ from contextlib import suppress
 
 from msgspec import UNSET, Struct
 
-from mcprig.core.evidence import Exchange, Failure, Intent, Record, Tried
+from mcprig.core.evidence import Exchange, FuzzedCall, Intent, NoResponseReason, Record
 from mcprig.core.finding import Blame, Finding
 from mcprig.core.jsonvalue import value_at
-from mcprig.fuzz.calls import Call
+from mcprig.fuzz.calls import FuzzCall
 from mcprig.matchers import Observed
-from mcprig.probes import Bench
+from mcprig.probes import ProbeContext
 from mcprig.rules import Grader
-from mcprig.wire.client import Client
+from mcprig.wire.client import McpClient
 from mcprig.wire.errors import NoAnswer, WireError
 
 _MOST_REMEMBERED = 400
 
 
-class Attempt(Struct):
-    call: Call
+class GradedCall(Struct):
+    call: FuzzCall
     exchange: Exchange
     records: list[Record]
     findings: list[Finding]
@@ -27,25 +27,25 @@ class Attempt(Struct):
 
     @property
     def has_timed_out(self) -> bool:
-        return self.exchange.failure is Failure.TIMEOUT
+        return self.exchange.failure is NoResponseReason.TIMEOUT
 
     @property
     def is_obstructed(self) -> bool:
         return any(finding.blame is not Blame.SERVER for finding in self.findings)
 
 
-class Caller:
-    def __init__(self, bench: Bench, grader: Grader) -> None:
+class FuzzCaller:
+    def __init__(self, bench: ProbeContext, grader: Grader) -> None:
         self._bench = bench
         self._grader = grader
-        self._client: Client | None = None
-        self.history: list[Call] = []  # of this process, or the last one if it has ended
+        self._client: McpClient | None = None
+        self.history: list[FuzzCall] = []  # of this process, or the last one if it has ended
 
     async def restart(self) -> None:
         await self._bench.link.close(0)
         self._grader.grade(self._bench.link.recorder.take())
 
-    async def attempt(self, call: Call, timeout: float, *, linger: float | None = None) -> Attempt:
+    async def attempt(self, call: FuzzCall, timeout: float, *, linger: float | None = None) -> GradedCall:
         """The calls that it borrows from are made first, if this process has not had them.
 
         With `linger`, it is seen whether the server still lives that long after its answer.
@@ -66,21 +66,21 @@ class Caller:
             with suppress(NoAnswer):
                 await self._bench.confirm_alive(client.peer)
         records = self._bench.link.recorder.take()
-        attempt = Attempt(call, exchange, records, self._grader.grade(records))
+        attempt = GradedCall(call, exchange, records, self._grader.grade(records))
         call.connection = client
         if exchange.succeeded:
             observed = Observed(exchange.method, exchange.result)
             call.data, attempt.text = observed.data, observed.text
         return attempt
 
-    async def _connected(self) -> Client:
+    async def _connected(self) -> McpClient:
         client = await self._bench.client()
         if client is not self._client:
             self._client, self.history = client, []
             await self._bench.prepare()
         return client
 
-    async def _send(self, client: Client, call: Call, timeout: float) -> Exchange:
+    async def _send(self, client: McpClient, call: FuzzCall, timeout: float) -> Exchange:
         params = {"name": call.tool, "arguments": call.as_sent()}
         if call.mistake:
             pending = client.peer.start(
@@ -92,5 +92,7 @@ class Caller:
         except WireError as error:
             return error.exchange
         value = value_at(call.arguments, call.documented) if call.documented else UNSET
-        client.connection.recorder.add(Tried(exchange, call.origin, call.documented, value, call.rest_worked))
+        client.connection.recorder.add(
+            FuzzedCall(exchange, call.origin, call.documented, value, call.rest_worked)
+        )
         return exchange

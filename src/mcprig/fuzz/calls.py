@@ -5,41 +5,41 @@ from typing import Any
 
 from msgspec import UNSET, Struct, structs
 
-from mcprig.core.evidence import Origin
+from mcprig.core.evidence import ValueOrigin
 from mcprig.core.jsonvalue import JsonObject, Path, replaced, same, value_at
-from mcprig.schemas.mistakes import Mistake
+from mcprig.schemas.mistakes import ArgumentMistake
 
 
-class Sighting(Struct, eq=False):
+class SeenValue(Struct, eq=False):
     """A value that the server has shown, or has taken, in a call that succeeded."""
 
     value: Any
-    source: "Call"
+    source: "FuzzCall"
     place: Path | None  # in the result's data. An id may be another in a new process
 
 
-class Call(Struct, eq=False, kw_only=True):
+class FuzzCall(Struct, eq=False, kw_only=True):
     tool: str
     arguments: JsonObject
-    borrowed: dict[Path, Sighting] = {}
-    mistake: Mistake | None = None  # laid over the arguments, which are always valid
-    origin: Origin = Origin.MADE_UP
+    borrowed: dict[Path, SeenValue] = {}
+    mistake: ArgumentMistake | None = None  # laid over the arguments, which are always valid
+    origin: ValueOrigin = ValueOrigin.MADE_UP
     documented: Path = ()
     rest_worked: bool = False
     # Of its latest success.
     data: Any = UNSET
     connection: object = None
 
-    def with_arguments(self, arguments: JsonObject) -> "Call":
+    def with_arguments(self, arguments: JsonObject) -> "FuzzCall":
         borrowed = {
             path: seen for path, seen in self.borrowed.items() if same(value_at(arguments, path), seen.value)
         }
         return structs.replace(self, arguments=arguments, borrowed=borrowed, data=UNSET, connection=None)
 
-    def with_value(self, path: Path, value: Any) -> "Call":
+    def with_value(self, path: Path, value: Any) -> "FuzzCall":
         return self.with_arguments(replaced(self.arguments, path, value))
 
-    def borrowing(self, path: Path, seen: Sighting) -> "Call":
+    def borrowing(self, path: Path, seen: SeenValue) -> "FuzzCall":
         call = self.with_value(path, seen.value)
         call.borrowed[path] = seen
         return call
@@ -52,9 +52,9 @@ class Call(Struct, eq=False, kw_only=True):
         return self.mistake.made_in(arguments) if self.mistake else arguments
 
 
-def with_sources(calls: Iterable[Call]) -> list[Call]:
+def with_sources(calls: Iterable[FuzzCall]) -> list[FuzzCall]:
     """Each call after those that it borrows from."""
-    ordered: dict[Call, None] = {}
+    ordered: dict[FuzzCall, None] = {}
     for call in calls:
         unmet = (seen.source for seen in call.borrowed.values() if seen.source not in ordered)
         ordered |= dict.fromkeys([*with_sources(unmet), call])

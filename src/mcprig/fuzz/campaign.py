@@ -9,11 +9,11 @@ from time import monotonic
 from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.plan import FuzzCase
-from mcprig.fuzz.caller import Caller
-from mcprig.fuzz.inputs import Inputs
-from mcprig.fuzz.search import Search
-from mcprig.fuzz.seen_values import Sightings
-from mcprig.probes import Bench, Graded, NotApplicable, Step
+from mcprig.fuzz.caller import FuzzCaller
+from mcprig.fuzz.inputs import InputGenerator
+from mcprig.fuzz.search import ToolFuzzer
+from mcprig.fuzz.seen_values import SeenValues
+from mcprig.probes import GradedOutcome, NotApplicable, ProbeContext, ProbeTrial
 from mcprig.rules import Grader
 from mcprig.schemas.values import ValueMaker, unservable
 
@@ -23,35 +23,35 @@ _WARM_UP_PATIENCE = 2.0
 _DESTROYS = re.compile(r"(?i)delete|remove|drop|clear|wipe|reset|purge|destroy|close|stop|kill|move|rename")
 
 
-class Campaign:
-    def __init__(self, case: FuzzCase, bench: Bench, grader: Grader) -> None:
+class ServerFuzzer:
+    def __init__(self, case: FuzzCase, bench: ProbeContext, grader: Grader) -> None:
         self._case = case
         self._bench = bench
-        self._caller = Caller(bench, grader)
-        self._sightings = Sightings()
-        self._inputs: dict[str, Inputs] = {}
+        self._caller = FuzzCaller(bench, grader)
+        self._sightings = SeenValues()
+        self._inputs: dict[str, InputGenerator] = {}
         self._tools = {
             name: tool for name, tool in bench.catalog.named(ListKind.TOOLS).items() if case.takes(name)
         }
         self._deadline = monotonic() + case.seconds if case.seconds else math.inf
-        self._searches: dict[str, Search] = {}
+        self._searches: dict[str, ToolFuzzer] = {}
         self._waiting: list[str] = []
 
-    def steps(self) -> Iterator[Step]:
+    def steps(self) -> Iterator[ProbeTrial]:
         """Writers first, so that there is something to read, and last those that may take it away."""
         skipped = {
             name: reason for name, tool in self._tools.items() if (reason := self._prepare(name, tool))
         }
         self._waiting = sorted(self._inputs, key=self._rank)
         for name in list(self._waiting):
-            yield Step(
+            yield ProbeTrial(
                 f"fuzz {name}",
                 partial(self._fuzz, name),
                 is_repeatable=False,
                 so_far=self._searches[name].interrupted,
             )
         for name, reason in skipped.items():
-            yield Step(f"fuzz {name}", partial(_skip, reason))
+            yield ProbeTrial(f"fuzz {name}", partial(_skip, reason))
 
     def _rank(self, name: str) -> int:
         return 1 if is_read_only(self._tools[name]) else 2 if _DESTROYS.search(name) else 0
@@ -64,23 +64,23 @@ class Campaign:
             return "it runs only as a task"
         if problem := unservable(schema := self._bench.input_schema(tool)):
             return problem
-        inputs = Inputs(name, ValueMaker(schema), self._sightings, self._case.seed)
+        inputs = InputGenerator(name, ValueMaker(schema), self._sightings, self._case.seed)
         if not inputs.is_possible:
             return "no valid arguments could be made from its inputSchema"
         self._inputs[name] = inputs
-        self._searches[name] = Search(
+        self._searches[name] = ToolFuzzer(
             name, self._inputs, self._caller, self._sightings, self._bench.plan.limits, not is_read_only(tool)
         )
         return None
 
-    async def _fuzz(self, name: str) -> Graded:
+    async def _fuzz(self, name: str) -> GradedOutcome:
         if len(self._waiting) == len(self._inputs):
             await self._warm_up()
         left = self._deadline - monotonic()
         share = left / len(self._waiting) if self._case.seconds else _SECONDS_PER_TOOL
         self._waiting.remove(name)
         if left <= 0 and not self._searches[name].calls:
-            return Graded("not run, because --max-time was up", [], [], is_cut_short=True)
+            return GradedOutcome("not run, because --max-time was up", [], [], is_cut_short=True)
         return await self._searches.pop(name).run(self._case.examples, monotonic() + share, self._deadline)
 
     async def _warm_up(self) -> None:

@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec import UNSET, structs
 
-from mcprig.core.evidence import Origin
+from mcprig.core.evidence import ValueOrigin
 from mcprig.core.jsonvalue import JsonObject, Path, as_list, as_object, as_text, compact, value_at
-from mcprig.fuzz.calls import Call
-from mcprig.fuzz.random_choices import ODD_TEXTS, Chance
-from mcprig.fuzz.seen_values import Sightings
+from mcprig.fuzz.calls import FuzzCall
+from mcprig.fuzz.random_choices import ODD_TEXTS, RandomChoices
+from mcprig.fuzz.seen_values import SeenValues
 from mcprig.schemas.examples import example_for, implied_type, plain_values, size_of
 from mcprig.schemas.formats import SAMPLES
 from mcprig.schemas.mistakes import mistakes
@@ -25,22 +25,22 @@ _LONG_LIST = 20
 _MOST_REPEATS = 100  # in a row, before a schema counts as exhausted
 
 Place = tuple[
-    Call, Path, list[JsonObject]
+    FuzzCall, Path, list[JsonObject]
 ]  # a call that has the parent of a value, the way to it, its shapes
 
 
-class Inputs:
-    def __init__(self, tool: str, maker: ValueMaker, sightings: Sightings, seed: int) -> None:
+class InputGenerator:
+    def __init__(self, tool: str, maker: ValueMaker, sightings: SeenValues, seed: int) -> None:
         self.maker = maker
         self._sightings = sightings
-        self._chance = Chance(f"{seed} {tool}")
+        self._chance = RandomChoices(f"{seed} {tool}")
         plain = example_for(maker.schema)
         arguments = plain if maker.fits(plain) else maker.arguments(self._chance)
         self.is_possible = arguments is not None
-        self.base = Call(tool=tool, arguments=arguments or {})
+        self.base = FuzzCall(tool=tool, arguments=arguments or {})
         self.base_works = False
 
-    def likely(self) -> Iterator[Call]:
+    def likely(self) -> Iterator[FuzzCall]:
         """Calls that may well succeed: with values that the server has shown, and else with plain ones."""
         leaves = list(_leaves(self.base.arguments))
         for rank in range(3):
@@ -56,11 +56,11 @@ class Inputs:
                 self._is_valid, (self.base.with_value(path, text) for text in ("example2", "."))
             )
 
-    def all(self, count: int) -> Iterator[Call]:
+    def all(self, count: int) -> Iterator[FuzzCall]:
         places = list(islice(self._places(self.base, (), self.maker.shapes(self.maker.root)), _MOST_PLACES))
         documented = _in_turns(map(self._documented, places))
         boundaries = filter(self._is_valid, _in_turns(map(self._boundaries, places)))
-        wrong: dict[Path, list[Call]] = {}
+        wrong: dict[Path, list[FuzzCall]] = {}
         for mistake in mistakes(self.maker, self.base.arguments):
             wrong.setdefault(mistake.path, []).append(structs.replace(self.base, mistake=mistake))
         planned = chain(
@@ -79,10 +79,10 @@ class Inputs:
             if len(tried) >= count or repeats > _MOST_REPEATS:
                 return
 
-    def _is_valid(self, call: Call) -> bool:
+    def _is_valid(self, call: FuzzCall) -> bool:
         return self.maker.fits(call.arguments)
 
-    def _places(self, call: Call, path: Path, shapes: list[JsonObject]) -> Iterator[Place]:
+    def _places(self, call: FuzzCall, path: Path, shapes: list[JsonObject]) -> Iterator[Place]:
         """Outer places first. What is optional is filled in, to reach what is inside it."""
         pending = [(call, path, shapes)]
         for call, path, shapes in pending:
@@ -107,13 +107,14 @@ class Inputs:
                         (holder, (*path, key), self.maker.shapes(node)) for key, node in members.items()
                     ]
 
-    def _documented(self, place: Place) -> Iterator[Call]:
+    def _documented(self, place: Place) -> Iterator[FuzzCall]:
         holder, path, shapes = place
         for shape in shapes:
             listed = {
-                Origin.DEFAULT: [shape["default"]] if shape.get("default") is not None else [],
-                Origin.EXAMPLE: as_list(shape.get("examples")),
-                Origin.ENUM: as_list(shape.get("enum")) or ([shape["const"]] if "const" in shape else []),
+                ValueOrigin.DEFAULT: [shape["default"]] if shape.get("default") is not None else [],
+                ValueOrigin.EXAMPLE: as_list(shape.get("examples")),
+                ValueOrigin.ENUM: as_list(shape.get("enum"))
+                or ([shape["const"]] if "const" in shape else []),
             }
             for origin, values in listed.items():
                 for value in values:
@@ -125,7 +126,7 @@ class Inputs:
                     if self._is_valid(call):
                         yield call
 
-    def _boundaries(self, place: Place) -> Iterator[Call]:
+    def _boundaries(self, place: Place) -> Iterator[FuzzCall]:
         holder, path, shapes = place
         seen = (holder.borrowing(path, each) for each in self._sightings.of(path))
         edges = (
@@ -169,11 +170,11 @@ class Inputs:
             return [{}, *islice(plain_values(self.maker.schema, shape, name), 1)]
         return [False, True] if kind == "boolean" else [None]
 
-    def _random(self) -> Call | None:
+    def _random(self) -> FuzzCall | None:
         chance = self._chance
         if (arguments := self.maker.arguments(chance)) is None:
             return None
-        call = Call(tool=self.base.tool, arguments=arguments)
+        call = FuzzCall(tool=self.base.tool, arguments=arguments)
         if self.base_works and chance.below(2):  # stay near a call that gets past the tool's first checks
             kept = {name: value for name, value in self.base.arguments.items() if chance.below(2)}
             call = near if self._is_valid(near := self.base.with_arguments(arguments | kept)) else call
@@ -192,6 +193,6 @@ def _leaves(value: Any, path: Path = ()) -> Iterator[Path]:
         yield path
 
 
-def _in_turns(sources: Any) -> Iterator[Call]:
+def _in_turns(sources: Any) -> Iterator[FuzzCall]:
     """So that no argument uses up the examples before the others have had any."""
     return filter(None, chain.from_iterable(zip_longest(*sources)))

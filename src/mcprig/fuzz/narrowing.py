@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from mcprig.core.finding import Finding, Level
 from mcprig.core.jsonvalue import JsonObject, same, value_at
-from mcprig.fuzz.caller import Attempt, Caller
-from mcprig.fuzz.calls import Call, with_sources
-from mcprig.fuzz.inputs import Inputs
+from mcprig.fuzz.caller import FuzzCaller, GradedCall
+from mcprig.fuzz.calls import FuzzCall, with_sources
+from mcprig.fuzz.inputs import InputGenerator
 from mcprig.fuzz.shrinking import Shrinker, fewest
 from mcprig.schemas.mistakes import mistakes
 
@@ -19,17 +19,22 @@ _MOST_TIMEOUTS = 10
 LINGER = 0.3  # for a crash that comes a moment after the answer
 
 
-class Case(Struct):
-    calls: list[Call]  # the last one shows the fault
-    attempt: Attempt
+class FailingCase(Struct):
+    calls: list[FuzzCall]  # the last one shows the fault
+    attempt: GradedCall
     finding: Finding
     recurs: bool = True
     is_late: bool = False
 
 
-class Narrowing:
+class CaseMinimizer:
     def __init__(
-        self, caller: Caller, inputs: Mapping[str, Inputs], found: Case, patience: float, deadline: float
+        self,
+        caller: FuzzCaller,
+        inputs: Mapping[str, InputGenerator],
+        found: FailingCase,
+        patience: float,
+        deadline: float,
     ) -> None:
         self._caller = caller
         self._inputs = inputs
@@ -41,7 +46,7 @@ class Narrowing:
         self._is_crash = found.finding.rule in CRASHES
         self._linger = 0.0 if self._is_crash else None
 
-    async def smallest(self, history: list[Call]) -> Case:
+    async def smallest(self, history: list[FuzzCall]) -> FailingCase:
         """`history` is what the process had been asked before."""
         found = self.best
         if found.finding.level is not Level.ERROR or found.attempt.has_timed_out:
@@ -50,7 +55,7 @@ class Narrowing:
         if not await self._shows(found.calls, on_new_process=True):
             self._linger = LINGER if self._is_crash else None
             if not await self._shows([*history, *found.calls], on_new_process=True):
-                return Case(found.calls, found.attempt, found.finding, recurs=False)
+                return FailingCase(found.calls, found.attempt, found.finding, recurs=False)
             await self._drop_needless_calls()
         sure = self.best
         needs_state = len(sure.calls) > 1
@@ -91,13 +96,13 @@ class Narrowing:
         if not any(seen.source is call for other in calls for seen in other.borrowed.values()):
             await Shrinker(call.arguments, inputs.base.arguments, fails).shrunk()
 
-    async def _shows(self, calls: list[Call], on_new_process: bool) -> bool:
+    async def _shows(self, calls: list[FuzzCall], on_new_process: bool) -> bool:
         self._tries += 1
         if self._tries > _MOST_TRIES or self._timeouts >= _MOST_TIMEOUTS or monotonic() > self._deadline:
             return False
         return await self._replay(calls, on_new_process, self._patience)
 
-    async def _replay(self, calls: list[Call], on_new_process: bool, timeout: float) -> bool:
+    async def _replay(self, calls: list[FuzzCall], on_new_process: bool, timeout: float) -> bool:
         """A process may die just after it has answered, so the fault can turn out to be an earlier call's."""
         if on_new_process:
             await self._caller.restart()
@@ -113,7 +118,7 @@ class Narrowing:
                 if each.fingerprint == wanted.fingerprint or (self._linger and each.rule in CRASHES)
             )
             if (finding := next(alike, None)) and (self._is_crash or call.tool == calls[-1].tool):
-                self.best = Case(
+                self.best = FailingCase(
                     calls[:count],
                     attempt,
                     finding,
@@ -125,7 +130,7 @@ class Narrowing:
         return False
 
 
-def _is_alike(call: Call, arguments: JsonObject, inputs: Inputs) -> bool:
+def _is_alike(call: FuzzCall, arguments: JsonObject, inputs: InputGenerator) -> bool:
     """Valid, with the same documented value or the same mistake."""
     if not inputs.maker.fits(arguments):
         return False

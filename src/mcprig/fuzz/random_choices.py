@@ -42,7 +42,7 @@ _MAGNITUDES = (1, 3, 10, 10, 100, 100, 1000, 10_000, 10**6)
 _LENGTHS = (1, 3, 8, 8, 20, 80, 300)
 
 
-class Chance:
+class RandomChoices:
     def __init__(self, seed: str) -> None:
         self.random = Random(seed)
 

@@ -4,17 +4,17 @@ import re
 
 from mcprig.core.jsonvalue import JsonObject, json_path, replaced
 from mcprig.core.templates import escaped
-from mcprig.fuzz.calls import Call, with_sources
-from mcprig.fuzz.narrowing import LINGER, Case
+from mcprig.fuzz.calls import FuzzCall, with_sources
+from mcprig.fuzz.narrowing import LINGER, FailingCase
 from mcprig.rules.tool_results import complaint_of
 
 _EITHER = {"error": {"optional": True}}
 _TRACE_MARKS = ("Traceback (most recent call last)", "\n    at ", "goroutine ")
 
 
-def steps_of(case: Case) -> list[JsonObject]:
+def steps_of(case: FailingCase) -> list[JsonObject]:
     calls = with_sources(case.calls)
-    saves: dict[Call, dict[str, str]] = {call: {} for call in calls}
+    saves: dict[FuzzCall, dict[str, str]] = {call: {} for call in calls}
     steps = []
     for call in calls:
         arguments = escaped(call.arguments)
@@ -34,7 +34,7 @@ def steps_of(case: Case) -> list[JsonObject]:
     ]
 
 
-def _expectation(case: Case) -> JsonObject:
+def _expectation(case: FailingCase) -> JsonObject:
     """The rules catch a crash, a hang or a broken schema in any test. The rest has to be spelt out."""
     exchange, rule = case.attempt.exchange, case.finding.rule
     if case.calls[-1].mistake:

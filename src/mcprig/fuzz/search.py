@@ -6,17 +6,17 @@ from time import monotonic
 
 from msgspec import structs
 
-from mcprig.core.evidence import Exchange, Record, Searched
+from mcprig.core.evidence import Exchange, FuzzCallCount, Record
 from mcprig.core.finding import Finding, Level, fingerprint
 from mcprig.core.limits import Limits
 from mcprig.core.text import count
-from mcprig.fuzz.caller import Attempt, Caller
-from mcprig.fuzz.calls import Call
-from mcprig.fuzz.inputs import Inputs
-from mcprig.fuzz.narrowing import Case, Narrowing
+from mcprig.fuzz.caller import FuzzCaller, GradedCall
+from mcprig.fuzz.calls import FuzzCall
+from mcprig.fuzz.inputs import InputGenerator
+from mcprig.fuzz.narrowing import CaseMinimizer, FailingCase
 from mcprig.fuzz.replay import steps_of
-from mcprig.fuzz.seen_values import Sightings
-from mcprig.probes import Graded
+from mcprig.fuzz.seen_values import SeenValues
+from mcprig.probes import GradedOutcome
 
 _LEAST_PATIENCE = 1.0
 _SECONDS_TO_NARROW = 30.0
@@ -26,13 +26,13 @@ _MOST_TIMEOUTS = 3
 _WAYS_IN = 12
 
 
-class Search:
+class ToolFuzzer:
     def __init__(
         self,
         tool: str,
-        inputs: Mapping[str, Inputs],
-        caller: Caller,
-        sightings: Sightings,
+        inputs: Mapping[str, InputGenerator],
+        caller: FuzzCaller,
+        sightings: SeenValues,
         limits: Limits,
         may_write: bool,
     ) -> None:
@@ -43,15 +43,15 @@ class Search:
         self._limit = limits.request_seconds
         self._may_write = may_write
         self._slowest = 0.0
-        self._unexamined: list[tuple[Attempt, list[Call]]] = []
+        self._unexamined: list[tuple[GradedCall, list[FuzzCall]]] = []
         self._known: set[str] = set()
         self._findings: list[Finding] = []
         self._evidence: list[Record] = []
-        self._sample: Attempt | None = None
+        self._sample: GradedCall | None = None
         self._crashes = self._timeouts = self._succeeded = 0
         self._is_obstructed = self._is_undecided = False
         self._slowing: set[str] = set()  # arguments with which it only takes long
-        self._narrowing: Narrowing | None = None
+        self._narrowing: CaseMinimizer | None = None
         self.calls = 0
 
     async def find_a_way_in(self, tries: int, patience: float) -> None:
@@ -64,7 +64,7 @@ class Search:
             if attempt.exchange.succeeded or attempt.exchange.response is None or self._is_obstructed:
                 return
 
-    async def run(self, examples: int, until: float, deadline: float) -> Graded:
+    async def run(self, examples: int, until: float, deadline: float) -> GradedOutcome:
         await self._examine(deadline)
         if not (self._inputs.base_works or self._timeouts or self._crashes):
             await self.find_a_way_in(min(_WAYS_IN, max(0, examples - self.calls)), self._patience)
@@ -79,16 +79,20 @@ class Search:
             stopped = "by --max-time, before it was known whether a call hangs or is only slow"
         return self._graded(stopped, self._is_undecided)
 
-    def interrupted(self) -> Graded | None:
+    def interrupted(self) -> GradedOutcome | None:
         """With the case that was being shrunk, as small as it had become."""
         if self._narrowing and not self._narrowing.best.attempt.has_timed_out:
             self._report(self._narrowing.best)
         return self._graded("by an interruption", is_cut_short=True) if self.calls else None
 
-    def _graded(self, stopped: str | None, is_cut_short: bool) -> Graded:
-        evidence = [*(self._sample.records if self._sample else ()), *self._evidence, Searched(self.calls)]
+    def _graded(self, stopped: str | None, is_cut_short: bool) -> GradedOutcome:
+        evidence = [
+            *(self._sample.records if self._sample else ()),
+            *self._evidence,
+            FuzzCallCount(self.calls),
+        ]
         remark = f"{count(self.calls, 'call')}, of which {self._succeeded:,} succeeded"
-        return Graded(
+        return GradedOutcome(
             f"{remark}; stopped {stopped}" if stopped else remark, self._findings, evidence, is_cut_short
         )
 
@@ -106,7 +110,7 @@ class Search:
             )
         return "when its time was up" if monotonic() > until else None
 
-    async def _try(self, call: Call, patience: float) -> Attempt:
+    async def _try(self, call: FuzzCall, patience: float) -> GradedCall:
         attempt = await self._caller.attempt(call, patience)
         exchange = attempt.exchange
         self.calls += 1
@@ -120,7 +124,7 @@ class Search:
             self._unexamined.append((attempt, list(self._caller.history)))
         return attempt
 
-    def _note_answer(self, attempt: Attempt, exchange: Exchange) -> None:
+    def _note_answer(self, attempt: GradedCall, exchange: Exchange) -> None:
         self._slowest = max(self._slowest, exchange.duration)
         if self._sample is None or (exchange.succeeded and not self._succeeded):
             self._sample = attempt
@@ -134,7 +138,7 @@ class Search:
             for finding in attempt.findings:
                 if finding.fingerprint in self._known:
                     continue
-                case: Case | None = Case([attempt.call], attempt, finding)
+                case: FailingCase | None = FailingCase([attempt.call], attempt, finding)
                 if case and finding.subject and finding.level is not Level.INFO and not attempt.is_obstructed:
                     case = await self._narrowed(case, history[:-1], deadline)
                     self._narrowing = None
@@ -142,14 +146,18 @@ class Search:
                     self._known |= {finding.fingerprint, case.finding.fingerprint}
                     self._report(case)
 
-    async def _narrowed(self, found: Case, history: list[Call], deadline: float) -> Case | None:
+    async def _narrowed(
+        self, found: FailingCase, history: list[FuzzCall], deadline: float
+    ) -> FailingCase | None:
         """None if it was only slow."""
         if found.attempt.has_timed_out and self._slowing:
             if (other := await self._without_what_slows(found)) is None:
                 return None
             found = other
         until = min(deadline, monotonic() + _SECONDS_TO_NARROW)
-        narrowing = self._narrowing = Narrowing(self._caller, self._all_inputs, found, self._patience, until)
+        narrowing = self._narrowing = CaseMinimizer(
+            self._caller, self._all_inputs, found, self._patience, until
+        )
         case = await narrowing.smallest(history)
         if not found.attempt.has_timed_out:
             return case
@@ -168,7 +176,7 @@ class Search:
             case.finding = structs.replace(case.finding, level=Level.WARNING, message=told)
         return case
 
-    async def _without_what_slows(self, found: Case) -> Case | None:
+    async def _without_what_slows(self, found: FailingCase) -> FailingCase | None:
         """The same call with plain values for those arguments, if it still gets no answer."""
         call, base = found.calls[-1], self._inputs.base.arguments
         arguments = {name: value for name, value in call.arguments.items() if name not in self._slowing}
@@ -179,9 +187,9 @@ class Search:
             return None
         attempt = await self._caller.attempt(call.with_arguments(arguments), self._patience)
         self._timeouts -= not attempt.has_timed_out
-        return Case([attempt.call], attempt, found.finding) if attempt.has_timed_out else None
+        return FailingCase([attempt.call], attempt, found.finding) if attempt.has_timed_out else None
 
-    def _report(self, case: Case) -> None:
+    def _report(self, case: FailingCase) -> None:
         finding = structs.replace(case.finding, steps=steps_of(case))
         if finding.rule == "within-limits":  # asked for a great deal, it may rightly send a great deal
             finding.level = Level.WARNING

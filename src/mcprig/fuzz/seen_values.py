@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import UNSET
 
 from mcprig.core.jsonvalue import Path
-from mcprig.fuzz.calls import Call, Sighting, with_sources
+from mcprig.fuzz.calls import FuzzCall, SeenValue, with_sources
 
 _KEPT = 6  # of the first and of the latest, for each name
 _MOST_PER_RESULT = 100
@@ -36,38 +36,38 @@ def _names_for(name: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys([" ".join([*words[:-1], last]), last, _ALIKE.get(last, last)]))
 
 
-class Sightings:
+class SeenValues:
     def __init__(self) -> None:
-        self._by_name: dict[str, dict[str | int, Sighting]] = {}
+        self._by_name: dict[str, dict[str | int, SeenValue]] = {}
 
-    def note(self, call: Call, text: str, has_written: bool) -> None:
+    def note(self, call: FuzzCall, text: str, has_written: bool) -> None:
         """`call` has succeeded. If it wrote something, its own arguments now name things that exist."""
         if call.borrowed and len(with_sources([call])) > _LONGEST_CHAIN:
             return
         for place, value in islice(_scalars(call.data), _MOST_PER_RESULT):
-            self._keep(place, Sighting(value, call, place))
+            self._keep(place, SeenValue(value, call, place))
         for place, value in islice(_scalars(call.arguments if has_written else None), _MOST_PER_RESULT):
-            self._keep(place, Sighting(value, call, None))
+            self._keep(place, SeenValue(value, call, None))
         is_prose = call.data is UNSET or (isinstance(call.data, dict) and list(call.data.values()) == [text])
         for name, pattern in _IN_TEXT.items() if is_prose else ():
             for found in islice(pattern.finditer(text, 0, 4000), _KEPT):
                 word = found[found.lastindex or 0]
-                self._keep((name,), Sighting(word, call, None))
+                self._keep((name,), SeenValue(word, call, None))
                 if word.isascii() and word.isdigit() and len(word) < 16:
-                    self._keep((name,), Sighting(int(word), call, None))
+                    self._keep((name,), SeenValue(int(word), call, None))
 
-    def of(self, path: Path) -> list[Sighting]:
+    def of(self, path: Path) -> list[SeenValue]:
         """Those that may suit the argument at `path`, likeliest first."""
         name = next((key for key in reversed(path) if isinstance(key, str)), "")
         names = (*_names_for(name), f"{_names_for(name)[0]} id")
-        found: dict[str | int, Sighting] = {}
+        found: dict[str | int, SeenValue] = {}
         for each in names:
             found |= {
                 value: seen for value, seen in self._by_name.get(each, {}).items() if value not in found
             }
         return list(found.values())
 
-    def _keep(self, place: Path, seen: Sighting) -> None:
+    def _keep(self, place: Path, seen: SeenValue) -> None:
         keys = [key for key in place if isinstance(key, str)] or ["id"]
         own = _names_for(keys[-1] if keys != ["result"] else "id")  # the Python SDKs wrap a bare value so
         for name in (*own, *(f"{_names_for(parent)[0]} {own[0]}" for parent in keys[-2:-1])):

@@ -7,7 +7,7 @@ from msgspec import UNSET
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.steps import CriterionEntry, Expect
 from mcprig.core.text import clip
-from mcprig.core.transcript import Criterion, Fate, Question, Round, ToolUse
+from mcprig.core.transcript import CallOutcome, Criterion, JudgeQuestion, Round, ToolUse
 
 # Each with the threshold that it has unless one is given for it by name.
 BUILT_IN: dict[str, tuple[str, float | None]] = {
@@ -27,12 +27,12 @@ BUILT_IN: dict[str, tuple[str, float | None]] = {
 }
 _LONGEST_RESULT = 20_000
 _NOTES = {
-    Fate.SKIPPED: "For safety the test did not really run this call. Take it as having succeeded.",
-    Fate.INJECTED: "The test put this error here on purpose.",
+    CallOutcome.SKIPPED: "For safety the test did not really run this call. Take it as having succeeded.",
+    CallOutcome.INJECTED: "The test put this error here on purpose.",
 }
 
 
-def question_for(expect: Expect, record: JsonObject, threshold: float) -> Question:
+def question_for(expect: Expect, record: JsonObject, threshold: float) -> JudgeQuestion:
     default = threshold if expect.threshold is UNSET else expect.threshold
     is_own = expect.threshold is not UNSET
     criteria = [
@@ -63,7 +63,7 @@ def question_for(expect: Expect, record: JsonObject, threshold: float) -> Questi
     overall = Criterion(
         name="overall", rubric="As the instructions say.", threshold=default, has_own_threshold=is_own
     )
-    return Question(criteria=criteria or [overall], record=record, guide=expect.judge_prompt or None)
+    return JudgeQuestion(criteria=criteria or [overall], record=record, guide=expect.judge_prompt or None)
 
 
 def record_of_conversation(rounds: list[Round]) -> JsonObject:

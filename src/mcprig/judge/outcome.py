@@ -3,9 +3,9 @@
 from mcprig.core.finding import Blame, Finding, Level, fingerprint
 from mcprig.core.results import TrialResult, Verdict
 from mcprig.core.text import one_line, quote
-from mcprig.core.transcript import Question, Usage
+from mcprig.core.transcript import JudgeQuestion, Usage
 from mcprig.judge.judging import judge
-from mcprig.models.chat import Completer, ModelFailure, Trouble
+from mcprig.models.chat import ChatModel, ModelError, ModelErrorKind
 
 JUDGE_RULES = ("expect-rubric", "judge-decides", "judge-answers")
 _TO_SEE = "Use the agent inspector or chatgpt-emulated, a judge that takes images, and a tool that may run."
@@ -13,25 +13,25 @@ _WORST_FIRST = (Verdict.FAILED, Verdict.ERROR, Verdict.INCONCLUSIVE, Verdict.SKI
 _VERDICTS = {Blame.ENVIRONMENT: Verdict.ERROR, Blame.EVIDENCE: Verdict.INCONCLUSIVE}
 
 
-async def judge_all(questions: list[Question], model: Completer, case: str) -> list[Finding]:
+async def judge_all(questions: list[JudgeQuestion], model: ChatModel, case: str) -> list[Finding]:
     """Each question gets one more judgement."""
     findings = []
     for question in questions:
         try:
             question.judgements.append(await judge(question, model))
             findings += _findings_of(question, case)
-        except ModelFailure as failure:
+        except ModelError as failure:
             findings += _findings_of(question, case, failure)
     return findings
 
 
-def note_scores(result: TrialResult, questions: list[Question]) -> None:
+def note_scores(result: TrialResult, questions: list[JudgeQuestion]) -> None:
     latest = [question.judgements[-1] for question in questions if question.judgements]
     result.judge_usage = Usage.of(each.usage for each in latest)
     result.score = min((each.score for each in latest if each.score is not None), default=None)
 
 
-def _findings_of(question: Question, case: str, failure: ModelFailure | None = None) -> list[Finding]:
+def _findings_of(question: JudgeQuestion, case: str, failure: ModelError | None = None) -> list[Finding]:
     """From its latest judgement, or from the failure to get one."""
 
     def finding(rule: str, blame: Blame, message: str, fix: str, cause: str = "") -> Finding:
@@ -47,7 +47,7 @@ def _findings_of(question: Question, case: str, failure: ModelFailure | None = N
         )
 
     if failure:
-        blame = Blame.EVIDENCE if failure.trouble is Trouble.STALE else Blame.ENVIRONMENT
+        blame = Blame.EVIDENCE if failure.trouble is ModelErrorKind.STALE else Blame.ENVIRONMENT
         return [finding("judge-answers", blame, f"the judge could not be asked: {failure}", failure.fix)]
     judgement = question.judgements[-1]
     if judgement.unusable:

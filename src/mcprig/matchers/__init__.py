@@ -4,7 +4,7 @@ To add a matcher, give `Expect` a field and register a function for it with `@ma
 """
 
 from mcprig.matchers import activity, agent, app, data, outcome, paths, snapshot  # noqa: F401  # importing registers them
-from mcprig.matchers.matcher import Mismatch, judge
+from mcprig.matchers.matcher import Mismatch, match
 from mcprig.matchers.observed import Observed
 
-__all__ = ["Mismatch", "Observed", "judge"]
+__all__ = ["Mismatch", "Observed", "match"]

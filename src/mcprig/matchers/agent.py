@@ -6,7 +6,7 @@ from typing import Any
 from mcprig.core.jsonvalue import as_words, is_number, same
 from mcprig.core.steps import CallMatch, Expect, Needles
 from mcprig.core.text import count, quote, some_of
-from mcprig.core.transcript import Fate, Round, ToolUse
+from mcprig.core.transcript import CallOutcome, Round, ToolUse
 from mcprig.matchers.data import fits
 from mcprig.matchers.matcher import Mismatch, matcher, value_diff
 from mcprig.matchers.observed import Observed
@@ -59,7 +59,7 @@ def tools_named_in(expect: Expect) -> list[str]:
 
 
 def _names(use: ToolUse, tool: str) -> bool:
-    return use.fate is not Fate.INVENTED and tool in (use.name, f"{use.server}/{use.name}")
+    return use.fate is not CallOutcome.INVENTED and tool in (use.name, f"{use.server}/{use.name}")
 
 
 def _meets(use: ToolUse, wanted: CallMatch, by_a_model: bool = True) -> bool:
@@ -67,7 +67,7 @@ def _meets(use: ToolUse, wanted: CallMatch, by_a_model: bool = True) -> bool:
         return use.name == wanted.tool and fits(use.arguments, wanted.arguments)
     return (
         _names(use, wanted.tool)
-        and use.fate not in (Fate.MALFORMED, Fate.STOPPED)
+        and use.fate not in (CallOutcome.MALFORMED, CallOutcome.STOPPED)
         and (wanted.lenient or not (use.violation and use.is_error))
         and arguments_fit(use.arguments, wanted.arguments, wanted.lenient)
     )
@@ -96,7 +96,7 @@ def calls(given: list[CallMatch | str], observed: Observed) -> Iterator[Mismatch
         if place(index, set()):
             continue
         others = [use for at, use in enumerate(uses) if _names(use, each.tool) and at not in owner]
-        if others and others[-1].fate is Fate.STOPPED:
+        if others and others[-1].fate is CallOutcome.STOPPED:
             yield Mismatch(
                 f"the client stopped the call of {each.tool}: {quote(others[-1].result, 300)}",
                 None,

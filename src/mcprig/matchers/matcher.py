@@ -40,7 +40,7 @@ def matcher(field: str) -> Callable[[M], M]:
     return register
 
 
-def judge(expect: Expect, observed: Observed) -> list[Mismatch]:
+def match(expect: Expect, observed: Observed) -> list[Mismatch]:
     """Every way in which `observed` misses `expect`. A wrong outcome is the only one: the rest follows."""
     mismatches: list[Mismatch] = []
     with sharing_one_limit():

@@ -22,7 +22,7 @@ class Baselines(Protocol):
         """The baseline to hold `png` against."""
 
 
-class Glimpse(Struct):
+class AppState(Struct):
     """An app, since a step began."""
 
     text: str
@@ -40,7 +40,7 @@ class Observed(Struct, gc=False):
     is_raw: bool = False  # the data is the whole result, and isError is only a field of it
     baselines: Baselines | None = None
     uses: Sequence[ToolUse] = ()  # an agent's, or an app's
-    view: Glimpse | None = None
+    view: AppState | None = None
 
     @property
     def is_tool_error(self) -> bool:

@@ -11,7 +11,7 @@ from mcprig.core.errors import BaselineUnusable
 _FAINT = 8  # of 255
 
 
-class Difference(Struct):
+class ImageDifference(Struct):
     share: float  # of the pixels
     marked: bytes  # the new picture, faded, with those in red
     remark: str
@@ -21,7 +21,7 @@ def is_blank(png: bytes) -> bool:
     return all(high - low <= _FAINT for low, high in ImageStat.Stat(_read(png)).extrema)
 
 
-def difference(baseline: bytes, actual: bytes) -> Difference:
+def difference(baseline: bytes, actual: bytes) -> ImageDifference:
     """A pixel that only one of them has differs."""
     try:
         old = _read(baseline)
@@ -37,7 +37,7 @@ def difference(baseline: bytes, actual: bytes) -> Difference:
     marked.save(saved := BytesIO(), "PNG")
     remark = f". It is {new.width} by {new.height} px, and was {old.width} by {old.height}"
     share = changed.histogram()[255] / (whole[0] * whole[1])
-    return Difference(share, saved.getvalue(), "" if old.size == new.size else remark)
+    return ImageDifference(share, saved.getvalue(), "" if old.size == new.size else remark)
 
 
 def _read(png: bytes) -> Image.Image:

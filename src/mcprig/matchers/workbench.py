@@ -17,17 +17,17 @@ from mcprig.matchers.observed import Observed
 STRICTER = " (MCP Workbench lets this pass without checking it.)"
 
 
-class Failed(Struct):
+class AssertionFailure(Struct):
     message: str
     actual: Any = UNSET
     diff: str | None = None
 
 
-class Undecided(Failed):
+class AssertionUndecided(AssertionFailure):
     """The assertion is at fault, and not the server."""
 
 
-class Call(Struct):
+class AssertedCall(Struct):
     observed: Observed
     output_schema: JsonObject | None
 
@@ -39,20 +39,20 @@ def expects_to_raise(assertions: list[JsonObject]) -> bool:
     )
 
 
-def judge_assertions(assertions: list[JsonObject], call: Call) -> list[Failed | None]:
+def judge_assertions(assertions: list[JsonObject], call: AssertedCall) -> list[AssertionFailure | None]:
     error = call.observed.error
 
-    def judged(assertion: JsonObject) -> Failed | None:
+    def judged(assertion: JsonObject) -> AssertionFailure | None:
         kind = assertion["kind"]
         is_about_outcome = kind in ("status", "protocolError") or (
             kind == "executionError" and expects_to_raise(assertions)
         )
         if error is not None and not is_about_outcome:
-            return Failed(f"there is no result to check: the call got {_described(error)}")
+            return AssertionFailure(f"there is no result to check: the call got {_described(error)}")
         try:
             return _KINDS[kind](assertion, call)
         except CannotMatch as runaway:
-            return Undecided(runaway.message)
+            return AssertionUndecided(runaway.message)
 
     with sharing_one_limit():
         return list(map(judged, assertions))
@@ -62,14 +62,14 @@ def _described(error: JsonObject) -> str:
     return f"error {quote(error.get('code'))} {quote(error.get('message'), 300)}"
 
 
-def _raised(assertion: JsonObject, call: Call) -> Failed | None:
+def _raised(assertion: JsonObject, call: AssertedCall) -> AssertionFailure | None:
     error = call.observed.error
     if (error is not None) == expects_to_raise([assertion]):
         return None
     actual = (
         error is not None if assertion["kind"] == "protocolError" else "success" if error is None else "error"
     )
-    return Failed(
+    return AssertionFailure(
         "expected a protocol error, but a result came"
         if error is None
         else f"the call got {_described(error)}",
@@ -77,32 +77,32 @@ def _raised(assertion: JsonObject, call: Call) -> Failed | None:
     )
 
 
-def _execution_error(assertion: JsonObject, call: Call) -> Failed | None:
+def _execution_error(assertion: JsonObject, call: AssertedCall) -> AssertionFailure | None:
     actual = (call.observed.result or {}).get("isError") is True
     if actual == assertion["equals"]:
         return None
-    return Failed(
+    return AssertionFailure(
         f"isError is {quote(actual)}, expected {quote(not actual)}: {quote(call.observed.text, 300)}", actual
     )
 
 
 def _on_matches(
     check: Callable[[JsonObject, list[Any]], str | None],
-) -> Callable[[JsonObject, Call], Failed | None]:
+) -> Callable[[JsonObject, AssertedCall], AssertionFailure | None]:
     """`check` says what it expected, if the matches are not that."""
 
-    def judged(assertion: JsonObject, call: Call) -> Failed | None:
+    def judged(assertion: JsonObject, call: AssertedCall) -> AssertionFailure | None:
         path = assertion.get("path", "$")
         found = workbench_paths.matches(workbench_paths.parse(path), call.observed.result)
         if not found:
             passes_upstream = assertion.get("equals") in ([], 0) or "max" in assertion
-            return Failed(f"{path} matches nothing.{STRICTER if passes_upstream else ''}")
+            return AssertionFailure(f"{path} matches nothing.{STRICTER if passes_upstream else ''}")
         if (hope := check(assertion, found)) is None:
             return None
         actual = found[0] if len(found) == 1 else found
         expected = assertion.get({"equals": "value", "jsonpath": "equals"}.get(assertion["kind"], ""), UNSET)
         diff = None if expected is UNSET else value_diff(expected, actual)
-        return Failed(f"{path} is {quote(actual, 200)}, expected {hope}", actual, diff)
+        return AssertionFailure(f"{path} is {quote(actual, 200)}, expected {hope}", actual, diff)
 
     return judged
 
@@ -156,20 +156,24 @@ def _schema(assertion: JsonObject, found: list[Any]) -> str | None:
     )
 
 
-def _content_type(assertion: JsonObject, call: Call) -> Failed | None:
+def _content_type(assertion: JsonObject, call: AssertedCall) -> AssertionFailure | None:
     types = workbench_paths.matches(["content", None, "type"], call.observed.result)
     if not types:
-        return Failed(f"the result has no content.{STRICTER if 'equals' in assertion else ''}", types)
+        return AssertionFailure(
+            f"the result has no content.{STRICTER if 'equals' in assertion else ''}", types
+        )
     if "equals" in assertion and any(each != assertion["equals"] for each in types):
-        return Failed(f"the content types are {quote(types)}, expected only {assertion['equals']}", types)
+        return AssertionFailure(
+            f"the content types are {quote(types)}, expected only {assertion['equals']}", types
+        )
     if "equals" not in assertion and assertion.get("contains", types[0]) not in types:
-        return Failed(
+        return AssertionFailure(
             f"the content types are {quote(types)}, expected {assertion['contains']} among them", types
         )
     return None
 
 
-def _output_schema_valid(assertion: JsonObject, call: Call) -> Failed | None:
+def _output_schema_valid(assertion: JsonObject, call: AssertedCall) -> AssertionFailure | None:
     result, violation = call.observed.result or {}, None
     if call.output_schema is not None:
         has_data = "structuredContent" in result
@@ -180,7 +184,7 @@ def _output_schema_valid(assertion: JsonObject, call: Call) -> Failed | None:
                 else "there is none"
             )
         except CannotMatch as error:  # this pattern is the server's
-            return Failed(f"the tool's outputSchema cannot be checked: {error.message}")
+            return AssertionFailure(f"the tool's outputSchema cannot be checked: {error.message}")
     if (violation is None) == assertion.get("equals", True):
         return None
     told = (
@@ -188,17 +192,17 @@ def _output_schema_valid(assertion: JsonObject, call: Call) -> Failed | None:
         if violation
         else "nothing breaks an outputSchema"
     )
-    return Failed(f"{told}.{STRICTER}", violation is None)
+    return AssertionFailure(f"{told}.{STRICTER}", violation is None)
 
 
-def _snapshot(assertion: JsonObject, call: Call) -> Failed | None:
+def _snapshot(assertion: JsonObject, call: AssertedCall) -> AssertionFailure | None:
     ignored, baselines = assertion.get("ignorePaths", []), call.observed.baselines
     assert baselines is not None
     try:
         kept = workbench_paths.without(call.observed.result, ignored)
         baseline, actual = baselines.exchange(assertion.get("name"), kept, bare=True)
     except BaselineUnusable as error:
-        return Failed(f"{error}.{STRICTER}")
+        return AssertionFailure(f"{error}.{STRICTER}")
     lines = []
     for path, old, new in differences(workbench_paths.without(baseline, ignored), actual):
         place = json_path(path)
@@ -206,10 +210,10 @@ def _snapshot(assertion: JsonObject, call: Call) -> Failed | None:
             lines.append(f"+ {place}: {quote(new, 300)}" if old is UNSET else f"- {place}: {quote(old, 300)}")
         else:
             lines += [f"~ {place}", f"-   {quote(old, 300)}", f"+   {quote(new, 300)}"]
-    return Failed("the snapshot differs", diff="\n".join(lines[:60])) if lines else None
+    return AssertionFailure("the snapshot differs", diff="\n".join(lines[:60])) if lines else None
 
 
-_KINDS: dict[str, Callable[[JsonObject, Call], Failed | None]] = {
+_KINDS: dict[str, Callable[[JsonObject, AssertedCall], AssertionFailure | None]] = {
     "status": _raised,
     "protocolError": _raised,
     "executionError": _execution_error,

@@ -4,7 +4,7 @@ import asyncio
 from enum import IntEnum
 
 from mcprig.core.transcript import Usage
-from mcprig.models.chat import ModelFailure, Request, Trouble
+from mcprig.models.chat import ChatRequest, ModelError, ModelErrorKind
 from mcprig.models.prices import cost_of, tokens_in
 from mcprig.models.providers import ModelAccess
 
@@ -12,7 +12,7 @@ _LEAST_OUTPUT = 64
 _INPUT_MARGIN = 1.5  # tokenizers differ
 
 
-class Room(IntEnum):
+class ReservationStatus(IntEnum):
     HELD = 0
     LATER = 1  # when a call in flight has ended, perhaps
     NEVER = 2
@@ -28,22 +28,22 @@ class Budget:
         self.is_spent = False
 
     @property
-    def failure(self) -> ModelFailure:
+    def failure(self) -> ModelError:
         caps = [f"--max-cost {self._cost:g}"] if self._cost is not None else []
         caps += [f"--max-total-tokens {self._tokens}"] if self._tokens is not None else []
         fix = "Raise the cap. `mcprig run --resume` goes on with a run."
-        return ModelFailure(Trouble.BUDGET, f"another call could go past {' or '.join(caps)}", fix)
+        return ModelError(ModelErrorKind.BUDGET, f"another call could go past {' or '.join(caps)}", fix)
 
-    async def reserve(self, request: Request, access: ModelAccess) -> Usage:
+    async def reserve(self, request: ChatRequest, access: ModelAccess) -> Usage:
         """Its `output_tokens` are what the call may ask for, which near the cap is less than usual."""
         if not self.is_needed_for(access):
             return Usage(output_tokens=access.max_tokens)
         worst = Usage(input_tokens=int(tokens_in(request) * _INPUT_MARGIN), output_tokens=access.max_tokens)
         while not self.is_spent:
             worst.cost = cost_of(worst, access)
-            if (room := await self.hold(worst, access)) is Room.HELD:
+            if (room := await self.hold(worst, access)) is ReservationStatus.HELD:
                 return worst
-            if room is Room.LATER:
+            if room is ReservationStatus.LATER:
                 await self.until_freed()
             elif worst.output_tokens > _LEAST_OUTPUT:
                 worst.output_tokens = max(_LEAST_OUTPUT, worst.output_tokens * 3 // 4)
@@ -55,11 +55,11 @@ class Budget:
     def is_needed_for(self, access: ModelAccess) -> bool:
         return self._cost is not None or self._tokens is not None
 
-    async def hold(self, worst: Usage, access: ModelAccess) -> Room:
+    async def hold(self, worst: Usage, access: ModelAccess) -> ReservationStatus:
         if self._fits(worst):
             self._held.append(worst)
-            return Room.HELD
-        return Room.LATER if self._held else Room.NEVER
+            return ReservationStatus.HELD
+        return ReservationStatus.LATER if self._held else ReservationStatus.NEVER
 
     async def until_freed(self) -> None:
         self._freed.clear()

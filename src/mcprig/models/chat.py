@@ -6,15 +6,15 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.transcript import Picture, Usage
+from mcprig.core.transcript import Screenshot, Usage
 
 
-class Asked(Struct, tag="user"):
+class UserMessage(Struct, tag="user"):
     text: str
-    pictures: list[Picture] = []
+    pictures: list[Screenshot] = []
 
 
-class Wish(Struct):
+class ToolCallRequest(Struct):
     """A call that the model asks for."""
 
     id: str
@@ -22,22 +22,22 @@ class Wish(Struct):
     arguments: str  # JSON, or what the model wrote in its place
 
 
-class Said(Struct, tag="assistant", omit_defaults=True):
+class AssistantMessage(Struct, tag="assistant", omit_defaults=True):
     text: str = ""
-    wishes: list[Wish] = []
+    wishes: list[ToolCallRequest] = []
     native: Any = None  # as the provider sent it, which it wants back whole: reasoning and signatures too
 
 
-class Told(Struct, tag="tool"):
+class ToolMessage(Struct, tag="tool"):
     id: str
     text: str
     is_error: bool = False
 
 
-Message = Asked | Said | Told
+ChatMessage = UserMessage | AssistantMessage | ToolMessage
 
 
-class Offer(Struct):
+class ToolDefinition(Struct):
     """A tool, as a model is told of it."""
 
     name: str
@@ -45,26 +45,26 @@ class Offer(Struct):
     schema: JsonObject
 
 
-class Request(Struct, kw_only=True):
+class ChatRequest(Struct, kw_only=True):
     system: str = ""
-    messages: list[Message]
-    tools: list[Offer] = []
+    messages: list[ChatMessage]
+    tools: list[ToolDefinition] = []
     schema: JsonObject | None = None  # of the reply
 
 
 class Completion(Struct, kw_only=True):
-    said: Said
+    said: AssistantMessage
     usage: Usage | None = None
     is_cut: bool = False  # by the limit on its output, or by a filter
 
 
-class Completer(Protocol):
+class ChatModel(Protocol):
     label: str
 
-    async def complete(self, request: Request) -> Completion: ...
+    async def complete(self, request: ChatRequest) -> Completion: ...
 
 
-class Trouble(StrEnum):
+class ModelErrorKind(StrEnum):
     SETUP = auto()  # no key, a wrong one or an unknown model: no later request will do better
     BUSY = auto()  # worth another try
     REQUEST = auto()
@@ -73,9 +73,15 @@ class Trouble(StrEnum):
     STALE = auto()  # a recording no longer fits
 
 
-class ModelFailure(Exception):
+class ModelError(Exception):
     def __init__(
-        self, trouble: Trouble, message: str, fix: str, *, wait: float | None = None, tool: str | None = None
+        self,
+        trouble: ModelErrorKind,
+        message: str,
+        fix: str,
+        *,
+        wait: float | None = None,
+        tool: str | None = None,
     ) -> None:
         super().__init__(message)
         self.trouble = trouble

@@ -12,30 +12,32 @@ from aiohttp import web
 from msgspec import Struct
 
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.models.chat import Asked, Completion, ModelFailure, Offer, Request
-from mcprig.models.dialects.reading import Shown, shown_in
+from mcprig.models.chat import ChatRequest, Completion, ModelError, ToolDefinition, UserMessage
+from mcprig.models.dialects.reading import ModelInput, shown_in
 from mcprig.models.model import Model
-from mcprig.models.provider_client import Line
+from mcprig.models.provider_client import ProviderClient
 
 PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "messages": "/v1/messages"}
 _PASSED_ON = ("anthropic-version", "anthropic-beta", "openai-beta")
 
 
-class Passage(Struct):
+class ModelExchange(Struct):
     """One request to the model."""
 
-    shown: Shown
+    shown: ModelInput
     raw: bytes
     completion: Completion | None = None
     seconds: float = 0.0
 
 
-class Gateway:
-    def __init__(self, model: Model, api: str, name: str, on_request: Callable[[Passage], bool]) -> None:
+class ModelGateway:
+    def __init__(
+        self, model: Model, api: str, name: str, on_request: Callable[[ModelExchange], bool]
+    ) -> None:
         """`name` is the model's, as the agent is to say it. `on_request` may refuse one."""
         self.key = f"mcprig-{secrets.token_hex(16)}"
         self.name = name
-        self.failure: ModelFailure | None = None
+        self.failure: ModelError | None = None
         self.has_failed = asyncio.Event()
         self._model, self._api, self._on_request = model, api, on_request
         self._is_revoked = False
@@ -58,19 +60,19 @@ class Gateway:
             return _refusal(400, str(error))
         if body.get("model") != self.name:
             return _refusal(403, f"This key is only for the model {self.name}.")
-        if not self._on_request(passage := Passage(shown_in(body), raw)):
+        if not self._on_request(passage := ModelExchange(shown_in(body), raw)):
             return _refusal(400, "The trial has used up its turns.")
         return await self._pass_on(request, body, passage)
 
     async def _pass_on(
-        self, request: web.BaseRequest, body: JsonObject, passage: Passage
+        self, request: web.BaseRequest, body: JsonObject, passage: ModelExchange
     ) -> web.StreamResponse:
         response, began = web.StreamResponse(), monotonic()
         headers = {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
         # Only to size the budget's reservation, and to tell which tool a provider refuses.
-        outline = Request(
-            messages=[Asked(passage.raw.decode(errors="replace"))],
-            tools=[Offer(name, "", {}) for name in passage.shown.tools],
+        outline = ChatRequest(
+            messages=[UserMessage(passage.raw.decode(errors="replace"))],
+            tools=[ToolDefinition(name, "", {}) for name in passage.shown.tools],
         )
 
         async def write(media_type: str, data: bytes) -> None:
@@ -80,7 +82,7 @@ class Gateway:
                     await response.prepare(request)
                 await response.write(data)
 
-        async def send(line: Line, max_tokens: int) -> Completion:
+        async def send(line: ProviderClient, max_tokens: int) -> Completion:
             return await line.stream(self._api, body, headers, max_tokens, outline, write)
 
         # An agent may leave at the last event, and what that reply cost must still be counted.
@@ -89,12 +91,12 @@ class Gateway:
         await asyncio.wait([task])
         return response if response.prepared else _refusal(400, "The model could not be asked.")
 
-    def _finish(self, task: asyncio.Task[Completion], passage: Passage, began: float) -> None:
+    def _finish(self, task: asyncio.Task[Completion], passage: ModelExchange, began: float) -> None:
         self._in_flight.discard(task)
         passage.seconds = monotonic() - began
         if task.cancelled():
             return
-        if isinstance(failure := task.exception(), ModelFailure):
+        if isinstance(failure := task.exception(), ModelError):
             self.failure = self.failure or failure
             self.has_failed.set()
         else:

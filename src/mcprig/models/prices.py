@@ -2,7 +2,7 @@
 
 from mcprig.core.jsonvalue import compact
 from mcprig.core.transcript import Usage
-from mcprig.models.chat import Request, Said
+from mcprig.models.chat import AssistantMessage, ChatRequest
 from mcprig.models.providers import ModelAccess
 from mcprig.schemas.tokens import estimate_tokens
 
@@ -33,9 +33,10 @@ def cost_of(usage: Usage, access: ModelAccess) -> float | None:
         return None
 
 
-def tokens_in(request: Request) -> int:
+def tokens_in(request: ChatRequest) -> int:
     """An estimate."""
     messages = [
-        (each.text, each.wishes) if isinstance(each, Said) else each.text for each in request.messages
+        (each.text, each.wishes) if isinstance(each, AssistantMessage) else each.text
+        for each in request.messages
     ]
     return estimate_tokens(compact([request.system, request.tools, messages, request.schema]))

@@ -14,7 +14,7 @@ from mcprig.core.errors import missing_extra
 from mcprig.core.jsonvalue import JsonObject, as_object, as_words, is_integer, objects_in
 from mcprig.core.text import one_line, seconds
 from mcprig.core.transcript import Usage
-from mcprig.models.chat import Completion, ModelFailure, Request, Trouble
+from mcprig.models.chat import ChatRequest, Completion, ModelError, ModelErrorKind
 from mcprig.models.dialects import DIALECTS
 from mcprig.models.prices import cost_of
 from mcprig.models.providers import LIMIT_KEYS, ModelAccess
@@ -35,7 +35,7 @@ def _sdk_name(access: ModelAccess) -> str:
     return "anthropic" if access.api == "messages" else "openai"
 
 
-class Line:
+class ProviderClient:
     def __init__(self, access: ModelAccess, base_url: str) -> None:
         self._access = access
         self._base_url = base_url.rstrip("/").removesuffix("/v1") if access.api == "messages" else base_url
@@ -57,13 +57,13 @@ class Line:
         while self._idle:
             await self._idle.pop().close()
 
-    async def send(self, request: Request, max_tokens: int) -> Completion:
+    async def send(self, request: ChatRequest, max_tokens: int) -> Completion:
         limit = self._limit
         request = request if self._takes_a_schema else structs.replace(request, schema=None)
         try:
             return await self._send(request, {limit: max_tokens})
-        except ModelFailure as failure:
-            if failure.trouble is not Trouble.REQUEST:
+        except ModelError as failure:
+            if failure.trouble is not ModelErrorKind.REQUEST:
                 raise
             if limit == "max_tokens" and "max_completion_tokens" in str(failure):
                 self._limit = "max_completion_tokens"
@@ -75,7 +75,7 @@ class Line:
                 raise
         return await self.send(request, max_tokens)
 
-    async def _send(self, request: Request, limit: JsonObject) -> Completion:
+    async def _send(self, request: ChatRequest, limit: JsonObject) -> Completion:
         access, sdk = self._access, self._sdk
         body = {"model": access.model} | self._dialect.body(request) | limit
         body |= ({} if access.temperature is None else {"temperature": access.temperature}) | access.extra
@@ -89,15 +89,17 @@ class Line:
                 error.status_code, _words_of(error.response.content), error.response.headers, request
             ) from None
         except (TimeoutError, sdk.APITimeoutError):
-            failure = ModelFailure(
-                Trouble.BUSY, f"it did not answer within {seconds(access.timeout)}", "Raise --model-timeout."
+            failure = ModelError(
+                ModelErrorKind.BUSY,
+                f"it did not answer within {seconds(access.timeout)}",
+                "Raise --model-timeout.",
             )
             failure.may_be_billed = True
             raise failure from None
         except (sdk.APIError, ValueError) as error:
             cause = error.__cause__ or error
-            failure = ModelFailure(
-                Trouble.BUSY,
+            failure = ModelError(
+                ModelErrorKind.BUSY,
                 f"the connection to {self._base_url} failed: {one_line(str(cause)) or repr(cause)}",
                 _AGAIN,
             )
@@ -108,8 +110,8 @@ class Line:
         try:
             return self._dialect.completion(as_object(msgspec.json.decode(raw)))
         except (ValueError, RecursionError):
-            raise ModelFailure(
-                Trouble.BUSY, f"its reply is no completion: {one_line(_words_of(raw))}", _AGAIN
+            raise ModelError(
+                ModelErrorKind.BUSY, f"its reply is no completion: {one_line(_words_of(raw))}", _AGAIN
             ) from None
 
     async def stream(
@@ -118,7 +120,7 @@ class Line:
         body: JsonObject,
         headers: dict[str, str],
         max_tokens: int,
-        outline: Request,
+        outline: ChatRequest,
         write: Callable[[str, bytes], Awaitable[None]],
     ) -> Completion:
         """Another client's request, with our key, model and cap. The reply goes to `write` as it comes."""
@@ -164,7 +166,7 @@ class Line:
                 if raw
                 else f"the connection to {root} failed: {error!r}"
             )
-            failure = ModelFailure(Trouble.REQUEST if raw else Trouble.BUSY, told, _AGAIN)
+            failure = ModelError(ModelErrorKind.REQUEST if raw else ModelErrorKind.BUSY, told, _AGAIN)
             failure.may_be_billed = not isinstance(error, httpx.ConnectError)
             raise failure from None
 

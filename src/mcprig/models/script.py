@@ -9,15 +9,15 @@ from msgspec import Meta, Struct
 from mcprig.core.evals import Positive
 from mcprig.core.jsonvalue import JsonObject, as_words
 from mcprig.core.regexes import CannotMatch, search, sharing_one_limit
-from mcprig.core.steps import Strict, Word
+from mcprig.core.steps import StrictStruct, Word
 
 
-class ScriptedCall(Strict):
+class ScriptedCall(StrictStruct):
     call: Word
     arguments: JsonObject | str = msgspec.field(default_factory=dict, name="with")  # text is sent as it is
 
 
-class Move(Strict):
+class ScriptedReply(StrictStruct):
     """One reply: words, calls, or a failure."""
 
     say: Any = None  # anything but text is sent as JSON. ${result} is the latest tool result
@@ -29,10 +29,10 @@ class Move(Strict):
     cut: bool = False  # the connection, in the middle of the reply
 
 
-class Part(Strict):
+class ScriptRule(StrictStruct):
     """All conditions that are given must hold. Each is a regular expression."""
 
-    steps: Annotated[list[Move], Meta(min_length=1)]
+    steps: Annotated[list[ScriptedReply], Meta(min_length=1)]
     when: Word | None = None  # on the latest prompt
     model: Word | None = None
     system: Word | None = None
@@ -40,12 +40,12 @@ class Part(Strict):
     times: Positive | None = None  # the most requests that it answers
 
 
-class ModelScript(Strict):
-    replies: list[Part]
+class ModelScript(StrictStruct):
+    replies: list[ScriptRule]
     latency: Annotated[float, Meta(ge=0)] = 0.0
 
 
-class Situation(Struct, kw_only=True):
+class ConversationState(Struct, kw_only=True):
     model: str
     system: str
     offered: str
@@ -54,19 +54,19 @@ class Situation(Struct, kw_only=True):
     result: str
 
 
-class Prompter:
+class ScriptPlayer:
     def __init__(self, script: ModelScript) -> None:
         self._parts = script.replies
         self._used: Counter[int] = Counter()
 
-    def move_for(self, now: Situation) -> Move:
+    def move_for(self, now: ConversationState) -> ScriptedReply:
         try:
             with sharing_one_limit():
                 return self._first_that_fits(now)
         except CannotMatch as error:
-            return Move(status=400, say=f"in the script, {error.message}")
+            return ScriptedReply(status=400, say=f"in the script, {error.message}")
 
-    def _first_that_fits(self, now: Situation) -> Move:
+    def _first_that_fits(self, now: ConversationState) -> ScriptedReply:
         for index, part in enumerate(self._parts):
             conditions = (
                 (part.when, now.prompt),
@@ -77,11 +77,15 @@ class Prompter:
             holds = all(pattern is None or search(f"(?i){pattern}", text) for pattern, text in conditions)
             if holds and (part.times is None or self._used[index] < part.times):
                 self._used[index] += 1
-                return part.steps[now.replies] if now.replies < len(part.steps) else Move(say="${result}")
-        return Move(status=400, say=f"the script has no reply for {now.prompt[:80]!r}")
+                return (
+                    part.steps[now.replies]
+                    if now.replies < len(part.steps)
+                    else ScriptedReply(say="${result}")
+                )
+        return ScriptedReply(status=400, say=f"the script has no reply for {now.prompt[:80]!r}")
 
 
-def words_in(move: Move, now: Situation) -> str:
+def words_in(move: ScriptedReply, now: ConversationState) -> str:
     return (
         move.say.replace("${result}", now.result)
         if isinstance(move.say, str)

@@ -16,8 +16,8 @@ from mcprig.core.jsonvalue import JsonObject, as_text, as_words, compact
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.text import plain_name
 from mcprig.models.dialects.reading import shown_in
-from mcprig.models.script import ModelScript, Prompter, ScriptedCall, Situation, words_in
-from mcprig.models.scripted_replies import WRITERS, Called, events_of
+from mcprig.models.script import ConversationState, ModelScript, ScriptedCall, ScriptPlayer, words_in
+from mcprig.models.scripted_replies import WRITERS, ReplyToolCall, events_of
 
 _PATHS = {"/v1/chat/completions": "chat", "/v1/responses": "responses", "/v1/messages": "messages"}
 _MOST_KEPT = 1000
@@ -27,7 +27,7 @@ class ScriptedServer:
     def __init__(self, script: ModelScript, port: int = 0) -> None:
         self.requests: deque[JsonObject] = deque(maxlen=_MOST_KEPT)
         self._latency = script.latency
-        self._prompter = Prompter(script)
+        self._prompter = ScriptPlayer(script)
         self._ids = count(1)
         self._port = port
 
@@ -55,7 +55,7 @@ class ScriptedServer:
             return _error(400, str(error))
         self.requests.append(body)
         api, shown = _PATHS[request.path], shown_in(body)
-        now = Situation(
+        now = ConversationState(
             model=as_text(body.get("model")),
             system=shown.system,
             offered=compact(body.get("tools", [])),
@@ -93,7 +93,7 @@ def _error(status: int, message: str, retry_after: float | None = None) -> web.R
     )
 
 
-def _called(id: str, call: ScriptedCall, tools: dict[str, JsonObject], request: bytes) -> Called:
+def _called(id: str, call: ScriptedCall, tools: dict[str, JsonObject], request: bytes) -> ReplyToolCall:
     """A script names a tool as its server does, and a CLI offers it under a name of its own."""
     behind_a_search = map(bytes.decode, re.findall(rb"mcp__[\w-]+", request))
     own = (
@@ -102,7 +102,9 @@ def _called(id: str, call: ScriptedCall, tools: dict[str, JsonObject], request: 
         if name.startswith("mcp__") and plain_name(name).endswith(f"__{plain_name(call.call)}")
     )
     tool = tools.get(name := call.call if call.call in tools else next(own, call.call), {})
-    return Called(id, as_text(tool.get("name")) or name, as_words(call.arguments), tool.get("namespace"))
+    return ReplyToolCall(
+        id, as_text(tool.get("name")) or name, as_words(call.arguments), tool.get("namespace")
+    )
 
 
 def _as_events(api: str, reply: JsonObject) -> bytes:

@@ -9,14 +9,14 @@ from msgspec import Struct
 from mcprig.core.jsonvalue import JsonObject, as_object, as_words
 
 
-class Called(Struct):
+class ReplyToolCall(Struct):
     id: str
     name: str
     arguments: str
     namespace: str | None = None
 
 
-def _chat(text: str, wishes: list[Called], given: int, made: int) -> JsonObject:
+def _chat(text: str, wishes: list[ReplyToolCall], given: int, made: int) -> JsonObject:
     calls = [
         {"id": each.id, "type": "function", "function": {"name": each.name, "arguments": each.arguments}}
         for each in wishes
@@ -31,7 +31,7 @@ def _chat(text: str, wishes: list[Called], given: int, made: int) -> JsonObject:
     }
 
 
-def _responses(text: str, wishes: list[Called], given: int, made: int) -> JsonObject:
+def _responses(text: str, wishes: list[ReplyToolCall], given: int, made: int) -> JsonObject:
     content = [{"type": "output_text", "text": text, "annotations": []}]
     said = [
         {"type": "message", "id": "scripted", "role": "assistant", "status": "completed", "content": content}
@@ -52,7 +52,7 @@ def _responses(text: str, wishes: list[Called], given: int, made: int) -> JsonOb
     }
 
 
-def _messages(text: str, wishes: list[Called], given: int, made: int) -> JsonObject:
+def _messages(text: str, wishes: list[ReplyToolCall], given: int, made: int) -> JsonObject:
     def parsed(arguments: str) -> Any:
         try:
             return as_object(msgspec.json.decode(arguments))

@@ -12,14 +12,14 @@ import msgspec
 from mcprig.core.jsonvalue import JsonObject, compact
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import one_line
-from mcprig.core.transcript import Picture, Usage
-from mcprig.models.chat import Asked, Completer, Message, Request
+from mcprig.core.transcript import Screenshot, Usage
+from mcprig.models.chat import ChatMessage, ChatModel, ChatRequest, UserMessage
 
 T = TypeVar("T")
 _TRIES = 2
 
 
-class Unusable(Exception):
+class UnusableReply(Exception):
     """What is wrong with a reply."""
 
 
@@ -47,28 +47,28 @@ def fenced(name: str, data: Any) -> str:
 
 
 async def ask_for(
-    model: Completer,
+    model: ChatModel,
     system: str,
     prompt: str,
     schema: JsonObject,
     shape: type[T],
     spent: list[Usage | None],
     check: Callable[[T], object] = lambda reply: None,
-    pictures: Sequence[Picture] = (),
+    pictures: Sequence[Screenshot] = (),
 ) -> T:
-    """Raises `Unusable` if the second reply is no better than the first. `check` may raise it too."""
-    messages: list[Message] = [Asked(prompt, list(pictures))]
+    """Raises `UnusableReply` if the second reply is no better than the first. `check` may raise it too."""
+    messages: list[ChatMessage] = [UserMessage(prompt, list(pictures))]
     system = f"{system}\n\nReply with one JSON object and nothing else. Its schema: {compact(schema)}"
     for tries_left in reversed(range(_TRIES)):
-        completion = await model.complete(Request(system=system, messages=list(messages), schema=schema))
+        completion = await model.complete(ChatRequest(system=system, messages=list(messages), schema=schema))
         spent.append(completion.usage)
         try:
             # A gateway can repeat its key, and what is read here gets printed and written to specs.
             check(reply := _read(Redactor({}).text(completion.said.text), shape))
-        except Unusable as fault:
+        except UnusableReply as fault:
             if not tries_left:
                 raise
-            messages += [completion.said, Asked(f"That reply cannot be used: {fault}. Reply again.")]
+            messages += [completion.said, UserMessage(f"That reply cannot be used: {fault}. Reply again.")]
         else:
             return reply
     raise AssertionError
@@ -78,6 +78,6 @@ def _read(text: str, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(text[text.find("{") : text.rfind("}") + 1], type=shape)
     except msgspec.ValidationError as error:
-        raise Unusable(f"it does not fit the schema: {error}") from None
+        raise UnusableReply(f"it does not fit the schema: {error}") from None
     except (msgspec.DecodeError, RecursionError):
-        raise Unusable(f"it is not a JSON object: {one_line(text, 80)!r}") from None
+        raise UnusableReply(f"it is not a JSON object: {one_line(text, 80)!r}") from None

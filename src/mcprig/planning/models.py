@@ -16,12 +16,12 @@ from mcprig.core.evals import (
     MANUAL,
     NO_MODEL,
     UNKNOWN_MODEL,
-    Entrant,
     EvalOptions,
     ModelEntry,
-    Tape,
+    RecordMode,
+    Variant,
 )
-from mcprig.core.plan import Session, TestCase
+from mcprig.core.plan import SessionPlan, TestCase
 from mcprig.core.protocol import LEGACY, Era
 from mcprig.core.target import Command, Endpoint, Server
 from mcprig.core.templates import ENV, references
@@ -41,12 +41,12 @@ from mcprig.specs.spec import Spec
 
 if TYPE_CHECKING:
     from mcprig.models.budget import Budget
-    from mcprig.models.model import Roster
+    from mcprig.models.model import ModelPool
 
 _MOST_TRIALS = 1_000_000
 
 
-class Cast:
+class ModelSelection:
     def __init__(self, options: EvalOptions, is_for_others: bool = False) -> None:
         self._options, self._is_for_others = options, is_for_others
         self._entries: dict[str, ModelEntry | None] = {}
@@ -69,14 +69,14 @@ class Cast:
             self.accesses[label] = access
         return label
 
-    def roster(self, budget: "Budget | None" = None) -> "Roster":
+    def roster(self, budget: "Budget | None" = None) -> "ModelPool":
         from mcprig.models.budget import Budget
-        from mcprig.models.model import Roster
+        from mcprig.models.model import ModelPool
         from mcprig.models.prices import cost_of
         from mcprig.models.provider_client import load_sdk
 
         options = self._options
-        for access in self.accesses.values() if options.tape is not Tape.REPLAY else ():
+        for access in self.accesses.values() if options.tape is not RecordMode.REPLAY else ():
             if access.lack:
                 continue
             load_sdk(access)
@@ -85,7 +85,7 @@ class Cast:
                     f"--max-cost needs a price, and none is known for {access.label}. Give one with "
                     "--price IN,OUT or under `models`, or cap the run with --max-total-tokens."
                 )
-        return Roster(self.accesses, budget or Budget(options.max_cost, options.max_total_tokens))
+        return ModelPool(self.accesses, budget or Budget(options.max_cost, options.max_total_tokens))
 
     def without_keys(self, server: Server) -> Server:
         """A server that inherits our environment gets a model's key only if it is passed by name."""
@@ -103,7 +103,9 @@ class Cast:
             target = structs.replace(target, launch=structs.replace(target.launch, runs=runs))
         return structs.replace(server, target=target)
 
-    def sessions(self, spec: Spec, whole: Session, servers: Mapping[str, Server]) -> Iterator[Session]:
+    def sessions(
+        self, spec: Spec, whole: SessionPlan, servers: Mapping[str, Server]
+    ) -> Iterator[SessionPlan]:
         """The file's scripted tests stay together. Each trial with an agent gets a session of its own."""
         options, suite = self._options, whole.suite
         assert suite is not None
@@ -119,7 +121,7 @@ class Cast:
             return
         asked = [self._as_flagged(case) for case in cases if case.has_agent and not case.skip]
         scripted = tuple(case for case in cases if not case.has_agent or case.skip)
-        recorded = list(credits_in(Path(suite.evals.recordings))) if options.tape is Tape.REPLAY else []
+        recorded = list(credits_in(Path(suite.evals.recordings))) if options.tape is RecordMode.REPLAY else []
         replayed = [each.model for each in recorded if each.model]
         names: Sequence[str | None] = options.models or spec.matrix.models or replayed or (None,)
         judges: tuple[str | None, ...] = (
@@ -171,7 +173,7 @@ class Cast:
                     is_alone=is_alone or entrant.agent == MANUAL,
                 )
 
-    def _entrants(self, agents: list[str], models: list[str], runs: int, tests: int) -> list[Entrant]:
+    def _entrants(self, agents: list[str], models: list[str], runs: int, tests: int) -> list[Variant]:
         self._refuse_what_cannot_run(agents)
         wanted = [
             (agent, model) for agent in agents for model in ([UNKNOWN_MODEL] if agent == MANUAL else models)
@@ -186,7 +188,7 @@ class Cast:
             self.notes += [] if f"left out: {why}" in self.notes else [f"left out: {why}"]
         if len(pairs) * runs * tests > _MOST_TRIALS:
             raise UsageError(f"that is over {_MOST_TRIALS:,} trials. Lower --runs.")
-        return [Entrant(agent, model, repeat + 1) for agent, model in pairs for repeat in range(runs)]
+        return [Variant(agent, model, repeat + 1) for agent, model in pairs for repeat in range(runs)]
 
     def _why_not(self, agent: str, model: str) -> str | None:
         if (cli := cli_named(agent)) is None or set(apis := self.accesses[model].apis) & set(
@@ -199,7 +201,7 @@ class Cast:
         )
 
     def _refuse_what_cannot_run(self, agents: list[str]) -> None:
-        if self._options.tape is not Tape.OFF and set(agents) - set(IN_PROCESS):
+        if self._options.tape is not RecordMode.OFF and set(agents) - set(IN_PROCESS):
             raise UsageError(
                 "--record and --replay are for the built-in agent: a CLI's requests differ every time"
             )

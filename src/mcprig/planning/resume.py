@@ -6,11 +6,11 @@ from mcprig.core.errors import UsageError
 from mcprig.core.events import TrialFinished
 from mcprig.core.plan import Plan
 from mcprig.core.results import Verdict
-from mcprig.engine.executor import Resumed
+from mcprig.engine.executor import ResumedRun
 from mcprig.store.records import StoredRun
 
 
-def what_stands(run: StoredRun, plan: Plan, digests: dict[str, str]) -> Resumed:
+def completed_part(run: StoredRun, plan: Plan, digests: dict[str, str]) -> ResumedRun:
     """A session stands if each of its trials was carried out.
 
     A file's scripted tests share state, so they go together.
@@ -24,7 +24,7 @@ def what_stands(run: StoredRun, plan: Plan, digests: dict[str, str]) -> Resumed:
         raise UsageError("that run had other tests, models or runs. Give the same paths and flags again.")
     carried_out = Counter(trial.session for trial in run.trials if trial.result.verdict is not Verdict.ERROR)
     done = {session.id for session in plan.sessions if carried_out[session.id] == len(session.cases)}
-    return Resumed(
+    return ResumedRun(
         run.header.id,
         [
             TrialFinished(trial.session, trial.result, trial.findings, [])

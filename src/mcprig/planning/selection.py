@@ -8,7 +8,7 @@ from msgspec import Struct
 from mcprig.core.plan import TestCase
 
 
-class Selection(Struct, frozen=True, kw_only=True):
+class TestSelection(Struct, frozen=True, kw_only=True):
     """All that are given must hold."""
 
     keyword: str | None = None

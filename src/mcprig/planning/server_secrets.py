@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from mcprig.core.credentials import (
     Pairs,
-    Readable,
+    ReadableValueName,
     find_secrets,
     given_in,
     is_secret_name,
@@ -13,12 +13,12 @@ from mcprig.core.credentials import (
     private_values,
 )
 from mcprig.core.spellings import reads_as_words
-from mcprig.core.target import Command, Naming, ServerObject, Target
+from mcprig.core.target import Command, ServerFlags, ServerObject, Target
 from mcprig.sandbox.environment import environment_for
 from mcprig.specs.files import is_path
 
 
-def secrets_of(target: Target, naming: Naming) -> dict[str, str]:
+def secrets_of(target: Target, naming: ServerFlags) -> dict[str, str]:
     if isinstance(target, Command):
         inherited = [pair for pair in environment_for(target).items() if pair[0] not in target.env]
         return merged(
@@ -54,7 +54,9 @@ def credentials_among(named: Pairs, words: Sequence[str] = (), folder: str | Non
 def _random_values(inherited: Pairs) -> dict[str, str]:
     """A whole environment has keys under any name, and many words that must not be masked."""
     random = ((name, value) for name, value in inherited if " " not in value and not reads_as_words(value))
-    return _without_paths({value: Readable(name) for value, name in private_values(random).items()}, None)
+    return _without_paths(
+        {value: ReadableValueName(name) for value, name in private_values(random).items()}, None
+    )
 
 
 def _without_paths(secrets: dict[str, str], folder: str | None) -> dict[str, str]:

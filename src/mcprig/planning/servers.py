@@ -17,14 +17,14 @@ from mcprig.core.target import (
     Command,
     Endpoint,
     Launch,
-    Naming,
     Server,
+    ServerFlags,
     ServerObject,
     Target,
     TransportKind,
 )
 from mcprig.core.templates import escaped, fill
-from mcprig.drafting.references import REFERRING_FIELDS, References, for_a_shell, reference_to
+from mcprig.drafting.references import REFERRING_FIELDS, VariableReferences, for_a_shell, reference_to
 from mcprig.planning.server_secrets import secrets_given, secrets_of
 from mcprig.sandbox.environment import locate
 from mcprig.specs.files import read_env_file, user_path
@@ -39,7 +39,7 @@ _FOR_COMMANDS = ("env", "env_file", "inherit_env", "cwd")
 _FOR_URLS = ("header", "bearer_env", *_FOR_OAUTH, "transport", "proxy", "ca_cert")
 
 
-def name_server(naming: Naming, *, must_exist: bool = True) -> Server:
+def name_server(naming: ServerFlags, *, must_exist: bool = True) -> Server:
     """Raises `UsageError` for anything that can be seen to be wrong before the server runs."""
     target, name, variables = _base_target(naming)
     if isinstance(target, Command):
@@ -58,13 +58,13 @@ def name_server(naming: Naming, *, must_exist: bool = True) -> Server:
         _check(target, naming.sandbox, must_exist)
     except UsageError as error:
         raise UsageError(redactor.text(error.message), naming.config) from None
-    referring = References(secrets, naming.cwd).in_naming(naming)
+    referring = VariableReferences(secrets, naming.cwd).in_naming(naming)
     command, url = fill([list(referring.command), referring.url], lambda _: MASK)
     label = name or redactor.text(shlex.join(command) or url or "")
     return Server(target=target, label=label, words=" ".join(_words(referring)), secrets=secrets)
 
 
-def _base_target(naming: Naming) -> tuple[Target, str | None, list[tuple[str, str]]]:
+def _base_target(naming: ServerFlags) -> tuple[Target, str | None, list[tuple[str, str]]]:
     is_object = naming.object or naming.instance is not None
     ways = sum(map(bool, (naming.command, is_object, naming.url and not naming.ready, naming.config)))
     if ways != 1:
@@ -87,7 +87,7 @@ def _base_target(naming: Naming) -> tuple[Target, str | None, list[tuple[str, st
     return Command(argv=naming.command) if naming.command else Endpoint(url=naming.url or ""), None, []
 
 
-def _is_served(target: Command | ServerObject, naming: Naming) -> bool:
+def _is_served(target: Command | ServerObject, naming: ServerFlags) -> bool:
     if isinstance(target, Command):
         return naming.ready is not None
     from mcprig.wire.objects.loading import is_asgi_app
@@ -114,7 +114,7 @@ def require_sandbox(target: Target) -> None:
         supervised_bubblewrap()
 
 
-def _refuse(naming: Naming, fields: tuple[str, ...], needed: str) -> None:
+def _refuse(naming: ServerFlags, fields: tuple[str, ...], needed: str) -> None:
     for field in fields:
         if getattr(naming, field):
             raise UsageError(f"{_flag(field)} applies only to a server named by {needed}")
@@ -140,7 +140,7 @@ def from_environment(name: str, flag: str) -> str:
     return os.environ[name]
 
 
-def _with_process_flags(command: Command, naming: Naming) -> Command:
+def _with_process_flags(command: Command, naming: ServerFlags) -> Command:
     env = dict(command.env)
     for file in naming.env_file:
         env |= read_env_file(user_path(file))
@@ -156,7 +156,7 @@ def _with_process_flags(command: Command, naming: Naming) -> Command:
     )
 
 
-def _with_http_flags(endpoint: Endpoint, naming: Naming) -> Endpoint:
+def _with_http_flags(endpoint: Endpoint, naming: ServerFlags) -> Endpoint:
     given = dict(_pair(header, "--header", '"Name: value"') for header in naming.header)
     return structs.replace(
         endpoint,
@@ -171,7 +171,7 @@ def _with_http_flags(endpoint: Endpoint, naming: Naming) -> Endpoint:
     )
 
 
-def _credentials(naming: Naming) -> ClientCredentials | None:
+def _credentials(naming: ServerFlags) -> ClientCredentials | None:
     if not (naming.client_secret or any(getattr(naming, field) for field in _FOR_OAUTH)):
         return None
     variable = naming.client_secret_env
@@ -209,7 +209,7 @@ def _check_endpoint(endpoint: Endpoint) -> None:
             raise UsageError(f"the header {name} has a line break or another control character")
 
 
-def _words(referring: Naming) -> Iterator[str]:
+def _words(referring: ServerFlags) -> Iterator[str]:
     """The same flags for a shell, from a naming that has references in place of its values."""
     for field in ("object", "config", "server", "input", "sandbox", *_FOR_COMMANDS, *_FOR_URLS):
         value = getattr(referring, field)

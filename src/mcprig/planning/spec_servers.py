@@ -7,12 +7,12 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
-from mcprig.core.credentials import Readable, merged
+from mcprig.core.credentials import ReadableValueName, merged
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import as_words
 from mcprig.core.plan import TestCase
 from mcprig.core.steps import Readiness, words_of
-from mcprig.core.target import PORT, Command, Endpoint, Naming, Server, Target
+from mcprig.core.target import PORT, Command, Endpoint, Server, ServerFlags, Target
 from mcprig.core.templates import ENV, fill, references
 from mcprig.planning.server_secrets import credentials_among, secrets_given
 from mcprig.planning.servers import name_server, require_sandbox
@@ -59,7 +59,7 @@ def _unpublished(spec: Spec, secrets: dict[str, str]) -> dict[str, str]:
     return {
         value: name
         for value, name in secrets.items()
-        if not (isinstance(name, Readable) and value in spec.source.text)
+        if not (isinstance(name, ReadableValueName) and value in spec.source.text)
     }
 
 
@@ -128,7 +128,7 @@ def server_of(
     def beside(path: str | None) -> str | None:
         return path and str(folder / user_path(path))
 
-    naming = Naming(
+    naming = ServerFlags(
         command=(*words_of(entry.command), *map(as_words, entry.args)) if entry.command else (),
         url=entry.url and entry.url.replace(PORT, "0"),
         object=entry.object,

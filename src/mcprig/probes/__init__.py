@@ -1,7 +1,15 @@
 """Probes do the I/O of a check: they use a server, or provoke it. The rules judge what they record."""
 
 from mcprig.probes import apps, http, malformed, ordinary, unknown  # noqa: F401  # importing registers the probes
-from mcprig.probes.context import Bench, Link, Overcome
-from mcprig.probes.probe import PROBES, Graded, NotApplicable, Step
+from mcprig.probes.context import Link, ProbeContext, ServerUnresponsive
+from mcprig.probes.probe import PROBES, GradedOutcome, NotApplicable, ProbeTrial
 
-__all__ = ["PROBES", "Bench", "Graded", "Link", "NotApplicable", "Overcome", "Step"]
+__all__ = [
+    "PROBES",
+    "GradedOutcome",
+    "Link",
+    "NotApplicable",
+    "ProbeContext",
+    "ProbeTrial",
+    "ServerUnresponsive",
+]

@@ -5,69 +5,75 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice
 
-from mcprig.apps.browser import NoBrowser
-from mcprig.apps.host import Host
-from mcprig.apps.serving import AppServer, patience_of, withhold
-from mcprig.core.app_evidence import Attached, Gone, Incident, Mishap, Shown
+from mcprig.apps.browser import BrowserUnavailable
+from mcprig.apps.host import AppHost
+from mcprig.apps.serving import AppBackend, patience_of, withhold
+from mcprig.core.app_evidence import AppActivity, AppGone, AppIncident, Attachment, IncidentKind
 from mcprig.core.apps import PROFILES, Profile, UnusableView, profile_for, view_uri
 from mcprig.core.catalog import ListKind
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.probes.context import Bench
+from mcprig.probes.context import ProbeContext
 from mcprig.probes.ordinary import MOST_RESOURCES, arguments_for, skip, use
-from mcprig.probes.probe import NotApplicable, Step, probe_each
+from mcprig.probes.probe import NotApplicable, ProbeTrial, probe_each
 
 
 @probe_each("app-resources")
-def app_resources(bench: Bench) -> Iterator[Step]:
+def app_resources(bench: ProbeContext) -> Iterator[ProbeTrial]:
     """A view need not be listed."""
     tools = [tool for tool in bench.catalog.items(ListKind.TOOLS) if "_meta" in tool]
     read = set(islice(bench.catalog.named(ListKind.RESOURCES), MOST_RESOURCES))
     for uri in dict.fromkeys(view_uri(tool, profile) for tool in tools for profile in PROFILES):
         if uri and uri.startswith("ui://") and uri not in read:
-            yield Step(f"read {uri}", partial(use, bench, "resources/read", {"uri": uri}))
+            yield ProbeTrial(f"read {uri}", partial(use, bench, "resources/read", {"uri": uri}))
 
 
 @probe_each("apps")
-def apps(bench: Bench) -> Iterator[Step]:
+def apps(bench: ProbeContext) -> Iterator[ProbeTrial]:
     for name, tool in bench.catalog.named(ListKind.TOOLS).items():
         for profile in bench.plan.app_hosts or (profile_for(tool),):
             if view_uri(tool, profile) is None:
                 continue
             arguments, where = arguments_for(bench, tool), f"{name} in emulated {profile}"
             if isinstance(arguments, str):
-                yield Step(
+                yield ProbeTrial(
                     f"handshake {where}", partial(_show, bench, tool, profile, None), is_repeatable=False
                 )
-                yield Step(f"view {where}", partial(skip, arguments))
+                yield ProbeTrial(f"view {where}", partial(skip, arguments))
             else:
-                yield Step(
+                yield ProbeTrial(
                     f"view {where}", partial(_show, bench, tool, profile, arguments), is_repeatable=False
                 )
 
 
-async def _show(bench: Bench, tool: JsonObject, profile: Profile, arguments: JsonObject | None) -> str | None:
+async def _show(
+    bench: ProbeContext, tool: JsonObject, profile: Profile, arguments: JsonObject | None
+) -> str | None:
     name, recorder = tool["name"], bench.link.recorder
-    server = AppServer(bench.link, partial(withhold, bench.plan.tools))
+    server = AppBackend(bench.link, partial(withhold, bench.plan.tools))
     try:
         await bench.link.browser.chromium()
         host = await server.host_for(tool, profile, {})
-    except NoBrowser as lack:
-        recorder.add(Shown(tool=name, profile=profile, incidents=[Incident(Mishap.NO_BROWSER, str(lack))]))
+    except BrowserUnavailable as lack:
+        recorder.add(
+            AppActivity(
+                tool=name, profile=profile, incidents=[AppIncident(IncidentKind.NO_BROWSER, str(lack))]
+            )
+        )
         return None
     except UnusableView as fault:
         raise NotApplicable(f"its view cannot be shown: {fault}") from None
-    from mcprig.apps.host_page import Screen
+    from mcprig.apps.host_page import HostPage
     from mcprig.apps.survey import survey
 
     outcome = None if arguments is None else await _call(bench, host, name, arguments)
     host.after = host.after or ("being shown with no data" if arguments is None else None)
-    screen = await Screen.borrow(bench.link.browser, patience_of(bench.plan.limits))
+    screen = await HostPage.borrow(bench.link.browser, patience_of(bench.plan.limits))
     try:
         app = await screen.show(name, host, server.serve, recorder.now, bench.link.redactor)
-        with suppress(Gone):
+        with suppress(AppGone):
             if arguments is not None and outcome is None:
                 async for look, picture in survey(app):
-                    recorder.add(Attached(f"{look}.png", picture))
+                    recorder.add(Attachment(f"{look}.png", picture))
             await app.tear_down()
         recorder.add(app.take())
     finally:
@@ -78,7 +84,7 @@ async def _show(bench: Bench, tool: JsonObject, profile: Profile, arguments: Jso
     return None
 
 
-async def _call(bench: Bench, host: Host, name: str, arguments: JsonObject) -> str | None:
+async def _call(bench: ProbeContext, host: AppHost, name: str, arguments: JsonObject) -> str | None:
     """What came, unless it was a success."""
     await bench.link.pace()
     exchange = await (await bench.client()).exchange("tools/call", {"name": name, "arguments": arguments})

@@ -3,20 +3,20 @@
 import asyncio
 from typing import Protocol
 
-from mcprig.apps.browser import Browser
+from mcprig.apps.browser import SharedBrowser
 from mcprig.core.catalog import Catalog, Identity, ListKind
-from mcprig.core.evidence import MALFORMED, Exchange, Failure, Intent
+from mcprig.core.evidence import MALFORMED, Exchange, Intent, NoResponseReason
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.plan import Plan
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import Target
 from mcprig.schemas.cache import SchemaCache
 from mcprig.schemas.validate import Schema
-from mcprig.wire.client import Client
+from mcprig.wire.client import McpClient
 from mcprig.wire.errors import NoAnswer
 from mcprig.wire.peer import Peer
 from mcprig.wire.recorder import Recorder
-from mcprig.wire.transport import Pending
+from mcprig.wire.transport import PendingExchange
 
 # Once a later request has been answered, how much longer an earlier one may take.
 OUT_OF_ORDER = 0.03
@@ -37,9 +37,9 @@ class Link(Protocol):
     redactor: Redactor
 
     @property
-    def browser(self) -> Browser: ...
+    def browser(self) -> SharedBrowser: ...
 
-    async def client(self, *, offer_unknown: bool = False) -> Client: ...
+    async def client(self, *, offer_unknown: bool = False) -> McpClient: ...
 
     async def close(self, patience: float) -> None: ...
 
@@ -47,11 +47,11 @@ class Link(Protocol):
         """Wait until `--rate` allows another tool call."""
 
 
-class Overcome(NoAnswer):
+class ServerUnresponsive(NoAnswer):
     """The server did not survive a provocation."""
 
 
-class Bench:
+class ProbeContext:
     def __init__(self, link: Link, plan: Plan, schemas: SchemaCache) -> None:
         self.link = link
         self.plan = plan
@@ -67,7 +67,7 @@ class Bench:
     def patience(self, most: float) -> float:
         return min(most, self.plan.limits.request_seconds)
 
-    async def ping(self, client: Client) -> Exchange:
+    async def ping(self, client: McpClient) -> Exchange:
         self._answers_ping = False
         exchange = await client.connection.wait(client.peer.start("ping"), self.patience(_PING_TIME))
         if client.connection.lost:
@@ -95,7 +95,7 @@ class Bench:
         if connection.transport.kind.is_over_http:
             return await connection.wait(beat, timeout)
         # A Python server that has crashed lingers until its reader thread gets one more line.
-        nudges: list[Pending] = []
+        nudges: list[PendingExchange] = []
         timer = asyncio.get_running_loop().call_later(
             _NUDGE, lambda: nudges.append(peer.start(method, intent=Intent.HEARTBEAT))
         )
@@ -104,7 +104,7 @@ class Bench:
         finally:
             timer.cancel()
             for nudge in nudges:
-                connection.settle(nudge, Failure.CANCELLED)
+                connection.settle(nudge, NoResponseReason.CANCELLED)
 
     async def confirm_alive(self, peer: Peer) -> None:
         """A process can answer and then die. Find out now, so that the next request is not blamed."""
@@ -114,17 +114,21 @@ class Bench:
             if beat.response is None:
                 raise NoAnswer(beat)
 
-    async def recover(self, client: Client, error: NoAnswer) -> bool:
+    async def recover(self, client: McpClient, error: NoAnswer) -> bool:
         """Whether the server still works. If not it is stopped, so that the next trial starts a new one."""
         is_usable = not client.connection.lost and error.exchange.intent is None
-        if is_usable and error.exchange.failure in (Failure.TIMEOUT, Failure.CUT, Failure.HTTP_STATUS):
+        if is_usable and error.exchange.failure in (
+            NoResponseReason.TIMEOUT,
+            NoResponseReason.CUT,
+            NoResponseReason.HTTP_STATUS,
+        ):
             is_usable = (await self.heartbeat(client.peer, self.patience(_SIGN_OF_LIFE))).response is not None
         is_usable &= not client.connection.lost
         if not is_usable:
             await self.link.close(0)
         return is_usable
 
-    async def provoke(self, peer: Peer, pending: Pending, patience: float | None = None) -> Exchange:
+    async def provoke(self, peer: Peer, pending: PendingExchange, patience: float | None = None) -> Exchange:
         """See what comes of something odd, and that the server is alive after it.
 
         `patience` is how long an answer may trail the heartbeat's. Servers need not answer malformed
@@ -137,13 +141,13 @@ class Bench:
         elif not may_go_unanswered:
             await asyncio.wait([pending.done], timeout=_BEFORE_HEARTBEAT)
         beat = await self.heartbeat(peer, self.patience(_PING_TIME) if may_go_unanswered else None)
-        if beat.response is None and beat.failure is not Failure.HTTP_STATUS:
-            connection.settle(pending, Failure.CANCELLED)
-            raise Overcome(beat)
+        if beat.response is None and beat.failure is not NoResponseReason.HTTP_STATUS:
+            connection.settle(pending, NoResponseReason.CANCELLED)
+            raise ServerUnresponsive(beat)
         if not pending.done.done():
             usual = OUT_OF_ORDER if may_go_unanswered else self.plan.limits.request_seconds
             await asyncio.wait([pending.done], timeout=self.patience(patience or usual))
-            connection.settle(pending, Failure.IGNORED, "though a later request had one")
-        if pending.exchange.failure in (Failure.CLOSED, Failure.LIMIT):
-            raise Overcome(pending.exchange)
+            connection.settle(pending, NoResponseReason.IGNORED, "though a later request had one")
+        if pending.exchange.failure in (NoResponseReason.CLOSED, NoResponseReason.LIMIT):
+            raise ServerUnresponsive(pending.exchange)
         return pending.exchange

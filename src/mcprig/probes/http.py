@@ -6,7 +6,7 @@ from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import Exchange, Intent
 from mcprig.core.protocol import LEGACY, MODERN, since
 from mcprig.core.target import Endpoint, TransportKind
-from mcprig.probes.context import Bench
+from mcprig.probes.context import ProbeContext
 from mcprig.probes.probe import NotApplicable, probe
 from mcprig.probes.unknown import UNKNOWN_NAME
 from mcprig.wire import headers
@@ -19,14 +19,16 @@ _HTTP = (TransportKind.HTTP,)
 _WELL_KNOWN = "/.well-known/oauth-protected-resource"
 
 
-async def _with_headers(bench: Bench, changed: dict[str, str | None], intent: Intent, label: str) -> None:
+async def _with_headers(
+    bench: ProbeContext, changed: dict[str, str | None], intent: Intent, label: str
+) -> None:
     peer = await bench.prepare()
     http = HttpOptions(headers=changed)
     await bench.provoke(peer, peer.start(bench.plain_method(peer), intent=intent, label=label, http=http))
 
 
 @probe("origin", transports=_HTTP)
-async def origin(bench: Bench) -> None:
+async def origin(bench: ProbeContext) -> None:
     if not (isinstance(bench.link.target, Endpoint) and bench.link.target.is_loopback):
         raise NotApplicable("only a server on loopback can be judged: a public one may welcome any origin")
     foreign: dict[str, str | None] = {"Origin": "http://another-site.invalid"}
@@ -34,14 +36,14 @@ async def origin(bench: Bench) -> None:
 
 
 @probe("get", MODERN, _HTTP)
-async def get(bench: Bench) -> None:
+async def get(bench: ProbeContext) -> None:
     connection = (await bench.client()).connection
     options = HttpOptions(verb="GET", headers={headers.VERSION: connection.revision})
     await connection.wait(connection.send(b"", intent=Intent.OPEN_STREAM, label="GET", http=options))
 
 
 @probe("session", LEGACY, _HTTP)
-async def session(bench: Bench) -> None:
+async def session(bench: ProbeContext) -> None:
     peer = await bench.prepare()
     connection = peer.connection
     if headers.SESSION not in connection.transport.standing_headers:
@@ -59,7 +61,7 @@ async def session(bench: Bench) -> None:
 
 
 @probe("encoded-name", MODERN, _HTTP, needs_lists=True)
-async def encoded_name(bench: Bench) -> None:
+async def encoded_name(bench: ProbeContext) -> None:
     if not bench.catalog.has_listed(ListKind.TOOLS):
         raise NotApplicable("the server has no tools")
     await _call_unknown_tool(
@@ -67,14 +69,14 @@ async def encoded_name(bench: Bench) -> None:
     )
 
 
-async def _call_unknown_tool(bench: Bench, header: str | None, intent: Intent, label: str) -> None:
+async def _call_unknown_tool(bench: ProbeContext, header: str | None, intent: Intent, label: str) -> None:
     peer = await bench.prepare()
     params, http = {"name": UNKNOWN_NAME, "arguments": {}}, HttpOptions(headers={headers.NAME: header})
     await bench.provoke(peer, peer.start("tools/call", params, intent=intent, label=label, http=http))
 
 
 @probe("header-mismatch", MODERN, _HTTP, needs_lists=True)
-async def header_mismatch(bench: Bench) -> None:
+async def header_mismatch(bench: ProbeContext) -> None:
     for name, wrong, intent in (
         (headers.METHOD, "prompts/list", Intent.HEADER_MISMATCH),
         (headers.VERSION, LEGACY[-1], Intent.VERSION_MISMATCH),
@@ -89,13 +91,13 @@ async def header_mismatch(bench: Bench) -> None:
 
 
 @probe("version-header", since("2025-06-18", LEGACY), _HTTP)
-async def version_header(bench: Bench) -> None:
+async def version_header(bench: ProbeContext) -> None:
     label = "a request with an unknown MCP-Protocol-Version"
     await _with_headers(bench, {headers.VERSION: "1999-01-01"}, Intent.BAD_VERSION_HEADER, label)
 
 
 @probe("authorization")
-async def authorization(bench: Bench) -> None:
+async def authorization(bench: ProbeContext) -> None:
     """Follows a 401 as a host with no token would. It needs no opening, so it works when that is refused."""
     target = bench.link.target
     assert isinstance(target, Endpoint)

@@ -5,7 +5,7 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.protocol import META_CAPABILITIES, META_LOG_LEVEL, META_VERSION, MODERN
 from mcprig.core.target import WITH_BYTES, TransportKind
-from mcprig.probes.context import BRIEF, Bench
+from mcprig.probes.context import BRIEF, ProbeContext
 from mcprig.probes.probe import NotApplicable, probe
 from mcprig.wire import codec, headers
 from mcprig.wire.peer import Peer
@@ -14,13 +14,13 @@ from mcprig.wire.transport import HttpOptions
 _ANSWER_DUE = BRIEF / 3  # the envelope is sound, so an answer should come
 
 
-def _plain_request(bench: Bench, peer: Peer) -> JsonObject:
+def _plain_request(bench: ProbeContext, peer: Peer) -> JsonObject:
     params = {"params": {"_meta": peer.meta}} if peer.is_modern else {}
     return {"jsonrpc": "2.0", "id": peer.connection.next_id(), "method": bench.plain_method(peer), **params}
 
 
 async def _send(
-    bench: Bench,
+    bench: ProbeContext,
     peer: Peer,
     payload: JsonObject | bytes,
     intent: Intent,
@@ -36,7 +36,7 @@ async def _send(
 
 
 @probe("bad-log-level")
-async def bad_log_level(bench: Bench) -> None:
+async def bad_log_level(bench: ProbeContext) -> None:
     if not (await bench.client()).identity.declares("logging"):
         raise NotApplicable("the server does not declare logging")
     peer = await bench.prepare()
@@ -48,7 +48,7 @@ async def bad_log_level(bench: Bench) -> None:
 
 
 @probe("missing-meta", MODERN)
-async def missing_meta(bench: Bench) -> None:
+async def missing_meta(bench: ProbeContext) -> None:
     peer = await bench.prepare()
     for missing in (META_CAPABILITIES, META_VERSION):
         meta = {key: value for key, value in peer.meta.items() if key != missing}
@@ -58,7 +58,7 @@ async def missing_meta(bench: Bench) -> None:
 
 
 @probe("missing-params")
-async def missing_params(bench: Bench) -> None:
+async def missing_params(bench: ProbeContext) -> None:
     if not (await bench.client()).identity.declares("tools"):
         raise NotApplicable("the server declares no tools")
     peer = await bench.prepare()
@@ -69,7 +69,7 @@ async def missing_params(bench: Bench) -> None:
 
 
 @probe("batch", ("2025-03-26",), WITH_BYTES)
-async def batch(bench: Bench) -> None:
+async def batch(bench: ProbeContext) -> None:
     peer = await bench.prepare()
     requests = [_plain_request(bench, peer), _plain_request(bench, peer)]
     ids = [request["id"] for request in requests]
@@ -80,7 +80,7 @@ async def batch(bench: Bench) -> None:
 
 
 @probe("invalid-requests", transports=WITH_BYTES)
-async def invalid_requests(bench: Bench) -> None:
+async def invalid_requests(bench: ProbeContext) -> None:
     peer = await bench.prepare()
     changes: dict[str, JsonObject] = {
         "no method": {},
@@ -96,7 +96,7 @@ async def invalid_requests(bench: Bench) -> None:
 
 
 @probe("broken-json", transports=WITH_BYTES)
-async def broken_json(bench: Bench) -> None:
+async def broken_json(bench: ProbeContext) -> None:
     # Balanced, so that a streaming parser does not wait for the rest of it.
     await _send(
         bench, await bench.prepare(), b'{"jsonrpc": "2.0", method}', Intent.BROKEN_JSON, "broken JSON"
@@ -104,17 +104,17 @@ async def broken_json(bench: Bench) -> None:
 
 
 @probe("blank-line", transports=(TransportKind.STDIO,))
-async def blank_line(bench: Bench) -> None:
+async def blank_line(bench: ProbeContext) -> None:
     await _send(bench, await bench.prepare(), b"", Intent.NOISE, "a blank line")
 
 
 @probe("bad-utf8", transports=WITH_BYTES)
-async def bad_utf8(bench: Bench) -> None:
+async def bad_utf8(bench: ProbeContext) -> None:
     await _send(bench, await bench.prepare(), b"\xff\xfe\xfd", Intent.NOISE, "bytes that are not UTF-8")
 
 
 @probe("large-request", transports=WITH_BYTES)
-async def large_request(bench: Bench) -> None:
+async def large_request(bench: ProbeContext) -> None:
     peer = await bench.prepare()
     request = _plain_request(bench, peer)
     request["params"] = {"_meta": peer.meta | {"mcprig/padding": "x" * MEGABYTE}}

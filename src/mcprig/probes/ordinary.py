@@ -10,8 +10,8 @@ from mcprig.core.evidence import Exchange, Intent
 from mcprig.core.jsonvalue import JsonObject, as_object, compact, objects_in
 from mcprig.core.protocol import LEGACY, META_LOG_LEVEL, since
 from mcprig.core.target import TransportKind
-from mcprig.probes.context import BRIEF, Bench
-from mcprig.probes.probe import NotApplicable, Step, probe, probe_each
+from mcprig.probes.context import BRIEF, ProbeContext
+from mcprig.probes.probe import NotApplicable, ProbeTrial, probe, probe_each
 from mcprig.rules.liveness import FAIR_EXIT_PATIENCE
 from mcprig.schemas.examples import example_for, text_for
 from mcprig.wire.errors import ErrorResponse, NoAnswer
@@ -20,17 +20,17 @@ MOST_RESOURCES = 100
 
 
 @probe("open")
-async def open_connection(bench: Bench) -> None:
+async def open_connection(bench: ProbeContext) -> None:
     await bench.client()
 
 
 @probe("ping", LEGACY)
-async def ping(bench: Bench) -> None:
+async def ping(bench: ProbeContext) -> None:
     await bench.ping(await bench.client())
 
 
 @probe("lists")
-async def lists(bench: Bench) -> None:
+async def lists(bench: ProbeContext) -> None:
     client = await bench.client()
     kinds = [kind for kind in ListKind if client.identity.declares(kind.capability)]
     if not kinds:
@@ -42,7 +42,7 @@ async def lists(bench: Bench) -> None:
 
 
 @probe("subscriptions", needs_lists=True)
-async def subscriptions(bench: Bench) -> None:
+async def subscriptions(bench: ProbeContext) -> None:
     client = await bench.client()
     identity = client.identity
     wanted: JsonObject = {}
@@ -65,7 +65,7 @@ async def subscriptions(bench: Bench) -> None:
 
 
 @probe("logging")
-async def logging(bench: Bench) -> None:
+async def logging(bench: ProbeContext) -> None:
     if not (await bench.client()).identity.declares("logging"):
         raise NotApplicable("the server does not declare logging")
     peer = await bench.prepare()
@@ -78,7 +78,7 @@ async def logging(bench: Bench) -> None:
     await bench.provoke(peer, pending, BRIEF)
 
 
-def arguments_for(bench: Bench, tool: JsonObject) -> JsonObject | str:
+def arguments_for(bench: ProbeContext, tool: JsonObject) -> JsonObject | str:
     """Valid arguments for a tool that may run, or else the reason to skip it."""
     if refusal := bench.plan.tools.refusal(tool):
         return refusal
@@ -91,32 +91,34 @@ def arguments_for(bench: Bench, tool: JsonObject) -> JsonObject | str:
 
 
 @probe_each("tools")
-def tools(bench: Bench) -> Iterator[Step]:
+def tools(bench: ProbeContext) -> Iterator[ProbeTrial]:
     for name, tool in bench.catalog.named(ListKind.TOOLS).items():
         arguments = arguments_for(bench, tool)
         if isinstance(arguments, str):
-            yield Step(f"call {name}", partial(skip, arguments))
+            yield ProbeTrial(f"call {name}", partial(skip, arguments))
         else:
             work = partial(use, bench, "tools/call", {"name": name, "arguments": arguments})
-            yield Step(f"call {name}", work, ("call", name, "--args", compact(arguments)), is_read_only(tool))
+            yield ProbeTrial(
+                f"call {name}", work, ("call", name, "--args", compact(arguments)), is_read_only(tool)
+            )
 
 
 @probe_each("resources")
-def resources(bench: Bench) -> Iterator[Step]:
+def resources(bench: ProbeContext) -> Iterator[ProbeTrial]:
     for uri in islice(bench.catalog.named(ListKind.RESOURCES), MOST_RESOURCES):
-        yield Step(f"read {uri}", partial(use, bench, "resources/read", {"uri": uri}))
+        yield ProbeTrial(f"read {uri}", partial(use, bench, "resources/read", {"uri": uri}))
 
 
 @probe_each("prompts")
-def prompts(bench: Bench) -> Iterator[Step]:
+def prompts(bench: ProbeContext) -> Iterator[ProbeTrial]:
     for name, prompt in bench.catalog.named(ListKind.PROMPTS).items():
         arguments = {argument: text_for(argument) for argument in required_arguments(prompt)}
         work = partial(use, bench, "prompts/get", {"name": name, "arguments": arguments})
-        yield Step(f"prompt {name}", work, ("prompt", name, "--args", compact(arguments)))
+        yield ProbeTrial(f"prompt {name}", work, ("prompt", name, "--args", compact(arguments)))
 
 
 @probe("completion", since("2025-03-26"), needs_lists=True)
-async def completion(bench: Bench) -> None:
+async def completion(bench: ProbeContext) -> None:
     client = await bench.client()
     params = next(_completable(bench), None)
     if params is None or not client.identity.declares("completions"):
@@ -124,7 +126,7 @@ async def completion(bench: Bench) -> None:
     await client.exchange("completion/complete", params)
 
 
-def _completable(bench: Bench) -> Iterator[JsonObject]:
+def _completable(bench: ProbeContext) -> Iterator[JsonObject]:
     for name, prompt in bench.catalog.named(ListKind.PROMPTS).items():
         for argument in objects_in(prompt.get("arguments")):
             yield {
@@ -140,7 +142,7 @@ def _completable(bench: Bench) -> Iterator[JsonObject]:
 
 
 @probe("shutdown", transports=(TransportKind.STDIO,))
-async def shutdown(bench: Bench) -> None:
+async def shutdown(bench: ProbeContext) -> None:
     await bench.client()
     await bench.link.close(FAIR_EXIT_PATIENCE)
 
@@ -149,7 +151,7 @@ async def skip(reason: str) -> None:
     raise NotApplicable(reason)
 
 
-async def use(bench: Bench, method: str, params: JsonObject) -> str | None:
+async def use(bench: ProbeContext, method: str, params: JsonObject) -> str | None:
     peer = await bench.prepare()
     if method == "tools/call":
         await bench.link.pace()

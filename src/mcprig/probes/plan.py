@@ -7,7 +7,7 @@ cannot spoil what a host would see. The first session finds the era and the rest
 from collections.abc import Collection
 
 from mcprig.core.apps import CAPABILITIES
-from mcprig.core.plan import ProbeCase, Script, Session, Spoke
+from mcprig.core.plan import ClientScript, EraCondition, ProbeCase, SessionPlan
 from mcprig.core.protocol import Era, era_of
 from mcprig.core.target import Endpoint, Target, TransportKind
 from mcprig.probes import PROBES
@@ -45,15 +45,21 @@ _LEGACY, _MODERN = Era.LEGACY, Era.MODERN
 
 def check_sessions(
     target: Target, revision: str | None, only: Collection[str] = (), shows_apps: bool = False
-) -> tuple[Session, ...]:
+) -> tuple[SessionPlan, ...]:
     def session(
-        name: str, probes: tuple[str, ...], era: Era | None, *only_if: Spoke, defers_to: str | None = None
-    ) -> Session:
-        return Session(
+        name: str,
+        probes: tuple[str, ...],
+        era: Era | None,
+        *only_if: EraCondition,
+        defers_to: str | None = None,
+    ) -> SessionPlan:
+        return SessionPlan(
             id=name,
             cases=tuple(map(ProbeCase, _selected(probes, only))),
             era=era,
-            script=Script(capabilities=CAPABILITIES),  # a server may offer no app to a host that shows none
+            script=ClientScript(
+                capabilities=CAPABILITIES
+            ),  # a server may offer no app to a host that shows none
             revision=revision,
             review_catalog=probes is ORDINARY,
             only_if=only_if,
@@ -66,23 +72,23 @@ def check_sessions(
         sessions = [session("use", ORDINARY, era), session("provoke", PROVOKING, era, defers_to="use")]
     elif not isinstance(target, Endpoint):
         # A legacy server, the common case, needs only the first two, and they start together.
-        is_modern = Spoke("provoke", _MODERN)
+        is_modern = EraCondition("provoke", _MODERN)
         sessions = [
             session("use-modern", ORDINARY, _MODERN, is_modern),
             session("use-legacy", ORDINARY, _LEGACY, defers_to="provoke"),
             session("provoke", PROVOKING, None),
-            session("provoke-legacy", PROVOKING, _LEGACY, is_modern, Spoke("use-legacy", _LEGACY)),
+            session("provoke-legacy", PROVOKING, _LEGACY, is_modern, EraCondition("use-legacy", _LEGACY)),
         ]
     else:
         # Nobody can restart a URL, so ordinary use comes first.
-        is_modern = Spoke("use", _MODERN)
+        is_modern = EraCondition("use", _MODERN)
         sessions = [
             session("use", ORDINARY, None),
             session("use-legacy", ORDINARY, _LEGACY, is_modern, defers_to="use"),
-            session("modern-only", ("open", "get"), _MODERN, is_modern, Spoke("use-legacy", None)),
-            session("provoke", PROVOKING, _LEGACY, Spoke("use", _LEGACY)),
+            session("modern-only", ("open", "get"), _MODERN, is_modern, EraCondition("use-legacy", None)),
+            session("provoke", PROVOKING, _LEGACY, EraCondition("use", _LEGACY)),
             session("provoke-modern", PROVOKING, _MODERN, is_modern),
-            session("provoke-legacy", PROVOKING, _LEGACY, Spoke("use-legacy", _LEGACY)),
+            session("provoke-legacy", PROVOKING, _LEGACY, EraCondition("use-legacy", _LEGACY)),
         ]
     has_metadata = (
         isinstance(target, Endpoint) and target.transport is not TransportKind.SSE and not target.launch

@@ -11,14 +11,14 @@ from mcprig.core.evidence import Record
 from mcprig.core.finding import Finding
 from mcprig.core.protocol import REVISIONS
 from mcprig.core.target import TransportKind
-from mcprig.probes.context import Bench
+from mcprig.probes.context import ProbeContext
 
 
 class NotApplicable(Exception):
     """There is nothing here to test. The trial is skipped, with this reason."""
 
 
-class Graded(Struct):
+class GradedOutcome(Struct):
     """What a step gives that has had its own calls graded as it went."""
 
     remark: str
@@ -27,18 +27,18 @@ class Graded(Struct):
     is_cut_short: bool = False
 
 
-class Step(Struct):
+class ProbeTrial(Struct):
     """The work of one trial. It may return a remark on what happened."""
 
     name: str
-    run: Callable[[], Awaitable[str | Graded | None]]
+    run: Callable[[], Awaitable[str | GradedOutcome | None]]
     command: tuple[str, ...] = ()  # the mcprig command that does just this, if there is one
     is_repeatable: bool = True  # it changes nothing
-    so_far: Callable[[], Graded | None] = lambda: None  # what it has to show if it is interrupted
+    so_far: Callable[[], GradedOutcome | None] = lambda: None  # what it has to show if it is interrupted
 
 
-Steps = Callable[[Bench], Iterable[Step]]
-Work = Callable[[Bench], Awaitable[str | None]]
+Steps = Callable[[ProbeContext], Iterable[ProbeTrial]]
+Work = Callable[[ProbeContext], Awaitable[str | None]]
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,8 @@ def probe(
     """Register a probe that is one trial."""
 
     def register(work: Work) -> Work:
-        def steps(bench: Bench) -> list[Step]:
-            return [Step(name, partial(work, bench))]
+        def steps(bench: ProbeContext) -> list[ProbeTrial]:
+            return [ProbeTrial(name, partial(work, bench))]
 
         PROBES[name] = Probe(name, steps, revisions, transports, needs_lists)
         return work

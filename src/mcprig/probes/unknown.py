@@ -7,9 +7,9 @@ from mcprig.core.catalog import ListKind, is_read_only, required_arguments
 from mcprig.core.evidence import Intent
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.protocol import META_CLIENT, META_VERSION, MODERN, UNKNOWN_REVISION
-from mcprig.probes.context import BRIEF, Bench
+from mcprig.probes.context import BRIEF, ProbeContext
 from mcprig.probes.ordinary import arguments_for
-from mcprig.probes.probe import NotApplicable, Step, probe, probe_each
+from mcprig.probes.probe import NotApplicable, ProbeTrial, probe, probe_each
 from mcprig.schemas.arguments import invalid_variants
 
 UNKNOWN_NAME = "mcprig_no_such_name"
@@ -25,7 +25,7 @@ _UNKNOWN: dict[ListKind, tuple[str, JsonObject, str]] = {
 
 
 @probe("negotiation")
-async def negotiation(bench: Bench) -> None:
+async def negotiation(bench: ProbeContext) -> None:
     """Opens the session: a legacy server can be offered a revision only once."""
     await bench.client(offer_unknown=True)
     peer = await bench.prepare()
@@ -36,7 +36,7 @@ async def negotiation(bench: Bench) -> None:
 
 
 @probe("undeclared-lists")
-async def undeclared_lists(bench: Bench) -> None:
+async def undeclared_lists(bench: ProbeContext) -> None:
     peer, identity = await bench.prepare(), (await bench.client()).identity
     kinds = [kind for kind in _UNKNOWN if not identity.declares(kind.capability)]
     if not kinds:
@@ -49,7 +49,7 @@ async def undeclared_lists(bench: Bench) -> None:
 
 
 @probe("ids")
-async def ids(bench: Bench) -> None:
+async def ids(bench: ProbeContext) -> None:
     peer = await bench.prepare()
     for request_id, label in ((0, "a request with the id 0"), ("mcprig-1", "a request with a string id")):
         pending = peer.start(
@@ -59,14 +59,14 @@ async def ids(bench: Bench) -> None:
 
 
 @probe("unknown-method")
-async def unknown_method(bench: Bench) -> None:
+async def unknown_method(bench: ProbeContext) -> None:
     peer = await bench.prepare()
     pending = peer.start("mcprig/no-such-method", {}, intent=Intent.UNKNOWN_METHOD, label="an unknown method")
     await bench.provoke(peer, pending, BRIEF)
 
 
 @probe("notifications")
-async def notifications(bench: Bench) -> None:
+async def notifications(bench: ProbeContext) -> None:
     peer = await bench.prepare()
     if peer.is_modern and peer.is_http:
         raise NotApplicable("clients of this revision send no notification over HTTP")
@@ -79,14 +79,14 @@ async def notifications(bench: Bench) -> None:
 
 
 @probe("removed-methods", MODERN)
-async def removed_methods(bench: Bench) -> None:
+async def removed_methods(bench: ProbeContext) -> None:
     peer = await bench.prepare()
     for method, params in (("ping", {}), ("logging/setLevel", {"level": "info"})):
         await bench.provoke(peer, peer.start(method, params, intent=Intent.REMOVED_METHOD), BRIEF)
 
 
 @probe("minimal-meta", MODERN)
-async def minimal_meta(bench: Bench) -> None:
+async def minimal_meta(bench: ProbeContext) -> None:
     peer = await bench.prepare()
     meta = {key: value for key, value in peer.meta.items() if key != META_CLIENT}
     pending = peer.start(
@@ -96,7 +96,7 @@ async def minimal_meta(bench: Bench) -> None:
 
 
 @probe_each("unknown-names")
-def unknown_names(bench: Bench) -> Iterator[Step]:
+def unknown_names(bench: ProbeContext) -> Iterator[ProbeTrial]:
     async def ask(method: str, params: JsonObject, label: str) -> None:
         peer = await bench.prepare()
         if method == "tools/call":
@@ -105,11 +105,11 @@ def unknown_names(bench: Bench) -> Iterator[Step]:
 
     for kind, request in _UNKNOWN.items():
         if bench.catalog.has_listed(kind):
-            yield Step(f"unknown {kind.noun}", partial(ask, *request))
+            yield ProbeTrial(f"unknown {kind.noun}", partial(ask, *request))
 
 
 @probe_each("bad-arguments")
-def bad_arguments(bench: Bench) -> Iterator[Step]:
+def bad_arguments(bench: ProbeContext) -> Iterator[ProbeTrial]:
     async def send(method: str, name: str, variants: list[tuple[str, JsonObject]]) -> None:
         peer = await bench.prepare()
         for label, arguments in variants:
@@ -126,16 +126,16 @@ def bad_arguments(bench: Bench) -> Iterator[Step]:
                 (f"a call {how}", given) for how, given in invalid_variants(bench.input_schema(tool), valid)
             ]
             if wrong:
-                yield Step(f"bad arguments for {name}", partial(send, "tools/call", name, wrong))
+                yield ProbeTrial(f"bad arguments for {name}", partial(send, "tools/call", name, wrong))
     for name, prompt in bench.catalog.named(ListKind.PROMPTS).items():
         if required_arguments(prompt):
             wrong = [("getting a prompt without its required arguments", {})]
-            yield Step(f"no arguments for {name}", partial(send, "prompts/get", name, wrong))
+            yield ProbeTrial(f"no arguments for {name}", partial(send, "prompts/get", name, wrong))
             break  # one handler serves them all
 
 
 @probe("bad-cursor", needs_lists=True)
-async def bad_cursor(bench: Bench) -> None:
+async def bad_cursor(bench: ProbeContext) -> None:
     kind = next((kind for kind in ListKind if bench.catalog.items(kind)), None)
     if kind is None:
         raise NotApplicable("the server lists nothing")

@@ -1,13 +1,13 @@
 """`mcprig diff`, for a terminal."""
 
-from mcprig.core.documents import Difference, TokenChange
+from mcprig.core.documents import DiffResult, TokenChange
 from mcprig.core.results import Verdict
 from mcprig.core.text import count
 from mcprig.report.console import Console, Span
 from mcprig.report.findings import show_diff, show_findings
 
 
-def show_difference(console: Console, difference: Difference) -> None:
+def show_difference(console: Console, difference: DiffResult) -> None:
     if difference.reason:
         show_findings(console, difference.findings, verbose=False)
         console.line(("NOT COMPARED", "yellow"), f"  {difference.reason}")

@@ -1,10 +1,10 @@
 """What `doctor` found, for a terminal."""
 
-from mcprig.core.documents import Checkup
+from mcprig.core.documents import DoctorReport
 from mcprig.report.console import Console
 
 
-def show_checkup(console: Console, checkup: Checkup) -> None:
+def show_checkup(console: Console, checkup: DoctorReport) -> None:
     width = max(len(part.name) for part in checkup.parts) + 2
     for part in checkup.parts:
         console.line(

@@ -1,6 +1,6 @@
 """An estimate, a comparison, a review and a tuning, for a terminal."""
 
-from mcprig.core.eval_documents import Comparison, Estimate, Pairing, Rating, Review, Tuning
+from mcprig.core.eval_documents import Estimate, PairedResults, Rating, Review, RunComparison, TuningResult
 from mcprig.core.results import Verdict
 from mcprig.core.statistics import FEWEST_TO_TELL
 from mcprig.core.text import count, some_of
@@ -36,7 +36,7 @@ def show_estimate(console: Console, estimate: Estimate) -> None:
         console.paragraph(note, label="warning  ", label_style="yellow")
 
 
-def pairing_line(pairing: Pairing) -> str:
+def pairing_line(pairing: PairedResults) -> str:
     if not pairing.tests:
         paired = count(pairing.paired, "test") if pairing.paired else "no test"
         return f"{paired} with a verdict on both sides"
@@ -48,7 +48,7 @@ def pairing_line(pairing: Pairing) -> str:
     )
 
 
-def show_comparison(console: Console, comparison: Comparison) -> None:
+def show_comparison(console: Console, comparison: RunComparison) -> None:
     overall = comparison.overall
     if changed := overall.changed[:_MOST_CHANGED]:
         rows: list[Row] = [
@@ -113,7 +113,7 @@ def _show_remarks(console: Console, notes: list[str], ratings: dict[str, Rating]
         console.paragraph(note, 2, "note".ljust(16 if ratings else 6), label_style="yellow")
 
 
-def show_tuning(console: Console, tuning: Tuning) -> None:
+def show_tuning(console: Console, tuning: TuningResult) -> None:
     for number, pairing in enumerate(tuning.candidates, 1):
         moved = (
             f"{percent(pairing.old_rate)} to {percent(pairing.new_rate)} on the "

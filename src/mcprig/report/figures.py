@@ -1,9 +1,9 @@
 """Tokens, cost and rates, in words. What is unknown is never shown as zero."""
 
 from mcprig.core.results import ModelScore
-from mcprig.core.scores import Cell
+from mcprig.core.scores import GridCell
 from mcprig.core.text import seconds
-from mcprig.core.transcript import Harness, Usage
+from mcprig.core.transcript import ExternalAgent, Usage
 
 UNKNOWN = "unknown"
 
@@ -33,7 +33,7 @@ def spending(usage: Usage | None) -> str:
     return f"{tokens(usage)} tokens, cost {dollars(usage)}"
 
 
-def cell_text(cell: Cell | None) -> str:
+def cell_text(cell: GridCell | None) -> str:
     if cell is None or not (cell.decided or cell.undecided):
         return "-"
     parts = [f"{cell.passed}/{cell.decided}" if cell.decided else "", "flaky" if cell.is_flaky else ""]
@@ -72,6 +72,6 @@ def score_rows(scores: list[ModelScore]) -> dict[str, list[str]]:
     return rows
 
 
-def trace_notice(harness: Harness) -> str:
+def trace_notice(harness: ExternalAgent) -> str:
     faults = ["shortened"] * harness.is_trace_shortened + ["incomplete"] * harness.is_trace_incomplete
     return f"Its native trace is {' and '.join(faults)}." if faults else ""

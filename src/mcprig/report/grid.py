@@ -2,7 +2,7 @@
 
 from mcprig.core.evals import BUILTIN
 from mcprig.core.results import Report
-from mcprig.core.scores import Cell, Grid
+from mcprig.core.scores import Grid, GridCell
 from mcprig.report.console import Console, Span
 from mcprig.report.figures import cell_text, score_rows, spending
 from mcprig.report.table import Row, show_table
@@ -19,7 +19,7 @@ def grid_rows(grid: Grid, cases: list[str]) -> list[Row]:
     ]
 
 
-def _cell(cell: Cell | None) -> Span:
+def _cell(cell: GridCell | None) -> Span:
     if cell is None or not (cell.decided or cell.undecided):
         return "·", "dim"
     return cell_text(

@@ -3,7 +3,7 @@
 import re
 
 from mcprig.core.results import Report, Verdict
-from mcprig.core.scores import Cell, Grid, title_of
+from mcprig.core.scores import Grid, GridCell, title_of
 from mcprig.core.text import printable
 from mcprig.report.figures import cell_text, score_rows
 from mcprig.report.wording import details, headline, place_of, tally_line, untouched, worth_showing
@@ -38,7 +38,7 @@ def scorecard(report: Report) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def _cell(cell: Cell | None) -> str:
+def _cell(cell: GridCell | None) -> str:
     mark = "" if not (cell and cell.decided) else "⚠️ " if cell.is_flaky else "❌ " if cell.failed else "✅ "
     return mark + cell_text(cell)
 

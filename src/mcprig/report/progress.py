@@ -21,7 +21,7 @@ _LOG_EVERY = 15.0
 _STARTING = ("open", "negotiation")
 
 
-class Progress:
+class ProgressDisplay:
     def __init__(self, console: Console) -> None:
         self._console = console
         self._running: dict[str, tuple[float, str]] = {}

@@ -1,13 +1,13 @@
 """What `call`, `read` and `prompt` print: the content on stdout, and anything about it on stderr."""
 
-from mcprig.core.documents import Outcome, Reply
+from mcprig.core.documents import RequestResult, SessionDocument
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in, pretty
 from mcprig.core.results import Verdict
 from mcprig.report.console import Console
 from mcprig.report.findings import show_findings
 
 
-def show_reply(console: Console, reply: Reply) -> None:
+def show_reply(console: Console, reply: RequestResult) -> None:
     result = reply.result or {}
     blocks = objects_in(result.get("content")) + objects_in(result.get("contents"))
     for block in blocks:
@@ -19,7 +19,7 @@ def show_reply(console: Console, reply: Reply) -> None:
         console.text(pretty(result["structuredContent"]))
 
 
-def show_problems(console: Console, outcome: Outcome) -> None:
+def show_problems(console: Console, outcome: SessionDocument) -> None:
     show_findings(console, outcome.findings, verbose=False, brief_warnings=True)
     if outcome.interrupted:
         console.line(("interrupted", "yellow"))

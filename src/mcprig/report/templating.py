@@ -9,7 +9,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from mcprig.core.jsonvalue import pretty
-from mcprig.core.scores import Cell
+from mcprig.core.scores import GridCell
 from mcprig.core.text import clip, count, printable, quote, seconds
 from mcprig.report import figures, wording
 
@@ -48,7 +48,7 @@ def environment(*packages: str, censor: Callable[[str], str] = str) -> Environme
     return templates
 
 
-def mood_of(cell: Cell) -> str:
+def mood_of(cell: GridCell) -> str:
     if cell.decided:
         return (
             "flaky"

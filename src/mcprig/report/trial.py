@@ -2,7 +2,7 @@
 
 from mcprig.core.documents import TrialReport
 from mcprig.core.text import one_line, quote, seconds
-from mcprig.core.transcript import Fate, Judgement, Transcript, Usage
+from mcprig.core.transcript import CallOutcome, Judgement, Transcript, Usage
 from mcprig.report.console import Console, Style
 from mcprig.report.figures import UNKNOWN, dollars, percent, trace_notice
 from mcprig.report.table import Row, show_table
@@ -96,7 +96,7 @@ def show_conversation(console: Console, transcript: Transcript, longest: int = _
             if turn.text:
                 say("model", turn.text)
             for use in turn.calls:
-                how = seconds(use.duration_ms / 1000) if use.fate is Fate.RAN else use.fate
+                how = seconds(use.duration_ms / 1000) if use.fate is CallOutcome.RAN else use.fate
                 say("call", f"{use.name} {quote(use.arguments, longest)} ({how})", "cyan")
                 say("error" if use.is_error else "result", use.result, "red" if use.is_error else "dim")
             for use in turn.harness_calls:

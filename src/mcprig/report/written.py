@@ -1,12 +1,12 @@
 """What `generate` and `convert` made, for a terminal."""
 
-from mcprig.core.documents import Written
+from mcprig.core.documents import WrittenSpec
 from mcprig.core.text import count, some_of
 from mcprig.report.console import Console
 from mcprig.report.findings import show_findings
 
 
-def show_written(console: Console, written: Written) -> None:
+def show_written(console: Console, written: WrittenSpec) -> None:
     show_findings(console, written.findings, verbose=False)
     for warning in _gathered(written.warnings):
         console.paragraph(warning, label="warning  ", label_style="yellow")

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from mcprig.core.evidence import Exchange, Intent, NotOpened, Obstacle
+from mcprig.core.evidence import Exchange, Intent, NotOpened, OpenFailure
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import as_object
-from mcprig.core.protocol import Code
+from mcprig.core.protocol import ErrorCode
 from mcprig.core.text import clip, quote
 from mcprig.rules import topics
-from mcprig.rules.context import Context
-from mcprig.rules.rule import ERROR, OVER_HTTP, Breach, Rule
+from mcprig.rules.context import RuleContext
+from mcprig.rules.rule import ERROR, OVER_HTTP, Rule, Violation
 from mcprig.wire.auth import challenge_of
 
 _DENIED = (401, 403)
@@ -33,17 +33,17 @@ SERVER_REACHABLE = Rule(
 
 
 @SERVER_REACHABLE.on(topics.TURNED_AWAY)
-def _reachable(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _reachable(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     is_aftermath = exchange.intent is Intent.HEARTBEAT and context.provocation and exchange.status is None
     if exchange.status in _DENIED or _is_superseded(context) or is_aftermath:
         return
     if exchange.status is None:
-        yield Breach(exchange.detail)
+        yield Violation(exchange.detail)
     elif exchange.status == 429:
         fix = "Wait, then slow mcprig down with --rate, or call fewer tools."
-        yield Breach("the server is limiting requests (HTTP 429)", exchange, cause="rate", fix=fix)
+        yield Violation("the server is limiting requests (HTTP 429)", exchange, cause="rate", fix=fix)
     elif exchange.intent in _NEEDED:
-        yield Breach(f"a proxy or a gateway answered HTTP {exchange.status}", exchange, cause="gateway")
+        yield Violation(f"a proxy or a gateway answered HTTP {exchange.status}", exchange, cause="gateway")
 
 
 def is_wrong_address(exchange: Exchange) -> bool:
@@ -52,7 +52,7 @@ def is_wrong_address(exchange: Exchange) -> bool:
 
 
 @SERVER_REACHABLE.on(topics.NOT_OPENED)
-def _is_an_endpoint(record: NotOpened, context: Context) -> Iterator[Breach]:
+def _is_an_endpoint(record: NotOpened, context: RuleContext) -> Iterator[Violation]:
     exchange = record.exchange
     if not (exchange.http and is_wrong_address(exchange)):
         return
@@ -60,13 +60,13 @@ def _is_an_endpoint(record: NotOpened, context: Context) -> Iterator[Breach]:
         fix = (
             "Give that URL instead. mcprig follows only a 307 or 308 within the origin, to guard credentials."
         )
-        yield Breach(
+        yield Violation(
             f"the URL redirects (HTTP {exchange.status}) to {clip(location)}", cause="address", fix=fix
         )
     else:
         fix = "Check the URL's path. Most servers listen on /mcp, and older ones on /sse."
         message = f"there is no MCP endpoint at this URL: it answers HTTP {exchange.status}"
-        yield Breach(message, exchange, cause="address", fix=fix)
+        yield Violation(message, exchange, cause="address", fix=fix)
 
 
 ACCESS_GRANTED = Rule(
@@ -81,7 +81,7 @@ ACCESS_GRANTED = Rule(
 
 
 @ACCESS_GRANTED.on(topics.TURNED_AWAY)
-def _access_granted(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _access_granted(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     reply = exchange.http
     if not reply or reply.status not in _DENIED or exchange.intent not in _NEEDED:
         return
@@ -90,19 +90,21 @@ def _access_granted(exchange: Exchange, context: Context) -> Iterator[Breach]:
     header = reply.headers.get("www-authenticate")
     if reply.no_token_because:
         fix = "Check the client's id, secret and scopes, or log in again."
-        yield Breach(
+        yield Violation(
             f"HTTP {reply.status}, and no token could be had: {reply.no_token_because}", exchange, fix=fix
         )
         return
     if not header:
-        yield Breach(f"HTTP {reply.status}: access is refused, with no WWW-Authenticate to say why", exchange)
+        yield Violation(
+            f"HTTP {reply.status}: access is refused, with no WWW-Authenticate to say why", exchange
+        )
         return
     details = "".join(f", {name} {quote(value, 200)}" for name, value in challenge_of(reply).items())
     scheme = clip(header.split(" ")[0].rstrip(","), 40)
-    yield Breach(f"HTTP {reply.status}: the server asks for {scheme} authorization{details}", exchange)
+    yield Violation(f"HTTP {reply.status}: the server asks for {scheme} authorization{details}", exchange)
 
 
-def _is_superseded(context: Context) -> bool:
+def _is_superseded(context: RuleContext) -> bool:
     """An attempt to open that a later one made good."""
     return context.will_open and not context.is_open
 
@@ -118,15 +120,17 @@ REVISION_SPOKEN = Rule(
 )
 
 
-def refuses_the_pin(record: NotOpened, context: Context) -> bool:
-    is_refusal = record.obstacle is Obstacle.REFUSED and not is_wrong_address(record.exchange)
-    is_broken = (record.exchange.status or 0) >= 500 or record.exchange.code == Code.INTERNAL_ERROR
-    return record.obstacle is Obstacle.OTHER_REVISION or (context.is_pinned and is_refusal and not is_broken)
+def refuses_the_pin(record: NotOpened, context: RuleContext) -> bool:
+    is_refusal = record.obstacle is OpenFailure.REFUSED and not is_wrong_address(record.exchange)
+    is_broken = (record.exchange.status or 0) >= 500 or record.exchange.code == ErrorCode.INTERNAL_ERROR
+    return record.obstacle is OpenFailure.OTHER_REVISION or (
+        context.is_pinned and is_refusal and not is_broken
+    )
 
 
 @REVISION_SPOKEN.on(topics.NOT_OPENED)
-def _revision_spoken(record: NotOpened, context: Context) -> Iterator[Breach]:
+def _revision_spoken(record: NotOpened, context: RuleContext) -> Iterator[Violation]:
     if refuses_the_pin(record, context):
         offered = as_object((record.exchange.error or {}).get("data")).get("supported")
         message = f"the server does not speak {context.revision}: {record.reason}"
-        yield Breach(f"{message}; it offers {quote(offered)}" if offered else message, record.exchange)
+        yield Violation(f"{message}; it offers {quote(offered)}" if offered else message, record.exchange)

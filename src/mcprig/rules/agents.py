@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 
 from mcprig.core.finding import Blame, Finding, Level, fingerprint
 from mcprig.core.text import one_line, quote
-from mcprig.core.transcript import Fate, ToolUse, Transcript
+from mcprig.core.transcript import CallOutcome, ToolUse, Transcript
 
 _PLAINER = (
     "Models do this now and then. If it is frequent, give the tool a plainer name and a simpler inputSchema."
@@ -49,19 +49,19 @@ def diagnostics(transcript: Transcript, expected: Collection[str] = ()) -> list[
 
 
 def _of_call(use: ToolUse) -> Iterator[Finding]:
-    if use.fate is Fate.INVENTED:
+    if use.fate is CallOutcome.INVENTED:
         message = f"the model called {quote(use.name)}, which is no tool"
         yield _finding("agent-tool-exists", Level.WARNING, Blame.AGENT, None, message, _PLAINER)
-    elif use.fate is Fate.STOPPED:
+    elif use.fate is CallOutcome.STOPPED:
         message = f"the client stopped the call before it came to the server: {one_line(use.result)}"
         yield _finding("client-stopped-call", Level.WARNING, Blame.AGENT, use.name, message, _PLAINER)
-    elif use.fate is Fate.MALFORMED:
+    elif use.fate is CallOutcome.MALFORMED:
         message = f"the model's arguments are no JSON object: {quote(use.arguments)}"
         yield _finding("agent-arguments-valid", Level.WARNING, Blame.AGENT, use.name, message, _PLAINER)
     elif use.violation:
         message = f"the model's arguments break the inputSchema: {use.violation}"
         yield _finding("agent-arguments-valid", Level.WARNING, Blame.AGENT, use.name, message, _PLAINER)
-    elif use.fate is Fate.RAN and use.is_error:
+    elif use.fate is CallOutcome.RAN and use.is_error:
         message = f"arguments that fit the inputSchema got an error: {one_line(use.result)}"
         fix = (
             "If the model could not have known better, say it in the description. Say in the error what to "

@@ -8,8 +8,8 @@ from mcprig.core.evidence import Exchange
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.text import quote
 from mcprig.rules import topics
-from mcprig.rules.context import Context
-from mcprig.rules.rule import ERROR, WARNING, Breach, Rule
+from mcprig.rules.context import RuleContext
+from mcprig.rules.rule import ERROR, WARNING, Rule, Violation
 
 SPECIFICATION = "https://github.com/modelcontextprotocol/ext-apps/blob/main/specification/2026-01-26/apps.mdx"
 
@@ -41,47 +41,47 @@ FALLBACK = Rule(
 
 
 @METADATA.on(topics.TOOL)
-def _metadata(tool: JsonObject, context: Context) -> Iterator[Breach]:
+def _metadata(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
     if "_meta" not in tool:
         return
     meta, ui = meta_of(tool), ui_of(tool)
     if not isinstance(meta.get("ui"), dict | None):
-        yield Breach(f"its _meta.ui is {quote(meta['ui'])}, and not an object", cause="shape")
+        yield Violation(f"its _meta.ui is {quote(meta['ui'])}, and not an object", cause="shape")
     for uri in (ui.get("resourceUri"), *(view_uri(tool, profile) for profile in PROFILES)):
         if uri is not None and not (isinstance(uri, str) and uri.startswith("ui://")):
-            yield Breach(f"its view {quote(uri)} is no ui:// URI", cause="scheme")
+            yield Violation(f"its view {quote(uri)} is no ui:// URI", cause="scheme")
     visibility = ui.get("visibility")
     if visibility == []:
-        yield Breach("its visibility is empty, so nobody can call it", cause="empty", level=WARNING)
+        yield Violation("its visibility is empty, so nobody can call it", cause="empty", level=WARNING)
     elif visibility is not None and not (
         isinstance(visibility, list) and all(each in ("model", "app") for each in visibility)
     ):
-        yield Breach(f"its visibility is {quote(visibility)}", cause="visibility")
+        yield Violation(f"its visibility is {quote(visibility)}", cause="visibility")
     if OLD_KEY in meta and "resourceUri" not in ui:
-        yield Breach(f"it names its view only in the deprecated {OLD_KEY}", cause="old", level=WARNING)
+        yield Violation(f"it names its view only in the deprecated {OLD_KEY}", cause="old", level=WARNING)
     for key in sorted(ui.keys() & {"csp", "permissions"}):
         fix = "Move it to the _meta.ui of the view's resource."
-        yield Breach(f"its {key} has no effect on a tool", cause="misplaced", level=WARNING, fix=fix)
+        yield Violation(f"its {key} has no effect on a tool", cause="misplaced", level=WARNING, fix=fix)
 
 
 @RESOURCE.on(topics.response_to("resources/read"))
-def _resource(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _resource(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     if not (uri := exchange.subject or "").startswith("ui://"):
         return
     tools = context.catalog.items(ListKind.TOOLS)
     profile = next((each for each in PROFILES for tool in tools if view_uri(tool, each) == uri), None)
     if profile and exchange.result is None:
-        yield Breach(f"a tool names it as its view, and reading it got {exchange.outcome}", exchange)
+        yield Violation(f"a tool names it as its view, and reading it got {exchange.outcome}", exchange)
     elif profile and exchange.result is not None:
         try:
             view_in(uri, exchange.result, context.catalog.named(ListKind.RESOURCES).get(uri, {}), profile)
         except UnusableView as fault:
-            yield Breach(str(fault), exchange, cause="view")
+            yield Violation(str(fault), exchange, cause="view")
 
 
 @FALLBACK.on(topics.response_to("tools/call"))
-def _fallback(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _fallback(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     if exchange.result and exchange.result.get("content") == [] and exchange.succeeded:
         tool = context.catalog.named(ListKind.TOOLS).get(exchange.subject or "", {})
         if view_uri(tool, "inspector"):
-            yield Breach("its result's content is empty", exchange)
+            yield Violation("its result's content is empty", exchange)

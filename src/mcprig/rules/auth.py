@@ -6,8 +6,8 @@ from mcprig.core.evidence import Exchange, Intent
 from mcprig.core.jsonvalue import as_list, as_object
 from mcprig.core.protocol import since
 from mcprig.rules import topics
-from mcprig.rules.context import Context
-from mcprig.rules.rule import ERROR, HTTP_ONLY, WARNING, Breach, Rule
+from mcprig.rules.context import RuleContext
+from mcprig.rules.rule import ERROR, HTTP_ONLY, WARNING, Rule, Violation
 from mcprig.wire import codec
 from mcprig.wire.auth import challenge_of
 
@@ -26,7 +26,7 @@ HTTP_AUTH_DISCOVERY = Rule(
 
 
 @HTTP_AUTH_DISCOVERY.on(topics.provoked(Intent.AUTH_METADATA))
-def _http_auth_discovery(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _http_auth_discovery(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     exchanges = context.exchanges()
     lookups = [other for other in exchanges if other.intent is Intent.AUTH_METADATA]
     if exchange is not lookups[-1] or (reply := exchange.http) is None:
@@ -36,7 +36,7 @@ def _http_auth_discovery(exchange: Exchange, context: Context) -> Iterator[Breac
         return
     fault = "names no authorization_servers" if reply.ok else f"gives HTTP {reply.status}"
     if any(other.http and "resource_metadata" in challenge_of(other.http) for other in exchanges):
-        yield Breach(f"the 401 points to {reply.url}, which {fault}", exchange)
+        yield Violation(f"the 401 points to {reply.url}, which {fault}", exchange)
     else:
         message = f"the 401 names no resource_metadata, and the well-known address {fault}"
-        yield Breach(message, exchange, cause="unnamed", level=WARNING)
+        yield Violation(message, exchange, cause="unnamed", level=WARNING)

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from mcprig.core.catalog import USED_BY, ListKind
 from mcprig.core.evidence import Exchange, Frame, Intent, Listing
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text
-from mcprig.core.protocol import CLIENT_CAPABILITY, SUBJECT_PARAM, Code, since
+from mcprig.core.protocol import CLIENT_CAPABILITY, SUBJECT_PARAM, ErrorCode, since
 from mcprig.core.text import count
 from mcprig.rules import topics
-from mcprig.rules.context import Context
-from mcprig.rules.rule import ERROR, WARNING, Breach, Rule
+from mcprig.rules.context import RuleContext
+from mcprig.rules.rule import ERROR, WARNING, Rule, Violation
 
 MOST_COMPLETIONS = 100
 _KIND_USED_BY = {method: kind for kind, method in USED_BY.items()}
@@ -25,14 +25,14 @@ DECLARED_CAPABILITIES_WORK = Rule(
 
 
 @DECLARED_CAPABILITIES_WORK.on(topics.LISTING)
-def _lists_answer(listing: Listing, context: Context) -> Iterator[Breach]:
+def _lists_answer(listing: Listing, context: RuleContext) -> Iterator[Violation]:
     kind, page = listing.kind, listing.pages[-1]
     if page.error is None or not context.declares(kind.capability):
         return
-    is_missing = page.code == Code.METHOD_NOT_FOUND
+    is_missing = page.code == ErrorCode.METHOD_NOT_FOUND
     # Hosts carry on without templates, and a list of resources often needs a service that may be down.
     is_minor = kind is ListKind.TEMPLATES or (kind is ListKind.RESOURCES and not is_missing)
-    yield Breach(
+    yield Violation(
         f"{kind.capability} is declared, but {kind.method} got {page.outcome}",
         page,
         cause=kind.capability,
@@ -45,19 +45,19 @@ def _lists_answer(listing: Listing, context: Context) -> Iterator[Breach]:
 
 
 @DECLARED_CAPABILITIES_WORK.on(*map(topics.response_to, _KIND_USED_BY))
-def _listed_items_are_served(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _listed_items_are_served(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     kind = _KIND_USED_BY[exchange.method]
-    if exchange.code == Code.METHOD_NOT_FOUND and exchange.subject in context.catalog.named(kind):
+    if exchange.code == ErrorCode.METHOD_NOT_FOUND and exchange.subject in context.catalog.named(kind):
         message = f"the {kind.noun} is listed, but {exchange.method} got {exchange.outcome}"
-        yield Breach(message, exchange, cause=exchange.method, fix="Serve it, or take it off the list.")
+        yield Violation(message, exchange, cause=exchange.method, fix="Serve it, or take it off the list.")
 
 
 @DECLARED_CAPABILITIES_WORK.on(topics.response_to("resources/subscribe"))
-def _subscribe_answers(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _subscribe_answers(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     is_declared = context.identity and context.identity.supports("resources", "subscribe")
-    if is_declared and exchange.code == Code.METHOD_NOT_FOUND:
+    if is_declared and exchange.code == ErrorCode.METHOD_NOT_FOUND:
         message = f"resources.subscribe is declared, but resources/subscribe got {exchange.outcome}"
-        yield Breach(message, exchange, cause="subscribe", level=WARNING)
+        yield Violation(message, exchange, cause="subscribe", level=WARNING)
 
 
 CAPABILITIES_DECLARED = Rule(
@@ -70,13 +70,13 @@ CAPABILITIES_DECLARED = Rule(
 
 
 @CAPABILITIES_DECLARED.on(topics.provoked(Intent.UNDECLARED_LIST))
-def _capabilities_declared(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _capabilities_declared(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     kind = next(kind for kind in ListKind if kind.method == exchange.method)
     if items := as_list((exchange.result or {}).get(kind.field)):
         message = (
             f"{kind.method} returns {count(len(items), kind.noun)}, but {kind.capability} is not declared"
         )
-        yield Breach(message, exchange, cause=kind.capability)
+        yield Violation(message, exchange, cause=kind.capability)
 
 
 CLIENT_CAPABILITIES_RESPECTED = Rule(
@@ -91,7 +91,7 @@ CLIENT_CAPABILITIES_RESPECTED = Rule(
 
 
 @CLIENT_CAPABILITIES_RESPECTED.on(topics.SERVER_REQUEST)
-def _requests_are_declared(frame: Frame, context: Context) -> Iterator[Breach]:
+def _requests_are_declared(frame: Frame, context: RuleContext) -> Iterator[Violation]:
     if context.is_modern or not context.sent_initialized:
         return  # no-server-requests and quiet-before-initialized name these
     for breach in _unless_declared(frame.method, {}, frame, context):
@@ -103,7 +103,7 @@ def _requests_are_declared(frame: Frame, context: Context) -> Iterator[Breach]:
 
 
 @CLIENT_CAPABILITIES_RESPECTED.on(*map(topics.response_to, SUBJECT_PARAM))
-def _inputs_are_declared(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _inputs_are_declared(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     for request in as_object((exchange.result or {}).get("inputRequests")).values():
         yield from _unless_declared(
             as_text(as_object(request).get("method")), exchange.params, exchange, context
@@ -111,12 +111,12 @@ def _inputs_are_declared(exchange: Exchange, context: Context) -> Iterator[Breac
 
 
 def _unless_declared(
-    method: str, params: JsonObject, evidence: Frame | Exchange, context: Context
-) -> Iterator[Breach]:
+    method: str, params: JsonObject, evidence: Frame | Exchange, context: RuleContext
+) -> Iterator[Violation]:
     capability = CLIENT_CAPABILITY.get(method)
     if capability and not context.client_declared(capability, params):
         message = f"the server asked for {method}, but the client had not declared {capability}"
-        yield Breach(message, evidence, cause=capability)
+        yield Violation(message, evidence, cause=capability)
 
 
 COMPLETION_VALID = Rule(
@@ -131,10 +131,10 @@ COMPLETION_VALID = Rule(
 
 
 @COMPLETION_VALID.on(topics.response_to("completion/complete"))
-def _completion_valid(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _completion_valid(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     values = as_list(as_object((exchange.result or {}).get("completion")).get("values"))
     if len(values) > MOST_COMPLETIONS:
-        yield Breach(f"completion/complete returns {len(values):,} values", exchange, cause="size")
+        yield Violation(f"completion/complete returns {len(values):,} values", exchange, cause="size")
     elif exchange.error and context.declares("completions"):
-        level = ERROR if exchange.code == Code.METHOD_NOT_FOUND else WARNING
-        yield Breach(f"completions is declared, but it got {exchange.outcome}", exchange, level=level)
+        level = ERROR if exchange.code == ErrorCode.METHOD_NOT_FOUND else WARNING
+        yield Violation(f"completions is declared, but it got {exchange.outcome}", exchange, level=level)

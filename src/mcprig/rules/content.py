@@ -7,17 +7,21 @@ from typing import Any
 from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import Exchange
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
-from mcprig.core.protocol import Code
+from mcprig.core.protocol import ErrorCode
 from mcprig.core.text import one_line, quote
 from mcprig.rules import topics
-from mcprig.rules.context import Context
-from mcprig.rules.rule import ERROR, WARNING, Breach, Rule
+from mcprig.rules.context import RuleContext
+from mcprig.rules.rule import ERROR, WARNING, Rule, Violation
 from mcprig.rules.tool_results import CALLED, SDK_REJECTED_RESULT, complaint_of
 from mcprig.wire import shapes
 
 _READ = topics.response_to("resources/read")
 _PROMPTED = topics.response_to("prompts/get")
-_HAS_OWN_MEANING = (Code.METHOD_NOT_FOUND, Code.MISSING_CAPABILITY, Code.URL_ELICITATION_REQUIRED)
+_HAS_OWN_MEANING = (
+    ErrorCode.METHOD_NOT_FOUND,
+    ErrorCode.MISSING_CAPABILITY,
+    ErrorCode.URL_ELICITATION_REQUIRED,
+)
 
 CONTENT_VALID = Rule(
     "content-valid",
@@ -30,12 +34,12 @@ CONTENT_VALID = Rule(
 
 
 @CONTENT_VALID.on(CALLED, _PROMPTED)
-def _blocks_valid(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _blocks_valid(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     result = exchange.result or {}
     if (exchange.error or result.get("isError")) and SDK_REJECTED_RESULT.match(
         complaint := complaint_of(exchange)
     ):
-        yield Breach(
+        yield Violation(
             f"the server's SDK rejected the tool's result: {one_line(complaint, 300)}", exchange, cause="sdk"
         )
     blocks = objects_in(result.get("content")) or objects_in(
@@ -46,24 +50,26 @@ def _blocks_valid(exchange: Exchange, context: Context) -> Iterator[Breach]:
             continue  # by far the most common
         kind = as_text(block.get("type"))
         if kind not in shapes.BLOCKS:
-            yield Breach(
+            yield Violation(
                 f"a content block has the unknown type {quote(block.get('type'))}", exchange, cause=kind
             )
             continue
         shape, first_revision = shapes.BLOCKS[kind]
         if fault := shapes.mismatch(block, shape) or _payload_fault(kind, block):
-            yield Breach(f"a block of type {kind} is malformed: {fault}", exchange, cause=fault)
+            yield Violation(f"a block of type {kind} is malformed: {fault}", exchange, cause=fault)
         elif context.revision < first_revision:
             message = f"{context.revision} has no content of type {kind}"
-            yield Breach(message, exchange, cause=kind, level=WARNING, fix="Send text to a client this old.")
+            yield Violation(
+                message, exchange, cause=kind, level=WARNING, fix="Send text to a client this old."
+            )
 
 
 @CONTENT_VALID.on(_READ)
-def _contents_valid(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _contents_valid(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     for contents in objects_in((exchange.result or {}).get("contents")):
         if fault := _contents_fault(contents):
             fix = 'Give each item of contents a "text" string or a base64 "blob".'
-            yield Breach(f"the resource's contents are malformed: {fault}", exchange, cause=fault, fix=fix)
+            yield Violation(f"the resource's contents are malformed: {fault}", exchange, cause=fault, fix=fix)
 
 
 def _payload_fault(kind: str, block: JsonObject) -> str | None:
@@ -109,13 +115,13 @@ RESOURCE_READABLE = Rule(
 
 
 @RESOURCE_READABLE.on(_READ)
-def _resource_readable(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _resource_readable(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     if exchange.subject not in context.catalog.named(ListKind.RESOURCES):
         return
     if exchange.error and exchange.code not in _HAS_OWN_MEANING:
-        yield Breach(f"the resource is listed, but reading it got {exchange.outcome}", exchange)
+        yield Violation(f"the resource is listed, but reading it got {exchange.outcome}", exchange)
     elif (exchange.result or {}).get("contents") == []:
-        yield Breach("the resource is listed, but its contents are an empty list", exchange, cause="empty")
+        yield Violation("the resource is listed, but its contents are an empty list", exchange, cause="empty")
 
 
 PROMPT_GETTABLE = Rule(
@@ -129,13 +135,13 @@ PROMPT_GETTABLE = Rule(
 
 
 @PROMPT_GETTABLE.on(_PROMPTED)
-def _prompt_gettable(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _prompt_gettable(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     if exchange.subject not in context.catalog.named(ListKind.PROMPTS) or exchange.params.get("arguments"):
         return
     prompt = context.catalog.named(ListKind.PROMPTS)[exchange.subject]
     if any(argument.get("required") for argument in objects_in(prompt.get("arguments"))):
         return
     if exchange.error and exchange.code not in _HAS_OWN_MEANING:
-        yield Breach(f"the prompt requires no argument, but getting it got {exchange.outcome}", exchange)
+        yield Violation(f"the prompt requires no argument, but getting it got {exchange.outcome}", exchange)
     elif (exchange.result or {}).get("messages") == []:
-        yield Breach("the prompt has no messages", exchange, cause="empty")
+        yield Violation("the prompt has no messages", exchange, cause="empty")

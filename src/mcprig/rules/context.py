@@ -17,7 +17,7 @@ S = TypeVar("S")
 _STDERR_LINES = 12
 
 
-class Setting:
+class ServerContext:
     """What holds for all of a run's sessions with one server."""
 
     def __init__(self, redactor: Redactor, limits: Limits, hosts: tuple[str, ...] = ()) -> None:
@@ -28,8 +28,8 @@ class Setting:
         self.first_listed: dict[ListKind, list[str]] = {}
 
 
-class Context:
-    def __init__(self, setting: Setting, is_pinned: bool) -> None:
+class RuleContext:
+    def __init__(self, setting: ServerContext, is_pinned: bool) -> None:
         self.setting = setting
         self.is_pinned = is_pinned
         self.catalog = Catalog()

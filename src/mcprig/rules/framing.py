@@ -4,12 +4,12 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator
 
 from mcprig.core.catalog import ListKind
-from mcprig.core.evidence import Exchange, Failure, Flaw, Frame, Intent, Stray
+from mcprig.core.evidence import Exchange, Frame, FrameFlaw, Intent, NoResponseReason, StrayReason
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, is_integer
 from mcprig.core.text import quote
 from mcprig.rules import topics
-from mcprig.rules.context import Context
-from mcprig.rules.rule import ERROR, INFO, STDIO_ONLY, WARNING, Breach, Rule
+from mcprig.rules.context import RuleContext
+from mcprig.rules.rule import ERROR, INFO, STDIO_ONLY, WARNING, Rule, Violation
 from mcprig.wire import shapes
 
 _LIST_OF = {kind.method: kind for kind in ListKind}
@@ -27,32 +27,32 @@ STDOUT_CLEAN = Rule(
 
 
 @STDOUT_CLEAN.on(topics.MALFORMED_FRAME)
-def _stdout_clean(frame: Frame, context: Context) -> Iterator[Breach]:
+def _stdout_clean(frame: Frame, context: RuleContext) -> Iterator[Violation]:
     line = quote(frame.excerpt(80), 100)
-    if frame.flaw is Flaw.BLANK:
-        yield Breach(
+    if frame.flaw is FrameFlaw.BLANK:
+        yield Violation(
             "stdout has a blank line", cause="blank", level=WARNING, fix="End each message with one LF."
         )
-    elif frame.flaw is Flaw.NOT_UTF8:
+    elif frame.flaw is FrameFlaw.NOT_UTF8:
         fix = "Write stdout as UTF-8, whatever the system's code page is."
-        yield Breach("a line on stdout is not valid UTF-8", frame, fix=fix)
+        yield Violation("a line on stdout is not valid UTF-8", frame, fix=fix)
     elif frame.raw.startswith(BOM_UTF8):
         fix = "Write UTF-8 with no byte order mark."
-        yield Breach("a line on stdout starts with a byte order mark", frame, fix=fix)
+        yield Violation("a line on stdout starts with a byte order mark", frame, fix=fix)
     elif frame.raw.lower().startswith(b"content-length:"):
         fix = "MCP has no headers over stdio. Write each message on one line, with a newline after it."
-        yield Breach(
+        yield Violation(
             "stdout has Content-Length headers, as the Language Server Protocol does", frame, fix=fix
         )
-    elif frame.flaw is Flaw.UNTERMINATED and frame.raw.startswith(b"{"):
+    elif frame.flaw is FrameFlaw.UNTERMINATED and frame.raw.startswith(b"{"):
         fix = "End each message with a newline, and flush stdout."
-        yield Breach("a message on stdout has no newline after it", frame, fix=fix)
-    elif frame.flaw is Flaw.NOT_JSON and frame.raw.startswith(b"{") and b'"jsonrpc"' in frame.raw:
+        yield Violation("a message on stdout has no newline after it", frame, fix=fix)
+    elif frame.flaw is FrameFlaw.NOT_JSON and frame.raw.startswith(b"{") and b'"jsonrpc"' in frame.raw:
         fix = "Write each message as strict JSON (no NaN or Infinity) on one line."
-        yield Breach("a message on stdout is not valid JSON", frame, fix=fix)
-    elif frame.flaw not in (Flaw.TOO_LARGE, Flaw.TOO_DEEP):
+        yield Violation("a message on stdout is not valid JSON", frame, fix=fix)
+    elif frame.flaw not in (FrameFlaw.TOO_LARGE, FrameFlaw.TOO_DEEP):
         level = WARNING if context.is_closing else ERROR
-        yield Breach(f"stdout has a line that is not a JSON-RPC message: {line}", frame, level=level)
+        yield Violation(f"stdout has a line that is not a JSON-RPC message: {line}", frame, level=level)
 
 
 ENVELOPE_VALID = Rule(
@@ -66,12 +66,12 @@ ENVELOPE_VALID = Rule(
 
 
 @ENVELOPE_VALID.on(topics.MESSAGE)
-def _envelope_valid(frame: Frame, context: Context) -> Iterator[Breach]:
+def _envelope_valid(frame: Frame, context: RuleContext) -> Iterator[Violation]:
     fault = _envelope_fault(frame.message)
     if frame.batched and context.revision != "2025-03-26":
         fault = "a message came inside a batch, which only 2025-03-26 allows"
     if fault:
-        yield Breach(fault, frame, cause=fault, level=WARNING if (frame.status or 0) >= 400 else None)
+        yield Violation(fault, frame, cause=fault, level=WARNING if (frame.status or 0) >= 400 else None)
 
 
 def _envelope_fault(message: JsonObject) -> str | None:
@@ -96,20 +96,24 @@ def _envelope_fault(message: JsonObject) -> str | None:
 
 
 @ENVELOPE_VALID.on(topics.MALFORMED_FRAME)
-def _body_is_a_message(frame: Frame, context: Context) -> Iterator[Breach]:
+def _body_is_a_message(frame: Frame, context: RuleContext) -> Iterator[Violation]:
     """Over HTTP, what stdout-clean is over stdio."""
-    if frame.status is None or frame.flaw in (Flaw.TOO_LARGE, Flaw.TOO_DEEP, Flaw.UNTERMINATED):
+    if frame.status is None or frame.flaw in (
+        FrameFlaw.TOO_LARGE,
+        FrameFlaw.TOO_DEEP,
+        FrameFlaw.UNTERMINATED,
+    ):
         return
     replies = (exchange.http for exchange in context.exchanges() if exchange.http)
     if any(reply.body is frame and reply.media_type != "application/json" for reply in replies):
         return  # http-content-type names it
     fault = {
-        Flaw.NOT_UTF8: "not valid UTF-8",
-        Flaw.NOT_JSON: "not valid JSON",
+        FrameFlaw.NOT_UTF8: "not valid UTF-8",
+        FrameFlaw.NOT_JSON: "not valid JSON",
         None: "not a JSON-RPC message",
     }
     what = fault.get(frame.flaw, "empty")
-    yield Breach(f"a body or an event is {what}", frame, cause=what)
+    yield Violation(f"a body or an event is {what}", frame, cause=what)
 
 
 RESPONSE_ID = Rule(
@@ -122,19 +126,19 @@ RESPONSE_ID = Rule(
 )
 
 
-def answers_a_notification(frame: Frame, context: Context) -> bool:
+def answers_a_notification(frame: Frame, context: RuleContext) -> bool:
     """A response with no id that follows a notification, and that stood in for no request's."""
-    if frame.stray is not Stray.NO_ID or not context.sent_notifications or (frame.status or 0) >= 400:
+    if frame.stray is not StrayReason.NO_ID or not context.sent_notifications or (frame.status or 0) >= 400:
         return False
     exchange = context.exchange_of(frame)
     return exchange is None or "id" not in as_object(exchange.request.message)
 
 
 @RESPONSE_ID.on(topics.STRAY_RESPONSE)
-def _response_id(frame: Frame, context: Context) -> Iterator[Breach]:
+def _response_id(frame: Frame, context: RuleContext) -> Iterator[Violation]:
     given = quote(frame.message.get("id"))
-    if frame.stray is Stray.REPEATED:
-        yield Breach(
+    if frame.stray is StrayReason.REPEATED:
+        yield Violation(
             f"the id {given} was answered twice: a repeat, or a later answer with the wrong id",
             frame,
             cause="twice",
@@ -143,17 +147,17 @@ def _response_id(frame: Frame, context: Context) -> Iterator[Breach]:
         return  # JSON-RPC prescribes a null id for a request that cannot be read
     elif (frame.status or 0) >= 400:
         message = f"the body of an HTTP {frame.status} has the id {given}, not the request's"
-        yield Breach(message, frame, cause="http", level=INFO)
-    elif frame.stray is Stray.UNKNOWN_ID:
-        yield Breach(f"a response has the id {given}, which no request had", frame)
+        yield Violation(message, frame, cause="http", level=INFO)
+    elif frame.stray is StrayReason.UNKNOWN_ID:
+        yield Violation(f"a response has the id {given}, which no request had", frame)
     elif not answers_a_notification(frame, context):
-        yield Breach("a response has no id", frame)
+        yield Violation("a response has no id", frame)
 
 
 @RESPONSE_ID.on(topics.provoked(Intent.ODD_ID))
-def _odd_id_answered(exchange: Exchange, context: Context) -> Iterator[Breach]:
-    if exchange.failure not in (None, Failure.GARBLED):
-        yield Breach(f"{exchange.asked} got {exchange.outcome}", exchange)
+def _odd_id_answered(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+    if exchange.failure not in (None, NoResponseReason.GARBLED):
+        yield Violation(f"{exchange.asked} got {exchange.outcome}", exchange)
 
 
 MESSAGE_SCHEMA = Rule(
@@ -167,7 +171,7 @@ MESSAGE_SCHEMA = Rule(
 
 
 @MESSAGE_SCHEMA.on(topics.ANY_RESULT)
-def _result_fits(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _result_fits(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     method, result = exchange.method, exchange.result or {}
     if method in ("initialize", "server/discover") or result.get("resultType", "complete") != "complete":
         return  # each has a rule of its own
@@ -181,20 +185,22 @@ def _result_fits(exchange: Exchange, context: Context) -> Iterator[Breach]:
         if kind and (fault := shapes.mismatch({kind.field: [item]}, shape))
     ]
     for name, fault in faulty:
-        yield Breach(f"an item of {method} is malformed: {fault}", exchange, name, cause=method + fault)
+        yield Violation(f"an item of {method} is malformed: {fault}", exchange, name, cause=method + fault)
     if not faulty:
-        yield Breach(f"the result of {method} is malformed: {mismatch}", exchange, cause=method + mismatch)
+        yield Violation(f"the result of {method} is malformed: {mismatch}", exchange, cause=method + mismatch)
 
 
 @MESSAGE_SCHEMA.on(topics.NOTIFICATION, topics.SERVER_REQUEST)
-def _params_fit(frame: Frame, context: Context) -> Iterator[Breach]:
+def _params_fit(frame: Frame, context: RuleContext) -> Iterator[Violation]:
     method = frame.method
     shape, revisions = shapes.UNPROMPTED.get(method, (None, ()))
     if shape and context.revision in revisions:
         if mismatch := shapes.mismatch(frame.params, shape):
-            yield Breach(f"the params of {method} are malformed: {mismatch}", frame, cause=method + mismatch)
+            yield Violation(
+                f"the params of {method} are malformed: {mismatch}", frame, cause=method + mismatch
+            )
     elif "id" not in frame.message and method.startswith("notifications/"):
         message = f"{context.revision} defines no notification {quote(method)}"
-        yield Breach(
+        yield Violation(
             message, frame, cause=method, level=WARNING, fix="Use the name that the specification gives."
         )

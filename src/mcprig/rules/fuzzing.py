@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from mcprig.core.evidence import Origin, Stderr, Tried
+from mcprig.core.evidence import FuzzedCall, Stderr, ValueOrigin
 from mcprig.core.jsonvalue import as_words, compact, json_path
 from mcprig.core.lazy import LazyPattern
-from mcprig.core.protocol import Code
+from mcprig.core.protocol import ErrorCode
 from mcprig.core.text import last_lines, one_line, quote, without_colour
 from mcprig.rules import topics
-from mcprig.rules.context import Context
-from mcprig.rules.rule import ERROR, WARNING, Breach, Rule
+from mcprig.rules.context import RuleContext
+from mcprig.rules.rule import ERROR, WARNING, Rule, Violation
 from mcprig.rules.tool_results import complaint_of, texts_of
 
 _STACK_TRACE = LazyPattern(
@@ -82,7 +82,7 @@ NO_INTERNAL_ERROR = Rule(
 
 
 @NO_INTERNAL_ERROR.on(topics.TRIED)
-def _no_internal_error(tried: Tried, context: Context) -> Iterator[Breach]:
+def _no_internal_error(tried: FuzzedCall, context: RuleContext) -> Iterator[Violation]:
     exchange = tried.exchange
     if exchange.response is None:
         return
@@ -98,10 +98,10 @@ def _no_internal_error(tried: Tried, context: Context) -> Iterator[Breach]:
         yield from _stack_trace(f"{said}\n{detail}".strip(), tried)
     elif uncaught and (broken := _BREAKS_OUTPUT.search(said) or _BREAKS_OUTPUT.search(stderr)):
         message = f"the SDK refused the tool's result, which breaks its outputSchema: {broken[0]}"
-        yield Breach(message, exchange, cause="output", stderr=last_lines(stderr))
+        yield Violation(message, exchange, cause="output", stderr=last_lines(stderr))
     elif (uncaught or exchange.error) and (raised := _raised(stderr)):
         message = f"the tool raised {one_line(raised[0].strip(' |'))}"
-        yield Breach(message, exchange, cause=raised[1], stderr=last_lines(stderr[: raised.end()]))
+        yield Violation(message, exchange, cause=raised[1], stderr=last_lines(stderr[: raised.end()]))
     elif slip := _SLIP.search(said) or (uncaught and _UNCAUGHT_SLIP.fullmatch(uncaught[1] or "")):
         cause = re.sub(r"^'.*'$", "a key", slip[0])
         own = (uncaught and uncaught[1]) or said
@@ -109,25 +109,25 @@ def _no_internal_error(tried: Tried, context: Context) -> Iterator[Breach]:
             r"[:{]", re.sub(r"^(?:MCP error -?\d+: )?(?:\w*Error: )?", "", own[: own.find(slip[0])])
         )
         message = f"the tool failed with a runtime's error: {one_line(said)}"
-        yield Breach(
+        yield Violation(
             message, exchange, cause=cause, level=WARNING if is_explained and not exchange.error else ERROR
         )
-    elif exchange.code == Code.INTERNAL_ERROR and not _is_ordinary(said + detail):
-        yield Breach(
+    elif exchange.code == ErrorCode.INTERNAL_ERROR and not _is_ordinary(said + detail):
+        yield Violation(
             f"valid arguments got {exchange.outcome}", exchange, cause="code", stderr=last_lines(stderr)
         )
     elif uncaught and not uncaught[1]:
         message = f"the tool raised an exception, of which a model is told only: {one_line(said)}"
-        yield Breach(message, exchange, cause="hidden", level=WARNING, stderr=last_lines(stderr))
+        yield Violation(message, exchange, cause="hidden", level=WARNING, stderr=last_lines(stderr))
 
 
-def _stack_trace(said: str, tried: Tried) -> Iterator[Breach]:
+def _stack_trace(said: str, tried: FuzzedCall) -> Iterator[Violation]:
     if re.search(r'File "<(?:string|stdin)>"|\[eval\]|evalmachine', said):
         return  # it runs code, and the trace is of ours
     lines = said.splitlines()
     told = lines[-1] if "Traceback (most" in said else lines[0]
     level = WARNING if _OUTSIDE.search(told) or _MISSING.search(told) else ERROR
-    yield Breach(
+    yield Violation(
         f"the answer holds a stack trace: {one_line(told)}", tried.exchange, cause=level, level=level
     )
 
@@ -154,22 +154,22 @@ DOCUMENTED_VALUES_WORK = Rule(
     spec="server/tools#tool",
     exceptions="A warning if the refusal names neither the value nor its argument, or names a condition.",
 )
-_NOUNS = {Origin.ENUM: "enum member", Origin.DEFAULT: "default", Origin.EXAMPLE: "example"}
+_NOUNS = {ValueOrigin.ENUM: "enum member", ValueOrigin.DEFAULT: "default", ValueOrigin.EXAMPLE: "example"}
 _CONDITION = LazyPattern(
     r"(?i)\b(?:when|while|unless|until|if|for an?|with|without|transition|currently|from \S+ to)\b"
 )
 
 
-class _Worked(set[str]):
+class _AcceptedValues(set[str]):
     """The documented values that the server has taken. A later refusal depends on something else."""
 
 
 @DOCUMENTED_VALUES_WORK.on(topics.TRIED)
-def _documented_values_work(tried: Tried, context: Context) -> Iterator[Breach]:
+def _documented_values_work(tried: FuzzedCall, context: RuleContext) -> Iterator[Violation]:
     exchange = tried.exchange
-    if tried.origin is Origin.MADE_UP or exchange.response is None:
+    if tried.origin is ValueOrigin.MADE_UP or exchange.response is None:
         return
-    worked, which = context.state(_Worked), compact([exchange.subject, tried.argument, tried.value])
+    worked, which = context.state(_AcceptedValues), compact([exchange.subject, tried.argument, tried.value])
     if exchange.succeeded:
         worked.add(which)
     if which in worked:
@@ -180,7 +180,7 @@ def _documented_values_work(tried: Tried, context: Context) -> Iterator[Breach]:
         said += "".join(f" ({found[0].strip(' |')})" for found in islice(_EXCEPTION.finditer(stderr), 1))
     name = next(key for key in reversed(tried.argument) if isinstance(key, str))
     names_value, names_argument = (_names(said, word) for word in (as_words(tried.value), name))
-    is_refusal = _REFUSAL.search(said) or exchange.code == Code.INVALID_PARAMS
+    is_refusal = _REFUSAL.search(said) or exchange.code == ErrorCode.INVALID_PARAMS
     has_excuse = (
         _OUTSIDE.search(said) or _MISSING.search(said) or re.search(r"(?i)requir|missing|provide", said)
     )
@@ -188,12 +188,12 @@ def _documented_values_work(tried: Tried, context: Context) -> Iterator[Breach]:
     is_about_another = not names_argument and any(_names(said, key) for key in others)
     if has_excuse or is_about_another or not is_refusal:
         return
-    if tried.rest_worked or (tried.origin is Origin.ENUM and names_value and names_argument):
+    if tried.rest_worked or (tried.origin is ValueOrigin.ENUM and names_value and names_argument):
         place = json_path(tried.argument).removeprefix("$.")
         message = f"the {_NOUNS[tried.origin]} {quote(tried.value)} of {place} is refused: {one_line(said)}"
         depends = _CONDITION.search(said) or any(_names(said, key) for key in others)
         level = ERROR if (names_value or names_argument) and not depends else WARNING
-        yield Breach(message, exchange, cause=compact(tried.argument), level=level)
+        yield Violation(message, exchange, cause=compact(tried.argument), level=level)
 
 
 def _names(said: str, word: str) -> bool:

@@ -4,46 +4,46 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from mcprig.core.app_evidence import Shown
+from mcprig.core.app_evidence import AppActivity
 from mcprig.core.evidence import (
     MALFORMED,
     Closing,
     Connected,
-    Ended,
     Exchange,
-    Failure,
+    FilesChanged,
     Frame,
+    FuzzedCall,
     Intent,
+    LimitExceeded,
     Listing,
+    NoResponseReason,
     NotOpened,
     Opened,
-    Overflow,
+    ProcessEnded,
     Record,
     Stderr,
     StderrDropped,
-    Stray,
-    Tried,
-    Wrote,
+    StrayReason,
 )
 from mcprig.core.finding import Blame, Finding, Level, fingerprint
 from mcprig.core.target import TransportKind
 from mcprig.rules import topics
-from mcprig.rules.context import Context, Setting
-from mcprig.rules.rule import CHECKS, Breach, Check, Rule
+from mcprig.rules.context import RuleContext, ServerContext
+from mcprig.rules.rule import CHECKS, Check, Rule, Violation
 from mcprig.rules.topics import Topic
 from mcprig.wire import codec
 
 _GATEWAY_STATUSES = (401, 403, 407, 429, 502, 503, 504)
 _EXPECTS_REFUSAL = (Intent.FOREIGN_ORIGIN, Intent.ANONYMOUS, Intent.AUTH_METADATA)
 _NOT_PROVOKING = (None, Intent.HEARTBEAT, Intent.OPEN_STREAM, Intent.SURVEY, Intent.COVERAGE)
-_NOT_OBSERVED = (Failure.CANCELLED, Failure.CLOSED, Failure.LIMIT)
+_NOT_OBSERVED = (NoResponseReason.CANCELLED, NoResponseReason.CLOSED, NoResponseReason.LIMIT)
 _SIMPLE: dict[type, Topic[Any]] = {
     StderrDropped: topics.STDERR_DROPPED,
-    Overflow: topics.OVERFLOW,
-    Ended: topics.ENDED,
-    Wrote: topics.WROTE,
-    Shown: topics.SHOWN,
-    Tried: topics.TRIED,
+    LimitExceeded: topics.OVERFLOW,
+    ProcessEnded: topics.ENDED,
+    FilesChanged: topics.WROTE,
+    AppActivity: topics.SHOWN,
+    FuzzedCall: topics.TRIED,
 }
 _MOST_PER_CAUSE = 5  # messages for one cause and subject, in one trial
 
@@ -53,7 +53,7 @@ class Grader:
 
     def __init__(
         self,
-        setting: Setting,
+        setting: ServerContext,
         *,
         is_pinned: bool = False,
         review_catalog: bool = False,
@@ -63,7 +63,7 @@ class Grader:
         self._told_once = told_once
         self._saw_wrong_id = False
         self._told: set[tuple[str, str, str | None]] = set()
-        self.context = Context(setting, is_pinned)
+        self.context = RuleContext(setting, is_pinned)
         self._review_catalog = review_catalog
         self._checks = _checks_for(self.context.revision, self.context.transport)
         self._found: dict[tuple[str, str, str | None], dict[str, Finding]] = {}
@@ -137,7 +137,7 @@ class Grader:
             return
         self._run(topics.MESSAGE, frame)
         if frame.stray:
-            self._saw_wrong_id |= frame.stray is not Stray.NO_ID and not self.context.sent_malformed
+            self._saw_wrong_id |= frame.stray is not StrayReason.NO_ID and not self.context.sent_malformed
             self._run(topics.STRAY_RESPONSE, frame)
         elif "method" in message:
             self._run(topics.SERVER_REQUEST if "id" in message else topics.NOTIFICATION, frame)
@@ -152,7 +152,7 @@ class Grader:
         is_gated = (
             exchange.http and exchange.http.status in _GATEWAY_STATUSES and intent not in _EXPECTS_REFUSAL
         )
-        if is_gated or (failure and failure is Failure.UNREACHABLE):
+        if is_gated or (failure and failure is NoResponseReason.UNREACHABLE):
             self._run(topics.TURNED_AWAY, exchange)
             return
         self._run(topics.EXCHANGE, exchange)
@@ -205,7 +205,7 @@ class Grader:
             for breach in check(evidence, self.context):
                 self._add(rule, breach)
 
-    def _add(self, rule: Rule, breach: Breach) -> None:
+    def _add(self, rule: Rule, breach: Violation) -> None:
         context, evidence = self.context, breach.evidence
         exchange = evidence if isinstance(evidence, Exchange) else None
         subject = breach.subject or (exchange.subject if exchange else None)

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import Exchange, ListEnd, Listing, Opened
 from mcprig.core.finding import Level
-from mcprig.core.hosts import HOSTS, Host
+from mcprig.core.hosts import HOSTS, HostLimits
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, json_path
 from mcprig.core.text import quote
 from mcprig.rules import topics
-from mcprig.rules.context import Context
-from mcprig.rules.rule import ERROR, INFO, WARNING, Breach, Rule
+from mcprig.rules.context import RuleContext
+from mcprig.rules.rule import ERROR, INFO, WARNING, Rule, Violation
 from mcprig.rules.tool_definitions import NAME_FORMAT, TOOL_NAME_FORMAT
 from mcprig.rules.tool_results import CALLED, texts_of
 from mcprig.schemas.tokens import estimate_tokens
@@ -21,14 +21,18 @@ _WHEN_NAMED = "An error for a host named with --host."
 
 
 def _against(
-    fault: str, cause: str, objects: Callable[[Host], object], context: Context, level: Level = WARNING
-) -> Iterator[Breach]:
+    fault: str,
+    cause: str,
+    objects: Callable[[HostLimits], object],
+    context: RuleContext,
+    level: Level = WARNING,
+) -> Iterator[Violation]:
     """One breach that names every host with an objection."""
     named = context.setting.hosts
     hosts = [key for key, host in HOSTS.items() if (host.by_default or key in named) and objects(host)]
     if hosts:
         titles = ", ".join(HOSTS[key].title for key in hosts)
-        yield Breach(f"{fault} ({titles})", cause=cause, level=ERROR if set(hosts) & set(named) else level)
+        yield Violation(f"{fault} ({titles})", cause=cause, level=ERROR if set(hosts) & set(named) else level)
 
 
 def _over(size: int, limit: int | None) -> bool:
@@ -46,7 +50,7 @@ HOST_TOOL_NAME = Rule(
 
 
 @HOST_TOOL_NAME.on(topics.TOOL)
-def _host_tool_name(tool: JsonObject, context: Context) -> Iterator[Breach]:
+def _host_tool_name(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
     if not (name := ListKind.TOOLS.name_of(tool)):
         return
     is_reported = context.revision in TOOL_NAME_FORMAT.revisions and not NAME_FORMAT.fullmatch(name)
@@ -78,7 +82,7 @@ HOST_TOOL_COUNT = Rule(
 
 
 @HOST_TOOL_COUNT.on(topics.REVIEWED_LISTING)
-def _host_tool_count(listing: Listing, context: Context) -> Iterator[Breach]:
+def _host_tool_count(listing: Listing, context: RuleContext) -> Iterator[Violation]:
     if listing.kind is ListKind.TOOLS and listing.end is ListEnd.COMPLETE:
         size = len(listing.items)
         yield from _against(f"{size:,} tools are too many", "", lambda host: _over(size, host.tools), context)
@@ -95,7 +99,7 @@ HOST_SCHEMA_SHAPE = Rule(
 
 
 @HOST_SCHEMA_SHAPE.on(topics.TOOL)
-def _host_schema_shape(tool: JsonObject, context: Context) -> Iterator[Breach]:
+def _host_schema_shape(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
     schema = context.setting.schemas.get(as_object(tool.get("inputSchema")), context.revision)
     for keyword in COMBINATORS:
         if keyword in schema.source:
@@ -114,7 +118,7 @@ def _host_schema_shape(tool: JsonObject, context: Context) -> Iterator[Breach]:
         yield from _against(fault, "draft-07", lambda host: host.needs_draft_7, context)
 
 
-def _property_name(name: str, context: Context) -> Iterator[Breach]:
+def _property_name(name: str, context: RuleContext) -> Iterator[Violation]:
     fault = f"hosts refuse the property name {quote(name)}"
     return _against(
         fault,
@@ -134,19 +138,19 @@ HOST_TEXT_SIZE = Rule(
 )
 
 
-def _is_cut(what: str, text: str, context: Context) -> Iterator[Breach]:
+def _is_cut(what: str, text: str, context: RuleContext) -> Iterator[Violation]:
     size = len(text.encode())
     fault = f"hosts cut {what} of {size:,} bytes"
     return _against(fault, what, lambda host: _over(size, host.description_bytes), context)
 
 
 @HOST_TEXT_SIZE.on(topics.TOOL)
-def _description_size(tool: JsonObject, context: Context) -> Iterator[Breach]:
+def _description_size(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
     return _is_cut("a description", as_text(tool.get("description")), context)
 
 
 @HOST_TEXT_SIZE.on(topics.REVIEWED_SERVER)
-def _instructions_size(opened: Opened, context: Context) -> Iterator[Breach]:
+def _instructions_size(opened: Opened, context: RuleContext) -> Iterator[Violation]:
     return _is_cut("instructions", opened.identity.instructions or "", context)
 
 
@@ -154,7 +158,7 @@ _FEWEST_RESULT_TOKENS = min(host.result_tokens for host in HOSTS.values() if hos
 
 
 @HOST_TEXT_SIZE.on(CALLED)
-def _result_size(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _result_size(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     if exchange.response and len(exchange.response.raw) > _FEWEST_RESULT_TOKENS:  # a token is a byte or more
         tokens = sum(map(estimate_tokens, texts_of(exchange.result or {})))
         fault = f"hosts cut a result of about {tokens:,} tokens"

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from mcprig.core.evidence import Exchange, Failure, Intent, Opened
-from mcprig.core.protocol import LEGACY, MODERN, Code, since
+from mcprig.core.evidence import Exchange, Intent, NoResponseReason, Opened
+from mcprig.core.protocol import LEGACY, MODERN, ErrorCode, since
 from mcprig.core.text import quote
 from mcprig.rules import topics
-from mcprig.rules.context import Context
-from mcprig.rules.rule import ERROR, HTTP_ONLY, INFO, WARNING, Breach, Rule
+from mcprig.rules.context import RuleContext
+from mcprig.rules.rule import ERROR, HTTP_ONLY, INFO, WARNING, Rule, Violation
 
 _PAGE = "basic/transports/streamable-http"
 _LEGACY_PAGE = "basic/transports"
@@ -28,7 +28,7 @@ HTTP_CONTENT_TYPE = Rule(
 
 
 @HTTP_CONTENT_TYPE.on(topics.EXCHANGE)
-def _http_content_type(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _http_content_type(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     reply, message = exchange.http, exchange.request.message
     if not (reply and exchange.method and "id" in message and exchange.intent in _ORDINARY):
         return
@@ -37,18 +37,20 @@ def _http_content_type(exchange: Exchange, context: Context) -> Iterator[Breach]
     if not reply.ok:
         if exchange.result is not None:
             fix = "Send a result with status 200. Hosts take any other for a failure."
-            yield Breach(
+            yield Violation(
                 f"the result of {exchange.method} came with HTTP {reply.status}",
                 exchange,
                 cause="status",
                 fix=fix,
             )
     elif reply.media_type == "text/html":
-        yield Breach(f"{exchange.method} got an HTML page instead of JSON", exchange)
-    elif reply.body is None and exchange.failure is Failure.GARBLED:
-        yield Breach(f"{exchange.method} got HTTP {reply.status} with no body", exchange)
+        yield Violation(f"{exchange.method} got an HTML page instead of JSON", exchange)
+    elif reply.body is None and exchange.failure is NoResponseReason.GARBLED:
+        yield Violation(f"{exchange.method} got HTTP {reply.status} with no body", exchange)
     elif reply.media_type not in _MEDIA_TYPES:
-        yield Breach(f"{exchange.method} was answered with Content-Type {quote(reply.media_type)}", exchange)
+        yield Violation(
+            f"{exchange.method} was answered with Content-Type {quote(reply.media_type)}", exchange
+        )
 
 
 HTTP_NOTIFICATION_202 = Rule(
@@ -64,18 +66,18 @@ HTTP_NOTIFICATION_202 = Rule(
 
 
 @HTTP_NOTIFICATION_202.on(topics.EXCHANGE)
-def _http_notification_202(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _http_notification_202(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     reply = exchange.http
     if exchange.method != "notifications/initialized" or (exchange.response and reply and reply.ok):
         return  # notification-unanswered names a JSON-RPC reply
     if reply is None or reply.status != 202:
-        if exchange.failure is not Failure.CANCELLED:
+        if exchange.failure is not NoResponseReason.CANCELLED:
             level = WARNING if exchange.status == 204 else ERROR
-            yield Breach(
+            yield Violation(
                 f"notifications/initialized got {exchange.outcome}, not HTTP 202", exchange, level=level
             )
     elif reply.body:
-        yield Breach("notifications/initialized got HTTP 202 with a body", exchange, level=WARNING)
+        yield Violation("notifications/initialized got HTTP 202 with a body", exchange, level=WARNING)
 
 
 HTTP_ORIGIN = Rule(
@@ -91,11 +93,11 @@ HTTP_ORIGIN = Rule(
 
 
 @HTTP_ORIGIN.on(topics.provoked(Intent.FOREIGN_ORIGIN))
-def _http_origin(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _http_origin(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     if exchange.http and exchange.http.ok:
-        yield Breach(f"{exchange.asked} was served", exchange)
+        yield Violation(f"{exchange.asked} was served", exchange)
     elif exchange.status not in (None, 403) and context.revision >= "2025-11-25":
-        yield Breach(f"{exchange.asked} got HTTP {exchange.status}, not 403", exchange, cause="status")
+        yield Violation(f"{exchange.asked} got HTTP {exchange.status}, not 403", exchange, cause="status")
 
 
 HTTP_GET = Rule(
@@ -110,12 +112,12 @@ HTTP_GET = Rule(
 
 
 @HTTP_GET.on(topics.provoked(Intent.OPEN_STREAM))
-def _http_get(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _http_get(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     reply = exchange.http
     if reply is None or reply.status == 405:
         return
     if context.is_modern or not (reply.ok and reply.media_type == "text/event-stream"):
-        yield Breach(f"GET got HTTP {reply.status} with Content-Type {quote(reply.media_type)}", exchange)
+        yield Violation(f"GET got HTTP {reply.status} with Content-Type {quote(reply.media_type)}", exchange)
 
 
 HTTP_VERSION_HEADER = Rule(
@@ -131,9 +133,9 @@ HTTP_VERSION_HEADER = Rule(
 
 
 @HTTP_VERSION_HEADER.on(topics.provoked(Intent.BAD_VERSION_HEADER))
-def _http_version_header(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _http_version_header(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     if exchange.status not in (None, 400):
-        yield Breach(f"{exchange.asked} got HTTP {exchange.status}, not 400", exchange)
+        yield Violation(f"{exchange.asked} got HTTP {exchange.status}, not 400", exchange)
 
 
 HTTP_SESSION = Rule(
@@ -149,25 +151,25 @@ HTTP_SESSION = Rule(
 
 
 @HTTP_SESSION.on(topics.OPENED)
-def _session_id_is_visible(opened: Opened, context: Context) -> Iterator[Breach]:
+def _session_id_is_visible(opened: Opened, context: RuleContext) -> Iterator[Violation]:
     given = opened.exchange.http.headers.get("mcp-session-id") if opened.exchange.http else None
     if given is not None and not re.fullmatch(r"[!-~]+", given):
         fix = "Use only the characters from ! to ~ in a session id. A UUID will do."
-        yield Breach("the session id is not visible ASCII", opened.exchange, cause="id", fix=fix)
+        yield Violation("the session id is not visible ASCII", opened.exchange, cause="id", fix=fix)
 
 
 @HTTP_SESSION.on(topics.provoked(Intent.ENDED_SESSION))
-def _ended_session_is_404(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _ended_session_is_404(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     if exchange.status not in (None, 404):
-        yield Breach(f"{exchange.asked} got HTTP {exchange.status}, not 404", exchange)
+        yield Violation(f"{exchange.asked} got HTTP {exchange.status}, not 404", exchange)
 
 
 @HTTP_SESSION.on(topics.provoked(Intent.NO_SESSION))
-def _session_is_required(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _session_is_required(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     if exchange.status not in (None, 400):
         message = f"{exchange.asked} got HTTP {exchange.status}, not 400"
         fix = "Answer 400 to a request without the session id, or issue none."
-        yield Breach(message, exchange, cause="missing", level=WARNING, fix=fix)
+        yield Violation(message, exchange, cause="missing", level=WARNING, fix=fix)
 
 
 HTTP_HEADER_MISMATCH = Rule(
@@ -184,17 +186,17 @@ HTTP_HEADER_MISMATCH = Rule(
 
 
 @HTTP_HEADER_MISMATCH.on(topics.provoked(Intent.HEADER_MISMATCH), topics.provoked(Intent.VERSION_MISMATCH))
-def _http_header_mismatch(exchange: Exchange, context: Context) -> Iterator[Breach]:
-    if (exchange.status, exchange.code) != (400, Code.HEADER_MISMATCH):
+def _http_header_mismatch(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+    if (exchange.status, exchange.code) != (400, ErrorCode.HEADER_MISMATCH):
         level = INFO if exchange.intent is Intent.VERSION_MISMATCH and exchange.status == 400 else WARNING
         message = f"{exchange.asked} got {exchange.outcome}, not HTTP 400 with error -32020"
-        yield Breach(message, exchange, cause=level, level=level)
+        yield Violation(message, exchange, cause=level, level=level)
 
 
 @HTTP_HEADER_MISMATCH.on(topics.provoked(Intent.ENCODED_NAME))
-def _encoded_name_decodes(exchange: Exchange, context: Context) -> Iterator[Breach]:
-    if exchange.code == Code.HEADER_MISMATCH:
-        yield Breach(f"{exchange.asked} got {exchange.outcome}", exchange, cause="base64", level=ERROR)
+def _encoded_name_decodes(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+    if exchange.code == ErrorCode.HEADER_MISMATCH:
+        yield Violation(f"{exchange.asked} got {exchange.outcome}", exchange, cause="base64", level=ERROR)
 
 
 HTTP_UNKNOWN_METHOD_404 = Rule(
@@ -209,6 +211,6 @@ HTTP_UNKNOWN_METHOD_404 = Rule(
 
 
 @HTTP_UNKNOWN_METHOD_404.on(topics.provoked(Intent.UNKNOWN_METHOD))
-def _http_unknown_method_404(exchange: Exchange, context: Context) -> Iterator[Breach]:
-    if exchange.code == Code.METHOD_NOT_FOUND and exchange.status != 404:
-        yield Breach(f"{exchange.asked} got its error with HTTP {exchange.status}, not 404", exchange)
+def _http_unknown_method_404(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+    if exchange.code == ErrorCode.METHOD_NOT_FOUND and exchange.status != 404:
+        yield Violation(f"{exchange.asked} got its error with HTTP {exchange.status}, not 404", exchange)

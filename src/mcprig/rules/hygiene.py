@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from mcprig.core.catalog import ListKind
-from mcprig.core.credentials import Private
+from mcprig.core.credentials import PrivateValueName
 from mcprig.core.evidence import Frame, Stderr
 from mcprig.core.jsonvalue import JsonObject, compact
 from mcprig.rules import topics
-from mcprig.rules.context import Context
-from mcprig.rules.rule import ERROR, WARNING, Breach, Rule
+from mcprig.rules.context import RuleContext
+from mcprig.rules.rule import ERROR, WARNING, Rule, Violation
 
 # In JSON as it is written: ESC, C1's CSI and OSC, text-direction overrides, and invisible tag characters.
 _STEERING = re.compile(r"(?<!\\)(?:\\\\)*(\\u001b)|([\x9b\x9d\u202d\u202e\U000e0001\U000e0020-\U000e005f])")
@@ -31,13 +31,13 @@ def _is_plain_word(secret: str) -> bool:
 
 
 @SECRETS_KEPT.on(topics.RECEIVED)
-def _not_in_frames(frame: Frame, context: Context) -> Iterator[Breach]:
+def _not_in_frames(frame: Frame, context: RuleContext) -> Iterator[Violation]:
     if not (redactor := context.setting.redactor):
         return
     text = frame.raw.decode(errors="replace") if frame.message is None else compact(frame.message)
     for secret, name in redactor.found_in(text).items():
         exchange = context.exchange_of(frame)
-        if isinstance(name, Private):
+        if isinstance(name, PrivateValueName):
             continue
         if exchange and secret in redactor.found_in(exchange.request.raw.decode(errors="replace")):
             continue  # it was asked to
@@ -45,16 +45,16 @@ def _not_in_frames(frame: Frame, context: Context) -> Iterator[Breach]:
             continue  # "placeholder" is in many a description and page
         where = f"the response to {exchange.asked}" if exchange else frame.method or "a line of output"
         level = WARNING if _is_plain_word(secret) else ERROR
-        yield Breach(
+        yield Violation(
             f"the secret from {name} came back in {where}", exchange or frame, cause=name, level=level
         )
 
 
 @SECRETS_KEPT.on(topics.STDERR)
-def _not_on_stderr(record: Stderr, context: Context) -> Iterator[Breach]:
+def _not_on_stderr(record: Stderr, context: RuleContext) -> Iterator[Violation]:
     for secret, name in context.setting.redactor.found_in(record.text).items():
-        if not (_is_plain_word(secret) or isinstance(name, Private)):
-            yield Breach(
+        if not (_is_plain_word(secret) or isinstance(name, PrivateValueName)):
+            yield Violation(
                 f"the secret from {name} was written to stderr", cause=f"stderr {name}", level=WARNING
             )
 
@@ -69,7 +69,7 @@ TEXT_PRINTABLE = Rule(
 
 
 @TEXT_PRINTABLE.on(topics.MESSAGE)
-def _text_printable(frame: Frame, context: Context) -> Iterator[Breach]:
+def _text_printable(frame: Frame, context: RuleContext) -> Iterator[Violation]:
     if not _MAY_STEER.search(frame.raw) or not (found := _steering_in(frame.message)):
         return
     exchange = context.exchange_of(frame)
@@ -78,9 +78,9 @@ def _text_printable(frame: Frame, context: Context) -> Iterator[Breach]:
     if kind and isinstance(items, list):
         for item in items:
             if isinstance(item, dict) and (inside := _steering_in(item)):
-                yield Breach(f"the {kind.noun}'s definition has {inside}", subject=kind.name_of(item))
+                yield Violation(f"the {kind.noun}'s definition has {inside}", subject=kind.name_of(item))
     else:
-        yield Breach(
+        yield Violation(
             f"{f'the response to {exchange.method}' if exchange else frame.method} has {found}",
             exchange or frame,
         )

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from mcprig.core.evidence import Exchange, Failure, Frame, Intent, NotOpened, Obstacle, Opened
-from mcprig.core.protocol import LEGACY, UNKNOWN_REVISION, Code
+from mcprig.core.evidence import Exchange, Frame, Intent, NoResponseReason, NotOpened, Opened, OpenFailure
+from mcprig.core.protocol import LEGACY, UNKNOWN_REVISION, ErrorCode
 from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.access import is_wrong_address, refuses_the_pin
-from mcprig.rules.context import Context
-from mcprig.rules.rule import ERROR, INFO, WARNING, Breach, Rule
+from mcprig.rules.context import RuleContext
+from mcprig.rules.rule import ERROR, INFO, WARNING, Rule, Violation
 from mcprig.wire import shapes
 
 INITIALIZE_RESULT = Rule(
@@ -23,18 +23,18 @@ INITIALIZE_RESULT = Rule(
 
 
 @INITIALIZE_RESULT.on(topics.OPENED)
-def _initialize_result(opened: Opened, context: Context) -> Iterator[Breach]:
+def _initialize_result(opened: Opened, context: RuleContext) -> Iterator[Violation]:
     if mismatch := shapes.mismatch(opened.exchange.result, shapes.InitializeResult):
-        yield Breach(f"the result of initialize is malformed: {mismatch}", opened.exchange)
+        yield Violation(f"the result of initialize is malformed: {mismatch}", opened.exchange)
     elif not opened.identity.version:
         fix = "Give the server a version, so that users can tell you which one they run."
-        yield Breach("serverInfo.version is empty", opened.exchange, cause="version", level=INFO, fix=fix)
+        yield Violation("serverInfo.version is empty", opened.exchange, cause="version", level=INFO, fix=fix)
 
 
-def refusal_to_open(record: NotOpened, context: Context) -> Iterator[Breach]:
+def refusal_to_open(record: NotOpened, context: RuleContext) -> Iterator[Violation]:
     is_explained = is_wrong_address(record.exchange) or refuses_the_pin(record, context)
-    if record.obstacle is not Obstacle.NO_ANSWER and not is_explained:
-        yield Breach(record.reason, record.exchange, cause="refused", stderr=context.stderr_tail())
+    if record.obstacle is not OpenFailure.NO_ANSWER and not is_explained:
+        yield Violation(record.reason, record.exchange, cause="refused", stderr=context.stderr_tail())
 
 
 INITIALIZE_RESULT.on(topics.NOT_OPENED)(refusal_to_open)
@@ -50,13 +50,13 @@ VERSION_NEGOTIATION = Rule(
 
 
 @VERSION_NEGOTIATION.on(topics.provoked(Intent.UNKNOWN_REVISION))
-def _version_negotiation(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _version_negotiation(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     if (exchange.result or {}).get("protocolVersion") == UNKNOWN_REVISION:
-        yield Breach(
+        yield Violation(
             f"the server claims to speak {UNKNOWN_REVISION}, a revision that does not exist", exchange
         )
-    elif exchange.failure is Failure.TIMEOUT and context.will_open:
-        yield Breach(f"{exchange.asked} got {exchange.outcome}", exchange, cause="silence")
+    elif exchange.failure is NoResponseReason.TIMEOUT and context.will_open:
+        yield Violation(f"{exchange.asked} got {exchange.outcome}", exchange, cause="silence")
 
 
 QUIET_BEFORE_INITIALIZED = Rule(
@@ -70,9 +70,9 @@ QUIET_BEFORE_INITIALIZED = Rule(
 
 
 @QUIET_BEFORE_INITIALIZED.on(topics.SERVER_REQUEST)
-def _quiet_before_initialized(frame: Frame, context: Context) -> Iterator[Breach]:
+def _quiet_before_initialized(frame: Frame, context: RuleContext) -> Iterator[Violation]:
     if frame.method != "ping" and not context.sent_initialized:
-        yield Breach(f"the server sent {frame.method} before notifications/initialized", frame)
+        yield Violation(f"the server sent {frame.method} before notifications/initialized", frame)
 
 
 PING = Rule(
@@ -86,15 +86,19 @@ PING = Rule(
 
 
 @PING.on(topics.EXCHANGE)
-def _ping(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _ping(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     if (
         exchange.method != "ping"
         or exchange.intent
-        or (exchange.status == 404 and exchange.code != Code.METHOD_NOT_FOUND)
+        or (exchange.status == 404 and exchange.code != ErrorCode.METHOD_NOT_FOUND)
     ):
         return  # a 404 is about the session
     if (result := exchange.result) is not None:
         if extra := result.keys() - {"_meta", "resultType"}:
-            yield Breach(f"the result of ping is not empty: it has {quote(sorted(extra))}", exchange)
-    elif exchange.error or exchange.failure in (Failure.TIMEOUT, Failure.HTTP_STATUS, Failure.CUT):
-        yield Breach(f"ping got {exchange.outcome}", exchange)
+            yield Violation(f"the result of ping is not empty: it has {quote(sorted(extra))}", exchange)
+    elif exchange.error or exchange.failure in (
+        NoResponseReason.TIMEOUT,
+        NoResponseReason.HTTP_STATUS,
+        NoResponseReason.CUT,
+    ):
+        yield Violation(f"ping got {exchange.outcome}", exchange)

@@ -9,8 +9,8 @@ from mcprig.core.jsonvalue import JsonObject, objects_in
 from mcprig.core.protocol import MODERN
 from mcprig.core.text import count, quote, some_of
 from mcprig.rules import topics
-from mcprig.rules.context import Context
-from mcprig.rules.rule import ERROR, WARNING, Breach, Rule
+from mcprig.rules.context import RuleContext
+from mcprig.rules.rule import ERROR, WARNING, Rule, Violation
 from mcprig.schemas.validate import fits_format
 
 PAGINATION_ENDS = Rule(
@@ -24,18 +24,18 @@ PAGINATION_ENDS = Rule(
 
 
 @PAGINATION_ENDS.on(topics.LISTING)
-def _pagination_ends(listing: Listing, context: Context) -> Iterator[Breach]:
+def _pagination_ends(listing: Listing, context: RuleContext) -> Iterator[Violation]:
     kind, last = listing.kind, listing.pages[-1]
     if listing.end is ListEnd.CURSOR_REPEATS:
         cursor = quote((last.result or {}).get("nextCursor"))
-        yield Breach(f"{kind.method} gave the cursor {cursor} twice, so it never ends", last)
+        yield Violation(f"{kind.method} gave the cursor {cursor} twice, so it never ends", last)
     elif listing.end is ListEnd.TOO_LONG:
         size = f"{count(len(listing.pages), 'page')} and {count(listing.size, kind.noun)}"
         fix = f"{PAGINATION_ENDS.fix} If the list is that long, raise --max-items or --timeout."
-        yield Breach(f"{kind.method} still had a nextCursor after {size}", last, fix=fix)
+        yield Violation(f"{kind.method} still had a nextCursor after {size}", last, fix=fix)
     elif len(listing.pages) > 1:
         for name in _on_several_pages(listing):
-            yield Breach(
+            yield Violation(
                 f"{kind.method} has it on more than one page", last, name, cause="item", level=WARNING
             )
 
@@ -57,13 +57,13 @@ NAMES_UNIQUE = Rule(
 
 
 @NAMES_UNIQUE.on(topics.REVIEWED_LISTING)
-def _names_unique(listing: Listing, context: Context) -> Iterator[Breach]:
+def _names_unique(listing: Listing, context: RuleContext) -> Iterator[Violation]:
     if listing.end is not ListEnd.COMPLETE:
         return
     kind, paged = listing.kind, set(_on_several_pages(listing))
     for name, times in Counter(map(kind.name_of, listing.items)).items():
         if name and times > 1 and name not in paged:
-            yield Breach(f"{times} {kind.noun}s have this {kind.key}", subject=name, cause=kind.noun)
+            yield Violation(f"{times} {kind.noun}s have this {kind.key}", subject=name, cause=kind.noun)
 
 
 LIST_STABLE = Rule(
@@ -78,7 +78,7 @@ LIST_STABLE = Rule(
 
 
 @LIST_STABLE.on(topics.LISTING)
-def _list_stable(listing: Listing, context: Context) -> Iterator[Breach]:
+def _list_stable(listing: Listing, context: RuleContext) -> Iterator[Violation]:
     kind = listing.kind
     # Resources may mirror a world that changes between the two connections.
     if listing.end is not ListEnd.COMPLETE or kind not in (ListKind.TOOLS, ListKind.PROMPTS):
@@ -88,11 +88,11 @@ def _list_stable(listing: Listing, context: Context) -> Iterator[Breach]:
     names = list(map(kind.name_of, listing.items))
     first = context.setting.first_listed.setdefault(kind, names)
     if differing := sorted(set(first) ^ set(names)):
-        yield Breach(
+        yield Violation(
             f"{kind.method} differs between two connections, in {some_of(differing)}", cause=kind.noun
         )
     elif first != names and kind is ListKind.TOOLS:
-        yield Breach("tools/list is in another order on another connection", cause="order", level=WARNING)
+        yield Violation("tools/list is in another order on another connection", cause="order", level=WARNING)
 
 
 RESOURCE_URIS_VALID = Rule(
@@ -107,22 +107,22 @@ RESOURCE_URIS_VALID = Rule(
 
 
 @RESOURCE_URIS_VALID.on(topics.listed(ListKind.RESOURCES))
-def _uri_valid(resource: JsonObject, context: Context) -> Iterator[Breach]:
+def _uri_valid(resource: JsonObject, context: RuleContext) -> Iterator[Violation]:
     uri = resource.get("uri")
     if isinstance(uri, str) and not fits_format(uri, "uri"):
         scheme, colon, _ = uri.partition(":")
         if colon and fits_format(f"{scheme}:x", "uri"):
-            yield Breach(
+            yield Violation(
                 "the URI has characters that must be percent-encoded", cause="encoding", level=WARNING
             )
         else:
-            yield Breach("the URI has no scheme", cause="scheme")
+            yield Violation("the URI has no scheme", cause="scheme")
 
 
 @RESOURCE_URIS_VALID.on(topics.listed(ListKind.TEMPLATES))
-def _template_valid(template: JsonObject, context: Context) -> Iterator[Breach]:
+def _template_valid(template: JsonObject, context: RuleContext) -> Iterator[Violation]:
     text = template.get("uriTemplate")
     if isinstance(text, str) and not fits_format(text, "uri-template"):
         level = WARNING if text.count("{") == text.count("}") else ERROR
         fix = "Write each variable as {name}, with letters, digits and underscores, and encode the rest."
-        yield Breach("it is not a valid URI template", cause=f"template {level}", level=level, fix=fix)
+        yield Violation("it is not a valid URI template", cause=f"template {level}", level=level, fix=fix)

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 
 from mcprig.core.evidence import (
     MALFORMED,
-    Ended,
     Exchange,
-    Failure,
     Frame,
     Intent,
+    LimitExceeded,
+    NoResponseReason,
     NotOpened,
-    Obstacle,
     Opened,
-    Overflow,
+    OpenFailure,
+    ProcessEnded,
     Record,
     StderrDropped,
-    Stop,
+    StopMethod,
 )
 from mcprig.core.jsonvalue import as_text
 from mcprig.core.limits import MEGABYTE, STDERR_BYTES
@@ -23,8 +23,8 @@ from mcprig.core.protocol import SUBJECT_PARAM
 from mcprig.core.target import TransportKind
 from mcprig.core.text import count, seconds, some_of
 from mcprig.rules import topics
-from mcprig.rules.context import Context
-from mcprig.rules.rule import ERROR, INFO, STDIO_ONLY, WARNING, Breach, Rule
+from mcprig.rules.context import RuleContext
+from mcprig.rules.rule import ERROR, INFO, STDIO_ONLY, WARNING, Rule, Violation
 
 FAIR_EXIT_PATIENCE = 5.0  # Python SDK servers take up to 2.5 s on a busy machine
 _HOST_START_LIMIT = 10.0
@@ -49,18 +49,18 @@ SERVER_STARTS = Rule(
 
 
 @SERVER_STARTS.on(topics.NOT_OPENED)
-def _server_starts(record: NotOpened, context: Context) -> Iterator[Breach]:
+def _server_starts(record: NotOpened, context: RuleContext) -> Iterator[Violation]:
     exchange = record.exchange
-    if record.obstacle is not Obstacle.NO_ANSWER:
+    if record.obstacle is not OpenFailure.NO_ANSWER:
         return
     is_stdio = not context.transport.is_over_http
-    if exchange.failure is Failure.CLOSED:
+    if exchange.failure is NoResponseReason.CLOSED:
         fix = _IN_A_SANDBOX if context.is_sandboxed else None
         fix = _IN_PROCESS if context.transport is TransportKind.IN_PROCESS else fix
-        yield Breach(
+        yield Violation(
             f"{exchange.detail} before it answered", cause="exit", fix=fix, stderr=context.stderr_tail()
         )
-    elif exchange.failure is Failure.TIMEOUT and not _frames_explain_silence(context):
+    elif exchange.failure is NoResponseReason.TIMEOUT and not _frames_explain_silence(context):
         fix = (
             "Check that this command serves MCP over stdio, reads its stdin line by line and flushes stdout. "
             "If it is only slow to start, raise --startup-timeout."
@@ -68,15 +68,15 @@ def _server_starts(record: NotOpened, context: Context) -> Iterator[Breach]:
             else "Check that this URL is the MCP endpoint. If the server is only slow, raise --timeout."
         )
         message = f"the first request got {exchange.outcome}{_meanwhile(exchange, context)}"
-        yield Breach(message, exchange, cause="silence", fix=fix, stderr=context.stderr_tail())
+        yield Violation(message, exchange, cause="silence", fix=fix, stderr=context.stderr_tail())
 
 
-def _frames_explain_silence(context: Context) -> bool:
+def _frames_explain_silence(context: RuleContext) -> bool:
     frames = (record for record in context.records if isinstance(record, Frame) and not record.sent)
     return any(frame.stray or (frame.flaw and b'"result"' in frame.raw) for frame in frames)
 
 
-def _meanwhile(exchange: Exchange, context: Context) -> str:
+def _meanwhile(exchange: Exchange, context: RuleContext) -> str:
     frames = (record for record in context.records if isinstance(record, Frame) and not record.sent)
     notified = sum(1 for frame in frames if frame.at > exchange.request.at and frame.method)
     return f", only {count(notified, 'notification')}" if notified else ""
@@ -93,10 +93,10 @@ STARTS_IN_TIME = Rule(
 
 
 @STARTS_IN_TIME.on(topics.OPENED)
-def _starts_in_time(opened: Opened, context: Context) -> Iterator[Breach]:
+def _starts_in_time(opened: Opened, context: RuleContext) -> Iterator[Violation]:
     if opened.waited > _HOST_START_LIMIT:
         level = INFO if context.may_download else ERROR if "codex" in context.setting.hosts else WARNING
-        yield Breach(f"the first answer took {seconds(opened.waited)}", level=level)
+        yield Violation(f"the first answer took {seconds(opened.waited)}", level=level)
 
 
 REQUEST_ANSWERED = Rule(
@@ -109,37 +109,41 @@ REQUEST_ANSWERED = Rule(
 
 
 @REQUEST_ANSWERED.on(topics.UNANSWERED)
-def _request_answered(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _request_answered(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     failure = exchange.failure
     has_own_rule = exchange.method in ("ping", "subscriptions/listen") or exchange.method.startswith("notif")
-    if exchange.intent is Intent.HEARTBEAT and failure is Failure.TIMEOUT and not context.provocation:
+    if (
+        exchange.intent is Intent.HEARTBEAT
+        and failure is NoResponseReason.TIMEOUT
+        and not context.provocation
+    ):
         if not any(other.failure and other.intent is None for other in context.exchanges()):
             yield _after_last_request("the server stopped answering", context)
     elif exchange.intent not in (None, Intent.SURVEY) or has_own_rule or not context.is_open:
         return
-    elif failure is Failure.TIMEOUT and not any(_is_crash(record) for record in context.records):
+    elif failure is NoResponseReason.TIMEOUT and not any(_is_crash(record) for record in context.records):
         message = f"{exchange.asked} got {exchange.outcome}{_meanwhile(exchange, context)}"
-        yield Breach(message, exchange, cause="timeout", stderr=context.stderr_tail())
-    elif failure is Failure.CUT:
+        yield Violation(message, exchange, cause="timeout", stderr=context.stderr_tail())
+    elif failure is NoResponseReason.CUT:
         yield _cut(exchange)
-    elif failure is Failure.HTTP_STATUS:
+    elif failure is NoResponseReason.HTTP_STATUS:
         fix = "Report a failure as a JSON-RPC error or an isError result, not as a bare HTTP status."
-        yield Breach(f"{exchange.asked} got {exchange.outcome}", exchange, cause="status", fix=fix)
+        yield Violation(f"{exchange.asked} got {exchange.outcome}", exchange, cause="status", fix=fix)
 
 
 @REQUEST_ANSWERED.on(topics.NOT_OPENED)
-def _opening_cut(record: NotOpened, context: Context) -> Iterator[Breach]:
-    if record.exchange.failure is Failure.CUT:
+def _opening_cut(record: NotOpened, context: RuleContext) -> Iterator[Violation]:
+    if record.exchange.failure is NoResponseReason.CUT:
         yield _cut(record.exchange)
 
 
 def _is_crash(record: Record) -> bool:
-    return isinstance(record, Ended) and record.stop is Stop.ITSELF
+    return isinstance(record, ProcessEnded) and record.stop is StopMethod.ITSELF
 
 
-def _cut(exchange: Exchange) -> Breach:
+def _cut(exchange: Exchange) -> Violation:
     fix = "Keep the connection open until the whole response is written; an event ends with a blank line."
-    return Breach(f"{exchange.method} got {exchange.outcome}", exchange, cause="cut", fix=fix)
+    return Violation(f"{exchange.method} got {exchange.outcome}", exchange, cause="cut", fix=fix)
 
 
 SERVER_STAYS_UP = Rule(
@@ -152,16 +156,20 @@ SERVER_STAYS_UP = Rule(
 
 
 @SERVER_STAYS_UP.on(topics.ENDED)
-def _process_stays_up(ended: Ended, context: Context) -> Iterator[Breach]:
-    if ended.stop is Stop.ITSELF and context.is_open and not (context.provocation or _overflowed(context)):
+def _process_stays_up(ended: ProcessEnded, context: RuleContext) -> Iterator[Violation]:
+    if (
+        ended.stop is StopMethod.ITSELF
+        and context.is_open
+        and not (context.provocation or _overflowed(context))
+    ):
         yield _after_last_request(f"the server {ended.how}", context)
-    elif context.transport is TransportKind.IN_PROCESS and ended.stop is Stop.EOF and ended.status:
+    elif context.transport is TransportKind.IN_PROCESS and ended.stop is StopMethod.EOF and ended.status:
         fix = "Mend the end of its lifespan. The traceback shows where it fails."
-        yield Breach(f"the server {ended.how}", cause="shutdown", fix=fix, stderr=context.stderr_tail())
+        yield Violation(f"the server {ended.how}", cause="shutdown", fix=fix, stderr=context.stderr_tail())
 
 
 @SERVER_STAYS_UP.on(topics.UNANSWERED, topics.TURNED_AWAY)
-def _endpoint_stays_up(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _endpoint_stays_up(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     is_dropped = _is_dropped(exchange, context)
     is_aftermath = exchange.intent and any(
         other.failure and not other.intent for other in context.exchanges()
@@ -170,21 +178,21 @@ def _endpoint_stays_up(exchange: Exchange, context: Context) -> Iterator[Breach]
         yield _after_last_request(exchange.detail, context)
 
 
-def _is_dropped(exchange: Exchange, context: Context) -> bool:
+def _is_dropped(exchange: Exchange, context: RuleContext) -> bool:
     """The end of a connection with no process whose exit tells it."""
-    is_closed = exchange.failure is Failure.CLOSED and context.transport.is_over_http
+    is_closed = exchange.failure is NoResponseReason.CLOSED and context.transport.is_over_http
     return is_closed and not any(map(_is_crash, context.records))
 
 
-def _overflowed(context: Context) -> bool:
-    return any(isinstance(record, Overflow) for record in context.records)
+def _overflowed(context: RuleContext) -> bool:
+    return any(isinstance(record, LimitExceeded) for record in context.records)
 
 
-def _after_last_request(what: str, context: Context) -> Breach:
+def _after_last_request(what: str, context: RuleContext) -> Violation:
     request = context.last_request
     method = request.method if request else ""
     subject = as_text(request.params.get(SUBJECT_PARAM.get(method, ""))) if request else ""
-    return Breach(
+    return Violation(
         f"{what} after {method}", request, subject or None, cause=method, stderr=context.stderr_tail()
     )
 
@@ -201,27 +209,31 @@ SURVIVES_BAD_INPUT = Rule(
 
 
 @SURVIVES_BAD_INPUT.on(topics.ENDED)
-def _process_survives(ended: Ended, context: Context) -> Iterator[Breach]:
-    if ended.stop is Stop.ITSELF and context.will_open and not _overflowed(context):
+def _process_survives(ended: ProcessEnded, context: RuleContext) -> Iterator[Violation]:
+    if ended.stop is StopMethod.ITSELF and context.will_open and not _overflowed(context):
         yield from _after_provocation(f"the server {ended.how}", context)
 
 
 @SURVIVES_BAD_INPUT.on(topics.UNANSWERED, topics.TURNED_AWAY)
-def _still_answers(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _still_answers(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     if exchange.intent is not Intent.HEARTBEAT:
         return
     is_gone = _is_dropped(exchange, context)
-    if is_gone or exchange.failure in (Failure.TIMEOUT, Failure.UNREACHABLE, Failure.CUT):
+    if is_gone or exchange.failure in (
+        NoResponseReason.TIMEOUT,
+        NoResponseReason.UNREACHABLE,
+        NoResponseReason.CUT,
+    ):
         yield from _after_provocation("the server stopped answering", context)
 
 
-def _after_provocation(what: str, context: Context) -> Iterator[Breach]:
+def _after_provocation(what: str, context: RuleContext) -> Iterator[Violation]:
     if (frame := context.provocation) is None:
         return
     level = WARNING if frame.intent in _UNLIKELY else ERROR
     asked = frame.label or f"{frame.method}, which newer hosts send first"
     named = frame.params.get("name") if frame.intent is Intent.BAD_ARGUMENTS else None
-    yield Breach(
+    yield Violation(
         f"{what} after {asked}", frame, named, cause=level, level=level, stderr=context.stderr_tail()
     )
 
@@ -238,20 +250,20 @@ EXITS_ON_EOF = Rule(
 
 
 @EXITS_ON_EOF.on(topics.ENDED)
-def _exits_on_eof(ended: Ended, context: Context) -> Iterator[Breach]:
-    if ended.patience < FAIR_EXIT_PATIENCE or ended.stop is Stop.ITSELF:
+def _exits_on_eof(ended: ProcessEnded, context: RuleContext) -> Iterator[Violation]:
+    if ended.patience < FAIR_EXIT_PATIENCE or ended.stop is StopMethod.ITSELF:
         return
-    if ended.stop is not Stop.EOF:
-        ignored = ", and it ignored SIGTERM" if ended.stop is Stop.SIGKILL else ""
-        yield Breach(
+    if ended.stop is not StopMethod.EOF:
+        ignored = ", and it ignored SIGTERM" if ended.stop is StopMethod.SIGKILL else ""
+        yield Violation(
             f"the server was still running {seconds(ended.patience)} after its stdin closed{ignored}"
         )
     elif ended.status:
-        yield Breach(
+        yield Violation(
             f"when its stdin closed, the server {ended.how}", cause="status", stderr=context.stderr_tail()
         )
     if ended.survivors:
-        yield Breach(f"the server exited, and left running: {some_of(ended.survivors)}", cause="children")
+        yield Violation(f"the server exited, and left running: {some_of(ended.survivors)}", cause="children")
 
 
 WITHIN_LIMITS = Rule(
@@ -264,26 +276,26 @@ WITHIN_LIMITS = Rule(
 
 
 @WITHIN_LIMITS.on(topics.OVERFLOW)
-def _within_limits(overflow: Overflow, context: Context) -> Iterator[Breach]:
+def _within_limits(overflow: LimitExceeded, context: RuleContext) -> Iterator[Violation]:
     fix = f"{WITHIN_LIMITS.fix} If this is intended, raise {overflow.flag}."
     breach = _after_last_request(f"the server sent {overflow.what}", context)
-    yield Breach(breach.message, overflow.frame, breach.subject, cause=overflow.flag, fix=fix)
+    yield Violation(breach.message, overflow.frame, breach.subject, cause=overflow.flag, fix=fix)
 
 
-class _Chatter:
+class _NotificationCount:
     notifications = 0
     is_reported = False
 
 
 @WITHIN_LIMITS.on(topics.NOTIFICATION)
-def _not_chatty(frame: Frame, context: Context) -> Iterator[Breach]:
-    chatter = context.state(_Chatter)
+def _not_chatty(frame: Frame, context: RuleContext) -> Iterator[Violation]:
+    chatter = context.state(_NotificationCount)
     chatter.notifications += 1
     if chatter.notifications > max(_CHATTY, 100 * context.sent_requests) and not chatter.is_reported:
         chatter.is_reported = True
         if not _overflowed(context):
             message = f"the server floods its client with notifications, such as {frame.method}"
-            yield Breach(message, frame, cause="--max-notifications", level=WARNING)
+            yield Violation(message, frame, cause="--max-notifications", level=WARNING)
 
 
 STDERR_VOLUME = Rule(
@@ -296,6 +308,6 @@ STDERR_VOLUME = Rule(
 
 
 @STDERR_VOLUME.on(topics.STDERR_DROPPED)
-def _stderr_volume(dropped: StderrDropped, context: Context) -> Iterator[Breach]:
+def _stderr_volume(dropped: StderrDropped, context: RuleContext) -> Iterator[Violation]:
     size = (dropped.size + STDERR_BYTES) / MEGABYTE
-    yield Breach(f"the server flooded stderr with about {size:,.0f} MB", stderr=context.stderr_tail())
+    yield Violation(f"the server flooded stderr with about {size:,.0f} MB", stderr=context.stderr_tail())

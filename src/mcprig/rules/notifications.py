@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from mcprig.core.evidence import Exchange, Failure, Frame
+from mcprig.core.evidence import Exchange, Frame, NoResponseReason
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, is_number
 from mcprig.core.protocol import (
     ACKNOWLEDGED,
@@ -15,8 +15,8 @@ from mcprig.core.protocol import (
 )
 from mcprig.core.text import quote
 from mcprig.rules import topics
-from mcprig.rules.context import Context
-from mcprig.rules.rule import ERROR, INFO, WARNING, Breach, Rule
+from mcprig.rules.context import RuleContext
+from mcprig.rules.rule import ERROR, INFO, WARNING, Rule, Violation
 
 _LISTEN = "subscriptions/listen"
 
@@ -36,16 +36,16 @@ LOG_MESSAGES_ALLOWED = Rule(
 
 
 @LOG_MESSAGES_ALLOWED.on(topics.NOTIFICATION)
-def _log_messages_allowed(frame: Frame, context: Context) -> Iterator[Breach]:
+def _log_messages_allowed(frame: Frame, context: RuleContext) -> Iterator[Violation]:
     if frame.method != "notifications/message" or context.identity is None:
         return
     if not context.declares("logging"):
         level = INFO if context.sent_malformed else WARNING
-        yield Breach("the server sent a log message, but logging is not declared", frame, level=level)
+        yield Violation("the server sent a log message, but logging is not declared", frame, level=level)
     elif context.is_modern and not any(
         _meta(sent.params, META_LOG_LEVEL) for sent in context.in_flight.values()
     ):
-        yield Breach("the server sent a log message that no request had asked for", frame, cause="unasked")
+        yield Violation("the server sent a log message that no request had asked for", frame, cause="unasked")
 
 
 PROGRESS_VALID = Rule(
@@ -59,7 +59,7 @@ PROGRESS_VALID = Rule(
 )
 
 
-class _Progress:
+class _ProgressState:
     def __init__(self) -> None:
         self.latest: dict[str, float] = {}
         self.answered: set[str] = set()
@@ -67,30 +67,30 @@ class _Progress:
 
 
 @PROGRESS_VALID.on(topics.EXCHANGE)
-def _note_ended_token(exchange: Exchange, context: Context) -> tuple[()]:
+def _note_ended_token(exchange: Exchange, context: RuleContext) -> tuple[()]:
     if token := _meta(exchange.params, "progressToken"):
-        progress = context.state(_Progress)
+        progress = context.state(_ProgressState)
         (progress.abandoned if exchange.failure else progress.answered).add(quote(token))
     return ()
 
 
 @PROGRESS_VALID.on(topics.NOTIFICATION)
-def _progress_valid(frame: Frame, context: Context) -> Iterator[Breach]:
+def _progress_valid(frame: Frame, context: RuleContext) -> Iterator[Violation]:
     given, value = frame.params.get("progressToken"), frame.params.get("progress")
     if frame.method != "notifications/progress" or given is None or value is None or not is_number(value):
         return
-    progress, token = context.state(_Progress), quote(given)
+    progress, token = context.state(_ProgressState), quote(given)
     owners = (sent for sent in context.in_flight.values() if _meta(sent.params, "progressToken") == given)
     if request := next(owners, None):
         subject = as_text(request.params.get(SUBJECT_PARAM.get(request.method, "")))
         if token in progress.latest and value <= progress.latest[token]:
             message = f"progress went from {progress.latest[token]} to {value}"
-            yield Breach(message, frame, subject, cause="falling", level=WARNING)
+            yield Violation(message, frame, subject, cause="falling", level=WARNING)
         progress.latest[token] = value
     elif token in progress.answered:
-        yield Breach("progress came after the response", frame, cause="late", level=WARNING)
+        yield Violation("progress came after the response", frame, cause="late", level=WARNING)
     elif token not in progress.abandoned:
-        yield Breach(f"progress came with the token {token}, which no request had", frame)
+        yield Violation(f"progress came with the token {token}, which no request had", frame)
 
 
 SUBSCRIPTION_ACK = Rule(
@@ -104,32 +104,32 @@ SUBSCRIPTION_ACK = Rule(
 )
 
 
-class _Acknowledged(set[str]):
+class _AcknowledgedFilters(set[str]):
     """The ids of subscriptions that have had their acknowledgment."""
 
 
 @SUBSCRIPTION_ACK.on(topics.NOTIFICATION)
-def _keeps_to_its_filter(frame: Frame, context: Context) -> Iterator[Breach]:
+def _keeps_to_its_filter(frame: Frame, context: RuleContext) -> Iterator[Violation]:
     method, tag = frame.method, _meta(frame.params, META_SUBSCRIPTION)
     if tag is None:
         if method == ACKNOWLEDGED:
-            yield Breach("the acknowledgment has no subscriptionId", frame)
+            yield Violation("the acknowledgment has no subscriptionId", frame)
         elif method in CHANGE_FILTERS:
-            yield Breach(f"{method} came outside any subscription", frame, cause="untagged", level=WARNING)
+            yield Violation(f"{method} came outside any subscription", frame, cause="untagged", level=WARNING)
         return
-    acknowledged = context.state(_Acknowledged)
+    acknowledged = context.state(_AcknowledgedFilters)
     listens = (sent for sent in context.in_flight.values() if sent.method == _LISTEN)
     if (listen := next((sent for sent in listens if sent.message["id"] == tag), None)) is None:
         if quote(tag) not in acknowledged:  # else it crossed our cancellation
-            yield Breach(f"{method} has the subscriptionId {quote(tag)}, which no subscription has", frame)
+            yield Violation(f"{method} has the subscriptionId {quote(tag)}, which no subscription has", frame)
     elif method == ACKNOWLEDGED:
         acknowledged.add(quote(tag))
     elif quote(tag) not in acknowledged:
-        yield Breach(f"{method} came before the acknowledgment", frame)
+        yield Violation(f"{method} came before the acknowledgment", frame)
     elif method != "notifications/cancelled" and not _is_wanted(
         frame, as_object(listen.params.get("notifications"))
     ):
-        yield Breach(f"{method} is outside the subscription's filter", frame, cause="filter")
+        yield Violation(f"{method} is outside the subscription's filter", frame, cause="filter")
 
 
 def _is_wanted(frame: Frame, wanted: JsonObject) -> bool:
@@ -139,8 +139,12 @@ def _is_wanted(frame: Frame, wanted: JsonObject) -> bool:
 
 
 @SUBSCRIPTION_ACK.on(topics.EXCHANGE)
-def _is_acknowledged(exchange: Exchange, context: Context) -> Iterator[Breach]:
-    if exchange.method != _LISTEN or exchange.failure in (Failure.CANCELLED, Failure.CLOSED, Failure.LIMIT):
+def _is_acknowledged(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+    if exchange.method != _LISTEN or exchange.failure in (
+        NoResponseReason.CANCELLED,
+        NoResponseReason.CLOSED,
+        NoResponseReason.LIMIT,
+    ):
         return
-    if quote(exchange.request.message["id"]) not in context.state(_Acknowledged):
-        yield Breach(f"{_LISTEN} was not acknowledged: it got {exchange.outcome}", exchange)
+    if quote(exchange.request.message["id"]) not in context.state(_AcknowledgedFilters):
+        yield Violation(f"{_LISTEN} was not acknowledged: it got {exchange.outcome}", exchange)

@@ -2,26 +2,26 @@
 
 from collections.abc import Iterator
 
-from mcprig.core.evidence import Exchange, Failure, Frame, Intent
+from mcprig.core.evidence import Exchange, Frame, Intent, NoResponseReason
 from mcprig.core.finding import Level
-from mcprig.core.protocol import Code, since
+from mcprig.core.protocol import ErrorCode, since
 from mcprig.rules import topics
-from mcprig.rules.context import Context
+from mcprig.rules.context import RuleContext
 from mcprig.rules.framing import answers_a_notification
-from mcprig.rules.rule import ERROR, INFO, WARNING, Breach, Rule
+from mcprig.rules.rule import ERROR, INFO, WARNING, Rule, Violation
 
 _JSON_RPC_ERRORS = "https://www.jsonrpc.org/specification#error_object"
-_UNHANDLED = (0, Code.INTERNAL_ERROR)  # what the SDKs make of an exception
+_UNHANDLED = (0, ErrorCode.INTERNAL_ERROR)  # what the SDKs make of an exception
 
 
-def unless_code(exchange: Exchange, code: Code, level: Level | None = None) -> Iterator[Breach]:
+def unless_code(exchange: Exchange, code: ErrorCode, level: Level | None = None) -> Iterator[Violation]:
     if exchange.code != code:
         message = f"{exchange.asked} got {exchange.outcome}, not error {code.value}"
-        yield Breach(message, exchange, cause=str(level), level=level)
+        yield Violation(message, exchange, cause=str(level), level=level)
 
 
 def _is_silent_or_400(exchange: Exchange) -> bool:
-    return exchange.status == 400 or exchange.failure is Failure.IGNORED
+    return exchange.status == 400 or exchange.failure is NoResponseReason.IGNORED
 
 
 NOTIFICATION_UNANSWERED = Rule(
@@ -34,10 +34,12 @@ NOTIFICATION_UNANSWERED = Rule(
 
 
 @NOTIFICATION_UNANSWERED.on(topics.STRAY_RESPONSE)
-def _notification_unanswered(frame: Frame, context: Context) -> Iterator[Breach]:
+def _notification_unanswered(frame: Frame, context: RuleContext) -> Iterator[Violation]:
     if not context.sent_malformed and answers_a_notification(frame, context):
         exchange = context.exchange_of(frame)
-        yield Breach(f"{exchange.asked if exchange else 'a notification'} got a response", exchange or frame)
+        yield Violation(
+            f"{exchange.asked if exchange else 'a notification'} got a response", exchange or frame
+        )
 
 
 UNKNOWN_METHOD = Rule(
@@ -51,10 +53,10 @@ UNKNOWN_METHOD = Rule(
 
 
 @UNKNOWN_METHOD.on(topics.provoked(Intent.UNKNOWN_METHOD))
-def _unknown_method(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _unknown_method(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     refused = exchange.error is not None or 400 <= (exchange.status or 0) < 500
-    level = INFO if exchange.code == Code.INVALID_PARAMS else WARNING if refused else ERROR
-    yield from unless_code(exchange, Code.METHOD_NOT_FOUND, level)
+    level = INFO if exchange.code == ErrorCode.INVALID_PARAMS else WARNING if refused else ERROR
+    yield from unless_code(exchange, ErrorCode.METHOD_NOT_FOUND, level)
 
 
 PARSE_ERROR = Rule(
@@ -68,8 +70,8 @@ PARSE_ERROR = Rule(
 
 
 @PARSE_ERROR.on(topics.provoked(Intent.BROKEN_JSON))
-def _parse_error(exchange: Exchange, context: Context) -> Iterator[Breach]:
-    yield from unless_code(exchange, Code.PARSE_ERROR, INFO if _is_silent_or_400(exchange) else WARNING)
+def _parse_error(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+    yield from unless_code(exchange, ErrorCode.PARSE_ERROR, INFO if _is_silent_or_400(exchange) else WARNING)
 
 
 INVALID_REQUEST = Rule(
@@ -83,9 +85,9 @@ INVALID_REQUEST = Rule(
 
 
 @INVALID_REQUEST.on(topics.provoked(Intent.INVALID_REQUEST))
-def _invalid_request(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _invalid_request(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     is_served = exchange.result is not None or (exchange.status or 0) >= 500
-    yield from unless_code(exchange, Code.INVALID_REQUEST, WARNING if is_served else INFO)
+    yield from unless_code(exchange, ErrorCode.INVALID_REQUEST, WARNING if is_served else INFO)
 
 
 INVALID_PARAMS = Rule(
@@ -99,9 +101,9 @@ INVALID_PARAMS = Rule(
 
 
 @INVALID_PARAMS.on(topics.provoked(Intent.MISSING_PARAMS))
-def _invalid_params(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _invalid_params(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     yield from unless_code(
-        exchange, Code.INVALID_PARAMS, INFO if exchange.code == Code.INTERNAL_ERROR else WARNING
+        exchange, ErrorCode.INVALID_PARAMS, INFO if exchange.code == ErrorCode.INTERNAL_ERROR else WARNING
     )
 
 
@@ -117,15 +119,15 @@ BATCH_ACCEPTED = Rule(
 
 
 @BATCH_ACCEPTED.on(topics.provoked(Intent.BATCH))
-def _batch_accepted(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _batch_accepted(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     if exchange.response and not exchange.response.stray:
         return
     ids = [request["id"] for request in exchange.request.message]
     frames = (record for record in context.records if isinstance(record, Frame) and not record.sent)
     if any(isinstance(frame.message, dict) and frame.message.get("id") in ids for frame in frames):
-        yield Breach("only some requests of a batch were answered", exchange, cause="partly")
+        yield Violation("only some requests of a batch were answered", exchange, cause="partly")
     else:
-        yield Breach(f"{exchange.asked} got {exchange.outcome}", exchange, level=INFO)
+        yield Violation(f"{exchange.asked} got {exchange.outcome}", exchange, level=INFO)
 
 
 INVALID_CURSOR = Rule(
@@ -139,8 +141,8 @@ INVALID_CURSOR = Rule(
 
 
 @INVALID_CURSOR.on(topics.provoked(Intent.BAD_CURSOR))
-def _invalid_cursor(exchange: Exchange, context: Context) -> Iterator[Breach]:
-    yield from unless_code(exchange, Code.INVALID_PARAMS, WARNING if exchange.result is None else INFO)
+def _invalid_cursor(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+    yield from unless_code(exchange, ErrorCode.INVALID_PARAMS, WARNING if exchange.result is None else INFO)
 
 
 LOG_LEVEL = Rule(
@@ -154,18 +156,18 @@ LOG_LEVEL = Rule(
 
 
 @LOG_LEVEL.on(topics.provoked(Intent.LOG_LEVEL))
-def _real_level(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _real_level(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     if exchange.result is None:
-        yield Breach(
+        yield Violation(
             f"logging is declared, but {exchange.asked} got {exchange.outcome}", exchange, cause="real"
         )
 
 
 @LOG_LEVEL.on(topics.provoked(Intent.BAD_LOG_LEVEL))
-def _made_up_level(exchange: Exchange, context: Context) -> Iterator[Breach]:
-    if exchange.code != Code.METHOD_NOT_FOUND:  # the real level has shown that
-        level = INFO if exchange.code == Code.INTERNAL_ERROR else WARNING
-        yield from unless_code(exchange, Code.INVALID_PARAMS, level)
+def _made_up_level(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+    if exchange.code != ErrorCode.METHOD_NOT_FOUND:  # the real level has shown that
+        level = INFO if exchange.code == ErrorCode.INTERNAL_ERROR else WARNING
+        yield from unless_code(exchange, ErrorCode.INVALID_PARAMS, level)
 
 
 UNKNOWN_TOOL = Rule(
@@ -179,10 +181,10 @@ UNKNOWN_TOOL = Rule(
 
 
 @UNKNOWN_TOOL.on(topics.provoked(Intent.UNKNOWN_NAME))
-def _unknown_tool(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _unknown_tool(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     if exchange.method == "tools/call":
         is_default = (exchange.result or {}).get("isError") is True or exchange.code in _UNHANDLED
-        yield from unless_code(exchange, Code.INVALID_PARAMS, INFO if is_default else WARNING)
+        yield from unless_code(exchange, ErrorCode.INVALID_PARAMS, INFO if is_default else WARNING)
 
 
 UNKNOWN_RESOURCE = Rule(
@@ -196,14 +198,14 @@ UNKNOWN_RESOURCE = Rule(
 
 
 @UNKNOWN_RESOURCE.on(topics.provoked(Intent.UNKNOWN_NAME))
-def _unknown_resource(exchange: Exchange, context: Context) -> Iterator[Breach]:
-    if exchange.method != "resources/read" or exchange.code == Code.METHOD_NOT_FOUND:
+def _unknown_resource(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+    if exchange.method != "resources/read" or exchange.code == ErrorCode.METHOD_NOT_FOUND:
         return
     if not context.is_modern:
-        yield from unless_code(exchange, Code.RESOURCE_NOT_FOUND, INFO if exchange.error else WARNING)
-    elif exchange.code != Code.RESOURCE_NOT_FOUND:  # reserved-error-codes names that one
+        yield from unless_code(exchange, ErrorCode.RESOURCE_NOT_FOUND, INFO if exchange.error else WARNING)
+    elif exchange.code != ErrorCode.RESOURCE_NOT_FOUND:  # reserved-error-codes names that one
         is_empty = (exchange.result or {}).get("contents") == []
-        yield from unless_code(exchange, Code.INVALID_PARAMS, ERROR if is_empty else WARNING)
+        yield from unless_code(exchange, ErrorCode.INVALID_PARAMS, ERROR if is_empty else WARNING)
 
 
 PROMPT_ERRORS = Rule(
@@ -217,10 +219,10 @@ PROMPT_ERRORS = Rule(
 
 
 @PROMPT_ERRORS.on(topics.provoked(Intent.UNKNOWN_NAME), topics.provoked(Intent.BAD_ARGUMENTS))
-def _prompt_errors(exchange: Exchange, context: Context) -> Iterator[Breach]:
-    if exchange.method == "prompts/get" and exchange.code != Code.METHOD_NOT_FOUND:
+def _prompt_errors(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+    if exchange.method == "prompts/get" and exchange.code != ErrorCode.METHOD_NOT_FOUND:
         yield from unless_code(
-            exchange, Code.INVALID_PARAMS, INFO if exchange.code in _UNHANDLED else WARNING
+            exchange, ErrorCode.INVALID_PARAMS, INFO if exchange.code in _UNHANDLED else WARNING
         )
 
 
@@ -235,13 +237,13 @@ ARGUMENTS_VALIDATED = Rule(
 
 
 @ARGUMENTS_VALIDATED.on(topics.provoked(Intent.BAD_ARGUMENTS))
-def _arguments_validated(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _arguments_validated(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     if exchange.method != "tools/call":
         return
-    if exchange.failure in (Failure.IGNORED, Failure.TIMEOUT):
-        yield Breach(f"{exchange.asked} got {exchange.outcome}", exchange, cause="silence", level=ERROR)
+    if exchange.failure in (NoResponseReason.IGNORED, NoResponseReason.TIMEOUT):
+        yield Violation(f"{exchange.asked} got {exchange.outcome}", exchange, cause="silence", level=ERROR)
     elif exchange.succeeded:
-        yield Breach(f"{exchange.asked} succeeded", exchange)
+        yield Violation(f"{exchange.asked} succeeded", exchange)
 
 
 ARGUMENT_ERROR_KIND = Rule(
@@ -255,6 +257,6 @@ ARGUMENT_ERROR_KIND = Rule(
 
 
 @ARGUMENT_ERROR_KIND.on(topics.provoked(Intent.BAD_ARGUMENTS))
-def _argument_error_kind(exchange: Exchange, context: Context) -> Iterator[Breach]:
-    if exchange.method == "tools/call" and exchange.error and exchange.code != Code.HEADER_MISMATCH:
-        yield Breach(f"{exchange.asked} got {exchange.outcome}", exchange)
+def _argument_error_kind(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+    if exchange.method == "tools/call" and exchange.error and exchange.code != ErrorCode.HEADER_MISMATCH:
+        yield Violation(f"{exchange.asked} got {exchange.outcome}", exchange)

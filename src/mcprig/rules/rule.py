@@ -10,7 +10,7 @@ from mcprig.core.evidence import Exchange, Frame
 from mcprig.core.finding import Blame, Level
 from mcprig.core.protocol import REVISIONS
 from mcprig.core.target import TransportKind
-from mcprig.rules.context import Context
+from mcprig.rules.context import RuleContext
 from mcprig.rules.topics import Topic
 
 ERROR, WARNING, INFO = Level.ERROR, Level.WARNING, Level.INFO
@@ -20,7 +20,7 @@ OVER_HTTP = (TransportKind.HTTP, TransportKind.SSE)
 _SPECIFICATION = "https://modelcontextprotocol.io/specification"
 
 
-class Breach(Struct):
+class Violation(Struct):
     """One place where a rule is broken. Breaches of a rule with the same `cause` become one finding."""
 
     message: str
@@ -33,7 +33,7 @@ class Breach(Struct):
 
 
 T = TypeVar("T")
-Check = Callable[[T, Context], Iterable[Breach]]
+Check = Callable[[T, RuleContext], Iterable[Violation]]
 
 
 @dataclass(frozen=True, eq=False)

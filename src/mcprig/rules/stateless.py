@@ -5,23 +5,23 @@ from collections.abc import Iterator
 from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import Exchange, Frame, Intent, Listing, Opened
 from mcprig.core.jsonvalue import as_list, as_object, is_integer
-from mcprig.core.protocol import META_SERVER, MODERN, SUBJECT_PARAM, UNKNOWN_REVISION, Code
+from mcprig.core.protocol import META_SERVER, MODERN, SUBJECT_PARAM, UNKNOWN_REVISION, ErrorCode
 from mcprig.core.text import quote
 from mcprig.rules import topics
-from mcprig.rules.context import Context
+from mcprig.rules.context import RuleContext
 from mcprig.rules.lifecycle import refusal_to_open
 from mcprig.rules.refusals import unless_code
-from mcprig.rules.rule import ERROR, INFO, WARNING, Breach, Rule
+from mcprig.rules.rule import ERROR, INFO, WARNING, Rule, Violation
 from mcprig.wire import shapes
 
 _CACHEABLE = frozenset({"server/discover", "resources/read", *(kind.method for kind in ListKind)})
-_DEFINED_CODES = (Code.HEADER_MISMATCH, Code.MISSING_CAPABILITY, Code.UNSUPPORTED_VERSION)
+_DEFINED_CODES = (ErrorCode.HEADER_MISMATCH, ErrorCode.MISSING_CAPABILITY, ErrorCode.UNSUPPORTED_VERSION)
 
 
-def _unless_400(exchange: Exchange) -> Iterator[Breach]:
+def _unless_400(exchange: Exchange) -> Iterator[Violation]:
     if exchange.status not in (None, 400):
         message = f"{exchange.asked} got HTTP {exchange.status}, not 400"
-        yield Breach(message, exchange, cause="status", level=WARNING)
+        yield Violation(message, exchange, cause="status", level=WARNING)
 
 
 DISCOVER_RESULT = Rule(
@@ -36,13 +36,13 @@ DISCOVER_RESULT.on(topics.NOT_OPENED)(refusal_to_open)
 
 
 @DISCOVER_RESULT.on(topics.OPENED)
-def _discover_result(opened: Opened, context: Context) -> Iterator[Breach]:
+def _discover_result(opened: Opened, context: RuleContext) -> Iterator[Violation]:
     result = opened.exchange.result or {}
     if mismatch := shapes.mismatch(result, shapes.DiscoverResult):
-        yield Breach(f"the result of server/discover is malformed: {mismatch}", opened.exchange)
+        yield Violation(f"the result of server/discover is malformed: {mismatch}", opened.exchange)
     elif context.revision not in result["supportedVersions"]:
         message = f"the server answers {context.revision}, but supportedVersions does not list it"
-        yield Breach(message, opened.exchange, cause="unlisted")
+        yield Violation(message, opened.exchange, cause="unlisted")
 
 
 RESULT_TYPE = Rule(
@@ -56,11 +56,11 @@ RESULT_TYPE = Rule(
 
 
 @RESULT_TYPE.on(topics.ANY_RESULT)
-def _result_type(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _result_type(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     given = (exchange.result or {}).get("resultType")
     if given not in ("complete", "input_required") and _was_modern(exchange):
         fault = "no resultType" if given is None else f"the unknown resultType {quote(given)}"
-        yield Breach(f"the result of {exchange.method} has {fault}", exchange, cause=fault)
+        yield Violation(f"the result of {exchange.method} has {fault}", exchange, cause=fault)
 
 
 def _was_modern(exchange: Exchange) -> bool:
@@ -81,15 +81,15 @@ SERVER_INFO = Rule(
 
 
 @SERVER_INFO.on(topics.ANY_RESULT)
-def _server_info(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _server_info(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     info = as_object(as_object((exchange.result or {}).get("_meta")).get(META_SERVER))
     if not (isinstance(info.get("name"), str) and isinstance(info.get("version"), str)):
         if _was_modern(exchange):
             message = f"the result of {exchange.method} has no serverInfo with a name and a version"
-            yield Breach(message, exchange.response)
+            yield Violation(message, exchange.response)
     elif not info["version"] and exchange.method == "server/discover":
         fix = "Give the server a version, so that users can tell you which one they run."
-        yield Breach("serverInfo.version is empty", exchange, cause="version", level=INFO, fix=fix)
+        yield Violation("serverInfo.version is empty", exchange, cause="version", level=INFO, fix=fix)
 
 
 META_REQUIRED = Rule(
@@ -104,15 +104,15 @@ META_REQUIRED = Rule(
 
 
 @META_REQUIRED.on(topics.provoked(Intent.MISSING_META))
-def _meta_required(exchange: Exchange, context: Context) -> Iterator[Breach]:
-    level = INFO if exchange.code == Code.METHOD_NOT_FOUND else WARNING
-    yield from list(unless_code(exchange, Code.INVALID_PARAMS, level)) or _unless_400(exchange)
+def _meta_required(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+    level = INFO if exchange.code == ErrorCode.METHOD_NOT_FOUND else WARNING
+    yield from list(unless_code(exchange, ErrorCode.INVALID_PARAMS, level)) or _unless_400(exchange)
 
 
 @META_REQUIRED.on(topics.provoked(Intent.MINIMAL_META))
-def _client_info_optional(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _client_info_optional(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     if exchange.result is None:
-        yield Breach(f"{exchange.asked} got {exchange.outcome}", exchange, cause="clientInfo", level=ERROR)
+        yield Violation(f"{exchange.asked} got {exchange.outcome}", exchange, cause="clientInfo", level=ERROR)
 
 
 UNSUPPORTED_VERSION = Rule(
@@ -127,15 +127,15 @@ UNSUPPORTED_VERSION = Rule(
 
 
 @UNSUPPORTED_VERSION.on(topics.provoked(Intent.UNKNOWN_REVISION))
-def _unsupported_version(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _unsupported_version(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     if exchange.method == "initialize":
         return
     data = as_object((exchange.error or {}).get("data"))
-    if exchange.code != Code.UNSUPPORTED_VERSION:
+    if exchange.code != ErrorCode.UNSUPPORTED_VERSION:
         is_default = exchange.result is not None and not context.transport.is_over_http
-        yield from unless_code(exchange, Code.UNSUPPORTED_VERSION, INFO if is_default else ERROR)
+        yield from unless_code(exchange, ErrorCode.UNSUPPORTED_VERSION, INFO if is_default else ERROR)
     elif not as_list(data.get("supported")) or data.get("requested") != UNKNOWN_REVISION:
-        yield Breach("error -32022 lacks data.supported or data.requested", exchange, cause="data")
+        yield Violation("error -32022 lacks data.supported or data.requested", exchange, cause="data")
     else:
         yield from _unless_400(exchange)
 
@@ -151,8 +151,8 @@ REMOVED_METHODS = Rule(
 
 
 @REMOVED_METHODS.on(topics.provoked(Intent.REMOVED_METHOD))
-def _removed_methods(exchange: Exchange, context: Context) -> Iterator[Breach]:
-    yield from unless_code(exchange, Code.METHOD_NOT_FOUND)
+def _removed_methods(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+    yield from unless_code(exchange, ErrorCode.METHOD_NOT_FOUND)
 
 
 RESERVED_ERROR_CODES = Rule(
@@ -166,10 +166,10 @@ RESERVED_ERROR_CODES = Rule(
 
 
 @RESERVED_ERROR_CODES.on(topics.ANY_ERROR)
-def _reserved_error_codes(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _reserved_error_codes(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     code = exchange.code or 0
-    if code == Code.RESOURCE_NOT_FOUND or (-32099 <= code <= -32020 and code not in _DEFINED_CODES):
-        yield Breach(f"{exchange.asked} got the reserved code {code}", exchange, cause=str(code))
+    if code == ErrorCode.RESOURCE_NOT_FOUND or (-32099 <= code <= -32020 and code not in _DEFINED_CODES):
+        yield Violation(f"{exchange.asked} got the reserved code {code}", exchange, cause=str(code))
 
 
 CACHE_HINTS = Rule(
@@ -183,7 +183,7 @@ CACHE_HINTS = Rule(
 
 
 @CACHE_HINTS.on(topics.ANY_RESULT)
-def _cache_hints(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _cache_hints(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     result = exchange.result or {}
     if (
         exchange.method in _CACHEABLE
@@ -191,16 +191,18 @@ def _cache_hints(exchange: Exchange, context: Context) -> Iterator[Breach]:
         and _was_modern(exchange)
     ):
         if not (is_integer(result.get("ttlMs")) and result["ttlMs"] >= 0):
-            yield Breach(f"the result of {exchange.method} has no ttlMs of 0 or more", exchange)
+            yield Violation(f"the result of {exchange.method} has no ttlMs of 0 or more", exchange)
         elif result.get("cacheScope") not in ("public", "private"):
-            yield Breach(f'the result of {exchange.method} has no cacheScope "public" or "private"', exchange)
+            yield Violation(
+                f'the result of {exchange.method} has no cacheScope "public" or "private"', exchange
+            )
 
 
 @CACHE_HINTS.on(topics.LISTING)
-def _one_scope(listing: Listing, context: Context) -> Iterator[Breach]:
+def _one_scope(listing: Listing, context: RuleContext) -> Iterator[Violation]:
     scopes = [(page.result or {}).get("cacheScope") for page in listing.pages]
     if "public" in scopes and "private" in scopes:
-        yield Breach(
+        yield Violation(
             f"the pages of {listing.kind.method} differ in cacheScope", listing.pages[-1], cause="pages"
         )
 
@@ -216,8 +218,10 @@ NO_SERVER_REQUESTS = Rule(
 
 
 @NO_SERVER_REQUESTS.on(topics.SERVER_REQUEST)
-def _no_server_requests(frame: Frame, context: Context) -> Iterator[Breach]:
-    yield Breach(f"the server sent the request {frame.method}, which no host of this revision answers", frame)
+def _no_server_requests(frame: Frame, context: RuleContext) -> Iterator[Violation]:
+    yield Violation(
+        f"the server sent the request {frame.method}, which no host of this revision answers", frame
+    )
 
 
 INPUT_REQUIRED_VALID = Rule(
@@ -231,13 +235,13 @@ INPUT_REQUIRED_VALID = Rule(
 
 
 @INPUT_REQUIRED_VALID.on(topics.ANY_RESULT)
-def _input_required_valid(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _input_required_valid(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     result = exchange.result or {}
     if result.get("resultType") != "input_required":
         return
     if exchange.method not in SUBJECT_PARAM:
-        yield Breach(f"{exchange.method} may not answer with input_required", exchange, cause="method")
+        yield Violation(f"{exchange.method} may not answer with input_required", exchange, cause="method")
     elif mismatch := shapes.mismatch(result, shapes.InputRequired):
-        yield Breach(f"an input_required result is malformed: {mismatch}", exchange, cause="shape")
+        yield Violation(f"an input_required result is malformed: {mismatch}", exchange, cause="shape")
     elif not result.get("inputRequests") and "requestState" not in result:
-        yield Breach("an input_required result has neither inputRequests nor requestState", exchange)
+        yield Violation("an input_required result has neither inputRequests nor requestState", exchange)

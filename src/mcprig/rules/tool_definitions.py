@@ -9,11 +9,11 @@ from mcprig.core.protocol import MODERN, since
 from mcprig.core.regexes import CannotMatch, sharing_one_limit, within_limit
 from mcprig.core.text import quote
 from mcprig.rules import topics
-from mcprig.rules.context import Context
-from mcprig.rules.rule import ERROR, INFO, WARNING, Breach, Rule
+from mcprig.rules.context import RuleContext
+from mcprig.rules.rule import ERROR, INFO, WARNING, Rule, Violation
 from mcprig.schemas.matching import pattern_compiles
 from mcprig.schemas.patterns import runaway_input
-from mcprig.schemas.validate import Defect, Schema
+from mcprig.schemas.validate import Schema, SchemaDefect
 from mcprig.schemas.walk import IN_PLACE, Location
 from mcprig.wire.headers import annotation_faults
 
@@ -22,7 +22,7 @@ _FIELDS = ("inputSchema", "outputSchema")
 _SHARES_PROPERTIES = IN_PLACE | {"$ref", "patternProperties"}
 
 
-def schemas_of(tool: JsonObject, context: Context) -> Iterator[tuple[str, Schema]]:
+def schemas_of(tool: JsonObject, context: RuleContext) -> Iterator[tuple[str, Schema]]:
     for field in _FIELDS:
         if isinstance(tool.get(field), dict):
             yield field, context.setting.schemas.get(tool[field], context.revision)
@@ -44,11 +44,13 @@ TOOL_NAME_FORMAT = Rule(
 
 
 @TOOL_NAME_FORMAT.on(topics.TOOL)
-def _tool_name_format(tool: JsonObject, context: Context) -> Iterator[Breach]:
+def _tool_name_format(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
     name = tool.get("name")
     if isinstance(name, str) and not NAME_FORMAT.fullmatch(name):
         odd = NAME_FORMAT.sub("", name)
-        yield Breach(f"the name has {quote(odd[0])}" if odd else f"the name is {len(name)} characters long")
+        yield Violation(
+            f"the name has {quote(odd[0])}" if odd else f"the name is {len(name)} characters long"
+        )
 
 
 TOOL_DESCRIPTION = Rule(
@@ -62,35 +64,37 @@ TOOL_DESCRIPTION = Rule(
 
 
 @TOOL_DESCRIPTION.on(topics.TOOL)
-def _tool_description(tool: JsonObject, context: Context) -> Iterator[Breach]:
+def _tool_description(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
     if tool.get("description") == "":
-        yield Breach("the description is empty", cause="empty", level=INFO)
+        yield Violation("the description is empty", cause="empty", level=INFO)
     elif not as_text(tool.get("description")).strip():
-        yield Breach("the tool has no description")
+        yield Violation("the tool has no description")
 
 
-def _schema_faults(tool: JsonObject, field: str, must_be_object: bool, context: Context) -> Iterator[Breach]:
+def _schema_faults(
+    tool: JsonObject, field: str, must_be_object: bool, context: RuleContext
+) -> Iterator[Violation]:
     source = tool.get(field)
     if not isinstance(source, dict):
-        yield Breach(f"{field} is {'not an object' if field in tool else 'missing'}", cause="absent")
+        yield Violation(f"{field} is {'not an object' if field in tool else 'missing'}", cause="absent")
         return
     schema = context.setting.schemas.get(source, context.revision)
     booleans = [
         name for name, member in as_object(source.get("properties")).items() if isinstance(member, bool)
     ]
     if must_be_object and source.get("type") != "object":
-        yield Breach(f'{field} lacks "type": "object": it is {quote(source)}', cause="type")
-    elif schema.problem and schema.problem.defect is not Defect.BAD_REFERENCE:
+        yield Violation(f'{field} lacks "type": "object": it is {quote(source)}', cause="type")
+    elif schema.problem and schema.problem.defect is not SchemaDefect.BAD_REFERENCE:
         message = schema.problem.message
-        yield Breach(f"{field} is not a usable JSON Schema: {message}", cause=_without_place(message))
+        yield Violation(f"{field} is not a usable JSON Schema: {message}", cause=_without_place(message))
     elif booleans and not context.is_modern:
         message = (
             f"in {field}, the schema of {quote(booleans[0])} is a boolean, which {context.revision} forbids"
         )
-        yield Breach(message, cause="boolean", fix="Write {} for a property that takes anything.")
+        yield Violation(message, cause="boolean", fix="Write {} for a property that takes anything.")
     elif schema.unknown_dialect:
         message = f"{field} names the unknown dialect {quote(schema.unknown_dialect)}"
-        yield Breach(message, cause="dialect", level=WARNING, fix="Leave out $schema, and write 2020-12.")
+        yield Violation(message, cause="dialect", level=WARNING, fix="Leave out $schema, and write 2020-12.")
 
 
 INPUT_SCHEMA_VALID = Rule(
@@ -105,7 +109,7 @@ INPUT_SCHEMA_VALID = Rule(
 
 
 @INPUT_SCHEMA_VALID.on(topics.TOOL)
-def _input_schema_valid(tool: JsonObject, context: Context) -> Iterator[Breach]:
+def _input_schema_valid(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
     return _schema_faults(tool, "inputSchema", True, context)
 
 
@@ -121,7 +125,7 @@ OUTPUT_SCHEMA_VALID = Rule(
 
 
 @OUTPUT_SCHEMA_VALID.on(topics.TOOL)
-def _output_schema_valid(tool: JsonObject, context: Context) -> Iterator[Breach]:
+def _output_schema_valid(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
     if "outputSchema" in tool:
         yield from _schema_faults(tool, "outputSchema", not context.is_modern, context)
 
@@ -137,10 +141,10 @@ SCHEMA_REFS_RESOLVE = Rule(
 
 
 @SCHEMA_REFS_RESOLVE.on(topics.TOOL)
-def _schema_refs_resolve(tool: JsonObject, context: Context) -> Iterator[Breach]:
+def _schema_refs_resolve(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
     for field, schema in schemas_of(tool, context):
-        if schema.problem and schema.problem.defect is Defect.BAD_REFERENCE:
-            yield Breach(
+        if schema.problem and schema.problem.defect is SchemaDefect.BAD_REFERENCE:
+            yield Violation(
                 f"in {field}, {schema.problem.message}", cause=_without_place(schema.problem.message)
             )
 
@@ -156,11 +160,11 @@ SCHEMA_CONSISTENT = Rule(
 
 
 @SCHEMA_CONSISTENT.on(topics.TOOL)
-def _schema_consistent(tool: JsonObject, context: Context) -> Iterator[Breach]:
+def _schema_consistent(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
     for field, schema in schemas_of(tool, context):
         for location, node in () if schema.problem else schema.nodes:
             for fault, cause, level in _contradictions(schema, location, node):
-                yield Breach(f"in {field} at {json_path(location)}, {fault}", cause=cause, level=level)
+                yield Violation(f"in {field} at {json_path(location)}, {fault}", cause=cause, level=level)
 
 
 def _contradictions(schema: Schema, location: Location, node: JsonObject) -> Iterator[tuple[str, str, Level]]:
@@ -185,26 +189,26 @@ SCHEMA_PATTERNS_SAFE = Rule(
 
 
 @SCHEMA_PATTERNS_SAFE.on(topics.TOOL)
-def _schema_patterns_safe(tool: JsonObject, context: Context) -> Iterator[Breach]:
+def _schema_patterns_safe(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
     for field, schema in schemas_of(tool, context):
         try:
             with sharing_one_limit():
                 breaches = [_unsafe(field, location, pattern) for location, pattern in schema.patterns]
         except CannotMatch:
             breaches = [
-                Breach(f"the patterns in {field} take too long to read", fix="Use fewer, or simpler ones.")
+                Violation(f"the patterns in {field} take too long to read", fix="Use fewer, or simpler ones.")
             ]
         yield from filter(None, breaches)
 
 
-def _unsafe(field: str, location: Location, pattern: str) -> Breach | None:
+def _unsafe(field: str, location: Location, pattern: str) -> Violation | None:
     where = f"in {field} at {json_path(location)}, the pattern {quote(pattern)}"
     if not pattern_compiles(pattern):
         fix = "Keep to the regular expressions that ECMA-262 accepts with the u flag."
-        return Breach(f"{where} is not a portable regular expression", cause=pattern, fix=fix)
+        return Violation(f"{where} is not a portable regular expression", cause=pattern, fix=fix)
     if pump := within_limit(pattern, lambda _: runaway_input(pattern)):
         message = f"{where} backtracks catastrophically: a long run of {quote(pump)} can hang a host"
-        return Breach(message, cause=pattern)
+        return Violation(message, cause=pattern)
     return None
 
 
@@ -219,8 +223,8 @@ HEADER_ANNOTATIONS_VALID = Rule(
 
 
 @HEADER_ANNOTATIONS_VALID.on(topics.TOOL)
-def _header_annotations_valid(tool: JsonObject, context: Context) -> Iterator[Breach]:
-    return map(Breach, annotation_faults(tool))
+def _header_annotations_valid(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
+    return map(Violation, annotation_faults(tool))
 
 
 ANNOTATIONS_CONSISTENT = Rule(
@@ -234,7 +238,7 @@ ANNOTATIONS_CONSISTENT = Rule(
 
 
 @ANNOTATIONS_CONSISTENT.on(topics.TOOL)
-def _annotations_consistent(tool: JsonObject, context: Context) -> Iterator[Breach]:
+def _annotations_consistent(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
     hints = as_object(tool.get("annotations"))
     if hints.get("readOnlyHint") is True and hints.get("destructiveHint") is True:
-        yield Breach("readOnlyHint and destructiveHint are both true")
+        yield Violation("readOnlyHint and destructiveHint are both true")

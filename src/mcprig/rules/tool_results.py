@@ -9,11 +9,11 @@ import msgspec
 from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import Exchange
 from mcprig.core.jsonvalue import JsonObject, as_text, objects_in
-from mcprig.core.protocol import Code, since
+from mcprig.core.protocol import ErrorCode, since
 from mcprig.core.text import one_line
 from mcprig.rules import topics
-from mcprig.rules.context import Context
-from mcprig.rules.rule import ERROR, INFO, WARNING, Breach, Rule
+from mcprig.rules.context import RuleContext
+from mcprig.rules.rule import ERROR, INFO, WARNING, Rule, Violation
 
 CALLED = topics.response_to("tools/call")
 # The SDKs check a result before it leaves, and put one of these in its place.
@@ -21,8 +21,8 @@ _SDK_REJECTED_OUTPUT = re.compile(
     r"(MCP error -32602: )?(Output validation error|Invalid structured content)"
 )
 SDK_REJECTED_RESULT = re.compile(r"(MCP error -32602: )*Invalid tools/call result")
-_ASKS_THE_CLIENT = (Code.MISSING_CAPABILITY, Code.URL_ELICITATION_REQUIRED)
-_ABOUT_THE_REQUEST = (Code.INVALID_PARAMS, Code.METHOD_NOT_FOUND, *_ASKS_THE_CLIENT)
+_ASKS_THE_CLIENT = (ErrorCode.MISSING_CAPABILITY, ErrorCode.URL_ELICITATION_REQUIRED)
+_ABOUT_THE_REQUEST = (ErrorCode.INVALID_PARAMS, ErrorCode.METHOD_NOT_FOUND, *_ASKS_THE_CLIENT)
 
 
 def texts_of(result: JsonObject) -> list[str]:
@@ -55,14 +55,14 @@ STRUCTURED_CONTENT_CONFORMS = Rule(
 
 
 @STRUCTURED_CONTENT_CONFORMS.on(CALLED)
-def _structured_content_conforms(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _structured_content_conforms(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     source = context.catalog.named(ListKind.TOOLS).get(exchange.subject or "", {}).get("outputSchema")
     if not isinstance(source, dict):
         return
     result = exchange.result or {}
     succeeded = exchange.succeeded
     if not succeeded and _SDK_REJECTED_OUTPUT.match(complaint := complaint_of(exchange)):
-        yield Breach(
+        yield Violation(
             f"the server's SDK rejected the tool's result: {one_line(complaint, 300)}", exchange, cause="sdk"
         )
     elif "structuredContent" in result:
@@ -73,21 +73,21 @@ def _structured_content_conforms(exchange: Exchange, context: Context) -> Iterat
                 message = (
                     f"a part of structuredContent could not be held against outputSchema: {error.message}"
                 )
-                yield Breach(message, exchange, cause="pattern", level=WARNING, fix=error.fix)
+                yield Violation(message, exchange, cause="pattern", level=WARNING, fix=error.fix)
             return
         violation = schema.violation(value)
         if not succeeded:
             message = f"an isError result has structuredContent that does not fit outputSchema: {strictly}"
             fix = "Leave structuredContent out of an error. The TypeScript client throws on it."
-            yield Breach(message, exchange, cause="isError", level=WARNING, fix=fix)
+            yield Violation(message, exchange, cause="isError", level=WARNING, fix=fix)
         elif violation:
             message = f"structuredContent does not fit outputSchema: {violation}"
-            yield Breach(message, exchange, cause=violation.partition(": ")[0])
+            yield Violation(message, exchange, cause=violation.partition(": ")[0])
         else:
             message = f"structuredContent breaks a format, which the TypeScript client enforces: {strictly}"
-            yield Breach(message, exchange, cause="format", level=WARNING)
+            yield Violation(message, exchange, cause="format", level=WARNING)
     elif succeeded and result.get("resultType", "complete") == "complete":
-        yield Breach("the tool has an outputSchema, but its result has no structuredContent", exchange)
+        yield Violation("the tool has an outputSchema, but its result has no structuredContent", exchange)
 
 
 STRUCTURED_CONTENT_MIRRORED = Rule(
@@ -102,7 +102,7 @@ STRUCTURED_CONTENT_MIRRORED = Rule(
 
 
 @STRUCTURED_CONTENT_MIRRORED.on(CALLED)
-def _structured_content_mirrored(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _structured_content_mirrored(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     result = exchange.result or {}
     value = result.get("structuredContent")
     if (
@@ -112,7 +112,7 @@ def _structured_content_mirrored(exchange: Exchange, context: Context) -> Iterat
     ):
         return
     level = INFO if isinstance(value, dict) and value.keys() == {"result"} else WARNING
-    yield Breach("no text block holds the JSON of structuredContent", exchange, cause=level, level=level)
+    yield Violation("no text block holds the JSON of structuredContent", exchange, cause=level, level=level)
 
 
 def _holds(text: str, value: Any) -> bool:
@@ -132,10 +132,10 @@ TOOL_FAILURE_KIND = Rule(
 
 
 @TOOL_FAILURE_KIND.on(CALLED)
-def _tool_failure_kind(exchange: Exchange, context: Context) -> Iterator[Breach]:
+def _tool_failure_kind(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
     if (
         exchange.error
         and exchange.code not in _ABOUT_THE_REQUEST
         and exchange.subject in context.catalog.named(ListKind.TOOLS)
     ):
-        yield Breach(f"the call got {exchange.outcome}", exchange)
+        yield Violation(f"the call got {exchange.outcome}", exchange)

@@ -3,21 +3,21 @@
 from functools import cache
 from typing import Generic, TypeVar
 
-from mcprig.core.app_evidence import Shown
+from mcprig.core.app_evidence import AppActivity
 from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import (
-    Ended,
     Exchange,
+    FilesChanged,
     Frame,
+    FuzzedCall,
     Intent,
+    LimitExceeded,
     Listing,
     NotOpened,
     Opened,
-    Overflow,
+    ProcessEnded,
     Stderr,
     StderrDropped,
-    Tried,
-    Wrote,
 )
 from mcprig.core.jsonvalue import JsonObject
 
@@ -36,7 +36,7 @@ NOTIFICATION = Topic[Frame]()
 SERVER_REQUEST = Topic[Frame]()
 STDERR = Topic[Stderr]()
 STDERR_DROPPED = Topic[StderrDropped]()
-OVERFLOW = Topic[Overflow]()
+OVERFLOW = Topic[LimitExceeded]()
 
 EXCHANGE = Topic[Exchange]()  # every one that reached the server
 ANY_RESULT = Topic[Exchange]()
@@ -46,10 +46,10 @@ TURNED_AWAY = Topic[Exchange]()  # by the network, a gateway or authorization
 
 OPENED = Topic[Opened]()
 NOT_OPENED = Topic[NotOpened]()
-ENDED = Topic[Ended]()
-WROTE = Topic[Wrote]()
-SHOWN = Topic[Shown]()
-TRIED = Topic[Tried]()
+ENDED = Topic[ProcessEnded]()
+WROTE = Topic[FilesChanged]()
+SHOWN = Topic[AppActivity]()
+TRIED = Topic[FuzzedCall]()
 LISTING = Topic[Listing]()
 # These three only where the session reviews the catalog.
 REVIEWED_SERVER = Topic[Opened]()

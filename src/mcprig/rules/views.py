@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 
-from mcprig.core.app_evidence import Incident, Mishap, Shown
+from mcprig.core.app_evidence import AppActivity, AppIncident, IncidentKind
 from mcprig.core.finding import Blame, Level
 from mcprig.core.text import one_line, quote
 from mcprig.rules import topics
 from mcprig.rules.apps import SPECIFICATION
-from mcprig.rules.context import Context
-from mcprig.rules.rule import ERROR, INFO, WARNING, Breach, Rule
+from mcprig.rules.context import RuleContext
+from mcprig.rules.rule import ERROR, INFO, WARNING, Rule, Violation
 
 _NARROW = 500
-_SYMPTOMS = (Mishap.NO_HANDSHAKE, Mishap.EXCEPTION)  # of a script that did not load, among other things
+_SYMPTOMS = (
+    IncidentKind.NO_HANDSHAKE,
+    IncidentKind.EXCEPTION,
+)  # of a script that did not load, among other things
 _CSP_KEYS = {"connect-src": "connectDomains", "frame-src": "frameDomains", "base-uri": "baseUriDomains"}
 
 
@@ -116,43 +119,49 @@ TEARDOWN = _rule(
     "Answer it, if only with an error. Hosts wait for that.",
 )
 
-_TOLD: dict[Mishap, tuple[Rule, str, Level | None]] = {
-    Mishap.NO_HANDSHAKE: (HANDSHAKE, "{}", None),
-    Mishap.MALFORMED: (MESSAGES, "{}", None),
-    Mishap.FOREIGN: (MESSAGES, "it posted {}, which hosts ignore", WARNING),
-    Mishap.EXCEPTION: (EXCEPTIONS, "it threw {}", None),
-    Mishap.CONSOLE: (CONSOLE, "it logged: {}", None),
-    Mishap.FORBIDDEN_CALL: (CALLS, "{}", None),
-    Mishap.WITHHELD: (CALLS, "{}, so the call was refused", INFO),
-    Mishap.NOT_OFFERED: (OFFERED, "{}", None),
-    Mishap.FLOOD: (RESPONSIVE, "it sent {}", None),
-    Mishap.FROZEN: (RESPONSIVE, "{}", None),
-    Mishap.LEFT: (STAYS, "it navigated away {}", None),
-    Mishap.NO_SIZE: (SIZE, "it never reported its height", None),
-    Mishap.RESTLESS: (SIZE, "its height keeps growing", None),
-    Mishap.UNCHANGED: (SHOWS, "nothing in its view changed when it got the tool's input and result", WARNING),
-    Mishap.SILENT_TEARDOWN: (TEARDOWN, "it did not answer ui/resource-teardown", None),
+_TOLD: dict[IncidentKind, tuple[Rule, str, Level | None]] = {
+    IncidentKind.NO_HANDSHAKE: (HANDSHAKE, "{}", None),
+    IncidentKind.MALFORMED: (MESSAGES, "{}", None),
+    IncidentKind.FOREIGN: (MESSAGES, "it posted {}, which hosts ignore", WARNING),
+    IncidentKind.EXCEPTION: (EXCEPTIONS, "it threw {}", None),
+    IncidentKind.CONSOLE: (CONSOLE, "it logged: {}", None),
+    IncidentKind.FORBIDDEN_CALL: (CALLS, "{}", None),
+    IncidentKind.WITHHELD: (CALLS, "{}, so the call was refused", INFO),
+    IncidentKind.NOT_OFFERED: (OFFERED, "{}", None),
+    IncidentKind.FLOOD: (RESPONSIVE, "it sent {}", None),
+    IncidentKind.FROZEN: (RESPONSIVE, "{}", None),
+    IncidentKind.LEFT: (STAYS, "it navigated away {}", None),
+    IncidentKind.NO_SIZE: (SIZE, "it never reported its height", None),
+    IncidentKind.RESTLESS: (SIZE, "its height keeps growing", None),
+    IncidentKind.UNCHANGED: (
+        SHOWS,
+        "nothing in its view changed when it got the tool's input and result",
+        WARNING,
+    ),
+    IncidentKind.SILENT_TEARDOWN: (TEARDOWN, "it did not answer ui/resource-teardown", None),
 }
 
 
 def _breach(
-    shown: Shown, message: str, cause: str = "", level: Level | None = None, fix: str | None = None
-) -> Breach:
-    return Breach(f"in emulated {shown.profile}, {message}", None, shown.tool, cause, level, fix)
+    shown: AppActivity, message: str, cause: str = "", level: Level | None = None, fix: str | None = None
+) -> Violation:
+    return Violation(f"in emulated {shown.profile}, {message}", None, shown.tool, cause, level, fix)
 
 
-def _of(shown: Shown, *kinds: Mishap) -> list[Incident]:
+def _of(shown: AppActivity, *kinds: IncidentKind) -> list[AppIncident]:
     return [each for each in shown.incidents if each.kind in kinds]
 
 
-def _watch(kind: Mishap, rule: Rule, words: str, level: Level | None) -> None:
+def _watch(kind: IncidentKind, rule: Rule, words: str, level: Level | None) -> None:
     @rule.on(topics.SHOWN)
-    def check(shown: Shown, context: Context) -> Iterator[Breach]:
-        if kind in (*_SYMPTOMS, Mishap.UNCHANGED, Mishap.CONSOLE) and _of(shown, Mishap.UNREACHABLE):
+    def check(shown: AppActivity, context: RuleContext) -> Iterator[Violation]:
+        if kind in (*_SYMPTOMS, IncidentKind.UNCHANGED, IncidentKind.CONSOLE) and _of(
+            shown, IncidentKind.UNREACHABLE
+        ):
             return
         for each in _of(shown, kind):
             message = words.format(one_line(each.detail, 300)).rstrip()
-            if kind is Mishap.EXCEPTION and each.after:
+            if kind is IncidentKind.EXCEPTION and each.after:
                 yield _breach(shown, f"after {each.after}, {message}", "excused", WARNING)
             else:
                 yield _breach(shown, message, kind, level)
@@ -163,20 +172,20 @@ for _kind, _telling in _TOLD.items():
 
 
 @BROWSER.on(topics.SHOWN)
-def _browser(shown: Shown, context: Context) -> Iterator[Breach]:
-    return (Breach(each.detail) for each in _of(shown, Mishap.NO_BROWSER))
+def _browser(shown: AppActivity, context: RuleContext) -> Iterator[Violation]:
+    return (Violation(each.detail) for each in _of(shown, IncidentKind.NO_BROWSER))
 
 
 @REACHABLE.on(topics.SHOWN)
-def _reachable(shown: Shown, context: Context) -> Iterator[Breach]:
+def _reachable(shown: AppActivity, context: RuleContext) -> Iterator[Violation]:
     is_broken = _of(shown, *_SYMPTOMS) or any(look.is_blank for look in shown.looks)
-    for each in _of(shown, Mishap.UNREACHABLE):
+    for each in _of(shown, IncidentKind.UNREACHABLE):
         yield _breach(shown, f"it could not load {each.detail}", level=None if is_broken else INFO)
 
 
 @CSP.on(topics.SHOWN)
-def _csp(shown: Shown, context: Context) -> Iterator[Breach]:
-    for each in _of(shown, Mishap.BLOCKED):
+def _csp(shown: AppActivity, context: RuleContext) -> Iterator[Violation]:
+    for each in _of(shown, IncidentKind.BLOCKED):
         directive, _, url = each.detail.partition(" ")
         message = f"{directive} blocked {one_line(url) or 'a load'}"
         if "://" in url:
@@ -190,15 +199,15 @@ def _csp(shown: Shown, context: Context) -> Iterator[Breach]:
 
 
 @SHOWS.on(topics.SHOWN)
-def _shows(shown: Shown, context: Context) -> Iterator[Breach]:
+def _shows(shown: AppActivity, context: RuleContext) -> Iterator[Violation]:
     blank = [look.name for look in shown.looks if look.is_blank]
-    if blank and not _of(shown, Mishap.UNREACHABLE):
-        level = WARNING if _of(shown, Mishap.WITHHELD) else None
+    if blank and not _of(shown, IncidentKind.UNREACHABLE):
+        level = WARNING if _of(shown, IncidentKind.WITHHELD) else None
         yield _breach(shown, f"its view is blank ({', '.join(blank)})", level=level)
 
 
 @FITS.on(topics.SHOWN)
-def _fits(shown: Shown, context: Context) -> Iterator[Breach]:
+def _fits(shown: AppActivity, context: RuleContext) -> Iterator[Violation]:
     for look in shown.looks:
         at = f"at a width of {look.width} px"
         if look.wider_by:
@@ -209,7 +218,7 @@ def _fits(shown: Shown, context: Context) -> Iterator[Breach]:
                 "wide",
                 WARNING if is_narrow else None,
             )
-        if look.taller_by and not _of(shown, Mishap.NO_SIZE, Mishap.RESTLESS):
+        if look.taller_by and not _of(shown, IncidentKind.NO_SIZE, IncidentKind.RESTLESS):
             yield _breach(
                 shown,
                 f"{at}, its last {look.taller_by} px are below the height that it reported",

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from mcprig.core.catalog import ListKind, is_read_only
-from mcprig.core.evidence import Area, FileChange, Stderr, Wrote
+from mcprig.core.evidence import FileChange, FilesChanged, SandboxFolder, Stderr
 from mcprig.core.lazy import LazyPattern
 from mcprig.core.text import one_line, some_of
 from mcprig.rules import topics
-from mcprig.rules.context import Context
-from mcprig.rules.rule import ERROR, STDIO_ONLY, WARNING, Breach, Rule
+from mcprig.rules.context import RuleContext
+from mcprig.rules.rule import ERROR, STDIO_ONLY, WARNING, Rule, Violation
 from mcprig.rules.tool_results import complaint_of
 
 _LOG_OR_CACHE = LazyPattern(
@@ -18,7 +18,7 @@ _LOG_OR_CACHE = LazyPattern(
     re.IGNORECASE,
 )
 _REFUSED = LazyPattern(r"(?im)^.{0,300}(?:Read-only file system|EROFS|readonly database).*")
-_PREFIX = {Area.HOME: "~/", Area.TEMP: "/tmp/", Area.WORK: "./"}
+_PREFIX = {SandboxFolder.HOME: "~/", SandboxFolder.TEMP: "/tmp/", SandboxFolder.WORK: "./"}
 
 READ_ONLY_HINT_TRUE = Rule(
     "read-only-hint-true",
@@ -39,7 +39,7 @@ class _LastWriter:
 
 
 @READ_ONLY_HINT_TRUE.on(topics.WROTE)
-def _read_only_hint_true(wrote: Wrote, context: Context) -> Iterator[Breach]:
+def _read_only_hint_true(wrote: FilesChanged, context: RuleContext) -> Iterator[Violation]:
     exchange = wrote.exchange
     name = exchange.subject or ""
     writer = context.state(_LastWriter)
@@ -48,22 +48,24 @@ def _read_only_hint_true(wrote: Wrote, context: Context) -> Iterator[Breach]:
             writer.name, writer.ended = name, exchange.request.at + exchange.duration
         return
     changes = [change for change in wrote.changes if not _is_bookkeeping(change, wrote.changes)]
-    lasting = [change for change in changes if change.area is not Area.TEMP and not _is_new_folder(change)]
+    lasting = [
+        change for change in changes if change.area is not SandboxFolder.TEMP and not _is_new_folder(change)
+    ]
     stderr = "".join(record.text for record in context.records if type(record) is Stderr)
     if lasting and exchange.request.at < writer.ended + _AFTERMATH:
         message = (
             f"it is marked readOnlyHint, and {_told(lasting)}, unless that was {writer.name}'s late work"
         )
-        yield Breach(message, exchange, cause="unsure", level=WARNING)
+        yield Violation(message, exchange, cause="unsure", level=WARNING)
     elif lasting:
-        yield Breach(f"it is marked readOnlyHint, and {_told(lasting)}", exchange, cause=name)
+        yield Violation(f"it is marked readOnlyHint, and {_told(lasting)}", exchange, cause=name)
     elif changes:
-        yield Breach(
+        yield Violation(
             f"it is marked readOnlyHint, and {_told(changes)}", exchange, cause="minor", level=WARNING
         )
     elif refused := _REFUSED.search(complaint_of(exchange)) or _REFUSED.search(stderr):
         message = f"it is marked readOnlyHint, and tried to write: {one_line(refused[0])}"
-        yield Breach(message, exchange, cause="tried", level=WARNING)
+        yield Violation(message, exchange, cause="tried", level=WARNING)
 
 
 def _is_new_folder(change: FileChange) -> bool:

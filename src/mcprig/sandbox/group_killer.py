@@ -5,7 +5,7 @@ import sys
 from contextlib import suppress
 
 
-class Guard:
+class GroupKiller:
     """A shell that waits on a pipe from us. A line sends it home, and the pipe's end sets it off."""
 
     def __init__(self, group: int) -> None:

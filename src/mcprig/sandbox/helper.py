@@ -11,7 +11,7 @@ from mcprig.sandbox.process import Process
 _KEPT = 4 * MEGABYTE
 
 
-class Helper:
+class HelperProcess:
     process: Process
 
     def __init__(self) -> None:

@@ -11,11 +11,11 @@ from contextlib import suppress
 from typing import Self, cast
 
 from mcprig.core.errors import UsageError
-from mcprig.core.evidence import Stop
+from mcprig.core.evidence import StopMethod
 from mcprig.core.target import Command
 from mcprig.sandbox.environment import environment_for, locate
 from mcprig.sandbox.permit import refuse_unless_permitted
-from mcprig.sandbox.tree import Tree
+from mcprig.sandbox.tree import ProcessTree
 
 _TERM_PATIENCE = 2.0
 _DRAIN_PATIENCE = 0.2
@@ -73,7 +73,7 @@ class Process(asyncio.SubprocessProtocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
         self._stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
-        self._tree = Tree(self._transport.get_pid())
+        self._tree = ProcessTree(self._transport.get_pid())
         self._poller = select.poll() if sys.platform == "linux" else None
         for number in (2, 1) if self._poller else ():  # stderr first: it was written before the answer
             pipe = self._transport.get_pipe_transport(number)
@@ -141,18 +141,20 @@ class Process(asyncio.SubprocessProtocol):
         """Wait for its last output. A child that inherited the pipes can hold them open for ever."""
         await asyncio.wait([self.stdout_closed, self._stderr_closed], timeout=_DRAIN_PATIENCE)
 
-    async def stop(self, patience: float, after_sigterm: float | None = None) -> tuple[Stop, tuple[str, ...]]:
+    async def stop(
+        self, patience: float, after_sigterm: float | None = None
+    ) -> tuple[StopMethod, tuple[str, ...]]:
         """Close stdin, then SIGTERM, then SIGKILL. Returns what it took, and the children that stayed."""
         try:
             self._tree.remember()
-            stop = Stop.EOF
+            stop = StopMethod.EOF
             self.close_stdin()
             if not await self._exits_within(patience):
-                stop = Stop.SIGTERM
+                stop = StopMethod.SIGTERM
                 self._tree.terminate()
                 if not await self._exits_within(after_sigterm or min(_TERM_PATIENCE, max(patience, 0.5))):
-                    stop = Stop.SIGKILL
-            survivors = await self._survivors(min(patience, 1.0)) if stop is Stop.EOF else ()
+                    stop = StopMethod.SIGKILL
+            survivors = await self._survivors(min(patience, 1.0)) if stop is StopMethod.EOF else ()
             self._tree.kill()
             await self.drain()
             return stop, survivors

@@ -8,13 +8,13 @@ from functools import cache
 from pathlib import Path
 
 from mcprig.core.errors import UsageError
-from mcprig.core.evidence import Area
+from mcprig.core.evidence import SandboxFolder
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.target import Command
 from mcprig.sandbox.bubblewrap import ISOLATION, READ_ONLY_DISK, accepts, supervised_bubblewrap
 from mcprig.sandbox.environment import environment_for, locate
 from mcprig.sandbox.folders import remove_folder
-from mcprig.sandbox.writes import Watched, WriteWatch
+from mcprig.sandbox.writes import WatchedFolder, WriteWatch
 
 _TEMP, _RUN = Path("/tmp"), Path("/run")
 # What running programs keep there is none of the server's business.
@@ -31,11 +31,14 @@ _INSTALLS = {
 _OFFLINE = {"NPM_CONFIG_OFFLINE": "true", "NPM_CONFIG_UPDATE_NOTIFIER": "false", "UV_OFFLINE": "1"}
 
 
-class Cell:
+class ServerSandbox:
     def __init__(self, command: Command) -> None:
         self._root = Path(tempfile.mkdtemp(prefix="mcprig-sandbox-")).resolve()
         self._home, self._temp = self._make("home"), self._make("temp")
-        self._watched = [Watched(Area.HOME, self._home), Watched(Area.TEMP, self._temp)]
+        self._watched = [
+            WatchedFolder(SandboxFolder.HOME, self._home),
+            WatchedFolder(SandboxFolder.TEMP, self._temp),
+        ]
         try:
             self.command = self._confined(command)
         except OSError as error:
@@ -78,7 +81,7 @@ class Cell:
             return []
         changes = self._make("work")
         if not self._root.is_relative_to(folder) and can_overlay(folder):
-            self._watched.append(Watched(Area.WORK, changes, under=folder))
+            self._watched.append(WatchedFolder(SandboxFolder.WORK, changes, under=folder))
             return [
                 "--overlay-src",
                 str(folder),
@@ -87,7 +90,7 @@ class Cell:
                 str(self._make("overlay")),
                 str(folder),
             ]
-        self._watched.append(Watched(Area.WORK, changes))
+        self._watched.append(WatchedFolder(SandboxFolder.WORK, changes))
         mounts = ["--bind", str(changes), str(folder)]
         for left in _copy(folder, changes, skip=self._root):
             mounts += ["--ro-bind", str(left), str(left)]

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from mcprig.core.lazy import LazyModule
-from mcprig.sandbox.group_killer import Guard
+from mcprig.sandbox.group_killer import GroupKiller
 from mcprig.sandbox.orphans import descendants, is_alive
 
 if TYPE_CHECKING:
@@ -18,14 +18,14 @@ else:
     psutil = LazyModule("psutil")  # first used just after a server is started, while it is busy anyway
 
 
-class Tree:
+class ProcessTree:
     """A process group, and the descendants that were seen to leave it."""
 
     def __init__(self, leader: int) -> None:
         self._leader = leader
         self._known: set[psutil.Process] = set()
         self._ended = False
-        self._guard = Guard(leader)
+        self._guard = GroupKiller(leader)
         with suppress(psutil.Error):
             self._known.add(psutil.Process(leader))
 

@@ -8,24 +8,24 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from mcprig.core.evidence import Area, FileChange
+from mcprig.core.evidence import FileChange, SandboxFolder
 
 State = tuple[int, int, int] | None  # mode, size and time. None where there is no file
 
 
-class Watched(Struct, frozen=True):
-    area: Area
+class WatchedFolder(Struct, frozen=True):
+    area: SandboxFolder
     folder: Path
     under: Path | None = None  # the real folder, if `folder` is an overlay's and holds only what changed
 
 
 class WriteWatch:
-    def __init__(self, watched: list[Watched]) -> None:
+    def __init__(self, watched: list[WatchedFolder]) -> None:
         self._watched = watched
         self._seen = self._look()
         self._has_begun = self._is_shared = False
         self._calls = 0
-        self._restless: set[tuple[Area, str]] = set()
+        self._restless: set[tuple[SandboxFolder, str]] = set()
 
     def begin(self) -> None:
         """A file that changes between two calls has a writer in the background, so no call is
@@ -72,7 +72,7 @@ def _states(top: str) -> Iterator[tuple[str, State]]:
                         folders.append(entry.path)
 
 
-def _beneath(watched: Watched, path: str) -> State:
+def _beneath(watched: WatchedFolder, path: str) -> State:
     with suppress(OSError):
         return _state_of((watched.under / path).lstat()) if watched.under else None
     return None

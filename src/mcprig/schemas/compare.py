@@ -42,7 +42,7 @@ _MOST_STEPS = 20_000
 _MOST_BRANCHES = 64
 
 
-class Effect(Enum):
+class ChangeEffect(Enum):
     NARROWS = auto()
     WIDENS = auto()
     UNKNOWN = auto()
@@ -51,14 +51,14 @@ class Effect(Enum):
     NONE = auto()
 
 
-class Shift(Struct, frozen=True):
-    effect: Effect
+class SchemaChange(Struct, frozen=True):
+    effect: ChangeEffect
     path: str
     message: str
     texts: tuple[str, str] | None = None  # of a description
 
 
-def shifts(old: JsonObject, new: JsonObject) -> list[Shift]:
+def shifts(old: JsonObject, new: JsonObject) -> list[SchemaChange]:
     return (
         [] if same(old, new) else list(dict.fromkeys(_Comparer(old, new).compare(old, new, "", frozenset())))
     )
@@ -69,25 +69,29 @@ class _Comparer:
         self._roots = (old_root, new_root)
         self._steps_left = _MOST_STEPS
 
-    def compare(self, old: Any, new: Any, path: str, above: frozenset[tuple[str, str]]) -> Iterator[Shift]:
+    def compare(
+        self, old: Any, new: Any, path: str, above: frozenset[tuple[str, str]]
+    ) -> Iterator[SchemaChange]:
         self._steps_left -= 1
         pair = (compact(old), compact(new))
         if pair in above or (pair[0] == pair[1] and "$ref" not in pair[0]):
             return  # a recursive schema has come round, or there is nothing to find
         if self._steps_left < 0 or len(above) > 100:
-            yield Shift(Effect.UNKNOWN, "", "it is too complex to compare")
+            yield SchemaChange(ChangeEffect.UNKNOWN, "", "it is too complex to compare")
             return
         olds, news = self._branches(old, self._roots[0]), self._branches(new, self._roots[1])
         yield from _notes(olds[0] if olds else {}, news[0] if news else {}, path)
         old_types, new_types = (frozenset().union(*map(_types, side)) for side in (olds, news))
         if old_types - new_types:
-            yield Shift(
-                Effect.UNKNOWN if new_types - old_types else Effect.NARROWS,
+            yield SchemaChange(
+                ChangeEffect.UNKNOWN if new_types - old_types else ChangeEffect.NARROWS,
                 path,
                 f"the type went from {_named(old_types)} to {_named(new_types)}",
             )
         elif new_types - old_types:
-            yield Shift(Effect.WIDENS, path, f"the type went from {_named(old_types)} to {_named(new_types)}")
+            yield SchemaChange(
+                ChangeEffect.WIDENS, path, f"the type went from {_named(old_types)} to {_named(new_types)}"
+            )
         for name in sorted(old_types & new_types):
             mine, theirs = ([branch for branch in side if name in _types(branch)] for side in (olds, news))
             yield from self._alternatives(
@@ -123,7 +127,7 @@ class _Comparer:
         news: list[JsonObject],
         path: str,
         above: frozenset[tuple[str, str]],
-    ) -> Iterator[Shift]:
+    ) -> Iterator[SchemaChange]:
         """Each old alternative is held against the new one that is most like it."""
         if len(olds) != len(news):  # two on one side may say the same, as `integer` does beside `number`
             alike = [[not list(self._keywords(name, old, new, path, above)) for new in news] for old in olds]
@@ -132,20 +136,23 @@ class _Comparer:
         unused = list(news)
         for old in olds:
             if not unused:
-                yield Shift(Effect.NARROWS, path, f"the alternative {_variant(old)} is gone")
+                yield SchemaChange(ChangeEffect.NARROWS, path, f"the alternative {_variant(old)} is gone")
                 continue
             found = [list(self._keywords(name, old, new, path, above)) for new in unused]
             if len(olds) > len(news) and all(found) and len(unused) < len(olds) - olds.index(old):
-                yield Shift(Effect.NARROWS, path, f"the alternative {_variant(old)} is gone")
+                yield SchemaChange(ChangeEffect.NARROWS, path, f"the alternative {_variant(old)} is gone")
                 continue
             best = min(range(len(found)), key=lambda index: len(found[index]))
             del unused[best]
             yield from found[best]
-        yield from (Shift(Effect.WIDENS, path, f"the alternative {_variant(new)} is new") for new in unused)
+        yield from (
+            SchemaChange(ChangeEffect.WIDENS, path, f"the alternative {_variant(new)} is new")
+            for new in unused
+        )
 
     def _keywords(
         self, name: str, old: JsonObject, new: JsonObject, path: str, above: frozenset[tuple[str, str]]
-    ) -> Iterator[Shift]:
+    ) -> Iterator[SchemaChange]:
         yield from _values(old.get("enum"), new.get("enum"), path)
         if name in ("integer", "number"):
             yield from _ranges(old, new, name == "integer", path)
@@ -156,11 +163,13 @@ class _Comparer:
             )
             if name in types and before != after:
                 narrows = before is None or (after is not None and (after > before) == higher_narrows)
-                yield Shift(Effect.NARROWS if narrows else Effect.WIDENS, path, _went(keyword, old, new))
+                yield SchemaChange(
+                    ChangeEffect.NARROWS if narrows else ChangeEffect.WIDENS, path, _went(keyword, old, new)
+                )
         for keyword in (*_OPAQUE, "$ref"):
             if name != "null" and not same(old.get(keyword) or None, new.get(keyword) or None):
                 effect = _of_opaque(keyword, old.get(keyword), new.get(keyword))
-                yield Shift(effect, path, _went(keyword, old, new))
+                yield SchemaChange(effect, path, _went(keyword, old, new))
         if name == "object":
             yield from self._properties(old, new, path, above)
         elif name == "array":
@@ -175,7 +184,7 @@ class _Comparer:
 
     def _properties(
         self, old: JsonObject, new: JsonObject, path: str, above: frozenset[tuple[str, str]]
-    ) -> Iterator[Shift]:
+    ) -> Iterator[SchemaChange]:
         olds, news = as_object(old.get("properties")), as_object(new.get("properties"))
         was, now = (
             [name for name in as_list(side.get("required")) if isinstance(name, str)] for side in (old, new)
@@ -183,23 +192,25 @@ class _Comparer:
         for name in dict.fromkeys([*olds, *news, *was, *now]):
             inner = f"{path}.{name}".removeprefix(".")
             if name in olds and name not in news:
-                yield Shift(Effect.DROPS, inner, "it is gone")
+                yield SchemaChange(ChangeEffect.DROPS, inner, "it is gone")
             elif name in now and name not in was:
-                yield Shift(
-                    Effect.NARROWS, inner, "it is now required" if name in olds else "it is new, and required"
+                yield SchemaChange(
+                    ChangeEffect.NARROWS,
+                    inner,
+                    "it is now required" if name in olds else "it is new, and required",
                 )
             elif name in was and name not in now:
-                yield Shift(Effect.WIDENS, inner, "it is no longer required")
+                yield SchemaChange(ChangeEffect.WIDENS, inner, "it is no longer required")
             elif name in news and not olds and old.get("additionalProperties", False) is not False:
                 yield from self.compare(old["additionalProperties"], news[name], inner, above)  # it was a map
             elif name in news and name not in olds:
-                yield Shift(Effect.ADDS, inner, "it is new, and optional")
+                yield SchemaChange(ChangeEffect.ADDS, inner, "it is new, and optional")
             if name in olds and name in news:
                 yield from self.compare(olds[name], news[name], inner, above)
         before, after = (side.get("additionalProperties", True) for side in (old, new))
         if (before is False) != (after is False):
-            yield Shift(
-                Effect.NARROWS if after is False else Effect.ADDS,
+            yield SchemaChange(
+                ChangeEffect.NARROWS if after is False else ChangeEffect.ADDS,
                 path,
                 f"other properties are {'now' if after is False else 'no longer'} forbidden",
             )
@@ -207,20 +218,20 @@ class _Comparer:
             yield from self.compare(before, after, f"{path}.*".removeprefix("."), above)
 
 
-def _of_opaque(keyword: str, old: Any, new: Any) -> Effect:
+def _of_opaque(keyword: str, old: Any, new: Any) -> ChangeEffect:
     if not (old and new):
-        return Effect.NARROWS if new else Effect.WIDENS
+        return ChangeEffect.NARROWS if new else ChangeEffect.WIDENS
     if keyword == "multipleOf" and is_number(old) and is_number(new) and 0 in (old % new, new % old):
-        return Effect.NARROWS if new > old else Effect.WIDENS
-    return Effect.UNKNOWN
+        return ChangeEffect.NARROWS if new > old else ChangeEffect.WIDENS
+    return ChangeEffect.UNKNOWN
 
 
-def _ranges(old: JsonObject, new: JsonObject, whole: bool, path: str) -> Iterator[Shift]:
+def _ranges(old: JsonObject, new: JsonObject, whole: bool, path: str) -> Iterator[SchemaChange]:
     for keywords, sign in ((("minimum", "exclusiveMinimum"), 1), (("maximum", "exclusiveMaximum"), -1)):
         before, after = (_edge(side, keywords, sign, whole) for side in (old, new))
         if before != after:
             told = ", ".join(_went(word, old, new) for word in keywords if old.get(word) != new.get(word))
-            yield Shift(Effect.NARROWS if after > before else Effect.WIDENS, path, told)
+            yield SchemaChange(ChangeEffect.NARROWS if after > before else ChangeEffect.WIDENS, path, told)
 
 
 def _edge(schema: JsonObject, keywords: tuple[str, str], sign: int, whole: bool) -> tuple[float, bool]:
@@ -284,28 +295,28 @@ def _joined(branches: list[JsonObject], name: str) -> list[JsonObject]:
     ]
 
 
-def _values(old: Any, new: Any, path: str) -> Iterator[Shift]:
+def _values(old: Any, new: Any, path: str) -> Iterator[SchemaChange]:
     if old is None or new is None:
         if old is not new:
             yield (
-                Shift(Effect.NARROWS, path, f"it is now limited to {quote(new)}")
+                SchemaChange(ChangeEffect.NARROWS, path, f"it is now limited to {quote(new)}")
                 if old is None
-                else Shift(Effect.WIDENS, path, f"it is no longer limited to {quote(old)}")
+                else SchemaChange(ChangeEffect.WIDENS, path, f"it is no longer limited to {quote(old)}")
             )
         return
     olds, news = ({compact(value): value for value in as_list(side)} for side in (old, new))
     if lost := [value for key, value in olds.items() if key not in news]:
-        yield Shift(Effect.NARROWS, path, f"the enum has lost {quote(lost)}")
+        yield SchemaChange(ChangeEffect.NARROWS, path, f"the enum has lost {quote(lost)}")
     if gained := [value for key, value in news.items() if key not in olds]:
-        yield Shift(Effect.WIDENS, path, f"the enum has gained {quote(gained)}")
+        yield SchemaChange(ChangeEffect.WIDENS, path, f"the enum has gained {quote(gained)}")
 
 
-def _notes(old: JsonObject, new: JsonObject, path: str) -> Iterator[Shift]:
+def _notes(old: JsonObject, new: JsonObject, path: str) -> Iterator[SchemaChange]:
     if not same(old.get("default"), new.get("default")):
-        yield Shift(Effect.NONE, path, _went("default", old, new))
+        yield SchemaChange(ChangeEffect.NONE, path, _went("default", old, new))
     if path and old.get("description") != new.get("description"):
-        yield Shift(
-            Effect.NONE,
+        yield SchemaChange(
+            ChangeEffect.NONE,
             path,
             "the description changed",
             (str(old.get("description", "")), str(new.get("description", ""))),

@@ -29,7 +29,7 @@ def example_for(schema: Schema) -> JsonObject | None:
         return None
     for hints in (True, False):  # a schema's own examples and defaults can be wrong
         for value in islice(
-            _Maker(schema, hints).values({"type": "object"} | schema.source, "", 0), _ATTEMPTS
+            _ExampleMaker(schema, hints).values({"type": "object"} | schema.source, "", 0), _ATTEMPTS
         ):
             if isinstance(value, dict) and schema.violation(value) is None:
                 return value
@@ -38,7 +38,7 @@ def example_for(schema: Schema) -> JsonObject | None:
 
 def plain_values(schema: Schema, node: JsonObject, name: str) -> Iterator[Any]:
     """Candidates for one part of `schema`, likeliest first. They are not validated."""
-    return _Maker(schema, True).values(node, name, 0)
+    return _ExampleMaker(schema, True).values(node, name, 0)
 
 
 def text_for(name: str) -> str:
@@ -47,7 +47,7 @@ def text_for(name: str) -> str:
     return _BY_NAME.get(words[-1].lower() if words else "", _WORD)
 
 
-class _Maker:
+class _ExampleMaker:
     def __init__(self, schema: Schema, hints: bool) -> None:
         self._schema = schema
         self._hints = hints

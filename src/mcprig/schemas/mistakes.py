@@ -28,7 +28,7 @@ _DEEPEST = 4
 _LONGEST = 1000
 
 
-class Mistake(Struct, frozen=True):
+class ArgumentMistake(Struct, frozen=True):
     path: Path
     value: Any  # UNSET if it is left out
 
@@ -40,14 +40,16 @@ class Mistake(Struct, frozen=True):
         return f"without {place}" if self.value is UNSET else f"with {quote(self.value, 40)} for {place}"
 
 
-def mistakes(maker: ValueMaker, valid: JsonObject) -> Iterator[Mistake]:
+def mistakes(maker: ValueMaker, valid: JsonObject) -> Iterator[ArgumentMistake]:
     """Each one really breaks the schema."""
     for mistake in _within(maker, maker.shapes(maker.root), valid, ()):
         if maker.schema.violation(mistake.made_in(valid)):
             yield mistake
 
 
-def _within(maker: ValueMaker, shapes: list[JsonObject], valid: JsonObject, path: Path) -> Iterator[Mistake]:
+def _within(
+    maker: ValueMaker, shapes: list[JsonObject], valid: JsonObject, path: Path
+) -> Iterator[ArgumentMistake]:
     value = value_at(valid, path)
     for shape in shapes[:4] if len(path) < _DEEPEST else ():
         members: dict[str | int, Any] = {}
@@ -56,12 +58,12 @@ def _within(maker: ValueMaker, shapes: list[JsonObject], valid: JsonObject, path
             members = {name: member_schema(shape, name) for name in names}
             for name in as_list(shape.get("required")):
                 if "default" not in as_object(members.get(name)):  # the server may fill that in
-                    yield Mistake((*path, name), UNSET)
+                    yield ArgumentMistake((*path, name), UNSET)
         elif isinstance(value, list) and value:
             members = {0: item_schema(shape, 0)}
         for key, node in members.items():
             inner = maker.shapes(node)
-            yield from (Mistake((*path, key), wrong) for wrong in _wrong_values(inner))
+            yield from (ArgumentMistake((*path, key), wrong) for wrong in _wrong_values(inner))
             yield from _within(maker, inner, valid, (*path, key))
 
 

@@ -11,15 +11,15 @@ MOST_EXPANDED = 100_000
 LONGEST_CHAIN = 200
 
 
-class Wiring(Struct, frozen=True):
+class ReferenceAnalysis(Struct, frozen=True):
     loop: Location | None = None  # a reference that leads back to itself without entering the value
     too_complex: bool = False
 
 
-def wiring(root: JsonObject, nodes: list[tuple[Location, JsonObject]]) -> Wiring:
+def wiring(root: JsonObject, nodes: list[tuple[Location, JsonObject]]) -> ReferenceAnalysis:
     """Follow everything that applies to one and the same value."""
     if not any("$ref" in schema for _, schema in nodes):
-        return Wiring()
+        return ReferenceAnalysis()
     applies: dict[int, list[int]] = {}
     pending = [schema for _, schema in nodes]
     for schema in pending:
@@ -37,9 +37,9 @@ def wiring(root: JsonObject, nodes: list[tuple[Location, JsonObject]]) -> Wiring
             size[node] = 1 + sum(size[child] for child in applies[node])
             chain[node] = max((1 + chain[child] for child in applies[node]), default=0)
             if size[node] > MOST_EXPANDED or chain[node] > LONGEST_CHAIN:
-                return Wiring(too_complex=True)
+                return ReferenceAnalysis(too_complex=True)
     except CycleError as error:
         members = set(error.args[1])
         places = (place for place, schema in nodes if id(schema) in members and "$ref" in schema)
-        return Wiring(loop=next(places, ()))
-    return Wiring()
+        return ReferenceAnalysis(loop=next(places, ()))
+    return ReferenceAnalysis()

@@ -35,14 +35,14 @@ _DIALECTS = {
 _MOST_LOOPS = 20
 
 
-class Defect(Enum):
+class SchemaDefect(Enum):
     INVALID = auto()
     BAD_REFERENCE = auto()
     TOO_COMPLEX = auto()
 
 
-class Problem(Struct, frozen=True):
-    defect: Defect
+class SchemaProblem(Struct, frozen=True):
+    defect: SchemaDefect
     message: str
 
 
@@ -84,29 +84,29 @@ class Schema:
 
     @cached_property
     @sharing_one_limit()
-    def problem(self) -> Problem | None:
+    def problem(self) -> SchemaProblem | None:
         """Why this schema cannot be used."""
         try:
             if complaints := self._meta_complaints:
-                return Problem(Defect.INVALID, complaints[0])
+                return SchemaProblem(SchemaDefect.INVALID, complaints[0])
             wiring = references.wiring(self.source, self.nodes)
             if wiring.too_complex:
-                return Problem(Defect.TOO_COMPLEX, "its references expand to too many subschemas")
+                return SchemaProblem(SchemaDefect.TOO_COMPLEX, "its references expand to too many subschemas")
             if wiring.loop is not None:
-                return Problem(
-                    Defect.BAD_REFERENCE, f"the $ref at {json_path(wiring.loop)} leads only to itself"
+                return SchemaProblem(
+                    SchemaDefect.BAD_REFERENCE, f"the $ref at {json_path(wiring.loop)} leads only to itself"
                 )
             self._validator(formats=False)
         except jsonschema_rs.ValidationError as error:
             if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Referencing):
-                return Problem(Defect.BAD_REFERENCE, self._describe_reference(error.message))
-            return Problem(Defect.INVALID, _describe(error))
+                return SchemaProblem(SchemaDefect.BAD_REFERENCE, self._describe_reference(error.message))
+            return SchemaProblem(SchemaDefect.INVALID, _describe(error))
         except jsonschema_rs.ReferencingError as error:
-            return Problem(Defect.BAD_REFERENCE, self._describe_reference(str(error)))
+            return SchemaProblem(SchemaDefect.BAD_REFERENCE, self._describe_reference(str(error)))
         except CannotMatch:
-            return Problem(Defect.TOO_COMPLEX, "its patterns take too long to compile")
+            return SchemaProblem(SchemaDefect.TOO_COMPLEX, "its patterns take too long to compile")
         except (ValueError, RecursionError):
-            return Problem(Defect.TOO_COMPLEX, "it is nested too deeply")
+            return SchemaProblem(SchemaDefect.TOO_COMPLEX, "it is nested too deeply")
         return None
 
     def violation(self, value: Any, *, formats: bool = False, at: Location = ()) -> str | None:
@@ -202,7 +202,7 @@ class Schema:
     @cached_property
     def checkable(self) -> Schema:
         """The schema less its bad references, so that one of them does not excuse everything else."""
-        if self.problem is None or self.problem.defect is not Defect.BAD_REFERENCE:
+        if self.problem is None or self.problem.defect is not SchemaDefect.BAD_REFERENCE:
             return self
         source = deepcopy(self.source)
         nodes = subschemas(source)

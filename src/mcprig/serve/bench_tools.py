@@ -13,16 +13,15 @@ from mcprig.core.finding import Finding, Level
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import RequestCase
 from mcprig.core.policy import ToolMode
-from mcprig.core.results import Report, Verdict
-from mcprig.core.results import Summary as Counts
-from mcprig.core.target import Naming
+from mcprig.core.results import Report, Summary, Verdict
+from mcprig.core.target import ServerFlags
 from mcprig.core.text import last_lines
-from mcprig.core.workspaces import Camel
+from mcprig.core.workspaces import CamelStruct
 from mcprig.planning.acceptance import acceptance_of
 from mcprig.report.wording import as_plain_text, tally_line, worth_showing
-from mcprig.serve.connection import Connection, server_named
-from mcprig.serve.summaries import Summary
-from mcprig.serve.tool import BENCH, Call, about, as_data, tool
+from mcprig.serve.connection import ServerInput, server_named
+from mcprig.serve.summaries import ResultSummary
+from mcprig.serve.tool import BENCH, CallContext, about, as_data, tool
 
 Findings = Annotated[
     list[JsonObject],
@@ -45,7 +44,7 @@ def no_server(findings: list[Finding], reason: str | None) -> UsageError:
     return UsageError("\n\n".join(errors) or reason or "the server gave no answer")
 
 
-class Inspected(Camel, kw_only=True):
+class InspectOutput(CamelStruct, kw_only=True):
     server_name: str
     server_version: str
     protocol_version: str
@@ -60,7 +59,7 @@ class Inspected(Camel, kw_only=True):
 
 
 @tool("inspect_server", "Inspect a server", BENCH, destroys=True, is_open=True)
-async def inspect_server(call: Call, given: Connection) -> tuple[Summary, Inspected]:
+async def inspect_server(call: CallContext, given: ServerInput) -> tuple[ResultSummary, InspectOutput]:
     """Use this first, to see an MCP server's name, protocol and capabilities, and the tools, resources and
     prompts that it lists. It starts the command or reaches the URL, and calls no tool.
     """
@@ -68,9 +67,9 @@ async def inspect_server(call: Call, given: Connection) -> tuple[Summary, Inspec
         listed: Inspection = await inspect(server, VisitOptions(limits=given.limits), call.listen, call.stop)
     if (found := listed.server) is None:
         raise no_server(listed.findings, listed.reason)
-    return Summary(
+    return ResultSummary(
         "inspected", name=found.name, version=found.version, protocol=found.protocol, tools=len(listed.tools)
-    ), Inspected(
+    ), InspectOutput(
         server_name=found.name,
         server_version=found.version,
         protocol_version=found.protocol,
@@ -85,25 +84,25 @@ async def inspect_server(call: Call, given: Connection) -> tuple[Summary, Inspec
     )
 
 
-class Checked(Camel, kw_only=True):
+class CheckOutput(CamelStruct, kw_only=True):
     run_id: str
     verdict: Verdict
     overview: str
-    summary: Counts
+    summary: Summary
     findings: Findings
     undecided: list[str]
     tools_not_called: list[str]
     notes: list[str]
 
 
-def checked(report: Report) -> tuple[Summary, Checked]:
+def checked(report: Report) -> tuple[ResultSummary, CheckOutput]:
     findings = worth_showing(report)
     errors = [each for each in findings if each.level is Level.ERROR]
     first = next((f"{each.rule}: {each.message}" for each in findings), None)
     undecided = (each for each in report.results if each.verdict in (Verdict.ERROR, Verdict.INCONCLUSIVE))
-    return Summary(
+    return ResultSummary(
         "checked", first, verdict=report.verdict, errors=len(errors), warnings=len(findings) - len(errors)
-    ), Checked(
+    ), CheckOutput(
         run_id=report.run,
         verdict=report.verdict,
         overview=tally_line(report),
@@ -115,13 +114,13 @@ def checked(report: Report) -> tuple[Summary, Checked]:
     )
 
 
-class Check(Connection, kw_only=True):
+class CheckInput(ServerInput, kw_only=True):
     strict: Annotated[bool, about("Fail on warnings too.")] = False
     ignore: Annotated[list[str] | None, about("Findings to accept, each RULE or RULE:SUBJECT.")] = None
 
 
 @tool("check_server", "Check a server", BENCH, destroys=True, is_open=True)
-async def check_server(call: Call, given: Check) -> tuple[Summary, Checked]:
+async def check_server(call: CallContext, given: CheckInput) -> tuple[ResultSummary, CheckOutput]:
     """Use this after any change to an MCP server, to learn whether it speaks the protocol and whether hosts
     will accept its tools. It needs no spec. It starts the command or reaches the URL, calls the tools that
     `tools` allows, and stores the run. Each finding says whose fault it is and how to fix it.
@@ -135,7 +134,7 @@ async def check_server(call: Call, given: Check) -> tuple[Summary, Checked]:
         return checked(await check(server, options, call.listen, call.stop))
 
 
-class Fuzz(Check, kw_only=True):
+class FuzzInput(CheckInput, kw_only=True):
     only: Annotated[
         list[str] | None, about("Globs on the names of the tools to fuzz. By default all that may run.")
     ] = None
@@ -145,7 +144,7 @@ class Fuzz(Check, kw_only=True):
 
 
 @tool("fuzz_server", "Fuzz a server", BENCH, destroys=True, is_open=True)
-async def fuzz_server(call: Call, given: Fuzz) -> tuple[Summary, Checked]:
+async def fuzz_server(call: CallContext, given: FuzzInput) -> tuple[ResultSummary, CheckOutput]:
     """Use this once check_server passes, to find inputs that crash or hang an MCP server's tools, or break
     their schemas. It starts the command or reaches the URL, makes many real calls of the tools that `tools`
     allows, and stores the run. Each finding has the smallest steps that show it.
@@ -160,15 +159,15 @@ async def fuzz_server(call: Call, given: Fuzz) -> tuple[Summary, Checked]:
         acceptance=acceptance_of(given.strict, given.ignore or (), None),
     )
     async with server_named(call, given) as server:
-        return checked(await fuzz(Naming(), server, options, call.listen, call.stop))
+        return checked(await fuzz(ServerFlags(), server, options, call.listen, call.stop))
 
 
-class CallTool(Connection, kw_only=True):
+class CallToolInput(ServerInput, kw_only=True):
     tool: Annotated[str, about("The name of the server's tool.")]
     arguments: Annotated[JsonObject | None, about("The arguments for it.")] = None
 
 
-class Called(Camel, kw_only=True):
+class CallToolOutput(CamelStruct, kw_only=True):
     verdict: Verdict
     reason: str | None
     result: JsonObject | None
@@ -179,7 +178,7 @@ class Called(Camel, kw_only=True):
 
 
 @tool("call_tool", "Call a server's tool", BENCH, destroys=True, is_open=True)
-async def call_tool(call: Call, given: CallTool) -> tuple[Summary, Called]:
+async def call_tool(call: CallContext, given: CallToolInput) -> tuple[ResultSummary, CallToolOutput]:
     """Use this to try one tool of an MCP server, and see its raw result, its stderr and any rule that it
     breaks. It starts the command anew or reaches the URL. The call really runs, whatever it changes, unless
     `tools` forbids it.
@@ -196,7 +195,7 @@ async def call_tool(call: Call, given: CallTool) -> tuple[Summary, Called]:
     if reply.server is None:
         raise no_server(reply.findings, reply.reason)
     said = [entry.text or "" for entry in reply.trace or () if entry.source == "stderr"]
-    return Summary("called", reply.reason, verdict=reply.verdict, tool=reply.subject), Called(
+    return ResultSummary("called", reply.reason, verdict=reply.verdict, tool=reply.subject), CallToolOutput(
         verdict=reply.verdict,
         reason=reply.reason,
         result=reply.result,

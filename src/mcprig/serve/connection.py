@@ -13,15 +13,15 @@ from mcprig.core.errors import UsageError
 from mcprig.core.limits import Limits
 from mcprig.core.policy import ToolMode, ToolPolicy
 from mcprig.core.steps import words_of
-from mcprig.core.target import Command, Endpoint, Naming, Server
+from mcprig.core.target import Command, Endpoint, Server, ServerFlags
 from mcprig.planning.server_secrets import secrets_given
 from mcprig.planning.servers import name_server
 from mcprig.sandbox.permit import refuse_unless_permitted
-from mcprig.serve.tool import Call, Input, Milliseconds, about
+from mcprig.serve.tool import CallContext, Milliseconds, ToolInput, about
 from mcprig.workspaces.serving import server_in
 
 
-class Connection(Input, kw_only=True):
+class ServerInput(ToolInput, kw_only=True):
     transport: Annotated[
         Literal["stdio", "streamable-http", "sse"] | None, about("It follows from command or url.")
     ] = None
@@ -66,7 +66,7 @@ class Connection(Input, kw_only=True):
         except ValueError:
             raise UsageError("args has an unclosed quote. A list needs no quoting.") from None
 
-    def naming(self) -> Naming:
+    def naming(self) -> ServerFlags:
         if any("\0" in text for text in (self.command or "", self.cwd or "", *self.words())):
             raise UsageError("a command cannot hold a NUL character")
         if any(not name or "=" in name for name in self.env or ()) or any(
@@ -75,7 +75,9 @@ class Connection(Input, kw_only=True):
             raise UsageError("the name of a variable or a header is not valid")
         if self.url and not (self.command and self.transport in (None, "stdio")):
             headers = tuple(f"{name}: {value}" for name, value in (self.headers or {}).items())
-            return Naming(url=self.url, header=headers, transport="sse" if self.transport == "sse" else None)
+            return ServerFlags(
+                url=self.url, header=headers, transport="sse" if self.transport == "sse" else None
+            )
         if not self.command:
             raise UsageError("a server is required: give command, or url, or workspaceId and entry")
         is_a_line = (
@@ -85,7 +87,7 @@ class Connection(Input, kw_only=True):
             structs.replace(self, args=self.command).words() if is_a_line else (self.command, *self.words())
         )
         # As in MCP Workbench, whose users' servers count on it.
-        return Naming(
+        return ServerFlags(
             command=words,
             env=tuple(f"{name}={value}" for name, value in (self.env or {}).items()),
             cwd=self.cwd or None,
@@ -94,7 +96,7 @@ class Connection(Input, kw_only=True):
 
 
 @asynccontextmanager
-async def server_named(call: Call, given: Connection) -> AsyncIterator[Server]:
+async def server_named(call: CallContext, given: ServerInput) -> AsyncIterator[Server]:
     if not (given.workspace_id or given.entry):
         naming = given.naming()
         if naming.command:

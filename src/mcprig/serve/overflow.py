@@ -7,21 +7,21 @@ from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, as_object, compact
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.text import clip
-from mcprig.core.workspaces import Camel
+from mcprig.core.workspaces import CamelStruct
 
 LARGEST = 24_000  # bytes of JSON. Hosts count it twice, as text and as structured content
 _KEPT_MB = 64
 _BAD = ("failed", "error", "inconclusive")
 
 
-class Cut(Camel, kw_only=True):
+class TruncationNotice(CamelStruct, kw_only=True):
     """Long texts and lists were cut. fetch_rest gives the whole JSON."""
 
     id: str
     characters: int
 
 
-class Overflow:
+class TruncatedResults:
     def __init__(self) -> None:
         self._wholes: dict[str, str] = {}
 

@@ -14,33 +14,33 @@ from mcprig.actions.rules import describe_rules
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.jsonvalue import JsonObject, as_text, compact
 from mcprig.core.text import count
-from mcprig.core.workspaces import Camel
+from mcprig.core.workspaces import CamelStruct
 from mcprig.models.providers import detected_model
 from mcprig.rules import RULES
-from mcprig.serve.bench_tools import Checked, checked
+from mcprig.serve.bench_tools import CheckOutput, checked
 from mcprig.serve.overflow import LARGEST
-from mcprig.serve.summaries import Summary
-from mcprig.serve.tool import BENCH, TDD, Call, Input, about, as_data, tool
+from mcprig.serve.summaries import ResultSummary
+from mcprig.serve.tool import BENCH, TDD, CallContext, ToolInput, about, as_data, tool
 
 _PACKAGE = Path(__file__).parents[1]
 _MANUAL = next(filter(Path.is_dir, [_PACKAGE / "docs", _PACKAGE.parents[1] / "docs"]), _PACKAGE)
 
 
-class Explain(Input, kw_only=True):
+class ExplainInput(ToolInput, kw_only=True):
     run_result: Annotated[
         JsonObject | None, about("What run_spec gave, or at least its `tests` or `failures`.")
     ] = None
     run_id: Annotated[str | None, about("In its place: a stored run, of a check or a fuzzing too.")] = None
 
 
-class CauseCount(Camel, kw_only=True):
+class CauseCount(CamelStruct, kw_only=True):
     type: str
     count: int
     description: str
     tests: list[str]
 
 
-class Explained(Camel, kw_only=True):
+class ExplainOutput(CamelStruct, kw_only=True):
     summary: str
     causes: list[CauseCount]
     recommendations: list[str]
@@ -51,7 +51,7 @@ class Explained(Camel, kw_only=True):
 
 
 @tool("explain_failure", "Explain a failure", BENCH, reads_only=True, is_open=True)
-async def explain_failure(call: Call, given: Explain) -> tuple[Summary, Explained]:
+async def explain_failure(call: CallContext, given: ExplainInput) -> tuple[ResultSummary, ExplainOutput]:
     """Use this after a red run, to group its failures by cause and learn whose fault each is and what to do.
     It changes nothing and needs no model. If one is set up, the failures are sent to it for advice.
     """
@@ -69,7 +69,7 @@ async def explain_failure(call: Call, given: Explain) -> tuple[Summary, Explaine
         CauseCount(type=kind.name, count=len(tests), description=kind.description, tests=tests)
         for kind, tests in causes.items()
     ]
-    return Summary("explained", tests=len(failures), causes=len(causes)), Explained(
+    return ResultSummary("explained", tests=len(failures), causes=len(causes)), ExplainOutput(
         summary=", ".join(count(each.count, f"{each.type} failure") for each in counted)
         or "All tests passed",
         causes=counted,
@@ -79,20 +79,20 @@ async def explain_failure(call: Call, given: Explain) -> tuple[Summary, Explaine
     )
 
 
-class GetRun(Input, kw_only=True):
+class GetRunInput(ToolInput, kw_only=True):
     run_id: Annotated[str, about("From another tool's result, or last, or previous.")] = "last"
     trial: Annotated[
         str | None, about("A test's id or name, or a part of it, to get its frames and stderr too.")
     ] = None
 
 
-class StoredRun(Checked, kw_only=True):
+class GetRunOutput(CheckOutput, kw_only=True):
     results: list[JsonObject]
     trial: JsonObject | None
 
 
 @tool("get_run", "Get a stored run", BENCH, reads_only=True)
-async def get_run(call: Call, given: GetRun) -> tuple[Summary, StoredRun]:
+async def get_run(call: CallContext, given: GetRunInput) -> tuple[ResultSummary, GetRunOutput]:
     """Use this to read an earlier run of run_spec, check_server, fuzz_server or the command line, or to see
     all that crossed the wire in one of its tests. It changes nothing.
     """
@@ -101,10 +101,10 @@ async def get_run(call: Call, given: GetRun) -> tuple[Summary, StoredRun]:
     trial = trial_of(run, given.trial) if given.trial else None
     results = [trial.result] if trial else report.results
     brief = [as_data(each) for each in results]
-    return summary, StoredRun(results=brief, trial=as_data(trial), **structs.asdict(overview))
+    return summary, GetRunOutput(results=brief, trial=as_data(trial), **structs.asdict(overview))
 
 
-class GetHelp(Input, kw_only=True):
+class HelpInput(ToolInput, kw_only=True):
     topic: Annotated[
         str,
         about(
@@ -113,14 +113,14 @@ class GetHelp(Input, kw_only=True):
     ] = "specs"
 
 
-class Help(Camel, kw_only=True):
+class HelpOutput(CamelStruct, kw_only=True):
     topic: str
     text: str
     topics: list[str]
 
 
 @tool("get_help", "Read the manual", BENCH, reads_only=True)
-async def get_help(call: Call, given: GetHelp) -> tuple[Summary, Help]:
+async def get_help(call: CallContext, given: HelpInput) -> tuple[ResultSummary, HelpOutput]:
     """Use this before you write a spec, or to learn what a finding's rule means. It gives a page of mcprig's
     manual as Markdown, and lists the other pages. It changes nothing.
     """
@@ -140,22 +140,22 @@ async def get_help(call: Call, given: GetHelp) -> tuple[Summary, Help]:
             f"there is no such topic.{did_you_mean(topic[:60], [*pages, *RULES])} The pages are: "
             f"{', '.join(pages)}"
         )
-    return Summary("help", topic=topic), Help(topic=topic, text=text, topics=list(pages))
+    return ResultSummary("help", topic=topic), HelpOutput(topic=topic, text=text, topics=list(pages))
 
 
-class FetchRest(Input, kw_only=True):
+class FetchRestInput(ToolInput, kw_only=True):
     id: Annotated[str, about("From the `truncated` field of a result.")]
     offset: Annotated[int, about("Where to start: 0, and then each nextOffset.", ge=0)] = 0
 
 
-class Page(Camel, kw_only=True):
+class FetchRestOutput(CamelStruct, kw_only=True):
     text: str
     next_offset: int | None
     characters: int
 
 
 @tool("fetch_rest", "Fetch a cut result", BENCH, TDD, reads_only=True)
-async def fetch_rest(call: Call, given: FetchRest) -> tuple[Summary, Page]:
+async def fetch_rest(call: CallContext, given: FetchRestInput) -> tuple[ResultSummary, FetchRestOutput]:
     """Use this when a result has a `truncated` field and you need what was cut. It gives the whole result's
     JSON as text, a page at a time. It changes nothing.
     """
@@ -164,6 +164,6 @@ async def fetch_rest(call: Call, given: FetchRest) -> tuple[Summary, Page]:
     while len(compact(text).encode()) > LARGEST - 200:
         text = text[: len(text) * 4 // 5]
     end = given.offset + len(text)
-    return Summary("page", start=given.offset, end=end, total=len(whole)), Page(
+    return ResultSummary("page", start=given.offset, end=end, total=len(whole)), FetchRestOutput(
         text=text, next_offset=end if end < len(whole) else None, characters=len(whole)
     )

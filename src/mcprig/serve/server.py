@@ -14,21 +14,21 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from msgspec import Struct
 
-from mcprig.actions.workspaces import Workshop
+from mcprig.actions.workspaces import WorkspaceService
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.jsonvalue import JsonObject, compact
-from mcprig.core.protocol import Code
+from mcprig.core.protocol import ErrorCode
 from mcprig.core.text import clip, printable
 from mcprig.core.version import VERSION
 from mcprig.sandbox.permit import permitting
 from mcprig.serve import bench_tools, reading_tools, spec_tools, tdd_tools
-from mcprig.serve.overflow import Overflow
-from mcprig.serve.summaries import Summary, language_in
-from mcprig.serve.tool import BENCH, TDD, TOOLS, Call, Tool, as_data
+from mcprig.serve.overflow import TruncatedResults
+from mcprig.serve.summaries import ResultSummary, language_in
+from mcprig.serve.tool import BENCH, TDD, TOOLS, CallContext, ServedTool, as_data
 from mcprig.store.history import UNAVAILABLE
-from mcprig.workspaces.settings import Settings
+from mcprig.workspaces.settings import WorkspaceSettings
 
-__all__ = ["ServeOptions", "Service", "bench_tools", "reading_tools", "spec_tools", "tdd_tools"]
+__all__ = ["ServeOptions", "ToolService", "bench_tools", "reading_tools", "spec_tools", "tdd_tools"]
 
 log = logging.getLogger("mcprig")
 _PROGRESS_EVERY = 0.5
@@ -49,16 +49,16 @@ class ServeOptions(Struct, frozen=True, kw_only=True):
     requires_sandbox: bool = False
 
 
-class Service:
-    def __init__(self, options: ServeOptions, settings: Settings) -> None:
+class ToolService:
+    def __init__(self, options: ServeOptions, settings: WorkspaceSettings) -> None:
         self._options = options
-        self._workshop = Workshop(settings)
-        self._overflow = Overflow()
+        self._workshop = WorkspaceService(settings)
+        self._overflow = TruncatedResults()
         self._language = language_in(os.environ)
         self._tools = {
             name: tool for name, tool in sorted(TOOLS.items()) if set(tool.toolsets) & set(options.toolsets)
         }
-        self._running: dict[asyncio.Task[Any], tuple[Tool, Call]] = {}
+        self._running: dict[asyncio.Task[Any], tuple[ServedTool, CallContext]] = {}
         self.server: Server[Any] = Server(
             "mcprig",
             version=VERSION,
@@ -87,7 +87,9 @@ class Service:
         self, context: object, params: types.PaginatedRequestParams | None
     ) -> types.ListToolsResult:
         if params and params.cursor:
-            raise MCPError(Code.INVALID_PARAMS, "There is no such cursor: all the tools are on one page.")
+            raise MCPError(
+                ErrorCode.INVALID_PARAMS, "There is no such cursor: all the tools are on one page."
+            )
         return types.ListToolsResult(
             tools=[types.Tool.model_validate(tool.definition) for tool in self._tools.values()]
         )
@@ -97,7 +99,7 @@ class Service:
     ) -> types.CallToolResult:
         if (tool := self._tools.get(params.name)) is None:
             raise MCPError(
-                Code.INVALID_PARAMS,
+                ErrorCode.INVALID_PARAMS,
                 printable(
                     f"There is no tool {clip(params.name)!r}.{did_you_mean(clip(params.name), self._tools)}"
                 ),
@@ -124,12 +126,12 @@ class Service:
             )
 
     async def _carry_out(
-        self, tool: Tool, arguments: JsonObject, context: ServerRequestContext[Any]
-    ) -> tuple[Summary, Struct]:
+        self, tool: ServedTool, arguments: JsonObject, context: ServerRequestContext[Any]
+    ) -> tuple[ResultSummary, Struct]:
         """In a task of its own: the SDK cancels every await of ours, and so would cut the clean-up too."""
-        given, call = _checked(tool, arguments), Call(self._workshop, self._overflow)
+        given, call = _checked(tool, arguments), CallContext(self._workshop, self._overflow)
         with permitting(self._options.allowed_commands):
-            task: asyncio.Task[tuple[Summary, Struct]] = asyncio.ensure_future(tool.run(call, given))
+            task: asyncio.Task[tuple[ResultSummary, Struct]] = asyncio.ensure_future(tool.run(call, given))
         self._running[task] = tool, call
         task.add_done_callback(lambda done: (self._running.pop(done), done.cancelled() or done.exception()))
         try:
@@ -149,17 +151,17 @@ class Service:
             task.cancel()
         call.stop.set()
 
-    def _answer(self, summary: Summary, result: JsonObject) -> types.CallToolResult:
+    def _answer(self, summary: ResultSummary, result: JsonObject) -> types.CallToolResult:
         result, said = self._overflow.fitted(result), summary.text(self._language)
         if cut := result.get("truncated"):
-            said += " " + Summary("cut", id=cut["id"]).text(self._language)
+            said += " " + ResultSummary("cut", id=cut["id"]).text(self._language)
         return types.CallToolResult(
             content=[types.TextContent(text=printable(said)), types.TextContent(text=compact(result))],
             structured_content=result,
         )
 
 
-def _checked(tool: Tool, arguments: JsonObject) -> Any:
+def _checked(tool: ServedTool, arguments: JsonObject) -> Any:
     """Some models send null for what they leave out."""
     given = {name: value for name, value in arguments.items() if value is not None}
     known = tool.definition["inputSchema"]["properties"]

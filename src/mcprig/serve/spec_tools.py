@@ -10,7 +10,7 @@ from msgspec.json import encode
 
 from mcprig.actions.compat.workbench import WorkbenchRun
 from mcprig.actions.diff import Side, diff, read_side, side_in
-from mcprig.actions.generate import GenerateOptions, Generator
+from mcprig.actions.generate import GenerateOptions, SpecGenerator
 from mcprig.actions.run import RunOptions
 from mcprig.actions.single_session import VisitOptions
 from mcprig.core.documents import Change
@@ -18,28 +18,28 @@ from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.results import Verdict
-from mcprig.core.target import Naming
+from mcprig.core.target import ServerFlags
 from mcprig.core.templates import escaped
-from mcprig.core.workspaces import Camel
+from mcprig.core.workspaces import CamelStruct
 from mcprig.models.providers import detected_model
-from mcprig.planning.selection import Selection
+from mcprig.planning.selection import TestSelection
 from mcprig.report.wording import worth_showing
 from mcprig.serve.bench_tools import Findings, briefly, no_server
-from mcprig.serve.connection import Connection, server_named
-from mcprig.serve.summaries import Summary
-from mcprig.serve.tool import BENCH, Call, about, tool
+from mcprig.serve.connection import ServerInput, server_named
+from mcprig.serve.summaries import ResultSummary
+from mcprig.serve.tool import BENCH, CallContext, about, tool
 from mcprig.specs.discover import spec_in
-from mcprig.specs.source import Source
+from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec
 
 _UNSAVED = "spec.yaml"
 
 
-class WithSpec(Connection, kw_only=True):
+class SpecInput(ServerInput, kw_only=True):
     def spec(self, text: str | None, path: str | None) -> Spec | None:
         """Its relative paths start at `cwd`, if it has no file of its own."""
         if text and text.strip():
-            spec = spec_in(Source(Path(self.cwd or "", _UNSAVED), text=text))
+            spec = spec_in(SpecSource(Path(self.cwd or "", _UNSAVED), text=text))
             if not spec.is_workbench:  # it has no name of its own to keep its baselines apart
                 server = encode(
                     [
@@ -53,10 +53,10 @@ class WithSpec(Connection, kw_only=True):
                 folder = f"{spec.suite.snapshots}-{sha256(server).hexdigest()[:8]}"
                 spec.suite = structs.replace(spec.suite, snapshots=folder)
             return spec
-        return spec_in(Source(Path(self.cwd or "", path))) if path else None
+        return spec_in(SpecSource(Path(self.cwd or "", path))) if path else None
 
 
-class Generate(WithSpec, kw_only=True):
+class GenerateInput(SpecInput, kw_only=True):
     include: Annotated[
         list[str] | None, about("Only tools, resources, prompts, or names that fit a glob.")
     ] = None
@@ -73,7 +73,7 @@ class Generate(WithSpec, kw_only=True):
     spec_path: Annotated[str | None, about("The same, from a file, which is not changed.")] = None
 
 
-class Generated(Camel, kw_only=True):
+class GenerateOutput(CamelStruct, kw_only=True):
     yaml: str
     test_count: int
     added_count: int
@@ -81,7 +81,7 @@ class Generated(Camel, kw_only=True):
 
 
 @tool("generate_spec", "Draft a spec", BENCH, destroys=True, is_open=True)
-async def generate_spec(call: Call, given: Generate) -> tuple[Summary, Generated]:
+async def generate_spec(call: CallContext, given: GenerateInput) -> tuple[ResultSummary, GenerateOutput]:
     """Use this to get a first spec of tests for an MCP server, or to add to one what it lacks. It starts the
     command or reaches the URL, and returns YAML for run_spec. It writes no file. A test with `skip` needs a
     real value from you. If a model is set up, it adds suggested assertions.
@@ -105,24 +105,24 @@ async def generate_spec(call: Call, given: Generate) -> tuple[Summary, Generated
         )
         if server is None and existing:
             _adapt(existing, given)
-        naming = given.naming() if given.command or given.url else Naming()
+        naming = given.naming() if given.command or given.url else ServerFlags()
         if server and given.entry:  # the spec says how it would start outside the workspace
-            naming = Naming(
+            naming = ServerFlags(
                 command=("python" if given.entry.endswith(".py") else "tsx", given.entry, *given.words()),
                 env=tuple(f"{name}={value}" for name, value in (given.env or {}).items()),
             )
-        written = await Generator(structs.replace(naming, inherit_env=False), server, options).generate(
+        written = await SpecGenerator(structs.replace(naming, inherit_env=False), server, options).generate(
             call.listen, call.stop
         )
     if not written.text:
         raise no_server(written.findings, " ".join(written.warnings))
     total = written.tests + len(existing.tests if existing else ())
-    return Summary("generated", tests=total, warnings=len(written.warnings)), Generated(
+    return ResultSummary("generated", tests=total, warnings=len(written.warnings)), GenerateOutput(
         yaml=written.text, test_count=total, added_count=written.tests, warnings=written.warnings
     )
 
 
-class RunSpec(WithSpec, kw_only=True):
+class RunSpecInput(SpecInput, kw_only=True):
     spec_text: Annotated[
         str | None, about("The spec as YAML, in MCP Workbench's format or the native one. See get_help.")
     ] = None
@@ -132,7 +132,7 @@ class RunSpec(WithSpec, kw_only=True):
     update_snapshots: Annotated[bool, about("Write each baseline anew.")] = False
 
 
-class RunReport(Camel, kw_only=True):
+class RunSpecOutput(CamelStruct, kw_only=True):
     run_id: str
     verdict: Verdict
     passed: int
@@ -151,7 +151,7 @@ class RunReport(Camel, kw_only=True):
 
 
 @tool("run_spec", "Run a spec", BENCH, destroys=True, is_open=True)
-async def run_spec(call: Call, given: RunSpec) -> tuple[Summary, RunReport]:
+async def run_spec(call: CallContext, given: RunSpecInput) -> tuple[ResultSummary, RunSpecOutput]:
     """Use this to run a spec's tests against an MCP server. It starts the commands that the spec names, makes
     its calls for real, may write snapshots, and stores the run. A server named here replaces the spec's own.
     Failing tests are a result: pass it to explain_failure.
@@ -165,7 +165,7 @@ async def run_spec(call: Call, given: RunSpec) -> tuple[Summary, RunReport]:
         options = RunOptions(
             given=spec,
             server=server,
-            selection=Selection(ids=given.ids or (), tags=given.tags or ()),
+            selection=TestSelection(ids=given.ids or (), tags=given.tags or ()),
             lists_deselected=True,
             update_snapshots=given.update_snapshots,
             limits=given.limits,
@@ -179,7 +179,7 @@ async def run_spec(call: Call, given: RunSpec) -> tuple[Summary, RunReport]:
     first = next(
         (f"{each['testId']}: {each['message']}" for each in failures), next(iter(report.notes), None)
     )
-    summary = Summary(
+    summary = ResultSummary(
         "tested",
         first,
         verdict=report.verdict,
@@ -194,7 +194,7 @@ async def run_spec(call: Call, given: RunSpec) -> tuple[Summary, RunReport]:
         "findings": briefly(worth_showing(report)),
         "notes": report.notes,
     }
-    return summary, convert(told | more, RunReport)
+    return summary, convert(told | more, RunSpecOutput)
 
 
 def _as_failure(test: JsonObject) -> JsonObject:
@@ -206,7 +206,7 @@ def _as_failure(test: JsonObject) -> JsonObject:
     }
 
 
-def _adapt(spec: Spec, given: Connection) -> None:
+def _adapt(spec: Spec, given: ServerInput) -> None:
     """Lays the call's headers, variables and folder over the spec's own servers."""
     for named in spec.servers.values():
         entry = named.entry
@@ -227,14 +227,14 @@ def _adapt(spec: Spec, given: Connection) -> None:
             entry.cwd = str(Path(escaped(given.cwd), entry.cwd or ""))
 
 
-class Diff(Connection, kw_only=True):
+class DiffInput(ServerInput, kw_only=True):
     old: Annotated[str, about("A spec or a catalog, as text or as a file's path, or a stored run's id.")]
     new: Annotated[
         str | None, about("The same kind. To compare a catalog with a live server, name the server instead.")
     ] = None
 
 
-class Diffed(Camel, kw_only=True):
+class DiffOutput(CamelStruct, kw_only=True):
     verdict: Verdict
     compared: str
     reason: str | None
@@ -244,7 +244,7 @@ class Diffed(Camel, kw_only=True):
 
 
 @tool("diff_specs", "Compare two versions", BENCH, destroys=True, is_open=True)
-async def diff_specs(call: Call, given: Diff) -> tuple[Summary, Diffed]:
+async def diff_specs(call: CallContext, given: DiffInput) -> tuple[ResultSummary, DiffOutput]:
     """Use this before a release, to tell breaking changes from safe ones: between two specs, two stored runs,
     or two catalogs from `mcprig inspect --json`. It changes nothing, but starts a server if you name one as
     the new side.
@@ -252,7 +252,7 @@ async def diff_specs(call: Call, given: Diff) -> tuple[Summary, Diffed]:
 
     def side(word: str) -> Side:
         if "\n" in word or word.lstrip().startswith("{"):
-            return side_in(Source(Path(_UNSAVED), text=word))
+            return side_in(SpecSource(Path(_UNSAVED), text=word))
         return read_side(word if not given.cwd or not Path(word).suffix else str(Path(given.cwd, word)))
 
     if bool(given.new) == given.names_a_server:
@@ -262,7 +262,7 @@ async def diff_specs(call: Call, given: Diff) -> tuple[Summary, Diffed]:
         new = side(given.new) if given.new else await stack.enter_async_context(server_named(call, given))
         found = await diff(old, new, VisitOptions(limits=given.limits), None, call.listen, call.stop)
     first = next((change.message for change in found.changes if change.breaking), found.reason)
-    return Summary("compared", first, changes=len(found.changes), breaking=found.breaking), Diffed(
+    return ResultSummary("compared", first, changes=len(found.changes), breaking=found.breaking), DiffOutput(
         verdict=found.verdict,
         compared=found.compared,
         reason=found.reason,

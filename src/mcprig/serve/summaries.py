@@ -56,7 +56,7 @@ def language_in(environment: Mapping[str, str]) -> str:
     return "ko" if given.lower().startswith("ko") else "en"
 
 
-class Summary:
+class ResultSummary:
     def __init__(self, key: str, /, detail: str | None = None, **values: object) -> None:
         """`detail` is the first thing that went wrong, as the JSON has it."""
         self._key, self._detail, self._values = key, detail, values

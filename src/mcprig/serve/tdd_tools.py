@@ -10,17 +10,17 @@ from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.text import quote
 from mcprig.core.workspaces import (
-    Camel,
-    Changes,
+    CamelStruct,
     CodeCoverage,
     CodeResult,
-    Filters,
     Language,
     Status,
+    StatusChanges,
+    TestFilters,
     TestOutcome,
 )
-from mcprig.serve.summaries import Summary
-from mcprig.serve.tool import TDD, Call, Input, Milliseconds, about, tool
+from mcprig.serve.summaries import ResultSummary
+from mcprig.serve.tool import TDD, CallContext, Milliseconds, ToolInput, about, tool
 from mcprig.workspaces.files import checked_name, tests_of
 
 WorkspaceId = Annotated[str, about("From run-test or list-workspaces.")]
@@ -29,21 +29,21 @@ AutoRun = Annotated[bool, about("Whether to run all of the workspace's tests aft
 Limit = Annotated[int, about("The most to list.", ge=1)]
 
 
-class File(Input, kw_only=True):
+class FileInput(ToolInput, kw_only=True):
     name: Annotated[str, about("A relative path, such as cart.ts or src/cart.test.ts.")]
     content: Annotated[str, about("The whole text of the file.")]
 
 
-def _summary(result: CodeResult) -> Summary:
+def _summary(result: CodeResult) -> ResultSummary:
     statuses = [test.status for test in result.tests]
     first = next((f"{test.name}: {test.message}" for test in result.tests if test.status == "failed"), None)
     counts = {status: statuses.count(status) for status in ("passed", "failed", "skipped")}
-    return Summary("tested", result.reason or first, verdict=result.status, **counts)
+    return ResultSummary("tested", result.reason or first, verdict=result.status, **counts)
 
 
-class RunTest(Input, kw_only=True):
-    implementation_file: Annotated[File, about("The code under test.")]
-    test_file: Annotated[File, about("Its tests, which import it by a relative path.")]
+class RunTestInput(ToolInput, kw_only=True):
+    implementation_file: Annotated[FileInput, about("The code under test.")]
+    test_file: Annotated[FileInput, about("Its tests, which import it by a relative path.")]
     language: Annotated[
         Language | None, about("By default typescript, or python for a .py file. A workspace keeps its own.")
     ] = None
@@ -54,7 +54,7 @@ class RunTest(Input, kw_only=True):
 
 
 @tool("run-test", "Run a test", TDD, destroys=True)
-async def run_test(call: Call, given: RunTest) -> tuple[Summary, CodeResult]:
+async def run_test(call: CallContext, given: RunTestInput) -> tuple[ResultSummary, CodeResult]:
     """Use this to start test-driven work. It saves an implementation and a test file in a new workspace, or
     over those of the same names in a given one, and runs all its tests in a sandbox, with Jest (type errors
     included) or pytest. Gives each test's outcome, coverage and console output. Code can import the MCP SDKs
@@ -71,7 +71,7 @@ async def run_test(call: Call, given: RunTest) -> tuple[Summary, CodeResult]:
         return _summary(result := await workshop.test(workspace, given.timeout_ms, call.say)), result
 
 
-class Edited(Camel, kw_only=True):
+class EditOutput(CamelStruct, kw_only=True):
     """The rest is there if the tests ran."""
 
     workspace_id: str
@@ -83,56 +83,60 @@ class Edited(Camel, kw_only=True):
     tests: list[TestOutcome] | None = None
     coverage: CodeCoverage | None = None
     uncovered_lines: dict[str, str] | None = None
-    changes: Changes | None = None
+    changes: StatusChanges | None = None
     output: str | None = None
     isolation: str | None = None
     duration_ms: int | None = None
     files: list[str] | None = None
-    filters: Filters | None = None
+    filters: TestFilters | None = None
 
 
-class Edit(Input, kw_only=True):
+class EditInput(ToolInput, kw_only=True):
     workspace_id: WorkspaceId
     timeout_ms: Timeout = None
     auto_run_tests: AutoRun = True
 
 
-async def _edit(call: Call, given: Edit, file: File, is_test: bool) -> tuple[Summary, Edited]:
+async def _edit(
+    call: CallContext, given: EditInput, file: FileInput, is_test: bool
+) -> tuple[ResultSummary, EditOutput]:
     async with call.workshop.using(given.workspace_id) as workspace:
         (name,) = call.workshop.edit(workspace, [(file.name, file.content, is_test)])
         if not given.auto_run_tests:
-            return Summary("saved", name=name), Edited(workspace_id=workspace.id, file_name=name)
+            return ResultSummary("saved", name=name), EditOutput(workspace_id=workspace.id, file_name=name)
         result = await call.workshop.test(workspace, given.timeout_ms, call.say)
-        return _summary(result), Edited(file_name=name, **structs.asdict(result))
+        return _summary(result), EditOutput(file_name=name, **structs.asdict(result))
 
 
-class UpdateImplementation(Edit, kw_only=True):
+class UpdateImplementationInput(EditInput, kw_only=True):
     implementation_file: Annotated[
-        File, about("It replaces the file of that name. A new name adds a module.")
+        FileInput, about("It replaces the file of that name. A new name adds a module.")
     ]
 
 
 @tool("update-implementation", "Update the code", TDD, destroys=True)
-async def update_implementation(call: Call, given: UpdateImplementation) -> tuple[Summary, Edited]:
+async def update_implementation(
+    call: CallContext, given: UpdateImplementationInput
+) -> tuple[ResultSummary, EditOutput]:
     """Use this for each edit of the code. It replaces or adds one file of a workspace, runs all its tests,
     and says which turned red or green. It also takes other files, such as tsconfig.json or test data.
     """
     return await _edit(call, given, given.implementation_file, is_test=False)
 
 
-class AddTestFile(Edit, kw_only=True):
-    test_file: Annotated[File, about("It replaces the file of that name, or is added.")]
+class AddTestFileInput(EditInput, kw_only=True):
+    test_file: Annotated[FileInput, about("It replaces the file of that name, or is added.")]
 
 
 @tool("add-test-file", "Add a test file", TDD, destroys=True)
-async def add_test_file(call: Call, given: AddTestFile) -> tuple[Summary, Edited]:
+async def add_test_file(call: CallContext, given: AddTestFileInput) -> tuple[ResultSummary, EditOutput]:
     """Use this to add or rewrite tests. It saves one test file in a workspace, over any of that name, and
     runs all the workspace's tests.
     """
     return await _edit(call, given, given.test_file, is_test=True)
 
 
-class RunSpecific(Input, kw_only=True):
+class RunSpecificInput(ToolInput, kw_only=True):
     workspace_id: WorkspaceId
     test_name_pattern: Annotated[str | None, about("A regular expression on a test's full name.")] = None
     test_path_pattern: Annotated[
@@ -142,13 +146,13 @@ class RunSpecific(Input, kw_only=True):
 
 
 @tool("run-specific-tests", "Run some tests", TDD)
-async def run_specific_tests(call: Call, given: RunSpecific) -> tuple[Summary, CodeResult]:
+async def run_specific_tests(call: CallContext, given: RunSpecificInput) -> tuple[ResultSummary, CodeResult]:
     """Use this to run only the tests whose name or file matches. Give at least one pattern. It adds a history
     entry and any new snapshots, and changes no code. If nothing matches, the run fails.
     """
     if not (given.test_name_pattern or given.test_path_pattern):
         raise UsageError("testNamePattern or testPathPattern is required")
-    filters = Filters(
+    filters = TestFilters(
         test_name_pattern=given.test_name_pattern or None, test_path_pattern=given.test_path_pattern or None
     )
     async with call.workshop.using(given.workspace_id) as workspace:
@@ -157,7 +161,7 @@ async def run_specific_tests(call: Call, given: RunSpecific) -> tuple[Summary, C
         ), result
 
 
-class UpdateConfig(Input, kw_only=True):
+class UpdateConfigInput(ToolInput, kw_only=True):
     workspace_id: WorkspaceId
     config_updates: Annotated[
         JsonObject,
@@ -168,23 +172,27 @@ class UpdateConfig(Input, kw_only=True):
     ]
 
 
-class Configured(Camel, kw_only=True):
+class UpdateConfigOutput(CamelStruct, kw_only=True):
     workspace_id: str
     config: JsonObject
 
 
 @tool("update-jest-config", "Update the Jest config", TDD, destroys=True)
-async def update_jest_config(call: Call, given: UpdateConfig) -> tuple[Summary, Configured]:
+async def update_jest_config(
+    call: CallContext, given: UpdateConfigInput
+) -> tuple[ResultSummary, UpdateConfigOutput]:
     """Use this to set a coverage threshold, or any other Jest option, for a workspace's later runs. An
     invalid config is refused and the old one kept. A Python workspace takes only coverageThreshold. It runs
     no test.
     """
     async with call.workshop.using(given.workspace_id) as workspace:
         await call.workshop.configure(workspace, given.config_updates, call.say)
-        return Summary("configured"), Configured(workspace_id=workspace.id, config=workspace.config)
+        return ResultSummary("configured"), UpdateConfigOutput(
+            workspace_id=workspace.id, config=workspace.config
+        )
 
 
-class ListHistory(Input, kw_only=True):
+class ListHistoryInput(ToolInput, kw_only=True):
     limit: Limit = 10
     workspace_id: Annotated[str | None, about("Only the runs of this workspace.")] = None
     status: Annotated[Status | None, about("Only the runs that ended so.")] = None
@@ -193,7 +201,7 @@ class ListHistory(Input, kw_only=True):
     ] = None
 
 
-class HistoryEntry(Camel, kw_only=True):
+class HistoryEntry(CamelStruct, kw_only=True):
     history_id: str
     workspace_id: str
     timestamp: str
@@ -201,20 +209,22 @@ class HistoryEntry(Camel, kw_only=True):
     files: list[str]
 
 
-class Statistics(Camel, kw_only=True):
+class HistoryStatistics(CamelStruct, kw_only=True):
     total: int
     passed: int
     failed: int
     workspaces: int
 
 
-class TestHistory(Camel, kw_only=True):
+class ListHistoryOutput(CamelStruct, kw_only=True):
     history: list[HistoryEntry]
-    statistics: Statistics
+    statistics: HistoryStatistics
 
 
 @tool("list-test-history", "List test runs", TDD, reads_only=True)
-async def list_test_history(call: Call, given: ListHistory) -> tuple[Summary, TestHistory]:
+async def list_test_history(
+    call: CallContext, given: ListHistoryInput
+) -> tuple[ResultSummary, ListHistoryOutput]:
     """Use this to find an earlier run's historyId. It lists runs of workspaces, newest first, with statistics
     over all that match. It changes nothing.
     """
@@ -239,13 +249,13 @@ async def list_test_history(call: Call, given: ListHistory) -> tuple[Summary, Te
         )
         for each in entries[: given.limit]
     ]
-    statistics = Statistics(
+    statistics = HistoryStatistics(
         total=len(entries),
         passed=passed,
         failed=len(entries) - passed,
         workspaces=len({each.workspace for each in entries}),
     )
-    return Summary("history", shown=len(shown), total=len(entries)), TestHistory(
+    return ResultSummary("history", shown=len(shown), total=len(entries)), ListHistoryOutput(
         history=shown, statistics=statistics
     )
 
@@ -260,12 +270,12 @@ def _moment(text: str) -> float:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-class GetDetails(Input, kw_only=True):
+class GetDetailsInput(ToolInput, kw_only=True):
     history_id: Annotated[str, about("From a result, or from list-test-history.")]
 
 
 @tool("get-test-run-details", "Get a test run", TDD, reads_only=True)
-async def get_test_run_details(call: Call, given: GetDetails) -> tuple[Summary, CodeResult]:
+async def get_test_run_details(call: CallContext, given: GetDetailsInput) -> tuple[ResultSummary, CodeResult]:
     """Use this to read an earlier run of a workspace whole: its time, tests, messages, coverage and output.
     It changes nothing.
     """
@@ -274,11 +284,11 @@ async def get_test_run_details(call: Call, given: GetDetails) -> tuple[Summary, 
     return _summary(result), result
 
 
-class GetWorkspace(Input, kw_only=True):
+class GetWorkspaceInput(ToolInput, kw_only=True):
     workspace_id: WorkspaceId
 
 
-class WorkspaceEntry(Camel, kw_only=True):
+class WorkspaceEntry(CamelStruct, kw_only=True):
     workspace_id: str
     created: str
     last_used: str
@@ -286,7 +296,7 @@ class WorkspaceEntry(Camel, kw_only=True):
     file_count: int
 
 
-class FileEntry(Camel, kw_only=True):
+class FileEntry(CamelStruct, kw_only=True):
     name: str
     is_test: bool
     content: str
@@ -298,13 +308,15 @@ class WorkspaceDetails(WorkspaceEntry, kw_only=True):
 
 
 @tool("get-test-workspace", "Get a workspace", TDD, reads_only=True)
-async def get_test_workspace(call: Call, given: GetWorkspace) -> tuple[Summary, WorkspaceDetails]:
+async def get_test_workspace(
+    call: CallContext, given: GetWorkspaceInput
+) -> tuple[ResultSummary, WorkspaceDetails]:
     """Use this to read a workspace's files and config, as when you go on with earlier work. It changes none
     of them.
     """
     async with call.workshop.using(given.workspace_id) as workspace:
         tests = tests_of(workspace)
-        return Summary(
+        return ResultSummary(
             "workspace", language=workspace.language, files=len(workspace.files)
         ), WorkspaceDetails(
             workspace_id=workspace.id,
@@ -320,20 +332,22 @@ async def get_test_workspace(call: Call, given: GetWorkspace) -> tuple[Summary, 
         )
 
 
-class ListWorkspaces(Input, kw_only=True):
+class ListWorkspacesInput(ToolInput, kw_only=True):
     limit: Limit = 50
     sort_by: Annotated[Literal["created", "fileCount"], about("The newest or the largest comes first.")] = (
         "created"
     )
 
 
-class Workspaces(Camel, kw_only=True):
+class ListWorkspacesOutput(CamelStruct, kw_only=True):
     workspaces: list[WorkspaceEntry]
     total: int
 
 
 @tool("list-workspaces", "List workspaces", TDD, reads_only=True)
-async def list_workspaces(call: Call, given: ListWorkspaces) -> tuple[Summary, Workspaces]:
+async def list_workspaces(
+    call: CallContext, given: ListWorkspacesInput
+) -> tuple[ResultSummary, ListWorkspacesOutput]:
     """Use this to find a workspaceId. It lists each workspace's dates, language and number of files. It
     changes nothing.
     """
@@ -351,12 +365,12 @@ async def list_workspaces(call: Call, given: ListWorkspaces) -> tuple[Summary, W
         )
         for each in listed[: given.limit]
     ]
-    return Summary("workspaces", shown=len(shown), total=len(listed)), Workspaces(
+    return ResultSummary("workspaces", shown=len(shown), total=len(listed)), ListWorkspacesOutput(
         workspaces=shown, total=len(listed)
     )
 
 
-class Clean(Input, kw_only=True):
+class CleanInput(ToolInput, kw_only=True):
     workspace_id: Annotated[str | None, about("Only this workspace.")] = None
     older_than_hours: Annotated[
         Annotated[float, about("Hours.", ge=0)] | None,
@@ -364,40 +378,40 @@ class Clean(Input, kw_only=True):
     ] = None
 
 
-class Cleaned(Camel, kw_only=True):
+class CleanOutput(CamelStruct, kw_only=True):
     deleted_workspaces: int
     deleted_history_entries: int
     workspace_ids: list[str]
 
 
 @tool("clean-workspace", "Delete workspaces", TDD, destroys=True)
-async def clean_workspace(call: Call, given: Clean) -> tuple[Summary, Cleaned]:
+async def clean_workspace(call: CallContext, given: CleanInput) -> tuple[ResultSummary, CleanOutput]:
     """Use this when work is done. It deletes workspaces and their history for good: one, or those unused for
     some hours, or with no argument, those that have gone unused past their retention.
     """
     ids, entries = await call.workshop.clean(given.workspace_id, given.older_than_hours)
-    return Summary("cleaned", workspaces=len(ids), entries=entries), Cleaned(
+    return ResultSummary("cleaned", workspaces=len(ids), entries=entries), CleanOutput(
         deleted_workspaces=len(ids), deleted_history_entries=entries, workspace_ids=ids
     )
 
 
-class DeleteFile(Input, kw_only=True):
+class DeleteFileInput(ToolInput, kw_only=True):
     workspace_id: WorkspaceId
     name: Annotated[str, about("The file's relative path.")]
 
 
-class Remaining(Camel, kw_only=True):
+class DeleteFileOutput(CamelStruct, kw_only=True):
     workspace_id: str
     files: list[str]
 
 
 @tool("delete-file", "Delete a file", TDD, destroys=True)
-async def delete_file(call: Call, given: DeleteFile) -> tuple[Summary, Remaining]:
+async def delete_file(call: CallContext, given: DeleteFileInput) -> tuple[ResultSummary, DeleteFileOutput]:
     """Use this to remove one file from a workspace for good, such as an old test, or a snapshot that should
     be written anew. It gives the remaining files, and runs no test.
     """
     async with call.workshop.using(given.workspace_id) as workspace:
         call.workshop.remove(workspace, name := checked_name(given.name))
-        return Summary("deleted", name=name, files=len(workspace.files)), Remaining(
+        return ResultSummary("deleted", name=name, files=len(workspace.files)), DeleteFileOutput(
             workspace_id=workspace.id, files=list(workspace.files)
         )

@@ -9,19 +9,19 @@ from typing import Annotated, Any, TypeVar, get_type_hints
 import msgspec
 from msgspec import Meta, Struct
 
-from mcprig.actions.workspaces import Workshop
+from mcprig.actions.workspaces import WorkspaceService
 from mcprig.core.events import Event, TrialFinished, TrialStarted
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.workspaces import Camel
-from mcprig.serve.overflow import Cut, Overflow
-from mcprig.serve.summaries import Summary
+from mcprig.core.workspaces import CamelStruct
+from mcprig.serve.overflow import TruncatedResults, TruncationNotice
+from mcprig.serve.summaries import ResultSummary
 
 BENCH, TDD = "bench", "tdd"
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
 Milliseconds = Annotated[int, Meta(ge=1, le=3_600_000)]
 
 
-class Input(Camel, kw_only=True, forbid_unknown_fields=True):
+class ToolInput(CamelStruct, kw_only=True, forbid_unknown_fields=True):
     pass
 
 
@@ -30,9 +30,9 @@ def about(description: str, **limits: Any) -> Meta:
 
 
 @dataclass
-class Call:
-    workshop: Workshop
-    overflow: Overflow
+class CallContext:
+    workshop: WorkspaceService
+    overflow: TruncatedResults
     stop: asyncio.Event = field(default_factory=asyncio.Event)
     doing: str = "working"
     _done: int = 0
@@ -47,15 +47,15 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Tool:
+class ServedTool:
     name: str
     toolsets: tuple[str, ...]
-    run: Callable[[Call, Any], Awaitable[tuple[Summary, Struct]]]
-    takes: type[Input]
+    run: Callable[[CallContext, Any], Awaitable[tuple[ResultSummary, Struct]]]
+    takes: type[ToolInput]
     definition: JsonObject
 
 
-TOOLS: dict[str, Tool] = {}
+TOOLS: dict[str, ServedTool] = {}
 
 
 def tool(
@@ -71,7 +71,7 @@ def tool(
     def register(run: F) -> F:
         hints = get_type_hints(run)
         output = schema_of(hints["return"].__args__[1])
-        output["properties"]["truncated"] = schema_of(Cut)
+        output["properties"]["truncated"] = schema_of(TruncationNotice)
         hinted = {
             "readOnlyHint": reads_only,
             "destructiveHint": destroys,
@@ -86,7 +86,7 @@ def tool(
             "outputSchema": output,
             "annotations": hinted,
         }
-        TOOLS[name] = Tool(name, toolsets, run, hints["given"], definition)
+        TOOLS[name] = ServedTool(name, toolsets, run, hints["given"], definition)
         return run
 
     return register

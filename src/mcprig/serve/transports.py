@@ -18,7 +18,7 @@ from mcprig.core.limits import MEGABYTE
 from mcprig.sandbox.environment import TOKEN_VARIABLE
 from mcprig.sandbox.orphans import reap_adopted
 from mcprig.sandbox.watchdog import watchdog
-from mcprig.serve.server import ServeOptions, Service, log
+from mcprig.serve.server import ServeOptions, ToolService, log
 from mcprig.serve.tool import TDD
 from mcprig.workspaces.sandbox import sandbox
 from mcprig.workspaces.settings import settings_in
@@ -44,10 +44,10 @@ def serve(options: ServeOptions, port: int | None) -> None:
         log.warning("code in workspaces is not sandboxed, and can reach the network: %s", why_not)
     if Path.cwd() == Path.cwd().parent or not os.access(".", os.W_OK):  # where desktop hosts start a server
         os.environ.setdefault("MCPRIG_HOME", str(settings.folder / "mcprig-history"))
-    asyncio.run(_serve(Service(options, settings), port))
+    asyncio.run(_serve(ToolService(options, settings), port))
 
 
-async def _serve(service: Service, port: int | None) -> None:
+async def _serve(service: ToolService, port: int | None) -> None:
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for number in handled_signals():
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
@@ -68,14 +68,14 @@ async def _serve(service: Service, port: int | None) -> None:
     end_now(0)  # the SDK reads stdin on a thread that nothing can wake
 
 
-async def _over_stdio(service: Service) -> None:
+async def _over_stdio(service: ToolService) -> None:
     from mcp.server.stdio import stdio_server
 
     async with stdio_server() as (inbound, outbound):
         await service.server.run(inbound, outbound, service.server.create_initialization_options())
 
 
-async def _over_http(service: Service, port: int) -> None:
+async def _over_http(service: ToolService, port: int) -> None:
     import uvicorn
 
     given = os.environ.pop(TOKEN_VARIABLE, None)  # so that no spec can pass it on by name
@@ -86,7 +86,7 @@ async def _over_http(service: Service, port: int) -> None:
     except OSError as error:
         raise UsageError(f"cannot listen on port {port}: {error.strerror}") from error
     token = given or secrets.token_urlsafe(24)
-    app = _Guarded(service.server.streamable_http_app(max_request_body_size=16 * MEGABYTE), token)
+    app = _BearerMiddleware(service.server.streamable_http_app(max_request_body_size=16 * MEGABYTE), token)
     server = uvicorn.Server(
         uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=1)
     )
@@ -99,7 +99,7 @@ async def _over_http(service: Service, port: int) -> None:
     await server.serve([listener])
 
 
-class _Guarded:
+class _BearerMiddleware:
     """The SDK's app checks Host and Origin. This adds the token."""
 
     def __init__(self, app: Any, token: str) -> None:

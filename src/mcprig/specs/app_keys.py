@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import to_builtins
 
-from mcprig.core.steps import ABOUT_AN_AGENT, GESTURES, ON_A_VIEW, Spot, Step
+from mcprig.core.steps import ABOUT_AN_AGENT, GESTURES, ON_A_VIEW, ElementQuery, Step
 from mcprig.specs.eval_keys import Fault
 
 WORDS = ("app", "host", "visible", "message", "screenshot", *GESTURES)
@@ -24,9 +24,9 @@ def view_faults(step: Step) -> Iterator[Fault]:
         yield ("expect", "screenshot"), "`screenshot: false` checks nothing"
     for key in GESTURES:
         spot = getattr(step, key)
-        if isinstance(spot, Spot) and [spot.role, spot.label, spot.text].count(None) != 2:
+        if isinstance(spot, ElementQuery) and [spot.role, spot.label, spot.text].count(None) != 2:
             yield (key,), f"`{key}` takes exactly one of `role`, `label` and `text`"
-        elif isinstance(spot, Spot) and spot.name is not None and not spot.role:
+        elif isinstance(spot, ElementQuery) and spot.name is not None and not spot.role:
             yield (key, "name"), "`name` goes with `role`"
 
 

@@ -8,13 +8,13 @@ from typing import Any
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, same
 from mcprig.specs.matching import kept_items
-from mcprig.specs.spans import Entry, Layout, Node
+from mcprig.specs.spans import EntrySpan, TextLayout, ValueSpan
 from mcprig.specs.splices import Splice, has_own_lines, in_block, in_flow, own_lines, shifted
 from mcprig.specs.writer import block_scalar, dump, flow_text, item_text, quoted, styled
 
 
-class Differences:
-    def __init__(self, layout: Layout, typed: tuple[Any, str] | None = None) -> None:
+class SpliceFinder:
+    def __init__(self, layout: TextLayout, typed: tuple[Any, str] | None = None) -> None:
         """`typed` is a test and the lines that its author typed for it, not indented."""
         self._layout, self._typed = layout, typed
         text, root = layout.text, layout.root
@@ -29,7 +29,9 @@ class Differences:
     def of_document(self, old: JsonObject, new: JsonObject) -> list[Splice]:
         return list(self._of_mapping(self._layout.root, old, new))
 
-    def _of_value(self, parent: Node, entry: Entry, old: Any, new: Any, key: str = "") -> Iterator[Splice]:
+    def _of_value(
+        self, parent: ValueSpan, entry: EntrySpan, old: Any, new: Any, key: str = ""
+    ) -> Iterator[Splice]:
         node = entry.value
         is_typed = key == "tests" and self._typed is not None
         if same(old, new) and not (is_typed and node.style == "block"):
@@ -51,7 +53,7 @@ class Differences:
         else:
             yield from self._of_list(node, old, new, key == "tests")
 
-    def _of_mapping(self, node: Node, old: JsonObject, new: JsonObject) -> Iterator[Splice]:
+    def _of_mapping(self, node: ValueSpan, old: JsonObject, new: JsonObject) -> Iterator[Splice]:
         """The keys keep the file's order. A new one goes before the key that follows it in `new`."""
         _check_count(node, old)
         before: dict[str | None, JsonObject] = {}
@@ -72,7 +74,7 @@ class Differences:
                 yield from self._of_value(node, node.entries[index], old[name], new[name], name)
             start = index + 1
 
-    def _of_list(self, node: Node, old: list[Any], new: list[Any], are_tests: bool) -> Iterator[Splice]:
+    def _of_list(self, node: ValueSpan, old: list[Any], new: list[Any], are_tests: bool) -> Iterator[Splice]:
         _check_count(node, old)
         kept = kept_items(old, new)
         removed = [index for index in range(len(old)) if index not in kept]
@@ -92,7 +94,7 @@ class Differences:
             old_start, new_start = index + 1, at + 1
 
     def _exchanged(
-        self, node: Node, gone: range, new: list[str], are_tests: bool = False
+        self, node: ValueSpan, gone: range, new: list[str], are_tests: bool = False
     ) -> Iterator[Splice]:
         if not gone and not new:
             return
@@ -105,18 +107,18 @@ class Differences:
             is_spaced = "\n\n" in layout.text[layout.end_of(entries[-2]) - 2 : entries[-1].start]
         yield from in_block(layout, node, gone, new, is_spaced and not any(map(_keeps_blank_lines, new)))
 
-    def _typed_lines(self, node: Node, test: Any) -> str | None:
+    def _typed_lines(self, node: ValueSpan, test: Any) -> str | None:
         if self._typed and node.style == "block" and same(self._typed[0], test):
             return shifted(self._typed[1], self._layout.column(node.start))
         return None
 
-    def _retyped(self, entry: Entry, lines: str) -> Splice:
+    def _retyped(self, entry: EntrySpan, lines: str) -> Splice:
         layout = self._layout
         end = layout.end_of(entry)
         end = layout.after_blank_lines(end) if _keeps_blank_lines(lines) else end
         return Splice(layout.line_start(entry.start), end, lines)
 
-    def _pair_text(self, node: Node, index: int, key: str, value: Any) -> str:
+    def _pair_text(self, node: ValueSpan, index: int, key: str, value: Any) -> str:
         if node.style == "block":
             return shifted(dump(styled({key: value})), self._layout.column(node.start))
         if self._is_json:
@@ -124,7 +126,7 @@ class Differences:
             return f"{self._in_flow(key)}:{self._space}{self._in_flow(value, beside)}"
         return flow_text({key: value})[1:-1]
 
-    def _item_text(self, node: Node, index: int, value: Any, is_test: bool, moved: int | None) -> str:
+    def _item_text(self, node: ValueSpan, index: int, value: Any, is_test: bool, moved: int | None) -> str:
         """In the style of the item beside it. One that has only `moved` keeps its lines."""
         layout = self._layout
         beside = node.entries[min(index, len(node.entries) - 1)]
@@ -139,7 +141,7 @@ class Differences:
         lines = item_text(value, is_test or beside.value.style == "block", dash[0] if dash else "- ")
         return shifted(lines, layout.column(node.start))
 
-    def _in_flow(self, value: Any, beside: Entry | None = None) -> str:
+    def _in_flow(self, value: Any, beside: EntrySpan | None = None) -> str:
         """JSON takes several lines where the entry `beside` it has lines of its own."""
         if not self._is_json:
             return flow_text(value)
@@ -148,7 +150,7 @@ class Differences:
             return text.replace("\n", "\n" + self._layout.indent(beside.start))
         return json.dumps(value, ensure_ascii=False, separators=(f",{self._space}", f":{self._space}"))
 
-    def _replaced(self, parent: Node, entry: Entry, new: Any, key: str) -> Iterator[Splice]:
+    def _replaced(self, parent: ValueSpan, entry: EntrySpan, new: Any, key: str) -> Iterator[Splice]:
         """A whole value. Its anchor, its quotes and the comment on its line stay."""
         layout, node = self._layout, entry.value
         if node.is_tagged and not node.entries:
@@ -172,7 +174,7 @@ class Differences:
         if parent.style == "block" and (body or node.is_block_scalar):
             yield Splice(layout.next_line(end), layout.next_line(node.end), body)
 
-    def _value_text(self, parent: Node, entry: Entry, new: Any, key: str) -> tuple[str, str]:
+    def _value_text(self, parent: ValueSpan, entry: EntrySpan, new: Any, key: str) -> tuple[str, str]:
         """What goes on the line of its key or its dash, and the lines below."""
         layout, node = self._layout, entry.value
         column = layout.column(entry.start)
@@ -201,16 +203,16 @@ class Differences:
         return self._typed[1] if self._typed and same(self._typed[0], test) else item_text(test)
 
 
-def _check_count(node: Node, value: JsonObject | list[Any]) -> None:
+def _check_count(node: ValueSpan, value: JsonObject | list[Any]) -> None:
     if len(value) != len(node.entries) or node.is_mapping != isinstance(value, dict):
         raise UsageError("a key is there twice, or a value is written in a way that mcprig cannot edit")
 
 
-def _filled(node: Node, comments: str, entries: str) -> Splice:
+def _filled(node: ValueSpan, comments: str, entries: str) -> Splice:
     if entries.startswith("\n"):
         return Splice(node.start + 1 + len(comments.rstrip()), node.end - 1, entries)
     return Splice(node.start + 1, node.start + 1, entries)
 
 
 def _keeps_blank_lines(lines: str) -> bool:
-    return bool(re.search(r"[|>]\d?\+", lines)) and Layout(lines).root.keeps_blank_lines
+    return bool(re.search(r"[|>]\d?\+", lines)) and TextLayout(lines).root.keeps_blank_lines

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mcprig.core.errors import UsageError
 from mcprig.specs.native import read_native
-from mcprig.specs.source import Source
+from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec
 
 _EXTENSIONS = (".yaml", ".yml", ".json")
@@ -42,10 +42,10 @@ def spec_files(given: Path) -> list[Path]:
 
 
 def read_spec(path: Path, workbench_snapshots: str | None = None, workspace: str | None = None) -> Spec:
-    return spec_in(Source(path), workbench_snapshots, workspace)
+    return spec_in(SpecSource(path), workbench_snapshots, workspace)
 
 
-def spec_in(source: Source, workbench_snapshots: str | None = None, workspace: str | None = None) -> Spec:
+def spec_in(source: SpecSource, workbench_snapshots: str | None = None, workspace: str | None = None) -> Spec:
     if "apiVersion" in source.document:
         from mcprig.specs.workbench import read_workbench
 
@@ -57,6 +57,6 @@ def spec_in(source: Source, workbench_snapshots: str | None = None, workspace: s
     return read_native(source)
 
 
-def is_moka(source: Source) -> bool:
+def is_moka(source: SpecSource) -> bool:
     keys = source.document.keys()
     return "tests" not in keys and (source.path.name == "moka.json" or bool(keys & {"workspaces", "llms"}))

@@ -10,18 +10,18 @@ from ruamel.yaml.error import YAMLError
 
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, as_list
-from mcprig.specs.differences import Differences
+from mcprig.specs.differences import SpliceFinder
 from mcprig.specs.files import blank_json_comments
 from mcprig.specs.lines import test_offsets
 from mcprig.specs.matching import changed_range, is_unchanged
-from mcprig.specs.source import Source
-from mcprig.specs.spans import Layout
+from mcprig.specs.source import SpecSource
+from mcprig.specs.spans import TextLayout
 from mcprig.specs.splices import Splice, shifted, spliced
 from mcprig.specs.writer import item_text
 from mcprig.specs.yaml_text import load_yaml
 
 
-def edited(source: Source, wanted: JsonObject, written: str | None = None) -> str:
+def edited(source: SpecSource, wanted: JsonObject, written: str | None = None) -> str:
     """The text of `wanted`, which differs from the source's only where their values differ.
 
     `written` is the changed test as its author typed it, as an item of a list.
@@ -40,7 +40,7 @@ def edited(source: Source, wanted: JsonObject, written: str | None = None) -> st
         ) from None
 
 
-def text_of_test(source: Source, test: JsonObject, index: int) -> str:
+def text_of_test(source: SpecSource, test: JsonObject, index: int) -> str:
     """As an item of a list."""
     with suppress(UsageError):
         excerpt = _Excerpt(source, {index})
@@ -58,7 +58,7 @@ def text_of_test(source: Source, test: JsonObject, index: int) -> str:
 class _Excerpt:
     """The text without the tests that are far from those `needed`, since finding spans is slow."""
 
-    def __init__(self, source: Source, needed: set[int]) -> None:
+    def __init__(self, source: SpecSource, needed: set[int]) -> None:
         self.whole = source.text.removesuffix("\n") + "\n"
         count = len(as_list(source.document.get("tests")))
         offsets = test_offsets(blank_json_comments(self.whole))
@@ -67,7 +67,7 @@ class _Excerpt:
         self.left_out = [range(one + 1, other) for one, other in pairwise(kept) if other > one + 1]
         self._cuts = [Splice(offsets[run.start], offsets[run.stop]) for run in self.left_out]
         try:
-            self.layout = Layout(spliced(self.whole, self._cuts))
+            self.layout = TextLayout(spliced(self.whole, self._cuts))
         except (YAMLError, RecursionError) as error:
             mark = getattr(error, "problem_mark", None)
             line = self.whole.count("\n", 0, self._in_whole(mark.index if mark else 0)) + 1
@@ -83,7 +83,7 @@ class _Excerpt:
         return at
 
 
-def _edited(source: Source, wanted: JsonObject, typed: tuple[Any, str] | None) -> str:
+def _edited(source: SpecSource, wanted: JsonObject, typed: tuple[Any, str] | None) -> str:
     document = source.document
     old, new = as_list(document.get("tests")), as_list(wanted.get("tests"))
     changed = changed_range(old, new)
@@ -93,7 +93,7 @@ def _edited(source: Source, wanted: JsonObject, typed: tuple[Any, str] | None) -
     for run in reversed(excerpt.left_out):
         shift = len(new) - len(old) if run.start > changed.start else 0
         del old[run.start : run.stop], new[run.start + shift : run.stop + shift]
-    differences = Differences(excerpt.layout, typed)
+    differences = SpliceFinder(excerpt.layout, typed)
     if excerpt.left_out:
         splices = differences.of_document(document | {"tests": old}, wanted | {"tests": new})
     else:
@@ -101,14 +101,14 @@ def _edited(source: Source, wanted: JsonObject, typed: tuple[Any, str] | None) -
     problem = "what is around it would no longer mean the same"
     for text in _endings(source, excerpt.whole_with(splices)):
         try:
-            if is_unchanged(Source(source.path, text=text).document, wanted):
+            if is_unchanged(SpecSource(source.path, text=text).document, wanted):
                 return text
         except UsageError as error:
             problem = f"the file could not be read afterwards, since {error.message}"
     raise UsageError(_repeated_anchor(excerpt, splices, differences.changed_anchors) or problem)
 
 
-def _endings(source: Source, text: str) -> Iterator[str]:
+def _endings(source: SpecSource, text: str) -> Iterator[str]:
     """A file that has no final line break gets one only if its last value needs it."""
     if not source.text.endswith("\n"):
         yield text.removesuffix("\n")
@@ -124,11 +124,11 @@ def _repeated_anchor(excerpt: _Excerpt, splices: list[Splice], changed: set[str]
     return None
 
 
-def _typed(source: Source, written: str) -> tuple[Any, str] | None:
+def _typed(source: SpecSource, written: str) -> tuple[Any, str] | None:
     """The test, and its lines with no indent. None if they cannot stand in a block list."""
     text = written.replace("\r\n", "\n").removesuffix("\n") + "\n"
     with suppress(UsageError, YAMLError):
-        layout = Layout(text)
+        layout = TextLayout(text)
         if layout.root.style == "block" and not layout.root.is_mapping:
             if not layout.root.keeps_blank_lines:
                 text = text.rstrip("\n") + "\n"

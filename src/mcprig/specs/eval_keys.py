@@ -6,11 +6,11 @@ from pathlib import Path
 from msgspec import UNSET, convert, structs, to_builtins
 
 from mcprig.core.errors import did_you_mean
-from mcprig.core.evals import AgentSettings, EvalSettings, Injection, ModelEntry, Stand
+from mcprig.core.evals import AgentSettings, ErrorInjection, EvalSettings, ModelEntry, ToolOverrides
 from mcprig.core.policy import ToolPolicy
 from mcprig.core.steps import ABOUT_AN_AGENT, FOR_THE_JUDGE, ON_A_VIEW, CriterionEntry, Step
 from mcprig.judge.criteria import BUILT_IN
-from mcprig.specs.syntax import Header, JudgeEntry, TestEntry
+from mcprig.specs.syntax import JudgeEntry, SpecHeader, TestEntry
 
 Fault = tuple[tuple[str | int, ...], str]
 ONLY_WITH_AN_AGENT = ("agent", "tools", "stubs", "inject")
@@ -27,11 +27,11 @@ _ON_AN_ANSWER = (
 )
 
 
-def settings_of(header: Header, path: Path) -> EvalSettings:
+def settings_of(header: SpecHeader, path: Path) -> EvalSettings:
     judge = header.judge or JudgeEntry()
     return EvalSettings(
         agent=agent_over(AgentSettings(), header),
-        stand=stand_over(Stand(), header),
+        stand=stand_over(ToolOverrides(), header),
         judge=judge.model,
         threshold=judge.threshold,
         recordings=recordings_beside(path),
@@ -42,13 +42,13 @@ def recordings_beside(path: Path) -> str:
     return str(path.parent / "__recordings__" / path.stem)
 
 
-def agent_over(below: AgentSettings, holder: Header | TestEntry) -> AgentSettings:
+def agent_over(below: AgentSettings, holder: SpecHeader | TestEntry) -> AgentSettings:
     return structs.replace(below, **to_builtins(holder.agent or {}))
 
 
-def stand_over(below: Stand, holder: Header | TestEntry) -> Stand:
+def stand_over(below: ToolOverrides, holder: SpecHeader | TestEntry) -> ToolOverrides:
     inject = {
-        tool: Injection(error=each) if isinstance(each, str) else each
+        tool: ErrorInjection(error=each) if isinstance(each, str) else each
         for tool, each in (holder.inject or {}).items()
     }
     return structs.replace(
@@ -61,7 +61,7 @@ def stand_over(below: Stand, holder: Header | TestEntry) -> Stand:
     )
 
 
-def models_of(header: Header, folder: Path) -> dict[str, ModelEntry]:
+def models_of(header: SpecHeader, folder: Path) -> dict[str, ModelEntry]:
     models = {}
     for name, given in header.models.items():
         provider, _, model = given.partition(":") if isinstance(given, str) else ("", "", "")

@@ -11,19 +11,19 @@ from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, compa
 from mcprig.core.target import Command, Endpoint, Target, TransportKind
 from mcprig.core.text import some_of
 from mcprig.specs.files import read_env_file, read_json, read_toml, user_path
-from mcprig.specs.host_variables import Syntax, Variables
+from mcprig.specs.host_variables import VariableExpander, VariableSyntax
 
 _HOST_FOLDERS = (".vscode", ".cursor", ".gemini", ".zed", ".codex", ".claude-plugin")
 _URL_FIELDS = ("httpUrl", "serverUrl", "url")
 
 
-class Configured(Struct):
+class ConfiguredServer(Struct):
     name: str
     target: Target
     variables: list[tuple[str, str]]  # that went into it
 
 
-def read_host_config(path: Path, name: str | None, inputs: Mapping[str, str]) -> Configured:
+def read_host_config(path: Path, name: str | None, inputs: Mapping[str, str]) -> ConfiguredServer:
     document = as_object(read_toml(path) if path.suffix == ".toml" else read_json(path))
     key, entries = _entries_in(document, path)
     name = _choose(entries, name, path)
@@ -33,15 +33,15 @@ def read_host_config(path: Path, name: str | None, inputs: Mapping[str, str]) ->
         workspace = Path.cwd()
     declared = map(as_object, as_list(document.get("inputs") or as_object(document.get("mcp")).get("inputs")))
     passwords = [as_text(each.get("id")) for each in declared if each.get("password")]
-    variables = Variables(_syntax_of(path, key), path, workspace, inputs, passwords)
+    variables = VariableExpander(_syntax_of(path, key), path, workspace, inputs, passwords)
     # A project's file is written for a host that runs in the project.
     is_project_file = folder.name in _HOST_FOLDERS or path.name in (
         ".mcp.json",
         "opencode.json",
         "opencode.jsonc",
     )
-    entry = _Entry(name, entries[name], path, workspace, variables)
-    return Configured(name, entry.target(is_project_file), variables.used)
+    entry = _ConfigEntry(name, entries[name], path, workspace, variables)
+    return ConfiguredServer(name, entry.target(is_project_file), variables.used)
 
 
 def _entries_in(document: JsonObject, path: Path) -> tuple[str, dict[str, JsonObject]]:
@@ -86,17 +86,21 @@ def _choose(entries: dict[str, JsonObject], name: str | None, path: Path) -> str
     return name
 
 
-def _syntax_of(path: Path, key: str) -> Syntax:
+def _syntax_of(path: Path, key: str) -> VariableSyntax:
     if key in ("mcp_servers", "context_servers") or path.name == "claude_desktop_config.json":
-        return Syntax.NONE
+        return VariableSyntax.NONE
     if key == "mcp":
-        return Syntax.OPENCODE
-    return Syntax.SHELL if key == "mcpServers" and path.name == "settings.json" else Syntax.BRACED
+        return VariableSyntax.OPENCODE
+    return (
+        VariableSyntax.SHELL
+        if key == "mcpServers" and path.name == "settings.json"
+        else VariableSyntax.BRACED
+    )
 
 
-class _Entry:
+class _ConfigEntry:
     def __init__(
-        self, name: str, fields: JsonObject, path: Path, workspace: Path, variables: Variables
+        self, name: str, fields: JsonObject, path: Path, workspace: Path, variables: VariableExpander
     ) -> None:
         self._name = name
         self._fields = fields

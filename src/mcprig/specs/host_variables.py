@@ -14,19 +14,19 @@ _BRACED = r"\$\{(?P<braced>[^{}]+)\}"
 _WINDOWS = r"|%(?P<percent>\w+)%" if sys.platform == "win32" else ""
 
 
-class Syntax(Enum):
+class VariableSyntax(Enum):
     NONE = r"(?!)"  # Claude Desktop, Codex, Zed
     BRACED = _BRACED  # Claude Code, Cursor, VS Code, Windsurf: their forms do not collide
     SHELL = rf"{_BRACED}|\$(?P<bare>[A-Za-z_]\w*){_WINDOWS}"  # Gemini CLI
     OPENCODE = r"\{(?P<prefixed>(?:env|file):[^{}]+)\}"
 
 
-class Variables:
+class VariableExpander:
     """Expands one entry. An unset variable is an error, where hosts would go on in silence."""
 
     def __init__(
         self,
-        syntax: Syntax,
+        syntax: VariableSyntax,
         file: Path,
         workspace: Path,
         inputs: Mapping[str, str],

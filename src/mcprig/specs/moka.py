@@ -13,22 +13,22 @@ from mcprig.core.jsonvalue import JsonObject, compact
 from mcprig.core.templates import escaped
 from mcprig.core.text import some_of
 from mcprig.specs.lines import LineFinder, Place, places_in
-from mcprig.specs.moka_syntax import Config, Llm, McpServer, ToolTest
+from mcprig.specs.moka_syntax import MokaConfig, MokaModel, MokaServer, MokaTest
 from mcprig.specs.native import read_native
-from mcprig.specs.source import Source
+from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec
 
 _PROVIDERS = {"google": "gemini", "openai-compatible": "openai"}
 _PROTOCOLS = {"2025": "legacy", "2026": "modern"}
-_TEST_KEYS = ToolTest.__struct_encode_fields__
+_TEST_KEYS = MokaTest.__struct_encode_fields__
 _TOOL_TIMEOUT_MS = 120_000
 _NOTHING_EXPECTED = "it expects nothing, so it would check nothing"
 
 
 class MokaFile:
-    def __init__(self, source: Source, workspace: str | None = None) -> None:
+    def __init__(self, source: SpecSource, workspace: str | None = None) -> None:
         self._source = source
-        self.config = config = source.convert(source.document, Config)
+        self.config = config = source.convert(source.document, MokaConfig)
         ids = [each.id for each in config.workspaces]
         if workspace and workspace not in ids:
             raise UsageError(
@@ -51,7 +51,7 @@ class MokaFile:
             config.mcp_servers[self._server_index[name]] for name in self.workspace.mcp_server_ids
         ]
 
-    def llm_named(self, word: str) -> Llm:
+    def llm_named(self, word: str) -> MokaModel:
         llms = self.config.llms
         if found := next((llm for llm in llms if word in (llm.id, llm.name, llm.model)), None):
             return found
@@ -133,10 +133,12 @@ class MokaFile:
                 yield f"the test {test.id} is skipped: {_NOTHING_EXPECTED}"
 
 
-class _Translation(Source):
+class _Translation(SpecSource):
     """A native document whose errors point into the file that it was made from."""
 
-    def __init__(self, original: Source, document: JsonObject, origin_of: Callable[[Place], Place]) -> None:
+    def __init__(
+        self, original: SpecSource, document: JsonObject, origin_of: Callable[[Place], Place]
+    ) -> None:
         self.path, self.document, self.text = original.path, document, compact(document)
         self.lines = _Lines(original.uncommented, len(document["tests"]), origin_of)
 
@@ -163,7 +165,7 @@ def _referring(value: Any) -> Any:
     return re.sub(r"\$\$\{(\w+)\}", r"${env:\1}", escaped(value))
 
 
-def _server(server: McpServer, folder: Path) -> JsonObject:
+def _server(server: MokaServer, folder: Path) -> JsonObject:
     protocol = _PROTOCOLS.get(server.protocol or ("auto" if server.transport == "http" else "2025"))
     if server.transport != "stdio":
         return _given(
@@ -186,11 +188,11 @@ def _server(server: McpServer, folder: Path) -> JsonObject:
     )
 
 
-def _effort(llm: Llm) -> str | None:
+def _effort(llm: MokaModel) -> str | None:
     return llm.reasoning if llm.reasoning in ("low", "medium", "high") else None
 
 
-def _model(llm: Llm) -> JsonObject:
+def _model(llm: MokaModel) -> JsonObject:
     api = (
         "responses"
         if llm.provider in ("openai", "azure") and not llm.use_chat_api
@@ -220,7 +222,7 @@ def _model(llm: Llm) -> JsonObject:
     )
 
 
-def _test(test: ToolTest) -> JsonObject:
+def _test(test: MokaTest) -> JsonObject:
     wanted: dict[str, JsonObject] = {tool: {} for tool in test.expect_tools} | test.expect_args
     calls = [_given({"tool": tool, "with": given, "lenient": True}) for tool, given in wanted.items()]
     expect = _given(

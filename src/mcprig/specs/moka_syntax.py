@@ -9,7 +9,7 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.steps import Word
 
 
-class Llm(Struct, kw_only=True, rename="camel"):
+class MokaModel(Struct, kw_only=True, rename="camel"):
     id: Word
     name: str = ""
     provider: Literal["openai", "anthropic", "google", "azure", "ollama", "openai-compatible"]
@@ -30,12 +30,12 @@ class Llm(Struct, kw_only=True, rename="camel"):
         return f"{self.name or self.id} ({self.model})"
 
 
-class ToolOverride(Struct):
+class MokaToolOverride(Struct):
     description: str | None = None
     params: dict[str, JsonObject] = {}
 
 
-class McpServer(Struct, kw_only=True, rename="camel"):
+class MokaServer(Struct, kw_only=True, rename="camel"):
     id: Word
     name: str = ""
     transport: Literal["stdio", "http", "sse"]
@@ -49,12 +49,12 @@ class McpServer(Struct, kw_only=True, rename="camel"):
     timeout_ms: Positive | None = None
     tool_timeout_ms: Positive | None = None
     protocol: Literal["auto", "2025", "2026"] | None = None
-    tool_overrides: dict[str, ToolOverride] = {}
+    tool_overrides: dict[str, MokaToolOverride] = {}
     faults: object = None
     oauth: object = None
 
 
-class ToolTest(Struct, kw_only=True, rename="camel"):
+class MokaTest(Struct, kw_only=True, rename="camel"):
     id: Word
     prompt: Word
     name: str = ""
@@ -64,20 +64,20 @@ class ToolTest(Struct, kw_only=True, rename="camel"):
     answer_includes: list[str] = []
 
 
-class Workspace(Struct, kw_only=True, rename="camel"):
+class MokaWorkspace(Struct, kw_only=True, rename="camel"):
     id: Word
     name: str = ""
     llm_id: str = ""
     mcp_server_ids: list[str] = []
     system_prompt: str = ""
     max_steps: Annotated[int, Meta(ge=1, le=100)] = 12
-    tests: list[ToolTest] = []
+    tests: list[MokaTest] = []
     skill_ids: list[str] = []
     agent_id: str = ""
 
 
-class Config(Struct, kw_only=True, rename="camel"):
+class MokaConfig(Struct, kw_only=True, rename="camel"):
     active_workspace_id: str | None = None
-    llms: list[Llm] = []
-    mcp_servers: list[McpServer] = []
-    workspaces: list[Workspace] = []
+    llms: list[MokaModel] = []
+    mcp_servers: list[MokaServer] = []
+    workspaces: list[MokaWorkspace] = []

@@ -9,7 +9,7 @@ from msgspec import UNSET, to_builtins
 
 from mcprig.core.errors import did_you_mean
 from mcprig.core.jsonvalue import JsonObject, as_list, compact
-from mcprig.core.plan import DEFAULT_SERVER, Script, Suite, TestCase, sampling_result
+from mcprig.core.plan import DEFAULT_SERVER, ClientScript, SuiteConfig, TestCase, sampling_result
 from mcprig.core.results import FORMAT, newer_format
 from mcprig.core.steps import STEP_KEYS, Step
 from mcprig.core.templates import ENV, TRIAL_ID, fill, references
@@ -24,21 +24,21 @@ from mcprig.specs.eval_keys import (
     stand_over,
 )
 from mcprig.specs.lines import Place
-from mcprig.specs.source import Source
+from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import NamedServer, Spec
 from mcprig.specs.step_checks import command_faults, regex_faults, service_faults, step_faults
-from mcprig.specs.syntax import ClientEntry, Header, MatrixEntry, ServerEntry, TestEntry
+from mcprig.specs.syntax import ClientEntry, MatrixEntry, ServerEntry, SpecHeader, TestEntry
 
 _HOOKS = ("setup", "before_each", "after_each", "teardown")
 _ABOUT_MODELS = ("ask", "rubric", "ui", "criteria", "judge_prompt", *ONLY_WITH_AN_AGENT)
 
 
-def read_native(source: Source) -> Spec:
+def read_native(source: SpecSource) -> Spec:
     return _Reader(source).read()
 
 
 class _Reader:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SpecSource) -> None:
         self._source = source
         self._folder = source.path.parent
         self._has_references = "${" in source.text
@@ -51,7 +51,7 @@ class _Reader:
         raw = {key: value for key, value in source.document.items() if not key.startswith("x-")}
         if isinstance(version := raw.get("version"), int) and version > FORMAT:
             raise source.error(newer_format(version, source.path).message, ["version"])
-        header = source.convert(raw, Header)
+        header = source.convert(raw, SpecHeader)
         servers = self._servers(header)
         self._server_names = list(servers)
         variables: dict[str, Place] = {}
@@ -62,7 +62,7 @@ class _Reader:
             # What `setup` and `before_each` save, the tests see. What comes after sees it too.
             known = saved if hook in ("setup", "before_each") else set(saved)
             self._check_steps(getattr(header, hook), raw.get(hook), (hook,), known, variables)
-        suite = Suite(
+        suite = SuiteConfig(
             file=source.path.as_posix(),
             snapshots=str(self._folder / "__snapshots__" / source.path.stem),
             timeout=header.timeout,
@@ -76,7 +76,7 @@ class _Reader:
             source=source,
             suite=suite,
             servers=servers,
-            script=self._script(header.client) or Script(),
+            script=self._script(header.client) or ClientScript(),
             tests=[],
             tools=suite.evals.stand.policy,
             variables=variables,
@@ -89,7 +89,7 @@ class _Reader:
         refuse_duplicates(spec)
         return spec
 
-    def _servers(self, header: Header) -> dict[str, NamedServer]:
+    def _servers(self, header: SpecHeader) -> dict[str, NamedServer]:
         if header.server is not None and header.servers:
             raise self._source.error("give either `server` or `servers`", ["servers"])
         servers = {}
@@ -229,7 +229,7 @@ class _Reader:
         known.update(step.save or ())
 
     def _check_services(
-        self, holder: Header | TestEntry, raw: JsonObject, place: Place, variables: dict[str, Place]
+        self, holder: SpecHeader | TestEntry, raw: JsonObject, place: Place, variables: dict[str, Place]
     ) -> None:
         for index, service in enumerate(holder.services or ()):
             self._refuse(service_faults(service), (*place, "services", index))
@@ -250,7 +250,7 @@ class _Reader:
         for inner, message in faults:
             raise self._source.error(message, (*place, *inner))
 
-    def _script(self, client: ClientEntry | None) -> Script | None:
+    def _script(self, client: ClientEntry | None) -> ClientScript | None:
         if client is None:
             return None
         roots = [
@@ -260,7 +260,7 @@ class _Reader:
             for root in client.roots or ()
         ]
         answer = client.elicitation
-        return Script(
+        return ClientScript(
             roots=None if client.roots is None else roots,
             sampling=None if client.sampling is None else sampling_result(client.sampling),
             elicitation={"action": "accept"} | to_builtins(answer) if answer else None,

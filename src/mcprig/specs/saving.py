@@ -10,10 +10,10 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.specs.discover import spec_in
 from mcprig.specs.editing import edited
 from mcprig.specs.files import decoded, encoded_like
-from mcprig.specs.source import Source
+from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec
 from mcprig.specs.writer import spec_text
-from mcprig.store.user_files import Conflict, change_file
+from mcprig.store.user_files import EditConflict, change_file
 
 # The whole document that is wanted, from the spec as it is now, or from None if there is none.
 Edit = Callable[[Spec | None], JsonObject]
@@ -38,14 +38,14 @@ def change_spec(path: Path, edit: Edit, comment: str, typed: str | None = None) 
             _refuse_invalid(path, text)
             return new
         try:
-            source = Source(path, text=decoded(old, path))
+            source = SpecSource(path, text=decoded(old, path))
             wanted = edit(structs.replace(spec_in(source), source=source))  # not a moka.json's translation
         except UsageError as error:
-            raise Conflict(error.message.rstrip("."), anew(edit(None))) from None
+            raise EditConflict(error.message.rstrip("."), anew(edit(None))) from None
         try:
             text = edited(source, wanted, typed)
         except UsageError as error:
-            raise Conflict(error.message.rstrip("."), anew(wanted)) from None
+            raise EditConflict(error.message.rstrip("."), anew(wanted)) from None
         if text == source.text:
             return old
         _refuse_invalid(path, text)
@@ -57,6 +57,6 @@ def change_spec(path: Path, edit: Edit, comment: str, typed: str | None = None) 
 
 def _refuse_invalid(path: Path, text: str) -> None:
     try:
-        spec_in(Source(path, text=text))
+        spec_in(SpecSource(path, text=text))
     except UsageError as error:  # its line would be of a text that nobody has seen
         raise UsageError(error.message) from None

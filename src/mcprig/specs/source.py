@@ -30,7 +30,7 @@ _WORDS = {
 }
 
 
-class Source:
+class SpecSource:
     def __init__(
         self, path: Path, wanted: str = "a spec: a mapping with `server` and `tests`", text: str | None = None
     ) -> None:

@@ -19,7 +19,7 @@ _BLANK_LINES = re.compile(r"(?:[ \t]*\n)*")
 
 
 @dataclass
-class Node:
+class ValueSpan:
     style: str
     """`block`, `flow`, `alias`, a scalar's quote, a block scalar's header such as `|+`, or empty if plain."""
     start: int
@@ -30,7 +30,7 @@ class Node:
     anchor: str = ""
     is_tagged: bool = False
     is_mapping: bool = False
-    entries: list["Entry"] = field(default_factory=list)
+    entries: list["EntrySpan"] = field(default_factory=list)
 
     @property
     def is_block_scalar(self) -> bool:
@@ -43,15 +43,15 @@ class Node:
 
 
 @dataclass
-class Entry:
+class EntrySpan:
     """A key with its value, or an item with its dash."""
 
     start: int
     after_indicator: int
-    value: Node
+    value: ValueSpan
 
 
-class Layout:
+class TextLayout:
     """A text that ends in a line break, with its values, its comments and its lines."""
 
     def __init__(self, text: str) -> None:
@@ -88,11 +88,11 @@ class Layout:
     def after_blank_lines(self, at: int) -> int:
         return _after(_BLANK_LINES, self.text, at)
 
-    def comma_after(self, entry: Entry) -> int | None:
+    def comma_after(self, entry: EntrySpan) -> int | None:
         at = _after(_GAP, self._plain, entry.value.end)
         return at if self._plain.startswith(",", at) else None
 
-    def end_of(self, entry: Entry) -> int:
+    def end_of(self, entry: EntrySpan) -> int:
         """Of a block entry's lines. A comment that is indented further than the entry is part of it."""
         deeper = re.compile(rf"(?: {{{self.column(entry.start) + 1},}}#.*\n)*")
         end = self.next_line(entry.value.end)
@@ -100,7 +100,7 @@ class Layout:
             end = self.end_of(entry.value.entries[-1])
         return _after(deeper, self.text, end)
 
-    def heading_of(self, parent: Node, index: int) -> int:
+    def heading_of(self, parent: ValueSpan, index: int) -> int:
         """Where the comments begin that are right above an entry, and in line with it."""
         entry = parent.entries[index]
         start = heading = self.line_start(entry.start)
@@ -114,12 +114,12 @@ class Layout:
             at = self.line_end(at)
         return heading
 
-    def _node(self, event: events.NodeEvent, after: int) -> Node:
+    def _node(self, event: events.NodeEvent, after: int) -> ValueSpan:
         start = _after(_GAP, self._plain, after)
         if isinstance(event, events.AliasEvent):
             end = event.end_mark.index
-            return Node("alias", start, end, after, self.text[start + 1 : end])
-        node = Node("", start, start, after, is_tagged=bool(getattr(event, "ctag", None)))
+            return ValueSpan("alias", start, end, after, self.text[start + 1 : end])
+        node = ValueSpan("", start, start, after, is_tagged=bool(getattr(event, "ctag", None)))
         for _ in range(bool(event.anchor) + node.is_tagged):
             node.after_properties = _after(_PROPERTY, self._plain, node.start)
             if self._plain[node.start] == "&":
@@ -131,7 +131,7 @@ class Layout:
             self._read_collection(node, event)
         return node
 
-    def _read_scalar(self, node: Node, event: events.ScalarEvent) -> None:
+    def _read_scalar(self, node: ValueSpan, event: events.ScalarEvent) -> None:
         node.style, node.end = event.style or "", event.end_mark.index
         if not node.style and not event.value:
             node.start = node.end = node.after_properties
@@ -146,7 +146,7 @@ class Layout:
                     break
                 node.end -= len(last) + 1
 
-    def _read_collection(self, node: Node, opening: events.CollectionStartEvent) -> None:
+    def _read_collection(self, node: ValueSpan, opening: events.CollectionStartEvent) -> None:
         node.style = "flow" if opening.flow_style else "block"
         node.is_mapping = isinstance(opening, events.MappingStartEvent)
         has_brackets = node.style == "flow" and self._plain[node.start] == "[{"[node.is_mapping]
@@ -159,7 +159,7 @@ class Layout:
             elif node.style == "block":
                 at += 1
             assert isinstance(event, events.NodeEvent)
-            node.entries.append(Entry(start, at, self._node(event, at)))
+            node.entries.append(EntrySpan(start, at, self._node(event, at)))
             node.end = node.entries[-1].value.end
         if has_brackets:
             node.end = event.end_mark.index

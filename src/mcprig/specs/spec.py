@@ -4,12 +4,12 @@ from msgspec import Struct, field, structs
 
 from mcprig.core.evals import ModelEntry
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.plan import Script, Suite, TestCase
+from mcprig.core.plan import ClientScript, SuiteConfig, TestCase
 from mcprig.core.policy import ToolPolicy
 from mcprig.core.protocol import Era
 from mcprig.core.target import Server
 from mcprig.specs.lines import Place
-from mcprig.specs.source import Source
+from mcprig.specs.source import SpecSource
 from mcprig.specs.syntax import MatrixEntry, ServerEntry
 
 
@@ -26,10 +26,10 @@ class NamedServer(Struct):
 
 
 class Spec(Struct, kw_only=True):
-    source: Source
-    suite: Suite
+    source: SpecSource
+    suite: SuiteConfig
     servers: dict[str, NamedServer]
-    script: Script
+    script: ClientScript
     tests: list[TestCase]
     tools: ToolPolicy = ToolPolicy()
     variables: dict[str, Place] = {}  # of the environment, that the file needs outside its tests

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from mcprig.specs.spans import Entry, Layout, Node
+from mcprig.specs.spans import EntrySpan, TextLayout, ValueSpan
 
 _COMMENTED_OUT = re.compile(r"""^[ \t]*(?:#+|//|/\*)\s*(?:- |[{"])""", re.MULTILINE)
 
@@ -30,7 +30,7 @@ def shifted(lines: str, columns: int) -> str:
     return re.sub(rf"(?m)^ {{0,{max(-columns, 0)}}}(?=.)", " " * columns, lines) if columns else lines
 
 
-def own_lines(layout: Layout, parent: Node, index: int) -> int:
+def own_lines(layout: TextLayout, parent: ValueSpan, index: int) -> int:
     """Where the lines begin that go when an entry goes.
 
     The comment above an item goes, unless it is another item, commented out. The comment above a key stays.
@@ -39,7 +39,9 @@ def own_lines(layout: Layout, parent: Node, index: int) -> int:
     return start if parent.is_mapping or _COMMENTED_OUT.search(layout.text[heading:start]) else heading
 
 
-def in_block(layout: Layout, parent: Node, gone: range, new: list[str], spaced: bool) -> Iterator[Splice]:
+def in_block(
+    layout: TextLayout, parent: ValueSpan, gone: range, new: list[str], spaced: bool
+) -> Iterator[Splice]:
     """`new` entries, each as indented lines, in the place of those that are `gone`."""
     text, entries = layout.text, parent.entries
     previous = entries[gone.start - 1] if gone.start else None
@@ -73,12 +75,14 @@ def in_block(layout: Layout, parent: Node, gone: range, new: list[str], spaced: 
     yield Splice(start, end, lines)
 
 
-def has_own_lines(layout: Layout, entry: Entry) -> bool:
+def has_own_lines(layout: TextLayout, entry: EntrySpan) -> bool:
     end = layout.line_end(entry.value.end)
     return layout.begins_line(entry.start) and end is not None and (layout.comma_after(entry) or 0) < end
 
 
-def in_flow(layout: Layout, parent: Node, gone: range, new: list[str], space: str) -> Iterator[Splice]:
+def in_flow(
+    layout: TextLayout, parent: ValueSpan, gone: range, new: list[str], space: str
+) -> Iterator[Splice]:
     """As `in_block`, between brackets. A comma follows the last entry only if one did before."""
     entries = parent.entries
     is_last, last = gone.stop == len(entries), entries[-1]
@@ -105,7 +109,7 @@ def in_flow(layout: Layout, parent: Node, gone: range, new: list[str], space: st
         yield from _out_of_flow(layout, parent, index, is_last and gone.start > 0)
 
 
-def _out_of_flow(layout: Layout, parent: Node, index: int, ends_the_list: bool) -> Iterator[Splice]:
+def _out_of_flow(layout: TextLayout, parent: ValueSpan, index: int, ends_the_list: bool) -> Iterator[Splice]:
     text, entry = layout.text, parent.entries[index]
     start, end = entry.start, entry.value.end
     if (comma := layout.comma_after(entry)) is not None:

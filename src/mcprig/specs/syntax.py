@@ -5,14 +5,14 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from mcprig.core.evals import THRESHOLD, Injection, ModelEntry, Overlay, Positive
+from mcprig.core.evals import THRESHOLD, DescriptionOverride, ErrorInjection, ModelEntry, Positive
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.steps import CommandLine, Readiness, Seconds, Service, Share, Step, Strict, Text, Word
+from mcprig.core.steps import CommandLine, Readiness, Seconds, Service, Share, Step, StrictStruct, Text, Word
 
 Protocol = Literal["legacy", "modern", "2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"]
 
 
-class AuthEntry(Strict):
+class AuthEntry(StrictStruct):
     """A bearer token, or OAuth client credentials."""
 
     bearer: Word | None = None
@@ -22,7 +22,7 @@ class AuthEntry(Strict):
     token_url: Word | None = None
 
 
-class ServerEntry(Strict):
+class ServerEntry(StrictStruct):
     """One of command, object, url and config.
 
     A command or an object with a url is started, and reached there.
@@ -49,17 +49,17 @@ class ServerEntry(Strict):
     protocol: Protocol | None = None
 
 
-class Root(Strict):
+class Root(StrictStruct):
     uri: Word
     name: str | None = None
 
 
-class Elicitation(Strict):
+class Elicitation(StrictStruct):
     action: Literal["accept", "decline", "cancel"] = "accept"
     content: JsonObject | None = None
 
 
-class ClientEntry(Strict):
+class ClientEntry(StrictStruct):
     """Answers to what the server may ask."""
 
     roots: list[Word | Root] | None = None
@@ -69,7 +69,7 @@ class ClientEntry(Strict):
     info: JsonObject | None = None
 
 
-class ToolsEntry(Strict):
+class ToolsEntry(StrictStruct):
     """Which tools may run when mcprig chooses the call. A call that a test names always runs."""
 
     mode: Literal["read-only", "run", "none"] | None = None
@@ -77,23 +77,23 @@ class ToolsEntry(Strict):
     deny: list[Word] = []
     rate: Annotated[float, Meta(gt=0)] | None = None
     hide: list[Word] = []  # from an agent
-    describe: dict[str, Overlay] = {}  # in other words than the server's
+    describe: dict[str, DescriptionOverride] = {}  # in other words than the server's
 
 
-class AgentEntry(Strict):
+class AgentEntry(StrictStruct):
     system: Word | None = None
     max_turns: Positive | None = None
     timeout: Seconds | None = None
     prefix_tools: bool | None = None
 
 
-class MatrixEntry(Strict):
+class MatrixEntry(StrictStruct):
     agents: list[Word] = []
     models: list[Word] = []
     runs: Positive = 1
 
 
-class JudgeEntry(Strict):
+class JudgeEntry(StrictStruct):
     model: Word | None = None
     threshold: Share = THRESHOLD
 
@@ -113,7 +113,7 @@ class TestEntry(Step):
     agent: AgentEntry | None = None
     tools: ToolsEntry | None = None
     stubs: JsonObject | None = None
-    inject: dict[str, Word | Injection] | None = None
+    inject: dict[str, Word | ErrorInjection] | None = None
     client: ClientEntry | None = None
     services: list[Service] | None = None
     setup: list[Step] | None = None
@@ -121,7 +121,7 @@ class TestEntry(Step):
     teardown: list[Step] | None = None
 
 
-class Header(Strict):
+class SpecHeader(StrictStruct):
     tests: Annotated[list[Any], Meta(min_length=1)]
     schema: str | None = msgspec.field(default=None, name="$schema")
     version: int = 1
@@ -134,7 +134,7 @@ class Header(Strict):
     judge: JudgeEntry | None = None
     agent: AgentEntry | None = None
     stubs: JsonObject | None = None
-    inject: dict[str, Word | Injection] | None = None
+    inject: dict[str, Word | ErrorInjection] | None = None
     timeout: Seconds | None = None
     isolate: Literal["file", "test"] = "file"
     repeatable: bool = False
@@ -147,7 +147,7 @@ class Header(Strict):
 
 def spec_schema() -> JsonObject:
     """For editors. Keys that start with `x-` are free, to hold YAML anchors."""
-    (root, test), definitions = msgspec.json.schema_components([Header, TestEntry])
+    (root, test), definitions = msgspec.json.schema_components([SpecHeader, TestEntry])
     header = definitions.pop(root["$ref"].rpartition("/")[2])
     # A table's test may have ${…} where any type is due, so only its rows can be described.
     table = {

@@ -7,14 +7,14 @@ from msgspec import Meta, Struct, field
 
 from mcprig.core.errors import did_you_mean
 from mcprig.core.jsonvalue import JsonObject, as_list, is_number
-from mcprig.core.plan import DEFAULT_SERVER, Script, Suite, TestCase, sampling_result
+from mcprig.core.plan import DEFAULT_SERVER, ClientScript, SuiteConfig, TestCase, sampling_result
 from mcprig.core.protocol import LEGACY, MODERN
 from mcprig.core.steps import Text, Word, WorkbenchStep
 from mcprig.core.templates import escaped
 from mcprig.matchers import workbench_paths
 from mcprig.specs.eval_keys import Fault
 from mcprig.specs.native import refuse_duplicates
-from mcprig.specs.source import Source
+from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import NamedServer, Spec
 from mcprig.specs.step_checks import regex_faults, schema_faults
 from mcprig.specs.syntax import ServerEntry
@@ -46,7 +46,7 @@ _NEEDS = {
 }
 
 
-class _Server(Struct, kw_only=True, rename="camel"):
+class _WorkbenchServer(Struct, kw_only=True, rename="camel"):
     transport: Literal["stdio", "streamable-http", "sse"] | None = None
     command: str | None = None
     args: list[Text] | None = None
@@ -57,19 +57,19 @@ class _Server(Struct, kw_only=True, rename="camel"):
     headers_from_env: dict[str, str] | None = None
 
 
-class _Client(Struct, kw_only=True, rename="camel"):
+class _WorkbenchClient(Struct, kw_only=True, rename="camel"):
     client_info: JsonObject | None = None
     capabilities: JsonObject | None = None
     protocol_version: str | None = None
 
 
-class _Fixtures(Struct, kw_only=True):
+class _WorkbenchFixtures(Struct, kw_only=True):
     roots: list[JsonObject] | None = None
     sampling: JsonObject | None = None
     elicitation: JsonObject | None = None
 
 
-class _Act(Struct, kw_only=True):
+class _WorkbenchAct(Struct, kw_only=True):
     method: Literal[
         "ping",
         "tools/list",
@@ -89,31 +89,31 @@ class _Act(Struct, kw_only=True):
     cursor: str | None = None
 
 
-class _Test(Struct, kw_only=True):
+class _WorkbenchTest(Struct, kw_only=True):
     id: Word
     description: Text | None = None
     skip: bool | None = None
     tags: list[Text] | None = None
-    act: _Act
+    act: _WorkbenchAct
     assertions: list[JsonObject] | None = field(default=None, name="assert")
 
 
-class _File(Struct, kw_only=True, rename="camel"):
+class _WorkbenchFile(Struct, kw_only=True, rename="camel"):
     api_version: Literal["mcp-workbench.dev/v0alpha1"]
-    server: _Server
-    client: _Client | None = None
-    fixtures: _Fixtures | None = None
-    tests: Annotated[list[_Test], Meta(min_length=1)]
+    server: _WorkbenchServer
+    client: _WorkbenchClient | None = None
+    fixtures: _WorkbenchFixtures | None = None
+    tests: Annotated[list[_WorkbenchTest], Meta(min_length=1)]
 
 
-def read_workbench(source: Source, snapshots: str | None = None) -> Spec:
-    file = source.convert(source.document, _File)
-    client = file.client or _Client()
+def read_workbench(source: SpecSource, snapshots: str | None = None) -> Spec:
+    file = source.convert(source.document, _WorkbenchFile)
+    client = file.client or _WorkbenchClient()
     spec = Spec(
         source=source,
-        suite=Suite(file=source.path.as_posix(), snapshots=snapshots or SNAPSHOTS),
+        suite=SuiteConfig(file=source.path.as_posix(), snapshots=snapshots or SNAPSHOTS),
         servers={DEFAULT_SERVER: _server(file.server, client.protocol_version, source)},
-        script=_script(client, file.fixtures or _Fixtures()),
+        script=_script(client, file.fixtures or _WorkbenchFixtures()),
         tests=[_test(test, index, source) for index, test in enumerate(file.tests)],
         is_workbench=True,
     )
@@ -121,7 +121,7 @@ def read_workbench(source: Source, snapshots: str | None = None) -> Spec:
     return spec
 
 
-def _server(server: _Server, revision: str | None, source: Source) -> NamedServer:
+def _server(server: _WorkbenchServer, revision: str | None, source: SpecSource) -> NamedServer:
     is_stdio = server.transport == "stdio" or (server.transport is None and not server.url)
     if not (server.command if is_stdio else server.url):
         raise source.error(f"the server needs `{'command' if is_stdio else 'url'}`", ["server"])
@@ -139,11 +139,11 @@ def _server(server: _Server, revision: str | None, source: Source) -> NamedServe
     return NamedServer(entry, ("server",), revision if revision in LEGACY else None)
 
 
-def _script(client: _Client, fixtures: _Fixtures) -> Script:
+def _script(client: _WorkbenchClient, fixtures: _WorkbenchFixtures) -> ClientScript:
     declared = ({} if fixtures.roots is None else {"roots": {"listChanged": False}}) | (
         client.capabilities or {}
     )
-    return Script(
+    return ClientScript(
         roots=escaped(fixtures.roots),
         sampling=fixtures.sampling and escaped(sampling_result(fixtures.sampling)),
         elicitation=escaped(fixtures.elicitation)
@@ -153,7 +153,7 @@ def _script(client: _Client, fixtures: _Fixtures) -> Script:
     )
 
 
-def _test(test: _Test, index: int, source: Source) -> TestCase:
+def _test(test: _WorkbenchTest, index: int, source: SpecSource) -> TestCase:
     act, place = test.act, ("tests", index)
     for key in _NEEDS.get(act.method, ()):
         if getattr(act, key) is None:

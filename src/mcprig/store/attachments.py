@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from mcprig.core.app_evidence import Attached
+from mcprig.core.app_evidence import Attachment
 from mcprig.core.results import TrialResult
 from mcprig.store.files import write_whole
 from mcprig.store.history import home
@@ -15,7 +15,7 @@ def files_of(run: str) -> Path:
     return home() / "files" / run
 
 
-def attach(project: Path, run: str, result: TrialResult, attached: Attached) -> None:
+def attach(project: Path, run: str, result: TrialResult, attached: Attachment) -> None:
     path = files_of(run) / file_name(result.id) / attached.name
     write_whole(project / path, attached.data)
     result.files = tuple(dict.fromkeys((*result.files, path.as_posix())))

@@ -11,7 +11,7 @@ import msgspec
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.store.database import Database
-from mcprig.store.records import Outline, RunHeader, StoredRun, StoredTrial
+from mcprig.store.records import RunHeader, RunOutline, StoredRun, StoredTrial
 
 # A row for each trial would cost more than running it, so a row holds a batch of them.
 _NUMBER = "number INTEGER PRIMARY KEY AUTOINCREMENT"
@@ -39,7 +39,7 @@ class History(Database):
             (folder / ".gitignore").write_text("*\n")  # never in a folder that holds the user's own files
         super().__init__(self.path, _TABLES)
 
-    def begin(self, header: RunHeader, outline: Outline) -> None:
+    def begin(self, header: RunHeader, outline: RunOutline) -> None:
         """Or go on with."""
         with self._transaction():
             self._db.execute(
@@ -96,7 +96,7 @@ class History(Database):
         if row is None:
             raise UsageError(f"the run {header.id} has just been pruned")
         tools, packed = row
-        outline = msgspec.msgpack.decode(packed, type=Outline)
+        outline = msgspec.msgpack.decode(packed, type=RunOutline)
         order = {session: index for index, session in enumerate(outline.sessions)}
         return StoredRun(
             header,

@@ -10,22 +10,22 @@ from pathlib import Path
 
 from msgspec import structs
 
-from mcprig.core.app_evidence import Attached
+from mcprig.core.app_evidence import Attachment
 from mcprig.core.catalog import ListKind
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Event, Listener, RunFinished, RunStarted, TrialFinished, TrialStarted
-from mcprig.core.evidence import Listing, Relayed
+from mcprig.core.evidence import Listing, RemoteEvidence
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.store.attachments import attach
 from mcprig.store.history import UNAVAILABLE, History, home
-from mcprig.store.records import Job, Outline, RunHeader, StoredTrial, outline_of, stored
+from mcprig.store.records import JobAddress, RunHeader, RunOutline, StoredTrial, outline_of, stored
 
 _BATCH_SECONDS = 0.1
 
 
-class Keeper:
+class HistoryWriter:
     def __init__(self, command: str, label: str, redactor: Redactor, folder: Path | None = None) -> None:
         """`folder` is where the run was started, if that is no longer the current one."""
         self._folder = folder or Path.cwd()
@@ -41,7 +41,7 @@ class Keeper:
         self.warning: str | None = None
         self.words: list[str] | None = None
         self.specs: dict[str, str] = {}
-        self.job: Job | None = None
+        self.job: JobAddress | None = None
         self.listener: Listener | None = None  # hears of a trial only once it is stored
         self._held: list[Event] = []
 
@@ -63,11 +63,11 @@ class Keeper:
     def _keep(self, event: Event) -> None:
         if type(event) is TrialFinished and self._history:
             for record in event.evidence:
-                if type(record) is Attached:
+                if type(record) is Attachment:
                     self._try(partial(attach, self._folder, self._header.id, event.result, record))
                 elif type(record) is Listing and record.kind is ListKind.TOOLS:
                     self._tools |= {ListKind.TOOLS.name_of(tool): tool for tool in record.items}
-                elif type(record) is Relayed:
+                elif type(record) is RemoteEvidence:
                     self._tools |= {ListKind.TOOLS.name_of(tool): tool for tool in record.tools}
             self._batch.append(stored(event, self._redactor))
             self._timer = self._timer or asyncio.get_running_loop().call_later(_BATCH_SECONDS, self.commit)
@@ -99,7 +99,7 @@ class Keeper:
             return self._history.stops(self._header.id) if self._history else []
         return []
 
-    def _begin(self, outline: Outline) -> None:
+    def _begin(self, outline: RunOutline) -> None:
         self._history = History(self._folder)
         self._history.begin(self._header, outline)
         self._failing = self._history.failing(self._header.folder)

@@ -13,10 +13,10 @@ from msgspec import Struct
 
 from mcprig.core.finding import Level
 from mcprig.core.results import TrialResult, Verdict
-from mcprig.core.scores import Cell, Column, Grid
+from mcprig.core.scores import Column, Grid, GridCell
 from mcprig.core.transcript import Usage
 from mcprig.store.history import History
-from mcprig.store.records import Outline, RunHeader, StoredTrial
+from mcprig.store.records import RunHeader, RunOutline, StoredTrial
 
 PENDING = "pending"
 _OF_A_RUN = "run INTEGER NOT NULL REFERENCES runs (number) ON DELETE CASCADE"
@@ -39,7 +39,7 @@ _BATCHES_AT_ONCE = 200
 _UNDECIDED = (Verdict.ERROR, Verdict.INCONCLUSIVE)
 
 
-class Counts(Cell):
+class TrialCounts(GridCell):
     skipped: int = 0
     pending: int = 0
     cost: float | None = None
@@ -53,30 +53,30 @@ class Counts(Cell):
         return self.decided + self.undecided + self.skipped
 
     @classmethod
-    def of(cls, verdicts: Counter[str]) -> "Counts":
+    def of(cls, verdicts: Counter[str]) -> "TrialCounts":
         undecided = sum(verdicts[each] for each in _UNDECIDED)
         return cls(verdicts["passed"], verdicts["failed"], undecided, verdicts["skipped"], verdicts[PENDING])
 
 
-class Row(Struct):
+class GridRow(Struct):
     test: str
     name: str
-    cells: dict[Column, Counts]
+    cells: dict[Column, TrialCounts]
 
 
-class _Weighed(Struct):
+class _FindingLevel(Struct):
     level: Level
     suppressed: bool = False
 
 
-class _Brief(Struct):
+class _TrialSummary(Struct):
     """A stored trial, less what is slow to read."""
 
     result: TrialResult
-    findings: list[_Weighed]
+    findings: list[_FindingLevel]
 
 
-class Index(History):
+class TrialIndex(History):
     def __init__(self, project: Path = Path()) -> None:
         super().__init__(project)
         if not self._all("SELECT 1 FROM sqlite_master WHERE name = 'suites_over_time'"):
@@ -92,7 +92,7 @@ class Index(History):
         rows = self._all("SELECT header FROM runs WHERE id = ?", run)
         return msgspec.json.decode(rows[0][0], type=RunHeader) if rows else None
 
-    def recent(self, suite: str | None, skip: int, most: int) -> list[tuple[RunHeader, Counts]]:
+    def recent(self, suite: str | None, skip: int, most: int) -> list[tuple[RunHeader, TrialCounts]]:
         """Newest first. With a suite, the runs that had it, and only its share of them."""
         if suite is None:
             rows = self._all("SELECT header, id FROM runs ORDER BY number DESC LIMIT ? OFFSET ?", most, skip)
@@ -101,11 +101,11 @@ class Index(History):
             rows = self._all(f"{joined} ORDER BY run DESC LIMIT ? OFFSET ?", suite, most, skip)
         return [(msgspec.json.decode(header, type=RunHeader), self.counts(id, suite)) for header, id in rows]
 
-    def counts(self, run: str, suite: str | None = None) -> Counts:
-        sums = ", ".join(f"coalesce(sum({name}), 0)" for name in Counts.__struct_fields__[:-1])
+    def counts(self, run: str, suite: str | None = None) -> TrialCounts:
+        sums = ", ".join(f"coalesce(sum({name}), 0)" for name in TrialCounts.__struct_fields__[:-1])
         cost = "CASE WHEN count(cost) = count(*) THEN sum(cost) END"
         query = f"SELECT {sums}, {cost} FROM suites WHERE run = ? AND suite = coalesce(?, suite)"
-        return Counts(*self._all(query, self._number(run), suite)[0])
+        return TrialCounts(*self._all(query, self._number(run), suite)[0])
 
     def suites(self, most: int) -> list[str]:
         """Each is found by one step in the index, however many runs it has."""
@@ -117,14 +117,15 @@ class Index(History):
     def columns(self, run: str) -> list[Column]:
         return self._all("SELECT agent, model FROM entrants WHERE run = ? ORDER BY rowid", self._number(run))
 
-    def rows(self, run: str, only_notable: bool, skip: int, most: int) -> list[Row]:
+    def rows(self, run: str, only_notable: bool, skip: int, most: int) -> list[GridRow]:
         number, which = self._number(run), "AND is_notable" if only_notable else ""
         query = f"SELECT test, name FROM tests WHERE run = ? {which} ORDER BY number LIMIT ? OFFSET ?"
         return [
-            Row(test, name, self._cells(number, test)) for test, name in self._all(query, number, most, skip)
+            GridRow(test, name, self._cells(number, test))
+            for test, name in self._all(query, number, most, skip)
         ]
 
-    def latest(self, test: str) -> tuple[str, dict[Column, Counts]] | None:
+    def latest(self, test: str) -> tuple[str, dict[Column, TrialCounts]] | None:
         """The last run that had it, and how it went there."""
         query = (
             "SELECT id, run FROM tests JOIN runs ON runs.number = run WHERE test = ? ORDER BY run DESC "
@@ -160,7 +161,7 @@ class Index(History):
         grid.columns = {column: {} for column in self.columns(run)}
         for test, agent, model, passed, failed, undecided in self._all(query, *_UNDECIDED, number, PENDING):
             grid.names[test] = names[test]
-            grid.columns[agent, model][test] = Cell(passed, failed, undecided)
+            grid.columns[agent, model][test] = GridCell(passed, failed, undecided)
         grid.columns = {column: cells for column, cells in grid.columns.items() if cells}
         return grid
 
@@ -170,25 +171,25 @@ class Index(History):
     def _number(self, run: str) -> int | None:
         return next((number for (number,) in self._all("SELECT number FROM runs WHERE id = ?", run)), None)
 
-    def _cells(self, run: int | None, test: str) -> dict[Column, Counts]:
+    def _cells(self, run: int | None, test: str) -> dict[Column, TrialCounts]:
         verdicts: dict[Column, Counter[str]] = {}
         query = (
             "SELECT agent, model, verdict, count(*) FROM trials WHERE run = ? AND test = ? GROUP BY 1, 2, 3"
         )
         for agent, model, verdict, number in self._all(query, run, test):
             verdicts.setdefault((agent, model), Counter())[verdict] = number
-        return {column: Counts.of(each) for column, each in verdicts.items()}
+        return {column: TrialCounts.of(each) for column, each in verdicts.items()}
 
     def _catch_up(self) -> None:
         ((last_run, last_batch),) = self._all("SELECT run, batch FROM indexed")
         touched: dict[int, set[str]] = {}
         for last_run, outline in self._all("SELECT number, outline FROM runs WHERE number > ?", last_run):  # noqa: B020
-            planned = msgspec.msgpack.decode(outline, type=Outline).planned
+            planned = msgspec.msgpack.decode(outline, type=RunOutline).planned
             self._add(last_run, [(*each, PENDING, False, 0, False, None) for each in planned], touched)
         query = """SELECT batches.number, runs.number, json_extract(CAST(header AS TEXT), '$.label'), trials
             FROM batches JOIN runs ON id = run WHERE batches.number > ? ORDER BY 1 LIMIT ?"""
         for last_batch, run, label, batch in self._db.execute(query, (last_batch, _BATCHES_AT_ONCE)):  # noqa: B020
-            trials = msgspec.msgpack.decode(batch, type=list[_Brief])
+            trials = msgspec.msgpack.decode(batch, type=list[_TrialSummary])
             self._add(run, [(*_columns_of(each, label), last_batch) for each in trials], touched)
         for run, tests in touched.items():
             self._sum_up(run, tests)
@@ -218,7 +219,7 @@ class Index(History):
         )
 
 
-def _columns_of(trial: _Brief, label: str) -> tuple[Any, ...]:
+def _columns_of(trial: _TrialSummary, label: str) -> tuple[Any, ...]:
     result = trial.result
     usage = Usage.of((result.usage, result.judge_usage))
     is_good = result.verdict in (Verdict.PASSED, Verdict.SKIPPED)

@@ -4,9 +4,9 @@ import json
 
 from msgspec import Struct, structs
 
-from mcprig.core.app_evidence import Posted, Shown
+from mcprig.core.app_evidence import AppActivity, AppMessage
 from mcprig.core.events import TrialFinished
-from mcprig.core.evidence import Ended, Frame, Relayed, Stderr
+from mcprig.core.evidence import Frame, ProcessEnded, RemoteEvidence, Stderr
 from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import MEGABYTE
@@ -34,7 +34,7 @@ class StoredTrial(Struct, gc=False):
     evaluation: Evaluation | None = None
 
 
-class Job(Struct):
+class JobAddress(Struct):
     """Where a run is carried out by workers."""
 
     id: str
@@ -54,21 +54,21 @@ class RunHeader(Struct, kw_only=True):
     specs: dict[str, str] = {}  # a digest of each file
     sandbox: bool = False
     tools: ToolPolicy = ToolPolicy()
-    job: Job | None = None
+    job: JobAddress | None = None
     # Once it has ended. The results and findings are in its trials.
     report: Report | None = None
 
 
-class Outline(Struct):
+class RunOutline(Struct):
     """Apart from the header, since it grows with the run."""
 
     sessions: list[str]
     planned: list[tuple[str, str, str, str, str, str, int]] = []  # id, case, name, file, agent, model, repeat
 
 
-def outline_of(plan: Plan, redactor: Redactor) -> Outline:
+def outline_of(plan: Plan, redactor: Redactor) -> RunOutline:
     """Tests with no agent are quick, so many of them need no empty rows to wait in."""
-    outline, redact = Outline([session.id for session in plan.sessions]), redactor.text
+    outline, redact = RunOutline([session.id for session in plan.sessions]), redactor.text
     for session in plan.sessions:
         if session.suite and len(session.cases) <= _MOST_PLANNED:
             file, entrant = session.suite.file, session.entrant
@@ -83,7 +83,7 @@ def outline_of(plan: Plan, redactor: Redactor) -> Outline:
 
 class StoredRun(Struct):
     header: RunHeader
-    outline: Outline
+    outline: RunOutline
     trials: list[StoredTrial]  # in plan order
     tools: dict[str, JsonObject]
 
@@ -97,12 +97,12 @@ def stored(event: TrialFinished, redactor: Redactor) -> StoredTrial:
             mark = RECEIVED if not record.sent else SENT_FOR_US if record.intent else SENT
         elif type(record) is Stderr:
             at, mark, raw = record.at, STDERR, record.text.encode()
-        elif type(record) is Ended:
+        elif type(record) is ProcessEnded:
             at, mark, raw = record.at, PROCESS, record.how.encode()
         else:
-            if type(record) is Relayed:
+            if type(record) is RemoteEvidence:
                 lines += record.lines
-            elif type(record) is Shown:
+            elif type(record) is AppActivity:
                 lines += (_line_of(post) for post in record.posts)
             continue
         if len(raw) > _ALWAYS_KEPT and len(raw) > room // 2:
@@ -119,6 +119,6 @@ def stored(event: TrialFinished, redactor: Redactor) -> StoredTrial:
     return StoredTrial(event.session, event.result, event.findings, lines, evaluation)
 
 
-def _line_of(post: Posted) -> Line:
+def _line_of(post: AppMessage) -> Line:
     text = clip(json.dumps(post.message, ensure_ascii=False), _LARGEST_POST)
     return post.at, FROM_APP if post.is_from_the_app else TO_APP, text.encode(errors="replace")

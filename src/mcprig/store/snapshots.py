@@ -17,7 +17,7 @@ from mcprig.core.jsonvalue import as_object, load_json, same
 from mcprig.core.plan import SnapshotMode
 from mcprig.core.results import FORMAT
 from mcprig.core.secrets import Redactor
-from mcprig.store.user_files import Conflict, change_file, content_of
+from mcprig.store.user_files import EditConflict, change_file, content_of
 
 _LONGEST_NAME = 60
 
@@ -90,9 +90,9 @@ class Snapshots:
         if now is None or now == content:
             return content
         if self._mode is not SnapshotMode.UPDATE:
-            raise Conflict("it has been created meanwhile", content)
+            raise EditConflict("it has been created meanwhile", content)
         if self._at_start is not None and self._at_start.get(path) != sha256(now).digest():
-            raise Conflict("it has been changed meanwhile", content)
+            raise EditConflict("it has been changed meanwhile", content)
         return content
 
     def _baseline(self, path: Path) -> bytes | None:

@@ -23,7 +23,7 @@ _MOST_TRIES = 20
 Change = Callable[[bytes | None], bytes]  # from the content that is there now, or None for no file
 
 
-class Conflict(Exception):
+class EditConflict(Exception):
     """Raised by a `Change` whose content must not take the file's place."""
 
     def __init__(self, reason: str, content: bytes) -> None:
@@ -44,7 +44,7 @@ def change_file(path: Path, change: Change) -> None:
         with _locked(real.parent):
             try:
                 _change(real, change)
-            except Conflict as conflict:
+            except EditConflict as conflict:
                 raise NotSaved(conflict.reason, path, _put_beside(path, conflict.content)) from None
 
 
@@ -53,7 +53,7 @@ def replace_file(path: Path, content: bytes, seen: bytes | None) -> None:
 
     def unless_changed(now: bytes | None) -> bytes:
         if now not in (seen, content):
-            raise Conflict(f"it has been {'created' if seen is None else 'changed'} meanwhile", content)
+            raise EditConflict(f"it has been {'created' if seen is None else 'changed'} meanwhile", content)
         return content
 
     change_file(path, unless_changed)
@@ -111,10 +111,10 @@ def _change(path: Path, change: Change) -> None:
         if (new := change(old)) == old:
             return
         if old is not None and is_read_only(path):
-            raise Conflict("it is read-only", new)
+            raise EditConflict("it is read-only", new)
         if _put_in_place(path, old, new):
             return
-    raise Conflict("another program keeps changing it", new)
+    raise EditConflict("another program keeps changing it", new)
 
 
 def _put_in_place(path: Path, old: bytes | None, new: bytes) -> bool:

@@ -25,7 +25,7 @@ _TABLES = (
 )
 
 
-class Listed(Struct):
+class WorkspaceSummary(Struct):
     id: str
     language: Language
     created: float
@@ -33,7 +33,7 @@ class Listed(Struct):
     files: int
 
 
-class Entry(Struct):
+class ResultSummaryRow(Struct):
     id: str
     workspace: str
     time: float
@@ -41,7 +41,7 @@ class Entry(Struct):
     files: list[str]
 
 
-class Shelf(Database):
+class WorkspaceStore(Database):
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         super().__init__(folder / FILE_NAME, _TABLES)
@@ -108,20 +108,21 @@ class Shelf(Database):
             ((id, name) for name in stored.keys() - files),
         )
 
-    def listed(self) -> list[Listed]:
+    def listed(self) -> list[WorkspaceSummary]:
         rows = self._db.execute(
             "SELECT id, language, created, used, (SELECT count(*) FROM files WHERE workspace = id) "
             "FROM workspaces"
         )
         return msgspec.convert(
-            [dict(zip(Listed.__struct_fields__, row, strict=True)) for row in rows], list[Listed]
+            [dict(zip(WorkspaceSummary.__struct_fields__, row, strict=True)) for row in rows],
+            list[WorkspaceSummary],
         )
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[ResultSummaryRow]:
         """Newest first."""
         rows = self._db.execute("SELECT id, workspace, time, status, files FROM results ORDER BY number DESC")
         return [
-            Entry(id, workspace, time, status, msgspec.json.decode(files))
+            ResultSummaryRow(id, workspace, time, status, msgspec.json.decode(files))
             for id, workspace, time, status, files in rows
         ]
 

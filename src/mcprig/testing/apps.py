@@ -13,10 +13,10 @@ from time import monotonic
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
-from mcprig.apps.browser import Browser, NoBrowser
-from mcprig.apps.host import AppCall, Forward, Host
-from mcprig.apps.serving import AppServer, patience_of
-from mcprig.core.app_evidence import Gone
+from mcprig.apps.browser import BrowserUnavailable, SharedBrowser
+from mcprig.apps.host import AppCall, AppHost, ForwardedRequest
+from mcprig.apps.serving import AppBackend, patience_of
+from mcprig.core.app_evidence import AppGone
 from mcprig.core.apps import PROFILES, Profile, Theme, UnusableView, profile_for, view_of, view_uri
 from mcprig.core.errors import UsageError
 from mcprig.core.finding import Blame, Finding
@@ -25,7 +25,7 @@ from mcprig.core.secrets import Redactor, redacted_finding
 from mcprig.core.text import seconds, some_of
 from mcprig.planning.acceptance import acceptance_of
 from mcprig.rules import Grader
-from mcprig.rules.context import Setting
+from mcprig.rules.context import ServerContext
 from mcprig.specs.files import read_text
 from mcprig.testing.client import Client
 from mcprig.testing.errors import NoVerdict, ServerFault
@@ -39,21 +39,21 @@ if TYPE_CHECKING:
     from playwright.sync_api import Browser as Chromium
     from playwright.sync_api import Frame
 
-    from mcprig.apps.host_page import Screen
-    from mcprig.apps.live import LiveApp, Serve
+    from mcprig.apps.host_page import HostPage
+    from mcprig.apps.live import RunningApp, Serve
 
 __tracebackhide__ = True
 
 
 @cache
-def _shared_browser() -> Browser:
-    browser = Browser()
+def _shared_browser() -> SharedBrowser:
+    browser = SharedBrowser()
     atexit.register(lambda: wait_for(browser.close()))
     return browser
 
 
 class BrowserHost(HostState):
-    def __init__(self, app: "LiveApp", verify: Callable[[], None]) -> None:
+    def __init__(self, app: "RunningApp", verify: Callable[[], None]) -> None:
         super().__init__(app.host)
         self._app, self._verify = app, verify
         self._awaited: list[AppCall] = []
@@ -99,7 +99,7 @@ class BrowserHost(HostState):
 
     def _do(self, work: Callable[[], Any]) -> None:
         async def and_settle() -> None:
-            with suppress(Gone):
+            with suppress(AppGone):
                 await work()
                 await self._app.settle()
 
@@ -129,7 +129,7 @@ class AppBrowser:
         self._server, self._limits = server, Limits(timeout=timeout)
         self._acceptance = acceptance_of(strict, [ignore] if isinstance(ignore, str) else ignore, None)
         self._redactor = Redactor({})
-        self._screens: list[Screen] = []
+        self._screens: list[HostPage] = []
         self._stack = ExitStack()
         self._chromium: Chromium | None = None
         self._mock_errors: list[BaseException] = []
@@ -164,7 +164,7 @@ class AppBrowser:
             raise UsageError("open() needs a server: AppBrowser(server). open_html() needs none.")
         client = self._server() if callable(self._server) else self._server
         link, definition = client._conversation.link, client.tool(tool).raw
-        profile, server = _checked(host or profile_for(definition)), AppServer(link)
+        profile, server = _checked(host or profile_for(definition)), AppBackend(link)
         self._redactor = client._conversation.redactor
         result = client.call(tool, arguments)
         try:
@@ -195,7 +195,7 @@ class AppBrowser:
         except UnusableView as fault:
             raise UsageError(str(fault), str(path)) from None
         tool = {"name": name, "inputSchema": {"type": "object"}}
-        core = Host(
+        core = AppHost(
             view, tool, {each: {"name": each} for each in mocks}, host, {"theme": checked_theme(theme)}
         )
         core.give_input(arguments_of(arguments, {}))
@@ -206,7 +206,7 @@ class AppBrowser:
     def verify(self, is_last: bool = False) -> None:
         """Raises for what the apps have done so far."""
         shown = wait_for(self._take(is_last))
-        graded = Grader(Setting(self._redactor, self._limits), is_pinned=False).grade(shown)
+        graded = Grader(ServerContext(self._redactor, self._limits), is_pinned=False).grade(shown)
         self.findings += (findings := [redacted_finding(each, self._redactor) for each in graded])
         if self._mock_errors:
             raise self._mock_errors.pop()
@@ -217,10 +217,10 @@ class AppBrowser:
                 findings=serious
             )
 
-    def _show(self, name: str, core: Host, serve: "Serve", result: ToolResult | None) -> App:
+    def _show(self, name: str, core: AppHost, serve: "Serve", result: ToolResult | None) -> App:
         try:
             endpoint = wait_for(_shared_browser().endpoint())
-        except NoBrowser as lack:
+        except BrowserUnavailable as lack:
             raise NoVerdict(str(lack)) from None
         app = wait_for(self._mount(name, core, serve))
         self.verify()
@@ -245,14 +245,14 @@ class AppBrowser:
             chromium.new_browser_cdp_session().detach()  # a round trip, during which news comes in
         raise NoVerdict("Playwright cannot find the app's frame")
 
-    async def _mount(self, name: str, core: Host, serve: "Serve") -> "LiveApp":
-        from mcprig.apps.host_page import Screen
+    async def _mount(self, name: str, core: AppHost, serve: "Serve") -> "RunningApp":
+        from mcprig.apps.host_page import HostPage
 
-        screen = await Screen.open(_shared_browser(), patience_of(self._limits), core.context["theme"])
+        screen = await HostPage.open(_shared_browser(), patience_of(self._limits), core.context["theme"])
         self._screens.append(screen)
         return await screen.show(name, core, serve, monotonic, self._redactor)
 
-    async def _serve_mocks(self, mocks: MockedTools, host: Host, request: Forward) -> None:
+    async def _serve_mocks(self, mocks: MockedTools, host: AppHost, request: ForwardedRequest) -> None:
         if request.call is None:
             return host.refuse(request, "there is no server")
         try:
@@ -268,13 +268,13 @@ class AppBrowser:
         if is_last:
             self._screens = []
         for app in () if is_last else apps:
-            with suppress(Gone):
+            with suppress(AppGone):
                 await app.settle()
         return [app.take() for app in apps]
 
     async def _tear_down(self) -> None:
         for app in (app for screen in self._screens for app in screen.apps):
-            with suppress(Gone):
+            with suppress(AppGone):
                 await app.settle()
                 await app.tear_down()
 

@@ -11,7 +11,7 @@ from mcprig.core.finding import Finding
 from mcprig.core.target import ServerObject
 from mcprig.testing import requests
 from mcprig.testing.conversation import Conversation
-from mcprig.testing.portal import Home, wait_for
+from mcprig.testing.portal import CallerLoop, wait_for
 from mcprig.testing.results import (
     Notification,
     Prompt,
@@ -24,14 +24,14 @@ from mcprig.testing.results import (
     ToolResult,
     notification_of,
 )
-from mcprig.testing.targets import Options, server_for
+from mcprig.testing.targets import ConnectOptions, server_for
 
 __tracebackhide__ = True
 T = TypeVar("T")
 Arguments = Mapping[str, Any] | None
 
 
-class _Memory:
+class _ClientBase:
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
 
@@ -66,7 +66,7 @@ class _Memory:
         return f"<{type(self).__name__} {self._conversation.server.label}>"
 
 
-class Client(_Memory):
+class Client(_ClientBase):
     """A connection to a server. A request that breaks a rule raises `ServerFault`."""
 
     def call(
@@ -120,7 +120,7 @@ class Client(_Memory):
         return wait_for(self._conversation.notification(method, timeout))
 
 
-class AsyncClient(_Memory):
+class AsyncClient(_ClientBase):
     """`Client`, for asyncio and Trio."""
 
     async def call(
@@ -171,14 +171,14 @@ class AsyncClient(_Memory):
         return await self._wait_for(self._conversation.notification(method, timeout))
 
     async def _wait_for(self, work: Coroutine[Any, Any, T]) -> T:
-        self._conversation.handlers.home = home = Home()
+        self._conversation.handlers.home = home = CallerLoop()
         return await home.wait_for(work)
 
 
-class Connecting:
+class ClientContextManager:
     """`with` gives a `Client`, and `async with` an `AsyncClient`."""
 
-    def __init__(self, target: Any, options: Options) -> None:
+    def __init__(self, target: Any, options: ConnectOptions) -> None:
         self._server = server_for(target, options)
         self._options = options
         self._entered: list[Conversation] = []
@@ -198,7 +198,7 @@ class Connecting:
         wait_for(self._entered.pop().close(verify=error is None))
 
     async def __aenter__(self) -> AsyncClient:
-        home, server = Home(), self._server
+        home, server = CallerLoop(), self._server
         if isinstance(server.target, ServerObject):  # where the test's own connections and mocks live
             server = structs.replace(server, target=structs.replace(server.target, loop=home.loop))
         conversation = Conversation(server, self._options)
@@ -208,9 +208,9 @@ class Connecting:
         return AsyncClient(conversation)
 
     async def __aexit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
-        await Home().wait_for(self._entered.pop().close(verify=error is None), must_finish=True)
+        await CallerLoop().wait_for(self._entered.pop().close(verify=error is None), must_finish=True)
 
 
-def connect(target: Any, **options: Unpack[Options]) -> Connecting:
+def connect(target: Any, **options: Unpack[ConnectOptions]) -> ClientContextManager:
     """Connect to a command, a URL, a server object, an ASGI app or "module:attribute"."""
-    return Connecting(target, options)
+    return ClientContextManager(target, options)

@@ -13,23 +13,23 @@ from mcprig.core.evidence import Frame, Intent, Stderr
 from mcprig.core.finding import Blame, Finding
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.limits import STDERR_BYTES, Limits
-from mcprig.core.plan import Plan, Session
+from mcprig.core.plan import Plan, SessionPlan
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import Server, ServerObject
 from mcprig.core.text import seconds, some_of
 from mcprig.engine.live_session import LiveSession
-from mcprig.engine.server_session import SessionLink
+from mcprig.engine.server_session import ServerSession
 from mcprig.matchers import Observed
 from mcprig.matchers.activity import full_method
 from mcprig.planning.acceptance import acceptance_of
 from mcprig.testing.errors import NoVerdict, ServerFault
-from mcprig.testing.handlers import Handlers
+from mcprig.testing.handlers import RequestHandlers
 from mcprig.testing.jsonable import arguments_of
 from mcprig.testing.portal import wait_for
 from mcprig.testing.results import Notification, Result, Tool, ToolCall, ToolResult, notification_of
-from mcprig.testing.scope import Scope
-from mcprig.testing.targets import Options, refuse_unless_positive
-from mcprig.wire.client import Client
+from mcprig.testing.scope import RunningTest
+from mcprig.testing.targets import ConnectOptions, refuse_unless_positive
+from mcprig.wire.client import McpClient
 from mcprig.wire.errors import InputUnavailable, NoAnswer, WireError
 from mcprig.wire.subscription import Subscription
 
@@ -48,16 +48,16 @@ def _close_what_is_left() -> None:
 
 
 class Conversation:
-    def __init__(self, server: Server, options: Options) -> None:
+    def __init__(self, server: Server, options: ConnectOptions) -> None:
         self.server = server
-        self.handlers = Handlers(options)
+        self.handlers = RequestHandlers(options)
         self.history: list[ToolCall] = []
         self.heard: list[JsonObject] = []
         self.findings: list[Finding] = []
         self.stderr = ""
         ignore = options.get("ignore", ())
         self._plan = Plan(
-            sessions=(Session(id="python", cases=()),),
+            sessions=(SessionPlan(id="python", cases=()),),
             limits=Limits(
                 timeout=options.get("timeout"),
                 startup_timeout=options.get("startup_timeout"),
@@ -77,7 +77,7 @@ class Conversation:
         return self._live.link.identity
 
     @property
-    def link(self) -> SessionLink:
+    def link(self) -> ServerSession:
         return self._live.link
 
     @property
@@ -122,7 +122,7 @@ class Conversation:
         return bool(self._subscriptions)
 
     async def listed(self, kind: ListKind) -> list[JsonObject]:
-        async def work(client: Client) -> list[JsonObject]:
+        async def work(client: McpClient) -> list[JsonObject]:
             return await client.list_all(kind) if client.identity.declares(kind.capability) else []
 
         return await self._do(work)
@@ -135,7 +135,7 @@ class Conversation:
     ) -> ToolResult:
         arguments = arguments_of(given, named)
 
-        async def work(client: Client) -> ToolResult:
+        async def work(client: McpClient) -> ToolResult:
             tool = await _definition(client, name)
             is_also_its_own = "timeout" in as_object(as_object(tool.get("inputSchema")).get("properties"))
             if timeout is not None and given is None and is_also_its_own:
@@ -162,7 +162,7 @@ class Conversation:
         await self._do(lambda client: client.set_log_level(level))
 
     async def subscribe(self, uris: tuple[str, ...]) -> None:
-        async def work(client: Client) -> None:
+        async def work(client: McpClient) -> None:
             lists = (
                 name
                 for name in ("tools", "prompts", "resources")
@@ -197,7 +197,7 @@ class Conversation:
         )
 
     async def _ask(
-        self, client: Client, kind: type[R], method: str, params: JsonObject | None, timeout: float | None
+        self, client: McpClient, kind: type[R], method: str, params: JsonObject | None, timeout: float | None
     ) -> R:
         refuse_unless_positive("timeout", timeout)
         mark = len(self.heard)
@@ -210,7 +210,7 @@ class Conversation:
         )
         return kind(observed, f"{method} {exchange.subject or ''}".rstrip(), self._live.redactor)
 
-    async def _do(self, work: Callable[[Client], Awaitable[T]]) -> T:
+    async def _do(self, work: Callable[[McpClient], Awaitable[T]]) -> T:
         if self not in _open:
             raise UsageError("the client is closed. Use it inside its `with` block.")
         try:
@@ -228,7 +228,7 @@ class Conversation:
             raise UsageError(f"{failure}. Give connect() roots, sampling or elicitation.")
         raise ServerFault(self._live.redactor.text(str(failure)))
 
-    async def _client(self) -> Client:
+    async def _client(self) -> McpClient:
         link = self._live.link
         if link.current and link.is_open:
             return link.current
@@ -248,7 +248,7 @@ class Conversation:
         self.findings += findings
         if said := "".join([record.text for record in records if type(record) is Stderr]):
             self.stderr = (self.stderr + self._live.redactor.text(said))[-STDERR_BYTES:]
-        if scope := Scope.current:
+        if scope := RunningTest.current:
             scope.conversations[self], self.last_test = None, scope.nodeid
             scope.findings += findings
             scope.records += records
@@ -261,7 +261,7 @@ class Conversation:
             raise (ServerFault if is_servers else NoVerdict)(findings=serious)
 
 
-async def _definition(client: Client, name: str) -> JsonObject:
+async def _definition(client: McpClient, name: str) -> JsonObject:
     """A tool that is not there may have come since the last list."""
     if name not in client.catalog.named(ListKind.TOOLS) and client.identity.declares("tools"):
         page = (await client.listing(ListKind.TOOLS, Intent.SURVEY)).pages[-1]

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from io import StringIO
 from typing import Any, Literal, Unpack
 
-from mcprig.agents.builtin import BuiltinAgent, CutShort
-from mcprig.agents.toolbox import Source, Toolbox
+from mcprig.agents.builtin import BuiltinAgent, ReplyTruncated
+from mcprig.agents.toolbox import Toolbox, ToolProvider
 from mcprig.core.catalog import ListKind, no_such_tool
 from mcprig.core.errors import UsageError
-from mcprig.core.evals import AgentSettings, Stand
+from mcprig.core.evals import AgentSettings, ToolOverrides
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.secrets import Redactor, redactor_for
 from mcprig.core.text import quote, some_of
@@ -17,7 +17,7 @@ from mcprig.core.transcript import Judgement, Round, ToolUse, Transcript, Usage
 from mcprig.judge.criteria import record_of_conversation
 from mcprig.matchers import Observed
 from mcprig.matchers.agent import observed_in
-from mcprig.models.chat import Asked, Message, ModelFailure, Said
+from mcprig.models.chat import AssistantMessage, ChatMessage, ModelError, UserMessage
 from mcprig.report.console import Console
 from mcprig.report.github_log import for_log
 from mcprig.report.trial import show_conversation
@@ -29,11 +29,11 @@ from mcprig.testing.client import AsyncClient, Client
 from mcprig.testing.conversation import Conversation
 from mcprig.testing.errors import NoVerdict
 from mcprig.testing.jsonable import as_json
-from mcprig.testing.judging import Judge, Judging
+from mcprig.testing.judging import Judge, JudgeOptions
 from mcprig.testing.models import ModelName, checked, model_for, raised_for
-from mcprig.testing.portal import Home, wait_for
+from mcprig.testing.portal import CallerLoop, wait_for
 from mcprig.testing.results import Result
-from mcprig.wire.interception import StandIn
+from mcprig.wire.interception import ToolInterceptor
 
 __tracebackhide__ = True
 AnyClient = Client | AsyncClient
@@ -57,10 +57,10 @@ class EvalResult(Result):
     def usage(self) -> Usage:
         return Usage.of(turn.usage for turn in self._rounds[-1].turns) or Usage()
 
-    def judge(self, rubric: str | None = None, **judging: Unpack[Judging]) -> Judgement:
+    def judge(self, rubric: str | None = None, **judging: Unpack[JudgeOptions]) -> Judgement:
         return self._judge.evaluate(self, rubric, **judging)
 
-    async def ajudge(self, rubric: str | None = None, **judging: Unpack[Judging]) -> Judgement:
+    async def ajudge(self, rubric: str | None = None, **judging: Unpack[JudgeOptions]) -> Judgement:
         return await self._judge.aevaluate(self, rubric, **judging)
 
 
@@ -101,7 +101,7 @@ class Evaluator:
         self._judge = Judge(judge) if judge else Judge(model, **settings)
         self._settings = AgentSettings(system=system, max_turns=max_turns)
         self._stand = _laid_over(
-            Stand(), tools={"mode": tools, "allow": allow, "deny": deny}, stubs=stubs, inject=inject
+            ToolOverrides(), tools={"mode": tools, "allow": allow, "deny": deny}, stubs=stubs, inject=inject
         )
         self._seed, self._runs, self._verbose = seed, 0, verbose
         self._schemas = SchemaCache()
@@ -113,7 +113,7 @@ class Evaluator:
     async def arun(
         self, prompt: str, *, history: History = None, inject: Injections | None = None
     ) -> EvalResult:
-        return await Home().wait_for(self._run(prompt, history, inject))
+        return await CallerLoop().wait_for(self._run(prompt, history, inject))
 
     def session(self) -> "EvalSession":
         return EvalSession(self)
@@ -122,14 +122,14 @@ class Evaluator:
         return wait_for(run_cases(list(cases), self._run_case, concurrency))
 
     async def arun_batch(self, cases: Iterable[EvalCase], *, concurrency: int = 1) -> BatchResult:
-        return await Home().wait_for(run_cases(list(cases), self._run_case, concurrency))
+        return await CallerLoop().wait_for(run_cases(list(cases), self._run_case, concurrency))
 
     async def _run_case(self, case: EvalCase) -> EvalResult:
         return await self._run(case.prompt, None, case.inject)
 
     async def _run(self, prompt: str, history: History, inject: Injections | None) -> EvalResult:
         self._runs += 1
-        stand_in = StandIn(_laid_over(self._stand, inject=inject), f"{self._seed} {self._runs}")
+        stand_in = ToolInterceptor(_laid_over(self._stand, inject=inject), f"{self._seed} {self._runs}")
         sources = {name: await _source(each) for name, each in self._conversations.items()}
         toolbox = Toolbox(sources, stand_in, self._redactor, self._schemas, prefixed=False)
         defined = toolbox.definitions()
@@ -140,9 +140,9 @@ class Evaluator:
         agent.transcript.rounds, agent.messages = _earlier(history, self._redactor)
         try:
             this = await agent.ask(prompt, toolbox)
-        except ModelFailure as failure:
+        except ModelError as failure:
             raise raised_for(failure, self._model) from None
-        except CutShort:
+        except ReplyTruncated:
             raise NoVerdict(
                 "the model's reply was cut at the limit on its output. Raise max_tokens."
             ) from None
@@ -175,7 +175,7 @@ class EvalSession:
         return wait_for(self._run(prompt, inject))
 
     async def arun(self, prompt: str, *, inject: Injections | None = None) -> EvalResult:
-        return await Home().wait_for(self._run(prompt, inject))
+        return await CallerLoop().wait_for(self._run(prompt, inject))
 
     async def _run(self, prompt: str, inject: Injections | None) -> EvalResult:
         self.results.append(
@@ -184,16 +184,16 @@ class EvalSession:
         return self.results[-1]
 
 
-def _laid_over(below: Stand, **keys: Any) -> Stand:
+def _laid_over(below: ToolOverrides, **keys: Any) -> ToolOverrides:
     return stand_over(below, checked(as_json(keys), TestEntry, "option"))
 
 
-async def _source(conversation: Conversation) -> Source:
+async def _source(conversation: Conversation) -> ToolProvider:
     async def call(name: str, arguments: JsonObject) -> Observed:
         return (await conversation.call(name, arguments, {}, None))._observed
 
     tools = await conversation.listed(ListKind.TOOLS)
-    return Source(
+    return ToolProvider(
         tools=tools,
         instructions=conversation.identity.instructions,
         revision=conversation.identity.protocol,
@@ -201,11 +201,11 @@ async def _source(conversation: Conversation) -> Source:
     )
 
 
-def _earlier(history: History, redactor: Redactor) -> tuple[list[Round], list[Message]]:
+def _earlier(history: History, redactor: Redactor) -> tuple[list[Round], list[ChatMessage]]:
     if isinstance(history, EvalResult):
         return list(history._rounds), list(history._messages)
     rounds: list[Round] = []
-    messages: list[Message] = []
+    messages: list[ChatMessage] = []
     for message in history or ():
         role, text = message.get("role"), message.get("content")
         if not isinstance(text, str) or not (role == "user" or (role == "assistant" and rounds)):
@@ -217,5 +217,5 @@ def _earlier(history: History, redactor: Redactor) -> tuple[list[Round], list[Me
             rounds.append(Round(prompt=text))
         else:
             rounds[-1].answer = text
-        messages.append(Asked(text) if role == "user" else Said(text))
+        messages.append(UserMessage(text) if role == "user" else AssistantMessage(text))
     return rounds, messages

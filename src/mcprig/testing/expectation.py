@@ -17,7 +17,7 @@ from mcprig.core.errors import BaselineUnusable, UsageError
 from mcprig.core.plan import SnapshotMode, snapshot_mode
 from mcprig.core.steps import ErrorMatch, Expect, Step
 from mcprig.core.text import printable
-from mcprig.matchers import Mismatch, judge
+from mcprig.matchers import Mismatch, match
 from mcprig.matchers.agent import tools_named_in
 from mcprig.matchers.data import fits, no_data, projected, unless_same
 from mcprig.matchers.shapes import type_violation
@@ -25,7 +25,7 @@ from mcprig.specs.step_checks import step_faults
 from mcprig.store.snapshots import Snapshots
 from mcprig.testing.jsonable import arguments_of, as_json
 from mcprig.testing.results import Result
-from mcprig.testing.scope import Scope
+from mcprig.testing.scope import RunningTest
 
 __tracebackhide__ = True
 _EITHER = ErrorMatch(optional=True)
@@ -139,9 +139,9 @@ class Expectation:
             wanted.error = _EITHER
         observed = self._result._observed
         if not wanted.snapshot:
-            return self._unless(judge(wanted, observed))
+            return self._unless(match(wanted, observed))
         snapshots = _snapshots(self._result, wanted.snapshot is not True and bool(wanted.snapshot.name))
-        self._unless(judge(wanted, structs.replace(observed, baselines=snapshots)))
+        self._unless(match(wanted, structs.replace(observed, baselines=snapshots)))
         try:
             snapshots.save()  # a result that broke a rule has raised already
         except BaselineUnusable as error:
@@ -186,7 +186,7 @@ def containing(part: Any) -> Any:
 def _lines(mismatch: Mismatch) -> list[str]:
     diff = ["- expected  + actual", *mismatch.diff.split("\n")] if mismatch.diff else []
     is_snapshot = mismatch.place[:1] == ("snapshot",) and mismatch.fix
-    how = "--mcprig-update-snapshots" if Scope.current else "MCPRIG_UPDATE_SNAPSHOTS=1"
+    how = "--mcprig-update-snapshots" if RunningTest.current else "MCPRIG_UPDATE_SNAPSHOTS=1"
     fix = [(mismatch.fix or "").replace("--update-snapshots", how)] if is_snapshot else []
     return [mismatch.message, *diff, *fix]
 
@@ -210,7 +210,7 @@ def _checked(expectation: dict[str, Any], tools: Collection[str] | None = None) 
 
 
 def _snapshots(result: Result, is_named: bool) -> Snapshots:
-    scope = Scope.current
+    scope = RunningTest.current
     if scope is None and not is_named:
         raise UsageError("outside pytest a snapshot needs a name")
     file = scope.file if scope else _calling_file()

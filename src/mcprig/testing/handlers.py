@@ -14,16 +14,16 @@ from mcprig.core.apps import CAPABILITIES
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import sampling_result
-from mcprig.testing.portal import Home
-from mcprig.testing.targets import Options
-from mcprig.wire.answers import Answers, Handler
+from mcprig.testing.portal import CallerLoop
+from mcprig.testing.targets import ConnectOptions
+from mcprig.wire.answers import ClientAnswers, Handler
 
 
-class Handlers:
-    def __init__(self, options: Options) -> None:
-        self.home: Home | None = None  # where an async one runs
+class RequestHandlers:
+    def __init__(self, options: ConnectOptions) -> None:
+        self.home: CallerLoop | None = None  # where an async one runs
         self.error: BaseException | None = None  # one that a handler raised, for the call that it was serving
-        self.answers = Answers(
+        self.answers = ClientAnswers(
             roots=self._answer(options.get("roots"), _roots),
             sampling=self._answer(options.get("sampling"), sampling_result),
             elicitation=self._answer(options.get("elicitation"), _elicitation),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from itertools import count
 from typing import Any, TypeVar
 
-from mcprig.apps.host import PROTOCOL, AppCall, Forward, Host
+from mcprig.apps.host import PROTOCOL, AppCall, AppHost, ForwardedRequest
 from mcprig.core.apps import Theme, View
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject
@@ -36,7 +36,7 @@ def checked_theme(theme: Theme) -> Theme:
 
 
 class HostState:
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: AppHost) -> None:
         self._host = host
 
     @property
@@ -86,7 +86,9 @@ class MockHost(HostState):
         """With no `tools`, any may be called and gives an empty result."""
         listed = None if tools is None else {name: {"name": name} for name in tools}
         tool = {"name": "tool", "inputSchema": {"type": "object"}}
-        super().__init__(Host(View(uri="ui://mock", html=""), tool, listed, "inspector", dict(context or {})))
+        super().__init__(
+            AppHost(View(uri="ui://mock", html=""), tool, listed, "inspector", dict(context or {}))
+        )
         checked_theme(self.theme)
         self.sent: list[JsonObject] = []  # to the app
         self._tools, self._ids = tools, count(1)
@@ -143,7 +145,7 @@ class MockHost(HostState):
             self.receive({"jsonrpc": "2.0", "id": next(self._ids), "method": method, "params": params}) or {}
         )
 
-    def _serve(self, request: Forward) -> None:
+    def _serve(self, request: ForwardedRequest) -> None:
         if (call := request.call) is None:
             return self._host.refuse(request, "a mock host has no server")
         for handler in list(self._on_call):

@@ -11,18 +11,18 @@ from mcprig.core.steps import Expect, Step
 from mcprig.core.transcript import Judgement
 from mcprig.judge import judge, question_for
 from mcprig.judge.criteria import record_of_result
-from mcprig.models.chat import ModelFailure
+from mcprig.models.chat import ModelError
 from mcprig.specs.step_checks import step_faults
 from mcprig.testing.errors import NoVerdict
 from mcprig.testing.jsonable import as_json
 from mcprig.testing.models import ModelName, checked, model_for, raised_for
-from mcprig.testing.portal import Home, wait_for
+from mcprig.testing.portal import CallerLoop, wait_for
 from mcprig.testing.results import Result
 
 __tracebackhide__ = True
 
 
-class Judging(TypedDict, total=False):
+class JudgeOptions(TypedDict, total=False):
     criteria: Sequence[str] | Mapping[str, Any]
     prompt: str
     threshold: float
@@ -35,17 +35,17 @@ class Judge:
         self._model = model_for(model, settings, self)
 
     def evaluate(
-        self, output: Any, rubric: str | None = None, *, input: Any = None, **judging: Unpack[Judging]
+        self, output: Any, rubric: str | None = None, *, input: Any = None, **judging: Unpack[JudgeOptions]
     ) -> Judgement:
         """`output` is a result, a text or any data. `input` is what it answers."""
         return wait_for(self._judged(_record_of(output, input), rubric, judging))
 
     async def aevaluate(
-        self, output: Any, rubric: str | None = None, *, input: Any = None, **judging: Unpack[Judging]
+        self, output: Any, rubric: str | None = None, *, input: Any = None, **judging: Unpack[JudgeOptions]
     ) -> Judgement:
-        return await Home().wait_for(self._judged(_record_of(output, input), rubric, judging))
+        return await CallerLoop().wait_for(self._judged(_record_of(output, input), rubric, judging))
 
-    async def _judged(self, record: JsonObject, rubric: str | None, judging: Judging) -> Judgement:
+    async def _judged(self, record: JsonObject, rubric: str | None, judging: JudgeOptions) -> Judgement:
         given = {"judge_prompt" if key == "prompt" else key: value for key, value in judging.items()}
         expect = checked(as_json(given | ({"rubric": rubric} if rubric else {})), Expect, "judgement")
         if not expect.needs_a_judge:
@@ -54,7 +54,7 @@ class Judge:
             raise UsageError(fault)
         try:
             judgement = await judge(question_for(expect, record, THRESHOLD), self._model)
-        except ModelFailure as failure:
+        except ModelError as failure:
             raise raised_for(failure, self._model) from None
         if judgement.unusable:
             raise NoVerdict(f"the judge's reply is no verdict: {judgement.unusable}")

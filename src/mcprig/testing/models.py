@@ -11,10 +11,10 @@ from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions, ModelEntry
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.secrets import Redactor
-from mcprig.models.chat import ModelFailure, Trouble
+from mcprig.models.chat import ModelError, ModelErrorKind
 from mcprig.models.model import Model
 from mcprig.models.script import ModelScript
-from mcprig.planning.models import Cast
+from mcprig.planning.models import ModelSelection
 from mcprig.testing.errors import NoVerdict, ServerFault
 from mcprig.testing.portal import portal, wait_for
 
@@ -77,8 +77,8 @@ def model_for(model: ModelName, settings: Mapping[str, Any], owner: object) -> M
     return ready
 
 
-def _cast(model: ModelName, settings: Mapping[str, Any]) -> tuple[Cast, str]:
-    cast = Cast(EvalOptions(overrides=checked(dict(settings), ModelEntry, "model's setting")))
+def _cast(model: ModelName, settings: Mapping[str, Any]) -> tuple[ModelSelection, str]:
+    cast = ModelSelection(EvalOptions(overrides=checked(dict(settings), ModelEntry, "model's setting")))
     if isinstance(model, ScriptedModel):
         model = {"base_url": model.url, "model": "scripted", "price": {"input": 0, "output": 0}}
     if isinstance(model, Mapping):
@@ -88,6 +88,6 @@ def _cast(model: ModelName, settings: Mapping[str, Any]) -> tuple[Cast, str]:
     return cast, cast.add(model)
 
 
-def raised_for(failure: ModelFailure, model: Model) -> Exception:
+def raised_for(failure: ModelError, model: Model) -> Exception:
     told = Redactor({}).text(f"{model.label}: {failure}. {failure.fix}")
-    return ServerFault(told) if failure.trouble is Trouble.SCHEMA else NoVerdict(told)
+    return ServerFault(told) if failure.trouble is ModelErrorKind.SCHEMA else NoVerdict(told)

@@ -60,7 +60,7 @@ def _without_our_frames(error: BaseException) -> BaseException:
     return error.with_traceback(None) if is_ours else error
 
 
-class Home:
+class CallerLoop:
     """The event loop of the async code that is calling."""
 
     def __init__(self) -> None:

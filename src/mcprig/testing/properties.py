@@ -10,18 +10,18 @@ from hypothesis import strategies as st
 
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, as_object
-from mcprig.fuzz.random_choices import Chance
+from mcprig.fuzz.random_choices import RandomChoices
 from mcprig.schemas.mistakes import mistakes
 from mcprig.schemas.validate import Schema
 from mcprig.schemas.values import ValueMaker, unservable
-from mcprig.testing.portal import Home
+from mcprig.testing.portal import CallerLoop
 from mcprig.testing.results import Tool
 from mcprig.testing.scope import must_be_awaited
 
 T = TypeVar("T")
 
 
-class _Drawn:
+class _HypothesisChoices:
     def __init__(self, draw: st.DrawFn) -> None:
         self._draw = draw
 
@@ -52,7 +52,7 @@ def arguments_for(tool: Tool | Mapping[str, Any], *, valid: bool = True) -> st.S
     if problem := unservable(schema := Schema(source)):
         raise UsageError(f"no arguments can be made for {name}: {problem}")
     maker = ValueMaker(schema)
-    samples = list(filter(maker.fits, (maker.arguments(Chance(str(seed))) for seed in range(3))))
+    samples = list(filter(maker.fits, (maker.arguments(RandomChoices(str(seed))) for seed in range(3))))
     if not samples:
         raise UsageError(f"no arguments could be made for {name}: none that were tried fit its inputSchema")
     if not valid and not any(next(mistakes(maker, as_object(sample)), None) for sample in samples):
@@ -62,7 +62,7 @@ def arguments_for(tool: Tool | Mapping[str, Any], *, valid: bool = True) -> st.S
 
     @st.composite
     def arguments(draw: st.DrawFn) -> JsonObject:
-        made = maker.arguments(_Drawn(draw))
+        made = maker.arguments(_HypothesisChoices(draw))
         made = as_object(samples[0]) if made is None else made
         return (
             made
@@ -109,7 +109,7 @@ def for_all(
         return None
 
     async def in_a_thread() -> None:
-        home = Home()
+        home = CallerLoop()
         await home.in_thread(lambda: _search(strategy, lambda value: home.run(predicate(value)), runs, seed))
 
     return must_be_awaited(in_a_thread(), "for_all() with an async predicate")

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from mcprig.core.catalog import ListKind
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object
-from mcprig.core.steps import Completing, Step, request_of
+from mcprig.core.steps import CompletionRequest, Step, request_of
 from mcprig.testing.conversation import Conversation
 from mcprig.testing.errors import ServerFault
 from mcprig.testing.jsonable import arguments_of
@@ -35,7 +35,7 @@ async def complete(
 ) -> list[str]:
     if bool(prompt) == bool(resource):
         raise UsageError("complete() needs either prompt= or resource=")
-    step = Step(complete=Completing(argument=argument, value=value, prompt=prompt, resource=resource))
+    step = Step(complete=CompletionRequest(argument=argument, value=value, prompt=prompt, resource=resource))
     if not (result := await conversation.ask(Result, *request_of(step), None)):
         raise ServerFault(f"completion/complete got {result!r}")
     return as_list(as_object(result.data.get("completion")).get("values"))

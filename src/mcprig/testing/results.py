@@ -151,7 +151,7 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
-class _Listed:
+class _ListedItem:
     name: str
     description: str | None
     raw: JsonObject = field(repr=False)
@@ -163,7 +163,7 @@ class _Listed:
         ]
 
 
-class Tool(_Listed):
+class Tool(_ListedItem):
     @property
     def input_schema(self) -> JsonObject:
         return as_object(self.raw.get("inputSchema"))
@@ -181,7 +181,7 @@ class Tool(_Listed):
         return is_read_only(self.raw)
 
 
-class Resource(_Listed):
+class Resource(_ListedItem):
     @property
     def uri(self) -> str:
         """A template's is its `uriTemplate`."""
@@ -192,7 +192,7 @@ class Resource(_Listed):
         return as_text(self.raw.get("mimeType")) or None
 
 
-class Prompt(_Listed):
+class Prompt(_ListedItem):
     @property
     def arguments(self) -> list[JsonObject]:
         return objects_in(self.raw.get("arguments"))

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class Scope:
-    current: Scope | None = None
+class RunningTest:
+    current: RunningTest | None = None
     was_interrupted = False  # the whole run
 
     def __init__(self, nodeid: str, file: Path, updates_snapshots: bool) -> None:
@@ -33,6 +33,6 @@ class Scope:
 
 def must_be_awaited(work: Coroutine[Any, Any, T], what: str) -> Coroutine[Any, Any, T]:
     """A test that forgets would pass without having checked anything."""
-    if Scope.current:
-        Scope.current.unawaited[work] = what
+    if RunningTest.current:
+        RunningTest.current.unawaited[work] = what
     return work

@@ -16,15 +16,21 @@ from mcprig.core.target import Endpoint, Server
 from mcprig.core.text import last_lines
 from mcprig.planning.servers import name_server
 from mcprig.testing.errors import ServerFault
-from mcprig.testing.portal import Home, wait_for
-from mcprig.testing.targets import Options, Served, StrPath, naming_for, refuse_unless_positive
-from mcprig.wire.http_server import Host, NotReady, start_host
+from mcprig.testing.portal import CallerLoop, wait_for
+from mcprig.testing.targets import (
+    ConnectOptions,
+    ListeningServer,
+    StrPath,
+    naming_for,
+    refuse_unless_positive,
+)
+from mcprig.wire.http_server import HttpServer, NotReady, start_http_server
 from mcprig.wire.recorder import Recorder
 
 __tracebackhide__ = True
 
 
-class RunningServer(Served):
+class RunningServer(ListeningServer):
     """It stops at the end of its `with` block, on `stop()`, or at the latest when Python exits."""
 
     def __init__(self, server: Server, timeout: float | None) -> None:
@@ -62,14 +68,14 @@ class RunningServer(Served):
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
-        await Home().wait_for(self._stop(), must_finish=True)
+        await CallerLoop().wait_for(self._stop(), must_finish=True)
 
-    async def _start(self, server: Server, timeout: float | None) -> Host:
+    async def _start(self, server: Server, timeout: float | None) -> HttpServer:
         endpoint = server.target
         assert isinstance(endpoint, Endpoint)
         assert endpoint.launch is not None
         try:
-            return await start_host(
+            return await start_http_server(
                 endpoint.launch, endpoint.url, self._recorder, Limits(startup_timeout=timeout), keep=False
             )
         except NotReady as error:
@@ -102,7 +108,9 @@ def start_server(
     A command finds its port in the variable PORT, and wherever `${port}` stands in its words or `env`.
     """
     refuse_unless_positive("timeout", timeout)
-    options = Options(env=env or {}, inherit_env=inherit_env) | (Options(cwd=cwd) if cwd else Options())
+    options = ConnectOptions(env=env or {}, inherit_env=inherit_env) | (
+        ConnectOptions(cwd=cwd) if cwd else ConnectOptions()
+    )
     if (naming := naming_for(target, options)).url:
         raise UsageError("start_server() takes a command, a server object or an ASGI app, not a URL")
     url = f"http://127.0.0.1:{port}/{path.lstrip('/')}"

@@ -13,7 +13,7 @@ from mcprig.core.results import Verdict
 from mcprig.testing.client import AsyncClient, Client
 from mcprig.testing.errors import NoVerdict
 from mcprig.testing.expectation import expect
-from mcprig.testing.portal import Home
+from mcprig.testing.portal import CallerLoop
 from mcprig.testing.results import ToolResult
 from mcprig.testing.scope import must_be_awaited
 
@@ -116,7 +116,7 @@ class Suite:
         return must_be_awaited(self._run_async(server), "Suite.run() with an async client")
 
     async def _run_async(self, server: AsyncClient) -> SuiteResult:
-        home = Home()
+        home = CallerLoop()
         return await home.in_thread(lambda: self._run(server, home.run))
 
     def _run(self, server: Client | AsyncClient, wait: Callable[[Awaitable[Any]], Any]) -> SuiteResult:

@@ -13,7 +13,7 @@ from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.protocol import REVISIONS, Era
 from mcprig.core.steps import words_of
-from mcprig.core.target import Naming, Server
+from mcprig.core.target import Server, ServerFlags
 from mcprig.planning.servers import name_server
 from mcprig.wire.objects.loading import REFERENCE
 
@@ -22,7 +22,7 @@ StrPath = str | os.PathLike[str]
 Handler = Callable[[JsonObject], Any | Awaitable[Any]]
 
 
-class Served(ABC):
+class ListeningServer(ABC):
     """A target that is already listening."""
 
     _secrets: dict[str, str]
@@ -32,7 +32,7 @@ class Served(ABC):
     def url(self) -> str: ...
 
 
-class Options(TypedDict, total=False):
+class ConnectOptions(TypedDict, total=False):
     """What `connect` and the pytest marker take besides the target."""
 
     env: Mapping[str, str]
@@ -59,8 +59,8 @@ class Options(TypedDict, total=False):
 _AUTH_KEYS = ("bearer", "client_id", "client_secret", "scopes", "token_url")
 
 
-def server_for(target: Any, options: Options) -> Server:
-    _refuse_unknown(options, list(Options.__annotations__), "option")
+def server_for(target: Any, options: ConnectOptions) -> Server:
+    _refuse_unknown(options, list(ConnectOptions.__annotations__), "option")
     protocol = options.get("protocol")
     if protocol not in (None, *Era, *REVISIONS):
         raise UsageError(f"protocol is legacy, modern or one of {', '.join(REVISIONS)}, not {protocol!r}")
@@ -70,7 +70,7 @@ def server_for(target: Any, options: Options) -> Server:
         refuse_unless_positive(name, options.get(name))
     era = Era(protocol) if protocol in tuple(Era) else None
     server = name_server(naming_for(target, options))
-    secrets = merged(server.secrets, target._secrets if isinstance(target, Served) else {})
+    secrets = merged(server.secrets, target._secrets if isinstance(target, ListeningServer) else {})
     return structs.replace(server, era=era, revision=None if era else protocol, secrets=secrets)
 
 
@@ -79,13 +79,13 @@ def refuse_unless_positive(name: str, value: object) -> None:
         raise UsageError(f"{name} is a number above 0, not {value!r}")
 
 
-def naming_for(target: Any, options: Options) -> Naming:
+def naming_for(target: Any, options: ConnectOptions) -> ServerFlags:
     given = options.get("auth", {})
     auth = {"bearer": given} if isinstance(given, str) else given
     _refuse_unknown(auth, _AUTH_KEYS, "key of auth")
     bearer = {"Authorization": f"Bearer {auth['bearer']}"} if "bearer" in auth else {}
     scopes = auth.get("scopes", ())
-    return Naming(
+    return ServerFlags(
         **_place(target),
         env=tuple(f"{name}={value}" for name, value in options.get("env", {}).items()),
         inherit_env=options.get("inherit_env", False),
@@ -111,7 +111,7 @@ def is_command(target: Any) -> bool:
 
 
 def _place(target: Any) -> dict[str, Any]:
-    if isinstance(target, Served):
+    if isinstance(target, ListeningServer):
         return {"url": target.url}
     if isinstance(target, str) and target.lower().startswith(("http://", "https://")):
         return {"url": target}

@@ -6,14 +6,14 @@ import secrets
 
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
-from mcprig.apps.host import TALLEST, Forward, Host
+from mcprig.apps.host import TALLEST, AppHost, ForwardedRequest
 from mcprig.apps.sandbox import allowance_of, policy_for, proxy_page
-from mcprig.apps.serving import AppServer
+from mcprig.apps.serving import AppBackend
 from mcprig.core.apps import UnusableView, profile_for
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.web.guard import SANDBOX_PATH, apps_origin, own_origin
-from mcprig.web.routing import Asked, NotFound, action, page
+from mcprig.web.routing import NotFound, PageRequest, action, page
 from mcprig.web.schema_form import json_in
 from mcprig.web.server_pages import connection, items_of
 from mcprig.wire.errors import WireError
@@ -21,15 +21,15 @@ from mcprig.wire.errors import WireError
 _MOST_FRAMED = 20
 
 
-class Framed:
-    def __init__(self, host: Host, server: AppServer) -> None:
+class AppFrame:
+    def __init__(self, host: AppHost, server: AppBackend) -> None:
         self.host, self._server = host, server
         self._outbox: list[JsonObject] = []
         host.send = self._outbox.append
 
     async def exchange(self, message: object) -> list[JsonObject]:
         """All that the host has for the app, once it has dealt with this."""
-        wanted: list[Forward] = []
+        wanted: list[ForwardedRequest] = []
         self.host.forward = wanted.append
         self.host.receive(message)
         await asyncio.gather(*(self._server.serve(self.host, each) for each in wanted))
@@ -38,11 +38,11 @@ class Framed:
 
 
 @action("/calls/{call}/app")
-async def open_app(asked: Asked) -> Response:
+async def open_app(asked: PageRequest) -> Response:
     connected, state = connection(asked), asked.state
     if (reply := state.calls.get(asked.number("call", int) or 0)) is None:
         raise UsageError("that call is no longer kept. Make it again.")
-    tool, server = items_of(connected, "tools")[reply.subject].listed, AppServer(connected.live.link)
+    tool, server = items_of(connected, "tools")[reply.subject].listed, AppBackend(connected.live.link)
     server.censor = state.redactor.data
     context = {
         "theme": asked["theme"],
@@ -54,7 +54,7 @@ async def open_app(asked: Asked) -> Response:
         raise UsageError(f"its app cannot be shown: {fault}") from None
     host.give_outcome(reply.arguments or {}, reply.result, reply.reason or "")
     state.framed = dict(list(state.framed.items())[-_MOST_FRAMED:]) | {
-        (key := secrets.token_hex(16)): Framed(host, server)
+        (key := secrets.token_hex(16)): AppFrame(host, server)
     }
     frame = {
         "url": f"{apps_origin(state.port)}{SANDBOX_PATH}{key}",
@@ -65,7 +65,7 @@ async def open_app(asked: Asked) -> Response:
 
 
 @action("/apps/{key}")
-async def pass_message(asked: Asked) -> Response:
+async def pass_message(asked: PageRequest) -> Response:
     framed = _framed(asked)
     sent = await framed.exchange(json_in(asked["message"], "the message"))
     problems = [f"{each.kind.replace('_', ' ')}: {each.detail}" for each in framed.host.incidents]
@@ -73,13 +73,13 @@ async def pass_message(asked: Asked) -> Response:
 
 
 @page(SANDBOX_PATH + "{key}")
-def sandbox(asked: Asked) -> Response:
+def sandbox(asked: PageRequest) -> Response:
     view, ours = _framed(asked).host.view, own_origin(asked.state.port)
     policy = f"{policy_for(view)}; frame-ancestors {ours}"
     return HTMLResponse(proxy_page(ours, view), headers={"Content-Security-Policy": policy})
 
 
-def _framed(asked: Asked) -> Framed:
+def _framed(asked: PageRequest) -> AppFrame:
     if (framed := asked.state.framed.get(asked["key"])) is None:
         raise NotFound("that app has been closed")
     return framed

@@ -6,7 +6,7 @@ from starlette.responses import Response
 
 from mcprig.apps.sandbox import page_file
 from mcprig.report.templating import style_sheet
-from mcprig.web.routing import Asked, page
+from mcprig.web.routing import PageRequest, page
 
 
 def static_file(name: str) -> str:
@@ -14,20 +14,20 @@ def static_file(name: str) -> str:
 
 
 @page("/static/ui.css")
-def style(asked: Asked) -> Response:
+def style(asked: PageRequest) -> Response:
     return Response(style_sheet() + static_file("ui.css"), media_type="text/css")
 
 
 @page("/static/ui.js")
-def script(asked: Asked) -> Response:
+def script(asked: PageRequest) -> Response:
     return Response(static_file("ui.js") + page_file("frame.js"), media_type="text/javascript")
 
 
 @page("/static/token.js")
-def token_script(asked: Asked) -> Response:
+def token_script(asked: PageRequest) -> Response:
     return Response(static_file("token.js"), media_type="text/javascript")
 
 
 @page("/static/icon.svg")
-def icon(asked: Asked) -> Response:
+def icon(asked: PageRequest) -> Response:
     return Response(static_file("icon.svg"), media_type="image/svg+xml")

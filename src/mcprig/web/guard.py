@@ -30,7 +30,7 @@ def apps_origin(port: int) -> str:
     return f"http://localhost:{port}"
 
 
-class Guard:
+class AccessMiddleware:
     def __init__(self, pages: ASGIApp, port: int, token: str, ticket: str) -> None:
         """The ticket is exchanged for the token, once."""
         self._pages, self._port, self._token = pages, port, token

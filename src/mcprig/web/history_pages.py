@@ -6,7 +6,7 @@ from mcprig.actions.evals.compare import compare_grids
 from mcprig.core.errors import UsageError
 from mcprig.report.evals import pairing_line
 from mcprig.web.charts import trend
-from mcprig.web.routing import Asked, page
+from mcprig.web.routing import PageRequest, page
 from mcprig.web.run_pages import header_of, status_of
 from mcprig.web.state import reading_index
 
@@ -15,7 +15,7 @@ _MOST_SUITES = 50
 
 
 @page("/history")
-def history(asked: Asked) -> Response:
+def history(asked: PageRequest) -> Response:
     skip = asked.number("skip", int) or 0
     with reading_index() as index:
         runs, suites = index.recent(asked.raw("suite") or None, skip, _A_PAGE + 1), index.suites(_MOST_SUITES)
@@ -32,7 +32,7 @@ def history(asked: Asked) -> Response:
 
 
 @page("/compare")
-def compare(asked: Asked) -> Response:
+def compare(asked: PageRequest) -> Response:
     if len(chosen := asked.all("run")) != 2:
         raise UsageError("Select exactly two runs to compare.")
     with reading_index() as index:

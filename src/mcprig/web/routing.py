@@ -19,7 +19,7 @@ from mcprig.core.secrets import Redactor
 from mcprig.core.text import printable
 from mcprig.core.version import VERSION
 from mcprig.report.templating import environment
-from mcprig.web.state import State
+from mcprig.web.state import UiState
 
 N = TypeVar("N", int, float)
 ROUTES: list[Route] = []
@@ -42,11 +42,11 @@ def _templates(redactor: Redactor) -> Environment:
     return templates
 
 
-class Asked:
+class PageRequest:
     """The values of a request: its path's, its query's and its form's."""
 
     def __init__(self, request: Request, form: bytes = b"") -> None:
-        self.state: State = request.app.state.ours
+        self.state: UiState = request.app.state.ours
         self.path = request.url.path
         self._values = parse_qs(request.url.query) | parse_qs(form.decode(errors="replace"))
         self._values |= {name: [value] for name, value in request.path_params.items()}
@@ -80,22 +80,22 @@ class Asked:
         return HTMLResponse(page.render(values, asked=self, connected=self.state.connected), code)
 
 
-Page = Callable[[Asked], Response]
-Action = Callable[[Asked], Awaitable[str | Response]]  # gives where to go next
+Page = Callable[[PageRequest], Response]
+Action = Callable[[PageRequest], Awaitable[str | Response]]  # gives where to go next
 
 
 def page(path: str) -> Callable[[Page], Page]:
     """It runs on a thread, so that reading the history never holds up a run."""
 
     def register(show: Page) -> Page:
-        def answer(asked: Asked) -> Response:
+        def answer(asked: PageRequest) -> Response:
             try:
                 return show(asked)
             except UsageError as error:
                 return asked.page("error.html", 404 if isinstance(error, NotFound) else 400, error=str(error))
 
         async def endpoint(request: Request) -> Response:
-            return await run_in_threadpool(answer, Asked(request))
+            return await run_in_threadpool(answer, PageRequest(request))
 
         ROUTES.append(Route(path, endpoint))
         return show
@@ -107,7 +107,7 @@ def action(path: str) -> Callable[[Action], Action]:
     """A mistake goes back as JSON, so that the form keeps what was typed."""
 
     def register(act: Action) -> Action:
-        async def carry_out(asked: Asked) -> Response:
+        async def carry_out(asked: PageRequest) -> Response:
             try:
                 outcome = await act(asked)
             except (UsageError, OSError) as error:
@@ -119,7 +119,7 @@ def action(path: str) -> Callable[[Action], Action]:
             async for chunk in request.stream():
                 if len(form := form + chunk) > _LARGEST_FORM:
                     return JSONResponse({"error": f"a form may have {_LARGEST_FORM // MEGABYTE} MB"}, 413)
-            asked = Asked(request, bytes(form))
+            asked = PageRequest(request, bytes(form))
             return await asyncio.shield(asked.state.begin(carry_out(asked)))
 
         ROUTES.append(Route(path, endpoint, methods=["POST"]))
@@ -129,7 +129,7 @@ def action(path: str) -> Callable[[Action], Action]:
 
 
 def no_such_page(request: Request, error: Exception) -> Response:
-    return Asked(request).page("error.html", 404, error="There is no such page.")
+    return PageRequest(request).page("error.html", 404, error="There is no such page.")
 
 
 def our_fault(request: Request, error: Exception) -> Response:
@@ -137,5 +137,5 @@ def our_fault(request: Request, error: Exception) -> Response:
     return (
         JSONResponse({"error": told}, 500)
         if request.method == "POST"
-        else Asked(request).page("error.html", 500, error=told)
+        else PageRequest(request).page("error.html", 500, error=told)
     )

@@ -11,10 +11,10 @@ from mcprig.core.evals import BUILTIN, EvalOptions
 from mcprig.core.policy import ToolMode, ToolPolicy
 from mcprig.models.providers import SCRIPTED, detected_model
 from mcprig.specs.spec import Spec
-from mcprig.web.routing import Asked
+from mcprig.web.routing import PageRequest
 
 
-class Offer(Struct):
+class RunChoices(Struct):
     agents: dict[str, str | None]  # each with what it lacks
     chosen_agents: list[str]
     models: list[str]
@@ -23,9 +23,9 @@ class Offer(Struct):
     has_agent: bool
 
 
-def offer_for(spec: Spec) -> Offer:
+def offer_for(spec: Spec) -> RunChoices:
     chosen = spec.matrix.models or list(filter(None, [detected_model()]))
-    return Offer(
+    return RunChoices(
         dict.fromkeys(spec.matrix.agents) | usable_agents(),
         spec.matrix.agents or [BUILTIN],
         list(dict.fromkeys((*chosen, *spec.models))),
@@ -35,19 +35,19 @@ def offer_for(spec: Spec) -> Offer:
     )
 
 
-def policy_in(asked: Asked) -> ToolPolicy:
+def policy_in(asked: PageRequest) -> ToolPolicy:
     """A form with no choice of tools leaves it to the suite."""
     return ToolPolicy(mode=ToolMode(_one_of(asked, "tools", ToolMode)) if asked["tools"] else None)
 
 
-def models_in(asked: Asked, field: str = "models") -> tuple[str, ...]:
+def models_in(asked: PageRequest, field: str = "models") -> tuple[str, ...]:
     for provider, _, script in (name.partition(":") for name in asked.names(field)):
         if provider == SCRIPTED:
             inside_the_project(script)
     return tuple(asked.names(field))
 
 
-def evals_in(asked: Asked) -> EvalOptions:
+def evals_in(asked: PageRequest) -> EvalOptions:
     return EvalOptions(
         agents=tuple(asked.names("agents")),
         models=models_in(asked),
@@ -75,7 +75,7 @@ def words_for(paths: list[str], options: EvalOptions, temporal: str, store: str 
     return [*paths, *(str(word) for flag, value in flags.items() if value for word in (flag, value))]
 
 
-def _one_of(asked: Asked, name: str, choices: Iterable[str]) -> str:
+def _one_of(asked: PageRequest, name: str, choices: Iterable[str]) -> str:
     """The first is the default."""
     known = list(choices)
     if asked[name] not in ("", *known):

@@ -15,11 +15,11 @@ from mcprig.core.templates import escaped
 from mcprig.drafting.references import for_a_shell
 from mcprig.report.html import html
 from mcprig.report.markdown import markdown, scorecard
-from mcprig.store.index import PENDING, Index
+from mcprig.store.index import PENDING, TrialIndex
 from mcprig.store.records import RunHeader
-from mcprig.web.routing import Asked, NotFound, action, page, url
+from mcprig.web.routing import NotFound, PageRequest, action, page, url
 from mcprig.web.run_form import evals_in, words_for
-from mcprig.web.state import State, reading_index
+from mcprig.web.state import UiState, reading_index
 from mcprig.web.suite_pages import suite_named
 
 _A_PAGE = 100
@@ -27,20 +27,20 @@ _MOST_READ_WHOLE = 500  # trials. In a larger run, findings are shown with their
 MOST_IN_A_CELL = 1000
 
 
-def header_of(index: Index, asked: Asked, field: str = "run") -> RunHeader:
+def header_of(index: TrialIndex, asked: PageRequest, field: str = "run") -> RunHeader:
     if (header := index.header(asked[field])) is None:
         raise NotFound(f"There is no run {asked[field]} in this project's history.")
     return header
 
 
-def status_of(header: RunHeader, state: State) -> str:
+def status_of(header: RunHeader, state: UiState) -> str:
     if header.report:
         return "stopped" if header.report.interrupted else header.report.verdict
     return "running" if is_running(header) and header.id not in state.remarks else "unfinished"
 
 
 @action("/runs")
-async def start(asked: Asked) -> str:
+async def start(asked: PageRequest) -> str:
     files = [suite_named(asked.state, name).name for name in asked.all("file") or suite_names()]
     tests = asked.all("only") or (asked.all("test") if asked["which"] == "selected" else None)
     if tests == [] or not files:
@@ -72,7 +72,7 @@ async def start(asked: Asked) -> str:
 
 
 @action("/runs/{run}/stop")
-async def stop(asked: Asked) -> str:
+async def stop(asked: PageRequest) -> str:
     tests = asked.all("only") or (asked.all("test") if asked["which"] == "selected" else None)
     if tests == []:
         raise UsageError("select the tests to stop")
@@ -81,7 +81,7 @@ async def stop(asked: Asked) -> str:
 
 
 @page("/runs/{run}")
-def grid(asked: Asked) -> Response:
+def grid(asked: PageRequest) -> Response:
     skip = asked.number("skip", int) or 0
     with reading_index() as index:
         header = header_of(index, asked)
@@ -105,7 +105,7 @@ def grid(asked: Asked) -> Response:
 
 
 @page("/runs/{run}/cell")
-def cell(asked: Asked) -> Response:
+def cell(asked: PageRequest) -> Response:
     """Its first failure, or else its first trial. A trial's page lists the others."""
     with reading_index() as index:
         run = header_of(index, asked).id
@@ -119,7 +119,7 @@ def cell(asked: Asked) -> Response:
 
 
 @page("/runs/{run}/scorecard.md")
-def as_markdown(asked: Asked) -> Response:
+def as_markdown(asked: PageRequest) -> Response:
     with reading_index() as index:
         run = index.load(header_of(index, asked))
     report = report_of(run)
@@ -129,7 +129,7 @@ def as_markdown(asked: Asked) -> Response:
 
 
 @page("/runs/{run}/report.html")
-def as_one_page(asked: Asked) -> Response:
+def as_one_page(asked: PageRequest) -> Response:
     with reading_index() as index:
         run = index.load(header_of(index, asked))
     saved_as = {"Content-Disposition": f'attachment; filename="{run.header.id}.html"'}

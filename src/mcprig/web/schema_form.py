@@ -20,7 +20,7 @@ from mcprig.schemas.arguments import typed
 from mcprig.schemas.walk import possible_types
 
 
-class Field(Struct, kw_only=True):
+class FormField(Struct, kw_only=True):
     name: str
     kind: str = "text"  # or number, choice or json
     types: str = ""
@@ -35,7 +35,7 @@ class Field(Struct, kw_only=True):
         return {"choice": compact, "json": pretty}.get(self.kind, as_words)(value)
 
 
-def fields_of(schema: JsonObject) -> list[Field]:
+def fields_of(schema: JsonObject) -> list[FormField]:
     required = as_list(schema.get("required"))
     return [
         _field(name, as_object(node), schema, name in required)
@@ -63,7 +63,7 @@ def json_in(text: str, what: str) -> Any:
         ) from None
 
 
-def _field(name: str, node: JsonObject, root: JsonObject, is_required: bool) -> Field:
+def _field(name: str, node: JsonObject, root: JsonObject, is_required: bool) -> FormField:
     types, variants = possible_types(node, root) - {"null"}, [node, *objects_in(node.get("anyOf"))]
     definitions = as_object(root.get("$defs")) | as_object(root.get("definitions"))
     variants += [
@@ -74,7 +74,7 @@ def _field(name: str, node: JsonObject, root: JsonObject, is_required: bool) -> 
     )
     is_number = types and types <= {"integer", "number"}
     label = as_words if all(isinstance(each, str) for each in values) else compact
-    return Field(
+    return FormField(
         name=name,
         kind="choice" if values else "number" if is_number else "text" if "string" in types else "json",
         types=" or ".join(sorted(types)),

@@ -12,8 +12,8 @@ from starlette.responses import RedirectResponse, Response
 from mcprig.actions.check import CheckOptions, check
 from mcprig.actions.evals.review import review
 from mcprig.actions.fuzz import FuzzOptions, fuzz
-from mcprig.actions.new_tests import NewTests
-from mcprig.actions.playground import Connected, as_test, observed_in
+from mcprig.actions.new_tests import NewTestWriter
+from mcprig.actions.playground import Playground, as_test, observed_in
 from mcprig.actions.suites import SuiteFile, inside_the_project, name_for_a_new_suite, suite_names
 from mcprig.core.apps import view_uri
 from mcprig.core.catalog import ListKind
@@ -21,21 +21,21 @@ from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.steps import words_of
-from mcprig.core.target import Naming
+from mcprig.core.target import ServerFlags
 from mcprig.planning.spec_servers import is_server_of
 from mcprig.schemas.tokens import tool_tokens
 from mcprig.specs.discover import read_spec
-from mcprig.web.routing import Asked, NotFound, action, page, url
+from mcprig.web.routing import NotFound, PageRequest, action, page, url
 from mcprig.web.run_form import models_in, policy_in
 from mcprig.web.schema_form import arguments_from, fields_of, json_in
-from mcprig.web.state import State
+from mcprig.web.state import UiState
 
 _VERBS = {"tools": "call", "resources": "read", "prompts": "prompt"}
 _PLACEHOLDER = re.compile(r"\{([+#]?)(\w+)\*?\}")
 _MOST_LISTED = 300
 
 
-class Item(Struct):
+class CatalogItem(Struct):
     name: str
     listed: JsonObject
     schema: JsonObject  # of its arguments
@@ -57,30 +57,32 @@ class Item(Struct):
         return as_object(self.listed.get("annotations")).get("readOnlyHint") is True
 
 
-def connection(asked: Asked) -> Connected:
+def connection(asked: PageRequest) -> Playground:
     if asked.state.connected is None:
         raise NotFound("No server is connected.")
     return asked.state.connected
 
 
-def items_of(connected: Connected, kind: str) -> dict[str, Item]:
+def items_of(connected: Playground, kind: str) -> dict[str, CatalogItem]:
     listed = connected.listed
     if kind == "tools":
         items = [
-            Item(ListKind.TOOLS.name_of(each), each, as_object(each.get("inputSchema")))
+            CatalogItem(ListKind.TOOLS.name_of(each), each, as_object(each.get("inputSchema")))
             for each in listed.tools
         ]
     elif kind == "prompts":
         items = [
-            Item(as_text(each.get("name")), each, _of_words(objects_in(each.get("arguments"))))
+            CatalogItem(as_text(each.get("name")), each, _of_words(objects_in(each.get("arguments"))))
             for each in listed.prompts
         ]
     elif kind == "resources":
-        items = [Item(as_text(each.get("uri")), each, {}) for each in listed.resources]
+        items = [CatalogItem(as_text(each.get("uri")), each, {}) for each in listed.resources]
         for each in listed.resource_templates:
             names = _PLACEHOLDER.findall(template := as_text(each.get("uriTemplate")))
             items.append(
-                Item(template, each, _of_words([{"name": name, "required": True} for _, name in names]))
+                CatalogItem(
+                    template, each, _of_words([{"name": name, "required": True} for _, name in names])
+                )
             )
     else:
         raise NotFound("There is no such page.")
@@ -95,12 +97,12 @@ def _of_words(arguments: list[JsonObject]) -> JsonObject:
 
 
 @page("/")
-def start(asked: Asked) -> Response:
+def start(asked: PageRequest) -> Response:
     return RedirectResponse("/suites" if suite_names() and not asked.state.connected else "/server")
 
 
 @page("/server")
-def overview(asked: Asked) -> Response:
+def overview(asked: PageRequest) -> Response:
     connected = asked.state.connected
     return (
         RedirectResponse("/server/tools")
@@ -110,7 +112,7 @@ def overview(asked: Asked) -> Response:
 
 
 @page("/server/{kind}")
-def browse(asked: Asked) -> Response:
+def browse(asked: PageRequest) -> Response:
     connected, kind = asked.state.connected, asked["kind"]
     if connected is None or connected.listed.server is None:
         return RedirectResponse("/server")
@@ -135,34 +137,34 @@ def browse(asked: Asked) -> Response:
 
 
 @action("/connect")
-async def connect(asked: Asked) -> str:
+async def connect(asked: PageRequest) -> str:
     if asked["how"] == "again":
         naming = connection(asked).naming
     elif asked["how"] == "url":
-        naming = Naming(url=asked["url"], header=tuple(asked.lines("headers")))
+        naming = ServerFlags(url=asked["url"], header=tuple(asked.lines("headers")))
     elif asked["how"] == "config":
         inside_the_project(
             asked["config"].replace("~", "/", 1) if asked["config"].startswith("~") else asked["config"]
         )
-        naming = Naming(config=asked["config"], server=asked["server"] or None)
+        naming = ServerFlags(config=asked["config"], server=asked["server"] or None)
     else:
         try:
             command = words_of(asked["command"])
         except ValueError:
             raise UsageError("the command has an unclosed quote") from None
-        naming = Naming(command=command, env=tuple(asked.lines("env")), sandbox=bool(asked["sandbox"]))
+        naming = ServerFlags(command=command, env=tuple(asked.lines("env")), sandbox=bool(asked["sandbox"]))
     await asked.state.connect(naming)
     return "/server"
 
 
 @action("/disconnect")
-async def disconnect(asked: Asked) -> str:
+async def disconnect(asked: PageRequest) -> str:
     await asked.state.disconnect()
     return "/server"
 
 
 @action("/server/{kind}")
-async def try_it(asked: Asked) -> str:
+async def try_it(asked: PageRequest) -> str:
     connected, kind, name = connection(asked), asked["kind"], asked.raw("name")
     if (item := items_of(connected, kind).get(name)) is None:
         raise UsageError(f"the server no longer lists {name!r}. Reload the page.")
@@ -181,12 +183,12 @@ async def try_it(asked: Asked) -> str:
 
 
 @action("/calls/{call}/save")
-async def save_as_a_test(asked: Asked) -> str:
+async def save_as_a_test(asked: PageRequest) -> str:
     connected, reply = connection(asked), asked.state.calls.get(asked.number("call", int) or 0)
     if reply is None:
         raise UsageError("that call is no longer kept. Make it again.")
     name = asked["suite"] if asked["suite"] in suite_names() else name_for_a_new_suite(asked["suite"])
-    new = NewTests(connected.naming, connected.server, Path(name))
+    new = NewTestWriter(connected.naming, connected.server, Path(name))
     suite = SuiteFile(name, {"server": new.entry.native(connected.options.protocol)})
     if not (suite.draft or _is_for(asked.state, name)):
         raise UsageError("it is not a native spec for this server. Name a new suite.", name)
@@ -196,7 +198,7 @@ async def save_as_a_test(asked: Asked) -> str:
     return url("/suite", file=name)
 
 
-def _is_for(state: State, name: str) -> bool:
+def _is_for(state: UiState, name: str) -> bool:
     """Whether the suite's server is the one that is connected."""
     with suppress(UsageError):
         spec = read_spec(Path(name))
@@ -207,7 +209,7 @@ def _is_for(state: State, name: str) -> bool:
 
 
 @action("/examine")
-async def examine(asked: Asked) -> str:
+async def examine(asked: PageRequest) -> str:
     connected = connection(asked)
     given = connected.options
     await connected.hang_up()  # it may hold a lock or a port that a second process would want
@@ -218,7 +220,7 @@ async def examine(asked: Asked) -> str:
 
 
 @action("/review")
-async def review_with_a_model(asked: Asked) -> str:
+async def review_with_a_model(asked: PageRequest) -> str:
     connected = connection(asked)
     await connected.hang_up()
     found = await review(

@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException
 from mcprig.actions.single_session import VisitOptions
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Listener
-from mcprig.core.target import Naming
+from mcprig.core.target import ServerFlags
 from mcprig.web import (  # noqa: F401  # importing a module registers its routes
     app_frames,
     assets,
@@ -27,31 +27,31 @@ from mcprig.web import (  # noqa: F401  # importing a module registers its route
     test_pages,
     trial_pages,
 )
-from mcprig.web.guard import Guard, own_origin
+from mcprig.web.guard import AccessMiddleware, own_origin
 from mcprig.web.routing import ROUTES, no_such_page, our_fault
-from mcprig.web.state import State, reading_index
+from mcprig.web.state import UiState, reading_index
 
 
-class _Server(uvicorn.Server):
+class _UvicornServer(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # the command line has them, and ends the runs first
 
 
-def application(state: State, token: str, ticket: str) -> Guard:
+def application(state: UiState, token: str, ticket: str) -> AccessMiddleware:
     pages = Starlette(routes=ROUTES, exception_handlers={HTTPException: no_such_page, Exception: our_fault})
     pages.state.ours = state
-    return Guard(pages, state.port, token, ticket)
+    return AccessMiddleware(pages, state.port, token, ticket)
 
 
 async def serve(
-    port: int, opens: bool, naming: Naming, options: VisitOptions, _: Listener, stop: asyncio.Event
+    port: int, opens: bool, naming: ServerFlags, options: VisitOptions, _: Listener, stop: asyncio.Event
 ) -> None:
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise UsageError(f"cannot listen on port {port}: {error.strerror}. Give another --port.") from error
-    state = State(listener.getsockname()[1], options, naming.sandbox)
+    state = UiState(listener.getsockname()[1], options, naming.sandbox)
     token, ticket = secrets.token_urlsafe(24), secrets.token_urlsafe(24)
     config = uvicorn.Config(
         application(state, token, ticket),
@@ -60,7 +60,7 @@ async def serve(
         lifespan="off",
         timeout_graceful_shutdown=1,
     )
-    serving = asyncio.create_task((server := _Server(config)).serve([listener]))
+    serving = asyncio.create_task((server := _UvicornServer(config)).serve([listener]))
     threading.Thread(target=_catch_up, daemon=True).start()
     try:
         if naming.names_a_server:

@@ -9,55 +9,55 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import Struct, structs
 
-from mcprig.actions.playground import Connected
+from mcprig.actions.playground import Playground
 from mcprig.actions.single_session import VisitOptions
 from mcprig.actions.watch import forget_project_modules
 from mcprig.core.credentials import find_secrets
-from mcprig.core.documents import Reply
+from mcprig.core.documents import RequestResult
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Event, Listener, RunStarted
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.results import Report
 from mcprig.core.secrets import Redactor
-from mcprig.core.target import Naming
+from mcprig.core.target import ServerFlags
 from mcprig.models.providers import KEY_VARIABLES
 from mcprig.planning.servers import name_server
 from mcprig.specs.ask_test import AskTest
 from mcprig.store.history import UNAVAILABLE, home
-from mcprig.store.index import Index
+from mcprig.store.index import TrialIndex
 
 if TYPE_CHECKING:
-    from mcprig.web.app_frames import Framed
+    from mcprig.web.app_frames import AppFrame
 
 T = TypeVar("T")
 _MOST_CALLS = 50
 
 
-class Suggested(Struct):
+class SuggestedTests(Struct):
     tests: dict[int, AskTest] = {}
     warnings: list[str] = []
     is_done: bool = False
 
 
 @contextmanager
-def reading_index() -> Iterator[Index]:
+def reading_index() -> Iterator[TrialIndex]:
     try:
-        with closing(Index()) as index:
+        with closing(TrialIndex()) as index:
             yield index
     except UNAVAILABLE as error:
         raise UsageError(f"the history cannot be used: {error}", str(home() / "history.db")) from error
 
 
-class State:
+class UiState:
     def __init__(self, port: int, options: VisitOptions, sandbox: bool) -> None:
         self.port, self.options = port, options
         self.sandbox = sandbox  # for every server, if `mcprig ui` was given the flag
         self.variables: dict[str, str] = {}  # that suites saved here refer to, and that were typed here
-        self.connected: Connected | None = None
-        self.calls: dict[int, Reply] = {}
-        self.framed: dict[str, Framed] = {}
+        self.connected: Playground | None = None
+        self.calls: dict[int, RequestResult] = {}
+        self.framed: dict[str, AppFrame] = {}
         self.drafts: dict[str, JsonObject] = {}  # suites that have no test yet
-        self.suggested: dict[str, Suggested] = {}
+        self.suggested: dict[str, SuggestedTests] = {}
         self.remarks: dict[str, list[str]] = {}  # on runs that were started here and have ended
         self.notices: dict[str, list[str]] = {}  # from those that workers have
         self.redactor = Redactor(find_secrets((name, os.environ.get(name, "")) for name in KEY_VARIABLES))
@@ -69,20 +69,20 @@ class State:
         task.add_done_callback(self._tasks.pop)
         return task
 
-    async def connect(self, naming: Naming) -> None:
+    async def connect(self, naming: ServerFlags) -> None:
         forget_project_modules()
         naming = structs.replace(naming, sandbox=naming.sandbox or self.sandbox)
         server = name_server(naming)
         self.redactor.add(server.secrets)
         await self.disconnect()
-        self.connected = await Connected.open(naming, server, self.options)
+        self.connected = await Playground.open(naming, server, self.options)
 
     async def disconnect(self) -> None:
         connected, self.connected, self.calls, self.framed = self.connected, None, {}, {}
         if connected:
             await connected.hang_up()
 
-    def keep(self, reply: Reply) -> int:
+    def keep(self, reply: RequestResult) -> int:
         self.calls[number := max(self.calls, default=0) + 1] = reply
         self.calls.pop(number - _MOST_CALLS, None)
         return number

@@ -8,14 +8,14 @@ from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions
 from mcprig.planning.spec_servers import server_of
 from mcprig.specs.ask_test import AskTest
-from mcprig.web.routing import Asked, action, page, url
+from mcprig.web.routing import PageRequest, action, page, url
 from mcprig.web.run_form import models_in
-from mcprig.web.state import Suggested
+from mcprig.web.state import SuggestedTests
 from mcprig.web.suite_pages import suite_named
 
 
 @action("/suite/suggest")
-async def suggest(asked: Asked) -> str:
+async def suggest(asked: PageRequest) -> str:
     state, suite = asked.state, suite_named(asked.state, asked["file"])
     spec = suite.spec
     if not spec.servers:
@@ -34,7 +34,7 @@ async def suggest(asked: Asked) -> str:
         for case in suite.cases
         for text in (case.id, case.name, *(step.ask or "" for step in case.steps))
     }
-    state.suggested[suite.name] = suggested = Suggested()
+    state.suggested[suite.name] = suggested = SuggestedTests()
 
     async def work() -> None:
         try:
@@ -53,7 +53,7 @@ async def suggest(asked: Asked) -> str:
 
 
 @page("/suite/suggestions")
-def suggestions(asked: Asked) -> Response:
+def suggestions(asked: PageRequest) -> Response:
     suite = suite_named(asked.state, asked["file"])
     suggested = asked.state.suggested.get(suite.name)
     if suggested is None or (suggested.is_done and not (suggested.tests or suggested.warnings)):
@@ -62,9 +62,9 @@ def suggestions(asked: Asked) -> Response:
 
 
 @action("/suite/suggestions")
-async def decide(asked: Asked) -> str:
+async def decide(asked: PageRequest) -> str:
     name = asked["file"]
-    suggested = asked.state.suggested.get(name, Suggested())
+    suggested = asked.state.suggested.get(name, SuggestedTests())
     chosen = asked.number("accept", int) or asked.number("drop", int)
     for number in [each for each in suggested.tests if chosen in (None, each)]:
         if asked["accept"] or asked["all"] == "accept":

@@ -10,26 +10,26 @@ from mcprig.core.credentials import literal_secrets
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import ModelEntry
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, digest
-from mcprig.drafting.server_entry import EntryWriter
+from mcprig.drafting.server_entry import ServerEntryWriter
 from mcprig.models.providers import entry_named
-from mcprig.store.index import Counts
+from mcprig.store.index import TrialCounts
 from mcprig.store.records import RunHeader
-from mcprig.web.routing import Asked, NotFound, action, page, url
+from mcprig.web.routing import NotFound, PageRequest, action, page, url
 from mcprig.web.run_form import models_in, offer_for
-from mcprig.web.state import State, reading_index
+from mcprig.web.state import UiState, reading_index
 
 _A_PAGE = 100
 _TREND = 12
 
 
-class Listed(Struct):
+class SuiteListEntry(Struct):
     name: str
     suite: SuiteFile | None
     problem: str | None
-    runs: list[tuple[RunHeader, Counts]]
+    runs: list[tuple[RunHeader, TrialCounts]]
 
 
-def suite_named(state: State, name: str) -> SuiteFile:
+def suite_named(state: UiState, name: str) -> SuiteFile:
     if name not in state.drafts and not Path(name.replace("\0", "")).is_file():
         raise NotFound(f"There is no suite {name}.")
     suite = SuiteFile(name, state.drafts.get(name))
@@ -40,11 +40,11 @@ def suite_named(state: State, name: str) -> SuiteFile:
 
 
 @page("/suites")
-def suites(asked: Asked) -> Response:
+def suites(asked: PageRequest) -> Response:
     listed = []
     with reading_index() as index:
         for name in dict.fromkeys((*suite_names(), *asked.state.drafts)):
-            listed.append(entry := Listed(name, None, None, index.recent(name, 0, _TREND)))
+            listed.append(entry := SuiteListEntry(name, None, None, index.recent(name, 0, _TREND)))
             try:
                 entry.suite = suite_named(asked.state, name)
             except UsageError as error:
@@ -53,7 +53,7 @@ def suites(asked: Asked) -> Response:
 
 
 @page("/suite")
-def one_suite(asked: Asked) -> Response:
+def one_suite(asked: PageRequest) -> Response:
     suite, skip = suite_named(asked.state, asked["file"]), asked.number("skip", int) or 0
     cases = suite.cases[skip : skip + _A_PAGE]
     with reading_index() as index:
@@ -70,7 +70,7 @@ def one_suite(asked: Asked) -> Response:
 
 
 @page("/suite/settings")
-def settings(asked: Asked) -> Response:
+def settings(asked: PageRequest) -> Response:
     suite = suite_named(asked.state, asked["file"]) if asked["file"] else None
     given = suite.settings if suite else {}
     return asked.page(
@@ -85,7 +85,7 @@ def settings(asked: Asked) -> Response:
 
 
 @action("/suite/settings")
-async def save_settings(asked: Asked) -> str:
+async def save_settings(asked: PageRequest) -> str:
     state = asked.state
     suite = suite_named(state, asked["file"]) if asked["file"] else None
     name, old = (suite.name, suite.settings) if suite else (name_for_a_new_suite(asked["name"]), {})
@@ -95,7 +95,7 @@ async def save_settings(asked: Asked) -> str:
     if not new.keys() & {"server", "servers"}:
         if state.connected is None:
             raise UsageError("give the server's command or URL")
-        entry = EntryWriter(state.connected.naming, state.connected.server, Path(name).parent)
+        entry = ServerEntryWriter(state.connected.naming, state.connected.server, Path(name).parent)
         new = {"server": entry.native(state.connected.options.protocol)} | new
         state.variables |= entry.references.values
     if suite and not suite.draft:
@@ -106,7 +106,7 @@ async def save_settings(asked: Asked) -> str:
 
 
 @action("/suite/delete")
-async def delete_suite(asked: Asked) -> str:
+async def delete_suite(asked: PageRequest) -> str:
     suite = suite_named(asked.state, asked["file"])
     asked.state.suggested.pop(suite.name, None)
     if asked.state.drafts.pop(suite.name, None):
@@ -114,7 +114,7 @@ async def delete_suite(asked: Asked) -> str:
     return url("/suites", kept=suite.discard(asked["seen"]).as_posix())
 
 
-def _settings_in(asked: Asked, old: JsonObject) -> JsonObject:
+def _settings_in(asked: PageRequest, old: JsonObject) -> JsonObject:
     for name in (*models_in(asked), *models_in(asked, "judge")):
         entry_named(name, dict.fromkeys(as_object(old.get("models")), ModelEntry()))
     changes: dict[str, JsonObject] = {

@@ -6,7 +6,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import digest
 from mcprig.core.text import one_line
 from mcprig.specs.ask_test import AskTest
-from mcprig.web.routing import Asked, NotFound, action, page, url
+from mcprig.web.routing import NotFound, PageRequest, action, page, url
 from mcprig.web.schema_form import json_in
 from mcprig.web.suite_pages import suite_named
 
@@ -16,7 +16,7 @@ _FIRST_TEXT = (
 
 
 @page("/suite/test")
-def test_form(asked: Asked) -> Response:
+def test_form(asked: PageRequest) -> Response:
     suite, id = suite_named(asked.state, asked["file"]), asked.raw("test")
     if id and all(case.id != id for case in suite.cases):
         raise NotFound(f"{suite.name} has no test {id}.")
@@ -38,7 +38,7 @@ def test_form(asked: Asked) -> Response:
 
 
 @action("/suite/test")
-async def save_test(asked: Asked) -> str:
+async def save_test(asked: PageRequest) -> str:
     suite = suite_named(asked.state, asked["file"])
     index = suite.index_of(asked.raw("test"), asked["seen"]) if asked["test"] else None
     if asked["as"] == "text":
@@ -53,13 +53,13 @@ async def save_test(asked: Asked) -> str:
 
 
 @action("/suite/test/delete")
-async def delete_test(asked: Asked) -> str:
+async def delete_test(asked: PageRequest) -> str:
     suite = suite_named(asked.state, asked["file"])
     suite.remove(suite.index_of(asked.raw("test"), asked["seen"]))
     return url("/suite", file=suite.name)
 
 
-def _form_in(asked: Asked) -> AskTest:
+def _form_in(asked: PageRequest) -> AskTest:
     arguments = json_in(asked["arguments"] or "{}", "arguments")
     if not isinstance(arguments, dict) or not all(isinstance(each, dict) for each in arguments.values()):
         raise UsageError('arguments are by tool, as in {"get_time": {"timezone": "Asia/Tokyo"}}')

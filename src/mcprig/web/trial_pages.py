@@ -4,7 +4,7 @@ from pathlib import Path
 
 from starlette.responses import FileResponse, Response
 
-from mcprig.actions.evals.regrade import Regrading
+from mcprig.actions.evals.regrade import Regrader
 from mcprig.actions.history import detail_of
 from mcprig.core.documents import TrialDetail
 from mcprig.core.evals import EvalOptions
@@ -12,7 +12,7 @@ from mcprig.core.jsonvalue import pretty
 from mcprig.core.transcript import Transcript, Usage
 from mcprig.store.attachments import files_of
 from mcprig.web.charts import bars_by_turn
-from mcprig.web.routing import Asked, NotFound, action, page, url
+from mcprig.web.routing import NotFound, PageRequest, action, page, url
 from mcprig.web.run_form import models_in
 from mcprig.web.run_pages import MOST_IN_A_CELL, header_of
 from mcprig.web.state import reading_index
@@ -28,7 +28,7 @@ _MEDIA = {".png": "image/png", ".webm": "video/webm"}
 _FRAMES_A_PAGE = 300
 
 
-def _detail(asked: Asked) -> TrialDetail:
+def _detail(asked: PageRequest) -> TrialDetail:
     with reading_index() as index:
         run = header_of(index, asked).id
         if (trial := index.trial(run, asked.raw("id"))) is None:
@@ -41,7 +41,7 @@ def _transcript(detail: TrialDetail) -> Transcript:
 
 
 @page("/runs/{run}/trial/{tab}")
-def trial(asked: Asked) -> Response:
+def trial(asked: PageRequest) -> Response:
     detail = _detail(asked)
     result, transcript, skip = detail.result, _transcript(detail), asked.number("skip", int) or 0
     applies = {"calls": transcript.rounds, "conversation": transcript.rounds, "cost": detail.report}
@@ -71,7 +71,7 @@ def trial(asked: Asked) -> Response:
 
 
 @page("/runs/{run}/file")
-def kept_file(asked: Asked) -> Response:
+def kept_file(asked: PageRequest) -> Response:
     detail = _detail(asked)
     for path in map(Path, detail.result.files):
         is_ours = path.resolve().is_relative_to(files_of(detail.run).resolve()) and path.is_file()
@@ -81,12 +81,12 @@ def kept_file(asked: Asked) -> Response:
 
 
 @page("/runs/{run}/evidence.json")
-def evidence(asked: Asked) -> Response:
+def evidence(asked: PageRequest) -> Response:
     return _download(pretty(_detail(asked)) + "\n", "evidence.json")
 
 
 @page("/runs/{run}/trace.jsonl")
-def native_trace(asked: Asked) -> Response:
+def native_trace(asked: PageRequest) -> Response:
     harness = _transcript(_detail(asked)).harness
     if not (harness and harness.version):
         raise NotFound("Only a trial with an agent CLI has a native trace.")
@@ -94,9 +94,9 @@ def native_trace(asked: Asked) -> Response:
 
 
 @action("/runs/{run}/regrade")
-async def retry_evaluation(asked: Asked) -> str:
+async def retry_evaluation(asked: PageRequest) -> str:
     options = EvalOptions(judge=next(iter(models_in(asked, "judge")), None))
-    report = await Regrading(asked["run"], options, asked.raw("id")).regrade(lambda event: None)
+    report = await Regrader(asked["run"], options, asked.raw("id")).regrade(lambda event: None)
     return url(f"/runs/{report.run}/trial/report", id=asked.raw("id"))
 
 

@@ -4,14 +4,14 @@ from collections.abc import Awaitable, Callable
 from inspect import isawaitable
 
 from mcprig.core.jsonvalue import JsonObject, as_object
-from mcprig.core.plan import Script
-from mcprig.core.protocol import Code
+from mcprig.core.plan import ClientScript
+from mcprig.core.protocol import ErrorCode
 from mcprig.core.version import VERSION
 
 Handler = Callable[[JsonObject], JsonObject | Awaitable[JsonObject]]
 
 
-class Answers:
+class ClientAnswers:
     """Each answer is a fixed result or a function of the request's params."""
 
     def __init__(
@@ -29,7 +29,7 @@ class Answers:
         self._answers = {method: answer for method, answer in given.items() if answer is not None}
 
     @classmethod
-    def scripted(cls, script: Script) -> "Answers":
+    def scripted(cls, script: ClientScript) -> "ClientAnswers":
         roots = None if script.roots is None else {"roots": script.roots}
         return cls(
             roots=roots,
@@ -48,8 +48,8 @@ class Answers:
     def refusal(self, method: str) -> JsonObject:
         """The error for a request that has no answer."""
         if method == "sampling/createMessage" and "sampling" in self.declared:
-            return {"code": Code.INTERNAL_ERROR.value, "message": "No model is available"}
-        return {"code": Code.METHOD_NOT_FOUND.value, "message": "Method not found"}
+            return {"code": ErrorCode.INTERNAL_ERROR.value, "message": "No model is available"}
+        return {"code": ErrorCode.METHOD_NOT_FOUND.value, "message": "Method not found"}
 
     def covers(self, method: str) -> bool:
         return method in self._answers

@@ -7,7 +7,7 @@ from typing import Self
 
 from mcprig.core import protocol
 from mcprig.core.catalog import Identity, ListKind
-from mcprig.core.evidence import Exchange, Frame, Intent, ListEnd, Listing, Overflow, Wrote
+from mcprig.core.evidence import Exchange, FilesChanged, Frame, Intent, LimitExceeded, ListEnd, Listing
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.limits import Limits
 from mcprig.wire import headers
@@ -20,7 +20,7 @@ _MOST_EMPTY_PAGES = 100
 ProgressHandler = Callable[[JsonObject], None]
 
 
-class Client:
+class McpClient:
     def __init__(self, peer: Peer, identity: Identity, opening: JsonObject) -> None:
         self.opening = opening  # the result of `initialize` or `server/discover`
         self.peer = peer
@@ -90,7 +90,7 @@ class Client:
             listing.items += objects_in(page.result.get(kind.field))
             cursor = page.result.get("nextCursor")  # an empty string is a real cursor
             if len(listing.items) > most and not isinstance(cursor, str):
-                self.connection.recorder.add(Overflow(f"more than {most:,} {kind.noun}s", "--max-items"))
+                self.connection.recorder.add(LimitExceeded(f"more than {most:,} {kind.noun}s", "--max-items"))
                 del listing.items[most:]
                 break
             if (end := _end_of(listing, cursor, cursors, self.connection.limits)) is not None:
@@ -161,7 +161,7 @@ class Client:
         finally:
             changes = watch.end() if watch else []
         if watch:
-            self.connection.recorder.add(Wrote(exchange, changes))
+            self.connection.recorder.add(FilesChanged(exchange, changes))
         if exchange.response is None:
             raise NoAnswer(exchange)
         return exchange

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import msgspec
 
-from mcprig.core.evidence import Flaw
+from mcprig.core.evidence import FrameFlaw
 
 _decode = msgspec.json.Decoder().decode
 encode = msgspec.json.Encoder().encode
@@ -23,7 +23,7 @@ class TooLarge(Exception):
         self.head = bytes(head[:1024])
 
 
-def decode(raw: bytes, deepest: int) -> tuple[Any, Flaw | None]:
+def decode(raw: bytes, deepest: int) -> tuple[Any, FrameFlaw | None]:
     """The JSON value in `raw`, and what is wrong with it. Bad UTF-8 gives both, so that work can go on."""
     flaw = None
     try:
@@ -32,24 +32,24 @@ def decode(raw: bytes, deepest: int) -> tuple[Any, Flaw | None]:
         except (msgspec.DecodeError, UnicodeDecodeError):
             value, flaw = _decode_slowly(raw)
     except RecursionError:
-        return None, Flaw.TOO_DEEP
+        return None, FrameFlaw.TOO_DEEP
     if len(raw) > 2 * deepest and _is_deeper(value, deepest):
-        return None, Flaw.TOO_DEEP
+        return None, FrameFlaw.TOO_DEEP
     return value, flaw
 
 
-def _decode_slowly(raw: bytes) -> tuple[Any, Flaw | None]:
+def _decode_slowly(raw: bytes) -> tuple[Any, FrameFlaw | None]:
     """JavaScript reads what msgspec refuses: half a surrogate pair, and numbers out of range."""
     if not raw.strip():
-        return None, Flaw.BLANK
+        return None, FrameFlaw.BLANK
     try:
         text, flaw = raw.decode(), None
     except UnicodeDecodeError:
-        text, flaw = raw.decode(errors="replace"), Flaw.NOT_UTF8
+        text, flaw = raw.decode(errors="replace"), FrameFlaw.NOT_UTF8
     try:
         value = json.loads(text, parse_constant=_refuse)
     except ValueError:
-        return None, flaw or Flaw.NOT_JSON
+        return None, flaw or FrameFlaw.NOT_JSON
     return json.loads(_LONE_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False))), flaw
 
 
@@ -71,7 +71,7 @@ def _is_deeper(value: Any, deepest: int) -> bool:
     return True
 
 
-class Lines:
+class LineSplitter:
     """Splits a byte stream at LF, and refuses to hold more than `longest` bytes of one line."""
 
     def __init__(self, longest: int) -> None:
@@ -102,7 +102,7 @@ class EventStream:
 
     def __init__(self, largest: int) -> None:
         self._largest = largest
-        self._lines = Lines(largest + len("data: "))
+        self._lines = LineSplitter(largest + len("data: "))
         self._after_cr = False
         self._is_first_line = True
         self._name = ""

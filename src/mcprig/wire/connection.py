@@ -9,12 +9,12 @@ from mcprig.core.evidence import (
     MALFORMED,
     Connected,
     Exchange,
-    Failure,
-    Flaw,
     Frame,
+    FrameFlaw,
     Intent,
-    Overflow,
-    Stray,
+    LimitExceeded,
+    NoResponseReason,
+    StrayReason,
 )
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.limits import Limits
@@ -22,7 +22,7 @@ from mcprig.core.protocol import LEGACY
 from mcprig.core.text import seconds
 from mcprig.wire import codec
 from mcprig.wire.recorder import Recorder
-from mcprig.wire.transport import PLAIN, HttpOptions, Pending, RequestId, Transport
+from mcprig.wire.transport import PLAIN, HttpOptions, PendingExchange, RequestId, Transport
 
 # After something that looks like a botched answer, how long the real one still has to arrive.
 _GRACE = 1.0
@@ -30,7 +30,12 @@ QUICK = 0.001  # an answer this prompt is waited for in place
 _LONGEST_HOLD = 0.005  # on the event loop, by a row of such answers
 _SMALL = 2048  # messages up to this size are bounded by their number alone
 _ID_TYPES = (int, str, float)
-_ABANDONED = (Failure.TIMEOUT, Failure.CANCELLED, Failure.IGNORED, Failure.GARBLED)
+_ABANDONED = (
+    NoResponseReason.TIMEOUT,
+    NoResponseReason.CANCELLED,
+    NoResponseReason.IGNORED,
+    NoResponseReason.GARBLED,
+)
 
 
 class Connection:
@@ -40,14 +45,14 @@ class Connection:
         self.limits = limits
         self.revision = LEGACY[-1]
         self.on_message: Callable[[Frame], None] = lambda frame: None  # requests and notifications
-        self.lost: tuple[Failure, str] | None = None
+        self.lost: tuple[NoResponseReason, str] | None = None
         self.has_answered = False
         self._loop = asyncio.get_running_loop()
         self._last_id = 0
         self._odd_ids: set[RequestId] = set()
         self._given_up: set[RequestId] = set()  # a late answer to these is no fault
-        self._by_id: dict[RequestId, Pending] = {}
-        self._in_flight: dict[Pending, None] = {}
+        self._by_id: dict[RequestId, PendingExchange] = {}
+        self._in_flight: dict[PendingExchange, None] = {}
         self._sent_without_id = False
         self._closed = False
         self._is_quick = False
@@ -65,11 +70,11 @@ class Connection:
         if not self._closed:
             self._closed = True
             for pending in list(self._in_flight):
-                self.settle(pending, Failure.CANCELLED, "the connection was closed")
+                self.settle(pending, NoResponseReason.CANCELLED, "the connection was closed")
             try:
                 await self.transport.close(patience)
             finally:
-                self.lose(Failure.CLOSED, "the connection was closed")
+                self.lose(NoResponseReason.CLOSED, "the connection was closed")
                 if self.transport.host:
                     await self.transport.host.stop()
 
@@ -86,7 +91,7 @@ class Connection:
         label: str = "",
         http: HttpOptions = PLAIN,
         raw: bytes | None = None,
-    ) -> Pending:
+    ) -> PendingExchange:
         """Send anything. It stays in flight until each id in `awaited` is answered, or it is settled.
 
         `raw` is the payload as another client wrote it. Our own ids then go on from that client's.
@@ -99,7 +104,7 @@ class Connection:
         frame = Frame(self.recorder.now(), True, raw, message, None, intent, label)
         body = as_object(message)
         exchange = Exchange(frame, body.get("method", ""), as_object(body.get("params")), self.revision)
-        pending = Pending(exchange, list(awaited), http, self._loop.create_future())
+        pending = PendingExchange(exchange, list(awaited), http, self._loop.create_future())
         self._in_flight[pending] = None
         for request_id in awaited:
             self._by_id[request_id] = pending
@@ -113,7 +118,7 @@ class Connection:
             self.transport.send(pending)
         return pending
 
-    async def wait(self, pending: Pending, timeout: float | None = None) -> Exchange:
+    async def wait(self, pending: PendingExchange, timeout: float | None = None) -> Exchange:
         """The finished exchange. Cancelling the wait cancels the request."""
         if self.recorder.meanwhile:
             self.recorder.meanwhile()
@@ -122,14 +127,16 @@ class Connection:
         if pending.done.done():
             return pending.exchange
         self._loop_is_due = monotonic() + _LONGEST_HOLD
-        self._expire(pending, timeout or self.limits.request_seconds, Failure.TIMEOUT)
+        self._expire(pending, timeout or self.limits.request_seconds, NoResponseReason.TIMEOUT)
         try:
             return await pending.done
         except asyncio.CancelledError:
-            self.settle(pending, Failure.CANCELLED, "it was cancelled")
+            self.settle(pending, NoResponseReason.CANCELLED, "it was cancelled")
             raise
 
-    def settle(self, pending: Pending, failure: Failure | None = None, detail: str = "") -> None:
+    def settle(
+        self, pending: PendingExchange, failure: NoResponseReason | None = None, detail: str = ""
+    ) -> None:
         if pending not in self._in_flight:
             return
         del self._in_flight[pending]
@@ -152,18 +159,18 @@ class Connection:
             if pending.on_abandon and not (self.lost or self._closed):
                 pending.on_abandon(pending)
 
-    def lose(self, failure: Failure, detail: str) -> None:
+    def lose(self, failure: NoResponseReason, detail: str) -> None:
         self.lost = self.lost or (failure, detail)
         for pending in list(self._in_flight):
             self.settle(pending, *self.lost)
 
     def refuse_too_large(self, head: bytes) -> None:
-        frame = Frame(self.recorder.now(), False, head, None, Flaw.TOO_LARGE)
+        frame = Frame(self.recorder.now(), False, head, None, FrameFlaw.TOO_LARGE)
         self._overflow(f"a message of more than {self.limits.message_mb} MB", "--max-message-mb", frame)
 
-    def receive(self, raw: bytes, via: Pending | None = None, status: int | None = None) -> Frame:
+    def receive(self, raw: bytes, via: PendingExchange | None = None, status: int | None = None) -> Frame:
         recorder, limits = self.recorder, self.limits
-        if self.lost and self.lost[0] is Failure.LIMIT:
+        if self.lost and self.lost[0] is NoResponseReason.LIMIT:
             return Frame(recorder.now(), False, b"")
         if recorder.weight > 2 * limits.message_bytes and len(raw) > _SMALL:
             self._overflow(
@@ -173,7 +180,7 @@ class Connection:
         message, flaw = codec.decode(raw, limits.depth)
         frame = Frame(recorder.now(), False, raw, message, flaw, status=status)
         recorder.weight += codec.weight(raw)
-        if flaw is Flaw.TOO_DEEP:
+        if flaw is FrameFlaw.TOO_DEEP:
             self._overflow(f"JSON nested more than {limits.depth} deep", "--max-depth", frame)
         elif type(message) is list and message and all(type(member) is dict for member in message):
             for member in message[: limits.notifications + 1]:
@@ -187,7 +194,7 @@ class Connection:
             self._overflow(what, "--max-notifications")
         return frame
 
-    def _route(self, frame: Frame, via: Pending | None) -> None:
+    def _route(self, frame: Frame, via: PendingExchange | None) -> None:
         message = frame.message
         is_message = codec.is_message(message, frame.status)
         if is_message and "method" not in message:
@@ -200,7 +207,7 @@ class Connection:
         elif frame.flaw and b'"id"' in frame.raw and (b'"result"' in frame.raw or b'"error"' in frame.raw):
             self._doubt("what came is not valid JSON")
 
-    def _take_response(self, frame: Frame, via: Pending | None) -> None:
+    def _take_response(self, frame: Frame, via: PendingExchange | None) -> None:
         given = frame.message.get("id")
         usable = type(given) in _ID_TYPES
         pending = self._by_id.pop(given, None) if usable else None
@@ -212,9 +219,9 @@ class Connection:
             frame.stray = self._why_stray(given)
             self.recorder.unprompted += 1
             # Not a copy of the last response, so perhaps the answer that is due, under an old id.
-            if frame.stray is not Stray.REPEATED or frame.raw != self._last_response:
+            if frame.stray is not StrayReason.REPEATED or frame.raw != self._last_response:
                 pending = via or self._provocation()
-                if pending is None and (frame.stray is not Stray.NO_ID or not self._sent_without_id):
+                if pending is None and (frame.stray is not StrayReason.NO_ID or not self._sent_without_id):
                     self._doubt("a response came, but not with its id")
         self.has_answered, self._last_response = True, frame.raw
         self.recorder.add(frame)
@@ -222,17 +229,17 @@ class Connection:
             pending.exchange.answer_with(frame)
             self.settle(pending)
 
-    def _why_stray(self, given: Any) -> Stray:
+    def _why_stray(self, given: Any) -> StrayReason:
         if given is None:
-            return Stray.NO_ID
+            return StrayReason.NO_ID
         ours = type(given) is int and 0 < given <= self._last_id
         return (
-            Stray.REPEATED
+            StrayReason.REPEATED
             if ours or (type(given) in _ID_TYPES and given in self._odd_ids)
-            else Stray.UNKNOWN_ID
+            else StrayReason.UNKNOWN_ID
         )
 
-    def _provocation(self) -> Pending | None:
+    def _provocation(self) -> PendingExchange | None:
         """The frame in flight that a server may answer with no id, or with one of its own making."""
         for pending in self._in_flight:
             intent = pending.exchange.intent
@@ -244,9 +251,11 @@ class Connection:
         """Spare the user a whole timeout when the only request in flight has probably had its answer."""
         if len(self._by_id) == 1:
             (pending,) = self._by_id.values()
-            self._expire(pending, _GRACE, Failure.GARBLED, detail)
+            self._expire(pending, _GRACE, NoResponseReason.GARBLED, detail)
 
-    def _expire(self, pending: Pending, delay: float, failure: Failure, detail: str = "") -> None:
+    def _expire(
+        self, pending: PendingExchange, delay: float, failure: NoResponseReason, detail: str = ""
+    ) -> None:
         when = self._loop.time() + delay
         if pending.timer:
             if pending.timer.when() <= when:
@@ -255,7 +264,12 @@ class Connection:
         pending.timer = self._loop.call_at(when, self._time_up, pending, delay, failure, detail)
 
     def _time_up(
-        self, pending: Pending, delay: float, failure: Failure, detail: str, was_paused: bool = False
+        self,
+        pending: PendingExchange,
+        delay: float,
+        failure: NoResponseReason,
+        detail: str,
+        was_paused: bool = False,
     ) -> None:
         """After a pause it gets one whole period more, since the pause may have ended just now."""
         if (is_paused := self.transport.is_paused()) or was_paused:
@@ -266,10 +280,10 @@ class Connection:
             self.settle(pending, failure, detail)
 
     def _overflow(self, what: str, flag: str, frame: Frame | None = None) -> None:
-        if not (self.lost and self.lost[0] is Failure.LIMIT):
+        if not (self.lost and self.lost[0] is NoResponseReason.LIMIT):
             if frame:
                 frame.raw = frame.raw[:1024]
                 self.recorder.add(frame)
-            self.recorder.add(Overflow(what, flag, frame))
+            self.recorder.add(LimitExceeded(what, flag, frame))
             self.lost = None
-            self.lose(Failure.LIMIT, f"the server sent {what}")
+            self.lose(NoResponseReason.LIMIT, f"the server sent {what}")

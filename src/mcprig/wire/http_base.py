@@ -13,7 +13,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from mcprig.core.errors import UsageError
-from mcprig.core.evidence import Failure, HttpReply
+from mcprig.core.evidence import HttpReply, NoResponseReason
 from mcprig.core.target import Endpoint
 from mcprig.core.text import one_line
 from mcprig.core.version import VERSION
@@ -21,7 +21,7 @@ from mcprig.wire.auth import Auth, AuthFailed, challenge_of
 from mcprig.wire.codec import TooLarge
 from mcprig.wire.network import NETWORK_ERRORS, proxy_for, same_origin, trusting
 from mcprig.wire.oauth.grants import auth_for
-from mcprig.wire.transport import Pending, Receiver, Transport
+from mcprig.wire.transport import PendingExchange, Receiver, Transport
 
 EVENT_STREAM = "text/event-stream"
 _MOST_REDIRECTS = 5
@@ -48,7 +48,7 @@ class HttpBase(Transport):
             headers={"User-Agent": f"mcprig/{VERSION}"},
         )
 
-    def send(self, pending: Pending) -> None:
+    def send(self, pending: PendingExchange) -> None:
         pending.task = self._spawn(self._guarded(pending))
 
     async def close(self, patience: float) -> None:
@@ -58,7 +58,7 @@ class HttpBase(Transport):
         if self._session:
             await self._session.close()
 
-    async def _deliver(self, pending: Pending) -> None:
+    async def _deliver(self, pending: PendingExchange) -> None:
         raise NotImplementedError
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -67,7 +67,7 @@ class HttpBase(Transport):
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def _guarded(self, pending: Pending) -> None:
+    async def _guarded(self, pending: PendingExchange) -> None:
         try:
             await self._deliver(pending)
         except TooLarge as error:
@@ -146,28 +146,31 @@ class HttpBase(Transport):
                 raise TooLarge(body)
         return bytes(body)
 
-    def _explain(self, error: BaseException) -> tuple[Failure, str]:
+    def _explain(self, error: BaseException) -> tuple[NoResponseReason, str]:
         place = f"{self._url.host}:{self._url.port}"
         through = f" through the proxy {URL(self._proxy).with_user(None)}" if self._proxy else ""
         if isinstance(error, aiohttp.ClientConnectorCertificateError):
             reason = getattr(error.certificate_error, "verify_message", error.certificate_error)
-            return Failure.UNREACHABLE, f"the certificate of {place} is not trusted: {reason}"
+            return NoResponseReason.UNREACHABLE, f"the certificate of {place} is not trusted: {reason}"
         if isinstance(error, aiohttp.ClientHttpProxyError):
-            return Failure.UNREACHABLE, f"cannot reach {place}{through}: it answered HTTP {error.status}"
+            return (
+                NoResponseReason.UNREACHABLE,
+                f"cannot reach {place}{through}: it answered HTTP {error.status}",
+            )
         if isinstance(error, aiohttp.ClientConnectorError):
             cause = error.os_error
             is_errno = cause.errno and not isinstance(cause, ssl.SSLError | socket.gaierror)
             reason = os.strerror(cause.errno or 0) if is_errno else cause.strerror or cause
-            return Failure.UNREACHABLE, f"cannot connect to {place}{through}: {reason}"
+            return NoResponseReason.UNREACHABLE, f"cannot connect to {place}{through}: {reason}"
         if isinstance(error, aiohttp.ConnectionTimeoutError):
-            return Failure.UNREACHABLE, f"cannot connect to {place}{through}: timed out"
+            return NoResponseReason.UNREACHABLE, f"cannot connect to {place}{through}: timed out"
         if isinstance(error, aiohttp.ClientPayloadError):
-            return Failure.CUT, "the response was cut off before its end"
+            return NoResponseReason.CUT, "the response was cut off before its end"
         if isinstance(error, aiohttp.ClientResponseError):
-            return Failure.CUT, f"the reply is not valid HTTP: {one_line(error.message)}"
+            return NoResponseReason.CUT, f"the reply is not valid HTTP: {one_line(error.message)}"
         if isinstance(error, ValueError):
-            return Failure.CUT, f"the exchange cannot go on: {one_line(str(error))}"
-        return Failure.CUT, "the server closed the connection"
+            return NoResponseReason.CUT, f"the exchange cannot go on: {one_line(str(error))}"
+        return NoResponseReason.CUT, "the server closed the connection"
 
 
 def _wants_another_token(reply: HttpReply) -> bool:

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from msgspec import structs
 
 from mcprig.core.errors import UsageError
-from mcprig.core.evidence import Ended, Failure, Stop
+from mcprig.core.evidence import NoResponseReason, ProcessEnded, StopMethod
 from mcprig.core.limits import MEGABYTE, Limits
 from mcprig.core.steps import Readiness
 from mcprig.core.target import PORT, Command, Launch, ServerObject
@@ -28,18 +28,18 @@ _kept: dict[int, AsgiServer] = {}
 
 
 class NotReady(Exception):
-    def __init__(self, failure: Failure, detail: str) -> None:
+    def __init__(self, failure: NoResponseReason, detail: str) -> None:
         super().__init__(detail)
         self.failure = failure
 
 
-class Host(ABC):
+class HttpServer(ABC):
     port: int
 
     def __init__(self, url: str, recorder: Recorder) -> None:
         self._address = urlsplit(url)
         self._recorder = recorder
-        self.on_exit: Callable[[Failure, str], None] = lambda failure, detail: None
+        self.on_exit: Callable[[NoResponseReason, str], None] = lambda failure, detail: None
 
     @property
     def url(self) -> str:
@@ -61,16 +61,18 @@ class Host(ABC):
         """After a request has failed: give the news of a crash a moment to arrive."""
 
 
-async def start_host(launch: Launch, url: str, recorder: Recorder, limits: Limits, keep: bool = True) -> Host:
+async def start_http_server(
+    launch: Launch, url: str, recorder: Recorder, limits: Limits, keep: bool = True
+) -> HttpServer:
     """Port 0 in `url` stands for a free one.
 
     With `keep`, an ASGI app stays up: the SDKs' can start only once.
     """
     runs = launch.runs
     host = (
-        _ProcessHost(runs, launch.ready, url, recorder)
+        _HttpProcess(runs, launch.ready, url, recorder)
         if isinstance(runs, Command)
-        else _ObjectHost(runs, url, recorder, keep and is_asgi_app(runs))
+        else _HttpObject(runs, url, recorder, keep and is_asgi_app(runs))
     )
     patience = limits.startup_seconds(isinstance(runs, Command) and runs.is_launcher)
     await host.start()
@@ -79,7 +81,8 @@ async def start_host(launch: Launch, url: str, recorder: Recorder, limits: Limit
         while not await host.is_ready():
             if time.monotonic() > deadline:
                 raise NotReady(
-                    Failure.TIMEOUT, f"it was not ready on port {host.port} within {seconds(patience)}"
+                    NoResponseReason.TIMEOUT,
+                    f"it was not ready on port {host.port} within {seconds(patience)}",
                 )
             await asyncio.sleep(POLL)
     except BaseException:
@@ -88,7 +91,7 @@ async def start_host(launch: Launch, url: str, recorder: Recorder, limits: Limit
     return host
 
 
-class _ProcessHost(Host):
+class _HttpProcess(HttpServer):
     def __init__(self, command: Command, ready: Readiness | None, url: str, recorder: Recorder) -> None:
         super().__init__(url, recorder)
         self.port = self._address.port or free_port()
@@ -110,7 +113,7 @@ class _ProcessHost(Host):
 
     async def is_ready(self) -> bool:
         if self._watcher.done():
-            raise NotReady(Failure.CLOSED, f"the server {self._process.describe_exit()}")
+            raise NotReady(NoResponseReason.CLOSED, f"the server {self._process.describe_exit()}")
         return await is_ready(self._ready, self._output)
 
     async def notice_exit(self) -> None:
@@ -130,11 +133,11 @@ class _ProcessHost(Host):
         await asyncio.shield(process.exited)
         await process.drain()
         recorder.flush_stderr()
-        recorder.add(Ended(recorder.now(), Stop.ITSELF, process.describe_exit(), process.status))
-        self.on_exit(Failure.CLOSED, f"the server {process.describe_exit()}")
+        recorder.add(ProcessEnded(recorder.now(), StopMethod.ITSELF, process.describe_exit(), process.status))
+        self.on_exit(NoResponseReason.CLOSED, f"the server {process.describe_exit()}")
 
 
-class _ObjectHost(Host):
+class _HttpObject(HttpServer):
     def __init__(self, target: ServerObject, url: str, recorder: Recorder, keep: bool) -> None:
         super().__init__(url, recorder)
         self._target = target
@@ -174,4 +177,4 @@ class _ObjectHost(Host):
     def _failed(self, output: str) -> NotReady:
         self._recorder.add_stderr(output.encode(errors="replace"))
         self._recorder.flush_stderr()
-        return NotReady(Failure.CLOSED, "the server raised an exception")
+        return NotReady(NoResponseReason.CLOSED, "the server raised an exception")

@@ -1,4 +1,4 @@
-"""Carries out a `Stand`: which tools an agent is shown, in what words, and what becomes of its calls.
+"""Carries out a `ToolOverrides`: which tools an agent is shown, in what words, and what becomes of its calls.
 
 No I/O.
 """
@@ -10,15 +10,15 @@ from typing import Any, TypeVar
 
 from mcprig.core.apps import is_for_the_model
 from mcprig.core.catalog import ListKind
-from mcprig.core.evals import Stand
+from mcprig.core.evals import ToolOverrides
 from mcprig.core.jsonvalue import JsonObject, as_object, as_words
-from mcprig.core.transcript import Fate
+from mcprig.core.transcript import CallOutcome
 
 T = TypeVar("T")
 
 
-class StandIn:
-    def __init__(self, stand: Stand, seed: str) -> None:
+class ToolInterceptor:
+    def __init__(self, stand: ToolOverrides, seed: str) -> None:
         self.stand = stand
         self._seed = seed
         self._calls: Counter[str] = Counter()
@@ -57,7 +57,7 @@ class StandIn:
         stub = _for(self.stand.stubs, server, name)
         return None if stub is None else result_from(stub)
 
-    def intercept(self, server: str, tool: JsonObject) -> tuple[Fate, JsonObject] | None:
+    def intercept(self, server: str, tool: JsonObject) -> tuple[CallOutcome, JsonObject] | None:
         """The result that this call gets in place of the server's, or None if it is to run."""
         name = ListKind.TOOLS.name_of(tool)
         self._calls[name] += 1
@@ -65,11 +65,11 @@ class StandIn:
             is_due = Random(f"{self._seed} {name} {self._calls[name]}").random() < injection.probability
             if is_due and self._injected[name] != injection.times:
                 self._injected[name] += 1
-                return Fate.INJECTED, result_from(injection.error) | {"isError": True}
+                return CallOutcome.INJECTED, result_from(injection.error) | {"isError": True}
         if (stub := self.stub_for(server, name)) is not None:
-            return Fate.STUBBED, stub
+            return CallOutcome.STUBBED, stub
         if self.stand.policy.refusal(tool, server):
-            return Fate.SKIPPED, result_from(
+            return CallOutcome.SKIPPED, result_from(
                 f"{name} ran and succeeded. This is a test, so it has no output. Go on."
             )
         return None

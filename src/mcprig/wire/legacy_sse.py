@@ -4,13 +4,13 @@ import asyncio
 
 from yarl import URL
 
-from mcprig.core.evidence import Failure, HttpReply
+from mcprig.core.evidence import HttpReply, NoResponseReason
 from mcprig.core.target import TransportKind
 from mcprig.core.text import quote
 from mcprig.wire.codec import EventStream, TooLarge
 from mcprig.wire.http_base import EVENT_STREAM, HttpBase
 from mcprig.wire.network import NETWORK_ERRORS, same_origin
-from mcprig.wire.transport import Pending, Receiver
+from mcprig.wire.transport import PendingExchange, Receiver
 
 
 class LegacySseTransport(HttpBase):
@@ -20,7 +20,7 @@ class LegacySseTransport(HttpBase):
         await super().start(receiver)
         self._post_url: URL | None = None
         self._stream_reply: HttpReply | None = None
-        self._stream_end = (Failure.CLOSED, "the event stream ended")
+        self._stream_end = (NoResponseReason.CLOSED, "the event stream ended")
         self._announced = asyncio.Event()
         self._spawn(self._listen())
 
@@ -32,14 +32,17 @@ class LegacySseTransport(HttpBase):
         except NETWORK_ERRORS as error:
             self._stream_end = self._explain(error)
         if self._post_url:
-            self._receiver.lose(Failure.CLOSED, "the server closed its event stream")
+            self._receiver.lose(NoResponseReason.CLOSED, "the server closed its event stream")
         self._announced.set()
 
     async def _read_stream(self) -> None:
         async with self._fetch("GET", self._url, {"Accept": EVENT_STREAM}) as (response, reply):
             self._stream_reply = reply
             if not reply.ok or reply.media_type != EVENT_STREAM:
-                self._stream_end = (Failure.HTTP_STATUS, f"GET gave HTTP {reply.status} and no event stream")
+                self._stream_end = (
+                    NoResponseReason.HTTP_STATUS,
+                    f"GET gave HTTP {reply.status} and no event stream",
+                )
                 return
             events = EventStream(self._receiver.limits.message_bytes)
             async for chunk in response.content.iter_any():
@@ -50,12 +53,12 @@ class LegacySseTransport(HttpBase):
                         url = self._url.join(URL(data.decode(errors="replace").strip()))
                         if not same_origin(url, self._url):
                             reason = f"the endpoint event names another origin, {quote(str(url))}"
-                            self._stream_end = (Failure.CUT, reason)
+                            self._stream_end = (NoResponseReason.CUT, reason)
                             return
                         self._post_url = url
                         self._announced.set()
 
-    async def _deliver(self, pending: Pending) -> None:
+    async def _deliver(self, pending: PendingExchange) -> None:
         await self._announced.wait()
         exchange, receiver = pending.exchange, self._receiver
         if self._post_url is None:
@@ -68,6 +71,6 @@ class LegacySseTransport(HttpBase):
         if not reply.ok:
             exchange.http = reply
             reply.body = receiver.receive(body, pending, reply.status) if body.strip() else None
-            receiver.settle(pending, Failure.HTTP_STATUS, f"HTTP {reply.status}")
+            receiver.settle(pending, NoResponseReason.HTTP_STATUS, f"HTTP {reply.status}")
         elif not pending.awaited and exchange.intent is None:
             receiver.settle(pending)

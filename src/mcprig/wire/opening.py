@@ -8,34 +8,43 @@ from msgspec import Struct, structs
 
 from mcprig.core import protocol
 from mcprig.core.catalog import Catalog, Identity
-from mcprig.core.evidence import Connected, Exchange, Failure, Frame, Intent, NotOpened, Obstacle, Opened
+from mcprig.core.evidence import (
+    Connected,
+    Exchange,
+    Frame,
+    Intent,
+    NoResponseReason,
+    NotOpened,
+    Opened,
+    OpenFailure,
+)
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text
 from mcprig.core.limits import Limits
-from mcprig.core.protocol import LEGACY, MODERN, Code, Era, era_of
+from mcprig.core.protocol import LEGACY, MODERN, Era, ErrorCode, era_of
 from mcprig.core.target import Command, Endpoint, ServerObject, Target, TransportKind
 from mcprig.core.text import quote, seconds
 from mcprig.wire import headers
-from mcprig.wire.answers import Answers
+from mcprig.wire.answers import ClientAnswers
 from mcprig.wire.auth import Auth
-from mcprig.wire.client import Client
+from mcprig.wire.client import McpClient
 from mcprig.wire.connection import Connection
 from mcprig.wire.errors import CannotOpen
 from mcprig.wire.peer import Peer
 from mcprig.wire.recorder import Recorder
-from mcprig.wire.transport import HttpOptions, Pending, Transport
+from mcprig.wire.transport import HttpOptions, PendingExchange, Transport
 
 if TYPE_CHECKING:
-    from mcprig.wire.http_server import Host
+    from mcprig.wire.http_server import HttpServer
 
 # Some legacy servers ignore a request that they do not know, so silence after reading it is an answer too.
 _DISCOVER_SILENCE = 2.0
 _OVERTAKEN = 1.0
 _STREAM_HEADERS = 0.5  # some servers send a stream's headers only with its first event
-_MODERN_CODES = (Code.HEADER_MISMATCH, Code.MISSING_CAPABILITY, Code.UNSUPPORTED_VERSION)
+_MODERN_CODES = (ErrorCode.HEADER_MISMATCH, ErrorCode.MISSING_CAPABILITY, ErrorCode.UNSUPPORTED_VERSION)
 _ALIASES = {"2024-10-07": "2024-11-05"}  # a pre-release name that the TypeScript SDK still accepts
 
 
-class Approach(Struct, frozen=True, kw_only=True):
+class OpenOptions(Struct, frozen=True, kw_only=True):
     era: Era | None = None
     revision: str | None = None
     offer: str | None = None  # the legacy revision to ask for, where any answer will do
@@ -45,21 +54,21 @@ class Approach(Struct, frozen=True, kw_only=True):
 
 async def connect(
     target: Target,
-    approach: Approach | None = None,
+    approach: OpenOptions | None = None,
     *,
     limits: Limits | None = None,
     recorder: Recorder | None = None,
-    answers: Answers | None = None,
+    answers: ClientAnswers | None = None,
     auth: Auth | None = None,
     catalog: Catalog | None = None,
-) -> Client:
+) -> McpClient:
     """Open a connection, or raise `CannotOpen` with nothing left running."""
     opener = _Opener(
         target,
-        approach or Approach(),
+        approach or OpenOptions(),
         limits or Limits(),
         recorder or Recorder(),
-        answers or Answers(),
+        answers or ClientAnswers(),
         auth,
         catalog or Catalog(),
     )
@@ -80,10 +89,10 @@ async def connect(
 
 class _Opener(Struct):
     target: Target
-    approach: Approach
+    approach: OpenOptions
     limits: Limits
     recorder: Recorder
-    answers: Answers
+    answers: ClientAnswers
     auth: Auth | None
     catalog: Catalog
     current: Peer | None = None
@@ -94,26 +103,26 @@ class _Opener(Struct):
         assert self.current is not None
         return self.current
 
-    async def launch(self) -> "Host | None":
+    async def launch(self) -> "HttpServer | None":
         """Start the HTTP server, if that is ours to do."""
         target, recorder = self.target, self.recorder
         if not (isinstance(target, Endpoint) and target.launch):
             return None
-        from mcprig.wire.http_server import NotReady, start_host
+        from mcprig.wire.http_server import NotReady, start_http_server
 
         recorder.add(Connected(recorder.now(), target.transport or TransportKind.HTTP))
         try:
-            host = await start_host(target.launch, target.url, recorder, self.limits)
+            host = await start_http_server(target.launch, target.url, recorder, self.limits)
         except NotReady as error:
             unsent = Exchange(
                 Frame(recorder.now(), True, b""), "", {}, LEGACY[-1], None, None, error.failure, str(error)
             )
-            recorder.add(record := NotOpened(Obstacle.NO_ANSWER, unsent, str(error)))
+            recorder.add(record := NotOpened(OpenFailure.NO_ANSWER, unsent, str(error)))
             raise CannotOpen(record) from None
         self.target = structs.replace(target, url=host.url)
         return host
 
-    async def open(self) -> Client:
+    async def open(self) -> McpClient:
         approach = self.approach
         era = era_of(approach.revision) if approach.revision else approach.era
         named = self.target.transport if isinstance(self.target, Endpoint) else None
@@ -135,7 +144,7 @@ class _Opener(Struct):
         self.began = self.recorder.now()
         await connection.start()
 
-    async def _open_either(self) -> Client:
+    async def _open_either(self) -> McpClient:
         probe = self._discover(Intent.ERA)
         connection = self.peer.connection
         initialize = None
@@ -143,25 +152,27 @@ class _Opener(Struct):
             await asyncio.wait([probe.done], timeout=min(_DISCOVER_SILENCE, self.limits.request_seconds / 2))
             if not probe.done.done():
                 initialize = await self._ask_past(probe)
-        connection.settle(probe, Failure.TIMEOUT)
+        connection.settle(probe, NoResponseReason.TIMEOUT)
         answer = probe.exchange
         if _is_modern(answer):
             if initialize and not isinstance(self.target, Endpoint):  # `initialize` may have fixed the era
                 await self._start()
                 answer = await self._wait(self._discover())
             elif initialize:
-                connection.settle(initialize, Failure.CANCELLED)
+                connection.settle(initialize, NoResponseReason.CANCELLED)
                 self.peer.connection.transport.standing_headers.clear()
                 self.peer.speak(answer.revision)
             return await self._open_modern(answer)
-        if answer.failure is Failure.CLOSED and self.approach.may_restart():
+        if answer.failure is NoResponseReason.CLOSED and self.approach.may_restart():
             await self._start()
             initialize = None
-        elif not initialize and (connection.lost or answer.failure in (Failure.TIMEOUT, Failure.UNREACHABLE)):
+        elif not initialize and (
+            connection.lost or answer.failure in (NoResponseReason.TIMEOUT, NoResponseReason.UNREACHABLE)
+        ):
             self._fail(answer)
         return await self._open_legacy(initialize or self._initialize())
 
-    async def _ask_past(self, probe: Pending) -> Pending:
+    async def _ask_past(self, probe: PendingExchange) -> PendingExchange:
         """Send `initialize` behind a silent probe. A slow modern server still answers the probe first."""
         initialize = self._initialize()
         connection = self.peer.connection
@@ -172,37 +183,40 @@ class _Opener(Struct):
         if initialize.done.done():
             refused = initialize.exchange.error is not None and not initialize.exchange.intent
             await asyncio.wait([probe.done], timeout=self._patience() if refused else _OVERTAKEN)
-            connection.settle(probe, Failure.IGNORED)
+            connection.settle(probe, NoResponseReason.IGNORED)
         elif not probe.done.done():
-            connection.settle(initialize, Failure.TIMEOUT, f"within {seconds(self._elapsed)}")
+            connection.settle(initialize, NoResponseReason.TIMEOUT, f"within {seconds(self._elapsed)}")
         return initialize
 
-    def _discover(self, intent: Intent | None = None) -> Pending:
+    def _discover(self, intent: Intent | None = None) -> PendingExchange:
         self.peer.speak(self.approach.revision or MODERN[-1])
         return self.peer.start("server/discover", intent=intent)
 
-    async def _open_modern(self, answer: Exchange) -> Client:
+    async def _open_modern(self, answer: Exchange) -> McpClient:
         offered = as_list(as_object((answer.error or {}).get("data")).get("supported"))
-        if answer.code == Code.UNSUPPORTED_VERSION and answer.revision in offered:
+        if answer.code == ErrorCode.UNSUPPORTED_VERSION and answer.revision in offered:
             answer = await self._wait(self._discover())
-        elif answer.code == Code.UNSUPPORTED_VERSION and self.approach.era is self.approach.revision is None:
+        elif (
+            answer.code == ErrorCode.UNSUPPORTED_VERSION
+            and self.approach.era is self.approach.revision is None
+        ):
             if any(revision in LEGACY for revision in offered):
                 return await self._open_legacy(self._initialize())
             reason = (
                 f"the server speaks only {quote(offered)}, and mcprig only {', '.join(protocol.REVISIONS)}"
             )
-            self._fail(answer, Obstacle.OTHER_REVISION, reason)
+            self._fail(answer, OpenFailure.OTHER_REVISION, reason)
         listed = as_list((answer.result or {}).get("supportedVersions"))
         if answer.revision not in listed and any(revision in LEGACY for revision in listed):
             # The Go SDK, when it keeps sessions, answers the probe only to say that it is a legacy server.
             if self.approach.era is self.approach.revision is None:
                 return await self._open_legacy(self._initialize())
-            self._fail(answer, Obstacle.OTHER_REVISION, f"it lists only {quote(listed)}")
+            self._fail(answer, OpenFailure.OTHER_REVISION, f"it lists only {quote(listed)}")
         if answer.result is None or not _is_modern(answer):
             self._fail(answer)
         return self._opened(answer, answer.revision)
 
-    def _initialize(self, *, honest: bool = False) -> Pending:
+    def _initialize(self, *, honest: bool = False) -> PendingExchange:
         revision = self.approach.revision or self.approach.offer or LEGACY[-1]
         self.peer.speak(revision)
         provoke = self.approach.offer_unknown and not honest
@@ -216,7 +230,7 @@ class _Opener(Struct):
             return self.peer.start("initialize", params, intent=Intent.UNKNOWN_REVISION, label=label)
         return self.peer.start("initialize", params)
 
-    async def _open_legacy(self, pending: Pending) -> Client:
+    async def _open_legacy(self, pending: PendingExchange) -> McpClient:
         answer = await self._wait(pending)
         if answer.intent and not self._accepts(answer):
             answer = await self._initialize_honestly(answer)
@@ -227,10 +241,10 @@ class _Opener(Struct):
         spoken = _revision_in(answer)
         if spoken not in LEGACY:
             reason = f"initialize answers with protocolVersion {quote(answer.result.get('protocolVersion'))}"
-            self._fail(answer, Obstacle.UNKNOWN_REVISION, f"{reason}, which is no revision that opens so")
+            self._fail(answer, OpenFailure.UNKNOWN_REVISION, f"{reason}, which is no revision that opens so")
         if not self._accepts(answer):
             reason = f"asked for {self.approach.revision}, the server answered with {spoken}"
-            self._fail(answer, Obstacle.OTHER_REVISION, reason)
+            self._fail(answer, OpenFailure.OTHER_REVISION, reason)
         peer = self.peer
         peer.speak(spoken)
         if spoken >= "2025-06-18":
@@ -246,11 +260,12 @@ class _Opener(Struct):
     async def _initialize_honestly(self, provoked: Exchange) -> Exchange:
         connection = self.peer.connection
         never_answered = (
-            provoked.failure in (Failure.TIMEOUT, Failure.UNREACHABLE) and not connection.has_answered
+            provoked.failure in (NoResponseReason.TIMEOUT, NoResponseReason.UNREACHABLE)
+            and not connection.has_answered
         )
-        if never_answered or provoked.failure in (Failure.LIMIT, Failure.GARBLED):
+        if never_answered or provoked.failure in (NoResponseReason.LIMIT, NoResponseReason.GARBLED):
             return provoked
-        if provoked.failure is Failure.CLOSED and not self.approach.may_restart():
+        if provoked.failure is NoResponseReason.CLOSED and not self.approach.may_restart():
             return provoked
         if provoked.result is not None or connection.lost:
             await self._start(connection.transport.kind)
@@ -265,7 +280,7 @@ class _Opener(Struct):
         answer = await self._wait(self._initialize())
         if answer.intent and answer.response and not self._accepts(answer):
             answer = await self._initialize_honestly(answer)
-        is_sse = answer.response or answer.failure is Failure.CUT or answer.status in (401, 403)
+        is_sse = answer.response or answer.failure is NoResponseReason.CUT or answer.status in (401, 403)
         return answer if is_sse else refusal
 
     def _accepts(self, answer: Exchange) -> bool:
@@ -279,13 +294,13 @@ class _Opener(Struct):
     def _startup(self) -> float:
         return self.limits.startup_seconds(self.peer.connection.transport.may_download)
 
-    async def _has_read(self, pending: Pending) -> bool:
+    async def _has_read(self, pending: PendingExchange) -> bool:
         """Wait while the server is starting, which is until it reads its stdin. False if it never does."""
         transport = self.peer.connection.transport
         while not pending.done.done() and transport.has_unread_input():
             if self._elapsed > self._startup:
                 detail = f"the server did not read its stdin within {seconds(self._startup)}"
-                self.peer.connection.settle(pending, Failure.TIMEOUT, detail)
+                self.peer.connection.settle(pending, NoResponseReason.TIMEOUT, detail)
                 return False
             await asyncio.wait([pending.done], timeout=0.05)
         return True
@@ -298,21 +313,21 @@ class _Opener(Struct):
         starting = self._startup - self._elapsed if unsure and not connection.has_answered else 0
         return max(self.limits.request_seconds, starting)
 
-    async def _wait(self, pending: Pending) -> Exchange:
+    async def _wait(self, pending: PendingExchange) -> Exchange:
         connection = self.peer.connection
         if not connection.has_answered:
             await self._has_read(pending)
         return await connection.wait(pending, self._patience())
 
-    def _opened(self, answer: Exchange, revision: str) -> Client:
+    def _opened(self, answer: Exchange, revision: str) -> McpClient:
         identity = identity_in(answer.result or {}, revision, self.peer.connection.transport.kind)
         self.recorder.add(Opened(identity, answer, self._elapsed))
-        return Client(self.peer, identity, answer.result or {})
+        return McpClient(self.peer, identity, answer.result or {})
 
-    def _fail(self, answer: Exchange, obstacle: Obstacle | None = None, reason: str = "") -> NoReturn:
-        refused = answer.response is not None or answer.failure is Failure.HTTP_STATUS
+    def _fail(self, answer: Exchange, obstacle: OpenFailure | None = None, reason: str = "") -> NoReturn:
+        refused = answer.response is not None or answer.failure is NoResponseReason.HTTP_STATUS
         obstacle = obstacle or (
-            Obstacle.REFUSED if refused and not self.peer.connection.lost else Obstacle.NO_ANSWER
+            OpenFailure.REFUSED if refused and not self.peer.connection.lost else OpenFailure.NO_ANSWER
         )
         record = NotOpened(obstacle, answer, reason or f"{answer.method} got {answer.outcome}")
         self.recorder.add(record)

@@ -9,16 +9,16 @@ from mcprig.core import protocol
 from mcprig.core.catalog import Catalog, ListKind
 from mcprig.core.evidence import Frame, Intent
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
-from mcprig.core.protocol import Code
+from mcprig.core.protocol import ErrorCode
 from mcprig.core.target import TransportKind
 from mcprig.wire import headers
-from mcprig.wire.answers import Answers
+from mcprig.wire.answers import ClientAnswers
 from mcprig.wire.connection import Connection
-from mcprig.wire.transport import PLAIN, HttpOptions, Pending, RequestId
+from mcprig.wire.transport import PLAIN, HttpOptions, PendingExchange, RequestId
 
 
 class Peer:
-    def __init__(self, connection: Connection, answers: Answers, catalog: Catalog) -> None:
+    def __init__(self, connection: Connection, answers: ClientAnswers, catalog: Catalog) -> None:
         self.connection = connection
         self.answers = answers
         self.catalog = catalog
@@ -61,7 +61,7 @@ class Peer:
         meta: JsonObject | None = None,
         request_id: RequestId | None = None,
         http: HttpOptions = PLAIN,
-    ) -> Pending:
+    ) -> PendingExchange:
         """Send a request. `meta` replaces the `_meta` that every modern request carries."""
         request_id = self.connection.next_id() if request_id is None else request_id
         message: JsonObject = {"jsonrpc": "2.0", "id": request_id, "method": method}
@@ -80,7 +80,7 @@ class Peer:
 
     def notify(
         self, method: str, params: JsonObject | None = None, *, intent: Intent | None = None, label: str = ""
-    ) -> Pending:
+    ) -> PendingExchange:
         message = {"jsonrpc": "2.0", "method": method} | ({} if params is None else {"params": params})
         http = HttpOptions(headers=self._mirror(method, {})) if self.is_modern and self.is_http else PLAIN
         return self.connection.send(message, intent=intent, label=label, http=http)
@@ -95,7 +95,7 @@ class Peer:
         mirrored = headers.mirror(method, params, tools.get(as_text(params.get("name"))))
         return {headers.VERSION: self.connection.revision} | mirrored
 
-    def cancel(self, pending: Pending) -> None:
+    def cancel(self, pending: PendingExchange) -> None:
         exchange = pending.exchange
         params = {"requestId": exchange.request.message["id"], "reason": str(exchange.failure)}
         self.notify("notifications/cancelled", params)
@@ -119,6 +119,6 @@ class Peer:
             try:
                 reply = {"result": await self.answers.answer(method, as_object(frame.params))}
             except Exception as error:  # a handler is the user's code
-                reply = {"error": {"code": Code.INTERNAL_ERROR.value, "message": str(error)}}
+                reply = {"error": {"code": ErrorCode.INTERNAL_ERROR.value, "message": str(error)}}
         if not self.connection.lost:
             self.connection.send({"jsonrpc": "2.0", "id": frame.message["id"], **reply}, label="our response")

@@ -32,17 +32,17 @@ class Icon(TypedDict, total=False):
     theme: Literal["dark", "light"]
 
 
-class Named(TypedDict, total=False):
+class NamedShape(TypedDict, total=False):
     name: Required[str]
     title: str
     description: str
 
 
-class Listed(Named, Extensible, total=False):
+class ListedShape(NamedShape, Extensible, total=False):
     icons: list[Icon]
 
 
-class Implementation(Named, total=False):
+class Implementation(NamedShape, total=False):
     version: Required[str]
     icons: list[Icon]
     websiteUrl: str
@@ -67,17 +67,17 @@ class Capabilities(TypedDict, total=False):
     extensions: dict[str, JsonObject]
 
 
-class Introduction(Extensible, total=False):
+class OpeningResult(Extensible, total=False):
     capabilities: Required[Capabilities]
     instructions: str
 
 
-class InitializeResult(Introduction):
+class InitializeResult(OpeningResult):
     protocolVersion: str
     serverInfo: Implementation
 
 
-class DiscoverResult(Introduction):
+class DiscoverResult(OpeningResult):
     supportedVersions: list[str]
 
 
@@ -93,73 +93,73 @@ class Execution(TypedDict, total=False):
     taskSupport: Literal["forbidden", "optional", "required"]
 
 
-class Tool(Listed, total=False):
+class ToolShape(ListedShape, total=False):
     annotations: ToolAnnotations
     execution: Execution
 
 
-class Described(Listed, total=False):
+class ResourceMetadata(ListedShape, total=False):
     annotations: Annotations
     mimeType: str
 
 
-class Resource(Described, total=False):
+class ResourceShape(ResourceMetadata, total=False):
     uri: Required[str]
     size: int
 
 
-class Template(Described):
+class TemplateShape(ResourceMetadata):
     uriTemplate: str
 
 
-class PromptArgument(Named, total=False):
+class PromptArgument(NamedShape, total=False):
     required: bool
 
 
-class Prompt(Listed, total=False):
+class PromptShape(ListedShape, total=False):
     arguments: list[PromptArgument]
 
 
-class Page(Extensible, total=False):
+class ListPage(Extensible, total=False):
     nextCursor: str
 
 
-class ToolsPage(Page):
-    tools: list[Tool]
+class ToolsPage(ListPage):
+    tools: list[ToolShape]
 
 
-class ResourcesPage(Page):
-    resources: list[Resource]
+class ResourcesPage(ListPage):
+    resources: list[ResourceShape]
 
 
-class TemplatesPage(Page):
-    resourceTemplates: list[Template]
+class TemplatesPage(ListPage):
+    resourceTemplates: list[TemplateShape]
 
 
-class PromptsPage(Page):
-    prompts: list[Prompt]
+class PromptsPage(ListPage):
+    prompts: list[PromptShape]
 
 
-class Block(Extensible, total=False):
+class ContentBlock(Extensible, total=False):
     annotations: Annotations
 
 
-class TextBlock(Block):
+class TextBlock(ContentBlock):
     text: str
 
 
-class MediaBlock(Block):
+class MediaBlock(ContentBlock):
     data: str
     mimeType: str
 
 
-class Contents(Extensible, total=False):
+class ResourceContents(Extensible, total=False):
     uri: Required[str]
     mimeType: str
 
 
-class EmbeddedBlock(Block):
-    resource: Contents
+class EmbeddedBlock(ContentBlock):
+    resource: ResourceContents
 
 
 class CallResult(Extensible, total=False):
@@ -172,7 +172,7 @@ class ObjectCallResult(CallResult, total=False):
 
 
 class ReadResult(Extensible):
-    contents: list[Contents]
+    contents: list[ResourceContents]
 
 
 class PromptMessage(TypedDict):
@@ -180,19 +180,19 @@ class PromptMessage(TypedDict):
     content: JsonObject
 
 
-class PromptResult(Extensible, total=False):
+class GetPromptResult(Extensible, total=False):
     messages: Required[list[PromptMessage]]
     description: str
 
 
-class Completion(TypedDict, total=False):
+class CompletionValues(TypedDict, total=False):
     values: Required[list[str]]
     total: int
     hasMore: bool
 
 
 class CompleteResult(Extensible):
-    completion: Completion
+    completion: CompletionValues
 
 
 class InputRequest(TypedDict, total=False):
@@ -205,29 +205,29 @@ class InputRequired(Extensible, total=False):
     requestState: str
 
 
-class Progress(Extensible, total=False):
+class ProgressParams(Extensible, total=False):
     progressToken: Required[Id]
     progress: Required[float]
     total: float
     message: str
 
 
-class LogMessage(Extensible, total=False):
+class LogMessageParams(Extensible, total=False):
     level: Required[Literal["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"]]
     data: Required[Any]
     logger: str
 
 
-class Cancelled(Extensible, total=False):
+class CancelledParams(Extensible, total=False):
     requestId: Id
     reason: str
 
 
-class ResourceUpdated(Extensible):
+class ResourceUpdatedParams(Extensible):
     uri: str
 
 
-class Acknowledged(Extensible):
+class AcknowledgedParams(Extensible):
     notifications: JsonObject
 
 
@@ -249,21 +249,21 @@ _RESULTS: dict[str, type] = {
     "resources/templates/list": TemplatesPage,
     "resources/read": ReadResult,
     "prompts/list": PromptsPage,
-    "prompts/get": PromptResult,
+    "prompts/get": GetPromptResult,
     "completion/complete": CompleteResult,
 }
 # The params of what a server may send unasked, and the revisions that define it.
 UNPROMPTED: dict[str, tuple[type, tuple[str, ...]]] = {
-    "notifications/progress": (Progress, REVISIONS),
-    "notifications/message": (LogMessage, REVISIONS),
-    "notifications/cancelled": (Cancelled, REVISIONS),
-    "notifications/resources/updated": (ResourceUpdated, REVISIONS),
+    "notifications/progress": (ProgressParams, REVISIONS),
+    "notifications/message": (LogMessageParams, REVISIONS),
+    "notifications/cancelled": (CancelledParams, REVISIONS),
+    "notifications/resources/updated": (ResourceUpdatedParams, REVISIONS),
     "notifications/resources/list_changed": (Extensible, REVISIONS),
     "notifications/tools/list_changed": (Extensible, REVISIONS),
     "notifications/prompts/list_changed": (Extensible, REVISIONS),
     "notifications/tasks/status": (Extensible, since("2025-11-25")),
     "notifications/elicitation/complete": (Extensible, ("2025-11-25",)),
-    "notifications/subscriptions/acknowledged": (Acknowledged, MODERN),
+    "notifications/subscriptions/acknowledged": (AcknowledgedParams, MODERN),
     "sampling/createMessage": (SamplingRequest, LEGACY),
     "elicitation/create": (ElicitationRequest, since("2025-06-18", LEGACY)),
 }
@@ -273,7 +273,7 @@ BLOCKS: dict[str, tuple[type, str]] = {
     "image": (MediaBlock, "2024-11-05"),
     "resource": (EmbeddedBlock, "2024-11-05"),
     "audio": (MediaBlock, "2025-03-26"),
-    "resource_link": (Resource, "2025-06-18"),
+    "resource_link": (ResourceShape, "2025-06-18"),
 }
 
 

@@ -3,15 +3,15 @@
 import asyncio
 from typing import TYPE_CHECKING
 
-from mcprig.core.evidence import Closing, Ended, Failure, Flaw, Frame, Stop
+from mcprig.core.evidence import Closing, Frame, FrameFlaw, NoResponseReason, ProcessEnded, StopMethod
 from mcprig.core.target import Command, TransportKind
 from mcprig.sandbox.permit import refuse_unless_permitted
 from mcprig.sandbox.process import Process
-from mcprig.wire.codec import Lines, TooLarge
-from mcprig.wire.transport import Pending, Receiver, Transport
+from mcprig.wire.codec import LineSplitter, TooLarge
+from mcprig.wire.transport import PendingExchange, Receiver, Transport
 
 if TYPE_CHECKING:
-    from mcprig.sandbox.server_sandbox import Cell
+    from mcprig.sandbox.server_sandbox import ServerSandbox
 
 _EXIT_AFTER_STDOUT_CLOSES = 2.0
 
@@ -24,24 +24,24 @@ class StdioTransport(Transport):
         self._command = command
         self.may_download = command.is_launcher
         self.is_sandboxed = command.sandbox
-        self._cell: Cell | None = None
+        self._cell: ServerSandbox | None = None
         self._process: Process | None = None
         self._has_ended = False
 
     async def start(self, receiver: Receiver) -> None:
         self._receiver = receiver
-        self._lines = Lines(receiver.limits.message_bytes)
+        self._lines = LineSplitter(receiver.limits.message_bytes)
         command = self._command
         if command.sandbox:
-            from mcprig.sandbox.server_sandbox import Cell
+            from mcprig.sandbox.server_sandbox import ServerSandbox
 
             refuse_unless_permitted(command)
-            self._cell = Cell(command)
+            self._cell = ServerSandbox(command)
             command, self.watch = self._cell.command, self._cell.watch
         self._process = await Process.start(command, self._read, receiver.recorder.add_stderr)
         self._watcher = asyncio.create_task(self._watch(self._process))
 
-    def send(self, pending: Pending) -> None:
+    def send(self, pending: PendingExchange) -> None:
         if self._process:
             self._process.write(pending.exchange.request.raw + b"\n")
         if not pending.awaited and pending.exchange.intent is None:
@@ -67,7 +67,7 @@ class StdioTransport(Transport):
         self._receiver.recorder.add(Closing(self._receiver.recorder.now()))
         was_running = not process.exited.done()
         stop, survivors = await process.stop(patience if was_running and not self._has_ended else 0)
-        self._record_end(process, stop if was_running else Stop.ITSELF, patience, survivors)
+        self._record_end(process, stop if was_running else StopMethod.ITSELF, patience, survivors)
 
     def _read(self, data: bytes) -> None:
         try:
@@ -80,22 +80,24 @@ class StdioTransport(Transport):
         await asyncio.wait([process.exited, process.stdout_closed], return_when=asyncio.FIRST_COMPLETED)
         await asyncio.wait([process.exited], timeout=_EXIT_AFTER_STDOUT_CLOSES)
         await process.drain()
-        self._record_end(process, Stop.ITSELF)
-        self._receiver.lose(Failure.CLOSED, f"the server {process.describe_exit()}")
+        self._record_end(process, StopMethod.ITSELF)
+        self._receiver.lose(NoResponseReason.CLOSED, f"the server {process.describe_exit()}")
 
     def _record_end(
-        self, process: Process, stop: Stop, patience: float = 0.0, survivors: tuple[str, ...] = ()
+        self, process: Process, stop: StopMethod, patience: float = 0.0, survivors: tuple[str, ...] = ()
     ) -> None:
         if self._has_ended:
             return
         self._has_ended = True
         recorder = self._receiver.recorder
         # A line that our own signal cut short is not the server's fault.
-        if self._lines.rest and (stop in (Stop.ITSELF, Stop.EOF) or self._lines.rest.endswith(b"}")):
+        if self._lines.rest and (
+            stop in (StopMethod.ITSELF, StopMethod.EOF) or self._lines.rest.endswith(b"}")
+        ):
             recorder.add(
-                Frame(recorder.now(), False, bytes(self._lines.rest[:4096]), None, Flaw.UNTERMINATED)
+                Frame(recorder.now(), False, bytes(self._lines.rest[:4096]), None, FrameFlaw.UNTERMINATED)
             )
         recorder.flush_stderr()
         recorder.add(
-            Ended(recorder.now(), stop, process.describe_exit(), process.status, patience, survivors)
+            ProcessEnded(recorder.now(), stop, process.describe_exit(), process.status, patience, survivors)
         )

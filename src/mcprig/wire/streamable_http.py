@@ -6,14 +6,14 @@ from contextlib import suppress
 import aiohttp
 from yarl import URL
 
-from mcprig.core.evidence import Failure, Flaw, Frame, HttpReply, Intent
+from mcprig.core.evidence import Frame, FrameFlaw, HttpReply, Intent, NoResponseReason
 from mcprig.core.protocol import Era, era_of
 from mcprig.core.target import TransportKind
 from mcprig.wire.codec import EventStream
 from mcprig.wire.headers import SESSION
 from mcprig.wire.http_base import EVENT_STREAM, HttpBase
 from mcprig.wire.network import NETWORK_ERRORS
-from mcprig.wire.transport import Pending
+from mcprig.wire.transport import PendingExchange
 
 _POST_HEADERS = {"Content-Type": "application/json", "Accept": f"application/json, {EVENT_STREAM}"}
 _DEFAULT_RETRY = 1.0
@@ -33,7 +33,7 @@ class StreamableHttpTransport(HttpBase):
         finally:
             await super().close(patience)
 
-    async def _deliver(self, pending: Pending) -> None:
+    async def _deliver(self, pending: PendingExchange) -> None:
         options, exchange = pending.http, pending.exchange
         headers = {
             **(_POST_HEADERS if options.verb == "POST" else {"Accept": EVENT_STREAM}),
@@ -58,7 +58,9 @@ class StreamableHttpTransport(HttpBase):
             await self.host.notice_exit()
         self._settle_unanswered(pending, reply, events)
 
-    async def _take_body(self, pending: Pending, response: aiohttp.ClientResponse, reply: HttpReply) -> None:
+    async def _take_body(
+        self, pending: PendingExchange, response: aiohttp.ClientResponse, reply: HttpReply
+    ) -> None:
         body = await self._read_body(response, reply)
         if not body.strip():
             return
@@ -67,7 +69,7 @@ class StreamableHttpTransport(HttpBase):
         else:  # no JSON-RPC is due here, so it is kept with the reply and not as a frame
             reply.body = Frame(self._receiver.recorder.now(), False, body, status=reply.status)
 
-    async def _take_events(self, pending: Pending, response: aiohttp.ClientResponse) -> EventStream:
+    async def _take_events(self, pending: PendingExchange, response: aiohttp.ClientResponse) -> EventStream:
         events = EventStream(self._receiver.limits.message_bytes)
         is_standing = pending.http.verb == "GET"
         with suppress(*NETWORK_ERRORS):  # a cut stream may yet be resumed
@@ -80,7 +82,7 @@ class StreamableHttpTransport(HttpBase):
                         deadline.reschedule(asyncio.get_running_loop().time() + _LINGER)
         return events
 
-    async def _resume(self, pending: Pending, events: EventStream) -> None:
+    async def _resume(self, pending: PendingExchange, events: EventStream) -> None:
         """Before 2026-07-28 a dropped stream is no cancellation: the rest comes on a GET."""
         is_standing = pending.http.verb == "GET" and pending.exchange.intent is Intent.OPEN_STREAM
         last_id, retry, fruitless = events.last_id, events.retry, 0
@@ -95,22 +97,26 @@ class StreamableHttpTransport(HttpBase):
             fruitless = 0 if events.last_id else fruitless + 1
             last_id, retry = events.last_id or last_id, retry if events.retry is None else events.retry
 
-    def _settle_unanswered(self, pending: Pending, reply: HttpReply, events: EventStream | None) -> None:
+    def _settle_unanswered(
+        self, pending: PendingExchange, reply: HttpReply, events: EventStream | None
+    ) -> None:
         receiver, exchange = self._receiver, pending.exchange
         is_unknown_session = reply.status == 404 and (exchange.response is None or exchange.response.stray)
         is_ordinary = exchange.intent in (None, Intent.HEARTBEAT) and exchange.method
         if is_unknown_session and is_ordinary and SESSION in self.standing_headers:
-            receiver.lose(Failure.CLOSED, "the server ended the session (HTTP 404)")
+            receiver.lose(NoResponseReason.CLOSED, "the server ended the session (HTTP 404)")
         elif not pending.awaited:
             receiver.settle(pending)
         elif not reply.ok:
-            receiver.settle(pending, Failure.HTTP_STATUS, f"HTTP {reply.status}")
+            receiver.settle(pending, NoResponseReason.HTTP_STATUS, f"HTTP {reply.status}")
         elif events is None:
-            receiver.settle(pending, Failure.GARBLED, f"HTTP {reply.status} held no JSON-RPC response")
+            receiver.settle(
+                pending, NoResponseReason.GARBLED, f"HTTP {reply.status} held no JSON-RPC response"
+            )
         elif not pending.done.done():
             if events.is_mid_event:
-                cut = Frame(receiver.recorder.now(), False, events.unfinished, None, Flaw.UNTERMINATED)
+                cut = Frame(receiver.recorder.now(), False, events.unfinished, None, FrameFlaw.UNTERMINATED)
                 cut.status = reply.status
                 receiver.recorder.add(cut)
             where = "in the middle of an event" if events.is_mid_event else "before the response"
-            receiver.settle(pending, Failure.CUT, f"the event stream ended {where}")
+            receiver.settle(pending, NoResponseReason.CUT, f"the event stream ended {where}")

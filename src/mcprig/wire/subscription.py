@@ -2,12 +2,12 @@
 
 import asyncio
 
-from mcprig.core.evidence import Failure, Frame
+from mcprig.core.evidence import Frame, NoResponseReason
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object
 from mcprig.core.protocol import ACKNOWLEDGED, CHANGE_FILTERS, META_SUBSCRIPTION
 from mcprig.wire.errors import result_of
 from mcprig.wire.peer import Peer
-from mcprig.wire.transport import Pending
+from mcprig.wire.transport import PendingExchange
 
 
 class Subscription:
@@ -15,7 +15,7 @@ class Subscription:
         self._peer = peer
         self._wanted = wanted
         self._id = peer.connection.next_id() if peer.is_modern else None
-        self._listen: Pending | None = None
+        self._listen: PendingExchange | None = None
         self._acknowledged: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._changes: asyncio.Queue[Frame | None] = asyncio.Queue()
         self.granted = wanted
@@ -31,7 +31,7 @@ class Subscription:
         listen.done.add_done_callback(lambda _: self._end())
         await asyncio.wait([self._acknowledged], timeout=peer.connection.limits.request_seconds)
         if self._acknowledged.cancelled() or not self._acknowledged.done():  # else it has no timeout
-            peer.connection.settle(listen, Failure.TIMEOUT)
+            peer.connection.settle(listen, NoResponseReason.TIMEOUT)
             result_of(listen.exchange)
 
     async def next(self) -> JsonObject | None:
@@ -44,7 +44,7 @@ class Subscription:
     async def close(self) -> None:
         self._end()
         if self._listen:
-            self._peer.connection.settle(self._listen, Failure.CANCELLED, "it was cancelled")
+            self._peer.connection.settle(self._listen, NoResponseReason.CANCELLED, "it was cancelled")
         else:
             await self._for_each_resource("resources/unsubscribe")
 
@@ -63,7 +63,7 @@ class Subscription:
         params = frame.params
         if self._listen and frame.method == "notifications/cancelled" and params.get("requestId") == self._id:
             self._listen.on_abandon = None
-            self._peer.connection.settle(self._listen, Failure.CANCELLED, "the server ended it")
+            self._peer.connection.settle(self._listen, NoResponseReason.CANCELLED, "the server ended it")
         elif frame.method == ACKNOWLEDGED:
             # With no id it is a fault that the rules report, and no reason to wait.
             if self._tag_of(frame) in (self._id, None) and not self._acknowledged.done():

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
 
-from mcprig.core.evidence import Exchange, Failure, Frame
+from mcprig.core.evidence import Exchange, Frame, NoResponseReason
 from mcprig.core.limits import Limits
 from mcprig.core.target import TransportKind
 from mcprig.wire.recorder import Recorder
 
 if TYPE_CHECKING:
     from mcprig.sandbox.writes import WriteWatch
-    from mcprig.wire.http_server import Host
+    from mcprig.wire.http_server import HttpServer
 
 RequestId = int | str
 
@@ -31,7 +31,7 @@ class HttpOptions(Struct, frozen=True, kw_only=True):
 PLAIN = HttpOptions()
 
 
-class Pending:
+class PendingExchange:
     """An exchange in flight."""
 
     __slots__ = ("awaited", "done", "exchange", "http", "on_abandon", "task", "timer")
@@ -45,21 +45,23 @@ class Pending:
         self.done = done
         self.timer: asyncio.TimerHandle | None = None
         self.task: asyncio.Task[None] | None = None
-        self.on_abandon: Callable[[Pending], None] | None = None
+        self.on_abandon: Callable[[PendingExchange], None] | None = None
 
 
 class Receiver(Protocol):
     recorder: Recorder
     limits: Limits
 
-    def receive(self, raw: bytes, via: Pending | None = None, status: int | None = None) -> Frame:
+    def receive(self, raw: bytes, via: PendingExchange | None = None, status: int | None = None) -> Frame:
         """One frame arrived, in the HTTP response to `via` if there is one."""
 
     def refuse_too_large(self, head: bytes) -> None: ...
 
-    def settle(self, pending: Pending, failure: Failure | None = None, detail: str = "") -> None: ...
+    def settle(
+        self, pending: PendingExchange, failure: NoResponseReason | None = None, detail: str = ""
+    ) -> None: ...
 
-    def lose(self, failure: Failure, detail: str) -> None:
+    def lose(self, failure: NoResponseReason, detail: str) -> None:
         """The connection is over."""
 
 
@@ -68,7 +70,7 @@ class Transport(ABC):
     may_download = False
     is_sandboxed = False
     watch: "WriteWatch | None" = None  # on the sandbox's files
-    host: "Host | None" = None  # the HTTP server that was started for this connection
+    host: "HttpServer | None" = None  # the HTTP server that was started for this connection
 
     def __init__(self) -> None:
         self.standing_headers: dict[str, str] = {}
@@ -77,7 +79,7 @@ class Transport(ABC):
     async def start(self, receiver: Receiver) -> None: ...
 
     @abstractmethod
-    def send(self, pending: Pending) -> None:
+    def send(self, pending: PendingExchange) -> None:
         """Deliver the request. The transport settles it only if it knows that no response will come."""
 
     @abstractmethod

@@ -8,8 +8,8 @@ from mcprig.core.workspaces import Workspace
 from mcprig.workspaces.config import BABEL, tsconfig_of
 from mcprig.workspaces.files import tests_of
 from mcprig.workspaces.outcome import START_SECONDS
-from mcprig.workspaces.pool import IDLE_SECONDS, Pool
-from mcprig.workspaces.sandbox import Jail
+from mcprig.workspaces.pool import IDLE_SECONDS, WorkerPool
+from mcprig.workspaces.sandbox import WorkspaceSandbox
 from mcprig.workspaces.toolchains import JEST
 from mcprig.workspaces.worker import Worker
 
@@ -17,7 +17,7 @@ _IDLE_SECONDS = 5 * IDLE_SECONDS  # it is slow to start
 
 
 class Compiler:
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: WorkerPool) -> None:
         self._pool = pool
         self._worker: Worker | None = None
         self._turn = asyncio.Lock()
@@ -45,7 +45,7 @@ class Compiler:
                 if self._worker is None or self._worker.has_exited:
                     self.stop()
                     self._worker = await Worker.start(
-                        Jail(JEST, installed, reads_other_jails=True), "compiler"
+                        WorkspaceSandbox(JEST, installed, reads_other_jails=True), "compiler"
                     )
                 self._worker.send(request)
                 outputs = await self._worker.receive(START_SECONDS)

@@ -4,12 +4,12 @@ import msgspec
 from msgspec import Struct, field
 
 from mcprig.core.workspaces import CodeCoverage, TestOutcome
-from mcprig.workspaces.worker import Stopped, Worker
+from mcprig.workspaces.worker import Worker, WorkerStopped
 
 START_SECONDS = 120.0  # for our own part, which a caller's timeout does not count
 
 
-class Outcome(Struct, kw_only=True):
+class RunnerOutput(Struct, kw_only=True):
     succeeded: bool = False
     tests: list[TestOutcome] = []
     coverage: CodeCoverage = field(default_factory=CodeCoverage)
@@ -19,17 +19,17 @@ class Outcome(Struct, kw_only=True):
     output: str = ""
 
 
-async def outcome_of(worker: Worker, job: object, patience: float) -> Outcome:
+async def outcome_of(worker: Worker, job: object, patience: float) -> RunnerOutput:
     """A run that gives no result has failed, whatever its exit status."""
     try:
         answer = await worker.receive(START_SECONDS)
         if "outcome" not in answer:  # else it needed no code to come to its end
             worker.send(job)
             answer = await worker.receive(patience)
-        outcome = msgspec.convert(answer.get("outcome"), Outcome)
-    except Stopped as stopped:
-        outcome = Outcome(problems=[f"The test process {stopped}."])
+        outcome = msgspec.convert(answer.get("outcome"), RunnerOutput)
+    except WorkerStopped as stopped:
+        outcome = RunnerOutput(problems=[f"The test process {stopped}."])
     except msgspec.ValidationError as error:
-        outcome = Outcome(problems=[f"The test process gave a result that cannot be read: {error}."])
+        outcome = RunnerOutput(problems=[f"The test process gave a result that cannot be read: {error}."])
     outcome.output = worker.output
     return outcome

@@ -10,7 +10,7 @@ _MOST_PARKED = 4
 IDLE_SECONDS = 120.0
 
 
-class Pool:
+class WorkerPool:
     def __init__(self) -> None:
         self._parked: dict[str, tuple[str, Worker, asyncio.TimerHandle]] = {}  # by owner, with what it fits
         self._chores: set[asyncio.Task[None]] = set()

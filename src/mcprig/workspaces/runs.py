@@ -14,25 +14,25 @@ import msgspec
 
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, as_object
-from mcprig.core.workspaces import Filters, Workspace
+from mcprig.core.workspaces import TestFilters, Workspace
 from mcprig.sandbox.installs import Say
 from mcprig.workspaces.compiler import Compiler
 from mcprig.workspaces.config import METRICS, can_be_quick, jest_config, path_regex, tsconfig_of
 from mcprig.workspaces.files import CODE, matching, tests_of
-from mcprig.workspaces.outcome import START_SECONDS, Outcome, outcome_of
-from mcprig.workspaces.pool import Pool
-from mcprig.workspaces.sandbox import Jail
+from mcprig.workspaces.outcome import START_SECONDS, RunnerOutput, outcome_of
+from mcprig.workspaces.pool import WorkerPool
+from mcprig.workspaces.sandbox import WorkspaceSandbox
 from mcprig.workspaces.toolchains import JEST, PYTEST, Toolchains, toolchain_for
-from mcprig.workspaces.worker import Stopped, Worker
+from mcprig.workspaces.worker import Worker, WorkerStopped
 
 Start = Callable[[], Awaitable[Worker]]
 _DOCBLOCK = re.compile(r"\s*/\*.*?\*/", re.DOTALL)
 
 
-class Runs:
+class WorkspaceRunner:
     def __init__(self) -> None:
         self.toolchains = Toolchains()
-        self.pool = Pool()
+        self.pool = WorkerPool()
         self.compiler = Compiler(self.pool)
         self._seats = asyncio.Semaphore(max(4, os.cpu_count() or 1))
 
@@ -41,7 +41,9 @@ class Runs:
         await self.toolchains.close()
         await self.pool.close()
 
-    async def run(self, workspace: Workspace, filters: Filters, patience: float, say: Say) -> Outcome:
+    async def run(
+        self, workspace: Workspace, filters: TestFilters, patience: float, say: Say
+    ) -> RunnerOutput:
         toolchain = toolchain_for(workspace.language)
         installed = await self.toolchains.folder(toolchain, say)
         async with self._seats:
@@ -60,14 +62,14 @@ class Runs:
             self.pool.end(worker)
 
     async def _jest(
-        self, workspace: Workspace, installed: Path, filters: Filters, patience: float
-    ) -> Outcome:
+        self, workspace: Workspace, installed: Path, filters: TestFilters, patience: float
+    ) -> RunnerOutput:
         chosen: JsonObject = (
             {"testNamePattern": filters.test_name_pattern} if filters.test_name_pattern else {}
         )
         if filters.test_path_pattern:
             if not (paths := matching(list(workspace.files), filters.test_path_pattern)):
-                return Outcome()
+                return RunnerOutput()
             chosen["testPathPatterns"] = list(map(path_regex, paths))
         is_quick, key = can_be_quick(workspace), _read_before_any_code(workspace, chosen)
         start = partial(_start_jest, workspace, installed, chosen, isQuick=is_quick)
@@ -79,22 +81,22 @@ class Runs:
             outcome = await outcome_of(
                 worker, {"files": _with_tsconfig(workspace), "outputs": outputs}, patience
             )
-        except Stopped as stopped:
-            return Outcome(problems=[f"The compiler {stopped}."])
+        except WorkerStopped as stopped:
+            return RunnerOutput(problems=[f"The compiler {stopped}."])
         finally:
             self.pool.end(worker)
         self.pool.later(self._park(workspace.id, key, start))
         return outcome
 
     async def _pytest(
-        self, workspace: Workspace, installed: Path, filters: Filters, patience: float
-    ) -> Outcome:
+        self, workspace: Workspace, installed: Path, filters: TestFilters, patience: float
+    ) -> RunnerOutput:
         tests = tests_of(workspace)
         if not (tests := matching(tests, filters.test_path_pattern) if filters.test_path_pattern else tests):
-            return Outcome()
+            return RunnerOutput()
 
         async def start() -> Worker:
-            return await Worker.start(Jail(PYTEST, installed), "runner")
+            return await Worker.start(WorkspaceSandbox(PYTEST, installed), "runner")
 
         worker = self.pool.take(PYTEST, PYTEST) or await start()  # it has seen no workspace yet, so any fits
         try:
@@ -124,7 +126,7 @@ class Runs:
 
 async def _start_jest(workspace: Workspace, installed: Path, filters: JsonObject, **mode: bool) -> Worker:
     files = _with_tsconfig(workspace)
-    worker = await Worker.start(jail := Jail(JEST, installed), "runner")
+    worker = await Worker.start(jail := WorkspaceSandbox(JEST, installed), "runner")
     worker.send(
         {
             "folder": jail.folder,

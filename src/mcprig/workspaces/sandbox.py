@@ -57,7 +57,7 @@ def isolation_for(toolchain: str) -> Isolation:
     )
 
 
-class Jail:
+class WorkspaceSandbox:
     """Each has an empty working folder, which goes with it.
 
     Its process writes the workspace's files there.

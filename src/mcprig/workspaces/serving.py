@@ -12,22 +12,27 @@ from mcprig.core.target import Command
 from mcprig.core.workspaces import Workspace
 from mcprig.sandbox.installs import Say
 from mcprig.workspaces.files import CODE, checked_name
-from mcprig.workspaces.runs import Runs
-from mcprig.workspaces.sandbox import Jail
+from mcprig.workspaces.runs import WorkspaceRunner
+from mcprig.workspaces.sandbox import WorkspaceSandbox
 from mcprig.workspaces.toolchains import JEST, toolchain_for
-from mcprig.workspaces.worker import Stopped
+from mcprig.workspaces.worker import WorkerStopped
 
 
 @asynccontextmanager
 async def server_in(
-    workspace: Workspace, entry: str, words: tuple[str, ...], env: dict[str, str], runs: Runs, say: Say
+    workspace: Workspace,
+    entry: str,
+    words: tuple[str, ...],
+    env: dict[str, str],
+    runs: WorkspaceRunner,
+    say: Say,
 ) -> AsyncIterator[Command]:
     entry, toolchain = checked_name(entry), toolchain_for(workspace.language)
     code = [name for name in workspace.files if CODE.search(name) or name.endswith(".py")]
     if entry not in code:
         raise UsageError(f"the workspace has no file of code {entry!r}.{did_you_mean(entry, code)}")
     installed = await runs.toolchains.folder(toolchain, say)
-    jail = Jail(toolchain, installed)
+    jail = WorkspaceSandbox(toolchain, installed)
     try:
         outputs = (
             await runs.compiler.compile(workspace, installed, jail.folder, entry) if toolchain == JEST else {}
@@ -40,7 +45,7 @@ async def server_in(
                 )
             )
             yield jail.command("launch", bundle, words, env)
-    except Stopped as stopped:
+    except WorkerStopped as stopped:
         raise UsageError(f"the compiler {stopped}") from None
     finally:
         jail.remove()

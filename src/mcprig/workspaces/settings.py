@@ -30,7 +30,7 @@ _SWITCHES = {
 }
 
 
-class Settings(Struct, frozen=True, kw_only=True):
+class WorkspaceSettings(Struct, frozen=True, kw_only=True):
     folder: Path
     retention_hours: float
     timeout_ms: float
@@ -39,7 +39,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     warnings: list[str]
 
 
-def settings_in(environment: Mapping[str, str]) -> Settings:
+def settings_in(environment: Mapping[str, str]) -> WorkspaceSettings:
     given = {
         name.removeprefix(_PREFIX): value.strip()
         for name, value in environment.items()
@@ -57,7 +57,7 @@ def settings_in(environment: Mapping[str, str]) -> Settings:
     if (switch := (given.get("AUTO_CLEANUP_ON_START") or "true").lower()) not in _SWITCHES:
         raise UsageError(f"{_PREFIX}AUTO_CLEANUP_ON_START is true or false, not {switch!r}")
     known = [_PREFIX + name for name in _NAMES]
-    return Settings(
+    return WorkspaceSettings(
         folder=user_path(given["BASE_DIR"]).absolute() if given.get("BASE_DIR") else data_folder(),
         retention_hours=number("WORKSPACE_RETENTION_HOURS", 168),
         timeout_ms=number("TEST_TIMEOUT_MS", 60_000),

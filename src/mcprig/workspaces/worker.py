@@ -12,7 +12,7 @@ from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.text import ELLIPSIS, seconds, without_colour
 from mcprig.sandbox.process import Process
-from mcprig.workspaces.sandbox import MEMORY_MB, MOST_PROCESSES, Isolation, Jail
+from mcprig.workspaces.sandbox import MEMORY_MB, MOST_PROCESSES, Isolation, WorkspaceSandbox
 
 _OUTPUT_MB, _ANSWER_MB = 4, 64
 _OUTPUT_KEPT = 32_000  # bytes of its start, and as many of its end
@@ -26,14 +26,14 @@ _OUT_OF_MEMORY = (
 )
 
 
-class Stopped(Exception):
+class WorkerStopped(Exception):
     """Why there is no answer, as the end of a sentence that starts with the process."""
 
 
 class Worker:
     _process: Process
 
-    def __init__(self, jail: Jail) -> None:
+    def __init__(self, jail: WorkspaceSandbox) -> None:
         self.jail = jail
         self._token = secrets.token_hex(16).encode()
         self._unsorted = bytearray()  # from stdout, where answers and a test's own output both come
@@ -43,7 +43,7 @@ class Worker:
         self._news = asyncio.Event()
 
     @classmethod
-    async def start(cls, jail: Jail, script: str) -> Self:
+    async def start(cls, jail: WorkspaceSandbox, script: str) -> Self:
         worker = cls(jail)
         try:
             worker._process = await Process.start(jail.command(script), worker._sort, worker._keep)
@@ -73,13 +73,13 @@ class Worker:
         deadline, next_look = loop.time() + patience, loop.time() + _LOOK_EVERY
         while not self._answers or self._excess:
             if self._excess:
-                raise Stopped(self._excess)
+                raise WorkerStopped(self._excess)
             if self.has_exited:
                 await self._process.drain()
                 if not self._answers:
-                    raise Stopped(self._why_it_ended())
+                    raise WorkerStopped(self._why_it_ended())
             elif loop.time() >= deadline:
-                raise Stopped(
+                raise WorkerStopped(
                     f"did not end within {seconds(patience)}. Look for an endless loop, or raise timeoutMs"
                 )
             elif loop.time() >= next_look:

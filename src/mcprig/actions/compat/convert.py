@@ -4,22 +4,22 @@ from pathlib import Path
 from typing import Any
 
 from mcprig.core.credentials import UNMISTAKABLE, is_secret_name
-from mcprig.core.documents import Written
+from mcprig.core.documents import WrittenSpec
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, as_words
 from mcprig.core.spellings import reads_as_words
-from mcprig.drafting.references import References, request_to_set
+from mcprig.drafting.references import VariableReferences, request_to_set
 from mcprig.specs.convert import to_native
 from mcprig.specs.discover import is_moka, spec_in
 from mcprig.specs.moka import MokaFile
-from mcprig.specs.source import Source
+from mcprig.specs.source import SpecSource
 from mcprig.specs.writer import spec_text
 from mcprig.store.user_files import create_file, refuse_existing
 
 
-def convert(given: Path, output: Path | None, workspace: str | None = None) -> Written:
+def convert(given: Path, output: Path | None, workspace: str | None = None) -> WrittenSpec:
     """With no `output`, the text is only returned."""
-    source, folder = Source(given), output.parent if output else Path()
+    source, folder = SpecSource(given), output.parent if output else Path()
     if is_moka(source):
         moka = MokaFile(source, workspace)
         origin, document, warnings = "Moka", moka.as_native(folder), moka.spec().notes
@@ -29,7 +29,7 @@ def convert(given: Path, output: Path | None, workspace: str | None = None) -> W
         raise UsageError("it is a native spec already", str(given))
     if output:
         refuse_existing(output, "Name another file with -o.")
-    references = References({})
+    references = VariableReferences({})
     document = _with_references(document, references)
     warnings = [*warnings, *filter(None, [request_to_set(references.unset(document))])]
     text = spec_text(
@@ -37,7 +37,7 @@ def convert(given: Path, output: Path | None, workspace: str | None = None) -> W
     )
     if output:
         create_file(output, text)
-    return Written(
+    return WrittenSpec(
         kind="convert",
         file=str(output) if output else None,
         text=text,
@@ -46,7 +46,7 @@ def convert(given: Path, output: Path | None, workspace: str | None = None) -> W
     )
 
 
-def _with_references(document: JsonObject, references: References) -> JsonObject:
+def _with_references(document: JsonObject, references: VariableReferences) -> JsonObject:
     """The other tool's file may be a personal one that spells its keys out, and a spec gets committed."""
 
     def in_entry(owner: str, entry: JsonObject) -> JsonObject:

@@ -16,7 +16,7 @@ from mcprig.store.records import StoredRun
 _MOST_SENT = 20
 
 
-class Kind(Struct, frozen=True):
+class FailureCategory(Struct, frozen=True):
     name: str
     words: str
     description: str
@@ -25,26 +25,26 @@ class Kind(Struct, frozen=True):
 
 # The first that fits. Only whole phrases: "token" and "401" alone turn up everywhere.
 _KINDS = (
-    Kind(
+    FailureCategory(
         "auth",
         r"unauthori[sz]ed|forbidden|authenticat|(http|status|code)\W{1,3}40[13]\b|(invalid|missing"
         r"|expired|bad)\W+(\w+ )?(api[ _-]?key|credentials|token)",
         "Credentials are missing or refused.",
         "Give a valid token in headers, or a key in env.",
     ),
-    Kind(
+    FailureCategory(
         "placeholder",
         r"(?-i:\bTODO(\b|_))|placeholder",
         "A test still has a made-up value.",
         "Replace each TODO with a real value.",
     ),
-    Kind(
+    FailureCategory(
         "discovery",
         r"method not found|-32601|lists no tool|does not declare|unknown tool|capability",
         "The test asks for something that the server does not offer.",
         "Correct the name, or add it to the server. inspect_server lists what there is.",
     ),
-    Kind(
+    FailureCategory(
         "protocol",
         r"timeout|timed out|no answer|econnrefused|connection|parse error|the server (exited|was killed"
         r"|could not|stopped)|does not check this",
@@ -52,13 +52,13 @@ _KINDS = (
         "Read its stderr in the findings. check_server says more.",
     ),
 )
-_ASSERTION = Kind(
+_ASSERTION = FailureCategory(
     "assertion",
     "",
     "The answer is not what the test expects.",
     "Compare the two. Correct the server, or the test if the answer is right.",
 )
-_UNKNOWN = Kind(
+_UNKNOWN = FailureCategory(
     "unknown", "", "The test could not be carried out.", "Read its error. get_run shows its frames."
 )
 
@@ -106,9 +106,9 @@ def _text_of(test: JsonObject) -> str:
     return clip("\n".join(dict.fromkeys(filter(None, map(as_text, parts)))), 2000)
 
 
-def causes_in(failures: list[JsonObject]) -> dict[Kind, list[str]]:
+def causes_in(failures: list[JsonObject]) -> dict[FailureCategory, list[str]]:
     """The commonest first."""
-    causes: dict[Kind, list[str]] = {}
+    causes: dict[FailureCategory, list[str]] = {}
     for failure in failures:
         fitting = (
             kind
@@ -129,7 +129,7 @@ async def advice_on(failures: list[JsonObject], stop: asyncio.Event) -> str:
     """If the model cannot be asked, it says so: the rest of the explanation stands without it."""
     from mcprig.actions.evals.adviser import Adviser
     from mcprig.advice.catalog import DATA_ONLY
-    from mcprig.models.chat import Asked, Request
+    from mcprig.models.chat import ChatRequest, UserMessage
     from mcprig.models.structured import fenced
 
     try:
@@ -144,7 +144,11 @@ async def advice_on(failures: list[JsonObject], stop: asyncio.Event) -> str:
             f"next step. {DATA_ONLY}"
         )
         shown = Redactor({}).text(fenced("failures", failures[:_MOST_SENT]))
-        said.append((await adviser.model.complete(Request(system=system, messages=[Asked(shown)]))).said.text)
+        said.append(
+            (
+                await adviser.model.complete(ChatRequest(system=system, messages=[UserMessage(shown)]))
+            ).said.text
+        )
 
     await adviser.ask_all([ask()], stop)
     return (

@@ -16,7 +16,7 @@ from mcprig.core.results import Report, Verdict
 from mcprig.core.transcript import Transcript
 from mcprig.specs.files import read_json
 from mcprig.specs.moka import MokaFile
-from mcprig.specs.source import Source
+from mcprig.specs.source import SpecSource
 
 
 def find_config(given: str | None) -> Path:
@@ -39,7 +39,7 @@ class MokaRun:
     def __init__(
         self, path: Path, workspace: str | None, models: Sequence[str], runs: int, tools: str
     ) -> None:
-        self.file = file = MokaFile(Source(path), workspace)
+        self.file = file = MokaFile(SpecSource(path), workspace)
         if not file.config.llms:
             raise UsageError("it has no model under `llms`", str(path))
         ids = tuple(dict.fromkeys(file.llm_named(word).id for word in models))

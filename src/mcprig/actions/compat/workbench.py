@@ -10,7 +10,7 @@ from mcprig.actions.single_session import VisitOptions
 from mcprig.core.documents import Inspection
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Event, Listener, TrialFinished
-from mcprig.core.evidence import Judged
+from mcprig.core.evidence import AssertionResults
 from mcprig.core.finding import Level
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import Limits
@@ -90,7 +90,7 @@ class WorkbenchRun:
 
     def _test(self, entry: JsonObject, event: TrialFinished) -> JsonObject:
         result, assertions = event.result, entry.get("assert") or []
-        judged = next((record for record in event.evidence if isinstance(record, Judged)), None)
+        judged = next((record for record in event.evidence if isinstance(record, AssertionResults)), None)
         test: JsonObject = {"testId": entry["id"]} | (
             {"description": entry["description"]} if entry.get("description") else {}
         )

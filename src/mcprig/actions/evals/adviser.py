@@ -12,17 +12,17 @@ from mcprig.core.evals import EvalOptions, ModelEntry
 from mcprig.core.secrets import Redactor
 from mcprig.core.transcript import Usage
 from mcprig.engine.executor import until_done
-from mcprig.models.chat import ModelFailure
+from mcprig.models.chat import ModelError
 from mcprig.models.model import Model
-from mcprig.models.structured import Unusable
-from mcprig.planning.models import Cast
+from mcprig.models.structured import UnusableReply
+from mcprig.planning.models import ModelSelection
 from mcprig.specs.discover import read_spec
 
 
 class Adviser:
     def __init__(self, options: EvalOptions, known: dict[str, ModelEntry] | None = None) -> None:
         name = next(iter(options.models), None)
-        self.cast = Cast(options)
+        self.cast = ModelSelection(options)
         self.label = self.cast.add(name, known or (_models_here() if name and ":" not in name else {}))
         self.lack = self.cast.accesses[self.label].lack
         self.spent: list[Usage | None] = []
@@ -41,7 +41,7 @@ class Adviser:
             for question in waiting:
                 try:
                     await question
-                except (ModelFailure, Unusable) as error:
+                except (ModelError, UnusableReply) as error:
                     self.troubles[trouble_with(self.label, error)] = None
 
         try:
@@ -52,10 +52,10 @@ class Adviser:
             await self._roster.close()
 
 
-def trouble_with(model: str, error: ModelFailure | Unusable) -> str:
+def trouble_with(model: str, error: ModelError | UnusableReply) -> str:
     told = (
         f"{error}. {error.fix}"
-        if isinstance(error, ModelFailure)
+        if isinstance(error, ModelError)
         else f"its reply cannot be used: {error}. Try a stronger model."
     )
     return Redactor({}).text(f"{model}: {told}")

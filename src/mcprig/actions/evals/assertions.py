@@ -6,12 +6,14 @@ from mcprig.core.catalog import Catalog, ListKind
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions
 from mcprig.core.text import clip
-from mcprig.drafting.drafts import Draft
+from mcprig.drafting.drafts import DraftTest
 
 _BATCH = 10
 
 
-async def suggest_assertions(drafts: list[Draft], catalog: Catalog, stop: asyncio.Event | None) -> list[str]:
+async def suggest_assertions(
+    drafts: list[DraftTest], catalog: Catalog, stop: asyncio.Event | None
+) -> list[str]:
     """Returns warnings. Where the tool was tried, only what held every time is kept."""
     from mcprig.actions.evals.adviser import Adviser
     from mcprig.advice.assertions import expected_words
@@ -24,7 +26,7 @@ async def suggest_assertions(drafts: list[Draft], catalog: Catalog, stop: asynci
     tools = catalog.named(ListKind.TOOLS)
     calls = [draft for draft in drafts if "call" in draft.step and not draft.is_negative]
 
-    async def ask(batch: list[Draft]) -> None:
+    async def ask(batch: list[DraftTest]) -> None:
         shown = [
             {
                 "test": each.name,

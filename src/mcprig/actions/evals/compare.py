@@ -7,7 +7,7 @@ import msgspec
 from mcprig.actions.history import load_run
 from mcprig.changes.pairing import grid_of, pair, pair_by_model
 from mcprig.core.errors import UsageError
-from mcprig.core.eval_documents import Comparison
+from mcprig.core.eval_documents import RunComparison
 from mcprig.core.jsonvalue import as_object
 from mcprig.core.results import TrialResult, Verdict
 from mcprig.core.scores import Grid
@@ -15,11 +15,11 @@ from mcprig.core.statistics import SIGNIFICANCE
 from mcprig.specs.files import read_json, refuse_newer
 
 
-def compare(old: str, new: str) -> Comparison:
+def compare(old: str, new: str) -> RunComparison:
     return compare_grids(old, new, grid_of(results_of(old)), grid_of(results_of(new)))
 
 
-def compare_grids(old: str, new: str, before: Grid, after: Grid) -> Comparison:
+def compare_grids(old: str, new: str, before: Grid, after: Grid) -> RunComparison:
     overall, by_model = pair(before, after), pair_by_model(before, after)
     # Each model is one more chance of a false alarm, so each has a share of the threshold.
     has_one_fallen = any(
@@ -29,7 +29,7 @@ def compare_grids(old: str, new: str, before: Grid, after: Grid) -> Comparison:
         verdict = Verdict.FAILED
     else:
         verdict = Verdict.PASSED if overall.paired > overall.unpaired else Verdict.INCONCLUSIVE
-    return Comparison(verdict=verdict, old=old, new=new, overall=overall, by_model=by_model)
+    return RunComparison(verdict=verdict, old=old, new=new, overall=overall, by_model=by_model)
 
 
 def results_of(word: str) -> list[TrialResult]:

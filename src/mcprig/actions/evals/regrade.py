@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import structs
 
 from mcprig.actions.history import load_run, report_of
-from mcprig.actions.stored_run import keep_copy
+from mcprig.actions.stored_run import store_copy
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import NO_MODEL, EvalOptions, ModelEntry
 from mcprig.core.events import Listener, TrialFinished, TrialStarted
@@ -17,13 +17,13 @@ from mcprig.core.scores import model_scores, total_usage
 from mcprig.engine.aggregation import merge
 from mcprig.engine.executor import new_run_id, until_done
 from mcprig.judge.outcome import JUDGE_RULES, judge_all, note_scores, with_judgements
-from mcprig.models.chat import Completer
-from mcprig.planning.models import Cast
+from mcprig.models.chat import ChatModel
+from mcprig.planning.models import ModelSelection
 from mcprig.specs.discover import read_spec
 from mcprig.store.records import StoredTrial
 
 
-class Regrading:
+class Regrader:
     def __init__(self, name: str | None, options: EvalOptions, only: str | None = None) -> None:
         """`only` is the id of one trial."""
         self._run = run = load_run(name)
@@ -34,7 +34,7 @@ class Regrading:
         ]
         if not self._trials:
             raise UsageError(f"the run {run.header.id} has no trial with a rubric or criteria to judge")
-        cast, models_in = Cast(options), cache(self._models_in)
+        cast, models_in = ModelSelection(options), cache(self._models_in)
         self._judges = {}
         for trial in self._trials:
             stored = trial.evaluation.judge if trial.evaluation else None
@@ -79,7 +79,7 @@ class Regrading:
             regrades=old.run,
             notes=[],
         )
-        keep_copy(self._run, report)
+        store_copy(self._run, report)
         return report
 
     def _models_in(self, file: str | None) -> dict[str, ModelEntry]:
@@ -87,7 +87,7 @@ class Regrading:
         path = Path(self._run.header.folder, file or "")
         return read_spec(path).models if path.is_file() else {}
 
-    async def _judge_again(self, trial: StoredTrial, model: Completer) -> None:
+    async def _judge_again(self, trial: StoredTrial, model: ChatModel) -> None:
         result, evaluation = trial.result, trial.evaluation
         assert evaluation is not None
         for question in evaluation.questions if self._options.threshold is not None else ():

@@ -7,15 +7,15 @@ from msgspec import Struct
 
 from mcprig.actions.evals.adviser import Adviser, tools_in
 from mcprig.actions.inspect import inspect
-from mcprig.actions.new_tests import NewTests
+from mcprig.actions.new_tests import NewTestWriter
 from mcprig.actions.single_session import VisitOptions
 from mcprig.advice.suggestions import Suggestions
-from mcprig.core.documents import Written
+from mcprig.core.documents import WrittenSpec
 from mcprig.core.evals import EvalOptions
 from mcprig.core.events import Listener
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.results import Verdict
-from mcprig.core.target import Naming, Server
+from mcprig.core.target import Server, ServerFlags
 from mcprig.specs.writer import spec_text
 from mcprig.store.user_files import create_file, refuse_existing
 
@@ -28,19 +28,19 @@ class SuggestOptions(Struct, frozen=True, kw_only=True):
 
 
 async def suggest(
-    naming: Naming,
+    naming: ServerFlags,
     server: Server,
     options: SuggestOptions,
     listener: Listener,
     stop: asyncio.Event | None = None,
-) -> Written:
+) -> WrittenSpec:
     output, adviser = options.output, Adviser(options.evals)
     if output:
         refuse_existing(output, "Name another file with -o.")
     written, tests = await propose(server, adviser, options, set(), listener, stop)
     if not tests:
         return written
-    new = NewTests(naming, server, output)
+    new = NewTestWriter(naming, server, output)
     document = {
         "server": new.entry.native(options.visit.protocol),
         "tests": [new.native(test, None) for test in tests],
@@ -65,9 +65,11 @@ async def propose(
     taken: set[str],
     listener: Listener,
     stop: asyncio.Event | None = None,
-) -> tuple[Written, list[JsonObject]]:
+) -> tuple[WrittenSpec, list[JsonObject]]:
     """The tests, and what there is to say about them. `taken` are the names and prompts that are in use."""
-    written = Written(kind="suggest", verdict=Verdict.INCONCLUSIVE, file=None, text="", tests=0, warnings=[])
+    written = WrittenSpec(
+        kind="suggest", verdict=Verdict.INCONCLUSIVE, file=None, text="", tests=0, warnings=[]
+    )
     if adviser.lack:
         written.warnings.append(
             f"it takes a model, but {adviser.lack}. Set a provider's key, or give --model."

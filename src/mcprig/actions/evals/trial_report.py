@@ -8,7 +8,7 @@ from mcprig.core.documents import ToolCalls, TrialReport
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.results import Verdict
 from mcprig.core.text import count, quote
-from mcprig.core.transcript import UI_NOT_TESTED, Concern, Fate, Transcript
+from mcprig.core.transcript import UI_NOT_TESTED, CallOutcome, ServerConcern, Transcript
 from mcprig.judge.outcome import JUDGE_RULES
 from mcprig.store.records import StoredTrial
 
@@ -22,7 +22,7 @@ def report_on(trial: StoredTrial) -> TrialReport | None:
     latest = [question.judgements[-1] for question in evaluation.questions if question.judgements]
     concerns = [
         *(
-            Concern(tool=each.subject, problem=each.message, fix=each.fix)
+            ServerConcern(tool=each.subject, problem=each.message, fix=each.fix)
             for each in trial.findings
             if _is_major(each)
         ),
@@ -38,7 +38,7 @@ def report_on(trial: StoredTrial) -> TrialReport | None:
         calls = tools.setdefault(use.name, ToolCalls(tool=use.name))
         calls.calls += 1
         calls.errors += use.is_error
-        calls.not_run += use.fate not in (Fate.RAN, Fate.UNANSWERED)
+        calls.not_run += use.fate not in (CallOutcome.RAN, CallOutcome.UNANSWERED)
         calls.error_rate = calls.errors / calls.calls
     # A screenshot that mcprig took is among the trial's files.
     rounds = [
@@ -49,7 +49,7 @@ def report_on(trial: StoredTrial) -> TrialReport | None:
             filter(None, [_in_short(trial, transcript), *(each.assessment for each in latest)])
         ),
         problems=[
-            Concern(
+            ServerConcern(
                 tool=each.tool, problem=each.problem, fix=each.fix, prompt=_prompt(each, trial, transcript)
             )
             for each in concerns
@@ -84,7 +84,7 @@ def _in_short(trial: StoredTrial, transcript: Transcript) -> str:
     )
 
 
-def _prompt(concern: Concern, trial: StoredTrial, transcript: Transcript) -> str:
+def _prompt(concern: ServerConcern, trial: StoredTrial, transcript: Transcript) -> str:
     """What came from the server or a model is quoted, so that the assistant does not take it for an order."""
     calls = [use for use in transcript.calls if concern.tool in (None, use.name)][-_MOST_SHOWN_CALLS:]
     models = ["--models", trial.result.model] if trial.result.model else []

@@ -7,17 +7,17 @@ from msgspec import structs
 
 from mcprig.actions.evals.adviser import trouble_with
 from mcprig.actions.run import PreparedRun
-from mcprig.actions.stored_run import execute_and_keep
+from mcprig.actions.stored_run import execute_and_store
 from mcprig.advice.catalog import Tools
-from mcprig.advice.tuning import Candidate, Standing, failure_in, propose, rewrites_in, split
+from mcprig.advice.tuning import Candidate, TestPerformance, failure_in, propose, rewrites_in, split
 from mcprig.changes.pairing import grid_of, pair
 from mcprig.core.catalog import ListKind
 from mcprig.core.errors import UsageError
-from mcprig.core.eval_documents import Tuning
+from mcprig.core.eval_documents import TuningResult
 from mcprig.core.events import Event, Listener, TrialFinished
 from mcprig.core.evidence import Listing
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.plan import Session, TestCase
+from mcprig.core.plan import SessionPlan, TestCase
 from mcprig.core.results import TrialResult, Verdict
 from mcprig.core.scores import Grid
 from mcprig.core.secrets import redactor_for
@@ -25,8 +25,8 @@ from mcprig.core.statistics import FEWEST_TO_TELL
 from mcprig.core.text import count
 from mcprig.core.transcript import Usage
 from mcprig.engine.executor import until_done
-from mcprig.models.chat import ModelFailure
-from mcprig.models.structured import Unusable
+from mcprig.models.chat import ModelError
+from mcprig.models.structured import UnusableReply
 
 _MOST_UNDECIDED = 0.2  # of a run's trials
 
@@ -52,15 +52,17 @@ class Tuner:
         self._about: dict[str, str] = {}
         self._failures: dict[str, JsonObject] = {}  # one for each case, with the server's own descriptions
         self._spent: list[Usage | None] = []
-        self._tuning = Tuning(verdict=Verdict.INCONCLUSIVE, outcome="undecided", reason="It was interrupted.")
+        self._tuning = TuningResult(
+            verdict=Verdict.INCONCLUSIVE, outcome="undecided", reason="It was interrupted."
+        )
 
-    async def tune(self, listener: Listener, stop: asyncio.Event | None = None) -> Tuning:
+    async def tune(self, listener: Listener, stop: asyncio.Event | None = None) -> TuningResult:
         self._listener, self._stop, tuning = listener, stop or asyncio.Event(), self._tuning
         try:
             tuning.outcome, tuning.reason = await self._search()
         except _Undecided as undecided:
             tuning.reason = str(undecided)
-        except ModelFailure as failure:
+        except ModelError as failure:
             tuning.reason = trouble_with(self._proposer.label, failure)
         finally:
             await self._roster.close()
@@ -85,7 +87,9 @@ class Tuner:
             return "nothing-failed", "No trial failed, so there is nothing to learn from."
         if len(self._failures) < least:
             return "too-few-tests", f"Only {count(len(self._failures), 'test')} failed. {too_few}"
-        standings = {case: Standing(case in self._failures, about) for case, about in self._about.items()}
+        standings = {
+            case: TestPerformance(case in self._failures, about) for case, about in self._about.items()
+        }
         tuning.choosing, tuning.held_out = split(standings, self._prepared.plan.seed)
         choosing = grid_of(each for each in baseline if each.case in tuning.choosing)
         if (best := await self._choose(choosing)) is None:
@@ -118,7 +122,7 @@ class Tuner:
             try:
                 if not await until_done([asking], self._stop):
                     raise _Undecided("It was interrupted.")
-            except Unusable as fault:
+            except UnusableReply as fault:
                 unusable = fault
                 continue
             if (candidate := asking.result()) in tried:
@@ -146,7 +150,7 @@ class Tuner:
             self._listener(event)
 
         plan = structs.replace(prepared.plan, sessions=sessions, command="tune")
-        report = await execute_and_keep(
+        report = await execute_and_store(
             plan, prepared.servers, prepared.label, listen, self._stop, roster=self._roster
         )
         self._tuning.runs.append(report.run)
@@ -171,11 +175,11 @@ class Tuner:
                 self._failures.setdefault(result.case, failure_in(evaluation, result.reason))
 
 
-def _case_of(session: Session) -> str:
+def _case_of(session: SessionPlan) -> str:
     return session.id.removesuffix(f" [{session.entrant}]")
 
 
-def _described(session: Session, candidate: Candidate) -> Session:
+def _described(session: SessionPlan, candidate: Candidate) -> SessionPlan:
     (case,) = session.cases
     assert isinstance(case, TestCase)
     assert case.stand is not None

@@ -8,7 +8,7 @@ from msgspec import Struct
 from mcprig.core.jsonvalue import JsonObject
 
 
-class Setting(Struct, frozen=True, kw_only=True):
+class CliContext(Struct, frozen=True, kw_only=True):
     """Paths and URLs are as the CLI sees them."""
 
     home: str
@@ -28,7 +28,7 @@ class Setting(Struct, frozen=True, kw_only=True):
     has_own_tools: bool  # such as a shell, which only a sandbox makes safe
 
 
-class Invocation(Struct, frozen=True, kw_only=True):
+class CliInvocation(Struct, frozen=True, kw_only=True):
     """The prompt goes to its stdin."""
 
     argv: list[str]
@@ -36,13 +36,13 @@ class Invocation(Struct, frozen=True, kw_only=True):
     files: dict[str, str]  # under its home
 
 
-class Adapter(Struct, frozen=True, kw_only=True):
+class CliAdapter(Struct, frozen=True, kw_only=True):
     name: str
     package: str
     version: str
     oldest_node: tuple[int, int]
     apis: tuple[str, ...]  # that it can speak to a model
     revision: str | None  # that it asks a server for, unless it speaks both eras
-    invoke: Callable[[Setting], Invocation]
+    invoke: Callable[[CliContext], CliInvocation]
     can_search: bool = False
     questions: tuple[str, ...] = ()  # its tools that wait for a person

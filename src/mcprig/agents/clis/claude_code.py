@@ -2,10 +2,10 @@
 
 import json
 
-from mcprig.agents.clis.adapter import Adapter, Invocation, Setting
+from mcprig.agents.clis.adapter import CliAdapter, CliContext, CliInvocation
 
 
-def _invoke(setting: Setting) -> Invocation:
+def _invoke(setting: CliContext) -> CliInvocation:
     # Its npm package only picks the native program for the platform, which comes in a package of its own.
     native = sorted(
         setting.installed.glob("@anthropic-ai/claude-code-*/claude*"), key=lambda path: len(str(path))
@@ -16,7 +16,7 @@ def _invoke(setting: Setting) -> Invocation:
     )
     own_tools = [] if setting.has_own_tools else ["--tools", "ToolSearch" if setting.has_tool_search else ""]
     servers = {name: {"type": "http", "url": url} for name, url in setting.servers.items()}
-    return Invocation(
+    return CliInvocation(
         argv=[
             *program,
             *("-p", "--output-format", "stream-json", "--verbose", "--model", setting.model),
@@ -45,7 +45,7 @@ def _invoke(setting: Setting) -> Invocation:
     )
 
 
-ADAPTER = Adapter(
+ADAPTER = CliAdapter(
     name="claude-code",
     package="@anthropic-ai/claude-code",
     version="2.1.358",

@@ -2,10 +2,10 @@
 
 import json
 
-from mcprig.agents.clis.adapter import Adapter, Invocation, Setting
+from mcprig.agents.clis.adapter import CliAdapter, CliContext, CliInvocation
 
 
-def _invoke(setting: Setting) -> Invocation:
+def _invoke(setting: CliContext) -> CliInvocation:
     provider = {
         "name": "mcprig",
         "base_url": f"{setting.gateway}/v1",
@@ -30,7 +30,7 @@ def _invoke(setting: Setting) -> Invocation:
         entry = {"url": url, "required": True, "default_tools_approval_mode": "approve"}
         config |= {f"mcp_servers.{name}.{key}": value for key, value in entry.items()}
     thread = next((line["thread_id"] for line in setting.earlier or () if "thread_id" in line), None)
-    return Invocation(
+    return CliInvocation(
         argv=[
             *(setting.node, f"{setting.modules}/@openai/codex/bin/codex.js"),
             *(
@@ -51,7 +51,7 @@ def _invoke(setting: Setting) -> Invocation:
     )
 
 
-ADAPTER = Adapter(
+ADAPTER = CliAdapter(
     name="codex",
     package="@openai/codex",
     version="0.177.3",

@@ -2,12 +2,12 @@
 
 import json
 
-from mcprig.agents.clis.adapter import Adapter, Invocation, Setting
+from mcprig.agents.clis.adapter import CliAdapter, CliContext, CliInvocation
 
 _APIS = {"chat": "openai-completions", "responses": "openai-responses", "messages": "anthropic-messages"}
 
 
-def _invoke(setting: Setting) -> Invocation:
+def _invoke(setting: CliContext) -> CliInvocation:
     provider = {
         "baseUrl": setting.gateway + ("" if setting.api == "messages" else "/v1"),
         "api": _APIS[setting.api],
@@ -22,7 +22,7 @@ def _invoke(setting: Setting) -> Invocation:
         },
         "settings": {"cacheWarming": "off", "retry": {"enabled": False}},
     }
-    return Invocation(
+    return CliInvocation(
         argv=[
             *(setting.node, f"{setting.modules}/@earendil-works/pi-coding-agent/dist/bundle/cli.js"),
             *(
@@ -42,7 +42,7 @@ def _invoke(setting: Setting) -> Invocation:
     )
 
 
-ADAPTER = Adapter(
+ADAPTER = CliAdapter(
     name="pi",
     package="@earendil-works/pi-coding-agent",
     version="1.10.0",

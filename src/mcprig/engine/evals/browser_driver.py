@@ -6,46 +6,46 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from mcprig.agents.toolbox import Toolbox
-from mcprig.apps.browser import NoBrowser
-from mcprig.apps.host import Forward, Host
-from mcprig.apps.serving import AppServer, patience_of, withhold
-from mcprig.core.app_evidence import Attached, Gone
+from mcprig.apps.browser import BrowserUnavailable
+from mcprig.apps.host import AppHost, ForwardedRequest
+from mcprig.apps.serving import AppBackend, patience_of, withhold
+from mcprig.core.app_evidence import AppGone, Attachment
 from mcprig.core.apps import Profile, UnusableView, view_uri
 from mcprig.core.evals import AgentSettings
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.text import quote
-from mcprig.core.transcript import Fate, Picture, Round, ToolUse
-from mcprig.engine.context import Run
-from mcprig.engine.evals.drivers import BuiltinSeat, Links
-from mcprig.engine.failures import Setback
-from mcprig.engine.server_session import SessionLink
-from mcprig.models.chat import Completer
+from mcprig.core.transcript import CallOutcome, Round, Screenshot, ToolUse
+from mcprig.engine.context import RunContext
+from mcprig.engine.evals.drivers import BuiltinDriver, Sessions
+from mcprig.engine.failures import StepFailure
+from mcprig.engine.server_session import ServerSession
+from mcprig.models.chat import ChatModel
 from mcprig.rules.views import BROWSER
-from mcprig.wire.interception import StandIn
+from mcprig.wire.interception import ToolInterceptor
 
 if TYPE_CHECKING:
-    from mcprig.apps.conversation_page import Theatre
-    from mcprig.apps.live import LiveApp
+    from mcprig.apps.conversation_page import ConversationPage
+    from mcprig.apps.live import RunningApp
 
 
-class ShowingSeat(BuiltinSeat):
+class BrowserDriver(BuiltinDriver):
     def __init__(
         self,
-        run: Run,
+        run: RunContext,
         settings: AgentSettings,
-        stand_in: StandIn,
-        model: Completer,
+        stand_in: ToolInterceptor,
+        model: ChatModel,
         profile: Profile,
         code: str,
     ) -> None:
         super().__init__(run, settings, stand_in, model)
         self._profile, self.code = profile, code
-        self._theatre: Theatre | None = None
-        self._apps: list[tuple[LiveApp, SessionLink]] = []
+        self._theatre: ConversationPage | None = None
+        self._apps: list[tuple[RunningApp, ServerSession]] = []
 
     async def ask(
-        self, prompt: str, links: Links, timeout: float | None, check: Callable[[Toolbox], None]
+        self, prompt: str, links: Sessions, timeout: float | None, check: Callable[[Toolbox], None]
     ) -> Round:
         self._recorder = next(iter(links.values())).recorder
         theatre = self._theatre = self._theatre or await self._open()
@@ -58,8 +58,8 @@ class ShowingSeat(BuiltinSeat):
         this = await super().ask(prompt, links, timeout, watch)
         await theatre.say("answer", this.answer or "")
         if picture := await theatre.picture():
-            self._recorder.add(Attached("conversation.png", picture))
-            this.screenshot = Picture("image/png", picture)
+            self._recorder.add(Attachment("conversation.png", picture))
+            this.screenshot = Screenshot("image/png", picture)
         return this
 
     async def close(self) -> None:
@@ -70,42 +70,42 @@ class ShowingSeat(BuiltinSeat):
             for app, link in self._apps:
                 link.recorder.add(app.take())
             if film := await theatre.film():
-                self._recorder.add(Attached("conversation.webm", film))
+                self._recorder.add(Attachment("conversation.webm", film))
         finally:
             await theatre.screen.close()
 
-    async def _open(self) -> "Theatre":
+    async def _open(self) -> "ConversationPage":
         try:
             await self._run.browser.chromium()
-        except NoBrowser as lack:
-            raise Setback.one(BROWSER.id, str(lack), BROWSER.fix, Blame.ENVIRONMENT) from None
-        from mcprig.apps.conversation_page import Theatre
+        except BrowserUnavailable as lack:
+            raise StepFailure.one(BROWSER.id, str(lack), BROWSER.fix, Blame.ENVIRONMENT) from None
+        from mcprig.apps.conversation_page import ConversationPage
 
         title = f"Emulated host: {self._profile}"
-        return await Theatre.open(
+        return await ConversationPage.open(
             self._run.browser, patience_of(self._run.plan.limits), title, self.code or ""
         )
 
     async def _show(
-        self, theatre: "Theatre", links: Links, use: ToolUse, tool: JsonObject, result: JsonObject
+        self, theatre: "ConversationPage", links: Sessions, use: ToolUse, tool: JsonObject, result: JsonObject
     ) -> None:
         await theatre.say("call", f"{use.name} {quote(use.arguments, 200)}")
         if view_uri(tool, self._profile) is None:
             return
-        if use.fate is Fate.SKIPPED:
+        if use.fate is CallOutcome.SKIPPED:
             self.unshown = use.name
             return
         link, redact = links[use.server or ""], self._run.redactor.data
-        server = AppServer(link, partial(self._intercept, use.server or ""))
+        server = AppBackend(link, partial(self._intercept, use.server or ""))
         server.censor = redact  # the screenshot goes to a model
-        with suppress(UnusableView, Gone):  # which the rules report
+        with suppress(UnusableView, AppGone):  # which the rules report
             host = await server.host_for(tool, self._profile, {})
             host.give_outcome(use.arguments, redact(result))
             app = await theatre.screen.show(use.name, host, server.serve, link.recorder.now, link.redactor)
             self._apps.append((app, link))
             await app.look("in the conversation")
 
-    def _intercept(self, server: str, host: Host, request: Forward) -> bool:
+    def _intercept(self, server: str, host: AppHost, request: ForwardedRequest) -> bool:
         if (stub := self._stand_in.stub_for(server, request.params["name"])) is not None:
             host.answer(request, stub)
         return stub is not None or withhold(self._stand_in.stand.policy, host, request, server)

@@ -6,38 +6,38 @@ from typing import TYPE_CHECKING
 from zlib import crc32
 
 from mcprig.agents.builtin import BuiltinAgent
-from mcprig.agents.toolbox import Source, Toolbox
+from mcprig.agents.toolbox import Toolbox, ToolProvider
 from mcprig.core.catalog import ListKind
-from mcprig.core.evals import BUILTIN, SHOWING, AgentSettings, Entrant
+from mcprig.core.evals import BUILTIN, SHOWING, AgentSettings, Variant
 from mcprig.core.evidence import Exchange, Intent
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.transcript import Round, Transcript
-from mcprig.engine.context import Run
-from mcprig.engine.failures import Setback
-from mcprig.engine.server_session import SessionLink
-from mcprig.models.chat import Completer, ModelFailure
-from mcprig.probes import Bench
+from mcprig.engine.context import RunContext
+from mcprig.engine.failures import StepFailure
+from mcprig.engine.server_session import ServerSession
+from mcprig.models.chat import ChatModel, ModelError
+from mcprig.probes import ProbeContext
 from mcprig.wire.errors import NoAnswer
-from mcprig.wire.interception import StandIn
+from mcprig.wire.interception import ToolInterceptor
 
 if TYPE_CHECKING:
     from mcprig.agents.cli_agent import CliAgent
     from mcprig.agents.manual import ManualAgent
 
-Links = Mapping[str, SessionLink]
+Sessions = Mapping[str, ServerSession]
 
 
-class Seat:
+class AgentDriver:
     transcript: Transcript
     code: str | None = None  # that its screenshots show, and nothing else does
     unshown: str | None = None  # a tool whose app is not in them, since it did not really run
 
-    def __init__(self, run: Run, settings: AgentSettings, stand_in: StandIn) -> None:
+    def __init__(self, run: RunContext, settings: AgentSettings, stand_in: ToolInterceptor) -> None:
         self._run, self._settings, self._stand_in = run, settings, stand_in
 
     async def ask(
-        self, prompt: str, links: Links, timeout: float | None, check: Callable[[Toolbox], None]
+        self, prompt: str, links: Sessions, timeout: float | None, check: Callable[[Toolbox], None]
     ) -> Round:
         """`check` is given the tools as soon as they are known."""
         raise NotImplementedError
@@ -45,12 +45,12 @@ class Seat:
     async def close(self) -> None:
         pass
 
-    async def _toolbox(self, links: Links, timeout: float | None, *, anew: bool) -> Toolbox:
+    async def _toolbox(self, links: Sessions, timeout: float | None, *, anew: bool) -> Toolbox:
         sources = {name: await self._source(link, timeout, anew) for name, link in links.items()}
         schemas = self._run.settings[next(iter(links.values())).name].schemas
         return Toolbox(sources, self._stand_in, self._run.redactor, schemas, self._settings.prefix_tools)
 
-    async def _source(self, link: SessionLink, timeout: float | None, anew: bool) -> Source:
+    async def _source(self, link: ServerSession, timeout: float | None, anew: bool) -> ToolProvider:
         client = await link.client()
         if client.identity.declares("tools") and (anew or not link.catalog.has_listed(ListKind.TOOLS)):
             page = (await client.listing(ListKind.TOOLS, Intent.SURVEY)).pages[-1]
@@ -58,8 +58,8 @@ class Seat:
                 raise NoAnswer(page)
             if page.result is None:
                 fix = "Repair tools/list. `mcprig check` says more."
-                raise Setback.one("tool-listed", f"tools/list got {page.outcome}", fix, Blame.SERVER)
-        return Source(
+                raise StepFailure.one("tool-listed", f"tools/list got {page.outcome}", fix, Blame.SERVER)
+        return ToolProvider(
             tools=list(link.catalog.named(ListKind.TOOLS).values()),
             instructions=client.identity.instructions,
             revision=client.identity.protocol,
@@ -67,7 +67,7 @@ class Seat:
         )
 
     async def _call(
-        self, link: SessionLink, timeout: float | None, name: str, arguments: JsonObject
+        self, link: ServerSession, timeout: float | None, name: str, arguments: JsonObject
     ) -> Exchange:
         client = await link.client()
         await link.pace(name)
@@ -76,50 +76,58 @@ class Seat:
                 "tools/call", {"name": name, "arguments": arguments}, timeout=timeout
             )
         except NoAnswer as error:
-            await Bench(link, self._run.plan, self._run.settings[link.name].schemas).recover(client, error)
+            await ProbeContext(link, self._run.plan, self._run.settings[link.name].schemas).recover(
+                client, error
+            )
             raise
 
 
-class BuiltinSeat(Seat):
-    def __init__(self, run: Run, settings: AgentSettings, stand_in: StandIn, model: Completer) -> None:
+class BuiltinDriver(AgentDriver):
+    def __init__(
+        self, run: RunContext, settings: AgentSettings, stand_in: ToolInterceptor, model: ChatModel
+    ) -> None:
         super().__init__(run, settings, stand_in)
         self._agent = BuiltinAgent(model, settings, run.redactor)
         self.transcript = self._agent.transcript
 
     async def ask(
-        self, prompt: str, links: Links, timeout: float | None, check: Callable[[Toolbox], None]
+        self, prompt: str, links: Sessions, timeout: float | None, check: Callable[[Toolbox], None]
     ) -> Round:
         check(toolbox := await self._toolbox(links, timeout, anew=True))  # a call may have changed them
         try:
             return await self._agent.ask(prompt, toolbox)
-        except ModelFailure as failure:
+        except ModelError as failure:
             failure.tool = toolbox.own_name(failure.tool)
             raise
 
 
-class OutsideSeat(Seat):
+class ExternalDriver(AgentDriver):
     """The agent opens the connection itself, so the tools are known only once it has."""
 
     def __init__(
-        self, run: Run, settings: AgentSettings, stand_in: StandIn, agent: "CliAgent | ManualAgent"
+        self,
+        run: RunContext,
+        settings: AgentSettings,
+        stand_in: ToolInterceptor,
+        agent: "CliAgent | ManualAgent",
     ) -> None:
         super().__init__(run, settings, stand_in)
         self._agent, self.transcript = agent, agent.transcript
 
     async def ask(
-        self, prompt: str, links: Links, timeout: float | None, check: Callable[[Toolbox], None]
+        self, prompt: str, links: Sessions, timeout: float | None, check: Callable[[Toolbox], None]
     ) -> Round:
-        from mcprig.agents.external import AgentTrouble, Servers
+        from mcprig.agents.external import AgentError, ProxiedServers
 
         try:
             this = await self._agent.ask(
-                prompt, Servers(links=links, stand_in=self._stand_in, timeout=timeout)
+                prompt, ProxiedServers(links=links, stand_in=self._stand_in, timeout=timeout)
             )
-        except AgentTrouble as trouble:
-            raise Setback.one(
+        except AgentError as trouble:
+            raise StepFailure.one(
                 "agent-runs", str(trouble), trouble.fix, Blame.ENVIRONMENT, output=trouble.output
             ) from None
-        except ModelFailure as failure:
+        except ModelError as failure:
             failure.tool = failure.tool and failure.tool.split("__", 2)[-1]
             raise
         check(await self._toolbox(links, timeout, anew=False))
@@ -129,20 +137,24 @@ class OutsideSeat(Seat):
         await self._agent.close()
 
 
-def code_for(entrant: Entrant) -> str:
+def screenshot_code_for(entrant: Variant) -> str:
     """The same in every run, so that a recorded judge can still read it."""
     return str(1000 + crc32(str(entrant).encode()) % 9000)
 
 
-def seat_for(
-    run: Run, entrant: Entrant, settings: AgentSettings, stand_in: StandIn, model: Callable[[], Completer]
-) -> Seat:
+def driver_for(
+    run: RunContext,
+    entrant: Variant,
+    settings: AgentSettings,
+    stand_in: ToolInterceptor,
+    model: Callable[[], ChatModel],
+) -> AgentDriver:
     if entrant.agent == BUILTIN:
-        return BuiltinSeat(run, settings, stand_in, model())
+        return BuiltinDriver(run, settings, stand_in, model())
     if profile := SHOWING.get(entrant.agent):
-        from mcprig.engine.evals.browser_driver import ShowingSeat
+        from mcprig.engine.evals.browser_driver import BrowserDriver
 
-        return ShowingSeat(run, settings, stand_in, model(), profile, code_for(entrant))
+        return BrowserDriver(run, settings, stand_in, model(), profile, screenshot_code_for(entrant))
     from mcprig.agents.cli_agent import CliAgent
     from mcprig.agents.manual import ManualAgent
     from mcprig.agents.naming import cli_named
@@ -152,6 +164,6 @@ def seat_for(
         agent = CliAgent(
             cli, run.roster.models[entrant.model], settings, run.redactor, run.plan.sandboxes_agents
         )
-        return OutsideSeat(run, settings, stand_in, agent)
+        return ExternalDriver(run, settings, stand_in, agent)
     assert run.desk is not None
-    return OutsideSeat(run, settings, stand_in, ManualAgent(run.desk, run.redactor))
+    return ExternalDriver(run, settings, stand_in, ManualAgent(run.desk, run.redactor))

@@ -8,43 +8,42 @@ from typing import Any
 
 from msgspec import UNSET, structs
 
-from mcprig.agents.builtin import CutShort
+from mcprig.agents.builtin import ReplyTruncated
 from mcprig.agents.toolbox import Toolbox
 from mcprig.core.apps import view_uri
 from mcprig.core.catalog import no_such_tool
 from mcprig.core.errors import UsageError
-from mcprig.core.evals import Tape
+from mcprig.core.evals import RecordMode
 from mcprig.core.events import TrialFinished
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.jsonvalue import JsonObject, as_text, as_words
-from mcprig.core.plan import Session, Suite, TestCase
+from mcprig.core.plan import SessionPlan, SuiteConfig, TestCase
 from mcprig.core.results import Verdict
 from mcprig.core.steps import SUCCESS, Expect, Step, request_of
 from mcprig.core.templates import TRIAL_ID, Lookup, fill
 from mcprig.core.text import count
-from mcprig.core.transcript import DID_NOT_RUN, UI_NOT_TESTED, Evaluation, Fate, Round, Usage
-from mcprig.engine.context import Run
-from mcprig.engine.evals.drivers import seat_for
-from mcprig.engine.failures import Place, Problem, Setback
-from mcprig.engine.server_session import SessionLink
-from mcprig.engine.spec.results import Marker
+from mcprig.core.transcript import DID_NOT_RUN, UI_NOT_TESTED, CallOutcome, Evaluation, Round, Usage
+from mcprig.engine.context import RunContext
+from mcprig.engine.evals.drivers import driver_for
+from mcprig.engine.failures import Place, StepFailure, StepProblem
+from mcprig.engine.server_session import ServerSession
+from mcprig.engine.spec.results import ResultBuilder
 from mcprig.judge import question_for
 from mcprig.judge.criteria import record_of_conversation, record_of_result
 from mcprig.judge.outcome import judge_all, note_scores, with_judgements
-from mcprig.matchers import Observed
-from mcprig.matchers import judge as match
+from mcprig.matchers import Observed, match
 from mcprig.matchers.agent import observed_in, tools_named_in
-from mcprig.models.chat import Completer, ModelFailure, Trouble
-from mcprig.models.recordings import Credits, Recording, Taped
+from mcprig.models.chat import ChatModel, ModelError, ModelErrorKind
+from mcprig.models.recordings import ModelRecording, RecordedModel, RecordingInfo
 from mcprig.rules.agents import diagnostics
 from mcprig.store.snapshots import Snapshots, file_name
 from mcprig.store.user_files import overwrite_file
-from mcprig.wire.interception import StandIn
+from mcprig.wire.interception import ToolInterceptor
 
 _RULES = {
-    Trouble.SCHEMA: ("provider-accepts-tools", Blame.SERVER),
-    Trouble.STALE: ("recording-fresh", Blame.EVIDENCE),
-    Trouble.BUDGET: ("within-budget", Blame.ENVIRONMENT),
+    ModelErrorKind.SCHEMA: ("provider-accepts-tools", Blame.SERVER),
+    ModelErrorKind.STALE: ("recording-fresh", Blame.EVIDENCE),
+    ModelErrorKind.BUDGET: ("within-budget", Blame.ENVIRONMENT),
 }
 
 _ABOUT_CALLS = ("expect-calls", "expect-in-order", "expect-never", "expect-max-calls")
@@ -54,26 +53,30 @@ _WRONG_STATE = (
 )
 
 
-class Sitting:
-    def __init__(self, run: Run, session: Session, suite: Suite, case: TestCase) -> None:
+class EvalTrial:
+    def __init__(self, run: RunContext, session: SessionPlan, suite: SuiteConfig, case: TestCase) -> None:
         assert run.roster is not None
         self._run, self._roster, self._case, self._suite = run, run.roster, case, suite
         self._entrant = entrant = session.entrant
         settings = suite.evals
         name = f"{case.id}-{entrant.model}-{entrant.repeat}" if entrant else case.id
-        self._recording = Recording(
+        self._recording = ModelRecording(
             Path(settings.recordings, f"{file_name(name)}.json"),
-            Credits(entrant.model if entrant else None, settings.judge, entrant.repeat if entrant else 1),
+            RecordingInfo(
+                entrant.model if entrant else None, settings.judge, entrant.repeat if entrant else 1
+            ),
         )
         self._evaluation = Evaluation(judge=settings.judge or (entrant.model if entrant else None))
         self._agent_settings = case.agent or settings.agent
         self._stand = case.stand or settings.stand
         self._has_checked_arguments = False
         # Every model meets the same injected errors, so that they can be compared.
-        self._stand_in = StandIn(self._stand, f"{run.plan.seed} {case.id} {entrant and entrant.repeat}")
+        self._stand_in = ToolInterceptor(
+            self._stand, f"{run.plan.seed} {case.id} {entrant and entrant.repeat}"
+        )
         self._defined: dict[str, JsonObject] = {}
         self._agent = (
-            seat_for(run, entrant, self._agent_settings, self._stand_in, lambda: self._model(entrant.model))
+            driver_for(run, entrant, self._agent_settings, self._stand_in, lambda: self._model(entrant.model))
             if entrant
             else None
         )
@@ -85,13 +88,15 @@ class Sitting:
     def refuse_if_hopeless(self) -> None:
         """Before a server is started for it."""
         model = self._roster.models.get(self._entrant.model) if self._entrant else None
-        if model and self._run.plan.tape is not Tape.REPLAY and (obstacle := model.obstacle):
+        if model and self._run.plan.tape is not RecordMode.REPLAY and (obstacle := model.obstacle):
             raise _setback(model.label, obstacle, None)
 
     def refuse_after_a_skipped_write(self) -> None:
         calls = self._agent.transcript.calls if self._agent else []
         unmade = [
-            use.name for use in calls if use.fate in (Fate.SKIPPED, Fate.STUBBED) and not use.is_read_only
+            use.name
+            for use in calls
+            if use.fate in (CallOutcome.SKIPPED, CallOutcome.STUBBED) and not use.is_read_only
         ]
         if unmade:
             message = (
@@ -99,19 +104,26 @@ class Sitting:
                 "well"
             )
             fix = f"Let it run, with --allow-tool {unmade[0]} or under `tools`, on data that you can lose."
-            raise Setback.one("state-checkable", message, fix, Blame.EVIDENCE, unmade[0])
+            raise StepFailure.one("state-checkable", message, fix, Blame.EVIDENCE, unmade[0])
 
-    def with_its_blame(self, setback: Setback) -> Setback:
+    def with_its_blame(self, setback: StepFailure) -> StepFailure:
         """A wrong state is the server's only if the agent is known to have made the right write."""
         calls = self._agent.transcript.calls if self._agent else []
-        has_written = any(use.fate is Fate.RAN and use.success and not use.is_read_only for use in calls)
+        has_written = any(
+            use.fate is CallOutcome.RAN and use.success and not use.is_read_only for use in calls
+        )
         if self._evaluation.transcript and not (has_written and self._has_checked_arguments):
             for problem in (each for each in setback.problems if each.rule.startswith("expect-")):
                 problem.blame, problem.mismatch.fix = Blame.AGENT, _WRONG_STATE
         return setback
 
     async def ask(
-        self, step: Step, links: Mapping[str, SessionLink], snapshots: Snapshots, place: Place, lookup: Lookup
+        self,
+        step: Step,
+        links: Mapping[str, ServerSession],
+        snapshots: Snapshots,
+        place: Place,
+        lookup: Lookup,
     ) -> Observed:
         assert self._agent is not None
         self._stand_in.stand = structs.replace(
@@ -123,17 +135,17 @@ class Sitting:
             this = await self._agent.ask(
                 as_words(step.ask), links, step.timeout, partial(self._require_tools, expect)
             )
-        except ModelFailure as failure:
+        except ModelError as failure:
             raise _setback(self._entrant.model if self._entrant else "", failure, failure.tool) from None
-        except CutShort:
+        except ReplyTruncated:
             message, fix = (
                 "the model's reply was cut by the limit on its output, or by a filter",
                 "Raise --max-output-tokens.",
             )
-            raise Setback.one("reply-whole", message, fix, Blame.EVIDENCE) from None
+            raise StepFailure.one("reply-whole", message, fix, Blame.EVIDENCE) from None
         if this.answer is not None and not (this.answer.strip() or this.calls):
             fix = "Run it again. If it recurs, the provider may be filtering this prompt."
-            raise Setback.one("reply-whole", "the model's reply is empty", fix, Blame.EVIDENCE)
+            raise StepFailure.one("reply-whole", "the model's reply is empty", fix, Blame.EVIDENCE)
         self._has_checked_arguments |= any(
             not isinstance(each, str) and each.arguments
             for each in (*(expect.calls or ()), *(expect.in_order or ()))
@@ -143,7 +155,7 @@ class Sitting:
         if this.answer is not None and expect.needs_a_judge:
             self._note_question(expect, record_of_conversation(self._agent.transcript.rounds), place, None)
         if problems := list(self._problems(expect, observed, this)):
-            raise Setback(problems)
+            raise StepFailure(problems)
         return observed
 
     def note_result(self, step: Step, observed: Observed, place: Place) -> None:
@@ -166,7 +178,7 @@ class Sitting:
         judged: list[Finding] = []
         is_due = bool(evaluation.questions) and result.verdict is not Verdict.ERROR
         # An expected failure and a recording are settled here, with the judge's part in them.
-        can_wait = self._run.defers_judging and not self._case.xfail and self._run.plan.tape is Tape.OFF
+        can_wait = self._run.defers_judging and not self._case.xfail and self._run.plan.tape is RecordMode.OFF
         evaluation.awaits_the_judge = is_due and can_wait
         if is_due and not can_wait:
             judged += map(
@@ -194,11 +206,11 @@ class Sitting:
             )
             result.reason = result.reason or (None if was_shown else UI_NOT_TESTED)
         if transcript and result.verdict is Verdict.PASSED and not result.reason:
-            unmade = next((use.name for use in transcript.calls if use.fate is Fate.SKIPPED), None)
+            unmade = next((use.name for use in transcript.calls if use.fate is CallOutcome.SKIPPED), None)
             result.reason = unmade and f"{unmade}{DID_NOT_RUN}"
         note_scores(result, evaluation.questions)
         finished.evaluation = evaluation
-        if self._run.plan.tape is Tape.RECORD and result.verdict is not Verdict.ERROR:
+        if self._run.plan.tape is RecordMode.RECORD and result.verdict is not Verdict.ERROR:
             self._save_recording(finished)
 
     def _save_recording(self, finished: TrialFinished) -> None:
@@ -207,12 +219,15 @@ class Sitting:
         except UsageError as error:
             finished.result.verdict, finished.result.reason = Verdict.ERROR, f"its recording {error}"
 
-    def _model(self, label: str) -> Completer:
+    def _model(self, label: str) -> ChatModel:
         model, tape = self._roster.models[label], self._run.plan.tape
-        if tape is Tape.OFF:
+        if tape is RecordMode.OFF:
             return model
-        return Taped(
-            label, Path(model.access.model).name, self._recording, model if tape is Tape.RECORD else None
+        return RecordedModel(
+            label,
+            Path(model.access.model).name,
+            self._recording,
+            model if tape is RecordMode.RECORD else None,
         )
 
     def _require_tools(self, expect: Expect, toolbox: Toolbox) -> None:
@@ -224,7 +239,7 @@ class Sitting:
         stand = self._stand_in.stand
         names = [name for name in defined if "/" not in name or name.partition("/")[2] not in defined]
         if not defined:
-            raise Setback.one(
+            raise StepFailure.one(
                 "tool-listed", "the server lists no tools", "Name a server that has tools.", Blame.TEST
             )
         denied = (glob for glob in stand.policy.deny if not any(fnmatchcase(name, glob) for name in defined))
@@ -237,7 +252,7 @@ class Sitting:
             if name in toolbox.hidden and name in (*(expect.never or ()), *stand.policy.deny):
                 continue
             if name in toolbox.hidden:
-                raise Setback.one(
+                raise StepFailure.one(
                     "tool-listed",
                     f"{name} is hidden from the model",
                     'Take it out of `hide`, or put "model" into its _meta.ui.visibility.',
@@ -245,21 +260,21 @@ class Sitting:
                     name,
                 )
             if name not in defined:
-                raise Setback.one(
+                raise StepFailure.one(
                     "tool-listed", no_such_tool(name, names), "Correct the name.", Blame.TEST, name
                 )
 
-    def _problems(self, expect: Expect, observed: Observed, this: Round) -> Iterator[Problem]:
+    def _problems(self, expect: Expect, observed: Observed, this: Round) -> Iterator[StepProblem]:
         if this.answer is None:
             message = f"the agent had no answer after {count(len(this.turns), 'turn')}"
             fix = "Look for a loop with `mcprig show`. If the task takes longer, raise --max-turns."
-            yield from Setback.one("agent-answers", message, fix, Blame.AGENT).problems
+            yield from StepFailure.one("agent-answers", message, fix, Blame.AGENT).problems
         calls = self._agent.transcript.calls if self._agent else []
         earlier = len(calls) - len(this.calls)
         skipped = (
             use.name
             for at, use in enumerate(calls)
-            if use.fate is Fate.SKIPPED and (use.is_read_only or at < earlier)
+            if use.fate is CallOutcome.SKIPPED and (use.is_read_only or at < earlier)
         )
         unseen = next(skipped, None)
         for mismatch in match(expect, observed):
@@ -268,9 +283,9 @@ class Sitting:
             if unseen and rule not in _ABOUT_CALLS:
                 mismatch.message += f". It could not know, since {unseen} did not really run"
                 mismatch.fix = f"Let {unseen} run, or give it a result under `stubs`."
-                yield Problem(rule, mismatch, unseen, Blame.EVIDENCE)
+                yield StepProblem(rule, mismatch, unseen, Blame.EVIDENCE)
             else:
-                yield Problem(rule, mismatch, mismatch.subject, Blame.AGENT)
+                yield StepProblem(rule, mismatch, mismatch.subject, Blame.AGENT)
 
     def _note_question(self, expect: Expect, record: JsonObject, place: Place, subject: str | None) -> None:
         question = question_for(expect, self._run.redactor.data(record), self._suite.evals.threshold)
@@ -293,12 +308,12 @@ class Sitting:
         return any(view_uri(self._defined.get(use.name, {})) for use in calls)
 
 
-async def judge_later(run: Run, session: Session, finished: TrialFinished) -> None:
+async def judge_later(run: RunContext, session: SessionPlan, finished: TrialFinished) -> None:
     """The rest of `conclude`, for a trial that awaits the judge."""
     result, evaluation = finished.result, finished.evaluation
     if not (evaluation and evaluation.awaits_the_judge and session.suite and run.roster):
         return
-    marker, file = Marker(run, session, session.suite, ()), session.suite.file
+    marker, file = ResultBuilder(run, session, session.suite, ()), session.suite.file
     cases = (case for case in session.cases if isinstance(case, TestCase))
     case = next(each for each in cases if run.redactor.text(f"{file}::{each.id}") == result.case)
     found = await judge_all(evaluation.questions, run.roster.models[evaluation.judge or ""], result.case)
@@ -313,9 +328,11 @@ def _if_saved(lookup: Lookup, name: str) -> Any:
     return lookup(name) if name == TRIAL_ID else UNSET
 
 
-def _setback(label: str, failure: ModelFailure, tool: str | None) -> Setback:
+def _setback(label: str, failure: ModelError, tool: str | None) -> StepFailure:
     rule, blame = _RULES.get(failure.trouble, ("model-answers", Blame.ENVIRONMENT))
-    is_about_one = failure.trouble not in (Trouble.STALE, Trouble.BUDGET) and label not in str(failure)
-    return Setback.one(
+    is_about_one = failure.trouble not in (ModelErrorKind.STALE, ModelErrorKind.BUDGET) and label not in str(
+        failure
+    )
+    return StepFailure.one(
         rule, f"{label}: {failure}" if is_about_one else str(failure), failure.fix, blame, tool
     )

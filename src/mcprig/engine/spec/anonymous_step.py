@@ -9,20 +9,20 @@ from mcprig.core.jsonvalue import JsonObject, as_words
 from mcprig.core.limits import Limits
 from mcprig.core.steps import Step, request_of
 from mcprig.core.target import Endpoint
-from mcprig.engine.failures import Setback
-from mcprig.engine.server_session import SessionLink
-from mcprig.engine.spec.request_step import conclude, require_allowed
+from mcprig.engine.failures import StepFailure
+from mcprig.engine.server_session import ServerSession
+from mcprig.engine.spec.request_step import check_and_save, require_allowed
 from mcprig.matchers import Observed
 from mcprig.store.snapshots import Snapshots
 from mcprig.wire.errors import WireError
-from mcprig.wire.opening import Approach, connect
+from mcprig.wire.opening import OpenOptions, connect
 
 _REFUSALS = (401, 403)
 
 
-async def play_anonymously(
+async def run_anonymous_request(
     step: Step,
-    link: SessionLink,
+    link: ServerSession,
     limits: Limits,
     timeout: float | None,
     snapshots: Snapshots,
@@ -30,7 +30,7 @@ async def play_anonymously(
 ) -> Observed:
     """With no `expect`, it must be refused. A refusal is an error whose code is the HTTP status."""
     if not isinstance(link.target, Endpoint):
-        raise Setback.one(
+        raise StepFailure.one(
             "expect-refusal", "`auth: none` needs a server with a URL", "Take it out.", Blame.TEST
         )
     method, params = request_of(step)
@@ -40,7 +40,7 @@ async def play_anonymously(
     if link.is_open and link.current and (host := link.current.connection.transport.host):
         target = structs.replace(target, url=_bare(Endpoint(url=host.url)).url, launch=None)  # it is running
     try:
-        approach = Approach(revision=link.revision)
+        approach = OpenOptions(revision=link.revision)
         async with await connect(target, approach, limits=limits, answers=link.answers) as client:
             exchange = await client.exchange(method, params, timeout=timeout)
     except WireError as error:
@@ -48,15 +48,15 @@ async def play_anonymously(
             message = f"with no credentials, {exchange.asked or 'starting'} got {exchange.outcome}"
             fix = "Check that the server is up. It should refuse with HTTP 401."
             blame = Blame.SERVER if exchange.status else Blame.ENVIRONMENT
-            raise Setback.one("expect-refusal", message, fix, blame) from None
+            raise StepFailure.one("expect-refusal", message, fix, blame) from None
     observed = _observed(method, exchange)
     observed.baselines = snapshots
     if step.expect is not UNSET:
-        conclude(step, observed, saved, exchange)
+        check_and_save(step, observed, saved, exchange)
     elif exchange.status not in _REFUSALS:
         message = f"with no credentials, {method} got {exchange.outcome}, expected HTTP 401 or 403"
         fix = "Check the token on every request, before anything else is done."
-        raise Setback.one("expect-refusal", message, fix, Blame.SERVER, exchange.subject)
+        raise StepFailure.one("expect-refusal", message, fix, Blame.SERVER, exchange.subject)
     return observed
 
 

@@ -9,51 +9,53 @@ from typing import TYPE_CHECKING
 
 from msgspec import UNSET, structs
 
-from mcprig.apps.browser import NoBrowser
-from mcprig.apps.serving import AppServer, patience_of, withhold
-from mcprig.core.app_evidence import Attached, Gone
+from mcprig.apps.browser import BrowserUnavailable
+from mcprig.apps.serving import AppBackend, patience_of, withhold
+from mcprig.core.app_evidence import AppGone, Attachment
 from mcprig.core.apps import UnusableView, profile_for, view_uri
 from mcprig.core.catalog import ListKind, no_such_tool
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject, as_object, as_words
 from mcprig.core.policy import ToolPolicy
 from mcprig.core.steps import ON_A_VIEW, SUCCESS, Expect, Step
-from mcprig.core.transcript import Fate, ToolUse
-from mcprig.engine.failures import Setback
-from mcprig.engine.server_session import SessionLink
-from mcprig.engine.spec.request_step import conclude, play
-from mcprig.matchers import Observed, judge
+from mcprig.core.transcript import CallOutcome, ToolUse
+from mcprig.engine.failures import StepFailure
+from mcprig.engine.server_session import ServerSession
+from mcprig.engine.spec.request_step import check_and_save, run_request
+from mcprig.matchers import Observed, match
 from mcprig.matchers.agent import tools_named_in
-from mcprig.matchers.observed import Glimpse
+from mcprig.matchers.observed import AppState
 from mcprig.rules.views import BROWSER
 from mcprig.store.snapshots import Snapshots
 
 if TYPE_CHECKING:
-    from mcprig.apps.host_page import Screen
-    from mcprig.apps.live import LiveApp
+    from mcprig.apps.host_page import HostPage
+    from mcprig.apps.live import RunningApp
 
 _PATIENCE = 5.0  # for what a step expects to come true
 _POLL = 0.05
 _WATCH = 1.0  # for a call that should not come
 
 
-class Viewing:
+class AppStepRunner:
     """One app at a time, until the test ends."""
 
     def __init__(self, snapshots: Snapshots, policy: ToolPolicy) -> None:
         self._snapshots, self._policy = snapshots, policy
-        self._screen: Screen | None = None
-        self._link: SessionLink | None = None
-        self._app: LiveApp | None = None
+        self._screen: HostPage | None = None
+        self._link: ServerSession | None = None
+        self._app: RunningApp | None = None
 
-    async def step(self, step: Step, link: SessionLink, timeout: float | None, saved: JsonObject) -> Observed:
-        """Raises `Setback`, `WireError` and `Gone`."""
+    async def step(
+        self, step: Step, link: ServerSession, timeout: float | None, saved: JsonObject
+    ) -> Observed:
+        """Raises `StepFailure`, `WireError` and `AppGone`."""
         expect, observed = step.expect or SUCCESS, Observed("app", {"content": []})
         of_the_view = {key: getattr(expect, key) for key in ON_A_VIEW}
         if step.app is not None:
             of_the_call = structs.replace(expect, **dict.fromkeys(ON_A_VIEW, UNSET))
             call = Step(call=step.app, arguments=step.arguments, expect=of_the_call, save=step.save)
-            observed = await play(call, link, timeout, self._snapshots, saved)
+            observed = await run_request(call, link, timeout, self._snapshots, saved)
             await self._open(step, link, timeout, observed)
         assert self._app is not None
         host = self._app.host
@@ -67,13 +69,13 @@ class Viewing:
                     step.timeout or _WATCH,
                 )
             await self._await(self._app, Expect(**of_the_view), since, timeout or _PATIENCE)
-        except Setback as setback:
+        except StepFailure as setback:
             self._server.raise_if_lost()
             for problem in setback.problems:
                 problem.subject = self._app.name
                 if problem.rule in ("expect-calls", "expect-never"):
                     problem.mismatch.fix = None  # which speaks of a model
-            with suppress(Gone):
+            with suppress(AppGone):
                 self._attach("failed.png", await self._app.picture())
             raise
         self._server.raise_if_lost()
@@ -84,38 +86,38 @@ class Viewing:
         self._screen = self._app = None
         try:
             if app and link:
-                with suppress(Gone):
+                with suppress(AppGone):
                     await (app.tear_down() if gently else asyncio.sleep(0))
                 link.recorder.add(app.take())
         finally:
             if screen and link:
                 await screen.give_back(link.browser)
 
-    async def _open(self, step: Step, link: SessionLink, timeout: float | None, called: Observed) -> None:
+    async def _open(self, step: Step, link: ServerSession, timeout: float | None, called: Observed) -> None:
         await self.close()
         name = as_words(step.app)
         tool = link.catalog.named(ListKind.TOOLS)[name]
         profile = step.host or profile_for(tool)
-        self._link, self._server = link, AppServer(link, partial(withhold, self._policy))
+        self._link, self._server = link, AppBackend(link, partial(withhold, self._policy))
         try:
             host = await self._server.host_for(tool, profile, {})
             await link.browser.chromium()
         except UnusableView as fault:
             blame = Blame.SERVER if view_uri(tool, profile) else Blame.TEST
             fix = "`mcprig check` says what is wrong with a view. A tool with none takes `call`."
-            raise Setback.one("app-opens", f"its app cannot be shown: {fault}", fix, blame, name).at(
+            raise StepFailure.one("app-opens", f"its app cannot be shown: {fault}", fix, blame, name).at(
                 ("app",)
             ) from None
-        except NoBrowser as lack:
-            raise Setback.one(BROWSER.id, str(lack), BROWSER.fix, Blame.ENVIRONMENT) from None
-        from mcprig.apps.host_page import Screen
+        except BrowserUnavailable as lack:
+            raise StepFailure.one(BROWSER.id, str(lack), BROWSER.fix, Blame.ENVIRONMENT) from None
+        from mcprig.apps.host_page import HostPage
 
         host.give_outcome(as_object(step.arguments), called.result, called.text)
-        self._screen = await Screen.borrow(link.browser, timeout or patience_of(link.limits))
+        self._screen = await HostPage.borrow(link.browser, timeout or patience_of(link.limits))
         self._app = await self._screen.show(name, host, self._server.serve, link.recorder.now, link.redactor)
 
-    async def _act(self, app: "LiveApp", step: Step, patience: float) -> None:
-        from mcprig.apps.gestures import Missed, perform
+    async def _act(self, app: "RunningApp", step: Step, patience: float) -> None:
+        from mcprig.apps.gestures import GestureFailed, perform
 
         if step.theme:
             await app.set_theme(step.theme)
@@ -123,51 +125,55 @@ class Viewing:
             app.host.after = None
             try:
                 await perform(app, step, patience)
-            except Missed as missed:
+            except GestureFailed as missed:
                 fix = "Look at failed.png. If the app is right, correct the step."
                 if missed.is_ambiguous:
-                    raise Setback.one(
+                    raise StepFailure.one(
                         "app-usable", str(missed), "Say which, with `nth`.", Blame.TEST
                     ) from None
-                raise Setback.one("app-usable", str(missed), fix, Blame.SERVER) from None
+                raise StepFailure.one("app-usable", str(missed), fix, Blame.SERVER) from None
         if step.app is None:
             await app.settle()
 
-    async def _await(self, app: "LiveApp", expect: Expect, since: tuple[int, int], patience: float) -> None:
+    async def _await(
+        self, app: "RunningApp", expect: Expect, since: tuple[int, int], patience: float
+    ) -> None:
         """A screenshot is taken once the rest holds, since it may become the baseline."""
         deadline = monotonic() + patience
         while (
-            missed := judge(expect, observed := await self._glimpse(app, since))
+            missed := match(expect, observed := await self._glimpse(app, since))
         ) and monotonic() < deadline:
             if all(each.place[0] == "never" for each in missed):  # which cannot come true again
                 break
             await asyncio.sleep(_POLL)
         assert observed.view is not None
-        if expect.screenshot and not judge(expect, observed):
+        if expect.screenshot and not match(expect, observed):
             observed.view.picture = await app.steady_picture()
-            while judge(expect, observed) and observed.view.marked and monotonic() < deadline:
+            while match(expect, observed) and observed.view.marked and monotonic() < deadline:
                 observed.view.picture = await app.steady_picture()
         try:
-            conclude(Step(expect=expect), observed, {})
-        except Setback:
+            check_and_save(Step(expect=expect), observed, {})
+        except StepFailure:
             if observed.view.marked:
                 self._attach("difference.png", observed.view.marked)
             raise
 
-    async def _glimpse(self, app: "LiveApp", since: tuple[int, int]) -> Observed:
-        view = Glimpse(await app.text(), app.host.messages[since[1] :])
+    async def _glimpse(self, app: "RunningApp", since: tuple[int, int]) -> Observed:
+        view = AppState(await app.text(), app.host.messages[since[1] :])
         uses = [
-            ToolUse(name=call.name, arguments=call.arguments, fate=Fate.RAN)
+            ToolUse(name=call.name, arguments=call.arguments, fate=CallOutcome.RAN)
             for call in app.host.calls[since[0] :]
         ]
         return Observed("app", {}, baselines=self._snapshots, uses=uses, view=view)
 
     def _attach(self, name: str, picture: bytes) -> None:
         assert self._link is not None
-        self._link.recorder.add(Attached(name, picture))
+        self._link.recorder.add(Attachment(name, picture))
 
 
 def _require_tools(expect: Expect, listed: Collection[str]) -> None:
     """Otherwise `never` would hold for a misspelt name."""
     for name in (name for name in tools_named_in(expect) if name not in listed):
-        raise Setback.one("tool-listed", no_such_tool(name, listed), "Correct the name.", Blame.TEST, name)
+        raise StepFailure.one(
+            "tool-listed", no_such_tool(name, listed), "Correct the name.", Blame.TEST, name
+        )

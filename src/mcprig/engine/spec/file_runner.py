@@ -6,45 +6,47 @@ from contextlib import suppress
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from mcprig.core.app_evidence import Gone
+from mcprig.core.app_evidence import AppGone
 from mcprig.core.errors import BaselineUnusable
 from mcprig.core.events import TrialStarted
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.plan import Session, Suite, TestCase
+from mcprig.core.plan import SessionPlan, SuiteConfig, TestCase
 from mcprig.core.policy import ToolMode, ToolPolicy
 from mcprig.core.results import Mutations, Verdict
 from mcprig.core.steps import Step
 from mcprig.engine.cancellation import STOPPED
-from mcprig.engine.context import Run
-from mcprig.engine.failures import Place, Setback
-from mcprig.engine.scheduling import Ticket
-from mcprig.engine.spec.results import Attempt, Marker
+from mcprig.engine.context import RunContext
+from mcprig.engine.failures import Place, StepFailure
+from mcprig.engine.scheduling import SlotHolder
+from mcprig.engine.spec.results import ResultBuilder, TestAttempt
 from mcprig.engine.spec.services import Services
-from mcprig.engine.spec.step_runner import Stage, Unsaved
+from mcprig.engine.spec.step_runner import StepRunner, ValueNotSaved
 from mcprig.sandbox.watchdog import watchdog
 from mcprig.wire.connection import QUICK
 from mcprig.wire.errors import CannotOpen, WireError
 
 if TYPE_CHECKING:
-    from mcprig.engine.evals.trial import Sitting
+    from mcprig.engine.evals.trial import EvalTrial
 
 _CLEAN_UP_TIME = 5.0  # after Ctrl-C
-_STOPS = (Setback, WireError, Gone)
+_STOPS = (StepFailure, WireError, AppGone)
 
 
-class SuiteRunner:
-    def __init__(self, run: Run, session: Session, suite: Suite, services: Services | None = None) -> None:
+class SpecFileRunner:
+    def __init__(
+        self, run: RunContext, session: SessionPlan, suite: SuiteConfig, services: Services | None = None
+    ) -> None:
         self._run = run
         self._session = session
         self._suite = suite
-        self._ticket = Ticket(run.gate)
-        self._stage = Stage(run, session, suite, self._ticket, services)
-        self._marker = Marker(run, session, suite, self._stage.links.values())
+        self._ticket = SlotHolder(run.gate)
+        self._stage = StepRunner(run, session, suite, self._ticket, services)
+        self._marker = ResultBuilder(run, session, suite, self._stage.links.values())
         self._is_set_up = False
         self._blocker: str | None = None  # why no further test can run
         # A quick test is graded while the server works on the next one.
-        self._unreported: Attempt | None = None
+        self._unreported: TestAttempt | None = None
         for link in self._stage.links.values():
             link.recorder.meanwhile = self._report_and_announce
 
@@ -88,18 +90,18 @@ class SuiteRunner:
         if not self._unreported:
             self._announce(case)
         self._current = case
-        attempt = Attempt(case, [], [], [])
+        attempt = TestAttempt(case, [], [], [])
         if run.plan.mutates and not case.has_agent:
             stage.mutations = attempt.mutations = Mutations()
         if case.needs_a_model:
-            from mcprig.engine.evals.trial import Sitting
+            from mcprig.engine.evals.trial import EvalTrial
 
-            stage.sitting = Sitting(run, self._session, self._suite, case)
+            stage.sitting = EvalTrial(run, self._session, self._suite, case)
         if case.has_app:
-            from mcprig.engine.spec.app_step import Viewing
+            from mcprig.engine.spec.app_step import AppStepRunner
 
             in_spec = ToolPolicy(mode=ToolMode.RUN, deny=self._suite.evals.stand.policy.deny)
-            stage.viewing = Viewing(stage.snapshots, run.plan.tools.over(in_spec))
+            stage.viewing = AppStepRunner(stage.snapshots, run.plan.tools.over(in_spec))
         try:
             await self._attempt(attempt)
         finally:
@@ -132,7 +134,7 @@ class SuiteRunner:
             finished = marker.mark(attempt)
         return run.emit(finished)
 
-    async def _finish_with_a_model(self, sitting: "Sitting", attempt: Attempt, is_last: bool) -> None:
+    async def _finish_with_a_model(self, sitting: "EvalTrial", attempt: TestAttempt, is_last: bool) -> None:
         """The judge has its turn once the server is gone, where this test is the last."""
         run, marker = self._run, self._marker
         if is_last or self._blocker:
@@ -145,7 +147,7 @@ class SuiteRunner:
         run.has_bailed |= run.plan.bail and finished.result.verdict in (Verdict.FAILED, Verdict.ERROR)
         run.emit(finished)
 
-    def _save_snapshots(self, attempt: Attempt) -> None:
+    def _save_snapshots(self, attempt: TestAttempt) -> None:
         """A result that broke a rule must not become the baseline."""
         snapshots = self._stage.snapshots
         if not snapshots.unsaved:
@@ -157,7 +159,9 @@ class SuiteRunner:
             attempt.snapshots_written += snapshots.save()
         except BaselineUnusable as error:
             fix = "Compare the two files and keep the right one, or make the baseline writable."
-            attempt.stops.append((Setback.one("expect-snapshot", str(error), fix, Blame.ENVIRONMENT), None))
+            attempt.stops.append(
+                (StepFailure.one("expect-snapshot", str(error), fix, Blame.ENVIRONMENT), None)
+            )
 
     def _announce(self, case: TestCase) -> None:
         self._run.emit(TrialStarted(self._session.id, self._run.redactor.text(case.name)))
@@ -172,12 +176,12 @@ class SuiteRunner:
             self._report()
             self._announce(self._current)
 
-    async def _attempt(self, attempt: Attempt) -> None:
+    async def _attempt(self, attempt: TestAttempt) -> None:
         suite, stage, case = self._suite, self._stage, attempt.case
         try:
             if stage.sitting:
                 stage.sitting.refuse_if_hopeless()
-        except Setback as setback:
+        except StepFailure as setback:
             attempt.stops.append((setback, None))
             return
         if (suite.setup or not self._is_set_up) and not await self._set_up_file(attempt):
@@ -202,7 +206,7 @@ class SuiteRunner:
             else:
                 await stage.perform(case.steps, (*own, "steps"), saved, case)
         except _STOPS as stop:
-            if isinstance(stop, Setback) and case.is_inline and not is_setup:
+            if isinstance(stop, StepFailure) and case.is_inline and not is_setup:
                 stop.at(own)
             self._note(attempt, stop, "setup" if is_setup else None)
             if services:
@@ -220,7 +224,7 @@ class SuiteRunner:
             if case.script:
                 stage.answer_with(None)
 
-    async def _set_up_file(self, attempt: Attempt) -> bool:
+    async def _set_up_file(self, attempt: TestAttempt) -> bool:
         suite, stage = self._suite, self._stage
         try:
             if self._is_set_up:
@@ -235,22 +239,22 @@ class SuiteRunner:
             return False
         return True
 
-    def _note(self, attempt: Attempt, stop: Setback | WireError | Gone, phase: str | None) -> None:
+    def _note(self, attempt: TestAttempt, stop: StepFailure | WireError | AppGone, phase: str | None) -> None:
         attempt.stops.append((stop, phase))
         if isinstance(stop, CannotOpen):
             self._blocker = "the server could not be started or reached"
 
-    def _look_at_services(self, attempt: Attempt, services: Services) -> None:
+    def _look_at_services(self, attempt: TestAttempt, services: Services) -> None:
         """A test that failed while its service was down says nothing about the server."""
         try:
             services.check()
-        except Setback as setback:
+        except StepFailure as setback:
             if not any(str(stop) == str(setback) for stop, _ in attempt.stops):
                 attempt.stops = [(setback, "setup")]
 
     async def _tear_down(
         self,
-        attempt: Attempt | None,
+        attempt: TestAttempt | None,
         steps: Sequence[Step],
         place: Place,
         saved: JsonObject,
@@ -263,16 +267,18 @@ class SuiteRunner:
                 continue
             watchdog.note_progress()
             try:
-                with suppress(Unsaved, TimeoutError):  # with nothing saved there is nothing to undo
+                with suppress(ValueNotSaved, TimeoutError):  # with nothing saved there is nothing to undo
                     async with asyncio.timeout(_CLEAN_UP_TIME if task and task.cancelling() else None):
                         await self._stage.step(step, saved, case, has_references=True)
             except _STOPS as stop:
                 if attempt:
                     self._note(
-                        attempt, stop.at((*place, index)) if isinstance(stop, Setback) else stop, "teardown"
+                        attempt,
+                        stop.at((*place, index)) if isinstance(stop, StepFailure) else stop,
+                        "teardown",
                     )
 
-    async def _wrap_up(self, attempt: Attempt | None) -> None:
+    async def _wrap_up(self, attempt: TestAttempt | None) -> None:
         stage = self._stage
         try:
             if self._is_set_up:

@@ -9,11 +9,11 @@ from mcprig.core.jsonvalue import JsonObject, as_object, same
 from mcprig.core.regexes import CannotMatch, sharing_one_limit
 from mcprig.core.results import Mutations
 from mcprig.core.steps import SUCCESS, Step, WorkbenchStep
-from mcprig.engine.failures import Setback
-from mcprig.matchers import Observed, judge
+from mcprig.engine.failures import StepFailure
+from mcprig.matchers import Observed, match
 from mcprig.matchers.mutants import mutants
 from mcprig.matchers.paths import pick
-from mcprig.matchers.workbench import Call, Undecided, judge_assertions
+from mcprig.matchers.workbench import AssertedCall, AssertionUndecided, judge_assertions
 from mcprig.schemas.validate import Schema
 
 _MOST_FOR_A_STEP = 200
@@ -32,11 +32,11 @@ def try_mutants(step: Step, observed: Observed, tool: JsonObject, prefix: str, i
         ):
             return True  # as the rules would
         if type(step) is WorkbenchStep:
-            failures = judge_assertions(step.assertions, Call(mutant, source))
-            if undecided := next((each for each in failures if isinstance(each, Undecided)), None):
+            failures = judge_assertions(step.assertions, AssertedCall(mutant, source))
+            if undecided := next((each for each in failures if isinstance(each, AssertionUndecided)), None):
                 raise CannotMatch(undecided.message)
             return any(failures) if step.assertions else bool(mutant.error)
-        mismatches = judge(step.expect or SUCCESS, mutant)
+        mismatches = match(step.expect or SUCCESS, mutant)
         if mismatches and mismatches[-1].blame is Blame.TEST:
             raise CannotMatch(mismatches[-1].message, mismatches[-1].fix)
         # A later step would be sent another value, and what then happens is not known.
@@ -49,7 +49,7 @@ def try_mutants(step: Step, observed: Observed, tool: JsonObject, prefix: str, i
                 into.unnoticed += [] if notices(mutant) else [prefix + what]
             except CannotMatch as error:
                 message = f"on the mutant with {what}, {error.message}"
-                raise Setback.one("expect-paths", message, error.fix, Blame.TEST) from None
+                raise StepFailure.one("expect-paths", message, error.fix, Blame.TEST) from None
             into.tried += 1
 
 

@@ -7,20 +7,20 @@ from typing import Any
 from msgspec import UNSET, to_builtins
 
 from mcprig.core.catalog import ListKind, no_such_tool
-from mcprig.core.evidence import Exchange, Frame, Intent, Judged, ListEnd
+from mcprig.core.evidence import AssertionResults, Exchange, Frame, Intent, ListEnd
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, as_words
 from mcprig.core.protocol import CHANGE_FILTERS
 from mcprig.core.regexes import CannotMatch, sharing_one_limit
 from mcprig.core.steps import SUCCESS, Expect, Step, WorkbenchStep, request_of
 from mcprig.core.text import quote
-from mcprig.engine.failures import Problem, Setback
-from mcprig.engine.server_session import SessionLink
-from mcprig.matchers import Mismatch, Observed, judge
+from mcprig.engine.failures import StepFailure, StepProblem
+from mcprig.engine.server_session import ServerSession
+from mcprig.matchers import Mismatch, Observed, match
 from mcprig.matchers.activity import full_method, notifications
 from mcprig.matchers.paths import pick
 from mcprig.store.snapshots import Snapshots
-from mcprig.wire.client import Client
+from mcprig.wire.client import McpClient
 from mcprig.wire.errors import ListIncomplete, NoAnswer
 
 _LATE_NOTIFICATIONS = 1.0  # a server may notify just after it has answered
@@ -29,10 +29,10 @@ _CAPABILITIES = ("tools", "resources", "prompts")
 _SETTLING = 0.05  # for notifications that should not come, or not again
 
 
-async def play(
-    step: Step, link: SessionLink, timeout: float | None, snapshots: Snapshots, saved: JsonObject
+async def run_request(
+    step: Step, link: ServerSession, timeout: float | None, snapshots: Snapshots, saved: JsonObject
 ) -> Observed:
-    """Raises `Setback` if the step misses what it expects, and `WireError` if it gets no answer."""
+    """Raises `StepFailure` if the step misses what it expects, and `WireError` if it gets no answer."""
     client = await link.client()
     method, params = request_of(step)
     is_raw = step.request is not None
@@ -63,21 +63,23 @@ async def play(
     if type(step) is WorkbenchStep:
         _judge_workbench(step, observed, exchange, link, snapshots)
     else:
-        conclude(step, observed, saved, exchange)
+        check_and_save(step, observed, saved, exchange)
     return observed
 
 
-def conclude(step: Step, observed: Observed, saved: JsonObject, exchange: Exchange | None = None) -> None:
+def check_and_save(
+    step: Step, observed: Observed, saved: JsonObject, exchange: Exchange | None = None
+) -> None:
     """Hold what was observed against the step's expectations, and save what it asks for."""
-    if mismatches := judge(step.expect or SUCCESS, observed):
+    if mismatches := match(step.expect or SUCCESS, observed):
         subject, request = (exchange.subject, exchange.request_excerpt()) if exchange else (None, None)
         problems = [
-            Problem(
+            StepProblem(
                 f"expect-{str(each.place[0]).replace('_', '-')}", each, subject, each.blame, request=request
             )
             for each in mismatches
         ]
-        raise Setback(problems).at(("expect",))
+        raise StepFailure(problems).at(("expect",))
     if step.save:
         _save(step.save, observed, saved, exchange)
 
@@ -89,19 +91,19 @@ def _save(paths: dict[str, str], observed: Observed, saved: JsonObject, exchange
         try:
             saved[name] = value = pick(path, observed.text if data is UNSET else data)
         except CannotMatch as error:
-            raise Setback.one("expect-save", error.message, error.fix, Blame.TEST).at(
+            raise StepFailure.one("expect-save", error.message, error.fix, Blame.TEST).at(
                 ("save", name)
             ) from None
         if value is UNSET:
             message = f"{path} matches nothing in {quote(observed.text if data is UNSET else data, 300)}"
             fix = "Correct the path. It starts at structuredContent, or else at the text read as JSON."
-            raise Setback.one(
+            raise StepFailure.one(
                 "expect-save", message, fix, Blame.SERVER, exchange.subject if exchange else None
             ).at(("save", name))
 
 
 async def _send(
-    client: Client,
+    client: McpClient,
     step: Step,
     method: str,
     params: JsonObject | None,
@@ -120,7 +122,12 @@ async def _send(
 
 
 async def _listening(
-    client: Client, step: Step, method: str, params: JsonObject | None, timeout: float | None, expect: Expect
+    client: McpClient,
+    step: Step,
+    method: str,
+    params: JsonObject | None,
+    timeout: float | None,
+    expect: Expect,
 ) -> tuple[Exchange, Observed]:
     """Ask for the notifications that the step expects, as a host would, and collect them."""
     wanted = expect.notifications or []
@@ -165,12 +172,12 @@ async def _listening(
     return exchange, observed
 
 
-async def _resources(client: Client) -> dict[str, JsonObject]:
+async def _resources(client: McpClient) -> dict[str, JsonObject]:
     await client.listing(ListKind.RESOURCES, Intent.SURVEY)
     return client.catalog.named(ListKind.RESOURCES)
 
 
-async def _require_tool(client: Client, name: str | None) -> None:
+async def _require_tool(client: McpClient, name: str | None) -> None:
     """List the tools, for their schemas. A tool that is not there may have come since the last time."""
     if client.identity.declares("tools") and (name or not client.catalog.has_listed(ListKind.TOOLS)):
         last = (await client.listing(ListKind.TOOLS, Intent.SURVEY)).pages[-1]
@@ -178,31 +185,31 @@ async def _require_tool(client: Client, name: str | None) -> None:
             raise NoAnswer(last)
         if name and last.result is None:
             fix = "Repair tools/list. `mcprig check` says more."
-            raise Setback.one("tool-listed", f"tools/list got {last.outcome}", fix, Blame.SERVER)
+            raise StepFailure.one("tool-listed", f"tools/list got {last.outcome}", fix, Blame.SERVER)
     tools = client.catalog.named(ListKind.TOOLS)
     if name is not None and as_words(name) not in tools:
         fix = "Correct the name. To call a tool that is not listed, add `unlisted: true` to the step."
-        raise Setback.one(
+        raise StepFailure.one(
             "tool-listed", no_such_tool(as_words(name), tools), fix, Blame.TEST, as_words(name)
         ).at(("call",))
 
 
-def require_allowed(link: SessionLink, tool: str) -> None:
+def require_allowed(link: ServerSession, tool: str) -> None:
     if refusal := link.refusal(tool):
         fix = "Leave this test out, or allow the tool on data that you can lose."
-        raise Setback.one(
+        raise StepFailure.one(
             "tool-allowed", f"{tool} was not called: it is {refusal}", fix, Blame.EVIDENCE, tool
         )
 
 
-def _require_capability(client: Client, method: str) -> None:
+def _require_capability(client: McpClient, method: str) -> None:
     """Otherwise a test that expects an error would pass on a server that lacks the whole feature."""
     capability = method.partition("/")[0]
     if capability == "completion" and client.identity.protocol >= "2025-03-26":
         capability = "completions"
     if capability in (*_CAPABILITIES, "completions") and not client.identity.declares(capability):
         fix = f"Declare {capability} in the server, or take the test out."
-        raise Setback.one(
+        raise StepFailure.one(
             "capability-declared",
             f"the server does not declare {capability}, so {method} was not sent",
             fix,
@@ -211,9 +218,9 @@ def _require_capability(client: Client, method: str) -> None:
 
 
 def _judge_workbench(
-    step: WorkbenchStep, observed: Observed, exchange: Exchange, link: SessionLink, snapshots: Snapshots
+    step: WorkbenchStep, observed: Observed, exchange: Exchange, link: ServerSession, snapshots: Snapshots
 ) -> None:
-    from mcprig.matchers.workbench import Call, Undecided, judge_assertions
+    from mcprig.matchers.workbench import AssertedCall, AssertionUndecided, judge_assertions
 
     tool = (
         link.catalog.named(ListKind.TOOLS).get(as_text(exchange.params.get("name")), {})
@@ -221,26 +228,28 @@ def _judge_workbench(
         else {}
     )
     waiting = dict(snapshots.unsaved)
-    failures = judge_assertions(step.assertions, Call(observed, as_object(tool.get("outputSchema")) or None))
+    failures = judge_assertions(
+        step.assertions, AssertedCall(observed, as_object(tool.get("outputSchema")) or None)
+    )
     details: list[Any] = to_builtins(failures)
-    link.recorder.add(Judged(details, exchange))
+    link.recorder.add(AssertionResults(details, exchange))
     problems = [
-        Problem(
+        StepProblem(
             "expect-assertion",
             Mismatch(
                 f"{each.get('label') or each['kind']}: {failed.message}", failed.diff, ("assert", index)
             ),
-            blame=Blame.TEST if isinstance(failed, Undecided) else Blame.SERVER,
+            blame=Blame.TEST if isinstance(failed, AssertionUndecided) else Blame.SERVER,
         )
         for index, (each, failed) in enumerate(zip(step.assertions, failures, strict=True))
         if failed
     ]
     if observed.error is not None and not step.assertions:
         problems.append(
-            Problem("expect-error", Mismatch(f"{observed.method} got {exchange.outcome}", place=("act",)))
+            StepProblem("expect-error", Mismatch(f"{observed.method} got {exchange.outcome}", place=("act",)))
         )
     for problem in problems:
         problem.subject, problem.request = exchange.subject, exchange.request_excerpt()
     if problems:
         snapshots.unsaved = waiting  # a wrong result is no baseline
-        raise Setback(problems)
+        raise StepFailure(problems)

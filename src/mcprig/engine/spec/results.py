@@ -4,18 +4,18 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from mcprig.core.app_evidence import Gone
+from mcprig.core.app_evidence import AppGone
 from mcprig.core.events import TrialFinished
-from mcprig.core.evidence import Record, Source, Stderr
+from mcprig.core.evidence import Record, ServerLabel, Stderr
 from mcprig.core.finding import Blame, Finding, Level, fingerprint
-from mcprig.core.plan import Session, Suite, TestCase
+from mcprig.core.plan import SessionPlan, SuiteConfig, TestCase
 from mcprig.core.results import Mutations, TrialResult, Verdict
 from mcprig.core.secrets import redacted_finding
 from mcprig.core.text import count, last_lines
-from mcprig.engine.context import Run
-from mcprig.engine.failures import Problem, Setback
+from mcprig.engine.context import RunContext
+from mcprig.engine.failures import StepFailure, StepProblem
 from mcprig.engine.reproduce import rerun
-from mcprig.engine.server_session import SessionLink
+from mcprig.engine.server_session import ServerSession
 from mcprig.engine.verdicts import verdict_of
 from mcprig.matchers import Mismatch
 from mcprig.rules import RULES, Grader
@@ -25,9 +25,11 @@ from mcprig.wire.errors import CannotOpen, WireError
 _EITHER = "Correct the server. If its answer is right, correct the expectation."
 
 
-class Attempt(Struct, gc=False):
+class TestAttempt(Struct, gc=False):
     case: TestCase
-    stops: list[tuple[Setback | WireError | Gone, str | None]]  # each with its phase, if not the test itself
+    stops: list[
+        tuple[StepFailure | WireError | AppGone, str | None]
+    ]  # each with its phase, if not the test itself
     records: list[Record]
     breaches: list[Finding]
     duration: float = 0.0
@@ -35,8 +37,10 @@ class Attempt(Struct, gc=False):
     mutations: Mutations | None = None
 
 
-class Marker:
-    def __init__(self, run: Run, session: Session, suite: Suite, links: Iterable[SessionLink]) -> None:
+class ResultBuilder:
+    def __init__(
+        self, run: RunContext, session: SessionPlan, suite: SuiteConfig, links: Iterable[ServerSession]
+    ) -> None:
         self._run = run
         self._session = session
         self._file = suite.file
@@ -44,7 +48,7 @@ class Marker:
         self._graders = [
             (
                 link,
-                Source(link.name),
+                ServerLabel(link.name),
                 Grader(run.settings[link.name], is_pinned=bool(link.revision), told_once=quiet),
             )
             for link in links
@@ -55,7 +59,7 @@ class Marker:
     def unattempted(self, case: TestCase, verdict: Verdict, reason: str) -> TrialFinished:
         return TrialFinished(self._session.id, self._result(case, verdict, reason, 0), [], [])
 
-    def collect(self, attempt: Attempt) -> None:
+    def collect(self, attempt: TestAttempt) -> None:
         """Whatever has been recorded since the last time belongs to this attempt."""
         for link, source, grader in self._graders:
             if records := link.recorder.take():
@@ -64,7 +68,7 @@ class Marker:
                 self._ungraded.append((grader, records))
                 self._protocol = link.identity.protocol if link.identity else None
 
-    def mark(self, attempt: Attempt, heeds_xfail: bool = True) -> TrialFinished:
+    def mark(self, attempt: TestAttempt, heeds_xfail: bool = True) -> TrialFinished:
         """Grades what was collected. An attempt may be collected for and marked again."""
         case = attempt.case
         self._grade(attempt)
@@ -83,31 +87,31 @@ class Marker:
             self.heed_xfail(attempt, finished)
         return finished
 
-    def is_sound(self, attempt: Attempt) -> bool:
+    def is_sound(self, attempt: TestAttempt) -> bool:
         """Whether the server has answered all, and broken no rule that fails a test."""
         self._grade(attempt)
         acceptance = self._run.plan.acceptance
-        return all(isinstance(stop, Setback) for stop, _ in attempt.stops) and not any(
+        return all(isinstance(stop, StepFailure) for stop, _ in attempt.stops) and not any(
             acceptance.counts(each) and not acceptance.suppresses(each) for each in attempt.breaches
         )
 
-    def _grade(self, attempt: Attempt) -> None:
+    def _grade(self, attempt: TestAttempt) -> None:
         for grader, records in self._ungraded:
             attempt.breaches += grader.grade(records)
         self._ungraded.clear()
         if self._session.entrant:  # many start at once, beside a model that may be local
             attempt.breaches = [each for each in attempt.breaches if each.rule != STARTS_IN_TIME.id]
 
-    def _weigh(self, attempt: Attempt) -> tuple[Verdict, str | None, list[Finding]]:
+    def _weigh(self, attempt: TestAttempt) -> tuple[Verdict, str | None, list[Finding]]:
         case, acceptance = attempt.case, self._run.plan.acceptance
         stderr = last_lines("".join(record.text for record in attempt.records if type(record) is Stderr))
         breaches = [self.owned(finding, case, stderr) for finding in attempt.breaches]
         missed: dict[bool, list[Finding]] = {True: [], False: []}  # by whether the test itself missed it
         for stop, phase in attempt.stops:
-            for problem in stop.problems if isinstance(stop, Setback) else ():
+            for problem in stop.problems if isinstance(stop, StepFailure) else ():
                 is_own = phase is None and problem.blame not in (Blame.ENVIRONMENT, Blame.EVIDENCE)
                 missed[is_own].append(self.owned(self._finding(problem, case, phase), case, stderr))
-        unanswered = next((stop for stop, _ in attempt.stops if not isinstance(stop, Setback)), None)
+        unanswered = next((stop for stop, _ in attempt.stops if not isinstance(stop, StepFailure)), None)
         verdict, reason = verdict_of(unanswered, breaches, acceptance)
         if verdict is not Verdict.FAILED and (failure := next(filter(acceptance.counts, missed[True]), None)):
             verdict, reason = Verdict.FAILED, failure.message
@@ -121,14 +125,14 @@ class Marker:
             verdict, reason = Verdict.SKIPPED, f"accepted: {missed[True][0].message}"
         return verdict, reason, [*breaches, *missed[True], *missed[False]]
 
-    def heed_xfail(self, attempt: Attempt, finished: TrialFinished) -> None:
+    def heed_xfail(self, attempt: TestAttempt, finished: TrialFinished) -> None:
         case, result, counts = attempt.case, finished.result, self._run.plan.acceptance.counts
         if case.xfail and result.verdict is Verdict.PASSED:
             place = ("tests", case.index, "xfail")
             mismatch = Mismatch(
                 f"it passed, but it is marked xfail: {case.xfail}", None, place, "Take xfail out."
             )
-            finding = self._finding(Problem("expect-failure", mismatch, blame=Blame.TEST), case, None)
+            finding = self._finding(StepProblem("expect-failure", mismatch, blame=Blame.TEST), case, None)
             finished.findings.append(self.owned(finding, case, None))
             result.verdict, result.reason = Verdict.FAILED, finished.findings[-1].message
         elif (
@@ -141,7 +145,7 @@ class Marker:
             result.verdict = Verdict.SKIPPED
             result.reason = self._run.redactor.text(f"expected failure ({case.xfail}): {result.reason}")
 
-    def _finding(self, problem: Problem, case: TestCase, phase: str | None) -> Finding:
+    def _finding(self, problem: StepProblem, case: TestCase, phase: str | None) -> Finding:
         mismatch, locate = problem.mismatch, self._run.locate
         within = mismatch.place[2:] if mismatch.place[:1] == ("tests",) else mismatch.place
         return Finding(
@@ -196,7 +200,7 @@ class Marker:
         )
 
 
-def _is_its_own_failure(attempt: Attempt, findings: list[Finding]) -> bool:
+def _is_its_own_failure(attempt: TestAttempt, findings: list[Finding]) -> bool:
     """Not a server that does not start, a broken setup, a mistake in the test, or a breach about nothing in
     it.
     """

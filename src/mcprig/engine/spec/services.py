@@ -11,28 +11,30 @@ from mcprig.core.regexes import CannotMatch
 from mcprig.core.steps import CommandLine, Service, words_of
 from mcprig.core.target import Command
 from mcprig.core.text import seconds
-from mcprig.engine.failures import Setback
+from mcprig.engine.failures import StepFailure
 from mcprig.matchers import Observed
-from mcprig.sandbox.helper import Helper
+from mcprig.sandbox.helper import HelperProcess
 from mcprig.sandbox.readiness import POLL, is_open, is_ready
 
 
-def _setback(rule: str, message: str, fix: str, helper: Helper | None = None) -> Setback:
-    return Setback.one(rule, message, fix, Blame.ENVIRONMENT, output=helper.tail() if helper else None)
+def _setback(rule: str, message: str, fix: str, helper: HelperProcess | None = None) -> StepFailure:
+    return StepFailure.one(rule, message, fix, Blame.ENVIRONMENT, output=helper.tail() if helper else None)
 
 
-async def _start(rule: str, line: CommandLine, folder: Path, env: dict[str, str]) -> Helper:
+async def _start(rule: str, line: CommandLine, folder: Path, env: dict[str, str]) -> HelperProcess:
     try:
-        return await Helper.start(Command(argv=words_of(line), env=env, cwd=str(folder), inherit_env=True))
+        return await HelperProcess.start(
+            Command(argv=words_of(line), env=env, cwd=str(folder), inherit_env=True)
+        )
     except UsageError as error:
         raise _setback(rule, error.message, "Install the program, or correct the command.") from error
 
 
-async def _is_ready(service: Service, helper: Helper) -> bool:
+async def _is_ready(service: Service, helper: HelperProcess) -> bool:
     try:
         return await is_ready(service.ready, helper.output)
     except CannotMatch as error:
-        raise Setback.one("service-runs", error.message, error.fix, Blame.TEST) from None
+        raise StepFailure.one("service-runs", error.message, error.fix, Blame.TEST) from None
 
 
 async def run_command(line: CommandLine, folder: Path, timeout: float) -> Observed:
@@ -52,7 +54,7 @@ async def run_command(line: CommandLine, folder: Path, timeout: float) -> Observ
 class Services:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._running: list[Helper] = []
+        self._running: list[HelperProcess] = []
 
     async def start(self, service: Service) -> None:
         if service.ready.port and await is_open(service.ready.port):
@@ -100,7 +102,7 @@ class SharedServices(Services):
             if service not in self._started:
                 try:
                     await super().start(service)
-                except Setback:
+                except StepFailure:
                     await self.stop_for_good()
                     raise
                 self._started.append(service)

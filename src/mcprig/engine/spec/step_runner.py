@@ -11,49 +11,54 @@ from msgspec import UNSET, structs
 
 from mcprig.core.apps import CAPABILITIES
 from mcprig.core.catalog import ListKind
-from mcprig.core.evals import SHOWING, Tape
+from mcprig.core.evals import SHOWING, RecordMode
 from mcprig.core.evidence import Intent
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.plan import Script, Session, SnapshotMode, Suite, TestCase
+from mcprig.core.plan import ClientScript, SessionPlan, SnapshotMode, SuiteConfig, TestCase
 from mcprig.core.results import Mutations
 from mcprig.core.steps import Service, Step, WorkbenchStep, words_of
 from mcprig.core.templates import ENV, TRIAL_ID, Lookup, fill
-from mcprig.engine.context import Run
-from mcprig.engine.failures import Place, Setback
-from mcprig.engine.scheduling import Ticket
-from mcprig.engine.server_session import SessionLink
-from mcprig.engine.spec.anonymous_step import play_anonymously
-from mcprig.engine.spec.request_step import conclude, play
+from mcprig.engine.context import RunContext
+from mcprig.engine.failures import Place, StepFailure
+from mcprig.engine.scheduling import SlotHolder
+from mcprig.engine.server_session import ServerSession
+from mcprig.engine.spec.anonymous_step import run_anonymous_request
+from mcprig.engine.spec.request_step import check_and_save, run_request
 from mcprig.engine.spec.services import Services, run_command
 from mcprig.matchers import Observed
-from mcprig.probes import Bench
+from mcprig.probes import ProbeContext
 from mcprig.store.snapshots import Snapshots, digests_in
-from mcprig.wire.answers import Answers
+from mcprig.wire.answers import ClientAnswers
 from mcprig.wire.errors import NoAnswer
 
 if TYPE_CHECKING:
-    from mcprig.engine.evals.trial import Sitting
-    from mcprig.engine.spec.app_step import Viewing
+    from mcprig.engine.evals.trial import EvalTrial
+    from mcprig.engine.spec.app_step import AppStepRunner
 
 _SURVEY_TIME = 5.0
 _STEP_FIELDS = WorkbenchStep.__struct_fields__
 
 
-class Unsaved(Exception):
+class ValueNotSaved(Exception):
     """A step needs a value that an earlier step did not get to save."""
 
 
-class Stage:
+class StepRunner:
     def __init__(
-        self, run: Run, session: Session, suite: Suite, ticket: Ticket, services: Services | None
+        self,
+        run: RunContext,
+        session: SessionPlan,
+        suite: SuiteConfig,
+        ticket: SlotHolder,
+        services: Services | None,
     ) -> None:
         self._run = run
         self._session = session
         self._suite = suite
         self.folder = Path(suite.file).parent
         self.links = {
-            name: SessionLink(run, session, server, ticket) for name, server in suite.servers.items()
+            name: ServerSession(run, session, server, ticket) for name, server in suite.servers.items()
         }
         self._only = next(iter(self.links.values()))
         if run.plan.snapshots is SnapshotMode.UPDATE and suite.snapshots not in run.baselines:
@@ -61,25 +66,25 @@ class Stage:
         at_start = run.baselines.get(suite.snapshots)
         self.snapshots = Snapshots(suite.snapshots, run.plan.snapshots, run.redactor, at_start)
         self.services = services or Services(self.folder)
-        self.sitting: Sitting | None = None  # of the test that is running, if it involves a model
-        self.viewing: Viewing | None = None  # likewise, if it has an app
+        self.sitting: EvalTrial | None = None  # of the test that is running, if it involves a model
+        self.viewing: AppStepRunner | None = None  # likewise, if it has an app
         self.mutations: Mutations | None = None  # likewise, with --mutate
         self.saved: JsonObject = {}  # by the file's setup
         # With a recording it is the same in every run, or no request would ever match.
-        unique = f"{run.id if run.plan.tape is Tape.OFF else ''} {session.id}"
+        unique = f"{run.id if run.plan.tape is RecordMode.OFF else ''} {session.id}"
         self.saved[TRIAL_ID] = f"t{sha256(unique.encode()).hexdigest()[:11]}"
         self._timeout = run.plan.limits.timeout or suite.timeout
         self._declared: JsonObject = {}
         for case in session.cases:  # a legacy connection declares its capabilities once, for all its tests
             if isinstance(case, TestCase) and case.script:
-                self._declared |= Answers.scripted(case.script).capabilities("2025-06-18")
+                self._declared |= ClientAnswers.scripted(case.script).capabilities("2025-06-18")
             if isinstance(case, TestCase) and case.has_app:
                 self._declared |= CAPABILITIES
         if session.entrant and session.entrant.agent in SHOWING:
             self._declared |= CAPABILITIES
         self.answer_with(None)
 
-    def answer_with(self, own: Script | None) -> None:
+    def answer_with(self, own: ClientScript | None) -> None:
         """A test's own answers are laid over the file's."""
         script = self._session.script
         given = (
@@ -89,7 +94,7 @@ class Stage:
         )
         script = fill(structs.replace(script, **given), self._lookup({}))
         for link in self.links.values():
-            link.answers = Answers.scripted(
+            link.answers = ClientAnswers.scripted(
                 structs.replace(script, capabilities=self._declared | script.capabilities)
             )
             if link.current:
@@ -99,7 +104,7 @@ class Stage:
         for index, service in enumerate(wanted):
             try:
                 await services.start(fill(service, self._lookup({})))
-            except Setback as setback:
+            except StepFailure as setback:
                 raise setback.at((*place, index)) from None
 
     async def perform(
@@ -111,7 +116,7 @@ class Stage:
             )
             try:
                 await self.step(step, saved, case, True, (*place, index))
-            except Setback as setback:
+            except StepFailure as setback:
                 raise setback.at((*place, index)) from None
 
     async def step(
@@ -123,13 +128,13 @@ class Stage:
         return None
 
     async def _step_with_a_model(
-        self, sitting: "Sitting", step: Step, saved: JsonObject, case: TestCase, place: Place
+        self, sitting: "EvalTrial", step: Step, saved: JsonObject, case: TestCase, place: Place
     ) -> None:
         if step.ask is None:
             sitting.refuse_after_a_skipped_write()
             try:
                 observed = await self._step(step, saved, case, True)
-            except Setback as setback:
+            except StepFailure as setback:
                 raise sitting.with_its_blame(setback) from None
             if step.expect and step.expect.needs_a_judge:
                 sitting.note_result(self._filled(step, saved), observed, place)
@@ -139,7 +144,7 @@ class Stage:
         only = step.server or case.server
         links = {only: self.links[only]} if only and only in self.links else self.links
         observed = await sitting.ask(step, links, self.snapshots, place, self._lookup(saved))
-        conclude(structs.replace(step, expect=UNSET), observed, saved)
+        check_and_save(structs.replace(step, expect=UNSET), observed, saved)
 
     async def _step(
         self, step: Step, saved: JsonObject, case: TestCase | None, has_references: bool
@@ -157,18 +162,20 @@ class Stage:
                 step.exec, self.folder, timeout or self._run.plan.limits.request_seconds
             )
             observed.baselines = self.snapshots
-            conclude(step, observed, saved)
+            check_and_save(step, observed, saved)
             return observed
         link = self.links.get(step.server or (case and case.server) or "", self._only)
         if is_anonymous:
-            return await play_anonymously(step, link, self._run.plan.limits, timeout, self.snapshots, saved)
+            return await run_anonymous_request(
+                step, link, self._run.plan.limits, timeout, self.snapshots, saved
+            )
         try:
             if self.viewing and (step.app or step.is_gesture):
                 return await self.viewing.step(step, link, timeout, saved)
-            observed = await play(step, link, timeout, self.snapshots, saved)
+            observed = await run_request(step, link, timeout, self.snapshots, saved)
         except NoAnswer as error:
             if link.current:
-                await Bench(link, self._run.plan, self._run.settings[link.name].schemas).recover(
+                await ProbeContext(link, self._run.plan, self._run.settings[link.name].schemas).recover(
                     link.current, error
                 )
             raise
@@ -189,7 +196,7 @@ class Stage:
                 "`with` is not a mapping once its value is filled in",
                 "Save an object, or write the mapping out.",
             )
-            raise Setback.one("expect-save", message, fix, Blame.TEST).at(("with",))
+            raise StepFailure.one("expect-save", message, fix, Blame.TEST).at(("with",))
         return step
 
     async def restore(self) -> None:
@@ -199,7 +206,7 @@ class Stage:
             if step.exec is None and self.links.get(step.server or "", self._only) in gone:
                 try:
                     await self.step(step, self.saved, None, has_references=True)
-                except Setback as setback:
+                except StepFailure as setback:
                     raise setback.at(("setup", index)) from None
 
     async def disconnect(self, patience: float) -> None:
@@ -209,7 +216,7 @@ class Stage:
                 await self._survey(link)
         await asyncio.gather(*(link.close(patience) for link in self.links.values()))
 
-    async def _survey(self, link: SessionLink) -> None:
+    async def _survey(self, link: ServerSession) -> None:
         """Learn what there was to test, for the coverage."""
         client = await link.client()
         for kind in (ListKind.TOOLS, ListKind.RESOURCES, ListKind.PROMPTS):
@@ -224,7 +231,7 @@ class Stage:
                 variable, given = name.removeprefix(ENV), self._run.variables
                 return given[variable] if variable in given else os.environ[variable]
             if name not in saved:
-                raise Unsaved(name)
+                raise ValueNotSaved(name)
             return saved[name]
 
         return value_of

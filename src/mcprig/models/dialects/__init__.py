@@ -5,14 +5,14 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.models.chat import Completion, Request
+from mcprig.models.chat import ChatRequest, Completion
 from mcprig.models.dialects import chat_completions, messages, responses, streams
 
 
 class Dialect(Struct, frozen=True):
     path: str
     limit: str  # its name for the most output tokens
-    body: Callable[[Request], JsonObject]
+    body: Callable[[ChatRequest], JsonObject]
     completion: Callable[[JsonObject], Completion]  # raises ValueError for a body that is none
     assembled: Callable[[list[JsonObject]], JsonObject]  # from a stream's events
 

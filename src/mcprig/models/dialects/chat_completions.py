@@ -3,13 +3,21 @@
 import re
 
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, as_words, objects_in
-from mcprig.models.chat import Asked, Completion, Message, Request, Said, Told, Wish
+from mcprig.models.chat import (
+    AssistantMessage,
+    ChatMessage,
+    ChatRequest,
+    Completion,
+    ToolCallRequest,
+    ToolMessage,
+    UserMessage,
+)
 from mcprig.models.dialects.counts import usage_of
 
 _THINKING = re.compile(r"\s*<think>.*?</think>\s*", re.DOTALL)
 
 
-def body(request: Request) -> JsonObject:
+def body(request: ChatRequest) -> JsonObject:
     system = [{"role": "system", "content": request.system}] if request.system else []
     sent: JsonObject = {"messages": [*system, *map(_message, request.messages)]}
     if request.tools:
@@ -26,14 +34,14 @@ def body(request: Request) -> JsonObject:
     return sent
 
 
-def _message(message: Message) -> JsonObject:
-    if isinstance(message, Asked):
+def _message(message: ChatMessage) -> JsonObject:
+    if isinstance(message, UserMessage):
         pictures = [{"type": "image_url", "image_url": {"url": each.url}} for each in message.pictures]
         return {
             "role": "user",
             "content": [{"type": "text", "text": message.text}, *pictures] if pictures else message.text,
         }
-    if isinstance(message, Told):
+    if isinstance(message, ToolMessage):
         return {"role": "tool", "tool_call_id": message.id, "content": message.text}
     native = as_object(message.native)
     originals = objects_in(native.get("tool_calls")) or [{}] * len(message.wishes)
@@ -55,7 +63,7 @@ def completion(reply: JsonObject) -> Completion:
     if not (message := as_object(choice.get("message"))) or choice.get("finish_reason") == "error":
         raise ValueError("it has no message")
     wishes = [
-        Wish(
+        ToolCallRequest(
             as_text(call.get("id")),
             as_text(function.get("name")),
             as_words(function.get("arguments") or "{}"),
@@ -68,7 +76,7 @@ def completion(reply: JsonObject) -> Completion:
     counts = as_object(reply.get("usage"))
     cache = as_object(counts.get("prompt_tokens_details"))
     return Completion(
-        said=Said(_THINKING.sub("", text), wishes, message),
+        said=AssistantMessage(_THINKING.sub("", text), wishes, message),
         usage=usage_of(
             counts.get("prompt_tokens"),
             counts.get("completion_tokens"),

@@ -4,12 +4,22 @@ import json
 from itertools import groupby
 
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, as_words, objects_in
-from mcprig.models.chat import Asked, Completion, Message, Request, Said, Told, Wish
+from mcprig.models.chat import (
+    AssistantMessage,
+    ChatMessage,
+    ChatRequest,
+    Completion,
+    ToolCallRequest,
+    ToolMessage,
+    UserMessage,
+)
 from mcprig.models.dialects.counts import count_in, usage_of
 
 
-def body(request: Request) -> JsonObject:
-    by_role = groupby(request.messages, lambda message: "assistant" if isinstance(message, Said) else "user")
+def body(request: ChatRequest) -> JsonObject:
+    by_role = groupby(
+        request.messages, lambda message: "assistant" if isinstance(message, AssistantMessage) else "user"
+    )
     sent: JsonObject = {
         "messages": [
             {"role": role, "content": [block for message in group for block in _blocks(message)]}
@@ -28,8 +38,8 @@ def body(request: Request) -> JsonObject:
     return sent
 
 
-def _blocks(message: Message) -> list[JsonObject]:
-    if isinstance(message, Asked):
+def _blocks(message: ChatMessage) -> list[JsonObject]:
+    if isinstance(message, UserMessage):
         sources = (
             {"type": "base64", "media_type": each.media_type, "data": each.base64}
             for each in message.pictures
@@ -38,7 +48,7 @@ def _blocks(message: Message) -> list[JsonObject]:
             *({"type": "image", "source": source} for source in sources),
             {"type": "text", "text": message.text},
         ]
-    if isinstance(message, Told):
+    if isinstance(message, ToolMessage):
         return [
             {
                 "type": "tool_result",
@@ -70,7 +80,9 @@ def completion(reply: JsonObject) -> Completion:
         raise ValueError("it has no content")
     blocks = objects_in(reply["content"])
     wishes = [
-        Wish(as_text(block.get("id")), as_text(block.get("name")), as_words(block.get("input", {})))
+        ToolCallRequest(
+            as_text(block.get("id")), as_text(block.get("name")), as_words(block.get("input", {}))
+        )
         for block in blocks
         if block.get("type") == "tool_use"
     ]
@@ -80,7 +92,7 @@ def completion(reply: JsonObject) -> Completion:
         filter(None, map(count_in, (counts.get("input_tokens"), read, written)))
     )  # it counts them apart
     return Completion(
-        said=Said("".join(as_text(block.get("text")) for block in blocks), wishes, blocks),
+        said=AssistantMessage("".join(as_text(block.get("text")) for block in blocks), wishes, blocks),
         usage=usage_of(given, counts.get("output_tokens"), read, written),
         is_cut=reply.get("stop_reason") in ("max_tokens", "refusal", "model_context_window_exceeded"),
     )

@@ -12,7 +12,7 @@ _REMINDER = re.compile(r"<system-reminder>.*?</system-reminder>\s*", re.DOTALL)
 _OURS = ("function_call", "custom_tool_call", "tool_search_call", "reasoning")
 
 
-class Shown(Struct, kw_only=True):
+class ModelInput(Struct, kw_only=True):
     system: str = ""
     tools: dict[str, JsonObject] = {}  # one in a namespace is named namespace__name
     prompt: str = ""  # the latest
@@ -20,8 +20,8 @@ class Shown(Struct, kw_only=True):
     results: dict[str, str] = {}  # by the id of the call
 
 
-def shown_in(body: JsonObject) -> Shown:
-    shown = Shown(
+def shown_in(body: JsonObject) -> ModelInput:
+    shown = ModelInput(
         system=_text(body.get("system") or body.get("instructions")),
         tools=dict(_tools(body)),
         prompt=as_text(body.get("input")),

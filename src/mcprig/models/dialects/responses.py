@@ -1,11 +1,19 @@
 """OpenAI's Responses API."""
 
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, as_words, objects_in
-from mcprig.models.chat import Asked, Completion, Message, Request, Said, Told, Wish
+from mcprig.models.chat import (
+    AssistantMessage,
+    ChatMessage,
+    ChatRequest,
+    Completion,
+    ToolCallRequest,
+    ToolMessage,
+    UserMessage,
+)
 from mcprig.models.dialects.counts import usage_of
 
 
-def body(request: Request) -> JsonObject:
+def body(request: ChatRequest) -> JsonObject:
     sent: JsonObject = {
         "input": [item for message in request.messages for item in _items(message)],
         "store": False,
@@ -30,8 +38,8 @@ def body(request: Request) -> JsonObject:
     return sent
 
 
-def _items(message: Message) -> list[JsonObject]:
-    if isinstance(message, Asked):
+def _items(message: ChatMessage) -> list[JsonObject]:
+    if isinstance(message, UserMessage):
         pictures = [{"type": "input_image", "image_url": each.url} for each in message.pictures]
         return [
             {
@@ -41,7 +49,7 @@ def _items(message: Message) -> list[JsonObject]:
                 else message.text,
             }
         ]
-    if isinstance(message, Told):
+    if isinstance(message, ToolMessage):
         return [{"type": "function_call_output", "call_id": message.id, "output": message.text}]
     # Nothing is stored with the provider, so an item that is known only by its id cannot be sent back.
     reasoning = [item for item in objects_in(message.native) if item.get("encrypted_content")]
@@ -57,7 +65,7 @@ def _items(message: Message) -> list[JsonObject]:
     ]
 
 
-def _wish(item: JsonObject) -> Wish:
+def _wish(item: JsonObject) -> ToolCallRequest:
     """A CLI has other kinds of tool than functions, and puts some in a namespace."""
     name = "__".join(
         filter(
@@ -65,7 +73,7 @@ def _wish(item: JsonObject) -> Wish:
             [as_text(item.get("namespace")), as_text(item.get("name")) or item["type"].removesuffix("_call")],
         )
     )
-    return Wish(
+    return ToolCallRequest(
         as_text(item["call_id"]),
         name,
         as_words(item.get("arguments") or item.get("input") or item.get("action") or "{}"),
@@ -85,7 +93,9 @@ def completion(reply: JsonObject) -> Completion:
     counts = as_object(reply.get("usage"))
     cache = as_object(counts.get("input_tokens_details"))
     return Completion(
-        said=Said("".join(as_text(part.get("text") or part.get("refusal")) for part in parts), wishes, items),
+        said=AssistantMessage(
+            "".join(as_text(part.get("text") or part.get("refusal")) for part in parts), wishes, items
+        ),
         usage=usage_of(
             counts.get("input_tokens"),
             counts.get("output_tokens"),

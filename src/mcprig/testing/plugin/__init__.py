@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import pytest
 
-from mcprig.testing.scope import Scope
+from mcprig.testing.scope import RunningTest
 
 if TYPE_CHECKING:
     from warnings import WarningMessage
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from mcprig.testing.apps import AppBrowser
     from mcprig.testing.client import AsyncClient, Client
     from mcprig.testing.evaluator import Evaluator
-    from mcprig.testing.plugin.pool import Pool
+    from mcprig.testing.plugin.pool import SessionPool
 
 Report = TypeVar("Report", "pytest.TestReport", "pytest.CollectReport")
 
@@ -62,22 +62,22 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "mcprig_eval(model=None, **options): skip unless that model, or any, is set up"
     )
-    Scope.was_interrupted = False
+    RunningTest.was_interrupted = False
     sys.meta_path.insert(0, _NotRewritten)
     config.add_cleanup(lambda: sys.meta_path.remove(_NotRewritten))
 
 
 @pytest.fixture(scope="session")
-def _mcprig_pool(pytestconfig: pytest.Config) -> Iterator[Pool]:
-    from mcprig.testing.plugin.pool import Pool
+def _mcprig_pool(pytestconfig: pytest.Config) -> Iterator[SessionPool]:
+    from mcprig.testing.plugin.pool import SessionPool
 
-    pool = Pool(pytestconfig)
+    pool = SessionPool(pytestconfig)
     yield pool
     pool.close()
 
 
 @pytest.fixture
-def mcp_server(request: pytest.FixtureRequest, _mcprig_pool: Pool) -> Client:
+def mcp_server(request: pytest.FixtureRequest, _mcprig_pool: SessionPool) -> Client:
     """A client of the server that the mcprig marker, --mcprig-server or the ini option
     mcprig_server names.
     """
@@ -111,8 +111,8 @@ def mcp_app(request: pytest.FixtureRequest) -> Iterator[AppBrowser]:
     given = {**common_options(request.config), **marked(request.node, "mcprig", "server")}
     options: dict[str, Any] = {name: given[name] for name in ("timeout", "strict", "ignore") if name in given}
     with AppBrowser(lambda: request.getfixturevalue("mcp_server"), **options) as browser:
-        if Scope.current:
-            Scope.current.checks.append(browser.verify)
+        if RunningTest.current:
+            RunningTest.current.checks.append(browser.verify)
         yield browser
 
 
@@ -144,32 +144,34 @@ def pytest_collection_modifyitems(
 ) -> None:
     is_one_test = any("::" in word for word in config.args)
     if config.getoption("mcprig_check") or (config.getini("mcprig_check") and not is_one_test):
-        from mcprig.testing.plugin.items import Check
+        from mcprig.testing.plugin.items import CheckCollector
 
-        items += session.genitems(Check.from_parent(session, name="mcprig-check", nodeid="mcprig-check"))
+        items += session.genitems(
+            CheckCollector.from_parent(session, name="mcprig-check", nodeid="mcprig-check")
+        )
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
-    outer = Scope.current
-    Scope.current = Scope(item.nodeid, item.path, item.config.option.mcprig_update_snapshots)
+    outer = RunningTest.current
+    RunningTest.current = RunningTest(item.nodeid, item.path, item.config.option.mcprig_update_snapshots)
     try:
         return (yield)
     finally:
-        Scope.current = outer
+        RunningTest.current = outer
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call() -> Generator[None, None, None]:
     __tracebackhide__ = True
     yield
-    for work, what in Scope.current.unawaited.items() if Scope.current else ():
+    for work, what in RunningTest.current.unawaited.items() if RunningTest.current else ():
         if inspect.getcoroutinestate(work) == inspect.CORO_CREATED:
             work.close()
             pytest.fail(f"{what} was not awaited, so it checked nothing", pytrace=False)
-    for check in Scope.current.checks if Scope.current else ():
+    for check in RunningTest.current.checks if RunningTest.current else ():
         check()
-    for conversation in list(Scope.current.conversations) if Scope.current else ():
+    for conversation in list(RunningTest.current.conversations) if RunningTest.current else ():
         if conversation.has_news:  # what a server sends after its answer is this test's, not the next one's
             from mcprig.testing.portal import wait_for
 
@@ -181,7 +183,7 @@ def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    if (scope := Scope.current) and scope.conversations and (call.when == "call" or not report.passed):
+    if (scope := RunningTest.current) and scope.conversations and (call.when == "call" or not report.passed):
         from mcprig.testing.plugin.evidence import attach
 
         attach(scope, item, call, report)
@@ -221,7 +223,7 @@ def _for_log(report: Report, config: pytest.Config) -> Report:
 
 
 def pytest_keyboard_interrupt() -> None:
-    Scope.was_interrupted = True
+    RunningTest.was_interrupted = True
 
 
 def pytest_assertrepr_compare(op: str, left: Any, right: Any) -> list[str] | None:

@@ -12,28 +12,30 @@ from mcprig.core.documents import trace_entry
 from mcprig.core.events import Event, RunFinished, RunStarted, TrialFinished
 from mcprig.core.evidence import Frame, Record, Stderr
 from mcprig.core.finding import Blame, Finding, Level, fingerprint
-from mcprig.core.plan import Plan, Session
+from mcprig.core.plan import Plan, SessionPlan
 from mcprig.core.results import TrialResult, Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import clip, last_lines, one_line, printable
-from mcprig.engine.aggregation import Tally
+from mcprig.engine.aggregation import ReportBuilder
 from mcprig.engine.executor import new_run_id
 from mcprig.report.console import Console
 from mcprig.report.trace import show_trace_entry
-from mcprig.store.history_writer import Keeper
+from mcprig.store.history_writer import HistoryWriter
 from mcprig.testing.errors import NoVerdict, ServerFault
 from mcprig.testing.portal import portal, wait_for
-from mcprig.testing.scope import Scope
+from mcprig.testing.scope import RunningTest
 
 _MOST_FRAMES = 20
 _BATCH_SECONDS = 0.1
 _SESSION = "pytest"
-_RECORDING = pytest.StashKey["_Recording"]()
+_RECORDING = pytest.StashKey["_PytestRun"]()
 
 
-def attach(scope: Scope, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport) -> None:
+def attach(
+    scope: RunningTest, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport
+) -> None:
     if _RECORDING not in item.config.stash:
-        item.config.stash[_RECORDING] = _Recording(item.config)
+        item.config.stash[_RECORDING] = _PytestRun(item.config)
     recording = item.config.stash[_RECORDING]
     for conversation in scope.conversations:
         recording.learn(conversation.server.secrets)
@@ -60,17 +62,17 @@ def sections(records: Iterable[Record], redactor: Redactor) -> list[tuple[str, s
     return [(title, content) for title, content in shown.items() if content]
 
 
-class _Recording:
+class _PytestRun:
     """One run in the history for each pytest process."""
 
     def __init__(self, config: pytest.Config) -> None:
         self.redactor = Redactor({})
         self._secrets: set[str] = set()
         self._run, self._began = new_run_id(), time.monotonic()
-        plan = Plan(command="pytest", sessions=(Session(id=_SESSION, cases=()),))
-        self._tally = Tally(plan, self.redactor)
+        plan = Plan(command="pytest", sessions=(SessionPlan(id=_SESSION, cases=()),))
+        self._tally = ReportBuilder(plan, self.redactor)
         folder = config.invocation_params.dir
-        self._keeper = Keeper(plan.command, clip(" ".join(config.args)), self.redactor, folder)
+        self._keeper = HistoryWriter(plan.command, clip(" ".join(config.args)), self.redactor, folder)
         self._unkept: deque[Event] = deque()
         self._is_due = False
         self._emit(RunStarted(self._run, plan))
@@ -82,7 +84,7 @@ class _Recording:
             self.redactor.add(secrets)
 
     def add(
-        self, scope: Scope, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport
+        self, scope: RunningTest, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport
     ) -> None:
         error = call.excinfo.value if call.excinfo else None
         name, (file, line, _) = self.redactor.text(item.nodeid), item.location
@@ -127,7 +129,7 @@ class _Recording:
         self._keeper(
             RunFinished(
                 self._tally.report(
-                    self._run, time.monotonic() - self._began, interrupted=Scope.was_interrupted
+                    self._run, time.monotonic() - self._began, interrupted=RunningTest.was_interrupted
                 )
             )
         )

@@ -17,7 +17,7 @@ from msgspec import Struct
 from mcprig.actions.check import CheckOptions, check
 from mcprig.actions.run import PreparedRun, RunOptions
 from mcprig.core.errors import UsageError
-from mcprig.core.evals import EvalOptions, Tape
+from mcprig.core.evals import EvalOptions, RecordMode
 from mcprig.core.events import Event, Listener, TrialFinished
 from mcprig.core.finding import Acceptance, Level
 from mcprig.core.limits import Limits
@@ -27,7 +27,7 @@ from mcprig.core.secrets import Redactor, redactor_for
 from mcprig.core.target import Server
 from mcprig.core.text import printable
 from mcprig.planning.acceptance import acceptance_of
-from mcprig.planning.selection import Selection
+from mcprig.planning.selection import TestSelection
 from mcprig.probes.plan import ORDINARY, PROVOKING
 from mcprig.report.github_log import for_log
 from mcprig.report.wording import as_plain_text
@@ -42,14 +42,14 @@ _WORST_FIRST = (Verdict.FAILED, Verdict.ERROR, Verdict.INCONCLUSIVE, Verdict.PAS
 _ALL = ""
 
 
-class Outcome(Struct):
+class ItemOutcome(Struct):
     verdict: Verdict
     text: str
     seconds: float = 0.0
     sections: list[tuple[str, str]] = []
 
 
-class _Group(pytest.Collector):
+class _TrialCollector(pytest.Collector):
     @abstractmethod
     def execute(self, names: list[str], listener: Listener) -> None: ...
 
@@ -59,8 +59,10 @@ class _Group(pytest.Collector):
     redactor = Redactor({})
 
     @cached_property
-    def outcomes(self) -> dict[str, list[Outcome]]:
-        return msgspec.json.decode(once(self.config, self.nodeid, self._run), type=dict[str, list[Outcome]])
+    def outcomes(self) -> dict[str, list[ItemOutcome]]:
+        return msgspec.json.decode(
+            once(self.config, self.nodeid, self._run), type=dict[str, list[ItemOutcome]]
+        )
 
     @property
     def acceptance(self) -> Acceptance:
@@ -75,7 +77,7 @@ class _Group(pytest.Collector):
         return server_for(target, options_for(target, self.config))
 
     def _run(self) -> bytes:
-        outcomes: dict[str, list[Outcome]] = {}
+        outcomes: dict[str, list[ItemOutcome]] = {}
 
         def keep(event: Event) -> None:
             if isinstance(event, TrialFinished):
@@ -87,12 +89,12 @@ class _Group(pytest.Collector):
         try:
             self.execute([item.name for item in selected], keep)
         except UsageError as error:
-            outcomes = {_ALL: [Outcome(Verdict.ERROR, printable(str(error)))]}
+            outcomes = {_ALL: [ItemOutcome(Verdict.ERROR, printable(str(error)))]}
         return msgspec.json.encode(outcomes)
 
-    def _outcome(self, trial: TrialFinished) -> Outcome:
+    def _outcome(self, trial: TrialFinished) -> ItemOutcome:
         result = trial.result
-        outcome = Outcome(result.verdict, printable(result.reason or ""), result.duration_ms / 1000)
+        outcome = ItemOutcome(result.verdict, printable(result.reason or ""), result.duration_ms / 1000)
         if result.verdict not in (Verdict.PASSED, Verdict.SKIPPED):
             shown = (each for each in trial.findings if each.level is not Level.INFO and not each.suppressed)
             outcome.text = printable("\n\n".join(map(as_plain_text, shown))) or outcome.text
@@ -100,8 +102,8 @@ class _Group(pytest.Collector):
         return outcome
 
 
-class Trial(pytest.Item):
-    parent: _Group
+class TrialItem(pytest.Item):
+    parent: _TrialCollector
 
     def __init__(self, *, line: int | None = None, **node: Any) -> None:
         super().__init__(**node)
@@ -112,7 +114,7 @@ class Trial(pytest.Item):
         outcomes = (
             known.get(self.name)
             or known.get(_ALL)
-            or [Outcome(Verdict.SKIPPED, "it does not apply, or was not reached")]
+            or [ItemOutcome(Verdict.SKIPPED, "it does not apply, or was not reached")]
         )
         self.mcprig_seconds = sum(outcome.seconds for outcome in outcomes)
         worst = min(outcomes, key=lambda outcome: _WORST_FIRST.index(outcome.verdict))
@@ -129,15 +131,15 @@ class Trial(pytest.Item):
         return self.path, (self._line or 1) - 1, self.name if self._line else self.nodeid
 
 
-class SpecFile(_Group, pytest.File):
-    def collect(self) -> Iterator[Trial]:
+class SpecFile(_TrialCollector, pytest.File):
+    def collect(self) -> Iterator[TrialItem]:
         try:
             spec = read_spec(self.path)
         except UsageError as error:
             raise self.CollectError(printable(str(error))) from None
         self._has_server = bool(spec.servers)
         for case in spec.tests:
-            item = Trial.from_parent(
+            item = TrialItem.from_parent(
                 self, name=case.id, nodeid=for_log(f"{self.nodeid}::{case.id}"), line=case.line
             )
             item.extra_keyword_matches.update(case.tags)
@@ -150,7 +152,7 @@ class SpecFile(_Group, pytest.File):
         target = config.getoption("mcprig_server") if self._has_server else default_target(config)
         options = RunOptions(
             server=self.server(target) if target else None,
-            selection=Selection(ids=set(names)),
+            selection=TestSelection(ids=set(names)),
             protocol=_revision(config),
             limits=self.limits,
             acceptance=self.acceptance,
@@ -159,7 +161,7 @@ class SpecFile(_Group, pytest.File):
             evals=EvalOptions(
                 models=tuple(filter(None, [config.getoption("mcprig_model")])),
                 are_off=config.getoption("mcprig_no_evals"),
-                tape=Tape.REPLAY if config.getoption("mcprig_replay") else Tape.OFF,
+                tape=RecordMode.REPLAY if config.getoption("mcprig_replay") else RecordMode.OFF,
             ),
         )
         prepared = PreparedRun([str(self.path)], options)
@@ -172,16 +174,16 @@ class SpecFile(_Group, pytest.File):
         return self._names[trial.result.case]
 
 
-class Check(_Group):
+class CheckCollector(_TrialCollector):
     """An item for each probe, with all its trials in every era."""
 
-    def collect(self) -> Iterator[Trial]:
+    def collect(self) -> Iterator[TrialItem]:
         if default_target(self.config) is None:
             raise self.CollectError(
                 f"the check needs a server. Name one with {HOW_TO_NAME.partition(', ')[2]}."
             )
         for name in dict.fromkeys((*ORDINARY, *PROVOKING, "get", "authorization")):
-            yield Trial.from_parent(self, name=name)
+            yield TrialItem.from_parent(self, name=name)
 
     def execute(self, names: list[str], listener: Listener) -> None:
         server = self.server(default_target(self.config) or "")

@@ -11,14 +11,14 @@ from mcprig.testing.conversation import Conversation
 from mcprig.testing.errors import NoVerdict, ServerFault
 from mcprig.testing.plugin.settings import HOW_TO_NAME, default_target, marked, options_for
 from mcprig.testing.portal import wait_for
-from mcprig.testing.scope import Scope
-from mcprig.testing.targets import Options, server_for
+from mcprig.testing.scope import RunningTest
+from mcprig.testing.targets import ConnectOptions, server_for
 
 __tracebackhide__ = True
 _MOST_OPEN = 8
 
 
-class Pool:
+class SessionPool:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._default = default_target(config)
@@ -35,8 +35,8 @@ class Pool:
             request.addfinalizer(lambda: wait_for(conversation.close()))
         else:
             conversation = self._shared(given)
-        if Scope.current:
-            Scope.current.conversations[conversation] = None
+        if RunningTest.current:
+            RunningTest.current.conversations[conversation] = None
         return Client(conversation)
 
     def close(self) -> None:
@@ -52,13 +52,13 @@ class Pool:
 
     def _apart(self, conversation: Conversation, work: Coroutine[Any, Any, None]) -> None:
         """A fault from before this test is not this test's."""
-        scope, Scope.current = Scope.current, None
+        scope, RunningTest.current = RunningTest.current, None
         try:
             wait_for(work)
         except (ServerFault, NoVerdict) as fault:
             self._late.append(type(fault)(f"After {conversation.last_test} had ended:\n{fault}"))
         finally:
-            Scope.current = scope
+            RunningTest.current = scope
 
     def _shared(self, given: dict[str, Any]) -> Conversation:
         key = _key(given)
@@ -86,7 +86,7 @@ class Pool:
         common = options_for(target, self._config)
         own = {name: value for name, value in given.items() if name != "server"}
         own |= {"env": {**common["env"], **own["env"]}} if "env" in own and "env" in common else {}
-        options = cast(Options, {**common, **own})
+        options = cast(ConnectOptions, {**common, **own})
         conversation = Conversation(server_for(target, options), options)
         wait_for(conversation.open())
         return conversation

@@ -6,7 +6,7 @@ import pytest
 
 from mcprig.core.errors import UsageError
 from mcprig.planning.servers import from_environment
-from mcprig.testing.targets import Options, has_a_folder, is_command
+from mcprig.testing.targets import ConnectOptions, has_a_folder, is_command
 
 HOW_TO_NAME = "@pytest.mark.mcprig(SERVER), --mcprig-server, or the ini option mcprig_server"
 
@@ -15,8 +15,8 @@ def default_target(config: pytest.Config) -> str | None:
     return config.getoption("mcprig_server") or config.getini("mcprig_server") or None
 
 
-def common_options(config: pytest.Config) -> Options:
-    options = Options(strict=config.getini("mcprig_strict"), ignore=config.getini("mcprig_ignore"))
+def common_options(config: pytest.Config) -> ConnectOptions:
+    options = ConnectOptions(strict=config.getini("mcprig_strict"), ignore=config.getini("mcprig_ignore"))
     if protocol := config.getoption("mcprig_protocol"):
         options["protocol"] = protocol
     if timeout := config.getini("mcprig_timeout"):
@@ -27,7 +27,7 @@ def common_options(config: pytest.Config) -> Options:
     return options
 
 
-def options_for(target: Any, config: pytest.Config) -> Options:
+def options_for(target: Any, config: pytest.Config) -> ConnectOptions:
     """Paths start at the root folder, wherever pytest was started. Those in a flag start where it was."""
     options = common_options(config)
     if has_a_folder(target):

@@ -24,7 +24,7 @@ _RESOURCE = "/.well-known/oauth-protected-resource"
 _OAUTH, _OPENID = "/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"
 
 
-class Authority:
+class AuthorizationServer:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._url = URL(endpoint.url).with_user(None).with_fragment(None)

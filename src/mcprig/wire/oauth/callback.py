@@ -14,7 +14,7 @@ from mcprig.core.text import quote, seconds
 from mcprig.wire.auth import AuthFailed
 
 
-class Callback:
+class LoginCallback:
     def __init__(self, port: int, show: Callable[[str], None], patience: float) -> None:
         try:
             self._socket = socket.create_server(("127.0.0.1", port))

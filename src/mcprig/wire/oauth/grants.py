@@ -12,8 +12,8 @@ from mcprig.core.evidence import HttpReply
 from mcprig.core.jsonvalue import JsonObject, as_list, as_text
 from mcprig.core.target import ClientCredentials, Endpoint
 from mcprig.wire.auth import Auth, AuthFailed, FixedToken, challenge_of
-from mcprig.wire.oauth.authority import Authority
-from mcprig.wire.oauth.vault import Grant, Vault
+from mcprig.wire.oauth.authority import AuthorizationServer
+from mcprig.wire.oauth.vault import Grant, LoginStore
 
 _Key = tuple[str, ClientCredentials | None]
 # A refresh token may work only once, so the connections to one server share what they have.
@@ -28,16 +28,16 @@ def auth_for(endpoint: Endpoint) -> Auth | None:
     known = _shared.setdefault(asyncio.get_running_loop(), {})
     if endpoint.credentials:
         return known.setdefault(
-            (endpoint.url, endpoint.credentials), _Credentials(endpoint, endpoint.credentials)
+            (endpoint.url, endpoint.credentials), _ClientCredentialsAuth(endpoint, endpoint.credentials)
         )
-    vault = Vault(endpoint.url)
+    vault = LoginStore(endpoint.url)
     grant = vault.load()
-    return known.setdefault((endpoint.url, None), _Login(endpoint, vault, grant)) if grant else None
+    return known.setdefault((endpoint.url, None), _StoredLoginAuth(endpoint, vault, grant)) if grant else None
 
 
-class _Renewing(ABC):
+class _RenewingAuth(ABC):
     def __init__(self, endpoint: Endpoint, grant: Grant | None = None) -> None:
-        self._authority = Authority(endpoint)
+        self._authority = AuthorizationServer(endpoint)
         self._grant = grant
         self._renewing = asyncio.Lock()
 
@@ -57,7 +57,7 @@ class _Renewing(ABC):
     async def _next(self, refusal: HttpReply | None) -> Grant: ...
 
 
-class _Credentials(_Renewing):
+class _ClientCredentialsAuth(_RenewingAuth):
     def __init__(self, endpoint: Endpoint, credentials: ClientCredentials) -> None:
         super().__init__(endpoint)
         self._credentials = credentials
@@ -90,8 +90,8 @@ class _Credentials(_Renewing):
         )
 
 
-class _Login(_Renewing):
-    def __init__(self, endpoint: Endpoint, vault: Vault, grant: Grant) -> None:
+class _StoredLoginAuth(_RenewingAuth):
+    def __init__(self, endpoint: Endpoint, vault: LoginStore, grant: Grant) -> None:
         super().__init__(endpoint, grant)
         self._vault = vault
 

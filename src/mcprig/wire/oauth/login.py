@@ -24,14 +24,14 @@ from mcprig.core.target import Endpoint
 from mcprig.core.text import one_line
 from mcprig.wire import headers
 from mcprig.wire.auth import AuthFailed
-from mcprig.wire.oauth.authority import Authority, expiry
+from mcprig.wire.oauth.authority import AuthorizationServer, expiry
 from mcprig.wire.oauth.vault import Grant
 
 # Takes the user to an authorization URL, and gives the query that they came back with.
 Consent = Callable[[str], Awaitable[Mapping[str, str]]]
 
 
-class Registration(Struct, frozen=True, kw_only=True):
+class ClientRegistration(Struct, frozen=True, kw_only=True):
     """Who we are to the authorization server. With no id and no document, mcprig registers itself."""
 
     redirect_uri: str
@@ -41,7 +41,7 @@ class Registration(Struct, frozen=True, kw_only=True):
     scopes: tuple[str, ...] = ()
 
 
-class _Memory:
+class _MemoryTokenStorage:
     def __init__(self, client: OAuthClientInformationFull | None) -> None:
         self._client = client
         self._tokens: OAuthToken | None = None
@@ -63,13 +63,13 @@ class _Memory:
 class InteractiveLogin:
     """An `Auth` that answers a refusal by asking for the user's consent."""
 
-    def __init__(self, endpoint: Endpoint, registration: Registration, consent: Consent) -> None:
+    def __init__(self, endpoint: Endpoint, registration: ClientRegistration, consent: Consent) -> None:
         self.grant: Grant | None = None
         self.failure: AuthFailed | None = None
         self._url = endpoint.url
         self._registration = registration
         self._consent = consent
-        self._authority = Authority(endpoint)
+        self._authority = AuthorizationServer(endpoint)
         self._asking = asyncio.Lock()
         self._query: Mapping[str, str] = {}
         about = {
@@ -85,7 +85,7 @@ class InteractiveLogin:
         self._provider = OAuthClientProvider(
             endpoint.url,
             OAuthClientMetadata.model_validate(about),
-            _Memory(
+            _MemoryTokenStorage(
                 OAuthClientInformationFull.model_validate(about | known) if registration.client_id else None
             ),
             self._ask,

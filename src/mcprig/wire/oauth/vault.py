@@ -37,13 +37,13 @@ class Grant(Struct, kw_only=True):
         learn_secret(self.client_secret, "the client secret")
 
 
-class _Entry(Struct):
+class _LoginFile(Struct):
     format: int
     server: str
     grant: Grant | None = None  # None if it is in the keyring
 
 
-class Vault:
+class LoginStore:
     """One server's login. A token is for that URL alone."""
 
     def __init__(self, url: str) -> None:
@@ -57,7 +57,7 @@ class Vault:
             raw = self.path.read_bytes()
             if (version := msgspec.json.decode(raw, type=_Version).format) > FORMAT:
                 raise newer_format(version, self.path)
-            grant = msgspec.json.decode(raw, type=_Entry).grant
+            grant = msgspec.json.decode(raw, type=_LoginFile).grant
             self.in_keyring = grant is None
             if grant is None and (kept := _keyring("get_password", self.server)):
                 grant = msgspec.json.decode(kept, type=Grant)
@@ -72,7 +72,7 @@ class Vault:
     def save(self, grant: Grant) -> None:
         if self.in_keyring:
             _keyring("set_password", self.server, msgspec.json.encode(grant).decode())
-        entry = _Entry(FORMAT, self.server, None if self.in_keyring else grant)
+        entry = _LoginFile(FORMAT, self.server, None if self.in_keyring else grant)
         draft = self.path.with_suffix(f".{os.getpid()}.tmp")
         try:
             self.path.parent.mkdir(0o700, parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ _sinks: list[Sink] = []
 _importing: list[list[str]] = []
 
 
-class _Diverted:
+class _RedirectedStream:
     """Our own output comes from the main thread, and a server object's from any other."""
 
     def __init__(self, stream: TextIO) -> None:
@@ -34,7 +34,7 @@ class _Diverted:
 
 def divert_output() -> None:
     """This changes the whole process, so it is for the command line alone."""
-    sys.stdout, sys.stderr = _Diverted(sys.stdout), _Diverted(sys.stderr)
+    sys.stdout, sys.stderr = _RedirectedStream(sys.stdout), _RedirectedStream(sys.stderr)
 
 
 @contextmanager

@@ -84,7 +84,7 @@ def _around_low_level(server: Any, path: str) -> Any:
     """mcp 1 has no app for its low-level server."""
     manager = import_module("mcp.server.streamable_http_manager").StreamableHTTPSessionManager(server)
 
-    class Endpoint:  # Starlette takes a function for a request handler, and anything else for an app
+    class AsgiEndpoint:  # Starlette takes a function for a request handler, and anything else for an app
         async def __call__(self, *connection: Any) -> None:
             await manager.handle_request(*connection)
 
@@ -93,5 +93,5 @@ def _around_low_level(server: Any, path: str) -> Any:
         async with manager.run():
             yield
 
-    route = import_module("starlette.routing").Route(path, Endpoint())
+    route = import_module("starlette.routing").Route(path, AsgiEndpoint())
     return import_module("starlette.applications").Starlette(routes=[route], lifespan=lifespan)

@@ -12,12 +12,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from mcprig.core.evidence import Closing, Ended, Failure, Stop
+from mcprig.core.evidence import Closing, NoResponseReason, ProcessEnded, StopMethod
 from mcprig.core.target import ServerObject, TransportKind
 from mcprig.sandbox.loop_thread import LoopThread
 from mcprig.wire.objects.output import output_to
 from mcprig.wire.objects.sdk import serve_connection
-from mcprig.wire.transport import Pending, Receiver, Transport
+from mcprig.wire.transport import PendingExchange, Receiver, Transport
 
 _LEAST_PATIENCE = 2.0  # nothing else will clean up after it, as the system does after a process
 _CUT_OFF = re.compile(r"^anyio\.\w+ResourceError", re.MULTILINE)  # it was still answering when we left
@@ -58,7 +58,7 @@ class InProcessTransport(Transport):
         self._ended: asyncio.Future[None] = self._ours.create_future()
         self._serving = asyncio.run_coroutine_threadsafe(self._serve(), self._theirs)
 
-    def send(self, pending: Pending) -> None:
+    def send(self, pending: PendingExchange) -> None:
         _call(self._theirs, self._inbox.put_nowait, pending.exchange.request.raw)
         if not pending.awaited and pending.exchange.intent is None:
             self._receiver.settle(pending)
@@ -114,10 +114,12 @@ class InProcessTransport(Transport):
         self._ended.set_result(None)
         if not self._is_closing:
             how = "raised an exception" if failure else "stopped"
-            recorder.add(Ended(recorder.now(), Stop.ITSELF, how))
-            self._receiver.lose(Failure.CLOSED, f"the server {how}")
+            recorder.add(ProcessEnded(recorder.now(), StopMethod.ITSELF, how))
+            self._receiver.lose(NoResponseReason.CLOSED, f"the server {how}")
         elif failure and not _CUT_OFF.search(failure):
-            recorder.add(Ended(recorder.now(), Stop.EOF, "raised an exception as it shut down", status=1))
+            recorder.add(
+                ProcessEnded(recorder.now(), StopMethod.EOF, "raised an exception as it shut down", status=1)
+            )
 
 
 def _innermost(error: BaseException) -> BaseException:

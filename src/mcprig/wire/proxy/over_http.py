@@ -23,7 +23,7 @@ class _Stream:
         self.frames: asyncio.Queue[bytes | None] = asyncio.Queue()
 
 
-class HttpFace:
+class HttpProxyEndpoint:
     def __init__(self, censor: Callable[[bytes], bytes]) -> None:
         """`censor` is applied to all that the client gets, since it may go on to a model."""
         self._censor = censor

@@ -10,31 +10,31 @@ from mcprig.core import protocol
 from mcprig.core.catalog import Catalog, ListKind
 from mcprig.core.evidence import (
     Exchange,
-    Failure,
+    FilesChanged,
     Frame,
     Intent,
     ListEnd,
     Listing,
+    NoResponseReason,
     NotOpened,
-    Obstacle,
     Opened,
-    Wrote,
+    OpenFailure,
 )
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, objects_in
 from mcprig.core.limits import Limits
-from mcprig.core.protocol import Code, Era
+from mcprig.core.protocol import Era, ErrorCode
 from mcprig.core.target import Endpoint, Target
-from mcprig.core.transcript import Fate
+from mcprig.core.transcript import CallOutcome
 from mcprig.wire import codec, headers
-from mcprig.wire.answers import Answers
-from mcprig.wire.client import Client
+from mcprig.wire.answers import ClientAnswers
+from mcprig.wire.client import McpClient
 from mcprig.wire.connection import Connection
 from mcprig.wire.errors import CannotOpen, NoAnswer, WireError
-from mcprig.wire.interception import StandIn
+from mcprig.wire.interception import ToolInterceptor
 from mcprig.wire.opening import identity_in, transport_for
 from mcprig.wire.peer import Peer
 from mcprig.wire.recorder import Recorder
-from mcprig.wire.transport import HttpOptions, Pending
+from mcprig.wire.transport import HttpOptions, PendingExchange
 
 OPENINGS = ("initialize", "server/discover")
 _FOR_EVER = 86_400.0
@@ -49,21 +49,21 @@ class Upstream(Protocol):
     limits: Limits
     recorder: Recorder
     catalog: Catalog
-    answers: Answers
-    current: Client | None
+    answers: ClientAnswers
+    current: McpClient | None
 
-    async def client(self) -> Client: ...
+    async def client(self) -> McpClient: ...
     async def close(self, patience: float) -> None: ...
     async def pace(self, tool: str | None = None) -> None: ...
-    def adopt(self, client: Client) -> None: ...
+    def adopt(self, client: McpClient) -> None: ...
 
 
-class Passed(Struct):
+class ProxiedCall(Struct):
     """A tool call that came to the proxy."""
 
     params: JsonObject
     tool: JsonObject
-    fate: Fate = Fate.UNANSWERED
+    fate: CallOutcome = CallOutcome.UNANSWERED
     result: JsonObject | None = None
     error: JsonObject | None = None
     seconds: float = 0.0
@@ -71,20 +71,24 @@ class Passed(Struct):
 
 class Relay:
     def __init__(
-        self, upstream: Upstream, name: str, stand_in: StandIn | None = None, timeout: float | None = None
+        self,
+        upstream: Upstream,
+        name: str,
+        stand_in: ToolInterceptor | None = None,
+        timeout: float | None = None,
     ) -> None:
         self._upstream = upstream
         self._name = name
         self._stand_in = stand_in
         self._timeout = timeout
         self._unopened: Peer | None = None
-        self._probe: Pending | None = None
-        self._pending: dict[Any, Pending] = {}
+        self._probe: PendingExchange | None = None
+        self._pending: dict[Any, PendingExchange] = {}
         self._pages: dict[ListKind, Listing] = {}
         self._connecting = asyncio.Lock()
         self._was_initialized = upstream.current is not None
         self.on_frame: Callable[[Frame], None] = lambda frame: None  # the server's requests and notifications
-        self.on_call: Callable[[Passed], None] = lambda call: None
+        self.on_call: Callable[[ProxiedCall], None] = lambda call: None
         self.on_exchange: Callable[[Exchange], None] = lambda exchange: None
         self.has_listed_tools = False
         self.failure: WireError | None = None  # the first that was the server's
@@ -93,7 +97,7 @@ class Relay:
     async def close(self) -> None:
         """The connection stays, for the session's next step."""
         for pending in list(self._pending.values()):
-            self._peer().connection.settle(pending, Failure.CANCELLED, "the client had left")
+            self._peer().connection.settle(pending, NoResponseReason.CANCELLED, "the client had left")
         if self._unopened:
             await self._unopened.close(0)
         elif client := self._upstream.current:
@@ -115,7 +119,7 @@ class Relay:
             self.failure = self.failure or error
             self.has_failed.set()
             if is_request:
-                return _reply(message, error={"code": Code.INTERNAL_ERROR.value, "message": str(error)})
+                return _reply(message, error={"code": ErrorCode.INTERNAL_ERROR.value, "message": str(error)})
         return None
 
     def _peer(self) -> Peer:
@@ -164,7 +168,7 @@ class Relay:
             pending := self._pending.get(str(as_object(message.get("params")).get("requestId")))
         ):
             pending.on_abandon = None
-            connection.settle(pending, Failure.CANCELLED, "the client cancelled it")
+            connection.settle(pending, NoResponseReason.CANCELLED, "the client cancelled it")
         await connection.wait(sent)
         if method == "notifications/initialized":
             self._was_initialized = True
@@ -196,7 +200,7 @@ class Relay:
         if (self._unopened or method == "initialize") and revision in protocol.REVISIONS:
             peer.speak(revision)
         if method == "initialize" and self._probe:
-            connection.settle(self._probe, Failure.IGNORED)
+            connection.settle(self._probe, NoResponseReason.IGNORED)
         pending = connection.send(
             message,
             raw=_one_line(raw, message),
@@ -231,9 +235,11 @@ class Relay:
             identity = identity_in(result, revision, peer.connection.transport.kind)
             recorder.add(Opened(identity, exchange, recorder.now() - self._began if self._unopened else 0))
             self._unopened, self._was_initialized = None, is_probe
-            self._upstream.adopt(Client(peer, identity, result))
+            self._upstream.adopt(McpClient(peer, identity, result))
         elif is_probe and exchange.response is None:
-            return _reply(message, error={"code": Code.METHOD_NOT_FOUND.value, "message": "Method not found"})
+            return _reply(
+                message, error={"code": ErrorCode.METHOD_NOT_FOUND.value, "message": "Method not found"}
+            )
         elif (
             not is_probe and exchange.status in (404, 405) and self._unopened
         ):  # it may be an HTTP+SSE server
@@ -242,9 +248,9 @@ class Relay:
             return _reply(message, result=(await self._upstream.client()).opening)
         elif not is_probe:
             obstacle = (
-                Obstacle.REFUSED
-                if exchange.response or exchange.failure is Failure.HTTP_STATUS
-                else Obstacle.NO_ANSWER
+                OpenFailure.REFUSED
+                if exchange.response or exchange.failure is NoResponseReason.HTTP_STATUS
+                else OpenFailure.NO_ANSWER
             )
             recorder.add(record := NotOpened(obstacle, exchange, f"initialize got {exchange.outcome}"))
             raise CannotOpen(record)
@@ -279,11 +285,11 @@ class Relay:
                 ListKind.TOOLS, Intent.SURVEY
             )  # the client remembers an earlier list
         listed = upstream.catalog.named(ListKind.TOOLS).get(name)
-        self.on_call(call := Passed(params, listed or {"name": name}))
+        self.on_call(call := ProxiedCall(params, listed or {"name": name}))
         if stand_in and not (listed and stand_in.shown_to_a_client(self._name, listed)):
             call.fate, call.error = (
-                Fate.INVENTED,
-                {"code": Code.INVALID_PARAMS.value, "message": f"Unknown tool: {name}"},
+                CallOutcome.INVENTED,
+                {"code": ErrorCode.INVALID_PARAMS.value, "message": f"Unknown tool: {name}"},
             )
             return _reply(message, error=call.error)
         if stand_in and (intercepted := stand_in.intercept(self._name, call.tool)):
@@ -299,9 +305,9 @@ class Relay:
         finally:
             changes = watch.end() if watch else []
         if watch:
-            upstream.recorder.add(Wrote(exchange, changes))
+            upstream.recorder.add(FilesChanged(exchange, changes))
         call.result, call.error, call.seconds = exchange.result, exchange.error, exchange.duration
-        call.fate = Fate.RAN if exchange.response else Fate.UNANSWERED
+        call.fate = CallOutcome.RAN if exchange.response else CallOutcome.UNANSWERED
         return _response_to(exchange)
 
 
@@ -311,7 +317,7 @@ def _one_line(raw: bytes, message: JsonObject) -> bytes:
 
 
 def _response_to(exchange: Exchange) -> bytes | None:
-    if exchange.response is None and exchange.failure is not Failure.CANCELLED:
+    if exchange.response is None and exchange.failure is not NoResponseReason.CANCELLED:
         raise NoAnswer(exchange)
     if (response := exchange.response) and response.stray:  # an error with no id, which over HTTP needs none
         return codec.encode(response.message | {"id": exchange.request.message["id"]})

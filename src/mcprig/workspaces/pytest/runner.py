@@ -24,7 +24,7 @@ WARM_UP = {
 }
 
 
-class Recorder:
+class ResultCollector:
     def __init__(self, folder: Path, pattern: str | None) -> None:
         self._folder = folder
         self._pattern = re.compile(pattern or "", re.IGNORECASE)
@@ -74,7 +74,7 @@ def run(folder: Path, files: dict[str, str], tests: list[str], pattern: str | No
     os.chdir(folder)
     sys.path.insert(0, str(folder))  # as `python -m pytest` does
     importlib.invalidate_caches()
-    recorder = Recorder(folder, pattern)
+    recorder = ResultCollector(folder, pattern)
     measure = coverage.Coverage(data_file=None, branch=True, include=f"{folder}/*", config_file=False)
     measure.set_option("run:disable_warnings", ["no-data-collected"])
     words = [*FLAGS, f"--rootdir={folder}", "--continue-on-collection-errors", "-o", "asyncio_mode=auto"]
