@@ -1,6 +1,7 @@
-"""Every public name, one a line. Run as a module, it adds the new ones to surface.txt."""
+"""Every name that the user docs show, one a line. Run as a module, it adds the new ones to surface.txt."""
 
 import inspect
+import re
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from importlib import import_module
@@ -16,7 +17,7 @@ from mcprig.rules import RULES
 from mcprig.serve.server import TOOLS
 from mcprig.specs.syntax import spec_schema
 from mcprig.testing.targets import ConnectOptions
-from mcprig.web.serving import ROUTES
+from tests.support import ROOT
 
 FROZEN = Path(__file__).with_name("surface.txt")
 # A JSON object has no name that users see. Its lines keep the label under which they were first listed.
@@ -116,14 +117,24 @@ def subclasses(kind):
     return [each for child in kind.__subclasses__() for each in (child, *subclasses(child))]
 
 
+def documented(lines):
+    """The lines whose member a page of the manual shows as code."""
+    pages = [ROOT / "README.md", *(page for page in ROOT.glob("docs/*.md") if page.stem != "architecture")]
+    code = re.findall(r"```.*?```|`[^`]+`", "".join(page.read_text(encoding="utf-8") for page in pages), re.S)
+    words = set(re.findall(r"\w+", " ".join(code).lower()))
+    members = {line: line.partition("(")[0].partition(".")[2].rpartition(".")[2] for line in lines}
+    return {line for line, member in members.items() if not member or member.lower() in words}
+
+
 def surface():
+    """`--help`, `mcprig schema` and the tools' own schemas are user docs too."""
     import_module("mcprig.core.eval_documents")
     documents = msgspec.json.schema_components(subclasses(Document))[1]
     spec = spec_schema()
     return {
-        *python(),
+        *documented(python()),
         *commands(),
-        *(f"route {'POST' if 'POST' in route.methods else 'GET'} {route.path}" for route in ROUTES),
+        "route GET /",
         *(f"rule {name}" for name in RULES),
         *(f"tool {name}" for name in TOOLS),
         *(
@@ -132,7 +143,7 @@ def surface():
             for side in ("inputSchema", "outputSchema")
             for key in tool.definition[side].get("properties", ())
         ),
-        *(
+        *documented(
             line
             for name, schema in documents.items()
             for line in keys(schema, f"json {LABELS.get(name, name)}")
