@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from mcprig.testing.batches import BatchResult, EvalCase, EvalCaseResult
     from mcprig.testing.client import AsyncClient, Client, connect
     from mcprig.testing.errors import NoVerdict, ServerFault
-    from mcprig.testing.evaluator import EvalResult, EvalSession, Evaluator
+    from mcprig.testing.eval_result import EvalResult
+    from mcprig.testing.evaluator import EvalSession, Evaluator
     from mcprig.testing.expectation import Expectation, containing, expect
     from mcprig.testing.hosts import MockHost
     from mcprig.testing.judging import Judge
@@ -107,7 +108,8 @@ _HOMES = {
     "core.results": "Verdict",
     "core.transcript": "Judgement Score ToolUse Usage",
     "testing.batches": "BatchResult EvalCase EvalCaseResult",
-    "testing.evaluator": "EvalResult EvalSession Evaluator",
+    "testing.eval_result": "EvalResult",
+    "testing.evaluator": "EvalSession Evaluator",
     "testing.judging": "Judge",
     "testing.models": "ScriptedModel has_model",
     "testing.client": "AsyncClient Client connect",

@@ -13,7 +13,7 @@ import msgspec
 import mcprig
 from mcprig.cli import mcprig as command_line
 from mcprig.core.results import Document
-from mcprig.rules import RULES
+from mcprig.planning.registry import load_registry
 from mcprig.serve.server import TOOLS
 from mcprig.specs.syntax import spec_schema
 from mcprig.testing.targets import ConnectOptions
@@ -135,7 +135,7 @@ def surface():
         *documented(python()),
         *commands(),
         "route GET /",
-        *(f"rule {name}" for name in RULES),
+        *(f"rule {name}" for name in load_registry().rules),
         *(f"tool {name}" for name in TOOLS),
         *(
             f"tool {name} {side}.{key}"

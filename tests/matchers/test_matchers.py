@@ -4,9 +4,10 @@ import msgspec
 import pytest
 import yaml_rs
 
+from mcprig.core.registry import REGISTRY
 from mcprig.core.steps import FOR_THE_JUDGE, Expect
 from mcprig.matchers import Observed, match
-from mcprig.matchers.matcher import MATCHERS, text_diff, value_diff
+from mcprig.matchers.matcher import text_diff, value_diff
 
 DATA = {
     "id": 1,
@@ -45,7 +46,7 @@ def mismatches(seen, written):
 
 
 def test_every_field_has_a_matcher():
-    assert {*MATCHERS, *FOR_THE_JUDGE} == set(Expect.__struct_fields__)
+    assert {*REGISTRY.matchers, *FOR_THE_JUDGE} == set(Expect.__struct_fields__)
 
 
 @pytest.mark.parametrize(

@@ -112,7 +112,7 @@ def test_many_values_share_the_limit_and_the_next_expectation_has_its_own(expect
 def test_a_save_and_a_mutant_stop_the_test():
     with pytest.raises(StepFailure, match="had no result") as stopped:
         check_and_save(Step(call="any", save={"x": FILTER}), observed([TEXT]), {})
-    assert stopped.value.problems[0].blame is Blame.TEST
+    assert stopped.value.findings[0].blame is Blame.TEST
     step = msgspec.convert({"call": "any", "expect": {"paths": {FILTER: {"exists": False}}}}, Step)
     with pytest.raises(StepFailure, match=r"on the mutant .* had no result"):
         try_mutants(step, observed([TEXT.replace("a", "n")]), {}, "", Mutations())

@@ -49,10 +49,13 @@ def perform(row, server, model):
         )
         library.expect(result).to_meet(**expected)
         return
-    result = library.Evaluator(server, model, tools="run", deny=row.deny).run(step["ask"])
-    library.expect(result).to_meet(**{key: value for key, value in expected.items() if key != "rubric"})
-    if "rubric" in expected:
-        assert result.judge(expected["rubric"])
+    evaluator = library.Evaluator(server, model, tools="run", deny=row.deny)
+    if "rubric" in expected:  # which `to_meet` does not take
+        (case,) = evaluator.run_batch([library.EvalCase("it", step["ask"], expected)]).cases
+        assert case.verdict == "passed", case.reason
+        return
+    result = evaluator.run(step["ask"])
+    library.expect(result).to_meet(**expected)
 
 
 def command_line(row, model, ui):
@@ -84,7 +87,10 @@ def pytest_fixture(row, model, ui):
     """
     server = shlex.join(command(*row.server))
     run_pytest(source, "--mcprig-server", server, ini=ini(row), env={"PYTHONPATH": str(ROOT)})
-    return last_run()
+    verdict, findings = last_run()
+    if "rubric" in row.step.get("expect", ()):  # a score is a value, so it takes a plain assert to fail on it
+        findings = findings.replace("expect-assert:server ", "")
+    return verdict, findings
 
 
 def pytest_spec_file(row, model, ui):

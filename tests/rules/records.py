@@ -7,7 +7,8 @@ from mcprig.core.evidence import Connected, Exchange, Frame, HttpReply, ListEnd,
 from mcprig.core.limits import Limits
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import TransportKind
-from mcprig.rules import RULES, Grader
+from mcprig.planning.registry import load_registry
+from mcprig.rules import Grader
 from mcprig.rules.context import ServerContext
 
 LEGACY, MODERN = "2025-11-25", "2026-07-28"
@@ -53,7 +54,7 @@ def grader(revision=LEGACY, transport=TransportKind.STDIO, declares=(), hosts=()
 
 def found(rule, *records, **connection):
     """The findings of one rule in one trial. Each exchange is put after its own frames."""
-    assert rule in RULES
+    assert rule in load_registry().rules
     trial = []
     for record in records:
         frames = (record.request, record.response) if isinstance(record, Exchange) else ()

@@ -26,7 +26,8 @@ from mcprig.core.limits import Limits
 from mcprig.core.protocol import ACKNOWLEDGED, META_CAPABILITIES, META_SERVER, META_SUBSCRIPTION
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import TransportKind
-from mcprig.rules import RULES, Grader
+from mcprig.planning.registry import load_registry
+from mcprig.rules import Grader
 from mcprig.rules.context import ServerContext
 from tests.rules.records import HTTP, LEGACY, MODERN, asked, found, frame, grader, levels, listed, opened
 
@@ -415,7 +416,7 @@ def test_a_flood_is_over_1000_notifications_and_over_100_a_request(requests, not
         ),
     ],
 )
-def test_an_end_is_told_once(transport, records, rules):
+def test_an_end_is_reported_once(transport, records, rules):
     assert [finding.rule for finding in grader(transport=transport).grade(records)] == rules
 
 
@@ -438,9 +439,9 @@ def test_one_cause_is_told_at_most_five_times_in_a_trial():
     assert len(found("stdout-clean", *lines)) == 5
 
 
-def test_a_level_that_is_told_once_is_not_repeated_in_a_later_trial():
+def test_a_level_that_is_reported_once_is_not_repeated_in_a_later_trial():
     records = [Frame(0, False, b"", flaw=FrameFlaw.BLANK), Frame(0, False, b"log", flaw=FrameFlaw.NOT_JSON)]
-    once = grader(told_once=("warning",))
+    once = grader(reported_once=("warning",))
     told = [[finding.level for finding in once.grade(records)] for _ in range(2)]
     assert told == [["warning", "error"], ["error"]]
 
@@ -455,7 +456,10 @@ def test_a_level_that_is_told_once_is_not_repeated_in_a_later_trial():
     ],
 )
 def test_a_link_goes_to_the_newest_edition_of_its_era_that_has_the_rule(rule, revision, link):
-    assert RULES[rule].spec_url(revision) == f"https://modelcontextprotocol.io/specification/{link}"
+    assert (
+        load_registry().rules[rule].spec_url(revision)
+        == f"https://modelcontextprotocol.io/specification/{link}"
+    )
 
 
 def test_a_declared_subscription_must_be_served():

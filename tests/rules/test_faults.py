@@ -2,7 +2,8 @@
 
 import pytest
 
-from mcprig.rules import RULES
+from mcprig.core.registry import RuleKind
+from mcprig.planning.registry import load_registry
 from tests.servers.variants import FAULTS, load
 from tests.support import mcprig, named, processes_in
 
@@ -13,7 +14,9 @@ TWINS |= {("stdio", "both", ()), ("http", "both", ()), ("sse", "legacy", ())}
 
 
 def test_every_rule_has_a_faulty_server():
-    assert {fault.rule for fault in FAULTS.values()} == set(RULES)
+    rules = {rule.id for rule in load_registry().rules.values() if rule.kind is RuleKind.PROTOCOL}
+
+    assert {fault.rule for fault in FAULTS.values()} == rules
 
 
 @pytest.mark.parametrize("name", CHECKED)

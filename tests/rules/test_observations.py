@@ -101,7 +101,7 @@ def test_an_app_is_blamed_for_the_cause_and_not_for_its_symptoms(incidents, view
         ({"fate": CallOutcome.STOPPED}, ["client-stopped-call"]),
     ],
 )
-def test_a_call_that_went_wrong_is_told_once_by_its_fate(call, rules):
+def test_a_call_that_went_wrong_is_reported_once_by_its_fate(call, rules):
     turn = Turn(calls=[ToolUse(name="t", arguments={}, **call)] * 2)
     assert [each.rule for each in diagnostics(Transcript(rounds=[Round(prompt="?", turns=[turn])]))] == rules
 

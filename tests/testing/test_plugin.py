@@ -178,7 +178,7 @@ def test_a_run_that_does_not_use_it_loads_and_leaves_nothing():
         def test_light():
             ours = [name for name in sys.modules if name.startswith(("mcprig.", "msgspec"))]
             loaded = {name.rpartition(".")[2] for name in ours}
-            assert loaded == {"core", "version", "testing", "plugin", "scope"}
+            assert loaded == {"core", "version", "flags", "testing", "plugin", "scope"}
     """
     assert (run_pytest(source).code, Path(".mcprig").exists()) == (0, False)
 

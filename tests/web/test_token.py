@@ -150,7 +150,7 @@ def test_the_address_of_a_file_opens_nothing_else(page, ui):
         assert visitor.get(other, Authorization="")[0] == 401
 
 
-def test_a_wrong_token_is_told_once_and_spoils_no_good_one(page):
+def test_a_wrong_token_is_reported_once_and_spoils_no_good_one(page):
     with running("--no-open") as url:
         origin = Visitor(url).origin
         page.goto(f"{origin}/history")

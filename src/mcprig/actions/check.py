@@ -9,12 +9,12 @@ from mcprig.actions.stored_run import execute_and_store
 from mcprig.core.apps import Profile
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.events import Listener
-from mcprig.core.finding import Acceptance
-from mcprig.core.limits import Limits
 from mcprig.core.plan import DEFAULT_SERVER, Plan
-from mcprig.core.policy import ToolPolicy
 from mcprig.core.results import Report, Verdict
+from mcprig.core.settings import RunSettings
 from mcprig.core.target import Command, Server, ServerObject
+from mcprig.engine import RunContext
+from mcprig.engine.verdicts import withhold_pass
 from mcprig.probes import PROBES
 from mcprig.probes.plan import check_sessions
 
@@ -22,16 +22,12 @@ _PRELIMINARY = {"open", "negotiation", "lists"}
 
 
 class CheckOptions(Struct, frozen=True, kw_only=True):
-    protocol: str | None = None
-    limits: Limits = Limits()
-    tools: ToolPolicy = ToolPolicy()
-    acceptance: Acceptance = Acceptance()
+    settings: RunSettings = RunSettings()
     hosts: tuple[str, ...] = ()
     probes: tuple[str, ...] = ()
     shows_apps: bool = False
     app_hosts: tuple[Profile, ...] = ()
     jobs: int = 4
-    min_coverage: float | None = None
 
 
 async def check(
@@ -44,17 +40,16 @@ async def check(
             )
     shows_apps = options.shows_apps or bool(options.app_hosts)
     plan = Plan(
-        sessions=check_sessions(server.target, options.protocol, options.probes, shows_apps),
+        sessions=check_sessions(server.target, options.settings.protocol, options.probes, shows_apps),
         app_hosts=options.app_hosts,
-        limits=options.limits,
-        tools=options.tools,
-        acceptance=options.acceptance,
+        settings=options.settings,
         hosts=options.hosts,
-        min_coverage=options.min_coverage,
         jobs=options.jobs if isinstance(server.target, Command) else 1,  # a URL's sessions share one process
     )
     amend = partial(_amend, server, options, shows_apps)
-    return await execute_and_store(plan, {DEFAULT_SERVER: server}, server.label, listener, stop, amend=amend)
+    return await execute_and_store(
+        RunContext(plan, {DEFAULT_SERVER: server}, stop), server.label, listener, amend=amend
+    )
 
 
 def _amend(server: Server, options: CheckOptions, shows_apps: bool, report: Report) -> None:
@@ -63,10 +58,8 @@ def _amend(server: Server, options: CheckOptions, shows_apps: bool, report: Repo
         report.notes.append("it ran in process, so its stdout, framing and shutdown were not checked")
     tried = {result.name for result in report.results if result.verdict is not Verdict.SKIPPED}
     only_opened = tried <= _PRELIMINARY and not tried & set(options.probes)
-    if options.probes and only_opened and report.verdict is Verdict.PASSED:
-        report.verdict = Verdict.INCONCLUSIVE
-        report.notes.append("no probe that was named applies to this server")
+    if options.probes and only_opened:
+        withhold_pass(report, "no probe that was named applies to this server")
     has_shown = any(name.startswith(("view ", "handshake ")) for name in tried)
-    if shows_apps and not has_shown and report.verdict is Verdict.PASSED:
-        report.verdict = Verdict.INCONCLUSIVE
-        report.notes.append("no app was shown: a tool names its view in _meta.ui.resourceUri")
+    if shows_apps and not has_shown:
+        withhold_pass(report, "no app was shown: a tool names its view in _meta.ui.resourceUri")

@@ -9,7 +9,6 @@ import msgspec
 
 from mcprig.actions.history import load_run
 from mcprig.actions.inspect import inspect
-from mcprig.actions.single_session import VisitOptions
 from mcprig.changes.catalogs import catalog_changes
 from mcprig.changes.runs import ran_in, run_changes
 from mcprig.changes.specs import spec_changes
@@ -18,6 +17,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.events import Listener
 from mcprig.core.jsonvalue import as_text
 from mcprig.core.results import Verdict
+from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server
 from mcprig.schemas.tokens import tool_tokens
 from mcprig.specs.discover import spec_in
@@ -61,7 +61,7 @@ def side_in(source: SpecSource) -> Side:
 async def diff(
     old: Side,
     new: Side,
-    options: VisitOptions,
+    settings: RunSettings,
     max_tokens: int | None,
     listener: Listener,
     stop: asyncio.Event | None = None,
@@ -84,7 +84,7 @@ async def diff(
     catalogs = []
     for side in (old, new):
         catalog = (
-            await inspect(side, options, listener, stop, try_revisions=not options.protocol)
+            await inspect(side, settings, listener, stop, try_revisions=not settings.protocol)
             if isinstance(side, Server)
             else side
         )

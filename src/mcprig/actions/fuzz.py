@@ -10,15 +10,16 @@ from mcprig.actions.new_tests import NewTestWriter
 from mcprig.actions.stored_run import execute_and_store
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.events import Event, Listener, TrialFinished
-from mcprig.core.finding import Acceptance, Blame, Finding, Level
+from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.limits import Limits
 from mcprig.core.plan import DEFAULT_SERVER, FuzzCase, Plan, ProbeCase, SessionPlan
 from mcprig.core.policy import ToolMode, ToolPolicy
 from mcprig.core.results import Report, Verdict
+from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server, ServerFlags
 from mcprig.core.templates import escaped
 from mcprig.core.text import count
+from mcprig.engine import RunContext
 from mcprig.planning.spec_servers import in_place_of
 from mcprig.specs.discover import read_spec
 from mcprig.specs.saving import change_spec
@@ -31,11 +32,7 @@ class FuzzOptions(Struct, frozen=True, kw_only=True):
     seed: int | None = None
     max_time: float | None = None
     save: Path | None = None
-    protocol: str | None = None
-    limits: Limits = Limits()
-    tools: ToolPolicy = ToolPolicy()
-    acceptance: Acceptance = Acceptance()
-    min_coverage: float | None = None
+    settings: RunSettings = RunSettings()
 
 
 async def fuzz(
@@ -48,20 +45,13 @@ async def fuzz(
     if options.save and options.save.exists():
         _refuse_unsuitable(spec := read_spec(options.save))  # before the run, not after it
         server = in_place_of(spec, server)
-        options = structs.replace(options, tools=options.tools.over(ToolPolicy(deny=spec.tools.deny)))
+        options = structs.replace(options, settings=options.settings.over(ToolPolicy(deny=spec.tools.deny)))
     seed = random.randrange(10**6) if options.seed is None else options.seed
     case = FuzzCase(options.only, options.examples, seed, options.max_time)
     session = SessionPlan(
-        id="fuzz", cases=(ProbeCase("open"), ProbeCase("lists"), case), revision=options.protocol
+        id="fuzz", cases=(ProbeCase("open"), ProbeCase("lists"), case), revision=options.settings.protocol
     )
-    plan = Plan(
-        command="fuzz",
-        sessions=(session,),
-        limits=options.limits,
-        tools=options.tools,
-        acceptance=options.acceptance,
-        min_coverage=options.min_coverage,
-    )
+    plan = Plan(command="fuzz", sessions=(session,), settings=options.settings)
     found: list[Finding] = []
 
     def collect(event: Event) -> None:
@@ -69,7 +59,7 @@ async def fuzz(
             found.extend(event.findings)  # the report's are merged, and each tool has a case of its own
         listener(event)
 
-    report = await execute_and_store(plan, {DEFAULT_SERVER: server}, server.label, collect, stop)
+    report = await execute_and_store(RunContext(plan, {DEFAULT_SERVER: server}, stop), server.label, collect)
     listed = [result.name.removeprefix("fuzz ") for result in report.results] + report.coverage.tools.unused
     for glob in options.only if report.servers and not report.interrupted else ():
         if not any(map(FuzzCase((glob,)).takes, listed)):
@@ -100,12 +90,12 @@ def _save(
             steps = finding.steps[0] if len(finding.steps) == 1 else {"steps": finding.steps}
             tests[name] = escaped({"name": name, "description": finding.message, "tags": ["fuzz"]}) | steps
     added: list[JsonObject] = []
-    may_write = options.tools.mode is ToolMode.RUN or bool(options.tools.allow)
+    may_write = options.settings.tools.mode is ToolMode.RUN or bool(options.settings.tools.allow)
 
     def document(spec: Spec | None) -> JsonObject:
         added[:] = (new.native(test, spec, may_write) for test in tests.values())
         if spec is None:
-            return {"version": 1, "server": new.entry.native(options.protocol), "tests": added}
+            return {"version": 1, "server": new.entry.native(options.settings.protocol), "tests": added}
         _refuse_unsuitable(spec)
         taken = {case.id for case in spec.tests}
         added[:] = (test for test in added if test["name"] not in taken)

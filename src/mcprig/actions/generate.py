@@ -17,19 +17,18 @@ from mcprig.core.events import Event, Listener, TrialFinished
 from mcprig.core.evidence import Exchange, ListEnd, Listing
 from mcprig.core.finding import Level
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.limits import Limits
 from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan, SuiteConfig, TestCase
-from mcprig.core.policy import ToolPolicy
 from mcprig.core.protocol import SUBJECT_PARAM
 from mcprig.core.results import Report, Verdict
 from mcprig.core.secrets import Redactor
+from mcprig.core.settings import RunSettings
 from mcprig.core.steps import Step, request_of
 from mcprig.core.target import Command, Server, ServerFlags
 from mcprig.core.text import one_line
 from mcprig.drafting.drafts import TODO, DraftTest, drafts_for
 from mcprig.drafting.formats import native_tests, skip_reason, workbench_tests
 from mcprig.drafting.stability import StableExpectations
-from mcprig.engine import execute
+from mcprig.engine import RunContext, execute
 from mcprig.matchers import Observed
 from mcprig.planning.servers import name_server
 from mcprig.planning.spec_servers import in_place_of, server_of
@@ -60,9 +59,7 @@ class GenerateOptions(Struct, frozen=True, kw_only=True):
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     deep: bool = False
-    tools: ToolPolicy = ToolPolicy()
-    protocol: str | None = None
-    limits: Limits = Limits()
+    settings: RunSettings = RunSettings()
 
 
 class SpecGenerator:
@@ -76,7 +73,7 @@ class SpecGenerator:
             self._existing = read_spec(options.output)
         if existing := self._existing:
             _refuse_several_servers(existing)
-            self._options = structs.replace(options, tools=options.tools.over(existing.tools))
+            self._options = structs.replace(options, settings=options.settings.over(existing.tools))
             server = server and in_place_of(existing, server)
             for named in () if server else existing.servers.values():
                 server = named.speaking(server_of(existing, named, naming.sandbox))
@@ -110,7 +107,7 @@ class SpecGenerator:
                 [finding for finding in report.findings if finding.level is Level.ERROR],
             )
             return written
-        drafts = list(drafts_for(catalog := self._catalog(kinds, trials[0]), kinds, options.tools))
+        drafts = list(drafts_for(catalog := self._catalog(kinds, trials[0]), kinds, options.settings.tools))
         self.new_tests.listed = {*catalog.named(ListKind.TOOLS), *catalog.named(ListKind.PROMPTS)}
         drafts = [draft for draft in _uncovered(drafts, self._existing) if _is_named(draft, options)]
         if options.deep:
@@ -137,13 +134,15 @@ class SpecGenerator:
             SessionPlan(
                 id=name,
                 suite=suite,
-                revision=self._options.protocol,
+                revision=self._options.settings.protocol,
                 cases=tuple(map(_as_case, range(len(steps)), steps)),
             )
             for name, steps in zip(trials, rounds, strict=True)
         )
-        plan = Plan(sessions=sessions, limits=self._options.limits, tools=self._options.tools, jobs=1)
-        return await execute(plan, {DEFAULT_SERVER: self.server}, keep, stop), list(trials.values())
+        plan = Plan(sessions=sessions, settings=self._options.settings, jobs=1)
+        return await execute(RunContext(plan, {DEFAULT_SERVER: self.server}, stop), keep), list(
+            trials.values()
+        )
 
     def _catalog(self, kinds: list[ListKind], trials: list[TrialFinished]) -> Catalog:
         catalog = Catalog()
@@ -278,7 +277,7 @@ class SpecGenerator:
         entry = self.new_tests.entry
         if is_workbench:
             return {"apiVersion": API_VERSION, "server": entry.workbench(), "tests": tests}
-        return {"version": 1, "server": entry.native(self._options.protocol), "tests": tests}
+        return {"version": 1, "server": entry.native(self._options.settings.protocol), "tests": tests}
 
     def _needs_the_sandbox(self, draft: DraftTest) -> bool:
         """A workspace's server is confined unasked, so there a read-only mark is trusted as anywhere else."""
@@ -296,7 +295,7 @@ def _refuse_several_servers(spec: Spec) -> None:
 def _uncovered(drafts: list[DraftTest], spec: Spec | None) -> list[DraftTest]:
     """Those that no test of the spec touches, however it has been edited."""
     steps = (step for case in spec.tests for step in case.steps) if spec else ()
-    covered = {_touches(step) for step in steps if not (step.exec or step.ask or step.is_gesture)}
+    covered = {_touches(step) for step in steps if step.is_request}
 
     def is_covered(draft: DraftTest) -> bool:
         method, subject = _touches(convert(draft.step, Step))

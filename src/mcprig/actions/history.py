@@ -3,30 +3,20 @@
 import time
 from datetime import UTC, datetime
 
-from msgspec import UNSET, structs
+from msgspec import structs
 
 from mcprig.actions.evals.trial_report import report_on
-from mcprig.core.documents import RunEntry, RunList, TraceEntry, TrialDetail
+from mcprig.core.documents import RunEntry, RunList, TrialDetail
 from mcprig.core.errors import UsageError, did_you_mean
-from mcprig.core.results import Coverage, KindCoverage, Report, Summary, Verdict
-from mcprig.core.scores import model_scores, total_usage
+from mcprig.core.results import Coverage, KindCoverage, Report
 from mcprig.core.text import some_of
-from mcprig.engine.aggregation import merge
-from mcprig.matchers.observed import parsed
-from mcprig.store import records
+from mcprig.core.trace import entry_of
+from mcprig.engine.aggregation import complete_report
+from mcprig.engine.findings import merge
 from mcprig.store.attachments import delete_files
 from mcprig.store.history import History, home, reading_history
 from mcprig.store.records import RunHeader, StoredRun, StoredTrial
 
-_SOURCES = {
-    records.SENT: "client",
-    records.SENT_FOR_US: "client",
-    records.RECEIVED: "server",
-    records.STDERR: "stderr",
-    records.PROCESS: "process",
-    records.FROM_APP: "app",
-    records.TO_APP: "host",
-}
 _WORKERS_MAY_BE_RUNNING = 24 * 3600
 
 
@@ -127,27 +117,18 @@ def unfinished_run(name: str) -> StoredRun:
 
 def report_of(run: StoredRun) -> Report:
     header, results = run.header, [trial.result for trial in run.trials]
-    findings = merge(finding for trial in run.trials for finding in trial.findings)
+    findings = [finding for trial in run.trials for finding in trial.findings]
     if header.report:
-        return structs.replace(header.report, results=results, findings=header.report.findings + findings)
-    summary = Summary.of(results)
-    return Report(
-        run=header.id,
-        command=header.command,
-        verdict=Verdict.FAILED if summary.failed else Verdict.INCONCLUSIVE,
-        summary=summary,
-        results=results,
-        findings=findings,
-        coverage=Coverage(KindCoverage(), KindCoverage(), KindCoverage()),
-        interrupted=True,
-        models=model_scores(results),
-        usage=total_usage(results),
-        notes=[
-            f"workers have this run. Get its results with: mcprig attach {header.id}"
-            if header.job
-            else "this run has not ended, or was killed"
-        ],
-    )
+        return structs.replace(
+            header.report, results=results, findings=header.report.findings + merge(findings)
+        )
+    note = "this run has not ended, or was killed"
+    if header.job:
+        note = f"workers have this run. Get its results with: mcprig attach {header.id}"
+    coverage = Coverage(KindCoverage(), KindCoverage(), KindCoverage())
+    report = Report(run=header.id, command=header.command, coverage=coverage, interrupted=True, notes=[note])
+    complete_report(report, results, findings)
+    return report
 
 
 def trial_of(run: StoredRun, name: str) -> TrialDetail:
@@ -172,14 +153,6 @@ def detail_of(run: str, trial: StoredTrial) -> TrialDetail:
         run=run,
         result=trial.result,
         findings=trial.findings,
-        trace=list(map(_trace_entry, sorted(trial.lines, key=lambda line: line[0]))),
+        trace=list(map(entry_of, sorted(trial.lines, key=lambda line: line[0]))),
         report=report_on(trial),
     )
-
-
-def _trace_entry(line: records.Line) -> TraceEntry:
-    at, mark, raw = line
-    entry = TraceEntry(round(at * 1000, 3), _SOURCES[mark], text=raw.decode(errors="backslashreplace"))
-    if entry.source not in ("stderr", "process") and (message := parsed(entry.text or "")) is not UNSET:
-        entry.message, entry.text = message, None
-    return entry

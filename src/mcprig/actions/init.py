@@ -14,10 +14,10 @@ from mcprig.actions.generate import GenerateOptions, SpecGenerator
 from mcprig.actions.run import PreparedRun, RunOptions
 from mcprig.core.documents import InitResult
 from mcprig.core.errors import UsageError
-from mcprig.core.evals import EvalOptions
 from mcprig.core.events import Listener
 from mcprig.core.jsonvalue import as_object, as_text
 from mcprig.core.results import Verdict
+from mcprig.core.settings import RunSettings
 from mcprig.core.target import ServerFlags
 from mcprig.core.templates import ENV, references
 from mcprig.drafting.project import Project, project_here
@@ -53,18 +53,18 @@ async def init(
     )
     if not written.file:
         return done
-    tools, variables = options.tools.narrowing(), generator.new_tests.entry.references.values
+    tools, variables = options.settings.tools.narrowing(), generator.new_tests.entry.references.values
     check = " ".join([*map(shlex.quote, tools.flags()), generator.server.words])
     spec = read_spec(SPEC)
     _add_workflow(done, project, spec, check, variables, source or _own_source())
     is_its_own = is_server_of(spec, generator.server, variables)
     run_options = RunOptions(
         server=None if is_its_own or not is_named else generator.server,
-        limits=options.limits,
+        settings=RunSettings(
+            limits=options.settings.limits, tools=structs.replace(tools, rate=options.settings.tools.rate)
+        ),
         sandbox=naming.sandbox,
-        evals=EvalOptions(tools=tools),
         limits_named_calls=True,
-        rate=options.tools.rate,
         variables=variables,
     )
     try:

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from mcprig.actions.single_session import VisitOptions, run_single_session
+from mcprig.actions.single_session import run_single_session
 from mcprig.core.catalog import Catalog, ListKind
 from mcprig.core.documents import Inspection, TokenEstimate
 from mcprig.core.events import Listener
@@ -10,8 +10,9 @@ from mcprig.core.evidence import ListEnd, Listing
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import DEFAULT_SERVER, ClientScript, Plan, ProbeCase, SessionPlan
 from mcprig.core.protocol import REVISIONS, ErrorCode
+from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server
-from mcprig.engine import execute
+from mcprig.engine import RunContext, execute
 from mcprig.schemas.tokens import estimate_tokens, tool_tokens
 
 _EXIT_PATIENCE = 0.0  # nothing was asked of it that it could still be saving
@@ -19,7 +20,7 @@ _EXIT_PATIENCE = 0.0  # nothing was asked of it that it could still be saving
 
 async def inspect(
     server: Server,
-    options: VisitOptions,
+    settings: RunSettings,
     listener: Listener,
     stop: asyncio.Event | None = None,
     *,
@@ -30,11 +31,11 @@ async def inspect(
     session = SessionPlan(
         id="inspect",
         cases=cases,
-        revision=options.protocol,
+        revision=settings.protocol,
         script=ClientScript(capabilities=declared or {}),
         exit_patience=_EXIT_PATIENCE,
     )
-    seen = await run_single_session(server, session, options, listener, stop)
+    seen = await run_single_session(server, session, settings, listener, stop)
     catalog = Catalog()
     for record in seen.records:
         if isinstance(record, Listing):
@@ -61,14 +62,14 @@ async def inspect(
         ]
         inspection.tokens.instructions = estimate_tokens(identity.instructions or "")
         if try_revisions and not inspection.interrupted:
-            await _try_revisions(inspection, server, options, listener, stop)
+            await _try_revisions(inspection, server, settings, listener, stop)
     return inspection
 
 
 async def _try_revisions(
     inspection: Inspection,
     server: Server,
-    options: VisitOptions,
+    settings: RunSettings,
     listener: Listener,
     stop: asyncio.Event | None,
 ) -> None:
@@ -79,9 +80,8 @@ async def _try_revisions(
         for revision in REVISIONS
         if revision not in known
     )
-    report = await execute(
-        Plan(sessions=sessions, limits=options.limits), {DEFAULT_SERVER: server}, listener, stop
-    )
+    plan = Plan(sessions=sessions, settings=RunSettings(limits=settings.limits))
+    report = await execute(RunContext(plan, {DEFAULT_SERVER: server}, stop), listener)
     inspection.interrupted = report.interrupted
     if not report.interrupted:
         inspection.revisions = sorted(known | {identity.protocol for identity in report.servers})

@@ -10,10 +10,11 @@ from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import as_object
 from mcprig.core.results import Report, Shard
 from mcprig.core.secrets import Redactor
+from mcprig.core.settings import RunSettings
 from mcprig.core.text import some_of
-from mcprig.engine.aggregation import PassCriteria, report_from
+from mcprig.engine.aggregation import complete_report, coverage_findings
+from mcprig.engine.context import new_run_id
 from mcprig.engine.coverage import CoverageTracker
-from mcprig.engine.executor import new_run_id
 from mcprig.specs.files import read_json, refuse_newer
 
 
@@ -38,21 +39,25 @@ def merge(paths: Sequence[Path]) -> Report:
                 raise UsageError(
                     f"it ran against {its}, and another shard against {known[server]}", str(path)
                 )
-    reached, reports = CoverageTracker(), [report for _, _, report in parts]
+    tracker, reports = CoverageTracker(), [report for _, _, report in parts]
     for _, shard, _ in parts:
-        reached.merge(shard.touches)
+        tracker.merge(shard.touches)
     placed = [
         pair for _, shard, report in parts for pair in zip(shard.positions, report.results, strict=True)
     ]
-    merged = report_from(
-        [result for _, result in sorted(placed, key=lambda pair: pair[0])],
-        [finding for report in reports for finding in report.findings],
-        reached,
-        PassCriteria("run", reports[0].min_pass, first.min_coverage, Redactor({})),
-        new_run_id(),
-        max(report.duration_ms for report in reports) / 1000,
-        any(report.interrupted for report in reports),
+    merged = Report(
+        run=new_run_id(),
+        command="run",
+        servers=tracker.servers(Redactor({})),
+        coverage=tracker.coverage(Redactor({})),
+        duration_ms=max(report.duration_ms for report in reports),
+        interrupted=any(report.interrupted for report in reports),
+        min_pass=reports[0].min_pass,
     )
+    findings = [finding for report in reports for finding in report.findings]
+    if not merged.interrupted:
+        findings[:0] = coverage_findings(merged.coverage, RunSettings(min_coverage=first.min_coverage))
+    complete_report(merged, [result for _, result in sorted(placed, key=lambda pair: pair[0])], findings)
     merged.notes = list(dict.fromkeys(note for report in reports for note in report.notes))
     return merged
 

@@ -1,29 +1,27 @@
 """A server that a person is trying out: one connection, kept from call to call."""
 
-import asyncio
+from msgspec import convert
 
 from mcprig.actions.evals.adviser import tools_in
 from mcprig.actions.evals.review import plain_review
 from mcprig.actions.inspect import inspect
-from mcprig.actions.single_session import VisitOptions
 from mcprig.core.apps import CAPABILITIES
-from mcprig.core.catalog import ListKind
-from mcprig.core.documents import Inspection, RequestResult, trace_entry
-from mcprig.core.evidence import Exchange, Intent
+from mcprig.core.documents import Inspection, RequestResult
 from mcprig.core.finding import Level
 from mcprig.core.jsonvalue import JsonObject, compact
-from mcprig.core.plan import Plan, SessionPlan
-from mcprig.core.protocol import SUBJECT_PARAM, VERBS
-from mcprig.core.results import Verdict
+from mcprig.core.protocol import VERBS
+from mcprig.core.settings import RunSettings
+from mcprig.core.steps import Step
 from mcprig.core.target import Server, ServerFlags
 from mcprig.core.templates import escaped
 from mcprig.core.text import one_line
+from mcprig.core.trace import trace_of
 from mcprig.drafting.stability import StableExpectations
+from mcprig.engine.failures import StepFailure
 from mcprig.engine.live_session import LiveSession
-from mcprig.engine.verdicts import verdict_of
+from mcprig.engine.verdicts import decide_request
 from mcprig.matchers import Observed
 from mcprig.wire.answers import ClientAnswers
-from mcprig.wire.client import McpClient
 from mcprig.wire.errors import WireError
 
 _METHODS = {verb: method for method, verb in VERBS.items()}
@@ -31,54 +29,48 @@ _METHODS = {verb: method for method, verb in VERBS.items()}
 
 class Playground:
     def __init__(
-        self, naming: ServerFlags, server: Server, options: VisitOptions, listed: Inspection
+        self, naming: ServerFlags, server: Server, settings: RunSettings, listed: Inspection
     ) -> None:
-        self.naming, self.server, self.options, self.listed = naming, server, options, listed
+        self.naming, self.server, self.settings, self.listed = naming, server, settings, listed
         self.review = plain_review(tools_in(listed))
-        session = SessionPlan(id="ui", cases=(), revision=options.protocol)
-        self._plan = Plan(sessions=(session,), limits=options.limits)
-        self.live = LiveSession(self._plan, server, ClientAnswers(declared=CAPABILITIES))
-        self._turn = asyncio.Lock()
+        self.live = LiveSession(server, settings, ClientAnswers(declared=CAPABILITIES))
 
     @classmethod
-    async def open(cls, naming: ServerFlags, server: Server, options: VisitOptions) -> "Playground":
+    async def open(cls, naming: ServerFlags, server: Server, settings: RunSettings) -> "Playground":
         return cls(
-            naming, server, options, await inspect(server, options, lambda event: None, declared=CAPABILITIES)
+            naming,
+            server,
+            settings,
+            await inspect(server, settings, lambda event: None, declared=CAPABILITIES),
         )
 
-    async def hang_up(self) -> None:
+    async def disconnect(self) -> None:
         """The next request connects again."""
-        await self.live.link.close(0)
+        await self.live.session.close(0)
 
     async def request(self, verb: str, subject: str, arguments: JsonObject) -> RequestResult:
-        method, redact = _METHODS[verb], self.live.redactor.data
-        params = {SUBJECT_PARAM[method]: subject} | ({} if verb == "read" else {"arguments": arguments})
-
-        async def send(client: McpClient) -> Exchange:
-            if verb == "call" and not client.catalog.has_listed(ListKind.TOOLS):
-                await client.listing(ListKind.TOOLS, Intent.SURVEY)
-            return await client.exchange(method, params)
-
-        async with self._turn:
-            try:
-                exchange, failure = await self.live.step(await self.live.link.client(), send), None
-            except WireError as error:
-                exchange, failure = error.exchange, error
-            records, findings = self.live.grade()
-        verdict, reason = verdict_of(failure, findings, self._plan.acceptance)
-        if verdict is Verdict.PASSED and not exchange.succeeded:
-            verdict, reason = Verdict.FAILED, f"{method} got {exchange.outcome}"
+        live, redact = self.live, self.live.redactor.data
+        step = convert({verb: subject, "with": None if verb == "read" else arguments}, Step)
+        operation = await live.perform(lambda: live.request(step))
+        if isinstance(error := operation.error, WireError | StepFailure):
+            decision, exchange = operation.decision, None
+        elif error:
+            raise error
+        else:
+            decision = decide_request(operation.decision, exchange := operation.value[0])
         return RequestResult(
             kind=verb,
             subject=subject,
             arguments=redact(arguments),
-            verdict=verdict,
-            reason=redact(reason),
-            result=None if failure else redact(exchange.result),
-            error=None if failure else redact(exchange.error),
-            duration_ms=round(exchange.duration * 1000, 3),
-            findings=[each for each in findings if each.level is not Level.INFO],
-            trace=[entry for record in records if (entry := trace_entry(record, self.live.redactor))],
+            verdict=decision.verdict,
+            reason=redact(decision.reason),
+            result=redact(exchange.result) if exchange else None,
+            error=redact(exchange.error) if exchange else None,
+            duration_ms=round(exchange.duration * 1000, 3) if exchange else None,
+            findings=[
+                each for each in operation.findings + live.verify().findings if each.level is not Level.INFO
+            ],
+            trace=list(trace_of(operation.records[live], live.redactor)),
         )
 
 

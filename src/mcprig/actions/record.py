@@ -10,19 +10,18 @@ from msgspec import Struct
 from mcprig.actions.new_tests import NewTestWriter
 from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.errors import UsageError
-from mcprig.core.evidence import Exchange, Record, Stderr
+from mcprig.core.evidence import Exchange, Stderr
 from mcprig.core.finding import Level
 from mcprig.core.jsonvalue import JsonObject, as_object, compact
-from mcprig.core.limits import Limits
-from mcprig.core.plan import Plan, SessionPlan
-from mcprig.core.policy import ToolPolicy
 from mcprig.core.protocol import VERBS
+from mcprig.core.record import Record
+from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server, ServerFlags
 from mcprig.core.templates import escaped
 from mcprig.core.text import one_line
 from mcprig.drafting.stability import StableExpectations
-from mcprig.engine.executor import until_done
 from mcprig.engine.live_session import LiveSession
+from mcprig.engine.scheduling import run_until_stopped
 from mcprig.matchers import Observed
 from mcprig.specs.discover import read_spec
 from mcprig.specs.saving import change_spec
@@ -38,8 +37,7 @@ _INCIDENTAL = {"name": "", "skip": "", "sandbox": ""}
 
 class RecordOptions(Struct, frozen=True, kw_only=True):
     output: Path | None
-    tools: ToolPolicy = ToolPolicy()  # whose tests are not skipped
-    limits: Limits = Limits()
+    settings: RunSettings = RunSettings()  # its `tools` are those whose tests are not skipped
 
 
 class SessionRecorder:
@@ -53,19 +51,18 @@ class SessionRecorder:
         self._stability = StableExpectations.for_server(server)
 
     async def record(self, _: object, stop: asyncio.Event) -> None:
-        plan = Plan(sessions=(SessionPlan(id="record", cases=()),), limits=self._options.limits)
-        self._live = live = LiveSession(plan, self._server, ClientAnswers())
-        live.link.recorder.watcher = _pass_stderr_on
-        relay = Relay(live.link, "default", timeout=self._options.limits.timeout or _HOSTS_DECIDE)
+        self._live = live = LiveSession(self._server, self._options.settings, ClientAnswers())
+        live.session.recorder.watcher = _pass_stderr_on
+        relay = Relay(live.session, "default", timeout=self._options.settings.limits.timeout or _HOSTS_DECIDE)
         relay.on_exchange = self._note
         try:
-            await until_done([asyncio.create_task(serve_stdio(relay))], stop)
+            await run_until_stopped([serve_stdio(relay)], stop)
         finally:
-            await live.link.close(2)
+            await live.session.close(2)
             self._tell_findings()
 
     def _tell_findings(self) -> None:
-        for finding in self._live.grade()[1]:
+        for finding in self._live.verify().findings:
             if finding.level is not Level.INFO:
                 _say(f"{finding.level} {finding.rule}: {finding.message}")
 
@@ -88,11 +85,11 @@ class SessionRecorder:
         arguments = redact(as_object(exchange.params.get("arguments")))
         observed = Observed(exchange.method, redact(exchange.result), redact(exchange.error))
         expect = self._stability.of_one(observed)
-        tool = self._live.link.catalog.named(ListKind.TOOLS).get(subject, {"name": subject})
+        tool = self._live.session.catalog.named(ListKind.TOOLS).get(subject, {"name": subject})
         skip = None
         if "inputResponses" in exchange.params:
             skip = "TODO: it asked for input. Give the answers under `client`"
-        elif verb == "call" and (refusal := self._options.tools.refusal(tool)):
+        elif verb == "call" and (refusal := self._options.settings.tools.refusal(tool)):
             skip = f"TODO: running it again may change real data: it is {refusal}"
             self._skipped_write = subject if exchange.succeeded else self._skipped_write
         elif self._skipped_write:
@@ -114,7 +111,7 @@ class SessionRecorder:
         }
 
     def _may_write(self, test: JsonObject) -> bool:
-        tools = self._live.link.catalog.named(ListKind.TOOLS)
+        tools = self._live.session.catalog.named(ListKind.TOOLS)
         return "call" in test and not is_read_only(tools.get(test["call"], {}))
 
     def _add(self, recorded: JsonObject, path: Path) -> None:

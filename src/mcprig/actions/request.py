@@ -2,21 +2,22 @@
 
 import asyncio
 
-from mcprig.actions.single_session import SessionOutcome, VisitOptions, run_single_session
+from mcprig.actions.single_session import SessionOutcome, run_single_session
 from mcprig.core.documents import RequestResult
 from mcprig.core.errors import did_you_mean
 from mcprig.core.events import Listener
 from mcprig.core.evidence import Exchange, Listing
 from mcprig.core.plan import ClientScript, RequestCase, SessionPlan
 from mcprig.core.protocol import VERBS
-from mcprig.core.results import Verdict
+from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server
+from mcprig.engine.verdicts import Decision, decide_request
 
 
 async def request(
     server: Server,
     case: RequestCase,
-    options: VisitOptions,
+    settings: RunSettings,
     listener: Listener,
     stop: asyncio.Event | None = None,
     *,
@@ -27,11 +28,11 @@ async def request(
     session = SessionPlan(
         id=verb,
         cases=(case,),
-        revision=options.protocol,
+        revision=settings.protocol,
         script=script or ClientScript(),
         log_level=log_level,
     )
-    seen = await run_single_session(server, session, options, listener, stop)
+    seen = await run_single_session(server, session, settings, listener, stop)
     redact = seen.redactor.data
     reply = RequestResult(kind=verb, subject=redact(case.subject), **seen.outcome())
     rounds = [
@@ -42,9 +43,11 @@ async def request(
         reply.arguments = redact(last.params.get("arguments"))
         reply.result, reply.error = redact(last.result), redact(last.error)
         reply.duration_ms = round(sum(exchange.duration for exchange in rounds) * 1000, 3)
-        if reply.verdict is Verdict.PASSED and not last.succeeded:
-            reply.verdict = Verdict.FAILED
-            reply.reason = redact(f"{case.method} got {last.outcome}.{_unlisted(case, seen)}")
+        if (decision := decide_request(Decision(reply.verdict), last)).reason:
+            reply.verdict, reply.reason = (
+                decision.verdict,
+                redact(f"{decision.reason}.{_unlisted(case, seen)}"),
+            )
     return reply
 
 

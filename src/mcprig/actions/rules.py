@@ -1,17 +1,17 @@
 """The rules, described from their own definitions."""
 
 from mcprig.core.documents import RuleDescription, RuleList
-from mcprig.core.errors import UsageError, did_you_mean
-from mcprig.rules import RULES
+from mcprig.core.registry import RuleKind
+from mcprig.planning.registry import load_registry, rule_named
 
 
 def describe_rules(only: str | None = None) -> RuleList:
-    if only is not None and only not in RULES:
-        raise UsageError(f"there is no rule {only!r}.{did_you_mean(only, RULES)}")
+    rules = load_registry().rules.values() if only is None else [rule_named(only)]
     return RuleList(
         rules=[
             RuleDescription(
                 id=rule.id,
+                kind=rule.kind,
                 summary=rule.summary,
                 level=rule.level,
                 exceptions=rule.exceptions or None,
@@ -21,7 +21,6 @@ def describe_rules(only: str | None = None) -> RuleList:
                 fix=rule.fix,
                 spec=rule.spec_url(),
             )
-            for name, rule in sorted(RULES.items())
-            if only in (None, name)
+            for rule in sorted(rules, key=lambda rule: (rule.kind is not RuleKind.PROTOCOL, rule.id))
         ]
     )

@@ -16,16 +16,17 @@ from mcprig.core.credentials import merged, private_headers
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.evals import MANUAL, EvalOptions
 from mcprig.core.events import Listener
-from mcprig.core.finding import Acceptance
 from mcprig.core.jsonvalue import digest
 from mcprig.core.limits import Limits
 from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan, SnapshotMode, TestCase, snapshot_mode
 from mcprig.core.policy import ALL_TOOLS, ToolPolicy
 from mcprig.core.results import Report
+from mcprig.core.settings import RunSettings
 from mcprig.core.steps import WorkbenchStep
 from mcprig.core.target import Command, Endpoint, Server
 from mcprig.core.text import count, some_of
-from mcprig.engine.executor import Executor, ResumedRun
+from mcprig.engine import RunContext
+from mcprig.engine.executor import RemoteExecutor, ResumedRun
 from mcprig.planning.resume import completed_part
 from mcprig.planning.selection import TestSelection
 from mcprig.planning.servers import require_sandbox
@@ -56,10 +57,7 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     selection: TestSelection = TestSelection()
     last_failed: bool = False
     lists_deselected: bool = False  # as skipped
-    protocol: str | None = None
-    limits: Limits = Limits()
-    acceptance: Acceptance = Acceptance()
-    rate: float | None = None
+    settings: RunSettings = RunSettings()
     jobs: int = 1
     bail: bool = False
     mutate: bool = False
@@ -67,7 +65,6 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     limits_named_calls: bool = False  # the choice of tools holds for the calls that tests name, too
     update_snapshots: bool = False
     workbench_snapshots: str | None = None
-    min_coverage: float | None = None
     evals: EvalOptions = EvalOptions()
     workspace: str | None = None  # of a moka.json
     words: list[str] | None = None  # of the command line, kept for --resume
@@ -116,31 +113,27 @@ class PreparedRun:
                 if sessions
                 else [f"this shard is empty: the run has only {count(len(self._whole), 'part')}"]
             )
-        tools = options.evals.tools
+        tools = options.settings.tools
+        rate = tools.rate or min(
+            filter(None, (spec.tools.rate for spec in self.specs.values())), default=None
+        )
         self.plan = Plan(
             command="run",
             shard=shard and (*shard, self._digest_of_the_terms()),
             sessions=tuple(sessions),
-            limits=options.limits,
+            settings=structs.replace(options.settings, tools=structs.replace(tools, rate=rate)),
             concurrency=options.evals.concurrency,
             seed=options.evals.seed,
             sandboxes_agents=options.evals.sandboxes_agents,
             tape=options.evals.tape,
             min_pass=options.evals.min_pass,
-            tools=structs.replace(
-                tools,
-                rate=options.rate
-                or min(filter(None, (spec.tools.rate for spec in self.specs.values())), default=None),
-            ),
             named_tools=(tools if options.limits_named_calls else ToolPolicy(deny=tools.deny)).over(
                 ALL_TOOLS
             ),
             sandbox=options.sandbox,
-            acceptance=options.acceptance,
             jobs=1 if is_crowded else options.jobs,
             bail=options.bail,
             mutates=options.mutate,
-            min_coverage=options.min_coverage,
             snapshots=SnapshotMode.UPDATE if options.update_snapshots else snapshot_mode(os.environ),
             rerun_words=options.server.words if options.server else "--sandbox" if options.sandbox else "",
         )
@@ -155,13 +148,13 @@ class PreparedRun:
 
     def _digest_of_the_terms(self) -> str:
         """Of all that decides a verdict, but for the server's address, which may be each machine's own."""
-        options, acceptance = self.options, self.options.acceptance
+        options, settings = self.options, self.options.settings
         evals = structs.replace(
             options.evals, max_cost=None, max_total_tokens=None, concurrency=1, overrides=None
         )
-        accepted = [acceptance.strict, acceptance.ignore, sorted(map(str, acceptance.baseline))]
-        terms = [self.digest, evals, accepted, options.protocol, options.sandbox, options.min_coverage]
-        return digest(terms)
+        tools = structs.replace(settings.tools, rate=None)
+        terms = structs.replace(settings, baseline=frozenset(), limits=Limits(), tools=tools)
+        return digest([self.digest, evals, terms, sorted(map(str, settings.baseline)), options.sandbox])
 
     def resumed(self) -> ResumedRun | None:
         return (
@@ -172,33 +165,29 @@ class PreparedRun:
         self,
         listener: Listener,
         stop: asyncio.Event | None = None,
-        executor: Executor | None = None,
+        remote: RemoteExecutor | None = None,
         resumed: ResumedRun | None = None,
     ) -> Report:
-        roster = self.cast.roster() if self.cast and not self.options.is_for_others else None
-        resumed = resumed or self.resumed()
-        desk = self._desk()
+        models = self.cast.roster() if self.cast and not self.options.is_for_others else None
+        run = RunContext(
+            self.plan, self.servers, stop, locate=self.locate, models=models, variables=self.options.variables
+        )
+        run.manual_console, resumed = self._desk(), resumed or self.resumed()
         try:
             report = await execute_and_store(
-                self.plan,
-                self.servers,
+                run,
                 self.label,
                 listener,
-                stop,
-                self.locate,
-                roster=roster,
-                variables=self.options.variables,
+                remote=remote,
                 resumed=resumed,
-                desk=desk,
-                executor=executor,
                 words=self.words,
                 specs=self._digests,
             )
         finally:
-            if desk:
-                await desk.close()
-            if roster:
-                await roster.close()
+            if run.manual_console:
+                await run.manual_console.close()
+            if models:
+                await models.close()
         report.notes += self.notes
         return report
 
@@ -223,7 +212,9 @@ class PreparedRun:
             session
             for whole in by_file
             if whole.suite
-            for session in cast.sessions(self.specs[whole.suite.file], whole, self.servers)
+            for session in cast.sessions(
+                self.specs[whole.suite.file], whole, self.servers, self.options.settings.tools
+            )
         ]
         self.cast = cast if cast.accesses or any(session.entrant for session in sessions) else None
         self.notes += cast.notes
@@ -314,7 +305,7 @@ class PreparedRun:
             cases=tuple(cases),
             suite=suite,
             script=spec.script,
-            revision=options.protocol,
+            revision=options.settings.protocol,
             exit_patience=_EXIT_PATIENCE,
         )
 
@@ -322,7 +313,7 @@ class PreparedRun:
         """Tests with `sandbox: true` get processes of their own, unless the file's are confined anyway."""
         assert whole.suite is not None
         servers = [self.servers[name] for name in whole.suite.servers.values()]
-        cases = [case for case in whole.cases if isinstance(case, TestCase)]
+        cases = whole.tests
         marked = {case.id for case in cases if case.needs_sandbox and not case.skip}
         if not marked or all(server.is_sandboxed for server in servers):
             return [whole]
@@ -363,11 +354,12 @@ def _as_confined_as_before(options: RunOptions) -> RunOptions:
     if options.resumes is None or options.resumes.header.words is not None:
         return options
     before = options.resumes.header
-    evals = structs.replace(options.evals, tools=options.evals.tools.over(before.tools))
     if options.server and before.sandbox:
         require_sandbox(options.server.target)
         options = structs.replace(options, server=options.server.in_sandbox())
-    return structs.replace(options, sandbox=options.sandbox or before.sandbox, evals=evals)
+    return structs.replace(
+        options, sandbox=options.sandbox or before.sandbox, settings=options.settings.over(before.tools)
+    )
 
 
 def _as_named_from_here(path: Path) -> str:

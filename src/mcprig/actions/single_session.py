@@ -5,22 +5,17 @@ from typing import Any
 
 from msgspec import Struct
 
-from mcprig.core.documents import TraceEntry, trace_entry
+from mcprig.core.documents import TraceEntry
 from mcprig.core.events import Event, Listener, TrialFinished
-from mcprig.core.evidence import Record
 from mcprig.core.finding import Level
-from mcprig.core.limits import Limits
 from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan
+from mcprig.core.record import Record
 from mcprig.core.results import Report, Verdict
 from mcprig.core.secrets import Redactor
+from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server
-from mcprig.engine import execute
-
-
-class VisitOptions(Struct, frozen=True, kw_only=True):
-    protocol: str | None = None
-    limits: Limits = Limits()
-    trace: bool = False
+from mcprig.core.trace import trace_of
+from mcprig.engine import RunContext, execute
 
 
 class SessionOutcome(Struct):
@@ -50,7 +45,7 @@ class SessionOutcome(Struct):
 async def run_single_session(
     server: Server,
     session: SessionPlan,
-    options: VisitOptions,
+    settings: RunSettings,
     listener: Listener,
     stop: asyncio.Event | None,
 ) -> SessionOutcome:
@@ -61,10 +56,8 @@ async def run_single_session(
             records.extend(event.evidence)
         listener(event)
 
-    plan = Plan(sessions=(session,), limits=options.limits, trace=options.trace)
-    report = await execute(plan, {DEFAULT_SERVER: server}, keep, stop)
+    plan = Plan(sessions=(session,), settings=settings)
+    report = await execute(RunContext(plan, {DEFAULT_SERVER: server}, stop), keep)
     redactor = Redactor(server.secrets)
-    trace = (
-        [entry for record in records if (entry := trace_entry(record, redactor))] if options.trace else None
-    )
+    trace = list(trace_of(records, redactor)) if settings.trace else None
     return SessionOutcome(report, records, redactor, trace)

@@ -20,4 +20,4 @@ async def poll_stop_requests(keeper: HistoryWriter, stop: asyncio.Event, halts: 
     while True:
         await asyncio.sleep(_POLL)
         for case in keeper.stops():
-            stop.set() if case == _EVERYTHING else halts.add(case)
+            stop.set() if case == _EVERYTHING else halts.cancel(case)

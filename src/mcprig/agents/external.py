@@ -12,7 +12,8 @@ from mcprig.core.catalog import ListKind
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.secrets import Redactor
 from mcprig.wire.interception import ToolInterceptor
-from mcprig.wire.proxy.relay import Relay, Upstream
+from mcprig.wire.proxy.relay import Relay
+from mcprig.wire.session import SessionHandle
 
 
 class AgentError(Exception):
@@ -24,7 +25,7 @@ class AgentError(Exception):
 
 
 class ProxiedServers(Struct, kw_only=True):
-    links: Mapping[str, Upstream]
+    links: Mapping[str, SessionHandle]
     stand_in: ToolInterceptor
     timeout: float | None
 

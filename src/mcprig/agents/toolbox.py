@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from hashlib import sha256
 from time import monotonic
-from typing import Protocol
 
 import msgspec
 from msgspec import Struct
 
 from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.errors import did_you_mean
+from mcprig.core.evidence import Exchange
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, as_words, compact, objects_in
 from mcprig.core.secrets import Redactor
 from mcprig.core.transcript import CallOutcome, ToolUse
@@ -23,20 +23,13 @@ _LONGEST_NAME = 64
 _LONGEST_RESULT = 100_000  # characters: about what hosts pass on
 
 
-class ToolResponse(Protocol):
-    @property
-    def result(self) -> JsonObject | None: ...
-    @property
-    def error(self) -> JsonObject | None: ...
-
-
 class ToolProvider(Struct, kw_only=True):
     """One server."""
 
     tools: list[JsonObject]
     instructions: str | None
     revision: str
-    call: Callable[[str, JsonObject], Awaitable[ToolResponse]]  # raises if there is none
+    call: Callable[[str, JsonObject], Awaitable[Exchange]]  # raises if there is none
 
 
 class Toolbox:
@@ -50,6 +43,7 @@ class Toolbox:
     ) -> None:
         self._sources = sources
         self._stand_in = stand_in
+        self.overrides = stand_in.stand
         self._redactor = redactor
         self._schemas = schemas
         self._prefixed = prefixed

@@ -1,28 +1,19 @@
 """An app's server: where its view comes from, and where its requests go."""
 
 from collections.abc import Callable
-from typing import Protocol
 
 from mcprig.apps.host import AppHost, ForwardedRequest
 from mcprig.core.app_evidence import IncidentKind
 from mcprig.core.apps import Profile, UnusableView, View, view_in, view_uri
-from mcprig.core.catalog import Catalog, ListKind
-from mcprig.core.evidence import Intent
+from mcprig.core.catalog import ListKind
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import Limits
 from mcprig.core.policy import ToolPolicy
-from mcprig.wire.client import McpClient
 from mcprig.wire.errors import WireError
+from mcprig.wire.session import SessionHandle
 
 _PATIENCE = 10.0
 Intercept = Callable[[AppHost, ForwardedRequest], bool]  # whether it has dealt with a tool call
-
-
-class Upstream(Protocol):
-    catalog: Catalog
-
-    async def client(self) -> McpClient: ...
-    async def pace(self, tool: str | None = None) -> None: ...
 
 
 def patience_of(limits: Limits) -> float:
@@ -40,8 +31,8 @@ def withhold(policy: ToolPolicy, host: AppHost, request: ForwardedRequest, serve
 
 
 class AppBackend:
-    def __init__(self, link: Upstream, intercept: Intercept = lambda host, request: False) -> None:
-        self._link, self._intercept = link, intercept
+    def __init__(self, session: SessionHandle, intercept: Intercept = lambda host, request: False) -> None:
+        self._session, self._intercept = session, intercept
         self.censor: Callable[[JsonObject], JsonObject] = lambda result: result
         self._failure: WireError | None = None
 
@@ -52,17 +43,20 @@ class AppBackend:
     async def host_for(self, tool: JsonObject, profile: Profile, context: JsonObject) -> AppHost:
         """Raises `UnusableView`, which the rules find too."""
         return AppHost(
-            await self._view(tool, profile), tool, self._link.catalog.named(ListKind.TOOLS), profile, context
+            await self._view(tool, profile),
+            tool,
+            self._session.catalog.named(ListKind.TOOLS),
+            profile,
+            context,
         )
 
     async def _view(self, tool: JsonObject, profile: Profile) -> View:
-        client, catalog = await self._link.client(), self._link.catalog
+        client, catalog = await self._session.client(), self._session.catalog
         if (uri := view_uri(tool, profile)) is None:
             raise UnusableView(
                 "the tool names no view" + (f" for the host {profile}" if view_uri(tool) else "")
             )
-        if client.identity.declares("resources") and not catalog.has_listed(ListKind.RESOURCES):
-            await client.listing(ListKind.RESOURCES, Intent.SURVEY)
+        await self._session.ensure_listed(ListKind.RESOURCES)
         exchange = await client.exchange("resources/read", {"uri": uri})
         if exchange.result is None:
             raise UnusableView(f"reading {uri} got {exchange.outcome}")
@@ -74,9 +68,9 @@ class AppBackend:
         try:
             self.raise_if_lost()  # a server that has crashed is not started again for each poll
             if request.call:
-                await self._link.pace(request.call.name)
+                await self._session.before_call(request.call.name)
             params = {key: value for key, value in request.params.items() if key != "_meta"}
-            exchange = await (await self._link.client()).exchange(request.method, params)
+            exchange = await (await self._session.client()).exchange(request.method, params)
         except WireError as error:
             self._failure, host.after = error, "a request that the server did not answer"
             host.refuse(request, str(error))

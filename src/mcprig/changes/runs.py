@@ -12,12 +12,13 @@ from mcprig.core.catalog import ListKind
 from mcprig.core.documents import Change
 from mcprig.core.jsonvalue import JsonObject, as_object, json_path
 from mcprig.core.protocol import SUBJECT_PARAM
+from mcprig.core.record import RECEIVED, SENT
 from mcprig.core.results import Verdict
 from mcprig.core.text import quote
 from mcprig.matchers.data import differences
 from mcprig.matchers.observed import parsed
 from mcprig.matchers.snapshot import ENVELOPE
-from mcprig.store.records import RECEIVED, SENT, StoredRun, StoredTrial
+from mcprig.store.records import StoredRun, StoredTrial
 
 _MOST_PER_ANSWER = 5
 # The tools are compared as a catalog, where a change has a direction. An opening says only who spoke.

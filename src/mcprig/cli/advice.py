@@ -10,7 +10,6 @@ from mcprig.cli.options import (
     JSON,
     ServerCommand,
     is_url,
-    limits_from,
     listed,
     naming_from,
     option,
@@ -19,7 +18,7 @@ from mcprig.cli.options import (
     section,
     server_from,
     server_options,
-    visit_options_from,
+    settings_from_flags,
 )
 from mcprig.cli.run import SELECTION, RunCommand
 from mcprig.cli.specs import output_path, tell_written
@@ -64,7 +63,7 @@ def suggest(words: tuple[str, ...], **flags: Any) -> int:
     options = SuggestOptions(
         output=output_path(flags["output"]),
         per_tool=flags["per_tool"],
-        visit=visit_options_from(flags),
+        settings=settings_from_flags(flags),
         evals=eval_options_from(flags),
     )
     return tell_written(
@@ -96,7 +95,7 @@ def review(words: tuple[str, ...], **flags: Any) -> int:
     from mcprig.report.evals import show_review
 
     result = run_action(
-        partial(action, server_from(flags, words), visit_options_from(flags), eval_options_from(flags))
+        partial(action, server_from(flags, words), settings_from_flags(flags), eval_options_from(flags))
     )
     tell(result, flags["as_json"], show_review)
     return ExitCode.of(result.verdict, result.interrupted)
@@ -140,9 +139,9 @@ def tune(words: tuple[str, ...], **flags: Any) -> int:
     options = RunOptions(
         server=optional_server_from(flags, tuple(filter(is_url, words))),
         selection=TestSelection(keyword=flags["keyword"], tags=listed(flags["tag"])),
-        limits=limits_from(flags),
+        settings=settings_from_flags(flags),
         evals=eval_options_from(flags),
-        **{name: flags[name] for name in ("protocol", "rate", "sandbox")},
+        sandbox=flags["sandbox"],
     )
     prepared = PreparedRun([word for word in words if not is_url(word)], options)
     tuning = run_action(Tuner(prepared, flags["proposer"], flags["candidates"]).tune)

@@ -8,14 +8,13 @@ import click
 from mcprig.cli.options import (
     ACCEPTANCE,
     ServerCommand,
-    limits_from,
     option,
-    policy_from,
     policy_options,
     report_options,
     section,
     server_from,
     server_options,
+    settings_from_flags,
 )
 from mcprig.core.hosts import HOSTS
 
@@ -65,20 +64,15 @@ def check(words: tuple[str, ...], **flags: Any) -> int:
     from mcprig.actions import check as action
     from mcprig.cli.reporting import deliver, refuse_unwritable
     from mcprig.cli.running import run_action
-    from mcprig.planning.acceptance import acceptance_of
 
     server = server_from(flags, words)
     refuse_unwritable(flags)
     options = action.CheckOptions(
-        protocol=flags["protocol"],
-        limits=limits_from(flags),
-        tools=policy_from(flags),
-        acceptance=acceptance_of(flags["strict"], flags["ignore"], flags["baseline"]),
+        settings=settings_from_flags(flags),
         hosts=flags["host"],
         probes=flags["probe"],
         shows_apps=flags["apps"],
         app_hosts=tuple(dict.fromkeys(flags["app_host"])),
         jobs=flags["jobs"],
-        min_coverage=flags["min_coverage"],
     )
     return deliver(run_action(partial(action.check, server, options)), server.label, flags)

@@ -15,7 +15,7 @@ from mcprig.cli.options import (
     section,
     server_from,
     server_options,
-    visit_options_from,
+    settings_from_flags,
 )
 from mcprig.core.errors import UsageError
 from mcprig.core.results import ExitCode
@@ -64,7 +64,7 @@ def diff(words: tuple[str, ...], **flags: Any) -> int:
             else name_server(ServerFlags(url=words[0]))
         )
     difference = run_action(
-        partial(action, old, live or read_side(words[1]), visit_options_from(flags), flags["max_tokens"])
+        partial(action, old, live or read_side(words[1]), settings_from_flags(flags), flags["max_tokens"])
     )
     if flags["as_json"]:
         write_json(difference, sys.stdout.buffer)

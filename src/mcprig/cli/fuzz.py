@@ -11,15 +11,14 @@ from mcprig.cli.options import (
     PositiveNumberType,
     ServerCommand,
     is_url,
-    limits_from,
     naming_from,
     option,
-    policy_from,
     policy_options,
     report_options,
     section,
     server_from,
     server_options,
+    settings_from_flags,
 )
 
 _SAVED_IN = "fuzz.rig.yaml"
@@ -64,7 +63,6 @@ def fuzz(words: tuple[str, ...], **flags: Any) -> int:
     from mcprig.actions import fuzz as action
     from mcprig.cli.reporting import deliver, refuse_unwritable
     from mcprig.cli.running import run_action
-    from mcprig.planning.acceptance import acceptance_of
 
     if is_url(flags["save"] or ""):  # --save took the server's URL for its file
         words, flags["save"] = (*words, flags["save"]), _SAVED_IN
@@ -73,10 +71,8 @@ def fuzz(words: tuple[str, ...], **flags: Any) -> int:
     options = action.FuzzOptions(
         only=flags["tool"],
         save=flags["save"] and Path(flags["save"]),
-        limits=limits_from(flags),
-        tools=policy_from(flags),
-        acceptance=acceptance_of(flags["strict"], flags["ignore"], flags["baseline"]),
-        **{name: flags[name] for name in ("examples", "seed", "max_time", "protocol", "min_coverage")},
+        settings=settings_from_flags(flags),
+        **{name: flags[name] for name in ("examples", "seed", "max_time", "min_coverage")},
     )
     return deliver(
         run_action(partial(action.fuzz, naming_from(flags, words), server, options)), server.label, flags

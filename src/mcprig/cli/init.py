@@ -8,13 +8,12 @@ import click
 from mcprig.cli.options import (
     JSON,
     OptionalServerCommand,
-    limits_from,
     naming_from,
     option,
-    policy_from,
     policy_options,
     section,
     server_options,
+    settings_from_flags,
 )
 from mcprig.core.results import ExitCode
 
@@ -46,7 +45,7 @@ def init(words: tuple[str, ...], **flags: Any) -> int:
     from mcprig.cli.reporting import tell
     from mcprig.cli.running import run_action
 
-    options = GenerateOptions(tools=policy_from(flags), protocol=flags["protocol"], limits=limits_from(flags))
+    options = GenerateOptions(settings=settings_from_flags(flags))
     source = flags["source"] and f"git+{flags['source'].removeprefix('git+')}"
     done = run_action(partial(action, naming_from(flags, words), options, source))
     tell(done, flags["as_json"], _show)

@@ -13,7 +13,7 @@ from mcprig.cli.options import (
     section,
     server_from,
     server_options,
-    visit_options_from,
+    settings_from_flags,
 )
 
 
@@ -38,7 +38,7 @@ def inspect(words: tuple[str, ...], **flags: Any) -> int:
     from mcprig.report.catalog import show_inspection
 
     server = server_from(flags, words)
-    work = partial(action, server, visit_options_from(flags), try_revisions=flags["revisions"])
+    work = partial(action, server, settings_from_flags(flags), try_revisions=flags["revisions"])
     return run_visit(
         work, server, flags, partial(show_inspection, label=server.label, verbose=flags["verbose"])
     )

@@ -23,13 +23,13 @@ def setup(names: tuple[str, ...]) -> int:
 
     from mcprig.actions.setup import install_all
     from mcprig.cli.running import run_action
-    from mcprig.engine.executor import until_done
+    from mcprig.engine.scheduling import run_until_stopped
 
     async def install() -> None:
         async for name, folder in install_all(names, lambda doing: print(doing, file=sys.stderr, flush=True)):
             print(f"{name} is in {folder}", flush=True)
 
-    finished = run_action(lambda _, stop: until_done([asyncio.create_task(install())], stop))
+    finished = run_action(lambda _, stop: run_until_stopped([asyncio.create_task(install())], stop))
     return ExitCode.PASSED if finished else ExitCode.INTERRUPTED
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from mcprig.cli.options import Flags, PercentType, PositiveNumberType, listed, option, policy_from, section
+from mcprig.cli.options import Flags, PercentType, PositiveNumberType, listed, option, section
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions, ModelEntry, Price, RecordMode
 
@@ -100,7 +100,6 @@ def eval_options_from(flags: Flags) -> EvalOptions:
         "manual_port",
     )
     given: Flags = {name: flags[name] for name in plain if flags.get(name) is not None}
-    given |= {"tools": policy_from(flags)} if "tools" in flags else {}
     return EvalOptions(
         models=listed(flags.get("models") or flags.get("model")),
         agents=listed(flags.get("agents")),

@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
 from mcprig.core.errors import UsageError
+from mcprig.core.flags import SHARED_FLAGS, SharedFlag
 from mcprig.core.limits import DEEPEST_ALLOWED, LIMIT_FLAGS, Limits
 from mcprig.core.policy import ToolMode, ToolPolicy
 from mcprig.core.protocol import REVISIONS
+from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server, ServerFlags
-
-if TYPE_CHECKING:
-    from mcprig.actions.single_session import VisitOptions
+from mcprig.report.reporters import REPORTERS
 
 F = TypeVar("F", bound=Callable[..., Any])
 Flags = dict[str, Any]
@@ -112,12 +112,20 @@ def _limit(field: str, help: str, most: int | None = None) -> tuple[str, dict[st
     )
 
 
+def _shared_option(flag: SharedFlag) -> tuple[str, dict[str, Any]]:
+    name = f"--{flag.name.replace('_', '-')}"
+    return (
+        option(name, flag.metavar, f"{flag.help} Repeatable.", multiple=True)
+        if flag.metavar
+        else option(name, None, flag.help)
+    )
+
+
 JSON = option("--json as_json", None, "Print one JSON document, and nothing else, on stdout.")
 TRACE = option("--trace", None, "Show every frame and the server's stderr, with their times.")
 
 ACCEPTANCE = (
-    option("--strict", None, "Fail on warnings too."),
-    option("--ignore", "RULE[:SUBJECT]", "Accept this rule's findings. Repeatable.", multiple=True),
+    *map(_shared_option, SHARED_FLAGS),
     option("--baseline", "FILE", "Accept the findings in this saved --json report."),
     option(
         "--min-coverage", "PERCENT", "Fail if less of what the server lists was used.", type=PercentType()
@@ -128,9 +136,7 @@ report_options = section(
     "Reports",
     JSON,
     option("-v --verbose", None, "Show every trial, and findings that are info or accepted."),
-    option("--junit", "FILE", "Also write JUnit XML."),
-    option("--markdown", "FILE", "Also write Markdown."),
-    option("--html", "FILE", "Also write one self-contained page."),
+    *(option(f"--{name}", "FILE", reporter.help) for name, reporter in REPORTERS.items()),
 )
 policy_options = section(
     "Which tools really run",
@@ -242,24 +248,27 @@ def naming_from(flags: Flags, words: tuple[str, ...]) -> ServerFlags:
     return ServerFlags(command=command, url=next(iter(words), None), **named)
 
 
-def policy_from(flags: Flags) -> ToolPolicy:
-    mode = flags["tools"] and ToolMode(flags["tools"])
-    return ToolPolicy(mode=mode, allow=flags["allow_tool"], deny=flags["deny_tool"], rate=flags["rate"])
-
-
 def listed(values: str | Iterable[str] | None) -> tuple[str, ...]:
     """A flag's values, whether it was repeated or they were joined by commas."""
     joined = values if isinstance(values, str) else ",".join(values or ())
     return tuple(filter(None, map(str.strip, joined.split(","))))
 
 
-def limits_from(flags: Flags) -> Limits:
-    return Limits(**{field: flags[field] for field in LIMIT_FLAGS})
+def settings_from_flags(flags: Flags) -> RunSettings:
+    """A flag that the command does not have keeps its default."""
+    from mcprig.planning.settings import settings_from
 
-
-def visit_options_from(flags: Flags) -> "VisitOptions":
-    from mcprig.actions.single_session import VisitOptions
-
-    return VisitOptions(
-        protocol=flags["protocol"], limits=limits_from(flags), trace=flags.get("trace", False)
+    tools = ToolPolicy(
+        mode=ToolMode(flags["tools"]) if flags.get("tools") else None,
+        allow=flags.get("allow_tool", ()),
+        deny=flags.get("deny_tool", ()),
+        rate=flags.get("rate"),
     )
+    base = RunSettings(
+        protocol=flags.get("protocol"),
+        limits=Limits(**{field: flags[field] for field in LIMIT_FLAGS}),
+        tools=tools,
+        min_coverage=flags.get("min_coverage"),
+        trace=flags.get("trace", False),
+    )
+    return settings_from(flags, base)

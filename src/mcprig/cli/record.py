@@ -8,13 +8,12 @@ from msgspec import structs
 
 from mcprig.cli.options import (
     ServerCommand,
-    limits_from,
     naming_from,
     option,
-    policy_from,
     policy_options,
     section,
     server_options,
+    settings_from_flags,
 )
 
 
@@ -47,7 +46,6 @@ def record(words: tuple[str, ...], **flags: Any) -> None:
     naming = structs.replace(naming, inherit_env=bool(naming.command))
     options = RecordOptions(
         output=None if flags["no_spec"] else Path(flags["output"]),
-        tools=policy_from(flags),
-        limits=limits_from(flags),
+        settings=settings_from_flags(flags),
     )
     run_action(SessionRecorder(naming, name_server(naming), options).record)

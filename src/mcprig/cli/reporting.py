@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,17 +13,16 @@ from mcprig.core.results import Document, ExitCode, Report
 from mcprig.report.as_json import write_json
 from mcprig.report.console import Console
 from mcprig.report.github_log import is_in_actions, send_command
+from mcprig.report.reporters import REPORTERS
 from mcprig.report.terminal import show_report
 from mcprig.store.user_files import is_read_only, overwrite_file
 
 D = TypeVar("D", bound=Document)
-# Each is a flag, a module of `report`, and the function in it.
-_FILES = ("junit", "markdown", "html")
 
 
 def refuse_unwritable(flags: Flags) -> None:
     """Before the run, so that no result is lost to a typing mistake."""
-    for path in (Path(flags[name]) for name in _FILES if flags.get(name)):
+    for path in (Path(flags[name]) for name in REPORTERS if flags.get(name)):
         if path.suffix in (".yaml", ".yml", ".json") and path.exists():
             raise UsageError(
                 "a report would overwrite it. The report's flag takes a file name of its own.", str(path)
@@ -36,10 +34,10 @@ def refuse_unwritable(flags: Flags) -> None:
 
 def deliver(report: Report, label: str, flags: Flags) -> int:
     code, errors = ExitCode.of(report.verdict, report.interrupted), Console(sys.stderr)
-    for name in _FILES:
+    for name in REPORTERS:
         try:
             if flags[name]:
-                overwrite_file(Path(flags[name]), _render(name, report, label))
+                overwrite_file(Path(flags[name]), REPORTERS[name].render(report, label))
         except UsageError as error:
             report.notes.append(str(error))
             code = code or ExitCode.NO_VERDICT
@@ -66,10 +64,6 @@ def print_json(document: Document | dict[str, object]) -> None:
     write_json(document, sys.stdout.buffer)
 
 
-def _render(name: str, report: Report, label: str) -> str:
-    return str(getattr(import_module(f"mcprig.report.{name}"), name)(report, label))
-
-
 def _tell_github(report: Report, label: str, stdout_is_taken: bool) -> None:
     from mcprig.report.github import annotations
 
@@ -77,4 +71,4 @@ def _tell_github(report: Report, label: str, stdout_is_taken: bool) -> None:
         send_command(line, sys.stderr if stdout_is_taken else sys.stdout)  # the runner reads both
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with suppress(OSError), Path(summary).open("a", encoding="utf-8") as file:
-            file.write(_render("markdown", report, label))
+            file.write(REPORTERS["markdown"].render(report, label))

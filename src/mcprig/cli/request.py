@@ -19,7 +19,7 @@ from mcprig.cli.options import (
     section,
     server_from,
     server_options,
-    visit_options_from,
+    settings_from_flags,
 )
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, as_object
@@ -98,7 +98,7 @@ def _request(method: str, subject: str, words: tuple[str, ...], flags: Flags) ->
     arguments = _json_object(flags["args"], "--args") if flags.get("args") is not None else {}
     case = RequestCase(method, subject, arguments, dict(pair.split("=", 1) for pair in pairs))
     work = partial(
-        request, server, case, visit_options_from(flags), script=_script(flags), log_level=flags["log_level"]
+        request, server, case, settings_from_flags(flags), script=_script(flags), log_level=flags["log_level"]
     )
     return run_visit(work, server, flags, show_reply)
 

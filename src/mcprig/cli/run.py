@@ -19,7 +19,6 @@ from mcprig.cli.options import (
     WORDS,
     ServerCommand,
     is_url,
-    limits_from,
     listed,
     naming_from,
     option,
@@ -28,17 +27,19 @@ from mcprig.cli.options import (
     report_options,
     section,
     server_options,
+    settings_from_flags,
 )
 from mcprig.core.errors import UsageError, require_extra
 from mcprig.core.results import ExitCode
 from mcprig.core.target import Command, ServerFlags
 from mcprig.core.templates import ENV, fill
+from mcprig.report.reporters import REPORTERS
 
 if TYPE_CHECKING:
     from mcprig.actions.run import PreparedRun
 
 _POLL = 0.2
-_REPORTS = ("as_json", "verbose", "junit", "markdown", "html", "watch", "detach")
+_REPORTS = ("as_json", "verbose", *REPORTERS, "watch", "detach")
 
 SELECTION = (
     option("-k keyword", "WORDS", "Only tests with this in their name or id. Join with and, or, not."),
@@ -109,7 +110,6 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
     from mcprig.cli.reporting import deliver, refuse_unwritable
     from mcprig.cli.running import run_action
     from mcprig.drafting.references import VariableReferences
-    from mcprig.planning.acceptance import acceptance_of
     from mcprig.planning.selection import TestSelection
 
     if flags["watch"] and flags["as_json"]:
@@ -126,24 +126,20 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
     paths = [word for word in words if not is_url(word)]
     options = RunOptions(
         selection=TestSelection(keyword=flags["keyword"], tags=listed(flags["tag"])),
-        limits=limits_from(flags),
+        settings=settings_from_flags(flags),
         evals=eval_options_from(flags),
         resumes=resumes,
         person=TerminalOperator(),
         is_for_others=bool(flags["temporal"]),
-        acceptance=acceptance_of(flags["strict"], flags["ignore"], flags["baseline"]),
         **{
             name: flags[name]
             for name in (
                 "last_failed",
-                "protocol",
-                "rate",
                 "jobs",
                 "bail",
                 "mutate",
                 "sandbox",
                 "update_snapshots",
-                "min_coverage",
                 "shard",
             )
         },

@@ -9,16 +9,15 @@ import click
 from mcprig.cli.options import (
     JSON,
     ServerCommand,
-    limits_from,
     listed,
     naming_from,
     option,
     optional_server_from,
-    policy_from,
     policy_options,
     section,
     server_from,
     server_options,
+    settings_from_flags,
 )
 from mcprig.core.results import ExitCode
 
@@ -85,9 +84,7 @@ def generate(words: tuple[str, ...], **flags: Any) -> int:
         include=listed(flags["include"]),
         exclude=listed(flags["exclude"]),
         deep=flags["thoroughness"] == "deep",
-        tools=policy_from(flags),
-        protocol=flags["protocol"],
-        limits=limits_from(flags),
+        settings=settings_from_flags(flags),
     )
     server = (optional_server_from if flags["merge"] else server_from)(flags, words)
     return tell_written(run_action(SpecGenerator(naming, server, options).generate), flags["as_json"])

@@ -12,7 +12,7 @@ from mcprig.cli.options import (
     optional_server_from,
     section,
     server_options,
-    visit_options_from,
+    settings_from_flags,
 )
 from mcprig.core.errors import require_extra
 from mcprig.core.results import ExitCode
@@ -41,5 +41,5 @@ def ui(words: tuple[str, ...], **flags: Any) -> int:
 
     optional_server_from(flags, words)  # refuses a wrong one before the pages open
     naming = naming_from(flags, words)
-    run_action(partial(serve, flags["port"] or 0, not flags["no_open"], naming, visit_options_from(flags)))
+    run_action(partial(serve, flags["port"] or 0, not flags["no_open"], naming, settings_from_flags(flags)))
     return ExitCode.INTERRUPTED

@@ -13,6 +13,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.limits import Limits
 from mcprig.core.policy import ToolMode, ToolPolicy
 from mcprig.core.results import ExitCode, Verdict
+from mcprig.core.settings import RunSettings
 from mcprig.core.target import ServerFlags
 
 _PLUGINS = {"@mcp-workbench/plugin-junit": "junit", "@mcp-workbench/plugin-html-report": "html"}
@@ -121,7 +122,7 @@ def run(spec: str, **flags: Any) -> int:
     options = RunOptions(
         selection=TestSelection(tags=listed(flags["tags"]), ids=listed(flags["ids"])),
         lists_deselected=True,
-        limits=Limits(timeout=flags["timeout"] / 1000),
+        settings=RunSettings(limits=Limits(timeout=flags["timeout"] / 1000)),
         bail=flags["bail"],
         update_snapshots=flags["update_snapshots"],
         workbench_snapshots=flags["snapshots_dir"],
@@ -208,6 +209,7 @@ def generate(**flags: Any) -> int:
     if not (flags["output"] or flags["stdout"]):
         raise UsageError("say where the spec goes, with --output or --stdout")
     naming = _naming(flags)
+    mode = ToolMode.RUN if flags["allow_side_effects"] else ToolMode.READ_ONLY
     options = GenerateOptions(
         output=None if flags["stdout"] else Path(flags["output"]),
         overwrite=flags["overwrite"],
@@ -215,8 +217,7 @@ def generate(**flags: Any) -> int:
         include=listed(flags["include"]),
         exclude=listed(flags["exclude"]),
         deep=flags["depth"] == "deep",
-        tools=ToolPolicy(mode=ToolMode.RUN if flags["allow_side_effects"] else ToolMode.READ_ONLY),
-        limits=Limits(timeout=flags["timeout"] / 1000),
+        settings=RunSettings(limits=Limits(timeout=flags["timeout"] / 1000), tools=ToolPolicy(mode=mode)),
     )
     server = structs.replace(name_server(naming), era=Era.LEGACY)
     return _exit(tell_written(run_action(SpecGenerator(naming, server, options).generate), as_json=False))

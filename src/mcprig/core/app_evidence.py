@@ -1,9 +1,16 @@
 """What a host saw of an app: the evidence that the rules about apps read."""
 
+import json
+from collections.abc import Iterator
 from enum import StrEnum, auto
 from typing import Any
 
 from msgspec import Struct
+
+from mcprig.core.record import FROM_APP, TO_APP, Record, TraceLine, UntracedRecord
+from mcprig.core.text import clip
+
+_MAX_MESSAGE_LENGTH = 8000
 
 
 class IncidentKind(StrEnum):
@@ -50,7 +57,7 @@ class AppMessage(Struct):
     message: Any
 
 
-class AppActivity(Struct, tag="shown", kw_only=True):
+class AppActivity(Record, kw_only=True):
     """What has happened in one app since its last such record."""
 
     tool: str
@@ -59,8 +66,13 @@ class AppActivity(Struct, tag="shown", kw_only=True):
     looks: list[ViewMeasurement] = []
     posts: list[AppMessage] = []
 
+    def trace_lines(self) -> Iterator[TraceLine]:
+        for post in self.posts:
+            text = clip(json.dumps(post.message, ensure_ascii=False), _MAX_MESSAGE_LENGTH)
+            yield post.at, FROM_APP if post.is_from_the_app else TO_APP, text.encode(errors="replace")
 
-class Attachment(Struct, tag="attached"):
+
+class Attachment(UntracedRecord):
     """A screenshot or a recording, to be kept as a file."""
 
     name: str

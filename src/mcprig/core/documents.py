@@ -5,15 +5,12 @@ from typing import Any
 from msgspec import Struct
 
 from mcprig.core.catalog import Identity
-from mcprig.core.evidence import Exchange, Frame, ProcessEnded, Record, Stderr
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.registry import RuleKind
 from mcprig.core.results import Document, Report, Summary, TrialResult, Verdict
-from mcprig.core.secrets import Redactor
 from mcprig.core.target import TransportKind
 from mcprig.core.transcript import JudgeQuestion, ServerConcern, Transcript
-
-_LONGEST_MALFORMED = 4000
 
 
 class ErrorDocument(Document, kw_only=True):
@@ -29,29 +26,6 @@ class TraceEntry(Struct, omit_defaults=True):
     message: Any = None
     text: str | None = None  # whatever is not JSON
     flaw: str | None = None
-
-
-def trace_entry(record: Record, redactor: Redactor, *, brief: bool = False) -> TraceEntry | None:
-    """`brief` leaves out the `_meta` of a request, which is long and always the same."""
-    if isinstance(record, Frame) and (record.raw or not record.sent):
-        entry = TraceEntry(record.at, "client" if record.sent else "server", redactor.data(record.message))
-        entry.text = record.excerpt(_LONGEST_MALFORMED) if record.message is None else None
-        entry.flaw = record.flaw
-        if brief and record.sent and "_meta" in record.params:
-            params = {key: value for key, value in entry.message["params"].items() if key != "_meta"}
-            entry.message = entry.message | {"params": params}
-    elif isinstance(record, Stderr):
-        entry = TraceEntry(record.at, "stderr", text=record.text)
-    elif isinstance(record, ProcessEnded):
-        entry = TraceEntry(record.at, "process", text=record.how)
-    elif isinstance(record, Exchange) and (reply := record.http):
-        text = f"{reply.verb} {reply.url} {reply.status} {reply.media_type}".rstrip()
-        entry = TraceEntry(record.request.at + record.duration, "http", text=text)
-    else:
-        return None
-    entry.at_ms = round(entry.at_ms * 1000, 3)
-    entry.text = redactor.data(entry.text)
-    return entry
 
 
 class SessionDocument(Document, kw_only=True):
@@ -93,6 +67,7 @@ class RequestResult(SessionDocument, kw_only=True):
 
 class RuleDescription(Struct, kw_only=True):
     id: str
+    kind: RuleKind
     summary: str
     level: Level
     exceptions: str | None

@@ -123,7 +123,6 @@ class EvalOptions(Struct, frozen=True, kw_only=True):
     threshold: float | None = None
     min_pass: float | None = None
     are_off: bool = False
-    tools: ToolPolicy = ToolPolicy()
     system: str | None = None
     max_turns: int | None = None
     agent_timeout: float | None = None

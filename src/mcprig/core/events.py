@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from mcprig.core.evidence import Record
 from mcprig.core.finding import Finding
 from mcprig.core.plan import Plan
+from mcprig.core.record import Record
 from mcprig.core.results import Report, TrialResult
 from mcprig.core.transcript import Evaluation
 

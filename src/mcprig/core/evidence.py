@@ -1,14 +1,24 @@
 """What happened on a connection, in order. Executing writes these records; grading only reads them."""
 
+from collections.abc import Iterable
 from enum import StrEnum, auto
 from typing import Any
 
 from msgspec import Struct
 
-from mcprig.core.app_evidence import AppActivity, Attachment
 from mcprig.core.catalog import CoverageData, Identity, ListKind
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
 from mcprig.core.protocol import SUBJECT_PARAM
+from mcprig.core.record import (
+    PROCESS,
+    RECEIVED,
+    SENT,
+    SENT_BY_MCPRIG,
+    STDERR,
+    Record,
+    TraceLine,
+    UntracedRecord,
+)
 from mcprig.core.target import TransportKind
 from mcprig.core.text import clip, quote
 
@@ -105,7 +115,7 @@ class NoResponseReason(StrEnum):
     CUT = auto()
 
 
-class Connected(Struct, tag="connected"):
+class Connected(UntracedRecord):
     """A new process or HTTP session begins. `at` is always seconds since the recording began."""
 
     at: float
@@ -114,7 +124,7 @@ class Connected(Struct, tag="connected"):
     is_sandboxed: bool = False
 
 
-class Frame(Struct, tag="frame", gc=False):
+class Frame(Record, gc=False):
     """One line, body or event as it crossed the wire."""
 
     at: float
@@ -128,6 +138,9 @@ class Frame(Struct, tag="frame", gc=False):
     stray: StrayReason | None = None
     batched: bool = False
 
+    def trace_lines(self) -> Iterable[TraceLine]:
+        return ((self.at, RECEIVED if not self.sent else SENT_BY_MCPRIG if self.intent else SENT, self.raw),)
+
     def excerpt(self, length: int = 400) -> str:
         return clip(self.raw[: length * 4 + 4].decode(errors="backslashreplace"), length)
 
@@ -140,12 +153,15 @@ class Frame(Struct, tag="frame", gc=False):
         return as_object(as_object(self.message).get("params"))
 
 
-class Stderr(Struct, tag="stderr"):
+class Stderr(Record):
     at: float
     text: str
 
+    def trace_lines(self) -> Iterable[TraceLine]:
+        return [(self.at, STDERR, self.text.encode())]
 
-class StderrDropped(Struct, tag="stderr-dropped"):
+
+class StderrDropped(UntracedRecord):
     size: int
 
 
@@ -166,7 +182,7 @@ class HttpReply(Struct):
         return 200 <= self.status < 300
 
 
-class Exchange(Struct, tag="exchange", gc=False):
+class Exchange(UntracedRecord, gc=False):
     """Something that mcprig sent, and what came of it. Recorded when it ends."""
 
     request: Frame
@@ -236,7 +252,7 @@ class Exchange(Struct, tag="exchange", gc=False):
         return f"no answer ({self.detail})" if self.detail else "no answer"
 
 
-class Opened(Struct, tag="opened"):
+class Opened(UntracedRecord):
     identity: Identity
     exchange: Exchange
     waited: float  # from the start of the process to the end of the opening
@@ -251,7 +267,7 @@ class OpenFailure(StrEnum):
     OTHER_REVISION = auto()  # than the pinned one
 
 
-class NotOpened(Struct, tag="not-opened"):
+class NotOpened(UntracedRecord):
     obstacle: OpenFailure
     exchange: Exchange
     reason: str
@@ -264,7 +280,7 @@ class ListEnd(StrEnum):
     TOO_LONG = auto()
 
 
-class Listing(Struct, tag="listing"):
+class Listing(UntracedRecord):
     kind: ListKind
     items: list[JsonObject]
     pages: list[Exchange]
@@ -272,7 +288,7 @@ class Listing(Struct, tag="listing"):
     size: int = 0  # of one that was given up on, whose items are then only its first page
 
 
-class LimitExceeded(Struct, tag="overflow"):
+class LimitExceeded(UntracedRecord):
     """mcprig stopped reading because the server went past a limit."""
 
     what: str
@@ -280,7 +296,7 @@ class LimitExceeded(Struct, tag="overflow"):
     frame: Frame | None = None
 
 
-class Closing(Struct, tag="closing"):
+class Closing(UntracedRecord):
     """mcprig is closing the server's stdin. A host stops reading here."""
 
     at: float
@@ -295,7 +311,7 @@ class StopMethod(StrEnum):
     SIGKILL = auto()
 
 
-class ProcessEnded(Struct, tag="ended"):
+class ProcessEnded(Record):
     at: float
     stop: StopMethod
     how: str  # "exited with status 1"
@@ -303,14 +319,25 @@ class ProcessEnded(Struct, tag="ended"):
     patience: float = 0.0  # how long it had, after its stdin closed
     survivors: tuple[str, ...] = ()  # children that outlived it
 
+    def trace_lines(self) -> Iterable[TraceLine]:
+        return [(self.at, PROCESS, self.how.encode())]
 
-class ServerLabel(Struct, tag="source"):
+
+def is_crash(record: Record) -> bool:
+    return type(record) is ProcessEnded and record.stop is StopMethod.ITSELF
+
+
+def stderr_in(records: Iterable[Record]) -> str:
+    return "".join([record.text for record in records if type(record) is Stderr])
+
+
+class ServerLabel(UntracedRecord):
     """The records that follow are from this server of the plan."""
 
     server: str
 
 
-class AssertionResults(Struct, tag="judged"):
+class AssertionResults(UntracedRecord):
     """What became of each of a Workbench test's assertions: None if it held."""
 
     failures: list[JsonObject | None]
@@ -332,7 +359,7 @@ class FileChange(Struct, frozen=True):
     size: int | None  # None for a folder, and for what is gone
 
 
-class FilesChanged(Struct, tag="wrote"):
+class FilesChanged(UntracedRecord):
     """What changed in the sandbox during one tool call."""
 
     exchange: Exchange
@@ -348,7 +375,7 @@ class ValueOrigin(StrEnum):
     EXAMPLE = auto()
 
 
-class FuzzedCall(Struct, tag="tried"):
+class FuzzedCall(UntracedRecord):
     """A call that the fuzzer made with valid arguments."""
 
     exchange: Exchange
@@ -358,38 +385,18 @@ class FuzzedCall(Struct, tag="tried"):
     rest_worked: bool = False  # the same call had succeeded with another value there
 
 
-class FuzzCallCount(Struct, tag="searched"):
+class FuzzCallCount(UntracedRecord):
     """All that is kept of the fuzzer's calls that showed nothing."""
 
     calls: int
 
 
-class RemoteEvidence(Struct, tag="relayed"):
+class RemoteEvidence(Record):
     """In place of the records of a trial that ran elsewhere: what is kept of them, redacted."""
 
-    lines: list[tuple[float, str, bytes]]
+    lines: list[TraceLine]
     tools: list[JsonObject]
     touches: CoverageData
 
-
-Record = (
-    ServerLabel
-    | RemoteEvidence
-    | AppActivity
-    | Attachment
-    | FuzzCallCount
-    | FilesChanged
-    | FuzzedCall
-    | AssertionResults
-    | Connected
-    | Frame
-    | Stderr
-    | StderrDropped
-    | Exchange
-    | Opened
-    | NotOpened
-    | Listing
-    | LimitExceeded
-    | Closing
-    | ProcessEnded
-)
+    def trace_lines(self) -> Iterable[TraceLine]:
+        return self.lines

@@ -1,7 +1,6 @@
-"""The one shape of a problem, and the ways to accept a known one."""
+"""The one shape of a problem."""
 
 from enum import StrEnum, auto
-from fnmatch import fnmatchcase
 from hashlib import sha256
 
 from msgspec import Struct
@@ -59,25 +58,3 @@ class Finding(Struct, kw_only=True):
 def fingerprint(rule: str, cause: str) -> str:
     """Names a cause across runs."""
     return sha256(f"{rule}\0{cause}".encode(errors="replace")).hexdigest()[:16]
-
-
-class Acceptance(Struct, frozen=True, kw_only=True):
-    """Which findings fail a run."""
-
-    strict: bool = False
-    ignore: tuple[str, ...] = ()  # RULE or RULE:SUBJECT, where the subject may be a glob
-    baseline: frozenset[tuple[str, str | None, Level]] = frozenset()  # fingerprint, subject, level
-
-    def suppresses(self, finding: Finding) -> bool:
-        as_bad = list(Level)[: finding.level.rank + 1]  # an accepted warning never hides an error
-        if any((finding.fingerprint, finding.subject, level) in self.baseline for level in as_bad):
-            return True
-        subject = finding.subject or ""
-        return any(
-            rule == finding.rule and (glob in ("", subject) or fnmatchcase(subject, glob))
-            for rule, _, glob in (entry.partition(":") for entry in self.ignore)
-        )
-
-    def counts(self, finding: Finding) -> bool:
-        serious = finding.level is Level.ERROR or (self.strict and finding.level is Level.WARNING)
-        return serious and not finding.suppressed

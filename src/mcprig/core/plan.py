@@ -8,11 +8,10 @@ from msgspec import Struct
 
 from mcprig.core.apps import Profile
 from mcprig.core.evals import AgentSettings, EvalSettings, RecordMode, ToolOverrides, Variant
-from mcprig.core.finding import Acceptance
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.limits import Limits
 from mcprig.core.policy import ALL_TOOLS, ToolPolicy
 from mcprig.core.protocol import Era
+from mcprig.core.settings import RunSettings
 from mcprig.core.steps import Service, Step
 
 DEFAULT_SERVER = "default"
@@ -140,6 +139,10 @@ class SessionPlan(Struct, frozen=True, kw_only=True):
     defers_to: str | None = None  # the session that says whether a failure to open is news
     exit_patience: float = 2.0  # for the server to exit by itself, at the end
 
+    @property
+    def tests(self) -> list[TestCase]:
+        return [case for case in self.cases if isinstance(case, TestCase)]
+
 
 class SnapshotMode(StrEnum):
     COMPARE = auto()  # a missing baseline fails
@@ -154,11 +157,9 @@ def snapshot_mode(environment: Mapping[str, str]) -> SnapshotMode:
 
 class Plan(Struct, frozen=True, kw_only=True):
     sessions: tuple[SessionPlan, ...]
-    limits: Limits = Limits()
-    tools: ToolPolicy = ToolPolicy()  # for the calls that mcprig, an agent or an app chooses
+    settings: RunSettings = RunSettings()
     named_tools: ToolPolicy = ALL_TOOLS  # for the calls that a test names
     sandbox: bool = False  # was asked for, for every server
-    acceptance: Acceptance = Acceptance()
     hosts: tuple[str, ...] = ()
     app_hosts: tuple[Profile, ...] = ()  # by default, for each app, the plainest that can show it
     jobs: int = 4
@@ -170,8 +171,6 @@ class Plan(Struct, frozen=True, kw_only=True):
     command: str = "check"
     bail: bool = False
     mutates: bool = False
-    min_coverage: float | None = None
     snapshots: SnapshotMode = SnapshotMode.WRITE_NEW
     shard: tuple[int, int, str] | None = None  # its index, their count, and a digest of the whole plan
     rerun_words: str = ""  # what a command that runs one test again needs besides the test
-    trace: bool = False  # emit each record as it is made

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from enum import IntEnum, StrEnum, auto
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from mcprig.core.catalog import CoverageData, Identity
 from mcprig.core.errors import UsageError
@@ -85,23 +85,6 @@ class Summary(Struct):
         verdicts = [result.verdict for result in results]
         return cls(len(verdicts), **{verdict.value: verdicts.count(verdict) for verdict in Verdict})
 
-    @property
-    def verdict(self) -> Verdict:
-        if self.failed:
-            return Verdict.FAILED
-        if self.error:
-            return Verdict.ERROR
-        return Verdict.PASSED if self.passed and not self.inconclusive else Verdict.INCONCLUSIVE
-
-    def verdict_for(self, least: float | None) -> Verdict:
-        """With a pass rate to meet, a verdict holds only if no undecided trial could overturn it."""
-        undecided, trials = self.error + self.inconclusive, self.total - self.skipped
-        if least is None or not trials:
-            return self.verdict
-        if self.passed >= least * trials - 1e-9 and self.passed + self.failed:
-            return Verdict.PASSED
-        return Verdict.FAILED if self.passed + undecided < least * trials - 1e-9 else Verdict.INCONCLUSIVE
-
 
 class ModelScore(Struct, kw_only=True):
     """One column of the grid. Undecided trials are in none of its rates."""
@@ -173,10 +156,10 @@ class Report(Document, kw_only=True):
     kind: str = "report"
     run: str
     command: str = "check"
-    verdict: Verdict
-    summary: Summary
-    results: list[TrialResult]
-    findings: list[Finding]
+    verdict: Verdict = Verdict.INCONCLUSIVE
+    summary: Summary = field(default_factory=Summary)
+    results: list[TrialResult] = []
+    findings: list[Finding] = []
     suppressed: int = 0
     servers: list[Identity] = []  # one for each revision that was spoken
     coverage: Coverage

@@ -212,10 +212,20 @@ class Step(StrictStruct):
     def is_gesture(self) -> bool:
         return self.click is not None or bool(self.fill or self.select or self.theme)
 
+    @property
+    def is_request(self) -> bool:
+        """Whether it sends one request to one server, which `request_of` gives."""
+        return any((self.call, self.read, self.prompt, self.complete, self.listing, self.request, self.app))
+
+    @property
+    def uses_server(self) -> bool:
+        return self.is_request or self.is_gesture or self.ask is not None
+
 
 GESTURES = ("click", "fill", "select", "theme")
-ACTIONS = ("call", "read", "prompt", "complete", "listing", "request", "exec", "ask", "app", *GESTURES)
-STEP_KEYS = (*("list" if each == "listing" else each for each in ACTIONS), "host", "with", "expect", "save")
+ACTIONS = Step.__struct_fields__[: Step.__struct_fields__.index("host")]  # the kinds of step
+ACTION_KEYS = Step.__struct_encode_fields__[: len(ACTIONS)]
+STEP_KEYS = (*ACTION_KEYS, "host", "with", "expect", "save")
 
 
 class WorkbenchStep(Step):

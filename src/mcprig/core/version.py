@@ -1,3 +1,3 @@
 """The one place for the version number."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0.dev0"

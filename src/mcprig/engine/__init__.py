@@ -1,5 +1,6 @@
 """Carries out a plan, and emits its events."""
 
+from mcprig.engine.context import RunContext
 from mcprig.engine.executor import execute
 
-__all__ = ["execute"]
+__all__ = ["RunContext", "execute"]

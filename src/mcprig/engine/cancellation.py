@@ -12,19 +12,19 @@ class Cancellations:
         self.cases: set[str] = set()
         self._running: dict[asyncio.Task[None], str] = {}
 
-    def add(self, case: str) -> None:
+    def cancel(self, case: str) -> None:
         if case not in self.cases:
             self.cases.add(case)
-            for task in (task for task, own in self._running.items() if own == case):
+            for task in (task for task, its_case in self._running.items() if its_case == case):
                 task.cancel()
 
-    async def let_finish(self, case: str, work: Coroutine[Any, Any, None]) -> bool:
-        """Whether it did, or was stopped."""
+    async def run_cancellable(self, case: str, work: Coroutine[Any, Any, None]) -> bool:
+        """Returns False if `case` was cancelled before the work finished."""
         self._running[task := asyncio.create_task(work)] = case
         try:
             await task
         except asyncio.CancelledError:
-            if (own := asyncio.current_task()) and own.cancelling():
+            if (current := asyncio.current_task()) and current.cancelling():
                 raise
             return False
         finally:

@@ -1,17 +1,23 @@
 """What the sessions of one run share."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+import os
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mcprig.apps.browser import SharedBrowser
 from mcprig.core.events import Listener
+from mcprig.core.finding import Finding
 from mcprig.core.plan import Plan
 from mcprig.core.protocol import Era
+from mcprig.core.record import Record
 from mcprig.core.secrets import redactor_for
 from mcprig.core.target import Command, Server
 from mcprig.engine.cancellation import Cancellations
+from mcprig.engine.findings import finalize
 from mcprig.engine.scheduling import ConcurrencyLimit, LocalRateLimit, RateLimit
 from mcprig.rules.context import ServerContext
 
@@ -22,50 +28,56 @@ if TYPE_CHECKING:
 LineLocator = Callable[[str, Sequence[str | int]], int | None]  # the line of a place in a spec file
 
 
+def new_run_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
+
+
 class RunContext:
     def __init__(
         self,
         plan: Plan,
         servers: Mapping[str, Server],
-        emit: Listener,
-        locate: LineLocator | None,
-        roster: "ModelPool | None" = None,
-        id: str = "",
-        desk: "ManualConsole | None" = None,
-        halts: Cancellations | None = None,
+        stop: asyncio.Event | None = None,
+        *,
+        locate: LineLocator | None = None,
+        models: "ModelPool | None" = None,
         variables: Mapping[str, str] = {},
     ) -> None:
-        self.variables = variables  # for the specs' references, over the environment's
-        # Each folder's digests, from before any was updated.
-        self.baselines: dict[str, dict[Path, bytes]] = {}
-        self.id = id
-        self.desk = desk
-        self.halts = halts or Cancellations()
-        self.browser = SharedBrowser()
-        self.roster = roster
-        self.plan = plan
-        self.servers = servers
-        self.emit = emit
-        self.locate = locate
-        self.has_bailed = False
-        self.surveyed: set[str] = set()  # the servers whose lists are known, for coverage
-        self.defers_judging = False
-        self.before_a_write: Callable[[], Awaitable[None]] | None = None  # or what may be one
-        self.pacer: RateLimit = LocalRateLimit(plan.tools.rate)
-        targets = [server.target for server in servers.values()]
-        may_download = any(isinstance(target, Command) and target.is_launcher for target in targets)
-        self.gate = ConcurrencyLimit(plan.jobs, first_alone=may_download)
+        """Setting `stop` ends the run early. `variables` are laid over the environment's, for the specs."""
+        self.id = new_run_id()
+        self.plan, self.settings, self.servers = plan, plan.settings, servers
+        self.stop = stop or asyncio.Event()
+        self.locate, self.models, self.variables = locate, models, variables
+        self.emit: Listener = lambda event: None
         self.redactor = redactor_for(servers.values())
-        self.settings = {name: ServerContext(self.redactor, plan.limits, plan.hosts) for name in servers}
-        loop = asyncio.get_running_loop()
-        self._eras: dict[str, asyncio.Future[Era | None]] = {
-            session.id: loop.create_future() for session in plan.sessions if not session.suite
+        self.server_contexts = {
+            name: ServerContext(self.redactor, plan.settings.limits, plan.hosts) for name in servers
         }
+        self.browser = SharedBrowser()
+        self.manual_console: ManualConsole | None = None
+
+        targets = (server.target for server in servers.values())
+        may_download = any(isinstance(target, Command) and target.is_launcher for target in targets)
+        self.concurrency = ConcurrencyLimit(plan.jobs, first_alone=may_download)
+        self.rate_limit: RateLimit = LocalRateLimit(plan.settings.tools.rate)
+        self.cancellations = Cancellations()
+        self.has_bailed = False
+
+        self.baselines: dict[str, dict[Path, bytes]] = {}  # each folder's digests, before any was updated
+        self.listed_for_coverage: set[str] = set()  # names of servers
+        self._eras: dict[str, asyncio.Future[Era | None]] = defaultdict(asyncio.Future)
+
+        # A fleet's worker sets these.
+        self.defers_judging = False
+        self.before_write: Callable[[], Awaitable[None]] | None = None  # runs before anything that may write
+
+    def finalize(self, findings: Iterable[Finding], records: Sequence[Record] = ()) -> list[Finding]:
+        return finalize(findings, self.redactor, self.settings, records)
 
     async def era_of(self, session: str) -> Era | None:
         """The era in which a session opened, or None once it is clear that it will not."""
         return await asyncio.shield(self._eras[session])
 
-    def announce(self, session: str, era: Era | None) -> None:
-        if session in self._eras and not self._eras[session].done():
+    def announce_era(self, session: str, era: Era | None) -> None:
+        if not self._eras[session].done():
             self._eras[session].set_result(era)

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from mcprig.core.catalog import USED_BY, CoverageData, Identity, ListKind
-from mcprig.core.evidence import Exchange, Listing, Opened, Record, RemoteEvidence, ServerLabel
+from mcprig.core.evidence import Exchange, Listing, Opened, RemoteEvidence, ServerLabel
 from mcprig.core.protocol import SUBJECT_PARAM
+from mcprig.core.record import Record
 from mcprig.core.results import Coverage, KindCoverage
 from mcprig.core.secrets import Redactor, redacted
 
@@ -40,7 +41,7 @@ class CoverageTracker:
         for server, identity in touches.servers:
             self._servers.setdefault((identity.protocol, server), identity)
 
-    def touches(self, redactor: Redactor) -> CoverageData:
+    def export(self, redactor: Redactor) -> CoverageData:
         return CoverageData(
             [(server, method, redactor.text(name)) for server, method, name in self._listed],
             [

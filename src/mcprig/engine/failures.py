@@ -1,44 +1,57 @@
-"""The ways in which a test stops short."""
+"""How a step says that it missed an expectation, or could not be carried out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
 
 from msgspec import Struct
 
-from mcprig.core.finding import Blame
+from mcprig.core.finding import Finding
+from mcprig.core.registry import REGISTRY, Rule
 from mcprig.matchers import Mismatch
 
-Place = tuple[str | int, ...]
+Place = tuple[str | int, ...]  # a path of keys and indexes in a spec
 
 
 class StepProblem(Struct):
-    """A finding that is yet to learn which test it belongs to."""
+    """A finding that is not yet tied to its test."""
 
-    rule: str
-    mismatch: Mismatch
-    subject: str | None = None
-    blame: Blame = Blame.SERVER
-    output: str | None = None  # of a helper program
-    request: str | None = None
+    finding: Finding
+    place: Place = ()
 
 
 class StepFailure(Exception):
     def __init__(self, problems: Sequence[StepProblem]) -> None:
-        super().__init__(problems[0].mismatch.message)
+        super().__init__(problems[0].finding.message)
         self.problems = problems
 
     @classmethod
-    def one(
-        cls,
-        rule: str,
-        message: str,
-        fix: str,
-        blame: Blame,
-        subject: str | None = None,
-        output: str | None = None,
-    ) -> "StepFailure":
-        return cls([StepProblem(rule, Mismatch(message, fix=fix), subject, blame, output)])
+    def of(cls, rule: Rule, message: str, subject: str | None = None, **fields: Any) -> Self:
+        """`fields` are those of a finding, where they differ from the rule's."""
+        return cls([StepProblem(rule.finding(message, subject, message, **fields))])
 
-    def at(self, place: Place) -> "StepFailure":
+    @property
+    def findings(self) -> list[Finding]:
+        return [problem.finding for problem in self.problems]
+
+    def at(self, *place: str | int) -> Self:
+        """Puts `place` before the place of each problem."""
         for problem in self.problems:
-            problem.mismatch.place = (*place, *problem.mismatch.place)
+            problem.place = (*place, *problem.place)
         return self
+
+
+def problems_from(mismatches: Iterable[Mismatch], subject: str | None = None) -> list[StepProblem]:
+    return [
+        StepProblem(
+            REGISTRY.matchers[str(each.place[0])].rule.finding(
+                each.message,
+                subject or each.subject,
+                each.message,
+                blame=each.blame,
+                fix=each.fix,
+                diff=each.diff,
+            ),
+            ("expect", *each.place),
+        )
+        for each in mismatches
+    ]

@@ -1,55 +1,215 @@
-"""A session whose steps are not planned: a program makes them up as it goes. The rules judge each one."""
+"""A session with no plan: a program or a person decides on each operation, and may start several at once."""
 
-from collections.abc import Awaitable, Callable
-from typing import TypeVar
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from typing import Any, Generic, TypeVar
 
-from mcprig.core.evidence import Record, Stderr
-from mcprig.core.finding import Finding, Level
-from mcprig.core.plan import DEFAULT_SERVER, Plan
-from mcprig.core.secrets import redacted_finding
+from mcprig.core.evidence import Exchange, Frame, stderr_in
+from mcprig.core.finding import Finding
+from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.limits import STDERR_BYTES
+from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan
+from mcprig.core.record import NO_CALL, SEVERAL_CALLS, Record
+from mcprig.core.settings import RunSettings
+from mcprig.core.steps import Step
 from mcprig.core.target import Server
-from mcprig.core.text import last_lines
 from mcprig.engine.context import RunContext
-from mcprig.engine.scheduling import SlotHolder
+from mcprig.engine.failures import StepFailure
+from mcprig.engine.requests import prepare_request, send_request
+from mcprig.engine.scheduling import Slot
 from mcprig.engine.server_session import ServerSession
-from mcprig.probes import ProbeContext
-from mcprig.rules import Grader
+from mcprig.engine.verdicts import PASSED, decide, worst
+from mcprig.matchers import Observed
+from mcprig.matchers.activity import full_method
 from mcprig.wire.answers import ClientAnswers
-from mcprig.wire.client import McpClient
-from mcprig.wire.errors import NoAnswer
+from mcprig.wire.connection import call_collector
+from mcprig.wire.errors import NoAnswer, WireError
+from mcprig.wire.subscription import Subscription
 
 T = TypeVar("T")
 
 
+class Operation(Generic[T]):
+    """One thing that was asked of a live session, and what came of it."""
+
+    value: T  # unless there is an error
+    error: Exception | None = None
+    decision = PASSED
+    has_overlapped = False  # with another operation
+
+    def __init__(self) -> None:
+        self.calls: set[int] = set()
+        self.records: dict[LiveSession, list[Record]] = {}  # from each session that it may use
+        self.findings: list[Finding] = []
+
+
 class LiveSession:
-    def __init__(self, plan: Plan, server: Server, answers: ClientAnswers) -> None:
-        """`plan` has one session, with no cases."""
-        (session,) = plan.sessions
-        self._run = run = RunContext(plan, {DEFAULT_SERVER: server}, lambda event: None, None)
-        self.redactor = run.redactor
-        self.link = ServerSession(run, session, DEFAULT_SERVER, SlotHolder(run.gate))
-        self.link.answers = answers
-        setting = run.settings[DEFAULT_SERVER]
-        quiet = (Level.INFO,) if plan.acceptance.strict else (Level.INFO, Level.WARNING)
-        self._grader = Grader(setting, is_pinned=bool(self.link.revision), told_once=quiet)
-        self._bench = ProbeContext(self.link, plan, setting.schemas)
+    """A finding goes to the operation whose call showed it.
 
-    async def step(self, client: McpClient, work: Callable[[McpClient], Awaitable[T]]) -> T:
-        """A server that is no use afterwards is stopped, so that the next step starts a new one."""
+    Where operations overlap, some findings fit none of them. Those wait for `verify`, so that they are
+    neither lost nor blamed on a sound call.
+    """
+
+    def __init__(self, server: Server, settings: RunSettings, answers: ClientAnswers) -> None:
+        plan = SessionPlan(id="live", cases=(), revision=settings.protocol)
+        self._run = RunContext(Plan(sessions=(plan,), settings=settings), {DEFAULT_SERVER: server})
+        self.settings, self.redactor = settings, self._run.redactor
+        self.session = ServerSession(self._run, plan, DEFAULT_SERVER, Slot())
+        self.session.answers = answers
+        self.session.listeners.append(self._on_notification)
+        self.on_evidence: Callable[[list[Record], list[Finding]], None] = lambda records, findings: None
+        self.subscriptions: list[Subscription] = []
+        self._operations: list[Operation[Any]] = []
+        self._unattributed: list[Finding] = []
+        self._notified = asyncio.Event()
+        self.findings: list[Finding] = []
+        self.clear()
+
+    def clear(self) -> None:
+        self.notifications: list[Frame] = []
+        self._awaited: set[int] = set()  # the indexes of the notifications that a wait has returned
+        self.stderr = ""
+
+    async def perform(
+        self, work: Callable[[], Awaitable[T]], others: Sequence["LiveSession"] = ()
+    ) -> Operation[T]:
+        """Runs `work`, which may use the `others` too. What it raises becomes the operation's `error`."""
+        operation, lives = Operation[T](), (self, *others)
+        for live in lives:
+            live._begin(operation)
+        token = call_collector.set(operation.calls)
         try:
-            return await work(client)
-        except NoAnswer as error:
-            if self.link.current is client:
-                await self._bench.recover(client, error)
+            try:
+                operation.value = await work()
+            except Exception as error:
+                operation.error = error
+            for live in lives:
+                await live._end(operation)
+        except BaseException:
+            self._unattributed += operation.findings
             raise
+        finally:
+            call_collector.reset(token)
+            for live in lives:
+                live._operations.remove(operation)
+        self.add_findings(
+            operation, operation.error.findings if isinstance(operation.error, StepFailure) else []
+        )
+        return operation
 
-    def grade(self) -> tuple[list[Record], list[Finding]]:
-        """Whatever has been recorded since the last time, and what the rules make of it."""
-        records = self.link.recorder.take()
-        findings = self._grader.grade(records)
-        for index, finding in enumerate(findings):
-            if finding.level is Level.ERROR and not finding.stderr:
-                finding.stderr = last_lines("".join(each.text for each in records if type(each) is Stderr))
-            findings[index] = finding = redacted_finding(finding, self.redactor)
-            finding.suppressed = self._run.plan.acceptance.suppresses(finding)
-        return records, findings
+    def add_findings(self, operation: Operation[Any], findings: list[Finding]) -> None:
+        """Reports them as the operation's, and decides it again."""
+        if findings:
+            operation.findings += self.report(findings)
+        outcome = None if isinstance(operation.error, StepFailure) else operation.error
+        operation.decision = worst(
+            decide(operation.findings, live.settings, outcome) for live in operation.records
+        )
+
+    def report(self, findings: list[Finding]) -> list[Finding]:
+        """Finalizes findings that do not come from the evidence, and keeps them with the session's."""
+        self.findings += (findings := self._run.finalize(findings))
+        self.on_evidence([], findings)
+        return findings
+
+    async def request(self, step: Step, timeout: float | None = None) -> tuple[Exchange, Observed]:
+        """For use within `perform`. What is observed has the notifications that came for this request."""
+        client = await prepare_request(step, self.session)
+        start = len(self.notifications)
+        exchange, observed = await send_request(step, client, timeout, asks_progress=True)
+        own = {NO_CALL, SEVERAL_CALLS, *(call_collector.get() or ())}
+        observed.notifications = [frame.message for frame in self.notifications[start:] if frame.call in own]
+        return exchange, observed
+
+    def tool_calls_of(self, operation: Operation[Any]) -> list[Exchange]:
+        """The last exchange of each tool call that the operation made in this session."""
+        exchanges = (
+            each for each in operation.records[self] if type(each) is Exchange and each.method == "tools/call"
+        )
+        return [each for each in exchanges if (each.result or {}).get("resultType") != "input_required"]
+
+    @property
+    def needs_verifying(self) -> bool:
+        return bool(self.session.recorder.records or self._unattributed)
+
+    def verify(self) -> Operation[None]:
+        """Gives the findings that no operation has answered for, such as those of late messages."""
+        operation = Operation[None]()
+        self._grade()
+        operation.findings, self._unattributed = self._unattributed, []
+        operation.value, operation.decision = None, decide(operation.findings, self.settings)
+        return operation
+
+    async def subscribe(self, uris: Sequence[str]) -> None:
+        client = await self.session.client()
+        wanted: JsonObject = {
+            f"{name}ListChanged": True
+            for name in ("tools", "prompts", "resources")
+            if client.identity.supports(name, "listChanged")
+        }
+        if uris:
+            wanted["resourceSubscriptions"] = list(uris)
+        self.subscriptions.append(await client.subscribe(wanted))
+
+    async def unsubscribe(self) -> None:
+        while self.subscriptions:
+            if (subscription := self.subscriptions.pop()).is_connected:
+                await subscription.close()
+
+    async def next_notification(self, method: str, timeout: float) -> JsonObject | None:
+        """The first with this method that no earlier wait has returned. None if none comes in time."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                while True:
+                    for index, frame in enumerate(self.notifications):
+                        if index not in self._awaited and frame.method in (method, full_method(method)):
+                            self._awaited.add(index)
+                            return dict(frame.message)
+                    self._notified.clear()
+                    await self._notified.wait()
+        return None
+
+    def _on_notification(self, frame: Frame) -> None:
+        self.notifications.append(frame)
+        self._notified.set()
+
+    def _begin(self, operation: Operation[Any]) -> None:
+        for other in self._operations:
+            other.has_overlapped = operation.has_overlapped = True
+        self._operations.append(operation)
+        operation.records[self] = []
+
+    async def _end(self, operation: Operation[Any]) -> None:
+        if isinstance(operation.error, NoAnswer):
+            await self.session.recover(operation.error)
+        if operation.has_overlapped:
+            async with self.session.connecting:  # the rules need an opening whole
+                pass
+        self._grade()
+        if operation.has_overlapped and isinstance(operation.error, WireError):  # they may say why it failed
+            operation.findings += self._unattributed
+            self._unattributed = []
+
+    def _grade(self) -> None:
+        """Grades all new evidence, and hands it to the operations in progress."""
+        operations = self._operations
+        if len(operations) == 1 and not operations[0].has_overlapped:
+            records, findings = self.session.grade()
+            findings = findings and self._run.finalize(findings, records)
+            operations[0].records[self] += records
+            operations[0].findings += findings
+        else:
+            records = self.session.recorder.take()
+            by_call = self.session.grader.grade_by_call(records)
+            findings = self._run.finalize((finding for _, finding in by_call), records)
+            owners = {call: operation for operation in operations for call in operation.calls}
+            for record in records:
+                for operation in [owners[record.call]] if record.call in owners else operations:
+                    operation.records[self].append(record)
+            for (call, _), finding in zip(by_call, findings, strict=True):
+                (owners[call].findings if call in owners else self._unattributed).append(finding)
+        self.findings += findings
+        if stderr := stderr_in(records):
+            self.stderr = (self.stderr + self.redactor.text(stderr))[-STDERR_BYTES:]
+        self.on_evidence(records, findings)

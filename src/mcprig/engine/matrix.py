@@ -1,11 +1,12 @@
 """Runs the sessions that have an agent: many at once, and last, one at a time, those that must be alone."""
 
-import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from mcprig.core.plan import SessionPlan
 from mcprig.engine.context import RunContext
+from mcprig.engine.scheduling import run_in_pool
 from mcprig.engine.spec.file_runner import SpecFileRunner
 from mcprig.engine.spec.services import SharedServices
 
@@ -16,21 +17,16 @@ async def run_matrix(run: RunContext, sessions: Sequence[SessionPlan]) -> None:
     for session in sessions:  # the services of two files may want one port
         assert session.suite is not None
         by_file.setdefault(session.suite.file if session.suite.services else "", []).append(session)
-    run.gate.widen(run.plan.concurrency)
+    run.concurrency.size = run.plan.concurrency
     for file, group in by_file.items():
         services = SharedServices(Path(file).parent)
+        work, workers = partial(_run_session, run, services), min(run.plan.concurrency, len(group))
         try:
-            together = (session for session in group if not session.is_alone)
-            async with asyncio.TaskGroup() as workers:
-                for _ in range(min(run.plan.concurrency, len(group))):
-                    workers.create_task(_work(run, together, services))
-            await _work(run, (session for session in group if session.is_alone), services)
+            await run_in_pool((session for session in group if not session.is_alone), work, workers)
+            await run_in_pool((session for session in group if session.is_alone), work, 1)
         finally:
-            await services.stop_for_good()
+            await services.shut_down()
 
 
-async def _work(run: RunContext, sessions: Iterator[SessionPlan], services: SharedServices) -> None:
-    for session in sessions:
-        assert session.suite is not None
-        await SpecFileRunner(run, session, session.suite, services).run()
-        await asyncio.sleep(0)  # one that is refused at once never waits, and Ctrl-C must get a turn
+async def _run_session(run: RunContext, services: SharedServices, session: SessionPlan) -> None:
+    await SpecFileRunner(run, session, services).run()

@@ -1,4 +1,4 @@
-"""Turns a plan's cases into the steps that run."""
+"""Turns a plan's cases into the trials that run."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -9,20 +9,19 @@ from mcprig.core.plan import FuzzCase, PlannedCase, ProbeCase, RequestCase
 from mcprig.core.protocol import SUBJECT_PARAM, VERBS
 from mcprig.core.target import TransportKind
 from mcprig.probes import PROBES, NotApplicable, ProbeContext, ProbeTrial
-from mcprig.rules import Grader
 from mcprig.schemas.arguments import typed
 from mcprig.wire.errors import NoAnswer
 
 
-def trials_of(case: PlannedCase, bench: ProbeContext, grader: Grader) -> Iterable[ProbeTrial]:
+def trials_of(case: PlannedCase, context: ProbeContext) -> Iterable[ProbeTrial]:
     if isinstance(case, FuzzCase):
         from mcprig.fuzz import ServerFuzzer
 
-        return ServerFuzzer(case, bench, grader).steps()
+        return ServerFuzzer(case, context).steps()
     if isinstance(case, ProbeCase):
-        probe, identity = PROBES[case.probe], bench.link.identity
+        probe, identity = PROBES[case.probe], context.session.identity
         if identity is None or probe.suits(identity):
-            return probe.steps(bench)
+            return probe.steps(context)
         is_in_process = identity.transport is TransportKind.IN_PROCESS
         return (
             [ProbeTrial(probe.name, _needs_bytes)]
@@ -33,15 +32,15 @@ def trials_of(case: PlannedCase, bench: ProbeContext, grader: Grader) -> Iterabl
     verb = VERBS[case.method]
     words = [f"{name}={text}" for name, text in case.words.items()]
     command = (verb, case.subject, *(("--args", compact(case.arguments)) if case.arguments else ()), *words)
-    return [ProbeTrial(f"{verb} {case.subject}", partial(_request, case, bench), command)]
+    return [ProbeTrial(f"{verb} {case.subject}", partial(_request, case, context), command)]
 
 
 async def _needs_bytes() -> None:
     raise NotApplicable("no bytes pass to a server object")
 
 
-async def _request(case: RequestCase, bench: ProbeContext) -> None:
-    client = await bench.client()
+async def _request(case: RequestCase, context: ProbeContext) -> None:
+    client = await context.client()
     params: JsonObject = {SUBJECT_PARAM[case.method]: case.subject}
     # Definitions type the words and judge the result. A list of resources can be huge, and does neither.
     kind = {"tools/call": ListKind.TOOLS, "prompts/get": ListKind.PROMPTS}.get(case.method)

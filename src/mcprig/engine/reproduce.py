@@ -8,17 +8,18 @@ from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import compact
 from mcprig.core.limits import LIMIT_FLAGS, Limits
 from mcprig.core.plan import FuzzCase, Plan, PlannedCase, ProbeCase, SessionPlan
-from mcprig.core.target import Server
 from mcprig.core.templates import fill
+from mcprig.engine.context import RunContext
 from mcprig.probes import ProbeTrial
 
 
-def reproduction(
-    plan: Plan, session: SessionPlan, case: PlannedCase, step: ProbeTrial, server: Server, finding: Finding
+def command_for_probe(
+    run: RunContext, session: SessionPlan, case: PlannedCase, trial: ProbeTrial, finding: Finding
 ) -> str:
+    plan, server = run.plan, run.servers[session.server]
     spoken = _flag("--protocol", finding.protocol or session.revision)
-    if step.command:
-        words = [*step.command, *spoken]
+    if trial.command:
+        words = [*trial.command, *spoken]
     elif finding.steps and len(finding.steps) == 1:
         call = fill(finding.steps[0], str)
         words = ["call", call["call"], "--args", compact(call.get("with", {})), *spoken]
@@ -37,12 +38,12 @@ def reproduction(
     else:
         assert isinstance(case, ProbeCase)
         words = ["check", "--probe", case.probe, *_flag("--protocol", session.revision), *_check_flags(plan)]
-    return f"mcprig {shlex.join([*words, *_limit_flags(plan.limits)])} {server.words}"
+    return f"mcprig {shlex.join([*words, *_limit_flags(plan.settings.limits)])} {server.words}"
 
 
-def rerun(plan: Plan, session: SessionPlan, case: str) -> str:
-    words = ["run", case, *_flag("--protocol", session.revision), *_limit_flags(plan.limits)]
-    words += plan.tools.flags()
+def command_for_test(plan: Plan, session: SessionPlan, case: str) -> str:
+    words = ["run", case, *_flag("--protocol", session.revision), *_limit_flags(plan.settings.limits)]
+    words += plan.settings.tools.flags()
     if session.entrant:
         words += [
             *_flag(
@@ -63,7 +64,7 @@ def _limit_flags(limits: Limits) -> Iterator[str]:
 
 
 def _check_flags(plan: Plan) -> Iterator[str]:
-    yield from plan.tools.flags()
+    yield from plan.settings.tools.flags()
     for flag, values in (("--host", plan.hosts), ("--app-host", plan.app_hosts)):
         for value in values:
             yield from (flag, value)

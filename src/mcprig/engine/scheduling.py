@@ -1,69 +1,82 @@
-"""How many sessions run at once, and how fast they call tools."""
+"""How many things run at once, and how fast tools are called."""
 
 import asyncio
-from typing import Protocol
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any, Protocol, TypeVar
+
+T = TypeVar("T")
 
 
-class Slot:
-    was_crowded = False  # another session ran at some time while this one did
+async def run_until_stopped(work: Iterable[Awaitable[Any]], stop: asyncio.Event | None = None) -> bool:
+    """Runs all of it at once, and returns whether it finished. However this ends, no task is left running."""
+    tasks = list(map(asyncio.ensure_future, work))
+    stopped: asyncio.Future[Any] = asyncio.create_task((stop or asyncio.Event()).wait())
+    together: asyncio.Future[Any] = asyncio.gather(*tasks)
+    try:
+        await asyncio.wait([together, stopped], return_when=asyncio.FIRST_COMPLETED)
+        if together.done():
+            together.result()
+        return together.done()
+    finally:
+        for task in (stopped, *tasks):
+            task.cancel()
+        await asyncio.gather(together, *tasks, return_exceptions=True)
+
+
+async def run_in_pool(
+    items: Iterable[T],
+    work: Callable[[T], Awaitable[object]],
+    workers: int,
+    stop: asyncio.Event | None = None,
+) -> bool:
+    """Takes each item only when a worker is free. Returns whether all of them were done."""
+    waiting = iter(items)
+
+    async def worker() -> None:
+        for item in waiting:
+            await work(item)
+            await asyncio.sleep(0)  # work that is refused at once never waits, and Ctrl-C must get a turn
+
+    return await run_until_stopped((worker() for _ in range(max(1, workers))), stop)
 
 
 class ConcurrencyLimit:
-    """A semaphore whose width can change. Sessions enter in the order in which they asked."""
+    """A semaphore whose size can change. Sessions enter in the order in which they asked."""
 
-    def __init__(self, width: int, *, first_alone: bool) -> None:
-        self._width = width
+    def __init__(self, size: int, *, first_alone: bool) -> None:
+        self.size = size
         self._first_alone = first_alone
-        self._seats: set[Slot] = set()
+        self._held: set[Slot] = set()
         self._queue = asyncio.Lock()
         self._changed = asyncio.Event()
-
-    async def enter(self) -> Slot:
-        async with self._queue:
-            while len(self._seats) >= (1 if self._first_alone else self._width):
-                self._changed.clear()
-                await self._changed.wait()
-            seat = Slot()
-            self._seats.add(seat)
-            for taken in self._seats if len(self._seats) > 1 else ():
-                taken.was_crowded = True
-            return seat
-
-    def leave(self, seat: Slot) -> None:
-        self._seats.discard(seat)
-        self._changed.set()
 
     def first_has_started(self) -> None:
         """Two `npx` that download one package at once can corrupt its cache, so the others waited."""
         self._first_alone = False
         self._changed.set()
 
-    def widen(self, width: int) -> None:
-        self._width = width
+    async def acquire(self, slot: "Slot") -> None:
+        if slot in self._held:
+            return
+        async with self._queue:
+            while len(self._held) >= (1 if self._first_alone else self.size):
+                self._changed.clear()
+                await self._changed.wait()
+            slot.was_shared = bool(self._held)
+            for other in self._held:
+                other.was_shared = True
+            self._held.add(slot)
 
-    def narrow(self) -> None:
-        self._width = 1
+    def release(self, slot: "Slot") -> None:
+        self._held.discard(slot)
+        slot.was_shared = False
+        self._changed.set()
 
 
-class SlotHolder:
-    """A session's right to a seat, which it gives up while it waits for another session."""
+class Slot:
+    """One session's place under a `ConcurrencyLimit`."""
 
-    def __init__(self, gate: ConcurrencyLimit) -> None:
-        self._gate = gate
-        self._seat: Slot | None = None
-
-    async def take(self) -> Slot:
-        self._seat = self._seat or await self._gate.enter()
-        return self._seat
-
-    @property
-    def was_crowded(self) -> bool:
-        return self._seat is not None and self._seat.was_crowded
-
-    def leave(self) -> None:
-        if self._seat:
-            self._gate.leave(self._seat)
-            self._seat = None
+    was_shared = False  # another session ran at some time while this slot was held
 
 
 class RateLimit(Protocol):

@@ -1,19 +1,39 @@
-"""A session's connection: opened on demand, and replaced when it is lost."""
+"""One session with one server. It alone connects, lists, recovers and feeds the rules."""
 
-from mcprig.apps.browser import SharedBrowser
-from mcprig.core.catalog import Catalog, Identity, ListKind, is_read_only
+import asyncio
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from mcprig.core.catalog import Catalog, Identity, ListKind, is_read_only, no_such_tool
 from mcprig.core.events import Recorded
-from mcprig.core.evidence import OpenFailure, ProcessEnded, Record, StopMethod
+from mcprig.core.evidence import Exchange, Frame, Intent, NoResponseReason, OpenFailure, is_crash
+from mcprig.core.finding import Blame, Finding, Level
+from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import SessionPlan
 from mcprig.core.protocol import Era
-from mcprig.core.target import Command, Endpoint
+from mcprig.core.record import Record
+from mcprig.core.target import Command, Endpoint, Target
 from mcprig.engine.context import RunContext
-from mcprig.engine.scheduling import Slot, SlotHolder
+from mcprig.engine.failures import StepFailure
+from mcprig.engine.scheduling import Slot
+from mcprig.rules import Grader
+from mcprig.rules.steps import TOOL_ALLOWED, TOOL_LISTED
 from mcprig.wire.answers import ClientAnswers
 from mcprig.wire.client import McpClient
-from mcprig.wire.errors import CannotOpen
-from mcprig.wire.opening import OpenOptions, connect
+from mcprig.wire.errors import CannotOpen, NoAnswer
+from mcprig.wire.heartbeat import Heartbeat
+from mcprig.wire.opening import OpenOptions, connect, new_peer
+from mcprig.wire.peer import Peer
 from mcprig.wire.recorder import Recorder
+
+if TYPE_CHECKING:
+    from mcprig.wire.http_server import HttpServer
+
+_HEARTBEAT_TIMEOUT = 2.0
+_COVERAGE_TIMEOUT = 5.0
+_MAY_BE_ALIVE = (NoResponseReason.TIMEOUT, NoResponseReason.CUT, NoResponseReason.HTTP_STATUS)
 
 
 class SessionNotNeeded(Exception):
@@ -21,133 +41,231 @@ class SessionNotNeeded(Exception):
 
 
 class ServerSession:
-    def __init__(self, run: RunContext, session: SessionPlan, server: str, ticket: SlotHolder) -> None:
-        self._run = run
-        self._session = session
-        self._ticket = ticket
-        self._server = run.servers[server].in_sandbox() if session.needs_sandbox else run.servers[server]
-        self.name = server
+    """The connection is opened on demand, and replaced when it is lost."""
+
+    def __init__(self, run: RunContext, plan: SessionPlan, name: str, slot: Slot) -> None:
+        self.run, self._plan, self.name, self._slot = run, plan, name, slot
+        self._server = run.servers[name].in_sandbox() if plan.needs_sandbox else run.servers[name]
         self.target = self._server.target
-        self.era = session.era or self._server.era
-        self.revision = session.revision or self._server.revision
-        self.answers = ClientAnswers.scripted(session.script)
-        self.recorder = Recorder(self._trace if run.plan.trace else None)
+        self.era = plan.era or self._server.era
+        self.revision = plan.revision or self._server.revision
+        self.limits, self.redactor = run.settings.limits, run.redactor
+        self.schemas = run.server_contexts[name].schemas
+        self.answers = ClientAnswers.scripted(plan.script)
+        self.recorder = Recorder(self._trace if run.settings.trace else None)
         self.catalog = Catalog()
+        self.heartbeat = Heartbeat()
+        self.listeners: list[Callable[[Frame], None]] = []  # for the notifications of every connection
+        self.connecting = asyncio.Lock()
         self.identity: Identity | None = None
         self.current: McpClient | None = None
-        self.limits, self.redactor = run.plan.limits, run.redactor
+        self._http_server: HttpServer | None = None
+        is_check = bool(plan.cases) and not plan.suite  # which lists every trial that a finding showed in
+        self.grader = Grader(
+            run.server_contexts[name],
+            is_pinned=bool(self.revision),
+            review_catalog=plan.review_catalog,
+            reported_once=[level for level in Level if not (is_check or run.settings.is_serious(level))],
+        )
 
-    @property
-    def browser(self) -> SharedBrowser:
-        return self._run.browser
+    def grade(self) -> tuple[list[Record], list[Finding]]:
+        """Takes all that has been recorded since the last time, and applies the rules to it."""
+        records = self.recorder.take()
+        return records, self.grader.grade(records)
+
+    # Connecting
 
     @property
     def is_open(self) -> bool:
         return self.current is not None and not self.current.connection.lost
 
     @property
-    def is_own_process(self) -> bool:
-        """Whether each connection starts the server anew."""
+    def starts_a_process(self) -> bool:
+        """Whether a new connection finds a new server, which has lost its state."""
         target = self.target
         return isinstance(
             target.launch.runs if isinstance(target, Endpoint) and target.launch else target, Command
         )
 
     async def client(self, *, offer_unknown: bool = False) -> McpClient:
-        if self.current is None or self.current.connection.lost:
-            await self.close(0)
-            self.current = await self._open(offer_unknown)
-            self.identity = self.current.identity
-            self._run.announce(self._session.id, self.identity.era)
-            if self._session.log_level and self.identity.declares("logging"):
-                await self.current.set_log_level(self._session.log_level)
-        return self.current
+        if self.current and not self.current.connection.lost:
+            return self.current
+        async with self.connecting:
+            if not self.is_open:
+                if self.current:
+                    await self.close(0)
+                self.adopt(client := await self._open(offer_unknown))
+                if self._plan.log_level and client.identity.declares("logging"):
+                    await client.set_log_level(self._plan.log_level)
+            assert self.current is not None
+            return self.current
+
+    async def connect_without_handshake(self) -> Peer:
+        """For the proxy, whose client sends the opening itself. Give the result to `adopt`."""
+        await self.close(0)
+        kind = self.target.transport if isinstance(self.target, Endpoint) else None
+        peer = new_peer(self.target, kind, self.recorder, self.limits, self.answers, self.catalog)
+        await peer.connection.start()
+        return peer
 
     def adopt(self, client: McpClient) -> None:
-        """A connection that the proxy has opened."""
         self.current, self.identity = client, client.identity
+        client.peer.listeners += self.listeners
+        if self._http_server:
+            self._http_server.attach(client.connection)
+        if not self._plan.suite:
+            self.run.announce_era(self._plan.id, client.identity.era)
 
-    def refusal(self, tool: str) -> str | None:
-        """Why a call that a test names may not be made."""
-        names = self._session.suite.servers.items() if self._session.suite else ()
-        server = next((in_spec for in_spec, in_plan in names if in_plan == self.name), None)
-        listed = self.catalog.named(ListKind.TOOLS).get(tool, {"name": tool})
-        return self._run.plan.named_tools.refusal(listed, server)
+    async def running_target(self) -> Target:
+        """Where to connect. An HTTP server that is ours to start is started first, if it is not running."""
+        target = self.target
+        if not (isinstance(target, Endpoint) and target.launch):
+            return target
+        if self._http_server is None or self._http_server.has_exited:
+            from mcprig.wire.http_server import launch
 
-    async def pace(self, tool: str | None = None) -> None:
-        """Before each call of a tool."""
-        if tool is not None and (note := self._run.before_a_write):
-            listed = self.catalog.named(ListKind.TOOLS).get(tool, {})
-            if not (self._server.is_sandboxed or is_read_only(listed)):
-                await note()
-        await self._run.pacer.wait()
+            await self.close(0)
+            self._http_server = await launch(target, self.recorder, self.limits)
+        return structs.replace(target, url=self._http_server.url, launch=None)
 
-    async def close(self, patience: float) -> None:
-        if client := self.current:
-            self.current = None
-            await client.close(patience)
+    async def close(self, grace: float) -> None:
+        """Closes the connection, and stops the server if this session started it."""
+        client, server, self.current, self._http_server = self.current, self._http_server, None, None
+        try:
+            if client:
+                await client.close(grace)
+        finally:
+            if server:
+                await server.stop()
 
     async def _open(self, offer_unknown: bool) -> McpClient:
-        seat = await self._ticket.take()
-        mark = len(self.recorder.records)
+        await self.run.concurrency.acquire(self._slot)
+        start = len(self.recorder.records)
         try:
-            client = await self._connect(offer_unknown, seat)
+            self.current = client = await self._connect(offer_unknown)
         except CannotOpen as error:
-            await self._unless_old_news(error)
-            if not self._died_in_a_crowd(mark, seat):
+            await self._raise_if_not_needed(error)
+            if not self._crashed_beside_another(start):
                 raise
         else:
-            if not self._died_in_a_crowd(mark, seat):
+            if not self._crashed_beside_another(start):
                 return client
-            await client.close(0)
-        await self.withdraw(mark)
+        await self.retry_alone(start)
         return await self._open(offer_unknown)
 
-    async def withdraw(self, mark: int) -> None:
-        """Forget what was recorded since `mark`, and from now on run no two processes at once.
+    async def _connect(self, offer_unknown: bool) -> McpClient:
+        options = OpenOptions(
+            era=self.identity.era if self.identity else self.era,
+            revision=self.revision,
+            offer=self._plan.offer or self._server.offer,
+            offer_unknown=offer_unknown,
+            may_restart=lambda: not self._slot.was_shared,
+        )
+        try:
+            target, recorder, catalog = await self.running_target(), self.recorder, self.catalog
+            return await connect(
+                target, options, limits=self.limits, recorder=recorder, answers=self.answers, catalog=catalog
+            )
+        except BaseException:
+            await self.close(0)
+            raise
+        finally:
+            self.run.concurrency.first_has_started()
+
+    async def _raise_if_not_needed(self, error: CannotOpen) -> None:
+        if self._plan.defers_to is None or self.identity is not None:
+            return
+        was_shared = self._slot.was_shared
+        self.run.concurrency.release(self._slot)  # the other session may be waiting for it
+        era = await self.run.era_of(self._plan.defers_to)
+        is_modern_only = era is Era.MODERN and self._plan.era is Era.LEGACY
+        if era is None or (is_modern_only and error.obstacle is not OpenFailure.NO_ANSWER):
+            raise SessionNotNeeded
+        self._slot.was_shared = was_shared
+
+    # Recovering
+
+    async def recover(self, error: NoAnswer) -> bool:
+        """Returns whether the server still works. If not it is stopped, so that a new one is started."""
+        client, exchange = self.current, error.exchange
+        if client is None or exchange.connection != client.connection.number:
+            return False  # it was another session's, or has been replaced already
+        is_alive = not client.connection.lost and exchange.intent is None
+        if is_alive and exchange.failure in _MAY_BE_ALIVE:
+            timeout = min(_HEARTBEAT_TIMEOUT, self.limits.request_seconds)
+            is_alive = (await self.heartbeat.send(client.peer, timeout)).response is not None
+        is_alive &= not client.connection.lost
+        if not is_alive and self.current is client:
+            await self.close(0)
+        return is_alive
+
+    async def retry_alone(self, start: int) -> None:
+        """Forgets the records from `start` on, and has the run start one process at a time from now on.
 
         A server may take a lock or a port that only one process can have, and hosts start only one.
         """
         await self.close(0)
-        del self.recorder.records[mark:]
-        self._ticket.leave()
-        self._run.gate.narrow()
+        del self.recorder.records[start:]
+        self.run.concurrency.release(self._slot)
+        self.run.concurrency.size = 1
 
-    async def _connect(self, offer_unknown: bool, seat: Slot) -> McpClient:
-        session, known = self._session, self.identity
-        approach = OpenOptions(
-            era=known.era if known else self.era,
-            revision=self.revision,
-            offer=session.offer or self._server.offer,
-            offer_unknown=offer_unknown,
-            may_restart=lambda: not seat.was_crowded,
-        )
-        try:
-            return await connect(
-                self.target,
-                approach,
-                limits=self._run.plan.limits,
-                recorder=self.recorder,
-                answers=self.answers,
-                catalog=self.catalog,
+    def _crashed_beside_another(self, start: int) -> bool:
+        return self._slot.was_shared and any(map(is_crash, self.recorder.records[start:]))
+
+    # Listing and calling
+
+    async def ensure_listed(self, kind: ListKind, *, refresh: bool = False) -> Exchange | None:
+        """Fills the catalog, for a step that did not ask for a list. Returns the last page sent for."""
+        client = await self.client()
+        if not client.identity.declares(kind.capability) or (self.catalog.has_listed(kind) and not refresh):
+            return None
+        page = (await client.listing(kind, Intent.SURVEY)).pages[-1]
+        if page.response is None:
+            raise NoAnswer(page)
+        return page
+
+    async def tools(self, *, refresh: bool) -> dict[str, JsonObject]:
+        if (page := await self.ensure_listed(ListKind.TOOLS, refresh=refresh)) and page.result is None:
+            fix = "Repair tools/list. `mcprig check` says more."
+            raise StepFailure.of(TOOL_LISTED, f"tools/list got {page.outcome}", fix=fix, blame=Blame.SERVER)
+        return self.catalog.named(ListKind.TOOLS)
+
+    async def tool(self, name: str) -> JsonObject:
+        """A tool that is not in the catalog may have been added since the last list."""
+        tools = self.catalog.named(ListKind.TOOLS)
+        if name not in tools and name not in (tools := await self.tools(refresh=True)):
+            fix = (
+                "Correct the name. To call a tool that is not listed, add `unlisted: true` to the step, "
+                "or use request() in Python."
             )
-        finally:
-            self._run.gate.first_has_started()
+            raise StepFailure.of(TOOL_LISTED, no_such_tool(name, tools), name, fix=fix).at("call")
+        return tools[name]
 
-    async def _unless_old_news(self, error: CannotOpen) -> None:
-        if self._session.defers_to is None or self.identity is not None:
+    async def list_for_coverage(self) -> None:
+        """Learns what there was to test. This is done once for each server of the run."""
+        if not (self.current and self.is_open) or self.name in self.run.listed_for_coverage:
             return
-        self._ticket.leave()  # the other session may be waiting for it
-        spoken = await self._run.era_of(self._session.defers_to)
-        is_modern_only = spoken is Era.MODERN and self._session.era is Era.LEGACY
-        if spoken is None or (is_modern_only and error.obstacle is not OpenFailure.NO_ANSWER):
-            raise SessionNotNeeded
+        self.run.listed_for_coverage.add(self.name)
+        client, timeout = self.current, min(_COVERAGE_TIMEOUT, self.limits.request_seconds)
+        for kind in (ListKind.TOOLS, ListKind.RESOURCES, ListKind.PROMPTS):
+            if client.identity.declares(kind.capability) and not self.catalog.has_listed(kind):
+                await client.listing(kind, Intent.COVERAGE, timeout)
 
-    def _died_in_a_crowd(self, mark: int, seat: Slot) -> bool:
-        records = self.recorder.records[mark:]
-        return seat.was_crowded and any(
-            isinstance(record, ProcessEnded) and record.stop is StopMethod.ITSELF for record in records
-        )
+    def require_allowed(self, tool: str) -> None:
+        """For a call that a test names."""
+        names = self._plan.suite.servers.items() if self._plan.suite else ()
+        server = next((in_spec for in_spec, in_plan in names if in_plan == self.name), None)
+        definition = self.catalog.named(ListKind.TOOLS).get(tool, {"name": tool})
+        if refusal := self.run.plan.named_tools.refusal(definition, server):
+            raise StepFailure.of(TOOL_ALLOWED, f"{tool} was not called: it is {refusal}", tool)
+
+    async def before_call(self, tool: str | None = None) -> None:
+        """Waits until --rate allows another call, and tells a fleet's worker of one that may write."""
+        if tool is not None and self.run.before_write:
+            definition = self.catalog.named(ListKind.TOOLS).get(tool, {})
+            if not (self._server.is_sandboxed or is_read_only(definition)):
+                await self.run.before_write()
+        await self.run.rate_limit.wait()
 
     def _trace(self, record: Record) -> None:
-        self._run.emit(Recorded(self._session.id, record))
+        self.run.emit(Recorded(self._plan.id, record))

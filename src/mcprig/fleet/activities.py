@@ -4,6 +4,7 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from time import monotonic
 
 from msgspec import structs
@@ -18,14 +19,15 @@ from mcprig.core.plan import SessionPlan, SnapshotMode
 from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.engine.context import RunContext
-from mcprig.engine.evals.trial import judge_later
+from mcprig.engine.evals.judging import judge_trial
 from mcprig.engine.spec.file_runner import SpecFileRunner
 from mcprig.engine.spec.results import ResultBuilder
 from mcprig.fleet.artifact_store import ArtifactStore, name_of
 from mcprig.fleet.budget import SharedBudget, SharedRateLimit
-from mcprig.fleet.job_spec import JobSpec, tests_of
+from mcprig.fleet.job_spec import read_job_spec
 from mcprig.fleet.payload import TrialPayload, outcome_of
 from mcprig.fleet.workflows import SessionRef, SessionStatus, budget_workflow_id
+from mcprig.store.records import StoredTrial
 
 _BEAT = 1.0
 _IDLE_SECONDS = 60.0  # after which a job's models are let go
@@ -40,7 +42,7 @@ class WorkerJob:
 
     def __init__(self, part: SessionRef, client: Client) -> None:
         self.shelf, self.users, self.last_used = ArtifactStore(part.store, part.job), 0, monotonic()
-        if (order := self.shelf.get("order", JobSpec)) is None:
+        if (order := read_job_spec(self.shelf)) is None:
             raise UsageError(
                 f"it does not find the run in the store {part.store}. Give a --store that all can reach."
             )
@@ -60,10 +62,11 @@ class WorkerJob:
         session = prepared.plan.sessions[self._order.sessions[part.position]]
         # A baseline that was written here would be on this machine alone.
         plan = structs.replace(prepared.plan, sessions=(session,), snapshots=SnapshotMode.COMPARE)
-        run = RunContext(plan, prepared.servers, emit, prepared.locate, self.roster, self._order.run)
-        run.browser, run.surveyed, run.defers_judging = browser, self._surveyed, True
-        if plan.tools.rate:
-            run.pacer = SharedRateLimit(self._ledger, "tools", 1 / plan.tools.rate)
+        run = RunContext(plan, prepared.servers, locate=prepared.locate, models=self.roster)
+        run.id, run.emit = self._order.run, emit
+        run.browser, run.listed_for_coverage, run.defers_judging = browser, self._surveyed, True
+        if plan.settings.tools.rate:
+            run.rate_limit = SharedRateLimit(self._ledger, "tools", 1 / plan.settings.tools.rate)
         return run, session
 
 
@@ -100,7 +103,7 @@ class Activities:
                 return outcome_of(done)
             run, session = job.run_for(part, lambda event: None, self._browser)
             for parcel in (parcels := await _get(job, "unjudged", part)):
-                await judge_later(run, session, parcel.event())
+                await _judge(run, session, parcel.trial)
             return await _deliver(job, part, parcels)
 
     async def _play(self, job: WorkerJob, part: SessionRef, is_again: bool) -> list[TrialPayload]:
@@ -131,17 +134,13 @@ class Activities:
 
         run, session = job.run_for(part, keep, self._browser)
         assert session.suite is not None
-        run.before_a_write = None if session.suite.is_repeatable else note_the_write
+        run.before_write = None if session.suite.is_repeatable else note_the_write
         if is_again and job.shelf.get(name_of("wrote", part.position), bool):
-            marker = ResultBuilder(run, session, session.suite, ())
-            for case in tests_of(session):
-                keep(
-                    marker.unattempted(
-                        case, Verdict.SKIPPED if case.skip else Verdict.ERROR, case.skip or _NOT_REPEATED
-                    )
-                )
+            marker = ResultBuilder(run, session)
+            for case in session.tests:
+                keep(marker.not_run(case, Verdict.ERROR, _NOT_REPEATED))
         else:
-            await SpecFileRunner(run, session, session.suite).run()
+            await SpecFileRunner(run, session).run()
         return finished
 
     @asynccontextmanager
@@ -171,6 +170,15 @@ class Activities:
                 del self._jobs[name]
                 if job.roster:
                     await job.roster.close()
+
+
+async def _judge(run: RunContext, session: SessionPlan, trial: StoredTrial) -> None:
+    evaluation, result = trial.evaluation, trial.result
+    if evaluation and evaluation.awaits_the_judge and session.suite and run.models:
+        file, judge = session.suite.file, run.models.models[evaluation.judge or ""]
+        case = next(case for case in session.tests if run.redactor.text(f"{file}::{case.id}") == result.case)
+        finalize = partial(ResultBuilder(run, session).finalize, case)
+        trial.findings += await judge_trial(result, evaluation, judge, run.settings, finalize)
 
 
 async def _beat() -> None:

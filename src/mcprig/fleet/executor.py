@@ -15,10 +15,11 @@ from mcprig.core.plan import SessionPlan
 from mcprig.core.results import Verdict
 from mcprig.engine.cancellation import STOPPED
 from mcprig.engine.context import RunContext
+from mcprig.engine.spec.file_runner import BAILED
 from mcprig.engine.spec.results import ResultBuilder
 from mcprig.fleet.artifact_store import ArtifactStore, name_of
 from mcprig.fleet.connection import PATIENCE, require_workers
-from mcprig.fleet.job_spec import JobSpec, need_of, tests_of
+from mcprig.fleet.job_spec import JobSpec, need_of
 from mcprig.fleet.payload import TrialPayload
 from mcprig.fleet.workflows import MOST_ATTEMPTS, PLAIN, SEGMENT
 from mcprig.store.records import JobAddress
@@ -39,7 +40,7 @@ class TemporalExecutor:
 
     def __init__(self, client: Client, job: JobAddress, order: JobSpec, say: Say) -> None:
         self.run_id = order.run
-        self.job: JobAddress | None = job
+        self.job = job
         self._client, self._order, self._say = client, order, say
         self._workflow, self._shelf = (
             client.get_workflow_handle(workflow_of(job)),
@@ -48,14 +49,14 @@ class TemporalExecutor:
         self._segment, self._last_news = 0, monotonic()
         self._halted: set[str] = set()
 
-    async def run_sessions(self, run: RunContext, sessions: list[SessionPlan], stop: asyncio.Event) -> bool:
+    async def run_sessions(self, run: RunContext) -> bool:
         self._waiting = {
             position: run.plan.sessions[index] for position, index in enumerate(self._order.sessions)
         }
         self._has_failed = False
         ending, watching = asyncio.create_task(self._end()), asyncio.create_task(self._watch())
         try:
-            while not (ending.done() or stop.is_set()):
+            while not (ending.done() or run.stop.is_set()):
                 await self._collect(run)
                 await self._pass_halts_on(run)
                 await asyncio.wait([ending], timeout=_POLL)
@@ -66,18 +67,14 @@ class TemporalExecutor:
         finally:
             ending.cancel()
             watching.cancel()
-        if stop.is_set() or why_not is None:
+        if run.stop.is_set() or why_not is None:
             return False
         for session in list(self._waiting.values()):
             has_bailed = run.plan.bail and self._has_failed and why_not == _LOST
             _give_up(
                 run,
                 session,
-                *(
-                    (Verdict.SKIPPED, "not run, after a failure with --bail")
-                    if has_bailed
-                    else (Verdict.ERROR, why_not)
-                ),
+                *((Verdict.SKIPPED, BAILED) if has_bailed else (Verdict.ERROR, why_not)),
             )
         return True
 
@@ -140,13 +137,12 @@ class TemporalExecutor:
             run.emit(trial)
 
     async def _pass_halts_on(self, run: RunContext) -> None:
-        if (cases := set(run.halts.cases)) == self._halted:
+        if (cases := set(run.cancellations.cases)) == self._halted:
             return
         positions = [
             position
             for position, session in self._waiting.items()
-            if session.suite
-            and all(f"{session.suite.file}::{case.id}" in cases for case in tests_of(session))
+            if session.suite and all(f"{session.suite.file}::{case.id}" in cases for case in session.tests)
         ]
         with suppress(RPCError):
             await self._workflow.signal("halt", positions, rpc_timeout=PATIENCE)
@@ -169,7 +165,6 @@ class TemporalExecutor:
 
 
 def _give_up(run: RunContext, session: SessionPlan, verdict: Verdict, reason: str) -> None:
-    assert session.suite is not None
-    marker = ResultBuilder(run, session, session.suite, ())
-    for case in tests_of(session):
-        run.emit(marker.unattempted(case, Verdict.SKIPPED if case.skip else verdict, case.skip or reason))
+    results = ResultBuilder(run, session)
+    for case in session.tests:
+        run.emit(results.not_run(case, verdict, reason))

@@ -10,14 +10,14 @@ from mcprig.agents.naming import cli_named
 from mcprig.core.credentials import literal_secrets
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import MANUAL, NO_MODEL, SHOWING, EvalOptions, RecordMode
-from mcprig.core.finding import Acceptance
 from mcprig.core.jsonvalue import JsonObject, compact
-from mcprig.core.limits import Limits
-from mcprig.core.plan import SessionPlan, TestCase
+from mcprig.core.plan import SessionPlan
 from mcprig.core.secrets import redactor_for
+from mcprig.core.settings import RunSettings
 from mcprig.core.target import Command, ServerFlags
 from mcprig.core.version import VERSION
 from mcprig.drafting.references import VariableReferences
+from mcprig.fleet.artifact_store import ArtifactStore
 from mcprig.fleet.workflows import PLAIN, Phase
 from mcprig.models.providers import detected_model
 from mcprig.planning.servers import name_server
@@ -25,18 +25,7 @@ from mcprig.specs.files import read_text
 from mcprig.specs.source import SpecSource
 
 BROWSER = "browser"
-_AS_GIVEN = (
-    "protocol",
-    "limits",
-    "acceptance",
-    "rate",
-    "jobs",
-    "bail",
-    "mutate",
-    "sandbox",
-    "min_coverage",
-    "workspace",
-)
+_AS_GIVEN = ("settings", "jobs", "bail", "mutate", "sandbox", "workspace")
 
 
 class JobSpec(Struct, kw_only=True):
@@ -49,15 +38,11 @@ class JobSpec(Struct, kw_only=True):
     sessions: list[int]  # of the plan, in the order in which they run
     naming: JsonObject | None
     evals: EvalOptions
-    protocol: str | None
-    limits: Limits
-    acceptance: Acceptance
-    rate: float | None
+    settings: RunSettings
     jobs: int
     bail: bool
     mutate: bool
     sandbox: bool
-    min_coverage: float | None
     workspace: str | None
 
     def prepared(self, *, is_for_others: bool) -> PreparedRun:
@@ -83,6 +68,17 @@ class JobSpec(Struct, kw_only=True):
         return prepared
 
 
+class _Versioned(Struct):
+    version: str
+
+
+def read_job_spec(store: ArtifactStore) -> JobSpec | None:
+    """Its version is read first, since another version's has another shape."""
+    if (found := store.get("order", _Versioned)) and found.version != VERSION:
+        raise UsageError(f"that run is of mcprig {found.version}, and this is {VERSION}")
+    return store.get("order", JobSpec)
+
+
 def job_spec_for(
     run: str, prepared: PreparedRun, naming: ServerFlags | None, sessions: list[SessionPlan]
 ) -> JobSpec:
@@ -98,7 +94,7 @@ def job_spec_for(
     chosen: dict[str, dict[str, None]] = {file: {} for file in prepared.specs}
     for session in prepared.plan.sessions:
         assert session.suite is not None
-        chosen[session.suite.file] |= dict.fromkeys(case.id for case in tests_of(session))
+        chosen[session.suite.file] |= dict.fromkeys(case.id for case in session.tests)
     return JobSpec(
         run=run,
         texts={file: _text_if_harmless(Path(file)) for file in prepared.specs},
@@ -110,10 +106,6 @@ def job_spec_for(
         evals=structs.replace(options.evals, default_model=detected_model()),
         **{name: getattr(options, name) for name in _AS_GIVEN},
     )
-
-
-def tests_of(session: SessionPlan) -> list[TestCase]:
-    return [case for case in session.cases if isinstance(case, TestCase)]
 
 
 def phase_of(session: SessionPlan) -> Phase:
@@ -129,7 +121,7 @@ def need_of(session: SessionPlan) -> str:
         return cli.folder.name
     return (
         BROWSER
-        if agent in SHOWING or any(case.has_app and not case.skip for case in tests_of(session))
+        if agent in SHOWING or any(case.has_app and not case.skip for case in session.tests)
         else PLAIN
     )
 

@@ -17,13 +17,13 @@ from mcprig.core.events import Listener, TrialFinished
 from mcprig.core.results import Report
 from mcprig.core.secrets import redactor_for
 from mcprig.core.target import ServerFlags
-from mcprig.core.version import VERSION
-from mcprig.engine.executor import ResumedRun, new_run_id
+from mcprig.engine.context import new_run_id
+from mcprig.engine.executor import ResumedRun
 from mcprig.fleet.artifact_store import ArtifactStore
 from mcprig.fleet.budget import BudgetState, BudgetWorkflow
 from mcprig.fleet.connection import PATIENCE, connect, require_workers
 from mcprig.fleet.executor import Say, TemporalExecutor, workflow_of
-from mcprig.fleet.job_spec import JobSpec, job_spec_for, need_of, phase_of
+from mcprig.fleet.job_spec import job_spec_for, need_of, phase_of, read_job_spec
 from mcprig.fleet.workflows import (
     PLAIN,
     RunInput,
@@ -88,10 +88,8 @@ async def run_on_workers(
 class AttachedRun:
     def __init__(self, run: str, address: str | None, store: str | None) -> None:
         self._job = job = job_named(run, address, store)
-        if (order := ArtifactStore(job.store, job.id).get("order", JobSpec)) is None:
+        if (order := read_job_spec(ArtifactStore(job.store, job.id))) is None:
             raise UsageError(f"there is no run {run} in the store {job.store}")
-        if order.version != VERSION:
-            raise UsageError(f"that run is of mcprig {order.version}, and this is {VERSION}")
         self._order, self.prepared = order, order.prepared(is_for_others=True)
 
     async def follow(self, say: Say, listener: Listener, stop: asyncio.Event) -> Report:
@@ -151,7 +149,7 @@ def _store_at(given: str | None) -> str:
 
 def _has_caps(prepared: PreparedRun) -> bool:
     evals, accesses = prepared.options.evals, prepared.cast.accesses.values() if prepared.cast else ()
-    is_capped = evals.max_cost is not None or evals.max_total_tokens or prepared.plan.tools.rate
+    is_capped = evals.max_cost is not None or evals.max_total_tokens or prepared.plan.settings.tools.rate
     return bool(is_capped or any(each.requests_per_minute or each.concurrency for each in accesses))
 
 

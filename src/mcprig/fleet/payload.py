@@ -5,7 +5,8 @@ from msgspec import Struct
 from mcprig.core.app_evidence import Attachment
 from mcprig.core.catalog import ListKind
 from mcprig.core.events import TrialFinished
-from mcprig.core.evidence import Listing, Record, RemoteEvidence
+from mcprig.core.evidence import Listing, RemoteEvidence
+from mcprig.core.record import Record
 from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.engine.coverage import CoverageTracker
@@ -23,7 +24,7 @@ class TrialPayload(Struct):
         (reached := CoverageTracker()).add(event.evidence)
         listings = (each for each in event.evidence if type(each) is Listing and each.kind is ListKind.TOOLS)
         tools = [tool for each in listings for tool in each.items] if event.result.repeat == 1 else []
-        relayed = RemoteEvidence([], redactor.data(tools), reached.touches(redactor))
+        relayed = RemoteEvidence([], redactor.data(tools), reached.export(redactor))
         return cls(
             stored(event, redactor), relayed, [each for each in event.evidence if type(each) is Attachment]
         )

@@ -5,13 +5,13 @@ from contextlib import suppress
 
 from msgspec import UNSET, Struct
 
-from mcprig.core.evidence import Exchange, FuzzedCall, Intent, NoResponseReason, Record
+from mcprig.core.evidence import Exchange, FuzzedCall, Intent, NoResponseReason
 from mcprig.core.finding import Blame, Finding
 from mcprig.core.jsonvalue import value_at
+from mcprig.core.record import Record
 from mcprig.fuzz.calls import FuzzCall
 from mcprig.matchers import Observed
 from mcprig.probes import ProbeContext
-from mcprig.rules import Grader
 from mcprig.wire.client import McpClient
 from mcprig.wire.errors import NoAnswer, WireError
 
@@ -35,15 +35,14 @@ class GradedCall(Struct):
 
 
 class FuzzCaller:
-    def __init__(self, bench: ProbeContext, grader: Grader) -> None:
-        self._bench = bench
-        self._grader = grader
+    def __init__(self, context: ProbeContext) -> None:
+        self._context = context
         self._client: McpClient | None = None
         self.history: list[FuzzCall] = []  # of this process, or the last one if it has ended
 
     async def restart(self) -> None:
-        await self._bench.link.close(0)
-        self._grader.grade(self._bench.link.recorder.take())
+        await self._context.session.close(0)
+        self._context.session.grade()
 
     async def attempt(self, call: FuzzCall, timeout: float, *, linger: float | None = None) -> GradedCall:
         """The calls that it borrows from are made first, if this process has not had them.
@@ -53,20 +52,19 @@ class FuzzCaller:
         client = await self._connected()
         for seen in call.borrowed.values():
             if seen.source.connection is not client:
-                await self.attempt(seen.source, self._bench.plan.limits.request_seconds)
+                await self.attempt(seen.source, self._context.settings.limits.request_seconds)
                 client = await self._connected()
-        await self._bench.link.pace()
+        await self._context.session.before_call()
         self.history.append(call)
         del self.history[:-_MOST_REMEMBERED]
         exchange = await self._send(client, call, timeout)
         if exchange.response is None:
-            await self._bench.recover(client, NoAnswer(exchange))
+            await self._context.session.recover(NoAnswer(exchange))
         elif linger is not None:
             await asyncio.sleep(linger)
             with suppress(NoAnswer):
-                await self._bench.confirm_alive(client.peer)
-        records = self._bench.link.recorder.take()
-        attempt = GradedCall(call, exchange, records, self._grader.grade(records))
+                await self._context.confirm_alive(client.peer)
+        attempt = GradedCall(call, exchange, *self._context.session.grade())
         call.connection = client
         if exchange.succeeded:
             observed = Observed(exchange.method, exchange.result)
@@ -74,10 +72,10 @@ class FuzzCaller:
         return attempt
 
     async def _connected(self) -> McpClient:
-        client = await self._bench.client()
+        client = await self._context.client()
         if client is not self._client:
             self._client, self.history = client, []
-            await self._bench.prepare()
+            await self._context.prepare()
         return client
 
     async def _send(self, client: McpClient, call: FuzzCall, timeout: float) -> Exchange:
@@ -93,6 +91,6 @@ class FuzzCaller:
             return error.exchange
         value = value_at(call.arguments, call.documented) if call.documented else UNSET
         client.connection.recorder.add(
-            FuzzedCall(exchange, call.origin, call.documented, value, call.rest_worked)
+            FuzzedCall(exchange, call.origin, call.documented, value, call.rest_worked, call=exchange.call)
         )
         return exchange

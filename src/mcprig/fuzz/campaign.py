@@ -14,7 +14,6 @@ from mcprig.fuzz.inputs import InputGenerator
 from mcprig.fuzz.search import ToolFuzzer
 from mcprig.fuzz.seen_values import SeenValues
 from mcprig.probes import GradedOutcome, NotApplicable, ProbeContext, ProbeTrial
-from mcprig.rules import Grader
 from mcprig.schemas.values import ValueMaker, unservable
 
 _SECONDS_PER_TOOL = 20.0  # with no --max-time, so that one slow tool does not take an hour
@@ -24,14 +23,14 @@ _DESTROYS = re.compile(r"(?i)delete|remove|drop|clear|wipe|reset|purge|destroy|c
 
 
 class ServerFuzzer:
-    def __init__(self, case: FuzzCase, bench: ProbeContext, grader: Grader) -> None:
+    def __init__(self, case: FuzzCase, context: ProbeContext) -> None:
         self._case = case
-        self._bench = bench
-        self._caller = FuzzCaller(bench, grader)
+        self._context = context
+        self._caller = FuzzCaller(context)
         self._sightings = SeenValues()
         self._inputs: dict[str, InputGenerator] = {}
         self._tools = {
-            name: tool for name, tool in bench.catalog.named(ListKind.TOOLS).items() if case.takes(name)
+            name: tool for name, tool in context.catalog.named(ListKind.TOOLS).items() if case.takes(name)
         }
         self._deadline = monotonic() + case.seconds if case.seconds else math.inf
         self._searches: dict[str, ToolFuzzer] = {}
@@ -58,18 +57,23 @@ class ServerFuzzer:
 
     def _prepare(self, name: str, tool: JsonObject) -> str | None:
         """Why it cannot be fuzzed, if it cannot."""
-        if refusal := self._bench.plan.tools.refusal(tool):
+        if refusal := self._context.settings.tools.refusal(tool):
             return refusal
         if as_object(tool.get("execution")).get("taskSupport") == "required":
             return "it runs only as a task"
-        if problem := unservable(schema := self._bench.input_schema(tool)):
+        if problem := unservable(schema := self._context.input_schema(tool)):
             return problem
         inputs = InputGenerator(name, ValueMaker(schema), self._sightings, self._case.seed)
         if not inputs.is_possible:
             return "no valid arguments could be made from its inputSchema"
         self._inputs[name] = inputs
         self._searches[name] = ToolFuzzer(
-            name, self._inputs, self._caller, self._sightings, self._bench.plan.limits, not is_read_only(tool)
+            name,
+            self._inputs,
+            self._caller,
+            self._sightings,
+            self._context.settings.limits,
+            not is_read_only(tool),
         )
         return None
 

@@ -6,9 +6,10 @@ from time import monotonic
 
 from msgspec import structs
 
-from mcprig.core.evidence import Exchange, FuzzCallCount, Record
+from mcprig.core.evidence import Exchange, FuzzCallCount
 from mcprig.core.finding import Finding, Level, fingerprint
 from mcprig.core.limits import Limits
+from mcprig.core.record import Record
 from mcprig.core.text import count
 from mcprig.fuzz.caller import FuzzCaller, GradedCall
 from mcprig.fuzz.calls import FuzzCall

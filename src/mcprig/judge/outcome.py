@@ -1,16 +1,30 @@
-"""What judgements add to a trial: its findings, and its verdict."""
+"""What judgements add to a trial: its findings and its score."""
 
-from mcprig.core.finding import Blame, Finding, Level, fingerprint
-from mcprig.core.results import TrialResult, Verdict
+from mcprig.core.finding import Blame, Finding
+from mcprig.core.registry import Rule, expectation_rule, step_rule
+from mcprig.core.results import TrialResult
 from mcprig.core.text import one_line, quote
 from mcprig.core.transcript import JudgeQuestion, Usage
 from mcprig.judge.judging import judge
 from mcprig.models.chat import ChatModel, ModelError, ModelErrorKind
 
-JUDGE_RULES = ("expect-rubric", "judge-decides", "judge-answers")
+_EXPECT_RUBRIC = expectation_rule(
+    "expect-rubric",
+    "The judge scores each criterion at its threshold or above.",
+    "Read the trial with `mcprig show`. If the answer is right, reword the rubric.",
+    Blame.AGENT,
+)
+_JUDGE_DECIDES = step_rule(
+    "judge-decides",
+    Blame.EVIDENCE,
+    "The judge gives a usable score for each criterion.",
+    "Judge it again with a stronger model: mcprig regrade --judge MODEL.",
+)
+_JUDGE_ANSWERS = step_rule(
+    "judge-answers", Blame.ENVIRONMENT, "The judge can be reached, and replies.", "Check its name and key."
+)
+JUDGE_RULES = (_EXPECT_RUBRIC.id, _JUDGE_DECIDES.id, _JUDGE_ANSWERS.id)
 _TO_SEE = "Use the agent inspector or chatgpt-emulated, a judge that takes images, and a tool that may run."
-_WORST_FIRST = (Verdict.FAILED, Verdict.ERROR, Verdict.INCONCLUSIVE, Verdict.SKIPPED, Verdict.PASSED)
-_VERDICTS = {Blame.ENVIRONMENT: Verdict.ERROR, Blame.EVIDENCE: Verdict.INCONCLUSIVE}
 
 
 async def judge_all(questions: list[JudgeQuestion], model: ChatModel, case: str) -> list[Finding]:
@@ -34,29 +48,18 @@ def note_scores(result: TrialResult, questions: list[JudgeQuestion]) -> None:
 def _findings_of(question: JudgeQuestion, case: str, failure: ModelError | None = None) -> list[Finding]:
     """From its latest judgement, or from the failure to get one."""
 
-    def finding(rule: str, blame: Blame, message: str, fix: str, cause: str = "") -> Finding:
-        return Finding(
-            rule=rule,
-            level=Level.ERROR,
-            blame=blame,
-            subject=question.subject,
-            message=message,
-            fix=fix,
-            line=question.line,
-            fingerprint=fingerprint(rule, str(failure) if failure else f"{case}{question.line}{cause}"),
-        )
+    def finding(rule: Rule, message: str, cause: str = "", **fields: object) -> Finding:
+        cause = str(failure) if failure else f"{case}{question.line}{cause}"
+        return rule.finding(message, question.subject, cause, line=question.line, **fields)
 
     if failure:
-        blame = Blame.EVIDENCE if failure.trouble is ModelErrorKind.STALE else Blame.ENVIRONMENT
-        return [finding("judge-answers", blame, f"the judge could not be asked: {failure}", failure.fix)]
+        blame = Blame.EVIDENCE if failure.trouble is ModelErrorKind.STALE else None
+        return [
+            finding(_JUDGE_ANSWERS, f"the judge could not be asked: {failure}", blame=blame, fix=failure.fix)
+        ]
     judgement = question.judgements[-1]
     if judgement.unusable:
-        fix = "Judge it again with a stronger model: mcprig regrade --judge MODEL."
-        return [
-            finding(
-                "judge-decides", Blame.EVIDENCE, f"the judge's reply is no verdict: {judgement.unusable}", fix
-            )
-        ]
+        return [finding(_JUDGE_DECIDES, f"the judge's reply is no verdict: {judgement.unusable}")]
     findings = []
     for score in judgement.scores:
         why = one_line(score.explanation, 400)
@@ -65,36 +68,14 @@ def _findings_of(question: JudgeQuestion, case: str, failure: ModelError | None 
             fix = "Word the criterion so that the conversation can show it, or check it with a step."
             fix = _TO_SEE if is_ui and not judgement.seen else fix
             findings.append(
-                finding(
-                    "judge-decides",
-                    Blame.EVIDENCE,
-                    f"the record cannot show {score.name}: {why}",
-                    fix,
-                    score.name,
-                )
+                finding(_JUDGE_DECIDES, f"the record cannot show {score.name}: {why}", score.name, fix=fix)
             )
         elif not score.passed:
-            message = (
-                f"{score.name} scored {score.score:g}, under {score.threshold:g}: {why} Evidence: "
-                f"{quote(score.evidence, 300)}"
+            message = f"{score.name} scored {score.score:g}, under {score.threshold:g}: {why}"
+            is_servers = question.is_about_a_result or judgement.concerns or (is_ui and question.has_app)
+            message, blame = (
+                f"{message} Evidence: {quote(score.evidence, 300)}",
+                Blame.SERVER if is_servers else None,
             )
-            blame = (
-                Blame.SERVER
-                if question.is_about_a_result or judgement.concerns or (is_ui and question.has_app)
-                else Blame.AGENT
-            )
-            fix = "Read the trial with `mcprig show`. If the answer is right, reword the rubric."
-            findings.append(finding("expect-rubric", blame, message, fix, score.name))
+            findings.append(finding(_EXPECT_RUBRIC, message, score.name, blame=blame))
     return findings
-
-
-def with_judgements(
-    verdict: Verdict, reason: str | None, findings: list[Finding]
-) -> tuple[Verdict, str | None]:
-    """A trial passes only if its assertions and its judge both say so."""
-    judged = [
-        (_VERDICTS.get(each.blame, Verdict.SKIPPED if each.suppressed else Verdict.FAILED), each.message)
-        for each in findings
-    ]
-    outcomes: list[tuple[Verdict, str | None]] = [(verdict, reason), *judged]
-    return min(outcomes, key=lambda outcome: _WORST_FIRST.index(outcome[0]))

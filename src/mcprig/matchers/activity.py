@@ -19,7 +19,7 @@ def _params_of(method: str, observed: Observed) -> list[JsonObject]:
     return [as_object(each.get("params")) for each in observed.notifications if each.get("method") in names]
 
 
-@matcher("notifications")
+@matcher("notifications", "The notifications under `notifications` come during the step.")
 def notifications(wanted: list[NotificationMatch], observed: Observed) -> Iterator[Mismatch]:
     for index, each in enumerate(wanted):
         sent = _params_of(each.method, observed)
@@ -38,7 +38,7 @@ def notifications(wanted: list[NotificationMatch], observed: Observed) -> Iterat
             )
 
 
-@matcher("progress")
+@matcher("progress", "The step reports its progress as `progress` says.")
 def progress(wanted: bool | ProgressMatch, observed: Observed) -> Iterator[Mismatch]:
     reports = _params_of("progress", observed)
     if wanted is False:
@@ -54,7 +54,7 @@ def progress(wanted: bool | ProgressMatch, observed: Observed) -> Iterator[Misma
             yield Mismatch(f"the last {field} is {quote(reports[-1].get(field))}, expected {value:g}")
 
 
-@matcher("max_seconds")
+@matcher("max_seconds", "The step ends within `max_seconds`.")
 def max_seconds(wanted: float, observed: Observed) -> Iterator[Mismatch]:
     if observed.duration > wanted:
         yield Mismatch(f"it took {seconds(observed.duration)}, expected at most {wanted:g} s")

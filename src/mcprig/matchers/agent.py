@@ -77,7 +77,7 @@ def _called(uses: Sequence[ToolUse]) -> str:
     return f"It called {some_of([use.name for use in uses], 10)}" if uses else "It called no tool"
 
 
-@matcher("calls")
+@matcher("calls", "The agent or the app makes each call under `calls`.")
 def calls(given: list[CallMatch | str], observed: Observed) -> Iterator[Mismatch]:
     """Each needs a call of its own."""
     wanted, uses = list(map(as_call_match, given)), observed.uses
@@ -127,7 +127,7 @@ def calls(given: list[CallMatch | str], observed: Observed) -> Iterator[Mismatch
             )
 
 
-@matcher("in_order")
+@matcher("in_order", "The agent makes the calls under `in_order`, in that order.")
 def in_order(given: list[CallMatch | str], observed: Observed) -> Iterator[Mismatch]:
     if missing := list(calls(given, observed)):
         yield from missing
@@ -138,7 +138,7 @@ def in_order(given: list[CallMatch | str], observed: Observed) -> Iterator[Misma
         yield Mismatch(f"the calls are not in the order {order}. {_called(observed.uses)}", fix=_CLEARER)
 
 
-@matcher("never")
+@matcher("never", "The agent or the app calls no tool under `never`.")
 def never(forbidden: list[str], observed: Observed) -> Iterator[Mismatch]:
     for index, tool in enumerate(forbidden):
         if use := next((use for use in observed.uses if _names(use, tool)), None):
@@ -147,7 +147,7 @@ def never(forbidden: list[str], observed: Observed) -> Iterator[Mismatch]:
             )
 
 
-@matcher("max_calls")
+@matcher("max_calls", "The agent makes at most `max_calls` calls.")
 def max_calls(most: int, observed: Observed) -> Iterator[Mismatch]:
     if len(observed.uses) > most:
         yield Mismatch(
@@ -156,7 +156,7 @@ def max_calls(most: int, observed: Observed) -> Iterator[Mismatch]:
         )
 
 
-@matcher("mentions")
+@matcher("mentions", "The agent's answer has each word under `mentions`.")
 def mentions(wanted: Needles, observed: Observed) -> Iterator[Mismatch]:
     for word in map(as_words, wanted if isinstance(wanted, list) else [wanted]):
         if word.casefold() not in observed.text.casefold():

@@ -6,9 +6,10 @@ from msgspec import structs
 
 from mcprig.core.errors import BaselineUnusable
 from mcprig.core.jsonvalue import as_words
+from mcprig.core.registry import REGISTRY
 from mcprig.core.steps import Needles, ScreenshotMatch, Text, TextMatch
 from mcprig.core.text import quote
-from mcprig.matchers.matcher import MATCHERS, Mismatch, matcher
+from mcprig.matchers.matcher import Mismatch, matcher
 from mcprig.matchers.observed import Observed
 from mcprig.matchers.snapshot import UPDATE, WRITE
 
@@ -17,7 +18,7 @@ def _needles(given: Needles) -> list[str]:
     return [" ".join(as_words(each).split()) for each in (given if isinstance(given, list) else [given])]
 
 
-@matcher("visible")
+@matcher("visible", "The app shows each text under `visible`.")
 def visible(wanted: Needles, observed: Observed) -> Iterator[Mismatch]:
     assert observed.view is not None
     for text in _needles(wanted):
@@ -25,7 +26,7 @@ def visible(wanted: Needles, observed: Observed) -> Iterator[Mismatch]:
             yield Mismatch(f"the app does not show {quote(text)}. It shows {quote(observed.view.text, 400)}")
 
 
-@matcher("not_visible")
+@matcher("not_visible", "The app shows no text under `not_visible`.")
 def not_visible(unwanted: Needles, observed: Observed) -> Iterator[Mismatch]:
     assert observed.view is not None
     for text in _needles(unwanted):
@@ -33,21 +34,21 @@ def not_visible(unwanted: Needles, observed: Observed) -> Iterator[Mismatch]:
             yield Mismatch(f"the app shows {quote(text)}")
 
 
-@matcher("message")
+@matcher("message", "The app sends its host the message under `message`.")
 def message(wanted: Text | TextMatch, observed: Observed) -> Iterator[Mismatch]:
     """Any of them will do. The last one's mismatch is told."""
     assert observed.view is not None
     missed = [Mismatch("the app sent no message")]
     for text in observed.view.messages:
         sent = structs.replace(observed, result={"content": [{"type": "text", "text": text}]})
-        if not (missed := list(MATCHERS["text"](wanted, sent))):
+        if not (missed := list(REGISTRY.matchers["text"].check(wanted, sent))):
             return
         for each in missed:
             each.message = f"in the app's message, {each.message}"
     yield from missed
 
 
-@matcher("screenshot")
+@matcher("screenshot", "The app looks like its baseline.")
 def screenshot(wanted: bool | ScreenshotMatch, observed: Observed) -> Iterator[Mismatch]:
     from mcprig.matchers.pictures import difference
 

@@ -53,13 +53,13 @@ def unless_same(wanted: Any, actual: Any) -> Iterator[Mismatch]:
     yield Mismatch(f"{json_path(path)} {told}, expected {hoped}", value_diff(wanted, actual), path)
 
 
-@matcher("data")
+@matcher("data", "The data holds all that `data` gives.")
 def data(wanted: Any, observed: Observed) -> Iterator[Mismatch]:
     actual = observed.data
     return iter([no_data(observed)]) if actual is UNSET else unless_same(wanted, projected(actual, wanted))
 
 
-@matcher("exact")
+@matcher("exact", "The data equals `exact`.")
 def exact(wanted: Any, observed: Observed) -> Iterator[Mismatch]:
     actual = observed.data
     return iter([no_data(observed)]) if actual is UNSET else unless_same(wanted, actual)
@@ -74,7 +74,7 @@ def schema_violation(source: JsonObject, value: Any) -> str | None:
     )
 
 
-@matcher("schema")
+@matcher("schema", "The data fits the JSON Schema under `schema`.")
 def schema(wanted: JsonObject, observed: Observed) -> Iterator[Mismatch]:
     if (actual := observed.data) is UNSET:
         yield no_data(observed)

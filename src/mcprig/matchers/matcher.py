@@ -8,6 +8,7 @@ from msgspec import UNSET, Struct, structs
 
 from mcprig.core.finding import Blame
 from mcprig.core.regexes import CannotMatch, sharing_one_limit
+from mcprig.core.registry import REGISTRY, Matcher, expectation_rule
 from mcprig.core.steps import FOR_THE_JUDGE, Expect
 from mcprig.core.text import clip
 from mcprig.matchers.observed import Observed
@@ -27,14 +28,15 @@ class Mismatch(Struct):
     blame: Blame = Blame.SERVER
 
 
-Matcher = Callable[[Any, Observed], Iterable[Mismatch]]
-M = TypeVar("M", bound=Matcher)
-MATCHERS: dict[str, Matcher] = {}
+M = TypeVar("M", bound=Callable[[Any, Observed], Iterable[Mismatch]])
 
 
-def matcher(field: str) -> Callable[[M], M]:
+def matcher(field: str, summary: str) -> Callable[[M], M]:
+    """Registers the check of one key of `expect`, and the rule that its findings carry."""
+
     def register(check: M) -> M:
-        MATCHERS[field] = check
+        rule = expectation_rule(f"expect-{field.replace('_', '-')}", summary)
+        REGISTRY.matchers.add(field, Matcher(rule, check))
         return check
 
     return register
@@ -61,7 +63,7 @@ def match(expect: Expect, observed: Observed) -> list[Mismatch]:
 
 def _mismatches(field: str, wanted: Any, observed: Observed) -> Iterator[Mismatch]:
     try:
-        yield from MATCHERS[field](wanted, observed)
+        yield from REGISTRY.matchers[field].check(wanted, observed)
     except CannotMatch as error:
         yield Mismatch(error.message, fix=error.fix, blame=Blame.TEST)
 

@@ -12,7 +12,7 @@ from mcprig.matchers.matcher import Mismatch, matcher, text_diff
 from mcprig.matchers.observed import Observed, text_of
 
 
-@matcher("error")
+@matcher("error", "The step succeeds, or fails as `error` says.")
 def error(wanted: bool | ErrorMatch, observed: Observed) -> Iterator[Mismatch]:
     if observed.error is None and not observed.is_tool_error:
         if wanted is True or (wanted and not wanted.optional):
@@ -37,7 +37,7 @@ def error(wanted: bool | ErrorMatch, observed: Observed) -> Iterator[Mismatch]:
             )
 
 
-@matcher("text")
+@matcher("text", "The text is, contains or matches what `text` says.")
 def text(wanted: Text | TextMatch, observed: Observed) -> Iterator[Mismatch]:
     actual = observed.text
     return iter(()) if wanted == actual else compare_text(wanted, actual, "the text")
@@ -62,14 +62,14 @@ def _each(needles: Any) -> list[str]:
     return [] if needles is None else list(map(as_words, needles if isinstance(needles, list) else [needles]))
 
 
-@matcher("content")
+@matcher("content", "The content blocks have the types under `content`, in order.")
 def content(wanted: list[str], observed: Observed) -> Iterator[Mismatch]:
     actual = [block.get("type", "text" if "text" in block else "blob") for block in observed.blocks]
     if actual != wanted:
         yield Mismatch(f"the content types are {quote(actual)}, expected {quote(wanted)}")
 
 
-@matcher("mime_type")
+@matcher("mime_type", "The content has the type under `mime_type`.")
 def mime_type(wanted: str, observed: Observed) -> Iterator[Mismatch]:
     holders = (as_object(block.get("resource")) or block for block in observed.blocks)
     actual = [as_text(holder["mimeType"]) for holder in holders if "mimeType" in holder]
@@ -82,7 +82,7 @@ def mime_type(wanted: str, observed: Observed) -> Iterator[Mismatch]:
         )
 
 
-@matcher("messages")
+@matcher("messages", "A prompt's messages are as `messages` says.")
 def messages(wanted: MessagesMatch, observed: Observed) -> Iterator[Mismatch]:
     if "messages" not in (result := observed.result or {}):
         yield Mismatch("the result has no messages")

@@ -43,13 +43,13 @@ def pick(path: str, data: Any) -> Any:
     return next(iter(values), UNSET) if is_plain(path) else values
 
 
-@matcher("paths")
+@matcher("paths", "Each JSONPath under `paths` picks the expected value from the data.")
 def paths(wanted: dict[str, Any], observed: Observed) -> Iterator[Mismatch]:
     data = observed.data
     return iter([no_data(observed)]) if data is UNSET else _check_each(wanted, data)
 
 
-@matcher("result")
+@matcher("result", "Each JSONPath under `result` picks the expected value from the whole result.")
 def result(wanted: dict[str, Any], observed: Observed) -> Iterator[Mismatch]:
     return _check_each(wanted, observed.error if observed.result is None else observed.result)
 

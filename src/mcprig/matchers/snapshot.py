@@ -22,7 +22,7 @@ WRITE = "Run with --update-snapshots on your own machine, and commit the baselin
 ENVELOPE = frozenset({"_meta", "resultType", "ttlMs", "cacheScope"})
 
 
-@matcher("snapshot")
+@matcher("snapshot", "The result equals its baseline.")
 def snapshot(wanted: bool | SnapshotMatch, observed: Observed) -> Iterator[Mismatch]:
     if wanted is False:
         return

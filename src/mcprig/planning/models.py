@@ -22,6 +22,7 @@ from mcprig.core.evals import (
     Variant,
 )
 from mcprig.core.plan import SessionPlan, TestCase
+from mcprig.core.policy import ToolPolicy
 from mcprig.core.protocol import LEGACY, Era
 from mcprig.core.target import Command, Endpoint, Server
 from mcprig.core.templates import ENV, references
@@ -104,12 +105,12 @@ class ModelSelection:
         return structs.replace(server, target=target)
 
     def sessions(
-        self, spec: Spec, whole: SessionPlan, servers: Mapping[str, Server]
+        self, spec: Spec, whole: SessionPlan, servers: Mapping[str, Server], tools: ToolPolicy
     ) -> Iterator[SessionPlan]:
         """The file's scripted tests stay together. Each trial with an agent gets a session of its own."""
         options, suite = self._options, whole.suite
         assert suite is not None
-        cases = [case for case in whole.cases if isinstance(case, TestCase)]
+        cases = whole.tests
         self._known += spec.models.values()
         if options.are_off:
             cases = [
@@ -119,7 +120,7 @@ class ModelSelection:
         if not any(case.needs_a_model and not case.skip for case in cases):
             yield structs.replace(whole, cases=tuple(cases))
             return
-        asked = [self._as_flagged(case) for case in cases if case.has_agent and not case.skip]
+        asked = [self._as_flagged(case, tools) for case in cases if case.has_agent and not case.skip]
         scripted = tuple(case for case in cases if not case.has_agent or case.skip)
         recorded = list(credits_in(Path(suite.evals.recordings))) if options.tape is RecordMode.REPLAY else []
         replayed = [each.model for each in recorded if each.model]
@@ -213,7 +214,7 @@ class ModelSelection:
                     f"{error.message}. Or give --no-sandbox, to run agents unconfined."
                 ) from None
 
-    def _as_flagged(self, case: TestCase) -> TestCase:
+    def _as_flagged(self, case: TestCase, tools: ToolPolicy) -> TestCase:
         options, agent, stand = self._options, case.agent, case.stand
         assert agent is not None
         assert stand is not None
@@ -225,7 +226,7 @@ class ModelSelection:
                 system=options.system or agent.system,
                 max_turns=options.max_turns or agent.max_turns,
             ),
-            stand=structs.replace(stand, policy=options.tools.over(stand.policy)),
+            stand=structs.replace(stand, policy=tools.over(stand.policy)),
         )
 
 

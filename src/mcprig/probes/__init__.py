@@ -1,13 +1,13 @@
 """Probes do the I/O of a check: they use a server, or provoke it. The rules judge what they record."""
 
 from mcprig.probes import apps, http, malformed, ordinary, unknown  # noqa: F401  # importing registers the probes
-from mcprig.probes.context import Link, ProbeContext, ServerUnresponsive
-from mcprig.probes.probe import PROBES, GradedOutcome, NotApplicable, ProbeTrial
+from mcprig.probes.context import ProbeContext, ServerUnresponsive
+from mcprig.probes.probe import PROBES, GradedOutcome, Incomplete, NotApplicable, ProbeTrial
 
 __all__ = [
     "PROBES",
     "GradedOutcome",
-    "Link",
+    "Incomplete",
     "NotApplicable",
     "ProbeContext",
     "ProbeTrial",

@@ -18,40 +18,40 @@ from mcprig.probes.probe import NotApplicable, ProbeTrial, probe_each
 
 
 @probe_each("app-resources")
-def app_resources(bench: ProbeContext) -> Iterator[ProbeTrial]:
+def app_resources(context: ProbeContext) -> Iterator[ProbeTrial]:
     """A view need not be listed."""
-    tools = [tool for tool in bench.catalog.items(ListKind.TOOLS) if "_meta" in tool]
-    read = set(islice(bench.catalog.named(ListKind.RESOURCES), MOST_RESOURCES))
+    tools = [tool for tool in context.catalog.items(ListKind.TOOLS) if "_meta" in tool]
+    read = set(islice(context.catalog.named(ListKind.RESOURCES), MOST_RESOURCES))
     for uri in dict.fromkeys(view_uri(tool, profile) for tool in tools for profile in PROFILES):
         if uri and uri.startswith("ui://") and uri not in read:
-            yield ProbeTrial(f"read {uri}", partial(use, bench, "resources/read", {"uri": uri}))
+            yield ProbeTrial(f"read {uri}", partial(use, context, "resources/read", {"uri": uri}))
 
 
 @probe_each("apps")
-def apps(bench: ProbeContext) -> Iterator[ProbeTrial]:
-    for name, tool in bench.catalog.named(ListKind.TOOLS).items():
-        for profile in bench.plan.app_hosts or (profile_for(tool),):
+def apps(context: ProbeContext) -> Iterator[ProbeTrial]:
+    for name, tool in context.catalog.named(ListKind.TOOLS).items():
+        for profile in context.plan.app_hosts or (profile_for(tool),):
             if view_uri(tool, profile) is None:
                 continue
-            arguments, where = arguments_for(bench, tool), f"{name} in emulated {profile}"
+            arguments, where = arguments_for(context, tool), f"{name} in emulated {profile}"
             if isinstance(arguments, str):
                 yield ProbeTrial(
-                    f"handshake {where}", partial(_show, bench, tool, profile, None), is_repeatable=False
+                    f"handshake {where}", partial(_show, context, tool, profile, None), is_repeatable=False
                 )
                 yield ProbeTrial(f"view {where}", partial(skip, arguments))
             else:
                 yield ProbeTrial(
-                    f"view {where}", partial(_show, bench, tool, profile, arguments), is_repeatable=False
+                    f"view {where}", partial(_show, context, tool, profile, arguments), is_repeatable=False
                 )
 
 
 async def _show(
-    bench: ProbeContext, tool: JsonObject, profile: Profile, arguments: JsonObject | None
+    context: ProbeContext, tool: JsonObject, profile: Profile, arguments: JsonObject | None
 ) -> str | None:
-    name, recorder = tool["name"], bench.link.recorder
-    server = AppBackend(bench.link, partial(withhold, bench.plan.tools))
+    name, recorder = tool["name"], context.session.recorder
+    server = AppBackend(context.session, partial(withhold, context.settings.tools))
     try:
-        await bench.link.browser.chromium()
+        await context.browser.chromium()
         host = await server.host_for(tool, profile, {})
     except BrowserUnavailable as lack:
         recorder.add(
@@ -65,11 +65,11 @@ async def _show(
     from mcprig.apps.host_page import HostPage
     from mcprig.apps.survey import survey
 
-    outcome = None if arguments is None else await _call(bench, host, name, arguments)
+    outcome = None if arguments is None else await _call(context, host, name, arguments)
     host.after = host.after or ("being shown with no data" if arguments is None else None)
-    screen = await HostPage.borrow(bench.link.browser, patience_of(bench.plan.limits))
+    screen = await HostPage.borrow(context.browser, patience_of(context.settings.limits))
     try:
-        app = await screen.show(name, host, server.serve, recorder.now, bench.link.redactor)
+        app = await screen.show(name, host, server.serve, recorder.now, context.session.redactor)
         with suppress(AppGone):
             if arguments is not None and outcome is None:
                 async for look, picture in survey(app):
@@ -77,16 +77,16 @@ async def _show(
             await app.tear_down()
         recorder.add(app.take())
     finally:
-        await screen.give_back(bench.link.browser)
+        await screen.give_back(context.browser)
     server.raise_if_lost()
     if outcome:
         raise NotApplicable(f"its tool got {outcome}, so only the handshake was checked")
     return None
 
 
-async def _call(bench: ProbeContext, host: AppHost, name: str, arguments: JsonObject) -> str | None:
+async def _call(context: ProbeContext, host: AppHost, name: str, arguments: JsonObject) -> str | None:
     """What came, unless it was a success."""
-    await bench.link.pace()
-    exchange = await (await bench.client()).exchange("tools/call", {"name": name, "arguments": arguments})
+    await context.session.before_call()
+    exchange = await (await context.client()).exchange("tools/call", {"name": name, "arguments": arguments})
     host.give_outcome(arguments, exchange.result, exchange.outcome)
     return None if exchange.succeeded else exchange.outcome

@@ -20,35 +20,37 @@ _WELL_KNOWN = "/.well-known/oauth-protected-resource"
 
 
 async def _with_headers(
-    bench: ProbeContext, changed: dict[str, str | None], intent: Intent, label: str
+    context: ProbeContext, changed: dict[str, str | None], intent: Intent, label: str
 ) -> None:
-    peer = await bench.prepare()
+    peer = await context.prepare()
     http = HttpOptions(headers=changed)
-    await bench.provoke(peer, peer.start(bench.plain_method(peer), intent=intent, label=label, http=http))
+    await context.provoke(
+        peer, peer.start(context.heartbeat.method(peer), intent=intent, label=label, http=http)
+    )
 
 
 @probe("origin", transports=_HTTP)
-async def origin(bench: ProbeContext) -> None:
-    if not (isinstance(bench.link.target, Endpoint) and bench.link.target.is_loopback):
+async def origin(context: ProbeContext) -> None:
+    if not (isinstance(context.session.target, Endpoint) and context.session.target.is_loopback):
         raise NotApplicable("only a server on loopback can be judged: a public one may welcome any origin")
     foreign: dict[str, str | None] = {"Origin": "http://another-site.invalid"}
-    await _with_headers(bench, foreign, Intent.FOREIGN_ORIGIN, "a request from a foreign Origin")
+    await _with_headers(context, foreign, Intent.FOREIGN_ORIGIN, "a request from a foreign Origin")
 
 
 @probe("get", MODERN, _HTTP)
-async def get(bench: ProbeContext) -> None:
-    connection = (await bench.client()).connection
+async def get(context: ProbeContext) -> None:
+    connection = (await context.client()).connection
     options = HttpOptions(verb="GET", headers={headers.VERSION: connection.revision})
     await connection.wait(connection.send(b"", intent=Intent.OPEN_STREAM, label="GET", http=options))
 
 
 @probe("session", LEGACY, _HTTP)
-async def session(bench: ProbeContext) -> None:
-    peer = await bench.prepare()
+async def session(context: ProbeContext) -> None:
+    peer = await context.prepare()
     connection = peer.connection
     if headers.SESSION not in connection.transport.standing_headers:
         raise NotApplicable("the server issues no session id")
-    method = bench.plain_method(peer)
+    method = context.heartbeat.method(peer)
     delete = connection.send(b"", intent=Intent.END_SESSION, label="DELETE", http=HttpOptions(verb="DELETE"))
     if (ended := (await connection.wait(delete)).http) and ended.ok:
         label = "a request in a session that DELETE had ended"
@@ -57,52 +59,52 @@ async def session(bench: ProbeContext) -> None:
     await connection.wait(
         peer.start(method, intent=Intent.NO_SESSION, label="a request with no session id", http=bare)
     )
-    await bench.link.close(0)
+    await context.session.close(0)
 
 
 @probe("encoded-name", MODERN, _HTTP, needs_lists=True)
-async def encoded_name(bench: ProbeContext) -> None:
-    if not bench.catalog.has_listed(ListKind.TOOLS):
+async def encoded_name(context: ProbeContext) -> None:
+    if not context.catalog.has_listed(ListKind.TOOLS):
         raise NotApplicable("the server has no tools")
     await _call_unknown_tool(
-        bench, headers.wrapped(UNKNOWN_NAME), Intent.ENCODED_NAME, "a base64 Mcp-Name header"
+        context, headers.wrapped(UNKNOWN_NAME), Intent.ENCODED_NAME, "a base64 Mcp-Name header"
     )
 
 
-async def _call_unknown_tool(bench: ProbeContext, header: str | None, intent: Intent, label: str) -> None:
-    peer = await bench.prepare()
+async def _call_unknown_tool(context: ProbeContext, header: str | None, intent: Intent, label: str) -> None:
+    peer = await context.prepare()
     params, http = {"name": UNKNOWN_NAME, "arguments": {}}, HttpOptions(headers={headers.NAME: header})
-    await bench.provoke(peer, peer.start("tools/call", params, intent=intent, label=label, http=http))
+    await context.provoke(peer, peer.start("tools/call", params, intent=intent, label=label, http=http))
 
 
 @probe("header-mismatch", MODERN, _HTTP, needs_lists=True)
-async def header_mismatch(bench: ProbeContext) -> None:
+async def header_mismatch(context: ProbeContext) -> None:
     for name, wrong, intent in (
         (headers.METHOD, "prompts/list", Intent.HEADER_MISMATCH),
         (headers.VERSION, LEGACY[-1], Intent.VERSION_MISMATCH),
     ):
-        await _with_headers(bench, {name: None}, intent, f"a request with no {name} header")
-        await _with_headers(bench, {name: wrong}, intent, f"a request with a wrong {name} header")
-    if bench.catalog.has_listed(ListKind.TOOLS):
-        await _call_unknown_tool(bench, None, Intent.HEADER_MISMATCH, "a call with no Mcp-Name header")
+        await _with_headers(context, {name: None}, intent, f"a request with no {name} header")
+        await _with_headers(context, {name: wrong}, intent, f"a request with a wrong {name} header")
+    if context.catalog.has_listed(ListKind.TOOLS):
+        await _call_unknown_tool(context, None, Intent.HEADER_MISMATCH, "a call with no Mcp-Name header")
         await _call_unknown_tool(
-            bench, "other", Intent.HEADER_MISMATCH, "a call with a wrong Mcp-Name header"
+            context, "other", Intent.HEADER_MISMATCH, "a call with a wrong Mcp-Name header"
         )
 
 
 @probe("version-header", since("2025-06-18", LEGACY), _HTTP)
-async def version_header(bench: ProbeContext) -> None:
+async def version_header(context: ProbeContext) -> None:
     label = "a request with an unknown MCP-Protocol-Version"
-    await _with_headers(bench, {headers.VERSION: "1999-01-01"}, Intent.BAD_VERSION_HEADER, label)
+    await _with_headers(context, {headers.VERSION: "1999-01-01"}, Intent.BAD_VERSION_HEADER, label)
 
 
 @probe("authorization")
-async def authorization(bench: ProbeContext) -> None:
+async def authorization(context: ProbeContext) -> None:
     """Follows a 401 as a host with no token would. It needs no opening, so it works when that is refused."""
-    target = bench.link.target
+    target = context.session.target
     assert isinstance(target, Endpoint)
     connection = Connection(
-        transport_for(target, TransportKind.HTTP, None), bench.link.recorder, bench.plan.limits
+        transport_for(target, TransportKind.HTTP, None), context.session.recorder, context.settings.limits
     )
     await connection.start()
     try:

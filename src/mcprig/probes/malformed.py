@@ -14,74 +14,79 @@ from mcprig.wire.transport import HttpOptions
 _ANSWER_DUE = BRIEF / 3  # the envelope is sound, so an answer should come
 
 
-def _plain_request(bench: ProbeContext, peer: Peer) -> JsonObject:
+def _plain_request(context: ProbeContext, peer: Peer) -> JsonObject:
     params = {"params": {"_meta": peer.meta}} if peer.is_modern else {}
-    return {"jsonrpc": "2.0", "id": peer.connection.next_id(), "method": bench.plain_method(peer), **params}
+    return {
+        "jsonrpc": "2.0",
+        "id": peer.connection.next_id(),
+        "method": context.heartbeat.method(peer),
+        **params,
+    }
 
 
 async def _send(
-    bench: ProbeContext,
+    context: ProbeContext,
     peer: Peer,
     payload: JsonObject | bytes,
     intent: Intent,
     label: str,
     awaited: int | None = None,
 ) -> None:
-    mirrored = {headers.VERSION: peer.connection.revision, headers.METHOD: bench.plain_method(peer)}
+    mirrored = {headers.VERSION: peer.connection.revision, headers.METHOD: context.heartbeat.method(peer)}
     http = HttpOptions(headers=mirrored if peer.is_modern else {})
     ids = () if awaited is None else (awaited,)
-    await bench.provoke(
+    await context.provoke(
         peer, peer.connection.send(payload, awaited=ids, intent=intent, label=label, http=http)
     )
 
 
 @probe("bad-log-level")
-async def bad_log_level(bench: ProbeContext) -> None:
-    if not (await bench.client()).identity.declares("logging"):
+async def bad_log_level(context: ProbeContext) -> None:
+    if not (await context.client()).identity.declares("logging"):
         raise NotApplicable("the server does not declare logging")
-    peer = await bench.prepare()
+    peer = await context.prepare()
     method, params = ("logging/setLevel", {"level": "loud"})
     request = ("server/discover", {"_meta": {META_LOG_LEVEL: "loud"}}) if peer.is_modern else (method, params)
-    await bench.provoke(
+    await context.provoke(
         peer, peer.start(*request, intent=Intent.BAD_LOG_LEVEL, label='the log level "loud"'), _ANSWER_DUE
     )
 
 
 @probe("missing-meta", MODERN)
-async def missing_meta(bench: ProbeContext) -> None:
-    peer = await bench.prepare()
+async def missing_meta(context: ProbeContext) -> None:
+    peer = await context.prepare()
     for missing in (META_CAPABILITIES, META_VERSION):
         meta = {key: value for key, value in peer.meta.items() if key != missing}
         label = f"a request without {missing.rpartition('/')[2]}"
         pending = peer.start("server/discover", meta=meta, intent=Intent.MISSING_META, label=label)
-        await bench.provoke(peer, pending, _ANSWER_DUE)
+        await context.provoke(peer, pending, _ANSWER_DUE)
 
 
 @probe("missing-params")
-async def missing_params(bench: ProbeContext) -> None:
-    if not (await bench.client()).identity.declares("tools"):
+async def missing_params(context: ProbeContext) -> None:
+    if not (await context.client()).identity.declares("tools"):
         raise NotApplicable("the server declares no tools")
-    peer = await bench.prepare()
+    peer = await context.prepare()
     pending = peer.start(
         "tools/call", {"arguments": {}}, intent=Intent.MISSING_PARAMS, label="tools/call with no name"
     )
-    await bench.provoke(peer, pending, _ANSWER_DUE)
+    await context.provoke(peer, pending, _ANSWER_DUE)
 
 
 @probe("batch", ("2025-03-26",), WITH_BYTES)
-async def batch(bench: ProbeContext) -> None:
-    peer = await bench.prepare()
-    requests = [_plain_request(bench, peer), _plain_request(bench, peer)]
+async def batch(context: ProbeContext) -> None:
+    peer = await context.prepare()
+    requests = [_plain_request(context, peer), _plain_request(context, peer)]
     ids = [request["id"] for request in requests]
     pending = peer.connection.send(
         requests, awaited=ids, intent=Intent.BATCH, label="a batch of two requests"
     )
-    await bench.provoke(peer, pending)
+    await context.provoke(peer, pending)
 
 
 @probe("invalid-requests", transports=WITH_BYTES)
-async def invalid_requests(bench: ProbeContext) -> None:
-    peer = await bench.prepare()
+async def invalid_requests(context: ProbeContext) -> None:
+    peer = await context.prepare()
     changes: dict[str, JsonObject] = {
         "no method": {},
         'jsonrpc "1.0"': {"jsonrpc": "1.0"},
@@ -89,33 +94,35 @@ async def invalid_requests(bench: ProbeContext) -> None:
         "a null id": {"id": None},
     }
     for fault, change in changes.items():
-        request = _plain_request(bench, peer) | change
+        request = _plain_request(context, peer) | change
         if not change:
             del request["method"]
-        await _send(bench, peer, request, Intent.INVALID_REQUEST, f"a request with {fault}", request["id"])
+        await _send(context, peer, request, Intent.INVALID_REQUEST, f"a request with {fault}", request["id"])
 
 
 @probe("broken-json", transports=WITH_BYTES)
-async def broken_json(bench: ProbeContext) -> None:
+async def broken_json(context: ProbeContext) -> None:
     # Balanced, so that a streaming parser does not wait for the rest of it.
     await _send(
-        bench, await bench.prepare(), b'{"jsonrpc": "2.0", method}', Intent.BROKEN_JSON, "broken JSON"
+        context, await context.prepare(), b'{"jsonrpc": "2.0", method}', Intent.BROKEN_JSON, "broken JSON"
     )
 
 
 @probe("blank-line", transports=(TransportKind.STDIO,))
-async def blank_line(bench: ProbeContext) -> None:
-    await _send(bench, await bench.prepare(), b"", Intent.NOISE, "a blank line")
+async def blank_line(context: ProbeContext) -> None:
+    await _send(context, await context.prepare(), b"", Intent.NOISE, "a blank line")
 
 
 @probe("bad-utf8", transports=WITH_BYTES)
-async def bad_utf8(bench: ProbeContext) -> None:
-    await _send(bench, await bench.prepare(), b"\xff\xfe\xfd", Intent.NOISE, "bytes that are not UTF-8")
+async def bad_utf8(context: ProbeContext) -> None:
+    await _send(context, await context.prepare(), b"\xff\xfe\xfd", Intent.NOISE, "bytes that are not UTF-8")
 
 
 @probe("large-request", transports=WITH_BYTES)
-async def large_request(bench: ProbeContext) -> None:
-    peer = await bench.prepare()
-    request = _plain_request(bench, peer)
+async def large_request(context: ProbeContext) -> None:
+    peer = await context.prepare()
+    request = _plain_request(context, peer)
     request["params"] = {"_meta": peer.meta | {"mcprig/padding": "x" * MEGABYTE}}
-    await _send(bench, peer, codec.encode(request), Intent.LARGE_REQUEST, "a request of 1 MiB", request["id"])
+    await _send(
+        context, peer, codec.encode(request), Intent.LARGE_REQUEST, "a request of 1 MiB", request["id"]
+    )

@@ -7,15 +7,19 @@ from functools import partial
 from msgspec import Struct
 
 from mcprig.core.catalog import Identity
-from mcprig.core.evidence import Record
 from mcprig.core.finding import Finding
 from mcprig.core.protocol import REVISIONS
+from mcprig.core.record import Record
 from mcprig.core.target import TransportKind
 from mcprig.probes.context import ProbeContext
 
 
 class NotApplicable(Exception):
     """There is nothing here to test. The trial is skipped, with this reason."""
+
+
+class Incomplete(Exception):
+    """The trial was cut short or never began, for this reason. It is inconclusive."""
 
 
 class GradedOutcome(Struct):
@@ -65,8 +69,8 @@ def probe(
     """Register a probe that is one trial."""
 
     def register(work: Work) -> Work:
-        def steps(bench: ProbeContext) -> list[ProbeTrial]:
-            return [ProbeTrial(name, partial(work, bench))]
+        def steps(context: ProbeContext) -> list[ProbeTrial]:
+            return [ProbeTrial(name, partial(work, context))]
 
         PROBES[name] = Probe(name, steps, revisions, transports, needs_lists)
         return work

@@ -25,109 +25,109 @@ _UNKNOWN: dict[ListKind, tuple[str, JsonObject, str]] = {
 
 
 @probe("negotiation")
-async def negotiation(bench: ProbeContext) -> None:
+async def negotiation(context: ProbeContext) -> None:
     """Opens the session: a legacy server can be offered a revision only once."""
-    await bench.client(offer_unknown=True)
-    peer = await bench.prepare()
+    await context.client(offer_unknown=True)
+    peer = await context.prepare()
     if peer.is_modern:
         meta, label = peer.meta | {META_VERSION: UNKNOWN_REVISION}, "a request for an unknown revision"
         pending = peer.start("server/discover", meta=meta, intent=Intent.UNKNOWN_REVISION, label=label)
-        await bench.provoke(peer, pending, BRIEF)
+        await context.provoke(peer, pending, BRIEF)
 
 
 @probe("undeclared-lists")
-async def undeclared_lists(bench: ProbeContext) -> None:
-    peer, identity = await bench.prepare(), (await bench.client()).identity
+async def undeclared_lists(context: ProbeContext) -> None:
+    peer, identity = await context.prepare(), (await context.client()).identity
     kinds = [kind for kind in _UNKNOWN if not identity.declares(kind.capability)]
     if not kinds:
         raise NotApplicable("the server declares every list")
     for kind in kinds:
         label = f"{kind.method}, which it does not declare"
-        await bench.provoke(
+        await context.provoke(
             peer, peer.start(kind.method, intent=Intent.UNDECLARED_LIST, label=label), BRIEF / 3
         )
 
 
 @probe("ids")
-async def ids(bench: ProbeContext) -> None:
-    peer = await bench.prepare()
+async def ids(context: ProbeContext) -> None:
+    peer = await context.prepare()
     for request_id, label in ((0, "a request with the id 0"), ("mcprig-1", "a request with a string id")):
         pending = peer.start(
-            bench.plain_method(peer), request_id=request_id, intent=Intent.ODD_ID, label=label
+            context.heartbeat.method(peer), request_id=request_id, intent=Intent.ODD_ID, label=label
         )
-        await bench.provoke(peer, pending, BRIEF)
+        await context.provoke(peer, pending, BRIEF)
 
 
 @probe("unknown-method")
-async def unknown_method(bench: ProbeContext) -> None:
-    peer = await bench.prepare()
+async def unknown_method(context: ProbeContext) -> None:
+    peer = await context.prepare()
     pending = peer.start("mcprig/no-such-method", {}, intent=Intent.UNKNOWN_METHOD, label="an unknown method")
-    await bench.provoke(peer, pending, BRIEF)
+    await context.provoke(peer, pending, BRIEF)
 
 
 @probe("notifications")
-async def notifications(bench: ProbeContext) -> None:
-    peer = await bench.prepare()
+async def notifications(context: ProbeContext) -> None:
+    peer = await context.prepare()
     if peer.is_modern and peer.is_http:
         raise NotApplicable("clients of this revision send no notification over HTTP")
     notify = partial(peer.notify, intent=Intent.UNKNOWN_NOTIFICATION)
-    await bench.provoke(peer, notify("notifications/mcprig/unknown", {}, label="an unknown notification"))
+    await context.provoke(peer, notify("notifications/mcprig/unknown", {}, label="an unknown notification"))
     cancel = notify(
         "notifications/cancelled", {"requestId": 987654321}, label="cancelling an unknown request"
     )
-    await bench.provoke(peer, cancel)
+    await context.provoke(peer, cancel)
 
 
 @probe("removed-methods", MODERN)
-async def removed_methods(bench: ProbeContext) -> None:
-    peer = await bench.prepare()
+async def removed_methods(context: ProbeContext) -> None:
+    peer = await context.prepare()
     for method, params in (("ping", {}), ("logging/setLevel", {"level": "info"})):
-        await bench.provoke(peer, peer.start(method, params, intent=Intent.REMOVED_METHOD), BRIEF)
+        await context.provoke(peer, peer.start(method, params, intent=Intent.REMOVED_METHOD), BRIEF)
 
 
 @probe("minimal-meta", MODERN)
-async def minimal_meta(bench: ProbeContext) -> None:
-    peer = await bench.prepare()
+async def minimal_meta(context: ProbeContext) -> None:
+    peer = await context.prepare()
     meta = {key: value for key, value in peer.meta.items() if key != META_CLIENT}
     pending = peer.start(
         "server/discover", meta=meta, intent=Intent.MINIMAL_META, label="a request without clientInfo"
     )
-    await bench.provoke(peer, pending, BRIEF)
+    await context.provoke(peer, pending, BRIEF)
 
 
 @probe_each("unknown-names")
-def unknown_names(bench: ProbeContext) -> Iterator[ProbeTrial]:
+def unknown_names(context: ProbeContext) -> Iterator[ProbeTrial]:
     async def ask(method: str, params: JsonObject, label: str) -> None:
-        peer = await bench.prepare()
+        peer = await context.prepare()
         if method == "tools/call":
-            await bench.link.pace()
-        await bench.provoke(peer, peer.start(method, params, intent=Intent.UNKNOWN_NAME, label=label))
+            await context.session.before_call()
+        await context.provoke(peer, peer.start(method, params, intent=Intent.UNKNOWN_NAME, label=label))
 
     for kind, request in _UNKNOWN.items():
-        if bench.catalog.has_listed(kind):
+        if context.catalog.has_listed(kind):
             yield ProbeTrial(f"unknown {kind.noun}", partial(ask, *request))
 
 
 @probe_each("bad-arguments")
-def bad_arguments(bench: ProbeContext) -> Iterator[ProbeTrial]:
+def bad_arguments(context: ProbeContext) -> Iterator[ProbeTrial]:
     async def send(method: str, name: str, variants: list[tuple[str, JsonObject]]) -> None:
-        peer = await bench.prepare()
+        peer = await context.prepare()
         for label, arguments in variants:
             if method == "tools/call":
-                await bench.link.pace()
+                await context.session.before_call()
             params = {"name": name, "arguments": arguments}
-            await bench.provoke(peer, peer.start(method, params, intent=Intent.BAD_ARGUMENTS, label=label))
+            await context.provoke(peer, peer.start(method, params, intent=Intent.BAD_ARGUMENTS, label=label))
 
     # Only read-only tools, whatever --tools says: one that does not validate would act on nonsense.
-    for name, tool in bench.catalog.named(ListKind.TOOLS).items():
-        valid = arguments_for(bench, tool) if is_read_only(tool) else None
+    for name, tool in context.catalog.named(ListKind.TOOLS).items():
+        valid = arguments_for(context, tool) if is_read_only(tool) else None
         if isinstance(valid, dict):
             wrong = [
-                (f"a call {how}", given) for how, given in invalid_variants(bench.input_schema(tool), valid)
+                (f"a call {how}", given) for how, given in invalid_variants(context.input_schema(tool), valid)
             ]
             if wrong:
                 yield ProbeTrial(f"bad arguments for {name}", partial(send, "tools/call", name, wrong))
-    for name, prompt in bench.catalog.named(ListKind.PROMPTS).items():
+    for name, prompt in context.catalog.named(ListKind.PROMPTS).items():
         if required_arguments(prompt):
             wrong = [("getting a prompt without its required arguments", {})]
             yield ProbeTrial(f"no arguments for {name}", partial(send, "prompts/get", name, wrong))
@@ -135,12 +135,12 @@ def bad_arguments(bench: ProbeContext) -> Iterator[ProbeTrial]:
 
 
 @probe("bad-cursor", needs_lists=True)
-async def bad_cursor(bench: ProbeContext) -> None:
-    kind = next((kind for kind in ListKind if bench.catalog.items(kind)), None)
+async def bad_cursor(context: ProbeContext) -> None:
+    kind = next((kind for kind in ListKind if context.catalog.items(kind)), None)
     if kind is None:
         raise NotApplicable("the server lists nothing")
-    peer = await bench.prepare()
+    peer = await context.prepare()
     label = f"{kind.method} with a made-up cursor"
-    await bench.provoke(
+    await context.provoke(
         peer, peer.start(kind.method, {"cursor": "mcprig?"}, intent=Intent.BAD_CURSOR, label=label)
     )

@@ -2,10 +2,17 @@
 
 from mcprig.core.documents import RuleDescription, RuleList
 from mcprig.core.protocol import REVISIONS
+from mcprig.core.registry import RuleKind
 from mcprig.core.target import TransportKind
 from mcprig.report.console import Console
 
 _ID_WIDTH = 31
+_SCOPES = {
+    RuleKind.EXPECTATION: "a test's expectations",
+    RuleKind.STEP: "a test's steps",
+    RuleKind.DIAGNOSTIC: "an agent's transcript",
+    RuleKind.RUN: "a whole run",
+}
 
 
 def show_rule_list(console: Console, listed: RuleList) -> None:
@@ -40,6 +47,8 @@ def rules_table(listed: RuleList) -> str:
 
 
 def _scope(rule: RuleDescription) -> str:
+    if rule.kind is not RuleKind.PROTOCOL:
+        return _SCOPES[rule.kind]
     first, last = rule.revisions[0], rule.revisions[-1]
     if rule.revisions == REVISIONS:
         revisions = "all revisions"

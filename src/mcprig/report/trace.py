@@ -1,10 +1,11 @@
 """`--trace`: each frame as it crosses."""
 
-from mcprig.core.documents import TraceEntry, trace_entry
+from mcprig.core.documents import TraceEntry
 from mcprig.core.events import Event, Recorded
 from mcprig.core.jsonvalue import compact
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import clip, without_colour
+from mcprig.core.trace import trace_of
 from mcprig.report.console import Console, Span
 
 _MARKS: dict[str, Span] = {
@@ -23,8 +24,9 @@ class Tracer:
         self._redactor = redactor
 
     def __call__(self, event: Event) -> None:
-        if isinstance(event, Recorded) and (entry := trace_entry(event.record, self._redactor)):
-            show_trace_entry(self._console, entry)
+        if isinstance(event, Recorded):
+            for entry in trace_of([event.record], self._redactor):
+                show_trace_entry(self._console, entry)
             self._console.stream.flush()
 
 

@@ -1,6 +1,6 @@
 """The rules that hold for every server. Each is a pure function of recorded evidence.
 
-To add one, define a `Rule` and its checks in the module of its topic. A new module is named below.
+To add one, define a `ProtocolRule` and its checks in the module of its topic. A new module is named below.
 """
 
 from mcprig.rules import (  # noqa: F401  # importing a module registers its rules
@@ -26,6 +26,5 @@ from mcprig.rules import (  # noqa: F401  # importing a module registers its rul
     writes,
 )
 from mcprig.rules.grader import Grader
-from mcprig.rules.rule import RULES, Rule
 
-__all__ = ["RULES", "Grader", "Rule"]
+__all__ = ["Grader"]

@@ -9,7 +9,7 @@ from mcprig.core.protocol import ErrorCode
 from mcprig.core.text import clip, quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, OVER_HTTP, Rule, Violation
+from mcprig.rules.rule import ERROR, OVER_HTTP, ProtocolRule, Violation
 from mcprig.wire.auth import challenge_of
 
 _DENIED = (401, 403)
@@ -21,7 +21,7 @@ _NEEDED = (
     Intent.SURVEY,
 )  # a gateway may refuse odd input
 
-SERVER_REACHABLE = Rule(
+SERVER_REACHABLE = ProtocolRule(
     "server-reachable",
     "The URL leads to an MCP endpoint that takes requests.",
     ERROR,
@@ -69,7 +69,7 @@ def _is_an_endpoint(record: NotOpened, context: RuleContext) -> Iterator[Violati
         yield Violation(message, exchange, cause="address", fix=fix)
 
 
-ACCESS_GRANTED = Rule(
+ACCESS_GRANTED = ProtocolRule(
     "access-granted",
     "The server accepts the credentials that it was given, or needs none.",
     ERROR,
@@ -109,7 +109,7 @@ def _is_superseded(context: RuleContext) -> bool:
     return context.will_open and not context.is_open
 
 
-REVISION_SPOKEN = Rule(
+REVISION_SPOKEN = ProtocolRule(
     "revision-spoken",
     "The server speaks the revision that --protocol asks for, or else one that mcprig knows.",
     ERROR,

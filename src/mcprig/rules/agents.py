@@ -1,28 +1,61 @@
-"""What a transcript shows besides its verdict, and whose doing it is.
-
-Only one thing here fails a trial: a tool that the test names, and that the model was never offered.
-"""
+"""Diagnostics: what a transcript shows besides its verdict, and whose doing it is."""
 
 from collections.abc import Collection, Iterator
 
-from mcprig.core.finding import Blame, Finding, Level, fingerprint
+from mcprig.core.finding import Blame, Finding, Level
+from mcprig.core.registry import Rule, RuleKind
 from mcprig.core.text import one_line, quote
 from mcprig.core.transcript import CallOutcome, ToolUse, Transcript
 
-_PLAINER = (
+_SIMPLIFY = (
     "Models do this now and then. If it is frequent, give the tool a plainer name and a simpler inputSchema."
 )
-_FIXES = {
-    "dropped": (
+
+
+def _server_rule(id: str, summary: str, fix: str, level: Level = Level.WARNING, exceptions: str = "") -> Rule:
+    return Rule(id, summary, level, fix, kind=RuleKind.DIAGNOSTIC, exceptions=exceptions)
+
+
+def _agent_rule(id: str, summary: str) -> Rule:
+    return Rule(id, summary, Level.WARNING, _SIMPLIFY, Blame.AGENT, RuleKind.DIAGNOSTIC)
+
+
+_TOOL_EXISTS = _agent_rule("agent-tool-exists", "The model calls only tools that it was offered.")
+_ARGUMENTS_VALID = _agent_rule("agent-arguments-valid", "The model's arguments fit the tool's inputSchema.")
+_CALL_STOPPED = _agent_rule(
+    "client-stopped-call", "The client passes each of the model's calls to the server."
+)
+_TOOL_RENAMED = _server_rule(
+    "tool-renamed", "Providers accept the tool's own name.", "Use at most 64 letters, digits, _ and -."
+)
+_TOOL_ERROR = _server_rule(
+    "tool-error",
+    "A model's call whose arguments fit the inputSchema succeeds.",
+    "If the model could not have known better, say it in the description. Say in the error what to do next.",
+    Level.INFO,
+)
+_ALTERATIONS = {
+    "dropped": _server_rule(
+        "client-dropped",
+        "The client offers the model each tool.",
         "Give the tool and its parameters plain names, and a plain object as its inputSchema. If tools/list "
-        "has pages, never use an empty cursor: some clients stop there."
+        "has pages, never use an empty cursor: some clients stop there.",
+        exceptions="An error if the test names the tool.",
     ),
-    "renamed": (
+    "renamed": _server_rule(
+        "client-renamed",
+        "The client keeps the tool's name.",
         "Use a short name of letters, digits and _, or descriptions and prompts will name a tool that the "
-        "model lacks."
+        "model lacks.",
     ),
-    "cut-description": "Shorten it, and put what matters first.",
-    "cut-result": "Page or filter the result.",
+    "cut-description": _server_rule(
+        "client-cut-description",
+        "The client shows the model the whole description.",
+        "Shorten it, and put what matters first.",
+    ),
+    "cut-result": _server_rule(
+        "client-cut-result", "The client shows the model the whole result.", "Page or filter the result."
+    ),
 }
 
 
@@ -30,53 +63,30 @@ def diagnostics(transcript: Transcript, expected: Collection[str] = ()) -> list[
     found = [finding for use in transcript.calls for finding in _of_call(use)]
     for name, offered in transcript.renamed.items():
         message = f"providers refuse this name, so the model was offered it as {offered}"
-        fix = "Use at most 64 letters, digits, _ and -."
-        found.append(_finding("tool-renamed", Level.WARNING, Blame.SERVER, name, message, fix))
+        found.append(_TOOL_RENAMED.finding(message, name))
     client = transcript.harness.name if transcript.harness else ""
-    for each in transcript.alterations:
-        level = Level.ERROR if each.kind == "dropped" and each.tool in expected else Level.WARNING
+    for change in transcript.alterations:
+        level = Level.ERROR if change.kind == "dropped" and change.tool in expected else None
         found.append(
-            _finding(
-                f"client-{each.kind}",
-                level,
-                Blame.SERVER,
-                each.tool,
-                f"{client}: {each.detail}",
-                _FIXES[each.kind],
-            )
+            _ALTERATIONS[change.kind].finding(f"{client}: {change.detail}", change.tool, level=level)
         )
-    return list({(each.fingerprint, each.subject): each for each in found}.values())
+    return list({(finding.fingerprint, finding.subject): finding for finding in found}.values())
 
 
 def _of_call(use: ToolUse) -> Iterator[Finding]:
     if use.fate is CallOutcome.INVENTED:
-        message = f"the model called {quote(use.name)}, which is no tool"
-        yield _finding("agent-tool-exists", Level.WARNING, Blame.AGENT, None, message, _PLAINER)
+        yield _TOOL_EXISTS.finding(f"the model called {quote(use.name)}, which is no tool")
     elif use.fate is CallOutcome.STOPPED:
         message = f"the client stopped the call before it came to the server: {one_line(use.result)}"
-        yield _finding("client-stopped-call", Level.WARNING, Blame.AGENT, use.name, message, _PLAINER)
+        yield _CALL_STOPPED.finding(message, use.name)
     elif use.fate is CallOutcome.MALFORMED:
-        message = f"the model's arguments are no JSON object: {quote(use.arguments)}"
-        yield _finding("agent-arguments-valid", Level.WARNING, Blame.AGENT, use.name, message, _PLAINER)
+        yield _ARGUMENTS_VALID.finding(
+            f"the model's arguments are no JSON object: {quote(use.arguments)}", use.name
+        )
     elif use.violation:
-        message = f"the model's arguments break the inputSchema: {use.violation}"
-        yield _finding("agent-arguments-valid", Level.WARNING, Blame.AGENT, use.name, message, _PLAINER)
+        yield _ARGUMENTS_VALID.finding(
+            f"the model's arguments break the inputSchema: {use.violation}", use.name
+        )
     elif use.fate is CallOutcome.RAN and use.is_error:
         message = f"arguments that fit the inputSchema got an error: {one_line(use.result)}"
-        fix = (
-            "If the model could not have known better, say it in the description. Say in the error what to "
-            "do next."
-        )
-        yield _finding("tool-error", Level.INFO, Blame.SERVER, use.name, message, fix)
-
-
-def _finding(rule: str, level: Level, blame: Blame, subject: str | None, message: str, fix: str) -> Finding:
-    return Finding(
-        rule=rule,
-        level=level,
-        blame=blame,
-        subject=subject,
-        message=message,
-        fix=fix,
-        fingerprint=fingerprint(rule, ""),
-    )
+        yield _TOOL_ERROR.finding(message, use.name)

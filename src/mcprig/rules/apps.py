@@ -9,11 +9,11 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, WARNING, Rule, Violation
+from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation
 
 SPECIFICATION = "https://github.com/modelcontextprotocol/ext-apps/blob/main/specification/2026-01-26/apps.mdx"
 
-METADATA = Rule(
+METADATA = ProtocolRule(
     "app-metadata",
     "A tool's _meta.ui names a ui:// resource, and its visibility is a list of model and app.",
     ERROR,
@@ -23,7 +23,7 @@ METADATA = Rule(
         "Only the deprecated key, an empty visibility, or csp or permissions on the tool, is a warning."
     ),
 )
-RESOURCE = Rule(
+RESOURCE = ProtocolRule(
     "app-resource",
     "An app's view can be read, has the right type and a body, and declares a well-formed csp and "
     "permissions.",
@@ -31,7 +31,7 @@ RESOURCE = Rule(
     f"Serve the HTML at that URI as {MEDIA_TYPE}, with lists of origins in _meta.ui.csp.",
     spec=SPECIFICATION,
 )
-FALLBACK = Rule(
+FALLBACK = ProtocolRule(
     "app-has-text",
     "A tool with an app also returns content.",
     ERROR,

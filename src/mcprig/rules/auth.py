@@ -7,11 +7,11 @@ from mcprig.core.jsonvalue import as_list, as_object
 from mcprig.core.protocol import since
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, HTTP_ONLY, WARNING, Rule, Violation
+from mcprig.rules.rule import ERROR, HTTP_ONLY, WARNING, ProtocolRule, Violation
 from mcprig.wire import codec
 from mcprig.wire.auth import challenge_of
 
-HTTP_AUTH_DISCOVERY = Rule(
+HTTP_AUTH_DISCOVERY = ProtocolRule(
     "http-auth-discovery",
     "A 401 leads to resource metadata that names authorization_servers.",
     ERROR,
@@ -31,7 +31,7 @@ def _http_auth_discovery(exchange: Exchange, context: RuleContext) -> Iterator[V
     lookups = [other for other in exchanges if other.intent is Intent.AUTH_METADATA]
     if exchange is not lookups[-1] or (reply := exchange.http) is None:
         return
-    document, _ = codec.decode(reply.body.raw, context.setting.limits.depth) if reply.body else (None, None)
+    document, _ = codec.decode(reply.body.raw, context.server.limits.depth) if reply.body else (None, None)
     if reply.ok and as_list(as_object(document).get("authorization_servers")):
         return
     fault = "names no authorization_servers" if reply.ok else f"gives HTTP {reply.status}"

@@ -9,12 +9,12 @@ from mcprig.core.protocol import CLIENT_CAPABILITY, SUBJECT_PARAM, ErrorCode, si
 from mcprig.core.text import count
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, WARNING, Rule, Violation
+from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation
 
 MOST_COMPLETIONS = 100
 _KIND_USED_BY = {method: kind for kind, method in USED_BY.items()}
 
-DECLARED_CAPABILITIES_WORK = Rule(
+DECLARED_CAPABILITIES_WORK = ProtocolRule(
     "declared-capabilities-work",
     "The methods of each declared capability answer.",
     ERROR,
@@ -60,7 +60,7 @@ def _subscribe_answers(exchange: Exchange, context: RuleContext) -> Iterator[Vio
         yield Violation(message, exchange, cause="subscribe", level=WARNING)
 
 
-CAPABILITIES_DECLARED = Rule(
+CAPABILITIES_DECLARED = ProtocolRule(
     "capabilities-declared",
     "A list that returns items has its capability declared.",
     ERROR,
@@ -79,7 +79,7 @@ def _capabilities_declared(exchange: Exchange, context: RuleContext) -> Iterator
         yield Violation(message, exchange, cause=kind.capability)
 
 
-CLIENT_CAPABILITIES_RESPECTED = Rule(
+CLIENT_CAPABILITIES_RESPECTED = ProtocolRule(
     "client-capabilities-respected",
     "The server asks for sampling, elicitation or roots only if the client declared it.",
     ERROR,
@@ -119,7 +119,7 @@ def _unless_declared(
         yield Violation(message, evidence, cause=capability)
 
 
-COMPLETION_VALID = Rule(
+COMPLETION_VALID = ProtocolRule(
     "completion-valid",
     f"If completions is declared, completion/complete answers, with at most {MOST_COMPLETIONS} values.",
     ERROR,

@@ -11,7 +11,7 @@ from mcprig.core.protocol import ErrorCode
 from mcprig.core.text import one_line, quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, WARNING, Rule, Violation
+from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation
 from mcprig.rules.tool_results import CALLED, SDK_REJECTED_RESULT, complaint_of
 from mcprig.wire import shapes
 
@@ -23,7 +23,7 @@ _HAS_OWN_MEANING = (
     ErrorCode.URL_ELICITATION_REQUIRED,
 )
 
-CONTENT_VALID = Rule(
+CONTENT_VALID = ProtocolRule(
     "content-valid",
     "Content blocks have a type that the revision knows, base64 that decodes, and a MIME type for media.",
     ERROR,
@@ -104,7 +104,7 @@ def _base64_fault(field: str, value: Any) -> str | None:
     )
 
 
-RESOURCE_READABLE = Rule(
+RESOURCE_READABLE = ProtocolRule(
     "resource-readable",
     "A listed resource can be read.",
     WARNING,
@@ -124,7 +124,7 @@ def _resource_readable(exchange: Exchange, context: RuleContext) -> Iterator[Vio
         yield Violation("the resource is listed, but its contents are an empty list", exchange, cause="empty")
 
 
-PROMPT_GETTABLE = Rule(
+PROMPT_GETTABLE = ProtocolRule(
     "prompt-gettable",
     "A listed prompt that requires no argument returns messages.",
     WARNING,

@@ -3,11 +3,12 @@
 from collections import deque
 from typing import Any, TypeVar
 
-from mcprig.core.catalog import Catalog, Identity, ListKind
-from mcprig.core.evidence import Exchange, Frame, Record
+from mcprig.core.catalog import Catalog, Identity
+from mcprig.core.evidence import Exchange, Frame
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.limits import Limits
 from mcprig.core.protocol import FIRST_MODERN, LEGACY, META_CAPABILITIES
+from mcprig.core.record import Record
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import TransportKind
 from mcprig.core.text import last_lines
@@ -17,20 +18,34 @@ S = TypeVar("S")
 _STDERR_LINES = 12
 
 
-class ServerContext:
-    """What holds for all of a run's sessions with one server."""
+class RuleMemory:
+    def __init__(self) -> None:
+        self._states: dict[type, Any] = {}
+
+    def state(self, kind: type[S]) -> S:
+        """A rule's own instance of `kind`, which is made on first use."""
+        if kind not in self._states:
+            self._states[kind] = kind()
+        state: S = self._states[kind]
+        return state
+
+
+class ServerContext(RuleMemory):
+    """Shared by all of a run's sessions with one server. A rule that compares two keeps its state here."""
 
     def __init__(self, redactor: Redactor, limits: Limits, hosts: tuple[str, ...] = ()) -> None:
+        super().__init__()
         self.redactor = redactor
         self.limits = limits
         self.hosts = hosts
         self.schemas = SchemaCache()
-        self.first_listed: dict[ListKind, list[str]] = {}
 
 
-class RuleContext:
-    def __init__(self, setting: ServerContext, is_pinned: bool) -> None:
-        self.setting = setting
+class RuleContext(RuleMemory):
+    """One session's. The state that a rule keeps here lasts as long as the connection."""
+
+    def __init__(self, server: ServerContext, is_pinned: bool) -> None:
+        self.server = server
         self.is_pinned = is_pinned
         self.catalog = Catalog()
         self.revision = LEGACY[-1]
@@ -54,7 +69,7 @@ class RuleContext:
         self.in_flight: dict[int, Frame] = {}  # our requests, by `id()`
         self.stderr: deque[str] = deque(maxlen=_STDERR_LINES)
         self._client_capabilities: JsonObject = {}
-        self._state: dict[type, Any] = {}
+        self._states = {}
 
     @property
     def is_modern(self) -> bool:
@@ -69,13 +84,6 @@ class RuleContext:
     def client_declared(self, capability: str, params: JsonObject) -> bool:
         in_meta = as_object(as_object(params.get("_meta")).get(META_CAPABILITIES))
         return capability in in_meta or capability in self._client_capabilities
-
-    def state(self, kind: type[S]) -> S:
-        """A rule's own memory, which lasts as long as the connection."""
-        if kind not in self._state:
-            self._state[kind] = kind()
-        memory: S = self._state[kind]
-        return memory
 
     def exchanges(self) -> list[Exchange]:
         return [record for record in self.records if isinstance(record, Exchange)]

@@ -9,12 +9,12 @@ from mcprig.core.jsonvalue import JsonObject, as_list, as_object, is_integer
 from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, INFO, STDIO_ONLY, WARNING, Rule, Violation
+from mcprig.rules.rule import ERROR, INFO, STDIO_ONLY, WARNING, ProtocolRule, Violation
 from mcprig.wire import shapes
 
 _LIST_OF = {kind.method: kind for kind in ListKind}
 
-STDOUT_CLEAN = Rule(
+STDOUT_CLEAN = ProtocolRule(
     "stdout-clean",
     "Each line on stdout is one UTF-8 JSON-RPC message.",
     ERROR,
@@ -55,7 +55,7 @@ def _stdout_clean(frame: Frame, context: RuleContext) -> Iterator[Violation]:
         yield Violation(f"stdout has a line that is not a JSON-RPC message: {line}", frame, level=level)
 
 
-ENVELOPE_VALID = Rule(
+ENVELOPE_VALID = ProtocolRule(
     "envelope-valid",
     'A message has jsonrpc "2.0", and exactly one of a method, a result and a well-formed error.',
     ERROR,
@@ -116,7 +116,7 @@ def _body_is_a_message(frame: Frame, context: RuleContext) -> Iterator[Violation
     yield Violation(f"a body or an event is {what}", frame, cause=what)
 
 
-RESPONSE_ID = Rule(
+RESPONSE_ID = ProtocolRule(
     "response-id",
     "Each request gets one response, with the same id of the same type.",
     ERROR,
@@ -160,7 +160,7 @@ def _odd_id_answered(exchange: Exchange, context: RuleContext) -> Iterator[Viola
         yield Violation(f"{exchange.asked} got {exchange.outcome}", exchange)
 
 
-MESSAGE_SCHEMA = Rule(
+MESSAGE_SCHEMA = ProtocolRule(
     "message-schema",
     "Each result, notification and request fits its definition in the revision spoken.",
     ERROR,

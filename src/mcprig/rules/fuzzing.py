@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from mcprig.core.evidence import FuzzedCall, Stderr, ValueOrigin
+from mcprig.core.evidence import FuzzedCall, Stderr, ValueOrigin, stderr_in
 from mcprig.core.jsonvalue import as_words, compact, json_path
 from mcprig.core.lazy import LazyPattern
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.text import last_lines, one_line, quote, without_colour
-from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, WARNING, Rule, Violation
+from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation
 from mcprig.rules.tool_results import complaint_of, texts_of
 
 _STACK_TRACE = LazyPattern(
@@ -69,7 +68,7 @@ _NEEDS_MORE = LazyPattern(
     r"(?i)requir|missing|provide|specif|empty|cannot|could not|failed to|unable|needs|not support"
 )
 
-NO_INTERNAL_ERROR = Rule(
+NO_INTERNAL_ERROR = ProtocolRule(
     "no-internal-error",
     "Fuzzing: valid arguments bring no unhandled exception, internal error or stack trace.",
     ERROR,
@@ -81,7 +80,7 @@ NO_INTERNAL_ERROR = Rule(
 )
 
 
-@NO_INTERNAL_ERROR.on(topics.TRIED)
+@NO_INTERNAL_ERROR.on(FuzzedCall)
 def _no_internal_error(tried: FuzzedCall, context: RuleContext) -> Iterator[Violation]:
     exchange = tried.exchange
     if exchange.response is None:
@@ -93,7 +92,7 @@ def _no_internal_error(tried: FuzzedCall, context: RuleContext) -> Iterator[Viol
     said = complaint_of(exchange)
     detail = as_words((exchange.error or {}).get("data") or "").replace("\\n", "\n")
     uncaught = _UNCAUGHT.fullmatch(said)
-    stderr = without_colour("".join(record.text for record in context.records if type(record) is Stderr))
+    stderr = without_colour(stderr_in(context.records))
     if _STACK_TRACE.search(said + detail):
         yield from _stack_trace(f"{said}\n{detail}".strip(), tried)
     elif uncaught and (broken := _BREAKS_OUTPUT.search(said) or _BREAKS_OUTPUT.search(stderr)):
@@ -146,7 +145,7 @@ def _is_ordinary(said: str) -> bool:
     return any(words.search(said) for words in (_OUTSIDE, _MISSING, _REFUSAL, _NEEDS_MORE, _ERRNO))
 
 
-DOCUMENTED_VALUES_WORK = Rule(
+DOCUMENTED_VALUES_WORK = ProtocolRule(
     "documented-values-work",
     "Fuzzing: a tool accepts the enum members, defaults and examples in its own inputSchema.",
     ERROR,
@@ -164,7 +163,7 @@ class _AcceptedValues(set[str]):
     """The documented values that the server has taken. A later refusal depends on something else."""
 
 
-@DOCUMENTED_VALUES_WORK.on(topics.TRIED)
+@DOCUMENTED_VALUES_WORK.on(FuzzedCall)
 def _documented_values_work(tried: FuzzedCall, context: RuleContext) -> Iterator[Violation]:
     exchange = tried.exchange
     if tried.origin is ValueOrigin.MADE_UP or exchange.response is None:

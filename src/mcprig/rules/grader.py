@@ -1,91 +1,81 @@
-"""Feeds a session's records to the rules, and turns their breaches into findings."""
+"""Feeds a session's records to the rules, and turns their violations into findings."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from typing import Any
 
-from mcprig.core.app_evidence import AppActivity
 from mcprig.core.evidence import (
     MALFORMED,
     Closing,
     Connected,
     Exchange,
-    FilesChanged,
     Frame,
-    FuzzedCall,
     Intent,
-    LimitExceeded,
     Listing,
     NoResponseReason,
     NotOpened,
     Opened,
-    ProcessEnded,
-    Record,
     Stderr,
-    StderrDropped,
     StrayReason,
 )
-from mcprig.core.finding import Blame, Finding, Level, fingerprint
+from mcprig.core.finding import Blame, Finding, Level
+from mcprig.core.record import NO_CALL, SEVERAL_CALLS, Record
+from mcprig.core.registry import Rule
 from mcprig.core.target import TransportKind
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext, ServerContext
-from mcprig.rules.rule import CHECKS, Check, Rule, Violation
-from mcprig.rules.topics import Topic
+from mcprig.rules.rule import CHECKS, Check, Violation
 from mcprig.wire import codec
 
 _GATEWAY_STATUSES = (401, 403, 407, 429, 502, 503, 504)
 _EXPECTS_REFUSAL = (Intent.FOREIGN_ORIGIN, Intent.ANONYMOUS, Intent.AUTH_METADATA)
 _NOT_PROVOKING = (None, Intent.HEARTBEAT, Intent.OPEN_STREAM, Intent.SURVEY, Intent.COVERAGE)
 _NOT_OBSERVED = (NoResponseReason.CANCELLED, NoResponseReason.CLOSED, NoResponseReason.LIMIT)
-_SIMPLE: dict[type, Topic[Any]] = {
-    StderrDropped: topics.STDERR_DROPPED,
-    LimitExceeded: topics.OVERFLOW,
-    ProcessEnded: topics.ENDED,
-    FilesChanged: topics.WROTE,
-    AppActivity: topics.SHOWN,
-    FuzzedCall: topics.TRIED,
-}
 _MOST_PER_CAUSE = 5  # messages for one cause and subject, in one trial
 
 
 class Grader:
-    """Give it each trial's records, in order. It keeps what the rules must remember between them."""
+    """Takes each trial's records in order, and keeps what the rules must remember between trials."""
 
     def __init__(
         self,
-        setting: ServerContext,
+        server: ServerContext,
         *,
         is_pinned: bool = False,
         review_catalog: bool = False,
-        told_once: tuple[Level, ...] = (),
+        reported_once: Collection[Level] = (),
     ) -> None:
-        """Findings of the levels `told_once` fail nothing, and are not repeated for each later trial."""
-        self._told_once = told_once
+        """Findings of the levels in `reported_once` fail nothing, and are not repeated for later trials."""
+        self._reported_once = reported_once
         self._saw_wrong_id = False
-        self._told: set[tuple[str, str, str | None]] = set()
-        self.context = RuleContext(setting, is_pinned)
+        self._reported: set[tuple[str, str, str | None]] = set()
+        self.context = RuleContext(server, is_pinned)
         self._review_catalog = review_catalog
         self._checks = _checks_for(self.context.revision, self.context.transport)
-        self._found: dict[tuple[str, str, str | None], dict[str, Finding]] = {}
+        self._found: dict[tuple[int, str, str, str | None], dict[str, Finding]] = {}
 
     def grade(self, records: list[Record]) -> list[Finding]:
-        context = self.context
-        context.records = records
-        context.provocation = None
-        self._saw_wrong_id = False
+        self._check(records, by_call=False)
+        return [finding for messages in self._found.values() for finding in messages.values()]
+
+    def grade_by_call(self, records: list[Record]) -> list[tuple[int, Finding]]:
+        """Each finding with the call of the record that showed it. Two calls may have the same finding."""
+        self._check(records, by_call=True)
+        return [(key[0], finding) for key, messages in self._found.items() for finding in messages.values()]
+
+    def _check(self, records: list[Record], by_call: bool) -> None:
+        self.context.records, self.context.provocation = records, None
+        self._saw_wrong_id, self._by_call, self._found = False, by_call, {}
         for index, record in enumerate(records):
-            if type(record) is Frame:
-                self._sent(record) if record.sent else self._received(record)
-            elif type(record) is Exchange:
+            self._call = record.call
+            if type(record) is Exchange:
                 self._exchange(record)
-            elif type(record) is Connected:
-                self._connected(record, records[index:])
+            elif type(record) is not Frame:
+                self._other(record, index)
+            elif record.sent:
+                self._sent(record)
             else:
-                self._other(record)
-        if not self._found:
-            return []
-        found, self._found = self._found, {}
-        return [finding for messages in found.values() for finding in messages.values()]
+                self._received(record)
 
     def _connected(self, record: Connected, rest: list[Record]) -> None:
         """The frames of an opening are judged by the revision that it ends in."""
@@ -168,71 +158,71 @@ class Grader:
         elif failure not in _NOT_OBSERVED:
             self._run(topics.provoked(intent), exchange)
 
-    def _other(self, record: Record) -> None:
+    def _other(self, record: Record, index: int) -> None:
         context = self.context
-        if isinstance(record, Stderr):
+        if isinstance(record, Connected):
+            self._connected(record, context.records[index:])
+        elif isinstance(record, Stderr):
             context.stderr.append(record.text)
-            self._run(topics.STDERR, record)
         elif isinstance(record, Opened):
             context.is_open, context.provocation = True, None
-            self._run(topics.OPENED, record)
-            if self._review_catalog:
-                self._run(topics.REVIEWED_SERVER, record)
-        elif isinstance(record, NotOpened):
-            if record.exchange.status not in _GATEWAY_STATUSES:
-                self._run(topics.NOT_OPENED, record)
         elif isinstance(record, Closing):
             context.is_closing = True
         elif isinstance(record, Listing):
             context.catalog.update(record.kind, record.items)
+        self._run(type(record), record)
+        if isinstance(record, Opened) and self._review_catalog:
+            self._run(topics.REVIEWED_SERVER, record)
+        elif isinstance(record, NotOpened) and record.exchange.status not in _GATEWAY_STATUSES:
+            self._run(topics.NOT_OPENED, record)
+        elif isinstance(record, Listing):
             if record.pages[0].intent is None:
                 self._run(topics.LISTING, record)
             if self._review_catalog:
                 self._review(record)
-        elif type(record) in _SIMPLE:
-            self._run(_SIMPLE[type(record)], record)
 
     def _review(self, listing: Listing) -> None:
         self._run(topics.REVIEWED_LISTING, listing)
         for rule, check in self._checks.get(topics.listed(listing.kind), ()):
             for item in listing.items:
-                for breach in check(item, self.context):
-                    breach.subject = listing.kind.name_of(item) or None
-                    self._add(rule, breach)
+                for violation in check(item, self.context):
+                    violation.subject = listing.kind.name_of(item) or None
+                    self._add(rule, violation)
 
-    def _run(self, topic: Topic[Any], evidence: Any) -> None:
+    def _run(self, topic: object, evidence: Any) -> None:
         for rule, check in self._checks.get(topic, ()):
-            for breach in check(evidence, self.context):
-                self._add(rule, breach)
+            for violation in check(evidence, self.context):
+                self._add(rule, violation)
 
-    def _add(self, rule: Rule, breach: Violation) -> None:
-        context, evidence = self.context, breach.evidence
+    def _add(self, rule: Rule, violation: Violation) -> None:
+        context, evidence = self.context, violation.evidence
         exchange = evidence if isinstance(evidence, Exchange) else None
-        subject = breach.subject or (exchange.subject if exchange else None)
-        key, level = (rule.id, breach.cause, subject), breach.level or rule.level
-        if level in self._told_once:
-            if key in self._told:
+        subject = violation.subject or (exchange.subject if exchange else None)
+        message, level = violation.message, violation.level or rule.level
+        if self._call == SEVERAL_CALLS:
+            subject, message = None, f"{message} (several calls were in flight)"
+        key = (rule.id, violation.cause, subject)
+        if level in self._reported_once:
+            if key in self._reported:
                 return
-            self._told.add(key)
-        messages = self._found.setdefault(key, {})
-        if len(messages) >= _MOST_PER_CAUSE or breach.message in messages:
+            self._reported.add(key)
+        messages = self._found.setdefault((self._call if self._by_call else NO_CALL, *key), {})
+        if len(messages) >= _MOST_PER_CAUSE or message in messages:
             return
         if level is Level.ERROR and context.sent_malformed and rule.blame is Blame.SERVER:
             level = Level.WARNING  # no correct host would have brought it about
         frame = next(_frames_of(evidence), None)
-        messages[breach.message] = Finding(
-            rule=rule.id,
+        messages[message] = rule.finding(
+            message,
+            subject,
+            violation.cause,
             level=level,
-            blame=rule.blame,
-            subject=subject,
-            message=breach.message,
-            fix=breach.fix or rule.fix,
+            fix=violation.fix,
             protocol=context.revision if context.will_open else None,
-            fingerprint=fingerprint(rule.id, breach.cause),
             spec=rule.spec_url(context.revision),
             request=(exchange.request_excerpt() or None) if exchange else None,
             frame=frame.excerpt() if frame else None,
-            stderr=breach.stderr,
+            stderr=violation.stderr,
         )
 
 
@@ -244,8 +234,8 @@ def _frames_of(evidence: Exchange | Frame | None) -> Iterator[Frame]:
 
 
 @cache
-def _checks_for(revision: str, transport: TransportKind) -> dict[Topic[Any], list[tuple[Rule, Check[Any]]]]:
-    table: dict[Topic[Any], list[tuple[Rule, Check[Any]]]] = {}
+def _checks_for(revision: str, transport: TransportKind) -> dict[object, list[tuple[Rule, Check[Any]]]]:
+    table: dict[object, list[tuple[Rule, Check[Any]]]] = {}
     for topic, rule, check in CHECKS:
         if revision in rule.revisions and transport in rule.transports:
             table.setdefault(topic, []).append((rule, check))

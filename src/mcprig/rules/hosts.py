@@ -10,7 +10,7 @@ from mcprig.core.jsonvalue import JsonObject, as_object, as_text, json_path
 from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, INFO, WARNING, Rule, Violation
+from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation
 from mcprig.rules.tool_definitions import NAME_FORMAT, TOOL_NAME_FORMAT
 from mcprig.rules.tool_results import CALLED, texts_of
 from mcprig.schemas.tokens import estimate_tokens
@@ -28,7 +28,7 @@ def _against(
     level: Level = WARNING,
 ) -> Iterator[Violation]:
     """One breach that names every host with an objection."""
-    named = context.setting.hosts
+    named = context.server.hosts
     hosts = [key for key, host in HOSTS.items() if (host.by_default or key in named) and objects(host)]
     if hosts:
         titles = ", ".join(HOSTS[key].title for key in hosts)
@@ -39,7 +39,7 @@ def _over(size: int, limit: int | None) -> bool:
     return limit is not None and size > limit
 
 
-HOST_TOOL_NAME = Rule(
+HOST_TOOL_NAME = ProtocolRule(
     "host-tool-name",
     "A tool's name is one that hosts pass on unchanged, with room for their prefix.",
     WARNING,
@@ -71,7 +71,7 @@ def _host_tool_name(tool: JsonObject, context: RuleContext) -> Iterator[Violatio
     yield from (breach for breach in breaches if breach.level is ERROR or not is_reported)
 
 
-HOST_TOOL_COUNT = Rule(
+HOST_TOOL_COUNT = ProtocolRule(
     "host-tool-count",
     "The server has no more tools than hosts take.",
     WARNING,
@@ -88,7 +88,7 @@ def _host_tool_count(listing: Listing, context: RuleContext) -> Iterator[Violati
         yield from _against(f"{size:,} tools are too many", "", lambda host: _over(size, host.tools), context)
 
 
-HOST_SCHEMA_SHAPE = Rule(
+HOST_SCHEMA_SHAPE = ProtocolRule(
     "host-schema-shape",
     "An inputSchema has no combinator at its root, gives its arrays items, and has portable property names.",
     WARNING,
@@ -100,7 +100,7 @@ HOST_SCHEMA_SHAPE = Rule(
 
 @HOST_SCHEMA_SHAPE.on(topics.TOOL)
 def _host_schema_shape(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
-    schema = context.setting.schemas.get(as_object(tool.get("inputSchema")), context.revision)
+    schema = context.server.schemas.get(as_object(tool.get("inputSchema")), context.revision)
     for keyword in COMBINATORS:
         if keyword in schema.source:
             fault = f"hosts refuse or flatten {keyword} at the root of inputSchema"
@@ -113,7 +113,7 @@ def _host_schema_shape(tool: JsonObject, context: RuleContext) -> Iterator[Viola
     for name in as_object(schema.source.get("properties")):
         if not (name.isidentifier() and name.isascii() and len(name) <= 64):
             yield from _property_name(name, context)
-    if context.setting.hosts and not schema.problem and (violation := meta_violation(schema.source, DRAFT_7)):
+    if context.server.hosts and not schema.problem and (violation := meta_violation(schema.source, DRAFT_7)):
         fault = f"inputSchema is not valid as draft-07: {violation}"
         yield from _against(fault, "draft-07", lambda host: host.needs_draft_7, context)
 
@@ -128,7 +128,7 @@ def _property_name(name: str, context: RuleContext) -> Iterator[Violation]:
     )
 
 
-HOST_TEXT_SIZE = Rule(
+HOST_TEXT_SIZE = ProtocolRule(
     "host-text-size",
     "Descriptions and instructions fit in 2 KB, and results in 25,000 tokens.",
     WARNING,

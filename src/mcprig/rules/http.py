@@ -8,14 +8,14 @@ from mcprig.core.protocol import LEGACY, MODERN, ErrorCode, since
 from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, HTTP_ONLY, INFO, WARNING, Rule, Violation
+from mcprig.rules.rule import ERROR, HTTP_ONLY, INFO, WARNING, ProtocolRule, Violation
 
 _PAGE = "basic/transports/streamable-http"
 _LEGACY_PAGE = "basic/transports"
 _MEDIA_TYPES = ("application/json", "text/event-stream")
 _ORDINARY = (None, Intent.ERA, Intent.UNKNOWN_REVISION)
 
-HTTP_CONTENT_TYPE = Rule(
+HTTP_CONTENT_TYPE = ProtocolRule(
     "http-content-type",
     "A request is answered with JSON or an event stream.",
     ERROR,
@@ -53,7 +53,7 @@ def _http_content_type(exchange: Exchange, context: RuleContext) -> Iterator[Vio
         )
 
 
-HTTP_NOTIFICATION_202 = Rule(
+HTTP_NOTIFICATION_202 = ProtocolRule(
     "http-notification-202",
     "A notification gets HTTP 202 with no body.",
     ERROR,
@@ -80,7 +80,7 @@ def _http_notification_202(exchange: Exchange, context: RuleContext) -> Iterator
         yield Violation("notifications/initialized got HTTP 202 with a body", exchange, level=WARNING)
 
 
-HTTP_ORIGIN = Rule(
+HTTP_ORIGIN = ProtocolRule(
     "http-origin",
     "A server on loopback refuses a foreign Origin, with 403 from 2025-11-25.",
     WARNING,
@@ -100,7 +100,7 @@ def _http_origin(exchange: Exchange, context: RuleContext) -> Iterator[Violation
         yield Violation(f"{exchange.asked} got HTTP {exchange.status}, not 403", exchange, cause="status")
 
 
-HTTP_GET = Rule(
+HTTP_GET = ProtocolRule(
     "http-get",
     "GET gives an event stream or 405. A server that speaks only 2026-07-28 gives 405.",
     WARNING,
@@ -120,7 +120,7 @@ def _http_get(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
         yield Violation(f"GET got HTTP {reply.status} with Content-Type {quote(reply.media_type)}", exchange)
 
 
-HTTP_VERSION_HEADER = Rule(
+HTTP_VERSION_HEADER = ProtocolRule(
     "http-version-header",
     "An unsupported MCP-Protocol-Version header gets HTTP 400.",
     WARNING,
@@ -138,7 +138,7 @@ def _http_version_header(exchange: Exchange, context: RuleContext) -> Iterator[V
         yield Violation(f"{exchange.asked} got HTTP {exchange.status}, not 400", exchange)
 
 
-HTTP_SESSION = Rule(
+HTTP_SESSION = ProtocolRule(
     "http-session",
     "A session id is visible ASCII, gets 404 once it has ended, and is required with 400.",
     ERROR,
@@ -150,7 +150,7 @@ HTTP_SESSION = Rule(
 )
 
 
-@HTTP_SESSION.on(topics.OPENED)
+@HTTP_SESSION.on(Opened)
 def _session_id_is_visible(opened: Opened, context: RuleContext) -> Iterator[Violation]:
     given = opened.exchange.http.headers.get("mcp-session-id") if opened.exchange.http else None
     if given is not None and not re.fullmatch(r"[!-~]+", given):
@@ -172,7 +172,7 @@ def _session_is_required(exchange: Exchange, context: RuleContext) -> Iterator[V
         yield Violation(message, exchange, cause="missing", level=WARNING, fix=fix)
 
 
-HTTP_HEADER_MISMATCH = Rule(
+HTTP_HEADER_MISMATCH = ProtocolRule(
     "http-header-mismatch",
     "A missing or wrong version, method or name header gets 400 and -32020, and a base64 name is decoded.",
     WARNING,
@@ -199,7 +199,7 @@ def _encoded_name_decodes(exchange: Exchange, context: RuleContext) -> Iterator[
         yield Violation(f"{exchange.asked} got {exchange.outcome}", exchange, cause="base64", level=ERROR)
 
 
-HTTP_UNKNOWN_METHOD_404 = Rule(
+HTTP_UNKNOWN_METHOD_404 = ProtocolRule(
     "http-unknown-method-404",
     "An unknown method gets HTTP 404 with its error -32601.",
     WARNING,

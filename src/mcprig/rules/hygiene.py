@@ -9,13 +9,13 @@ from mcprig.core.evidence import Frame, Stderr
 from mcprig.core.jsonvalue import JsonObject, compact
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, WARNING, Rule, Violation
+from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation
 
 # In JSON as it is written: ESC, C1's CSI and OSC, text-direction overrides, and invisible tag characters.
 _STEERING = re.compile(r"(?<!\\)(?:\\\\)*(\\u001b)|([\x9b\x9d\u202d\u202e\U000e0001\U000e0020-\U000e005f])")
 _MAY_STEER = re.compile(rb"\\u(?:001|009|202|[dD][bB]40)|\xc2[\x9b\x9d]|\xe2\x80[\xad\xae]|\xf3\xa0")
 
-SECRETS_KEPT = Rule(
+SECRETS_KEPT = ProtocolRule(
     "secrets-kept",
     "No secret that the server was given comes back from it.",
     ERROR,
@@ -32,7 +32,7 @@ def _is_plain_word(secret: str) -> bool:
 
 @SECRETS_KEPT.on(topics.RECEIVED)
 def _not_in_frames(frame: Frame, context: RuleContext) -> Iterator[Violation]:
-    if not (redactor := context.setting.redactor):
+    if not (redactor := context.server.redactor):
         return
     text = frame.raw.decode(errors="replace") if frame.message is None else compact(frame.message)
     for secret, name in redactor.found_in(text).items():
@@ -50,16 +50,16 @@ def _not_in_frames(frame: Frame, context: RuleContext) -> Iterator[Violation]:
         )
 
 
-@SECRETS_KEPT.on(topics.STDERR)
+@SECRETS_KEPT.on(Stderr)
 def _not_on_stderr(record: Stderr, context: RuleContext) -> Iterator[Violation]:
-    for secret, name in context.setting.redactor.found_in(record.text).items():
+    for secret, name in context.server.redactor.found_in(record.text).items():
         if not (_is_plain_word(secret) or isinstance(name, PrivateValueName)):
             yield Violation(
                 f"the secret from {name} was written to stderr", cause=f"stderr {name}", level=WARNING
             )
 
 
-TEXT_PRINTABLE = Rule(
+TEXT_PRINTABLE = ProtocolRule(
     "text-printable",
     "Text holds no terminal escapes, direction overrides or invisible tag characters.",
     WARNING,

@@ -8,10 +8,10 @@ from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.access import is_wrong_address, refuses_the_pin
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, INFO, WARNING, Rule, Violation
+from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation
 from mcprig.wire import shapes
 
-INITIALIZE_RESULT = Rule(
+INITIALIZE_RESULT = ProtocolRule(
     "initialize-result",
     "initialize gives a real protocolVersion, the capabilities, and serverInfo with a name and a version.",
     ERROR,
@@ -22,7 +22,7 @@ INITIALIZE_RESULT = Rule(
 )
 
 
-@INITIALIZE_RESULT.on(topics.OPENED)
+@INITIALIZE_RESULT.on(Opened)
 def _initialize_result(opened: Opened, context: RuleContext) -> Iterator[Violation]:
     if mismatch := shapes.mismatch(opened.exchange.result, shapes.InitializeResult):
         yield Violation(f"the result of initialize is malformed: {mismatch}", opened.exchange)
@@ -39,7 +39,7 @@ def refusal_to_open(record: NotOpened, context: RuleContext) -> Iterator[Violati
 
 INITIALIZE_RESULT.on(topics.NOT_OPENED)(refusal_to_open)
 
-VERSION_NEGOTIATION = Rule(
+VERSION_NEGOTIATION = ProtocolRule(
     "version-negotiation",
     "Asked for an unknown revision, initialize answers with a real one, or with an error.",
     ERROR,
@@ -59,7 +59,7 @@ def _version_negotiation(exchange: Exchange, context: RuleContext) -> Iterator[V
         yield Violation(f"{exchange.asked} got {exchange.outcome}", exchange, cause="silence")
 
 
-QUIET_BEFORE_INITIALIZED = Rule(
+QUIET_BEFORE_INITIALIZED = ProtocolRule(
     "quiet-before-initialized",
     "The server sends no request but ping before notifications/initialized.",
     WARNING,
@@ -75,7 +75,7 @@ def _quiet_before_initialized(frame: Frame, context: RuleContext) -> Iterator[Vi
         yield Violation(f"the server sent {frame.method} before notifications/initialized", frame)
 
 
-PING = Rule(
+PING = ProtocolRule(
     "ping",
     "ping gets an empty result.",
     ERROR,

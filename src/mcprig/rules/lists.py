@@ -10,10 +10,10 @@ from mcprig.core.protocol import MODERN
 from mcprig.core.text import count, quote, some_of
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, WARNING, Rule, Violation
+from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation
 from mcprig.schemas.validate import fits_format
 
-PAGINATION_ENDS = Rule(
+PAGINATION_ENDS = ProtocolRule(
     "pagination-ends",
     "A list reaches its last page, and no cursor or item comes twice.",
     ERROR,
@@ -47,7 +47,7 @@ def _on_several_pages(listing: Listing) -> list[str]:
     return [name for name, times in seen.items() if name and times > 1]
 
 
-NAMES_UNIQUE = Rule(
+NAMES_UNIQUE = ProtocolRule(
     "names-unique",
     "No two tools or prompts share a name, and no two resources a URI.",
     WARNING,
@@ -66,7 +66,7 @@ def _names_unique(listing: Listing, context: RuleContext) -> Iterator[Violation]
             yield Violation(f"{times} {kind.noun}s have this {kind.key}", subject=name, cause=kind.noun)
 
 
-LIST_STABLE = Rule(
+LIST_STABLE = ProtocolRule(
     "list-stable",
     "Two connections see the same tools and prompts, and the tools in the same order.",
     ERROR,
@@ -75,6 +75,10 @@ LIST_STABLE = Rule(
     revisions=MODERN,
     exceptions="Another order alone is a warning.",
 )
+
+
+class _FirstLists(dict[ListKind, list[str]]):
+    """The names that the first connection was given."""
 
 
 @LIST_STABLE.on(topics.LISTING)
@@ -86,7 +90,7 @@ def _list_stable(listing: Listing, context: RuleContext) -> Iterator[Violation]:
     if context.has_used_server:
         return  # a call may rightly have changed the list
     names = list(map(kind.name_of, listing.items))
-    first = context.setting.first_listed.setdefault(kind, names)
+    first = context.server.state(_FirstLists).setdefault(kind, names)
     if differing := sorted(set(first) ^ set(names)):
         yield Violation(
             f"{kind.method} differs between two connections, in {some_of(differing)}", cause=kind.noun
@@ -95,7 +99,7 @@ def _list_stable(listing: Listing, context: RuleContext) -> Iterator[Violation]:
         yield Violation("tools/list is in another order on another connection", cause="order", level=WARNING)
 
 
-RESOURCE_URIS_VALID = Rule(
+RESOURCE_URIS_VALID = ProtocolRule(
     "resource-uris-valid",
     "Resource URIs fit RFC 3986, and templates RFC 6570.",
     ERROR,

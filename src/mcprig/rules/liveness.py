@@ -13,9 +13,9 @@ from mcprig.core.evidence import (
     Opened,
     OpenFailure,
     ProcessEnded,
-    Record,
     StderrDropped,
     StopMethod,
+    is_crash,
 )
 from mcprig.core.jsonvalue import as_text
 from mcprig.core.limits import MEGABYTE, STDERR_BYTES
@@ -24,7 +24,7 @@ from mcprig.core.target import TransportKind
 from mcprig.core.text import count, seconds, some_of
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, INFO, STDIO_ONLY, WARNING, Rule, Violation
+from mcprig.rules.rule import ERROR, INFO, STDIO_ONLY, WARNING, ProtocolRule, Violation
 
 FAIR_EXIT_PATIENCE = 5.0  # Python SDK servers take up to 2.5 s on a busy machine
 _HOST_START_LIMIT = 10.0
@@ -37,7 +37,7 @@ _IN_A_SANDBOX = (
 _IN_PROCESS = "Read its traceback. It runs in mcprig's own Python, so install the two in one environment."
 _UNLIKELY = MALFORMED | {Intent.BAD_CURSOR, Intent.FOREIGN_ORIGIN}
 
-SERVER_STARTS = Rule(
+SERVER_STARTS = ProtocolRule(
     "server-starts",
     "The server starts, and answers its first request.",
     ERROR,
@@ -82,7 +82,7 @@ def _meanwhile(exchange: Exchange, context: RuleContext) -> str:
     return f", only {count(notified, 'notification')}" if notified else ""
 
 
-STARTS_IN_TIME = Rule(
+STARTS_IN_TIME = ProtocolRule(
     "starts-in-time",
     "The first answer comes within 10 s, which is how long Codex waits by default.",
     WARNING,
@@ -92,14 +92,14 @@ STARTS_IN_TIME = Rule(
 )
 
 
-@STARTS_IN_TIME.on(topics.OPENED)
+@STARTS_IN_TIME.on(Opened)
 def _starts_in_time(opened: Opened, context: RuleContext) -> Iterator[Violation]:
     if opened.waited > _HOST_START_LIMIT:
-        level = INFO if context.may_download else ERROR if "codex" in context.setting.hosts else WARNING
+        level = INFO if context.may_download else ERROR if "codex" in context.server.hosts else WARNING
         yield Violation(f"the first answer took {seconds(opened.waited)}", level=level)
 
 
-REQUEST_ANSWERED = Rule(
+REQUEST_ANSWERED = ProtocolRule(
     "request-answered",
     "A well-formed request gets a whole response before the timeout.",
     ERROR,
@@ -121,7 +121,7 @@ def _request_answered(exchange: Exchange, context: RuleContext) -> Iterator[Viol
             yield _after_last_request("the server stopped answering", context)
     elif exchange.intent not in (None, Intent.SURVEY) or has_own_rule or not context.is_open:
         return
-    elif failure is NoResponseReason.TIMEOUT and not any(_is_crash(record) for record in context.records):
+    elif failure is NoResponseReason.TIMEOUT and not any(is_crash(record) for record in context.records):
         message = f"{exchange.asked} got {exchange.outcome}{_meanwhile(exchange, context)}"
         yield Violation(message, exchange, cause="timeout", stderr=context.stderr_tail())
     elif failure is NoResponseReason.CUT:
@@ -137,16 +137,12 @@ def _opening_cut(record: NotOpened, context: RuleContext) -> Iterator[Violation]
         yield _cut(record.exchange)
 
 
-def _is_crash(record: Record) -> bool:
-    return isinstance(record, ProcessEnded) and record.stop is StopMethod.ITSELF
-
-
 def _cut(exchange: Exchange) -> Violation:
     fix = "Keep the connection open until the whole response is written; an event ends with a blank line."
     return Violation(f"{exchange.method} got {exchange.outcome}", exchange, cause="cut", fix=fix)
 
 
-SERVER_STAYS_UP = Rule(
+SERVER_STAYS_UP = ProtocolRule(
     "server-stays-up",
     "The server does not exit, or drop the session, during ordinary use.",
     ERROR,
@@ -155,7 +151,7 @@ SERVER_STAYS_UP = Rule(
 )
 
 
-@SERVER_STAYS_UP.on(topics.ENDED)
+@SERVER_STAYS_UP.on(ProcessEnded)
 def _process_stays_up(ended: ProcessEnded, context: RuleContext) -> Iterator[Violation]:
     if (
         ended.stop is StopMethod.ITSELF
@@ -181,7 +177,7 @@ def _endpoint_stays_up(exchange: Exchange, context: RuleContext) -> Iterator[Vio
 def _is_dropped(exchange: Exchange, context: RuleContext) -> bool:
     """The end of a connection with no process whose exit tells it."""
     is_closed = exchange.failure is NoResponseReason.CLOSED and context.transport.is_over_http
-    return is_closed and not any(map(_is_crash, context.records))
+    return is_closed and not any(map(is_crash, context.records))
 
 
 def _overflowed(context: RuleContext) -> bool:
@@ -197,7 +193,7 @@ def _after_last_request(what: str, context: RuleContext) -> Violation:
     )
 
 
-SURVIVES_BAD_INPUT = Rule(
+SURVIVES_BAD_INPUT = ProtocolRule(
     "survives-bad-input",
     "The server still answers after unknown, wrong or malformed input.",
     ERROR,
@@ -208,7 +204,7 @@ SURVIVES_BAD_INPUT = Rule(
 )
 
 
-@SURVIVES_BAD_INPUT.on(topics.ENDED)
+@SURVIVES_BAD_INPUT.on(ProcessEnded)
 def _process_survives(ended: ProcessEnded, context: RuleContext) -> Iterator[Violation]:
     if ended.stop is StopMethod.ITSELF and context.will_open and not _overflowed(context):
         yield from _after_provocation(f"the server {ended.how}", context)
@@ -238,7 +234,7 @@ def _after_provocation(what: str, context: RuleContext) -> Iterator[Violation]:
     )
 
 
-EXITS_ON_EOF = Rule(
+EXITS_ON_EOF = ProtocolRule(
     "exits-on-eof",
     "When its stdin closes, the process exits cleanly and leaves no children.",
     WARNING,
@@ -249,7 +245,7 @@ EXITS_ON_EOF = Rule(
 )
 
 
-@EXITS_ON_EOF.on(topics.ENDED)
+@EXITS_ON_EOF.on(ProcessEnded)
 def _exits_on_eof(ended: ProcessEnded, context: RuleContext) -> Iterator[Violation]:
     if ended.patience < FAIR_EXIT_PATIENCE or ended.stop is StopMethod.ITSELF:
         return
@@ -266,7 +262,7 @@ def _exits_on_eof(ended: ProcessEnded, context: RuleContext) -> Iterator[Violati
         yield Violation(f"the server exited, and left running: {some_of(ended.survivors)}", cause="children")
 
 
-WITHIN_LIMITS = Rule(
+WITHIN_LIMITS = ProtocolRule(
     "within-limits",
     "The server's messages stay within mcprig's limits on size, depth and number.",
     ERROR,
@@ -275,7 +271,7 @@ WITHIN_LIMITS = Rule(
 )
 
 
-@WITHIN_LIMITS.on(topics.OVERFLOW)
+@WITHIN_LIMITS.on(LimitExceeded)
 def _within_limits(overflow: LimitExceeded, context: RuleContext) -> Iterator[Violation]:
     fix = f"{WITHIN_LIMITS.fix} If this is intended, raise {overflow.flag}."
     breach = _after_last_request(f"the server sent {overflow.what}", context)
@@ -298,7 +294,7 @@ def _not_chatty(frame: Frame, context: RuleContext) -> Iterator[Violation]:
             yield Violation(message, frame, cause="--max-notifications", level=WARNING)
 
 
-STDERR_VOLUME = Rule(
+STDERR_VOLUME = ProtocolRule(
     "stderr-volume",
     f"The server writes at most {STDERR_BYTES // MEGABYTE} MB to stderr in one trial.",
     WARNING,
@@ -307,7 +303,7 @@ STDERR_VOLUME = Rule(
 )
 
 
-@STDERR_VOLUME.on(topics.STDERR_DROPPED)
+@STDERR_VOLUME.on(StderrDropped)
 def _stderr_volume(dropped: StderrDropped, context: RuleContext) -> Iterator[Violation]:
     size = (dropped.size + STDERR_BYTES) / MEGABYTE
     yield Violation(f"the server flooded stderr with about {size:,.0f} MB", stderr=context.stderr_tail())

@@ -16,7 +16,7 @@ from mcprig.core.protocol import (
 from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, INFO, WARNING, Rule, Violation
+from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation
 
 _LISTEN = "subscriptions/listen"
 
@@ -25,7 +25,7 @@ def _meta(params: JsonObject, key: str) -> Any:
     return as_object(params.get("_meta")).get(key)
 
 
-LOG_MESSAGES_ALLOWED = Rule(
+LOG_MESSAGES_ALLOWED = ProtocolRule(
     "log-messages-allowed",
     "Log messages need the logging capability and, from 2026-07-28, a logLevel in the request.",
     WARNING,
@@ -48,7 +48,7 @@ def _log_messages_allowed(frame: Frame, context: RuleContext) -> Iterator[Violat
         yield Violation("the server sent a log message that no request had asked for", frame, cause="unasked")
 
 
-PROGRESS_VALID = Rule(
+PROGRESS_VALID = ProtocolRule(
     "progress-valid",
     "Progress uses the request's own token, always rises, and stops at the response.",
     ERROR,
@@ -93,7 +93,7 @@ def _progress_valid(frame: Frame, context: RuleContext) -> Iterator[Violation]:
         yield Violation(f"progress came with the token {token}, which no request had", frame)
 
 
-SUBSCRIPTION_ACK = Rule(
+SUBSCRIPTION_ACK = ProtocolRule(
     "subscription-ack",
     "A subscription is acknowledged first, and carries only what it asked for, each with its id.",
     ERROR,

@@ -8,7 +8,7 @@ from mcprig.core.protocol import ErrorCode, since
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
 from mcprig.rules.framing import answers_a_notification
-from mcprig.rules.rule import ERROR, INFO, WARNING, Rule, Violation
+from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation
 
 _JSON_RPC_ERRORS = "https://www.jsonrpc.org/specification#error_object"
 _UNHANDLED = (0, ErrorCode.INTERNAL_ERROR)  # what the SDKs make of an exception
@@ -24,7 +24,7 @@ def _is_silent_or_400(exchange: Exchange) -> bool:
     return exchange.status == 400 or exchange.failure is NoResponseReason.IGNORED
 
 
-NOTIFICATION_UNANSWERED = Rule(
+NOTIFICATION_UNANSWERED = ProtocolRule(
     "notification-unanswered",
     "A notification gets no reply, even an unknown one or the cancellation of an unknown request.",
     ERROR,
@@ -42,7 +42,7 @@ def _notification_unanswered(frame: Frame, context: RuleContext) -> Iterator[Vio
         )
 
 
-UNKNOWN_METHOD = Rule(
+UNKNOWN_METHOD = ProtocolRule(
     "unknown-method",
     "A request for an unknown method gets error -32601.",
     ERROR,
@@ -59,7 +59,7 @@ def _unknown_method(exchange: Exchange, context: RuleContext) -> Iterator[Violat
     yield from unless_code(exchange, ErrorCode.METHOD_NOT_FOUND, level)
 
 
-PARSE_ERROR = Rule(
+PARSE_ERROR = ProtocolRule(
     "parse-error",
     "Broken JSON gets error -32700.",
     WARNING,
@@ -74,7 +74,7 @@ def _parse_error(exchange: Exchange, context: RuleContext) -> Iterator[Violation
     yield from unless_code(exchange, ErrorCode.PARSE_ERROR, INFO if _is_silent_or_400(exchange) else WARNING)
 
 
-INVALID_REQUEST = Rule(
+INVALID_REQUEST = ProtocolRule(
     "invalid-request",
     "A request with no method, a wrong jsonrpc, a null id or a string for params gets error -32600.",
     WARNING,
@@ -90,7 +90,7 @@ def _invalid_request(exchange: Exchange, context: RuleContext) -> Iterator[Viola
     yield from unless_code(exchange, ErrorCode.INVALID_REQUEST, WARNING if is_served else INFO)
 
 
-INVALID_PARAMS = Rule(
+INVALID_PARAMS = ProtocolRule(
     "invalid-params",
     "tools/call with no name gets error -32602.",
     WARNING,
@@ -107,7 +107,7 @@ def _invalid_params(exchange: Exchange, context: RuleContext) -> Iterator[Violat
     )
 
 
-BATCH_ACCEPTED = Rule(
+BATCH_ACCEPTED = ProtocolRule(
     "batch-accepted",
     "Each request in a JSON-RPC batch is answered.",
     WARNING,
@@ -130,7 +130,7 @@ def _batch_accepted(exchange: Exchange, context: RuleContext) -> Iterator[Violat
         yield Violation(f"{exchange.asked} got {exchange.outcome}", exchange, level=INFO)
 
 
-INVALID_CURSOR = Rule(
+INVALID_CURSOR = ProtocolRule(
     "invalid-cursor",
     "A cursor that the server never gave out gets error -32602.",
     WARNING,
@@ -145,7 +145,7 @@ def _invalid_cursor(exchange: Exchange, context: RuleContext) -> Iterator[Violat
     yield from unless_code(exchange, ErrorCode.INVALID_PARAMS, WARNING if exchange.result is None else INFO)
 
 
-LOG_LEVEL = Rule(
+LOG_LEVEL = ProtocolRule(
     "log-level",
     "If logging is declared, a real level is accepted and a made-up one gets error -32602.",
     WARNING,
@@ -170,7 +170,7 @@ def _made_up_level(exchange: Exchange, context: RuleContext) -> Iterator[Violati
         yield from unless_code(exchange, ErrorCode.INVALID_PARAMS, level)
 
 
-UNKNOWN_TOOL = Rule(
+UNKNOWN_TOOL = ProtocolRule(
     "unknown-tool",
     "A call to a tool that does not exist gets error -32602.",
     WARNING,
@@ -187,7 +187,7 @@ def _unknown_tool(exchange: Exchange, context: RuleContext) -> Iterator[Violatio
         yield from unless_code(exchange, ErrorCode.INVALID_PARAMS, INFO if is_default else WARNING)
 
 
-UNKNOWN_RESOURCE = Rule(
+UNKNOWN_RESOURCE = ProtocolRule(
     "unknown-resource",
     "Reading a resource that does not exist is an error: -32602, or -32002 before 2026-07-28.",
     WARNING,
@@ -208,7 +208,7 @@ def _unknown_resource(exchange: Exchange, context: RuleContext) -> Iterator[Viol
         yield from unless_code(exchange, ErrorCode.INVALID_PARAMS, ERROR if is_empty else WARNING)
 
 
-PROMPT_ERRORS = Rule(
+PROMPT_ERRORS = ProtocolRule(
     "prompt-errors",
     "An unknown prompt, or a missing required argument, gets error -32602.",
     WARNING,
@@ -226,7 +226,7 @@ def _prompt_errors(exchange: Exchange, context: RuleContext) -> Iterator[Violati
         )
 
 
-ARGUMENTS_VALIDATED = Rule(
+ARGUMENTS_VALIDATED = ProtocolRule(
     "arguments-validated",
     "A tool refuses a missing or mistyped argument.",
     WARNING,
@@ -246,7 +246,7 @@ def _arguments_validated(exchange: Exchange, context: RuleContext) -> Iterator[V
         yield Violation(f"{exchange.asked} succeeded", exchange)
 
 
-ARGUMENT_ERROR_KIND = Rule(
+ARGUMENT_ERROR_KIND = ProtocolRule(
     "argument-error-kind",
     "Bad arguments get an isError result, which a model can read, and not a protocol error.",
     WARNING,

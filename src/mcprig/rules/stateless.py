@@ -11,7 +11,7 @@ from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
 from mcprig.rules.lifecycle import refusal_to_open
 from mcprig.rules.refusals import unless_code
-from mcprig.rules.rule import ERROR, INFO, WARNING, Rule, Violation
+from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation
 from mcprig.wire import shapes
 
 _CACHEABLE = frozenset({"server/discover", "resources/read", *(kind.method for kind in ListKind)})
@@ -24,7 +24,7 @@ def _unless_400(exchange: Exchange) -> Iterator[Violation]:
         yield Violation(message, exchange, cause="status", level=WARNING)
 
 
-DISCOVER_RESULT = Rule(
+DISCOVER_RESULT = ProtocolRule(
     "discover-result",
     "server/discover gives the capabilities, and lists the revision in use.",
     ERROR,
@@ -35,7 +35,7 @@ DISCOVER_RESULT = Rule(
 DISCOVER_RESULT.on(topics.NOT_OPENED)(refusal_to_open)
 
 
-@DISCOVER_RESULT.on(topics.OPENED)
+@DISCOVER_RESULT.on(Opened)
 def _discover_result(opened: Opened, context: RuleContext) -> Iterator[Violation]:
     result = opened.exchange.result or {}
     if mismatch := shapes.mismatch(result, shapes.DiscoverResult):
@@ -45,7 +45,7 @@ def _discover_result(opened: Opened, context: RuleContext) -> Iterator[Violation
         yield Violation(message, opened.exchange, cause="unlisted")
 
 
-RESULT_TYPE = Rule(
+RESULT_TYPE = ProtocolRule(
     "result-type",
     "Every result has a known resultType.",
     ERROR,
@@ -69,7 +69,7 @@ def _was_modern(exchange: Exchange) -> bool:
     return exchange.intent in plain and exchange.revision in MODERN
 
 
-SERVER_INFO = Rule(
+SERVER_INFO = ProtocolRule(
     "server-info",
     "Every result carries serverInfo in its _meta.",
     WARNING,
@@ -92,7 +92,7 @@ def _server_info(exchange: Exchange, context: RuleContext) -> Iterator[Violation
         yield Violation("serverInfo.version is empty", exchange, cause="version", level=INFO, fix=fix)
 
 
-META_REQUIRED = Rule(
+META_REQUIRED = ProtocolRule(
     "meta-required",
     "A request whose _meta lacks the version or the capabilities gets -32602; clientInfo is optional.",
     WARNING,
@@ -115,7 +115,7 @@ def _client_info_optional(exchange: Exchange, context: RuleContext) -> Iterator[
         yield Violation(f"{exchange.asked} got {exchange.outcome}", exchange, cause="clientInfo", level=ERROR)
 
 
-UNSUPPORTED_VERSION = Rule(
+UNSUPPORTED_VERSION = ProtocolRule(
     "unsupported-version",
     "An unknown revision gets error -32022, with the supported revisions and the requested one.",
     ERROR,
@@ -140,7 +140,7 @@ def _unsupported_version(exchange: Exchange, context: RuleContext) -> Iterator[V
         yield from _unless_400(exchange)
 
 
-REMOVED_METHODS = Rule(
+REMOVED_METHODS = ProtocolRule(
     "removed-methods",
     "ping and logging/setLevel, which 2026-07-28 removed, get error -32601.",
     WARNING,
@@ -155,7 +155,7 @@ def _removed_methods(exchange: Exchange, context: RuleContext) -> Iterator[Viola
     yield from unless_code(exchange, ErrorCode.METHOD_NOT_FOUND)
 
 
-RESERVED_ERROR_CODES = Rule(
+RESERVED_ERROR_CODES = ProtocolRule(
     "reserved-error-codes",
     "No error uses -32002, or a code from -32020 to -32099 that the revision does not define.",
     WARNING,
@@ -172,7 +172,7 @@ def _reserved_error_codes(exchange: Exchange, context: RuleContext) -> Iterator[
         yield Violation(f"{exchange.asked} got the reserved code {code}", exchange, cause=str(code))
 
 
-CACHE_HINTS = Rule(
+CACHE_HINTS = ProtocolRule(
     "cache-hints",
     "Discovery, lists and reads carry ttlMs and cacheScope, with one scope for all pages of a list.",
     ERROR,
@@ -207,7 +207,7 @@ def _one_scope(listing: Listing, context: RuleContext) -> Iterator[Violation]:
         )
 
 
-NO_SERVER_REQUESTS = Rule(
+NO_SERVER_REQUESTS = ProtocolRule(
     "no-server-requests",
     "The server sends no JSON-RPC request.",
     ERROR,
@@ -224,7 +224,7 @@ def _no_server_requests(frame: Frame, context: RuleContext) -> Iterator[Violatio
     )
 
 
-INPUT_REQUIRED_VALID = Rule(
+INPUT_REQUIRED_VALID = ProtocolRule(
     "input-required-valid",
     "input_required answers only tools/call, prompts/get or resources/read, and says what it needs.",
     ERROR,

@@ -10,7 +10,7 @@ from mcprig.core.regexes import CannotMatch, sharing_one_limit, within_limit
 from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, INFO, WARNING, Rule, Violation
+from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation
 from mcprig.schemas.matching import pattern_compiles
 from mcprig.schemas.patterns import runaway_input
 from mcprig.schemas.validate import Schema, SchemaDefect
@@ -25,7 +25,7 @@ _SHARES_PROPERTIES = IN_PLACE | {"$ref", "patternProperties"}
 def schemas_of(tool: JsonObject, context: RuleContext) -> Iterator[tuple[str, Schema]]:
     for field in _FIELDS:
         if isinstance(tool.get(field), dict):
-            yield field, context.setting.schemas.get(tool[field], context.revision)
+            yield field, context.server.schemas.get(tool[field], context.revision)
 
 
 def _without_place(message: str) -> str:
@@ -33,7 +33,7 @@ def _without_place(message: str) -> str:
     return re.sub(r"\$[.\[]\S*", "", message)
 
 
-TOOL_NAME_FORMAT = Rule(
+TOOL_NAME_FORMAT = ProtocolRule(
     "tool-name-format",
     "A tool's name is 1 to 128 of A-Z, a-z, 0-9, _, . and -.",
     WARNING,
@@ -53,7 +53,7 @@ def _tool_name_format(tool: JsonObject, context: RuleContext) -> Iterator[Violat
         )
 
 
-TOOL_DESCRIPTION = Rule(
+TOOL_DESCRIPTION = ProtocolRule(
     "tool-description",
     "A tool has a description.",
     WARNING,
@@ -78,7 +78,7 @@ def _schema_faults(
     if not isinstance(source, dict):
         yield Violation(f"{field} is {'not an object' if field in tool else 'missing'}", cause="absent")
         return
-    schema = context.setting.schemas.get(source, context.revision)
+    schema = context.server.schemas.get(source, context.revision)
     booleans = [
         name for name, member in as_object(source.get("properties")).items() if isinstance(member, bool)
     ]
@@ -97,7 +97,7 @@ def _schema_faults(
         yield Violation(message, cause="dialect", level=WARNING, fix="Leave out $schema, and write 2020-12.")
 
 
-INPUT_SCHEMA_VALID = Rule(
+INPUT_SCHEMA_VALID = ProtocolRule(
     "input-schema-valid",
     'inputSchema has "type": "object", and is valid JSON Schema in its dialect.',
     ERROR,
@@ -113,7 +113,7 @@ def _input_schema_valid(tool: JsonObject, context: RuleContext) -> Iterator[Viol
     return _schema_faults(tool, "inputSchema", True, context)
 
 
-OUTPUT_SCHEMA_VALID = Rule(
+OUTPUT_SCHEMA_VALID = ProtocolRule(
     "output-schema-valid",
     'outputSchema is valid JSON Schema in its dialect, with "type": "object" before 2026-07-28.',
     ERROR,
@@ -130,7 +130,7 @@ def _output_schema_valid(tool: JsonObject, context: RuleContext) -> Iterator[Vio
         yield from _schema_faults(tool, "outputSchema", not context.is_modern, context)
 
 
-SCHEMA_REFS_RESOLVE = Rule(
+SCHEMA_REFS_RESOLVE = ProtocolRule(
     "schema-refs-resolve",
     "Every $ref resolves inside its schema, and none leads only back to itself.",
     WARNING,
@@ -149,7 +149,7 @@ def _schema_refs_resolve(tool: JsonObject, context: RuleContext) -> Iterator[Vio
             )
 
 
-SCHEMA_CONSISTENT = Rule(
+SCHEMA_CONSISTENT = ProtocolRule(
     "schema-consistent",
     "Required names exist, defaults fit their own schema, and no enum is empty.",
     WARNING,
@@ -179,7 +179,7 @@ def _contradictions(schema: Schema, location: Location, node: JsonObject) -> Ite
         yield f"the default does not fit: {violation.removeprefix('$: ')}", f"default {level}", level
 
 
-SCHEMA_PATTERNS_SAFE = Rule(
+SCHEMA_PATTERNS_SAFE = ProtocolRule(
     "schema-patterns-safe",
     "Each pattern in a schema compiles everywhere, and cannot backtrack catastrophically.",
     WARNING,
@@ -212,7 +212,7 @@ def _unsafe(field: str, location: Location, pattern: str) -> Violation | None:
     return None
 
 
-HEADER_ANNOTATIONS_VALID = Rule(
+HEADER_ANNOTATIONS_VALID = ProtocolRule(
     "header-annotations-valid",
     "x-mcp-header is a unique header name, on a string, integer or boolean reached through properties.",
     ERROR,
@@ -227,7 +227,7 @@ def _header_annotations_valid(tool: JsonObject, context: RuleContext) -> Iterato
     return map(Violation, annotation_faults(tool))
 
 
-ANNOTATIONS_CONSISTENT = Rule(
+ANNOTATIONS_CONSISTENT = ProtocolRule(
     "annotations-consistent",
     "A tool is not marked both read-only and destructive.",
     WARNING,

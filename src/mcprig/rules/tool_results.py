@@ -13,7 +13,7 @@ from mcprig.core.protocol import ErrorCode, since
 from mcprig.core.text import one_line
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, INFO, WARNING, Rule, Violation
+from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation
 
 CALLED = topics.response_to("tools/call")
 # The SDKs check a result before it leaves, and put one of these in its place.
@@ -43,7 +43,7 @@ def complaint_of(exchange: Exchange) -> str:
     )
 
 
-STRUCTURED_CONTENT_CONFORMS = Rule(
+STRUCTURED_CONTENT_CONFORMS = ProtocolRule(
     "structured-content-conforms",
     "A tool with an outputSchema returns structuredContent that fits it.",
     ERROR,
@@ -66,7 +66,7 @@ def _structured_content_conforms(exchange: Exchange, context: RuleContext) -> It
             f"the server's SDK rejected the tool's result: {one_line(complaint, 300)}", exchange, cause="sdk"
         )
     elif "structuredContent" in result:
-        schema = context.setting.schemas.get(source, context.revision).checkable
+        schema = context.server.schemas.get(source, context.revision).checkable
         value = result["structuredContent"]
         if schema.problem or (strictly := schema.violation(value, formats=True)) is None:
             if error := schema.unchecked:
@@ -90,7 +90,7 @@ def _structured_content_conforms(exchange: Exchange, context: RuleContext) -> It
         yield Violation("the tool has an outputSchema, but its result has no structuredContent", exchange)
 
 
-STRUCTURED_CONTENT_MIRRORED = Rule(
+STRUCTURED_CONTENT_MIRRORED = ProtocolRule(
     "structured-content-mirrored",
     "A text block holds the same JSON as structuredContent.",
     WARNING,
@@ -122,7 +122,7 @@ def _holds(text: str, value: Any) -> bool:
         return False
 
 
-TOOL_FAILURE_KIND = Rule(
+TOOL_FAILURE_KIND = ProtocolRule(
     "tool-failure-kind",
     "A tool that fails on valid arguments returns an isError result, and not a protocol error.",
     WARNING,

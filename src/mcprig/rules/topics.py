@@ -1,23 +1,16 @@
-"""The kinds of evidence that a check can ask for."""
+"""Selections of frames and exchanges that a check can subscribe to, where a whole class is too wide."""
 
 from functools import cache
 from typing import Generic, TypeVar
 
-from mcprig.core.app_evidence import AppActivity
 from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import (
     Exchange,
-    FilesChanged,
     Frame,
-    FuzzedCall,
     Intent,
-    LimitExceeded,
     Listing,
     NotOpened,
     Opened,
-    ProcessEnded,
-    Stderr,
-    StderrDropped,
 )
 from mcprig.core.jsonvalue import JsonObject
 
@@ -34,9 +27,6 @@ MESSAGE = Topic[Frame]()
 STRAY_RESPONSE = Topic[Frame]()
 NOTIFICATION = Topic[Frame]()
 SERVER_REQUEST = Topic[Frame]()
-STDERR = Topic[Stderr]()
-STDERR_DROPPED = Topic[StderrDropped]()
-OVERFLOW = Topic[LimitExceeded]()
 
 EXCHANGE = Topic[Exchange]()  # every one that reached the server
 ANY_RESULT = Topic[Exchange]()
@@ -44,12 +34,7 @@ ANY_ERROR = Topic[Exchange]()
 UNANSWERED = Topic[Exchange]()
 TURNED_AWAY = Topic[Exchange]()  # by the network, a gateway or authorization
 
-OPENED = Topic[Opened]()
 NOT_OPENED = Topic[NotOpened]()
-ENDED = Topic[ProcessEnded]()
-WROTE = Topic[FilesChanged]()
-SHOWN = Topic[AppActivity]()
-TRIED = Topic[FuzzedCall]()
 LISTING = Topic[Listing]()
 # These three only where the session reviews the catalog.
 REVIEWED_SERVER = Topic[Opened]()

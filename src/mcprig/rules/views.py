@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from mcprig.core.app_evidence import AppActivity, AppIncident, IncidentKind
 from mcprig.core.finding import Blame, Level
 from mcprig.core.text import one_line, quote
-from mcprig.rules import topics
 from mcprig.rules.apps import SPECIFICATION
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, INFO, WARNING, Rule, Violation
+from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation
 
 _NARROW = 500
 _SYMPTOMS = (
@@ -18,18 +17,18 @@ _SYMPTOMS = (
 _CSP_KEYS = {"connect-src": "connectDomains", "frame-src": "frameDomains", "base-uri": "baseUriDomains"}
 
 
-def _rule(id: str, summary: str, level: Level, fix: str, exceptions: str = "") -> Rule:
-    return Rule(id, f"In a browser: {summary}", level, fix, spec=SPECIFICATION, exceptions=exceptions)
+def _rule(id: str, summary: str, level: Level, fix: str, exceptions: str = "") -> ProtocolRule:
+    return ProtocolRule(id, f"In a browser: {summary}", level, fix, spec=SPECIFICATION, exceptions=exceptions)
 
 
-BROWSER = Rule(
+BROWSER = ProtocolRule(
     "app-browser",
     "There is a browser to show apps in.",
     ERROR,
     "`mcprig doctor` checks the set-up.",
     blame=Blame.ENVIRONMENT,
 )
-REACHABLE = Rule(
+REACHABLE = ProtocolRule(
     "app-origin-reachable",
     "In a browser: the origins that an app declares can be reached.",
     ERROR,
@@ -119,7 +118,7 @@ TEARDOWN = _rule(
     "Answer it, if only with an error. Hosts wait for that.",
 )
 
-_TOLD: dict[IncidentKind, tuple[Rule, str, Level | None]] = {
+_TOLD: dict[IncidentKind, tuple[ProtocolRule, str, Level | None]] = {
     IncidentKind.NO_HANDSHAKE: (HANDSHAKE, "{}", None),
     IncidentKind.MALFORMED: (MESSAGES, "{}", None),
     IncidentKind.FOREIGN: (MESSAGES, "it posted {}, which hosts ignore", WARNING),
@@ -152,8 +151,8 @@ def _of(shown: AppActivity, *kinds: IncidentKind) -> list[AppIncident]:
     return [each for each in shown.incidents if each.kind in kinds]
 
 
-def _watch(kind: IncidentKind, rule: Rule, words: str, level: Level | None) -> None:
-    @rule.on(topics.SHOWN)
+def _watch(kind: IncidentKind, rule: ProtocolRule, words: str, level: Level | None) -> None:
+    @rule.on(AppActivity)
     def check(shown: AppActivity, context: RuleContext) -> Iterator[Violation]:
         if kind in (*_SYMPTOMS, IncidentKind.UNCHANGED, IncidentKind.CONSOLE) and _of(
             shown, IncidentKind.UNREACHABLE
@@ -171,19 +170,19 @@ for _kind, _telling in _TOLD.items():
     _watch(_kind, *_telling)
 
 
-@BROWSER.on(topics.SHOWN)
+@BROWSER.on(AppActivity)
 def _browser(shown: AppActivity, context: RuleContext) -> Iterator[Violation]:
     return (Violation(each.detail) for each in _of(shown, IncidentKind.NO_BROWSER))
 
 
-@REACHABLE.on(topics.SHOWN)
+@REACHABLE.on(AppActivity)
 def _reachable(shown: AppActivity, context: RuleContext) -> Iterator[Violation]:
     is_broken = _of(shown, *_SYMPTOMS) or any(look.is_blank for look in shown.looks)
     for each in _of(shown, IncidentKind.UNREACHABLE):
         yield _breach(shown, f"it could not load {each.detail}", level=None if is_broken else INFO)
 
 
-@CSP.on(topics.SHOWN)
+@CSP.on(AppActivity)
 def _csp(shown: AppActivity, context: RuleContext) -> Iterator[Violation]:
     for each in _of(shown, IncidentKind.BLOCKED):
         directive, _, url = each.detail.partition(" ")
@@ -198,7 +197,7 @@ def _csp(shown: AppActivity, context: RuleContext) -> Iterator[Violation]:
             yield _breach(shown, message, "inline", WARNING)
 
 
-@SHOWS.on(topics.SHOWN)
+@SHOWS.on(AppActivity)
 def _shows(shown: AppActivity, context: RuleContext) -> Iterator[Violation]:
     blank = [look.name for look in shown.looks if look.is_blank]
     if blank and not _of(shown, IncidentKind.UNREACHABLE):
@@ -206,7 +205,7 @@ def _shows(shown: AppActivity, context: RuleContext) -> Iterator[Violation]:
         yield _breach(shown, f"its view is blank ({', '.join(blank)})", level=level)
 
 
-@FITS.on(topics.SHOWN)
+@FITS.on(AppActivity)
 def _fits(shown: AppActivity, context: RuleContext) -> Iterator[Violation]:
     for look in shown.looks:
         at = f"at a width of {look.width} px"

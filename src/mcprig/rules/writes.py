@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 
 from mcprig.core.catalog import ListKind, is_read_only
-from mcprig.core.evidence import FileChange, FilesChanged, SandboxFolder, Stderr
+from mcprig.core.evidence import FileChange, FilesChanged, SandboxFolder, stderr_in
 from mcprig.core.lazy import LazyPattern
 from mcprig.core.text import one_line, some_of
-from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, STDIO_ONLY, WARNING, Rule, Violation
+from mcprig.rules.rule import ERROR, STDIO_ONLY, WARNING, ProtocolRule, Violation
 from mcprig.rules.tool_results import complaint_of
 
 _LOG_OR_CACHE = LazyPattern(
@@ -20,7 +19,7 @@ _LOG_OR_CACHE = LazyPattern(
 _REFUSED = LazyPattern(r"(?im)^.{0,300}(?:Read-only file system|EROFS|readonly database).*")
 _PREFIX = {SandboxFolder.HOME: "~/", SandboxFolder.TEMP: "/tmp/", SandboxFolder.WORK: "./"}
 
-READ_ONLY_HINT_TRUE = Rule(
+READ_ONLY_HINT_TRUE = ProtocolRule(
     "read-only-hint-true",
     "With --sandbox: a tool marked readOnlyHint changes no file, logs and caches aside.",
     ERROR,
@@ -38,7 +37,7 @@ class _LastWriter:
     ended = -_AFTERMATH
 
 
-@READ_ONLY_HINT_TRUE.on(topics.WROTE)
+@READ_ONLY_HINT_TRUE.on(FilesChanged)
 def _read_only_hint_true(wrote: FilesChanged, context: RuleContext) -> Iterator[Violation]:
     exchange = wrote.exchange
     name = exchange.subject or ""
@@ -51,7 +50,7 @@ def _read_only_hint_true(wrote: FilesChanged, context: RuleContext) -> Iterator[
     lasting = [
         change for change in changes if change.area is not SandboxFolder.TEMP and not _is_new_folder(change)
     ]
-    stderr = "".join(record.text for record in context.records if type(record) is Stderr)
+    stderr = stderr_in(context.records)
     if lasting and exchange.request.at < writer.ended + _AFTERMATH:
         message = (
             f"it is marked readOnlyHint, and {_told(lasting)}, unless that was {writer.name}'s late work"

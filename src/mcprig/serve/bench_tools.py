@@ -2,11 +2,12 @@
 
 from typing import Annotated, Any
 
+from msgspec import structs
+
 from mcprig.actions.check import CheckOptions, check
 from mcprig.actions.fuzz import FuzzOptions, fuzz
 from mcprig.actions.inspect import inspect
 from mcprig.actions.request import request
-from mcprig.actions.single_session import VisitOptions
 from mcprig.core.documents import Inspection
 from mcprig.core.errors import UsageError
 from mcprig.core.finding import Finding, Level
@@ -17,9 +18,8 @@ from mcprig.core.results import Report, Summary, Verdict
 from mcprig.core.target import ServerFlags
 from mcprig.core.text import last_lines
 from mcprig.core.workspaces import CamelStruct
-from mcprig.planning.acceptance import acceptance_of
 from mcprig.report.wording import as_plain_text, tally_line, worth_showing
-from mcprig.serve.connection import ServerInput, server_named
+from mcprig.serve.connection import RunInput, ServerInput, server_named
 from mcprig.serve.summaries import ResultSummary
 from mcprig.serve.tool import BENCH, CallContext, about, as_data, tool
 
@@ -64,7 +64,7 @@ async def inspect_server(call: CallContext, given: ServerInput) -> tuple[ResultS
     prompts that it lists. It starts the command or reaches the URL, and calls no tool.
     """
     async with server_named(call, given) as server:
-        listed: Inspection = await inspect(server, VisitOptions(limits=given.limits), call.listen, call.stop)
+        listed: Inspection = await inspect(server, given.settings, call.listen, call.stop)
     if (found := listed.server) is None:
         raise no_server(listed.findings, listed.reason)
     return ResultSummary(
@@ -114,27 +114,18 @@ def checked(report: Report) -> tuple[ResultSummary, CheckOutput]:
     )
 
 
-class CheckInput(ServerInput, kw_only=True):
-    strict: Annotated[bool, about("Fail on warnings too.")] = False
-    ignore: Annotated[list[str] | None, about("Findings to accept, each RULE or RULE:SUBJECT.")] = None
-
-
 @tool("check_server", "Check a server", BENCH, destroys=True, is_open=True)
-async def check_server(call: CallContext, given: CheckInput) -> tuple[ResultSummary, CheckOutput]:
+async def check_server(call: CallContext, given: RunInput) -> tuple[ResultSummary, CheckOutput]:
     """Use this after any change to an MCP server, to learn whether it speaks the protocol and whether hosts
     will accept its tools. It needs no spec. It starts the command or reaches the URL, calls the tools that
     `tools` allows, and stores the run. Each finding says whose fault it is and how to fix it.
     """
-    options = CheckOptions(
-        limits=given.limits,
-        tools=given.policy,
-        acceptance=acceptance_of(given.strict, given.ignore or (), None),
-    )
+    options = CheckOptions(settings=given.settings)
     async with server_named(call, given) as server:
         return checked(await check(server, options, call.listen, call.stop))
 
 
-class FuzzInput(CheckInput, kw_only=True):
+class FuzzInput(RunInput, kw_only=True):
     only: Annotated[
         list[str] | None, about("Globs on the names of the tools to fuzz. By default all that may run.")
     ] = None
@@ -154,9 +145,7 @@ async def fuzz_server(call: CallContext, given: FuzzInput) -> tuple[ResultSummar
         examples=given.examples,
         seed=given.seed,
         max_time=given.max_time_ms / 1000,
-        limits=given.limits,
-        tools=given.policy,
-        acceptance=acceptance_of(given.strict, given.ignore or (), None),
+        settings=given.settings,
     )
     async with server_named(call, given) as server:
         return checked(await fuzz(ServerFlags(), server, options, call.listen, call.stop))
@@ -183,12 +172,12 @@ async def call_tool(call: CallContext, given: CallToolInput) -> tuple[ResultSumm
     breaks. It starts the command anew or reaches the URL. The call really runs, whatever it changes, unless
     `tools` forbids it.
     """
-    options = VisitOptions(limits=given.limits, trace=True)
+    options = structs.replace(given.settings, trace=True)
     async with server_named(call, given) as server:
         if given.tools not in (None, ToolMode.RUN):
             listed = await inspect(server, options, call.listen, call.stop)
             found: Any = next((each for each in listed.tools if each.get("name") == given.tool), {})
-            if listed.server and (refusal := given.policy.refusal(found)):
+            if listed.server and (refusal := given.settings.tools.refusal(found)):
                 raise UsageError(f"the tool was not called, since `tools` is {given.tools}: {refusal}")
         case = RequestCase("tools/call", given.tool, given.arguments or {})
         reply = await request(server, case, options, call.listen, call.stop)

@@ -4,18 +4,21 @@ import shlex
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from msgspec import structs
+from msgspec import defstruct, structs
 
 from mcprig.core.credentials import merged, private_headers
 from mcprig.core.errors import UsageError
+from mcprig.core.flags import SHARED_FLAGS, SharedFlag
 from mcprig.core.limits import Limits
 from mcprig.core.policy import ToolMode, ToolPolicy
+from mcprig.core.settings import RunSettings
 from mcprig.core.steps import words_of
 from mcprig.core.target import Command, Endpoint, Server, ServerFlags
 from mcprig.planning.server_secrets import secrets_given
 from mcprig.planning.servers import name_server
+from mcprig.planning.settings import settings_from
 from mcprig.sandbox.permit import refuse_unless_permitted
 from mcprig.serve.tool import CallContext, Milliseconds, ToolInput, about
 from mcprig.workspaces.serving import server_in
@@ -53,12 +56,11 @@ class ServerInput(ToolInput, kw_only=True):
         return bool(self.command or self.url or self.workspace_id or self.entry)
 
     @property
-    def limits(self) -> Limits:
-        return Limits(timeout=self.timeout_ms and self.timeout_ms / 1000)
-
-    @property
-    def policy(self) -> ToolPolicy:
-        return ToolPolicy(mode=self.tools)
+    def settings(self) -> RunSettings:
+        limits = Limits(timeout=self.timeout_ms and self.timeout_ms / 1000)
+        return settings_from(
+            structs.asdict(self), RunSettings(limits=limits, tools=ToolPolicy(mode=self.tools))
+        )
 
     def words(self) -> tuple[str, ...]:
         try:
@@ -93,6 +95,18 @@ class ServerInput(ToolInput, kw_only=True):
             cwd=self.cwd or None,
             inherit_env=True,
         )
+
+
+def _field_for(flag: SharedFlag) -> tuple[str, Any, Any]:
+    if flag.metavar:
+        return flag.name, Annotated[list[str] | None, about(f"{flag.help} Each is {flag.metavar}.")], None
+    return flag.name, Annotated[bool, about(flag.help)], False
+
+
+if TYPE_CHECKING:
+    RunInput = ServerInput
+else:  # the input of a tool that starts a run: a server, and the flags that every front end takes
+    RunInput = defstruct("RunInput", list(map(_field_for, SHARED_FLAGS)), bases=(ServerInput,), kw_only=True)
 
 
 @asynccontextmanager

@@ -16,7 +16,7 @@ from mcprig.core.jsonvalue import JsonObject, as_text, compact
 from mcprig.core.text import count
 from mcprig.core.workspaces import CamelStruct
 from mcprig.models.providers import detected_model
-from mcprig.rules import RULES
+from mcprig.planning.registry import load_registry
 from mcprig.serve.bench_tools import CheckOutput, checked
 from mcprig.serve.overflow import LARGEST
 from mcprig.serve.summaries import ResultSummary
@@ -125,19 +125,19 @@ async def get_help(call: CallContext, given: HelpInput) -> tuple[ResultSummary, 
     manual as Markdown, and lists the other pages. It changes nothing.
     """
     pages = {page.stem: page for page in sorted(_MANUAL.glob("*.md"))}
-    topic = given.topic.strip().lower()
+    topic, rules = given.topic.strip().lower(), load_registry().rules
     topic = (
         topic
-        if topic in pages or topic in RULES
+        if topic in pages or topic in rules
         else next(iter(get_close_matches(topic.partition(" ")[0][:40], pages, 1, 0.8)), topic)
     )
-    if topic in RULES:
+    if topic in rules:
         text = "\n".join(f"{key}: {value}" for key, value in as_data(describe_rules(topic).rules[0]).items())
     elif topic in pages:
         text = pages[topic].read_text(encoding="utf-8")
     else:
         raise UsageError(
-            f"there is no such topic.{did_you_mean(topic[:60], [*pages, *RULES])} The pages are: "
+            f"there is no such topic.{did_you_mean(topic[:60], [*pages, *rules])} The pages are: "
             f"{', '.join(pages)}"
         )
     return ResultSummary("help", topic=topic), HelpOutput(topic=topic, text=text, topics=list(pages))

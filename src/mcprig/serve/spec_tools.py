@@ -12,10 +12,8 @@ from mcprig.actions.compat.workbench import WorkbenchRun
 from mcprig.actions.diff import Side, diff, read_side, side_in
 from mcprig.actions.generate import GenerateOptions, SpecGenerator
 from mcprig.actions.run import RunOptions
-from mcprig.actions.single_session import VisitOptions
 from mcprig.core.documents import Change
 from mcprig.core.errors import UsageError
-from mcprig.core.evals import EvalOptions
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.results import Verdict
 from mcprig.core.target import ServerFlags
@@ -25,7 +23,7 @@ from mcprig.models.providers import detected_model
 from mcprig.planning.selection import TestSelection
 from mcprig.report.wording import worth_showing
 from mcprig.serve.bench_tools import Findings, briefly, no_server
-from mcprig.serve.connection import ServerInput, server_named
+from mcprig.serve.connection import RunInput, ServerInput, server_named
 from mcprig.serve.summaries import ResultSummary
 from mcprig.serve.tool import BENCH, CallContext, about, tool
 from mcprig.specs.discover import spec_in
@@ -35,28 +33,19 @@ from mcprig.specs.spec import Spec
 _UNSAVED = "spec.yaml"
 
 
-class SpecInput(ServerInput, kw_only=True):
-    def spec(self, text: str | None, path: str | None) -> Spec | None:
-        """Its relative paths start at `cwd`, if it has no file of its own."""
-        if text and text.strip():
-            spec = spec_in(SpecSource(Path(self.cwd or "", _UNSAVED), text=text))
-            if not spec.is_workbench:  # it has no name of its own to keep its baselines apart
-                server = encode(
-                    [
-                        self.command,
-                        self.args,
-                        self.url,
-                        self.entry,
-                        [each.entry for each in spec.servers.values()],
-                    ]
-                )
-                folder = f"{spec.suite.snapshots}-{sha256(server).hexdigest()[:8]}"
-                spec.suite = structs.replace(spec.suite, snapshots=folder)
-            return spec
-        return spec_in(SpecSource(Path(self.cwd or "", path))) if path else None
+def _read_spec(given: ServerInput, text: str | None, path: str | None) -> Spec | None:
+    """The relative paths of a spec that has no file start at `cwd`."""
+    if not (text and text.strip()):
+        return spec_in(SpecSource(Path(given.cwd or "", path))) if path else None
+    spec = spec_in(SpecSource(Path(given.cwd or "", _UNSAVED), text=text))
+    if not spec.is_workbench:  # it has no name of its own to keep its baselines apart
+        entries = [server.entry for server in spec.servers.values()]
+        digest = sha256(encode([given.command, given.args, given.url, given.entry, entries])).hexdigest()
+        spec.suite = structs.replace(spec.suite, snapshots=f"{spec.suite.snapshots}-{digest[:8]}")
+    return spec
 
 
-class GenerateInput(SpecInput, kw_only=True):
+class GenerateInput(ServerInput, kw_only=True):
     include: Annotated[
         list[str] | None, about("Only tools, resources, prompts, or names that fit a glob.")
     ] = None
@@ -86,15 +75,14 @@ async def generate_spec(call: CallContext, given: GenerateInput) -> tuple[Result
     command or reaches the URL, and returns YAML for run_spec. It writes no file. A test with `skip` needs a
     real value from you. If a model is set up, it adds suggested assertions.
     """
-    existing = given.spec(given.spec_text, given.spec_path)
+    existing = _read_spec(given, given.spec_text, given.spec_path)
     options = GenerateOptions(
         existing=existing,
         workbench=given.format == "workbench",
         include=tuple(given.include or ()),
         exclude=tuple(given.exclude or ()),
         deep=given.depth == "deep",
-        tools=given.policy,
-        limits=given.limits,
+        settings=given.settings,
         asks_a_model=bool(detected_model()),
     )
     async with AsyncExitStack() as stack:
@@ -122,7 +110,7 @@ async def generate_spec(call: CallContext, given: GenerateInput) -> tuple[Result
     )
 
 
-class RunSpecInput(SpecInput, kw_only=True):
+class RunSpecInput(RunInput, kw_only=True):
     spec_text: Annotated[
         str | None, about("The spec as YAML, in MCP Workbench's format or the native one. See get_help.")
     ] = None
@@ -156,7 +144,7 @@ async def run_spec(call: CallContext, given: RunSpecInput) -> tuple[ResultSummar
     its calls for real, may write snapshots, and stores the run. A server named here replaces the spec's own.
     Failing tests are a result: pass it to explain_failure.
     """
-    if (spec := given.spec(given.spec_text, given.spec_path)) is None:
+    if (spec := _read_spec(given, given.spec_text, given.spec_path)) is None:
         raise UsageError("specText or specPath is required")
     async with AsyncExitStack() as stack:
         server = await stack.enter_async_context(server_named(call, given)) if given.names_a_server else None
@@ -168,8 +156,7 @@ async def run_spec(call: CallContext, given: RunSpecInput) -> tuple[ResultSummar
             selection=TestSelection(ids=given.ids or (), tags=given.tags or ()),
             lists_deselected=True,
             update_snapshots=given.update_snapshots,
-            limits=given.limits,
-            evals=EvalOptions(tools=given.policy),
+            settings=given.settings,
             hides_headers=True,
         )
         report, told = await WorkbenchRun(spec.suite.file, options).execute_whatever_comes(
@@ -260,7 +247,7 @@ async def diff_specs(call: CallContext, given: DiffInput) -> tuple[ResultSummary
     async with AsyncExitStack() as stack:
         old = side(given.old)
         new = side(given.new) if given.new else await stack.enter_async_context(server_named(call, given))
-        found = await diff(old, new, VisitOptions(limits=given.limits), None, call.listen, call.stop)
+        found = await diff(old, new, given.settings, None, call.listen, call.stop)
     first = next((change.message for change in found.changes if change.breaking), found.reason)
     return ResultSummary("compared", first, changes=len(found.changes), breaking=found.breaking), DiffOutput(
         verdict=found.verdict,

@@ -169,7 +169,7 @@ class _Reader:
             raise source.error(f"a test with `steps` has `{stray}` inside one of them", (*place, stray))
         else:
             self._check_steps(entry.steps, raw["steps"], (*place, "steps"), known, variables, entry.server)
-        if all(step.exec for step in case.steps):
+        if not any(step.uses_server for step in case.steps):
             raise source.error("the test never speaks to the server, so it checks nothing of it", place)
         if entry.teardown:
             self._check_steps(
@@ -215,7 +215,7 @@ class _Reader:
         if self._may_use_apps:
             self._refuse(view_faults(step), place)
         name, names = step.server or server, self._server_names
-        if name not in names if name else len(names) > 1 and not (step.exec or step.ask or step.is_gesture):
+        if name not in names if name else len(names) > 1 and step.is_request:
             problem = (
                 f"there is no server {name!r}.{did_you_mean(name, names)}" if name else "say which `server`."
             )

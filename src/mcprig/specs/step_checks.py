@@ -10,6 +10,7 @@ from msgspec import UNSET, Struct, structs
 from mcprig.core.errors import did_you_mean
 from mcprig.core.regexes import compile_regex
 from mcprig.core.steps import (
+    ACTION_KEYS,
     ACTIONS,
     SUCCESS,
     CommandLine,
@@ -28,7 +29,7 @@ from mcprig.schemas.validate import Schema
 from mcprig.schemas.walk import KEYWORDS, subschemas
 from mcprig.specs.eval_keys import Fault, expectation_faults
 
-_ONE_OF = "call, read, prompt, complete, list, request, exec, ask, app, click, fill, select or theme"
+_ONE_OF = f"{', '.join(ACTION_KEYS[:-1])} or {ACTION_KEYS[-1]}"
 _ANYTHING = (".*", "^.*", ".*$", "^", "$", "(.*)")
 _actions_of = attrgetter(*ACTIONS)
 _NEVER_EMPTY = (TextMatch, Comparison, MessagesMatch, Readiness)

@@ -83,7 +83,7 @@ class HistoryWriter:
                 words=self.words if self._redactor.data(self.words) == self.words else None,
                 specs=self.specs,
                 sandbox=event.plan.sandbox,
-                tools=event.plan.tools,
+                tools=event.plan.settings.tools,
                 job=self.job,
             )
             self._try(partial(self._begin, outline_of(event.plan, self._redactor)))

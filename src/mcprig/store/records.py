@@ -1,36 +1,29 @@
 """What the history keeps of a run. Everything here has been redacted."""
 
-import json
-
 from msgspec import Struct, structs
 
-from mcprig.core.app_evidence import AppActivity, AppMessage
 from mcprig.core.events import TrialFinished
-from mcprig.core.evidence import Frame, ProcessEnded, RemoteEvidence, Stderr
 from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.plan import Plan, TestCase
 from mcprig.core.policy import ToolPolicy
+from mcprig.core.record import TraceLine
 from mcprig.core.results import Report, TrialResult
 from mcprig.core.secrets import Redactor, redacted
-from mcprig.core.text import ELLIPSIS, clip
+from mcprig.core.text import ELLIPSIS
 from mcprig.core.transcript import Evaluation
 
 _LARGEST_TRIAL = 4 * MEGABYTE  # a line may take half of what is left of this
 _ALWAYS_KEPT = 1000
-SENT, SENT_FOR_US, RECEIVED, STDERR, PROCESS = ">", "?", "<", "!", "*"
-FROM_APP, TO_APP = "a", "h"
-_LARGEST_POST = 8000
 _MOST_PLANNED = 500
-Line = tuple[float, str, bytes]  # seconds, one of the marks above, and what crossed
 
 
 class StoredTrial(Struct, gc=False):
     session: str
     result: TrialResult
     findings: list[Finding]
-    lines: list[Line]
+    lines: list[TraceLine]
     evaluation: Evaluation | None = None
 
 
@@ -89,36 +82,18 @@ class StoredRun(Struct):
 
 
 def stored(event: TrialFinished, redactor: Redactor) -> StoredTrial:
-    lines: list[Line] = []
+    lines: list[TraceLine] = []
     room = _LARGEST_TRIAL
     for record in event.evidence:
-        if type(record) is Frame:
-            at, raw = record.at, record.raw
-            mark = RECEIVED if not record.sent else SENT_FOR_US if record.intent else SENT
-        elif type(record) is Stderr:
-            at, mark, raw = record.at, STDERR, record.text.encode()
-        elif type(record) is ProcessEnded:
-            at, mark, raw = record.at, PROCESS, record.how.encode()
-        else:
-            if type(record) is RemoteEvidence:
-                lines += record.lines
-            elif type(record) is AppActivity:
-                lines += (_line_of(post) for post in record.posts)
-            continue
-        if len(raw) > _ALWAYS_KEPT and len(raw) > room // 2:
-            raw = (
-                raw[: max(room // 2, _ALWAYS_KEPT)] + ELLIPSIS.encode()
-            )  # which the redactor knows for the end of a cut secret
-        room -= len(raw)
-        lines.append((at, mark, raw))
+        for at, mark, raw in record.trace_lines():
+            if len(raw) > _ALWAYS_KEPT and len(raw) > room // 2:
+                # The redactor knows the ellipsis for the end of a cut secret.
+                raw = raw[: max(room // 2, _ALWAYS_KEPT)] + ELLIPSIS.encode()
+            room -= len(raw)
+            lines.append((at, mark, raw))
     evaluation = event.evaluation
     if redactor := redactor.for_reports:
         if evaluation:  # `regrade` needs the judge's name
             evaluation = structs.replace(redacted(evaluation, redactor), judge=evaluation.judge)
         lines = [(at, mark, redactor.raw(raw)) for at, mark, raw in lines]
     return StoredTrial(event.session, event.result, event.findings, lines, evaluation)
-
-
-def _line_of(post: AppMessage) -> Line:
-    text = clip(json.dumps(post.message, ensure_ascii=False), _LARGEST_POST)
-    return post.at, FROM_APP if post.is_from_the_app else TO_APP, text.encode(errors="replace")

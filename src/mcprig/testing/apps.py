@@ -19,16 +19,19 @@ from mcprig.apps.serving import AppBackend, patience_of
 from mcprig.core.app_evidence import AppGone
 from mcprig.core.apps import PROFILES, Profile, Theme, UnusableView, profile_for, view_of, view_uri
 from mcprig.core.errors import UsageError
-from mcprig.core.finding import Blame, Finding
+from mcprig.core.finding import Finding
 from mcprig.core.limits import Limits
-from mcprig.core.secrets import Redactor, redacted_finding
+from mcprig.core.secrets import Redactor
+from mcprig.core.settings import RunSettings
 from mcprig.core.text import seconds, some_of
-from mcprig.planning.acceptance import acceptance_of
+from mcprig.engine.findings import finalize
+from mcprig.engine.verdicts import decide
+from mcprig.planning.settings import settings_from
 from mcprig.rules import Grader
 from mcprig.rules.context import ServerContext
 from mcprig.specs.files import read_text
 from mcprig.testing.client import Client
-from mcprig.testing.errors import NoVerdict, ServerFault
+from mcprig.testing.errors import NoVerdict, ServerFault, error_for
 from mcprig.testing.hosts import HostState, MockedTools, canned, checked_theme, mocked_result
 from mcprig.testing.jsonable import arguments_of
 from mcprig.testing.portal import wait_for
@@ -126,8 +129,10 @@ class AppBrowser:
         ignore: Sequence[str] = (),
     ) -> None:
         refuse_unless_positive("timeout", timeout)
-        self._server, self._limits = server, Limits(timeout=timeout)
-        self._acceptance = acceptance_of(strict, [ignore] if isinstance(ignore, str) else ignore, None)
+        self._server = server
+        self._settings = settings_from(
+            {"strict": strict, "ignore": ignore}, RunSettings(limits=Limits(timeout=timeout))
+        )
         self._redactor = Redactor({})
         self._screens: list[HostPage] = []
         self._stack = ExitStack()
@@ -163,9 +168,9 @@ class AppBrowser:
         if self._server is None:
             raise UsageError("open() needs a server: AppBrowser(server). open_html() needs none.")
         client = self._server() if callable(self._server) else self._server
-        link, definition = client._conversation.link, client.tool(tool).raw
-        profile, server = _checked(host or profile_for(definition)), AppBackend(link)
-        self._redactor = client._conversation.redactor
+        session, definition = client._session.live.session, client.tool(tool).raw
+        profile, server = _checked(host or profile_for(definition)), AppBackend(session)
+        self._redactor = session.redactor
         result = client.call(tool, arguments)
         try:
             core = wait_for(server.host_for(definition, profile, {"theme": checked_theme(theme)}))
@@ -206,16 +211,12 @@ class AppBrowser:
     def verify(self, is_last: bool = False) -> None:
         """Raises for what the apps have done so far."""
         shown = wait_for(self._take(is_last))
-        graded = Grader(ServerContext(self._redactor, self._limits), is_pinned=False).grade(shown)
-        self.findings += (findings := [redacted_finding(each, self._redactor) for each in graded])
+        graded = Grader(ServerContext(self._redactor, self._settings.limits), is_pinned=False).grade(shown)
+        self.findings += (findings := finalize(graded, self._redactor, self._settings))
         if self._mock_errors:
             raise self._mock_errors.pop()
-        for finding in findings:
-            finding.suppressed = self._acceptance.suppresses(finding)
-        if serious := list(filter(self._acceptance.counts, findings)):
-            raise (ServerFault if any(each.blame is Blame.SERVER for each in serious) else NoVerdict)(
-                findings=serious
-            )
+        if (decision := decide(findings, self._settings)).findings:
+            raise error_for(decision)
 
     def _show(self, name: str, core: AppHost, serve: "Serve", result: ToolResult | None) -> App:
         try:
@@ -233,7 +234,7 @@ class AppBrowser:
 
         if self._chromium is None:
             self._chromium = self._stack.enter_context(sync_playwright()).chromium.connect(endpoint)
-        chromium, patience = self._chromium, patience_of(self._limits)
+        chromium, patience = self._chromium, patience_of(self._settings.limits)
         deadline = monotonic() + patience
         while monotonic() < deadline:
             frames = (
@@ -248,7 +249,9 @@ class AppBrowser:
     async def _mount(self, name: str, core: AppHost, serve: "Serve") -> "RunningApp":
         from mcprig.apps.host_page import HostPage
 
-        screen = await HostPage.open(_shared_browser(), patience_of(self._limits), core.context["theme"])
+        screen = await HostPage.open(
+            _shared_browser(), patience_of(self._settings.limits), core.context["theme"]
+        )
         self._screens.append(screen)
         return await screen.show(name, core, serve, monotonic, self._redactor)
 

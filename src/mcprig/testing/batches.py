@@ -1,22 +1,20 @@
 """Many prompts for an evaluator, with a summary in place of an exception."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mcprig.core.errors import UsageError
 from mcprig.core.results import Verdict
 from mcprig.core.steps import FOR_THE_JUDGE
 from mcprig.core.text import printable, seconds
 from mcprig.core.transcript import Judgement, Usage
+from mcprig.engine.scheduling import run_in_pool
 from mcprig.report.figures import spending
-from mcprig.testing.errors import NoVerdict
+from mcprig.testing.errors import CASE_ERRORS, ExpectationFailed, verdict_of
+from mcprig.testing.eval_result import EvalResult
 from mcprig.testing.expectation import expect
-
-if TYPE_CHECKING:
-    from mcprig.testing.evaluator import EvalResult
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class EvalCaseResult:
     case: EvalCase
     verdict: Verdict = Verdict.PASSED
     reason: str | None = None
-    result: "EvalResult | None" = None
+    result: EvalResult | None = None
     judgement: Judgement | None = None
 
 
@@ -66,7 +64,7 @@ class BatchResult:
 
     @property
     def undecided(self) -> int:
-        return len(self._with(Verdict.ERROR))
+        return len(self._with(Verdict.ERROR, Verdict.INCONCLUSIVE))
 
     @property
     def skipped(self) -> int:
@@ -75,7 +73,7 @@ class BatchResult:
     @property
     def failures(self) -> list[EvalCaseResult]:
         """The undecided too."""
-        return self._with(Verdict.FAILED, Verdict.ERROR)
+        return self._with(Verdict.FAILED, Verdict.ERROR, Verdict.INCONCLUSIVE)
 
     @property
     def usage(self) -> Usage | None:
@@ -97,32 +95,30 @@ class BatchResult:
 
 
 async def run_cases(
-    cases: list[EvalCase], run: Callable[[EvalCase], Awaitable["EvalResult"]], concurrency: int
+    cases: list[EvalCase], run: Callable[[EvalCase], Awaitable[EvalResult]], concurrency: int
 ) -> BatchResult:
     began, outcomes = monotonic(), list(map(EvalCaseResult, cases))
-    waiting = iter(outcomes)
 
-    async def work() -> None:
-        for outcome in waiting:
-            if skip := outcome.case.skip:
-                outcome.verdict, outcome.reason = Verdict.SKIPPED, None if skip is True else skip
-                continue
-            try:
-                outcome.result = await run(outcome.case)
-                await _check(outcome, outcome.result)
-            except (AssertionError, UsageError, NoVerdict) as error:
-                outcome.verdict = Verdict.ERROR if isinstance(error, NoVerdict) else Verdict.FAILED
-                outcome.reason = str(error)
+    async def work(outcome: EvalCaseResult) -> None:
+        if skip := outcome.case.skip:
+            outcome.verdict, outcome.reason = Verdict.SKIPPED, None if skip is True else skip
+            return
+        try:
+            outcome.result = await run(outcome.case)
+            await _check(outcome, outcome.result)
+        except CASE_ERRORS as error:
+            outcome.verdict, outcome.reason = verdict_of(error), str(error)
 
-    await asyncio.gather(*(work() for _ in range(max(1, concurrency))))
+    await run_in_pool(outcomes, work, concurrency)
     return BatchResult(outcomes, monotonic() - began)
 
 
-async def _check(outcome: EvalCaseResult, result: "EvalResult") -> None:
+async def _check(outcome: EvalCaseResult, result: EvalResult) -> None:
     plain = dict(outcome.case.expect)
     judged = {key: plain.pop(key) for key in FOR_THE_JUDGE if key in plain}
     expect(result).to_meet(**plain)
     if judged:
-        outcome.judgement = judgement = await result.ajudge(**judged)
-        if low := next((score for score in judgement.scores if not score.passed), None):
-            raise AssertionError(f"{low.name} scored {low.score}, under {low.threshold:g}: {low.explanation}")
+        outcome.judgement, low_scores = await result._judge._ask(result._record or {}, judged)
+        if low_scores:
+            result._report(low_scores)
+            raise ExpectationFailed(low_scores[0].message, low_scores)

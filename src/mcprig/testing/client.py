@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from msgspec import structs
 
-from mcprig.core.catalog import Identity
+from mcprig.core.catalog import Identity, ListKind
 from mcprig.core.finding import Finding
+from mcprig.core.steps import Step
 from mcprig.core.target import ServerObject
-from mcprig.testing import requests
-from mcprig.testing.conversation import Conversation
+from mcprig.testing.jsonable import arguments_of
 from mcprig.testing.portal import CallerLoop, wait_for
 from mcprig.testing.results import (
     Notification,
@@ -24,6 +24,7 @@ from mcprig.testing.results import (
     ToolResult,
     notification_of,
 )
+from mcprig.testing.session import ClientSession
 from mcprig.testing.targets import ConnectOptions, server_for
 
 __tracebackhide__ = True
@@ -31,39 +32,48 @@ T = TypeVar("T")
 Arguments = Mapping[str, Any] | None
 
 
+def _prompt_step(name: str, arguments: Arguments, named: dict[str, Any]) -> Step:
+    return Step(prompt=name, arguments=arguments_of(arguments, named))
+
+
+def _raw_step(method: str, params: Arguments) -> Step:
+    return Step(request=method, arguments=None if params is None else arguments_of(params, {}))
+
+
 class _ClientBase:
-    def __init__(self, conversation: Conversation) -> None:
-        self._conversation = conversation
+    def __init__(self, session: ClientSession) -> None:
+        self._session = session
 
     @property
     def info(self) -> Identity:
         """The server's `name`, `version`, `protocol`, `capabilities` and `instructions`."""
-        return self._conversation.identity
+        assert self._session.live.session.identity is not None
+        return self._session.live.session.identity
 
     @property
     def history(self) -> list[ToolCall]:
-        return list(self._conversation.history)
+        return list(self._session.history)
 
     @property
     def notifications(self) -> list[Notification]:
-        return [notification_of(message) for message in list(self._conversation.heard)]
+        return [notification_of(frame.message) for frame in list(self._session.live.notifications)]
 
     @property
     def findings(self) -> list[Finding]:
         """All that the rules have found, warnings too."""
-        return list(self._conversation.findings)
+        return list(self._session.live.findings)
 
     @property
     def stderr(self) -> str:
         """Up to its latest answer."""
-        return self._conversation.stderr
+        return self._session.live.stderr
 
     def clear_history(self) -> None:
         """Forget the calls, the notifications and stderr."""
-        self._conversation.clear()
+        self._session.clear()
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self._conversation.server.label}>"
+        return f"<{type(self).__name__} {self._session.server.label}>"
 
 
 class Client(_ClientBase):
@@ -73,51 +83,51 @@ class Client(_ClientBase):
         self, tool: str, arguments: Arguments = None, /, *, timeout: float | None = None, **named: Any
     ) -> ToolResult:
         """Call a listed tool. A tool with an argument called `timeout` needs the dict."""
-        return wait_for(self._conversation.call(tool, arguments, named, timeout))
+        return wait_for(self._session.call(tool, arguments, named, timeout))
 
     def read(self, uri: str, *, timeout: float | None = None) -> ResourceResult:
-        return wait_for(self._conversation.ask(ResourceResult, "resources/read", {"uri": uri}, timeout))
+        return wait_for(self._session.request(ResourceResult, Step(read=uri), timeout))
 
     def prompt(
         self, name: str, arguments: Arguments = None, /, *, timeout: float | None = None, **named: Any
     ) -> PromptResult:
-        return wait_for(requests.prompt(self._conversation, name, arguments, named, timeout))
+        return wait_for(self._session.request(PromptResult, _prompt_step(name, arguments, named), timeout))
 
     def complete(
         self, argument: str, value: str = "", *, prompt: str | None = None, resource: str | None = None
     ) -> list[str]:
         """The server's suggestions for an argument of a prompt or of a resource template."""
-        return wait_for(requests.complete(self._conversation, argument, value, prompt, resource))
+        return wait_for(self._session.complete(argument, value, prompt, resource))
 
     def request(self, method: str, params: Arguments = None, *, timeout: float | None = None) -> Result:
         """Any request, as it is written."""
-        return wait_for(self._conversation.ask(Result, method, params, timeout))
+        return wait_for(self._session.request(Result, _raw_step(method, params), timeout))
 
     def tool(self, name: str) -> Tool:
-        return wait_for(self._conversation.tool(name))
+        return wait_for(self._session.tool(name))
 
     def list_tools(self) -> list[Tool]:
-        return wait_for(requests.listed(self._conversation, Tool, "tools"))
+        return wait_for(self._session.listed(Tool, ListKind.TOOLS))
 
     def list_resources(self) -> list[Resource]:
-        return wait_for(requests.listed(self._conversation, Resource, "resources"))
+        return wait_for(self._session.listed(Resource, ListKind.RESOURCES))
 
     def list_resource_templates(self) -> list[Resource]:
-        return wait_for(requests.listed(self._conversation, Resource, "templates"))
+        return wait_for(self._session.listed(Resource, ListKind.TEMPLATES))
 
     def list_prompts(self) -> list[Prompt]:
-        return wait_for(requests.listed(self._conversation, Prompt, "prompts"))
+        return wait_for(self._session.listed(Prompt, ListKind.PROMPTS))
 
     def subscribe(self, *uris: str) -> None:
         """Ask to be told of changes to these resources, and to the lists."""
-        wait_for(self._conversation.subscribe(uris))
+        wait_for(self._session.subscribe(uris))
 
     def set_log_level(self, level: str) -> None:
-        wait_for(self._conversation.set_log_level(level))
+        wait_for(self._session.set_log_level(level))
 
     def wait_for_notification(self, method: str, *, timeout: float | None = None) -> Notification:
         """The first such that no earlier wait has given out."""
-        return wait_for(self._conversation.notification(method, timeout))
+        return wait_for(self._session.notification(method, timeout))
 
 
 class AsyncClient(_ClientBase):
@@ -126,52 +136,52 @@ class AsyncClient(_ClientBase):
     async def call(
         self, tool: str, arguments: Arguments = None, /, *, timeout: float | None = None, **named: Any
     ) -> ToolResult:
-        return await self._wait_for(self._conversation.call(tool, arguments, named, timeout))
+        return await self._wait_for(self._session.call(tool, arguments, named, timeout))
 
     async def read(self, uri: str, *, timeout: float | None = None) -> ResourceResult:
-        return await self._wait_for(
-            self._conversation.ask(ResourceResult, "resources/read", {"uri": uri}, timeout)
-        )
+        return await self._wait_for(self._session.request(ResourceResult, Step(read=uri), timeout))
 
     async def prompt(
         self, name: str, arguments: Arguments = None, /, *, timeout: float | None = None, **named: Any
     ) -> PromptResult:
-        return await self._wait_for(requests.prompt(self._conversation, name, arguments, named, timeout))
+        return await self._wait_for(
+            self._session.request(PromptResult, _prompt_step(name, arguments, named), timeout)
+        )
 
     async def complete(
         self, argument: str, value: str = "", *, prompt: str | None = None, resource: str | None = None
     ) -> list[str]:
-        return await self._wait_for(requests.complete(self._conversation, argument, value, prompt, resource))
+        return await self._wait_for(self._session.complete(argument, value, prompt, resource))
 
     async def request(self, method: str, params: Arguments = None, *, timeout: float | None = None) -> Result:
-        return await self._wait_for(self._conversation.ask(Result, method, params, timeout))
+        return await self._wait_for(self._session.request(Result, _raw_step(method, params), timeout))
 
     async def tool(self, name: str) -> Tool:
-        return await self._wait_for(self._conversation.tool(name))
+        return await self._wait_for(self._session.tool(name))
 
     async def list_tools(self) -> list[Tool]:
-        return await self._wait_for(requests.listed(self._conversation, Tool, "tools"))
+        return await self._wait_for(self._session.listed(Tool, ListKind.TOOLS))
 
     async def list_resources(self) -> list[Resource]:
-        return await self._wait_for(requests.listed(self._conversation, Resource, "resources"))
+        return await self._wait_for(self._session.listed(Resource, ListKind.RESOURCES))
 
     async def list_resource_templates(self) -> list[Resource]:
-        return await self._wait_for(requests.listed(self._conversation, Resource, "templates"))
+        return await self._wait_for(self._session.listed(Resource, ListKind.TEMPLATES))
 
     async def list_prompts(self) -> list[Prompt]:
-        return await self._wait_for(requests.listed(self._conversation, Prompt, "prompts"))
+        return await self._wait_for(self._session.listed(Prompt, ListKind.PROMPTS))
 
     async def subscribe(self, *uris: str) -> None:
-        await self._wait_for(self._conversation.subscribe(uris))
+        await self._wait_for(self._session.subscribe(uris))
 
     async def set_log_level(self, level: str) -> None:
-        await self._wait_for(self._conversation.set_log_level(level))
+        await self._wait_for(self._session.set_log_level(level))
 
     async def wait_for_notification(self, method: str, *, timeout: float | None = None) -> Notification:
-        return await self._wait_for(self._conversation.notification(method, timeout))
+        return await self._wait_for(self._session.notification(method, timeout))
 
     async def _wait_for(self, work: Coroutine[Any, Any, T]) -> T:
-        self._conversation.handlers.home = home = CallerLoop()
+        self._session.handlers.home = home = CallerLoop()
         return await home.wait_for(work)
 
 
@@ -181,7 +191,7 @@ class ClientContextManager:
     def __init__(self, target: Any, options: ConnectOptions) -> None:
         self._server = server_for(target, options)
         self._options = options
-        self._entered: list[Conversation] = []
+        self._entered: list[ClientSession] = []
 
     if not TYPE_CHECKING:
 
@@ -190,9 +200,9 @@ class ClientContextManager:
             raise AttributeError(f"what connect() gives has no {name!r}.{hint}")
 
     def __enter__(self) -> Client:
-        wait_for((conversation := Conversation(self._server, self._options)).open())
-        self._entered.append(conversation)
-        return Client(conversation)
+        wait_for((session := ClientSession(self._server, self._options)).open())
+        self._entered.append(session)
+        return Client(session)
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
         wait_for(self._entered.pop().close(verify=error is None))
@@ -201,11 +211,11 @@ class ClientContextManager:
         home, server = CallerLoop(), self._server
         if isinstance(server.target, ServerObject):  # where the test's own connections and mocks live
             server = structs.replace(server, target=structs.replace(server.target, loop=home.loop))
-        conversation = Conversation(server, self._options)
-        conversation.handlers.home = home
-        await home.wait_for(conversation.open())
-        self._entered.append(conversation)
-        return AsyncClient(conversation)
+        session = ClientSession(server, self._options)
+        session.handlers.home = home
+        await home.wait_for(session.open())
+        self._entered.append(session)
+        return AsyncClient(session)
 
     async def __aexit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
         await CallerLoop().wait_for(self._entered.pop().close(verify=error is None), must_finish=True)

@@ -1,27 +1,76 @@
-"""What the Python API raises, besides `UsageError` and a matcher's `AssertionError`."""
+"""The engine's verdicts as the exceptions of the Python API, and back."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
-from mcprig.core.finding import Finding
+from mcprig.core.errors import UsageError
+from mcprig.core.finding import Blame, Finding
+from mcprig.core.results import Verdict
+from mcprig.core.secrets import Redactor
 from mcprig.core.text import printable
+from mcprig.engine.live_session import Operation
+from mcprig.engine.verdicts import Decision
 from mcprig.report.wording import as_plain_text
+from mcprig.wire.errors import InputUnavailable, WireError
+
+__tracebackhide__ = True
+T = TypeVar("T")
 
 
-def _told(findings: Sequence[Finding], otherwise: str) -> str:
-    return printable("\n\n".join(map(as_plain_text, findings)) or otherwise)
+class ErrorWithFindings(Exception):
+    verdict = Verdict.FAILED
+
+    def __init__(self, message: str = "", findings: Sequence[Finding] = ()) -> None:
+        super().__init__(printable(message or "\n\n".join(map(as_plain_text, findings))))
+        self.findings = list(findings)
 
 
-class ServerFault(AssertionError):
+class ServerFault(ErrorWithFindings, AssertionError):
     """The server broke a rule, crashed or did not answer. `findings` say how."""
 
-    def __init__(self, message: str = "", findings: Sequence[Finding] = ()) -> None:
-        super().__init__(_told(findings, message))
-        self.findings = list(findings)
+
+class ExpectationFailed(ErrorWithFindings, AssertionError):
+    """A result, or what an agent did, is not what the test expects."""
 
 
-class NoVerdict(Exception):
+class InvalidTest(ErrorWithFindings, UsageError):
+    """The test names a tool or a capability that the server lacks."""
+
+
+class NoVerdict(ErrorWithFindings):
     """Something other than the server is in the way, such as the network or a missing token."""
 
-    def __init__(self, message: str = "", findings: Sequence[Finding] = ()) -> None:
-        super().__init__(_told(findings, message))
-        self.findings = list(findings)
+    verdict = Verdict.ERROR
+
+
+def error_for(decision: Decision, message: str = "") -> ErrorWithFindings:
+    """The exception for a decision that is no pass."""
+    blames = {finding.blame for finding in decision.findings}
+    if decision.verdict in (Verdict.ERROR, Verdict.INCONCLUSIVE):
+        error = NoVerdict(message, decision.findings)
+        error.verdict = decision.verdict
+        return error
+    if Blame.SERVER in blames:
+        return ServerFault(message, decision.findings)
+    if Blame.AGENT in blames:
+        return ExpectationFailed(message, decision.findings)
+    return InvalidTest(message, decision.findings)
+
+
+def value_of(operation: Operation[T], redactor: Redactor) -> T:
+    """Raises unless the operation finished, and passed."""
+    if operation.decision.findings:
+        raise error_for(operation.decision)
+    if isinstance(error := operation.error, InputUnavailable):
+        raise UsageError(f"{error}. Give connect() roots, sampling or elicitation.")
+    if error:
+        raise ServerFault(redactor.text(str(error))) if isinstance(error, WireError) else error
+    return operation.value
+
+
+# What a case of a `Suite` or of a batch may raise without ending the others.
+CASE_ERRORS = (AssertionError, UsageError, NoVerdict)
+
+
+def verdict_of(error: BaseException) -> Verdict:
+    return error.verdict if isinstance(error, ErrorWithFindings) else Verdict.FAILED

@@ -3,65 +3,37 @@
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from io import StringIO
-from typing import Any, Literal, Unpack
+from typing import Any, Literal
 
-from mcprig.agents.builtin import BuiltinAgent, ReplyTruncated
-from mcprig.agents.toolbox import Toolbox, ToolProvider
-from mcprig.core.catalog import ListKind, no_such_tool
+from msgspec import structs
+
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import AgentSettings, ToolOverrides
-from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.secrets import Redactor, redactor_for
-from mcprig.core.text import quote, some_of
-from mcprig.core.transcript import Judgement, Round, ToolUse, Transcript, Usage
-from mcprig.judge.criteria import record_of_conversation
-from mcprig.matchers import Observed
-from mcprig.matchers.agent import observed_in
-from mcprig.models.chat import AssistantMessage, ChatMessage, ModelError, UserMessage
+from mcprig.core.steps import SUCCESS
+from mcprig.core.transcript import Round, Transcript, Usage
+from mcprig.engine.evals.drivers import BuiltinDriver
+from mcprig.engine.evals.turn import answer_problems, take_turn
+from mcprig.engine.failures import StepFailure
+from mcprig.models.chat import AssistantMessage, ChatMessage, UserMessage
 from mcprig.report.console import Console
 from mcprig.report.github_log import for_log
 from mcprig.report.trial import show_conversation
-from mcprig.schemas.cache import SchemaCache
+from mcprig.rules.agents import diagnostics
 from mcprig.specs.eval_keys import stand_over
 from mcprig.specs.syntax import TestEntry
 from mcprig.testing.batches import BatchResult, EvalCase, run_cases
 from mcprig.testing.client import AsyncClient, Client
-from mcprig.testing.conversation import Conversation
-from mcprig.testing.errors import NoVerdict
+from mcprig.testing.eval_result import EvalResult
 from mcprig.testing.jsonable import as_json
-from mcprig.testing.judging import Judge, JudgeOptions
-from mcprig.testing.models import ModelName, checked, model_for, raised_for
+from mcprig.testing.judging import Judge
+from mcprig.testing.models import ModelName, checked, model_for
 from mcprig.testing.portal import CallerLoop, wait_for
-from mcprig.testing.results import Result
 from mcprig.wire.interception import ToolInterceptor
 
 __tracebackhide__ = True
 AnyClient = Client | AsyncClient
 Injections = Mapping[str, str | Mapping[str, Any]]
-
-
-class EvalResult(Result):
-    """What an agent did about one prompt. Its `text` is the answer."""
-
-    def __init__(self, agent: BuiltinAgent, tools: Iterable[str], judge: Judge, redactor: Redactor) -> None:
-        self._rounds, self._messages = list(agent.transcript.rounds), list(agent.messages)
-        this = self._rounds[-1]
-        super().__init__(observed_in(this), f"ask {quote(this.prompt)}", redactor)
-        self._record, self._tools, self._judge = record_of_conversation(self._rounds), frozenset(tools), judge
-
-    @property
-    def calls(self) -> list[ToolUse]:
-        return self._rounds[-1].calls
-
-    @property
-    def usage(self) -> Usage:
-        return Usage.of(turn.usage for turn in self._rounds[-1].turns) or Usage()
-
-    def judge(self, rubric: str | None = None, **judging: Unpack[JudgeOptions]) -> Judgement:
-        return self._judge.evaluate(self, rubric, **judging)
-
-    async def ajudge(self, rubric: str | None = None, **judging: Unpack[JudgeOptions]) -> Judgement:
-        return await self._judge.aevaluate(self, rubric, **judging)
 
 
 History = EvalResult | Sequence[Mapping[str, str]] | None
@@ -95,8 +67,8 @@ class Evaluator:
             raise UsageError(
                 "an Evaluator takes a client from `with connect(...)`, or a dict of them by name"
             )
-        self._conversations = {name: client._conversation for name, client in clients.items()}
-        self._redactor = redactor_for(each.server for each in self._conversations.values())
+        self._sessions = {name: client._session for name, client in clients.items()}
+        self._redactor = redactor_for(session.server for session in self._sessions.values())
         self._model = model_for(model, settings, self)
         self._judge = Judge(judge) if judge else Judge(model, **settings)
         self._settings = AgentSettings(system=system, max_turns=max_turns)
@@ -104,7 +76,6 @@ class Evaluator:
             ToolOverrides(), tools={"mode": tools, "allow": allow, "deny": deny}, stubs=stubs, inject=inject
         )
         self._seed, self._runs, self._verbose = seed, 0, verbose
-        self._schemas = SchemaCache()
 
     def run(self, prompt: str, *, history: History = None, inject: Injections | None = None) -> EvalResult:
         """`history` is an earlier result, or messages with `role` and `content`."""
@@ -129,35 +100,32 @@ class Evaluator:
 
     async def _run(self, prompt: str, history: History, inject: Injections | None) -> EvalResult:
         self._runs += 1
-        stand_in = ToolInterceptor(_laid_over(self._stand, inject=inject), f"{self._seed} {self._runs}")
-        sources = {name: await _source(each) for name, each in self._conversations.items()}
-        toolbox = Toolbox(sources, stand_in, self._redactor, self._schemas, prefixed=False)
-        defined = toolbox.definitions()
-        for name in (*stand_in.stand.stubs, *stand_in.stand.inject):
-            if name not in defined:
-                raise UsageError(no_such_tool(name, defined))
-        agent = BuiltinAgent(self._model, self._settings, self._redactor)
-        agent.transcript.rounds, agent.messages = _earlier(history, self._redactor)
-        try:
-            this = await agent.ask(prompt, toolbox)
-        except ModelError as failure:
-            raise raised_for(failure, self._model) from None
-        except ReplyTruncated:
-            raise NoVerdict(
-                "the model's reply was cut at the limit on its output. Raise max_tokens."
-            ) from None
-        finally:
-            if self._verbose:
-                show_conversation(
-                    Console(shown := StringIO()), Transcript(rounds=agent.transcript.rounds[-1:])
-                )
-                sys.stdout.write(for_log(shown.getvalue()))
-        if this.answer is None:
-            raise AssertionError(
-                f"the agent had no answer after {len(this.turns)} turns, and called "
-                f"{some_of([use.name for use in this.calls])}"
-            )
-        return EvalResult(agent, defined, self._judge, self._redactor)
+        interceptor = ToolInterceptor(_laid_over(self._stand, inject=inject), f"{self._seed} {self._runs}")
+        driver = BuiltinDriver(self._settings, interceptor, self._redactor, self._model)
+        rounds, driver.agent.messages = _earlier(history, self._redactor)
+        driver.transcript.rounds, earlier = rounds, len(rounds)
+
+        async def turn() -> None:
+            sessions = {name: session.live.session for name, session in self._sessions.items()}
+            if problems := answer_problems(
+                await take_turn(driver, self._model.label, prompt, sessions, SUCCESS)
+            ):
+                raise StepFailure(problems)
+
+        first, *others = sessions = list(self._sessions.values())
+        for session in sessions:
+            session.require_open()
+        operation = await first.live.perform(turn, [session.live for session in others])
+        transcript = structs.replace(driver.transcript, rounds=rounds[earlier:])
+        first.live.add_findings(operation, diagnostics(transcript))
+        if self._verbose:
+            show_conversation(Console(shown := StringIO()), Transcript(rounds=transcript.rounds))
+            sys.stdout.write(for_log(shown.getvalue()))
+        for session in sessions:
+            session.add_to_history(operation)
+        for session in sessions:
+            session.value_of(operation)
+        return EvalResult(driver, self._judge, self._redactor, first.live.report)
 
 
 class EvalSession:
@@ -186,19 +154,6 @@ class EvalSession:
 
 def _laid_over(below: ToolOverrides, **keys: Any) -> ToolOverrides:
     return stand_over(below, checked(as_json(keys), TestEntry, "option"))
-
-
-async def _source(conversation: Conversation) -> ToolProvider:
-    async def call(name: str, arguments: JsonObject) -> Observed:
-        return (await conversation.call(name, arguments, {}, None))._observed
-
-    tools = await conversation.listed(ListKind.TOOLS)
-    return ToolProvider(
-        tools=tools,
-        instructions=conversation.identity.instructions,
-        revision=conversation.identity.protocol,
-        call=call,
-    )
 
 
 def _earlier(history: History, redactor: Redactor) -> tuple[list[Round], list[ChatMessage]]:

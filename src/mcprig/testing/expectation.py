@@ -5,24 +5,28 @@ Each raises `AssertionError`, or lets the next follow.
 
 import os
 import sys
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import msgspec
 from msgspec import UNSET, structs
 
-from mcprig.core.catalog import no_such_tool
 from mcprig.core.errors import BaselineUnusable, UsageError
 from mcprig.core.plan import SnapshotMode, snapshot_mode
+from mcprig.core.results import Verdict
+from mcprig.core.settings import RunSettings
 from mcprig.core.steps import ErrorMatch, Expect, Step
 from mcprig.core.text import printable
-from mcprig.matchers import Mismatch, match
-from mcprig.matchers.agent import tools_named_in
+from mcprig.engine.failures import StepProblem, problems_from
+from mcprig.engine.findings import finalize
+from mcprig.engine.verdicts import decide
+from mcprig.matchers import Mismatch
 from mcprig.matchers.data import fits, no_data, projected, unless_same
 from mcprig.matchers.shapes import type_violation
 from mcprig.specs.step_checks import step_faults
 from mcprig.store.snapshots import Snapshots
+from mcprig.testing.errors import ExpectationFailed, error_for
 from mcprig.testing.jsonable import arguments_of, as_json
 from mcprig.testing.results import Result
 from mcprig.testing.scope import RunningTest
@@ -79,13 +83,10 @@ class Expectation:
             return self.to_meet(schema=schema)
         observed = self.to_meet()._result._observed
         if observed.data is UNSET:
-            return self._unless([no_data(observed)])
-        violation = type_violation(schema, observed.data)
-        return self._unless(
-            [Mismatch(f"the data does not fit {getattr(schema, '__name__', schema)}: {violation}")]
-            if violation
-            else []
-        )
+            return self._fail("schema", no_data(observed).message)
+        if violation := type_violation(schema, observed.data):
+            self._fail("schema", f"the data does not fit {getattr(schema, '__name__', schema)}: {violation}")
+        return self
 
     def to_have_content(self, *types: str) -> Self:
         """Blocks of these types in this order, or with none named, any that is not empty."""
@@ -93,7 +94,7 @@ class Expectation:
             return self.to_meet(content=types)
         blocks = self.to_meet()._result._observed.blocks
         has_any = any(block.get("text", block.get("blob", True)) for block in blocks)
-        return self._unless([] if has_any else [Mismatch("there is no content")])
+        return self if has_any else self._fail("content", "there is no content")
 
     def to_have_mime_type(self, mime_type: str) -> Self:
         return self.to_meet(mime_type=mime_type)
@@ -133,25 +134,38 @@ class Expectation:
 
     def to_meet(self, **expectation: Any) -> Self:
         """Anything that a spec's `expect` takes."""
-        wanted = _checked(expectation, self._result._tools)
+        wanted = _checked(expectation, self._result)
         self._expects_error |= bool(wanted.error)
         if self._expects_error and "error" not in expectation:
             wanted.error = _EITHER
         observed = self._result._observed
         if not wanted.snapshot:
-            return self._unless(match(wanted, observed))
+            return self._raise_for(self._result._problems(wanted, observed))
         snapshots = _snapshots(self._result, wanted.snapshot is not True and bool(wanted.snapshot.name))
-        self._unless(match(wanted, structs.replace(observed, baselines=snapshots)))
+        self._raise_for(self._result._problems(wanted, structs.replace(observed, baselines=snapshots)))
         try:
             snapshots.save()  # a result that broke a rule has raised already
         except BaselineUnusable as error:
-            self._unless([Mismatch(str(error))])
+            self._fail("snapshot", str(error))
         return self
 
-    def _unless(self, mismatches: Iterable[Mismatch]) -> Self:
-        if told := "\n".join(line for mismatch in mismatches for line in _lines(mismatch)):
-            raise AssertionError(printable(self._result._redactor.text(f"{self._result._asked}: {told}")))
-        return self
+    def _fail(self, key: str, message: str) -> Self:
+        return self._raise_for(problems_from([Mismatch(message, place=(key,))]))
+
+    def _raise_for(self, problems: Sequence[StepProblem]) -> Self:
+        if not problems:
+            return self
+        result, lines = self._result, []
+        for problem in problems:
+            lines += _lines(problem.finding.message, problem.finding.diff)
+            if problem.place[1] == "snapshot" and "--update-snapshots" in problem.finding.fix:
+                how = "--mcprig-update-snapshots" if RunningTest.current else "MCPRIG_UPDATE_SNAPSHOTS=1"
+                lines.append(problem.finding.fix.replace("--update-snapshots", how))
+        message = result._redactor.text(f"{result._asked}: " + "\n".join(lines))
+        findings = finalize((problem.finding for problem in problems), result._redactor, RunSettings())
+        if (decision := decide(findings, RunSettings())).verdict is Verdict.FAILED:
+            raise ExpectationFailed(message, findings)
+        raise error_for(decision, message)
 
 
 def expect(result: Result) -> Expectation:
@@ -175,7 +189,9 @@ class Containing:
 
     def explain(self, other: Any) -> list[str]:
         mismatches = unless_same(self._part, projected(as_json(other), self._part))
-        return [printable(line) for mismatch in mismatches for line in _lines(mismatch)]
+        return [
+            printable(line) for mismatch in mismatches for line in _lines(mismatch.message, mismatch.diff)
+        ]
 
 
 def containing(part: Any) -> Any:
@@ -183,15 +199,11 @@ def containing(part: Any) -> Any:
     return Containing(part)
 
 
-def _lines(mismatch: Mismatch) -> list[str]:
-    diff = ["- expected  + actual", *mismatch.diff.split("\n")] if mismatch.diff else []
-    is_snapshot = mismatch.place[:1] == ("snapshot",) and mismatch.fix
-    how = "--mcprig-update-snapshots" if RunningTest.current else "MCPRIG_UPDATE_SNAPSHOTS=1"
-    fix = [(mismatch.fix or "").replace("--update-snapshots", how)] if is_snapshot else []
-    return [mismatch.message, *diff, *fix]
+def _lines(message: str, diff: str | None) -> list[str]:
+    return [message, "- expected  + actual", *diff.split("\n")] if diff else [message]
 
 
-def _checked(expectation: dict[str, Any], tools: Collection[str] | None = None) -> Expect:
+def _checked(expectation: dict[str, Any], result: Result | None = None) -> Expect:
     """What a spec would be refused for is refused here too, above all what could never fail."""
     try:
         wanted = msgspec.convert(as_json(expectation), Expect)
@@ -199,13 +211,9 @@ def _checked(expectation: dict[str, Any], tools: Collection[str] | None = None) 
         raise UsageError(f"the expectation is not valid: {error}") from None
     if wanted.needs_a_judge:
         raise UsageError("a rubric takes a model. Use an agent's result.judge(), or mcprig.Judge.")
-    for _, fault in step_faults(
-        Step(request="any", expect=wanted) if tools is None else Step(ask="any", expect=wanted)
-    ):
-        raise UsageError(f"the expectation is not valid: {fault}")
-    for name in tools_named_in(wanted):
-        if name not in (tools or ()):
-            raise UsageError(no_such_tool(name, tools or ()))
+    step = Step(request="any", expect=wanted) if result is None else result._step_expecting(wanted)
+    if fault := next(step_faults(step), None):
+        raise UsageError(f"the expectation is not valid: {fault[1]}")
     return wanted
 
 

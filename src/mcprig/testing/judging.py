@@ -5,17 +5,22 @@ from typing import Any, TypedDict, Unpack
 
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import THRESHOLD
+from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor
+from mcprig.core.settings import RunSettings
 from mcprig.core.steps import Expect, Step
 from mcprig.core.transcript import Judgement
-from mcprig.judge import judge, question_for
+from mcprig.engine.findings import finalize
+from mcprig.engine.verdicts import decide
+from mcprig.judge import question_for
 from mcprig.judge.criteria import record_of_result
-from mcprig.models.chat import ModelError
+from mcprig.judge.outcome import judge_all
 from mcprig.specs.step_checks import step_faults
-from mcprig.testing.errors import NoVerdict
+from mcprig.testing.errors import error_for
 from mcprig.testing.jsonable import as_json
-from mcprig.testing.models import ModelName, checked, model_for, raised_for
+from mcprig.testing.models import ModelName, checked, model_for
 from mcprig.testing.portal import CallerLoop, wait_for
 from mcprig.testing.results import Result
 
@@ -38,29 +43,29 @@ class Judge:
         self, output: Any, rubric: str | None = None, *, input: Any = None, **judging: Unpack[JudgeOptions]
     ) -> Judgement:
         """`output` is a result, a text or any data. `input` is what it answers."""
-        return wait_for(self._judged(_record_of(output, input), rubric, judging))
+        return wait_for(self._judgement(_record_of(output, input), rubric, judging))
 
     async def aevaluate(
         self, output: Any, rubric: str | None = None, *, input: Any = None, **judging: Unpack[JudgeOptions]
     ) -> Judgement:
-        return await CallerLoop().wait_for(self._judged(_record_of(output, input), rubric, judging))
+        return await CallerLoop().wait_for(self._judgement(_record_of(output, input), rubric, judging))
 
-    async def _judged(self, record: JsonObject, rubric: str | None, judging: JudgeOptions) -> Judgement:
+    async def _judgement(self, record: JsonObject, rubric: str | None, judging: JudgeOptions) -> Judgement:
         given = {"judge_prompt" if key == "prompt" else key: value for key, value in judging.items()}
-        expect = checked(as_json(given | ({"rubric": rubric} if rubric else {})), Expect, "judgement")
+        return (await self._ask(record, given | ({"rubric": rubric} if rubric else {})))[0]
+
+    async def _ask(self, record: JsonObject, keys: JsonObject) -> tuple[Judgement, list[Finding]]:
+        """`keys` are those of a spec's `expect`. The findings are the scores under their threshold."""
+        expect = checked(as_json(keys), Expect, "judgement")
         if not expect.needs_a_judge:
             raise UsageError("a judge needs a rubric, criteria= or prompt=")
-        for _, fault in step_faults(Step(ask="any", expect=expect)):
-            raise UsageError(fault)
-        try:
-            judgement = await judge(question_for(expect, record, THRESHOLD), self._model)
-        except ModelError as failure:
-            raise raised_for(failure, self._model) from None
-        if judgement.unusable:
-            raise NoVerdict(f"the judge's reply is no verdict: {judgement.unusable}")
-        if unknown := next((score for score in judgement.scores if score.score is None), None):
-            raise NoVerdict(f"the record cannot show {unknown.name}: {unknown.explanation}")
-        return judgement
+        if fault := next(step_faults(Step(ask="any", expect=expect)), None):
+            raise UsageError(fault[1])
+        question = question_for(expect, record, THRESHOLD)
+        findings = finalize(await judge_all([question], self._model, ""), Redactor({}), RunSettings())
+        if (decision := decide(findings, RunSettings())).verdict in (Verdict.ERROR, Verdict.INCONCLUSIVE):
+            raise error_for(decision)
+        return question.judgements[-1], findings
 
 
 def _record_of(output: Any, asked: Any) -> JsonObject:

@@ -10,12 +10,9 @@ import msgspec
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions, ModelEntry
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.secrets import Redactor
-from mcprig.models.chat import ModelError, ModelErrorKind
 from mcprig.models.model import Model
 from mcprig.models.script import ModelScript
 from mcprig.planning.models import ModelSelection
-from mcprig.testing.errors import NoVerdict, ServerFault
 from mcprig.testing.portal import portal, wait_for
 
 __tracebackhide__ = True
@@ -86,8 +83,3 @@ def _cast(model: ModelName, settings: Mapping[str, Any]) -> tuple[ModelSelection
         name = entry.model or entry.provider
         return cast, cast.add(name, {name: entry})
     return cast, cast.add(model)
-
-
-def raised_for(failure: ModelError, model: Model) -> Exception:
-    told = Redactor({}).text(f"{model.label}: {failure}. {failure.fix}")
-    return ServerFault(told) if failure.trouble is ModelErrorKind.SCHEMA else NoVerdict(told)

@@ -10,8 +10,10 @@ from msgspec import UNSET
 from mcprig.core.catalog import is_read_only
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.secrets import Redactor
+from mcprig.core.steps import Expect, Step
 from mcprig.core.text import printable, quote
-from mcprig.matchers import Observed
+from mcprig.engine.failures import StepProblem, problems_from
+from mcprig.matchers import Observed, match
 from mcprig.matchers.observed import text_of
 
 
@@ -24,14 +26,19 @@ class Notification:
 class Result:
     """An answer, which may be an error. It is true if it is not."""
 
-    # Of an agent's answer: what a judge reads, and the tools that a test may name.
-    _record: JsonObject | None = None
-    _tools: frozenset[str] | None = None
+    _record: JsonObject | None = None  # of an agent's answer: what a judge reads
 
     def __init__(self, observed: Observed, asked: str, redactor: Redactor) -> None:
         self._observed = observed
         self._asked = asked
         self._redactor = redactor
+
+    def _step_expecting(self, expect: Expect) -> Step:
+        """The kind of step in a spec that would give this result."""
+        return Step(request="any", expect=expect)
+
+    def _problems(self, expect: Expect, observed: Observed) -> Sequence[StepProblem]:
+        return problems_from(match(expect, observed))
 
     @property
     def raw(self) -> JsonObject | None:

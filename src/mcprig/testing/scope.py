@@ -8,11 +8,11 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Coroutine
     from pathlib import Path
 
-    from mcprig.core.evidence import Record
     from mcprig.core.finding import Finding
-    from mcprig.testing.conversation import Conversation
+    from mcprig.core.record import Record
 
 T = TypeVar("T")
+_MAX_RECORDS = 5000  # kept for one test's report
 
 
 class RunningTest:
@@ -24,11 +24,17 @@ class RunningTest:
         self.file = file
         self.updates_snapshots = updates_snapshots
         self.snapshots = 0
-        self.conversations: dict[Conversation, None] = {}
+        # For each server that it has used: a check to make as its body ends, and the secrets to mask.
+        self.servers: dict[Callable[[], None], dict[str, str]] = {}
         self.records: list[Record] = []
         self.findings: list[Finding] = []
         self.checks: list[Callable[[], None]] = []  # to make as its body ends
         self.unawaited: dict[Coroutine[Any, Any, Any], str] = {}
+
+    def add_evidence(self, records: list[Record], findings: list[Finding]) -> None:
+        self.findings += findings
+        self.records += records
+        del self.records[:-_MAX_RECORDS]
 
 
 def must_be_awaited(work: Coroutine[Any, Any, T], what: str) -> Coroutine[Any, Any, T]:

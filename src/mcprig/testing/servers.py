@@ -8,7 +8,7 @@ from typing import Any, Self
 from msgspec import structs
 
 from mcprig.core.errors import UsageError
-from mcprig.core.evidence import Stderr
+from mcprig.core.evidence import stderr_in
 from mcprig.core.limits import Limits
 from mcprig.core.secrets import Redactor
 from mcprig.core.steps import Readiness
@@ -53,7 +53,7 @@ class RunningServer(ListeningServer):
     def output(self) -> str:
         """What a program has written to stdout and stderr."""
         records = list(self._recorder.records)
-        return self._redactor.text("".join(record.text for record in records if type(record) is Stderr))
+        return self._redactor.text(stderr_in(records))
 
     def stop(self) -> None:
         wait_for(self._stop())

@@ -11,7 +11,7 @@ from msgspec import UNSET
 from mcprig.core.errors import UsageError
 from mcprig.core.results import Verdict
 from mcprig.testing.client import AsyncClient, Client
-from mcprig.testing.errors import NoVerdict
+from mcprig.testing.errors import CASE_ERRORS, verdict_of
 from mcprig.testing.expectation import expect
 from mcprig.testing.portal import CallerLoop
 from mcprig.testing.results import ToolResult
@@ -146,8 +146,8 @@ class Suite:
             if not problems:
                 result = finished(server.call(case.tool or self.tool or "", case.input))
                 case.check(result)
-        except (AssertionError, UsageError, NoVerdict) as error:
-            problems.append((Verdict.ERROR if isinstance(error, NoVerdict) else Verdict.FAILED, str(error)))
+        except CASE_ERRORS as error:
+            problems.append((verdict_of(error), str(error)))
         finally:
             hook("after_each")
         verdict, reason = problems[0] if problems else (Verdict.PASSED, None)

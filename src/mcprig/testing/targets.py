@@ -11,10 +11,13 @@ from msgspec import structs
 from mcprig.core.credentials import merged
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.limits import Limits
 from mcprig.core.protocol import REVISIONS, Era
+from mcprig.core.settings import RunSettings
 from mcprig.core.steps import words_of
 from mcprig.core.target import Server, ServerFlags
 from mcprig.planning.servers import name_server
+from mcprig.planning.settings import settings_from
 from mcprig.wire.objects.loading import REFERENCE
 
 __tracebackhide__ = True  # pytest would show the arguments, which may be secrets
@@ -72,6 +75,15 @@ def server_for(target: Any, options: ConnectOptions) -> Server:
     server = name_server(naming_for(target, options))
     secrets = merged(server.secrets, target._secrets if isinstance(target, ListeningServer) else {})
     return structs.replace(server, era=era, revision=None if era else protocol, secrets=secrets)
+
+
+def settings_for(options: ConnectOptions) -> RunSettings:
+    limits = Limits(
+        timeout=options.get("timeout"),
+        startup_timeout=options.get("startup_timeout"),
+        message_mb=options.get("max_message_mb", Limits().message_mb),
+    )
+    return settings_from(options, RunSettings(limits=limits))
 
 
 def refuse_unless_positive(name: str, value: object) -> None:

@@ -42,7 +42,7 @@ async def open_app(asked: PageRequest) -> Response:
     connected, state = connection(asked), asked.state
     if (reply := state.calls.get(asked.number("call", int) or 0)) is None:
         raise UsageError("that call is no longer kept. Make it again.")
-    tool, server = items_of(connected, "tools")[reply.subject].listed, AppBackend(connected.live.link)
+    tool, server = items_of(connected, "tools")[reply.subject].listed, AppBackend(connected.live.session)
     server.censor = state.redactor.data
     context = {
         "theme": asked["theme"],

@@ -14,6 +14,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from mcprig.core.errors import UsageError
+from mcprig.core.flags import SHARED_FLAGS
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import printable
@@ -38,7 +39,12 @@ def url(path: str, **query: object) -> str:
 @cache
 def _templates(redactor: Redactor) -> Environment:
     templates = environment("mcprig.web", censor=redactor.text)
-    templates.globals |= {"url": url, "project": Path.cwd().name, "version": VERSION}
+    templates.globals |= {
+        "url": url,
+        "project": Path.cwd().name,
+        "version": VERSION,
+        "shared_flags": SHARED_FLAGS,
+    }
     return templates
 
 

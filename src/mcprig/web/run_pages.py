@@ -18,7 +18,7 @@ from mcprig.report.markdown import markdown, scorecard
 from mcprig.store.index import PENDING, TrialIndex
 from mcprig.store.records import RunHeader
 from mcprig.web.routing import NotFound, PageRequest, action, page, url
-from mcprig.web.run_form import evals_in, words_for
+from mcprig.web.run_form import evals_in, settings_in, words_for
 from mcprig.web.state import UiState, reading_index
 from mcprig.web.suite_pages import suite_named
 
@@ -48,11 +48,11 @@ async def start(asked: PageRequest) -> str:
     paths, evals = [f"{files[0]}::{test}" for test in tests] if tests else files, evals_in(asked)
     forget_project_modules()
     address, store = asked["temporal"], asked["store"] or None
-    state = asked.state
+    state, settings = asked.state, settings_in(asked)
     options = RunOptions(
         evals=evals,
-        words=escaped([*words_for(paths, evals, address, store), *["--sandbox"] * state.sandbox]),
-        limits=state.options.limits,
+        words=escaped([*words_for(paths, evals, settings, address, store), *["--sandbox"] * state.sandbox]),
+        settings=settings,
         sandbox=state.sandbox,
         variables=state.variables,
         is_for_others=bool(address),
@@ -68,7 +68,7 @@ async def start(asked: PageRequest) -> str:
     notices: list[str] = []
     executor = await submit(prepared, None, address, store, notices.append)
     asked.state.notices[executor.run_id] = notices
-    return f"/runs/{await asked.state.start_run(partial(prepared.execute, executor=executor))}"
+    return f"/runs/{await asked.state.start_run(partial(prepared.execute, remote=executor))}"
 
 
 @action("/runs/{run}/stop")

@@ -26,7 +26,7 @@ from mcprig.planning.spec_servers import is_server_of
 from mcprig.schemas.tokens import tool_tokens
 from mcprig.specs.discover import read_spec
 from mcprig.web.routing import NotFound, PageRequest, action, page, url
-from mcprig.web.run_form import models_in, policy_in
+from mcprig.web.run_form import models_in, settings_in
 from mcprig.web.schema_form import arguments_from, fields_of, json_in
 from mcprig.web.state import UiState
 
@@ -189,7 +189,7 @@ async def save_as_a_test(asked: PageRequest) -> str:
         raise UsageError("that call is no longer kept. Make it again.")
     name = asked["suite"] if asked["suite"] in suite_names() else name_for_a_new_suite(asked["suite"])
     new = NewTestWriter(connected.naming, connected.server, Path(name))
-    suite = SuiteFile(name, {"server": new.entry.native(connected.options.protocol)})
+    suite = SuiteFile(name, {"server": new.entry.native(connected.settings.protocol)})
     if not (suite.draft or _is_for(asked.state, name)):
         raise UsageError("it is not a native spec for this server. Name a new suite.", name)
     test = new.native(as_test(reply, connected.server), None if suite.draft else suite.spec)
@@ -211,20 +211,21 @@ def _is_for(state: UiState, name: str) -> bool:
 @action("/examine")
 async def examine(asked: PageRequest) -> str:
     connected = connection(asked)
-    given = connected.options
-    await connected.hang_up()  # it may hold a lock or a port that a second process would want
-    common: JsonObject = {"tools": policy_in(asked), "limits": given.limits, "protocol": given.protocol}
-    fuzzing = partial(fuzz, connected.naming, connected.server, FuzzOptions(**common))
-    checking = partial(check, connected.server, CheckOptions(shows_apps=bool(asked["apps"]), **common))
+    settings = settings_in(asked)
+    await connected.disconnect()  # it may hold a lock or a port that a second process would want
+    fuzzing = partial(fuzz, connected.naming, connected.server, FuzzOptions(settings=settings))
+    checking = partial(
+        check, connected.server, CheckOptions(shows_apps=bool(asked["apps"]), settings=settings)
+    )
     return f"/runs/{await asked.state.start_run(fuzzing if asked['with'] == 'fuzz' else checking)}"
 
 
 @action("/review")
 async def review_with_a_model(asked: PageRequest) -> str:
     connected = connection(asked)
-    await connected.hang_up()
+    await connected.disconnect()
     found = await review(
-        connected.server, connected.options, EvalOptions(models=models_in(asked)), lambda event: None
+        connected.server, connected.settings, EvalOptions(models=models_in(asked)), lambda event: None
     )
     if found.score is None:
         raise UsageError(found.reason or "the model gave no rating")

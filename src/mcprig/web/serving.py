@@ -12,9 +12,9 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 
-from mcprig.actions.single_session import VisitOptions
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Listener
+from mcprig.core.settings import RunSettings
 from mcprig.core.target import ServerFlags
 from mcprig.web import (  # noqa: F401  # importing a module registers its routes
     app_frames,
@@ -45,13 +45,13 @@ def application(state: UiState, token: str, ticket: str) -> AccessMiddleware:
 
 
 async def serve(
-    port: int, opens: bool, naming: ServerFlags, options: VisitOptions, _: Listener, stop: asyncio.Event
+    port: int, opens: bool, naming: ServerFlags, settings: RunSettings, _: Listener, stop: asyncio.Event
 ) -> None:
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise UsageError(f"cannot listen on port {port}: {error.strerror}. Give another --port.") from error
-    state = UiState(listener.getsockname()[1], options, naming.sandbox)
+    state = UiState(listener.getsockname()[1], settings, naming.sandbox)
     token, ticket = secrets.token_urlsafe(24), secrets.token_urlsafe(24)
     config = uvicorn.Config(
         application(state, token, ticket),

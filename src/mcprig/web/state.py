@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from msgspec import Struct, structs
 
 from mcprig.actions.playground import Playground
-from mcprig.actions.single_session import VisitOptions
 from mcprig.actions.watch import forget_project_modules
 from mcprig.core.credentials import find_secrets
 from mcprig.core.documents import RequestResult
@@ -19,6 +18,7 @@ from mcprig.core.events import Event, Listener, RunStarted
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.results import Report
 from mcprig.core.secrets import Redactor
+from mcprig.core.settings import RunSettings
 from mcprig.core.target import ServerFlags
 from mcprig.models.providers import KEY_VARIABLES
 from mcprig.planning.servers import name_server
@@ -49,8 +49,8 @@ def reading_index() -> Iterator[TrialIndex]:
 
 
 class UiState:
-    def __init__(self, port: int, options: VisitOptions, sandbox: bool) -> None:
-        self.port, self.options = port, options
+    def __init__(self, port: int, settings: RunSettings, sandbox: bool) -> None:
+        self.port, self.settings = port, settings
         self.sandbox = sandbox  # for every server, if `mcprig ui` was given the flag
         self.variables: dict[str, str] = {}  # that suites saved here refer to, and that were typed here
         self.connected: Playground | None = None
@@ -75,12 +75,12 @@ class UiState:
         server = name_server(naming)
         self.redactor.add(server.secrets)
         await self.disconnect()
-        self.connected = await Playground.open(naming, server, self.options)
+        self.connected = await Playground.open(naming, server, self.settings)
 
     async def disconnect(self) -> None:
         connected, self.connected, self.calls, self.framed = self.connected, None, {}, {}
         if connected:
-            await connected.hang_up()
+            await connected.disconnect()
 
     def keep(self, reply: RequestResult) -> int:
         self.calls[number := max(self.calls, default=0) + 1] = reply

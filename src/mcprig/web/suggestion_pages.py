@@ -40,7 +40,7 @@ async def suggest(asked: PageRequest) -> str:
         try:
             for server in servers:
                 written, tests = await propose(
-                    server, adviser, SuggestOptions(visit=state.options), taken, lambda event: None
+                    server, adviser, SuggestOptions(settings=state.settings), taken, lambda event: None
                 )
                 forms = filter(None, map(AskTest.from_native, tests))
                 suggested.tests = dict(enumerate((*suggested.tests.values(), *forms), 1))

@@ -96,7 +96,7 @@ async def save_settings(asked: PageRequest) -> str:
         if state.connected is None:
             raise UsageError("give the server's command or URL")
         entry = ServerEntryWriter(state.connected.naming, state.connected.server, Path(name).parent)
-        new = {"server": entry.native(state.connected.options.protocol)} | new
+        new = {"server": entry.native(state.connected.settings.protocol)} | new
         state.variables |= entry.references.values
     if suite and not suite.draft:
         suite.change_settings(new, asked["seen"])

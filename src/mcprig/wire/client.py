@@ -7,7 +7,7 @@ from typing import Self
 
 from mcprig.core import protocol
 from mcprig.core.catalog import Identity, ListKind
-from mcprig.core.evidence import Exchange, FilesChanged, Frame, Intent, LimitExceeded, ListEnd, Listing
+from mcprig.core.evidence import Exchange, Frame, Intent, LimitExceeded, ListEnd, Listing
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.limits import Limits
 from mcprig.wire import headers
@@ -90,7 +90,9 @@ class McpClient:
             listing.items += objects_in(page.result.get(kind.field))
             cursor = page.result.get("nextCursor")  # an empty string is a real cursor
             if len(listing.items) > most and not isinstance(cursor, str):
-                self.connection.recorder.add(LimitExceeded(f"more than {most:,} {kind.noun}s", "--max-items"))
+                self.connection.recorder.add(
+                    LimitExceeded(f"more than {most:,} {kind.noun}s", "--max-items", call=page.call)
+                )
                 del listing.items[most:]
                 break
             if (end := _end_of(listing, cursor, cursors, self.connection.limits)) is not None:
@@ -101,6 +103,7 @@ class McpClient:
         if listing.end is ListEnd.TOO_LONG or self.connection.lost:  # its first page is sample enough
             listing.size = len(listing.items)
             listing.items = objects_in((listing.pages[0].result or {}).get(kind.field))[:most]
+        listing.call = page.call
         self.connection.recorder.add(listing)
         self.catalog.update(kind, listing.items)
         return listing
@@ -153,15 +156,7 @@ class McpClient:
         return subscription
 
     async def _answered(self, method: str, params: JsonObject | None, timeout: float | None) -> Exchange:
-        watch = self.connection.transport.watch if method == "tools/call" else None
-        if watch:
-            watch.begin()
-        try:
-            exchange = await self.connection.wait(self.peer.start(method, params), timeout)
-        finally:
-            changes = watch.end() if watch else []
-        if watch:
-            self.connection.recorder.add(FilesChanged(exchange, changes))
+        exchange = await self.connection.wait(self.peer.start(method, params), timeout)
         if exchange.response is None:
             raise NoAnswer(exchange)
         return exchange

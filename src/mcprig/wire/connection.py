@@ -2,13 +2,16 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from itertools import count
 from time import monotonic
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mcprig.core.evidence import (
     MALFORMED,
     Connected,
     Exchange,
+    FilesChanged,
     Frame,
     FrameFlaw,
     Intent,
@@ -24,9 +27,12 @@ from mcprig.wire import codec
 from mcprig.wire.recorder import Recorder
 from mcprig.wire.transport import PLAIN, HttpOptions, PendingExchange, RequestId, Transport
 
+if TYPE_CHECKING:
+    from mcprig.sandbox.writes import WriteWatch
+
 # After something that looks like a botched answer, how long the real one still has to arrive.
 _GRACE = 1.0
-QUICK = 0.001  # an answer this prompt is waited for in place
+_QUICK = 0.001  # an answer this prompt is waited for in place
 _LONGEST_HOLD = 0.005  # on the event loop, by a row of such answers
 _SMALL = 2048  # messages up to this size are bounded by their number alone
 _ID_TYPES = (int, str, float)
@@ -36,10 +42,15 @@ _ABANDONED = (
     NoResponseReason.IGNORED,
     NoResponseReason.GARBLED,
 )
+_numbers = count(1)  # of connections and of calls
+
+# A task that puts a set here learns the number of each call that it makes.
+call_collector: ContextVar[set[int] | None] = ContextVar("call_collector", default=None)
 
 
 class Connection:
     def __init__(self, transport: Transport, recorder: Recorder, limits: Limits) -> None:
+        self.number = next(_numbers)
         self.transport = transport
         self.recorder = recorder
         self.limits = limits
@@ -60,7 +71,7 @@ class Connection:
         self._last_response = b""
 
     async def start(self) -> None:
-        transport = self.transport
+        transport, self.recorder.connection = self.transport, self.number
         self.recorder.add(
             Connected(self.recorder.now(), transport.kind, transport.may_download, transport.is_sandboxed)
         )
@@ -75,8 +86,6 @@ class Connection:
                 await self.transport.close(patience)
             finally:
                 self.lose(NoResponseReason.CLOSED, "the connection was closed")
-                if self.transport.host:
-                    await self.transport.host.stop()
 
     def next_id(self) -> int:
         self._last_id += 1
@@ -101,9 +110,19 @@ class Connection:
         raw, message = (
             (payload, None) if isinstance(payload, bytes) else (raw or codec.encode(payload), payload)
         )
-        frame = Frame(self.recorder.now(), True, raw, message, None, intent, label)
+        call = next(_numbers)
+        frame = Frame(
+            self.recorder.now(), True, raw, message, None, intent, label, connection=self.number, call=call
+        )
         body = as_object(message)
         exchange = Exchange(frame, body.get("method", ""), as_object(body.get("params")), self.revision)
+        exchange.connection, exchange.call = self.number, call
+        if exchange.method and (calls := call_collector.get()) is not None:
+            calls.add(call)
+        if awaited and intent is None and exchange.method != "subscriptions/listen":
+            self.recorder.calls_in_flight.add(call)
+        if watch := self._write_watch(exchange):
+            watch.begin()
         pending = PendingExchange(exchange, list(awaited), http, self._loop.create_future())
         self._in_flight[pending] = None
         for request_id in awaited:
@@ -120,8 +139,6 @@ class Connection:
 
     async def wait(self, pending: PendingExchange, timeout: float | None = None) -> Exchange:
         """The finished exchange. Cancelling the wait cancels the request."""
-        if self.recorder.meanwhile:
-            self.recorder.meanwhile()
         if self._is_quick and len(self._in_flight) == 1 and monotonic() < self._loop_is_due:
             self.transport.read_now()
         if pending.done.done():
@@ -143,14 +160,17 @@ class Connection:
         exchange = pending.exchange
         exchange.duration = self.recorder.now() - exchange.request.at
         exchange.failure = failure
-        self._is_quick = exchange.duration < QUICK
+        self._is_quick = exchange.duration < _QUICK
         exchange.detail = detail or (f"within {seconds(exchange.duration)}" if failure else "")
         if pending.timer:
             pending.timer.cancel()
         for request_id in pending.awaited:
             self._by_id.pop(request_id, None)
             self._given_up.add(request_id)
+        self.recorder.calls_in_flight.discard(exchange.call)
         self.recorder.add(exchange)
+        if watch := self._write_watch(exchange):
+            self.recorder.add(FilesChanged(exchange, watch.end(), call=exchange.call))
         if not pending.done.done():
             pending.done.set_result(exchange)
         if failure in _ABANDONED:
@@ -201,6 +221,8 @@ class Connection:
             self._take_response(frame, via)
             return
         self.recorder.unprompted += 1
+        if pending := via or self._asked_for_progress(frame):
+            frame.call = pending.exchange.call
         self.recorder.add(frame)
         if is_message:
             self.on_message(frame)
@@ -224,10 +246,24 @@ class Connection:
                 if pending is None and (frame.stray is not StrayReason.NO_ID or not self._sent_without_id):
                     self._doubt("a response came, but not with its id")
         self.has_answered, self._last_response = True, frame.raw
+        if pending:
+            frame.call = pending.exchange.call
         self.recorder.add(frame)
         if pending and pending in self._in_flight and (frame.stray or not pending.awaited):
             pending.exchange.answer_with(frame)
             self.settle(pending)
+
+    def _asked_for_progress(self, frame: Frame) -> PendingExchange | None:
+        """The request whose progress token this notification carries."""
+        if (token := frame.params.get("progressToken")) is not None:
+            for pending in self._in_flight:
+                if as_object(pending.exchange.params.get("_meta")).get("progressToken") == token:
+                    return pending
+        return None
+
+    def _write_watch(self, exchange: Exchange) -> "WriteWatch | None":
+        watch = self.transport.write_watch
+        return watch if watch and exchange.method == "tools/call" and not exchange.intent else None
 
     def _why_stray(self, given: Any) -> StrayReason:
         if given is None:

@@ -73,8 +73,8 @@ class HttpBase(Transport):
         except TooLarge as error:
             self._receiver.refuse_too_large(error.head)
         except NETWORK_ERRORS as error:
-            if self.host:
-                await self.host.notice_exit()
+            if self.notice_exit:
+                await self.notice_exit()
             self._receiver.settle(pending, *self._explain(error))
 
     @asynccontextmanager

@@ -1,28 +1,39 @@
-"""An HTTP server that mcprig starts itself: started, awaited until ready, and stopped."""
+"""An HTTP server that mcprig starts itself. Any number of connections can share one."""
 
 import asyncio
 import atexit
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from contextlib import ExitStack
 from urllib.parse import urlsplit
+from weakref import WeakSet
 
 from msgspec import structs
 
 from mcprig.core.errors import UsageError
-from mcprig.core.evidence import NoResponseReason, ProcessEnded, StopMethod
+from mcprig.core.evidence import (
+    Connected,
+    Exchange,
+    Frame,
+    NoResponseReason,
+    NotOpened,
+    OpenFailure,
+    StopMethod,
+)
 from mcprig.core.limits import MEGABYTE, Limits
+from mcprig.core.protocol import LEGACY
 from mcprig.core.steps import Readiness
-from mcprig.core.target import PORT, Command, Launch, ServerObject
+from mcprig.core.target import PORT, Command, Endpoint, Launch, ServerObject, TransportKind
 from mcprig.core.text import seconds
-from mcprig.sandbox.process import Process
 from mcprig.sandbox.readiness import POLL, free_port, is_open, is_ready
+from mcprig.wire.connection import Connection
+from mcprig.wire.errors import CannotOpen
 from mcprig.wire.objects.asgi import AsgiServer
 from mcprig.wire.objects.loading import is_asgi_app
 from mcprig.wire.objects.output import output_to
 from mcprig.wire.objects.sdk import asgi_app
 from mcprig.wire.recorder import Recorder
+from mcprig.wire.server_process import ServerProcess
 
 _kept: dict[int, AsgiServer] = {}
 
@@ -35,17 +46,23 @@ class NotReady(Exception):
 
 class HttpServer(ABC):
     port: int
+    has_exited = False
 
     def __init__(self, url: str, recorder: Recorder) -> None:
         self._address = urlsplit(url)
         self._recorder = recorder
-        self.on_exit: Callable[[NoResponseReason, str], None] = lambda failure, detail: None
+        self._connections: WeakSet[Connection] = WeakSet()
 
     @property
     def url(self) -> str:
         return self._address._replace(
             netloc=f"{self._address.netloc.rpartition(':')[0]}:{self.port}"
         ).geturl()
+
+    def attach(self, connection: Connection) -> None:
+        """If the server exits, the connection is lost with that reason."""
+        self._connections.add(connection)
+        connection.transport.notice_exit = self.notice_exit
 
     @abstractmethod
     async def start(self) -> None: ...
@@ -59,6 +76,20 @@ class HttpServer(ABC):
 
     async def notice_exit(self) -> None:  # noqa: B027
         """After a request has failed: give the news of a crash a moment to arrive."""
+
+
+async def launch(endpoint: Endpoint, recorder: Recorder, limits: Limits) -> HttpServer:
+    """Starts an endpoint's server. If it never gets ready, that is evidence, and `CannotOpen` is raised."""
+    assert endpoint.launch is not None
+    recorder.add(Connected(recorder.now(), endpoint.transport or TransportKind.HTTP))
+    try:
+        return await start_http_server(endpoint.launch, endpoint.url, recorder, limits)
+    except NotReady as error:
+        unsent = Exchange(
+            Frame(recorder.now(), True, b""), "", {}, LEGACY[-1], failure=error.failure, detail=str(error)
+        )
+        recorder.add(record := NotOpened(OpenFailure.NO_ANSWER, unsent, str(error)))
+        raise CannotOpen(record) from None
 
 
 async def start_http_server(
@@ -108,12 +139,12 @@ class _HttpProcess(HttpServer):
     async def start(self) -> None:
         if await is_open(self.port):  # or the tests would run against whatever that is
             raise UsageError(f"port {self.port} is in use before the server has started")
-        self._process = await Process.start(self._command, self._take, self._take)
+        self._process = await ServerProcess.start(self._command, self._recorder, self._take, self._take)
         self._watcher = asyncio.create_task(self._watch())
 
     async def is_ready(self) -> bool:
         if self._watcher.done():
-            raise NotReady(NoResponseReason.CLOSED, f"the server {self._process.describe_exit()}")
+            raise NotReady(NoResponseReason.CLOSED, self._watcher.result())
         return await is_ready(self._ready, self._output)
 
     async def notice_exit(self) -> None:
@@ -128,13 +159,13 @@ class _HttpProcess(HttpServer):
         self._output += data[: MEGABYTE - len(self._output)]
         self._recorder.add_stderr(data)
 
-    async def _watch(self) -> None:
-        process, recorder = self._process, self._recorder
-        await asyncio.shield(process.exited)
-        await process.drain()
-        recorder.flush_stderr()
-        recorder.add(ProcessEnded(recorder.now(), StopMethod.ITSELF, process.describe_exit(), process.status))
-        self.on_exit(NoResponseReason.CLOSED, f"the server {process.describe_exit()}")
+    async def _watch(self) -> str:
+        how = await self._process.wait()
+        self.has_exited = True
+        self._process.record_end(StopMethod.ITSELF)
+        for connection in list(self._connections):
+            connection.lose(NoResponseReason.CLOSED, how)
+        return how
 
 
 class _HttpObject(HttpServer):

@@ -2,16 +2,14 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from mcprig.core import protocol
 from mcprig.core.catalog import Catalog, Identity
 from mcprig.core.evidence import (
-    Connected,
     Exchange,
-    Frame,
     Intent,
     NoResponseReason,
     NotOpened,
@@ -32,9 +30,6 @@ from mcprig.wire.errors import CannotOpen
 from mcprig.wire.peer import Peer
 from mcprig.wire.recorder import Recorder
 from mcprig.wire.transport import HttpOptions, PendingExchange, Transport
-
-if TYPE_CHECKING:
-    from mcprig.wire.http_server import HttpServer
 
 # Some legacy servers ignore a request that they do not know, so silence after reading it is an answer too.
 _DISCOVER_SILENCE = 2.0
@@ -72,19 +67,11 @@ async def connect(
         auth,
         catalog or Catalog(),
     )
-    host = await opener.launch()
     try:
-        client = await opener.open()
+        return await opener.open()
     except BaseException:
-        try:
-            await opener.close()
-        finally:
-            if host:
-                await host.stop()
+        await opener.close()
         raise
-    if host:
-        client.connection.transport.host, host.on_exit = host, client.connection.lose
-    return client
 
 
 class _Opener(Struct):
@@ -103,25 +90,6 @@ class _Opener(Struct):
         assert self.current is not None
         return self.current
 
-    async def launch(self) -> "HttpServer | None":
-        """Start the HTTP server, if that is ours to do."""
-        target, recorder = self.target, self.recorder
-        if not (isinstance(target, Endpoint) and target.launch):
-            return None
-        from mcprig.wire.http_server import NotReady, start_http_server
-
-        recorder.add(Connected(recorder.now(), target.transport or TransportKind.HTTP))
-        try:
-            host = await start_http_server(target.launch, target.url, recorder, self.limits)
-        except NotReady as error:
-            unsent = Exchange(
-                Frame(recorder.now(), True, b""), "", {}, LEGACY[-1], None, None, error.failure, str(error)
-            )
-            recorder.add(record := NotOpened(OpenFailure.NO_ANSWER, unsent, str(error)))
-            raise CannotOpen(record) from None
-        self.target = structs.replace(target, url=host.url)
-        return host
-
     async def open(self) -> McpClient:
         approach = self.approach
         era = era_of(approach.revision) if approach.revision else approach.era
@@ -139,10 +107,11 @@ class _Opener(Struct):
 
     async def _start(self, kind: TransportKind | None = None) -> None:
         await self.close()
-        connection = Connection(transport_for(self.target, kind, self.auth), self.recorder, self.limits)
-        self.current = Peer(connection, self.answers, self.catalog)
+        self.current = new_peer(
+            self.target, kind, self.recorder, self.limits, self.answers, self.catalog, self.auth
+        )
         self.began = self.recorder.now()
-        await connection.start()
+        await self.current.connection.start()
 
     async def _open_either(self) -> McpClient:
         probe = self._discover(Intent.ERA)
@@ -321,7 +290,7 @@ class _Opener(Struct):
 
     def _opened(self, answer: Exchange, revision: str) -> McpClient:
         identity = identity_in(answer.result or {}, revision, self.peer.connection.transport.kind)
-        self.recorder.add(Opened(identity, answer, self._elapsed))
+        self.recorder.add(Opened(identity, answer, self._elapsed, call=answer.call))
         return McpClient(self.peer, identity, answer.result or {})
 
     def _fail(self, answer: Exchange, obstacle: OpenFailure | None = None, reason: str = "") -> NoReturn:
@@ -329,7 +298,9 @@ class _Opener(Struct):
         obstacle = obstacle or (
             OpenFailure.REFUSED if refused and not self.peer.connection.lost else OpenFailure.NO_ANSWER
         )
-        record = NotOpened(obstacle, answer, reason or f"{answer.method} got {answer.outcome}")
+        record = NotOpened(
+            obstacle, answer, reason or f"{answer.method} got {answer.outcome}", call=answer.call
+        )
         self.recorder.add(record)
         raise CannotOpen(record)
 
@@ -357,6 +328,19 @@ def _is_modern(answer: Exchange) -> bool:
 def _revision_in(answer: Exchange) -> str:
     spoken = as_text((answer.result or {}).get("protocolVersion"))
     return _ALIASES.get(spoken, spoken)
+
+
+def new_peer(
+    target: Target,
+    kind: TransportKind | None,
+    recorder: Recorder,
+    limits: Limits,
+    answers: ClientAnswers,
+    catalog: Catalog,
+    auth: Auth | None = None,
+) -> Peer:
+    """Our end of a connection that is yet to be started."""
+    return Peer(Connection(transport_for(target, kind, auth), recorder, limits), answers, catalog)
 
 
 def transport_for(target: Target, kind: TransportKind | None, auth: Auth | None) -> Transport:

@@ -4,8 +4,9 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from mcprig.core.evidence import Record, Stderr, StderrDropped
+from mcprig.core.evidence import Stderr, StderrDropped
 from mcprig.core.limits import STDERR_BYTES
+from mcprig.core.record import SEVERAL_CALLS, Record
 
 _STDERR_HEAD = STDERR_BYTES // 4
 _LONGEST_PARTIAL_LINE = 1 << 16
@@ -17,7 +18,8 @@ class Recorder:
         self.watcher = watcher
         self._began = time.monotonic()
         self.records: list[Record] = []
-        self.meanwhile: Callable[[], None] | None = None  # work for while the server has the next request
+        self.connection = 0  # the number of the current one
+        self.calls_in_flight: set[int] = set()
         self._partial_line = b""
         self._stderr_head = 0
         self._stderr_tail: deque[Stderr] = deque()
@@ -31,6 +33,10 @@ class Recorder:
         return time.monotonic() - self._began
 
     def add(self, record: Record) -> None:
+        """A record that names no call is given the one in flight, if there is exactly one."""
+        record.connection = record.connection or self.connection
+        if not record.call and (calls := self.calls_in_flight):
+            record.call = next(iter(calls)) if len(calls) == 1 else SEVERAL_CALLS
         self.records.append(record)
         if self.watcher:
             self.watcher(record)

@@ -1,17 +1,12 @@
 """The stdio transport: one message a line, to and from a child process."""
 
 import asyncio
-from typing import TYPE_CHECKING
 
-from mcprig.core.evidence import Closing, Frame, FrameFlaw, NoResponseReason, ProcessEnded, StopMethod
+from mcprig.core.evidence import Closing, Frame, FrameFlaw, NoResponseReason, StopMethod
 from mcprig.core.target import Command, TransportKind
-from mcprig.sandbox.permit import refuse_unless_permitted
-from mcprig.sandbox.process import Process
 from mcprig.wire.codec import LineSplitter, TooLarge
+from mcprig.wire.server_process import ServerProcess
 from mcprig.wire.transport import PendingExchange, Receiver, Transport
-
-if TYPE_CHECKING:
-    from mcprig.sandbox.server_sandbox import ServerSandbox
 
 _EXIT_AFTER_STDOUT_CLOSES = 2.0
 
@@ -24,50 +19,36 @@ class StdioTransport(Transport):
         self._command = command
         self.may_download = command.is_launcher
         self.is_sandboxed = command.sandbox
-        self._cell: ServerSandbox | None = None
-        self._process: Process | None = None
-        self._has_ended = False
+        self._process: ServerProcess | None = None
 
     async def start(self, receiver: Receiver) -> None:
         self._receiver = receiver
         self._lines = LineSplitter(receiver.limits.message_bytes)
-        command = self._command
-        if command.sandbox:
-            from mcprig.sandbox.server_sandbox import ServerSandbox
-
-            refuse_unless_permitted(command)
-            self._cell = ServerSandbox(command)
-            command, self.watch = self._cell.command, self._cell.watch
-        self._process = await Process.start(command, self._read, receiver.recorder.add_stderr)
+        recorder = receiver.recorder
+        self._process = await ServerProcess.start(self._command, recorder, self._read, recorder.add_stderr)
+        if sandbox := self._process.sandbox:
+            self.write_watch = sandbox.watch
         self._watcher = asyncio.create_task(self._watch(self._process))
 
     def send(self, pending: PendingExchange) -> None:
         if self._process:
-            self._process.write(pending.exchange.request.raw + b"\n")
+            self._process.child.write(pending.exchange.request.raw + b"\n")
         if not pending.awaited and pending.exchange.intent is None:
             self._receiver.settle(pending)
 
     def read_now(self) -> None:
         if self._process:
-            self._process.read_now(1)
+            self._process.child.read_now(1)
 
     def has_unread_input(self) -> bool | None:
-        return self._process.has_unread_input() if self._process else False
+        return self._process.child.has_unread_input() if self._process else False
 
     async def close(self, patience: float) -> None:
-        try:
-            if self._process:
-                await self._stop(self._process, patience)
-        finally:
-            if self._cell:
-                self._cell.remove()
-
-    async def _stop(self, process: Process, patience: float) -> None:
-        self._watcher.cancel()
-        self._receiver.recorder.add(Closing(self._receiver.recorder.now()))
-        was_running = not process.exited.done()
-        stop, survivors = await process.stop(patience if was_running and not self._has_ended else 0)
-        self._record_end(process, stop if was_running else StopMethod.ITSELF, patience, survivors)
+        if process := self._process:
+            self._watcher.cancel()
+            self._receiver.recorder.add(Closing(self._receiver.recorder.now()))
+            method, survivors = await process.stop(patience)
+            self._record_end(process, method, patience, survivors)
 
     def _read(self, data: bytes) -> None:
         try:
@@ -76,28 +57,21 @@ class StdioTransport(Transport):
         except TooLarge as error:
             self._receiver.refuse_too_large(error.head)
 
-    async def _watch(self, process: Process) -> None:
-        await asyncio.wait([process.exited, process.stdout_closed], return_when=asyncio.FIRST_COMPLETED)
-        await asyncio.wait([process.exited], timeout=_EXIT_AFTER_STDOUT_CLOSES)
-        await process.drain()
+    async def _watch(self, process: ServerProcess) -> None:
+        await asyncio.wait(
+            [process.child.exited, process.child.stdout_closed], return_when=asyncio.FIRST_COMPLETED
+        )
+        how = await process.wait(_EXIT_AFTER_STDOUT_CLOSES)
         self._record_end(process, StopMethod.ITSELF)
-        self._receiver.lose(NoResponseReason.CLOSED, f"the server {process.describe_exit()}")
+        self._receiver.lose(NoResponseReason.CLOSED, how)
 
     def _record_end(
-        self, process: Process, stop: StopMethod, patience: float = 0.0, survivors: tuple[str, ...] = ()
+        self, process: ServerProcess, method: StopMethod, grace: float = 0.0, survivors: tuple[str, ...] = ()
     ) -> None:
-        if self._has_ended:
+        if process.has_ended:
             return
-        self._has_ended = True
-        recorder = self._receiver.recorder
+        recorder, rest = self._receiver.recorder, self._lines.rest
         # A line that our own signal cut short is not the server's fault.
-        if self._lines.rest and (
-            stop in (StopMethod.ITSELF, StopMethod.EOF) or self._lines.rest.endswith(b"}")
-        ):
-            recorder.add(
-                Frame(recorder.now(), False, bytes(self._lines.rest[:4096]), None, FrameFlaw.UNTERMINATED)
-            )
-        recorder.flush_stderr()
-        recorder.add(
-            ProcessEnded(recorder.now(), stop, process.describe_exit(), process.status, patience, survivors)
-        )
+        if rest and (method in (StopMethod.ITSELF, StopMethod.EOF) or rest.endswith(b"}")):
+            recorder.add(Frame(recorder.now(), False, bytes(rest[:4096]), None, FrameFlaw.UNTERMINATED))
+        process.record_end(method, grace, survivors)

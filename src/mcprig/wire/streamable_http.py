@@ -54,8 +54,8 @@ class StreamableHttpTransport(HttpBase):
                 events = await self._take_events(pending, response)
         if events and era_of(exchange.revision) is Era.LEGACY and reply.ok:
             await self._resume(pending, events)
-        if self.host and pending.awaited and reply.ok and not pending.done.done():
-            await self.host.notice_exit()
+        if self.notice_exit and pending.awaited and reply.ok and not pending.done.done():
+            await self.notice_exit()
         self._settle_unanswered(pending, reply, events)
 
     async def _take_body(

@@ -20,6 +20,10 @@ class Subscription:
         self._changes: asyncio.Queue[Frame | None] = asyncio.Queue()
         self.granted = wanted
 
+    @property
+    def is_connected(self) -> bool:
+        return not self._peer.connection.lost
+
     async def open(self) -> None:
         peer = self._peer
         peer.listeners.append(self._take)

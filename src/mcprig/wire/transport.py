@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
@@ -14,7 +14,6 @@ from mcprig.wire.recorder import Recorder
 
 if TYPE_CHECKING:
     from mcprig.sandbox.writes import WriteWatch
-    from mcprig.wire.http_server import HttpServer
 
 RequestId = int | str
 
@@ -69,8 +68,9 @@ class Transport(ABC):
     kind: TransportKind
     may_download = False
     is_sandboxed = False
-    watch: "WriteWatch | None" = None  # on the sandbox's files
-    host: "HttpServer | None" = None  # the HTTP server that was started for this connection
+    write_watch: "WriteWatch | None" = None  # on the sandbox's files
+    # Set if mcprig started the HTTP server. After a failed request, it gives news of a crash time to arrive.
+    notice_exit: Callable[[], Awaitable[None]] | None = None
 
     def __init__(self) -> None:
         self.standing_headers: dict[str, str] = {}

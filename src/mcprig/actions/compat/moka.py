@@ -13,6 +13,7 @@ from mcprig.core.finding import Level
 from mcprig.core.jsonvalue import JsonObject, as_object, is_number, objects_in
 from mcprig.core.policy import ToolMode, ToolPolicy
 from mcprig.core.results import Report, Verdict
+from mcprig.core.settings import RunSettings
 from mcprig.core.transcript import Transcript
 from mcprig.specs.files import read_json
 from mcprig.specs.moka import MokaFile
@@ -43,8 +44,11 @@ class MokaRun:
         if not file.config.llms:
             raise UsageError("it has no model under `llms`", str(path))
         ids = tuple(dict.fromkeys(file.llm_named(word).id for word in models))
-        evals = EvalOptions(models=ids, runs=runs, tools=ToolPolicy(mode=ToolMode(tools)))
-        self._prepared = PreparedRun([str(path)], RunOptions(evals=evals, workspace=workspace))
+        evals = EvalOptions(models=ids, runs=runs)
+        settings = RunSettings(tools=ToolPolicy(mode=ToolMode(tools)))
+        self._prepared = PreparedRun(
+            [str(path)], RunOptions(settings=settings, evals=evals, workspace=workspace)
+        )
         if self._prepared.cast is None:
             raise UsageError("no test of the workspace expects anything", str(path))
         self._head = {"workspace": file.workspace.id, "toolMode": tools, "runs": runs}

@@ -6,7 +6,6 @@ from msgspec import structs
 
 from mcprig.actions.inspect import inspect
 from mcprig.actions.run import PreparedRun, RunOptions
-from mcprig.actions.single_session import VisitOptions
 from mcprig.core.documents import Inspection
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Event, Listener, TrialFinished
@@ -17,6 +16,7 @@ from mcprig.core.limits import Limits
 from mcprig.core.protocol import Era
 from mcprig.core.results import Report, Verdict
 from mcprig.core.secrets import redactor_for
+from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server
 from mcprig.specs.workbench import API_VERSION
 
@@ -25,7 +25,7 @@ async def introduction(
     server: Server, limits: Limits, listener: Listener, stop: asyncio.Event | None = None
 ) -> tuple[Inspection, JsonObject | None]:
     inspection = await inspect(
-        structs.replace(server, era=Era.LEGACY), VisitOptions(limits=limits), listener, stop
+        structs.replace(server, era=Era.LEGACY), RunSettings(limits=limits), listener, stop
     )
     if (found := inspection.server) is None:
         return inspection, None

@@ -11,7 +11,7 @@ from mcprig.core.documents import Inspection
 from mcprig.core.evals import EvalOptions, ModelEntry
 from mcprig.core.secrets import Redactor
 from mcprig.core.transcript import Usage
-from mcprig.engine.executor import until_done
+from mcprig.engine.scheduling import run_in_pool
 from mcprig.models.chat import ModelError
 from mcprig.models.model import Model
 from mcprig.models.structured import UnusableReply
@@ -35,19 +35,15 @@ class Adviser:
         self, questions: Iterable[Coroutine[Any, Any, object]], stop: asyncio.Event | None
     ) -> bool:
         """Whether it got through them. One that gets no usable answer is noted in `troubles`."""
-        waiting = iter(questions)
 
-        async def work() -> None:
-            for question in waiting:
-                try:
-                    await question
-                except (ModelError, UnusableReply) as error:
-                    self.troubles[trouble_with(self.label, error)] = None
+        async def ask(question: Coroutine[Any, Any, object]) -> None:
+            try:
+                await question
+            except (ModelError, UnusableReply) as error:
+                self.troubles[trouble_with(self.label, error)] = None
 
         try:
-            return await until_done(
-                [asyncio.create_task(work()) for _ in range(self._concurrency)], stop or asyncio.Event()
-            )
+            return await run_in_pool(questions, ask, self._concurrency, stop)
         finally:
             await self._roster.close()
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from mcprig.actions.inspect import inspect
 from mcprig.actions.run import PreparedRun
-from mcprig.actions.single_session import VisitOptions
 from mcprig.core.eval_documents import Estimate, ModelEstimate
 from mcprig.core.evals import IN_PROCESS
 from mcprig.core.events import Listener
 from mcprig.core.plan import TestCase
+from mcprig.core.settings import RunSettings
 from mcprig.core.steps import SUCCESS
 from mcprig.core.transcript import Usage
 from mcprig.models.prices import cost_of
@@ -30,7 +30,7 @@ async def estimate(prepared: PreparedRun, listener: Listener, stop: asyncio.Even
         for name in session.suite.servers.values() if session.entrant else ():
             if name not in catalogs:
                 listed = await inspect(
-                    prepared.servers[name], VisitOptions(limits=plan.limits), listener, stop
+                    prepared.servers[name], RunSettings(limits=plan.settings.limits), listener, stop
                 )
                 catalogs[name] = listed.tokens.total + listed.tokens.instructions
                 notes += (

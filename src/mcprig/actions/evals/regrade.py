@@ -12,11 +12,14 @@ from mcprig.actions.stored_run import store_copy
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import NO_MODEL, EvalOptions, ModelEntry
 from mcprig.core.events import Listener, TrialFinished, TrialStarted
-from mcprig.core.results import Report, Summary, Verdict
-from mcprig.core.scores import model_scores, total_usage
-from mcprig.engine.aggregation import merge
-from mcprig.engine.executor import new_run_id, until_done
-from mcprig.judge.outcome import JUDGE_RULES, judge_all, note_scores, with_judgements
+from mcprig.core.finding import Finding
+from mcprig.core.results import Report, Verdict
+from mcprig.core.settings import RunSettings
+from mcprig.engine.aggregation import complete_report
+from mcprig.engine.context import new_run_id
+from mcprig.engine.evals.judging import judge_trial
+from mcprig.engine.scheduling import run_in_pool
+from mcprig.judge.outcome import JUDGE_RULES
 from mcprig.models.chat import ChatModel
 from mcprig.planning.models import ModelSelection
 from mcprig.specs.discover import read_spec
@@ -44,41 +47,28 @@ class Regrader:
         self._roster = cast.roster()
 
     async def regrade(self, listener: Listener, stop: asyncio.Event | None = None) -> Report:
-        began, waiting = time.monotonic(), iter(self._trials)
+        began = time.monotonic()
 
-        async def work() -> None:
-            for trial in waiting:
-                listener(TrialStarted(trial.session, trial.result.name))
-                await self._judge_again(trial, self._roster.models[self._judges[trial.result.id]])
-                listener(TrialFinished(trial.session, trial.result, trial.findings, []))
+        async def work(trial: StoredTrial) -> None:
+            listener(TrialStarted(trial.session, trial.result.name))
+            await self._judge_again(trial, self._roster.models[self._judges[trial.result.id]])
+            listener(TrialFinished(trial.session, trial.result, trial.findings, []))
 
         try:
-            workers = [asyncio.create_task(work()) for _ in range(self._options.concurrency)]
-            finished = await until_done(workers, stop or asyncio.Event())
+            finished = await run_in_pool(self._trials, work, self._options.concurrency, stop)
         finally:
             await self._roster.close()
-        old, results = report_of(self._run), [trial.result for trial in self._run.trials]
-        summary = Summary.of(results)
-        of_the_run = [finding for finding in old.findings if not finding.trials]
-        verdict = (
-            Verdict.FAILED if of_the_run else summary.verdict_for(self._options.min_pass or old.min_pass)
-        )
-        findings = of_the_run + merge(finding for trial in self._run.trials for finding in trial.findings)
-        is_whole = finished and not old.interrupted
+        old = report_of(self._run)
         report = structs.replace(
             old,
             run=new_run_id(),
-            verdict=verdict if is_whole or verdict is Verdict.FAILED else Verdict.INCONCLUSIVE,
-            summary=summary,
-            findings=findings,
-            suppressed=sum(finding.suppressed for finding in findings),
-            models=model_scores(results),
-            usage=total_usage(results),
             duration_ms=round((time.monotonic() - began) * 1000, 1),
             interrupted=not finished,
+            min_pass=self._options.min_pass or old.min_pass,
             regrades=old.run,
             notes=[],
         )
+        complete_report(report, old.results, old.findings, is_complete=not old.interrupted)
         store_copy(self._run, report)
         return report
 
@@ -95,16 +85,17 @@ class Regrader:
                 each if each.has_own_threshold else structs.replace(each, threshold=self._options.threshold)
                 for each in question.criteria
             ]
-        judged = await judge_all(evaluation.questions, model, result.case)
-        for finding in judged:
-            finding.trials, finding.file = [result.id], result.file
-            finding.reproduce = f"mcprig regrade {self._run.header.id}"
-        evaluation.judge, result.earlier_verdict = model.label, result.verdict
-        result.verdict, result.reason = with_judgements(
-            Verdict(evaluation.unjudged_verdict), evaluation.unjudged_reason, judged
-        )
+
+        def tie_to_trial(findings: list[Finding]) -> list[Finding]:
+            for finding in findings:
+                finding.trials, finding.file = [result.id], result.file
+                finding.reproduce = f"mcprig regrade {self._run.header.id}"
+            return findings
+
+        earlier = result.verdict
+        judged = await judge_trial(result, evaluation, model, RunSettings(), tie_to_trial)
+        evaluation.judge, result.earlier_verdict = model.label, earlier
         trial.findings = [finding for finding in trial.findings if finding.rule not in JUDGE_RULES] + judged
-        note_scores(result, evaluation.questions)
 
 
 def _can_be_judged(trial: StoredTrial) -> bool:

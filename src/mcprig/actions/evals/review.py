@@ -6,7 +6,6 @@ from typing import Any
 
 from mcprig.actions.evals.adviser import Adviser, tools_in
 from mcprig.actions.inspect import inspect
-from mcprig.actions.single_session import VisitOptions
 from mcprig.advice.catalog import Tools
 from mcprig.advice.plain_review import notes_on_set, notes_on_tool
 from mcprig.advice.review import rate_set, rate_tool
@@ -14,6 +13,7 @@ from mcprig.core.eval_documents import Review, ToolReview
 from mcprig.core.evals import NO_MODEL, EvalOptions
 from mcprig.core.events import Listener
 from mcprig.core.results import Verdict
+from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server
 from mcprig.core.transcript import Usage
 from mcprig.schemas.tokens import tool_tokens
@@ -21,13 +21,13 @@ from mcprig.schemas.tokens import tool_tokens
 
 async def review(
     server: Server,
-    visit: VisitOptions,
+    settings: RunSettings,
     options: EvalOptions,
     listener: Listener,
     stop: asyncio.Event | None = None,
 ) -> Review:
     adviser = None if options.are_off else Adviser(options)
-    listed = await inspect(adviser.cast.without_keys(server) if adviser else server, visit, listener, stop)
+    listed = await inspect(adviser.cast.without_keys(server) if adviser else server, settings, listener, stop)
     if not (tools := tools_in(listed)):
         verdict = Verdict.INCONCLUSIVE if listed.verdict is Verdict.PASSED else listed.verdict
         return Review(

@@ -8,13 +8,13 @@ from msgspec import Struct
 from mcprig.actions.evals.adviser import Adviser, tools_in
 from mcprig.actions.inspect import inspect
 from mcprig.actions.new_tests import NewTestWriter
-from mcprig.actions.single_session import VisitOptions
 from mcprig.advice.suggestions import Suggestions
 from mcprig.core.documents import WrittenSpec
 from mcprig.core.evals import EvalOptions
 from mcprig.core.events import Listener
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.results import Verdict
+from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server, ServerFlags
 from mcprig.specs.writer import spec_text
 from mcprig.store.user_files import create_file, refuse_existing
@@ -23,7 +23,7 @@ from mcprig.store.user_files import create_file, refuse_existing
 class SuggestOptions(Struct, frozen=True, kw_only=True):
     output: Path | None = None
     per_tool: int = 2
-    visit: VisitOptions = VisitOptions()
+    settings: RunSettings = RunSettings()
     evals: EvalOptions = EvalOptions()
 
 
@@ -42,7 +42,7 @@ async def suggest(
         return written
     new = NewTestWriter(naming, server, output)
     document = {
-        "server": new.entry.native(options.visit.protocol),
+        "server": new.entry.native(options.settings.protocol),
         "tests": [new.native(test, None) for test in tests],
     }
     comment = "A model suggested these tests. Read each before you trust its verdict."
@@ -75,7 +75,7 @@ async def propose(
             f"it takes a model, but {adviser.lack}. Set a provider's key, or give --model."
         )
         return written, []
-    listed = await inspect(adviser.cast.without_keys(server), options.visit, listener, stop)
+    listed = await inspect(adviser.cast.without_keys(server), options.settings, listener, stop)
     if not (tools := tools_in(listed)):
         written.verdict = Verdict.INCONCLUSIVE if listed.verdict is Verdict.PASSED else listed.verdict
         written.findings, written.interrupted = listed.findings, listed.interrupted

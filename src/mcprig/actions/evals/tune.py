@@ -24,7 +24,8 @@ from mcprig.core.secrets import redactor_for
 from mcprig.core.statistics import FEWEST_TO_TELL
 from mcprig.core.text import count
 from mcprig.core.transcript import Usage
-from mcprig.engine.executor import until_done
+from mcprig.engine import RunContext
+from mcprig.engine.scheduling import run_until_stopped
 from mcprig.models.chat import ModelError
 from mcprig.models.structured import UnusableReply
 
@@ -120,7 +121,7 @@ class Tuner:
         for _ in range(self._attempts):
             asking = asyncio.create_task(propose(self._tools, failures, tried, self._proposer, self._spent))
             try:
-                if not await until_done([asking], self._stop):
+                if not await run_until_stopped([asking], self._stop):
                     raise _Undecided("It was interrupted.")
             except UnusableReply as fault:
                 unusable = fault
@@ -151,7 +152,7 @@ class Tuner:
 
         plan = structs.replace(prepared.plan, sessions=sessions, command="tune")
         report = await execute_and_store(
-            plan, prepared.servers, prepared.label, listen, self._stop, roster=self._roster
+            RunContext(plan, prepared.servers, self._stop, models=self._roster), prepared.label, listen
         )
         self._tuning.runs.append(report.run)
         self._spent.append(report.usage)

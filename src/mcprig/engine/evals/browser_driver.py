@@ -1,6 +1,5 @@
 """The built-in agent, with its conversation shown in a browser and its apps in place."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
@@ -12,12 +11,11 @@ from mcprig.apps.serving import AppBackend, patience_of, withhold
 from mcprig.core.app_evidence import AppGone, Attachment
 from mcprig.core.apps import Profile, UnusableView, view_uri
 from mcprig.core.evals import AgentSettings
-from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.text import quote
 from mcprig.core.transcript import CallOutcome, Round, Screenshot, ToolUse
 from mcprig.engine.context import RunContext
-from mcprig.engine.evals.drivers import BuiltinDriver, Sessions
+from mcprig.engine.evals.drivers import BuiltinDriver, CheckTools, Sessions
 from mcprig.engine.failures import StepFailure
 from mcprig.engine.server_session import ServerSession
 from mcprig.models.chat import ChatModel
@@ -39,23 +37,22 @@ class BrowserDriver(BuiltinDriver):
         profile: Profile,
         code: str,
     ) -> None:
-        super().__init__(run, settings, stand_in, model)
+        super().__init__(settings, stand_in, run.redactor, model)
+        self._run = run
         self._profile, self.code = profile, code
         self._theatre: ConversationPage | None = None
         self._apps: list[tuple[RunningApp, ServerSession]] = []
 
-    async def ask(
-        self, prompt: str, links: Sessions, timeout: float | None, check: Callable[[Toolbox], None]
-    ) -> Round:
-        self._recorder = next(iter(links.values())).recorder
+    async def ask(self, prompt: str, sessions: Sessions, timeout: float | None, check: CheckTools) -> Round:
+        self._recorder = next(iter(sessions.values())).recorder
         theatre = self._theatre = self._theatre or await self._open()
 
         def watch(toolbox: Toolbox) -> None:
             check(toolbox)
-            toolbox.after_use = partial(self._show, theatre, links)
+            toolbox.after_use = partial(self._show, theatre, sessions)
 
         await theatre.say("user", self._run.redactor.text(prompt))
-        this = await super().ask(prompt, links, timeout, watch)
+        this = await super().ask(prompt, sessions, timeout, watch)
         await theatre.say("answer", this.answer or "")
         if picture := await theatre.picture():
             self._recorder.add(Attachment("conversation.png", picture))
@@ -67,8 +64,8 @@ class BrowserDriver(BuiltinDriver):
             return
         self._theatre = None
         try:
-            for app, link in self._apps:
-                link.recorder.add(app.take())
+            for app, session in self._apps:
+                session.recorder.add(app.take())
             if film := await theatre.film():
                 self._recorder.add(Attachment("conversation.webm", film))
         finally:
@@ -77,35 +74,42 @@ class BrowserDriver(BuiltinDriver):
     async def _open(self) -> "ConversationPage":
         try:
             await self._run.browser.chromium()
-        except BrowserUnavailable as lack:
-            raise StepFailure.one(BROWSER.id, str(lack), BROWSER.fix, Blame.ENVIRONMENT) from None
+        except BrowserUnavailable as error:
+            raise StepFailure.of(BROWSER, str(error)) from None
         from mcprig.apps.conversation_page import ConversationPage
 
         title = f"Emulated host: {self._profile}"
         return await ConversationPage.open(
-            self._run.browser, patience_of(self._run.plan.limits), title, self.code or ""
+            self._run.browser, patience_of(self._run.plan.settings.limits), title, self.code or ""
         )
 
     async def _show(
-        self, theatre: "ConversationPage", links: Sessions, use: ToolUse, tool: JsonObject, result: JsonObject
+        self,
+        theatre: "ConversationPage",
+        sessions: Sessions,
+        use: ToolUse,
+        tool: JsonObject,
+        result: JsonObject,
     ) -> None:
         await theatre.say("call", f"{use.name} {quote(use.arguments, 200)}")
         if view_uri(tool, self._profile) is None:
             return
         if use.fate is CallOutcome.SKIPPED:
-            self.unshown = use.name
+            self.hidden_app = use.name
             return
-        link, redact = links[use.server or ""], self._run.redactor.data
-        server = AppBackend(link, partial(self._intercept, use.server or ""))
+        session, redact = sessions[use.server or ""], self._run.redactor.data
+        server = AppBackend(session, partial(self._intercept, use.server or ""))
         server.censor = redact  # the screenshot goes to a model
         with suppress(UnusableView, AppGone):  # which the rules report
             host = await server.host_for(tool, self._profile, {})
             host.give_outcome(use.arguments, redact(result))
-            app = await theatre.screen.show(use.name, host, server.serve, link.recorder.now, link.redactor)
-            self._apps.append((app, link))
+            app = await theatre.screen.show(
+                use.name, host, server.serve, session.recorder.now, session.redactor
+            )
+            self._apps.append((app, session))
             await app.look("in the conversation")
 
     def _intercept(self, server: str, host: AppHost, request: ForwardedRequest) -> bool:
-        if (stub := self._stand_in.stub_for(server, request.params["name"])) is not None:
+        if (stub := self._interceptor.stub_for(server, request.params["name"])) is not None:
             host.answer(request, stub)
-        return stub is not None or withhold(self._stand_in.stand.policy, host, request, server)
+        return stub is not None or withhold(self._interceptor.stand.policy, host, request, server)

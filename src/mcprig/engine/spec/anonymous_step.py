@@ -6,13 +6,13 @@ from mcprig.core.credentials import is_secret_name
 from mcprig.core.evidence import Exchange
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject, as_words
-from mcprig.core.limits import Limits
 from mcprig.core.steps import Step, request_of
 from mcprig.core.target import Endpoint
 from mcprig.engine.failures import StepFailure
 from mcprig.engine.server_session import ServerSession
-from mcprig.engine.spec.request_step import check_and_save, require_allowed
+from mcprig.engine.spec.request_step import check_and_save
 from mcprig.matchers import Observed
+from mcprig.rules.steps import EXPECT_REFUSAL
 from mcprig.store.snapshots import Snapshots
 from mcprig.wire.errors import WireError
 from mcprig.wire.opening import OpenOptions, connect
@@ -21,46 +21,36 @@ _REFUSALS = (401, 403)
 
 
 async def run_anonymous_request(
-    step: Step,
-    link: ServerSession,
-    limits: Limits,
-    timeout: float | None,
-    snapshots: Snapshots,
-    saved: JsonObject,
+    step: Step, session: ServerSession, timeout: float | None, snapshots: Snapshots, saved: JsonObject
 ) -> Observed:
     """With no `expect`, it must be refused. A refusal is an error whose code is the HTTP status."""
-    if not isinstance(link.target, Endpoint):
-        raise StepFailure.one(
-            "expect-refusal", "`auth: none` needs a server with a URL", "Take it out.", Blame.TEST
-        )
+    if not isinstance(target := await session.running_target(), Endpoint):
+        message = "`auth: none` needs a server with a URL"
+        raise StepFailure.of(EXPECT_REFUSAL, message, fix="Take it out.", blame=Blame.TEST)
     method, params = request_of(step)
     if method == "tools/call":
-        require_allowed(link, as_words((params or {}).get("name")))
-    target = _bare(link.target)
-    if link.is_open and link.current and (host := link.current.connection.transport.host):
-        target = structs.replace(target, url=_bare(Endpoint(url=host.url)).url, launch=None)  # it is running
+        session.require_allowed(as_words((params or {}).get("name")))
     try:
-        approach = OpenOptions(revision=link.revision)
-        async with await connect(target, approach, limits=limits, answers=link.answers) as client:
+        target, options = _without_credentials(target), OpenOptions(revision=session.revision)
+        async with await connect(target, options, limits=session.limits, answers=session.answers) as client:
             exchange = await client.exchange(method, params, timeout=timeout)
     except WireError as error:
         if (exchange := error.exchange).status not in _REFUSALS:
             message = f"with no credentials, {exchange.asked or 'starting'} got {exchange.outcome}"
             fix = "Check that the server is up. It should refuse with HTTP 401."
             blame = Blame.SERVER if exchange.status else Blame.ENVIRONMENT
-            raise StepFailure.one("expect-refusal", message, fix, blame) from None
+            raise StepFailure.of(EXPECT_REFUSAL, message, fix=fix, blame=blame) from None
     observed = _observed(method, exchange)
     observed.baselines = snapshots
     if step.expect is not UNSET:
         check_and_save(step, observed, saved, exchange)
     elif exchange.status not in _REFUSALS:
         message = f"with no credentials, {method} got {exchange.outcome}, expected HTTP 401 or 403"
-        fix = "Check the token on every request, before anything else is done."
-        raise StepFailure.one("expect-refusal", message, fix, Blame.SERVER, exchange.subject)
+        raise StepFailure.of(EXPECT_REFUSAL, message, exchange.subject)
     return observed
 
 
-def _bare(endpoint: Endpoint) -> Endpoint:
+def _without_credentials(endpoint: Endpoint) -> Endpoint:
     from yarl import URL
 
     url = URL(endpoint.url).with_user(None)

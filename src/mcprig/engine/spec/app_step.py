@@ -17,6 +17,7 @@ from mcprig.core.catalog import ListKind, no_such_tool
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject, as_object, as_words
 from mcprig.core.policy import ToolPolicy
+from mcprig.core.registry import REGISTRY
 from mcprig.core.steps import ON_A_VIEW, SUCCESS, Expect, Step
 from mcprig.core.transcript import CallOutcome, ToolUse
 from mcprig.engine.failures import StepFailure
@@ -25,6 +26,7 @@ from mcprig.engine.spec.request_step import check_and_save, run_request
 from mcprig.matchers import Observed, match
 from mcprig.matchers.agent import tools_named_in
 from mcprig.matchers.observed import AppState
+from mcprig.rules.steps import APP_OPENS, APP_USABLE, TOOL_LISTED
 from mcprig.rules.views import BROWSER
 from mcprig.store.snapshots import Snapshots
 
@@ -43,11 +45,11 @@ class AppStepRunner:
     def __init__(self, snapshots: Snapshots, policy: ToolPolicy) -> None:
         self._snapshots, self._policy = snapshots, policy
         self._screen: HostPage | None = None
-        self._link: ServerSession | None = None
+        self._session: ServerSession | None = None
         self._app: RunningApp | None = None
 
-    async def step(
-        self, step: Step, link: ServerSession, timeout: float | None, saved: JsonObject
+    async def run(
+        self, step: Step, session: ServerSession, timeout: float | None, saved: JsonObject
     ) -> Observed:
         """Raises `StepFailure`, `WireError` and `AppGone`."""
         expect, observed = step.expect or SUCCESS, Observed("app", {"content": []})
@@ -55,8 +57,8 @@ class AppStepRunner:
         if step.app is not None:
             of_the_call = structs.replace(expect, **dict.fromkeys(ON_A_VIEW, UNSET))
             call = Step(call=step.app, arguments=step.arguments, expect=of_the_call, save=step.save)
-            observed = await run_request(call, link, timeout, self._snapshots, saved)
-            await self._open(step, link, timeout, observed)
+            observed = await run_request(call, session, timeout, self._snapshots, saved)
+            await self._open(step, session, timeout, observed)
         assert self._app is not None
         host = self._app.host
         _require_tools(expect, host.tools or {})
@@ -69,12 +71,12 @@ class AppStepRunner:
                     step.timeout or _WATCH,
                 )
             await self._await(self._app, Expect(**of_the_view), since, timeout or _PATIENCE)
-        except StepFailure as setback:
+        except StepFailure as failure:
             self._server.raise_if_lost()
-            for problem in setback.problems:
-                problem.subject = self._app.name
-                if problem.rule in ("expect-calls", "expect-never"):
-                    problem.mismatch.fix = None  # which speaks of a model
+            for finding in failure.findings:
+                finding.subject = self._app.name
+                if finding.rule in ("expect-calls", "expect-never"):  # their matchers' fix speaks of a model
+                    finding.fix = REGISTRY.rules[finding.rule].fix
             with suppress(AppGone):
                 self._attach("failed.png", await self._app.picture())
             raise
@@ -82,39 +84,42 @@ class AppStepRunner:
         return observed
 
     async def close(self, gently: bool = True) -> None:
-        screen, app, link = self._screen, self._app, self._link
+        screen, app, session = self._screen, self._app, self._session
         self._screen = self._app = None
         try:
-            if app and link:
+            if app and session:
                 with suppress(AppGone):
                     await (app.tear_down() if gently else asyncio.sleep(0))
-                link.recorder.add(app.take())
+                session.recorder.add(app.take())
         finally:
-            if screen and link:
-                await screen.give_back(link.browser)
+            if screen and session:
+                await screen.give_back(session.run.browser)
 
-    async def _open(self, step: Step, link: ServerSession, timeout: float | None, called: Observed) -> None:
+    async def _open(
+        self, step: Step, session: ServerSession, timeout: float | None, called: Observed
+    ) -> None:
         await self.close()
         name = as_words(step.app)
-        tool = link.catalog.named(ListKind.TOOLS)[name]
+        tool = session.catalog.named(ListKind.TOOLS)[name]
         profile = step.host or profile_for(tool)
-        self._link, self._server = link, AppBackend(link, partial(withhold, self._policy))
+        self._session, self._server = session, AppBackend(session, partial(withhold, self._policy))
         try:
             host = await self._server.host_for(tool, profile, {})
-            await link.browser.chromium()
+            await session.run.browser.chromium()
         except UnusableView as fault:
             blame = Blame.SERVER if view_uri(tool, profile) else Blame.TEST
-            fix = "`mcprig check` says what is wrong with a view. A tool with none takes `call`."
-            raise StepFailure.one("app-opens", f"its app cannot be shown: {fault}", fix, blame, name).at(
-                ("app",)
+            raise StepFailure.of(APP_OPENS, f"its app cannot be shown: {fault}", name, blame=blame).at(
+                "app"
             ) from None
-        except BrowserUnavailable as lack:
-            raise StepFailure.one(BROWSER.id, str(lack), BROWSER.fix, Blame.ENVIRONMENT) from None
+        except BrowserUnavailable as error:
+            raise StepFailure.of(BROWSER, str(error)) from None
         from mcprig.apps.host_page import HostPage
 
         host.give_outcome(as_object(step.arguments), called.result, called.text)
-        self._screen = await HostPage.borrow(link.browser, timeout or patience_of(link.limits))
-        self._app = await self._screen.show(name, host, self._server.serve, link.recorder.now, link.redactor)
+        self._screen = await HostPage.borrow(session.run.browser, timeout or patience_of(session.limits))
+        self._app = await self._screen.show(
+            name, host, self._server.serve, session.recorder.now, session.redactor
+        )
 
     async def _act(self, app: "RunningApp", step: Step, patience: float) -> None:
         from mcprig.apps.gestures import GestureFailed, perform
@@ -126,12 +131,11 @@ class AppStepRunner:
             try:
                 await perform(app, step, patience)
             except GestureFailed as missed:
-                fix = "Look at failed.png. If the app is right, correct the step."
                 if missed.is_ambiguous:
-                    raise StepFailure.one(
-                        "app-usable", str(missed), "Say which, with `nth`.", Blame.TEST
+                    raise StepFailure.of(
+                        APP_USABLE, str(missed), fix="Say which, with `nth`.", blame=Blame.TEST
                     ) from None
-                raise StepFailure.one("app-usable", str(missed), fix, Blame.SERVER) from None
+                raise StepFailure.of(APP_USABLE, str(missed)) from None
         if step.app is None:
             await app.settle()
 
@@ -167,13 +171,12 @@ class AppStepRunner:
         return Observed("app", {}, baselines=self._snapshots, uses=uses, view=view)
 
     def _attach(self, name: str, picture: bytes) -> None:
-        assert self._link is not None
-        self._link.recorder.add(Attachment(name, picture))
+        assert self._session is not None
+        self._session.recorder.add(Attachment(name, picture))
 
 
 def _require_tools(expect: Expect, listed: Collection[str]) -> None:
     """Otherwise `never` would hold for a misspelt name."""
-    for name in (name for name in tools_named_in(expect) if name not in listed):
-        raise StepFailure.one(
-            "tool-listed", no_such_tool(name, listed), "Correct the name.", Blame.TEST, name
-        )
+    for name in tools_named_in(expect):
+        if name not in listed:
+            raise StepFailure.of(TOOL_LISTED, no_such_tool(name, listed), name)

@@ -7,6 +7,7 @@ from msgspec import UNSET
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject, as_object, same
 from mcprig.core.regexes import CannotMatch, sharing_one_limit
+from mcprig.core.registry import REGISTRY
 from mcprig.core.results import Mutations
 from mcprig.core.steps import SUCCESS, Step, WorkbenchStep
 from mcprig.engine.failures import StepFailure
@@ -49,7 +50,9 @@ def try_mutants(step: Step, observed: Observed, tool: JsonObject, prefix: str, i
                 into.unnoticed += [] if notices(mutant) else [prefix + what]
             except CannotMatch as error:
                 message = f"on the mutant with {what}, {error.message}"
-                raise StepFailure.one("expect-paths", message, error.fix, Blame.TEST) from None
+                raise StepFailure.of(
+                    REGISTRY.matchers["paths"].rule, message, fix=error.fix, blame=Blame.TEST
+                ) from None
             into.tried += 1
 
 

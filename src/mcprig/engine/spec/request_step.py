@@ -1,67 +1,48 @@
-"""Carries out one step of a test against a server, and judges what came back."""
+"""Runs a step that sends a request, and checks what came back against its expectations."""
 
 import asyncio
 from contextlib import suppress
-from typing import Any
 
 from msgspec import UNSET, to_builtins
 
-from mcprig.core.catalog import ListKind, no_such_tool
-from mcprig.core.evidence import AssertionResults, Exchange, Frame, Intent, ListEnd
+from mcprig.core.catalog import ListKind
+from mcprig.core.evidence import AssertionResults, Exchange, Frame
 from mcprig.core.finding import Blame
-from mcprig.core.jsonvalue import JsonObject, as_object, as_text, as_words
+from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.protocol import CHANGE_FILTERS
 from mcprig.core.regexes import CannotMatch, sharing_one_limit
-from mcprig.core.steps import SUCCESS, Expect, Step, WorkbenchStep, request_of
+from mcprig.core.registry import REGISTRY
+from mcprig.core.steps import SUCCESS, NotificationMatch, Step, WorkbenchStep
 from mcprig.core.text import quote
-from mcprig.engine.failures import StepFailure, StepProblem
+from mcprig.engine.failures import StepFailure, StepProblem, problems_from
+from mcprig.engine.requests import prepare_request, send_request
 from mcprig.engine.server_session import ServerSession
-from mcprig.matchers import Mismatch, Observed, match
+from mcprig.matchers import Observed, match
 from mcprig.matchers.activity import full_method, notifications
 from mcprig.matchers.paths import pick
+from mcprig.rules.steps import EXPECT_ASSERTION, EXPECT_SAVE
 from mcprig.store.snapshots import Snapshots
 from mcprig.wire.client import McpClient
-from mcprig.wire.errors import ListIncomplete, NoAnswer
+from mcprig.wire.subscription import Subscription
 
-_LATE_NOTIFICATIONS = 1.0  # a server may notify just after it has answered
-_LISTS = {kind.method: kind for kind in ListKind}
-_CAPABILITIES = ("tools", "resources", "prompts")
-_SETTLING = 0.05  # for notifications that should not come, or not again
+_LATE_NOTIFICATION_WAIT = 1.0  # a server may notify just after it has answered
+_EXTRA_NOTIFICATION_WAIT = 0.05  # for notifications that should not come, or not again
 
 
 async def run_request(
-    step: Step, link: ServerSession, timeout: float | None, snapshots: Snapshots, saved: JsonObject
+    step: Step, session: ServerSession, timeout: float | None, snapshots: Snapshots, saved: JsonObject
 ) -> Observed:
     """Raises `StepFailure` if the step misses what it expects, and `WireError` if it gets no answer."""
-    client = await link.client()
-    method, params = request_of(step)
-    is_raw = step.request is not None
-    if method == "tools/call":
-        if step.call not in link.catalog.named(ListKind.TOOLS):
-            await _require_tool(client, None if is_raw or step.unlisted else step.call)
-        require_allowed(link, tool := as_words((params or {}).get("name")))
-        await link.pace(tool)
-    if type(step) is WorkbenchStep or not (is_raw or step.call):
-        _require_capability(client, method)
-    expect = step.expect or SUCCESS
+    client, expect = await prepare_request(step, session), step.expect or SUCCESS
     if expect.notifications is UNSET and expect.progress is UNSET:
-        exchange, result = await _send(client, step, method, params, timeout, False)
-        observed = Observed(
-            method,
-            result,
-            None if result is not None else exchange.error,
-            exchange.duration,
-            (),
-            is_raw,
-            snapshots,
-        )
+        exchange, observed = await send_request(step, client, timeout, asks_progress=False)
     else:
-        exchange, observed = await _listening(client, step, method, params, timeout, expect)
-        observed.baselines = snapshots
-    if observed.result is None and observed.error is None:
-        raise NoAnswer(exchange)
+        exchange, observed = await _send_and_listen(
+            step, session, client, timeout, expect.notifications or []
+        )
+    observed.baselines = snapshots
     if type(step) is WorkbenchStep:
-        _judge_workbench(step, observed, exchange, link, snapshots)
+        _check_assertions(step, observed, exchange, session, snapshots)
     else:
         check_and_save(step, observed, saved, exchange)
     return observed
@@ -70,186 +51,110 @@ async def run_request(
 def check_and_save(
     step: Step, observed: Observed, saved: JsonObject, exchange: Exchange | None = None
 ) -> None:
-    """Hold what was observed against the step's expectations, and save what it asks for."""
     if mismatches := match(step.expect or SUCCESS, observed):
-        subject, request = (exchange.subject, exchange.request_excerpt()) if exchange else (None, None)
-        problems = [
-            StepProblem(
-                f"expect-{str(each.place[0]).replace('_', '-')}", each, subject, each.blame, request=request
-            )
-            for each in mismatches
-        ]
-        raise StepFailure(problems).at(("expect",))
+        raise _failure(problems_from(mismatches), exchange)
     if step.save:
-        _save(step.save, observed, saved, exchange)
+        _save(step.save, observed, saved, exchange.subject if exchange else None)
+
+
+def _failure(problems: list[StepProblem], exchange: Exchange | None) -> StepFailure:
+    for problem in problems:
+        problem.finding.subject = exchange.subject if exchange else None
+        problem.finding.request = exchange.request_excerpt() if exchange else None
+    return StepFailure(problems)
 
 
 @sharing_one_limit()
-def _save(paths: dict[str, str], observed: Observed, saved: JsonObject, exchange: Exchange | None) -> None:
+def _save(paths: dict[str, str], observed: Observed, saved: JsonObject, subject: str | None) -> None:
+    data = observed.text if observed.data is UNSET else observed.data
     for name, path in paths.items():
-        data = observed.data
         try:
-            saved[name] = value = pick(path, observed.text if data is UNSET else data)
+            saved[name] = value = pick(path, data)
         except CannotMatch as error:
-            raise StepFailure.one("expect-save", error.message, error.fix, Blame.TEST).at(
-                ("save", name)
-            ) from None
+            failure = StepFailure.of(EXPECT_SAVE, error.message, fix=error.fix, blame=Blame.TEST)
+            raise failure.at("save", name) from None
         if value is UNSET:
-            message = f"{path} matches nothing in {quote(observed.text if data is UNSET else data, 300)}"
-            fix = "Correct the path. It starts at structuredContent, or else at the text read as JSON."
-            raise StepFailure.one(
-                "expect-save", message, fix, Blame.SERVER, exchange.subject if exchange else None
-            ).at(("save", name))
+            raise StepFailure.of(EXPECT_SAVE, f"{path} matches nothing in {quote(data, 300)}", subject).at(
+                "save", name
+            )
 
 
-async def _send(
-    client: McpClient,
+async def _send_and_listen(
     step: Step,
-    method: str,
-    params: JsonObject | None,
-    timeout: float | None,
-    asks_progress: bool,
-) -> tuple[Exchange, JsonObject | None]:
-    if step.listing is None:
-        exchange = await client.exchange(method, params, timeout=timeout, asks_progress=asks_progress)
-        return exchange, exchange.result
-    kind = _LISTS[method]
-    listing = await client.listing(kind, timeout=timeout)
-    last = listing.pages[-1]
-    if last.result is not None and listing.end is not ListEnd.COMPLETE:
-        raise ListIncomplete(f"{method} never reaches its last page", last)
-    return last, None if last.result is None else {kind.field: listing.items}
-
-
-async def _listening(
+    session: ServerSession,
     client: McpClient,
-    step: Step,
-    method: str,
-    params: JsonObject | None,
     timeout: float | None,
-    expect: Expect,
+    wanted: list[NotificationMatch],
 ) -> tuple[Exchange, Observed]:
-    """Ask for the notifications that the step expects, as a host would, and collect them."""
-    wanted = expect.notifications or []
-    changes: JsonObject = {}
-    for each in wanted:
-        member = CHANGE_FILTERS.get(full_method(each.method))
-        if member == "resourceSubscriptions":
-            uris = [each.params["uri"]] if "uri" in each.params else list(await _resources(client))
-            changes[member] = [*changes.get(member, ()), *uris]
-        elif member:
-            changes[member] = True
-        elif full_method(each.method) == "notifications/message" and client.identity.declares("logging"):
-            await client.set_log_level("debug")
-    subscription = await client.subscribe(changes) if changes else None
-    heard: list[JsonObject] = []
+    subscription = await _subscribe(session, client, wanted)
+    received: list[JsonObject] = []
     arrived = asyncio.Event()
 
-    def hear(frame: Frame) -> None:
-        heard.append(frame.message)
+    def on_notification(frame: Frame) -> None:
+        received.append(frame.message)
         arrived.set()
 
-    client.peer.listeners.append(hear)
+    client.peer.listeners.append(on_notification)
     try:
-        exchange, result = await _send(client, step, method, params, timeout, True)
-        observed = Observed(
-            method, result, exchange.error, exchange.duration, heard, step.request is not None
-        )
-        deadline = asyncio.get_running_loop().time() + _LATE_NOTIFICATIONS
-        while (
-            any(notifications(wanted, observed))
-            and (left := deadline - asyncio.get_running_loop().time()) > 0
-        ):
-            arrived.clear()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(arrived.wait(), left)
+        exchange, observed = await send_request(step, client, timeout, asks_progress=True)
+        observed.notifications = received
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LATE_NOTIFICATION_WAIT):
+                while any(notifications(wanted, observed)):
+                    arrived.clear()
+                    await arrived.wait()
         if any(each.count is not None for each in wanted):
-            await asyncio.sleep(_SETTLING)
+            await asyncio.sleep(_EXTRA_NOTIFICATION_WAIT)
     finally:
-        client.peer.listeners.remove(hear)
+        client.peer.listeners.remove(on_notification)
     if subscription:
         await subscription.close()
     return exchange, observed
 
 
-async def _resources(client: McpClient) -> dict[str, JsonObject]:
-    await client.listing(ListKind.RESOURCES, Intent.SURVEY)
-    return client.catalog.named(ListKind.RESOURCES)
+async def _subscribe(
+    session: ServerSession, client: McpClient, wanted: list[NotificationMatch]
+) -> Subscription | None:
+    """Asks for the notifications that a step expects, as a host would."""
+    filters: JsonObject = {}
+    for notification in wanted:
+        method = full_method(notification.method)
+        if (name := CHANGE_FILTERS.get(method)) == "resourceSubscriptions":
+            if "uri" in notification.params:
+                filters.setdefault(name, []).append(notification.params["uri"])
+            else:
+                await session.ensure_listed(ListKind.RESOURCES, refresh=True)
+                filters.setdefault(name, []).extend(session.catalog.named(ListKind.RESOURCES))
+        elif name:
+            filters[name] = True
+        elif method == "notifications/message" and client.identity.declares("logging"):
+            await client.set_log_level("debug")
+    return await client.subscribe(filters) if filters else None
 
 
-async def _require_tool(client: McpClient, name: str | None) -> None:
-    """List the tools, for their schemas. A tool that is not there may have come since the last time."""
-    if client.identity.declares("tools") and (name or not client.catalog.has_listed(ListKind.TOOLS)):
-        last = (await client.listing(ListKind.TOOLS, Intent.SURVEY)).pages[-1]
-        if last.response is None:
-            raise NoAnswer(last)
-        if name and last.result is None:
-            fix = "Repair tools/list. `mcprig check` says more."
-            raise StepFailure.one("tool-listed", f"tools/list got {last.outcome}", fix, Blame.SERVER)
-    tools = client.catalog.named(ListKind.TOOLS)
-    if name is not None and as_words(name) not in tools:
-        fix = "Correct the name. To call a tool that is not listed, add `unlisted: true` to the step."
-        raise StepFailure.one(
-            "tool-listed", no_such_tool(as_words(name), tools), fix, Blame.TEST, as_words(name)
-        ).at(("call",))
-
-
-def require_allowed(link: ServerSession, tool: str) -> None:
-    if refusal := link.refusal(tool):
-        fix = "Leave this test out, or allow the tool on data that you can lose."
-        raise StepFailure.one(
-            "tool-allowed", f"{tool} was not called: it is {refusal}", fix, Blame.EVIDENCE, tool
-        )
-
-
-def _require_capability(client: McpClient, method: str) -> None:
-    """Otherwise a test that expects an error would pass on a server that lacks the whole feature."""
-    capability = method.partition("/")[0]
-    if capability == "completion" and client.identity.protocol >= "2025-03-26":
-        capability = "completions"
-    if capability in (*_CAPABILITIES, "completions") and not client.identity.declares(capability):
-        fix = f"Declare {capability} in the server, or take the test out."
-        raise StepFailure.one(
-            "capability-declared",
-            f"the server does not declare {capability}, so {method} was not sent",
-            fix,
-            Blame.TEST,
-        )
-
-
-def _judge_workbench(
-    step: WorkbenchStep, observed: Observed, exchange: Exchange, link: ServerSession, snapshots: Snapshots
+def _check_assertions(
+    step: WorkbenchStep, observed: Observed, exchange: Exchange, session: ServerSession, snapshots: Snapshots
 ) -> None:
     from mcprig.matchers.workbench import AssertedCall, AssertionUndecided, judge_assertions
 
-    tool = (
-        link.catalog.named(ListKind.TOOLS).get(as_text(exchange.params.get("name")), {})
-        if observed.method == "tools/call"
-        else {}
-    )
-    waiting = dict(snapshots.unsaved)
-    failures = judge_assertions(
-        step.assertions, AssertedCall(observed, as_object(tool.get("outputSchema")) or None)
-    )
-    details: list[Any] = to_builtins(failures)
-    link.recorder.add(AssertionResults(details, exchange))
-    problems = [
-        StepProblem(
-            "expect-assertion",
-            Mismatch(
-                f"{each.get('label') or each['kind']}: {failed.message}", failed.diff, ("assert", index)
-            ),
-            blame=Blame.TEST if isinstance(failed, AssertionUndecided) else Blame.SERVER,
-        )
-        for index, (each, failed) in enumerate(zip(step.assertions, failures, strict=True))
-        if failed
-    ]
+    tools = session.catalog.named(ListKind.TOOLS) if observed.method == "tools/call" else {}
+    schema = as_object(tools.get(exchange.subject or "", {}).get("outputSchema")) or None
+    unsaved = dict(snapshots.unsaved)
+    failures = judge_assertions(step.assertions, AssertedCall(observed, schema))
+    session.recorder.add(AssertionResults(to_builtins(failures), exchange, call=exchange.call))
+    problems = []
+    for index, (assertion, failure) in enumerate(zip(step.assertions, failures, strict=True)):
+        if failure:
+            message = f"{assertion.get('label') or assertion['kind']}: {failure.message}"
+            blame = Blame.TEST if isinstance(failure, AssertionUndecided) else None
+            problems.append(
+                StepProblem(
+                    EXPECT_ASSERTION.finding(message, blame=blame, diff=failure.diff), ("assert", index)
+                )
+            )
     if observed.error is not None and not step.assertions:
-        problems.append(
-            StepProblem("expect-error", Mismatch(f"{observed.method} got {exchange.outcome}", place=("act",)))
-        )
-    for problem in problems:
-        problem.subject, problem.request = exchange.subject, exchange.request_excerpt()
+        finding = REGISTRY.matchers["error"].rule.finding(f"{observed.method} got {exchange.outcome}")
+        problems.append(StepProblem(finding, ("act",)))
     if problems:
-        snapshots.unsaved = waiting  # a wrong result is no baseline
-        raise StepFailure(problems)
+        snapshots.unsaved = unsaved  # a wrong result is no baseline
+        raise _failure(problems, exchange)

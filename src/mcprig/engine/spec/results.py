@@ -1,209 +1,155 @@
-"""Turns an attempt at a test into its findings and its verdict."""
+"""Turns an attempt at a test into its findings and its result."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from mcprig.core.app_evidence import AppGone
 from mcprig.core.events import TrialFinished
-from mcprig.core.evidence import Record, ServerLabel, Stderr
-from mcprig.core.finding import Blame, Finding, Level, fingerprint
-from mcprig.core.plan import SessionPlan, SuiteConfig, TestCase
+from mcprig.core.evidence import ServerLabel
+from mcprig.core.finding import Blame, Finding, fingerprint
+from mcprig.core.plan import SessionPlan, TestCase
+from mcprig.core.record import Record
+from mcprig.core.registry import REGISTRY, RuleKind
 from mcprig.core.results import Mutations, TrialResult, Verdict
-from mcprig.core.secrets import redacted_finding
-from mcprig.core.text import count, last_lines
+from mcprig.core.text import count
 from mcprig.engine.context import RunContext
 from mcprig.engine.failures import StepFailure, StepProblem
-from mcprig.engine.reproduce import rerun
+from mcprig.engine.reproduce import command_for_test
 from mcprig.engine.server_session import ServerSession
-from mcprig.engine.verdicts import verdict_of
-from mcprig.matchers import Mismatch
-from mcprig.rules import RULES, Grader
+from mcprig.engine.verdicts import PASSED, Decision, decide, decide_xfail
 from mcprig.rules.liveness import STARTS_IN_TIME
+from mcprig.rules.steps import EXPECT_FAILURE
 from mcprig.wire.errors import CannotOpen, WireError
 
-_EITHER = "Correct the server. If its answer is right, correct the expectation."
+StepError = StepFailure | WireError | AppGone
 
 
 class TestAttempt(Struct, gc=False):
     case: TestCase
-    stops: list[
-        tuple[StepFailure | WireError | AppGone, str | None]
-    ]  # each with its phase, if not the test itself
-    records: list[Record]
-    breaches: list[Finding]
+    errors: list[tuple[StepError, str | None]] = []  # each with "setup" or "teardown", if it came from there
+    records: list[Record] = []
+    findings: list[Finding] = []  # of the rules, and an agent's diagnostics
     duration: float = 0.0
     snapshots_written: int = 0
     mutations: Mutations | None = None
 
 
 class ResultBuilder:
-    def __init__(
-        self, run: RunContext, session: SessionPlan, suite: SuiteConfig, links: Iterable[ServerSession]
-    ) -> None:
-        self._run = run
-        self._session = session
-        self._file = suite.file
-        quiet = (Level.INFO,) if run.plan.acceptance.strict else (Level.INFO, Level.WARNING)
-        self._graders = [
-            (
-                link,
-                ServerLabel(link.name),
-                Grader(run.settings[link.name], is_pinned=bool(link.revision), told_once=quiet),
-            )
-            for link in links
-        ]
+    def __init__(self, run: RunContext, plan: SessionPlan, sessions: Iterable[ServerSession] = ()) -> None:
+        assert plan.suite is not None
+        self._run, self._plan, self._file = run, plan, plan.suite.file
+        self._sessions = [(session, ServerLabel(session.name)) for session in sessions]
         self._protocol: str | None = None
-        self._ungraded: list[tuple[Grader, list[Record]]] = []
 
-    def unattempted(self, case: TestCase, verdict: Verdict, reason: str) -> TrialFinished:
-        return TrialFinished(self._session.id, self._result(case, verdict, reason, 0), [], [])
+    def not_run(self, case: TestCase, verdict: Verdict, reason: str) -> TrialFinished:
+        """A test that is marked `skip` is skipped, whatever else kept it from running."""
+        decision = Decision(Verdict.SKIPPED, case.skip) if case.skip else Decision(verdict, reason)
+        return TrialFinished(self._plan.id, self._result(case, decision, 0), [], [])
 
     def collect(self, attempt: TestAttempt) -> None:
-        """Whatever has been recorded since the last time belongs to this attempt."""
-        for link, source, grader in self._graders:
-            if records := link.recorder.take():
-                attempt.records.append(source)
-                attempt.records += records
-                self._ungraded.append((grader, records))
-                self._protocol = link.identity.protocol if link.identity else None
-
-    def mark(self, attempt: TestAttempt, heeds_xfail: bool = True) -> TrialFinished:
-        """Grades what was collected. An attempt may be collected for and marked again."""
-        case = attempt.case
-        self._grade(attempt)
-        findings: list[Finding] = []
-        verdict, reason = Verdict.PASSED, None
-        if attempt.stops or attempt.breaches:
-            verdict, reason, findings = self._weigh(attempt)
-        if attempt.snapshots_written and reason is None:
-            reason = f"{count(attempt.snapshots_written, 'snapshot')} written"
-        result = self._result(case, verdict, reason, attempt.duration)
-        if (mutations := attempt.mutations) and mutations.tried and verdict is Verdict.PASSED:
-            result.mutations = Mutations(mutations.tried, self._run.redactor.data(mutations.unnoticed))
-        finished = TrialFinished(self._session.id, result, findings, attempt.records)
-        finished.snapshots_written = attempt.snapshots_written
-        if case.xfail and heeds_xfail:
-            self.heed_xfail(attempt, finished)
-        return finished
+        """Adds the evidence since the last time, and the rules' findings. A file's tests never overlap."""
+        for session, label in self._sessions:
+            records, findings = session.grade()
+            if records:
+                attempt.records += (label, *records)
+                self._protocol = session.identity.protocol if session.identity else None
+            if findings:  # an agent's servers start many at once, beside a model that may be local
+                attempt.findings += (
+                    f for f in findings if not (self._plan.entrant and f.rule == STARTS_IN_TIME.id)
+                )
 
     def is_sound(self, attempt: TestAttempt) -> bool:
-        """Whether the server has answered all, and broken no rule that fails a test."""
-        self._grade(attempt)
-        acceptance = self._run.plan.acceptance
-        return all(isinstance(stop, StepFailure) for stop, _ in attempt.stops) and not any(
-            acceptance.counts(each) and not acceptance.suppresses(each) for each in attempt.breaches
+        """Whether the server has answered everything, and broken no rule that fails a test."""
+        return all(isinstance(error, StepFailure) for error, _ in attempt.errors) and not any(
+            map(self._run.settings.counts, self._run.finalize(attempt.findings))
         )
 
-    def _grade(self, attempt: TestAttempt) -> None:
-        for grader, records in self._ungraded:
-            attempt.breaches += grader.grade(records)
-        self._ungraded.clear()
-        if self._session.entrant:  # many start at once, beside a model that may be local
-            attempt.breaches = [each for each in attempt.breaches if each.rule != STARTS_IN_TIME.id]
-
-    def _weigh(self, attempt: TestAttempt) -> tuple[Verdict, str | None, list[Finding]]:
-        case, acceptance = attempt.case, self._run.plan.acceptance
-        stderr = last_lines("".join(record.text for record in attempt.records if type(record) is Stderr))
-        breaches = [self.owned(finding, case, stderr) for finding in attempt.breaches]
-        missed: dict[bool, list[Finding]] = {True: [], False: []}  # by whether the test itself missed it
-        for stop, phase in attempt.stops:
-            for problem in stop.problems if isinstance(stop, StepFailure) else ():
-                is_own = phase is None and problem.blame not in (Blame.ENVIRONMENT, Blame.EVIDENCE)
-                missed[is_own].append(self.owned(self._finding(problem, case, phase), case, stderr))
-        unanswered = next((stop for stop, _ in attempt.stops if not isinstance(stop, StepFailure)), None)
-        verdict, reason = verdict_of(unanswered, breaches, acceptance)
-        if verdict is not Verdict.FAILED and (failure := next(filter(acceptance.counts, missed[True]), None)):
-            verdict, reason = Verdict.FAILED, failure.message
-        elif verdict is Verdict.PASSED and missed[False]:
-            first = missed[False][0]
-            verdict, reason = (
-                Verdict.INCONCLUSIVE if first.blame is Blame.EVIDENCE else Verdict.ERROR,
-                first.message,
-            )
-        elif verdict is Verdict.PASSED and missed[True]:
-            verdict, reason = Verdict.SKIPPED, f"accepted: {missed[True][0].message}"
-        return verdict, reason, [*breaches, *missed[True], *missed[False]]
-
-    def heed_xfail(self, attempt: TestAttempt, finished: TrialFinished) -> None:
-        case, result, counts = attempt.case, finished.result, self._run.plan.acceptance.counts
-        if case.xfail and result.verdict is Verdict.PASSED:
-            place = ("tests", case.index, "xfail")
-            mismatch = Mismatch(
-                f"it passed, but it is marked xfail: {case.xfail}", None, place, "Take xfail out."
-            )
-            finding = self._finding(StepProblem("expect-failure", mismatch, blame=Blame.TEST), case, None)
-            finished.findings.append(self.owned(finding, case, None))
-            result.verdict, result.reason = Verdict.FAILED, finished.findings[-1].message
-        elif (
-            case.xfail
-            and result.verdict is Verdict.FAILED
-            and _is_its_own_failure(attempt, list(filter(counts, finished.findings)))
-        ):
-            for finding in finished.findings:
-                finding.suppressed |= counts(finding)
-            result.verdict = Verdict.SKIPPED
-            result.reason = self._run.redactor.text(f"expected failure ({case.xfail}): {result.reason}")
-
-    def _finding(self, problem: StepProblem, case: TestCase, phase: str | None) -> Finding:
-        mismatch, locate = problem.mismatch, self._run.locate
-        within = mismatch.place[2:] if mismatch.place[:1] == ("tests",) else mismatch.place
-        return Finding(
-            rule=problem.rule,
-            level=Level.ERROR,
-            blame=Blame.TEST if phase and problem.blame is Blame.SERVER else problem.blame,
-            subject=problem.subject,
-            message=f"in {phase}, {mismatch.message}"
-            if phase and problem.rule.startswith("expect")
-            else mismatch.message,
-            fix=mismatch.fix or _EITHER,
-            protocol=self._protocol,
-            fingerprint=fingerprint(
-                problem.rule,
-                f"{self._file}::{case.id}{within}" if problem.rule.startswith("expect") else mismatch.message,
-            ),
-            line=locate(self._file, mismatch.place) if locate and mismatch.place else None,
-            diff=mismatch.diff,
-            request=problem.request,
-            stderr=problem.output,
+    def build(self, attempt: TestAttempt) -> TrialFinished:
+        """The result before `apply_xfail`."""
+        decision, findings = self._decide(attempt) if attempt.errors or attempt.findings else (PASSED, [])
+        result = self._result(attempt.case, decision, attempt.duration)
+        if attempt.snapshots_written and not result.reason:
+            result.reason = f"{count(attempt.snapshots_written, 'snapshot')} written"
+        if (mutations := attempt.mutations) and mutations.tried and decision.verdict is Verdict.PASSED:
+            result.mutations = Mutations(mutations.tried, self._run.redactor.data(mutations.unnoticed))
+        return TrialFinished(
+            self._plan.id, result, findings, attempt.records, None, None, attempt.snapshots_written
         )
 
-    def owned(self, finding: Finding, case: TestCase, stderr: str | None) -> Finding:
-        run, name = self._run, f"{self._file}::{case.id}"
-        finding.trials, finding.reproduce = [self._id_of(name)], rerun(run.plan, self._session, name)
-        finding.file, finding.line = self._file, finding.line or case.line
-        if finding.level is Level.ERROR:
-            finding.stderr = finding.stderr or stderr
-        finding = redacted_finding(finding, run.redactor)
-        finding.suppressed = run.plan.acceptance.suppresses(finding)
+    def apply_xfail(self, attempt: TestAttempt, finished: TrialFinished) -> TrialFinished:
+        case, result, settings = attempt.case, finished.result, self._run.settings
+        if not case.xfail:
+            return finished
+        if result.verdict is Verdict.PASSED:
+            failure = StepFailure.of(EXPECT_FAILURE, f"it passed, but it is marked xfail: {case.xfail}")
+            (problem,) = failure.at("tests", case.index, "xfail").problems
+            finished.findings += self.finalize(case, [self._located(problem, case, None)])
+            result.verdict, result.reason, _ = decide(finished.findings, settings)
+        elif not any(phase or isinstance(error, CannotOpen) for error, phase in attempt.errors):
+            decide_xfail(result, finished.findings, settings, self._run.redactor.text(case.xfail))
+        return finished
+
+    def finalize(
+        self, case: TestCase, findings: list[Finding], records: Sequence[Record] = ()
+    ) -> list[Finding]:
+        """Ties the findings to their test, and redacts them."""
+        name = f"{self._file}::{case.id}"
+        for finding in findings:
+            finding.trials, finding.file, finding.line = (
+                [self._trial_id(name)],
+                self._file,
+                finding.line or case.line,
+            )
+            finding.reproduce = command_for_test(self._run.plan, self._plan, name)
+        return self._run.finalize(findings, records) if findings else []
+
+    def _decide(self, attempt: TestAttempt) -> tuple[Decision, list[Finding]]:
+        case, own, of_fixtures = attempt.case, list(attempt.findings), list[Finding]()
+        unanswered = None
+        for error, phase in attempt.errors:
+            if isinstance(error, StepFailure):
+                (of_fixtures if phase else own).extend(
+                    self._located(each, case, phase) for each in error.problems
+                )
+            else:
+                unanswered = unanswered or error
+        own, of_fixtures = (self.finalize(case, found, attempt.records) for found in (own, of_fixtures))
+        return decide(own, self._run.settings, unanswered, of_fixtures), own + of_fixtures
+
+    def _located(self, problem: StepProblem, case: TestCase, phase: str | None) -> Finding:
+        finding, place, locate = (
+            structs.replace(problem.finding, protocol=self._protocol),
+            problem.place,
+            self._run.locate,
+        )
+        finding.line = locate(self._file, place) if locate and place else None
+        if phase and finding.blame is Blame.SERVER:
+            finding.blame = Blame.TEST
+        if REGISTRY.rules[finding.rule].kind is RuleKind.EXPECTATION:
+            # An expectation is known by its place, so that a baseline accepts it whatever the server answers.
+            within = place[2:] if place[:1] == ("tests",) else place
+            finding.fingerprint = fingerprint(finding.rule, f"{self._file}::{case.id}{within}")
+            finding.message = f"in {phase}, {finding.message}" if phase else finding.message
         return finding
 
-    def _id_of(self, case: str) -> str:
-        return f"{case} [{self._session.entrant}]" if self._session.entrant else case
+    def _trial_id(self, case: str) -> str:
+        return f"{case} [{self._plan.entrant}]" if self._plan.entrant else case
 
-    def _result(self, case: TestCase, verdict: Verdict, reason: str | None, duration: float) -> TrialResult:
-        redact, entrant = self._run.redactor.text, self._session.entrant
-        name = redact(f"{self._file}::{case.id}")
+    def _result(self, case: TestCase, decision: Decision, duration: float) -> TrialResult:
+        redactor, entrant = self._run.redactor, self._plan.entrant
+        name = redactor.text(f"{self._file}::{case.id}")
         return TrialResult(
-            id=self._id_of(name),
+            id=self._trial_id(name),
             agent=entrant.agent if entrant else None,
             model=entrant.model if entrant else None,
             repeat=entrant.repeat if entrant else 1,
             case=name,
-            name=redact(case.name),
+            name=redactor.text(case.name),
             file=self._file,
             line=case.line,
-            verdict=verdict,
-            reason=reason and self._run.redactor.for_reports.text(reason),
+            verdict=decision.verdict,
+            reason=decision.reason and redactor.for_reports.text(decision.reason),
             duration_ms=round(duration * 1000, 3),
             protocol=self._protocol,
         )
-
-
-def _is_its_own_failure(attempt: TestAttempt, findings: list[Finding]) -> bool:
-    """Not a server that does not start, a broken setup, a mistake in the test, or a breach about nothing in
-    it.
-    """
-    if any(phase or isinstance(stop, CannotOpen) for stop, phase in attempt.stops):
-        return False
-    return not any(each.blame is Blame.TEST or (each.rule in RULES and not each.subject) for each in findings)

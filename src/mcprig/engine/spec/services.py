@@ -8,42 +8,42 @@ from mcprig.core.errors import UsageError
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import as_words
 from mcprig.core.regexes import CannotMatch
+from mcprig.core.registry import Rule
 from mcprig.core.steps import CommandLine, Service, words_of
 from mcprig.core.target import Command
 from mcprig.core.text import seconds
 from mcprig.engine.failures import StepFailure
 from mcprig.matchers import Observed
+from mcprig.rules.steps import EXEC_RUNS, SERVICE_RUNS
 from mcprig.sandbox.helper import HelperProcess
 from mcprig.sandbox.readiness import POLL, is_open, is_ready
 
 
-def _setback(rule: str, message: str, fix: str, helper: HelperProcess | None = None) -> StepFailure:
-    return StepFailure.one(rule, message, fix, Blame.ENVIRONMENT, output=helper.tail() if helper else None)
-
-
-async def _start(rule: str, line: CommandLine, folder: Path, env: dict[str, str]) -> HelperProcess:
+async def _start(rule: Rule, line: CommandLine, folder: Path, env: dict[str, str]) -> HelperProcess:
     try:
         return await HelperProcess.start(
             Command(argv=words_of(line), env=env, cwd=str(folder), inherit_env=True)
         )
     except UsageError as error:
-        raise _setback(rule, error.message, "Install the program, or correct the command.") from error
+        raise StepFailure.of(rule, error.message) from error
 
 
 async def _is_ready(service: Service, helper: HelperProcess) -> bool:
     try:
         return await is_ready(service.ready, helper.output)
     except CannotMatch as error:
-        raise StepFailure.one("service-runs", error.message, error.fix, Blame.TEST) from None
+        raise StepFailure.of(SERVICE_RUNS, error.message, fix=error.fix, blame=Blame.TEST) from None
 
 
 async def run_command(line: CommandLine, folder: Path, timeout: float) -> Observed:
     """Its stdout as a text result, or an error whose code is its exit status."""
     began = time.monotonic()
-    helper = await _start("exec-runs", line, folder, {})
+    helper = await _start(EXEC_RUNS, line, folder, {})
     if not await helper.finish(timeout):
         fix = "Raise the step's timeout. Start a program that should keep running under `services`."
-        raise _setback("exec-runs", f"the command did not end within {seconds(timeout)}", fix, helper)
+        raise StepFailure.of(
+            EXEC_RUNS, f"the command did not end within {seconds(timeout)}", fix=fix, stderr=helper.tail()
+        )
     text = helper.stdout.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n")
     if status := helper.process.status:
         error = {"code": status, "message": helper.tail() or helper.process.describe_exit()}
@@ -59,9 +59,11 @@ class Services:
     async def start(self, service: Service) -> None:
         if service.ready.port and await is_open(service.ready.port):
             message = f"port {service.ready.port} is in use before the service has started"
-            raise _setback("service-runs", message, "Stop what listens there, or choose another port.")
+            raise StepFailure.of(
+                SERVICE_RUNS, message, fix="Stop what listens there, or choose another port."
+            )
         env = {name: as_words(value) for name, value in service.env.items()}
-        helper = await _start("service-runs", service.command, self._folder / (service.cwd or ""), env)
+        helper = await _start(SERVICE_RUNS, service.command, self._folder / (service.cwd or ""), env)
         self._running.append(helper)
         deadline = time.monotonic() + service.timeout
         while not await _is_ready(service, helper):
@@ -70,11 +72,11 @@ class Services:
             self.check()
             if time.monotonic() > deadline:
                 fix = "Check its `ready` condition, or raise its `timeout`."
-                raise _setback(
-                    "service-runs",
+                raise StepFailure.of(
+                    SERVICE_RUNS,
                     f"the service was not ready within {seconds(service.timeout)}",
-                    fix,
-                    helper,
+                    fix=fix,
+                    stderr=helper.tail(),
                 )
             await asyncio.sleep(POLL)
 
@@ -82,7 +84,9 @@ class Services:
         for helper in self._running:
             if helper.process.exited.done():
                 fix = "Read its output. A service must stay in the foreground until the tests end."
-                raise _setback("service-runs", f"a service {helper.process.describe_exit()}", fix, helper)
+                raise StepFailure.of(
+                    SERVICE_RUNS, f"a service {helper.process.describe_exit()}", fix=fix, stderr=helper.tail()
+                )
 
     async def stop(self) -> None:
         running, self._running = self._running, []
@@ -103,13 +107,13 @@ class SharedServices(Services):
                 try:
                     await super().start(service)
                 except StepFailure:
-                    await self.stop_for_good()
+                    await self.shut_down()
                     raise
                 self._started.append(service)
 
     async def stop(self) -> None:
         pass
 
-    async def stop_for_good(self) -> None:
+    async def shut_down(self) -> None:
         self._started.clear()
         await super().stop()

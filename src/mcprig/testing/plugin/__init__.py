@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import pytest
 
+from mcprig.core.flags import SHARED_FLAGS
 from mcprig.testing.scope import RunningTest
 
 if TYPE_CHECKING:
@@ -51,8 +52,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "mcprig_env", "NAME=VALUE, or NAME to pass ours on, for a server's command", type="linelist"
     )
     parser.addini("mcprig_timeout", "seconds for one request")
-    parser.addini("mcprig_ignore", "RULE or RULE:SUBJECT whose findings are accepted", type="linelist")
-    parser.addini("mcprig_strict", "fail on warnings too", type="bool")
+    for flag in SHARED_FLAGS:
+        kind: Any = "linelist" if flag.metavar else "bool"
+        parser.addini(f"mcprig_{flag.name}", flag.help, type=kind)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -90,7 +92,7 @@ def async_mcp_server(mcp_server: Client) -> AsyncClient:
     """The same, with methods to await."""
     from mcprig.testing.client import AsyncClient
 
-    return AsyncClient(mcp_server._conversation)
+    return AsyncClient(mcp_server._session)
 
 
 @pytest.fixture
@@ -165,17 +167,14 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
 def pytest_runtest_call() -> Generator[None, None, None]:
     __tracebackhide__ = True
     yield
-    for work, what in RunningTest.current.unawaited.items() if RunningTest.current else ():
+    if (test := RunningTest.current) is None:
+        return
+    for work, what in test.unawaited.items():
         if inspect.getcoroutinestate(work) == inspect.CORO_CREATED:
             work.close()
             pytest.fail(f"{what} was not awaited, so it checked nothing", pytrace=False)
-    for check in RunningTest.current.checks if RunningTest.current else ():
+    for check in (*test.checks, *test.servers):
         check()
-    for conversation in list(RunningTest.current.conversations) if RunningTest.current else ():
-        if conversation.has_news:  # what a server sends after its answer is this test's, not the next one's
-            from mcprig.testing.portal import wait_for
-
-            wait_for(conversation.verify())
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -183,7 +182,7 @@ def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    if (scope := RunningTest.current) and scope.conversations and (call.when == "call" or not report.passed):
+    if (scope := RunningTest.current) and scope.servers and (call.when == "call" or not report.passed):
         from mcprig.testing.plugin.evidence import attach
 
         attach(scope, item, call, report)

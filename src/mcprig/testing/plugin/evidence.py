@@ -8,20 +8,22 @@ from io import StringIO
 
 import pytest
 
-from mcprig.core.documents import trace_entry
 from mcprig.core.events import Event, RunFinished, RunStarted, TrialFinished
-from mcprig.core.evidence import Frame, Record, Stderr
-from mcprig.core.finding import Blame, Finding, Level, fingerprint
+from mcprig.core.evidence import Frame, stderr_in
+from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.plan import Plan, SessionPlan
+from mcprig.core.record import Record
 from mcprig.core.results import TrialResult, Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import clip, last_lines, one_line, printable
+from mcprig.core.trace import trace_of
 from mcprig.engine.aggregation import ReportBuilder
-from mcprig.engine.executor import new_run_id
+from mcprig.engine.context import new_run_id
 from mcprig.report.console import Console
 from mcprig.report.trace import show_trace_entry
+from mcprig.rules.steps import EXPECT_ASSERT
 from mcprig.store.history_writer import HistoryWriter
-from mcprig.testing.errors import NoVerdict, ServerFault
+from mcprig.testing.errors import ErrorWithFindings, verdict_of
 from mcprig.testing.portal import portal, wait_for
 from mcprig.testing.scope import RunningTest
 
@@ -37,8 +39,8 @@ def attach(
     if _RECORDING not in item.config.stash:
         item.config.stash[_RECORDING] = _PytestRun(item.config)
     recording = item.config.stash[_RECORDING]
-    for conversation in scope.conversations:
-        recording.learn(conversation.server.secrets)
+    for secrets in scope.servers.values():
+        recording.learn(secrets)
     if report.failed:
         report.sections += sections(scope.records, recording.redactor)
     if call.when == "call" or (call.when == "setup" and not report.passed):
@@ -50,10 +52,9 @@ def sections(records: Iterable[Record], redactor: Redactor) -> list[tuple[str, s
     records, redactor = list(records), redactor.for_reports
     frames = [record for record in records if type(record) is Frame]
     text = StringIO()
-    for frame in frames[-_MOST_FRAMES:]:
-        if entry := trace_entry(frame, redactor, brief=True):
-            show_trace_entry(Console(text), entry, longest=600)
-    stderr = redactor.text("".join(record.text for record in records if type(record) is Stderr))
+    for entry in trace_of(frames[-_MOST_FRAMES:], redactor, brief=True):
+        show_trace_entry(Console(text), entry, longest=600)
+    stderr = redactor.text(stderr_in(records))
     earlier = f" (the last {_MOST_FRAMES} of {len(frames):,})" if len(frames) > _MOST_FRAMES else ""
     shown = {
         f"MCP frames{earlier}": text.getvalue(),
@@ -88,10 +89,12 @@ class _PytestRun:
     ) -> None:
         error = call.excinfo.value if call.excinfo else None
         name, (file, line, _) = self.redactor.text(item.nodeid), item.location
-        verdict = Verdict.ERROR if report.failed and isinstance(error, NoVerdict) else Verdict(report.outcome)
+        verdict = verdict_of(error) if error and report.failed else Verdict(report.outcome)
         reason = one_line(self.redactor.for_reports.text(str(error)), 400) if error else None
         findings = scope.findings
-        if report.failed and not isinstance(error, ServerFault | NoVerdict):
+        if isinstance(error, ErrorWithFindings):
+            findings = [*findings, *(finding for finding in error.findings if finding not in findings)]
+        elif report.failed:
             findings = [*findings, _assertion(name, reason or "it failed", isinstance(error, AssertionError))]
         for finding in findings:
             finding.trials, finding.file, finding.line = [name], file, (line or 0) + 1
@@ -136,13 +139,5 @@ class _PytestRun:
 
 
 def _assertion(test: str, message: str, is_assert: bool) -> Finding:
-    return Finding(
-        rule="expect-assert",
-        level=Level.ERROR,
-        blame=Blame.SERVER if is_assert else Blame.TEST,
-        subject=None,
-        message=message,
-        fix="Correct the server. If its answer is right, correct the test.",
-        reproduce=f"pytest {shlex.quote(test)}",
-        fingerprint=fingerprint("expect-assert", test),
-    )
+    blame = None if is_assert else Blame.TEST
+    return EXPECT_ASSERT.finding(message, cause=test, blame=blame, reproduce=f"pytest {shlex.quote(test)}")

@@ -12,21 +12,20 @@ from typing import Any
 
 import msgspec
 import pytest
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from mcprig.actions.check import CheckOptions, check
 from mcprig.actions.run import PreparedRun, RunOptions
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions, RecordMode
 from mcprig.core.events import Event, Listener, TrialFinished
-from mcprig.core.finding import Acceptance, Level
-from mcprig.core.limits import Limits
+from mcprig.core.finding import Level
 from mcprig.core.protocol import LEGACY, REVISIONS
 from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor, redactor_for
+from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server
 from mcprig.core.text import printable
-from mcprig.planning.acceptance import acceptance_of
 from mcprig.planning.selection import TestSelection
 from mcprig.probes.plan import ORDINARY, PROVOKING
 from mcprig.report.github_log import for_log
@@ -36,8 +35,9 @@ from mcprig.testing.plugin.evidence import sections
 from mcprig.testing.plugin.once import once
 from mcprig.testing.plugin.settings import HOW_TO_NAME, common_options, default_target, options_for
 from mcprig.testing.portal import wait_for
-from mcprig.testing.targets import server_for
+from mcprig.testing.targets import server_for, settings_for
 
+# An item with several trials takes the first of these that it has. Unlike in a trial, a pass beats a skip.
 _WORST_FIRST = (Verdict.FAILED, Verdict.ERROR, Verdict.INCONCLUSIVE, Verdict.PASSED, Verdict.SKIPPED)
 _ALL = ""
 
@@ -65,13 +65,8 @@ class _TrialCollector(pytest.Collector):
         )
 
     @property
-    def acceptance(self) -> Acceptance:
-        options = common_options(self.config)
-        return acceptance_of(options["strict"], options["ignore"], None)
-
-    @property
-    def limits(self) -> Limits:
-        return Limits(timeout=common_options(self.config).get("timeout"))
+    def settings(self) -> RunSettings:
+        return structs.replace(settings_for(common_options(self.config)), protocol=_revision(self.config))
 
     def server(self, target: str) -> Server:
         return server_for(target, options_for(target, self.config))
@@ -153,9 +148,7 @@ class SpecFile(_TrialCollector, pytest.File):
         options = RunOptions(
             server=self.server(target) if target else None,
             selection=TestSelection(ids=set(names)),
-            protocol=_revision(config),
-            limits=self.limits,
-            acceptance=self.acceptance,
+            settings=self.settings,
             bail=config.getoption("maxfail") == 1,
             update_snapshots=config.getoption("mcprig_update_snapshots"),
             evals=EvalOptions(
@@ -189,9 +182,7 @@ class CheckCollector(_TrialCollector):
         server = self.server(default_target(self.config) or "")
         self.redactor = Redactor(server.secrets)
         options = CheckOptions(
-            protocol=_revision(self.config),
-            limits=self.limits,
-            acceptance=self.acceptance,
+            settings=self.settings,
             probes=tuple(names),
         )
         self._names = names

@@ -7,11 +7,11 @@ import pytest
 
 from mcprig.core.errors import UsageError
 from mcprig.testing.client import Client
-from mcprig.testing.conversation import Conversation
 from mcprig.testing.errors import NoVerdict, ServerFault
 from mcprig.testing.plugin.settings import HOW_TO_NAME, default_target, marked, options_for
 from mcprig.testing.portal import wait_for
 from mcprig.testing.scope import RunningTest
+from mcprig.testing.session import ClientSession
 from mcprig.testing.targets import ConnectOptions, server_for
 
 __tracebackhide__ = True
@@ -23,7 +23,7 @@ class SessionPool:
         self._config = config
         self._default = default_target(config)
         # A server that did not start is not waited for again by every test.
-        self._known: dict[object, Conversation | ServerFault | NoVerdict] = {}
+        self._known: dict[object, ClientSession | ServerFault | NoVerdict] = {}
         self._late: list[ServerFault | NoVerdict] = []
 
     def client_for(self, request: pytest.FixtureRequest) -> Client:
@@ -31,13 +31,13 @@ class SessionPool:
         if "mcp_app" in request.fixturenames:
             given.setdefault("apps", True)
         if given.pop("isolate", False):
-            conversation = self._open(given)
-            request.addfinalizer(lambda: wait_for(conversation.close()))
+            session = self._open(given)
+            request.addfinalizer(lambda: wait_for(session.close()))
         else:
-            conversation = self._shared(given)
+            session = self._shared(given)
         if RunningTest.current:
-            RunningTest.current.conversations[conversation] = None
-        return Client(conversation)
+            session.join(RunningTest.current)
+        return Client(session)
 
     def close(self) -> None:
         """Raises for what the servers did between tests, or as they stopped."""
@@ -47,20 +47,20 @@ class SessionPool:
 
     def _close_all_but(self, newest: int) -> None:
         while len(self._known) > newest:
-            if isinstance(oldest := self._known.pop(next(iter(self._known))), Conversation):
+            if isinstance(oldest := self._known.pop(next(iter(self._known))), ClientSession):
                 self._apart(oldest, oldest.close())
 
-    def _apart(self, conversation: Conversation, work: Coroutine[Any, Any, None]) -> None:
+    def _apart(self, session: ClientSession, work: Coroutine[Any, Any, None]) -> None:
         """A fault from before this test is not this test's."""
         scope, RunningTest.current = RunningTest.current, None
         try:
             wait_for(work)
         except (ServerFault, NoVerdict) as fault:
-            self._late.append(type(fault)(f"After {conversation.last_test} had ended:\n{fault}"))
+            self._late.append(type(fault)(f"After {session.last_test} had ended:\n{fault}"))
         finally:
             RunningTest.current = scope
 
-    def _shared(self, given: dict[str, Any]) -> Conversation:
+    def _shared(self, given: dict[str, Any]) -> ClientSession:
         key = _key(given)
         if (known := self._known.pop(key, None)) is None:
             self._close_all_but(_MOST_OPEN - 1)
@@ -71,25 +71,25 @@ class SessionPool:
         self._known[key] = known
         if isinstance(known, Exception):
             raise known.with_traceback(None)
-        if known.has_news:
+        if known.needs_verifying:
             self._apart(known, known.verify())
         known.handlers.home = None  # the last test's loop may have closed
-        if known.is_subscribed:
-            wait_for(known.end_subscriptions())
+        if known.live.subscriptions:
+            wait_for(known.perform(known.live.unsubscribe))
         known.clear()
-        known.findings.clear()
+        known.live.findings.clear()
         return known
 
-    def _open(self, given: dict[str, Any]) -> Conversation:
+    def _open(self, given: dict[str, Any]) -> ClientSession:
         if (target := given.get("server", self._default)) is None:
             raise UsageError(f"mcp_server needs a server. Name one with {HOW_TO_NAME}.")
         common = options_for(target, self._config)
         own = {name: value for name, value in given.items() if name != "server"}
         own |= {"env": {**common["env"], **own["env"]}} if "env" in own and "env" in common else {}
         options = cast(ConnectOptions, {**common, **own})
-        conversation = Conversation(server_for(target, options), options)
-        wait_for(conversation.open())
-        return conversation
+        session = ClientSession(server_for(target, options), options)
+        wait_for(session.open())
+        return session
 
 
 def _key(value: Any) -> object:

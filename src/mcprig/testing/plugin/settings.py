@@ -1,10 +1,11 @@
 """The server and the options that pytest's flags and ini options name."""
 
-from typing import Any
+from typing import Any, cast
 
 import pytest
 
 from mcprig.core.errors import UsageError
+from mcprig.core.flags import SHARED_FLAGS
 from mcprig.planning.servers import from_environment
 from mcprig.testing.targets import ConnectOptions, has_a_folder, is_command
 
@@ -16,7 +17,7 @@ def default_target(config: pytest.Config) -> str | None:
 
 
 def common_options(config: pytest.Config) -> ConnectOptions:
-    options = ConnectOptions(strict=config.getini("mcprig_strict"), ignore=config.getini("mcprig_ignore"))
+    options = cast(ConnectOptions, {flag.name: config.getini(f"mcprig_{flag.name}") for flag in SHARED_FLAGS})
     if protocol := config.getoption("mcprig_protocol"):
         options["protocol"] = protocol
     if timeout := config.getini("mcprig_timeout"):

@@ -2,15 +2,14 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 from msgspec import Struct
 
 from mcprig.core import protocol
-from mcprig.core.catalog import Catalog, ListKind
+from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import (
     Exchange,
-    FilesChanged,
     Frame,
     Intent,
     ListEnd,
@@ -21,41 +20,21 @@ from mcprig.core.evidence import (
     OpenFailure,
 )
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, objects_in
-from mcprig.core.limits import Limits
 from mcprig.core.protocol import Era, ErrorCode
-from mcprig.core.target import Endpoint, Target
+from mcprig.core.target import Endpoint
 from mcprig.core.transcript import CallOutcome
 from mcprig.wire import codec, headers
-from mcprig.wire.answers import ClientAnswers
 from mcprig.wire.client import McpClient
-from mcprig.wire.connection import Connection
 from mcprig.wire.errors import CannotOpen, NoAnswer, WireError
 from mcprig.wire.interception import ToolInterceptor
-from mcprig.wire.opening import identity_in, transport_for
+from mcprig.wire.opening import identity_in
 from mcprig.wire.peer import Peer
-from mcprig.wire.recorder import Recorder
+from mcprig.wire.session import SessionHandle
 from mcprig.wire.transport import HttpOptions, PendingExchange
 
 OPENINGS = ("initialize", "server/discover")
 _FOR_EVER = 86_400.0
 _LISTS = {kind.method: kind for kind in ListKind}
-
-
-class Upstream(Protocol):
-    """A session's link to one server. Its own steps use the same connection, and so see the same state."""
-
-    target: Target
-    era: Era | None
-    limits: Limits
-    recorder: Recorder
-    catalog: Catalog
-    answers: ClientAnswers
-    current: McpClient | None
-
-    async def client(self) -> McpClient: ...
-    async def close(self, patience: float) -> None: ...
-    async def pace(self, tool: str | None = None) -> None: ...
-    def adopt(self, client: McpClient) -> None: ...
 
 
 class ProxiedCall(Struct):
@@ -72,12 +51,12 @@ class ProxiedCall(Struct):
 class Relay:
     def __init__(
         self,
-        upstream: Upstream,
+        session: SessionHandle,
         name: str,
         stand_in: ToolInterceptor | None = None,
         timeout: float | None = None,
     ) -> None:
-        self._upstream = upstream
+        self._session = session
         self._name = name
         self._stand_in = stand_in
         self._timeout = timeout
@@ -86,7 +65,7 @@ class Relay:
         self._pending: dict[Any, PendingExchange] = {}
         self._pages: dict[ListKind, Listing] = {}
         self._connecting = asyncio.Lock()
-        self._was_initialized = upstream.current is not None
+        self._was_initialized = session.current is not None
         self.on_frame: Callable[[Frame], None] = lambda frame: None  # the server's requests and notifications
         self.on_call: Callable[[ProxiedCall], None] = lambda call: None
         self.on_exchange: Callable[[Exchange], None] = lambda exchange: None
@@ -100,13 +79,13 @@ class Relay:
             self._peer().connection.settle(pending, NoResponseReason.CANCELLED, "the client had left")
         if self._unopened:
             await self._unopened.close(0)
-        elif client := self._upstream.current:
+        elif client := self._session.current:
             client.peer.take_over()
 
     async def finish_listing(self) -> None:
         """A client may stop before the last page, as some do at an empty cursor."""
-        if self._pages.pop(ListKind.TOOLS, None) and (client := self._upstream.current) and not self.failure:
-            await client.listing(ListKind.TOOLS, Intent.SURVEY)
+        if self._pages.pop(ListKind.TOOLS, None) and self._session.current and not self.failure:
+            await self._session.ensure_listed(ListKind.TOOLS, refresh=True)
 
     async def forward(self, raw: bytes, message: JsonObject) -> bytes | None:
         """The response, if the message is a request."""
@@ -125,33 +104,26 @@ class Relay:
     def _peer(self) -> Peer:
         if self._unopened:
             return self._unopened
-        assert self._upstream.current is not None
-        return self._upstream.current.peer
+        assert self._session.current is not None
+        return self._session.current.peer
 
     async def _connected(self, method: str, params: JsonObject) -> Peer:
         """The client's own opening goes through, unless the connection has had one, or it takes ours."""
-        upstream, target = self._upstream, self._upstream.target
+        session, target = self._session, self._session.target
         async with self._connecting:
             if self._unopened and self._unopened.connection.lost:  # as a host would, after its era probe
                 await self._unopened.close(0)
                 self._unopened = None
-            is_open = upstream.current is not None and not upstream.current.connection.lost
+            is_open = session.current is not None and not session.current.connection.lost
             if is_open or self._unopened:
                 pass
             elif method in OPENINGS and not (isinstance(target, Endpoint) and target.launch):
-                await upstream.close(0)
-                kind = target.transport if isinstance(target, Endpoint) else None
-                connection = Connection(transport_for(target, kind, None), upstream.recorder, upstream.limits)
-                self._unopened, self._began = (
-                    Peer(connection, upstream.answers, upstream.catalog),
-                    upstream.recorder.now(),
-                )
-                self._was_initialized = False
-                await connection.start()
+                self._began, self._was_initialized = session.recorder.now(), False
+                self._unopened = await session.connect_without_handshake()
             else:  # the client goes on from an earlier trial, in its own era
                 if protocol.META_VERSION in as_object(params.get("_meta")):
-                    upstream.era = Era.MODERN
-                await upstream.client()
+                    session.era = Era.MODERN
+                await session.client()
                 self._was_initialized = True
             peer = self._peer()
             peer.connection.on_message = lambda frame: self.on_frame(frame)
@@ -177,7 +149,7 @@ class Relay:
 
     async def _request(self, raw: bytes, message: JsonObject) -> bytes | None:
         method, params = as_text(message["method"]), as_object(message.get("params"))
-        peer, client = await self._connected(method, params), self._upstream.current
+        peer, client = await self._connected(method, params), self._session.current
         if method == "initialize" and client and not self._unopened and client.identity.era is Era.LEGACY:
             return _reply(
                 message, result=client.opening
@@ -225,7 +197,7 @@ class Relay:
         return exchange
 
     async def _after_opening(self, peer: Peer, message: JsonObject, exchange: Exchange) -> bytes | None:
-        result, recorder = exchange.result or {}, self._upstream.recorder
+        result, recorder = exchange.result or {}, self._session.recorder
         is_probe = exchange.method == "server/discover"
         revision = exchange.revision if is_probe else as_text(result.get("protocolVersion"))
         if revision in (as_list(result.get("supportedVersions")) if is_probe else protocol.LEGACY):
@@ -235,7 +207,7 @@ class Relay:
             identity = identity_in(result, revision, peer.connection.transport.kind)
             recorder.add(Opened(identity, exchange, recorder.now() - self._began if self._unopened else 0))
             self._unopened, self._was_initialized = None, is_probe
-            self._upstream.adopt(McpClient(peer, identity, result))
+            self._session.adopt(McpClient(peer, identity, result))
         elif is_probe and exchange.response is None:
             return _reply(
                 message, error={"code": ErrorCode.METHOD_NOT_FOUND.value, "message": "Method not found"}
@@ -245,7 +217,7 @@ class Relay:
         ):  # it may be an HTTP+SSE server
             await self._unopened.close(0)
             self._unopened, self._was_initialized = None, True
-            return _reply(message, result=(await self._upstream.client()).opening)
+            return _reply(message, result=(await self._session.client()).opening)
         elif not is_probe:
             obstacle = (
                 OpenFailure.REFUSED
@@ -264,9 +236,9 @@ class Relay:
         listing = self._pages[kind]
         listing.items += items
         listing.pages.append(page)
-        self._upstream.catalog.update(kind, listing.items)
+        self._session.catalog.update(kind, listing.items)
         if not isinstance(result.get("nextCursor"), str):
-            self._upstream.recorder.add(self._pages.pop(kind))
+            self._session.recorder.add(self._pages.pop(kind))
         if kind is not ListKind.TOOLS:
             return _response_to(page)
         self.has_listed_tools = True
@@ -279,12 +251,10 @@ class Relay:
         return _response_to(page) if shown == items else _reply(message, result=result | {"tools": shown})
 
     async def _call(self, peer: Peer, raw: bytes, message: JsonObject, params: JsonObject) -> bytes | None:
-        upstream, stand_in, name = self._upstream, self._stand_in, as_text(params.get("name"))
-        if stand_in and upstream.current and not upstream.catalog.has_listed(ListKind.TOOLS):
-            await upstream.current.listing(
-                ListKind.TOOLS, Intent.SURVEY
-            )  # the client remembers an earlier list
-        listed = upstream.catalog.named(ListKind.TOOLS).get(name)
+        session, stand_in, name = self._session, self._stand_in, as_text(params.get("name"))
+        if stand_in and session.current:  # the client may remember a list from an earlier trial
+            await session.ensure_listed(ListKind.TOOLS)
+        listed = session.catalog.named(ListKind.TOOLS).get(name)
         self.on_call(call := ProxiedCall(params, listed or {"name": name}))
         if stand_in and not (listed and stand_in.shown_to_a_client(self._name, listed)):
             call.fate, call.error = (
@@ -297,15 +267,8 @@ class Relay:
             return _reply(
                 message, result=call.result | ({"resultType": "complete"} if peer.is_modern else {})
             )
-        await upstream.pace(name)
-        if watch := peer.connection.transport.watch:
-            watch.begin()
-        try:
-            exchange = await self._exchange(peer, raw, message)
-        finally:
-            changes = watch.end() if watch else []
-        if watch:
-            upstream.recorder.add(FilesChanged(exchange, changes))
+        await session.before_call(name)
+        exchange = await self._exchange(peer, raw, message)
         call.result, call.error, call.seconds = exchange.result, exchange.error, exchange.duration
         call.fate = CallOutcome.RAN if exchange.response else CallOutcome.UNANSWERED
         return _response_to(exchange)

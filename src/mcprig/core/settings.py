@@ -1,0 +1,41 @@
+"""What the user asked for, in the terms that every command and every front end share."""
+
+from fnmatch import fnmatchcase
+
+from msgspec import Struct, structs
+
+from mcprig.core.finding import Finding, Level
+from mcprig.core.limits import Limits
+from mcprig.core.policy import ToolPolicy
+
+
+class RunSettings(Struct, frozen=True, kw_only=True):
+    strict: bool = False
+    ignore: tuple[str, ...] = ()  # RULE or RULE:SUBJECT, where the subject may be a glob
+    baseline: frozenset[tuple[str, str | None, Level]] = frozenset()  # fingerprint, subject, level
+    min_coverage: float | None = None
+    protocol: str | None = None
+    limits: Limits = Limits()
+    tools: ToolPolicy = ToolPolicy()  # for the calls that mcprig, an agent or an app chooses
+    trace: bool = False  # emit each record as it is made
+
+    def over(self, tools: ToolPolicy) -> "RunSettings":
+        """With the user's choice of tools laid over a spec's."""
+        return structs.replace(self, tools=self.tools.over(tools))
+
+    def accepts(self, finding: Finding) -> bool:
+        as_bad = list(Level)[: finding.level.rank + 1]  # an accepted warning never hides an error
+        if any((finding.fingerprint, finding.subject, level) in self.baseline for level in as_bad):
+            return True
+        subject = finding.subject or ""
+        return any(
+            rule == finding.rule and (glob in ("", subject) or fnmatchcase(subject, glob))
+            for rule, _, glob in (entry.partition(":") for entry in self.ignore)
+        )
+
+    def is_serious(self, level: Level) -> bool:
+        return level is Level.ERROR or (self.strict and level is Level.WARNING)
+
+    def counts(self, finding: Finding) -> bool:
+        """Whether the finding keeps its trial from passing."""
+        return self.is_serious(finding.level) and not finding.suppressed

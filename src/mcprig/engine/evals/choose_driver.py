@@ -1,0 +1,44 @@
+"""Picks the driver for an agent's name. Browsers and CLIs are imported only where they are used."""
+
+from collections.abc import Callable
+from zlib import crc32
+
+from mcprig.core.evals import BUILTIN, SHOWING, AgentSettings, Variant
+from mcprig.engine.context import RunContext
+from mcprig.engine.evals.drivers import AgentDriver, BuiltinDriver, ExternalDriver
+from mcprig.models.chat import ChatModel
+from mcprig.wire.interception import ToolInterceptor
+
+
+def driver_for(
+    run: RunContext,
+    entrant: Variant,
+    settings: AgentSettings,
+    interceptor: ToolInterceptor,
+    model_named: Callable[[str], ChatModel],
+) -> AgentDriver:
+    if entrant.agent == BUILTIN:
+        return BuiltinDriver(settings, interceptor, run.redactor, model_named(entrant.model))
+    if profile := SHOWING.get(entrant.agent):
+        from mcprig.engine.evals.browser_driver import BrowserDriver
+
+        model = model_named(entrant.model)
+        return BrowserDriver(run, settings, interceptor, model, profile, screenshot_code_for(entrant))
+
+    from mcprig.agents.cli_agent import CliAgent
+    from mcprig.agents.manual import ManualAgent
+    from mcprig.agents.naming import cli_named
+
+    if cli := cli_named(entrant.agent):
+        assert run.models is not None
+        agent = CliAgent(
+            cli, run.models.models[entrant.model], settings, run.redactor, run.plan.sandboxes_agents
+        )
+        return ExternalDriver(settings, interceptor, run.redactor, agent)
+    assert run.manual_console is not None
+    return ExternalDriver(settings, interceptor, run.redactor, ManualAgent(run.manual_console, run.redactor))
+
+
+def screenshot_code_for(entrant: Variant) -> str:
+    """The same in every run, so that a recorded judge can still read it."""
+    return str(1000 + crc32(str(entrant).encode()) % 9000)

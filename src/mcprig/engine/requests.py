@@ -1,0 +1,61 @@
+"""Sends the request of one step, after the checks that keep it from passing for the wrong reason."""
+
+from mcprig.core.catalog import ListKind
+from mcprig.core.evidence import Exchange, ListEnd
+from mcprig.core.jsonvalue import as_words
+from mcprig.core.steps import Step, WorkbenchStep, request_of
+from mcprig.engine.failures import StepFailure
+from mcprig.engine.server_session import ServerSession
+from mcprig.matchers import Observed
+from mcprig.rules.steps import CAPABILITY_DECLARED
+from mcprig.wire.client import McpClient
+from mcprig.wire.errors import ListIncomplete, NoAnswer
+
+_CAPABILITIES = ("tools", "resources", "prompts", "completions")
+
+
+async def prepare_request(step: Step, session: ServerSession) -> McpClient:
+    """Raises `StepFailure` for a tool or a capability that the server lacks, or a call that may not run."""
+    client = await session.client()
+    if step.call is not None or step.request == "tools/call":
+        name = as_words((request_of(step)[1] or {}).get("name") if step.call is None else step.call)
+        if step.call is None or step.unlisted:
+            await session.ensure_listed(ListKind.TOOLS)  # the rules need the schemas
+        else:
+            await session.tool(name)
+        session.require_allowed(name)
+        await session.before_call(name)
+    if type(step) is WorkbenchStep or (step.call is None and step.request is None):
+        _require_capability(client, request_of(step)[0])
+    return client
+
+
+async def send_request(
+    step: Step, client: McpClient, timeout: float | None, *, asks_progress: bool
+) -> tuple[Exchange, Observed]:
+    """Raises `WireError` if neither a result nor an error comes."""
+    method, params = request_of(step)
+    if step.listing is None:
+        exchange = await client.exchange(method, params, timeout=timeout, asks_progress=asks_progress)
+        result = exchange.result
+    else:
+        listing = await client.listing(kind := ListKind[step.listing.upper()], timeout=timeout)
+        exchange = listing.pages[-1]
+        if exchange.result is not None and listing.end is not ListEnd.COMPLETE:
+            raise ListIncomplete(f"{method} never reaches its last page", exchange)
+        result = None if exchange.result is None else {kind.field: listing.items}
+    if result is None and exchange.error is None:
+        raise NoAnswer(exchange)
+    error = exchange.error if result is None else None
+    return exchange, Observed(method, result, error, exchange.duration, (), step.request is not None)
+
+
+def _require_capability(client: McpClient, method: str) -> None:
+    """Otherwise a test that expects an error would pass on a server that lacks the whole feature."""
+    capability = method.partition("/")[0]
+    if capability == "completion" and client.identity.protocol >= "2025-03-26":
+        capability = "completions"
+    if capability in _CAPABILITIES and not client.identity.declares(capability):
+        message = f"the server does not declare {capability}, so {method} was not sent"
+        fix = f"Declare {capability} in the server, or take the test out."
+        raise StepFailure.of(CAPABILITY_DECLARED, message, fix=fix)

@@ -1,0 +1,66 @@
+"""What an evaluator gives back."""
+
+from collections.abc import Callable, Sequence
+from typing import Unpack
+
+from mcprig.core.finding import Finding
+from mcprig.core.secrets import Redactor
+from mcprig.core.settings import RunSettings
+from mcprig.core.steps import Expect, Step
+from mcprig.core.text import quote
+from mcprig.core.transcript import Judgement, ToolUse, Usage
+from mcprig.engine.evals.drivers import BuiltinDriver
+from mcprig.engine.evals.turn import expectation_problems, require_tools
+from mcprig.engine.failures import StepFailure, StepProblem
+from mcprig.engine.findings import finalize
+from mcprig.engine.verdicts import decide
+from mcprig.judge.criteria import record_of_conversation
+from mcprig.matchers import Observed
+from mcprig.matchers.agent import observed_in
+from mcprig.testing.errors import error_for
+from mcprig.testing.judging import Judge, JudgeOptions
+from mcprig.testing.results import Result
+
+__tracebackhide__ = True
+
+
+class EvalResult(Result):
+    """What an agent did about one prompt. Its `text` is the answer."""
+
+    def __init__(
+        self,
+        driver: BuiltinDriver,
+        judge: Judge,
+        redactor: Redactor,
+        report: Callable[[list[Finding]], object],
+    ) -> None:
+        self._report = report
+        self._rounds, self._messages = list(driver.transcript.rounds), list(driver.agent.messages)
+        super().__init__(observed_in(self._rounds[-1]), f"ask {quote(self._rounds[-1].prompt)}", redactor)
+        self._record, self._toolbox, self._judge = record_of_conversation(self._rounds), driver.toolbox, judge
+
+    @property
+    def calls(self) -> list[ToolUse]:
+        return self._rounds[-1].calls
+
+    @property
+    def usage(self) -> Usage:
+        return Usage.of(turn.usage for turn in self._rounds[-1].turns) or Usage()
+
+    def judge(self, rubric: str | None = None, **judging: Unpack[JudgeOptions]) -> Judgement:
+        return self._judge.evaluate(self, rubric, **judging)
+
+    async def ajudge(self, rubric: str | None = None, **judging: Unpack[JudgeOptions]) -> Judgement:
+        return await self._judge.aevaluate(self, rubric, **judging)
+
+    def _step_expecting(self, expect: Expect) -> Step:
+        return Step(ask="any", expect=expect)
+
+    def _problems(self, expect: Expect, observed: Observed) -> Sequence[StepProblem]:
+        try:
+            require_tools(expect, self._toolbox)
+        except StepFailure as failure:
+            raise error_for(
+                decide(finalize(failure.findings, self._redactor, RunSettings()), RunSettings())
+            ) from None
+        return expectation_problems(expect, observed, self._rounds)

@@ -1,0 +1,35 @@
+"""What the probes, the fuzzer, the apps and the proxy may ask of the engine's `ServerSession`."""
+
+from typing import Protocol
+
+from mcprig.core.catalog import Catalog, Identity, ListKind
+from mcprig.core.finding import Finding
+from mcprig.core.protocol import Era
+from mcprig.core.record import Record
+from mcprig.core.secrets import Redactor
+from mcprig.core.target import Target
+from mcprig.wire.client import McpClient
+from mcprig.wire.errors import NoAnswer
+from mcprig.wire.heartbeat import Heartbeat
+from mcprig.wire.peer import Peer
+from mcprig.wire.recorder import Recorder
+
+
+class SessionHandle(Protocol):
+    target: Target
+    era: Era | None
+    identity: Identity | None
+    current: McpClient | None
+    catalog: Catalog
+    recorder: Recorder
+    redactor: Redactor
+    heartbeat: Heartbeat
+
+    async def client(self, *, offer_unknown: bool = False) -> McpClient: ...
+    async def connect_without_handshake(self) -> Peer: ...
+    def adopt(self, client: McpClient) -> None: ...
+    async def close(self, grace: float) -> None: ...
+    async def recover(self, error: NoAnswer) -> bool: ...
+    async def ensure_listed(self, kind: ListKind, *, refresh: bool = False) -> object: ...
+    async def before_call(self, tool: str | None = None) -> None: ...
+    def grade(self) -> tuple[list[Record], list[Finding]]: ...
