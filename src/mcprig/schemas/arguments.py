@@ -1,4 +1,4 @@
-"""Arguments other than the plain example: typed from text, or wrong on purpose."""
+"""Builds tool arguments from command-line text, and invalid variants of valid arguments."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -11,13 +11,15 @@ from mcprig.schemas.validate import Schema
 from mcprig.schemas.walk import possible_types
 
 
-def typed(words: Mapping[str, str], schema: JsonObject) -> JsonObject:
+def typed(texts: Mapping[str, str], schema: JsonObject) -> JsonObject:
     """`zip=02134` stays a string where the schema takes one. Anything else is read as JSON if it can be."""
     properties = as_object(schema.get("properties"))
-    return {name: _read(text, possible_types(properties.get(name), schema)) for name, text in words.items()}
+    return {
+        name: _parse_value(text, possible_types(properties.get(name), schema)) for name, text in texts.items()
+    }
 
 
-def _read(text: str, types: set[str]) -> Any:
+def _parse_value(text: str, types: set[str]) -> Any:
     try:
         value = msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError):
@@ -28,7 +30,7 @@ def _read(text: str, types: set[str]) -> Any:
 
 
 def invalid_variants(schema: Schema, valid: JsonObject) -> Iterator[tuple[str, JsonObject]]:
-    """Up to two ways to get `valid` wrong, each with its description: one argument missing, one mistyped."""
+    """Yields up to two invalid variants with their descriptions: a missing and a mistyped argument."""
     source = schema.source
     properties = as_object(source.get("properties"))
     # A required argument with a default is one that the server may fill in.
@@ -36,7 +38,7 @@ def invalid_variants(schema: Schema, valid: JsonObject) -> Iterator[tuple[str, J
         name for name in as_list(source.get("required")) if "default" not in as_object(properties.get(name))
     ]
     missing = ((f"without {quote(name)}", {k: v for k, v in valid.items() if k != name}) for name in needed)
-    # A list, because lenient validators turn "1" and true into numbers.
+    # The wrong value is a list, because lenient validators turn "1" and true into numbers.
     mistyped: Iterator[tuple[str, JsonObject]] = (
         (f"with a list for {quote(name)}", valid | {name: []})
         for name in (*valid, *properties)

@@ -1,4 +1,4 @@
-"""A plain, valid value for a schema: what a careful caller would send first."""
+"""Makes a simple, valid value for a schema, such as a careful caller would send first."""
 
 import math
 import re
@@ -13,50 +13,49 @@ from mcprig.schemas.merging import merged
 from mcprig.schemas.validate import Schema
 from mcprig.schemas.walk import declared_types, resolve
 
-_WORD = "example"
+_PLACEHOLDER = "example"
 _BY_FORMAT = {name: samples[0] for name, samples in SAMPLES.items()}
-# By the last word of a property's name. Never a path that exists: a tool might delete it.
+# Values by the last word of a property's name. None is an existing path, which a tool might delete.
 _BY_NAME = _BY_FORMAT | {"timezone": "UTC", "tz": "UTC", "time": "12:00", "language": "en", "locale": "en-US"}
-_DEEPEST = 12
-_LARGEST = 1000
+_MAX_DEPTH = 12
+_MAX_SIZE = 1000
 _ATTEMPTS = 40
-_STEPS = 20_000
+_MAX_STEPS = 20_000
 
 
 def example_for(schema: Schema) -> JsonObject | None:
-    """Arguments that fit `schema`, with no more properties than it needs. None if none was found."""
+    """Returns arguments that fit `schema` with as few properties as possible, or None if none are found."""
     if schema.problem:
         return None
-    for hints in (True, False):  # a schema's own examples and defaults can be wrong
-        for value in islice(
-            _ExampleMaker(schema, hints).values({"type": "object"} | schema.source, "", 0), _ATTEMPTS
-        ):
+    for use_examples in (True, False):  # a schema's own examples and defaults can be wrong
+        candidates = _ExampleMaker(schema, use_examples).values({"type": "object"} | schema.source, "", 0)
+        for value in islice(candidates, _ATTEMPTS):
             if isinstance(value, dict) and schema.violation(value) is None:
                 return value
     return None
 
 
 def plain_values(schema: Schema, node: JsonObject, name: str) -> Iterator[Any]:
-    """Candidates for one part of `schema`, likeliest first. They are not validated."""
+    """Yields candidates for one part of `schema`, the likeliest first. They are not validated."""
     return _ExampleMaker(schema, True).values(node, name, 0)
 
 
 def text_for(name: str) -> str:
-    """A plausible string for an argument that has a name but no schema."""
+    """Returns a plausible string for an argument that has a name but no schema."""
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)
-    return _BY_NAME.get(words[-1].lower() if words else "", _WORD)
+    return _BY_NAME.get(words[-1].lower() if words else "", _PLACEHOLDER)
 
 
 class _ExampleMaker:
-    def __init__(self, schema: Schema, hints: bool) -> None:
+    def __init__(self, schema: Schema, use_examples: bool) -> None:
         self._schema = schema
-        self._hints = hints
-        self._steps_left = _STEPS
+        self._use_examples = use_examples
+        self._steps_left = _MAX_STEPS
 
     def values(self, schema: Any, name: str, depth: int) -> Iterator[Any]:
-        """Candidates, likeliest first."""
+        """Yields candidates, the likeliest first."""
         self._steps_left -= 1
-        if schema is False or depth > _DEEPEST or self._steps_left < 0:
+        if schema is False or depth > _MAX_DEPTH or self._steps_left < 0:
             return
         schema = as_object(schema)
         if "$ref" in schema or "allOf" in schema:
@@ -66,7 +65,7 @@ class _ExampleMaker:
         if "const" in schema:
             yield schema["const"]
             return
-        if self._hints:
+        if self._use_examples:
             yield from as_list(schema.get("examples"))[:1]
             yield from (schema[key] for key in ("default", "example") if schema.get(key) is not None)
         if "enum" in schema:
@@ -90,7 +89,7 @@ class _ExampleMaker:
         if kind == "string":
             return _strings(schema, name)
         if kind in ("integer", "number"):
-            return _numbers(schema, whole=kind == "integer")
+            return _numbers(schema, integers_only=kind == "integer")
         return iter((False, True) if kind == "boolean" else (None,))
 
     def _objects(self, schema: JsonObject, depth: int) -> Iterator[JsonObject]:
@@ -100,16 +99,12 @@ class _ExampleMaker:
         while len(names) < size_of(schema, "minProperties", 0):
             if (name := next(spare)) not in names:
                 names.append(name)
-        needs = as_object(schema.get("dependencies")) | as_object(schema.get("dependentRequired"))
+        dependencies = as_object(schema.get("dependencies")) | as_object(schema.get("dependentRequired"))
         for name in names:
-            names.extend(other for other in as_list(needs.get(name)) if other not in names)
+            names.extend(other for other in as_list(dependencies.get(name)) if other not in names)
+        other = schema.get("additionalProperties")
         choices = {
-            name: list(
-                islice(
-                    self.values(properties.get(name, schema.get("additionalProperties")), name, depth + 1), 3
-                )
-            )
-            for name in names
+            name: list(islice(self.values(properties.get(name, other), name, depth + 1), 3)) for name in names
         }
         if all(choices.values()):
             first = {name: values[0] for name, values in choices.items()}
@@ -118,8 +113,8 @@ class _ExampleMaker:
 
     def _arrays(self, schema: JsonObject, name: str, depth: int) -> Iterator[list[Any]]:
         fixed = as_list(schema.get("prefixItems")) or as_list(schema.get("items"))
-        least = size_of(schema, "minItems", 0)
-        length = min(max(least, len(fixed), 1), size_of(schema, "maxItems", _LARGEST))
+        minimum = size_of(schema, "minItems", 0)
+        length = min(max(minimum, len(fixed), 1), size_of(schema, "maxItems", _MAX_SIZE))
         items = [
             item for member in fixed[:length] for item in islice(self.values(member, name, depth + 1), 1)
         ]
@@ -129,25 +124,26 @@ class _ExampleMaker:
         elif len(items) < length:
             first = list(islice(others, 1))
             self._steps_left -= length * len(compact(first)) // 100  # nested minItems multiply
-            items += first * length if self._steps_left > 0 else []
-        if len(items) >= least:
+            if self._steps_left > 0:
+                items += first * length
+        if len(items) >= minimum:
             yield items[:length]
 
 
 def _strings(schema: JsonObject, name: str) -> Iterator[str]:
-    least, most = size_of(schema, "minLength", 0), size_of(schema, "maxLength", _LARGEST)
+    minimum, maximum = size_of(schema, "minLength", 0), size_of(schema, "maxLength", _MAX_SIZE)
     plain = _BY_FORMAT.get(as_text(schema.get("format"))) or text_for(name)
     candidates = chain([plain], (f"{number}{plain}" for number in range(2, 100)))
-    fitted = (text.ljust(least, "x")[:most] for text in candidates)
+    fitted = (text.ljust(minimum, "x")[:maximum] for text in candidates)
     if not isinstance(pattern := schema.get("pattern"), str):
         return fitted
-    matcher = Schema({"pattern": pattern, "minLength": least, "maxLength": most})
-    samples = (patterns.sample(pattern, stretch) or "" for stretch in (1, 0, 2, 3, 8, least, most))
-    guesses = chain(islice(fitted, 1), samples, ["Example-1!".ljust(least, "x")])
+    matcher = Schema({"pattern": pattern, "minLength": minimum, "maxLength": maximum})
+    samples = (patterns.sample(pattern, stretch) or "" for stretch in (1, 0, 2, 3, 8, minimum, maximum))
+    guesses = chain(islice(fitted, 1), samples, ["Example-1!".ljust(minimum, "x")])
     return (text for text in guesses if not matcher.problem and matcher.violation(text) is None)
 
 
-def _numbers(schema: JsonObject, whole: bool) -> Iterator[float]:
+def _numbers(schema: JsonObject, integers_only: bool) -> Iterator[float]:
     def bound(keyword: str, default: float) -> float:
         value = schema.get(keyword)
         return value if value is not None and is_number(value) and abs(value) < 1e300 else default
@@ -162,12 +158,12 @@ def _numbers(schema: JsonObject, whole: bool) -> Iterator[float]:
         if low <= value <= high and value not in excluded and math.isfinite(value):
             if is_integer(value):
                 yield int(value)
-            elif not whole:
+            elif not integers_only:
                 yield value
 
 
 def size_of(schema: JsonObject, keyword: str, default: int) -> int:
-    return min(int(schema[keyword]), _LARGEST) if is_integer(schema.get(keyword)) else default
+    return min(int(schema[keyword]), _MAX_SIZE) if is_integer(schema.get(keyword)) else default
 
 
 def implied_type(schema: JsonObject) -> str:

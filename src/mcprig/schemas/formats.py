@@ -1,4 +1,4 @@
-"""Strings in JSON Schema's formats. Each names only hosts and addresses that are reserved for examples."""
+"""Sample strings for JSON Schema's formats. They name only hosts and addresses reserved for examples."""
 
 from collections.abc import Callable
 
@@ -34,5 +34,5 @@ SAMPLES: dict[str, tuple[str, ...]] = {
 
 
 def sample(name: str, below: Callable[[int], int]) -> str | None:
-    """None for a format that is not known."""
+    """Returns None for an unknown format. `below(n)` chooses a number from 0 to n - 1."""
     return SAMPLES[name][below(len(SAMPLES[name]))] if name in SAMPLES else None

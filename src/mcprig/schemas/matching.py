@@ -1,6 +1,6 @@
-"""Running a schema's patterns within the limit on regular expressions.
+"""Runs a schema's patterns within the time limit on regular expressions.
 
-The validator's own engine cannot be stopped, so it is given only the texts on which it is sure to be quick.
+The validator's own engine cannot be interrupted, so it gets only the texts on which it is sure to be quick.
 """
 
 from __future__ import annotations
@@ -20,21 +20,21 @@ if TYPE_CHECKING:
 else:
     jsonschema_rs = LazyModule("jsonschema_rs")
 
-UNPORTABLE = "x-mcprig-pattern"  # stands for a `pattern` that the validator would refuse
-_MOST_BACKTRACKS = 10_000
-_MOST_STEPS = 200_000_000  # about 4 s, at the worst
-_LONGEST_PATTERN = 100_000
-_OWN_ESCAPES = r"\\(?:k<(?P<group>\w+)>|u\{(?P<code>[0-9A-Fa-f]{1,6})\}|c(?P<control>[A-Za-z])|.)"
+UNPORTABLE = "x-mcprig-pattern"  # replaces a `pattern` that the validator would refuse
+_MAX_BACKTRACKS = 10_000
+_MAX_STEPS = 200_000_000  # about 4 s, at the worst
+_MAX_PATTERN_LENGTH = 100_000
+_JAVASCRIPT_ESCAPES = r"\\(?:k<(?P<group>\w+)>|u\{(?P<code>[0-9A-Fa-f]{1,6})\}|c(?P<control>[A-Za-z])|.)"
 
 
 def engine_options() -> jsonschema_rs.FancyRegexOptions:
-    return jsonschema_rs.FancyRegexOptions(backtrack_limit=_MOST_BACKTRACKS)
+    return jsonschema_rs.FancyRegexOptions(backtrack_limit=_MAX_BACKTRACKS)
 
 
 @lru_cache(maxsize=1024)
 def _compiled(pattern: str) -> tuple[jsonschema_rs.Validator, int] | None:
-    """With the longest text that it is sure to be quick on."""
-    if len(pattern) > _LONGEST_PATTERN:
+    """Returns a validator for the pattern, and the maximum length of text on which it is sure to be quick."""
+    if len(pattern) > _MAX_PATTERN_LENGTH:
         return None
     try:
         validator = within_limit(
@@ -43,8 +43,8 @@ def _compiled(pattern: str) -> tuple[jsonschema_rs.Validator, int] | None:
         )
     except ValueError:
         return None
-    longest = _MOST_STEPS // max(unrolled(pattern, at_most=True), 1)
-    return validator, int(longest**0.5) if _backtracks(pattern) else longest
+    max_length = _MAX_STEPS // max(unrolled(pattern, at_most=True), 1)
+    return validator, int(max_length**0.5) if _backtracks(pattern) else max_length
 
 
 def _backtracks(pattern: str) -> bool:
@@ -57,14 +57,14 @@ def pattern_compiles(pattern: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def can_run(pattern: str) -> bool:
-    """Whether it compiles, and is not known to run away on every string anew."""
+    """Whether the pattern compiles, and is not known to backtrack exponentially."""
     return pattern_compiles(pattern) and not (
         _backtracks(pattern) and within_limit(pattern, lambda _: runaway_input(pattern))
     )
 
 
 def quick_match(pattern: str, text: str) -> bool | None:
-    """None if the validator's engine might take long, or has given up."""
+    """Returns None if the validator's engine might be slow, or has given up."""
     if (compiled := _compiled(pattern)) is None or len(text) > compiled[1]:
         return None
     try:
@@ -74,34 +74,42 @@ def quick_match(pattern: str, text: str) -> bool | None:
     return True
 
 
-def _as_in_javascript(pattern: str) -> str:
-    r"""There \d and \w are ASCII, $ does not match before a last newline, and three escapes are its own."""
-    members = {r"\d": "0-9", r"\w": "A-Za-z0-9_"}
-    alone = {"$": r"\Z"} | {name: f"[{each}]" for name, each in members.items()}
-    alone |= {name.upper(): f"[^{each}]" for name, each in members.items()}
+def _from_javascript(pattern: str) -> str:
+    r"""Rewrites a JavaScript pattern for Python.
 
-    def respelt(escape: re.Match[str]) -> str:
+    In JavaScript \d and \w are ASCII, $ does not match before a final newline, and three escapes differ.
+    """
+    inside_class = {r"\d": "0-9", r"\w": "A-Za-z0-9_"}
+    outside_class = {"$": r"\Z"} | {name: f"[{each}]" for name, each in inside_class.items()}
+    outside_class |= {name.upper(): f"[^{each}]" for name, each in inside_class.items()}
+
+    def translate_escape(escape: re.Match[str]) -> str:
         if name := escape["group"]:
             return f"(?P={name})"
         if code := escape["code"]:
             return rf"\U{code:0>8}"
         return rf"\x{ord(letter) % 32:02x}" if (letter := escape["control"]) else escape[0]
 
-    def translated(piece: re.Match[str]) -> str:
+    def translate_piece(piece: re.Match[str]) -> str:
         if piece[0].startswith("["):
-            return re.sub(r"\\.", lambda escape: members.get(escape[0], escape[0]), piece[0])
-        return alone.get(piece[0], piece[0])
+            return re.sub(r"\\.", lambda escape: inside_class.get(escape[0], escape[0]), piece[0])
+        return outside_class.get(piece[0], piece[0])
 
-    return re.sub(rf"\\.|{CHARACTER_CLASS}|\$", translated, re.sub(_OWN_ESCAPES, respelt, pattern))
+    return re.sub(
+        rf"\\.|{CHARACTER_CLASS}|\$", translate_piece, re.sub(_JAVASCRIPT_ESCAPES, translate_escape, pattern)
+    )
 
 
 class PatternKeyword:
-    """Takes over `pattern` for one schema. It keeps a failure, which the validator takes for a misfit."""
+    """Implements `pattern` for one schema.
+
+    A pattern that cannot be run is kept in `failure`, since the validator would report it as a mismatch.
+    """
 
     def __init__(self) -> None:
         self.failure: CannotMatch | None = None
-        self.assumes_a_match = True  # where there is no answer
-        self._runaways: dict[str, CannotMatch] = {}  # each is waited for only once
+        self.assumes_a_match = True  # the result to use when a pattern cannot be run
+        self._failed_patterns: dict[str, CannotMatch] = {}  # a pattern that timed out is not run again
 
     def keywords(self) -> dict[str, Any]:
         check = self._check
@@ -120,20 +128,20 @@ class PatternKeyword:
         try:
             if (found := quick_match(pattern, text)) is not None:
                 return found
-            if pattern not in self._runaways:
-                return search(_as_in_javascript(pattern), text)
+            if pattern not in self._failed_patterns:
+                return search(_from_javascript(pattern), text)
         except CannotMatch as error:
-            self._runaways.setdefault(pattern, error)
-        self.failure = self.failure or self._runaways[pattern]
+            self._failed_patterns.setdefault(pattern, error)
+        self.failure = self.failure or self._failed_patterns[pattern]
         return self.assumes_a_match
 
 
 def keys_in(value: Any) -> Iterator[str]:
-    """At any depth."""
-    waiting = [value]
-    while waiting:
-        if isinstance(each := waiting.pop(), dict):
-            yield from each
-            waiting += each.values()
-        elif isinstance(each, list):
-            waiting += each
+    """Yields the keys of every object in `value`, at any depth."""
+    pending = [value]
+    while pending:
+        if isinstance(node := pending.pop(), dict):
+            yield from node
+            pending += node.values()
+        elif isinstance(node, list):
+            pending += node

@@ -1,15 +1,15 @@
-"""One schema in place of several that must all hold."""
+"""Merges several schemas that must all hold into one."""
 
 from typing import Any
 
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, is_number, same
 from mcprig.schemas.walk import declared_types
 
-_LONGEST = 1000
+_MAX_LIST_LENGTH = 1000
 
 
 def merged(base: JsonObject, *others: Any) -> JsonObject:
-    """Only roughly: a value made from it is validated against the real ones."""
+    """The result is approximate, so a value made from it must be validated against the originals."""
     result = dict(base)
     for other in map(as_object, others):
         for keyword, value in other.items():
@@ -17,7 +17,7 @@ def merged(base: JsonObject, *others: Any) -> JsonObject:
             if ours is value:
                 continue
             if keyword in ("required", "allOf"):
-                result[keyword] = [*as_list(ours), *as_list(value)][:_LONGEST]
+                result[keyword] = [*as_list(ours), *as_list(value)][:_MAX_LIST_LENGTH]
             elif keyword == "properties":
                 ours, theirs = as_object(ours), as_object(value)
                 both = {name: {"allOf": [ours[name], theirs[name]]} for name in ours if name in theirs}

@@ -1,4 +1,4 @@
-"""Reading regular expressions without running them: a string that matches, and runaway backtracking."""
+"""Analyses regular expressions without running them, to find a match or exponential backtracking."""
 
 import re
 import warnings
@@ -16,23 +16,23 @@ _ALPHABET = ascii_letters + digits + punctuation + " \t\n"
 _CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
 _SINGLE = ("LITERAL", "NOT_LITERAL", "ANY", "IN")
 _REPEATS = ("MAX_REPEAT", "MIN_REPEAT")
-_LONGEST_PATTERN = 2000
-_LONGEST_SAMPLE = 10_000
-_MOST_ROUNDS = 2 * _LONGEST_SAMPLE  # a round may add nothing to the text
-_MOST_STEPS_FOR_A_PUMP, _MOST_STEPS = 200_000, 1_000_000
-_PUMPS = 16
+_MAX_PATTERN_LENGTH = 2000
+_MAX_SAMPLE_LENGTH = 10_000
+_MAX_ITERATIONS = 2 * _MAX_SAMPLE_LENGTH  # an iteration may add nothing to the text
+_MAX_STEPS_PER_PUMP, _MAX_STEPS = 200_000, 1_000_000
+_PUMPS = 16  # a pump is a short text that is repeated to provoke backtracking
 _EXPONENTIAL = 500  # ways to match 16 pumps; the slowest exponential growth, Fibonacci's, gives 1,597
 
 
-def sample(pattern: str, stretch: int = 1) -> str | None:
-    """A likely match, with each open repeat taken `stretch` times. Lookarounds are ignored."""
+def sample(pattern: str, repeats: int = 1) -> str | None:
+    """Returns a likely match, with each open repeat taken `repeats` times. Lookarounds are ignored."""
     tree = _parse(pattern)
-    return None if tree is None else _sample(tree, stretch)
+    return None if tree is None else _sample(tree, repeats)
 
 
-def varied(pattern: str, below: Callable[[int], int], longest_repeat: int) -> str:
-    """A likely match, by choices from 0 to one below a number. Lookarounds are ignored."""
-    rounds = count()
+def varied(pattern: str, below: Callable[[int], int], max_repeats: int) -> str:
+    """Returns a likely match, where `below(n)` makes each choice. Lookarounds are ignored."""
+    iterations = count()
 
     def text_of(nodes: list[Node]) -> str:
         text = ""
@@ -43,11 +43,18 @@ def varied(pattern: str, below: Callable[[int], int], longest_repeat: int) -> st
             elif kind == "SUBPATTERN":
                 text += text_of(value[3])
             elif kind in _REPEATS:
-                for _ in range(value[0] + below(min(value[1] - value[0], longest_repeat) + 1)):
-                    if next(rounds) > _MOST_ROUNDS or len(text := text + text_of(value[2])) > _LONGEST_SAMPLE:
+                for _ in range(value[0] + below(min(value[1] - value[0], max_repeats) + 1)):
+                    if (
+                        next(iterations) > _MAX_ITERATIONS
+                        or len(text := text + text_of(value[2])) > _MAX_SAMPLE_LENGTH
+                    ):
                         break
-            elif kind in _SINGLE and kind != "LITERAL" and (fitting := _fitting(node[0], _hashable(value))):
-                text += fitting[below(len(fitting))]
+            elif (
+                kind in _SINGLE
+                and kind != "LITERAL"
+                and (accepted := _accepted_characters(node[0], _hashable(value)))
+            ):
+                text += accepted[below(len(accepted))]
             else:
                 text += _sample([node], 1)
         return text
@@ -60,17 +67,17 @@ def _hashable(value: Any) -> Any:
 
 
 @lru_cache(maxsize=1024)
-def _fitting(code: Any, value: Any) -> str:
+def _accepted_characters(code: Any, value: Any) -> str:
     return "".join(character for character in _ALPHABET if _accepts((code, value), character))
 
 
 @lru_cache(maxsize=1024)
 def runaway_input(pattern: str) -> str | None:
-    """A short text that, repeated, a loop in `pattern` can match in exponentially many ways."""
+    """Returns a short text whose repetition a loop in `pattern` can match in exponentially many ways."""
     steps = 0
     for loop in _loops(_parse(pattern) or []):
         body = loop[1][2]
-        pumps = {_sample(body, stretch, branch) for stretch in (0, 1) for branch in range(3)}
+        pumps = {_sample(body, repeats, branch) for repeats in (0, 1) for branch in range(3)}
         for pump in sorted(pump for pump in pumps if 0 < len(pump) <= 8):
             text = pump * _PUMPS
             try:
@@ -79,14 +86,14 @@ def runaway_input(pattern: str) -> str | None:
                 return pump
             if ways[len(text)] > _EXPONENTIAL:
                 return pump
-            if (steps := steps + matcher.steps) > _MOST_STEPS:
+            if (steps := steps + matcher.steps) > _MAX_STEPS:
                 return None
     return None
 
 
 @lru_cache(maxsize=1024)
 def _parse(pattern: str) -> list[Node] | None:
-    if len(pattern) > _LONGEST_PATTERN:
+    if len(pattern) > _MAX_PATTERN_LENGTH:
         return None
     pythonic = re.sub(r"\(\?<(?=\w)", "(?P<", re.sub(r"\\p\{N\w*\}", r"\\d", pattern))
     try:
@@ -109,7 +116,7 @@ def _accepts(node: Node, character: str) -> bool:
     return bool(kind == "ANY" or (kind == "LITERAL") == (ord(character) == value))
 
 
-def _sample(nodes: list[Node], stretch: int, branch: int = 0) -> str:
+def _sample(nodes: list[Node], repeats: int, branch: int = 0) -> str:
     text = ""
     for node in nodes:
         kind, value = node[0].name, node[1]
@@ -117,16 +124,16 @@ def _sample(nodes: list[Node], stretch: int, branch: int = 0) -> str:
             text += chr(value)
         elif kind in _SINGLE:
             first = value[0][1] if kind == "IN" else None
-            rare = first[0] if isinstance(first, tuple) else first if type(first) is int else 0x4E00
-            text += next((character for character in _ALPHABET if _accepts(node, character)), chr(rare))
+            fallback = first[0] if isinstance(first, tuple) else first if type(first) is int else 0x4E00
+            text += next((character for character in _ALPHABET if _accepts(node, character)), chr(fallback))
         elif kind == "BRANCH":
-            text += _sample(value[1][branch % len(value[1])], stretch, branch)
+            text += _sample(value[1][branch % len(value[1])], repeats, branch)
         elif kind == "SUBPATTERN":
-            text += _sample(value[3], stretch, branch)
+            text += _sample(value[3], repeats, branch)
         elif kind in _REPEATS:
-            unit = _sample(value[2], stretch, branch)
-            text += unit * min(max(value[0], min(stretch, value[1])), _LONGEST_SAMPLE // (len(unit) or 1))
-    return text[:_LONGEST_SAMPLE]
+            unit = _sample(value[2], repeats, branch)
+            text += unit * min(max(value[0], min(repeats, value[1])), _MAX_SAMPLE_LENGTH // (len(unit) or 1))
+    return text[:_MAX_SAMPLE_LENGTH]
 
 
 def _loops(nodes: list[Node]) -> Iterator[Node]:
@@ -146,7 +153,7 @@ class _TooMuchWork(Exception):
 
 
 class _Matcher:
-    """Counts the ways to match, as a backtracking engine would try them, but without trying each."""
+    """Counts the ways to match that a backtracking engine would try, without trying each."""
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -155,7 +162,7 @@ class _Matcher:
     def ends(self, nodes: list[Node], starts: Counter[int]) -> Counter[int]:
         for node in nodes:
             self.steps += 1 + len(starts)
-            if self.steps > _MOST_STEPS_FOR_A_PUMP:
+            if self.steps > _MAX_STEPS_PER_PUMP:
                 raise _TooMuchWork
             if not starts:
                 break
@@ -172,19 +179,19 @@ class _Matcher:
             return sum((self.ends(alternative, starts) for alternative in value[1]), Counter())
         if kind == "SUBPATTERN":
             return self.ends(value[3], starts)
-        if kind == "AT":  # an anchor inside a loop is what keeps its rounds apart
+        if kind == "AT":  # an anchor inside a loop keeps its iterations apart
             return Counter({at: ways for at, ways in starts.items() if at in (0, len(text))})
         if kind not in _REPEATS:
             return Counter()  # lookarounds and back-references: give the pattern the benefit of the doubt
-        least, most, body = value
-        total = Counter(starts if least == 0 else {})
+        minimum, maximum, body = value
+        total = Counter(starts if minimum == 0 else {})
         empty = self.ends(body, Counter({len(text): 1}))[len(text)]
-        for rounds in range(1, min(most, len(text)) + 1):
+        for iterations in range(1, min(maximum, len(text)) + 1):
             moved = self.ends(body, starts)
-            if rounds > least:  # engines end a loop at a round that matched nothing
+            if iterations > minimum:  # engines end a loop at an iteration that matched nothing
                 moved -= Counter({at: ways * empty for at, ways in starts.items()})
             if not (starts := moved):
                 break
-            if rounds >= least:
+            if iterations >= minimum:
                 total += starts
         return total

@@ -1,4 +1,4 @@
-"""How a schema's references are wired: in a loop, or so that validation would never end."""
+"""Finds references in a schema that form a loop, or that expand too far to validate."""
 
 from graphlib import CycleError, TopologicalSorter
 
@@ -7,8 +7,8 @@ from msgspec import Struct
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.schemas.walk import IN_PLACE, Location, children, resolve
 
-MOST_EXPANDED = 100_000
-LONGEST_CHAIN = 200
+_MAX_EXPANDED_SIZE = 100_000
+_MAX_CHAIN_LENGTH = 200
 
 
 class ReferenceAnalysis(Struct, frozen=True):
@@ -16,8 +16,8 @@ class ReferenceAnalysis(Struct, frozen=True):
     too_complex: bool = False
 
 
-def wiring(root: JsonObject, nodes: list[tuple[Location, JsonObject]]) -> ReferenceAnalysis:
-    """Follow everything that applies to one and the same value."""
+def analyze(root: JsonObject, nodes: list[tuple[Location, JsonObject]]) -> ReferenceAnalysis:
+    """Follows the references and keywords that apply to the same value as their parent."""
     if not any("$ref" in schema for _, schema in nodes):
         return ReferenceAnalysis()
     applies: dict[int, list[int]] = {}
@@ -36,10 +36,10 @@ def wiring(root: JsonObject, nodes: list[tuple[Location, JsonObject]]) -> Refere
         for node in TopologicalSorter(applies).static_order():
             size[node] = 1 + sum(size[child] for child in applies[node])
             chain[node] = max((1 + chain[child] for child in applies[node]), default=0)
-            if size[node] > MOST_EXPANDED or chain[node] > LONGEST_CHAIN:
+            if size[node] > _MAX_EXPANDED_SIZE or chain[node] > _MAX_CHAIN_LENGTH:
                 return ReferenceAnalysis(too_complex=True)
     except CycleError as error:
         members = set(error.args[1])
-        places = (place for place, schema in nodes if id(schema) in members and "$ref" in schema)
-        return ReferenceAnalysis(loop=next(places, ()))
+        locations = (location for location, schema in nodes if id(schema) in members and "$ref" in schema)
+        return ReferenceAnalysis(loop=next(locations, ()))
     return ReferenceAnalysis()

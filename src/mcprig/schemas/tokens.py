@@ -1,4 +1,4 @@
-"""An estimate of what text costs a model, with no tokenizer to download."""
+"""Estimates how many tokens a text takes, with no tokenizer to download."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Checking a schema, and checking values against it, in bounded time and offline."""
+"""Checks a schema, and validates values against it, offline and in bounded time."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _DIALECTS = {
     "draft/2020-12": DRAFT_2020,
     "json-schema.org/schema": DRAFT_2020,
 }
-_MOST_LOOPS = 20
+_MAX_LOOPS = 20
 
 
 class SchemaDefect(Enum):
@@ -47,9 +47,10 @@ class SchemaProblem(Struct, frozen=True):
 
 
 class Schema:
-    """A server's schema. It honours `$schema`, and otherwise takes the first of `dialects` that it fits.
+    """A JSON Schema. It honours `$schema`, and otherwise takes the first of `dialects` that it fits.
 
-    It does without patterns that it cannot run. A user's `is_strict`, and raises CannotMatch instead.
+    Patterns that cannot be run are ignored, as suits a server's schema. With `is_strict`, for a user's
+    schema, they raise CannotMatch instead.
     """
 
     def __init__(
@@ -85,16 +86,16 @@ class Schema:
     @cached_property
     @sharing_one_limit()
     def problem(self) -> SchemaProblem | None:
-        """Why this schema cannot be used."""
+        """The reason why this schema cannot be used, if there is one."""
         try:
-            if complaints := self._meta_complaints:
-                return SchemaProblem(SchemaDefect.INVALID, complaints[0])
-            wiring = references.wiring(self.source, self.nodes)
-            if wiring.too_complex:
+            if errors := self._meta_errors:
+                return SchemaProblem(SchemaDefect.INVALID, errors[0])
+            analysis = references.analyze(self.source, self.nodes)
+            if analysis.too_complex:
                 return SchemaProblem(SchemaDefect.TOO_COMPLEX, "its references expand to too many subschemas")
-            if wiring.loop is not None:
+            if analysis.loop is not None:
                 return SchemaProblem(
-                    SchemaDefect.BAD_REFERENCE, f"the $ref at {json_path(wiring.loop)} leads only to itself"
+                    SchemaDefect.BAD_REFERENCE, f"the $ref at {json_path(analysis.loop)} leads only to itself"
                 )
             self._validator(formats=False)
         except jsonschema_rs.ValidationError as error:
@@ -110,34 +111,37 @@ class Schema:
         return None
 
     def violation(self, value: Any, *, formats: bool = False, at: Location = ()) -> str | None:
-        """The first way in which `value` breaks the schema, or the subschema `at`. Needs no `problem`."""
+        """Describes the first way in which `value` violates the schema, or its subschema `at`.
+
+        Call this only if `problem` is None.
+        """
         if not self.patterns:
             return self._violation(value, formats, at)
         with sharing_one_limit():
-            violation = self._sure_violation(value, formats, at)
+            violation = self._certain_violation(value, formats, at)
         if self._is_strict and self.unchecked and not violation:
             raise self.unchecked
         return violation
 
     @property
     def unchecked(self) -> CannotMatch | None:
-        """Why a part of the last value could not be held against the schema."""
+        """The reason why a part of the last value could not be validated, if there is one."""
         return self._patterns.failure
 
-    def _sure_violation(self, value: Any, formats: bool, at: Location) -> str | None:
-        """One that stands whatever a pattern with no answer would have said. That excuses nothing else."""
+    def _certain_violation(self, value: Any, formats: bool, at: Location) -> str | None:
+        """Returns only a violation that holds however the patterns that could not be run would match."""
         patterns = self._patterns
         patterns.failure, patterns.assumes_a_match = None, True
         try:
-            self._try_keys(value)
+            self._check_key_patterns(value)
         except CannotMatch as error:
             patterns.failure = error
             return self._without_key_patterns.violation(value, formats=formats, at=at)
         violation = self._violation(value, formats, at)
         patterns.assumes_a_match = False  # under `not`, `oneOf` or `if`, a match can be the fault
-        return (
-            None if violation and patterns.failure and not self._violation(value, formats, at) else violation
-        )
+        if violation and patterns.failure and not self._violation(value, formats, at):
+            return None
+        return violation
 
     @cached_property
     def _without_key_patterns(self) -> Schema:
@@ -146,8 +150,8 @@ class Schema:
             _drop_key_patterns(node)
         return Schema(source, (self._dialect,))
 
-    def _try_keys(self, value: Any) -> None:
-        """The validator runs `patternProperties` itself, so it gets a value only if that will be quick."""
+    def _check_key_patterns(self, value: Any) -> None:
+        """Raises CannotMatch if `patternProperties`, which the validator runs itself, could be slow."""
         keys = set(keys_in(value)) if self._key_patterns else set()
         for pattern in self._key_patterns:
             if not can_run(pattern) and keys:
@@ -176,32 +180,33 @@ class Schema:
         return None
 
     @cached_property
-    def _meta_complaints(self) -> list[str]:
-        complaints = []
+    def _meta_errors(self) -> list[str]:
+        errors = []
         for dialect in self._dialects:
             self._dialect = dialect
-            if (complaint := meta_violation(self._usable, dialect)) is None:
+            if (message := meta_violation(self._usable, dialect)) is None:
                 return []
-            complaints.append(complaint)
-        return complaints
+            errors.append(message)
+        return errors
 
     @cached_property
     def _usable(self) -> JsonObject:
-        """The schema less the patterns that cannot be run here, some of which JavaScript can."""
+        """The schema without the patterns that cannot be run here, some of which JavaScript can run."""
         if all(can_run(pattern) for _, pattern in self.patterns):
             return self.source
         usable = deepcopy(self.source)
         for _, node in subschemas(usable):
             if not can_run(pattern := as_text(node.get("pattern"))):
                 del node["pattern"]
-                node |= {UNPORTABLE: pattern} if self._is_strict else {}
+                if self._is_strict:
+                    node[UNPORTABLE] = pattern
             if not all(map(can_run, as_object(node.get("patternProperties")))):
                 _drop_key_patterns(node)
         return usable
 
     @cached_property
     def checkable(self) -> Schema:
-        """The schema less its bad references, so that one of them does not excuse everything else."""
+        """The schema without its bad references, so that the rest of it is still enforced."""
         if self.problem is None or self.problem.defect is not SchemaDefect.BAD_REFERENCE:
             return self
         source = deepcopy(self.source)
@@ -209,8 +214,8 @@ class Schema:
         for _, node in nodes:
             if resolve(source, node.get("$ref")) is None:
                 node.pop("$ref", None)
-        for _ in range(_MOST_LOOPS):
-            loop = references.wiring(source, nodes).loop
+        for _ in range(_MAX_LOOPS):
+            loop = references.analyze(source, nodes).loop
             if loop is None or dict(nodes)[loop].pop("$ref", None) is None:
                 break
         return Schema(source, self._dialects)
@@ -221,9 +226,8 @@ class Schema:
             for step in at:
                 schema = schema[step]
             if at and any("$ref" in node for _, node in subschemas(schema)):
-                schema = {
-                    key: self._usable[key] for key in ("$defs", "definitions") if key in self._usable
-                } | schema
+                definitions = self._usable.keys() & {"$defs", "definitions"}
+                schema = {key: self._usable[key] for key in sorted(definitions)} | schema
             self._validators[formats, at] = jsonschema_rs.validator_for(
                 schema | {"$schema": self._dialect},
                 validate_formats=formats,
@@ -233,16 +237,16 @@ class Schema:
             )
         return self._validators[formats, at]
 
-    def _describe_reference(self, complaint: str) -> str:
+    def _describe_reference(self, message: str) -> str:
         for location, node in self.nodes:
             reference = as_text(node.get("$ref"))
             document, _, fragment = reference.partition("#")
-            if reference and (document or fragment) in complaint:
-                fault = (
+            if reference and (document or fragment) in message:
+                reason = (
                     "points outside the schema, and hosts fetch nothing" if document else "points at nothing"
                 )
-                return f"$ref {quote(reference)} at {json_path(location)} {fault}"
-        return clip(complaint)
+                return f"$ref {quote(reference)} at {json_path(location)} {reason}"
+        return clip(message)
 
 
 def _drop_key_patterns(node: JsonObject) -> None:
@@ -272,6 +276,6 @@ def _format_validator(name: str) -> jsonschema_rs.Validator:
 
 def _describe(error: jsonschema_rs.ValidationError) -> str:
     message = error.message
-    if len(message) > 200:  # it starts with the whole value, and ends with what is wrong
+    if len(message) > 200:  # the message starts with the whole value, and ends with what is wrong
         message = f"{clip(message, 80)} {message[-100:].partition(' ')[2]}"
     return f"{json_path(error.instance_path)}: {message}"

@@ -1,4 +1,4 @@
-"""Moving around a schema that may be malformed."""
+"""Walks a schema that may be malformed."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -22,17 +22,8 @@ _NESTING = (
 )
 KEYWORDS = (
     _NESTING
-    | {
-        "type",
-        "enum",
-        "const",
-        "required",
-        "dependentRequired",
-        "pattern",
-        "format",
-        "multipleOf",
-        "uniqueItems",
-    }
+    | {"type", "enum", "const", "required", "dependentRequired"}
+    | {"pattern", "format", "multipleOf", "uniqueItems"}
     | {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
     | {f"{end}{what}" for end in ("min", "max") for what in ("Length", "Items", "Properties", "Contains")}
     | {"title", "description", "default", "example", "examples", "deprecated", "readOnly", "writeOnly", "id"}
@@ -53,7 +44,7 @@ def children(schema: JsonObject) -> Iterator[tuple[Location, JsonObject]]:
 
 
 def subschemas(root: Any) -> list[tuple[Location, JsonObject]]:
-    """`root` and every schema inside it, outermost first. References are not followed."""
+    """Returns `root` and every schema inside it, the outermost first. References are not followed."""
     found: list[tuple[Location, JsonObject]] = [((), root)] if isinstance(root, dict) else []
     for location, schema in found:
         found.extend((location + step, child) for step, child in children(schema))
@@ -61,7 +52,7 @@ def subschemas(root: Any) -> list[tuple[Location, JsonObject]]:
 
 
 def resolve(root: JsonObject, reference: Any) -> Any:
-    """What a `#/…` reference points at, or None."""
+    """Returns what a `#/…` reference points at, or None."""
     if not isinstance(reference, str) or not (reference == "#" or reference.startswith("#/")):
         return None
     node: Any = root
@@ -78,7 +69,7 @@ def declared_types(schema: JsonObject) -> list[str]:
 
 
 def possible_types(schema: Any, root: JsonObject, depth: int = 4) -> set[str]:
-    """The types that a schema names, itself or through references and unions. Empty if it is open."""
+    """Returns the types that a schema names, also through references and unions. Empty means any."""
     schema = as_object(schema)
     if types := declared_types(schema):
         return set(types)
@@ -87,9 +78,10 @@ def possible_types(schema: Any, root: JsonObject, depth: int = 4) -> set[str]:
     if not depth:
         return set()
     branches = [branch for keyword in COMBINATORS for branch in as_list(schema.get(keyword))[:16]]
-    branches += [resolve(root, schema["$ref"])] if "$ref" in schema else []
-    each = [possible_types(branch, root, depth - 1) for branch in branches]
-    return set().union(*each) if all(each) else set()
+    if "$ref" in schema:
+        branches.append(resolve(root, schema["$ref"]))
+    branch_types = [possible_types(branch, root, depth - 1) for branch in branches]
+    return set().union(*branch_types) if all(branch_types) else set()
 
 
 _TYPE_NAMES: dict[type, str] = {
