@@ -119,7 +119,7 @@ def test_a_save_and_a_mutant_stop_the_test():
 
 
 def test_a_servers_schema_says_what_it_could_not_check(monkeypatch):
-    monkeypatch.setattr(matching, "_MOST_STEPS", 10)
+    monkeypatch.setattr(matching, "_MAX_STEPS", 10)
     schema = Schema({"items": {"pattern": f"^{RUNAWAY}"}})
     assert (schema.violation([TEXT]), "had no result" in schema.unchecked.message) == (None, True)
     assert (schema.violation([1]), schema.unchecked) == (None, None)
@@ -172,8 +172,8 @@ def test_generating_from_empty_repeats_ends():
 def test_a_scripted_model_refuses():
     script = msgspec.convert({"replies": [{"when": RUNAWAY, "steps": [{"say": "hi"}]}]}, ModelScript)
     now = ConversationState(model="", system="", offered="", prompt=TEXT, replies=0, result="")
-    move = ScriptPlayer(script).move_for(now)
-    assert (move.status, "had no result" in move.say) == (400, True)
+    reply = ScriptPlayer(script).reply_for(now)
+    assert (reply.status, "had no result" in reply.say) == (400, True)
 
 
 def test_a_workspaces_files_share_the_limit(slow_clock):

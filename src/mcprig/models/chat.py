@@ -1,4 +1,4 @@
-"""A conversation with a model, in no provider's dialect."""
+"""The messages of a conversation with a model, independent of any provider's API."""
 
 from enum import StrEnum, auto
 from typing import Any, Protocol
@@ -19,13 +19,13 @@ class ToolCallRequest(Struct):
 
     id: str
     name: str
-    arguments: str  # JSON, or what the model wrote in its place
+    arguments: str  # JSON, or the invalid text that the model wrote
 
 
 class AssistantMessage(Struct, tag="assistant", omit_defaults=True):
     text: str = ""
     wishes: list[ToolCallRequest] = []
-    native: Any = None  # as the provider sent it, which it wants back whole: reasoning and signatures too
+    native: Any = None  # the provider's own form, with reasoning and signatures, which it needs back
 
 
 class ToolMessage(Struct, tag="tool"):
@@ -38,7 +38,7 @@ ChatMessage = UserMessage | AssistantMessage | ToolMessage
 
 
 class ToolDefinition(Struct):
-    """A tool, as a model is told of it."""
+    """A tool, as it is described to a model."""
 
     name: str
     description: str
@@ -55,7 +55,7 @@ class ChatRequest(Struct, kw_only=True):
 class Completion(Struct, kw_only=True):
     said: AssistantMessage
     usage: Usage | None = None
-    is_cut: bool = False  # by the limit on its output, or by a filter
+    is_cut: bool = False  # truncated by the output limit, or by a content filter
 
 
 class ChatModel(Protocol):
@@ -66,9 +66,9 @@ class ChatModel(Protocol):
 
 class ModelErrorKind(StrEnum):
     SETUP = auto()  # no key, a wrong one or an unknown model: no later request will do better
-    BUSY = auto()  # worth another try
+    BUSY = auto()  # a retry may succeed
     REQUEST = auto()
-    SCHEMA = auto()  # a tool's was refused
+    SCHEMA = auto()  # the provider refused a tool's schema
     BUDGET = auto()
     STALE = auto()  # a recording no longer fits
 
@@ -80,12 +80,12 @@ class ModelError(Exception):
         message: str,
         fix: str,
         *,
-        wait: float | None = None,
+        retry_after: float | None = None,
         tool: str | None = None,
     ) -> None:
         super().__init__(message)
         self.trouble = trouble
         self.fix = fix
-        self.wait = wait  # that the provider asks for
+        self.retry_after = retry_after  # the seconds that the provider asks us to wait before a retry
         self.tool = tool
         self.may_be_billed = False

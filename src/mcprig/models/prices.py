@@ -1,4 +1,4 @@
-"""What tokens cost: by the price that was given, or else by genai-prices."""
+"""Computes what tokens cost, from the configured price or else from genai-prices."""
 
 from mcprig.core.jsonvalue import compact
 from mcprig.core.transcript import Usage
@@ -8,15 +8,15 @@ from mcprig.schemas.tokens import estimate_tokens
 
 
 def cost_of(usage: Usage, access: ModelAccess) -> float | None:
-    """None if the price is not known."""
-    read, written = usage.cache_read_tokens or 0, usage.cache_write_tokens or 0
+    """Returns None if the price is not known."""
+    cache_read, cache_write = usage.cache_read_tokens or 0, usage.cache_write_tokens or 0
     if price := access.price:
-        fresh = max(0, usage.input_tokens - read - written) * price.input
+        uncached = max(0, usage.input_tokens - cache_read - cache_write) * price.input
         cached = sum(
             tokens * (price.input if rate is None else rate)
-            for tokens, rate in ((read, price.cache_read), (written, price.cache_write))
+            for tokens, rate in ((cache_read, price.cache_read), (cache_write, price.cache_write))
         )
-        return round((fresh + cached + usage.output_tokens * price.output) / 1e6, 10)
+        return round((uncached + cached + usage.output_tokens * price.output) / 1e6, 10)
     if not access.priced_as:
         return None
     try:
@@ -25,18 +25,17 @@ def cost_of(usage: Usage, access: ModelAccess) -> float | None:
         counts = genai_prices.Usage(
             input_tokens=usage.input_tokens,
             output_tokens=usage.output_tokens,
-            cache_read_tokens=read,
-            cache_write_tokens=written,
+            cache_read_tokens=cache_read,
+            cache_write_tokens=cache_write,
         )
         return float(genai_prices.calc_price(counts, access.model, provider_id=access.priced_as).total_price)
     except (ImportError, LookupError, ValueError):
         return None
 
 
-def tokens_in(request: ChatRequest) -> int:
-    """An estimate."""
+def estimate_input_tokens(request: ChatRequest) -> int:
     messages = [
-        (each.text, each.wishes) if isinstance(each, AssistantMessage) else each.text
-        for each in request.messages
+        (message.text, message.wishes) if isinstance(message, AssistantMessage) else message.text
+        for message in request.messages
     ]
     return estimate_tokens(compact([request.system, request.tools, messages, request.schema]))

@@ -1,4 +1,4 @@
-"""One request to a provider, through its official SDK and with no retry."""
+"""Sends one request to a provider, through its official SDK and with no retry."""
 
 import asyncio
 import re
@@ -18,15 +18,15 @@ from mcprig.models.chat import ChatRequest, Completion, ModelError, ModelErrorKi
 from mcprig.models.dialects import DIALECTS
 from mcprig.models.prices import cost_of
 from mcprig.models.providers import LIMIT_KEYS, ModelAccess
-from mcprig.models.refusals import failure_of
+from mcprig.models.refusals import error_for_response
 
-_AGAIN = "Check that the provider is up and can be reached, and run it again with --resume."
+_RETRY_ADVICE = "Check that the provider is up and can be reached, and run it again with --resume."
 
 
 def load_sdk(access: ModelAccess) -> None:
     if find_spec(_sdk_name(access)) is None or find_spec("genai_prices") is None:
         raise missing_extra("using a model", "evals")
-    # It takes a second, which in mid-run would count against whichever server was being waited for.
+    # The import takes a second, which in mid-run would count against a server's timeout.
     import_module(_sdk_name(access))
     cost_of(Usage(), access)
 
@@ -41,36 +41,34 @@ class ProviderClient:
         self._base_url = base_url.rstrip("/").removesuffix("/v1") if access.api == "messages" else base_url
         self._dialect = DIALECTS[access.api]
         self._sdk = import_module(_sdk_name(access))
-        self._idle: list[Any] = []
+        self._idle_clients: list[Any] = []
         self._tls: Any = None
-        self._streaming: Any = None
-        # Many compatible servers know only the older name, and some know no schema for a reply.
+        self._streaming_client: Any = None
+        # Many compatible servers know only the older `max_tokens`, and some accept no schema for the reply.
         is_compatible = (
             access.api == "chat" and access.provider != "azure" and "api.openai.com" not in base_url
         )
-        self._limit = "max_tokens" if is_compatible else self._dialect.limit
-        self._takes_a_schema = True
+        self._limit_key = "max_tokens" if is_compatible else self._dialect.limit_key
+        self._accepts_schema = True
 
     async def close(self) -> None:
-        if self._streaming:
-            await self._streaming.aclose()
-        while self._idle:
-            await self._idle.pop().close()
+        if self._streaming_client:
+            await self._streaming_client.aclose()
+        while self._idle_clients:
+            await self._idle_clients.pop().close()
 
     async def send(self, request: ChatRequest, max_tokens: int) -> Completion:
-        limit = self._limit
-        request = request if self._takes_a_schema else structs.replace(request, schema=None)
+        limit_key = self._limit_key
+        request = request if self._accepts_schema else structs.replace(request, schema=None)
         try:
-            return await self._send(request, {limit: max_tokens})
+            return await self._send(request, {limit_key: max_tokens})
         except ModelError as failure:
             if failure.trouble is not ModelErrorKind.REQUEST:
                 raise
-            if limit == "max_tokens" and "max_completion_tokens" in str(failure):
-                self._limit = "max_completion_tokens"
-            elif request.schema and any(
-                word in str(failure) for word in ("format", "schema", "output_config")
-            ):
-                self._takes_a_schema = False
+            if limit_key == "max_tokens" and "max_completion_tokens" in str(failure):
+                self._limit_key = "max_completion_tokens"
+            elif request.schema and re.search("format|schema|output_config", str(failure)):
+                self._accepts_schema = False
             else:
                 raise
         return await self.send(request, max_tokens)
@@ -78,41 +76,36 @@ class ProviderClient:
     async def _send(self, request: ChatRequest, limit: JsonObject) -> Completion:
         access, sdk = self._access, self._sdk
         body = {"model": access.model} | self._dialect.body(request) | limit
-        body |= ({} if access.temperature is None else {"temperature": access.temperature}) | access.extra
-        # A client for each request in flight: a shared pool's work grows with the square of their number.
-        client = self._idle.pop() if self._idle else self._new_client()
+        if access.temperature is not None:
+            body["temperature"] = access.temperature
+        body |= access.extra
+        # Each request in flight gets its own client, since a shared pool's overhead is quadratic in them.
+        client = self._idle_clients.pop() if self._idle_clients else self._new_client()
         try:
             async with asyncio.timeout(access.timeout):
                 raw = await client.post(self._dialect.path, body=body, cast_to=bytes)
         except sdk.APIStatusError as error:
-            raise failure_of(
-                error.status_code, _words_of(error.response.content), error.response.headers, request
+            raise error_for_response(
+                error.status_code, _error_text(error.response.content), error.response.headers, request
             ) from None
         except (TimeoutError, sdk.APITimeoutError):
-            failure = ModelError(
-                ModelErrorKind.BUSY,
-                f"it did not answer within {seconds(access.timeout)}",
-                "Raise --model-timeout.",
-            )
+            message = f"it did not answer within {seconds(access.timeout)}"
+            failure = ModelError(ModelErrorKind.BUSY, message, "Raise --model-timeout.")
             failure.may_be_billed = True
             raise failure from None
         except (sdk.APIError, ValueError) as error:
             cause = error.__cause__ or error
-            failure = ModelError(
-                ModelErrorKind.BUSY,
-                f"the connection to {self._base_url} failed: {one_line(str(cause)) or repr(cause)}",
-                _AGAIN,
-            )
+            message = f"the connection to {self._base_url} failed: {one_line(str(cause)) or repr(cause)}"
+            failure = ModelError(ModelErrorKind.BUSY, message, _RETRY_ADVICE)
             failure.may_be_billed = "Connect" not in type(cause).__name__
             raise failure from None
         finally:
-            self._idle.append(client)
+            self._idle_clients.append(client)
         try:
             return self._dialect.completion(as_object(msgspec.json.decode(raw)))
         except (ValueError, RecursionError):
-            raise ModelError(
-                ModelErrorKind.BUSY, f"its reply is no completion: {one_line(_words_of(raw))}", _AGAIN
-            ) from None
+            message = f"its reply is no completion: {one_line(_error_text(raw))}"
+            raise ModelError(ModelErrorKind.BUSY, message, _RETRY_ADVICE) from None
 
     async def stream(
         self,
@@ -120,53 +113,46 @@ class ProviderClient:
         body: JsonObject,
         headers: dict[str, str],
         max_tokens: int,
-        outline: ChatRequest,
+        summary: ChatRequest,
         write: Callable[[str, bytes], Awaitable[None]],
     ) -> Completion:
-        """Another client's request, with our key, model and cap. The reply goes to `write` as it comes."""
+        """Forwards an agent's request with our key, model and cap, and streams the reply to `write`."""
         access, dialect, httpx = self._access, DIALECTS[api], import_module("httpx2")
-        limit = next((key for key in LIMIT_KEYS if key in body), dialect.limit)
-        body = (
-            body
-            | {
-                "model": access.model,
-                limit: min(max_tokens, body[limit] if is_integer(body.get(limit)) else max_tokens),
-            }
-            | access.extra
-        )
+        limit_key = next((key for key in LIMIT_KEYS if key in body), dialect.limit_key)
+        if is_integer(body.get(limit_key)):
+            max_tokens = min(max_tokens, body[limit_key])
+        body = body | {"model": access.model, limit_key: max_tokens} | access.extra
         key = access.api_key or "none"
         headers = headers | ({"x-api-key": key} if api == "messages" else {}) | access.headers
-        headers |= {} if access.provider == "anthropic" else {"Authorization": f"Bearer {key}"}
+        if access.provider != "anthropic":
+            headers["Authorization"] = f"Bearer {key}"
         root = self._base_url.rstrip("/")
         url = root.removesuffix("/v1") + dialect.path if api == "messages" else root + dialect.path
-        self._streaming = self._streaming or httpx.AsyncClient(
+        self._streaming_client = self._streaming_client or httpx.AsyncClient(
             timeout=access.timeout, limits=httpx.Limits(max_connections=None)
         )
         raw = bytearray()
         try:
-            async with self._streaming.stream("POST", url, json=body, headers=headers) as response:
+            async with self._streaming_client.stream("POST", url, json=body, headers=headers) as response:
                 if response.status_code >= 300:
-                    raise failure_of(
-                        response.status_code, _words_of(await response.aread()), response.headers, outline
+                    raise error_for_response(
+                        response.status_code, _error_text(await response.aread()), response.headers, summary
                     )
                 media_type = response.headers.get("content-type", "").partition(";")[0]
                 async for chunk in response.aiter_bytes():
                     raw += chunk
                     await write(media_type, chunk)
-            data = re.findall(rb"^data: ?(\{.*)", raw, re.MULTILINE)
-            return dialect.completion(
-                dialect.assembled(objects_in([msgspec.json.decode(each) for each in data]))
-                if data
-                else as_object(msgspec.json.decode(raw))
-            )
+            if data := re.findall(rb"^data: ?(\{.*)", raw, re.MULTILINE):
+                events = objects_in([msgspec.json.decode(each) for each in data])
+                return dialect.completion(dialect.from_events(events))
+            return dialect.completion(as_object(msgspec.json.decode(raw)))
         except (httpx.HTTPError, ValueError) as error:
-            # What the client has already been sent cannot be taken back, so that is not tried again.
-            told = (
-                f"its reply was cut, or is no completion: {one_line(raw[-300:].decode(errors='replace'))}"
-                if raw
-                else f"the connection to {root} failed: {error!r}"
-            )
-            failure = ModelError(ModelErrorKind.REQUEST if raw else ModelErrorKind.BUSY, told, _AGAIN)
+            # Bytes that the agent has already received cannot be taken back, so such a reply is not retried.
+            kind, message = ModelErrorKind.BUSY, f"the connection to {root} failed: {error!r}"
+            if raw:
+                ending = one_line(raw[-300:].decode(errors="replace"))
+                kind, message = ModelErrorKind.REQUEST, f"its reply was cut, or is no completion: {ending}"
+            failure = ModelError(kind, message, _RETRY_ADVICE)
             failure.may_be_billed = not isinstance(error, httpx.ConnectError)
             raise failure from None
 
@@ -183,15 +169,13 @@ class ProviderClient:
         )
 
 
-def _words_of(body: bytes) -> str:
+def _error_text(body: bytes) -> str:
     try:
         document = msgspec.json.decode(body)
     except (ValueError, RecursionError):
         return body[:2000].decode(errors="replace")
-    error = as_object(document[0] if isinstance(document, list) and document else document).get(
-        "error", document
-    )
+    first = document[0] if isinstance(document, list) and document else document
+    error = as_object(first).get("error", document)
     details = (as_object(error).get(key) for key in ("message", "code", "param", "metadata"))
-    return " ".join(as_words(each) for each in details if each and not isinstance(each, int)) or as_words(
-        error
-    )
+    text = " ".join(as_words(each) for each in details if each and not isinstance(each, int))
+    return text or as_words(error)

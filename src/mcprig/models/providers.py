@@ -1,4 +1,4 @@
-"""From a model's name or entry to all that it takes to reach it."""
+"""Resolves a model's name or entry into the settings that are needed to call it."""
 
 import os
 from collections.abc import Mapping
@@ -15,21 +15,21 @@ from mcprig.core.templates import ENV, fill, references
 from mcprig.models.script import ModelScript
 
 SCRIPTED = "scripted"
-_ALL = ("responses", "messages")
+_CLI_APIS = ("responses", "messages")
 LIMIT_KEYS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 class Provider(Struct, frozen=True):
     api: str
     base_url: str | None
-    key: str | None = None  # the variable that holds it, if it needs one
+    key: str | None = None  # the environment variable that holds the API key, if one is needed
     url_variable: str | None = None
     default_model: str | None = None
     priced_as: str | None = None
-    other_apis: tuple[str, ...] = ()  # which an agent CLI may use
+    other_apis: tuple[str, ...] = ()  # further APIs that an agent CLI may use
 
 
-# In the order in which they are detected.
+# Providers are detected in this order.
 PROVIDERS = {
     "openai": Provider(
         "responses",
@@ -63,29 +63,29 @@ PROVIDERS = {
         None,
         "openai/gpt-5-mini",
         "openrouter",
-        _ALL,
+        _CLI_APIS,
     ),
     "azure": Provider(
         "chat", None, "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT", None, "azure", ("responses",)
     ),
-    "ollama": Provider("chat", "http://localhost:11434/v1", None, "OLLAMA_BASE_URL", other_apis=_ALL),
-    "lmstudio": Provider("chat", "http://localhost:1234/v1", None, "LMSTUDIO_BASE_URL", other_apis=_ALL),
+    "ollama": Provider("chat", "http://localhost:11434/v1", None, "OLLAMA_BASE_URL", other_apis=_CLI_APIS),
+    "lmstudio": Provider("chat", "http://localhost:1234/v1", None, "LMSTUDIO_BASE_URL", other_apis=_CLI_APIS),
     "llamacpp": Provider(
-        "chat", "http://localhost:8080/v1", None, "LLAMACPP_BASE_URL", "default", other_apis=_ALL
+        "chat", "http://localhost:8080/v1", None, "LLAMACPP_BASE_URL", "default", other_apis=_CLI_APIS
     ),
-    SCRIPTED: Provider("chat", None, other_apis=_ALL),
+    SCRIPTED: Provider("chat", None, other_apis=_CLI_APIS),
 }
 KEY_VARIABLES = tuple(provider.key for provider in PROVIDERS.values() if provider.key)
 
 
 class ModelAccess(Struct, frozen=True, kw_only=True):
-    """It holds the key, so it is in no plan and is never stored."""
+    """The settings for calling a model. They include the key, so they are never planned or stored."""
 
     label: str
     provider: str = ""
     model: str = ""
     api: str = "chat"
-    other_apis: tuple[str, ...] = _ALL
+    other_apis: tuple[str, ...] = _CLI_APIS
     base_url: str = ""
     api_key: str | None = None
     headers: dict[str, str] = {}
@@ -99,7 +99,7 @@ class ModelAccess(Struct, frozen=True, kw_only=True):
     priced_as: str | None = None
     extra: JsonObject = {}
     script: ModelScript | None = None
-    lack: str | None = None  # what must be set up before it can be used
+    lack: str | None = None  # what is missing before the model can be used
 
     @property
     def apis(self) -> tuple[str, ...]:
@@ -116,7 +116,7 @@ def detected_model() -> str | None:
 
 
 def entry_named(name: str, known: Mapping[str, ModelEntry]) -> ModelEntry:
-    """One of `known`, or `provider:model`, or a provider alone for its default model."""
+    """`name` is a key of `known`, or `provider:model`, or a provider alone for its default model."""
     provider, _, model = name.partition(":")
     if name in known or provider in PROVIDERS:
         return known.get(name) or ModelEntry(provider=provider, model=model or None)
@@ -125,10 +125,10 @@ def entry_named(name: str, known: Mapping[str, ModelEntry]) -> ModelEntry:
 
 
 def access_for(label: str, entry: ModelEntry | None, overrides: ModelEntry | None = None) -> ModelAccess:
-    """With no `entry`, the model that there is when none is set up."""
+    """If `entry` is None, returns a placeholder that says that no model is set up."""
     if entry is None:
-        lack = f"no model is named, and none of {', '.join(KEY_VARIABLES[:4])} is set"
-        return ModelAccess(label=label, lack=lack)
+        reason = f"no model is named, and none of {', '.join(KEY_VARIABLES[:4])} is set"
+        return ModelAccess(label=label, lack=reason)
     if (provider := PROVIDERS.get(entry.provider)) is None:
         raise UsageError(f"there is no provider {entry.provider!r}.{did_you_mean(entry.provider, PROVIDERS)}")
     entry = structs.replace(
@@ -140,39 +140,32 @@ def access_for(label: str, entry: ModelEntry | None, overrides: ModelEntry | Non
     if not (model := entry.model or provider.default_model) and not unset:
         raise UsageError(f"{entry.provider} has no default model. Write {entry.provider}:MODEL.")
     base_url = entry.base_url or os.environ.get(provider.url_variable or "") or provider.base_url or ""
-    is_elsewhere = bool(provider.base_url) and base_url.rstrip("/") != provider.base_url
+    has_custom_url = bool(provider.base_url) and base_url.rstrip("/") != provider.base_url
     # The provider's own key goes only to the provider, or where its own variable points.
-    has_own_key = bool(provider.key) and not (entry.base_url and is_elsewhere)
+    has_own_key = bool(provider.key) and not (entry.base_url and has_custom_url)
     key = (entry.api_key or (os.environ.get(provider.key or "", "") if has_own_key else "")).strip()
-    unset += [provider.key or ""] if has_own_key and not (key or entry.api_key or is_elsewhere) else []
-    unset += [provider.url_variable] if provider.url_variable and not (base_url or unset) else []
+    if has_own_key and not (key or entry.api_key or has_custom_url):
+        unset.append(provider.key or "")
+    if provider.url_variable and not (base_url or unset):
+        unset.append(provider.url_variable)
     if entry.provider == "azure" and base_url and "/openai" not in base_url:
         base_url = f"{base_url.rstrip('/')}/openai/v1"
     headers = {name: as_words(value) for name, value in entry.headers.items()}
     for secret, name in ({key: "the model's key"} | find_secrets(headers.items(), [base_url])).items():
         learn_secret(secret, name)
-    given = (
-        "max_tokens",
-        "temperature",
-        "timeout",
-        "retries",
-        "requests_per_minute",
-        "concurrency",
-        "price",
-        "extra",
-    )
+    names = ("max_tokens", "temperature", "timeout", "retries", "requests_per_minute", "concurrency", "price")
     settings: dict[str, Any] = {"price": Price(input=0, output=0)} if provider.key is None else {}
-    settings |= {name: getattr(entry, name) for name in given if getattr(entry, name) is not None}
-    limits = [key for key in entry.extra if key in LIMIT_KEYS]  # the budget must know of it
-    if most := [entry.extra[key] for key in limits if is_integer(entry.extra[key])]:
-        settings["max_tokens"] = max(most)
+    settings |= {name: getattr(entry, name) for name in names if getattr(entry, name) is not None}
+    limits = [key for key in entry.extra if key in LIMIT_KEYS]  # the budget must know the limit
+    if maximums := [entry.extra[key] for key in limits if is_integer(entry.extra[key])]:
+        settings["max_tokens"] = max(maximums)
     settings["extra"] = {key: value for key, value in entry.extra.items() if key not in limits}
+    prefers_chat = provider.api == "responses" and entry.base_url and has_custom_url
     return ModelAccess(
         label=label,
         provider=entry.provider,
         model=model or "",
-        api=entry.api
-        or ("chat" if provider.api == "responses" and entry.base_url and is_elsewhere else provider.api),
+        api=entry.api or ("chat" if prefers_chat else provider.api),
         other_apis=() if entry.api else provider.other_apis,
         base_url=base_url,
         api_key=key or None,

@@ -1,4 +1,4 @@
-"""A trial's model replies, kept beside its spec, so that it can run again with no key."""
+"""Records a trial's model replies beside its spec, so that the trial can be replayed with no key."""
 
 import json
 from collections.abc import Iterator
@@ -28,13 +28,13 @@ _RECORD_AGAIN = "Record it again with --record. A tool whose result differs each
 
 
 class _RecordedReply(Struct, kw_only=True, omit_defaults=True):
-    request: dict[str, str]  # a digest of each part, by its name in a message
-    said: AssistantMessage
+    request: dict[str, str]  # a digest of each part of the request, by the label that error messages use
+    message: AssistantMessage = msgspec.field(name="said")
     is_cut: bool = False
 
 
 class RecordingInfo(Struct, frozen=True):
-    """Whose replies they are, so that a replay needs no flag to say so."""
+    """Names the models that were recorded, so that a replay needs no flags."""
 
     model: str | None  # the agent's
     judge: str | None
@@ -43,27 +43,21 @@ class RecordingInfo(Struct, frozen=True):
 
 class _RecordingFile(Struct, kw_only=True):
     format: int
-    credits: RecordingInfo
+    info: RecordingInfo = msgspec.field(name="credits")
     replies: list[_RecordedReply]
 
 
 def _digests(request: ChatRequest, model_name: str) -> dict[str, str]:
     parts: JsonObject = {"the model": model_name, "the system prompt": request.system}
     parts["the tools"] = sorted(request.tools, key=lambda tool: tool.name)
-    names = {
-        wish.id: wish.name
-        for each in request.messages
-        if isinstance(each, AssistantMessage)
-        for wish in each.wishes
-    }
+    replies = (message for message in request.messages if isinstance(message, AssistantMessage))
+    names = {call.id: call.name for reply in replies for call in reply.wishes}
     for number, message in enumerate(request.messages, 1):
         if isinstance(message, UserMessage):
             parts[f"the prompt (message {number})"] = message.text
         elif isinstance(message, ToolMessage):
-            parts[f"the result of {names.get(message.id)} (message {number})"] = [
-                message.text,
-                message.is_error,
-            ]
+            label = f"the result of {names.get(message.id)} (message {number})"
+            parts[label] = [message.text, message.is_error]
     return {
         name: sha256(msgspec.json.encode(part, order="sorted")).hexdigest()[:16]
         for name, part in parts.items()
@@ -77,40 +71,37 @@ def credits_in(folder: Path) -> Iterator[RecordingInfo]:
 
 
 class ModelRecording:
-    def __init__(self, path: Path, credits: RecordingInfo) -> None:
-        self._credits = credits
+    def __init__(self, path: Path, info: RecordingInfo) -> None:
+        self._info = info
         self.path = path
-        self._takes: list[_RecordedReply] = []
-        self._left: list[_RecordedReply] | None = None
+        self._recorded: list[_RecordedReply] = []
+        self._to_replay: list[_RecordedReply] | None = None
 
     def add(self, name: str, request: ChatRequest, completion: Completion) -> None:
-        said = structs.replace(completion.said, native=None)
-        self._takes.append(
-            _RecordedReply(request=_digests(request, name), said=said, is_cut=completion.is_cut)
-        )
+        message = structs.replace(completion.said, native=None)
+        reply = _RecordedReply(request=_digests(request, name), message=message, is_cut=completion.is_cut)
+        self._recorded.append(reply)
 
     def text(self, redactor: Redactor) -> str:
-        document = msgspec.to_builtins(
-            _RecordingFile(format=FORMAT, credits=self._credits, replies=self._takes)
-        )
+        document = msgspec.to_builtins(_RecordingFile(format=FORMAT, info=self._info, replies=self._recorded))
         return json.dumps(redactor.data(document), indent=2, ensure_ascii=False) + "\n"
 
     def replay(self, name: str, request: ChatRequest) -> Completion:
-        left = self._left = self._read() if self._left is None else self._left
-        if not left:
-            raise ModelError(
-                ModelErrorKind.STALE,
-                f"the recording {self.path} is stale: it has no further reply",
-                _RECORD_AGAIN,
-            )
-        take, now = left.pop(0), _digests(request, name)
-        if changed := [part for part in now | take.request if now.get(part) != take.request.get(part)]:
-            raise ModelError(
-                ModelErrorKind.STALE,
-                f"the recording {self.path} is stale: {changed[0]} changed",
-                _RECORD_AGAIN,
-            )
-        return Completion(said=take.said, usage=Usage(cost=0), is_cut=take.is_cut)
+        if self._to_replay is None:
+            self._to_replay = self._read()
+        if not self._to_replay:
+            raise self._stale("it has no further reply")
+        reply, digests = self._to_replay.pop(0), _digests(request, name)
+        if changed := [
+            part for part in digests | reply.request if digests.get(part) != reply.request.get(part)
+        ]:
+            raise self._stale(f"{changed[0]} changed")
+        return Completion(said=reply.message, usage=Usage(cost=0), is_cut=reply.is_cut)
+
+    def _stale(self, reason: str) -> ModelError:
+        return ModelError(
+            ModelErrorKind.STALE, f"the recording {self.path} is stale: {reason}", _RECORD_AGAIN
+        )
 
     def _read(self) -> list[_RecordedReply]:
         try:
@@ -126,7 +117,7 @@ class ModelRecording:
 
 
 class RecordedModel:
-    """A model whose replies are recorded, or with no `live` one, played back."""
+    """Records the replies of the `live` model, or replays them if `live` is None."""
 
     def __init__(self, label: str, name: str, recording: ModelRecording, live: ChatModel | None) -> None:
         self.label = label

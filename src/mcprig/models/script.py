@@ -1,4 +1,4 @@
-"""What a scripted model says, and when."""
+"""The script of a scripted model: its replies, and the conditions for each."""
 
 from collections import Counter
 from typing import Annotated, Any
@@ -18,7 +18,7 @@ class ScriptedCall(StrictStruct):
 
 
 class ScriptedReply(StrictStruct):
-    """One reply: words, calls, or a failure."""
+    """One reply: text, tool calls, or an HTTP error."""
 
     say: Any = None  # anything but text is sent as JSON. ${result} is the latest tool result
     call: Word | None = None
@@ -26,18 +26,18 @@ class ScriptedReply(StrictStruct):
     calls: list[ScriptedCall] = []
     status: Annotated[int, Meta(ge=400, le=599)] | None = None
     retry_after: float | None = None
-    cut: bool = False  # the connection, in the middle of the reply
+    cut: bool = False  # closes the connection in the middle of the reply
 
 
 class ScriptRule(StrictStruct):
     """All conditions that are given must hold. Each is a regular expression."""
 
     steps: Annotated[list[ScriptedReply], Meta(min_length=1)]
-    when: Word | None = None  # on the latest prompt
+    when: Word | None = None  # matched against the latest prompt
     model: Word | None = None
     system: Word | None = None
-    offered: Word | None = None  # on the tools, as JSON
-    times: Positive | None = None  # the most requests that it answers
+    offered: Word | None = None  # matched against the tools, as JSON
+    times: Positive | None = None  # the maximum number of requests that the rule answers
 
 
 class ModelScript(StrictStruct):
@@ -50,46 +50,40 @@ class ConversationState(Struct, kw_only=True):
     system: str
     offered: str
     prompt: str
-    replies: int  # since that prompt
+    replies: int  # how often the model has replied since that prompt
     result: str
 
 
 class ScriptPlayer:
     def __init__(self, script: ModelScript) -> None:
-        self._parts = script.replies
+        self._rules = script.replies
         self._used: Counter[int] = Counter()
 
-    def move_for(self, now: ConversationState) -> ScriptedReply:
+    def reply_for(self, state: ConversationState) -> ScriptedReply:
         try:
             with sharing_one_limit():
-                return self._first_that_fits(now)
+                return self._first_match(state)
         except CannotMatch as error:
             return ScriptedReply(status=400, say=f"in the script, {error.message}")
 
-    def _first_that_fits(self, now: ConversationState) -> ScriptedReply:
-        for index, part in enumerate(self._parts):
+    def _first_match(self, state: ConversationState) -> ScriptedReply:
+        for index, rule in enumerate(self._rules):
             conditions = (
-                (part.when, now.prompt),
-                (part.model, now.model),
-                (part.system, now.system),
-                (part.offered, now.offered),
+                (rule.when, state.prompt),
+                (rule.model, state.model),
+                (rule.system, state.system),
+                (rule.offered, state.offered),
             )
-            holds = all(pattern is None or search(f"(?i){pattern}", text) for pattern, text in conditions)
-            if holds and (part.times is None or self._used[index] < part.times):
+            matches = all(pattern is None or search(f"(?i){pattern}", text) for pattern, text in conditions)
+            if matches and (rule.times is None or self._used[index] < rule.times):
                 self._used[index] += 1
-                return (
-                    part.steps[now.replies]
-                    if now.replies < len(part.steps)
-                    else ScriptedReply(say="${result}")
-                )
-        return ScriptedReply(status=400, say=f"the script has no reply for {now.prompt[:80]!r}")
+                if state.replies < len(rule.steps):
+                    return rule.steps[state.replies]
+                return ScriptedReply(say="${result}")
+        return ScriptedReply(status=400, say=f"the script has no reply for {state.prompt[:80]!r}")
 
 
-def words_in(move: ScriptedReply, now: ConversationState) -> str:
-    return (
-        move.say.replace("${result}", now.result)
-        if isinstance(move.say, str)
-        else ""
-        if move.say is None
-        else as_words(move.say)
-    )
+def reply_text(reply: ScriptedReply, state: ConversationState) -> str:
+    if isinstance(reply.say, str):
+        return reply.say.replace("${result}", state.result)
+    return "" if reply.say is None else as_words(reply.say)

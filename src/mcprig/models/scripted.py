@@ -15,19 +15,19 @@ from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, as_text, as_words, compact
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.text import plain_name
-from mcprig.models.dialects.reading import shown_in
-from mcprig.models.script import ConversationState, ModelScript, ScriptedCall, ScriptPlayer, words_in
+from mcprig.models.dialects.reading import read_model_input
+from mcprig.models.script import ConversationState, ModelScript, ScriptedCall, ScriptPlayer, reply_text
 from mcprig.models.scripted_replies import WRITERS, ReplyToolCall, events_of
 
 _PATHS = {"/v1/chat/completions": "chat", "/v1/responses": "responses", "/v1/messages": "messages"}
-_MOST_KEPT = 1000
+_MAX_KEPT_REQUESTS = 1000
 
 
 class ScriptedServer:
     def __init__(self, script: ModelScript, port: int = 0) -> None:
-        self.requests: deque[JsonObject] = deque(maxlen=_MOST_KEPT)
+        self.requests: deque[JsonObject] = deque(maxlen=_MAX_KEPT_REQUESTS)
         self._latency = script.latency
-        self._prompter = ScriptPlayer(script)
+        self._player = ScriptPlayer(script)
         self._ids = count(1)
         self._port = port
 
@@ -54,36 +54,35 @@ class ScriptedServer:
         except msgspec.DecodeError as error:
             return _error(400, str(error))
         self.requests.append(body)
-        api, shown = _PATHS[request.path], shown_in(body)
-        now = ConversationState(
+        api, model_input = _PATHS[request.path], read_model_input(body)
+        state = ConversationState(
             model=as_text(body.get("model")),
-            system=shown.system,
+            system=model_input.system,
             offered=compact(body.get("tools", [])),
-            prompt=shown.prompt,
-            replies=shown.replies,
-            result=next(reversed(shown.results.values()), ""),
+            prompt=model_input.prompt,
+            replies=model_input.replies,
+            result=next(reversed(model_input.results.values()), ""),
         )
-        move = self._prompter.move_for(now)
+        reply = self._player.reply_for(state)
         await asyncio.sleep(self._latency)
-        text = words_in(move, now)
-        if move.status:
-            return _error(move.status, text or "the script says so", move.retry_after)
-        calls = [ScriptedCall(call=move.call, arguments=move.arguments)] if move.call else move.calls
-        wishes = [_called(f"call_{next(self._ids)}", each, shown.tools, raw) for each in calls]
-        whole = WRITERS[api](text, wishes, len(raw) // 4, len(text + compact(wishes)) // 4 + 1)
-        whole |= {"model": now.model, "id": f"scripted_{next(self._ids)}"}
-        reply, kind = (
-            (_as_events(api, whole), "text/event-stream")
-            if body.get("stream")
-            else (msgspec.json.encode(whole), "application/json")
-        )
-        if move.cut and request.transport:
-            response = web.StreamResponse(headers={"Content-Type": kind, "Content-Length": str(len(reply))})
+        text = reply_text(reply, state)
+        if reply.status:
+            return _error(reply.status, text or "the script says so", reply.retry_after)
+        calls = [ScriptedCall(call=reply.call, arguments=reply.arguments)] if reply.call else reply.calls
+        tool_calls = [_tool_call(f"call_{next(self._ids)}", each, model_input.tools, raw) for each in calls]
+        payload = WRITERS[api](text, tool_calls, len(raw) // 4, len(text + compact(tool_calls)) // 4 + 1)
+        payload |= {"model": state.model, "id": f"scripted_{next(self._ids)}"}
+        content_type = "text/event-stream" if body.get("stream") else "application/json"
+        encoded = _as_events(api, payload) if body.get("stream") else msgspec.json.encode(payload)
+        if reply.cut and request.transport:
+            response = web.StreamResponse(
+                headers={"Content-Type": content_type, "Content-Length": str(len(encoded))}
+            )
             await response.prepare(request)
-            await response.write(reply[: len(reply) // 2])
+            await response.write(encoded[: len(encoded) // 2])
             request.transport.close()
             return response
-        return web.Response(body=reply, content_type=kind)
+        return web.Response(body=encoded, content_type=content_type)
 
 
 def _error(status: int, message: str, retry_after: float | None = None) -> web.Response:
@@ -93,15 +92,15 @@ def _error(status: int, message: str, retry_after: float | None = None) -> web.R
     )
 
 
-def _called(id: str, call: ScriptedCall, tools: dict[str, JsonObject], request: bytes) -> ReplyToolCall:
-    """A script names a tool as its server does, and a CLI offers it under a name of its own."""
-    behind_a_search = map(bytes.decode, re.findall(rb"mcp__[\w-]+", request))
-    own = (
+def _tool_call(id: str, call: ScriptedCall, tools: dict[str, JsonObject], request: bytes) -> ReplyToolCall:
+    """A script uses the server's name for a tool, which an agent CLI offers under a prefixed name."""
+    searchable = map(bytes.decode, re.findall(rb"mcp__[\w-]+", request))
+    prefixed = (
         name
-        for name in (*tools, *behind_a_search)
+        for name in (*tools, *searchable)
         if name.startswith("mcp__") and plain_name(name).endswith(f"__{plain_name(call.call)}")
     )
-    tool = tools.get(name := call.call if call.call in tools else next(own, call.call), {})
+    tool = tools.get(name := call.call if call.call in tools else next(prefixed, call.call), {})
     return ReplyToolCall(
         id, as_text(tool.get("name")) or name, as_words(call.arguments), tool.get("namespace")
     )

@@ -1,4 +1,4 @@
-"""The scripted model's replies in each API, whole and as events."""
+"""Writes the scripted model's replies in each API, as one body or as a stream of events."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -16,10 +16,10 @@ class ReplyToolCall(Struct):
     namespace: str | None = None
 
 
-def _chat(text: str, wishes: list[ReplyToolCall], given: int, made: int) -> JsonObject:
+def _chat(text: str, tool_calls: list[ReplyToolCall], input_tokens: int, output_tokens: int) -> JsonObject:
     calls = [
-        {"id": each.id, "type": "function", "function": {"name": each.name, "arguments": each.arguments}}
-        for each in wishes
+        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        for call in tool_calls
     ]
     message = {"role": "assistant", "content": text or None} | ({"tool_calls": calls} if calls else {})
     return {
@@ -27,32 +27,44 @@ def _chat(text: str, wishes: list[ReplyToolCall], given: int, made: int) -> Json
         "object": "chat.completion",
         "created": 0,
         "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}],
-        "usage": {"prompt_tokens": given, "completion_tokens": made, "total_tokens": given + made},
+        "usage": {
+            "prompt_tokens": input_tokens,
+            "completion_tokens": output_tokens,
+            "total_tokens": input_tokens + output_tokens,
+        },
     }
 
 
-def _responses(text: str, wishes: list[ReplyToolCall], given: int, made: int) -> JsonObject:
+def _responses(
+    text: str, tool_calls: list[ReplyToolCall], input_tokens: int, output_tokens: int
+) -> JsonObject:
     content = [{"type": "output_text", "text": text, "annotations": []}]
-    said = [
+    message = [
         {"type": "message", "id": "scripted", "role": "assistant", "status": "completed", "content": content}
     ]
     calls = [
-        {"type": "function_call", "call_id": each.id, "name": each.name, "arguments": each.arguments}
-        | {"id": f"fc_{each.id}", "status": "completed"}
-        | ({"namespace": each.namespace} if each.namespace else {})
-        for each in wishes
+        {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
+        | {"id": f"fc_{call.id}", "status": "completed"}
+        | ({"namespace": call.namespace} if call.namespace else {})
+        for call in tool_calls
     ]
     return {
         "id": "scripted",
         "object": "response",
         "created_at": 0,
         "status": "completed",
-        "output": [*(said if text else []), *calls],
-        "usage": {"input_tokens": given, "output_tokens": made, "total_tokens": given + made},
+        "output": [*(message if text else []), *calls],
+        "usage": {
+            "input_tokens": input_tokens,
+            "output_tokens": output_tokens,
+            "total_tokens": input_tokens + output_tokens,
+        },
     }
 
 
-def _messages(text: str, wishes: list[ReplyToolCall], given: int, made: int) -> JsonObject:
+def _messages(
+    text: str, tool_calls: list[ReplyToolCall], input_tokens: int, output_tokens: int
+) -> JsonObject:
     def parsed(arguments: str) -> Any:
         try:
             return as_object(msgspec.json.decode(arguments))
@@ -60,8 +72,8 @@ def _messages(text: str, wishes: list[ReplyToolCall], given: int, made: int) -> 
             return arguments
 
     calls = [
-        {"type": "tool_use", "id": each.id, "name": each.name, "input": parsed(each.arguments)}
-        for each in wishes
+        {"type": "tool_use", "id": call.id, "name": call.name, "input": parsed(call.arguments)}
+        for call in tool_calls
     ]
     return {
         "id": "scripted",
@@ -69,7 +81,7 @@ def _messages(text: str, wishes: list[ReplyToolCall], given: int, made: int) -> 
         "role": "assistant",
         "content": [*([{"type": "text", "text": text}] if text else []), *calls],
         "stop_reason": "tool_use" if calls else "end_turn",
-        "usage": {"input_tokens": given, "output_tokens": made},
+        "usage": {"input_tokens": input_tokens, "output_tokens": output_tokens},
     }
 
 

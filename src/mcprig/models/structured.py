@@ -1,6 +1,6 @@
-"""Asking a model for data of a given shape.
+"""Asks a model for JSON of a given shape.
 
-Some servers ignore the schema, so the reply is always checked.
+Some providers ignore the schema, so the reply is always checked.
 """
 
 import json
@@ -16,15 +16,15 @@ from mcprig.core.transcript import Screenshot, Usage
 from mcprig.models.chat import ChatMessage, ChatModel, ChatRequest, UserMessage
 
 T = TypeVar("T")
-_TRIES = 2
+_ATTEMPTS = 2
 
 
 class UnusableReply(Exception):
-    """What is wrong with a reply."""
+    """A model's reply cannot be used. The message says why."""
 
 
 def strictly(**properties: JsonObject) -> JsonObject:
-    """An object's schema, in the one form that every provider enforces."""
+    """Returns an object schema in the strict form, which is the only one that every provider enforces."""
     return {
         "type": "object",
         "properties": properties,
@@ -41,7 +41,7 @@ TEXT: JsonObject = {"type": "string"}
 
 
 def fenced(name: str, data: Any) -> str:
-    """Other people's text, as JSON with no angle bracket, so that it cannot end its own fence."""
+    """Wraps untrusted data in tags, as JSON with angle brackets escaped so that it cannot close them."""
     text = json.dumps(data, ensure_ascii=False, indent=1).replace("<", "\\u003c").replace(">", "\\u003e")
     return f"<{name}>\n{text}\n</{name}>"
 
@@ -52,23 +52,23 @@ async def ask_for(
     prompt: str,
     schema: JsonObject,
     shape: type[T],
-    spent: list[Usage | None],
+    usages: list[Usage | None],
     check: Callable[[T], object] = lambda reply: None,
     pictures: Sequence[Screenshot] = (),
 ) -> T:
-    """Raises `UnusableReply` if the second reply is no better than the first. `check` may raise it too."""
+    """Asks at most twice, then raises `UnusableReply`. `check` raises it to reject a reply."""
     messages: list[ChatMessage] = [UserMessage(prompt, list(pictures))]
     system = f"{system}\n\nReply with one JSON object and nothing else. Its schema: {compact(schema)}"
-    for tries_left in reversed(range(_TRIES)):
+    for attempts_left in reversed(range(_ATTEMPTS)):
         completion = await model.complete(ChatRequest(system=system, messages=list(messages), schema=schema))
-        spent.append(completion.usage)
+        usages.append(completion.usage)
         try:
-            # A gateway can repeat its key, and what is read here gets printed and written to specs.
+            # A gateway may echo its key, and this reply gets printed and written to specs.
             check(reply := _read(Redactor({}).text(completion.said.text), shape))
-        except UnusableReply as fault:
-            if not tries_left:
+        except UnusableReply as problem:
+            if not attempts_left:
                 raise
-            messages += [completion.said, UserMessage(f"That reply cannot be used: {fault}. Reply again.")]
+            messages += [completion.said, UserMessage(f"That reply cannot be used: {problem}. Reply again.")]
         else:
             return reply
     raise AssertionError

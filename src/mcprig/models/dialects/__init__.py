@@ -1,4 +1,4 @@
-"""How each API writes a request and a reply. Tool schemas pass through unchanged. No I/O."""
+"""Writes requests and reads replies in each provider API. Tool schemas pass through unchanged. No I/O."""
 
 from collections.abc import Callable
 
@@ -11,10 +11,10 @@ from mcprig.models.dialects import chat_completions, messages, responses, stream
 
 class Dialect(Struct, frozen=True):
     path: str
-    limit: str  # its name for the most output tokens
+    limit_key: str  # the API's name for the limit on output tokens
     body: Callable[[ChatRequest], JsonObject]
-    completion: Callable[[JsonObject], Completion]  # raises ValueError for a body that is none
-    assembled: Callable[[list[JsonObject]], JsonObject]  # from a stream's events
+    completion: Callable[[JsonObject], Completion]  # raises ValueError if the body is not a completion
+    from_events: Callable[[list[JsonObject]], JsonObject]  # assembles a streamed reply's body
 
 
 DIALECTS = {

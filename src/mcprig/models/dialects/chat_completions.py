@@ -19,9 +19,9 @@ _THINKING = re.compile(r"\s*<think>.*?</think>\s*", re.DOTALL)
 
 def body(request: ChatRequest) -> JsonObject:
     system = [{"role": "system", "content": request.system}] if request.system else []
-    sent: JsonObject = {"messages": [*system, *map(_message, request.messages)]}
+    payload: JsonObject = {"messages": [*system, *map(_message, request.messages)]}
     if request.tools:
-        sent["tools"] = [
+        payload["tools"] = [
             {
                 "type": "function",
                 "function": {"name": tool.name, "description": tool.description, "parameters": tool.schema},
@@ -30,39 +30,34 @@ def body(request: ChatRequest) -> JsonObject:
         ]
     if request.schema:
         shape = {"name": "reply", "schema": request.schema, "strict": True}
-        sent["response_format"] = {"type": "json_schema", "json_schema": shape}
-    return sent
+        payload["response_format"] = {"type": "json_schema", "json_schema": shape}
+    return payload
 
 
 def _message(message: ChatMessage) -> JsonObject:
     if isinstance(message, UserMessage):
         pictures = [{"type": "image_url", "image_url": {"url": each.url}} for each in message.pictures]
-        return {
-            "role": "user",
-            "content": [{"type": "text", "text": message.text}, *pictures] if pictures else message.text,
-        }
+        content = [{"type": "text", "text": message.text}, *pictures] if pictures else message.text
+        return {"role": "user", "content": content}
     if isinstance(message, ToolMessage):
         return {"role": "tool", "tool_call_id": message.id, "content": message.text}
     native = as_object(message.native)
     originals = objects_in(native.get("tool_calls")) or [{}] * len(message.wishes)
     calls = [
         original
-        | {"id": wish.id, "type": "function", "function": {"name": wish.name, "arguments": wish.arguments}}
-        for original, wish in zip(originals, message.wishes, strict=True)
+        | {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        for original, call in zip(originals, message.wishes, strict=True)
     ]
     reasoning = {key: value for key, value in native.items() if key.startswith("reasoning") and value}
-    return (
-        {"role": "assistant", "content": message.text or (None if calls else "")}
-        | reasoning
-        | ({"tool_calls": calls} if calls else {})
-    )
+    payload = {"role": "assistant", "content": message.text or (None if calls else "")} | reasoning
+    return payload | {"tool_calls": calls} if calls else payload
 
 
 def completion(reply: JsonObject) -> Completion:
     choice = next(iter(objects_in(reply.get("choices"))), {})
     if not (message := as_object(choice.get("message"))) or choice.get("finish_reason") == "error":
         raise ValueError("it has no message")
-    wishes = [
+    tool_calls = [
         ToolCallRequest(
             as_text(call.get("id")),
             as_text(function.get("name")),
@@ -76,7 +71,7 @@ def completion(reply: JsonObject) -> Completion:
     counts = as_object(reply.get("usage"))
     cache = as_object(counts.get("prompt_tokens_details"))
     return Completion(
-        said=AssistantMessage(_THINKING.sub("", text), wishes, message),
+        said=AssistantMessage(_THINKING.sub("", text), tool_calls, message),
         usage=usage_of(
             counts.get("prompt_tokens"),
             counts.get("completion_tokens"),

@@ -13,29 +13,31 @@ from mcprig.models.chat import (
     ToolMessage,
     UserMessage,
 )
-from mcprig.models.dialects.counts import count_in, usage_of
+from mcprig.models.dialects.counts import token_count, usage_of
 
 
 def body(request: ChatRequest) -> JsonObject:
-    by_role = groupby(
-        request.messages, lambda message: "assistant" if isinstance(message, AssistantMessage) else "user"
-    )
-    sent: JsonObject = {
+    by_role = groupby(request.messages, _role)
+    payload: JsonObject = {
         "messages": [
             {"role": role, "content": [block for message in group for block in _blocks(message)]}
             for role, group in by_role
         ]
     }
     if request.system:
-        sent["system"] = request.system
+        payload["system"] = request.system
     if request.tools:
-        sent["tools"] = [
+        payload["tools"] = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
             for tool in request.tools
         ]
     if request.schema:
-        sent["output_config"] = {"format": {"type": "json_schema", "schema": request.schema}}
-    return sent
+        payload["output_config"] = {"format": {"type": "json_schema", "schema": request.schema}}
+    return payload
+
+
+def _role(message: ChatMessage) -> str:
+    return "assistant" if isinstance(message, AssistantMessage) else "user"
 
 
 def _blocks(message: ChatMessage) -> list[JsonObject]:
@@ -49,26 +51,21 @@ def _blocks(message: ChatMessage) -> list[JsonObject]:
             {"type": "text", "text": message.text},
         ]
     if isinstance(message, ToolMessage):
-        return [
-            {
-                "type": "tool_result",
-                "tool_use_id": message.id,
-                "content": message.text,
-                "is_error": message.is_error,
-            }
-        ]
+        result = {"type": "tool_result", "tool_use_id": message.id, "content": message.text}
+        return [result | {"is_error": message.is_error}]
     thinking = [
         block for block in objects_in(message.native) if as_text(block.get("type")).endswith("thinking")
     ]
     calls = [
-        {"type": "tool_use", "id": wish.id, "name": wish.name, "input": _object(wish.arguments)}
-        for wish in message.wishes
+        {"type": "tool_use", "id": call.id, "name": call.name, "input": _parse_arguments(call.arguments)}
+        for call in message.wishes
     ]
-    text = message.text if message.text.strip() or calls else "(nothing)"  # it refuses an empty message
+    # The API refuses an empty message.
+    text = message.text if message.text.strip() or calls else "(nothing)"
     return [*thinking, *([{"type": "text", "text": text}] if text.strip() else []), *calls]
 
 
-def _object(arguments: str) -> JsonObject:
+def _parse_arguments(arguments: str) -> JsonObject:
     try:
         return as_object(json.loads(arguments))
     except ValueError:
@@ -79,7 +76,7 @@ def completion(reply: JsonObject) -> Completion:
     if not isinstance(reply.get("content"), list):
         raise ValueError("it has no content")
     blocks = objects_in(reply["content"])
-    wishes = [
+    tool_calls = [
         ToolCallRequest(
             as_text(block.get("id")), as_text(block.get("name")), as_words(block.get("input", {}))
         )
@@ -87,12 +84,13 @@ def completion(reply: JsonObject) -> Completion:
         if block.get("type") == "tool_use"
     ]
     counts = as_object(reply.get("usage"))
-    read, written = counts.get("cache_read_input_tokens"), counts.get("cache_creation_input_tokens")
-    given = sum(
-        filter(None, map(count_in, (counts.get("input_tokens"), read, written)))
-    )  # it counts them apart
+    cache_read, cache_write = counts.get("cache_read_input_tokens"), counts.get("cache_creation_input_tokens")
+    # This API leaves cached tokens out of `input_tokens`.
+    input_tokens = sum(
+        token_count(tokens) or 0 for tokens in (counts.get("input_tokens"), cache_read, cache_write)
+    )
     return Completion(
-        said=AssistantMessage("".join(as_text(block.get("text")) for block in blocks), wishes, blocks),
-        usage=usage_of(given, counts.get("output_tokens"), read, written),
+        said=AssistantMessage("".join(as_text(block.get("text")) for block in blocks), tool_calls, blocks),
+        usage=usage_of(input_tokens, counts.get("output_tokens"), cache_read, cache_write),
         is_cut=reply.get("stop_reason") in ("max_tokens", "refusal", "model_context_window_exceeded"),
     )

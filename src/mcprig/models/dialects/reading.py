@@ -1,4 +1,4 @@
-"""What a request in any of the three APIs shows its model."""
+"""Extracts what the model is shown from a request in any of the three APIs."""
 
 import re
 from collections.abc import Iterator
@@ -9,49 +9,48 @@ from msgspec import Struct
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 
 _REMINDER = re.compile(r"<system-reminder>.*?</system-reminder>\s*", re.DOTALL)
-_OURS = ("function_call", "custom_tool_call", "tool_search_call", "reasoning")
+_ASSISTANT_ITEM_TYPES = ("function_call", "custom_tool_call", "tool_search_call", "reasoning")
 
 
 class ModelInput(Struct, kw_only=True):
     system: str = ""
-    tools: dict[str, JsonObject] = {}  # one in a namespace is named namespace__name
-    prompt: str = ""  # the latest
-    replies: int = 0  # since that prompt
+    tools: dict[str, JsonObject] = {}  # a tool in a namespace is named namespace__name
+    prompt: str = ""  # the latest user message
+    replies: int = 0  # how often the model has replied since that prompt
     results: dict[str, str] = {}  # by the id of the call
 
 
-def shown_in(body: JsonObject) -> ModelInput:
-    shown = ModelInput(
+def read_model_input(body: JsonObject) -> ModelInput:
+    model_input = ModelInput(
         system=_text(body.get("system") or body.get("instructions")),
         tools=dict(_tools(body)),
         prompt=as_text(body.get("input")),
     )
-    was_ours = False
+    was_assistant = False
     for item in objects_in(body.get("messages") or body.get("input")):
         role, content = item.get("role"), item.get("content")
-        is_ours = role == "assistant" or item.get("type") in _OURS
-        shown.replies += is_ours and not was_ours
-        was_ours = is_ours
-        shown.tools |= dict(_tools(item))  # those that a search found
+        is_assistant = role == "assistant" or item.get("type") in _ASSISTANT_ITEM_TYPES
+        model_input.replies += is_assistant and not was_assistant
+        was_assistant = is_assistant
+        model_input.tools |= dict(_tools(item))  # tools that a tool search found
         results = {
-            as_text(each.get("tool_use_id")): _text(each.get("content"))
-            for each in objects_in(content)
-            if each.get("type") == "tool_result"
+            as_text(block.get("tool_use_id")): _text(block.get("content"))
+            for block in objects_in(content)
+            if block.get("type") == "tool_result"
         }
         if role == "tool" or "output" in item:
-            results[as_text(item.get("tool_call_id") or item.get("call_id"))] = _text(
-                item.get("output", content)
-            )
-        shown.results |= results
+            call_id = as_text(item.get("tool_call_id") or item.get("call_id"))
+            results[call_id] = _text(item.get("output", content))
+        model_input.results |= results
         if role in ("system", "developer"):
-            shown.system += _text(content)
+            model_input.system += _text(content)
         elif role == "user" and not results:
-            shown.prompt, shown.replies = _text(content), 0
-    return shown
+            model_input.prompt, model_input.replies = _text(content), 0
+    return model_input
 
 
-def _tools(holder: JsonObject, namespace: str | None = None) -> Iterator[tuple[str, JsonObject]]:
-    for entry in objects_in(holder.get("tools")):
+def _tools(parent: JsonObject, namespace: str | None = None) -> Iterator[tuple[str, JsonObject]]:
+    for entry in objects_in(parent.get("tools")):
         tool = as_object(entry.get("function")) or entry
         name = as_text(tool.get("name") or tool.get("type"))
         if entry.get("type") == "namespace":
@@ -61,7 +60,6 @@ def _tools(holder: JsonObject, namespace: str | None = None) -> Iterator[tuple[s
 
 
 def _text(content: Any) -> str:
-    """Without the notes that a CLI adds for its model."""
-    return _REMINDER.sub(
-        "", as_text(content) or "".join(as_text(part.get("text")) for part in objects_in(content))
-    )
+    """Returns the text without the reminders that an agent CLI adds for its model."""
+    text = as_text(content) or "".join(as_text(part.get("text")) for part in objects_in(content))
+    return _REMINDER.sub("", text)

@@ -14,14 +14,14 @@ from mcprig.models.dialects.counts import usage_of
 
 
 def body(request: ChatRequest) -> JsonObject:
-    sent: JsonObject = {
+    payload: JsonObject = {
         "input": [item for message in request.messages for item in _items(message)],
         "store": False,
     }
     if request.system:
-        sent["instructions"] = request.system
+        payload["instructions"] = request.system
     if request.tools:  # not strict, which would tighten the schema
-        sent["tools"] = [
+        payload["tools"] = [
             {
                 "type": "function",
                 "name": tool.name,
@@ -32,31 +32,25 @@ def body(request: ChatRequest) -> JsonObject:
             for tool in request.tools
         ]
     if request.schema:
-        sent["text"] = {
+        payload["text"] = {
             "format": {"type": "json_schema", "name": "reply", "schema": request.schema, "strict": True}
         }
-    return sent
+    return payload
 
 
 def _items(message: ChatMessage) -> list[JsonObject]:
     if isinstance(message, UserMessage):
         pictures = [{"type": "input_image", "image_url": each.url} for each in message.pictures]
-        return [
-            {
-                "role": "user",
-                "content": [{"type": "input_text", "text": message.text}, *pictures]
-                if pictures
-                else message.text,
-            }
-        ]
+        content = [{"type": "input_text", "text": message.text}, *pictures] if pictures else message.text
+        return [{"role": "user", "content": content}]
     if isinstance(message, ToolMessage):
         return [{"type": "function_call_output", "call_id": message.id, "output": message.text}]
     # Nothing is stored with the provider, so an item that is known only by its id cannot be sent back.
     reasoning = [item for item in objects_in(message.native) if item.get("encrypted_content")]
     text = [{"type": "output_text", "text": message.text}]
     calls = [
-        {"type": "function_call", "call_id": wish.id, "name": wish.name, "arguments": wish.arguments}
-        for wish in message.wishes
+        {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
+        for call in message.wishes
     ]
     return [
         *reasoning,
@@ -65,19 +59,12 @@ def _items(message: ChatMessage) -> list[JsonObject]:
     ]
 
 
-def _wish(item: JsonObject) -> ToolCallRequest:
-    """A CLI has other kinds of tool than functions, and puts some in a namespace."""
-    name = "__".join(
-        filter(
-            None,
-            [as_text(item.get("namespace")), as_text(item.get("name")) or item["type"].removesuffix("_call")],
-        )
-    )
-    return ToolCallRequest(
-        as_text(item["call_id"]),
-        name,
-        as_words(item.get("arguments") or item.get("input") or item.get("action") or "{}"),
-    )
+def _tool_call(item: JsonObject) -> ToolCallRequest:
+    """An agent CLI also has tools that are not functions, and puts some tools in a namespace."""
+    name = as_text(item.get("name")) or item["type"].removesuffix("_call")
+    name = "__".join(filter(None, [as_text(item.get("namespace")), name]))
+    arguments = item.get("arguments") or item.get("input") or item.get("action") or "{}"
+    return ToolCallRequest(as_text(item["call_id"]), name, as_words(arguments))
 
 
 def completion(reply: JsonObject) -> Completion:
@@ -87,15 +74,16 @@ def completion(reply: JsonObject) -> Completion:
     parts = (
         part for item in items if item.get("type") == "message" for part in objects_in(item.get("content"))
     )
-    wishes = [
-        _wish(item) for item in items if as_text(item.get("type")).endswith("_call") and "call_id" in item
+    tool_calls = [
+        _tool_call(item)
+        for item in items
+        if as_text(item.get("type")).endswith("_call") and "call_id" in item
     ]
     counts = as_object(reply.get("usage"))
     cache = as_object(counts.get("input_tokens_details"))
+    text = "".join(as_text(part.get("text") or part.get("refusal")) for part in parts)
     return Completion(
-        said=AssistantMessage(
-            "".join(as_text(part.get("text") or part.get("refusal")) for part in parts), wishes, items
-        ),
+        said=AssistantMessage(text, tool_calls, items),
         usage=usage_of(
             counts.get("input_tokens"),
             counts.get("output_tokens"),

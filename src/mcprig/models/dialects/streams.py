@@ -1,4 +1,4 @@
-"""From the events of a streamed reply to the body that the same reply would have had whole."""
+"""Assembles the events of a streamed reply into the body that it would have had without streaming."""
 
 from contextlib import suppress
 
@@ -27,11 +27,11 @@ def chat(events: list[JsonObject]) -> JsonObject:
 
 def responses(events: list[JsonObject]) -> JsonObject:
     ends = (
-        as_object(each.get("response"))
-        for each in events
-        if each.get("type") in ("response.completed", "response.incomplete")
+        as_object(event.get("response"))
+        for event in events
+        if event.get("type") in ("response.completed", "response.incomplete")
     )
-    items = [each.get("item") for each in events if each.get("type") == "response.output_item.done"]
+    items = [event.get("item") for event in events if event.get("type") == "response.output_item.done"]
     return next((end | {"output": items or end.get("output", [])} for end in ends), {})
 
 
