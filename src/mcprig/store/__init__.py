@@ -1,1 +1,1 @@
-"""What mcprig keeps on disk: the history of runs, and snapshot baselines."""
+"""What mcprig keeps on disk: the history of runs, snapshot baselines and workspaces."""

@@ -1,4 +1,4 @@
-"""A run's screenshots and recordings, which are files beside the history."""
+"""Stores a run's screenshots and recordings, as files beside the history."""
 
 import shutil
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mcprig.core.app_evidence import Attachment
 from mcprig.core.results import TrialResult
-from mcprig.store.files import write_whole
+from mcprig.store.files import write_atomically
 from mcprig.store.history import home
 from mcprig.store.snapshots import file_name
 
@@ -15,9 +15,9 @@ def files_of(run: str) -> Path:
     return home() / "files" / run
 
 
-def attach(project: Path, run: str, result: TrialResult, attached: Attachment) -> None:
-    path = files_of(run) / file_name(result.id) / attached.name
-    write_whole(project / path, attached.data)
+def attach(project: Path, run: str, result: TrialResult, attachment: Attachment) -> None:
+    path = files_of(run) / file_name(result.id) / attachment.name
+    write_atomically(project / path, attachment.data)
     result.files = tuple(dict.fromkeys((*result.files, path.as_posix())))
 
 

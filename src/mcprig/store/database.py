@@ -31,14 +31,15 @@ class Database:
             db.execute("PRAGMA page_size = 16384")  # a row spans many pages
             self._use_wal()
             with self._transaction():
-                for statement in (*tables, f"PRAGMA user_version = {FORMAT}") if self._version() == 0 else ():
-                    db.execute(statement)
+                if self._version() == 0:  # another process may have been first
+                    for statement in (*tables, f"PRAGMA user_version = {FORMAT}"):
+                        db.execute(statement)
 
     def _version(self) -> int:
         return int(self._db.execute("PRAGMA user_version").fetchone()[0])
 
     def _use_wal(self) -> None:
-        """SQLite does not wait for a lock here, as it does everywhere else."""
+        """Retries by itself, since SQLite does not wait for a lock on this statement."""
         deadline = time.monotonic() + _BUSY_SECONDS
         while True:
             try:

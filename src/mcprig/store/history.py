@@ -15,12 +15,12 @@ from mcprig.store.records import RunHeader, RunOutline, StoredRun, StoredTrial
 
 # A row for each trial would cost more than running it, so a row holds a batch of them.
 _NUMBER = "number INTEGER PRIMARY KEY AUTOINCREMENT"
-_OF_A_RUN = "run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE"
+_RUN_COLUMN = "run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE"
 _TABLES = (
     f"CREATE TABLE runs ({_NUMBER}, id TEXT UNIQUE, header BLOB NOT NULL, tools BLOB, outline BLOB NOT NULL)",
-    f"CREATE TABLE batches ({_NUMBER}, {_OF_A_RUN}, trials BLOB NOT NULL)",
+    f"CREATE TABLE batches ({_NUMBER}, {_RUN_COLUMN}, trials BLOB NOT NULL)",
     "CREATE INDEX batches_by_run ON batches (run)",
-    f"CREATE TABLE stops ({_OF_A_RUN}, test TEXT, PRIMARY KEY (run, test)) WITHOUT ROWID",
+    f"CREATE TABLE stops ({_RUN_COLUMN}, test TEXT, PRIMARY KEY (run, test)) WITHOUT ROWID",
     "CREATE TABLE failing (folder TEXT, name TEXT, PRIMARY KEY (folder, name)) WITHOUT ROWID",
 )
 UNAVAILABLE = (OSError, sqlite3.Error, msgspec.DecodeError)
@@ -40,7 +40,7 @@ class History(Database):
         super().__init__(self.path, _TABLES)
 
     def begin(self, header: RunHeader, outline: RunOutline) -> None:
-        """Or go on with."""
+        """Stores a new run, or reopens one that is being resumed."""
         with self._transaction():
             self._db.execute(
                 "INSERT INTO runs (id, header, outline) VALUES (?, ?, ?) "
@@ -56,7 +56,7 @@ class History(Database):
         return [case for (case,) in self._db.execute("SELECT test FROM stops WHERE run = ?", (run,))]
 
     def append(
-        self, header: RunHeader, trials: list[StoredTrial], failed: Iterable[str], mended: Iterable[str]
+        self, header: RunHeader, trials: list[StoredTrial], failed: Iterable[str], fixed: Iterable[str]
     ) -> None:
         with self._transaction():
             self._db.execute(
@@ -66,8 +66,7 @@ class History(Database):
                 "INSERT OR IGNORE INTO failing VALUES (?, ?)", ((header.folder, name) for name in failed)
             )
             self._db.executemany(
-                "DELETE FROM failing WHERE folder = ? AND name = ?",
-                ((header.folder, name) for name in mended),
+                "DELETE FROM failing WHERE folder = ? AND name = ?", ((header.folder, name) for name in fixed)
             )
 
     def finish(self, header: RunHeader, tools: JsonObject) -> None:
@@ -77,11 +76,11 @@ class History(Database):
         )
 
     def failing(self, folder: str) -> set[str]:
-        """The cases that did not pass when they last ran from `folder`."""
+        """Returns the cases that did not pass when they last ran from `folder`."""
         return {name for (name,) in self._db.execute("SELECT name FROM failing WHERE folder = ?", (folder,))}
 
     def headers(self) -> list[RunHeader]:
-        """Newest first."""
+        """Returns the newest run first."""
         rows = self._db.execute("SELECT header FROM runs ORDER BY number DESC")
         return [msgspec.json.decode(header, type=RunHeader) for (header,) in rows]
 
@@ -90,7 +89,8 @@ class History(Database):
         trials = [
             trial for (batch,) in batches for trial in msgspec.msgpack.decode(batch, type=list[StoredTrial])
         ]
-        if len({trial.result.id for trial in trials}) < len(trials):  # it was resumed: the later one counts
+        # After a resume, the later result counts.
+        if len({trial.result.id for trial in trials}) < len(trials):
             trials = list({trial.result.id: trial for trial in trials}.values())
         row = self._db.execute("SELECT tools, outline FROM runs WHERE id = ?", (header.id,)).fetchone()
         if row is None:
@@ -106,20 +106,20 @@ class History(Database):
         )
 
     def delete(self, choose: Callable[[list[RunHeader]], list[RunHeader]]) -> list[RunHeader]:
-        """They are chosen in the same transaction, so that none is resumed in between."""
+        """Chooses and deletes in one transaction, so that no chosen run is resumed in between."""
         with self._transaction():
             chosen = choose(self.headers())
             self._db.executemany("DELETE FROM runs WHERE id = ?", ((header.id,) for header in chosen))
         return chosen
 
     def shrink(self) -> None:
-        """No other process can write meanwhile."""
+        """Frees unused space. No other process can write meanwhile."""
         self._db.execute("VACUUM")
 
 
 @contextmanager
 def reading_history() -> Iterator[History]:
-    """For commands that are about the history, where its absence is an error."""
+    """Opens the history for a command that needs it, so a missing history is an error."""
     if not (home() / "history.db").exists():
         raise UsageError(f"no run is stored in {home().absolute()}")
     try:

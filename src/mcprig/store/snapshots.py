@@ -1,6 +1,6 @@
-"""Snapshot baselines: one JSON or PNG file each.
+"""Snapshot baselines, each in one JSON or PNG file.
 
-A new baseline waits in memory until `save`, since the rules have not yet judged the result that it is from.
+A new baseline stays in memory until `save`, since the rules have not yet checked the result that it is from.
 """
 
 import json
@@ -19,12 +19,12 @@ from mcprig.core.results import FORMAT
 from mcprig.core.secrets import Redactor
 from mcprig.store.user_files import EditConflict, change_file, content_of
 
-_LONGEST_NAME = 60
+_MAX_NAME_LENGTH = 60
 
 
 def file_name(name: str) -> str:
-    """Safe on every system, and distinct for distinct names, also where case is not."""
-    plain = re.sub(r"[^a-z0-9_]+", "-", name.lower()).strip("-")[:_LONGEST_NAME]
+    """Returns a name that is safe on every file system, and unique even where case is ignored."""
+    plain = re.sub(r"[^a-z0-9_]+", "-", name.lower()).strip("-")[:_MAX_NAME_LENGTH]
     return plain if plain == name else f"{plain}-{sha256(name.encode()).hexdigest()[:6]}".lstrip("-")
 
 
@@ -32,7 +32,7 @@ class Snapshots:
     def __init__(
         self, folder: str, mode: SnapshotMode, redactor: Redactor, at_start: dict[Path, bytes] | None = None
     ) -> None:
-        """With the folder's digests `at_start`, a baseline that someone has saved since is not replaced."""
+        """`at_start` holds the files' earlier digests. A baseline that differs from them is not replaced."""
         self._folder = Path(folder)
         self._mode = mode
         self._redactor = redactor
@@ -42,14 +42,17 @@ class Snapshots:
         self.unsaved: dict[Path, bytes] = {}
 
     def exchange(self, name: str | None, value: Any, *, bare: bool = False) -> tuple[Any, Any]:
-        """`bare` is MCP Workbench's form: the value alone, under the name as it is."""
+        """Returns the baseline and the value to compare with it. A missing baseline is taken from the value.
+
+        `bare` selects MCP Workbench's form: the value alone, in a file with the unchanged name.
+        """
         name = name or self.default_name
         path = self._folder / f"{name if bare else file_name(name)}.json"
         value = self._redactor.data(value)
         if (baseline := self._baseline(path)) is not None:
-            # It may be from before a value in it counted as a secret.
+            # The baseline may date from before one of its values was known to be a secret.
             return self._redactor.data(_parsed(path, baseline, bare)), value
-        if bare or not _holds(path, value):
+        if bare or not _file_matches(path, value):
             document = value if bare else {"format": FORMAT, "snapshot": value}
             try:
                 self.unsaved[path] = (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
@@ -70,33 +73,33 @@ class Snapshots:
         return png
 
     def save(self) -> int:
-        """Writes the new baselines, and says how many. Each is tried before a refusal is raised."""
+        """Writes the new baselines, and returns how many. All are tried before an error is raised."""
         unsaved, self.unsaved = self.unsaved, {}
-        refusals = []
+        errors = []
         for path, content in unsaved.items():
             try:
                 change_file(path, partial(self._unless_saved_meanwhile, path, content))
             except UsageError as error:
-                refusals.append(f"the baseline {error}")
+                errors.append(f"the baseline {error}")
             else:
                 self._updated.add(path)
                 if self._at_start is not None:
                     self._at_start[path] = sha256(content).digest()
-        if refusals:
-            raise BaselineUnusable("\n".join(refusals))
+        if errors:
+            raise BaselineUnusable("\n".join(errors))
         return len(unsaved)
 
-    def _unless_saved_meanwhile(self, path: Path, content: bytes, now: bytes | None) -> bytes:
-        if now is None or now == content:
+    def _unless_saved_meanwhile(self, path: Path, content: bytes, current: bytes | None) -> bytes:
+        if current is None or current == content:
             return content
         if self._mode is not SnapshotMode.UPDATE:
             raise EditConflict("it has been created meanwhile", content)
-        if self._at_start is not None and self._at_start.get(path) != sha256(now).digest():
+        if self._at_start is not None and self._at_start.get(path) != sha256(current).digest():
             raise EditConflict("it has been changed meanwhile", content)
         return content
 
     def _baseline(self, path: Path) -> bytes | None:
-        """None if the value at hand is to become the baseline. A second use must agree with the first."""
+        """Returns None if the current value is to become the baseline. A second use must match the first."""
         if path in self.unsaved:
             return self.unsaved[path]
         if self._mode is SnapshotMode.UPDATE and path not in self._updated:
@@ -124,7 +127,7 @@ def _content(path: Path) -> bytes | None:
         raise BaselineUnusable(f"the baseline {path} cannot be read: {error}") from error
 
 
-def _holds(path: Path, value: Any) -> bool:
+def _file_matches(path: Path, value: Any) -> bool:
     try:
         return same(_parsed(path, _content(path) or b"", False), value)
     except BaselineUnusable:

@@ -1,7 +1,7 @@
 """The one way to write a user's file: a spec, a snapshot, a recording, a config or a report.
 
-What was saved meanwhile stays, and so do the file's mode, owner and links. A change that cannot be made is
-refused, and its content is put beside the file.
+Concurrent edits are preserved, and so are the file's mode, owner and links. A change that cannot be made is
+refused, and its content is written beside the file.
 """
 
 import errno
@@ -18,13 +18,13 @@ from pathlib import Path
 from mcprig.core.errors import UsageError
 
 _LOCK_SECONDS = 10.0
-_MOST_TRIES = 20
+_MAX_ATTEMPTS = 20
 
-Change = Callable[[bytes | None], bytes]  # from the content that is there now, or None for no file
+Change = Callable[[bytes | None], bytes]  # takes the current content, or None if there is no file
 
 
 class EditConflict(Exception):
-    """Raised by a `Change` whose content must not take the file's place."""
+    """Raised by a `Change` whose content must not replace the file."""
 
     def __init__(self, reason: str, content: bytes) -> None:
         self.reason, self.content = reason, content
@@ -37,23 +37,25 @@ class NotSaved(UsageError):
 
 
 def change_file(path: Path, change: Change) -> None:
-    """`change` is called again if the file is saved while it works."""
-    with _told_as_a_mistake(path):
+    """Calls `change` again if another program saves the file meanwhile."""
+    with _as_usage_error(path):
         real = Path(os.path.realpath(path))
         real.parent.mkdir(parents=True, exist_ok=True)
         with _locked(real.parent):
             try:
                 _change(real, change)
             except EditConflict as conflict:
-                raise NotSaved(conflict.reason, path, _put_beside(path, conflict.content)) from None
+                raise NotSaved(conflict.reason, path, _write_beside(path, conflict.content)) from None
 
 
-def replace_file(path: Path, content: bytes, seen: bytes | None) -> None:
-    """Only if the file still holds what the caller has `seen`. With None, only if there is none."""
+def replace_file(path: Path, content: bytes, expected: bytes | None) -> None:
+    """Writes only if the file still holds `expected`, or does not exist if that is None."""
 
-    def unless_changed(now: bytes | None) -> bytes:
-        if now not in (seen, content):
-            raise EditConflict(f"it has been {'created' if seen is None else 'changed'} meanwhile", content)
+    def unless_changed(current: bytes | None) -> bytes:
+        if current not in (expected, content):
+            raise EditConflict(
+                f"it has been {'created' if expected is None else 'changed'} meanwhile", content
+            )
         return content
 
     change_file(path, unless_changed)
@@ -64,21 +66,21 @@ def create_file(path: Path, content: str | bytes) -> None:
 
 
 def overwrite_file(path: Path, text: str) -> None:
-    """For a report or a recording, which the user expects to take the place of the last one."""
+    """Writes a report or a recording, which the user expects to replace the last one."""
     if path.exists() and not path.is_file():  # /dev/stdout, a pipe, or a folder, which then fails
-        with _told_as_a_mistake(path):
+        with _as_usage_error(path):
             path.write_bytes(text.encode())
     else:
         change_file(path, lambda _: text.encode())
 
 
-def remove_file(path: Path, is_as_seen: Callable[[bytes], bool], copy: Path) -> bool:
-    """Whether it was still as the caller had seen it, and is now at `copy`."""
-    with _told_as_a_mistake(path):
+def remove_file(path: Path, is_unchanged: Callable[[bytes], bool], copy: Path) -> bool:
+    """Moves the file to `copy` if its content `is_unchanged`, and returns whether it did."""
+    with _as_usage_error(path):
         if is_read_only(path):
             raise UsageError("it is read-only, so it was left as it is", str(path))
         with _locked(Path(os.path.realpath(path)).parent):
-            if not is_as_seen(content := path.read_bytes()):
+            if not is_unchanged(content := path.read_bytes()):
                 return False
             copy.parent.mkdir(parents=True, exist_ok=True)
             _write_new(copy, content, like=path)
@@ -99,47 +101,47 @@ def content_of(path: Path) -> bytes | None:
 
 
 def is_read_only(path: Path) -> bool:
-    """By its mode too, which does not hold root back."""
+    """Checks the file's mode too, since `os.access` lets root write anything."""
     return not (
         path.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH) and os.access(path, os.W_OK)
     )
 
 
 def _change(path: Path, change: Change) -> None:
-    for _ in range(_MOST_TRIES):
+    for _ in range(_MAX_ATTEMPTS):
         old = content_of(path)
         if (new := change(old)) == old:
             return
         if old is not None and is_read_only(path):
             raise EditConflict("it is read-only", new)
-        if _put_in_place(path, old, new):
+        if _try_replace(path, old, new):
             return
     raise EditConflict("another program keeps changing it", new)
 
 
-def _put_in_place(path: Path, old: bytes | None, new: bytes) -> bool:
-    """Unless the file is no longer `old`. An editor takes no lock, so that is looked at last."""
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+def _try_replace(path: Path, old: bytes | None, new: bytes) -> bool:
+    """Returns False if the file no longer holds `old`. Editors take no lock, so that is checked last."""
+    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
-        _write_new(draft, new, like=None if old is None else path)
+        _write_new(temporary, new, like=None if old is None else path)
         if content_of(path) != old:
             return False
-        if old is not None and not _can_stand_in(draft, path):
-            _write_into(path, old, new)
+        if old is not None and not _can_rename_over(temporary, path):
+            _write_in_place(path, old, new)
             return True
         try:
-            draft.replace(path)
+            temporary.replace(path)
         except OSError as error:
             if old is None or error.errno != errno.EBUSY:  # a file that is mounted into a container
                 raise
-            _write_into(path, old, new)
+            _write_in_place(path, old, new)
         return True
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def _write_new(path: Path, content: bytes, like: Path | None) -> None:
-    """It has the rights of the file that it is `like` before it has any content."""
+    """Creates a file, and gives it the owner and mode of `like` before writing any content."""
     with path.open("xb") as file:
         if like:
             if sys.platform != "win32":
@@ -148,20 +150,20 @@ def _write_new(path: Path, content: bytes, like: Path | None) -> None:
             with suppress(PermissionError):  # some file systems have no modes
                 shutil.copystat(like, path)
         file.write(content)
-        if like:  # or a power cut could leave neither version
+        if like:  # otherwise a power cut could lose both versions
             file.flush()
             os.fsync(file.fileno())
 
 
-def _can_stand_in(draft: Path, path: Path) -> bool:
-    """A rename would cut a hard link, or give the file the draft's owner."""
-    ours, theirs = draft.stat(), path.stat()
-    return theirs.st_nlink == 1 and (ours.st_uid, ours.st_gid) == (theirs.st_uid, theirs.st_gid)
+def _can_rename_over(temporary: Path, path: Path) -> bool:
+    """A rename would break a hard link, or give the file the temporary file's owner."""
+    new, old = temporary.stat(), path.stat()
+    return old.st_nlink == 1 and (new.st_uid, new.st_gid) == (old.st_uid, old.st_gid)
 
 
-def _write_into(path: Path, old: bytes, new: bytes) -> None:
+def _write_in_place(path: Path, old: bytes, new: bytes) -> None:
     def write(content: bytes) -> None:
-        with path.open("r+b") as file:  # not emptied first, so that `old` keeps its room on the disk
+        with path.open("r+b") as file:  # not truncated first, so that there is room to restore `old`
             file.write(content)
             file.truncate()
 
@@ -172,8 +174,8 @@ def _write_into(path: Path, old: bytes, new: bytes) -> None:
         raise
 
 
-def _put_beside(path: Path, content: bytes) -> Path:
-    """Under a name that no search for specs or snapshots finds, and never over an earlier one."""
+def _write_beside(path: Path, content: bytes) -> Path:
+    """Picks a name that no search for specs or snapshots finds, and never overwrites an earlier one."""
     names = (path.with_name(f"{path.name}.new{number if number > 1 else ''}") for number in count(1))
     beside = next(name for name in names if not os.path.lexists(name) or content_of(name) == content)
     if not beside.exists():
@@ -184,9 +186,9 @@ def _put_beside(path: Path, content: bytes) -> Path:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """Against other mcprigs. Locking the folder leaves no file behind, and outlasts a rename.
+    """Locks out other mcprig processes. A lock on the folder leaves no file behind, and survives a rename.
 
-    Where no lock is to be had, the last look before the rename still guards the file.
+    If the lock cannot be taken, the last check before the rename still protects the file.
     """
     with ExitStack() as stack:
         if sys.platform != "win32":
@@ -204,7 +206,7 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _told_as_a_mistake(path: Path) -> Iterator[None]:
+def _as_usage_error(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

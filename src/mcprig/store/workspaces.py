@@ -1,6 +1,6 @@
-"""Workspaces and their results.
+"""Stores workspaces and their results.
 
-Their files are rows and never paths, so no name or link can lead anywhere.
+A workspace's files are database rows, so no file name or link can reach the real file system.
 """
 
 import time
@@ -15,12 +15,12 @@ from mcprig.core.workspaces import CodeResult, Language, Status, Workspace
 from mcprig.store.database import Database
 
 FILE_NAME = "mcprig-workspaces.db"
-_OWNED = "workspace TEXT NOT NULL REFERENCES workspaces (id) ON DELETE CASCADE"
+_WORKSPACE_COLUMN = "workspace TEXT NOT NULL REFERENCES workspaces (id) ON DELETE CASCADE"
 _TABLES = (
     "CREATE TABLE workspaces (id TEXT PRIMARY KEY, language TEXT, created REAL, used REAL, rest BLOB)",
-    f"CREATE TABLE files ({_OWNED}, name TEXT, content TEXT, PRIMARY KEY (workspace, name))",
-    f"CREATE TABLE results (number INTEGER PRIMARY KEY, id TEXT UNIQUE, {_OWNED}, time REAL, status "
-    "TEXT, files BLOB, result BLOB)",
+    f"CREATE TABLE files ({_WORKSPACE_COLUMN}, name TEXT, content TEXT, PRIMARY KEY (workspace, name))",
+    f"CREATE TABLE results (number INTEGER PRIMARY KEY, id TEXT UNIQUE, {_WORKSPACE_COLUMN}, "
+    "time REAL, status TEXT, files BLOB, result BLOB)",
     "CREATE INDEX results_by_workspace ON results (workspace)",
 )
 
@@ -59,7 +59,7 @@ class WorkspaceStore(Database):
 
     @contextmanager
     def changing(self, id: str) -> Iterator[Workspace | None]:
-        """The workspace as it is now, saved as used when the block ends. Other processes wait meanwhile."""
+        """Yields the current workspace, and saves it as used when the block ends. Other processes wait."""
         with self._transaction():
             row = self._db.execute("SELECT rest FROM workspaces WHERE id = ?", (id,)).fetchone()
             if row is None:
@@ -75,25 +75,16 @@ class WorkspaceStore(Database):
     def touch(self, id: str) -> None:
         self._db.execute("UPDATE workspaces SET used = ? WHERE id = ?", (time.time(), id))
 
-    def add_result(self, workspace: Workspace, result: CodeResult, most: int) -> None:
-        """Only while `changing` that workspace."""
+    def add_result(self, workspace: Workspace, result: CodeResult, limit: int) -> None:
+        """Keeps the newest `limit` results. Call this only while `changing` that workspace."""
         encode = msgspec.json.encode
+        row = (result.history_id, workspace.id, workspace.used, result.status)
         self._db.execute(
             "INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-            (
-                result.history_id,
-                workspace.id,
-                workspace.used,
-                result.status,
-                encode(result.files),
-                encode(result),
-            ),
+            (*row, encode(result.files), encode(result)),
         )
-        self._db.execute(
-            "DELETE FROM results WHERE number <= (SELECT number FROM results ORDER BY number DESC "
-            "LIMIT 1 OFFSET ?)",
-            (most,),
-        )
+        newest_dropped = "SELECT number FROM results ORDER BY number DESC LIMIT 1 OFFSET ?"
+        self._db.execute(f"DELETE FROM results WHERE number <= ({newest_dropped})", (limit,))
 
     def _save(self, workspace: Workspace, stored: dict[str, str]) -> None:
         id, files = workspace.id, workspace.files
@@ -119,7 +110,7 @@ class WorkspaceStore(Database):
         )
 
     def entries(self) -> list[ResultSummaryRow]:
-        """Newest first."""
+        """Returns the newest result first."""
         rows = self._db.execute("SELECT id, workspace, time, status, files FROM results ORDER BY number DESC")
         return [
             ResultSummaryRow(id, workspace, time, status, msgspec.json.decode(files))
@@ -131,7 +122,7 @@ class WorkspaceStore(Database):
         return msgspec.json.decode(row[0], type=CodeResult) if row else None
 
     def delete(self, id: str, unused_since: float) -> int | None:
-        """How many results went with it. None if it is gone already, or has been used after that moment."""
+        """Returns how many results were deleted, or None if the workspace is gone or was used since then."""
         with self._transaction():
             query = "SELECT 1 FROM workspaces WHERE id = ? AND used <= ?"
             if self._db.execute(query, (id, unused_since)).fetchone() is None:
