@@ -1,1 +1,1 @@
-"""Reading the files in which users describe their servers."""
+"""Reads, checks and edits specs, and the other files in which users describe their servers."""

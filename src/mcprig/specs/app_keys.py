@@ -1,36 +1,37 @@
-"""What is wrong with the steps of a test that are about an app."""
+"""Checks the steps of a test that use an app."""
 
 from collections.abc import Iterator, Sequence
 
 from msgspec import to_builtins
 
 from mcprig.core.steps import ABOUT_AN_AGENT, GESTURES, ON_A_VIEW, ElementQuery, Step
-from mcprig.specs.eval_keys import Fault
+from mcprig.specs.eval_keys import SpecProblem
 
-WORDS = ("app", "host", "visible", "message", "screenshot", *GESTURES)
+APP_KEYS = ("app", "host", "visible", "message", "screenshot", *GESTURES)
 
 
-def view_faults(step: Step) -> Iterator[Fault]:
+def view_problems(step: Step) -> Iterator[SpecProblem]:
     if step.host and not step.app:
         yield ("host",), "`host` goes with `app`"
     if step.is_gesture and step.save:
         yield ("save",), "only a step that gets a result can save from it"
-    for key in to_builtins(step.expect) if step.expect else ():
-        if step.is_gesture and key not in ON_A_VIEW:
-            yield ("expect", key), f"after a gesture, a step can expect only {', '.join(ON_A_VIEW)}"
-        if key in ON_A_VIEW and key not in ABOUT_AN_AGENT and not (step.app or step.is_gesture):
-            yield ("expect", key), f"`{key}` is about an app, and goes with `app` or a step after it"
-    if step.expect and step.expect.screenshot is False:
-        yield ("expect", "screenshot"), "`screenshot: false` checks nothing"
+    if step.expect:
+        for key in to_builtins(step.expect):
+            if step.is_gesture and key not in ON_A_VIEW:
+                yield ("expect", key), f"after a gesture, a step can expect only {', '.join(ON_A_VIEW)}"
+            if key in ON_A_VIEW and key not in ABOUT_AN_AGENT and not (step.app or step.is_gesture):
+                yield ("expect", key), f"`{key}` is about an app, and goes with `app` or a step after it"
+        if step.expect.screenshot is False:
+            yield ("expect", "screenshot"), "`screenshot: false` checks nothing"
     for key in GESTURES:
-        spot = getattr(step, key)
-        if isinstance(spot, ElementQuery) and [spot.role, spot.label, spot.text].count(None) != 2:
+        query = getattr(step, key)
+        if isinstance(query, ElementQuery) and [query.role, query.label, query.text].count(None) != 2:
             yield (key,), f"`{key}` takes exactly one of `role`, `label` and `text`"
-        elif isinstance(spot, ElementQuery) and spot.name is not None and not spot.role:
+        elif isinstance(query, ElementQuery) and query.name is not None and not query.role:
             yield (key, "name"), "`name` goes with `role`"
 
 
-def order_faults(steps: Sequence[Step], is_inline: bool) -> Iterator[Fault]:
+def order_problems(steps: Sequence[Step], is_inline: bool) -> Iterator[SpecProblem]:
     for index, step in enumerate(steps):
         place = () if is_inline else ("steps", index)
         if step.is_gesture and not any(each.app for each in steps[:index]):

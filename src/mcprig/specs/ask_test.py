@@ -1,4 +1,4 @@
-"""A test with a prompt, in the plain terms of a form, to and from a native spec and a moka.json."""
+"""An `ask:` test as the fields of a form, converted to and from a native spec and a moka.json."""
 
 from msgspec import Struct
 
@@ -19,7 +19,7 @@ class AskTest(Struct, kw_only=True):
 
     @classmethod
     def from_native(cls, test: JsonObject) -> "AskTest | None":
-        """None if these terms cannot hold it."""
+        """Returns None if the form's fields cannot represent the test."""
         expect = as_object(test.get("expect"))
         calls = [each if isinstance(each, dict) else {"tool": each} for each in as_list(expect.get("calls"))]
         names, flow = [each["tool"] for each in calls], as_list(expect.get("in_order"))
@@ -51,14 +51,16 @@ class AskTest(Struct, kw_only=True):
         )
 
     def over_native(self, test: JsonObject) -> JsonObject:
-        """What has not changed stays as it was written, and so do the keys that a form does not have."""
+        """Applies the form to `test`. Unchanged values, and keys that the form lacks, stay as written."""
         expect, before = as_object(test.get("expect")), self.from_native(test) or AskTest()
-        more = {each["tool"]: each for each in as_list(expect.get("calls")) if isinstance(each, dict)}
-        old, new = before._expectations(more), self._expectations(more)
-        expect = _laid_over(expect, {key: value for key, value in new.items() if value != old[key]})
-        named = {} if self.name == before.name else {"name": self.name}
-        asked = {} if self.prompt == before.prompt else {"ask": self.prompt}
-        return _laid_over(test, named | asked | {"expect": expect})
+        existing_calls = {
+            each["tool"]: each for each in as_list(expect.get("calls")) if isinstance(each, dict)
+        }
+        old, new = before._expectations(existing_calls), self._expectations(existing_calls)
+        expect = _with_changes(expect, {key: value for key, value in new.items() if value != old[key]})
+        name = {} if self.name == before.name else {"name": self.name}
+        prompt = {} if self.prompt == before.prompt else {"ask": self.prompt}
+        return _with_changes(test, name | prompt | {"expect": expect})
 
     def over_moka(self, test: JsonObject) -> JsonObject:
         if self.flow or self.rubric or self.threshold is not None:
@@ -75,9 +77,9 @@ class AskTest(Struct, kw_only=True):
         }
         return test | {key: value for key, value in fields.items() if value or key in test}
 
-    def _expectations(self, more: dict[str, JsonObject]) -> JsonObject:
+    def _expectations(self, existing_calls: dict[str, JsonObject]) -> JsonObject:
         calls = (
-            _laid_over(more.get(tool, {"tool": tool}), {"with": self.arguments.get(tool)})
+            _with_changes(existing_calls.get(tool, {"tool": tool}), {"with": self.arguments.get(tool)})
             for tool in dict.fromkeys((*self.must_call, *self.arguments))
         )
         return {
@@ -90,6 +92,6 @@ class AskTest(Struct, kw_only=True):
         }
 
 
-def _laid_over(old: JsonObject, changes: JsonObject) -> JsonObject:
-    """An empty change takes its key out."""
+def _with_changes(old: JsonObject, changes: JsonObject) -> JsonObject:
+    """Applies `changes` to `old`. An empty value removes its key."""
     return {key: value for key, value in (old | changes).items() if key not in changes or value or value == 0}

@@ -1,4 +1,4 @@
-"""A saved `--json` report, read as the findings to accept."""
+"""Reads a saved `--json` report as the set of findings to accept."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""From MCP Workbench's format to the native one."""
+"""Converts a spec from MCP Workbench's format to the native one."""
 
 import os
 from collections.abc import Iterator
@@ -15,11 +15,11 @@ from mcprig.matchers import workbench_paths
 from mcprig.matchers.workbench import expects_to_raise
 from mcprig.specs.spec import Spec
 
-_ABOUT_THE_OUTCOME = ("status", "protocolError", "executionError", "outputSchemaValid", "snapshot")
+_OUTCOME_KINDS = ("status", "protocolError", "executionError", "outputSchemaValid", "snapshot")
 
 
 def to_native(spec: Spec, folder: Path) -> tuple[JsonObject, list[str]]:
-    """The spec as it would be written in `folder`, and what the user should know about it."""
+    """Returns the native document for a file in `folder`, and warnings for the user."""
     (named,) = spec.servers.values()
     server = msgspec.to_builtins(named.entry)
     if named.entry.command:  # Workbench's paths start at the current folder, and ours at the spec
@@ -47,12 +47,8 @@ def to_native(spec: Spec, folder: Path) -> tuple[JsonObject, list[str]]:
         test = {"tags": list(case.tags), "skip": bool(case.skip), **_action(step, expect), "expect": expect}
         tests.append(names | escaped({key: value for key, value in test.items() if value}))
     client = {key: value for key, value in client.items() if value is not None}
-    return {
-        "version": 1,
-        "server": server,
-        **({"client": client} if client else {}),
-        "tests": tests,
-    }, warnings
+    document = {"version": 1, "server": server} | ({"client": client} if client else {})
+    return document | {"tests": tests}, warnings
 
 
 def _action(step: WorkbenchStep, expect: JsonObject) -> JsonObject:
@@ -62,16 +58,12 @@ def _action(step: WorkbenchStep, expect: JsonObject) -> JsonObject:
         return {"call": params["name"], "with": params["arguments"], "unlisted": may_be_unknown}
     if step.request == "resources/read":
         return {"read": params["uri"]}
-    if step.request == "prompts/get" and all(
-        isinstance(value, str) for value in params["arguments"].values()
-    ):
-        return {"prompt": params["name"], "with": params["arguments"]}
-    if (
-        step.request in ("tools/list", "resources/list", "prompts/list")
-        and not params
-        and "ursor" not in compact(step.assertions)
-    ):
-        return {"list": step.request.partition("/")[0]}
+    arguments = params.get("arguments", {})
+    if step.request == "prompts/get" and all(isinstance(value, str) for value in arguments.values()):
+        return {"prompt": params["name"], "with": arguments}
+    is_list = step.request in ("tools/list", "resources/list", "prompts/list")
+    if is_list and not params and "ursor" not in compact(step.assertions):  # cursor or nextCursor
+        return {"list": str(step.request).partition("/")[0]}
     return {"request": step.request, "with": params}
 
 
@@ -88,13 +80,15 @@ def _expect(step: WorkbenchStep, name: str, warnings: list[str]) -> JsonObject:
     for assertion in step.assertions:
         if assertion["kind"] == "snapshot":
             ignored = [workbench_paths.parse(path) for path in as_list(assertion.get("ignorePaths"))]
-            masks, lost = _masks(ignored, step.request in ("tools/call", "resources/read"))
+            masks, unmasked = _masks(ignored, step.request in ("tools/call", "resources/read"))
             expect["snapshot"] = {"mask": masks} if masks else True
-            note = f" Hide what changes in {', '.join(lost)} with `mask` or `mask_text`." if lost else ""
+            note = (
+                f" Hide what changes in {', '.join(unmasked)} with `mask` or `mask_text`." if unmasked else ""
+            )
             warnings.append(f"{name}: record its snapshot again with `mcprig run --update-snapshots`.{note}")
         elif assertion["kind"] == "outputSchemaValid" and not assertion.get("equals", True):
             warnings.append(f"{name}: a result that breaks its outputSchema now fails. Mark the test xfail.")
-        elif assertion["kind"] not in _ABOUT_THE_OUTCOME:
+        elif assertion["kind"] not in _OUTCOME_KINDS:
             for path, check in _path_check(assertion):
                 checks.setdefault(path, []).append(check)
     if checks:
@@ -105,25 +99,23 @@ def _expect(step: WorkbenchStep, name: str, warnings: list[str]) -> JsonObject:
 
 
 def _masks(ignored: list[list[workbench_paths.Piece]], has_blocks: bool) -> tuple[list[str], list[str]]:
-    """Our masks start at the data. Returns them, and the paths that lead elsewhere."""
+    """Returns our masks, which are relative to a result's data, and the paths that lie outside that data."""
     inside = [path[1:] for path in ignored if path[:1] == ["structuredContent"] and path[1:]]
     outside = [path for path in ignored if path[1:] not in inside and path[:1] != ["_meta"]]
-    masks, lost = (
+    masks, unmasked = (
         (inside, outside) if has_blocks else ([path for path in ignored if path[:1] != ["_meta"]], [])
     )
-    return list(map(_json_path, masks)), list(map(_json_path, lost))
+    return list(map(_json_path, masks)), list(map(_json_path, unmasked))
 
 
 def _path_check(assertion: JsonObject) -> Iterator[tuple[str, JsonObject]]:
     kind = assertion["kind"]
     if kind == "contentType":
-        check = (
-            {"each": {"equals": assertion["equals"]}}
-            if "equals" in assertion
-            else {"contains": assertion["contains"]}
-            if "contains" in assertion
-            else {"exists": True}
-        )
+        check: JsonObject = {"exists": True}
+        if "equals" in assertion:
+            check = {"each": {"equals": assertion["equals"]}}
+        elif "contains" in assertion:
+            check = {"contains": assertion["contains"]}
         yield "$.content[*].type", check
         return
     pieces = workbench_paths.parse(assertion.get("path", ""))
@@ -142,42 +134,30 @@ def _comparison(assertion: JsonObject, is_many: bool) -> JsonObject:
     if kind == "notEmpty":
         return {"empty": False}
     if kind == "count":
-        bounds = {
-            ours: assertion[theirs]
-            for theirs, ours in (("equals", "equals"), ("min", "gte"), ("max", "lte"))
-            if theirs in assertion
-        }
+        names = {"equals": "equals", "min": "gte", "max": "lte"}
+        bounds = {native: assertion[key] for key, native in names.items() if key in assertion}
         return {"type": "array", "length": bounds}
-    operator = (
-        "value"
-        if kind == "contains"
-        else next((key for key in ("equals", "contains", "matches") if key in assertion), None)
-    )
+    operators = (key for key in ("equals", "contains", "matches") if key in assertion)
+    operator = "value" if kind == "contains" else next(operators, None)
     if operator is None or (assertion[operator] == "" and operator != "equals"):
         return {"exists": True}
     value: Any = assertion[operator]
     if operator == "equals":
         is_one_match = is_many and (not isinstance(value, list) or len(value) == 1)
         return {"equals": [value] if is_one_match else value}
-    name = (
-        "matches"
-        if operator == "matches"
-        else "contains"
-        if isinstance(value, str) or kind == "contains"
-        else "equals"
-    )
+    name = "contains" if isinstance(value, str) or kind == "contains" else "equals"
+    if operator == "matches":
+        name = "matches"
     return {"some": {name: value}} if is_many else {name: value}
 
 
+def _path_segment(piece: workbench_paths.Piece) -> str:
+    if piece is None:
+        return "[*]"
+    if str(piece).isdecimal():
+        return f"[{piece}]"
+    return f".{piece}" if str(piece).isidentifier() else f"[{compact(piece)}]"
+
+
 def _json_path(pieces: list[workbench_paths.Piece]) -> str:
-    words = (
-        "[*]"
-        if piece is None
-        else f"[{piece}]"
-        if str(piece).isdecimal()
-        else f".{piece}"
-        if str(piece).isidentifier()
-        else f"[{compact(piece)}]"
-        for piece in pieces
-    )
-    return "$" + "".join(words)
+    return "$" + "".join(map(_path_segment, pieces))

@@ -1,4 +1,4 @@
-"""The splices that turn the text of one value into the text of another."""
+"""Finds the splices that turn the text of one document into the text of another."""
 
 import json
 import re
@@ -9,13 +9,20 @@ from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, same
 from mcprig.specs.matching import kept_items
 from mcprig.specs.spans import EntrySpan, TextLayout, ValueSpan
-from mcprig.specs.splices import Splice, has_own_lines, in_block, in_flow, own_lines, shifted
+from mcprig.specs.splices import (
+    Splice,
+    has_own_lines,
+    reindent,
+    removal_start,
+    replace_in_block,
+    replace_in_flow,
+)
 from mcprig.specs.writer import block_scalar, dump, flow_text, item_text, quoted, styled
 
 
 class SpliceFinder:
     def __init__(self, layout: TextLayout, typed: tuple[Any, str] | None = None) -> None:
-        """`typed` is a test and the lines that its author typed for it, not indented."""
+        """`typed` holds a test and the unindented lines that its author typed for it."""
         self._layout, self._typed = layout, typed
         text, root = layout.text, layout.root
         first = root.entries[0] if root.entries else None
@@ -26,10 +33,10 @@ class SpliceFinder:
             self._json_indent = layout.indent(first.start).removeprefix(layout.indent(root.start))
         self.changed_anchors: set[str] = set()
 
-    def of_document(self, old: JsonObject, new: JsonObject) -> list[Splice]:
-        return list(self._of_mapping(self._layout.root, old, new))
+    def diff_document(self, old: JsonObject, new: JsonObject) -> list[Splice]:
+        return list(self._diff_mapping(self._layout.root, old, new))
 
-    def _of_value(
+    def _diff_value(
         self, parent: ValueSpan, entry: EntrySpan, old: Any, new: Any, key: str = ""
     ) -> Iterator[Splice]:
         node = entry.value
@@ -47,15 +54,15 @@ class SpliceFinder:
             or (is_pair and old.keys() != new.keys())
             or (node.style == "block" and not new)
         ):
-            yield from self._replaced(parent, entry, new, key)
+            yield from self._replace_value(parent, entry, new, key)
         elif node.is_mapping:
-            yield from self._of_mapping(node, old, new)
+            yield from self._diff_mapping(node, old, new)
         else:
-            yield from self._of_list(node, old, new, key == "tests")
+            yield from self._diff_list(node, old, new, key == "tests")
 
-    def _of_mapping(self, node: ValueSpan, old: JsonObject, new: JsonObject) -> Iterator[Splice]:
-        """The keys keep the file's order. A new one goes before the key that follows it in `new`."""
-        _check_count(node, old)
+    def _diff_mapping(self, node: ValueSpan, old: JsonObject, new: JsonObject) -> Iterator[Splice]:
+        """Keys keep their order in the file. A new key goes before the key that follows it in `new`."""
+        _require_matching_span(node, old)
         before: dict[str | None, JsonObject] = {}
         added: JsonObject = {}
         for key, value in new.items():
@@ -69,13 +76,15 @@ class SpliceFinder:
             if name is not None and name not in new:
                 continue
             texts = [self._pair_text(node, index, *pair) for pair in before.get(name, {}).items()]
-            yield from self._exchanged(node, range(start, index), texts)
+            yield from self._replace_entries(node, range(start, index), texts)
             if name is not None:
-                yield from self._of_value(node, node.entries[index], old[name], new[name], name)
+                yield from self._diff_value(node, node.entries[index], old[name], new[name], name)
             start = index + 1
 
-    def _of_list(self, node: ValueSpan, old: list[Any], new: list[Any], are_tests: bool) -> Iterator[Splice]:
-        _check_count(node, old)
+    def _diff_list(
+        self, node: ValueSpan, old: list[Any], new: list[Any], are_tests: bool
+    ) -> Iterator[Splice]:
+        _require_matching_span(node, old)
         kept = kept_items(old, new)
         removed = [index for index in range(len(old)) if index not in kept]
         old_start = new_start = 0
@@ -84,35 +93,37 @@ class SpliceFinder:
             for value in new[new_start:at]:
                 moved = next((each for each in removed if same(old[each], value)), None)
                 texts.append(self._item_text(node, index, value, are_tests, moved))
-            yield from self._exchanged(node, range(old_start, index), texts, are_tests)
+            yield from self._replace_entries(node, range(old_start, index), texts, are_tests)
             if index < len(old):
                 entry = node.entries[index]
                 if are_tests and (lines := self._typed_lines(node, new[at])):
-                    yield self._retyped(entry, lines)
+                    yield self._replace_lines(entry, lines)
                 else:
-                    yield from self._of_value(node, entry, old[index], new[at])
+                    yield from self._diff_value(node, entry, old[index], new[at])
             old_start, new_start = index + 1, at + 1
 
-    def _exchanged(
-        self, node: ValueSpan, gone: range, new: list[str], are_tests: bool = False
+    def _replace_entries(
+        self, node: ValueSpan, removed: range, new: list[str], are_tests: bool = False
     ) -> Iterator[Splice]:
-        if not gone and not new:
+        if not removed and not new:
             return
         layout, entries = self._layout, node.entries
         if node.style == "flow":
-            yield from in_flow(layout, node, gone, new, self._space)
+            yield from replace_in_flow(layout, node, removed, new, self._space)
             return
         is_spaced = are_tests
         if len(entries) > 1 and not node.is_mapping:
             is_spaced = "\n\n" in layout.text[layout.end_of(entries[-2]) - 2 : entries[-1].start]
-        yield from in_block(layout, node, gone, new, is_spaced and not any(map(_keeps_blank_lines, new)))
+        yield from replace_in_block(
+            layout, node, removed, new, is_spaced and not any(map(_keeps_blank_lines, new))
+        )
 
     def _typed_lines(self, node: ValueSpan, test: Any) -> str | None:
         if self._typed and node.style == "block" and same(self._typed[0], test):
-            return shifted(self._typed[1], self._layout.column(node.start))
+            return reindent(self._typed[1], self._layout.column(node.start))
         return None
 
-    def _retyped(self, entry: EntrySpan, lines: str) -> Splice:
+    def _replace_lines(self, entry: EntrySpan, lines: str) -> Splice:
         layout = self._layout
         end = layout.end_of(entry)
         end = layout.after_blank_lines(end) if _keeps_blank_lines(lines) else end
@@ -120,50 +131,52 @@ class SpliceFinder:
 
     def _pair_text(self, node: ValueSpan, index: int, key: str, value: Any) -> str:
         if node.style == "block":
-            return shifted(dump(styled({key: value})), self._layout.column(node.start))
+            return reindent(dump(styled({key: value})), self._layout.column(node.start))
         if self._is_json:
-            beside = node.entries[min(index, len(node.entries) - 1)]
-            return f"{self._in_flow(key)}:{self._space}{self._in_flow(value, beside)}"
+            neighbour = node.entries[min(index, len(node.entries) - 1)]
+            return f"{self._flow_text(key)}:{self._space}{self._flow_text(value, neighbour)}"
         return flow_text({key: value})[1:-1]
 
     def _item_text(self, node: ValueSpan, index: int, value: Any, is_test: bool, moved: int | None) -> str:
-        """In the style of the item beside it. One that has only `moved` keeps its lines."""
+        """Writes an item in the style of its neighbour. An item that has only `moved` keeps its lines."""
         layout = self._layout
-        beside = node.entries[min(index, len(node.entries) - 1)]
+        neighbour = node.entries[min(index, len(node.entries) - 1)]
         if node.style == "flow":
-            is_one_line = beside.value.entries and "\n" not in layout.text[beside.start : beside.value.end]
-            return self._in_flow(value, None if is_one_line else beside)
+            is_one_line = (
+                neighbour.value.entries and "\n" not in layout.text[neighbour.start : neighbour.value.end]
+            )
+            return self._flow_text(value, None if is_one_line else neighbour)
         if is_test and (typed := self._typed_lines(node, value)):
             return typed
         if moved is not None and layout.begins_line(node.entries[moved].start):
-            return layout.text[own_lines(layout, node, moved) : layout.end_of(node.entries[moved])]
-        dash = re.match(r"- +(?=[^ #\n])", layout.text[beside.start : beside.value.end])
-        lines = item_text(value, is_test or beside.value.style == "block", dash[0] if dash else "- ")
-        return shifted(lines, layout.column(node.start))
+            return layout.text[removal_start(layout, node, moved) : layout.end_of(node.entries[moved])]
+        dash = re.match(r"- +(?=[^ #\n])", layout.text[neighbour.start : neighbour.value.end])
+        lines = item_text(value, is_test or neighbour.value.style == "block", dash[0] if dash else "- ")
+        return reindent(lines, layout.column(node.start))
 
-    def _in_flow(self, value: Any, beside: EntrySpan | None = None) -> str:
-        """JSON takes several lines where the entry `beside` it has lines of its own."""
+    def _flow_text(self, value: Any, neighbour: EntrySpan | None = None) -> str:
+        """JSON is written on several lines if the `neighbour` entry has lines of its own."""
         if not self._is_json:
             return flow_text(value)
-        if beside and self._json_indent is not None and has_own_lines(self._layout, beside):
+        if neighbour and self._json_indent is not None and has_own_lines(self._layout, neighbour):
             text = json.dumps(value, ensure_ascii=False, indent=self._json_indent)
-            return text.replace("\n", "\n" + self._layout.indent(beside.start))
+            return text.replace("\n", "\n" + self._layout.indent(neighbour.start))
         return json.dumps(value, ensure_ascii=False, separators=(f",{self._space}", f":{self._space}"))
 
-    def _replaced(self, parent: ValueSpan, entry: EntrySpan, new: Any, key: str) -> Iterator[Splice]:
-        """A whole value. Its anchor, its quotes and the comment on its line stay."""
+    def _replace_value(self, parent: ValueSpan, entry: EntrySpan, new: Any, key: str) -> Iterator[Splice]:
+        """Replaces a whole value, and keeps its anchor, its quotes and the comment on its line."""
         layout, node = self._layout, entry.value
         if node.is_tagged and not node.entries:
             yield Splice(entry.after_indicator, node.after_properties, f" &{node.anchor}" * bool(node.anchor))
         inside = layout.text[node.start + 1 : node.end - 1]
-        is_refilled = node.style == "flow" and node.is_mapping == isinstance(new, dict) and not node.entries
-        if is_refilled and inside.strip() and isinstance(new, dict | list):  # it holds only comments
-            yield _filled(node, inside, self._in_flow(new, entry)[1:-1])
+        is_empty_flow = node.style == "flow" and node.is_mapping == isinstance(new, dict) and not node.entries
+        if is_empty_flow and inside.strip() and isinstance(new, dict | list):  # it holds only comments
+            yield _insert_among_comments(node, inside, self._flow_text(new, entry)[1:-1])
             return
         head, body = self._value_text(parent, entry, new, key)
         if node.style == "block" and "\n" in layout.text[node.after_properties : node.start]:
             yield Splice(node.after_properties, node.after_properties, head and f" {head}")
-            yield from in_block(layout, node, range(len(node.entries)), [body] if body else [], False)
+            yield from replace_in_block(layout, node, range(len(node.entries)), [body] if body else [], False)
             return
         start, end = node.start, node.start + len(node.style) if node.is_block_scalar else node.end
         if not head:
@@ -175,18 +188,18 @@ class SpliceFinder:
             yield Splice(layout.next_line(end), layout.next_line(node.end), body)
 
     def _value_text(self, parent: ValueSpan, entry: EntrySpan, new: Any, key: str) -> tuple[str, str]:
-        """What goes on the line of its key or its dash, and the lines below."""
+        """Returns the text for the line of the value's key or dash, and the text for the lines below."""
         layout, node = self._layout, entry.value
         column = layout.column(entry.start)
         if isinstance(new, str) and node.style in ("'", '"') and not self._is_json:
             return quoted(new, node.style), ""
         if parent.style == "flow":
-            return self._in_flow(new, entry), ""
+            return self._flow_text(new, entry), ""
         if isinstance(new, str) and node.is_block_scalar and (found := block_scalar(new, node.style)):
             indent = re.search(r"\n( +)[^ \n]", layout.text[node.start : node.end])
-            return found[0], shifted(found[1], len(indent[1]) if indent else column + 2)
+            return found[0], reindent(found[1], len(indent[1]) if indent else column + 2)
         if key == "tests" and isinstance(new, list) and new:
-            return "", shifted("\n".join(self._test_text(test) for test in new), column + 2)
+            return "", reindent("\n".join(self._test_text(test) for test in new), column + 2)
         before = layout.text[entry.start : node.start]
         if parent.is_mapping:
             lines = dump(styled({"k": new})).removeprefix("k:")
@@ -197,18 +210,18 @@ class SpliceFinder:
             if isinstance(new, dict | list) and lines[2] not in "[{":  # a block cannot follow an anchor
                 lines = "\n" + lines
         head, _, body = lines.partition("\n")
-        return head.lstrip(" "), shifted(body, column)
+        return head.lstrip(" "), reindent(body, column)
 
     def _test_text(self, test: Any) -> str:
         return self._typed[1] if self._typed and same(self._typed[0], test) else item_text(test)
 
 
-def _check_count(node: ValueSpan, value: JsonObject | list[Any]) -> None:
+def _require_matching_span(node: ValueSpan, value: JsonObject | list[Any]) -> None:
     if len(value) != len(node.entries) or node.is_mapping != isinstance(value, dict):
         raise UsageError("a key is there twice, or a value is written in a way that mcprig cannot edit")
 
 
-def _filled(node: ValueSpan, comments: str, entries: str) -> Splice:
+def _insert_among_comments(node: ValueSpan, comments: str, entries: str) -> Splice:
     if entries.startswith("\n"):
         return Splice(node.start + 1 + len(comments.rstrip()), node.end - 1, entries)
     return Splice(node.start + 1, node.start + 1, entries)

@@ -1,4 +1,4 @@
-"""Finding spec files, and reading one in whichever format it has."""
+"""Finds spec files, and reads one in whichever format it has."""
 
 import os
 from collections.abc import Iterator
@@ -11,32 +11,34 @@ from mcprig.specs.spec import Spec
 
 _EXTENSIONS = (".yaml", ".yml", ".json")
 _NAMES = tuple(f"mcprig{extension}" for extension in _EXTENSIONS)
-_ENDINGS = tuple(f".rig{extension}" for extension in _EXTENSIONS)
-_NOT_OURS = frozenset(
+_SUFFIXES = tuple(f".rig{extension}" for extension in _EXTENSIONS)
+_SKIPPED_FOLDERS = frozenset(
     {"node_modules", "__pycache__", "__snapshots__", "site-packages", "venv", "target", "vendor"}
 )
 
 
 def project_files(folder: Path) -> Iterator[Path]:
-    """Every file under `folder`, in order, outside hidden folders and other people's packages."""
+    """Yields the files under `folder` in order, skipping hidden folders and installed packages."""
     for parent, folders, files in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_OURS)
+        folders[:] = sorted(
+            name for name in folders if not name.startswith(".") and name not in _SKIPPED_FOLDERS
+        )
         yield from (Path(parent, name) for name in sorted(files))
 
 
 def is_spec_name(name: str) -> bool:
-    return name in _NAMES or name.endswith(_ENDINGS)
+    return name in _NAMES or name.endswith(_SUFFIXES)
 
 
-def spec_files(given: Path) -> list[Path]:
-    if not given.is_dir():
-        return [given]
-    found = [path for path in project_files(given) if is_spec_name(path.name)]
-    if not found and (given / "moka.json").is_file():
-        return [given / "moka.json"]
+def spec_files(location: Path) -> list[Path]:
+    if not location.is_dir():
+        return [location]
+    found = [path for path in project_files(location) if is_spec_name(path.name)]
+    if not found and (location / "moka.json").is_file():
+        return [location / "moka.json"]
     if not found:
         raise UsageError(
-            f"there is no mcprig.yaml or *.rig.yaml in {given.absolute()}. `mcprig generate` writes one."
+            f"there is no mcprig.yaml or *.rig.yaml in {location.absolute()}. `mcprig generate` writes one."
         )
     return found
 

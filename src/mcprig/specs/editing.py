@@ -1,4 +1,4 @@
-"""Changing part of a spec's text, and leaving the rest as its author wrote it."""
+"""Changes part of a spec's text, and leaves the rest as its author wrote it."""
 
 import re
 from collections.abc import Iterator
@@ -16,19 +16,19 @@ from mcprig.specs.lines import test_offsets
 from mcprig.specs.matching import changed_range, is_unchanged
 from mcprig.specs.source import SpecSource
 from mcprig.specs.spans import TextLayout
-from mcprig.specs.splices import Splice, shifted, spliced
+from mcprig.specs.splices import Splice, reindent, spliced
 from mcprig.specs.writer import item_text
 from mcprig.specs.yaml_text import load_yaml
 
 
-def edited(source: SpecSource, wanted: JsonObject, written: str | None = None) -> str:
-    """The text of `wanted`, which differs from the source's only where their values differ.
+def edited(source: SpecSource, wanted: JsonObject, typed_text: str | None = None) -> str:
+    """Returns the source's text, changed only where its values differ from `wanted`.
 
-    `written` is the changed test as its author typed it, as an item of a list.
+    `typed_text` is the changed test as its author typed it, as an item of a list.
     """
-    typed = _typed(source, written) if written else None
+    typed = _parse_typed_test(source, typed_text) if typed_text else None
     if typed:
-        with suppress(UsageError):  # it may lack an anchor that the rest needs
+        with suppress(UsageError):  # the typed test may lack an anchor that other tests need
             return _edited(source, wanted, typed)
     try:
         return source.text if is_unchanged(source.document, wanted) else _edited(source, wanted, None)
@@ -41,22 +41,21 @@ def edited(source: SpecSource, wanted: JsonObject, written: str | None = None) -
 
 
 def text_of_test(source: SpecSource, test: JsonObject, index: int) -> str:
-    """As an item of a list."""
+    """Returns a test's text, as an item of a list."""
     with suppress(UsageError):
         excerpt = _Excerpt(source, {index})
         layout = excerpt.layout
         tests = dict(zip(source.document, layout.root.entries, strict=False)).get("tests")
         if tests and tests.value.style == "block":
-            entry = tests.value.entries[
-                index - sum(len(run) for run in excerpt.left_out if run.start < index)
-            ]
+            omitted = sum(len(run) for run in excerpt.left_out if run.start < index)
+            entry = tests.value.entries[index - omitted]
             lines = layout.text[layout.line_start(entry.start) : layout.end_of(entry)]
-            return shifted(lines, -layout.column(entry.start))
+            return reindent(lines, -layout.column(entry.start))
     return item_text(test)
 
 
 class _Excerpt:
-    """The text without the tests that are far from those `needed`, since finding spans is slow."""
+    """A spec's text with only the tests near those `needed`, because finding spans is slow."""
 
     def __init__(self, source: SpecSource, needed: set[int]) -> None:
         self.whole = source.text.removesuffix("\n") + "\n"
@@ -70,16 +69,20 @@ class _Excerpt:
             self.layout = TextLayout(spliced(self.whole, self._cuts))
         except (YAMLError, RecursionError) as error:
             mark = getattr(error, "problem_mark", None)
-            line = self.whole.count("\n", 0, self._in_whole(mark.index if mark else 0)) + 1
+            line = self.whole.count("\n", 0, self._offset_in_whole(mark.index if mark else 0)) + 1
             raise UsageError(f"line {line} is written in a way that mcprig can read but not edit") from None
 
-    def whole_with(self, splices: list[Splice]) -> str:
-        moved = (Splice(self._in_whole(start), self._in_whole(end), text) for start, end, text in splices)
+    def apply(self, splices: list[Splice]) -> str:
+        moved = (
+            Splice(self._offset_in_whole(start), self._offset_in_whole(end), text)
+            for start, end, text in splices
+        )
         return spliced(self.whole, moved)
 
-    def _in_whole(self, at: int) -> int:
+    def _offset_in_whole(self, at: int) -> int:
         for cut in self._cuts:
-            at += cut.end - cut.start if at > cut.start else 0
+            if at > cut.start:
+                at += cut.end - cut.start
         return at
 
 
@@ -93,29 +96,29 @@ def _edited(source: SpecSource, wanted: JsonObject, typed: tuple[Any, str] | Non
     for run in reversed(excerpt.left_out):
         shift = len(new) - len(old) if run.start > changed.start else 0
         del old[run.start : run.stop], new[run.start + shift : run.stop + shift]
-    differences = SpliceFinder(excerpt.layout, typed)
+    finder = SpliceFinder(excerpt.layout, typed)
     if excerpt.left_out:
-        splices = differences.of_document(document | {"tests": old}, wanted | {"tests": new})
+        splices = finder.diff_document(document | {"tests": old}, wanted | {"tests": new})
     else:
-        splices = differences.of_document(document, wanted)
+        splices = finder.diff_document(document, wanted)
     problem = "what is around it would no longer mean the same"
-    for text in _endings(source, excerpt.whole_with(splices)):
+    for text in _with_line_endings(source, excerpt.apply(splices)):
         try:
             if is_unchanged(SpecSource(source.path, text=text).document, wanted):
                 return text
         except UsageError as error:
             problem = f"the file could not be read afterwards, since {error.message}"
-    raise UsageError(_repeated_anchor(excerpt, splices, differences.changed_anchors) or problem)
+    raise UsageError(_alias_conflict(excerpt, splices, finder.changed_anchors) or problem)
 
 
-def _endings(source: SpecSource, text: str) -> Iterator[str]:
-    """A file that has no final line break gets one only if its last value needs it."""
+def _with_line_endings(source: SpecSource, text: str) -> Iterator[str]:
+    """A file with no final line break gets one only if its last value needs it."""
     if not source.text.endswith("\n"):
         yield text.removesuffix("\n")
     yield text
 
 
-def _repeated_anchor(excerpt: _Excerpt, splices: list[Splice], changed: set[str]) -> str | None:
+def _alias_conflict(excerpt: _Excerpt, splices: list[Splice], changed: set[str]) -> str | None:
     removed = " ".join(excerpt.layout.text[start:end] for start, end, _ in splices)
     for name in sorted({*changed, *re.findall(r"&([^\s,\[\]{}]+)", removed)} - {""}):
         if alias := re.search(rf"\*{re.escape(name)}[\s,\]}}]", excerpt.whole):
@@ -124,14 +127,14 @@ def _repeated_anchor(excerpt: _Excerpt, splices: list[Splice], changed: set[str]
     return None
 
 
-def _typed(source: SpecSource, written: str) -> tuple[Any, str] | None:
-    """The test, and its lines with no indent. None if they cannot stand in a block list."""
-    text = written.replace("\r\n", "\n").removesuffix("\n") + "\n"
+def _parse_typed_test(source: SpecSource, typed_text: str) -> tuple[Any, str] | None:
+    """Returns the test and its unindented lines, or None if they cannot go into a block list."""
+    text = typed_text.replace("\r\n", "\n").removesuffix("\n") + "\n"
     with suppress(UsageError, YAMLError):
         layout = TextLayout(text)
         if layout.root.style == "block" and not layout.root.is_mapping:
             if not layout.root.keeps_blank_lines:
                 text = text.rstrip("\n") + "\n"
-            lines = shifted(text.lstrip("\n"), -layout.column(layout.root.start))
+            lines = reindent(text.lstrip("\n"), -layout.column(layout.root.start))
             return load_yaml(text, source.path)[0], lines
     return None

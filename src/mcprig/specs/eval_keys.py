@@ -1,4 +1,4 @@
-"""The keys of a native spec that are about models: read, laid over one another, and checked."""
+"""Reads, merges and checks the keys of a native spec that configure evals."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,9 +12,9 @@ from mcprig.core.steps import ABOUT_AN_AGENT, FOR_THE_JUDGE, ON_A_VIEW, Criterio
 from mcprig.judge.criteria import BUILT_IN
 from mcprig.specs.syntax import JudgeEntry, SpecHeader, TestEntry
 
-Fault = tuple[tuple[str | int, ...], str]
-ONLY_WITH_AN_AGENT = ("agent", "tools", "stubs", "inject")
-_ON_AN_ANSWER = (
+SpecProblem = tuple[tuple[str | int, ...], str]
+AGENT_ONLY_KEYS = ("agent", "tools", "stubs", "inject")
+_ASK_EXPECTATIONS = (
     *ABOUT_AN_AGENT,
     *FOR_THE_JUDGE,
     "text",
@@ -27,66 +27,65 @@ _ON_AN_ANSWER = (
 )
 
 
-def settings_of(header: SpecHeader, path: Path) -> EvalSettings:
+def eval_settings_of(header: SpecHeader, path: Path) -> EvalSettings:
     judge = header.judge or JudgeEntry()
     return EvalSettings(
-        agent=agent_over(AgentSettings(), header),
+        agent=merge_agent_settings(AgentSettings(), header),
         stand=stand_over(ToolOverrides(), header),
         judge=judge.model,
         threshold=judge.threshold,
-        recordings=recordings_beside(path),
+        recordings=recordings_folder(path),
     )
 
 
-def recordings_beside(path: Path) -> str:
+def recordings_folder(path: Path) -> str:
     return str(path.parent / "__recordings__" / path.stem)
 
 
-def agent_over(below: AgentSettings, holder: SpecHeader | TestEntry) -> AgentSettings:
-    return structs.replace(below, **to_builtins(holder.agent or {}))
+def merge_agent_settings(base: AgentSettings, entry: SpecHeader | TestEntry) -> AgentSettings:
+    return structs.replace(base, **to_builtins(entry.agent or {}))
 
 
-def stand_over(below: ToolOverrides, holder: SpecHeader | TestEntry) -> ToolOverrides:
+def stand_over(base: ToolOverrides, entry: SpecHeader | TestEntry) -> ToolOverrides:
     inject = {
-        tool: ErrorInjection(error=each) if isinstance(each, str) else each
-        for tool, each in (holder.inject or {}).items()
+        tool: ErrorInjection(error=injection) if isinstance(injection, str) else injection
+        for tool, injection in (entry.inject or {}).items()
     }
     return structs.replace(
-        below,
-        policy=convert(to_builtins(holder.tools or {}), ToolPolicy).over(below.policy),
-        hidden=below.hidden.union(holder.tools.hide if holder.tools else ()),
-        overlays=below.overlays | (holder.tools.describe if holder.tools else {}),
-        stubs=below.stubs | (holder.stubs or {}),
-        inject=below.inject | inject,
+        base,
+        policy=convert(to_builtins(entry.tools or {}), ToolPolicy).over(base.policy),
+        hidden=base.hidden.union(entry.tools.hide if entry.tools else ()),
+        overlays=base.overlays | (entry.tools.describe if entry.tools else {}),
+        stubs=base.stubs | (entry.stubs or {}),
+        inject=base.inject | inject,
     )
 
 
 def models_of(header: SpecHeader, folder: Path) -> dict[str, ModelEntry]:
     models = {}
     for name, given in header.models.items():
-        provider, _, model = given.partition(":") if isinstance(given, str) else ("", "", "")
-        entry = models[name] = (
-            ModelEntry(provider=provider, model=model or None) if isinstance(given, str) else given
-        )
+        if isinstance(given, str):
+            provider, _, model = given.partition(":")
+            given = ModelEntry(provider=provider, model=model or None)
+        entry = models[name] = given
         if entry.provider == "scripted" and entry.model:
             entry.model = str(folder / entry.model)
     return models
 
 
-def expectation_faults(step: Step) -> Iterator[Fault]:
+def expectation_problems(step: Step) -> Iterator[SpecProblem]:
     if (expect := step.expect) is UNSET:
         return
     for key in to_builtins(expect):
-        if step.ask and key not in _ON_AN_ANSWER:
+        if step.ask and key not in _ASK_EXPECTATIONS:
             yield ("expect", key), f"`{key}` is about a request, and cannot go with `ask`"
-        if key in (*ABOUT_AN_AGENT, "ui") and not (
-            step.ask or (key in ON_A_VIEW and (step.app or step.is_gesture))
-        ):
+        is_on_a_view = key in ON_A_VIEW and (step.app or step.is_gesture)
+        if key in (*ABOUT_AN_AGENT, "ui") and not (step.ask or is_on_a_view):
             yield ("expect", key), f"`{key}` is about an agent, and goes with `ask`"
     if expect.threshold is not UNSET and not expect.needs_a_judge:
         yield ("expect", "threshold"), "`threshold` goes with `rubric`, `criteria` or `judge_prompt`"
-    given = expect.criteria or {}
-    for name, entry in (given if isinstance(given, dict) else dict.fromkeys(given)).items():
+    criteria = expect.criteria or {}
+    for name, entry in (criteria if isinstance(criteria, dict) else dict.fromkeys(criteria)).items():
         if name not in BUILT_IN and not (entry.rubric if isinstance(entry, CriterionEntry) else entry):
             hint = did_you_mean(name, BUILT_IN) or f" The built-in ones are: {', '.join(BUILT_IN)}."
             yield ("expect", "criteria", name), f"the criterion {name!r} needs a rubric.{hint}"
@@ -94,13 +93,11 @@ def expectation_faults(step: Step) -> Iterator[Fault]:
             yield ("expect", "criteria", name), f"that name is taken by `{name}`"
 
 
-def agent_faults(entry: TestEntry, steps: Sequence[Step]) -> Iterator[Fault]:
+def agent_problems(entry: TestEntry, steps: Sequence[Step]) -> Iterator[SpecProblem]:
     if not any(step.ask for step in steps):
-        yield from (((key,), f"`{key}` goes with `ask`") for key in ONLY_WITH_AN_AGENT if getattr(entry, key))
+        yield from (((key,), f"`{key}` goes with `ask`") for key in AGENT_ONLY_KEYS if getattr(entry, key))
     elif entry.auth:
         yield ("auth",), "`auth: none` cannot go with `ask`"
     elif steps[-1].ask and not entry.skip and not any(step.expect and step.ask for step in steps):
-        yield (
-            (),
-            "nothing is expected of the agent, so the test checks nothing. Add `expect`, or a step after it.",
-        )
+        fix = "Add `expect`, or a step after it."
+        yield (), f"nothing is expected of the agent, so the test checks nothing. {fix}"

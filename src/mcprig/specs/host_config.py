@@ -1,4 +1,4 @@
-"""One server from a host's own config file."""
+"""Reads one server from an MCP host's own config file."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,13 +14,14 @@ from mcprig.specs.files import read_env_file, read_json, read_toml, user_path
 from mcprig.specs.host_variables import VariableExpander, VariableSyntax
 
 _HOST_FOLDERS = (".vscode", ".cursor", ".gemini", ".zed", ".codex", ".claude-plugin")
+_PROJECT_FILES = (".mcp.json", "opencode.json", "opencode.jsonc")
 _URL_FIELDS = ("httpUrl", "serverUrl", "url")
 
 
 class ConfiguredServer(Struct):
     name: str
     target: Target
-    variables: list[tuple[str, str]]  # that went into it
+    variables: list[tuple[str, str]]  # the names and values that were expanded in the entry
 
 
 def read_host_config(path: Path, name: str | None, inputs: Mapping[str, str]) -> ConfiguredServer:
@@ -35,19 +36,15 @@ def read_host_config(path: Path, name: str | None, inputs: Mapping[str, str]) ->
     passwords = [as_text(each.get("id")) for each in declared if each.get("password")]
     variables = VariableExpander(_syntax_of(path, key), path, workspace, inputs, passwords)
     # A project's file is written for a host that runs in the project.
-    is_project_file = folder.name in _HOST_FOLDERS or path.name in (
-        ".mcp.json",
-        "opencode.json",
-        "opencode.jsonc",
-    )
+    is_project_file = folder.name in _HOST_FOLDERS or path.name in _PROJECT_FILES
     entry = _ConfigEntry(name, entries[name], path, workspace, variables)
     return ConfiguredServer(name, entry.target(is_project_file), variables.used)
 
 
 def _entries_in(document: JsonObject, path: Path) -> tuple[str, dict[str, JsonObject]]:
-    """`mcp` holds opencode's servers, VS Code's older settings, or Gemini's switches."""
+    """The key `mcp` may hold opencode's servers, VS Code's older settings, or Gemini's options."""
     local = as_object(as_object(document.get("projects")).get(str(Path.cwd()))).get("mcpServers")
-    places = {
+    sections = {
         "mcpServers": as_object(document.get("mcpServers")) | as_object(local),
         "servers": document.get("servers") or as_object(document.get("mcp")).get("servers"),
         "mcp_servers": document.get("mcp_servers"),
@@ -55,9 +52,9 @@ def _entries_in(document: JsonObject, path: Path) -> tuple[str, dict[str, JsonOb
         "mcp": document.get("mcp"),
         "plugin": document if path.name == ".mcp.json" else None,  # Claude Code's plugins need no key
     }
-    for key, place in places.items():
+    for key, section in sections.items():
         entries = {
-            name: entry for name, entry in as_object(place).items() if isinstance(entry, dict) and entry
+            name: entry for name, entry in as_object(section).items() if isinstance(entry, dict) and entry
         }
         if entries:
             return key, entries
@@ -91,11 +88,8 @@ def _syntax_of(path: Path, key: str) -> VariableSyntax:
         return VariableSyntax.NONE
     if key == "mcp":
         return VariableSyntax.OPENCODE
-    return (
-        VariableSyntax.SHELL
-        if key == "mcpServers" and path.name == "settings.json"
-        else VariableSyntax.BRACED
-    )
+    is_gemini = key == "mcpServers" and path.name == "settings.json"
+    return VariableSyntax.SHELL if is_gemini else VariableSyntax.BRACED
 
 
 class _ConfigEntry:
@@ -122,18 +116,18 @@ class _ConfigEntry:
         if isinstance(nested := self._fields["command"], dict):  # older Zed
             self._fields = self._fields | nested | {"command": nested.get("path")}
         fields, command = self._fields, self._fields["command"]
-        words = [*(command if isinstance(command, list) else [command]), *self._field("args", list)]
+        arguments = [*(command if isinstance(command, list) else [command]), *self._field("args", list)]
         env = {}
         if fields.get("envFile"):
             env = read_env_file(self._workspace / self._text(fields["envFile"], "envFile"))
-        for passed in self._field("env_vars", list):
-            name = as_text(as_object(passed).get("name") or passed)
+        for inherited in self._field("env_vars", list):
+            name = as_text(as_object(inherited).get("name") or inherited)
             env[name] = self._variables.environment(name)
         env |= self._mapping("env") | self._mapping("environment")
         cwd = self._workspace if is_project_file else None
         if fields.get("cwd"):
             cwd = self._workspace / user_path(self._text(fields["cwd"], "cwd"))
-        argv = tuple(self._text(word, "command or args") for word in words)
+        argv = tuple(self._text(argument, "command or args") for argument in arguments)
         return Command(argv=argv, env=env, cwd=str(cwd) if cwd else None)
 
     def _endpoint(self, field: str) -> Endpoint:
@@ -171,5 +165,5 @@ class _ConfigEntry:
             raise self._error(f"has a value in {field} that is not text")
         return self._variables.expand(value) if isinstance(value, str) else compact(value)
 
-    def _error(self, complaint: str) -> UsageError:
-        return UsageError(f"the server {self._name!r} {complaint}", str(self._path))
+    def _error(self, problem: str) -> UsageError:
+        return UsageError(f"the server {self._name!r} {problem}", str(self._path))

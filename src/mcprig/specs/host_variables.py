@@ -1,4 +1,4 @@
-"""The variables in a host's config file. Each host has a syntax of its own."""
+"""Expands the variables in a host's config file. Each host has its own syntax."""
 
 import os
 import re
@@ -22,7 +22,7 @@ class VariableSyntax(Enum):
 
 
 class VariableExpander:
-    """Expands one entry. An unset variable is an error, where hosts would go on in silence."""
+    """Expands one server's entry. An unset variable is an error, although hosts would ignore it."""
 
     def __init__(
         self,
@@ -32,7 +32,7 @@ class VariableExpander:
         inputs: Mapping[str, str],
         passwords: Collection[str],
     ) -> None:
-        """`passwords` are the inputs that the config marks as such."""
+        """`passwords` names the inputs that the config marks as passwords."""
         self._pattern = re.compile(syntax.value)
         self._file = file
         self._inputs, self._passwords = inputs, passwords

@@ -1,4 +1,4 @@
-"""Which line of a spec a value is on. The fast parser does not say, so this finds out when it is needed."""
+"""Finds the line of a value in a spec, on demand, since the fast parser does not report lines."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
 
 
 def _tests_block(text: str) -> tuple[int, int, str] | None:
-    """Where the items of a block-style `tests:` begin and end, and their indent."""
+    """Returns where the items of a block-style `tests:` begin and end, and their indent."""
     if (head := _TESTS.search(text)) is None:
         return None
     after = re.compile(r"\n(?:[^\s#-]|---)").search(text, head.end())
@@ -19,15 +19,18 @@ def _tests_block(text: str) -> tuple[int, int, str] | None:
 
 
 def test_offsets(text: str) -> list[int]:
-    """Where each test begins, in a file of the usual shapes."""
+    """Returns the offset of each test, if the file has one of the usual layouts."""
     if block := _tests_block(text):
         start, end, indent = block
         return [found.start() + 1 for found in re.compile(rf"\n{indent}-\s").finditer(text, start - 1, end)]
+    if not text.lstrip().startswith("{"):
+        return []
     offsets, depth, key = [], 0, ""
-    for token in _JSON_TOKEN.finditer(text) if text.lstrip().startswith("{") else ():
+    for token in _JSON_TOKEN.finditer(text):
         if token[0] in "[{":
             depth += 1
-            offsets += [token.start()] if depth == 3 and key == '"tests"' else []
+            if depth == 3 and key == '"tests"':
+                offsets.append(token.start())
         elif token[0] in "]}":
             depth -= 1
         elif depth == 1:
@@ -39,25 +42,25 @@ class LineFinder:
     def __init__(self, text: str, test_count: int) -> None:
         self._text = text
         self._offsets = offsets if len(offsets := test_offsets(text)) == test_count else []
-        self.of_tests: list[int] = []
+        self.test_lines: list[int] = []
         line, previous = 1, 0
         for offset in self._offsets:
             line += text.count("\n", previous, offset)
             previous = offset
-            self.of_tests.append(line)
+            self.test_lines.append(line)
         if test_count and not self._offsets:
             found = {
                 place[1]: line for place, line in places_in(text) if len(place) == 2 and place[0] == "tests"
             }
-            self.of_tests = [found.get(index, 1) for index in range(test_count)]
+            self.test_lines = [found.get(index, 1) for index in range(test_count)]
 
     def of(self, place: Place) -> int:
-        """The line of `place`, or of the nearest thing around it."""
-        text, above, place = self._text, 0, tuple(place)
+        """Returns the line of `place`, or of the nearest value that contains it."""
+        text, lines_before, place = self._text, 0, tuple(place)
         if self._offsets and len(place) > 1 and place[0] == "tests":  # read only that test
             index = int(place[1])
             start, *end = self._offsets[index : index + 2]
-            text, above = text[start : end[0] if end else None], self.of_tests[index] - 1
+            text, lines_before = text[start : end[0] if end else None], self.test_lines[index] - 1
             place = place[2:] if text.startswith("{") else (0, *place[2:])
         best, best_line = 0, 1
         for found, line in places_in(text):
@@ -65,7 +68,7 @@ class LineFinder:
                 best, best_line = len(found), line
             if best == len(place):
                 break
-        return above + best_line
+        return lines_before + best_line
 
 
 def duplicate_key_line(text: str) -> int | None:
@@ -78,7 +81,7 @@ def duplicate_key_line(text: str) -> int | None:
 
 
 def places_in(text: str) -> Iterator[tuple[tuple[str | int, ...], int]]:
-    """Each key and list item with its line, up to the first thing that cannot be parsed."""
+    """Yields each key and list item with its line, up to the first syntax error."""
     from ruamel.yaml import YAML, events
     from ruamel.yaml.error import YAMLError
 

@@ -1,4 +1,4 @@
-"""Reads a moka.json, by writing one of its workspaces as a native spec."""
+"""Reads a moka.json by translating one of its workspaces into a native spec."""
 
 import os
 import re
@@ -51,24 +51,23 @@ class MokaFile:
             config.mcp_servers[self._server_index[name]] for name in self.workspace.mcp_server_ids
         ]
 
-    def llm_named(self, word: str) -> MokaModel:
+    def llm_named(self, name: str) -> MokaModel:
         llms = self.config.llms
-        if found := next((llm for llm in llms if word in (llm.id, llm.name, llm.model)), None):
+        if found := next((llm for llm in llms if name in (llm.id, llm.name, llm.model)), None):
             return found
         raise UsageError(
-            f"it has no model {word!r}. It has: {some_of([llm.id for llm in llms]) or 'none'}",
+            f"it has no model {name!r}. It has: {some_of([llm.id for llm in llms]) or 'none'}",
             str(self._source.path),
         )
 
     def spec(self) -> Spec:
-        spec = read_native(
-            _Translation(self._source, self.as_native(self._source.path.parent), self._origin_of)
-        )
+        document = self.as_native(self._source.path.parent)
+        spec = read_native(_Translation(self._source, document, self._origin_of))
         spec.notes += self._notes()
         return spec
 
     def as_native(self, folder: Path) -> JsonObject:
-        """For a spec that lies in `folder`."""
+        """Returns the native document for a file in `folder`."""
         workspace, llms = self.workspace, self.config.llms
         default = [llm.id for llm in llms if llm.id == workspace.llm_id] or [llm.id for llm in llms[:1]]
         timeouts = (
@@ -77,25 +76,20 @@ class MokaFile:
         tools = {
             "hide": [f"{server.id}/{name}" for server in self.servers for name in server.disabled_tools],
             "describe": {
-                f"{server.id}/{name}": _given(to_builtins(words))
+                f"{server.id}/{name}": _without_empty(to_builtins(override))
                 for server in self.servers
-                for name, words in server.tool_overrides.items()
+                for name, override in server.tool_overrides.items()
             },
         }
-        return _given(
+        agent = {"system": workspace.system_prompt, "max_turns": workspace.max_steps, "prefix_tools": True}
+        return _without_empty(
             {
                 "servers": {server.id: _server(server, folder) for server in self.servers},
                 "timeout": max(timeouts, default=0) / 1000 or None,
                 "models": {llm.id: _model(llm) for llm in llms},
-                "matrix": _given({"models": default}),
-                "agent": _given(
-                    {
-                        "system": workspace.system_prompt,
-                        "max_turns": workspace.max_steps,
-                        "prefix_tools": True,
-                    }
-                ),
-                "tools": _given(tools),
+                "matrix": _without_empty({"models": default}),
+                "agent": _without_empty(agent),
+                "tools": _without_empty(tools),
                 "tests": list(map(_test, workspace.tests)),
             }
         )
@@ -108,7 +102,7 @@ class MokaFile:
         return ("llms",) if place and place[0] == "models" else self.place
 
     def _refuse_misspelt_keys(self) -> None:
-        """Moka drops such a key, and the test then passes without its expectation."""
+        """Moka ignores a misspelt key, so the test would pass without its expectation."""
         for index, test in enumerate(self._source.document["workspaces"][self.place[1]]["tests"]):
             for key in test:
                 if key not in _TEST_KEYS and (hint := did_you_mean(key, _TEST_KEYS, closeness=0.7)):
@@ -140,26 +134,26 @@ class _Translation(SpecSource):
         self, original: SpecSource, document: JsonObject, origin_of: Callable[[Place], Place]
     ) -> None:
         self.path, self.document, self.text = original.path, document, compact(document)
-        self.lines = _Lines(original.uncommented, len(document["tests"]), origin_of)
+        self.lines = _TranslatedLines(original.uncommented, len(document["tests"]), origin_of)
 
 
-class _Lines(LineFinder):
+class _TranslatedLines(LineFinder):
     def __init__(self, text: str, tests: int, origin_of: Callable[[Place], Place]) -> None:
         self._origin_of, self._lines = origin_of, dict(places_in(text))
-        self.of_tests = [self.of(("tests", index)) for index in range(tests)]
+        self.test_lines = [self.of(("tests", index)) for index in range(tests)]
 
     def of(self, place: Place) -> int:
         return self._lines.get(tuple(self._origin_of(place)), 1)
 
 
-def _given(entry: JsonObject) -> JsonObject:
+def _without_empty(entry: JsonObject) -> JsonObject:
     return {key: value for key, value in entry.items() if value or value == 0}
 
 
-def _referring(value: Any) -> Any:
-    """`env:NAME` and `${NAME}`, in our own spelling."""
+def _with_references(value: Any) -> Any:
+    """Rewrites Moka's `env:NAME` and `${NAME}` as `${env:NAME}`."""
     if isinstance(value, dict):
-        return {key: _referring(member) for key, member in value.items()}
+        return {key: _with_references(member) for key, member in value.items()}
     if whole := re.fullmatch(r"env:(\w+)", value):
         return f"${{env:{whole[1]}}}"
     return re.sub(r"\$\$\{(\w+)\}", r"${env:\1}", escaped(value))
@@ -168,20 +162,21 @@ def _referring(value: Any) -> Any:
 def _server(server: MokaServer, folder: Path) -> JsonObject:
     protocol = _PROTOCOLS.get(server.protocol or ("auto" if server.transport == "http" else "2025"))
     if server.transport != "stdio":
-        return _given(
+        return _without_empty(
             {
-                "url": _referring(server.url),
-                "headers": _referring(server.headers),
+                "url": _with_references(server.url),
+                "headers": _with_references(server.headers),
                 "transport": server.transport,
                 "protocol": protocol,
             }
         )
     program = ["moka", "demo-server"] if server.command == "moka:demo" else [server.command]
     cwd = server.cwd if Path(server.cwd).is_absolute() else os.path.relpath(server.cwd or ".", folder)
-    return _given(
+    return _without_empty(
         {
-            "command": list(map(_referring, filter(None, program))) + list(map(_referring, server.args)),
-            "env": _referring(server.env),
+            "command": list(map(_with_references, filter(None, program)))
+            + list(map(_with_references, server.args)),
+            "env": _with_references(server.env),
             "cwd": None if cwd == "." else escaped(cwd),
             "protocol": protocol,
         }
@@ -193,27 +188,23 @@ def _effort(llm: MokaModel) -> str | None:
 
 
 def _model(llm: MokaModel) -> JsonObject:
-    api = (
-        "responses"
-        if llm.provider in ("openai", "azure") and not llm.use_chat_api
-        else None
-        if llm.provider == "anthropic"
-        else "chat"
-    )
-    azure = llm.resource_name and f"https://{_referring(llm.resource_name)}.openai.azure.com"
-    base_url = _referring(llm.base_url) or azure
+    api = None if llm.provider == "anthropic" else "chat"
+    if llm.provider in ("openai", "azure") and not llm.use_chat_api:
+        api = "responses"
+    azure = llm.resource_name and f"https://{_with_references(llm.resource_name)}.openai.azure.com"
+    base_url = _with_references(llm.base_url) or azure
     extras = {
         "responses": {"reasoning": {"effort": _effort(llm)}},
         "chat": {"reasoning_effort": _effort(llm)},
     }
-    return _given(
+    return _without_empty(
         {
             "provider": _PROVIDERS.get(llm.provider, llm.provider),
             "model": escaped(llm.model),
             "api": api,
             "base_url": base_url,
-            "api_key": _referring(llm.api_key),
-            "headers": _referring(llm.headers),
+            "api_key": _with_references(llm.api_key),
+            "headers": _with_references(llm.headers),
             "temperature": llm.temperature,
             "max_tokens": llm.max_output_tokens,
             "timeout": llm.timeout_ms / 1000,
@@ -224,8 +215,11 @@ def _model(llm: MokaModel) -> JsonObject:
 
 def _test(test: MokaTest) -> JsonObject:
     wanted: dict[str, JsonObject] = {tool: {} for tool in test.expect_tools} | test.expect_args
-    calls = [_given({"tool": tool, "with": given, "lenient": True}) for tool, given in wanted.items()]
-    expect = _given(
+    calls = [
+        _without_empty({"tool": tool, "with": arguments, "lenient": True})
+        for tool, arguments in wanted.items()
+    ]
+    expect = _without_empty(
         {"calls": calls, "never": test.forbid_tools, "mentions": list(filter(None, test.answer_includes))}
     )
     named = {"id": test.id, "name": test.name or test.prompt[:60]}

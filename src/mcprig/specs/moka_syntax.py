@@ -1,4 +1,4 @@
-"""The keys of a moka.json that matter to its tool tests. As in Moka, others are let be."""
+"""The keys of a moka.json that matter to its tool tests. Other keys are ignored, as in Moka."""
 
 from typing import Annotated, Literal
 

@@ -1,7 +1,7 @@
-"""Reads mcprig's own spec format. Whatever can be seen to be wrong is refused here, before anything runs."""
+"""Reads mcprig's own spec format, and refuses every mistake that can be seen before anything runs."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,24 +13,24 @@ from mcprig.core.plan import DEFAULT_SERVER, ClientScript, SuiteConfig, TestCase
 from mcprig.core.results import FORMAT, newer_format
 from mcprig.core.steps import STEP_KEYS, Step
 from mcprig.core.templates import ENV, TRIAL_ID, fill, references
-from mcprig.specs.app_keys import WORDS, order_faults, view_faults
+from mcprig.specs.app_keys import APP_KEYS, order_problems, view_problems
 from mcprig.specs.eval_keys import (
-    ONLY_WITH_AN_AGENT,
-    Fault,
-    agent_faults,
-    agent_over,
+    AGENT_ONLY_KEYS,
+    SpecProblem,
+    agent_problems,
+    eval_settings_of,
+    merge_agent_settings,
     models_of,
-    settings_of,
     stand_over,
 )
 from mcprig.specs.lines import Place
 from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import NamedServer, Spec
-from mcprig.specs.step_checks import command_faults, regex_faults, service_faults, step_faults
+from mcprig.specs.step_checks import command_problems, regex_problems, service_problems, step_faults
 from mcprig.specs.syntax import ClientEntry, MatrixEntry, ServerEntry, SpecHeader, TestEntry
 
 _HOOKS = ("setup", "before_each", "after_each", "teardown")
-_ABOUT_MODELS = ("ask", "rubric", "ui", "criteria", "judge_prompt", *ONLY_WITH_AN_AGENT)
+_MODEL_KEYS = ("ask", "rubric", "ui", "criteria", "judge_prompt", *AGENT_ONLY_KEYS)
 
 
 def read_native(source: SpecSource) -> Spec:
@@ -42,8 +42,8 @@ class _Reader:
         self._source = source
         self._folder = source.path.parent
         self._has_references = "${" in source.text
-        self._may_use_models = any(word in source.text for word in _ABOUT_MODELS)
-        self._may_use_apps = any(word in source.text for word in WORDS)
+        self._may_use_models = any(key in source.text for key in _MODEL_KEYS)
+        self._may_use_apps = any(key in source.text for key in APP_KEYS)
         self._server_names: list[str] = []
 
     def read(self) -> Spec:
@@ -56,10 +56,10 @@ class _Reader:
         self._server_names = list(servers)
         variables: dict[str, Place] = {}
         self._check_services(header, raw, (), variables)
-        self._note_variables(raw.get("client"), ("client",), set(), variables)
+        self._collect_variables(raw.get("client"), ("client",), set(), variables)
         saved = {TRIAL_ID}
         for hook in _HOOKS:
-            # What `setup` and `before_each` save, the tests see. What comes after sees it too.
+            # Tests and later hooks see the values that `setup` and `before_each` save.
             known = saved if hook in ("setup", "before_each") else set(saved)
             self._check_steps(getattr(header, hook), raw.get(hook), (hook,), known, variables)
         suite = SuiteConfig(
@@ -69,7 +69,7 @@ class _Reader:
             isolate=header.isolate == "test",
             is_repeatable=header.repeatable,
             services=header.services,
-            evals=settings_of(header, source.path),
+            evals=eval_settings_of(header, source.path),
             **{hook: getattr(header, hook) for hook in _HOOKS},
         )
         spec = Spec(
@@ -84,7 +84,8 @@ class _Reader:
             matrix=header.matrix or MatrixEntry(),
         )
         for index, entry in enumerate(header.tests):
-            for test in self._rows(entry, index) if type(entry) is dict and "cases" in entry else (entry,):
+            is_table = type(entry) is dict and "cases" in entry
+            for test in self._expand_cases(entry, index) if is_table else [entry]:
                 spec.tests.append(self._test(test, index, saved, spec))
         refuse_duplicates(spec)
         return spec
@@ -95,20 +96,15 @@ class _Reader:
         servers = {}
         for name, given in ({DEFAULT_SERVER: header.server} if header.server else header.servers).items():
             place = ("server",) if header.server else ("servers", name)
-            is_url = isinstance(given, str) and given.startswith(("http://", "https://"))
-            entry = (
-                given
-                if isinstance(given, ServerEntry)
-                else ServerEntry(url=given)
-                if is_url
-                else ServerEntry(command=given)
-            )
-            self._refuse(_server_faults(entry), place)
-            servers[name] = NamedServer(entry, place)
+            if isinstance(given, str):
+                is_url = given.startswith(("http://", "https://"))
+                given = ServerEntry(url=given) if is_url else ServerEntry(command=given)
+            self._source.raise_first(_server_problems(given), place)
+            servers[name] = NamedServer(given, place)
         return servers
 
-    def _rows(self, entry: JsonObject, index: int) -> Iterator[JsonObject]:
-        """A table's test once for each row, with the row's values in place."""
+    def _expand_cases(self, entry: JsonObject, index: int) -> Iterator[JsonObject]:
+        """Yields a test with `cases` once for each row, with the row's values filled in."""
         rows = self._source.convert({"cases": entry["cases"]}, TestEntry, ("tests", index)).cases or []
         template = {key: value for key, value in entry.items() if key != "cases"}
         used = {name for _, name in references(template)}
@@ -130,7 +126,7 @@ class _Reader:
         case = TestCase(
             id=str(name if entry.id is None else entry.id),
             name=str(name),
-            line=source.lines.of_tests[index],
+            line=source.lines.test_lines[index],
             index=index,
             steps=entry.steps or (entry,),
             is_inline=entry.steps is None,
@@ -150,9 +146,9 @@ class _Reader:
         if self._may_use_models:
             self._add_models(case, entry, spec)
         if self._may_use_apps:
-            self._refuse(order_faults(case.steps, case.is_inline), place)
+            self._source.raise_first(order_problems(case.steps, case.is_inline), place)
             case.has_app = any(step.app for step in case.steps)
-        for key, reason in (("skip", case.skip), ("xfail", case.xfail)) if case.skip or case.xfail else ():
+        for key, reason in (("skip", case.skip), ("xfail", case.xfail)):
             if reason and reason.lower() in ("no", "n", "off", "false"):
                 message = f"`{key}: {reason}` is text, which counts as a reason. Write `{key}: false`."
                 raise source.error(message, (*place, key))
@@ -160,13 +156,15 @@ class _Reader:
         known = set(saved)
         if entry.services or entry.client:
             self._check_services(entry, raw, place, variables)
-            self._note_variables(raw.get("client"), (*place, "client"), set(), variables)
+            self._collect_variables(raw.get("client"), (*place, "client"), set(), variables)
         if entry.setup:
             self._check_steps(entry.setup, raw["setup"], (*place, "setup"), known, variables, entry.server)
         if entry.steps is None:
             self._check_step(entry, raw, place, known, variables, None)
-        elif stray := next((key for key in STEP_KEYS if key in raw), None):
-            raise source.error(f"a test with `steps` has `{stray}` inside one of them", (*place, stray))
+        elif misplaced := next((key for key in STEP_KEYS if key in raw), None):
+            raise source.error(
+                f"a test with `steps` has `{misplaced}` inside one of them", (*place, misplaced)
+            )
         else:
             self._check_steps(entry.steps, raw["steps"], (*place, "steps"), known, variables, entry.server)
         if all(step.exec for step in case.steps):
@@ -180,10 +178,10 @@ class _Reader:
         return case
 
     def _add_models(self, case: TestCase, entry: TestEntry, spec: Spec) -> None:
-        self._refuse(agent_faults(entry, case.steps), ("tests", case.index))
+        self._source.raise_first(agent_problems(entry, case.steps), ("tests", case.index))
         case.has_agent = any(step.ask for step in case.steps)
         case.has_judge = any(step.expect and step.expect.needs_a_judge for step in case.steps)
-        case.agent = agent_over(spec.suite.evals.agent, entry)
+        case.agent = merge_agent_settings(spec.suite.evals.agent, entry)
         case.stand = stand_over(spec.suite.evals.stand, entry)
 
     def _check_steps(
@@ -211,11 +209,12 @@ class _Reader:
         variables: dict[str, Place],
         server: str | None,
     ) -> None:
-        self._refuse(step_faults(step), place)
+        self._source.raise_first(step_faults(step), place)
         if self._may_use_apps:
-            self._refuse(view_faults(step), place)
+            self._source.raise_first(view_problems(step), place)
         name, names = step.server or server, self._server_names
-        if name not in names if name else len(names) > 1 and not (step.exec or step.ask or step.is_gesture):
+        needs_name = len(names) > 1 and not (step.exec or step.ask or step.is_gesture)
+        if name not in names if name else needs_name:
             problem = (
                 f"there is no server {name!r}.{did_you_mean(name, names)}" if name else "say which `server`."
             )
@@ -225,18 +224,24 @@ class _Reader:
                 "`expect` is empty. Leave it out to check only that it succeeds.", (*place, "expect")
             )
         if self._has_references:
-            self._note_variables({key: raw[key] for key in STEP_KEYS if key in raw}, place, known, variables)
+            self._collect_variables(
+                {key: raw[key] for key in STEP_KEYS if key in raw}, place, known, variables
+            )
         known.update(step.save or ())
 
     def _check_services(
-        self, holder: SpecHeader | TestEntry, raw: JsonObject, place: Place, variables: dict[str, Place]
+        self, entry: SpecHeader | TestEntry, raw: JsonObject, place: Place, variables: dict[str, Place]
     ) -> None:
-        for index, service in enumerate(holder.services or ()):
-            self._refuse(service_faults(service), (*place, "services", index))
-        self._note_variables(as_list(raw.get("services")), (*place, "services"), set(), variables)
+        for index, service in enumerate(entry.services or ()):
+            self._source.raise_first(service_problems(service), (*place, "services", index))
+        self._collect_variables(as_list(raw.get("services")), (*place, "services"), set(), variables)
 
-    def _note_variables(self, raw: Any, place: Place, known: set[str], variables: dict[str, Place]) -> None:
-        for inner, name in references(raw) if self._has_references else ():
+    def _collect_variables(
+        self, raw: Any, place: Place, known: set[str], variables: dict[str, Place]
+    ) -> None:
+        if not self._has_references:
+            return
+        for inner, name in references(raw):
             if name.startswith(ENV):
                 variables.setdefault(name.removeprefix(ENV), (*place, *inner))
             elif name not in known:
@@ -245,10 +250,6 @@ class _Reader:
                     or f" Write ${{env:{name}}} for a variable, or $${{ for a plain ${{."
                 )
                 raise self._source.error(f"no earlier step saves {name!r}.{hint}", (*place, *inner))
-
-    def _refuse(self, faults: Iterable[Fault], place: Place) -> None:
-        for inner, message in faults:
-            raise self._source.error(message, (*place, *inner))
 
     def _script(self, client: ClientEntry | None) -> ClientScript | None:
         if client is None:
@@ -269,18 +270,18 @@ class _Reader:
         )
 
 
-def _server_faults(entry: ServerEntry) -> Iterator[Fault]:
-    starts = entry.command or entry.object
-    if sum(map(bool, (entry.command, entry.object, entry.config, entry.url and not starts))) != 1:
+def _server_problems(entry: ServerEntry) -> Iterator[SpecProblem]:
+    is_started = entry.command or entry.object
+    if sum(map(bool, (entry.command, entry.object, entry.config, entry.url and not is_started))) != 1:
         yield (), "a server has exactly one of `command`, `object`, `url` and `config`"
     if entry.ready and not (entry.command and entry.url):
         yield ("ready",), "`ready` goes with a `command` that is reached at a `url`"
     if entry.ready and entry.ready.log:
-        yield from regex_faults(entry.ready.log, ("ready", "log"))
+        yield from regex_problems(entry.ready.log, ("ready", "log"))
     if (auth := entry.auth) and not bool(auth.client_id) == bool(auth.client_secret) != bool(auth.bearer):
         yield ("auth",), "`auth` has either `bearer`, or `client_id` and `client_secret`"
     if entry.command:
-        yield from command_faults(entry.command, ())
+        yield from command_problems(entry.command, ())
 
 
 def _root(given: str, folder: Path) -> JsonObject:

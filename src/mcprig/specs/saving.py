@@ -1,4 +1,4 @@
-"""Changing a spec file. The change is made to the file as it is at that moment, and checked first."""
+"""Changes a spec file. The edit is applied to the file's current content, and validated before saving."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -15,18 +15,18 @@ from mcprig.specs.spec import Spec
 from mcprig.specs.writer import spec_text
 from mcprig.store.user_files import EditConflict, change_file
 
-# The whole document that is wanted, from the spec as it is now, or from None if there is none.
+# Returns the whole new document, given the current spec, or None if the file does not exist.
 Edit = Callable[[Spec | None], JsonObject]
 
 
 def change_spec(path: Path, edit: Edit, comment: str, typed: str | None = None) -> str:
     """Returns the new text. `comment` heads a new file, and `typed` is a changed test as its author wrote it.
 
-    If the file cannot take the change, a whole spec that has it is put beside it.
+    If the file cannot be edited, a complete spec with the change is written beside it.
     """
     text = ""
 
-    def anew(document: JsonObject) -> bytes:
+    def as_new_file(document: JsonObject) -> bytes:
         nonlocal text
         text = spec_text(document, comment, as_json=path.suffix == ".json")
         return text.encode()
@@ -34,18 +34,18 @@ def change_spec(path: Path, edit: Edit, comment: str, typed: str | None = None) 
     def change(old: bytes | None) -> bytes:
         nonlocal text
         if old is None:
-            new = anew(edit(None))
+            new = as_new_file(edit(None))
             _refuse_invalid(path, text)
             return new
         try:
             source = SpecSource(path, text=decoded(old, path))
             wanted = edit(structs.replace(spec_in(source), source=source))  # not a moka.json's translation
         except UsageError as error:
-            raise EditConflict(error.message.rstrip("."), anew(edit(None))) from None
+            raise EditConflict(error.message.rstrip("."), as_new_file(edit(None))) from None
         try:
             text = edited(source, wanted, typed)
         except UsageError as error:
-            raise EditConflict(error.message.rstrip("."), anew(wanted)) from None
+            raise EditConflict(error.message.rstrip("."), as_new_file(wanted)) from None
         if text == source.text:
             return old
         _refuse_invalid(path, text)
@@ -58,5 +58,5 @@ def change_spec(path: Path, edit: Edit, comment: str, typed: str | None = None) 
 def _refuse_invalid(path: Path, text: str) -> None:
     try:
         spec_in(SpecSource(path, text=text))
-    except UsageError as error:  # its line would be of a text that nobody has seen
+    except UsageError as error:  # the line number would refer to text that was never saved
         raise UsageError(error.message) from None

@@ -1,4 +1,4 @@
-"""Where each value of a YAML or JSON text begins and ends."""
+"""Finds where each value of a YAML or JSON text begins and ends."""
 
 import re
 from collections.abc import Iterator
@@ -23,10 +23,10 @@ class ValueSpan:
     style: str
     """`block`, `flow`, `alias`, a scalar's quote, a block scalar's header such as `|+`, or empty if plain."""
     start: int
-    """After its anchor and its tag."""
+    """The offset after the value's anchor and tag."""
     end: int
     after_properties: int
-    """Where the `:` or `-` before it ends, or its anchor and tag if it has any."""
+    """Where the value's anchor and tag end, or else the `:` or `-` before it."""
     anchor: str = ""
     is_tagged: bool = False
     is_mapping: bool = False
@@ -52,7 +52,7 @@ class EntrySpan:
 
 
 class TextLayout:
-    """A text that ends in a line break, with its values, its comments and its lines."""
+    """The positions of the values, comments and lines of a text, which must end in a line break."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -78,7 +78,7 @@ class TextLayout:
         return not self._plain[self.line_start(at) : at].strip()
 
     def line_end(self, at: int) -> int | None:
-        """Where the next line begins, if only a comma and comments are left on this one."""
+        """Returns where the next line begins, if only a comma and comments are left on this one."""
         found = self._rest_of_line.match(self.text, at)
         return found.end() if found else None
 
@@ -93,26 +93,26 @@ class TextLayout:
         return at if self._plain.startswith(",", at) else None
 
     def end_of(self, entry: EntrySpan) -> int:
-        """Of a block entry's lines. A comment that is indented further than the entry is part of it."""
+        """Returns where a block entry's lines end, including comments indented further than the entry."""
         deeper = re.compile(rf"(?: {{{self.column(entry.start) + 1},}}#.*\n)*")
         end = self.next_line(entry.value.end)
         if entry.value.style == "block":
             end = self.end_of(entry.value.entries[-1])
         return _after(deeper, self.text, end)
 
-    def heading_of(self, parent: ValueSpan, index: int) -> int:
-        """Where the comments begin that are right above an entry, and in line with it."""
+    def comments_start(self, parent: ValueSpan, index: int) -> int:
+        """Returns where the comments begin that are directly above an entry, at the same indent."""
         entry = parent.entries[index]
-        start = heading = self.line_start(entry.start)
+        start = first_comment = self.line_start(entry.start)
         if index:
             at = self.line_end(parent.entries[index - 1].value.end)
         else:
             at = self.line_end(parent.after_properties if parent.style == "block" else parent.start + 1)
-        in_line = re.compile(rf"{self.indent(entry.start)}[#/]")
+        aligned_comment = re.compile(rf"{self.indent(entry.start)}[#/]")
         while at is not None and at < start:
-            heading = min(heading, at) if in_line.match(self.text, at) else start
+            first_comment = min(first_comment, at) if aligned_comment.match(self.text, at) else start
             at = self.line_end(at)
-        return heading
+        return first_comment
 
     def _node(self, event: events.NodeEvent, after: int) -> ValueSpan:
         start = _after(_GAP, self._plain, after)
@@ -139,10 +139,9 @@ class TextLayout:
             node.style = self.text[node.start : _after(_BLOCK_HEADER, self.text, node.start)]
             indent = _INDENT.search(self.text, node.start, node.end)
             node.end = self.text.rindex("\n", node.start, node.end)
-            while "+" not in node.style and not (
-                last := self.text[self.line_start(node.end) : node.end]
-            ).strip(" "):
-                if indent and len(last) > len(indent[1]):  # the spaces beyond the indent are text
+            while "+" not in node.style:
+                last = self.text[self.line_start(node.end) : node.end]
+                if last.strip(" ") or (indent and len(last) > len(indent[1])):  # extra spaces are text
                     break
                 node.end -= len(last) + 1
 
@@ -152,9 +151,9 @@ class TextLayout:
         has_brackets = node.style == "flow" and self._plain[node.start] == "[{"[node.is_mapping]
         node.end = node.start + has_brackets
         while isinstance(event := next(self._events), events.NodeEvent):
-            start = at = _after(_GAP, self._plain, self._after_sign(",", node.end))
+            start = at = _after(_GAP, self._plain, self._after_indicator(",", node.end))
             if node.is_mapping:
-                at = self._after_sign(":", self._node(event, event.start_mark.index).end)
+                at = self._after_indicator(":", self._node(event, event.start_mark.index).end)
                 event = next(self._events)
             elif node.style == "block":
                 at += 1
@@ -164,9 +163,9 @@ class TextLayout:
         if has_brackets:
             node.end = event.end_mark.index
 
-    def _after_sign(self, sign: str, at: int) -> int:
+    def _after_indicator(self, indicator: str, at: int) -> int:
         found = _after(_GAP, self._plain, at)
-        return found + 1 if self._plain.startswith(sign, found) else at
+        return found + 1 if self._plain.startswith(indicator, found) else at
 
 
 def _after(pattern: re.Pattern[str], text: str, at: int) -> int:

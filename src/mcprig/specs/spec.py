@@ -1,4 +1,4 @@
-"""A spec file, read and checked: the same whichever format it was written in."""
+"""A spec that has been read and checked, in the same form whichever format its file has."""
 
 from msgspec import Struct, field, structs
 
@@ -14,12 +14,12 @@ from mcprig.specs.syntax import MatrixEntry, ServerEntry
 
 
 class NamedServer(Struct):
-    entry: ServerEntry  # with its references to variables, which only a run that uses it needs
+    entry: ServerEntry  # its variables are not filled in, since only a run that uses it needs them
     place: Place
     offer: str | None = None
 
     def speaking(self, server: Server) -> Server:
-        """`server`, to be spoken to as this entry says. That holds for one from the command line too."""
+        """Applies this entry's protocol to `server`, which may also come from the command line."""
         protocol = self.entry.protocol
         era = Era(protocol) if protocol in tuple(Era) else None
         return structs.replace(server, era=era, revision=None if era else protocol, offer=self.offer)
@@ -32,11 +32,11 @@ class Spec(Struct, kw_only=True):
     script: ClientScript
     tests: list[TestCase]
     tools: ToolPolicy = ToolPolicy()
-    variables: dict[str, Place] = {}  # of the environment, that the file needs outside its tests
-    test_variables: dict[str, dict[str, Place]] = {}  # and those that each test needs
+    variables: dict[str, Place] = {}  # the environment variables that the file needs outside its tests
+    test_variables: dict[str, dict[str, Place]] = {}  # the same for each test, by its id
     models: dict[str, ModelEntry] = {}
     matrix: MatrixEntry = field(default_factory=MatrixEntry)
-    notes: list[str] = []  # on what it asks for that mcprig does not do
+    notes: list[str] = []  # warnings about what the file asks for and mcprig does not do
     is_workbench: bool = False
 
     @property
@@ -44,5 +44,5 @@ class Spec(Struct, kw_only=True):
         return bool(self.servers) and all(named.entry.sandbox for named in self.servers.values())
 
     def with_tests(self, tests: list[JsonObject]) -> JsonObject:
-        """Its document, with these after its own."""
+        """Returns the spec's document with `tests` appended."""
         return self.source.document | {"tests": [*self.source.document["tests"], *tests]}

@@ -1,4 +1,4 @@
-"""Replacing spans of a text, and taking entries out of a collection or putting them in."""
+"""Replaces spans of a text, and removes or inserts the entries of a collection."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,7 @@ class Splice(NamedTuple):
 
 
 def spliced(text: str, splices: Iterable[Splice]) -> str:
-    """What is put in at one place keeps its order."""
+    """Applies the splices. Insertions at the same offset keep their order."""
     pieces: list[str] = []
     at = 0
     for start, end, new in sorted(splices, key=lambda splice: splice.start):
@@ -25,47 +25,57 @@ def spliced(text: str, splices: Iterable[Splice]) -> str:
     return "".join(pieces) + text[at:]
 
 
-def shifted(lines: str, columns: int) -> str:
-    """To the right or the left. textwrap would change a value that has U+2028 or a line of spaces."""
+def reindent(lines: str, columns: int) -> str:
+    """Indents or dedents lines. textwrap would change a value that has U+2028 or a line of spaces."""
     return re.sub(rf"(?m)^ {{0,{max(-columns, 0)}}}(?=.)", " " * columns, lines) if columns else lines
 
 
-def own_lines(layout: TextLayout, parent: ValueSpan, index: int) -> int:
-    """Where the lines begin that go when an entry goes.
+def removal_start(layout: TextLayout, parent: ValueSpan, index: int) -> int:
+    """Returns where the lines begin that are removed together with an entry.
 
-    The comment above an item goes, unless it is another item, commented out. The comment above a key stays.
+    The comment above an item is removed, unless it is a commented-out item. The comment above a key stays.
     """
-    heading, start = layout.heading_of(parent, index), layout.line_start(parent.entries[index].start)
-    return start if parent.is_mapping or _COMMENTED_OUT.search(layout.text[heading:start]) else heading
+    first_comment, start = (
+        layout.comments_start(parent, index),
+        layout.line_start(parent.entries[index].start),
+    )
+    return (
+        start
+        if parent.is_mapping or _COMMENTED_OUT.search(layout.text[first_comment:start])
+        else first_comment
+    )
 
 
-def in_block(
-    layout: TextLayout, parent: ValueSpan, gone: range, new: list[str], spaced: bool
+def replace_in_block(
+    layout: TextLayout, parent: ValueSpan, removed: range, new: list[str], spaced: bool
 ) -> Iterator[Splice]:
-    """`new` entries, each as indented lines, in the place of those that are `gone`."""
+    """Replaces the `removed` entries of a block collection with `new` ones, given as indented lines."""
     text, entries = layout.text, parent.entries
-    previous = entries[gone.start - 1] if gone.start else None
-    is_last = gone.stop == len(entries)
-    follows_kept = previous is not None and previous.value.keeps_blank_lines
+    previous = entries[removed.start - 1] if removed.start else None
+    is_last = removed.stop == len(entries)
+    previous_keeps_blanks = previous is not None and previous.value.keeps_blank_lines
     lines = ("\n" if spaced else "").join(new)
-    if previous and not gone:
+    if previous and not removed:
         at = layout.end_of(previous)
-        yield Splice(at, at, "\n" * (spaced and not follows_kept) + lines)
+        yield Splice(at, at, "\n" * (spaced and not previous_keeps_blanks) + lines)
         return
-    start = end = own_lines(layout, parent, gone.start) if gone else layout.heading_of(parent, 0)
-    for index in gone:
-        between = text[end : own_lines(layout, parent, index)]
-        lines += between if between.strip() else ""
+    start = end = (
+        removal_start(layout, parent, removed.start) if removed else layout.comments_start(parent, 0)
+    )
+    for index in removed:
+        between = text[end : removal_start(layout, parent, index)]
+        if between.strip():
+            lines += between
         end = layout.end_of(entries[index])
     if not previous and not layout.begins_line(first := entries[0].start):  # it shares its line with a dash
-        if not gone:
+        if not removed:
             yield Splice(first, first, lines.lstrip() + " " * layout.column(first))
         else:
             yield Splice(first, end if lines else len(text) - len(text[end:].lstrip()), lines.lstrip())
         return
-    if not gone:
+    if not removed:
         lines += "\n" * spaced
-    elif follows_kept and not new:
+    elif previous_keeps_blanks and not new:
         lines, end = lines.lstrip("\n"), end if lines else layout.after_blank_lines(end)
     elif not lines and is_last:
         while previous and start > layout.end_of(previous) and text.endswith("\n\n", 0, start):
@@ -80,36 +90,38 @@ def has_own_lines(layout: TextLayout, entry: EntrySpan) -> bool:
     return layout.begins_line(entry.start) and end is not None and (layout.comma_after(entry) or 0) < end
 
 
-def in_flow(
-    layout: TextLayout, parent: ValueSpan, gone: range, new: list[str], space: str
+def replace_in_flow(
+    layout: TextLayout, parent: ValueSpan, removed: range, new: list[str], space: str
 ) -> Iterator[Splice]:
-    """As `in_block`, between brackets. A comma follows the last entry only if one did before."""
+    """Does the same in a flow collection. The last entry gets a comma only if it had one before."""
     entries = parent.entries
-    is_last, last = gone.stop == len(entries), entries[-1]
+    is_last, last = removed.stop == len(entries), entries[-1]
     ending = "" if is_last and layout.comma_after(last) is None else ","
-    if not ending and gone.start:
-        previous = entries[gone.start - 1]
+    if not ending and removed.start:
+        previous = entries[removed.start - 1]
         if (comma := layout.comma_after(previous)) is None:
             yield Splice(previous.value.end, previous.value.end, ",")
         elif not new:
             yield Splice(comma, comma + 1)
     if new:
-        beside = last if is_last else entries[gone.stop]
-        indent = layout.indent(beside.start)
-        if has_own_lines(layout, beside):
-            at = layout.line_end(last.value.end) if is_last else layout.heading_of(parent, gone.stop)
+        neighbour = last if is_last else entries[removed.stop]
+        indent = layout.indent(neighbour.start)
+        if has_own_lines(layout, neighbour):
+            at = layout.line_end(last.value.end) if is_last else layout.comments_start(parent, removed.stop)
             assert at is not None
             yield Splice(at, at, ",\n".join(indent + each for each in new) + ending + "\n")
         elif is_last:
             at = comma + 1 if (comma := layout.comma_after(last)) is not None else last.value.end
-            yield Splice(at, at, space * bool(gone.start) + f",{space}".join(new) + ending)
+            yield Splice(at, at, space * bool(removed.start) + f",{space}".join(new) + ending)
         else:
-            yield Splice(beside.start, beside.start, "".join(f"{each},{space}" for each in new))
-    for index in gone:
-        yield from _out_of_flow(layout, parent, index, is_last and gone.start > 0)
+            yield Splice(neighbour.start, neighbour.start, "".join(f"{each},{space}" for each in new))
+    for index in removed:
+        yield from _remove_from_flow(layout, parent, index, is_last and removed.start > 0)
 
 
-def _out_of_flow(layout: TextLayout, parent: ValueSpan, index: int, ends_the_list: bool) -> Iterator[Splice]:
+def _remove_from_flow(
+    layout: TextLayout, parent: ValueSpan, index: int, ends_the_list: bool
+) -> Iterator[Splice]:
     text, entry = layout.text, parent.entries[index]
     start, end = entry.start, entry.value.end
     if (comma := layout.comma_after(entry)) is not None:
@@ -117,7 +129,7 @@ def _out_of_flow(layout: TextLayout, parent: ValueSpan, index: int, ends_the_lis
         end = end if text[end:comma].strip() else comma + 1
     line_end = layout.line_end(end)
     if line_end is not None and layout.begins_line(start):
-        start, end = own_lines(layout, parent, index), line_end
+        start, end = removal_start(layout, parent, index), line_end
     elif (ends_the_list or line_end is not None) and not layout.begins_line(start):
         start = len(text[:start].rstrip(" "))
     else:

@@ -76,8 +76,8 @@ class ToolsEntry(StrictStruct):
     allow: list[Word] = []
     deny: list[Word] = []
     rate: Annotated[float, Meta(gt=0)] | None = None
-    hide: list[Word] = []  # from an agent
-    describe: dict[str, DescriptionOverride] = {}  # in other words than the server's
+    hide: list[Word] = []  # tools that an agent is not shown
+    describe: dict[str, DescriptionOverride] = {}  # replaces the server's descriptions
 
 
 class AgentEntry(StrictStruct):
@@ -146,10 +146,10 @@ class SpecHeader(StrictStruct):
 
 
 def spec_schema() -> JsonObject:
-    """For editors. Keys that start with `x-` are free, to hold YAML anchors."""
+    """Returns a spec's JSON Schema, for editors. Keys that start with `x-` are free, to hold YAML anchors."""
     (root, test), definitions = msgspec.json.schema_components([SpecHeader, TestEntry])
     header = definitions.pop(root["$ref"].rpartition("/")[2])
-    # A table's test may have ${…} where any type is due, so only its rows can be described.
+    # A test with `cases` may have ${…} in place of any type, so only its rows can be described.
     table = {
         "type": "object",
         "required": ["cases"],

@@ -1,4 +1,4 @@
-"""Reads MCP Workbench specs. Unknown keys are ignored, as there, except where that hides a mistake."""
+"""Reads MCP Workbench specs. Unknown keys are ignored, as Workbench does, unless that hides a mistake."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
@@ -12,18 +12,18 @@ from mcprig.core.protocol import LEGACY, MODERN
 from mcprig.core.steps import Text, Word, WorkbenchStep
 from mcprig.core.templates import escaped
 from mcprig.matchers import workbench_paths
-from mcprig.specs.eval_keys import Fault
+from mcprig.specs.eval_keys import SpecProblem
 from mcprig.specs.native import refuse_duplicates
 from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import NamedServer, Spec
-from mcprig.specs.step_checks import regex_faults, schema_faults
+from mcprig.specs.step_checks import regex_problems, schema_problems
 from mcprig.specs.syntax import ServerEntry
 
 API_VERSION = "mcp-workbench.dev/v0alpha1"
 SNAPSHOTS = ".mcp-workbench/snapshots"
-_SILENT = "MCP Workbench would pass this without checking it."
-# For each kind: the keys that it needs, and those that it may have.
-_KEYS = {
+_UNCHECKED_NOTE = "MCP Workbench would pass this without checking it."
+# The required and the optional keys of each kind of assertion.
+_ASSERTION_KEYS = {
     "status": (("equals",), ()),
     "protocolError": (("equals",), ()),
     "executionError": (("equals",), ()),
@@ -37,8 +37,8 @@ _KEYS = {
     "outputSchemaValid": ((), ("equals",)),
     "snapshot": ((), ("name", "ignorePaths")),
 }
-_REMARKS = ("kind", "label", "description", "message", "comment", "note")
-_NEEDS = {
+_COMMON_KEYS = ("kind", "label", "description", "message", "comment", "note")
+_REQUIRED_ACT_KEYS = {
     "tools/call": ("tool",),
     "resources/read": ("uri",),
     "prompts/get": ("name",),
@@ -126,9 +126,9 @@ def _server(server: _WorkbenchServer, revision: str | None, source: SpecSource) 
     if not (server.command if is_stdio else server.url):
         raise source.error(f"the server needs `{'command' if is_stdio else 'url'}`", ["server"])
     if is_stdio:
-        words = escaped([server.command, *(server.args or ())])
+        argv = escaped([server.command, *(server.args or ())])
         entry = ServerEntry(
-            command=words, env=escaped(server.env or {}), cwd=escaped(server.cwd) or None, inherit_env=True
+            command=argv, env=escaped(server.env or {}), cwd=escaped(server.cwd) or None, inherit_env=True
         )
     else:
         from_env = {
@@ -140,9 +140,8 @@ def _server(server: _WorkbenchServer, revision: str | None, source: SpecSource) 
 
 
 def _script(client: _WorkbenchClient, fixtures: _WorkbenchFixtures) -> ClientScript:
-    declared = ({} if fixtures.roots is None else {"roots": {"listChanged": False}}) | (
-        client.capabilities or {}
-    )
+    declared = {} if fixtures.roots is None else {"roots": {"listChanged": False}}
+    declared |= client.capabilities or {}
     return ClientScript(
         roots=escaped(fixtures.roots),
         sampling=fixtures.sampling and escaped(sampling_result(fixtures.sampling)),
@@ -155,17 +154,16 @@ def _script(client: _WorkbenchClient, fixtures: _WorkbenchFixtures) -> ClientScr
 
 def _test(test: _WorkbenchTest, index: int, source: SpecSource) -> TestCase:
     act, place = test.act, ("tests", index)
-    for key in _NEEDS.get(act.method, ()):
+    for key in _REQUIRED_ACT_KEYS.get(act.method, ()):
         if getattr(act, key) is None:
             raise source.error(f"{act.method} needs `{key}`", (*place, "act"))
     raw = source.document["tests"][index]
     if test.assertions is None and (misspelt := [key for key in raw if did_you_mean(key, ["assert"])]):
         raise source.error(
-            f"unknown key {misspelt[0]!r}. Did you mean 'assert'? {_SILENT}", (*place, misspelt[0])
+            f"unknown key {misspelt[0]!r}. Did you mean 'assert'? {_UNCHECKED_NOTE}", (*place, misspelt[0])
         )
     for number, assertion in enumerate(test.assertions or ()):
-        for inner, message in _assertion_faults(assertion, test.id):
-            raise source.error(message, (*place, "assert", number, *inner))
+        source.raise_first(_assertion_problems(assertion, test.id), (*place, "assert", number))
     params_of: dict[str, JsonObject] = {
         "tools/call": {"name": act.tool, "arguments": act.args or {}},
         "resources/read": {"uri": act.uri},
@@ -176,7 +174,7 @@ def _test(test: _WorkbenchTest, index: int, source: SpecSource) -> TestCase:
     return TestCase(
         id=test.id,
         name=test.id,
-        line=source.lines.of_tests[index],
+        line=source.lines.test_lines[index],
         index=index,
         steps=(
             WorkbenchStep(request=act.method, arguments=params or None, assertions=test.assertions or []),
@@ -186,31 +184,28 @@ def _test(test: _WorkbenchTest, index: int, source: SpecSource) -> TestCase:
     )
 
 
-def _assertion_faults(assertion: JsonObject, test_id: str) -> Iterator[Fault]:
+def _assertion_problems(assertion: JsonObject, test_id: str) -> Iterator[SpecProblem]:
     kind = assertion.get("kind")
-    if not isinstance(kind, str) or kind not in _KEYS:
-        hint = did_you_mean(str(kind), _KEYS) or f" The kinds are: {', '.join(_KEYS)}."
+    if not isinstance(kind, str) or kind not in _ASSERTION_KEYS:
+        hint = did_you_mean(str(kind), _ASSERTION_KEYS) or f" The kinds are: {', '.join(_ASSERTION_KEYS)}."
         yield ("kind",), f"there is no assertion kind {kind!r}.{hint}"
         return
-    needed, optional = _KEYS[kind]
+    needed, optional = _ASSERTION_KEYS[kind]
     for key in needed:
         if key not in assertion:
             yield (), f"a {kind} assertion needs `{key}`"
     operators = [key for key in optional if key != "path"]
-    unknown = [key for key in assertion if key not in (*needed, *optional, *_REMARKS)]
+    unknown = [key for key in assertion if key not in (*needed, *optional, *_COMMON_KEYS)]
     if unknown and operators and not any(key in assertion for key in operators):
         hint = did_you_mean(unknown[0], operators) or f" Use {', '.join(operators)}."
-        yield (unknown[0],), f"{kind} has no key {unknown[0]!r}.{hint} {_SILENT}"
-    yield from _value_faults(kind, assertion)
+        yield (unknown[0],), f"{kind} has no key {unknown[0]!r}.{hint} {_UNCHECKED_NOTE}"
+    yield from _value_problems(kind, assertion)
     for path in (assertion.get("path", ""), *as_list(assertion.get("ignorePaths"))):
         try:
             workbench_paths.parse(path)
         except (ValueError, TypeError, AttributeError) as error:
             why = error if isinstance(error, ValueError) else "a path is text"
-            yield (
-                ("path",),
-                f"the path {path!r} can never match in Workbench's syntax: {why}.",
-            )
+            yield ("path",), f"the path {path!r} can never match in Workbench's syntax: {why}."
     name = assertion.get("name", test_id) if kind == "snapshot" else ""
     if (
         not isinstance(name, str)
@@ -220,34 +215,27 @@ def _assertion_faults(assertion: JsonObject, test_id: str) -> Iterator[Fault]:
         yield ("name",), f"the snapshot name {name!r} would leave the snapshots folder"
 
 
-def _value_faults(kind: str, assertion: JsonObject) -> Iterator[Fault]:
+def _value_problems(kind: str, assertion: JsonObject) -> Iterator[SpecProblem]:
     equals: Any = assertion.get("equals")
     if kind == "status" and equals not in ("success", "error"):
-        yield (
-            ("equals",),
-            f"status equals success or error, not {equals!r}. MCP Workbench would take it for error.",
-        )
-    if kind in ("protocolError", "executionError", "outputSchemaValid") and not isinstance(
-        assertion.get("equals", True), bool
-    ):
+        message = f"status equals success or error, not {equals!r}. MCP Workbench would take it for error."
+        yield ("equals",), message
+    is_boolean_kind = kind in ("protocolError", "executionError", "outputSchemaValid")
+    if is_boolean_kind and not isinstance(assertion.get("equals", True), bool):
         yield ("equals",), f"{kind} equals true or false"
     if kind == "count":
         bounds = [assertion[key] for key in ("equals", "min", "max") if key in assertion]
         if not bounds or not all(map(is_number, bounds)):
-            yield (), f"count needs a number for equals, min or max. {_SILENT}"
+            yield (), f"count needs a number for equals, min or max. {_UNCHECKED_NOTE}"
     if kind == "jsonpath" and "matches" in assertion:
-        pattern = assertion["matches"]
-        yield from (
-            regex_faults(pattern, ("matches",))
-            if isinstance(pattern, str)
-            else [(("matches",), "`matches` takes text")]
-        )
+        if isinstance(pattern := assertion["matches"], str):
+            yield from regex_problems(pattern, ("matches",))
+        else:
+            yield ("matches",), "`matches` takes text"
     if kind == "schema":
-        schema = assertion["schema"]
-        yield from (
-            schema_faults(schema, ("schema",))
-            if isinstance(schema, dict)
-            else [(("schema",), "`schema` takes a mapping")]
-        )
+        if isinstance(schema := assertion["schema"], dict):
+            yield from schema_problems(schema, ("schema",))
+        else:
+            yield ("schema",), "`schema` takes a mapping"
     if not isinstance(assertion.get("ignorePaths", []), list):
         yield ("ignorePaths",), "`ignorePaths` takes a list"

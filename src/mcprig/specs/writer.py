@@ -1,4 +1,4 @@
-"""The text of a new spec, and of a new part of one."""
+"""Writes the text of a new spec, or of a new part of one."""
 
 import json
 import re
@@ -16,7 +16,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, compact
 from mcprig.specs.yaml_text import load_yaml
 
-_LONGEST_FLOW = 70
+_MAX_FLOW_LENGTH = 70
 
 
 class _Representer(RoundTripRepresenter):
@@ -35,14 +35,14 @@ _Representer.add_representer(
 
 
 def _reads_as(scalar: str, text: str) -> bool:
-    """Our loader decides, since ruamel.yaml leaves `_7` bare, which it reads as a number."""
+    """Asks our own loader, since ruamel.yaml leaves `_7` unquoted and our loader reads that as a number."""
     with suppress(UsageError):
         return bool(load_yaml(f"k: {scalar}", Path()) == {"k": text})
     return False
 
 
 def styled(value: Any, depth: int = 0) -> Any:
-    """Small values go on one line."""
+    """Marks small values to be written on one line."""
     node: CommentedMap | CommentedSeq
     if isinstance(value, dict):
         node = CommentedMap((key, styled(member, depth + 1)) for key, member in value.items())
@@ -50,7 +50,7 @@ def styled(value: Any, depth: int = 0) -> Any:
         node = CommentedSeq(styled(member, depth + 1) for member in value)
     else:
         return value
-    if depth and len(compact(value)) <= _LONGEST_FLOW:
+    if depth and len(compact(value)) <= _MAX_FLOW_LENGTH:
         node.fa.set_flow_style()
     return node
 
@@ -71,7 +71,7 @@ def flow_text(value: Any) -> str:
 
 
 def item_text(value: Any, is_block: bool = True, dash: str = "- ") -> str:
-    """The lines of one item of a block list."""
+    """Returns the lines of one item of a block list."""
     lines = dump([styled(value, 0 if is_block else 1)])
     content = lines.removeprefix("  -").lstrip(" ")
     return dash + content.replace("\n" + " " * (len(lines) - len(content)), "\n" + " " * len(dash))
@@ -84,14 +84,14 @@ def quoted(text: str, quote: str) -> str:
 
 
 def block_scalar(text: str, like: str) -> tuple[str, str] | None:
-    """The header and the lines of `text` in the style of the header `like`, if that can hold it."""
+    """Returns the header and body of `text` as a block scalar styled `like` another, if that can hold it."""
     chomping = "-" if not text.endswith("\n") else "+" if "+" in like else ""
     header, body = like[0] + chomping, text.removesuffix("\n") + "\n"
     if like[0] == ">":  # a single line break would be read as a space
         body = re.sub(r"(?m)^(\S.*\n+)(?=\S)", "\\1\n", body)
-    is_fit = text.strip() and text.replace("\n", "").replace("\t", "").isprintable()
+    is_suitable = text.strip() and text.replace("\n", "").replace("\t", "").isprintable()
     indented = re.sub(r"(?m)^(?=.)", "  ", body)
-    return (header, body) if is_fit and _reads_as(f"{header}\n{indented}", text) else None
+    return (header, body) if is_suitable and _reads_as(f"{header}\n{indented}", text) else None
 
 
 def spec_text(document: JsonObject, comment: str, as_json: bool = False) -> str:

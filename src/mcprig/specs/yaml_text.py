@@ -1,4 +1,4 @@
-"""YAML 1.2 to plain JSON data, quickly and within limits."""
+"""Parses YAML 1.2 into plain JSON data, quickly and within limits."""
 
 import re
 from pathlib import Path
@@ -10,25 +10,25 @@ import yaml_rs
 from mcprig.core.errors import UsageError
 from mcprig.core.limits import MEGABYTE
 
-_MOST_ALIASED_NODES = 1_000_000
-_MOST_ALIASED_BYTES = 256 * MEGABYTE
+_MAX_ALIASED_NODES = 1_000_000
+_MAX_ALIASED_BYTES = 256 * MEGABYTE
 # The parser recurses on these, and would overflow its stack.
 _TOO_DEEP = re.compile(r"- (?: *[-?:] ){200}|\? (?: *[-?:] ){200}")
-_DEEPEST_INDENT = "\n" + " " * 1000
+_TOO_DEEP_INDENT = "\n" + " " * 1000
 # The parser reads 1_000, 0b1 and -0x1 as numbers, and the core schema reads them as strings. A mark in the
 # middle keeps them strings, and is taken out of every string afterwards.
 _NOT_A_CORE_NUMBER = re.compile(r"(?<![\w\\&*])[-+.]*(?:\d[\d.]*(?=_)|0(?=[bBXO]))|(?<![\w\\])[-+]0(?=[xo])")
-_MAY_HAVE_ONE = re.compile(r"_(?<=\d_)|0[bBXOxo]")
+_MAY_NEED_MARK = re.compile(r"_(?<=\d_)|0[bBXOxo]")
 _MARK = "\U000f0f0f"
 _NOT_FINITE = re.compile(rb"\.(?:inf|nan)\b|[\d.]e\+?\d{3,}\b|\d{309}", re.IGNORECASE)
 
 
 def load_yaml(text: str, path: Path) -> Any:
-    if _DEEPEST_INDENT in text or (
+    if _TOO_DEEP_INDENT in text or (
         ("- - " in text or "? " in text or "-  " in text) and _TOO_DEEP.search(text)
     ):
         raise UsageError("it is nested too deeply", str(path))
-    is_marked = _MAY_HAVE_ONE.search(text) is not None
+    is_marked = _MAY_NEED_MARK.search(text) is not None
     try:
         document = yaml_rs.loads(
             _NOT_A_CORE_NUMBER.sub(rf"\g<0>{_MARK}", text) if is_marked else text,
@@ -45,9 +45,9 @@ def load_yaml(text: str, path: Path) -> Any:
             "a key is not text or a number (quote true, false and null), or it is nested too deeply",
             str(path),
         ) from None
-    if isinstance(document, list) and (second := list(re.finditer(r"^---", text, re.MULTILINE))):
+    if isinstance(document, list) and (separators := list(re.finditer(r"^---", text, re.MULTILINE))):
         raise UsageError(
-            "it holds more than one YAML document", str(path), text.count("\n", 0, second[-1].start()) + 1
+            "it holds more than one YAML document", str(path), text.count("\n", 0, separators[-1].start()) + 1
         )
     if b"null" in encoded and len(_NOT_FINITE.findall(text.encode())) and _has_infinity(document):
         line = text.encode().count(b"\n", 0, next(_NOT_FINITE.finditer(text.encode())).start()) + 1
@@ -65,34 +65,32 @@ def _has_infinity(value: Any) -> bool:
 def _alias_budget(text: str) -> int:
     """Each alias copies what it names, so the longest string decides how many copies fit in memory."""
     if "&" not in text or "*" not in text:
-        return _MOST_ALIASED_NODES
+        return _MAX_ALIASED_NODES
     plain = yaml_rs.loads(
         text.replace("*", "x"), parse_datetime=False, duplicate_key_policy=yaml_rs.DuplicateKeyPolicy.LastWins
     )
     longest = max(
         map(len, re.findall(r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\"""", repr(plain))), default=1
     )
-    return min(_MOST_ALIASED_NODES, _MOST_ALIASED_BYTES // longest)
+    return min(_MAX_ALIASED_NODES, _MAX_ALIASED_BYTES // longest)
 
 
-def _explain(complaint: str, text: str, path: Path) -> UsageError:
-    if complaint.startswith("duplicate mapping key"):
+def _explain(message: str, text: str, path: Path) -> UsageError:
+    if message.startswith("duplicate mapping key"):
         from mcprig.specs.lines import duplicate_key_line
 
-        key = complaint.partition(": ")[2]
+        key = message.partition(": ")[2]
         return UsageError(
             f"the key {key} is there twice. Remove or rename one.", str(path), duplicate_key_line(text)
         )
-    if "alias" in complaint and "limit" in complaint:
+    if "alias" in message and "limit" in message:
         return UsageError("its aliases expand to too much data", str(path))
-    line = re.search(r"at line (\d+)", complaint)
-    reason = complaint.rpartition("\n")[2]
-    hint = (
-        " Inside { } or [ ], quote a value that has ${…}, [ ] or a comma."
-        if line and "${" in complaint
-        else ""
-    )
-    if pasted := re.search(r"^(?: *| *-|[^\n:#]*:)\xa0", text, re.MULTILINE):
-        number = text.count("\n", 0, pasted.start()) + 1
+    line = re.search(r"at line (\d+)", message)
+    reason = message.rpartition("\n")[2]
+    hint = ""
+    if line and "${" in message:
+        hint = " Inside { } or [ ], quote a value that has ${…}, [ ] or a comma."
+    if no_break_space := re.search(r"^(?: *| *-|[^\n:#]*:)\xa0", text, re.MULTILINE):
+        number = text.count("\n", 0, no_break_space.start()) + 1
         hint += f" Line {number} has a no-break space, as from a web page. Type a plain one."
     return UsageError(f"it is not valid YAML: {reason}.{hint}", str(path), int(line[1]) if line else None)
