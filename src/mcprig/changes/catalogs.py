@@ -1,4 +1,4 @@
-"""Two catalogs: what would break the server's users?"""
+"""Compares two catalogs, and decides which changes would break the server's users."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,10 +8,10 @@ from mcprig.core.documents import Change, Inspection
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, compact, objects_in
 from mcprig.core.protocol import Era, era_of
 from mcprig.matchers.matcher import text_diff
-from mcprig.schemas.compare import ChangeEffect, shifts
+from mcprig.schemas.compare import ChangeEffect, schema_changes
 
-# Callers must still be accepted, and readers must still get what they were promised.
-_BREAKS = {
+# A schema breaks users if it rejects input that it accepted, or allows output that it ruled out.
+_BREAKING_EFFECTS = {
     "inputSchema": (ChangeEffect.NARROWS, ChangeEffect.UNKNOWN, ChangeEffect.DROPS),
     "outputSchema": (ChangeEffect.WIDENS, ChangeEffect.UNKNOWN, ChangeEffect.DROPS),
 }
@@ -27,10 +27,10 @@ _HINTS = {
 def catalog_changes(old: Inspection, new: Inspection) -> Iterator[Change]:
     assert old.server is not None
     assert new.server is not None
-    yield from _server(old.server, new.server, old.revisions, new.revisions)
-    olds, news = _catalog_of(old), _catalog_of(new)
+    yield from _server_changes(old.server, new.server, old.revisions, new.revisions)
+    old_catalog, new_catalog = _catalog_of(old), _catalog_of(new)
     for kind in ListKind:
-        yield from list_changes(kind, olds.named(kind), news.named(kind))
+        yield from list_changes(kind, old_catalog.named(kind), new_catalog.named(kind))
 
 
 def list_changes(
@@ -39,17 +39,15 @@ def list_changes(
     added = {name: item for name, item in after.items() if name not in before}
     for name, item in before.items():
         if name in after:
-            yield from _item(kind, name, item, after[name]) if item != after[name] else ()
-        elif successor := _successor(item, added):
-            yield Change(
-                breaking=True, what=kind.noun, subject=name, message=f"it was renamed to {successor}"
-            )
-            yield from _item(kind, successor, item, added.pop(successor))
+            if item != after[name]:
+                yield from _item_changes(kind, name, item, after[name])
+        elif new_name := _renamed_to(item, added):
+            yield Change(breaking=True, what=kind.noun, subject=name, message=f"it was renamed to {new_name}")
+            yield from _item_changes(kind, new_name, item, added.pop(new_name))
         else:
             yield Change(breaking=True, what=kind.noun, subject=name, message="it was removed")
-    yield from (
-        Change(breaking=False, what=kind.noun, subject=name, message="it was added") for name in added
-    )
+    for name in added:
+        yield Change(breaking=False, what=kind.noun, subject=name, message="it was added")
 
 
 def _catalog_of(inspection: Inspection) -> Catalog:
@@ -60,15 +58,15 @@ def _catalog_of(inspection: Inspection) -> Catalog:
     return catalog
 
 
-def _server(
+def _server_changes(
     old: Identity, new: Identity, old_revisions: list[str] | None, new_revisions: list[str] | None
 ) -> Iterator[Change]:
     change = partial(Change, what="server", subject=None)
     if old_revisions is not None and new_revisions is not None:
         for revision in sorted({*old_revisions} ^ {*new_revisions}):
-            is_lost = revision in old_revisions
+            is_removed = revision in old_revisions
             yield change(
-                breaking=is_lost, message=f"it {'no longer' if is_lost else 'now'} speaks {revision}"
+                breaking=is_removed, message=f"it {'no longer' if is_removed else 'now'} speaks {revision}"
             )
     elif old.protocol != new.protocol:
         has_left_legacy = (
@@ -83,16 +81,13 @@ def _server(
     before, after = _features(old), _features(new)
     for feature in sorted(before ^ after):
         if feature.partition(".")[0] in before & after or "." not in feature:
-            is_lost = feature in before
+            is_removed = feature in before
             yield change(
-                breaking=is_lost, message=f"it {'no longer' if is_lost else 'now'} declares {feature}"
+                breaking=is_removed, message=f"it {'no longer' if is_removed else 'now'} declares {feature}"
             )
     if old.instructions != new.instructions:
-        yield change(
-            breaking=False,
-            message="its instructions changed",
-            diff=text_diff(old.instructions or "", new.instructions or ""),
-        )
+        diff = text_diff(old.instructions or "", new.instructions or "")
+        yield change(breaking=False, message="its instructions changed", diff=diff)
 
 
 def _features(server: Identity) -> set[str]:
@@ -104,77 +99,76 @@ def _features(server: Identity) -> set[str]:
     inner = {
         f"{name}.{key}"
         for name, value in server.capabilities.items()
-        for key, on in as_object(value).items()
-        if on is not False
+        for key, enabled in as_object(value).items()
+        if enabled is not False
     }
     return features | inner | {"experimental", "extensions"}
 
 
-def _successor(item: JsonObject, added: dict[str, JsonObject]) -> str | None:
-    """A new item that has the old one's description, or its arguments if it had any."""
+def _renamed_to(item: JsonObject, added: dict[str, JsonObject]) -> str | None:
+    """Detects a rename: finds the one added item with the same description, or the same non-empty schema."""
     for field in ("description", "inputSchema"):
-        telling = as_object(item.get(field)).get("properties") if field == "inputSchema" else item.get(field)
-        alike = [name for name, other in added.items() if telling and other.get(field) == item.get(field)]
-        if len(alike) == 1:
-            return alike[0]
+        signature = (
+            as_object(item.get(field)).get("properties") if field == "inputSchema" else item.get(field)
+        )
+        matches = [name for name, other in added.items() if signature and other.get(field) == item.get(field)]
+        if len(matches) == 1:
+            return matches[0]
     return None
 
 
-def _item(kind: ListKind, name: str, old: JsonObject, new: JsonObject) -> Iterator[Change]:
+def _item_changes(kind: ListKind, name: str, old: JsonObject, new: JsonObject) -> Iterator[Change]:
     change = partial(Change, what=kind.noun, subject=name)
     for field in ("title", "description"):
-        if as_text(old.get(field)) != as_text(new.get(field)):
-            yield change(
-                breaking=False,
-                message=f"its {field} changed",
-                diff=text_diff(as_text(old.get(field)), as_text(new.get(field))),
-            )
+        old_text, new_text = as_text(old.get(field)), as_text(new.get(field))
+        if old_text != new_text:
+            yield change(breaking=False, message=f"its {field} changed", diff=text_diff(old_text, new_text))
     if old.get("mimeType") != new.get("mimeType"):
         yield change(
             breaking="mimeType" in old,
             message=f"its MIME type went from {old.get('mimeType', 'none')} to {new.get('mimeType', 'none')}",
         )
     if kind is ListKind.TOOLS:
-        yield from _schemas(name, old, new)
-        for hint, (default, reassuring) in _HINTS.items():
+        yield from _tool_schema_changes(name, old, new)
+        for hint, (default, safe_value) in _HINTS.items():
             before, after = (as_object(tool.get("annotations")).get(hint, default) for tool in (old, new))
-            is_moot = hint != "readOnlyHint" and any(
+            is_irrelevant = hint != "readOnlyHint" and any(
                 as_object(tool.get("annotations")).get("readOnlyHint") for tool in (old, new)
             )
             if before != after:
                 yield change(
-                    breaking=before == reassuring and not is_moot,
+                    breaking=before == safe_value and not is_irrelevant,
                     message=f"{hint} went from {compact(before)} to {compact(after)}",
                 )
     elif kind is ListKind.PROMPTS:
-        for shift in shifts(_arguments_schema(old), _arguments_schema(new)):
+        for difference in schema_changes(_arguments_schema(old), _arguments_schema(new)):
             yield change(
-                breaking=shift.effect in _BREAKS["inputSchema"],
-                message=f"argument {shift.path}: {shift.message}",
-                diff=shift.texts and text_diff(*shift.texts),
+                breaking=difference.effect in _BREAKING_EFFECTS["inputSchema"],
+                message=f"argument {difference.path}: {difference.message}",
+                diff=difference.texts and text_diff(*difference.texts),
             )
 
 
-def _schemas(name: str, old: JsonObject, new: JsonObject) -> Iterator[Change]:
+def _tool_schema_changes(name: str, old: JsonObject, new: JsonObject) -> Iterator[Change]:
     change = partial(Change, what="tool", subject=name)
-    for field, breaks in _BREAKS.items():
+    for field, breaks in _BREAKING_EFFECTS.items():
         if (field in old) != (field in new):
             yield change(
                 breaking=field in old, message=f"its {field} was {'removed' if field in old else 'added'}"
             )
             continue
-        for shift in shifts(as_object(old.get(field)), as_object(new.get(field))):
-            where = f"{field.removesuffix('Schema')} {shift.path}".strip()
+        for difference in schema_changes(as_object(old.get(field)), as_object(new.get(field))):
+            where = f"{field.removesuffix('Schema')} {difference.path}".strip()
             yield change(
-                breaking=shift.effect in breaks,
-                message=f"{where}: {shift.message}",
-                diff=shift.texts and text_diff(*shift.texts),
+                breaking=difference.effect in breaks,
+                message=f"{where}: {difference.message}",
+                diff=difference.texts and text_diff(*difference.texts),
             )
 
 
 def _arguments_schema(prompt: JsonObject) -> JsonObject:
     described = {
-        as_text(each.get("name")): {"description": as_text(each.get("description"))}
-        for each in objects_in(prompt.get("arguments"))
+        as_text(argument.get("name")): {"description": as_text(argument.get("description"))}
+        for argument in objects_in(prompt.get("arguments"))
     }
     return {"type": "object", "properties": described, "required": required_arguments(prompt)}

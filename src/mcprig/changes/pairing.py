@@ -1,4 +1,7 @@
-"""Do two sets of trials differ by more than noise? The test is the unit, however often it ran."""
+"""Decides whether two sets of trials differ by more than noise.
+
+Each test counts once, however often it ran.
+"""
 
 from collections.abc import Iterable
 from fractions import Fraction
@@ -9,94 +12,104 @@ from mcprig.core.scores import Column, Grid, title_of
 from mcprig.core.statistics import FEWEST_TO_TELL, SIGNIFICANCE, Tally, chance_of_gain
 
 _NO_AGENT = ("", "")
-_Story = tuple[bool, tuple[tuple[Tally, Tally], ...]]  # has an agent, and each column's before and after
+# Whether a test has an agent, and its tallies before and after in each column.
+_TallyPattern = tuple[bool, tuple[tuple[Tally, Tally], ...]]
 
 
 def grid_of(results: Iterable[TrialResult]) -> Grid:
-    """The tests with no agent have a column too."""
+    """Tests with no agent get a column too."""
     grid = Grid()
-    for each in results:
-        grid.cell(each.case, each.name, (each.agent or "", each.model or "")).add(each.verdict)
+    for result in results:
+        grid.cell(result.case, result.name, (result.agent or "", result.model or "")).add(result.verdict)
     return grid
 
 
 def pair(old: Grid, new: Grid) -> PairedResults:
-    """Like is held against like. If each side has just one model, those two are, whatever they are."""
+    """Compares each column with its namesake. If each side has only one model, those two are compared."""
     models = [[column for column in side.columns if column != _NO_AGENT] for side in (old, new)]
     matches = [(column, column) for column in new.columns if column in old.columns]
     if len(models[0]) == len(models[1]) == 1 and models[0] != models[1]:
         matches.append((models[0][0], models[1][0]))
-    return _pairing(_stories(old, new, matches), new.names, len(old.names.keys() | new.names.keys()))
+    return _compare(_group_by_tallies(old, new, matches), new.names, len(old.names.keys() | new.names.keys()))
 
 
 def pair_by_model(old: Grid, new: Grid) -> dict[str, PairedResults]:
     return {
-        title_of(column): _pairing(
-            _stories(old, new, [(column, column)]), new.names, len(old.columns[column].keys() | cells.keys())
+        title_of(column): _compare(
+            _group_by_tallies(old, new, [(column, column)]),
+            new.names,
+            len(old.columns[column].keys() | cells.keys()),
         )
         for column, cells in new.columns.items()
         if column in old.columns and column != _NO_AGENT
     }
 
 
-def _stories(old: Grid, new: Grid, matches: list[tuple[Column, Column]]) -> dict[_Story, list[str]]:
-    """Most tests went the same way as many others, so exact fractions are worked out once for each way."""
+def _group_by_tallies(
+    old: Grid, new: Grid, matches: list[tuple[Column, Column]]
+) -> dict[_TallyPattern, list[str]]:
+    """Groups the tests with the same tallies, so that exact fractions are computed once for each group."""
     tallies: dict[str, list[tuple[Tally, Tally]]] = {}
-    for earlier, later in matches:
-        before = old.columns[earlier]
-        for case, now in new.columns[later].items():
-            if (then := before.get(case)) and (was := then.decided) and (is_now := now.decided):
-                tallies.setdefault(case, []).append(((then.passed, was), (now.passed, is_now)))
-    scripted = new.columns.get(_NO_AGENT, {})
-    stories: dict[_Story, list[str]] = {}
+    for old_column, new_column in matches:
+        old_cells = old.columns[old_column]
+        for case, after in new.columns[new_column].items():
+            if (before := old_cells.get(case)) and before.decided and after.decided:
+                change = (before.passed, before.decided), (after.passed, after.decided)
+                tallies.setdefault(case, []).append(change)
+    without_agent = new.columns.get(_NO_AGENT, {})
+    groups: dict[_TallyPattern, list[str]] = {}
     for case, pairs in tallies.items():
-        stories.setdefault((case not in scripted, tuple(pairs)), []).append(case)
-    return stories
+        groups.setdefault((case not in without_agent, tuple(pairs)), []).append(case)
+    return groups
 
 
-def _pairing(stories: dict[_Story, list[str]], names: dict[str, str], all_tests: int) -> PairedResults:
+def _compare(
+    groups: dict[_TallyPattern, list[str]], names: dict[str, str], total_tests: int
+) -> PairedResults:
     changed: list[tuple[Fraction, list[PairedTest]]] = []
-    moves: list[Fraction] = []
+    deltas: list[Fraction] = []
     old_sum = new_sum = Fraction()
     tests = broken = 0
-    for (has_agent, pairs), cases in stories.items():
-        (was, old), (is_now, new) = map(_summed, zip(*pairs, strict=True))
+    for (has_agent, pairs), cases in groups.items():
+        (old_rate, old), (new_rate, new) = map(_rate_and_tally, zip(*pairs, strict=True))
         if has_agent:
             tests += len(cases)
-            old_sum, new_sum = old_sum + was * len(cases), new_sum + is_now * len(cases)
-        if was == is_now:
+            old_sum, new_sum = old_sum + old_rate * len(cases), new_sum + new_rate * len(cases)
+        if old_rate == new_rate:
             continue
         if has_agent:
-            moves += [is_now - was] * len(cases)
+            deltas += [new_rate - old_rate] * len(cases)
         else:
-            broken += len(cases) * (is_now < was)
-        told = [
+            broken += len(cases) * (new_rate < old_rate)
+        paired_tests = [
             PairedTest(case=case, name=names[case], has_agent=has_agent, old=old, new=new) for case in cases
         ]
-        changed.append((is_now - was, told))
-    has_risen = new_sum > old_sum
-    chance = chance_of_gain(moves if has_risen else [-move for move in moves])
-    if chance < SIGNIFICANCE:
-        outcome = "better" if has_risen else "worse"
+        changed.append((new_rate - old_rate, paired_tests))
+    has_improved = new_sum > old_sum
+    p_value = chance_of_gain(deltas if has_improved else [-delta for delta in deltas])
+    if p_value < SIGNIFICANCE:
+        outcome = "better" if has_improved else "worse"
     else:
-        outcome = "same" if not moves else "too-few" if len(moves) < FEWEST_TO_TELL else "noise"
-    paired = sum(map(len, stories.values()))
+        outcome = "same" if not deltas else "too-few" if len(deltas) < FEWEST_TO_TELL else "noise"
+    paired = sum(map(len, groups.values()))
     return PairedResults(
         outcome=outcome,
         tests=tests,
         old_rate=float(old_sum / tests) if tests else None,
         new_rate=float(new_sum / tests) if tests else None,
-        gained=sum(move > 0 for move in moves),
-        lost=sum(move < 0 for move in moves),
-        p_value=chance,
-        changed=[test for _, told in sorted(changed, key=lambda each: each[0]) for test in told],
+        gained=sum(delta > 0 for delta in deltas),
+        lost=sum(delta < 0 for delta in deltas),
+        p_value=p_value,
+        changed=[
+            test for _, paired_tests in sorted(changed, key=lambda each: each[0]) for test in paired_tests
+        ],
         broken=broken,
         paired=paired,
-        unpaired=all_tests - paired,
+        unpaired=total_tests - paired,
     )
 
 
-def _summed(side: tuple[Tally, ...]) -> tuple[Fraction, Tally]:
-    """One test's rate, in which each column weighs the same, and its tally over them all."""
+def _rate_and_tally(side: tuple[Tally, ...]) -> tuple[Fraction, Tally]:
+    """Returns one test's pass rate, with equal weight for each column, and its total tally."""
     rate = sum((Fraction(*tally) for tally in side), Fraction()) / len(side)
     return rate, (sum(passed for passed, _ in side), sum(decided for _, decided in side))

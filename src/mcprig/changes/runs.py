@@ -1,4 +1,4 @@
-"""Two runs: did the same requests get the same answers?"""
+"""Compares two runs, to see whether the same requests got the same responses."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -19,33 +19,34 @@ from mcprig.matchers.observed import parsed
 from mcprig.matchers.snapshot import ENVELOPE
 from mcprig.store.records import RECEIVED, SENT, StoredRun, StoredTrial
 
-_MOST_PER_ANSWER = 5
-# The tools are compared as a catalog, where a change has a direction. An opening says only who spoke.
+_MAX_CHANGES_PER_RESPONSE = 5
+# Tools are compared as a catalog, which shows whether a change breaks. A handshake only identifies the
+# server.
 _NOT_COMPARED = ("initialize", "server/discover", "tools/list", "subscriptions/listen")
 
 
 def answers(trial: StoredTrial) -> list[tuple[JsonObject, JsonObject | None]]:
-    """Each request that the test made, with its response."""
+    """Returns each request that the test made, with its response."""
     messages = [
-        (mark, as_object(parsed(raw.decode(errors="replace"))))
-        for _, mark, raw in trial.lines
-        if mark in (SENT, RECEIVED)
+        (direction, as_object(parsed(raw.decode(errors="replace"))))
+        for _, direction, raw in trial.lines
+        if direction in (SENT, RECEIVED)
     ]
     responses = {
         str(message.get("id")): message
-        for mark, message in messages
-        if mark == RECEIVED and "method" not in message
+        for direction, message in messages
+        if direction == RECEIVED and "method" not in message
     }
     requests = (
         message
-        for mark, message in messages
-        if mark == SENT and "id" in message and message.get("method", "initialize") not in _NOT_COMPARED
+        for direction, message in messages
+        if direction == SENT and "id" in message and message.get("method", "initialize") not in _NOT_COMPARED
     )
     return [(request, responses.get(str(request["id"]))) for request in requests]
 
 
 def comparable(response: JsonObject | None) -> Any:
-    """Without the envelope, and with JSON in text read as JSON, so that spacing is no change."""
+    """Strips the envelope, and parses JSON in text blocks so that whitespace does not count as a change."""
     if response is None or "result" not in response:
         return response and {"error": response.get("error")}
     result = {
@@ -69,47 +70,54 @@ def ran_in(run: StoredRun) -> dict[str, StoredTrial]:
 
 
 def run_changes(old: StoredRun, new: StoredRun) -> Iterator[Change]:
-    spoken = [sorted({trial.result.protocol or "" for trial in run.trials} - {""}) for run in (old, new)]
-    if all(spoken) and spoken[0] != spoken[1]:
-        message = f"the revision went from {', '.join(spoken[0])} to {', '.join(spoken[1])}"
-        yield Change(breaking=spoken[1][-1] < spoken[0][-1], what="server", subject=None, message=message)
+    revisions = [sorted({trial.result.protocol or "" for trial in run.trials} - {""}) for run in (old, new)]
+    if all(revisions) and revisions[0] != revisions[1]:
+        message = f"the revision went from {', '.join(revisions[0])} to {', '.join(revisions[1])}"
+        yield Change(
+            breaking=revisions[1][-1] < revisions[0][-1], what="server", subject=None, message=message
+        )
     if old.tools and new.tools:
         yield from list_changes(ListKind.TOOLS, old.tools, new.tools)
-    olds, news = ran_in(old), ran_in(new)
-    for name in olds | news:
+    old_trials, new_trials = ran_in(old), ran_in(new)
+    for name in old_trials | new_trials:
         change = partial(Change, what="test", subject=name)
-        if name not in olds or name not in news:
-            yield change(breaking=False, message=f"it ran only in the {'old' if name in olds else 'new'} run")
+        if name not in old_trials or name not in new_trials:
+            yield change(
+                breaking=False, message=f"it ran only in the {'old' if name in old_trials else 'new'} run"
+            )
             continue
-        before, after = olds[name].result.verdict, news[name].result.verdict
+        before, after = old_trials[name].result.verdict, new_trials[name].result.verdict
         if before is not after:
             yield change(
                 breaking=before is Verdict.PASSED, message=f"its verdict went from {before} to {after}"
             )
-        for (request, was), (again, now) in zip(answers(olds[name]), answers(news[name]), strict=False):
-            asked = _asked(request)
-            if asked != _asked(again):
-                yield change(
-                    breaking=False,
-                    message=f"it sent {_asked(again)} in place of {asked}, so the rest is not compared",
-                )
+        for (request, old_response), (new_request, new_response) in zip(
+            answers(old_trials[name]), answers(new_trials[name]), strict=False
+        ):
+            label, new_label = _request_label(request), _request_label(new_request)
+            if label != new_label:
+                message = f"it sent {new_label} in place of {label}, so the rest is not compared"
+                yield change(breaking=False, message=message)
                 break
-            for path, lost, gained in islice(differences(comparable(was), comparable(now)), _MOST_PER_ANSWER):
+            for path, old_value, new_value in islice(
+                differences(comparable(old_response), comparable(new_response)), _MAX_CHANGES_PER_RESPONSE
+            ):
                 is_addition = (
-                    lost is UNSET
+                    old_value is UNSET
                     and path[-1:] not in (("isError",), ("error",))
                     and not isinstance(path[-1], int)
                 )
-                told = (
-                    f"is new: {quote(gained)}"
-                    if lost is UNSET
-                    else "is gone"
-                    if gained is UNSET
-                    else f"went from {quote(lost)} to {quote(gained)}"
-                )
-                yield change(breaking=not is_addition, message=f"{asked}: {json_path(path)} {told}")
+                if old_value is UNSET:
+                    detail = f"is new: {quote(new_value)}"
+                else:
+                    detail = (
+                        "is gone"
+                        if new_value is UNSET
+                        else f"went from {quote(old_value)} to {quote(new_value)}"
+                    )
+                yield change(breaking=not is_addition, message=f"{label}: {json_path(path)} {detail}")
 
 
-def _asked(request: JsonObject) -> str:
+def _request_label(request: JsonObject) -> str:
     method = str(request["method"])
     return f"{method} {as_object(request.get('params')).get(SUBJECT_PARAM.get(method, ''), '')}".strip()

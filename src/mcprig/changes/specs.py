@@ -1,4 +1,4 @@
-"""Two specs. A spec is a promise, so taking a test away or changing it is a break, and adding one is not."""
+"""Compares two specs. Removing or changing a test breaks what the spec promises, and adding one does not."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -13,7 +13,7 @@ from mcprig.core.steps import STEP_KEYS
 from mcprig.matchers.matcher import value_diff
 from mcprig.specs.spec import Spec
 
-_PROMISED = (*STEP_KEYS, "assertions")
+_COMPARED_KEYS = (*STEP_KEYS, "assertions")
 
 
 def spec_changes(old: Spec, new: Spec) -> Iterator[Change]:
@@ -24,18 +24,22 @@ def spec_changes(old: Spec, new: Spec) -> Iterator[Change]:
             subject=None,
             message="the specs are in different formats, so only their tests' ids are compared",
         )
-    olds, news = ({case.id: case for case in spec.tests} for spec in (old, new))
-    for name in olds | news:
+    old_tests, new_tests = ({case.id: case for case in spec.tests} for spec in (old, new))
+    for name in old_tests | new_tests:
         change = partial(Change, what="test", subject=name)
-        if name not in olds or name not in news:
-            yield change(breaking=name in olds, message="it was removed" if name in olds else "it was added")
-            continue
-        before, after = olds[name], news[name]
-        if old.is_workbench == new.is_workbench and not same(_promise(before), _promise(after)):
+        if name not in old_tests or name not in new_tests:
             yield change(
-                breaking=not (before.skip or _only_expects_more(_promise(before), _promise(after))),
+                breaking=name in old_tests, message="it was removed" if name in old_tests else "it was added"
+            )
+            continue
+        before, after = old_tests[name], new_tests[name]
+        if old.is_workbench == new.is_workbench and not same(_compared_steps(before), _compared_steps(after)):
+            yield change(
+                breaking=not (
+                    before.skip or _only_expects_more(_compared_steps(before), _compared_steps(after))
+                ),
                 message="it does or expects something else",
-                diff=value_diff(_promise(before), _promise(after)),
+                diff=value_diff(_compared_steps(before), _compared_steps(after)),
             )
         for field in ("skip", "xfail"):
             if bool(getattr(before, field)) != (is_marked := bool(getattr(after, field))):
@@ -45,7 +49,7 @@ def spec_changes(old: Spec, new: Spec) -> Iterator[Change]:
 
 
 def _only_expects_more(old: list[Any], new: list[Any]) -> bool:
-    def less_the_new(before: Any, after: Any) -> Any:
+    def without_new_expectations(before: Any, after: Any) -> Any:
         kept = {
             key: value
             for key, value in after.get("expect", {}).items()
@@ -54,13 +58,13 @@ def _only_expects_more(old: list[Any], new: list[Any]) -> bool:
         return after | {"expect": kept}
 
     return len(old) == len(new) and all(
-        same({"expect": {}} | before, less_the_new(before, after))
+        same({"expect": {}} | before, without_new_expectations(before, after))
         for before, after in zip(old, new, strict=True)
     )
 
 
-def _promise(case: TestCase) -> list[Any]:
+def _compared_steps(case: TestCase) -> list[Any]:
     return [
-        {key: value for key, value in msgspec.to_builtins(step).items() if key in _PROMISED}
+        {key: value for key, value in msgspec.to_builtins(step).items() if key in _COMPARED_KEYS}
         for step in case.steps
     ]
