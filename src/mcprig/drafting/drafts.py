@@ -1,4 +1,4 @@
-"""The tests that a catalog calls for, before any of them has been tried."""
+"""Drafts tests from a catalog, before any of them has been run."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -13,40 +13,34 @@ from mcprig.schemas.examples import example_for, text_for
 from mcprig.schemas.validate import Schema
 
 TODO = "TODO"
-MOST_RESOURCES = 50
+MAX_RESOURCES = 50
 
 
 class DraftTest(Struct, kw_only=True):
     kind: ListKind
-    subject: str | None  # None for the test of a list
+    subject: str | None  # None if the test lists items
     name: str
     step: JsonObject
     expect: JsonObject = {}
     skip: str | None = None
-    guess: str | None = None  # what was made up. The test is skipped unless a try shows that it works.
+    # The arguments whose values were made up. The test is skipped unless a call works.
+    guess: str | None = None
     is_negative: bool = False
     is_harmless: bool = True
-    # What tries showed.
+    # These are filled in after the test has been tried.
     refused_as: str | None = None
     content_types: list[str] = []
     texts: list[str] = []
-    suggested: list[str] = []  # words that a model expects in the result
+    suggested: list[str] = []  # texts that a model expects in the result
 
 
 def drafts_for(catalog: Catalog, kinds: Collection[ListKind], policy: ToolPolicy) -> Iterator[DraftTest]:
     for kind in kinds:
         named = catalog.named(kind)
         if named:
-            # The order of a list may differ, and a new item breaks nobody.
-            expect = {
-                "paths": {
-                    f"$.{kind.field}[*].{kind.key}": {
-                        "includes": list(named)[:MOST_RESOURCES]
-                        if kind is ListKind.RESOURCES
-                        else list(named)
-                    }
-                }
-            }
+            # Only inclusion is checked, since a list's order may vary and a new item breaks nobody.
+            names = list(named)[:MAX_RESOURCES] if kind is ListKind.RESOURCES else list(named)
+            expect = {"paths": {f"$.{kind.field}[*].{kind.key}": {"includes": names}}}
             yield DraftTest(
                 kind=kind,
                 subject=None,
@@ -56,9 +50,9 @@ def drafts_for(catalog: Catalog, kinds: Collection[ListKind], policy: ToolPolicy
             )
         for number, (name, item) in enumerate(named.items()):
             if kind is ListKind.TOOLS:
-                yield from _tool(name, item, policy)
+                yield from _tool_drafts(name, item, policy)
             elif kind is ListKind.PROMPTS:
-                yield _prompt(name, item)
+                yield _prompt_draft(name, item)
             elif kind is ListKind.TEMPLATES:
                 uri = re.sub(r"\{\W?(\w+)[^}]*\}", rf"{TODO}_\1", name)
                 yield DraftTest(
@@ -68,18 +62,15 @@ def drafts_for(catalog: Catalog, kinds: Collection[ListKind], policy: ToolPolicy
                     step={"read": uri},
                     skip=f"{TODO}: fill in the URI",
                 )
-            elif number < MOST_RESOURCES:
+            elif number < MAX_RESOURCES:
                 yield DraftTest(kind=kind, subject=name, name=f"reads {name}", step={"read": name})
 
 
-def _tool(name: str, tool: JsonObject, policy: ToolPolicy) -> Iterator[DraftTest]:
+def _tool_drafts(name: str, tool: JsonObject, policy: ToolPolicy) -> Iterator[DraftTest]:
     schema = Schema(as_object(tool.get("inputSchema")))
     example = example_for(schema)
-    arguments = (
-        example
-        if example is not None
-        else dict.fromkeys(map(as_text, as_list(schema.source.get("required"))), TODO)
-    )
+    placeholders = dict.fromkeys(map(as_text, as_list(schema.source.get("required"))), TODO)
+    arguments = placeholders if example is None else example
     step = {"call": name} | ({"with": arguments} if arguments else {})
     draft = DraftTest(
         kind=ListKind.TOOLS, subject=name, name=f"{name} works", step=step, is_harmless=is_read_only(tool)
@@ -99,9 +90,9 @@ def _tool(name: str, tool: JsonObject, policy: ToolPolicy) -> Iterator[DraftTest
     yield draft
     # A tool that does not validate would act on wrong arguments, so only read-only ones get them.
     if example is not None and not draft.skip and draft.is_harmless:
-        for how, wrong in invalid_variants(schema, example):
-            label = how.replace('"', "")
-            step = {"call": name} | ({"with": wrong} if wrong else {})
+        for description, invalid in invalid_variants(schema, example):
+            label = description.replace('"', "")
+            step = {"call": name} | ({"with": invalid} if invalid else {})
             yield DraftTest(
                 kind=ListKind.TOOLS,
                 subject=name,
@@ -113,7 +104,7 @@ def _tool(name: str, tool: JsonObject, policy: ToolPolicy) -> Iterator[DraftTest
 
 
 def _is_made_up(value: object, schema: object) -> bool:
-    """Whether it holds the generator's own word for a text that the schema says nothing about."""
+    """Whether the value holds our placeholder text, in a place where the schema gives no hint."""
     return (
         text_for("") in compact(value)
         and compact(value) not in compact(schema)
@@ -121,7 +112,7 @@ def _is_made_up(value: object, schema: object) -> bool:
     )
 
 
-def _prompt(name: str, prompt: JsonObject) -> DraftTest:
+def _prompt_draft(name: str, prompt: JsonObject) -> DraftTest:
     arguments = {argument: text_for(argument) for argument in required_arguments(prompt)}
     step = {"prompt": name} | ({"with": arguments} if arguments else {})
     return DraftTest(

@@ -1,4 +1,4 @@
-"""Drafts as the tests of a spec file, in the native format or in MCP Workbench's."""
+"""Turns drafts into the tests of a spec file, in the native format or in MCP Workbench's."""
 
 import re
 from collections.abc import Collection
@@ -52,18 +52,13 @@ def workbench_tests(drafts: list[DraftTest], existing: Collection[str]) -> list[
             continue
         noun = "resource" if draft.kind is ListKind.TEMPLATES else draft.kind.noun
         slug = re.sub(r"[^a-z0-9]+", "-", (draft.subject or "").lower()).strip("-")
-        name = (
-            f"{noun}s-list"
-            if draft.subject is None
-            else f"{noun}-{slug}{'-invalid' if draft.is_negative else ''}"
-        )
-        reason = skip_reason(draft)
-        described = (
-            {"description": f"{draft.name} ({reason})", "skip": True}
-            if reason
-            else {"description": draft.name}
-        )
-        tests.append({"id": _unique(name, taken), **described, "act": _act(draft), "assert": assertions})
+        name = f"{noun}s-list"
+        if draft.subject is not None:
+            name = f"{noun}-{slug}{'-invalid' if draft.is_negative else ''}"
+        test: JsonObject = {"id": _unique(name, taken), "description": draft.name}
+        if reason := skip_reason(draft):
+            test |= {"description": f"{draft.name} ({reason})", "skip": True}
+        tests.append(test | {"act": _act(draft), "assert": assertions})
     return tests
 
 
@@ -73,16 +68,13 @@ def _act(draft: DraftTest) -> JsonObject:
         return {"method": draft.kind.method}
     if "read" in step:
         return {"method": "resources/read", "uri": step["read"]}
-    named = (
-        {"method": "tools/call", "tool": step["call"]}
-        if "call" in step
-        else {"method": "prompts/get", "name": step["prompt"]}
-    )
-    return named | {"args": step.get("with", {})}
+    if "call" in step:
+        return {"method": "tools/call", "tool": step["call"], "args": step.get("with", {})}
+    return {"method": "prompts/get", "name": step["prompt"], "args": step.get("with", {})}
 
 
 def _assertions(draft: DraftTest) -> list[JsonObject]:
-    if draft.is_negative:  # Workbench must be told which kind of error, and only a try shows that
+    if draft.is_negative:  # Workbench needs the kind of error, which only a real call reveals
         kind = {"tool": "executionError", "protocol": "protocolError"}.get(draft.refused_as or "")
         return [{"kind": kind, "equals": True}] if kind else []
     assertions: list[JsonObject] = [{"kind": "status", "equals": "success"}]
@@ -92,7 +84,7 @@ def _assertions(draft: DraftTest) -> list[JsonObject]:
         assertions.append({"kind": "executionError", "equals": False})
         assertions += [{"kind": "contentType", "contains": kind} for kind in draft.content_types]
         assertions += [
-            {"kind": "contains", "path": "$.content[*].text", "value": words, "label": _SUGGESTED}
-            for words in draft.suggested
+            {"kind": "contains", "path": "$.content[*].text", "value": text, "label": _SUGGESTED}
+            for text in draft.suggested
         ]
     return assertions

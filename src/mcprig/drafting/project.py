@@ -1,4 +1,4 @@
-"""How a project's server is built and started, as far as its own files say."""
+"""Detects from a project's files how its server is built and started."""
 
 import re
 from pathlib import Path
@@ -8,8 +8,8 @@ from msgspec import Struct
 from mcprig.core.jsonvalue import as_object, as_text
 from mcprig.specs.files import read_json, read_toml
 
-_INSTALLS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun"}
-_SCRIPTS = ("server.py", "main.py", "server.js", "index.js")
+_PACKAGE_MANAGERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun"}
+_ENTRY_POINTS = ("server.py", "main.py", "server.js", "index.js")
 
 
 class Project(Struct, kw_only=True):
@@ -17,35 +17,34 @@ class Project(Struct, kw_only=True):
     said_by: str = ""
     runtime: str | None = None  # node, bun, uv or python
     preparation: list[str] = []  # shell commands, for a fresh checkout
-    lacks: str | None = None  # a file that those would make
+    lacks: str | None = None  # a missing file that those commands would create
 
 
 def project_here() -> Project:
-    """A Python project often has a package.json for its tools alone."""
-    known = [
-        read()
-        for name, read in (("package.json", _of_node), ("pyproject.toml", _of_python))
-        if Path(name).is_file()
-    ]
-    project = next((each for each in known if each.command), known[0] if known else Project())
-    if not project.command and (script := next((name for name in _SCRIPTS if Path(name).is_file()), None)):
+    """Prefers the manifest that names a command, since a Python project may also have a package.json."""
+    readers = {"package.json": _node_project, "pyproject.toml": _python_project}
+    candidates = [read() for name, read in readers.items() if Path(name).is_file()]
+    project = next((each for each in candidates if each.command), candidates[0] if candidates else Project())
+    if not project.command and (
+        script := next((name for name in _ENTRY_POINTS if Path(name).is_file()), None)
+    ):
         is_python = script.endswith(".py")
-        project.command, project.said_by = (*(_python() if is_python else ("node",)), script), script
+        project.command, project.said_by = (*(_python_command() if is_python else ("node",)), script), script
         project.runtime = project.runtime or ("python" if is_python else "node")
     if project.runtime == "python" and Path("requirements.txt").is_file():
         project.preparation = ["pip install -r requirements.txt", *project.preparation]
     return project
 
 
-def _of_node() -> Project:
+def _node_project() -> Project:
     package = as_object(read_json(Path("package.json")))
     scripts, programs = as_object(package.get("scripts")), package.get("bin")
-    manager = next((name for lock, name in _INSTALLS.items() if Path(lock).is_file()), "npm")
+    manager = next((name for lock, name in _PACKAGE_MANAGERS.items() if Path(lock).is_file()), "npm")
     install = "npm ci" if manager == "npm" and Path("package-lock.json").is_file() else f"{manager} install"
     named = sorted(as_object(programs).items(), key=lambda pair: "mcp" not in pair[0])
-    started = re.fullmatch(r"node ([\w./-]+)", as_text(scripts.get("start")))
+    start_script = re.fullmatch(r"node ([\w./-]+)", as_text(scripts.get("start")))
     entry = as_text(named[0][1] if named else programs) or (
-        started[1] if started else as_text(package.get("main"))
+        start_script[1] if start_script else as_text(package.get("main"))
     )
     entry = entry.removeprefix("./")
     runner = (
@@ -67,12 +66,10 @@ def _of_node() -> Project:
     )
 
 
-def _of_python() -> Project:
-    about = as_object(read_toml(Path("pyproject.toml")).get("project"))
-    scripts, has_uv = (
-        sorted(as_object(about.get("scripts")), key=lambda name: "mcp" not in name),
-        Path("uv.lock").is_file(),
-    )
+def _python_project() -> Project:
+    metadata = as_object(read_toml(Path("pyproject.toml")).get("project"))
+    scripts = sorted(as_object(metadata.get("scripts")), key=lambda name: "mcp" not in name)
+    has_uv = Path("uv.lock").is_file()
     return Project(
         command=(*(("uv", "run") if has_uv else ()), scripts[0]) if scripts else (),
         said_by="pyproject.toml",
@@ -81,5 +78,5 @@ def _of_python() -> Project:
     )
 
 
-def _python() -> tuple[str, ...]:
+def _python_command() -> tuple[str, ...]:
     return ("uv", "run", "python") if Path("uv.lock").is_file() else ("python",)

@@ -1,6 +1,7 @@
-"""References to variables, in place of what a server is given: for specs, printed commands and the history.
+"""Replaces the values that a server is given with references to environment variables.
 
-Text here is a template, as in a spec: `${env:NAME}` is a reference, and `$${` a plain `${`.
+Specs, printed commands and the history use this to leave secrets out. Text here is a template, as in a spec:
+`${env:NAME}` is a reference, and `$${` is a literal `${`.
 """
 
 import os
@@ -31,14 +32,14 @@ _SCHEME = re.compile(r"(?i)(?:bearer|basic|token) +(?=\S)")
 
 class VariableReferences:
     def __init__(self, secrets: Mapping[str, str], folder: str | None = None) -> None:
-        """`folder` is where the server's relative paths start."""
+        """The server's relative paths are resolved against `folder`."""
         self._credentials = {
             value: name for value, name in secrets.items() if not isinstance(name, PrivateValueName)
         }
         self._folder = folder
-        self.values: dict[str, str] = {}  # of each variable that has been referred to
+        self.values: dict[str, str] = {}  # the value of each variable that has been referred to
 
-    def in_naming(self, naming: ServerFlags) -> ServerFlags:
+    def in_naming(self, flags: ServerFlags) -> ServerFlags:
         def setting(text: str, is_variable: bool) -> str:
             name, _, value = text.partition("=")
             return f"{name}={self.for_value(name, value, is_variable)}"
@@ -50,118 +51,117 @@ class VariableReferences:
         def in_url(url: str | None) -> str | None:
             return url and self.in_words([escaped(url)])[0]
 
-        passed_on = (
-            *(each for each in naming.env if "=" not in each),
-            naming.bearer_env,
-            naming.client_secret_env,
-        )
-        self.values |= {name: os.environ[name] for name in passed_on if name and name in os.environ}
+        inherited = [each for each in flags.env if "=" not in each] + [
+            flags.bearer_env,
+            flags.client_secret_env,
+        ]
+        self.values |= {name: os.environ[name] for name in inherited if name and name in os.environ}
         return structs.replace(
-            naming,
+            flags,
             env=tuple(
-                setting(each, True) if "=" in each else f"{each}={reference_to(each)}" for each in naming.env
+                setting(each, True) if "=" in each else f"{each}={reference_to(each)}" for each in flags.env
             ),
-            input=tuple(setting(each, False) for each in naming.input),
-            header=tuple(map(header, naming.header)),
-            command=tuple(self.in_words(escaped(list(naming.command)))),
-            url=in_url(naming.url),
-            proxy=in_url(naming.proxy),
-            token_url=in_url(naming.token_url),
+            input=tuple(setting(each, False) for each in flags.input),
+            header=tuple(map(header, flags.header)),
+            command=tuple(self.in_words(escaped(list(flags.command)))),
+            url=in_url(flags.url),
+            proxy=in_url(flags.proxy),
+            token_url=in_url(flags.token_url),
         )
 
-    def in_command_line(self, words: Sequence[str], naming: ServerFlags) -> list[str]:
-        """`words` are a whole command line of ours, and `naming` the server that it names."""
-        referring = self.in_naming(naming)
-        swaps: dict[str, str] = {}
+    def in_command_line(self, argv: Sequence[str], flags: ServerFlags) -> list[str]:
+        """`argv` is a whole mcprig command line, and `flags` holds the server options parsed from it."""
+        templated = self.in_naming(flags)
+        replacements: dict[str, str] = {}
         for field in REFERRING_FIELDS:
-            before, after = getattr(naming, field), getattr(referring, field)
+            before, after = getattr(flags, field), getattr(templated, field)
             pairs = zip(before, after, strict=True) if isinstance(before, tuple) else [(before, after)]
-            swaps |= {old: new for old, new in pairs if field != "env" or "=" in old}
+            replacements |= {old: new for old, new in pairs if field != "env" or "=" in old}
 
-        def swapped(word: str) -> str:
-            flag, equals, rest = word.partition("=")
-            if word not in swaps and word.startswith("--") and rest in swaps:
-                return f"{flag}{equals}{swaps[rest]}"
-            return swaps.get(word) or str(escaped(word))
+        def replaced(argument: str) -> str:
+            flag, equals, rest = argument.partition("=")
+            if argument not in replacements and argument.startswith("--") and rest in replacements:
+                return f"{flag}{equals}{replacements[rest]}"
+            return replacements.get(argument) or str(escaped(argument))
 
-        return list(map(swapped, words))
+        return list(map(replaced, argv))
 
     def is_withheld(self, name: str, value: str) -> bool:
-        """All is, but for what is known to give nothing away."""
+        """Every value is withheld, unless it is known to reveal nothing."""
         if says_nothing(name, value):
             return False
         return bool(find_secrets((), [value])) or not is_path(value, self._folder, is_secret_name(name))
 
     def for_value(self, name: str, value: str, is_variable: bool = False) -> str:
-        """The template for a variable's or a header's value."""
+        """Returns the template for the value of a variable or a header."""
         if not self.is_withheld(name, value):
             return str(escaped(value))
         scheme = found[0] if (found := _SCHEME.match(value)) else ""
         return scheme + reference_to(self.variable_for(name, value.removeprefix(scheme), is_variable))
 
     def in_value(self, name: str, template: str, is_variable: bool = False) -> str:
-        """The same for one that may refer to variables already."""
+        """Like `for_value`, for a value that may already refer to variables."""
         if any(references(template)):
             return self.in_words([template])[0]
         return self.for_value(name, fill(template, str), is_variable)
 
-    def in_words(self, words: Sequence[str]) -> list[str]:
-        """Of a command. A short password is taken out only where it stands as one."""
+    def in_words(self, argv: Sequence[str]) -> list[str]:
+        """Replaces secrets in a command's arguments. A short password is replaced only where it is one."""
         known = {value: name for value, name in self._credentials.items() if len(value) >= UNMISTAKABLE}
-        referring = []
-        for previous, word in zip(("", *words), words, strict=False):
+        templated = []
+        for previous, argument in zip(("", *argv), argv, strict=False):
             given = {
                 _SCHEME.sub("", value, count=1): name
-                for name, value in given_in([previous, word])
+                for name, value in given_in([previous, argument])
                 if self.is_withheld(name, value)
             }
             found = {
                 value: name
-                for value, name in find_secrets((), [previous, word]).items()
+                for value, name in find_secrets((), [previous, argument]).items()
                 if not (is_path(value, self._folder, True) or "${" in value)
             }
-            # Of user:password in a URL, the user can stay.
+            # In a URL's user:password, only the password is replaced.
             found = {value: name for value, name in found.items() if value.partition(":")[2] not in found}
-            referring.append(self.in_text(word, known | found | given))
-        return referring
+            templated.append(self.in_text(argument, known | found | given))
+        return templated
 
     def in_text(self, text: str, secrets: Mapping[str, str], whole_words: bool = False) -> str:
         present = {escaped(value): value for value in secrets if escaped(value) in text}
         if not present:
             return text
         alternatives = (
-            re.escape(each)
-            if len(each) >= UNMISTAKABLE and not whole_words
-            else rf"(?<![A-Za-z0-9]){re.escape(each)}(?![A-Za-z0-9])"
-            for each in sorted(present, key=len, reverse=True)
+            re.escape(secret)
+            if len(secret) >= UNMISTAKABLE and not whole_words
+            else rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])"
+            for secret in sorted(present, key=len, reverse=True)
         )
 
         def replacement(found: re.Match[str]) -> str:
-            if (value := present.get(found[0])) is None:  # a reference that was there already
+            if (value := present.get(found[0])) is None:  # an existing reference
                 return found[0]
             return reference_to(self.variable_for(secrets[value], value))
 
         return re.sub("|".join((r"(?<!\$)\$\{[^{}]*\}", *alternatives)), replacement, text)
 
     def variable_for(self, name: str, value: str, is_variable: bool = False) -> str:
-        """One that holds the value already, or else one named after it that stands for nothing else."""
-        own = name if is_variable and name.isidentifier() and name.isascii() else _as_variable(name)
+        """Returns a variable that already holds the value, or else an unused one based on `name`."""
+        preferred = name if is_variable and name.isidentifier() and name.isascii() else _as_variable(name)
         taken = {**os.environ, **self.values}
         holders = [
             key
-            for key, held in (os.environ if is_variable else taken).items()
-            if held == value and re.fullmatch(r"[A-Za-z]\w*", key)
+            for key, current in (os.environ if is_variable else taken).items()
+            if current == value and re.fullmatch(r"[A-Za-z]\w*", key)
         ]
-        is_no_accident = value in self._credentials or not (is_variable and reads_as_words(value))
-        if own not in holders and holders and len(value) >= UNMISTAKABLE and is_no_accident:
-            own = holders[0]
-        names = (own if number == 1 else f"{own}_{number}" for number in count(1))
+        is_no_coincidence = value in self._credentials or not (is_variable and reads_as_words(value))
+        if preferred not in holders and holders and len(value) >= UNMISTAKABLE and is_no_coincidence:
+            preferred = holders[0]
+        names = (preferred if number == 1 else f"{preferred}_{number}" for number in count(1))
         self.values[free := next(each for each in names if taken.get(each, value) == value)] = value
         return free
 
-    def unset(self, written: object) -> list[str]:
-        """The variables in `written` that the user must set, since we took their values out."""
-        names = (name.removeprefix(ENV) for _, name in references(written))
+    def unset(self, document: object) -> list[str]:
+        """Returns the variables in `document` that the user must set, because their values were removed."""
+        names = (name.removeprefix(ENV) for _, name in references(document))
         return [
             name for name in dict.fromkeys(names) if self.values.get(name) not in (None, os.environ.get(name))
         ]
@@ -177,7 +177,7 @@ def request_to_set(variables: Sequence[str]) -> str | None:
 
 
 def for_a_shell(template: str) -> str:
-    """One word, with a shell's variable for each reference."""
+    """Returns the template as one shell word, with a shell variable for each reference."""
     pieces = re.split(r"(?<!\$)\$\{env:(\w+)\}", template)
     literal, variables = [fill(piece, lambda name: f"${{{name}}}") for piece in pieces[::2]], pieces[1::2]
     quoted = [shlex.quote(text) if text or not variables else "" for text in literal]

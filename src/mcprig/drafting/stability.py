@@ -1,4 +1,4 @@
-"""What a test can expect after a few tries: only what came out the same, and will tomorrow too."""
+"""Derives a test's expectations from a few calls, keeping only what was equal and will not change later."""
 
 import re
 import tempfile
@@ -15,12 +15,12 @@ from mcprig.core.secrets import MASK
 from mcprig.core.target import Command, Server
 from mcprig.matchers import Observed
 
-_LONGEST_TEXT = 500
-_LONGEST_DATA = 2000
-_LONGEST_LIST = 20
-_SHORTEST_LINE = 8
-# Tries a moment apart agree on these, and a run next week will not.
-_TIMELY = re.compile(
+_MAX_TEXT_LENGTH = 500
+_MAX_DATA_LENGTH = 2000
+_MAX_LIST_LENGTH = 20
+_MIN_LINE_LENGTH = 8
+# Time-dependent text: calls made a moment apart agree on it, but a run next week will not.
+_TIME_DEPENDENT = re.compile(
     r"\b(?:19|20)\d\d[-/.]\d\d?[-/.]\d|\b\d\d?[-/.]\d\d?[-/.](?:19|20)\d\d\b|\d:\d\d\b|\b1[6-9]\d{8}(?:\d{3})?\b"
     r"|\b(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day\b"
     r"|\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.? \d"
@@ -30,7 +30,7 @@ _DATE = re.compile(r"\b((?:19|20)\d\d)-\d\d-\d\d(?:[T ]\d\d:\d\d(?::[\d.]+)?(?:Z
 _NUMBER = re.compile(
     r"\S*\d\S*|\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat|Sun|[AP]M)\w*"
 )
-_TIMELY_KEY = re.compile(
+_TIME_DEPENDENT_KEY = re.compile(
     r"(?:^|[^a-z])(?:time(?:stamp)?|date|datetime|day|weekday|hour|minute|month|year|dst"
     r"|now|at|age|uptime|duration|elapsed|latency|ms|seconds|pid)(?:$|[^a-z])"
 )
@@ -38,7 +38,7 @@ _TIMELY_KEY = re.compile(
 
 class StableExpectations:
     def __init__(self, local: Sequence[str]) -> None:
-        """`local` are texts that belong to this machine or this run, such as its folders."""
+        """`local` holds texts that are specific to this machine or this run, such as its folders."""
         self._local = (MASK, *local)
 
     @classmethod
@@ -52,115 +52,110 @@ class StableExpectations:
         return cls([*(each for each in folders if len(each) > 1 and Path(each).is_absolute()), *readable])
 
     def of_one(self, observed: Observed) -> JsonObject:
-        """Which may be an error."""
+        """Returns the expectation for a single result, which may be an error."""
         if observed.error or observed.is_tool_error:
             return {"error": {"kind": "protocol" if observed.error else "tool"}}
         return self.expectation([observed])
 
-    def expectation(self, tries: Sequence[Observed]) -> JsonObject:
+    def expectation(self, results: Sequence[Observed]) -> JsonObject:
         expect: JsonObject = {}
-        if tries[0].method == "prompts/get":
+        is_prompt = results[0].method == "prompts/get"
+        data = UNSET if is_prompt else self._common([each.data for each in results])
+        if is_prompt:
             roles = [
                 [message.get("role") for message in objects_in((each.result or {}).get("messages"))]
-                for each in tries
+                for each in results
             ]
-            expect |= {"messages": {"roles": roles[0]}} if _agree(roles) else {}
-        elif (data := self._common([each.data for each in tries])) not in (UNSET, {}) and len(
-            compact(data)
-        ) <= _LONGEST_DATA:
+            if _all_equal(roles):
+                expect["messages"] = {"roles": roles[0]}
+        elif data not in (UNSET, {}) and len(compact(data)) <= _MAX_DATA_LENGTH:
             return {"data": data}
-        elif all(isinstance(each.data, dict) and each.data and _is_data(each) for each in tries):
+        elif all(isinstance(each.data, dict) and each.data and _has_data(each) for each in results):
             keys = [
-                key for key in tries[0].data if all(key in each.data for each in tries) and self._lasts(key)
+                key
+                for key in results[0].data
+                if all(key in each.data for each in results) and self._is_stable(key)
             ]
-            return {"schema": {"type": "object", "required": keys[:_LONGEST_LIST]}}
-        texts = [each.text for each in tries]
-        if (
-            _agree(texts)
-            and texts[0]
-            and len(texts[0]) <= _LONGEST_TEXT
-            and self._lasts(texts[0])
-            and not _is_data(tries[0])
-        ):
+            return {"schema": {"type": "object", "required": keys[:_MAX_LIST_LENGTH]}}
+        texts = [each.text for each in results]
+        is_short_text = 0 < len(texts[0]) <= _MAX_TEXT_LENGTH and not _has_data(results[0])
+        if is_short_text and _all_equal(texts) and self._is_stable(texts[0]):
             return expect | {"text": texts[0]}
         lines = (
             part.strip()
-            for line in texts[0].splitlines()[:_LONGEST_LIST]
-            for part in ([line] if self._lasts(line) else sorted(_NUMBER.split(line), key=len, reverse=True))
+            for line in texts[0].splitlines()[:_MAX_LIST_LENGTH]
+            for part in (
+                [line] if self._is_stable(line) else sorted(_NUMBER.split(line), key=len, reverse=True)
+            )
         )
-        steady = (
+        stable_lines = (
             line
             for line in lines
-            if _SHORTEST_LINE <= len(line) <= 200
-            and self._lasts(line)
+            if _MIN_LINE_LENGTH <= len(line) <= 200
+            and self._is_stable(line)
             and all(line in text for text in texts)
         )
-        if not _is_data(tries[0]) and (line := next(steady, None)):
+        if not _has_data(results[0]) and (line := next(stable_lines, None)):
             return expect | {"text": {"contains": line}}
-        types = [[block.get("type") for block in each.blocks] for each in tries]
-        return expect | (
-            {"content": types[0]}
-            if _agree(types) and 0 < len(types[0]) <= _LONGEST_LIST and all(types[0])
-            else {}
-        )
+        types = [[block.get("type") for block in each.blocks] for each in results]
+        if _all_equal(types) and 0 < len(types[0]) <= _MAX_LIST_LENGTH and all(types[0]):
+            expect["content"] = types[0]
+        return expect
 
     def _common(self, values: list[Any]) -> Any:
-        """The part that all of `values` share, or UNSET."""
+        """Returns the stable part that all of `values` share, or UNSET."""
         first = values[0]
         if all(isinstance(value, dict) for value in values):
             keys = (
                 key
                 for key in first
                 if all(key in value for value in values)
-                and self._lasts(key)
-                and not _is_timely(key, first[key])
+                and self._is_stable(key)
+                and not _is_time_dependent(key, first[key])
             )
             members = {key: self._common([value[key] for value in values]) for key in keys}
             return {key: member for key, member in members.items() if member is not UNSET}
-        if all(
-            isinstance(value, list) and len(value) == len(first)
-            for value in values
-            if isinstance(first, list)
-        ) and isinstance(first, list):
-            items = (
-                [self._common(list(column)) for column in zip(*values, strict=True)]
-                if len(first) <= _LONGEST_LIST
-                else [UNSET]
-            )
+        if isinstance(first, list) and all(
+            isinstance(value, list) and len(value) == len(first) for value in values
+        ):
+            if len(first) > _MAX_LIST_LENGTH:
+                return UNSET
+            items = [self._common(list(column)) for column in zip(*values, strict=True)]
             return UNSET if UNSET in items else items
-        if first is UNSET or not _agree(values):
+        if first is UNSET or not _all_equal(values):
             return UNSET
         is_text = isinstance(first, str) or is_number(first)
-        return (
-            UNSET if is_text and not (self._lasts(str(first)) and len(str(first)) <= _LONGEST_TEXT) else first
-        )
+        if is_text and not (self._is_stable(str(first)) and len(str(first)) <= _MAX_TEXT_LENGTH):
+            return UNSET
+        return first
 
-    def _lasts(self, text: str) -> bool:
-        return not _TIMELY.search(_DATE.sub(_unless_distant, text)) and not any(
-            local in text for local in self._local
-        )
+    def _is_stable(self, text: str) -> bool:
+        has_time = _TIME_DEPENDENT.search(_DATE.sub(_mask_distant_date, text))
+        return not has_time and not any(local in text for local in self._local)
 
 
-def _is_data(observed: Observed) -> bool:
-    """Not if it is only the Python SDKs' wrapping of the text."""
+def _has_data(observed: Observed) -> bool:
+    """Whether a result has structured data. The Python SDKs' wrapper around the text does not count."""
     return observed.data not in (UNSET, observed.result, {"result": observed.text})
 
 
-def _unless_distant(date: re.Match[str]) -> str:
-    return date[0] if _is_near(int(date[1])) else "then"
+def _mask_distant_date(date: re.Match[str]) -> str:
+    return date[0] if _is_near_now(int(date[1])) else "then"
 
 
-def _is_near(year: int) -> bool:
+def _is_near_now(year: int) -> bool:
     return abs(year - time.gmtime().tm_year) <= 1
 
 
-def _is_timely(key: str, value: Any) -> bool:
-    if type(value) is int and ((key == "year" and not _is_near(value)) or (key == "age" and 5 < value < 120)):
+def _is_time_dependent(key: str, value: Any) -> bool:
+    if type(value) is int and (
+        (key == "year" and not _is_near_now(value)) or (key == "age" and 5 < value < 120)
+    ):
         return False
     if isinstance(value, str) and (date := _DATE.fullmatch(value)):
-        return _is_near(int(date[1]))
-    return _TIMELY_KEY.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower()) is not None
+        return _is_near_now(int(date[1]))
+    return _TIME_DEPENDENT_KEY.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower()) is not None
 
 
-def _agree(values: Sequence[Any]) -> bool:
+def _all_equal(values: Sequence[Any]) -> bool:
     return all(same(value, values[0]) for value in values)
