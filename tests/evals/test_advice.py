@@ -3,7 +3,7 @@
 import json
 
 from mcprig.advice.plain_review import notes_on_set, notes_on_tool
-from mcprig.advice.review import OF_A_TOOL, OF_THE_SET
+from mcprig.advice.review import SET_ASPECTS, TOOL_ASPECTS
 from tests.evals.support import SEARCH, expects, part, run, write
 from tests.support import mcprig, stdio
 
@@ -40,7 +40,7 @@ def test_review_rates_each_tool_and_the_set_and_gives_the_plain_part_with_no_mod
         return {"say": {"ratings": {name: {"score": 2, "reason": "Thin."} for name in aspects}} | more}
 
     rewrite = {"description": "Find products.", "parameters": [{"name": "query", "description": "Words."}]}
-    model = scripted(part("<siblings>", rated(OF_A_TOOL, **rewrite)), part(".", rated(OF_THE_SET)))
+    model = scripted(part("<siblings>", rated(TOOL_ASPECTS, **rewrite)), part(".", rated(SET_ASPECTS)))
     plain = mcprig("review", "--json", *SHOP)
     full = mcprig("review", "--json", *SHOP, env=as_default(model)).json
 
@@ -51,8 +51,8 @@ def test_review_rates_each_tool_and_the_set_and_gives_the_plain_part_with_no_mod
     )
     assert (full["score"], list(full["ratings"]), list(full["tools"][0]["ratings"])) == (
         2,
-        list(OF_THE_SET),
-        list(OF_A_TOOL),
+        list(SET_ASPECTS),
+        list(TOOL_ASPECTS),
     )
     assert [list(tool["rewrite"].get("params", {})) for tool in full["tools"]] == [["query"], [], []]
     assert "2.0 of 5" in mcprig("review", *SHOP, env=as_default(model)).out

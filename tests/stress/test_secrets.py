@@ -9,7 +9,7 @@ from urllib.parse import quote
 import pytest
 
 import mcprig as library
-from mcprig.advice.review import OF_A_TOOL, OF_THE_SET
+from mcprig.advice.review import SET_ASPECTS, TOOL_ASPECTS
 from tests.evals.support import entry, expects, judging, part, verdict, write
 from tests.servers.over_http import serving
 from tests.servers.variants import build
@@ -126,8 +126,8 @@ def model(bench, scripted):
         part("^Tell", {"call": "tell", "with": {"word": said}}, {"call": KEY}, f"Heard {said}"),
         part("^Tune", TELL, offered="Anew"),
         part("^Tune", said),
-        part("<siblings>", rated(OF_A_TOOL)),
-        part(".", rated(OF_THE_SET)),
+        part("<siblings>", rated(TOOL_ASPECTS)),
+        part(".", rated(SET_ASPECTS)),
     )
     bench.env |= {"MCPRIG_MODEL": "openai:m", "OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": KEY}
     return model

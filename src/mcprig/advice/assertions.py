@@ -1,4 +1,4 @@
-"""Words that a model expects in a tool's result."""
+"""Asks a model which texts a tool's result should contain."""
 
 from msgspec import Struct
 
@@ -9,9 +9,8 @@ from mcprig.models.chat import ChatModel
 from mcprig.models.structured import TEXT, ask_for, fenced, list_of, strictly
 
 _TASK = (
-    "Each test calls a tool of an MCP server. For each, give up to three short texts that any correct "
-    "result must "
-    "contain, and that do not change from one call to the next. Give none where you cannot be sure. "
+    "Each test calls a tool of an MCP server. For each, give up to three short texts that any correct result "
+    "must contain, and that do not change from one call to the next. Give none where you cannot be sure. "
 )
 
 
@@ -25,9 +24,9 @@ class _AssertionsReply(Struct):
 
 
 async def expected_words(
-    tests: list[JsonObject], model: ChatModel, spent: list[Usage | None]
+    tests: list[JsonObject], model: ChatModel, usages: list[Usage | None]
 ) -> dict[str, list[str]]:
-    """By the name of the test."""
+    """Returns the expected texts by test name."""
     schema = strictly(assertions=list_of(strictly(test=TEXT, contains=list_of(TEXT))))
-    reply = await ask_for(model, _TASK + DATA_ONLY, fenced("tests", tests), schema, _AssertionsReply, spent)
+    reply = await ask_for(model, _TASK + DATA_ONLY, fenced("tests", tests), schema, _AssertionsReply, usages)
     return {each.test: [text for text in each.contains if text.strip()][:3] for each in reply.assertions}

@@ -1,4 +1,4 @@
-"""A catalog as an adviser is shown it."""
+"""Presents a server's tools to a model, and reads the descriptions that the model rewrites."""
 
 from collections.abc import Iterable
 
@@ -21,12 +21,12 @@ def in_full(tools: Iterable[JsonObject]) -> list[JsonObject]:
     return [{key: tool[key] for key in fields if key in tool} for tool in tools]
 
 
-def in_brief(tools: Iterable[JsonObject]) -> dict[str, str]:
+def short_descriptions(tools: Iterable[JsonObject]) -> dict[str, str]:
     return {ListKind.TOOLS.name_of(tool): clip(description_of(tool), 200) for tool in tools}
 
 
-def description_of(described: object) -> str:
-    return as_text(as_object(described).get("description")).strip()
+def description_of(definition: object) -> str:
+    return as_text(as_object(definition).get("description")).strip()
 
 
 def parameters_of(tool: JsonObject) -> JsonObject:
@@ -38,24 +38,22 @@ class ArgumentDescription(Struct):
     description: str
 
 
-DESCRIBED = list_of(strictly(name=TEXT, description=TEXT))
+PARAMETERS_SCHEMA = list_of(strictly(name=TEXT, description=TEXT))
 
 
-def overlay_for(
+def override_for(
     tool: JsonObject, description: str, parameters: list[ArgumentDescription]
 ) -> DescriptionOverride | None:
-    """Only what is new, and only for parameters that exist. None if that is nothing."""
+    """Keeps only the descriptions that changed, of parameters that exist. Returns None if nothing is left."""
     known = parameters_of(tool)
     params = {
-        each.name: {"description": words}
-        for each in parameters
-        if each.name in known
-        and (words := each.description.strip()) not in ("", description_of(known[each.name]))
+        parameter.name: {"description": text}
+        for parameter in parameters
+        if parameter.name in known
+        and (text := parameter.description.strip()) not in ("", description_of(known[parameter.name]))
     }
-    words = description.strip()
-    is_new = words not in ("", description_of(tool))
-    return (
-        DescriptionOverride(description=words if is_new else None, params=params)
-        if is_new or params
-        else None
-    )
+    text = description.strip()
+    is_new = text not in ("", description_of(tool))
+    if not is_new and not params:
+        return None
+    return DescriptionOverride(description=text if is_new else None, params=params)

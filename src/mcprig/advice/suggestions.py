@@ -1,11 +1,11 @@
-"""A first set of `ask:` tests from a model, each held against the catalog."""
+"""Asks a model for a first set of `ask:` tests, and checks each against the catalog."""
 
 from collections.abc import Iterator
 
 import msgspec
 from msgspec import Struct
 
-from mcprig.advice.catalog import DATA_ONLY, Tools, in_brief, in_full, parameters_of
+from mcprig.advice.catalog import DATA_ONLY, Tools, in_full, parameters_of, short_descriptions
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.templates import escaped
 from mcprig.core.text import one_line, quote
@@ -14,17 +14,14 @@ from mcprig.models.chat import ChatModel
 from mcprig.models.structured import TEXT, ask_for, fenced, list_of, strictly
 from mcprig.schemas.validate import Schema
 
-_BATCH = 5
+_BATCH_SIZE = 5
 _TASK = (
-    "You write tests of whether a model can use the tools of an MCP server. For each tool under "
-    "<tools>, write {count} "
-    "that a real user would type and that the tool serves, with every value that the call needs and "
-    "without the tool's name. "
-    "There must_call is the tool, and arguments is a JSON object, as text, of only those values that "
-    "the request states. "
-    "For each tool also write one request that is close to its subject but for which it must not be "
-    "used. There must_not_call "
-    "is the tool, and must_call is the tool that does serve it, if any. Give each test a short name. "
+    "You write tests of whether a model can use the tools of an MCP server. For each tool under <tools>, "
+    "write {count} that a real user would type and that the tool serves, with every value that the call "
+    "needs and without the tool's name. There must_call is the tool, and arguments is a JSON object, as "
+    "text, of only those values that the request states. For each tool also write one request that is close "
+    "to its subject but for which it must not be used. There must_not_call is the tool, and must_call is the "
+    "tool that does serve it, if any. Give each test a short name. "
 )
 
 
@@ -42,7 +39,7 @@ class _SuggestionsReply(Struct):
 
 class Suggestions:
     def __init__(self, tools: Tools, taken: set[str]) -> None:
-        """`taken` are the names and prompts of the tests that there are."""
+        """`taken` holds the names and prompts of the existing tests."""
         self._tools = tools
         self._taken = set(taken)
         self.tests: list[JsonObject] = []
@@ -50,73 +47,67 @@ class Suggestions:
 
     def batches(self) -> Iterator[list[str]]:
         names = list(self._tools)
-        return (names[start : start + _BATCH] for start in range(0, len(names), _BATCH))
+        return (names[start : start + _BATCH_SIZE] for start in range(0, len(names), _BATCH_SIZE))
 
-    async def ask(self, names: list[str], per_tool: int, model: ChatModel, spent: list[Usage | None]) -> None:
-        others = in_brief(tool for name, tool in self._tools.items() if name not in names)
-        own = in_full(self._tools[name] for name in names)
-        shown = f"{fenced('tools', own)}\n{fenced('other_tools', others)}"
+    async def ask(
+        self, names: list[str], per_tool: int, model: ChatModel, usages: list[Usage | None]
+    ) -> None:
+        others = short_descriptions(tool for name, tool in self._tools.items() if name not in names)
+        batch = in_full(self._tools[name] for name in names)
+        prompt = f"{fenced('tools', batch)}\n{fenced('other_tools', others)}"
         choice = {"type": "string", "enum": ["", *self._tools]} if len(self._tools) < 200 else TEXT
-        schema = strictly(
-            tests=list_of(
-                strictly(name=TEXT, prompt=TEXT, must_call=choice, arguments=TEXT, must_not_call=choice)
-            )
-        )
-        task = (
-            _TASK.format(count="one request" if per_tool == 1 else f"{per_tool} different requests")
-            + DATA_ONLY
-        )
-        for idea in (await ask_for(model, task, shown, schema, _SuggestionsReply, spent)).tests:
-            if fault := self._fault(idea):
-                self.warnings.append(f"dropped {quote(idea.prompt)}: {fault}")
+        test_schema = strictly(name=TEXT, prompt=TEXT, must_call=choice, arguments=TEXT, must_not_call=choice)
+        schema = strictly(tests=list_of(test_schema))
+        count = "one request" if per_tool == 1 else f"{per_tool} different requests"
+        task = _TASK.format(count=count) + DATA_ONLY
+        for test in (await ask_for(model, task, prompt, schema, _SuggestionsReply, usages)).tests:
+            if problem := self._problem_with(test):
+                self.warnings.append(f"dropped {quote(test.prompt)}: {problem}")
             else:
-                self._add(idea)
+                self._add(test)
 
-    def _fault(self, idea: _SuggestedTest) -> str | None:
-        named = [name for name in (idea.must_call, idea.must_not_call) if name]
+    def _problem_with(self, test: _SuggestedTest) -> str | None:
+        named = [name for name in (test.must_call, test.must_not_call) if name]
         if unknown := [name for name in named if name not in self._tools]:
             return f"there is no tool {quote(unknown[0])}"
-        if not named or idea.must_call == idea.must_not_call or not idea.prompt.strip():
+        if not named or test.must_call == test.must_not_call or not test.prompt.strip():
             return "it has no request, or no expectation that can hold"
-        return "there is such a test already" if idea.prompt.strip() in self._taken else None
+        return "there is such a test already" if test.prompt.strip() in self._taken else None
 
-    def _add(self, idea: _SuggestedTest) -> None:
-        name = wanted = one_line(idea.name or idea.prompt, 70).replace("${", "{")
-        twins = 1
+    def _add(self, test: _SuggestedTest) -> None:
+        name = base_name = one_line(test.name or test.prompt, 70).replace("${", "{")
+        number = 1
         while name in self._taken:
-            twins += 1
-            name = f"{wanted} ({twins})"
-        self._taken |= {name, idea.prompt.strip()}
-        expect: JsonObject = {"never": [idea.must_not_call]} if idea.must_not_call else {}
-        if idea.must_call:
-            arguments = self._arguments(idea)
-            expect = {
-                "calls": [{"tool": idea.must_call, "with": arguments} if arguments else idea.must_call]
-            } | expect
-        self.tests.append(escaped({"name": name, "ask": idea.prompt.strip(), "expect": expect}))
+            number += 1
+            name = f"{base_name} ({number})"
+        self._taken |= {name, test.prompt.strip()}
+        expect: JsonObject = {"never": [test.must_not_call]} if test.must_not_call else {}
+        if test.must_call:
+            arguments = self._arguments(test)
+            call = {"tool": test.must_call, "with": arguments} if arguments else test.must_call
+            expect = {"calls": [call]} | expect
+        self.tests.append(escaped({"name": name, "ask": test.prompt.strip(), "expect": expect}))
 
-    def _arguments(self, idea: _SuggestedTest) -> JsonObject:
-        """Those that the tool has and its schema allows. A test that expects any other could never pass."""
+    def _arguments(self, test: _SuggestedTest) -> JsonObject:
+        """Keeps the arguments that fit the tool's schema. A test that expects any other could never pass."""
+        given = test.arguments
         try:
-            given = (
-                idea.arguments
-                if isinstance(idea.arguments, dict)
-                else as_object(msgspec.json.decode(idea.arguments or "{}"))
-            )
+            if isinstance(given, str):
+                given = as_object(msgspec.json.decode(given or "{}"))
         except msgspec.DecodeError:
             given = {}
-        tool = self._tools[idea.must_call]
-        whole = as_object(tool.get("inputSchema"))
-        each_alone = Schema(
-            {key: whole[key] for key in ("$schema", "$defs", "definitions", "properties") if key in whole}
+        tool = self._tools[test.must_call]
+        source = as_object(tool.get("inputSchema"))
+        schema = Schema(
+            {key: source[key] for key in ("$schema", "$defs", "definitions", "properties") if key in source}
         )
         kept = {
             key: value
             for key, value in given.items()
-            if key in parameters_of(tool) and not (each_alone.problem or each_alone.violation({key: value}))
+            if key in parameters_of(tool) and not (schema.problem or schema.violation({key: value}))
         }
         self.warnings += [
-            f"dropped the argument {quote(key)} of {quote(idea.prompt)}: it does not fit {idea.must_call}"
+            f"dropped the argument {quote(key)} of {quote(test.prompt)}: it does not fit {test.must_call}"
             for key in given
             if key not in kept
         ]

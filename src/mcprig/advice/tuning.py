@@ -1,4 +1,4 @@
-"""Rewrites proposed from failed trials, and the split of the tests that keeps their proof honest."""
+"""Proposes new descriptions from failed trials, and holds out tests on which to confirm them."""
 
 from collections.abc import Iterator, Mapping
 from random import Random
@@ -7,14 +7,14 @@ from msgspec import Struct, to_builtins
 
 from mcprig.advice.catalog import (
     DATA_ONLY,
-    DESCRIBED,
+    PARAMETERS_SCHEMA,
     ArgumentDescription,
     Tools,
     description_of,
-    in_brief,
     in_full,
-    overlay_for,
+    override_for,
     parameters_of,
+    short_descriptions,
 )
 from mcprig.core.eval_documents import Rewrite
 from mcprig.core.evals import DescriptionOverride
@@ -26,7 +26,7 @@ from mcprig.models.chat import ChatModel
 from mcprig.models.structured import TEXT, UnusableReply, ask_for, fenced, list_of, strictly
 
 Candidate = dict[str, DescriptionOverride]
-_MOST_FAILURES = 20
+_MAX_FAILURES = 20
 _TASK = (
     "Models were given the tools of an MCP server, and failed some tests. Rewrite the descriptions of the "
     "tools that they mistook or missed, and of their parameters where needed, so that a model will choose "
@@ -37,24 +37,24 @@ _TASK = (
 
 
 class TestPerformance(Struct):
-    """How one test did."""
+    """Whether a test failed, and which tools it is about."""
 
     has_failed: bool
     about: str  # the tools that it names
 
 
 def split(tests: Mapping[str, TestPerformance], seed: int) -> tuple[list[str], list[str]]:
-    """Tests for choosing, and those held out.
+    """Returns the tests for choosing a candidate, and the held-out tests.
 
-    Each side gets failing tests, about as many different tools as it can.
+    Each set gets failing tests, spread over as many different tools as possible.
     """
     cases = sorted(tests)
     Random(seed).shuffle(cases)
     cases.sort(key=lambda case: tests[case].about)
     failing = [case for case in cases if tests[case].has_failed]
     passing = [case for case in cases if not tests[case].has_failed]
-    few = min(len(failing) // 2, len(failing) - FEWEST_TO_TELL)
-    choosing = [*(failing[index * len(failing) // few] for index in range(few)), *passing[::2]]
+    quota = min(len(failing) // 2, len(failing) - FEWEST_TO_TELL)
+    choosing = [*(failing[index * len(failing) // quota] for index in range(quota)), *passing[::2]]
     return sorted(choosing), sorted(set(cases) - set(choosing))
 
 
@@ -71,8 +71,8 @@ class _RewritesReply(Struct):
 def failure_in(evaluation: Evaluation, reason: str | None) -> JsonObject:
     transcript = evaluation.transcript or Transcript()
     calls = [
-        {"tool": use.name, "arguments": use.arguments, "result": clip(use.result, 300)}
-        for use in transcript.calls[:6]
+        {"tool": call.name, "arguments": call.arguments, "result": clip(call.result, 300)}
+        for call in transcript.calls[:6]
     ]
     return {
         "requests": [each.prompt for each in transcript.rounds],
@@ -87,48 +87,47 @@ async def propose(
     failures: list[JsonObject],
     earlier: list[Candidate],
     model: ChatModel,
-    spent: list[Usage | None],
+    usages: list[Usage | None],
 ) -> Candidate:
-    failures = failures[:_MOST_FAILURES]
+    failures = failures[:_MAX_FAILURES]
     involved = {
         name.rpartition("/")[2]
-        for each in failures
-        for name in (*each["tools_in_the_test"], *(call["tool"] for call in each["calls"]))
+        for failure in failures
+        for name in (*failure["tools_in_the_test"], *(call["tool"] for call in failure["calls"]))
     }
-    shown = [
-        fenced("tools", in_full(tool for name, tool in tools.items() if name in involved or not involved)),
-        fenced(
-            "other_tools", in_brief(tool for name, tool in tools.items() if involved and name not in involved)
-        ),
+    in_focus = (tool for name, tool in tools.items() if name in involved or not involved)
+    others = (tool for name, tool in tools.items() if involved and name not in involved)
+    sections = [
+        fenced("tools", in_full(in_focus)),
+        fenced("other_tools", short_descriptions(others)),
         fenced("failed_tests", failures),
-        *([fenced("earlier_attempts", to_builtins(earlier))] if earlier else []),
     ]
+    if earlier:
+        sections.append(fenced("earlier_attempts", to_builtins(earlier)))
 
     def candidate_in(reply: _RewritesReply) -> Candidate:
-        overlays = {
-            each.tool: overlay_for(tools[each.tool], each.description, each.parameters)
-            for each in reply.rewrites
-            if each.tool in tools
+        overrides = {
+            rewrite.tool: override_for(tools[rewrite.tool], rewrite.description, rewrite.parameters)
+            for rewrite in reply.rewrites
+            if rewrite.tool in tools
         }
-        if not any(overlays.values()):
+        if not any(overrides.values()):
             raise UnusableReply("it changes no description of a listed tool")
-        return {name: overlay for name, overlay in overlays.items() if overlay}
+        return {name: override for name, override in overrides.items() if override}
 
     choice = {"type": "string", "enum": list(tools)} if len(tools) < 200 else TEXT
-    schema = strictly(rewrites=list_of(strictly(tool=choice, description=TEXT, parameters=DESCRIBED)))
+    schema = strictly(rewrites=list_of(strictly(tool=choice, description=TEXT, parameters=PARAMETERS_SCHEMA)))
     return candidate_in(
-        await ask_for(model, _TASK + DATA_ONLY, "\n".join(shown), schema, _RewritesReply, spent, candidate_in)
+        await ask_for(
+            model, _TASK + DATA_ONLY, "\n".join(sections), schema, _RewritesReply, usages, candidate_in
+        )
     )
 
 
 def rewrites_in(candidate: Candidate, tools: Tools) -> Iterator[Rewrite]:
-    for name, overlay in candidate.items():
-        if overlay.description is not None:
-            yield Rewrite(tool=name, argument=None, old=description_of(tools[name]), new=overlay.description)
-        for key, words in overlay.params.items():
-            yield Rewrite(
-                tool=name,
-                argument=key,
-                old=description_of(parameters_of(tools[name])[key]),
-                new=words["description"],
-            )
+    for name, override in candidate.items():
+        if override.description is not None:
+            yield Rewrite(tool=name, argument=None, old=description_of(tools[name]), new=override.description)
+        for key, parameter in override.params.items():
+            old = description_of(parameters_of(tools[name])[key])
+            yield Rewrite(tool=name, argument=key, old=old, new=parameter["description"])
