@@ -9,7 +9,7 @@ from mcprig.core.text import UNPRINTABLE
 
 
 def write_json(document: Document | dict[str, object], stream: BinaryIO) -> None:
-    """Always UTF-8. Characters that could steer a terminal are written as JSON escapes."""
+    """Writes UTF-8, with JSON escapes for characters that could control a terminal."""
     text = UNPRINTABLE.sub(
         lambda found: json.dumps(found[0])[1:-1].replace("\x7f", "\\u007f"), pretty(document)
     )

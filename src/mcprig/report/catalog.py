@@ -15,9 +15,9 @@ def show_inspection(console: Console, inspection: Inspection, label: str, *, ver
     if (server := inspection.server) is None:
         return
     show_server(console, [server], label)
-    if (spoken := inspection.revisions) is not None:
-        refused = ", ".join(revision for revision in REVISIONS if revision not in spoken)
-        _field(console, "revisions", ", ".join(spoken) + (f" (not {refused})" if refused else ""))
+    if (supported := inspection.revisions) is not None:
+        refused = ", ".join(revision for revision in REVISIONS if revision not in supported)
+        _field(console, "revisions", ", ".join(supported) + (f" (not {refused})" if refused else ""))
     _field(console, "capabilities", _capabilities(server) or "none")
     if server.instructions and verbose:
         console.line(("instructions", "dim"))
@@ -25,13 +25,9 @@ def show_inspection(console: Console, inspection: Inspection, label: str, *, ver
     elif server.instructions:
         _field(console, "instructions", one_line(server.instructions, 3 * console.width))
     tokens = inspection.tokens
+    tools_note = f"  about {tokens.total:,} tokens in every request to a model (estimated)"
     for kind, items, note in (
-        (
-            ListKind.TOOLS,
-            inspection.tools,
-            f"  about {tokens.total:,} tokens in every request to a model (estimated)",
-        ),
-        (ListKind.RESOURCES, inspection.resources, ""),
+        (ListKind.TOOLS, inspection.tools, tools_note),
         (ListKind.TEMPLATES, inspection.resource_templates, ""),
         (ListKind.PROMPTS, inspection.prompts, ""),
     ):
@@ -40,18 +36,11 @@ def show_inspection(console: Console, inspection: Inspection, label: str, *, ver
             console.line((count(len(items), kind.noun), "bold"), (note, "dim"))
         for item in items:
             name, signature = kind.name_of(item), _signature(kind, item)
-            notes = (
-                _tool_notes(item, tokens.tools.get(name, 0))
-                if kind is ListKind.TOOLS
-                else as_text(item.get("mimeType"))
-            )
-            room = max(20, console.width - len(name) - len(notes) - 5)
-            console.line(
-                "  ",
-                (clip(name, 200), "cyan"),
-                signature if verbose else clip(signature, room),
-                (f"  {notes}", "dim"),
-            )
+            is_tool = kind is ListKind.TOOLS
+            notes = _tool_notes(item, tokens.tools.get(name, 0)) if is_tool else as_text(item.get("mimeType"))
+            if not verbose:
+                signature = clip(signature, max(20, console.width - len(name) - len(notes) - 5))
+            console.line("  ", (clip(name, 200), "cyan"), signature, (f"  {notes}", "dim"))
             if description := as_text(item.get("description")).strip():
                 console.text(description if verbose else one_line(description, console.width - 6), 6)
 
@@ -75,8 +64,8 @@ def _signature(kind: ListKind, item: JsonObject) -> str:
         arguments = {name: name in required for name in as_object(schema.get("properties"))}
     elif kind is ListKind.PROMPTS:
         arguments = {
-            as_text(each.get("name")): bool(each.get("required"))
-            for each in objects_in(item.get("arguments"))
+            as_text(argument.get("name")): bool(argument.get("required"))
+            for argument in objects_in(item.get("arguments"))
         }
     else:
         return ""
@@ -85,5 +74,5 @@ def _signature(kind: ListKind, item: JsonObject) -> str:
 
 def _tool_notes(tool: JsonObject, tokens: int) -> str:
     is_destructive = as_object(tool.get("annotations")).get("destructiveHint") is True
-    nature = "read-only, " if is_read_only(tool) else "destructive, " if is_destructive else ""
-    return f"{nature}~{tokens:,} tokens"
+    hint = "read-only, " if is_read_only(tool) else "destructive, " if is_destructive else ""
+    return f"{hint}~{tokens:,} tokens"

@@ -21,11 +21,9 @@ def show_difference(console: Console, difference: DiffResult) -> None:
     if difference.changes:
         console.line()
     safe = len(difference.changes) - difference.breaking
-    counts = (
-        f"{count(difference.breaking, 'breaking change')}, {safe:,} safe"
-        if difference.changes
-        else "no changes"
-    )
+    counts = "no changes"
+    if difference.changes:
+        counts = f"{count(difference.breaking, 'breaking change')}, {safe:,} safe"
     headline: Span = ("PASSED", "green") if difference.verdict is Verdict.PASSED else ("FAILED", "red")
     console.line(headline, "  ", " · ".join(filter(None, [counts, _tokens(difference.tokens)])))
 
@@ -33,9 +31,6 @@ def show_difference(console: Console, difference: DiffResult) -> None:
 def _tokens(tokens: TokenChange | None) -> str:
     if tokens is None:
         return ""
-    over = (
-        f", over the limit of {tokens.limit:,}"
-        if tokens.limit is not None and tokens.new > tokens.limit
-        else ""
-    )
+    is_over = tokens.limit is not None and tokens.new > tokens.limit
+    over = f", over the limit of {tokens.limit:,}" if is_over else ""
     return f"tools cost about {tokens.new:,} tokens ({tokens.new - tokens.old:+,}, estimated){over}"

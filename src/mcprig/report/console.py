@@ -1,4 +1,4 @@
-"""Writing to a terminal or a pipe. All text passes through here, so no server can steer the terminal."""
+"""Writes to a terminal or a pipe. All text is escaped here, so that no server can control the terminal."""
 
 import os
 import shutil
@@ -17,7 +17,7 @@ _CODES: dict[Style, str] = {
     "cyan": "36",
     "magenta": "35",
 }
-_WIDEST = 120
+_MAX_WIDTH = 120
 
 Span = str | tuple[str, Style]  # text, or text and its style
 
@@ -32,30 +32,27 @@ class Console:
         self.is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
         wants_colour = self.is_terminal or os.environ.get("FORCE_COLOR", "0") not in ("", "0")
         self._has_colour = wants_colour and not os.environ.get("NO_COLOR")
-        self.width = (
-            max(40, min(shutil.get_terminal_size().columns, _WIDEST)) if self.is_terminal else _WIDEST
-        )
+        columns = shutil.get_terminal_size().columns if self.is_terminal else _MAX_WIDTH
+        self.width = max(40, min(columns, _MAX_WIDTH))
 
     def line(self, *spans: Span) -> None:
-        """One line, whatever the spans hold."""
+        """Writes exactly one line. Line breaks in the spans are escaped."""
         self.stream.write("".join(map(self._styled, spans)).rstrip(" ") + "\n")
 
     def text(self, text: str, indent: int = 0, style: Style = "") -> None:
-        """Many lines, as they are."""
+        """Writes several lines, without wrapping them."""
         for line in text.replace("\r\n", "\n").removesuffix("\n").split("\n"):
             self.line(" " * indent, (line, style))
 
     def paragraph(
         self, text: str, indent: int = 0, label: str = "", style: Style = "", label_style: Style = "dim"
     ) -> None:
-        """Wrapped to the terminal. A pipe gets one line, which is easier to search."""
-        room = max(20, self.width - indent - len(label))
-        lines = (
-            textwrap.wrap(text, room, break_long_words=False, break_on_hyphens=False)
-            if self.is_terminal
-            else []
-        )
-        for number, line in enumerate(lines or [text]):
+        """Wraps text to the terminal's width. A pipe gets one line, which is easier to search."""
+        width = max(20, self.width - indent - len(label))
+        lines = [text]
+        if self.is_terminal:
+            lines = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False) or lines
+        for number, line in enumerate(lines):
             self.line(" " * indent, (" " * len(label) if number else label, label_style), (line, style))
 
     def _styled(self, span: Span) -> str:

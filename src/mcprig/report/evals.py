@@ -1,4 +1,4 @@
-"""An estimate, a comparison, a review and a tuning, for a terminal."""
+"""Shows a cost estimate, a comparison of runs, a review of descriptions and a tuning result."""
 
 from mcprig.core.eval_documents import Estimate, PairedResults, Rating, Review, RunComparison, TuningResult
 from mcprig.core.results import Verdict
@@ -9,14 +9,14 @@ from mcprig.report.figures import dollars, percent, spending, tokens
 from mcprig.report.findings import show_findings
 from mcprig.report.table import Row, show_table
 
-_MEANINGS = {
+_OUTCOME_TEXTS = {
     "better": "a real gain",
     "worse": "a real regression",
     "same": "no change",
     "noise": "within noise",
     "too-few": f"too few to tell: it takes {FEWEST_TO_TELL} tests that change",
 }
-_MOST_CHANGED = 40
+_MAX_CHANGED_TESTS = 40
 
 
 def show_estimate(console: Console, estimate: Estimate) -> None:
@@ -40,34 +40,27 @@ def pairing_line(pairing: PairedResults) -> str:
     if not pairing.tests:
         paired = count(pairing.paired, "test") if pairing.paired else "no test"
         return f"{paired} with a verdict on both sides"
-    chance = f", p = {pairing.p_value:.2g}" if pairing.gained or pairing.lost else ""
-    moved = f"{pairing.gained} up, {pairing.lost} down{chance}"
+    p_value = f", p = {pairing.p_value:.2g}" if pairing.gained or pairing.lost else ""
+    change = f"{pairing.gained} up, {pairing.lost} down{p_value}"
     return (
         f"{percent(pairing.old_rate)} to {percent(pairing.new_rate)} on {count(pairing.tests, 'test')} "
-        f"({moved}): {_MEANINGS[pairing.outcome]}"
+        f"({change}): {_OUTCOME_TEXTS[pairing.outcome]}"
     )
 
 
 def show_comparison(console: Console, comparison: RunComparison) -> None:
     overall = comparison.overall
-    if changed := overall.changed[:_MOST_CHANGED]:
-        rows: list[Row] = [
-            [
-                each.name,
-                "{}/{}".format(*each.old),
-                (
-                    "{}/{}".format(*each.new),
-                    "red" if each.has_fallen else "green",
-                ),
-            ]
-            for each in changed
-        ]
+    if changed := overall.changed[:_MAX_CHANGED_TESTS]:
+        rows: list[Row] = []
+        for test in changed:
+            old, new = "{}/{}".format(*test.old), "{}/{}".format(*test.new)
+            rows.append([test.name, old, (new, "red" if test.has_fallen else "green")])
         show_table(console, [["", (comparison.old, "bold"), (comparison.new, "bold")], *rows])
-        console.line(
-            f"and {len(overall.changed) - len(changed):,} more" if len(changed) < len(overall.changed) else ""
-        )
-    for model, pairing in comparison.by_model.items() if len(comparison.by_model) > 1 else ():
-        console.paragraph(pairing_line(pairing), label=f"{model}: ")
+        hidden = len(overall.changed) - len(changed)
+        console.line(f"and {hidden:,} more" if hidden else "")
+    if len(comparison.by_model) > 1:
+        for model, pairing in comparison.by_model.items():
+            console.paragraph(pairing_line(pairing), label=f"{model}: ")
     if overall.broken:
         console.line(f"{count(overall.broken, 'test')} with no agent passed before, and now failed.")
     if overall.unpaired:
@@ -85,14 +78,14 @@ def show_review(console: Console, review: Review) -> None:
     for tool in sorted(review.tools, key=lambda tool: (tool.score or 0, -len(tool.notes))):
         score = "" if tool.score is None else f"  {tool.score:.1f} of 5"
         console.line((tool.tool, "bold"), score, (f"  ~{count(tool.tokens, 'token')}", "dim"))
-        _show_remarks(console, tool.notes, tool.ratings)
+        _show_ratings_and_notes(console, tool.notes, tool.ratings)
         if tool.rewrite:
             console.paragraph(tool.rewrite.description or "", 2, "rewrite".ljust(16), "green")
-            for name, words in tool.rewrite.params.items():
-                console.paragraph(f"{name}: {words['description']}", 18, style="green")
+            for name, parameter in tool.rewrite.params.items():
+                console.paragraph(f"{name}: {parameter['description']}", 18, style="green")
     if review.notes or review.ratings:
         console.line(("The set", "bold"))
-        _show_remarks(console, review.notes, review.ratings)
+        _show_ratings_and_notes(console, review.notes, review.ratings)
     console.line()
     notes = len(review.notes) + sum(len(tool.notes) for tool in review.tools)
     rated = f" · {review.score:.1f} of 5 by {review.model} · {spending(review.usage)}" if review.score else ""
@@ -101,25 +94,21 @@ def show_review(console: Console, review: Review) -> None:
         console.paragraph(review.reason, style="dim" if review.verdict is Verdict.PASSED else "yellow")
 
 
-def _show_remarks(console: Console, notes: list[str], ratings: dict[str, Rating]) -> None:
+def _show_ratings_and_notes(console: Console, notes: list[str], ratings: dict[str, Rating]) -> None:
     for name, rating in ratings.items():
-        console.paragraph(
-            rating.reason,
-            2,
-            f"{rating.score} {name}".ljust(16),
-            label_style="red" if rating.score < 3 else "dim",
-        )
+        label = f"{rating.score} {name}".ljust(16)
+        console.paragraph(rating.reason, 2, label, label_style="red" if rating.score < 3 else "dim")
     for note in notes:
         console.paragraph(note, 2, "note".ljust(16 if ratings else 6), label_style="yellow")
 
 
 def show_tuning(console: Console, tuning: TuningResult) -> None:
     for number, pairing in enumerate(tuning.candidates, 1):
-        moved = (
+        change = (
             f"{percent(pairing.old_rate)} to {percent(pairing.new_rate)} on the "
             f"{count(pairing.tests, 'test')} for choosing"
         )
-        console.paragraph(moved, label=f"candidate {number}  ")
+        console.paragraph(change, label=f"candidate {number}  ")
     if tuning.confirmation:
         console.paragraph(pairing_line(tuning.confirmation), label="held out     ")
     for rewrite in tuning.rewrites:

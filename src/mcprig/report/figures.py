@@ -1,4 +1,4 @@
-"""Tokens, cost and rates, in words. What is unknown is never shown as zero."""
+"""Formats tokens, cost and rates. An unknown value is never shown as zero."""
 
 from mcprig.core.results import ModelScore
 from mcprig.core.scores import GridCell
@@ -9,7 +9,7 @@ UNKNOWN = "unknown"
 
 
 def percent(rate: float | None) -> str:
-    """Never rounded to all or to none."""
+    """Never rounds to 0% or 100%."""
     if rate is None:
         return "-"
     return f"{rate:.0%}" if rate in (0, 1) else f"{min(max(rate, 0.01), 0.99):.0%}"
@@ -40,8 +40,14 @@ def cell_text(cell: GridCell | None) -> str:
     return " ".join(filter(None, [*parts, f"({cell.undecided} undecided)" if cell.undecided else ""]))
 
 
+def _sandbox_time(score: ModelScore) -> str:
+    if score.sandboxed is False:
+        return "NO SANDBOX"
+    return seconds(score.sandbox_ms / 1000) if score.sandbox_ms else "-"
+
+
 def score_rows(scores: list[ModelScore]) -> dict[str, list[str]]:
-    """Each figure's name, and its value for each model."""
+    """Maps the name of each statistic to its value for each model."""
     rows = {
         "pass rate": [
             f"{percent(each.pass_rate)} ({each.passed}/{each.passed + each.failed})" for each in scores
@@ -60,18 +66,11 @@ def score_rows(scores: list[ModelScore]) -> dict[str, list[str]]:
         "cost": [dollars(each.usage) for each in scores],
     }
     if any(each.agent_version for each in scores):
-        rows["sandbox time"] = [
-            "NO SANDBOX"
-            if each.sandboxed is False
-            else seconds(each.sandbox_ms / 1000)
-            if each.sandbox_ms
-            else "-"
-            for each in scores
-        ]
+        rows["sandbox time"] = list(map(_sandbox_time, scores))
         rows["version"] = [each.agent_version or "-" for each in scores]
     return rows
 
 
-def trace_notice(harness: ExternalAgent) -> str:
-    faults = ["shortened"] * harness.is_trace_shortened + ["incomplete"] * harness.is_trace_incomplete
-    return f"Its native trace is {' and '.join(faults)}." if faults else ""
+def trace_notice(agent: ExternalAgent) -> str:
+    defects = ["shortened"] * agent.is_trace_shortened + ["incomplete"] * agent.is_trace_incomplete
+    return f"Its native trace is {' and '.join(defects)}." if defects else ""

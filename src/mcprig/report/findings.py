@@ -8,21 +8,21 @@ from mcprig.report.wording import earlier_calls
 _DIFF_STYLES: dict[str, Style] = {"-": "red", "+": "green"}
 _STYLES: dict[Level, Style] = {Level.ERROR: "red", Level.WARNING: "yellow", Level.INFO: "cyan"}
 _LABEL_WIDTH = 11
-_MOST_ALSO = 4
-_MOST_SHOWN = 50
+_MAX_OCCURRENCES = 4
+_MAX_FINDINGS = 50
 
 
 def show_findings(
     console: Console, findings: list[Finding], *, verbose: bool, brief_warnings: bool = False
 ) -> None:
-    """Errors in full. Info and accepted findings are only named, unless `verbose`."""
+    """Shows errors in full. Info findings are only named and accepted ones hidden, unless `verbose`."""
     shown = [f for f in findings if verbose or not (f.suppressed or f.level is Level.INFO)]
-    for finding in shown[: None if verbose else _MOST_SHOWN]:
+    for finding in shown[: None if verbose else _MAX_FINDINGS]:
         console.line()
-        _show(console, finding, verbose, is_brief=brief_warnings and finding.level is not Level.ERROR)
-    if len(shown) > _MOST_SHOWN and not verbose:
+        _show_finding(console, finding, verbose, is_brief=brief_warnings and finding.level is not Level.ERROR)
+    if len(shown) > _MAX_FINDINGS and not verbose:
         console.line()
-        console.line(f"{len(shown) - _MOST_SHOWN:,} more: -v shows them, and `mcprig explain` groups them.")
+        console.line(f"{len(shown) - _MAX_FINDINGS:,} more: -v shows them, and `mcprig explain` groups them.")
     if notes := [f.rule for f in findings if f.level is Level.INFO and not (f.suppressed or verbose)]:
         console.line()
         names = some_of(list(dict.fromkeys(notes)), 8)
@@ -31,14 +31,14 @@ def show_findings(
         )
 
 
-def _show(console: Console, finding: Finding, verbose: bool, is_brief: bool) -> None:
-    whose = "" if finding.blame is Blame.SERVER else f"  (not the server's fault: {finding.blame})"
+def _show_finding(console: Console, finding: Finding, verbose: bool, is_brief: bool) -> None:
+    blame = "" if finding.blame is Blame.SERVER else f"  (not the server's fault: {finding.blame})"
     console.line(
         (finding.level, _STYLES[finding.level]),
         "  ",
         (finding.rule, "bold"),
         f"  {finding.subject}" if finding.subject else "",
-        (whose + ("  (accepted)" if finding.suppressed else ""), "dim"),
+        (blame + ("  (accepted)" if finding.suppressed else ""), "dim"),
     )
     if finding.file:
         tests = [trial.partition("::")[2] for trial in finding.trials]
@@ -47,7 +47,7 @@ def _show(console: Console, finding: Finding, verbose: bool, is_brief: bool) -> 
     if finding.diff:
         console.line("    ", ("- expected", "red"), "  ", ("+ actual", "green"))
         show_diff(console, finding.diff, 4)
-    _show_also(console, finding, verbose)
+    _show_other_occurrences(console, finding, verbose)
     if not is_brief:
         _verbatim(console, "after", earlier_calls(finding), keeps_lines=True)
         _verbatim(console, "sent", finding.request)
@@ -60,23 +60,27 @@ def _show(console: Console, finding: Finding, verbose: bool, is_brief: bool) -> 
 
 
 def show_diff(console: Console, diff: str | None, indent: int) -> None:
-    for line in diff.split("\n") if diff else ():
+    if not diff:
+        return
+    for line in diff.split("\n"):
         console.line(" " * indent, (line, _DIFF_STYLES.get(line[:1], "dim")))
 
 
-def _show_also(console: Console, finding: Finding, verbose: bool) -> None:
+def _show_other_occurrences(console: Console, finding: Finding, verbose: bool) -> None:
     label = "also".ljust(_LABEL_WIDTH)
     others = list(
         dict.fromkeys(o.subject for o in finding.also if o.subject and o.subject != finding.subject)
     )
-    spelled_out = [o for o in finding.also if verbose or o.subject in (None, finding.subject)]
-    for other in spelled_out[: None if verbose else _MOST_ALSO]:
+    detailed = [o for o in finding.also if verbose or o.subject in (None, finding.subject)]
+    for other in detailed[: None if verbose else _MAX_OCCURRENCES]:
         console.paragraph(f"{other.subject}: {other.message}" if other.subject else other.message, 2, label)
     if others and not verbose:
-        console.paragraph(some_of(others, 2 * _MOST_ALSO), 2, label)
+        console.paragraph(some_of(others, 2 * _MAX_OCCURRENCES), 2, label)
 
 
 def _verbatim(console: Console, label: str, text: str | None, keeps_lines: bool = False) -> None:
-    """Never wrapped, so that it can be copied."""
-    for number, line in enumerate((text.split("\n") if keeps_lines else [text.strip()]) if text else ()):
+    """Never wraps the text, so that it can be copied."""
+    if not text:
+        return
+    for number, line in enumerate(text.split("\n") if keeps_lines else [text.strip()]):
         console.line("  ", (("" if number else label).ljust(_LABEL_WIDTH), "dim"), line)

@@ -26,7 +26,7 @@ def _escaped(text: str) -> str:
 
 
 def for_log(data: Any) -> Any:
-    """For output that `guard_log` does not cover. Under GitHub Actions, every string is escaped."""
+    """Escapes every string under GitHub Actions, for output that `guard_log` does not cover."""
     if isinstance(data, dict):
         return {key: for_log(value) for key, value in data.items()}
     if type(data) in (list, tuple):
@@ -35,7 +35,7 @@ def for_log(data: Any) -> Any:
 
 
 def yaml_for_log(text: str) -> str:
-    """YAML reads an escape only between double quotes, so each scalar that would get one is put there."""
+    """Double-quotes each scalar that the filter would escape, since YAML reads escapes only there."""
     if 1 not in _filters or _escaped(text) == text:
         return text
     import json
@@ -43,9 +43,8 @@ def yaml_for_log(text: str) -> str:
     from ruamel.yaml import YAML
     from ruamel.yaml.tokens import ScalarToken
 
-    for token in reversed(
-        [each for each in YAML(typ="safe", pure=True).scan(text) if type(each) is ScalarToken]
-    ):
+    scalars = [token for token in YAML(typ="safe", pure=True).scan(text) if type(token) is ScalarToken]
+    for token in reversed(scalars):
         start, end = token.start_mark.index, token.end_mark.index
         if _escaped(source := text[start:end]) != source:
             quoted = json.dumps(token.value, ensure_ascii=False)
@@ -55,39 +54,39 @@ def yaml_for_log(text: str) -> str:
 
 
 class _Filter:
-    """Stands between descriptors and where they led, so that native code and child processes pass it too."""
+    """Redirects file descriptors through a pipe, so that native code and child processes are filtered too."""
 
     def __init__(self, descriptors: list[int]) -> None:
-        self.mark = os.urandom(16).hex()  # before a command of our own
-        self._end = os.urandom(16).hex().encode() + b"\n"
-        self._target = os.dup(descriptors[0])
-        self._source, self._entrance = os.pipe()
+        self.mark = os.urandom(16).hex()  # prefixes our own commands, so that they are not escaped
+        self._end_marker = os.urandom(16).hex().encode() + b"\n"
+        self._target_fd = os.dup(descriptors[0])
+        self._read_fd, self._write_fd = os.pipe()
         for descriptor in descriptors:
-            os.dup2(self._entrance, descriptor)
+            os.dup2(self._write_fd, descriptor)
             _filters[descriptor] = self
-        self._thread = threading.Thread(target=self._pass_on, name="mcprig log", daemon=True)
+        self._thread = threading.Thread(target=self._forward, name="mcprig log", daemon=True)
         self._thread.start()
 
-    def close(self, patience: float | None) -> None:
+    def close(self, timeout: float | None) -> None:
         threading.Thread(target=self._write_end, daemon=True).start()  # the pipe may be full
-        self._thread.join(patience)
+        self._thread.join(timeout)
 
     def _write_end(self) -> None:
-        """The pipe itself would not end while a child process holds it."""
+        """Writes an end marker, since the pipe stays open while a child process holds it."""
         with suppress(OSError):
-            os.write(self._entrance, self._end)
+            os.write(self._write_fd, self._end_marker)
 
-    def _pass_on(self) -> None:
+    def _forward(self) -> None:
         with (
             suppress(OSError),
-            os.fdopen(self._source, "rb", _CHUNK) as source,
-            os.fdopen(self._target, "wb") as target,
+            os.fdopen(self._read_fd, "rb", _CHUNK) as source,
+            os.fdopen(self._target_fd, "wb") as target,
         ):
             for line in source:
-                text = _escaped(line.removesuffix(self._end).decode(errors="surrogateescape"))
+                text = _escaped(line.removesuffix(self._end_marker).decode(errors="surrogateescape"))
                 target.write(text.replace(self.mark, "").encode(errors="surrogateescape"))
                 target.flush()
-                if line.endswith(self._end):
+                if line.endswith(self._end_marker):
                     break
 
 
@@ -95,9 +94,9 @@ _filters: dict[int, _Filter] = {}
 
 
 def guard_log() -> None:
-    """This changes the whole process, so it is for the command line alone.
+    """Filters stdout and stderr for the whole process, so only the command line may call this.
 
-    A pipe may lead to the log. A file that takes stdout alone is the user's data, and is left as it is.
+    A pipe may lead to the log. A file that receives only stdout is the user's data, and is not filtered.
     """
     if not is_in_actions():
         return
@@ -114,16 +113,16 @@ def guard_log() -> None:
 
 
 def send_command(command: str, stream: TextIO) -> None:
-    """One of our own."""
-    guard = _filters.get(stream.fileno())
-    print((guard.mark if guard else "") + command, file=stream, flush=True)
+    """Prints one of our own workflow commands, marked so that the filter lets it through."""
+    log_filter = _filters.get(stream.fileno())
+    print((log_filter.mark if log_filter else "") + command, file=stream, flush=True)
 
 
-def close_log(patience: float | None) -> None:
-    """Waits until all has been passed on. What is written later is dropped."""
+def close_log(timeout: float | None) -> None:
+    """Waits until all output has been forwarded. Anything written later is dropped."""
     closing, descriptors = set(_filters.values()), list(_filters)
     _filters.clear()
     for descriptor in descriptors:
         os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-    for each in closing:
-        each.close(patience)
+    for log_filter in closing:
+        log_filter.close(timeout)

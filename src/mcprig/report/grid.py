@@ -1,13 +1,13 @@
-"""Tests by models, for a terminal."""
+"""The grid of tests by models, for a terminal."""
 
 from mcprig.core.evals import BUILTIN
 from mcprig.core.results import Report
 from mcprig.core.scores import Grid, GridCell
-from mcprig.report.console import Console, Span
+from mcprig.report.console import Console, Span, Style
 from mcprig.report.figures import cell_text, score_rows, spending
 from mcprig.report.table import Row, show_table
 
-_MOST_ROWS = 60
+_MAX_ROWS = 60
 
 
 def grid_rows(grid: Grid, cases: list[str]) -> list[Row]:
@@ -22,21 +22,20 @@ def grid_rows(grid: Grid, cases: list[str]) -> list[Row]:
 def _cell(cell: GridCell | None) -> Span:
     if cell is None or not (cell.decided or cell.undecided):
         return "·", "dim"
-    return cell_text(
-        cell
-    ), "yellow" if cell.is_flaky or not cell.decided else "red" if cell.failed else "green"
+    colour: Style = "red" if cell.failed else "green"
+    return cell_text(cell), "yellow" if cell.is_flaky or not cell.decided else colour
 
 
 def show_grid(console: Console, report: Report, verbose: bool) -> None:
     grid = Grid(report.results)
     cases = list(grid.names)
-    if len(cases) > _MOST_ROWS and not verbose:
-        cases = [case for case in cases if not grid.has_only_passes(case)][:_MOST_ROWS]
+    if len(cases) > _MAX_ROWS and not verbose:
+        cases = [case for case in cases if not grid.has_only_passes(case)][:_MAX_ROWS]
     figures: list[Row] = [[(name, "dim"), *values] for name, values in score_rows(report.models).items()]
-    hidden: list[Row] = (
-        [[(f"and {len(grid.names) - len(cases):,} more (-v)", "dim")]] if len(cases) < len(grid.names) else []
-    )
+    rows = grid_rows(grid, cases)
+    if hidden := len(grid.names) - len(cases):
+        rows.append([(f"and {hidden:,} more (-v)", "dim")])
     console.line()
-    show_table(console, [*grid_rows(grid, cases), *hidden, [], *figures])
+    show_table(console, [*rows, [], *figures])
     if any(result.judge_usage for result in report.results):
         console.line((f"With the judge: {spending(report.usage)}", "dim"))

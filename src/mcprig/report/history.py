@@ -17,19 +17,10 @@ def show_runs(console: Console, listed: RunList) -> None:
     for run in listed.runs:
         when = datetime.fromisoformat(run.started).astimezone().strftime("%b %d %H:%M")
         score = f"{run.summary.passed}/{run.summary.total - run.summary.skipped}" if run.summary else ""
-        mark: Span = (
-            (run.verdict or "unfinished").ljust(13),
-            STYLES.get(run.verdict, "yellow") if run.verdict else "yellow",
-        )
-        console.line(
-            run.id,
-            "  ",
-            (when, "dim"),
-            "  ",
-            mark,
-            f"{score:10} {run.command:6} ",
-            clip(run.label, max(20, console.width - 70)),
-        )
+        style = STYLES.get(run.verdict, "yellow") if run.verdict else "yellow"
+        mark: Span = ((run.verdict or "unfinished").ljust(13), style)
+        label = clip(run.label, max(20, console.width - 70))
+        console.line(run.id, "  ", (when, "dim"), "  ", mark, f"{score:10} {run.command:6} ", label)
 
 
 def show_trial(console: Console, detail: TrialDetail, verbose: bool) -> None:

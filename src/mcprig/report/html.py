@@ -9,6 +9,5 @@ from mcprig.report.templating import environment, style_sheet
 
 def html(report: Report, label: str) -> str:
     page = environment().get_template("report.html")
-    return (
-        page.render(report=report, label=label, grid=Grid(report.results), css=Markup(style_sheet())) + "\n"
-    )
+    grid, css = Grid(report.results), Markup(style_sheet())
+    return page.render(report=report, label=label, grid=grid, css=css) + "\n"

@@ -28,8 +28,8 @@ def element(parent: Element, tag: str, text: str | None = None, **attributes: ob
     return child
 
 
-def finished(root: Element) -> str:
-    """Adds the counts and times, which follow from the test cases."""
+def serialize(root: Element) -> str:
+    """Adds the counts and times of the test cases, and returns the XML."""
     for group in (*root, root):
         cases = list(group.iter("testcase"))
         group.set("tests", str(len(cases)))
@@ -49,11 +49,14 @@ def junit(report: Report, label: str) -> str:
             suites[name] = element(root, "testsuite", name=name)
             properties = element(suites[name], "properties")
             element(properties, "property", name="mcprig.format", value=report.format)
-            for noun, reach in report.coverage.kinds.items():
+            for noun, coverage in report.coverage.kinds.items():
                 element(
-                    properties, "property", name=f"coverage.{noun}s", value=f"{reach.used}/{reach.listed}"
+                    properties,
+                    "property",
+                    name=f"coverage.{noun}s",
+                    value=f"{coverage.used}/{coverage.listed}",
                 )
-                element(properties, "property", name=f"untouched.{noun}s", value=", ".join(reach.unused))
+                element(properties, "property", name=f"untouched.{noun}s", value=", ".join(coverage.unused))
         return suites[name]
 
     for result in report.results:
@@ -67,15 +70,19 @@ def junit(report: Report, label: str) -> str:
             line=result.line,
             time=f"{result.duration_ms / 1000:.3f}",
         )
-        own = findings.get(result.id, [])
-        text = "\n\n".join(map(as_plain_text, own))
+        trial_findings = findings.get(result.id, [])
+        text = "\n\n".join(map(as_plain_text, trial_findings))
         if tag := _TAGS.get(result.verdict):
             element(
-                case, tag, text, message=result.reason, type=own[0].rule if own and tag != "skipped" else None
+                case,
+                tag,
+                text,
+                message=result.reason,
+                type=trial_findings[0].rule if trial_findings and tag != "skipped" else None,
             )
         elif text:
             element(case, "system-out", text)
-    # What fails a run without failing a trial must not read as green.
+    # A finding that fails the run without failing a trial gets a test case, or CI would show green.
     for finding in report.findings:
         if not finding.trials and finding.level is Level.ERROR:
             case = element(suite_for(label), "testcase", name=finding.rule, classname=label, time="0")
@@ -83,7 +90,7 @@ def junit(report: Report, label: str) -> str:
     if report.verdict is Verdict.INCONCLUSIVE and not report.summary.inconclusive:
         case = element(suite_for(label), "testcase", name="the run", classname=label, time="0")
         element(case, "error", message="it was interrupted" if report.interrupted else "nothing was tested")
-    return finished(root)
+    return serialize(root)
 
 
 def _group_of(result: TrialResult) -> str:

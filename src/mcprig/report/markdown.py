@@ -6,20 +6,20 @@ from mcprig.core.results import Report, Verdict
 from mcprig.core.scores import Grid, GridCell, title_of
 from mcprig.core.text import printable
 from mcprig.report.figures import cell_text, score_rows
-from mcprig.report.wording import details, headline, place_of, tally_line, untouched, worth_showing
+from mcprig.report.wording import details, headline, location_of, tally_line, untouched_lines, worth_showing
 
-_MOST_FINDINGS = 50
-_MOST_ROWS = 200
+_MAX_FINDINGS = 50
+_MAX_ROWS = 200
 _MARKS = {Verdict.PASSED: "✅", Verdict.FAILED: "❌", Verdict.SKIPPED: "⏭️"}
 
 
-def inline(text: str) -> str:
-    """Stays text: no markup, link, mention or end of a table cell."""
+def escape_markdown(text: str) -> str:
+    """Escapes text so that it cannot become markup, a link, a mention or the end of a table cell."""
     escaped = re.sub(r"[\\`*_\[\]<>|~$&#!]", r"\\\g<0>", " ".join(printable(text).split()))
     return re.sub(r"@|:(?=//)|(?<=www)\.", lambda found: f"{found[0]}\u200b", escaped)
 
 
-def _block(text: str, language: str = "") -> str:
+def _code_block(text: str, language: str = "") -> str:
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence}{language}\n{printable(text)}\n{fence}"
 
@@ -27,14 +27,16 @@ def _block(text: str, language: str = "") -> str:
 def scorecard(report: Report) -> str:
     grid = Grid(report.results)
     rows = [
-        ["Test", *(inline(title_of(column)) for column in grid.columns)],
+        ["Test", *(escape_markdown(title_of(column)) for column in grid.columns)],
         ["---"] * (len(grid.columns) + 1),
     ]
     rows += (
-        [inline(name), *(_cell(cells.get(case)) for cells in grid.columns.values())]
+        [escape_markdown(name), *(_cell(cells.get(case)) for cells in grid.columns.values())]
         for case, name in grid.names.items()
     )
-    rows += ([f"**{name}**", *map(inline, values)] for name, values in score_rows(report.models).items())
+    rows += (
+        [f"**{name}**", *map(escape_markdown, values)] for name, values in score_rows(report.models).items()
+    )
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
@@ -47,39 +49,43 @@ def markdown(report: Report, label: str) -> str:
     parts = [
         f"<!-- mcprig report, format {report.format} -->",
         f"### {_MARKS.get(report.verdict, '⚠️')} mcprig {report.command}: {headline(report)}",
-        f"{inline(label)} · {tally_line(report)}",
+        f"{escape_markdown(label)} · {tally_line(report)}",
     ]
-    parts += [scorecard(report)] if report.models else []
+    if report.models:
+        parts.append(scorecard(report))
     findings = worth_showing(report)
-    for finding in findings[:_MOST_FINDINGS]:
+    for finding in findings[:_MAX_FINDINGS]:
         where = " · ".join(
-            map(inline, filter(None, [finding.subject, place_of(finding), f"blame: {finding.blame}"]))
+            map(
+                escape_markdown,
+                filter(None, [finding.subject, location_of(finding), f"blame: {finding.blame}"]),
+            )
         )
         fields = details(finding)
         diff, fix = fields.pop("diff", None), fields.pop("fix", "")
         parts += [
             f"#### {finding.level} `{finding.rule}` · {where}",
-            f"What happened: {inline(finding.message)}",
+            f"What happened: {escape_markdown(finding.message)}",
         ]
-        parts += [_block(diff, "diff")] if diff else []
-        parts += [
-            f"**Fix:** {inline(fix)}",
-            *([_block("\n".join(f"{name}: {text}" for name, text in fields.items()))] if fields else []),
-        ]
-    if len(findings) > _MOST_FINDINGS:
-        parts.append(f"There are {len(findings) - _MOST_FINDINGS:,} more findings.")
+        if diff:
+            parts.append(_code_block(diff, "diff"))
+        parts.append(f"**Fix:** {escape_markdown(fix)}")
+        if fields:
+            parts.append(_code_block("\n".join(f"{name}: {text}" for name, text in fields.items())))
+    if len(findings) > _MAX_FINDINGS:
+        parts.append(f"There are {len(findings) - _MAX_FINDINGS:,} more findings.")
     rate = report.coverage.rate
     parts += [
         "#### Coverage" + (f": {rate:.0%}" if rate is not None else ""),
-        "\n".join(f"- {inline(line)}" for line in untouched(report, 50))
+        "\n".join(f"- {escape_markdown(line)}" for line in untouched_lines(report, 50))
         or "Nothing that the server lists is untouched.",
     ]
     results = sorted(report.results, key=lambda result: result.verdict in (Verdict.PASSED, Verdict.SKIPPED))
     rows = (
-        f"| {each.verdict} | {inline(each.id)} | {inline(each.reason or '')} |"
-        for each in results[:_MOST_ROWS]
+        f"| {each.verdict} | {escape_markdown(each.id)} | {escape_markdown(each.reason or '')} |"
+        for each in results[:_MAX_ROWS]
     )
-    shown = f"{min(len(results), _MOST_ROWS):,} of {len(results):,} results"
+    shown = f"{min(len(results), _MAX_ROWS):,} of {len(results):,} results"
     parts += [
         f"<details><summary>{shown}</summary>",
         "\n".join(["| Verdict | Trial | Reason |", "|---|---|---|", *rows]),

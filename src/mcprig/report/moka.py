@@ -1,4 +1,4 @@
-"""Moka's console output and its Markdown, from its JSON."""
+"""Renders Moka's JSON result as Moka's console output and as its Markdown."""
 
 from msgspec import Struct
 
@@ -6,7 +6,7 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.text import count
 from mcprig.report.console import Console
 from mcprig.report.figures import percent
-from mcprig.report.markdown import inline
+from mcprig.report.markdown import escape_markdown
 
 
 class MokaView(Struct, kw_only=True):
@@ -59,7 +59,7 @@ def moka_markdown(view: MokaView, has_passed: bool) -> str:
     head = ["Model", "Passed", "%", "Avg time", *(["vs baseline"] if view.baseline is not None else [])]
     rows = [
         [
-            inline(view.models[row["llmId"]]),
+            escape_markdown(view.models[row["llmId"]]),
             f"{row['passed']}/{row['total']}",
             percent(row["passed"] / row["total"]),
             f"{row['avgMs'] / 1000:.1f}s",
@@ -69,12 +69,13 @@ def moka_markdown(view: MokaView, has_passed: bool) -> str:
     ]
     parts = [
         f"### {'✅' if has_passed else '❌'} Tool tests: {len(results) - len(failed)}/{len(results)} passed",
-        f"Workspace: {inline(view.workspace)}",
+        f"Workspace: {escape_markdown(view.workspace)}",
         "\n".join(f"| {' | '.join(row[: len(head)])} |" for row in (head, ["---"] * len(head), *rows)),
     ]
     if failed:
         items = (
-            f"- {inline(view.run_name(result))}: {inline('; '.join(result['reasons']))}" for result in failed
+            f"- {escape_markdown(view.run_name(result))}: {escape_markdown('; '.join(result['reasons']))}"
+            for result in failed
         )
         parts += [
             f"<details><summary>{count(len(failed), 'failed run')}</summary>",

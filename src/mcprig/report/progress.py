@@ -1,6 +1,4 @@
-"""Shows on stderr that long work is going on: a live line and grid in a terminal, an occasional line in a
-log.
-"""
+"""Shows progress on stderr: a live line and grid in a terminal, or an occasional line in a log."""
 
 import asyncio
 import shutil
@@ -15,10 +13,10 @@ from mcprig.report.console import Console, Span
 from mcprig.report.grid import grid_rows
 from mcprig.report.table import table
 
-_QUIET_AT_FIRST = 0.5
-_REDRAW = 0.1
-_LOG_EVERY = 15.0
-_STARTING = ("open", "negotiation")
+_INITIAL_DELAY = 0.5
+_REDRAW_INTERVAL = 0.1
+_LOG_INTERVAL = 15.0
+_STARTUP_TRIALS = ("open", "negotiation")
 
 
 class ProgressDisplay:
@@ -27,7 +25,7 @@ class ProgressDisplay:
         self._running: dict[str, tuple[float, str]] = {}
         self._finished = 0
         self._timer: asyncio.TimerHandle | None = None
-        self._drawn = 0  # lines
+        self._drawn = 0  # how many lines are on the screen
         self._grid = Grid()
         self._latest = ""  # the case whose trial ended last
 
@@ -48,9 +46,9 @@ class ProgressDisplay:
             self.stop()
             self._grid = _empty_grid(event)
             if any(session.entrant and session.entrant.agent == MANUAL for session in event.plan.sessions):
-                return  # a person is typing there
+                return  # the manual agent's user is typing in this terminal
             self._timer = self._loop.call_later(
-                _QUIET_AT_FIRST if self._console.is_terminal else _LOG_EVERY, self._draw
+                _INITIAL_DELAY if self._console.is_terminal else _LOG_INTERVAL, self._draw
             )
         elif type(event) is RunFinished:
             self.stop()
@@ -64,12 +62,14 @@ class ProgressDisplay:
 
     def _draw(self) -> None:
         console = self._console
-        self._timer = self._loop.call_later(_REDRAW if console.is_terminal else _LOG_EVERY, self._draw)
+        self._timer = self._loop.call_later(
+            _REDRAW_INTERVAL if console.is_terminal else _LOG_INTERVAL, self._draw
+        )
         if not self._running:
             return
         since, name = max(self._running.values())
-        doing = "waiting for the server to start" if name in _STARTING else name
-        status = f"{self._finished} done, {doing} ({monotonic() - since:.0f} s)"
+        activity = "waiting for the server to start" if name in _STARTUP_TRIALS else name
+        status = f"{self._finished} done, {activity} ({monotonic() - since:.0f} s)"
         if console.is_terminal:
             self._overwrite(
                 [*self._grid_lines(), [clip(printable(" ".join(status.split())), console.width - 1)]]
@@ -79,15 +79,15 @@ class ProgressDisplay:
             console.stream.flush()
 
     def _grid_lines(self) -> list[list[Span]]:
-        """As many rows as the screen has room for, around where the work is."""
+        """Returns as many rows as fit on the screen, around the test that ended last."""
         if not (cases := list(self._grid.names)):
             return []
-        room = max(1, shutil.get_terminal_size().lines - 4)
-        end = max(room, cases.index(self._latest) + 2 if self._latest in cases else 0)
-        return table(grid_rows(self._grid, cases[:end][-room:]), self._console.width - 1)
+        max_rows = max(1, shutil.get_terminal_size().lines - 4)
+        end = max(max_rows, cases.index(self._latest) + 2 if self._latest in cases else 0)
+        return table(grid_rows(self._grid, cases[:end][-max_rows:]), self._console.width - 1)
 
     def _overwrite(self, lines: list[list[Span]]) -> None:
-        """Wrapping is off meanwhile, so that a line is a row of the screen."""
+        """Turns wrapping off while it draws, so that each line takes one row of the screen."""
         stream = self._console.stream
         stream.write((f"\x1b[{self._drawn}F" if self._drawn else "") + "\x1b[J\x1b[?7l")
         for line in lines:
@@ -100,8 +100,8 @@ class ProgressDisplay:
 def _empty_grid(started: RunStarted) -> Grid:
     grid = Grid()
     for session in started.plan.sessions:
-        if (entrant := session.entrant) and session.suite and isinstance(case := session.cases[0], TestCase):
-            grid.cell(f"{session.suite.file}::{case.id}", case.name, (entrant.agent, entrant.model))
+        if (variant := session.entrant) and session.suite and isinstance(case := session.cases[0], TestCase):
+            grid.cell(f"{session.suite.file}::{case.id}", case.name, (variant.agent, variant.model))
     for result in started.earlier or ():
         grid.add(result)
     return grid

@@ -49,14 +49,8 @@ def environment(*packages: str, censor: Callable[[str], str] = str) -> Environme
 
 
 def mood_of(cell: GridCell) -> str:
+    if cell.is_flaky:
+        return "flaky"
     if cell.decided:
-        return (
-            "flaky"
-            if cell.is_flaky
-            else "failed"
-            if cell.failed
-            else "inconclusive"
-            if cell.undecided
-            else "passed"
-        )
+        return "failed" if cell.failed else "inconclusive" if cell.undecided else "passed"
     return "inconclusive" if cell.undecided else "pending" if getattr(cell, "pending", 0) else "skipped"

@@ -10,10 +10,10 @@ from mcprig.core.text import clip, count, some_of
 from mcprig.core.transcript import DID_NOT_RUN, UI_NOT_TESTED
 from mcprig.report.console import Console, Span, Style
 from mcprig.report.findings import show_findings
-from mcprig.report.wording import headline, tally_line, trial_name, untouched
+from mcprig.report.wording import headline, tally_line, trial_name, untouched_lines
 
 STYLES: dict[Verdict, Style] = {Verdict.PASSED: "green", Verdict.FAILED: "red", Verdict.SKIPPED: "dim"}
-_MOST_BLIND = 30
+_MAX_WEAK_TESTS = 30
 
 
 def show_server(console: Console, servers: list[Identity], label: str) -> None:
@@ -23,8 +23,8 @@ def show_server(console: Console, servers: list[Identity], label: str) -> None:
     for server in servers:
         name = clip(f"{server.name or label} {server.version}".strip(), 80)
         revisions.setdefault((name, server.transport), {})[server.protocol] = None
-    for (name, transport), spoken in revisions.items():
-        console.line((name, "bold"), f"  {transport}  {', '.join(spoken)}")
+    for (name, transport), protocols in revisions.items():
+        console.line((name, "bold"), f"  {transport}  {', '.join(protocols)}")
 
 
 def show_report(console: Console, report: Report, label: str, *, verbose: bool) -> None:
@@ -41,8 +41,8 @@ def show_report(console: Console, report: Report, label: str, *, verbose: bool) 
     console.line()
     style: Style = "yellow" if report.interrupted else STYLES.get(report.verdict, "yellow")
     console.line((headline(report), style), "  ", tally_line(report))
-    for remark in _remarks(report):
-        console.paragraph(remark, style="dim")
+    for note in _footnotes(report):
+        console.paragraph(note, style="dim")
 
 
 def _show_trials(console: Console, report: Report) -> None:
@@ -50,12 +50,12 @@ def _show_trials(console: Console, report: Report) -> None:
     for result in report.results:
         reason = f"  {result.reason}" if result.reason else ""
         mark: Span = (result.verdict.ljust(13), STYLES.get(result.verdict, "yellow"))
-        place = f"{result.file}:{result.line}" if result.file else result.protocol or ""
-        console.line("  ", mark, (f"{place:10}  ", "dim"), trial_name(result), (reason, "dim"))
+        location = f"{result.file}:{result.line}" if result.file else result.protocol or ""
+        console.line("  ", mark, (f"{location:10}  ", "dim"), trial_name(result), (reason, "dim"))
 
 
 def _show_undecided(console: Console, report: Report) -> None:
-    """Trials with no verdict that no finding explains."""
+    """Shows the trials that have no verdict, unless a finding explains them."""
     explained = {finding.message for finding in report.findings if not finding.suppressed}
     explained |= {other.message for finding in report.findings for other in finding.also}
     names: dict[str, list[str]] = {}
@@ -69,77 +69,65 @@ def _show_undecided(console: Console, report: Report) -> None:
 
 
 def _show_mutations(console: Console, report: Report, verbose: bool) -> None:
-    graded = [(result, result.mutations) for result in report.results if result.mutations]
-    blind = sorted(
-        (pair for pair in graded if pair[1].unnoticed),
+    mutated = [(result, result.mutations) for result in report.results if result.mutations]
+    weak = sorted(
+        (pair for pair in mutated if pair[1].unnoticed),
         key=lambda pair: -len(pair[1].unnoticed) / pair[1].tried,
     )
-    for result, mutations in blind if verbose else blind[:_MOST_BLIND]:
+    for result, mutations in weak if verbose else weak[:_MAX_WEAK_TESTS]:
         console.line()
         missed = f"  missed {len(mutations.unnoticed):,} of {mutations.tried:,}"
-        console.line(
-            ("unnoticed", "yellow"),
-            "  ",
-            (result.name, "bold"),
-            missed,
-            (f"  {result.file}:{result.line}", "dim"),
-        )
+        location = f"  {result.file}:{result.line}"
+        console.line(("unnoticed", "yellow"), "  ", (result.name, "bold"), missed, (location, "dim"))
         console.paragraph(some_of(mutations.unnoticed, mutations.tried if verbose else 6), 2)
-    if graded:
-        tried, missed_in_all = (
-            sum(each.tried for _, each in graded),
-            sum(len(each.unnoticed) for _, each in blind),
-        )
+    if mutated:
+        tried = sum(each.tried for _, each in mutated)
+        total_missed = sum(len(each.unnoticed) for _, each in weak)
         console.line()
         console.line(
-            f"{tried - missed_in_all:,} of {count(tried, 'altered result')} noticed · "
-            f"{len(blind):,} of {count(len(graded), 'test')} missed some"
+            f"{tried - total_missed:,} of {count(tried, 'altered result')} noticed · "
+            f"{len(weak):,} of {count(len(mutated), 'test')} missed some"
         )
 
 
-def _remarks(report: Report) -> list[str]:
-    remarks = untouched(report, 8)
-    if kept := next((result.files[0] for result in report.results if result.files), None):
-        remarks.append(f"Screenshots are in {kept.rsplit('/', 2)[0]}")
-    if unseen := sum(result.reason == UI_NOT_TESTED for result in report.results):
-        remarks.append(
-            f"The UI was not tested in {count(unseen, 'passing trial')}. --agents inspector shows it."
+def _footnotes(report: Report) -> list[str]:
+    notes = untouched_lines(report, 8)
+    if screenshot := next((result.files[0] for result in report.results if result.files), None):
+        notes.append(f"Screenshots are in {screenshot.rsplit('/', 2)[0]}")
+    if untested := sum(result.reason == UI_NOT_TESTED for result in report.results):
+        notes.append(
+            f"The UI was not tested in {count(untested, 'passing trial')}. --agents inspector shows it."
         )
     passes = (result for result in report.results if result.verdict is Verdict.PASSED)
-    if dry := sum((result.reason or "").endswith(DID_NOT_RUN) for result in passes):
-        remarks.append(
-            f"In {count(dry, 'passing trial')} a call did not really run. --allow-tool NAME or --tools "
+    if dry_runs := sum((result.reason or "").endswith(DID_NOT_RUN) for result in passes):
+        notes.append(
+            f"In {count(dry_runs, 'passing trial')} a call did not really run. --allow-tool NAME or --tools "
             "run lets it."
         )
     if report.regrades:
         changed = sum(result.earlier_verdict not in (None, result.verdict) for result in report.results)
-        remarks.append(f"Judged again: {count(changed, 'verdict')} changed since run {report.regrades}.")
-    if failed := next(
-        (each for each in report.results if each.agent and each.verdict is Verdict.FAILED), None
-    ):
-        remarks.append(
-            f"To read a trial: mcprig show {report.run} {shlex.quote(failed.id.partition('::')[2])}"
-        )
+        notes.append(f"Judged again: {count(changed, 'verdict')} changed since run {report.regrades}.")
+    failures = (each for each in report.results if each.agent and each.verdict is Verdict.FAILED)
+    if failed := next(failures, None):
+        notes.append(f"To read a trial: mcprig show {report.run} {shlex.quote(failed.id.partition('::')[2])}")
     if report.command not in ("check", "fuzz"):
-        written = sum((result.reason or "").endswith(" written") for result in report.results)
-        return remarks + (
-            [f"New baselines were written for {count(written, 'test')}. Read them, and commit them."]
-            if written
-            else []
-        )
+        if written := sum((result.reason or "").endswith(" written") for result in report.results):
+            tests = count(written, "test")
+            notes.append(f"New baselines were written for {tests}. Read them, and commit them.")
+        return notes
     tools = report.coverage.tools
     unused = {f"{verb} {name}" for name in tools.unused for verb in ("call", "fuzz")}
     reasons = {result.name: result.reason for result in report.results if result.name in unused}
     if report.fuzzing:
-        remarks = [*remarks[: bool(tools.unused)], *filter(None, [report.fuzzing.saved])]
+        notes = [*notes[: bool(tools.unused)], *filter(None, [report.fuzzing.saved])]
     if reasons:
         why = "; ".join(f"{times:,} ({reason})" for reason, times in Counter(reasons.values()).items())
         may_allow = "readOnlyHint" in why or "--tools" in why
-        remarks.insert(
+        notes.insert(
             1, f"Not called: {why}." + may_allow * " To call more, add --allow-tool NAME or --tools run."
         )
     if tools.only_errors:
-        remarks.append(
+        notes.append(
             f"{count(tools.only_errors, 'tool')} gave only errors, so no successful result was checked."
         )
-    return remarks
+    return notes

@@ -7,15 +7,15 @@ from mcprig.report.console import Console, Style
 from mcprig.report.figures import UNKNOWN, dollars, percent, trace_notice
 from mcprig.report.table import Row, show_table
 
-_LONGEST = 600
+_MAX_TEXT_LENGTH = 600
 
 
 def show_trial_report(console: Console, report: TrialReport, verbose: bool) -> None:
     console.paragraph(report.assessment, 2)
-    if (harness := report.transcript and report.transcript.harness) and harness.version:
-        where = f"{seconds(harness.sandbox_ms / 1000)} in {'a' if harness.is_sandboxed else 'NO'} sandbox"
+    if (agent := report.transcript and report.transcript.harness) and agent.version:
+        where = f"{seconds(agent.sandbox_ms / 1000)} in {'a' if agent.is_sandboxed else 'NO'} sandbox"
         console.paragraph(
-            f"{harness.name} {harness.version}, {where}. {trace_notice(harness)}".strip(), 2, style="dim"
+            f"{agent.name} {agent.version}, {where}. {trace_notice(agent)}".strip(), 2, style="dim"
         )
     for question in report.questions:
         for judgement in question.judgements:
@@ -37,21 +37,19 @@ def show_trial_report(console: Console, report: TrialReport, verbose: bool) -> N
             [each.tool, str(each.calls), f"{each.errors} ({percent(each.error_rate)})", str(each.not_run)]
             for each in report.tools
         ]
-        show_table(console, [_head("tool", "calls", "errors", "not run"), *rows], 2)
+        show_table(console, [_header_row("tool", "calls", "errors", "not run"), *rows], 2)
     if report.transcript:
-        show_conversation(console, report.transcript, 10**9 if verbose else _LONGEST)
-    spent = [
-        (f"turn {number}", turn.usage)
-        for number, turn in enumerate((report.transcript or Transcript()).turns, 1)
-    ]
-    spent += [
+        show_conversation(console, report.transcript, 10**9 if verbose else _MAX_TEXT_LENGTH)
+    turns = report.transcript.turns if report.transcript else []
+    usages = [(f"turn {number}", turn.usage) for number, turn in enumerate(turns, 1)]
+    usages += [
         ("judge", question.judgements[-1].usage) for question in report.questions if question.judgements
     ]
-    if spent:
+    if usages:
         _heading(console, "Tokens and cost")
-        total = [("total", Usage.of(usage for _, usage in spent))] if len(spent) > 1 else []
-        head = _head("", "input", "output", "cache read", "cache write", "cost", "")
-        show_table(console, [head, *(_usage_row(*each) for each in (*spent, *total))], 2)
+        total = [("total", Usage.of(usage for _, usage in usages))] if len(usages) > 1 else []
+        head = _header_row("", "input", "output", "cache read", "cache write", "cost", "")
+        show_table(console, [head, *(_usage_row(*each) for each in (*usages, *total))], 2)
 
 
 def _heading(console: Console, text: str) -> None:
@@ -59,7 +57,7 @@ def _heading(console: Console, text: str) -> None:
     console.line((text, "bold"))
 
 
-def _head(*names: str) -> Row:
+def _header_row(*names: str) -> Row:
     return [(name, "dim") for name in names]
 
 
@@ -82,25 +80,29 @@ def _show_judgement(console: Console, judgement: Judgement, is_latest: bool) -> 
             console.paragraph(quote(evidence, 300), 4, style="dim")
 
 
-def show_conversation(console: Console, transcript: Transcript, longest: int = _LONGEST) -> None:
+def show_conversation(console: Console, transcript: Transcript, max_length: int = _MAX_TEXT_LENGTH) -> None:
     _heading(console, "Conversation")
 
-    def say(who: str, text: str, style: Style = "") -> None:
-        console.paragraph(one_line(text, longest), 2, who.ljust(8), style)
+    def show(role: str, text: str, style: Style = "") -> None:
+        console.paragraph(one_line(text, max_length), 2, role.ljust(8), style)
 
     if transcript.system:
-        say("system", transcript.system, "dim")
-    for each in transcript.rounds:
-        say("user", each.prompt, "bold")
-        for turn in each.turns:
+        show("system", transcript.system, "dim")
+    for round in transcript.rounds:
+        show("user", round.prompt, "bold")
+        for turn in round.turns:
             if turn.text:
-                say("model", turn.text)
-            for use in turn.calls:
-                how = seconds(use.duration_ms / 1000) if use.fate is CallOutcome.RAN else use.fate
-                say("call", f"{use.name} {quote(use.arguments, longest)} ({how})", "cyan")
-                say("error" if use.is_error else "result", use.result, "red" if use.is_error else "dim")
-            for use in turn.harness_calls:
-                say("harness", f"{use.name} {quote(use.arguments, 200)} gave {quote(use.result, 200)}", "dim")
+                show("model", turn.text)
+            for call in turn.calls:
+                outcome = seconds(call.duration_ms / 1000) if call.fate is CallOutcome.RAN else call.fate
+                show("call", f"{call.name} {quote(call.arguments, max_length)} ({outcome})", "cyan")
+                show("error" if call.is_error else "result", call.result, "red" if call.is_error else "dim")
+            for call in turn.harness_calls:
+                show(
+                    "harness",
+                    f"{call.name} {quote(call.arguments, 200)} gave {quote(call.result, 200)}",
+                    "dim",
+                )
 
 
 def _usage_row(name: str, usage: Usage | None) -> Row:

@@ -18,7 +18,8 @@ def tally_line(report: Report) -> str:
     levels = Counter(finding.level for finding in report.findings if not finding.suppressed)
     shown = (Level.ERROR, Level.WARNING) if report.command in ("check", "fuzz") else (Level.WARNING,)
     findings = [count(levels[level], level) for level in shown if levels[level]]
-    findings += [f"{report.suppressed:,} accepted"] if report.suppressed else []
+    if report.suppressed:
+        findings.append(f"{report.suppressed:,} accepted")
     if report.fuzzing:
         trials = f"{count(report.fuzzing.calls, 'call')}, seed {report.fuzzing.seed}"
     elif report.command == "check":
@@ -39,31 +40,31 @@ def tally_line(report: Report) -> str:
 
 
 def trial_name(result: TrialResult) -> str:
-    """With who took it, if an agent did."""
+    """Includes the agent and model, if an agent ran the trial."""
     return result.name + result.id.removeprefix(result.case) if result.agent else result.name
 
 
-def untouched(report: Report, most: int) -> list[str]:
-    """The coverage: what no trial used."""
+def untouched_lines(report: Report, limit: int) -> list[str]:
+    """Describes the items that no trial used, with a line for each kind."""
     return [
-        f"{len(reach.unused):,} of {count(reach.listed, noun)} untouched: {some_of(reach.unused, most)}"
-        for noun, reach in report.coverage.kinds.items()
-        if reach.unused
+        f"{len(kind.unused):,} of {count(kind.listed, noun)} untouched: {some_of(kind.unused, limit)}"
+        for noun, kind in report.coverage.kinds.items()
+        if kind.unused
     ]
 
 
-def place_of(finding: Finding) -> str:
+def location_of(finding: Finding) -> str:
     return f"{finding.file}:{finding.line}" if finding.file else ""
 
 
 def earlier_calls(finding: Finding) -> str:
-    """What must be called first, for a fuzzed case to show its fault."""
+    """Lists the calls that must come first for a fuzzed case to fail."""
     steps = [step for step in finding.steps or () if "call" in step][:-1]
     return "\n".join(f"{step['call']} {quote(step.get('with', {}), 300)}" for step in steps[-10:])
 
 
 def details(finding: Finding) -> dict[str, str]:
-    """A finding's fields by label, in the order in which they are read."""
+    """Returns a finding's fields by label, in display order."""
     others = [
         f"{other.subject}: {other.message}" if other.subject else other.message for other in finding.also[:20]
     ]
@@ -82,7 +83,7 @@ def details(finding: Finding) -> dict[str, str]:
 
 
 def as_plain_text(finding: Finding) -> str:
-    head = " ".join(filter(None, [finding.level, finding.rule, finding.subject, place_of(finding)]))
+    head = " ".join(filter(None, [finding.level, finding.rule, finding.subject, location_of(finding)]))
     return "\n".join(
         [head, finding.message, *(f"{label}: {text}" for label, text in details(finding).items())]
     )
@@ -91,8 +92,9 @@ def as_plain_text(finding: Finding) -> str:
 def by_trial(report: Report) -> dict[str, list[Finding]]:
     found: dict[str, list[Finding]] = {}
     for finding in report.findings:
-        for trial in finding.trials if finding.level is not Level.INFO else ():
-            found.setdefault(trial, []).append(finding)
+        if finding.level is not Level.INFO:
+            for trial in finding.trials:
+                found.setdefault(trial, []).append(finding)
     return found
 
 

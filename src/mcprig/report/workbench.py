@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.report.console import Console, Span
 from mcprig.report.findings import show_diff
-from mcprig.report.junit import element, finished
+from mcprig.report.junit import element, serialize
 
 _MARKS: dict[str, Span] = {
     "passed": ("✓", "green"),
@@ -31,12 +31,8 @@ def show_workbench_report(console: Console, report: JsonObject, verbose: bool) -
         for result in test["assertionResults"]:
             if verbose or not result["passed"]:
                 mark = _MARKS["passed" if result["passed"] else "failed"]
-                console.line(
-                    "      ",
-                    mark,
-                    f" {_label(result)}",
-                    f": {result['message']}" if "message" in result else "",
-                )
+                message = f": {result['message']}" if "message" in result else ""
+                console.line("      ", mark, f" {_label(result)}", message)
                 show_diff(console, result.get("diff"), 8)
     console.line()
     counts = ", ".join(
@@ -57,4 +53,4 @@ def workbench_junit(report: JsonObject, path: str) -> str:
         for result in test["assertionResults"]:
             if not result["passed"]:
                 element(case, "failure", result.get("diff"), message=result["message"], type=_label(result))
-    return finished(root)
+    return serialize(root)

@@ -8,7 +8,7 @@ from mcprig.report.findings import show_findings
 
 def show_written(console: Console, written: WrittenSpec) -> None:
     show_findings(console, written.findings, verbose=False)
-    for warning in _gathered(written.warnings):
+    for warning in _grouped(written.warnings):
         console.paragraph(warning, label="warning  ", label_style="yellow")
     if written.file:
         skipped = f", {written.skipped:,} of them skipped" if written.skipped else ""
@@ -20,17 +20,15 @@ def show_written(console: Console, written: WrittenSpec) -> None:
         )
 
 
-def _gathered(warnings: list[str]) -> list[str]:
-    """What is said of many tests is said once."""
+def _grouped(warnings: list[str]) -> list[str]:
+    """Merges the warnings that have the same message for many tests."""
     subjects: dict[str, list[str]] = {}
-    for subject, _, said in (warning.partition(": ") for warning in warnings):
-        subjects.setdefault(said, []).append(subject)
+    for subject, _, message in (warning.partition(": ") for warning in warnings):
+        subjects.setdefault(message, []).append(subject)
     lines: list[str] = []
-    for said, each in subjects.items():
-        is_common = said and len(each) > 3
-        lines += (
-            [f"{some_of(each, 3)}: {said}"]
-            if is_common
-            else (": ".join(filter(None, [one, said])) for one in each)
-        )
+    for message, names in subjects.items():
+        if message and len(names) > 3:
+            lines.append(f"{some_of(names, 3)}: {message}")
+        else:
+            lines += (": ".join(filter(None, [name, message])) for name in names)
     return lines
