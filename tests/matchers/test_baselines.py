@@ -21,10 +21,10 @@ class Stored:
     def __init__(self, baseline=None):
         self.baseline, self.offered = baseline, []
 
-    def exchange(self, name, value):
-        return self.exchange_picture(name, value), value
+    def baseline_for(self, name, value):
+        return self.picture_baseline_for(name, value), value
 
-    def exchange_picture(self, name, value):
+    def picture_baseline_for(self, name, value):
         if isinstance(self.baseline, Exception):
             raise self.baseline
         self.offered.append(value)

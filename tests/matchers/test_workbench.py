@@ -100,7 +100,7 @@ def test_output_is_valid_unless_a_schema_says_otherwise(result, schema, is_valid
 
 def test_a_snapshot_lists_what_went_changed_and_came_but_not_what_is_ignored():
     baseline = {"gone": 1, "other": 1, "at": 1}
-    stored = SimpleNamespace(exchange=lambda name, value, bare: (baseline if bare else None, value))
+    stored = SimpleNamespace(baseline_for=lambda name, value, bare: (baseline if bare else None, value))
     assertion = {"kind": "snapshot", "ignorePaths": ["$.at"]}
 
     assert judged(assertion, baseline | {"at": 2}, baselines=stored) is None
@@ -146,5 +146,5 @@ def test_a_snapshot_with_no_usable_baseline_fails():
     def refuse(name, value, bare):
         raise BaselineUnusable("there is none")
 
-    failed = judged({"kind": "snapshot"}, baselines=SimpleNamespace(exchange=refuse))
+    failed = judged({"kind": "snapshot"}, baselines=SimpleNamespace(baseline_for=refuse))
     assert failed.message == f"there is none.{STRICTER}"

@@ -9,7 +9,7 @@ import pytest
 from mcprig.core.credentials import is_secret_name
 from mcprig.fuzz.random_choices import RandomChoices
 from mcprig.schemas.validate import Schema
-from mcprig.schemas.values import ValueMaker, unservable
+from mcprig.schemas.values import ValueMaker, why_no_arguments
 from tests.published.install import offline
 from tests.support import MCPRIG, REFERENCE_DATA, mcprig, reference_data
 
@@ -96,7 +96,7 @@ def test_the_generator_serves_the_tools_of_real_servers():
         mcprig("inspect", "--json", program=[fence, server["id"], *MCPRIG]).json for server in SERVERS
     )
     schemas = [Schema(tool.get("inputSchema", {})) for catalog in catalogs for tool in catalog["tools"]]
-    served = [is_served(schema) for schema in schemas if not unservable(schema)]
+    served = [is_served(schema) for schema in schemas if not why_no_arguments(schema)]
     print(f"{sum(served)} of {len(served)} tools are served")
     assert sum(served) >= 0.99 * len(served) > 0
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcprig.schemas.arguments import invalid_variants, typed
+from mcprig.schemas.arguments import invalid_variants, parse_arguments
 from mcprig.schemas.examples import example_for
 from mcprig.schemas.patterns import runaway_input
 from mcprig.schemas.validate import DRAFT_7, DRAFT_2020, Schema, SchemaDefect
@@ -135,4 +135,11 @@ def test_words_take_the_type_that_the_schema_gives():
         "properties": {"zip": {"type": "string"}, "n": {"type": "integer"}, "a": optional, "b": optional}
     }
     words = {"zip": "12345", "n": "3", "a": "true", "b": "null", "list": "[1]", "text": "hi"}
-    assert typed(words, schema) == {"zip": "12345", "n": 3, "a": "true", "b": None, "list": [1], "text": "hi"}
+    assert parse_arguments(words, schema) == {
+        "zip": "12345",
+        "n": 3,
+        "a": "true",
+        "b": None,
+        "list": [1],
+        "text": "hi",
+    }

@@ -104,7 +104,7 @@ async def test_a_deleted_workspace_stays_deleted(shops):
                 await late
         with pytest.raises(UsageError, match="deleted during this call"):
             one.edit(mine, [("b.ts", "", False)])
-    assert (two.shelf.listed(), two.shelf.entries()) == ([], [])
+    assert (two.shelf.workspaces(), two.shelf.results()) == ([], [])
 
 
 @pytest.mark.parametrize("hours", [1, None])
@@ -112,10 +112,10 @@ async def test_cleaning_counts_from_the_last_use_at_the_moment_of_deletion(shops
     one, two, id = shops
     later = time.time() + 1000 * 3600
     monkeypatch.setattr(time, "time", lambda: later)
-    idle = one.shelf.listed()
+    idle = one.shelf.workspaces()
     await stored(two, id)
     assert await one.clean(None, hours) == ([], 0)
-    monkeypatch.setattr(one.shelf, "listed", lambda: idle)
+    monkeypatch.setattr(one.shelf, "workspaces", lambda: idle)
     assert await one.clean(None, hours) == ([], 0)
     later += 1000 * 3600
     assert await one.clean(None, hours) == ([id], 0)

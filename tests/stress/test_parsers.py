@@ -105,7 +105,7 @@ def test_two_slashes_in_yaml_are_no_comment():
 def test_a_baseline_that_javascript_cut_equals_what_the_frame_gave(encoding):
     Path("cut.json").write_text('"a\\ud83d"', encoding=encoding)
     snapshots = Snapshots(".", SnapshotMode.COMPARE, Redactor({}))
-    assert snapshots.exchange("cut", "a\ufffd", bare=True) == ("a\ufffd", "a\ufffd")
+    assert snapshots.baseline_for("cut", "a\ufffd", bare=True) == ("a\ufffd", "a\ufffd")
 
 
 def test_diff_reads_a_catalog_that_is_json_but_not_yaml():

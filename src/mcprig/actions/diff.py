@@ -10,7 +10,7 @@ import msgspec
 from mcprig.actions.history import load_run
 from mcprig.actions.inspect import inspect
 from mcprig.changes.catalogs import catalog_changes
-from mcprig.changes.runs import ran_in, run_changes
+from mcprig.changes.runs import run_changes, trials_that_ran
 from mcprig.changes.specs import spec_changes
 from mcprig.core.documents import Change, DiffResult, Inspection, TokenChange
 from mcprig.core.errors import UsageError
@@ -20,7 +20,7 @@ from mcprig.core.results import Verdict
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server
 from mcprig.schemas.tokens import tool_tokens
-from mcprig.specs.discover import spec_in
+from mcprig.specs.discover import parse_spec
 from mcprig.specs.files import refuse_newer
 from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec
@@ -45,7 +45,7 @@ def read_side(word: str) -> Side:
 def side_in(source: SpecSource) -> Side:
     document, path, word = source.document, source.path, str(source.path)
     if "kind" not in document:
-        return spec_in(source)
+        return parse_spec(source)
     refuse_newer(document, path)
     if document["kind"] == "report":
         return load_run(as_text(document.get("run")))
@@ -73,7 +73,7 @@ async def diff(
             raise UsageError("--max-tokens needs catalogs or runs: a spec does not hold the tools")
         return _difference("specs", spec_changes(old, new), None)
     if isinstance(old, StoredRun) and isinstance(new, StoredRun):
-        if not ran_in(old).keys() & ran_in(new).keys():
+        if not trials_that_ran(old).keys() & trials_that_ran(new).keys():
             reason = "no test ran in both"
             return DiffResult(
                 compared="runs", verdict=Verdict.INCONCLUSIVE, reason=reason, breaking=0, changes=[]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 
 from mcprig.actions.history import find_run, report_of
-from mcprig.changes.runs import answers, comparable
+from mcprig.changes.runs import comparable, exchanges_of
 from mcprig.core.documents import Explanation, FailureCause
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.jsonvalue import JsonObject, as_object, same
@@ -267,7 +267,7 @@ def _cause_of_mismatch(
     since = f" (it passed in run {before[0].header.id})" if before else ""
     asked = [
         pair
-        for pair in answers(trial)
+        for pair in exchanges_of(trial)
         if finding.subject in (None, *as_object(pair[0].get("params")).values())
     ]
     request, response = asked[-1] if asked else ({}, None)
@@ -291,7 +291,7 @@ def _cause_of_mismatch(
     if before is None:
         return "changed-result" if "snapshot differs" in message else "wrong-expectation", message
     now, then = (
-        [(_sent(request), comparable(response)) for request, response in answers(each)]
+        [(_sent(request), comparable(response)) for request, response in exchanges_of(each)]
         for each in (trial, before[1])
     )
     is_same_question = all(ours[0] == theirs[0] for ours, theirs in zip(now[:1], then[:1], strict=False))

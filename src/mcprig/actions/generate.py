@@ -76,7 +76,7 @@ class SpecGenerator:
             self._options = structs.replace(options, settings=options.settings.over(existing.tools))
             server = server and in_place_of(existing, server)
             for named in () if server else existing.servers.values():
-                server = named.speaking(server_of(existing, named, naming.sandbox))
+                server = named.with_protocol(server_of(existing, named, naming.sandbox))
         elif options.output and options.overwrite:
             with suppress(OSError):  # writing it will say what is wrong
                 self._replaced = content_of(options.output)
@@ -177,7 +177,7 @@ class SpecGenerator:
         """Twice in one process shows counters and clocks. Once in another shows what starts anew."""
         live = [draft for draft in drafts if draft.subject and not draft.skip]
         first = [draft for draft in live for _ in range(1 if draft.is_negative else 2)]
-        second = [draft for draft in live if draft.is_harmless and not draft.is_negative]
+        second = [draft for draft in live if draft.is_read_only and not draft.is_negative]
         rounds = [order for order in (first, second) if order]
         steps = [[_trying(draft.step) for draft in order] for order in rounds]
         report, trials = await self._play(steps, listener, stop)
@@ -219,14 +219,18 @@ class SpecGenerator:
         ):
             draft.skip = f"{TODO}: {one_line(trouble or 'it was not answered')}"
         elif draft.is_negative:
-            draft.refused_as = ("protocol" if failed.error else "tool") if failed else None
+            draft.error_kind = ("protocol" if failed.error else "tool") if failed else None
             draft.skip = None if failed else f"{TODO}: the server accepts this call, which its schema forbids"
         elif failed:
-            advice = f"give a real value for {draft.guess}" if draft.guess else "make it succeed"
+            advice = (
+                f"give a real value for {draft.guessed_arguments}"
+                if draft.guessed_arguments
+                else "make it succeed"
+            )
             draft.skip = f"{TODO}: {advice}. It failed with: {one_line(failed.text, 120)}"
         else:
             draft.texts = [each.text for each in tries]
-            draft.guess, draft.expect = None, stability.expectation(tries)
+            draft.guessed_arguments, draft.expect = None, stability.expectation(tries)
             draft.content_types = sorted(
                 set.intersection(*({str(block.get("type")) for block in each.blocks} for each in tries))
             )
@@ -260,7 +264,7 @@ class SpecGenerator:
             _refuse_several_servers(spec)
         drafts, taken = _uncovered(drafts, spec), [case.id for case in spec.tests] if spec else []
         if like and not self.server.is_sandboxed and self.new_tests.is_other_than(like):
-            for draft in (draft for draft in drafts if "call" in draft.step and not draft.is_harmless):
+            for draft in (draft for draft in drafts if "call" in draft.step and not draft.is_read_only):
                 draft.skip = draft.skip or f"{TODO}: {TRIED_ELSEWHERE}"
         if is_workbench := like.is_workbench if like else self._options.workbench:
             for draft in filter(self._needs_the_sandbox, drafts):
@@ -284,7 +288,7 @@ class SpecGenerator:
         target = self.server.target
         if "call" not in draft.step or not isinstance(target, Command):
             return False
-        return target.sandbox or (target.is_confined and not draft.is_harmless)
+        return target.sandbox or (target.is_confined and not draft.is_read_only)
 
 
 def _refuse_several_servers(spec: Spec) -> None:

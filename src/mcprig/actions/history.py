@@ -53,7 +53,7 @@ def prune(keep: int, older_than_days: float | None) -> RunList:
     with reading_history() as history:
         doomed = history.delete(lambda headers: list(filter(can_go, headers[keep:])))
         if not any(map(_is_being_written, history.headers())):  # such a run would give up on a long wait
-            history.shrink()
+            history.vacuum()
     for header in doomed:
         delete_files(header.id)
     return RunList(kind="pruned", runs=list(map(_entry, doomed)))

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from msgspec import structs
 
 from mcprig.actions.generate import GenerateOptions, SpecGenerator
-from mcprig.actions.run import PreparedRun, RunOptions
+from mcprig.actions.run import PreparedRun
 from mcprig.core.documents import InitResult
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Listener
@@ -20,9 +20,10 @@ from mcprig.core.results import Verdict
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import ServerFlags
 from mcprig.core.templates import ENV, references
-from mcprig.drafting.project import Project, project_here
+from mcprig.drafting.project import Project, detect_project
 from mcprig.drafting.workflow import workflow_for
 from mcprig.planning.servers import name_server
+from mcprig.planning.spec_run import RunOptions
 from mcprig.planning.spec_servers import is_server_of
 from mcprig.specs.discover import read_spec
 from mcprig.specs.spec import Spec
@@ -38,7 +39,7 @@ async def init(
     listener: Listener,
     stop: asyncio.Event | None = None,
 ) -> InitResult:
-    project = project_here()
+    project = detect_project()
     is_named = naming.names_a_server
     naming = naming if is_named else structs.replace(naming, command=_command_of(project))
     server = name_server(naming)
@@ -48,7 +49,7 @@ async def init(
     done = InitResult(
         verdict=written.verdict,
         server=server.label,
-        said_by=None if is_named else project.said_by,
+        said_by=None if is_named else project.source_file,
         spec=written,
     )
     if not written.file:
@@ -98,8 +99,10 @@ def _command_of(project: Project) -> tuple[str, ...]:
             "no package.json or pyproject.toml here says how the server starts. Name it: mcprig init "
             "-- COMMAND"
         )
-    if project.lacks:
-        raise UsageError(f"{project.lacks} is not there yet. First run: {' && '.join(project.preparation)}")
+    if project.missing_file:
+        raise UsageError(
+            f"{project.missing_file} is not there yet. First run: {' && '.join(project.setup_commands)}"
+        )
     return project.command
 
 

@@ -33,7 +33,7 @@ async def inspect(
         cases=cases,
         revision=settings.protocol,
         script=ClientScript(capabilities=declared or {}),
-        exit_patience=_EXIT_PATIENCE,
+        exit_grace=_EXIT_PATIENCE,
     )
     seen = await run_single_session(server, session, settings, listener, stop)
     catalog = Catalog()
@@ -76,7 +76,7 @@ async def _try_revisions(
     """`supportedVersions` leaves the legacy revisions out, so each gets a connection of its own."""
     known = {inspection.server.protocol} if inspection.server else set()
     sessions = tuple(
-        SessionPlan(id=revision, cases=(ProbeCase("open"),), revision=revision, exit_patience=_EXIT_PATIENCE)
+        SessionPlan(id=revision, cases=(ProbeCase("open"),), revision=revision, exit_grace=_EXIT_PATIENCE)
         for revision in REVISIONS
         if revision not in known
     )

@@ -34,7 +34,7 @@ class NewTestWriter:
         test = self._without_secrets(test, by_name=True)
         if _has_a_secret(test):
             test = _with_first(test, skip=f"{TODO}: it had a secret. Refer to a variable in its place")
-        self.entry.ask_for_variables(test)
+        self.entry.warn_of_unset_variables(test)
         # A call may have been harmless only because of the sandbox, whatever its tool is marked.
         if self._server.is_sandboxed and spec and not spec.is_sandboxed:
             return _with_first(test, sandbox=True)

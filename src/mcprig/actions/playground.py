@@ -80,7 +80,7 @@ def observed_in(reply: RequestResult) -> Observed:
 
 def as_test(reply: RequestResult, server: Server) -> JsonObject:
     """It expects what came, and of values that look as if they change, only the shape."""
-    expect = StableExpectations.for_server(server).of_one(observed_in(reply))
+    expect = StableExpectations.for_server(server).for_result(observed_in(reply))
     name = one_line(f"{reply.subject} {compact(reply.arguments) if reply.arguments else ''}", 70).replace(
         "${", "{"
     )

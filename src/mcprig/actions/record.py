@@ -84,7 +84,7 @@ class SessionRecorder:
         redact, verb, subject = self._live.redactor.data, VERBS[exchange.method], exchange.subject or ""
         arguments = redact(as_object(exchange.params.get("arguments")))
         observed = Observed(exchange.method, redact(exchange.result), redact(exchange.error))
-        expect = self._stability.of_one(observed)
+        expect = self._stability.for_result(observed)
         tool = self._live.session.catalog.named(ListKind.TOOLS).get(subject, {"name": subject})
         skip = None
         if "inputResponses" in exchange.params:

@@ -19,5 +19,5 @@ def ask_to_stop(run: str, cases: Sequence[str] | None = None) -> None:
 async def poll_stop_requests(keeper: HistoryWriter, stop: asyncio.Event, halts: Cancellations) -> None:
     while True:
         await asyncio.sleep(_POLL)
-        for case in keeper.stops():
+        for case in keeper.stop_requests():
             stop.set() if case == _EVERYTHING else halts.cancel(case)

@@ -10,7 +10,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, as_list, compact, digest, replaced, same, value_at
 from mcprig.core.secrets import MASK
 from mcprig.specs.ask_test import AskTest
-from mcprig.specs.discover import is_moka, is_spec_name, project_files, spec_in
+from mcprig.specs.discover import is_moka, is_spec_name, parse_spec, project_files
 from mcprig.specs.editing import text_of_test
 from mcprig.specs.files import decoded
 from mcprig.specs.moka import MokaFile
@@ -77,7 +77,7 @@ class SuiteFile:
         self.draft = None if self._path.exists() else draft
         text = spec_text(self.draft | {"tests": [_STAND_IN]}, _COMMENT) if self.draft else None
         self.source = SpecSource(self._path, text=text)
-        self.spec = spec_in(self.source)
+        self.spec = parse_spec(self.source)
         self._workspace = MokaFile(self.source).place[1] if is_moka(self.source) else None
         self.format = (
             "Moka" if self._workspace is not None else "Workbench" if self.spec.is_workbench else "native"
@@ -108,10 +108,10 @@ class SuiteFile:
         old = {} if index is None else self.tests[index]
         if self.format == "Moka":
             self.put(
-                index, form.over_moka(old or {"id": self.unused(re.sub(r"\W+", "-", form.name.lower()))})
+                index, form.apply_to_moka(old or {"id": self.unused(re.sub(r"\W+", "-", form.name.lower()))})
             )
         else:
-            self.put(index, form.over_native(old))
+            self.put(index, form.apply_to_native(old))
 
     def put_text(self, index: int | None, text: str) -> None:
         given = load_yaml(text, Path("the test"))

@@ -26,7 +26,7 @@ from mcprig.core.workspaces import (
     Workspace,
 )
 from mcprig.sandbox.installs import Say
-from mcprig.store.history import UNAVAILABLE
+from mcprig.store.history import STORAGE_ERRORS
 from mcprig.store.workspaces import WorkspaceStore
 from mcprig.workspaces.config import default_config, tsconfig_of, updated
 from mcprig.workspaces.files import put, refuse_broken_regex, tests_of
@@ -57,7 +57,7 @@ class WorkspaceService:
     def shelf(self) -> WorkspaceStore:
         try:
             return WorkspaceStore(self.settings.folder)
-        except UNAVAILABLE as error:
+        except STORAGE_ERRORS as error:
             raise UsageError(
                 f"workspaces cannot be kept in {self.settings.folder}: {error}. TDD_MCP_BASE_DIR can "
                 "name another folder."
@@ -89,7 +89,7 @@ class WorkspaceService:
         """So that no other process takes it for idle during a long run."""
         while True:
             await asyncio.sleep(_TOUCH_SECONDS)
-            with suppress(*UNAVAILABLE):
+            with suppress(*STORAGE_ERRORS):
                 self.shelf.touch(id)
 
     @contextmanager
@@ -187,7 +187,7 @@ class WorkspaceService:
         hours = self.settings.retention_hours if id is None and older_than_hours is None else older_than_hours
         unused_since = math.inf if hours is None else time.time() - hours * 3600
         deleted: dict[str, int] = {}
-        for each in self.shelf.listed():
+        for each in self.shelf.workspaces():
             if id in (None, each.id) and each.used <= unused_since:
                 async with self._turns.setdefault(each.id, asyncio.Lock()):
                     if (results := self.shelf.delete(each.id, unused_since)) is not None:

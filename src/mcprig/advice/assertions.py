@@ -2,11 +2,11 @@
 
 from msgspec import Struct
 
-from mcprig.advice.catalog import DATA_ONLY
+from mcprig.advice.catalog import UNTRUSTED_DATA_NOTICE
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.transcript import Usage
 from mcprig.models.chat import ChatModel
-from mcprig.models.structured import TEXT, ask_for, fenced, list_of, strictly
+from mcprig.models.structured import TEXT, ask_for_json, fenced, list_of, strict_object
 
 _TASK = (
     "Each test calls a tool of an MCP server. For each, give up to three short texts that any correct result "
@@ -23,10 +23,12 @@ class _AssertionsReply(Struct):
     assertions: list[_SuggestedAssertion]
 
 
-async def expected_words(
+async def suggest_expected_texts(
     tests: list[JsonObject], model: ChatModel, usages: list[Usage | None]
 ) -> dict[str, list[str]]:
     """Returns the expected texts by test name."""
-    schema = strictly(assertions=list_of(strictly(test=TEXT, contains=list_of(TEXT))))
-    reply = await ask_for(model, _TASK + DATA_ONLY, fenced("tests", tests), schema, _AssertionsReply, usages)
+    schema = strict_object(assertions=list_of(strict_object(test=TEXT, contains=list_of(TEXT))))
+    reply = await ask_for_json(
+        model, _TASK + UNTRUSTED_DATA_NOTICE, fenced("tests", tests), schema, _AssertionsReply, usages
+    )
     return {each.test: [text for text in each.contains if text.strip()][:3] for each in reply.assertions}

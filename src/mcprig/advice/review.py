@@ -5,11 +5,11 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from mcprig.advice.catalog import (
-    DATA_ONLY,
     PARAMETERS_SCHEMA,
+    UNTRUSTED_DATA_NOTICE,
     ArgumentDescription,
     Tools,
-    in_full,
+    full_definitions,
     override_for,
     short_descriptions,
 )
@@ -17,7 +17,7 @@ from mcprig.core.eval_documents import Rating, ToolReview
 from mcprig.core.jsonvalue import JsonObject, compact
 from mcprig.core.transcript import Usage
 from mcprig.models.chat import ChatModel
-from mcprig.models.structured import TEXT, UnusableReply, ask_for, fenced, strictly
+from mcprig.models.structured import TEXT, UnusableReply, ask_for_json, fenced, strict_object
 
 TOOL_ASPECTS = {
     "purpose": "It says what the tool does, and how that differs from its siblings.",
@@ -34,7 +34,7 @@ SET_ASPECTS = {
     "gaps": "Nothing that a user of these tools would expect is missing.",
 }
 _SCALE = "Rate each aspect from 1 (absent or misleading) to 5 (nothing to add), after one sentence of reason."
-_RATING = strictly(reason=TEXT, score={"type": "integer", "enum": [1, 2, 3, 4, 5]})
+_RATING = strict_object(reason=TEXT, score={"type": "integer", "enum": [1, 2, 3, 4, 5]})
 _MAX_SIBLINGS = 100
 
 
@@ -57,7 +57,7 @@ async def rate_tool(review: ToolReview, tools: Tools, model: ChatModel, usages: 
         "nothing that the definition does not show."
     )
     siblings = short_descriptions([each for each in tools.values() if each is not tool][:_MAX_SIBLINGS])
-    prompt = f"{fenced('tool', in_full([tool])[0])}\n{fenced('siblings', siblings)}"
+    prompt = f"{fenced('tool', full_definitions([tool])[0])}\n{fenced('siblings', siblings)}"
     reply = await _ask(
         model, task, prompt, TOOL_ASPECTS, {"description": TEXT, "parameters": PARAMETERS_SCHEMA}, usages
     )
@@ -84,9 +84,9 @@ async def _ask(
         if missing := [name for name in aspects if name not in reply.ratings]:
             raise UnusableReply(f"it does not rate {missing[0]}")
 
-    schema = strictly(ratings=strictly(**dict.fromkeys(aspects, _RATING)), **extra_fields)
-    system = f"{task} {DATA_ONLY}\n\nThe aspects: {compact(aspects)}"
-    return await ask_for(model, system, prompt, schema, _ReviewReply, usages, check)
+    schema = strict_object(ratings=strict_object(**dict.fromkeys(aspects, _RATING)), **extra_fields)
+    system = f"{task} {UNTRUSTED_DATA_NOTICE}\n\nThe aspects: {compact(aspects)}"
+    return await ask_for_json(model, system, prompt, schema, _ReviewReply, usages, check)
 
 
 def _ratings(reply: _ReviewReply, aspects: dict[str, str]) -> dict[str, Rating]:

@@ -5,13 +5,19 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Struct
 
-from mcprig.advice.catalog import DATA_ONLY, Tools, in_full, parameters_of, short_descriptions
+from mcprig.advice.catalog import (
+    UNTRUSTED_DATA_NOTICE,
+    Tools,
+    full_definitions,
+    parameters_of,
+    short_descriptions,
+)
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.templates import escaped
 from mcprig.core.text import one_line, quote
 from mcprig.core.transcript import Usage
 from mcprig.models.chat import ChatModel
-from mcprig.models.structured import TEXT, ask_for, fenced, list_of, strictly
+from mcprig.models.structured import TEXT, ask_for_json, fenced, list_of, strict_object
 from mcprig.schemas.validate import Schema
 
 _BATCH_SIZE = 5
@@ -53,14 +59,16 @@ class Suggestions:
         self, names: list[str], per_tool: int, model: ChatModel, usages: list[Usage | None]
     ) -> None:
         others = short_descriptions(tool for name, tool in self._tools.items() if name not in names)
-        batch = in_full(self._tools[name] for name in names)
+        batch = full_definitions(self._tools[name] for name in names)
         prompt = f"{fenced('tools', batch)}\n{fenced('other_tools', others)}"
         choice = {"type": "string", "enum": ["", *self._tools]} if len(self._tools) < 200 else TEXT
-        test_schema = strictly(name=TEXT, prompt=TEXT, must_call=choice, arguments=TEXT, must_not_call=choice)
-        schema = strictly(tests=list_of(test_schema))
+        test_schema = strict_object(
+            name=TEXT, prompt=TEXT, must_call=choice, arguments=TEXT, must_not_call=choice
+        )
+        schema = strict_object(tests=list_of(test_schema))
         count = "one request" if per_tool == 1 else f"{per_tool} different requests"
-        task = _TASK.format(count=count) + DATA_ONLY
-        for test in (await ask_for(model, task, prompt, schema, _SuggestionsReply, usages)).tests:
+        task = _TASK.format(count=count) + UNTRUSTED_DATA_NOTICE
+        for test in (await ask_for_json(model, task, prompt, schema, _SuggestionsReply, usages)).tests:
             if problem := self._problem_with(test):
                 self.warnings.append(f"dropped {quote(test.prompt)}: {problem}")
             else:

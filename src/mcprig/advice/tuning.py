@@ -6,12 +6,12 @@ from random import Random
 from msgspec import Struct, to_builtins
 
 from mcprig.advice.catalog import (
-    DATA_ONLY,
     PARAMETERS_SCHEMA,
+    UNTRUSTED_DATA_NOTICE,
     ArgumentDescription,
     Tools,
     description_of,
-    in_full,
+    full_definitions,
     override_for,
     parameters_of,
     short_descriptions,
@@ -23,7 +23,7 @@ from mcprig.core.statistics import FEWEST_TO_TELL
 from mcprig.core.text import clip
 from mcprig.core.transcript import Evaluation, Transcript, Usage
 from mcprig.models.chat import ChatModel
-from mcprig.models.structured import TEXT, UnusableReply, ask_for, fenced, list_of, strictly
+from mcprig.models.structured import TEXT, UnusableReply, ask_for_json, fenced, list_of, strict_object
 
 Candidate = dict[str, DescriptionOverride]
 _MAX_FAILURES = 20
@@ -40,7 +40,7 @@ class TestPerformance(Struct):
     """Whether a test failed, and which tools it is about."""
 
     has_failed: bool
-    about: str  # the tools that it names
+    tools: str  # the tools that it names
 
 
 def split(tests: Mapping[str, TestPerformance], seed: int) -> tuple[list[str], list[str]]:
@@ -50,7 +50,7 @@ def split(tests: Mapping[str, TestPerformance], seed: int) -> tuple[list[str], l
     """
     cases = sorted(tests)
     Random(seed).shuffle(cases)
-    cases.sort(key=lambda case: tests[case].about)
+    cases.sort(key=lambda case: tests[case].tools)
     failing = [case for case in cases if tests[case].has_failed]
     passing = [case for case in cases if not tests[case].has_failed]
     quota = min(len(failing) // 2, len(failing) - FEWEST_TO_TELL)
@@ -68,7 +68,7 @@ class _RewritesReply(Struct):
     rewrites: list[_RewrittenTool]
 
 
-def failure_in(evaluation: Evaluation, reason: str | None) -> JsonObject:
+def describe_failure(evaluation: Evaluation, reason: str | None) -> JsonObject:
     transcript = evaluation.transcript or Transcript()
     calls = [
         {"tool": call.name, "arguments": call.arguments, "result": clip(call.result, 300)}
@@ -98,7 +98,7 @@ async def propose(
     in_focus = (tool for name, tool in tools.items() if name in involved or not involved)
     others = (tool for name, tool in tools.items() if involved and name not in involved)
     sections = [
-        fenced("tools", in_full(in_focus)),
+        fenced("tools", full_definitions(in_focus)),
         fenced("other_tools", short_descriptions(others)),
         fenced("failed_tests", failures),
     ]
@@ -116,10 +116,18 @@ async def propose(
         return {name: override for name, override in overrides.items() if override}
 
     choice = {"type": "string", "enum": list(tools)} if len(tools) < 200 else TEXT
-    schema = strictly(rewrites=list_of(strictly(tool=choice, description=TEXT, parameters=PARAMETERS_SCHEMA)))
+    schema = strict_object(
+        rewrites=list_of(strict_object(tool=choice, description=TEXT, parameters=PARAMETERS_SCHEMA))
+    )
     return candidate_in(
-        await ask_for(
-            model, _TASK + DATA_ONLY, "\n".join(sections), schema, _RewritesReply, usages, candidate_in
+        await ask_for_json(
+            model,
+            _TASK + UNTRUSTED_DATA_NOTICE,
+            "\n".join(sections),
+            schema,
+            _RewritesReply,
+            usages,
+            candidate_in,
         )
     )
 

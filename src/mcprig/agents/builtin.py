@@ -35,22 +35,22 @@ class BuiltinAgent:
             completion = await self._model.complete(
                 ChatRequest(system=transcript.system, messages=list(self.messages), tools=offers)
             )
-            said = completion.said
+            said = completion.message
             turn = Turn(
                 text=redact(said.text),
                 usage=completion.usage,
                 duration_ms=round((monotonic() - began) * 1000, 3),
             )
             this.turns.append(turn)
-            if completion.is_cut:
+            if completion.is_truncated:
                 raise ReplyTruncated
-            for number, wish in enumerate(said.wishes):
+            for number, wish in enumerate(said.tool_calls):
                 wish.id = wish.id or f"call_{len(self.messages)}_{number}"
             self.messages.append(said)
-            if not said.wishes:
+            if not said.tool_calls:
                 this.answer = turn.text
                 break
-            for wish in said.wishes:
+            for wish in said.tool_calls:
                 use = await toolbox.use(wish, turn.calls)
                 self.messages.append(ToolMessage(wish.id, use.result, use.is_error))
         return this

@@ -50,7 +50,7 @@ class CliAgent:
     async def close(self) -> None:
         self._gateway.revoke()
         try:
-            await self._gateway.settle(0)
+            await self._gateway.drain(0)
             await self._door.close()
         finally:
             if self._booth:
@@ -67,14 +67,14 @@ class CliAgent:
         self.transcript.alterations += witness.alterations
         self._raise_what_went_wrong(this, process, has_ended)
         main = [
-            each for each in witness.passages if each.shown.tools
+            each for each in witness.passages if each.model_input.tools
         ] or witness.passages  # others may name a chat
-        if (last := main[-1].completion) and last.is_cut:
+        if (last := main[-1].completion) and last.is_truncated:
             raise ReplyTruncated
         if not self._is_out_of_turns.is_set():
-            if last is None or last.said.wishes:
+            if last is None or last.message.tool_calls:
                 raise self._trouble("ended before its model had answered", process)
-            this.answer = self._redactor.text(last.said.text)
+            this.answer = self._redactor.text(last.message.text)
         return this
 
     async def _prepare(self) -> AgentSandbox:
@@ -123,7 +123,7 @@ class CliAgent:
             )
             if has_ended := helper.process.exited.done():
                 await helper.process.drain()
-                await self._gateway.settle(2)
+                await self._gateway.drain(2)
         finally:
             for wait in waits:
                 wait.cancel()

@@ -26,7 +26,7 @@ class AgentError(Exception):
 
 class ProxiedServers(Struct, kw_only=True):
     links: Mapping[str, SessionHandle]
-    stand_in: ToolInterceptor
+    interceptor: ToolInterceptor
     timeout: float | None
 
     def shown(self) -> dict[str, list[JsonObject]]:
@@ -34,7 +34,7 @@ class ProxiedServers(Struct, kw_only=True):
             name: [
                 seen
                 for tool in link.catalog.items(ListKind.TOOLS)
-                if (seen := self.stand_in.shown(name, tool))
+                if (seen := self.interceptor.shown(name, tool))
             ]
             for name, link in self.links.items()
         }
@@ -60,7 +60,7 @@ async def proxy_session(
         TranscriptBuilder(aliases, redactor), [], {alias: door.url_of(alias) for alias in aliases.values()}
     )
     for name, link in servers.links.items():
-        met.relays.append(relay := Relay(link, name, servers.stand_in, servers.timeout))
+        met.relays.append(relay := Relay(link, name, servers.interceptor, servers.timeout))
         relay.on_call = partial(met.witness.note_call, name)
         door.face(aliases[name]).serve(relay)
     try:

@@ -36,14 +36,14 @@ class Toolbox:
     def __init__(
         self,
         sources: Mapping[str, ToolProvider],
-        stand_in: ToolInterceptor,
+        interceptor: ToolInterceptor,
         redactor: Redactor,
         schemas: SchemaCache,
         prefixed: bool,
     ) -> None:
         self._sources = sources
-        self._stand_in = stand_in
-        self.overrides = stand_in.stand
+        self._interceptor = interceptor
+        self.overrides = interceptor.overrides
         self._redactor = redactor
         self._schemas = schemas
         self._prefixed = prefixed
@@ -55,7 +55,7 @@ class Toolbox:
             (server, ListKind.TOOLS.name_of(tool), seen)
             for server, source in sources.items()
             for tool in source.tools
-            if (seen := stand_in.shown(server, tool))
+            if (seen := interceptor.shown(server, tool))
         ]
         listed = (
             (server, ListKind.TOOLS.name_of(tool))
@@ -131,7 +131,7 @@ class Toolbox:
         source, began = self._sources[use.server], monotonic()
         schema = self._schemas.get(as_object(tool.get("inputSchema")), source.revision)
         use.violation = None if schema.problem else schema.violation(use.arguments)
-        if intercepted := self._stand_in.intercept(use.server, tool):
+        if intercepted := self._interceptor.intercept(use.server, tool):
             use.fate, result = intercepted
         else:
             exchange = await source.call(use.name, arguments)

@@ -47,7 +47,7 @@ class TranscriptBuilder:
         if not self.passages:
             return [Turn(calls=[self._use(server, call) for _, server, call in self._calls])]
         self.alterations += self._altered_tools(tools)
-        results = {id: text for passage in self.passages for id, text in passage.shown.results.items()}
+        results = {id: text for passage in self.passages for id, text in passage.model_input.results.items()}
         return [self._turn(index, passage, results, tools) for index, passage in enumerate(self.passages)]
 
     def _turn(
@@ -61,8 +61,8 @@ class TranscriptBuilder:
         turn = Turn(
             duration_ms=round(passage.seconds * 1000, 3), usage=completion.usage if completion else None
         )
-        turn.text = redact.text(completion.said.text) if completion else ""
-        wishes = list(completion.said.wishes) if completion else []
+        turn.text = redact.text(completion.message.text) if completion else ""
+        wishes = list(completion.message.tool_calls) if completion else []
         for _, server, call in (each for each in self._calls if each[0] == index):
             turn.calls.append(self._use(server, call))
             ids = [as_object(call.params.get("_meta")).get(key) for key in _CALL_IDS]
@@ -80,7 +80,7 @@ class TranscriptBuilder:
             )
             use.result = redact.text(clip(results.get(wish.id, ""), _LONGEST_HARNESS_RESULT))
             is_bare = any(tool.get("name") == wish.name for listed in tools.values() for tool in listed)
-            if not wish.name.startswith("mcp__") and (wish.name in passage.shown.tools or not is_bare):
+            if not wish.name.startswith("mcp__") and (wish.name in passage.model_input.tools or not is_bare):
                 turn.harness_calls.append(use)
                 continue
             named = (
@@ -121,12 +121,14 @@ class TranscriptBuilder:
         return offered == whole or (len(whole) > len(offered) >= 60 and offered[:48] == whole[:48])
 
     def _altered_tools(self, tools: Mapping[str, list[JsonObject]]) -> Iterator[ClientAlteration]:
-        offered = {name: tool for passage in self.passages for name, tool in passage.shown.tools.items()}
+        offered = {
+            name: tool for passage in self.passages for name, tool in passage.model_input.tools.items()
+        }
         # A tool that waits behind a search is only named, in a note to the model.
         mentioned: dict[str, JsonObject] = {
             name.decode(): {} for name in re.findall(rb"mcp__[\w-]+", self.passages[0].raw)
         } | offered
-        is_lazy = not self.passages[0].shown.tools or any(name in offered for name in _OFFERS_LATER)
+        is_lazy = not self.passages[0].model_input.tools or any(name in offered for name in _OFFERS_LATER)
         for server, listed in tools.items():
             for tool in listed:
                 name, description = ListKind.TOOLS.name_of(tool), as_text(tool.get("description")).strip()

@@ -26,7 +26,7 @@ _MAX_CHANGES_PER_RESPONSE = 5
 _NOT_COMPARED = ("initialize", "server/discover", "tools/list", "subscriptions/listen")
 
 
-def answers(trial: StoredTrial) -> list[tuple[JsonObject, JsonObject | None]]:
+def exchanges_of(trial: StoredTrial) -> list[tuple[JsonObject, JsonObject | None]]:
     """Returns each request that the test made, with its response."""
     messages = [
         (direction, as_object(parsed(raw.decode(errors="replace"))))
@@ -66,7 +66,7 @@ def comparable(response: JsonObject | None) -> Any:
     return result
 
 
-def ran_in(run: StoredRun) -> dict[str, StoredTrial]:
+def trials_that_ran(run: StoredRun) -> dict[str, StoredTrial]:
     return {trial.result.case: trial for trial in run.trials if trial.result.verdict is not Verdict.SKIPPED}
 
 
@@ -79,7 +79,7 @@ def run_changes(old: StoredRun, new: StoredRun) -> Iterator[Change]:
         )
     if old.tools and new.tools:
         yield from list_changes(ListKind.TOOLS, old.tools, new.tools)
-    old_trials, new_trials = ran_in(old), ran_in(new)
+    old_trials, new_trials = trials_that_ran(old), trials_that_ran(new)
     for name in old_trials | new_trials:
         change = partial(Change, what="test", subject=name)
         if name not in old_trials or name not in new_trials:
@@ -93,7 +93,7 @@ def run_changes(old: StoredRun, new: StoredRun) -> Iterator[Change]:
                 breaking=before is Verdict.PASSED, message=f"its verdict went from {before} to {after}"
             )
         for (request, old_response), (new_request, new_response) in zip(
-            answers(old_trials[name]), answers(new_trials[name]), strict=False
+            exchanges_of(old_trials[name]), exchanges_of(new_trials[name]), strict=False
         ):
             label, new_label = _request_label(request), _request_label(new_request)
             if label != new_label:

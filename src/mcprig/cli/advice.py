@@ -130,10 +130,11 @@ def tune(words: tuple[str, ...], **flags: Any) -> int:
       mcprig tune evals.rig.yaml --runs 3 --max-cost 2
     """
     from mcprig.actions.evals.tune import Tuner
-    from mcprig.actions.run import PreparedRun, RunOptions
+    from mcprig.actions.run import PreparedRun
     from mcprig.cli.reporting import tell
     from mcprig.cli.running import run_action
     from mcprig.planning.selection import TestSelection
+    from mcprig.planning.spec_run import RunOptions
     from mcprig.report.evals import show_tuning
 
     options = RunOptions(

@@ -49,7 +49,7 @@ def diff(words: tuple[str, ...], **flags: Any) -> int:
     from mcprig.cli.running import run_action
     from mcprig.planning.servers import name_server
     from mcprig.report.as_json import write_json
-    from mcprig.report.changes import show_difference
+    from mcprig.report.changes import show_diff_result
     from mcprig.report.console import Console
 
     live = optional_server_from(flags, tuple(filter(is_url, words[1:])))
@@ -69,5 +69,5 @@ def diff(words: tuple[str, ...], **flags: Any) -> int:
     if flags["as_json"]:
         write_json(difference, sys.stdout.buffer)
     else:
-        show_difference(Console(sys.stdout), difference)
+        show_diff_result(Console(sys.stdout), difference)
     return ExitCode.of(difference.verdict, difference.interrupted)

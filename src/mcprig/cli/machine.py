@@ -44,6 +44,6 @@ def doctor(as_json: bool) -> None:
     """
     from mcprig.actions.doctor import doctor as action
     from mcprig.cli.reporting import tell
-    from mcprig.report.doctor import show_checkup
+    from mcprig.report.doctor import show_doctor_report
 
-    tell(action(), as_json, show_checkup)
+    tell(action(), as_json, show_doctor_report)

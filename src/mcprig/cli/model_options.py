@@ -105,7 +105,7 @@ def eval_options_from(flags: Flags) -> EvalOptions:
         agents=listed(flags.get("agents")),
         sandboxes_agents=not flags.get("no_sandbox"),
         are_off=flags.get("no_evals", False),
-        tape=RecordMode.RECORD
+        record_mode=RecordMode.RECORD
         if flags.get("record")
         else RecordMode.REPLAY
         if flags.get("replay")

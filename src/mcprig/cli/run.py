@@ -105,12 +105,13 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
       mcprig run mcprig.yaml http://127.0.0.1:8000/mcp
     """
     from mcprig.actions.history import unfinished_run
-    from mcprig.actions.run import PreparedRun, RunOptions
+    from mcprig.actions.run import PreparedRun
     from mcprig.cli.manual_prompt import TerminalOperator
     from mcprig.cli.reporting import deliver, refuse_unwritable
     from mcprig.cli.running import run_action
     from mcprig.drafting.references import VariableReferences
     from mcprig.planning.selection import TestSelection
+    from mcprig.planning.spec_run import RunOptions
 
     if flags["watch"] and flags["as_json"]:
         raise UsageError("--json prints one document, so it cannot go with --watch")
@@ -129,7 +130,7 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
         settings=settings_from_flags(flags),
         evals=eval_options_from(flags),
         resumes=resumes,
-        person=TerminalOperator(),
+        operator=TerminalOperator(),
         is_for_others=bool(flags["temporal"]),
         **{
             name: flags[name]

@@ -102,10 +102,10 @@ def run(spec: str, **flags: Any) -> int:
       mcprig workbench run spec.yaml --json
     """
     from mcprig.actions.compat.workbench import WorkbenchRun
-    from mcprig.actions.run import RunOptions
     from mcprig.cli.reporting import print_json, refuse_unwritable
     from mcprig.cli.running import run_action
     from mcprig.planning.selection import TestSelection
+    from mcprig.planning.spec_run import RunOptions
     from mcprig.report.console import Console
     from mcprig.report.findings import show_findings
     from mcprig.report.html import html

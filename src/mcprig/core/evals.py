@@ -89,7 +89,7 @@ class EvalSettings(Struct, frozen=True, kw_only=True):
     """What the tests of one file share."""
 
     agent: AgentSettings = AgentSettings()
-    stand: ToolOverrides = ToolOverrides()
+    overrides: ToolOverrides = ToolOverrides()
     judge: str | None = None  # None: the agent's model
     threshold: float = THRESHOLD
     recordings: str = ""  # the folder
@@ -134,4 +134,4 @@ class EvalOptions(Struct, frozen=True, kw_only=True):
     max_total_tokens: int | None = None
     concurrency: int = 4
     seed: int = 0
-    tape: RecordMode = RecordMode.OFF
+    record_mode: RecordMode = RecordMode.OFF

@@ -80,7 +80,7 @@ class TestCase(Struct, kw_only=True, tag="test", gc=False):
     has_judge: bool = False
     has_app: bool = False
     agent: AgentSettings | None = None  # where it differs from the file's
-    stand: ToolOverrides | None = None
+    overrides: ToolOverrides | None = None
     is_anonymous: bool = False  # its steps are sent with no credentials
     needs_sandbox: bool = False
     services: Sequence[Service] = ()
@@ -130,14 +130,14 @@ class SessionPlan(Struct, frozen=True, kw_only=True):
     offer: str | None = None  # the legacy revision to ask for, where any answer will do
     script: ClientScript = ClientScript()
     suite: SuiteConfig | None = None  # if its cases are tests
-    entrant: Variant | None = None  # if its one test has an agent
+    variant: Variant | None = None  # if its one test has an agent
     is_alone: bool = False  # nothing else may run beside it
     needs_sandbox: bool = False  # for its servers, which other sessions start without one
     log_level: str | None = None
     review_catalog: bool = False  # also apply the rules about what is listed
     only_if: tuple[EraCondition, ...] = ()
     defers_to: str | None = None  # the session that says whether a failure to open is news
-    exit_patience: float = 2.0  # for the server to exit by itself, at the end
+    exit_grace: float = 2.0  # for the server to exit by itself, at the end
 
     @property
     def tests(self) -> list[TestCase]:
@@ -165,7 +165,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     jobs: int = 4
     concurrency: int = 4  # of the sessions that have an agent
     seed: int = 0
-    tape: RecordMode = RecordMode.OFF
+    record_mode: RecordMode = RecordMode.OFF
     sandboxes_agents: bool = True
     min_pass: float | None = None
     command: str = "check"

@@ -24,11 +24,11 @@ class DraftTest(Struct, kw_only=True):
     expect: JsonObject = {}
     skip: str | None = None
     # The arguments whose values were made up. The test is skipped unless a call works.
-    guess: str | None = None
+    guessed_arguments: str | None = None
     is_negative: bool = False
-    is_harmless: bool = True
+    is_read_only: bool = True
     # These are filled in after the test has been tried.
-    refused_as: str | None = None
+    error_kind: str | None = None
     content_types: list[str] = []
     texts: list[str] = []
     suggested: list[str] = []  # texts that a model expects in the result
@@ -73,7 +73,7 @@ def _tool_drafts(name: str, tool: JsonObject, policy: ToolPolicy) -> Iterator[Dr
     arguments = placeholders if example is None else example
     step = {"call": name} | ({"with": arguments} if arguments else {})
     draft = DraftTest(
-        kind=ListKind.TOOLS, subject=name, name=f"{name} works", step=step, is_harmless=is_read_only(tool)
+        kind=ListKind.TOOLS, subject=name, name=f"{name} works", step=step, is_read_only=is_read_only(tool)
     )
     if refusal := policy.refusal(tool):
         draft.skip = f"{refusal}: check what it changes, then take this line out"
@@ -86,10 +86,10 @@ def _tool_drafts(name: str, tool: JsonObject, policy: ToolPolicy) -> Iterator[Dr
         for key, value in example.items()
         if _is_made_up(value, as_object(schema.source.get("properties")).get(key))
     ]:
-        draft.guess = ", ".join(guessed)
+        draft.guessed_arguments = ", ".join(guessed)
     yield draft
     # A tool that does not validate would act on wrong arguments, so only read-only ones get them.
-    if example is not None and not draft.skip and draft.is_harmless:
+    if example is not None and not draft.skip and draft.is_read_only:
         for description, invalid in invalid_variants(schema, example):
             label = description.replace('"', "")
             step = {"call": name} | ({"with": invalid} if invalid else {})
@@ -120,5 +120,5 @@ def _prompt_draft(name: str, prompt: JsonObject) -> DraftTest:
         subject=name,
         name=f"prompt {name} works",
         step=step,
-        guess=", ".join(arguments) or None,
+        guessed_arguments=", ".join(arguments) or None,
     )

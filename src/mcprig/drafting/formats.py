@@ -12,7 +12,11 @@ _SUGGESTED = "suggested by a model"
 
 
 def skip_reason(draft: DraftTest) -> str | None:
-    return draft.skip or (draft.guess and f"{TODO}: give a real value for {draft.guess}") or None
+    return (
+        draft.skip
+        or (draft.guessed_arguments and f"{TODO}: give a real value for {draft.guessed_arguments}")
+        or None
+    )
 
 
 def _unique(name: str, taken: set[str]) -> str:
@@ -75,7 +79,7 @@ def _act(draft: DraftTest) -> JsonObject:
 
 def _assertions(draft: DraftTest) -> list[JsonObject]:
     if draft.is_negative:  # Workbench needs the kind of error, which only a real call reveals
-        kind = {"tool": "executionError", "protocol": "protocolError"}.get(draft.refused_as or "")
+        kind = {"tool": "executionError", "protocol": "protocolError"}.get(draft.error_kind or "")
         return [{"kind": kind, "equals": True}] if kind else []
     assertions: list[JsonObject] = [{"kind": "status", "equals": "success"}]
     if draft.subject is None:

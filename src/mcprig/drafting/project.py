@@ -14,13 +14,13 @@ _ENTRY_POINTS = ("server.py", "main.py", "server.js", "index.js")
 
 class Project(Struct, kw_only=True):
     command: tuple[str, ...] = ()
-    said_by: str = ""
+    source_file: str = ""
     runtime: str | None = None  # node, bun, uv or python
-    preparation: list[str] = []  # shell commands, for a fresh checkout
-    lacks: str | None = None  # a missing file that those commands would create
+    setup_commands: list[str] = []  # shell commands, for a fresh checkout
+    missing_file: str | None = None  # a missing file that those commands would create
 
 
-def project_here() -> Project:
+def detect_project() -> Project:
     """Prefers the manifest that names a command, since a Python project may also have a package.json."""
     readers = {"package.json": _node_project, "pyproject.toml": _python_project}
     candidates = [read() for name, read in readers.items() if Path(name).is_file()]
@@ -29,10 +29,13 @@ def project_here() -> Project:
         script := next((name for name in _ENTRY_POINTS if Path(name).is_file()), None)
     ):
         is_python = script.endswith(".py")
-        project.command, project.said_by = (*(_python_command() if is_python else ("node",)), script), script
+        project.command, project.source_file = (
+            (*(_python_command() if is_python else ("node",)), script),
+            script,
+        )
         project.runtime = project.runtime or ("python" if is_python else "node")
     if project.runtime == "python" and Path("requirements.txt").is_file():
-        project.preparation = ["pip install -r requirements.txt", *project.preparation]
+        project.setup_commands = ["pip install -r requirements.txt", *project.setup_commands]
     return project
 
 
@@ -55,14 +58,18 @@ def _node_project() -> Project:
     )
     return Project(
         command=(*runner, entry) if entry else (),
-        said_by="package.json",
+        source_file="package.json",
         runtime="bun" if manager == "bun" else "node",
-        preparation=[
+        setup_commands=[
             *(["corepack enable"] if manager in ("pnpm", "yarn") else ()),
             install,
             *([f"{manager} run build"] if "build" in scripts else ()),
         ],
-        lacks="node_modules" if needs_packages else entry if entry and not Path(entry).is_file() else None,
+        missing_file="node_modules"
+        if needs_packages
+        else entry
+        if entry and not Path(entry).is_file()
+        else None,
     )
 
 
@@ -72,9 +79,9 @@ def _python_project() -> Project:
     has_uv = Path("uv.lock").is_file()
     return Project(
         command=(*(("uv", "run") if has_uv else ()), scripts[0]) if scripts else (),
-        said_by="pyproject.toml",
+        source_file="pyproject.toml",
         runtime="uv" if has_uv else "python",
-        preparation=["uv sync" if has_uv else "pip install ."],
+        setup_commands=["uv sync" if has_uv else "pip install ."],
     )
 
 

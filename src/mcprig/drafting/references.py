@@ -26,7 +26,7 @@ from mcprig.core.target import ServerFlags
 from mcprig.core.templates import ENV, escaped, fill, references
 from mcprig.specs.files import is_path
 
-REFERRING_FIELDS = ("env", "input", "header", "command", "url", "proxy", "token_url")  # of a `ServerFlags`
+TEMPLATED_FIELDS = ("env", "input", "header", "command", "url", "proxy", "token_url")  # of a `ServerFlags`
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token) +(?=\S)")
 
 
@@ -39,7 +39,7 @@ class VariableReferences:
         self._folder = folder
         self.values: dict[str, str] = {}  # the value of each variable that has been referred to
 
-    def in_naming(self, flags: ServerFlags) -> ServerFlags:
+    def in_flags(self, flags: ServerFlags) -> ServerFlags:
         def setting(text: str, is_variable: bool) -> str:
             name, _, value = text.partition("=")
             return f"{name}={self.for_value(name, value, is_variable)}"
@@ -49,7 +49,7 @@ class VariableReferences:
             return f"{name}: {self.for_value(name, value)}"
 
         def in_url(url: str | None) -> str | None:
-            return url and self.in_words([escaped(url)])[0]
+            return url and self.in_argv([escaped(url)])[0]
 
         inherited = [each for each in flags.env if "=" not in each] + [
             flags.bearer_env,
@@ -63,7 +63,7 @@ class VariableReferences:
             ),
             input=tuple(setting(each, False) for each in flags.input),
             header=tuple(map(header, flags.header)),
-            command=tuple(self.in_words(escaped(list(flags.command)))),
+            command=tuple(self.in_argv(escaped(list(flags.command)))),
             url=in_url(flags.url),
             proxy=in_url(flags.proxy),
             token_url=in_url(flags.token_url),
@@ -71,9 +71,9 @@ class VariableReferences:
 
     def in_command_line(self, argv: Sequence[str], flags: ServerFlags) -> list[str]:
         """`argv` is a whole mcprig command line, and `flags` holds the server options parsed from it."""
-        templated = self.in_naming(flags)
+        templated = self.in_flags(flags)
         replacements: dict[str, str] = {}
-        for field in REFERRING_FIELDS:
+        for field in TEMPLATED_FIELDS:
             before, after = getattr(flags, field), getattr(templated, field)
             pairs = zip(before, after, strict=True) if isinstance(before, tuple) else [(before, after)]
             replacements |= {old: new for old, new in pairs if field != "env" or "=" in old}
@@ -102,10 +102,10 @@ class VariableReferences:
     def in_value(self, name: str, template: str, is_variable: bool = False) -> str:
         """Like `for_value`, for a value that may already refer to variables."""
         if any(references(template)):
-            return self.in_words([template])[0]
+            return self.in_argv([template])[0]
         return self.for_value(name, fill(template, str), is_variable)
 
-    def in_words(self, argv: Sequence[str]) -> list[str]:
+    def in_argv(self, argv: Sequence[str]) -> list[str]:
         """Replaces secrets in a command's arguments. A short password is replaced only where it is one."""
         known = {value: name for value, name in self._credentials.items() if len(value) >= UNMISTAKABLE}
         templated = []
@@ -171,12 +171,12 @@ def reference_to(variable: str) -> str:
     return f"${{{ENV}{variable}}}"
 
 
-def request_to_set(variables: Sequence[str]) -> str | None:
+def unset_variables_warning(variables: Sequence[str]) -> str | None:
     names = ", ".join(variables)
     return f"the spec refers to values by name, so set {names} before a run" if names else None
 
 
-def for_a_shell(template: str) -> str:
+def as_shell_word(template: str) -> str:
     """Returns the template as one shell word, with a shell variable for each reference."""
     pieces = re.split(r"(?<!\$)\$\{env:(\w+)\}", template)
     literal, variables = [fill(piece, lambda name: f"${{{name}}}") for piece in pieces[::2]], pieces[1::2]

@@ -9,14 +9,14 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.secrets import MASK
 from mcprig.core.target import Command, Endpoint, Server, ServerFlags
 from mcprig.core.templates import escaped, fill
-from mcprig.drafting.references import VariableReferences, reference_to, request_to_set
+from mcprig.drafting.references import VariableReferences, reference_to, unset_variables_warning
 
 
 class ServerEntryWriter:
     def __init__(self, flags: ServerFlags, server: Server, folder: Path) -> None:
         self._flags, self._server, self._folder = flags, server, folder
         self.references = VariableReferences(server.secrets, flags.cwd)
-        self._templated_flags = self.references.in_naming(flags)
+        self._templated_flags = self.references.in_flags(flags)
         self.warnings: list[str] = []
 
     def native(self, protocol: str | None) -> str | JsonObject:
@@ -46,7 +46,7 @@ class ServerEntryWriter:
         if len(flags.env_file) > 1:
             self._warn("a spec takes one env file, so it names only the last")
         kept = {key: value for key, value in entry.items() if value and (key, value) != ("cwd", ".")}
-        self.ask_for_variables(kept)
+        self.warn_of_unset_variables(kept)
         only = next(iter(kept.values()))
         return only if kept.keys() in ({"command"}, {"url"}) and isinstance(only, str) else kept
 
@@ -86,11 +86,11 @@ class ServerEntryWriter:
             self._warn_of_unset(references.unset(list(map(reference_to, withheld.values()))))
         return {key: value for key, value in entry.items() if value}
 
-    def ask_for_variables(self, document: object) -> None:
+    def warn_of_unset_variables(self, document: object) -> None:
         self._warn_of_unset(self.references.unset(document))
 
     def _warn_of_unset(self, names: list[str]) -> None:
-        if warning := request_to_set(names):
+        if warning := unset_variables_warning(names):
             self._warn(warning)
 
     def _auth(self) -> JsonObject:
@@ -110,7 +110,7 @@ class ServerEntryWriter:
         return str(escaped(Path(os.path.relpath(Path(path).absolute(), self._folder.absolute())).as_posix()))
 
     def _masked(self, references: VariableReferences, argv: list[str]) -> list[str]:
-        masked: list[str] = fill(references.in_words(escaped(argv)), lambda _: MASK)
+        masked: list[str] = fill(references.in_argv(escaped(argv)), lambda _: MASK)
         for argument in masked:
             if argument not in argv:
                 self._warn(f"TODO: a secret was left out of the server's command or URL: {argument}")

@@ -51,7 +51,7 @@ class StableExpectations:
         readable = (value for value, name in server.secrets.items() if isinstance(name, ReadableValueName))
         return cls([*(each for each in folders if len(each) > 1 and Path(each).is_absolute()), *readable])
 
-    def of_one(self, observed: Observed) -> JsonObject:
+    def for_result(self, observed: Observed) -> JsonObject:
         """Returns the expectation for a single result, which may be an error."""
         if observed.error or observed.is_tool_error:
             return {"error": {"kind": "protocol" if observed.error else "tool"}}

@@ -24,7 +24,7 @@ def workflow_for(
     env = {"MCPRIG_SOURCE": json.dumps(source) if source else "git+${{ vars.MCPRIG_GIT_URL }}"}
     env |= {name: f"${{{{ secrets.{name} }}}}" for name in variables}
     install = 'uv tool install "$MCPRIG_SOURCE"'  # uvx would put its own Python in front of the project's
-    commands = [*project.preparation, *(_SANDBOX_SETUP if has_sandbox else ()), install]
+    commands = [*project.setup_commands, *(_SANDBOX_SETUP if has_sandbox else ()), install]
     commands += [f"mcprig check {check_arguments}", "mcprig run"]
     steps = ["uses: actions/checkout@v4", "uses: astral-sh/setup-uv@v6"]
     steps += _SETUP_STEPS.get(project.runtime or "", ())

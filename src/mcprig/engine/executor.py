@@ -63,9 +63,9 @@ async def execute(
 
 
 async def _run_locally(run: RunContext, sessions: list[SessionPlan]) -> bool:
-    scripted = (_run_session(run, session) for session in sessions if not session.entrant)
+    scripted = (_run_session(run, session) for session in sessions if not session.variant)
     finished = await run_until_stopped(scripted, run.stop)
-    if finished and (with_agents := [session for session in sessions if session.entrant]):
+    if finished and (with_agents := [session for session in sessions if session.variant]):
         from mcprig.engine.matrix import run_matrix
 
         return await run_until_stopped([run_matrix(run, with_agents)], run.stop)

@@ -59,7 +59,7 @@ class ProbeRunner:
                     return
             await run.concurrency.acquire(self._slot)
             await self._run_cases()
-            await self._session.close(plan.exit_patience)
+            await self._session.close(plan.exit_grace)
         except SessionNotNeeded:
             pass
         finally:

@@ -9,7 +9,7 @@ from mcprig.core.plan import FuzzCase, PlannedCase, ProbeCase, RequestCase
 from mcprig.core.protocol import SUBJECT_PARAM, VERBS
 from mcprig.core.target import TransportKind
 from mcprig.probes import PROBES, NotApplicable, ProbeContext, ProbeTrial
-from mcprig.schemas.arguments import typed
+from mcprig.schemas.arguments import parse_arguments
 from mcprig.wire.errors import NoAnswer
 
 
@@ -50,7 +50,7 @@ async def _request(case: RequestCase, context: ProbeContext) -> None:
             raise NoAnswer(page)
     if kind is ListKind.TOOLS:
         tool = client.catalog.named(kind).get(case.subject, {})
-        params["arguments"] = case.arguments | typed(case.words, as_object(tool.get("inputSchema")))
+        params["arguments"] = case.arguments | parse_arguments(case.words, as_object(tool.get("inputSchema")))
     elif kind:
         params["arguments"] = case.arguments | case.words
     await client.exchange(case.method, params)

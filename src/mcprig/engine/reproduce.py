@@ -44,16 +44,16 @@ def command_for_probe(
 def command_for_test(plan: Plan, session: SessionPlan, case: str) -> str:
     words = ["run", case, *_flag("--protocol", session.revision), *_limit_flags(plan.settings.limits)]
     words += plan.settings.tools.flags()
-    if session.entrant:
+    if session.variant:
         words += [
             *_flag(
                 "--models",
-                None if session.entrant.model in (NO_MODEL, UNKNOWN_MODEL) else session.entrant.model,
+                None if session.variant.model in (NO_MODEL, UNKNOWN_MODEL) else session.variant.model,
             ),
-            *_flag("--agents", None if session.entrant.agent == BUILTIN else session.entrant.agent),
+            *_flag("--agents", None if session.variant.agent == BUILTIN else session.variant.agent),
             *(() if plan.sandboxes_agents else ("--no-sandbox",)),
         ]
-        words += ["--replay"] if plan.tape is RecordMode.REPLAY else []
+        words += ["--replay"] if plan.record_mode is RecordMode.REPLAY else []
     return f"mcprig {shlex.join(words)} {plan.rerun_words}".rstrip()
 
 

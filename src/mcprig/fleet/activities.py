@@ -50,10 +50,10 @@ class WorkerJob:
         self._order, self._prepared = order, order.prepared(is_for_others=False)
         self._ledger, self._surveyed = client.get_workflow_handle(budget_workflow_id(part.job)), set[str]()
         budget = SharedBudget(self._ledger, order.evals.max_cost, order.evals.max_total_tokens)
-        self.roster = self._prepared.cast.roster(budget) if self._prepared.cast else None
-        for label, model in self.roster.models.items() if self.roster else ():
+        self.model_pool = self._prepared.models.model_pool(budget) if self._prepared.models else None
+        for label, model in self.model_pool.models.items() if self.model_pool else ():
             if rate := model.access.requests_per_minute:
-                model.among_others = SharedRateLimit(self._ledger, f"model {label}", 60 / rate).wait
+                model.wait_for_fleet = SharedRateLimit(self._ledger, f"model {label}", 60 / rate).wait
 
     def run_for(
         self, part: SessionRef, emit: Listener, browser: SharedBrowser
@@ -62,7 +62,7 @@ class WorkerJob:
         session = prepared.plan.sessions[self._order.sessions[part.position]]
         # A baseline that was written here would be on this machine alone.
         plan = structs.replace(prepared.plan, sessions=(session,), snapshots=SnapshotMode.COMPARE)
-        run = RunContext(plan, prepared.servers, locate=prepared.locate, models=self.roster)
+        run = RunContext(plan, prepared.servers, locate=prepared.locate, models=self.model_pool)
         run.id, run.emit = self._order.run, emit
         run.browser, run.listed_for_coverage, run.defers_judging = browser, self._surveyed, True
         if plan.settings.tools.rate:
@@ -168,8 +168,8 @@ class Activities:
         for name, job in list(self._jobs.items()):
             if not job.users and monotonic() - job.last_used >= idle_for:
                 del self._jobs[name]
-                if job.roster:
-                    await job.roster.close()
+                if job.model_pool:
+                    await job.model_pool.close()
 
 
 async def _judge(run: RunContext, session: SessionPlan, trial: StoredTrial) -> None:

@@ -128,7 +128,7 @@ class SharedBudget(Budget):
     def is_needed_for(self, access: ModelAccess) -> bool:
         return super().is_needed_for(access) or bool(access.concurrency)
 
-    async def hold(self, worst: Usage, access: ModelAccess) -> ReservationStatus:
+    async def try_reserve(self, worst: Usage, access: ModelAccess) -> ReservationStatus:
         name = self._ids.setdefault(id(worst), uuid.uuid4().hex)
         wanted = Reservation(
             name,

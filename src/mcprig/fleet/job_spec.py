@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct, structs, to_builtins
 
-from mcprig.actions.run import PreparedRun, RunOptions
+from mcprig.actions.run import PreparedRun
 from mcprig.agents.naming import cli_named
 from mcprig.core.credentials import literal_secrets
 from mcprig.core.errors import UsageError
@@ -21,6 +21,7 @@ from mcprig.fleet.artifact_store import ArtifactStore
 from mcprig.fleet.workflows import PLAIN, Phase
 from mcprig.models.providers import detected_model
 from mcprig.planning.servers import name_server
+from mcprig.planning.spec_run import RunOptions
 from mcprig.specs.files import read_text
 from mcprig.specs.source import SpecSource
 
@@ -112,11 +113,11 @@ def phase_of(session: SessionPlan) -> Phase:
     """Two workers on one machine would want the same ports for a file's services."""
     if session.is_alone or (session.suite and session.suite.services):
         return Phase.ALONE
-    return Phase.TOGETHER if session.entrant else Phase.SCRIPTED
+    return Phase.TOGETHER if session.variant else Phase.SCRIPTED
 
 
 def need_of(session: SessionPlan) -> str:
-    agent = session.entrant.agent if session.entrant else None
+    agent = session.variant.agent if session.variant else None
     if agent and (cli := cli_named(agent)):
         return cli.folder.name
     return (
@@ -140,7 +141,7 @@ def _spells_out_a_value(naming: ServerFlags | None) -> bool:
         return False
     spelt_out = tuple(each for each in naming.env if "=" in each)
     references = VariableReferences({}, naming.cwd)
-    references.in_naming(structs.replace(naming, env=spelt_out, bearer_env=None, client_secret_env=None))
+    references.in_flags(structs.replace(naming, env=spelt_out, bearer_env=None, client_secret_env=None))
     return bool(references.values)
 
 
@@ -155,9 +156,9 @@ def _text_if_harmless(path: Path) -> str | None:
 
 def _refuse_what_needs_one_machine(prepared: PreparedRun) -> None:
     options, plan = prepared.options, prepared.plan
-    if options.update_snapshots or plan.tape is RecordMode.RECORD or options.shard:
+    if options.update_snapshots or plan.record_mode is RecordMode.RECORD or options.shard:
         raise UsageError("--temporal cannot go with --update-snapshots, --record or --shard")
-    if any(session.entrant and session.entrant.agent == MANUAL for session in plan.sessions):
+    if any(session.variant and session.variant.agent == MANUAL for session in plan.sessions):
         raise UsageError("the agent `manual` needs a person, and a worker has none")
-    if prepared.cast and NO_MODEL in prepared.cast.accesses:
+    if prepared.models and NO_MODEL in prepared.models.accesses:
         raise UsageError("name the models, with --models or under `matrix`: each worker might detect another")

@@ -34,7 +34,7 @@ from mcprig.fleet.workflows import (
     queue_for,
 )
 from mcprig.store.attachments import files_of
-from mcprig.store.history import UNAVAILABLE, History, reading_history
+from mcprig.store.history import STORAGE_ERRORS, History, reading_history
 from mcprig.store.records import JobAddress, RunHeader, outline_of
 
 
@@ -148,7 +148,7 @@ def _store_at(given: str | None) -> str:
 
 
 def _has_caps(prepared: PreparedRun) -> bool:
-    evals, accesses = prepared.options.evals, prepared.cast.accesses.values() if prepared.cast else ()
+    evals, accesses = prepared.options.evals, prepared.models.accesses.values() if prepared.models else ()
     is_capped = evals.max_cost is not None or evals.max_total_tokens or prepared.plan.settings.tools.rate
     return bool(is_capped or any(each.requests_per_minute or each.concurrency for each in accesses))
 
@@ -167,7 +167,7 @@ def _note(prepared: PreparedRun, run: str, job: JobAddress) -> None:
         job=job,
     )
     with (
-        suppress(*UNAVAILABLE),
+        suppress(*STORAGE_ERRORS),
         closing(History()) as history,
     ):  # the run itself says so, if it cannot be kept
         history.begin(header, outline_of(plan, redactor))

@@ -49,7 +49,7 @@ class FuzzCall(Struct, eq=False, kw_only=True):
         for path, seen in self.borrowed.items():
             if seen.place is not None and (now := value_at(seen.source.data, seen.place)) is not UNSET:
                 arguments = replaced(arguments, path, now)
-        return self.mistake.made_in(arguments) if self.mistake else arguments
+        return self.mistake.apply_to(arguments) if self.mistake else arguments
 
 
 def with_sources(calls: Iterable[FuzzCall]) -> list[FuzzCall]:

@@ -14,7 +14,7 @@ from mcprig.fuzz.inputs import InputGenerator
 from mcprig.fuzz.search import ToolFuzzer
 from mcprig.fuzz.seen_values import SeenValues
 from mcprig.probes import GradedOutcome, NotApplicable, ProbeContext, ProbeTrial
-from mcprig.schemas.values import ValueMaker, unservable
+from mcprig.schemas.values import ValueMaker, why_no_arguments
 
 _SECONDS_PER_TOOL = 20.0  # with no --max-time, so that one slow tool does not take an hour
 _WARM_UP_TRIES = 8
@@ -61,7 +61,7 @@ class ServerFuzzer:
             return refusal
         if as_object(tool.get("execution")).get("taskSupport") == "required":
             return "it runs only as a task"
-        if problem := unservable(schema := self._context.input_schema(tool)):
+        if problem := why_no_arguments(schema := self._context.input_schema(tool)):
             return problem
         inputs = InputGenerator(name, ValueMaker(schema), self._sightings, self._case.seed)
         if not inputs.is_possible:

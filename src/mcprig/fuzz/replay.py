@@ -23,7 +23,7 @@ def steps_of(case: FailingCase) -> list[JsonObject]:
                 name = f"value{sum(map(len, saves.values())) + 1}"
                 saves[seen.source][name] = json_path(seen.place)
                 arguments = replaced(arguments, path, f"${{{name}}}")
-        arguments = call.mistake.made_in(arguments) if call.mistake else arguments
+        arguments = call.mistake.apply_to(arguments) if call.mistake else arguments
         expect = escaped(_expectation(case)) if call is calls[-1] else _EITHER
         steps.append({"call": escaped(call.tool), "with": arguments, "save": saves[call], "expect": expect})
     if case.is_late:

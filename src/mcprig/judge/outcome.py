@@ -53,7 +53,7 @@ def _findings_of(question: JudgeQuestion, case: str, failure: ModelError | None 
         return rule.finding(message, question.subject, cause, line=question.line, **fields)
 
     if failure:
-        blame = Blame.EVIDENCE if failure.trouble is ModelErrorKind.STALE else None
+        blame = Blame.EVIDENCE if failure.kind is ModelErrorKind.STALE else None
         return [
             finding(_JUDGE_ANSWERS, f"the judge could not be asked: {failure}", blame=blame, fix=failure.fix)
         ]

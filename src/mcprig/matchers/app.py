@@ -58,7 +58,7 @@ def screenshot(wanted: bool | ScreenshotMatch, observed: Observed) -> Iterator[M
     wanted = ScreenshotMatch() if wanted is True else wanted
     assert observed.baselines is not None
     try:
-        found = difference(observed.baselines.exchange_picture(wanted.name, view.picture), view.picture)
+        found = difference(observed.baselines.picture_baseline_for(wanted.name, view.picture), view.picture)
     except BaselineUnusable as error:
         yield Mismatch(str(error), fix=WRITE)
         return

@@ -15,10 +15,10 @@ _LISTS = {kind.method: kind for kind in ListKind}
 
 
 class Baselines(Protocol):
-    def exchange(self, name: str | None, value: Any, *, bare: bool = False) -> tuple[Any, Any]:
+    def baseline_for(self, name: str | None, value: Any, *, bare: bool = False) -> tuple[Any, Any]:
         """The baseline to hold `value` against, and `value` as it would be stored."""
 
-    def exchange_picture(self, name: str | None, png: bytes) -> bytes:
+    def picture_baseline_for(self, name: str | None, png: bytes) -> bytes:
         """The baseline to hold `png` against."""
 
 

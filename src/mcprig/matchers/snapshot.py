@@ -39,7 +39,7 @@ def snapshot(wanted: bool | SnapshotMatch, observed: Observed) -> Iterator[Misma
     view = _masked_text(view, wanted.mask_text)
     assert observed.baselines is not None
     try:
-        baseline, actual = observed.baselines.exchange(wanted.name, view)
+        baseline, actual = observed.baselines.baseline_for(wanted.name, view)
     except BaselineUnusable as error:
         yield Mismatch(str(error), fix=WRITE)
         return

@@ -200,7 +200,7 @@ def _snapshot(assertion: JsonObject, call: AssertedCall) -> AssertionFailure | N
     assert baselines is not None
     try:
         kept = workbench_paths.without(call.observed.result, ignored)
-        baseline, actual = baselines.exchange(assertion.get("name"), kept, bare=True)
+        baseline, actual = baselines.baseline_for(assertion.get("name"), kept, bare=True)
     except BaselineUnusable as error:
         return AssertionFailure(f"{error}.{STRICTER}")
     lines = []

@@ -44,7 +44,7 @@ class Budget:
         )
         while not self.is_spent:
             worst_case.cost = cost_of(worst_case, access)
-            if (status := await self.hold(worst_case, access)) is ReservationStatus.HELD:
+            if (status := await self.try_reserve(worst_case, access)) is ReservationStatus.HELD:
                 return worst_case
             if status is ReservationStatus.LATER:
                 await self.until_freed()
@@ -58,7 +58,7 @@ class Budget:
     def is_needed_for(self, access: ModelAccess) -> bool:
         return self._max_cost is not None or self._max_tokens is not None
 
-    async def hold(self, worst_case: Usage, access: ModelAccess) -> ReservationStatus:
+    async def try_reserve(self, worst_case: Usage, access: ModelAccess) -> ReservationStatus:
         if self._fits(worst_case):
             self._reservations.append(worst_case)
             return ReservationStatus.HELD

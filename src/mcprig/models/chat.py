@@ -3,7 +3,7 @@
 from enum import StrEnum, auto
 from typing import Any, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.transcript import Screenshot, Usage
@@ -24,7 +24,7 @@ class ToolCallRequest(Struct):
 
 class AssistantMessage(Struct, tag="assistant", omit_defaults=True):
     text: str = ""
-    wishes: list[ToolCallRequest] = []
+    tool_calls: list[ToolCallRequest] = field(default_factory=list, name="wishes")  # as recordings have it
     native: Any = None  # the provider's own form, with reasoning and signatures, which it needs back
 
 
@@ -53,9 +53,9 @@ class ChatRequest(Struct, kw_only=True):
 
 
 class Completion(Struct, kw_only=True):
-    said: AssistantMessage
+    message: AssistantMessage
     usage: Usage | None = None
-    is_cut: bool = False  # truncated by the output limit, or by a content filter
+    is_truncated: bool = False  # truncated by the output limit, or by a content filter
 
 
 class ChatModel(Protocol):
@@ -76,7 +76,7 @@ class ModelErrorKind(StrEnum):
 class ModelError(Exception):
     def __init__(
         self,
-        trouble: ModelErrorKind,
+        kind: ModelErrorKind,
         message: str,
         fix: str,
         *,
@@ -84,7 +84,7 @@ class ModelError(Exception):
         tool: str | None = None,
     ) -> None:
         super().__init__(message)
-        self.trouble = trouble
+        self.kind = kind
         self.fix = fix
         self.retry_after = retry_after  # the seconds that the provider asks us to wait before a retry
         self.tool = tool

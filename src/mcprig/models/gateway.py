@@ -24,7 +24,7 @@ _FORWARDED_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
 class ModelExchange(Struct):
     """One request to the model."""
 
-    shown: ModelInput
+    model_input: ModelInput
     raw: bytes
     completion: Completion | None = None
     seconds: float = 0.0
@@ -71,7 +71,7 @@ class ModelGateway:
         # This summary only sizes the budget's reservation, and identifies a tool that the provider refuses.
         summary = ChatRequest(
             messages=[UserMessage(exchange.raw.decode(errors="replace"))],
-            tools=[ToolDefinition(name, "", {}) for name in exchange.shown.tools],
+            tools=[ToolDefinition(name, "", {}) for name in exchange.model_input.tools],
         )
 
         async def write(media_type: str, data: bytes) -> None:
@@ -101,7 +101,7 @@ class ModelGateway:
         else:
             exchange.completion = task.result()
 
-    async def settle(self, timeout: float) -> None:
+    async def drain(self, timeout: float) -> None:
         if self._in_flight and timeout:
             await asyncio.wait(self._in_flight, timeout=timeout)
         for task in self._in_flight:

@@ -35,12 +35,14 @@ class Model:
         )
         self._next_request_at = self._paused_until = 0.0
         # Waits for a fleet's shared rate limit.
-        self.among_others: Callable[[], Awaitable[None]] | None = None
+        self.wait_for_fleet: Callable[[], Awaitable[None]] | None = None
         fix = "Set a provider's key, or name a model with --models. --no-evals skips the tests that need one."
-        self._setup_error = ModelError(ModelErrorKind.SETUP, access.lack, fix) if access.lack else None
+        self._setup_error = (
+            ModelError(ModelErrorKind.SETUP, access.setup_problem, fix) if access.setup_problem else None
+        )
 
     @property
-    def obstacle(self) -> ModelError | None:
+    def blocking_error(self) -> ModelError | None:
         """The error that every further request would fail with, if there is one."""
         return self._setup_error or (self._budget.failure if self._budget.is_spent else None)
 
@@ -56,7 +58,7 @@ class Model:
     async def send_with_retries(self, request: ChatRequest, send: Send) -> Completion:
         attempts = 0
         while True:
-            if obstacle := self.obstacle:
+            if obstacle := self.blocking_error:
                 raise obstacle.with_traceback(None)
             try:
                 async with self._concurrency_limit:
@@ -66,9 +68,9 @@ class Model:
                 await self._wait_or_raise(failure, attempts)
 
     async def _wait_or_raise(self, failure: ModelError, attempts: int) -> None:
-        if failure.trouble is ModelErrorKind.SETUP:
+        if failure.kind is ModelErrorKind.SETUP:
             self._setup_error = failure
-        if failure.trouble is not ModelErrorKind.BUSY:
+        if failure.kind is not ModelErrorKind.BUSY:
             raise failure
         if (wait := failure.retry_after) and wait > _MAX_RETRY_AFTER:
             raise ModelError(
@@ -97,7 +99,7 @@ class Model:
             raise
         finally:
             self._budget.settle(reserved, used)
-        if completion.is_cut and reserved.output_tokens < self.access.max_tokens:
+        if completion.is_truncated and reserved.output_tokens < self.access.max_tokens:
             raise self._budget.failure
         return completion
 
@@ -106,8 +108,8 @@ class Model:
             await asyncio.sleep(remaining)
         if rate := self.access.requests_per_minute:
             self._next_request_at = monotonic() + 60 / rate
-        if self.among_others:
-            await self.among_others()
+        if self.wait_for_fleet:
+            await self.wait_for_fleet()
 
     async def _open(self) -> ProviderClient:
         async with self._open_lock:
@@ -124,7 +126,7 @@ class Model:
 
 
 def _estimate(request: ChatRequest, completion: Completion) -> Usage:
-    output_tokens = estimate_tokens(completion.said.text + compact(completion.said.wishes))
+    output_tokens = estimate_tokens(completion.message.text + compact(completion.message.tool_calls))
     return Usage(input_tokens=estimate_input_tokens(request), output_tokens=output_tokens, estimated=True)
 
 

@@ -35,7 +35,7 @@ def cost_of(usage: Usage, access: ModelAccess) -> float | None:
 
 def estimate_input_tokens(request: ChatRequest) -> int:
     messages = [
-        (message.text, message.wishes) if isinstance(message, AssistantMessage) else message.text
+        (message.text, message.tool_calls) if isinstance(message, AssistantMessage) else message.text
         for message in request.messages
     ]
     return estimate_tokens(compact([request.system, request.tools, messages, request.schema]))

@@ -63,7 +63,7 @@ class ProviderClient:
         try:
             return await self._send(request, {limit_key: max_tokens})
         except ModelError as failure:
-            if failure.trouble is not ModelErrorKind.REQUEST:
+            if failure.kind is not ModelErrorKind.REQUEST:
                 raise
             if limit_key == "max_tokens" and "max_completion_tokens" in str(failure):
                 self._limit_key = "max_completion_tokens"

@@ -99,7 +99,7 @@ class ModelAccess(Struct, frozen=True, kw_only=True):
     priced_as: str | None = None
     extra: JsonObject = {}
     script: ModelScript | None = None
-    lack: str | None = None  # what is missing before the model can be used
+    setup_problem: str | None = None  # what is missing before the model can be used
 
     @property
     def apis(self) -> tuple[str, ...]:
@@ -128,7 +128,7 @@ def access_for(label: str, entry: ModelEntry | None, overrides: ModelEntry | Non
     """If `entry` is None, returns a placeholder that says that no model is set up."""
     if entry is None:
         reason = f"no model is named, and none of {', '.join(KEY_VARIABLES[:4])} is set"
-        return ModelAccess(label=label, lack=reason)
+        return ModelAccess(label=label, setup_problem=reason)
     if (provider := PROVIDERS.get(entry.provider)) is None:
         raise UsageError(f"there is no provider {entry.provider!r}.{did_you_mean(entry.provider, PROVIDERS)}")
     entry = structs.replace(
@@ -171,6 +171,6 @@ def access_for(label: str, entry: ModelEntry | None, overrides: ModelEntry | Non
         api_key=key or None,
         headers=headers,
         priced_as=provider.priced_as,
-        lack=f"the variable {unset[0]} is not set" if unset else None,
+        setup_problem=f"the variable {unset[0]} is not set" if unset else None,
         **settings,
     )

@@ -51,7 +51,7 @@ def _digests(request: ChatRequest, model_name: str) -> dict[str, str]:
     parts: JsonObject = {"the model": model_name, "the system prompt": request.system}
     parts["the tools"] = sorted(request.tools, key=lambda tool: tool.name)
     replies = (message for message in request.messages if isinstance(message, AssistantMessage))
-    names = {call.id: call.name for reply in replies for call in reply.wishes}
+    names = {call.id: call.name for reply in replies for call in reply.tool_calls}
     for number, message in enumerate(request.messages, 1):
         if isinstance(message, UserMessage):
             parts[f"the prompt (message {number})"] = message.text
@@ -64,7 +64,7 @@ def _digests(request: ChatRequest, model_name: str) -> dict[str, str]:
     }
 
 
-def credits_in(folder: Path) -> Iterator[RecordingInfo]:
+def recording_infos(folder: Path) -> Iterator[RecordingInfo]:
     for path in sorted(folder.glob("*.json")):
         with suppress(OSError, ValueError):
             yield msgspec.convert(as_object(json.loads(path.read_bytes())).get("credits"), RecordingInfo)
@@ -78,8 +78,10 @@ class ModelRecording:
         self._to_replay: list[_RecordedReply] | None = None
 
     def add(self, name: str, request: ChatRequest, completion: Completion) -> None:
-        message = structs.replace(completion.said, native=None)
-        reply = _RecordedReply(request=_digests(request, name), message=message, is_cut=completion.is_cut)
+        message = structs.replace(completion.message, native=None)
+        reply = _RecordedReply(
+            request=_digests(request, name), message=message, is_cut=completion.is_truncated
+        )
         self._recorded.append(reply)
 
     def text(self, redactor: Redactor) -> str:
@@ -96,7 +98,7 @@ class ModelRecording:
             part for part in digests | reply.request if digests.get(part) != reply.request.get(part)
         ]:
             raise self._stale(f"{changed[0]} changed")
-        return Completion(said=reply.message, usage=Usage(cost=0), is_cut=reply.is_cut)
+        return Completion(message=reply.message, usage=Usage(cost=0), is_truncated=reply.is_cut)
 
     def _stale(self, reason: str) -> ModelError:
         return ModelError(

@@ -23,7 +23,7 @@ class UnusableReply(Exception):
     """A model's reply cannot be used. The message says why."""
 
 
-def strictly(**properties: JsonObject) -> JsonObject:
+def strict_object(**properties: JsonObject) -> JsonObject:
     """Returns an object schema in the strict form, which is the only one that every provider enforces."""
     return {
         "type": "object",
@@ -46,7 +46,7 @@ def fenced(name: str, data: Any) -> str:
     return f"<{name}>\n{text}\n</{name}>"
 
 
-async def ask_for(
+async def ask_for_json(
     model: ChatModel,
     system: str,
     prompt: str,
@@ -64,11 +64,14 @@ async def ask_for(
         usages.append(completion.usage)
         try:
             # A gateway may echo its key, and this reply gets printed and written to specs.
-            check(reply := _read(Redactor({}).text(completion.said.text), shape))
+            check(reply := _read(Redactor({}).text(completion.message.text), shape))
         except UnusableReply as problem:
             if not attempts_left:
                 raise
-            messages += [completion.said, UserMessage(f"That reply cannot be used: {problem}. Reply again.")]
+            messages += [
+                completion.message,
+                UserMessage(f"That reply cannot be used: {problem}. Reply again."),
+            ]
         else:
             return reply
     raise AssertionError

@@ -35,7 +35,7 @@ from mcprig.models.providers import (
     detected_model,
     entry_named,
 )
-from mcprig.models.recordings import credits_in
+from mcprig.models.recordings import recording_infos
 from mcprig.sandbox.bubblewrap import bubblewrap
 from mcprig.specs.model_script import read_script
 from mcprig.specs.spec import Spec
@@ -65,20 +65,20 @@ class ModelSelection:
             label = f"{name} ({twins})"
         if label not in self.accesses:
             access = access_for(label, entry, self._options.overrides)
-            if access.provider == SCRIPTED and not access.lack:
+            if access.provider == SCRIPTED and not access.setup_problem:
                 access = structs.replace(access, script=read_script(Path(access.model)))
             self.accesses[label] = access
         return label
 
-    def roster(self, budget: "Budget | None" = None) -> "ModelPool":
+    def model_pool(self, budget: "Budget | None" = None) -> "ModelPool":
         from mcprig.models.budget import Budget
         from mcprig.models.model import ModelPool
         from mcprig.models.prices import cost_of
         from mcprig.models.provider_client import load_sdk
 
         options = self._options
-        for access in self.accesses.values() if options.tape is not RecordMode.REPLAY else ():
-            if access.lack:
+        for access in self.accesses.values() if options.record_mode is not RecordMode.REPLAY else ():
+            if access.setup_problem:
                 continue
             load_sdk(access)
             if options.max_cost is not None and cost_of(Usage(input_tokens=1), access) is None:
@@ -122,7 +122,11 @@ class ModelSelection:
             return
         asked = [self._as_flagged(case, tools) for case in cases if case.has_agent and not case.skip]
         scripted = tuple(case for case in cases if not case.has_agent or case.skip)
-        recorded = list(credits_in(Path(suite.evals.recordings))) if options.tape is RecordMode.REPLAY else []
+        recorded = (
+            list(recording_infos(Path(suite.evals.recordings)))
+            if options.record_mode is RecordMode.REPLAY
+            else []
+        )
         replayed = [each.model for each in recorded if each.model]
         names: Sequence[str | None] = options.models or spec.matrix.models or replayed or (None,)
         judges: tuple[str | None, ...] = (
@@ -157,24 +161,24 @@ class ModelSelection:
                 suite=structs.replace(suite, evals=structs.replace(settings, judge=judge)),
             )
         suite = structs.replace(suite, evals=settings)
-        entrants = self._entrants(agents, list(dict.fromkeys(models)), runs, len(asked))
+        variants = self._variants(agents, list(dict.fromkeys(models)), runs, len(asked))
         used = [servers[name] for name in suite.servers.values()]
         for case in asked:
             is_alone = _must_be_alone(case, used)
-            for entrant in entrants:
-                offer = _revision_of(entrant.agent)  # a step before the prompt must open in the agent's era
+            for variant in variants:
+                offer = _revision_of(variant.agent)  # a step before the prompt must open in the agent's era
                 yield structs.replace(
                     whole,
                     era=Era.LEGACY if offer else None,
                     offer=offer,
-                    id=f"{suite.file}::{case.id} [{entrant}]",
+                    id=f"{suite.file}::{case.id} [{variant}]",
                     cases=(case,),
                     suite=suite,
-                    entrant=entrant,
-                    is_alone=is_alone or entrant.agent == MANUAL,
+                    variant=variant,
+                    is_alone=is_alone or variant.agent == MANUAL,
                 )
 
-    def _entrants(self, agents: list[str], models: list[str], runs: int, tests: int) -> list[Variant]:
+    def _variants(self, agents: list[str], models: list[str], runs: int, tests: int) -> list[Variant]:
         self._refuse_what_cannot_run(agents)
         wanted = [
             (agent, model) for agent in agents for model in ([UNKNOWN_MODEL] if agent == MANUAL else models)
@@ -202,7 +206,7 @@ class ModelSelection:
         )
 
     def _refuse_what_cannot_run(self, agents: list[str]) -> None:
-        if self._options.tape is not RecordMode.OFF and set(agents) - set(IN_PROCESS):
+        if self._options.record_mode is not RecordMode.OFF and set(agents) - set(IN_PROCESS):
             raise UsageError(
                 "--record and --replay are for the built-in agent: a CLI's requests differ every time"
             )
@@ -215,9 +219,9 @@ class ModelSelection:
                 ) from None
 
     def _as_flagged(self, case: TestCase, tools: ToolPolicy) -> TestCase:
-        options, agent, stand = self._options, case.agent, case.stand
+        options, agent, overrides = self._options, case.agent, case.overrides
         assert agent is not None
-        assert stand is not None
+        assert overrides is not None
         return structs.replace(
             case,
             agent=structs.replace(
@@ -226,7 +230,7 @@ class ModelSelection:
                 system=options.system or agent.system,
                 max_turns=options.max_turns or agent.max_turns,
             ),
-            stand=structs.replace(stand, policy=tools.over(stand.policy)),
+            overrides=structs.replace(overrides, policy=tools.over(overrides.policy)),
         )
 
 

@@ -24,7 +24,7 @@ from mcprig.core.target import (
     TransportKind,
 )
 from mcprig.core.templates import escaped, fill
-from mcprig.drafting.references import REFERRING_FIELDS, VariableReferences, for_a_shell, reference_to
+from mcprig.drafting.references import TEMPLATED_FIELDS, VariableReferences, as_shell_word, reference_to
 from mcprig.planning.server_secrets import secrets_given, secrets_of
 from mcprig.sandbox.environment import locate
 from mcprig.specs.files import read_env_file, user_path
@@ -58,7 +58,7 @@ def name_server(naming: ServerFlags, *, must_exist: bool = True) -> Server:
         _check(target, naming.sandbox, must_exist)
     except UsageError as error:
         raise UsageError(redactor.text(error.message), naming.config) from None
-    referring = VariableReferences(secrets, naming.cwd).in_naming(naming)
+    referring = VariableReferences(secrets, naming.cwd).in_flags(naming)
     command, url = fill([list(referring.command), referring.url], lambda _: MASK)
     label = name or redactor.text(shlex.join(command) or url or "")
     return Server(target=target, label=label, words=" ".join(_words(referring)), secrets=secrets)
@@ -219,6 +219,6 @@ def _words(referring: ServerFlags) -> Iterator[str]:
             for each in value if isinstance(value, tuple) else (value,):
                 name, _, given = each.partition("=")
                 word = name if field == "env" and given == reference_to(name) else each
-                yield f"{_flag(field)} {for_a_shell(word if field in REFERRING_FIELDS else escaped(word))}"
+                yield f"{_flag(field)} {as_shell_word(word if field in TEMPLATED_FIELDS else escaped(word))}"
     command = ("--", *referring.command) if referring.command else ()
-    yield from map(for_a_shell, (referring.url,) if referring.url else command)
+    yield from map(as_shell_word, (referring.url,) if referring.url else command)

@@ -64,7 +64,7 @@ def check_sessions(
             review_catalog=probes is ORDINARY,
             only_if=only_if,
             defers_to=defers_to,
-            exit_patience=0,
+            exit_grace=0,
         )
 
     if revision:

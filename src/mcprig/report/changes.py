@@ -7,7 +7,7 @@ from mcprig.report.console import Console, Span
 from mcprig.report.findings import show_diff, show_findings
 
 
-def show_difference(console: Console, difference: DiffResult) -> None:
+def show_diff_result(console: Console, difference: DiffResult) -> None:
     if difference.reason:
         show_findings(console, difference.findings, verbose=False)
         console.line(("NOT COMPARED", "yellow"), f"  {difference.reason}")

@@ -5,7 +5,7 @@ from mcprig.core.results import Verdict
 from mcprig.core.statistics import FEWEST_TO_TELL
 from mcprig.core.text import count, some_of
 from mcprig.report.console import Console, Span
-from mcprig.report.figures import dollars, percent, spending, tokens
+from mcprig.report.figures import dollars, percent, tokens, usage_text
 from mcprig.report.findings import show_findings
 from mcprig.report.table import Row, show_table
 
@@ -30,7 +30,7 @@ def show_estimate(console: Console, estimate: Estimate) -> None:
             console, [[(name, "dim") for name in ("model", "trials", "requests", "tokens", "cost")], *rows]
         )
         console.paragraph(
-            f"In all {spending(estimate.usage)}. Long results and reasoning can make it several times that."
+            f"In all {usage_text(estimate.usage)}. Long results and reasoning can make it several times that."
         )
     for note in estimate.notes:
         console.paragraph(note, label="warning  ", label_style="yellow")
@@ -88,7 +88,9 @@ def show_review(console: Console, review: Review) -> None:
         _show_ratings_and_notes(console, review.notes, review.ratings)
     console.line()
     notes = len(review.notes) + sum(len(tool.notes) for tool in review.tools)
-    rated = f" · {review.score:.1f} of 5 by {review.model} · {spending(review.usage)}" if review.score else ""
+    rated = (
+        f" · {review.score:.1f} of 5 by {review.model} · {usage_text(review.usage)}" if review.score else ""
+    )
     console.line(f"{count(len(review.tools), 'tool')} · {count(notes, 'note')}{rated}")
     if review.reason:
         console.paragraph(review.reason, style="dim" if review.verdict is Verdict.PASSED else "yellow")
@@ -125,4 +127,4 @@ def show_tuning(console: Console, tuning: TuningResult) -> None:
         label_style="green" if tuning.rewrites else "yellow",
     )
     if tuning.usage:
-        console.line((f"{count(len(tuning.runs), 'run')} · {spending(tuning.usage)}", "dim"))
+        console.line((f"{count(len(tuning.runs), 'run')} · {usage_text(tuning.usage)}", "dim"))

@@ -29,7 +29,7 @@ def tokens(usage: Usage | None) -> str:
     return UNKNOWN if usage is None else f"{'~' if usage.estimated else ''}{usage.total_tokens:,}"
 
 
-def spending(usage: Usage | None) -> str:
+def usage_text(usage: Usage | None) -> str:
     return f"{tokens(usage)} tokens, cost {dollars(usage)}"
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mcprig.core.results import Report
 from mcprig.core.text import printable
-from mcprig.report.wording import worth_showing
+from mcprig.report.wording import notable_findings
 
 _MAX_ANNOTATIONS = 50  # GitHub shows no more for a job
 
@@ -21,7 +21,7 @@ def _escape_property(text: str) -> str:
 
 def annotations(report: Report) -> Iterator[str]:
     root = Path(os.environ.get("GITHUB_WORKSPACE", ".")).absolute()
-    for finding in worth_showing(report)[:_MAX_ANNOTATIONS]:
+    for finding in notable_findings(report)[:_MAX_ANNOTATIONS]:
         location = ""
         if finding.file:
             location = f"file={_escape_property(os.path.relpath(finding.file, root))},line={finding.line},"

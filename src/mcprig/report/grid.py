@@ -4,7 +4,7 @@ from mcprig.core.evals import BUILTIN
 from mcprig.core.results import Report
 from mcprig.core.scores import Grid, GridCell
 from mcprig.report.console import Console, Span, Style
-from mcprig.report.figures import cell_text, score_rows, spending
+from mcprig.report.figures import cell_text, score_rows, usage_text
 from mcprig.report.table import Row, show_table
 
 _MAX_ROWS = 60
@@ -38,4 +38,4 @@ def show_grid(console: Console, report: Report, verbose: bool) -> None:
     console.line()
     show_table(console, [*rows, [], *figures])
     if any(result.judge_usage for result in report.results):
-        console.line((f"With the judge: {spending(report.usage)}", "dim"))
+        console.line((f"With the judge: {usage_text(report.usage)}", "dim"))

@@ -6,7 +6,14 @@ from mcprig.core.results import Report, Verdict
 from mcprig.core.scores import Grid, GridCell, title_of
 from mcprig.core.text import printable
 from mcprig.report.figures import cell_text, score_rows
-from mcprig.report.wording import details, headline, location_of, tally_line, untouched_lines, worth_showing
+from mcprig.report.wording import (
+    details,
+    headline,
+    location_of,
+    notable_findings,
+    summary_line,
+    untouched_lines,
+)
 
 _MAX_FINDINGS = 50
 _MAX_ROWS = 200
@@ -49,11 +56,11 @@ def markdown(report: Report, label: str) -> str:
     parts = [
         f"<!-- mcprig report, format {report.format} -->",
         f"### {_MARKS.get(report.verdict, '⚠️')} mcprig {report.command}: {headline(report)}",
-        f"{escape_markdown(label)} · {tally_line(report)}",
+        f"{escape_markdown(label)} · {summary_line(report)}",
     ]
     if report.models:
         parts.append(scorecard(report))
-    findings = worth_showing(report)
+    findings = notable_findings(report)
     for finding in findings[:_MAX_FINDINGS]:
         where = " · ".join(
             map(

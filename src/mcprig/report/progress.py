@@ -45,7 +45,7 @@ class ProgressDisplay:
         elif type(event) is RunStarted:
             self.stop()
             self._grid = _empty_grid(event)
-            if any(session.entrant and session.entrant.agent == MANUAL for session in event.plan.sessions):
+            if any(session.variant and session.variant.agent == MANUAL for session in event.plan.sessions):
                 return  # the manual agent's user is typing in this terminal
             self._timer = self._loop.call_later(
                 _INITIAL_DELAY if self._console.is_terminal else _LOG_INTERVAL, self._draw
@@ -100,7 +100,7 @@ class ProgressDisplay:
 def _empty_grid(started: RunStarted) -> Grid:
     grid = Grid()
     for session in started.plan.sessions:
-        if (variant := session.entrant) and session.suite and isinstance(case := session.cases[0], TestCase):
+        if (variant := session.variant) and session.suite and isinstance(case := session.cases[0], TestCase):
             grid.cell(f"{session.suite.file}::{case.id}", case.name, (variant.agent, variant.model))
     for result in started.earlier or ():
         grid.add(result)

@@ -36,7 +36,7 @@ def environment(*packages: str, censor: Callable[[str], str] = str) -> Environme
         "wording": wording,
         "count": count,
         "quote": quote,
-        "mood_of": mood_of,
+        "cell_status": cell_status,
     }
     templates.filters |= {
         "clip": clip,
@@ -48,7 +48,7 @@ def environment(*packages: str, censor: Callable[[str], str] = str) -> Environme
     return templates
 
 
-def mood_of(cell: GridCell) -> str:
+def cell_status(cell: GridCell) -> str:
     if cell.is_flaky:
         return "flaky"
     if cell.decided:

@@ -10,7 +10,7 @@ from mcprig.core.text import clip, count, some_of
 from mcprig.core.transcript import DID_NOT_RUN, UI_NOT_TESTED
 from mcprig.report.console import Console, Span, Style
 from mcprig.report.findings import show_findings
-from mcprig.report.wording import headline, tally_line, trial_name, untouched_lines
+from mcprig.report.wording import headline, summary_line, trial_name, untouched_lines
 
 STYLES: dict[Verdict, Style] = {Verdict.PASSED: "green", Verdict.FAILED: "red", Verdict.SKIPPED: "dim"}
 _MAX_WEAK_TESTS = 30
@@ -40,7 +40,7 @@ def show_report(console: Console, report: Report, label: str, *, verbose: bool) 
         show_grid(console, report, verbose)
     console.line()
     style: Style = "yellow" if report.interrupted else STYLES.get(report.verdict, "yellow")
-    console.line((headline(report), style), "  ", tally_line(report))
+    console.line((headline(report), style), "  ", summary_line(report))
     for note in _footnotes(report):
         console.paragraph(note, style="dim")
 

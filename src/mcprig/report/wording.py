@@ -13,7 +13,7 @@ def headline(report: Report) -> str:
     return report.verdict.upper() if report.verdict in (Verdict.PASSED, Verdict.FAILED) else "NO VERDICT"
 
 
-def tally_line(report: Report) -> str:
+def summary_line(report: Report) -> str:
     summary, tools = report.summary, report.coverage.tools
     levels = Counter(finding.level for finding in report.findings if not finding.suppressed)
     shown = (Level.ERROR, Level.WARNING) if report.command in ("check", "fuzz") else (Level.WARNING,)
@@ -98,7 +98,7 @@ def by_trial(report: Report) -> dict[str, list[Finding]]:
     return found
 
 
-def worth_showing(report: Report) -> list[Finding]:
+def notable_findings(report: Report) -> list[Finding]:
     return [
         finding for finding in report.findings if not finding.suppressed and finding.level is not Level.INFO
     ]

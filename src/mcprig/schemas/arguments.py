@@ -11,7 +11,7 @@ from mcprig.schemas.validate import Schema
 from mcprig.schemas.walk import possible_types
 
 
-def typed(texts: Mapping[str, str], schema: JsonObject) -> JsonObject:
+def parse_arguments(texts: Mapping[str, str], schema: JsonObject) -> JsonObject:
     """`zip=02134` stays a string where the schema takes one. Anything else is read as JSON if it can be."""
     properties = as_object(schema.get("properties"))
     return {

@@ -34,7 +34,7 @@ class ArgumentMistake(Struct, frozen=True):
     path: Path
     value: Any  # UNSET if it is left out
 
-    def made_in(self, arguments: JsonObject) -> JsonObject:
+    def apply_to(self, arguments: JsonObject) -> JsonObject:
         return as_object(replaced(arguments, self.path, self.value))
 
     def __str__(self) -> str:
@@ -47,7 +47,7 @@ class ArgumentMistake(Struct, frozen=True):
 def mistakes(maker: ValueMaker, valid: JsonObject) -> Iterator[ArgumentMistake]:
     """Yields only the mistakes that really violate the schema."""
     for mistake in _mistakes_at(maker, maker.shapes(maker.root), valid, ()):
-        if maker.schema.violation(mistake.made_in(valid)):
+        if maker.schema.violation(mistake.apply_to(valid)):
             yield mistake
 
 

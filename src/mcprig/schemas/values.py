@@ -38,7 +38,7 @@ class _DeadEnd(Exception):
     pass
 
 
-def unservable(schema: Schema) -> str | None:
+def why_no_arguments(schema: Schema) -> str | None:
     """Says why no arguments can be made for the schema, as far as that is known without trying."""
     if schema.problem:
         return f"its inputSchema cannot be used: {schema.problem.message}"

@@ -18,7 +18,7 @@ from mcprig.core.results import Report, Summary, Verdict
 from mcprig.core.target import ServerFlags
 from mcprig.core.text import last_lines
 from mcprig.core.workspaces import CamelStruct
-from mcprig.report.wording import as_plain_text, tally_line, worth_showing
+from mcprig.report.wording import as_plain_text, notable_findings, summary_line
 from mcprig.serve.connection import RunInput, ServerInput, server_named
 from mcprig.serve.summaries import ResultSummary
 from mcprig.serve.tool import BENCH, CallContext, about, as_data, tool
@@ -96,7 +96,7 @@ class CheckOutput(CamelStruct, kw_only=True):
 
 
 def checked(report: Report) -> tuple[ResultSummary, CheckOutput]:
-    findings = worth_showing(report)
+    findings = notable_findings(report)
     errors = [each for each in findings if each.level is Level.ERROR]
     first = next((f"{each.rule}: {each.message}" for each in findings), None)
     undecided = (each for each in report.results if each.verdict in (Verdict.ERROR, Verdict.INCONCLUSIVE))
@@ -105,7 +105,7 @@ def checked(report: Report) -> tuple[ResultSummary, CheckOutput]:
     ), CheckOutput(
         run_id=report.run,
         verdict=report.verdict,
-        overview=tally_line(report),
+        overview=summary_line(report),
         summary=report.summary,
         findings=briefly(findings),
         undecided=[f"{each.name}: {each.reason}" for each in undecided],

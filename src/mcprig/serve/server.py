@@ -25,7 +25,7 @@ from mcprig.serve import bench_tools, reading_tools, spec_tools, tdd_tools
 from mcprig.serve.overflow import TruncatedResults
 from mcprig.serve.summaries import ResultSummary, language_in
 from mcprig.serve.tool import BENCH, TDD, TOOLS, CallContext, ServedTool, as_data
-from mcprig.store.history import UNAVAILABLE
+from mcprig.store.history import STORAGE_ERRORS
 from mcprig.workspaces.settings import WorkspaceSettings
 
 __all__ = ["ServeOptions", "ToolService", "bench_tools", "reading_tools", "spec_tools", "tdd_tools"]
@@ -73,7 +73,7 @@ class ToolService:
             try:
                 if deleted := (await self._workshop.clean(None, None))[0]:
                     log.info("deleted %d workspaces that were past their retention", len(deleted))
-            except (UsageError, *UNAVAILABLE) as error:
+            except (UsageError, *STORAGE_ERRORS) as error:
                 log.warning("%s", error)
         try:
             yield
@@ -109,7 +109,7 @@ class ToolService:
             summary, result = await self._carry_out(tool, params.arguments or {}, context)
             outcome = "done"
             return self._answer(summary, as_data(result))
-        except (UsageError, *UNAVAILABLE) as error:
+        except (UsageError, *STORAGE_ERRORS) as error:
             level, outcome = logging.WARNING, "refused"
             return _failure(str(error))
         except Exception as error:

@@ -11,7 +11,6 @@ from msgspec.json import encode
 from mcprig.actions.compat.workbench import WorkbenchRun
 from mcprig.actions.diff import Side, diff, read_side, side_in
 from mcprig.actions.generate import GenerateOptions, SpecGenerator
-from mcprig.actions.run import RunOptions
 from mcprig.core.documents import Change
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject
@@ -21,12 +20,13 @@ from mcprig.core.templates import escaped
 from mcprig.core.workspaces import CamelStruct
 from mcprig.models.providers import detected_model
 from mcprig.planning.selection import TestSelection
-from mcprig.report.wording import worth_showing
+from mcprig.planning.spec_run import RunOptions
+from mcprig.report.wording import notable_findings
 from mcprig.serve.bench_tools import Findings, briefly, no_server
 from mcprig.serve.connection import RunInput, ServerInput, server_named
 from mcprig.serve.summaries import ResultSummary
 from mcprig.serve.tool import BENCH, CallContext, about, tool
-from mcprig.specs.discover import spec_in
+from mcprig.specs.discover import parse_spec
 from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec
 
@@ -36,8 +36,8 @@ _UNSAVED = "spec.yaml"
 def _read_spec(given: ServerInput, text: str | None, path: str | None) -> Spec | None:
     """The relative paths of a spec that has no file start at `cwd`."""
     if not (text and text.strip()):
-        return spec_in(SpecSource(Path(given.cwd or "", path))) if path else None
-    spec = spec_in(SpecSource(Path(given.cwd or "", _UNSAVED), text=text))
+        return parse_spec(SpecSource(Path(given.cwd or "", path))) if path else None
+    spec = parse_spec(SpecSource(Path(given.cwd or "", _UNSAVED), text=text))
     if not spec.is_workbench:  # it has no name of its own to keep its baselines apart
         entries = [server.entry for server in spec.servers.values()]
         digest = sha256(encode([given.command, given.args, given.url, given.entry, entries])).hexdigest()
@@ -178,7 +178,7 @@ async def run_spec(call: CallContext, given: RunSpecInput) -> tuple[ResultSummar
         "runId": report.run,
         "verdict": report.verdict,
         "failures": failures,
-        "findings": briefly(worth_showing(report)),
+        "findings": briefly(notable_findings(report)),
         "notes": report.notes,
     }
     return summary, convert(told | more, RunSpecOutput)

@@ -231,7 +231,7 @@ async def list_test_history(
     since = _moment(given.since) if given.since else 0
     entries = [
         each
-        for each in call.workshop.shelf.entries()
+        for each in call.workshop.shelf.results()
         if given.workspace_id in (None, each.workspace)
         and given.status in (None, each.status)
         and each.time >= since
@@ -352,7 +352,7 @@ async def list_workspaces(
     changes nothing.
     """
     listed = sorted(
-        call.workshop.shelf.listed(),
+        call.workshop.shelf.workspaces(),
         key=lambda each: (-each.files * (given.sort_by == "fileCount"), -each.created),
     )
     shown = [

@@ -50,7 +50,7 @@ class AskTest(Struct, kw_only=True):
             mentions=test.get("answerIncludes", []),
         )
 
-    def over_native(self, test: JsonObject) -> JsonObject:
+    def apply_to_native(self, test: JsonObject) -> JsonObject:
         """Applies the form to `test`. Unchanged values, and keys that the form lacks, stay as written."""
         expect, before = as_object(test.get("expect")), self.from_native(test) or AskTest()
         existing_calls = {
@@ -62,7 +62,7 @@ class AskTest(Struct, kw_only=True):
         prompt = {} if self.prompt == before.prompt else {"ask": self.prompt}
         return _with_changes(test, name | prompt | {"expect": expect})
 
-    def over_moka(self, test: JsonObject) -> JsonObject:
+    def apply_to_moka(self, test: JsonObject) -> JsonObject:
         if self.flow or self.rubric or self.threshold is not None:
             raise UsageError(
                 "a moka.json has no rubric, flow or threshold. `mcprig convert` makes a native spec of it."

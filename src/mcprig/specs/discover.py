@@ -44,10 +44,12 @@ def spec_files(location: Path) -> list[Path]:
 
 
 def read_spec(path: Path, workbench_snapshots: str | None = None, workspace: str | None = None) -> Spec:
-    return spec_in(SpecSource(path), workbench_snapshots, workspace)
+    return parse_spec(SpecSource(path), workbench_snapshots, workspace)
 
 
-def spec_in(source: SpecSource, workbench_snapshots: str | None = None, workspace: str | None = None) -> Spec:
+def parse_spec(
+    source: SpecSource, workbench_snapshots: str | None = None, workspace: str | None = None
+) -> Spec:
     if "apiVersion" in source.document:
         from mcprig.specs.workbench import read_workbench
 

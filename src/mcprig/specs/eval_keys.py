@@ -31,7 +31,7 @@ def eval_settings_of(header: SpecHeader, path: Path) -> EvalSettings:
     judge = header.judge or JudgeEntry()
     return EvalSettings(
         agent=merge_agent_settings(AgentSettings(), header),
-        stand=stand_over(ToolOverrides(), header),
+        overrides=merge_tool_overrides(ToolOverrides(), header),
         judge=judge.model,
         threshold=judge.threshold,
         recordings=recordings_folder(path),
@@ -46,7 +46,7 @@ def merge_agent_settings(base: AgentSettings, entry: SpecHeader | TestEntry) -> 
     return structs.replace(base, **to_builtins(entry.agent or {}))
 
 
-def stand_over(base: ToolOverrides, entry: SpecHeader | TestEntry) -> ToolOverrides:
+def merge_tool_overrides(base: ToolOverrides, entry: SpecHeader | TestEntry) -> ToolOverrides:
     inject = {
         tool: ErrorInjection(error=injection) if isinstance(injection, str) else injection
         for tool, injection in (entry.inject or {}).items()
@@ -73,7 +73,7 @@ def models_of(header: SpecHeader, folder: Path) -> dict[str, ModelEntry]:
     return models
 
 
-def expectation_problems(step: Step) -> Iterator[SpecProblem]:
+def eval_expectation_problems(step: Step) -> Iterator[SpecProblem]:
     if (expect := step.expect) is UNSET:
         return
     for key in to_builtins(expect):

@@ -20,13 +20,13 @@ from mcprig.specs.eval_keys import (
     agent_problems,
     eval_settings_of,
     merge_agent_settings,
+    merge_tool_overrides,
     models_of,
-    stand_over,
 )
 from mcprig.specs.lines import Place
 from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import NamedServer, Spec
-from mcprig.specs.step_checks import command_problems, regex_problems, service_problems, step_faults
+from mcprig.specs.step_checks import command_problems, regex_problems, service_problems, step_problems
 from mcprig.specs.syntax import ClientEntry, MatrixEntry, ServerEntry, SpecHeader, TestEntry
 
 _HOOKS = ("setup", "before_each", "after_each", "teardown")
@@ -78,7 +78,7 @@ class _Reader:
             servers=servers,
             script=self._script(header.client) or ClientScript(),
             tests=[],
-            tools=suite.evals.stand.policy,
+            tools=suite.evals.overrides.policy,
             variables=variables,
             models=models_of(header, self._folder),
             matrix=header.matrix or MatrixEntry(),
@@ -182,7 +182,7 @@ class _Reader:
         case.has_agent = any(step.ask for step in case.steps)
         case.has_judge = any(step.expect and step.expect.needs_a_judge for step in case.steps)
         case.agent = merge_agent_settings(spec.suite.evals.agent, entry)
-        case.stand = stand_over(spec.suite.evals.stand, entry)
+        case.overrides = merge_tool_overrides(spec.suite.evals.overrides, entry)
 
     def _check_steps(
         self,
@@ -209,7 +209,7 @@ class _Reader:
         variables: dict[str, Place],
         server: str | None,
     ) -> None:
-        self._source.raise_first(step_faults(step), place)
+        self._source.raise_first(step_problems(step), place)
         if self._may_use_apps:
             self._source.raise_first(view_problems(step), place)
         name, names = step.server or server, self._server_names

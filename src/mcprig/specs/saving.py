@@ -7,7 +7,7 @@ from msgspec import structs
 
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.specs.discover import spec_in
+from mcprig.specs.discover import parse_spec
 from mcprig.specs.editing import edited
 from mcprig.specs.files import decoded, encoded_like
 from mcprig.specs.source import SpecSource
@@ -39,7 +39,7 @@ def change_spec(path: Path, edit: Edit, comment: str, typed: str | None = None) 
             return new
         try:
             source = SpecSource(path, text=decoded(old, path))
-            wanted = edit(structs.replace(spec_in(source), source=source))  # not a moka.json's translation
+            wanted = edit(structs.replace(parse_spec(source), source=source))  # not a moka.json's translation
         except UsageError as error:
             raise EditConflict(error.message.rstrip("."), as_new_file(edit(None))) from None
         try:
@@ -57,6 +57,6 @@ def change_spec(path: Path, edit: Edit, comment: str, typed: str | None = None) 
 
 def _refuse_invalid(path: Path, text: str) -> None:
     try:
-        spec_in(SpecSource(path, text=text))
+        parse_spec(SpecSource(path, text=text))
     except UsageError as error:  # the line number would refer to text that was never saved
         raise UsageError(error.message) from None

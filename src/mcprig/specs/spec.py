@@ -18,7 +18,7 @@ class NamedServer(Struct):
     place: Place
     offer: str | None = None
 
-    def speaking(self, server: Server) -> Server:
+    def with_protocol(self, server: Server) -> Server:
         """Applies this entry's protocol to `server`, which may also come from the command line."""
         protocol = self.entry.protocol
         era = Era(protocol) if protocol in tuple(Era) else None

@@ -27,7 +27,7 @@ from mcprig.core.steps import (
 from mcprig.matchers.paths import is_plain
 from mcprig.schemas.validate import Schema
 from mcprig.schemas.walk import KEYWORDS, subschemas
-from mcprig.specs.eval_keys import SpecProblem, expectation_problems
+from mcprig.specs.eval_keys import SpecProblem, eval_expectation_problems
 
 _ACTION_NAMES = f"{', '.join(ACTION_KEYS[:-1])} or {ACTION_KEYS[-1]}"
 _MATCH_ALL_PATTERNS = (".*", "^.*", ".*$", "^", "$", "(.*)")
@@ -35,7 +35,7 @@ _actions_of = attrgetter(*ACTIONS)
 _NEVER_EMPTY = (TextMatch, Comparison, MessagesMatch, Readiness)
 
 
-def step_faults(step: Step) -> Iterator[SpecProblem]:
+def step_problems(step: Step) -> Iterator[SpecProblem]:
     if _actions_of(step).count(None) != len(ACTIONS) - 1:
         yield (), f"a step does exactly one thing: {_ACTION_NAMES}"
     if step.arguments is not None and not (step.call or step.prompt or step.request or step.app):
@@ -73,7 +73,7 @@ def _expect_problems(step: Step) -> Iterator[SpecProblem]:
     expect = step.expect or SUCCESS
     if type(expect.text) is str and expect == Expect(text=expect.text):
         return  # plain text is by far the most common expectation, and is always valid
-    yield from expectation_problems(step)
+    yield from eval_expectation_problems(step)
     if expect.data == {}:
         message = "`data: {}` fits any object, so it checks nothing. Did you mean `exact: {}`?"
         yield ("expect", "data"), message

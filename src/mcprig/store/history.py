@@ -23,7 +23,7 @@ _TABLES = (
     f"CREATE TABLE stops ({_RUN_COLUMN}, test TEXT, PRIMARY KEY (run, test)) WITHOUT ROWID",
     "CREATE TABLE failing (folder TEXT, name TEXT, PRIMARY KEY (folder, name)) WITHOUT ROWID",
 )
-UNAVAILABLE = (OSError, sqlite3.Error, msgspec.DecodeError)
+STORAGE_ERRORS = (OSError, sqlite3.Error, msgspec.DecodeError)
 
 
 def home() -> Path:
@@ -112,7 +112,7 @@ class History(Database):
             self._db.executemany("DELETE FROM runs WHERE id = ?", ((header.id,) for header in chosen))
         return chosen
 
-    def shrink(self) -> None:
+    def vacuum(self) -> None:
         """Frees unused space. No other process can write meanwhile."""
         self._db.execute("VACUUM")
 
@@ -128,5 +128,5 @@ def reading_history() -> Iterator[History]:
             yield history
         finally:
             history.close()
-    except UNAVAILABLE as error:
+    except STORAGE_ERRORS as error:
         raise UsageError(f"the history cannot be used: {error}", str(home() / "history.db")) from error

@@ -19,7 +19,7 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.store.attachments import attach
-from mcprig.store.history import UNAVAILABLE, History, home
+from mcprig.store.history import STORAGE_ERRORS, History, home
 from mcprig.store.records import JobAddress, RunHeader, RunOutline, StoredTrial, outline_of, stored
 
 _BATCH_SECONDS = 0.1
@@ -94,8 +94,8 @@ class HistoryWriter:
             self.commit()
             self._try(self._finish)
 
-    def stops(self) -> list[str]:
-        with suppress(*UNAVAILABLE):
+    def stop_requests(self) -> list[str]:
+        with suppress(*STORAGE_ERRORS):
             return self._history.stops(self._header.id) if self._history else []
         return []
 
@@ -128,7 +128,7 @@ class HistoryWriter:
     def _try(self, work: Callable[[], None]) -> None:
         try:
             work()
-        except (*UNAVAILABLE, UsageError) as error:
+        except (*STORAGE_ERRORS, UsageError) as error:
             self._history = None
             reason = getattr(error, "strerror", None) or error
             self.warning = f"this run is not kept in {home()}: {reason}. MCPRIG_HOME can name another folder."

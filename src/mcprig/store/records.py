@@ -64,12 +64,12 @@ def outline_of(plan: Plan, redactor: Redactor) -> RunOutline:
     outline, redact = RunOutline([session.id for session in plan.sessions]), redactor.text
     for session in plan.sessions:
         if session.suite and len(session.cases) <= _MOST_PLANNED:
-            file, entrant = session.suite.file, session.entrant
-            who = (entrant.agent, entrant.model, entrant.repeat) if entrant else ("", "", 1)
+            file, variant = session.suite.file, session.variant
+            who = (variant.agent, variant.model, variant.repeat) if variant else ("", "", 1)
             for case in (case for case in session.cases if isinstance(case, TestCase)):
                 name = redact(f"{file}::{case.id}")
                 outline.planned.append(
-                    (f"{name} [{entrant}]" if entrant else name, name, redact(case.name), file, *who)
+                    (f"{name} [{variant}]" if variant else name, name, redact(case.name), file, *who)
                 )
     return outline
 

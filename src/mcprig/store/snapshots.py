@@ -41,7 +41,7 @@ class Snapshots:
         self.default_name = ""
         self.unsaved: dict[Path, bytes] = {}
 
-    def exchange(self, name: str | None, value: Any, *, bare: bool = False) -> tuple[Any, Any]:
+    def baseline_for(self, name: str | None, value: Any, *, bare: bool = False) -> tuple[Any, Any]:
         """Returns the baseline and the value to compare with it. A missing baseline is taken from the value.
 
         `bare` selects MCP Workbench's form: the value alone, in a file with the unchanged name.
@@ -62,7 +62,7 @@ class Snapshots:
             self._updated.add(path)
         return value, value
 
-    def exchange_picture(self, name: str | None, png: bytes) -> bytes:
+    def picture_baseline_for(self, name: str | None, png: bytes) -> bytes:
         path = self._folder / f"{file_name(name or self.default_name)}.png"
         if (baseline := self._baseline(path)) is not None:
             return baseline

@@ -99,7 +99,7 @@ class WorkspaceStore(Database):
             ((id, name) for name in stored.keys() - files),
         )
 
-    def listed(self) -> list[WorkspaceSummary]:
+    def workspaces(self) -> list[WorkspaceSummary]:
         rows = self._db.execute(
             "SELECT id, language, created, used, (SELECT count(*) FROM files WHERE workspace = id) "
             "FROM workspaces"
@@ -109,7 +109,7 @@ class WorkspaceStore(Database):
             list[WorkspaceSummary],
         )
 
-    def entries(self) -> list[ResultSummaryRow]:
+    def results(self) -> list[ResultSummaryRow]:
         """Returns the newest result first."""
         rows = self._db.execute("SELECT id, workspace, time, status, files FROM results ORDER BY number DESC")
         return [

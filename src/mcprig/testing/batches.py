@@ -11,7 +11,7 @@ from mcprig.core.steps import FOR_THE_JUDGE
 from mcprig.core.text import printable, seconds
 from mcprig.core.transcript import Judgement, Usage
 from mcprig.engine.scheduling import run_in_pool
-from mcprig.report.figures import spending
+from mcprig.report.figures import usage_text
 from mcprig.testing.errors import CASE_ERRORS, ExpectationFailed, verdict_of
 from mcprig.testing.eval_result import EvalResult
 from mcprig.testing.expectation import expect
@@ -90,7 +90,7 @@ class BatchResult:
         )
         failures = (f"{each.verdict} {each.case.name}: {each.reason}" for each in self.failures)
         return printable(
-            "\n".join([f"{counts} · {spending(self.usage)} · {seconds(self.duration)}", *failures])
+            "\n".join([f"{counts} · {usage_text(self.usage)} · {seconds(self.duration)}", *failures])
         )
 
 

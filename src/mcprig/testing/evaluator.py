@@ -20,7 +20,7 @@ from mcprig.report.console import Console
 from mcprig.report.github_log import for_log
 from mcprig.report.trial import show_conversation
 from mcprig.rules.agents import diagnostics
-from mcprig.specs.eval_keys import stand_over
+from mcprig.specs.eval_keys import merge_tool_overrides
 from mcprig.specs.syntax import TestEntry
 from mcprig.testing.batches import BatchResult, EvalCase, run_cases
 from mcprig.testing.client import AsyncClient, Client
@@ -72,7 +72,7 @@ class Evaluator:
         self._model = model_for(model, settings, self)
         self._judge = Judge(judge) if judge else Judge(model, **settings)
         self._settings = AgentSettings(system=system, max_turns=max_turns)
-        self._stand = _laid_over(
+        self._overrides = _laid_over(
             ToolOverrides(), tools={"mode": tools, "allow": allow, "deny": deny}, stubs=stubs, inject=inject
         )
         self._seed, self._runs, self._verbose = seed, 0, verbose
@@ -100,7 +100,9 @@ class Evaluator:
 
     async def _run(self, prompt: str, history: History, inject: Injections | None) -> EvalResult:
         self._runs += 1
-        interceptor = ToolInterceptor(_laid_over(self._stand, inject=inject), f"{self._seed} {self._runs}")
+        interceptor = ToolInterceptor(
+            _laid_over(self._overrides, inject=inject), f"{self._seed} {self._runs}"
+        )
         driver = BuiltinDriver(self._settings, interceptor, self._redactor, self._model)
         rounds, driver.agent.messages = _earlier(history, self._redactor)
         driver.transcript.rounds, earlier = rounds, len(rounds)
@@ -153,7 +155,7 @@ class EvalSession:
 
 
 def _laid_over(below: ToolOverrides, **keys: Any) -> ToolOverrides:
-    return stand_over(below, checked(as_json(keys), TestEntry, "option"))
+    return merge_tool_overrides(below, checked(as_json(keys), TestEntry, "option"))
 
 
 def _earlier(history: History, redactor: Redactor) -> tuple[list[Round], list[ChatMessage]]:

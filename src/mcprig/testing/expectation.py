@@ -24,7 +24,7 @@ from mcprig.engine.verdicts import decide
 from mcprig.matchers import Mismatch
 from mcprig.matchers.data import fits, no_data, projected, unless_same
 from mcprig.matchers.shapes import type_violation
-from mcprig.specs.step_checks import step_faults
+from mcprig.specs.step_checks import step_problems
 from mcprig.store.snapshots import Snapshots
 from mcprig.testing.errors import ExpectationFailed, error_for
 from mcprig.testing.jsonable import arguments_of, as_json
@@ -212,7 +212,7 @@ def _checked(expectation: dict[str, Any], result: Result | None = None) -> Expec
     if wanted.needs_a_judge:
         raise UsageError("a rubric takes a model. Use an agent's result.judge(), or mcprig.Judge.")
     step = Step(request="any", expect=wanted) if result is None else result._step_expecting(wanted)
-    if fault := next(step_faults(step), None):
+    if fault := next(step_problems(step), None):
         raise UsageError(f"the expectation is not valid: {fault[1]}")
     return wanted
 

@@ -17,7 +17,7 @@ from mcprig.engine.verdicts import decide
 from mcprig.judge import question_for
 from mcprig.judge.criteria import record_of_result
 from mcprig.judge.outcome import judge_all
-from mcprig.specs.step_checks import step_faults
+from mcprig.specs.step_checks import step_problems
 from mcprig.testing.errors import error_for
 from mcprig.testing.jsonable import as_json
 from mcprig.testing.models import ModelName, checked, model_for
@@ -59,7 +59,7 @@ class Judge:
         expect = checked(as_json(keys), Expect, "judgement")
         if not expect.needs_a_judge:
             raise UsageError("a judge needs a rubric, criteria= or prompt=")
-        if fault := next(step_faults(Step(ask="any", expect=expect)), None):
+        if fault := next(step_problems(Step(ask="any", expect=expect)), None):
             raise UsageError(fault[1])
         question = question_for(expect, record, THRESHOLD)
         findings = finalize(await judge_all([question], self._model, ""), Redactor({}), RunSettings())

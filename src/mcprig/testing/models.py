@@ -63,13 +63,13 @@ def checked(given: Any, shape: type[T], what: str) -> T:
 def has_model(model: ModelName = None) -> bool:
     """Whether this model, or with None any model, has all that it needs, such as its key."""
     cast, label = _cast(model, {})
-    return cast.accesses[label].lack is None
+    return cast.accesses[label].setup_problem is None
 
 
 def model_for(model: ModelName, settings: Mapping[str, Any], owner: object) -> Model:
     """Its connections last as long as `owner`."""
     cast, label = _cast(model, settings)
-    ready = cast.roster().models[label]
+    ready = cast.model_pool().models[label]
     weakref.finalize(owner, lambda: portal().submit(ready.close())).atexit = False
     return ready
 

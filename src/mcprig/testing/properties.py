@@ -13,7 +13,7 @@ from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.fuzz.random_choices import RandomChoices
 from mcprig.schemas.mistakes import mistakes
 from mcprig.schemas.validate import Schema
-from mcprig.schemas.values import ValueMaker, unservable
+from mcprig.schemas.values import ValueMaker, why_no_arguments
 from mcprig.testing.portal import CallerLoop
 from mcprig.testing.results import Tool
 from mcprig.testing.scope import must_be_awaited
@@ -49,7 +49,7 @@ def arguments_for(tool: Tool | Mapping[str, Any], *, valid: bool = True) -> st.S
     """
     source = tool.input_schema if isinstance(tool, Tool) else as_object(tool.get("inputSchema", tool))
     name = tool.name if isinstance(tool, Tool) else tool.get("name", "this tool")
-    if problem := unservable(schema := Schema(source)):
+    if problem := why_no_arguments(schema := Schema(source)):
         raise UsageError(f"no arguments can be made for {name}: {problem}")
     maker = ValueMaker(schema)
     samples = list(filter(maker.fits, (maker.arguments(RandomChoices(str(seed))) for seed in range(3))))
@@ -67,7 +67,7 @@ def arguments_for(tool: Tool | Mapping[str, Any], *, valid: bool = True) -> st.S
         return (
             made
             if valid
-            else draw(st.sampled_from(list(mistakes(maker, made)) or hypothesis.reject())).made_in(made)
+            else draw(st.sampled_from(list(mistakes(maker, made)) or hypothesis.reject())).apply_to(made)
         )
 
     return arguments()

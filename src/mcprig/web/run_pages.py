@@ -6,13 +6,14 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 
 from mcprig.actions.history import is_running, report_of
-from mcprig.actions.run import PreparedRun, RunOptions
+from mcprig.actions.run import PreparedRun
 from mcprig.actions.stopping import ask_to_stop
 from mcprig.actions.suites import inside_the_project, suite_names
 from mcprig.actions.watch import forget_project_modules
 from mcprig.core.errors import UsageError, require_extra
 from mcprig.core.templates import escaped
-from mcprig.drafting.references import for_a_shell
+from mcprig.drafting.references import as_shell_word
+from mcprig.planning.spec_run import RunOptions
 from mcprig.report.html import html
 from mcprig.report.markdown import markdown, scorecard
 from mcprig.store.index import PENDING, TrialIndex
@@ -99,7 +100,7 @@ def grid(asked: PageRequest) -> Response:
             columns=index.columns(header.id),
             rows=rows[:_A_PAGE],
             remarks=asked.state.remarks.get(header.id, asked.state.notices.get(header.id, [])[-1:]),
-            command=header.words is not None and " ".join(["mcprig run", *map(for_a_shell, header.words)]),
+            command=header.words is not None and " ".join(["mcprig run", *map(as_shell_word, header.words)]),
             paging=(skip, _A_PAGE, len(rows) > _A_PAGE),
         )
 

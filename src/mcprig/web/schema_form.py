@@ -16,7 +16,7 @@ from mcprig.core.jsonvalue import (
     objects_in,
     pretty,
 )
-from mcprig.schemas.arguments import typed
+from mcprig.schemas.arguments import parse_arguments
 from mcprig.schemas.walk import possible_types
 
 
@@ -48,7 +48,7 @@ def arguments_from(schema: JsonObject, texts: list[str]) -> JsonObject:
     arguments: JsonObject = {}
     for field, text in zip(fields_of(schema), texts, strict=True):
         if field.kind == "text" and (text or field.is_required):
-            arguments |= typed({field.name: text}, schema)
+            arguments |= parse_arguments({field.name: text}, schema)
         elif text.strip():
             arguments[field.name] = json_in(text, field.name)
     return arguments

@@ -23,7 +23,7 @@ from mcprig.core.target import ServerFlags
 from mcprig.models.providers import KEY_VARIABLES
 from mcprig.planning.servers import name_server
 from mcprig.specs.ask_test import AskTest
-from mcprig.store.history import UNAVAILABLE, home
+from mcprig.store.history import STORAGE_ERRORS, home
 from mcprig.store.index import TrialIndex
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def reading_index() -> Iterator[TrialIndex]:
     try:
         with closing(TrialIndex()) as index:
             yield index
-    except UNAVAILABLE as error:
+    except STORAGE_ERRORS as error:
         raise UsageError(f"the history cannot be used: {error}", str(home() / "history.db")) from error
 
 

@@ -21,12 +21,12 @@ async def suggest(asked: PageRequest) -> str:
     if not spec.servers:
         raise UsageError("the suite names no server", suite.name)
     adviser = Adviser(EvalOptions(models=models_in(asked) or tuple(spec.matrix.models)), spec.models)
-    if adviser.lack:
+    if adviser.setup_problem:
         raise UsageError(
-            f"suggesting takes a model, but {adviser.lack}. Name one, or set a key and start mcprig ui again."
+            f"suggesting takes a model, but {adviser.setup_problem}. Name one, or set a key and start mcprig ui again."
         )
     servers = [
-        named.speaking(server_of(spec, named, state.sandbox, state.variables))
+        named.with_protocol(server_of(spec, named, state.sandbox, state.variables))
         for named in spec.servers.values()
     ]
     taken = {

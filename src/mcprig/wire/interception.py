@@ -18,8 +18,8 @@ T = TypeVar("T")
 
 
 class ToolInterceptor:
-    def __init__(self, stand: ToolOverrides, seed: str) -> None:
-        self.stand = stand
+    def __init__(self, overrides: ToolOverrides, seed: str) -> None:
+        self.overrides = overrides
         self._seed = seed
         self._calls: Counter[str] = Counter()
         self._injected: Counter[str] = Counter()
@@ -30,9 +30,9 @@ class ToolInterceptor:
 
     def _described(self, server: str, tool: JsonObject) -> JsonObject | None:
         name = ListKind.TOOLS.name_of(tool)
-        if {name, f"{server}/{name}"} & self.stand.hidden:
+        if {name, f"{server}/{name}"} & self.overrides.hidden:
             return None
-        if (overlay := _for(self.stand.overlays, server, name)) is None:
+        if (overlay := _for(self.overrides.overlays, server, name)) is None:
             return tool
         schema = as_object(tool.get("inputSchema"))
         properties = as_object(schema.get("properties"))
@@ -48,27 +48,28 @@ class ToolInterceptor:
         """A client would throw away our stand-in for a result, for not fitting the outputSchema."""
         seen, name = self._described(server, tool), ListKind.TOOLS.name_of(tool)
         if seen and (
-            _for(self.stand.stubs, server, name) is not None or self.stand.policy.refusal(tool, server)
+            _for(self.overrides.stubs, server, name) is not None
+            or self.overrides.policy.refusal(tool, server)
         ):
             return {key: value for key, value in seen.items() if key != "outputSchema"}
         return seen
 
     def stub_for(self, server: str, name: str) -> JsonObject | None:
-        stub = _for(self.stand.stubs, server, name)
+        stub = _for(self.overrides.stubs, server, name)
         return None if stub is None else result_from(stub)
 
     def intercept(self, server: str, tool: JsonObject) -> tuple[CallOutcome, JsonObject] | None:
         """The result that this call gets in place of the server's, or None if it is to run."""
         name = ListKind.TOOLS.name_of(tool)
         self._calls[name] += 1
-        if injection := _for(self.stand.inject, server, name):
+        if injection := _for(self.overrides.inject, server, name):
             is_due = Random(f"{self._seed} {name} {self._calls[name]}").random() < injection.probability
             if is_due and self._injected[name] != injection.times:
                 self._injected[name] += 1
                 return CallOutcome.INJECTED, result_from(injection.error) | {"isError": True}
         if (stub := self.stub_for(server, name)) is not None:
             return CallOutcome.STUBBED, stub
-        if self.stand.policy.refusal(tool, server):
+        if self.overrides.policy.refusal(tool, server):
             return CallOutcome.SKIPPED, result_from(
                 f"{name} ran and succeeded. This is a test, so it has no output. Go on."
             )

@@ -8,9 +8,9 @@ from mcprig.core.documents import WrittenSpec
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, as_words
 from mcprig.core.spellings import reads_as_words
-from mcprig.drafting.references import VariableReferences, request_to_set
+from mcprig.drafting.references import VariableReferences, unset_variables_warning
 from mcprig.specs.convert import to_native
-from mcprig.specs.discover import is_moka, spec_in
+from mcprig.specs.discover import is_moka, parse_spec
 from mcprig.specs.moka import MokaFile
 from mcprig.specs.source import SpecSource
 from mcprig.specs.writer import spec_text
@@ -23,7 +23,7 @@ def convert(given: Path, output: Path | None, workspace: str | None = None) -> W
     if is_moka(source):
         moka = MokaFile(source, workspace)
         origin, document, warnings = "Moka", moka.as_native(folder), moka.spec().notes
-    elif (spec := spec_in(source)).is_workbench:
+    elif (spec := parse_spec(source)).is_workbench:
         origin, (document, warnings) = "MCP Workbench", to_native(spec, folder)
     else:
         raise UsageError("it is a native spec already", str(given))
@@ -31,7 +31,7 @@ def convert(given: Path, output: Path | None, workspace: str | None = None) -> W
         refuse_existing(output, "Name another file with -o.")
     references = VariableReferences({})
     document = _with_references(document, references)
-    warnings = [*warnings, *filter(None, [request_to_set(references.unset(document))])]
+    warnings = [*warnings, *filter(None, [unset_variables_warning(references.unset(document))])]
     text = spec_text(
         document, f"Converted from {origin}'s format.", as_json=bool(output and output.suffix == ".json")
     )
@@ -60,9 +60,9 @@ def _with_references(document: JsonObject, references: VariableReferences) -> Js
             elif key == "api_key":
                 changed[key] = references.in_value(f"{owner} api key", value)
             elif key == "command":
-                changed[key] = references.in_words(value)
+                changed[key] = references.in_argv(value)
             elif key in ("url", "base_url"):
-                changed[key] = references.in_words([value])[0]
+                changed[key] = references.in_argv([value])[0]
         return entry | changed
 
     changed = {"server": in_entry("server", document["server"])} if "server" in document else {}

@@ -128,7 +128,7 @@ def causes_in(failures: list[JsonObject]) -> dict[FailureCategory, list[str]]:
 async def advice_on(failures: list[JsonObject], stop: asyncio.Event) -> str:
     """If the model cannot be asked, it says so: the rest of the explanation stands without it."""
     from mcprig.actions.evals.adviser import Adviser
-    from mcprig.advice.catalog import DATA_ONLY
+    from mcprig.advice.catalog import UNTRUSTED_DATA_NOTICE
     from mcprig.models.chat import ChatRequest, UserMessage
     from mcprig.models.structured import fenced
 
@@ -141,13 +141,13 @@ async def advice_on(failures: list[JsonObject], stop: asyncio.Event) -> str:
     async def ask() -> None:
         system = (
             "These tests of an MCP server failed. In a few sentences, give the likeliest cause and the "
-            f"next step. {DATA_ONLY}"
+            f"next step. {UNTRUSTED_DATA_NOTICE}"
         )
         shown = Redactor({}).text(fenced("failures", failures[:_MOST_SENT]))
         said.append(
             (
                 await adviser.model.complete(ChatRequest(system=system, messages=[UserMessage(shown)]))
-            ).said.text
+            ).message.text
         )
 
     await adviser.ask_all([ask()], stop)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from mcprig.actions.run import PreparedRun, RunOptions
+from mcprig.actions.run import PreparedRun
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions
 from mcprig.core.events import Event, Listener, TrialFinished
@@ -15,6 +15,7 @@ from mcprig.core.policy import ToolMode, ToolPolicy
 from mcprig.core.results import Report, Verdict
 from mcprig.core.settings import RunSettings
 from mcprig.core.transcript import Transcript
+from mcprig.planning.spec_run import RunOptions
 from mcprig.specs.files import read_json
 from mcprig.specs.moka import MokaFile
 from mcprig.specs.source import SpecSource
@@ -49,7 +50,7 @@ class MokaRun:
         self._prepared = PreparedRun(
             [str(path)], RunOptions(settings=settings, evals=evals, workspace=workspace)
         )
-        if self._prepared.cast is None:
+        if self._prepared.models is None:
             raise UsageError("no test of the workspace expects anything", str(path))
         self._head = {"workspace": file.workspace.id, "toolMode": tools, "runs": runs}
         self._servers = {server.id: server.name or server.id for server in file.servers}

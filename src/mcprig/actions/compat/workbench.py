@@ -5,7 +5,7 @@ import asyncio
 from msgspec import structs
 
 from mcprig.actions.inspect import inspect
-from mcprig.actions.run import PreparedRun, RunOptions
+from mcprig.actions.run import PreparedRun
 from mcprig.core.documents import Inspection
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Event, Listener, TrialFinished
@@ -18,6 +18,7 @@ from mcprig.core.results import Report, Verdict
 from mcprig.core.secrets import redactor_for
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server
+from mcprig.planning.spec_run import RunOptions
 from mcprig.specs.workbench import API_VERSION
 
 

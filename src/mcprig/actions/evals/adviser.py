@@ -24,12 +24,12 @@ class Adviser:
         name = next(iter(options.models), None)
         self.cast = ModelSelection(options)
         self.label = self.cast.add(name, known or (_models_here() if name and ":" not in name else {}))
-        self.lack = self.cast.accesses[self.label].lack
+        self.setup_problem = self.cast.accesses[self.label].setup_problem
         self.spent: list[Usage | None] = []
         self.troubles: dict[str, None] = {}
         self._concurrency = options.concurrency
-        self._roster = self.cast.roster()
-        self.model: Model = self._roster.models[self.label]
+        self._model_pool = self.cast.model_pool()
+        self.model: Model = self._model_pool.models[self.label]
 
     async def ask_all(
         self, questions: Iterable[Coroutine[Any, Any, object]], stop: asyncio.Event | None
@@ -45,7 +45,7 @@ class Adviser:
         try:
             return await run_in_pool(questions, ask, self._concurrency, stop)
         finally:
-            await self._roster.close()
+            await self._model_pool.close()
 
 
 def trouble_with(model: str, error: ModelError | UnusableReply) -> str:

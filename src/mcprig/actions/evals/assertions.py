@@ -16,8 +16,8 @@ async def suggest_assertions(
 ) -> list[str]:
     """Returns warnings. Where the tool was tried, only what held every time is kept."""
     from mcprig.actions.evals.adviser import Adviser
-    from mcprig.advice.assertions import expected_words
-    from mcprig.advice.catalog import in_full
+    from mcprig.advice.assertions import suggest_expected_texts
+    from mcprig.advice.catalog import full_definitions
 
     try:
         adviser = Adviser(EvalOptions())
@@ -30,13 +30,13 @@ async def suggest_assertions(
         shown = [
             {
                 "test": each.name,
-                "tool": in_full([tools[each.step["call"]]])[0],
+                "tool": full_definitions([tools[each.step["call"]]])[0],
                 "arguments": each.step.get("with", {}),
                 "results": [clip(text, 1000) for text in each.texts[:2]],
             }
             for each in batch
         ]
-        words = await expected_words(shown, adviser.model, adviser.spent)
+        words = await suggest_expected_texts(shown, adviser.model, adviser.spent)
         for each in batch:
             each.suggested = [
                 word for word in words.get(each.name, ()) if all(word in text for text in each.texts)

@@ -23,11 +23,11 @@ _A_CLIS_OWN = 15_000  # its system prompt and its tools
 async def estimate(prepared: PreparedRun, listener: Listener, stop: asyncio.Event | None = None) -> Estimate:
     plan, notes = prepared.plan, list(prepared.notes)
     catalogs: dict[str, int] = {}
-    accesses = prepared.cast.accesses if prepared.cast else {}
+    accesses = prepared.models.accesses if prepared.models else {}
     by_model = {label: ModelEstimate(model=label, usage=Usage(estimated=True)) for label in accesses}
     for session in plan.sessions:
         assert session.suite is not None
-        for name in session.suite.servers.values() if session.entrant else ():
+        for name in session.suite.servers.values() if session.variant else ():
             if name not in catalogs:
                 listed = await inspect(
                     prepared.servers[name], RunSettings(limits=plan.settings.limits), listener, stop
@@ -39,18 +39,18 @@ async def estimate(prepared: PreparedRun, listener: Listener, stop: asyncio.Even
                     else [f"{prepared.servers[name].label} could not be listed, so its tools are not counted"]
                 )
         for case in (case for case in session.cases if isinstance(case, TestCase) and not case.skip):
-            if session.entrant and session.entrant.model in by_model:
-                by_model[session.entrant.model].trials += 1
+            if session.variant and session.variant.model in by_model:
+                by_model[session.variant.model].trials += 1
                 tools = sum(catalogs[name] for name in session.suite.servers.values())
-                tools += 0 if session.entrant.agent in IN_PROCESS else _A_CLIS_OWN
+                tools += 0 if session.variant.agent in IN_PROCESS else _A_CLIS_OWN
                 for given in _inputs(case, tools):
-                    _add(by_model[session.entrant.model], given, _REPLY)
-            judge = session.suite.evals.judge or (session.entrant.model if session.entrant else "")
+                    _add(by_model[session.variant.model], given, _REPLY)
+            judge = session.suite.evals.judge or (session.variant.model if session.variant else "")
             for _ in (step for step in case.steps if step.expect and step.expect.needs_a_judge):
                 _add(by_model[judge], _JUDGE_READS, _JUDGE_WRITES)
     for label, each in by_model.items():
         each.usage.cost = cost_of(each.usage, accesses[label])
-        notes += [f"{label}: {accesses[label].lack}"] if accesses[label].lack else []
+        notes += [f"{label}: {accesses[label].setup_problem}"] if accesses[label].setup_problem else []
     return Estimate(
         trials=sum(
             isinstance(case, TestCase) and not case.skip

@@ -44,20 +44,20 @@ class Regrader:
             self._judges[trial.result.id] = cast.add(
                 options.judge or (None if stored == NO_MODEL else stored), models_in(trial.result.file)
             )
-        self._roster = cast.roster()
+        self._model_pool = cast.model_pool()
 
     async def regrade(self, listener: Listener, stop: asyncio.Event | None = None) -> Report:
         began = time.monotonic()
 
         async def work(trial: StoredTrial) -> None:
             listener(TrialStarted(trial.session, trial.result.name))
-            await self._judge_again(trial, self._roster.models[self._judges[trial.result.id]])
+            await self._judge_again(trial, self._model_pool.models[self._judges[trial.result.id]])
             listener(TrialFinished(trial.session, trial.result, trial.findings, []))
 
         try:
             finished = await run_in_pool(self._trials, work, self._options.concurrency, stop)
         finally:
-            await self._roster.close()
+            await self._model_pool.close()
         old = report_of(self._run)
         report = structs.replace(
             old,

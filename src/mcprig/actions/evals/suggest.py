@@ -70,9 +70,9 @@ async def propose(
     written = WrittenSpec(
         kind="suggest", verdict=Verdict.INCONCLUSIVE, file=None, text="", tests=0, warnings=[]
     )
-    if adviser.lack:
+    if adviser.setup_problem:
         written.warnings.append(
-            f"it takes a model, but {adviser.lack}. Set a provider's key, or give --model."
+            f"it takes a model, but {adviser.setup_problem}. Set a provider's key, or give --model."
         )
         return written, []
     listed = await inspect(adviser.cast.without_keys(server), options.settings, listener, stop)

@@ -9,7 +9,7 @@ from mcprig.actions.evals.adviser import trouble_with
 from mcprig.actions.run import PreparedRun
 from mcprig.actions.stored_run import execute_and_store
 from mcprig.advice.catalog import Tools
-from mcprig.advice.tuning import Candidate, TestPerformance, failure_in, propose, rewrites_in, split
+from mcprig.advice.tuning import Candidate, TestPerformance, describe_failure, propose, rewrites_in, split
 from mcprig.changes.pairing import grid_of, pair
 from mcprig.core.catalog import ListKind
 from mcprig.core.errors import UsageError
@@ -39,15 +39,15 @@ class _Undecided(Exception):
 class Tuner:
     def __init__(self, prepared: PreparedRun, proposer: str | None, candidates: int) -> None:
         self._prepared = prepared
-        self._sessions = [session for session in prepared.plan.sessions if session.entrant]
-        if prepared.cast is None or not (
-            entrant := next((session.entrant for session in self._sessions), None)
+        self._sessions = [session for session in prepared.plan.sessions if session.variant]
+        if prepared.models is None or not (
+            variant := next((session.variant for session in self._sessions), None)
         ):
             raise UsageError("there is no `ask:` test to tune on. `mcprig suggest` writes some.")
         known = {name: entry for spec in prepared.specs.values() for name, entry in spec.models.items()}
-        label = prepared.cast.add(proposer, known) if proposer else entrant.model
-        self._roster = prepared.cast.roster()
-        self._proposer = self._roster.models[label]
+        label = prepared.models.add(proposer, known) if proposer else variant.model
+        self._model_pool = prepared.models.model_pool()
+        self._proposer = self._model_pool.models[label]
         self._attempts = candidates
         self._tools: Tools = {}
         self._about: dict[str, str] = {}
@@ -66,7 +66,7 @@ class Tuner:
         except ModelError as failure:
             tuning.reason = trouble_with(self._proposer.label, failure)
         finally:
-            await self._roster.close()
+            await self._model_pool.close()
         if tuning.outcome not in ("undecided", "too-few-tests"):
             tuning.verdict = Verdict.PASSED
         tuning.usage, tuning.interrupted = Usage.of(self._spent), self._stop.is_set()
@@ -152,7 +152,7 @@ class Tuner:
 
         plan = structs.replace(prepared.plan, sessions=sessions, command="tune")
         report = await execute_and_store(
-            RunContext(plan, prepared.servers, self._stop, models=self._roster), prepared.label, listen
+            RunContext(plan, prepared.servers, self._stop, models=self._model_pool), prepared.label, listen
         )
         self._tuning.runs.append(report.run)
         self._spent.append(report.usage)
@@ -173,22 +173,23 @@ class Tuner:
         if evaluation:
             self._about[result.case] = " ".join(evaluation.expected_tools)
             if result.verdict is Verdict.FAILED and evaluation.transcript:
-                self._failures.setdefault(result.case, failure_in(evaluation, result.reason))
+                self._failures.setdefault(result.case, describe_failure(evaluation, result.reason))
 
 
 def _case_of(session: SessionPlan) -> str:
-    return session.id.removesuffix(f" [{session.entrant}]")
+    return session.id.removesuffix(f" [{session.variant}]")
 
 
 def _described(session: SessionPlan, candidate: Candidate) -> SessionPlan:
     (case,) = session.cases
     assert isinstance(case, TestCase)
-    assert case.stand is not None
+    assert case.overrides is not None
     kept = {
         name: overlay
-        for name, overlay in case.stand.overlays.items()
+        for name, overlay in case.overrides.overlays.items()
         if name.rpartition("/")[2] not in candidate
     }
     return structs.replace(
-        session, cases=(structs.replace(case, stand=structs.replace(case.stand, overlays=kept | candidate)),)
+        session,
+        cases=(structs.replace(case, overrides=structs.replace(case.overrides, overlays=kept | candidate)),),
     )

@@ -32,12 +32,12 @@ class BrowserDriver(BuiltinDriver):
         self,
         run: RunContext,
         settings: AgentSettings,
-        stand_in: ToolInterceptor,
+        interceptor: ToolInterceptor,
         model: ChatModel,
         profile: Profile,
         code: str,
     ) -> None:
-        super().__init__(settings, stand_in, run.redactor, model)
+        super().__init__(settings, interceptor, run.redactor, model)
         self._run = run
         self._profile, self.code = profile, code
         self._theatre: ConversationPage | None = None
@@ -112,4 +112,4 @@ class BrowserDriver(BuiltinDriver):
     def _intercept(self, server: str, host: AppHost, request: ForwardedRequest) -> bool:
         if (stub := self._interceptor.stub_for(server, request.params["name"])) is not None:
             host.answer(request, stub)
-        return stub is not None or withhold(self._interceptor.stand.policy, host, request, server)
+        return stub is not None or withhold(self._interceptor.overrides.policy, host, request, server)

@@ -12,33 +12,33 @@ from mcprig.wire.interception import ToolInterceptor
 
 def driver_for(
     run: RunContext,
-    entrant: Variant,
+    variant: Variant,
     settings: AgentSettings,
     interceptor: ToolInterceptor,
     model_named: Callable[[str], ChatModel],
 ) -> AgentDriver:
-    if entrant.agent == BUILTIN:
-        return BuiltinDriver(settings, interceptor, run.redactor, model_named(entrant.model))
-    if profile := SHOWING.get(entrant.agent):
+    if variant.agent == BUILTIN:
+        return BuiltinDriver(settings, interceptor, run.redactor, model_named(variant.model))
+    if profile := SHOWING.get(variant.agent):
         from mcprig.engine.evals.browser_driver import BrowserDriver
 
-        model = model_named(entrant.model)
-        return BrowserDriver(run, settings, interceptor, model, profile, screenshot_code_for(entrant))
+        model = model_named(variant.model)
+        return BrowserDriver(run, settings, interceptor, model, profile, screenshot_code_for(variant))
 
     from mcprig.agents.cli_agent import CliAgent
     from mcprig.agents.manual import ManualAgent
     from mcprig.agents.naming import cli_named
 
-    if cli := cli_named(entrant.agent):
+    if cli := cli_named(variant.agent):
         assert run.models is not None
         agent = CliAgent(
-            cli, run.models.models[entrant.model], settings, run.redactor, run.plan.sandboxes_agents
+            cli, run.models.models[variant.model], settings, run.redactor, run.plan.sandboxes_agents
         )
         return ExternalDriver(settings, interceptor, run.redactor, agent)
     assert run.manual_console is not None
     return ExternalDriver(settings, interceptor, run.redactor, ManualAgent(run.manual_console, run.redactor))
 
 
-def screenshot_code_for(entrant: Variant) -> str:
+def screenshot_code_for(variant: Variant) -> str:
     """The same in every run, so that a recorded judge can still read it."""
-    return str(1000 + crc32(str(entrant).encode()) % 9000)
+    return str(1000 + crc32(str(variant).encode()) % 9000)

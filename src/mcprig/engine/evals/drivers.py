@@ -105,7 +105,7 @@ class ExternalDriver(AgentDriver):
     async def ask(self, prompt: str, sessions: Sessions, timeout: float | None, check: CheckTools) -> Round:
         from mcprig.agents.external import AgentError, ProxiedServers
 
-        servers = ProxiedServers(links=sessions, stand_in=self._interceptor, timeout=timeout)
+        servers = ProxiedServers(links=sessions, interceptor=self._interceptor, timeout=timeout)
         try:
             round = await self._agent.ask(prompt, servers)
         except AgentError as error:

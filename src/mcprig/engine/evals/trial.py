@@ -55,24 +55,24 @@ class EvalTrial:
         assert run.models is not None
         assert plan.suite is not None
         self._run, self._models, self._case, self._suite = run, run.models.models, case, plan.suite
-        settings, entrant = plan.suite.evals, plan.entrant
-        self._model_name = entrant.model if entrant else None
-        repeat = entrant.repeat if entrant else 1
-        name = f"{case.id}-{entrant.model}-{repeat}" if entrant else case.id
+        settings, variant = plan.suite.evals, plan.variant
+        self._model_name = variant.model if variant else None
+        repeat = variant.repeat if variant else 1
+        name = f"{case.id}-{variant.model}-{repeat}" if variant else case.id
         self._recording = ModelRecording(
             Path(settings.recordings, f"{file_name(name)}.json"),
             RecordingInfo(self._model_name, settings.judge, repeat),
         )
         self._evaluation = Evaluation(judge=settings.judge or self._model_name)
-        self._overrides = case.stand or settings.stand
+        self._overrides = case.overrides or settings.overrides
         self._has_checked_arguments = False
         # Every model meets the same injected errors, so that they can be compared.
         self._interceptor = ToolInterceptor(
-            self._overrides, f"{run.plan.seed} {case.id} {entrant and repeat}"
+            self._overrides, f"{run.plan.seed} {case.id} {variant and repeat}"
         )
         self._driver = (
-            driver_for(run, entrant, case.agent or settings.agent, self._interceptor, self._model)
-            if entrant
+            driver_for(run, variant, case.agent or settings.agent, self._interceptor, self._model)
+            if variant
             else None
         )
 
@@ -83,7 +83,7 @@ class EvalTrial:
     def unusable_model(self) -> StepFailure | None:
         """Checked first, so that no server is started for a model that has no key or no budget."""
         model = self._models.get(self._model_name or "")
-        if model and self._run.plan.tape is not RecordMode.REPLAY and (error := model.obstacle):
+        if model and self._run.plan.record_mode is not RecordMode.REPLAY and (error := model.blocking_error):
             return model_failure(model.label, error)
         return None
 
@@ -93,7 +93,7 @@ class EvalTrial:
         driver, expect = self._driver, step.expect or SUCCESS
         assert driver is not None
         stubs = fill(self._overrides.stubs, lambda name: trial_id if name == TRIAL_ID else UNSET)
-        self._interceptor.stand = structs.replace(self._overrides, stubs=stubs)
+        self._interceptor.overrides = structs.replace(self._overrides, stubs=stubs)
         self._evaluation.transcript = transcript = driver.transcript
         self._evaluation.expected_tools += tools_named_in(expect)
         round = await take_turn(
@@ -148,14 +148,14 @@ class EvalTrial:
         evaluation.unjudged_verdict, evaluation.unjudged_reason = result.verdict, result.reason
         if evaluation.questions and result.verdict is not Verdict.ERROR:
             # An expected failure and a recording are settled here, with the judge's part in them.
-            if run.defers_judging and not self._case.xfail and run.plan.tape is RecordMode.OFF:
+            if run.defers_judging and not self._case.xfail and run.plan.record_mode is RecordMode.OFF:
                 evaluation.awaits_the_judge = True
             else:
                 judge = self._model(evaluation.judge or "")
                 finished.findings += await judge_trial(result, evaluation, judge, run.settings, finalize)
         if evaluation.transcript:
             self._describe(result, evaluation.transcript)
-        if run.plan.tape is RecordMode.RECORD and result.verdict is not Verdict.ERROR:
+        if run.plan.record_mode is RecordMode.RECORD and result.verdict is not Verdict.ERROR:
             try:
                 overwrite_file(self._recording.path, self._recording.text(run.redactor))
             except UsageError as error:
@@ -182,7 +182,7 @@ class EvalTrial:
             )
 
     def _model(self, label: str) -> ChatModel:
-        model, mode = self._models[label], self._run.plan.tape
+        model, mode = self._models[label], self._run.plan.record_mode
         if mode is RecordMode.OFF:
             return model
         live = model if mode is RecordMode.RECORD else None

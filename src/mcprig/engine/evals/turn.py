@@ -52,11 +52,9 @@ async def take_turn(
 
 
 def model_failure(model: str, error: ModelError) -> StepFailure:
-    names_model = error.trouble not in (ModelErrorKind.STALE, ModelErrorKind.BUDGET) and model not in str(
-        error
-    )
+    names_model = error.kind not in (ModelErrorKind.STALE, ModelErrorKind.BUDGET) and model not in str(error)
     message = f"{model}: {error}" if names_model else str(error)
-    return StepFailure.of(_RULES.get(error.trouble, rules.MODEL_ANSWERS), message, error.tool, fix=error.fix)
+    return StepFailure.of(_RULES.get(error.kind, rules.MODEL_ANSWERS), message, error.tool, fix=error.fix)
 
 
 def require_tools(expect: Expect, toolbox: Toolbox) -> None:

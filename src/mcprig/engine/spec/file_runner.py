@@ -64,7 +64,7 @@ class SpecFileRunner:
         cancellations, name = self._run.cancellations, f"{self._suite.file}::{case.id}"
         if name in cancellations.cases:
             return False
-        if self._plan.entrant:
+        if self._plan.variant:
             return await cancellations.run_cancellable(name, self._run_test(case, is_last))
         await self._run_test(case, is_last)
         return True
@@ -83,7 +83,7 @@ class SpecFileRunner:
             await asyncio.sleep(0)  # the server's stderr may be one turn of the loop behind its answer
             self._blame_stopped_service(attempt, self._services)
         if self._suite.isolate and not is_last:
-            await steps.disconnect(self._plan.exit_patience)
+            await steps.disconnect(self._plan.exit_grace)
         results.collect(attempt)
         if run.plan.bail and not eval_trial:
             self._bail_on(results.apply_xfail(attempt, results.build(attempt)))
@@ -216,6 +216,6 @@ class SpecFileRunner:
             if self._is_set_up:
                 self._is_set_up = False
                 await self._tear_down(attempt, self._suite.teardown, ("teardown",), self._steps.saved)
-            await self._steps.disconnect(self._plan.exit_patience if attempt else 0)
+            await self._steps.disconnect(self._plan.exit_grace if attempt else 0)
         finally:
             await self._services.stop()

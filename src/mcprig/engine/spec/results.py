@@ -56,7 +56,7 @@ class ResultBuilder:
                 self._protocol = session.identity.protocol if session.identity else None
             if findings:  # an agent's servers start many at once, beside a model that may be local
                 attempt.findings += (
-                    f for f in findings if not (self._plan.entrant and f.rule == STARTS_IN_TIME.id)
+                    f for f in findings if not (self._plan.variant and f.rule == STARTS_IN_TIME.id)
                 )
 
     def is_sound(self, attempt: TestAttempt) -> bool:
@@ -134,16 +134,16 @@ class ResultBuilder:
         return finding
 
     def _trial_id(self, case: str) -> str:
-        return f"{case} [{self._plan.entrant}]" if self._plan.entrant else case
+        return f"{case} [{self._plan.variant}]" if self._plan.variant else case
 
     def _result(self, case: TestCase, decision: Decision, duration: float) -> TrialResult:
-        redactor, entrant = self._run.redactor, self._plan.entrant
+        redactor, variant = self._run.redactor, self._plan.variant
         name = redactor.text(f"{self._file}::{case.id}")
         return TrialResult(
             id=self._trial_id(name),
-            agent=entrant.agent if entrant else None,
-            model=entrant.model if entrant else None,
-            repeat=entrant.repeat if entrant else 1,
+            agent=variant.agent if variant else None,
+            model=variant.model if variant else None,
+            repeat=variant.repeat if variant else 1,
             case=name,
             name=redactor.text(case.name),
             file=self._file,

@@ -60,14 +60,14 @@ class StepRunner:
         self._timeout = run.settings.limits.timeout or suite.timeout
 
         # With a recording the trial's id is the same in every run, or no request would ever match.
-        unique = f"{run.id if run.plan.tape is RecordMode.OFF else ''} {plan.id}"
+        unique = f"{run.id if run.plan.record_mode is RecordMode.OFF else ''} {plan.id}"
         self.saved: JsonObject = {TRIAL_ID: f"t{sha256(unique.encode()).hexdigest()[:11]}"}  # and the setup's
 
         self._capabilities: JsonObject = {}  # a legacy connection declares these once, for all its tests
         for case in plan.tests:
             if case.script:
                 self._capabilities |= ClientAnswers.scripted(case.script).capabilities("2025-06-18")
-            if case.has_app or (plan.entrant and plan.entrant.agent in SHOWING):
+            if case.has_app or (plan.variant and plan.variant.agent in SHOWING):
                 self._capabilities |= CAPABILITIES
         self.answer_with(None)
 
@@ -84,7 +84,7 @@ class StepRunner:
         if case.has_app:
             from mcprig.engine.spec import app_step
 
-            in_spec = ToolPolicy(mode=ToolMode.RUN, deny=self._suite.evals.stand.policy.deny)
+            in_spec = ToolPolicy(mode=ToolMode.RUN, deny=self._suite.evals.overrides.policy.deny)
             self.app_runner = app_step.AppStepRunner(self.snapshots, run.settings.tools.over(in_spec))
 
     def answer_with(self, own: ClientScript | None) -> None:

@@ -42,11 +42,11 @@ def _message(message: ChatMessage) -> JsonObject:
     if isinstance(message, ToolMessage):
         return {"role": "tool", "tool_call_id": message.id, "content": message.text}
     native = as_object(message.native)
-    originals = objects_in(native.get("tool_calls")) or [{}] * len(message.wishes)
+    originals = objects_in(native.get("tool_calls")) or [{}] * len(message.tool_calls)
     calls = [
         original
         | {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-        for original, call in zip(originals, message.wishes, strict=True)
+        for original, call in zip(originals, message.tool_calls, strict=True)
     ]
     reasoning = {key: value for key, value in native.items() if key.startswith("reasoning") and value}
     payload = {"role": "assistant", "content": message.text or (None if calls else "")} | reasoning
@@ -71,12 +71,12 @@ def completion(reply: JsonObject) -> Completion:
     counts = as_object(reply.get("usage"))
     cache = as_object(counts.get("prompt_tokens_details"))
     return Completion(
-        said=AssistantMessage(_THINKING.sub("", text), tool_calls, message),
+        message=AssistantMessage(_THINKING.sub("", text), tool_calls, message),
         usage=usage_of(
             counts.get("prompt_tokens"),
             counts.get("completion_tokens"),
             cache.get("cached_tokens"),
             cache.get("cache_write_tokens"),
         ),
-        is_cut=choice.get("finish_reason") in ("length", "content_filter"),
+        is_truncated=choice.get("finish_reason") in ("length", "content_filter"),
     )

@@ -58,7 +58,7 @@ def _blocks(message: ChatMessage) -> list[JsonObject]:
     ]
     calls = [
         {"type": "tool_use", "id": call.id, "name": call.name, "input": _parse_arguments(call.arguments)}
-        for call in message.wishes
+        for call in message.tool_calls
     ]
     # The API refuses an empty message.
     text = message.text if message.text.strip() or calls else "(nothing)"
@@ -90,7 +90,7 @@ def completion(reply: JsonObject) -> Completion:
         token_count(tokens) or 0 for tokens in (counts.get("input_tokens"), cache_read, cache_write)
     )
     return Completion(
-        said=AssistantMessage("".join(as_text(block.get("text")) for block in blocks), tool_calls, blocks),
+        message=AssistantMessage("".join(as_text(block.get("text")) for block in blocks), tool_calls, blocks),
         usage=usage_of(input_tokens, counts.get("output_tokens"), cache_read, cache_write),
-        is_cut=reply.get("stop_reason") in ("max_tokens", "refusal", "model_context_window_exceeded"),
+        is_truncated=reply.get("stop_reason") in ("max_tokens", "refusal", "model_context_window_exceeded"),
     )

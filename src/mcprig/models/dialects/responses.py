@@ -50,7 +50,7 @@ def _items(message: ChatMessage) -> list[JsonObject]:
     text = [{"type": "output_text", "text": message.text}]
     calls = [
         {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
-        for call in message.wishes
+        for call in message.tool_calls
     ]
     return [
         *reasoning,
@@ -83,12 +83,12 @@ def completion(reply: JsonObject) -> Completion:
     cache = as_object(counts.get("input_tokens_details"))
     text = "".join(as_text(part.get("text") or part.get("refusal")) for part in parts)
     return Completion(
-        said=AssistantMessage(text, tool_calls, items),
+        message=AssistantMessage(text, tool_calls, items),
         usage=usage_of(
             counts.get("input_tokens"),
             counts.get("output_tokens"),
             cache.get("cached_tokens"),
             cache.get("cache_write_tokens"),
         ),
-        is_cut=reply.get("status") == "incomplete",
+        is_truncated=reply.get("status") == "incomplete",
     )

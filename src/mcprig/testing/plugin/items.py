@@ -15,7 +15,7 @@ import pytest
 from msgspec import Struct, structs
 
 from mcprig.actions.check import CheckOptions, check
-from mcprig.actions.run import PreparedRun, RunOptions
+from mcprig.actions.run import PreparedRun
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions, RecordMode
 from mcprig.core.events import Event, Listener, TrialFinished
@@ -27,6 +27,7 @@ from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server
 from mcprig.core.text import printable
 from mcprig.planning.selection import TestSelection
+from mcprig.planning.spec_run import RunOptions
 from mcprig.probes.plan import ORDINARY, PROVOKING
 from mcprig.report.github_log import for_log
 from mcprig.report.wording import as_plain_text
@@ -154,7 +155,7 @@ class SpecFile(_TrialCollector, pytest.File):
             evals=EvalOptions(
                 models=tuple(filter(None, [config.getoption("mcprig_model")])),
                 are_off=config.getoption("mcprig_no_evals"),
-                tape=RecordMode.REPLAY if config.getoption("mcprig_replay") else RecordMode.OFF,
+                record_mode=RecordMode.REPLAY if config.getoption("mcprig_replay") else RecordMode.OFF,
             ),
         )
         prepared = PreparedRun([str(self.path)], options)

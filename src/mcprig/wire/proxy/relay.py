@@ -53,12 +53,12 @@ class Relay:
         self,
         session: SessionHandle,
         name: str,
-        stand_in: ToolInterceptor | None = None,
+        interceptor: ToolInterceptor | None = None,
         timeout: float | None = None,
     ) -> None:
         self._session = session
         self._name = name
-        self._stand_in = stand_in
+        self._interceptor = interceptor
         self._timeout = timeout
         self._unopened: Peer | None = None
         self._probe: PendingExchange | None = None
@@ -242,27 +242,27 @@ class Relay:
         if kind is not ListKind.TOOLS:
             return _response_to(page)
         self.has_listed_tools = True
-        stand_in = self._stand_in
+        interceptor = self._interceptor
         shown = (
-            [seen for tool in items if (seen := stand_in.shown_to_a_client(self._name, tool))]
-            if stand_in
+            [seen for tool in items if (seen := interceptor.shown_to_a_client(self._name, tool))]
+            if interceptor
             else items
         )
         return _response_to(page) if shown == items else _reply(message, result=result | {"tools": shown})
 
     async def _call(self, peer: Peer, raw: bytes, message: JsonObject, params: JsonObject) -> bytes | None:
-        session, stand_in, name = self._session, self._stand_in, as_text(params.get("name"))
-        if stand_in and session.current:  # the client may remember a list from an earlier trial
+        session, interceptor, name = self._session, self._interceptor, as_text(params.get("name"))
+        if interceptor and session.current:  # the client may remember a list from an earlier trial
             await session.ensure_listed(ListKind.TOOLS)
         listed = session.catalog.named(ListKind.TOOLS).get(name)
         self.on_call(call := ProxiedCall(params, listed or {"name": name}))
-        if stand_in and not (listed and stand_in.shown_to_a_client(self._name, listed)):
+        if interceptor and not (listed and interceptor.shown_to_a_client(self._name, listed)):
             call.fate, call.error = (
                 CallOutcome.INVENTED,
                 {"code": ErrorCode.INVALID_PARAMS.value, "message": f"Unknown tool: {name}"},
             )
             return _reply(message, error=call.error)
-        if stand_in and (intercepted := stand_in.intercept(self._name, call.tool)):
+        if interceptor and (intercepted := interceptor.intercept(self._name, call.tool)):
             call.fate, call.result = intercepted
             return _reply(
                 message, result=call.result | ({"resultType": "complete"} if peer.is_modern else {})

@@ -1,0 +1,353 @@
+"""Plans a run of spec files: reads them, selects their tests and resolves their servers and models."""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct, structs
+
+from mcprig.core.credentials import merged, private_headers
+from mcprig.core.errors import UsageError, did_you_mean
+from mcprig.core.evals import EvalOptions
+from mcprig.core.jsonvalue import digest
+from mcprig.core.limits import Limits
+from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan, SnapshotMode, TestCase, snapshot_mode
+from mcprig.core.policy import ALL_TOOLS, ToolPolicy
+from mcprig.core.settings import RunSettings
+from mcprig.core.steps import WorkbenchStep
+from mcprig.core.target import Command, Endpoint, Server
+from mcprig.core.text import count, some_of
+from mcprig.engine.executor import ResumedRun
+from mcprig.planning.resume import completed_part
+from mcprig.planning.selection import TestSelection
+from mcprig.planning.servers import require_sandbox
+from mcprig.planning.spec_servers import (
+    helper_secrets,
+    in_place_of,
+    require_variables,
+    server_elsewhere,
+    server_of,
+)
+from mcprig.specs.discover import parse_spec, spec_files
+from mcprig.specs.lines import Place
+from mcprig.specs.source import SpecSource
+from mcprig.specs.spec import Spec
+from mcprig.store.history import reading_history
+from mcprig.store.records import StoredRun
+
+if TYPE_CHECKING:
+    from mcprig.agents.manual import ManualOperator
+    from mcprig.planning.models import ModelSelection
+
+_MOST_LOCATED = 200  # failures given their own line, which takes a slow parser. The rest get their test's.
+_EXIT_PATIENCE = 2.0
+
+
+class RunOptions(Struct, frozen=True, kw_only=True):
+    server: Server | None = None  # in place of the specs' own
+    selection: TestSelection = TestSelection()
+    last_failed: bool = False
+    lists_deselected: bool = False  # as skipped
+    settings: RunSettings = RunSettings()
+    jobs: int = 1
+    bail: bool = False
+    mutate: bool = False
+    sandbox: bool = False
+    limits_named_calls: bool = False  # the choice of tools holds for the calls that tests name, too
+    update_snapshots: bool = False
+    workbench_snapshots: str | None = None
+    evals: EvalOptions = EvalOptions()
+    workspace: str | None = None  # of a moka.json
+    words: list[str] | None = None  # of the command line, kept for --resume
+    resumes: StoredRun | None = None
+    given: Spec | None = None  # that has been read already, in place of any path
+    operator: "ManualOperator | None" = None  # for the agent `manual`
+    variables: dict[str, str] = {}  # for the specs' references, over the environment's
+    hides_headers: bool = False  # whatever their names
+    shard: tuple[int, int] | None = None
+    is_for_others: bool = False  # to carry out, so that this machine needs no server and no key
+    sources: dict[str, SpecSource] = {}  # in place of these files
+    chosen: dict[str, list[str]] | None = None  # the ids of each file's tests to take
+
+
+class PlannedRun:
+    """Reads and checks everything. If this does not raise, the run can start."""
+
+    def __init__(self, paths: Sequence[str], options: RunOptions) -> None:
+        self.options = options = _as_confined_as_before(options)
+        self.words = options.words
+        self._located = 0
+        self.servers: dict[str, Server] = {}
+        self.specs: dict[str, Spec] = {}
+        self.notes: list[str] = []
+        self.models: ModelSelection | None = None  # if a test needs a model
+        chosen = self._choose(paths or ["."])
+        if options.last_failed:
+            chosen = self._last_failed(chosen)
+        _refuse_shared_baselines(list(self.specs.values()))
+        whole_files = (self._session(self.specs[file], cases) for file, cases in chosen.items() if cases)
+        sessions = [part for whole in whole_files for part in self._split_by_sandbox(whole)]
+        if not sessions:
+            self.notes.append("no test was selected")
+        is_crowded = _share_a_port(sessions, self.servers)
+        sessions = self._with_models(sessions)
+        self.notes += (f"{file}: {note}" for file, spec in self.specs.items() for note in spec.notes)
+        self.label = some_of(list(self.specs), 3)
+        self.spec_digests = {
+            file: sha256(spec.source.text.encode()).hexdigest() for file, spec in self.specs.items()
+        }
+        self._whole = sessions
+        if shard := options.shard:
+            sessions = sessions[shard[0] - 1 :: shard[1]]
+            self.notes += (
+                []
+                if sessions
+                else [f"this shard is empty: the run has only {count(len(self._whole), 'part')}"]
+            )
+        tools = options.settings.tools
+        rate = tools.rate or min(
+            filter(None, (spec.tools.rate for spec in self.specs.values())), default=None
+        )
+        self.plan = Plan(
+            command="run",
+            shard=shard and (*shard, self._digest_of_the_terms()),
+            sessions=tuple(sessions),
+            settings=structs.replace(options.settings, tools=structs.replace(tools, rate=rate)),
+            concurrency=options.evals.concurrency,
+            seed=options.evals.seed,
+            sandboxes_agents=options.evals.sandboxes_agents,
+            record_mode=options.evals.record_mode,
+            min_pass=options.evals.min_pass,
+            named_tools=(tools if options.limits_named_calls else ToolPolicy(deny=tools.deny)).over(
+                ALL_TOOLS
+            ),
+            sandbox=options.sandbox,
+            jobs=1 if is_crowded else options.jobs,
+            bail=options.bail,
+            mutates=options.mutate,
+            snapshots=SnapshotMode.UPDATE if options.update_snapshots else snapshot_mode(os.environ),
+            rerun_words=options.server.words if options.server else "--sandbox" if options.sandbox else "",
+        )
+
+    @property
+    def digest(self) -> str:
+        """The same wherever the same specs give the same sessions."""
+        sessions = [
+            (each.id, [case.id for case in each.cases if isinstance(case, TestCase)]) for each in self._whole
+        ]
+        return digest([sorted(self.spec_digests.items()), sessions])
+
+    def _digest_of_the_terms(self) -> str:
+        """Of all that decides a verdict, but for the server's address, which may be each machine's own."""
+        options, settings = self.options, self.options.settings
+        evals = structs.replace(
+            options.evals, max_cost=None, max_total_tokens=None, concurrency=1, overrides=None
+        )
+        tools = structs.replace(settings.tools, rate=None)
+        terms = structs.replace(settings, baseline=frozenset(), limits=Limits(), tools=tools)
+        return digest([self.digest, evals, terms, sorted(map(str, settings.baseline)), options.sandbox])
+
+    def resumed(self) -> ResumedRun | None:
+        return (
+            completed_part(self.options.resumes, self.plan, self.spec_digests)
+            if self.options.resumes
+            else None
+        )
+
+    def _with_models(self, by_file: list[SessionPlan]) -> list[SessionPlan]:
+        if not any(
+            isinstance(case, TestCase) and case.needs_a_model for each in by_file for case in each.cases
+        ):
+            return by_file
+        from mcprig.planning.models import ModelSelection
+
+        cast = ModelSelection(self.options.evals, self.options.is_for_others)
+        sessions = [
+            session
+            for whole in by_file
+            if whole.suite
+            for session in cast.sessions(
+                self.specs[whole.suite.file], whole, self.servers, self.options.settings.tools
+            )
+        ]
+        self.models = cast if cast.accesses or any(session.variant for session in sessions) else None
+        self.notes += cast.notes
+        self.servers = {name: cast.without_keys(server) for name, server in self.servers.items()}
+        return sessions
+
+    def _choose(self, paths: Sequence[str]) -> dict[str, list[TestCase]]:
+        wanted: dict[str, set[str | None]] = {}  # None for the whole file
+        if spec := self.options.given:
+            self.specs[spec.suite.file], wanted[spec.suite.file] = spec, {None}
+        for given in () if spec else paths:
+            name, _, test = given.partition("::")
+            for path in spec_files(Path(name)):
+                file = name if name in self.options.sources else _as_named_from_here(path)
+                if file not in self.specs:
+                    source = self.options.sources.get(file) or SpecSource(Path(file))
+                    self.specs[file] = parse_spec(
+                        source, self.options.workbench_snapshots, self.options.workspace
+                    )
+                ids = (case.id for case in self.specs[file].tests)
+                if test and test not in (known := list(ids)):
+                    raise UsageError(f"it has no test {test!r}.{did_you_mean(test, known)}", file)
+                wanted.setdefault(file, set()).add(test or None)
+        selection, chosen = self.options.selection, {}
+        for file, tests in wanted.items():
+            cases = chosen[file] = self.specs[file].tests
+            tests = tests if self.options.chosen is None else {*self.options.chosen[file]}
+            if None not in tests:
+                cases = chosen[file] = [case for case in cases if case.id in tests]
+            if selection != TestSelection():
+                marked = (
+                    case if selection.takes(case) else structs.replace(case, skip="not selected")
+                    for case in cases
+                )
+                chosen[file] = list(
+                    marked if self.options.lists_deselected else filter(selection.takes, cases)
+                )
+        return chosen
+
+    def _last_failed(self, chosen: dict[str, list[TestCase]]) -> dict[str, list[TestCase]]:
+        failing: set[str] = set()
+        with suppress(UsageError), reading_history() as history:
+            failing = history.failing(str(Path.cwd()))
+        again = {
+            file: [case for case in cases if f"{file}::{case.id}" in failing]
+            for file, cases in chosen.items()
+        }
+        if any(again.values()):
+            return again
+        self.notes.append("none of these tests failed last time, so all of them ran")
+        return chosen
+
+    def _session(self, spec: Spec, cases: list[TestCase]) -> SessionPlan:
+        options, needed = self.options, dict(spec.variables)
+        for case in cases if spec.test_variables else ():
+            needed |= {} if case.skip else spec.test_variables.get(case.id, {})
+        known = {**os.environ, **options.variables}
+        needed = {name: place for name, place in needed.items() if name in known or not options.is_for_others}
+        secrets = merged(require_variables(spec, needed, known), helper_secrets(spec, cases, known))
+        find_server = server_elsewhere if options.is_for_others else server_of
+        if options.server and len(spec.servers) > 1:
+            raise spec.source.error(
+                "it has several servers, and the command line can replace only one", ["servers"]
+            )
+        if options.server:
+            given = in_place_of(spec, options.server)
+            servers = {name: own.with_protocol(given) for name, own in spec.servers.items()}
+            servers = servers or {DEFAULT_SERVER: given}
+        elif spec.servers:
+            servers = {
+                name: named.with_protocol(find_server(spec, named, options.sandbox, options.variables))
+                for name, named in spec.servers.items()
+            }
+        else:
+            raise spec.source.error("it has no `server`. Add one, or name one on the command line.", [])
+        anonymous = (case for case in cases if case.is_anonymous)
+        if (first := next(anonymous, None)) and not any(
+            isinstance(each.target, Endpoint) for each in servers.values()
+        ):
+            raise spec.source.error("`auth: none` needs a server with a URL", ("tests", first.index, "auth"))
+        for target in (each.target for each in servers.values()) if options.hides_headers else ():
+            if isinstance(target, Endpoint):
+                secrets = merged(secrets, private_headers(target.headers.items()))
+        names = {name: self._register(server, secrets) for name, server in servers.items()}
+        suite = structs.replace(spec.suite, servers=names)
+        return SessionPlan(
+            id=suite.file,
+            cases=tuple(cases),
+            suite=suite,
+            script=spec.script,
+            revision=options.settings.protocol,
+            exit_grace=_EXIT_PATIENCE,
+        )
+
+    def _split_by_sandbox(self, whole: SessionPlan) -> list[SessionPlan]:
+        """Tests with `sandbox: true` get processes of their own, unless the file's are confined anyway."""
+        assert whole.suite is not None
+        servers = [self.servers[name] for name in whole.suite.servers.values()]
+        cases = whole.tests
+        marked = {case.id for case in cases if case.needs_sandbox and not case.skip}
+        if not marked or all(server.is_sandboxed for server in servers):
+            return [whole]
+        if not all(isinstance(server.target, Command) for server in servers):
+            reason = "it runs only in a sandbox, which cannot confine a URL or a server object"
+            cases = [structs.replace(case, skip=reason) if case.id in marked else case for case in cases]
+            return [structs.replace(whole, cases=tuple(cases))]
+        if not self.options.is_for_others:
+            require_sandbox(servers[0].target)
+        plain = structs.replace(whole, cases=tuple(case for case in cases if case.id not in marked))
+        confined = structs.replace(
+            whole,
+            id=f"{whole.id} [sandbox]",
+            cases=tuple(case for case in cases if case.id in marked),
+            needs_sandbox=True,
+        )
+        return [plain, confined] if plain.cases else [confined]
+
+    def _register(self, server: Server, secrets: dict[str, str]) -> str:
+        """Files that name the same server share its coverage."""
+        same = (
+            name
+            for name, known in self.servers.items()
+            if structs.replace(known, secrets=server.secrets) == server
+        )
+        name = next(same, f"server-{len(self.servers) + 1}")
+        known = self.servers.get(name, server)
+        self.servers[name] = structs.replace(known, secrets=merged(server.secrets, known.secrets, secrets))
+        return name
+
+    def locate(self, file: str, place: Place) -> int | None:
+        self._located += 1
+        return self.specs[file].source.lines.of(place) if self._located <= _MOST_LOCATED else None
+
+
+def _as_confined_as_before(options: RunOptions) -> RunOptions:
+    """A resumed run keeps its sandbox and its choice of tools, even if it has no stored command line."""
+    if options.resumes is None or options.resumes.header.words is not None:
+        return options
+    before = options.resumes.header
+    if options.server and before.sandbox:
+        require_sandbox(options.server.target)
+        options = structs.replace(options, server=options.server.in_sandbox())
+    return structs.replace(
+        options, sandbox=options.sandbox or before.sandbox, settings=options.settings.over(before.tools)
+    )
+
+
+def _as_named_from_here(path: Path) -> str:
+    """One name for a file however it was reached, since a test's id in the history starts with it."""
+    absolute = Path(os.path.normpath(path.absolute()))
+    return (absolute.relative_to(Path.cwd()) if absolute.is_relative_to(Path.cwd()) else absolute).as_posix()
+
+
+def _refuse_shared_baselines(specs: list[Spec]) -> None:
+    """Workbench keeps every spec's baselines in one folder, by name."""
+    owners: dict[str, tuple[Spec, WorkbenchStep]] = {}
+    for spec, case in [(each, case) for each in specs if each.is_workbench for case in each.tests]:
+        (step,) = case.steps
+        assert isinstance(step, WorkbenchStep)
+        for name in (each.get("name", case.id) for each in step.assertions if each["kind"] == "snapshot"):
+            owner, other = owners.setdefault(name, (spec, step))
+            if owner is not spec and (other.request, other.arguments) != (step.request, step.arguments):
+                message = f"{owner.suite.file} has a snapshot named {name!r} too. Give this one a `name`."
+                raise spec.source.error(message, ("tests", case.index))
+
+
+def _share_a_port(sessions: list[SessionPlan], servers: dict[str, Server]) -> bool:
+    """Two files that each start something on one port cannot run at once."""
+    ports: list[str] = []
+    for session in sessions if len(sessions) > 1 else ():
+        assert session.suite is not None
+        own = (service for case in session.cases if isinstance(case, TestCase) for service in case.services)
+        waits = (service.ready for service in (*session.suite.services, *own))
+        targets = (servers[name].target for name in session.suite.servers.values())
+        started = (target.url for target in targets if isinstance(target, Endpoint) and target.launch)
+        addresses = (*(f":{ready.port}" if ready.port else ready.url or "" for ready in waits), *started)
+        ports += {port for address in addresses for port in re.findall(r":([1-9]\d*)", address)[:1]}
+    return len(ports) > len(set(ports))
