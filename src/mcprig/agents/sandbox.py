@@ -2,29 +2,29 @@
 
 import os
 import socket
-import tempfile
 from pathlib import Path
 
 from mcprig.agents.clis.adapter import CliInvocation
 from mcprig.core.target import Command
-from mcprig.sandbox.bubblewrap import ISOLATION, bare_system, bubblewrap
-from mcprig.sandbox.folders import remove_folder
+from mcprig.sandbox.base import Sandbox
+from mcprig.sandbox.bubblewrap import Bubblewrap, path_in_sandbox
+from mcprig.sandbox.environment import command_with_only
 from mcprig.sandbox.installs import NodeRuntime
 
 _PORT = 8001  # each sandbox has a loopback of its own
 
 
-class AgentSandbox:
+class AgentSandbox(Sandbox):
+    _root_prefix = "mcprig-agent-"
+
     def __init__(self, modules: Path, node: NodeRuntime, is_sandboxed: bool) -> None:
         self._modules, self._node, self.is_sandboxed = modules, node, is_sandboxed
-        self._root = Path(tempfile.mkdtemp(prefix="mcprig-agent-")).resolve()
         for name in ("home", "work", "door"):
-            (self._root / name).mkdir()
+            self._make_folder(name)
         self._is_new = True
-        self._system = bare_system(node.program)
         self.home = "/home/agent" if is_sandboxed else str(self._root / "home")
         self.modules = "/opt/cli/node_modules" if is_sandboxed else str(modules)
-        self.node = self._system.program if is_sandboxed else str(node.program)
+        self.node = path_in_sandbox(node.program) if is_sandboxed else str(node.program)
 
     def listen(self) -> tuple[socket.socket, str]:
         """The one socket that the CLI can reach, and its URL from inside."""
@@ -51,46 +51,20 @@ class AgentSandbox:
             "LANG": "C.UTF-8",
             "PATH": os.pathsep.join([str(Path(self.node).parent), os.defpath]),
         } | invocation.env
-        if self.is_sandboxed:
-            argv, env = self._in_bubblewrap(invocation.argv), env | self._system.env
-        else:
-            argv, env = (
-                invocation.argv,
-                env | dict.fromkeys(("USERPROFILE", "APPDATA", "LOCALAPPDATA"), self.home),
-            )
-        withheld = frozenset(os.environ.keys() - {"SYSTEMROOT"})
-        return Command(
-            argv=tuple(argv),
-            env=env,
-            cwd=str(self._root / "work"),
-            inherit_env=True,
-            withheld=withheld,
-            is_confined=self.is_sandboxed,
-        )
-
-    def remove(self) -> None:
-        remove_folder(self._root)
-
-    def _in_bubblewrap(self, argv: list[str]) -> list[str]:
-        root = self._root
-        read_only = {
-            self._modules: self.modules,
-            Path(__file__).with_name("bridge.js"): "/opt/bridge.js",
-            root / "door": "/run/mcprig",
-        }
-        return [
-            *(bubblewrap(), *ISOLATION, "--unshare-user", "--uid", "1000", "--gid", "1000", "--new-session"),
-            *(*self._system.mounts, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"),
-            *(word for outside, inside in read_only.items() for word in ("--ro-bind", str(outside), inside)),
-            *(
-                "--bind",
-                str(root / "home"),
-                self.home,
-                "--bind",
-                str(root / "work"),
-                "/workspace",
-                "--chdir",
-                "/workspace",
-            ),
-            *("--", self.node, "/opt/bridge.js", "/run/mcprig/socket", str(_PORT), *argv),
-        ]
+        cwd = str(self._root / "work")
+        if not self.is_sandboxed:
+            env |= dict.fromkeys(("USERPROFILE", "APPDATA", "LOCALAPPDATA"), self.home)
+            return command_with_only(env, invocation.argv, cwd, is_confined=False)
+        bwrap = Bubblewrap()
+        bwrap.run_as(1000)
+        bwrap.new_session()
+        env |= bwrap.system(self._node.program)
+        bwrap.proc_and_dev()
+        bwrap.tmpfs("/tmp")
+        bwrap.read_only(self._modules, self.modules)
+        bwrap.read_only(Path(__file__).with_name("bridge.js"), "/opt/bridge.js")
+        bwrap.read_only(self._root / "door", "/run/mcprig")
+        bwrap.writable(self._root / "home", self.home)
+        bwrap.writable(self._root / "work", "/workspace")
+        bridge = [self.node, "/opt/bridge.js", "/run/mcprig/socket", str(_PORT)]
+        return command_with_only(env, bwrap.command([*bridge, *invocation.argv], "/workspace"), cwd)

@@ -1,30 +1,21 @@
-"""Whether bubblewrap works here, and the arguments that every sandbox shares."""
+"""Checks that bubblewrap works here, and builds its command lines. No other module spells its flags."""
 
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-
-from msgspec import Struct
 
 from mcprig.core.errors import UsageError
 from mcprig.core.text import one_line
 
-ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent")
-_SYSTEM = (
-    "/usr",
-    "/bin",
-    "/sbin",
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/nix/store",
-    "/etc/ld.so.cache",
-    "/etc/alternatives",
-)
-READ_ONLY_DISK = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
+_ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent")
+_HOST_DISK = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
+_NO_NESTED_NAMESPACES = ("--unshare-user", "--disable-userns")
+_SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
+_SYSTEM_PATHS = (*_SYSTEM_FOLDERS, "/etc/ld.so.cache", "/etc/alternatives")
 _SUPERVISOR = (sys.executable, "-I", "-S", "-B", str(Path(__file__).with_name("supervisor.py")))
 
 
@@ -57,32 +48,97 @@ def supervised_bubblewrap() -> tuple[str, ...]:
     return words
 
 
-class BareSystem(Struct):
-    mounts: list[str]
-    program: str  # its path inside
-    env: dict[str, str]
+class Bubblewrap:
+    """Builds the command line of a sandbox that starts empty, with no network and no capabilities.
+
+    Mounts apply in the order of the calls, so a later one covers an earlier one.
+    """
+
+    def __init__(self, launcher: Sequence[str] = ()) -> None:
+        self._argv: list[str | Path] = [*(launcher or [bubblewrap()]), *_ISOLATION]
+
+    def run_as(self, user_id: int) -> None:
+        self._argv += ["--unshare-user", "--uid", str(user_id), "--gid", str(user_id)]
+
+    def forbid_nested_namespaces(self) -> None:
+        if _has_limits():
+            self._argv += _NO_NESTED_NAMESPACES
+
+    def new_session(self) -> None:
+        self._argv.append("--new-session")
+
+    def host_disk(self) -> None:
+        """Mounts the host's whole disk read-only, with a new /dev and /proc."""
+        self._argv += _HOST_DISK
+
+    def system(self, program: Path, with_libraries: bool = False) -> dict[str, str]:
+        """Mounts the system's programs and `program`, but no home. Returns the variables that it needs."""
+        for path in _SYSTEM_PATHS:
+            self._argv += ["--ro-bind-try", path, path]
+        if not _is_in_system(program):
+            self.read_only(program, path_in_sandbox(program))
+            libraries = program.parents[1] / "lib"
+            if with_libraries or any(libraries.glob("libnode*")):
+                self.read_only(libraries, "/runtime/lib")
+                return {"LD_LIBRARY_PATH": "/runtime/lib"}
+        return {}
+
+    def proc_and_dev(self) -> None:
+        self._argv += ["--proc", "/proc", "--dev", "/dev"]
+
+    def read_only(self, source: str | Path, target: str | None = None) -> None:
+        self._argv += ["--ro-bind", source, target or source]
+
+    def writable(self, source: Path, target: str | Path) -> None:
+        self._argv += ["--bind", source, target]
+
+    def tmpfs(self, target: str | Path, max_bytes: int | None = None) -> None:
+        if max_bytes and _has_limits():
+            self._argv += ["--size", str(max_bytes)]
+        self._argv += ["--tmpfs", target]
+
+    def overlay(self, folder: Path, changes: Path, scratch: Path) -> None:
+        """Makes `folder` look writable, and sends the writes to `changes`."""
+        self._argv += ["--overlay-src", folder, "--overlay", changes, scratch, folder]
+
+    def temporary_overlay(self, folder: Path) -> None:
+        self._argv += ["--overlay-src", folder, "--tmp-overlay", folder]
+
+    def remount_read_only(self, target: str) -> None:
+        self._argv += ["--remount-ro", target]
+
+    def command(self, argv: Sequence[str], cwd: str | Path, env: Mapping[str, str] = {}) -> list[str]:
+        """`env` is set inside the sandbox only, so it cannot affect bubblewrap itself."""
+        variables = [word for pair in env.items() for word in ("--setenv", *pair)]
+        return [*map(str, self._argv), "--chdir", str(cwd), *variables, "--", *argv]
 
 
-def bare_system(program: Path, needs_its_libraries: bool = False) -> BareSystem:
-    """The system's programs, and this one at a neutral path, so that nothing of the user's home is there."""
-    system = BareSystem(
-        [word for path in _SYSTEM for word in ("--ro-bind-try", path, path)], str(program), {}
-    )
-    if not any(map(program.is_relative_to, _SYSTEM)):
-        system.program, libraries = f"/runtime/bin/{program.name}", program.parents[1] / "lib"
-        system.mounts += ["--ro-bind", str(program), system.program]
-        if needs_its_libraries or any(libraries.glob("libnode*")):
-            system.mounts += ["--ro-bind", str(libraries), "/runtime/lib"]
-            system.env = {"LD_LIBRARY_PATH": "/runtime/lib"}
-    return system
+def path_in_sandbox(program: Path) -> str:
+    """Where `Bubblewrap.system` puts a program. The path reveals nothing of the user's home."""
+    return str(program) if _is_in_system(program) else f"/runtime/bin/{program.name}"
 
 
-def accepts(*arguments: str) -> bool:
-    return _complaint([bubblewrap()], *arguments) is None
+def _is_in_system(program: Path) -> bool:
+    return any(map(program.is_relative_to, _SYSTEM_PATHS))
+
+
+@cache
+def can_overlay(folder: Path) -> bool:
+    """An overlay needs bubblewrap 0.11, and a kernel and a file system that allow it."""
+    with tempfile.TemporaryDirectory() as upper, tempfile.TemporaryDirectory() as work:
+        return not _complaint(
+            [bubblewrap()], "--overlay-src", str(folder), "--overlay", upper, work, str(folder)
+        )
+
+
+@cache
+def _has_limits() -> bool:
+    """Bubblewrap can limit a tmpfs and forbid nested namespaces from version 0.8."""
+    return not _complaint([bubblewrap()], *_NO_NESTED_NAMESPACES, "--size", "4096", "--tmpfs", "/tmp")
 
 
 def _complaint(start: Sequence[str], *arguments: str) -> str | None:
-    words = [*start, *ISOLATION, *READ_ONLY_DISK, *arguments, "/bin/sh", "-c", ":"]
+    words = [*start, *_ISOLATION, *_HOST_DISK, *arguments, "/bin/sh", "-c", ":"]
     try:
         tried = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, env={})
     except (OSError, subprocess.TimeoutExpired) as error:

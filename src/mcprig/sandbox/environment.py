@@ -32,6 +32,14 @@ def environment_for(command: Command) -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name.upper() in wanted} | command.env
 
 
+def command_with_only(env: dict[str, str], argv: list[str], cwd: str, is_confined: bool = True) -> Command:
+    """The command gets `env`, and none of our variables but SYSTEMROOT, which Windows programs need."""
+    withheld = frozenset(os.environ.keys() - {"SYSTEMROOT"})
+    return Command(
+        argv=tuple(argv), env=env, cwd=cwd, inherit_env=True, withheld=withheld, is_confined=is_confined
+    )
+
+
 def locate(command: Command) -> str:
     """The path of the command's program, as the child would find it."""
     program = command.argv[0]

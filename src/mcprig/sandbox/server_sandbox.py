@@ -2,18 +2,16 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 
 from mcprig.core.errors import UsageError
 from mcprig.core.evidence import SandboxFolder
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.target import Command
-from mcprig.sandbox.bubblewrap import ISOLATION, READ_ONLY_DISK, accepts, supervised_bubblewrap
+from mcprig.sandbox.base import Sandbox
+from mcprig.sandbox.bubblewrap import Bubblewrap, can_overlay, supervised_bubblewrap
 from mcprig.sandbox.environment import environment_for, locate
-from mcprig.sandbox.folders import remove_folder
 from mcprig.sandbox.writes import WatchedFolder, WriteWatch
 
 _TEMP, _RUN = Path("/tmp"), Path("/run")
@@ -24,17 +22,15 @@ _MOST_COPIED_FILES = 10_000
 _MOST_COPIED_BYTES = 500 * MEGABYTE
 # What a launcher keeps in the real home, and the variable that says where.
 _CACHES = {"NPM_CONFIG_CACHE": ".npm", "UV_CACHE_DIR": ".cache/uv", "UV_TOOL_DIR": ".local/share/uv/tools"}
-_INSTALLS = {
-    "PYTHONUSERBASE": ".local",
-    "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python",
-}
+_INSTALLS = {"PYTHONUSERBASE": ".local", "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python"}
 _OFFLINE = {"NPM_CONFIG_OFFLINE": "true", "NPM_CONFIG_UPDATE_NOTIFIER": "false", "UV_OFFLINE": "1"}
 
 
-class ServerSandbox:
+class ServerSandbox(Sandbox):
+    _root_prefix = "mcprig-sandbox-"
+
     def __init__(self, command: Command) -> None:
-        self._root = Path(tempfile.mkdtemp(prefix="mcprig-sandbox-")).resolve()
-        self._home, self._temp = self._make("home"), self._make("temp")
+        self._home, self._temp = self._make_folder("home"), self._make_folder("temp")
         self._watched = [
             WatchedFolder(SandboxFolder.HOME, self._home),
             WatchedFolder(SandboxFolder.TEMP, self._temp),
@@ -49,59 +45,40 @@ class ServerSandbox:
             raise
         self.watch = WriteWatch(self._watched)
 
-    def remove(self) -> None:
-        remove_folder(self._root)
-
-    def _make(self, name: str) -> Path:
-        (self._root / name).mkdir()
-        return self._root / name
-
     def _confined(self, command: Command) -> Command:
         program, folder = locate(command), Path(command.cwd or "").resolve()
         env = {name: value for name, value in environment_for(command).items() if not name.startswith("XDG_")}
-        mounts = [*READ_ONLY_DISK, "--bind", str(self._temp), str(_TEMP)]
+        bwrap = Bubblewrap(supervised_bubblewrap())
+        bwrap.host_disk()
+        bwrap.writable(self._temp, _TEMP)
         for hidden in _HIDDEN[1:]:
-            mounts += ["--tmpfs", str(hidden)] if hidden.is_dir() and not hidden.is_symlink() else []
+            if hidden.is_dir() and not hidden.is_symlink():
+                bwrap.tmpfs(hidden)
         for needed in _hidden_but_named([program, os.path.realpath(program), str(folder)], command, env):
-            mounts += ["--ro-bind", needed, needed]
-        mounts += self._working_folder(folder)
+            bwrap.read_only(needed)
+        if folder != folder.parent and folder not in _HIDDEN:
+            self._mount_working_folder(bwrap, folder)
         for name, usual in _INSTALLS.items():
             if (real := Path.home() / usual).is_dir():
                 env.setdefault(name, str(real))
         if command.is_launcher:
-            mounts += _launcher_caches(env)
-        mounts += ["--bind", str(self._home), str(self._home), "--chdir", str(folder)]
+            _mount_launcher_caches(bwrap, env)
+        bwrap.writable(self._home, self._home)
         env |= {"HOME": str(self._home), "TMPDIR": str(_TEMP)}
-        argv = (*supervised_bubblewrap(), *ISOLATION, *mounts, "--", program, *command.argv[1:])
-        return Command(argv=argv, env=env, is_confined=True)
+        argv = bwrap.command([program, *command.argv[1:]], folder)
+        return Command(argv=tuple(argv), env=env, is_confined=True)
 
-    def _working_folder(self, folder: Path) -> list[str]:
+    def _mount_working_folder(self, bwrap: Bubblewrap, folder: Path) -> None:
         """The server sees its own files at their own path, and what it changes there is thrown away."""
-        if folder == folder.parent or folder in _HIDDEN:
-            return []
-        changes = self._make("work")
+        changes = self._make_folder("work")
         if not self._root.is_relative_to(folder) and can_overlay(folder):
             self._watched.append(WatchedFolder(SandboxFolder.WORK, changes, under=folder))
-            return [
-                "--overlay-src",
-                str(folder),
-                "--overlay",
-                str(changes),
-                str(self._make("overlay")),
-                str(folder),
-            ]
-        self._watched.append(WatchedFolder(SandboxFolder.WORK, changes))
-        mounts = ["--bind", str(changes), str(folder)]
-        for left in _copy(folder, changes, skip=self._root):
-            mounts += ["--ro-bind", str(left), str(left)]
-        return mounts
-
-
-@cache
-def can_overlay(folder: Path) -> bool:
-    """It takes bubblewrap 0.11, and a kernel and a file system that allow it."""
-    with tempfile.TemporaryDirectory() as upper, tempfile.TemporaryDirectory() as work:
-        return accepts("--overlay-src", str(folder), "--overlay", upper, work, str(folder))
+            bwrap.overlay(folder, changes, self._make_folder("overlay"))
+        else:
+            self._watched.append(WatchedFolder(SandboxFolder.WORK, changes))
+            bwrap.writable(changes, folder)
+            for uncopied in _copy(folder, changes, skip=self._root):
+                bwrap.read_only(uncopied)
 
 
 def _copy(source: Path, copy: Path, skip: Path) -> Iterator[Path]:
@@ -152,17 +129,15 @@ def _hidden_but_named(paths: list[str], command: Command, env: dict[str, str]) -
     }
 
 
-def _launcher_caches(env: dict[str, str]) -> list[str]:
+def _mount_launcher_caches(bwrap: Bubblewrap, env: dict[str, str]) -> None:
     """npx and uvx start what they have already downloaded, and write to their caches as they do."""
-    mounts = []
     env |= _OFFLINE
     for name, usual in _CACHES.items():
         given = next((env.pop(key) for key in list(env) if key.upper() == name), None)
         if (folder := Path(given or Path.home() / usual).resolve()).is_dir():
             env[name] = str(folder)
             if can_overlay(folder):
-                mounts += ["--overlay-src", str(folder), "--tmp-overlay", str(folder)]
+                bwrap.temporary_overlay(folder)
     for name, usual in (("NPM_CONFIG_USERCONFIG", ".npmrc"), ("UV_CONFIG_FILE", ".config/uv/uv.toml")):
         if (config := Path.home() / usual).is_file():  # it may name the registry that the cache is of
             env.setdefault(name, str(config))
-    return mounts
