@@ -12,7 +12,6 @@ from pathlib import Path
 
 from mcprig.apps.browser import SharedBrowser
 from mcprig.apps.host import WIDTH, AppHost
-from mcprig.apps.host_page import HostPage
 from mcprig.apps.survey import PHONE, survey
 from mcprig.core.apps import View
 
@@ -24,11 +23,11 @@ async def hosted(browser: SharedBrowser, html: str) -> int:
     tool = {"name": "show", "inputSchema": {"type": "object"}}
     host = AppHost(View(uri="ui://app", html=html), tool, {}, "inspector", {})
     host.give_outcome({}, RESULT)
-    screen = await HostPage.borrow(browser, 10)
+    screen = await browser.borrow_page(10)
     app = await screen.show("show", host, lambda host, request: asyncio.sleep(0), time.monotonic)
     assert len([look async for look in survey(app)]) == 3
     await app.tear_down()
-    await screen.give_back(browser)
+    await browser.return_page(screen)
     return round(host.heights[-1])
 
 

@@ -36,7 +36,7 @@ class SharedBrowser:
         self._playwright: asyncio.Future[Playwright] | None = None
         self._chromium: Chromium | None = None
         self._lack: str | None = None
-        self.idle: list[HostPage] = []
+        self._idle: list[HostPage] = []
         self._bound: tuple[Chromium, str] | None = None
 
     async def chromium(self) -> "Chromium":
@@ -46,6 +46,22 @@ class SharedBrowser:
         if self._lack or self._chromium is None:
             raise BrowserUnavailable(self._lack)
         return self._chromium
+
+    async def borrow_page(self, patience: float) -> "HostPage":
+        """Reuses an earlier app's page if it can, since opening one is a third of what an app costs."""
+        from mcprig.apps.host_page import HostPage
+
+        while self._idle:
+            if not (host_page := self._idle.pop()).page.is_closed():
+                host_page.patience = patience
+                return host_page
+        return await HostPage.open(await self.chromium(), patience)
+
+    async def return_page(self, host_page: "HostPage") -> None:
+        if await host_page.reset():
+            self._idle.append(host_page)
+        else:
+            await host_page.close()
 
     async def endpoint(self) -> str:
         """Where another Playwright can connect: a socket file or a pipe, and no port."""
@@ -80,4 +96,4 @@ class SharedBrowser:
             with suppress(Exception):  # it may have died, and what is left of it is reaped with our children
                 async with asyncio.timeout(_CLOSING_TIME):
                     await (await self._playwright).stop()
-        self._playwright, self._chromium, self.idle = None, None, []
+        self._playwright, self._chromium, self._idle = None, None, []

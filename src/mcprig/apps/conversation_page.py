@@ -23,7 +23,7 @@ class ConversationPage:
     @classmethod
     async def open(cls, browser: SharedBrowser, patience: float, title: str, code: str) -> "ConversationPage":
         """Raises `NoBrowser`."""
-        theatre = cls(await HostPage.open(browser, patience, width=WIDTH + _MARGINS))
+        theatre = cls(await HostPage.open(await browser.chromium(), patience, width=WIDTH + _MARGINS))
         await theatre.screen.run("addHeader", title, code)
         await theatre._camera.start()
         return theatre

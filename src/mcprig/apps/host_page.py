@@ -7,9 +7,8 @@ from contextlib import suppress
 from secrets import token_hex
 from typing import Any
 
-from playwright.async_api import Error, Page, Request, Route
+from playwright.async_api import Browser, Error, Page, Request, Route
 
-from mcprig.apps.browser import SharedBrowser
 from mcprig.apps.host import TALLEST, WIDTH, AppHost
 from mcprig.apps.live import RunningApp, Serve
 from mcprig.apps.sandbox import allowance_of, page_file, policy_for, proxy_page
@@ -31,10 +30,10 @@ class HostPage:
 
     @classmethod
     async def open(
-        cls, browser: SharedBrowser, patience: float, theme: Theme = "light", width: int = WIDTH
+        cls, browser: Browser, patience: float, theme: Theme = "light", width: int = WIDTH
     ) -> "HostPage":
-        """Raises `NoBrowser`. `patience` is how long an app may take over anything."""
-        context = await (await browser.chromium()).new_context(
+        """`patience` is how long an app may take over anything."""
+        context = await browser.new_context(
             viewport={"width": width, "height": HEIGHT},
             color_scheme=theme,
             locale="en-US",
@@ -51,30 +50,21 @@ class HostPage:
         await screen.page.goto(f"{_HOST}/")
         return screen
 
-    @classmethod
-    async def borrow(cls, browser: SharedBrowser, patience: float) -> "HostPage":
-        """One that an earlier app has left, if there is one: opening it is a third of what an app costs."""
-        while browser.idle:
-            if not (screen := browser.idle.pop()).page.is_closed():
-                screen.patience = patience
-                return screen
-        return await cls.open(browser, patience)
-
-    async def give_back(self, browser: SharedBrowser) -> None:
-        """The next app has another origin, so that only cookies could reach it."""
-        page, is_sound = self.page, not any(app.is_gone for app in self.apps)
-        if is_sound and page.viewport_size == {"width": WIDTH, "height": HEIGHT}:
-            for app in self.apps:
-                await app.stop()
-            with suppress(Error, TimeoutError):
-                async with asyncio.timeout(_CLOSING_TIME):
-                    await self.run("unmountAll")
-                    await asyncio.gather(
-                        page.context.clear_cookies(), page.emulate_media(color_scheme="light")
-                    )
-                self.apps = []
-                return browser.idle.append(self)
-        return await self.close()
+    async def reset(self) -> bool:
+        """Returns whether the page can be reused. The next app has another origin, so only cookies leak."""
+        page = self.page
+        if any(app.is_gone for app in self.apps) or page.viewport_size != {"width": WIDTH, "height": HEIGHT}:
+            return False
+        for app in self.apps:
+            await app.stop()
+        try:
+            async with asyncio.timeout(_CLOSING_TIME):
+                await self.run("unmountAll")
+                await asyncio.gather(page.context.clear_cookies(), page.emulate_media(color_scheme="light"))
+        except (Error, TimeoutError):
+            return False
+        self.apps = []
+        return True
 
     async def close(self) -> None:
         for app in self.apps:

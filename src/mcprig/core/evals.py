@@ -8,7 +8,8 @@ from msgspec import Meta, Struct
 from mcprig.core.apps import Profile
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.policy import ToolPolicy
-from mcprig.core.steps import Seconds, StrictStruct, Text, Word
+from mcprig.core.steps import Seconds, Text
+from mcprig.core.syntax import StrictStruct, Word
 
 BUILTIN, MANUAL = "builtin", "manual"
 SHOWING: dict[str, Profile] = {

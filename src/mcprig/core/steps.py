@@ -4,12 +4,13 @@ import shlex
 import sys
 from typing import Annotated, Any, Literal
 
-from msgspec import UNSET, Meta, Struct, UnsetType, field
+from msgspec import UNSET, Meta, UnsetType, field
 
 from mcprig.core.catalog import ListKind
 from mcprig.core.jsonvalue import JsonObject, as_object, as_words
+from mcprig.core.syntax import StrictStruct, Word
+from mcprig.core.target import Readiness
 
-Word = Annotated[str, Meta(min_length=1)]
 Text = str | int | float  # a number stands for its digits
 Needle = Word | int | float
 Needles = Needle | Annotated[list[Needle], Meta(min_length=1)]
@@ -17,10 +18,6 @@ Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 Count = Annotated[int, Meta(ge=0)]
 CommandLine = Word | Annotated[list[Text], Meta(min_length=1)]
 JsonType = Literal["string", "number", "integer", "boolean", "array", "object", "null"]
-
-
-class StrictStruct(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
-    pass
 
 
 class TextMatch(StrictStruct):
@@ -222,12 +219,6 @@ class WorkbenchStep(Step):
     """A request with MCP Workbench's assertions, which are judged by its own path and equality rules."""
 
     assertions: list[JsonObject] = []
-
-
-class Readiness(StrictStruct):
-    port: Annotated[int, Meta(ge=1, le=65535)] | Word | None = None  # open on loopback
-    url: Word | None = None  # answers with a status under 500
-    log: Word | None = None  # a regular expression, on its output
 
 
 class Service(StrictStruct):

@@ -5,15 +5,13 @@ from __future__ import annotations
 import re
 from enum import StrEnum
 from ipaddress import ip_address
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from msgspec import Struct, structs
+from msgspec import Meta, Struct, structs
 
 from mcprig.core.protocol import Era
-
-if TYPE_CHECKING:
-    from mcprig.core.steps import Readiness
+from mcprig.core.syntax import StrictStruct, Word
 
 # Programs that may fetch a package or an image before the server itself starts.
 _LAUNCHERS = frozenset(
@@ -60,6 +58,12 @@ class ServerObject(Struct, frozen=True, kw_only=True, tag="object"):
     instance: Any = None
     failure: str | None = None  # the traceback, if its module could not be imported
     loop: Any = None  # the event loop to run it on, if not one of mcprig's
+
+
+class Readiness(StrictStruct):
+    port: Annotated[int, Meta(ge=1, le=65535)] | Word | None = None  # open on loopback
+    url: Word | None = None  # answers with a status under 500
+    log: Word | None = None  # a regular expression, on its output
 
 
 class Launch(Struct, frozen=True):

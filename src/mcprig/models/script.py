@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from mcprig.core.evals import Positive
 from mcprig.core.jsonvalue import JsonObject, as_words
 from mcprig.core.regexes import CannotMatch, search, sharing_one_limit
-from mcprig.core.steps import StrictStruct, Word
+from mcprig.core.syntax import StrictStruct, Word
 
 
 class ScriptedCall(StrictStruct):

@@ -11,8 +11,8 @@ from mcprig.core.credentials import ReadableValueName, merged
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import as_words
 from mcprig.core.plan import TestCase
-from mcprig.core.steps import Readiness, words_of
-from mcprig.core.target import PORT, Command, Endpoint, Server, ServerFlags, Target
+from mcprig.core.steps import words_of
+from mcprig.core.target import PORT, Command, Endpoint, Readiness, Server, ServerFlags, Target
 from mcprig.core.templates import ENV, fill, references
 from mcprig.planning.server_secrets import credentials_among, secrets_given
 from mcprig.planning.servers import name_server, require_sandbox

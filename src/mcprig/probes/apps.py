@@ -62,12 +62,11 @@ async def _show(
         return None
     except UnusableView as fault:
         raise NotApplicable(f"its view cannot be shown: {fault}") from None
-    from mcprig.apps.host_page import HostPage
     from mcprig.apps.survey import survey
 
     outcome = None if arguments is None else await _call(bench, host, name, arguments)
     host.after = host.after or ("being shown with no data" if arguments is None else None)
-    screen = await HostPage.borrow(bench.link.browser, patience_of(bench.plan.limits))
+    screen = await bench.link.browser.borrow_page(patience_of(bench.plan.limits))
     try:
         app = await screen.show(name, host, server.serve, recorder.now, bench.link.redactor)
         with suppress(AppGone):
@@ -77,7 +76,7 @@ async def _show(
             await app.tear_down()
         recorder.add(app.take())
     finally:
-        await screen.give_back(bench.link.browser)
+        await bench.link.browser.return_page(screen)
     server.raise_if_lost()
     if outcome:
         raise NotApplicable(f"its tool got {outcome}, so only the handshake was checked")

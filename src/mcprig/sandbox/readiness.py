@@ -4,7 +4,7 @@ import asyncio
 import socket
 
 from mcprig.core.regexes import search
-from mcprig.core.steps import Readiness
+from mcprig.core.target import Readiness
 
 POLL = 0.02
 

@@ -6,7 +6,7 @@ from msgspec import Meta, Struct, field
 
 from mcprig.core.evals import Positive
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.steps import Word
+from mcprig.core.syntax import Word
 
 
 class MokaModel(Struct, kw_only=True, rename="camel"):

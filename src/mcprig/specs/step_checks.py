@@ -17,12 +17,12 @@ from mcprig.core.steps import (
     ErrorMatch,
     Expect,
     MessagesMatch,
-    Readiness,
     Service,
     SnapshotMatch,
     Step,
     TextMatch,
 )
+from mcprig.core.target import Readiness
 from mcprig.matchers.paths import is_plain
 from mcprig.schemas.validate import Schema
 from mcprig.schemas.walk import KEYWORDS, subschemas

@@ -7,7 +7,9 @@ from msgspec import Meta
 
 from mcprig.core.evals import THRESHOLD, DescriptionOverride, ErrorInjection, ModelEntry, Positive
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.steps import CommandLine, Readiness, Seconds, Service, Share, Step, StrictStruct, Text, Word
+from mcprig.core.steps import CommandLine, Seconds, Service, Share, Step, Text
+from mcprig.core.syntax import StrictStruct, Word
+from mcprig.core.target import Readiness
 
 Protocol = Literal["legacy", "modern", "2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"]
 

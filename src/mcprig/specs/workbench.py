@@ -9,7 +9,8 @@ from mcprig.core.errors import did_you_mean
 from mcprig.core.jsonvalue import JsonObject, as_list, is_number
 from mcprig.core.plan import DEFAULT_SERVER, ClientScript, SuiteConfig, TestCase, sampling_result
 from mcprig.core.protocol import LEGACY, MODERN
-from mcprig.core.steps import Text, Word, WorkbenchStep
+from mcprig.core.steps import Text, WorkbenchStep
+from mcprig.core.syntax import Word
 from mcprig.core.templates import escaped
 from mcprig.matchers import workbench_paths
 from mcprig.specs.eval_keys import Fault

@@ -248,7 +248,8 @@ class AppBrowser:
     async def _mount(self, name: str, core: AppHost, serve: "Serve") -> "RunningApp":
         from mcprig.apps.host_page import HostPage
 
-        screen = await HostPage.open(_shared_browser(), patience_of(self._limits), core.context["theme"])
+        chromium = await _shared_browser().chromium()
+        screen = await HostPage.open(chromium, patience_of(self._limits), core.context["theme"])
         self._screens.append(screen)
         return await screen.show(name, core, serve, monotonic, self._redactor)
 

@@ -11,8 +11,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.evidence import Stderr
 from mcprig.core.limits import Limits
 from mcprig.core.secrets import Redactor
-from mcprig.core.steps import Readiness
-from mcprig.core.target import Endpoint, Server
+from mcprig.core.target import Endpoint, Readiness, Server
 from mcprig.core.text import last_lines
 from mcprig.planning.servers import name_server
 from mcprig.testing.errors import ServerFault

@@ -1,17 +1,16 @@
 """A called tool's app, in the page. Its host stays here, and the page carries the messages."""
 
-import asyncio
 import json
 import secrets
 
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
-from mcprig.apps.host import TALLEST, AppHost, ForwardedRequest
+from mcprig.apps.host import TALLEST
 from mcprig.apps.sandbox import allowance_of, policy_for, proxy_page
 from mcprig.apps.serving import AppBackend
 from mcprig.core.apps import UnusableView, profile_for
 from mcprig.core.errors import UsageError
-from mcprig.core.jsonvalue import JsonObject
+from mcprig.web.frame_host import AppFrame
 from mcprig.web.guard import SANDBOX_PATH, apps_origin, own_origin
 from mcprig.web.routing import NotFound, PageRequest, action, page
 from mcprig.web.schema_form import json_in
@@ -19,22 +18,6 @@ from mcprig.web.server_pages import connection, items_of
 from mcprig.wire.errors import WireError
 
 _MOST_FRAMED = 20
-
-
-class AppFrame:
-    def __init__(self, host: AppHost, server: AppBackend) -> None:
-        self.host, self._server = host, server
-        self._outbox: list[JsonObject] = []
-        host.send = self._outbox.append
-
-    async def exchange(self, message: object) -> list[JsonObject]:
-        """All that the host has for the app, once it has dealt with this."""
-        wanted: list[ForwardedRequest] = []
-        self.host.forward = wanted.append
-        self.host.receive(message)
-        await asyncio.gather(*(self._server.serve(self.host, each) for each in wanted))
-        sent, self._outbox[:] = list(self._outbox), []
-        return sent
 
 
 @action("/calls/{call}/app")

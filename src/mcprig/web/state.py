@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from msgspec import Struct, structs
 
@@ -25,9 +25,7 @@ from mcprig.planning.servers import name_server
 from mcprig.specs.ask_test import AskTest
 from mcprig.store.history import UNAVAILABLE, home
 from mcprig.store.index import TrialIndex
-
-if TYPE_CHECKING:
-    from mcprig.web.app_frames import AppFrame
+from mcprig.web.frame_host import AppFrame
 
 T = TypeVar("T")
 _MOST_CALLS = 50

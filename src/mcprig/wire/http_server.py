@@ -13,8 +13,7 @@ from msgspec import structs
 from mcprig.core.errors import UsageError
 from mcprig.core.evidence import NoResponseReason, ProcessEnded, StopMethod
 from mcprig.core.limits import MEGABYTE, Limits
-from mcprig.core.steps import Readiness
-from mcprig.core.target import PORT, Command, Launch, ServerObject
+from mcprig.core.target import PORT, Command, Launch, Readiness, ServerObject
 from mcprig.core.text import seconds
 from mcprig.sandbox.process import Process
 from mcprig.sandbox.readiness import POLL, free_port, is_open, is_ready

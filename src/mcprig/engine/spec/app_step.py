@@ -91,7 +91,7 @@ class AppStepRunner:
                 link.recorder.add(app.take())
         finally:
             if screen and link:
-                await screen.give_back(link.browser)
+                await link.browser.return_page(screen)
 
     async def _open(self, step: Step, link: ServerSession, timeout: float | None, called: Observed) -> None:
         await self.close()
@@ -110,10 +110,8 @@ class AppStepRunner:
             ) from None
         except BrowserUnavailable as lack:
             raise StepFailure.one(BROWSER.id, str(lack), BROWSER.fix, Blame.ENVIRONMENT) from None
-        from mcprig.apps.host_page import HostPage
-
         host.give_outcome(as_object(step.arguments), called.result, called.text)
-        self._screen = await HostPage.borrow(link.browser, timeout or patience_of(link.limits))
+        self._screen = await link.browser.borrow_page(timeout or patience_of(link.limits))
         self._app = await self._screen.show(name, host, self._server.serve, link.recorder.now, link.redactor)
 
     async def _act(self, app: "RunningApp", step: Step, patience: float) -> None:
