@@ -1,6 +1,5 @@
 """Reading a text file as people save it."""
 
-import codecs
 import json
 import os
 import re
@@ -14,12 +13,6 @@ from mcprig.core.jsonvalue import JsonObject, is_integer, load_json
 from mcprig.core.limits import FILE_BYTES, MEGABYTE
 from mcprig.core.results import FORMAT, newer_format
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 _LINE_END = re.compile(r"\r\n?|\n")
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
 JSON_COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
@@ -93,7 +86,10 @@ def encoded_like(old: bytes, text: str) -> bytes:
 
 
 def _encoding_of(raw: bytes) -> str:
-    return next((name for bom, name in _BOMS if raw.startswith(bom)), "utf-8")
+    """The name includes the byte order, so that a file is written back as it was. No BOM means UTF-8."""
+    if (encoding := json.detect_encoding(raw)) in ("utf-16", "utf-32"):
+        return encoding + ("-le" if raw[0] == 0xFF else "-be")
+    return "utf-8"
 
 
 def read_toml(path: Path) -> JsonObject:
