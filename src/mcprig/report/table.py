@@ -1,7 +1,6 @@
 """Columns that line up in a terminal."""
 
 from collections.abc import Sequence
-from unicodedata import combining, east_asian_width
 
 from mcprig.core.text import ELLIPSIS, printable
 from mcprig.report.console import Console, Span, styled
@@ -12,20 +11,20 @@ _NARROWEST = 10
 
 
 def _width(text: str) -> int:
-    return (
-        len(text)
-        if text.isascii()
-        else sum(0 if combining(each) else 1 + (east_asian_width(each) in "WF") for each in text)
-    )
+    if text.isascii():
+        return len(text)
+    from wcwidth import wcswidth  # its tables take 20 ms to import
+
+    return wcswidth(text)
 
 
 def _fitted(text: str, width: int) -> str:
+    ending = ""
     if _width(text) > width:
-        text = text[:width]
+        text, ending = text[:width], ELLIPSIS
         while _width(text) >= width:
             text = text[:-1]
-        text += ELLIPSIS
-    return text + " " * (width - _width(text) + _GAP)
+    return text + ending + " " * (width - _width(text) - len(ending) + _GAP)
 
 
 def table(rows: Sequence[Row], room: int) -> list[list[Span]]:
