@@ -1,11 +1,9 @@
 """Tokens that need no person: from client credentials, or refreshed from a login."""
 
 import asyncio
-import sys
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 from mcprig.core.evidence import HttpReply
@@ -99,7 +97,10 @@ class _StoredLoginAuth(_RenewingAuth):
         again = f"Run `mcprig login {self._vault.server}"
         if refusal and refusal.status == 403:
             raise AuthFailed(f"the login lacks a scope. {again} --scope SCOPE`")
-        async with self._alone():
+        from filelock import AsyncFileLock
+
+        # Other processes share the login, such as pytest-xdist's workers.
+        async with AsyncFileLock(self._vault.path.with_suffix(".lock"), run_in_executor=False):
             grant = self._vault.load()
             if grant and self._grant and grant.access_token != self._grant.access_token:
                 return grant  # another process has refreshed it
@@ -112,20 +113,3 @@ class _StoredLoginAuth(_RenewingAuth):
                 raise AuthFailed(f"the login could not be refreshed: {error}. {again}`") from error
             self._vault.save(grant)
             return grant
-
-    @asynccontextmanager
-    async def _alone(self) -> AsyncIterator[None]:
-        """Among processes too, such as pytest-xdist's workers."""
-        if sys.platform == "win32":
-            yield
-            return
-        import fcntl
-
-        with self._vault.path.with_suffix(".lock").open("w") as lock:
-            while True:
-                try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                except BlockingIOError:
-                    await asyncio.sleep(0.05)
-            yield
