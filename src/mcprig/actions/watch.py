@@ -1,14 +1,13 @@
-"""Noticing that a spec or the server's source has changed."""
+"""Notices that a spec or the server's source has changed."""
 
 import re
-from collections.abc import Collection, Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from mcprig.specs.discover import project_files
-from mcprig.wire.objects.loading import forget_project_modules
+from watchfiles import Change, watch
 
-__all__ = ["forget_project_modules", "stamps"]
+from mcprig.core.errors import UsageError
+from mcprig.specs.discover import is_project_folder, project_files
 
 # Source only: a server that writes its data or its log here must not set off another run.
 _SOURCE = re.compile(
@@ -16,14 +15,48 @@ _SOURCE = re.compile(
 )
 
 
-def stamps(paths: Iterable[str], folders: Collection[Path]) -> dict[Path, tuple[int, int]]:
-    """Differs from an earlier call's once something worth a new run has changed."""
-    named = [Path(path.partition("::")[0]) for path in paths]
-    roots = {Path(), *folders, *(path if path.is_dir() else path.parent for path in named)}
-    found = (path for root in roots for path in project_files(root) if _SOURCE.fullmatch(path.name))
-    seen = {}
-    for path in (*found, *(path for path in named if not path.is_dir())):
-        with suppress(OSError):
-            status = path.stat()
-            seen[path.absolute()] = (status.st_mtime_ns, status.st_size)
-    return seen
+class SourceWatcher:
+    """Collects changes from the moment it is made, so an edit during a run is not missed."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._named = {Path(path.partition("::")[0]).resolve() for path in paths}
+        self._roots: set[Path] = set()
+        self._streams: list[Iterator[set[tuple[Change, str]]]] = []
+        self.add([Path(), *(path if path.is_dir() else path.parent for path in self._named)])
+
+    def add(self, folders: Iterable[Path]) -> None:
+        if not (roots := {folder.resolve() for folder in folders if folder.is_dir()} - self._roots):
+            return
+        stream = watch(
+            *roots,
+            watch_filter=None,
+            step=200,
+            rust_timeout=1,
+            yield_on_timeout=True,
+            ignore_permission_denied=True,
+        )
+        try:
+            next(stream)  # a generator starts to watch only when it is first advanced
+        except OSError as error:
+            raise UsageError(f"cannot watch for changes: {error}. Set WATCHFILES_FORCE_POLLING=1.") from error
+        self._roots |= roots
+        self._streams.append(stream)
+
+    def wait(self) -> None:
+        """Blocks until something has changed that is worth a new run."""
+        while True:
+            changes = [change for stream in self._streams for change in next(stream)]
+            if any(self._is_source(change, Path(path)) for change, path in changes):
+                return
+
+    def _is_source(self, change: Change, path: Path) -> bool:
+        if path.is_dir():  # the files of a new folder may be there before the folder is watched
+            files = project_files(path) if change is Change.added and self._is_in_project(path) else ()
+            return any(_SOURCE.fullmatch(file.name) for file in files)
+        return path in self._named or (
+            bool(_SOURCE.fullmatch(path.name)) and self._is_in_project(path.parent)
+        )
+
+    def _is_in_project(self, folder: Path) -> bool:
+        roots = filter(folder.is_relative_to, self._roots)
+        return any(all(map(is_project_folder, folder.relative_to(root).parts)) for root in roots)

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -37,7 +36,6 @@ from mcprig.core.templates import ENV, fill
 if TYPE_CHECKING:
     from mcprig.actions.run import PreparedRun
 
-_POLL = 0.2
 _REPORTS = ("as_json", "verbose", "junit", "markdown", "html", "watch", "detach")
 
 SELECTION = (
@@ -222,22 +220,20 @@ def _estimate(prepared: "PreparedRun", as_json: bool) -> int:
 
 
 def _watch(once: Callable[[], int], paths: list[str], folders: set[Path]) -> int:
-    from mcprig.actions.watch import forget_project_modules, stamps
+    from mcprig.actions.watch import SourceWatcher
     from mcprig.report.console import Console
+    from mcprig.wire.objects.loading import forget_project_modules
 
-    errors = Console(sys.stderr)
+    errors, watcher = Console(sys.stderr), SourceWatcher(paths)
     while True:
-        before = stamps(paths, folders)  # so that an edit during the run counts
         try:
             if once() == ExitCode.INTERRUPTED:
                 return ExitCode.INTERRUPTED
         except UsageError as error:
             errors.line(("mcprig: ", "red"), str(error))
-        before = stamps(paths, folders) | before
+        watcher.add(folders)
         errors.line(("Watching for changes. Ctrl-C stops.", "dim"))
         sys.stderr.flush()
-        while stamps(paths, folders) == before:
-            time.sleep(_POLL)
-        time.sleep(_POLL)  # editors and builds write several files
+        watcher.wait()
         errors.line()
         forget_project_modules()

@@ -20,8 +20,12 @@ _NOT_OURS = frozenset(
 def project_files(folder: Path) -> Iterator[Path]:
     """Every file under `folder`, in order, outside hidden folders and other people's packages."""
     for parent, folders, files in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_OURS)
+        folders[:] = sorted(name for name in folders if is_project_folder(name))
         yield from (Path(parent, name) for name in sorted(files))
+
+
+def is_project_folder(name: str) -> bool:
+    return not name.startswith(".") and name not in _NOT_OURS
 
 
 def is_spec_name(name: str) -> bool:

@@ -9,7 +9,6 @@ from mcprig.actions.history import is_running, report_of
 from mcprig.actions.run import PreparedRun, RunOptions
 from mcprig.actions.stopping import ask_to_stop
 from mcprig.actions.suites import inside_the_project, suite_names
-from mcprig.actions.watch import forget_project_modules
 from mcprig.core.errors import UsageError, require_extra
 from mcprig.core.templates import escaped
 from mcprig.drafting.references import for_a_shell
@@ -21,6 +20,7 @@ from mcprig.web.routing import NotFound, PageRequest, action, page, url
 from mcprig.web.run_form import evals_in, words_for
 from mcprig.web.state import UiState, reading_index
 from mcprig.web.suite_pages import suite_named
+from mcprig.wire.objects.loading import forget_project_modules
 
 _A_PAGE = 100
 _MOST_READ_WHOLE = 500  # trials. In a larger run, findings are shown with their trials alone

@@ -11,7 +11,6 @@ from msgspec import Struct, structs
 
 from mcprig.actions.playground import Playground
 from mcprig.actions.single_session import VisitOptions
-from mcprig.actions.watch import forget_project_modules
 from mcprig.core.credentials import find_secrets
 from mcprig.core.documents import RequestResult
 from mcprig.core.errors import UsageError
@@ -26,6 +25,7 @@ from mcprig.specs.ask_test import AskTest
 from mcprig.store.history import UNAVAILABLE, home
 from mcprig.store.index import TrialIndex
 from mcprig.web.frame_host import AppFrame
+from mcprig.wire.objects.loading import forget_project_modules
 
 T = TypeVar("T")
 _MOST_CALLS = 50

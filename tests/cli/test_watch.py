@@ -1,0 +1,52 @@
+import json
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+
+import pytest
+
+from mcprig.actions.watch import SourceWatcher
+from tests.support import MCPRIG, write_spec
+
+
+def write(name):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text("")
+
+
+@pytest.mark.parametrize("source", ["server.py", "new/folder/tool.ts", "named.json", "../.server/main.go"])
+def test_only_source_and_named_files_count(source, monkeypatch):
+    for name in ("project/node_modules/a/index.js", ".server/main.go"):
+        write(name)
+    monkeypatch.chdir("project")
+    watcher = SourceWatcher(["named.json::a test", "missing/a.rig.yaml"])
+    watcher.add([Path("../.server")])
+    for name in ("server.log", "data.json", ".mcprig/a.py", "node_modules/a/index.js", "logs/today.txt"):
+        write(name)
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(watcher.wait)
+        has_returned_early = bool(wait([waiting], timeout=1.5).done)
+        write(source)
+        waiting.result()
+    assert not has_returned_early
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_edit_during_a_run_causes_another_and_a_signal_ends_the_wait(number):
+    edit_once = [sys.executable, "-c", "import os; os.path.exists('a.py') or open('a.py', 'w')"]
+    write_spec(
+        f"- {{name: t, steps: [{{exec: {json.dumps(edit_once)}}}, {{call: add, with: {{a: 1, b: 2}}}}]}}"
+    )
+    with subprocess.Popen(
+        [*MCPRIG, "run", "--watch"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as process:
+        try:
+            for _ in range(2):
+                assert "PASSED" in "".join(
+                    iter(process.stdout.readline, "Watching for changes. Ctrl-C stops.\n")
+                )
+        finally:
+            process.send_signal(number)
+    assert process.returncode == 130
