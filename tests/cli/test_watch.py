@@ -49,4 +49,5 @@ def test_an_edit_during_a_run_causes_another_and_a_signal_ends_the_wait(number):
                 )
         finally:
             process.send_signal(number)
+            process.wait()
     assert process.returncode == 130

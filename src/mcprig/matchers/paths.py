@@ -2,23 +2,17 @@
 
 import operator
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import UNSET
 
 from mcprig.core.jsonvalue import as_words, is_number, same
-from mcprig.core.lazy import LazyModule
 from mcprig.core.regexes import search
 from mcprig.core.steps import Comparison
 from mcprig.core.text import quote
 from mcprig.matchers.data import fits, no_data, schema_violation
 from mcprig.matchers.matcher import Mismatch, matcher, value_diff
 from mcprig.matchers.observed import Observed
-
-if TYPE_CHECKING:
-    from mcprig.matchers import jsonpath as _jsonpath
-else:
-    _jsonpath = LazyModule("mcprig.matchers.jsonpath")
 
 _ORDERS = {
     "gt": (operator.gt, "over"),
@@ -30,16 +24,22 @@ _ORDERS = {
 
 def is_plain(path: str) -> bool:
     """Whether it names one value. Raises ValueError for a path that is not valid."""
-    return bool(_jsonpath.compile_path(path).singular_query())
+    from mcprig.matchers.jsonpath import compile_path  # it takes 20 ms, and many specs have no path
+
+    return bool(compile_path(path).singular_query())
 
 
 def locations(path: str, data: Any) -> list[tuple[str | int, ...]]:
-    return [node.location for node in _jsonpath.find(path, data)]
+    from mcprig.matchers.jsonpath import find
+
+    return [node.location for node in find(path, data)]
 
 
 def pick(path: str, data: Any) -> Any:
     """The value that a plain path names, else UNSET. For any other path, the list of its matches."""
-    values = _jsonpath.find(path, data).values()
+    from mcprig.matchers.jsonpath import find
+
+    values = find(path, data).values()
     return next(iter(values), UNSET) if is_plain(path) else values
 
 

@@ -5,19 +5,17 @@ from collections.abc import Iterator
 
 from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.evidence import FileChange, FilesChanged, SandboxFolder, Stderr
-from mcprig.core.lazy import LazyPattern
 from mcprig.core.text import one_line, some_of
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
 from mcprig.rules.rule import ERROR, STDIO_ONLY, WARNING, Rule, Violation
 from mcprig.rules.tool_results import complaint_of
 
-_LOG_OR_CACHE = LazyPattern(
-    r"(?:^|[/._-])(?:caches?|npm|pycache)(?:$|[/._-])|(?:^|[/._-])logs?/|(?:^|[/.])logs?(?:$|[.-])"
-    r"|\.(?:pyc|lock|pid|sock)$|-(?:shm|journal)$",
-    re.IGNORECASE,
+_LOG_OR_CACHE = (
+    r"(?i)(?:^|[/._-])(?:caches?|npm|pycache)(?:$|[/._-])|(?:^|[/._-])logs?/|(?:^|[/.])logs?(?:$|[.-])"
+    r"|\.(?:pyc|lock|pid|sock)$|-(?:shm|journal)$"
 )
-_REFUSED = LazyPattern(r"(?im)^.{0,300}(?:Read-only file system|EROFS|readonly database).*")
+_REFUSED = r"(?im)^.{0,300}(?:Read-only file system|EROFS|readonly database).*"
 _PREFIX = {SandboxFolder.HOME: "~/", SandboxFolder.TEMP: "/tmp/", SandboxFolder.WORK: "./"}
 
 READ_ONLY_HINT_TRUE = Rule(
@@ -63,7 +61,7 @@ def _read_only_hint_true(wrote: FilesChanged, context: RuleContext) -> Iterator[
         yield Violation(
             f"it is marked readOnlyHint, and {_told(changes)}", exchange, cause="minor", level=WARNING
         )
-    elif refused := _REFUSED.search(complaint_of(exchange)) or _REFUSED.search(stderr):
+    elif refused := re.search(_REFUSED, complaint_of(exchange)) or re.search(_REFUSED, stderr):
         message = f"it is marked readOnlyHint, and tried to write: {one_line(refused[0])}"
         yield Violation(message, exchange, cause="tried", level=WARNING)
 
@@ -76,7 +74,7 @@ def _is_bookkeeping(change: FileChange, others: list[FileChange]) -> bool:
     if _is_new_folder(change) and any(other.path.startswith(f"{change.path}/") for other in others):
         return True  # what is in it tells
     is_idle_journal = change.path.endswith("-wal") and not change.size  # SQLite makes one to read
-    return is_idle_journal or _LOG_OR_CACHE.search(change.path) is not None
+    return is_idle_journal or re.search(_LOG_OR_CACHE, change.path) is not None
 
 
 def _told(changes: list[FileChange]) -> str:

@@ -10,13 +10,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mcprig.core.lazy import LazyModule
 from mcprig.sandbox.watchdog import watchdog
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # `--help` loads this module, so each function imports psutil when it needs it
     import psutil
-else:
-    psutil = LazyModule("psutil")
 
 _PR_SET_CHILD_SUBREAPER = 36
 _spared = False
@@ -45,6 +42,8 @@ def reap_adopted(seen: Collection[int]) -> set[int]:
         return set()
     with suppress(ChildProcessError):
         if os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            import psutil
+
             zombies = {child.pid for child in psutil.Process().children() if not is_alive(child)}
             for pid in zombies.intersection(seen):
                 os.waitpid(pid, os.WNOHANG)
@@ -60,11 +59,15 @@ def spare_orphans() -> None:
 
 def end_children(but: Collection[int]) -> None:
     if not _spared and (left := child_ids().difference(but)):
+        import psutil
+
         end_trees((child for child in psutil.Process().children() if child.pid in left), 0)
 
 
 def end_trees(roots: Iterable[psutil.Process], patience: float) -> None:
     """With some `patience`, SIGTERM comes first."""
+    import psutil
+
     doomed = [process for root in roots for process in (root, *descendants(root))]
     for end, seconds in [(psutil.Process.terminate, patience)] * bool(patience) + [(psutil.Process.kill, 1)]:
         for process in doomed:
@@ -88,10 +91,14 @@ def child_ids() -> set[int]:
         lists = [(task / "children").read_text() for task in Path("/proc/self/task").iterdir()]
         if "".join(lists).split() == [str(watchdog.pid)]:
             return set()
+    import psutil
+
     return {child.pid for child in psutil.Process().children() if child.pid != watchdog.pid}
 
 
 def is_alive(process: psutil.Process) -> bool:
+    import psutil
+
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
@@ -99,6 +106,8 @@ def is_alive(process: psutil.Process) -> bool:
 
 
 def descendants(process: psutil.Process) -> list[psutil.Process]:
+    import psutil
+
     try:
         return process.children(recursive=True)
     except psutil.Error:

@@ -1,21 +1,14 @@
 """Finding and ending everything that a process has started."""
 
-from __future__ import annotations
-
 import os
 import signal
 import sys
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
-from mcprig.core.lazy import LazyModule
+import psutil
+
 from mcprig.sandbox.group_killer import GroupKiller
 from mcprig.sandbox.orphans import descendants, is_alive
-
-if TYPE_CHECKING:
-    import psutil
-else:
-    psutil = LazyModule("psutil")  # first used just after a server is started, while it is busy anyway
 
 
 class ProcessTree:

@@ -10,15 +10,12 @@ from collections.abc import Iterator
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
-from mcprig.core.lazy import LazyModule
 from mcprig.core.regexes import CHARACTER_CLASS, CannotMatch, search, unrolled, within_limit
 from mcprig.core.text import quote
 from mcprig.schemas.patterns import runaway_input
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # the import takes 7 ms, so each function does it when it needs it
     import jsonschema_rs
-else:
-    jsonschema_rs = LazyModule("jsonschema_rs")
 
 UNPORTABLE = "x-mcprig-pattern"  # stands for a `pattern` that the validator would refuse
 _MOST_BACKTRACKS = 10_000
@@ -28,12 +25,16 @@ _OWN_ESCAPES = r"\\(?:k<(?P<group>\w+)>|u\{(?P<code>[0-9A-Fa-f]{1,6})\}|c(?P<con
 
 
 def engine_options() -> jsonschema_rs.FancyRegexOptions:
+    import jsonschema_rs
+
     return jsonschema_rs.FancyRegexOptions(backtrack_limit=_MOST_BACKTRACKS)
 
 
 @lru_cache(maxsize=1024)
 def _compiled(pattern: str) -> tuple[jsonschema_rs.Validator, int] | None:
     """With the longest text that it is sure to be quick on."""
+    import jsonschema_rs
+
     if len(pattern) > _LONGEST_PATTERN:
         return None
     try:
@@ -65,6 +66,8 @@ def can_run(pattern: str) -> bool:
 
 def quick_match(pattern: str, text: str) -> bool | None:
     """None if the validator's engine might take long, or has given up."""
+    import jsonschema_rs
+
     if (compiled := _compiled(pattern)) is None or len(text) > compiled[1]:
         return None
     try:

@@ -10,17 +10,14 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, json_path
-from mcprig.core.lazy import LazyModule
 from mcprig.core.regexes import CannotMatch, sharing_one_limit
 from mcprig.core.text import clip, quote
 from mcprig.schemas import references
 from mcprig.schemas.matching import UNPORTABLE, PatternKeyword, can_run, engine_options, keys_in, quick_match
 from mcprig.schemas.walk import Location, resolve, subschemas
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # the import takes 7 ms, so each function does it when it needs it
     import jsonschema_rs
-else:
-    jsonschema_rs = LazyModule("jsonschema_rs")
 
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 DRAFT_2020 = "https://json-schema.org/draft/2020-12/schema"
@@ -86,6 +83,8 @@ class Schema:
     @sharing_one_limit()
     def problem(self) -> SchemaProblem | None:
         """Why this schema cannot be used."""
+        import jsonschema_rs
+
         try:
             if complaints := self._meta_complaints:
                 return SchemaProblem(SchemaDefect.INVALID, complaints[0])
@@ -162,6 +161,8 @@ class Schema:
         return {pattern for _, node in nodes for pattern in as_object(node.get("patternProperties"))}
 
     def _violation(self, value: Any, formats: bool, at: Location) -> str | None:
+        import jsonschema_rs
+
         try:
             validator = self._validator(formats, at)
         except (ValueError, KeyError, jsonschema_rs.ReferencingError):
@@ -216,6 +217,8 @@ class Schema:
         return Schema(source, self._dialects)
 
     def _validator(self, formats: bool, at: Location = ()) -> jsonschema_rs.Validator:
+        import jsonschema_rs
+
         if (formats, at) not in self._validators:
             schema: Any = self._usable
             for step in at:
@@ -252,6 +255,8 @@ def _drop_key_patterns(node: JsonObject) -> None:
 
 
 def meta_violation(schema: JsonObject, dialect: str) -> str | None:
+    import jsonschema_rs
+
     try:
         jsonschema_rs.meta.validate(schema | {"$schema": dialect})
     except jsonschema_rs.ValidationError as error:
@@ -267,6 +272,8 @@ def fits_format(text: str, name: str) -> bool:
 
 @lru_cache
 def _format_validator(name: str) -> jsonschema_rs.Validator:
+    import jsonschema_rs
+
     return jsonschema_rs.validator_for({"format": name}, validate_formats=True)
 
 
