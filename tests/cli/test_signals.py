@@ -12,7 +12,7 @@ import pytest
 
 from tests.support import mcprig, processes_in, program_with, wait_until, write_spec
 
-IMPATIENT = program_with("sandbox.watchdog", SILENCE=1.0)
+IMPATIENT = program_with("sandbox.watchdog", HEARTBEAT_TIMEOUT=1.0)
 STUCK = """
 import ctypes, itertools, operator, pathlib, subprocess, threading
 subprocess.Popen(["sleep", "600"], start_new_session=True)
@@ -66,7 +66,7 @@ def test_when_nobody_reads_its_output(folder):
 
 def test_a_thread_that_never_ends_does_not_keep_it():
     Path("served.py").write_text("import threading; threading.Thread(target=threading.Event().wait).start()")
-    hasty = program_with("actions.shutdown", _THREAD_PATIENCE=0.1)
+    hasty = program_with("actions.shutdown", _THREAD_STOP_TIMEOUT=0.1)
     assert mcprig("inspect", "--object", "served.py:server", program=hasty).code == 2
 
 
@@ -77,7 +77,7 @@ def test_a_long_teardown_is_not_cut_short(folder):
         "- {name: waits, steps: [{list: tools}, {exec: [sh, -c, 'touch begun; sleep 600']}]}",
         head=f"teardown: {steps}\n",
     )
-    program = program_with("sandbox.watchdog", SILENCE=2.0, PATIENCE=3.0)
+    program = program_with("sandbox.watchdog", HEARTBEAT_TIMEOUT=2.0, STOP_TIMEOUT=3.0)
     assert stopped(["run"], folder, signal.SIGTERM, Path("begun").exists, program) == 130
     assert Path("undone").exists()
 

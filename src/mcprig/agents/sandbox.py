@@ -19,7 +19,7 @@ class AgentSandbox(Sandbox):
 
     def __init__(self, modules: Path, node: NodeRuntime, is_sandboxed: bool) -> None:
         self._modules, self._node, self.is_sandboxed = modules, node, is_sandboxed
-        for name in ("home", "work", "door"):
+        for name in ("home", "work", "proxy"):
             self._make_folder(name)
         self._is_new = True
         self.home = "/home/agent" if is_sandboxed else str(self._root / "home")
@@ -27,24 +27,24 @@ class AgentSandbox(Sandbox):
         self.node = path_in_sandbox(node.program) if is_sandboxed else str(node.program)
 
     def listen(self) -> tuple[socket.socket, str]:
-        """The one socket that the CLI can reach, and its URL from inside."""
+        """Returns the only socket that the CLI can reach, and its URL inside the sandbox."""
         if not self.is_sandboxed:
             listener = socket.create_server(("127.0.0.1", 0))
             return listener, f"http://127.0.0.1:{listener.getsockname()[1]}"
-        door = os.open(self._root / "door", os.O_RDONLY)
+        descriptor = os.open(self._root / "proxy", os.O_RDONLY)
         try:  # a socket's path has at most 107 bytes, and the temp folder's may have more
-            return socket.create_server(
-                f"/proc/self/fd/{door}/socket", family=socket.AF_UNIX
-            ), f"http://127.0.0.1:{_PORT}"
+            listener = socket.create_server(f"/proc/self/fd/{descriptor}/socket", family=socket.AF_UNIX)
         finally:
-            os.close(door)
+            os.close(descriptor)
+        return listener, f"http://127.0.0.1:{_PORT}"
 
     def command(self, invocation: CliInvocation) -> Command:
         """Each prompt has a new sandbox, on the same home."""
         # A later prompt's files are the same, and by then the folder may hold the agent's own links.
-        for name, content in invocation.files.items() if self._is_new else ():
-            (path := self._root / "home" / name).parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(content, encoding="utf-8")
+        if self._is_new:
+            for name, content in invocation.files.items():
+                (path := self._root / "home" / name).parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(content, encoding="utf-8")
         self._is_new = False
         env = {
             "HOME": self.home,
@@ -63,7 +63,7 @@ class AgentSandbox(Sandbox):
         bwrap.tmpfs("/tmp")
         bwrap.read_only(self._modules, self.modules)
         bwrap.read_only(Path(__file__).with_name("bridge.js"), "/opt/bridge.js")
-        bwrap.read_only(self._root / "door", "/run/mcprig")
+        bwrap.read_only(self._root / "proxy", "/run/mcprig")
         bwrap.writable(self._root / "home", self.home)
         bwrap.writable(self._root / "work", "/workspace")
         bridge = [self.node, "/opt/bridge.js", "/run/mcprig/socket", str(_PORT)]

@@ -21,14 +21,14 @@ _SUPERVISOR = (sys.executable, "-I", "-S", "-B", str(Path(__file__).with_name("s
 
 @cache
 def bubblewrap() -> str:
-    """Its path. It is tried and not only found, since a system can have it and forbid what it does."""
+    """Returns the path of bwrap after a trial run, since a system can have it and still block it."""
     if sys.platform != "linux":
         raise UsageError("the sandbox needs bubblewrap, which runs only on Linux. Use a container")
     if (program := shutil.which("bwrap")) is None:
         raise UsageError("the sandbox needs bubblewrap. Install it, as with: sudo apt install bubblewrap")
-    if complaint := _complaint([program]):
+    if problem := _launch_error([program]):
         raise UsageError(
-            f"the sandbox needs bubblewrap, which is blocked here ({complaint.rstrip('.')}). On Ubuntu "
+            f"the sandbox needs bubblewrap, which is blocked here ({problem.rstrip('.')}). On Ubuntu "
             "24.04 and GitHub's runners, run: sudo sysctl -w "
             "kernel.apparmor_restrict_unprivileged_userns=0. A container must be allowed user namespaces"
         )
@@ -37,15 +37,15 @@ def bubblewrap() -> str:
 
 @cache
 def supervised_bubblewrap() -> tuple[str, ...]:
-    """The words that start it so that no pipe or socket on a read-only mount can be used."""
-    words = (*_SUPERVISOR, bubblewrap())
-    if complaint := _complaint(words):
+    """Returns a command that starts bwrap so that no pipe or socket on a read-only mount can be used."""
+    argv = (*_SUPERVISOR, bubblewrap())
+    if problem := _launch_error(argv):
         raise UsageError(
-            f"the sandbox cannot guard pipes and sockets here ({complaint.rstrip('.')}). That takes "
+            f"the sandbox cannot guard pipes and sockets here ({problem.rstrip('.')}). That takes "
             "seccomp's notifications: Linux 5.5 or later, on x86-64, ARM64 or RISC-V, with no other program "
             "using them"
         )
-    return words
+    return argv
 
 
 class Bubblewrap:
@@ -126,7 +126,7 @@ def _is_in_system(program: Path) -> bool:
 def can_overlay(folder: Path) -> bool:
     """An overlay needs bubblewrap 0.11, and a kernel and a file system that allow it."""
     with tempfile.TemporaryDirectory() as upper, tempfile.TemporaryDirectory() as work:
-        return not _complaint(
+        return not _launch_error(
             [bubblewrap()], "--overlay-src", str(folder), "--overlay", upper, work, str(folder)
         )
 
@@ -134,13 +134,13 @@ def can_overlay(folder: Path) -> bool:
 @cache
 def _has_limits() -> bool:
     """Bubblewrap can limit a tmpfs and forbid nested namespaces from version 0.8."""
-    return not _complaint([bubblewrap()], *_NO_NESTED_NAMESPACES, "--size", "4096", "--tmpfs", "/tmp")
+    return not _launch_error([bubblewrap()], *_NO_NESTED_NAMESPACES, "--size", "4096", "--tmpfs", "/tmp")
 
 
-def _complaint(start: Sequence[str], *arguments: str) -> str | None:
-    words = [*start, *_ISOLATION, *_HOST_DISK, *arguments, "/bin/sh", "-c", ":"]
+def _launch_error(launcher: Sequence[str], *arguments: str) -> str | None:
+    argv = [*launcher, *_ISOLATION, *_HOST_DISK, *arguments, "/bin/sh", "-c", ":"]
     try:
-        tried = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, env={})
+        result = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, env={})
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)
-    return one_line(tried.stderr.decode(errors="replace")) if tried.returncode else None
+    return one_line(result.stderr.decode(errors="replace")) if result.returncode else None

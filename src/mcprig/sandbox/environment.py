@@ -8,16 +8,16 @@ from pathlib import Path
 from mcprig.core.errors import UsageError
 from mcprig.core.target import Command
 
-TOKEN_VARIABLE = "MCPRIG_TOKEN"  # it lets its holder run any command through `mcprig serve`
-# What hosts built on the official SDKs pass on.
-_MINIMAL = (
+TOKEN_VARIABLE = "MCPRIG_TOKEN"  # whoever has it can run any command through `mcprig serve`
+# Hosts that are built on the official SDKs pass these on.
+_MINIMAL_VARIABLES = (
     {"APPDATA", "COMSPEC", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "PATH", "PATHEXT", "PROGRAMFILES"}
     | {"PROCESSOR_ARCHITECTURE", "SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "USERNAME", "USERPROFILE"}
     if sys.platform == "win32"
     else {"HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"}
 )
 # Without these, npx and uvx cannot download anything from behind a proxy or a mirror.
-_FOR_LAUNCHERS = (
+_LAUNCHER_VARIABLES = (
     {"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "SSL_CERT_FILE"}
     | {"NPM_CONFIG_CACHE", "NPM_CONFIG_REGISTRY", "PIP_CERT", "PIP_INDEX_URL"}
     | {"UV_CACHE_DIR", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_NATIVE_TLS"}
@@ -28,7 +28,7 @@ def environment_for(command: Command) -> dict[str, str]:
     if command.inherit_env:
         withheld = {*command.withheld, TOKEN_VARIABLE}
         return {name: value for name, value in os.environ.items() if name not in withheld} | command.env
-    wanted = _MINIMAL | _FOR_LAUNCHERS if command.is_launcher else _MINIMAL
+    wanted = _MINIMAL_VARIABLES | _LAUNCHER_VARIABLES if command.is_launcher else _MINIMAL_VARIABLES
     return {name: value for name, value in os.environ.items() if name.upper() in wanted} | command.env
 
 

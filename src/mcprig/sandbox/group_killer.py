@@ -1,4 +1,4 @@
-"""Ends a process group if mcprig itself is killed, and so gets no chance to."""
+"""Kills a process group if mcprig itself is killed before it can do so."""
 
 import subprocess
 import sys
@@ -6,7 +6,7 @@ from contextlib import suppress
 
 
 class GroupKiller:
-    """A shell that waits on a pipe from us. A line sends it home, and the pipe's end sets it off."""
+    """Starts a shell that reads a pipe from us. It exits on a line, and kills the group on end of file."""
 
     def __init__(self, group: int) -> None:
         self._shell: subprocess.Popen[bytes] | None = None

@@ -8,7 +8,7 @@ from mcprig.core.target import Command
 from mcprig.core.text import last_lines
 from mcprig.sandbox.process import Process
 
-_KEPT = 4 * MEGABYTE
+_MAX_OUTPUT_BYTES = 4 * MEGABYTE
 
 
 class HelperProcess:
@@ -21,22 +21,22 @@ class HelperProcess:
     @classmethod
     async def start(cls, command: Command) -> Self:
         helper = cls()
-        helper.process = await Process.start(command, helper._take_stdout, helper._take)
+        helper.process = await Process.start(command, helper._on_stdout, helper._on_output)
         return helper
 
-    def _take_stdout(self, data: bytes) -> None:
-        self.stdout += data[: _KEPT - len(self.stdout)]
-        self._take(data)
+    def _on_stdout(self, data: bytes) -> None:
+        self.stdout += data[: _MAX_OUTPUT_BYTES - len(self.stdout)]
+        self._on_output(data)
 
-    def _take(self, data: bytes) -> None:
+    def _on_output(self, data: bytes) -> None:
         self.output += data
-        del self.output[:-_KEPT]
+        del self.output[:-_MAX_OUTPUT_BYTES]
 
     def tail(self) -> str | None:
         return last_lines(self.output.decode(errors="replace"))
 
     async def finish(self, timeout: float) -> bool:
-        """Whether it exited in time. Either way, it and its children are gone afterwards."""
+        """Returns whether the process exited in time. Either way, it and its children are gone afterwards."""
         try:
             self.process.close_stdin()
             await asyncio.wait([self.process.exited], timeout=timeout)

@@ -17,8 +17,8 @@ class LoopThread:
         self.thread = threading.Thread(target=self._run, name=name, daemon=True)
         self.thread.start()
 
-    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
-        return asyncio.run_coroutine_threadsafe(work, self.loop)
+    def submit(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(coroutine, self.loop)
 
     def stop(self) -> None:
         self.loop.call_soon_threadsafe(self.loop.stop)
@@ -29,10 +29,10 @@ class LoopThread:
             try:
                 self.loop.run_forever()
                 break
-            except (SystemExit, KeyboardInterrupt):  # asyncio lets these through, and the task has them too
+            except (SystemExit, KeyboardInterrupt):  # asyncio re-raises these, but the task holds them too
                 continue
-        for task in (left := asyncio.all_tasks(self.loop)):
+        for task in (pending := asyncio.all_tasks(self.loop)):
             task.cancel()
-        if left:
-            self.loop.run_until_complete(asyncio.wait(left, timeout=1))
+        if pending:
+            self.loop.run_until_complete(asyncio.wait(pending, timeout=1))
         self.loop.close()

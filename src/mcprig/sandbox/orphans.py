@@ -1,4 +1,4 @@
-"""Ending the processes that are left when a command is over."""
+"""Ends the processes that are left when a command is over."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ if TYPE_CHECKING:  # `--help` loads this module, so each function imports psutil
     import psutil
 
 _PR_SET_CHILD_SUBREAPER = 36
-_spared = False
+_spares_orphans = False
 
 
 @contextmanager
 def reaping_orphans() -> Iterator[None]:
-    """End even the daemons that detached themselves from a server.
+    """Ends even the daemons that detached themselves from a server.
 
     This changes the whole process, so it is for the command line alone. Linux only.
     """
@@ -37,7 +37,7 @@ def reaping_orphans() -> Iterator[None]:
 
 
 def reap_adopted(seen: Collection[int]) -> set[int]:
-    """Call it now and then with its last result. Nobody waits for a zombie that is still there."""
+    """Call this regularly with its last result. It reaps the zombies that nobody has waited for since."""
     if sys.platform != "linux":
         return set()
     with suppress(ChildProcessError):
@@ -52,35 +52,36 @@ def reap_adopted(seen: Collection[int]) -> set[int]:
 
 
 def spare_orphans() -> None:
-    global _spared
-    _spared = True
+    global _spares_orphans
+    _spares_orphans = True
     watchdog.spare_orphans()
 
 
-def end_children(but: Collection[int]) -> None:
-    if not _spared and (left := child_ids().difference(but)):
+def end_children(keep: Collection[int]) -> None:
+    if not _spares_orphans and (orphans := child_ids().difference(keep)):
         import psutil
 
-        end_trees((child for child in psutil.Process().children() if child.pid in left), 0)
+        end_trees((child for child in psutil.Process().children() if child.pid in orphans), 0)
 
 
-def end_trees(roots: Iterable[psutil.Process], patience: float) -> None:
-    """With some `patience`, SIGTERM comes first."""
+def end_trees(roots: Iterable[psutil.Process], grace_period: float) -> None:
+    """With a grace period, SIGTERM is sent before SIGKILL."""
     import psutil
 
-    doomed = [process for root in roots for process in (root, *descendants(root))]
-    for end, seconds in [(psutil.Process.terminate, patience)] * bool(patience) + [(psutil.Process.kill, 1)]:
-        for process in doomed:
+    processes = [process for root in roots for process in (root, *descendants(root))]
+    gentle = [(psutil.Process.terminate, grace_period)] if grace_period else []
+    for end, seconds in [*gentle, (psutil.Process.kill, 1)]:
+        for process in processes:
             with suppress(psutil.Error):
                 end(process)
         deadline = time.monotonic() + seconds
-        while any(map(is_alive, doomed)) and time.monotonic() < deadline:
+        while any(map(is_alive, processes)) and time.monotonic() < deadline:
             time.sleep(0.005)
-    psutil.wait_procs(doomed, timeout=0)
+    psutil.wait_procs(processes, timeout=0)
 
 
 def child_ids() -> set[int]:
-    """Other than the watchdog's."""
+    """Returns the ids of our child processes, apart from the watchdog."""
     if sys.platform != "linux":
         return set()
     try:

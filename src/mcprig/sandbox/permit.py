@@ -1,4 +1,4 @@
-"""Which commands may be started. It is checked where a process starts, so no route can go round it."""
+"""The allow list of commands. It is checked where a process starts, so no caller can bypass it."""
 
 import re
 import shlex
@@ -11,7 +11,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.target import Command
 
 # With one of these, an allowed program would run some other code.
-_STEERING = re.compile(
+_CODE_LOADING_VARIABLES = re.compile(
     r"(?i)PATH|(LD|DYLD|PYTHON|NPM_CONFIG|UV|PERL|RUBY|JAVA|JDK)\w*|NODE_(OPTIONS|PATH)|(BASH_)?ENV|HOME"
 )
 _allowed: ContextVar[Sequence[str] | None] = ContextVar("allowed", default=None)
@@ -19,7 +19,7 @@ _allowed: ContextVar[Sequence[str] | None] = ContextVar("allowed", default=None)
 
 @contextmanager
 def permitting(globs: Sequence[str] | None) -> Iterator[None]:
-    """Each glob is on the program as it is named, or on the command line, word by word. None allows all."""
+    """A glob matches the program as it is named, or the command line word by word. None allows all."""
     token = _allowed.set(globs)
     try:
         yield
@@ -30,28 +30,28 @@ def permitting(globs: Sequence[str] | None) -> Iterator[None]:
 def refuse_unless_permitted(command: Command) -> None:
     if (globs := _allowed.get()) is None or command.is_confined:
         return
-    if not any(_fits(command.argv, glob) for glob in globs):
+    if not any(_matches(command.argv, glob) for glob in globs):
         raise UsageError(
             f"--allow-command forbids {command.argv[0]!r} with these arguments. It allows: "
             f"{', '.join(globs) or 'nothing'}"
         )
-    if steering := next(filter(_STEERING.fullmatch, command.env), None):
-        raise UsageError(f"with --allow-command, a command cannot be given the variable {steering}")
+    if variable := next(filter(_CODE_LOADING_VARIABLES.fullmatch, command.env), None):
+        raise UsageError(f"with --allow-command, a command cannot be given the variable {variable}")
 
 
-def _fits(argv: Sequence[str], glob: str) -> bool:
+def _matches(argv: Sequence[str], glob: str) -> bool:
     """After a program alone, or a last word `*`, any arguments may follow. No wildcard stands for `..`."""
     try:
         words = shlex.split(glob)
     except ValueError:
         return False
-    is_open = len(words) == 1 or words[-1:] == ["*"]
-    words = words[:-1] if is_open and len(words) > 1 else words
-    return (len(argv) >= len(words) if is_open else len(argv) == len(words)) and all(
-        fnmatchcase(given, word) and (word == "*" or _steps_up(given) == _steps_up(word))
+    allows_more = len(words) == 1 or words[-1:] == ["*"]
+    words = words[:-1] if allows_more and len(words) > 1 else words
+    return (len(argv) >= len(words) if allows_more else len(argv) == len(words)) and all(
+        fnmatchcase(given, word) and (word == "*" or _parent_steps(given) == _parent_steps(word))
         for given, word in zip(argv, words, strict=False)
     )
 
 
-def _steps_up(path: str) -> int:
+def _parent_steps(path: str) -> int:
     return re.split(r"[/\\]", path).count("..")

@@ -17,13 +17,13 @@ from mcprig.sandbox.environment import environment_for, locate
 from mcprig.sandbox.permit import refuse_unless_permitted
 from mcprig.sandbox.tree import ProcessTree
 
-_TERM_PATIENCE = 2.0
-_DRAIN_PATIENCE = 0.2
-_CHUNK = 1 << 16
+_SIGTERM_TIMEOUT = 2.0
+_DRAIN_TIMEOUT = 0.2
+_CHUNK_BYTES = 1 << 16
 
 
-class _Pipe(asyncio.Protocol):
-    """Hands on what is read at once. The subprocess transport would queue it for a turn of the loop."""
+class _DirectPipeReader(asyncio.Protocol):
+    """Passes data on at once. The subprocess transport would queue it for a turn of the event loop."""
 
     def __init__(
         self, transport: asyncio.BaseTransport, reader: Callable[[bytes], None], on_loss: Callable[[], None]
@@ -75,10 +75,10 @@ class Process(asyncio.SubprocessProtocol):
         self._stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
         self._tree = ProcessTree(self._transport.get_pid())
         self._poller = select.poll() if sys.platform == "linux" else None
-        for number in (2, 1) if self._poller else ():  # stderr first: it was written before the answer
+        for number in (2, 1):  # stderr first: it was written before the answer
             pipe = self._transport.get_pipe_transport(number)
             if pipe and self._poller and not pipe.is_closing():
-                _Pipe(pipe, self._readers[number], self._stop_polling)
+                _DirectPipeReader(pipe, self._readers[number], self._stop_polling)
                 descriptor = pipe.get_extra_info("pipe").fileno()
                 self._poller.register(descriptor, select.POLLIN)
                 self._polled[descriptor] = self._readers[number]
@@ -87,11 +87,11 @@ class Process(asyncio.SubprocessProtocol):
         self._poller = None
 
     def read_now(self, milliseconds: int) -> None:
-        """Block for its output, without the event loop, whose turns cost more than a quick server does."""
+        """Blocks for output without the event loop, whose turns take longer than a quick server does."""
         if self._poller:
             for descriptor, events in self._poller.poll(milliseconds):
                 if events == select.POLLIN:  # the end of a pipe is left to the loop
-                    self._polled[descriptor](os.read(descriptor, _CHUNK))
+                    self._polled[descriptor](os.read(descriptor, _CHUNK_BYTES))
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self._readers[fd](data)
@@ -138,23 +138,23 @@ class Process(asyncio.SubprocessProtocol):
         return any(fcntl.ioctl(pipe, termios.TIOCOUTQ if is_socket else termios.FIONREAD, bytes(4)))
 
     async def drain(self) -> None:
-        """Wait for its last output. A child that inherited the pipes can hold them open for ever."""
-        await asyncio.wait([self.stdout_closed, self._stderr_closed], timeout=_DRAIN_PATIENCE)
+        """Waits for the last output. A child that inherited the pipes can hold them open for ever."""
+        await asyncio.wait([self.stdout_closed, self._stderr_closed], timeout=_DRAIN_TIMEOUT)
 
     async def stop(
-        self, patience: float, after_sigterm: float | None = None
+        self, timeout: float, after_sigterm: float | None = None
     ) -> tuple[StopMethod, tuple[str, ...]]:
-        """Close stdin, then SIGTERM, then SIGKILL. Returns what it took, and the children that stayed."""
+        """Closes stdin, then sends SIGTERM, then SIGKILL. Returns which worked, and the children left."""
         try:
-            self._tree.remember()
+            self._tree.record_descendants()
             stop = StopMethod.EOF
             self.close_stdin()
-            if not await self._exits_within(patience):
+            if not await self._exits_within(timeout):
                 stop = StopMethod.SIGTERM
                 self._tree.terminate()
-                if not await self._exits_within(after_sigterm or min(_TERM_PATIENCE, max(patience, 0.5))):
+                if not await self._exits_within(after_sigterm or min(_SIGTERM_TIMEOUT, max(timeout, 0.5))):
                     stop = StopMethod.SIGKILL
-            survivors = await self._survivors(min(patience, 1.0)) if stop is StopMethod.EOF else ()
+            survivors = await self._survivors(min(timeout, 1.0)) if stop is StopMethod.EOF else ()
             self._tree.kill()
             await self.drain()
             return stop, survivors
@@ -163,18 +163,18 @@ class Process(asyncio.SubprocessProtocol):
 
     async def kill(self) -> None:
         self._tree.kill()
-        await self._exits_within(_TERM_PATIENCE)
+        await self._exits_within(_SIGTERM_TIMEOUT)
         self._tree.reap()
         self._transport.close()
 
-    async def _exits_within(self, patience: float) -> bool:
+    async def _exits_within(self, timeout: float) -> bool:
         if not self.exited.done():
-            await asyncio.wait([self.exited], timeout=patience)
+            await asyncio.wait([self.exited], timeout=timeout)
         return self.exited.done()
 
-    async def _survivors(self, patience: float) -> tuple[str, ...]:
+    async def _survivors(self, timeout: float) -> tuple[str, ...]:
         loop = asyncio.get_running_loop()
-        deadline = loop.time() + patience
-        while (names := self._tree.living()) and loop.time() < deadline:
+        deadline = loop.time() + timeout
+        while (names := self._tree.running_names()) and loop.time() < deadline:
             await asyncio.sleep(0.02)
         return names

@@ -14,7 +14,7 @@ async def is_ready(ready: Readiness, output: bytes | bytearray) -> bool:
         return False
     if ready.port and not await is_open(ready.port):
         return False
-    return not ready.url or await asyncio.to_thread(_answers, ready.url)
+    return not ready.url or await asyncio.to_thread(_url_responds, ready.url)
 
 
 async def is_open(port: int | str) -> bool:
@@ -33,7 +33,7 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def _answers(url: str) -> bool:
+def _url_responds(url: str) -> bool:
     import http.client
     from urllib.error import HTTPError
     from urllib.request import ProxyHandler, build_opener

@@ -15,12 +15,12 @@ from mcprig.sandbox.environment import environment_for, locate
 from mcprig.sandbox.writes import WatchedFolder, WriteWatch
 
 _TEMP, _RUN = Path("/tmp"), Path("/run")
-# What running programs keep there is none of the server's business.
+# These folders are hidden, since other running programs keep their files there.
 _HIDDEN = (_TEMP, Path("/var/tmp"), _RUN)
-_PACKAGES = frozenset({"node_modules", ".venv", "venv", ".git", "target", ".mcprig", ".cache"})
-_MOST_COPIED_FILES = 10_000
-_MOST_COPIED_BYTES = 500 * MEGABYTE
-# What a launcher keeps in the real home, and the variable that says where.
+_UNCOPIED_FOLDERS = frozenset({"node_modules", ".venv", "venv", ".git", "target", ".mcprig", ".cache"})
+_MAX_COPIED_FILES = 10_000
+_MAX_COPIED_BYTES = 500 * MEGABYTE
+# Each variable names a folder that a launcher keeps in the real home, by default at this path.
 _CACHES = {"NPM_CONFIG_CACHE": ".npm", "UV_CACHE_DIR": ".cache/uv", "UV_TOOL_DIR": ".local/share/uv/tools"}
 _INSTALLS = {"PYTHONUSERBASE": ".local", "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python"}
 _OFFLINE = {"NPM_CONFIG_OFFLINE": "true", "NPM_CONFIG_UPDATE_NOTIFIER": "false", "UV_OFFLINE": "1"}
@@ -36,7 +36,7 @@ class ServerSandbox(Sandbox):
             WatchedFolder(SandboxFolder.TEMP, self._temp),
         ]
         try:
-            self.command = self._confined(command)
+            self.command = self._confine(command)
         except OSError as error:
             self.remove()
             raise UsageError(f"cannot make the sandbox: {error}") from error
@@ -45,7 +45,7 @@ class ServerSandbox(Sandbox):
             raise
         self.watch = WriteWatch(self._watched)
 
-    def _confined(self, command: Command) -> Command:
+    def _confine(self, command: Command) -> Command:
         program, folder = locate(command), Path(command.cwd or "").resolve()
         env = {name: value for name, value in environment_for(command).items() if not name.startswith("XDG_")}
         bwrap = Bubblewrap(supervised_bubblewrap())
@@ -54,12 +54,12 @@ class ServerSandbox(Sandbox):
         for hidden in _HIDDEN[1:]:
             if hidden.is_dir() and not hidden.is_symlink():
                 bwrap.tmpfs(hidden)
-        for needed in _hidden_but_named([program, os.path.realpath(program), str(folder)], command, env):
+        for needed in _needed_hidden_paths([program, os.path.realpath(program), str(folder)], command, env):
             bwrap.read_only(needed)
         if folder != folder.parent and folder not in _HIDDEN:
             self._mount_working_folder(bwrap, folder)
-        for name, usual in _INSTALLS.items():
-            if (real := Path.home() / usual).is_dir():
+        for name, default in _INSTALLS.items():
+            if (real := Path.home() / default).is_dir():
                 env.setdefault(name, str(real))
         if command.is_launcher:
             _mount_launcher_caches(bwrap, env)
@@ -82,36 +82,36 @@ class ServerSandbox(Sandbox):
 
 
 def _copy(source: Path, copy: Path, skip: Path) -> Iterator[Path]:
-    """Copies nearest the top first, and yields what it leaves out: packages, and all past the budget."""
+    """Copies breadth first, and yields the paths that it leaves out: packages, and all past the limits."""
     files, size = 0, 0
     folders = [source]
     for folder in folders:
-        if folder != source and (files > _MOST_COPIED_FILES or not os.access(folder, os.R_OK | os.X_OK)):
+        if folder != source and (files > _MAX_COPIED_FILES or not os.access(folder, os.R_OK | os.X_OK)):
             yield folder
             continue
         for path in folder.iterdir():
-            twin = copy / path.relative_to(source)
+            target = copy / path.relative_to(source)
             files += 1
             if path.is_symlink():
-                twin.symlink_to(path.readlink())
+                target.symlink_to(path.readlink())
             elif path.is_dir() and path != skip:
-                twin.mkdir()
-                if path.name in _PACKAGES:
+                target.mkdir()
+                if path.name in _UNCOPIED_FOLDERS:
                     yield path
                 else:
                     folders.append(path)
             elif path.is_file() and os.access(path, os.R_OK):
-                if size + path.stat().st_size > _MOST_COPIED_BYTES:
+                if size + path.stat().st_size > _MAX_COPIED_BYTES:
                     yield path
                 else:
                     size += path.stat().st_size
-                    shutil.copy2(path, twin)
+                    shutil.copy2(path, target)
 
 
-def _hidden_but_named(paths: list[str], command: Command, env: dict[str, str]) -> set[str]:
-    """What lies in a hidden folder and holds something that the command names, such as its program."""
-    words = [*command.argv[1:], *command.env.values(), env.get("PATH", ""), env.get("PYTHONPATH", "")]
-    named = [*paths, *(part for word in words for part in word.replace("=", ":").split(":"))]
+def _needed_hidden_paths(paths: list[str], command: Command, env: dict[str, str]) -> set[str]:
+    """Finds the entries of hidden folders that hold something the command names, such as its program."""
+    values = [*command.argv[1:], *command.env.values(), env.get("PATH", ""), env.get("PYTHONPATH", "")]
+    named = [*paths, *(part for word in values for part in word.replace("=", ":").split(":"))]
     tops = (
         hidden / path.relative_to(hidden).parts[0]
         for path in (Path(os.path.normpath(name)) for name in named)
@@ -124,7 +124,7 @@ def _hidden_but_named(paths: list[str], command: Command, env: dict[str, str]) -
         for top in tops
         if (top.is_dir() or top.is_file())
         and top != _RUN / "user"
-        # Services live there. Only a program does too, as on NixOS.
+        # /run holds the files of services, so it is opened only for a program, as on NixOS.
         and (top.parent != _RUN or any(program.is_relative_to(top) for program in programs))
     }
 
@@ -132,12 +132,12 @@ def _hidden_but_named(paths: list[str], command: Command, env: dict[str, str]) -
 def _mount_launcher_caches(bwrap: Bubblewrap, env: dict[str, str]) -> None:
     """npx and uvx start what they have already downloaded, and write to their caches as they do."""
     env |= _OFFLINE
-    for name, usual in _CACHES.items():
+    for name, default in _CACHES.items():
         given = next((env.pop(key) for key in list(env) if key.upper() == name), None)
-        if (folder := Path(given or Path.home() / usual).resolve()).is_dir():
+        if (folder := Path(given or Path.home() / default).resolve()).is_dir():
             env[name] = str(folder)
             if can_overlay(folder):
                 bwrap.temporary_overlay(folder)
-    for name, usual in (("NPM_CONFIG_USERCONFIG", ".npmrc"), ("UV_CONFIG_FILE", ".config/uv/uv.toml")):
-        if (config := Path.home() / usual).is_file():  # it may name the registry that the cache is of
+    for name, default in (("NPM_CONFIG_USERCONFIG", ".npmrc"), ("UV_CONFIG_FILE", ".config/uv/uv.toml")):
+        if (config := Path.home() / default).is_file():  # it may name the cache's registry
             env.setdefault(name, str(config))

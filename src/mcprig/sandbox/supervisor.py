@@ -1,9 +1,9 @@
-"""A script that runs bubblewrap, and keeps all in it from the pipes and sockets of its read-only mounts.
+"""A script that runs bubblewrap, and blocks the use of pipes and sockets on its read-only mounts.
 
 A read-only mount does not stop the use of either. So a seccomp filter holds each call that opens a file or
 names a socket, until this process has looked at what the path leads to.
 
-Every sandbox waits for it to start, so it imports little, and nothing of mcprig's.
+Every sandbox waits for this script to start, so it imports little, and nothing of mcprig's.
 """
 
 import ctypes
@@ -15,30 +15,38 @@ import struct
 import sys
 import threading
 
-_GENERIC = {"openat": 56, "connect": 203, "sendto": 206, "sendmsg": 211, "sendmmsg": 269}
-_GENERIC |= {"prctl": 167, "seccomp": 277, "openat2": 437}
-_X86 = {"open": 2, "creat": 85, "openat": 257, "connect": 42, "sendto": 44, "sendmsg": 46, "sendmmsg": 307}
-_X86 |= {"prctl": 157, "seccomp": 317, "openat2": 437}
+_GENERIC_CALLS = {"openat": 56, "connect": 203, "sendto": 206, "sendmsg": 211, "sendmmsg": 269}
+_GENERIC_CALLS |= {"prctl": 167, "seccomp": 277, "openat2": 437}
+_X86_CALLS = {
+    "open": 2,
+    "creat": 85,
+    "openat": 257,
+    "connect": 42,
+    "sendto": 44,
+    "sendmsg": 46,
+    "sendmmsg": 307,
+}
+_X86_CALLS |= {"prctl": 157, "seccomp": 317, "openat2": 437}
 # Seccomp's name for each processor, and the numbers of its calls.
 _MACHINES = {
-    "x86_64": (0xC000003E, _X86),
-    "aarch64": (0xC00000B7, _GENERIC),
-    "riscv64": (0xC00000F3, _GENERIC),
+    "x86_64": (0xC000003E, _X86_CALLS),
+    "aarch64": (0xC00000B7, _GENERIC_CALLS),
+    "riscv64": (0xC00000F3, _GENERIC_CALLS),
 }
 _IO_URING_SETUP, _FIRST_X32 = 425, 0x40000000
 
 _LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
-_ALLOW, _ASK, _ANSWER, _KILL = 0x7FFF0000, 0x7FC00000, 0x00050000, 0x80000000
+_ALLOW, _NOTIFY, _ERRNO, _KILL = 0x7FFF0000, 0x7FC00000, 0x00050000, 0x80000000
 _SET_FILTER, _SPEC_ALLOW, _NEW_LISTENER, _WAIT_KILLABLE = 1, 4, 8, 32
 _RECEIVE, _SEND, _SET_FLAGS, _CONTINUE, _SAME_CPU = 0xC0502100, 0xC0182101, 0x40082104, 1, 1
 _SET_PDEATHSIG, _SET_DUMPABLE, _SET_NO_NEW_PRIVS = 1, 4, 38
 _AT_FDCWD, _AF_UNIX, _RESOLVE_IN_ROOT = -100, 1, 0x10
 _WRITING, _NO_PIPE = os.O_WRONLY | os.O_RDWR, os.O_DIRECTORY | os.O_PATH
-_LONGEST_PATH, _LONGEST_ADDRESS, _MOST_LINKS, _MOST_MESSAGES = 4096, 110, 40, 1024
-_NOTICE, _REPLY, _MESSAGE_SIZE = struct.Struct("QI4xi12x6Q"), struct.Struct("QqiI"), 64
+_MAX_PATH, _MAX_ADDRESS, _MAX_LINKS, _MAX_MESSAGES = 4096, 110, 40, 1024
+_NOTIFICATION, _REPLY, _MESSAGE_SIZE = struct.Struct("QI4xi12x6Q"), struct.Struct("QqiI"), 64
 
 # Classic BPF: an operation, how many steps to skip if it is true and if it is false, and a value.
-_Step = tuple[int, int, int, int]
+_Instruction = tuple[int, int, int, int]
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -50,37 +58,37 @@ def _call(function: str, *arguments: object) -> int:
     return result
 
 
-def _filter(architecture: int, numbers: dict[str, int]) -> list[_Step]:
-    def give(verdict: int) -> list[_Step]:
+def _filter(architecture: int, numbers: dict[str, int]) -> list[_Instruction]:
+    def returning(verdict: int) -> list[_Instruction]:
         return [(_RETURN, 0, 0, verdict)]
 
-    def load(argument: int) -> _Step:
+    def load(argument: int) -> _Instruction:
         return _LOAD, 0, 0, 16 + 8 * argument
 
-    ask, allow = give(_ASK), give(_ALLOW)
-    if_it_may_be_a_pipe = [(_IF_ANY_BIT, 1, 0, _NO_PIPE), *ask, *allow]
+    notify, allow = returning(_NOTIFY), returning(_ALLOW)
+    if_it_may_be_a_pipe = [(_IF_ANY_BIT, 1, 0, _NO_PIPE), *notify, *allow]
     named = {
         "open": [load(1), *if_it_may_be_a_pipe],
         "openat": [load(2), *if_it_may_be_a_pipe],
-        "sendto": [load(5), (_IF_EQUAL, 1, 0, 0), *ask, *allow],
+        "sendto": [load(5), (_IF_EQUAL, 1, 0, 0), *notify, *allow],
         # A process that made itself undumpable would hide its paths from us.
         "prctl": [
             *(load(0), (_IF_EQUAL, 0, 3, _SET_DUMPABLE), load(1), (_IF_EQUAL, 0, 1, 0)),
-            *(*give(_ANSWER), *allow),
+            *(*returning(_ERRNO), *allow),
         ],
         "seccomp": allow,
     }
-    cases = {number: named.get(name, ask) for name, number in numbers.items()}
-    cases[_IO_URING_SETUP] = give(_ANSWER | errno.ENOSYS)  # its work passes no filter. Programs do without
-    steps = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, architecture), *give(_KILL)]
-    steps += [(_LOAD, 0, 0, 0), (_IF_AT_LEAST, 0, 1, _FIRST_X32), *give(_KILL)]
+    cases = {number: named.get(name, notify) for name, number in numbers.items()}
+    cases[_IO_URING_SETUP] = returning(_ERRNO | errno.ENOSYS)  # it would bypass the filter, and is optional
+    steps = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, architecture), *returning(_KILL)]
+    steps += [(_LOAD, 0, 0, 0), (_IF_AT_LEAST, 0, 1, _FIRST_X32), *returning(_KILL)]
     for number, case in cases.items():
         steps += [(_IF_EQUAL, 0, len(case), number), *case]
     return steps + allow
 
 
-def _listen(architecture: int, numbers: dict[str, int]) -> int:
-    """The filter holds for this thread, and for all that it starts."""
+def _install_filter(architecture: int, numbers: dict[str, int]) -> int:
+    """Filters this thread and all that it starts. Returns the descriptor that gets the notifications."""
     steps = _filter(architecture, numbers)
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
     program, flags = struct.pack("HP", len(steps), ctypes.addressof(code)), _NEW_LISTENER | _SPEC_ALLOW
@@ -94,7 +102,7 @@ def _listen(architecture: int, numbers: dict[str, int]) -> int:
 
 
 def _resolve(process: bytes, root: bytes, start: bytes, path: bytes) -> bytes:
-    """Our path to what the process would reach. Its root is not ours, so we follow the links ourselves."""
+    """Returns our path to the file that the process means. Its root differs, so we follow links by hand."""
     here, parts, links = root if path.startswith(b"/") else start, path.split(b"/"), 0
     while parts:
         if not (name := parts.pop(0)):
@@ -102,8 +110,8 @@ def _resolve(process: bytes, root: bytes, start: bytes, path: bytes) -> bytes:
         if not os.path.islink(step := here + b"/" + name):
             here = step
         elif os.lstat(step).st_dev in (os.stat(process).st_dev, _device(process + b"/root/proc/self")):
-            here = process if name in (b"self", b"thread-self") else step  # /proc's links hold for anyone
-        elif (links := links + 1) > _MOST_LINKS:
+            here = process if name in (b"self", b"thread-self") else step  # /proc's links work for us too
+        elif (links := links + 1) > _MAX_LINKS:
             raise OSError(errno.ELOOP, "too many links")
         else:
             target = os.readlink(step)
@@ -122,20 +130,20 @@ def _is_read_only(path: bytes) -> bool:
         return False
 
 
-def _is_foreign(path: bytes) -> bool:
+def _is_host_pipe_or_socket(path: bytes) -> bool:
     mode = os.stat(path).st_mode
     return (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)) and _is_read_only(path)
 
 
-def _refusal_of(path: bytes, creates: bool) -> int:
+def _path_errno(path: bytes, creates: bool) -> int:
     try:
-        return errno.EACCES if _is_foreign(path) else 0
+        return errno.EACCES if _is_host_pipe_or_socket(path) else 0
     except FileNotFoundError:  # answered here, since a service could make it before the kernel looks
         return (errno.EROFS if creates else errno.ENOENT) if _is_read_only(os.path.dirname(path)) else 0
 
 
-def _refusal_to_open(process: bytes, memory: int, call: str, arguments: list[int]) -> int:
-    folder, place, flags, *_ = arguments if call.startswith("openat") else (_AT_FDCWD, *arguments)
+def _open_errno(process: bytes, memory: int, call: str, arguments: list[int]) -> int:
+    folder, pointer, flags, *_ = arguments if call.startswith("openat") else (_AT_FDCWD, *arguments)
     folder, root = ctypes.c_int(folder).value, process + b"/root"
     start = process + (b"/cwd" if folder == _AT_FDCWD else b"/fd/%d" % folder)
     if call == "creat":
@@ -143,35 +151,35 @@ def _refusal_to_open(process: bytes, memory: int, call: str, arguments: list[int
     elif call == "openat2":
         flags, _, resolving = struct.unpack("3Q", os.pread(memory, 24, flags))
         root = start if resolving & _RESOLVE_IN_ROOT else root
-    path = os.pread(memory, _LONGEST_PATH, place).partition(b"\0")[0]
+    path = os.pread(memory, _MAX_PATH, pointer).partition(b"\0")[0]
     if flags & _WRITING:
-        return _refusal_of(_resolve(process, root, start, path), creates=bool(flags & os.O_CREAT))
+        return _path_errno(_resolve(process, root, start, path), creates=bool(flags & os.O_CREAT))
     try:  # a reader would take what the pipe holds for someone else
-        return errno.EACCES if _is_foreign(_resolve(process, root, start, path)) else 0
+        return errno.EACCES if _is_host_pipe_or_socket(_resolve(process, root, start, path)) else 0
     except OSError:
         return 0
 
 
-def _refusal_to_send(process: bytes, memory: int, call: str, arguments: list[int]) -> int:
+def _send_errno(process: bytes, memory: int, call: str, arguments: list[int]) -> int:
     if call in ("connect", "sendto"):
-        places = [(arguments[1], arguments[2]) if call == "connect" else (arguments[4], arguments[5])]
+        pointers = [(arguments[1], arguments[2]) if call == "connect" else (arguments[4], arguments[5])]
     else:
-        count = min(arguments[2], _MOST_MESSAGES) if call == "sendmmsg" else 1
+        count = min(arguments[2], _MAX_MESSAGES) if call == "sendmmsg" else 1
         messages = os.pread(memory, count * _MESSAGE_SIZE, arguments[1])
-        places = [struct.unpack_from("QI", messages, at) for at in range(0, len(messages), _MESSAGE_SIZE)]
-    for place, size in places:
-        address = os.pread(memory, min(size, _LONGEST_ADDRESS), place) if place else b""
+        pointers = [struct.unpack_from("QI", messages, at) for at in range(0, len(messages), _MESSAGE_SIZE)]
+    for pointer, size in pointers:
+        address = os.pread(memory, min(size, _MAX_ADDRESS), pointer) if pointer else b""
         if address[:2] == struct.pack("H", _AF_UNIX) and (name := address[2:].partition(b"\0")[0]):
             path = _resolve(process, process + b"/root", process + b"/cwd", name)
-            if error := _refusal_of(path, creates=False):
+            if error := _path_errno(path, creates=False):
                 return error
     return 0
 
 
-def _refusal(thread: int, call: str, arguments: list[int]) -> int:
-    """The error to give, or 0 if the call may go on. What cannot be looked at may not."""
+def _call_errno(thread: int, call: str, arguments: list[int]) -> int:
+    """Returns the errno to fail the call with, or 0 to allow it. A call that cannot be inspected fails."""
     process = b"/proc/%d" % thread
-    check = _refusal_to_open if call.startswith(("open", "creat")) else _refusal_to_send
+    check = _open_errno if call.startswith(("open", "creat")) else _send_errno
     try:
         with open(process + b"/mem", "rb", buffering=0) as memory:
             return check(process, memory.fileno(), call, arguments)
@@ -181,22 +189,24 @@ def _refusal(thread: int, call: str, arguments: list[int]) -> int:
         return errno.EFAULT
 
 
-def _answer(listener: int, numbers: dict[str, int]) -> None:
+def _supervise(listener: int, numbers: dict[str, int]) -> None:
     names = {number: name for name, number in numbers.items()}
     while True:
         try:
-            _call("ioctl", listener, _RECEIVE, notice := ctypes.create_string_buffer(_NOTICE.size))
-            key, thread, number, *arguments = _NOTICE.unpack(notice.raw)
-            error = _refusal(thread, names[number], arguments)
+            _call(
+                "ioctl", listener, _RECEIVE, notification := ctypes.create_string_buffer(_NOTIFICATION.size)
+            )
+            key, thread, number, *arguments = _NOTIFICATION.unpack(notification.raw)
+            error = _call_errno(thread, names[number], arguments)
             _call("ioctl", listener, _SEND, _REPLY.pack(key, 0, -error, 0 if error else _CONTINUE))
         except (FileNotFoundError, InterruptedError):  # the caller has gone, or a signal came
             continue
 
 
-def _run(argv: list[str], env: dict[str, str], machine: tuple[int, dict[str, int]], tell: int) -> None:
-    """On a thread of its own, since the one that answers must not be filtered. It ends as the child does."""
+def _run(argv: list[str], env: dict[str, str], machine: tuple[int, dict[str, int]], write_end: int) -> None:
+    """Runs on its own thread, since the supervising one must not be filtered. Exits as the child does."""
     try:
-        os.write(tell, b"%d" % _listen(*machine))
+        os.write(write_end, b"%d" % _install_filter(*machine))
         status = os.spawnve(os.P_WAIT, argv[0], argv, env)
     except OSError as error:
         print(error.strerror, file=sys.stderr, flush=True)
@@ -217,9 +227,9 @@ def _main(argv: list[str]) -> None:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     with open("/proc/self/environ", "rb") as given:
         env = dict(each.split("=", 1) for each in os.fsdecode(given.read()).split("\0") if each)
-    hear, tell = os.pipe()
-    threading.Thread(target=_run, args=(argv, env, machine, tell), daemon=True).start()
-    _answer(int(os.read(hear, 16)), machine[1])
+    read_end, write_end = os.pipe()
+    threading.Thread(target=_run, args=(argv, env, machine, write_end), daemon=True).start()
+    _supervise(int(os.read(read_end, 16)), machine[1])
 
 
 if __name__ == "__main__":

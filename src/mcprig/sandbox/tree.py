@@ -1,4 +1,4 @@
-"""Finding and ending everything that a process has started."""
+"""Finds and ends everything that a process has started."""
 
 import os
 import signal
@@ -18,19 +18,19 @@ class ProcessTree:
         self._leader = leader
         self._known: set[psutil.Process] = set()
         self._ended = False
-        self._guard = GroupKiller(leader)
+        self._group_killer = GroupKiller(leader)
         with suppress(psutil.Error):
             self._known.add(psutil.Process(leader))
 
-    def remember(self) -> None:
-        """Note the descendants now: once their parent is gone, nothing links them to it."""
+    def record_descendants(self) -> None:
+        """Once their parent has exited, nothing else links the descendants to this tree."""
         seen: set[psutil.Process] = set()
         for process in self._known:
             if process not in seen:
                 seen.update(descendants(process))
         self._known |= seen
 
-    def living(self) -> tuple[str, ...]:
+    def running_names(self) -> tuple[str, ...]:
         names = []
         for process in self._known:
             with suppress(psutil.Error):
@@ -44,9 +44,9 @@ class ProcessTree:
     def kill(self) -> None:
         if not self._ended:  # the group's number may be someone else's later
             self._ended = True
-            self.remember()
+            self.record_descendants()
             self._signal(getattr(signal, "SIGKILL", signal.SIGTERM))
-            self._guard.dismiss()
+            self._group_killer.dismiss()
 
     def reap(self) -> None:
         """Under `reaping_orphans`, descendants whose parent died first are left to us as zombies."""

@@ -1,6 +1,6 @@
-"""Ends mcprig, and all that it started, when it cannot follow a signal to stop by itself.
+"""Ends mcprig, and all that it started, when a signal does not make it stop by itself.
 
-The watchdog is another process, since a native call can keep every thread of this one from running. It hears
+The watchdog is another process, since a native call can keep every thread of this one from running. It learns
 of the signal through the interpreter's wake-up descriptor, which is written without running any Python.
 """
 
@@ -17,12 +17,12 @@ if TYPE_CHECKING:
     import asyncio
 
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-SILENCE = 6.0  # with no turn of the event loop. Longer than a regular expression may take
-PATIENCE = 30.0  # from the signal, or from the last teardown step
-_BEAT_SECONDS = 0.5
+HEARTBEAT_TIMEOUT = 6.0  # with no turn of the event loop. A regular expression gets less time
+STOP_TIMEOUT = 30.0  # from the signal, or from the last teardown step
+_HEARTBEAT_INTERVAL = 0.5
 ALIVE, PROGRESS, SPARE, DISMISS = b"a", b"p", b"s", b"q"  # no signal has such a number
 # Until a signal comes, a shell waits in place of a second Python.
-_WAIT = """cd /; stops=$1; shift
+_WAIT_SCRIPT = """cd /; stops=$1; shift
 while byte=$(command -p dd bs=1 count=1) && [ "${byte:-q}" != q ]; do
   [ "$byte" != s ] || set -- "$@" spare
   case $stops in *"$byte"*) exec "$@";; esac
@@ -40,64 +40,55 @@ class Watchdog:
         """`inherited` are children that are not ours to end. The caller handles SIGUSR2, by exiting."""
         if sys.platform == "win32":
             return
-        theirs, self._pipe = os.pipe()
+        read_end, self._pipe = os.pipe()
         os.set_blocking(self._pipe, False)
-        numbers = map(str, (os.getpid(), SILENCE, PATIENCE, *inherited))
+        numbers = map(str, (os.getpid(), HEARTBEAT_TIMEOUT, STOP_TIMEOUT, *inherited))
         stops = "".join(map(chr, STOP_SIGNALS))
+        forced_stop = [sys.executable, "-m", "mcprig.sandbox.forced_stop", *numbers]
         with suppress(OSError):
             self.pid = os.posix_spawn(
                 "/bin/sh",
-                [
-                    "sh",
-                    "-c",
-                    _WAIT,
-                    "watchdog",
-                    stops,
-                    sys.executable,
-                    "-m",
-                    "mcprig.sandbox.forced_stop",
-                    *numbers,
-                ],
+                ["sh", "-c", _WAIT_SCRIPT, "watchdog", stops, *forced_stop],
                 {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
                 file_actions=[
-                    (os.POSIX_SPAWN_DUP2, theirs, 0),
+                    (os.POSIX_SPAWN_DUP2, read_end, 0),
                     (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
                     (os.POSIX_SPAWN_DUP2, 1, 2),
                 ],
                 setpgroup=0,  # out of reach of Ctrl-C
             )
             signal.set_wakeup_fd(self._pipe, warn_on_full_buffer=False)
-            os.register_at_fork(after_in_child=self._forget)
-        os.close(theirs)
+            os.register_at_fork(after_in_child=self._detach)
+        os.close(read_end)
 
     def follow(self, loop: asyncio.AbstractEventLoop) -> None:
-        """After a signal: an orderly stop goes on for as long as this loop turns."""
-        self._tell(ALIVE)
-        loop.call_later(_BEAT_SECONDS, self.follow, loop)
+        """Sends heartbeats from this loop, so that an orderly stop after a signal may go on."""
+        self._send(ALIVE)
+        loop.call_later(_HEARTBEAT_INTERVAL, self.follow, loop)
 
     def note_progress(self) -> None:
-        self._tell(PROGRESS)
+        self._send(PROGRESS)
 
     def spare_orphans(self) -> None:
-        self._tell(SPARE)
+        self._send(SPARE)
 
     def dismiss(self) -> None:
         if pid := self.pid:
-            self._tell(DISMISS)
-            self._forget()
+            self._send(DISMISS)
+            self._detach()
             with suppress(ChildProcessError):
                 os.waitpid(pid, 0)
 
-    def _forget(self) -> None:
-        """In a forked child too, whose signals are not ours."""
+    def _detach(self) -> None:
+        """Also runs in a forked child, whose signals must not reach the watchdog."""
         self.pid = None
         with suppress(ValueError):  # not on the main thread
             signal.set_wakeup_fd(-1)
 
-    def _tell(self, word: bytes) -> None:
+    def _send(self, message: bytes) -> None:
         if self.pid:
             with suppress(OSError):
-                os.write(self._pipe, word)
+                os.write(self._pipe, message)
 
 
 watchdog = Watchdog()

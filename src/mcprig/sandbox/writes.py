@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from mcprig.core.evidence import FileChange, SandboxFolder
 
-State = tuple[int, int, int] | None  # mode, size and time. None where there is no file
+_FileState = tuple[int, int, int] | None  # mode, size and time. None where there is no file
 
 
 class WatchedFolder(Struct, frozen=True):
@@ -22,63 +22,67 @@ class WatchedFolder(Struct, frozen=True):
 class WriteWatch:
     def __init__(self, watched: list[WatchedFolder]) -> None:
         self._watched = watched
-        self._seen = self._look()
-        self._has_begun = self._is_shared = False
-        self._calls = 0
-        self._restless: set[tuple[SandboxFolder, str]] = set()
+        self._last_snapshot = self._snapshot()
+        self._has_begun = self._calls_overlap = False
+        self._active_calls = 0
+        self._background_files: set[tuple[SandboxFolder, str]] = set()
 
     def begin(self) -> None:
-        """A file that changes between two calls has a writer in the background, so no call is
-        blamed for it.
-        """
-        self._is_shared = self._calls > 0
-        self._calls += 1
+        """A file that changes between calls has a background writer, so no call is blamed for it."""
+        self._calls_overlap = self._active_calls > 0
+        self._active_calls += 1
         changes = self._changes()
-        if self._has_begun and not self._is_shared:
-            self._restless |= {(change.area, change.path) for change in changes}
+        if self._has_begun and not self._calls_overlap:
+            self._background_files |= {(change.area, change.path) for change in changes}
         self._has_begun = True
 
     def end(self) -> list[FileChange]:
-        """Nothing if calls overlapped, since nobody can then say whose writes they are."""
-        self._calls -= 1
-        changes = [change for change in self._changes() if (change.area, change.path) not in self._restless]
-        return [] if self._is_shared else changes
+        """Returns no changes if calls overlapped, since the writes cannot then be tied to one call."""
+        self._active_calls -= 1
+        changes = [
+            change for change in self._changes() if (change.area, change.path) not in self._background_files
+        ]
+        return [] if self._calls_overlap else changes
 
     def _changes(self) -> list[FileChange]:
-        before, self._seen = self._seen, self._look()
+        before, self._last_snapshot = self._last_snapshot, self._snapshot()
         changes = []
-        for watched, old, new in zip(self._watched, before, self._seen, strict=True):
-            for path in sorted(old.keys() | new.keys()) if old != new else ():
-                was, now = (side[path] if path in side else _beneath(watched, path) for side in (old, new))
-                if was != now:
-                    how = "created" if was is None else "deleted" if now is None else "changed"
-                    size = now[1] if now and not stat.S_ISDIR(now[0]) else None
+        for watched, old, new in zip(self._watched, before, self._last_snapshot, strict=True):
+            if old == new:
+                continue
+            for path in sorted(old.keys() | new.keys()):
+                old_state, new_state = (
+                    side[path] if path in side else _original_state(watched, path) for side in (old, new)
+                )
+                if old_state != new_state:
+                    how = "created" if old_state is None else "deleted" if new_state is None else "changed"
+                    size = new_state[1] if new_state and not stat.S_ISDIR(new_state[0]) else None
                     changes.append(FileChange(watched.area, path, how, size))
         return changes
 
-    def _look(self) -> list[dict[str, State]]:
+    def _snapshot(self) -> list[dict[str, _FileState]]:
         return [dict(_states(str(watched.folder))) for watched in self._watched]
 
 
-def _states(top: str) -> Iterator[tuple[str, State]]:
+def _states(top: str) -> Iterator[tuple[str, _FileState]]:
     folders = [top]
     for folder in folders:
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
-                with suppress(OSError):  # it went while we looked
+                with suppress(OSError):  # the file was deleted during the scan
                     status = entry.stat(follow_symlinks=False)
                     yield entry.path[len(top) + 1 :], _state_of(status)
                     if stat.S_ISDIR(status.st_mode):
                         folders.append(entry.path)
 
 
-def _beneath(watched: WatchedFolder, path: str) -> State:
+def _original_state(watched: WatchedFolder, path: str) -> _FileState:
     with suppress(OSError):
         return _state_of((watched.under / path).lstat()) if watched.under else None
     return None
 
 
-def _state_of(status: os.stat_result) -> State:
+def _state_of(status: os.stat_result) -> _FileState:
     if stat.S_ISCHR(status.st_mode):  # an overlay's mark for a deleted file
         return None
     if stat.S_ISDIR(status.st_mode):  # its time changes with what is in it
