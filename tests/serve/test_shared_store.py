@@ -88,7 +88,7 @@ async def test_configs_are_merged_and_limits_count_the_others_files(shops, monke
         two.edit(theirs, [("b.ts", "", False)])
         with pytest.raises(UsageError, match="clashes"):
             one.edit(mine, [("fine.ts", "", False), ("B.ts", "", False)])
-        monkeypatch.setattr(files, "MOST_FILES", 5)
+        monkeypatch.setattr(files, "MAX_FILES", 5)
         with pytest.raises(UsageError, match="5 files"):
             one.edit(mine, [("c.ts", "", False)])
     now = await stored(two, id)

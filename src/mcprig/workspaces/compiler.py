@@ -1,4 +1,4 @@
-"""The one long-lived process. It checks and compiles every workspace's code, and runs none of it."""
+"""A long-lived process that checks and compiles every workspace's code, and runs none of it."""
 
 import asyncio
 from pathlib import Path
@@ -13,23 +13,20 @@ from mcprig.workspaces.sandbox import WorkspaceSandbox
 from mcprig.workspaces.toolchains import JEST
 from mcprig.workspaces.worker import Worker
 
-_IDLE_SECONDS = 5 * IDLE_SECONDS  # it is slow to start
+_IDLE_SECONDS = 5 * IDLE_SECONDS  # the compiler is slow to start
 
 
 class Compiler:
     def __init__(self, pool: WorkerPool) -> None:
         self._pool = pool
         self._worker: Worker | None = None
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._timer: asyncio.TimerHandle | None = None
 
     async def compile(
         self, workspace: Workspace, installed: Path, folder: str, entry: str | None = None
     ) -> JsonObject:
-        """For each file of code, its output or its errors.
-
-        With an `entry` it is for a server, and not for tests.
-        """
+        """Returns each source file's output or errors. With an `entry`, it compiles a server, not tests."""
         request = {
             "folder": folder,
             "files": workspace.files,
@@ -38,18 +35,18 @@ class Compiler:
             "babel": BABEL,
             "entry": entry,
         }
-        async with self._turn:
+        async with self._lock:
             if self._timer:
                 self._timer.cancel()
             try:
                 if self._worker is None or self._worker.has_exited:
                     self.stop()
                     self._worker = await Worker.start(
-                        WorkspaceSandbox(JEST, installed, reads_other_jails=True), "compiler"
+                        WorkspaceSandbox(JEST, installed, reads_other_sandboxes=True), "compiler"
                     )
                 self._worker.send(request)
                 outputs = await self._worker.receive(START_SECONDS)
-            except BaseException:  # its late answer must never be taken for the next one's
+            except BaseException:  # a late response must never be taken for the next request's
                 self.stop()
                 raise
             self._timer = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self.stop)
@@ -58,4 +55,4 @@ class Compiler:
     def stop(self) -> None:
         if worker := self._worker:
             self._worker = None
-            self._pool.end(worker)
+            self._pool.stop_worker(worker)

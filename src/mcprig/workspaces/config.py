@@ -1,4 +1,4 @@
-"""A workspace's Jest config and compiler options, and whether it can be run the quick way."""
+"""A workspace's Jest config and compiler options, and whether its code can be precompiled."""
 
 import re
 from collections.abc import Iterator
@@ -28,15 +28,15 @@ COMPILER_OPTIONS: JsonObject = {
 # So that JavaScript may use `import` as well as `require`.
 BABEL: JsonObject = {"sourceType": "unambiguous", "plugins": ["@babel/plugin-transform-modules-commonjs"]}
 TRANSFORM: JsonObject = {r"\.[cm]?tsx?$": "ts-jest", r"\.[cm]?jsx?$": ["babel-jest", BABEL]}
-_FIXED: JsonObject = {
+_FORCED_OPTIONS: JsonObject = {
     "collectCoverage": True,
     "coverageReporters": [],
     "reporters": [],
     "verbose": True,  # or console output would be held back, and lost with a run that hangs
     "watchman": False,
-    "passWithNoTests": True,  # which is never a pass here, but is said in our own words
+    "passWithNoTests": True,  # mcprig itself reports a run with no tests as a failure
 }
-_NOT_THEIRS = (
+_RESERVED_OPTIONS = (
     "rootDir",
     "projects",
     "watch",
@@ -58,10 +58,10 @@ _PLAIN_OPTION = re.compile(
     r"target|lib|types|skipLibCheck|strict\w*|no(Implicit|Unused|Unchecked|Fallthrough|PropertyAccess)\w*|exactOptionalPropertyTypes|use(DefineForClassFields|UnknownInCatchVariables)|experimentalDecorators|emitDecoratorMetadata"
 )
 # Jest looks an option's name up in a plain object, and trips over the names that every object has.
-_INHERITED = re.compile(
+_OBJECT_PROPERTY = re.compile(
     r"__\w+__|constructor|to(Locale)?String|valueOf|hasOwnProperty|isPrototypeOf|propertyIsEnumerable"
 )
-_WITH_FREE_KEYS = ("coverageThreshold", "globals", "moduleNameMapper", "transform")
+_OPTIONS_WITH_FREE_KEYS = ("coverageThreshold", "globals", "moduleNameMapper", "transform")
 _Thresholds = dict[str, dict[Any, Annotated[float, Meta(le=100)]]]
 METRICS = ("statements", "branches", "functions", "lines")
 
@@ -73,11 +73,11 @@ def default_config(language: Language) -> JsonObject:
 
 
 def updated(workspace: Workspace, updates: JsonObject) -> JsonObject:
-    """Raises for what can be seen to be wrong without Jest."""
+    """Returns the config with the updates. Raises for any mistake that shows without running Jest."""
     config = _merged(workspace.config, updates)
-    if key := next((key for key in _NOT_THEIRS if key in config), None):
+    if key := next((key for key in _RESERVED_OPTIONS if key in config), None):
         raise UsageError(f"{key} cannot be set: the workspace decides it")
-    if key := next(filter(_INHERITED.fullmatch, _option_names(config)), None):
+    if key := next(filter(_OBJECT_PROPERTY.fullmatch, _option_names(config)), None):
         raise UsageError(f"Jest has no option {key}")
     if workspace.language is Language.PYTHON and (
         config.keys() - {"coverageThreshold"}
@@ -98,33 +98,26 @@ def updated(workspace: Workspace, updates: JsonObject) -> JsonObject:
 def _option_names(options: JsonObject) -> Iterator[str]:
     for key, value in options.items():
         yield key
-        if key not in _WITH_FREE_KEYS:
+        if key not in _OPTIONS_WITH_FREE_KEYS:
             yield from _option_names(as_object(value))
 
 
 def _merged(base: JsonObject, updates: JsonObject) -> JsonObject:
     """A list replaces a list, and null takes a key out."""
-    laid = {
+    changes = {
         key: _merged(as_object(base.get(key)), value) if isinstance(value, dict) else value
         for key, value in updates.items()
     }
-    return {key: value for key, value in (base | laid).items() if value is not None}
+    return {key: value for key, value in (base | changes).items() if value is not None}
 
 
 def tsconfig_of(workspace: Workspace) -> JsonObject:
-    """Its own options are laid over ours."""
-    own = as_object(parse_json(workspace.files.get("tsconfig.json", "{}"), Path("tsconfig.json")))
-    theirs = as_object(own.get("compilerOptions"))
-    ours = {
-        key: value
-        for key, value in COMPILER_OPTIONS.items()
-        if not (
-            key == "moduleResolution"
-            and "module" in theirs
-            and str(theirs["module"]).lower().startswith("node")
-        )
-    }
-    return own | {"compilerOptions": ours | theirs}
+    """The workspace's own options override the defaults."""
+    tsconfig = as_object(parse_json(workspace.files.get("tsconfig.json", "{}"), Path("tsconfig.json")))
+    options, defaults = as_object(tsconfig.get("compilerOptions")), dict(COMPILER_OPTIONS)
+    if str(options.get("module")).lower().startswith("node"):
+        del defaults["moduleResolution"]
+    return tsconfig | {"compilerOptions": defaults | options}
 
 
 def jest_config(workspace: Workspace, folder: str, temp: str) -> JsonObject:
@@ -133,17 +126,17 @@ def jest_config(workspace: Workspace, folder: str, temp: str) -> JsonObject:
         del config["preset"]
     if not config.keys() & {"testMatch", "testRegex"}:
         config["testRegex"] = [JEST_TEST, *map(path_regex, workspace.tests)]
-    own = as_object(config.get("transform"))  # Jest takes the first that fits
+    own = as_object(config.get("transform"))  # Jest takes the first that matches
     config["transform"] = own | {key: value for key, value in TRANSFORM.items() if key not in own}
     config["haste"] = as_object(config.get("haste")) | {"forceNodeFilesystemAPI": True}
-    return config | _FIXED | {"rootDir": folder, "cacheDirectory": f"{temp}/jest"}
+    return config | _FORCED_OPTIONS | {"rootDir": folder, "cacheDirectory": f"{temp}/jest"}
 
 
 def path_regex(name: str) -> str:
     return "/workspace/" + re.sub(r"[$()+.\[\]^{}]", r"\\\g<0>", name) + "$"
 
 
-def can_be_quick(workspace: Workspace) -> bool:
+def can_precompile(workspace: Workspace) -> bool:
     config, tsconfig = workspace.config, tsconfig_of(workspace)
     options = (
         key for key, value in tsconfig["compilerOptions"].items() if COMPILER_OPTIONS.get(key) != value

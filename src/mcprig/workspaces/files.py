@@ -13,8 +13,8 @@ from mcprig.core.regexes import compile_regex, search, sharing_one_limit, within
 from mcprig.core.text import quote
 from mcprig.core.workspaces import Language, Workspace
 
-MOST_FILES, FILE_MB, WORKSPACE_MB = 500, 1, 8
-_LONGEST_PATTERN = 10_000
+MAX_FILES, FILE_MB, WORKSPACE_MB = 500, 1, 8
+_MAX_PATTERN_LENGTH = 10_000
 CODE = re.compile(r"\.[cm]?[jt]sx?$")
 JEST_TEST = r"(?:(?:^|/)__tests__/.*|(?:^|[./])(?:test|spec))\.[cm]?[jt]sx?$"
 _PYTEST_TEST = r"(?:^|/)(?:test_[^/]*|[^/]*_test)\.py$"
@@ -41,8 +41,8 @@ def checked_name(given: str) -> str:
 def put(workspace: Workspace, given: str, content: str, *, is_test: bool = False) -> str:
     name, files = checked_name(given), workspace.files
     for other in files.keys() - {name}:
-        one, two = sorted((f"{other}/".casefold(), f"{name}/".casefold()), key=len)
-        if two.startswith(one):
+        shorter, longer = sorted((f"{other}/".casefold(), f"{name}/".casefold()), key=len)
+        if longer.startswith(shorter):
             raise UsageError(f"{quote(name)} clashes with the file {quote(other)}")
     if name.endswith(".py") if workspace.language is not Language.PYTHON else CODE.search(name):
         raise UsageError(
@@ -52,11 +52,11 @@ def put(workspace: Workspace, given: str, content: str, *, is_test: bool = False
     sizes = {key: len(text.encode()) for key, text in (files | {name: content}).items()}
     if (
         sizes[name] > FILE_MB * MEGABYTE
-        or len(sizes) > MOST_FILES
+        or len(sizes) > MAX_FILES
         or sum(sizes.values()) > WORKSPACE_MB * MEGABYTE
     ):
         raise UsageError(
-            f"a file may have {FILE_MB} MB, and a workspace {MOST_FILES} files and {WORKSPACE_MB} MB"
+            f"a file may have {FILE_MB} MB, and a workspace {MAX_FILES} files and {WORKSPACE_MB} MB"
         )
     files[name] = content
     if is_test and name not in tests_of(workspace) and _HAS_TESTS.search(content):
@@ -65,8 +65,8 @@ def put(workspace: Workspace, given: str, content: str, *, is_test: bool = False
 
 
 def tests_of(workspace: Workspace) -> list[str]:
-    usual = _PYTEST_TEST if workspace.language is Language.PYTHON else JEST_TEST
-    return sorted(name for name in workspace.files if name in workspace.tests or re.search(usual, name))
+    pattern = _PYTEST_TEST if workspace.language is Language.PYTHON else JEST_TEST
+    return sorted(name for name in workspace.files if name in workspace.tests or re.search(pattern, name))
 
 
 def refuse_broken_regex(pattern: str, what: str) -> None:
@@ -76,20 +76,20 @@ def refuse_broken_regex(pattern: str, what: str) -> None:
         raise UsageError(f"{what} is not a valid regular expression: {error}") from None
 
 
-def _fitting(names: list[str], glob: str, _seconds_left: float) -> set[str]:
+def _glob_matches(names: list[str], glob: str, _seconds_left: float) -> set[str]:
     return {name for name in names if fnmatchcase(name, glob) or fnmatchcase(name.rpartition("/")[2], glob)}
 
 
 @sharing_one_limit()
 def matching(names: list[str], pattern: str) -> list[str]:
-    """As a glob, or if that fits nothing, as a regular expression."""
-    if len(pattern) > _LONGEST_PATTERN:
-        raise UsageError(f"testPathPattern may have {_LONGEST_PATTERN:,} characters")
+    """Reads the pattern as a glob, or as a regular expression if the glob matches nothing."""
+    if len(pattern) > _MAX_PATTERN_LENGTH:
+        raise UsageError(f"testPathPattern may have {_MAX_PATTERN_LENGTH:,} characters")
     parts = re.split(r"\{([^{}]*,[^{}]*)\}", pattern.replace("**/", "*").removeprefix("./"), maxsplit=4)
     choices = (part.split(",")[:8] if index % 2 else [part] for index, part in enumerate(parts))
     found: set[str] = set()
     for glob in map("".join, product(*choices)):
-        found |= within_limit(pattern, partial(_fitting, names, glob))
+        found |= within_limit(pattern, partial(_glob_matches, names, glob))
     globbed = [name for name in names if name in found]
     if globbed or pattern.startswith("*"):
         return globbed

@@ -1,4 +1,4 @@
-"""What a runner gives back."""
+"""The result that a test runner returns."""
 
 import msgspec
 from msgspec import Struct, field
@@ -6,7 +6,7 @@ from msgspec import Struct, field
 from mcprig.core.workspaces import CodeCoverage, TestOutcome
 from mcprig.workspaces.worker import Worker, WorkerStopped
 
-START_SECONDS = 120.0  # for our own part, which a caller's timeout does not count
+START_SECONDS = 120.0  # for starting and compiling, which a caller's timeout does not count
 
 
 class RunnerOutput(Struct, kw_only=True):
@@ -19,14 +19,14 @@ class RunnerOutput(Struct, kw_only=True):
     output: str = ""
 
 
-async def outcome_of(worker: Worker, job: object, patience: float) -> RunnerOutput:
+async def outcome_of(worker: Worker, job: object, timeout: float) -> RunnerOutput:
     """A run that gives no result has failed, whatever its exit status."""
     try:
-        answer = await worker.receive(START_SECONDS)
-        if "outcome" not in answer:  # else it needed no code to come to its end
+        response = await worker.receive(START_SECONDS)
+        if "outcome" not in response:  # otherwise the runner finished before it needed any code
             worker.send(job)
-            answer = await worker.receive(patience)
-        outcome = msgspec.convert(answer.get("outcome"), RunnerOutput)
+            response = await worker.receive(timeout)
+        outcome = msgspec.convert(response.get("outcome"), RunnerOutput)
     except WorkerStopped as stopped:
         outcome = RunnerOutput(problems=[f"The test process {stopped}."])
     except msgspec.ValidationError as error:

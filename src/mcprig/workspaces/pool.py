@@ -6,52 +6,48 @@ from typing import Any
 
 from mcprig.workspaces.worker import Worker
 
-_MOST_PARKED = 4
+_MAX_IDLE_WORKERS = 4
 IDLE_SECONDS = 120.0
 
 
 class WorkerPool:
     def __init__(self) -> None:
-        self._parked: dict[str, tuple[str, Worker, asyncio.TimerHandle]] = {}  # by owner, with what it fits
-        self._chores: set[asyncio.Task[None]] = set()
+        self._idle: dict[str, tuple[str, Worker, asyncio.TimerHandle]] = {}  # by owner, with its key
+        self._tasks: set[asyncio.Task[None]] = set()
 
     def take(self, owner: str, key: str) -> Worker | None:
-        if (parked := self._parked.pop(owner, None)) is None:
+        if (idle := self._idle.pop(owner, None)) is None:
             return None
-        fits, worker, timer = parked
+        idle_key, worker, timer = idle
         timer.cancel()
-        if fits == key and not worker.has_exited:
+        if idle_key == key and not worker.has_exited:
             return worker
-        self.end(worker)
+        self.stop_worker(worker)
         return None
 
-    def park(self, owner: str, key: str, worker: Worker) -> None:
+    def put(self, owner: str, key: str, worker: Worker) -> None:
         self.drop(owner)
-        self._parked[owner] = (
-            key,
-            worker,
-            asyncio.get_running_loop().call_later(IDLE_SECONDS, self.drop, owner),
-        )
-        if len(self._parked) > _MOST_PARKED:
-            self.drop(next(iter(self._parked)))
+        timer = asyncio.get_running_loop().call_later(IDLE_SECONDS, self.drop, owner)
+        self._idle[owner] = (key, worker, timer)
+        if len(self._idle) > _MAX_IDLE_WORKERS:
+            self.drop(next(iter(self._idle)))
 
     def drop(self, owner: str) -> None:
         self.take(owner, "")
 
-    def end(self, worker: Worker) -> None:
-        self.later(worker.end())
+    def stop_worker(self, worker: Worker) -> None:
+        self.in_background(worker.stop())
 
-    def later(self, chore: Coroutine[Any, Any, None]) -> None:
-        """The answer does not wait for it."""
-        self._chores.add(task := asyncio.create_task(chore))
-        task.add_done_callback(self._chores.discard)
+    def in_background(self, coroutine: Coroutine[Any, Any, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(coroutine))
+        task.add_done_callback(self._tasks.discard)
 
-    async def settle(self) -> None:
-        while self._chores:
-            await asyncio.wait(self._chores)
+    async def _wait_for_tasks(self) -> None:
+        while self._tasks:
+            await asyncio.wait(self._tasks)
 
     async def close(self) -> None:
-        await self.settle()
-        for owner in list(self._parked):
+        await self._wait_for_tasks()
+        for owner in list(self._idle):
             self.drop(owner)
-        await self.settle()
+        await self._wait_for_tasks()

@@ -17,7 +17,7 @@ from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.workspaces import TestFilters, Workspace
 from mcprig.sandbox.installs import Say
 from mcprig.workspaces.compiler import Compiler
-from mcprig.workspaces.config import METRICS, can_be_quick, jest_config, path_regex, tsconfig_of
+from mcprig.workspaces.config import METRICS, can_precompile, jest_config, path_regex, tsconfig_of
 from mcprig.workspaces.files import CODE, matching, tests_of
 from mcprig.workspaces.outcome import START_SECONDS, RunnerOutput, outcome_of
 from mcprig.workspaces.pool import WorkerPool
@@ -25,7 +25,7 @@ from mcprig.workspaces.sandbox import WorkspaceSandbox
 from mcprig.workspaces.toolchains import JEST, PYTEST, Toolchains, toolchain_for
 from mcprig.workspaces.worker import Worker, WorkerStopped
 
-Start = Callable[[], Awaitable[Worker]]
+_StartWorker = Callable[[], Awaitable[Worker]]
 _DOCBLOCK = re.compile(r"\s*/\*.*?\*/", re.DOTALL)
 
 
@@ -34,7 +34,7 @@ class WorkspaceRunner:
         self.toolchains = Toolchains()
         self.pool = WorkerPool()
         self.compiler = Compiler(self.pool)
-        self._seats = asyncio.Semaphore(max(4, os.cpu_count() or 1))
+        self._slots = asyncio.Semaphore(max(4, os.cpu_count() or 1))
 
     async def close(self) -> None:
         self.compiler.stop()
@@ -42,54 +42,55 @@ class WorkspaceRunner:
         await self.pool.close()
 
     async def run(
-        self, workspace: Workspace, filters: TestFilters, patience: float, say: Say
+        self, workspace: Workspace, filters: TestFilters, timeout: float, report: Say
     ) -> RunnerOutput:
         toolchain = toolchain_for(workspace.language)
-        installed = await self.toolchains.folder(toolchain, say)
-        async with self._seats:
-            say("running the tests")
-            return await (self._jest if toolchain == JEST else self._pytest)(
-                workspace, installed, filters, patience
-            )
+        installed = await self.toolchains.folder(toolchain, report)
+        async with self._slots:
+            report("running the tests")
+            run_tests = self._jest if toolchain == JEST else self._pytest
+            return await run_tests(workspace, installed, filters, timeout)
 
-    async def complaints(self, workspace: Workspace, say: Say) -> list[str]:
-        """What Jest has against the workspace's config. It would only warn of a key that it does not know."""
-        installed = await self.toolchains.folder(JEST, say)
+    async def complaints(self, workspace: Workspace, report: Say) -> list[str]:
+        """Returns Jest's errors and warnings about the config. An unknown key is only a warning to Jest."""
+        installed = await self.toolchains.folder(JEST, report)
         worker = await _start_jest(workspace, installed, {}, onlyChecks=True)
         try:
             return (await outcome_of(worker, {"files": {}}, START_SECONDS)).problems
         finally:
-            self.pool.end(worker)
+            self.pool.stop_worker(worker)
 
     async def _jest(
-        self, workspace: Workspace, installed: Path, filters: TestFilters, patience: float
+        self, workspace: Workspace, installed: Path, filters: TestFilters, timeout: float
     ) -> RunnerOutput:
-        chosen: JsonObject = (
+        jest_filters: JsonObject = (
             {"testNamePattern": filters.test_name_pattern} if filters.test_name_pattern else {}
         )
         if filters.test_path_pattern:
             if not (paths := matching(list(workspace.files), filters.test_path_pattern)):
                 return RunnerOutput()
-            chosen["testPathPatterns"] = list(map(path_regex, paths))
-        is_quick, key = can_be_quick(workspace), _read_before_any_code(workspace, chosen)
-        start = partial(_start_jest, workspace, installed, chosen, isQuick=is_quick)
+            jest_filters["testPathPatterns"] = list(map(path_regex, paths))
+        is_precompiled, key = can_precompile(workspace), _startup_digest(workspace, jest_filters)
+        start = partial(_start_jest, workspace, installed, jest_filters, isPrecompiled=is_precompiled)
         worker = self.pool.take(workspace.id, key) or await start()
         try:
             outputs = (
-                await self.compiler.compile(workspace, installed, worker.jail.folder) if is_quick else None
+                await self.compiler.compile(workspace, installed, worker.sandbox.folder)
+                if is_precompiled
+                else None
             )
             outcome = await outcome_of(
-                worker, {"files": _with_tsconfig(workspace), "outputs": outputs}, patience
+                worker, {"files": _with_tsconfig(workspace), "outputs": outputs}, timeout
             )
         except WorkerStopped as stopped:
             return RunnerOutput(problems=[f"The compiler {stopped}."])
         finally:
-            self.pool.end(worker)
-        self.pool.later(self._park(workspace.id, key, start))
+            self.pool.stop_worker(worker)
+        self.pool.in_background(self._start_ahead(workspace.id, key, start))
         return outcome
 
     async def _pytest(
-        self, workspace: Workspace, installed: Path, filters: TestFilters, patience: float
+        self, workspace: Workspace, installed: Path, filters: TestFilters, timeout: float
     ) -> RunnerOutput:
         tests = tests_of(workspace)
         if not (tests := matching(tests, filters.test_path_pattern) if filters.test_path_pattern else tests):
@@ -98,44 +99,37 @@ class WorkspaceRunner:
         async def start() -> Worker:
             return await Worker.start(WorkspaceSandbox(PYTEST, installed), "runner")
 
-        worker = self.pool.take(PYTEST, PYTEST) or await start()  # it has seen no workspace yet, so any fits
+        worker = self.pool.take(PYTEST, PYTEST) or await start()  # an idle one has seen no workspace
         try:
             job = {
-                "folder": worker.jail.folder,
+                "folder": worker.sandbox.folder,
                 "files": workspace.files,
                 "tests": tests,
                 "pattern": filters.test_name_pattern,
             }
-            outcome = await outcome_of(worker, job, patience)
+            outcome = await outcome_of(worker, job, timeout)
         finally:
-            self.pool.end(worker)
-        self.pool.later(self._park(PYTEST, PYTEST, start))
-        least = as_object(as_object(workspace.config.get("coverageThreshold")).get("global"))
+            self.pool.stop_worker(worker)
+        self.pool.in_background(self._start_ahead(PYTEST, PYTEST, start))
+        minimum = as_object(as_object(workspace.config.get("coverageThreshold")).get("global"))
         outcome.problems += [
-            f"Coverage for {name} ({share:g}%) does not meet the threshold ({least[name]:g}%)"
+            f"Coverage for {name} ({percent:g}%) does not meet the threshold ({minimum[name]:g}%)"
             for name in METRICS
-            if outcome.tests and (share := getattr(outcome.coverage, name)) < least.get(name, 0)
+            if outcome.tests and (percent := getattr(outcome.coverage, name)) < minimum.get(name, 0)
         ]
         return outcome
 
-    async def _park(self, owner: str, key: str, start: Start) -> None:
-        await asyncio.sleep(0.005)  # the answer goes first
-        with suppress(UsageError):  # the run that needs it will say so
-            self.pool.park(owner, key, await start())
+    async def _start_ahead(self, owner: str, key: str, start: _StartWorker) -> None:
+        await asyncio.sleep(0.005)  # lets the response be sent first
+        with suppress(UsageError):  # the next run will report the error
+            self.pool.put(owner, key, await start())
 
 
 async def _start_jest(workspace: Workspace, installed: Path, filters: JsonObject, **mode: bool) -> Worker:
     files = _with_tsconfig(workspace)
-    worker = await Worker.start(jail := WorkspaceSandbox(JEST, installed), "runner")
-    worker.send(
-        {
-            "folder": jail.folder,
-            "files": files,
-            "config": jest_config(workspace, jail.folder, jail.temp),
-            "filters": filters,
-        }
-        | mode
-    )
+    worker = await Worker.start(sandbox := WorkspaceSandbox(JEST, installed), "runner")
+    config = jest_config(workspace, sandbox.folder, sandbox.temp)
+    worker.send({"folder": sandbox.folder, "files": files, "config": config, "filters": filters} | mode)
     return worker
 
 
@@ -143,16 +137,13 @@ def _with_tsconfig(workspace: Workspace) -> dict[str, str]:
     return workspace.files | {"tsconfig.json": json.dumps(tsconfig_of(workspace))}
 
 
-def _read_before_any_code(workspace: Workspace, filters: JsonObject) -> str:
-    """A digest of all that a parked Jest has already acted on.
-
-    If any of it changes, that Jest would be stale.
-    """
-    heads = {
+def _startup_digest(workspace: Workspace, filters: JsonObject) -> str:
+    """Hashes all that Jest reads as it starts. If the hash changes, a Jest started ahead is stale."""
+    contents = {
         name: (found[0] if (found := _DOCBLOCK.match(text)) and "@jest" in found[0] else "")
         if CODE.search(name)
         else text
         for name, text in workspace.files.items()
     }
-    parts = [heads, workspace.tests, workspace.config, filters]
+    parts = [contents, workspace.tests, workspace.config, filters]
     return sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()

@@ -17,12 +17,12 @@ from mcprig.sandbox.environment import command_with_only
 from mcprig.sandbox.installs import node
 from mcprig.workspaces.toolchains import JEST, SCRIPTS
 
-MEMORY_MB, DISK_MB, MOST_PROCESSES = 1024, 128, 64
-_MOST_THREADS = 512
+MEMORY_MB, DISK_MB, MAX_PROCESSES = 1024, 128, 64
+_MAX_THREADS = 512
 # The limit on threads is -u in bash and -p in dash. It does not hold for root, so `Worker` watches too.
 _EXEC_WITH_LIMITS = (
     f"ulimit -c 0; ulimit -d {MEMORY_MB * 1024}; "
-    f'{{ ulimit -u {_MOST_THREADS} || ulimit -p {_MOST_THREADS}; }} 2>/dev/null; exec "$@"'
+    f'{{ ulimit -u {_MAX_THREADS} || ulimit -p {_MAX_THREADS}; }} 2>/dev/null; exec "$@"'
 )
 _SANDBOX_EXEC = "/usr/bin/sandbox-exec"
 _PYTHON_ENV = {
@@ -36,18 +36,18 @@ _PYTHON_ENV = {
 class Isolation(StrEnum):
     BUBBLEWRAP = "bubblewrap"
     SANDBOX_EXEC = "sandbox-exec"
-    NODE_PERMISSION = "node-permission"  # files and processes, but not the network
+    NODE_PERMISSION = "node-permission"  # confines files and processes, but not the network
     NONE = "none"
 
 
 @cache
 def sandbox() -> tuple[Isolation | None, str]:
-    """What confines a whole process here, or else why nothing does."""
+    """Returns the isolation that can confine a whole process here, or None and the reason."""
     if sys.platform == "darwin" and Path(_SANDBOX_EXEC).exists():
-        tried = subprocess.run(
+        result = subprocess.run(
             [_SANDBOX_EXEC, "-p", "(version 1)(allow default)", "/usr/bin/true"], capture_output=True
         )
-        if not tried.returncode:
+        if not result.returncode:
             return Isolation.SANDBOX_EXEC, ""
     try:
         bubblewrap()
@@ -67,9 +67,9 @@ class WorkspaceSandbox(Sandbox):
 
     _root_prefix = "mcprig-workspace-"
 
-    def __init__(self, toolchain: str, installed: Path, *, reads_other_jails: bool = False) -> None:
+    def __init__(self, toolchain: str, installed: Path, *, reads_other_sandboxes: bool = False) -> None:
         self._is_jest, self._installed, self._scripts = toolchain == JEST, installed, SCRIPTS / toolchain
-        self._reads_other_jails = reads_other_jails
+        self._reads_other_sandboxes = reads_other_sandboxes
         self.isolation = isolation_for(toolchain)
         self.folder, self.temp = "/workspace", "/tmp"
         if self.isolation is not Isolation.BUBBLEWRAP:
@@ -81,7 +81,7 @@ class WorkspaceSandbox(Sandbox):
         self,
         script: str,
         bundle: Path | None = None,
-        words: tuple[str, ...] = (),
+        arguments: tuple[str, ...] = (),
         env: dict[str, str] | None = None,
     ) -> Command:
         """`bundle` is a file that the script is given to read."""
@@ -94,16 +94,18 @@ class WorkspaceSandbox(Sandbox):
             defaults |= _PYTHON_ENV
         env = defaults | (env or {})
         if self.isolation is Isolation.BUBBLEWRAP:
-            return command_with_only({}, [*self._in_bubblewrap(program, script, bundle, env), *words], "/")
+            return command_with_only(
+                {}, [*self._in_bubblewrap(program, script, bundle, env), *arguments], "/"
+            )
         readable = [self._root, self._installed, SCRIPTS, *filter(None, [bundle])]
         argv = self._script_argv(str(program), f"{self._scripts}/{script}", str(self._installed), bundle)
-        argv[1:1] = self._permissions(readable)
+        argv[1:1] = self._node_permission_flags(readable)
         if self.isolation is Isolation.SANDBOX_EXEC:
-            argv[:0] = [_SANDBOX_EXEC, "-p", self._profile([*readable, program.parents[1]])]
+            argv[:0] = [_SANDBOX_EXEC, "-p", self._sandbox_exec_profile([*readable, program.parents[1]])]
         env |= {"PATH": os.pathsep.join([str(program.parent), os.defpath]), "TEMP": self.temp}
         if not self._is_jest:
             env["PYTHONPATH"] = str(self._installed)
-        return command_with_only(env, [*argv, *words], self.folder)
+        return command_with_only(env, [*argv, *arguments], self.folder)
 
     def _script_argv(self, program: str, script: str, toolchain: str, bundle: str | Path | None) -> list[str]:
         if self._is_jest:
@@ -136,8 +138,8 @@ class WorkspaceSandbox(Sandbox):
         argv = self._script_argv(inside, f"/mcprig/{script}", "/", "/bundle.json" if bundle else None)
         return bwrap.command(["/bin/sh", "-c", _EXEC_WITH_LIMITS, "sh", *argv], self.folder, env)
 
-    def _permissions(self, readable: list[Path]) -> list[str]:
-        if self.isolation is not Isolation.NODE_PERMISSION or self._reads_other_jails:
+    def _node_permission_flags(self, readable: list[Path]) -> list[str]:
+        if self.isolation is not Isolation.NODE_PERMISSION or self._reads_other_sandboxes:
             return []
         flag = "--permission" if node().version >= (22, 13) else "--experimental-permission"
         return [
@@ -149,16 +151,16 @@ class WorkspaceSandbox(Sandbox):
             *(f"--allow-fs-read={path}" for path in readable),
         ]
 
-    def _profile(self, readable: list[Path]) -> str:
-        def under(*paths: object) -> str:
+    def _sandbox_exec_profile(self, readable: list[Path]) -> str:
+        def subpaths(*paths: object) -> str:
             return " ".join(f"(subpath {json.dumps(str(path), ensure_ascii=False)})" for path in paths)
 
-        private = [Path.home(), *([] if self._reads_other_jails else [self._root.parent])]
+        private = [Path.home(), *([] if self._reads_other_sandboxes else [self._root.parent])]
         return (
             "(version 1)(allow default)(deny network*)(deny file-write*)(deny file-read-data "
-            f"{under(*private)})"
-            f"(allow file-read-data {under(*readable)})(allow file-write* "
-            f"{under(self.folder, self.temp, os.devnull)})"
+            f"{subpaths(*private)})"
+            f"(allow file-read-data {subpaths(*readable)})(allow file-write* "
+            f"{subpaths(self.folder, self.temp, os.devnull)})"
         )
 
 

@@ -22,30 +22,29 @@ from mcprig.workspaces.worker import WorkerStopped
 async def server_in(
     workspace: Workspace,
     entry: str,
-    words: tuple[str, ...],
+    arguments: tuple[str, ...],
     env: dict[str, str],
-    runs: WorkspaceRunner,
-    say: Say,
+    runner: WorkspaceRunner,
+    report: Say,
 ) -> AsyncIterator[Command]:
     entry, toolchain = checked_name(entry), toolchain_for(workspace.language)
     code = [name for name in workspace.files if CODE.search(name) or name.endswith(".py")]
     if entry not in code:
         raise UsageError(f"the workspace has no file of code {entry!r}.{did_you_mean(entry, code)}")
-    installed = await runs.toolchains.folder(toolchain, say)
-    jail = WorkspaceSandbox(toolchain, installed)
+    installed = await runner.toolchains.folder(toolchain, report)
+    sandbox = WorkspaceSandbox(toolchain, installed)
     try:
         outputs = (
-            await runs.compiler.compile(workspace, installed, jail.folder, entry) if toolchain == JEST else {}
+            await runner.compiler.compile(workspace, installed, sandbox.folder, entry)
+            if toolchain == JEST
+            else {}
         )
         with tempfile.TemporaryDirectory(prefix="mcprig-bundle-") as scratch:
             bundle = Path(scratch, "bundle.json").resolve()
-            bundle.write_bytes(
-                msgspec.json.encode(
-                    {"folder": jail.folder, "files": workspace.files, "outputs": outputs, "entry": entry}
-                )
-            )
-            yield jail.command("launch", bundle, words, env)
+            content = {"folder": sandbox.folder, "files": workspace.files, "outputs": outputs, "entry": entry}
+            bundle.write_bytes(msgspec.json.encode(content))
+            yield sandbox.command("launch", bundle, arguments, env)
     except WorkerStopped as stopped:
         raise UsageError(f"the compiler {stopped}") from None
     finally:
-        jail.remove()
+        sandbox.remove()

@@ -18,16 +18,7 @@ _NAMES = (
     "MAX_HISTORY_ENTRIES",
     "AUTO_CLEANUP_ON_START",
 )
-_SWITCHES = {
-    "true": True,
-    "1": True,
-    "yes": True,
-    "on": True,
-    "false": False,
-    "0": False,
-    "no": False,
-    "off": False,
-}
+_TRUE, _FALSE = ("true", "1", "yes", "on"), ("false", "0", "no", "off")
 
 
 class WorkspaceSettings(Struct, frozen=True, kw_only=True):
@@ -54,7 +45,7 @@ def settings_in(environment: Mapping[str, str]) -> WorkspaceSettings:
             pass
         raise UsageError(f"{_PREFIX}{name} is a number above 0, not {given[name]!r}")
 
-    if (switch := (given.get("AUTO_CLEANUP_ON_START") or "true").lower()) not in _SWITCHES:
+    if (switch := (given.get("AUTO_CLEANUP_ON_START") or "true").lower()) not in _TRUE + _FALSE:
         raise UsageError(f"{_PREFIX}AUTO_CLEANUP_ON_START is true or false, not {switch!r}")
     known = [_PREFIX + name for name in _NAMES]
     return WorkspaceSettings(
@@ -62,7 +53,7 @@ def settings_in(environment: Mapping[str, str]) -> WorkspaceSettings:
         retention_hours=number("WORKSPACE_RETENTION_HOURS", 168),
         timeout_ms=number("TEST_TIMEOUT_MS", 60_000),
         most_results=min(math.ceil(number("MAX_HISTORY_ENTRIES", 1000)), 10**9),
-        cleans_on_start=_SWITCHES[switch],
+        cleans_on_start=switch in _TRUE,
         warnings=[
             f"{_PREFIX}{name} is not a setting.{did_you_mean(_PREFIX + name, known, 0.75)}"
             for name in given

@@ -23,11 +23,11 @@ class Toolchains:
     def __init__(self) -> None:
         self._installing: dict[str, asyncio.Task[Path]] = {}
 
-    async def folder(self, name: str, say: Say) -> Path:
-        """A caller that is cancelled leaves the installation going, for the next."""
+    async def folder(self, name: str, report: Say) -> Path:
+        """If the caller is cancelled, the installation goes on for the next caller."""
         task = self._installing.get(name)
         if task is None or (task.done() and (task.exception() or not task.result().is_dir())):
-            task = self._installing[name] = asyncio.create_task(install(name, say))
+            task = self._installing[name] = asyncio.create_task(install(name, report))
         return await asyncio.shield(task)
 
     async def close(self) -> None:
@@ -36,26 +36,27 @@ class Toolchains:
         await asyncio.gather(*self._installing.values(), return_exceptions=True)
 
 
-def _pins_of(name: str) -> Path:
+def _lock_file(name: str) -> Path:
     return SCRIPTS / name / ("package-lock.json" if name == JEST else "requirements.txt")
 
 
 def folder_of(name: str) -> Path:
     platform = sysconfig.get_platform() + ("" if name == JEST else sys.implementation.cache_tag)
     return (
-        cache_folder() / f"{name}-{sha256(_pins_of(name).read_bytes() + platform.encode()).hexdigest()[:12]}"
+        cache_folder()
+        / f"{name}-{sha256(_lock_file(name).read_bytes() + platform.encode()).hexdigest()[:12]}"
     )
 
 
-async def install(name: str, say: Say) -> Path:
-    pins, node = _pins_of(name), await ensure_node(say) if name == JEST else None
+async def install(name: str, report: Say) -> Path:
+    lock_file, node = _lock_file(name), await ensure_node(report) if name == JEST else None
 
-    async def into(folder: Path) -> None:
-        say(f"installing {name} and the MCP SDKs, which happens once")
+    async def install_into(folder: Path) -> None:
+        report(f"installing {name} and the MCP SDKs, which happens once")
         if node is None:
-            return await run_pip(("--requirement", str(pins)), folder)
-        for file in (pins, pins.with_name("package.json")):
+            return await run_pip(("--requirement", str(lock_file)), folder)
+        for file in (lock_file, lock_file.with_name("package.json")):
             shutil.copy(file, folder)
         return await run_npm(node, ("ci", "--ignore-scripts"), folder)
 
-    return await installed(folder_of(name).name, into)
+    return await installed(folder_of(name).name, install_into)

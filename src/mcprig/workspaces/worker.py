@@ -1,4 +1,4 @@
-"""A confined process that takes and gives lines of JSON, and is ended if it takes too much of anything."""
+"""A sandboxed process that exchanges lines of JSON with us, and is stopped if it exceeds a limit."""
 
 import asyncio
 import secrets
@@ -12,11 +12,11 @@ from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.text import ELLIPSIS, seconds, without_colour
 from mcprig.sandbox.process import Process
-from mcprig.workspaces.sandbox import MEMORY_MB, MOST_PROCESSES, Isolation, WorkspaceSandbox
+from mcprig.workspaces.sandbox import MAX_PROCESSES, MEMORY_MB, Isolation, WorkspaceSandbox
 
-_OUTPUT_MB, _ANSWER_MB = 4, 64
-_OUTPUT_KEPT = 32_000  # bytes of its start, and as many of its end
-_LOOK_EVERY = 0.15
+_OUTPUT_MB, _RESPONSE_MB = 4, 64
+_OUTPUT_KEPT = 32_000  # bytes from the start of the output, and as many from its end
+_CHECK_INTERVAL = 0.15
 _OUT_OF_MEMORY = (
     b"heap out of memory",
     b"Allocation failed",
@@ -27,30 +27,32 @@ _OUT_OF_MEMORY = (
 
 
 class WorkerStopped(Exception):
-    """Why there is no answer, as the end of a sentence that starts with the process."""
+    """The message says why there is no response. It completes a sentence such as "The compiler ..."."""
 
 
 class Worker:
     _process: Process
 
-    def __init__(self, jail: WorkspaceSandbox) -> None:
-        self.jail = jail
+    def __init__(self, sandbox: WorkspaceSandbox) -> None:
+        self.sandbox = sandbox
         self._token = secrets.token_hex(16).encode()
-        self._unsorted = bytearray()  # from stdout, where answers and a test's own output both come
+        self._stdout = bytearray()  # holds both responses and the tests' own output
         self._output = bytearray()
-        self._answers: list[JsonObject] = []
-        self._excess: str | None = None
-        self._news = asyncio.Event()
+        self._responses: list[JsonObject] = []
+        self._stop_reason: str | None = None
+        self._changed = asyncio.Event()
 
     @classmethod
-    async def start(cls, jail: WorkspaceSandbox, script: str) -> Self:
-        worker = cls(jail)
+    async def start(cls, sandbox: WorkspaceSandbox, script: str) -> Self:
+        worker = cls(sandbox)
         try:
-            worker._process = await Process.start(jail.command(script), worker._sort, worker._keep)
+            worker._process = await Process.start(
+                sandbox.command(script), worker._on_stdout, worker._add_output
+            )
         except BaseException:
-            jail.remove()
+            sandbox.remove()
             raise
-        worker._process.exited.add_done_callback(lambda _: worker._news.set())
+        worker._process.exited.add_done_callback(lambda _: worker._changed.set())
         worker.send({"token": worker._token.decode()})
         return worker
 
@@ -60,7 +62,7 @@ class Worker:
 
     @property
     def output(self) -> str:
-        whole = self._output + (b"" if self._token in self._unsorted else self._unsorted)
+        whole = self._output + (b"" if self._token in self._stdout else self._stdout)
         if len(whole) > 2 * _OUTPUT_KEPT:
             whole[_OUTPUT_KEPT:-_OUTPUT_KEPT] = f"\n{ELLIPSIS}\n".encode()
         return without_colour(whole.decode(errors="replace")).strip("\n")
@@ -68,84 +70,82 @@ class Worker:
     def send(self, message: Any) -> None:
         self._process.write(msgspec.json.encode(message) + b"\n")
 
-    async def receive(self, patience: float) -> JsonObject:
+    async def receive(self, timeout: float) -> JsonObject:
         loop = asyncio.get_running_loop()
-        deadline, next_look = loop.time() + patience, loop.time() + _LOOK_EVERY
-        while not self._answers or self._excess:
-            if self._excess:
-                raise WorkerStopped(self._excess)
+        deadline, next_check = loop.time() + timeout, loop.time() + _CHECK_INTERVAL
+        while not self._responses or self._stop_reason:
+            if self._stop_reason:
+                raise WorkerStopped(self._stop_reason)
             if self.has_exited:
                 await self._process.drain()
-                if not self._answers:
-                    raise WorkerStopped(self._why_it_ended())
+                if not self._responses:
+                    raise WorkerStopped(self._exit_reason())
             elif loop.time() >= deadline:
                 raise WorkerStopped(
-                    f"did not end within {seconds(patience)}. Look for an endless loop, or raise timeoutMs"
+                    f"did not end within {seconds(timeout)}. Look for an endless loop, or raise timeoutMs"
                 )
-            elif loop.time() >= next_look:
-                next_look, self._excess = loop.time() + _LOOK_EVERY, self._overuse()
+            elif loop.time() >= next_check:
+                next_check, self._stop_reason = loop.time() + _CHECK_INTERVAL, self._exceeded_limit()
             else:
-                self._news.clear()
+                self._changed.clear()
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._news.wait(), min(next_look, deadline) - loop.time())
-        return self._answers.pop(0)
+                    await asyncio.wait_for(self._changed.wait(), min(next_check, deadline) - loop.time())
+        return self._responses.pop(0)
 
-    async def end(self) -> None:
+    async def stop(self) -> None:
         try:
-            if self.jail.isolation is Isolation.BUBBLEWRAP and not self.has_exited:
-                with suppress(
-                    psutil.Error
-                ):  # from the inside, so that bubblewrap reaps it and no zombie is left
-                    for first in psutil.Process(self._process.pid).children():
-                        first.kill()
+            if self.sandbox.isolation is Isolation.BUBBLEWRAP and not self.has_exited:
+                # Kill the inner process first, so that bubblewrap reaps it and no zombie is left.
+                with suppress(psutil.Error):
+                    for child in psutil.Process(self._process.pid).children():
+                        child.kill()
                 await asyncio.wait([self._process.exited], timeout=0.5)
         finally:
             await self._process.kill()
-            self.jail.remove()
+            self.sandbox.remove()
 
-    def _sort(self, data: bytes) -> None:
-        unsorted = self._unsorted
-        unsorted += data
+    def _on_stdout(self, data: bytes) -> None:
+        stdout = self._stdout
+        stdout += data
         while (
             b"\n" in data
-            and (start := unsorted.find(b"\n" + self._token)) >= 0
-            and (end := unsorted.find(b"\n", start + 1)) >= 0
+            and (start := stdout.find(b"\n" + self._token)) >= 0
+            and (end := stdout.find(b"\n", start + 1)) >= 0
         ):
-            self._keep(bytes(unsorted[:start]))
+            self._add_output(bytes(stdout[:start]))
             try:
-                self._answers.append(
-                    as_object(msgspec.json.decode(unsorted[start + 1 + len(self._token) : end]))
-                )
+                line = stdout[start + 1 + len(self._token) : end]
+                self._responses.append(as_object(msgspec.json.decode(line)))
             except msgspec.DecodeError:
-                self._excess = "had its result garbled by a child process that was still writing"
-            del unsorted[: end + 1]
-            self._news.set()
-        if len(unsorted) > MEGABYTE and unsorted.find(self._token, 0, 2 * MEGABYTE) < 0:
-            self._keep(bytes(unsorted[:-100]))  # the rest may be the start of an answer
-            del unsorted[:-100]
-        if len(unsorted) > _ANSWER_MB * MEGABYTE:
-            self._excess = f"gave a result of over {_ANSWER_MB} MB"
-            unsorted.clear()
+                self._stop_reason = "had its result garbled by a child process that was still writing"
+            del stdout[: end + 1]
+            self._changed.set()
+        if len(stdout) > MEGABYTE and stdout.find(self._token, 0, 2 * MEGABYTE) < 0:
+            self._add_output(bytes(stdout[:-100]))  # the rest may be the start of a response
+            del stdout[:-100]
+        if len(stdout) > _RESPONSE_MB * MEGABYTE:
+            self._stop_reason = f"gave a result of over {_RESPONSE_MB} MB"
+            stdout.clear()
 
-    def _keep(self, data: bytes) -> None:
+    def _add_output(self, data: bytes) -> None:
         if len(self._output) <= _OUTPUT_MB * MEGABYTE:
             self._output += data
         if len(self._output) > _OUTPUT_MB * MEGABYTE:
-            self._excess = f"wrote over {_OUTPUT_MB} MB of output, and was stopped"
-            self._news.set()
+            self._stop_reason = f"wrote over {_OUTPUT_MB} MB of output, and was stopped"
+            self._changed.set()
 
-    def _overuse(self) -> str | None:
+    def _exceeded_limit(self) -> str | None:
         """The system's own limits are for each process, and some do not hold for root."""
         with suppress(psutil.Error):
             leader = psutil.Process(self._process.pid)
-            if len(tree := [leader, *leader.children(recursive=True)]) > MOST_PROCESSES:
-                return f"started over {MOST_PROCESSES} processes, and was stopped"
+            if len(tree := [leader, *leader.children(recursive=True)]) > MAX_PROCESSES:
+                return f"started over {MAX_PROCESSES} processes, and was stopped"
             if sum(process.memory_info().rss for process in tree) > 1.5 * MEMORY_MB * MEGABYTE:
                 return f"ran out of memory: it may use {MEMORY_MB} MB"
         return None
 
-    def _why_it_ended(self) -> str:
-        if any(words in self._output[-_OUTPUT_KEPT:] for words in _OUT_OF_MEMORY):
+    def _exit_reason(self) -> str:
+        if any(message in self._output[-_OUTPUT_KEPT:] for message in _OUT_OF_MEMORY):
             return f"ran out of memory: it may use {MEMORY_MB} MB"
         return (
             f"{self._process.describe_exit()} before it had a result. Look for an exit call or an uncaught "

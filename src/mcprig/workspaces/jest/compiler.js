@@ -2,51 +2,51 @@
 "use strict";
 const { createHash } = require("crypto");
 const path = require("path");
-const { instrument, need, receive, sender, toolchain, withoutColour } = require("./shared");
+const { instrument, requireTool, receive, sender, toolchain, withoutColour } = require("./shared");
 
-const ts = need("typescript");
-const quiet = { child: () => quiet, debug() {}, wrap: (_level, _name, work) => work };
-const hoisting = need("ts-jest/dist/transformers/hoist-jest").factory({
-  configSet: { logger: quiet, compilerModule: ts },
+const ts = requireTool("typescript");
+const silentLogger = { child: () => silentLogger, debug() {}, wrap: (_level, _name, work) => work };
+const hoisting = requireTool("ts-jest/dist/transformers/hoist-jest").factory({
+  configSet: { logger: silentLogger, compilerModule: ts },
 });
-const NOT_ERRORS = new Set([6059, 18002, 18003]); // to ts-jest
-const MOST_REMEMBERED = 200;
+const IGNORED_CODES = new Set([6059, 18002, 18003]); // ts-jest ignores these too
+const MAX_CACHED = 200;
 
 let folder, options;
 let sources = new Map();
 let generation = 0;
 
-const slashed = (name) => name.replaceAll("\\", "/");
-const isOurs = (name) => name === folder || name.startsWith(`${folder}/`);
-const read = (name) => (isOurs(name) ? sources.get(name) : ts.sys.readFile(name));
+const withSlashes = (name) => name.replaceAll("\\", "/");
+const isInWorkspace = (name) => name === folder || name.startsWith(`${folder}/`);
+const read = (name) => (isInWorkspace(name) ? sources.get(name) : ts.sys.readFile(name));
 const digest = (text) => createHash("sha256").update(text).digest("hex");
 
 // A version comes from the content alone: two edits can have one size and one time.
 const service = ts.createLanguageService({
   getProjectVersion: () => String(generation),
   getScriptFileNames: () => [...sources.keys()].filter((name) => /\.[cm]?tsx?$/.test(name)),
-  getScriptVersion: (name) => (isOurs(name) ? digest(sources.get(name) ?? "") + sources.has(name) : "0"),
+  getScriptVersion: (name) => (isInWorkspace(name) ? digest(sources.get(name) ?? "") + sources.has(name) : "0"),
   getScriptSnapshot: (name) => (read(name) === undefined ? undefined : ts.ScriptSnapshot.fromString(read(name))),
   getCurrentDirectory: () => folder ?? toolchain,
   getCompilationSettings: () => options,
   getDefaultLibFileName: ts.getDefaultLibFilePath,
   getCustomTransformers: () => ({ before: [hoisting] }),
-  fileExists: (name) => (isOurs(name) ? sources.has(name) : ts.sys.fileExists(name)),
-  directoryExists: (name) => isOurs(name) || ts.sys.directoryExists(name),
-  getDirectories: (name) => (isOurs(name) ? [] : ts.sys.getDirectories(name)),
+  fileExists: (name) => (isInWorkspace(name) ? sources.has(name) : ts.sys.fileExists(name)),
+  directoryExists: (name) => isInWorkspace(name) || ts.sys.directoryExists(name),
+  getDirectories: (name) => (isInWorkspace(name) ? [] : ts.sys.getDirectories(name)),
   readFile: read,
-  realpath: (name) => (isOurs(name) ? name : ts.sys.realpath(name)),
+  realpath: (name) => (isInWorkspace(name) ? name : ts.sys.realpath(name)),
 });
 
-function told(diagnostics) {
+function formatDiagnostics(diagnostics) {
   const host = { getCanonicalFileName: String, getCurrentDirectory: () => folder, getNewLine: () => "\n" };
   return withoutColour(ts.formatDiagnosticsWithColorAndContext(diagnostics, host));
 }
 
 function fromTypeScript(name) {
   const found = [...service.getSemanticDiagnostics(name), ...service.getSyntacticDiagnostics(name)];
-  const errors = found.filter((each) => !NOT_ERRORS.has(each.code) && each.category <= 1);
-  if (errors.length) return { error: told(errors) };
+  const errors = found.filter((each) => !IGNORED_CODES.has(each.code) && each.category <= 1);
+  if (errors.length) return { error: formatDiagnostics(errors) };
   const [mapFile, codeFile] = service.getEmitOutput(name).outputFiles;
   if (!codeFile) return { error: `${path.basename(name)} only declares types, so it cannot be required.` };
   const map = { ...JSON.parse(mapFile.text), file: name, sources: [path.normalize(name)], sourceRoot: undefined };
@@ -59,22 +59,22 @@ const ascii = (value) =>
 
 function fromJavaScript(name, babel, isCovered) {
   const config = { cwd: folder, rootDir: folder };
-  const transformer = need("babel-jest").createTransformer({ ...babel, babelrc: false, configFile: false });
+  const transformer = requireTool("babel-jest").createTransformer({ ...babel, babelrc: false, configFile: false });
   return transformer.process(sources.get(name), path.normalize(name), { config, instrument: isCovered });
 }
 
-const memory = new Map();
-function remembered(key, make) {
-  const value = memory.get(key) ?? make();
-  memory.delete(key);
-  memory.set(key, value);
-  if (memory.size > MOST_REMEMBERED) memory.delete(memory.keys().next().value);
+const cache = new Map();
+function cached(key, make) {
+  const value = cache.get(key) ?? make();
+  cache.delete(key);
+  cache.set(key, value);
+  if (cache.size > MAX_CACHED) cache.delete(cache.keys().next().value);
   return value;
 }
 
 function forTests(name, request, isTest) {
   if (/\.[cm]?jsx?$/.test(name)) {
-    return remembered(digest(`js ${name} ${sources.get(name)}`), () => ({
+    return cached(digest(`js ${name} ${sources.get(name)}`), () => ({
       plain: fromJavaScript(name, request.babel, false),
       covered: fromJavaScript(name, request.babel, true),
     }));
@@ -82,10 +82,10 @@ function forTests(name, request, isTest) {
   const plain = fromTypeScript(name);
   if (plain.error) return plain;
   const cover = () => instrument(plain, path.normalize(name), path.normalize(folder));
-  return { plain, covered: isTest ? undefined : remembered(digest(`ts ${name} ${plain.code}`), cover) };
+  return { plain, covered: isTest ? undefined : cached(digest(`ts ${name} ${plain.code}`), cover) };
 }
 
-/** As tsx would: with no check of types, and with what a server written as a module takes for granted. */
+/** Compiles as tsx would: types are not checked, and import.meta and top-level await work. */
 function forServing(name, isEntry) {
   const meta = "({ url: require('url').pathToFileURL(__filename).href, dirname: __dirname, filename: __filename })";
   const { outputText, diagnostics } = ts.transpileModule(sources.get(name).replace(/^#!.*/, ""), {
@@ -93,13 +93,13 @@ function forServing(name, isEntry) {
     compilerOptions: { ...options, sourceMap: false, inlineSourceMap: true, allowJs: true },
     reportDiagnostics: true,
   });
-  if (diagnostics.length) return { error: told(diagnostics) };
+  if (diagnostics.length) return { error: formatDiagnostics(diagnostics) };
   const code = outputText.replaceAll("import.meta", meta);
   return { plain: { code: isEntry ? `(async () => {${code}\n})();` : code } };
 }
 
 function compile(request) {
-  folder = slashed(request.folder);
+  folder = withSlashes(request.folder);
   sources = new Map(Object.entries(request.files).map(([name, text]) => [`${folder}/${name}`, text]));
   generation += 1;
   const converted = ts.convertCompilerOptionsFromJson(request.options, folder);
@@ -108,7 +108,7 @@ function compile(request) {
   for (const name of Object.keys(request.files).filter((each) => /\.[cm]?[jt]sx?$/.test(each))) {
     const file = `${folder}/${name}`;
     try {
-      if (converted.errors.length) outputs[name] = { error: `tsconfig.json: ${told(converted.errors)}` };
+      if (converted.errors.length) outputs[name] = { error: `tsconfig.json: ${formatDiagnostics(converted.errors)}` };
       else if (!request.entry) outputs[name] = forTests(file, request, request.tests.includes(name));
       else if (!name.endsWith(".d.ts")) outputs[name] = forServing(file, name === request.entry);
     } catch (error) {

@@ -20,7 +20,7 @@ for (const extension of [".js", ".cjs", ".mjs", ".ts", ".tsx", ".cts", ".mts"]) 
   };
 }
 
-// TypeScript has ./tools.js stand for ./tools.ts.
+// In TypeScript, an import of ./tools.js means ./tools.ts.
 const resolve = Module._resolveFilename;
 Module._resolveFilename = (name, parent, ...rest) => {
   const source = name.replace(/js$/, "ts");

@@ -1,16 +1,16 @@
-// Jest's transformer for a quick run. Jest starts ahead of time, and waits here for its first file's code.
+// Jest's transformer for precompiled code. Jest starts ahead of time, and waits here for its first file's code.
 "use strict";
 const path = require("path");
 const { instrument } = require("./shared");
 
-const gate = { open: undefined };
+const source = { load: undefined }; // runner.js sets this
 let outputs;
 
 module.exports = {
-  gate,
+  source,
   canInstrument: true,
-  process(_source, filename, options) {
-    outputs ??= gate.open();
+  process(_text, filename, options) {
+    outputs ??= source.load();
     const folder = options.config.rootDir;
     const name = path.relative(folder, filename).replaceAll("\\", "/");
     const output = outputs[name] ?? { error: `${name} is not one of the workspace's files.` };

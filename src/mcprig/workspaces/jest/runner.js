@@ -2,15 +2,15 @@
 "use strict";
 const fs = require("fs");
 const path = require("path");
-const { need, receive, sender, withoutColour, writeAll, writeFiles } = require("./shared");
+const { requireTool, receive, sender, withoutColour, writeAll, writeFiles } = require("./shared");
 
 const { token } = receive();
 const send = sender(token);
-const { folder, files, config, filters, isQuick, onlyChecks } = receive();
+const { folder, files, config, filters, isPrecompiled, onlyChecks } = receive();
 let written = files;
 
-/** The files as they are now, which may differ from those that Jest was started on only in their code. */
-function takeTheEdit() {
+/** Writes the current files and returns their compiled code. Only code can have changed since Jest started. */
+function receiveFiles() {
   send({ ready: true });
   const edit = receive();
   writeFiles(folder, (written = edit.files));
@@ -18,10 +18,10 @@ function takeTheEdit() {
 }
 
 const relative = (file) => path.relative(folder, file).replaceAll("\\", "/");
-const tidy = (text) => withoutColour(text).replaceAll(folder + path.sep, "");
+const clean = (text) => withoutColour(text).replaceAll(folder + path.sep, "");
 
 function failure(text) {
-  const stack = tidy(text).replace(/^\s+at .*(?:node_modules|node:internal|<anonymous>\)|runner\.js|lookup\.js).*\n?/gm, "");
+  const stack = clean(text).replace(/^\s+at .*(?:node_modules|node:internal|<anonymous>\)|runner\.js|lookup\.js).*\n?/gm, "");
   return { message: stack.split(/^\s+at /m)[0].trim(), stack: stack.trimEnd() };
 }
 
@@ -30,15 +30,15 @@ function* testsIn(suite) {
   const pattern = filters.testNamePattern && new RegExp(filters.testNamePattern, "i");
   if (suite.testExecError) {
     const { message, stack } = suite.testExecError;
-    const told = tidy(suite.failureMessage ?? message).replace(/^\s*● Test suite failed to run\s*/, "");
-    const { message: said } = failure(told.replace(/^ {4}/gm, ""));
-    yield { name: file, file, status: "failed", message: said, stack: stack ? failure(stack).stack : "" };
+    const report = clean(suite.failureMessage ?? message).replace(/^\s*● Test suite failed to run\s*/, "");
+    const summary = failure(report.replace(/^ {4}/gm, "")).message;
+    yield { name: file, file, status: "failed", message: summary, stack: stack ? failure(stack).stack : "" };
   }
   for (const test of suite.testResults) {
     if (pattern && !pattern.test(test.fullName)) continue;
     const status = ["passed", "failed"].includes(test.status) ? test.status : "skipped";
-    const why = status === "failed" ? failure(test.failureMessages.join("\n")) : {};
-    yield { name: test.fullName, file, status, durationMs: test.duration ?? undefined, ...why };
+    const details = status === "failed" ? failure(test.failureMessages.join("\n")) : {};
+    yield { name: test.fullName, file, status, durationMs: test.duration ?? undefined, ...details };
   }
 }
 
@@ -52,7 +52,7 @@ function coverageOf(map) {
   };
 }
 
-/** The files in which Jest has just written a snapshot. */
+/** Returns the files in which Jest has just written a snapshot. */
 function snapshotsIn(suites) {
   const changed = {};
   for (const { testFilePath } of suites.filter((suite) => suite.snapshot.added)) {
@@ -68,24 +68,24 @@ function snapshotsIn(suites) {
 async function main() {
   writeFiles(folder, files);
   process.chdir(folder);
-  const complaints = [];
+  const warnings = [];
   // Jest only logs these, and still goes on.
   process.stderr.write = process.stdout.write = (chunk, ...rest) => {
     const text = String(chunk);
-    if (/^Jest: |● (Validation|Deprecation) Warning/.test(withoutColour(text))) complaints.push(tidy(text).trim());
+    if (/^Jest: |● (Validation|Deprecation) Warning/.test(withoutColour(text))) warnings.push(clean(text).trim());
     else writeAll(text);
     rest.find((each) => typeof each === "function")?.();
     return true;
   };
-  if (isQuick) {
-    require("./lookup").gate.open = takeTheEdit;
+  if (isPrecompiled) {
+    require("./lookup").source.load = receiveFiles;
     config.transform = { "\\.[cm]?[jt]sx?$": require.resolve("./lookup") };
   } else {
-    takeTheEdit();
+    receiveFiles();
   }
   const argv = { _: [], $0: "jest", config: JSON.stringify(config), runInBand: true, ci: false, ...filters };
-  const { results } = await need("@jest/core").runCLI({ ...argv, listTests: onlyChecks }, [folder]);
-  const problems = [...new Set(complaints)].filter((text) => onlyChecks || text.startsWith("Jest: "));
+  const { results } = await requireTool("@jest/core").runCLI({ ...argv, listTests: onlyChecks }, [folder]);
+  const problems = [...new Set(warnings)].filter((text) => onlyChecks || text.startsWith("Jest: "));
   const suites = results.testResults;
   return {
     succeeded: results.success,

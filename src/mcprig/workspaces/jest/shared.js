@@ -4,9 +4,9 @@ const fs = require("fs");
 const path = require("path");
 
 const toolchain = process.argv[2];
-const need = require("module").createRequire(path.join(toolchain, "node_modules", "jest", "package.json"));
+const requireTool = require("module").createRequire(path.join(toolchain, "node_modules", "jest", "package.json"));
 
-function untilReady(work) {
+function retryOnEagain(work) {
   for (;;) {
     try {
       return work();
@@ -22,12 +22,12 @@ const { readSync, writeSync } = fs;
 const { parse, stringify } = JSON;
 let unread = Buffer.alloc(0);
 
-/** The next line of stdin. It blocks, since a Jest transformer cannot wait in any other way. */
+/** Reads the next line of stdin. It blocks, since a Jest transformer cannot wait in any other way. */
 function receive() {
   const chunks = [unread];
   while (!chunks.at(-1).includes(10)) {
     const chunk = Buffer.allocUnsafe(1 << 16);
-    const size = untilReady(() => readSync(0, chunk));
+    const size = retryOnEagain(() => readSync(0, chunk));
     if (size === 0) process.exit(0);
     chunks.push(chunk.subarray(0, size));
   }
@@ -39,10 +39,10 @@ function receive() {
 
 function writeAll(text) {
   const bytes = Buffer.from(text);
-  for (let done = 0; done < bytes.length; ) done += untilReady(() => writeSync(1, bytes, done));
+  for (let done = 0; done < bytes.length; ) done += retryOnEagain(() => writeSync(1, bytes, done));
 }
 
-/** The token, which no test is told, marks the line as ours. */
+/** The token, which no test can see, marks the line as a response. */
 function sender(token) {
   return (message) => writeAll(`\n${token}${stringify(message, wellFormed)}\n`);
 }
@@ -56,15 +56,15 @@ function writeFiles(folder, files) {
   }
 }
 
-/** As Jest itself does it, for a transformer that cannot. */
+/** Adds coverage counters as Jest does for a transformer that cannot. */
 function instrument({ code, map }, filename, folder) {
   const istanbul = { compact: false, cwd: folder, exclude: [], extension: false, useInlineSourceMaps: false };
-  const result = need("@babel/core").transformSync(code, {
+  const result = requireTool("@babel/core").transformSync(code, {
     auxiliaryCommentBefore: " istanbul ignore next ",
     babelrc: false,
     configFile: false,
     filename,
-    plugins: [[need.resolve("babel-plugin-istanbul"), { ...istanbul, inputSourceMap: map }]],
+    plugins: [[requireTool.resolve("babel-plugin-istanbul"), { ...istanbul, inputSourceMap: map }]],
     sourceMaps: "both",
   });
   return { code: result.code, map: result.map };
@@ -72,4 +72,4 @@ function instrument({ code, map }, filename, folder) {
 
 const withoutColour = (text) => text.replace(/\x1b\[[0-9;]*m/g, "");
 
-module.exports = { instrument, need, receive, sender, toolchain, withoutColour, writeAll, writeFiles };
+module.exports = { instrument, requireTool, receive, sender, toolchain, withoutColour, writeAll, writeFiles };

@@ -36,10 +36,7 @@ class ResultCollector:
 
     @pytest.hookimpl(trylast=True)
     def pytest_configure(self, config: pytest.Config) -> None:
-        """The output is to hold only what the tests print.
-
-        Assertions still need the reporter for their diffs.
-        """
+        """Silences the terminal reporter, but keeps it, since assertions need it for their diffs."""
         reporter: Any = config.pluginmanager.get_plugin("terminalreporter")
         reporter._tw._file = io.StringIO()
 
@@ -48,15 +45,14 @@ class ResultCollector:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
-            self._note(report)
+            self._record(report)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if (report.when == "call" or not report.passed) and self.tests.get(report.nodeid, {}).get(
-            "status"
-        ) != "failed":
-            self._note(report)
+        has_failed = self.tests.get(report.nodeid, {}).get("status") == "failed"
+        if (report.when == "call" or not report.passed) and not has_failed:
+            self._record(report)
 
-    def _note(self, report: pytest.TestReport | pytest.CollectReport) -> None:
+    def _record(self, report: pytest.TestReport | pytest.CollectReport) -> None:
         file, _, name = report.nodeid.partition("::")
         status = report.outcome if report.outcome in ("passed", "failed") else "skipped"
         test = self.tests[report.nodeid] = {"name": name or file, "file": file, "status": status}
@@ -74,36 +70,33 @@ def run(folder: Path, files: dict[str, str], tests: list[str], pattern: str | No
     os.chdir(folder)
     sys.path.insert(0, str(folder))  # as `python -m pytest` does
     importlib.invalidate_caches()
-    recorder = ResultCollector(folder, pattern)
-    measure = coverage.Coverage(data_file=None, branch=True, include=f"{folder}/*", config_file=False)
-    measure.set_option("run:disable_warnings", ["no-data-collected"])
-    words = [*FLAGS, f"--rootdir={folder}", "--continue-on-collection-errors", "-o", "asyncio_mode=auto"]
-    words += ["-o", "asyncio_default_fixture_loop_scope=function"]
-    with measure.collect():
-        status = pytest.main([*words, *(str(folder / name) for name in tests)], [recorder])
+    collector = ResultCollector(folder, pattern)
+    tracer = coverage.Coverage(data_file=None, branch=True, include=f"{folder}/*", config_file=False)
+    tracer.set_option("run:disable_warnings", ["no-data-collected"])
+    arguments = [*FLAGS, f"--rootdir={folder}", "--continue-on-collection-errors", "-o", "asyncio_mode=auto"]
+    arguments += ["-o", "asyncio_default_fixture_loop_scope=function"]
+    with tracer.collect():
+        status = pytest.main([*arguments, *(str(folder / name) for name in tests)], [collector])
     sys.path.remove(str(folder))
-    measured = {Path(file).relative_to(folder).as_posix() for file in measure.get_data().measured_files()}
-    is_a_test = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|conftest)\.py$").search
-    sources = sorted(name for name in measured & files.keys() if name not in tests and not is_a_test(name))
+    measured = {Path(file).relative_to(folder).as_posix() for file in tracer.get_data().measured_files()}
+    is_test_file = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|conftest)\.py$").search
+    sources = sorted(name for name in measured & files.keys() if name not in tests and not is_test_file(name))
     has_run = status in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
     stopped = [] if has_run else [f"pytest stopped with exit code {int(status)}. Its output says why."]
-    problems = recorder.problems or stopped
+    problems = collector.problems or stopped
     return {
         "succeeded": status != pytest.ExitCode.TESTS_FAILED and not problems,
-        "tests": list(recorder.tests.values()),
+        "tests": list(collector.tests.values()),
         "problems": problems,
-        **(coverage_of(measure, folder, sources) if sources else {}),
+        **(coverage_of(tracer, folder, sources) if sources else {}),
     }
 
 
-def coverage_of(measure: coverage.Coverage, folder: Path, sources: list[str]) -> dict[str, Any]:
+def coverage_of(tracer: coverage.Coverage, folder: Path, sources: list[str]) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as scratch:
         try:
-            measure.json_report(
-                [str(folder / name) for name in sources],
-                outfile=f"{scratch}/report",
-                ignore_errors=True,
-            )
+            paths = [str(folder / name) for name in sources]
+            tracer.json_report(paths, outfile=f"{scratch}/report", ignore_errors=True)
         except coverage.CoverageException:
             return {}
         report = json.loads(Path(scratch, "report").read_bytes())
@@ -125,19 +118,19 @@ def coverage_of(measure: coverage.Coverage, folder: Path, sources: list[str]) ->
 
 
 def percent(part: int, whole: int) -> float:
-    """Cut and not rounded, as in Jest."""
+    """Truncates rather than rounds, as Jest does."""
     return 10_000 * part // whole / 100 if whole else 100
 
 
 def main() -> None:
-    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    requests, responses = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     token, encode = json.loads(requests.readline())["token"], json.JSONEncoder(ensure_ascii=False).encode
 
     def send(message: dict[str, Any]) -> None:
-        answers.write(f"\n{token}{encode(message)}\n".encode(errors="replace"))
-        answers.flush()
+        responses.write(f"\n{token}{encode(message)}\n".encode(errors="replace"))
+        responses.flush()
 
     with tempfile.TemporaryDirectory() as scratch:
         run(Path(scratch).resolve(), WARM_UP, ["mcprig_warm_test.py"], None)
