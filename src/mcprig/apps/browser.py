@@ -23,11 +23,11 @@ _FLAGS = (
     "--ip-address-space-overrides=127.0.0.1:0=public,[::1]:0=public",  # an app may declare a local origin
     "--js-flags=--max-old-space-size=1024",
 )
-_CLOSING_TIME = 5.0
+_CLOSE_TIMEOUT = 5.0
 
 
 class BrowserUnavailable(Exception):
-    """Its text says how to get one."""
+    """The message says how to get a browser."""
 
 
 class SharedBrowser:
@@ -35,27 +35,27 @@ class SharedBrowser:
         self._starting = asyncio.Lock()
         self._playwright: asyncio.Future[Playwright] | None = None
         self._chromium: Chromium | None = None
-        self._lack: str | None = None
+        self._start_error: str | None = None
         self._idle: list[HostPage] = []
         self._bound: tuple[Chromium, str] | None = None
 
     async def chromium(self) -> "Chromium":
         async with self._starting:
-            if self._lack is None and not (self._chromium and self._chromium.is_connected()):
-                self._lack = await self._start()
-        if self._lack or self._chromium is None:
-            raise BrowserUnavailable(self._lack)
+            if self._start_error is None and not (self._chromium and self._chromium.is_connected()):
+                self._start_error = await self._start()
+        if self._start_error or self._chromium is None:
+            raise BrowserUnavailable(self._start_error)
         return self._chromium
 
-    async def borrow_page(self, patience: float) -> "HostPage":
+    async def borrow_page(self, timeout: float) -> "HostPage":
         """Reuses an earlier app's page if it can, since opening one is a third of what an app costs."""
         from mcprig.apps.host_page import HostPage
 
         while self._idle:
             if not (host_page := self._idle.pop()).page.is_closed():
-                host_page.patience = patience
+                host_page.timeout = timeout
                 return host_page
-        return await HostPage.open(await self.chromium(), patience)
+        return await HostPage.open(await self.chromium(), timeout)
 
     async def return_page(self, host_page: "HostPage") -> None:
         if await host_page.reset():
@@ -64,7 +64,7 @@ class SharedBrowser:
             await host_page.close()
 
     async def endpoint(self) -> str:
-        """Where another Playwright can connect: a socket file or a pipe, and no port."""
+        """Returns where another Playwright can connect. It is a socket file or a pipe, never a port."""
         chromium = await self.chromium()
         if self._bound is None or self._bound[0] is not chromium:
             self._bound = chromium, (await chromium.bind("mcprig"))["endpoint"]
@@ -80,10 +80,10 @@ class SharedBrowser:
         self._playwright = self._playwright or asyncio.ensure_future(async_playwright().start())
         launcher, problem = (await asyncio.shield(self._playwright)).chromium, ""
         # Chromium's own sandbox does not work for root, nor where user namespaces are blocked.
-        for is_confined in (False,) if hasattr(os, "geteuid") and os.geteuid() == 0 else (True, False):
+        for use_sandbox in (False,) if hasattr(os, "geteuid") and os.geteuid() == 0 else (True, False):
             try:
                 self._chromium = await launcher.launch(
-                    executable_path=program, args=_FLAGS, chromium_sandbox=is_confined, handle_sigint=False
+                    executable_path=program, args=_FLAGS, chromium_sandbox=use_sandbox, handle_sigint=False
                 )
             except Error as error:
                 problem = one_line(error.message, 300)
@@ -93,7 +93,7 @@ class SharedBrowser:
 
     async def close(self) -> None:
         if self._playwright:
-            with suppress(Exception):  # it may have died, and what is left of it is reaped with our children
-                async with asyncio.timeout(_CLOSING_TIME):
+            with suppress(Exception):  # Playwright may have died. Its processes are reaped with our children
+                async with asyncio.timeout(_CLOSE_TIMEOUT):
                     await (await self._playwright).stop()
         self._playwright, self._chromium, self._idle = None, None, []

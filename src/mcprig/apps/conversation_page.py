@@ -1,4 +1,4 @@
-"""A conversation with its apps in place, as a chat shows it, filmed."""
+"""Shows a conversation with its apps in place, as a chat does, and records it as a video."""
 
 from contextlib import suppress
 
@@ -12,45 +12,45 @@ from mcprig.core.app_evidence import AppGone
 from mcprig.core.text import clip
 
 _MARGINS = 80
-_LONGEST_TEXT = 4000
-_TALLEST_PICTURE = 7500  # providers refuse one of over 8000 px
+_MAX_TEXT_LENGTH = 4000
+_MAX_SCREENSHOT_HEIGHT = 7500  # providers refuse one of over 8000 px
 
 
 class ConversationPage:
     def __init__(self, screen: HostPage) -> None:
-        self.screen, self._camera = screen, VideoRecorder(screen.page)
+        self.screen, self._recorder = screen, VideoRecorder(screen.page)
 
     @classmethod
-    async def open(cls, browser: SharedBrowser, patience: float, title: str, code: str) -> "ConversationPage":
-        """Raises `NoBrowser`."""
-        theatre = cls(await HostPage.open(await browser.chromium(), patience, width=WIDTH + _MARGINS))
-        await theatre.screen.run("addHeader", title, code)
-        await theatre._camera.start()
-        return theatre
+    async def open(cls, browser: SharedBrowser, timeout: float, title: str, code: str) -> "ConversationPage":
+        """Raises `BrowserUnavailable`."""
+        conversation = cls(await HostPage.open(await browser.chromium(), timeout, width=WIDTH + _MARGINS))
+        await conversation.screen.run("addHeader", title, code)
+        await conversation._recorder.start()
+        return conversation
 
-    async def say(self, who: str, text: str) -> None:
-        self._camera.is_paused = False
+    async def say(self, speaker: str, text: str) -> None:
+        self._recorder.is_paused = False
         with suppress(Error):
-            await self.screen.run("say", who, clip(text, _LONGEST_TEXT))
+            await self.screen.run("say", speaker, clip(text, _MAX_TEXT_LENGTH))
 
     async def picture(self) -> bytes | None:
-        """Of the whole conversation. A frame is drawn only where it is in the viewport."""
+        """Takes a screenshot of the whole conversation. The viewport grows, or frames would not be drawn."""
         page = self.screen.page
         try:
             await self._settle()
-            self._camera.is_paused = True
-            await self._camera.snap()
-            height = min(await page.evaluate("document.body.offsetHeight"), _TALLEST_PICTURE)
+            self._recorder.is_paused = True
+            await self._recorder.add_still()
+            height = min(await page.evaluate("document.body.offsetHeight"), _MAX_SCREENSHOT_HEIGHT)
             await page.set_viewport_size({"width": WIDTH + _MARGINS, "height": height})
             await self._settle()
-            picture = await page.screenshot(timeout=self.screen.patience * 1000, caret="initial")
+            picture = await page.screenshot(timeout=self.screen.timeout * 1000, caret="initial")
             await page.set_viewport_size({"width": WIDTH + _MARGINS, "height": HEIGHT})
         except Error:
             return None
         return picture
 
     async def film(self) -> bytes | None:
-        return await self._camera.film()
+        return await self._recorder.encode()
 
     async def _settle(self) -> None:
         for app in self.screen.apps:

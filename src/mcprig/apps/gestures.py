@@ -9,61 +9,61 @@ from mcprig.core.text import one_line, quote
 
 
 class GestureFailed(Exception):
-    """The view has no such thing, or it cannot be used so."""
+    """The view has no such element, or the element cannot be used in that way."""
 
     def __init__(self, message: str, is_ambiguous: bool = False) -> None:
         super().__init__(message)
         self.is_ambiguous = is_ambiguous
 
 
-async def perform(app: RunningApp, step: Step, patience: float) -> None:
-    """Raises `GestureFailed`, and `Gone`."""
-    spot = step.fill or step.select or step.click
-    spot = spot if isinstance(spot, ElementQuery) else ElementQuery(text=as_words(spot))
-    timeout, loose = patience * 1000, _locate(app.frame, spot, exact=False)
+async def perform(app: RunningApp, step: Step, seconds: float) -> None:
+    """Raises `GestureFailed` or `AppGone`."""
+    query = step.fill or step.select or step.click
+    query = query if isinstance(query, ElementQuery) else ElementQuery(text=as_words(query))
+    timeout, loose = seconds * 1000, _locate(app.frame, query, exact=False)
     try:
         await loose.first.wait_for(state="attached", timeout=timeout)
-        exact = _locate(app.frame, spot, exact=True)
-        found = exact if await app.within(exact.count()) else loose
-        if spot.nth is None and (number := await app.within(found.count())) > 1:
-            raise GestureFailed(f"{number} things in the app have {_told(spot)}", is_ambiguous=True)
-        target = found.nth((spot.nth or 1) - 1)
-        if not isinstance(spot, FieldInput):
+        exact = _locate(app.frame, query, exact=True)
+        found = exact if await app.with_timeout(exact.count()) else loose
+        if query.nth is None and (count := await app.with_timeout(found.count())) > 1:
+            raise GestureFailed(f"{count} things in the app have {_describe(query)}", is_ambiguous=True)
+        target = found.nth((query.nth or 1) - 1)
+        if not isinstance(query, FieldInput):
             await target.click(timeout=timeout)
         elif step.fill:
-            await target.fill(as_words(spot.value), timeout=timeout)
+            await target.fill(as_words(query.value), timeout=timeout)
         else:
-            await target.select_option(as_words(spot.value), timeout=timeout)
+            await target.select_option(as_words(query.value), timeout=timeout)
     except Error as error:
         shown = await app.text()  # which also tells a frozen app apart
-        if not await app.within(loose.count()):
+        if not await app.with_timeout(loose.count()):
             raise GestureFailed(
-                f"nothing in the app has {_told(spot)}. It shows {quote(shown, 400)}"
+                f"nothing in the app has {_describe(query)}. It shows {quote(shown, 400)}"
             ) from None
-        raise GestureFailed(f"what has {_told(spot)} cannot be used: {_reason(error.message)}") from None
+        raise GestureFailed(f"what has {_describe(query)} cannot be used: {_reason(error.message)}") from None
 
 
-def _locate(frame: Frame, spot: ElementQuery, exact: bool) -> Locator:
-    if spot.role:
-        name = None if spot.name is None else as_words(spot.name)
-        found = frame.get_by_role(spot.role, name=name, exact=exact)  # type: ignore[arg-type]
-    elif spot.label is not None:
-        label = as_words(spot.label)
+def _locate(frame: Frame, query: ElementQuery, exact: bool) -> Locator:
+    if query.role:
+        name = None if query.name is None else as_words(query.name)
+        found = frame.get_by_role(query.role, name=name, exact=exact)  # type: ignore[arg-type]
+    elif query.label is not None:
+        label = as_words(query.label)
         found = frame.get_by_label(label, exact=exact).or_(frame.get_by_placeholder(label, exact=exact))
     else:
-        found = frame.get_by_text(as_words(spot.text), exact=exact)
+        found = frame.get_by_text(as_words(query.text), exact=exact)
     return found.filter(visible=True)
 
 
-def _told(spot: ElementQuery) -> str:
-    parts = ((key, getattr(spot, key)) for key in ("role", "name", "label", "text"))
+def _describe(query: ElementQuery) -> str:
+    parts = ((key, getattr(query, key)) for key in ("role", "name", "label", "text"))
     return " and ".join(f"the {key} {quote(value)}" for key, value in parts if value is not None)
 
 
 def _reason(message: str) -> str:
     """Playwright's log says what it was waiting for."""
     first, *log = (line.strip(" -") for line in message.splitlines())
-    said = (
+    reasons = (
         line for line in log if line.startswith(("element is not", "did not find")) or "intercepts" in line
     )
-    return one_line(next(said, first), 200)
+    return one_line(next(reasons, first), 200)

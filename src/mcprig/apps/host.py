@@ -18,7 +18,7 @@ SANDBOX = "ui/notifications/sandbox-"
 WIDTH, TALLEST = 720, 2000
 _REFUSED = -32000
 _TEARDOWN_ID = "teardown"
-_MOST_INCIDENTS = 100
+_MAX_INCIDENTS = 100
 _CONTENT: JsonObject = {"text": {}, "image": {}, "structuredContent": {}}
 _CAPABILITIES: JsonObject = {
     **{name: {} for name in ("openLinks", "serverTools", "serverResources", "logging", "downloadFile")},
@@ -37,8 +37,8 @@ _CONTEXT: JsonObject = {
     "deviceCapabilities": {"touch": False, "hover": True},
     "safeAreaInsets": {"top": 0, "right": 0, "bottom": 0, "left": 0},
 }
-_FOR_THE_SERVER = ("resources/read", "resources/list", "resources/templates/list", "prompts/list")
-_REQUIRED: dict[str, dict[str, type | tuple[type, ...]]] = {
+_FORWARDED_METHODS = ("resources/read", "resources/list", "resources/templates/list", "prompts/list")
+_REQUIRED_PARAMS: dict[str, dict[str, type | tuple[type, ...]]] = {
     "ui/initialize": {"protocolVersion": str, "appInfo": dict, "appCapabilities": dict},
     "tools/call": {"name": str},
     "resources/read": {"uri": str},
@@ -63,7 +63,7 @@ class AppCall(Struct):
 
 
 class ForwardedRequest(Struct):
-    """A request for the server. Give its outcome to `Host.answer`."""
+    """A request for the server. Give its outcome to `AppHost.answer`."""
 
     id: int | str
     method: str
@@ -80,7 +80,7 @@ class AppHost:
         profile: Profile,
         context: JsonObject,
     ) -> None:
-        """`tools` are the server's. With None, any may be called."""
+        """`tools` are the server's tools. If it is None, the app may call any tool."""
         self.view, self.profile, self.tools = view, profile, tools
         own: JsonObject = {"toolInfo": {"tool": tool}, "userAgent": f"mcprig/{VERSION}"}
         self.context = _CONTEXT | own | context
@@ -95,11 +95,11 @@ class AppHost:
         self.model_context: JsonObject | None = None
         self.heights: list[float] = []
         self.incidents: list[AppIncident] = []
-        self.after: str | None = None  # the latest thing that excuses an exception
-        self.has_asked_to_start = self.is_initialized = self.is_torn_down = False
+        self.after: str | None = None  # the latest event that excuses an exception in the app
+        self.has_sent_initialize = self.is_initialized = self.is_torn_down = False
         self._modes = view.modes
         self._is_loaded = False
-        self._held: list[JsonObject] = []  # until it is initialized
+        self._queued: list[JsonObject] = []  # notifications wait here until the app is initialized
 
     @property
     def is_ready(self) -> bool:
@@ -107,10 +107,8 @@ class AppHost:
 
     def note(self, kind: IncidentKind, detail: str = "") -> None:
         incident = AppIncident(kind, detail, self.after)
-        if (
-            incident not in self.incidents
-            and sum(each.kind is kind for each in self.incidents) < _MOST_INCIDENTS
-        ):
+        count = sum(each.kind is kind for each in self.incidents)
+        if incident not in self.incidents and count < _MAX_INCIDENTS:
             self.incidents.append(incident)
 
     def give_input(self, arguments: JsonObject) -> None:
@@ -123,10 +121,13 @@ class AppHost:
         self.result, self.after = result, "an error result" if result.get("isError") else self.after
         self._notify("tool-result", result)
 
-    def give_outcome(self, arguments: JsonObject, result: JsonObject | None, why_none: str = "") -> None:
-        """Of the call that opens the app."""
+    def give_outcome(self, arguments: JsonObject, result: JsonObject | None, cancel_reason: str = "") -> None:
+        """Sends the input and the result of the call that opens the app. No result means a cancellation."""
         self.give_input(arguments)
-        self.cancel(why_none) if result is None else self.give_result(result)
+        if result is None:
+            self.cancel(cancel_reason)
+        else:
+            self.give_result(result)
 
     def cancel(self, reason: str) -> None:
         self.after = "a cancellation"
@@ -148,22 +149,20 @@ class AppHost:
     ) -> None:
         if call := request.call:
             call.result, call.error = result, error
-        self.send(
-            {"jsonrpc": "2.0", "id": request.id}
-            | ({"error": error} if result is None else {"result": result})
-        )
+        outcome = {"error": error} if result is None else {"result": result}
+        self.send({"jsonrpc": "2.0", "id": request.id, **outcome})
 
-    def refuse(self, request: ForwardedRequest, why: str) -> None:
-        self.answer(request, None, {"code": _REFUSED, "message": why})
+    def refuse(self, request: ForwardedRequest, reason: str) -> None:
+        self.answer(request, None, {"code": _REFUSED, "message": reason})
 
     def receive(self, message: Any) -> None:
         if not as_object(message).keys() & {"jsonrpc", "method"}:
             return self.note(IncidentKind.FOREIGN, quote(message, 160))
         method, params, id = as_text(message.get("method")), message.get("params", {}), message.get("id")
         is_response = "id" in message and bool(message.keys() & {"result", "error"})
-        has_good_id = "id" not in message or type(id) in (int, str) or is_response
+        has_valid_id = "id" not in message or type(id) in (int, str) or is_response
         if message.get("jsonrpc") != "2.0" or not (
-            has_good_id and (is_response or (method and isinstance(params, dict)))
+            has_valid_id and (is_response or (method and isinstance(params, dict)))
         ):
             return self.note(IncidentKind.MALFORMED, f"{quote(message, 160)} is not JSON-RPC 2.0")
         if is_response:
@@ -178,11 +177,14 @@ class AppHost:
 
     def _notify(self, name: str, params: JsonObject) -> None:
         message = {"jsonrpc": "2.0", "method": f"ui/notifications/{name}", "params": params}
-        self.send(message) if self.is_initialized else self._held.append(message)
+        if self.is_initialized:
+            self.send(message)
+        else:
+            self._queued.append(message)
         if self._is_loaded and self.profile == "chatgpt":
-            self._tell_proxy("openai", self._globals())
+            self._notify_proxy("openai", self._globals())
 
-    def _tell_proxy(self, name: str, params: JsonObject) -> None:
+    def _notify_proxy(self, name: str, params: JsonObject) -> None:
         self.send({"jsonrpc": "2.0", "method": SANDBOX + name, "params": params})
 
     def _globals(self) -> JsonObject:
@@ -193,18 +195,18 @@ class AppHost:
             self._is_loaded = True
             page = {"html": self.view.html, "permissions": {each: {} for each in self.view.permissions}}
             emulated = {"openai": self._globals(), "sizes": not self.view.has_handshake}
-            self._tell_proxy("resource-ready", page | (emulated if self.profile == "chatgpt" else {}))
+            self._notify_proxy("resource-ready", page | (emulated if self.profile == "chatgpt" else {}))
         elif name == "incident" and params.get("kind") in tuple(IncidentKind):
             self.note(IncidentKind(params["kind"]), as_text(params.get("detail")))
 
     def _on_notification(self, method: str, params: JsonObject) -> None:
-        if method == "ui/notifications/initialized" and not self.has_asked_to_start:
+        if method == "ui/notifications/initialized" and not self.has_sent_initialize:
             self.note(
                 IncidentKind.MALFORMED, "it said that it was initialized before it had sent ui/initialize"
             )
         elif method == "ui/notifications/initialized":
-            self.is_initialized, held, self._held = True, self._held, []
-            for message in held:
+            self.is_initialized, queued, self._queued = True, self._queued, []
+            for message in queued:
                 self.send(message)
         elif method == "ui/notifications/size-changed":
             if not all(is_number(params.get(axis, 0)) for axis in ("width", "height")):
@@ -216,21 +218,20 @@ class AppHost:
 
     def _on_request(self, request: ForwardedRequest) -> None:
         method, params = request.method, request.params
-        lacks = [
-            name for name, kind in _REQUIRED.get(method, {}).items() if not isinstance(params.get(name), kind)
+        invalid = [
+            name
+            for name, kind in _REQUIRED_PARAMS.get(method, {}).items()
+            if not isinstance(params.get(name), kind)
         ]
-        if lacks:
-            self.note(IncidentKind.MALFORMED, fault := f"its {method} has no valid {', '.join(lacks)}")
-            return self.answer(request, None, {"code": ErrorCode.INVALID_PARAMS.value, "message": fault})
-        if not (
-            self.has_asked_to_start
-            or method in ("ui/initialize", "ping")
-            or str(request.id).startswith(SHIM_ID)
-        ):
+        if invalid:
+            self.note(IncidentKind.MALFORMED, problem := f"its {method} has no valid {', '.join(invalid)}")
+            return self.answer(request, None, {"code": ErrorCode.INVALID_PARAMS.value, "message": problem})
+        may_come_first = method in ("ui/initialize", "ping") or str(request.id).startswith(SHIM_ID)
+        if not (self.has_sent_initialize or may_come_first):
             self.note(IncidentKind.NOT_OFFERED, f"it sent {method} before ui/initialize")
         if method == "tools/call":
             return self._on_call(request)
-        if method in _FOR_THE_SERVER:
+        if method in _FORWARDED_METHODS:
             return self.forward(request)
         if (result := self._result_for(method, params)) is None:
             self.note(IncidentKind.NOT_OFFERED, f"it sent {quote(method)}, which the host does not offer")
@@ -243,16 +244,16 @@ class AppHost:
         request.call = AppCall(name, as_object(request.params.get("arguments")))
         tool = {} if self.tools is None else self.tools.get(name)
         if tool is None or not is_for_the_app(tool, self.profile):
-            why = "the server does not list it" if tool is None else "its visibility keeps it from apps"
-            self.note(IncidentKind.FORBIDDEN_CALL, fault := f"it called {quote(name)}, and {why}")
-            return self.refuse(request, fault)
+            reason = "the server does not list it" if tool is None else "its visibility keeps it from apps"
+            self.note(IncidentKind.FORBIDDEN_CALL, problem := f"it called {quote(name)}, and {reason}")
+            return self.refuse(request, problem)
         self.calls.append(request.call)
         return self.forward(request)
 
     def _result_for(self, method: str, params: JsonObject) -> JsonObject | None:
         match method:
             case "ui/initialize":  # React's strict mode sends it twice
-                self.has_asked_to_start = True
+                self.has_sent_initialize = True
                 self._modes = self.view.modes or as_list(
                     params["appCapabilities"].get("availableDisplayModes")
                 )
@@ -264,11 +265,8 @@ class AppHost:
                 }
                 return {"protocolVersion": PROTOCOL} | host
             case "tools/list":
-                return {
-                    "tools": [
-                        tool for tool in (self.tools or {}).values() if is_for_the_app(tool, self.profile)
-                    ]
-                }
+                tools = (self.tools or {}).values()
+                return {"tools": [tool for tool in tools if is_for_the_app(tool, self.profile)]}
             case "ui/request-display-mode":
                 return self._switch_to(params["mode"])
             case "ui/open-link":

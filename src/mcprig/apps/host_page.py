@@ -17,22 +17,22 @@ from mcprig.core.apps import Theme
 from mcprig.core.secrets import Redactor
 
 HEIGHT = 900
-# One site, since a browser context denies storage to the frames of another.
+# The host and the apps share a site, since a browser context denies storage to the frames of another.
 _HOST = "http://host.mcprig.localhost"
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; frame-src http://*.mcprig.localhost/app"
-_CLOSING_TIME = 5.0
+_CLOSE_TIMEOUT = 5.0
 
 
 class HostPage:
-    def __init__(self, page: Page, patience: float) -> None:
+    def __init__(self, page: Page, timeout: float) -> None:
         self.page, self.apps = page, list[RunningApp]()
-        self.patience = patience
+        self.timeout = timeout
 
     @classmethod
     async def open(
-        cls, browser: Browser, patience: float, theme: Theme = "light", width: int = WIDTH
+        cls, browser: Browser, timeout: float, theme: Theme = "light", width: int = WIDTH
     ) -> "HostPage":
-        """`patience` is how long an app may take over anything."""
+        """`timeout` limits each thing that an app does."""
         context = await browser.new_context(
             viewport={"width": width, "height": HEIGHT},
             color_scheme=theme,
@@ -41,14 +41,14 @@ class HostPage:
             service_workers="block",
             accept_downloads=False,
         )
-        screen = cls(await context.new_page(), patience)
+        host_page = cls(await context.new_page(), timeout)
         await asyncio.gather(
-            context.route("http://*.mcprig.localhost/**", screen._serve),
-            screen.page.expose_binding("fromApp", screen._hear),
+            context.route("http://*.mcprig.localhost/**", host_page._on_route),
+            host_page.page.expose_binding("fromApp", host_page._on_app_message),
         )
-        screen.page.on("requestfailed", screen._note_failure)
-        await screen.page.goto(f"{_HOST}/")
-        return screen
+        host_page.page.on("requestfailed", host_page._on_request_failed)
+        await host_page.page.goto(f"{_HOST}/")
+        return host_page
 
     async def reset(self) -> bool:
         """Returns whether the page can be reused. The next app has another origin, so only cookies leak."""
@@ -58,7 +58,7 @@ class HostPage:
         for app in self.apps:
             await app.stop()
         try:
-            async with asyncio.timeout(_CLOSING_TIME):
+            async with asyncio.timeout(_CLOSE_TIMEOUT):
                 await self.run("unmountAll")
                 await asyncio.gather(page.context.clear_cookies(), page.emulate_media(color_scheme="light"))
         except (Error, TimeoutError):
@@ -70,14 +70,14 @@ class HostPage:
         for app in self.apps:
             await app.stop()
         with suppress(Error, TimeoutError):
-            await asyncio.wait_for(self.page.context.close(), _CLOSING_TIME)
+            await asyncio.wait_for(self.page.context.close(), _CLOSE_TIMEOUT)
 
     async def show(
         self, name: str, host: AppHost, serve: Serve, clock: Callable[[], float], redactor: Redactor
     ) -> RunningApp:
-        """Returns once the app has shaken hands and come to rest, or has failed to."""
+        """Returns once the app has finished its handshake and settled, or has failed to."""
         url, number = f"http://{token_hex(6)}.mcprig.localhost/app", len(self.apps)
-        app = RunningApp(name, host, self.page, number, url, serve, clock, self.patience, redactor)
+        app = RunningApp(name, host, self.page, number, url, serve, clock, self.timeout, redactor)
         self.apps.append(app)
         settings = {"url": url, "allow": allowance_of(host.view), "title": name, "tallest": TALLEST}
         await self.run("mount", number, settings)
@@ -87,7 +87,7 @@ class HostPage:
     def run(self, function: str, *arguments: Any) -> Awaitable[Any]:
         return self.page.evaluate(f"given => {function}(...given)", list(arguments))
 
-    async def _serve(self, route: Route) -> None:
+    async def _on_route(self, route: Route) -> None:
         url = route.request.url
         if view := next((app.host.view for app in self.apps if app.url == url), None):
             body, policy = proxy_page(_HOST, view), policy_for(view)
@@ -101,17 +101,14 @@ class HostPage:
                 status=200 if body else 404, body=body, content_type="text/html", headers=headers
             )
 
-    def _hear(self, source: dict[str, Any], number: int, text: str) -> None:
+    def _on_app_message(self, source: dict[str, Any], number: int, text: str) -> None:
         if source["frame"] is self.page.main_frame:  # Playwright gives every frame the binding
             with suppress(RecursionError, IndexError):
-                self.apps[number].hear(json.loads(text))
+                self.apps[number].receive(json.loads(text))
 
-    def _note_failure(self, request: Request) -> None:
-        if (
-            (failure := request.failure or "").startswith("net::")
-            and "ABORTED" not in failure
-            and "CSP" not in failure
-        ):
+    def _on_request_failed(self, request: Request) -> None:
+        failure = request.failure or ""
+        if failure.startswith("net::") and "ABORTED" not in failure and "CSP" not in failure:
             for app in self.apps:
                 if app.proxy in (request.frame, request.frame.parent_frame):
                     app.host.note(IncidentKind.UNREACHABLE, f"{request.url[:200]} ({failure})")

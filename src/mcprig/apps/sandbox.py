@@ -13,7 +13,7 @@ def page_file(name: str) -> str:
 
 
 def policy_for(view: View) -> str:
-    """The specification's, with nothing that the view has not declared."""
+    """Builds the specification's Content-Security-Policy, allowing only what the view has declared."""
     csp = view.csp or {}
     own, declared = "'self'", csp.get("resource", [])
     sources = {
@@ -27,10 +27,10 @@ def policy_for(view: View) -> str:
         "frame": csp.get("frame", []),
         "object": [],
     }
-    directives = {f"{kind}-src": each for kind, each in sources.items()} | {
+    directives = {f"{kind}-src": allowed for kind, allowed in sources.items()} | {
         "base-uri": csp.get("baseUri") or [own]
     }
-    return "; ".join(" ".join([name, *(each or ["'none'"])]) for name, each in directives.items())
+    return "; ".join(" ".join([name, *(allowed or ["'none'"])]) for name, allowed in directives.items())
 
 
 def allowance_of(view: View) -> str:

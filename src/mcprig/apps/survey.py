@@ -9,12 +9,12 @@ PHONE = 375
 
 
 async def survey(app: RunningApp) -> AsyncIterator[tuple[str, bytes]]:
-    """Each look's name and screenshot. Raises `Gone`."""
+    """Yields the name and the screenshot of each appearance. Raises `AppGone`."""
     host = app.host
     yield "light", await app.look("light")
     if host.view.has_handshake and not host.heights:
         host.note(IncidentKind.NO_SIZE)
-    if host.profile == "inspector" and await app.has_ignored_its_data():
+    if host.profile == "inspector" and await app.has_ignored_tool_data():
         host.note(IncidentKind.UNCHANGED)
     await app.set_theme("dark")
     await app.settle()

@@ -7,7 +7,7 @@ from mcprig.report.console import Console, Span, styled
 
 Row = Sequence[Span]
 _GAP = 2
-_NARROWEST = 10
+_MIN_COLUMN_WIDTH = 10
 
 
 def _width(text: str) -> int:
@@ -18,7 +18,7 @@ def _width(text: str) -> int:
     return wcswidth(text)
 
 
-def _fitted(text: str, width: int) -> str:
+def _fit(text: str, width: int) -> str:
     ending = ""
     if _width(text) > width:
         text, ending = text[:width], ELLIPSIS
@@ -28,16 +28,16 @@ def _fitted(text: str, width: int) -> str:
 
 
 def table(rows: Sequence[Row], room: int) -> list[list[Span]]:
-    """The widest columns give way."""
+    """Narrows the widest columns until the rows fit into `room` terminal columns."""
     cells = [[(" ".join(printable(text).split()), style) for text, style in map(styled, row)] for row in rows]
     widths = [
-        min(room, max(_width(row[at][0]) for row in cells if at < len(row)))
-        for at in range(max(map(len, cells)))
+        min(room, max(_width(row[column][0]) for row in cells if column < len(row)))
+        for column in range(max(map(len, cells)))
     ]
-    while sum(widths) + _GAP * len(widths) > room and max(widths) > _NARROWEST:
+    while sum(widths) + _GAP * len(widths) > room and max(widths) > _MIN_COLUMN_WIDTH:
         widths[widths.index(max(widths))] -= 1
     return [
-        [(_fitted(text, width), style) for (text, style), width in zip(row, widths, strict=False)]
+        [(_fit(text, width), style) for (text, style), width in zip(row, widths, strict=False)]
         for row in cells
     ]
 

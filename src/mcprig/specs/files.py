@@ -1,4 +1,4 @@
-"""Reading a text file as people save it."""
+"""Reads and encodes users' text files, whatever their encoding and line ends."""
 
 import json
 import os
@@ -14,6 +14,7 @@ from mcprig.core.limits import FILE_BYTES, MEGABYTE
 from mcprig.core.results import FORMAT, newer_format
 
 _LINE_END = re.compile(r"\r\n?|\n")
+# The JSONC libraries are too slow or lose line numbers, and edits need the offsets of the comments.
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
 JSON_COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
 _COMMENT = re.compile(rf"({_STRING})|{JSON_COMMENT}")
@@ -21,16 +22,16 @@ _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[]}}])")
 
 
 def user_path(text: str) -> Path:
-    """With ~ expanded where it can be."""
+    """Expands ~ where it can."""
     if "\0" in text:
         raise UsageError(f"a path cannot hold a NUL character: {text!r}")
     return Path(os.path.expanduser(text))  # noqa: PTH111  # Path.expanduser raises for an unknown user
 
 
-def is_path(value: str, folder: str | None, must_be_plain: bool = False) -> bool:
-    """Whether it names a file or a folder here, or one to be made in a folder of the root.
+def is_path(value: str, folder: str | None, must_look_like_path: bool = False) -> bool:
+    """Whether the value names a file or a folder here, or one to be made in a folder of the root.
 
-    One that `must_be_plain` is not taken for a path just because a file happens to have it as its name.
+    With `must_look_like_path`, a bare word is not a path just because a file has that name.
     """
     if not value or "://" in value or not value.isprintable():
         return False
@@ -39,9 +40,10 @@ def is_path(value: str, folder: str | None, must_be_plain: bool = False) -> bool
         return False  # a command with its arguments, or a connection string
     if path.is_absolute():
         return len(path.parts) < 2 or os.path.isdir(Path(*path.parts[:2]))  # noqa: PTH112  # it never raises
-    if not must_be_plain and value.startswith(("./", "../")):
+    if not must_look_like_path and value.startswith(("./", "../")):
         return True
-    return os.path.exists(Path(folder or "", path)) and (not must_be_plain or bool({"/", "."} & set(value)))  # noqa: PTH110
+    exists = os.path.exists(Path(folder or "", path))  # noqa: PTH110
+    return exists and (not must_look_like_path or bool({"/", "."} & set(value)))
 
 
 def read_text(path: Path) -> str:
@@ -53,7 +55,7 @@ def read_text(path: Path) -> str:
 
 
 def decoded(raw: bytes, path: Path) -> str:
-    """UTF-8 with or without a BOM, or UTF-16 or UTF-32 with one. Every line ends in LF."""
+    """Decodes UTF-8 with or without a BOM, or UTF-16 or UTF-32 with one. Line ends become LF."""
     if len(raw) > FILE_BYTES:
         raise UsageError(f"it is larger than {FILE_BYTES // MEGABYTE} MB", str(path))
     try:
@@ -67,7 +69,7 @@ def decoded(raw: bytes, path: Path) -> str:
 
 
 def encoded_like(old: bytes, text: str) -> bytes:
-    """`text` in the encoding of `old`. A line that was there keeps its end, and a new one gets the usual."""
+    """Encodes `text` as `old` is. An old line keeps its line end, and a new one gets the commonest."""
     encoding = _encoding_of(old)
     before = old.decode(encoding)
     bom = "\ufeff" if before.startswith("\ufeff") else ""
@@ -109,8 +111,8 @@ def read_json(path: Path) -> Any:
 
 
 def parse_json(text: str, path: Path) -> Any:
-    """With comments and trailing commas allowed."""
-    text = _without(_TRAILING_COMMA, _without(_COMMENT, text.removeprefix("\ufeff")))
+    """Allows comments and trailing commas."""
+    text = _strip(_TRAILING_COMMA, _strip(_COMMENT, text.removeprefix("\ufeff")))
     try:
         return load_json(text)
     except json.JSONDecodeError as error:
@@ -119,18 +121,18 @@ def parse_json(text: str, path: Path) -> Any:
         raise UsageError("its JSON is nested too deeply, or has too long a number", str(path)) from error
 
 
-def _without(pattern: re.Pattern[str], text: str) -> str:
-    """Every line keeps its number."""
+def _strip(pattern: re.Pattern[str], text: str) -> str:
+    """Removes the matches outside strings. Every line keeps its number."""
     return pattern.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
 
 
 def without_json_comments(text: str) -> str:
-    """Only if it is JSON then. To YAML, `//` is part of a key or of a URL."""
+    """Removes comments only if the result is JSON. In YAML, `//` is part of a key or of a URL."""
     if not re.match(r"\s*[{/]", text) or ("//" not in text and "/*" not in text):
         return text
-    plain = _without(_COMMENT, text)
+    plain = _strip(_COMMENT, text)
     with suppress(ValueError, RecursionError):
-        if plain != text and json.loads(_without(_TRAILING_COMMA, plain)):
+        if plain != text and json.loads(_strip(_TRAILING_COMMA, plain)):
             return plain
     return text
 
@@ -148,7 +150,7 @@ def refuse_newer(document: JsonObject, path: Path) -> None:
 
 
 def read_env_file(path: Path) -> dict[str, str]:
-    """NAME=value lines, with dotenv's quotes, comments and `export`. Nothing is expanded."""
+    """Reads NAME=value lines, with dotenv's quotes, comments and `export`. Nothing is expanded."""
     from dotenv.parser import parse_stream
 
     variables = {}

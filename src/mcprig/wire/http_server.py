@@ -171,7 +171,7 @@ class _HttpObject(HttpServer):
             if not self._keep:
                 self._server.begin_to_stop()
                 await asyncio.wait([asyncio.wrap_future(self._server.served)], timeout=5)
-                self._server.stop(patience=0)
+                self._server.stop(timeout=0)
 
     def _failed(self, output: str) -> NotReady:
         self._recorder.add_stderr(output.encode(errors="replace"))

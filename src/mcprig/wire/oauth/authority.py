@@ -1,4 +1,4 @@
-"""Speaking to an authorization server: finding its token endpoint, and asking it for a token."""
+"""Finds an authorization server's token endpoint, and asks it for a token."""
 
 import time
 from base64 import b64encode
@@ -19,7 +19,7 @@ from mcprig.wire.auth import AuthFailed, challenge_of
 from mcprig.wire.network import NETWORK_ERRORS, proxy_for, same_origin, trusting
 from mcprig.wire.oauth.vault import Grant
 
-_PATIENCE = 20.0
+_REQUEST_TIMEOUT = 20.0
 _RESOURCE = "/.well-known/oauth-protected-resource"
 _OAUTH, _OPENID = "/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"
 
@@ -29,8 +29,8 @@ class AuthorizationServer:
         self._endpoint = endpoint
         self._url = URL(endpoint.url).with_user(None).with_fragment(None)
 
-    async def fetch(self, verb: str, url: str, **request: Any) -> tuple[int, dict[str, str], bytes]:
-        """With the endpoint's proxy and CA, and none of its headers."""
+    async def fetch(self, method: str, url: str, **request: Any) -> tuple[int, dict[str, str], bytes]:
+        """Uses the endpoint's proxy and CA, but none of its headers."""
         try:
             address = URL(url)
             if address.scheme != "https" and not (
@@ -38,13 +38,13 @@ class AuthorizationServer:
             ):
                 raise AuthFailed(f"the authorization server's address is not https: {quote(url, 200)}")
             async with (
-                aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_PATIENCE)) as session,
+                aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_REQUEST_TIMEOUT)) as session,
                 session.request(
-                    verb,
+                    method,
                     address,
                     proxy=proxy_for(self._endpoint, address),
                     ssl=trusting(self._endpoint.ca_file),
-                    allow_redirects=verb == "GET",
+                    allow_redirects=method == "GET",
                     **request,
                 ) as response,
             ):
@@ -56,10 +56,12 @@ class AuthorizationServer:
             raise AuthFailed(f"{url} cannot be reached: {one_line(str(error)) or 'timed out'}") from error
 
     async def resource_metadata(self, refusal: HttpReply | None) -> JsonObject:
-        """Empty for a server from before 2025-06-18, which is its own authorization server."""
+        """The result is empty for a server from before 2025-06-18, which is its own authorization server."""
         origin, path = str(self._url.origin()), self._url.path.rstrip("/")
         named = challenge_of(refusal).get("resource_metadata") if refusal else None
-        found = await self._first([named] if named else [origin + _RESOURCE + path, origin + _RESOURCE])
+        found = await self._first_document(
+            [named] if named else [origin + _RESOURCE + path, origin + _RESOURCE]
+        )
         resource = as_text(found.get("resource"))
         if found and not (
             resource and f"{origin}{path}/".startswith(resource.partition("?")[0].rstrip("/") + "/")
@@ -73,7 +75,9 @@ class AuthorizationServer:
             origin, path = str(URL(issuer).origin()), URL(issuer).path.rstrip("/")
         except ValueError:
             raise AuthFailed(f"its metadata names {quote(issuer)} as its authorization server") from None
-        found = await self._first([origin + _OAUTH + path, origin + _OPENID + path, origin + path + _OPENID])
+        found = await self._first_document(
+            [origin + _OAUTH + path, origin + _OPENID + path, origin + path + _OPENID]
+        )
         if not as_text(found.get("token_endpoint")):
             raise AuthFailed(f"{issuer} has no metadata that names a token_endpoint. Give one as token_url")
         if as_text(found.get("issuer")).rstrip("/") != issuer.rstrip("/"):
@@ -83,7 +87,7 @@ class AuthorizationServer:
         return found
 
     async def token(self, grant: Grant, form: dict[str, str]) -> Grant:
-        """`grant` with the token that `form` asks for."""
+        """Returns `grant` with the token that `form` asks for."""
         headers = {"Accept": "application/json"}
         form = form | ({"resource": grant.resource} if grant.resource else {})
         if grant.auth_method == "client_secret_basic":
@@ -91,24 +95,27 @@ class AuthorizationServer:
             headers["Authorization"] = f"Basic {b64encode(pair.encode()).decode()}"
         else:
             form["client_id"] = grant.client_id
-            form |= {"client_secret": grant.client_secret} if grant.client_secret else {}
+            if grant.client_secret:
+                form["client_secret"] = grant.client_secret
         status, _, body = await self.fetch("POST", grant.token_endpoint, data=form, headers=headers)
-        answer = _object_in(body)
-        if status != 200 or not (token := as_text(answer.get("access_token"))).isprintable() or not token:
-            why = ": ".join(
-                filter(None, (as_text(answer.get(key)) for key in ("error", "error_description")))
+        response = _object_in(body)
+        if status != 200 or not (token := as_text(response.get("access_token"))).isprintable() or not token:
+            reason = ": ".join(
+                filter(None, (as_text(response.get(key)) for key in ("error", "error_description")))
             )
-            raise AuthFailed(f"{grant.token_endpoint} gave no token (HTTP {status}) {one_line(why)}".rstrip())
+            raise AuthFailed(
+                f"{grant.token_endpoint} gave no token (HTTP {status}) {one_line(reason)}".rstrip()
+            )
         renewed = structs.replace(
             grant,
             access_token=token,
-            refresh_token=as_text(answer.get("refresh_token")) or grant.refresh_token,
-            expires_at=expiry(answer.get("expires_in")),
+            refresh_token=as_text(response.get("refresh_token")) or grant.refresh_token,
+            expires_at=expiry(response.get("expires_in")),
         )
-        renewed.keep_secret()
+        renewed.register_secrets()
         return renewed
 
-    async def _first(self, addresses: list[str]) -> JsonObject:
+    async def _first_document(self, addresses: list[str]) -> JsonObject:
         for address in dict.fromkeys(addresses):
             status, _, body = await self.fetch("GET", address, headers={"Accept": "application/json"})
             if status == 200 and (found := _object_in(body)):
@@ -117,7 +124,7 @@ class AuthorizationServer:
 
 
 def expiry(lifetime: Any) -> float | None:
-    """A little early, so that a token does not expire on its way."""
+    """The time is a little early, so that a token does not expire in transit."""
     return time.time() + lifetime - min(30, lifetime / 10) if is_number(lifetime) else None
 
 

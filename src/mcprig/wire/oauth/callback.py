@@ -15,20 +15,20 @@ from mcprig.wire.auth import AuthFailed
 
 
 class LoginCallback:
-    def __init__(self, port: int, show: Callable[[str], None], patience: float) -> None:
+    def __init__(self, port: int, show: Callable[[str], None], timeout: float) -> None:
         try:
             self._socket = socket.create_server(("127.0.0.1", port))
         except OSError as error:
             raise UsageError(f"cannot listen on port {port}: {error.strerror}") from error
         self.uri = f"http://127.0.0.1:{self._socket.getsockname()[1]}/callback"
         self._show = show
-        self._patience = patience
+        self._timeout = timeout
         self._state: str | None = None
         self._queries: asyncio.Queue[Mapping[str, str]] = asyncio.Queue()
 
     async def __aenter__(self) -> Self:
         app = web.Application()
-        app.router.add_get("/callback", self._take)
+        app.router.add_get("/callback", self._on_callback)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await self._runner.setup()
         await web.SockSite(self._runner, self._socket).start()
@@ -43,11 +43,11 @@ class LoginCallback:
         self._state = URL(url).query.get("state")
         self._show(url)
         try:
-            return await asyncio.wait_for(self._queries.get(), self._patience)
+            return await asyncio.wait_for(self._queries.get(), self._timeout)
         except TimeoutError:
-            raise AuthFailed(f"nobody logged in within {seconds(self._patience)}") from None
+            raise AuthFailed(f"nobody logged in within {seconds(self._timeout)}") from None
 
-    async def _take(self, request: web.Request) -> web.Response:
+    async def _on_callback(self, request: web.Request) -> web.Response:
         if self._state is None or request.query.get("state") != self._state:
             return web.Response(status=400, text="This is not the login that mcprig is waiting for.")
         self._queries.put_nowait(dict(request.query))

@@ -69,29 +69,31 @@ class InteractiveLogin:
         self._url = endpoint.url
         self._registration = registration
         self._consent = consent
-        self._authority = AuthorizationServer(endpoint)
-        self._asking = asyncio.Lock()
+        self._auth_server = AuthorizationServer(endpoint)
+        self._lock = asyncio.Lock()
         self._query: Mapping[str, str] = {}
-        about = {
+        metadata = {
             "client_name": "mcprig",
             "redirect_uris": [registration.redirect_uri],
             "grant_types": ["authorization_code", "refresh_token"],
         }
-        known = {
+        client = {
             "client_id": registration.client_id,
             "client_secret": registration.client_secret,
             "token_endpoint_auth_method": "client_secret_basic" if registration.client_secret else "none",
         }
         self._provider = OAuthClientProvider(
             endpoint.url,
-            OAuthClientMetadata.model_validate(about),
+            OAuthClientMetadata.model_validate(metadata),
             _MemoryTokenStorage(
-                OAuthClientInformationFull.model_validate(about | known) if registration.client_id else None
+                OAuthClientInformationFull.model_validate(metadata | client)
+                if registration.client_id
+                else None
             ),
-            self._ask,
-            self._answer,
+            self._on_redirect,
+            self._on_callback,
             registration.metadata_url,
-            select_scopes=self._scopes,
+            select_scopes=self._select_scopes,
         )
         logging.getLogger("mcp.client.auth").setLevel(logging.CRITICAL)  # it logs a traceback for each error
 
@@ -99,11 +101,11 @@ class InteractiveLogin:
         return self.grant.access_token if self.grant else None
 
     async def renew(self, refusal: HttpReply, used: str | None) -> bool:
-        async with self._asking:
-            if self.failure is None and used == await self.token():  # nobody is asked twice after a no
+        async with self._lock:
+            if self.failure is None and used == await self.token():  # a user who refused is not asked again
                 try:
                     with warnings.catch_warnings(action="ignore"):
-                        await self._follow(refusal)
+                        await self._run_flow(refusal)
                 except AuthFailed as error:
                     self.failure = error
                 except (OAuthFlowError, ValueError, httpx2.HTTPError, httpx2.InvalidURL) as error:
@@ -112,32 +114,32 @@ class InteractiveLogin:
             raise self.failure
         return True
 
-    async def _follow(self, refusal: HttpReply) -> None:
-        """The SDK wants to send the MCP request itself.
-
-        It is told what ours got, and stopped at its retry.
-        """
-        ours = httpx2.Request("POST", self._url, headers={headers.VERSION: LEGACY[-1]})
-        is_told = False
-        async with aclosing(self._provider.async_auth_flow(ours)) as flow:
+    async def _run_flow(self, refusal: HttpReply) -> None:
+        """The SDK expects to send the MCP request, so we replay our refusal to it and stop at its retry."""
+        mcp_request = httpx2.Request("POST", self._url, headers={headers.VERSION: LEGACY[-1]})
+        has_replayed = False
+        async with aclosing(self._provider.async_auth_flow(mcp_request)) as flow:
             request = await anext(flow)
-            while not (request is ours and is_told):
-                if request is ours:
+            while not (request is mcp_request and has_replayed):
+                if request is mcp_request:
                     challenge = {"www-authenticate": refusal.headers.get("www-authenticate", "")}
-                    response, is_told = httpx2.Response(refusal.status, headers=challenge, request=ours), True
+                    response, has_replayed = (
+                        httpx2.Response(refusal.status, headers=challenge, request=mcp_request),
+                        True,
+                    )
                 else:
                     response = await self._send(request)
                 try:
                     request = await flow.asend(response)
                 except StopAsyncIteration:
                     break
-        self._keep()
+        self._save_grant()
 
     async def _send(self, request: httpx2.Request) -> httpx2.Response:
         sent = {
             name: value for name, value in request.headers.items() if name not in ("host", "content-length")
         }
-        status, received, body = await self._authority.fetch(
+        status, received, body = await self._auth_server.fetch(
             request.method, str(request.url), headers=sent, data=request.content or None
         )
         kept = {
@@ -145,7 +147,7 @@ class InteractiveLogin:
         }
         return httpx2.Response(status, headers=kept, content=body, request=request)
 
-    def _keep(self) -> None:
+    def _save_grant(self) -> None:
         context = self._provider.context
         tokens, client, server = context.current_tokens, context.client_info, context.oauth_metadata
         if not (tokens and client):
@@ -161,21 +163,21 @@ class InteractiveLogin:
             resource=context.get_resource_url(),
             scope=tokens.scope,
         )
-        self.grant.keep_secret()
+        self.grant.register_secrets()
 
-    async def _scopes(self, offered: list[str]) -> list[str]:
+    async def _select_scopes(self, offered: list[str]) -> list[str]:
         chosen = self._registration.scopes
         return [*chosen, *(scope for scope in offered if scope == "offline_access")] if chosen else offered
 
-    async def _ask(self, url: str) -> None:
+    async def _on_redirect(self, url: str) -> None:
         context = self._provider.context
         methods = context.oauth_metadata and context.oauth_metadata.token_endpoint_auth_methods_supported
-        is_ours = self._registration.client_secret and context.client_info
-        if is_ours and context.client_info and methods and "client_secret_basic" not in methods:
+        is_preregistered = self._registration.client_secret and context.client_info
+        if is_preregistered and context.client_info and methods and "client_secret_basic" not in methods:
             context.client_info.token_endpoint_auth_method = "client_secret_post"
         self._query = await self._consent(url)
 
-    async def _answer(self) -> AuthorizationCodeResult:
+    async def _on_callback(self) -> AuthorizationCodeResult:
         query = self._query
         if "error" in query:
             raise AuthFailed(

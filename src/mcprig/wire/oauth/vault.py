@@ -31,7 +31,7 @@ class Grant(Struct, kw_only=True):
     resource: str | None = None
     scope: str | None = None
 
-    def keep_secret(self) -> None:
+    def register_secrets(self) -> None:
         learn_secret(self.access_token, "the OAuth token")
         learn_secret(self.refresh_token, "the refresh token")
         learn_secret(self.client_secret, "the client secret")
@@ -49,7 +49,7 @@ class LoginStore:
     def __init__(self, url: str) -> None:
         parts = urlsplit(url)
         self.server = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}".lower() + parts.path.rstrip("/")
-        self.path = _folder() / f"{sha256(self.server.encode()).hexdigest()[:24]}.json"
+        self.path = _logins_folder() / f"{sha256(self.server.encode()).hexdigest()[:24]}.json"
         self.in_keyring = False
 
     def load(self) -> Grant | None:
@@ -59,31 +59,31 @@ class LoginStore:
                 raise newer_format(version, self.path)
             grant = msgspec.json.decode(raw, type=_LoginFile).grant
             self.in_keyring = grant is None
-            if grant is None and (kept := _keyring("get_password", self.server)):
-                grant = msgspec.json.decode(kept, type=Grant)
+            if grant is None and (stored := _keyring("get_password", self.server)):
+                grant = msgspec.json.decode(stored, type=Grant)
         except (FileNotFoundError, NotADirectoryError):
             return None
         except (OSError, msgspec.DecodeError) as error:
             raise UsageError(f"the login cannot be read: {error}. Log in again.", str(self.path)) from error
         if grant:
-            grant.keep_secret()
+            grant.register_secrets()
         return grant
 
     def save(self, grant: Grant) -> None:
         if self.in_keyring:
             _keyring("set_password", self.server, msgspec.json.encode(grant).decode())
         entry = _LoginFile(FORMAT, self.server, None if self.in_keyring else grant)
-        draft = self.path.with_suffix(f".{os.getpid()}.tmp")
+        temporary = self.path.with_suffix(f".{os.getpid()}.tmp")
         try:
             self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+            with os.fdopen(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
                 file.write(msgspec.json.encode(entry))
-            draft.replace(self.path)
+            temporary.replace(self.path)
         except OSError as error:
             raise UsageError(f"the login cannot be kept: {error.strerror}", str(self.path)) from error
 
     def forget(self) -> bool:
-        """Whether there was one."""
+        """Deletes the login, and returns whether there was one."""
         if not self.path.exists():
             return False
         if b'"grant":null' in self.path.read_bytes() and _keyring("get_password", self.server):
@@ -99,7 +99,8 @@ class _Version(Struct):
     format: int
 
 
-def _folder() -> Path:
+def _logins_folder() -> Path:
+    """This is ~/.config on macOS too, and follows APPDATA on Windows. platformdirs does neither."""
     variable = "APPDATA" if sys.platform == "win32" else "XDG_CONFIG_HOME"
     return Path(os.environ.get(variable) or Path.home() / ".config") / "mcprig" / "logins"
 

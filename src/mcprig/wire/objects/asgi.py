@@ -39,15 +39,15 @@ class AsgiServer:
     def begin_to_stop(self) -> None:
         self._server.should_exit = True
 
-    def stop(self, patience: float = 5.0) -> None:
+    def stop(self, timeout: float = 5.0) -> None:
         """Blocks until the app's lifespan has ended."""
         self.begin_to_stop()
-        futures.wait([self.served], patience)
+        futures.wait([self.served], timeout)
         self._thread.stop()
 
     async def _serve(self) -> None:
         logger = logging.getLogger("uvicorn.error")
-        logger.addFilter(self._note)
+        logger.addFilter(self._filter_log)
         try:
             await self._server.serve([self._socket])
         except asyncio.CancelledError:
@@ -57,11 +57,11 @@ class AsgiServer:
         except Exception as error:
             self.complaints += traceback.format_exception(error)
         finally:
-            logger.removeFilter(self._note)
+            logger.removeFilter(self._filter_log)
             self._socket.close()
 
-    def _note(self, record: logging.LogRecord) -> bool:
+    def _filter_log(self, record: logging.LogRecord) -> bool:
         if record.levelno >= logging.ERROR and not self.has_started:
             self.complaints.append(logging.Formatter().format(record) + "\n")
-        # As it stops it complains of each stream that a client still had open. A lifespan's failure matters.
+        # While stopping, uvicorn logs an error for each open stream. Only a lifespan's failure matters then.
         return not self._server.should_exit or "lifespan" in record.pathname

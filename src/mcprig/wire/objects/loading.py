@@ -1,4 +1,4 @@
-"""From `module:attribute` to the object."""
+"""Loads the object that `module:attribute` names."""
 
 import importlib
 import importlib.util
@@ -20,7 +20,7 @@ _imported: set[str] = set()
 
 
 def load_object(reference: str, folder: str | None) -> ServerObject:
-    """An exception on import is kept for the run, where it is a server that does not start."""
+    """An exception on import is stored, and the run reports it as a server that does not start."""
     if (parts := REFERENCE.fullmatch(reference)) is None:
         raise UsageError(
             f"a server object is named as module:attribute or file.py:attribute, not {reference!r}"
@@ -42,9 +42,9 @@ def load_object(reference: str, folder: str | None) -> ServerObject:
 
 def server_object(given: Any, label: str | None = None) -> ServerObject:
     """`given` is a server, an ASGI app, or a function of no arguments that makes one."""
-    is_factory = low_level_server(given) is None and _takes(given, 0)
+    is_factory = low_level_server(given) is None and _accepts_arguments(given, 0)
     instance = given() if is_factory else given
-    if low_level_server(instance) is None and not _takes(instance, 3):
+    if low_level_server(instance) is None and not _accepts_arguments(instance, 3):
         raise UsageError(
             f"{label or 'the target'} is {type(instance).__name__}, "
             "and not a server of the MCP SDK or FastMCP, an ASGI app, or a function that returns one"
@@ -60,7 +60,7 @@ def is_asgi_app(target: ServerObject) -> bool:
 
 
 def forget_project_modules() -> None:
-    """So that the next load reads the server's source anew."""
+    """Unloads the project's modules, so that the next load reads the server's source again."""
     for name in _imported:
         file = getattr(sys.modules.get(name), "__file__", None) or ""
         is_library = "site-packages" in file or file.startswith((sys.prefix, sys.base_prefix))
@@ -70,7 +70,7 @@ def forget_project_modules() -> None:
     importlib.invalidate_caches()
 
 
-def _takes(given: Any, count: int) -> bool:
+def _accepts_arguments(given: Any, count: int) -> bool:
     try:
         inspect.signature(given).bind(*range(count))
     except (TypeError, ValueError):
@@ -97,9 +97,7 @@ def _module(name: str, folder: Path) -> ModuleType:
 
 
 def _from_file(file: Path) -> ModuleType:
-    """Under its own name if that is free, so that a test's `import` and `mock.patch` reach the same
-    module.
-    """
+    """Uses the file's own name if it is free, so a test's `import` and `mock.patch` get the same module."""
     if (file.parent / "__init__.py").is_file() and (module := _from_package(file)):
         return module
     for name in (file.stem, re.sub(r"\W", "_", str(file))):
@@ -122,11 +120,11 @@ def _from_file(file: Path) -> ModuleType:
 
 
 def _from_package(file: Path) -> ModuleType | None:
-    """None if its package's name is taken by another."""
+    """Returns None if another module already has the package's name."""
     root = next(folder for folder in file.parents if not (folder / "__init__.py").is_file())
     parts = file.with_suffix("").relative_to(root).parts
-    taken = sys.modules.get(parts[0])
-    if taken and Path(getattr(taken, "__file__", None) or "").resolve().parent != root / parts[0]:
+    existing = sys.modules.get(parts[0])
+    if existing and Path(getattr(existing, "__file__", None) or "").resolve().parent != root / parts[0]:
         return None
     if not all(part.isidentifier() for part in parts):
         return None

@@ -27,7 +27,7 @@ class _RedirectedStream:
         elif threading.current_thread() is threading.main_thread():
             return self._stream.write(text)
         else:
-            for sink in _sinks[-1:]:
+            for sink in _sinks[-1:]:  # a slice, since another thread may remove the last sink
                 sink(text)
         return len(text)
 

@@ -1,4 +1,4 @@
-"""All that mcprig knows of the SDKs' insides. The version matrix in the tests holds it true."""
+"""All that mcprig knows of the SDKs' internals. The version matrix in the tests checks it."""
 
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -20,12 +20,12 @@ def low_level_server(given: Any) -> Any:
 async def serve_connection(
     given: Any, receive: Callable[[], Awaitable[bytes | None]], send: Callable[[bytes], None]
 ) -> None:
-    """One connection, as the SDK's own stdio runner serves it. It ends once `receive` gives None."""
+    """Serves one connection as the SDK's stdio runner does, until `receive` returns None."""
     anyio, types = import_module("anyio"), import_module("mcp.types")
     wrap = import_module("mcp.shared.message").SessionMessage
     adapter = getattr(types, "jsonrpc_message_adapter", None)  # from 2.0
     parse = adapter.validate_json if adapter else types.JSONRPCMessage.model_validate_json
-    dumping = {"exclude_unset": True} if adapter else {"exclude_none": True}
+    dump_options = {"exclude_unset": True} if adapter else {"exclude_none": True}
     to_server, inbound = anyio.create_memory_object_stream(0)
     outbound, from_server = anyio.create_memory_object_stream(0)
 
@@ -41,7 +41,7 @@ async def serve_connection(
     async def drain() -> None:
         async with from_server:
             async for sent in from_server:
-                send(sent.message.model_dump_json(by_alias=True, **dumping).encode())
+                send(sent.message.model_dump_json(by_alias=True, **dump_options).encode())
 
     server = low_level_server(given)
     async with AsyncExitStack() as stack:
@@ -58,8 +58,10 @@ def _options(given: Any, server: Any) -> Any:
     if not hasattr(given, "http_app"):
         return server.create_initialization_options()
     # FastMCP says that its tools can change.
-    changing = import_module("mcp.server.lowlevel.server").NotificationOptions(tools_changed=True)
-    return server.create_initialization_options(getattr(server, "notification_options", None) or changing)
+    notifications = import_module("mcp.server.lowlevel.server").NotificationOptions(tools_changed=True)
+    return server.create_initialization_options(
+        getattr(server, "notification_options", None) or notifications
+    )
 
 
 def asgi_app(given: Any, path: str) -> Any:
@@ -69,18 +71,18 @@ def asgi_app(given: Any, path: str) -> Any:
     if hasattr(given, "http_app"):  # FastMCP
         return given.http_app(path=path)
     if not hasattr(given, "streamable_http_app"):
-        return _around_low_level(given, path)
+        return _low_level_app(given, path)
     if "streamable_http_path" in inspect.signature(given.streamable_http_app).parameters:  # mcp 2
         return given.streamable_http_app(streamable_http_path=path)
-    usual, given.settings.streamable_http_path = given.settings.streamable_http_path, path
-    given._session_manager = None  # each can run only once
+    original, given.settings.streamable_http_path = given.settings.streamable_http_path, path
+    given._session_manager = None  # a session manager can run only once
     try:
         return given.streamable_http_app()
     finally:
-        given.settings.streamable_http_path = usual
+        given.settings.streamable_http_path = original
 
 
-def _around_low_level(server: Any, path: str) -> Any:
+def _low_level_app(server: Any, path: str) -> Any:
     """mcp 1 has no app for its low-level server."""
     manager = import_module("mcp.server.streamable_http_manager").StreamableHTTPSessionManager(server)
 

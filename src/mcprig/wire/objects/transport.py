@@ -19,8 +19,8 @@ from mcprig.wire.objects.output import output_to
 from mcprig.wire.objects.sdk import serve_connection
 from mcprig.wire.transport import PendingExchange, Receiver, Transport
 
-_LEAST_PATIENCE = 2.0  # nothing else will clean up after it, as the system does after a process
-_CUT_OFF = re.compile(r"^anyio\.\w+ResourceError", re.MULTILINE)  # it was still answering when we left
+_MIN_CLOSE_TIMEOUT = 2.0  # the system cleans up after a process, but not after a server object
+_CLOSED_STREAM_ERROR = re.compile(r"^anyio\.\w+ResourceError", re.MULTILINE)  # we closed mid-response
 _DEBUGGERS = ("bdb.py", "pydevd.py")
 
 
@@ -28,7 +28,7 @@ _threads: dict[int, LoopThread] = {}
 
 
 def _thread_of(instance: object) -> LoopThread:
-    """One for each object, so that a tool that blocks holds up no other server, and none of our timeouts."""
+    """Each object gets its own thread, so a blocking tool delays neither other servers nor our timeouts."""
     if id(instance) not in _threads:
         _threads[id(instance)] = thread = LoopThread("mcprig server")
         with suppress(TypeError):  # None, for a server that could not be imported
@@ -53,13 +53,13 @@ class InProcessTransport(Transport):
 
     async def start(self, receiver: Receiver) -> None:
         self._receiver = receiver
-        self._ours = asyncio.get_running_loop()
-        self._theirs = self._target.loop or _thread_of(self._target.instance).loop
-        self._ended: asyncio.Future[None] = self._ours.create_future()
-        self._serving = asyncio.run_coroutine_threadsafe(self._serve(), self._theirs)
+        self._client_loop = asyncio.get_running_loop()
+        self._server_loop = self._target.loop or _thread_of(self._target.instance).loop
+        self._ended: asyncio.Future[None] = self._client_loop.create_future()
+        self._serving = asyncio.run_coroutine_threadsafe(self._serve(), self._server_loop)
 
     def send(self, pending: PendingExchange) -> None:
-        _call(self._theirs, self._inbox.put_nowait, pending.exchange.request.raw)
+        _call_soon(self._server_loop, self._inbox.put_nowait, pending.exchange.request.raw)
         if not pending.awaited and pending.exchange.intent is None:
             self._receiver.settle(pending)
 
@@ -75,39 +75,39 @@ class InProcessTransport(Transport):
     async def close(self, patience: float) -> None:
         self._is_closing = True
         self._receiver.recorder.add(Closing(self._receiver.recorder.now()))
-        _call(self._theirs, self._inbox.put_nowait, None)
-        await asyncio.wait([self._ended], timeout=max(patience, _LEAST_PATIENCE))
+        _call_soon(self._server_loop, self._inbox.put_nowait, None)
+        await asyncio.wait([self._ended], timeout=max(patience, _MIN_CLOSE_TIMEOUT))
         if not self._ended.done():
             with suppress(RuntimeError):
                 self._serving.cancel()
             await asyncio.wait([self._ended], timeout=0.5)
         if not self._ended.done() and self._target.loop is None:
-            _threads.pop(id(self._target.instance), None)  # a tool blocks it, so the next gets another
+            _threads.pop(id(self._target.instance), None)  # a tool blocks the thread, so it is not reused
 
     async def _serve(self) -> None:
         """Runs on the server's loop."""
         failure = self._target.failure
         try:
             if failure is None:
-                with output_to(self._print):
-                    await serve_connection(self._target.instance, self._inbox.get, self._answer)
+                with output_to(self._on_output):
+                    await serve_connection(self._target.instance, self._inbox.get, self._on_message)
         except asyncio.CancelledError:
             raise
         except BaseException as error:  # sys.exit() in a tool, too
             failure = "".join(traceback.format_exception(_innermost(error)))
         finally:
-            _call(self._ours, self._end, failure)
+            _call_soon(self._client_loop, self._on_end, failure)
 
-    def _answer(self, raw: bytes) -> None:
+    def _on_message(self, raw: bytes) -> None:
         if len(raw) > self._receiver.limits.message_bytes:
-            _call(self._ours, self._receiver.refuse_too_large, raw[:1024])
+            _call_soon(self._client_loop, self._receiver.refuse_too_large, raw[:1024])
         else:
-            _call(self._ours, self._receiver.receive, raw)
+            _call_soon(self._client_loop, self._receiver.receive, raw)
 
-    def _print(self, text: str) -> None:
-        _call(self._ours, self._receiver.recorder.add_stderr, text.encode(errors="replace"))
+    def _on_output(self, text: str) -> None:
+        _call_soon(self._client_loop, self._receiver.recorder.add_stderr, text.encode(errors="replace"))
 
-    def _end(self, failure: str | None) -> None:
+    def _on_end(self, failure: str | None) -> None:
         recorder = self._receiver.recorder
         recorder.add_stderr((failure or "").encode(errors="replace"))
         recorder.flush_stderr()
@@ -116,7 +116,7 @@ class InProcessTransport(Transport):
             how = "raised an exception" if failure else "stopped"
             recorder.add(ProcessEnded(recorder.now(), StopMethod.ITSELF, how))
             self._receiver.lose(NoResponseReason.CLOSED, f"the server {how}")
-        elif failure and not _CUT_OFF.search(failure):
+        elif failure and not _CLOSED_STREAM_ERROR.search(failure):
             recorder.add(
                 ProcessEnded(recorder.now(), StopMethod.EOF, "raised an exception as it shut down", status=1)
             )
@@ -128,6 +128,6 @@ def _innermost(error: BaseException) -> BaseException:
     return error
 
 
-def _call(loop: asyncio.AbstractEventLoop, function: Callable[[Any], object], argument: Any) -> None:
+def _call_soon(loop: asyncio.AbstractEventLoop, function: Callable[[Any], object], argument: Any) -> None:
     with suppress(RuntimeError):  # that loop has closed
         loop.call_soon_threadsafe(function, argument)
