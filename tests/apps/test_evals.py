@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from mcprig.core.evals import Variant
-from mcprig.engine.evals.drivers import screenshot_code_for
+from mcprig.engine.evals.choose_driver import screenshot_code_for
 from tests.evals.support import errors, expects, judging, part, run, trial, verdict, write
 from tests.support import command, mcprig, processes_in
 

@@ -2,95 +2,69 @@
 
 import os
 import socket
-import tempfile
 from pathlib import Path
 
 from mcprig.agents.clis.adapter import CliInvocation
 from mcprig.core.target import Command
-from mcprig.sandbox.bubblewrap import ISOLATION, bare_system, bubblewrap
-from mcprig.sandbox.folders import remove_folder
+from mcprig.sandbox.base import Sandbox
+from mcprig.sandbox.bubblewrap import Bubblewrap, path_in_sandbox
+from mcprig.sandbox.environment import command_with_only
 from mcprig.sandbox.installs import NodeRuntime
 
 _PORT = 8001  # each sandbox has a loopback of its own
 
 
-class AgentSandbox:
+class AgentSandbox(Sandbox):
+    _root_prefix = "mcprig-agent-"
+
     def __init__(self, modules: Path, node: NodeRuntime, is_sandboxed: bool) -> None:
         self._modules, self._node, self.is_sandboxed = modules, node, is_sandboxed
-        self._root = Path(tempfile.mkdtemp(prefix="mcprig-agent-")).resolve()
-        for name in ("home", "work", "door"):
-            (self._root / name).mkdir()
+        for name in ("home", "work", "proxy"):
+            self._make_folder(name)
         self._is_new = True
-        self._system = bare_system(node.program)
         self.home = "/home/agent" if is_sandboxed else str(self._root / "home")
         self.modules = "/opt/cli/node_modules" if is_sandboxed else str(modules)
-        self.node = self._system.program if is_sandboxed else str(node.program)
+        self.node = path_in_sandbox(node.program) if is_sandboxed else str(node.program)
 
     def listen(self) -> tuple[socket.socket, str]:
-        """The one socket that the CLI can reach, and its URL from inside."""
+        """Returns the only socket that the CLI can reach, and its URL inside the sandbox."""
         if not self.is_sandboxed:
             listener = socket.create_server(("127.0.0.1", 0))
             return listener, f"http://127.0.0.1:{listener.getsockname()[1]}"
-        door = os.open(self._root / "door", os.O_RDONLY)
+        descriptor = os.open(self._root / "proxy", os.O_RDONLY)
         try:  # a socket's path has at most 107 bytes, and the temp folder's may have more
-            return socket.create_server(
-                f"/proc/self/fd/{door}/socket", family=socket.AF_UNIX
-            ), f"http://127.0.0.1:{_PORT}"
+            listener = socket.create_server(f"/proc/self/fd/{descriptor}/socket", family=socket.AF_UNIX)
         finally:
-            os.close(door)
+            os.close(descriptor)
+        return listener, f"http://127.0.0.1:{_PORT}"
 
     def command(self, invocation: CliInvocation) -> Command:
         """Each prompt has a new sandbox, on the same home."""
         # A later prompt's files are the same, and by then the folder may hold the agent's own links.
-        for name, content in invocation.files.items() if self._is_new else ():
-            (path := self._root / "home" / name).parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(content, encoding="utf-8")
+        if self._is_new:
+            for name, content in invocation.files.items():
+                (path := self._root / "home" / name).parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(content, encoding="utf-8")
         self._is_new = False
         env = {
             "HOME": self.home,
             "LANG": "C.UTF-8",
             "PATH": os.pathsep.join([str(Path(self.node).parent), os.defpath]),
         } | invocation.env
-        if self.is_sandboxed:
-            argv, env = self._in_bubblewrap(invocation.argv), env | self._system.env
-        else:
-            argv, env = (
-                invocation.argv,
-                env | dict.fromkeys(("USERPROFILE", "APPDATA", "LOCALAPPDATA"), self.home),
-            )
-        withheld = frozenset(os.environ.keys() - {"SYSTEMROOT"})
-        return Command(
-            argv=tuple(argv),
-            env=env,
-            cwd=str(self._root / "work"),
-            inherit_env=True,
-            withheld=withheld,
-            is_confined=self.is_sandboxed,
-        )
-
-    def remove(self) -> None:
-        remove_folder(self._root)
-
-    def _in_bubblewrap(self, argv: list[str]) -> list[str]:
-        root = self._root
-        read_only = {
-            self._modules: self.modules,
-            Path(__file__).with_name("bridge.js"): "/opt/bridge.js",
-            root / "door": "/run/mcprig",
-        }
-        return [
-            *(bubblewrap(), *ISOLATION, "--unshare-user", "--uid", "1000", "--gid", "1000", "--new-session"),
-            *(*self._system.mounts, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"),
-            *(word for outside, inside in read_only.items() for word in ("--ro-bind", str(outside), inside)),
-            *(
-                "--bind",
-                str(root / "home"),
-                self.home,
-                "--bind",
-                str(root / "work"),
-                "/workspace",
-                "--chdir",
-                "/workspace",
-            ),
-            *("--", self.node, "/opt/bridge.js", "/run/mcprig/socket", str(_PORT), *argv),
-        ]
+        cwd = str(self._root / "work")
+        if not self.is_sandboxed:
+            env |= dict.fromkeys(("USERPROFILE", "APPDATA", "LOCALAPPDATA"), self.home)
+            return command_with_only(env, invocation.argv, cwd, is_confined=False)
+        bwrap = Bubblewrap()
+        bwrap.run_as(1000)
+        bwrap.new_session()
+        env |= bwrap.system(self._node.program)
+        bwrap.proc_and_dev()
+        bwrap.tmpfs("/tmp")
+        bwrap.read_only(self._modules, self.modules)
+        bwrap.read_only(Path(__file__).with_name("bridge.js"), "/opt/bridge.js")
+        bwrap.read_only(self._root / "proxy", "/run/mcprig")
+        bwrap.writable(self._root / "home", self.home)
+        bwrap.writable(self._root / "work", "/workspace")
+        bridge = [self.node, "/opt/bridge.js", "/run/mcprig/socket", str(_PORT)]
+        return command_with_only(env, bwrap.command([*bridge, *invocation.argv], "/workspace"), cwd)

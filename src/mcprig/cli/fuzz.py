@@ -72,7 +72,7 @@ def fuzz(words: tuple[str, ...], **flags: Any) -> int:
         only=flags["tool"],
         save=flags["save"] and Path(flags["save"]),
         settings=settings_from_flags(flags),
-        **{name: flags[name] for name in ("examples", "seed", "max_time", "min_coverage")},
+        **{name: flags[name] for name in ("examples", "seed", "max_time")},
     )
     return deliver(
         run_action(partial(action.fuzz, naming_from(flags, words), server, options)), server.label, flags

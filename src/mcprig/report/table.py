@@ -1,44 +1,43 @@
 """Columns that line up in a terminal."""
 
 from collections.abc import Sequence
-from unicodedata import combining, east_asian_width
 
 from mcprig.core.text import ELLIPSIS, printable
 from mcprig.report.console import Console, Span, styled
 
 Row = Sequence[Span]
 _GAP = 2
-_NARROWEST = 10
+_MIN_COLUMN_WIDTH = 10
 
 
 def _width(text: str) -> int:
-    return (
-        len(text)
-        if text.isascii()
-        else sum(0 if combining(each) else 1 + (east_asian_width(each) in "WF") for each in text)
-    )
+    if text.isascii():
+        return len(text)
+    from wcwidth import wcswidth  # its tables take 20 ms to import
+
+    return wcswidth(text)
 
 
-def _fitted(text: str, width: int) -> str:
+def _fit(text: str, width: int) -> str:
+    ending = ""
     if _width(text) > width:
-        text = text[:width]
+        text, ending = text[:width], ELLIPSIS
         while _width(text) >= width:
             text = text[:-1]
-        text += ELLIPSIS
-    return text + " " * (width - _width(text) + _GAP)
+    return text + ending + " " * (width - _width(text) - len(ending) + _GAP)
 
 
 def table(rows: Sequence[Row], room: int) -> list[list[Span]]:
-    """The widest columns give way."""
+    """Narrows the widest columns until the rows fit into `room` terminal columns."""
     cells = [[(" ".join(printable(text).split()), style) for text, style in map(styled, row)] for row in rows]
     widths = [
-        min(room, max(_width(row[at][0]) for row in cells if at < len(row)))
-        for at in range(max(map(len, cells)))
+        min(room, max(_width(row[column][0]) for row in cells if column < len(row)))
+        for column in range(max(map(len, cells)))
     ]
-    while sum(widths) + _GAP * len(widths) > room and max(widths) > _NARROWEST:
+    while sum(widths) + _GAP * len(widths) > room and max(widths) > _MIN_COLUMN_WIDTH:
         widths[widths.index(max(widths))] -= 1
     return [
-        [(_fitted(text, width), style) for (text, style), width in zip(row, widths, strict=False)]
+        [(_fit(text, width), style) for (text, style), width in zip(row, widths, strict=False)]
         for row in cells
     ]
 

@@ -1,4 +1,4 @@
-"""Ending the processes that are left when a command is over."""
+"""Ends the processes that are left when a command is over."""
 
 from __future__ import annotations
 
@@ -10,21 +10,18 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mcprig.core.lazy import LazyModule
 from mcprig.sandbox.watchdog import watchdog
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # `--help` loads this module, so each function imports psutil when it needs it
     import psutil
-else:
-    psutil = LazyModule("psutil")
 
 _PR_SET_CHILD_SUBREAPER = 36
-_spared = False
+_spares_orphans = False
 
 
 @contextmanager
 def reaping_orphans() -> Iterator[None]:
-    """End even the daemons that detached themselves from a server.
+    """Ends even the daemons that detached themselves from a server.
 
     This changes the whole process, so it is for the command line alone. Linux only.
     """
@@ -40,11 +37,13 @@ def reaping_orphans() -> Iterator[None]:
 
 
 def reap_adopted(seen: Collection[int]) -> set[int]:
-    """Call it now and then with its last result. Nobody waits for a zombie that is still there."""
+    """Call this regularly with its last result. It reaps the zombies that nobody has waited for since."""
     if sys.platform != "linux":
         return set()
     with suppress(ChildProcessError):
         if os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            import psutil
+
             zombies = {child.pid for child in psutil.Process().children() if not is_alive(child)}
             for pid in zombies.intersection(seen):
                 os.waitpid(pid, os.WNOHANG)
@@ -53,31 +52,36 @@ def reap_adopted(seen: Collection[int]) -> set[int]:
 
 
 def spare_orphans() -> None:
-    global _spared
-    _spared = True
+    global _spares_orphans
+    _spares_orphans = True
     watchdog.spare_orphans()
 
 
-def end_children(but: Collection[int]) -> None:
-    if not _spared and (left := child_ids().difference(but)):
-        end_trees((child for child in psutil.Process().children() if child.pid in left), 0)
+def end_children(keep: Collection[int]) -> None:
+    if not _spares_orphans and (orphans := child_ids().difference(keep)):
+        import psutil
+
+        end_trees((child for child in psutil.Process().children() if child.pid in orphans), 0)
 
 
-def end_trees(roots: Iterable[psutil.Process], patience: float) -> None:
-    """With some `patience`, SIGTERM comes first."""
-    doomed = [process for root in roots for process in (root, *descendants(root))]
-    for end, seconds in [(psutil.Process.terminate, patience)] * bool(patience) + [(psutil.Process.kill, 1)]:
-        for process in doomed:
+def end_trees(roots: Iterable[psutil.Process], grace_period: float) -> None:
+    """With a grace period, SIGTERM is sent before SIGKILL."""
+    import psutil
+
+    processes = [process for root in roots for process in (root, *descendants(root))]
+    gentle = [(psutil.Process.terminate, grace_period)] if grace_period else []
+    for end, seconds in [*gentle, (psutil.Process.kill, 1)]:
+        for process in processes:
             with suppress(psutil.Error):
                 end(process)
         deadline = time.monotonic() + seconds
-        while any(map(is_alive, doomed)) and time.monotonic() < deadline:
+        while any(map(is_alive, processes)) and time.monotonic() < deadline:
             time.sleep(0.005)
-    psutil.wait_procs(doomed, timeout=0)
+    psutil.wait_procs(processes, timeout=0)
 
 
 def child_ids() -> set[int]:
-    """Other than the watchdog's."""
+    """Returns the ids of our child processes, apart from the watchdog."""
     if sys.platform != "linux":
         return set()
     try:
@@ -88,10 +92,14 @@ def child_ids() -> set[int]:
         lists = [(task / "children").read_text() for task in Path("/proc/self/task").iterdir()]
         if "".join(lists).split() == [str(watchdog.pid)]:
             return set()
+    import psutil
+
     return {child.pid for child in psutil.Process().children() if child.pid != watchdog.pid}
 
 
 def is_alive(process: psutil.Process) -> bool:
+    import psutil
+
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
@@ -99,6 +107,8 @@ def is_alive(process: psutil.Process) -> bool:
 
 
 def descendants(process: psutil.Process) -> list[psutil.Process]:
+    import psutil
+
     try:
         return process.children(recursive=True)
     except psutil.Error:

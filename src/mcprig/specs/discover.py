@@ -20,10 +20,12 @@ _SKIPPED_FOLDERS = frozenset(
 def project_files(folder: Path) -> Iterator[Path]:
     """Yields the files under `folder` in order, skipping hidden folders and installed packages."""
     for parent, folders, files in os.walk(folder):
-        folders[:] = sorted(
-            name for name in folders if not name.startswith(".") and name not in _SKIPPED_FOLDERS
-        )
+        folders[:] = sorted(name for name in folders if is_project_folder(name))
         yield from (Path(parent, name) for name in sorted(files))
+
+
+def is_project_folder(name: str) -> bool:
+    return not name.startswith(".") and name not in _SKIPPED_FOLDERS
 
 
 def is_spec_name(name: str) -> bool:

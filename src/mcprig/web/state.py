@@ -5,12 +5,11 @@ import logging
 import os
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from msgspec import Struct, structs
 
 from mcprig.actions.playground import Playground
-from mcprig.actions.watch import forget_project_modules
 from mcprig.core.credentials import find_secrets
 from mcprig.core.documents import RequestResult
 from mcprig.core.errors import UsageError
@@ -25,9 +24,8 @@ from mcprig.planning.servers import name_server
 from mcprig.specs.ask_test import AskTest
 from mcprig.store.history import STORAGE_ERRORS, home
 from mcprig.store.index import TrialIndex
-
-if TYPE_CHECKING:
-    from mcprig.web.app_frames import AppFrame
+from mcprig.web.frame_host import AppFrame
+from mcprig.wire.objects.loading import forget_project_modules
 
 T = TypeVar("T")
 _MOST_CALLS = 50

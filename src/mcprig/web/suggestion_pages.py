@@ -23,7 +23,8 @@ async def suggest(asked: PageRequest) -> str:
     adviser = Adviser(EvalOptions(models=models_in(asked) or tuple(spec.matrix.models)), spec.models)
     if adviser.setup_problem:
         raise UsageError(
-            f"suggesting takes a model, but {adviser.setup_problem}. Name one, or set a key and start mcprig ui again."
+            f"suggesting takes a model, but {adviser.setup_problem}. "
+            "Name one, or set a key and start mcprig ui again."
         )
     servers = [
         named.with_protocol(server_of(spec, named, state.sandbox, state.variables))

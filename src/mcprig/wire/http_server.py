@@ -22,8 +22,7 @@ from mcprig.core.evidence import (
 )
 from mcprig.core.limits import MEGABYTE, Limits
 from mcprig.core.protocol import LEGACY
-from mcprig.core.steps import Readiness
-from mcprig.core.target import PORT, Command, Endpoint, Launch, ServerObject, TransportKind
+from mcprig.core.target import PORT, Command, Endpoint, Launch, Readiness, ServerObject, TransportKind
 from mcprig.core.text import seconds
 from mcprig.sandbox.readiness import POLL, free_port, is_open, is_ready
 from mcprig.wire.connection import Connection
@@ -203,7 +202,7 @@ class _HttpObject(HttpServer):
             if not self._keep:
                 self._server.begin_to_stop()
                 await asyncio.wait([asyncio.wrap_future(self._server.served)], timeout=5)
-                self._server.stop(patience=0)
+                self._server.stop(timeout=0)
 
     def _failed(self, output: str) -> NotReady:
         self._recorder.add_stderr(output.encode(errors="replace"))

@@ -93,7 +93,7 @@ class AppStepRunner:
                 session.recorder.add(app.take())
         finally:
             if screen and session:
-                await screen.give_back(session.run.browser)
+                await session.run.browser.return_page(screen)
 
     async def _open(
         self, step: Step, session: ServerSession, timeout: float | None, called: Observed
@@ -113,10 +113,8 @@ class AppStepRunner:
             ) from None
         except BrowserUnavailable as error:
             raise StepFailure.of(BROWSER, str(error)) from None
-        from mcprig.apps.host_page import HostPage
-
         host.give_outcome(as_object(step.arguments), called.result, called.text)
-        self._screen = await HostPage.borrow(session.run.browser, timeout or patience_of(session.limits))
+        self._screen = await session.run.browser.borrow_page(timeout or patience_of(session.limits))
         self._app = await self._screen.show(
             name, host, self._server.serve, session.recorder.now, session.redactor
         )
