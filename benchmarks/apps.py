@@ -22,7 +22,7 @@ RESULT = {"content": [{"type": "text", "text": "A text"}], "structuredContent": 
 async def hosted(browser: SharedBrowser, html: str) -> int:
     tool = {"name": "show", "inputSchema": {"type": "object"}}
     host = AppHost(View(uri="ui://app", html=html), tool, {}, "inspector", {})
-    host.give_outcome({}, RESULT)
+    host.send_outcome({}, RESULT)
     screen = await browser.borrow_page(10)
     app = await screen.show("show", host, lambda host, request: asyncio.sleep(0), time.monotonic)
     assert len([look async for look in survey(app)]) == 3

@@ -4,7 +4,7 @@ import pytest
 
 from mcprig import UsageError
 from mcprig.core.target import Command
-from mcprig.sandbox.permit import permitting, refuse_unless_permitted
+from mcprig.sandbox.permit import permitting, require_permitted
 
 
 @pytest.mark.parametrize(
@@ -21,4 +21,4 @@ from mcprig.sandbox.permit import permitting, refuse_unless_permitted
 )
 def test_a_wildcard_stays_in_its_word_and_its_folder(glob, line, is_allowed):
     with permitting([glob]), nullcontext() if is_allowed else pytest.raises(UsageError, match="forbids"):
-        assert refuse_unless_permitted(Command(argv=tuple(line.split()))) is None
+        assert require_permitted(Command(argv=tuple(line.split()))) is None

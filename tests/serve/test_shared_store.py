@@ -13,7 +13,7 @@ from mcprig.core.workspaces import Language
 from mcprig.core.workspaces import TestOutcome as OutcomeOfTest
 from mcprig.workspaces import files
 from mcprig.workspaces.outcome import RunnerOutput
-from mcprig.workspaces.settings import settings_in
+from mcprig.workspaces.settings import read_settings
 from tests.serve.support import ADD, served
 
 pytestmark = pytest.mark.asyncio
@@ -26,7 +26,7 @@ def say(_):
 @pytest.fixture
 def shops():
     """Two, and a workspace. A run gives the `outcome` of its shop."""
-    one, two = pair = [WorkspaceService(settings_in(os.environ)) for _ in range(2)]
+    one, two = pair = [WorkspaceService(read_settings(os.environ)) for _ in range(2)]
     for shop in pair:
 
         async def run(*_, shop=shop):
@@ -35,7 +35,7 @@ def shops():
         async def complaints(*_):
             return []
 
-        shop.outcome, shop.runs.run, shop.runs.complaints = RunnerOutput(), run, complaints
+        shop.outcome, shop.runs.run, shop.runs.config_problems = RunnerOutput(), run, complaints
     given = [
         ("a.ts", "", False),
         ("a.test.ts", "", True),

@@ -21,7 +21,7 @@ from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server
 from mcprig.schemas.tokens import tool_tokens
 from mcprig.specs.discover import parse_spec
-from mcprig.specs.files import refuse_newer
+from mcprig.specs.files import require_supported_format
 from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec
 from mcprig.store.records import StoredRun
@@ -46,7 +46,7 @@ def side_in(source: SpecSource) -> Side:
     document, path, word = source.document, source.path, str(source.path)
     if "kind" not in document:
         return parse_spec(source)
-    refuse_newer(document, path)
+    require_supported_format(document, path)
     if document["kind"] == "report":
         return load_run(as_text(document.get("run")))
     try:

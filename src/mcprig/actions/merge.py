@@ -15,7 +15,7 @@ from mcprig.core.text import some_of
 from mcprig.engine.aggregation import complete_report, coverage_findings
 from mcprig.engine.context import new_run_id
 from mcprig.engine.coverage import CoverageTracker
-from mcprig.specs.files import read_json, refuse_newer
+from mcprig.specs.files import read_json, require_supported_format
 
 
 def merge(paths: Sequence[Path]) -> Report:
@@ -63,7 +63,7 @@ def merge(paths: Sequence[Path]) -> Report:
 
 
 def _read(path: Path) -> tuple[Path, Shard, Report]:
-    refuse_newer(document := as_object(read_json(path)), path)
+    require_supported_format(document := as_object(read_json(path)), path)
     try:
         report = msgspec.convert(document, Report)
     except msgspec.ValidationError as error:

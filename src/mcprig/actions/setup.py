@@ -6,11 +6,11 @@ from pathlib import Path
 from mcprig.agents.clis import ADAPTERS
 from mcprig.agents.naming import cli_named
 from mcprig.core.errors import UsageError, did_you_mean
-from mcprig.sandbox.installs import Say
+from mcprig.sandbox.installs import ProgressCallback
 from mcprig.workspaces.toolchains import JEST, PYTEST, install
 
 
-async def install_all(names: Sequence[str], say: Say) -> AsyncIterator[tuple[str, Path]]:
+async def install_all(names: Sequence[str], say: ProgressCallback) -> AsyncIterator[tuple[str, Path]]:
     known = (*ADAPTERS, JEST, PYTEST)
     for name in names:
         if name not in known and name.partition("@")[0] not in ADAPTERS:

@@ -25,11 +25,11 @@ from mcprig.core.workspaces import (
     TestOutcome,
     Workspace,
 )
-from mcprig.sandbox.installs import Say
+from mcprig.sandbox.installs import ProgressCallback
 from mcprig.store.history import STORAGE_ERRORS
 from mcprig.store.workspaces import WorkspaceStore
-from mcprig.workspaces.config import default_config, tsconfig_of, updated
-from mcprig.workspaces.files import put, refuse_broken_regex, tests_of
+from mcprig.workspaces.config import default_config, tsconfig_of, updated_config
+from mcprig.workspaces.files import put_file, require_valid_regex, tests_of
 from mcprig.workspaces.outcome import RunnerOutput
 from mcprig.workspaces.runs import WorkspaceRunner
 from mcprig.workspaces.sandbox import isolation_for
@@ -106,7 +106,7 @@ class WorkspaceService:
             setattr(workspace, field, value)
 
     def unknown(self, what: str, id: str) -> UsageError:
-        hours, most = self.settings.retention_hours, self.settings.most_results
+        hours, most = self.settings.retention_hours, self.settings.max_results
         return UsageError(
             f"there is no {what} {quote(id)}. A workspace's retention is {hours:g} hours from its last use, "
             f"and the history keeps {most:,} runs. list-workspaces and list-test-history show what there is."
@@ -123,7 +123,7 @@ class WorkspaceService:
                 raise UsageError(f"the workspace has no file {quote(name)}.{did_you_mean(name, fresh.files)}")
             fresh.tests = [test for test in fresh.tests if test != name]
 
-    async def configure(self, workspace: Workspace, updates: JsonObject, say: Say) -> None:
+    async def configure(self, workspace: Workspace, updates: JsonObject, say: ProgressCallback) -> None:
         """If another process changes the config during Jest's check, the two together are checked anew."""
         while True:
             config = await self._checked_config(workspace, updates, say)
@@ -132,11 +132,13 @@ class WorkspaceService:
                     fresh.config = config
                     return
 
-    async def _checked_config(self, workspace: Workspace, updates: JsonObject, say: Say) -> JsonObject:
+    async def _checked_config(
+        self, workspace: Workspace, updates: JsonObject, say: ProgressCallback
+    ) -> JsonObject:
         try:
-            proposed = structs.replace(workspace, config=updated(workspace, updates))
+            proposed = structs.replace(workspace, config=updated_config(workspace, updates))
             if workspace.language is not Language.PYTHON and (
-                complaints := await self.runs.complaints(proposed, say)
+                complaints := await self.runs.config_problems(proposed, say)
             ):
                 raise UsageError("\n".join(complaints))
         except UsageError as error:
@@ -144,9 +146,13 @@ class WorkspaceService:
         return proposed.config
 
     async def test(
-        self, workspace: Workspace, timeout_ms: float | None, say: Say, filters: TestFilters = _NO_FILTERS
+        self,
+        workspace: Workspace,
+        timeout_ms: float | None,
+        say: ProgressCallback,
+        filters: TestFilters = _NO_FILTERS,
     ) -> CodeResult:
-        refuse_broken_regex(filters.test_name_pattern or "", "testNamePattern")
+        require_valid_regex(filters.test_name_pattern or "", "testNamePattern")
         began = time.monotonic()
         outcome = await self.runs.run(
             workspace, filters, (timeout_ms or self.settings.timeout_ms) / 1000, say
@@ -177,7 +183,7 @@ class WorkspaceService:
         )
         with self._changing(workspace) as fresh:
             _keep_run(workspace, fresh, statuses, outcome.written)
-            self.shelf.add_result(fresh, result, self.settings.most_results)
+            self.shelf.add_result(fresh, result, self.settings.max_results)
         return result
 
     async def clean(self, id: str | None, older_than_hours: float | None) -> tuple[list[str], int]:
@@ -197,7 +203,7 @@ class WorkspaceService:
 
 
 def _put_all(workspace: Workspace, files: Iterable[Given]) -> list[str]:
-    names = [put(workspace, name, content, is_test=is_test) for name, content, is_test in files]
+    names = [put_file(workspace, name, content, is_test=is_test) for name, content, is_test in files]
     if workspace.language is not Language.PYTHON:
         tsconfig_of(workspace)
     return names
@@ -214,7 +220,7 @@ def _keep_run(ran: Workspace, fresh: Workspace, statuses: dict[str, Status], wri
     for name, content in written.items():
         if fresh.files.get(name) == ran.files.get(name):
             with suppress(UsageError):  # past a limit it is written again next time
-                put(fresh, name, content)
+                put_file(fresh, name, content)
 
 
 def _reason(outcome: RunnerOutput, workspace: Workspace, filters: TestFilters) -> str | None:

@@ -10,7 +10,7 @@ from mcprig.agents.clis.adapter import CliAdapter
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.evals import IN_PROCESS, MANUAL
 from mcprig.sandbox.folders import cache_folder
-from mcprig.sandbox.installs import Say, ensure_node, installed, run_npm
+from mcprig.sandbox.installs import ProgressCallback, ensure_node, installed, run_npm
 
 SEARCH = "+search"
 _NAME = re.compile(r"([a-z-]+)(?:@(\d+\.\d+\.\d+[\w.-]*))?(\+search)?")
@@ -32,7 +32,7 @@ class CliRelease(Struct, frozen=True):
             "" if self.version == self.adapter.version else f"@{self.version}"
         )
 
-    async def install(self, say: Say) -> Path:
+    async def install(self, say: ProgressCallback) -> Path:
         node = await ensure_node(say, self.adapter.oldest_node)
 
         async def into(folder: Path) -> None:

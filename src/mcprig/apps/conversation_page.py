@@ -18,24 +18,24 @@ _MAX_SCREENSHOT_HEIGHT = 7500  # providers refuse one of over 8000 px
 
 class ConversationPage:
     def __init__(self, screen: HostPage) -> None:
-        self.screen, self._recorder = screen, VideoRecorder(screen.page)
+        self.host_page, self._recorder = screen, VideoRecorder(screen.page)
 
     @classmethod
     async def open(cls, browser: SharedBrowser, timeout: float, title: str, code: str) -> "ConversationPage":
         """Raises `BrowserUnavailable`."""
         conversation = cls(await HostPage.open(await browser.chromium(), timeout, width=WIDTH + _MARGINS))
-        await conversation.screen.run("addHeader", title, code)
+        await conversation.host_page.run("addHeader", title, code)
         await conversation._recorder.start()
         return conversation
 
-    async def say(self, speaker: str, text: str) -> None:
+    async def add_message(self, speaker: str, text: str) -> None:
         self._recorder.is_paused = False
         with suppress(Error):
-            await self.screen.run("say", speaker, clip(text, _MAX_TEXT_LENGTH))
+            await self.host_page.run("say", speaker, clip(text, _MAX_TEXT_LENGTH))
 
     async def picture(self) -> bytes | None:
         """Takes a screenshot of the whole conversation. The viewport grows, or frames would not be drawn."""
-        page = self.screen.page
+        page = self.host_page.page
         try:
             await self._settle()
             self._recorder.is_paused = True
@@ -43,16 +43,16 @@ class ConversationPage:
             height = min(await page.evaluate("document.body.offsetHeight"), _MAX_SCREENSHOT_HEIGHT)
             await page.set_viewport_size({"width": WIDTH + _MARGINS, "height": height})
             await self._settle()
-            picture = await page.screenshot(timeout=self.screen.timeout * 1000, caret="initial")
+            picture = await page.screenshot(timeout=self.host_page.timeout * 1000, caret="initial")
             await page.set_viewport_size({"width": WIDTH + _MARGINS, "height": HEIGHT})
         except Error:
             return None
         return picture
 
-    async def film(self) -> bytes | None:
+    async def video(self) -> bytes | None:
         return await self._recorder.encode()
 
     async def _settle(self) -> None:
-        for app in self.screen.apps:
+        for app in self.host_page.apps:
             with suppress(AppGone):
                 await app.settle()

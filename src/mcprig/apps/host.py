@@ -15,7 +15,7 @@ from mcprig.core.version import VERSION
 
 PROTOCOL = "2026-01-26"
 SANDBOX = "ui/notifications/sandbox-"
-WIDTH, TALLEST = 720, 2000
+WIDTH, MAX_HEIGHT = 720, 2000
 _REFUSED = -32000
 _TEARDOWN_ID = "teardown"
 _MAX_INCIDENTS = 100
@@ -30,7 +30,7 @@ _CONTEXT: JsonObject = {
     "theme": "light",
     "displayMode": "inline",
     "availableDisplayModes": ["inline", "fullscreen", "pip"],
-    "containerDimensions": {"width": WIDTH, "maxHeight": TALLEST},
+    "containerDimensions": {"width": WIDTH, "maxHeight": MAX_HEIGHT},
     "locale": "en-US",
     "timeZone": "UTC",
     "platform": "web",
@@ -95,7 +95,7 @@ class AppHost:
         self.model_context: JsonObject | None = None
         self.heights: list[float] = []
         self.incidents: list[AppIncident] = []
-        self.after: str | None = None  # the latest event that excuses an exception in the app
+        self.unusual_event: str | None = None  # the latest event that excuses an exception in the app
         self.has_sent_initialize = self.is_initialized = self.is_torn_down = False
         self._modes = view.modes
         self._is_loaded = False
@@ -105,32 +105,35 @@ class AppHost:
     def is_ready(self) -> bool:
         return self.is_initialized or (self._is_loaded and not self.view.has_handshake)
 
-    def note(self, kind: IncidentKind, detail: str = "") -> None:
-        incident = AppIncident(kind, detail, self.after)
+    def add_incident(self, kind: IncidentKind, detail: str = "") -> None:
+        incident = AppIncident(kind, detail, self.unusual_event)
         count = sum(each.kind is kind for each in self.incidents)
         if incident not in self.incidents and count < _MAX_INCIDENTS:
             self.incidents.append(incident)
 
-    def give_input(self, arguments: JsonObject) -> None:
+    def send_input(self, arguments: JsonObject) -> None:
         self.arguments = arguments
         self._notify("tool-input", {"arguments": arguments})
 
-    def give_result(self, result: JsonObject) -> None:
+    def send_result(self, result: JsonObject) -> None:
         if self.arguments is None:
-            self.give_input({})
-        self.result, self.after = result, "an error result" if result.get("isError") else self.after
+            self.send_input({})
+        self.result, self.unusual_event = (
+            result,
+            "an error result" if result.get("isError") else self.unusual_event,
+        )
         self._notify("tool-result", result)
 
-    def give_outcome(self, arguments: JsonObject, result: JsonObject | None, cancel_reason: str = "") -> None:
+    def send_outcome(self, arguments: JsonObject, result: JsonObject | None, cancel_reason: str = "") -> None:
         """Sends the input and the result of the call that opens the app. No result means a cancellation."""
-        self.give_input(arguments)
+        self.send_input(arguments)
         if result is None:
             self.cancel(cancel_reason)
         else:
-            self.give_result(result)
+            self.send_result(result)
 
     def cancel(self, reason: str) -> None:
-        self.after = "a cancellation"
+        self.unusual_event = "a cancellation"
         self._notify("tool-cancelled", {"reason": reason})
 
     def change_context(self, changes: JsonObject) -> None:
@@ -157,14 +160,14 @@ class AppHost:
 
     def receive(self, message: Any) -> None:
         if not as_object(message).keys() & {"jsonrpc", "method"}:
-            return self.note(IncidentKind.FOREIGN, quote(message, 160))
+            return self.add_incident(IncidentKind.FOREIGN, quote(message, 160))
         method, params, id = as_text(message.get("method")), message.get("params", {}), message.get("id")
         is_response = "id" in message and bool(message.keys() & {"result", "error"})
         has_valid_id = "id" not in message or type(id) in (int, str) or is_response
         if message.get("jsonrpc") != "2.0" or not (
             has_valid_id and (is_response or (method and isinstance(params, dict)))
         ):
-            return self.note(IncidentKind.MALFORMED, f"{quote(message, 160)} is not JSON-RPC 2.0")
+            return self.add_incident(IncidentKind.MALFORMED, f"{quote(message, 160)} is not JSON-RPC 2.0")
         if is_response:
             self.is_torn_down |= id == _TEARDOWN_ID  # "method not found" will do
         elif id is not None:
@@ -197,11 +200,11 @@ class AppHost:
             emulated = {"openai": self._globals(), "sizes": not self.view.has_handshake}
             self._notify_proxy("resource-ready", page | (emulated if self.profile == "chatgpt" else {}))
         elif name == "incident" and params.get("kind") in tuple(IncidentKind):
-            self.note(IncidentKind(params["kind"]), as_text(params.get("detail")))
+            self.add_incident(IncidentKind(params["kind"]), as_text(params.get("detail")))
 
     def _on_notification(self, method: str, params: JsonObject) -> None:
         if method == "ui/notifications/initialized" and not self.has_sent_initialize:
-            self.note(
+            self.add_incident(
                 IncidentKind.MALFORMED, "it said that it was initialized before it had sent ui/initialize"
             )
         elif method == "ui/notifications/initialized":
@@ -210,7 +213,7 @@ class AppHost:
                 self.send(message)
         elif method == "ui/notifications/size-changed":
             if not all(is_number(params.get(axis, 0)) for axis in ("width", "height")):
-                self.note(IncidentKind.MALFORMED, f"its size {quote(params)} is not in numbers")
+                self.add_incident(IncidentKind.MALFORMED, f"its size {quote(params)} is not in numbers")
             elif "height" in params:
                 self.heights.append(params["height"])
         elif method == "notifications/message":
@@ -224,17 +227,21 @@ class AppHost:
             if not isinstance(params.get(name), kind)
         ]
         if invalid:
-            self.note(IncidentKind.MALFORMED, problem := f"its {method} has no valid {', '.join(invalid)}")
+            self.add_incident(
+                IncidentKind.MALFORMED, problem := f"its {method} has no valid {', '.join(invalid)}"
+            )
             return self.answer(request, None, {"code": ErrorCode.INVALID_PARAMS.value, "message": problem})
         may_come_first = method in ("ui/initialize", "ping") or str(request.id).startswith(SHIM_ID)
         if not (self.has_sent_initialize or may_come_first):
-            self.note(IncidentKind.NOT_OFFERED, f"it sent {method} before ui/initialize")
+            self.add_incident(IncidentKind.NOT_OFFERED, f"it sent {method} before ui/initialize")
         if method == "tools/call":
             return self._on_call(request)
         if method in _FORWARDED_METHODS:
             return self.forward(request)
         if (result := self._result_for(method, params)) is None:
-            self.note(IncidentKind.NOT_OFFERED, f"it sent {quote(method)}, which the host does not offer")
+            self.add_incident(
+                IncidentKind.NOT_OFFERED, f"it sent {quote(method)}, which the host does not offer"
+            )
         return self.answer(
             request, result, {"code": ErrorCode.METHOD_NOT_FOUND.value, "message": "Method not found"}
         )
@@ -245,7 +252,9 @@ class AppHost:
         tool = {} if self.tools is None else self.tools.get(name)
         if tool is None or not is_for_the_app(tool, self.profile):
             reason = "the server does not list it" if tool is None else "its visibility keeps it from apps"
-            self.note(IncidentKind.FORBIDDEN_CALL, problem := f"it called {quote(name)}, and {reason}")
+            self.add_incident(
+                IncidentKind.FORBIDDEN_CALL, problem := f"it called {quote(name)}, and {reason}"
+            )
             return self.refuse(request, problem)
         self.calls.append(request.call)
         return self.forward(request)
@@ -286,7 +295,7 @@ class AppHost:
 
     def _switch_to(self, mode: str) -> JsonObject:
         if mode not in self.context["availableDisplayModes"]:
-            self.note(
+            self.add_incident(
                 IncidentKind.NOT_OFFERED,
                 f"it asked for the display mode {quote(mode)}, which the host does not offer",
             )

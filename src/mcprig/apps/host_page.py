@@ -9,9 +9,9 @@ from typing import Any
 
 from playwright.async_api import Browser, Error, Page, Request, Route
 
-from mcprig.apps.host import TALLEST, WIDTH, AppHost
+from mcprig.apps.host import MAX_HEIGHT, WIDTH, AppHost
 from mcprig.apps.live import RunningApp, Serve
-from mcprig.apps.sandbox import allowance_of, page_file, policy_for, proxy_page
+from mcprig.apps.sandbox import allow_attribute, page_file, policy_for, proxy_page
 from mcprig.core.app_evidence import IncidentKind
 from mcprig.core.apps import Theme
 from mcprig.core.secrets import Redactor
@@ -79,7 +79,7 @@ class HostPage:
         url, number = f"http://{token_hex(6)}.mcprig.localhost/app", len(self.apps)
         app = RunningApp(name, host, self.page, number, url, serve, clock, self.timeout, redactor)
         self.apps.append(app)
-        settings = {"url": url, "allow": allowance_of(host.view), "title": name, "tallest": TALLEST}
+        settings = {"url": url, "allow": allow_attribute(host.view), "title": name, "tallest": MAX_HEIGHT}
         await self.run("mount", number, settings)
         await app.start()
         return app
@@ -111,4 +111,4 @@ class HostPage:
         if failure.startswith("net::") and "ABORTED" not in failure and "CSP" not in failure:
             for app in self.apps:
                 if app.proxy in (request.frame, request.frame.parent_frame):
-                    app.host.note(IncidentKind.UNREACHABLE, f"{request.url[:200]} ({failure})")
+                    app.host.add_incident(IncidentKind.UNREACHABLE, f"{request.url[:200]} ({failure})")

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from playwright.async_api import Error, Frame, Page
 
-from mcprig.apps.host import SANDBOX, TALLEST, AppHost, ForwardedRequest
+from mcprig.apps.host import MAX_HEIGHT, SANDBOX, AppHost, ForwardedRequest
 from mcprig.core.app_evidence import AppActivity, AppGone, AppMessage, IncidentKind, ViewMeasurement
 from mcprig.core.apps import Theme
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
@@ -42,7 +42,7 @@ class RunningApp:
         redactor: Redactor,
     ) -> None:
         self.name, self.host, self.page, self.url = name, host, page, url
-        self._number, self._clock, self.patience, self._redactor = number, clock, timeout, redactor
+        self._number, self._clock, self.timeout, self._redactor = number, clock, timeout, redactor
         self._outbox: asyncio.Queue[JsonObject] = asyncio.Queue()
         self._changed = asyncio.Event()
         self._serving: set[asyncio.Task[None]] = set()
@@ -67,7 +67,7 @@ class RunningApp:
     def is_gone(self) -> bool:
         return any(each.kind in _FATAL for each in self.host.incidents)
 
-    def take(self) -> AppActivity:
+    def take_activity(self) -> AppActivity:
         """Returns what has happened since the last call."""
         incidents, self._incidents_taken = (
             self.host.incidents[self._incidents_taken :],
@@ -91,13 +91,15 @@ class RunningApp:
     async def start(self) -> None:
         host = self.host
         with suppress(AppGone):
-            if not await self.until(lambda: host.is_ready, self.patience):
-                await self._evaluate("0", min(self.patience, 1))  # detects a frozen app
+            if not await self.wait_until(lambda: host.is_ready, self.timeout):
+                await self._evaluate("0", min(self.timeout, 1))  # detects a frozen app
                 missing = "ui/notifications/initialized" if host.has_sent_initialize else "ui/initialize"
-                host.note(IncidentKind.NO_HANDSHAKE, f"it sent no {missing} within {seconds(self.patience)}")
+                host.add_incident(
+                    IncidentKind.NO_HANDSHAKE, f"it sent no {missing} within {seconds(self.timeout)}"
+                )
             await self.settle()
 
-    async def until(self, condition: Callable[[], object], timeout: float) -> bool:
+    async def wait_until(self, condition: Callable[[], object], timeout: float) -> bool:
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout):
                 while not (condition() or self.is_gone):
@@ -110,7 +112,7 @@ class RunningApp:
         sizes = len(self.host.heights)
         for _ in range(3):
             if self._serving:
-                await asyncio.wait(self._serving, timeout=self.patience)
+                await asyncio.wait(self._serving, timeout=self.timeout)
             await self.with_timeout(self._outbox.join())
             await self._evaluate(f"settle({_QUIET_MS}, {_MAX_SETTLE_MS})")
             if not self._serving:
@@ -120,13 +122,13 @@ class RunningApp:
             await self._check_endless_resizing()
 
     async def set_theme(self, theme: Theme) -> None:
-        self.host.after = self.host.after or "a change of theme"
+        self.host.unusual_event = self.host.unusual_event or "a change of theme"
         self.host.change_context({"theme": theme})
         await self.with_timeout(self.page.emulate_media(color_scheme=theme))
 
     async def set_width(self, width: int) -> None:
         touch: JsonObject = {"platform": "mobile", "deviceCapabilities": {"touch": True, "hover": False}}
-        self.host.change_context({"containerDimensions": {"width": width, "maxHeight": TALLEST}} | touch)
+        self.host.change_context({"containerDimensions": {"width": width, "maxHeight": MAX_HEIGHT}} | touch)
         await self.with_timeout(self.page.evaluate(f"apps[{self._number}].frame.style.width = '{width}px'"))
 
     async def text(self) -> str:
@@ -148,7 +150,7 @@ class RunningApp:
             await self._evaluate("cover([])")
         return picture
 
-    async def steady_picture(self) -> bytes:
+    async def stable_screenshot(self) -> bytes:
         """Takes screenshots until two in a row are the same, or a few tries are used up."""
         earlier = await self.picture()
         for _ in range(_MAX_RETAKES):
@@ -158,9 +160,9 @@ class RunningApp:
             earlier = picture
         return earlier
 
-    async def look(self, name: str) -> bytes:
+    async def measure(self, name: str) -> bytes:
         """Measures the view and returns its screenshot. A blank view gets time to draw."""
-        deadline = monotonic() + min(_DRAW_TIMEOUT, self.patience)
+        deadline = monotonic() + min(_DRAW_TIMEOUT, self.timeout)
         while (blank := is_blank(picture := await self.picture())) and monotonic() < deadline:
             await asyncio.sleep(0.1)
             await self.settle()
@@ -168,7 +170,7 @@ class RunningApp:
         measurement = ViewMeasurement(
             name=name, width=width, is_blank=blank, **await self._evaluate("measure()")
         )
-        if self.host.heights and self.host.heights[-1] >= TALLEST:  # the host is what cuts the view off
+        if self.host.heights and self.host.heights[-1] >= MAX_HEIGHT:  # the host is what cuts the view off
             measurement.taller_by = 0
         self._measurements.append(measurement)
         return picture
@@ -177,13 +179,13 @@ class RunningApp:
         return bool(await self._evaluate("hasIgnoredItsData()"))
 
     async def tear_down(self) -> None:
-        self.host.after = "its teardown"
+        self.host.unusual_event = "its teardown"
         self.host.begin_teardown()
         if (
-            not await self.until(lambda: self.host.is_torn_down, min(_TEARDOWN_TIMEOUT, self.patience))
+            not await self.wait_until(lambda: self.host.is_torn_down, min(_TEARDOWN_TIMEOUT, self.timeout))
             and not self.is_gone
         ):
-            self.host.note(IncidentKind.SILENT_TEARDOWN)
+            self.host.add_incident(IncidentKind.SILENT_TEARDOWN)
 
     async def stop(self) -> None:
         self.host.forward = lambda request: None
@@ -195,20 +197,20 @@ class RunningApp:
         """An animation ends. A view that grows with its frame stops only at the host's limit."""
         sizes = len(self.host.heights)
         await self._evaluate(f"settle({_QUIET_MS}, {_MAX_SETTLE_MS})")
-        if self.host.heights[-1] >= TALLEST or len(self.host.heights) > sizes + _MAX_RESIZES:
-            self.host.note(IncidentKind.RESTLESS)
+        if self.host.heights[-1] >= MAX_HEIGHT or len(self.host.heights) > sizes + _MAX_RESIZES:
+            self.host.add_incident(IncidentKind.RESTLESS)
 
     async def _evaluate(self, expression: str, timeout: float | None = None) -> Any:
         if self.is_gone:
             raise AppGone
         if (proxy := self.proxy) is None:
-            self.host.note(IncidentKind.LEFT)
+            self.host.add_incident(IncidentKind.LEFT)
             raise AppGone
         return await self.with_timeout(proxy.evaluate(expression), timeout)
 
     async def with_timeout(self, work: Awaitable[T], timeout: float | None = None) -> T:
         try:
-            async with asyncio.timeout(timeout or self.patience + _MAX_SETTLE_MS / 1000):
+            async with asyncio.timeout(timeout or self.timeout + _MAX_SETTLE_MS / 1000):
                 return await work
         except (TimeoutError, Error) as error:
             if not self.is_gone:
@@ -217,7 +219,7 @@ class RunningApp:
                     if isinstance(error, Error)
                     else "its page has stopped responding"
                 )
-                self.host.note(IncidentKind.FROZEN, detail)
+                self.host.add_incident(IncidentKind.FROZEN, detail)
             raise AppGone from None
 
     def _start_serving(self, work: Coroutine[Any, Any, None]) -> None:

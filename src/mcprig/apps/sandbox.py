@@ -33,12 +33,12 @@ def policy_for(view: View) -> str:
     return "; ".join(" ".join([name, *(allowed or ["'none'"])]) for name, allowed in directives.items())
 
 
-def allowance_of(view: View) -> str:
+def allow_attribute(view: View) -> str:
     return "; ".join(PERMISSIONS[name] for name in view.permissions)
 
 
 def proxy_page(host_origin: str, view: View) -> str:
-    settings = json.dumps({"host": host_origin, "allow": allowance_of(view)})
+    settings = json.dumps({"host": host_origin, "allow": allow_attribute(view)})
     style = (
         ":root{color-scheme:light "
         "dark}html,body,iframe{display:block;margin:0;border:0;width:100%;height:100%}"

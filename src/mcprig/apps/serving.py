@@ -24,8 +24,8 @@ def withhold(policy: ToolPolicy, host: AppHost, request: ForwardedRequest, serve
     """Refuses a call that may not run."""
     name = request.params["name"]
     if refusal := policy.refusal((host.tools or {})[name], server):
-        host.note(IncidentKind.WITHHELD, f"it called {name}, which is {refusal}")
-        host.after = "a call that was not allowed to run"
+        host.add_incident(IncidentKind.WITHHELD, f"it called {name}, which is {refusal}")
+        host.unusual_event = "a call that was not allowed to run"
         host.refuse(request, f"{name} may not run in this test")
     return refusal is not None
 
@@ -72,7 +72,7 @@ class AppBackend:
             params = {key: value for key, value in request.params.items() if key != "_meta"}
             exchange = await (await self._session.client()).exchange(request.method, params)
         except WireError as error:
-            self._failure, host.after = error, "a request that the server did not answer"
+            self._failure, host.unusual_event = error, "a request that the server did not answer"
             host.refuse(request, str(error))
         else:
             host.answer(request, exchange.result and self.censor(exchange.result), exchange.error)

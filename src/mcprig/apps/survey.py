@@ -11,15 +11,15 @@ PHONE = 375
 async def survey(app: RunningApp) -> AsyncIterator[tuple[str, bytes]]:
     """Yields the name and the screenshot of each appearance. Raises `AppGone`."""
     host = app.host
-    yield "light", await app.look("light")
+    yield "light", await app.measure("light")
     if host.view.has_handshake and not host.heights:
-        host.note(IncidentKind.NO_SIZE)
+        host.add_incident(IncidentKind.NO_SIZE)
     if host.profile == "inspector" and await app.has_ignored_tool_data():
-        host.note(IncidentKind.UNCHANGED)
+        host.add_incident(IncidentKind.UNCHANGED)
     await app.set_theme("dark")
     await app.settle()
-    yield "dark", await app.look("dark")
+    yield "dark", await app.measure("dark")
     await app.set_theme("light")
     await app.set_width(PHONE)
     await app.settle()
-    yield "phone", await app.look("phone")
+    yield "phone", await app.measure("phone")

@@ -57,7 +57,7 @@ class _Interruption:
 
     def _begin_to_stop(self) -> None:
         if not self._stop.is_set():
-            watchdog.follow(asyncio.get_running_loop())
+            watchdog.send_heartbeats(asyncio.get_running_loop())
         self._stop.set()
 
     async def run(self, action: Action[T], listener: Listener) -> T:

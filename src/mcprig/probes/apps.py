@@ -65,7 +65,7 @@ async def _show(
     from mcprig.apps.survey import survey
 
     outcome = None if arguments is None else await _call(context, host, name, arguments)
-    host.after = host.after or ("being shown with no data" if arguments is None else None)
+    host.unusual_event = host.unusual_event or ("being shown with no data" if arguments is None else None)
     screen = await context.browser.borrow_page(patience_of(context.settings.limits))
     try:
         app = await screen.show(name, host, server.serve, recorder.now, context.session.redactor)
@@ -74,7 +74,7 @@ async def _show(
                 async for look, picture in survey(app):
                     recorder.add(Attachment(f"{look}.png", picture))
             await app.tear_down()
-        recorder.add(app.take())
+        recorder.add(app.take_activity())
     finally:
         await context.browser.return_page(screen)
     server.raise_if_lost()
@@ -87,5 +87,5 @@ async def _call(context: ProbeContext, host: AppHost, name: str, arguments: Json
     """What came, unless it was a success."""
     await context.session.before_call()
     exchange = await (await context.client()).exchange("tools/call", {"name": name, "arguments": arguments})
-    host.give_outcome(arguments, exchange.result, exchange.outcome)
+    host.send_outcome(arguments, exchange.result, exchange.outcome)
     return None if exchange.succeeded else exchange.outcome

@@ -27,7 +27,7 @@ def permitting(globs: Sequence[str] | None) -> Iterator[None]:
         _allowed.reset(token)
 
 
-def refuse_unless_permitted(command: Command) -> None:
+def require_permitted(command: Command) -> None:
     if (globs := _allowed.get()) is None or command.is_confined:
         return
     if not any(_matches(command.argv, glob) for glob in globs):

@@ -14,7 +14,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.evidence import StopMethod
 from mcprig.core.target import Command
 from mcprig.sandbox.environment import environment_for, locate
-from mcprig.sandbox.permit import refuse_unless_permitted
+from mcprig.sandbox.permit import require_permitted
 from mcprig.sandbox.tree import ProcessTree
 
 _SIGTERM_TIMEOUT = 2.0
@@ -54,7 +54,7 @@ class Process(asyncio.SubprocessProtocol):
     async def start(
         cls, command: Command, on_stdout: Callable[[bytes], None], on_stderr: Callable[[bytes], None]
     ) -> Self:
-        refuse_unless_permitted(command)
+        require_permitted(command)
         process = cls(on_stdout, on_stderr)
         try:
             await asyncio.get_running_loop().subprocess_exec(

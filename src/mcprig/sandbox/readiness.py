@@ -6,18 +6,18 @@ import socket
 from mcprig.core.regexes import search
 from mcprig.core.target import Readiness
 
-POLL = 0.02
+POLL_INTERVAL = 0.02
 
 
 async def is_ready(ready: Readiness, output: bytes | bytearray) -> bool:
     if ready.log and not search(ready.log, output.decode(errors="replace")):
         return False
-    if ready.port and not await is_open(ready.port):
+    if ready.port and not await is_port_open(ready.port):
         return False
     return not ready.url or await asyncio.to_thread(_url_responds, ready.url)
 
 
-async def is_open(port: int | str) -> bool:
+async def is_port_open(port: int | str) -> bool:
     for host in ("127.0.0.1", "::1"):
         try:
             _, writer = await asyncio.open_connection(host, port)

@@ -61,10 +61,10 @@ class Watchdog:
             os.register_at_fork(after_in_child=self._detach)
         os.close(read_end)
 
-    def follow(self, loop: asyncio.AbstractEventLoop) -> None:
+    def send_heartbeats(self, loop: asyncio.AbstractEventLoop) -> None:
         """Sends heartbeats from this loop, so that an orderly stop after a signal may go on."""
         self._send(ALIVE)
-        loop.call_later(_HEARTBEAT_INTERVAL, self.follow, loop)
+        loop.call_later(_HEARTBEAT_INTERVAL, self.send_heartbeats, loop)
 
     def note_progress(self) -> None:
         self._send(PROGRESS)

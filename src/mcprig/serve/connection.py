@@ -19,9 +19,9 @@ from mcprig.core.target import Command, Endpoint, Server, ServerFlags
 from mcprig.planning.server_secrets import secrets_given
 from mcprig.planning.servers import name_server
 from mcprig.planning.settings import settings_from
-from mcprig.sandbox.permit import refuse_unless_permitted
+from mcprig.sandbox.permit import require_permitted
 from mcprig.serve.tool import CallContext, Milliseconds, ToolInput, about
-from mcprig.workspaces.serving import server_in
+from mcprig.workspaces.serving import workspace_server_command
 
 
 class ServerInput(ToolInput, kw_only=True):
@@ -114,7 +114,7 @@ async def server_named(call: CallContext, given: ServerInput) -> AsyncIterator[S
     if not (given.workspace_id or given.entry):
         naming = given.naming()
         if naming.command:
-            refuse_unless_permitted(Command(argv=naming.command, env=given.env or {}))
+            require_permitted(Command(argv=naming.command, env=given.env or {}))
         yield with_private_headers(name_server(naming), given.headers or {})
         return
     if not (given.workspace_id and given.entry) or given.command or given.url:
@@ -122,7 +122,9 @@ async def server_named(call: CallContext, given: ServerInput) -> AsyncIterator[S
     async with call.workshop.using(given.workspace_id) as workspace:
         pass  # the server runs on the files as they are now, and edits need not wait for it
     env = given.env or {}
-    async with server_in(workspace, given.entry, given.words(), env, call.workshop.runs, call.say) as command:
+    async with workspace_server_command(
+        workspace, given.entry, given.words(), env, call.workshop.runs, call.say
+    ) as command:
         words = f"# with the server {shlex.quote(given.entry)} of the workspace {workspace.id}"
         yield Server(
             target=command, label=given.entry, words=words, secrets=secrets_given(env.items(), given.words())

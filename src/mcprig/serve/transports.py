@@ -20,8 +20,8 @@ from mcprig.sandbox.orphans import reap_adopted
 from mcprig.sandbox.watchdog import watchdog
 from mcprig.serve.server import ServeOptions, ToolService, log
 from mcprig.serve.tool import TDD
-from mcprig.workspaces.sandbox import sandbox
-from mcprig.workspaces.settings import settings_in
+from mcprig.workspaces.sandbox import available_isolation
+from mcprig.workspaces.settings import read_settings
 
 _REAP_SECONDS = 2.0
 _SHORTEST_TOKEN = 16
@@ -34,10 +34,12 @@ def serve(options: ServeOptions, port: int | None) -> None:
         stream=sys.stderr, format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%SZ"
     )
     log.setLevel(logging.INFO)
-    settings = settings_in(os.environ)
+    settings = read_settings(os.environ)
     for warning in settings.warnings:
         log.warning("%s", warning)
-    isolation, why_not = sandbox() if TDD in options.toolsets or options.requires_sandbox else (True, "")
+    isolation, why_not = (
+        available_isolation() if TDD in options.toolsets or options.requires_sandbox else (True, "")
+    )
     if not isolation and options.requires_sandbox:
         raise UsageError(f"--require-sandbox: {why_not}")
     if not isolation:
@@ -60,7 +62,7 @@ async def _serve(service: ToolService, port: int | None) -> None:
                 [serving, stopping], timeout=_REAP_SECONDS, return_when=asyncio.FIRST_COMPLETED
             )
             zombies = reap_adopted(zombies)
-        watchdog.follow(loop)
+        watchdog.send_heartbeats(loop)
         if serving.done() or port is not None:
             stopping.cancel()
             await serving

@@ -7,12 +7,12 @@ import msgspec
 from mcprig.core.errors import UsageError
 from mcprig.core.finding import Finding, Level
 from mcprig.core.jsonvalue import as_object
-from mcprig.specs.files import read_json, refuse_newer
+from mcprig.specs.files import read_json, require_supported_format
 
 
 def read_baseline(path: Path) -> frozenset[tuple[str, str | None, Level]]:
     document = as_object(read_json(path))
-    refuse_newer(document, path)
+    require_supported_format(document, path)
     if document.get("kind") != "report":
         raise UsageError("it is not a report. Save one with `mcprig check --json … > FILE`.", str(path))
     try:

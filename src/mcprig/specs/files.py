@@ -144,7 +144,7 @@ def blank_json_comments(text: str) -> str:
     return _COMMENT.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
 
 
-def refuse_newer(document: JsonObject, path: Path) -> None:
+def require_supported_format(document: JsonObject, path: Path) -> None:
     if is_integer(version := document.get("format")) and document["format"] > FORMAT:
         raise newer_format(version, path)
 

@@ -66,7 +66,7 @@ class BrowserHost(HostState):
 
     def emit_tool_result(self, result: Any) -> None:
         async def give() -> None:
-            self._host.give_result(canned(result))
+            self._host.send_result(canned(result))
 
         self._do(give)
 
@@ -96,7 +96,7 @@ class BrowserHost(HostState):
 
     def _wait(self, holds: Callable[[], object], timeout: float | None, lack: Callable[[], str]) -> None:
         refuse_unless_positive("timeout", timeout)
-        if not wait_for(self._app.until(holds, patience := timeout or self._app.patience)):
+        if not wait_for(self._app.wait_until(holds, patience := timeout or self._app.timeout)):
             self._verify()
             raise AssertionError(f"within {seconds(patience)} the app {lack()}")
 
@@ -177,7 +177,7 @@ class AppBrowser:
         except UnusableView as fault:
             kind = ServerFault if view_uri(definition, profile) else UsageError
             raise kind(f"the app of {tool} cannot be shown: {fault}") from None
-        core.give_outcome(arguments_of(arguments, {}), result.raw, result.text)
+        core.send_outcome(arguments_of(arguments, {}), result.raw, result.text)
         return self._show(tool, core, server.serve, result)
 
     def open_html(
@@ -203,9 +203,9 @@ class AppBrowser:
         core = AppHost(
             view, tool, {each: {"name": each} for each in mocks}, host, {"theme": checked_theme(theme)}
         )
-        core.give_input(arguments_of(arguments, {}))
+        core.send_input(arguments_of(arguments, {}))
         if result is not None:
-            core.give_result(canned(result))
+            core.send_result(canned(result))
         return self._show(name, core, partial(self._serve_mocks, mocks), None)
 
     def verify(self, is_last: bool = False) -> None:
@@ -272,7 +272,7 @@ class AppBrowser:
         for app in () if is_last else apps:
             with suppress(AppGone):
                 await app.settle()
-        return [app.take() for app in apps]
+        return [app.take_activity() for app in apps]
 
     async def _tear_down(self) -> None:
         for app in (app for screen in self._screens for app in screen.apps):

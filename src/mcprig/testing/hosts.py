@@ -122,7 +122,7 @@ class MockHost(HostState):
 
     def emit_tool_result(self, result: Any) -> None:
         """Give the app the result of the call that opened it."""
-        self._host.give_result(whole := canned(result))
+        self._host.send_result(whole := canned(result))
         for handler in list(self._on_result):
             handler(whole)
 

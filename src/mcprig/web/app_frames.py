@@ -5,8 +5,8 @@ import secrets
 
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
-from mcprig.apps.host import TALLEST
-from mcprig.apps.sandbox import allowance_of, policy_for, proxy_page
+from mcprig.apps.host import MAX_HEIGHT
+from mcprig.apps.sandbox import allow_attribute, policy_for, proxy_page
 from mcprig.apps.serving import AppBackend
 from mcprig.core.apps import UnusableView, profile_for
 from mcprig.core.errors import UsageError
@@ -29,20 +29,20 @@ async def open_app(asked: PageRequest) -> Response:
     server.censor = state.redactor.data
     context = {
         "theme": asked["theme"],
-        "containerDimensions": {"width": asked.number("width", int), "maxHeight": TALLEST},
+        "containerDimensions": {"width": asked.number("width", int), "maxHeight": MAX_HEIGHT},
     }
     try:
         host = await server.host_for(tool, profile_for(tool), context)
     except (UnusableView, WireError) as fault:
         raise UsageError(f"its app cannot be shown: {fault}") from None
-    host.give_outcome(reply.arguments or {}, reply.result, reply.reason or "")
+    host.send_outcome(reply.arguments or {}, reply.result, reply.reason or "")
     state.framed = dict(list(state.framed.items())[-_MOST_FRAMED:]) | {
         (key := secrets.token_hex(16)): AppFrame(host, server)
     }
     frame = {
         "url": f"{apps_origin(state.port)}{SANDBOX_PATH}{key}",
-        "allow": allowance_of(host.view),
-        "tallest": TALLEST,
+        "allow": allow_attribute(host.view),
+        "tallest": MAX_HEIGHT,
     }
     return JSONResponse(frame | {"title": "The tool's app", "messages": f"/apps/{key}"})
 

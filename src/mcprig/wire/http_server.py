@@ -24,7 +24,7 @@ from mcprig.core.limits import MEGABYTE, Limits
 from mcprig.core.protocol import LEGACY
 from mcprig.core.target import PORT, Command, Endpoint, Launch, Readiness, ServerObject, TransportKind
 from mcprig.core.text import seconds
-from mcprig.sandbox.readiness import POLL, free_port, is_open, is_ready
+from mcprig.sandbox.readiness import POLL_INTERVAL, free_port, is_port_open, is_ready
 from mcprig.wire.connection import Connection
 from mcprig.wire.errors import CannotOpen
 from mcprig.wire.objects.asgi import AsgiServer
@@ -114,7 +114,7 @@ async def start_http_server(
                     NoResponseReason.TIMEOUT,
                     f"it was not ready on port {host.port} within {seconds(patience)}",
                 )
-            await asyncio.sleep(POLL)
+            await asyncio.sleep(POLL_INTERVAL)
     except BaseException:
         await host.stop()
         raise
@@ -136,7 +136,7 @@ class _HttpProcess(HttpServer):
         self._output = bytearray()
 
     async def start(self) -> None:
-        if await is_open(self.port):  # or the tests would run against whatever that is
+        if await is_port_open(self.port):  # or the tests would run against whatever that is
             raise UsageError(f"port {self.port} is in use before the server has started")
         self._process = await ServerProcess.start(self._command, self._recorder, self._take, self._take)
         self._watcher = asyncio.create_task(self._watch())
@@ -194,13 +194,13 @@ class _HttpObject(HttpServer):
 
     async def is_ready(self) -> bool:
         if self._server.served.done():
-            raise self._failed("".join(self._server.complaints))
+            raise self._failed("".join(self._server.errors))
         return self._server.has_started
 
     async def stop(self) -> None:
         with self._diversion:
             if not self._keep:
-                self._server.begin_to_stop()
+                self._server.request_stop()
                 await asyncio.wait([asyncio.wrap_future(self._server.served)], timeout=5)
                 self._server.stop(timeout=0)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 from mcprig.core.evidence import ProcessEnded, StopMethod
 from mcprig.core.target import Command
-from mcprig.sandbox.permit import refuse_unless_permitted
+from mcprig.sandbox.permit import require_permitted
 from mcprig.sandbox.process import Process
 from mcprig.wire.recorder import Recorder
 
@@ -30,7 +30,7 @@ class ServerProcess:
         if command.sandbox:
             from mcprig.sandbox.server_sandbox import ServerSandbox
 
-            refuse_unless_permitted(command)
+            require_permitted(command)
             sandbox = ServerSandbox(command)
         try:
             child = await Process.start(sandbox.command if sandbox else command, on_stdout, on_stderr)

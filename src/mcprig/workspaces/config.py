@@ -72,7 +72,7 @@ def default_config(language: Language) -> JsonObject:
     return {"testEnvironment": "node", "moduleNameMapper": {r"^(\.{1,2}/.*)\.js$": "$1"}}
 
 
-def updated(workspace: Workspace, updates: JsonObject) -> JsonObject:
+def updated_config(workspace: Workspace, updates: JsonObject) -> JsonObject:
     """Returns the config with the updates. Raises for any mistake that shows without running Jest."""
     config = _merged(workspace.config, updates)
     if key := next((key for key in _RESERVED_OPTIONS if key in config), None):

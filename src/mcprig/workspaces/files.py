@@ -38,7 +38,7 @@ def checked_name(given: str) -> str:
     return name
 
 
-def put(workspace: Workspace, given: str, content: str, *, is_test: bool = False) -> str:
+def put_file(workspace: Workspace, given: str, content: str, *, is_test: bool = False) -> str:
     name, files = checked_name(given), workspace.files
     for other in files.keys() - {name}:
         shorter, longer = sorted((f"{other}/".casefold(), f"{name}/".casefold()), key=len)
@@ -69,7 +69,7 @@ def tests_of(workspace: Workspace) -> list[str]:
     return sorted(name for name in workspace.files if name in workspace.tests or re.search(pattern, name))
 
 
-def refuse_broken_regex(pattern: str, what: str) -> None:
+def require_valid_regex(pattern: str, what: str) -> None:
     try:
         compile_regex(pattern)
     except regex.error as error:
@@ -93,5 +93,5 @@ def matching(names: list[str], pattern: str) -> list[str]:
     globbed = [name for name in names if name in found]
     if globbed or pattern.startswith("*"):
         return globbed
-    refuse_broken_regex(pattern, "testPathPattern")
+    require_valid_regex(pattern, "testPathPattern")
     return [name for name in names if search(f"(?i){pattern}", f"/{name}") or search(f"(?i){pattern}", name)]

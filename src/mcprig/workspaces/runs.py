@@ -15,7 +15,7 @@ import msgspec
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.workspaces import TestFilters, Workspace
-from mcprig.sandbox.installs import Say
+from mcprig.sandbox.installs import ProgressCallback
 from mcprig.workspaces.compiler import Compiler
 from mcprig.workspaces.config import METRICS, can_precompile, jest_config, path_regex, tsconfig_of
 from mcprig.workspaces.files import CODE, matching, tests_of
@@ -42,7 +42,7 @@ class WorkspaceRunner:
         await self.pool.close()
 
     async def run(
-        self, workspace: Workspace, filters: TestFilters, timeout: float, report: Say
+        self, workspace: Workspace, filters: TestFilters, timeout: float, report: ProgressCallback
     ) -> RunnerOutput:
         toolchain = toolchain_for(workspace.language)
         installed = await self.toolchains.folder(toolchain, report)
@@ -51,7 +51,7 @@ class WorkspaceRunner:
             run_tests = self._jest if toolchain == JEST else self._pytest
             return await run_tests(workspace, installed, filters, timeout)
 
-    async def complaints(self, workspace: Workspace, report: Say) -> list[str]:
+    async def config_problems(self, workspace: Workspace, report: ProgressCallback) -> list[str]:
         """Returns Jest's errors and warnings about the config. An unknown key is only a warning to Jest."""
         installed = await self.toolchains.folder(JEST, report)
         worker = await _start_jest(workspace, installed, {}, onlyChecks=True)

@@ -41,7 +41,7 @@ class Isolation(StrEnum):
 
 
 @cache
-def sandbox() -> tuple[Isolation | None, str]:
+def available_isolation() -> tuple[Isolation | None, str]:
     """Returns the isolation that can confine a whole process here, or None and the reason."""
     if sys.platform == "darwin" and Path(_SANDBOX_EXEC).exists():
         result = subprocess.run(
@@ -57,7 +57,7 @@ def sandbox() -> tuple[Isolation | None, str]:
 
 
 def isolation_for(toolchain: str) -> Isolation:
-    return sandbox()[0] or (
+    return available_isolation()[0] or (
         Isolation.NODE_PERMISSION if toolchain == JEST and node().version >= (20, 12) else Isolation.NONE
     )
 

@@ -10,7 +10,7 @@ import msgspec
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.target import Command
 from mcprig.core.workspaces import Workspace
-from mcprig.sandbox.installs import Say
+from mcprig.sandbox.installs import ProgressCallback
 from mcprig.workspaces.files import CODE, checked_name
 from mcprig.workspaces.runs import WorkspaceRunner
 from mcprig.workspaces.sandbox import WorkspaceSandbox
@@ -19,13 +19,13 @@ from mcprig.workspaces.worker import WorkerStopped
 
 
 @asynccontextmanager
-async def server_in(
+async def workspace_server_command(
     workspace: Workspace,
     entry: str,
     arguments: tuple[str, ...],
     env: dict[str, str],
     runner: WorkspaceRunner,
-    report: Say,
+    report: ProgressCallback,
 ) -> AsyncIterator[Command]:
     entry, toolchain = checked_name(entry), toolchain_for(workspace.language)
     code = [name for name in workspace.files if CODE.search(name) or name.endswith(".py")]

@@ -25,12 +25,12 @@ class WorkspaceSettings(Struct, frozen=True, kw_only=True):
     folder: Path
     retention_hours: float
     timeout_ms: float
-    most_results: int
+    max_results: int
     cleans_on_start: bool
     warnings: list[str]
 
 
-def settings_in(environment: Mapping[str, str]) -> WorkspaceSettings:
+def read_settings(environment: Mapping[str, str]) -> WorkspaceSettings:
     given = {
         name.removeprefix(_PREFIX): value.strip()
         for name, value in environment.items()
@@ -52,7 +52,7 @@ def settings_in(environment: Mapping[str, str]) -> WorkspaceSettings:
         folder=user_path(given["BASE_DIR"]).absolute() if given.get("BASE_DIR") else data_folder(),
         retention_hours=number("WORKSPACE_RETENTION_HOURS", 168),
         timeout_ms=number("TEST_TIMEOUT_MS", 60_000),
-        most_results=min(math.ceil(number("MAX_HISTORY_ENTRIES", 1000)), 10**9),
+        max_results=min(math.ceil(number("MAX_HISTORY_ENTRIES", 1000)), 10**9),
         cleans_on_start=switch in _TRUE,
         warnings=[
             f"{_PREFIX}{name} is not a setting.{did_you_mean(_PREFIX + name, known, 0.75)}"

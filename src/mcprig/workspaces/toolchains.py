@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mcprig.core.workspaces import Language
 from mcprig.sandbox.folders import cache_folder
-from mcprig.sandbox.installs import Say, ensure_node, installed, run_npm, run_pip
+from mcprig.sandbox.installs import ProgressCallback, ensure_node, installed, run_npm, run_pip
 
 JEST, PYTEST = "jest", "pytest"
 SCRIPTS = Path(__file__).parent
@@ -23,7 +23,7 @@ class Toolchains:
     def __init__(self) -> None:
         self._installing: dict[str, asyncio.Task[Path]] = {}
 
-    async def folder(self, name: str, report: Say) -> Path:
+    async def folder(self, name: str, report: ProgressCallback) -> Path:
         """If the caller is cancelled, the installation goes on for the next caller."""
         task = self._installing.get(name)
         if task is None or (task.done() and (task.exception() or not task.result().is_dir())):
@@ -48,7 +48,7 @@ def folder_of(name: str) -> Path:
     )
 
 
-async def install(name: str, report: Say) -> Path:
+async def install(name: str, report: ProgressCallback) -> Path:
     lock_file, node = _lock_file(name), await ensure_node(report) if name == JEST else None
 
     async def install_into(folder: Path) -> None:

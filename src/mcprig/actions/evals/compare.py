@@ -12,7 +12,7 @@ from mcprig.core.jsonvalue import as_object
 from mcprig.core.results import TrialResult, Verdict
 from mcprig.core.scores import Grid
 from mcprig.core.statistics import SIGNIFICANCE
-from mcprig.specs.files import read_json, refuse_newer
+from mcprig.specs.files import read_json, require_supported_format
 
 
 def compare(old: str, new: str) -> RunComparison:
@@ -37,7 +37,7 @@ def results_of(word: str) -> list[TrialResult]:
     path = Path(word)
     if not path.exists() and not path.suffix and "/" not in word:
         return [trial.result for trial in load_run(word).trials]
-    refuse_newer(document := as_object(read_json(path)), path)
+    require_supported_format(document := as_object(read_json(path)), path)
     try:
         return msgspec.convert(document.get("results"), list[TrialResult])
     except msgspec.ValidationError as error:

@@ -51,9 +51,9 @@ class BrowserDriver(BuiltinDriver):
             check(toolbox)
             toolbox.after_use = partial(self._show, theatre, sessions)
 
-        await theatre.say("user", self._run.redactor.text(prompt))
+        await theatre.add_message("user", self._run.redactor.text(prompt))
         this = await super().ask(prompt, sessions, timeout, watch)
-        await theatre.say("answer", this.answer or "")
+        await theatre.add_message("answer", this.answer or "")
         if picture := await theatre.picture():
             self._recorder.add(Attachment("conversation.png", picture))
             this.screenshot = Screenshot("image/png", picture)
@@ -65,11 +65,11 @@ class BrowserDriver(BuiltinDriver):
         self._theatre = None
         try:
             for app, session in self._apps:
-                session.recorder.add(app.take())
-            if film := await theatre.film():
+                session.recorder.add(app.take_activity())
+            if film := await theatre.video():
                 self._recorder.add(Attachment("conversation.webm", film))
         finally:
-            await theatre.screen.close()
+            await theatre.host_page.close()
 
     async def _open(self) -> "ConversationPage":
         try:
@@ -91,7 +91,7 @@ class BrowserDriver(BuiltinDriver):
         tool: JsonObject,
         result: JsonObject,
     ) -> None:
-        await theatre.say("call", f"{use.name} {quote(use.arguments, 200)}")
+        await theatre.add_message("call", f"{use.name} {quote(use.arguments, 200)}")
         if view_uri(tool, self._profile) is None:
             return
         if use.fate is CallOutcome.SKIPPED:
@@ -102,12 +102,12 @@ class BrowserDriver(BuiltinDriver):
         server.censor = redact  # the screenshot goes to a model
         with suppress(UnusableView, AppGone):  # which the rules report
             host = await server.host_for(tool, self._profile, {})
-            host.give_outcome(use.arguments, redact(result))
-            app = await theatre.screen.show(
+            host.send_outcome(use.arguments, redact(result))
+            app = await theatre.host_page.show(
                 use.name, host, server.serve, session.recorder.now, session.redactor
             )
             self._apps.append((app, session))
-            await app.look("in the conversation")
+            await app.measure("in the conversation")
 
     def _intercept(self, server: str, host: AppHost, request: ForwardedRequest) -> bool:
         if (stub := self._interceptor.stub_for(server, request.params["name"])) is not None:

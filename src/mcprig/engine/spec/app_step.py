@@ -66,7 +66,7 @@ class AppStepRunner:
         try:
             await self._act(self._app, step, timeout or _PATIENCE)
             if forbidden := expect.never or ():  # which nothing but time can show
-                await self._app.until(
+                await self._app.wait_until(
                     lambda: any(each.name in forbidden for each in host.calls[since[0] :]),
                     step.timeout or _WATCH,
                 )
@@ -90,7 +90,7 @@ class AppStepRunner:
             if app and session:
                 with suppress(AppGone):
                     await (app.tear_down() if gently else asyncio.sleep(0))
-                session.recorder.add(app.take())
+                session.recorder.add(app.take_activity())
         finally:
             if screen and session:
                 await session.run.browser.return_page(screen)
@@ -113,7 +113,7 @@ class AppStepRunner:
             ) from None
         except BrowserUnavailable as error:
             raise StepFailure.of(BROWSER, str(error)) from None
-        host.give_outcome(as_object(step.arguments), called.result, called.text)
+        host.send_outcome(as_object(step.arguments), called.result, called.text)
         self._screen = await session.run.browser.borrow_page(timeout or patience_of(session.limits))
         self._app = await self._screen.show(
             name, host, self._server.serve, session.recorder.now, session.redactor
@@ -125,7 +125,7 @@ class AppStepRunner:
         if step.theme:
             await app.set_theme(step.theme)
         elif step.app is None:
-            app.host.after = None
+            app.host.unusual_event = None
             try:
                 await perform(app, step, patience)
             except GestureFailed as missed:
@@ -150,9 +150,9 @@ class AppStepRunner:
             await asyncio.sleep(_POLL)
         assert observed.view is not None
         if expect.screenshot and not match(expect, observed):
-            observed.view.picture = await app.steady_picture()
+            observed.view.picture = await app.stable_screenshot()
             while match(expect, observed) and observed.view.marked and monotonic() < deadline:
-                observed.view.picture = await app.steady_picture()
+                observed.view.picture = await app.stable_screenshot()
         try:
             check_and_save(Step(expect=expect), observed, {})
         except StepFailure:

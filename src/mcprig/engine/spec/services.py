@@ -16,7 +16,7 @@ from mcprig.engine.failures import StepFailure
 from mcprig.matchers import Observed
 from mcprig.rules.steps import EXEC_RUNS, SERVICE_RUNS
 from mcprig.sandbox.helper import HelperProcess
-from mcprig.sandbox.readiness import POLL, is_open, is_ready
+from mcprig.sandbox.readiness import POLL_INTERVAL, is_port_open, is_ready
 
 
 async def _start(rule: Rule, line: CommandLine, folder: Path, env: dict[str, str]) -> HelperProcess:
@@ -57,7 +57,7 @@ class Services:
         self._running: list[HelperProcess] = []
 
     async def start(self, service: Service) -> None:
-        if service.ready.port and await is_open(service.ready.port):
+        if service.ready.port and await is_port_open(service.ready.port):
             message = f"port {service.ready.port} is in use before the service has started"
             raise StepFailure.of(
                 SERVICE_RUNS, message, fix="Stop what listens there, or choose another port."
@@ -78,7 +78,7 @@ class Services:
                     fix=fix,
                     stderr=helper.tail(),
                 )
-            await asyncio.sleep(POLL)
+            await asyncio.sleep(POLL_INTERVAL)
 
     def check(self) -> None:
         for helper in self._running:

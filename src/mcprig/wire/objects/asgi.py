@@ -24,7 +24,7 @@ class AsgiServer:
             raise UsageError(f"cannot listen on port {port}: {error.strerror}") from error
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.port: int = self._socket.getsockname()[1]
-        self.complaints: list[str] = []
+        self.errors: list[str] = []
         config = uvicorn.Config(
             app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=1
         )
@@ -36,12 +36,12 @@ class AsgiServer:
     def has_started(self) -> bool:
         return bool(self._server.started)
 
-    def begin_to_stop(self) -> None:
+    def request_stop(self) -> None:
         self._server.should_exit = True
 
     def stop(self, timeout: float = 5.0) -> None:
         """Blocks until the app's lifespan has ended."""
-        self.begin_to_stop()
+        self.request_stop()
         futures.wait([self.served], timeout)
         self._thread.stop()
 
@@ -55,13 +55,13 @@ class AsgiServer:
         except SystemExit:
             pass  # uvicorn has logged why
         except Exception as error:
-            self.complaints += traceback.format_exception(error)
+            self.errors += traceback.format_exception(error)
         finally:
             logger.removeFilter(self._filter_log)
             self._socket.close()
 
     def _filter_log(self, record: logging.LogRecord) -> bool:
         if record.levelno >= logging.ERROR and not self.has_started:
-            self.complaints.append(logging.Formatter().format(record) + "\n")
+            self.errors.append(logging.Formatter().format(record) + "\n")
         # While stopping, uvicorn logs an error for each open stream. Only a lifespan's failure matters then.
         return not self._server.should_exit or "lifespan" in record.pathname
