@@ -62,7 +62,8 @@ def ui():
             finally:
                 process.send_signal(signal.SIGINT)
                 complaints = process.communicate()[1]
-                assert (complaints, process.returncode) == ("", 130), complaints[-1500:]
+                assert complaints == "", complaints[-1500:]
+                assert process.returncode == 130, complaints[-1500:]
 
     with ExitStack() as stack:
         yield lambda *words: stack.enter_context(running(*words))

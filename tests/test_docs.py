@@ -54,7 +54,5 @@ def test_the_host_table_is_current():
     text = (ROOT / "docs/check.md").read_text(encoding="utf-8")
     for name, host in HOSTS.items():
         name_cell, tools_cell = re.search(rf"^\| `{name}` \|(.*?)\|(.*?)\|", text, re.MULTILINE).groups()
-        assert (re.match(r" (\d*)", name_cell)[1], tools_cell.strip()) == (
-            str(host.name_length or ""),
-            str(host.tools or ""),
-        )
+        assert re.match(r" (\d*)", name_cell)[1] == str(host.name_length or "")
+        assert tools_cell.strip() == str(host.tools or "")

@@ -35,7 +35,8 @@ def test_a_pass_a_wrong_tool_an_injected_error_and_two_turns(scripted, folder, a
     assert errors(finished) == {("expect-never", "agent")}
     for result in finished.json["results"]:
         assert all(result[field] for field in ("sandboxed", "sandbox_ms", "agent_version"))
-        assert (result["usage"]["input_tokens"] > 0, result["usage"]["estimated"]) == (True, False)
+        assert result["usage"]["input_tokens"] > 0
+        assert result["usage"]["estimated"] is False
     requests = list(map(json.dumps, model.requests))
     assert all("Finds goods by name." in each and "Be brief." in each for each in requests)
     assert any("Thanks" in each and "Any tea?" in each for each in requests)
@@ -61,7 +62,8 @@ def test_tool_search_is_a_second_column_and_its_calls_stand_apart(scripted):
         ]
         for agent, result in by_agent(finished, "Any tea?").items()
     }
-    assert (finished.code, own) == (0, {"claude-code": [], "claude-code+search": ["ToolSearch"]})
+    assert finished.code == 0
+    assert own == {"claude-code": [], "claude-code+search": ["ToolSearch"]}
     assert not finished.findings("client-dropped")
 
 
@@ -79,7 +81,8 @@ def test_the_proxy_serves_each_transport_and_era(scripted, over, eras, revision)
     with named(over, eras, "shop") as server:
         finished = run_with("claude-code", *server)
 
-    assert (finished.code, finished.json["results"][0]["protocol"]) == (0, revision), finished.out
+    assert finished.code == 0, finished.out
+    assert finished.json["results"][0]["protocol"] == revision, finished.out
 
 
 def test_the_wire_rules_hold_behind_the_proxy(scripted):
@@ -140,7 +143,8 @@ def test_a_tool_on_a_page_that_the_client_never_fetched_is_dropped(scripted):
     )
     finished = run_with("claude-code")
 
-    assert (finished.code, errors(finished)) == (1, {("client-dropped", "server")})
+    assert finished.code == 1
+    assert errors(finished) == {("client-dropped", "server")}
 
 
 def test_nothing_of_the_host_is_in_reach(scripted, folder, real_key):
@@ -176,7 +180,8 @@ def test_with_no_sandbox_the_agent_has_no_shell_and_the_report_says_so(scripted,
     finished = run_with(agent, "--no-sandbox", env={"HOME": str(home)})
 
     offered = {tool["name"].lower() for tool in model.requests[0]["tools"]}
-    assert (finished.code, finished.json["results"][0]["sandboxed"]) == (0, False)
+    assert finished.code == 0
+    assert finished.json["results"][0]["sandboxed"] is False
     assert not offered & {
         "bash",
         "read",
@@ -205,5 +210,6 @@ def test_a_question_or_a_failing_model_is_the_environments(scripted):
     write_for_clis(model, dict.fromkeys(("ask me", "fail"), expects(never=["place_order"])))
     finished = run_with("codex")
 
-    assert (finished.code, set(finished.by_name().values())) == (3, {"error"})
+    assert finished.code == 3
+    assert set(finished.by_name().values()) == {"error"}
     assert errors(finished) == {("agent-runs", "environment"), ("model-answers", "environment")}

@@ -41,7 +41,9 @@ def test_a_trial_by_hand_is_graded_like_any_other(scripted, as_a_command):
 
     result = by_hand(act, "There are\nthree kinds.\n.\nmissing.png\n'screen shot.png'\n")
 
-    assert (result["verdict"], result["agent"], result["usage"]) == ("passed", "manual", None)
+    assert result["verdict"] == "passed"
+    assert result["agent"] == "manual"
+    assert result["usage"] is None
     assert "data:image/png;base64,iVBORw0KGgp" in json.dumps(model.requests[0])
 
 

@@ -33,7 +33,8 @@ def test_a_broken_cli_is_an_error_with_its_last_output(scripted, folder, script,
     finished = run("--agents", BROKEN, "--models", "responses", "--agent-timeout", 3, env=broken_cli(script))
 
     (finding,) = finished.findings("agent-runs")
-    assert (finished.code, errors(finished)) == (3, {("agent-runs", "environment")})
+    assert finished.code == 3
+    assert errors(finished) == {("agent-runs", "environment")}
     assert says in finding["message"]
     assert "last words" in finding["stderr"]
     assert processes_in(folder) == []
@@ -105,7 +106,8 @@ def test_a_plan_that_cannot_run_is_refused(scripted, flags, says):
     write(model := scripted(part(".", "Fine.")), NEVER, models={"m": entry(model, api="chat")})
     finished = run(*flags, "--no-sandbox")
 
-    assert (finished.code, says in finished.json["message"]) == (2, True), finished.out
+    assert finished.code == 2, finished.out
+    assert says in finished.json["message"], finished.out
 
 
 def test_a_blocked_sandbox_is_refused_with_the_fix(scripted, folder):
@@ -118,7 +120,9 @@ def test_a_blocked_sandbox_is_refused_with_the_fix(scripted, folder):
     refused, checkup = run("--agents", "pi", env=env), mcprig("doctor", "--json", env=env)
 
     parts = {each["name"]: each for each in checkup.json["parts"]}
-    assert (refused.code, parts["sandbox"]["usable"], parts["model"]["usable"]) == (2, False, True)
+    assert refused.code == 2
+    assert parts["sandbox"]["usable"] is False
+    assert parts["model"]["usable"] is True
     assert all(
         "apparmor_restrict_unprivileged_userns=0" in each for each in (refused.out, parts["sandbox"]["fix"])
     )

@@ -41,7 +41,8 @@ def test_a_faulty_app_is_one_finding_and_the_next_app_runs(name, folder):
 
     assert {(each["rule"], each["subject"]) for each in run.findings()} == {(fault.rule, "card")}, run.out
     worst = run.findings()[0]
-    assert (worst["level"], fault.says in worst["message"]) == (fault.level, True), worst
+    assert worst["level"] == fault.level, worst
+    assert fault.says in worst["message"], worst
     assert "emulated inspector" in worst["message"]
     assert run.code == (3 if worst["blame"] != "server" else 1 if fault.level == "error" else 0)
     assert views(run)["view second in emulated inspector"]["verdict"] == "passed"
@@ -53,7 +54,8 @@ def test_sound_apps_have_no_finding_and_three_screenshots(eras):
     servers = stdio(eras, "has_an_app", "has_an_app_for_chatgpt", "has_an_app_that_writes")
     run = mcprig("check", "--json", "--apps", "--strict", *servers)
 
-    assert (run.code, run.findings()) == (0, [])
+    assert run.code == 0
+    assert run.findings() == []
     seen = views(run)
     assert seen["view widget in emulated chatgpt"]["verdict"] == "passed"
     assert seen["handshake editor in emulated inspector"]["verdict"] == "passed"
@@ -77,7 +79,8 @@ def test_with_no_browser_there_is_no_verdict_and_advice():
 def test_a_server_with_no_app_gets_no_pass_for_its_apps():
     run = mcprig("check", "--apps", *stdio("legacy"))
 
-    assert (run.code, "no app was shown" in run.out + run.err) == (3, True)
+    assert run.code == 3
+    assert "no app was shown" in run.out + run.err
     assert mcprig("show", "--json").json["verdict"] == "inconclusive"
 
 
@@ -103,7 +106,8 @@ def test_an_app_reaches_only_the_origins_that_it_declares():
         server = stdio("legacy", "has_an_app_that_knocks")
         run = mcprig("run", "--json", "--env", f"PORTS={declared} {other}", *server)
 
-    assert (allowed, forbidden) == ({"/fetch", "/parent"}, set())
+    assert allowed == {"/fetch", "/parent"}
+    assert forbidden == set()
     assert {"app-csp", "expect-visible"} <= {each["rule"] for each in run.findings()}
     assert run.code == 1
 
@@ -118,7 +122,8 @@ def test_a_published_app_passes_offline(name):
 
     assert run.code == 0, run.out
     (view,) = (each for title, each in views(run).items() if title.startswith("view"))
-    assert (view["verdict"], len(view["files"])) == ("passed", 3)
+    assert view["verdict"] == "passed"
+    assert len(view["files"]) == 3
 
 
 def test_a_click_in_a_published_app_reaches_its_server():

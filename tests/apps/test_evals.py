@@ -31,7 +31,8 @@ def test_the_judge_is_sent_the_real_screenshot(agent, scripted, folder):
     write(model := scripted(seeing(1, agent), AGENT), {"weather": UI}, server=SERVER)
     finished = run("--agents", agent)
 
-    assert (finished.code, finished.findings()) == (0, []), finished.out
+    assert finished.code == 0, finished.out
+    assert finished.findings() == [], finished.out
     picture, film = map(Path, finished.json["results"][0]["files"])
     first, *_, asked = model.requests
     (url,) = (each["image_url"]["url"] for each in asked["messages"][-1]["content"] if "image_url" in each)
@@ -75,7 +76,8 @@ def test_a_ui_that_was_not_seen_is_inconclusive(agent, judge, calls, says, scrip
     )
     finished = run("--agents", agent)
 
-    assert (finished.code, finished.by_name()) == (3, {"weather": "inconclusive"})
+    assert finished.code == 3
+    assert finished.by_name() == {"weather": "inconclusive"}
     assert says in finished.json["results"][0]["reason"]
 
 

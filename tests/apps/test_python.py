@@ -31,9 +31,12 @@ def test_the_mock_host_tells_its_handlers_until_they_unsubscribe():
     assert told == ["add", "done", "teardown"]
     assert [(call.name, call.arguments) for call in host.history] == [("add", {"a": 1})] * 2
     host.clear_history()
-    assert (host.history, host.theme, host.context["locale"]) == ([], "dark", "ko-KR")
+    assert host.history == []
+    assert host.theme == "dark"
+    assert host.context["locale"] == "ko-KR"
     host.set_theme("light")
-    assert (host.theme, host.sent[-1]["params"]) == ("light", {"theme": "light"})
+    assert host.theme == "light"
+    assert host.sent[-1]["params"] == {"theme": "light"}
     with pytest.raises(UsageError, match="no tool 'sub'"):
         host.simulate_tool_call("sub")
 
@@ -61,11 +64,9 @@ def test_the_host_keeps_the_order_of_the_specification():
     ask("ui/open-link", url="https://example.com")
     ask("ui/message", role="user", content={"type": "text", "text": "Hi"})
     ask("ui/update-model-context", structuredContent={"a": 1})
-    assert (host.links, host.messages, host.model_context) == (
-        ["https://example.com"],
-        ["Hi"],
-        {"structuredContent": {"a": 1}},
-    )
+    assert host.links == ["https://example.com"]
+    assert host.messages == ["Hi"]
+    assert host.model_context == {"structuredContent": {"a": 1}}
     assert ask("ui/message")["error"]["code"] == -32602
 
 

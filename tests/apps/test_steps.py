@@ -132,7 +132,8 @@ def test_an_app_that_breaks_a_rule_does_not_pass_and_an_accepted_one_is_not_a_pa
 def test_a_mistake_in_a_step_is_refused(test, says):
     finished = run(f"- {{name: t, {test}}}")
 
-    assert (finished.code, says in finished.json["message"]) == (2, True), finished.out
+    assert finished.code == 2, finished.out
+    assert says in finished.json["message"], finished.out
 
 
 def test_never_waits_for_a_late_call_and_refuses_a_misspelt_name(browser):

@@ -59,8 +59,10 @@ def shapes(*names):
     ],
 )
 def test_narrowing_breaks_callers_and_widening_breaks_readers(wide, narrow):
-    assert (breaks("inputSchema", wide, narrow), breaks("inputSchema", narrow, wide)) == (True, False)
-    assert (breaks("outputSchema", wide, narrow), breaks("outputSchema", narrow, wide)) == (False, True)
+    assert breaks("inputSchema", wide, narrow) is True
+    assert breaks("inputSchema", narrow, wide) is False
+    assert breaks("outputSchema", wide, narrow) is False
+    assert breaks("outputSchema", narrow, wide) is True
 
 
 @pytest.mark.parametrize("field", ["inputSchema", "outputSchema"])

@@ -23,7 +23,9 @@ def test_each_test_and_each_model_weighs_the_same_however_often_it_ran():
     new = grid(a={"x": "+---", "y": "-"}, b={"x": "+"}, c={"x": "+?"})
     found = pair(old, new)
 
-    assert (found.tests, found.old_rate, found.new_rate) == (3, 2.5 / 3, 2.125 / 3)
+    assert found.tests == 3
+    assert found.old_rate == 2.5 / 3
+    assert found.new_rate == 2.125 / 3
     assert [(each.case, each.old, each.new) for each in found.changed] == [("a", (4, 5), (1, 5))]
     assert {model: (each.tests, each.lost) for model, each in pair_by_model(old, new).items()} == {
         "x": (3, 1),
@@ -34,7 +36,10 @@ def test_each_test_and_each_model_weighs_the_same_however_often_it_ran():
 def test_tests_that_moved_alike_each_count():
     old = grid(**{name: {"x": "--"} for name in "abcdef"}, g={"x": "++"})
     found = pair(old, grid(**{name: {"x": "++"} for name in "abcdef"}, g={"x": "+-"}))
-    assert (found.outcome, found.gained, found.lost, found.p_value) == ("better", 6, 1, 2 / 128)
+    assert found.outcome == "better"
+    assert found.gained == 6
+    assert found.lost == 1
+    assert found.p_value == 2 / 128
     assert [each.case for each in found.changed] == list("gabcdef")
 
 
@@ -46,4 +51,7 @@ def test_two_models_are_held_against_each_other_only_if_each_is_alone():
 def test_a_test_with_no_agent_breaks_outright_and_one_undecided_is_left_out():
     old = grid(a={"": "+"}, b={"": "+"}, c={"x": "+"}, gone={"x": "+"})
     found = pair(old, grid(a={"": "-"}, b={"": "-"}, c={"x": "?"}))
-    assert (found.broken, found.tests, found.paired, found.unpaired) == (2, 0, 2, 2)
+    assert found.broken == 2
+    assert found.tests == 0
+    assert found.paired == 2
+    assert found.unpaired == 2

@@ -24,13 +24,17 @@ def tools_called():
 def test_the_report_has_the_fields_of_the_contract():
     report = mcprig("check", "--json", *BROKEN).json
 
-    assert (report["format"], report["kind"], report["verdict"]) == (1, "report", "failed")
+    assert report["format"] == 1
+    assert report["kind"] == "report"
+    assert report["verdict"] == "failed"
     assert report["summary"]["failed"] == 1
     assert report["summary"]["total"] == len({result["id"] for result in report["results"]})
     result_fields = "id case name file line agent model repeat verdict reason duration_ms"
     assert set(result_fields.split()) <= report["results"][0].keys()
     (finding,) = report["findings"]
-    assert (finding["blame"], finding["protocol"], finding["suppressed"]) == ("server", "2025-11-25", False)
+    assert finding["blame"] == "server"
+    assert finding["protocol"] == "2025-11-25"
+    assert finding["suppressed"] is False
     assert finding["trials"] == ["use-legacy/call add"]
     assert json.loads(finding["frame"])["result"]["structuredContent"] == {"sum": 2}
     assert finding["spec"].endswith("/2025-11-25/server/tools#output-schema")
@@ -50,7 +54,8 @@ def test_a_healthy_report_is_short_and_plain_in_a_pipe():
     assert "1 of 2 tools called" in run.out
     assert "--tools run" in run.out
     assert len(run.out.splitlines()) < 6
-    assert ("\x1b" in run.out, run.err) == (False, "")
+    assert "\x1b" not in run.out
+    assert run.err == ""
 
 
 def in_a_terminal(*words, **env):
@@ -134,7 +139,9 @@ def test_strict_fails_on_warnings_but_not_on_info():
 @pytest.mark.parametrize(("entry", "code"), [("", 0), (":add", 0), (":a*", 0), (":wipe", 1)])
 def test_ignore(entry, code):
     run = mcprig("check", "--json", "--ignore", f"structured-content-conforms{entry}", *BROKEN)
-    assert (run.code, run.json["suppressed"], run.findings()[0]["suppressed"]) == (code, 1 - code, not code)
+    assert run.code == code
+    assert run.json["suppressed"] == 1 - code
+    assert run.findings()[0]["suppressed"] == (not code)
 
 
 def test_ignoring_a_server_that_never_started_is_no_pass():
@@ -162,13 +169,16 @@ def test_a_baseline_accepts_old_findings_and_not_the_same_fault_in_a_new_tool():
 def test_a_wrong_baseline_is_refused(content, complaint):
     Path("known.json").write_text(json.dumps(content))
     run = mcprig("check", "--json", "--baseline", "known.json", *stdio())
-    assert (run.code, run.json["kind"], run.json["file"]) == (2, "error", "known.json")
+    assert run.code == 2
+    assert run.json["kind"] == "error"
+    assert run.json["file"] == "known.json"
     assert complaint in run.json["message"]
 
 
 def test_after_a_crash_the_other_probes_go_on():
     verdicts = mcprig("check", "--json", *stdio("legacy", "dies_in_a_tool")).verdicts()
-    assert (verdicts["use-legacy/call bomb"], verdicts["use-legacy/read note://1"]) == ("failed", "passed")
+    assert verdicts["use-legacy/call bomb"] == "failed"
+    assert verdicts["use-legacy/read note://1"] == "passed"
 
 
 def test_a_crash_at_start_shows_the_last_of_stderr():
@@ -183,12 +193,15 @@ def test_as_few_processes_start_as_the_eras_need(eras, starts):
 
 def test_a_slow_start_is_no_fault_even_with_a_short_timeout():
     run = mcprig("check", "--json", "--timeout", "2", *stdio("modern", "slow_to_start"))
-    assert (run.code, run.findings()) == (0, [])
+    assert run.code == 0
+    assert run.findings() == []
 
 
 def test_a_server_that_answers_discovery_only_to_say_that_it_is_legacy():
     run = mcprig("check", "--json", *stdio("legacy", "discovers_as_legacy"))
-    assert (run.code, run.findings(), run.json["servers"][0]["protocol"]) == (0, [], "2025-11-25")
+    assert run.code == 0
+    assert run.findings() == []
+    assert run.json["servers"][0]["protocol"] == "2025-11-25"
     assert (
         "2026-07-28"
         not in mcprig("inspect", "--json", "--revisions", *stdio("legacy", "discovers_as_legacy")).json[
@@ -204,13 +217,16 @@ def test_a_probe_that_does_not_apply_is_no_pass():
 @pytest.mark.parametrize("variant", ["one_at_a_time", "locks_when_first_used"])
 def test_a_server_that_runs_only_once_at_a_time_passes(variant):
     run = mcprig("check", "--json", *stdio("both", variant))
-    assert (run.code, run.findings(), len(run.json["servers"])) == (0, [], 2)
+    assert run.code == 0
+    assert run.findings() == []
+    assert len(run.json["servers"]) == 2
 
 
 def test_ten_thousand_tools_are_within_the_limits_and_flags_move_them():
     server = stdio("legacy", "ten_thousand_tools")
     run = mcprig("check", "--json", *server)
-    assert (run.code, run.json["coverage"]["tools"]["listed"]) == (0, 10_000)
+    assert run.code == 0
+    assert run.json["coverage"]["tools"]["listed"] == 10_000
     assert run.peak_mb < 300
     assert "--max-items" in mcprig("check", "--json", "--max-items", "9999", *server).findings()[0]["fix"]
 
@@ -228,12 +244,10 @@ def test_a_signal_ends_everything_and_reports_what_had_finished(number, variant,
         out, err = process.communicate(timeout=20)
 
     report = json.loads(out)
-    assert (process.returncode, report["interrupted"], report["verdict"], err) == (
-        130,
-        True,
-        "inconclusive",
-        b"",
-    )
+    assert process.returncode == 130
+    assert report["interrupted"] is True
+    assert report["verdict"] == "inconclusive"
+    assert err == b""
     assert (report["summary"]["passed"] > 0) == (variant == "freezes_when_listing")
     assert processes_in(folder) == []
 

@@ -31,27 +31,32 @@ def breaking(run):
 def test_a_saved_catalog_against_a_live_server(server, breaks):
     save("old.json")
     run = mcprig("diff", "--json", "old.json", *stdio(*server))
-    assert (run.code, breaking(run)) == (bool(breaks), breaks)
+    assert run.code == bool(breaks)
+    assert breaking(run) == breaks
 
 
 def test_descriptions_and_tokens():
     save("old.json")
     save("new.json", "both", "long_description")
     run = mcprig("diff", "old.json", "new.json")
-    assert (run.code, "- Does add." in run.out, "tokens (+1," in run.out) == (0, True, True)
+    assert run.code == 0
+    assert "- Does add." in run.out
+    assert "tokens (+1," in run.out
     assert mcprig("diff", "old.json", "new.json", "--max-tokens", "500").code == 1
     assert mcprig("diff", "new.json", "old.json", "--max-tokens", "500").code == 0
 
 
 def test_two_urls():
     with named("http", "both") as old, named("http", "both", "add_needs_c") as new:
-        assert (mcprig("diff", *old, *new).code, mcprig("diff", *old, *old).code) == (1, 0)
+        assert mcprig("diff", *old, *new).code == 1
+        assert mcprig("diff", *old, *old).code == 0
 
 
 def test_a_server_that_cannot_be_listed_is_never_safe():
     save("old.json")
     run = mcprig("diff", "old.json", *stdio("both", "exits_at_start"))
-    assert (run.code, "boom" in run.out) == (1, True)
+    assert run.code == 1
+    assert "boom" in run.out
     save("broken.json", "both", "exits_at_start")
     assert mcprig("diff", "broken.json", "old.json").code == 2
 
@@ -76,7 +81,8 @@ def test_two_runs_differ_on_the_wire_though_both_passed():
     Path("legacy.json").write_text(mcprig("run", "--json", *stdio("legacy")).out)
     mcprig("run", *stdio("modern"))
     upgraded = mcprig("diff", "--json", "legacy.json", "last")
-    assert (upgraded.code, len(upgraded.json["changes"])) == (0, 1)
+    assert upgraded.code == 0
+    assert len(upgraded.json["changes"]) == 1
     assert mcprig("run", *stdio("modern", "subtracts")).code == 0
     assert "tools/call add: $.structuredContent.sum went from 3 to 0" in breaking(
         mcprig("diff", "--json", "previous", "last")

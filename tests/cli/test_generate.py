@@ -21,10 +21,12 @@ def called():
 def test_what_is_generated_runs_green_and_never_calls_what_may_write(depth, form):
     run = mcprig("generate", "--depth", depth, "--format", form, *stdio("both", "logged", "changeable"))
 
-    assert (run.code, "wipe works: not marked readOnlyHint" in run.out) == (0, True)
+    assert run.code == 0
+    assert "wipe works: not marked readOnlyHint" in run.out
     assert bool(called()) == (depth == "deep")
     assert mcprig("run", env={"CI": "true"}).code == 0
-    assert ("add" in called(), "wipe" in called()) == (True, False)
+    assert "add" in called()
+    assert "wipe" not in called()
 
 
 def test_deep_expects_only_what_was_stable_and_marks_what_it_cannot_know():
@@ -40,7 +42,9 @@ def test_deep_expects_only_what_was_stable_and_marks_what_it_cannot_know():
         "with": {"b": 1},
         "expect": {"error": True},
     }
-    assert (run.json["skipped"], len(run.json["warnings"]), run.json["skipped_calls"]) == (3, 3, 2)
+    assert run.json["skipped"] == 3
+    assert len(run.json["warnings"]) == 3
+    assert run.json["skipped_calls"] == 2
 
 
 @pytest.mark.parametrize("variants", [["changeable", "subtracts"], ["changeable", "add_needs_c"], []])
@@ -52,12 +56,10 @@ def test_it_is_red_when_the_server_changes(variants):
 def test_a_file_is_never_overwritten():
     Path("mcprig.yaml").write_text("mine")
     run = mcprig("generate", *stdio("both", "logged"))
-    assert (run.code, "--merge" in run.err, Path("mcprig.yaml").read_text(), Path("starts").exists()) == (
-        2,
-        True,
-        "mine",
-        False,
-    )
+    assert run.code == 2
+    assert "--merge" in run.err
+    assert Path("mcprig.yaml").read_text() == "mine"
+    assert not (Path("starts").exists())
 
 
 @pytest.mark.parametrize(
@@ -75,14 +77,17 @@ def test_include_and_exclude(flags, names):
 
 def test_one_failing_list_does_not_stop_the_rest():
     run = mcprig("generate", *stdio("legacy", "no_resource_list"))
-    assert (run.code, "resources/list got error -32601" in run.out) == (0, True)
+    assert run.code == 0
+    assert "resources/list got error -32601" in run.out
     assert {"add works", "prompt hello works"} <= generated().keys()
     assert mcprig("run").code == 0
 
 
 def test_a_server_that_does_not_start_gives_no_file():
     run = mcprig("generate", *stdio("both", "exits_at_start"))
-    assert (run.code, "boom" in run.err, Path("mcprig.yaml").exists()) == (1, True, False)
+    assert run.code == 1
+    assert "boom" in run.err
+    assert not (Path("mcprig.yaml").exists())
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
@@ -96,8 +101,11 @@ def test_merge_adds_only_what_is_new_and_keeps_every_byte(newline):
 
     assert mcprig("generate", "--merge", *stdio()).code == 0
     merged = path.read_bytes()
-    assert (merged.startswith(before), merged.endswith(after)) == (True, True)
-    assert ("wipe works" in generated(), "add works" in generated(), mcprig("run").code) == (True, False, 0)
+    assert merged.startswith(before)
+    assert merged.endswith(after)
+    assert "wipe works" in generated()
+    assert "add works" not in generated()
+    assert mcprig("run").code == 0
     assert "lacks nothing" in mcprig("generate", "--merge", *stdio()).out
     assert path.read_bytes() == merged
 
@@ -121,4 +129,6 @@ def test_no_secret_is_written(form):
         assert mcprig("run", "remote.yaml", env={"AUTHORIZATION": token}).code == 0
 
     written = Path("mcprig.yaml").read_text() + Path("remote.yaml").read_text()
-    assert ("4f9a" in written, "right-token" in written, ": eu" in written) == (False, False, False)
+    assert "4f9a" not in written
+    assert "right-token" not in written
+    assert ": eu" not in written

@@ -89,10 +89,12 @@ def test_our_annotations_still_are(flags):
 
 def test_data_keeps_its_meaning():
     document = run("call", "say", "--json", *NAMED).stdout
-    assert (json.loads(document)["result"]["content"][0]["text"], commands_in(document)) == (FORGED, [])
+    assert json.loads(document)["result"]["content"][0]["text"] == FORGED
+    assert commands_in(document) == []
     words = ("generate", "--depth", "deep", "-o", "-", *NAMED)
     spec, plain = run(*words).stdout, run(*words, env=os.environ | {"GITHUB_ACTIONS": ""}).stdout
-    assert (commands_in(spec), bool(commands_in(plain))) == ([], True)
+    assert commands_in(spec) == []
+    assert bool(commands_in(plain))
     assert YAML(typ="safe").load(spec) == YAML(typ="safe").load(plain)
     with Path("answer.txt").open("wb") as file:
         run("call", "say", *NAMED, stdout=file)
@@ -117,10 +119,8 @@ folded: &name >+
 same: *name
 """
     printed = github_log.for_log(github_log.yaml_for_log(text))
-    assert (YAML(typ="safe").load(printed), commands_in(printed.encode())) == (
-        YAML(typ="safe").load(text),
-        [],
-    )
+    assert YAML(typ="safe").load(printed) == YAML(typ="safe").load(text)
+    assert commands_in(printed.encode()) == []
 
 
 @pytest.mark.parametrize("flags", [["-v"], pytest.param(["-n1"], marks=pytest.mark.slow)])
@@ -131,5 +131,6 @@ def test_nor_is_any_in_pytests_report(flags):
     )
     server = f"--mcprig-server={sys.executable} served.py"
     done = run(*flags, "-rA", server, program=[sys.executable, "-m", "pytest"])
-    assert (b"2 failed, 1 skipped" in done.stdout, b"forged" in done.stdout) == (True, True), done.stdout
+    assert b"2 failed, 1 skipped" in done.stdout, done.stdout
+    assert b"forged" in done.stdout, done.stdout
     assert commands_in(done.stdout, done.stderr) == []

@@ -33,7 +33,9 @@ def test_no_command_writes_a_value_down_and_what_it_writes_runs():
     checked = mcprig("check", "--json", *REPORTS, *server)
     fuzzed = mcprig("fuzz", "--examples", 5, "--save", *server)
     started = mcprig("init", *FLAGS, *stdio("legacy"))
-    assert (checked.code, fuzzed.code, started.code) == (1, 1, 0)
+    assert checked.code == 1
+    assert fuzzed.code == 1
+    assert started.code == 0
     assert leaks(checked, fuzzed, started, mcprig("runs", "--json"), mcprig("explain")) == set()
 
     assert "set DB_PASS, DATABASE_URL, ACME_LICENCE, tenant" in started.out
@@ -55,7 +57,8 @@ def test_a_switch_and_a_folder_are_written_as_they_are(folder):
     )
     spec = mcprig("generate", "-o", "-", *flags, *stdio("legacy")).out
 
-    assert ("${env:" in spec, str(folder) in spec) == (False, True)
+    assert "${env:" not in spec
+    assert str(folder) in spec
 
 
 @pytest.mark.parametrize(
@@ -73,7 +76,8 @@ def test_a_switch_and_a_folder_are_written_as_they_are(folder):
 def test_only_a_bare_loopback_address_is_written_as_it_is(address, is_written):
     spec = mcprig("generate", "-o", "-", "--env", f"BASE_URL={address}", *stdio("legacy")).out
 
-    assert (address in spec, "${env:BASE_URL}" in spec) == (is_written, not is_written)
+    assert (address in spec) == is_written
+    assert ("${env:BASE_URL}" in spec) == (not is_written)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +98,8 @@ def test_only_a_bare_loopback_address_is_written_as_it_is(address, is_written):
 def test_a_key_inside_a_longer_value_is_not_written(words):
     made = mcprig("generate", *words)
 
-    assert (made.code, leaks(made)) == (0, set())
+    assert made.code == 0
+    assert leaks(made) == set()
 
 
 @pytest.mark.parametrize(
@@ -104,14 +109,17 @@ def test_a_tool_may_be_named_after_a_value(given):
     started = mcprig("init", "--env", given, *stdio("legacy", "named_after_its_data"))
     spec = Path("mcprig.yaml").read_text()
 
-    assert (started.code, "redacted" in spec, spec.count("${env:")) == (0, False, 1)
+    assert started.code == 0
+    assert "redacted" not in spec
+    assert spec.count("${env:") == 1
 
 
 def test_variables_that_happen_to_be_equal_stay_apart():
     flags = ("--env", "SOURCE=alexander", "--env", "TARGET=alexander")
     spec = mcprig("generate", "-o", "-", *flags, *stdio("legacy"), env={"USER": "alexander"}).out
 
-    assert ("${env:SOURCE}" in spec, "${env:TARGET}" in spec) == (True, True)
+    assert "${env:SOURCE}" in spec
+    assert "${env:TARGET}" in spec
 
 
 def test_what_a_service_is_given_is_withheld():
@@ -119,7 +127,9 @@ def test_what_a_service_is_given_is_withheld():
     write_spec("- {name: a, list: tools}", head=f"services: [{json.dumps(service)}]\n")
     finished = mcprig("run", *REPORTS, env={"L": "Zq71xK9wUv3Lm0"})
 
-    assert (finished.code, "[redacted]" in finished.out, leaks(finished)) == (3, True, set())
+    assert finished.code == 3
+    assert "[redacted]" in finished.out
+    assert leaks(finished) == set()
 
 
 def test_a_recording_runs_with_the_hosts_variables_and_holds_none():
@@ -127,13 +137,15 @@ def test_a_recording_runs_with_the_hosts_variables_and_holds_none():
     with library.connect([*MCPRIG, "record", *stdio("legacy", "tells_a_variable")], env=given) as host:
         assert [host.call("variable", {"name": name}).text for name in given] == list(given.values())
 
-    assert (leaks(), mcprig("run", env=given).code) == (set(), 0)
+    assert leaks() == set()
+    assert mcprig("run", env=given).code == 0
 
 
 def test_a_header_is_written_by_name():
     with named("http", "legacy") as server:
         made = mcprig("generate", "--header", "X-Acme: Zq71xK9wUv3Lm0", *server)
-        assert (leaks(made), mcprig("run", env={"X_ACME": "Zq71xK9wUv3Lm0"}).code) == (set(), 0)
+        assert leaks(made) == set()
+        assert mcprig("run", env={"X_ACME": "Zq71xK9wUv3Lm0"}).code == 0
 
 
 def test_a_resumed_run_asks_for_the_values_that_the_history_lacks():
@@ -145,7 +157,8 @@ def test_a_resumed_run_asks_for_the_values_that_the_history_lacks():
     resume = ("run", "--resume", first.json["run"])
 
     assert leaks(first) == set()
-    assert ((refused := mcprig(*resume)).code, "DB_PASS" in refused.err) == (2, True)
+    assert (refused := mcprig(*resume)).code == 2
+    assert "DB_PASS" in refused.err
     assert mcprig(*resume, env=GIVEN).code == 0
 
 
@@ -161,7 +174,8 @@ def test_convert_refers_to_what_the_other_file_spelt_out():
     converted = mcprig("convert", "old.json", "-o", "new.rig.yaml")
     Path("old.json").unlink()
 
-    assert (converted.code, leaks(converted)) == (0, set()), converted.err
+    assert converted.code == 0, converted.err
+    assert leaks(converted) == set(), converted.err
 
 
 @pytest.mark.parametrize(
@@ -203,4 +217,5 @@ def test_an_editors_input_is_a_credential_if_it_is_marked(is_marked):
     words = """call variable --json --args '{"name": "THING"}' --config mcp.json --input thing=Zq71xK9wUv3"""
     finished = mcprig(*shlex.split(words))
 
-    assert (bool(finished.findings("secrets-kept")), leaks(finished)) == (is_marked, set())
+    assert bool(finished.findings("secrets-kept")) == is_marked
+    assert leaks(finished) == set()

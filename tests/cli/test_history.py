@@ -25,8 +25,10 @@ def test_a_run_is_shown_as_it_was_reported():
     assert mcprig("show", "--json", first["run"][-6:]).json == first
     assert mcprig("show", "--json").json == second
     trial = mcprig("show", "previous", "wrong").out
-    assert ('"method":"tools/call"' in trial, "! disk is full" in trial) == (True, True)
-    assert (mcprig("show", "nope").code, mcprig("show", "last", "nope").code) == (2, 2)
+    assert '"method":"tools/call"' in trial
+    assert "! disk is full" in trial
+    assert mcprig("show", "nope").code == 2
+    assert mcprig("show", "last", "nope").code == 2
     assert Path(".mcprig/.gitignore").read_text() == "*\n"
     assert [run["id"] for run in mcprig("runs", "prune", "--older-than", "1", "--json").json["runs"]] == []
     assert [run["id"] for run in mcprig("runs", "prune", "--keep", "1", "--json").json["runs"]] == [
@@ -54,7 +56,8 @@ def test_a_killed_run_keeps_what_had_finished(folder):
         process.kill()
 
     shown = mcprig("show", "--json")
-    assert (shown.by_name(), shown.json["verdict"]) == ({"adds": "passed"}, "inconclusive")
+    assert shown.by_name() == {"adds": "passed"}
+    assert shown.json["verdict"] == "inconclusive"
     wait_until(lambda: not processes_in(folder))
 
 
@@ -75,7 +78,8 @@ def test_trouble_with_the_store_costs_only_the_history(trouble):
         assert mcprig("runs").code == 2
 
     run = mcprig("run", program=program)
-    assert (run.code, "warning: this run is not kept" in run.err) == (0, True)
+    assert run.code == 0
+    assert "warning: this run is not kept" in run.err
 
 
 def causes():

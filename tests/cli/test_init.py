@@ -41,11 +41,9 @@ def test_a_node_project_gets_a_passing_spec_and_a_workflow():
         env={"API_KEY": "a-made-up-key"},
     )
 
-    assert (done.code, done.json["server"], done.json["report"]["verdict"]) == (
-        0,
-        "node dist/index.js",
-        "passed",
-    )
+    assert done.code == 0
+    assert done.json["server"] == "node dist/index.js"
+    assert done.json["report"]["verdict"] == "passed"
     lint(WORKFLOW)
     job = YAML().load(WORKFLOW)["jobs"]["mcprig"]
     assert job["env"] == {
@@ -64,12 +62,16 @@ def test_a_node_project_gets_a_passing_spec_and_a_workflow():
 
 
 def test_a_python_script_is_found_and_nothing_is_written_without_a_server():
-    assert (mcprig("init").code, mcprig("init", "--", "false").code) == (2, 1)
-    assert (WORKFLOW.exists(), Path("mcprig.yaml").exists()) == (False, False)
+    assert mcprig("init").code == 2
+    assert mcprig("init", "--", "false").code == 1
+    assert not (WORKFLOW.exists())
+    assert not (Path("mcprig.yaml").exists())
     shutil.copy(ROOT / "examples/notes_server.py", "server.py")
     done = mcprig("init", env=ON_PATH)
 
-    assert (done.code, "python server.py" in done.out, "MCPRIG_GIT_URL" in done.out) == (0, True, True)
+    assert done.code == 0
+    assert "python server.py" in done.out
+    assert "MCPRIG_GIT_URL" in done.out
     lint(WORKFLOW)
 
 
@@ -77,7 +79,8 @@ def test_a_pyproject_that_cannot_be_read_is_refused():
     Path("pyproject.toml").write_text(f"a = {'9' * 5000}")
     refused = mcprig("init")
 
-    assert (refused.code, "not valid TOML" in refused.err) == (2, True)
+    assert refused.code == 2
+    assert "not valid TOML" in refused.err
 
 
 def test_the_action_installs_mcprig_and_runs_each_line(folder):
@@ -97,7 +100,9 @@ def test_the_action_installs_mcprig_and_runs_each_line(folder):
         env=env,
     )
 
-    assert (ran.code, "FAILED" in ran.out, "greet" in ran.out) == (1, True, True), ran.err
+    assert ran.code == 1, ran.err
+    assert "FAILED" in ran.out, ran.err
+    assert "greet" in ran.out, ran.err
 
 
 @pytest.mark.slow
@@ -112,6 +117,8 @@ def test_the_recipe_shows_trials_as_tests(runner):
     )
 
     right, wrong, later, whole = ran.json["testResults"][0]["assertionResults"]
-    assert (right["status"], wrong["status"], whole["status"]) == ("passed", "failed", "failed")
+    assert right["status"] == "passed"
+    assert wrong["status"] == "failed"
+    assert whole["status"] == "failed"
     assert later["status"] in ("pending", "skipped")
     assert "mcprig.yaml:4 $.sum is 3, expected 4" in wrong["failureMessages"][0]

@@ -32,4 +32,5 @@ def test_it_lists_what_each_test_does_not_notice():
         "fails": None,
     }
     assert '"sum": 3' in Path("__snapshots__/mcprig/snapshot.json").read_text()
-    assert (run.code, "4 of 7 tests missed some" in mcprig("show").out) == (1, True)
+    assert run.code == 1
+    assert "4 of 7 tests missed some" in mcprig("show").out

@@ -29,7 +29,8 @@ def test_a_child_gets_a_minimal_environment_and_what_is_named(folder):
 
     ours = {name: seen["env"].get(name) for name in ("SET", "PASSED", "FROM_FILE", "PRIVATE")}
     assert ours == {"SET": "a=b", "PASSED": "2", "FROM_FILE": "1", "PRIVATE": None}
-    assert ("PATH" in seen["env"], seen["cwd"]) == (True, str(folder / "work"))
+    assert "PATH" in seen["env"]
+    assert seen["cwd"] == str(folder / "work")
     assert seen_by_the_server("--inherit-env", *SERVER, env={"PRIVATE": "3"})["env"]["PRIVATE"] == "3"
 
 
@@ -38,7 +39,8 @@ def test_a_hosts_config_file():
     servers = {"notes": {"command": program, "args": args, "env": {"A": "1"}}, "other": {"command": "false"}}
     Path(".mcp.json").write_text(json.dumps({"mcpServers": servers}))
     seen = seen_by_the_server("--config", ".mcp.json", "--server", "notes", "--env", "B=2")
-    assert (seen["env"]["A"], seen["env"]["B"]) == ("1", "2")
+    assert seen["env"]["A"] == "1"
+    assert seen["env"]["B"] == "2"
 
 
 @pytest.mark.parametrize(
@@ -68,7 +70,10 @@ def test_a_hosts_config_file():
 )
 def test_a_wrong_command_line_exits_2_with_the_cause(words, complaint):
     run = mcprig("check", "--json", *words)
-    assert (run.code, run.json["format"], run.json["kind"], run.err) == (2, 1, "error", "")
+    assert run.code == 2
+    assert run.json["format"] == 1
+    assert run.json["kind"] == "error"
+    assert run.err == ""
     assert complaint in run.json["message"]
 
 
@@ -78,11 +83,9 @@ def test_an_unreachable_url_leaves_no_verdict():
         run = mcprig("check", "--json", f"http://127.0.0.1:{reserved.getsockname()[1]}/mcp")
 
     (finding,) = run.findings()
-    assert (run.code, finding["blame"], "Connection refused" in finding["message"]) == (
-        3,
-        "environment",
-        True,
-    )
+    assert run.code == 3
+    assert finding["blame"] == "environment"
+    assert "Connection refused" in finding["message"]
 
 
 def test_headers_reach_the_server_and_parameters_are_mirrored():
@@ -99,11 +102,9 @@ def test_a_private_ca():
     authority.cert_pem.write_to_path("ca.pem")
     with serving(build(), tls=tls) as url:
         untrusted = mcprig("inspect", url)
-        assert (untrusted.code, "is not trusted" in untrusted.err, "--ca-cert" in untrusted.err) == (
-            3,
-            True,
-            True,
-        )
+        assert untrusted.code == 3
+        assert "is not trusted" in untrusted.err
+        assert "--ca-cert" in untrusted.err
         assert mcprig("inspect", "--ca-cert", "ca.pem", url).code == 0
 
 
@@ -119,7 +120,8 @@ def test_a_proxy(how):
     with serving(proxy, "") as address:
         env = {"http_proxy": address, "no_proxy": "", "NO_PROXY": ""} if how == "environment" else {}
         run = mcprig("inspect", *(["--proxy", address] if how == "flag" else []), url, env=env)
-    assert (run.code, asked_for) == (0, {url})
+    assert run.code == 0
+    assert asked_for == {url}
 
 
 def test_a_redirect_is_followed_only_within_the_origin():
@@ -129,7 +131,9 @@ def test_a_redirect_is_followed_only_within_the_origin():
         assert mcprig("inspect", url).code == 0
         server.on_http = lambda http: http.reply(307, Location=other)
         run = mcprig("inspect", "--header", "X-Key: private-123", url)
-    assert (run.code, other in run.err, elsewhere.seen) == (3, True, [])
+    assert run.code == 3
+    assert other in run.err
+    assert elsewhere.seen == []
 
 
 SECRET = "sk-live-4f9a/Zq+71"
@@ -146,7 +150,8 @@ SECRET = "sk-live-4f9a/Zq+71"
 )
 def test_a_secret_in_a_variable_is_never_shown(words):
     run = mcprig(*words, "--env", f"API_KEY={SECRET}", *stdio("legacy", "returns_its_key", "logs_its_key"))
-    assert (run.code, "[redacted]" in run.out) == (1, True)
+    assert run.code == 1
+    assert "[redacted]" in run.out
     assert "4f9a" not in run.out + run.err
 
 

@@ -55,9 +55,11 @@ def test_one_policy_over_another(chosen, below, runs):
 def test_flags_beat_what_a_spec_allows_a_model(tools, asks_to_purge):
     asks_to_purge(tools)
     for flags in (["--tools", "read-only"], ["--tools", "none"], ["--deny-tool", "pur*"]):
-        assert (mcprig("run", *flags).code != 2, DATA.exists()) == (True, True)
+        assert mcprig("run", *flags).code != 2
+        assert DATA.exists()
 
-    assert (mcprig("run").code, DATA.exists()) == (0, False)
+    assert mcprig("run").code == 0
+    assert not (DATA.exists())
 
 
 def test_the_choice_in_the_pages_beats_a_suites(asks_to_purge, ui):
@@ -76,7 +78,8 @@ def test_the_sandbox_of_ui_holds_for_a_suite(ui):
     run = visitor.post("/runs", file="mcprig.yaml")["go"]
     wait_until(lambda: "data-live" not in visitor.get(run)[1])
 
-    assert (mcprig("show", "--json").json["verdict"], DATA.exists()) == ("passed", True)
+    assert mcprig("show", "--json").json["verdict"] == "passed"
+    assert DATA.exists()
 
 
 @pytest.mark.parametrize("head", ["", "setup: [{call: purge}]\n", "teardown: [{call: purge}]\n"])
@@ -84,7 +87,8 @@ def test_a_denied_tool_is_not_called_though_a_spec_names_it(head):
     write_spec(PURGE, PURGING, head=head)
     finished = mcprig("run", "--json", "--deny-tool", "purge")
 
-    assert (finished.code, DATA.exists()) == (3, True)
+    assert finished.code == 3
+    assert DATA.exists()
     assert {(each["rule"], each["blame"]) for each in finished.findings()} == {("tool-allowed", "evidence")}
 
 
@@ -93,7 +97,8 @@ def test_init_holds_the_users_own_tests_to_its_flags(flags):
     offline()
     write_spec(PURGE, PURGING)
 
-    assert (mcprig("init", *flags, *stdio(*PURGING)).code != 2, DATA.exists()) == (True, True)
+    assert mcprig("init", *flags, *stdio(*PURGING)).code != 2
+    assert DATA.exists()
 
 
 @pytest.mark.parametrize(
@@ -104,7 +109,8 @@ def test_a_call_that_was_tried_on_other_data_does_not_reach_the_specs_own(words)
     mcprig(*words, "--tools", "run", "--env", "DATA=scratch.txt", *stdio(*PURGING))
 
     assert "call: purge" in Path("mcprig.yaml").read_text()
-    assert (mcprig("run").code, DATA.exists()) == (0, True)
+    assert mcprig("run").code == 0
+    assert DATA.exists()
 
 
 @pytest.mark.parametrize("key", ["sandbox: true}", "env: {}}\ntools: {deny: [purge]}"])
@@ -113,7 +119,8 @@ def test_fuzz_keeps_to_the_spec_that_it_saves_in(key):
     write_spec(PURGE, None, head=f"server: {{command: {json.dumps(command(*PURGING))}, {key}\n")
     finished = mcprig("fuzz", "--tools", "run", "--examples", 5, "--save", "mcprig.yaml", *stdio(*PURGING))
 
-    assert (finished.code != 2, DATA.exists()) == (True, True)
+    assert finished.code != 2
+    assert DATA.exists()
 
 
 def test_a_sandboxed_spec_is_not_run_on_a_url():
@@ -124,8 +131,10 @@ def test_a_sandboxed_spec_is_not_run_on_a_url():
         write_spec("- {name: purges, call: purge, sandbox: true}", PURGING)
         skipped = mcprig("run", "--json", *server)
 
-    assert (refused.code, "sandbox" in refused.err) == (2, True)
-    assert (skipped.by_name(), DATA.exists()) == ({"purges": "skipped"}, True)
+    assert refused.code == 2
+    assert "sandbox" in refused.err
+    assert skipped.by_name() == {"purges": "skipped"}
+    assert DATA.exists()
 
 
 @pytest.mark.parametrize("flags", [["--sandbox"], ["--deny-tool", "purge"]])
@@ -136,4 +145,6 @@ def test_a_resumed_run_is_confined_as_the_first_was(flags):
     Path("ready").touch()
     resumed = mcprig("run", "--json", "--resume", first.json["run"])
 
-    assert (first.code, resumed.code, DATA.exists()) == (3, 0 if "--sandbox" in flags else 3, True)
+    assert first.code == 3
+    assert resumed.code == (0 if "--sandbox" in flags else 3)
+    assert DATA.exists()

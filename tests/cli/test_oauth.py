@@ -44,10 +44,12 @@ def kept():
 
 def test_a_login_is_kept_privately_and_is_used_and_refreshed_without_the_sdk(remote):
     refused = mcprig("check", remote.url)
-    assert (refused.code, "mcprig login" in refused.out) == (3, True)
+    assert refused.code == 3
+    assert "mcprig login" in refused.out
 
     run = login(remote.url)
-    assert (run.code, run.json["can_refresh"]) == (0, True), run.err
+    assert run.code == 0, run.err
+    assert run.json["can_refresh"] is True, run.err
     assert [stat.S_IMODE(path.stat().st_mode) for path in kept()] == [0o600]
 
     write_spec(ADDS, None, head=f"server: {remote.url}\n")
@@ -58,7 +60,8 @@ def test_a_login_is_kept_privately_and_is_used_and_refreshed_without_the_sdk(rem
     assert {grant["resource"] for grant in remote.grants} == {remote.url}
 
     assert mcprig("logout", remote.url).code == 0
-    assert (kept(), mcprig("check", remote.url).code) == ([], 3)
+    assert kept() == []
+    assert mcprig("check", remote.url).code == 3
 
 
 def test_a_token_is_renewed_before_it_expires(remote):
@@ -73,7 +76,9 @@ def test_a_login_that_cannot_be_refreshed_is_no_verdict(remote):
     remote.tokens.clear()
     remote.refresh.clear()
     run = mcprig("check", remote.url)
-    assert (run.code, "invalid_grant" in run.out, "mcprig login" in run.out) == (3, True, True)
+    assert run.code == 3
+    assert "invalid_grant" in run.out
+    assert "mcprig login" in run.out
 
 
 def test_no_token_is_printed_or_stored(remote):
@@ -82,7 +87,9 @@ def test_no_token_is_printed_or_stored(remote):
 
     assert [finding["rule"] for finding in run.findings()] == ["secrets-kept"]
     stored = b"".join(path.read_bytes() for path in Path(".mcprig").iterdir())
-    assert ("access-token" in run.out, b"access-token" in stored, SECRET in run.out) == (False, False, False)
+    assert "access-token" not in run.out
+    assert b"access-token" not in stored
+    assert SECRET not in run.out
 
 
 def test_client_credentials_need_no_sdk_and_are_renewed_in_mid_run(remote):
@@ -93,30 +100,36 @@ def test_client_credentials_need_no_sdk_and_are_renewed_in_mid_run(remote):
     remote.uses_left = 2
 
     run = mcprig("run", program=WITHOUT_THE_SDK, env={"SECRET": SECRET})
-    assert (run.code, "6 passed" in run.out) == (0, True), run.out
+    assert run.code == 0, run.out
+    assert "6 passed" in run.out, run.out
     assert [(grant["grant_type"], grant["scope"]) for grant in remote.grants] == [
         ("client_credentials", "notes:write")
     ] * 2
     wrong = mcprig("run", env={"SECRET": "not-the-secret"})
-    assert (wrong.code, "invalid_grant" in wrong.out) == (3, True)
+    assert wrong.code == 3
+    assert "invalid_grant" in wrong.out
 
 
 def test_auth_none_fails_on_a_server_that_lets_anyone_in():
     with named("http", "both") as (url,):
         write_spec("- {name: refused, auth: none, call: add}", None, head=f"server: {url}\n")
         run = mcprig("run")
-    assert (run.code, "expected HTTP 401 or 403" in run.out) == (1, True)
+    assert run.code == 1
+    assert "expected HTTP 401 or 403" in run.out
 
 
 def test_a_login_that_does_not_come_about_says_why(remote):
     remote.consents = False
     run = login(remote.url)
-    assert (run.code, "access_denied" in run.json["reason"], kept()) == (3, True, [])
+    assert run.code == 3
+    assert "access_denied" in run.json["reason"]
+    assert kept() == []
     assert "nobody logged in" in login(remote.url, "--no-open", "--wait", 0.2).json["reason"]
     with named("http", "both") as (url,):
         assert "asks for no login" in login(url).json["reason"]
     bare = mcprig("login", remote.url, program=WITHOUT_THE_SDK)
-    assert (bare.code, '".[oauth]"' in bare.err) == (2, True)
+    assert bare.code == 2
+    assert '".[oauth]"' in bare.err
 
 
 def test_tokens_can_be_kept_in_the_keyring(remote, folder):
@@ -131,9 +144,8 @@ def test_tokens_can_be_kept_in_the_keyring(remote, folder):
     )
     env = {"PYTHON_KEYRING_BACKEND": "ring.Ring", "PYTHONPATH": str(folder)}
     assert login(remote.url, "--keyring", **env).code == 0
-    assert ("access-token" in Path("ring.txt").read_text(), "access-token" in kept()[0].read_text()) == (
-        True,
-        False,
-    )
+    assert "access-token" in Path("ring.txt").read_text()
+    assert "access-token" not in kept()[0].read_text()
     assert mcprig("inspect", remote.url, env=env).code == 0
-    assert (mcprig("logout", remote.url, env=env).code, Path("ring.txt").exists()) == (0, False)
+    assert mcprig("logout", remote.url, env=env).code == 0
+    assert not (Path("ring.txt").exists())

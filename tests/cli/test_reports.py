@@ -48,7 +48,8 @@ def test_each_report_has_the_failure_and_the_coverage_and_keeps_text_as_text():
 def test_check_writes_them_too_and_json_stays_alone_on_stdout():
     run = mcprig("check", "--json", *FILES, *stdio("legacy", "no_ping"), env={"GITHUB_ACTIONS": "true"})
 
-    assert (run.json["verdict"], run.err.startswith("::error title=mcprig ping::")) == ("failed", True)
+    assert run.json["verdict"] == "failed"
+    assert run.err.startswith("::error title=mcprig ping::")
     assert ElementTree.parse("out/r.xml").find(".//failure").get("type") == "ping"
     assert "Answer ping" in Path("out/r.html").read_text()
 
@@ -62,7 +63,8 @@ def test_min_coverage(least, code):
 
 def test_a_report_that_cannot_be_written_is_refused_before_the_run():
     write_spec(TESTS, ("both", "logged"))
-    assert (mcprig("run", "--junit", "mcprig.yaml/r.xml").code, Path("starts").exists()) == (2, False)
+    assert mcprig("run", "--junit", "mcprig.yaml/r.xml").code == 2
+    assert not (Path("starts").exists())
 
 
 def test_no_secret_is_in_any_output_or_stored_file(folder):

@@ -13,11 +13,9 @@ SERVER = stdio("both", "interactive")
 def test_inspect():
     document = mcprig("inspect", "--json", *stdio()).json
 
-    assert (document["kind"], document["server"]["name"], document["server"]["protocol"]) == (
-        "catalog",
-        "sound",
-        "2026-07-28",
-    )
+    assert document["kind"] == "catalog"
+    assert document["server"]["name"] == "sound"
+    assert document["server"]["protocol"] == "2026-07-28"
     assert [len(document[key]) for key in ("tools", "resources", "resource_templates", "prompts")] == [
         2,
         3,
@@ -35,12 +33,15 @@ def test_inspect():
 @pytest.mark.parametrize("spoken", [REVISIONS, ("2024-11-05", "2025-06-18"), ("2026-07-28",)])
 def test_inspect_tries_every_revision(spoken):
     run = mcprig("inspect", "--json", "--revisions", *stdio(",".join(spoken)))
-    assert (run.code, run.json["revisions"]) == (0, list(spoken))
+    assert run.code == 0
+    assert run.json["revisions"] == list(spoken)
 
 
 def test_inspect_shows_the_catalog_of_a_noisy_server_and_fails():
     run = mcprig("inspect", *stdio("legacy", "prints_a_banner"))
-    assert (run.code, "add(a, b)" in run.out, "stdout-clean" in run.err) == (1, True, True)
+    assert run.code == 1
+    assert "add(a, b)" in run.out
+    assert "stdout-clean" in run.err
 
 
 @pytest.mark.parametrize(
@@ -56,17 +57,16 @@ def test_call_lays_typed_words_over_json():
     run = mcprig(
         "call", "echo", "--args", '{"count": 1, "on": true}', "zip=12345", "count=2", "q=a=b", *SERVER
     )
-    assert (run.code, json.loads(run.out)) == (0, {"count": 2, "on": True, "zip": "12345", "q": "a=b"})
+    assert run.code == 0
+    assert json.loads(run.out) == {"count": 2, "on": True, "zip": "12345", "q": "a=b"}
 
 
 def test_call_as_json_with_a_trace():
     document = mcprig("call", "add", "a=1", "b=2", "--json", "--trace", "--log-level", "info", *SERVER).json
 
-    assert (document["kind"], document["verdict"], document["result"]["structuredContent"]) == (
-        "call",
-        "passed",
-        {"sum": 3},
-    )
+    assert document["kind"] == "call"
+    assert document["verdict"] == "passed"
+    assert document["result"]["structuredContent"] == {"sum": 3}
     methods = [entry["message"].get("method") for entry in document["trace"] if "message" in entry]
     assert methods[-5:] == ["tools/call", *["notifications/progress"] * 2, "notifications/message", None]
 
@@ -88,7 +88,8 @@ def test_the_trace_goes_to_stderr():
 )
 def test_a_failed_request_exits_1(words, says):
     run = mcprig(*words, *SERVER)
-    assert (run.code, says in run.err) == (1, True)
+    assert run.code == 1
+    assert says in run.err
 
 
 def test_prompt_and_binary_contents():
@@ -108,7 +109,8 @@ def test_prompt_and_binary_contents():
 )
 def test_scripted_answers(eras, method, flags, says):
     run = mcprig("call", "ask", f"method={method}", *flags, *stdio(eras, "interactive"))
-    assert (run.code, says in run.out) == (0, True)
+    assert run.code == 0
+    assert says in run.out
 
 
 def test_the_size_limit_can_be_raised():

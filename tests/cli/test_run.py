@@ -69,7 +69,9 @@ def test_every_kind_of_step(over, eras):
     with named(over, eras, "interactive") as server:
         run = mcprig("run", "--json", *server, env={"PLACE": "Zürich"})
 
-    assert (run.code, run.findings(), run.json["summary"]["passed"]) == (0, [], 15)
+    assert run.code == 0
+    assert run.findings() == []
+    assert run.json["summary"]["passed"] == 15
     assert "table [2]" in run.by_name()
 
 
@@ -86,7 +88,9 @@ def test_a_failure_shows_its_line_a_diff_and_the_stderr_of_that_moment():
     ):
         assert expected in run.out
     (result,) = mcprig("run", "--json", "mcprig.yaml::it").json["results"]
-    assert (result["case"], result["file"], result["line"]) == ("mcprig.yaml::it", "mcprig.yaml", 4)
+    assert result["case"] == "mcprig.yaml::it"
+    assert result["file"] == "mcprig.yaml"
+    assert result["line"] == 4
 
 
 @pytest.mark.parametrize(
@@ -100,11 +104,9 @@ def test_a_failure_shows_its_line_a_diff_and_the_stderr_of_that_moment():
 def test_a_test_does_not_pass_while_a_wire_rule_is_broken(variant, rule):
     write_spec(ADDS, ("legacy", variant))
     run = mcprig("run", "--json")
-    assert (run.code, run.by_name(), [finding["rule"] for finding in run.findings()]) == (
-        1,
-        {"adds": "failed"},
-        [rule],
-    )
+    assert run.code == 1
+    assert run.by_name() == {"adds": "failed"}
+    assert [finding["rule"] for finding in run.findings()] == [rule]
     assert mcprig("run", "--ignore", rule).code == 0
 
 
@@ -136,13 +138,16 @@ def test_neither_a_crash_nor_a_timeout_nor_a_typo_is_the_expected_error():
     }
     assert "boom" in run.findings("server-stays-up")[0]["stderr"]
     (typo,) = run.findings("tool-listed")
-    assert (typo["blame"], "Did you mean 'add'?" in typo["message"]) == ("test", True)
+    assert typo["blame"] == "test"
+    assert "Did you mean 'add'?" in typo["message"]
 
 
 def test_a_server_that_does_not_start_fails_once():
     write_spec(ADDS + WRONG, ("both", "exits_at_start"))
     run = mcprig("run", "--json")
-    assert (run.code, run.by_name(), len(run.findings())) == (1, {"adds": "failed", "wrong": "error"}, 1)
+    assert run.code == 1
+    assert run.by_name() == {"adds": "failed", "wrong": "error"}
+    assert len(run.findings()) == 1
 
 
 @pytest.mark.parametrize(("head", "second"), [("", 2), ("isolate: test\n", 1)])
@@ -160,7 +165,8 @@ def test_skip_and_expected_failure():
         + "- {name: later, skip: true, call: crash}"
     )
     run = mcprig("run", "--json")
-    assert (run.code, run.by_name()) == (0, {"adds": "passed", "known": "skipped", "later": "skipped"})
+    assert run.code == 0
+    assert run.by_name() == {"adds": "passed", "known": "skipped", "later": "skipped"}
     write_spec(ADDS.replace("{name:", "{xfail: true, name:"))
     assert mcprig("run").code == 1
     write_spec(ADDS.replace("{name:", "{skip: true, name:"))
@@ -217,7 +223,9 @@ def test_broken_setup_is_no_verdict_and_leaves_nothing_running(head, says, folde
     write_spec(ADDS, head=head + "\n")
     run = mcprig("run", "--json")
     (finding,) = run.findings()
-    assert (run.code, says in finding["message"], finding["line"]) == (3, True, 2)
+    assert run.code == 3
+    assert says in finding["message"]
+    assert finding["line"] == 2
     assert finding["blame"] != "server"
     assert processes_in(folder) == []
 
@@ -243,7 +251,8 @@ def test_several_servers():
     tests = "".join(ADDS.replace("name: adds", f"name: {name}, server: {name}") for name in servers)
     write_spec(tests, None, head=f"servers: {json.dumps(servers)}\n")
     run = mcprig("run", "--json")
-    assert (run.by_name(), run.json["coverage"]["tools"]["listed"]) == ({"old": "failed", "new": "passed"}, 4)
+    assert run.by_name() == {"old": "failed", "new": "passed"}
+    assert run.json["coverage"]["tools"]["listed"] == 4
 
 
 @pytest.mark.parametrize(
@@ -261,7 +270,8 @@ def test_selection(flags, names):
     write_spec("- {name: slow one, tags: [slow], call: count}", name="b.rig.yaml")
     write_spec("- not ours", name="node_modules/c.rig.yaml")
     run = mcprig("run", "--json", *flags)
-    assert (list(run.by_name()), run.code) == (names, 0 if names else 3)
+    assert list(run.by_name()) == names
+    assert run.code == (0 if names else 3)
 
 
 def test_bail_and_last_failed():
@@ -286,24 +296,24 @@ def test_jobs_run_files_side_by_side_and_report_them_in_order():
         meet = f"sh -c 'touch {name}; until test -e {other}; do sleep 0.01; done'"
         write_spec(ADDS, name=f"{name}.rig.yaml", head=f'setup: [{{exec: "{meet}"}}]\n')
     run = mcprig("run", "--json", "--jobs", "2")
-    assert (run.code, list(run.verdicts())) == (0, ["a.rig.yaml::adds", "b.rig.yaml::adds"])
+    assert run.code == 0
+    assert list(run.verdicts()) == ["a.rig.yaml::adds", "b.rig.yaml::adds"]
 
 
 def test_an_unset_variable_is_refused_before_anything_runs():
     write_spec(ADDS, ("both", "logged"), name="a.rig.yaml")
     write_spec("- name: a\n  call: echo\n  with:\n    key: ${env:NOT_SET}", name="b.rig.yaml")
     run = mcprig("run", "--json")
-    assert (run.code, run.json["file"], run.json["line"], Path("starts").exists()) == (
-        2,
-        "b.rig.yaml",
-        6,
-        False,
-    )
+    assert run.code == 2
+    assert run.json["file"] == "b.rig.yaml"
+    assert run.json["line"] == 6
+    assert not (Path("starts").exists())
 
 
 def test_a_server_on_the_command_line_replaces_the_specs_and_its_variables():
     write_spec(ADDS, None, head="server: {url: 'http://127.0.0.1:1/', headers: {X-Key: '${env:NOT_SET}'}}\n")
-    assert (mcprig("run").code, mcprig("run", *stdio()).code) == (2, 0)
+    assert mcprig("run").code == 2
+    assert mcprig("run", *stdio()).code == 0
 
 
 def test_snapshots():
@@ -324,9 +334,11 @@ def test_snapshots():
     }
     assert run("one2", ci="true").code == 0
     assert '+     "w": "two"' in run("two").out
-    assert (run("two", "--update-snapshots", ci="true").code, run("two").code) == (0, 0)
+    assert run("two", "--update-snapshots", ci="true").code == 0
+    assert run("two").code == 0
     baseline.write_text("{")
-    assert (run("two").code, baseline.read_text()) == (1, "{")
+    assert run("two").code == 1
+    assert baseline.read_text() == "{"
 
 
 def test_an_interrupted_run_tears_down_and_keeps_what_had_finished(folder):
@@ -341,11 +353,9 @@ def test_an_interrupted_run_tears_down_and_keeps_what_had_finished(folder):
         wait_until(lambda: Path("received").exists() and b'"stuck"' in Path("received").read_bytes())
         process.send_signal(signal.SIGINT)
 
-    assert (process.returncode, Path("log").read_text().split(), processes_in(folder)) == (
-        130,
-        ["own", "teardown"],
-        [],
-    )
+    assert process.returncode == 130
+    assert Path("log").read_text().split() == ["own", "teardown"]
+    assert processes_in(folder) == []
     assert mcprig("show", "--json").by_name() == {"adds": "passed"}
 
 
@@ -396,7 +406,9 @@ def test_quick_tests_own_their_faults_though_each_is_graded_during_the_next():
 def test_what_would_silently_check_nothing_is_refused(keys, says):
     write_spec(f"- {{name: t, call: add, {keys}}}")
     run = mcprig("run")
-    assert (run.code, says in run.err, "mcprig.yaml:3" in run.err) == (2, True, True), run.err
+    assert run.code == 2, run.err
+    assert says in run.err, run.err
+    assert "mcprig.yaml:3" in run.err, run.err
 
 
 def test_xfail_does_not_cover_a_wrong_name():
@@ -413,7 +425,8 @@ def test_a_report_never_overwrites_a_spec():
 def test_a_helpers_secrets_are_redacted():
     write_spec(ADDS, head="setup: [{exec: [sh, -c, 'echo $GH_TOKEN; exit 1']}]\n")
     run = mcprig("run", env={"GH_TOKEN": "ghp_aaaabbbbcccc"})
-    assert ("[redacted]" in run.out, "ghp_aaaa" in run.out) == (True, False)
+    assert "[redacted]" in run.out
+    assert "ghp_aaaa" not in run.out
 
 
 def test_no_baseline_is_written_from_a_wrong_result_or_twice():
@@ -450,4 +463,5 @@ def test_merging_takes_the_server_and_the_tools_of_the_spec():
     write_spec("- {name: reads, read: 'note://1'}", ("both",), head="tools: {deny: [add], allow: [wipe]}\n")
     assert mcprig("generate", "--merge", "--depth", "deep").code == 0
     verdicts = mcprig("run", "--json").by_name()
-    assert (verdicts["add works"], verdicts["wipe works"]) == ("skipped", "passed")
+    assert verdicts["add works"] == "skipped"
+    assert verdicts["wipe works"] == "passed"

@@ -137,7 +137,8 @@ def test_its_silent_passes_fail():
         *("hangs_in_a_tool", "hides_its_prompts", "breaks_its_output_schema"),
     )
     run = workbench("--timeout", "1000", env={"CI": "true"})
-    assert (run.code, statuses(run)) == (1, ["failed"] * 6 + ["error"])
+    assert run.code == 1
+    assert statuses(run) == ["failed"] * 6 + ["error"]
     assert "MCP Workbench lets this pass" in run.json["tests"][4]["assertionResults"][0]["message"]
     assert workbench("--tags", "none").code == 1
 
@@ -157,7 +158,10 @@ def test_its_silent_passes_fail():
 def test_its_silent_mistakes_are_refused(test, says):
     write([test])
     run = workbench()
-    assert (run.code, run.out, says in run.err, "spec.yaml:" in run.err) == (1, "", True, True)
+    assert run.code == 1
+    assert run.out == ""
+    assert says in run.err
+    assert "spec.yaml:" in run.err
     assert mcprig("run", "spec.yaml").code == 2
 
 
@@ -189,13 +193,13 @@ def test_the_run_report_and_reporters():
         "assertionResults": [],
     }
     (result,) = report["tests"][2]["assertionResults"]
-    assert (result["assertion"], result["passed"], result["actual"]) == (wrong, False, "12 NOK")
+    assert result["assertion"] == wrong
+    assert result["passed"] is False
+    assert result["actual"] == "12 NOK"
     suite = ElementTree.parse("mcp-workbench-report.xml").find("testsuite")
-    assert (suite.get("name"), suite[0].get("name"), suite[2][0].get("type")) == (
-        "spec.yaml",
-        "t0: Says",
-        "the price",
-    )
+    assert suite.get("name") == "spec.yaml"
+    assert suite[0].get("name") == "t0: Says"
+    assert suite[2][0].get("type") == "the price"
     shown = mcprig(
         "workbench", "--lang", "ko", "run", "spec.yaml", "--ids", "t0,t2", "--reporter", "html"
     ).out
@@ -211,7 +215,8 @@ def test_snapshots_keep_its_files():
     assert Path(".mcp-workbench/snapshots/price.json").read_text() == json.dumps(kept, indent=2) + "\n"
     write([{"act": SAY | {"args": RESULT | {"isError": False}}, "assert": snapshot}])
     assert workbench().json["tests"][0]["assertionResults"][0]["diff"] == "+ $.isError: false"
-    assert (workbench("-u").json["snapshotsUpdated"], workbench().code) == (1, 0)
+    assert workbench("-u").json["snapshotsUpdated"] == 1
+    assert workbench().code == 0
 
 
 def test_inspect_and_generate():
@@ -225,14 +230,13 @@ def test_inspect_and_generate():
         "serverInstructions",
         "clientCapabilities",
     }
-    assert (found["protocolVersion"], found["serverInfo"]["name"]) == ("2025-11-25", "sound")
+    assert found["protocolVersion"] == "2025-11-25"
+    assert found["serverInfo"]["name"] == "sound"
 
     generate = ("workbench", "generate", *server, "--depth", "deep", "--exclude", "resources")
-    assert (
-        mcprig(*generate).code,
-        mcprig(*generate, "-o", "spec.yaml").code,
-        mcprig(*generate, "-o", "spec.yaml").code,
-    ) == (1, 0, 1)
+    assert mcprig(*generate).code == 1
+    assert mcprig(*generate, "-o", "spec.yaml").code == 0
+    assert mcprig(*generate, "-o", "spec.yaml").code == 1
     assert mcprig(*generate, "--stdout").out == Path("spec.yaml").read_text()
     run = workbench()
     assert run.code == 0
@@ -256,7 +260,8 @@ def test_its_own_example_specs(sample, passed, right, wrong):
         Path("spec.yaml").write_text(text)
         for ci in ("", "true"):
             run = mcprig("run", "--json", "spec.yaml", *server, env={"CI": ci})
-            assert (run.code, run.json["summary"]["passed"]) == (0, passed)
+            assert run.code == 0
+            assert run.json["summary"]["passed"] == passed
         mcprig("convert", "spec.yaml", "-o", "mcprig.yaml")
         assert mcprig("run", "--json", *server, env={"CI": ""}).json["summary"]["passed"] == passed
         Path("spec.yaml").write_text(text.replace(right, wrong))

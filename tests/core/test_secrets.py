@@ -104,7 +104,8 @@ AWKWARD = "Zq71<x&K9 'wUv\"3Lm0é"
 def test_a_secret_is_masked_as_a_server_gives_it(given, said):
     masked = Redactor(find_secrets([("API_KEY", given)])).text(f"before {said} after")
 
-    assert (masked[:7], masked[-5:]) == ("before ", "after")
+    assert masked[:7] == "before "
+    assert masked[-5:] == "after"
     assert not any(part in masked for part in ("Zq71", "3Lm0", BODY[0][8:16], BODY[1][8:16]))
 
 

@@ -30,7 +30,9 @@ def test_suggested_tests_are_held_against_the_catalog_and_run(scripted):
     assert mcprig("suggest", *SHOP).code == 3
     suggested = mcprig("suggest", "--json", *SHOP, env=as_default(model))
 
-    assert (suggested.code, suggested.json["tests"], len(suggested.json["warnings"])) == (0, 2, 3)
+    assert suggested.code == 0
+    assert suggested.json["tests"] == 2
+    assert len(suggested.json["warnings"]) == 3
     assert run(env=as_default(model)).by_name() == {"tea": "passed", "tea (2)": "passed"}
     assert mcprig("suggest", *SHOP, env=as_default(model)).code == 2
 
@@ -44,16 +46,12 @@ def test_review_rates_each_tool_and_the_set_and_gives_the_plain_part_with_no_mod
     plain = mcprig("review", "--json", *SHOP)
     full = mcprig("review", "--json", *SHOP, env=as_default(model)).json
 
-    assert (plain.code, plain.json["score"], all(tool["notes"] for tool in plain.json["tools"])) == (
-        0,
-        None,
-        True,
-    )
-    assert (full["score"], list(full["ratings"]), list(full["tools"][0]["ratings"])) == (
-        2,
-        list(SET_ASPECTS),
-        list(TOOL_ASPECTS),
-    )
+    assert plain.code == 0
+    assert plain.json["score"] is None
+    assert all(tool["notes"] for tool in plain.json["tools"])
+    assert full["score"] == 2
+    assert list(full["ratings"]) == list(SET_ASPECTS)
+    assert list(full["tools"][0]["ratings"]) == list(TOOL_ASPECTS)
     assert [list(tool["rewrite"].get("params", {})) for tool in full["tools"]] == [["query"], [], []]
     assert "2.0 of 5" in mcprig("review", *SHOP, env=as_default(model)).out
     assert mcprig("review", *SHOP, env=as_default(scripted(part(".", "No.")))).code == 3
@@ -85,7 +83,9 @@ def test_tune_offers_a_rewrite_that_wins_on_tests_that_the_proposer_never_saw(sc
     model, tuned = tune(scripted, 10, ".")
     (proposing,) = (json.dumps(each) for each in model.requests if "response_format" in each)
 
-    assert (tuned.code, tuned.json["outcome"], tuned.json["confirmation"]["tests"]) == (0, "improved", 5)
+    assert tuned.code == 0
+    assert tuned.json["outcome"] == "improved"
+    assert tuned.json["confirmation"]["tests"] == 5
     assert [(each["tool"], each["new"]) for each in tuned.json["rewrites"]] == [("search", "Finds products.")]
     assert [
         case.partition("::")[2] in proposing for case in tuned.json["choosing"] + tuned.json["held_out"]
@@ -93,13 +93,13 @@ def test_tune_offers_a_rewrite_that_wins_on_tests_that_the_proposer_never_saw(sc
 
     only_those = "|".join(case.partition("::")[2] for case in tuned.json["choosing"])
     _, overfitted = tune(scripted, 10, only_those)
-    assert (
-        overfitted.json["outcome"],
-        overfitted.json["rewrites"],
-        overfitted.json["candidates"][0]["new_rate"],
-    ) == ("nothing-helped", [], 1)
+    assert overfitted.json["outcome"] == "nothing-helped"
+    assert overfitted.json["rewrites"] == []
+    assert overfitted.json["candidates"][0]["new_rate"] == 1
 
 
 def test_tune_says_when_there_are_too_few_tests_before_it_spends_anything(scripted):
     model, tuned = tune(scripted, 5, ".")
-    assert (tuned.code, tuned.json["outcome"], model.requests) == (3, "too-few-tests", [])
+    assert tuned.code == 3
+    assert tuned.json["outcome"] == "too-few-tests"
+    assert model.requests == []

@@ -21,7 +21,8 @@ def test_each_api_carries_a_conversation_and_the_schema_unchanged(scripted, fold
     write(model, {"flow": {"steps": steps}}, models={name: entry(model, **api) for name, api in apis.items()})
     finished = run("--models", ",".join(apis), "--system", "Be brief.")
 
-    assert (finished.code, [result["model"] for result in finished.json["results"]]) == (0, list(apis))
+    assert finished.code == 0
+    assert [result["model"] for result in finished.json["results"]] == list(apis)
     assert len(model.requests) == 9
     for request in model.requests:
         tool = request["tools"][0].get("function", request["tools"][0])
@@ -87,10 +88,13 @@ def test_a_write_runs_only_if_allowed_and_a_state_check_after_a_skipped_one_is_i
     )
     finished = run()
 
-    assert (finished.code, finished.by_name()) == (
-        3,
-        {"told": "passed", "stubbed": "passed", "unreal": "inconclusive", "real": "passed"},
-    )
+    assert finished.code == 3
+    assert finished.by_name() == {
+        "told": "passed",
+        "stubbed": "passed",
+        "unreal": "inconclusive",
+        "real": "passed",
+    }
     assert trial("told")["report"]["tools"][0]["not_run"] == 1
     assert "place_order" not in json.dumps(
         [each for each in trial("told")["trace"] if each["source"] == "client"]
@@ -106,7 +110,8 @@ def test_setup_and_teardown_run_for_each_trial_and_state_checks_run_alone(script
         assert run("--runs", 3).code == 0
 
     words, ids = zip(*(line.split() for line in Path("log").read_text().splitlines()), strict=True)
-    assert (words, len(set(ids))) == (("up", "down") * 3, 3)
+    assert words == ("up", "down") * 3
+    assert len(set(ids)) == 3
 
 
 def test_injected_errors_follow_the_seed_and_a_recovered_one_fails_nothing(scripted):
@@ -122,7 +127,8 @@ def test_injected_errors_follow_the_seed_and_a_recovered_one_fails_nothing(scrip
     first, second, other = (list(run("--runs", 8, "--seed", seed).verdicts().values()) for seed in (1, 1, 2))
 
     assert first == second != other
-    assert (set(first[:8]), set(first[8:])) == ({"passed"}, {"passed", "failed"})
+    assert set(first[:8]) == {"passed"}
+    assert set(first[8:]) == {"passed", "failed"}
 
 
 def test_an_invented_tool_and_malformed_arguments_are_the_agents(scripted):
@@ -138,7 +144,8 @@ def test_several_servers_share_one_agent(scripted):
     model = scripted(part(".", {"call": "b__search", "with": {"query": "x"}}, "Done."))
     servers = {name: {"command": command("legacy", "shop")} for name in "ab"}
     write(model, {"second": expects(calls=["b/search"], never=["a/search"])}, server=None, servers=servers)
-    assert (run().code, len(model.requests[0]["tools"])) == (0, 6)
+    assert run().code == 0
+    assert len(model.requests[0]["tools"]) == 6
 
 
 def test_a_crash_in_a_call_is_the_servers_and_comes_with_a_prompt_to_mend_it(scripted):
@@ -167,7 +174,8 @@ def test_a_crash_in_a_call_is_the_servers_and_comes_with_a_prompt_to_mend_it(scr
 def test_a_test_that_cannot_be_meant_is_refused(scripted, test, says):
     write(scripted(), {"t": test})
     finished = run()
-    assert (finished.code, says in finished.json["message"]) == (2, True), finished.out
+    assert finished.code == 2, finished.out
+    assert says in finished.json["message"], finished.out
 
 
 def test_what_looks_like_a_pass_and_is_none(scripted):

@@ -90,7 +90,8 @@ def test_compare_tells_a_regression_from_noise(scripted):
         ("five.json", "good.json", 0, "better"),
     ]:
         compared = mcprig("compare", old, new, "--json")
-        assert (compared.code, compared.json["overall"]["outcome"]) == (code, outcome)
+        assert compared.code == code
+        assert compared.json["overall"]["outcome"] == outcome
     assert (
         "REGRESSION  100% to 17% on 6 tests (0 up, 5 down, p = 0.031)"
         in mcprig("compare", "good.json", "last").out
@@ -109,11 +110,9 @@ def test_a_killed_run_is_resumed_with_only_what_it_had_not_finished(scripted, fo
     resumed = run("--resume", kept["run"])
 
     assert 0 < kept["summary"]["passed"] < 30
-    assert (resumed.code, resumed.json["run"], [each["repeat"] for each in resumed.json["results"]]) == (
-        0,
-        kept["run"],
-        list(range(1, 31)),
-    )
+    assert resumed.code == 0
+    assert resumed.json["run"] == kept["run"]
+    assert [each["repeat"] for each in resumed.json["results"]] == list(range(1, 31))
     assert len(model.requests) - asked == 2 * (30 - kept["summary"]["passed"])
     assert mcprig("show", "--json").json["summary"] == resumed.json["summary"]
     wait_until(lambda: not processes_in(folder))
@@ -130,7 +129,9 @@ def test_a_recording_replays_with_no_model_until_a_request_changes(scripted):
     (recording,) = Path("__recordings__").rglob("*.json")
 
     replayed = run("--replay")
-    assert (replayed.code, replayed.json["usage"]["cost"], len(model.requests)) == (0, 0, 2)
+    assert replayed.code == 0
+    assert replayed.json["usage"]["cost"] == 0
+    assert len(model.requests) == 2
     assert json.loads(recording.read_text())["format"] == 1
     for changed, says in [
         ({"agent": {"system": "New."}}, "system prompt"),
@@ -139,4 +140,5 @@ def test_a_recording_replays_with_no_model_until_a_request_changes(scripted):
     ]:
         write(model, tests, models=keyed, **changed)
         stale = run("--replay")
-        assert (stale.code, says in stale.json["results"][0]["reason"]) == (3, True), stale.out
+        assert stale.code == 3, stale.out
+        assert says in stale.json["results"][0]["reason"], stale.out

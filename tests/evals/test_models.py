@@ -29,7 +29,8 @@ def test_a_providers_trouble_is_the_environments_and_stays_out_of_the_pass_rate(
     write(model, dict.fromkeys([*troubles, "fine"], CALLS), models={"m": entry(model, **api)})
     finished = run()
 
-    assert (finished.code, errors(finished)) == (3, {("model-answers", "environment")})
+    assert finished.code == 3
+    assert errors(finished) == {("model-answers", "environment")}
     assert {key: finished.json["models"][0][key] for key in ("pass_rate", "undecided")} == {
         "pass_rate": 1,
         "undecided": 4,
@@ -40,7 +41,9 @@ def test_a_providers_trouble_is_the_environments_and_stays_out_of_the_pass_rate(
 def test_a_wrong_key_or_model_is_tried_once(scripted, status, says):
     write(model := scripted(part(".", {"status": status})), {"t": CALLS})
     finished = run("--runs", 5, "--concurrency", 1, "--retries", 3)
-    assert (finished.code, len(model.requests), says in finished.findings()[0]["message"]) == (3, 1, True)
+    assert finished.code == 3
+    assert len(model.requests) == 1
+    assert says in finished.findings()[0]["message"]
 
 
 def test_a_busy_provider_is_tried_again_unless_it_asks_for_too_long_a_wait(scripted):
@@ -59,18 +62,18 @@ def test_a_refused_schema_is_the_servers_fault(scripted):
         scripted(part(".", {"status": 400, "say": "Invalid schema for function 'get_order'"})), {"t": CALLS}
     )
     finished = run()
-    assert (finished.code, errors(finished), finished.findings()[0]["subject"]) == (
-        1,
-        {("provider-accepts-tools", "server")},
-        "get_order",
-    )
+    assert finished.code == 1
+    assert errors(finished) == {("provider-accepts-tools", "server")}
+    assert finished.findings()[0]["subject"] == "get_order"
 
 
 def test_with_no_key_there_is_no_verdict_and_no_evals_runs_the_rest(scripted):
     write(scripted(), {"asks": CALLS, "calls": SEARCH}, matrix=None)
-    assert (run().code, run("--models", "anthropic").code) == (3, 3)
+    assert run().code == 3
+    assert run("--models", "anthropic").code == 3
     finished = run("--no-evals")
-    assert (finished.code, finished.by_name()) == (0, {"asks": "skipped", "calls": "passed"})
+    assert finished.code == 0
+    assert finished.by_name() == {"asks": "skipped", "calls": "passed"}
 
 
 def test_the_cost_cap_holds_with_calls_in_flight_and_the_judge(scripted):
@@ -80,17 +83,20 @@ def test_the_cost_cap_holds_with_calls_in_flight_and_the_judge(scripted):
     flags = ("--runs", 40, "--concurrency", 8, "--price", "1000,1000", "--max-output-tokens", 100)
     finished = run(*flags, "--max-cost", 10)
 
-    assert (finished.code, finished.json["summary"]["passed"] > 0) == (3, True)
+    assert finished.code == 3
+    assert finished.json["summary"]["passed"] > 0
     assert 5 < finished.json["usage"]["cost"] <= 10
     assert sum(len(json.dumps(each, separators=(",", ":"))) // 4 for each in model.requests) < 10_000
     resumed = run("--resume", "last", "--max-cost", 1000)
-    assert (resumed.code, resumed.json["summary"]["passed"]) == (0, 40)
+    assert resumed.code == 0
+    assert resumed.json["summary"]["passed"] == 40
 
 
 def test_a_dry_run_estimates_and_calls_no_model(scripted):
     write(model := scripted(), {"t": CALLS})
     estimate = run("--dry-run", "--runs", 3, "--models", "m,anthropic").json
-    assert (estimate["trials"], model.requests) == (6, [])
+    assert estimate["trials"] == 6
+    assert model.requests == []
     assert [each["usage"]["cost"] is None for each in estimate["models"]] == [True, False]
 
 
@@ -110,7 +116,8 @@ def test_a_key_reaches_neither_the_server_nor_any_output(scripted, folder):
 
     assert "PATH=" in Path("env.txt").read_text()
     written = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
-    assert (finished.code, any(b"4f9a" in each for each in (*written, finished.out.encode()))) == (1, False)
+    assert finished.code == 1
+    assert not (any(b"4f9a" in each for each in (*written, finished.out.encode())))
 
 
 def test_the_provider_is_detected_and_its_key_goes_nowhere_else(monkeypatch):
@@ -142,7 +149,9 @@ def test_cached_tokens_count_as_input_in_every_api():
     }
     for api, reply in replies.items():
         usage = DIALECTS[api].completion(reply).usage
-        assert (usage.input_tokens, usage.cache_read_tokens, usage.cache_write_tokens) == (10, 6, None)
+        assert usage.input_tokens == 10
+        assert usage.cache_read_tokens == 6
+        assert usage.cache_write_tokens is None
 
 
 def test_the_scripted_model_is_served_by_a_command():

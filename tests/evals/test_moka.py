@@ -74,12 +74,10 @@ def test_its_json_its_console_and_its_markdown(config):
     finished = moka("--json", "--runs", 2, "-m", "Qwen")
     results = sorted(finished.json["results"], key=lambda each: (each["testId"], each["run"]))
 
-    assert (
-        finished.code,
-        finished.json["passRate"],
-        finished.json["workspace"],
-        finished.json["toolMode"],
-    ) == (1, 0.5, "w", "read-only")
+    assert finished.code == 1
+    assert finished.json["passRate"] == 0.5
+    assert finished.json["workspace"] == "w"
+    assert finished.json["toolMode"] == "read-only"
     assert finished.json["summary"][0].keys() == {"llmId", "passed", "total", "avgMs", "avgTokens"}
     assert results[0].keys() == {
         "testId",
@@ -101,11 +99,9 @@ def test_its_json_its_console_and_its_markdown(config):
 
     Path("old.json").write_text(finished.out)
     shown = moka("moka.json", "--min-pass", 0.5, "--baseline", "old.json", "--markdown", "a.md")
-    assert (shown.code, "✗ Qwen (qwen3)  No order" in shown.out, "1/2  50%  Qwen (qwen3)" in shown.out) == (
-        0,
-        True,
-        True,
-    )
+    assert shown.code == 0
+    assert "✗ Qwen (qwen3)  No order" in shown.out
+    assert "1/2  50%  Qwen (qwen3)" in shown.out
     assert "| vs baseline |" in Path("a.md").read_text()
 
 
@@ -170,7 +166,5 @@ def test_its_matching(actual, wanted, fits):
 def test_its_own_examples_are_read():
     for path in reference_data("samples/moka").glob("*.json"):
         finished = moka(path)
-        assert (finished.code, "has no tests" in finished.err or "no server 'my-server'" in finished.err) == (
-            2,
-            True,
-        )
+        assert finished.code == 2
+        assert ("has no tests" in finished.err or "no server 'my-server'" in finished.err) is True

@@ -24,10 +24,8 @@ def test_a_run_gives_its_calls_its_answer_and_its_judgement(scripted, shop, caps
         ("search", {"query": "Green Tea"}, True, None, "ran"),
         ("place_order", {"item": "tea"}, True, None, "skipped"),
     ]
-    assert ([call.name for call in shop.history], "Found it." in capsys.readouterr().out) == (
-        ["search"],
-        True,
-    )
+    assert [call.name for call in shop.history] == ["search"]
+    assert "Found it." in capsys.readouterr().out
     expect(result).to_have_called("search", query="green tea").to_not_have_called("get_order").to_mention(
         "found"
     )
@@ -36,7 +34,8 @@ def test_a_run_gives_its_calls_its_answer_and_its_judgement(scripted, shop, caps
     for mistake in ({"never": ["serch"]}, {"rubric": "Good."}):
         with pytest.raises(UsageError):
             expect(result).to_meet(**mistake)
-    assert (bool(result.judge("Finds.")), bool(result.judge("Finds.", threshold=0.9))) == (True, False)
+    assert bool(result.judge("Finds."))
+    assert not (bool(result.judge("Finds.", threshold=0.9)))
 
 
 def test_a_session_goes_on_and_a_history_can_be_given_by_hand(scripted, shop):
@@ -68,7 +67,11 @@ def test_a_batch_has_a_summary_and_its_failures(scripted, shop):
         EvalCase("later", "tea", {}, skip=True),
     ]
     batch = Evaluator(shop, model, retries=0).run_batch(cases, concurrency=2)
-    assert (batch.passed, batch.failed, batch.undecided, batch.skipped, bool(batch)) == (1, 2, 1, 1, False)
+    assert batch.passed == 1
+    assert batch.failed == 2
+    assert batch.undecided == 1
+    assert batch.skipped == 1
+    assert not (bool(batch))
     assert [each.case.name for each in batch.failures] == ["wrong", "poor", "down"]
     assert "failed poor: rubric scored 0.1" in str(batch)
 

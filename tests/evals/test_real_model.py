@@ -36,7 +36,8 @@ def test_a_real_model_calls_a_tool_and_uses_its_result():
         program=[sys.executable, ROOT / "scripts/local_model.py", *MCPRIG],
     )
 
-    assert (run.code, run.json["summary"]["passed"]) == (0, 3), run.out + run.err
+    assert run.code == 0, run.out + run.err
+    assert run.json["summary"]["passed"] == 3, run.out + run.err
     assert not run.json["usage"]["estimated"]
 
 

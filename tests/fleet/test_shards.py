@@ -16,7 +16,9 @@ def test_shards_merge_into_the_report_of_the_whole(scripted):
     merged = mcprig("merge", "3.json", "1.json", "2.json", "--json")
 
     results, findings, *rest = essence(run(*flags).json)
-    assert (merged.code, essence(merged.json)[0], list(essence(merged.json)[2:])) == (1, results, rest)
+    assert merged.code == 1
+    assert essence(merged.json)[0] == results
+    assert list(essence(merged.json)[2:]) == rest
     assert [(name, sorted(trials)) for name, trials, _ in essence(merged.json)[1]] == [
         each[:2] for each in findings
     ]
@@ -29,5 +31,6 @@ def test_shards_merge_into_the_report_of_the_whole(scripted):
         "whole": "with --shard",
     }.items():
         refused = mcprig("merge", *(f"{name}.json" for name in files.split()))
-        assert (refused.code, says in refused.err) == (2, True), refused.err
+        assert refused.code == 2, refused.err
+        assert says in refused.err, refused.err
     assert run("--shard", "4/3").code == 2

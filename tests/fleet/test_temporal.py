@@ -40,7 +40,8 @@ def essence(report):
 
 def assert_each_once(report, total):
     ids = [each["id"] for each in report["results"]]
-    assert (len(ids), len(set(ids))) == (total, total)
+    assert len(ids) == total
+    assert len(set(ids)) == total
     assert [each["id"] for each in mcprig("show", "--json").json["results"]] == ids
 
 
@@ -71,7 +72,9 @@ def test_verdicts_equal_the_local_ones_and_no_secret_travels(fleet, scripted):
     assert Counter(re.findall(r'"name": "(play|judge)"', history)) == {"play": 9, "judge": 2}
     payloads = b"".join(map(b64decode, re.findall(r'"data": "([^"]*)"', history)))
     kept = b"".join(path.read_bytes() for path in Path("shared").rglob("*") if path.is_file())
-    assert (b"shared" in payloads, b"whoami" in payloads, b"whoami" in kept) == (True, False, True)
+    assert b"shared" in payloads
+    assert b"whoami" not in payloads
+    assert b"whoami" in kept
     assert not any(secret.encode() in history.encode() + payloads + kept for secret in secrets.values())
 
 
@@ -121,7 +124,8 @@ def test_a_run_outlives_its(victim, fleet, scripted):
         mcprig("attach", "last", "--json").json if victim == "caller" else json.loads(caller.communicate()[0])
     )
 
-    assert (report["verdict"], calls()) == ("passed", {"look": 4})
+    assert report["verdict"] == "passed"
+    assert calls() == {"look": 4}
     assert_each_once(report, 8)
 
 
@@ -134,15 +138,14 @@ def test_cancelling_leaves_no_process(fleet, scripted, folder):
     assert mcprig("cancel", name).out == "Cancelled.\n"
     assert servers(folder) == []
     attached = mcprig("attach", name, "--json")
-    assert (attached.code, attached.json["summary"]["total"]) == (130, 3)
+    assert attached.code == 130
+    assert attached.json["summary"]["total"] == 3
     caller = fleet.begin("--resume", name)
     wait_until(lambda: calls() == {"look": 4})
     caller.send_signal(signal.SIGINT)
-    assert (json.loads(caller.communicate()[0])["summary"]["total"], caller.returncode, servers(folder)) == (
-        3,
-        130,
-        [],
-    )
+    assert json.loads(caller.communicate()[0])["summary"]["total"] == 3
+    assert caller.returncode == 130
+    assert servers(folder) == []
 
 
 def test_the_pages_start_a_run_on_workers_and_stop_one_test(fleet, scripted, ui, folder):
@@ -155,7 +158,8 @@ def test_the_pages_start_a_run_on_workers_and_stop_one_test(fleet, scripted, ui,
     wait_until(lambda: "Copy scorecard" in visitor.get(page)[1])
 
     assert list(mcprig("show", "--json").verdicts().values()) == ["error", "error", "passed", "passed"]
-    assert (calls(), servers(folder)) == ({"look": 1}, [])
+    assert calls() == {"look": 1}
+    assert servers(folder) == []
 
 
 def test_the_caps_hold_for_the_whole_fleet(fleet, scripted):

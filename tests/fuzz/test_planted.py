@@ -52,7 +52,8 @@ def test_the_healthy_twin_has_no_finding(over, eras):
     with named(over, eras, "shop") as server:
         run = mcprig("fuzz", "--json", "--strict", "--tools", "run", "--seed", 7, *server)
 
-    assert (run.code, run.findings()) == (0, [])
+    assert run.code == 0
+    assert run.findings() == []
     assert run.json["fuzzing"]["calls"] > 500
     assert run.json["coverage"]["tools"] == {"listed": 3, "used": 3, "only_errors": 0, "unused": []}
 
@@ -77,20 +78,25 @@ def test_work_that_grows_with_a_number_is_no_hang():
     run = mcprig(
         "fuzz", "--json", "--tool", "search", "--examples", 40, *stdio("legacy", "is_slow_for_large_numbers")
     )
-    assert (run.code, run.findings()) == (0, [])
+    assert run.code == 0
+    assert run.findings() == []
 
 
 def test_only_read_only_tools_run_unless_more_are_allowed():
     run = mcprig("fuzz", "--examples", 5, *stdio("legacy", "shop"))
-    assert (run.code, "10 calls" in run.out, "2 of 3 tools called" in run.out) == (0, True, True)
+    assert run.code == 0
+    assert "10 calls" in run.out
+    assert "2 of 3 tools called" in run.out
     assert mcprig("fuzz", "--tool", "place_order", *stdio("legacy", "shop")).code == 3
     mistyped = mcprig("fuzz", "--tool", "serch", *stdio("legacy", "shop"))
-    assert (mistyped.code, "Did you mean 'search'?" in mistyped.err) == (2, True)
+    assert mistyped.code == 2
+    assert "Did you mean 'search'?" in mistyped.err
 
 
 def test_the_time_limit_ends_a_search():
     run = mcprig("fuzz", "--json", "--examples", 10**9, "--max-time", 1, *stdio("legacy", "shop"))
-    assert (run.code, "its time was up" in run.json["results"][2]["reason"]) == (0, True)
+    assert run.code == 0
+    assert "its time was up" in run.json["results"][2]["reason"]
 
 
 def test_saving_keeps_what_is_in_the_file_and_adds_a_test_once():
@@ -98,14 +104,17 @@ def test_saving_keeps_what_is_in_the_file_and_adds_a_test_once():
     for _ in range(2):
         fuzz("refuses_an_enum_member", flags=["--save", "mine.rig.yaml"])
     text = Path("mine.rig.yaml").read_text()
-    assert ("# mine" in text, "# kept" in text, text.count("documented-values-work")) == (True, True, 1)
+    assert "# mine" in text
+    assert "# kept" in text
+    assert text.count("documented-values-work") == 1
 
 
 def test_a_hang_that_the_time_limit_cuts_short_is_no_pass():
     run = mcprig(
         "fuzz", "--json", "--tool", "search", "--max-time", 2, *stdio("legacy", "hangs_on_a_large_number")
     )
-    assert (run.code, run.by_name()["fuzz search"]) == (3, "inconclusive")
+    assert run.code == 3
+    assert run.by_name()["fuzz search"] == "inconclusive"
 
 
 def test_a_crash_after_the_answer_is_laid_to_the_call_that_caused_it():

@@ -119,13 +119,16 @@ def test_the_arguments_of_an_app_must_match_to_the_letter(called, misses):
     ],
 )
 def test_lenience_only_takes_digits_for_a_number(actual, wanted, strictly, leniently):
-    assert (arguments_fit(actual, wanted), arguments_fit(actual, wanted, True)) == (strictly, leniently)
+    assert arguments_fit(actual, wanted) == strictly
+    assert arguments_fit(actual, wanted, True) == leniently
 
 
 def test_a_round_takes_as_long_as_its_turns_and_its_calls():
     call = ToolUse(name="add", arguments={}, fate=CallOutcome.RAN, duration_ms=500)
     seen = observed_in(Round(prompt="?", turns=[Turn(calls=[call], duration_ms=1500)], answer="3"))
-    assert (seen.duration, seen.text, seen.uses) == (2, "3", [call])
+    assert seen.duration == 2
+    assert seen.text == "3"
+    assert seen.uses == [call]
 
 
 def test_every_tool_that_an_expectation_names_is_known():

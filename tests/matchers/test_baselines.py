@@ -154,9 +154,11 @@ def test_the_pixels_that_differ_are_red_and_the_rest_faded():
 
 
 def test_a_picture_with_only_faint_marks_is_blank():
-    assert (is_blank(png(100, 108)), is_blank(png(100, 109))) == (True, False)
+    assert is_blank(png(100, 108)) is True
+    assert is_blank(png(100, 109)) is False
 
 
 def test_a_screenshot_waits_until_there_is_a_picture():
     stored = Stored(png(0))
-    assert (told(Expect(screenshot=True), app(stored=stored)), stored.offered) == ([], [])
+    assert told(Expect(screenshot=True), app(stored=stored)) == []
+    assert stored.offered == []

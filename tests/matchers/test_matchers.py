@@ -131,7 +131,8 @@ def test_matcher(seen, holds, fails):
 
 def test_a_diff_shows_only_what_the_test_is_about():
     (mismatch,) = mismatches("call", "data: {name: Bob, id: 1}")
-    assert (mismatch.message, mismatch.place) == ('$.name is "Ada", expected "Bob"', ("data", "name"))
+    assert mismatch.message == '$.name is "Ada", expected "Bob"'
+    assert mismatch.place == ("data", "name")
     assert mismatch.diff.split("\n") == [
         "  {",
         '    "id": 1,',

@@ -65,7 +65,8 @@ def judged(expect, data):
 )
 def test_an_expectation_is_blamed_for_its_pattern(expect):
     (mismatch,) = judged(expect, {"a": TEXT, "pattern": RUNAWAY})
-    assert (mismatch.blame, "(a|aa)+" in mismatch.message) == (Blame.TEST, True)
+    assert mismatch.blame == Blame.TEST
+    assert "(a|aa)+" in mismatch.message
 
 
 @pytest.mark.parametrize("pattern", ["((a{999}){999}){999}", "(" * 100_000], ids=["counts", "groups"])
@@ -121,8 +122,10 @@ def test_a_save_and_a_mutant_stop_the_test():
 def test_a_servers_schema_says_what_it_could_not_check(monkeypatch):
     monkeypatch.setattr(matching, "_MAX_STEPS", 10)
     schema = Schema({"items": {"pattern": f"^{RUNAWAY}"}})
-    assert (schema.violation([TEXT]), "had no result" in schema.unchecked.message) == (None, True)
-    assert (schema.violation([1]), schema.unchecked) == (None, None)
+    assert schema.violation([TEXT]) is None
+    assert "had no result" in schema.unchecked.message
+    assert schema.violation([1]) is None
+    assert schema.unchecked is None
 
 
 @pytest.mark.parametrize(("text", "fits"), [("12", True), ("12\n", False), ("\u0661", False)])
@@ -150,7 +153,8 @@ def test_a_pattern_with_no_answer_excuses_nothing_else(more, text):
 def test_javascripts_escapes_work_on_a_long_text(pattern):
     schema, text = Schema({"pattern": pattern}), "b" * 20_000
 
-    assert (schema.violation(text), schema.unchecked) == (None, None)
+    assert schema.violation(text) is None
+    assert schema.unchecked is None
     assert "does not match" in schema.violation(text + "\x01")
 
 
@@ -173,7 +177,8 @@ def test_a_scripted_model_refuses():
     script = msgspec.convert({"replies": [{"when": RUNAWAY, "steps": [{"say": "hi"}]}]}, ModelScript)
     now = ConversationState(model="", system="", offered="", prompt=TEXT, replies=0, result="")
     reply = ScriptPlayer(script).reply_for(now)
-    assert (reply.status, "had no result" in reply.say) == (400, True)
+    assert reply.status == 400
+    assert "had no result" in reply.say
 
 
 def test_a_workspaces_files_share_the_limit(slow_clock):
@@ -191,4 +196,5 @@ def test_waiting_for_a_log_line_ends(what):
         head = f"server: {{{entry}, url: 'http://127.0.0.1:${{port}}/mcp'}}\n"
     write_spec("- {name: adds, call: add, with: {a: 1, b: 2}}", None, head=head)
     run = mcprig("run", program=IMPATIENT)
-    assert (run.code in (2, 3), "had no result" in run.out + run.err) == (True, True), run
+    assert run.code in (2, 3), run
+    assert "had no result" in run.out + run.err, run

@@ -67,7 +67,8 @@ def test_a_failure_says_so_only_where_workbench_would_pass(assertion, is_stricte
 )
 def test_a_failure_has_the_value_that_came(assertion, actual, diff):
     failed = judged(assertion)
-    assert (failed.actual, failed.diff) == (actual, diff)
+    assert failed.actual == actual
+    assert failed.diff == diff
 
 
 def test_a_protocol_error_leaves_only_the_outcome_to_check():

@@ -30,7 +30,8 @@ def cli(*words):
 def test_tools_resources_and_prompts():
     shelf.events.clear()
     with mcprig.connect(shelf.make()) as server:
-        assert (server.info.name, shelf.events) == ("shelf", ["up"])
+        assert server.info.name == "shelf"
+        assert shelf.events == ["up"]
         assert server.call("price", item="tea").data == {"price": 3}
         expect(server.call("price", item=[])).to_have_error()
         expect(server.call("count")).to_meet(progress={"final": 1, "total": 2})
@@ -77,7 +78,8 @@ def test_an_object_is_served_on_a_free_port_at_a_path_and_again():
     for path in ("/v1/mcp", "/v2/mcp"):
         with mcprig.start_server(shelf.server, path=path) as running, mcprig.connect(running) as server:
             assert running.url == f"http://127.0.0.1:{running.port}{path}"
-            assert (server.info.transport, server.call("price", item="tea").data) == ("http", {"price": 3})
+            assert server.info.transport == "http"
+            assert server.call("price", item="tea").data == {"price": 3}
         with pytest.raises(mcprig.NoVerdict), mcprig.connect(running.url):
             pass
 
@@ -103,7 +105,8 @@ def test_the_low_level_server_works_too():
 @pytest.mark.parametrize("flags", [[], ["--transport", "http"]], ids=["in process", "http"])
 def test_check_takes_an_object_and_what_it_prints_stays_out_of_the_json(flags):
     code, report = cli("check", "--json", "--object", f"{HERE / 'shelf.py'}:server", *flags)
-    assert (code, report["coverage"]["tools"]["used"]) == (0, 2), report["findings"]
+    assert code == 0, report["findings"]
+    assert report["coverage"]["tools"]["used"] == 2, report["findings"]
     verdicts = {result["verdict"] for result in report["results"] if result["name"] == "broken-json"}
     assert verdicts == {"passed" if flags else "skipped"}
 
@@ -139,7 +142,8 @@ def test_a_spec_takes_an_object(tmp_path):
         json.dumps({"server": {"object": "shelf:make", "cwd": str(HERE)}, "tests": tests})
     )
     code, report = cli("run", "--json", str(spec))
-    assert (code, report["servers"][0]["transport"]) == (0, "in-process")
+    assert code == 0
+    assert report["servers"][0]["transport"] == "in-process"
 
 
 def test_a_lifespan_that_fails_at_its_end_is_a_fault():
@@ -158,4 +162,5 @@ def test_a_file_in_a_package_is_the_module_that_a_test_imports(tmp_path):
     (tmp_path / "store/__init__.py").write_text("from shelf import make")
     (tmp_path / "store/app.py").write_text("from . import make\nserver = make()")
     with mcprig.connect("store/app.py:server", cwd=tmp_path) as server:
-        assert (server.info.name, "store.app" in sys.modules) == ("shelf", True)
+        assert server.info.name == "shelf"
+        assert "store.app" in sys.modules

@@ -50,12 +50,10 @@ def test_a_zod_mismatch_that_empties_13_schemas_is_one_finding():
     run = check("--", commands / "mcp-server-filesystem", ".")
 
     (error,) = (finding for finding in run.findings() if finding["level"] == "error")
-    assert (run.code, error["rule"], error["subject"], len(error["also"])) == (
-        1,
-        "input-schema-valid",
-        "read_file",
-        12,
-    )
+    assert run.code == 1
+    assert error["rule"] == "input-schema-valid"
+    assert error["subject"] == "read_file"
+    assert len(error["also"]) == 12
 
 
 def test_an_old_python_sdk_that_dies_of_a_newer_method_fails():
@@ -63,7 +61,8 @@ def test_an_old_python_sdk_that_dies_of_a_newer_method_fails():
     run = check("--probe", "ping", "--", commands / "mcp-server-time", "--local-timezone", "UTC")
 
     (error,) = run.findings()
-    assert (run.code, error["rule"]) == (1, "survives-bad-input")
+    assert run.code == 1
+    assert error["rule"] == "survives-bad-input"
     assert "exited with status 1 after server/discover" in error["message"]
     assert run.verdicts()["use-legacy/ping"] == "passed"
 

@@ -225,11 +225,9 @@ def test_a_list_that_fails_on_its_last_page_matters_by_its_kind(kind, code, leve
     pages = [asked(kind.method, {}), asked(kind.method, {}), asked(kind.method, code=code)]
     records = Stderr(0, "boom"), Listing(kind, [], pages, ListEnd.FAILED)
     (finding,) = found("declared-capabilities-work", *records, declares=[kind.capability])
-    assert (finding.level, "Repair" in finding.fix, bool(finding.stderr)) == (
-        level,
-        needs_repair,
-        needs_repair,
-    )
+    assert finding.level == level
+    assert ("Repair" in finding.fix) == needs_repair
+    assert bool(finding.stderr) == needs_repair
 
 
 @pytest.mark.parametrize(("size", "level"), [(100, ""), (101, "error")])
@@ -312,7 +310,8 @@ def test_a_broken_message_is_told_from_a_log_line(raw, flaw, says):
 @pytest.mark.parametrize(("status", "envelope", "stray"), [(399, "error", "error"), (400, "warning", "info")])
 def test_the_body_of_an_http_error_is_held_to_less(status, envelope, stray):
     body = frame(status=status, stray=StrayReason.UNKNOWN_ID, id="x", error={})
-    assert (levels("envelope-valid", body), levels("response-id", body)) == (envelope, stray)
+    assert levels("envelope-valid", body) == envelope
+    assert levels("response-id", body) == stray
 
 
 @pytest.mark.parametrize(("status", "level"), [(299, "error"), (300, "")])

@@ -51,5 +51,6 @@ def test_the_twin_of_a_server_with_broken_authorization_passes():
     with named("http", "both", "needs_token") as server:
         run = mcprig("check", "--json", "--bearer-env", "TOKEN", *server, env={"TOKEN": "right-token-1"})
 
-    assert (run.code, run.findings()) == (0, [])
+    assert run.code == 0
+    assert run.findings() == []
     assert run.verdicts()["authorization/authorization"] == "passed"

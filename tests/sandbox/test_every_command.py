@@ -161,4 +161,5 @@ def test_a_call_that_the_user_names_is_real_unless_it_is_confined(words):
         else:
             server = [*["--sandbox"] * is_confined, "--", *command("legacy", "purges")]
             finished = mcprig(*words, *(server if "call" in words else []))
-        assert (finished.code, DATA.exists()) == (0, is_confined), finished.out
+        assert finished.code == 0, finished.out
+        assert DATA.exists() == is_confined, finished.out

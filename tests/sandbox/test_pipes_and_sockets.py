@@ -97,7 +97,8 @@ def test_no_service_is_reached(when, each_way, places):
         services = services or serve()
         process.communicate()
 
-        assert (process.returncode, [reached() for reached in services]) == (0, [set()] * len(places))
+        assert process.returncode == 0
+        assert [reached() for reached in services] == [set()] * len(places)
 
 
 def test_a_pipe_is_not_drained(each_way, places):
@@ -106,13 +107,15 @@ def test_a_pipe_is_not_drained(each_way, places):
         with os.fdopen(os.open(pipe, os.O_RDWR | os.O_NONBLOCK), "r+b", buffering=0) as queue:
             queue.write(b"job")
             with started("dd", f"if={pipe}", "iflag=nonblock", "count=1") as process:
-                assert (process.communicate()[0], queue.read(9)) == ("", b"job")
+                assert process.communicate()[0] == ""
+                assert queue.read(9) == b"job"
 
 
 def test_every_way_that_is_tried_works_outside_and_in_the_sandboxs_own_folders(each_way):
     for is_confined, folders in ((False, ["."]), (True, [".", "~", "/tmp", "/dev/shm", "/var/tmp"])):
         with started(sys.executable, PROGRAM, "--own", *folders, is_confined=is_confined) as process:
-            assert (process.communicate()[0], process.returncode) == ("ready\n", 0)
+            assert process.communicate()[0] == "ready\n"
+            assert process.returncode == 0
 
 
 def test_what_programs_usually_do_still_works(each_way):
@@ -128,7 +131,8 @@ def test_what_programs_usually_do_still_works(each_way):
         node -e 'require("fs").promises.writeFile("n", "node").then(() => console.log("node"))'
     """
     with started("/bin/sh", "-c", script, sys.executable) as process:
-        assert (process.communicate()[0], process.returncode) == ("out\nmoved\n[1]\nnode\n", 0)
+        assert process.communicate()[0] == "out\nmoved\n[1]\nnode\n"
+        assert process.returncode == 0
 
 
 @pytest.mark.parametrize("script", ["env; grep '^Sig[IB]' /proc/self/status; exit 7", "kill -SEGV $$"])
@@ -149,7 +153,8 @@ def test_a_signal_ends_all_of_it(number):
     with started("/bin/sh", "-c", "echo ready; read _") as process:
         process.stdout.readline()
         process.send_signal(number)
-        assert (process.stdout.read(), process.wait()) == ("", -number)
+        assert process.stdout.read() == ""
+        assert process.wait() == -number
 
 
 def test_the_sandbox_is_refused_where_calls_cannot_be_supervised(monkeypatch):

@@ -46,7 +46,9 @@ def test_a_read_only_tool_that_writes_is_found(name, each_way):
         server.call("peek")
 
     (finding,) = raised.value.findings
-    assert (finding.rule, finding.level, finding.subject) == (fault.rule, fault.level, fault.subject)
+    assert finding.rule == fault.rule
+    assert finding.level == fault.level
+    assert finding.subject == fault.subject
     assert fault.says in finding.message
 
 
@@ -82,7 +84,8 @@ def test_each_command_takes_the_flag(verb, folder):
     server = [] if verb == "run" else stdio("both", "writes_though_read_only")
     run = mcprig(verb, "--json", "--sandbox", *server)
 
-    assert (run.code, [finding["rule"] for finding in run.findings()]) == (1, ["read-only-hint-true"])
+    assert run.code == 1
+    assert [finding["rule"] for finding in run.findings()] == ["read-only-hint-true"]
     assert "--sandbox" in run.findings()[0]["reproduce"]
     assert processes_in(folder) == []
 
@@ -94,7 +97,8 @@ def test_the_flag_is_refused_where_it_cannot_be_kept():
         (["--object", "a:b"], {}, "cannot confine"),
     ):
         run = mcprig("check", "--sandbox", *words, env=env)
-        assert (run.code, says in run.err) == (2, True), run.err
+        assert run.code == 2, run.err
+        assert says in run.err, run.err
     Path("a.rig.yaml").write_text(
         json.dumps({"server": "http://127.0.0.1:1/", "tests": [{"name": "t", "call": sys.platform}]})
     )

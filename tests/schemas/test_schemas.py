@@ -96,7 +96,8 @@ def test_the_dialect_decides_what_is_valid():
 
 def test_a_pattern_that_only_javascript_compiles_does_not_spoil_the_schema():
     schema = taking({"type": "string", "pattern": r"^[\w-.]+$"})
-    assert (schema.problem, schema.violation({"x": "a"})) == (None, None)
+    assert schema.problem is None
+    assert schema.violation({"x": "a"}) is None
     assert schema.violation({"x": 1})
 
 

@@ -38,24 +38,27 @@ def stdio(*variants):
 async def test_workbenchs_four_tools_keep_their_fields():
     async with served("--toolset", "bench") as call:
         seen = await call("inspect_server", **stdio())
-        assert (seen["serverName"], seen["capabilities"]["tools"]) == ("sound", True)
+        assert seen["serverName"] == "sound"
+        assert seen["capabilities"]["tools"] is True
         generated = await call("generate_spec", depth="deep", include=["tools"], **stdio())
         ran = await call("run_spec", specText=generated["yaml"])
-        assert (ran["verdict"], ran["total"], ran["failures"]) == ("passed", generated["testCount"], [])
+        assert ran["verdict"] == "passed"
+        assert ran["total"] == generated["testCount"]
+        assert ran["failures"] == []
         merged = await call("generate_spec", specText=generated["yaml"])
-        assert (merged["yaml"].startswith(generated["yaml"]), merged["addedCount"] > 0) == (True, True)
+        assert merged["yaml"].startswith(generated["yaml"])
+        assert merged["addedCount"] > 0
         assert (await call("diff_specs", old=merged["yaml"], new=generated["yaml"]))["changes"]
 
         red = await call("run_spec", specText=SPEC % json.dumps(stdio()))
-        assert (
-            red["passed"],
-            red["failed"],
-            [each["testId"] for each in red["failures"]],
-            len(red["tests"]),
-        ) == (1, 1, ["wrong"], 2)
+        assert red["passed"] == 1
+        assert red["failed"] == 1
+        assert [each["testId"] for each in red["failures"]] == ["wrong"]
+        assert len(red["tests"]) == 2
         for report in (red, {"failures": red["failures"]}, {"tests": red["tests"]}):
             explained = await call("explain_failure", runResult=report)
-            assert (explained["summary"], len(explained["recommendations"])) == ("1 assertion failure", 1)
+            assert explained["summary"] == "1 assertion failure"
+            assert len(explained["recommendations"]) == 1
         assert (await call("explain_failure", runResult=ran))["summary"] == "All tests passed"
         assert (await call("get_run", runId=red["runId"], trial="wrong"))["trial"]["trace"]
         assert "run-test" not in [tool.name for tool in (await call.client.list_tools()).tools]
@@ -73,7 +76,8 @@ async def test_the_other_tools_and_a_failures_stderr():
         assert (await call("check_server", **stdio()))["verdict"] == "passed"
         assert call.summary.startswith("통과")
         fuzzed = await call("fuzz_server", seed=1, **stdio("crashes_on_two_arguments_together"))
-        assert (fuzzed["verdict"], "boom" in fuzzed["findings"][0]["stderr"]) == ("failed", True)
+        assert fuzzed["verdict"] == "failed"
+        assert "boom" in fuzzed["findings"][0]["stderr"]
         called = await call("call_tool", tool="add", arguments={"a": 1, "b": 2}, **stdio())
         assert called["result"]["structuredContent"] == {"sum": 3}
         assert "not called" in await call.refusal(
@@ -135,7 +139,8 @@ async def test_only_allowed_commands_start():
         assert "PYTHONPATH" in await call.refusal("inspect_server", env={"PYTHONPATH": "."}, **stdio())
         for more in ({"setup": [{"exec": touch}]}, {"services": [{"command": touch, "ready": {"log": "x"}}]}):
             ran = await call("run_spec", specText=json.dumps(native | more))
-            assert (ran["errors"], "--allow-command" in ran["failures"][0]["message"]) == (1, True)
+            assert ran["errors"] == 1
+            assert "--allow-command" in ran["failures"][0]["message"]
         for server in ({"command": touch}, {"command": touch, "sandbox": True}, {"object": "os:system"}):
             await call.refusal("run_spec", specText=json.dumps(native | {"server": server}))
     assert not Path("touched").exists()
@@ -147,7 +152,8 @@ async def test_a_model_adds_assertions_and_advice():
     with ScriptedModel([part("<tests>", suggestion), part("<failures>", "Look at the sum.")]) as model:
         async with served(MCPRIG_MODEL="llamacpp", LLAMACPP_BASE_URL=model.url) as call:
             spec = (await call("generate_spec", depth="deep", include=["add"], **stdio()))["yaml"]
-            assert ("suggested by a model" in spec, "never there" in spec) == (True, False), spec
+            assert "suggested by a model" in spec, spec
+            assert "never there" not in spec, spec
             assert (await call("run_spec", specText=spec))["verdict"] == "passed"
             red = await call("run_spec", specText=SPEC % json.dumps(stdio()))
             assert (await call("explain_failure", runId=red["runId"]))["advice"] == "Look at the sum."
@@ -204,17 +210,20 @@ async def test_a_new_server_goes_from_a_red_spec_to_green_and_a_clean_check(endi
         )
         inside = {"workspaceId": workspace["workspaceId"], "entry": f"server.{ending}"}
         red = await call("run_spec", specText=spec, **inside)
-        assert (red["failed"], "-1" in json.dumps(red["failures"])) == (1, True), red
+        assert red["failed"] == 1, red
+        assert "-1" in json.dumps(red["failures"]), red
         await call.edit(workspace, f"add.{ending}", code.replace("- b", "+ b"), autoRunTests=False)
         assert (await call("run_spec", specText=spec, **inside))["verdict"] == "passed"
         checked = await call("check_server", **inside)
-        assert (checked["verdict"], checked["toolsNotCalled"]) == ("passed", []), checked["findings"]
+        assert checked["verdict"] == "passed", checked["findings"]
+        assert checked["toolsNotCalled"] == [], checked["findings"]
         assert "bwrap" not in (await call("generate_spec", **inside))["yaml"]
 
 
 def test_it_passes_its_own_strict_check():
     checked = mcprig("check", "--strict", "--json", "--env", "TDD_MCP_BASE_DIR", "--", *MCPRIG, "serve")
-    assert (checked.code, [each for each in checked.findings() if each["level"] != "info"]) == (0, [])
+    assert checked.code == 0
+    assert [each for each in checked.findings() if each["level"] != "info"] == []
 
 
 @pytest.mark.timeout(1800)
@@ -240,7 +249,8 @@ def test_it_survives_its_own_fuzzer(examples):
         "",
     ]
     fuzzed = mcprig(*words, program=[*offline(), *MCPRIG])
-    assert (fuzzed.code, [each for each in fuzzed.findings() if each["level"] != "info"]) == (0, [])
+    assert fuzzed.code == 0
+    assert [each for each in fuzzed.findings() if each["level"] != "info"] == []
 
 
 def test_over_http_it_needs_its_token_and_a_local_origin():

@@ -74,9 +74,9 @@ async def test_code_reaches_nothing_outside_and_leaves_nothing_behind(folder):
             for tests, code, ending in ((in_node, "", "ts"), (in_python, "", "py")):
                 first = await call.run(tests, code, ending)
                 again = await call.run(tests, code, ending, workspaceId=first["workspaceId"])
-                assert (first["status"], again["status"], len(again["files"])) == ("passed", "passed", 2), (
-                    again
-                )
+                assert first["status"] == "passed", again
+                assert again["status"] == "passed", again
+                assert len(again["files"]) == 2, again
 
 
 RUNAWAYS = {
@@ -106,7 +106,8 @@ async def test_a_runaway_ends_with_its_cause_and_the_next_run_works(ending):
             result = await call.run(
                 wrap.format(code), "", ending, workspaceId=first["workspaceId"], timeoutMs=patience
             )
-            assert (result["status"], cause in call.summary) == ("failed", True), call.summary
+            assert result["status"] == "failed", call.summary
+            assert cause in call.summary, call.summary
         assert (await call.run(wrap.format("1"), "", ending, workspaceId=first["workspaceId"]))[
             "status"
         ] == "passed"
@@ -155,10 +156,12 @@ async def test_with_no_bubblewrap_it_warns_and_names_what_it_has_or_refuses(fold
     )
     async with served(PATH=str(folder / "bin"), TMPDIR=str(folder / "bin")) as call:
         result = await call.run()
-        assert (result["isolation"], result["coverage"]["lines"]) == ("node-permission", 100), result
+        assert result["isolation"] == "node-permission", result
+        assert result["coverage"]["lines"] == 100, result
         assert statuses(await call.add(result, "b.test.ts", reads)) == {"adds": "passed", "reads": "passed"}
         result = await call.run("def test_a(): pass", "", "py")
-        assert (result["isolation"], result["status"]) == ("none", "passed")
+        assert result["isolation"] == "none"
+        assert result["status"] == "passed"
     assert "not sandboxed" in Path("serve.log").read_text()
     wait_until(lambda: os.listdir(folder / "bin") == ["node"])  # noqa: PTH208
     assert mcprig("serve", "--require-sandbox", env={"PATH": str(folder / "bin")}).code == 2

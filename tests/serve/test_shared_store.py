@@ -68,7 +68,8 @@ async def test_a_run_keeps_what_the_other_did_meanwhile(shops):
         await two.test(theirs, None, say)
         await one.test(mine, None, say)
     now = await stored(two, id)
-    assert (now.config["bail"], now.tests) == (1, ["checks.ts"])
+    assert now.config["bail"] == 1
+    assert now.tests == ["checks.ts"]
     assert {name: text for name, text in now.files.items() if ".snap" in name} == {
         "old.snap": "edited",
         "new.snap": "new",
@@ -92,7 +93,8 @@ async def test_configs_are_merged_and_limits_count_the_others_files(shops, monke
         with pytest.raises(UsageError, match="5 files"):
             one.edit(mine, [("c.ts", "", False)])
     now = await stored(two, id)
-    assert (now.config["coverageThreshold"]["global"], len(now.files)) == ({"lines": 1, "branches": 2}, 5)
+    assert now.config["coverageThreshold"]["global"] == {"lines": 1, "branches": 2}
+    assert len(now.files) == 5
 
 
 async def test_a_deleted_workspace_stays_deleted(shops):
@@ -104,7 +106,8 @@ async def test_a_deleted_workspace_stays_deleted(shops):
                 await late
         with pytest.raises(UsageError, match="deleted during this call"):
             one.edit(mine, [("b.ts", "", False)])
-    assert (two.shelf.workspaces(), two.shelf.results()) == ([], [])
+    assert two.shelf.workspaces() == []
+    assert two.shelf.results() == []
 
 
 @pytest.mark.parametrize("hours", [1, None])

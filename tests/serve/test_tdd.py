@@ -19,11 +19,9 @@ async def test_the_loop_from_red_to_green_and_its_history():
     async with served("--toolset", "tdd") as call:
         red = await call.run(code=WRONG)
         (test,) = red["tests"]
-        assert (red["status"], red["isolation"], "Received: -1" in test["message"]) == (
-            "failed",
-            "bubblewrap",
-            True,
-        )
+        assert red["status"] == "failed"
+        assert red["isolation"] == "bubblewrap"
+        assert "Received: -1" in test["message"]
         assert "add.test.ts:3:21" in test["stack"]
         assert call.summary.startswith("FAILED: 0 passed, 1 failed")
 
@@ -32,16 +30,12 @@ async def test_the_loop_from_red_to_green_and_its_history():
             "add.ts",
             ADD + "export function unused() {\n  console.log('no');\n}\nconsole.log('loaded');\n",
         )
-        assert (green["status"], green["fileName"], green["changes"]) == (
-            "passed",
-            "add.ts",
-            {"turnedRed": [], "turnedGreen": ["add.test.ts: adds"]},
-        )
-        assert (green["coverage"]["functions"], green["uncoveredLines"], "loaded" in green["output"]) == (
-            50,
-            {"add.ts": "5"},
-            True,
-        )
+        assert green["status"] == "passed"
+        assert green["fileName"] == "add.ts"
+        assert green["changes"] == {"turnedRed": [], "turnedGreen": ["add.test.ts: adds"]}
+        assert green["coverage"]["functions"] == 50
+        assert green["uncoveredLines"] == {"add.ts": "5"}
+        assert "loaded" in green["output"]
 
         typed = await call.edit(red, "add.ts", ADD.replace("a: number", "a: string").replace("a + b", "b"))
         assert "add.test.ts:3:14 - error TS2345" in typed["tests"][0]["message"]
@@ -89,7 +83,9 @@ async def test_filters_thresholds_and_no_test_at_all(ending, name, failing):
         first = await call.run(tests, code + unused, ending)
         here = {"workspaceId": first["workspaceId"]}
         both = await call.add(first, name, failing)
-        assert (both["status"], len(both["tests"]), len(both["changes"]["turnedRed"])) == ("failed", 2, 1)
+        assert both["status"] == "failed"
+        assert len(both["tests"]) == 2
+        assert len(both["changes"]["turnedRed"]) == 1
         for filters, status, ran in [
             ({"testNamePattern": "add.$"}, "passed", 1),
             ({"testPathPattern": "*integration.*"}, "failed", 1),
@@ -98,7 +94,9 @@ async def test_filters_thresholds_and_no_test_at_all(ending, name, failing):
             ({"testPathPattern": "nothing"}, "failed", 0),
         ]:
             some = await call("run-specific-tests", **here, **filters)
-            assert (some["status"], len(some["tests"]), some["filters"]) == (status, ran, filters)
+            assert some["status"] == status
+            assert len(some["tests"]) == ran
+            assert some["filters"] == filters
         assert "No test matched" in some["reason"]
         assert "required" in await call.refusal("run-specific-tests", **here)
         assert "regular expression" in await call.refusal("run-specific-tests", testNamePattern="(", **here)
@@ -122,11 +120,9 @@ async def test_filters_thresholds_and_no_test_at_all(ending, name, failing):
         ):
             assert "unchanged" in await call.refusal("update-jest-config", configUpdates=wrong, **here)
         short = await call.run(tests, code + unused, ending, **here)
-        assert (short["status"], set(statuses(short).values()), "threshold" in short["reason"]) == (
-            "failed",
-            {"passed"},
-            True,
-        )
+        assert short["status"] == "failed"
+        assert set(statuses(short).values()) == {"passed"}
+        assert "threshold" in short["reason"]
 
 
 async def test_a_name_that_every_object_has_is_no_option():
@@ -167,7 +163,8 @@ async def test_workspaces_run_side_by_side_and_calls_on_one_take_turns():
         results = await asyncio.gather(
             *(call.edit(first, "add.ts", code) for code in (WRONG, ADD, WRONG, ADD))
         )
-        assert ([each["status"] for each in results], waiting.done()) == (["failed", "passed"] * 2, False)
+        assert [each["status"] for each in results] == ["failed", "passed"] * 2
+        assert waiting.done() is False
         waiting.cancel()
 
 
@@ -187,9 +184,11 @@ async def test_cleaning_takes_only_what_is_ours_and_old_enough():
             "deletedWorkspaces"
         ] == 0
         cleaned = await call("clean-workspace", workspaceId=two["workspaceId"])
-        assert (cleaned["deletedWorkspaces"], cleaned["deletedHistoryEntries"]) == (1, 1)
+        assert cleaned["deletedWorkspaces"] == 1
+        assert cleaned["deletedHistoryEntries"] == 1
         gone = await call.refusal("get-test-workspace", workspaceId=two["workspaceId"])
-        assert ("retention" in gone, "list-workspaces" in gone) == (True, True)
+        assert "retention" in gone
+        assert "list-workspaces" in gone
     async with served(TDD_MCP_WORKSPACE_RETENTION_HOURS="0.000001") as call:
         assert (await call("list-workspaces"))["total"] == 0
     assert (base / "workspaces/old/a.ts").read_text() == "theirs"
@@ -222,5 +221,7 @@ async def test_a_python_run_that_ends_early_is_not_green_and_unused_code_is_not_
     async with served("--toolset", "tdd") as call:
         ran = await call.run(tests, PY_ADD, "py")
 
-    assert (ran["status"], ran["coverage"]["lines"], ran["output"].strip()) == ("failed", 0, "mine")
+    assert ran["status"] == "failed"
+    assert ran["coverage"]["lines"] == 0
+    assert ran["output"].strip() == "mine"
     assert "enough" in str(ran)

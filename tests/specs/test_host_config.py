@@ -52,7 +52,8 @@ def entry(key, value):
 )
 def test_each_hosts_command(name, content, key):
     target = read(name, content)
-    assert (target.argv, target.env) == (("node", "s.js"), {"KEY": key})
+    assert target.argv == ("node", "s.js")
+    assert target.env == {"KEY": key}
 
 
 URL, HEADERS = "https://example.com/mcp", {"X-Key": "k-1"}
@@ -88,7 +89,9 @@ def test_vs_codes_workspace_inputs_and_env_file(folder):
     Path(".env").write_text("A=1\nB=1\n")
     fields = {"command": "${workspaceFolder}/run", "envFile": ".env", "env": {"B": "${input:b}", "C": None}}
     target = read(".vscode/mcp.json", {"servers": {"n": fields}}, b="2")
-    assert (target.argv, target.env, target.cwd) == ((f"{folder}/run",), {"A": "1", "B": "2"}, str(folder))
+    assert target.argv == (f"{folder}/run",)
+    assert target.env == {"A": "1", "B": "2"}
+    assert target.cwd == str(folder)
 
 
 def test_claude_codes_local_entry_beats_the_users(folder):

@@ -63,7 +63,8 @@ def test_a_mistake_is_refused_with_its_line(tests, line, says):
     with pytest.raises(UsageError) as error:
         read_spec(write_spec(tests))
     assert says in error.value.message
-    assert (error.value.file, error.value.line) == ("mcprig.yaml", line)
+    assert error.value.file == "mcprig.yaml"
+    assert error.value.line == line
 
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12))
@@ -111,12 +112,11 @@ def test_yaml_1_2_however_it_was_saved(encoding, newline):
     first, second = read_spec(Path("x.yaml")).tests
 
     words = {"land": "no", "lit": "on", "day": "2025-11-25", "at": "12:30", "n": "1_000", "bits": "0b1"}
-    assert (first.name, first.line, first.steps[0].arguments) == (
-        "привет",
-        5,
-        words | {"s": "1_0", "200": 12},
-    )
-    assert (second.line, second.steps[0].arguments) == (9, {"hex": 31, "e": 1000, "id": "a1_2"})
+    assert first.name == "привет"
+    assert first.line == 5
+    assert first.steps[0].arguments == words | {"s": "1_0", "200": 12}
+    assert second.line == 9
+    assert second.steps[0].arguments == {"hex": 31, "e": 1000, "id": "a1_2"}
 
 
 @pytest.mark.parametrize("indent", [2, "\t"])

@@ -25,25 +25,31 @@ def good(monkeypatch):
 def test_a_result_that_broke_a_rule_becomes_no_baseline(good, fault):
     broken = stdio("legacy", "subtracts", fault)
 
-    assert (mcprig(*UPDATE, *broken).code, BASELINE.read_bytes()) == (1, good)
+    assert mcprig(*UPDATE, *broken).code == 1
+    assert BASELINE.read_bytes() == good
     BASELINE.unlink()
-    assert (mcprig("run", *broken).code, BASELINE.exists()) == (1, False)
+    assert mcprig("run", *broken).code == 1
+    assert not (BASELINE.exists())
 
 
 def test_an_update_keeps_the_mode_and_leaves_a_read_only_baseline(good):
     changed = stdio("legacy", "subtracts")
     BASELINE.chmod(0o444)
     refused = mcprig(*UPDATE, *changed)
-    assert (refused.code != 0, "read-only" in refused.out, BASELINE.read_bytes()) == (True, True, good)
+    assert refused.code != 0
+    assert "read-only" in refused.out
+    assert BASELINE.read_bytes() == good
 
     BASELINE.chmod(0o600)
     assert mcprig(*UPDATE, *changed).code == 0
-    assert (BASELINE.read_bytes() != good, BASELINE.stat().st_mode & 0o777) == (True, 0o600)
+    assert BASELINE.read_bytes() != good
+    assert BASELINE.stat().st_mode & 0o777 == 0o600
 
 
 def test_a_baseline_that_is_saved_during_the_run_stays(good):
     write_spec(f"- {{name: adds, setup: [{{exec: [sh, -c, 'echo >> {BASELINE}']}}], {ADD}}}", ("legacy",))
     finished = mcprig(*UPDATE, *stdio("legacy", "subtracts"))
 
-    assert (finished.code != 0, BASELINE.read_bytes()) == (True, good + b"\n")
+    assert finished.code != 0
+    assert BASELINE.read_bytes() == good + b"\n"
     assert '"sum": 0' in Path(f"{BASELINE}.new").read_text()

@@ -61,8 +61,12 @@ def test_links_the_mode_and_the_owner_stay(link):
     add("b", other)
 
     after = FILE.stat()
-    assert (names(), other.samefile(FILE), other.is_symlink()) == (["a", "b"], True, link is os.symlink)
-    assert (after.st_mode, after.st_uid, after.st_gid) == (before.st_mode, before.st_uid, before.st_gid)
+    assert names() == ["a", "b"]
+    assert other.samefile(FILE) is True
+    assert other.is_symlink() == (link is os.symlink)
+    assert after.st_mode == before.st_mode
+    assert after.st_uid == before.st_uid
+    assert after.st_gid == before.st_gid
 
 
 @pytest.mark.parametrize(
@@ -78,7 +82,8 @@ def test_the_encoding_and_the_line_ends_stay(mark, encoding, line_end):
     FILE.write_bytes(old := mark + SPEC.replace("\n", line_end).encode(encoding))
     add("b")
 
-    assert (FILE.read_bytes().startswith(old), names()) == (True, ["a", "b"])
+    assert FILE.read_bytes().startswith(old)
+    assert names() == ["a", "b"]
     assert FILE.read_bytes().endswith(line_end.encode(encoding))
 
 
@@ -89,7 +94,8 @@ def test_a_read_only_file_is_left_and_no_earlier_refusal_is_overwritten():
             add(name)
 
     assert FILE.read_text(encoding="utf-8") == SPEC
-    assert (names(BESIDE), names(Path("mcprig.yaml.new2"))) == (["a", "b"], ["a", "c"])
+    assert names(BESIDE) == ["a", "b"]
+    assert names(Path("mcprig.yaml.new2")) == ["a", "c"]
     assert stat.S_IMODE(BESIDE.stat().st_mode) == 0o600
 
 
@@ -98,7 +104,8 @@ def test_a_spec_that_is_half_typed_is_left_and_the_new_tests_go_beside_it():
     with pytest.raises(NotSaved):
         add("b")
 
-    assert (FILE.read_text(), names(BESIDE)) == (broken, ["b"])
+    assert FILE.read_text() == broken
+    assert names(BESIDE) == ["b"]
 
 
 def test_a_change_that_would_break_the_spec_is_refused():
@@ -115,4 +122,5 @@ def test_a_file_that_the_writer_has_not_seen_is_not_replaced(write):
     with pytest.raises(NotSaved, match="meanwhile"):
         write()
 
-    assert (FILE.read_text(encoding="utf-8"), BESIDE.read_text()) == (SPEC, "ours")
+    assert FILE.read_text(encoding="utf-8") == SPEC
+    assert BESIDE.read_text() == "ours"

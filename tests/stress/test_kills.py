@@ -52,11 +52,14 @@ def test_what_was_shown_as_done_is_stored(kills, folder, monkeypatch):
             done = killed_run(random.randint(1, 4), random.choice([0, random.uniform(0, 0.1)]))
         shown = mcprig("show", "--json").json
         if shown["kind"] == "error":
-            assert ("no run" in shown["message"], done, earlier) == (True, 0, 0), shown
+            assert "no run" in shown["message"], shown
+            assert done == 0, shown
+            assert earlier == 0, shown
             continue
         earlier += 1
         names = [result["name"] for result in shown["results"]]
-        assert (len(names) >= done, shown["verdict"]) == (True, "inconclusive"), (len(names), done)
+        assert len(names) >= done, (len(names), done)
+        assert shown["verdict"] == "inconclusive", (len(names), done)
         assert names == [f"t{index}" for index in range(len(names))]
         assert len(mcprig("runs", "--json").json["runs"]) == earlier
     wait_until(lambda: not processes_in(folder))

@@ -39,7 +39,9 @@ def test_a_reply(tool, most, code, says):
     server.tool("past", tool(most + 1))
     with serving(server) as url:
         at, past = (mcprig("call", name, url) for name in ("at", "past"))
-    assert (at.code, past.code, says in past.out + past.err) == (0, code, True)
+    assert at.code == 0
+    assert past.code == code
+    assert says in past.out + past.err
 
 
 @pytest.mark.parametrize(("references", "is_refused"), [(200, False), (201, True)])

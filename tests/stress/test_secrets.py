@@ -104,7 +104,8 @@ def test_writing_specs(bench):
         assert bench.secrets[0] in host.call("tell", word=bench.secrets[0]).text  # a host gets the real thing
         host.read("note://1")
     bench.search_files()
-    assert ("tell" in Path("seen.rig.yaml").read_text(), bench.leaks) == (True, {})
+    assert "tell" in Path("seen.rig.yaml").read_text()
+    assert bench.leaks == {}
 
 
 @pytest.fixture

@@ -40,7 +40,8 @@ def test_every_request(target):
             "note://logo",
             "note://{id}",
         ]
-        assert (server.read("note://1").text, server.read("note://logo").bytes) == ("Buy milk.", b"\0\1\2")
+        assert server.read("note://1").text == "Buy milk."
+        assert server.read("note://logo").bytes == b"\0\1\2"
         assert server.list_prompts()[0].arguments[0]["name"] == "who"
         assert server.prompt("greet", who=7).messages == [mcprig.Message("user", "Hello, 7.")]
         assert server.complete("who", prompt="greet") == ["Ada"]
@@ -120,10 +121,15 @@ def test_history_and_arguments():
         with pytest.raises(ServerFault, match="request-answered"):
             server.call("wait", timeout=0.05)
         first, second = server.history
-        assert (first.name, first.arguments["timeout"], first.result.is_error) == ("echo", 1, False)
-        assert (second.result, second.duration >= 0.05, second.time >= first.time) == (None, True, True)
+        assert first.name == "echo"
+        assert first.arguments["timeout"] == 1
+        assert first.result.is_error is False
+        assert second.result is None
+        assert second.duration >= 0.05
+        assert second.time >= first.time
         server.clear_history()
-        assert (server.history, server.notifications) == ([], [])
+        assert server.history == []
+        assert server.notifications == []
 
 
 def test_mistakes_are_named():
@@ -170,7 +176,8 @@ def test_secrets_stay_out_of_messages():
         result = server.call("environment")
         with pytest.raises(AssertionError) as raised:
             mcprig.expect(result).to_match_object({"env": {"API_KEY": "other"}})
-    assert ("sk-0123456789" in result, "sk-0123" in str(raised.value)) == (True, False)
+    assert "sk-0123456789" in result
+    assert "sk-0123" not in str(raised.value)
 
 
 def test_an_external_server_is_started_awaited_and_stopped(folder):
@@ -225,7 +232,8 @@ def test_an_object_that_cannot_be_imported_is_a_server_that_does_not_start():
         ("server-starts", True)
     ]
     wrong = cli("check", "--object", f"{ROOT}/examples/notes_server.py:mcp")
-    assert (wrong.code, "Its server is 'server'" in wrong.err) == (2, True)
+    assert wrong.code == 2
+    assert "Its server is 'server'" in wrong.err
 
 
 def test_every_public_name_is_there_and_is_documented():

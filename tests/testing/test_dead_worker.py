@@ -12,6 +12,7 @@ def test_a_dead_xdist_worker_fails_the_run_and_its_calls_are_not_made_again():
     write_spec(tests, head=f"setup: [{{exec: {die}}}]\n")
     words = [sys.executable, "-m", "pytest", "-n2", "--basetemp=temp", "mcprig.yaml"]
     done = subprocess.run(words, capture_output=True, text=True, timeout=100, check=False)
-    assert (done.returncode, Path("calls").read_text()) == (1, "once\n"), done.stdout
+    assert done.returncode == 1, done.stdout
+    assert Path("calls").read_text() == "once\n", done.stdout
     assert "did not finish them" in done.stdout
     assert "4 failed" in done.stdout

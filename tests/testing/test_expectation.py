@@ -157,15 +157,14 @@ def test_a_suite(server):
         "error",
         "failed",
     ]
-    assert (result.total, result.passed, result.failed, result.skipped, result.duration > 0) == (
-        6,
-        2,
-        3,
-        1,
-        True,
-    )
+    assert result.total == 6
+    assert result.passed == 2
+    assert result.failed == 3
+    assert result.skipped == 1
+    assert result.duration > 0
     assert seen == ["adds", "wrong", "refuses", "hook", "crashes"]
-    assert (bool(result), "$.sum is 3, expected 4" in str(result)) == (False, True)
+    assert not (bool(result))
+    assert "$.sum is 3, expected 4" in str(result)
     assert not Suite("nothing", cases[3:4], tool="add").run(server)
 
 
@@ -188,4 +187,5 @@ def test_for_all(server):
     first, second = [], []
     for seen in (first, second):
         for_all(st.integers(), seen.append, runs=17, seed=5)
-    assert (len(first), first) == (17, second)
+    assert len(first) == 17
+    assert first == second

@@ -43,7 +43,8 @@ def test_the_marker_beats_the_flag_which_beats_the_ini_option(folder):
     ini = f"mcprig_server = {shlex.join(command('legacy'))}"
     for flags, spoken in (([], "2025-11-25"), (["--mcprig-server", SOUND], "2026-07-28")):
         run = run_pytest(source, "-s", *flags, ini=ini)
-        assert (run.code, f"speaks {spoken}" in run.out) == (0, True), run.out
+        assert run.code == 0, run.out
+        assert f"speaks {spoken}" in run.out, run.out
     assert "mcp_server needs a server" in run_pytest(source).out
     assert processes_in(folder) == []
 
@@ -97,7 +98,8 @@ def test_a_broken_rule_fails_the_test_that_caused_it_and_no_other():
     """
     run = run_pytest(source, "--mcprig-server", shlex.join(command("both", "breaks_its_output_schema")))
     assert run.outcomes == {"test_before": "passed", "test_breaks": "failure", "test_after": "passed"}
-    assert ("structured-content-conforms" in run.out, "mcprig/testing" in run.out) == (True, False)
+    assert "structured-content-conforms" in run.out
+    assert "mcprig/testing" not in run.out
 
 
 @pytest.mark.parametrize("flags", [[], ["-n", "2"]], ids=["alone", "xdist"])
@@ -112,14 +114,17 @@ def test_a_spec_is_an_item_for_each_test_and_runs_once_in_order(flags):
 
     passed = {f"count {number}": "passed" for number in range(1, 7)}
     assert run.outcomes == passed | {"wrong": "failure", "later": "skipped", "known": "skipped"}
-    assert ("a.rig.yaml:9" in run.out, "1 xfailed" in run.out, "MCP frames" in run.out) == (True, True, True)
+    assert "a.rig.yaml:9" in run.out
+    assert "1 xfailed" in run.out
+    assert "MCP frames" in run.out
     assert len(Path("starts").read_text().split()) == 1
 
 
 def test_a_wrong_spec_is_a_collection_error():
     write_spec("- {name: t, cal: add}", name="a.rig.yaml")
     run = run_pytest()
-    assert (run.code, "a.rig.yaml:3: unknown key 'cal'" in run.out) == (2, True)
+    assert run.code == 2
+    assert "a.rig.yaml:3: unknown key 'cal'" in run.out
 
 
 @pytest.mark.parametrize("flags", [[], ["-n", "2"]], ids=["alone", "xdist"])
@@ -127,12 +132,14 @@ def test_the_check_is_an_item_for_each_probe(flags):
     faulty = shlex.join(command("both", "breaks_its_output_schema"))
     run = run_pytest(None, "--mcprig-check", "--mcprig-server", faulty, *flags)
     assert [name for name, outcome in run.outcomes.items() if outcome == "failure"] == ["tools"]
-    assert (run.outcomes["lists"], run.outcomes["origin"]) == ("passed", "skipped")
+    assert run.outcomes["lists"] == "passed"
+    assert run.outcomes["origin"] == "skipped"
 
 
 def test_a_selected_probe_fails_if_the_server_does_not_start():
     run = run_pytest(None, "-k", "completion", ini="mcprig_server = false\nmcprig_check = true")
-    assert (run.outcomes, "server-starts" in run.out) == ({"completion": "failure"}, True)
+    assert run.outcomes == {"completion": "failure"}
+    assert "server-starts" in run.out
 
 
 def test_async_tests_under_either_plugin():
@@ -180,7 +187,8 @@ def test_a_run_that_does_not_use_it_loads_and_leaves_nothing():
             loaded = {name.rpartition(".")[2] for name in ours}
             assert loaded == {"core", "version", "flags", "testing", "plugin", "scope"}
     """
-    assert (run_pytest(source).code, Path(".mcprig").exists()) == (0, False)
+    assert run_pytest(source).code == 0
+    assert not (Path(".mcprig").exists())
 
 
 def test_a_check_that_was_not_awaited_fails():
@@ -194,7 +202,8 @@ def test_a_check_that_was_not_awaited_fails():
             mcprig.for_all(strategies.integers(), holds)
     """
     run = run_pytest(source)
-    assert (run.code, "was not awaited" in run.out) == (1, True)
+    assert run.code == 1
+    assert "was not awaited" in run.out
 
 
 def test_an_interrupted_run_is_not_kept_as_passed():

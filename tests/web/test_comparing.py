@@ -24,7 +24,8 @@ def test_the_page_and_the_command_agree(ui, scripted):
 
     overall = mcprig("compare", "previous", "last", "--json").json["overall"]
     assert [(each["name"], each["new"]) for each in overall["changed"]] == [("sometimes", [3, 4])]
-    assert (overall["new_rate"], overall["unpaired"]) == (0.875, 1)
+    assert overall["new_rate"] == 0.875
+    assert overall["unpaired"] == 1
     page = page_of_both_runs(ui)
     for said in ("100% to 88% on 2 tests", "100% to 75% on 2 tests", "sometimes 4/4", "3/4", "side: 1 test."):
         assert said in page

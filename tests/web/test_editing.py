@@ -68,11 +68,9 @@ def test_every_kind_of_edit_keeps_the_comments():
     assert [case.id for case in suite.cases] == ["tea", "plain", "new"]
     calls = [{"tool": "search", "with": {"query": "mate"}, "lenient": True}]
     assert suite.tests[0]["expect"] == {"calls": calls, "rubric": "Kind.", "threshold": 0}
-    assert (suite.tests[0]["inject"], suite.spec.suite.timeout, suite.spec.matrix.runs) == (
-        {"search": "down"},
-        9,
-        2,
-    )
+    assert suite.tests[0]["inject"] == {"search": "down"}
+    assert suite.spec.suite.timeout == 9
+    assert suite.spec.matrix.runs == 2
     comments = {*re.findall("# .*", SPEC), "# typed"} - {"# Ordering"}  # which went with its test
     assert set(re.findall("# .*", FILE.read_text())) == comments
 
@@ -103,7 +101,8 @@ def test_a_change_made_meanwhile_is_never_overwritten(ui):
         assert "meanwhile" in visitor.post(path, prompt="Buy three", **form)["error"]
     assert FILE.read_text() == saved
     kept = visitor.post("/suite/delete", file=FILE.name, seen=digest(saved))["go"].partition("kept=")[2]
-    assert (FILE.exists(), Path(kept).read_text()) == (False, saved)
+    assert not (FILE.exists())
+    assert Path(kept).read_text() == saved
 
 
 def test_a_moka_file_is_edited_in_its_own_terms():

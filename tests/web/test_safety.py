@@ -45,7 +45,8 @@ def test_it_reads_and_writes_only_inside_the_project(ui, tmp_path_factory):
 
     for name in (spec, "link.rig.yaml", "folder/a.rig.yaml", "notes.txt", "%00"):
         status, body = visitor.get(f"/suite?file={name}")
-        assert (status in (400, 404), "private" in body) == (True, False)
+        assert status in (400, 404)
+        assert "private" not in body
     assert "link.rig" not in visitor.get("/suites")[1]
     for name in ("../b", "folder/b", "/tmp/b"):
         assert "error" in visitor.post("/suite/settings", name=name, server="x")
@@ -67,7 +68,9 @@ def test_no_key_reaches_the_browser(ui, scripted):
     while waiting:
         seen.add(path := waiting.pop())
         status, body = visitor.get(path)
-        assert (status, key in body, token in body) == (200, False, False), path
+        assert status == 200, path
+        assert key not in body, path
+        assert token not in body, path
         links = (each.replace("&amp;", "&") for each in re.findall(r'href="(/[^"]*)"', body))
         waiting += set(links) - seen - set(waiting)
     assert len(seen) > 15
@@ -78,7 +81,8 @@ def test_a_port_in_use_and_a_server_that_does_not_start_are_told(ui):
         refused = mcprig("ui", "--no-open", "--port", taken.getsockname()[1])
     visitor = Visitor(ui())
 
-    assert (refused.code, "cannot listen" in refused.err) == (2, True)
+    assert refused.code == 2
+    assert "cannot listen" in refused.err
     assert "no-such-program" in visitor.post("/connect", command="no-such-program")["error"]
     Path(".mcp.json").write_text(
         json.dumps({"mcpServers": {"a": {"command": "sh", "args": ["-c", "echo sorry >&2"]}}})

@@ -114,7 +114,8 @@ def test_every_way_to_a_page_works(page, ui):
     with tab.expect_download() as download:
         tab.get_by_role("link", name="Download report").click()
     report = download.value.path().read_text()
-    assert ("t59" in report, url.partition("token=")[2] in report) == (True, False)
+    assert "t59" in report
+    assert url.partition("token=")[2] not in report
 
     tab.evaluate("scrollTo(0, 300)")
     wait_until(lambda: tab.evaluate("history.state?.top") == 300)
@@ -145,7 +146,8 @@ def test_the_address_of_a_file_opens_nothing_else(page, ui):
     path = page.get_by_role("link", name="Download report").get_attribute("href").removeprefix(visitor.origin)
     key = path.partition("key=")[2]
 
-    assert (url.partition("token=")[2] in path, visitor.get(path, Authorization="")[0]) == (False, 200)
+    assert url.partition("token=")[2] not in path
+    assert visitor.get(path, Authorization="")[0] == 200
     for other in (f"/history?key={key}", f"/history?token={key}", path.replace(key, "x" * 16)):
         assert visitor.get(other, Authorization="")[0] == 401
 
@@ -176,7 +178,8 @@ def test_a_program_gives_the_token_in_the_query_or_a_header(ui):
 
     assert visitor.get("/")[0] == 200
     status, body = visitor.get(f"/?token={token}", Authorization="")  # which is redirected
-    assert (status, token in body) == (200, False)
+    assert status == 200
+    assert token not in body
     assert visitor.get(f"/disconnect?token={token}", b"", Authorization="", Origin=visitor.origin)[0] == 200
     assert visitor.get("/", Authorization="", Cookie=f"mcprig-{urlsplit(url).port}={token}")[0] == 401
 

@@ -142,7 +142,9 @@ def test_a_run_from_the_command_line_is_watched_and_stopped(page, ui, scripted):
         finally:
             process.kill()
 
-    assert (process.returncode, report["summary"]["total"], report["summary"]["error"]) == (130, 6, 2)
+    assert process.returncode == 130
+    assert report["summary"]["total"] == 6
+    assert report["summary"]["error"] == 2
 
 
 def test_a_call_with_its_app_becomes_a_test(page, ui):

@@ -50,7 +50,9 @@ def text_of(result):
 @pytest.mark.parametrize("revision", REVISIONS)
 def test_finds_the_only_revision_that_a_server_speaks(over, revision):
     found = using(over, revision, identity)
-    assert (found.protocol, found.transport, found.name) == (revision, over, "sound")
+    assert found.protocol == revision
+    assert found.transport == over
+    assert found.name == "sound"
 
 
 @pytest.mark.parametrize("revision", REVISIONS)

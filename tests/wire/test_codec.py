@@ -59,7 +59,9 @@ def test_events_do_not_depend_on_how_the_bytes_arrive(cuts):
     stream = EventStream(100)
     events = [event for piece in pieces(STREAM, cuts) for event in stream.feed(piece)]
     assert events == [("message", b"one"), ("endpoint", b"two\n lines")]
-    assert (stream.last_id, stream.retry, stream.unfinished) == ("7", 0.25, b"cut")
+    assert stream.last_id == "7"
+    assert stream.retry == 0.25
+    assert stream.unfinished == b"cut"
 
 
 def test_the_size_limit_is_exact():
