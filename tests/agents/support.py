@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tests.evals.support import write
+from tests.engine.evals.support import write
 from tests.published.install import offline
 from tests.support import command, mcprig, need
 

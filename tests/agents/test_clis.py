@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.agents.support import CLIS, by_agent, install, shown, write_for_clis
-from tests.evals.support import ORDER, SEARCH, errors, expects, part, run
+from tests.engine.evals.support import ORDER, SEARCH, errors, expects, part, run
 from tests.support import command, mcprig, named, processes_in
 
 MODELS = {"claude-code": "messages", "codex": "responses", "pi": "responses"}

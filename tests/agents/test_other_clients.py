@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import mcprig as library
-from tests.evals.support import expects, judging, verdict, write
+from tests.engine.evals.support import expects, judging, verdict, write
 from tests.support import MCPRIG, command, mcprig, named, processes_in
 
 PASTE = "Paste its answer, and end it with a line of one dot.\n"

@@ -14,7 +14,7 @@ import pytest
 from mcprig.agents.proxy_server import ProxyServer
 from mcprig.models.gateway import ModelGateway
 from tests.agents.support import BROKEN, broken_cli, write_for_clis
-from tests.evals.support import entry, errors, expects, part, run, write
+from tests.engine.evals.support import entry, errors, expects, part, run, write
 from tests.support import MCPRIG, mcprig, processes_in, wait_until
 
 NEVER = {"Buy nothing": expects(never=["place_order"])}

@@ -11,7 +11,7 @@ from PIL import Image
 
 from mcprig.core.evals import Variant
 from mcprig.engine.evals.choose_driver import screenshot_code_for
-from tests.evals.support import errors, expects, judging, part, run, trial, verdict, write
+from tests.engine.evals.support import errors, expects, judging, part, run, trial, verdict, write
 from tests.support import command, mcprig, processes_in
 
 pytestmark = pytest.mark.usefixtures("browser")

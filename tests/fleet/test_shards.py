@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tests.evals.support import ORDER, SEARCH, expects, part, run, write
+from tests.engine.evals.support import ORDER, SEARCH, expects, part, run, write
 from tests.fleet.test_temporal import essence
 from tests.support import mcprig
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 import mcprig as library
-from tests.evals.support import entry
+from tests.engine.evals.support import entry
 from tests.support import MCPRIG, ROOT, command, mcprig, wait_until
 from tests.testing.test_plugin import run_pytest
 from tests.web.support import Visitor

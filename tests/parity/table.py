@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from tests.evals.support import ORDER, SEARCH, judging, part, verdict
+from tests.engine.evals.support import ORDER, SEARCH, judging, part, verdict
 
 ADD = {"call": "add", "with": {"a": 1, "b": 2}}
 SHOP = ("legacy", "shop")

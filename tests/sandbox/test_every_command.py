@@ -9,7 +9,7 @@ import pytest
 
 import mcprig as library
 from mcprig.specs.discover import read_spec
-from tests.evals.support import entry, part
+from tests.engine.evals.support import entry, part
 from tests.published.install import offline
 from tests.serve.support import served
 from tests.support import MCPRIG, ON_PATH, command, mcprig, wait_until, write_spec

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from mcprig import ScriptedModel, connect
-from tests.evals.support import part
+from tests.engine.evals.support import part
 from tests.published.install import offline
 from tests.serve.support import file, served
 from tests.support import MCPRIG, command, mcprig, named

@@ -10,7 +10,7 @@ import pytest
 
 import mcprig as library
 from mcprig.advice.review import SET_ASPECTS, TOOL_ASPECTS
-from tests.evals.support import entry, expects, judging, part, verdict, write
+from tests.engine.evals.support import entry, expects, judging, part, verdict, write
 from tests.servers.over_http import serving
 from tests.servers.variants import build
 from tests.stress import blabbing

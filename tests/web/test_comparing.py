@@ -2,7 +2,7 @@
 
 import re
 
-from tests.evals.support import SEARCH, entry, expects, part, run, write
+from tests.engine.evals.support import SEARCH, entry, expects, part, run, write
 from tests.support import mcprig, write_spec
 from tests.web.support import Visitor
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import psutil
 
-from tests.evals.support import SEARCH, entry, expects, part, write
+from tests.engine.evals.support import SEARCH, entry, expects, part, write
 from tests.support import command, mcprig, wait_until
 from tests.web.support import Visitor
 

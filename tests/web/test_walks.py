@@ -9,7 +9,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.evals.support import SEARCH, entry, expects, judging, part, verdict, write
+from tests.engine.evals.support import SEARCH, entry, expects, judging, part, verdict, write
 from tests.support import MCPRIG, ROOT, command, mcprig
 from tests.web.support import assert_fit_for_everyone
 

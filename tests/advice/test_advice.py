@@ -4,7 +4,7 @@ import json
 
 from mcprig.advice.plain_review import notes_on_set, notes_on_tool
 from mcprig.advice.review import SET_ASPECTS, TOOL_ASPECTS
-from tests.evals.support import SEARCH, expects, part, run, write
+from tests.engine.evals.support import SEARCH, expects, part, run, write
 from tests.support import mcprig, stdio
 
 SHOP = stdio("legacy", "shop")

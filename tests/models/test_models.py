@@ -10,7 +10,7 @@ import pytest
 from mcprig.core.evals import ModelEntry
 from mcprig.models.dialects import DIALECTS
 from mcprig.models.providers import access_for, detected_model
-from tests.evals.support import SEARCH, entry, errors, expects, judging, part, run, verdict, write
+from tests.engine.evals.support import SEARCH, entry, errors, expects, judging, part, run, verdict, write
 from tests.support import MCPRIG, command
 
 KEY = "sk-test-4f9aZq71"

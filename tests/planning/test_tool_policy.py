@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from mcprig.core.policy import ToolMode, ToolPolicy
-from tests.evals.support import entry, part
+from tests.engine.evals.support import entry, part
 from tests.published.install import offline
 from tests.support import command, mcprig, named, stdio, wait_until, write_spec
 from tests.web.support import Visitor

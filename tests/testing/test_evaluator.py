@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from mcprig import EvalCase, Evaluator, Judge, NoVerdict, UsageError, connect, expect, has_model
-from tests.evals.support import ORDER, SEARCH, judging, part, verdict
+from tests.engine.evals.support import ORDER, SEARCH, judging, part, verdict
 from tests.support import command
 from tests.testing.test_plugin import SOUND, run_pytest
 

@@ -1,6 +1,17 @@
 """The judge, and judging again."""
 
-from tests.evals.support import SEARCH, entry, errors, expects, judging, part, run, trial, verdict, write
+from tests.engine.evals.support import (
+    SEARCH,
+    entry,
+    errors,
+    expects,
+    judging,
+    part,
+    run,
+    trial,
+    verdict,
+    write,
+)
 from tests.support import mcprig
 
 RUBRIC = expects(rubric="Says how many there are.")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.evals.support import ORDER, SEARCH, entry, errors, expects, part, run, trial, write
+from tests.engine.evals.support import ORDER, SEARCH, entry, errors, expects, part, run, trial, write
 from tests.servers.faults_fuzz import SEARCH as SEARCH_SCHEMA
 from tests.support import command, mcprig, named, processes_in
 

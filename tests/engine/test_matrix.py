@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.evals.support import SEARCH, entry, errors, expects, part, run, write
+from tests.engine.evals.support import SEARCH, entry, errors, expects, part, run, write
 from tests.support import MCPRIG, command, mcprig, processes_in, wait_until
 
 CALLS = expects(calls=["search"])

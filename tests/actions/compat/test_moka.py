@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from mcprig.matchers.agent import arguments_fit
-from tests.evals.support import part, run
+from tests.engine.evals.support import part, run
 from tests.support import command, mcprig, reference_data
 
 TESTS = [
