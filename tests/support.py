@@ -15,6 +15,7 @@ from textwrap import dedent, indent
 import psutil
 import pytest
 
+from mcprig.planning.registry import load_registry
 from tests.servers.over_http import serving
 from tests.servers.variants import build
 
@@ -37,6 +38,7 @@ class Finished:
         return json.loads(self.out)
 
     def findings(self, rule=None):
+        assert {finding["rule"] for finding in self.json["findings"]} <= load_registry().rules.keys()
         return [finding for finding in self.json["findings"] if rule in (None, finding["rule"])]
 
     def by_name(self):

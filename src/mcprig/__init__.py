@@ -8,97 +8,63 @@ PYTEST_DONT_REWRITE
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from mcprig.core.version import VERSION as __version__
+from mcprig.core.version import VERSION
 
 if TYPE_CHECKING:
-    from mcprig.apps.host import AppCall
-    from mcprig.core.catalog import Identity
-    from mcprig.core.errors import UsageError
-    from mcprig.core.finding import Blame, Finding, Level
-    from mcprig.core.results import Verdict
-    from mcprig.core.transcript import Judgement, Score, ToolUse, Usage
-    from mcprig.testing.apps import App, AppBrowser, BrowserHost
-    from mcprig.testing.batches import BatchResult, EvalCase, EvalCaseResult
-    from mcprig.testing.client import AsyncClient, Client, connect
-    from mcprig.testing.errors import NoVerdict, ServerFault
-    from mcprig.testing.eval_result import EvalResult
-    from mcprig.testing.evaluator import EvalSession, Evaluator
-    from mcprig.testing.expectation import Expectation, containing, expect
-    from mcprig.testing.hosts import MockHost
-    from mcprig.testing.judging import Judge
-    from mcprig.testing.models import ScriptedModel, has_model
-    from mcprig.testing.properties import arguments_for, for_all
-    from mcprig.testing.results import (
-        Message,
-        Notification,
-        Prompt,
-        PromptResult,
-        Resource,
-        ResourceResult,
-        Result,
-        Tool,
-        ToolCall,
-        ToolResult,
+    from mcprig.apps.host import AppCall as AppCall
+    from mcprig.core.catalog import Identity as Identity
+    from mcprig.core.errors import UsageError as UsageError
+    from mcprig.core.finding import Blame as Blame, Finding as Finding, Level as Level
+    from mcprig.core.results import Verdict as Verdict
+    from mcprig.core.transcript import (
+        Judgement as Judgement,
+        Score as Score,
+        ToolUse as ToolUse,
+        Usage as Usage,
     )
-    from mcprig.testing.servers import RunningServer, start_server
-    from mcprig.testing.suites import Case, CaseResult, Suite, SuiteResult
+    from mcprig.testing.apps import App as App, AppBrowser as AppBrowser, BrowserHost as BrowserHost
+    from mcprig.testing.batches import (
+        BatchResult as BatchResult,
+        EvalCase as EvalCase,
+        EvalCaseResult as EvalCaseResult,
+    )
+    from mcprig.testing.client import AsyncClient as AsyncClient, Client as Client, connect as connect
+    from mcprig.testing.errors import NoVerdict as NoVerdict, ServerFault as ServerFault
+    from mcprig.testing.eval_result import EvalResult as EvalResult
+    from mcprig.testing.evaluator import EvalSession as EvalSession, Evaluator as Evaluator
+    from mcprig.testing.expectation import (
+        Expectation as Expectation,
+        containing as containing,
+        expect as expect,
+    )
+    from mcprig.testing.hosts import MockHost as MockHost
+    from mcprig.testing.judging import Judge as Judge
+    from mcprig.testing.models import ScriptedModel as ScriptedModel, has_model as has_model
+    from mcprig.testing.properties import arguments_for as arguments_for, for_all as for_all
+    from mcprig.testing.results import (
+        Message as Message,
+        Notification as Notification,
+        Prompt as Prompt,
+        PromptResult as PromptResult,
+        Resource as Resource,
+        ResourceResult as ResourceResult,
+        Result as Result,
+        Tool as Tool,
+        ToolCall as ToolCall,
+        ToolResult as ToolResult,
+    )
+    from mcprig.testing.servers import RunningServer as RunningServer, start_server as start_server
+    from mcprig.testing.suites import (
+        Case as Case,
+        CaseResult as CaseResult,
+        Suite as Suite,
+        SuiteResult as SuiteResult,
+    )
 
-__all__ = [
-    "App",
-    "AppBrowser",
-    "AppCall",
-    "AsyncClient",
-    "BatchResult",
-    "Blame",
-    "BrowserHost",
-    "Case",
-    "CaseResult",
-    "Client",
-    "EvalCase",
-    "EvalCaseResult",
-    "EvalResult",
-    "EvalSession",
-    "Evaluator",
-    "Expectation",
-    "Finding",
-    "Identity",
-    "Judge",
-    "Judgement",
-    "Level",
-    "Message",
-    "MockHost",
-    "NoVerdict",
-    "Notification",
-    "Prompt",
-    "PromptResult",
-    "Resource",
-    "ResourceResult",
-    "Result",
-    "RunningServer",
-    "Score",
-    "ScriptedModel",
-    "ServerFault",
-    "Suite",
-    "SuiteResult",
-    "Tool",
-    "ToolCall",
-    "ToolResult",
-    "ToolUse",
-    "Usage",
-    "UsageError",
-    "Verdict",
-    "__version__",
-    "arguments_for",
-    "connect",
-    "containing",
-    "expect",
-    "for_all",
-    "has_model",
-    "start_server",
-]
+__version__ = VERSION
 
 # The command line and every pytest run start here, so each name is imported only when it is used.
-_HOMES = {
+_MODULES = {
     "apps.host": "AppCall",
     "testing.apps": "App AppBrowser BrowserHost",
     "testing.hosts": "MockHost",
@@ -123,9 +89,10 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:
+    __all__ = sorted(["__version__", *" ".join(_MODULES.values()).split()])
 
     def __getattr__(name: str) -> object:
-        for module, names in _HOMES.items():
+        for module, names in _MODULES.items():
             if name in names.split():
                 globals()[name] = value = getattr(import_module(f"mcprig.{module}"), name)
                 return value

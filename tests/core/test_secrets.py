@@ -6,8 +6,7 @@ import unicodedata
 from urllib.parse import quote, quote_plus
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from mcprig.core.credentials import find_secrets, is_secret_name
 from mcprig.core.secrets import MASK, Redactor

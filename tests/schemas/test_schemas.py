@@ -1,6 +1,5 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from mcprig.schemas.arguments import invalid_variants, parse_arguments
 from mcprig.schemas.examples import example_for

@@ -2,8 +2,7 @@
 
 import jsonschema
 import pytest
-from hypothesis import find, given, settings
-from hypothesis import strategies as st
+from hypothesis import find, given, settings, strategies as st
 
 from mcprig import UsageError, arguments_for
 from mcprig.fuzz.random_choices import RandomChoices

@@ -9,8 +9,7 @@ import pytest
 from mcprig.actions import workspaces
 from mcprig.actions.workspaces import WorkspaceService
 from mcprig.core.errors import UsageError
-from mcprig.core.workspaces import Language
-from mcprig.core.workspaces import TestOutcome as OutcomeOfTest
+from mcprig.core.workspaces import Language, TestOutcome as OutcomeOfTest
 from mcprig.workspaces import files
 from mcprig.workspaces.outcome import RunnerOutput
 from mcprig.workspaces.settings import read_settings

@@ -16,8 +16,7 @@ import trio
 
 import mcprig
 from mcprig import NoVerdict, ServerFault, UsageError, connect
-from tests.support import ROOT, command, named, processes_in, wait_until, write_spec
-from tests.support import mcprig as cli
+from tests.support import ROOT, command, mcprig as cli, named, processes_in, wait_until, write_spec
 
 OVER_HTTP = [sys.executable, str(ROOT / "tests/servers/over_a_port.py")]
 

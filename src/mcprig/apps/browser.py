@@ -10,8 +10,7 @@ from mcprig.core.text import one_line
 from mcprig.sandbox.browser import HOW_TO_GET_A_BROWSER, find_browser
 
 if TYPE_CHECKING:
-    from playwright.async_api import Browser as Chromium
-    from playwright.async_api import Playwright
+    from playwright.async_api import Browser as Chromium, Playwright
 
     from mcprig.apps.host_page import HostPage
 

@@ -56,8 +56,7 @@ def suggest(words: tuple[str, ...], **flags: Any) -> int:
     Example:
       mcprig suggest --model anthropic -- python server.py
     """
-    from mcprig.actions.evals.suggest import SuggestOptions
-    from mcprig.actions.evals.suggest import suggest as action
+    from mcprig.actions.evals.suggest import SuggestOptions, suggest as action
     from mcprig.cli.running import run_action
 
     options = SuggestOptions(

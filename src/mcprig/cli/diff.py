@@ -44,8 +44,7 @@ def diff(words: tuple[str, ...], **flags: Any) -> int:
       mcprig diff catalog.json -- python server.py
       mcprig diff previous last
     """
-    from mcprig.actions.diff import diff as action
-    from mcprig.actions.diff import read_side
+    from mcprig.actions.diff import diff as action, read_side
     from mcprig.cli.running import run_action
     from mcprig.planning.servers import name_server
     from mcprig.report.as_json import write_json

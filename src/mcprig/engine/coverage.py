@@ -34,11 +34,11 @@ class CoverageTracker:
             elif type(record) is RemoteEvidence:
                 self.merge(record.touches)
 
-    def merge(self, touches: CoverageData) -> None:
-        self._listed |= dict.fromkeys(touches.listed)
-        for key, has_succeeded in touches.used:
+    def merge(self, data: CoverageData) -> None:
+        self._listed |= dict.fromkeys(data.listed)
+        for key, has_succeeded in data.used:
             self._succeeded[key] = has_succeeded or self._succeeded.get(key, False)
-        for server, identity in touches.servers:
+        for server, identity in data.servers:
             self._servers.setdefault((identity.protocol, server), identity)
 
     def export(self, redactor: Redactor) -> CoverageData:
@@ -57,9 +57,9 @@ class CoverageTracker:
         ]
 
     def coverage(self, redactor: Redactor) -> Coverage:
-        return Coverage(*(self._reach(kind, redactor) for kind in USED_BY))
+        return Coverage(*(self._coverage_of(kind, redactor) for kind in USED_BY))
 
-    def _reach(self, kind: ListKind, redactor: Redactor) -> KindCoverage:
+    def _coverage_of(self, kind: ListKind, redactor: Redactor) -> KindCoverage:
         outcomes = [(key[2], self._succeeded.get(key)) for key in self._listed if key[1] == USED_BY[kind]]
         unused = [redactor.text(name) for name, outcome in outcomes if outcome is None]
         only_errors = sum(outcome is False for _, outcome in outcomes)

@@ -22,12 +22,9 @@ def trials_of(case: PlannedCase, context: ProbeContext) -> Iterable[ProbeTrial]:
         probe, identity = PROBES[case.probe], context.session.identity
         if identity is None or probe.suits(identity):
             return probe.steps(context)
-        is_in_process = identity.transport is TransportKind.IN_PROCESS
-        return (
-            [ProbeTrial(probe.name, _needs_bytes)]
-            if is_in_process and identity.protocol in probe.revisions
-            else ()
-        )
+        if identity.transport is TransportKind.IN_PROCESS and identity.protocol in probe.revisions:
+            return [ProbeTrial(probe.name, _skip_in_process)]
+        return ()
     assert isinstance(case, RequestCase)
     verb = VERBS[case.method]
     words = [f"{name}={text}" for name, text in case.words.items()]
@@ -35,14 +32,14 @@ def trials_of(case: PlannedCase, context: ProbeContext) -> Iterable[ProbeTrial]:
     return [ProbeTrial(f"{verb} {case.subject}", partial(_request, case, context), command)]
 
 
-async def _needs_bytes() -> None:
+async def _skip_in_process() -> None:
     raise NotApplicable("no bytes pass to a server object")
 
 
 async def _request(case: RequestCase, context: ProbeContext) -> None:
     client = await context.client()
     params: JsonObject = {SUBJECT_PARAM[case.method]: case.subject}
-    # Definitions type the words and judge the result. A list of resources can be huge, and does neither.
+    # A definition types the arguments and checks the result. Resources have none, and can be very many.
     kind = {"tools/call": ListKind.TOOLS, "prompts/get": ListKind.PROMPTS}.get(case.method)
     if kind and client.identity.declares(kind.capability):
         page = (await client.listing(kind)).pages[-1]

@@ -17,43 +17,40 @@ def command_for_probe(
     run: RunContext, session: SessionPlan, case: PlannedCase, trial: ProbeTrial, finding: Finding
 ) -> str:
     plan, server = run.plan, run.servers[session.server]
-    spoken = _flag("--protocol", finding.protocol or session.revision)
+    protocol = _flags("--protocol", finding.protocol or session.revision)
     if trial.command:
-        words = [*trial.command, *spoken]
+        words = [*trial.command, *protocol]
     elif finding.steps and len(finding.steps) == 1:
         call = fill(finding.steps[0], str)
-        words = ["call", call["call"], "--args", compact(call.get("with", {})), *spoken]
+        words = ["call", call["call"], "--args", compact(call.get("with", {})), *protocol]
     elif isinstance(case, FuzzCase):
-        only = (word for glob in case.only for word in ("--tool", glob))
         words = [
             "fuzz",
-            *only,
+            *_flags("--tool", *case.only),
             "--seed",
             str(case.seed),
             "--examples",
             str(case.examples),
-            *spoken,
-            *_check_flags(plan),
         ]
+        words += [*protocol, *_check_flags(plan)]
     else:
         assert isinstance(case, ProbeCase)
-        words = ["check", "--probe", case.probe, *_flag("--protocol", session.revision), *_check_flags(plan)]
+        words = ["check", "--probe", case.probe, *_flags("--protocol", session.revision), *_check_flags(plan)]
     return f"mcprig {shlex.join([*words, *_limit_flags(plan.settings.limits)])} {server.words}"
 
 
 def command_for_test(plan: Plan, session: SessionPlan, case: str) -> str:
-    words = ["run", case, *_flag("--protocol", session.revision), *_limit_flags(plan.settings.limits)]
+    words = ["run", case, *_flags("--protocol", session.revision), *_limit_flags(plan.settings.limits)]
     words += plan.settings.tools.flags()
-    if session.variant:
-        words += [
-            *_flag(
-                "--models",
-                None if session.variant.model in (NO_MODEL, UNKNOWN_MODEL) else session.variant.model,
-            ),
-            *_flag("--agents", None if session.variant.agent == BUILTIN else session.variant.agent),
-            *(() if plan.sandboxes_agents else ("--no-sandbox",)),
-        ]
-        words += ["--replay"] if plan.record_mode is RecordMode.REPLAY else []
+    if variant := session.variant:
+        if variant.model not in (NO_MODEL, UNKNOWN_MODEL):
+            words += ["--models", variant.model]
+        if variant.agent != BUILTIN:
+            words += ["--agents", variant.agent]
+        if not plan.sandboxes_agents:
+            words.append("--no-sandbox")
+        if plan.record_mode is RecordMode.REPLAY:
+            words.append("--replay")
     return f"mcprig {shlex.join(words)} {plan.rerun_words}".rstrip()
 
 
@@ -63,12 +60,13 @@ def _limit_flags(limits: Limits) -> Iterator[str]:
             yield from (flag, str(value).removesuffix(".0"))
 
 
-def _check_flags(plan: Plan) -> Iterator[str]:
-    yield from plan.settings.tools.flags()
-    for flag, values in (("--host", plan.hosts), ("--app-host", plan.app_hosts)):
-        for value in values:
-            yield from (flag, value)
+def _check_flags(plan: Plan) -> list[str]:
+    return [
+        *plan.settings.tools.flags(),
+        *_flags("--host", *plan.hosts),
+        *_flags("--app-host", *plan.app_hosts),
+    ]
 
 
-def _flag(name: str, value: str | None) -> tuple[str, ...]:
-    return (name, value) if value else ()
+def _flags(name: str, *values: str | None) -> list[str]:
+    return [word for value in values if value for word in (name, value)]

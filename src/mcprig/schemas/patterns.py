@@ -81,7 +81,7 @@ def runaway_input(pattern: str) -> str | None:
         for pump in sorted(pump for pump in pumps if 0 < len(pump) <= 8):
             text = pump * _PUMPS
             try:
-                ways = (matcher := _Matcher(text)).ends([loop], Counter({0: 1}))
+                ways = (matcher := _StepCountingMatcher(text)).ends([loop], Counter({0: 1}))
             except _TooMuchWork:
                 return pump
             if ways[len(text)] > _EXPONENTIAL:
@@ -152,7 +152,7 @@ class _TooMuchWork(Exception):
     pass
 
 
-class _Matcher:
+class _StepCountingMatcher:
     """Counts the ways to match that a backtracking engine would try, without trying each."""
 
     def __init__(self, text: str) -> None:

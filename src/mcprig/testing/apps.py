@@ -32,15 +32,14 @@ from mcprig.rules.context import ServerContext
 from mcprig.specs.files import read_text
 from mcprig.testing.client import Client
 from mcprig.testing.errors import NoVerdict, ServerFault, error_for
-from mcprig.testing.hosts import HostState, MockedTools, canned, checked_theme, mocked_result
+from mcprig.testing.hosts import HostState, MockedTools, as_tool_result, checked_theme, mocked_result
 from mcprig.testing.jsonable import arguments_of
 from mcprig.testing.portal import wait_for
 from mcprig.testing.results import ToolResult
-from mcprig.testing.targets import StrPath, refuse_unless_positive
+from mcprig.testing.targets import StrPath, require_positive
 
 if TYPE_CHECKING:
-    from playwright.sync_api import Browser as Chromium
-    from playwright.sync_api import Frame
+    from playwright.sync_api import Browser as Chromium, Frame
 
     from mcprig.apps.host_page import HostPage
     from mcprig.apps.live import RunningApp, Serve
@@ -62,45 +61,47 @@ class BrowserHost(HostState):
         self._awaited: list[AppCall] = []
 
     def set_theme(self, theme: Theme) -> None:
-        self._do(partial(self._app.set_theme, checked_theme(theme)))
+        self._act(partial(self._app.set_theme, checked_theme(theme)))
 
     def emit_tool_result(self, result: Any) -> None:
         async def give() -> None:
-            self._host.send_result(canned(result))
+            self._host.send_result(as_tool_result(result))
 
-        self._do(give)
+        self._act(give)
 
     def wait_for_call(self, tool: str, *, timeout: float | None = None) -> AppCall:
-        """The first answered call of it that no earlier wait has given out."""
+        """Returns the first answered call of the tool that no earlier wait has returned."""
 
         def first() -> AppCall | None:
             calls = (each for each in self._host.calls if each.name == tool and each.is_answered)
             return next((each for each in calls if not any(each is old for old in self._awaited)), None)
 
-        def lack() -> str:
+        def problem() -> str:
             return (
                 f"did not call {tool}. It called "
                 f"{some_of([each.name for each in self._host.calls]) or 'nothing'}"
             )
 
-        self._wait(first, timeout, lack)
+        self._wait(first, timeout, problem)
         call = first()
         assert call is not None
         self._awaited.append(call)
         return call
 
     def wait_for_message(self, *, timeout: float | None = None) -> str:
-        """The latest, once there is one."""
+        """Waits for a message, and returns the latest."""
         self._wait(lambda: self._host.messages, timeout, lambda: "sent no message")
         return self._host.messages[-1]
 
-    def _wait(self, holds: Callable[[], object], timeout: float | None, lack: Callable[[], str]) -> None:
-        refuse_unless_positive("timeout", timeout)
-        if not wait_for(self._app.wait_until(holds, patience := timeout or self._app.timeout)):
+    def _wait(
+        self, condition: Callable[[], object], timeout: float | None, problem: Callable[[], str]
+    ) -> None:
+        require_positive("timeout", timeout)
+        if not wait_for(self._app.wait_until(condition, timeout := timeout or self._app.timeout)):
             self._verify()
-            raise AssertionError(f"within {seconds(patience)} the app {lack()}")
+            raise AssertionError(f"within {seconds(timeout)} the app {problem()}")
 
-    def _do(self, work: Callable[[], Any]) -> None:
+    def _act(self, work: Callable[[], Any]) -> None:
         async def and_settle() -> None:
             with suppress(AppGone):
                 await work()
@@ -128,13 +129,13 @@ class AppBrowser:
         strict: bool = False,
         ignore: Sequence[str] = (),
     ) -> None:
-        refuse_unless_positive("timeout", timeout)
+        require_positive("timeout", timeout)
         self._server = server
         self._settings = settings_from(
             {"strict": strict, "ignore": ignore}, RunSettings(limits=Limits(timeout=timeout))
         )
         self._redactor = Redactor({})
-        self._screens: list[HostPage] = []
+        self._pages: list[HostPage] = []
         self._stack = ExitStack()
         self._chromium: Chromium | None = None
         self._mock_errors: list[BaseException] = []
@@ -149,7 +150,7 @@ class AppBrowser:
         finally:
             self._stack.close()
             self._chromium = None
-            wait_for(self._close_screens())
+            wait_for(self._close_pages())
         try:
             self.verify(is_last=True)
         except (ServerFault, NoVerdict):
@@ -173,12 +174,12 @@ class AppBrowser:
         self._redactor = session.redactor
         result = client.call(tool, arguments)
         try:
-            core = wait_for(server.host_for(definition, profile, {"theme": checked_theme(theme)}))
+            app_host = wait_for(server.host_for(definition, profile, {"theme": checked_theme(theme)}))
         except UnusableView as fault:
             kind = ServerFault if view_uri(definition, profile) else UsageError
             raise kind(f"the app of {tool} cannot be shown: {fault}") from None
-        core.send_outcome(arguments_of(arguments, {}), result.raw, result.text)
-        return self._show(tool, core, server.serve, result)
+        app_host.send_outcome(arguments_of(arguments, {}), result.raw, result.text)
+        return self._show(tool, app_host, server.serve, result)
 
     def open_html(
         self,
@@ -200,13 +201,13 @@ class AppBrowser:
         except UnusableView as fault:
             raise UsageError(str(fault), str(path)) from None
         tool = {"name": name, "inputSchema": {"type": "object"}}
-        core = AppHost(
+        app_host = AppHost(
             view, tool, {each: {"name": each} for each in mocks}, host, {"theme": checked_theme(theme)}
         )
-        core.send_input(arguments_of(arguments, {}))
+        app_host.send_input(arguments_of(arguments, {}))
         if result is not None:
-            core.send_result(canned(result))
-        return self._show(name, core, partial(self._serve_mocks, mocks), None)
+            app_host.send_result(as_tool_result(result))
+        return self._show(name, app_host, partial(self._serve_mocks, mocks), None)
 
     def verify(self, is_last: bool = False) -> None:
         """Raises for what the apps have done so far."""
@@ -218,12 +219,12 @@ class AppBrowser:
         if (decision := decide(findings, self._settings)).findings:
             raise error_for(decision)
 
-    def _show(self, name: str, core: AppHost, serve: "Serve", result: ToolResult | None) -> App:
+    def _show(self, name: str, app_host: AppHost, serve: "Serve", result: ToolResult | None) -> App:
         try:
             endpoint = wait_for(_shared_browser().endpoint())
-        except BrowserUnavailable as lack:
-            raise NoVerdict(str(lack)) from None
-        app = wait_for(self._mount(name, core, serve))
+        except BrowserUnavailable as problem:
+            raise NoVerdict(str(problem)) from None
+        app = wait_for(self._mount(name, app_host, serve))
         self.verify()
         if app.is_gone:
             raise ServerFault(f"the app of {name} cannot be used")
@@ -234,25 +235,25 @@ class AppBrowser:
 
         if self._chromium is None:
             self._chromium = self._stack.enter_context(sync_playwright()).chromium.connect(endpoint)
-        chromium, patience = self._chromium, patience_of(self._settings.limits)
-        deadline = monotonic() + patience
+        chromium, timeout = self._chromium, patience_of(self._settings.limits)
+        deadline = monotonic() + timeout
         while monotonic() < deadline:
             frames = (
                 frame for context in chromium.contexts for page in context.pages for frame in page.frames
             )
             if proxy := next((frame for frame in frames if frame.url == url and frame.child_frames), None):
-                proxy.page.set_default_timeout(patience * 1000)
+                proxy.page.set_default_timeout(timeout * 1000)
                 return proxy.child_frames[0]
-            chromium.new_browser_cdp_session().detach()  # a round trip, during which news comes in
+            chromium.new_browser_cdp_session().detach()  # a round trip, which brings new frames
         raise NoVerdict("Playwright cannot find the app's frame")
 
-    async def _mount(self, name: str, core: AppHost, serve: "Serve") -> "RunningApp":
+    async def _mount(self, name: str, app_host: AppHost, serve: "Serve") -> "RunningApp":
         from mcprig.apps.host_page import HostPage
 
         chromium = await _shared_browser().chromium()
-        screen = await HostPage.open(chromium, patience_of(self._settings.limits), core.context["theme"])
-        self._screens.append(screen)
-        return await screen.show(name, core, serve, monotonic, self._redactor)
+        page = await HostPage.open(chromium, patience_of(self._settings.limits), app_host.context["theme"])
+        self._pages.append(page)
+        return await page.show(name, app_host, serve, monotonic, self._redactor)
 
     async def _serve_mocks(self, mocks: MockedTools, host: AppHost, request: ForwardedRequest) -> None:
         if request.call is None:
@@ -266,22 +267,23 @@ class AppBrowser:
             return host.refuse(request, "the mock failed")
 
     async def _take(self, is_last: bool) -> list[Any]:
-        apps = [app for screen in self._screens for app in screen.apps]
+        apps = [app for page in self._pages for app in page.apps]
         if is_last:
-            self._screens = []
-        for app in () if is_last else apps:
-            with suppress(AppGone):
-                await app.settle()
+            self._pages = []
+        else:
+            for app in apps:
+                with suppress(AppGone):
+                    await app.settle()
         return [app.take_activity() for app in apps]
 
     async def _tear_down(self) -> None:
-        for app in (app for screen in self._screens for app in screen.apps):
+        for app in (app for page in self._pages for app in page.apps):
             with suppress(AppGone):
                 await app.settle()
                 await app.tear_down()
 
-    async def _close_screens(self) -> None:
-        await asyncio.gather(*(screen.close() for screen in self._screens))
+    async def _close_pages(self) -> None:
+        await asyncio.gather(*(page.close() for page in self._pages))
 
 
 def _checked(host: Profile) -> Profile:

@@ -65,7 +65,7 @@ class _ClientBase:
 
     @property
     def stderr(self) -> str:
-        """Up to its latest answer."""
+        """What the server has written, up to its latest answer."""
         return self._session.live.stderr
 
     def clear_history(self) -> None:
@@ -126,7 +126,7 @@ class Client(_ClientBase):
         wait_for(self._session.set_log_level(level))
 
     def wait_for_notification(self, method: str, *, timeout: float | None = None) -> Notification:
-        """The first such that no earlier wait has given out."""
+        """Returns the first with this method that no earlier wait has returned."""
         return wait_for(self._session.notification(method, timeout))
 
 
@@ -181,8 +181,8 @@ class AsyncClient(_ClientBase):
         return await self._wait_for(self._session.notification(method, timeout))
 
     async def _wait_for(self, work: Coroutine[Any, Any, T]) -> T:
-        self._session.handlers.home = home = CallerLoop()
-        return await home.wait_for(work)
+        self._session.handlers.caller = caller = CallerLoop()
+        return await caller.wait_for(work)
 
 
 class ClientContextManager:
@@ -208,12 +208,12 @@ class ClientContextManager:
         wait_for(self._entered.pop().close(verify=error is None))
 
     async def __aenter__(self) -> AsyncClient:
-        home, server = CallerLoop(), self._server
+        caller, server = CallerLoop(), self._server
         if isinstance(server.target, ServerObject):  # where the test's own connections and mocks live
-            server = structs.replace(server, target=structs.replace(server.target, loop=home.loop))
+            server = structs.replace(server, target=structs.replace(server.target, loop=caller.loop))
         session = ClientSession(server, self._options)
-        session.handlers.home = home
-        await home.wait_for(session.open())
+        session.handlers.caller = caller
+        await caller.wait_for(session.open())
         self._entered.append(session)
         return AsyncClient(session)
 

@@ -27,7 +27,7 @@ from mcprig.testing.client import AsyncClient, Client
 from mcprig.testing.eval_result import EvalResult
 from mcprig.testing.jsonable import as_json
 from mcprig.testing.judging import Judge
-from mcprig.testing.models import ModelName, checked, model_for
+from mcprig.testing.models import ModelName, model_for, validated
 from mcprig.testing.portal import CallerLoop, wait_for
 from mcprig.wire.interception import ToolInterceptor
 
@@ -72,7 +72,7 @@ class Evaluator:
         self._model = model_for(model, settings, self)
         self._judge = Judge(judge) if judge else Judge(model, **settings)
         self._settings = AgentSettings(system=system, max_turns=max_turns)
-        self._overrides = _laid_over(
+        self._overrides = _merged_overrides(
             ToolOverrides(), tools={"mode": tools, "allow": allow, "deny": deny}, stubs=stubs, inject=inject
         )
         self._seed, self._runs, self._verbose = seed, 0, verbose
@@ -101,10 +101,10 @@ class Evaluator:
     async def _run(self, prompt: str, history: History, inject: Injections | None) -> EvalResult:
         self._runs += 1
         interceptor = ToolInterceptor(
-            _laid_over(self._overrides, inject=inject), f"{self._seed} {self._runs}"
+            _merged_overrides(self._overrides, inject=inject), f"{self._seed} {self._runs}"
         )
         driver = BuiltinDriver(self._settings, interceptor, self._redactor, self._model)
-        rounds, driver.agent.messages = _earlier(history, self._redactor)
+        rounds, driver.agent.messages = _parse_history(history, self._redactor)
         driver.transcript.rounds, earlier = rounds, len(rounds)
 
         async def turn() -> None:
@@ -154,11 +154,11 @@ class EvalSession:
         return self.results[-1]
 
 
-def _laid_over(below: ToolOverrides, **keys: Any) -> ToolOverrides:
-    return merge_tool_overrides(below, checked(as_json(keys), TestEntry, "option"))
+def _merged_overrides(below: ToolOverrides, **keys: Any) -> ToolOverrides:
+    return merge_tool_overrides(below, validated(as_json(keys), TestEntry, "option"))
 
 
-def _earlier(history: History, redactor: Redactor) -> tuple[list[Round], list[ChatMessage]]:
+def _parse_history(history: History, redactor: Redactor) -> tuple[list[Round], list[ChatMessage]]:
     if isinstance(history, EvalResult):
         return list(history._rounds), list(history._messages)
     rounds: list[Round] = []

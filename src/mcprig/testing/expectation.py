@@ -161,7 +161,7 @@ class Expectation:
             if problem.place[1] == "snapshot" and "--update-snapshots" in problem.finding.fix:
                 how = "--mcprig-update-snapshots" if RunningTest.current else "MCPRIG_UPDATE_SNAPSHOTS=1"
                 lines.append(problem.finding.fix.replace("--update-snapshots", how))
-        message = result._redactor.text(f"{result._asked}: " + "\n".join(lines))
+        message = result._redactor.text(f"{result._label}: " + "\n".join(lines))
         findings = finalize((problem.finding for problem in problems), result._redactor, RunSettings())
         if (decision := decide(findings, RunSettings())).verdict is Verdict.FAILED:
             raise ExpectationFailed(message, findings)

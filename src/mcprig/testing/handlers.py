@@ -21,7 +21,7 @@ from mcprig.wire.answers import ClientAnswers, Handler
 
 class RequestHandlers:
     def __init__(self, options: ConnectOptions) -> None:
-        self.home: CallerLoop | None = None  # where an async one runs
+        self.caller: CallerLoop | None = None  # where an async one runs
         self.error: BaseException | None = None  # one that a handler raised, for the call that it was serving
         self.answers = ClientAnswers(
             roots=self._answer(options.get("roots"), _roots),
@@ -38,7 +38,7 @@ class RequestHandlers:
             try:
                 reply = await _in_a_daemon(given, params)  # it may block, or use the client itself
                 if isawaitable(reply):
-                    reply = await (_in_a_daemon(self.home.run, reply) if self.home else reply)
+                    reply = await (_in_a_daemon(self.caller.run, reply) if self.caller else reply)
                 return as_result(reply)
             except asyncio.CancelledError:
                 raise

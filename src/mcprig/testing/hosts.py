@@ -17,7 +17,7 @@ MockedTools = Mapping[str, Any]  # each a result, or a function from the argumen
 Unsubscribe = Callable[[], None]
 
 
-def canned(given: Any) -> JsonObject:
+def as_tool_result(given: Any) -> JsonObject:
     """From a text, some data, a whole result, or what a client's call gave."""
     if isinstance(given, ToolResult):
         return given.raw or result_from(given.text) | {"isError": True}
@@ -26,7 +26,7 @@ def canned(given: Any) -> JsonObject:
 
 def mocked_result(tools: MockedTools, call: AppCall) -> JsonObject:
     given = tools[call.name]
-    return canned(given(call.arguments) if callable(given) else given)
+    return as_tool_result(given(call.arguments) if callable(given) else given)
 
 
 def checked_theme(theme: Theme) -> Theme:
@@ -122,7 +122,7 @@ class MockHost(HostState):
 
     def emit_tool_result(self, result: Any) -> None:
         """Give the app the result of the call that opened it."""
-        self._host.send_result(whole := canned(result))
+        self._host.send_result(whole := as_tool_result(result))
         for handler in list(self._on_result):
             handler(whole)
 

@@ -20,7 +20,7 @@ from mcprig.judge.outcome import judge_all
 from mcprig.specs.step_checks import step_problems
 from mcprig.testing.errors import error_for
 from mcprig.testing.jsonable import as_json
-from mcprig.testing.models import ModelName, checked, model_for
+from mcprig.testing.models import ModelName, model_for, validated
 from mcprig.testing.portal import CallerLoop, wait_for
 from mcprig.testing.results import Result
 
@@ -56,7 +56,7 @@ class Judge:
 
     async def _ask(self, record: JsonObject, keys: JsonObject) -> tuple[Judgement, list[Finding]]:
         """`keys` are those of a spec's `expect`. The findings are the scores under their threshold."""
-        expect = checked(as_json(keys), Expect, "judgement")
+        expect = validated(as_json(keys), Expect, "judgement")
         if not expect.needs_a_judge:
             raise UsageError("a judge needs a rubric, criteria= or prompt=")
         if fault := next(step_problems(Step(ask="any", expect=expect)), None):
@@ -68,11 +68,11 @@ class Judge:
         return question.judgements[-1], findings
 
 
-def _record_of(output: Any, asked: Any) -> JsonObject:
+def _record_of(output: Any, prompt: Any) -> JsonObject:
     if not isinstance(output, Result):
-        return dict(Redactor({}).data(as_json({"input": asked, "output": output})))
+        return dict(Redactor({}).data(as_json({"input": prompt, "output": output})))
     observed = output._observed
     record = output._record or record_of_result(
-        asked or output._asked, observed.text, observed.data, output.is_error
+        prompt or output._label, observed.text, observed.data, output.is_error
     )
     return dict(output._redactor.data(record))

@@ -1,4 +1,4 @@
-"""Models for the Python API: naming one, and a scripted one."""
+"""Models for the Python API: flags one, and a scripted one."""
 
 import weakref
 from collections.abc import Mapping, Sequence
@@ -26,7 +26,7 @@ class ScriptedModel:
         from mcprig.models.scripted import ScriptedServer
 
         self._server = ScriptedServer(
-            checked({"replies": replies, "latency": latency}, ModelScript, "script"), port
+            validated({"replies": replies, "latency": latency}, ModelScript, "script"), port
         )
         wait_for(self._server.__aenter__())
 
@@ -53,7 +53,7 @@ class ScriptedModel:
 ModelName = str | Mapping[str, Any] | ScriptedModel | None
 
 
-def checked(given: Any, shape: type[T], what: str) -> T:
+def validated(given: Any, shape: type[T], what: str) -> T:
     try:
         return msgspec.convert(given, shape)
     except msgspec.ValidationError as error:
@@ -62,24 +62,26 @@ def checked(given: Any, shape: type[T], what: str) -> T:
 
 def has_model(model: ModelName = None) -> bool:
     """Whether this model, or with None any model, has all that it needs, such as its key."""
-    cast, label = _cast(model, {})
-    return cast.accesses[label].setup_problem is None
+    selection, label = _select(model, {})
+    return selection.accesses[label].setup_problem is None
 
 
 def model_for(model: ModelName, settings: Mapping[str, Any], owner: object) -> Model:
     """Its connections last as long as `owner`."""
-    cast, label = _cast(model, settings)
-    ready = cast.model_pool().models[label]
-    weakref.finalize(owner, lambda: portal().submit(ready.close())).atexit = False
-    return ready
+    selection, label = _select(model, settings)
+    selected = selection.model_pool().models[label]
+    weakref.finalize(owner, lambda: portal().submit(selected.close())).atexit = False
+    return selected
 
 
-def _cast(model: ModelName, settings: Mapping[str, Any]) -> tuple[ModelSelection, str]:
-    cast = ModelSelection(EvalOptions(overrides=checked(dict(settings), ModelEntry, "model's setting")))
+def _select(model: ModelName, settings: Mapping[str, Any]) -> tuple[ModelSelection, str]:
+    selection = ModelSelection(
+        EvalOptions(overrides=validated(dict(settings), ModelEntry, "model's setting"))
+    )
     if isinstance(model, ScriptedModel):
         model = {"base_url": model.url, "model": "scripted", "price": {"input": 0, "output": 0}}
     if isinstance(model, Mapping):
-        entry = checked(dict(model), ModelEntry, "model")
+        entry = validated(dict(model), ModelEntry, "model")
         name = entry.model or entry.provider
-        return cast, cast.add(name, {name: entry})
-    return cast, cast.add(model)
+        return selection, selection.add(name, {name: entry})
+    return selection, selection.add(model)

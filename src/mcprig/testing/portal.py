@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from mcprig.sandbox.loop_thread import LoopThread
 
 T = TypeVar("T")
-_CLEAN_UP_TIME = 5.0
+_CLEAN_UP_TIMEOUT = 5.0
 
 
 @cache
@@ -48,7 +48,7 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
         done.acquire()
     except BaseException:  # Ctrl-C, or a test's time is up
         loop.call_soon_threadsafe(lambda: tasks[0].cancel())
-        done.acquire(timeout=_CLEAN_UP_TIME)
+        done.acquire(timeout=_CLEAN_UP_TIMEOUT)
         raise
     if errors:
         raise _without_our_frames(errors[0])

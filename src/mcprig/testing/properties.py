@@ -109,8 +109,10 @@ def for_all(
         return None
 
     async def in_a_thread() -> None:
-        home = CallerLoop()
-        await home.in_thread(lambda: _search(strategy, lambda value: home.run(predicate(value)), runs, seed))
+        caller = CallerLoop()
+        await caller.in_thread(
+            lambda: _search(strategy, lambda value: caller.run(predicate(value)), runs, seed)
+        )
 
     return must_be_awaited(in_a_thread(), "for_all() with an async predicate")
 

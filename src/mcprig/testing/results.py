@@ -28,9 +28,9 @@ class Result:
 
     _record: JsonObject | None = None  # of an agent's answer: what a judge reads
 
-    def __init__(self, observed: Observed, asked: str, redactor: Redactor) -> None:
+    def __init__(self, observed: Observed, label: str, redactor: Redactor) -> None:
         self._observed = observed
-        self._asked = asked
+        self._label = label
         self._redactor = redactor
 
     def _step_expecting(self, expect: Expect) -> Step:
@@ -65,7 +65,7 @@ class Result:
         """`structuredContent`, or else the text read as JSON. With none, the test fails."""
         __tracebackhide__ = True
         if (data := self._observed.data) is UNSET or self._observed.error is not None:
-            raise AssertionError(f"{self._asked} gave no data: {self!r}")
+            raise AssertionError(f"{self._label} gave no data: {self!r}")
         return data
 
     @property
@@ -86,8 +86,8 @@ class Result:
 
     def __repr__(self) -> str:
         what = f"error {self.error.get('code')} " if self.error else "error " if self.is_error else ""
-        said = self.text or self._observed.data
-        shown = quote(self._redactor.data(self._observed.result if said is UNSET else said), 300)
+        content = self.text or self._observed.data
+        shown = quote(self._redactor.data(self._observed.result if content is UNSET else content), 300)
         return printable(f"<{type(self).__name__} {what}{shown}>")
 
 

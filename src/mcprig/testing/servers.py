@@ -20,8 +20,8 @@ from mcprig.testing.targets import (
     ConnectOptions,
     ListeningServer,
     StrPath,
-    naming_for,
-    refuse_unless_positive,
+    flags_for,
+    require_positive,
 )
 from mcprig.wire.http_server import HttpServer, NotReady, start_http_server
 from mcprig.wire.recorder import Recorder
@@ -106,12 +106,12 @@ def start_server(
 
     A command finds its port in the variable PORT, and wherever `${port}` stands in its words or `env`.
     """
-    refuse_unless_positive("timeout", timeout)
+    require_positive("timeout", timeout)
     options = ConnectOptions(env=env or {}, inherit_env=inherit_env) | (
         ConnectOptions(cwd=cwd) if cwd else ConnectOptions()
     )
-    if (naming := naming_for(target, options)).url:
+    if (flags := flags_for(target, options)).url:
         raise UsageError("start_server() takes a command, a server object or an ASGI app, not a URL")
     url = f"http://127.0.0.1:{port}/{path.lstrip('/')}"
-    naming = structs.replace(naming, url=url, ready=Readiness(url=ready_url, log=ready_log))
-    return RunningServer(name_server(naming), timeout)
+    flags = structs.replace(flags, url=url, ready=Readiness(url=ready_url, log=ready_log))
+    return RunningServer(name_server(flags), timeout)

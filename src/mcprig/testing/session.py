@@ -35,7 +35,7 @@ from mcprig.testing.results import (
     notification_of,
 )
 from mcprig.testing.scope import RunningTest
-from mcprig.testing.targets import ConnectOptions, refuse_unless_positive, settings_for
+from mcprig.testing.targets import ConnectOptions, require_positive, settings_for
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Result)
@@ -170,7 +170,7 @@ class ClientSession:
         await self.perform(lambda: self.live.subscribe(uris))
 
     async def notification(self, method: str, timeout: float | None) -> Notification:
-        refuse_unless_positive("timeout", timeout)
+        require_positive("timeout", timeout)
         timeout = timeout or self.live.settings.limits.request_seconds
         if message := await self.live.next_notification(method, timeout):
             return notification_of(message)
@@ -179,7 +179,7 @@ class ClientSession:
         raise ServerFault(f"no {full_method(method)} came within {seconds(timeout)}. Those that came: {came}")
 
     async def _request(self, kind: type[R], step: Step, timeout: float | None) -> R:
-        refuse_unless_positive("timeout", timeout)
+        require_positive("timeout", timeout)
         exchange, observed = await self.live.request(step, timeout)
         return kind(observed, f"{exchange.method} {exchange.subject or ''}".rstrip(), self.live.redactor)
 

@@ -116,8 +116,8 @@ class Suite:
         return must_be_awaited(self._run_async(server), "Suite.run() with an async client")
 
     async def _run_async(self, server: AsyncClient) -> SuiteResult:
-        home = CallerLoop()
-        return await home.in_thread(lambda: self._run(server, home.run))
+        caller = CallerLoop()
+        return await caller.in_thread(lambda: self._run(server, caller.run))
 
     def _run(self, server: Client | AsyncClient, wait: Callable[[Awaitable[Any]], Any]) -> SuiteResult:
         def finished(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""From the Python API's ways of naming a server to one `Server`, through the command line's own code."""
+"""From the Python API's ways of flags a server to one `Server`, through the command line's own code."""
 
 import os
 import sys
@@ -63,16 +63,16 @@ _AUTH_KEYS = ("bearer", "client_id", "client_secret", "scopes", "token_url")
 
 
 def server_for(target: Any, options: ConnectOptions) -> Server:
-    _refuse_unknown(options, list(ConnectOptions.__annotations__), "option")
+    _require_known(options, list(ConnectOptions.__annotations__), "option")
     protocol = options.get("protocol")
     if protocol not in (None, *Era, *REVISIONS):
         raise UsageError(f"protocol is legacy, modern or one of {', '.join(REVISIONS)}, not {protocol!r}")
     if options.get("transport") not in (None, "http", "sse"):
         raise UsageError(f"transport is http or sse, not {options['transport']!r}")
     for name in ("timeout", "startup_timeout", "max_message_mb"):
-        refuse_unless_positive(name, options.get(name))
+        require_positive(name, options.get(name))
     era = Era(protocol) if protocol in tuple(Era) else None
-    server = name_server(naming_for(target, options))
+    server = name_server(flags_for(target, options))
     secrets = merged(server.secrets, target._secrets if isinstance(target, ListeningServer) else {})
     return structs.replace(server, era=era, revision=None if era else protocol, secrets=secrets)
 
@@ -86,19 +86,19 @@ def settings_for(options: ConnectOptions) -> RunSettings:
     return settings_from(options, RunSettings(limits=limits))
 
 
-def refuse_unless_positive(name: str, value: object) -> None:
+def require_positive(name: str, value: object) -> None:
     if value is not None and not (isinstance(value, int | float) and value > 0):
         raise UsageError(f"{name} is a number above 0, not {value!r}")
 
 
-def naming_for(target: Any, options: ConnectOptions) -> ServerFlags:
+def flags_for(target: Any, options: ConnectOptions) -> ServerFlags:
     given = options.get("auth", {})
     auth = {"bearer": given} if isinstance(given, str) else given
-    _refuse_unknown(auth, _AUTH_KEYS, "key of auth")
+    _require_known(auth, _AUTH_KEYS, "key of auth")
     bearer = {"Authorization": f"Bearer {auth['bearer']}"} if "bearer" in auth else {}
     scopes = auth.get("scopes", ())
     return ServerFlags(
-        **_place(target),
+        **_location(target),
         env=tuple(f"{name}={value}" for name, value in options.get("env", {}).items()),
         inherit_env=options.get("inherit_env", False),
         cwd=os.fspath(options["cwd"]) if "cwd" in options else None,
@@ -115,14 +115,14 @@ def naming_for(target: Any, options: ConnectOptions) -> ServerFlags:
 
 
 def has_a_folder(target: Any) -> bool:
-    return bool(_place(target).keys() & {"command", "object"})
+    return bool(_location(target).keys() & {"command", "object"})
 
 
 def is_command(target: Any) -> bool:
-    return "command" in _place(target)
+    return "command" in _location(target)
 
 
-def _place(target: Any) -> dict[str, Any]:
+def _location(target: Any) -> dict[str, Any]:
     if isinstance(target, ListeningServer):
         return {"url": target.url}
     if isinstance(target, str) and target.lower().startswith(("http://", "https://")):
@@ -147,7 +147,7 @@ def _place(target: Any) -> dict[str, Any]:
     return {"command": (sys.executable, *command) if command and command[0].endswith(".py") else command}
 
 
-def _refuse_unknown(given: Mapping[str, Any], known: Sequence[str], noun: str) -> None:
+def _require_known(given: Mapping[str, Any], known: Sequence[str], noun: str) -> None:
     for name in given:
         if name not in known:
             hint = did_you_mean(name, known) or f" They are: {', '.join(known)}."

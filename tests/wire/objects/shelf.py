@@ -6,14 +6,11 @@ from contextlib import asynccontextmanager
 from importlib.util import find_spec
 
 if find_spec("fastmcp"):
-    from fastmcp import Context
-    from fastmcp import FastMCP as Framework
+    from fastmcp import Context, FastMCP as Framework
 elif find_spec("mcp.server.mcpserver"):
-    from mcp.server.mcpserver import Context
-    from mcp.server.mcpserver import MCPServer as Framework
+    from mcp.server.mcpserver import Context, MCPServer as Framework
 else:
-    from mcp.server.fastmcp import Context
-    from mcp.server.fastmcp import FastMCP as Framework
+    from mcp.server.fastmcp import Context, FastMCP as Framework
 
 events = []
 

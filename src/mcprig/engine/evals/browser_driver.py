@@ -38,38 +38,37 @@ class BrowserDriver(BuiltinDriver):
         code: str,
     ) -> None:
         super().__init__(settings, interceptor, run.redactor, model)
-        self._run = run
-        self._profile, self.code = profile, code
-        self._theatre: ConversationPage | None = None
+        self._run, self._profile, self.code = run, profile, code
+        self._page: ConversationPage | None = None
         self._apps: list[tuple[RunningApp, ServerSession]] = []
 
     async def ask(self, prompt: str, sessions: Sessions, timeout: float | None, check: CheckTools) -> Round:
         self._recorder = next(iter(sessions.values())).recorder
-        theatre = self._theatre = self._theatre or await self._open()
+        page = self._page = self._page or await self._open()
 
-        def watch(toolbox: Toolbox) -> None:
+        def check_and_show_calls(toolbox: Toolbox) -> None:
             check(toolbox)
-            toolbox.after_use = partial(self._show, theatre, sessions)
+            toolbox.after_use = partial(self._show, page, sessions)
 
-        await theatre.add_message("user", self._run.redactor.text(prompt))
-        this = await super().ask(prompt, sessions, timeout, watch)
-        await theatre.add_message("answer", this.answer or "")
-        if picture := await theatre.picture():
+        await page.add_message("user", self._redactor.text(prompt))
+        round = await super().ask(prompt, sessions, timeout, check_and_show_calls)
+        await page.add_message("answer", round.answer or "")
+        if picture := await page.picture():
             self._recorder.add(Attachment("conversation.png", picture))
-            this.screenshot = Screenshot("image/png", picture)
-        return this
+            round.screenshot = Screenshot("image/png", picture)
+        return round
 
     async def close(self) -> None:
-        if (theatre := self._theatre) is None:
+        if (page := self._page) is None:
             return
-        self._theatre = None
+        self._page = None
         try:
             for app, session in self._apps:
                 session.recorder.add(app.take_activity())
-            if film := await theatre.video():
-                self._recorder.add(Attachment("conversation.webm", film))
+            if video := await page.video():
+                self._recorder.add(Attachment("conversation.webm", video))
         finally:
-            await theatre.host_page.close()
+            await page.host_page.close()
 
     async def _open(self) -> "ConversationPage":
         try:
@@ -80,31 +79,26 @@ class BrowserDriver(BuiltinDriver):
 
         title = f"Emulated host: {self._profile}"
         return await ConversationPage.open(
-            self._run.browser, patience_of(self._run.plan.settings.limits), title, self.code or ""
+            self._run.browser, patience_of(self._run.settings.limits), title, self.code or ""
         )
 
     async def _show(
-        self,
-        theatre: "ConversationPage",
-        sessions: Sessions,
-        use: ToolUse,
-        tool: JsonObject,
-        result: JsonObject,
+        self, page: "ConversationPage", sessions: Sessions, use: ToolUse, tool: JsonObject, result: JsonObject
     ) -> None:
-        await theatre.add_message("call", f"{use.name} {quote(use.arguments, 200)}")
+        await page.add_message("call", f"{use.name} {quote(use.arguments, 200)}")
         if view_uri(tool, self._profile) is None:
             return
         if use.fate is CallOutcome.SKIPPED:
             self.hidden_app = use.name
             return
-        session, redact = sessions[use.server or ""], self._run.redactor.data
-        server = AppBackend(session, partial(self._intercept, use.server or ""))
-        server.censor = redact  # the screenshot goes to a model
-        with suppress(UnusableView, AppGone):  # which the rules report
-            host = await server.host_for(tool, self._profile, {})
+        session, redact = sessions[use.server or ""], self._redactor.data
+        backend = AppBackend(session, partial(self._intercept, use.server or ""))
+        backend.censor = redact  # the screenshot goes to a model
+        with suppress(UnusableView, AppGone):  # the rules report these
+            host = await backend.host_for(tool, self._profile, {})
             host.send_outcome(use.arguments, redact(result))
-            app = await theatre.host_page.show(
-                use.name, host, server.serve, session.recorder.now, session.redactor
+            app = await page.host_page.show(
+                use.name, host, backend.serve, session.recorder.now, session.redactor
             )
             self._apps.append((app, session))
             await app.measure("in the conversation")

@@ -34,9 +34,10 @@ if TYPE_CHECKING:
     from mcprig.apps.host_page import HostPage
     from mcprig.apps.live import RunningApp
 
-_PATIENCE = 5.0  # for what a step expects to come true
-_POLL = 0.05
-_WATCH = 1.0  # for a call that should not come
+_DEFAULT_TIMEOUT = 5.0  # for what a step expects to come true
+_POLL_INTERVAL = 0.05
+_FORBIDDEN_CALL_WAIT = 1.0  # for a call that should not come
+_SAY_WHICH = "Say which, with `nth`."
 
 
 class AppStepRunner:
@@ -44,7 +45,7 @@ class AppStepRunner:
 
     def __init__(self, snapshots: Snapshots, policy: ToolPolicy) -> None:
         self._snapshots, self._policy = snapshots, policy
-        self._screen: HostPage | None = None
+        self._page: HostPage | None = None
         self._session: ServerSession | None = None
         self._app: RunningApp | None = None
 
@@ -53,10 +54,10 @@ class AppStepRunner:
     ) -> Observed:
         """Raises `StepFailure`, `WireError` and `AppGone`."""
         expect, observed = step.expect or SUCCESS, Observed("app", {"content": []})
-        of_the_view = {key: getattr(expect, key) for key in ON_A_VIEW}
+        view_keys = {key: getattr(expect, key) for key in ON_A_VIEW}
         if step.app is not None:
-            of_the_call = structs.replace(expect, **dict.fromkeys(ON_A_VIEW, UNSET))
-            call = Step(call=step.app, arguments=step.arguments, expect=of_the_call, save=step.save)
+            call_expectation = structs.replace(expect, **dict.fromkeys(ON_A_VIEW, UNSET))
+            call = Step(call=step.app, arguments=step.arguments, expect=call_expectation, save=step.save)
             observed = await run_request(call, session, timeout, self._snapshots, saved)
             await self._open(step, session, timeout, observed)
         assert self._app is not None
@@ -64,15 +65,17 @@ class AppStepRunner:
         _require_tools(expect, host.tools or {})
         since = (0, 0) if step.app else (len(host.calls), len(host.messages))
         try:
-            await self._act(self._app, step, timeout or _PATIENCE)
-            if forbidden := expect.never or ():  # which nothing but time can show
+            await self._act(self._app, step, timeout or _DEFAULT_TIMEOUT)
+            if forbidden := expect.never or ():  # only waiting can show that a call does not come
                 await self._app.wait_until(
                     lambda: any(each.name in forbidden for each in host.calls[since[0] :]),
-                    step.timeout or _WATCH,
+                    step.timeout or _FORBIDDEN_CALL_WAIT,
                 )
-            await self._await(self._app, Expect(**of_the_view), since, timeout or _PATIENCE)
+            await self._wait_for_expectations(
+                self._app, Expect(**view_keys), since, timeout or _DEFAULT_TIMEOUT
+            )
         except StepFailure as failure:
-            self._server.raise_if_lost()
+            self._backend.raise_if_lost()
             for finding in failure.findings:
                 finding.subject = self._app.name
                 if finding.rule in ("expect-calls", "expect-never"):  # their matchers' fix speaks of a model
@@ -80,20 +83,21 @@ class AppStepRunner:
             with suppress(AppGone):
                 self._attach("failed.png", await self._app.picture())
             raise
-        self._server.raise_if_lost()
+        self._backend.raise_if_lost()
         return observed
 
     async def close(self, gently: bool = True) -> None:
-        screen, app, session = self._screen, self._app, self._session
-        self._screen = self._app = None
+        page, app, session = self._page, self._app, self._session
+        self._page = self._app = None
         try:
             if app and session:
                 with suppress(AppGone):
-                    await (app.tear_down() if gently else asyncio.sleep(0))
+                    if gently:
+                        await app.tear_down()
                 session.recorder.add(app.take_activity())
         finally:
-            if screen and session:
-                await session.run.browser.return_page(screen)
+            if page and session:
+                await session.run.browser.return_page(page)
 
     async def _open(
         self, step: Step, session: ServerSession, timeout: float | None, called: Observed
@@ -102,24 +106,23 @@ class AppStepRunner:
         name = as_words(step.app)
         tool = session.catalog.named(ListKind.TOOLS)[name]
         profile = step.host or profile_for(tool)
-        self._session, self._server = session, AppBackend(session, partial(withhold, self._policy))
+        self._session, self._backend = session, AppBackend(session, partial(withhold, self._policy))
         try:
-            host = await self._server.host_for(tool, profile, {})
+            host = await self._backend.host_for(tool, profile, {})
             await session.run.browser.chromium()
         except UnusableView as fault:
             blame = Blame.SERVER if view_uri(tool, profile) else Blame.TEST
-            raise StepFailure.of(APP_OPENS, f"its app cannot be shown: {fault}", name, blame=blame).at(
-                "app"
-            ) from None
+            message = f"its app cannot be shown: {fault}"
+            raise StepFailure.of(APP_OPENS, message, name, blame=blame).at("app") from None
         except BrowserUnavailable as error:
             raise StepFailure.of(BROWSER, str(error)) from None
         host.send_outcome(as_object(step.arguments), called.result, called.text)
-        self._screen = await session.run.browser.borrow_page(timeout or patience_of(session.limits))
-        self._app = await self._screen.show(
-            name, host, self._server.serve, session.recorder.now, session.redactor
+        self._page = await session.run.browser.borrow_page(timeout or patience_of(session.limits))
+        self._app = await self._page.show(
+            name, host, self._backend.serve, session.recorder.now, session.redactor
         )
 
-    async def _act(self, app: "RunningApp", step: Step, patience: float) -> None:
+    async def _act(self, app: "RunningApp", step: Step, timeout: float) -> None:
         from mcprig.apps.gestures import GestureFailed, perform
 
         if step.theme:
@@ -127,27 +130,25 @@ class AppStepRunner:
         elif step.app is None:
             app.host.unusual_event = None
             try:
-                await perform(app, step, patience)
-            except GestureFailed as missed:
-                if missed.is_ambiguous:
-                    raise StepFailure.of(
-                        APP_USABLE, str(missed), fix="Say which, with `nth`.", blame=Blame.TEST
-                    ) from None
-                raise StepFailure.of(APP_USABLE, str(missed)) from None
+                await perform(app, step, timeout)
+            except GestureFailed as error:
+                if error.is_ambiguous:
+                    raise StepFailure.of(APP_USABLE, str(error), fix=_SAY_WHICH, blame=Blame.TEST) from None
+                raise StepFailure.of(APP_USABLE, str(error)) from None
         if step.app is None:
             await app.settle()
 
-    async def _await(
-        self, app: "RunningApp", expect: Expect, since: tuple[int, int], patience: float
+    async def _wait_for_expectations(
+        self, app: "RunningApp", expect: Expect, since: tuple[int, int], timeout: float
     ) -> None:
         """A screenshot is taken once the rest holds, since it may become the baseline."""
-        deadline = monotonic() + patience
+        deadline = monotonic() + timeout
         while (
-            missed := match(expect, observed := await self._glimpse(app, since))
+            mismatches := match(expect, observed := await self._observe(app, since))
         ) and monotonic() < deadline:
-            if all(each.place[0] == "never" for each in missed):  # which cannot come true again
+            if all(each.place[0] == "never" for each in mismatches):  # a call that was made cannot be undone
                 break
-            await asyncio.sleep(_POLL)
+            await asyncio.sleep(_POLL_INTERVAL)
         assert observed.view is not None
         if expect.screenshot and not match(expect, observed):
             observed.view.picture = await app.stable_screenshot()
@@ -160,7 +161,7 @@ class AppStepRunner:
                 self._attach("difference.png", observed.view.marked)
             raise
 
-    async def _glimpse(self, app: "RunningApp", since: tuple[int, int]) -> Observed:
+    async def _observe(self, app: "RunningApp", since: tuple[int, int]) -> Observed:
         view = AppState(await app.text(), app.host.messages[since[1] :])
         uses = [
             ToolUse(name=call.name, arguments=call.arguments, fate=CallOutcome.RAN)

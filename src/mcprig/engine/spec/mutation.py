@@ -17,20 +17,16 @@ from mcprig.matchers.paths import pick
 from mcprig.matchers.workbench import AssertedCall, AssertionUndecided, judge_assertions
 from mcprig.schemas.validate import Schema
 
-_MOST_FOR_A_STEP = 200
+_MAX_MUTANTS = 200  # for one step
 
 
-def try_mutants(step: Step, observed: Observed, tool: JsonObject, prefix: str, into: Mutations) -> None:
+def try_mutants(step: Step, observed: Observed, tool: JsonObject, prefix: str, mutations: Mutations) -> None:
     source = as_object(tool.get("outputSchema")) or None
     schema = Schema(source) if source else None
 
-    def notices(mutant: Observed) -> bool:
-        if (
-            schema
-            and not schema.problem
-            and "structuredContent" in (mutant.result or {})
-            and schema.violation(mutant.data)
-        ):
+    def is_caught(mutant: Observed) -> bool:
+        is_structured = "structuredContent" in (mutant.result or {})
+        if is_structured and schema and not schema.problem and schema.violation(mutant.data):
             return True  # as the rules would
         if type(step) is WorkbenchStep:
             failures = judge_assertions(step.assertions, AssertedCall(mutant, source))
@@ -45,15 +41,15 @@ def try_mutants(step: Step, observed: Observed, tool: JsonObject, prefix: str, i
         return bool(mismatches) or not all(saves)
 
     with sharing_one_limit():
-        for what, mutant in islice(mutants(observed), _MOST_FOR_A_STEP):
+        for change, mutant in islice(mutants(observed), _MAX_MUTANTS):
             try:
-                into.unnoticed += [] if notices(mutant) else [prefix + what]
+                if not is_caught(mutant):
+                    mutations.unnoticed.append(prefix + change)
             except CannotMatch as error:
-                message = f"on the mutant with {what}, {error.message}"
-                raise StepFailure.of(
-                    REGISTRY.matchers["paths"].rule, message, fix=error.fix, blame=Blame.TEST
-                ) from None
-            into.tried += 1
+                message = f"on the mutant with {change}, {error.message}"
+                rule = REGISTRY.matchers["paths"].rule
+                raise StepFailure.of(rule, message, fix=error.fix, blame=Blame.TEST) from None
+            mutations.tried += 1
 
 
 def _saved(path: str, observed: Observed) -> object:

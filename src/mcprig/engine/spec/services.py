@@ -36,14 +36,13 @@ async def _is_ready(service: Service, helper: HelperProcess) -> bool:
 
 
 async def run_command(line: CommandLine, folder: Path, timeout: float) -> Observed:
-    """Its stdout as a text result, or an error whose code is its exit status."""
+    """Gives its stdout as a text result, or an error whose code is its exit status."""
     began = time.monotonic()
     helper = await _start(EXEC_RUNS, line, folder, {})
     if not await helper.finish(timeout):
         fix = "Raise the step's timeout. Start a program that should keep running under `services`."
-        raise StepFailure.of(
-            EXEC_RUNS, f"the command did not end within {seconds(timeout)}", fix=fix, stderr=helper.tail()
-        )
+        message = f"the command did not end within {seconds(timeout)}"
+        raise StepFailure.of(EXEC_RUNS, message, fix=fix, stderr=helper.tail())
     text = helper.stdout.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n")
     if status := helper.process.status:
         error = {"code": status, "message": helper.tail() or helper.process.describe_exit()}
@@ -59,9 +58,8 @@ class Services:
     async def start(self, service: Service) -> None:
         if service.ready.port and await is_port_open(service.ready.port):
             message = f"port {service.ready.port} is in use before the service has started"
-            raise StepFailure.of(
-                SERVICE_RUNS, message, fix="Stop what listens there, or choose another port."
-            )
+            fix = "Stop what listens there, or choose another port."
+            raise StepFailure.of(SERVICE_RUNS, message, fix=fix)
         env = {name: as_words(value) for name, value in service.env.items()}
         helper = await _start(SERVICE_RUNS, service.command, self._folder / (service.cwd or ""), env)
         self._running.append(helper)
@@ -72,12 +70,8 @@ class Services:
             self.check()
             if time.monotonic() > deadline:
                 fix = "Check its `ready` condition, or raise its `timeout`."
-                raise StepFailure.of(
-                    SERVICE_RUNS,
-                    f"the service was not ready within {seconds(service.timeout)}",
-                    fix=fix,
-                    stderr=helper.tail(),
-                )
+                message = f"the service was not ready within {seconds(service.timeout)}"
+                raise StepFailure.of(SERVICE_RUNS, message, fix=fix, stderr=helper.tail())
             await asyncio.sleep(POLL_INTERVAL)
 
     def check(self) -> None:

@@ -182,10 +182,10 @@ def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    if (scope := RunningTest.current) and scope.servers and (call.when == "call" or not report.passed):
+    if (test := RunningTest.current) and test.servers and (call.when == "call" or not report.passed):
         from mcprig.testing.plugin.evidence import attach
 
-        attach(scope, item, call, report)
+        attach(test, item, call, report)
     if hasattr(item, "mcprig_seconds") and call.when == "call":
         report.duration = item.mcprig_seconds
     return _for_log(report, item.config)

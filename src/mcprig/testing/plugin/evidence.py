@@ -27,35 +27,35 @@ from mcprig.testing.errors import ErrorWithFindings, verdict_of
 from mcprig.testing.portal import portal, wait_for
 from mcprig.testing.scope import RunningTest
 
-_MOST_FRAMES = 20
+_MAX_FRAMES = 20
 _BATCH_SECONDS = 0.1
 _SESSION = "pytest"
-_RECORDING = pytest.StashKey["_PytestRun"]()
+_RUN = pytest.StashKey["_PytestRun"]()
 
 
 def attach(
-    scope: RunningTest, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport
+    test: RunningTest, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport
 ) -> None:
-    if _RECORDING not in item.config.stash:
-        item.config.stash[_RECORDING] = _PytestRun(item.config)
-    recording = item.config.stash[_RECORDING]
-    for secrets in scope.servers.values():
-        recording.learn(secrets)
+    if _RUN not in item.config.stash:
+        item.config.stash[_RUN] = _PytestRun(item.config)
+    run = item.config.stash[_RUN]
+    for secrets in test.servers.values():
+        run.add_secrets(secrets)
     if report.failed:
-        report.sections += sections(scope.records, recording.redactor)
+        report.sections += sections(test.records, run.redactor)
     if call.when == "call" or (call.when == "setup" and not report.passed):
-        recording.add(scope, item, call, report)
-        scope.records, scope.findings = [], []
+        run.add(test, item, call, report)
+        test.records, test.findings = [], []
 
 
 def sections(records: Iterable[Record], redactor: Redactor) -> list[tuple[str, str]]:
     records, redactor = list(records), redactor.for_reports
     frames = [record for record in records if type(record) is Frame]
     text = StringIO()
-    for entry in trace_of(frames[-_MOST_FRAMES:], redactor, brief=True):
+    for entry in trace_of(frames[-_MAX_FRAMES:], redactor, brief=True):
         show_trace_entry(Console(text), entry, longest=600)
     stderr = redactor.text(stderr_in(records))
-    earlier = f" (the last {_MOST_FRAMES} of {len(frames):,})" if len(frames) > _MOST_FRAMES else ""
+    earlier = f" (the last {_MAX_FRAMES} of {len(frames):,})" if len(frames) > _MAX_FRAMES else ""
     shown = {
         f"MCP frames{earlier}": text.getvalue(),
         "MCP server's stderr": printable(last_lines(stderr, 40) or ""),
@@ -71,27 +71,27 @@ class _PytestRun:
         self._secrets: set[str] = set()
         self._run, self._began = new_run_id(), time.monotonic()
         plan = Plan(command="pytest", sessions=(SessionPlan(id=_SESSION, cases=()),))
-        self._tally = ReportBuilder(plan, self.redactor)
+        self._builder = ReportBuilder(plan, self.redactor)
         folder = config.invocation_params.dir
-        self._keeper = HistoryWriter(plan.command, clip(" ".join(config.args)), self.redactor, folder)
-        self._unkept: deque[Event] = deque()
+        self._writer = HistoryWriter(plan.command, clip(" ".join(config.args)), self.redactor, folder)
+        self._unstored: deque[Event] = deque()
         self._is_due = False
         self._emit(RunStarted(self._run, plan))
         config.add_cleanup(lambda: wait_for(self._finish()))
 
-    def learn(self, secrets: dict[str, str]) -> None:
+    def add_secrets(self, secrets: dict[str, str]) -> None:
         if not secrets.keys() <= self._secrets:
             self._secrets |= secrets.keys()
             self.redactor.add(secrets)
 
     def add(
-        self, scope: RunningTest, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport
+        self, test: RunningTest, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport
     ) -> None:
         error = call.excinfo.value if call.excinfo else None
         name, (file, line, _) = self.redactor.text(item.nodeid), item.location
         verdict = verdict_of(error) if error and report.failed else Verdict(report.outcome)
         reason = one_line(self.redactor.for_reports.text(str(error)), 400) if error else None
-        findings = scope.findings
+        findings = test.findings
         if isinstance(error, ErrorWithFindings):
             findings = [*findings, *(finding for finding in error.findings if finding not in findings)]
         elif report.failed:
@@ -109,35 +109,35 @@ class _PytestRun:
             reason=reason,
             duration_ms=round(report.duration * 1000, 3),
         )
-        self._emit(TrialFinished(_SESSION, result, findings, scope.records))
+        self._emit(TrialFinished(_SESSION, result, findings, test.records))
 
     def _emit(self, event: Event) -> None:
         if type(event) is TrialFinished:
-            self._tally.add(event)
-        self._unkept.append(event)
+            self._builder.add(event)
+        self._unstored.append(event)
         if not self._is_due:  # waking the other thread for each test would slow a quick one
             self._is_due, loop = True, portal().loop
             loop.call_soon_threadsafe(
-                loop.call_later, 0 if type(event) is RunStarted else _BATCH_SECONDS, self._keep
+                loop.call_later, 0 if type(event) is RunStarted else _BATCH_SECONDS, self._store
             )
 
-    def _keep(self) -> None:
+    def _store(self) -> None:
         self._is_due = False  # first, so that an event which comes meanwhile is not left waiting
-        while self._unkept:
-            self._keeper(self._unkept.popleft())
-        self._keeper.commit()
+        while self._unstored:
+            self._writer(self._unstored.popleft())
+        self._writer.commit()
 
     async def _finish(self) -> None:
-        self._keep()
-        self._keeper(
+        self._store()
+        self._writer(
             RunFinished(
-                self._tally.report(
+                self._builder.report(
                     self._run, time.monotonic() - self._began, interrupted=RunningTest.was_interrupted
                 )
             )
         )
 
 
-def _assertion(test: str, message: str, is_assert: bool) -> Finding:
+def _assertion(name: str, message: str, is_assert: bool) -> Finding:
     blame = None if is_assert else Blame.TEST
-    return EXPECT_ASSERT.finding(message, cause=test, blame=blame, reproduce=f"pytest {shlex.quote(test)}")
+    return EXPECT_ASSERT.finding(message, cause=name, blame=blame, reproduce=f"pytest {shlex.quote(name)}")

@@ -75,7 +75,7 @@ class _TrialCollector(pytest.Collector):
     def _run(self) -> bytes:
         outcomes: dict[str, list[ItemOutcome]] = {}
 
-        def keep(event: Event) -> None:
+        def collect_outcome(event: Event) -> None:
             if isinstance(event, TrialFinished):
                 outcomes.setdefault(self.name_of(event), []).append(self._outcome(event))
 
@@ -83,7 +83,7 @@ class _TrialCollector(pytest.Collector):
             item for item in self.session.items if item.parent is self and not item.get_closest_marker("skip")
         )
         try:
-            self.execute([item.name for item in selected], keep)
+            self.execute([item.name for item in selected], collect_outcome)
         except UsageError as error:
             outcomes = {_ALL: [ItemOutcome(Verdict.ERROR, printable(str(error)))]}
         return msgspec.json.encode(outcomes)

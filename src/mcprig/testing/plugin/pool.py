@@ -15,7 +15,7 @@ from mcprig.testing.session import ClientSession
 from mcprig.testing.targets import ConnectOptions, server_for
 
 __tracebackhide__ = True
-_MOST_OPEN = 8
+_MAX_OPEN = 8
 
 
 class SessionPool:
@@ -23,8 +23,8 @@ class SessionPool:
         self._config = config
         self._default = default_target(config)
         # A server that did not start is not waited for again by every test.
-        self._known: dict[object, ClientSession | ServerFault | NoVerdict] = {}
-        self._late: list[ServerFault | NoVerdict] = []
+        self._sessions: dict[object, ClientSession | ServerFault | NoVerdict] = {}
+        self._late_errors: list[ServerFault | NoVerdict] = []
 
     def client_for(self, request: pytest.FixtureRequest) -> Client:
         given = marked(request.node, "mcprig", "server")
@@ -42,43 +42,43 @@ class SessionPool:
     def close(self) -> None:
         """Raises for what the servers did between tests, or as they stopped."""
         self._close_all_but(0)
-        if self._late:
-            raise type(self._late[0])("\n\n".join(map(str, self._late)))
+        if self._late_errors:
+            raise type(self._late_errors[0])("\n\n".join(map(str, self._late_errors)))
 
     def _close_all_but(self, newest: int) -> None:
-        while len(self._known) > newest:
-            if isinstance(oldest := self._known.pop(next(iter(self._known))), ClientSession):
-                self._apart(oldest, oldest.close())
+        while len(self._sessions) > newest:
+            if isinstance(oldest := self._sessions.pop(next(iter(self._sessions))), ClientSession):
+                self._run_outside_test(oldest, oldest.close())
 
-    def _apart(self, session: ClientSession, work: Coroutine[Any, Any, None]) -> None:
+    def _run_outside_test(self, session: ClientSession, work: Coroutine[Any, Any, None]) -> None:
         """A fault from before this test is not this test's."""
-        scope, RunningTest.current = RunningTest.current, None
+        test, RunningTest.current = RunningTest.current, None
         try:
             wait_for(work)
         except (ServerFault, NoVerdict) as fault:
-            self._late.append(type(fault)(f"After {session.last_test} had ended:\n{fault}"))
+            self._late_errors.append(type(fault)(f"After {session.last_test} had ended:\n{fault}"))
         finally:
-            RunningTest.current = scope
+            RunningTest.current = test
 
     def _shared(self, given: dict[str, Any]) -> ClientSession:
         key = _key(given)
-        if (known := self._known.pop(key, None)) is None:
-            self._close_all_but(_MOST_OPEN - 1)
+        if (session := self._sessions.pop(key, None)) is None:
+            self._close_all_but(_MAX_OPEN - 1)
             try:
-                known = self._open(given)
+                session = self._open(given)
             except (ServerFault, NoVerdict) as error:
-                known = error
-        self._known[key] = known
-        if isinstance(known, Exception):
-            raise known.with_traceback(None)
-        if known.needs_verifying:
-            self._apart(known, known.verify())
-        known.handlers.home = None  # the last test's loop may have closed
-        if known.live.subscriptions:
-            wait_for(known.perform(known.live.unsubscribe))
-        known.clear()
-        known.live.findings.clear()
-        return known
+                session = error
+        self._sessions[key] = session
+        if isinstance(session, Exception):
+            raise session.with_traceback(None)
+        if session.needs_verifying:
+            self._run_outside_test(session, session.verify())
+        session.handlers.caller = None  # the last test's loop may have closed
+        if session.live.subscriptions:
+            wait_for(session.perform(session.live.unsubscribe))
+        session.clear()
+        session.live.findings.clear()
+        return session
 
     def _open(self, given: dict[str, Any]) -> ClientSession:
         if (target := given.get("server", self._default)) is None:
