@@ -16,8 +16,8 @@ from mcprig.models.chat import ChatRequest, Completion, ModelError, ToolDefiniti
 from mcprig.models.dialects.reading import ModelInput, read_model_input
 from mcprig.models.model import Model
 from mcprig.models.provider_client import ProviderClient
+from mcprig.models.providers import PATHS
 
-PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "messages": "/v1/messages"}
 _FORWARDED_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
 
 

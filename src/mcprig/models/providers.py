@@ -15,6 +15,7 @@ from mcprig.core.templates import ENV, fill, references
 from mcprig.models.script import ModelScript
 
 SCRIPTED = "scripted"
+PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "messages": "/v1/messages"}
 _CLI_APIS = ("responses", "messages")
 LIMIT_KEYS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 

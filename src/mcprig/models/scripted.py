@@ -16,10 +16,11 @@ from mcprig.core.jsonvalue import JsonObject, as_text, as_words, compact
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.text import plain_name
 from mcprig.models.dialects.reading import read_model_input
+from mcprig.models.providers import PATHS
 from mcprig.models.script import ConversationState, ModelScript, ScriptedCall, ScriptPlayer, reply_text
 from mcprig.models.scripted_replies import WRITERS, ReplyToolCall, events_of
 
-_PATHS = {"/v1/chat/completions": "chat", "/v1/responses": "responses", "/v1/messages": "messages"}
+_APIS = {path: api for api, path in PATHS.items()}
 _MAX_KEPT_REQUESTS = 1000
 
 
@@ -38,7 +39,7 @@ class ScriptedServer:
             raise UsageError(f"cannot listen on port {self._port}: {error.strerror}") from error
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
         app = web.Application(client_max_size=64 * MEGABYTE)
-        app.add_routes(web.post(path, self._answer) for path in _PATHS)
+        app.add_routes(web.post(path, self._answer) for path in _APIS)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.SockSite(self._runner, listener, backlog=1024).start()
@@ -54,7 +55,7 @@ class ScriptedServer:
         except msgspec.DecodeError as error:
             return _error(400, str(error))
         self.requests.append(body)
-        api, model_input = _PATHS[request.path], read_model_input(body)
+        api, model_input = _APIS[request.path], read_model_input(body)
         state = ConversationState(
             model=as_text(body.get("model")),
             system=model_input.system,

@@ -74,3 +74,12 @@ def score_rows(scores: list[ModelScore]) -> dict[str, list[str]]:
 def trace_notice(agent: ExternalAgent) -> str:
     defects = ["shortened"] * agent.is_trace_shortened + ["incomplete"] * agent.is_trace_incomplete
     return f"Its native trace is {' and '.join(defects)}." if defects else ""
+
+
+def cell_status(cell: GridCell) -> str:
+    """A cell with an undecided trial is never shown as passed."""
+    if cell.is_flaky:
+        return "flaky"
+    if cell.decided:
+        return "failed" if cell.failed else "inconclusive" if cell.undecided else "passed"
+    return "inconclusive" if cell.undecided else "pending" if getattr(cell, "pending", 0) else "skipped"

@@ -4,10 +4,11 @@ from mcprig.core.evals import BUILTIN
 from mcprig.core.results import Report
 from mcprig.core.scores import Grid, GridCell
 from mcprig.report.console import Console, Span, Style
-from mcprig.report.figures import cell_text, score_rows, usage_text
+from mcprig.report.figures import cell_status, cell_text, score_rows, usage_text
 from mcprig.report.table import Row, show_table
 
 _MAX_ROWS = 60
+_COLOURS: dict[str, Style] = {"passed": "green", "failed": "red"}
 
 
 def grid_rows(grid: Grid, cases: list[str]) -> list[Row]:
@@ -22,8 +23,7 @@ def grid_rows(grid: Grid, cases: list[str]) -> list[Row]:
 def _cell(cell: GridCell | None) -> Span:
     if cell is None or not (cell.decided or cell.undecided):
         return "·", "dim"
-    colour: Style = "red" if cell.failed else "green"
-    return cell_text(cell), "yellow" if cell.is_flaky or not cell.decided else colour
+    return cell_text(cell), _COLOURS.get(cell_status(cell), "yellow")
 
 
 def show_grid(console: Console, report: Report, verbose: bool) -> None:

@@ -5,7 +5,7 @@ import re
 from mcprig.core.results import Report, Verdict
 from mcprig.core.scores import Grid, GridCell, title_of
 from mcprig.core.text import printable
-from mcprig.report.figures import cell_text, score_rows
+from mcprig.report.figures import cell_status, cell_text, score_rows
 from mcprig.report.wording import (
     details,
     headline,
@@ -17,7 +17,7 @@ from mcprig.report.wording import (
 
 _MAX_FINDINGS = 50
 _MAX_ROWS = 200
-_MARKS = {Verdict.PASSED: "✅", Verdict.FAILED: "❌", Verdict.SKIPPED: "⏭️"}
+_MARKS: dict[str, str] = {Verdict.PASSED: "✅", Verdict.FAILED: "❌", Verdict.SKIPPED: "⏭️"}
 
 
 def escape_markdown(text: str) -> str:
@@ -48,7 +48,7 @@ def scorecard(report: Report) -> str:
 
 
 def _cell(cell: GridCell | None) -> str:
-    mark = "" if not (cell and cell.decided) else "⚠️ " if cell.is_flaky else "❌ " if cell.failed else "✅ "
+    mark = f"{_MARKS.get(cell_status(cell), '⚠️')} " if cell and cell.decided else ""
     return mark + cell_text(cell)
 
 

@@ -9,7 +9,6 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from mcprig.core.jsonvalue import pretty
-from mcprig.core.scores import GridCell
 from mcprig.core.text import clip, count, printable, quote, seconds
 from mcprig.report import figures, wording
 
@@ -36,7 +35,7 @@ def environment(*packages: str, censor: Callable[[str], str] = str) -> Environme
         "wording": wording,
         "count": count,
         "quote": quote,
-        "cell_status": cell_status,
+        "cell_status": figures.cell_status,
     }
     templates.filters |= {
         "clip": clip,
@@ -46,11 +45,3 @@ def environment(*packages: str, censor: Callable[[str], str] = str) -> Environme
         "when": lambda moment: datetime.fromtimestamp(moment).strftime("%b %d, %H:%M"),
     }
     return templates
-
-
-def cell_status(cell: GridCell) -> str:
-    if cell.is_flaky:
-        return "flaky"
-    if cell.decided:
-        return "failed" if cell.failed else "inconclusive" if cell.undecided else "passed"
-    return "inconclusive" if cell.undecided else "pending" if getattr(cell, "pending", 0) else "skipped"

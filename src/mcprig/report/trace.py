@@ -12,6 +12,8 @@ _MARKS: dict[str, Span] = {
     "client": (">", "cyan"),
     "server": ("<", "green"),
     "stderr": ("!", "yellow"),
+    "http": ("*", "dim"),
+    "process": ("*", "dim"),
     "app": ("app >", "magenta"),
     "host": ("app <", "magenta"),
 }
@@ -34,5 +36,5 @@ def show_trace_entry(console: Console, entry: TraceEntry, longest: int = _LONGES
     text = compact(entry.message) if entry.text is None else entry.text
     flaw = f"  ({entry.flaw.replace('_', ' ')})" if entry.flaw else ""
     for line in without_colour(text).splitlines() if entry.source == "stderr" else [text]:
-        mark = _MARKS.get(entry.source, ("*", "dim"))
+        mark = _MARKS.get(entry.source, (entry.source, "dim"))
         console.line((f"{entry.at_ms:9.1f} ms ", "dim"), mark, " ", clip(line, longest), (flaw, "red"))

@@ -10,6 +10,7 @@ from msgspec import Struct
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, compact, is_number, same
 from mcprig.core.text import quote
 from mcprig.schemas.merging import merged
+from mcprig.schemas.values import SAFE_INTEGER
 from mcprig.schemas.walk import possible_types, resolve
 
 _ALL_TYPES = frozenset({"null", "boolean", "integer", "number", "string", "array", "object"})
@@ -37,7 +38,6 @@ _OPAQUE = (
     "dependentSchemas",
     "dependencies",
 )
-_SAFE_INTEGER = 2**53 - 1
 _MAX_STEPS = 20_000
 _MAX_BRANCHES = 64
 
@@ -262,7 +262,7 @@ def _bound(
         if (
             is_number(bound := schema.get(keyword))
             and bound is not None
-            and (value := sign * bound) > -_SAFE_INTEGER
+            and (value := sign * bound) > -SAFE_INTEGER
         ):
             bounds.append(
                 (math.floor(value) + 1 if is_exclusive else math.ceil(value), False)
