@@ -9,6 +9,7 @@ import tempfile
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from textwrap import dedent, indent
 
@@ -68,6 +69,7 @@ def mcprig(*words, env=None, program=MCPRIG):
 
 def program_with(module, **constants):
     """The command line, with some limits changed."""
+    assert constants.keys() <= vars(import_module(f"mcprig.{module}")).keys()
     changed = f"import mcprig.cli, mcprig.{module} as module; vars(module).update({constants!r})"
     return [sys.executable, "-c", f"{changed}; mcprig.cli.main()"]
 
