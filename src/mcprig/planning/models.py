@@ -44,25 +44,25 @@ if TYPE_CHECKING:
     from mcprig.models.budget import Budget
     from mcprig.models.model import ModelPool
 
-_MOST_TRIALS = 1_000_000
+_MAX_TRIALS = 1_000_000
 
 
 class ModelSelection:
-    def __init__(self, options: EvalOptions, is_for_others: bool = False) -> None:
-        self._options, self._is_for_others = options, is_for_others
+    def __init__(self, options: EvalOptions, runs_remotely: bool = False) -> None:
+        self._options, self._runs_remotely = options, runs_remotely
         self._entries: dict[str, ModelEntry | None] = {}
         self._known: list[ModelEntry] = []  # whether this run uses them or not
         self.notes: list[str] = []
         self.accesses: dict[str, ModelAccess] = {}
 
     def add(self, name: str | None, known: Mapping[str, ModelEntry] = {}) -> str:
-        """The label under which the roster has it. With no name it is the one that the keys suggest."""
+        """Adds a model and returns its label in the pool. With no name, the API keys that are set decide."""
         name = name or self._options.default_model or detected_model()
         entry = entry_named(name, known) if name else None
-        label, twins = name or NO_MODEL, 1
+        label, copies = name or NO_MODEL, 1
         while self._entries.setdefault(label, entry) != entry:  # two files mean different things by it
-            twins += 1
-            label = f"{name} ({twins})"
+            copies += 1
+            label = f"{name} ({copies})"
         if label not in self.accesses:
             access = access_for(label, entry, self._options.overrides)
             if access.provider == SCRIPTED and not access.setup_problem:
@@ -77,8 +77,9 @@ class ModelSelection:
         from mcprig.models.provider_client import load_sdk
 
         options = self._options
-        for access in self.accesses.values() if options.record_mode is not RecordMode.REPLAY else ():
-            if access.setup_problem:
+        is_replay = options.record_mode is RecordMode.REPLAY
+        for access in self.accesses.values():
+            if is_replay or access.setup_problem:
                 continue
             load_sdk(access)
             if options.max_cost is not None and cost_of(Usage(input_tokens=1), access) is None:
@@ -105,12 +106,12 @@ class ModelSelection:
         return structs.replace(server, target=target)
 
     def sessions(
-        self, spec: Spec, whole: SessionPlan, servers: Mapping[str, Server], tools: ToolPolicy
+        self, spec: Spec, file_session: SessionPlan, servers: Mapping[str, Server], tools: ToolPolicy
     ) -> Iterator[SessionPlan]:
         """The file's scripted tests stay together. Each trial with an agent gets a session of its own."""
-        options, suite = self._options, whole.suite
+        options, suite = self._options, file_session.suite
         assert suite is not None
-        cases = whole.tests
+        cases = file_session.tests
         self._known += spec.models.values()
         if options.are_off:
             cases = [
@@ -118,57 +119,42 @@ class ModelSelection:
                 for case in cases
             ]
         if not any(case.needs_a_model and not case.skip for case in cases):
-            yield structs.replace(whole, cases=tuple(cases))
+            yield structs.replace(file_session, cases=tuple(cases))
             return
-        asked = [self._as_flagged(case, tools) for case in cases if case.has_agent and not case.skip]
+        agent_cases = [self._with_options(case, tools) for case in cases if case.has_agent and not case.skip]
         scripted = tuple(case for case in cases if not case.has_agent or case.skip)
-        recorded = (
-            list(recording_infos(Path(suite.evals.recordings)))
-            if options.record_mode is RecordMode.REPLAY
-            else []
-        )
+        is_replay = options.record_mode is RecordMode.REPLAY
+        recorded = list(recording_infos(Path(suite.evals.recordings))) if is_replay else []
         replayed = [each.model for each in recorded if each.model]
         names: Sequence[str | None] = options.models or spec.matrix.models or replayed or (None,)
-        judges: tuple[str | None, ...] = (
-            options.judge,
-            suite.evals.judge,
-            *(each.judge for each in recorded),
-        )
+        judges = [options.judge, suite.evals.judge, *(each.judge for each in recorded)]
         runs = options.runs or max([spec.matrix.runs, *(each.repeat for each in recorded)])
-        agents = (
-            _with_search(options.agents or spec.matrix.agents or [BUILTIN], options.tool_search)
-            if asked
-            else []
-        )
-        models = [self.add(name, spec.models) for name in (names if set(agents) - {MANUAL} else ())]
-        judges += (*names, "") if MANUAL in agents else ()
-        named_judge = (
-            next((each for each in judges if each is not None), None)
-            if any(case.has_judge for case in cases)
-            else None
-        )
+        agents = list(options.agents or spec.matrix.agents or [BUILTIN]) if agent_cases else []
+        agents = _with_search(agents, options.tool_search)
+        models = [self.add(name, spec.models) for name in names] if set(agents) - {MANUAL} else []
+        if MANUAL in agents:
+            judges += (*names, "")
+        named_judge = next((name for name in judges if name is not None), None)
+        needs_judge = named_judge is not None and any(case.has_judge for case in cases)
         settings = structs.replace(
             suite.evals,
-            judge=None if named_judge is None else self.add(named_judge, spec.models),
+            judge=self.add(named_judge, spec.models) if needs_judge else None,
             threshold=suite.evals.threshold if options.threshold is None else options.threshold,
         )
         if scripted:
             has_judge = any(case.has_judge and not case.skip for case in scripted)
             judge = settings.judge or (self.add(names[0], spec.models) if has_judge else None)
-            yield structs.replace(
-                whole,
-                cases=scripted,
-                suite=structs.replace(suite, evals=structs.replace(settings, judge=judge)),
-            )
+            judged_suite = structs.replace(suite, evals=structs.replace(settings, judge=judge))
+            yield structs.replace(file_session, cases=scripted, suite=judged_suite)
         suite = structs.replace(suite, evals=settings)
-        variants = self._variants(agents, list(dict.fromkeys(models)), runs, len(asked))
+        variants = self._variants(agents, list(dict.fromkeys(models)), runs, len(agent_cases))
         used = [servers[name] for name in suite.servers.values()]
-        for case in asked:
+        for case in agent_cases:
             is_alone = _must_be_alone(case, used)
             for variant in variants:
                 offer = _revision_of(variant.agent)  # a step before the prompt must open in the agent's era
                 yield structs.replace(
-                    whole,
+                    file_session,
                     era=Era.LEGACY if offer else None,
                     offer=offer,
                     id=f"{suite.file}::{case.id} [{variant}]",
@@ -179,38 +165,38 @@ class ModelSelection:
                 )
 
     def _variants(self, agents: list[str], models: list[str], runs: int, tests: int) -> list[Variant]:
-        self._refuse_what_cannot_run(agents)
+        self._require_runnable(agents)
         wanted = [
             (agent, model) for agent in agents for model in ([UNKNOWN_MODEL] if agent == MANUAL else models)
         ]
-        refused = {pair: why for pair in wanted if (why := self._why_not(*pair))}
-        pairs = [pair for pair in wanted if pair not in refused]
-        for (agent, model), why in refused.items():
+        incompatible = {pair: reason for pair in wanted if (reason := self._incompatibility(*pair))}
+        pairs = [pair for pair in wanted if pair not in incompatible]
+        for (agent, model), reason in incompatible.items():
             if not (any(agent == other for other, _ in pairs) and any(model == other for _, other in pairs)):
                 raise UsageError(
-                    f"{why}. Name a model for each agent, or give the model's `api` under `models`."
+                    f"{reason}. Name a model for each agent, or give the model's `api` under `models`."
                 )
-            self.notes += [] if f"left out: {why}" in self.notes else [f"left out: {why}"]
-        if len(pairs) * runs * tests > _MOST_TRIALS:
-            raise UsageError(f"that is over {_MOST_TRIALS:,} trials. Lower --runs.")
+            if (note := f"left out: {reason}") not in self.notes:
+                self.notes.append(note)
+        if len(pairs) * runs * tests > _MAX_TRIALS:
+            raise UsageError(f"that is over {_MAX_TRIALS:,} trials. Lower --runs.")
         return [Variant(agent, model, repeat + 1) for agent, model in pairs for repeat in range(runs)]
 
-    def _why_not(self, agent: str, model: str) -> str | None:
-        if (cli := cli_named(agent)) is None or set(apis := self.accesses[model].apis) & set(
-            cli.adapter.apis
-        ):
+    def _incompatibility(self, agent: str, model: str) -> str | None:
+        if (cli := cli_named(agent)) is None:
             return None
-        return (
-            f"{agent} speaks only the {' or '.join(cli.adapter.apis)} API, and {model} only "
-            f"{' or '.join(apis)}"
-        )
+        agent_apis, model_apis = cli.adapter.apis, self.accesses[model].apis
+        if set(agent_apis) & set(model_apis):
+            return None
+        speaks, offers = " or ".join(agent_apis), " or ".join(model_apis)
+        return f"{agent} speaks only the {speaks} API, and {model} only {offers}"
 
-    def _refuse_what_cannot_run(self, agents: list[str]) -> None:
+    def _require_runnable(self, agents: list[str]) -> None:
         if self._options.record_mode is not RecordMode.OFF and set(agents) - set(IN_PROCESS):
             raise UsageError(
                 "--record and --replay are for the built-in agent: a CLI's requests differ every time"
             )
-        if self._options.sandboxes_agents and not self._is_for_others and any(map(cli_named, agents)):
+        if self._options.sandboxes_agents and not self._runs_remotely and any(map(cli_named, agents)):
             try:
                 bubblewrap()
             except UsageError as error:
@@ -218,7 +204,7 @@ class ModelSelection:
                     f"{error.message}. Or give --no-sandbox, to run agents unconfined."
                 ) from None
 
-    def _as_flagged(self, case: TestCase, tools: ToolPolicy) -> TestCase:
+    def _with_options(self, case: TestCase, tools: ToolPolicy) -> TestCase:
         options, agent, overrides = self._options, case.agent, case.overrides
         assert agent is not None
         assert overrides is not None
@@ -235,14 +221,13 @@ class ModelSelection:
 
 
 def _with_search(agents: Sequence[str], search: str) -> list[str]:
-    endings = {"off": [""], "on": [SEARCH], "both": ["", SEARCH]}[search]
-    can = {
-        agent: bool((cli := cli_named(agent)) and cli.adapter.can_search and not cli.has_tool_search)
-        for agent in agents
-    }
-    return list(
-        dict.fromkeys(agent + ending for agent in agents for ending in (endings if can[agent] else [""]))
-    )
+    suffixes = {"off": [""], "on": [SEARCH], "both": ["", SEARCH]}[search]
+    expanded = []
+    for agent in agents:
+        cli = cli_named(agent)
+        can_search = cli and cli.adapter.can_search and not cli.has_tool_search
+        expanded += [agent + suffix for suffix in suffixes] if can_search else [agent]
+    return list(dict.fromkeys(expanded))
 
 
 def _revision_of(agent: str) -> str | None:
@@ -251,7 +236,7 @@ def _revision_of(agent: str) -> str | None:
 
 
 def _must_be_alone(case: TestCase, servers: list[Server]) -> bool:
-    """Another trial could disturb the state that it checks, or want the port that it takes."""
+    """Whether another trial could disturb the state that this test checks, or need the same port."""
     targets = [server.target for server in servers]
     checks_state = any(not step.ask for step in dropwhile(lambda step: not step.ask, case.steps))
     has_own_state = all(isinstance(target, Command) and target.sandbox for target in targets)

@@ -1,6 +1,7 @@
-"""Going on with a run that was interrupted, killed or stopped by its budget."""
+"""Resumes a run that was interrupted, killed or stopped by its budget."""
 
 from collections import Counter
+from collections.abc import Container
 
 from mcprig.core.errors import UsageError
 from mcprig.core.events import TrialFinished
@@ -11,7 +12,7 @@ from mcprig.store.records import StoredRun
 
 
 def completed_part(run: StoredRun, plan: Plan, digests: dict[str, str]) -> ResumedRun:
-    """A session stands if each of its trials was carried out.
+    """Keeps the results of each session in which every trial ran without an error.
 
     A file's scripted tests share state, so they go together.
     """
@@ -22,13 +23,12 @@ def completed_part(run: StoredRun, plan: Plan, digests: dict[str, str]) -> Resum
             )
     if [session.id for session in plan.sessions] != run.outline.sessions:
         raise UsageError("that run had other tests, models or runs. Give the same paths and flags again.")
-    carried_out = Counter(trial.session for trial in run.trials if trial.result.verdict is not Verdict.ERROR)
-    done = {session.id for session in plan.sessions if carried_out[session.id] == len(session.cases)}
-    return ResumedRun(
-        run.header.id,
-        [
-            TrialFinished(trial.session, trial.result, trial.findings, [])
-            for trial in run.trials
-            if trial.session in done
-        ],
-    )
+    finished = Counter(trial.session for trial in run.trials if trial.result.verdict is not Verdict.ERROR)
+    done = {session.id for session in plan.sessions if finished[session.id] == len(session.cases)}
+    return resumed_from(run, done)
+
+
+def resumed_from(run: StoredRun, sessions: Container[str]) -> ResumedRun:
+    trials = (trial for trial in run.trials if trial.session in sessions)
+    events = [TrialFinished(trial.session, trial.result, trial.findings, []) for trial in trials]
+    return ResumedRun(run.header.id, events)

@@ -1,4 +1,4 @@
-"""The secrets among all that a server is given."""
+"""Finds the secrets in everything that a server is given."""
 
 import os
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from mcprig.sandbox.environment import environment_for
 from mcprig.specs.files import is_path
 
 
-def secrets_of(target: Target, naming: ServerFlags) -> dict[str, str]:
+def secrets_of(target: Target, flags: ServerFlags) -> dict[str, str]:
     if isinstance(target, Command):
         inherited = [pair for pair in environment_for(target).items() if pair[0] not in target.env]
         return merged(
@@ -30,19 +30,19 @@ def secrets_of(target: Target, naming: ServerFlags) -> dict[str, str]:
         return credentials_among(os.environ.items())
     marked = []
     if target.bearer:
-        marked += [(naming.bearer_env or "", target.bearer), ("the bearer token", target.bearer)]
+        marked += [(flags.bearer_env or "", target.bearer), ("the bearer token", target.bearer)]
     if target.credentials:
         secret = target.credentials.client_secret
-        marked += [(naming.client_secret_env or "", secret), ("the client secret", secret)]
+        marked += [(flags.client_secret_env or "", secret), ("the client secret", secret)]
     return merged(
         secrets_given(target.headers.items(), [target.url, target.proxy or ""]),
         find_secrets(marked),
-        secrets_of(target.launch.runs, naming) if target.launch else {},
+        secrets_of(target.launch.runs, flags) if target.launch else {},
     )
 
 
 def secrets_given(named: Pairs, words: Sequence[str], folder: str | None = None) -> dict[str, str]:
-    """Of variables or headers that the user gave the server, and of the words of its command."""
+    """Finds the secrets in the variables or headers that the user gave a server, and in its command."""
     named = [*named, *given_in(words)]
     return merged(credentials_among(named, words, folder), _without_paths(private_values(named), folder))
 
@@ -52,11 +52,12 @@ def credentials_among(named: Pairs, words: Sequence[str] = (), folder: str | Non
 
 
 def _random_values(inherited: Pairs) -> dict[str, str]:
-    """A whole environment has keys under any name, and many words that must not be masked."""
+    """An inherited environment may hold keys under any name, but its ordinary words must not be masked."""
     random = ((name, value) for name, value in inherited if " " not in value and not reads_as_words(value))
-    return _without_paths(
-        {value: ReadableValueName(name) for value, name in private_values(random).items()}, None
-    )
+    secrets: dict[str, str] = {
+        value: ReadableValueName(name) for value, name in private_values(random).items()
+    }
+    return _without_paths(secrets, None)
 
 
 def _without_paths(secrets: dict[str, str], folder: str | None) -> dict[str, str]:

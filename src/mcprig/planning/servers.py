@@ -1,4 +1,4 @@
-"""From the ways in which a user names a server to one `Server`."""
+"""Resolves the ways in which a user can name a server to one `Server`."""
 
 import os
 import re
@@ -30,7 +30,7 @@ from mcprig.sandbox.environment import locate
 from mcprig.specs.files import read_env_file, user_path
 from mcprig.wire.headers import TOKEN
 
-SERVED_AT = "http://127.0.0.1:0/mcp"
+_DEFAULT_LAUNCH_URL = "http://127.0.0.1:0/mcp"
 _NO_SANDBOX = (
     "--sandbox confines a command that serves over stdio. It cannot confine a URL or a server object."
 )
@@ -39,60 +39,60 @@ _FOR_COMMANDS = ("env", "env_file", "inherit_env", "cwd")
 _FOR_URLS = ("header", "bearer_env", *_FOR_OAUTH, "transport", "proxy", "ca_cert")
 
 
-def name_server(naming: ServerFlags, *, must_exist: bool = True) -> Server:
+def name_server(flags: ServerFlags, *, must_exist: bool = True) -> Server:
     """Raises `UsageError` for anything that can be seen to be wrong before the server runs."""
-    target, name, variables = _base_target(naming)
+    target, name, variables = _base_target(flags)
     if isinstance(target, Command):
-        target = _with_process_flags(target, naming)
+        target = _with_process_flags(target, flags)
     else:
-        _refuse(naming, _FOR_COMMANDS[:-1] if naming.object else _FOR_COMMANDS, "a command")
-    if not isinstance(target, Endpoint) and _is_served(target, naming):
-        target = Endpoint(url=naming.url or SERVED_AT, launch=Launch(target, naming.ready))
+        _reject_flags(flags, _FOR_COMMANDS[:-1] if flags.object else _FOR_COMMANDS, "a command")
+    if not isinstance(target, Endpoint) and _is_served(target, flags):
+        target = Endpoint(url=flags.url or _DEFAULT_LAUNCH_URL, launch=Launch(target, flags.ready))
     if isinstance(target, Endpoint):
-        target = _with_http_flags(target, naming)
+        target = _with_http_flags(target, flags)
     else:
-        _refuse(naming, _FOR_URLS, "a URL")
-    secrets = merged(secrets_of(target, naming), secrets_given(variables, ()))
+        _reject_flags(flags, _FOR_URLS, "a URL")
+    secrets = merged(secrets_of(target, flags), secrets_given(variables, ()))
     redactor = Redactor(secrets)
     try:
-        _check(target, naming.sandbox, must_exist)
+        _check(target, flags.sandbox, must_exist)
     except UsageError as error:
-        raise UsageError(redactor.text(error.message), naming.config) from None
-    referring = VariableReferences(secrets, naming.cwd).in_flags(naming)
-    command, url = fill([list(referring.command), referring.url], lambda _: MASK)
+        raise UsageError(redactor.text(error.message), flags.config) from None
+    with_references = VariableReferences(secrets, flags.cwd).in_flags(flags)
+    command, url = fill([list(with_references.command), with_references.url], lambda _: MASK)
     label = name or redactor.text(shlex.join(command) or url or "")
-    return Server(target=target, label=label, words=" ".join(_words(referring)), secrets=secrets)
+    return Server(target=target, label=label, words=" ".join(_shell_words(with_references)), secrets=secrets)
 
 
-def _base_target(naming: ServerFlags) -> tuple[Target, str | None, list[tuple[str, str]]]:
-    is_object = naming.object or naming.instance is not None
-    ways = sum(map(bool, (naming.command, is_object, naming.url and not naming.ready, naming.config)))
-    if ways != 1:
-        start = "name only one server" if ways else "name a server"
+def _base_target(flags: ServerFlags) -> tuple[Target, str | None, list[tuple[str, str]]]:
+    is_object = flags.object or flags.instance is not None
+    named_count = sum(map(bool, (flags.command, is_object, flags.url and not flags.ready, flags.config)))
+    if named_count != 1:
+        start = "name only one server" if named_count else "name a server"
         raise UsageError(f"{start}: a command after --, a URL, --object MODULE:NAME or --config FILE")
-    if naming.config:
+    if flags.config:
         from mcprig.specs.host_config import read_host_config
 
-        inputs = dict(_pair(given, "--input", "ID=VALUE") for given in naming.input)
-        found = read_host_config(user_path(naming.config), naming.server, inputs)
+        inputs = dict(_pair(given, "--input", "ID=VALUE") for given in flags.input)
+        found = read_host_config(user_path(flags.config), flags.server, inputs)
         return found.target, found.name, found.variables
-    _refuse(naming, ("server", "input"), "--config")
+    _reject_flags(flags, ("server", "input"), "--config")
     if is_object:
         from mcprig.wire.objects.loading import load_object, server_object
 
-        if naming.sandbox:  # before its module has run
+        if flags.sandbox:  # before its module has run
             raise UsageError(_NO_SANDBOX)
-        loaded = load_object(naming.object, naming.cwd) if naming.object else server_object(naming.instance)
+        loaded = load_object(flags.object, flags.cwd) if flags.object else server_object(flags.instance)
         return loaded, loaded.label, []
-    return Command(argv=naming.command) if naming.command else Endpoint(url=naming.url or ""), None, []
+    return Command(argv=flags.command) if flags.command else Endpoint(url=flags.url or ""), None, []
 
 
-def _is_served(target: Command | ServerObject, naming: ServerFlags) -> bool:
+def _is_served(target: Command | ServerObject, flags: ServerFlags) -> bool:
     if isinstance(target, Command):
-        return naming.ready is not None
+        return flags.ready is not None
     from mcprig.wire.objects.loading import is_asgi_app
 
-    return naming.ready is not None or naming.transport == "http" or is_asgi_app(target)
+    return flags.ready is not None or flags.transport == "http" or is_asgi_app(target)
 
 
 def _check(target: Target, sandbox: bool, must_exist: bool) -> None:
@@ -114,9 +114,9 @@ def require_sandbox(target: Target) -> None:
         supervised_bubblewrap()
 
 
-def _refuse(naming: ServerFlags, fields: tuple[str, ...], needed: str) -> None:
+def _reject_flags(flags: ServerFlags, fields: tuple[str, ...], needed: str) -> None:
     for field in fields:
-        if getattr(naming, field):
+        if getattr(flags, field):
             raise UsageError(f"{_flag(field)} applies only to a server named by {needed}")
 
 
@@ -133,72 +133,64 @@ def _pair(text: str, flag: str, form: str) -> tuple[str, str]:
 
 def from_environment(name: str, flag: str) -> str:
     if name not in os.environ:
-        shown = (
-            name if re.fullmatch(r"[A-Z_][A-Z0-9_]*|\w{1,15}", name) else "that name"
-        )  # it may be the secret
+        is_plain_name = re.fullmatch(r"[A-Z_][A-Z0-9_]*|\w{1,15}", name)  # otherwise it may be the secret
+        shown = name if is_plain_name else "that name"
         raise UsageError(f"{flag} takes a variable from the environment, and {shown} is not set")
     return os.environ[name]
 
 
-def _with_process_flags(command: Command, naming: ServerFlags) -> Command:
+def _with_process_flags(command: Command, flags: ServerFlags) -> Command:
     env = dict(command.env)
-    for file in naming.env_file:
+    for file in flags.env_file:
         env |= read_env_file(user_path(file))
-    for given in naming.env:
+    for given in flags.env:
         name, value = _pair(given, "--env", "NAME=VALUE or NAME") if "=" in given else (given, None)
         env[name] = from_environment(name, "--env") if value is None else value
-    return structs.replace(
-        command,
-        env=env,
-        cwd=naming.cwd or command.cwd,
-        inherit_env=naming.inherit_env,
-        sandbox=naming.sandbox,
-    )
+    cwd = flags.cwd or command.cwd
+    return structs.replace(command, env=env, cwd=cwd, inherit_env=flags.inherit_env, sandbox=flags.sandbox)
 
 
-def _with_http_flags(endpoint: Endpoint, naming: ServerFlags) -> Endpoint:
-    given = dict(_pair(header, "--header", '"Name: value"') for header in naming.header)
+def _with_http_flags(endpoint: Endpoint, flags: ServerFlags) -> Endpoint:
+    given = dict(_pair(header, "--header", '"Name: value"') for header in flags.header)
+    variable = flags.bearer_env
     return structs.replace(
         endpoint,
         headers={name.strip(): value.strip() for name, value in (endpoint.headers | given).items()},
-        bearer=from_environment(naming.bearer_env, "--bearer-env").strip()
-        if naming.bearer_env
-        else endpoint.bearer,
-        transport=TransportKind(naming.transport) if naming.transport else endpoint.transport,
-        proxy=naming.proxy,
-        ca_file=naming.ca_cert,
-        credentials=_credentials(naming),
+        bearer=from_environment(variable, "--bearer-env").strip() if variable else endpoint.bearer,
+        transport=TransportKind(flags.transport) if flags.transport else endpoint.transport,
+        proxy=flags.proxy,
+        ca_file=flags.ca_cert,
+        credentials=_credentials(flags),
     )
 
 
-def _credentials(naming: ServerFlags) -> ClientCredentials | None:
-    if not (naming.client_secret or any(getattr(naming, field) for field in _FOR_OAUTH)):
+def _credentials(flags: ServerFlags) -> ClientCredentials | None:
+    if not (flags.client_secret or any(getattr(flags, field) for field in _FOR_OAUTH)):
         return None
-    variable = naming.client_secret_env
-    secret = from_environment(variable, "--client-secret-env") if variable else naming.client_secret
-    if not (naming.client_id and secret):
+    variable = flags.client_secret_env
+    secret = from_environment(variable, "--client-secret-env") if variable else flags.client_secret
+    if not (flags.client_id and secret):
         raise UsageError("client credentials are an id and a secret: --client-id ID --client-secret-env NAME")
-    if naming.bearer_env:
+    if flags.bearer_env:
         raise UsageError("give either a bearer token or client credentials")
-    scopes = tuple(scope for given in naming.scope for scope in given.replace(",", " ").split())
+    scopes = tuple(scope for given in flags.scope for scope in given.replace(",", " ").split())
     return ClientCredentials(
-        client_id=naming.client_id, client_secret=secret.strip(), scopes=scopes, token_url=naming.token_url
+        client_id=flags.client_id, client_secret=secret.strip(), scopes=scopes, token_url=flags.token_url
     )
 
 
 def _check_endpoint(endpoint: Endpoint) -> None:
-    for url in filter(
-        None, (endpoint.url, endpoint.proxy, endpoint.credentials.token_url if endpoint.credentials else None)
-    ):
+    token_url = endpoint.credentials.token_url if endpoint.credentials else None
+    for url in filter(None, (endpoint.url, endpoint.proxy, token_url)):
         try:
             parts = urlsplit(url)
-            is_sound = (
+            is_valid = (
                 parts.scheme in ("http", "https") and parts.hostname and (parts.port != 0 or endpoint.launch)
             )
             (parts.hostname or "").encode("idna")
         except ValueError:
-            is_sound = False
-        if not is_sound or re.search(r"[\s\\]", parts.netloc):
+            is_valid = False
+        if not is_valid or re.search(r"[\s\\]", parts.netloc):
             raise UsageError(f"not a valid http or https URL: {url}")
     if endpoint.launch and not (endpoint.is_loopback and urlsplit(endpoint.url).port is not None):
         raise UsageError(f"a server that mcprig starts has a URL such as http://127.0.0.1:{PORT}/mcp")
@@ -209,16 +201,16 @@ def _check_endpoint(endpoint: Endpoint) -> None:
             raise UsageError(f"the header {name} has a line break or another control character")
 
 
-def _words(referring: ServerFlags) -> Iterator[str]:
-    """The same flags for a shell, from a naming that has references in place of its values."""
+def _shell_words(with_references: ServerFlags) -> Iterator[str]:
+    """Writes flags for a shell. Their secret values have already been replaced by references."""
     for field in ("object", "config", "server", "input", "sandbox", *_FOR_COMMANDS, *_FOR_URLS):
-        value = getattr(referring, field)
+        value = getattr(with_references, field)
         if value is True:
             yield _flag(field)
         elif value:
-            for each in value if isinstance(value, tuple) else (value,):
-                name, _, given = each.partition("=")
-                word = name if field == "env" and given == reference_to(name) else each
+            for item in value if isinstance(value, tuple) else (value,):
+                name, _, given = item.partition("=")
+                word = name if field == "env" and given == reference_to(name) else item
                 yield f"{_flag(field)} {as_shell_word(word if field in TEMPLATED_FIELDS else escaped(word))}"
-    command = ("--", *referring.command) if referring.command else ()
-    yield from map(as_shell_word, (referring.url,) if referring.url else command)
+    command = ("--", *with_references.command) if with_references.command else ()
+    yield from map(as_shell_word, (with_references.url,) if with_references.url else command)

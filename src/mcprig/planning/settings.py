@@ -16,9 +16,8 @@ def settings_from(given: Mapping[str, Any], base: RunSettings) -> RunSettings:
     values: dict[str, Any] = {}
     for flag in SHARED_FLAGS:
         if value := given.get(flag.name):
-            values[flag.name] = (
-                True if flag.metavar is None else (value,) if isinstance(value, str) else tuple(value)
-            )
+            repeated = (value,) if isinstance(value, str) else value
+            values[flag.name] = True if flag.metavar is None else tuple(repeated)
     for entry in values.get("ignore", ()):
         rule_named(entry.partition(":")[0], "--ignore: ")
     if file := given.get("baseline"):

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from hashlib import sha256
@@ -28,8 +29,8 @@ from mcprig.planning.servers import require_sandbox
 from mcprig.planning.spec_servers import (
     helper_secrets,
     in_place_of,
+    remote_server_of,
     require_variables,
-    server_elsewhere,
     server_of,
 )
 from mcprig.specs.discover import parse_spec, spec_files
@@ -43,8 +44,7 @@ if TYPE_CHECKING:
     from mcprig.agents.manual import ManualOperator
     from mcprig.planning.models import ModelSelection
 
-_MOST_LOCATED = 200  # failures given their own line, which takes a slow parser. The rest get their test's.
-_EXIT_PATIENCE = 2.0
+_MAX_LOCATED = 200  # finding a failure's own line takes a slow parser, so later ones get their test's line
 
 
 class RunOptions(Struct, frozen=True, kw_only=True):
@@ -64,12 +64,12 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     workspace: str | None = None  # of a moka.json
     words: list[str] | None = None  # of the command line, kept for --resume
     resumes: StoredRun | None = None
-    given: Spec | None = None  # that has been read already, in place of any path
+    given: Spec | None = None  # a spec that is already parsed, used in place of any path
     operator: "ManualOperator | None" = None  # for the agent `manual`
     variables: dict[str, str] = {}  # for the specs' references, over the environment's
-    hides_headers: bool = False  # whatever their names
+    hides_headers: bool = False  # masks the headers' values, whatever their names
     shard: tuple[int, int] | None = None
-    is_for_others: bool = False  # to carry out, so that this machine needs no server and no key
+    is_for_others: bool = False  # workers run it, so this machine needs no server and no API key
     sources: dict[str, SpecSource] = {}  # in place of these files
     chosen: dict[str, list[str]] | None = None  # the ids of each file's tests to take
 
@@ -78,43 +78,42 @@ class PlannedRun:
     """Reads and checks everything. If this does not raise, the run can start."""
 
     def __init__(self, paths: Sequence[str], options: RunOptions) -> None:
-        self.options = options = _as_confined_as_before(options)
+        self.options = options = _with_resumed_safeguards(options)
         self.words = options.words
         self._located = 0
         self.servers: dict[str, Server] = {}
         self.specs: dict[str, Spec] = {}
         self.notes: list[str] = []
         self.models: ModelSelection | None = None  # if a test needs a model
-        chosen = self._choose(paths or ["."])
+        chosen = self._select_tests(paths or ["."])
         if options.last_failed:
             chosen = self._last_failed(chosen)
-        _refuse_shared_baselines(list(self.specs.values()))
-        whole_files = (self._session(self.specs[file], cases) for file, cases in chosen.items() if cases)
-        sessions = [part for whole in whole_files for part in self._split_by_sandbox(whole)]
+        _reject_shared_baselines(list(self.specs.values()))
+        by_file = (self._session(self.specs[file], cases) for file, cases in chosen.items() if cases)
+        sessions = [part for file_session in by_file for part in self._split_by_sandbox(file_session)]
         if not sessions:
             self.notes.append("no test was selected")
-        is_crowded = _share_a_port(sessions, self.servers)
+        shares_a_port = _share_a_port(sessions, self.servers)
         sessions = self._with_models(sessions)
         self.notes += (f"{file}: {note}" for file, spec in self.specs.items() for note in spec.notes)
         self.label = some_of(list(self.specs), 3)
         self.spec_digests = {
             file: sha256(spec.source.text.encode()).hexdigest() for file, spec in self.specs.items()
         }
-        self._whole = sessions
+        self._all_sessions = sessions
         if shard := options.shard:
             sessions = sessions[shard[0] - 1 :: shard[1]]
-            self.notes += (
-                []
-                if sessions
-                else [f"this shard is empty: the run has only {count(len(self._whole), 'part')}"]
-            )
+            if not sessions:
+                self.notes.append(
+                    f"this shard is empty: the run has only {count(len(self._all_sessions), 'part')}"
+                )
         tools = options.settings.tools
-        rate = tools.rate or min(
-            filter(None, (spec.tools.rate for spec in self.specs.values())), default=None
-        )
+        spec_rates = filter(None, (spec.tools.rate for spec in self.specs.values()))
+        rate = tools.rate or min(spec_rates, default=None)
+        named_tools = tools if options.limits_named_calls else ToolPolicy(deny=tools.deny)
         self.plan = Plan(
             command="run",
-            shard=shard and (*shard, self._digest_of_the_terms()),
+            shard=shard and (*shard, self._settings_digest()),
             sessions=tuple(sessions),
             settings=structs.replace(options.settings, tools=structs.replace(tools, rate=rate)),
             concurrency=options.evals.concurrency,
@@ -122,11 +121,9 @@ class PlannedRun:
             sandboxes_agents=options.evals.sandboxes_agents,
             record_mode=options.evals.record_mode,
             min_pass=options.evals.min_pass,
-            named_tools=(tools if options.limits_named_calls else ToolPolicy(deny=tools.deny)).over(
-                ALL_TOOLS
-            ),
+            named_tools=named_tools.over(ALL_TOOLS),
             sandbox=options.sandbox,
-            jobs=1 if is_crowded else options.jobs,
+            jobs=1 if shares_a_port else options.jobs,
             bail=options.bail,
             mutates=options.mutate,
             snapshots=SnapshotMode.UPDATE if options.update_snapshots else snapshot_mode(os.environ),
@@ -135,82 +132,72 @@ class PlannedRun:
 
     @property
     def digest(self) -> str:
-        """The same wherever the same specs give the same sessions."""
-        sessions = [
-            (each.id, [case.id for case in each.cases if isinstance(case, TestCase)]) for each in self._whole
-        ]
+        """Is the same on every machine where the same specs give the same sessions."""
+        sessions = [(session.id, [case.id for case in session.tests]) for session in self._all_sessions]
         return digest([sorted(self.spec_digests.items()), sessions])
 
-    def _digest_of_the_terms(self) -> str:
-        """Of all that decides a verdict, but for the server's address, which may be each machine's own."""
+    def _settings_digest(self) -> str:
+        """Covers all that decides a verdict, except the server's address, which may differ by machine."""
         options, settings = self.options, self.options.settings
         evals = structs.replace(
             options.evals, max_cost=None, max_total_tokens=None, concurrency=1, overrides=None
         )
         tools = structs.replace(settings.tools, rate=None)
-        terms = structs.replace(settings, baseline=frozenset(), limits=Limits(), tools=tools)
-        return digest([self.digest, evals, terms, sorted(map(str, settings.baseline)), options.sandbox])
+        deciding = structs.replace(settings, baseline=frozenset(), limits=Limits(), tools=tools)
+        return digest([self.digest, evals, deciding, sorted(map(str, settings.baseline)), options.sandbox])
 
     def resumed(self) -> ResumedRun | None:
-        return (
-            completed_part(self.options.resumes, self.plan, self.spec_digests)
-            if self.options.resumes
-            else None
-        )
+        run = self.options.resumes
+        return completed_part(run, self.plan, self.spec_digests) if run else None
 
     def _with_models(self, by_file: list[SessionPlan]) -> list[SessionPlan]:
-        if not any(
-            isinstance(case, TestCase) and case.needs_a_model for each in by_file for case in each.cases
-        ):
+        if not any(case.needs_a_model for session in by_file for case in session.tests):
             return by_file
         from mcprig.planning.models import ModelSelection
 
-        cast = ModelSelection(self.options.evals, self.options.is_for_others)
-        sessions = [
-            session
-            for whole in by_file
-            if whole.suite
-            for session in cast.sessions(
-                self.specs[whole.suite.file], whole, self.servers, self.options.settings.tools
-            )
-        ]
-        self.models = cast if cast.accesses or any(session.variant for session in sessions) else None
-        self.notes += cast.notes
-        self.servers = {name: cast.without_keys(server) for name, server in self.servers.items()}
+        selection = ModelSelection(self.options.evals, self.options.is_for_others)
+        sessions: list[SessionPlan] = []
+        for file_session in by_file:
+            assert file_session.suite is not None
+            spec = self.specs[file_session.suite.file]
+            sessions += selection.sessions(spec, file_session, self.servers, self.options.settings.tools)
+        self.models = (
+            selection if selection.accesses or any(session.variant for session in sessions) else None
+        )
+        self.notes += selection.notes
+        self.servers = {name: selection.without_keys(server) for name, server in self.servers.items()}
         return sessions
 
-    def _choose(self, paths: Sequence[str]) -> dict[str, list[TestCase]]:
-        wanted: dict[str, set[str | None]] = {}  # None for the whole file
-        if spec := self.options.given:
-            self.specs[spec.suite.file], wanted[spec.suite.file] = spec, {None}
-        for given in () if spec else paths:
+    def _select_tests(self, paths: Sequence[str]) -> dict[str, list[TestCase]]:
+        options, selection = self.options, self.options.selection
+        if spec := options.given:
+            self.specs[spec.suite.file] = spec
+        wanted = {spec.suite.file: {""}} if spec else self._read_specs(paths)
+        chosen = {}
+        for file, ids in wanted.items():
+            ids = ids if options.chosen is None else set(options.chosen[file])
+            cases = [case for case in self.specs[file].tests if "" in ids or case.id in ids]
+            chosen[file] = [
+                case if is_selected else structs.replace(case, skip="not selected")
+                for case in cases
+                if (is_selected := selection.matches(case)) or options.lists_deselected
+            ]
+        return chosen
+
+    def _read_specs(self, paths: Sequence[str]) -> dict[str, set[str]]:
+        """Returns the test ids that the paths name in each file. An empty id stands for the whole file."""
+        options, wanted = self.options, defaultdict(set)
+        for given in paths:
             name, _, test = given.partition("::")
             for path in spec_files(Path(name)):
-                file = name if name in self.options.sources else _as_named_from_here(path)
+                file = name if name in options.sources else _canonical_name(path)
                 if file not in self.specs:
-                    source = self.options.sources.get(file) or SpecSource(Path(file))
-                    self.specs[file] = parse_spec(
-                        source, self.options.workbench_snapshots, self.options.workspace
-                    )
-                ids = (case.id for case in self.specs[file].tests)
-                if test and test not in (known := list(ids)):
+                    source = options.sources.get(file) or SpecSource(Path(file))
+                    self.specs[file] = parse_spec(source, options.workbench_snapshots, options.workspace)
+                if test and test not in (known := [case.id for case in self.specs[file].tests]):
                     raise UsageError(f"it has no test {test!r}.{did_you_mean(test, known)}", file)
-                wanted.setdefault(file, set()).add(test or None)
-        selection, chosen = self.options.selection, {}
-        for file, tests in wanted.items():
-            cases = chosen[file] = self.specs[file].tests
-            tests = tests if self.options.chosen is None else {*self.options.chosen[file]}
-            if None not in tests:
-                cases = chosen[file] = [case for case in cases if case.id in tests]
-            if selection != TestSelection():
-                marked = (
-                    case if selection.takes(case) else structs.replace(case, skip="not selected")
-                    for case in cases
-                )
-                chosen[file] = list(
-                    marked if self.options.lists_deselected else filter(selection.takes, cases)
-                )
-        return chosen
+                wanted[file].add(test)
+        return wanted
 
     def _last_failed(self, chosen: dict[str, list[TestCase]]) -> dict[str, list[TestCase]]:
         failing: set[str] = set()
@@ -227,12 +214,13 @@ class PlannedRun:
 
     def _session(self, spec: Spec, cases: list[TestCase]) -> SessionPlan:
         options, needed = self.options, dict(spec.variables)
-        for case in cases if spec.test_variables else ():
-            needed |= {} if case.skip else spec.test_variables.get(case.id, {})
+        for case in cases:
+            if not case.skip and case.id in spec.test_variables:
+                needed |= spec.test_variables[case.id]
         known = {**os.environ, **options.variables}
         needed = {name: place for name, place in needed.items() if name in known or not options.is_for_others}
         secrets = merged(require_variables(spec, needed, known), helper_secrets(spec, cases, known))
-        find_server = server_elsewhere if options.is_for_others else server_of
+        find_server = remote_server_of if options.is_for_others else server_of
         if options.server and len(spec.servers) > 1:
             raise spec.source.error(
                 "it has several servers, and the command line can replace only one", ["servers"]
@@ -248,14 +236,12 @@ class PlannedRun:
             }
         else:
             raise spec.source.error("it has no `server`. Add one, or name one on the command line.", [])
-        anonymous = (case for case in cases if case.is_anonymous)
-        if (first := next(anonymous, None)) and not any(
-            isinstance(each.target, Endpoint) for each in servers.values()
-        ):
+        endpoints = [server.target for server in servers.values() if isinstance(server.target, Endpoint)]
+        if not endpoints and (first := next((case for case in cases if case.is_anonymous), None)):
             raise spec.source.error("`auth: none` needs a server with a URL", ("tests", first.index, "auth"))
-        for target in (each.target for each in servers.values()) if options.hides_headers else ():
-            if isinstance(target, Endpoint):
-                secrets = merged(secrets, private_headers(target.headers.items()))
+        if options.hides_headers:
+            for endpoint in endpoints:
+                secrets = merged(secrets, private_headers(endpoint.headers.items()))
         names = {name: self._register(server, secrets) for name, server in servers.items()}
         suite = structs.replace(spec.suite, servers=names)
         return SessionPlan(
@@ -264,29 +250,26 @@ class PlannedRun:
             suite=suite,
             script=spec.script,
             revision=options.settings.protocol,
-            exit_grace=_EXIT_PATIENCE,
         )
 
-    def _split_by_sandbox(self, whole: SessionPlan) -> list[SessionPlan]:
+    def _split_by_sandbox(self, file_session: SessionPlan) -> list[SessionPlan]:
         """Tests with `sandbox: true` get processes of their own, unless the file's are confined anyway."""
-        assert whole.suite is not None
-        servers = [self.servers[name] for name in whole.suite.servers.values()]
-        cases = whole.tests
+        assert file_session.suite is not None
+        servers = [self.servers[name] for name in file_session.suite.servers.values()]
+        cases = file_session.tests
         marked = {case.id for case in cases if case.needs_sandbox and not case.skip}
         if not marked or all(server.is_sandboxed for server in servers):
-            return [whole]
+            return [file_session]
         if not all(isinstance(server.target, Command) for server in servers):
             reason = "it runs only in a sandbox, which cannot confine a URL or a server object"
             cases = [structs.replace(case, skip=reason) if case.id in marked else case for case in cases]
-            return [structs.replace(whole, cases=tuple(cases))]
+            return [structs.replace(file_session, cases=tuple(cases))]
         if not self.options.is_for_others:
             require_sandbox(servers[0].target)
-        plain = structs.replace(whole, cases=tuple(case for case in cases if case.id not in marked))
+        plain = structs.replace(file_session, cases=tuple(case for case in cases if case.id not in marked))
+        marked_cases = tuple(case for case in cases if case.id in marked)
         confined = structs.replace(
-            whole,
-            id=f"{whole.id} [sandbox]",
-            cases=tuple(case for case in cases if case.id in marked),
-            needs_sandbox=True,
+            file_session, id=f"{file_session.id} [sandbox]", cases=marked_cases, needs_sandbox=True
         )
         return [plain, confined] if plain.cases else [confined]
 
@@ -304,10 +287,10 @@ class PlannedRun:
 
     def locate(self, file: str, place: Place) -> int | None:
         self._located += 1
-        return self.specs[file].source.lines.of(place) if self._located <= _MOST_LOCATED else None
+        return self.specs[file].source.lines.of(place) if self._located <= _MAX_LOCATED else None
 
 
-def _as_confined_as_before(options: RunOptions) -> RunOptions:
+def _with_resumed_safeguards(options: RunOptions) -> RunOptions:
     """A resumed run keeps its sandbox and its choice of tools, even if it has no stored command line."""
     if options.resumes is None or options.resumes.header.words is not None:
         return options
@@ -320,13 +303,13 @@ def _as_confined_as_before(options: RunOptions) -> RunOptions:
     )
 
 
-def _as_named_from_here(path: Path) -> str:
-    """One name for a file however it was reached, since a test's id in the history starts with it."""
+def _canonical_name(path: Path) -> str:
+    """Gives a file one name whichever path led to it, since a test's id in the history starts with it."""
     absolute = Path(os.path.normpath(path.absolute()))
     return (absolute.relative_to(Path.cwd()) if absolute.is_relative_to(Path.cwd()) else absolute).as_posix()
 
 
-def _refuse_shared_baselines(specs: list[Spec]) -> None:
+def _reject_shared_baselines(specs: list[Spec]) -> None:
     """Workbench keeps every spec's baselines in one folder, by name."""
     owners: dict[str, tuple[Spec, WorkbenchStep]] = {}
     for spec, case in [(each, case) for each in specs if each.is_workbench for case in each.tests]:
@@ -341,13 +324,15 @@ def _refuse_shared_baselines(specs: list[Spec]) -> None:
 
 def _share_a_port(sessions: list[SessionPlan], servers: dict[str, Server]) -> bool:
     """Two files that each start something on one port cannot run at once."""
+    if len(sessions) < 2:
+        return False
     ports: list[str] = []
-    for session in sessions if len(sessions) > 1 else ():
+    for session in sessions:
         assert session.suite is not None
-        own = (service for case in session.cases if isinstance(case, TestCase) for service in case.services)
-        waits = (service.ready for service in (*session.suite.services, *own))
+        own = (service for case in session.tests for service in case.services)
+        readiness = (service.ready for service in (*session.suite.services, *own))
         targets = (servers[name].target for name in session.suite.servers.values())
         started = (target.url for target in targets if isinstance(target, Endpoint) and target.launch)
-        addresses = (*(f":{ready.port}" if ready.port else ready.url or "" for ready in waits), *started)
+        addresses = (*(f":{ready.port}" if ready.port else ready.url or "" for ready in readiness), *started)
         ports += {port for address in addresses for port in re.findall(r":([1-9]\d*)", address)[:1]}
     return len(ports) > len(set(ports))

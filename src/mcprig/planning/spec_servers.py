@@ -1,4 +1,4 @@
-"""From a spec's `server:` to a `Server`, through the same code as the command line's."""
+"""Resolves a spec's `server:` to a `Server`, through the same code as the command line's."""
 
 import os
 from collections.abc import Mapping
@@ -23,14 +23,12 @@ from mcprig.specs.syntax import AuthEntry
 
 
 def require_variables(spec: Spec, needed: Mapping[str, Place], known: Mapping[str, str]) -> dict[str, str]:
-    """The secrets among them."""
+    """Raises if a needed variable is not set. Returns the secrets among their values."""
     if missing := [name for name in needed if name not in known]:
-        told = (
-            f"the environment variables {', '.join(missing)} are not set. Export them"
-            if len(missing) > 1
-            else f"the environment variable {missing[0]} is not set. Export it"
-        )
-        raise spec.source.error(f"{told} before the run.", needed[missing[0]])
+        problem = f"the environment variable {missing[0]} is not set. Export it"
+        if len(missing) > 1:
+            problem = f"the environment variables {', '.join(missing)} are not set. Export them"
+        raise spec.source.error(f"{problem} before the run.", needed[missing[0]])
     return credentials_among((name, known[name]) for name in needed)
 
 
@@ -55,7 +53,7 @@ def helper_secrets(spec: Spec, cases: list[TestCase], known: Mapping[str, str]) 
 
 
 def _unpublished(spec: Spec, secrets: dict[str, str]) -> dict[str, str]:
-    """The author has published a readable value that the spec spells out, and may name tests after it."""
+    """Drops readable values that the spec spells out: they are public, and tests may be named after them."""
     return {
         value: name
         for value, name in secrets.items()
@@ -64,15 +62,15 @@ def _unpublished(spec: Spec, secrets: dict[str, str]) -> dict[str, str]:
 
 
 def is_server_of(spec: Spec, server: Server, variables: Mapping[str, str] = {}) -> bool:
-    """Whether the spec's own is started or reached in the same way, and so has the same data."""
+    """Whether the spec's own server is started or reached in the same way, and so has the same data."""
     try:
         own = [server_of(spec, named, variables=variables) for named in spec.servers.values()]
     except UsageError:
         return False
-    return [_setting_of(each.target) for each in own] == [_setting_of(server.target)]
+    return [_identity_of(each.target) for each in own] == [_identity_of(server.target)]
 
 
-def _setting_of(target: Target) -> object:
+def _identity_of(target: Target) -> object:
     if isinstance(target, Command):
         return Path(target.argv[0]).name, target.argv[1:], target.env, Path(target.cwd or "").resolve()
     if not isinstance(target, Endpoint):
@@ -82,20 +80,21 @@ def _setting_of(target: Target) -> object:
 
 def in_place_of(spec: Spec, server: Server) -> Server:
     """A server that replaces the spec's own keeps its sandbox, since the tests may count on that."""
-    for named in (named for named in spec.servers.values() if named.entry.sandbox):
-        if not isinstance(server.target, Command):
-            raise spec.source.error(
-                "its tests run in a sandbox, which cannot confine a URL or a server object. Name a command, "
-                "or take `sandbox` out if the tests may change real data.",
-                (*named.place, "sandbox"),
-            )
-        require_sandbox(server.target)
-        return server.in_sandbox()
-    return server
+    named = next((named for named in spec.servers.values() if named.entry.sandbox), None)
+    if named is None:
+        return server
+    if not isinstance(server.target, Command):
+        raise spec.source.error(
+            "its tests run in a sandbox, which cannot confine a URL or a server object. Name a command, "
+            "or take `sandbox` out if the tests may change real data.",
+            (*named.place, "sandbox"),
+        )
+    require_sandbox(server.target)
+    return server.in_sandbox()
 
 
-def server_elsewhere(spec: Spec, named: NamedServer, sandbox: bool, variables: Mapping[str, str]) -> Server:
-    """Other machines will start it. What this one lacks for that does not matter: only its kind does."""
+def remote_server_of(spec: Spec, named: NamedServer, sandbox: bool, variables: Mapping[str, str]) -> Server:
+    """Workers will start this server, so if this machine cannot resolve it, a placeholder will do."""
     try:
         return server_of(spec, named, sandbox, variables)
     except UsageError:
@@ -125,10 +124,10 @@ def server_of(
     auth = entry.auth or AuthEntry()
     folder = Path() if spec.is_workbench else spec.source.path.parent
 
-    def beside(path: str | None) -> str | None:
+    def relative_to_spec(path: str | None) -> str | None:
         return path and str(folder / user_path(path))
 
-    naming = ServerFlags(
+    flags = ServerFlags(
         command=(*words_of(entry.command), *map(as_words, entry.args)) if entry.command else (),
         url=entry.url and entry.url.replace(PORT, "0"),
         object=entry.object,
@@ -138,12 +137,12 @@ def server_of(
         client_secret=auth.client_secret,
         scope=(auth.scopes,) if isinstance(auth.scopes, str) else tuple(auth.scopes),
         token_url=auth.token_url,
-        config=beside(entry.config),
+        config=relative_to_spec(entry.config),
         server=entry.name,
         input=tuple(f"{name}={as_words(value)}" for name, value in entry.inputs.items()),
         env=tuple(f"{name}={as_words(value)}" for name, value in entry.env.items()),
-        env_file=tuple(filter(None, [beside(entry.env_file)])),
-        cwd=beside(entry.cwd or ("." if entry.command or entry.object else None)),
+        env_file=tuple(filter(None, [relative_to_spec(entry.env_file)])),
+        cwd=relative_to_spec(entry.cwd or ("." if entry.command or entry.object else None)),
         inherit_env=entry.inherit_env,
         header=(
             *(f"{name}: {as_words(value)}" for name, value in entry.headers.items()),
@@ -151,12 +150,11 @@ def server_of(
         ),
         transport=entry.transport,
         proxy=entry.proxy,
-        ca_cert=beside(entry.ca_cert),
+        ca_cert=relative_to_spec(entry.ca_cert),
     )
+    may_be_built = any(step.exec for step in spec.suite.setup)
     try:
-        server = name_server(
-            naming, must_exist=not any(step.exec for step in spec.suite.setup)
-        )  # it may build it
+        server = name_server(flags, must_exist=not may_be_built)
     except UsageError as error:
         raise error if error.file else spec.source.error(error.message, named.place) from None
     return structs.replace(server, secrets=merged(_unpublished(spec, server.secrets), secrets))
