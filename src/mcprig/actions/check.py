@@ -47,19 +47,18 @@ async def check(
         jobs=options.jobs if isinstance(server.target, Command) else 1,  # a URL's sessions share one process
     )
     amend = partial(_amend, server, options, shows_apps)
-    return await execute_and_store(
-        RunContext(plan, {DEFAULT_SERVER: server}, stop), server.label, listener, amend=amend
-    )
+    run = RunContext(plan, {DEFAULT_SERVER: server}, stop)
+    return await execute_and_store(run, server.label, listener, amend=amend)
 
 
 def _amend(server: Server, options: CheckOptions, shows_apps: bool, report: Report) -> None:
-    """A check that left out what it was asked for is no pass."""
+    """Withholds a pass from a check that did not run the probes or apps that it was asked for."""
     if isinstance(server.target, ServerObject):
         report.notes.append("it ran in process, so its stdout, framing and shutdown were not checked")
-    tried = {result.name for result in report.results if result.verdict is not Verdict.SKIPPED}
-    only_opened = tried <= _PRELIMINARY and not tried & set(options.probes)
+    ran = {result.name for result in report.results if result.verdict is not Verdict.SKIPPED}
+    only_opened = ran <= _PRELIMINARY and not ran & set(options.probes)
     if options.probes and only_opened:
         withhold_pass(report, "no probe that was named applies to this server")
-    has_shown = any(name.startswith(("view ", "handshake ")) for name in tried)
+    has_shown = any(name.startswith(("view ", "handshake ")) for name in ran)
     if shows_apps and not has_shown:
         withhold_pass(report, "no app was shown: a tool names its view in _meta.ui.resourceUri")

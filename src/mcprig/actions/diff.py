@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from mcprig.actions.history import load_run
+from mcprig.actions.history import is_run_name, load_run
 from mcprig.actions.inspect import inspect
 from mcprig.changes.catalogs import catalog_changes
 from mcprig.changes.runs import run_changes, trials_that_ran
@@ -15,7 +15,7 @@ from mcprig.changes.specs import spec_changes
 from mcprig.core.documents import Change, DiffResult, Inspection, TokenChange
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Listener
-from mcprig.core.jsonvalue import as_text
+from mcprig.core.jsonvalue import JsonObject, as_text
 from mcprig.core.results import Verdict
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server
@@ -30,20 +30,20 @@ Side = Inspection | Spec | StoredRun | Server
 _NOUNS = {Inspection: "a catalog", Server: "a catalog", Spec: "a spec", StoredRun: "a run"}
 
 
-def read_side(word: str) -> Side:
-    """A saved catalog, a spec, a saved report, or the id of a stored run."""
-    path = Path(word)
-    if not path.exists() and not path.suffix and "/" not in word:
-        return load_run(word)
+def read_side(name: str) -> Side:
+    """Reads one side of a diff: a saved catalog, a spec, a saved report, or the id of a stored run."""
+    if is_run_name(name):
+        return load_run(name)
+    path = Path(name)
     if path.suffix not in (".json", ".yaml", ".yml") and path.is_file() and os.access(path, os.X_OK):
         raise UsageError(
-            "it is a program. Save one side with `mcprig inspect --json`, and name the other after --.", word
+            "it is a program. Save one side with `mcprig inspect --json`, and name the other after --.", name
         )
     return side_in(SpecSource(path, "a catalog from `mcprig inspect --json`, a report or a spec"))
 
 
 def side_in(source: SpecSource) -> Side:
-    document, path, word = source.document, source.path, str(source.path)
+    document, path, name = source.document, source.path, str(source.path)
     if "kind" not in document:
         return parse_spec(source)
     require_supported_format(document, path)
@@ -52,9 +52,9 @@ def side_in(source: SpecSource) -> Side:
     try:
         catalog = msgspec.convert(document, Inspection)
     except msgspec.ValidationError as error:
-        raise UsageError(f"it is not a catalog from `mcprig inspect --json`: {error}", word) from error
+        raise UsageError(f"it is not a catalog from `mcprig inspect --json`: {error}", name) from error
     if catalog.server is None or catalog.incomplete:
-        raise UsageError("it is the catalog of a server that could not be listed whole", word)
+        raise UsageError("it is the catalog of a server that could not be listed whole", name)
     return catalog
 
 
@@ -71,45 +71,38 @@ async def diff(
     if isinstance(old, Spec) and isinstance(new, Spec):
         if max_tokens is not None:
             raise UsageError("--max-tokens needs catalogs or runs: a spec does not hold the tools")
-        return _difference("specs", spec_changes(old, new), None)
+        return _result("specs", spec_changes(old, new), None)
     if isinstance(old, StoredRun) and isinstance(new, StoredRun):
         if not trials_that_ran(old).keys() & trials_that_ran(new).keys():
-            reason = "no test ran in both"
-            return DiffResult(
-                compared="runs", verdict=Verdict.INCONCLUSIVE, reason=reason, breaking=0, changes=[]
-            )
-        costs = (sum(map(tool_tokens, run.tools.values())) for run in (old, new))
-        tokens = TokenChange(next(costs), next(costs), max_tokens) if old.tools and new.tools else None
-        return _difference("runs", run_changes(old, new), tokens)
+            return _not_compared("runs", Verdict.INCONCLUSIVE, "no test ran in both")
+        costs = _token_change(old.tools.values(), new.tools.values(), max_tokens)
+        return _result("runs", run_changes(old, new), costs if old.tools and new.tools else None)
     catalogs = []
-    for side in (old, new):
-        catalog = (
-            await inspect(side, settings, listener, stop, try_revisions=not settings.protocol)
-            if isinstance(side, Server)
-            else side
-        )
+    for catalog in (old, new):
+        if isinstance(catalog, Server):
+            catalog = await inspect(catalog, settings, listener, stop, try_revisions=not settings.protocol)
         assert isinstance(catalog, Inspection)
         if catalog.server is None or catalog.incomplete or catalog.interrupted:
             verdict = Verdict.ERROR if catalog.verdict is Verdict.PASSED else catalog.verdict
-            return DiffResult(
-                compared="catalogs",
-                verdict=verdict,
-                reason="the server could not be listed whole",
-                breaking=0,
-                changes=[],
-                findings=catalog.findings,
-                interrupted=catalog.interrupted,
-            )
+            result = _not_compared("catalogs", verdict, "the server could not be listed whole")
+            result.findings, result.interrupted = catalog.findings, catalog.interrupted
+            return result
         catalogs.append(catalog)
     before, after = catalogs
-    costs = (sum(map(tool_tokens, catalog.tools)) for catalog in catalogs)
-    return _difference(
-        "catalogs", catalog_changes(before, after), TokenChange(next(costs), next(costs), max_tokens)
-    )
+    costs = _token_change(before.tools, after.tools, max_tokens)
+    return _result("catalogs", catalog_changes(before, after), costs)
 
 
-def _difference(compared: str, found: Iterable[Change], tokens: TokenChange | None) -> DiffResult:
-    changes = sorted(found, key=lambda change: not change.breaking)
+def _token_change(old: Iterable[JsonObject], new: Iterable[JsonObject], limit: int | None) -> TokenChange:
+    return TokenChange(sum(map(tool_tokens, old)), sum(map(tool_tokens, new)), limit)
+
+
+def _not_compared(compared: str, verdict: Verdict, reason: str) -> DiffResult:
+    return DiffResult(compared=compared, verdict=verdict, reason=reason, breaking=0, changes=[])
+
+
+def _result(compared: str, unsorted: Iterable[Change], tokens: TokenChange | None) -> DiffResult:
+    changes = sorted(unsorted, key=lambda change: not change.breaking)
     breaking = sum(change.breaking for change in changes)
     is_over = tokens is not None and tokens.limit is not None and tokens.new > tokens.limit
     verdict = Verdict.FAILED if breaking or is_over else Verdict.PASSED

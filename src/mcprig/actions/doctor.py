@@ -20,7 +20,7 @@ def doctor() -> DoctorReport:
 
 
 def usable_agents() -> dict[str, str | None]:
-    """Those that need no person, each with how to get what it lacks."""
+    """Maps each automated agent to None if it is usable here, or else to how to get what it lacks."""
     sandbox, has_apps = _sandbox(), has_extra("apps") and find_browser()
     clis = filter(None, map(cli_named, ADAPTERS))
     return {
@@ -30,7 +30,7 @@ def usable_agents() -> dict[str, str | None]:
     }
 
 
-def _part(name: str, found: object, fix: str) -> DoctorCheck:
+def _check(name: str, found: object, fix: str) -> DoctorCheck:
     return DoctorCheck(
         name=name, usable=bool(found), detail=str(found or "missing"), fix=None if found else fix
     )
@@ -38,7 +38,7 @@ def _part(name: str, found: object, fix: str) -> DoctorCheck:
 
 def _sandbox() -> DoctorCheck:
     try:
-        return _part("sandbox", bubblewrap(), "")
+        return _check("sandbox", bubblewrap(), "")
     except UsageError as error:
         problem, _, fix = error.message.partition(". ")
         return DoctorCheck(name="sandbox", usable=False, detail=problem, fix=fix)
@@ -46,35 +46,25 @@ def _sandbox() -> DoctorCheck:
 
 def _programs() -> Iterator[DoctorCheck]:
     node = find_node()
-    yield _part(
-        "node",
-        node and f"{'.'.join(map(str, node.version))} at {node.program}",
-        "mcprig setup jest, or install Node.js",
-    )
-    yield _part("browser", find_browser(), HOW_TO_GET_A_BROWSER)
+    version = node and f"{'.'.join(map(str, node.version))} at {node.program}"
+    yield _check("node", version, "mcprig setup jest, or install Node.js")
+    yield _check("browser", find_browser(), HOW_TO_GET_A_BROWSER)
     for name in (JEST, PYTEST):
-        yield _part(name, folder_of(name).is_dir() and folder_of(name), f"mcprig setup {name}")
+        yield _check(name, folder_of(name).is_dir() and folder_of(name), f"mcprig setup {name}")
     for cli in filter(None, map(cli_named, ADAPTERS)):
-        yield _part(
-            cli.adapter.name,
-            cli.folder.is_dir() and find_node(cli.adapter.oldest_node) and cli.version,
-            cli.setup,
-        )
+        is_installed = cli.folder.is_dir() and find_node(cli.adapter.oldest_node)
+        yield _check(cli.adapter.name, is_installed and cli.version, cli.setup)
 
 
 def _extras() -> Iterator[DoctorCheck]:
     for name in EXTRAS:
-        yield _part(
-            f"extra {name}",
-            has_extra(name) and "installed",
-            f'in a clone of mcprig: pip install ".[{name}]"',
-        )
+        fix = f'in a clone of mcprig: pip install ".[{name}]"'
+        yield _check(f"extra {name}", has_extra(name) and "installed", fix)
 
 
 def _model() -> DoctorCheck:
-    """Only the names of the keys. None is tried."""
+    """Reports only which API keys are set. No key is tried."""
     keys, model = [name for name in KEY_VARIABLES if os.environ.get(name)], detected_model()
     found = " · ".join(filter(None, [model, f"{', '.join(keys)} set, and not tried" if keys else None]))
-    return _part(
-        "model", found, f"set one of {', '.join(KEY_VARIABLES[:4])}, or MCPRIG_MODEL for a local one"
-    )
+    fix = f"set one of {', '.join(KEY_VARIABLES[:4])}, or MCPRIG_MODEL for a local one"
+    return _check("model", found, fix)

@@ -14,8 +14,8 @@ from mcprig.schemas.validate import Schema
 from mcprig.store.history import reading_history
 from mcprig.store.records import StoredRun, StoredTrial
 
-_RUNS_LOOKED_BACK = 10
-_MOST_EXAMPLES = 3
+_MAX_EARLIER_RUNS = 10
+_MAX_EXAMPLES = 3
 _CAUSES = {
     "server-down": (
         Blame.SERVER,
@@ -149,18 +149,19 @@ _BY_RULE = {
     "capability-declared": "unknown-name",
     "revision-spoken": "unknown-name",
     "expect-failure": "wrong-expectation",
+    "expect-rubric": "low-score",
     "model-answers": "model-unavailable",
     "agent-runs": "agent-down",
     "judge-answers": "model-unavailable",
     "within-budget": "model-unavailable",
     "provider-accepts-tools": "schema-refused",
 }
-# Only in the text of an error, and only whole phrases: "token" and "401" alone turn up everywhere.
-_DENIED = re.compile(
+# These match whole phrases in an error's text, since "token" and "401" alone turn up everywhere.
+_AUTH_ERROR = re.compile(
     r"(?i)\b(unauthori[sz]ed|forbidden|authentication (failed|required)|(http|status|code):? 40[13]"
     r"|(invalid|missing|expired|bad) (api[ _-]?key|credentials|(access|auth|bearer) token))\b"
 )
-_DOWN = re.compile(
+_BACKEND_ERROR = re.compile(
     r"(?i)\b(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|connection refused|fetch failed|name resolution|no such host"
     r"|service unavailable|bad gateway)\b"
 )
@@ -188,31 +189,25 @@ def explain(name: str | None) -> Explanation:
             }
 
         def last_pass(case: str) -> tuple[StoredRun, StoredTrial] | None:
-            return next(
-                filter(
-                    None,
-                    (passes_in(index).get(case) for index in range(min(len(earlier), _RUNS_LOOKED_BACK))),
-                ),
-                None,
-            )
+            passes = map(passes_in, range(min(len(earlier), _MAX_EARLIER_RUNS)))
+            return next((passed[case] for passed in passes if case in passed), None)
 
         causes: dict[str, FailureCause] = {}
         latest: dict[str, str] = {}  # by session, since a trial that was not run shares the cause before it
         for trial in run.trials:
             if trial.result.verdict not in (Verdict.PASSED, Verdict.SKIPPED):
                 key, detail = _cause_of(trial, run, last_pass)
-                is_knock_on = (trial.result.reason or "").startswith("not run")
-                key = latest[trial.session] = latest.get(trial.session, key) if is_knock_on else key
-                _add(causes, key, trial.result.id, None if is_knock_on else f"{trial.result.name}: {detail}")
+                is_consequence = (trial.result.reason or "").startswith("not run")
+                key = latest[trial.session] = latest.get(trial.session, key) if is_consequence else key
+                _add(
+                    causes, key, trial.result.id, None if is_consequence else f"{trial.result.name}: {detail}"
+                )
     report = report_of(run)
     for finding in report.findings:
         if finding.rule == "min-coverage":
             _add(causes, "coverage", None, finding.message)
-    return Explanation(
-        run=header.id,
-        verdict=report.verdict,
-        causes=sorted(causes.values(), key=lambda cause: -len(cause.trials)),
-    )
+    commonest_first = sorted(causes.values(), key=lambda cause: -len(cause.trials))
+    return Explanation(run=header.id, verdict=report.verdict, causes=commonest_first)
 
 
 def _add(causes: dict[str, FailureCause], key: str, trial: str | None, example: str | None) -> None:
@@ -221,26 +216,20 @@ def _add(causes: dict[str, FailureCause], key: str, trial: str | None, example: 
         key, FailureCause(cause=key, blame=blame, summary=summary, advice=advice, trials=[], examples=[])
     )
     cause.trials += filter(None, [trial])
-    if example and len(cause.examples) < _MOST_EXAMPLES:
+    if example and len(cause.examples) < _MAX_EXAMPLES:
         cause.examples.append(example)
 
 
 def _cause_of(trial: StoredTrial, run: StoredRun, last_pass: LastPass) -> tuple[str, str]:
-    findings = sorted(
-        (finding for finding in trial.findings if finding.level is not Level.INFO and not finding.suppressed),
-        key=lambda finding: finding.level.rank,
-    )
+    findings = [each for each in trial.findings if each.level is not Level.INFO and not each.suppressed]
     if not findings:
         return "undecided", trial.result.reason or ""
-    finding = findings[0]
+    finding = min(findings, key=lambda finding: finding.level.rank)
     if finding.blame is Blame.EVIDENCE:
         return "undecided", finding.message
     if finding.blame is Blame.AGENT:
-        return "misleading-tools" if _defeats_every_model(
-            trial.result.case, run
-        ) else "agent-choice", finding.message
-    if finding.rule == "expect-rubric":
-        return "low-score", finding.message
+        is_misleading = _fails_with_every_model(trial.result.case, run)
+        return "misleading-tools" if is_misleading else "agent-choice", finding.message
     if finding.rule in _BY_RULE:
         return _BY_RULE[finding.rule], finding.message
     if finding.rule == "tool-listed" and finding.blame is Blame.TEST:
@@ -252,10 +241,10 @@ def _cause_of(trial: StoredTrial, run: StoredRun, last_pass: LastPass) -> tuple[
     return _cause_of_mismatch(finding, trial, run, last_pass(trial.result.case))
 
 
-def _defeats_every_model(case: str, run: StoredRun) -> bool:
+def _fails_with_every_model(case: str, run: StoredRun) -> bool:
     results = [trial.result for trial in run.trials if trial.result.case == case]
-    defeated = {result.model for result in results if result.verdict is Verdict.FAILED}
-    return len(defeated) > 1 and not any(result.verdict is Verdict.PASSED for result in results)
+    failing = {result.model for result in results if result.verdict is Verdict.FAILED}
+    return len(failing) > 1 and not any(result.verdict is Verdict.PASSED for result in results)
 
 
 def _cause_of_mismatch(
@@ -265,49 +254,44 @@ def _cause_of_mismatch(
     if "the baseline" in message:
         return "missing-snapshot", message
     since = f" (it passed in run {before[0].header.id})" if before else ""
-    asked = [
+    exchanges = [
         pair
         for pair in exchanges_of(trial)
         if finding.subject in (None, *as_object(pair[0].get("params")).values())
     ]
-    request, response = asked[-1] if asked else ({}, None)
+    request, response = exchanges[-1] if exchanges else ({}, None)
     answer = as_object(comparable(response))
     has_failed = "error" in answer or answer.get("isError") is True
     violation = _violation(tool, request) if has_failed else None
     old_tool = before[0].tools.get(finding.subject or "") if before else None
-    if (
-        tool
-        and old_tool
-        and any(not same(tool.get(field), old_tool.get(field)) for field in ("inputSchema", "outputSchema"))
-    ):
+    schemas = ("inputSchema", "outputSchema")
+    if tool and old_tool and not all(same(tool.get(key), old_tool.get(key)) for key in schemas):
         return "changed-schema", f"{violation or message}{since}"
     if violation and not message.startswith("expected"):
         return "bad-arguments", violation
     if has_failed and not message.startswith("expected"):
-        said = str(answer)
-        return "auth" if _DENIED.search(said) else "backend-down" if _DOWN.search(
-            said
-        ) else "tool-error", message + since
+        if _AUTH_ERROR.search(str(answer)):
+            return "auth", message + since
+        return "backend-down" if _BACKEND_ERROR.search(str(answer)) else "tool-error", message + since
     if before is None:
         return "changed-result" if "snapshot differs" in message else "wrong-expectation", message
     now, then = (
-        [(_sent(request), comparable(response)) for request, response in exchanges_of(each)]
+        [(_params_of(request), comparable(response)) for request, response in exchanges_of(each)]
         for each in (trial, before[1])
     )
-    is_same_question = all(ours[0] == theirs[0] for ours, theirs in zip(now[:1], then[:1], strict=False))
-    has_changed = is_same_question and (not now or now != then[: len(now)])
-    return (
-        ("changed-result", message + since)
-        if has_changed
-        else ("wrong-expectation", f"{message} (the test has changed, not the server)")
-    )
+    is_same_request = all(ours[0] == theirs[0] for ours, theirs in zip(now[:1], then[:1], strict=False))
+    if is_same_request and (not now or now != then[: len(now)]):
+        return "changed-result", message + since
+    return "wrong-expectation", f"{message} (the test has changed, not the server)"
 
 
-def _sent(request: JsonObject) -> JsonObject:
+def _params_of(request: JsonObject) -> JsonObject:
     return {key: value for key, value in as_object(request.get("params")).items() if key != "_meta"}
 
 
 def _violation(tool: JsonObject | None, request: JsonObject) -> str | None:
     schema = Schema(as_object((tool or {}).get("inputSchema")))
     is_call = request.get("method") == "tools/call"
-    return schema.violation(_sent(request).get("arguments", {})) if is_call and not schema.problem else None
+    return (
+        schema.violation(_params_of(request).get("arguments", {})) if is_call and not schema.problem else None
+    )

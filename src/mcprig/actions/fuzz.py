@@ -6,10 +6,11 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from mcprig.actions.new_tests import NewTestWriter
+from mcprig.actions.listeners import on_each_trial
+from mcprig.actions.new_tests import NewTestWriter, require_single_server_native
 from mcprig.actions.stored_run import execute_and_store
 from mcprig.core.errors import UsageError, did_you_mean
-from mcprig.core.events import Event, Listener, TrialFinished
+from mcprig.core.events import Listener
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import DEFAULT_SERVER, FuzzCase, Plan, ProbeCase, SessionPlan
@@ -25,6 +26,8 @@ from mcprig.specs.discover import read_spec
 from mcprig.specs.saving import change_spec
 from mcprig.specs.spec import Spec
 
+_CANNOT_SAVE = "--save adds only to a native spec with one server"
+
 
 class FuzzOptions(Struct, frozen=True, kw_only=True):
     only: tuple[str, ...] = ()  # globs on the tools' names
@@ -36,14 +39,15 @@ class FuzzOptions(Struct, frozen=True, kw_only=True):
 
 
 async def fuzz(
-    naming: ServerFlags,
+    server_flags: ServerFlags,
     server: Server,
     options: FuzzOptions,
     listener: Listener,
     stop: asyncio.Event | None = None,
 ) -> Report:
     if options.save and options.save.exists():
-        _refuse_unsuitable(spec := read_spec(options.save))  # before the run, not after it
+        spec = read_spec(options.save)
+        require_single_server_native(spec, _CANNOT_SAVE)  # before the run, not after it
         server = in_place_of(spec, server)
         options = structs.replace(options, settings=options.settings.over(ToolPolicy(deny=spec.tools.deny)))
     seed = random.randrange(10**6) if options.seed is None else options.seed
@@ -52,51 +56,39 @@ async def fuzz(
         id="fuzz", cases=(ProbeCase("open"), ProbeCase("lists"), case), revision=options.settings.protocol
     )
     plan = Plan(command="fuzz", sessions=(session,), settings=options.settings)
-    found: list[Finding] = []
-
-    def collect(event: Event) -> None:
-        if isinstance(event, TrialFinished):
-            found.extend(event.findings)  # the report's are merged, and each tool has a case of its own
-        listener(event)
-
+    findings: list[Finding] = []  # the report merges its findings, but each tool needs a test of its own
+    collect = on_each_trial(lambda trial: findings.extend(trial.findings), listener)
     report = await execute_and_store(RunContext(plan, {DEFAULT_SERVER: server}, stop), server.label, collect)
     listed = [result.name.removeprefix("fuzz ") for result in report.results] + report.coverage.tools.unused
-    for glob in options.only if report.servers and not report.interrupted else ():
-        if not any(map(FuzzCase((glob,)).takes, listed)):
-            raise UsageError(f"--tool: the server lists no tool {glob!r}.{did_you_mean(glob, listed)}")
+    unmatched = [glob for glob in options.only if not any(map(FuzzCase((glob,)).takes, listed))]
+    if unmatched and report.servers and not report.interrupted:
+        glob = unmatched[0]
+        raise UsageError(f"--tool: the server lists no tool {glob!r}.{did_you_mean(glob, listed)}")
     if options.save:
-        report.notes += _save(
-            found, options.save, NewTestWriter(naming, server, options.save), report, options
-        )
+        writer = NewTestWriter(server_flags, server, options.save)
+        report.notes += _save(findings, options.save, writer, report, options)
     return report
 
 
-def _refuse_unsuitable(spec: Spec) -> None:
-    if spec.is_workbench or len(spec.servers) > 1:
-        raise UsageError("--save adds only to a native spec with one server", spec.suite.file)
-
-
 def _save(
-    found: list[Finding], path: Path, new: NewTestWriter, report: Report, options: FuzzOptions
+    findings: list[Finding], path: Path, writer: NewTestWriter, report: Report, options: FuzzOptions
 ) -> list[str]:
-    """Returns what the user should know."""
+    """Adds a test for each finding to the spec. Returns warnings for the user."""
     tests: dict[str, JsonObject] = {}
-    for finding in found:
-        is_worth_it = (
-            finding.level is not Level.INFO and finding.blame is Blame.SERVER and not finding.suppressed
-        )
+    for finding in findings:
+        is_server_fault = finding.blame is Blame.SERVER and finding.level is not Level.INFO
         name = f"{finding.subject or 'the server'}: {finding.rule} {finding.fingerprint[:6]}"
-        if is_worth_it and finding.steps:
+        if is_server_fault and finding.steps and not finding.suppressed:
             steps = finding.steps[0] if len(finding.steps) == 1 else {"steps": finding.steps}
             tests[name] = escaped({"name": name, "description": finding.message, "tags": ["fuzz"]}) | steps
     added: list[JsonObject] = []
     may_write = options.settings.tools.mode is ToolMode.RUN or bool(options.settings.tools.allow)
 
     def document(spec: Spec | None) -> JsonObject:
-        added[:] = (new.native(test, spec, may_write) for test in tests.values())
+        added[:] = (writer.native(test, spec, may_write) for test in tests.values())
         if spec is None:
-            return {"version": 1, "server": new.entry.native(options.settings.protocol), "tests": added}
-        _refuse_unsuitable(spec)
+            return {"version": 1, "server": writer.entry.native(options.settings.protocol), "tests": added}
+        require_single_server_native(spec, _CANNOT_SAVE)
         taken = {case.id for case in spec.tests}
         added[:] = (test for test in added if test["name"] not in taken)
         return spec.with_tests(added)
@@ -109,4 +101,4 @@ def _save(
         return [str(error)]
     if added and report.fuzzing:
         report.fuzzing.saved = f"{count(len(added), 'test')} saved in {path}"
-    return new.entry.warnings
+    return writer.entry.warnings

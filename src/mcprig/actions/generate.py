@@ -1,4 +1,4 @@
-"""A first spec, from a live server."""
+"""Drafts a first spec from a live server."""
 
 import asyncio
 from contextlib import suppress
@@ -9,11 +9,12 @@ from pathlib import Path
 from msgspec import Struct, convert, structs
 
 from mcprig.actions.evals.assertions import suggest_assertions
+from mcprig.actions.listeners import on_each_trial
 from mcprig.actions.new_tests import TRIED_ELSEWHERE, NewTestWriter
 from mcprig.core.catalog import Catalog, ListKind
 from mcprig.core.documents import WrittenSpec
 from mcprig.core.errors import UsageError
-from mcprig.core.events import Event, Listener, TrialFinished
+from mcprig.core.events import Listener, TrialFinished
 from mcprig.core.evidence import Exchange, ListEnd, Listing
 from mcprig.core.finding import Level
 from mcprig.core.jsonvalue import JsonObject
@@ -46,14 +47,15 @@ GROUPS = {
     "prompts": (ListKind.PROMPTS,),
 }
 _COMMENT = "Drafted by mcprig generate. A test with `skip` waits for you."
+_FRAMING_RULES = ("stdout-clean", "envelope-valid", "response-id")
 _NO_SANDBOX_KEY = "it was tried only in the sandbox, which Workbench's format cannot ask for"
 
 
 class GenerateOptions(Struct, frozen=True, kw_only=True):
-    output: Path | None = None  # with none, the text is only returned
+    output: Path | None = None  # if None, the text is only returned
     merge: bool = False
-    existing: Spec | None = None  # to merge into, in place of the output
-    asks_a_model: bool = False  # for more assertions
+    existing: Spec | None = None  # a spec to merge into, in place of the output file
+    asks_a_model: bool = False  # to suggest more assertions
     overwrite: bool = False
     workbench: bool = False
     include: tuple[str, ...] = ()
@@ -63,8 +65,8 @@ class GenerateOptions(Struct, frozen=True, kw_only=True):
 
 
 class SpecGenerator:
-    def __init__(self, naming: ServerFlags, server: Server | None, options: GenerateOptions) -> None:
-        """With no `server`, that of the spec which is added to."""
+    def __init__(self, server_flags: ServerFlags, server: Server | None, options: GenerateOptions) -> None:
+        """If `server` is None, the server of the existing spec is used."""
         self._options = options
         self._existing = options.existing
         self._replaced: bytes | None = None  # what was in the file that is overwritten
@@ -72,63 +74,50 @@ class SpecGenerator:
         if options.output and options.merge and options.output.exists():
             self._existing = read_spec(options.output)
         if existing := self._existing:
-            _refuse_several_servers(existing)
+            _require_one_server(existing)
             self._options = structs.replace(options, settings=options.settings.over(existing.tools))
-            server = server and in_place_of(existing, server)
-            for named in () if server else existing.servers.values():
-                server = named.with_protocol(server_of(existing, named, naming.sandbox))
+            if server:
+                server = in_place_of(existing, server)
+            elif named := next(iter(existing.servers.values()), None):
+                server = named.with_protocol(server_of(existing, named, server_flags.sandbox))
         elif options.output and options.overwrite:
             with suppress(OSError):  # writing it will say what is wrong
                 self._replaced = content_of(options.output)
         elif options.output:
             refuse_existing(options.output, "Add to it with --merge, or name another file with -o.")
-        self.server = server or name_server(naming)
-        self.new_tests = NewTestWriter(naming, self.server, options.output)
+        self.server = server or name_server(server_flags)
+        self.new_tests = NewTestWriter(server_flags, self.server, options.output)
         self._redactor = Redactor(self.server.secrets)
 
     async def generate(self, listener: Listener, stop: asyncio.Event | None = None) -> WrittenSpec:
         options = self._options
-        groups = [group for group in GROUPS if _is_wanted(group, options)]
+        groups = [group for group in GROUPS if _includes_group(group, options)]
         kinds = [kind for group in groups for kind in GROUPS[group]]
-        report, trials = await self._play(
-            [[_trying({"list": kind.name.lower()}) for kind in kinds]], listener, stop
-        )
-        written = WrittenSpec(
-            kind="generate",
-            file=None,
-            text="",
-            tests=0,
-            warnings=self._warnings,
-            interrupted=report.interrupted,
-        )
+        steps = [_allowing_errors({"list": kind.name.lower()}) for kind in kinds]
+        report, trials = await self._run_steps([steps], listener, stop)
+        written = WrittenSpec(kind="generate", file=None, text="", tests=0, warnings=self._warnings)
         if not report.servers or report.interrupted:
-            written.verdict, written.findings = (
-                report.verdict,
-                [finding for finding in report.findings if finding.level is Level.ERROR],
-            )
+            written.verdict, written.interrupted = report.verdict, report.interrupted
+            written.findings = [finding for finding in report.findings if finding.level is Level.ERROR]
             return written
         drafts = list(drafts_for(catalog := self._catalog(kinds, trials[0]), kinds, options.settings.tools))
         self.new_tests.listed = {*catalog.named(ListKind.TOOLS), *catalog.named(ListKind.PROMPTS)}
-        drafts = [draft for draft in _uncovered(drafts, self._existing) if _is_named(draft, options)]
+        drafts = [draft for draft in _uncovered(drafts, self._existing) if _includes_draft(draft, options)]
         if options.deep:
-            written.calls, written.interrupted = await self._deepen(drafts, listener, stop)
+            written.calls, written.interrupted = await self._try_drafts(drafts, listener, stop)
         if options.asks_a_model and not written.interrupted:
             self._warnings += await suggest_assertions(drafts, catalog, stop)
         if not written.interrupted:
             self._write(drafts, written)
         return written
 
-    async def _play(
+    async def _run_steps(
         self, rounds: list[list[Step]], listener: Listener, stop: asyncio.Event | None
     ) -> tuple[Report, list[list[TrialFinished]]]:
         """Each round has a process of its own, as a later run will."""
         trials: dict[str, list[TrialFinished]] = {str(number): [] for number in range(len(rounds))}
 
-        def keep(event: Event) -> None:
-            if isinstance(event, TrialFinished):
-                trials[event.session].append(event)
-            listener(event)
-
+        collect = on_each_trial(lambda trial: trials[trial.session].append(trial), listener)
         suite = SuiteConfig(file="generate", servers={DEFAULT_SERVER: DEFAULT_SERVER}, snapshots="")
         sessions = tuple(
             SessionPlan(
@@ -140,102 +129,85 @@ class SpecGenerator:
             for name, steps in zip(trials, rounds, strict=True)
         )
         plan = Plan(sessions=sessions, settings=self._options.settings, jobs=1)
-        return await execute(RunContext(plan, {DEFAULT_SERVER: self.server}, stop), keep), list(
-            trials.values()
-        )
+        report = await execute(RunContext(plan, {DEFAULT_SERVER: self.server}, stop), collect)
+        return report, list(trials.values())
 
     def _catalog(self, kinds: list[ListKind], trials: list[TrialFinished]) -> Catalog:
         catalog = Catalog()
         for kind, trial in zip(kinds, trials, strict=True):
-            listing = next(
-                (record for record in trial.evidence if isinstance(record, Listing) and record.kind is kind),
-                None,
-            )
+            listings = (record for record in trial.evidence if isinstance(record, Listing))
+            listing = next((listing for listing in listings if listing.kind is kind), None)
             if listing and listing.end is ListEnd.COMPLETE:
                 catalog.update(kind, self._redactor.data(listing.items))
             elif listing:
                 why = f"got {listing.pages[-1].outcome}" if listing.end is ListEnd.FAILED else "never ends"
-                self._warnings.append(
-                    self._redactor.text(f"{kind.method} {why}, so no {kind.noun} has a test")
-                )
-            self._note_faults(trial)
+                warning = f"{kind.method} {why}, so no {kind.noun} has a test"
+                self._warnings.append(self._redactor.text(warning))
+            self._warn_of_faults(trial)
         return catalog
 
-    def _note_faults(self, trial: TrialFinished) -> None:
+    def _warn_of_faults(self, trial: TrialFinished) -> None:
         for finding in trial.findings:
             warning = f"the server breaks {finding.rule}, which will fail tests: {finding.message}"
-            if (
-                finding.level is Level.ERROR
-                and finding.rule in ("stdout-clean", "envelope-valid", "response-id")
-                and warning not in self._warnings
-            ):
+            fails_every_test = finding.level is Level.ERROR and finding.rule in _FRAMING_RULES
+            if fails_every_test and warning not in self._warnings:
                 self._warnings.append(warning)
 
-    async def _deepen(
+    async def _try_drafts(
         self, drafts: list[DraftTest], listener: Listener, stop: asyncio.Event | None
     ) -> tuple[int, bool]:
-        """Twice in one process shows counters and clocks. Once in another shows what starts anew."""
-        live = [draft for draft in drafts if draft.subject and not draft.skip]
-        first = [draft for draft in live for _ in range(1 if draft.is_negative else 2)]
-        second = [draft for draft in live if draft.is_read_only and not draft.is_negative]
-        rounds = [order for order in (first, second) if order]
-        steps = [[_trying(draft.step) for draft in order] for order in rounds]
-        report, trials = await self._play(steps, listener, stop)
+        """Two calls in one process reveal counters and clocks. A call in another reveals per-process values.
+
+        Returns the number of tool calls, and whether the run was interrupted.
+        """
+        runnable = [draft for draft in drafts if draft.subject and not draft.skip]
+        first = [draft for draft in runnable for _ in range(1 if draft.is_negative else 2)]
+        second = [draft for draft in runnable if draft.is_read_only and not draft.is_negative]
+        rounds = [batch for batch in (first, second) if batch]
+        steps = [[_allowing_errors(draft.step) for draft in batch] for batch in rounds]
+        report, trials = await self._run_steps(steps, listener, stop)
         if report.interrupted:
             return 0, True
-        tries: dict[int, list[TrialFinished]] = {}
-        for order, finished in zip(rounds, trials, strict=True):
-            for draft, trial in zip(order, finished, strict=True):
-                tries.setdefault(id(draft), []).append(trial)
+        trials_of: dict[int, list[TrialFinished]] = {}
+        for batch, finished in zip(rounds, trials, strict=True):
+            for draft, trial in zip(batch, finished, strict=True):
+                trials_of.setdefault(id(draft), []).append(trial)
         stability = StableExpectations.for_server(self.server)
-        for draft in live:
-            self._settle(draft, tries[id(draft)], stability)
-        return sum(draft.kind is ListKind.TOOLS for order in rounds for draft in order), False
+        for draft in runnable:
+            self._update_draft(draft, trials_of[id(draft)], stability)
+        return sum(draft.kind is ListKind.TOOLS for batch in rounds for draft in batch), False
 
-    def _settle(self, draft: DraftTest, trials: list[TrialFinished], stability: StableExpectations) -> None:
+    def _update_draft(
+        self, draft: DraftTest, trials: list[TrialFinished], stability: StableExpectations
+    ) -> None:
         method, _ = request_of(convert(draft.step, Step))
-        exchanges = [
-            next(
-                (
-                    record
-                    for record in reversed(trial.evidence)
-                    if isinstance(record, Exchange) and record.method == method
-                ),
-                None,
-            )
-            for trial in trials
-        ]
-        tries = [
-            Observed(method, self._redactor.data(each.result), self._redactor.data(each.error))
-            for each in exchanges
-            if each and each.response
-        ]
-        failed = next((each for each in tries if each.error or each.is_tool_error), None)
-        trouble = next(
-            (trial.result.reason for trial in trials if trial.result.verdict is not Verdict.PASSED), None
-        )
-        if len(tries) < len(trials) or any(
-            (each.result or {}).get("resultType") == "input_required" for each in tries
-        ):
-            draft.skip = f"{TODO}: {one_line(trouble or 'it was not answered')}"
+        observations, redact = [], self._redactor.data
+        for trial in trials:
+            sent = [each for each in trial.evidence if isinstance(each, Exchange) and each.method == method]
+            if sent and sent[-1].response:
+                observations.append(Observed(method, redact(sent[-1].result), redact(sent[-1].error)))
+        failed = next((each for each in observations if each.error or each.is_tool_error), None)
+        reasons = (trial.result.reason for trial in trials if trial.result.verdict is not Verdict.PASSED)
+        failure_reason = next(reasons, None)
+        needs_input = any((each.result or {}).get("resultType") == "input_required" for each in observations)
+        if len(observations) < len(trials) or needs_input:
+            draft.skip = f"{TODO}: {one_line(failure_reason or 'it was not answered')}"
         elif draft.is_negative:
             draft.error_kind = ("protocol" if failed.error else "tool") if failed else None
             draft.skip = None if failed else f"{TODO}: the server accepts this call, which its schema forbids"
         elif failed:
-            advice = (
-                f"give a real value for {draft.guessed_arguments}"
-                if draft.guessed_arguments
-                else "make it succeed"
-            )
+            guessed = draft.guessed_arguments
+            advice = f"give a real value for {guessed}" if guessed else "make it succeed"
             draft.skip = f"{TODO}: {advice}. It failed with: {one_line(failed.text, 120)}"
         else:
-            draft.texts = [each.text for each in tries]
-            draft.guessed_arguments, draft.expect = None, stability.expectation(tries)
-            draft.content_types = sorted(
-                set.intersection(*({str(block.get("type")) for block in each.blocks} for each in tries))
-            )
-            if trouble and trouble not in " ".join(self._warnings):
-                self._warnings.append(f"{draft.name}: it will fail until the server is mended: {trouble}")
+            draft.texts = [each.text for each in observations]
+            draft.guessed_arguments, draft.expect = None, stability.expectation(observations)
+            types = ({str(block.get("type")) for block in each.blocks} for each in observations)
+            draft.content_types = sorted(set.intersection(*types))
+            if failure_reason and failure_reason not in " ".join(self._warnings):
+                self._warnings.append(
+                    f"{draft.name}: it will fail until the server is mended: {failure_reason}"
+                )
 
     def _write(self, drafts: list[DraftTest], written: WrittenSpec) -> None:
         options, existing, output = self._options, self._existing, self._options.output
@@ -259,50 +231,51 @@ class SpecGenerator:
 
     def _document(self, drafts: list[DraftTest], written: WrittenSpec, spec: Spec | None) -> JsonObject:
         """`spec` is the file as it is now, which may have been edited while the server answered."""
-        like = spec or self._existing
+        template = spec or self._existing
         if spec:
-            _refuse_several_servers(spec)
+            _require_one_server(spec)
         drafts, taken = _uncovered(drafts, spec), [case.id for case in spec.tests] if spec else []
-        if like and not self.server.is_sandboxed and self.new_tests.is_other_than(like):
-            for draft in (draft for draft in drafts if "call" in draft.step and not draft.is_read_only):
-                draft.skip = draft.skip or f"{TODO}: {TRIED_ELSEWHERE}"
-        if is_workbench := like.is_workbench if like else self._options.workbench:
-            for draft in filter(self._needs_the_sandbox, drafts):
+        if template and not self.server.is_sandboxed and self.new_tests.is_other_than(template):
+            for draft in drafts:
+                if "call" in draft.step and not (draft.is_read_only or draft.skip):
+                    draft.skip = f"{TODO}: {TRIED_ELSEWHERE}"
+        if is_workbench := template.is_workbench if template else self._options.workbench:
+            for draft in filter(self._needs_sandbox, drafts):
                 draft.skip = draft.skip or _NO_SANDBOX_KEY
             tests = list(map(self.new_tests.workbench, workbench_tests(drafts, taken)))
         else:
-            tests = [self.new_tests.native(test, like) for test in native_tests(drafts, taken)]
+            tests = [self.new_tests.native(test, template) for test in native_tests(drafts, taken)]
         written.tests, written.skipped = len(tests), sum("skip" in test for test in tests)
         written.skipped_calls = sum(bool(skip_reason(draft)) for draft in drafts if "call" in draft.step)
         if spec:
             return spec.with_tests(tests)
-        if like:
-            return like.source.document | {"tests": tests}
+        if template:
+            return template.source.document | {"tests": tests}
         entry = self.new_tests.entry
         if is_workbench:
             return {"apiVersion": API_VERSION, "server": entry.workbench(), "tests": tests}
         return {"version": 1, "server": entry.native(self._options.settings.protocol), "tests": tests}
 
-    def _needs_the_sandbox(self, draft: DraftTest) -> bool:
-        """A workspace's server is confined unasked, so there a read-only mark is trusted as anywhere else."""
+    def _needs_sandbox(self, draft: DraftTest) -> bool:
+        """A workspace's server is always confined, so its read-only tools are trusted like any other's."""
         target = self.server.target
         if "call" not in draft.step or not isinstance(target, Command):
             return False
         return target.sandbox or (target.is_confined and not draft.is_read_only)
 
 
-def _refuse_several_servers(spec: Spec) -> None:
+def _require_one_server(spec: Spec) -> None:
     if len(spec.servers) > 1:
         raise UsageError("it has several servers, so new tests cannot be merged into it", spec.suite.file)
 
 
 def _uncovered(drafts: list[DraftTest], spec: Spec | None) -> list[DraftTest]:
-    """Those that no test of the spec touches, however it has been edited."""
+    """Returns the drafts whose tool, resource or prompt no test of the spec uses yet."""
     steps = (step for case in spec.tests for step in case.steps) if spec else ()
-    covered = {_touches(step) for step in steps if step.is_request}
+    covered = {_target_of(step) for step in steps if step.is_request}
 
     def is_covered(draft: DraftTest) -> bool:
-        method, subject = _touches(convert(draft.step, Step))
+        method, subject = _target_of(convert(draft.step, Step))
         if draft.kind is ListKind.TEMPLATES and draft.subject:
             start = draft.subject.partition("{")[0]
             return any(other == method and name.startswith(start) for other, name in covered)
@@ -311,33 +284,32 @@ def _uncovered(drafts: list[DraftTest], spec: Spec | None) -> list[DraftTest]:
     return [draft for draft in drafts if not is_covered(draft)]
 
 
-def _trying(step: JsonObject) -> Step:
+def _allowing_errors(step: JsonObject) -> Step:
     return convert(step | {"expect": {"error": {"optional": True}}}, Step)
 
 
 def _as_case(number: int, step: Step) -> TestCase:
-    method, subject = _touches(step)
+    method, subject = _target_of(step)
     return TestCase(id=str(number), name=f"{method} {subject}", line=0, index=number, steps=(step,))
 
 
-def _touches(step: Step) -> tuple[str, str]:
+def _target_of(step: Step) -> tuple[str, str]:
     method, params = request_of(step)
     return method, str((params or {}).get(SUBJECT_PARAM.get(method, ""), ""))
 
 
-def _is_wanted(group: str, options: GenerateOptions) -> bool:
+def _includes_group(group: str, options: GenerateOptions) -> bool:
     """`include` and `exclude` take the three groups, and globs on names."""
     return group not in options.exclude and (
         group in options.include or not options.include or not GROUPS.keys() >= set(options.include)
     )
 
 
-def _is_named(draft: DraftTest, options: GenerateOptions) -> bool:
+def _includes_draft(draft: DraftTest, options: GenerateOptions) -> bool:
     group = next(group for group, kinds in GROUPS.items() if draft.kind in kinds)
 
-    def hits(globs: tuple[str, ...]) -> bool:
-        return group in globs or any(
-            fnmatchcase(draft.subject or "", glob) for glob in globs if draft.subject
-        )
+    def matches(globs: tuple[str, ...]) -> bool:
+        subject = draft.subject
+        return group in globs or any(subject and fnmatchcase(subject, glob) for glob in globs)
 
-    return (not options.include or hits(options.include)) and not hits(options.exclude)
+    return (not options.include or matches(options.include)) and not matches(options.exclude)

@@ -2,6 +2,7 @@
 
 import time
 from datetime import UTC, datetime
+from pathlib import Path
 
 from msgspec import structs
 
@@ -17,7 +18,7 @@ from mcprig.store.attachments import delete_files
 from mcprig.store.history import History, home, reading_history
 from mcprig.store.records import RunHeader, StoredRun, StoredTrial
 
-_WORKERS_MAY_BE_RUNNING = 24 * 3600
+_MAX_FLEET_RUN_SECONDS = 24 * 3600
 
 
 def _entry(header: RunHeader) -> RunEntry:
@@ -33,30 +34,30 @@ def _entry(header: RunHeader) -> RunEntry:
     )
 
 
-def list_runs(most: int) -> RunList:
+def list_runs(limit: int) -> RunList:
     if not (home() / "history.db").exists():
         return RunList(runs=[])
     with reading_history() as history:
-        return RunList(runs=list(map(_entry, history.headers()[:most])))
+        return RunList(runs=list(map(_entry, history.headers()[:limit])))
 
 
 def prune(keep: int, older_than_days: float | None) -> RunList:
-    """Deletes the runs beyond the newest `keep`, if they are old enough. Returns those."""
+    """Deletes the runs beyond the newest `keep`, if they are old enough. Returns the deleted runs."""
     if not (home() / "history.db").exists():
         return RunList(kind="pruned", runs=[])
 
-    def can_go(header: RunHeader) -> bool:
+    def can_delete(header: RunHeader) -> bool:
         age = time.time() - header.started
-        has_workers = header.job and header.report is None and age <= _WORKERS_MAY_BE_RUNNING
+        has_workers = header.job and header.report is None and age <= _MAX_FLEET_RUN_SECONDS
         return age >= (older_than_days or 0) * 86_400 and not has_workers and not _is_being_written(header)
 
     with reading_history() as history:
-        doomed = history.delete(lambda headers: list(filter(can_go, headers[keep:])))
-        if not any(map(_is_being_written, history.headers())):  # such a run would give up on a long wait
+        deleted = history.delete(lambda headers: list(filter(can_delete, headers[keep:])))
+        if not any(map(_is_being_written, history.headers())):  # a writer would time out during a vacuum
             history.vacuum()
-    for header in doomed:
+    for header in deleted:
         delete_files(header.id)
-    return RunList(kind="pruned", runs=list(map(_entry, doomed)))
+    return RunList(kind="pruned", runs=list(map(_entry, deleted)))
 
 
 def _is_being_written(header: RunHeader) -> bool:
@@ -73,21 +74,24 @@ def is_running(header: RunHeader) -> bool:
         return False
 
 
+def is_run_name(argument: str) -> bool:
+    """Whether an argument names a stored run rather than a file."""
+    return not (Path(argument).exists() or Path(argument).suffix or "/" in argument)
+
+
 def find_run(history: History, name: str | None) -> RunHeader:
-    """By `last`, by `previous`, or by its id or a part of it."""
+    """`name` is `last`, `previous`, or a run's id or a part of one."""
     headers = history.headers()
     if name in (None, "last", "previous"):
         found = headers[name == "previous" :][:1]
     else:
         found = [header for header in headers if name and name in header.id]
-    if len(found) != 1:
-        problem = (
-            f"several runs fit {name!r}: {some_of([header.id for header in found])}"
-            if found
-            else f"there is no run {name or 'last'!r} in {home()}"
-        )
-        raise UsageError(f"{problem}. `mcprig runs` lists them.")
-    return found[0]
+    if len(found) == 1:
+        return found[0]
+    problem = f"there is no run {name or 'last'!r} in {home()}"
+    if found:
+        problem = f"several runs fit {name!r}: {some_of([header.id for header in found])}"
+    raise UsageError(f"{problem}. `mcprig runs` lists them.")
 
 
 def header_named(name: str | None) -> RunHeader:
@@ -102,16 +106,13 @@ def load_run(name: str | None) -> StoredRun:
 
 def unfinished_run(name: str) -> StoredRun:
     run = load_run(name)
-    if run.header.command != "run":
-        raise UsageError(
-            f"{run.header.id} is a run of `{run.header.command}`. Only one of `run` can be resumed."
-        )
-    if run.header.job and run.header.report is None:
-        raise UsageError(
-            f"workers may still be on it. First see it to its end: mcprig attach {run.header.id}"
-        )
-    if run.header.report is None and is_running(run.header):
-        raise UsageError(f"the run {run.header.id} is still going on, as process {run.header.pid}")
+    header = run.header
+    if header.command != "run":
+        raise UsageError(f"{header.id} is a run of `{header.command}`. Only one of `run` can be resumed.")
+    if header.job and header.report is None:
+        raise UsageError(f"workers may still be on it. First see it to its end: mcprig attach {header.id}")
+    if _is_being_written(header):
+        raise UsageError(f"the run {header.id} is still going on, as process {header.pid}")
     return run
 
 
@@ -119,9 +120,8 @@ def report_of(run: StoredRun) -> Report:
     header, results = run.header, [trial.result for trial in run.trials]
     findings = [finding for trial in run.trials for finding in trial.findings]
     if header.report:
-        return structs.replace(
-            header.report, results=results, findings=header.report.findings + merge(findings)
-        )
+        merged = header.report.findings + merge(findings)
+        return structs.replace(header.report, results=results, findings=merged)
     note = "this run has not ended, or was killed"
     if header.job:
         note = f"workers have this run. Get its results with: mcprig attach {header.id}"
@@ -132,7 +132,7 @@ def report_of(run: StoredRun) -> Report:
 
 
 def trial_of(run: StoredRun, name: str) -> TrialDetail:
-    """By its id, its name, or a part of either."""
+    """`name` is a trial's id, its name, or a part of either."""
     exact = [
         trial
         for trial in run.trials
@@ -142,9 +142,8 @@ def trial_of(run: StoredRun, name: str) -> TrialDetail:
     if len(found) > 1:
         raise UsageError(f"several trials fit {name!r}: {some_of([trial.result.id for trial in found])}")
     if not found:
-        raise UsageError(
-            f"the run has no trial {name!r}.{did_you_mean(name, (trial.result.name for trial in run.trials))}"
-        )
+        names = (trial.result.name for trial in run.trials)
+        raise UsageError(f"the run has no trial {name!r}.{did_you_mean(name, names)}")
     return detail_of(run.header.id, found[0])
 
 

@@ -33,64 +33,63 @@ SPEC, WORKFLOW = Path("mcprig.yaml"), Path(".github/workflows/mcprig.yml")
 
 
 async def init(
-    naming: ServerFlags,
+    server_flags: ServerFlags,
     options: GenerateOptions,
     source: str | None,
     listener: Listener,
     stop: asyncio.Event | None = None,
 ) -> InitResult:
     project = detect_project()
-    is_named = naming.names_a_server
-    naming = naming if is_named else structs.replace(naming, command=_command_of(project))
-    server = name_server(naming)
+    is_named = server_flags.names_a_server
+    server_flags = server_flags if is_named else structs.replace(server_flags, command=_command_of(project))
+    server = name_server(server_flags)
     options = structs.replace(options, output=SPEC, merge=True, deep=True)
-    generator = SpecGenerator(naming, server, options)
+    generator = SpecGenerator(server_flags, server, options)
     written = await generator.generate(listener, stop)
-    done = InitResult(
+    result = InitResult(
         verdict=written.verdict,
         server=server.label,
         said_by=None if is_named else project.source_file,
         spec=written,
     )
     if not written.file:
-        return done
+        return result
     tools, variables = options.settings.tools.narrowing(), generator.new_tests.entry.references.values
     check = " ".join([*map(shlex.quote, tools.flags()), generator.server.words])
     spec = read_spec(SPEC)
-    _add_workflow(done, project, spec, check, variables, source or _own_source())
-    is_its_own = is_server_of(spec, generator.server, variables)
+    _add_workflow(result, project, spec, check, variables, source or _own_source())
+    is_spec_server = is_server_of(spec, generator.server, variables)
+    tools = structs.replace(tools, rate=options.settings.tools.rate)
     run_options = RunOptions(
-        server=None if is_its_own or not is_named else generator.server,
-        settings=RunSettings(
-            limits=options.settings.limits, tools=structs.replace(tools, rate=options.settings.tools.rate)
-        ),
-        sandbox=naming.sandbox,
+        server=None if is_spec_server or not is_named else generator.server,
+        settings=RunSettings(limits=options.settings.limits, tools=tools),
+        sandbox=server_flags.sandbox,
         limits_named_calls=True,
         variables=variables,
     )
     try:
-        done.report = await PreparedRun([str(SPEC)], run_options).execute(listener, stop)
-        done.verdict = done.report.verdict
+        result.report = await PreparedRun([str(SPEC)], run_options).execute(listener, stop)
+        result.verdict = result.report.verdict
     except UsageError as error:  # such as a variable that only the user's own tests need
-        done.warnings.append(f"the spec has not been run: {error}")
-        done.verdict = Verdict.INCONCLUSIVE
-    return done
+        result.warnings.append(f"the spec has not been run: {error}")
+        result.verdict = Verdict.INCONCLUSIVE
+    return result
 
 
 def _add_workflow(
-    done: InitResult, project: Project, spec: Spec, check: str, variables: Iterable[str], source: str | None
+    result: InitResult, project: Project, spec: Spec, check: str, variables: Iterable[str], source: str | None
 ) -> None:
     if WORKFLOW.exists():
-        done.warnings.append(f"{WORKFLOW} exists, and is left as it is")
+        result.warnings.append(f"{WORKFLOW} exists, and is left as it is")
         return
     in_spec = (name.removeprefix(ENV) for _, name in references(spec.source.document) if name.startswith(ENV))
     secrets = list(dict.fromkeys((*in_spec, *variables)))
     has_sandbox = "--sandbox" in check.split() or any(case.needs_sandbox for case in spec.tests)
     create_file(WORKFLOW, workflow_for(project, check, source, secrets, has_sandbox))
-    done.workflow = WORKFLOW.as_posix()
-    done.warnings += [f"give the repository the secret {name}" for name in secrets]
+    result.workflow = WORKFLOW.as_posix()
+    result.warnings += [f"give the repository the secret {name}" for name in secrets]
     if not source:
-        done.warnings.append("set the repository's variable MCPRIG_GIT_URL to where mcprig is cloned from")
+        result.warnings.append("set the repository's variable MCPRIG_GIT_URL to where mcprig is cloned from")
 
 
 def _command_of(project: Project) -> tuple[str, ...]:
@@ -113,8 +112,5 @@ def _own_source() -> str | None:
     except (PackageNotFoundError, ValueError):
         return None
     url, commit = as_text(origin.get("url")), as_object(origin.get("vcs_info")).get("commit_id")
-    return (
-        f"git+{url}@{commit}"
-        if commit and url.startswith("https://") and "@" not in urlsplit(url).netloc
-        else None
-    )
+    is_public = url.startswith("https://") and "@" not in urlsplit(url).netloc
+    return f"git+{url}@{commit}" if commit and is_public else None

@@ -15,7 +15,7 @@ from mcprig.core.target import Server
 from mcprig.engine import RunContext, execute
 from mcprig.schemas.tokens import estimate_tokens, tool_tokens
 
-_EXIT_PATIENCE = 0.0  # nothing was asked of it that it could still be saving
+_EXIT_GRACE = 0.0  # listing gives the server nothing to save before it exits
 
 
 async def inspect(
@@ -27,22 +27,20 @@ async def inspect(
     try_revisions: bool = False,
     declared: JsonObject | None = None,
 ) -> Inspection:
-    cases = (ProbeCase("open"), ProbeCase("lists"))
     session = SessionPlan(
         id="inspect",
-        cases=cases,
+        cases=(ProbeCase("open"), ProbeCase("lists")),
         revision=settings.protocol,
         script=ClientScript(capabilities=declared or {}),
-        exit_grace=_EXIT_PATIENCE,
+        exit_grace=_EXIT_GRACE,
     )
-    seen = await run_single_session(server, session, settings, listener, stop)
-    catalog = Catalog()
-    for record in seen.records:
-        if isinstance(record, Listing):
-            catalog.update(record.kind, seen.redactor.data(record.items))
+    outcome = await run_single_session(server, session, settings, listener, stop)
+    catalog, listings = Catalog(), [record for record in outcome.records if isinstance(record, Listing)]
+    for listing in listings:
+        catalog.update(listing.kind, outcome.redactor.data(listing.items))
     costs = {name: tool_tokens(tool) for name, tool in catalog.named(ListKind.TOOLS).items()}
     inspection = Inspection(
-        **seen.outcome(),
+        **outcome.common_fields(),
         tools=catalog.items(ListKind.TOOLS),
         resources=catalog.items(ListKind.RESOURCES),
         resource_templates=catalog.items(ListKind.TEMPLATES),
@@ -50,38 +48,29 @@ async def inspect(
         tokens=TokenEstimate(total=sum(costs.values()), tools=costs),
     )
     if identity := inspection.server:
-        listings = [record for record in seen.records if isinstance(record, Listing)]
         # Many servers have no templates, and say so with -32601.
-        whole = {
-            each.kind
-            for each in listings
-            if each.end is ListEnd.COMPLETE or each.pages[-1].code == ErrorCode.METHOD_NOT_FOUND
+        complete = {
+            listing.kind
+            for listing in listings
+            if listing.end is ListEnd.COMPLETE or listing.pages[-1].code == ErrorCode.METHOD_NOT_FOUND
         }
         inspection.incomplete = [
-            kind.method for kind in ListKind if identity.declares(kind.capability) and kind not in whole
+            kind.method for kind in ListKind if identity.declares(kind.capability) and kind not in complete
         ]
         inspection.tokens.instructions = estimate_tokens(identity.instructions or "")
         if try_revisions and not inspection.interrupted:
-            await _try_revisions(inspection, server, settings, listener, stop)
+            # `supportedVersions` leaves the legacy revisions out, so each gets a connection of its own.
+            plan = _plan_to_try([other for other in REVISIONS if other != identity.protocol], settings)
+            report = await execute(RunContext(plan, {DEFAULT_SERVER: server}, stop), listener)
+            inspection.interrupted = report.interrupted
+            if not report.interrupted:
+                inspection.revisions = sorted({found.protocol for found in (identity, *report.servers)})
     return inspection
 
 
-async def _try_revisions(
-    inspection: Inspection,
-    server: Server,
-    settings: RunSettings,
-    listener: Listener,
-    stop: asyncio.Event | None,
-) -> None:
-    """`supportedVersions` leaves the legacy revisions out, so each gets a connection of its own."""
-    known = {inspection.server.protocol} if inspection.server else set()
+def _plan_to_try(revisions: list[str], settings: RunSettings) -> Plan:
     sessions = tuple(
-        SessionPlan(id=revision, cases=(ProbeCase("open"),), revision=revision, exit_grace=_EXIT_PATIENCE)
-        for revision in REVISIONS
-        if revision not in known
+        SessionPlan(id=revision, cases=(ProbeCase("open"),), revision=revision, exit_grace=_EXIT_GRACE)
+        for revision in revisions
     )
-    plan = Plan(sessions=sessions, settings=RunSettings(limits=settings.limits))
-    report = await execute(RunContext(plan, {DEFAULT_SERVER: server}, stop), listener)
-    inspection.interrupted = report.interrupted
-    if not report.interrupted:
-        inspection.revisions = sorted(known | {identity.protocol for identity in report.servers})
+    return Plan(sessions=sessions, settings=RunSettings(limits=settings.limits))

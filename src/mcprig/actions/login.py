@@ -33,41 +33,41 @@ class LoginOptions(Struct, frozen=True, kw_only=True):
 
 
 async def login(
-    server: Server, options: LoginOptions, show: Callable[[str], None], stop: asyncio.Event
+    server: Server, options: LoginOptions, open_page: Callable[[str], None], stop: asyncio.Event
 ) -> LoginResult:
-    """`show` takes the user to the authorization server's page."""
+    """`open_page` takes the user to the authorization server's page."""
     assert isinstance(server.target, Endpoint)
-    vault = LoginStore(server.target.url)
-    vault.in_keyring = options.keyring
+    store = LoginStore(server.target.url)
+    store.in_keyring = options.keyring
     if options.keyring:
-        vault.try_keyring()  # before the user has gone to the trouble
-    outcome = LoginResult(verdict=Verdict.ERROR, server=vault.server)
-    work = asyncio.create_task(_login(server.target, options, show, vault, outcome))
+        store.try_keyring()  # fails now, rather than after the user has logged in
+    result = LoginResult(verdict=Verdict.ERROR, server=store.server)
+    work = asyncio.create_task(_login(server.target, options, open_page, store, result))
     stopped = asyncio.create_task(stop.wait())
     stopped.add_done_callback(lambda _: work.cancel())
     try:
         await work
     except (AuthFailed, WireError) as error:
-        outcome.reason = Redactor(server.secrets).text(str(error))
+        result.reason = Redactor(server.secrets).text(str(error))
     except asyncio.CancelledError:
-        outcome.interrupted, outcome.reason = True, "it was interrupted"
+        result.interrupted, result.reason = True, "it was interrupted"
     finally:
         stopped.cancel()
-    return outcome
+    return result
 
 
 async def _login(
     endpoint: Endpoint,
     options: LoginOptions,
-    show: Callable[[str], None],
-    vault: LoginStore,
-    outcome: LoginResult,
+    open_page: Callable[[str], None],
+    store: LoginStore,
+    result: LoginResult,
 ) -> None:
     try:
         from mcprig.wire.oauth.login import ClientRegistration, InteractiveLogin
     except ImportError:
         raise missing_extra("login", "oauth") from None
-    async with LoginCallback(options.port, show, options.wait) as callback:
+    async with LoginCallback(options.port, open_page, options.wait) as callback:
         registration = ClientRegistration(
             redirect_uri=callback.uri,
             client_id=options.client_id,
@@ -88,13 +88,13 @@ async def _login(
                 raise AuthFailed("the server asks for no login, and has no OAuth metadata")
             await auth.renew(HttpReply("POST", endpoint.url, 401, {}), None)
     assert auth.grant is not None
-    vault.save(auth.grant)
-    outcome.verdict, outcome.scopes = Verdict.PASSED, (auth.grant.scope or "").split()
-    outcome.kept_in = "the system keyring" if vault.in_keyring else str(vault.path)
-    outcome.can_refresh = auth.grant.refresh_token is not None
+    store.save(auth.grant)
+    result.verdict, result.scopes = Verdict.PASSED, (auth.grant.scope or "").split()
+    result.kept_in = "the system keyring" if store.in_keyring else str(store.path)
+    result.can_refresh = auth.grant.refresh_token is not None
 
 
 def logout(url: str) -> LoginResult:
-    vault = LoginStore(url)
-    outcome = LoginResult(kind="logout", verdict=Verdict.PASSED, server=vault.server)
-    return outcome if vault.forget() else structs.replace(outcome, reason="there was no login")
+    store = LoginStore(url)
+    result = LoginResult(kind="logout", verdict=Verdict.PASSED, server=store.server)
+    return result if store.forget() else structs.replace(result, reason="there was no login")

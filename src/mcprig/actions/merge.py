@@ -1,4 +1,4 @@
-"""One report from those of a run's shards."""
+"""Merges the reports of a run's shards into one."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import msgspec
 
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import as_object
-from mcprig.core.results import Report, Shard
+from mcprig.core.results import Report, Shard, TrialResult
 from mcprig.core.secrets import Redactor
 from mcprig.core.settings import RunSettings
 from mcprig.core.text import some_of
@@ -20,31 +20,28 @@ from mcprig.specs.files import read_json, require_supported_format
 
 def merge(paths: Sequence[Path]) -> Report:
     parts = sorted(map(_read, paths), key=lambda part: part[1].index)
-    first = parts[0][1]
+    first_path, first, _ = parts[0]
     for path, shard, _ in parts:
         if (shard.plan, shard.count) != (first.plan, first.count):
             raise UsageError(
-                f"it is of other specs, flags or a number of shards than {parts[0][0]}", str(path)
+                f"it is of other specs, flags or a number of shards than {first_path}", str(path)
             )
-    seen = Counter(shard.index for _, shard, _ in parts)
-    repeated = [index for index, times in seen.items() if times > 1]
-    missing = [index for index in range(1, first.count + 1) if index not in seen]
+    copies = Counter(shard.index for _, shard, _ in parts)
+    repeated = [index for index, times in copies.items() if times > 1]
+    missing = [index for index in range(1, first.count + 1) if index not in copies]
     if repeated or missing:
         named = some_of([f"{index}/{first.count}" for index in repeated or missing], 10)
         raise UsageError(f"these shards are {'repeated' if repeated else 'missing'}: {named}")
     known: dict[str, str] = {}
-    for path, shard, _ in parts:
-        for server, identity in shard.touches.servers:
-            if known.setdefault(server, its := f"{identity.name} {identity.version}") != its:
-                raise UsageError(
-                    f"it ran against {its}, and another shard against {known[server]}", str(path)
-                )
     tracker, reports = CoverageTracker(), [report for _, _, report in parts]
-    for _, shard, _ in parts:
+    positioned: list[tuple[int, TrialResult]] = []
+    for path, shard, report in parts:
+        for server, identity in shard.touches.servers:
+            release = f"{identity.name} {identity.version}"
+            if (other := known.setdefault(server, release)) != release:
+                raise UsageError(f"it ran against {release}, and another shard against {other}", str(path))
         tracker.merge(shard.touches)
-    placed = [
-        pair for _, shard, report in parts for pair in zip(shard.positions, report.results, strict=True)
-    ]
+        positioned += zip(shard.positions, report.results, strict=True)
     merged = Report(
         run=new_run_id(),
         command="run",
@@ -57,7 +54,7 @@ def merge(paths: Sequence[Path]) -> Report:
     findings = [finding for report in reports for finding in report.findings]
     if not merged.interrupted:
         findings[:0] = coverage_findings(merged.coverage, RunSettings(min_coverage=first.min_coverage))
-    complete_report(merged, [result for _, result in sorted(placed, key=lambda pair: pair[0])], findings)
+    complete_report(merged, [result for _, result in sorted(positioned, key=lambda pair: pair[0])], findings)
     merged.notes = list(dict.fromkeys(note for report in reports for note in report.notes))
     return merged
 

@@ -1,20 +1,19 @@
-"""A server that a person is trying out: one connection, kept from call to call."""
+"""A server that a user is trying out: one connection, kept from call to call."""
 
 from msgspec import convert
 
 from mcprig.actions.evals.adviser import tools_in
 from mcprig.actions.evals.review import plain_review
 from mcprig.actions.inspect import inspect
+from mcprig.actions.new_tests import regression_test
 from mcprig.core.apps import CAPABILITIES
 from mcprig.core.documents import Inspection, RequestResult
 from mcprig.core.finding import Level
-from mcprig.core.jsonvalue import JsonObject, compact
+from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.protocol import VERBS
 from mcprig.core.settings import RunSettings
 from mcprig.core.steps import Step
 from mcprig.core.target import Server, ServerFlags
-from mcprig.core.templates import escaped
-from mcprig.core.text import one_line
 from mcprig.core.trace import trace_of
 from mcprig.drafting.stability import StableExpectations
 from mcprig.engine.failures import StepFailure
@@ -28,21 +27,15 @@ _METHODS = {verb: method for method, verb in VERBS.items()}
 
 
 class Playground:
-    def __init__(
-        self, naming: ServerFlags, server: Server, settings: RunSettings, listed: Inspection
-    ) -> None:
-        self.naming, self.server, self.settings, self.listed = naming, server, settings, listed
+    def __init__(self, flags: ServerFlags, server: Server, settings: RunSettings, listed: Inspection) -> None:
+        self.naming, self.server, self.settings, self.listed = flags, server, settings, listed
         self.review = plain_review(tools_in(listed))
         self.live = LiveSession(server, settings, ClientAnswers(declared=CAPABILITIES))
 
     @classmethod
-    async def open(cls, naming: ServerFlags, server: Server, settings: RunSettings) -> "Playground":
-        return cls(
-            naming,
-            server,
-            settings,
-            await inspect(server, settings, lambda event: None, declared=CAPABILITIES),
-        )
+    async def open(cls, flags: ServerFlags, server: Server, settings: RunSettings) -> "Playground":
+        inspection = await inspect(server, settings, lambda event: None, declared=CAPABILITIES)
+        return cls(flags, server, settings, inspection)
 
     async def disconnect(self) -> None:
         """The next request connects again."""
@@ -58,6 +51,7 @@ class Playground:
             raise error
         else:
             decision = decide_request(operation.decision, exchange := operation.value[0])
+        findings = operation.findings + live.verify().findings
         return RequestResult(
             kind=verb,
             subject=subject,
@@ -67,9 +61,7 @@ class Playground:
             result=redact(exchange.result) if exchange else None,
             error=redact(exchange.error) if exchange else None,
             duration_ms=round(exchange.duration * 1000, 3) if exchange else None,
-            findings=[
-                each for each in operation.findings + live.verify().findings if each.level is not Level.INFO
-            ],
+            findings=[finding for finding in findings if finding.level is not Level.INFO],
             trace=list(trace_of(operation.records[live], live.redactor)),
         )
 
@@ -79,10 +71,6 @@ def observed_in(reply: RequestResult) -> Observed:
 
 
 def as_test(reply: RequestResult, server: Server) -> JsonObject:
-    """It expects what came, and of values that look as if they change, only the shape."""
+    """Builds a test that expects this reply. Of values that look unstable, it expects only the shape."""
     expect = StableExpectations.for_server(server).for_result(observed_in(reply))
-    name = one_line(f"{reply.subject} {compact(reply.arguments) if reply.arguments else ''}", 70).replace(
-        "${", "{"
-    )
-    test = {"name": name} | escaped({reply.kind: reply.subject, "with": reply.arguments, "expect": expect})
-    return {key: value for key, value in test.items() if value}
+    return regression_test(reply.kind, reply.subject, reply.arguments, expect)

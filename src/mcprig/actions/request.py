@@ -1,4 +1,4 @@
-"""One tool call, resource read or prompt."""
+"""Sends one tool call, resource read or prompt request."""
 
 import asyncio
 
@@ -25,18 +25,15 @@ async def request(
     log_level: str | None = None,
 ) -> RequestResult:
     verb = VERBS[case.method]
+    script = script or ClientScript()
     session = SessionPlan(
-        id=verb,
-        cases=(case,),
-        revision=settings.protocol,
-        script=script or ClientScript(),
-        log_level=log_level,
+        id=verb, cases=(case,), revision=settings.protocol, script=script, log_level=log_level
     )
-    seen = await run_single_session(server, session, settings, listener, stop)
-    redact = seen.redactor.data
-    reply = RequestResult(kind=verb, subject=redact(case.subject), **seen.outcome())
+    outcome = await run_single_session(server, session, settings, listener, stop)
+    redact = outcome.redactor.data
+    reply = RequestResult(kind=verb, subject=redact(case.subject), **outcome.common_fields())
     rounds = [
-        record for record in seen.records if isinstance(record, Exchange) and record.method == case.method
+        record for record in outcome.records if isinstance(record, Exchange) and record.method == case.method
     ]
     if rounds:
         last = rounds[-1]
@@ -44,15 +41,13 @@ async def request(
         reply.result, reply.error = redact(last.result), redact(last.error)
         reply.duration_ms = round(sum(exchange.duration for exchange in rounds) * 1000, 3)
         if (decision := decide_request(Decision(reply.verdict), last)).reason:
-            reply.verdict, reply.reason = (
-                decision.verdict,
-                redact(f"{decision.reason}.{_unlisted(case, seen)}"),
-            )
+            reply.verdict = decision.verdict
+            reply.reason = redact(f"{decision.reason}.{_unlisted_hint(case, outcome)}")
     return reply
 
 
-def _unlisted(case: RequestCase, seen: SessionOutcome) -> str:
-    for listing in (record for record in seen.records if isinstance(record, Listing)):
+def _unlisted_hint(case: RequestCase, outcome: SessionOutcome) -> str:
+    for listing in (record for record in outcome.records if isinstance(record, Listing)):
         names = list(map(listing.kind.name_of, listing.items))
         if case.subject not in names:
             hint = did_you_mean(case.subject, names)

@@ -10,14 +10,16 @@ from mcprig.sandbox.installs import ProgressCallback
 from mcprig.workspaces.toolchains import JEST, PYTEST, install
 
 
-async def install_all(names: Sequence[str], say: ProgressCallback) -> AsyncIterator[tuple[str, Path]]:
+async def install_all(names: Sequence[str], on_progress: ProgressCallback) -> AsyncIterator[tuple[str, Path]]:
     known = (*ADAPTERS, JEST, PYTEST)
     for name in names:
         if name not in known and name.partition("@")[0] not in ADAPTERS:
             raise UsageError(
                 f"{name!r} cannot be installed.{did_you_mean(name, known)} These can: {', '.join(known)}"
             )
-    for name, cli in [
-        (name, None if name in (JEST, PYTEST) else cli_named(name)) for name in names or (JEST, PYTEST)
-    ]:
-        yield name, await (cli.install(say) if cli else install(name, say))
+    clis = {
+        name: cli_named(name) for name in names if name not in (JEST, PYTEST)
+    }  # checks the versions first
+    for name in names or (JEST, PYTEST):
+        cli = clis.get(name)
+        yield name, await (cli.install(on_progress) if cli else install(name, on_progress))

@@ -1,12 +1,13 @@
-"""A short run whose point is the server's answer: what `inspect` and single requests share."""
+"""Runs one session for the sake of the server's answer, as `inspect` and single requests do."""
 
 import asyncio
 from typing import Any
 
 from msgspec import Struct
 
+from mcprig.actions.listeners import on_each_trial
 from mcprig.core.documents import TraceEntry
-from mcprig.core.events import Event, Listener, TrialFinished
+from mcprig.core.events import Listener
 from mcprig.core.finding import Level
 from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan
 from mcprig.core.record import Record
@@ -24,17 +25,13 @@ class SessionOutcome(Struct):
     redactor: Redactor
     trace: list[TraceEntry] | None
 
-    def outcome(self) -> dict[str, Any]:
-        """The fields that every such document has."""
+    def common_fields(self) -> dict[str, Any]:
+        """Returns the fields of a `SessionDocument`."""
         report = self.report
-        undecided = (
-            result.reason
-            for result in report.results
-            if result.verdict not in (Verdict.PASSED, Verdict.SKIPPED)
-        )
+        unpassed = (each for each in report.results if each.verdict not in (Verdict.PASSED, Verdict.SKIPPED))
         return {
             "verdict": report.verdict,
-            "reason": next(undecided, None),
+            "reason": next((result.reason for result in unpassed), None),
             "server": report.servers[0] if report.servers else None,
             "findings": [finding for finding in report.findings if finding.level is not Level.INFO],
             "interrupted": report.interrupted,
@@ -50,14 +47,9 @@ async def run_single_session(
     stop: asyncio.Event | None,
 ) -> SessionOutcome:
     records: list[Record] = []
-
-    def keep(event: Event) -> None:
-        if isinstance(event, TrialFinished):
-            records.extend(event.evidence)
-        listener(event)
-
+    collect = on_each_trial(lambda trial: records.extend(trial.evidence), listener)
     plan = Plan(sessions=(session,), settings=settings)
-    report = await execute(RunContext(plan, {DEFAULT_SERVER: server}, stop), keep)
+    report = await execute(RunContext(plan, {DEFAULT_SERVER: server}, stop), collect)
     redactor = Redactor(server.secrets)
     trace = list(trace_of(records, redactor)) if settings.trace else None
     return SessionOutcome(report, records, redactor, trace)

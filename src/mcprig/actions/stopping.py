@@ -1,4 +1,4 @@
-"""Stopping a run from any process: the wish is put into the history, which the run watches."""
+"""Stops a run from any process: writes a stop request to the database, which the running process polls."""
 
 import asyncio
 from collections.abc import Sequence
@@ -7,17 +7,22 @@ from mcprig.engine.cancellation import Cancellations
 from mcprig.store.history import reading_history
 from mcprig.store.history_writer import HistoryWriter
 
-_EVERYTHING = ""
-_POLL = 0.2
+_WHOLE_RUN = ""
+_POLL_SECONDS = 0.2
 
 
 def ask_to_stop(run: str, cases: Sequence[str] | None = None) -> None:
     with reading_history() as history:
-        history.add_stops(run, cases or [_EVERYTHING])
+        history.add_stops(run, cases or [_WHOLE_RUN])
 
 
-async def poll_stop_requests(keeper: HistoryWriter, stop: asyncio.Event, halts: Cancellations) -> None:
+async def poll_stop_requests(
+    writer: HistoryWriter, stop: asyncio.Event, cancellations: Cancellations
+) -> None:
     while True:
-        await asyncio.sleep(_POLL)
-        for case in keeper.stop_requests():
-            stop.set() if case == _EVERYTHING else halts.cancel(case)
+        await asyncio.sleep(_POLL_SECONDS)
+        for case in writer.stop_requests():
+            if case == _WHOLE_RUN:
+                stop.set()
+            else:
+                cancellations.cancel(case)

@@ -50,10 +50,9 @@ async def execute_and_store(
 
 
 def store_copy(run: StoredRun, report: Report) -> None:
-    """As a new run, whose report is this."""
-    brief = structs.replace(
-        report, results=[], findings=[each for each in report.findings if not each.trials]
-    )
+    """Stores the trials of `run` as a new run that has `report`."""
+    run_findings = [finding for finding in report.findings if not finding.trials]
+    brief = structs.replace(report, results=[], findings=run_findings)
     header = structs.replace(run.header, id=report.run, started=time.time(), pid=os.getpid(), report=brief)
     with reading_history() as history:
         copy_files(run.header.id, header.id, (trial.result for trial in run.trials))

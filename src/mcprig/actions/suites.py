@@ -23,21 +23,22 @@ from mcprig.store.history import home
 from mcprig.store.user_files import refuse_existing, remove_file
 
 _COMMENT = "Tests for an MCP server. Run them with: mcprig run"
-_STAND_IN = {"name": "none yet", "list": "tools"}
+_PLACEHOLDER_TEST = {"name": "none yet", "list": "tools"}
 
 
 def inside_the_project(name: str) -> Path:
     path = Path(name)
-    if "\0" in name or not Path(os.path.realpath(path)).is_relative_to(Path.cwd().resolve()):
+    if "\0" in name or not _is_in_project(path):
         raise UsageError(f"it is outside the project, {Path.cwd()}", name)
     return path
 
 
 def suite_names() -> list[str]:
-    found = (path for path in project_files(Path()) if _is_a_suite(path))
-    return [
-        path.as_posix() for path in found if Path(os.path.realpath(path)).is_relative_to(Path.cwd().resolve())
-    ]
+    return [path.as_posix() for path in project_files(Path()) if _is_suite(path) and _is_in_project(path)]
+
+
+def _is_in_project(path: Path) -> bool:
+    return Path(os.path.realpath(path)).is_relative_to(Path.cwd().resolve())
 
 
 def name_for_a_new_suite(given: str) -> str:
@@ -50,7 +51,7 @@ def name_for_a_new_suite(given: str) -> str:
     return name
 
 
-def _is_a_suite(path: Path) -> bool:
+def _is_suite(path: Path) -> bool:
     return is_spec_name(path.name) or path.name == "moka.json"
 
 
@@ -58,13 +59,13 @@ def _settings_of(source: SpecSource) -> JsonObject:
     return {key: value for key, value in source.document.items() if key != "tests"}
 
 
-def _refuse_a_typed_mask(old: JsonObject | None, new: JsonObject) -> None:
+def _reject_typed_mask(old: JsonObject | None, new: JsonObject) -> None:
     if compact(new).count(MASK) > compact(old).count(MASK):
         raise UsageError(f"{MASK} stands for a secret. Write ${{env:NAME}} in its place.")
 
 
 class SuiteFile:
-    """As it is now.
+    """A spec file as it is on disk now.
 
     Each change takes the digest of what its author saw, and is refused if that has changed.
     """
@@ -72,18 +73,17 @@ class SuiteFile:
     def __init__(self, name: str, draft: JsonObject | None = None) -> None:
         """A spec needs a test, so one that has none yet is only a `draft` of its other keys."""
         self.name, self._path = name, inside_the_project(name)
-        if not _is_a_suite(self._path):
+        if not _is_suite(self._path):
             raise UsageError("a suite is named mcprig.yaml, *.rig.yaml or moka.json", name)
         self.draft = None if self._path.exists() else draft
-        text = spec_text(self.draft | {"tests": [_STAND_IN]}, _COMMENT) if self.draft else None
+        text = spec_text(self.draft | {"tests": [_PLACEHOLDER_TEST]}, _COMMENT) if self.draft else None
         self.source = SpecSource(self._path, text=text)
         self.spec = parse_spec(self.source)
-        self._workspace = MokaFile(self.source).place[1] if is_moka(self.source) else None
-        self.format = (
-            "Moka" if self._workspace is not None else "Workbench" if self.spec.is_workbench else "native"
-        )
+        self.format = "Workbench" if self.spec.is_workbench else "native"
+        self._place: tuple[str | int, ...] = ("tests",)
+        if is_moka(self.source):
+            self.format, self._place = "Moka", ("workspaces", MokaFile(self.source).place[1], "tests")
         self.cases = [] if self.draft else self.spec.tests
-        self._place = ("tests",) if self._workspace is None else ("workspaces", self._workspace, "tests")
         self.tests: list[JsonObject] = (
             [] if self.draft else as_list(value_at(self.source.document, self._place))
         )
@@ -92,9 +92,9 @@ class SuiteFile:
     def settings(self) -> JsonObject:
         return _settings_of(self.source)
 
-    def index_of(self, id: str, seen: str | None = None) -> int:
+    def index_of(self, id: str, expected_digest: str | None = None) -> int:
         index = next((case.index for case in self.cases if case.id == id), None)
-        if index is None or seen not in (None, digest(self.tests[index])):
+        if index is None or expected_digest not in (None, digest(self.tests[index])):
             raise self._conflict(f"the test {id!r}")
         return index
 
@@ -107,9 +107,8 @@ class SuiteFile:
     def put_form(self, index: int | None, form: AskTest) -> None:
         old = {} if index is None else self.tests[index]
         if self.format == "Moka":
-            self.put(
-                index, form.apply_to_moka(old or {"id": self.unused(re.sub(r"\W+", "-", form.name.lower()))})
-            )
+            old = old or {"id": self.unused(re.sub(r"\W+", "-", form.name.lower()))}
+            self.put(index, form.apply_to_moka(old))
         else:
             self.put(index, form.apply_to_native(old))
 
@@ -118,16 +117,16 @@ class SuiteFile:
         test = given[0] if isinstance(given, list) and len(given) == 1 else given
         if not isinstance(test, dict):
             raise UsageError("that is not one test: a mapping with `name` and a step")
-        self.put(index, test, text if test is not given and self._workspace is None else None)
+        self.put(index, test, text if test is not given and self.format != "Moka" else None)
 
-    def put(self, index: int | None, test: JsonObject, written: str | None = None) -> None:
-        """With no `index`, as a new test."""
+    def put(self, index: int | None, test: JsonObject, typed_text: str | None = None) -> None:
+        """Replaces the test at `index`, or adds a test if that is None."""
         old = None if index is None else self.tests[index]
-        _refuse_a_typed_mask(old, test)
-        self._change_tests(old, [test], written)
+        _reject_typed_mask(old, test)
+        self._change_tests(old, [test], typed_text)
 
     def add_tried(self, test: JsonObject) -> None:
-        """One that `NewTests` has made safe, whose name may hold the mask."""
+        """Adds a test that `NewTestWriter` has redacted, so its name may hold the mask."""
         self._change_tests(None, [test])
 
     def remove(self, index: int) -> None:
@@ -137,33 +136,34 @@ class SuiteFile:
 
     def unused(self, name: str) -> str:
         taken = {case.id for case in self.cases}
-        return next(
-            each for each in (name, *(f"{name}-{n}" for n in range(2, len(taken) + 3))) if each not in taken
-        )
+        candidates = (name if number == 1 else f"{name}-{number}" for number in count(1))
+        return next(candidate for candidate in candidates if candidate not in taken)
 
-    def change_settings(self, settings: JsonObject, seen: str) -> None:
-        if seen != digest(self.settings):
+    def change_settings(self, settings: JsonObject, expected_digest: str) -> None:
+        if expected_digest != digest(self.settings):
             raise self._conflict("this suite")
-        _refuse_a_typed_mask(self.settings, settings)
+        _reject_typed_mask(self.settings, settings)
 
         def document(spec: Spec | None) -> JsonObject:
-            if spec and digest(_settings_of(spec.source)) != seen:
+            if spec and digest(_settings_of(spec.source)) != expected_digest:
                 raise UsageError("its settings have been changed meanwhile")
             return settings | {"tests": spec.source.document["tests"] if spec else self.tests}
 
         change_spec(self._path, document, _COMMENT)
 
-    def discard(self, seen: str) -> Path:
-        """Where it can be got back from."""
+    def discard(self, expected_digest: str) -> Path:
+        """Deletes the file, and returns the path of its backup."""
         stamp = time.strftime("%Y%m%d-%H%M%S")
         names = (f"{stamp}{f'.{number}' if number else ''}-{self._path.name}" for number in count())
-        kept = next(path for name in names if not (path := home() / "deleted" / name).exists())
-        if not remove_file(self._path, lambda content: digest(decoded(content, self._path)) == seen, kept):
+        backup = next(path for name in names if not (path := home() / "deleted" / name).exists())
+        if not remove_file(
+            self._path, lambda content: digest(decoded(content, self._path)) == expected_digest, backup
+        ):
             raise self._conflict("this suite")
-        return kept
+        return backup
 
     def _change_tests(
-        self, old: JsonObject | None, new: list[JsonObject], written: str | None = None
+        self, old: JsonObject | None, new: list[JsonObject], typed_text: str | None = None
     ) -> None:
         """Puts `new` in the place of the test `old`, or after the others."""
 
@@ -172,18 +172,18 @@ class SuiteFile:
                 return self.draft | {"tests": new}
             if self.draft:
                 raise UsageError("it has been created meanwhile")
-            whole = (spec.source if spec else self.source).document
-            tests = list(value_at(whole, self._place))
+            current = (spec.source if spec else self.source).document
+            tests = list(value_at(current, self._place))
             if old is None:
                 tests += new
             elif (at := next((at for at, test in enumerate(tests) if same(test, old)), None)) is not None:
                 tests[at : at + 1] = new
             else:
                 raise UsageError("that test has been changed or removed meanwhile")
-            changed: JsonObject = replaced(whole, self._place, tests)
+            changed: JsonObject = replaced(current, self._place, tests)
             return changed
 
-        change_spec(self._path, document, _COMMENT, written)
+        change_spec(self._path, document, _COMMENT, typed_text)
 
     def _conflict(self, what: str) -> UsageError:
         return UsageError(

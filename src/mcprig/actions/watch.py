@@ -9,7 +9,7 @@ from watchfiles import Change, watch
 from mcprig.core.errors import UsageError
 from mcprig.specs.discover import is_project_folder, project_files
 
-# Source only: a server that writes its data or its log here must not set off another run.
+# Only source files count, so that a server which writes its data or log here does not trigger a run.
 _SOURCE = re.compile(
     r".*\.(py|[cm]?[jt]sx?|go|rs|java|kt|cs|rb|php|swift|c|cc|cpp|h|sh|ya?ml|toml)|.*rig\.json"
 )
@@ -53,9 +53,8 @@ class SourceWatcher:
         if path.is_dir():  # the files of a new folder may be there before the folder is watched
             files = project_files(path) if change is Change.added and self._is_in_project(path) else ()
             return any(_SOURCE.fullmatch(file.name) for file in files)
-        return path in self._named or (
-            bool(_SOURCE.fullmatch(path.name)) and self._is_in_project(path.parent)
-        )
+        is_code = bool(_SOURCE.fullmatch(path.name))
+        return path in self._named or (is_code and self._is_in_project(path.parent))
 
     def _is_in_project(self, folder: Path) -> bool:
         roots = filter(folder.is_relative_to, self._roots)

@@ -36,11 +36,11 @@ from mcprig.workspaces.sandbox import isolation_for
 from mcprig.workspaces.settings import WorkspaceSettings
 from mcprig.workspaces.toolchains import toolchain_for
 
-_LONGEST_MESSAGE = 10_000
+_MAX_MESSAGE_LENGTH = 10_000
 _NO_FILTERS = TestFilters()
 _TOUCH_SECONDS = 1.0
 
-Given = tuple[str, str, bool]  # a file's name, its content, and whether it was given as a test
+FileInput = tuple[str, str, bool]  # a file's name, its content, and whether it was given as a test
 
 
 def iso(moment: float) -> str:
@@ -51,7 +51,7 @@ class WorkspaceService:
     def __init__(self, settings: WorkspaceSettings) -> None:
         self.settings = settings
         self.runs = WorkspaceRunner()
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @cached_property
     def shelf(self) -> WorkspaceStore:
@@ -63,7 +63,7 @@ class WorkspaceService:
                 "name another folder."
             ) from error
 
-    def create(self, language: Language, files: Iterable[Given]) -> str:
+    def create(self, language: Language, files: Iterable[FileInput]) -> str:
         now = time.time()
         workspace = Workspace(
             id=str(uuid.uuid4()), language=language, created=now, used=now, config=default_config(language)
@@ -74,8 +74,8 @@ class WorkspaceService:
 
     @asynccontextmanager
     async def using(self, id: str) -> AsyncIterator[Workspace]:
-        """A copy to read. This process's calls on one workspace take turns, in the order they came."""
-        async with self._turns.setdefault(id, asyncio.Lock()):
+        """Yields a copy to read. This process's calls on one workspace run one at a time, in order."""
+        async with self._locks.setdefault(id, asyncio.Lock()):
             with self.shelf.changing(id) as workspace:
                 if workspace is None:
                     raise self.unknown("workspace", id)
@@ -86,7 +86,7 @@ class WorkspaceService:
                 touching.cancel()
 
     async def _keep_in_use(self, id: str) -> None:
-        """So that no other process takes it for idle during a long run."""
+        """Touches the workspace, so that no other process takes it for idle during a long run."""
         while True:
             await asyncio.sleep(_TOUCH_SECONDS)
             with suppress(*STORAGE_ERRORS):
@@ -94,53 +94,58 @@ class WorkspaceService:
 
     @contextmanager
     def _changing(self, workspace: Workspace) -> Iterator[Workspace]:
-        """Change the stored one, as another process may have left it. The copy then follows."""
-        with self.shelf.changing(workspace.id) as fresh:
-            if fresh is None:
+        """Yields the stored workspace, which another process may have changed, then updates the copy."""
+        with self.shelf.changing(workspace.id) as stored:
+            if stored is None:
                 raise UsageError(
                     f"the workspace {quote(workspace.id)} was deleted during this call, so nothing was kept. "
                     "run-test with no workspaceId starts a new one."
                 )
-            yield fresh
-        for field, value in structs.asdict(fresh).items():
+            yield stored
+        for field, value in structs.asdict(stored).items():
             setattr(workspace, field, value)
 
     def unknown(self, what: str, id: str) -> UsageError:
-        hours, most = self.settings.retention_hours, self.settings.max_results
+        hours, max_results = self.settings.retention_hours, self.settings.max_results
         return UsageError(
             f"there is no {what} {quote(id)}. A workspace's retention is {hours:g} hours from its last use, "
-            f"and the history keeps {most:,} runs. list-workspaces and list-test-history show what there is."
+            f"and the history keeps {max_results:,} runs. list-workspaces and list-test-history "
+            "show what there is."
         )
 
-    def edit(self, workspace: Workspace, files: Iterable[Given]) -> list[str]:
-        """Either all are kept, or none."""
-        with self._changing(workspace) as fresh:
-            return _put_all(fresh, files)
+    def edit(self, workspace: Workspace, files: Iterable[FileInput]) -> list[str]:
+        """Saves all of the files, or none if one is refused."""
+        with self._changing(workspace) as stored:
+            return _put_all(stored, files)
 
     def remove(self, workspace: Workspace, name: str) -> None:
-        with self._changing(workspace) as fresh:
-            if fresh.files.pop(name, None) is None:
-                raise UsageError(f"the workspace has no file {quote(name)}.{did_you_mean(name, fresh.files)}")
-            fresh.tests = [test for test in fresh.tests if test != name]
+        with self._changing(workspace) as stored:
+            if stored.files.pop(name, None) is None:
+                raise UsageError(
+                    f"the workspace has no file {quote(name)}.{did_you_mean(name, stored.files)}"
+                )
+            stored.tests = [test for test in stored.tests if test != name]
 
-    async def configure(self, workspace: Workspace, updates: JsonObject, say: ProgressCallback) -> None:
-        """If another process changes the config during Jest's check, the two together are checked anew."""
+    async def configure(
+        self, workspace: Workspace, updates: JsonObject, on_progress: ProgressCallback
+    ) -> None:
+        """If another process changes the config during Jest's check, the merged config is checked again."""
         while True:
-            config = await self._checked_config(workspace, updates, say)
-            with self._changing(workspace) as fresh:
-                if fresh.config == workspace.config:
-                    fresh.config = config
+            config = await self._checked_config(workspace, updates, on_progress)
+            with self._changing(workspace) as stored:
+                if stored.config == workspace.config:
+                    stored.config = config
                     return
 
     async def _checked_config(
-        self, workspace: Workspace, updates: JsonObject, say: ProgressCallback
+        self, workspace: Workspace, updates: JsonObject, on_progress: ProgressCallback
     ) -> JsonObject:
         try:
             proposed = structs.replace(workspace, config=updated_config(workspace, updates))
             if workspace.language is not Language.PYTHON and (
-                complaints := await self.runs.config_problems(proposed, say)
+                problems := await self.runs.config_problems(proposed, on_progress)
             ):
-                raise UsageError("\n".join(complaints))
+                raise UsageError("\n".join(problems))
         except UsageError as error:
             raise UsageError(f"the config is unchanged: {error}") from None
         return proposed.config
@@ -149,21 +154,22 @@ class WorkspaceService:
         self,
         workspace: Workspace,
         timeout_ms: float | None,
-        say: ProgressCallback,
+        on_progress: ProgressCallback,
         filters: TestFilters = _NO_FILTERS,
     ) -> CodeResult:
         require_valid_regex(filters.test_name_pattern or "", "testNamePattern")
-        began = time.monotonic()
-        outcome = await self.runs.run(
-            workspace, filters, (timeout_ms or self.settings.timeout_ms) / 1000, say
-        )
+        started = time.monotonic()
+        timeout = (timeout_ms or self.settings.timeout_ms) / 1000
+        outcome = await self.runs.run(workspace, filters, timeout, on_progress)
         tests = [
             structs.replace(
-                test, message=clip(test.message, _LONGEST_MESSAGE), stack=clip(test.stack, _LONGEST_MESSAGE)
+                test,
+                message=clip(test.message, _MAX_MESSAGE_LENGTH),
+                stack=clip(test.stack, _MAX_MESSAGE_LENGTH),
             )
             for test in outcome.tests
         ]
-        reason = _reason(outcome, workspace, filters)
+        reason = _failure_reason(outcome, workspace, filters)
         statuses, changes = _statuses_after(workspace, tests)
         result = CodeResult(
             workspace_id=workspace.id,
@@ -177,70 +183,65 @@ class WorkspaceService:
             changes=changes,
             output=outcome.output,
             isolation=isolation_for(toolchain_for(workspace.language)),
-            duration_ms=round((time.monotonic() - began) * 1000),
+            duration_ms=round((time.monotonic() - started) * 1000),
             files=list(workspace.files),
             filters=None if filters == _NO_FILTERS else filters,
         )
-        with self._changing(workspace) as fresh:
-            _keep_run(workspace, fresh, statuses, outcome.written)
-            self.shelf.add_result(fresh, result, self.settings.max_results)
+        with self._changing(workspace) as stored:
+            _merge_run(workspace, stored, statuses, outcome.written)
+            self.shelf.add_result(stored, result, self.settings.max_results)
         return result
 
     async def clean(self, id: str | None, older_than_hours: float | None) -> tuple[list[str], int]:
-        """The workspaces that it deleted, and how many results."""
+        """Returns the ids of the deleted workspaces, and the number of deleted results."""
         if id is not None and not self.shelf.has(id):
             raise self.unknown("workspace", id)
         hours = self.settings.retention_hours if id is None and older_than_hours is None else older_than_hours
         unused_since = math.inf if hours is None else time.time() - hours * 3600
         deleted: dict[str, int] = {}
-        for each in self.shelf.workspaces():
-            if id in (None, each.id) and each.used <= unused_since:
-                async with self._turns.setdefault(each.id, asyncio.Lock()):
-                    if (results := self.shelf.delete(each.id, unused_since)) is not None:
-                        deleted[each.id] = results
-                        self.runs.pool.drop(each.id)
+        for workspace in self.shelf.workspaces():
+            if id in (None, workspace.id) and workspace.used <= unused_since:
+                async with self._locks.setdefault(workspace.id, asyncio.Lock()):
+                    if (results := self.shelf.delete(workspace.id, unused_since)) is not None:
+                        deleted[workspace.id] = results
+                        self.runs.pool.drop(workspace.id)
         return list(deleted), sum(deleted.values())
 
 
-def _put_all(workspace: Workspace, files: Iterable[Given]) -> list[str]:
+def _put_all(workspace: Workspace, files: Iterable[FileInput]) -> list[str]:
     names = [put_file(workspace, name, content, is_test=is_test) for name, content, is_test in files]
     if workspace.language is not Language.PYTHON:
         tsconfig_of(workspace)
     return names
 
 
-def _keep_run(ran: Workspace, fresh: Workspace, statuses: dict[str, Status], written: dict[str, str]) -> None:
+def _merge_run(
+    ran: Workspace, stored: Workspace, statuses: dict[str, Status], written: dict[str, str]
+) -> None:
     """A status or a file that another process has changed since the run began stays as that one left it."""
     for name in ran.statuses | statuses:
-        if fresh.statuses.get(name) == ran.statuses.get(name):
+        if stored.statuses.get(name) == ran.statuses.get(name):
             if name in statuses:
-                fresh.statuses[name] = statuses[name]
+                stored.statuses[name] = statuses[name]
             else:
-                del fresh.statuses[name]
+                del stored.statuses[name]
     for name, content in written.items():
-        if fresh.files.get(name) == ran.files.get(name):
+        if stored.files.get(name) == ran.files.get(name):
             with suppress(UsageError):  # past a limit it is written again next time
-                put_file(fresh, name, content)
+                put_file(stored, name, content)
 
 
-def _reason(outcome: RunnerOutput, workspace: Workspace, filters: TestFilters) -> str | None:
+def _failure_reason(outcome: RunnerOutput, workspace: Workspace, filters: TestFilters) -> str | None:
     statuses = {test.status for test in outcome.tests}
     if not statuses - {"skipped"} and (outcome.succeeded or not outcome.problems):
-        why = (
-            "Every test is skipped"
-            if statuses
-            else "No test matched"
-            if filters != _NO_FILTERS
-            else "No test was found"
-        )
+        why = "No test was found" if filters == _NO_FILTERS else "No test matched"
+        why = "Every test is skipped" if statuses else why
         return f"{why}, which is not a pass. The test files are: {', '.join(tests_of(workspace)) or 'none'}."
     if outcome.problems:
         return "\n".join(outcome.problems)
-    return (
-        None
-        if outcome.succeeded or "failed" in statuses
-        else "The run failed outside any test. Its output says why."
-    )
+    if outcome.succeeded or "failed" in statuses:
+        return None
+    return "The run failed outside any test. Its output says why."
 
 
 def _statuses_after(
@@ -253,29 +254,21 @@ def _statuses_after(
             now[test.file if test.name == test.file else f"{test.file}: {test.name}"] = test.status
     before, loaded = workspace.statuses, {test.file for test in tests if test.name != test.file}
     was_broken = tuple(f"{file}: " for file in loaded if file in before)
-    ran_anew = {name for name in now if name.startswith(was_broken)}
+    reloaded = {name for name in now if name.startswith(was_broken)}
     after = {
         name: status
         for name, status in before.items()
         if name not in loaded and name.partition(": ")[0] in workspace.files
     } | now
+    failed = [name for name, status in now.items() if status == "failed"]
+    passed = [name for name, status in now.items() if status == "passed"]
     return after, StatusChanges(
-        turned_red=[
-            name
-            for name, status in now.items()
-            if status == "failed" and before and before.get(name) != "failed"
-        ],
-        turned_green=[
-            name
-            for name, status in now.items()
-            if status == "passed" and (before.get(name) == "failed" or name in ran_anew)
-        ],
+        turned_red=[name for name in failed if before and before.get(name) != "failed"],
+        turned_green=[name for name in passed if before.get(name) == "failed" or name in reloaded],
     )
 
 
 def _ranges(lines: list[int]) -> str:
-    runs = (
-        [line for _, line in run]
-        for _, run in groupby(enumerate(sorted(set(lines))), lambda pair: pair[1] - pair[0])
-    )
+    groups = groupby(enumerate(sorted(set(lines))), lambda pair: pair[1] - pair[0])
+    runs = ([line for _, line in group] for _, group in groups)
     return ", ".join(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)

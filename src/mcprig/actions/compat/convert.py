@@ -18,7 +18,7 @@ from mcprig.store.user_files import create_file, refuse_existing
 
 
 def convert(given: Path, output: Path | None, workspace: str | None = None) -> WrittenSpec:
-    """With no `output`, the text is only returned."""
+    """If `output` is None, the text is only returned."""
     source, folder = SpecSource(given), output.parent if output else Path()
     if is_moka(source):
         moka = MokaFile(source, workspace)
@@ -32,30 +32,24 @@ def convert(given: Path, output: Path | None, workspace: str | None = None) -> W
     references = VariableReferences({})
     document = _with_references(document, references)
     warnings = [*warnings, *filter(None, [unset_variables_warning(references.unset(document))])]
-    text = spec_text(
-        document, f"Converted from {origin}'s format.", as_json=bool(output and output.suffix == ".json")
-    )
+    as_json = bool(output and output.suffix == ".json")
+    text = spec_text(document, f"Converted from {origin}'s format.", as_json)
     if output:
         create_file(output, text)
-    return WrittenSpec(
-        kind="convert",
-        file=str(output) if output else None,
-        text=text,
-        tests=len(document["tests"]),
-        warnings=warnings,
-    )
+    file = str(output) if output else None
+    return WrittenSpec(kind="convert", file=file, text=text, tests=len(document["tests"]), warnings=warnings)
 
 
 def _with_references(document: JsonObject, references: VariableReferences) -> JsonObject:
-    """The other tool's file may be a personal one that spells its keys out, and a spec gets committed."""
+    """Replaces secrets with variables: the other tool's file may be private, but a spec gets committed."""
 
     def in_entry(owner: str, entry: JsonObject) -> JsonObject:
         changed: JsonObject = {}
         for key, value in entry.items():
             if key in ("env", "headers"):
                 changed[key] = {
-                    name: references.in_value(name, as_words(each), key == "env")
-                    for name, each in value.items()
+                    name: references.in_value(name, as_words(item), key == "env")
+                    for name, item in value.items()
                 }
             elif key == "api_key":
                 changed[key] = references.in_value(f"{owner} api key", value)
@@ -76,7 +70,7 @@ def _with_references(document: JsonObject, references: VariableReferences) -> Js
 
     def in_tests(value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: each if key in ("id", "name") else in_tests(each) for key, each in value.items()}
+            return {key: item if key in ("id", "name") else in_tests(item) for key, item in value.items()}
         if isinstance(value, list):
             return list(map(in_tests, value))
         return references.in_text(value, given) if isinstance(value, str) else value

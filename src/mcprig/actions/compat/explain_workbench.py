@@ -1,4 +1,4 @@
-"""The causes of the failures in a report of MCP Workbench's shape, told from its words alone."""
+"""The causes of the failures in a report of MCP Workbench's shape, inferred from its messages alone."""
 
 import asyncio
 import re
@@ -13,18 +13,18 @@ from mcprig.core.secrets import Redactor
 from mcprig.core.text import clip
 from mcprig.store.records import StoredRun
 
-_MOST_SENT = 20
+_MAX_FAILURES_SENT = 20
 
 
 class FailureCategory(Struct, frozen=True):
     name: str
-    words: str
+    pattern: str
     description: str
     advice: str
 
 
-# The first that fits. Only whole phrases: "token" and "401" alone turn up everywhere.
-_KINDS = (
+# The first match wins. Only whole phrases count, since "token" and "401" alone turn up everywhere.
+_CATEGORIES = (
     FailureCategory(
         "auth",
         r"unauthori[sz]ed|forbidden|authenticat|(http|status|code)\W{1,3}40[13]\b|(invalid|missing"
@@ -64,7 +64,7 @@ _UNKNOWN = FailureCategory(
 
 
 def failures_in(report: JsonObject) -> list[JsonObject]:
-    """Each with `testId`, `status` and `text`."""
+    """Returns each failure as an object with `testId`, `status` and `text`."""
     if not any(isinstance(report.get(key), list) for key in ("tests", "failures")):
         raise UsageError("runResult needs `tests` or `failures`, as run_spec gives them")
     tests = [test for test in objects_in(report.get("tests")) if test.get("status") in ("failed", "error")]
@@ -83,50 +83,40 @@ def failures_in(report: JsonObject) -> list[JsonObject]:
 
 
 def failures_of(run: StoredRun) -> list[JsonObject]:
-    results = (
-        trial.result for trial in run.trials if trial.result.verdict not in (Verdict.PASSED, Verdict.SKIPPED)
-    )
+    results = [trial.result for trial in run.trials]
+    statuses = {Verdict.FAILED: "failed", Verdict.ERROR: "error", Verdict.INCONCLUSIVE: "error"}
     return [
-        {
-            "testId": each.name,
-            "status": "failed" if each.verdict is Verdict.FAILED else "error",
-            "text": each.reason or "",
-        }
-        for each in results
+        {"testId": result.name, "status": statuses[result.verdict], "text": result.reason or ""}
+        for result in results
+        if result.verdict in statuses
     ]
 
 
 def _text_of(test: JsonObject) -> str:
-    missed = [each for each in objects_in(test.get("assertionResults")) if each.get("passed") is not True]
-    parts = [
-        test.get("error"),
-        test.get("message"),
-        *(each.get(key) for each in missed for key in ("message", "diff")),
-    ]
+    failed = [each for each in objects_in(test.get("assertionResults")) if each.get("passed") is not True]
+    parts = [test.get("error"), test.get("message")]
+    parts += (assertion.get(key) for assertion in failed for key in ("message", "diff"))
     return clip("\n".join(dict.fromkeys(filter(None, map(as_text, parts)))), 2000)
 
 
 def causes_in(failures: list[JsonObject]) -> dict[FailureCategory, list[str]]:
-    """The commonest first."""
+    """Groups the tests' ids by category, the commonest first."""
     causes: dict[FailureCategory, list[str]] = {}
     for failure in failures:
-        fitting = (
-            kind
-            for kind in _KINDS
-            if re.search(
-                kind.words,
-                f"{failure['text']} {failure['testId'] if kind.name == 'placeholder' else ''}",
-                re.IGNORECASE,
-            )
-        )
-        causes.setdefault(
-            next(fitting, _ASSERTION if failure["status"] == "failed" else _UNKNOWN), []
-        ).append(failure["testId"])
+        causes.setdefault(_category_of(failure), []).append(failure["testId"])
     return dict(sorted(causes.items(), key=lambda pair: -len(pair[1])))
 
 
+def _category_of(failure: JsonObject) -> FailureCategory:
+    for category in _CATEGORIES:
+        text = f"{failure['text']} {failure['testId'] if category.name == 'placeholder' else ''}"
+        if re.search(category.pattern, text, re.IGNORECASE):
+            return category
+    return _ASSERTION if failure["status"] == "failed" else _UNKNOWN
+
+
 async def advice_on(failures: list[JsonObject], stop: asyncio.Event) -> str:
-    """If the model cannot be asked, it says so: the rest of the explanation stands without it."""
+    """Returns a model's advice, or why there is none: the rest of the explanation stands without it."""
     from mcprig.actions.evals.adviser import Adviser
     from mcprig.advice.catalog import UNTRUSTED_DATA_NOTICE
     from mcprig.models.chat import ChatRequest, UserMessage
@@ -136,23 +126,18 @@ async def advice_on(failures: list[JsonObject], stop: asyncio.Event) -> str:
         adviser = Adviser(EvalOptions())
     except UsageError as error:
         return f"No model was asked: {error}"
-    said: list[str] = []
+    replies: list[str] = []
 
     async def ask() -> None:
         system = (
             "These tests of an MCP server failed. In a few sentences, give the likeliest cause and the "
             f"next step. {UNTRUSTED_DATA_NOTICE}"
         )
-        shown = Redactor({}).text(fenced("failures", failures[:_MOST_SENT]))
-        said.append(
-            (
-                await adviser.model.complete(ChatRequest(system=system, messages=[UserMessage(shown)]))
-            ).message.text
-        )
+        shown = Redactor({}).text(fenced("failures", failures[:_MAX_FAILURES_SENT]))
+        reply = await adviser.model.complete(ChatRequest(system=system, messages=[UserMessage(shown)]))
+        replies.append(reply.message.text)
 
     await adviser.ask_all([ask()], stop)
-    return (
-        Redactor({}).text(said[0])
-        if said
-        else f"The model could not be asked: {next(iter(adviser.troubles), '')}"
-    )
+    if replies:
+        return Redactor({}).text(replies[0])
+    return f"The model could not be asked: {next(iter(adviser.errors), '')}"

@@ -1,14 +1,15 @@
-"""`moka test`: a run of a moka.json, told in Moka's own JSON."""
+"""`moka test`: a run of a moka.json, reported in Moka's own JSON."""
 
 import asyncio
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from mcprig.actions.listeners import on_each_trial
 from mcprig.actions.run import PreparedRun
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions
-from mcprig.core.events import Event, Listener, TrialFinished
+from mcprig.core.events import Listener, TrialFinished
 from mcprig.core.finding import Level
 from mcprig.core.jsonvalue import JsonObject, as_object, is_number, objects_in
 from mcprig.core.policy import ToolMode, ToolPolicy
@@ -30,7 +31,7 @@ def find_config(given: str | None) -> Path:
 
 
 def read_baseline(path: Path) -> dict[str, float]:
-    """Each model's pass rate."""
+    """Returns each model's pass rate."""
     rows = objects_in(as_object(read_json(path)).get("summary"))
     if not rows or not all(is_number(row.get("passed")) and is_number(row.get("total")) for row in rows):
         raise UsageError("it is not the output of `moka test --json`", str(path))
@@ -44,15 +45,14 @@ class MokaRun:
         self.file = file = MokaFile(SpecSource(path), workspace)
         if not file.config.llms:
             raise UsageError("it has no model under `llms`", str(path))
-        ids = tuple(dict.fromkeys(file.llm_named(word).id for word in models))
+        ids = tuple(dict.fromkeys(file.llm_named(name).id for name in models))
         evals = EvalOptions(models=ids, runs=runs)
         settings = RunSettings(tools=ToolPolicy(mode=ToolMode(tools)))
-        self._prepared = PreparedRun(
-            [str(path)], RunOptions(settings=settings, evals=evals, workspace=workspace)
-        )
+        options = RunOptions(settings=settings, evals=evals, workspace=workspace)
+        self._prepared = PreparedRun([str(path)], options)
         if self._prepared.models is None:
             raise UsageError("no test of the workspace expects anything", str(path))
-        self._head = {"workspace": file.workspace.id, "toolMode": tools, "runs": runs}
+        self._header = {"workspace": file.workspace.id, "toolMode": tools, "runs": runs}
         self._servers = {server.id: server.name or server.id for server in file.servers}
 
     async def execute(
@@ -60,12 +60,11 @@ class MokaRun:
     ) -> tuple[Report, JsonObject]:
         results: list[JsonObject] = []
 
-        def keep(event: Event) -> None:
-            if isinstance(event, TrialFinished) and event.result.agent:
-                results.append(self._result(event))
-            listener(event)
+        def collect(trial: TrialFinished) -> None:
+            if trial.result.agent:
+                results.append(self._result(trial))
 
-        report = await self._prepared.execute(keep, stop)
+        report = await self._prepared.execute(on_each_trial(collect, listener), stop)
         for result in results:
             result["runId"] = report.run
         summary = [
@@ -73,14 +72,14 @@ class MokaRun:
             for score in report.models
         ]
         rate = sum(each["passed"] for each in results) / len(results) if results else 0
-        return report, self._head | {"passRate": rate, "summary": summary, "results": results}
+        return report, self._header | {"passRate": rate, "summary": summary, "results": results}
 
     def _result(self, trial: TrialFinished) -> JsonObject:
         result, usage = trial.result, trial.result.usage
         transcript = (trial.evaluation and trial.evaluation.transcript) or Transcript()
         has_passed = result.verdict is Verdict.PASSED
         errors = [finding.message for finding in trial.findings if finding.level is Level.ERROR]
-        told: JsonObject = {
+        row: JsonObject = {
             "testId": result.case.partition("::")[2],
             "llmId": result.model,
             "run": result.repeat,
@@ -94,14 +93,14 @@ class MokaRun:
             "durationMs": round(result.duration_ms),
         }
         if usage and not usage.estimated:
-            told["usage"] = {
+            row["usage"] = {
                 "inputTokens": usage.input_tokens,
                 "outputTokens": usage.output_tokens,
                 "totalTokens": usage.total_tokens,
             }
-        return told | (
-            {"error": result.reason} if result.verdict in (Verdict.ERROR, Verdict.INCONCLUSIVE) else {}
-        )
+        if result.verdict in (Verdict.ERROR, Verdict.INCONCLUSIVE):
+            row["error"] = result.reason
+        return row
 
 
 def _summary(model: str, results: list[JsonObject]) -> JsonObject:

@@ -22,25 +22,27 @@ from mcprig.specs.discover import read_spec
 class Adviser:
     def __init__(self, options: EvalOptions, known: dict[str, ModelEntry] | None = None) -> None:
         name = next(iter(options.models), None)
-        self.cast = ModelSelection(options)
-        self.label = self.cast.add(name, known or (_models_here() if name and ":" not in name else {}))
-        self.setup_problem = self.cast.accesses[self.label].setup_problem
+        self.selection = ModelSelection(options)
+        self.label = self.selection.add(
+            name, known or (_project_models() if name and ":" not in name else {})
+        )
+        self.setup_problem = self.selection.accesses[self.label].setup_problem
         self.spent: list[Usage | None] = []
-        self.troubles: dict[str, None] = {}
+        self.errors: dict[str, None] = {}
         self._concurrency = options.concurrency
-        self._model_pool = self.cast.model_pool()
+        self._model_pool = self.selection.model_pool()
         self.model: Model = self._model_pool.models[self.label]
 
     async def ask_all(
         self, questions: Iterable[Coroutine[Any, Any, object]], stop: asyncio.Event | None
     ) -> bool:
-        """Whether it got through them. One that gets no usable answer is noted in `troubles`."""
+        """Returns False if it was stopped. A question that gets no usable answer is noted in `errors`."""
 
         async def ask(question: Coroutine[Any, Any, object]) -> None:
             try:
                 await question
             except (ModelError, UnusableReply) as error:
-                self.troubles[trouble_with(self.label, error)] = None
+                self.errors[describe_model_error(self.label, error)] = None
 
         try:
             return await run_in_pool(questions, ask, self._concurrency, stop)
@@ -48,19 +50,18 @@ class Adviser:
             await self._model_pool.close()
 
 
-def trouble_with(model: str, error: ModelError | UnusableReply) -> str:
-    told = (
-        f"{error}. {error.fix}"
-        if isinstance(error, ModelError)
-        else f"its reply cannot be used: {error}. Try a stronger model."
-    )
-    return Redactor({}).text(f"{model}: {told}")
+def describe_model_error(model: str, error: ModelError | UnusableReply) -> str:
+    if isinstance(error, ModelError):
+        problem = f"{error}. {error.fix}"
+    else:
+        problem = f"its reply cannot be used: {error}. Try a stronger model."
+    return Redactor({}).text(f"{model}: {problem}")
 
 
 def tools_in(inspection: Inspection) -> Tools:
     return {name: tool for tool in inspection.tools if (name := ListKind.TOOLS.name_of(tool))}
 
 
-def _models_here() -> dict[str, ModelEntry]:
+def _project_models() -> dict[str, ModelEntry]:
     spec = Path("mcprig.yaml")
     return read_spec(spec).models if spec.is_file() else {}

@@ -8,7 +8,7 @@ from mcprig.core.evals import EvalOptions
 from mcprig.core.text import clip
 from mcprig.drafting.drafts import DraftTest
 
-_BATCH = 10
+_BATCH_SIZE = 10
 
 
 async def suggest_assertions(
@@ -29,25 +29,26 @@ async def suggest_assertions(
     async def ask(batch: list[DraftTest]) -> None:
         shown = [
             {
-                "test": each.name,
-                "tool": full_definitions([tools[each.step["call"]]])[0],
-                "arguments": each.step.get("with", {}),
-                "results": [clip(text, 1000) for text in each.texts[:2]],
+                "test": draft.name,
+                "tool": full_definitions([tools[draft.step["call"]]])[0],
+                "arguments": draft.step.get("with", {}),
+                "results": [clip(text, 1000) for text in draft.texts[:2]],
             }
-            for each in batch
+            for draft in batch
         ]
-        words = await suggest_expected_texts(shown, adviser.model, adviser.spent)
-        for each in batch:
-            each.suggested = [
-                word for word in words.get(each.name, ()) if all(word in text for text in each.texts)
+        suggested = await suggest_expected_texts(shown, adviser.model, adviser.spent)
+        for draft in batch:
+            draft.suggested = [
+                expected
+                for expected in suggested.get(draft.name, ())
+                if all(expected in text for text in draft.texts)
             ]
 
-    await adviser.ask_all(
-        (ask(calls[start : start + _BATCH]) for start in range(0, len(calls), _BATCH)), stop
-    )
+    questions = (ask(calls[start : start + _BATCH_SIZE]) for start in range(0, len(calls), _BATCH_SIZE))
+    await adviser.ask_all(questions, stop)
     untried = [
-        f"{each.name}: a model suggested an assertion, which was not tried"
-        for each in calls
-        if each.suggested and not each.texts
+        f"{draft.name}: a model suggested an assertion, which was not tried"
+        for draft in calls
+        if draft.suggested and not draft.texts
     ]
-    return [*(f"no assertions were suggested: {trouble}" for trouble in adviser.troubles), *untried]
+    return [*(f"no assertions were suggested: {error}" for error in adviser.errors), *untried]

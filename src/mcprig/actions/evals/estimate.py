@@ -1,4 +1,4 @@
-"""What a run would take. It lists the servers' tools, and calls neither a tool nor a model."""
+"""Estimates a run's tokens and cost. It lists the servers' tools, and calls neither a tool nor a model."""
 
 import asyncio
 from collections.abc import Iterator
@@ -15,52 +15,45 @@ from mcprig.core.transcript import Usage
 from mcprig.models.prices import cost_of
 from mcprig.schemas.tokens import estimate_tokens
 
-# Tokens, by guess.
-_REPLY, _RESULT, _JUDGE_READS, _JUDGE_WRITES = 150, 300, 1500, 400
-_A_CLIS_OWN = 15_000  # its system prompt and its tools
+# These are guesses, in tokens.
+_REPLY, _RESULT, _JUDGE_INPUT, _JUDGE_OUTPUT = 150, 300, 1500, 400
+_CLI_OVERHEAD = 15_000  # an agent CLI's own system prompt and tools
 
 
 async def estimate(prepared: PreparedRun, listener: Listener, stop: asyncio.Event | None = None) -> Estimate:
     plan, notes = prepared.plan, list(prepared.notes)
-    catalogs: dict[str, int] = {}
+    catalog_tokens: dict[str, int] = {}
     accesses = prepared.models.accesses if prepared.models else {}
     by_model = {label: ModelEstimate(model=label, usage=Usage(estimated=True)) for label in accesses}
+    settings, trials = RunSettings(limits=plan.settings.limits), 0
     for session in plan.sessions:
-        assert session.suite is not None
-        for name in session.suite.servers.values() if session.variant else ():
-            if name not in catalogs:
-                listed = await inspect(
-                    prepared.servers[name], RunSettings(limits=plan.settings.limits), listener, stop
-                )
-                catalogs[name] = listed.tokens.total + listed.tokens.instructions
-                notes += (
-                    []
-                    if listed.server
-                    else [f"{prepared.servers[name].label} could not be listed, so its tools are not counted"]
-                )
-        for case in (case for case in session.cases if isinstance(case, TestCase) and not case.skip):
-            if session.variant and session.variant.model in by_model:
-                by_model[session.variant.model].trials += 1
-                tools = sum(catalogs[name] for name in session.suite.servers.values())
-                tools += 0 if session.variant.agent in IN_PROCESS else _A_CLIS_OWN
-                for given in _inputs(case, tools):
-                    _add(by_model[session.variant.model], given, _REPLY)
-            judge = session.suite.evals.judge or (session.variant.model if session.variant else "")
-            for _ in (step for step in case.steps if step.expect and step.expect.needs_a_judge):
-                _add(by_model[judge], _JUDGE_READS, _JUDGE_WRITES)
-    for label, each in by_model.items():
-        each.usage.cost = cost_of(each.usage, accesses[label])
-        notes += [f"{label}: {accesses[label].setup_problem}"] if accesses[label].setup_problem else []
-    return Estimate(
-        trials=sum(
-            isinstance(case, TestCase) and not case.skip
-            for session in plan.sessions
-            for case in session.cases
-        ),
-        models=list(by_model.values()),
-        usage=Usage.of(each.usage for each in by_model.values()),
-        notes=notes,
-    )
+        suite, variant = session.suite, session.variant
+        assert suite is not None
+        for name in suite.servers.values():
+            if variant and name not in catalog_tokens:
+                server = prepared.servers[name]
+                inspection = await inspect(server, settings, listener, stop)
+                catalog_tokens[name] = inspection.tokens.total + inspection.tokens.instructions
+                if not inspection.server:
+                    notes.append(f"{server.label} could not be listed, so its tools are not counted")
+        for case in (case for case in session.tests if not case.skip):
+            trials += 1
+            if variant and variant.model in by_model:
+                by_model[variant.model].trials += 1
+                tools = sum(catalog_tokens[name] for name in suite.servers.values())
+                tools += 0 if variant.agent in IN_PROCESS else _CLI_OVERHEAD
+                for input_tokens in _inputs(case, tools):
+                    _add_request(by_model[variant.model], input_tokens, _REPLY)
+            judge = suite.evals.judge or (variant.model if variant else "")
+            for step in case.steps:
+                if step.expect and step.expect.needs_a_judge:
+                    _add_request(by_model[judge], _JUDGE_INPUT, _JUDGE_OUTPUT)
+    for label, model in by_model.items():
+        model.usage.cost = cost_of(model.usage, accesses[label])
+        if problem := accesses[label].setup_problem:
+            notes.append(f"{label}: {problem}")
+    usage = Usage.of(model.usage for model in by_model.values())
+    return Estimate(trials=trials, models=list(by_model.values()), usage=usage, notes=notes)
 
 
 def _inputs(case: TestCase, tools: int) -> Iterator[int]:
@@ -75,7 +68,7 @@ def _inputs(case: TestCase, tools: int) -> Iterator[int]:
             context += _REPLY + _RESULT
 
 
-def _add(model: ModelEstimate, given: int, made: int) -> None:
+def _add_request(model: ModelEstimate, input_tokens: int, output_tokens: int) -> None:
     model.requests += 1
-    model.usage.input_tokens += given
-    model.usage.output_tokens += made
+    model.usage.input_tokens += input_tokens
+    model.usage.output_tokens += output_tokens

@@ -37,32 +37,31 @@ class Regrader:
         ]
         if not self._trials:
             raise UsageError(f"the run {run.header.id} has no trial with a rubric or criteria to judge")
-        cast, models_in = ModelSelection(options), cache(self._models_in)
+        selection, models_in = ModelSelection(options), cache(self._models_in)
         self._judges = {}
         for trial in self._trials:
             stored = trial.evaluation.judge if trial.evaluation else None
-            self._judges[trial.result.id] = cast.add(
-                options.judge or (None if stored == NO_MODEL else stored), models_in(trial.result.file)
-            )
-        self._model_pool = cast.model_pool()
+            judge = options.judge or (None if stored == NO_MODEL else stored)
+            self._judges[trial.result.id] = selection.add(judge, models_in(trial.result.file))
+        self._model_pool = selection.model_pool()
 
     async def regrade(self, listener: Listener, stop: asyncio.Event | None = None) -> Report:
-        began = time.monotonic()
+        started = time.monotonic()
 
-        async def work(trial: StoredTrial) -> None:
+        async def regrade_trial(trial: StoredTrial) -> None:
             listener(TrialStarted(trial.session, trial.result.name))
             await self._judge_again(trial, self._model_pool.models[self._judges[trial.result.id]])
             listener(TrialFinished(trial.session, trial.result, trial.findings, []))
 
         try:
-            finished = await run_in_pool(self._trials, work, self._options.concurrency, stop)
+            finished = await run_in_pool(self._trials, regrade_trial, self._options.concurrency, stop)
         finally:
             await self._model_pool.close()
         old = report_of(self._run)
         report = structs.replace(
             old,
             run=new_run_id(),
-            duration_ms=round((time.monotonic() - began) * 1000, 1),
+            duration_ms=round((time.monotonic() - started) * 1000, 1),
             interrupted=not finished,
             min_pass=self._options.min_pass or old.min_pass,
             regrades=old.run,
@@ -80,11 +79,14 @@ class Regrader:
     async def _judge_again(self, trial: StoredTrial, model: ChatModel) -> None:
         result, evaluation = trial.result, trial.evaluation
         assert evaluation is not None
-        for question in evaluation.questions if self._options.threshold is not None else ():
-            question.criteria = [
-                each if each.has_own_threshold else structs.replace(each, threshold=self._options.threshold)
-                for each in question.criteria
-            ]
+        if (threshold := self._options.threshold) is not None:
+            for question in evaluation.questions:
+                question.criteria = [
+                    criterion
+                    if criterion.has_own_threshold
+                    else structs.replace(criterion, threshold=threshold)
+                    for criterion in question.criteria
+                ]
 
         def tie_to_trial(findings: list[Finding]) -> list[Finding]:
             for finding in findings:
@@ -99,11 +101,9 @@ class Regrader:
 
 
 def _can_be_judged(trial: StoredTrial) -> bool:
-    evaluation = trial.evaluation
-    is_expected_to_fail = trial.result.verdict is Verdict.SKIPPED or any(
+    if trial.result.verdict is Verdict.SKIPPED or any(
         each.rule == "expect-failure" for each in trial.findings
-    )
-    return (
-        bool(evaluation and evaluation.questions and evaluation.unjudged_verdict != Verdict.ERROR)
-        and not is_expected_to_fail
-    )
+    ):
+        return False  # the test is expected to fail
+    evaluation = trial.evaluation
+    return bool(evaluation and evaluation.questions and evaluation.unjudged_verdict != Verdict.ERROR)

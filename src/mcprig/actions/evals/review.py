@@ -27,14 +27,16 @@ async def review(
     stop: asyncio.Event | None = None,
 ) -> Review:
     adviser = None if options.are_off else Adviser(options)
-    listed = await inspect(adviser.cast.without_keys(server) if adviser else server, settings, listener, stop)
-    if not (tools := tools_in(listed)):
-        verdict = Verdict.INCONCLUSIVE if listed.verdict is Verdict.PASSED else listed.verdict
+    inspection = await inspect(
+        adviser.selection.without_keys(server) if adviser else server, settings, listener, stop
+    )
+    if not (tools := tools_in(inspection)):
+        verdict = Verdict.INCONCLUSIVE if inspection.verdict is Verdict.PASSED else inspection.verdict
         return Review(
             verdict=verdict,
-            reason=listed.reason or "The server lists no tools.",
-            findings=listed.findings,
-            interrupted=listed.interrupted,
+            reason=inspection.reason or "The server lists no tools.",
+            findings=inspection.findings,
+            interrupted=inspection.interrupted,
         )
     result = plain_review(tools)
     if adviser is None or adviser.label == NO_MODEL:
@@ -44,19 +46,19 @@ async def review(
         )
         return result
 
-    async def rate_the_set() -> None:
+    async def rate_tool_set() -> None:
         result.ratings = await rate_set(tools, adviser.model, adviser.spent)
 
     def questions() -> Iterator[Coroutine[Any, Any, None]]:
-        yield from (rate_tool(each, tools, adviser.model, adviser.spent) for each in result.tools)
-        yield rate_the_set()
+        yield from (rate_tool(tool, tools, adviser.model, adviser.spent) for tool in result.tools)
+        yield rate_tool_set()
 
     result.interrupted = not await adviser.ask_all(questions(), stop)
-    scores = [each.score for each in result.tools if each.score is not None]
+    scores = [tool.score for tool in result.tools if tool.score is not None]
     result.model, result.usage = adviser.label, Usage.of(adviser.spent)
     result.score = round(sum(scores) / len(scores), 2) if scores else None
-    if adviser.troubles or result.interrupted:
-        result.verdict, result.reason = Verdict.INCONCLUSIVE, next(iter(adviser.troubles), None)
+    if adviser.errors or result.interrupted:
+        result.verdict, result.reason = Verdict.INCONCLUSIVE, next(iter(adviser.errors), None)
     return result
 
 

@@ -28,7 +28,7 @@ class SuggestOptions(Struct, frozen=True, kw_only=True):
 
 
 async def suggest(
-    naming: ServerFlags,
+    server_flags: ServerFlags,
     server: Server,
     options: SuggestOptions,
     listener: Listener,
@@ -40,18 +40,16 @@ async def suggest(
     written, tests = await propose(server, adviser, options, set(), listener, stop)
     if not tests:
         return written
-    new = NewTestWriter(naming, server, output)
+    writer = NewTestWriter(server_flags, server, output)
     document = {
-        "server": new.entry.native(options.settings.protocol),
-        "tests": [new.native(test, None) for test in tests],
+        "server": writer.entry.native(options.settings.protocol),
+        "tests": [writer.native(test, None) for test in tests],
     }
     comment = "A model suggested these tests. Read each before you trust its verdict."
-    written.text, written.tests = (
-        spec_text(document, comment, as_json=bool(output and output.suffix == ".json")),
-        len(tests),
-    )
-    written.warnings += new.entry.warnings
-    written.verdict = Verdict.INCONCLUSIVE if adviser.troubles else Verdict.PASSED
+    written.text = spec_text(document, comment, as_json=bool(output and output.suffix == ".json"))
+    written.tests = len(tests)
+    written.warnings += writer.entry.warnings
+    written.verdict = Verdict.INCONCLUSIVE if adviser.errors else Verdict.PASSED
     if output:
         create_file(output, written.text)
         written.file = str(output)
@@ -66,7 +64,7 @@ async def propose(
     listener: Listener,
     stop: asyncio.Event | None = None,
 ) -> tuple[WrittenSpec, list[JsonObject]]:
-    """The tests, and what there is to say about them. `taken` are the names and prompts that are in use."""
+    """Returns the outcome and the tests. `taken` holds the names and prompts that are in use."""
     written = WrittenSpec(
         kind="suggest", verdict=Verdict.INCONCLUSIVE, file=None, text="", tests=0, warnings=[]
     )
@@ -75,18 +73,19 @@ async def propose(
             f"it takes a model, but {adviser.setup_problem}. Set a provider's key, or give --model."
         )
         return written, []
-    listed = await inspect(adviser.cast.without_keys(server), options.settings, listener, stop)
-    if not (tools := tools_in(listed)):
-        written.verdict = Verdict.INCONCLUSIVE if listed.verdict is Verdict.PASSED else listed.verdict
-        written.findings, written.interrupted = listed.findings, listed.interrupted
+    inspection = await inspect(adviser.selection.without_keys(server), options.settings, listener, stop)
+    if not (tools := tools_in(inspection)):
+        written.verdict = Verdict.INCONCLUSIVE if inspection.verdict is Verdict.PASSED else inspection.verdict
+        written.findings, written.interrupted = inspection.findings, inspection.interrupted
         written.warnings.append("the server lists no tools")
         return written, []
-    found = Suggestions(tools, taken)
+    suggestions = Suggestions(tools, taken)
     questions = (
-        found.ask(names, options.per_tool, adviser.model, adviser.spent) for names in found.batches()
+        suggestions.ask(names, options.per_tool, adviser.model, adviser.spent)
+        for names in suggestions.batches()
     )
     written.interrupted = not await adviser.ask_all(questions, stop)
-    written.warnings += [*adviser.troubles, *found.warnings]
-    if not found.tests:
+    written.warnings += [*adviser.errors, *suggestions.warnings]
+    if not suggestions.tests:
         written.warnings.append("no usable test was suggested")
-    return written, found.tests
+    return written, suggestions.tests

@@ -1,4 +1,4 @@
-"""What one trial with a model comes to: the assessment, what to mend in the server, and the calls."""
+"""Reports on one trial with a model: the assessment, what to fix in the server, and the calls."""
 
 import shlex
 
@@ -12,7 +12,7 @@ from mcprig.core.transcript import UI_NOT_TESTED, CallOutcome, ServerConcern, Tr
 from mcprig.judge.outcome import JUDGE_RULES
 from mcprig.store.records import StoredTrial
 
-_MOST_SHOWN_CALLS = 3
+_MAX_SHOWN_CALLS = 3
 
 
 def report_on(trial: StoredTrial) -> TrialReport | None:
@@ -20,19 +20,13 @@ def report_on(trial: StoredTrial) -> TrialReport | None:
         return None
     transcript = evaluation.transcript or Transcript()
     latest = [question.judgements[-1] for question in evaluation.questions if question.judgements]
-    concerns = [
-        *(
-            ServerConcern(tool=each.subject, problem=each.message, fix=each.fix)
-            for each in trial.findings
-            if _is_major(each)
-        ),
-        *(concern for judgement in latest for concern in judgement.concerns),
-    ]
+    major = filter(_is_major, trial.findings)
+    concerns = [ServerConcern(tool=each.subject, problem=each.message, fix=each.fix) for each in major]
+    concerns += (concern for judgement in latest for concern in judgement.concerns)
     diagnostics: dict[Blame, list[str]] = {}
     for finding in trial.findings:
-        diagnostics.setdefault(finding.blame, []).append(
-            f"{finding.subject}: {finding.message}" if finding.subject else finding.message
-        )
+        message = f"{finding.subject}: {finding.message}" if finding.subject else finding.message
+        diagnostics.setdefault(finding.blame, []).append(message)
     tools: dict[str, ToolCalls] = {}
     for use in transcript.calls:
         calls = tools.setdefault(use.name, ToolCalls(tool=use.name))
@@ -44,16 +38,10 @@ def report_on(trial: StoredTrial) -> TrialReport | None:
     rounds = [
         structs.replace(each, screenshot=None) if trial.result.files else each for each in transcript.rounds
     ]
+    assessments = [_summary(trial, transcript), *(judgement.assessment for judgement in latest)]
     return TrialReport(
-        assessment=" ".join(
-            filter(None, [_in_short(trial, transcript), *(each.assessment for each in latest)])
-        ),
-        problems=[
-            ServerConcern(
-                tool=each.tool, problem=each.problem, fix=each.fix, prompt=_prompt(each, trial, transcript)
-            )
-            for each in concerns
-        ],
+        assessment=" ".join(filter(None, assessments)),
+        problems=[structs.replace(each, prompt=_fix_prompt(each, trial, transcript)) for each in concerns],
         diagnostics=diagnostics,
         tools=list(tools.values()),
         transcript=evaluation.transcript and structs.replace(transcript, rounds=rounds),
@@ -65,28 +53,25 @@ def _is_major(finding: Finding) -> bool:
     return finding.blame is Blame.SERVER and finding.level is Level.ERROR and finding.rule not in JUDGE_RULES
 
 
-def _in_short(trial: StoredTrial, transcript: Transcript) -> str:
+def _summary(trial: StoredTrial, transcript: Transcript) -> str:
     calls, result = transcript.calls, trial.result
     errors = sum(use.is_error for use in calls)
-    did = (
+    activity = (
         f"The agent made {count(len(calls), 'call')}{f', {errors} with an error,' if errors else ''} in "
         f"{count(len(transcript.turns), 'turn')}. "
     )
-    but = f", but {UI_NOT_TESTED}" if result.reason == UI_NOT_TESTED else ""
-    outcome = {
-        Verdict.PASSED: f"Every expectation held{but}",
+    caveat = f", but {UI_NOT_TESTED}" if result.reason == UI_NOT_TESTED else ""
+    outcomes = {
+        Verdict.PASSED: f"Every expectation held{caveat}",
         Verdict.FAILED: f"It failed: {result.reason}",
     }
-    return (
-        (did if transcript.turns else "")
-        + outcome.get(result.verdict, f"There is no verdict: {result.reason}").rstrip(".")
-        + "."
-    )
+    outcome = outcomes.get(result.verdict, f"There is no verdict: {result.reason}")
+    return f"{activity if transcript.turns else ''}{outcome.rstrip('.')}."
 
 
-def _prompt(concern: ServerConcern, trial: StoredTrial, transcript: Transcript) -> str:
-    """What came from the server or a model is quoted, so that the assistant does not take it for an order."""
-    calls = [use for use in transcript.calls if concern.tool in (None, use.name)][-_MOST_SHOWN_CALLS:]
+def _fix_prompt(concern: ServerConcern, trial: StoredTrial, transcript: Transcript) -> str:
+    """Text from the server or a model is quoted, so that the assistant does not take it for instructions."""
+    calls = [use for use in transcript.calls if concern.tool in (None, use.name)][-_MAX_SHOWN_CALLS:]
     models = ["--models", trial.result.model] if trial.result.model else []
     lines = [
         "Mend a problem in this MCP "

@@ -5,7 +5,8 @@ from collections.abc import Collection
 
 from msgspec import structs
 
-from mcprig.actions.evals.adviser import trouble_with
+from mcprig.actions.evals.adviser import describe_model_error
+from mcprig.actions.listeners import on_each_trial
 from mcprig.actions.run import PreparedRun
 from mcprig.actions.stored_run import execute_and_store
 from mcprig.advice.catalog import Tools
@@ -14,10 +15,10 @@ from mcprig.changes.pairing import grid_of, pair
 from mcprig.core.catalog import ListKind
 from mcprig.core.errors import UsageError
 from mcprig.core.eval_documents import TuningResult
-from mcprig.core.events import Event, Listener, TrialFinished
+from mcprig.core.events import Listener, TrialFinished
 from mcprig.core.evidence import Listing
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.plan import SessionPlan, TestCase
+from mcprig.core.plan import SessionPlan
 from mcprig.core.results import TrialResult, Verdict
 from mcprig.core.scores import Grid
 from mcprig.core.secrets import redactor_for
@@ -29,7 +30,7 @@ from mcprig.engine.scheduling import run_until_stopped
 from mcprig.models.chat import ModelError
 from mcprig.models.structured import UnusableReply
 
-_MOST_UNDECIDED = 0.2  # of a run's trials
+_MAX_UNDECIDED_SHARE = 0.2  # of a run's trials
 
 
 class _Undecided(Exception):
@@ -40,9 +41,8 @@ class Tuner:
     def __init__(self, prepared: PreparedRun, proposer: str | None, candidates: int) -> None:
         self._prepared = prepared
         self._sessions = [session for session in prepared.plan.sessions if session.variant]
-        if prepared.models is None or not (
-            variant := next((session.variant for session in self._sessions), None)
-        ):
+        variant = next((session.variant for session in self._sessions), None)
+        if prepared.models is None or variant is None:
             raise UsageError("there is no `ask:` test to tune on. `mcprig suggest` writes some.")
         known = {name: entry for spec in prepared.specs.values() for name, entry in spec.models.items()}
         label = prepared.models.add(proposer, known) if proposer else variant.model
@@ -50,7 +50,7 @@ class Tuner:
         self._proposer = self._model_pool.models[label]
         self._attempts = candidates
         self._tools: Tools = {}
-        self._about: dict[str, str] = {}
+        self._expected_tools: dict[str, str] = {}
         self._failures: dict[str, JsonObject] = {}  # one for each case, with the server's own descriptions
         self._spent: list[Usage | None] = []
         self._tuning = TuningResult(
@@ -64,7 +64,7 @@ class Tuner:
         except _Undecided as undecided:
             tuning.reason = str(undecided)
         except ModelError as failure:
-            tuning.reason = trouble_with(self._proposer.label, failure)
+            tuning.reason = describe_model_error(self._proposer.label, failure)
         finally:
             await self._model_pool.close()
         if tuning.outcome not in ("undecided", "too-few-tests"):
@@ -73,25 +73,25 @@ class Tuner:
         return tuning
 
     async def _search(self) -> tuple[str, str]:
-        tuning, least = self._tuning, FEWEST_TO_TELL + 1
+        tuning, minimum = self._tuning, FEWEST_TO_TELL + 1
         too_few = (
-            f"It takes {least} that fail: one to learn from, and {FEWEST_TO_TELL} held out to rule out "
+            f"It takes {minimum} that fail: one to learn from, and {FEWEST_TO_TELL} held out to rule out "
             "chance."
         )
-        if (tests := len(set(map(_case_of, self._sessions)))) < least:
-            return (
-                "too-few-tests",
-                f"There {'is' if tests == 1 else 'are'} only {count(tests, 'test')}. {too_few}",
-            )
-        baseline = await self._run(set(map(_case_of, self._sessions)), {})
+        cases = set(map(_case_of, self._sessions))
+        if len(cases) < minimum:
+            verb = "is" if len(cases) == 1 else "are"
+            return "too-few-tests", f"There {verb} only {count(len(cases), 'test')}. {too_few}"
+        baseline = await self._run(cases, {})
         if not self._failures:
             return "nothing-failed", "No trial failed, so there is nothing to learn from."
-        if len(self._failures) < least:
+        if len(self._failures) < minimum:
             return "too-few-tests", f"Only {count(len(self._failures), 'test')} failed. {too_few}"
-        standings = {
-            case: TestPerformance(case in self._failures, about) for case, about in self._about.items()
+        performances = {
+            case: TestPerformance(case in self._failures, tools)
+            for case, tools in self._expected_tools.items()
         }
-        tuning.choosing, tuning.held_out = split(standings, self._prepared.plan.seed)
+        tuning.choosing, tuning.held_out = split(performances, self._prepared.plan.seed)
         choosing = grid_of(each for each in baseline if each.case in tuning.choosing)
         if (best := await self._choose(choosing)) is None:
             return "nothing-helped", "No rewrite did better than the server's own descriptions."
@@ -102,64 +102,52 @@ class Tuner:
             return "nothing-helped", "The best rewrite did not prove itself on the tests that were held out."
         tuning.rewrites = list(rewrites_in(best, self._tools))
         chosen = max(tuning.candidates, key=lambda each: (each.new_rate or 0) - (each.old_rate or 0))
-        tuning.worsened = [
-            test.name
-            for pairing in (chosen, tuning.confirmation)
-            for test in pairing.changed
-            if test.has_fallen
-        ]
+        changed = (*chosen.changed, *tuning.confirmation.changed)
+        tuning.worsened = [test.name for test in changed if test.has_fallen]
         return (
             "improved",
             "Check that the new words are true, and put them in the server. It has not been changed.",
         )
 
     async def _choose(self, baseline: Grid) -> Candidate | None:
-        tuning, best, most = self._tuning, None, 0.0
+        tuning, best, best_gain = self._tuning, None, 0.0
         failures = [self._failures[case] for case in tuning.choosing if case in self._failures]
         tried: list[Candidate] = []
         unusable = None
         for _ in range(self._attempts):
-            asking = asyncio.create_task(propose(self._tools, failures, tried, self._proposer, self._spent))
+            proposal = asyncio.create_task(propose(self._tools, failures, tried, self._proposer, self._spent))
             try:
-                if not await run_until_stopped([asking], self._stop):
+                if not await run_until_stopped([proposal], self._stop):
                     raise _Undecided("It was interrupted.")
-            except UnusableReply as fault:
-                unusable = fault
+            except UnusableReply as error:
+                unusable = error
                 continue
-            if (candidate := asking.result()) in tried:
+            if (candidate := proposal.result()) in tried:
                 continue
             tried.append(candidate)
             rerun = await self._run(tuning.choosing, candidate)
             tuning.candidates.append(pairing := pair(baseline, grid_of(rerun)))
-            if (gain := (pairing.new_rate or 0) - (pairing.old_rate or 0)) > most:
-                best, most = candidate, gain
+            if (gain := (pairing.new_rate or 0) - (pairing.old_rate or 0)) > best_gain:
+                best, best_gain = candidate, gain
             if pairing.new_rate == 1:
                 break
         if unusable and not tried:
-            raise _Undecided(trouble_with(self._proposer.label, unusable))
+            raise _Undecided(describe_model_error(self._proposer.label, unusable))
         return best
 
     async def _run(self, cases: Collection[str], candidate: Candidate) -> list[TrialResult]:
         prepared, is_first = self._prepared, not self._tuning.runs
-        sessions = tuple(
-            _described(session, candidate) for session in self._sessions if _case_of(session) in cases
-        )
-
-        def listen(event: Event) -> None:
-            if is_first and isinstance(event, TrialFinished):
-                self._learn(event)
-            self._listener(event)
-
-        plan = structs.replace(prepared.plan, sessions=sessions, command="tune")
-        report = await execute_and_store(
-            RunContext(plan, prepared.servers, self._stop, models=self._model_pool), prepared.label, listen
-        )
+        sessions = (_with_descriptions(each, candidate) for each in self._sessions if _case_of(each) in cases)
+        plan = structs.replace(prepared.plan, sessions=tuple(sessions), command="tune")
+        run = RunContext(plan, prepared.servers, self._stop, models=self._model_pool)
+        listener = on_each_trial(self._learn, self._listener) if is_first else self._listener
+        report = await execute_and_store(run, prepared.label, listener)
         self._tuning.runs.append(report.run)
         self._spent.append(report.usage)
         undecided = [each for each in report.results if each.verdict in (Verdict.ERROR, Verdict.INCONCLUSIVE)]
         if report.interrupted:
             raise _Undecided("It was interrupted.")
-        if len(undecided) > _MOST_UNDECIDED * len(report.results):
+        if len(undecided) > _MAX_UNDECIDED_SHARE * len(report.results):
             raise _Undecided(f"{count(len(undecided), 'trial')} had no verdict: {undecided[0].reason}")
         return report.results
 
@@ -171,7 +159,7 @@ class Tuner:
                 shown = redactor_for(self._prepared.servers.values()).data(unseen) if unseen else []
                 self._tools |= {ListKind.TOOLS.name_of(tool): tool for tool in shown}
         if evaluation:
-            self._about[result.case] = " ".join(evaluation.expected_tools)
+            self._expected_tools[result.case] = " ".join(evaluation.expected_tools)
             if result.verdict is Verdict.FAILED and evaluation.transcript:
                 self._failures.setdefault(result.case, describe_failure(evaluation, result.reason))
 
@@ -180,16 +168,13 @@ def _case_of(session: SessionPlan) -> str:
     return session.id.removesuffix(f" [{session.variant}]")
 
 
-def _described(session: SessionPlan, candidate: Candidate) -> SessionPlan:
-    (case,) = session.cases
-    assert isinstance(case, TestCase)
+def _with_descriptions(session: SessionPlan, candidate: Candidate) -> SessionPlan:
+    (case,) = session.tests
     assert case.overrides is not None
     kept = {
         name: overlay
         for name, overlay in case.overrides.overlays.items()
         if name.rpartition("/")[2] not in candidate
     }
-    return structs.replace(
-        session,
-        cases=(structs.replace(case, overrides=structs.replace(case.overrides, overlays=kept | candidate)),),
-    )
+    overrides = structs.replace(case.overrides, overlays=kept | candidate)
+    return structs.replace(session, cases=(structs.replace(case, overrides=overrides),))
