@@ -69,7 +69,7 @@ def test_verdicts_equal_the_local_ones_and_no_secret_travels(fleet, scripted):
     for theirs, ours in zip(essence(remote.json), essence(run("--runs", 2, env=secrets).json), strict=True):
         assert theirs == ours
     history = fleet.temporal("workflow", "show", "-w", f"mcprig-{remote.json['run']}", "-o", "json").out
-    assert Counter(re.findall(r'"name": "(play|judge)"', history)) == {"play": 9, "judge": 2}
+    assert Counter(re.findall(r'"name": "(run_session|judge)"', history)) == {"run_session": 9, "judge": 2}
     payloads = b"".join(map(b64decode, re.findall(r'"data": "([^"]*)"', history)))
     kept = b"".join(path.read_bytes() for path in Path("shared").rglob("*") if path.is_file())
     assert b"shared" in payloads

@@ -26,28 +26,28 @@ class ArtifactStore:
             raise UsageError(
                 f"the store {store} cannot be used: {error}. For s3:// that is: pip install s3fs"
             ) from None
-        self._root, self._is_a_folder = f"{root.rstrip('/')}/{job}/fleet", "file" in self._files.protocol
+        self._root, self._is_local = f"{root.rstrip('/')}/{job}/fleet", "file" in self._files.protocol
 
     def put(self, name: str, value: object) -> None:
-        """Nobody ever reads half of it."""
+        """Writes atomically, so that no reader sees half of a value."""
         path, data = f"{self._root}/{name}", msgspec.msgpack.encode(value)
-        with self._told("written"):
-            if self._is_a_folder:
+        with self._as_unavailable("written"):
+            if self._is_local:
                 self._files.makedirs(path.rpartition("/")[0], exist_ok=True)
-                self._files.pipe_file(draft := f"{path}.{uuid.uuid4().hex}", data)
-                self._files.mv(draft, path)
+                self._files.pipe_file(temporary := f"{path}.{uuid.uuid4().hex}", data)
+                self._files.mv(temporary, path)
             else:
                 self._files.pipe_file(path, data)
 
     def get(self, name: str, kind: type[T]) -> T | None:
-        with self._told("read"):
+        with self._as_unavailable("read"):
             try:
                 return msgspec.msgpack.decode(self._files.cat_file(f"{self._root}/{name}"), type=kind)
             except FileNotFoundError:
                 return None
 
     def done_in(self, segment: int) -> set[int]:
-        with self._told("read"):
+        with self._as_unavailable("read"):
             try:
                 paths = self._files.ls(f"{self._root}/done/{segment}", detail=False)
             except FileNotFoundError:
@@ -55,7 +55,7 @@ class ArtifactStore:
         return {int(name) for path in paths if (name := path.rpartition("/")[2]).isdigit()}
 
     @contextmanager
-    def _told(self, verb: str) -> Iterator[None]:
+    def _as_unavailable(self, verb: str) -> Iterator[None]:
         try:
             yield
         except Exception as error:  # each kind of store has errors of its own
@@ -64,6 +64,6 @@ class ArtifactStore:
             ) from None
 
 
-def name_of(kind: str, position: int) -> str:
-    """By segment, so that looking for news lists few files."""
+def artifact_name(kind: str, position: int) -> str:
+    """Groups the files by segment, so that polling for new results lists only a few."""
     return f"{kind}/{position // SEGMENT}/{position}"

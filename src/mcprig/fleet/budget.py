@@ -1,4 +1,4 @@
-"""The caps of a whole fleet: one workflow keeps the books, and each worker asks it before a call."""
+"""A fleet's shared budget: one workflow tracks the spending, and each worker asks it before a call."""
 
 import asyncio
 import uuid
@@ -16,10 +16,10 @@ from mcprig.models.budget import Budget, ReservationStatus
 from mcprig.models.chat import ModelError, ModelErrorKind
 from mcprig.models.providers import ModelAccess
 
-_MOST_REQUESTS = 1000  # in one history. Temporal allows 2,000 updates
-_IDLE = timedelta(days=7)
-_GRACE = 30.0
-_POLL = 0.3
+_MAX_REQUESTS = 1000  # in one history. Temporal allows 2,000 updates
+_IDLE_TIMEOUT = timedelta(days=7)
+_GRACE_SECONDS = 30.0
+_POLL_SECONDS = 0.3
 
 
 @dataclass
@@ -28,101 +28,97 @@ class Reservation:
     cost: float
     tokens: int
     model: str = ""
-    seats: int | None = None  # the most calls of that model at once
-    until: float = 0.0  # asked as a duration
+    concurrency: int | None = None  # the most calls of that model at once
+    until: float = 0.0  # a duration in a request, and a deadline once it is granted
 
 
 @dataclass
 class BudgetState:
-    most_cost: float | None
-    most_tokens: int | None
+    max_cost: float | None
+    max_tokens: int | None
     cost: float = 0.0
     tokens: int = 0
-    holds: dict[str, Reservation] = field(default_factory=dict)
-    turns: dict[str, float] = field(default_factory=dict)  # when each one's next is due
+    reservations: dict[str, Reservation] = field(default_factory=dict)
+    next_slots: dict[str, float] = field(default_factory=dict)  # when each rate limit allows its next call
 
 
-@workflow.defn(name="mcprig-ledger")
+@workflow.defn(name="mcprig-budget")
 class BudgetWorkflow:
     @workflow.init
-    def __init__(self, books: BudgetState) -> None:
-        self._books, self._requests, self._is_closed = books, 0, False
+    def __init__(self, state: BudgetState) -> None:
+        self._state, self._requests, self._is_closed = state, 0, False
 
     @workflow.run
-    async def run(self, books: BudgetState) -> None:
+    async def run(self, state: BudgetState) -> None:
         with suppress(TimeoutError):
             await workflow.wait_condition(
-                lambda: self._is_closed or self._requests > _MOST_REQUESTS, timeout=_IDLE
+                lambda: self._is_closed or self._requests > _MAX_REQUESTS, timeout=_IDLE_TIMEOUT
             )
             if not self._is_closed:
-                workflow.continue_as_new(self._books)
+                workflow.continue_as_new(self._state)
 
     @workflow.signal
     def close(self) -> None:
         self._is_closed = True
 
     @workflow.update
-    def hold(self, wanted: Reservation) -> int:
-        books, now = self._books, workflow.time()
+    def reserve(self, wanted: Reservation) -> int:
+        state, now = self._state, workflow.time()
         self._requests += 1
-        for lost in [each for each in books.holds.values() if each.until < now]:
+        for lost in [each for each in state.reservations.values() if each.until < now]:
             self.settle(lost)  # its worker is gone, and the call may have been billed in full
-        others = [each for each in books.holds.values() if each.id != wanted.id]
-        cost = books.cost + sum(each.cost for each in (*others, wanted))
-        tokens = books.tokens + sum(each.tokens for each in (*others, wanted))
-        if cost > (cost if books.most_cost is None else books.most_cost) or tokens > (
-            books.most_tokens or tokens
-        ):
+        others = [each for each in state.reservations.values() if each.id != wanted.id]
+        cost = state.cost + sum(each.cost for each in (*others, wanted))
+        tokens = state.tokens + sum(each.tokens for each in (*others, wanted))
+        is_over_cost = state.max_cost is not None and cost > state.max_cost
+        if is_over_cost or (state.max_tokens and tokens > state.max_tokens):
             return ReservationStatus.LATER if others else ReservationStatus.NEVER
-        if wanted.seats and sum(each.model == wanted.model for each in others) >= wanted.seats:
+        if wanted.concurrency and sum(each.model == wanted.model for each in others) >= wanted.concurrency:
             return ReservationStatus.LATER
-        books.holds[wanted.id] = replace(wanted, until=now + wanted.until)
+        state.reservations[wanted.id] = replace(wanted, until=now + wanted.until)
         return ReservationStatus.HELD
 
     @workflow.signal
     def settle(self, used: Reservation) -> None:
-        if self._books.holds.pop(used.id, None):
-            self._books.cost += used.cost
-            self._books.tokens += used.tokens
+        if self._state.reservations.pop(used.id, None):
+            self._state.cost += used.cost
+            self._state.tokens += used.tokens
 
     @workflow.update
-    def turn(self, name: str, interval: float) -> float:
-        """How long to wait."""
+    def take_slot(self, name: str, interval: float) -> float:
+        """Returns how many seconds the caller must wait."""
         self._requests += 1
-        due = max(now := workflow.time(), self._books.turns.get(name, 0))
-        self._books.turns[name] = due + interval
+        due = max(now := workflow.time(), self._state.next_slots.get(name, 0))
+        self._state.next_slots[name] = due + interval
         return due - now
 
 
-async def _asked(ledger: WorkflowHandle[Any, Any], name: str, *arguments: object) -> Any:
-    """It waits out a server that restarts, and a ledger that begins a new history."""
-    misses = 0
+async def _execute_update(handle: WorkflowHandle[Any, Any], name: str, *arguments: object) -> Any:
+    """Retries while Temporal restarts, or while the workflow continues as new."""
+    failures = 0
     while True:
         try:
-            return await ledger.execute_update(name, args=arguments)
+            return await handle.execute_update(name, args=arguments)
         except (RPCError, WorkflowUpdateFailedError) as error:
-            misses += not isinstance(error, RPCError) or error.status is RPCStatusCode.NOT_FOUND
-            if misses > 10:
-                raise ModelError(
-                    ModelErrorKind.BUDGET,
-                    f"the run's caps cannot be kept: {error}",
-                    "Run it again with --resume.",
-                ) from None
-            await asyncio.sleep(_POLL)
+            failures += not isinstance(error, RPCError) or error.status is RPCStatusCode.NOT_FOUND
+            if failures > 10:
+                message = f"the run's caps cannot be kept: {error}"
+                raise ModelError(ModelErrorKind.BUDGET, message, "Run it again with --resume.") from None
+            await asyncio.sleep(_POLL_SECONDS)
 
 
 class SharedRateLimit:
-    def __init__(self, ledger: WorkflowHandle[Any, Any], name: str, interval: float) -> None:
-        self._ledger, self._name, self._interval = ledger, name, interval
+    def __init__(self, handle: WorkflowHandle[Any, Any], name: str, interval: float) -> None:
+        self._handle, self._name, self._interval = handle, name, interval
 
     async def wait(self) -> None:
-        await asyncio.sleep(await _asked(self._ledger, "turn", self._name, self._interval))
+        await asyncio.sleep(await _execute_update(self._handle, "take_slot", self._name, self._interval))
 
 
 class SharedBudget(Budget):
-    def __init__(self, ledger: WorkflowHandle[Any, Any], cost: float | None, tokens: int | None) -> None:
+    def __init__(self, handle: WorkflowHandle[Any, Any], cost: float | None, tokens: int | None) -> None:
         super().__init__(cost, tokens)
-        self._ledger, self._ids = ledger, dict[int, str]()
+        self._handle, self._ids = handle, dict[int, str]()
         self._settling: set[asyncio.Task[None]] = set()
 
     def is_needed_for(self, access: ModelAccess) -> bool:
@@ -130,29 +126,25 @@ class SharedBudget(Budget):
 
     async def try_reserve(self, worst: Usage, access: ModelAccess) -> ReservationStatus:
         name = self._ids.setdefault(id(worst), uuid.uuid4().hex)
+        duration = access.timeout + _GRACE_SECONDS
         wanted = Reservation(
-            name,
-            worst.cost or 0,
-            worst.total_tokens,
-            access.label,
-            access.concurrency,
-            access.timeout + _GRACE,
+            name, worst.cost or 0, worst.total_tokens, access.label, access.concurrency, duration
         )
         try:
-            return ReservationStatus(await _asked(self._ledger, "hold", wanted))
+            return ReservationStatus(await _execute_update(self._handle, "reserve", wanted))
         except asyncio.CancelledError:
             self.settle(worst, None)
             raise
 
     async def until_freed(self) -> None:
-        await asyncio.sleep(_POLL)
+        await asyncio.sleep(_POLL_SECONDS)
 
     def settle(self, held: Usage | None, used: Usage | None) -> None:
         if name := self._ids.pop(id(held), None):
             spent = Reservation(name, used.cost or 0, used.total_tokens) if used else Reservation(name, 0, 0)
-            self._settling.add(task := asyncio.create_task(self._tell(spent)))
+            self._settling.add(task := asyncio.create_task(self._signal_settled(spent)))
             task.add_done_callback(self._settling.discard)
 
-    async def _tell(self, spent: Reservation) -> None:
-        with suppress(RPCError):  # the hold then runs out, and counts in full
-            await self._ledger.signal("settle", spent)
+    async def _signal_settled(self, spent: Reservation) -> None:
+        with suppress(RPCError):  # the reservation then expires, and counts in full
+            await self._handle.signal("settle", spent)

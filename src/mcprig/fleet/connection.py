@@ -18,9 +18,9 @@ from mcprig.core.errors import Unavailable, UsageError
 from mcprig.core.secrets import learn_secret
 from mcprig.core.text import one_line, some_of
 from mcprig.core.version import VERSION
-from mcprig.fleet.workflows import EVERYONE, SessionRef, WorkerCheckWorkflow, queue_for
+from mcprig.fleet.workflows import SHARED_QUEUE, SessionRef, WorkerCheckWorkflow, queue_for
 
-PATIENCE = timedelta(seconds=6)
+RPC_TIMEOUT = timedelta(seconds=6)
 
 
 async def connect(address: str, identity: str | None = None) -> Client:
@@ -30,24 +30,21 @@ async def connect(address: str, identity: str | None = None) -> Client:
         config = ClientConfig.load_client_connect_config()
         learn_secret(config.get("api_key"), "Temporal's API key")
         config["target_host"] = address
-        async with asyncio.timeout(PATIENCE.seconds):
+        async with asyncio.timeout(RPC_TIMEOUT.seconds):
             client = await Client.connect(
                 **config, identity=identity, runtime=Runtime(telemetry=TelemetryConfig(logging=None))
             )
-            await _require_the_namespace(client)
+            await _require_namespace(client)
     except (RuntimeError, TimeoutError, ValueError, RPCError) as error:
-        why = (
-            "it refuses the connection"
-            if "refused" in str(error)
-            else one_line(str(error), 300) or "it does not answer"
-        )
+        reason = "it refuses the connection" if "refused" in str(error) else one_line(str(error), 300)
+        reason = reason or "it does not answer"
         raise Unavailable(
-            f"Temporal at {address} cannot be used: {why}. `temporal server start-dev` starts one."
+            f"Temporal at {address} cannot be used: {reason}. `temporal server start-dev` starts one."
         ) from None
     return client
 
 
-async def _require_the_namespace(client: Client) -> None:
+async def _require_namespace(client: Client) -> None:
     try:
         await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=client.namespace))
     except RPCError as error:
@@ -55,47 +52,48 @@ async def _require_the_namespace(client: Client) -> None:
             raise
 
 
-async def require_workers(client: Client, needs: Iterable[str], part: SessionRef | None = None) -> None:
-    """With a part, one of each kind must also show that it can do that job."""
-    for outcome in await asyncio.gather(
-        *(_roll_call(client, need, part) for need in needs), return_exceptions=True
-    ):
+async def require_workers(client: Client, needs: Iterable[str], ref: SessionRef | None = None) -> None:
+    """Checks that a worker answers for each need. With `ref`, it must also be able to prepare that job."""
+    checks = (_check_worker(client, need, ref) for need in needs)
+    for outcome in await asyncio.gather(*checks, return_exceptions=True):
         if isinstance(outcome, RPCError):
             raise Unavailable(f"Temporal does not answer: {one_line(outcome.message)}")
         if isinstance(outcome, BaseException):
             raise outcome
 
 
-async def _roll_call(client: Client, need: str, part: SessionRef | None) -> None:
-    for asked, patience in ((None, PATIENCE), *([(part, timedelta(minutes=3))] if part else ())):
-        try:
-            await client.execute_workflow(
-                WorkerCheckWorkflow.run,
-                asked,
-                id=f"mcprig-roll-call-{uuid.uuid4().hex}",
-                task_queue=queue_for(need),
-                execution_timeout=patience,
-                rpc_timeout=patience * 2,
-            )
-        except WorkflowFailureError as error:
-            cause: BaseException | None = error.cause
-            while cause and not isinstance(cause, ApplicationError):
-                cause = cause.__cause__
-            raise Unavailable(
-                cause.message if isinstance(cause, ApplicationError) else await _absence(client, need)
-            ) from None
+async def _check_worker(client: Client, need: str, ref: SessionRef | None) -> None:
+    timeout = timedelta(minutes=3) if ref else RPC_TIMEOUT
+    if ref:
+        await _check_worker(client, need, None)  # fails quickly if there is no worker at all
+    try:
+        await client.execute_workflow(
+            WorkerCheckWorkflow.run,
+            ref,
+            id=f"mcprig-worker-check-{uuid.uuid4().hex}",
+            task_queue=queue_for(need),
+            execution_timeout=timeout,
+            rpc_timeout=timeout * 2,
+        )
+    except WorkflowFailureError as error:
+        cause: BaseException | None = error.cause
+        while cause and not isinstance(cause, ApplicationError):
+            cause = cause.__cause__
+        message = (
+            cause.message if isinstance(cause, ApplicationError) else await _no_worker_message(client, need)
+        )
+        raise Unavailable(message) from None
 
 
-async def _absence(client: Client, need: str) -> str:
+async def _no_worker_message(client: Client, need: str) -> str:
     request = DescribeTaskQueueRequest(
         namespace=client.namespace,
-        task_queue=TaskQueue(name=EVERYONE),
+        task_queue=TaskQueue(name=SHARED_QUEUE),
         task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
     )
-    seen = sorted(
-        {each.identity for each in (await client.workflow_service.describe_task_queue(request)).pollers}
-    )
-    others = f" Seen lately: {some_of(seen)}." if seen else ""
+    queue = await client.workflow_service.describe_task_queue(request)
+    identities = sorted({poller.identity for poller in queue.pollers})
+    others = f" Seen lately: {some_of(identities)}." if identities else ""
     wanted = "" if need == "plain" else f" with {need}"
     return (
         f"no worker of mcprig {VERSION}{wanted} answers. Start one with `mcprig worker --temporal "

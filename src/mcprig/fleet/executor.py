@@ -17,80 +17,74 @@ from mcprig.engine.cancellation import STOPPED
 from mcprig.engine.context import RunContext
 from mcprig.engine.spec.file_runner import BAILED
 from mcprig.engine.spec.results import ResultBuilder
-from mcprig.fleet.artifact_store import ArtifactStore, name_of
-from mcprig.fleet.connection import PATIENCE, require_workers
+from mcprig.fleet.artifact_store import ArtifactStore, artifact_name
+from mcprig.fleet.connection import RPC_TIMEOUT, require_workers
 from mcprig.fleet.job_spec import JobSpec, need_of
 from mcprig.fleet.payload import TrialPayload
-from mcprig.fleet.workflows import MOST_ATTEMPTS, PLAIN, SEGMENT
+from mcprig.fleet.workflows import MAX_ATTEMPTS, PLAIN, SEGMENT
 from mcprig.store.records import JobAddress
 
-Say = Callable[[str], None]
-_POLL = 0.2
-_QUIET_SECONDS = 15.0  # with no result, after which it looks whether anyone is still there
-_ENDING_SECONDS = 20.0
-_LOST = f"no worker brought it to an end: it was stopped, or lost its worker {MOST_ATTEMPTS} times"
+Notify = Callable[[str], None]
+_POLL_SECONDS = 0.2
+_QUIET_SECONDS = 15.0  # after this long without a result, check that there still are workers
+_CANCEL_TIMEOUT = 20.0
+_LOST = f"no worker brought it to an end: it was stopped, or lost its worker {MAX_ATTEMPTS} times"
 
 
-def workflow_of(job: JobAddress) -> str:
+def run_workflow_id(job: JobAddress) -> str:
     return f"mcprig-{job.id}"
 
 
 class TemporalExecutor:
-    """For a job that has been submitted. Results are read from the store, so none is missed or seen twice."""
+    """Follows a submitted job. Results are read from the store, so none is missed or emitted twice."""
 
-    def __init__(self, client: Client, job: JobAddress, order: JobSpec, say: Say) -> None:
-        self.run_id = order.run
+    def __init__(self, client: Client, job: JobAddress, job_spec: JobSpec, notify: Notify) -> None:
+        self.run_id = job_spec.run
         self.job = job
-        self._client, self._order, self._say = client, order, say
-        self._workflow, self._shelf = (
-            client.get_workflow_handle(workflow_of(job)),
-            ArtifactStore(job.store, job.id),
-        )
-        self._segment, self._last_news = 0, monotonic()
-        self._halted: set[str] = set()
+        self._client, self._job_spec, self._notify = client, job_spec, notify
+        self._workflow = client.get_workflow_handle(run_workflow_id(job))
+        self._store = ArtifactStore(job.store, job.id)
+        self._segment, self._last_result_time = 0, monotonic()
+        self._cancelled_cases: set[str] = set()
 
     async def run_sessions(self, run: RunContext) -> bool:
-        self._waiting = {
-            position: run.plan.sessions[index] for position, index in enumerate(self._order.sessions)
-        }
+        self._waiting = dict(enumerate(run.plan.sessions[index] for index in self._job_spec.sessions))
         self._has_failed = False
-        ending, watching = asyncio.create_task(self._end()), asyncio.create_task(self._watch())
+        ending, watching = (
+            asyncio.create_task(self._wait_for_workflow()),
+            asyncio.create_task(self._watch_workers()),
+        )
         try:
             while not (ending.done() or run.stop.is_set()):
                 await self._collect(run)
-                await self._pass_halts_on(run)
-                await asyncio.wait([ending], timeout=_POLL)
+                await self._forward_cancellations(run)
+                await asyncio.wait([ending], timeout=_POLL_SECONDS)
             if not ending.done():
                 await self._cancel(ending)
             await self._collect(run, is_last=True)
-            why_not = ending.result() if ending.done() else None
+            missing_reason = ending.result() if ending.done() else None
         finally:
             ending.cancel()
             watching.cancel()
-        if run.stop.is_set() or why_not is None:
+        if run.stop.is_set() or missing_reason is None:
             return False
-        for session in list(self._waiting.values()):
-            has_bailed = run.plan.bail and self._has_failed and why_not == _LOST
-            _give_up(
-                run,
-                session,
-                *((Verdict.SKIPPED, BAILED) if has_bailed else (Verdict.ERROR, why_not)),
-            )
+        has_bailed = run.plan.bail and self._has_failed and missing_reason == _LOST
+        verdict, reason = (Verdict.SKIPPED, BAILED) if has_bailed else (Verdict.ERROR, missing_reason)
+        for session in self._waiting.values():
+            _emit_not_run(run, session, verdict, reason)
         return True
 
-    async def _end(self) -> str | None:
-        """Why any session that has no result has none. None if the run was cancelled."""
+    async def _wait_for_workflow(self) -> str | None:
+        """Returns the reason to give for any session without a result, or None if the run was cancelled."""
         while True:
             try:
                 await self._workflow.result()
             except WorkflowFailureError as error:
                 if isinstance(error.cause, CancelledError):
                     return None
-                return (
-                    error.cause.message
-                    if isinstance(error.cause, ApplicationError)
-                    else f"Temporal ended it: {error.cause}"
-                )
+                if isinstance(error.cause, ApplicationError):
+                    return error.cause.message
+                return f"Temporal ended it: {error.cause}"
             except RPCError as error:
                 if error.status is not RPCStatusCode.NOT_FOUND:
                     await asyncio.sleep(1)
@@ -99,45 +93,41 @@ class TemporalExecutor:
 
     async def _cancel(self, ending: "asyncio.Task[str | None]") -> None:
         with suppress(RPCError):
-            await self._workflow.cancel(rpc_timeout=PATIENCE)
-            await asyncio.wait([ending], timeout=_ENDING_SECONDS)
+            await self._workflow.cancel(rpc_timeout=RPC_TIMEOUT)
+            await asyncio.wait([ending], timeout=_CANCEL_TIMEOUT)
         if not ending.done():
-            self._say(
+            self._notify(
                 f"the workers have not said that they stopped. Make sure with: mcprig cancel {self.run_id}"
             )
 
     async def _collect(self, run: RunContext, is_last: bool = False) -> None:
         """A segment begins only when the one before it has ended."""
-        final = (len(self._order.sessions) - 1) // SEGMENT
+        final = (len(self._job_spec.sessions) - 1) // SEGMENT
         try:
             while True:
-                later = (
-                    await asyncio.to_thread(self._shelf.done_in, self._segment + 1)
-                    if self._segment < final
-                    else None
-                )
-                has_next = self._segment < final and (is_last or later)
-                done = await asyncio.to_thread(self._shelf.done_in, self._segment)
-                for position in sorted(done & self._waiting.keys()):
-                    parcels = await asyncio.to_thread(
-                        self._shelf.get, name_of("done", position), list[TrialPayload]
-                    )
+                has_next = self._segment < final and (is_last or await self._done_in(self._segment + 1))
+                for position in sorted(await self._done_in(self._segment) & self._waiting.keys()):
+                    name = artifact_name("done", position)
+                    payloads = await asyncio.to_thread(self._store.get, name, list[TrialPayload])
                     del self._waiting[position]
-                    self._emit(run, [parcel.event() for parcel in parcels or ()])
+                    self._emit(run, [payload.event() for payload in payloads or ()])
                 if not has_next:
                     return
                 self._segment += 1
         except Unavailable as error:
             raise Unavailable(f"{error}. The run goes on: mcprig attach {self.run_id}") from None
 
+    async def _done_in(self, segment: int) -> set[int]:
+        return await asyncio.to_thread(self._store.done_in, segment)
+
     def _emit(self, run: RunContext, trials: list[TrialFinished]) -> None:
-        self._last_news = monotonic()
+        self._last_result_time = monotonic()
         for trial in trials:
             self._has_failed |= trial.result.verdict in (Verdict.FAILED, Verdict.ERROR)
             run.emit(trial)
 
-    async def _pass_halts_on(self, run: RunContext) -> None:
-        if (cases := set(run.cancellations.cases)) == self._halted:
+    async def _forward_cancellations(self, run: RunContext) -> None:
+        if (cases := set(run.cancellations.cases)) == self._cancelled_cases:
             return
         positions = [
             position
@@ -145,26 +135,26 @@ class TemporalExecutor:
             if session.suite and all(f"{session.suite.file}::{case.id}" in cases for case in session.tests)
         ]
         with suppress(RPCError):
-            await self._workflow.signal("halt", positions, rpc_timeout=PATIENCE)
-            self._halted = cases
+            await self._workflow.signal("cancel_sessions", positions, rpc_timeout=RPC_TIMEOUT)
+            self._cancelled_cases = cases
             for position in positions:
-                _give_up(run, self._waiting.pop(position), Verdict.ERROR, STOPPED)
+                _emit_not_run(run, self._waiting.pop(position), Verdict.ERROR, STOPPED)
 
-    async def _watch(self) -> None:
-        told = None
+    async def _watch_workers(self) -> None:
+        last_message = None
         while True:
             await asyncio.sleep(_QUIET_SECONDS / 3)
-            if monotonic() - self._last_news > _QUIET_SECONDS:
+            if monotonic() - self._last_result_time > _QUIET_SECONDS:
                 try:
                     await require_workers(self._client, {PLAIN, *map(need_of, self._waiting.values())})
-                    told = None
+                    last_message = None
                 except Unavailable as error:
-                    if told != (told := str(error)):
-                        self._say(f"the run is waiting: {told}")
-                self._last_news = monotonic()
+                    if last_message != (last_message := str(error)):
+                        self._notify(f"the run is waiting: {last_message}")
+                self._last_result_time = monotonic()
 
 
-def _give_up(run: RunContext, session: SessionPlan, verdict: Verdict, reason: str) -> None:
+def _emit_not_run(run: RunContext, session: SessionPlan, verdict: Verdict, reason: str) -> None:
     results = ResultBuilder(run, session)
     for case in session.tests:
         run.emit(results.not_run(case, verdict, reason))

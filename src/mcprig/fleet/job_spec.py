@@ -1,4 +1,4 @@
-"""All that a worker needs to make the caller's plan for itself. It holds references to secrets, never one."""
+"""What a worker needs to rebuild the caller's plan. It refers to secrets, and never holds one."""
 
 import os
 from pathlib import Path
@@ -10,7 +10,7 @@ from mcprig.agents.naming import cli_named
 from mcprig.core.credentials import literal_secrets
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import MANUAL, NO_MODEL, SHOWING, EvalOptions, RecordMode
-from mcprig.core.jsonvalue import JsonObject, compact
+from mcprig.core.jsonvalue import compact
 from mcprig.core.plan import SessionPlan
 from mcprig.core.secrets import redactor_for
 from mcprig.core.settings import RunSettings
@@ -26,7 +26,8 @@ from mcprig.specs.files import read_text
 from mcprig.specs.source import SpecSource
 
 BROWSER = "browser"
-_AS_GIVEN = ("settings", "jobs", "bail", "mutate", "sandbox", "workspace")
+JOB_SPEC = "order"  # its name in the store. Every version uses this one, so that a mismatch can be reported
+_COPIED_OPTIONS = ("settings", "jobs", "bail", "mutate", "sandbox", "workspace")
 
 
 class JobSpec(Struct, kw_only=True):
@@ -34,10 +35,10 @@ class JobSpec(Struct, kw_only=True):
     run: str
     texts: dict[str, str | None]  # None for a spec that spells a secret out: a worker must have its own copy
     chosen: dict[str, list[str]]
-    files: list[str]  # that the servers' commands name, and that the caller has
+    files: list[str]  # the caller's files that the servers' commands name
     digest: str
-    sessions: list[int]  # of the plan, in the order in which they run
-    naming: JsonObject | None
+    sessions: list[int]  # indexes into the plan's sessions, in the order in which they run
+    server_flags: ServerFlags | None
     evals: EvalOptions
     settings: RunSettings
     jobs: int
@@ -46,23 +47,21 @@ class JobSpec(Struct, kw_only=True):
     sandbox: bool
     workspace: str | None
 
-    def prepared(self, *, is_for_others: bool) -> PreparedRun:
-        for name in () if is_for_others else (name for name in self.files if not Path(name).exists()):
+    def prepared(self, *, runs_remotely: bool) -> PreparedRun:
+        if not runs_remotely and (missing := [name for name in self.files if not Path(name).exists()]):
             raise UsageError(
-                f"there is no {name} in {Path.cwd()}. Start the run and the workers in the same folder "
+                f"there is no {missing[0]} in {Path.cwd()}. Start the run and the workers in the same folder "
                 "of the project."
             )
-        given = {
-            name: tuple(value) if isinstance(value, list) else value
-            for name, value in (self.naming or {}).items()
-        }
         options = RunOptions(
-            server=name_server(ServerFlags(**given), must_exist=not is_for_others) if given else None,  # type: ignore[arg-type]
+            server=name_server(self.server_flags, must_exist=not runs_remotely)
+            if self.server_flags
+            else None,
             sources={file: SpecSource(Path(file), text=text) for file, text in self.texts.items()},
             chosen=self.chosen,
             evals=self.evals,
-            is_for_others=is_for_others,
-            **{name: getattr(self, name) for name in _AS_GIVEN},
+            is_for_others=runs_remotely,
+            **{name: getattr(self, name) for name in _COPIED_OPTIONS},
         )
         if (prepared := PreparedRun(list(self.texts), options)).digest != self.digest:
             raise UsageError(f"{', '.join(self.texts)} here is not what the run was started with")
@@ -74,19 +73,20 @@ class _Versioned(Struct):
 
 
 def read_job_spec(store: ArtifactStore) -> JobSpec | None:
-    """Its version is read first, since another version's has another shape."""
-    if (found := store.get("order", _Versioned)) and found.version != VERSION:
+    """Reads the version first, since another version's job spec may have another shape."""
+    if (found := store.get(JOB_SPEC, _Versioned)) and found.version != VERSION:
         raise UsageError(f"that run is of mcprig {found.version}, and this is {VERSION}")
-    return store.get("order", JobSpec)
+    return store.get(JOB_SPEC, JobSpec)
 
 
 def job_spec_for(
-    run: str, prepared: PreparedRun, naming: ServerFlags | None, sessions: list[SessionPlan]
+    run: str, prepared: PreparedRun, server_flags: ServerFlags | None, sessions: list[SessionPlan]
 ) -> JobSpec:
-    options, fields = prepared.options, _fields_of(naming)
-    _refuse_what_needs_one_machine(prepared)
+    options = prepared.options
+    fields = server_flags and {name: value for name, value in structs.asdict(server_flags).items() if value}
+    _require_distributable(prepared)
     redactor = redactor_for(prepared.servers.values())
-    if _spells_out_a_value(naming) or redactor.found_in(compact([fields, to_builtins(options.evals)])):
+    if _has_literal_value(server_flags) or redactor.found_in(compact([fields, to_builtins(options.evals)])):
         raise UsageError(
             "a secret, or the value of a variable or a header, cannot go to workers on the command line. "
             "Name its variable: --env NAME, --bearer-env NAME, or ${env:NAME} in the spec."
@@ -98,14 +98,14 @@ def job_spec_for(
         chosen[session.suite.file] |= dict.fromkeys(case.id for case in session.tests)
     return JobSpec(
         run=run,
-        texts={file: _text_if_harmless(Path(file)) for file in prepared.specs},
+        texts={file: _text_unless_secret(Path(file)) for file in prepared.specs},
         chosen={file: list(ids) for file, ids in chosen.items()},
         files=_files_named(prepared),
         digest=prepared.digest,
         sessions=[index[session.id] for session in sorted(sessions, key=phase_of)],
-        naming=fields,
+        server_flags=server_flags,
         evals=structs.replace(options.evals, default_model=detected_model()),
-        **{name: getattr(options, name) for name in _AS_GIVEN},
+        **{name: getattr(options, name) for name in _COPIED_OPTIONS},
     )
 
 
@@ -113,22 +113,19 @@ def phase_of(session: SessionPlan) -> Phase:
     """Two workers on one machine would want the same ports for a file's services."""
     if session.is_alone or (session.suite and session.suite.services):
         return Phase.ALONE
-    return Phase.TOGETHER if session.variant else Phase.SCRIPTED
+    return Phase.PARALLEL if session.variant else Phase.SCRIPTED
 
 
 def need_of(session: SessionPlan) -> str:
     agent = session.variant.agent if session.variant else None
     if agent and (cli := cli_named(agent)):
         return cli.folder.name
-    return (
-        BROWSER
-        if agent in SHOWING or any(case.has_app and not case.skip for case in session.tests)
-        else PLAIN
-    )
+    shows_app = agent in SHOWING or any(case.has_app and not case.skip for case in session.tests)
+    return BROWSER if shows_app else PLAIN
 
 
 def _files_named(prepared: PreparedRun) -> list[str]:
-    """Unless a spec's setup may be what makes them."""
+    """Returns the files that the servers' commands name, unless a spec's setup may be what creates them."""
     if any(step.exec for spec in prepared.specs.values() for step in spec.suite.setup):
         return []
     commands = (each.target for each in prepared.servers.values() if isinstance(each.target, Command))
@@ -136,25 +133,21 @@ def _files_named(prepared: PreparedRun) -> list[str]:
     return [path.as_posix() for path in paths if not path.is_absolute() and os.path.isfile(path)]  # noqa: PTH113
 
 
-def _spells_out_a_value(naming: ServerFlags | None) -> bool:
-    if naming is None:
+def _has_literal_value(server_flags: ServerFlags | None) -> bool:
+    if server_flags is None:
         return False
-    spelt_out = tuple(each for each in naming.env if "=" in each)
-    references = VariableReferences({}, naming.cwd)
-    references.in_flags(structs.replace(naming, env=spelt_out, bearer_env=None, client_secret_env=None))
+    literal = tuple(each for each in server_flags.env if "=" in each)
+    references = VariableReferences({}, server_flags.cwd)
+    references.in_flags(structs.replace(server_flags, env=literal, bearer_env=None, client_secret_env=None))
     return bool(references.values)
 
 
-def _fields_of(naming: ServerFlags | None) -> JsonObject | None:
-    return {name: value for name, value in structs.asdict(naming).items() if value} if naming else None
-
-
-def _text_if_harmless(path: Path) -> str | None:
+def _text_unless_secret(path: Path) -> str | None:
     text = read_text(path)
     return None if literal_secrets(SpecSource(path, text=text).document) else text
 
 
-def _refuse_what_needs_one_machine(prepared: PreparedRun) -> None:
+def _require_distributable(prepared: PreparedRun) -> None:
     options, plan = prepared.options, prepared.plan
     if options.update_snapshots or plan.record_mode is RecordMode.RECORD or options.shard:
         raise UsageError("--temporal cannot go with --update-snapshots, --record or --shard")

@@ -6,24 +6,22 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
 from mcprig.actions.history import find_run, load_run
 from mcprig.actions.run import PreparedRun
 from mcprig.core.credentials import find_secrets
 from mcprig.core.errors import Unavailable, UsageError
-from mcprig.core.events import Listener, TrialFinished
+from mcprig.core.events import Listener
 from mcprig.core.results import Report
 from mcprig.core.secrets import redactor_for
 from mcprig.core.target import ServerFlags
 from mcprig.engine.context import new_run_id
-from mcprig.engine.executor import ResumedRun
 from mcprig.fleet.artifact_store import ArtifactStore
 from mcprig.fleet.budget import BudgetState, BudgetWorkflow
-from mcprig.fleet.connection import PATIENCE, connect, require_workers
-from mcprig.fleet.executor import Say, TemporalExecutor, workflow_of
-from mcprig.fleet.job_spec import job_spec_for, need_of, phase_of, read_job_spec
+from mcprig.fleet.connection import RPC_TIMEOUT, connect, require_workers
+from mcprig.fleet.executor import Notify, TemporalExecutor, run_workflow_id
+from mcprig.fleet.job_spec import JOB_SPEC, job_spec_for, need_of, phase_of, read_job_spec
 from mcprig.fleet.workflows import (
     PLAIN,
     RunInput,
@@ -33,81 +31,81 @@ from mcprig.fleet.workflows import (
     packed,
     queue_for,
 )
+from mcprig.planning.resume import resumed_from
 from mcprig.store.attachments import files_of
 from mcprig.store.history import STORAGE_ERRORS, History, reading_history
 from mcprig.store.records import JobAddress, RunHeader, outline_of
 
 
 async def submit(
-    prepared: PreparedRun, naming: ServerFlags | None, address: str, store: str | None, say: Say
+    prepared: PreparedRun, server_flags: ServerFlags | None, address: str, store: str | None, notify: Notify
 ) -> TemporalExecutor:
-    """Whatever can be seen to be in the way is told before anything starts."""
+    """Reports every problem that can be foreseen before it starts the workflows."""
     resumed, plan = prepared.resumed(), prepared.plan
     done = {trial.session for trial in resumed.trials} if resumed else set()
     job = JobAddress(new_run_id(), address, _store_at(store))
-    order = job_spec_for(
-        resumed.run if resumed else job.id,
-        prepared,
-        naming,
-        [each for each in plan.sessions if each.id not in done],
-    )
-    sessions = [plan.sessions[index] for index in order.sessions]
+    remaining = [session for session in plan.sessions if session.id not in done]
+    job_spec = job_spec_for(resumed.run if resumed else job.id, prepared, server_flags, remaining)
+    sessions = [plan.sessions[index] for index in job_spec.sessions]
     needs = list(dict.fromkeys((PLAIN, *map(need_of, sessions))))
-    shelf, client = ArtifactStore(job.store, job.id), await connect(address)
-    await asyncio.to_thread(shelf.put, "order", order)
+    artifacts, client = ArtifactStore(job.store, job.id), await connect(address)
+    await asyncio.to_thread(artifacts.put, JOB_SPEC, job_spec)
     await require_workers(client, needs, SessionRef(job.id, job.store))
     kinds = packed([(phase_of(each), needs.index(need_of(each))) for each in sessions])
-    work = RunInput(
-        job.id, job.store, needs, kinds, [plan.jobs, plan.concurrency, 1], plan.bail, _has_caps(prepared)
-    )
-    _note(prepared, order.run, job)  # first, so that there is no job that `attach` and `cancel` cannot find
+    concurrency = [plan.jobs, plan.concurrency, 1]
+    run_input = RunInput(job.id, job.store, needs, kinds, concurrency, plan.bail, _has_caps(prepared))
+    _add_to_history(
+        prepared, job_spec.run, job
+    )  # first, so that there is no job that `attach` and `cancel` cannot find
     try:
-        if work.has_ledger:
-            books = BudgetState(order.evals.max_cost, order.evals.max_total_tokens)
+        if run_input.has_budget:
+            budget = BudgetState(job_spec.evals.max_cost, job_spec.evals.max_total_tokens)
             await client.start_workflow(
-                BudgetWorkflow.run, books, id=budget_workflow_id(job.id), task_queue=queue_for(PLAIN)
+                BudgetWorkflow.run, budget, id=budget_workflow_id(job.id), task_queue=queue_for(PLAIN)
             )
-        await client.start_workflow(RunWorkflow.run, work, id=workflow_of(job), task_queue=queue_for(PLAIN))
+        await client.start_workflow(
+            RunWorkflow.run, run_input, id=run_workflow_id(job), task_queue=queue_for(PLAIN)
+        )
     except RPCError as error:
         raise Unavailable(f"Temporal refuses the run: {error.message}") from None
-    return TemporalExecutor(client, job, order, say)
+    return TemporalExecutor(client, job, job_spec, notify)
 
 
 async def run_on_workers(
     prepared: PreparedRun,
-    naming: ServerFlags | None,
+    server_flags: ServerFlags | None,
     address: str,
     store: str | None,
-    say: Say,
+    notify: Notify,
     listener: Listener,
     stop: asyncio.Event,
 ) -> Report:
-    return await prepared.execute(listener, stop, await submit(prepared, naming, address, store, say))
+    return await prepared.execute(
+        listener, stop, await submit(prepared, server_flags, address, store, notify)
+    )
 
 
 class AttachedRun:
     def __init__(self, run: str, address: str | None, store: str | None) -> None:
         self._job = job = job_named(run, address, store)
-        if (order := read_job_spec(ArtifactStore(job.store, job.id))) is None:
+        if (job_spec := read_job_spec(ArtifactStore(job.store, job.id))) is None:
             raise UsageError(f"there is no run {run} in the store {job.store}")
-        self._order, self.prepared = order, order.prepared(is_for_others=True)
+        self._job_spec, self.prepared = job_spec, job_spec.prepared(runs_remotely=True)
 
-    async def follow(self, say: Say, listener: Listener, stop: asyncio.Event) -> Report:
-        order, plan, earlier = self._order, self.prepared.plan, None
+    async def follow(self, notify: Notify, listener: Listener, stop: asyncio.Event) -> Report:
+        job_spec, plan, earlier = self._job_spec, self.prepared.plan, None
         with suppress(UsageError):
-            stored = load_run(order.run)
-            own = {plan.sessions[index].id for index in order.sessions}
-            trials = (each for each in stored.trials if each.session not in own)  # if the job resumes a run
-            earlier = ResumedRun(
-                order.run, [TrialFinished(each.session, each.result, each.findings, []) for each in trials]
-            )
+            stored = load_run(job_spec.run)
+            own = {plan.sessions[index].id for index in job_spec.sessions}
+            # A job that resumes a run leaves the other sessions' results as they are.
+            earlier = resumed_from(stored, {trial.session for trial in stored.trials} - own)
             self.prepared.words = stored.header.words
-        executor = TemporalExecutor(await connect(self._job.address), self._job, order, say)
+        executor = TemporalExecutor(await connect(self._job.address), self._job, job_spec, notify)
         return await self.prepared.execute(listener, stop, executor, earlier)
 
 
 def job_named(run: str, address: str | None, store: str | None) -> JobAddress:
-    """From the history, or else from the flags."""
+    """Finds the job in the history, or else builds its address from the flags."""
     try:
         with reading_history() as history:
             header = find_run(history, run)
@@ -123,13 +121,13 @@ def job_named(run: str, address: str | None, store: str | None) -> JobAddress:
 
 
 async def cancel(job: JobAddress) -> bool:
-    """Whether it was still going. Returns once the workers have ended its sessions."""
-    client: Client = await connect(job.address)
-    workflow = client.get_workflow_handle(workflow_of(job))
+    """Waits until the workers have ended the job's sessions. Returns whether it was still running."""
+    client = await connect(job.address)
+    workflow = client.get_workflow_handle(run_workflow_id(job))
     try:
-        if (await workflow.describe(rpc_timeout=PATIENCE)).close_time:
+        if (await workflow.describe(rpc_timeout=RPC_TIMEOUT)).close_time:
             return False
-        await workflow.cancel(rpc_timeout=PATIENCE)
+        await workflow.cancel(rpc_timeout=RPC_TIMEOUT)
         async with asyncio.timeout(20):
             await asyncio.gather(workflow.result(), return_exceptions=True)
     except TimeoutError:
@@ -153,7 +151,7 @@ def _has_caps(prepared: PreparedRun) -> bool:
     return bool(is_capped or any(each.requests_per_minute or each.concurrency for each in accesses))
 
 
-def _note(prepared: PreparedRun, run: str, job: JobAddress) -> None:
+def _add_to_history(prepared: PreparedRun, run: str, job: JobAddress) -> None:
     redactor, plan = redactor_for(prepared.servers.values()), prepared.plan
     header = RunHeader(
         id=run,
@@ -166,8 +164,6 @@ def _note(prepared: PreparedRun, run: str, job: JobAddress) -> None:
         words=prepared.words if redactor.data(prepared.words) == prepared.words else None,
         job=job,
     )
-    with (
-        suppress(*STORAGE_ERRORS),
-        closing(History()) as history,
-    ):  # the run itself says so, if it cannot be kept
+    # If the history cannot be written, the run itself warns of that.
+    with suppress(*STORAGE_ERRORS), closing(History()) as history:
         history.begin(header, outline_of(plan, redactor))

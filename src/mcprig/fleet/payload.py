@@ -21,25 +21,23 @@ class TrialPayload(Struct):
 
     @classmethod
     def of(cls, event: TrialFinished, redactor: Redactor) -> "TrialPayload":
-        (reached := CoverageTracker()).add(event.evidence)
+        coverage = CoverageTracker()
+        coverage.add(event.evidence)
         listings = (each for each in event.evidence if type(each) is Listing and each.kind is ListKind.TOOLS)
         tools = [tool for each in listings for tool in each.items] if event.result.repeat == 1 else []
-        relayed = RemoteEvidence([], redactor.data(tools), reached.export(redactor))
-        return cls(
-            stored(event, redactor), relayed, [each for each in event.evidence if type(each) is Attachment]
-        )
+        relayed = RemoteEvidence([], redactor.data(tools), coverage.export(redactor))
+        files = [record for record in event.evidence if type(record) is Attachment]
+        return cls(stored(event, redactor), relayed, files)
 
     def event(self) -> TrialFinished:
         trial = self.trial
-        evidence: list[Record] = [
-            RemoteEvidence(trial.lines, self.relayed.tools, self.relayed.touches),
-            *self.files,
-        ]
+        remote = RemoteEvidence(trial.lines, self.relayed.tools, self.relayed.touches)
+        evidence: list[Record] = [remote, *self.files]
         return TrialFinished(trial.session, trial.result, trial.findings, evidence, None, trial.evaluation)
 
 
-def outcome_of(parcels: list[TrialPayload]) -> SessionStatus:
-    if any(each.trial.evaluation and each.trial.evaluation.awaits_the_judge for each in parcels):
-        return SessionStatus.AWAITS_THE_JUDGE
-    has_failed = any(each.trial.result.verdict in (Verdict.FAILED, Verdict.ERROR) for each in parcels)
-    return SessionStatus.FAILED if has_failed else SessionStatus.FINE
+def status_of(payloads: list[TrialPayload]) -> SessionStatus:
+    if any(each.trial.evaluation and each.trial.evaluation.awaits_the_judge for each in payloads):
+        return SessionStatus.AWAITS_JUDGE
+    has_failed = any(each.trial.result.verdict in (Verdict.FAILED, Verdict.ERROR) for each in payloads)
+    return SessionStatus.FAILED if has_failed else SessionStatus.OK

@@ -14,11 +14,11 @@ from temporalio.exceptions import ActivityError, ApplicationError, FailureError
 
 from mcprig.core.version import VERSION
 
-EVERYONE = "mcprig"  # a queue that the workers of every version poll, so that they can be listed
+SHARED_QUEUE = "mcprig"  # a queue that the workers of every version poll, so that they can be listed
 PLAIN = "plain"
 SEGMENT = 1000  # sessions in one history. Temporal allows 51,200 events, and each session takes up to 15
-MOST_ATTEMPTS = 5
-_SILENCE = timedelta(seconds=8)  # after which a worker counts as lost
+MAX_ATTEMPTS = 5
+_HEARTBEAT_TIMEOUT = timedelta(seconds=8)  # after which a worker counts as lost
 
 
 def queue_for(need: str) -> str:
@@ -26,17 +26,17 @@ def queue_for(need: str) -> str:
 
 
 class Phase(IntEnum):
-    """As in a local run, one after the other."""
+    """The phases run one after the other, as in a local run."""
 
     SCRIPTED = 0
-    TOGETHER = 1
+    PARALLEL = 1
     ALONE = 2
 
 
 class SessionStatus(IntEnum):
-    FINE = 0
+    OK = 0
     FAILED = 1
-    AWAITS_THE_JUDGE = 2
+    AWAITS_JUDGE = 2
 
 
 @dataclass
@@ -52,11 +52,11 @@ class RunInput:
     store: str
     needs: list[str]
     kinds: str  # each session's phase and need, packed
-    widths: list[int]  # by phase
+    concurrency: list[int]  # by phase
     bails: bool
-    has_ledger: bool
+    has_budget: bool
     start: int = 0
-    halted: list[int] = field(default_factory=list)
+    cancelled: list[int] = field(default_factory=list)
 
 
 def packed(kinds: list[tuple[Phase, int]]) -> str:
@@ -67,97 +67,97 @@ def packed(kinds: list[tuple[Phase, int]]) -> str:
 @workflow.defn(name="mcprig-run")
 class RunWorkflow:
     @workflow.init
-    def __init__(self, work: RunInput) -> None:
-        self._work, self._halted = work, set(work.halted)
+    def __init__(self, run_input: RunInput) -> None:
+        self._input, self._cancelled = run_input, set(run_input.cancelled)
         self._running: dict[int, asyncio.Task[None]] = {}
         self._has_bailed = False
-        self._refusal: ApplicationError | None = None
+        self._fatal_error: ApplicationError | None = None
 
     @workflow.signal
-    def halt(self, positions: list[int]) -> None:
-        self._halted.update(positions)
+    def cancel_sessions(self, positions: list[int]) -> None:
+        self._cancelled.update(positions)
         for position in positions:
             if position in self._running:
                 self._running[position].cancel()
 
     @workflow.run
-    async def run(self, work: RunInput) -> None:
-        kinds, end = zlib.decompress(b64decode(work.kinds)), work.start + SEGMENT
+    async def run(self, run_input: RunInput) -> None:
+        kinds, end = zlib.decompress(b64decode(run_input.kinds)), run_input.start + SEGMENT
         try:
-            await self._run_segment(kinds[work.start : end])
+            await self._run_segment(kinds[run_input.start : end])
         except asyncio.CancelledError:
             for task in self._running.values():
                 task.cancel()
             await workflow.wait_condition(lambda: not self._running)
-            await self._close_the_ledger()
+            await self._close_budget()
             raise
-        if end < len(kinds) and not (self._has_bailed or self._refusal):
-            workflow.continue_as_new(
-                replace(work, start=end, halted=sorted(each for each in self._halted if each >= end))
-            )
-        await self._close_the_ledger()
-        if self._refusal:
-            raise ApplicationError(self._refusal.message, non_retryable=True)
+        if end < len(kinds) and not (self._has_bailed or self._fatal_error):
+            later = sorted(position for position in self._cancelled if position >= end)
+            workflow.continue_as_new(replace(run_input, start=end, cancelled=later))
+        await self._close_budget()
+        if self._fatal_error:
+            raise ApplicationError(self._fatal_error.message, non_retryable=True)
 
     async def _run_segment(self, kinds: bytes) -> None:
-        work, current = self._work, None
-        for position, kind in enumerate(kinds, work.start):
+        run_input, current = self._input, None
+        for position, kind in enumerate(kinds, run_input.start):
             phase, need = divmod(kind, 64)
-            await self._until_fewer_than(work.widths[phase] if phase == current else 1)
-            if self._has_bailed or self._refusal:
+            await self._until_fewer_than(run_input.concurrency[phase] if phase == current else 1)
+            if self._has_bailed or self._fatal_error:
                 break
-            if position not in self._halted:
-                current, part = phase, SessionRef(work.job, work.store, position)
-                self._running[position] = task = asyncio.create_task(self._carry_out(part, work.needs[need]))
+            if position not in self._cancelled:
+                current, ref = phase, SessionRef(run_input.job, run_input.store, position)
+                self._running[position] = task = asyncio.create_task(
+                    self._run_session(ref, run_input.needs[need])
+                )
                 task.add_done_callback(lambda _, position=position: self._running.pop(position))  # type: ignore[misc]
         await self._until_fewer_than(1)
 
-    async def _until_fewer_than(self, width: int) -> None:
-        await workflow.wait_condition(lambda: len(self._running) < width)
+    async def _until_fewer_than(self, limit: int) -> None:
+        await workflow.wait_condition(lambda: len(self._running) < limit)
 
-    async def _carry_out(self, part: SessionRef, need: str) -> None:
+    async def _run_session(self, ref: SessionRef, need: str) -> None:
         """A test that fails is an activity that succeeds, so Temporal never runs it again."""
         try:
-            if (outcome := await _activity("play", part, need)) == SessionStatus.AWAITS_THE_JUDGE:
-                outcome = await _activity("judge", part, PLAIN)
-            self._has_bailed |= self._work.bails and outcome == SessionStatus.FAILED
+            if (status := await _activity("run_session", ref, need)) == SessionStatus.AWAITS_JUDGE:
+                status = await _activity("judge", ref, PLAIN)
+            self._has_bailed |= self._input.bails and status == SessionStatus.FAILED
         except ActivityError as error:  # the caller finds no result, and says so
             if isinstance(error.cause, ApplicationError) and error.cause.non_retryable:
-                self._refusal = error.cause
+                self._fatal_error = error.cause
 
-    async def _close_the_ledger(self) -> None:
-        if self._work.has_ledger:
+    async def _close_budget(self) -> None:
+        if self._input.has_budget:
+            budget = workflow.get_external_workflow_handle(budget_workflow_id(self._input.job))
             with suppress(FailureError):
-                await workflow.get_external_workflow_handle(budget_workflow_id(self._work.job)).signal(
-                    "close"
-                )
+                await budget.signal("close")
 
 
 def budget_workflow_id(job: str) -> str:
-    return f"mcprig-{job}-ledger"
+    return f"mcprig-{job}-budget"
 
 
-async def _activity(name: str, part: SessionRef, need: str) -> int:
-    outcome: int = await workflow.execute_activity(
+async def _activity(name: str, ref: SessionRef, need: str) -> int:
+    status: int = await workflow.execute_activity(
         name,
-        part,
+        ref,
         task_queue=queue_for(need),
         start_to_close_timeout=timedelta(days=1),
-        heartbeat_timeout=_SILENCE,
-        retry_policy=RetryPolicy(maximum_attempts=MOST_ATTEMPTS),
+        heartbeat_timeout=_HEARTBEAT_TIMEOUT,
+        retry_policy=RetryPolicy(maximum_attempts=MAX_ATTEMPTS),
         cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
     )
-    return outcome
+    return status
 
 
-@workflow.defn(name="mcprig-roll-call")
+@workflow.defn(name="mcprig-worker-check")
 class WorkerCheckWorkflow:
-    """A worker answers this however busy it is. With a part, it also shows that it can do that job."""
+    """A worker answers this however busy it is. With `ref`, it also shows that it can prepare that job."""
 
     @workflow.run
-    async def run(self, part: SessionRef | None) -> None:
-        if part:
+    async def run(self, ref: SessionRef | None) -> None:
+        if ref:
             once = RetryPolicy(maximum_attempts=1)
             await workflow.execute_local_activity(
-                "prepare", part, start_to_close_timeout=timedelta(minutes=2), retry_policy=once
+                "prepare", ref, start_to_close_timeout=timedelta(minutes=2), retry_policy=once
             )
