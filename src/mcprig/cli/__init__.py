@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import click
 
-from mcprig.actions.shutdown import end, prepare_to_end
+from mcprig.actions.shutdown import end, prepare_for_exit
 from mcprig.cli.advice import review, suggest, tune
 from mcprig.cli.check import check
 from mcprig.cli.diff import diff
@@ -43,7 +43,7 @@ __all__ = ["main"]
 _ALLOCATIONS_PER_COLLECTION = 50_000
 
 
-_BY_JOB: dict[str, list[click.Command]] = {
+_COMMAND_GROUPS: dict[str, list[click.Command]] = {
     "Start here": [init, check, ui, doctor],
     "Look at a server": [inspect, call, read, prompt, diff, login, logout],
     "Test it": [run, generate, record, fuzz, rules, schema],
@@ -54,16 +54,16 @@ _BY_JOB: dict[str, list[click.Command]] = {
 }
 
 
-class _Commands(click.Group):
+class _GroupedCommands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for job, commands in _BY_JOB.items():
-            with formatter.section(job):
+        for title, commands in _COMMAND_GROUPS.items():
+            with formatter.section(title):
                 formatter.write_dl([(f"{each.name:14}", each.get_short_help_str(80)) for each in commands])
 
 
 @click.group(
-    cls=_Commands,
-    commands=[command for commands in _BY_JOB.values() for command in commands],
+    cls=_GroupedCommands,
+    commands=[command for commands in _COMMAND_GROUPS.values() for command in commands],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(VERSION, prog_name="mcprig")
@@ -89,7 +89,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     divert_output()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     try:
-        prepare_to_end()
+        prepare_for_exit()
         code = _run(words)
         sys.stdout.flush()
     except KeyboardInterrupt:
@@ -97,7 +97,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except OSError as error:
         if error.errno not in (errno.EPIPE, errno.ENOSPC):
             raise
-        if error.errno == errno.ENOSPC:  # the other is as in `mcprig inspect … | head`
+        if error.errno == errno.ENOSPC:  # EPIPE needs no message, as in `mcprig inspect … | head`
             print(f"mcprig: cannot write the output: {error.strerror}", file=sys.stderr)
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = ExitCode.NO_VERDICT
@@ -120,11 +120,11 @@ def _run(words: list[str]) -> int:
         hint = f" See `{context.command_path} --help`." if context else ""
         if isinstance(error, click.NoSuchOption) and "--" not in words and not error.possibilities:
             hint = f" A server's command and its flags go after --.{hint}"
-        _complain(UsageError(error.format_message() + hint), as_json)
+        _print_error(UsageError(error.format_message() + hint), as_json)
         if ours[:1] == ["moka"] and isinstance(error, click.NoSuchOption):
             return ExitCode.FAILED
     except UsageError as error:
-        _complain(error, as_json)
+        _print_error(error, as_json)
         if isinstance(error, Unavailable):
             return ExitCode.NO_VERDICT
     except (click.Abort, KeyboardInterrupt):
@@ -132,7 +132,7 @@ def _run(words: list[str]) -> int:
     return ExitCode.FAILED if is_workbench else ExitCode.USAGE
 
 
-def _complain(error: UsageError, as_json: bool) -> None:
+def _print_error(error: UsageError, as_json: bool) -> None:
     from mcprig.core.documents import ErrorDocument
     from mcprig.report.as_json import write_json
     from mcprig.report.console import Console

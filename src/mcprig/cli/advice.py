@@ -5,23 +5,18 @@ from typing import Any
 
 import click
 
-from mcprig.cli.model_options import CONCURRENCY, MATRIX, MODEL, eval_options_from, spending_options
-from mcprig.cli.options import (
-    JSON,
-    ServerCommand,
+from mcprig.cli.flags import (
     is_url,
-    listed,
-    naming_from,
-    option,
     optional_server_from,
-    policy_options,
-    section,
+    server_flags_from,
     server_from,
-    server_options,
     settings_from_flags,
+    split_commas,
 )
+from mcprig.cli.model_options import CONCURRENCY, MATRIX, MODEL, eval_options_from, spending_options
+from mcprig.cli.options import JSON, ServerCommand, integer, option, policy_options, section
 from mcprig.cli.run import SELECTION, RunCommand
-from mcprig.cli.specs import output_path, tell_written
+from mcprig.cli.specs import output_path, print_written
 from mcprig.core.results import ExitCode
 
 
@@ -35,20 +30,12 @@ from mcprig.core.results import ExitCode
         default="evals.rig.yaml",
         show_default=True,
     ),
-    option(
-        "--per-tool",
-        "N",
-        "Typical requests for each tool.",
-        type=click.IntRange(1, 10),
-        default=2,
-        show_default=True,
-    ),
+    integer("--per-tool", "Typical requests for each tool.", default=2, maximum=10),
     MODEL,
     CONCURRENCY,
     JSON,
 )
 @spending_options
-@server_options
 def suggest(words: tuple[str, ...], **flags: Any) -> int:
     """Have a model write `ask:` tests: typical requests, and ones for which a tool must not be used.
 
@@ -66,10 +53,8 @@ def suggest(words: tuple[str, ...], **flags: Any) -> int:
         settings=settings_from_flags(flags),
         evals=eval_options_from(flags),
     )
-    return tell_written(
-        run_action(partial(action, naming_from(flags, words), server_from(flags, words), options)),
-        flags["as_json"],
-    )
+    written = run_action(partial(action, server_flags_from(flags, words), server_from(flags, words), options))
+    return print_written(written, flags["as_json"])
 
 
 @click.command(cls=ServerCommand, short_help="Rate and rewrite the tools' descriptions.")
@@ -81,7 +66,6 @@ def suggest(words: tuple[str, ...], **flags: Any) -> int:
     JSON,
 )
 @spending_options
-@server_options
 def review(words: tuple[str, ...], **flags: Any) -> int:
     """Rate the tools' descriptions from 1 to 5, and rewrite them. With no model, it lists their plain faults.
 
@@ -90,14 +74,13 @@ def review(words: tuple[str, ...], **flags: Any) -> int:
       mcprig review -- python server.py
     """
     from mcprig.actions.evals.review import review as action
-    from mcprig.cli.reporting import tell
+    from mcprig.cli.reporting import print_document
     from mcprig.cli.running import run_action
     from mcprig.report.evals import show_review
 
-    result = run_action(
-        partial(action, server_from(flags, words), settings_from_flags(flags), eval_options_from(flags))
-    )
-    tell(result, flags["as_json"], show_review)
+    server, settings = server_from(flags, words), settings_from_flags(flags)
+    result = run_action(partial(action, server, settings, eval_options_from(flags)))
+    print_document(result, flags["as_json"], show_review)
     return ExitCode.of(result.verdict, result.interrupted)
 
 
@@ -105,21 +88,13 @@ def review(words: tuple[str, ...], **flags: Any) -> int:
 @section(
     "Options",
     option("--proposer", "MODEL", "Who writes the descriptions.  [default: the first model]"),
-    option(
-        "--candidates",
-        "N",
-        "How many sets of rewrites to try.",
-        type=click.IntRange(1, 20),
-        default=3,
-        show_default=True,
-    ),
+    integer("--candidates", "How many sets of rewrites to try.", default=3, maximum=20),
     *SELECTION,
     *MATRIX,
     JSON,
 )
 @spending_options
 @policy_options
-@server_options
 def tune(words: tuple[str, ...], **flags: Any) -> int:
     """Find descriptions with which models pass more `ask:` tests. The server is never changed.
 
@@ -131,7 +106,7 @@ def tune(words: tuple[str, ...], **flags: Any) -> int:
     """
     from mcprig.actions.evals.tune import Tuner
     from mcprig.actions.run import PreparedRun
-    from mcprig.cli.reporting import tell
+    from mcprig.cli.reporting import print_document
     from mcprig.cli.running import run_action
     from mcprig.planning.selection import TestSelection
     from mcprig.planning.spec_run import RunOptions
@@ -139,12 +114,12 @@ def tune(words: tuple[str, ...], **flags: Any) -> int:
 
     options = RunOptions(
         server=optional_server_from(flags, tuple(filter(is_url, words))),
-        selection=TestSelection(keyword=flags["keyword"], tags=listed(flags["tag"])),
+        selection=TestSelection(keyword=flags["keyword"], tags=split_commas(flags["tag"])),
         settings=settings_from_flags(flags),
         evals=eval_options_from(flags),
         sandbox=flags["sandbox"],
     )
     prepared = PreparedRun([word for word in words if not is_url(word)], options)
     tuning = run_action(Tuner(prepared, flags["proposer"], flags["candidates"]).tune)
-    tell(tuning, flags["as_json"], show_tuning)
+    print_document(tuning, flags["as_json"], show_tuning)
     return ExitCode.of(tuning.verdict, tuning.interrupted)

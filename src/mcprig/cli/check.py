@@ -5,16 +5,15 @@ from typing import Any
 
 import click
 
+from mcprig.cli.flags import server_from, settings_from_flags
 from mcprig.cli.options import (
     ACCEPTANCE,
     ServerCommand,
+    integer,
     option,
     policy_options,
     report_options,
     section,
-    server_from,
-    server_options,
-    settings_from_flags,
 )
 from mcprig.core.hosts import HOSTS
 
@@ -39,18 +38,10 @@ from mcprig.core.hosts import HOSTS
     ),
     *ACCEPTANCE,
     option("--probe", "NAME", "Run only this probe, as a finding's command does. Repeatable.", multiple=True),
-    option(
-        "--jobs",
-        "N",
-        "The most server processes at once.",
-        type=click.IntRange(1),
-        default=4,
-        show_default=True,
-    ),
+    integer("--jobs", "The most server processes at once.", default=4),
 )
 @report_options
 @policy_options
-@server_options
 def check(words: tuple[str, ...], **flags: Any) -> int:
     """Check that a server speaks the protocol, and that hosts will accept its tools.
 
@@ -62,11 +53,11 @@ def check(words: tuple[str, ...], **flags: Any) -> int:
     Exits 0 if it passed, 1 if a rule failed, 2 if the command line is wrong, and 3 with no verdict.
     """
     from mcprig.actions import check as action
-    from mcprig.cli.reporting import deliver, refuse_unwritable
+    from mcprig.cli.reporting import publish_report, require_writable_reports
     from mcprig.cli.running import run_action
 
     server = server_from(flags, words)
-    refuse_unwritable(flags)
+    require_writable_reports(flags)
     options = action.CheckOptions(
         settings=settings_from_flags(flags),
         hosts=flags["host"],
@@ -75,4 +66,4 @@ def check(words: tuple[str, ...], **flags: Any) -> int:
         app_hosts=tuple(dict.fromkeys(flags["app_host"])),
         jobs=flags["jobs"],
     )
-    return deliver(run_action(partial(action.check, server, options)), server.label, flags)
+    return publish_report(run_action(partial(action.check, server, options)), server.label, flags)

@@ -1,22 +1,12 @@
 """`mcprig diff`."""
 
-import sys
 from functools import partial
 from typing import Any
 
 import click
 
-from mcprig.cli.options import (
-    JSON,
-    ServerCommand,
-    is_url,
-    option,
-    optional_server_from,
-    section,
-    server_from,
-    server_options,
-    settings_from_flags,
-)
+from mcprig.cli.flags import is_url, optional_server_from, server_from, settings_from_flags
+from mcprig.cli.options import JSON, ServerCommand, integer, section
 from mcprig.core.errors import UsageError
 from mcprig.core.results import ExitCode
 from mcprig.core.target import ServerFlags
@@ -27,12 +17,7 @@ class DiffCommand(ServerCommand):
 
 
 @click.command(cls=DiffCommand, short_help="Tell breaking changes from safe ones.")
-@section(
-    "Options",
-    JSON,
-    option("--max-tokens", "N", "Also fail if the new tools cost a model more.", type=click.IntRange(0)),
-)
-@server_options
+@section("Options", JSON, integer("--max-tokens", "Also fail if the new tools cost a model more.", minimum=0))
 def diff(words: tuple[str, ...], **flags: Any) -> int:
     """Tell breaking changes from safe ones. Exits 1 on a break.
 
@@ -46,28 +31,21 @@ def diff(words: tuple[str, ...], **flags: Any) -> int:
     """
     from mcprig.actions.diff import diff as action
     from mcprig.actions.diff import read_side
+    from mcprig.cli.reporting import print_document
     from mcprig.cli.running import run_action
     from mcprig.planning.servers import name_server
-    from mcprig.report.as_json import write_json
     from mcprig.report.changes import show_diff_result
-    from mcprig.report.console import Console
 
     live = optional_server_from(flags, tuple(filter(is_url, words[1:])))
     if len([word for word in words[1:] if not is_url(word)]) + bool(live) != 1 or not words:
         raise UsageError("give two things to compare: OLD, then NEW or a live server")
     if not is_url(words[0]):
         old = read_side(words[0])
-    else:  # the flags describe both servers only if both are URLs
-        old = (
-            server_from(flags, words[:1])
-            if words[1:] and is_url(words[1])
-            else name_server(ServerFlags(url=words[0]))
-        )
-    difference = run_action(
-        partial(action, old, live or read_side(words[1]), settings_from_flags(flags), flags["max_tokens"])
-    )
-    if flags["as_json"]:
-        write_json(difference, sys.stdout.buffer)
+    elif words[1:] and is_url(words[1]):  # the flags describe both servers only if both are URLs
+        old = server_from(flags, words[:1])
     else:
-        show_diff_result(Console(sys.stdout), difference)
-    return ExitCode.of(difference.verdict, difference.interrupted)
+        old = name_server(ServerFlags(url=words[0]))
+    new = live or read_side(words[1])
+    result = run_action(partial(action, old, new, settings_from_flags(flags), flags["max_tokens"]))
+    print_document(result, flags["as_json"], show_diff_result)
+    return ExitCode.of(result.verdict, result.interrupted)

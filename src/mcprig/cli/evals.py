@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from mcprig.cli.model_options import CONCURRENCY, JUDGE, MIN_PASS, eval_options_from, spending_options
-from mcprig.cli.options import JSON, SectionedCommand, option, report_options, section
+from mcprig.cli.options import JSON, SectionedCommand, port_option, report_options, section
 from mcprig.core.results import ExitCode
 
 
@@ -24,10 +24,10 @@ def compare(old: str, new: str, as_json: bool) -> int:
       mcprig compare main.json last
     """
     from mcprig.actions.evals.compare import compare as action
-    from mcprig.cli.reporting import tell
+    from mcprig.cli.reporting import print_document
     from mcprig.report.evals import show_comparison
 
-    tell(comparison := action(old, new), as_json, show_comparison)
+    print_document(comparison := action(old, new), as_json, show_comparison)
     return ExitCode.of(comparison.verdict, interrupted=False)
 
 
@@ -44,20 +44,17 @@ def regrade(run: str | None, **flags: Any) -> int:
       mcprig regrade last --judge anthropic
     """
     from mcprig.actions.evals.regrade import Regrader
-    from mcprig.cli.reporting import deliver, refuse_unwritable
+    from mcprig.cli.reporting import publish_report, require_writable_reports
     from mcprig.cli.running import run_action
 
-    refuse_unwritable(flags)
-    regrading = Regrader(run, eval_options_from(flags))
-    return deliver(run_action(regrading.regrade), regrading.label, flags)
+    require_writable_reports(flags)
+    regrader = Regrader(run, eval_options_from(flags))
+    return publish_report(run_action(regrader.regrade), regrader.label, flags)
 
 
 @click.command("scripted-model", short_help="Serve a model that follows a script.")
 @click.argument("script", type=Path)
-@section(
-    "Options",
-    option("--port", "N", "On loopback.  [default: a free one]", type=click.IntRange(0, 65535), default=0),
-)
+@section("Options", port_option("--port", "On loopback.  [default: a free one]", default=0))
 def scripted_model(script: Path, port: int) -> None:
     """Serve a model that follows a script, and print its base URL. It speaks OpenAI's and Anthropic's APIs.
 

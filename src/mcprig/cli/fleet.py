@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from mcprig.cli.options import SectionedCommand, option, report_options, section
+from mcprig.cli.options import SectionedCommand, integer, option, report_options, section
 from mcprig.core.errors import UsageError, require_extra
 from mcprig.core.results import ExitCode
 
@@ -30,7 +30,7 @@ class ShardType(click.ParamType[tuple[int, int]]):
         return int(parts[1]), int(parts[2])
 
 
-def say(text: str) -> None:
+def print_notice(text: str) -> None:
     from mcprig.report.console import Console
 
     Console(sys.stderr).line(("mcprig: ", "yellow"), text)
@@ -47,14 +47,7 @@ def say(text: str) -> None:
         envvar="TEMPORAL_ADDRESS",
         required=True,
     ),
-    option(
-        "--slots",
-        "N",
-        "How many sessions of each kind at once.",
-        type=click.IntRange(1),
-        default=4,
-        show_default=True,
-    ),
+    integer("--slots", "How many sessions of each kind at once.", default=4),
 )
 def worker(temporal: str, slots: int) -> int:
     """Carry out the sessions of `mcprig run --temporal`. Start it in a checkout of the project.
@@ -67,9 +60,9 @@ def worker(temporal: str, slots: int) -> int:
     """
     require_extra("mcprig worker", "temporal")
     from mcprig.cli.running import run_action
-    from mcprig.fleet.worker import work
+    from mcprig.fleet.worker import run_worker
 
-    run_action(partial(work, temporal, slots, say))
+    run_action(partial(run_worker, temporal, slots, print_notice))
     return ExitCode.INTERRUPTED
 
 
@@ -85,13 +78,13 @@ def attach(run: str, temporal: str | None, store: str | None, **flags: Any) -> i
       mcprig attach last --junit report.xml
     """
     require_extra("mcprig attach", "temporal")
-    from mcprig.cli.reporting import deliver, refuse_unwritable
+    from mcprig.cli.reporting import publish_report, require_writable_reports
     from mcprig.cli.running import run_action
     from mcprig.fleet.jobs import AttachedRun
 
-    refuse_unwritable(flags)
-    attachment = AttachedRun(run, temporal, store)
-    return deliver(run_action(partial(attachment.follow, say)), attachment.prepared.label, flags)
+    require_writable_reports(flags)
+    attached = AttachedRun(run, temporal, store)
+    return publish_report(run_action(partial(attached.follow, print_notice)), attached.prepared.label, flags)
 
 
 @click.command(cls=SectionedCommand)
@@ -109,7 +102,7 @@ def cancel(run: str, temporal: str | None) -> None:
 
     header = None if temporal else header_named(run)
     if header and not header.job:
-        if was_going := header.report is None and is_running(header):
+        if was_running := header.report is None and is_running(header):
             ask_to_stop(header.id)
     else:
         require_extra("cancelling that run", "temporal")
@@ -117,8 +110,8 @@ def cancel(run: str, temporal: str | None) -> None:
         from mcprig.fleet import jobs
 
         job = jobs.job_named(run, temporal, None)
-        was_going = run_action(lambda listener, stop: jobs.cancel(job))
-    click.echo("Cancelled." if was_going else "It had already ended.")
+        was_running = run_action(lambda listener, stop: jobs.cancel(job))
+    click.echo("Cancelled." if was_running else "It had already ended.")
 
 
 @click.command(cls=SectionedCommand, short_help="Join the reports of a run's shards.")
@@ -132,10 +125,10 @@ def merge(reports: tuple[str, ...], **flags: Any) -> int:
       mcprig merge shard-*.json --junit report.xml
     """
     from mcprig.actions.merge import merge as action
-    from mcprig.cli.reporting import deliver, refuse_unwritable
+    from mcprig.cli.reporting import publish_report, require_writable_reports
     from mcprig.core.text import count
 
     if not reports:
         raise UsageError("name the report of each shard")
-    refuse_unwritable(flags)
-    return deliver(action(list(map(Path, reports))), count(len(reports), "shard"), flags)
+    require_writable_reports(flags)
+    return publish_report(action(list(map(Path, reports))), count(len(reports), "shard"), flags)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mcprig.cli.options import JSON, PositiveNumberType, option, report_options, section
+from mcprig.cli.options import JSON, PositiveNumberType, integer, option, report_options, section
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import pretty
 from mcprig.core.text import count
@@ -14,15 +14,11 @@ from mcprig.core.text import count
 if TYPE_CHECKING:
     from mcprig.core.documents import TrialDetail
 
-_KEPT = 20
+_DEFAULT_KEEP = 20
 
 
 @click.group(invoke_without_command=True)
-@section(
-    "Options",
-    option("-n --limit", "N", "How many to list.", type=click.IntRange(1), default=20, show_default=True),
-    JSON,
-)
+@section("Options", integer("-n --limit", "How many to list.", default=20), JSON)
 def runs(limit: int, as_json: bool) -> None:
     """List stored runs, newest first.
 
@@ -32,21 +28,16 @@ def runs(limit: int, as_json: bool) -> None:
     """
     if click.get_current_context().invoked_subcommand is None:
         from mcprig.actions.history import list_runs
-        from mcprig.cli.reporting import tell
+        from mcprig.cli.reporting import print_document
         from mcprig.report.history import show_runs
 
-        tell(list_runs(limit), as_json, show_runs)
+        print_document(list_runs(limit), as_json, show_runs)
 
 
 @runs.command()
 @section(
     "Options",
-    option(
-        "--keep",
-        "N",
-        f"Keep the newest N.  [default: {_KEPT}, or 0 with --older-than]",
-        type=click.IntRange(0),
-    ),
+    integer("--keep", f"Keep the newest N.  [default: {_DEFAULT_KEEP}, or 0 with --older-than]", minimum=0),
     option("--older-than", "DAYS", "Delete only runs that are this old.", type=PositiveNumberType()),
     JSON,
 )
@@ -58,10 +49,12 @@ def prune(keep: int | None, older_than: float | None, as_json: bool) -> None:
       mcprig runs prune --keep 5
     """
     from mcprig.actions.history import prune as action
-    from mcprig.cli.reporting import tell
+    from mcprig.cli.reporting import print_document
 
-    pruned = action(keep if keep is not None else 0 if older_than else _KEPT, older_than)
-    tell(pruned, as_json, lambda console, gone: console.line(f"Deleted {count(len(gone.runs), 'run')}."))
+    pruned = action(keep if keep is not None else 0 if older_than else _DEFAULT_KEEP, older_than)
+    print_document(
+        pruned, as_json, lambda console, deleted: console.line(f"Deleted {count(len(deleted.runs), 'run')}.")
+    )
 
 
 @click.command()
@@ -83,35 +76,38 @@ def show(run: str | None, trial: str | None, export: str | None, **flags: Any) -
       mcprig show last "adds"
     """
     from mcprig.actions.history import load_run, report_of, trial_of
-    from mcprig.cli.reporting import deliver, refuse_unwritable, tell
+    from mcprig.cli.reporting import print_document, publish_report, require_writable_reports
     from mcprig.report.history import show_trial
-    from mcprig.store.user_files import create_file, refuse_existing
 
-    refuse_unwritable(flags)
+    require_writable_reports(flags)
     if (export or flags["export_trace"]) and trial is None:
         raise UsageError("--export takes one trial. Name it after the run.")
     stored = load_run(run)
     if trial is None:
-        deliver(report_of(stored), stored.header.label, flags)
+        publish_report(report_of(stored), stored.header.label, flags)
     else:
         detail = trial_of(stored, trial)
         if export:
-            refuse_existing(Path(export), "Name another file.")
-            create_file(Path(export), pretty(detail) + "\n")
+            _export(Path(export), pretty(detail) + "\n")
         if flags["export_trace"]:
             _export_trace(detail, Path(flags["export_trace"]))
-        tell(detail, flags["as_json"], partial(show_trial, verbose=flags["verbose"]))
+        print_document(detail, flags["as_json"], partial(show_trial, verbose=flags["verbose"]))
+
+
+def _export(path: Path, content: str | bytes) -> None:
+    from mcprig.store.user_files import create_file, refuse_existing
+
+    refuse_existing(path, "Name another file.")
+    create_file(path, content)
 
 
 def _export_trace(detail: "TrialDetail", path: Path) -> None:
     from mcprig.report.figures import trace_notice
-    from mcprig.store.user_files import create_file, refuse_existing
 
     transcript = detail.report.transcript if detail.report else None
     if not (transcript and transcript.harness and transcript.harness.version):
         raise UsageError("only a trial with an agent CLI has a native trace")
-    refuse_existing(path, "Name another file.")
-    create_file(path, transcript.harness.trace)
+    _export(path, transcript.harness.trace)
     if notice := trace_notice(transcript.harness):
         click.echo(f"warning: {notice}", err=True)
 
@@ -127,7 +123,7 @@ def explain(run: str | None, as_json: bool) -> None:
       mcprig explain
     """
     from mcprig.actions.explain import explain as action
-    from mcprig.cli.reporting import tell
+    from mcprig.cli.reporting import print_document
     from mcprig.report.history import show_explanation
 
-    tell(action(run), as_json, show_explanation)
+    print_document(action(run), as_json, show_explanation)

@@ -5,16 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mcprig.cli.options import (
-    JSON,
-    OptionalServerCommand,
-    naming_from,
-    option,
-    policy_options,
-    section,
-    server_options,
-    settings_from_flags,
-)
+from mcprig.cli.flags import server_flags_from, settings_from_flags
+from mcprig.cli.options import JSON, OptionalServerCommand, option, policy_options, section
 from mcprig.core.results import ExitCode
 
 if TYPE_CHECKING:
@@ -29,7 +21,6 @@ if TYPE_CHECKING:
     JSON,
 )
 @policy_options
-@server_options
 def init(words: tuple[str, ...], **flags: Any) -> int:
     """Write mcprig.yaml from this project's server, run it, and add a GitHub workflow.
 
@@ -42,27 +33,29 @@ def init(words: tuple[str, ...], **flags: Any) -> int:
     """
     from mcprig.actions.generate import GenerateOptions
     from mcprig.actions.init import init as action
-    from mcprig.cli.reporting import tell
+    from mcprig.cli.reporting import print_document
     from mcprig.cli.running import run_action
 
     options = GenerateOptions(settings=settings_from_flags(flags))
     source = flags["source"] and f"git+{flags['source'].removeprefix('git+')}"
-    done = run_action(partial(action, naming_from(flags, words), options, source))
-    tell(done, flags["as_json"], _show)
-    return ExitCode.of(done.verdict, done.spec.interrupted or bool(done.report and done.report.interrupted))
+    result = run_action(partial(action, server_flags_from(flags, words), options, source))
+    print_document(result, flags["as_json"], _show)
+    return ExitCode.of(
+        result.verdict, result.spec.interrupted or bool(result.report and result.report.interrupted)
+    )
 
 
-def _show(console: "Console", done: "InitResult") -> None:
+def _show(console: "Console", result: "InitResult") -> None:
     from mcprig.report.terminal import show_report
     from mcprig.report.written import show_written
 
-    if done.said_by:
-        console.line("By ", done.said_by, ", the server starts with: ", (done.server, "bold"))
-    show_written(console, done.spec)
-    if done.workflow:
-        console.line(f"Wrote {done.workflow}.")
-    for warning in done.warnings:
+    if result.said_by:
+        console.line("By ", result.said_by, ", the server starts with: ", (result.server, "bold"))
+    show_written(console, result.spec)
+    if result.workflow:
+        console.line(f"Wrote {result.workflow}.")
+    for warning in result.warnings:
         console.paragraph(warning, label="to do  ", label_style="yellow")
-    if done.report:
+    if result.report:
         console.line()
-        show_report(console, done.report, done.server, verbose=False)
+        show_report(console, result.report, result.server, verbose=False)

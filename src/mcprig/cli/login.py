@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from mcprig.cli.options import CA_CERT, JSON, PROXY, PositiveNumberType, is_url, listed, option, section
+from mcprig.cli.flags import is_url, split_commas
+from mcprig.cli.options import CA_CERT, JSON, PROXY, SCOPE, PositiveNumberType, option, port_option, section
 from mcprig.core.errors import UsageError
 from mcprig.core.results import ExitCode, Verdict
 from mcprig.core.target import ServerFlags
@@ -15,13 +16,11 @@ from mcprig.core.target import ServerFlags
 @click.argument("url")
 @section(
     "Options",
-    option("--scope", "SCOPE", "Ask for this, and not for what the server names. Repeatable.", multiple=True),
+    SCOPE,
     option("--client-id", "ID", "A client that you registered. Without one, mcprig registers itself."),
     option("--client-secret-env", "NAME", "The variable that holds that client's secret."),
     option("--client-metadata-url", "URL", "A client ID metadata document that you host."),
-    option(
-        "--port", "N", "Come back to http://127.0.0.1:N/callback.", type=click.IntRange(0, 65535), default=0
-    ),
+    port_option("--port", "Come back to http://127.0.0.1:N/callback.", default=0),
     option("--no-open", None, "Only print the address to open."),
     option(
         "--wait", "SECONDS", "For you to log in.", type=PositiveNumberType(), default=300, show_default=True
@@ -50,33 +49,32 @@ def login(url: str, **flags: Any) -> int:
         raise UsageError("--client-secret-env goes with --client-id")
     if not (flags["client_metadata_url"] or "https://").startswith("https://"):
         raise UsageError("--client-metadata-url takes an https URL")
-    secret = flags["client_secret_env"] and from_environment(
-        flags["client_secret_env"], "--client-secret-env"
-    )
+    variable = flags["client_secret_env"]
+    secret = variable and from_environment(variable, "--client-secret-env")
     learn_secret(secret, "the client secret")
     options = action.LoginOptions(
         client_id=flags["client_id"],
         client_secret=secret,
         metadata_url=flags["client_metadata_url"],
-        scopes=listed(flags["scope"]),
+        scopes=split_commas(flags["scope"]),
         **{name: flags[name] for name in ("port", "keyring", "wait")},
     )
     errors = Console(sys.stderr)
 
-    def show(address: str) -> None:
+    def open_page(address: str) -> None:
         errors.line("Log in at: ", address)
         sys.stderr.flush()
         if not flags["no_open"]:
             _open_in_browser(address)
 
-    outcome = run_action(lambda _, stop: action.login(server, options, show, stop))
+    result = run_action(lambda _, stop: action.login(server, options, open_page, stop))
     if flags["as_json"]:
-        print_json(outcome)
-    elif outcome.verdict is Verdict.PASSED:
-        Console(sys.stdout).line(("Logged in", "green"), f" to {outcome.server}. Kept in {outcome.kept_in}.")
+        print_json(result)
+    elif result.verdict is Verdict.PASSED:
+        Console(sys.stdout).line(("Logged in", "green"), f" to {result.server}. Kept in {result.kept_in}.")
     else:
-        errors.line(("mcprig: ", "red"), f"not logged in: {outcome.reason}")
-    return ExitCode.of(outcome.verdict, outcome.interrupted)
+        errors.line(("mcprig: ", "red"), f"not logged in: {result.reason}")
+    return ExitCode.of(result.verdict, result.interrupted)
 
 
 def _open_in_browser(address: str) -> None:
@@ -86,9 +84,8 @@ def _open_in_browser(address: str) -> None:
     from mcprig.sandbox.orphans import spare_orphans
 
     spare_orphans()  # the browser is the user's
-    threading.Thread(
-        target=webbrowser.open, args=[address], daemon=True
-    ).start()  # some block until they close
+    # Some browsers block until they close.
+    threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
 
 @click.command(short_help="Forget a login.")
@@ -101,15 +98,13 @@ def logout(url: str, as_json: bool) -> int:
     Example:
       mcprig logout https://example.com/mcp
     """
-    from mcprig.actions.login import logout
-    from mcprig.cli.reporting import print_json
-    from mcprig.report.console import Console
+    from mcprig.actions.login import logout as action
+    from mcprig.cli.reporting import print_document
 
     if not is_url(url):
         raise UsageError("a server's URL starts with http:// or https://")
-    outcome = logout(url)
-    if as_json:
-        print_json(outcome)
-    else:
-        Console(sys.stdout).line(f"{outcome.server}: {outcome.reason or 'logged out'}.")
+    result = action(url)
+    print_document(
+        result, as_json, lambda console, _: console.line(f"{result.server}: {result.reason or 'logged out'}.")
+    )
     return ExitCode.PASSED

@@ -26,7 +26,9 @@ def setup(names: tuple[str, ...]) -> int:
     from mcprig.engine.scheduling import run_until_stopped
 
     async def install() -> None:
-        async for name, folder in install_all(names, lambda doing: print(doing, file=sys.stderr, flush=True)):
+        async for name, folder in install_all(
+            names, lambda status: print(status, file=sys.stderr, flush=True)
+        ):
             print(f"{name} is in {folder}", flush=True)
 
     finished = run_action(lambda _, stop: run_until_stopped([asyncio.create_task(install())], stop))
@@ -43,7 +45,7 @@ def doctor(as_json: bool) -> None:
       mcprig doctor
     """
     from mcprig.actions.doctor import doctor as action
-    from mcprig.cli.reporting import tell
+    from mcprig.cli.reporting import print_document
     from mcprig.report.doctor import show_doctor_report
 
-    tell(action(), as_json, show_doctor_report)
+    print_document(action(), as_json, show_doctor_report)

@@ -5,11 +5,10 @@ from typing import Any
 
 import click
 
-from mcprig.cli.options import Flags, PercentType, PositiveNumberType, listed, option, section
+from mcprig.cli.flags import Flags, split_commas
+from mcprig.cli.options import PercentType, PositiveNumberType, choice, integer, option, section
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions, ModelEntry, Price, RecordMode
-
-_WHOLE = click.IntRange(1)
 
 
 class _PriceType(click.ParamType[Price]):
@@ -29,13 +28,11 @@ JUDGE = (
         "--threshold",
         "SCORE",
         "The least score that passes.  [default: 0.7]",
-        type=PercentType(needs_its_sign=True),
+        type=PercentType(needs_percent_sign=True),
     ),
 )
 MIN_PASS = option("--min-pass", "RATE", "Pass if at least this share of the trials does.", type=PercentType())
-CONCURRENCY = option(
-    "--concurrency", "N", "How many trials with a model run at once.  [default: 4]", type=_WHOLE
-)
+CONCURRENCY = integer("--concurrency", "How many trials with a model run at once.  [default: 4]")
 MATRIX = (
     option("--models", "A,B", "Names under `models`, or provider:model.", multiple=True),
     option(
@@ -44,17 +41,12 @@ MATRIX = (
         "builtin (the default), inspector, chatgpt-emulated, claude-code, codex, pi or manual.",
         multiple=True,
     ),
-    option("--runs", "N", "How often each model takes each test.", type=_WHOLE),
+    integer("--runs", "How often each model takes each test."),
     *JUDGE,
     CONCURRENCY,
     option("--system", "TEXT", "The agent's system prompt."),
-    option("--max-turns", "N", "The most model calls for one prompt.  [default: 12]", type=_WHOLE),
-    option(
-        "--tool-search",
-        "on|off|both",
-        "For claude-code. Both gives two columns.  [default: off]",
-        type=click.Choice(["on", "off", "both"]),
-    ),
+    integer("--max-turns", "The most model calls for one prompt.  [default: 12]"),
+    choice("--tool-search", "on|off|both", "For claude-code. Both gives two columns.  [default: off]"),
     option(
         "--agent-timeout",
         "SECONDS",
@@ -69,47 +61,29 @@ spending_options = section(
     option(
         "--max-cost", "USD", "Start no call that could take the cost past this.", type=PositiveNumberType()
     ),
-    option("--max-total-tokens", "N", "The same, in tokens.", type=_WHOLE),
+    integer("--max-total-tokens", "The same, in tokens."),
     option("--price", "IN,OUT", "US dollars for a million tokens.", type=_PriceType()),
-    option("--max-output-tokens", "N", "For one reply.  [default: 4096]", type=_WHOLE),
+    integer("--max-output-tokens", "For one reply.  [default: 4096]"),
     option("--model-timeout", "SECONDS", "For one reply.  [default: 120]", type=PositiveNumberType()),
-    option(
-        "--retries", "N", "After HTTP 429 or 5xx, or a lost connection.  [default: 3]", type=click.IntRange(0)
-    ),
+    integer("--retries", "After HTTP 429 or 5xx, or a lost connection.  [default: 3]", minimum=0),
     option("--rpm", "N", "The most requests a minute, for each model.", type=PositiveNumberType()),
 )
 
 
 def eval_options_from(flags: Flags) -> EvalOptions:
-    """Whichever of these flags the command has."""
+    """A flag that the command does not have keeps its default."""
     if flags.get("record") and flags.get("replay"):
         raise UsageError("give either --record or --replay")
-    plain = (
-        "runs",
-        "judge",
-        "threshold",
-        "min_pass",
-        "max_cost",
-        "max_total_tokens",
-        "concurrency",
-        "system",
-        "max_turns",
-        "seed",
-        "tool_search",
-        "agent_timeout",
-        "manual_port",
-    )
-    given: Flags = {name: flags[name] for name in plain if flags.get(name) is not None}
+    record_mode = RecordMode.RECORD if flags.get("record") else RecordMode.OFF
+    # Most flags are named after their fields. The lists are split below.
+    fields = set(EvalOptions.__struct_fields__) - {"models", "agents"}
+    given: Flags = {name: flags[name] for name in fields if flags.get(name) is not None}
     return EvalOptions(
-        models=listed(flags.get("models") or flags.get("model")),
-        agents=listed(flags.get("agents")),
+        models=split_commas(flags.get("models") or flags.get("model")),
+        agents=split_commas(flags.get("agents")),
         sandboxes_agents=not flags.get("no_sandbox"),
         are_off=flags.get("no_evals", False),
-        record_mode=RecordMode.RECORD
-        if flags.get("record")
-        else RecordMode.REPLAY
-        if flags.get("replay")
-        else RecordMode.OFF,
+        record_mode=RecordMode.REPLAY if flags.get("replay") else record_mode,
         overrides=ModelEntry(
             price=flags["price"],
             max_tokens=flags["max_output_tokens"],

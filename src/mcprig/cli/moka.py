@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from mcprig.cli.options import listed, option, section
+from mcprig.cli.flags import split_commas
+from mcprig.cli.options import option, section
 from mcprig.core.policy import ToolMode
 from mcprig.core.results import ExitCode
 
@@ -53,21 +54,16 @@ def test(file: str | None, **flags: Any) -> int:
       mcprig moka test -m openai,anthropic --runs 3 --min-pass 0.9
     """
     from mcprig.actions.compat.moka import MokaRun, find_config, read_baseline
-    from mcprig.cli.reporting import print_json, refuse_unwritable
+    from mcprig.cli.reporting import print_json, print_warnings, require_writable_reports
     from mcprig.cli.running import run_action
     from mcprig.report.console import Console
     from mcprig.report.moka import MokaView, moka_markdown, show_moka
     from mcprig.store.user_files import overwrite_file
 
-    refuse_unwritable(flags)
+    require_writable_reports(flags)
     baseline = read_baseline(Path(flags["baseline"])) if flags["baseline"] else None
-    run = MokaRun(
-        find_config(file or flags["config"]),
-        flags["workspace"],
-        listed(flags["models"]),
-        flags["runs"],
-        flags["tools"],
-    )
+    config = find_config(file or flags["config"])
+    run = MokaRun(config, flags["workspace"], split_commas(flags["models"]), flags["runs"], flags["tools"])
     report, outcome = run_action(run.execute)
     workspace = run.file.workspace
     view = MokaView(
@@ -82,8 +78,7 @@ def test(file: str | None, **flags: Any) -> int:
         print_json(outcome)
     else:
         show_moka(Console(sys.stdout), view)
-    for note in report.notes:
-        Console(sys.stderr).line(("warning: ", "yellow"), note)
+    print_warnings(report.notes)
     if flags["markdown"]:
         overwrite_file(Path(flags["markdown"]), moka_markdown(view, has_passed))
     return ExitCode.INTERRUPTED if report.interrupted else ExitCode.PASSED if has_passed else ExitCode.FAILED

@@ -6,15 +6,8 @@ from typing import Any
 import click
 from msgspec import structs
 
-from mcprig.cli.options import (
-    ServerCommand,
-    naming_from,
-    option,
-    policy_options,
-    section,
-    server_options,
-    settings_from_flags,
-)
+from mcprig.cli.flags import server_flags_from, settings_from_flags
+from mcprig.cli.options import ServerCommand, option, policy_options, section
 
 
 @click.command(cls=ServerCommand, short_help="Turn what a host does with a server into tests.")
@@ -26,7 +19,6 @@ from mcprig.cli.options import (
     option("--no-spec", None, "Only pass the messages on."),
 )
 @policy_options
-@server_options
 def record(words: tuple[str, ...], **flags: Any) -> None:
     """Stand between a host and its server, and write each request as a regression test.
 
@@ -37,15 +29,12 @@ def record(words: tuple[str, ...], **flags: Any) -> None:
     Example:
       mcprig record -o /path/to/recorded.rig.yaml -- node server.js
     """
-    from mcprig.actions.record import RecordOptions, SessionRecorder
+    from mcprig.actions.record import SessionRecorder
     from mcprig.cli.running import run_action
     from mcprig.planning.servers import name_server
 
-    naming = naming_from(flags, words)
+    server_flags = server_flags_from(flags, words)
     # The host has chosen our environment for its server.
-    naming = structs.replace(naming, inherit_env=bool(naming.command))
-    options = RecordOptions(
-        output=None if flags["no_spec"] else Path(flags["output"]),
-        settings=settings_from_flags(flags),
-    )
-    run_action(SessionRecorder(naming, name_server(naming), options).record)
+    server_flags = structs.replace(server_flags, inherit_env=bool(server_flags.command))
+    output, settings = None if flags["no_spec"] else Path(flags["output"]), settings_from_flags(flags)
+    run_action(SessionRecorder(server_flags, name_server(server_flags), settings, output).record)

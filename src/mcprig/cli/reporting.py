@@ -4,10 +4,11 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from mcprig.cli.options import Flags
+from mcprig.cli.flags import Flags
 from mcprig.core.errors import UsageError
 from mcprig.core.results import Document, ExitCode, Report
 from mcprig.report.as_json import write_json
@@ -20,8 +21,8 @@ from mcprig.store.user_files import is_read_only, overwrite_file
 D = TypeVar("D", bound=Document)
 
 
-def refuse_unwritable(flags: Flags) -> None:
-    """Before the run, so that no result is lost to a typing mistake."""
+def require_writable_reports(flags: Flags) -> None:
+    """Checks the reports' paths before the run, so that no result is lost to a typing mistake."""
     for path in (Path(flags[name]) for name in REPORTERS if flags.get(name)):
         if path.suffix in (".yaml", ".yml", ".json") and path.exists():
             raise UsageError(
@@ -32,8 +33,8 @@ def refuse_unwritable(flags: Flags) -> None:
             raise UsageError("a report cannot be written there", str(path))
 
 
-def deliver(report: Report, label: str, flags: Flags) -> int:
-    code, errors = ExitCode.of(report.verdict, report.interrupted), Console(sys.stderr)
+def publish_report(report: Report, label: str, flags: Flags) -> int:
+    code = ExitCode.of(report.verdict, report.interrupted)
     for name in REPORTERS:
         try:
             if flags[name]:
@@ -41,30 +42,31 @@ def deliver(report: Report, label: str, flags: Flags) -> int:
         except UsageError as error:
             report.notes.append(str(error))
             code = code or ExitCode.NO_VERDICT
-    if flags["as_json"]:
-        print_json(report)
-    else:
-        show_report(Console(sys.stdout), report, label, verbose=flags["verbose"])
-        sys.stdout.flush()
-    for note in report.notes:
-        errors.line(("warning: ", "yellow"), note)
+    print_document(report, flags["as_json"], partial(show_report, label=label, verbose=flags["verbose"]))
+    print_warnings(report.notes)
     if is_in_actions():
-        _tell_github(report, label, flags["as_json"])
+        _report_to_github(report, label, flags["as_json"])
     return code
 
 
-def tell(document: D, as_json: bool, show: Callable[[Console, D], None]) -> None:
+def print_document(document: D, as_json: bool, show: Callable[[Console, D], None]) -> None:
     if as_json:
         print_json(document)
     else:
         show(Console(sys.stdout), document)
+        sys.stdout.flush()  # before anything that follows on stderr
+
+
+def print_warnings(warnings: list[str]) -> None:
+    for warning in warnings:
+        Console(sys.stderr).line(("warning: ", "yellow"), warning)
 
 
 def print_json(document: Document | dict[str, object]) -> None:
     write_json(document, sys.stdout.buffer)
 
 
-def _tell_github(report: Report, label: str, stdout_is_taken: bool) -> None:
+def _report_to_github(report: Report, label: str, stdout_is_taken: bool) -> None:
     from mcprig.report.github import annotations
 
     for line in annotations(report):

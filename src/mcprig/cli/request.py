@@ -8,21 +8,10 @@ from typing import Any
 import click
 import msgspec
 
-from mcprig.cli.options import (
-    JSON,
-    TRACE,
-    F,
-    Flags,
-    ServerCommand,
-    is_url,
-    option,
-    section,
-    server_from,
-    server_options,
-    settings_from_flags,
-)
+from mcprig.cli.flags import Flags, is_url, server_from, settings_from_flags
+from mcprig.cli.options import JSON, TRACE, F, OptionSpec, ServerCommand, option, section
 from mcprig.core.errors import UsageError
-from mcprig.core.jsonvalue import JsonObject, as_object
+from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import ClientScript, RequestCase, sampling_result
 from mcprig.core.protocol import LOG_LEVELS
 
@@ -41,9 +30,9 @@ _ANSWERS = section(
 )
 
 
-def _request_command(metavar: str, *own: tuple[str, dict[str, Any]]) -> Callable[[F], click.Command]:
+def _request_command(metavar: str, *own: OptionSpec) -> Callable[[F], click.Command]:
     def decorate(function: F) -> click.Command:
-        with_options = section("Options", *own, JSON, TRACE)(_ANSWERS(server_options(function)))
+        with_options = section("Options", *own, JSON, TRACE)(_ANSWERS(function))
         return click.command(cls=ServerCommand)(click.argument("subject", metavar=metavar)(with_options))
 
     return decorate
@@ -88,7 +77,7 @@ def prompt(subject: str, words: tuple[str, ...], **flags: Any) -> int:
 
 def _request(method: str, subject: str, words: tuple[str, ...], flags: Flags) -> int:
     from mcprig.actions.request import request
-    from mcprig.cli.running import run_visit
+    from mcprig.cli.running import run_and_print
     from mcprig.report.reply import show_reply
 
     if is_url(subject) and words and not any(map(is_url, words)) and "=" not in words[0]:
@@ -100,14 +89,13 @@ def _request(method: str, subject: str, words: tuple[str, ...], flags: Flags) ->
     work = partial(
         request, server, case, settings_from_flags(flags), script=_script(flags), log_level=flags["log_level"]
     )
-    return run_visit(work, server, flags, show_reply)
+    return run_and_print(work, server, flags, show_reply)
 
 
 def _script(flags: Flags) -> ClientScript:
     folders = [Path(folder).resolve() for folder in flags["root"]]
-    sampling = elicitation = None
-    if flags["sampling"] is not None:
-        sampling = sampling_result(flags["sampling"])
+    sampling = None if flags["sampling"] is None else sampling_result(flags["sampling"])
+    elicitation = None
     if flags["elicit"] in ("decline", "cancel"):
         elicitation = {"action": flags["elicit"]}
     elif flags["elicit"] is not None:
@@ -123,4 +111,4 @@ def _json_object(text: str, flag: str) -> JsonObject:
         raise UsageError(f"{flag} is not valid JSON: {error}") from error
     if not isinstance(value, dict):
         raise UsageError(f'{flag} takes a JSON object, such as {{"a": 1}}')
-    return as_object(value)
+    return value

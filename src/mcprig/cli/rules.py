@@ -1,13 +1,13 @@
 """`mcprig rules`."""
 
-import sys
-
 import click
+
+from mcprig.cli.options import JSON, section
 
 
 @click.command()
 @click.argument("rule", required=False, metavar="[ID]")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON document, and nothing else, on stdout.")
+@section("Options", JSON)
 def rules(rule: str | None, as_json: bool) -> None:
     """List the rules, or explain one.
 
@@ -16,14 +16,8 @@ def rules(rule: str | None, as_json: bool) -> None:
       mcprig rules stdout-clean
     """
     from mcprig.actions.rules import describe_rules
-    from mcprig.report.as_json import write_json
-    from mcprig.report.console import Console
+    from mcprig.cli.reporting import print_document
     from mcprig.report.rules import show_rule, show_rule_list
 
-    listed = describe_rules(rule)
-    if as_json:
-        write_json(listed, sys.stdout.buffer)
-    elif rule:
-        show_rule(Console(sys.stdout), listed.rules[0])
-    else:
-        show_rule_list(Console(sys.stdout), listed)
+    show = (lambda console, found: show_rule(console, found.rules[0])) if rule else show_rule_list
+    print_document(describe_rules(rule), as_json, show)

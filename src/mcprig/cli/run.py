@@ -11,22 +11,25 @@ import click
 from click.core import ParameterSource
 from msgspec import structs
 
-from mcprig.cli.fleet import STORE, TEMPORAL, ShardType, say
+from mcprig.cli.flags import (
+    is_url,
+    optional_server_from,
+    server_flags_from,
+    settings_from_flags,
+    split_commas,
+)
+from mcprig.cli.fleet import STORE, TEMPORAL, ShardType, print_notice
 from mcprig.cli.model_options import MATRIX, MIN_PASS, eval_options_from, spending_options
 from mcprig.cli.options import (
     ACCEPTANCE,
     WORDS,
     ServerCommand,
-    is_url,
-    listed,
-    naming_from,
+    integer,
     option,
-    optional_server_from,
     policy_options,
+    port_option,
     report_options,
     section,
-    server_options,
-    settings_from_flags,
 )
 from mcprig.core.errors import UsageError, require_extra
 from mcprig.core.results import ExitCode
@@ -37,7 +40,7 @@ from mcprig.report.reporters import REPORTERS
 if TYPE_CHECKING:
     from mcprig.actions.run import PreparedRun
 
-_REPORTS = ("as_json", "verbose", *REPORTERS, "watch", "detach")
+_OUTPUT_FLAGS = ("as_json", "verbose", *REPORTERS, "watch", "detach")
 
 SELECTION = (
     option("-k keyword", "WORDS", "Only tests with this in their name or id. Join with and, or, not."),
@@ -55,9 +58,7 @@ class RunCommand(ServerCommand):
     *SELECTION,
     option("--last-failed", None, "Only the tests that did not pass last time."),
     option("--bail", None, "Stop at the first failure."),
-    option(
-        "--jobs", "N", "How many files run at once.", type=click.IntRange(1), default=1, show_default=True
-    ),
+    integer("--jobs", "How many files run at once.", default=1),
     option("--watch", None, "Run again whenever a spec or a source file changes."),
     option("--mutate", None, "Grade each pass again on altered results, and list what it does not notice."),
     option("--update-snapshots", None, "Write each snapshot's baseline anew."),
@@ -68,12 +69,7 @@ class RunCommand(ServerCommand):
     "Tests with a model",
     *MATRIX,
     MIN_PASS,
-    option(
-        "--manual-port",
-        "N",
-        "Where the agent `manual` listens.  [default: a free one]",
-        type=click.IntRange(0, 65535),
-    ),
+    port_option("--manual-port", "Where the agent `manual` listens.  [default: a free one]"),
     option("--no-evals", None, "Skip them."),
     option("--dry-run", None, "Only estimate the trials, the tokens and the cost."),
     option("--record", None, "Keep the model's replies beside the spec."),
@@ -89,7 +85,6 @@ class RunCommand(ServerCommand):
 @spending_options
 @policy_options
 @report_options
-@server_options
 def run(words: tuple[str, ...], **flags: Any) -> int:
     """Run the tests in spec files, native, MCP Workbench's or Moka's.
 
@@ -105,7 +100,7 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
     from mcprig.actions.history import unfinished_run
     from mcprig.actions.run import PreparedRun
     from mcprig.cli.manual_prompt import TerminalOperator
-    from mcprig.cli.reporting import deliver, refuse_unwritable
+    from mcprig.cli.reporting import publish_report, require_writable_reports
     from mcprig.cli.running import run_action
     from mcprig.drafting.references import VariableReferences
     from mcprig.planning.selection import TestSelection
@@ -115,7 +110,7 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
         raise UsageError("--json prints one document, so it cannot go with --watch")
     if flags["watch"] and (flags["resume"] or flags["dry_run"]):
         raise UsageError("--watch cannot go with --resume or --dry-run")
-    refuse_unwritable(flags)
+    require_writable_reports(flags)
     resumes = unfinished_run(flags["resume"]) if flags["resume"] else None
     given, earlier = click.get_current_context().meta[WORDS], resumes.header.words if resumes else None
     if earlier is not None:
@@ -124,49 +119,44 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
         raise UsageError("--store and --detach go with --temporal")
     paths = [word for word in words if not is_url(word)]
     options = RunOptions(
-        selection=TestSelection(keyword=flags["keyword"], tags=listed(flags["tag"])),
+        selection=TestSelection(keyword=flags["keyword"], tags=split_commas(flags["tag"])),
         settings=settings_from_flags(flags),
         evals=eval_options_from(flags),
         resumes=resumes,
         operator=TerminalOperator(),
         is_for_others=bool(flags["temporal"]),
-        **{
-            name: flags[name]
-            for name in (
-                "last_failed",
-                "jobs",
-                "bail",
-                "mutate",
-                "sandbox",
-                "update_snapshots",
-                "shard",
-            )
-        },
+        last_failed=flags["last_failed"],
+        jobs=flags["jobs"],
+        bail=flags["bail"],
+        mutate=flags["mutate"],
+        sandbox=flags["sandbox"],
+        update_snapshots=flags["update_snapshots"],
+        shard=flags["shard"],
     )
     folders: set[Path] = set()
 
-    def once() -> int:
+    def run_once() -> int:
         urls = tuple(filter(is_url, words))
         server = optional_server_from(flags, urls, must_exist=not flags["temporal"])
         references = VariableReferences(server.secrets if server else {}, flags["cwd"])
-        kept = earlier or references.in_command_line(given, naming_from(flags, urls))
-        prepared = PreparedRun(paths, structs.replace(options, server=server, words=kept))
+        stored_words = earlier or references.in_command_line(given, server_flags_from(flags, urls))
+        prepared = PreparedRun(paths, structs.replace(options, server=server, words=stored_words))
         targets = (server.target for server in prepared.servers.values())
         folders.update(Path(target.cwd) for target in targets if isinstance(target, Command) and target.cwd)
         if flags["dry_run"]:
             return _estimate(prepared, flags["as_json"])
         if flags["temporal"]:
-            return _on_workers(prepared, naming_from(flags, urls) if server else None, flags)
-        return deliver(run_action(prepared.execute), prepared.label, flags)
+            return _on_workers(prepared, server_flags_from(flags, urls) if server else None, flags)
+        return publish_report(run_action(prepared.execute), prepared.label, flags)
 
-    return _watch(once, paths, folders) if flags["watch"] else once()
+    return _watch(run_once, paths, folders) if flags["watch"] else run_once()
 
 
 def _with_earlier_words(earlier: list[str], flags: dict[str, Any]) -> tuple[tuple[str, ...], dict[str, Any]]:
-    """The flags that are given now win, and only they say where the reports go."""
+    """Restores a resumed run's arguments. Flags given now win, and only they say where the reports go."""
     context = click.get_current_context()
     given = context.meta[WORDS]
-    known: dict[str, str] = {**os.environ, **dict(each.split("=", 1) for each in flags["env"] if "=" in each)}
+    known: dict[str, str] = {**os.environ, **dict(pair.split("=", 1) for pair in flags["env"] if "=" in pair)}
 
     def value_of(reference: str) -> str:
         if not reference.startswith(ENV):
@@ -182,41 +172,43 @@ def _with_earlier_words(earlier: list[str], flags: dict[str, Any]) -> tuple[tupl
     now = {
         name: value
         for name, value in flags.items()
-        if name in _REPORTS or context.get_parameter_source(name) is is_given
+        if name in _OUTPUT_FLAGS or context.get_parameter_source(name) is is_given
     }
     if "--" in given:
         raise UsageError("--resume uses the server that the run had")
     return before.pop("words"), before | now
 
 
-def _on_workers(prepared: "PreparedRun", naming: ServerFlags | None, flags: dict[str, Any]) -> int:
+def _on_workers(prepared: "PreparedRun", server_flags: ServerFlags | None, flags: dict[str, Any]) -> int:
     require_extra("--temporal", "temporal")
-    from mcprig.cli.reporting import deliver, tell
+    from mcprig.cli.reporting import print_document, publish_report
     from mcprig.cli.running import run_action
     from mcprig.core.documents import DetachedRun
     from mcprig.fleet.jobs import run_on_workers, submit
 
-    given = (prepared, naming, flags["temporal"], flags["store"], say)
+    given = (prepared, server_flags, flags["temporal"], flags["store"], print_notice)
     if not flags["detach"]:
-        return deliver(run_action(partial(run_on_workers, *given)), prepared.label, flags)
+        return publish_report(run_action(partial(run_on_workers, *given)), prepared.label, flags)
     executor = run_action(lambda listener, stop: submit(*given))
-    tell(
-        DetachedRun(run=executor.run_id), flags["as_json"], lambda console, started: console.line(started.run)
+    print_document(
+        DetachedRun(run=executor.run_id),
+        flags["as_json"],
+        lambda console, detached: console.line(detached.run),
     )
     return ExitCode.PASSED
 
 
 def _estimate(prepared: "PreparedRun", as_json: bool) -> int:
     from mcprig.actions.evals.estimate import estimate
-    from mcprig.cli.reporting import tell
+    from mcprig.cli.reporting import print_document
     from mcprig.cli.running import run_action
     from mcprig.report.evals import show_estimate
 
-    tell(run_action(partial(estimate, prepared)), as_json, show_estimate)
+    print_document(run_action(partial(estimate, prepared)), as_json, show_estimate)
     return ExitCode.PASSED
 
 
-def _watch(once: Callable[[], int], paths: list[str], folders: set[Path]) -> int:
+def _watch(run_once: Callable[[], int], paths: list[str], folders: set[Path]) -> int:
     from mcprig.actions.watch import SourceWatcher
     from mcprig.report.console import Console
     from mcprig.wire.objects.loading import forget_project_modules
@@ -224,7 +216,7 @@ def _watch(once: Callable[[], int], paths: list[str], folders: set[Path]) -> int
     errors, watcher = Console(sys.stderr), SourceWatcher(paths)
     while True:
         try:
-            if once() == ExitCode.INTERRUPTED:
+            if run_once() == ExitCode.INTERRUPTED:
                 return ExitCode.INTERRUPTED
         except UsageError as error:
             errors.line(("mcprig: ", "red"), str(error))

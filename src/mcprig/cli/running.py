@@ -1,4 +1,4 @@
-"""Runs an action to its end: signals stop it in good order, and no process outlives it."""
+"""Runs an action to its end: signals stop it cleanly, and no process outlives it."""
 
 import asyncio
 import signal
@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from mcprig.actions.shutdown import handled_signals
-from mcprig.cli.options import Flags
+from mcprig.cli.flags import Flags
 from mcprig.core.documents import SessionDocument
 from mcprig.core.events import Listener
 from mcprig.core.results import ExitCode
@@ -22,7 +22,7 @@ from mcprig.sandbox.orphans import reaping_orphans
 from mcprig.sandbox.watchdog import watchdog
 
 T = TypeVar("T")
-Visited = TypeVar("Visited", bound=SessionDocument)
+D = TypeVar("D", bound=SessionDocument)
 Action = Callable[[Listener, asyncio.Event], Awaitable[T]]
 
 
@@ -30,28 +30,28 @@ def run_action(action: Action[T], *, traced: Server | None = None) -> T:
     errors = Console(sys.stderr)
     progress = ProgressDisplay(errors)
     listener = Tracer(errors, Redactor(traced.secrets)) if traced else progress
-    interruption = _Interruption()
-    before = {number: signal.signal(number, interruption.note) for number in handled_signals()}
+    signals = _SignalHandler()
+    previous_handlers = {number: signal.signal(number, signals.on_signal) for number in handled_signals()}
     try:
         with reaping_orphans():
-            return asyncio.run(interruption.run(action, listener))
+            return asyncio.run(signals.run(action, listener))
     finally:
         progress.stop()
-        if not interruption.has_come:  # else a second Ctrl-C must not cost the report
-            for number, handler in before.items():
+        if not signals.was_received:  # after a signal, a second Ctrl-C must not cost the report
+            for number, handler in previous_handlers.items():
                 signal.signal(number, handler)
 
 
-class _Interruption:
-    """Not the loop's own signal handlers, which end with the loop, before the clean-up does."""
+class _SignalHandler:
+    """Replaces asyncio's own signal handlers, which are removed with the loop, before the clean-up ends."""
 
     def __init__(self) -> None:
-        self.has_come = False
+        self.was_received = False
         self._stop = asyncio.Event()
         self._loop: asyncio.AbstractEventLoop | None = None
 
-    def note(self, *_: object) -> None:
-        self.has_come = True
+    def on_signal(self, *_: object) -> None:
+        self.was_received = True
         if self._loop and not self._loop.is_closed():
             self._loop.call_soon_threadsafe(self._begin_to_stop)
 
@@ -62,14 +62,12 @@ class _Interruption:
 
     async def run(self, action: Action[T], listener: Listener) -> T:
         self._loop = asyncio.get_running_loop()
-        if self.has_come:
+        if self.was_received:
             self._begin_to_stop()
         return await action(listener, self._stop)
 
 
-def run_visit(
-    action: Action[Visited], server: Server, flags: Flags, show: Callable[[Console, Visited], None]
-) -> int:
+def run_and_print(action: Action[D], server: Server, flags: Flags, show: Callable[[Console, D], None]) -> int:
     """The answer goes to stdout, and what was wrong with it to stderr."""
     outcome = run_action(action, traced=server if flags["trace"] and not flags["as_json"] else None)
     if flags["as_json"]:

@@ -2,19 +2,14 @@
 
 import click
 
-from mcprig.cli.options import option, section
+from mcprig.cli.options import choice, option, port_option, section
 from mcprig.core.errors import UsageError, require_extra
 
 
 @click.command(short_help="Serve the bench and test workspaces to a coding agent.")
 @section(
     "Options",
-    option(
-        "--toolset",
-        "bench|tdd",
-        "Offer only these tools.  [default: both]",
-        type=click.Choice(["bench", "tdd"]),
-    ),
+    choice("--toolset", "bench|tdd", "Offer only these tools.  [default: both]"),
     option(
         "--allow-command",
         "GLOB",
@@ -23,7 +18,7 @@ from mcprig.core.errors import UsageError, require_extra
     ),
     option("--require-sandbox", None, "Refuse to start where code cannot be sandboxed."),
     option("--http", None, "Serve on loopback, with a bearer token, and not over stdio."),
-    option("--port", "N", "With --http.  [default: a free one]", type=click.IntRange(0, 65535)),
+    port_option("--port", "With --http.  [default: a free one]"),
 )
 def serve(
     toolset: str | None, allow_command: tuple[str, ...], require_sandbox: bool, http: bool, port: int | None

@@ -6,19 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mcprig.cli.options import (
-    JSON,
-    ServerCommand,
-    listed,
-    naming_from,
-    option,
+from mcprig.cli.flags import (
     optional_server_from,
-    policy_options,
-    section,
+    server_flags_from,
     server_from,
-    server_options,
     settings_from_flags,
+    split_commas,
 )
+from mcprig.cli.options import JSON, ServerCommand, choice, option, policy_options, section
 from mcprig.core.results import ExitCode
 
 if TYPE_CHECKING:
@@ -36,11 +31,10 @@ if TYPE_CHECKING:
         show_default=True,
     ),
     option("--merge", None, "Add tests for what is new to an existing file."),
-    option(
+    choice(
         "--depth thoroughness",
         "shallow|deep",
         "Deep calls the tools, and expects what was stable.",
-        type=click.Choice(["shallow", "deep"]),
         default="shallow",
         show_default=True,
     ),
@@ -51,18 +45,10 @@ if TYPE_CHECKING:
         multiple=True,
     ),
     option("--exclude", "WHAT", "Not these. Repeatable.", multiple=True),
-    option(
-        "--format",
-        "native|workbench",
-        "The spec's format.",
-        type=click.Choice(["native", "workbench"]),
-        default="native",
-        show_default=True,
-    ),
+    choice("--format", "native|workbench", "The spec's format.", default="native", show_default=True),
     JSON,
 )
 @policy_options
-@server_options
 def generate(words: tuple[str, ...], **flags: Any) -> int:
     """Write a first spec from a live server.
 
@@ -76,18 +62,18 @@ def generate(words: tuple[str, ...], **flags: Any) -> int:
     from mcprig.actions.generate import GenerateOptions, SpecGenerator
     from mcprig.cli.running import run_action
 
-    naming = naming_from(flags, words)
+    server_flags = server_flags_from(flags, words)
     options = GenerateOptions(
         output=output_path(flags["output"]),
         merge=flags["merge"],
         workbench=flags["format"] == "workbench",
-        include=listed(flags["include"]),
-        exclude=listed(flags["exclude"]),
+        include=split_commas(flags["include"]),
+        exclude=split_commas(flags["exclude"]),
         deep=flags["thoroughness"] == "deep",
         settings=settings_from_flags(flags),
     )
     server = (optional_server_from if flags["merge"] else server_from)(flags, words)
-    return tell_written(run_action(SpecGenerator(naming, server, options).generate), flags["as_json"])
+    return print_written(run_action(SpecGenerator(server_flags, server, options).generate), flags["as_json"])
 
 
 @click.command(short_help="Write a Workbench spec or a moka.json natively.")
@@ -107,7 +93,7 @@ def convert(spec: Path, output: str, workspace: str | None, as_json: bool) -> in
     """
     from mcprig.actions.compat.convert import convert as action
 
-    return tell_written(action(spec, output_path(output), workspace), as_json)
+    return print_written(action(spec, output_path(output), workspace), as_json)
 
 
 @click.command()
@@ -128,14 +114,14 @@ def output_path(given: str) -> Path | None:
     return None if given == "-" else Path(given)
 
 
-def tell_written(written: "WrittenSpec", as_json: bool) -> int:
-    from mcprig.report.as_json import write_json
+def print_written(written: "WrittenSpec", as_json: bool) -> int:
+    from mcprig.cli.reporting import print_json
     from mcprig.report.console import Console
     from mcprig.report.github_log import yaml_for_log
     from mcprig.report.written import show_written
 
     if as_json:
-        write_json(written, sys.stdout.buffer)
+        print_json(written)
     else:
         if not written.file:
             sys.stdout.buffer.write(yaml_for_log(written.text).encode())

@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from mcprig.cli.options import F, Flags, PositiveNumberType, listed, option, section
+from mcprig.cli.flags import Flags, split_commas
+from mcprig.cli.options import OptionSpec, PositiveNumberType, choice, option, section
 from mcprig.core.errors import UsageError
 from mcprig.core.limits import Limits
 from mcprig.core.policy import ToolMode, ToolPolicy
@@ -19,39 +20,27 @@ from mcprig.core.target import ServerFlags
 _PLUGINS = {"@mcp-workbench/plugin-junit": "junit", "@mcp-workbench/plugin-html-report": "html"}
 _REPORT_FILES = {"junit": "mcp-workbench-report.xml", "html": "mcp-workbench-report.html"}
 _JSON = option("--json as_json", None, "Print Workbench's JSON.")
-_LANG = option(
-    "--lang",
-    "en|ko",
-    "Accepted. Messages are in English.",
-    type=click.Choice(["en", "ko"]),
-    expose_value=False,
-)
+_LANG = choice("--lang", "en|ko", "Accepted. Messages are in English.", expose_value=False)
 
 
-def _timeout(default: int) -> tuple[str, dict[str, Any]]:
+def _timeout(default: int) -> OptionSpec:
     return option(
         "--timeout", "MS", "For one request.", type=PositiveNumberType(), default=default, show_default=True
     )
 
 
-def _connection(function: F) -> F:
-    return section(
-        "Server",
-        option(
-            "--transport",
-            "stdio|streamable-http|sse",
-            "Follows from --command or --url.",
-            type=click.Choice(["stdio", "streamable-http", "sse"]),
-        ),
-        option("--command", "PROGRAM", "The server's program."),
-        option("--args", "'A B'", "Its arguments."),
-        option("--url", "URL", "The server's URL."),
-        option("--header", "'NAME: VALUE'", "Send this header. Repeatable.", multiple=True),
-        _LANG,
-    )(function)
+_connection_options = section(
+    "Server",
+    choice("--transport", "stdio|streamable-http|sse", "Follows from --command or --url."),
+    option("--command", "PROGRAM", "The server's program."),
+    option("--args", "'A B'", "Its arguments."),
+    option("--url", "URL", "The server's URL."),
+    option("--header", "'NAME: VALUE'", "Send this header. Repeatable.", multiple=True),
+    _LANG,
+)
 
 
-def _naming(flags: Flags) -> ServerFlags:
+def _server_flags(flags: Flags) -> ServerFlags:
     if flags["url"] and not (flags["command"] and flags["transport"] in (None, "stdio")):
         return ServerFlags(url=flags["url"], header=flags["header"])
     if not flags["command"]:
@@ -62,7 +51,7 @@ def _naming(flags: Flags) -> ServerFlags:
         raise UsageError("--args has an unclosed quote") from error
 
 
-def _exit(code: int) -> int:
+def _exit_code(code: int) -> int:
     return code if code in (ExitCode.PASSED, ExitCode.INTERRUPTED) else ExitCode.FAILED
 
 
@@ -102,7 +91,7 @@ def run(spec: str, **flags: Any) -> int:
       mcprig workbench run spec.yaml --json
     """
     from mcprig.actions.compat.workbench import WorkbenchRun
-    from mcprig.cli.reporting import print_json, refuse_unwritable
+    from mcprig.cli.reporting import print_json, print_warnings, require_writable_reports
     from mcprig.cli.running import run_action
     from mcprig.planning.selection import TestSelection
     from mcprig.planning.spec_run import RunOptions
@@ -118,9 +107,9 @@ def run(spec: str, **flags: Any) -> int:
                 f"JavaScript plugins cannot be loaded: {plugin}. The junit and html reporters are built in."
             )
     if reporter := flags["reporter"]:
-        refuse_unwritable({reporter: flags["reporter_output"] or _REPORT_FILES[reporter]})
+        require_writable_reports({reporter: flags["reporter_output"] or _REPORT_FILES[reporter]})
     options = RunOptions(
-        selection=TestSelection(tags=listed(flags["tags"]), ids=listed(flags["ids"])),
+        selection=TestSelection(tags=split_commas(flags["tags"]), ids=split_commas(flags["ids"])),
         lists_deselected=True,
         settings=RunSettings(limits=Limits(timeout=flags["timeout"] / 1000)),
         bail=flags["bail"],
@@ -128,24 +117,22 @@ def run(spec: str, **flags: Any) -> int:
         workbench_snapshots=flags["snapshots_dir"],
     )
     report, document = run_action(WorkbenchRun(spec, options).execute)
-    errors = Console(sys.stderr)
     if document is None:
-        show_findings(errors, report.findings, verbose=False)
-        return _exit(ExitCode.of(Verdict.FAILED, report.interrupted))
+        show_findings(Console(sys.stderr), report.findings, verbose=False)
+        return _exit_code(ExitCode.of(Verdict.FAILED, report.interrupted))
     if flags["as_json"]:
         print_json(document)
     else:
         show_workbench_report(Console(sys.stdout), document, flags["verbose"])
-    for note in report.notes:
-        errors.line(("warning: ", "yellow"), note)
+    print_warnings(report.notes)
     if reporter:
         text = workbench_junit(document, spec) if reporter == "junit" else html(report, spec)
         overwrite_file(Path(flags["reporter_output"] or _REPORT_FILES[reporter]), text)
-    return _exit(ExitCode.of(report.verdict, report.interrupted))
+    return _exit_code(ExitCode.of(report.verdict, report.interrupted))
 
 
 @workbench.command()
-@_connection
+@_connection_options
 @section("Options", _timeout(30_000), _JSON)
 def inspect(**flags: Any) -> int:
     """Show what a server says of itself.
@@ -154,7 +141,7 @@ def inspect(**flags: Any) -> int:
     Example:
       mcprig workbench inspect --command node --args server.js
     """
-    from mcprig.actions.compat.workbench import introduction
+    from mcprig.actions.compat.workbench import inspect_as_workbench
     from mcprig.cli.reporting import print_json
     from mcprig.cli.running import run_action
     from mcprig.planning.servers import name_server
@@ -162,30 +149,26 @@ def inspect(**flags: Any) -> int:
     from mcprig.report.console import Console
     from mcprig.report.reply import show_problems
 
-    server = name_server(_naming(flags))
-    inspection, document = run_action(partial(introduction, server, Limits(timeout=flags["timeout"] / 1000)))
+    server = name_server(_server_flags(flags))
+    inspection, document = run_action(
+        partial(inspect_as_workbench, server, Limits(timeout=flags["timeout"] / 1000))
+    )
     if document and flags["as_json"]:
         print_json(document)
     else:
         show_inspection(Console(sys.stdout), inspection, server.label, verbose=False)
     show_problems(Console(sys.stderr), inspection)
-    return _exit(ExitCode.of(Verdict.PASSED if document else Verdict.FAILED, inspection.interrupted))
+    return _exit_code(ExitCode.of(Verdict.PASSED if document else Verdict.FAILED, inspection.interrupted))
 
 
 @workbench.command()
-@_connection
+@_connection_options
 @section(
     "Options",
     _timeout(10_000),
     option("--include", "A,B", "Only these of tools, resources and prompts."),
     option("--exclude", "A,B", "Not these."),
-    option(
-        "--depth",
-        "shallow|deep",
-        "Deep calls the tools.",
-        type=click.Choice(["shallow", "deep"]),
-        default="shallow",
-    ),
+    choice("--depth", "shallow|deep", "Deep calls the tools.", default="shallow"),
     option("--allow-side-effects", None, "Also run tools that are not marked readOnlyHint."),
     option("-o --output", "FILE", "Where to write the spec."),
     option("--stdout", None, "Print the spec."),
@@ -202,25 +185,27 @@ def generate(**flags: Any) -> int:
 
     from mcprig.actions.generate import GenerateOptions, SpecGenerator
     from mcprig.cli.running import run_action
-    from mcprig.cli.specs import tell_written
+    from mcprig.cli.specs import print_written
     from mcprig.core.protocol import Era
     from mcprig.planning.servers import name_server
 
     if not (flags["output"] or flags["stdout"]):
         raise UsageError("say where the spec goes, with --output or --stdout")
-    naming = _naming(flags)
+    server_flags = _server_flags(flags)
     mode = ToolMode.RUN if flags["allow_side_effects"] else ToolMode.READ_ONLY
     options = GenerateOptions(
         output=None if flags["stdout"] else Path(flags["output"]),
         overwrite=flags["overwrite"],
         workbench=True,
-        include=listed(flags["include"]),
-        exclude=listed(flags["exclude"]),
+        include=split_commas(flags["include"]),
+        exclude=split_commas(flags["exclude"]),
         deep=flags["depth"] == "deep",
         settings=RunSettings(limits=Limits(timeout=flags["timeout"] / 1000), tools=ToolPolicy(mode=mode)),
     )
-    server = structs.replace(name_server(naming), era=Era.LEGACY)
-    return _exit(tell_written(run_action(SpecGenerator(naming, server, options).generate), as_json=False))
+    server = structs.replace(name_server(server_flags), era=Era.LEGACY)
+    return _exit_code(
+        print_written(run_action(SpecGenerator(server_flags, server, options).generate), as_json=False)
+    )
 
 
 @workbench.group()
