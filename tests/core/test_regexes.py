@@ -40,7 +40,7 @@ def test_counts_past_the_limit_are_refused(pattern):
 
 @pytest.fixture
 def answer(monkeypatch):
-    monkeypatch.setattr(regexes, "PATIENCE", 0.01)
+    monkeypatch.setattr(regexes, "TIME_LIMIT", 0.01)
     return Observed("tools/call", {"content": [{"type": "text", "text": TEXT}]}, baselines=object())
 
 

@@ -27,12 +27,12 @@ from tests.support import command, mcprig, program_with, write_spec
 RUNAWAY, TEXT = "(a|aa)+[bc]", "a" * 60 + "!"
 LOOKING = r"^(a|aa)+\1(?!a)[bc]"
 FILTER = f"$[?match(@, '{RUNAWAY}')]"
-IMPATIENT = program_with("core.regexes", PATIENCE=0.05)
+IMPATIENT = program_with("core.regexes", TIME_LIMIT=0.05)
 
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
-    monkeypatch.setattr(regexes, "PATIENCE", 0.1)
+    monkeypatch.setattr(regexes, "TIME_LIMIT", 0.1)
 
 
 @pytest.fixture

@@ -380,10 +380,10 @@ def test_a_flood_is_over_1000_notifications_and_over_100_a_request(requests, not
     [
         (TransportKind.STDIO, [asked(failure=NoResponseReason.TIMEOUT), CRASH], ["server-stays-up"]),
         (TransportKind.STDIO, [LimitExceeded("too much", "--max"), CRASH], ["within-limits"]),
-        (TransportKind.STDIO, [ProcessEnded(0, StopMethod.SIGKILL, "was killed", patience=4.9)], []),
+        (TransportKind.STDIO, [ProcessEnded(0, StopMethod.SIGKILL, "was killed", grace=4.9)], []),
         (
             TransportKind.STDIO,
-            [ProcessEnded(0, StopMethod.SIGKILL, "was killed", patience=5)],
+            [ProcessEnded(0, StopMethod.SIGKILL, "was killed", grace=5)],
             ["exits-on-eof"],
         ),
         (TransportKind.IN_PROCESS, [ProcessEnded(0, StopMethod.EOF, "raised", 1)], ["server-stays-up"]),

@@ -21,7 +21,7 @@ class IncidentKind(StrEnum):
     EXCEPTION = auto()
     CONSOLE = auto()
     BLOCKED = auto()  # by the CSP
-    UNREACHABLE = auto()  # an origin that it had declared
+    UNREACHABLE = auto()  # an origin that the app had declared
     FORBIDDEN_CALL = auto()
     WITHHELD = auto()  # a call that --tools does not allow
     NOT_OFFERED = auto()
@@ -37,11 +37,11 @@ class IncidentKind(StrEnum):
 class AppIncident(Struct, frozen=True):
     kind: IncidentKind
     detail: str = ""
-    after: str | None = None  # something that not every app is made for
+    after: str | None = None  # an unusual event just before, which not every app is built to handle
 
 
 class ViewMeasurement(Struct, kw_only=True):
-    """The view, in one theme and at one width."""
+    """A measurement of the view in one theme and at one width."""
 
     name: str
     width: int
@@ -58,7 +58,7 @@ class AppMessage(Struct):
 
 
 class AppActivity(Record, kw_only=True):
-    """What has happened in one app since its last such record."""
+    """What happened in one app since its previous activity record."""
 
     tool: str
     profile: str
@@ -67,9 +67,9 @@ class AppActivity(Record, kw_only=True):
     posts: list[AppMessage] = []
 
     def trace_lines(self) -> Iterator[TraceLine]:
-        for post in self.posts:
-            text = clip(json.dumps(post.message, ensure_ascii=False), _MAX_MESSAGE_LENGTH)
-            yield post.at, FROM_APP if post.is_from_the_app else TO_APP, text.encode(errors="replace")
+        for entry in self.posts:
+            text = clip(json.dumps(entry.message, ensure_ascii=False), _MAX_MESSAGE_LENGTH)
+            yield entry.at, FROM_APP if entry.is_from_the_app else TO_APP, text.encode(errors="replace")
 
 
 class Attachment(UntracedRecord):

@@ -1,4 +1,4 @@
-"""What a server says about its apps, in the MCP Apps extension's words and in ChatGPT's older ones."""
+"""A server's app metadata, under the MCP Apps extension's keys and ChatGPT's older ones."""
 
 import re
 from base64 import b64decode
@@ -50,24 +50,21 @@ def ui_of(item: JsonObject) -> JsonObject:
 
 def view_uri(tool: JsonObject, profile: Profile = "chatgpt") -> str | None:
     meta = meta_of(tool)
-    own = meta.get(OPENAI_KEY) if profile == "chatgpt" else None
-    return as_text(own or ui_of(tool).get("resourceUri") or meta.get(OLD_KEY)) or None
+    openai = meta.get(OPENAI_KEY) if profile == "chatgpt" else None
+    return as_text(openai or ui_of(tool).get("resourceUri") or meta.get(OLD_KEY)) or None
 
 
 def profile_for(tool: JsonObject) -> Profile:
-    """The plainest host that can show it."""
+    """The simplest host profile that can show the tool's app."""
     return "inspector" if view_uri(tool, "inspector") else "chatgpt"
 
 
 def is_for_the_model(tool: JsonObject) -> bool:
     if "_meta" not in tool:
         return True
-    visibility = ui_of(tool).get("visibility")
-    return (
-        "model" in visibility
-        if isinstance(visibility, list)
-        else meta_of(tool).get("openai/visibility") != "private"
-    )
+    if isinstance(visibility := ui_of(tool).get("visibility"), list):
+        return "model" in visibility
+    return meta_of(tool).get("openai/visibility") != "private"
 
 
 def is_for_the_app(tool: JsonObject, profile: Profile) -> bool:
@@ -77,7 +74,7 @@ def is_for_the_app(tool: JsonObject, profile: Profile) -> bool:
 
 
 def view_in(uri: str, result: JsonObject, listed: JsonObject, profile: Profile) -> View:
-    """From what resources/read gave, and the resource's entry in the list. Raises `UnusableView`."""
+    """Builds a view from a resources/read result and the resource's list entry. Raises `UnusableView`."""
     contents = objects_in(result.get("contents"))
     content = next((each for each in contents if each.get("uri") == uri), contents[0] if contents else {})
     media_type = content.get("mimeType")
@@ -90,13 +87,13 @@ def view_in(uri: str, result: JsonObject, listed: JsonObject, profile: Profile) 
     if not html.strip():
         raise UnusableView("it is empty")
     ui = ui_of(content) or ui_of(listed)
-    if profile == "chatgpt" and (own := (meta_of(listed) | meta_of(content)).get("openai/widgetCSP")):
-        ui = {"csp": {key.replace("_d", "D"): value for key, value in as_object(own).items()}} | ui
+    if profile == "chatgpt" and (openai := (meta_of(listed) | meta_of(content)).get("openai/widgetCSP")):
+        ui = {"csp": {key.replace("_d", "D"): value for key, value in as_object(openai).items()}} | ui
     return view_of(uri, html, ui, has_handshake=media_type == MEDIA_TYPE)
 
 
 def view_of(uri: str, html: str, ui: JsonObject, has_handshake: bool = True) -> View:
-    if fault := next(_faults_in(ui), None):
+    if fault := next(_ui_problems(ui), None):
         raise UnusableView(fault)
     csp = ui.get("csp")
     return View(
@@ -109,7 +106,7 @@ def view_of(uri: str, html: str, ui: JsonObject, has_handshake: bool = True) -> 
     )
 
 
-def _faults_in(ui: JsonObject) -> Iterator[str]:
+def _ui_problems(ui: JsonObject) -> Iterator[str]:
     for key in ("csp", "permissions"):
         if not isinstance(ui.get(key), dict | None):
             yield f"its _meta.ui.{key} is {quote(ui[key])}, and not an object"
@@ -123,5 +120,5 @@ def _faults_in(ui: JsonObject) -> Iterator[str]:
 
 
 def _is_source(entry: Any) -> bool:
-    """With a space, a quote or a separator, it could rewrite the policy."""
+    """An entry with a space, a quote or a separator could rewrite the content security policy."""
     return isinstance(entry, str) and re.fullmatch(r"[A-Za-z0-9*:/._~%@+\[\]-]+", entry) is not None

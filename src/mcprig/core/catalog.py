@@ -25,12 +25,13 @@ class ListKind(Enum):
         self.key = key
         self.noun = noun
 
-    __hash__ = object.__hash__  # an enum's own is written in Python, and this is a hot key
+    __hash__ = object.__hash__  # Enum's hash is written in Python, and this is a key on the hot path
 
     def name_of(self, item: JsonObject) -> str:
         return as_text(item.get(self.key))
 
 
+LISTED_BY = {kind.method: kind for kind in ListKind}
 USED_BY = {
     ListKind.TOOLS: "tools/call",
     ListKind.RESOURCES: "resources/read",
@@ -39,7 +40,7 @@ USED_BY = {
 
 
 class Identity(Struct, kw_only=True):
-    """What the opening of a connection settled."""
+    """What the handshake established about the server and the connection."""
 
     name: str
     version: str
@@ -89,7 +90,7 @@ class Catalog:
         return self._items.get(kind, [])
 
     def named(self, kind: ListKind) -> dict[str, JsonObject]:
-        """Items by name, in order. Of two with one name, the first."""
+        """Items by name, in order. If two share a name, the first is kept."""
         return self._named.get(kind, {})
 
 
@@ -99,11 +100,8 @@ def is_read_only(tool: JsonObject) -> bool:
 
 
 def required_arguments(prompt: JsonObject) -> list[str]:
-    return [
-        as_text(argument.get("name"))
-        for argument in objects_in(prompt.get("arguments"))
-        if argument.get("required")
-    ]
+    arguments = objects_in(prompt.get("arguments"))
+    return [as_text(argument.get("name")) for argument in arguments if argument.get("required")]
 
 
 def no_such_tool(name: str, listed: Collection[str]) -> str:

@@ -1,4 +1,4 @@
-"""Telling a credential from the other values that a server is given.
+"""Tells credentials apart from the other values that a server is given.
 
 Secrets are kept as a mapping from each value to its name. The name's type says what kind it is.
 """
@@ -8,6 +8,7 @@ import re
 from base64 import b64decode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 from urllib.parse import unquote
 
@@ -17,8 +18,8 @@ Pairs = Iterable[tuple[str, str]]
 
 IN_A_URL = "a URL"
 UNMISTAKABLE = 8  # a value this long does not turn up by chance
-_SHORTEST_WITHHELD = 6
-_SHORTEST_RANDOM = 4
+_MIN_PRIVATE_LENGTH = 6
+_MIN_RANDOM_LENGTH = 4
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PASSWORD_WORD = re.compile(
@@ -27,85 +28,49 @@ _PASSWORD_WORD = re.compile(
 _SECRET_WORD = re.compile(
     rf"(?:{_PASSWORD_WORD.pattern}|.*(key|credential|cookie))s?|auth|jwt|pat|sig|signature"
 )
-# TOKEN_URL and JWT_ISSUER say something about a secret; they are none themselves.
+# Names such as TOKEN_URL and JWT_ISSUER describe a secret, but do not hold one.
 _DESCRIBING_WORDS = frozenset(
-    {
-        "dir",
-        "endpoint",
-        "file",
-        "path",
-        "sock",
-        "uri",
-        "url",
-        "mode",
-        "type",
-        "env",
-        "name",
-        "prefix",
-        "suffix",
-    }
+    {"dir", "endpoint", "file", "path", "sock", "uri", "url", "mode", "type", "env", "name", "prefix"}
     | {"algorithm", "audience", "backend", "domain", "field", "host", "issuer", "method", "provider", "realm"}
-    | {
-        "region",
-        "scope",
-        "scopes",
-        "server",
-        "strategy",
-        "user",
-        "username",
-        "email",
-        "limit",
-        "ttl",
-        "expiry",
-    }
+    | {"region", "scope", "scopes", "server", "strategy", "suffix", "user", "username", "email"}
+    | {"limit", "ttl", "expiry"}
 )
-# Before "key", these make it one that data is found by, or one that is handed out.
-_OTHER_KEYS = frozenset(
+# Before "key", these words name a lookup key or a public key, which is no secret.
+_HARMLESS_KEY_PREFIXES = frozenset(
     {"cache", "foreign", "group", "idempotency", "index", "issue", "lookup", "object", "partition", "primary"}
     | {"project", "public", "publishable", "range", "routing", "row", "s", "shard", "sort", "space"}
 )
-_MEASURES = frozenset({"port", "timeout", "limit", "retries", "size", "count", "ms", "seconds", "workers"})
-# Results are full of these, and a model needs them to make its next call.
+_QUANTITIES = frozenset({"port", "timeout", "limit", "retries", "size", "count", "ms", "seconds", "workers"})
+# These words name identifiers. Results are full of them, and a model needs them for its next call.
 _IDENTIFIER_WORDS = frozenset(
     {"account", "arn", "bucket", "host", "hostname", "id", "ids", "model", "name", "org", "project", "ref"}
     | {"region", "sha", "team", "version"}
 )
 _SWITCHES = frozenset({"", "0", "1", "true", "false", "yes", "no", "on", "off", "none", "null"})
-_STOCK_WORDS = _SWITCHES | frozenset(
+_COMMON_VALUES = _SWITCHES | frozenset(
     {"trace", "debug", "info", "warn", "warning", "error", "verbose", "silent", "enabled", "disabled"}
     | {"production", "prod", "development", "dev", "test", "testing", "staging", "local", "default", "auto"}
     | {"localhost", "127.0.0.1", "0.0.0.0", "stdio", "http", "https", "sse", "json", "text", "utf-8", "utc"}
 )
 # Tools and tables are named after these, and masking a password that everyone knows protects nothing.
 _DEFAULT_PASSWORDS = frozenset(
-    {
-        "admin",
-        "example",
-        "guest",
-        "mongo",
-        "mysql",
-        "neo4j",
-        "password",
-        "postgres",
-        "redis",
-        "root",
-        "secret",
-    }
+    {"admin", "example", "guest", "password", "root", "secret"}
+    | {"mongo", "mysql", "neo4j", "postgres", "redis"}
 )
 _STANDARD_HEADER = re.compile(
     r"(?i)accept|accept-(encoding|language)|content-type|user-agent|origin|mcp-protocol-version"
 )
-# With no user, path or query, it has no place for a secret.
+# A local address with no user, path or query has no room for a secret.
 _LOCAL_ADDRESS = re.compile(r"(?:https?://)?(?:localhost|127\.0\.0\.1|\[::1\])(?::\d{1,5})?/?")
 # The prefixes that issuers put on their keys, a JSON Web Token, and a private key.
-_SHAPED = re.compile(
+_KNOWN_KEY_FORMAT = re.compile(
     r"(?<![\w-])(?:(?:[sr]k_(?:live|test)_|whsec_|gh[opsur]_|github_pat_|glpat-|xox[abeprs]-|xapp-)[\w-]{10,}"
     r"|(?:sk-|gsk_|xai-|hf_|npm_|pypi-|ntn_|sbp_|shp[a-z]{2}_|lin_api_|AIza|ya29\.|SG\.)(?=[\w.-]*?[A-Za-z0-9]{16})[\w.-]+"
     r"|A[KS]IA[A-Z0-9]{16}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----.*?-----END [A-Z ]*-----",
     re.ASCII | re.DOTALL,
 )
-# A password may hold / or @ unescaped. Without one, the user's name is the credential.
+# A password may hold / or @ unescaped. If there is no password, the user name is the credential.
 _USERINFO = re.compile(r"://(?:([^/:@\s]*):(?!\d+/)(\S+)|([^/:@\s]+))@")
 # Connection strings with no scheme: Go's for MySQL, Oracle's, and user:password@host:port.
 _LOGIN = re.compile(r"^[\w.-]+:(?!//)(\S+)@(?:tcp\(|unix\(|[\w.-]+:\d+(?:/|$))|oracle:\w+:\w+/(\S+)@")
@@ -129,29 +94,30 @@ def is_secret_name(name: str) -> bool:
     words = _words_in(name)
     if name in ("PWD", "OLDPWD") or words[:1] in (["no"], ["disable"], ["skip"]):
         return False
-    telling = [
+    secret_words = [
         word
-        for previous, word in zip(("", *words), words, strict=False)
-        if _SECRET_WORD.fullmatch(word) and not (word in ("key", "keys") and previous in _OTHER_KEYS)
+        for previous, word in pairwise(("", *words))
+        if _SECRET_WORD.fullmatch(word)
+        and not (word in ("key", "keys") and previous in _HARMLESS_KEY_PREFIXES)
     ]
-    return bool(telling) and words[-1] not in _DESCRIBING_WORDS
+    return bool(secret_words) and words[-1] not in _DESCRIBING_WORDS
 
 
-def is_stock_word(value: str) -> bool:
-    return value.strip().lower() in _STOCK_WORDS
+def _is_common_value(value: str) -> bool:
+    return value.strip().lower() in _COMMON_VALUES
 
 
 def is_worth_masking(value: str) -> bool:
-    return not is_stock_word(value) and value not in _DEFAULT_PASSWORDS
+    return not _is_common_value(value) and value not in _DEFAULT_PASSWORDS
 
 
 def says_nothing(name: str, value: str) -> bool:
-    """Whether a given value is known to tell nothing about its user: a switch, a log level or the like."""
+    """Whether a value is known to reveal nothing about its user, as a switch or a log level does not."""
     if is_secret_name(name):
         return value.lower() in _SWITCHES
-    is_a_measure = value.isdigit() and not _MEASURES.isdisjoint(_words_in(name)[-1:])
+    is_quantity = value.isdigit() and not _QUANTITIES.isdisjoint(_words_in(name)[-1:])
     is_standard = _STANDARD_HEADER.fullmatch(name) or _LOCAL_ADDRESS.fullmatch(value)
-    return is_a_measure or is_stock_word(value) or bool(is_standard)
+    return is_quantity or _is_common_value(value) or bool(is_standard)
 
 
 def find_secrets(named: Pairs, words: Sequence[str] = ()) -> dict[str, str]:
@@ -159,10 +125,10 @@ def find_secrets(named: Pairs, words: Sequence[str] = ()) -> dict[str, str]:
     found: dict[str, str] = {}
     for name, value in (*named, *_options(words)):
         for secret in filter(None, _credentials_in(name, value.strip())):
-            is_sure = len(secret) >= UNMISTAKABLE or (
-                len(secret) >= _SHORTEST_WITHHELD and not reads_as_words(secret)
+            is_certain = len(secret) >= UNMISTAKABLE or (
+                len(secret) >= _MIN_PRIVATE_LENGTH and not reads_as_words(secret)
             )
-            found.setdefault(secret, name if is_sure else PrivateValueName(name))
+            found.setdefault(secret, name if is_certain else PrivateValueName(name))
         if value.startswith(("http://", "https://")):  # hosted servers have their key in the path
             for part in _URL_PART.findall(value):
                 if not reads_as_words(part):
@@ -171,30 +137,27 @@ def find_secrets(named: Pairs, words: Sequence[str] = ()) -> dict[str, str]:
 
 
 def private_values(given: Pairs) -> dict[str, str]:
-    """What is withheld of a server's variables and headers, whatever they are called."""
+    """The values of a server's variables and headers that stay private, whatever their names are."""
     found: dict[str, str] = {}
     for name, value in given:
         value, words = value.strip(), _words_in(name)
         if says_nothing(name, value):
             continue
-        if members := list(_members(value)):
+        if members := list(_json_strings(value)):
             found |= private_values((name, member) for _, member in members)
         if "://" not in value:
-            found |= {
-                part: PrivateValueName(name)
-                for part in _MAYBE_A_LOGIN.findall(value)
-                if len(part) >= _SHORTEST_RANDOM
-            }
+            passwords = [part for part in _MAYBE_A_LOGIN.findall(value) if len(part) >= _MIN_RANDOM_LENGTH]
+            found |= dict.fromkeys(passwords, PrivateValueName(name))
         if reads_as_words(value) or not _IDENTIFIER_WORDS.isdisjoint(words[-1:]):
-            if len(value) >= (_SHORTEST_RANDOM if is_secret_name(name) else _SHORTEST_WITHHELD):
+            if len(value) >= (_MIN_RANDOM_LENGTH if is_secret_name(name) else _MIN_PRIVATE_LENGTH):
                 found.setdefault(value, ReadableValueName(name))
-        elif len(value) >= _SHORTEST_RANDOM:
+        elif len(value) >= _MIN_RANDOM_LENGTH:
             found[value] = PrivateValueName(name)
     return found
 
 
 def private_headers(headers: Pairs) -> dict[str, str]:
-    """For a caller that was promised that none is echoed."""
+    """Marks header values as private, for a caller that was promised that no header is echoed."""
     return {
         value.strip(): PrivateValueName(name)
         for name, value in headers
@@ -202,11 +165,11 @@ def private_headers(headers: Pairs) -> dict[str, str]:
     }
 
 
-def merged(*several: Mapping[str, str]) -> dict[str, str]:
-    """A value that is in more than one is of its most secret kind, under its first name of that kind."""
+def merged(*mappings: Mapping[str, str]) -> dict[str, str]:
+    """A value in several mappings gets its most secret kind, and its first name of that kind."""
     kinds = (ReadableValueName, PrivateValueName, str)
     secrets: dict[str, str] = {}
-    for value, name in (item for each in several for item in each.items()):
+    for value, name in (item for each in mappings for item in each.items()):
         if value not in secrets or kinds.index(type(name)) > kinds.index(type(secrets[value])):
             secrets[value] = name
     return secrets
@@ -214,7 +177,7 @@ def merged(*several: Mapping[str, str]) -> dict[str, str]:
 
 def given_in(words: Sequence[str]) -> Iterator[tuple[str, str]]:
     """The variables and headers that a command passes on, as `env`, `docker run` and `mcp-remote` do."""
-    for previous, word in zip(("", *words), words, strict=False):
+    for previous, word in pairwise(("", *words)):
         if previous == "-c":
             yield from given_in(_script_words(word))
             continue
@@ -227,7 +190,7 @@ def given_in(words: Sequence[str]) -> Iterator[tuple[str, str]]:
 
 
 def literal_secrets(document: Any) -> dict[str, str]:
-    """Those that a spec's settings spell out, and do not merely refer to."""
+    """The secrets that a spec's settings contain literally, and not by reference."""
     found: list[dict[str, str]] = []
     pending: list[tuple[str, Any]] = [("", document)]
     for name, value in pending:
@@ -252,13 +215,12 @@ def _words_in(name: str) -> list[str]:
 
 
 def _script_words(script: str) -> list[str]:
-    return [
-        re.sub("""['"]""", "", word) for word in re.findall(r"""(?:[^\s'";&|]|'[^']*'|"[^"]*")+""", script)
-    ]
+    words = re.findall(r"""(?:[^\s'";&|]|'[^']*'|"[^"]*")+""", script)
+    return [re.sub("""['"]""", "", word) for word in words]
 
 
 def _options(words: Sequence[str]) -> Iterator[tuple[str, str]]:
-    for previous, word in zip(("", *words), words, strict=False):
+    for previous, word in pairwise(("", *words)):
         if previous == "-c":  # a shell's script
             yield from _options(_script_words(word))
             continue
@@ -270,8 +232,8 @@ def _options(words: Sequence[str]) -> Iterator[tuple[str, str]]:
         yield IN_A_URL if "://" in whole else "the command", whole
 
 
-def _members(value: str) -> Iterator[tuple[str, str]]:
-    """Of headers or an account's credentials, packed into one variable as JSON."""
+def _json_strings(value: str) -> Iterator[tuple[str, str]]:
+    """The keys and strings of a JSON object in one variable, such as headers or an account's credentials."""
     with suppress(ValueError, RecursionError):
         pending = [("", json.loads(value))] if value.startswith("{") else []
         for key, member in pending:
@@ -284,15 +246,15 @@ def _members(value: str) -> Iterator[tuple[str, str]]:
 
 
 def _credentials_in(name: str, value: str) -> Iterator[str]:
-    for key, member in _members(value):
+    for key, member in _json_strings(value):
         yield from _credentials_in(key, member.strip())
     if not value.startswith("{"):
-        yield from _SHAPED.findall(value)
+        yield from _KNOWN_KEY_FORMAT.findall(value)
     for user, password, token in _USERINFO.findall(value):
         is_a_name = value.count(password) > 1 and reads_as_words(password)
         if (password and not is_a_name) or (token and not reads_as_words(token)):
             yield from (password or token, unquote(password or token))
-        # Too short to be found alone, as in a Basic header. Or it is also the user's or the database's name.
+        # Mask the pair if the password is too short to find alone, or is also a user or database name.
         if password and (len(password) < UNMISTAKABLE or is_a_name):
             yield f"{user}:{password}"
     yield from map("".join, _LOGIN.findall(value))
@@ -315,15 +277,15 @@ def _credentials_in(name: str, value: str) -> Iterator[str]:
 
 
 def _is_credential(name: str, value: str) -> bool:
-    """A short value takes a name that leaves no doubt, unlike those of SORT_KEY=name and TOKEN_LIMIT=100."""
+    """A short value counts only under an unambiguous name, which SORT_KEY and TOKEN_LIMIT are not."""
     if not is_secret_name(name) or value.lower() in _SWITCHES:
         return False
     words = _words_in(name)
     if len(value) >= UNMISTAKABLE:
-        is_plain = (
+        has_secret_name = (
             _SECRET_WORD.fullmatch(words[-1]) or "key" in words or any(map(_PASSWORD_WORD.fullmatch, words))
         )
-        return not is_stock_word(value) and bool(is_plain or not reads_as_words(value))
+        return not _is_common_value(value) and bool(has_secret_name or not reads_as_words(value))
     if _PASSWORD_WORD.fullmatch(words[-1]) or words[-2:] in (["api", "key"], ["secret", "key"]):
         return True
     return bool(_SECRET_WORD.fullmatch(words[-1])) and not reads_as_words(value)

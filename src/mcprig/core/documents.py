@@ -29,7 +29,7 @@ class TraceEntry(Struct, omit_defaults=True):
 
 
 class SessionDocument(Document, kw_only=True):
-    """What came of one short visit to a server."""
+    """The outcome of one short session with a server."""
 
     verdict: Verdict
     reason: str | None = None
@@ -54,7 +54,7 @@ class Inspection(SessionDocument, kw_only=True):
     resource_templates: list[JsonObject]
     prompts: list[JsonObject]
     tokens: TokenEstimate
-    incomplete: list[str] = []  # the lists that could not be had whole
+    incomplete: list[str] = []  # the lists that could not be fetched completely
 
 
 class RequestResult(SessionDocument, kw_only=True):
@@ -91,7 +91,7 @@ class WrittenSpec(Document, kw_only=True):
     text: str
     tests: int
     skipped: int = 0
-    calls: int = 0  # of tools, made while generating
+    calls: int = 0  # tool calls made while generating
     skipped_calls: int = 0  # tests of tools that wait for the user
     warnings: list[str]
     findings: list[Finding] = []  # why the server could not be listed
@@ -160,7 +160,7 @@ class ToolCalls(Struct, kw_only=True):
     calls: int = 0
     errors: int = 0
     error_rate: float = 0.0
-    not_run: int = 0  # of the calls: skipped, stubbed, injected or impossible
+    not_run: int = 0  # calls that were skipped, stubbed, injected or impossible
 
 
 class TrialReport(Struct, kw_only=True):
@@ -178,7 +178,7 @@ class TrialDetail(Document, kw_only=True):
     result: TrialResult
     findings: list[Finding]
     trace: list[TraceEntry]
-    report: TrialReport | None = None  # if a model had a part in it
+    report: TrialReport | None = None  # set if the trial used a model
 
 
 class LoginResult(Document, kw_only=True):

@@ -1,4 +1,4 @@
-"""Errors in what the user gave."""
+"""Errors in the user's input."""
 
 from collections.abc import Iterable
 
@@ -36,8 +36,8 @@ class BaselineUnusable(Exception):
 
 def missing_extra(what: str, extra: str) -> UsageError:
     message = f'{what} needs the extra "{extra}". In a clone of mcprig: pip install ".[{extra}]"'
-    apart = f'. It takes mcp 2, so beside a server on mcp 1 install it apart: uv tool install ".[{extra}]"'
-    return UsageError(message + (apart if extra in ("oauth", "serve") else ""))
+    hint = f'. It takes mcp 2, so beside a server on mcp 1 install it apart: uv tool install ".[{extra}]"'
+    return UsageError(message + (hint if extra in ("oauth", "serve") else ""))
 
 
 def has_extra(extra: str) -> bool:

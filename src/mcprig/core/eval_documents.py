@@ -11,7 +11,7 @@ from mcprig.core.transcript import Usage
 class ModelEstimate(Struct, kw_only=True):
     model: str
     trials: int = 0
-    requests: int = 0  # as judge too
+    requests: int = 0  # including its requests as a judge
     usage: Usage
 
 
@@ -68,7 +68,7 @@ class Rating(Struct):
 class ToolReview(Struct, kw_only=True):
     tool: str
     tokens: int
-    notes: list[str]  # what can be seen with no model
+    notes: list[str]  # problems that were found without a model
     ratings: dict[str, Rating] = {}
     score: float | None = None
     rewrite: DescriptionOverride | None = None
@@ -80,7 +80,7 @@ class Review(Document, kw_only=True):
     reason: str | None = None
     model: str | None = None
     tools: list[ToolReview] = []
-    notes: list[str] = []  # on the set
+    notes: list[str] = []  # about the tools as a whole
     ratings: dict[str, Rating] = {}
     score: float | None = None
     usage: Usage | None = None
@@ -100,7 +100,7 @@ class TuningResult(Document, kw_only=True):
     verdict: Verdict
     outcome: str  # improved, nothing-helped, nothing-failed, too-few-tests or undecided
     reason: str
-    rewrites: list[Rewrite] = []  # only those that won
+    rewrites: list[Rewrite] = []  # only the winning rewrites
     worsened: list[str] = []  # tests that did worse with them, in spite of the gain
     choosing: list[str] = []  # the tests on which candidates were proposed and chosen
     held_out: list[str] = []

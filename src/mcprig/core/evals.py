@@ -12,12 +12,10 @@ from mcprig.core.steps import Seconds, Text
 from mcprig.core.syntax import StrictStruct, Word
 
 BUILTIN, MANUAL = "builtin", "manual"
-SHOWING: dict[str, Profile] = {
-    "inspector": "inspector",
-    "chatgpt-emulated": "chatgpt",
-}  # agents, and their hosts
+# The agents that show apps, and the host that each emulates.
+SHOWING: dict[str, Profile] = {"inspector": "inspector", "chatgpt-emulated": "chatgpt"}
 IN_PROCESS = (BUILTIN, *SHOWING)
-UNKNOWN_MODEL = "unknown model"  # of a client that a person runs
+UNKNOWN_MODEL = "unknown model"  # the model of a client that a person runs
 NO_MODEL = "no model"
 THRESHOLD = 0.7
 Positive = Annotated[int, Meta(ge=1)]
@@ -49,7 +47,7 @@ class ModelEntry(StrictStruct):
     requests_per_minute: Annotated[float, Meta(gt=0)] | None = None
     concurrency: Positive | None = None
     price: Price | None = None
-    extra: JsonObject = {}  # laid over each request's body
+    extra: JsonObject = {}  # merged into each request's body
 
 
 class ErrorInjection(StrictStruct):
@@ -64,11 +62,11 @@ class DescriptionOverride(StrictStruct):
     """Other words for a tool, which the server never sees."""
 
     description: str | None = None
-    params: dict[str, JsonObject] = {}  # laid over each argument's schema
+    params: dict[str, JsonObject] = {}  # merged into each argument's schema
 
 
 class ToolOverrides(Struct, frozen=True, kw_only=True):
-    """What stands between an agent and the servers. Tools are named bare, or as `server/tool`."""
+    """Changes to the tools that an agent sees and calls. Tools are named bare, or as `server/tool`."""
 
     policy: ToolPolicy = ToolPolicy()
     stubs: dict[str, Any] = {}
@@ -81,9 +79,7 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
     system: str | None = None
     max_turns: int = 12  # model calls for one prompt
     timeout: float = 600.0  # for a CLI's whole trial
-    prefix_tools: bool = (
-        False  # with their server's name, as Moka does, and mends a name that is nearly right
-    )
+    prefix_tools: bool = False  # prefix each tool with its server's name and fix near misses, as Moka does
 
 
 class EvalSettings(Struct, frozen=True, kw_only=True):
@@ -97,7 +93,7 @@ class EvalSettings(Struct, frozen=True, kw_only=True):
 
 
 class Variant(Struct, frozen=True):
-    """Who takes a test, and for which time."""
+    """The agent and model that run a test, and the number of the repeat."""
 
     agent: str
     model: str
@@ -114,7 +110,7 @@ class RecordMode(StrEnum):
 
 
 class EvalOptions(Struct, frozen=True, kw_only=True):
-    """What the command line lays over the specs."""
+    """The command-line options that override the specs."""
 
     agents: tuple[str, ...] = ()
     models: tuple[str, ...] = ()
@@ -130,7 +126,7 @@ class EvalOptions(Struct, frozen=True, kw_only=True):
     tool_search: Literal["on", "off", "both"] = "off"
     sandboxes_agents: bool = True
     manual_port: int = 0
-    overrides: ModelEntry | None = None  # of every model's settings
+    overrides: ModelEntry | None = None  # applied to every model's settings
     max_cost: float | None = None
     max_total_tokens: int | None = None
     concurrency: int = 4

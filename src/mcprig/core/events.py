@@ -14,7 +14,7 @@ from mcprig.core.transcript import Evaluation
 class RunStarted(Struct, tag=True):
     run: str
     plan: Plan
-    earlier: list[TrialResult] | None = None  # if it goes on from where it had stopped
+    earlier: list[TrialResult] | None = None  # the results so far, if the run is resumed
 
 
 class TrialStarted(Struct, tag=True, gc=False):
@@ -23,7 +23,7 @@ class TrialStarted(Struct, tag=True, gc=False):
 
 
 class Recorded(Struct, tag=True):
-    """Only if the plan asks for a trace. The record is raw."""
+    """Emitted only if the plan asks for a trace. The record is not redacted."""
 
     session: str
     record: Record

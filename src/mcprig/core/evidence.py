@@ -79,7 +79,7 @@ MALFORMED = frozenset(
         Intent.NO_SESSION,
     }
 )
-_NAMES_NOTHING_LISTED = frozenset({Intent.UNKNOWN_NAME, Intent.ENCODED_NAME, Intent.HEADER_MISMATCH})
+_HAS_NO_SUBJECT = frozenset({Intent.UNKNOWN_NAME, Intent.ENCODED_NAME, Intent.HEADER_MISMATCH})
 
 
 class FrameFlaw(StrEnum):
@@ -108,7 +108,7 @@ class NoResponseReason(StrEnum):
     IGNORED = auto()  # the server answered a later request, but not this one
     CANCELLED = auto()
     CLOSED = auto()  # the process or the session ended
-    GARBLED = auto()  # what came instead is in the frames, where a rule names it
+    GARBLED = auto()  # a malformed reply came instead, and a rule reports that frame
     LIMIT = auto()
     UNREACHABLE = auto()
     HTTP_STATUS = auto()
@@ -152,6 +152,15 @@ class Frame(Record, gc=False):
     def params(self) -> JsonObject:
         return as_object(as_object(self.message).get("params"))
 
+    @property
+    def subject(self) -> str:
+        """The tool, resource or prompt that a request names, if any."""
+        return as_text(self.params.get(SUBJECT_PARAM.get(self.method, "")))
+
+    def without_meta(self) -> Any:
+        """The message without the `_meta` of its params, which is long and always the same."""
+        return self.message | {"params": {key: value for key, value in self.params.items() if key != "_meta"}}
+
 
 class Stderr(Record):
     at: float
@@ -171,7 +180,7 @@ class HttpReply(Struct):
     status: int
     headers: dict[str, str]  # lower-case names
     body: Frame | None = None  # unless it was empty or an event stream
-    no_token_because: str | None = None  # if it is a refusal, and getting a token failed
+    no_token_because: str | None = None  # set if the request was refused and getting a token failed
 
     @property
     def media_type(self) -> str:
@@ -194,13 +203,13 @@ class Exchange(UntracedRecord, gc=False):
     failure: NoResponseReason | None = None
     detail: str = ""
     duration: float = 0.0
-    # What the frames say, read once because every rule asks.
+    # These are read from the frames once, because every rule needs them.
     subject: str | None = None  # the listed tool, resource or prompt that was asked for
     result: JsonObject | None = None
     error: JsonObject | None = None
 
     def __post_init__(self) -> None:
-        if self.method in SUBJECT_PARAM and self.request.intent not in _NAMES_NOTHING_LISTED:
+        if self.method in SUBJECT_PARAM and self.request.intent not in _HAS_NO_SUBJECT:
             self.subject = as_text(self.params.get(SUBJECT_PARAM[self.method])) or None
 
     def answer_with(self, response: Frame) -> None:
@@ -232,24 +241,26 @@ class Exchange(UntracedRecord, gc=False):
         return self.request.label or self.method
 
     def request_excerpt(self) -> str:
-        """An ordinary request is shown without `_meta`, which is long and always the same."""
         if self.intent or "_meta" not in self.params:
             return self.request.excerpt()
-        params = {key: value for key, value in self.params.items() if key != "_meta"}
-        return quote(self.request.message | {"params": params}, 400)
+        return quote(self.request.without_meta(), 400)
 
     @property
     def outcome(self) -> str:
         """What came back, in words that follow "got"."""
         status = f"HTTP {self.http.status}" if self.http else ""
         if (error := self.error) is not None:
-            said = f"error {quote(error.get('code'))} {quote(error.get('message'), 200)}"
-            return f"{status} with {said}" if self.http and not self.http.ok else said
+            text = f"error {quote(error.get('code'))} {quote(error.get('message'), 200)}"
+            return f"{status} with {text}" if self.http and not self.http.ok else text
         if self.response:
             return "an isError result" if (self.result or {}).get("isError") is True else "a normal result"
         if self.failure in (None, NoResponseReason.HTTP_STATUS) and status:
             return status
         return f"no answer ({self.detail})" if self.detail else "no answer"
+
+    @property
+    def summary(self) -> str:
+        return f"{self.asked} got {self.outcome}"
 
 
 class Opened(UntracedRecord):
@@ -264,7 +275,7 @@ class OpenFailure(StrEnum):
     NO_ANSWER = auto()
     REFUSED = auto()
     UNKNOWN_REVISION = auto()
-    OTHER_REVISION = auto()  # than the pinned one
+    OTHER_REVISION = auto()  # the server speaks another revision than the pinned one
 
 
 class NotOpened(UntracedRecord):
@@ -285,7 +296,7 @@ class Listing(UntracedRecord):
     items: list[JsonObject]
     pages: list[Exchange]
     end: ListEnd
-    size: int = 0  # of one that was given up on, whose items are then only its first page
+    size: int = 0  # the item count of an abandoned list, whose `items` keeps only the first page
 
 
 class LimitExceeded(UntracedRecord):
@@ -303,7 +314,7 @@ class Closing(UntracedRecord):
 
 
 class StopMethod(StrEnum):
-    """What it took to end a process."""
+    """What ended a process."""
 
     ITSELF = auto()
     EOF = auto()
@@ -316,7 +327,7 @@ class ProcessEnded(Record):
     stop: StopMethod
     how: str  # "exited with status 1"
     status: int | None = None
-    patience: float = 0.0  # how long it had, after its stdin closed
+    grace: float = 0.0  # seconds that the process had to exit, after its stdin closed
     survivors: tuple[str, ...] = ()  # children that outlived it
 
     def trace_lines(self) -> Iterable[TraceLine]:
@@ -338,7 +349,7 @@ class ServerLabel(UntracedRecord):
 
 
 class AssertionResults(UntracedRecord):
-    """What became of each of a Workbench test's assertions: None if it held."""
+    """The outcome of each assertion of a Workbench test, with None for one that held."""
 
     failures: list[JsonObject | None]
     exchange: Exchange
@@ -354,7 +365,7 @@ class SandboxFolder(StrEnum):
 
 class FileChange(Struct, frozen=True):
     area: SandboxFolder
-    path: str  # within it
+    path: str  # relative to the folder
     how: str  # created, changed or deleted
     size: int | None  # None for a folder, and for what is gone
 
@@ -386,13 +397,13 @@ class FuzzedCall(UntracedRecord):
 
 
 class FuzzCallCount(UntracedRecord):
-    """All that is kept of the fuzzer's calls that showed nothing."""
+    """The number of fuzzer calls that found nothing. Their other records are dropped."""
 
     calls: int
 
 
 class RemoteEvidence(Record):
-    """In place of the records of a trial that ran elsewhere: what is kept of them, redacted."""
+    """The redacted summary that replaces the records of a trial that ran on another machine."""
 
     lines: list[TraceLine]
     tools: list[JsonObject]

@@ -1,4 +1,4 @@
-"""The one shape of a problem."""
+"""A finding: the one form in which every problem is reported."""
 
 from enum import StrEnum, auto
 from hashlib import sha256
@@ -51,10 +51,10 @@ class Finding(Struct, kw_only=True):
     request: str | None = None
     frame: str | None = None
     stderr: str | None = None
-    steps: list[JsonObject] | None = None  # of a spec test that shows it, if the fuzzer found it
+    steps: list[JsonObject] | None = None  # the steps of a test that reproduces a fuzzer's finding
     also: list[Occurrence] = []  # other places where the same cause shows
 
 
 def fingerprint(rule: str, cause: str) -> str:
-    """Names a cause across runs."""
+    """A stable id for one cause, the same in every run."""
     return sha256(f"{rule}\0{cause}".encode(errors="replace")).hexdigest()[:16]

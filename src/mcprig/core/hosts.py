@@ -16,7 +16,7 @@ class HostLimits(Struct, frozen=True, kw_only=True):
     source: str
     by_default: bool = True
     name_pattern: re.Pattern[str] | None = None
-    name_length: int | None = None  # what is left after the host's own prefix
+    name_length: int | None = None  # the length that is left after the host's own prefix
     tools: int | None = None
     refuses_root_combinators: bool = False
     needs_array_items: bool = False

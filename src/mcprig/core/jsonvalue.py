@@ -10,13 +10,13 @@ import msgspec
 JsonObject = dict[str, Any]
 Path = tuple[str | int, ...]
 # JavaScript writes half a surrogate pair when it cuts a string, and nothing can encode that.
-_HALF_A_PAIR = re.compile(r"(\\\\|\\u(?i:d[89ab]..)\\u(?i:d[c-f]..))|\\u(?i:d[89a-f][0-9a-f]{2})")
+_LONE_SURROGATE_ESCAPE = re.compile(r"(\\\\|\\u(?i:d[89ab]..)\\u(?i:d[c-f]..))|\\u(?i:d[89a-f][0-9a-f]{2})")
 
 
-def load_json(saved: str | bytes) -> Any:
-    """Half a pair is replaced, as it is in a frame. Raises what `json.loads` does."""
-    text = saved if isinstance(saved, str) else saved.decode(json.detect_encoding(saved))
-    return json.loads(_HALF_A_PAIR.sub(lambda found: found[1] or "\ufffd", text))
+def load_json(source: str | bytes) -> Any:
+    """Like `json.loads`, but replaces each lone surrogate, as decoding a frame does."""
+    text = source if isinstance(source, str) else source.decode(json.detect_encoding(source))
+    return json.loads(_LONE_SURROGATE_ESCAPE.sub(lambda found: found[1] or "\ufffd", text))
 
 
 def as_object(value: Any) -> JsonObject:
@@ -40,7 +40,7 @@ def is_number(value: Any) -> bool:
 
 
 def is_integer(value: Any) -> bool:
-    """As JSON Schema sees it: `1.0` is one and `true` is not."""
+    """Follows JSON Schema: `1.0` is an integer and `true` is not."""
     return type(value) is int or (type(value) is float and value.is_integer())
 
 
@@ -69,19 +69,17 @@ def same(one: Any, other: Any) -> bool:
 
 
 def value_at(root: Any, path: Path) -> Any:
-    """UNSET if there is none."""
+    """The value at `path`, or UNSET if there is none."""
     for key in path:
-        is_there = (
-            key in root if isinstance(root, dict) else isinstance(root, list) and key in range(len(root))
-        )
-        if not is_there:
+        keys = root if isinstance(root, dict) else range(len(as_list(root)))
+        if key not in keys:
             return msgspec.UNSET
         root = root[key]
     return root
 
 
 def replaced(root: Any, path: Path, value: Any) -> Any:
-    """A copy with `value` at `path`, or without that key if it is UNSET. What is not on the way is shared."""
+    """A copy with `value` at `path`, or without that key if `value` is UNSET. Other branches are shared."""
     if not path:
         return value
     copy = root.copy()
@@ -96,7 +94,7 @@ def pretty(value: Any) -> str:
     return msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
 
 
-def json_path(parts: list[str | int] | tuple[str | int, ...]) -> str:
+def json_path(parts: list[str | int] | Path) -> str:
     """`$.a[0]["b c"]` for the keys and indexes that lead to a value."""
     return "$" + "".join(
         f".{part}" if isinstance(part, str) and part.lstrip("$").isidentifier() else f"[{compact(part)}]"

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 MEGABYTE = 1024 * 1024
-DEEPEST_ALLOWED = 400  # the most that `depth` can be raised to, within Python's recursion limit
+DEEPEST_ALLOWED = 400  # the highest `depth` that stays within Python's recursion limit
 FILE_BYTES = 64 * MEGABYTE  # a config, env or baseline file
 STDERR_BYTES = MEGABYTE  # kept for each trial
 
@@ -34,8 +34,8 @@ class Limits(Struct, frozen=True, kw_only=True):
         """A short `--timeout` asks for a quick verdict, but must not cut a first download short."""
         if self.startup_timeout:
             return self.startup_timeout
-        patient = may_download or self.timeout is None
-        return max(self.request_seconds, _DOWNLOAD_TIME if patient else _HOST_START_TIME)
+        allows_download = may_download or self.timeout is None
+        return max(self.request_seconds, _DOWNLOAD_TIME if allows_download else _HOST_START_TIME)
 
 
 LIMIT_FLAGS = {

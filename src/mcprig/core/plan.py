@@ -33,7 +33,7 @@ class RequestCase(Struct, frozen=True, tag="request"):
 
 
 class FuzzCase(Struct, frozen=True, tag="fuzz"):
-    """A trial for each tool."""
+    """Fuzzing, which gives a trial for each tool."""
 
     only: tuple[str, ...] = ()
     examples: int = 200
@@ -79,7 +79,7 @@ class TestCase(Struct, kw_only=True, tag="test", gc=False):
     has_agent: bool = False
     has_judge: bool = False
     has_app: bool = False
-    agent: AgentSettings | None = None  # where it differs from the file's
+    agent: AgentSettings | None = None  # set where the test's settings differ from the file's
     overrides: ToolOverrides | None = None
     is_anonymous: bool = False  # its steps are sent with no credentials
     needs_sandbox: bool = False
@@ -100,7 +100,7 @@ class SuiteConfig(Struct, frozen=True, kw_only=True):
     snapshots: str  # the folder of their baselines
     timeout: float | None = None
     isolate: bool = False
-    is_repeatable: bool = False  # even after a write, if its worker was lost
+    is_repeatable: bool = False  # a lost worker's tests may run again, even after a write
     services: Sequence[Service] = ()
     setup: Sequence[Step] = ()
     teardown: Sequence[Step] = ()
@@ -125,19 +125,19 @@ class SessionPlan(Struct, frozen=True, kw_only=True):
     id: str
     cases: tuple[PlannedCase, ...]
     server: str = DEFAULT_SERVER
-    era: Era | None = None  # None: whichever the server speaks
+    era: Era | None = None  # None: whichever era the server speaks
     revision: str | None = None
-    offer: str | None = None  # the legacy revision to ask for, where any answer will do
+    offer: str | None = None  # the legacy revision to ask for; the server may answer with another
     script: ClientScript = ClientScript()
     suite: SuiteConfig | None = None  # if its cases are tests
     variant: Variant | None = None  # if its one test has an agent
     is_alone: bool = False  # nothing else may run beside it
-    needs_sandbox: bool = False  # for its servers, which other sessions start without one
+    needs_sandbox: bool = False  # its servers run in a sandbox, though other sessions start them without one
     log_level: str | None = None
     review_catalog: bool = False  # also apply the rules about what is listed
     only_if: tuple[EraCondition, ...] = ()
-    defers_to: str | None = None  # the session that says whether a failure to open is news
-    exit_grace: float = 2.0  # for the server to exit by itself, at the end
+    defers_to: str | None = None  # the session that decides whether a failure to open is reported
+    exit_grace: float = 2.0  # seconds for the server to exit by itself at the end
 
     @property
     def tests(self) -> list[TestCase]:
@@ -159,9 +159,9 @@ class Plan(Struct, frozen=True, kw_only=True):
     sessions: tuple[SessionPlan, ...]
     settings: RunSettings = RunSettings()
     named_tools: ToolPolicy = ALL_TOOLS  # for the calls that a test names
-    sandbox: bool = False  # was asked for, for every server
+    sandbox: bool = False  # the user asked for a sandbox around every server
     hosts: tuple[str, ...] = ()
-    app_hosts: tuple[Profile, ...] = ()  # by default, for each app, the plainest that can show it
+    app_hosts: tuple[Profile, ...] = ()  # by default, the simplest host that can show each app
     jobs: int = 4
     concurrency: int = 4  # of the sessions that have an agent
     seed: int = 0

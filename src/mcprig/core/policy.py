@@ -15,7 +15,7 @@ class ToolMode(StrEnum):
     NONE = "none"
 
 
-_NARROW = (ToolMode.READ_ONLY, ToolMode.NONE)
+_RESTRICTIVE_MODES = (ToolMode.READ_ONLY, ToolMode.NONE)
 
 
 class ToolPolicy(Struct, frozen=True, kw_only=True):
@@ -24,25 +24,25 @@ class ToolPolicy(Struct, frozen=True, kw_only=True):
     deny: tuple[str, ...] = ()
     rate: float | None = None  # calls a second
 
-    def over(self, below: "ToolPolicy") -> "ToolPolicy":
-        """These flags laid over a spec's `tools`, or a test's over its file's.
+    def over(self, base: "ToolPolicy") -> "ToolPolicy":
+        """This policy applied on top of `base`: the flags on a spec's `tools`, or a test's on its file's.
 
-        Choosing read-only or none only ever narrows: what is allowed below no longer counts.
+        Choosing read-only or none only ever narrows: what `base` allows no longer counts.
         """
-        narrows = self.mode in _NARROW
+        narrows = self.mode in _RESTRICTIVE_MODES
         return ToolPolicy(
-            mode=ToolMode.NONE if narrows and below.mode is ToolMode.NONE else self.mode or below.mode,
-            allow=self.allow + (() if narrows else below.allow),
-            deny=self.deny + below.deny,
-            rate=self.rate or below.rate,
+            mode=ToolMode.NONE if narrows and base.mode is ToolMode.NONE else self.mode or base.mode,
+            allow=self.allow + (() if narrows else base.allow),
+            deny=self.deny + base.deny,
+            rate=self.rate or base.rate,
         )
 
     def narrowing(self) -> "ToolPolicy":
-        """Without what it adds to the default, which the user meant only for the tools at hand."""
-        return self if self.mode in _NARROW else ToolPolicy(deny=self.deny)
+        """Only the restrictions of this policy. Its permissions were meant only for the current tools."""
+        return self if self.mode in _RESTRICTIVE_MODES else ToolPolicy(deny=self.deny)
 
     def flags(self) -> list[str]:
-        """The words that choose the same tools on a command line."""
+        """The command-line arguments that choose the same tools."""
         pairs = [("--tools", self.mode.value)] if self.mode else []
         pairs += (("--allow-tool", glob) for glob in self.allow)
         pairs += (("--deny-tool", glob) for glob in self.deny)
@@ -52,12 +52,12 @@ class ToolPolicy(Struct, frozen=True, kw_only=True):
         """Why `tool` may not run, or None if it may."""
         name = ListKind.TOOLS.name_of(tool)
 
-        def fits(glob: str) -> bool:
+        def matches(glob: str) -> bool:
             return fnmatchcase(name, glob) or ("/" in glob and fnmatchcase(f"{server}/{name}", glob))
 
-        if any(map(fits, self.deny)):
+        if any(map(matches, self.deny)):
             return "denied by --deny-tool"
-        if self.mode is ToolMode.RUN or any(map(fits, self.allow)):
+        if self.mode is ToolMode.RUN or any(map(matches, self.allow)):
             return None
         if self.mode is ToolMode.NONE:
             return "not run with --tools none"

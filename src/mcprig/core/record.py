@@ -31,7 +31,7 @@ class Record(Struct, kw_only=True):
         REGISTRY.evidence.add(cls.evidence_kind, cls)
 
     def trace_lines(self) -> Iterable[TraceLine]:
-        """What the history keeps and a trace shows. The default is all of it, so that none is lost."""
+        """The lines that the history keeps and a trace shows. The default is the whole record, as JSON."""
         return [(getattr(self, "at", 0.0), self.evidence_kind, msgspec.json.encode(self))]
 
 

@@ -1,12 +1,13 @@
 """Running a user's or a server's regular expressions, within bounds of time and memory.
 
-Not with `re`: the `regex` library reads JavaScript's syntax too, and a search can be given up on.
+This uses the `regex` library, which also reads JavaScript's syntax and can time out, unlike `re`.
 """
 
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import lru_cache
 from time import thread_time
 from typing import Any, TypeVar
@@ -16,13 +17,13 @@ from mcprig.core.text import quote, seconds
 
 T = TypeVar("T")
 
-PATIENCE = 5.0
-MOST_UNROLLED = 100_000
-# An unclosed class or comment takes the rest, or each of its brackets would scan that again.
+TIME_LIMIT = 5.0
+_MAX_UNROLLED = 100_000
+# An unclosed class or comment matches to the end. Otherwise each later bracket would scan the rest again.
 CHARACTER_CLASS = r"\[(?:\\.|[^]\\])*+\]?"
 _CLASS = r"\[\^?\]?(?:\\.|[^]\\])*+\]?"  # here a first ] is a member
 _PIECE = rf"(?s)\(\?#(?:\\.|[^)\\])*+\)?|\\.|{_CLASS}|\{{(\d{{1,12}})(,\d*+)?\}}|."
-_LAYOUT = rf"(?s)(\\.|{_CLASS}|\(\?#)|\s|#[^\n]*"  # which the flag x has the parser skip
+_VERBOSE_FILLER = rf"(?s)(\\.|{_CLASS}|\(\?#)|\s|#[^\n]*"  # what the parser skips under the flag x
 
 
 class CannotMatch(UsageError):
@@ -35,42 +36,41 @@ class CannotMatch(UsageError):
         self.fix = fix or self.fix
 
 
+@dataclass
 class _TimeBudget:
     """The time that several searches share."""
 
-    def __init__(self) -> None:
-        self.left = PATIENCE
+    left: float
 
 
-_shared: ContextVar[_TimeBudget | None] = ContextVar("allowance", default=None)
+_shared_budget: ContextVar[_TimeBudget | None] = ContextVar("time_budget", default=None)
 
 
 @contextmanager
 def sharing_one_limit() -> Iterator[None]:
-    """All patterns in the block have PATIENCE between them. An outer block's limit goes on holding."""
-    token = _shared.set(_shared.get() or _TimeBudget())
+    """All patterns in the block share one `TIME_LIMIT`. A nested block shares the outer block's."""
+    token = _shared_budget.set(_shared_budget.get() or _TimeBudget(TIME_LIMIT))
     try:
         yield
     finally:
-        _shared.reset(token)
+        _shared_budget.reset(token)
 
 
 def within_limit(pattern: str, work: Callable[[float], T]) -> T:
-    """`work` is told the seconds that are left, and is not begun if there are none."""
-    allowance, began = _shared.get() or _TimeBudget(), thread_time()
+    """Calls `work` with the seconds that are left, unless none are."""
+    budget, began = _shared_budget.get() or _TimeBudget(TIME_LIMIT), thread_time()
     try:
-        if allowance.left <= 0:
+        if budget.left <= 0:
             raise TimeoutError
-        return work(allowance.left)
+        return work(budget.left)
     except TimeoutError:
-        allowance.left = 0
-        raise CannotMatch(
-            f"the regular expression {quote(pattern)} had no result after {seconds(PATIENCE)}"
-        ) from None
+        budget.left = 0
+        message = f"the regular expression {quote(pattern)} had no result after {seconds(TIME_LIMIT)}"
+        raise CannotMatch(message) from None
     except MemoryError:
         raise CannotMatch(f"the regular expression {quote(pattern)} ran out of memory") from None
     finally:
-        allowance.left -= thread_time() - began
+        budget.left -= thread_time() - began
 
 
 @lru_cache
@@ -78,20 +78,18 @@ def compile_regex(pattern: str) -> Any:
     import regex
 
     if _is_too_large(pattern):
-        raise regex.error(f"with its repeats written out it has over {MOST_UNROLLED:,} characters")
+        raise regex.error(f"with its repeats written out it has over {_MAX_UNROLLED:,} characters")
     try:
         return regex.compile(re.sub(r"(\\.)|\[\^\]", lambda found: found[1] or r"[\s\S]", pattern))
     except regex.error:
         raise
-    except Exception as error:  # its parser lets out ValueError, KeyError, RecursionError and more
+    except Exception as error:  # its parser also raises ValueError, KeyError, RecursionError and more
         raise regex.error(str(error) or "it is too large") from error
 
 
 def search(pattern: str, text: str, *, whole: bool = False) -> bool:
-    return _run(
-        pattern,
-        lambda compiled, left: bool((compiled.fullmatch if whole else compiled.search)(text, timeout=left)),
-    )
+    method = "fullmatch" if whole else "search"
+    return _run(pattern, lambda compiled, left: bool(getattr(compiled, method)(text, timeout=left)))
 
 
 def replace(pattern: str, replacement: str, text: str) -> str:
@@ -109,19 +107,18 @@ def _run(pattern: str, work: Callable[[Any, float], T]) -> T:
 
 
 def _is_too_large(pattern: str) -> bool:
-    if len(pattern) > MOST_UNROLLED or unrolled(pattern) > MOST_UNROLLED:
+    if len(pattern) > _MAX_UNROLLED or unrolled(pattern) > _MAX_UNROLLED:
         return True
-    has_layout = re.search(r"\(\?\w*x", pattern)
-    return (
-        bool(has_layout) and unrolled(re.sub(_LAYOUT, lambda found: found[1] or "", pattern)) > MOST_UNROLLED
-    )
+    if not re.search(r"\(\?\w*x", pattern):
+        return False
+    return unrolled(re.sub(_VERBOSE_FILLER, lambda found: found[1] or "", pattern)) > _MAX_UNROLLED
 
 
 def unrolled(pattern: str, *, at_most: bool = False) -> int:
-    """Its size with each repeat written out, as far as the limit.
+    """The pattern's size with each repeat written out. Counting stops at the limit.
 
-    `regex` writes a body as often as its least count and once more, at about 250 bytes a character.
-    An automaton does so as often as the greatest count.
+    `regex` writes a body as often as its minimum count plus one, at about 250 bytes a character.
+    An automaton repeats it up to the maximum count, which `at_most` selects.
     """
     groups, last = [0], 0  # the size of each open group, and of what a count here would repeat
     for piece in re.finditer(_PIECE, pattern):
@@ -135,6 +132,6 @@ def unrolled(pattern: str, *, at_most: bool = False) -> int:
         elif not piece[0].startswith("(?#"):
             last = max(groups.pop(), 1) if piece[0] == ")" and len(groups) > 1 else 1
             groups[-1] += last
-        if groups[-1] > MOST_UNROLLED:
+        if groups[-1] > _MAX_UNROLLED:
             break
     return sum(groups)

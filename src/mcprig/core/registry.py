@@ -58,7 +58,7 @@ class Rule:
         page = self.spec if is_modern else self.legacy_spec or self.spec
         if page is None or page.startswith("https://"):
             return page
-        # Older revisions lack some sections, so every legacy link goes to the newest that has the rule.
+        # Older revisions lack some sections, so every legacy link goes to the newest one that has the rule.
         edition = revision if is_modern else min(self.revisions[-1], REVISIONS[-2])
         return f"{_SPECIFICATION}/{edition}/{page}"
 

@@ -61,8 +61,8 @@ class TrialResult(Struct, kw_only=True, gc=False):
     reason: str | None = None
     duration_ms: float = 0.0
     protocol: str | None = None
-    score: float | None = None  # the judge's
-    usage: Usage | None = None  # the agent's
+    score: float | None = None  # given by the judge
+    usage: Usage | None = None  # used by the agent
     judge_usage: Usage | None = None
     agent_version: str | None = None
     sandboxed: bool | None = None  # if the agent is a CLI
@@ -103,7 +103,7 @@ class ModelScore(Struct, kw_only=True):
     usage: Usage | None
     agent_version: str | None = None
     sandboxed: bool | None = None
-    sandbox_ms: float | None = None  # of all its trials
+    sandbox_ms: float | None = None  # summed over its trials
 
 
 class KindCoverage(Struct):
@@ -126,23 +126,23 @@ class Coverage(Struct):
 
     @property
     def rate(self) -> float | None:
-        listed = sum(reach.listed for reach in self.kinds.values())
-        return sum(reach.used for reach in self.kinds.values()) / listed if listed else None
+        listed = sum(kind.listed for kind in self.kinds.values())
+        return sum(kind.used for kind in self.kinds.values()) / listed if listed else None
 
 
 class FuzzSummary(Struct):
     seed: int
-    calls: int = 0  # not those made to shrink a case
+    calls: int = 0  # excludes the calls made to shrink a case
     saved: str | None = None
 
 
 class Shard(Struct, kw_only=True):
     index: int
     count: int
-    plan: str  # a digest of the whole
-    positions: list[int]  # of each result's session, in the whole
+    plan: str  # a digest of the whole plan
+    positions: list[int]  # where each result's session is in the whole plan
     touches: CoverageData
-    min_coverage: float | None = None  # which holds for the whole
+    min_coverage: float | None = None  # applies to all shards together
 
 
 class Document(Struct, kw_only=True):
@@ -161,7 +161,7 @@ class Report(Document, kw_only=True):
     results: list[TrialResult] = []
     findings: list[Finding] = []
     suppressed: int = 0
-    servers: list[Identity] = []  # one for each revision that was spoken
+    servers: list[Identity] = []  # one for each revision that was used
     coverage: Coverage
     duration_ms: float = 0.0
     interrupted: bool = False

@@ -56,39 +56,35 @@ def title_of(column: Column) -> str:
 
 
 def model_scores(results: list[TrialResult]) -> list[ModelScore]:
-    taken = [result for result in results if result.agent]
+    agent_results = [result for result in results if result.agent]
     scores = []
-    for (agent, model), cells in Grid(taken).columns.items():
-        own = [result for result in taken if (result.agent, result.model) == (agent, model)]
-        timed = [result.duration_ms for result in own if result.verdict in (Verdict.PASSED, Verdict.FAILED)]
+    for (agent, model), cells in Grid(agent_results).columns.items():
+        trials = [result for result in agent_results if (result.agent, result.model) == (agent, model)]
+        decided = [trial for trial in trials if trial.verdict in (Verdict.PASSED, Verdict.FAILED)]
+        durations = [trial.duration_ms for trial in decided]
         tests = [(cell.passed, cell.decided) for cell in cells.values() if cell.decided]
-        passed, runs = sum(passes for passes, _ in tests), max(result.repeat for result in own)
+        passed, runs = sum(passes for passes, _ in tests), max(result.repeat for result in trials)
         scores.append(
             ModelScore(
                 agent=agent,
                 model=model,
                 passed=passed,
-                failed=len(timed) - passed,
+                failed=len(durations) - passed,
                 undecided=sum(cell.undecided for cell in cells.values()),
                 flaky=sum(cell.is_flaky for cell in cells.values()),
-                pass_rate=passed / len(timed) if timed else None,
+                pass_rate=passed / len(durations) if durations else None,
                 interval=clustered_interval(tests) if tests else None,
                 runs=runs,
                 pass_hat_k=pass_hat_k(tests, runs),
-                mean_ms=round(sum(timed) / len(timed), 1) if timed else None,
-                usage=Usage.of(result.usage for result in own),
-                agent_version=next(filter(None, (result.agent_version for result in own)), None),
-                sandboxed=next((result.sandboxed for result in own if result.agent_version), None),
-                sandbox_ms=sum(result.sandbox_ms or 0 for result in own) or None,
+                mean_ms=round(sum(durations) / len(durations), 1) if durations else None,
+                usage=Usage.of(result.usage for result in trials),
+                agent_version=next(filter(None, (result.agent_version for result in trials)), None),
+                sandboxed=next((result.sandboxed for result in trials if result.agent_version), None),
+                sandbox_ms=sum(result.sandbox_ms or 0 for result in trials) or None,
             )
         )
     return scores
 
 
 def total_usage(results: list[TrialResult]) -> Usage | None:
-    return Usage.of(
-        part
-        for result in results
-        if result.usage or result.judge_usage
-        for part in (result.usage, result.judge_usage)
-    )
+    return Usage.of(filter(None, (part for result in results for part in (result.usage, result.judge_usage))))

@@ -15,18 +15,18 @@ from mcprig.core.target import Server
 S = TypeVar("S", bound=Struct)
 
 MASK = "[redacted]"
-_SHORTEST_MASKED = 3
-_SHORTEST_INSIDE_WORDS = 6
-_QUOTING = ("message", "diff", "request", "frame", "stderr")  # the fields of a finding with a server's text
+_MIN_MASKED_LENGTH = 3
+_MIN_LENGTH_INSIDE_WORDS = 6
+_SERVER_TEXT_FIELDS = ("message", "diff", "request", "frame", "stderr")  # of a finding
 
 _learned: dict[str, str] = {}
 _redactors: "WeakSet[Redactor]" = WeakSet()
 
 
 @lru_cache(maxsize=1024)
-def _spellings(secret: str, is_readable: bool) -> SecretFinder:
+def _finder_for(secret: str, is_readable: bool) -> SecretFinder:
     is_wordlike = reads_as_words(secret) and (is_readable or len(secret) < UNMISTAKABLE)
-    return SecretFinder(secret, as_a_word=is_wordlike or len(secret) < _SHORTEST_INSIDE_WORDS)
+    return SecretFinder(secret, as_a_word=is_wordlike or len(secret) < _MIN_LENGTH_INSIDE_WORDS)
 
 
 class Redactor:
@@ -35,49 +35,49 @@ class Redactor:
     def __init__(self, secrets: Mapping[str, str], *, masks_readable: bool = False) -> None:
         self._masks_readable = masks_readable
         self._names: dict[str, str] = {}
-        self._masked: dict[str, SecretFinder] = {}
+        self._finders: dict[str, SecretFinder] = {}
         self.add(merged(secrets, _learned))
         _redactors.add(self)
 
     @cached_property
     def for_reports(self) -> "Redactor":
-        """For what is kept or passed round. It also masks the values that results need, such as a region."""
+        """A redactor for stored or shared text. It also masks readable values, such as a region."""
         return Redactor(self._names, masks_readable=True)
 
     def add(self, secrets: Mapping[str, str]) -> None:
         self._names = merged(self._names, secrets)
-        self._masked = {
-            secret: _spellings(secret, isinstance(name, ReadableValueName))
+        self._finders = {
+            secret: _finder_for(secret, isinstance(name, ReadableValueName))
             for secret, name in self._names.items()
             if (self._masks_readable or not isinstance(name, ReadableValueName))
-            and len(secret.strip()) >= _SHORTEST_MASKED
+            and len(secret.strip()) >= _MIN_MASKED_LENGTH
             and is_worth_masking(secret)
         }
-        self._clues = tuple(set[str]().union(*(each.clues for each in self._masked.values())))
+        self._clues = tuple(set[str]().union(*(each.clues for each in self._finders.values())))
         if "for_reports" in vars(self):
             self.for_reports.add(secrets)
 
     def __bool__(self) -> bool:
-        return bool(self._masked)
+        return bool(self._finders)
 
     def found_in(self, text: str) -> dict[str, str]:
         """The secrets that are whole in `text`, with their names."""
-        if not self._has_a_clue(text):
+        if not self._may_hold_a_secret(text):
             return {}
         return {
             secret: self._names[secret]
-            for secret, spellings in self._masked.items()
-            if any(spellings.whole_in(text))
+            for secret, finder in self._finders.items()
+            if any(finder.whole_in(text))
         }
 
     def spans_in(self, text: str) -> list[Span]:
-        """In order. They may overlap."""
+        """Where secrets or parts of them are in `text`, in order. Spans may overlap."""
         return sorted(
-            span for each in self._masked.values() for span in (*each.whole_in(text), *each.parts_in(text))
+            span for each in self._finders.values() for span in (*each.whole_in(text), *each.parts_in(text))
         )
 
     def text(self, text: str) -> str:
-        if not self._has_a_clue(text):
+        if not self._may_hold_a_secret(text):
             return text
         pieces: list[str] = []
         done = 0
@@ -87,15 +87,15 @@ class Redactor:
             done = max(done, end)
         return "".join((*pieces, text[done:]))
 
-    def _has_a_clue(self, text: str) -> bool:
-        """Most texts have none, and this is several times as quick as a search."""
+    def _may_hold_a_secret(self, text: str) -> bool:
+        """A check that is several times faster than a search, and rules out most texts."""
         return any(map(text.__contains__, self._clues))
 
     def raw(self, raw: bytes) -> bytes:
         return self.text(raw.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
     def data(self, value: Any) -> Any:
-        if not self._masked:
+        if not self._finders:
             return value
         if isinstance(value, str):
             return self.text(value)
@@ -103,11 +103,11 @@ class Redactor:
             return list(map(self.data, value))
         if isinstance(value, dict):
             return dict(zip(map(self.text, value), map(self.data, value.values()), strict=True))
-        return MASK if type(value) is int and str(value) in self._masked else value
+        return MASK if type(value) is int and str(value) in self._finders else value
 
 
 def learn_secret(secret: str | None, name: str) -> None:
-    """A secret that turns up in mid-run, such as a new token. Every redactor masks it from now on."""
+    """Makes every redactor mask a secret that appears during the run, such as a new token."""
     if secret and len(secret) >= UNMISTAKABLE and secret not in _learned:
         _learned[secret] = name
         for redactor in list(_redactors):
@@ -121,18 +121,18 @@ def redactor_for(servers: Iterable[Server]) -> Redactor:
 def redacted(record: S, redactor: Redactor) -> S:
     """A copy of `record` with its text and its JSON redacted, in nested records too. Enums are kept."""
 
-    def within(value: Any) -> Any:
+    def redact(value: Any) -> Any:
         if isinstance(value, Struct):
             return redacted(value, redactor)
         if type(value) is list:
-            return list(map(within, value))
+            return list(map(redact, value))
         return redactor.data(value) if type(value) in (str, dict) else value
 
-    return structs.replace(record, **{name: within(each) for name, each in structs.asdict(record).items()})
+    return structs.replace(record, **{name: redact(each) for name, each in structs.asdict(record).items()})
 
 
 def redacted_finding(finding: Finding, redactor: Redactor) -> Finding:
-    """A readable value stays in what names the finding, which `--ignore` and baselines go by."""
-    quoted = {field: redactor.for_reports.data(getattr(finding, field)) for field in _QUOTING}
+    """Readable values stay in the fields that identify a finding, which `--ignore` and baselines match."""
+    quoted = {field: redactor.for_reports.data(getattr(finding, field)) for field in _SERVER_TEXT_FIELDS}
     also = [Occurrence(each.subject, redactor.for_reports.text(each.message)) for each in finding.also]
     return redacted(structs.replace(finding, also=also, **quoted), redactor)

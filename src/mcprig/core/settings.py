@@ -20,7 +20,7 @@ class RunSettings(Struct, frozen=True, kw_only=True):
     trace: bool = False  # emit each record as it is made
 
     def over(self, tools: ToolPolicy) -> "RunSettings":
-        """With the user's choice of tools laid over a spec's."""
+        """A copy with the user's choice of tools applied on top of a spec's."""
         return structs.replace(self, tools=self.tools.over(tools))
 
     def accepts(self, finding: Finding) -> bool:

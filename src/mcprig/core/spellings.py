@@ -12,19 +12,19 @@ from mcprig.core.text import ELLIPSIS
 
 Span = tuple[int, int]
 
-_SHORTEST_CLIPPED = 4
-_SHORTEST_PART = 8
-_SURE_PART = 12  # a part this long is no accident, even inside a longer word
-_LONGEST_WRAPPED = 200  # a longer value is found by its parts, since its pattern would be slow to compile
+_MIN_CLIPPED_LENGTH = 4
+_MIN_PART_LENGTH = 8
+_CERTAIN_LENGTH = 12  # a part this long is no accident, even inside a longer word
+_MAX_WRAPPED_LENGTH = 200  # a longer value is found by its parts, since its pattern would be slow to compile
 _SAMPLE, _SAMPLE_STEP = 6, 3
 
 _RUN = re.compile(r"[A-Za-z0-9]+")
 _WORD = re.compile(r"\d*(?:[A-Z]+|[A-Z]?[a-z]+(?:[A-Z][a-z]{2,})*|[A-Z][a-z]{3,}[A-Z]{2,4})?\d*")
 # A row of consonants, a very long word, or the sign that people add to a word to make it a password.
-_UNSPEAKABLE = re.compile(r"(?i)[b-df-hj-np-tv-xz]{6}|[a-z0-9]{21}|\d[!#$*^]|[!#$*^]\w*\d")
+_LOOKS_RANDOM = re.compile(r"(?i)[b-df-hj-np-tv-xz]{6}|[a-z0-9]{21}|\d[!#$*^]|[!#$*^]\w*\d")
 _TOKEN = re.compile(r"[A-Za-z0-9+/=_.~-]{12,}")
 _LINE_BREAK = re.compile(r"[\r\n]|\\+[rn]")
-_ARMOUR = re.compile(r"-----[A-Z0-9 ]+-----")
+_PEM_BOUNDARY = re.compile(r"-----[A-Z0-9 ]+-----")
 _WRAP = r"(?:\s|\\++[nrt])*"
 _SPACE = r"(?:[\s+]|\\++[nrt]|%(?:20|0[9aAdD])|&#(?:10|13|32|x0?[aAdD]);|<br ?/?>)*"
 # An escape or a colour code ends in a letter or a digit, and is no part of the next word.
@@ -35,13 +35,13 @@ _WORD_END = r"(?![A-Za-z0-9])"
 
 
 def reads_as_words(value: str) -> bool:
-    """As `eu-central-1` and `http://localhost:8080` do, and a random key does not."""
-    return not _UNSPEAKABLE.search(value) and all(map(_WORD.fullmatch, _RUN.findall(value)))
+    """True for `eu-central-1` and `http://localhost:8080`, and false for a random key."""
+    return not _LOOKS_RANDOM.search(value) and all(map(_WORD.fullmatch, _RUN.findall(value)))
 
 
 class SecretFinder:
     def __init__(self, value: str, *, as_a_word: bool, is_one_line: bool = False) -> None:
-        """A value that counts only `as_a_word` is not looked for inside longer words, nor in base64."""
+        """With `as_a_word`, the value is not looked for inside longer words, nor in base64."""
         self._value = value = value.strip()
         self._as_a_word = as_a_word
         self._escaped = _escaped_forms(value)
@@ -53,19 +53,19 @@ class SecretFinder:
         )
         self._lines = [] if is_one_line else list(_lines_of(value))
         tokens = [] if as_a_word or is_one_line else _TOKEN.findall(value)
-        if tokens == [value] and len(value) <= _LONGEST_WRAPPED:  # base64 is often wrapped too
+        if tokens == [value] and len(value) <= _MAX_WRAPPED_LENGTH:  # base64 is often wrapped too
             tokens += _in_base64(value.encode())
         self._samples = [
             (token[at : at + _SAMPLE], token, at)
             for token in tokens
-            if len(token) >= _SURE_PART
+            if len(token) >= _CERTAIN_LENGTH
             for at in {*range(0, len(token) - _SAMPLE, _SAMPLE_STEP), len(token) - _SAMPLE}
         ]
         self._is_one_token = tokens[:1] == [value]
 
     @cached_property
     def clues(self) -> set[str]:
-        """A text with none of these has neither the value nor a part of it."""
+        """Substrings, one of which is in every text that holds the value or a part of it."""
         samples = {sample for sample, _, _ in self._samples}
         encoded = {form for form in self._encoded if not any(sample in form for sample in samples)}
         return {ELLIPSIS, *self._hints, *samples, *encoded}.union(*(line.clues for line in self._lines))
@@ -75,35 +75,37 @@ class SecretFinder:
             yield from (found.span() for found in self._pattern.finditer(text))
         for form in self._encoded:
             if form in text:
-                yield from ((at, at + len(form)) for at in _places(form, text))
+                yield from ((at, at + len(form)) for at in _offsets_of(form, text))
 
     def parts_in(self, text: str) -> Iterator[Span]:
         for line in self._lines:
             yield from line.whole_in(text)
         for sample, token, offset in self._samples:
             if sample in text:
-                shared = (_shared(text, at, token, offset) for at in _places(sample, text))
-                yield from (span for span in shared if self._is_no_accident(text, *span))
+                shared = (_common_span(text, at, token, offset) for at in _offsets_of(sample, text))
+                yield from (span for span in shared if self._is_real_match(text, *span))
         if ELLIPSIS in text:
-            for end in _places(ELLIPSIS, text):
-                yield from filter(None, (_clipped(text, end, form) for form in self._escaped | self._encoded))
+            for end in _offsets_of(ELLIPSIS, text):
+                forms = self._escaped | self._encoded
+                yield from filter(None, (_clipped_span(text, end, form) for form in forms))
 
-    def _is_no_accident(self, text: str, start: int, end: int) -> bool:
+    def _is_real_match(self, text: str, start: int, end: int) -> bool:
         part = text[start:end]
-        if self._is_one_token and any(len(run) >= _SURE_PART for run in _RUN.findall(part)):
+        if self._is_one_token and any(len(run) >= _CERTAIN_LENGTH for run in _RUN.findall(part)):
             return True
-        stands_alone = not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum())
-        return len(part) >= (_SHORTEST_PART if stands_alone else _SURE_PART) and not reads_as_words(part)
+        is_alone = not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum())
+        min_length = _MIN_PART_LENGTH if is_alone else _CERTAIN_LENGTH
+        return len(part) >= min_length and not reads_as_words(part)
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
-        between = _WRAP if _SHORTEST_PART <= len(self._value) <= _LONGEST_WRAPPED else ""
+        between = _WRAP if _MIN_PART_LENGTH <= len(self._value) <= _MAX_WRAPPED_LENGTH else ""
         pieces = re.findall(r"(?s)(\s+)|(\\+[rn])|(\\+)|(.)", self._value)
         pattern, follows_a_character = "", False
         for space, written_break, backslashes, character in pieces:
             if space:
                 pattern += _SPACE
-            elif written_break:  # which a server may have made a real one
+            elif written_break:  # a server may have turned it into a real line break
                 pattern += rf"(?:\\++|(?:%5[cC])++|(?=\s)){written_break[-1]}?+\s*+"
             elif backslashes:
                 pattern += r"(?:\\++|(?:%5[cC])++)"
@@ -114,16 +116,16 @@ class SecretFinder:
 
 
 def _lines_of(value: str) -> Iterator[SecretFinder]:
-    """A log may put each line of a key into a record of its own. The lines of JSON say nothing alone."""
+    """A log may put each line of a key in its own record. Lines of JSON are not secret on their own."""
     lines = [line.strip() for line in _LINE_BREAK.split(value)]
     if len(lines) > 1 and not value.startswith(("{", "[")):
         for line in lines:
-            if len(line) >= _SHORTEST_CLIPPED and not _ARMOUR.fullmatch(line):
-                yield SecretFinder(line, as_a_word=len(line) < _SHORTEST_PART, is_one_line=True)
+            if len(line) >= _MIN_CLIPPED_LENGTH and not _PEM_BOUNDARY.fullmatch(line):
+                yield SecretFinder(line, as_a_word=len(line) < _MIN_PART_LENGTH, is_one_line=True)
 
 
 def _any_escape_of(character: str) -> str:
-    """As JSON, a language's literal, a URL, HTML or a shell would write it, however often it is quoted."""
+    """A pattern for the character as JSON, a literal, a URL, HTML or a shell escapes it, at any depth."""
     if _RUN.fullmatch(character):
         return character
     code, raw = ord(character), character.encode(errors="replace")
@@ -152,7 +154,7 @@ def _escaped_forms(value: str) -> set[str]:
 
 
 def _encoded_forms(escaped: set[str]) -> set[str]:
-    """A cursor or a blob is often the base64 of JSON or of a URL, so of an escaped form."""
+    """Base64 and hex of each escaped form, since a cursor or a blob often encodes JSON or a URL."""
     raws = [form.encode(errors="replace") for form in escaped]
     forms = {each for raw in raws for each in _in_base64(raw)}
     return forms | {form.replace("+", "-").replace("/", "_") for form in forms} | {raw.hex() for raw in raws}
@@ -165,15 +167,15 @@ def _in_base64(raw: bytes) -> Iterator[str]:
         yield whole[(shift * 8 + 5) // 6 : (shift + len(raw)) * 8 // 6]
 
 
-def _places(part: str, text: str) -> Iterator[int]:
+def _offsets_of(part: str, text: str) -> Iterator[int]:
     at = text.find(part)
     while at >= 0:
         yield at
         at = text.find(part, at + len(part))
 
 
-def _shared(text: str, at: int, token: str, offset: int) -> Span:
-    """All that the text shares with the token, around a sample of it."""
+def _common_span(text: str, at: int, token: str, offset: int) -> Span:
+    """The longest span around a sample in which the text and the token agree."""
     start, end, shift = at, at + _SAMPLE, offset - at
     while start > 0 and start + shift > 0 and text[start - 1] == token[start - 1 + shift]:
         start -= 1
@@ -182,9 +184,9 @@ def _shared(text: str, at: int, token: str, offset: int) -> Span:
     return start, end
 
 
-def _clipped(text: str, end: int, form: str) -> Span | None:
+def _clipped_span(text: str, end: int, form: str) -> Span | None:
     """Our own clipping can cut a value in two, and leave its start before an ellipsis."""
-    start = text.find(form[:_SHORTEST_CLIPPED], max(0, end - len(form)), end)
+    start = text.find(form[:_MIN_CLIPPED_LENGTH], max(0, end - len(form)), end)
     while start >= 0 and not form.startswith(text[start:end]):
-        start = text.find(form[:_SHORTEST_CLIPPED], start + 1, end)
+        start = text.find(form[:_MIN_CLIPPED_LENGTH], start + 1, end)
     return (start, end) if start >= 0 else None

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 Z_95 = 1.959964
 SIGNIFICANCE = 0.05
-FEWEST_TO_TELL = 5  # tests that must change, all one way, for chance to explain it less than 1 time in 20
+FEWEST_TO_TELL = 5  # tests that must all change one way for a p-value under 0.05
 Tally = tuple[int, int]  # one test's passes, and its decided trials
 _STEPS = 2520  # differences are counted in these parts of 1, which is exact for up to 10 runs
 
@@ -21,15 +21,15 @@ def wilson(rate: float, count: float) -> tuple[float, float]:
 
 
 def clustered_interval(tests: Sequence[Tally]) -> tuple[float, float]:
-    """Wilson's, for as many independent trials as these are worth: from one a test up to all of them."""
+    """The Wilson interval at the effective sample size, which is between the counts of tests and trials."""
     trials = sum(count for _, count in tests)
     rate = sum(passes for passes, _ in tests) / trials
-    worth = float(len(tests))
+    size = float(len(tests))
     if len(tests) > 1 and 0 < rate < 1:
         squares = sum((passes - rate * count) ** 2 for passes, count in tests)
         variance = len(tests) / (len(tests) - 1) * squares / trials**2
-        worth = min(trials, max(worth, rate * (1 - rate) / variance)) if variance else trials
-    return wilson(rate, worth)
+        size = min(trials, max(size, rate * (1 - rate) / variance)) if variance else trials
+    return wilson(rate, size)
 
 
 def pass_hat_k(tests: Sequence[Tally], k: int) -> float | None:
@@ -49,8 +49,8 @@ def chance_of_gain(differences: Sequence[Fraction]) -> float:
     if len(moves) > 200:
         return math.erfc(sum(moves) / math.sqrt(2 * sum(move**2 for move in moves))) / 2
     unit = math.gcd(*moves)
-    ways = Counter({0: 1})  # for each sum of the moves that are upward
+    counts = Counter({0: 1})  # how many choices of signs give each sum of the upward moves
     for move in moves:
-        ways += Counter({total + abs(move) // unit: count for total, count in ways.items()})
+        counts += Counter({total + abs(move) // unit: count for total, count in counts.items()})
     seen = sum(move // unit for move in moves if move > 0)
-    return float(sum(count for total, count in ways.items() if total >= seen) / 2 ** len(moves))
+    return float(sum(count for total, count in counts.items() if total >= seen) / 2 ** len(moves))

@@ -174,7 +174,7 @@ class ElementQuery(StrictStruct):
     name: Needle | None = None
     label: Needle | None = None
     text: Needle | None = None
-    nth: Annotated[int, Meta(ge=1)] | None = None  # where several fit
+    nth: Annotated[int, Meta(ge=1)] | None = None  # picks one if several match
 
 
 class FieldInput(ElementQuery, kw_only=True):
@@ -256,20 +256,16 @@ def request_of(step: Step) -> tuple[str, JsonObject | None]:
     if step.read is not None:
         return "resources/read", {"uri": as_words(step.read)}
     if step.prompt is not None:
-        return "prompts/get", {
-            "name": step.prompt,
-            "arguments": {name: as_words(value) for name, value in arguments.items()},
-        }
-    if asked := step.complete:
+        texts = {name: as_words(value) for name, value in arguments.items()}
+        return "prompts/get", {"name": step.prompt, "arguments": texts}
+    if completion := step.complete:
         ref = (
-            {"type": "ref/prompt", "name": asked.prompt}
-            if asked.prompt
-            else {"type": "ref/resource", "uri": asked.resource}
+            {"type": "ref/prompt", "name": completion.prompt}
+            if completion.prompt
+            else {"type": "ref/resource", "uri": completion.resource}
         )
-        return "completion/complete", {
-            "ref": ref,
-            "argument": {"name": asked.argument, "value": as_words(asked.value)},
-        }
+        argument = {"name": completion.argument, "value": as_words(completion.value)}
+        return "completion/complete", {"ref": ref, "argument": argument}
     if step.listing:
         return ListKind[step.listing.upper()].method, None
     return as_words(step.request), None if step.arguments is None else arguments

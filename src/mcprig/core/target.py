@@ -70,7 +70,7 @@ class Launch(Struct, frozen=True):
     """What to start before an endpoint can be reached."""
 
     runs: Command | ServerObject
-    ready: Readiness | None = None  # besides its port being open
+    ready: Readiness | None = None  # a condition in addition to its port being open
 
 
 class ClientCredentials(Struct, frozen=True, kw_only=True):
@@ -91,7 +91,7 @@ class Endpoint(Struct, frozen=True, kw_only=True, tag="endpoint"):
     ca_file: str | None = None
     credentials: ClientCredentials | None = None
     is_anonymous: bool = False  # not even a stored login is used
-    launch: Launch | None = None  # then port 0 in the URL stands for a free one
+    launch: Launch | None = None  # if set, port 0 in the URL stands for a free port
 
     @property
     def headers_with_bearer(self) -> dict[str, str]:
@@ -135,13 +135,11 @@ class ServerFlags(Struct, frozen=True, kw_only=True):
     # These have no flag.
     instance: Any = None  # a server object itself
     client_secret: str | None = None
-    ready: Readiness | None = (
-        None  # given if the command or the object is to be started, and reached at the URL
-    )
+    ready: Readiness | None = None  # set if mcprig starts the command or object, and reaches it at the URL
 
     @property
     def names_a_server(self) -> bool:
-        """As a command line can."""
+        """Whether a flag of the command line names a server."""
         return bool(self.command or self.url or self.object or self.config)
 
 
@@ -153,7 +151,7 @@ class Server(Struct, frozen=True, kw_only=True):
     words: str  # shell words that name it again, with references in place of secrets
     era: Era | None = None
     revision: str | None = None
-    offer: str | None = None  # a legacy revision to ask for, where any answer will do
+    offer: str | None = None  # the legacy revision to ask for; the server may answer with another
     secrets: dict[str, str] = {}  # each value that must not be shown, and its name
 
     @property
@@ -161,7 +159,7 @@ class Server(Struct, frozen=True, kw_only=True):
         return isinstance(self.target, Command) and (self.target.sandbox or self.target.is_confined)
 
     def in_sandbox(self) -> Server:
-        """Only a command can be confined."""
+        """A copy that runs in a sandbox. The target must be a command."""
         assert isinstance(self.target, Command)
         if self.is_sandboxed:
             return self

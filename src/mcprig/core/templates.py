@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import UNSET, Struct, structs
 
-from mcprig.core.jsonvalue import as_words
+from mcprig.core.jsonvalue import Path, as_words
 
 ENV = "env:"
 TRIAL_ID = "trial.id"
@@ -44,8 +44,8 @@ def _fill_text(text: str, lookup: Lookup, final: bool) -> Any:
     return _REFERENCE.sub(lambda found: as_words(replacement(found)), text)
 
 
-def references(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], str]]:
-    """Each name that plain data refers to, with the place."""
+def references(value: Any, path: Path = ()) -> Iterator[tuple[Path, str]]:
+    """Each name that plain data refers to, with the path to the reference."""
     if isinstance(value, str):
         yield from ((path, found[1]) for found in _REFERENCE.finditer(value) if found[1] is not None)
     elif isinstance(value, list | dict):

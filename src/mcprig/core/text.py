@@ -1,4 +1,4 @@
-"""Making other people's text short and harmless."""
+"""Shortening and sanitizing text that comes from servers, models and users."""
 
 import re
 import textwrap
@@ -33,14 +33,14 @@ def one_line(text: str, length: int = 160) -> str:
     return clip(" ".join(clip(text, length * 8).split()), length)
 
 
-def last_lines(output: str, most: int = 12) -> str | None:
+def last_lines(output: str, limit: int = 12) -> str | None:
     """The end of a program's output, without colour or blank lines."""
     text = without_colour(output[-1_000_000:])
     cause, marker, wrapper = text.rpartition("The above exception was the direct")
     if marker and re.search(r"ToolError:Error(?:executing|calling)tool\S{0,200}$", "".join(wrapper.split())):
         text = cause  # the Python SDKs' own traceback would push the tool's out of sight
     lines = [line.rstrip() for line in text.splitlines() if line.strip()]
-    return textwrap.dedent("\n".join(clip(line, 300) for line in lines[-most:])) or None
+    return textwrap.dedent("\n".join(clip(line, 300) for line in lines[-limit:])) or None
 
 
 def quote(value: Any, length: int = 80) -> str:
@@ -52,9 +52,9 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def some_of(names: Sequence[str], most: int = 5) -> str:
-    shown = ", ".join(names[:most])
-    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+def some_of(names: Sequence[str], limit: int = 5) -> str:
+    shown = ", ".join(names[:limit])
+    return f"{shown} and {len(names) - limit:,} more" if len(names) > limit else shown
 
 
 def seconds(duration: float) -> str:

@@ -33,12 +33,11 @@ def trace_of(records: Iterable[Record], redactor: Redactor, *, brief: bool = Fal
 
 def entry_of(line: TraceLine) -> TraceEntry:
     at, mark, raw = line
-    entry = TraceEntry(
-        round(at * 1000, 3), _SOURCES.get(mark, mark), text=raw.decode(errors="backslashreplace")
-    )
+    text = raw.decode(errors="backslashreplace")
+    entry = TraceEntry(round(at * 1000, 3), _SOURCES.get(mark, mark), text=text)
     if mark not in (marks.STDERR, marks.PROCESS):
         with suppress(msgspec.DecodeError, RecursionError):
-            entry.message, entry.text = msgspec.json.decode(entry.text or ""), None
+            entry.message, entry.text = msgspec.json.decode(text), None
     return entry
 
 
@@ -49,11 +48,8 @@ def _entries(record: Record, brief: bool) -> Iterator[TraceEntry]:
     elif not isinstance(record, Frame):
         yield from map(entry_of, record.trace_lines())
     elif record.raw or not record.sent:
-        message = record.message
-        if brief and record.sent and "_meta" in record.params:
-            message = message | {
-                "params": {key: value for key, value in record.params.items() if key != "_meta"}
-            }
+        is_shortened = brief and record.sent and "_meta" in record.params
+        message = record.without_meta() if is_shortened else record.message
         excerpt = record.excerpt(_MAX_MALFORMED_LENGTH) if message is None else None
         source = "client" if record.sent else "server"
         yield TraceEntry(round(record.at * 1000, 3), source, message, excerpt, record.flaw)

@@ -63,7 +63,7 @@ class CallOutcome(StrEnum):
 
 
 class ToolUse(Struct, kw_only=True):
-    name: str  # the server's own for it
+    name: str  # the server's own name for the tool
     server: str | None = None
     arguments: Any
     fate: CallOutcome
@@ -110,7 +110,7 @@ class Round(Struct, kw_only=True):
 
     prompt: str
     turns: list[Turn] = []
-    answer: str | None = None  # None if it never came to one
+    answer: str | None = None  # None if the agent never answered
     screenshot: Screenshot | None = None
 
     @property
@@ -127,15 +127,15 @@ class ClientAlteration(Struct, frozen=True):
 
 
 class ExternalAgent(Struct, kw_only=True):
-    """An agent that is not ours."""
+    """An agent that is not built into mcprig."""
 
     name: str
     version: str
     is_sandboxed: bool
     sandbox_ms: float = 0.0
-    trace: str = ""  # as it printed it
+    trace: str = ""  # as the agent printed it
     is_trace_shortened: bool = False
-    is_trace_incomplete: bool = False  # it was stopped
+    is_trace_incomplete: bool = False  # the agent was stopped
 
 
 class Transcript(Struct, kw_only=True):
@@ -159,7 +159,7 @@ class Criterion(Struct, kw_only=True):
     name: str
     rubric: str
     threshold: float
-    has_own_threshold: bool = False  # and not the run's
+    has_own_threshold: bool = False  # the threshold is not the run's default
     is_about_the_ui: bool = False
 
 
@@ -168,7 +168,7 @@ class Score(Struct, kw_only=True):
     score: float | None  # None: the record cannot show it
     threshold: float
     explanation: str
-    evidence: list[str]  # each is in the record
+    evidence: list[str]  # quotations from the record
 
     @property
     def passed(self) -> bool:
@@ -176,7 +176,7 @@ class Score(Struct, kw_only=True):
 
 
 class ServerConcern(Struct, kw_only=True):
-    """A problem that is the server's to mend."""
+    """A problem that the server's author should fix."""
 
     tool: str | None
     problem: str
@@ -187,7 +187,7 @@ class ServerConcern(Struct, kw_only=True):
 class Judgement(Struct, kw_only=True):
     model: str
     assessment: str = ""
-    seen: str | None = None  # in the screenshot, if there was one that it could see
+    seen: str | None = None  # what the judge saw in the screenshot, if it could see one
     scores: list[Score] = []
     concerns: list[ServerConcern] = []
     unusable: str | None = None  # why the judge's reply is no verdict
@@ -211,11 +211,11 @@ class JudgeQuestion(Struct, kw_only=True):
 
     criteria: list[Criterion]
     record: JsonObject
-    guide: str | None = None  # in place of mcprig's own words on how to score
-    is_about_a_result: bool = False  # of a call, with no agent
+    guide: str | None = None  # replaces mcprig's own scoring instructions
+    is_about_a_result: bool = False  # the judge scores one call's result, with no agent
     pictures: list[Screenshot] = []
-    code: str | None = None  # which they show, and which a judge that can see them repeats
-    has_app: bool = False  # the agent called a tool that has one
+    code: str | None = None  # shown in the pictures; a judge that can see them repeats it
+    has_app: bool = False  # the agent called a tool that has an app
     no_picture_because: str = "there is no screenshot"
     subject: str | None = None
     line: int | None = None
@@ -228,6 +228,6 @@ class Evaluation(Struct, kw_only=True):
     questions: list[JudgeQuestion] = []
     judge: str | None = None
     awaits_the_judge: bool = False
-    # Before any judge had spoken.
+    # The verdict and its reason before any judge ran.
     unjudged_verdict: str = "passed"
     unjudged_reason: str | None = None

@@ -28,7 +28,7 @@ class Workspace(CamelStruct, kw_only=True):
     files: dict[str, str] = {}
     tests: list[str] = []  # files that were given as tests, though their names do not say so
     config: JsonObject = {}
-    statuses: dict[str, Status] = {}  # of each test when it last ran
+    statuses: dict[str, Status] = {}  # each test's status when it last ran
 
 
 class TestOutcome(CamelStruct, kw_only=True):
@@ -41,7 +41,7 @@ class TestOutcome(CamelStruct, kw_only=True):
 
 
 class CodeCoverage(CamelStruct, kw_only=True):
-    """In percent."""
+    """Each figure is a percentage."""
 
     statements: float = 0
     branches: float = 0
