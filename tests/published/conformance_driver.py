@@ -14,6 +14,7 @@ from mcprig.core.target import Endpoint
 from mcprig.schemas.examples import example_for
 from mcprig.schemas.validate import Schema
 from mcprig.wire.answers import ClientAnswers
+from mcprig.wire.errors import result_of
 from mcprig.wire.oauth.login import ClientRegistration, InteractiveLogin
 from mcprig.wire.opening import OpenOptions, connect
 
@@ -50,11 +51,14 @@ async def main(url):
         ]
         for call in dictated or made_up:
             if call["arguments"] is not None:
-                await client.call_tool(call["name"], call["arguments"])
+                if client.peer.is_modern_http and not client.catalog.has_listed(ListKind.TOOLS):
+                    await client.listing(ListKind.TOOLS)  # its schema says which arguments go into headers
+                params = {"name": call["name"], "arguments": call["arguments"]}
+                result_of(await client.exchange("tools/call", params))
         for resource in await client.list_all(ListKind.RESOURCES) if declares("resources") else []:
-            await client.read_resource(resource["uri"])
+            result_of(await client.exchange("resources/read", {"uri": resource["uri"]}))
         for prompt in await client.list_all(ListKind.PROMPTS) if declares("prompts") else []:
-            await client.get_prompt(prompt["name"])
+            result_of(await client.exchange("prompts/get", {"name": prompt["name"], "arguments": {}}))
 
 
 asyncio.run(main(sys.argv[-1]))

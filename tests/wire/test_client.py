@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from mcprig.core.catalog import ListKind
-from mcprig.core.evidence import Frame, FrameFlaw, Stderr
+from mcprig.core.evidence import Exchange, Frame, FrameFlaw, Stderr
 from mcprig.core.protocol import REVISIONS
 from mcprig.core.target import Command, Endpoint
 from mcprig.wire.answers import ClientAnswers
@@ -17,6 +17,7 @@ from mcprig.wire.recorder import Recorder
 from tests.servers.over_http import serving
 from tests.servers.variants import build
 from tests.support import command
+from tests.wire.requests import call_tool, complete, get_prompt, read_resource
 
 WAYS = [("stdio", "legacy"), ("stdio", "modern"), ("http", "legacy"), ("http", "modern"), ("sse", "legacy")]
 everywhere = pytest.mark.parametrize(("over", "eras"), WAYS)
@@ -57,7 +58,7 @@ def test_finds_the_only_revision_that_a_server_speaks(over, revision):
 
 @pytest.mark.parametrize("revision", REVISIONS)
 def test_a_pinned_revision_is_spoken(revision):
-    assert using("stdio", "both", identity, approach=OpenOptions(revision=revision)).protocol == revision
+    assert using("stdio", "both", identity, options=OpenOptions(revision=revision)).protocol == revision
 
 
 def test_falls_back_to_http_and_sse():
@@ -71,7 +72,7 @@ def test_falls_back_to_http_and_sse():
 )
 def test_silence_is_told_from_slowness(over, eras, variant, revision):
     async def work(client):
-        return client.identity.protocol, text_of(await client.call_tool("echo"))
+        return client.identity.protocol, text_of(await call_tool(client, "echo"))
 
     assert using(over, eras, work, variant) == (revision, "{}")
 
@@ -82,15 +83,15 @@ def test_lists_reads_prompts_and_completes(over, eras):
         resources = await client.list_all(ListKind.RESOURCES)  # two pages, joined by an empty cursor
         assert [resource["name"] for resource in resources] == ["1", "2", "logo"]
         assert (await client.list_all(ListKind.TEMPLATES))[0]["uriTemplate"] == "note://{id}"
-        assert (await client.read_resource("note://1"))["contents"][0]["text"] == "Buy milk."
-        assert (await client.get_prompt("greet", {"who": "Zoë"}))["messages"][0]["content"][
+        assert (await read_resource(client, "note://1"))["contents"][0]["text"] == "Buy milk."
+        assert (await get_prompt(client, "greet", {"who": "Zoë"}))["messages"][0]["content"][
             "text"
         ] == "Hello, Zoë."
-        assert (await client.complete({"type": "ref/prompt", "name": "greet"}, "who"))["completion"][
+        assert (await complete(client, {"type": "ref/prompt", "name": "greet"}, "who"))["completion"][
             "values"
         ] == ["Ada"]
         with pytest.raises(ErrorResponse) as refusal:
-            await client.call_tool("名前")
+            await call_tool(client, "名前")
         assert refusal.value.code == -32602
 
     using(over, eras, work)
@@ -100,8 +101,8 @@ def test_lists_reads_prompts_and_completes(over, eras):
 def test_concurrent_calls_get_their_own_results_and_progress(over, eras):
     async def add(client, number):
         steps = []
-        result = await client.call_tool(
-            "add", {"a": number, "b": 1}, on_progress=lambda p: steps.append(p["progress"])
+        result = await call_tool(
+            client, "add", {"a": number, "b": 1}, on_progress=lambda p: steps.append(p["progress"])
         )
         return result["structuredContent"]["sum"], steps
 
@@ -118,9 +119,9 @@ def test_log_messages_come_once_asked_for(over, eras):
         client.peer.listeners.append(
             lambda frame: "data" in frame.params and logged.append(frame.params["data"])
         )
-        await client.call_tool("add", {"a": 1, "b": 1})
+        await call_tool(client, "add", {"a": 1, "b": 1})
         await client.set_log_level("debug")
-        await client.call_tool("add", {"a": 1, "b": 1})
+        await call_tool(client, "add", {"a": 1, "b": 1})
         return logged
 
     assert using(over, eras, work) == ["adding"]
@@ -129,11 +130,19 @@ def test_log_messages_come_once_asked_for(over, eras):
 @everywhere
 def test_a_subscription_delivers_updates(over, eras):
     async def work(client):
+        updates = asyncio.Queue()
+        client.peer.listeners.append(
+            lambda frame: frame.method.endswith("/updated") and updates.put_nowait(frame.message)
+        )
         subscription = await client.subscribe({"resourceSubscriptions": ["note://1"]})
-        await client.call_tool("touch")
-        update = await subscription.next()
+        await call_tool(client, "touch")
+        update = await updates.get()
         await subscription.close()
-        return update["params"]["uri"], await subscription.next()
+        ended = [record for record in client.connection.recorder.take() if isinstance(record, Exchange)]
+        assert ("subscriptions/listen" if eras == "modern" else "resources/unsubscribe") in [
+            exchange.method for exchange in ended
+        ]
+        return update["params"]["uri"], None if updates.empty() else updates.get_nowait()
 
     assert using(over, eras, work) == ("note://1", None)
 
@@ -149,7 +158,7 @@ def test_one_set_of_answers_serves_both_eras(over, eras):
 
     async def work(client):
         methods = ("roots/list", "sampling/createMessage", "elicitation/create")
-        return [json.loads(text_of(await client.call_tool("ask", {"method": method}))) for method in methods]
+        return [json.loads(text_of(await call_tool(client, "ask", {"method": method}))) for method in methods]
 
     assert using(over, eras, work, answers=answers) == [
         {"roots": []},
@@ -160,7 +169,7 @@ def test_one_set_of_answers_serves_both_eras(over, eras):
 
 def test_a_question_with_no_answer_is_refused_and_never_left_waiting():
     async def work(client):
-        return await client.call_tool("ask", {"method": "roots/list"})
+        return await call_tool(client, "ask", {"method": "roots/list"})
 
     assert json.loads(text_of(using("stdio", "legacy", work)))["code"] == -32601
     with pytest.raises(InputUnavailable, match="roots/list"):
@@ -172,8 +181,8 @@ def test_a_question_with_no_answer_is_refused_and_never_left_waiting():
 def test_the_server_hears_of_an_abandoned_call(over, eras, how):
     async def work(client):
         started = asyncio.Event()
-        call = client.call_tool(
-            "wait", timeout=1 if how == "timeout" else None, on_progress=lambda _: started.set()
+        call = call_tool(
+            client, "wait", timeout=1 if how == "timeout" else None, on_progress=lambda _: started.set()
         )
         task = asyncio.create_task(call)
         await started.wait()
@@ -181,7 +190,7 @@ def test_the_server_hears_of_an_abandoned_call(over, eras, how):
             task.cancel()
         with pytest.raises(NoAnswer if how == "timeout" else asyncio.CancelledError):
             await task
-        return text_of(await client.call_tool("was_cancelled"))
+        return text_of(await call_tool(client, "was_cancelled"))
 
     assert using(over, eras, work) == "True"
 
@@ -202,7 +211,7 @@ def test_over_modern_http_a_call_is_cancelled_by_closing_its_stream():
 @pytest.mark.parametrize("over", ["stdio", "http", "sse"])
 def test_a_message_of_31_mb_arrives_whole(over):
     async def work(client):
-        return len(text_of(await client.call_tool("large", {"size": 31 * 2**20})))
+        return len(text_of(await call_tool(client, "large", {"size": 31 * 2**20})))
 
     assert using(over, "legacy", work) == 31 * 2**20
 

@@ -36,12 +36,12 @@ def pieces(data, cuts):
     ids=lambda value: str(value)[:20],
 )
 def test_decode(raw, value, flaw):
-    assert decode(raw, deepest=3) == (value, flaw)
+    assert decode(raw, max_depth=3) == (value, flaw)
 
 
 @given(st.binary() | st.text('[]{}",:\\u0d8e9-1.').map(str.encode))
 def test_decode_agrees_with_the_standard_library_and_never_raises(raw):
-    value, flaw = decode(raw, deepest=200)
+    value, flaw = decode(raw, max_depth=200)
     if flaw is None:
         assert type(json.loads(raw)) is type(value)
 

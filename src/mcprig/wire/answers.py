@@ -1,4 +1,4 @@
-"""Our answers when a server asks for roots, a model's reply or the user's input. One set for both eras."""
+"""The client's answers when a server asks for roots, sampling or user input, in either era."""
 
 from collections.abc import Awaitable, Callable
 from inspect import isawaitable
@@ -59,11 +59,11 @@ class ClientAnswers:
         given = answer(params) if callable(answer) else answer
         result = await given if isawaitable(given) else given
         if method == "elicitation/create" and result.get("action") == "accept":
-            return _filled_in(result, params)
+            return _with_form_defaults(result, params)
         return result
 
 
-def _filled_in(result: JsonObject, params: JsonObject) -> JsonObject:
+def _with_form_defaults(result: JsonObject, params: JsonObject) -> JsonObject:
     """A form shows its defaults, so a user who accepts it sends them. A URL has no form."""
     if params.get("mode") == "url":
         return {"action": "accept"}

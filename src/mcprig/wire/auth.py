@@ -7,7 +7,7 @@ from mcprig.core.evidence import HttpReply
 
 
 class AuthFailed(Exception):
-    """No token could be had, for this reason."""
+    """No token could be obtained. The message says why."""
 
 
 class Auth(Protocol):
@@ -15,7 +15,7 @@ class Auth(Protocol):
         """The bearer token for the next request."""
 
     async def renew(self, refusal: HttpReply, used: str | None) -> bool:
-        """The token `used` was refused. True sends the request once more, with the token as it is then."""
+        """Called when the token `used` is refused. Returning True retries once, with the current token."""
 
 
 class FixedToken:

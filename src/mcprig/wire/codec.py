@@ -23,22 +23,22 @@ class TooLarge(Exception):
         self.head = bytes(head[:1024])
 
 
-def decode(raw: bytes, deepest: int) -> tuple[Any, FrameFlaw | None]:
+def decode(raw: bytes, max_depth: int) -> tuple[Any, FrameFlaw | None]:
     """The JSON value in `raw`, and what is wrong with it. Bad UTF-8 gives both, so that work can go on."""
     flaw = None
     try:
         try:
             value = _decode(raw)
         except (msgspec.DecodeError, UnicodeDecodeError):
-            value, flaw = _decode_slowly(raw)
+            value, flaw = _decode_leniently(raw)
     except RecursionError:
         return None, FrameFlaw.TOO_DEEP
-    if len(raw) > 2 * deepest and _is_deeper(value, deepest):
+    if len(raw) > 2 * max_depth and _is_deeper(value, max_depth):
         return None, FrameFlaw.TOO_DEEP
     return value, flaw
 
 
-def _decode_slowly(raw: bytes) -> tuple[Any, FrameFlaw | None]:
+def _decode_leniently(raw: bytes) -> tuple[Any, FrameFlaw | None]:
     """JavaScript reads what msgspec refuses: half a surrogate pair, and numbers out of range."""
     if not raw.strip():
         return None, FrameFlaw.BLANK
@@ -47,19 +47,19 @@ def _decode_slowly(raw: bytes) -> tuple[Any, FrameFlaw | None]:
     except UnicodeDecodeError:
         text, flaw = raw.decode(errors="replace"), FrameFlaw.NOT_UTF8
     try:
-        value = json.loads(text, parse_constant=_refuse)
+        value = json.loads(text, parse_constant=_reject_constant)
     except ValueError:
         return None, flaw or FrameFlaw.NOT_JSON
     return json.loads(_LONE_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False))), flaw
 
 
-def _refuse(constant: str) -> NoReturn:
+def _reject_constant(constant: str) -> NoReturn:
     raise ValueError(f"{constant} is not JSON")
 
 
-def _is_deeper(value: Any, deepest: int) -> bool:
+def _is_deeper(value: Any, max_depth: int) -> bool:
     level = [value] if type(value) in (dict, list) else []
-    for _ in range(deepest):
+    for _ in range(max_depth):
         level = [
             member
             for container in level
@@ -72,26 +72,26 @@ def _is_deeper(value: Any, deepest: int) -> bool:
 
 
 class LineSplitter:
-    """Splits a byte stream at LF, and refuses to hold more than `longest` bytes of one line."""
+    """Splits a byte stream at LF, and refuses to hold more than `max_bytes` bytes of one line."""
 
-    def __init__(self, longest: int) -> None:
-        self._longest = longest
+    def __init__(self, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
         self.rest = bytearray()
 
     def feed(self, data: bytes) -> Iterator[bytes]:
         *lines, tail = data.split(b"\n")
         for line in lines:
-            if self.rest or len(line) > self._longest:
-                self._hold(line)
+            if self.rest or len(line) > self._max_bytes:
+                self._buffer(line)
                 line = bytes(self.rest)
                 self.rest.clear()
             yield line
         if tail:
-            self._hold(tail)
+            self._buffer(tail)
 
-    def _hold(self, part: bytes) -> None:
+    def _buffer(self, part: bytes) -> None:
         self.rest += part
-        if len(self.rest) > self._longest:
+        if len(self.rest) > self._max_bytes:
             error = TooLarge(self.rest)
             self.rest.clear()
             raise error
@@ -100,9 +100,9 @@ class LineSplitter:
 class EventStream:
     """Reads server-sent events, as the WHATWG defines them."""
 
-    def __init__(self, largest: int) -> None:
-        self._largest = largest
-        self._lines = LineSplitter(largest + len("data: "))
+    def __init__(self, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
+        self._lines = LineSplitter(max_bytes + len("data: "))
         self._after_cr = False
         self._is_first_line = True
         self._name = ""
@@ -130,7 +130,7 @@ class EventStream:
                 line, self._is_first_line = line.removeprefix(BOM_UTF8), False
             if line:
                 field, _, value = line.partition(b":")
-                self._take(field, value.removeprefix(b" "))
+                self._read_field(field, value.removeprefix(b" "))
                 continue
             name, payload = self._name or "message", bytes(self._data[:-1])
             self.last_id = self._next_id
@@ -139,10 +139,10 @@ class EventStream:
             if payload.strip():
                 yield name, payload
 
-    def _take(self, field: bytes, value: bytes) -> None:
+    def _read_field(self, field: bytes, value: bytes) -> None:
         if field == b"data":
             self._data += value
-            if len(self._data) > self._largest:
+            if len(self._data) > self._max_bytes:
                 raise TooLarge(self._data)
             self._data += b"\n"
         elif field == b"event":
@@ -157,7 +157,7 @@ _MEMBERS = frozenset({"id", "method", "params", "result", "error"})
 
 
 def is_message(value: Any, status: int | None) -> bool:
-    """Whether it is meant as JSON-RPC. A log line or a proxy's error page can be a JSON object too."""
+    """Whether a value is meant as JSON-RPC. A log line or a proxy's error page can be a JSON object too."""
     if type(value) is not dict or "jsonrpc" in value:
         return type(value) is dict
     return (status or 200) < 300 and "id" in value and len(value) > 1 and value.keys() <= _MEMBERS

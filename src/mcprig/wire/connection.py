@@ -30,11 +30,11 @@ from mcprig.wire.transport import PLAIN, HttpOptions, PendingExchange, RequestId
 if TYPE_CHECKING:
     from mcprig.sandbox.writes import WriteWatch
 
-# After something that looks like a botched answer, how long the real one still has to arrive.
-_GRACE = 1.0
-_QUICK = 0.001  # an answer this prompt is waited for in place
-_LONGEST_HOLD = 0.005  # on the event loop, by a row of such answers
-_SMALL = 2048  # messages up to this size are bounded by their number alone
+# Seconds that the real response may still take after a frame that looks like a garbled one.
+_GARBLED_GRACE = 1.0
+_QUICK = 0.001  # after an answer this fast, the next one is read without yielding to the event loop
+_MAX_LOOP_BLOCK = 0.005  # how long a series of such reads may block the event loop
+_SMALL_MESSAGE_BYTES = 2048  # messages up to this size are bounded by their number alone
 _ID_TYPES = (int, str, float)
 _ABANDONED = (
     NoResponseReason.TIMEOUT,
@@ -42,7 +42,7 @@ _ABANDONED = (
     NoResponseReason.IGNORED,
     NoResponseReason.GARBLED,
 )
-_numbers = count(1)  # of connections and of calls
+_numbers = count(1)  # numbers both connections and calls
 
 # A task that puts a set here learns the number of each call that it makes.
 call_collector: ContextVar[set[int] | None] = ContextVar("call_collector", default=None)
@@ -61,13 +61,13 @@ class Connection:
         self._loop = asyncio.get_running_loop()
         self._last_id = 0
         self._odd_ids: set[RequestId] = set()
-        self._given_up: set[RequestId] = set()  # a late answer to these is no fault
+        self._abandoned_ids: set[RequestId] = set()  # a late response to these ids is not a fault
         self._by_id: dict[RequestId, PendingExchange] = {}
         self._in_flight: dict[PendingExchange, None] = {}
         self._sent_without_id = False
         self._closed = False
         self._is_quick = False
-        self._loop_is_due = 0.0
+        self._must_yield_at = 0.0
         self._last_response = b""
 
     async def start(self) -> None:
@@ -77,13 +77,13 @@ class Connection:
         )
         await transport.start(self)
 
-    async def close(self, patience: float) -> None:
+    async def close(self, grace: float) -> None:
         if not self._closed:
             self._closed = True
             for pending in list(self._in_flight):
                 self.settle(pending, NoResponseReason.CANCELLED, "the connection was closed")
             try:
-                await self.transport.close(patience)
+                await self.transport.close(grace)
             finally:
                 self.lose(NoResponseReason.CLOSED, "the connection was closed")
 
@@ -103,13 +103,12 @@ class Connection:
     ) -> PendingExchange:
         """Send anything. It stays in flight until each id in `awaited` is answered, or it is settled.
 
-        `raw` is the payload as another client wrote it. Our own ids then go on from that client's.
+        `raw` is the payload as another client wrote it. Our own ids then continue after that client's.
         """
         if raw:
             self._last_id = max([self._last_id, *(each for each in awaited if type(each) is int)])
-        raw, message = (
-            (payload, None) if isinstance(payload, bytes) else (raw or codec.encode(payload), payload)
-        )
+        message = None if isinstance(payload, bytes) else payload
+        raw = payload if isinstance(payload, bytes) else raw or codec.encode(payload)
         call = next(_numbers)
         frame = Frame(
             self.recorder.now(), True, raw, message, None, intent, label, connection=self.number, call=call
@@ -137,14 +136,18 @@ class Connection:
             self.transport.send(pending)
         return pending
 
+    def send_bodiless(self, intent: Intent, http: HttpOptions) -> PendingExchange:
+        """Send an HTTP request that carries no message, such as a GET or a DELETE."""
+        return self.send(b"", intent=intent, label=http.verb, http=http)
+
     async def wait(self, pending: PendingExchange, timeout: float | None = None) -> Exchange:
         """The finished exchange. Cancelling the wait cancels the request."""
-        if self._is_quick and len(self._in_flight) == 1 and monotonic() < self._loop_is_due:
+        if self._is_quick and len(self._in_flight) == 1 and monotonic() < self._must_yield_at:
             self.transport.read_now()
         if pending.done.done():
             return pending.exchange
-        self._loop_is_due = monotonic() + _LONGEST_HOLD
-        self._expire(pending, timeout or self.limits.request_seconds, NoResponseReason.TIMEOUT)
+        self._must_yield_at = monotonic() + _MAX_LOOP_BLOCK
+        self._set_timeout(pending, timeout or self.limits.request_seconds, NoResponseReason.TIMEOUT)
         try:
             return await pending.done
         except asyncio.CancelledError:
@@ -166,7 +169,7 @@ class Connection:
             pending.timer.cancel()
         for request_id in pending.awaited:
             self._by_id.pop(request_id, None)
-            self._given_up.add(request_id)
+            self._abandoned_ids.add(request_id)
         self.recorder.calls_in_flight.discard(exchange.call)
         self.recorder.add(exchange)
         if watch := self._write_watch(exchange):
@@ -186,65 +189,63 @@ class Connection:
 
     def refuse_too_large(self, head: bytes) -> None:
         frame = Frame(self.recorder.now(), False, head, None, FrameFlaw.TOO_LARGE)
-        self._overflow(f"a message of more than {self.limits.message_mb} MB", "--max-message-mb", frame)
+        self._exceed_limit(f"a message of more than {self.limits.message_mb} MB", "--max-message-mb", frame)
 
     def receive(self, raw: bytes, via: PendingExchange | None = None, status: int | None = None) -> Frame:
         recorder, limits = self.recorder, self.limits
         if self.lost and self.lost[0] is NoResponseReason.LIMIT:
             return Frame(recorder.now(), False, b"")
-        if recorder.weight > 2 * limits.message_bytes and len(raw) > _SMALL:
-            self._overflow(
-                f"messages that fill over {2 * limits.message_mb} MB in one trial", "--max-message-mb"
-            )
+        if recorder.weight > 2 * limits.message_bytes and len(raw) > _SMALL_MESSAGE_BYTES:
+            what = f"messages that fill over {2 * limits.message_mb} MB in one trial"
+            self._exceed_limit(what, "--max-message-mb")
             return Frame(recorder.now(), False, b"")
         message, flaw = codec.decode(raw, limits.depth)
         frame = Frame(recorder.now(), False, raw, message, flaw, status=status)
         recorder.weight += codec.weight(raw)
         if flaw is FrameFlaw.TOO_DEEP:
-            self._overflow(f"JSON nested more than {limits.depth} deep", "--max-depth", frame)
+            self._exceed_limit(f"JSON nested more than {limits.depth} deep", "--max-depth", frame)
         elif type(message) is list and message and all(type(member) is dict for member in message):
             for member in message[: limits.notifications + 1]:
-                self._route(
-                    Frame(frame.at, False, codec.encode(member), member, status=status, batched=True), via
-                )
+                part = Frame(frame.at, False, codec.encode(member), member, status=status, batched=True)
+                self._route(part, via)
         else:
             self._route(frame, via)
         if recorder.unprompted > limits.notifications:
             what = f"more than {limits.notifications:,} notifications or stray lines during one request"
-            self._overflow(what, "--max-notifications")
+            self._exceed_limit(what, "--max-notifications")
         return frame
 
     def _route(self, frame: Frame, via: PendingExchange | None) -> None:
         message = frame.message
         is_message = codec.is_message(message, frame.status)
         if is_message and "method" not in message:
-            self._take_response(frame, via)
+            self._route_response(frame, via)
             return
         self.recorder.unprompted += 1
-        if pending := via or self._asked_for_progress(frame):
+        if pending := via or self._progress_owner(frame):
             frame.call = pending.exchange.call
         self.recorder.add(frame)
         if is_message:
             self.on_message(frame)
         elif frame.flaw and b'"id"' in frame.raw and (b'"result"' in frame.raw or b'"error"' in frame.raw):
-            self._doubt("what came is not valid JSON")
+            self._shorten_timeout("what came is not valid JSON")
 
-    def _take_response(self, frame: Frame, via: PendingExchange | None) -> None:
-        given = frame.message.get("id")
-        usable = type(given) in _ID_TYPES
-        pending = self._by_id.pop(given, None) if usable else None
+    def _route_response(self, frame: Frame, via: PendingExchange | None) -> None:
+        response_id = frame.message.get("id")
+        usable = type(response_id) in _ID_TYPES
+        pending = self._by_id.pop(response_id, None) if usable else None
         if pending:
-            pending.awaited.remove(given)
-        elif usable and given in self._given_up:
-            self._given_up.remove(given)
+            pending.awaited.remove(response_id)
+        elif usable and response_id in self._abandoned_ids:
+            self._abandoned_ids.remove(response_id)
         else:
-            frame.stray = self._why_stray(given)
+            frame.stray = self._stray_reason(response_id)
             self.recorder.unprompted += 1
-            # Not a copy of the last response, so perhaps the answer that is due, under an old id.
+            # Unless it is a copy of the last response, it may be the awaited one under a wrong id.
             if frame.stray is not StrayReason.REPEATED or frame.raw != self._last_response:
-                pending = via or self._provocation()
+                pending = via or self._odd_request_in_flight()
                 if pending is None and (frame.stray is not StrayReason.NO_ID or not self._sent_without_id):
-                    self._doubt("a response came, but not with its id")
+                    self._shorten_timeout("a response came, but not with its id")
         self.has_answered, self._last_response = True, frame.raw
         if pending:
             frame.call = pending.exchange.call
@@ -253,7 +254,7 @@ class Connection:
             pending.exchange.answer_with(frame)
             self.settle(pending)
 
-    def _asked_for_progress(self, frame: Frame) -> PendingExchange | None:
+    def _progress_owner(self, frame: Frame) -> PendingExchange | None:
         """The request whose progress token this notification carries."""
         if (token := frame.params.get("progressToken")) is not None:
             for pending in self._in_flight:
@@ -265,31 +266,28 @@ class Connection:
         watch = self.transport.write_watch
         return watch if watch and exchange.method == "tools/call" and not exchange.intent else None
 
-    def _why_stray(self, given: Any) -> StrayReason:
-        if given is None:
+    def _stray_reason(self, response_id: Any) -> StrayReason:
+        if response_id is None:
             return StrayReason.NO_ID
-        ours = type(given) is int and 0 < given <= self._last_id
-        return (
-            StrayReason.REPEATED
-            if ours or (type(given) in _ID_TYPES and given in self._odd_ids)
-            else StrayReason.UNKNOWN_ID
-        )
+        is_ours = type(response_id) is int and 0 < response_id <= self._last_id
+        was_sent = is_ours or (type(response_id) in _ID_TYPES and response_id in self._odd_ids)
+        return StrayReason.REPEATED if was_sent else StrayReason.UNKNOWN_ID
 
-    def _provocation(self) -> PendingExchange | None:
-        """The frame in flight that a server may answer with no id, or with one of its own making."""
+    def _odd_request_in_flight(self) -> PendingExchange | None:
+        """The odd request in flight, which a server may answer with no id or with an invented one."""
         for pending in self._in_flight:
             intent = pending.exchange.intent
             if intent in MALFORMED or intent in (Intent.UNKNOWN_NOTIFICATION, Intent.ODD_ID):
                 return pending
         return None
 
-    def _doubt(self, detail: str) -> None:
+    def _shorten_timeout(self, detail: str) -> None:
         """Spare the user a whole timeout when the only request in flight has probably had its answer."""
         if len(self._by_id) == 1:
             (pending,) = self._by_id.values()
-            self._expire(pending, _GRACE, NoResponseReason.GARBLED, detail)
+            self._set_timeout(pending, _GARBLED_GRACE, NoResponseReason.GARBLED, detail)
 
-    def _expire(
+    def _set_timeout(
         self, pending: PendingExchange, delay: float, failure: NoResponseReason, detail: str = ""
     ) -> None:
         when = self._loop.time() + delay
@@ -297,9 +295,9 @@ class Connection:
             if pending.timer.when() <= when:
                 return
             pending.timer.cancel()
-        pending.timer = self._loop.call_at(when, self._time_up, pending, delay, failure, detail)
+        pending.timer = self._loop.call_at(when, self._on_timeout, pending, delay, failure, detail)
 
-    def _time_up(
+    def _on_timeout(
         self,
         pending: PendingExchange,
         delay: float,
@@ -307,15 +305,15 @@ class Connection:
         detail: str,
         was_paused: bool = False,
     ) -> None:
-        """After a pause it gets one whole period more, since the pause may have ended just now."""
+        """After a debugger's pause a request gets one more full period, as the pause may just have ended."""
         if (is_paused := self.transport.is_paused()) or was_paused:
             pending.timer = self._loop.call_later(
-                delay, self._time_up, pending, delay, failure, detail, is_paused
+                delay, self._on_timeout, pending, delay, failure, detail, is_paused
             )
         else:
             self.settle(pending, failure, detail)
 
-    def _overflow(self, what: str, flag: str, frame: Frame | None = None) -> None:
+    def _exceed_limit(self, what: str, flag: str, frame: Frame | None = None) -> None:
         if not (self.lost and self.lost[0] is NoResponseReason.LIMIT):
             if frame:
                 frame.raw = frame.raw[:1024]

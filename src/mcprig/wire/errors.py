@@ -14,14 +14,14 @@ class NoAnswer(WireError):
     """A request got no usable response."""
 
     def __init__(self, exchange: Exchange) -> None:
-        super().__init__(f"{exchange.asked} got {exchange.outcome}", exchange)
+        super().__init__(exchange.summary, exchange)
 
 
 class ErrorResponse(WireError):
     """The server answered with a JSON-RPC error."""
 
     def __init__(self, exchange: Exchange) -> None:
-        super().__init__(f"{exchange.asked} got {exchange.outcome}", exchange)
+        super().__init__(exchange.summary, exchange)
         self.code = exchange.code
 
 

@@ -25,11 +25,8 @@ def wrapped(text: str) -> str:
 def header_value(value: Any) -> str:
     text = value if isinstance(value, str) else compact(int(value) if is_integer(value) else value)
     looks_wrapped = text.lower().startswith("=?base64?") and text.endswith("?=")
-    return (
-        text
-        if text.isascii() and text.isprintable() and text == text.strip() and not looks_wrapped
-        else wrapped(text)
-    )
+    is_plain = text.isascii() and text.isprintable() and text == text.strip()
+    return text if is_plain and not looks_wrapped else wrapped(text)
 
 
 def mirror(method: str, params: JsonObject, tool: JsonObject | None) -> dict[str, str | None]:

@@ -19,13 +19,13 @@ from mcprig.core.text import one_line
 from mcprig.core.version import VERSION
 from mcprig.wire.auth import Auth, AuthFailed, challenge_of
 from mcprig.wire.codec import TooLarge
-from mcprig.wire.network import NETWORK_ERRORS, proxy_for, same_origin, trusting
+from mcprig.wire.network import NETWORK_ERRORS, proxy_for, same_origin, ssl_context
 from mcprig.wire.oauth.grants import auth_for
 from mcprig.wire.transport import PendingExchange, Receiver, Transport
 
 EVENT_STREAM = "text/event-stream"
-_MOST_REDIRECTS = 5
-_LONGEST_ERROR_PAGE = 1 << 16
+_MAX_REDIRECTS = 5
+_MAX_ERROR_PAGE_BYTES = 1 << 16
 
 
 class HttpBase(Transport):
@@ -42,16 +42,16 @@ class HttpBase(Transport):
         self._receiver = receiver
         # Not `trust_env`, which would also send the passwords in ~/.netrc.
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=trusting(self._endpoint.ca_file)),
+            connector=aiohttp.TCPConnector(limit=0, ssl=ssl_context(self._endpoint.ca_file)),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(sock_connect=receiver.limits.request_seconds * 0.9),
             headers={"User-Agent": f"mcprig/{VERSION}"},
         )
 
     def send(self, pending: PendingExchange) -> None:
-        pending.task = self._spawn(self._guarded(pending))
+        pending.task = self._spawn(self._deliver_or_settle(pending))
 
-    async def close(self, patience: float) -> None:
+    async def close(self, grace: float) -> None:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -67,7 +67,7 @@ class HttpBase(Transport):
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def _guarded(self, pending: PendingExchange) -> None:
+    async def _deliver_or_settle(self, pending: PendingExchange) -> None:
         try:
             await self._deliver(pending)
         except TooLarge as error:
@@ -75,7 +75,7 @@ class HttpBase(Transport):
         except NETWORK_ERRORS as error:
             if self.notice_exit:
                 await self.notice_exit()
-            self._receiver.settle(pending, *self._explain(error))
+            self._receiver.settle(pending, *self._describe_error(error))
 
     @asynccontextmanager
     async def _fetch(
@@ -89,7 +89,7 @@ class HttpBase(Transport):
         """One request. Redirects are followed within the origin only, so that credentials stay there."""
         assert self._session is not None
         may_renew = self._auth is not None and not anonymous
-        for redirects_left in range(_MOST_REDIRECTS, -1, -1):
+        for redirects_left in range(_MAX_REDIRECTS, -1, -1):
             sent = await self._headers(headers, anonymous)
             async with self._session.request(
                 verb,
@@ -103,9 +103,9 @@ class HttpBase(Transport):
                     name.lower(): ", ".join(response.headers.getall(name)) for name in response.headers
                 }
                 reply = HttpReply(verb, str(url), response.status, received)
-                onward = url.join(URL(received.get("location", "")))
-                if redirects_left and reply.status in (307, 308) and same_origin(onward, url):
-                    url = onward
+                location = url.join(URL(received.get("location", "")))
+                if redirects_left and reply.status in (307, 308) and same_origin(location, url):
+                    url = location
                     continue
                 if redirects_left and may_renew and _wants_another_token(reply):
                     may_renew = False
@@ -113,7 +113,7 @@ class HttpBase(Transport):
                         continue
                 yield response, reply
                 if reply.status >= 500:
-                    response.close()  # servers often hang up after one, without saying so
+                    response.close()  # servers often close the connection after a 5xx, unannounced
                 return
 
     async def _renew(self, refusal: HttpReply, sent: str | None) -> bool:
@@ -124,13 +124,13 @@ class HttpBase(Transport):
             refusal.no_token_because = str(error)
             return False
 
-    async def _headers(self, own: Mapping[str, str | None], anonymous: bool) -> CIMultiDict[str]:
-        headers: CIMultiDict[str] = CIMultiDict(self.standing_headers)
+    async def _headers(self, overrides: Mapping[str, str | None], anonymous: bool) -> CIMultiDict[str]:
+        headers: CIMultiDict[str] = CIMultiDict(self.default_headers)
         if not anonymous:
             headers.update(self._endpoint.headers)
             if self._auth and (token := await self._auth.token()):
                 headers["Authorization"] = f"Bearer {token}"
-        for name, value in own.items():
+        for name, value in overrides.items():
             headers.popall(name, None)
             if value is not None:
                 headers[name] = value
@@ -140,30 +140,28 @@ class HttpBase(Transport):
         body = bytearray()
         async for chunk in response.content.iter_any():
             body += chunk
-            if len(body) > _LONGEST_ERROR_PAGE and "json" not in reply.media_type and not reply.ok:
+            if len(body) > _MAX_ERROR_PAGE_BYTES and "json" not in reply.media_type and not reply.ok:
                 break
             if len(body) > self._receiver.limits.message_bytes:
                 raise TooLarge(body)
         return bytes(body)
 
-    def _explain(self, error: BaseException) -> tuple[NoResponseReason, str]:
-        place = f"{self._url.host}:{self._url.port}"
+    def _describe_error(self, error: BaseException) -> tuple[NoResponseReason, str]:
+        address = f"{self._url.host}:{self._url.port}"
         through = f" through the proxy {URL(self._proxy).with_user(None)}" if self._proxy else ""
         if isinstance(error, aiohttp.ClientConnectorCertificateError):
             reason = getattr(error.certificate_error, "verify_message", error.certificate_error)
-            return NoResponseReason.UNREACHABLE, f"the certificate of {place} is not trusted: {reason}"
+            return NoResponseReason.UNREACHABLE, f"the certificate of {address} is not trusted: {reason}"
         if isinstance(error, aiohttp.ClientHttpProxyError):
-            return (
-                NoResponseReason.UNREACHABLE,
-                f"cannot reach {place}{through}: it answered HTTP {error.status}",
-            )
+            detail = f"cannot reach {address}{through}: it answered HTTP {error.status}"
+            return NoResponseReason.UNREACHABLE, detail
         if isinstance(error, aiohttp.ClientConnectorError):
             cause = error.os_error
             is_errno = cause.errno and not isinstance(cause, ssl.SSLError | socket.gaierror)
             reason = os.strerror(cause.errno or 0) if is_errno else cause.strerror or cause
-            return NoResponseReason.UNREACHABLE, f"cannot connect to {place}{through}: {reason}"
+            return NoResponseReason.UNREACHABLE, f"cannot connect to {address}{through}: {reason}"
         if isinstance(error, aiohttp.ConnectionTimeoutError):
-            return NoResponseReason.UNREACHABLE, f"cannot connect to {place}{through}: timed out"
+            return NoResponseReason.UNREACHABLE, f"cannot connect to {address}{through}: timed out"
         if isinstance(error, aiohttp.ClientPayloadError):
             return NoResponseReason.CUT, "the response was cut off before its end"
         if isinstance(error, aiohttp.ClientResponseError):
@@ -174,6 +172,5 @@ class HttpBase(Transport):
 
 
 def _wants_another_token(reply: HttpReply) -> bool:
-    return reply.status == 401 or (
-        reply.status == 403 and challenge_of(reply).get("error") == "insufficient_scope"
-    )
+    lacks_scope = reply.status == 403 and challenge_of(reply).get("error") == "insufficient_scope"
+    return reply.status == 401 or lacks_scope

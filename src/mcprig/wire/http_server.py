@@ -34,7 +34,7 @@ from mcprig.wire.objects.sdk import asgi_app
 from mcprig.wire.recorder import Recorder
 from mcprig.wire.server_process import ServerProcess
 
-_kept: dict[int, AsgiServer] = {}
+_running_apps: dict[int, AsgiServer] = {}
 
 
 class NotReady(Exception):
@@ -54,9 +54,8 @@ class HttpServer(ABC):
 
     @property
     def url(self) -> str:
-        return self._address._replace(
-            netloc=f"{self._address.netloc.rpartition(':')[0]}:{self.port}"
-        ).geturl()
+        hostname = self._address.netloc.rpartition(":")[0]
+        return self._address._replace(netloc=f"{hostname}:{self.port}").geturl()
 
     def attach(self, connection: Connection) -> None:
         """If the server exits, the connection is lost with that reason."""
@@ -68,13 +67,13 @@ class HttpServer(ABC):
 
     @abstractmethod
     async def is_ready(self) -> bool:
-        """Raises `NotReady` once it never will be."""
+        """Raises `NotReady` if the server can no longer become ready."""
 
     @abstractmethod
     async def stop(self) -> None: ...
 
     async def notice_exit(self) -> None:  # noqa: B027
-        """After a request has failed: give the news of a crash a moment to arrive."""
+        """Waits briefly after a failed request, in case the server has crashed."""
 
 
 async def launch(endpoint: Endpoint, recorder: Recorder, limits: Limits) -> HttpServer:
@@ -84,9 +83,8 @@ async def launch(endpoint: Endpoint, recorder: Recorder, limits: Limits) -> Http
     try:
         return await start_http_server(endpoint.launch, endpoint.url, recorder, limits)
     except NotReady as error:
-        unsent = Exchange(
-            Frame(recorder.now(), True, b""), "", {}, LEGACY[-1], failure=error.failure, detail=str(error)
-        )
+        nothing = Frame(recorder.now(), True, b"")
+        unsent = Exchange(nothing, "", {}, LEGACY[-1], failure=error.failure, detail=str(error))
         recorder.add(record := NotOpened(OpenFailure.NO_ANSWER, unsent, str(error)))
         raise CannotOpen(record) from None
 
@@ -94,31 +92,29 @@ async def launch(endpoint: Endpoint, recorder: Recorder, limits: Limits) -> Http
 async def start_http_server(
     launch: Launch, url: str, recorder: Recorder, limits: Limits, keep: bool = True
 ) -> HttpServer:
-    """Port 0 in `url` stands for a free one.
+    """Starts the server and waits until it is ready. Port 0 in `url` stands for a free port.
 
-    With `keep`, an ASGI app stays up: the SDKs' can start only once.
+    With `keep`, an ASGI app stays up, because the SDKs' apps can start only once.
     """
     runs = launch.runs
-    host = (
+    server = (
         _HttpProcess(runs, launch.ready, url, recorder)
         if isinstance(runs, Command)
         else _HttpObject(runs, url, recorder, keep and is_asgi_app(runs))
     )
-    patience = limits.startup_seconds(isinstance(runs, Command) and runs.is_launcher)
-    await host.start()
-    deadline = time.monotonic() + patience
+    timeout = limits.startup_seconds(isinstance(runs, Command) and runs.is_launcher)
+    await server.start()
+    deadline = time.monotonic() + timeout
     try:
-        while not await host.is_ready():
+        while not await server.is_ready():
             if time.monotonic() > deadline:
-                raise NotReady(
-                    NoResponseReason.TIMEOUT,
-                    f"it was not ready on port {host.port} within {seconds(patience)}",
-                )
+                detail = f"it was not ready on port {server.port} within {seconds(timeout)}"
+                raise NotReady(NoResponseReason.TIMEOUT, detail)
             await asyncio.sleep(POLL_INTERVAL)
     except BaseException:
-        await host.stop()
+        await server.stop()
         raise
-    return host
+    return server
 
 
 class _HttpProcess(HttpServer):
@@ -136,9 +132,11 @@ class _HttpProcess(HttpServer):
         self._output = bytearray()
 
     async def start(self) -> None:
-        if await is_port_open(self.port):  # or the tests would run against whatever that is
+        if await is_port_open(self.port):  # otherwise the tests would run against another program
             raise UsageError(f"port {self.port} is in use before the server has started")
-        self._process = await ServerProcess.start(self._command, self._recorder, self._take, self._take)
+        self._process = await ServerProcess.start(
+            self._command, self._recorder, self._on_output, self._on_output
+        )
         self._watcher = asyncio.create_task(self._watch())
 
     async def is_ready(self) -> bool:
@@ -154,7 +152,7 @@ class _HttpProcess(HttpServer):
         await self._process.stop(0, after_sigterm=5)
         self._recorder.flush_stderr()
 
-    def _take(self, data: bytes) -> None:
+    def _on_output(self, data: bytes) -> None:
         self._output += data[: MEGABYTE - len(self._output)]
         self._recorder.add_stderr(data)
 
@@ -172,25 +170,25 @@ class _HttpObject(HttpServer):
         super().__init__(url, recorder)
         self._target = target
         self._keep = keep
-        self._diversion = ExitStack()
+        self._redirection = ExitStack()
 
     async def start(self) -> None:
         target, loop = self._target, asyncio.get_running_loop()
         if target.failure:
             raise self._failed(target.failure)
-        kept = _kept.get(id(target.instance)) if self._keep else None
-        self._server = kept or AsgiServer(
+        running = _running_apps.get(id(target.instance)) if self._keep else None
+        self._server = running or AsgiServer(
             asgi_app(target.instance, self._address.path), self._address.port or 0
         )
         self.port = self._server.port
-        if self._keep and not kept:
-            _kept[id(target.instance)] = self._server
+        if self._keep and not running:
+            _running_apps[id(target.instance)] = self._server
             atexit.register(self._server.stop)
 
         def record(text: str) -> None:
             loop.call_soon_threadsafe(self._recorder.add_stderr, text.encode(errors="replace"))
 
-        self._diversion.enter_context(output_to(record))
+        self._redirection.enter_context(output_to(record))
 
     async def is_ready(self) -> bool:
         if self._server.served.done():
@@ -198,7 +196,7 @@ class _HttpObject(HttpServer):
         return self._server.has_started
 
     async def stop(self) -> None:
-        with self._diversion:
+        with self._redirection:
             if not self._keep:
                 self._server.request_stop()
                 await asyncio.wait([asyncio.wrap_future(self._server.served)], timeout=5)

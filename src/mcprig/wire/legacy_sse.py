@@ -21,7 +21,7 @@ class LegacySseTransport(HttpBase):
         self._post_url: URL | None = None
         self._stream_reply: HttpReply | None = None
         self._stream_end = (NoResponseReason.CLOSED, "the event stream ended")
-        self._announced = asyncio.Event()
+        self._endpoint_known = asyncio.Event()
         self._spawn(self._listen())
 
     async def _listen(self) -> None:
@@ -30,19 +30,17 @@ class LegacySseTransport(HttpBase):
         except TooLarge as error:
             self._receiver.refuse_too_large(error.head)
         except NETWORK_ERRORS as error:
-            self._stream_end = self._explain(error)
+            self._stream_end = self._describe_error(error)
         if self._post_url:
             self._receiver.lose(NoResponseReason.CLOSED, "the server closed its event stream")
-        self._announced.set()
+        self._endpoint_known.set()
 
     async def _read_stream(self) -> None:
         async with self._fetch("GET", self._url, {"Accept": EVENT_STREAM}) as (response, reply):
             self._stream_reply = reply
             if not reply.ok or reply.media_type != EVENT_STREAM:
-                self._stream_end = (
-                    NoResponseReason.HTTP_STATUS,
-                    f"GET gave HTTP {reply.status} and no event stream",
-                )
+                reason = f"GET gave HTTP {reply.status} and no event stream"
+                self._stream_end = (NoResponseReason.HTTP_STATUS, reason)
                 return
             events = EventStream(self._receiver.limits.message_bytes)
             async for chunk in response.content.iter_any():
@@ -56,10 +54,10 @@ class LegacySseTransport(HttpBase):
                             self._stream_end = (NoResponseReason.CUT, reason)
                             return
                         self._post_url = url
-                        self._announced.set()
+                        self._endpoint_known.set()
 
     async def _deliver(self, pending: PendingExchange) -> None:
-        await self._announced.wait()
+        await self._endpoint_known.wait()
         exchange, receiver = pending.exchange, self._receiver
         if self._post_url is None:
             exchange.http = self._stream_reply

@@ -29,7 +29,7 @@ def proxy_for(endpoint: Endpoint, url: URL) -> str | None:
     return proxy
 
 
-def trusting(ca_file: str | None) -> ssl.SSLContext | bool:
+def ssl_context(ca_file: str | None) -> ssl.SSLContext | bool:
     if ca_file is None:
         return True
     context = ssl.create_default_context()

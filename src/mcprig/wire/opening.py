@@ -8,14 +8,7 @@ from msgspec import Struct
 
 from mcprig.core import protocol
 from mcprig.core.catalog import Catalog, Identity
-from mcprig.core.evidence import (
-    Exchange,
-    Intent,
-    NoResponseReason,
-    NotOpened,
-    Opened,
-    OpenFailure,
-)
+from mcprig.core.evidence import Exchange, Intent, NoResponseReason, NotOpened, Opened, OpenFailure
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text
 from mcprig.core.limits import Limits
 from mcprig.core.protocol import LEGACY, MODERN, Era, ErrorCode, era_of
@@ -31,25 +24,26 @@ from mcprig.wire.peer import Peer
 from mcprig.wire.recorder import Recorder
 from mcprig.wire.transport import HttpOptions, PendingExchange, Transport
 
-# Some legacy servers ignore a request that they do not know, so silence after reading it is an answer too.
+# Some legacy servers ignore unknown requests, so this much silence after reading one suggests that era.
 _DISCOVER_SILENCE = 2.0
-_OVERTAKEN = 1.0
-_STREAM_HEADERS = 0.5  # some servers send a stream's headers only with its first event
+_LATE_DISCOVER_WAIT = 1.0
+_STREAM_HEADERS_WAIT = 0.5  # some servers send a stream's headers only with its first event
 _MODERN_CODES = (ErrorCode.HEADER_MISMATCH, ErrorCode.MISSING_CAPABILITY, ErrorCode.UNSUPPORTED_VERSION)
+_SILENT = (NoResponseReason.TIMEOUT, NoResponseReason.UNREACHABLE)
 _ALIASES = {"2024-10-07": "2024-11-05"}  # a pre-release name that the TypeScript SDK still accepts
 
 
 class OpenOptions(Struct, frozen=True, kw_only=True):
     era: Era | None = None
     revision: str | None = None
-    offer: str | None = None  # the legacy revision to ask for, where any answer will do
+    offer: str | None = None  # the legacy revision to ask for; the server may answer with another
     offer_unknown: bool = False  # first ask `initialize` for a revision that does not exist
-    may_restart: Callable[[], bool] = lambda: True  # after the era probe has ended the process
+    may_restart: Callable[[], bool] = lambda: True  # asked if the era probe has ended the process
 
 
 async def connect(
     target: Target,
-    approach: OpenOptions | None = None,
+    options: OpenOptions | None = None,
     *,
     limits: Limits | None = None,
     recorder: Recorder | None = None,
@@ -58,15 +52,9 @@ async def connect(
     catalog: Catalog | None = None,
 ) -> McpClient:
     """Open a connection, or raise `CannotOpen` with nothing left running."""
-    opener = _Opener(
-        target,
-        approach or OpenOptions(),
-        limits or Limits(),
-        recorder or Recorder(),
-        answers or ClientAnswers(),
-        auth,
-        catalog or Catalog(),
-    )
+    options, limits, recorder = options or OpenOptions(), limits or Limits(), recorder or Recorder()
+    answers, catalog = answers or ClientAnswers(), catalog or Catalog()
+    opener = _Opener(target, options, limits, recorder, answers, auth, catalog)
     try:
         return await opener.open()
     except BaseException:
@@ -76,7 +64,7 @@ async def connect(
 
 class _Opener(Struct):
     target: Target
-    approach: OpenOptions
+    options: OpenOptions
     limits: Limits
     recorder: Recorder
     answers: ClientAnswers
@@ -91,8 +79,8 @@ class _Opener(Struct):
         return self.current
 
     async def open(self) -> McpClient:
-        approach = self.approach
-        era = era_of(approach.revision) if approach.revision else approach.era
+        options = self.options
+        era = era_of(options.revision) if options.revision else options.era
         named = self.target.transport if isinstance(self.target, Endpoint) else None
         await self._start(named)
         if era is Era.LEGACY or (era is None and named is TransportKind.SSE):
@@ -117,10 +105,10 @@ class _Opener(Struct):
         probe = self._discover(Intent.ERA)
         connection = self.peer.connection
         initialize = None
-        if await self._has_read(probe):
+        if await self._wait_until_read(probe):
             await asyncio.wait([probe.done], timeout=min(_DISCOVER_SILENCE, self.limits.request_seconds / 2))
             if not probe.done.done():
-                initialize = await self._ask_past(probe)
+                initialize = await self._initialize_behind(probe)
         connection.settle(probe, NoResponseReason.TIMEOUT)
         answer = probe.exchange
         if _is_modern(answer):
@@ -129,72 +117,65 @@ class _Opener(Struct):
                 answer = await self._wait(self._discover())
             elif initialize:
                 connection.settle(initialize, NoResponseReason.CANCELLED)
-                self.peer.connection.transport.standing_headers.clear()
-                self.peer.speak(answer.revision)
+                self.peer.connection.transport.default_headers.clear()
+                self.peer.set_revision(answer.revision)
             return await self._open_modern(answer)
-        if answer.failure is NoResponseReason.CLOSED and self.approach.may_restart():
+        if answer.failure is NoResponseReason.CLOSED and self.options.may_restart():
             await self._start()
             initialize = None
-        elif not initialize and (
-            connection.lost or answer.failure in (NoResponseReason.TIMEOUT, NoResponseReason.UNREACHABLE)
-        ):
+        elif not initialize and (connection.lost or answer.failure in _SILENT):
             self._fail(answer)
         return await self._open_legacy(initialize or self._initialize())
 
-    async def _ask_past(self, probe: PendingExchange) -> PendingExchange:
+    async def _initialize_behind(self, probe: PendingExchange) -> PendingExchange:
         """Send `initialize` behind a silent probe. A slow modern server still answers the probe first."""
         initialize = self._initialize()
         connection = self.peer.connection
-        patience = self._patience()
-        await asyncio.wait(
-            [probe.done, initialize.done], timeout=patience, return_when=asyncio.FIRST_COMPLETED
-        )
+        either = [probe.done, initialize.done]
+        await asyncio.wait(either, timeout=self._timeout(), return_when=asyncio.FIRST_COMPLETED)
         if initialize.done.done():
             refused = initialize.exchange.error is not None and not initialize.exchange.intent
-            await asyncio.wait([probe.done], timeout=self._patience() if refused else _OVERTAKEN)
+            await asyncio.wait([probe.done], timeout=self._timeout() if refused else _LATE_DISCOVER_WAIT)
             connection.settle(probe, NoResponseReason.IGNORED)
         elif not probe.done.done():
             connection.settle(initialize, NoResponseReason.TIMEOUT, f"within {seconds(self._elapsed)}")
         return initialize
 
     def _discover(self, intent: Intent | None = None) -> PendingExchange:
-        self.peer.speak(self.approach.revision or MODERN[-1])
+        self.peer.set_revision(self.options.revision or MODERN[-1])
         return self.peer.start("server/discover", intent=intent)
 
     async def _open_modern(self, answer: Exchange) -> McpClient:
+        may_fall_back = self.options.era is None and self.options.revision is None
         offered = as_list(as_object((answer.error or {}).get("data")).get("supported"))
         if answer.code == ErrorCode.UNSUPPORTED_VERSION and answer.revision in offered:
             answer = await self._wait(self._discover())
-        elif (
-            answer.code == ErrorCode.UNSUPPORTED_VERSION
-            and self.approach.era is self.approach.revision is None
-        ):
+        elif answer.code == ErrorCode.UNSUPPORTED_VERSION and may_fall_back:
             if any(revision in LEGACY for revision in offered):
                 return await self._open_legacy(self._initialize())
-            reason = (
-                f"the server speaks only {quote(offered)}, and mcprig only {', '.join(protocol.REVISIONS)}"
-            )
+            known = ", ".join(protocol.REVISIONS)
+            reason = f"the server speaks only {quote(offered)}, and mcprig only {known}"
             self._fail(answer, OpenFailure.OTHER_REVISION, reason)
         listed = as_list((answer.result or {}).get("supportedVersions"))
         if answer.revision not in listed and any(revision in LEGACY for revision in listed):
             # The Go SDK, when it keeps sessions, answers the probe only to say that it is a legacy server.
-            if self.approach.era is self.approach.revision is None:
+            if may_fall_back:
                 return await self._open_legacy(self._initialize())
             self._fail(answer, OpenFailure.OTHER_REVISION, f"it lists only {quote(listed)}")
         if answer.result is None or not _is_modern(answer):
             self._fail(answer)
         return self._opened(answer, answer.revision)
 
-    def _initialize(self, *, honest: bool = False) -> PendingExchange:
-        revision = self.approach.revision or self.approach.offer or LEGACY[-1]
-        self.peer.speak(revision)
-        provoke = self.approach.offer_unknown and not honest
+    def _initialize(self, *, real_revision: bool = False) -> PendingExchange:
+        revision = self.options.revision or self.options.offer or LEGACY[-1]
+        self.peer.set_revision(revision)
+        offers_unknown = self.options.offer_unknown and not real_revision
         params = {
-            "protocolVersion": protocol.UNKNOWN_REVISION if provoke else revision,
+            "protocolVersion": protocol.UNKNOWN_REVISION if offers_unknown else revision,
             "capabilities": self.answers.capabilities(revision),
             "clientInfo": self.answers.info,
         }
-        if provoke:
+        if offers_unknown:
             label = "initialize with an unknown revision"
             return self.peer.start("initialize", params, intent=Intent.UNKNOWN_REVISION, label=label)
         return self.peer.start("initialize", params)
@@ -202,91 +183,87 @@ class _Opener(Struct):
     async def _open_legacy(self, pending: PendingExchange) -> McpClient:
         answer = await self._wait(pending)
         if answer.intent and not self._accepts(answer):
-            answer = await self._initialize_honestly(answer)
+            answer = await self._retry_with_real_revision(answer)
         if answer.status in (400, 404, 405) and answer.code not in _MODERN_CODES and self._may_try_sse():
             answer = await self._try_sse(answer)
         if answer.result is None:
             self._fail(answer)
-        spoken = _revision_in(answer)
-        if spoken not in LEGACY:
+        revision = _revision_in(answer)
+        if revision not in LEGACY:
             reason = f"initialize answers with protocolVersion {quote(answer.result.get('protocolVersion'))}"
             self._fail(answer, OpenFailure.UNKNOWN_REVISION, f"{reason}, which is no revision that opens so")
         if not self._accepts(answer):
-            reason = f"asked for {self.approach.revision}, the server answered with {spoken}"
+            reason = f"asked for {self.options.revision}, the server answered with {revision}"
             self._fail(answer, OpenFailure.OTHER_REVISION, reason)
         peer = self.peer
-        peer.speak(spoken)
-        if spoken >= "2025-06-18":
-            peer.connection.transport.standing_headers[headers.VERSION] = spoken
-        client = self._opened(answer, spoken)
+        peer.set_revision(revision)
+        if revision >= "2025-06-18":
+            peer.connection.transport.default_headers[headers.VERSION] = revision
+        client = self._opened(answer, revision)
         await peer.connection.wait(peer.notify("notifications/initialized"))
         if peer.is_http:
-            options = HttpOptions(verb="GET")
-            stream = peer.connection.send(b"", intent=Intent.OPEN_STREAM, label="GET", http=options)
-            await asyncio.wait([stream.done], timeout=_STREAM_HEADERS)
+            stream = peer.connection.send_bodiless(Intent.OPEN_STREAM, HttpOptions(verb="GET"))
+            await asyncio.wait([stream.done], timeout=_STREAM_HEADERS_WAIT)
         return client
 
-    async def _initialize_honestly(self, provoked: Exchange) -> Exchange:
+    async def _retry_with_real_revision(self, first_attempt: Exchange) -> Exchange:
         connection = self.peer.connection
-        never_answered = (
-            provoked.failure in (NoResponseReason.TIMEOUT, NoResponseReason.UNREACHABLE)
-            and not connection.has_answered
-        )
-        if never_answered or provoked.failure in (NoResponseReason.LIMIT, NoResponseReason.GARBLED):
-            return provoked
-        if provoked.failure is NoResponseReason.CLOSED and not self.approach.may_restart():
-            return provoked
-        if provoked.result is not None or connection.lost:
+        never_answered = first_attempt.failure in _SILENT and not connection.has_answered
+        if never_answered or first_attempt.failure in (NoResponseReason.LIMIT, NoResponseReason.GARBLED):
+            return first_attempt
+        if first_attempt.failure is NoResponseReason.CLOSED and not self.options.may_restart():
+            return first_attempt
+        if first_attempt.result is not None or connection.lost:
             await self._start(connection.transport.kind)
-        return await self._wait(self._initialize(honest=True))
+        return await self._wait(self._initialize(real_revision=True))
 
     def _may_try_sse(self) -> bool:
         return isinstance(self.target, Endpoint) and self.target.transport is None and self.peer.is_http
 
     async def _try_sse(self, refusal: Exchange) -> Exchange:
-        """The refusal stands unless a GET shows an HTTP+SSE server."""
+        """Returns the original refusal, unless a GET reveals an HTTP+SSE server."""
         await self._start(TransportKind.SSE)
         answer = await self._wait(self._initialize())
         if answer.intent and answer.response and not self._accepts(answer):
-            answer = await self._initialize_honestly(answer)
+            answer = await self._retry_with_real_revision(answer)
         is_sse = answer.response or answer.failure is NoResponseReason.CUT or answer.status in (401, 403)
         return answer if is_sse else refusal
 
     def _accepts(self, answer: Exchange) -> bool:
-        return _revision_in(answer) in ((self.approach.revision,) if self.approach.revision else LEGACY)
+        return _revision_in(answer) in ((self.options.revision,) if self.options.revision else LEGACY)
 
     @property
     def _elapsed(self) -> float:
         return self.recorder.now() - self.began
 
     @property
-    def _startup(self) -> float:
+    def _startup_timeout(self) -> float:
         return self.limits.startup_seconds(self.peer.connection.transport.may_download)
 
-    async def _has_read(self, pending: PendingExchange) -> bool:
+    async def _wait_until_read(self, pending: PendingExchange) -> bool:
         """Wait while the server is starting, which is until it reads its stdin. False if it never does."""
         transport = self.peer.connection.transport
         while not pending.done.done() and transport.has_unread_input():
-            if self._elapsed > self._startup:
-                detail = f"the server did not read its stdin within {seconds(self._startup)}"
+            if self._elapsed > self._startup_timeout:
+                detail = f"the server did not read its stdin within {seconds(self._startup_timeout)}"
                 self.peer.connection.settle(pending, NoResponseReason.TIMEOUT, detail)
                 return False
             await asyncio.wait([pending.done], timeout=0.05)
         return True
 
-    def _patience(self) -> float:
-        """A request's timeout, or the start-up time where reading proves nothing or cannot be seen."""
+    def _timeout(self) -> float:
+        """The request timeout, or the remaining start-up time if the server may still be starting."""
         connection = self.peer.connection
         transport = connection.transport
         unsure = transport.may_download or transport.has_unread_input() is None or self.limits.startup_timeout
-        starting = self._startup - self._elapsed if unsure and not connection.has_answered else 0
+        starting = self._startup_timeout - self._elapsed if unsure and not connection.has_answered else 0
         return max(self.limits.request_seconds, starting)
 
     async def _wait(self, pending: PendingExchange) -> Exchange:
         connection = self.peer.connection
         if not connection.has_answered:
-            await self._has_read(pending)
-        return await connection.wait(pending, self._patience())
+            await self._wait_until_read(pending)
+        return await connection.wait(pending, self._timeout())
 
     def _opened(self, answer: Exchange, revision: str) -> McpClient:
         identity = identity_in(answer.result or {}, revision, self.peer.connection.transport.kind)
@@ -295,12 +272,9 @@ class _Opener(Struct):
 
     def _fail(self, answer: Exchange, obstacle: OpenFailure | None = None, reason: str = "") -> NoReturn:
         refused = answer.response is not None or answer.failure is NoResponseReason.HTTP_STATUS
-        obstacle = obstacle or (
-            OpenFailure.REFUSED if refused and not self.peer.connection.lost else OpenFailure.NO_ANSWER
-        )
-        record = NotOpened(
-            obstacle, answer, reason or f"{answer.method} got {answer.outcome}", call=answer.call
-        )
+        default = OpenFailure.REFUSED if refused and not self.peer.connection.lost else OpenFailure.NO_ANSWER
+        reason = reason or f"{answer.method} got {answer.outcome}"
+        record = NotOpened(obstacle or default, answer, reason, call=answer.call)
         self.recorder.add(record)
         raise CannotOpen(record)
 
@@ -326,8 +300,8 @@ def _is_modern(answer: Exchange) -> bool:
 
 
 def _revision_in(answer: Exchange) -> str:
-    spoken = as_text((answer.result or {}).get("protocolVersion"))
-    return _ALIASES.get(spoken, spoken)
+    revision = as_text((answer.result or {}).get("protocolVersion"))
+    return _ALIASES.get(revision, revision)
 
 
 def new_peer(

@@ -26,23 +26,24 @@ class Peer:
         self.is_http = connection.transport.kind is TransportKind.HTTP
         self._answering: set[asyncio.Task[None]] = set()
         self.take_over()
-        self.speak(connection.revision)
+        self.set_revision(connection.revision)
 
     def take_over(self) -> None:
-        """What the server sends unasked comes to us, as it does unless a proxy has the connection."""
+        """Routes the server's requests and notifications to this peer, and away from any proxy."""
         self.connection.on_message = self._on_message
 
     def options_for(self, message: JsonObject) -> HttpOptions:
-        """For a message that another client wrote."""
+        """The HTTP options for a message that another client wrote."""
         params = as_object(message.get("params"))
         is_modern = self.is_modern or protocol.META_VERSION in as_object(params.get("_meta"))
         if not (is_modern and self.is_http and "method" in message):
             return PLAIN
         return HttpOptions(headers=self._mirror(as_text(message["method"]), params))
 
-    def speak(self, revision: str) -> None:
+    def set_revision(self, revision: str) -> None:
         self.connection.revision = revision
         self.is_modern = revision >= protocol.FIRST_MODERN
+        self.is_modern_http = self.is_modern and self.is_http
         self.meta: JsonObject = {}
         if self.is_modern:
             self.meta = {
@@ -70,11 +71,11 @@ class Peer:
             params = params | {"_meta": meta | params["_meta"] if "_meta" in params else meta}
         if params is not None:
             message["params"] = params
-        if self.is_modern and self.is_http:
+        if self.is_modern_http:
             http = structs.replace(http, headers=self._mirror(method, params or {}) | dict(http.headers))
         pending = self.connection.send(message, awaited=(request_id,), intent=intent, label=label, http=http)
         # Over modern HTTP, closing the stream is the cancellation.
-        if intent is None and method != "initialize" and not (self.is_modern and self.is_http):
+        if intent is None and method != "initialize" and not self.is_modern_http:
             pending.on_abandon = self.cancel
         return pending
 
@@ -82,13 +83,13 @@ class Peer:
         self, method: str, params: JsonObject | None = None, *, intent: Intent | None = None, label: str = ""
     ) -> PendingExchange:
         message = {"jsonrpc": "2.0", "method": method} | ({} if params is None else {"params": params})
-        http = HttpOptions(headers=self._mirror(method, {})) if self.is_modern and self.is_http else PLAIN
+        http = HttpOptions(headers=self._mirror(method, {})) if self.is_modern_http else PLAIN
         return self.connection.send(message, intent=intent, label=label, http=http)
 
-    async def close(self, patience: float) -> None:
+    async def close(self, grace: float) -> None:
         for task in self._answering:
             task.cancel()
-        await self.connection.close(patience)
+        await self.connection.close(grace)
 
     def _mirror(self, method: str, params: JsonObject) -> dict[str, str | None]:
         tools = self.catalog.named(ListKind.TOOLS) if method == "tools/call" else {}
@@ -110,14 +111,14 @@ class Peer:
             task.add_done_callback(self._answering.discard)
 
     async def _answer(self, frame: Frame) -> None:
-        """Always answer: a server may wait for ever."""
+        """Every request gets an answer, because a server may wait for one forever."""
         method = frame.method
         reply: JsonObject = {"error": self.answers.refusal(method)}
         if method == "ping":
             reply = {"result": {}}
         elif self.answers.covers(method):
             try:
-                reply = {"result": await self.answers.answer(method, as_object(frame.params))}
+                reply = {"result": await self.answers.answer(method, frame.params)}
             except Exception as error:  # a handler is the user's code
                 reply = {"error": {"code": ErrorCode.INTERNAL_ERROR.value, "message": str(error)}}
         if not self.connection.lost:

@@ -9,7 +9,7 @@ from mcprig.core.limits import STDERR_BYTES
 from mcprig.core.record import SEVERAL_CALLS, Record
 
 _STDERR_HEAD = STDERR_BYTES // 4
-_LONGEST_PARTIAL_LINE = 1 << 16
+_MAX_PARTIAL_LINE = 1 << 16
 _RECORD_OVERHEAD = 64  # so that a flood of tiny writes is bounded too
 
 
@@ -18,14 +18,14 @@ class Recorder:
         self.watcher = watcher
         self._began = time.monotonic()
         self.records: list[Record] = []
-        self.connection = 0  # the number of the current one
+        self.connection = 0  # the number of the current connection
         self.calls_in_flight: set[int] = set()
         self._partial_line = b""
         self._stderr_head = 0
         self._stderr_tail: deque[Stderr] = deque()
         self._stderr_tail_size = 0
         self._stderr_dropped = 0
-        # Since the last `take`: what the connection holds against its limits.
+        # The connection counts these against its limits. `take` resets them.
         self.weight = 0
         self.unprompted = 0
 
@@ -46,11 +46,11 @@ class Recorder:
         lines, newline, self._partial_line = (self._partial_line + data).rpartition(b"\n")
         if newline:
             self._keep_stderr(lines + newline)
-        if len(self._partial_line) > _LONGEST_PARTIAL_LINE:
+        if len(self._partial_line) > _MAX_PARTIAL_LINE:
             self._end_line()
 
     def flush_stderr(self) -> None:
-        """The process has ended: record its last words."""
+        """Records the stderr that is still buffered, once the process has ended."""
         self._end_line()
         self._release_tail()
 
@@ -74,7 +74,7 @@ class Recorder:
         return records
 
     def _keep_stderr(self, data: bytes) -> None:
-        """Of a flood, keep the beginning and the end."""
+        """Keeps the beginning and the end of the output if there is too much of it."""
         record = Stderr(self.now(), data.decode(errors="replace"))
         if self._stderr_head < _STDERR_HEAD:
             self._stderr_head += len(record.text) + _RECORD_OVERHEAD

@@ -41,7 +41,7 @@ class ServerProcess:
         return cls(child, sandbox, recorder)
 
     async def wait(self, timeout: float | None = None) -> str:
-        """Waits for it to exit and for its last output. Returns a sentence on how it ended."""
+        """Waits for the process to exit and for its last output. Returns a sentence on how it ended."""
         await asyncio.wait([self.child.exited], timeout=timeout)
         await self.child.drain()
         return f"the server {self.child.describe_exit()}"
@@ -49,12 +49,11 @@ class ServerProcess:
     async def stop(
         self, grace: float, after_sigterm: float | None = None
     ) -> tuple[StopMethod, tuple[str, ...]]:
-        """Returns what it took, and the children that outlived it."""
+        """Returns what ended the process, and the children that outlived it."""
         was_running = not self.child.exited.done()
+        grace = grace if was_running and not self.has_ended else 0
         try:
-            method, survivors = await self.child.stop(
-                grace if was_running and not self.has_ended else 0, after_sigterm
-            )
+            method, survivors = await self.child.stop(grace, after_sigterm)
         finally:
             if self.sandbox:
                 self.sandbox.remove()
@@ -63,6 +62,5 @@ class ServerProcess:
     def record_end(self, method: StopMethod, grace: float = 0.0, survivors: tuple[str, ...] = ()) -> None:
         child, recorder, self.has_ended = self.child, self._recorder, True
         recorder.flush_stderr()
-        recorder.add(
-            ProcessEnded(recorder.now(), method, child.describe_exit(), child.status, grace, survivors)
-        )
+        how = child.describe_exit()
+        recorder.add(ProcessEnded(recorder.now(), method, how, child.status, grace, survivors))

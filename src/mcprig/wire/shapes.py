@@ -252,7 +252,7 @@ _RESULTS: dict[str, type] = {
     "prompts/get": GetPromptResult,
     "completion/complete": CompleteResult,
 }
-# The params of what a server may send unasked, and the revisions that define it.
+# The params of each request and notification from a server, and the revisions that define it.
 UNPROMPTED: dict[str, tuple[type, tuple[str, ...]]] = {
     "notifications/progress": (ProgressParams, REVISIONS),
     "notifications/message": (LogMessageParams, REVISIONS),
@@ -284,11 +284,11 @@ def result_shape(method: str, revision: str) -> type:
 
 
 def mismatch(value: Any, shape: type) -> str | None:
-    """How `value` departs from `shape`, with the place."""
+    """Where and how `value` differs from `shape`, or None if it fits."""
     try:
         msgspec.convert(value, shape)
     except msgspec.ValidationError as error:
-        complaint, _, place = str(error).replace("`", "").partition(" - at ")
-        complaint = complaint.replace("Object missing", "missing").replace("Expected", "expected")
-        return f"{place or '$'}: {complaint[0].lower()}{complaint[1:]}"
+        problem, _, place = str(error).replace("`", "").partition(" - at ")
+        problem = problem.replace("Object missing", "missing").replace("Expected", "expected")
+        return f"{place or '$'}: {problem[0].lower()}{problem[1:]}"
     return None

@@ -43,12 +43,12 @@ class StdioTransport(Transport):
     def has_unread_input(self) -> bool | None:
         return self._process.child.has_unread_input() if self._process else False
 
-    async def close(self, patience: float) -> None:
+    async def close(self, grace: float) -> None:
         if process := self._process:
             self._watcher.cancel()
             self._receiver.recorder.add(Closing(self._receiver.recorder.now()))
-            method, survivors = await process.stop(patience)
-            self._record_end(process, method, patience, survivors)
+            method, survivors = await process.stop(grace)
+            self._record_end(process, method, grace, survivors)
 
     def _read(self, data: bytes) -> None:
         try:
@@ -58,9 +58,8 @@ class StdioTransport(Transport):
             self._receiver.refuse_too_large(error.head)
 
     async def _watch(self, process: ServerProcess) -> None:
-        await asyncio.wait(
-            [process.child.exited, process.child.stdout_closed], return_when=asyncio.FIRST_COMPLETED
-        )
+        endings = [process.child.exited, process.child.stdout_closed]
+        await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
         how = await process.wait(_EXIT_AFTER_STDOUT_CLOSES)
         self._record_end(process, StopMethod.ITSELF)
         self._receiver.lose(NoResponseReason.CLOSED, how)

@@ -4,21 +4,19 @@ import asyncio
 
 from mcprig.core.evidence import Frame, NoResponseReason
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object
-from mcprig.core.protocol import ACKNOWLEDGED, CHANGE_FILTERS, META_SUBSCRIPTION
+from mcprig.core.protocol import ACKNOWLEDGED, META_SUBSCRIPTION
 from mcprig.wire.errors import result_of
 from mcprig.wire.peer import Peer
 from mcprig.wire.transport import PendingExchange
 
 
 class Subscription:
-    def __init__(self, peer: Peer, wanted: JsonObject) -> None:
+    def __init__(self, peer: Peer, filters: JsonObject) -> None:
         self._peer = peer
-        self._wanted = wanted
+        self._filters = filters
         self._id = peer.connection.next_id() if peer.is_modern else None
         self._listen: PendingExchange | None = None
         self._acknowledged: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._changes: asyncio.Queue[Frame | None] = asyncio.Queue()
-        self.granted = wanted
 
     @property
     def is_connected(self) -> bool:
@@ -26,24 +24,19 @@ class Subscription:
 
     async def open(self) -> None:
         peer = self._peer
-        peer.listeners.append(self._take)
+        peer.listeners.append(self._on_notification)
         if not peer.is_modern:
             await self._for_each_resource("resources/subscribe")
             return
-        listen = peer.start("subscriptions/listen", {"notifications": self._wanted}, request_id=self._id)
+        listen = peer.start("subscriptions/listen", {"notifications": self._filters}, request_id=self._id)
         self._listen = listen
         listen.done.add_done_callback(lambda _: self._end())
         await asyncio.wait([self._acknowledged], timeout=peer.connection.limits.request_seconds)
-        if self._acknowledged.cancelled() or not self._acknowledged.done():  # else it has no timeout
+        if (
+            self._acknowledged.cancelled() or not self._acknowledged.done()
+        ):  # once acknowledged, it never times out
             peer.connection.settle(listen, NoResponseReason.TIMEOUT)
             result_of(listen.exchange)
-
-    async def next(self) -> JsonObject | None:
-        """The next notification, or None once the subscription is over."""
-        frame = await self._changes.get()
-        if frame is None:
-            self._changes.put_nowait(None)
-        return frame.message if frame else None
 
     async def close(self) -> None:
         self._end()
@@ -53,29 +46,22 @@ class Subscription:
             await self._for_each_resource("resources/unsubscribe")
 
     async def _for_each_resource(self, method: str) -> None:
-        for uri in as_list(self._wanted.get("resourceSubscriptions")):
+        for uri in as_list(self._filters.get("resourceSubscriptions")):
             result_of(await self._peer.connection.wait(self._peer.start(method, {"uri": uri})))
 
     def _end(self) -> None:
-        if self._take in self._peer.listeners:
-            self._peer.listeners.remove(self._take)
-            self._changes.put_nowait(None)
+        if self._on_notification in self._peer.listeners:
+            self._peer.listeners.remove(self._on_notification)
         if not self._acknowledged.done():
             self._acknowledged.cancel()
 
-    def _take(self, frame: Frame) -> None:
+    def _on_notification(self, frame: Frame) -> None:
         params = frame.params
         if self._listen and frame.method == "notifications/cancelled" and params.get("requestId") == self._id:
             self._listen.on_abandon = None
             self._peer.connection.settle(self._listen, NoResponseReason.CANCELLED, "the server ended it")
         elif frame.method == ACKNOWLEDGED:
-            # With no id it is a fault that the rules report, and no reason to wait.
-            if self._tag_of(frame) in (self._id, None) and not self._acknowledged.done():
-                self.granted = as_object(params.get("notifications"))
+            subscription_id = as_object(params.get("_meta")).get(META_SUBSCRIPTION)
+            # A missing id is a fault that the rules report, and no reason to keep waiting.
+            if subscription_id in (self._id, None) and not self._acknowledged.done():
                 self._acknowledged.set_result(None)
-        elif self._tag_of(frame) == self._id and self._wanted.get(CHANGE_FILTERS.get(frame.method, "")):
-            self._changes.put_nowait(frame)
-
-    @staticmethod
-    def _tag_of(frame: Frame) -> object:
-        return as_object(frame.params.get("_meta")).get(META_SUBSCRIPTION)

@@ -68,12 +68,12 @@ class Transport(ABC):
     kind: TransportKind
     may_download = False
     is_sandboxed = False
-    write_watch: "WriteWatch | None" = None  # on the sandbox's files
-    # Set if mcprig started the HTTP server. After a failed request, it gives news of a crash time to arrive.
+    write_watch: "WriteWatch | None" = None  # watches the sandbox's files
+    # Set if mcprig started the HTTP server. It waits briefly after a failed request, in case of a crash.
     notice_exit: Callable[[], Awaitable[None]] | None = None
 
     def __init__(self) -> None:
-        self.standing_headers: dict[str, str] = {}
+        self.default_headers: dict[str, str] = {}
 
     @abstractmethod
     async def start(self, receiver: Receiver) -> None: ...
@@ -83,7 +83,7 @@ class Transport(ABC):
         """Deliver the request. The transport settles it only if it knows that no response will come."""
 
     @abstractmethod
-    async def close(self, patience: float) -> None: ...
+    async def close(self, grace: float) -> None: ...
 
     def read_now(self) -> None:  # noqa: B027
         """Take in what arrives within a millisecond, where that can be done without the event loop."""

@@ -16,7 +16,7 @@ from mcprig.core.limits import MEGABYTE
 from mcprig.core.target import Endpoint
 from mcprig.core.text import one_line, quote
 from mcprig.wire.auth import AuthFailed, challenge_of
-from mcprig.wire.network import NETWORK_ERRORS, proxy_for, same_origin, trusting
+from mcprig.wire.network import NETWORK_ERRORS, proxy_for, same_origin, ssl_context
 from mcprig.wire.oauth.vault import Grant
 
 _REQUEST_TIMEOUT = 20.0
@@ -43,7 +43,7 @@ class AuthorizationServer:
                     method,
                     address,
                     proxy=proxy_for(self._endpoint, address),
-                    ssl=trusting(self._endpoint.ca_file),
+                    ssl=ssl_context(self._endpoint.ca_file),
                     allow_redirects=method == "GET",
                     **request,
                 ) as response,

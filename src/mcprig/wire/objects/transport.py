@@ -72,11 +72,11 @@ class InProcessTransport(Transport):
             in ("trace_dispatch", "do_wait_suspend", "dispatch_line", "dispatch_opcode")
         )
 
-    async def close(self, patience: float) -> None:
+    async def close(self, grace: float) -> None:
         self._is_closing = True
         self._receiver.recorder.add(Closing(self._receiver.recorder.now()))
         _call_soon(self._server_loop, self._inbox.put_nowait, None)
-        await asyncio.wait([self._ended], timeout=max(patience, _MIN_CLOSE_TIMEOUT))
+        await asyncio.wait([self._ended], timeout=max(grace, _MIN_CLOSE_TIMEOUT))
         if not self._ended.done():
             with suppress(RuntimeError):
                 self._serving.cancel()

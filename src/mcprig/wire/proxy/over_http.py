@@ -1,4 +1,4 @@
-"""The proxy's face to a client that speaks Streamable HTTP, in either era."""
+"""The proxy's endpoint for a client that speaks Streamable HTTP, in either era."""
 
 import asyncio
 from collections.abc import Callable
@@ -22,13 +22,18 @@ class _Stream:
         self.token = as_object(as_object(request.get("params")).get("_meta")).get("progressToken")
         self.frames: asyncio.Queue[bytes | None] = asyncio.Queue()
 
+    def owns(self, frame: Frame) -> bool:
+        subscription = as_object(frame.params.get("_meta")).get(protocol.META_SUBSCRIPTION)
+        has_token = self.token is not None and self.token == frame.params.get("progressToken")
+        return self.id is not None and (self.id == subscription or has_token)
+
 
 class HttpProxyEndpoint:
-    def __init__(self, censor: Callable[[bytes], bytes]) -> None:
-        """`censor` is applied to all that the client gets, since it may go on to a model."""
-        self._censor = censor
+    def __init__(self, redact: Callable[[bytes], bytes]) -> None:
+        """`redact` is applied to all that the client gets, since it may go on to a model."""
+        self._redact = redact
         self._relay: Relay | None = None
-        self._streams: list[_Stream] = []  # the standing one has no id
+        self._streams: list[_Stream] = []  # the GET stream has no id
 
     def serve(self, relay: Relay | None) -> None:
         self._relay = relay
@@ -37,7 +42,7 @@ class HttpProxyEndpoint:
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if request.method == "GET":
-            return await self._events(request, _Stream({}), None)
+            return await self._respond(request, _Stream({}), None)
         if request.method != "POST":
             return web.Response(status=405)
         raw = await request.read()
@@ -49,22 +54,20 @@ class HttpProxyEndpoint:
         if "method" not in message or "id" not in message:
             await relay.forward(raw, message)
             return web.Response(status=202)
-        return await self._events(
-            request, _Stream(message), asyncio.ensure_future(relay.forward(raw, message))
-        )
+        answer = asyncio.ensure_future(relay.forward(raw, message))
+        return await self._respond(request, _Stream(message), answer)
 
-    async def _events(
+    async def _respond(
         self, request: web.BaseRequest, stream: _Stream, answer: asyncio.Future[bytes | None] | None
     ) -> web.StreamResponse:
         self._streams.append(stream)
-        response = web.StreamResponse(
-            headers={"Content-Type": "text/event-stream", "Cache-Control": "no-cache"}
-        )
+        headers = {"Content-Type": "text/event-stream", "Cache-Control": "no-cache"}
+        response = web.StreamResponse(headers=headers)
         try:
             if answer:
                 answer.add_done_callback(lambda _: stream.frames.put_nowait(None))
                 if (frame := await stream.frames.get()) is None and (body := answer.result()):
-                    return web.Response(body=self._censor(body), content_type="application/json")
+                    return web.Response(body=self._redact(body), content_type="application/json")
             with suppress(ConnectionError):
                 await response.prepare(request)
                 frame = frame if answer else await stream.frames.get()
@@ -80,21 +83,11 @@ class HttpProxyEndpoint:
                 answer.cancel()  # from 2026-07-28, closing the stream is how a client cancels
 
     async def _write(self, response: web.StreamResponse, frame: bytes) -> None:
-        await response.write(
-            b"event: message\ndata: " + self._censor(frame).replace(b"\n", b"\ndata: ") + b"\n\n"
-        )
+        data = self._redact(frame).replace(b"\n", b"\ndata: ")
+        await response.write(b"event: message\ndata: " + data + b"\n\n")
 
     def _route(self, frame: Frame) -> None:
-        """To the request that it is about, or else to the standing stream, or else to the latest request."""
-        token, subscription = (
-            frame.params.get("progressToken"),
-            as_object(frame.params.get("_meta")).get(protocol.META_SUBSCRIPTION),
-        )
-        about = [
-            each
-            for each in self._streams
-            if each.id is not None
-            and (each.id == subscription or (token is not None and each.token == token))
-        ]
-        if streams := about or [each for each in self._streams if each.id is None] or self._streams:
+        """Sends a frame on its request's stream, or else on the GET stream, or else on the latest stream."""
+        related = [stream for stream in self._streams if stream.owns(frame)]
+        if streams := related or [each for each in self._streams if each.id is None] or self._streams:
             streams[-1].frames.put_nowait(frame.raw)

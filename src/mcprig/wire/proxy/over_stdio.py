@@ -1,4 +1,4 @@
-"""The proxy's face to a host that has started mcprig as its server."""
+"""The proxy's stdio endpoint, for a host that has started mcprig as its server."""
 
 import asyncio
 import os
@@ -10,13 +10,13 @@ from mcprig.core.limits import DEEPEST_ALLOWED
 from mcprig.wire import codec
 from mcprig.wire.proxy.relay import Relay
 
-_LAST_ANSWERS = 2.0
+_DRAIN_TIMEOUT = 2.0
 
 
 async def serve_stdio(relay: Relay) -> None:
-    """Until the host closes stdin."""
+    """Relays messages until the host closes stdin."""
     lines, loop = asyncio.Queue[bytes](), asyncio.get_running_loop()
-    passing: set[asyncio.Task[None]] = set()
+    tasks: set[asyncio.Task[None]] = set()
 
     def read() -> None:
         with suppress(OSError, RuntimeError), os.fdopen(os.dup(0), "rb") as stdin:
@@ -30,21 +30,21 @@ async def serve_stdio(relay: Relay) -> None:
                 sys.stdout.buffer.write(raw.replace(b"\n", b" ") + b"\n")
                 sys.stdout.buffer.flush()
 
-    async def pass_on(raw: bytes) -> None:
+    async def forward_line(raw: bytes) -> None:
         message, _ = codec.decode(raw, DEEPEST_ALLOWED)
-        for each in message if isinstance(message, list) else [message]:
-            if isinstance(each, dict):
-                write(await relay.forward(raw if each is message else codec.encode(each), each))
+        for member in message if isinstance(message, list) else [message]:
+            if isinstance(member, dict):
+                write(await relay.forward(raw if member is message else codec.encode(member), member))
 
     relay.on_frame = lambda frame: write(frame.raw)
     threading.Thread(target=read, name="mcprig stdin", daemon=True).start()
     try:
         while line := await lines.get():
-            passing.add(task := asyncio.create_task(pass_on(line.strip())))
-            task.add_done_callback(passing.discard)
-        if passing:
-            await asyncio.wait(passing, timeout=_LAST_ANSWERS)
+            tasks.add(task := asyncio.create_task(forward_line(line.strip())))
+            task.add_done_callback(tasks.discard)
+        if tasks:
+            await asyncio.wait(tasks, timeout=_DRAIN_TIMEOUT)
     finally:
-        for task in passing:
+        for task in tasks:
             task.cancel()
         await relay.close()

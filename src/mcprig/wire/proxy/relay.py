@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from mcprig.core import protocol
-from mcprig.core.catalog import ListKind
+from mcprig.core.catalog import LISTED_BY, ListKind
 from mcprig.core.evidence import (
     Exchange,
     Frame,
@@ -33,8 +33,7 @@ from mcprig.wire.session import SessionHandle
 from mcprig.wire.transport import HttpOptions, PendingExchange
 
 OPENINGS = ("initialize", "server/discover")
-_FOR_EVER = 86_400.0
-_LISTS = {kind.method: kind for kind in ListKind}
+_LISTEN_TIMEOUT = 86_400.0
 
 
 class ProxiedCall(Struct):
@@ -70,11 +69,11 @@ class Relay:
         self.on_call: Callable[[ProxiedCall], None] = lambda call: None
         self.on_exchange: Callable[[Exchange], None] = lambda exchange: None
         self.has_listed_tools = False
-        self.failure: WireError | None = None  # the first that was the server's
+        self.failure: WireError | None = None  # the first failure that the server caused
         self.has_failed = asyncio.Event()
 
     async def close(self) -> None:
-        """The connection stays, for the session's next step."""
+        """Cancels the client's requests. The connection stays open for the session's next step."""
         for pending in list(self._pending.values()):
             self._peer().connection.settle(pending, NoResponseReason.CANCELLED, "the client had left")
         if self._unopened:
@@ -93,12 +92,12 @@ class Relay:
         try:
             if is_request:
                 return await self._request(raw, message)
-            await self._tell(raw, message)
+            await self._send_one_way(raw, message)
         except WireError as error:
             self.failure = self.failure or error
             self.has_failed.set()
             if is_request:
-                return _reply(message, error={"code": ErrorCode.INTERNAL_ERROR.value, "message": str(error)})
+                return _error_reply(message, ErrorCode.INTERNAL_ERROR, str(error))
         return None
 
     def _peer(self) -> Peer:
@@ -107,8 +106,8 @@ class Relay:
         assert self._session.current is not None
         return self._session.current.peer
 
-    async def _connected(self, method: str, params: JsonObject) -> Peer:
-        """The client's own opening goes through, unless the connection has had one, or it takes ours."""
+    async def _connect_for(self, method: str, params: JsonObject) -> Peer:
+        """Lets the client do the handshake, unless the connection is open or mcprig must open it itself."""
         session, target = self._session, self._session.target
         async with self._connecting:
             if self._unopened and self._unopened.connection.lost:  # as a host would, after its era probe
@@ -120,7 +119,7 @@ class Relay:
             elif method in OPENINGS and not (isinstance(target, Endpoint) and target.launch):
                 self._began, self._was_initialized = session.recorder.now(), False
                 self._unopened = await session.connect_without_handshake()
-            else:  # the client goes on from an earlier trial, in its own era
+            else:  # the client continues from an earlier trial, in its own era
                 if protocol.META_VERSION in as_object(params.get("_meta")):
                     session.era = Era.MODERN
                 await session.client()
@@ -129,48 +128,45 @@ class Relay:
             peer.connection.on_message = lambda frame: self.on_frame(frame)
             return peer
 
-    async def _tell(self, raw: bytes, message: JsonObject) -> None:
+    async def _send_one_way(self, raw: bytes, message: JsonObject) -> None:
         method = as_text(message.get("method"))
         if method == "notifications/initialized" and self._was_initialized:
             return
-        peer = await self._connected(method, as_object(message.get("params")))
+        peer = await self._connect_for(method, as_object(message.get("params")))
         connection = peer.connection
         sent = connection.send(message, raw=_one_line(raw, message), http=peer.options_for(message))
-        if method == "notifications/cancelled" and (
-            pending := self._pending.get(str(as_object(message.get("params")).get("requestId")))
-        ):
+        pending = self._pending.get(str(as_object(message.get("params")).get("requestId")))
+        if method == "notifications/cancelled" and pending:
             pending.on_abandon = None
             connection.settle(pending, NoResponseReason.CANCELLED, "the client cancelled it")
         await connection.wait(sent)
         if method == "notifications/initialized":
             self._was_initialized = True
             if peer.is_http:
-                connection.send(b"", intent=Intent.OPEN_STREAM, label="GET", http=HttpOptions(verb="GET"))
+                connection.send_bodiless(Intent.OPEN_STREAM, HttpOptions(verb="GET"))
 
     async def _request(self, raw: bytes, message: JsonObject) -> bytes | None:
         method, params = as_text(message["method"]), as_object(message.get("params"))
-        peer, client = await self._connected(method, params), self._session.current
+        peer, client = await self._connect_for(method, params), self._session.current
         if method == "initialize" and client and not self._unopened and client.identity.era is Era.LEGACY:
-            return _reply(
-                message, result=client.opening
-            )  # a later turn's client must not start the server anew
+            # The client of a later turn must not start the server anew.
+            return _reply(message, result=client.opening)
         if method == "tools/call":
             return await self._call(peer, raw, message, params)
         exchange = await self._exchange(peer, raw, message)
         if method in OPENINGS and (self._unopened or method == "initialize"):
             return await self._after_opening(peer, message, exchange)
-        if (kind := _LISTS.get(method)) and exchange.result is not None:
+        if (kind := LISTED_BY.get(method)) and exchange.result is not None:
             return self._after_listing(kind, message, exchange)
         return _response_to(exchange)
 
     async def _exchange(self, peer: Peer, raw: bytes, message: JsonObject) -> Exchange:
         connection, method, params = peer.connection, message["method"], as_object(message.get("params"))
         is_probe = method == "server/discover" and not (peer.is_modern and not self._unopened)
-        revision = as_text(
-            as_object(params.get("_meta")).get(protocol.META_VERSION) or params.get("protocolVersion")
-        )
+        in_meta = as_object(params.get("_meta")).get(protocol.META_VERSION)
+        revision = as_text(in_meta or params.get("protocolVersion"))
         if (self._unopened or method == "initialize") and revision in protocol.REVISIONS:
-            peer.speak(revision)
+            peer.set_revision(revision)
         if method == "initialize" and self._probe:
             connection.settle(self._probe, NoResponseReason.IGNORED)
         pending = connection.send(
@@ -181,16 +177,16 @@ class Relay:
             http=peer.options_for(message),
         )
         self._probe = pending if is_probe else None
-        if method not in OPENINGS and not (peer.is_modern and peer.is_http):
+        if method not in OPENINGS and not peer.is_modern_http:
             pending.on_abandon = peer.cancel
-        starting = (
-            connection.limits.startup_seconds(connection.transport.may_download) if self._unopened else None
-        )
+        timeout = self._timeout
+        if method == "subscriptions/listen":
+            timeout = _LISTEN_TIMEOUT
+        elif self._unopened:
+            timeout = connection.limits.startup_seconds(connection.transport.may_download)
         self._pending[key := str(message["id"])] = pending
         try:
-            exchange = await connection.wait(
-                pending, _FOR_EVER if method == "subscriptions/listen" else starting or self._timeout
-            )
+            exchange = await connection.wait(pending, timeout)
         finally:
             self._pending.pop(key, None)
         self.on_exchange(exchange)
@@ -201,29 +197,22 @@ class Relay:
         is_probe = exchange.method == "server/discover"
         revision = exchange.revision if is_probe else as_text(result.get("protocolVersion"))
         if revision in (as_list(result.get("supportedVersions")) if is_probe else protocol.LEGACY):
-            peer.speak(revision)
+            peer.set_revision(revision)
             if not is_probe and revision >= "2025-06-18":
-                peer.connection.transport.standing_headers[headers.VERSION] = revision
+                peer.connection.transport.default_headers[headers.VERSION] = revision
             identity = identity_in(result, revision, peer.connection.transport.kind)
             recorder.add(Opened(identity, exchange, recorder.now() - self._began if self._unopened else 0))
             self._unopened, self._was_initialized = None, is_probe
             self._session.adopt(McpClient(peer, identity, result))
         elif is_probe and exchange.response is None:
-            return _reply(
-                message, error={"code": ErrorCode.METHOD_NOT_FOUND.value, "message": "Method not found"}
-            )
-        elif (
-            not is_probe and exchange.status in (404, 405) and self._unopened
-        ):  # it may be an HTTP+SSE server
+            return _error_reply(message, ErrorCode.METHOD_NOT_FOUND, "Method not found")
+        elif not is_probe and exchange.status in (404, 405) and self._unopened:  # perhaps HTTP+SSE
             await self._unopened.close(0)
             self._unopened, self._was_initialized = None, True
             return _reply(message, result=(await self._session.client()).opening)
         elif not is_probe:
-            obstacle = (
-                OpenFailure.REFUSED
-                if exchange.response or exchange.failure is NoResponseReason.HTTP_STATUS
-                else OpenFailure.NO_ANSWER
-            )
+            refused = exchange.response or exchange.failure is NoResponseReason.HTTP_STATUS
+            obstacle = OpenFailure.REFUSED if refused else OpenFailure.NO_ANSWER
             recorder.add(record := NotOpened(obstacle, exchange, f"initialize got {exchange.outcome}"))
             raise CannotOpen(record)
         return _response_to(exchange)
@@ -242,12 +231,9 @@ class Relay:
         if kind is not ListKind.TOOLS:
             return _response_to(page)
         self.has_listed_tools = True
-        interceptor = self._interceptor
-        shown = (
-            [seen for tool in items if (seen := interceptor.shown_to_a_client(self._name, tool))]
-            if interceptor
-            else items
-        )
+        if not self._interceptor:
+            return _response_to(page)
+        shown = [seen for tool in items if (seen := self._interceptor.shown_to_client(self._name, tool))]
         return _response_to(page) if shown == items else _reply(message, result=result | {"tools": shown})
 
     async def _call(self, peer: Peer, raw: bytes, message: JsonObject, params: JsonObject) -> bytes | None:
@@ -256,17 +242,14 @@ class Relay:
             await session.ensure_listed(ListKind.TOOLS)
         listed = session.catalog.named(ListKind.TOOLS).get(name)
         self.on_call(call := ProxiedCall(params, listed or {"name": name}))
-        if interceptor and not (listed and interceptor.shown_to_a_client(self._name, listed)):
-            call.fate, call.error = (
-                CallOutcome.INVENTED,
-                {"code": ErrorCode.INVALID_PARAMS.value, "message": f"Unknown tool: {name}"},
-            )
+        if interceptor and not (listed and interceptor.shown_to_client(self._name, listed)):
+            call.fate = CallOutcome.INVENTED
+            call.error = {"code": ErrorCode.INVALID_PARAMS.value, "message": f"Unknown tool: {name}"}
             return _reply(message, error=call.error)
         if interceptor and (intercepted := interceptor.intercept(self._name, call.tool)):
             call.fate, call.result = intercepted
-            return _reply(
-                message, result=call.result | ({"resultType": "complete"} if peer.is_modern else {})
-            )
+            result_type = {"resultType": "complete"} if peer.is_modern else {}
+            return _reply(message, result=call.result | result_type)
         await session.before_call(name)
         exchange = await self._exchange(peer, raw, message)
         call.result, call.error, call.seconds = exchange.result, exchange.error, exchange.duration
@@ -285,6 +268,10 @@ def _response_to(exchange: Exchange) -> bytes | None:
     if (response := exchange.response) and response.stray:  # an error with no id, which over HTTP needs none
         return codec.encode(response.message | {"id": exchange.request.message["id"]})
     return _one_line(response.raw, response.message) if response else None
+
+
+def _error_reply(request: JsonObject, code: ErrorCode, text: str) -> bytes:
+    return _reply(request, error={"code": code.value, "message": text})
 
 
 def _reply(request: JsonObject, **outcome: JsonObject) -> bytes:
