@@ -1,7 +1,5 @@
 """Obstacles between mcprig and the server. They are not the server's fault, and they leave no verdict."""
 
-from collections.abc import Iterator
-
 from mcprig.core.evidence import Exchange, Intent, NotOpened, OpenFailure
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import as_object
@@ -9,17 +7,12 @@ from mcprig.core.protocol import ErrorCode
 from mcprig.core.text import clip, quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, OVER_HTTP, ProtocolRule, Violation
+from mcprig.rules.rule import ERROR, OVER_HTTP, ProtocolRule, Violation, Violations
 from mcprig.wire.auth import challenge_of
 
 _DENIED = (401, 403)
-_NEEDED = (
-    None,
-    Intent.ERA,
-    Intent.UNKNOWN_REVISION,
-    Intent.HEARTBEAT,
-    Intent.SURVEY,
-)  # a gateway may refuse odd input
+# A gateway may refuse odd input, so only a refusal of these counts.
+_ESSENTIAL_INTENTS = (None, Intent.ERA, Intent.UNKNOWN_REVISION, Intent.HEARTBEAT, Intent.SURVEY)
 
 SERVER_REACHABLE = ProtocolRule(
     "server-reachable",
@@ -32,17 +25,17 @@ SERVER_REACHABLE = ProtocolRule(
 )
 
 
-@SERVER_REACHABLE.on(topics.TURNED_AWAY)
-def _reachable(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
-    is_aftermath = exchange.intent is Intent.HEARTBEAT and context.provocation and exchange.status is None
-    if exchange.status in _DENIED or _is_superseded(context) or is_aftermath:
+@SERVER_REACHABLE.on(topics.BLOCKED)
+def _reachable(exchange: Exchange, context: RuleContext) -> Violations:
+    is_side_effect = exchange.intent is Intent.HEARTBEAT and context.odd_request and exchange.status is None
+    if exchange.status in _DENIED or _is_superseded(context) or is_side_effect:
         return
     if exchange.status is None:
         yield Violation(exchange.detail)
     elif exchange.status == 429:
         fix = "Wait, then slow mcprig down with --rate, or call fewer tools."
         yield Violation("the server is limiting requests (HTTP 429)", exchange, cause="rate", fix=fix)
-    elif exchange.intent in _NEEDED:
+    elif exchange.intent in _ESSENTIAL_INTENTS:
         yield Violation(f"a proxy or a gateway answered HTTP {exchange.status}", exchange, cause="gateway")
 
 
@@ -52,7 +45,7 @@ def is_wrong_address(exchange: Exchange) -> bool:
 
 
 @SERVER_REACHABLE.on(topics.NOT_OPENED)
-def _is_an_endpoint(record: NotOpened, context: RuleContext) -> Iterator[Violation]:
+def _is_an_endpoint(record: NotOpened, context: RuleContext) -> Violations:
     exchange = record.exchange
     if not (exchange.http and is_wrong_address(exchange)):
         return
@@ -60,9 +53,8 @@ def _is_an_endpoint(record: NotOpened, context: RuleContext) -> Iterator[Violati
         fix = (
             "Give that URL instead. mcprig follows only a 307 or 308 within the origin, to guard credentials."
         )
-        yield Violation(
-            f"the URL redirects (HTTP {exchange.status}) to {clip(location)}", cause="address", fix=fix
-        )
+        message = f"the URL redirects (HTTP {exchange.status}) to {clip(location)}"
+        yield Violation(message, cause="address", fix=fix)
     else:
         fix = "Check the URL's path. Most servers listen on /mcp, and older ones on /sse."
         message = f"there is no MCP endpoint at this URL: it answers HTTP {exchange.status}"
@@ -80,32 +72,29 @@ ACCESS_GRANTED = ProtocolRule(
 )
 
 
-@ACCESS_GRANTED.on(topics.TURNED_AWAY)
-def _access_granted(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+@ACCESS_GRANTED.on(topics.BLOCKED)
+def _access_granted(exchange: Exchange, context: RuleContext) -> Violations:
     reply = exchange.http
-    if not reply or reply.status not in _DENIED or exchange.intent not in _NEEDED:
+    if not reply or reply.status not in _DENIED or _is_superseded(context):
         return
-    if _is_superseded(context):
+    if exchange.intent not in _ESSENTIAL_INTENTS:
         return
     header = reply.headers.get("www-authenticate")
     if reply.no_token_because:
         fix = "Check the client's id, secret and scopes, or log in again."
-        yield Violation(
-            f"HTTP {reply.status}, and no token could be had: {reply.no_token_because}", exchange, fix=fix
-        )
-        return
-    if not header:
-        yield Violation(
-            f"HTTP {reply.status}: access is refused, with no WWW-Authenticate to say why", exchange
-        )
-        return
-    details = "".join(f", {name} {quote(value, 200)}" for name, value in challenge_of(reply).items())
-    scheme = clip(header.split(" ")[0].rstrip(","), 40)
-    yield Violation(f"HTTP {reply.status}: the server asks for {scheme} authorization{details}", exchange)
+        message = f"HTTP {reply.status}, and no token could be had: {reply.no_token_because}"
+        yield Violation(message, exchange, fix=fix)
+    elif not header:
+        message = f"HTTP {reply.status}: access is refused, with no WWW-Authenticate to say why"
+        yield Violation(message, exchange)
+    else:
+        details = "".join(f", {name} {quote(value, 200)}" for name, value in challenge_of(reply).items())
+        scheme = clip(header.split(" ")[0].rstrip(","), 40)
+        yield Violation(f"HTTP {reply.status}: the server asks for {scheme} authorization{details}", exchange)
 
 
 def _is_superseded(context: RuleContext) -> bool:
-    """An attempt to open that a later one made good."""
+    """Whether this attempt to open is followed by one that succeeds."""
     return context.will_open and not context.is_open
 
 
@@ -120,17 +109,16 @@ REVISION_SPOKEN = ProtocolRule(
 )
 
 
-def refuses_the_pin(record: NotOpened, context: RuleContext) -> bool:
+def refuses_pinned_revision(record: NotOpened, context: RuleContext) -> bool:
     is_refusal = record.obstacle is OpenFailure.REFUSED and not is_wrong_address(record.exchange)
     is_broken = (record.exchange.status or 0) >= 500 or record.exchange.code == ErrorCode.INTERNAL_ERROR
-    return record.obstacle is OpenFailure.OTHER_REVISION or (
-        context.is_pinned and is_refusal and not is_broken
-    )
+    rejects_pin = context.is_pinned and is_refusal and not is_broken
+    return rejects_pin or record.obstacle is OpenFailure.OTHER_REVISION
 
 
 @REVISION_SPOKEN.on(topics.NOT_OPENED)
-def _revision_spoken(record: NotOpened, context: RuleContext) -> Iterator[Violation]:
-    if refuses_the_pin(record, context):
+def _revision_supported(record: NotOpened, context: RuleContext) -> Violations:
+    if refuses_pinned_revision(record, context):
         offered = as_object((record.exchange.error or {}).get("data")).get("supported")
         message = f"the server does not speak {context.revision}: {record.reason}"
         yield Violation(f"{message}; it offers {quote(offered)}" if offered else message, record.exchange)

@@ -1,4 +1,4 @@
-"""Diagnostics: what a transcript shows besides its verdict, and whose doing it is."""
+"""Diagnostics: the problems that a transcript shows besides its verdict, and who is to blame."""
 
 from collections.abc import Collection, Iterator
 
@@ -60,33 +60,30 @@ _ALTERATIONS = {
 
 
 def diagnostics(transcript: Transcript, expected: Collection[str] = ()) -> list[Finding]:
-    found = [finding for use in transcript.calls for finding in _of_call(use)]
+    found = [finding for call in transcript.calls for finding in _call_findings(call)]
     for name, offered in transcript.renamed.items():
         message = f"providers refuse this name, so the model was offered it as {offered}"
         found.append(_TOOL_RENAMED.finding(message, name))
     client = transcript.harness.name if transcript.harness else ""
     for change in transcript.alterations:
         level = Level.ERROR if change.kind == "dropped" and change.tool in expected else None
-        found.append(
-            _ALTERATIONS[change.kind].finding(f"{client}: {change.detail}", change.tool, level=level)
-        )
+        rule = _ALTERATIONS[change.kind]
+        found.append(rule.finding(f"{client}: {change.detail}", change.tool, level=level))
     return list({(finding.fingerprint, finding.subject): finding for finding in found}.values())
 
 
-def _of_call(use: ToolUse) -> Iterator[Finding]:
-    if use.fate is CallOutcome.INVENTED:
-        yield _TOOL_EXISTS.finding(f"the model called {quote(use.name)}, which is no tool")
-    elif use.fate is CallOutcome.STOPPED:
-        message = f"the client stopped the call before it came to the server: {one_line(use.result)}"
-        yield _CALL_STOPPED.finding(message, use.name)
-    elif use.fate is CallOutcome.MALFORMED:
-        yield _ARGUMENTS_VALID.finding(
-            f"the model's arguments are no JSON object: {quote(use.arguments)}", use.name
-        )
-    elif use.violation:
-        yield _ARGUMENTS_VALID.finding(
-            f"the model's arguments break the inputSchema: {use.violation}", use.name
-        )
-    elif use.fate is CallOutcome.RAN and use.is_error:
-        message = f"arguments that fit the inputSchema got an error: {one_line(use.result)}"
-        yield _TOOL_ERROR.finding(message, use.name)
+def _call_findings(call: ToolUse) -> Iterator[Finding]:
+    if call.fate is CallOutcome.INVENTED:
+        yield _TOOL_EXISTS.finding(f"the model called {quote(call.name)}, which is no tool")
+    elif call.fate is CallOutcome.STOPPED:
+        message = f"the client stopped the call before it came to the server: {one_line(call.result)}"
+        yield _CALL_STOPPED.finding(message, call.name)
+    elif call.fate is CallOutcome.MALFORMED:
+        message = f"the model's arguments are no JSON object: {quote(call.arguments)}"
+        yield _ARGUMENTS_VALID.finding(message, call.name)
+    elif call.violation:
+        message = f"the model's arguments break the inputSchema: {call.violation}"
+        yield _ARGUMENTS_VALID.finding(message, call.name)
+    elif call.fate is CallOutcome.RAN and call.is_error:
+        message = f"arguments that fit the inputSchema got an error: {one_line(call.result)}"
+        yield _TOOL_ERROR.finding(message, call.name)

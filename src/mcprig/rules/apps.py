@@ -1,6 +1,4 @@
-"""What can be told of an app with no browser."""
-
-from collections.abc import Iterator
+"""The rules about apps that need no browser."""
 
 from mcprig.core.apps import MEDIA_TYPE, OLD_KEY, PROFILES, UnusableView, meta_of, ui_of, view_in, view_uri
 from mcprig.core.catalog import ListKind
@@ -9,7 +7,7 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation
+from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation, Violations
 
 SPECIFICATION = "https://github.com/modelcontextprotocol/ext-apps/blob/main/specification/2026-01-26/apps.mdx"
 
@@ -41,7 +39,7 @@ FALLBACK = ProtocolRule(
 
 
 @METADATA.on(topics.TOOL)
-def _metadata(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
+def _metadata(tool: JsonObject, context: RuleContext) -> Violations:
     if "_meta" not in tool:
         return
     meta, ui = meta_of(tool), ui_of(tool)
@@ -51,11 +49,10 @@ def _metadata(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
         if uri is not None and not (isinstance(uri, str) and uri.startswith("ui://")):
             yield Violation(f"its view {quote(uri)} is no ui:// URI", cause="scheme")
     visibility = ui.get("visibility")
+    is_valid = isinstance(visibility, list) and all(each in ("model", "app") for each in visibility)
     if visibility == []:
         yield Violation("its visibility is empty, so nobody can call it", cause="empty", level=WARNING)
-    elif visibility is not None and not (
-        isinstance(visibility, list) and all(each in ("model", "app") for each in visibility)
-    ):
+    elif visibility is not None and not is_valid:
         yield Violation(f"its visibility is {quote(visibility)}", cause="visibility")
     if OLD_KEY in meta and "resourceUri" not in ui:
         yield Violation(f"it names its view only in the deprecated {OLD_KEY}", cause="old", level=WARNING)
@@ -65,7 +62,7 @@ def _metadata(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
 
 
 @RESOURCE.on(topics.response_to("resources/read"))
-def _resource(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+def _resource(exchange: Exchange, context: RuleContext) -> Violations:
     if not (uri := exchange.subject or "").startswith("ui://"):
         return
     tools = context.catalog.items(ListKind.TOOLS)
@@ -80,7 +77,7 @@ def _resource(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
 
 
 @FALLBACK.on(topics.response_to("tools/call"))
-def _fallback(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+def _fallback(exchange: Exchange, context: RuleContext) -> Violations:
     if exchange.result and exchange.result.get("content") == [] and exchange.succeeded:
         tool = context.catalog.named(ListKind.TOOLS).get(exchange.subject or "", {})
         if view_uri(tool, "inspector"):

@@ -1,13 +1,11 @@
 """Can a host find out how to get a token?"""
 
-from collections.abc import Iterator
-
 from mcprig.core.evidence import Exchange, Intent
 from mcprig.core.jsonvalue import as_list, as_object
 from mcprig.core.protocol import since
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, HTTP_ONLY, WARNING, ProtocolRule, Violation
+from mcprig.rules.rule import ERROR, HTTP_ONLY, WARNING, ProtocolRule, Violation, Violations
 from mcprig.wire import codec
 from mcprig.wire.auth import challenge_of
 
@@ -25,8 +23,8 @@ HTTP_AUTH_DISCOVERY = ProtocolRule(
 )
 
 
-@HTTP_AUTH_DISCOVERY.on(topics.provoked(Intent.AUTH_METADATA))
-def _http_auth_discovery(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+@HTTP_AUTH_DISCOVERY.on(topics.reaction_to(Intent.AUTH_METADATA))
+def _http_auth_discovery(exchange: Exchange, context: RuleContext) -> Violations:
     exchanges = context.exchanges()
     lookups = [other for other in exchanges if other.intent is Intent.AUTH_METADATA]
     if exchange is not lookups[-1] or (reply := exchange.http) is None:

@@ -1,17 +1,15 @@
 """Do the declared capabilities and the behaviour agree, on both sides?"""
 
-from collections.abc import Iterator
-
-from mcprig.core.catalog import USED_BY, ListKind
+from mcprig.core.catalog import LISTED_BY, USED_BY, ListKind
 from mcprig.core.evidence import Exchange, Frame, Intent, Listing
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text
 from mcprig.core.protocol import CLIENT_CAPABILITY, SUBJECT_PARAM, ErrorCode, since
 from mcprig.core.text import count
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation
+from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation, Violations
 
-MOST_COMPLETIONS = 100
+_MAX_COMPLETIONS = 100
 _KIND_USED_BY = {method: kind for kind, method in USED_BY.items()}
 
 DECLARED_CAPABILITIES_WORK = ProtocolRule(
@@ -25,27 +23,23 @@ DECLARED_CAPABILITIES_WORK = ProtocolRule(
 
 
 @DECLARED_CAPABILITIES_WORK.on(topics.LISTING)
-def _lists_answer(listing: Listing, context: RuleContext) -> Iterator[Violation]:
+def _lists_answer(listing: Listing, context: RuleContext) -> Violations:
     kind, page = listing.kind, listing.pages[-1]
     if page.error is None or not context.declares(kind.capability):
         return
     is_missing = page.code == ErrorCode.METHOD_NOT_FOUND
     # Hosts carry on without templates, and a list of resources often needs a service that may be down.
     is_minor = kind is ListKind.TEMPLATES or (kind is ListKind.RESOURCES and not is_missing)
-    yield Violation(
-        f"{kind.capability} is declared, but {kind.method} got {page.outcome}",
-        page,
-        cause=kind.capability,
-        level=WARNING if is_minor else ERROR,
-        fix=None
-        if is_missing
-        else f"Repair the handler of {kind.method}: hosts see no {kind.noun}s without it.",
-        stderr=None if is_missing else context.stderr_tail(),
-    )
+    message = f"{kind.capability} is declared, but {kind.method} got {page.outcome}"
+    violation = Violation(message, page, cause=kind.capability, level=WARNING if is_minor else ERROR)
+    if not is_missing:
+        violation.fix = f"Repair the handler of {kind.method}: hosts see no {kind.noun}s without it."
+        violation.stderr = context.stderr_tail()
+    yield violation
 
 
 @DECLARED_CAPABILITIES_WORK.on(*map(topics.response_to, _KIND_USED_BY))
-def _listed_items_are_served(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+def _listed_items_are_served(exchange: Exchange, context: RuleContext) -> Violations:
     kind = _KIND_USED_BY[exchange.method]
     if exchange.code == ErrorCode.METHOD_NOT_FOUND and exchange.subject in context.catalog.named(kind):
         message = f"the {kind.noun} is listed, but {exchange.method} got {exchange.outcome}"
@@ -53,7 +47,7 @@ def _listed_items_are_served(exchange: Exchange, context: RuleContext) -> Iterat
 
 
 @DECLARED_CAPABILITIES_WORK.on(topics.response_to("resources/subscribe"))
-def _subscribe_answers(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+def _subscribe_answers(exchange: Exchange, context: RuleContext) -> Violations:
     is_declared = context.identity and context.identity.supports("resources", "subscribe")
     if is_declared and exchange.code == ErrorCode.METHOD_NOT_FOUND:
         message = f"resources.subscribe is declared, but resources/subscribe got {exchange.outcome}"
@@ -69,13 +63,12 @@ CAPABILITIES_DECLARED = ProtocolRule(
 )
 
 
-@CAPABILITIES_DECLARED.on(topics.provoked(Intent.UNDECLARED_LIST))
-def _capabilities_declared(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
-    kind = next(kind for kind in ListKind if kind.method == exchange.method)
+@CAPABILITIES_DECLARED.on(topics.reaction_to(Intent.UNDECLARED_LIST))
+def _capabilities_declared(exchange: Exchange, context: RuleContext) -> Violations:
+    kind = LISTED_BY[exchange.method]
     if items := as_list((exchange.result or {}).get(kind.field)):
-        message = (
-            f"{kind.method} returns {count(len(items), kind.noun)}, but {kind.capability} is not declared"
-        )
+        returned = count(len(items), kind.noun)
+        message = f"{kind.method} returns {returned}, but {kind.capability} is not declared"
         yield Violation(message, exchange, cause=kind.capability)
 
 
@@ -91,28 +84,27 @@ CLIENT_CAPABILITIES_RESPECTED = ProtocolRule(
 
 
 @CLIENT_CAPABILITIES_RESPECTED.on(topics.SERVER_REQUEST)
-def _requests_are_declared(frame: Frame, context: RuleContext) -> Iterator[Violation]:
+def _requests_are_declared(frame: Frame, context: RuleContext) -> Violations:
     if context.is_modern or not context.sent_initialized:
-        return  # no-server-requests and quiet-before-initialized name these
-    for breach in _unless_declared(frame.method, {}, frame, context):
-        during = context.last_request if context.in_flight else None
-        breach.subject = as_text(during.params.get(SUBJECT_PARAM.get(during.method, ""))) if during else None
+        return  # no-server-requests and quiet-before-initialized report these
+    for violation in _unless_declared(frame.method, {}, frame, context):
+        request = context.last_request if context.in_flight else None
+        violation.subject = request.subject if request else None
         is_minor = context.revision < "2025-06-18" or frame.method == "roots/list"
-        breach.level = WARNING if is_minor else ERROR
-        yield breach
+        violation.level = WARNING if is_minor else ERROR
+        yield violation
 
 
 @CLIENT_CAPABILITIES_RESPECTED.on(*map(topics.response_to, SUBJECT_PARAM))
-def _inputs_are_declared(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+def _inputs_are_declared(exchange: Exchange, context: RuleContext) -> Violations:
     for request in as_object((exchange.result or {}).get("inputRequests")).values():
-        yield from _unless_declared(
-            as_text(as_object(request).get("method")), exchange.params, exchange, context
-        )
+        method = as_text(as_object(request).get("method"))
+        yield from _unless_declared(method, exchange.params, exchange, context)
 
 
 def _unless_declared(
     method: str, params: JsonObject, evidence: Frame | Exchange, context: RuleContext
-) -> Iterator[Violation]:
+) -> Violations:
     capability = CLIENT_CAPABILITY.get(method)
     if capability and not context.client_declared(capability, params):
         message = f"the server asked for {method}, but the client had not declared {capability}"
@@ -121,9 +113,9 @@ def _unless_declared(
 
 COMPLETION_VALID = ProtocolRule(
     "completion-valid",
-    f"If completions is declared, completion/complete answers, with at most {MOST_COMPLETIONS} values.",
+    f"If completions is declared, completion/complete answers, with at most {_MAX_COMPLETIONS} values.",
     ERROR,
-    f"Return at most {MOST_COMPLETIONS} values and set hasMore; return none where you have no suggestion.",
+    f"Return at most {_MAX_COMPLETIONS} values and set hasMore; return none where you have no suggestion.",
     spec="server/utilities/completion",
     revisions=since("2025-03-26"),
     exceptions="An error other than -32601 is a warning.",
@@ -131,9 +123,9 @@ COMPLETION_VALID = ProtocolRule(
 
 
 @COMPLETION_VALID.on(topics.response_to("completion/complete"))
-def _completion_valid(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+def _completion_valid(exchange: Exchange, context: RuleContext) -> Violations:
     values = as_list(as_object((exchange.result or {}).get("completion")).get("values"))
-    if len(values) > MOST_COMPLETIONS:
+    if len(values) > _MAX_COMPLETIONS:
         yield Violation(f"completion/complete returns {len(values):,} values", exchange, cause="size")
     elif exchange.error and context.declares("completions"):
         level = ERROR if exchange.code == ErrorCode.METHOD_NOT_FOUND else WARNING

@@ -1,27 +1,23 @@
-"""Can resources and prompts be had, and is all content well-formed?"""
+"""Can resources and prompts be fetched, and is all content well-formed?"""
 
 from base64 import b64decode
-from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-from mcprig.core.catalog import ListKind
+from mcprig.core.catalog import ListKind, required_arguments
 from mcprig.core.evidence import Exchange
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.protocol import ErrorCode
-from mcprig.core.text import one_line, quote
+from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation
-from mcprig.rules.tool_results import CALLED, SDK_REJECTED_RESULT, complaint_of
+from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation, Violations
+from mcprig.rules.tool_results import ASKS_THE_CLIENT, CALLED, sdk_rejection, was_rejected_by_sdk
 from mcprig.wire import shapes
 
 _READ = topics.response_to("resources/read")
 _PROMPTED = topics.response_to("prompts/get")
-_HAS_OWN_MEANING = (
-    ErrorCode.METHOD_NOT_FOUND,
-    ErrorCode.MISSING_CAPABILITY,
-    ErrorCode.URL_ELICITATION_REQUIRED,
-)
+_REPORTED_ELSEWHERE = (ErrorCode.METHOD_NOT_FOUND, *ASKS_THE_CLIENT)
 
 CONTENT_VALID = ProtocolRule(
     "content-valid",
@@ -34,14 +30,10 @@ CONTENT_VALID = ProtocolRule(
 
 
 @CONTENT_VALID.on(CALLED, _PROMPTED)
-def _blocks_valid(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+def _blocks_valid(exchange: Exchange, context: RuleContext) -> Violations:
     result = exchange.result or {}
-    if (exchange.error or result.get("isError")) and SDK_REJECTED_RESULT.match(
-        complaint := complaint_of(exchange)
-    ):
-        yield Violation(
-            f"the server's SDK rejected the tool's result: {one_line(complaint, 300)}", exchange, cause="sdk"
-        )
+    if was_rejected_by_sdk(exchange):
+        yield sdk_rejection(exchange)
     blocks = objects_in(result.get("content")) or objects_in(
         [message.get("content") for message in objects_in(result.get("messages"))]
     )
@@ -50,9 +42,8 @@ def _blocks_valid(exchange: Exchange, context: RuleContext) -> Iterator[Violatio
             continue  # by far the most common
         kind = as_text(block.get("type"))
         if kind not in shapes.BLOCKS:
-            yield Violation(
-                f"a content block has the unknown type {quote(block.get('type'))}", exchange, cause=kind
-            )
+            message = f"a content block has the unknown type {quote(block.get('type'))}"
+            yield Violation(message, exchange, cause=kind)
             continue
         shape, first_revision = shapes.BLOCKS[kind]
         if fault := shapes.mismatch(block, shape) or _payload_fault(kind, block):
@@ -65,7 +56,7 @@ def _blocks_valid(exchange: Exchange, context: RuleContext) -> Iterator[Violatio
 
 
 @CONTENT_VALID.on(_READ)
-def _contents_valid(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+def _contents_valid(exchange: Exchange, context: RuleContext) -> Violations:
     for contents in objects_in((exchange.result or {}).get("contents")):
         if fault := _contents_fault(contents):
             fix = 'Give each item of contents a "text" string or a base64 "blob".'
@@ -77,9 +68,8 @@ def _payload_fault(kind: str, block: JsonObject) -> str | None:
         return _contents_fault(as_object(block.get("resource")))
     if kind not in ("image", "audio"):
         return None
-    return _base64_fault("data", block["data"]) or (
-        None if "/" in block["mimeType"] else "mimeType is no MIME type"
-    )
+    type_fault = None if "/" in block["mimeType"] else "mimeType is no MIME type"
+    return _base64_fault("data", block["data"]) or type_fault
 
 
 def _contents_fault(contents: JsonObject) -> str | None:
@@ -91,17 +81,12 @@ def _contents_fault(contents: JsonObject) -> str | None:
 def _base64_fault(field: str, value: Any) -> str | None:
     if isinstance(value, str):
         bare = "".join(value.split())  # as atob() reads it
-        try:
+        with suppress(ValueError):
             b64decode(bare + "=" * (-len(bare) % 4), validate=True)
-        except ValueError:
-            pass
-        else:
             return None
-    return (
-        f"{field} is a data: URL, not bare base64"
-        if as_text(value).startswith("data:")
-        else f"{field} is not base64"
-    )
+        if value.startswith("data:"):
+            return f"{field} is a data: URL, not bare base64"
+    return f"{field} is not base64"
 
 
 RESOURCE_READABLE = ProtocolRule(
@@ -115,10 +100,10 @@ RESOURCE_READABLE = ProtocolRule(
 
 
 @RESOURCE_READABLE.on(_READ)
-def _resource_readable(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+def _resource_readable(exchange: Exchange, context: RuleContext) -> Violations:
     if exchange.subject not in context.catalog.named(ListKind.RESOURCES):
         return
-    if exchange.error and exchange.code not in _HAS_OWN_MEANING:
+    if exchange.error and exchange.code not in _REPORTED_ELSEWHERE:
         yield Violation(f"the resource is listed, but reading it got {exchange.outcome}", exchange)
     elif (exchange.result or {}).get("contents") == []:
         yield Violation("the resource is listed, but its contents are an empty list", exchange, cause="empty")
@@ -135,13 +120,11 @@ PROMPT_GETTABLE = ProtocolRule(
 
 
 @PROMPT_GETTABLE.on(_PROMPTED)
-def _prompt_gettable(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
-    if exchange.subject not in context.catalog.named(ListKind.PROMPTS) or exchange.params.get("arguments"):
+def _prompt_gettable(exchange: Exchange, context: RuleContext) -> Violations:
+    prompt = context.catalog.named(ListKind.PROMPTS).get(exchange.subject or "")
+    if prompt is None or exchange.params.get("arguments") or required_arguments(prompt):
         return
-    prompt = context.catalog.named(ListKind.PROMPTS)[exchange.subject]
-    if any(argument.get("required") for argument in objects_in(prompt.get("arguments"))):
-        return
-    if exchange.error and exchange.code not in _HAS_OWN_MEANING:
+    if exchange.error and exchange.code not in _REPORTED_ELSEWHERE:
         yield Violation(f"the prompt requires no argument, but getting it got {exchange.outcome}", exchange)
     elif (exchange.result or {}).get("messages") == []:
         yield Violation("the prompt has no messages", exchange, cause="empty")

@@ -42,7 +42,7 @@ class ServerContext(RuleMemory):
 
 
 class RuleContext(RuleMemory):
-    """One session's. The state that a rule keeps here lasts as long as the connection."""
+    """The state of one session. What a rule keeps here lasts as long as the connection."""
 
     def __init__(self, server: ServerContext, is_pinned: bool) -> None:
         self.server = server
@@ -52,8 +52,8 @@ class RuleContext(RuleMemory):
         self.transport = TransportKind.STDIO
         self.may_download = self.is_sandboxed = False
         self.identity: Identity | None = None
-        self.records: list[Record] = []  # of the trial being graded
-        self.has_used_server = False  # with a tool call, in this session
+        self.records: list[Record] = []  # the records of the trial being graded
+        self.has_used_server = False  # this session has called a tool
         self.will_open = False  # this trial's opening succeeds in the end
         self.new_connection()
 
@@ -61,14 +61,14 @@ class RuleContext(RuleMemory):
         self.is_open = False
         self.is_closing = False
         self.last_request: Frame | None = None
-        self.provocation: Frame | None = None  # the latest odd frame of this trial
+        self.odd_request: Frame | None = None  # the latest deliberately odd frame of this trial
         self.sent_malformed = False
         self.sent_initialized = False
         self.sent_notifications = 0
         self.sent_requests = 0
         self.in_flight: dict[int, Frame] = {}  # our requests, by `id()`
         self.stderr: deque[str] = deque(maxlen=_STDERR_LINES)
-        self._client_capabilities: JsonObject = {}
+        self.client_capabilities: JsonObject = {}
         self._states = {}
 
     @property
@@ -78,15 +78,15 @@ class RuleContext(RuleMemory):
     def declares(self, capability: str) -> bool:
         return self.identity is not None and self.identity.declares(capability)
 
-    def note_initialize(self, frame: Frame) -> None:
-        self._client_capabilities = as_object(frame.params.get("capabilities"))
-
     def client_declared(self, capability: str, params: JsonObject) -> bool:
         in_meta = as_object(as_object(params.get("_meta")).get(META_CAPABILITIES))
-        return capability in in_meta or capability in self._client_capabilities
+        return capability in in_meta or capability in self.client_capabilities
 
     def exchanges(self) -> list[Exchange]:
         return [record for record in self.records if isinstance(record, Exchange)]
+
+    def received_frames(self) -> list[Frame]:
+        return [record for record in self.records if isinstance(record, Frame) and not record.sent]
 
     def exchange_of(self, frame: Frame) -> Exchange | None:
         return next((exchange for exchange in self.exchanges() if exchange.response is frame), None)

@@ -1,18 +1,17 @@
 """Is each frame one well-formed message, of the right shape, in answer to the right request?"""
 
 from codecs import BOM_UTF8
-from collections.abc import Iterator
 
-from mcprig.core.catalog import ListKind
+from mcprig.core.catalog import LISTED_BY
 from mcprig.core.evidence import Exchange, Frame, FrameFlaw, Intent, NoResponseReason, StrayReason
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, is_integer
 from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, INFO, STDIO_ONLY, WARNING, ProtocolRule, Violation
+from mcprig.rules.rule import ERROR, INFO, STDIO_ONLY, WARNING, ProtocolRule, Violation, Violations
 from mcprig.wire import shapes
 
-_LIST_OF = {kind.method: kind for kind in ListKind}
+_OVER_A_LIMIT = (FrameFlaw.TOO_LARGE, FrameFlaw.TOO_DEEP)
 
 STDOUT_CLEAN = ProtocolRule(
     "stdout-clean",
@@ -27,12 +26,11 @@ STDOUT_CLEAN = ProtocolRule(
 
 
 @STDOUT_CLEAN.on(topics.MALFORMED_FRAME)
-def _stdout_clean(frame: Frame, context: RuleContext) -> Iterator[Violation]:
+def _stdout_clean(frame: Frame, context: RuleContext) -> Violations:
     line = quote(frame.excerpt(80), 100)
     if frame.flaw is FrameFlaw.BLANK:
-        yield Violation(
-            "stdout has a blank line", cause="blank", level=WARNING, fix="End each message with one LF."
-        )
+        message = "stdout has a blank line"
+        yield Violation(message, cause="blank", level=WARNING, fix="End each message with one LF.")
     elif frame.flaw is FrameFlaw.NOT_UTF8:
         fix = "Write stdout as UTF-8, whatever the system's code page is."
         yield Violation("a line on stdout is not valid UTF-8", frame, fix=fix)
@@ -41,16 +39,15 @@ def _stdout_clean(frame: Frame, context: RuleContext) -> Iterator[Violation]:
         yield Violation("a line on stdout starts with a byte order mark", frame, fix=fix)
     elif frame.raw.lower().startswith(b"content-length:"):
         fix = "MCP has no headers over stdio. Write each message on one line, with a newline after it."
-        yield Violation(
-            "stdout has Content-Length headers, as the Language Server Protocol does", frame, fix=fix
-        )
+        message = "stdout has Content-Length headers, as the Language Server Protocol does"
+        yield Violation(message, frame, fix=fix)
     elif frame.flaw is FrameFlaw.UNTERMINATED and frame.raw.startswith(b"{"):
         fix = "End each message with a newline, and flush stdout."
         yield Violation("a message on stdout has no newline after it", frame, fix=fix)
     elif frame.flaw is FrameFlaw.NOT_JSON and frame.raw.startswith(b"{") and b'"jsonrpc"' in frame.raw:
         fix = "Write each message as strict JSON (no NaN or Infinity) on one line."
         yield Violation("a message on stdout is not valid JSON", frame, fix=fix)
-    elif frame.flaw not in (FrameFlaw.TOO_LARGE, FrameFlaw.TOO_DEEP):
+    elif frame.flaw not in _OVER_A_LIMIT:
         level = WARNING if context.is_closing else ERROR
         yield Violation(f"stdout has a line that is not a JSON-RPC message: {line}", frame, level=level)
 
@@ -66,7 +63,7 @@ ENVELOPE_VALID = ProtocolRule(
 
 
 @ENVELOPE_VALID.on(topics.MESSAGE)
-def _envelope_valid(frame: Frame, context: RuleContext) -> Iterator[Violation]:
+def _envelope_valid(frame: Frame, context: RuleContext) -> Violations:
     fault = _envelope_fault(frame.message)
     if frame.batched and context.revision != "2025-03-26":
         fault = "a message came inside a batch, which only 2025-03-26 allows"
@@ -96,17 +93,13 @@ def _envelope_fault(message: JsonObject) -> str | None:
 
 
 @ENVELOPE_VALID.on(topics.MALFORMED_FRAME)
-def _body_is_a_message(frame: Frame, context: RuleContext) -> Iterator[Violation]:
-    """Over HTTP, what stdout-clean is over stdio."""
-    if frame.status is None or frame.flaw in (
-        FrameFlaw.TOO_LARGE,
-        FrameFlaw.TOO_DEEP,
-        FrameFlaw.UNTERMINATED,
-    ):
+def _body_is_a_message(frame: Frame, context: RuleContext) -> Violations:
+    """Checks over HTTP what stdout-clean checks over stdio."""
+    if frame.status is None or frame.flaw in (*_OVER_A_LIMIT, FrameFlaw.UNTERMINATED):
         return
     replies = (exchange.http for exchange in context.exchanges() if exchange.http)
     if any(reply.body is frame and reply.media_type != "application/json" for reply in replies):
-        return  # http-content-type names it
+        return  # http-content-type reports it
     fault = {
         FrameFlaw.NOT_UTF8: "not valid UTF-8",
         FrameFlaw.NOT_JSON: "not valid JSON",
@@ -127,7 +120,7 @@ RESPONSE_ID = ProtocolRule(
 
 
 def answers_a_notification(frame: Frame, context: RuleContext) -> bool:
-    """A response with no id that follows a notification, and that stood in for no request's."""
+    """Whether a response with no id follows a notification, and was not taken as a request's response."""
     if frame.stray is not StrayReason.NO_ID or not context.sent_notifications or (frame.status or 0) >= 400:
         return False
     exchange = context.exchange_of(frame)
@@ -135,29 +128,26 @@ def answers_a_notification(frame: Frame, context: RuleContext) -> bool:
 
 
 @RESPONSE_ID.on(topics.STRAY_RESPONSE)
-def _response_id(frame: Frame, context: RuleContext) -> Iterator[Violation]:
-    given = quote(frame.message.get("id"))
+def _response_id(frame: Frame, context: RuleContext) -> Violations:
+    response_id = quote(frame.message.get("id"))
     if frame.stray is StrayReason.REPEATED:
-        yield Violation(
-            f"the id {given} was answered twice: a repeat, or a later answer with the wrong id",
-            frame,
-            cause="twice",
-        )
+        message = f"the id {response_id} was answered twice: a repeat, or a later answer with the wrong id"
+        yield Violation(message, frame, cause="twice")
     elif context.sent_malformed:
         return  # JSON-RPC prescribes a null id for a request that cannot be read
     elif (frame.status or 0) >= 400:
-        message = f"the body of an HTTP {frame.status} has the id {given}, not the request's"
+        message = f"the body of an HTTP {frame.status} has the id {response_id}, not the request's"
         yield Violation(message, frame, cause="http", level=INFO)
     elif frame.stray is StrayReason.UNKNOWN_ID:
-        yield Violation(f"a response has the id {given}, which no request had", frame)
+        yield Violation(f"a response has the id {response_id}, which no request had", frame)
     elif not answers_a_notification(frame, context):
         yield Violation("a response has no id", frame)
 
 
-@RESPONSE_ID.on(topics.provoked(Intent.ODD_ID))
-def _odd_id_answered(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+@RESPONSE_ID.on(topics.reaction_to(Intent.ODD_ID))
+def _odd_id_answered(exchange: Exchange, context: RuleContext) -> Violations:
     if exchange.failure not in (None, NoResponseReason.GARBLED):
-        yield Violation(f"{exchange.asked} got {exchange.outcome}", exchange)
+        yield Violation(exchange.summary, exchange)
 
 
 MESSAGE_SCHEMA = ProtocolRule(
@@ -171,36 +161,33 @@ MESSAGE_SCHEMA = ProtocolRule(
 
 
 @MESSAGE_SCHEMA.on(topics.ANY_RESULT)
-def _result_fits(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+def _result_fits(exchange: Exchange, context: RuleContext) -> Violations:
     method, result = exchange.method, exchange.result or {}
     if method in ("initialize", "server/discover") or result.get("resultType", "complete") != "complete":
         return  # each has a rule of its own
     shape = shapes.result_shape(method, context.revision)
     if (mismatch := shapes.mismatch(result, shape)) is None:
         return
-    kind = _LIST_OF.get(method)
-    faulty = [
-        (kind.name_of(as_object(item)), fault.replace(f"$.{kind.field}[0]", "$"))
-        for item in (as_list(result.get(kind.field)) if kind else ())
-        if kind and (fault := shapes.mismatch({kind.field: [item]}, shape))
-    ]
-    for name, fault in faulty:
-        yield Violation(f"an item of {method} is malformed: {fault}", exchange, name, cause=method + fault)
-    if not faulty:
+    has_faulty_item = False
+    if kind := LISTED_BY.get(method):
+        for item in as_list(result.get(kind.field)):
+            if fault := shapes.mismatch({kind.field: [item]}, shape):
+                has_faulty_item, fault = True, fault.replace(f"$.{kind.field}[0]", "$")
+                message = f"an item of {method} is malformed: {fault}"
+                yield Violation(message, exchange, kind.name_of(as_object(item)), cause=method + fault)
+    if not has_faulty_item:
         yield Violation(f"the result of {method} is malformed: {mismatch}", exchange, cause=method + mismatch)
 
 
 @MESSAGE_SCHEMA.on(topics.NOTIFICATION, topics.SERVER_REQUEST)
-def _params_fit(frame: Frame, context: RuleContext) -> Iterator[Violation]:
+def _params_fit(frame: Frame, context: RuleContext) -> Violations:
     method = frame.method
     shape, revisions = shapes.UNPROMPTED.get(method, (None, ()))
     if shape and context.revision in revisions:
         if mismatch := shapes.mismatch(frame.params, shape):
-            yield Violation(
-                f"the params of {method} are malformed: {mismatch}", frame, cause=method + mismatch
-            )
+            message = f"the params of {method} are malformed: {mismatch}"
+            yield Violation(message, frame, cause=method + mismatch)
     elif "id" not in frame.message and method.startswith("notifications/"):
         message = f"{context.revision} defines no notification {quote(method)}"
-        yield Violation(
-            message, frame, cause=method, level=WARNING, fix="Use the name that the specification gives."
-        )
+        fix = "Use the name that the specification gives."
+        yield Violation(message, frame, cause=method, level=WARNING, fix=fix)

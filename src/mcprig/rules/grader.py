@@ -1,6 +1,6 @@
 """Feeds a session's records to the rules, and turns their violations into findings."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import cache
 from typing import Any
 
@@ -19,6 +19,7 @@ from mcprig.core.evidence import (
     StrayReason,
 )
 from mcprig.core.finding import Blame, Finding, Level
+from mcprig.core.jsonvalue import as_object
 from mcprig.core.record import NO_CALL, SEVERAL_CALLS, Record
 from mcprig.core.registry import Rule
 from mcprig.core.target import TransportKind
@@ -29,9 +30,9 @@ from mcprig.wire import codec
 
 _GATEWAY_STATUSES = (401, 403, 407, 429, 502, 503, 504)
 _EXPECTS_REFUSAL = (Intent.FOREIGN_ORIGIN, Intent.ANONYMOUS, Intent.AUTH_METADATA)
-_NOT_PROVOKING = (None, Intent.HEARTBEAT, Intent.OPEN_STREAM, Intent.SURVEY, Intent.COVERAGE)
+_ORDINARY_INTENTS = (None, Intent.HEARTBEAT, Intent.OPEN_STREAM, Intent.SURVEY, Intent.COVERAGE)
 _NOT_OBSERVED = (NoResponseReason.CANCELLED, NoResponseReason.CLOSED, NoResponseReason.LIMIT)
-_MOST_PER_CAUSE = 5  # messages for one cause and subject, in one trial
+_MAX_PER_CAUSE = 5  # messages for one cause and subject, in one trial
 
 
 class Grader:
@@ -64,20 +65,20 @@ class Grader:
         return [(key[0], finding) for key, messages in self._found.items() for finding in messages.values()]
 
     def _check(self, records: list[Record], by_call: bool) -> None:
-        self.context.records, self.context.provocation = records, None
+        self.context.records, self.context.odd_request = records, None
         self._saw_wrong_id, self._by_call, self._found = False, by_call, {}
         for index, record in enumerate(records):
             self._call = record.call
             if type(record) is Exchange:
-                self._exchange(record)
+                self._on_exchange(record)
             elif type(record) is not Frame:
-                self._other(record, index)
+                self._on_other_record(record, index)
             elif record.sent:
-                self._sent(record)
+                self._on_sent(record)
             else:
-                self._received(record)
+                self._on_received(record)
 
-    def _connected(self, record: Connected, rest: list[Record]) -> None:
+    def _on_connected(self, record: Connected, rest: list[Record]) -> None:
         """The frames of an opening are judged by the revision that it ends in."""
         context = self.context
         context.new_connection()
@@ -91,14 +92,13 @@ class Grader:
             context.revision = outcome.exchange.revision
         self._checks = _checks_for(context.revision, context.transport)
 
-    def _sent(self, frame: Frame) -> None:
+    def _on_sent(self, frame: Frame) -> None:
         context = self.context
         # What follows an unanswered era probe only shows whether the server lived through that.
-        behind_era_probe = context.provocation and context.provocation.intent is Intent.ERA
-        if frame.intent not in _NOT_PROVOKING and not (
-            behind_era_probe and id(context.provocation) in context.in_flight
-        ):
-            context.provocation = frame
+        previous = context.odd_request
+        behind_era_probe = previous and previous.intent is Intent.ERA and id(previous) in context.in_flight
+        if frame.intent not in _ORDINARY_INTENTS and not behind_era_probe:
+            context.odd_request = frame
             context.sent_malformed |= frame.intent in MALFORMED
         if not (method := frame.method):
             return
@@ -113,9 +113,9 @@ class Grader:
         if method == "tools/call":
             context.has_used_server = True
         elif method == "initialize":
-            context.note_initialize(frame)
+            context.client_capabilities = as_object(frame.params.get("capabilities"))
 
-    def _received(self, frame: Frame) -> None:
+    def _on_received(self, frame: Frame) -> None:
         self._run(topics.RECEIVED, frame)
         message = frame.message
         is_message = codec.is_message(message, frame.status)
@@ -132,18 +132,16 @@ class Grader:
         elif "method" in message:
             self._run(topics.SERVER_REQUEST if "id" in message else topics.NOTIFICATION, frame)
 
-    def _exchange(self, exchange: Exchange) -> None:
+    def _on_exchange(self, exchange: Exchange) -> None:
         intent, failure = exchange.request.intent, exchange.failure
         self.context.in_flight.pop(id(exchange.request), None)
         if intent and (intent is Intent.COVERAGE or (intent is Intent.SURVEY and not failure)):
             return  # no test asked for it, so none should fail for what is in it
         if failure and self._saw_wrong_id and not exchange.http:
-            return  # its answer went astray, and response-id says so
-        is_gated = (
-            exchange.http and exchange.http.status in _GATEWAY_STATUSES and intent not in _EXPECTS_REFUSAL
-        )
-        if is_gated or (failure and failure is NoResponseReason.UNREACHABLE):
-            self._run(topics.TURNED_AWAY, exchange)
+            return  # its response had a wrong id, which response-id reports
+        is_gated = exchange.http and exchange.http.status in _GATEWAY_STATUSES
+        if (is_gated and intent not in _EXPECTS_REFUSAL) or failure is NoResponseReason.UNREACHABLE:
+            self._run(topics.BLOCKED, exchange)
             return
         self._run(topics.EXCHANGE, exchange)
         if failure:
@@ -156,16 +154,16 @@ class Grader:
             if exchange.response:
                 self._run(topics.response_to(exchange.method), exchange)
         elif failure not in _NOT_OBSERVED:
-            self._run(topics.provoked(intent), exchange)
+            self._run(topics.reaction_to(intent), exchange)
 
-    def _other(self, record: Record, index: int) -> None:
+    def _on_other_record(self, record: Record, index: int) -> None:
         context = self.context
         if isinstance(record, Connected):
-            self._connected(record, context.records[index:])
+            self._on_connected(record, context.records[index:])
         elif isinstance(record, Stderr):
             context.stderr.append(record.text)
         elif isinstance(record, Opened):
-            context.is_open, context.provocation = True, None
+            context.is_open, context.odd_request = True, None
         elif isinstance(record, Closing):
             context.is_closing = True
         elif isinstance(record, Listing):
@@ -207,11 +205,13 @@ class Grader:
                 return
             self._reported.add(key)
         messages = self._found.setdefault((self._call if self._by_call else NO_CALL, *key), {})
-        if len(messages) >= _MOST_PER_CAUSE or message in messages:
+        if len(messages) >= _MAX_PER_CAUSE or message in messages:
             return
         if level is Level.ERROR and context.sent_malformed and rule.blame is Blame.SERVER:
             level = Level.WARNING  # no correct host would have brought it about
-        frame = next(_frames_of(evidence), None)
+        frame = evidence if isinstance(evidence, Frame) else None
+        if exchange:
+            frame = exchange.response or (exchange.http.body if exchange.http else None)
         messages[message] = rule.finding(
             message,
             subject,
@@ -224,13 +224,6 @@ class Grader:
             frame=frame.excerpt() if frame else None,
             stderr=violation.stderr,
         )
-
-
-def _frames_of(evidence: Exchange | Frame | None) -> Iterator[Frame]:
-    if isinstance(evidence, Frame):
-        yield evidence
-    elif evidence:
-        yield from filter(None, (evidence.response, evidence.http and evidence.http.body))
 
 
 @cache

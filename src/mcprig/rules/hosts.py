@@ -1,6 +1,6 @@
 """Will hosts accept these tools? Warnings, unless the user named the host."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import Exchange, ListEnd, Listing, Opened
@@ -10,7 +10,7 @@ from mcprig.core.jsonvalue import JsonObject, as_object, as_text, json_path
 from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation
+from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation, Violations
 from mcprig.rules.tool_definitions import NAME_FORMAT, TOOL_NAME_FORMAT
 from mcprig.rules.tool_results import CALLED, texts_of
 from mcprig.schemas.tokens import estimate_tokens
@@ -20,16 +20,16 @@ from mcprig.schemas.walk import COMBINATORS, declared_types
 _WHEN_NAMED = "An error for a host named with --host."
 
 
-def _against(
+def _for_hosts(
     fault: str,
     cause: str,
-    objects: Callable[[HostLimits], object],
+    rejects: Callable[[HostLimits], object],
     context: RuleContext,
     level: Level = WARNING,
-) -> Iterator[Violation]:
-    """One breach that names every host with an objection."""
+) -> Violations:
+    """Yields one violation that names every host that rejects the fault, if any does."""
     named = context.server.hosts
-    hosts = [key for key, host in HOSTS.items() if (host.by_default or key in named) and objects(host)]
+    hosts = [key for key, host in HOSTS.items() if (host.by_default or key in named) and rejects(host)]
     if hosts:
         titles = ", ".join(HOSTS[key].title for key in hosts)
         yield Violation(f"{fault} ({titles})", cause=cause, level=ERROR if set(hosts) & set(named) else level)
@@ -50,25 +50,19 @@ HOST_TOOL_NAME = ProtocolRule(
 
 
 @HOST_TOOL_NAME.on(topics.TOOL)
-def _host_tool_name(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
+def _host_tool_name(tool: JsonObject, context: RuleContext) -> Violations:
     if not (name := ListKind.TOOLS.name_of(tool)):
         return
     is_reported = context.revision in TOOL_NAME_FORMAT.revisions and not NAME_FORMAT.fullmatch(name)
-    breaches = (
-        *_against(
-            "hosts refuse or rewrite a name with these characters",
-            "characters",
-            lambda host: host.name_pattern and not host.name_pattern.fullmatch(name),
-            context,
-        ),
-        *_against(
-            f"hosts refuse or shorten a name of {len(name)} characters",
-            "length",
-            lambda host: _over(len(name), host.name_length),
-            context,
-        ),
-    )
-    yield from (breach for breach in breaches if breach.level is ERROR or not is_reported)
+
+    def refuses_characters(host: HostLimits) -> object:
+        return host.name_pattern and not host.name_pattern.fullmatch(name)
+
+    fault = "hosts refuse or rewrite a name with these characters"
+    violations = list(_for_hosts(fault, "characters", refuses_characters, context))
+    fault = f"hosts refuse or shorten a name of {len(name)} characters"
+    violations += _for_hosts(fault, "length", lambda host: _over(len(name), host.name_length), context)
+    yield from (violation for violation in violations if violation.level is ERROR or not is_reported)
 
 
 HOST_TOOL_COUNT = ProtocolRule(
@@ -82,10 +76,12 @@ HOST_TOOL_COUNT = ProtocolRule(
 
 
 @HOST_TOOL_COUNT.on(topics.REVIEWED_LISTING)
-def _host_tool_count(listing: Listing, context: RuleContext) -> Iterator[Violation]:
+def _host_tool_count(listing: Listing, context: RuleContext) -> Violations:
     if listing.kind is ListKind.TOOLS and listing.end is ListEnd.COMPLETE:
         size = len(listing.items)
-        yield from _against(f"{size:,} tools are too many", "", lambda host: _over(size, host.tools), context)
+        yield from _for_hosts(
+            f"{size:,} tools are too many", "", lambda host: _over(size, host.tools), context
+        )
 
 
 HOST_SCHEMA_SHAPE = ProtocolRule(
@@ -99,33 +95,32 @@ HOST_SCHEMA_SHAPE = ProtocolRule(
 
 
 @HOST_SCHEMA_SHAPE.on(topics.TOOL)
-def _host_schema_shape(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
+def _host_schema_shape(tool: JsonObject, context: RuleContext) -> Violations:
     schema = context.server.schemas.get(as_object(tool.get("inputSchema")), context.revision)
     for keyword in COMBINATORS:
         if keyword in schema.source:
             fault = f"hosts refuse or flatten {keyword} at the root of inputSchema"
-            yield from _against(fault, "root", lambda host: host.refuses_root_combinators, context)
+            yield from _for_hosts(fault, "root", lambda host: host.refuses_root_combinators, context)
     for location, node in schema.nodes:
         if "array" in declared_types(node) and "items" not in node:
             level = INFO if "prefixItems" in node else WARNING
             fault = f"hosts refuse the array at {json_path(location)}, which has no items"
-            yield from _against(fault, f"items {level}", lambda host: host.needs_array_items, context, level)
+            yield from _for_hosts(
+                fault, f"items {level}", lambda host: host.needs_array_items, context, level
+            )
     for name in as_object(schema.source.get("properties")):
         if not (name.isidentifier() and name.isascii() and len(name) <= 64):
             yield from _property_name(name, context)
     if context.server.hosts and not schema.problem and (violation := meta_violation(schema.source, DRAFT_7)):
         fault = f"inputSchema is not valid as draft-07: {violation}"
-        yield from _against(fault, "draft-07", lambda host: host.needs_draft_7, context)
+        yield from _for_hosts(fault, "draft-07", lambda host: host.needs_draft_7, context)
 
 
-def _property_name(name: str, context: RuleContext) -> Iterator[Violation]:
-    fault = f"hosts refuse the property name {quote(name)}"
-    return _against(
-        fault,
-        "property",
-        lambda host: host.property_pattern and not host.property_pattern.fullmatch(name),
-        context,
-    )
+def _property_name(name: str, context: RuleContext) -> Violations:
+    def refuses_name(host: HostLimits) -> object:
+        return host.property_pattern and not host.property_pattern.fullmatch(name)
+
+    return _for_hosts(f"hosts refuse the property name {quote(name)}", "property", refuses_name, context)
 
 
 HOST_TEXT_SIZE = ProtocolRule(
@@ -138,30 +133,30 @@ HOST_TEXT_SIZE = ProtocolRule(
 )
 
 
-def _is_cut(what: str, text: str, context: RuleContext) -> Iterator[Violation]:
+def _text_too_long(what: str, text: str, context: RuleContext) -> Violations:
     size = len(text.encode())
     fault = f"hosts cut {what} of {size:,} bytes"
-    return _against(fault, what, lambda host: _over(size, host.description_bytes), context)
+    return _for_hosts(fault, what, lambda host: _over(size, host.description_bytes), context)
 
 
 @HOST_TEXT_SIZE.on(topics.TOOL)
-def _description_size(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
-    return _is_cut("a description", as_text(tool.get("description")), context)
+def _description_size(tool: JsonObject, context: RuleContext) -> Violations:
+    return _text_too_long("a description", as_text(tool.get("description")), context)
 
 
 @HOST_TEXT_SIZE.on(topics.REVIEWED_SERVER)
-def _instructions_size(opened: Opened, context: RuleContext) -> Iterator[Violation]:
-    return _is_cut("instructions", opened.identity.instructions or "", context)
+def _instructions_size(opened: Opened, context: RuleContext) -> Violations:
+    return _text_too_long("instructions", opened.identity.instructions or "", context)
 
 
-_FEWEST_RESULT_TOKENS = min(host.result_tokens for host in HOSTS.values() if host.result_tokens)
+_MIN_RESULT_TOKENS = min(host.result_tokens for host in HOSTS.values() if host.result_tokens)
 
 
 @HOST_TEXT_SIZE.on(CALLED)
-def _result_size(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
-    if exchange.response and len(exchange.response.raw) > _FEWEST_RESULT_TOKENS:  # a token is a byte or more
+def _result_size(exchange: Exchange, context: RuleContext) -> Violations:
+    if exchange.response and len(exchange.response.raw) > _MIN_RESULT_TOKENS:  # a token is a byte or more
         tokens = sum(map(estimate_tokens, texts_of(exchange.result or {})))
         fault = f"hosts cut a result of about {tokens:,} tokens"
-        for breach in _against(fault, "result", lambda host: _over(tokens, host.result_tokens), context):
-            breach.evidence = exchange
-            yield breach
+        for violation in _for_hosts(fault, "result", lambda host: _over(tokens, host.result_tokens), context):
+            violation.evidence = exchange
+            yield violation

@@ -1,19 +1,18 @@
 """Does the server send what should never be shown: secrets, or text that steers a terminal?"""
 
 import re
-from collections.abc import Iterator
 
-from mcprig.core.catalog import ListKind
+from mcprig.core.catalog import LISTED_BY
 from mcprig.core.credentials import PrivateValueName
 from mcprig.core.evidence import Frame, Stderr
 from mcprig.core.jsonvalue import JsonObject, compact
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation
+from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation, Violations
 
 # In JSON as it is written: ESC, C1's CSI and OSC, text-direction overrides, and invisible tag characters.
-_STEERING = re.compile(r"(?<!\\)(?:\\\\)*(\\u001b)|([\x9b\x9d\u202d\u202e\U000e0001\U000e0020-\U000e005f])")
-_MAY_STEER = re.compile(rb"\\u(?:001|009|202|[dD][bB]40)|\xc2[\x9b\x9d]|\xe2\x80[\xad\xae]|\xf3\xa0")
+_CONTROLS = re.compile(r"(?<!\\)(?:\\\\)*(\\u001b)|([\x9b\x9d\u202d\u202e\U000e0001\U000e0020-\U000e005f])")
+_MAY_HAVE_CONTROLS = re.compile(rb"\\u(?:001|009|202|[dD][bB]40)|\xc2[\x9b\x9d]|\xe2\x80[\xad\xae]|\xf3\xa0")
 
 SECRETS_KEPT = ProtocolRule(
     "secrets-kept",
@@ -31,7 +30,7 @@ def _is_plain_word(secret: str) -> bool:
 
 
 @SECRETS_KEPT.on(topics.RECEIVED)
-def _not_in_frames(frame: Frame, context: RuleContext) -> Iterator[Violation]:
+def _not_in_frames(frame: Frame, context: RuleContext) -> Violations:
     if not (redactor := context.server.redactor):
         return
     text = frame.raw.decode(errors="replace") if frame.message is None else compact(frame.message)
@@ -40,23 +39,21 @@ def _not_in_frames(frame: Frame, context: RuleContext) -> Iterator[Violation]:
         if isinstance(name, PrivateValueName):
             continue
         if exchange and secret in redactor.found_in(exchange.request.raw.decode(errors="replace")):
-            continue  # it was asked to
+            continue  # the request itself held the secret
         if _is_plain_word(secret) and name not in text and not (exchange and exchange.method == "tools/call"):
-            continue  # "placeholder" is in many a description and page
+            continue  # a word such as "placeholder" is in many descriptions and pages
         where = f"the response to {exchange.asked}" if exchange else frame.method or "a line of output"
         level = WARNING if _is_plain_word(secret) else ERROR
-        yield Violation(
-            f"the secret from {name} came back in {where}", exchange or frame, cause=name, level=level
-        )
+        message = f"the secret from {name} came back in {where}"
+        yield Violation(message, exchange or frame, cause=name, level=level)
 
 
 @SECRETS_KEPT.on(Stderr)
-def _not_on_stderr(record: Stderr, context: RuleContext) -> Iterator[Violation]:
+def _not_on_stderr(record: Stderr, context: RuleContext) -> Violations:
     for secret, name in context.server.redactor.found_in(record.text).items():
         if not (_is_plain_word(secret) or isinstance(name, PrivateValueName)):
-            yield Violation(
-                f"the secret from {name} was written to stderr", cause=f"stderr {name}", level=WARNING
-            )
+            message = f"the secret from {name} was written to stderr"
+            yield Violation(message, cause=f"stderr {name}", level=WARNING)
 
 
 TEXT_PRINTABLE = ProtocolRule(
@@ -69,24 +66,22 @@ TEXT_PRINTABLE = ProtocolRule(
 
 
 @TEXT_PRINTABLE.on(topics.MESSAGE)
-def _text_printable(frame: Frame, context: RuleContext) -> Iterator[Violation]:
-    if not _MAY_STEER.search(frame.raw) or not (found := _steering_in(frame.message)):
+def _text_printable(frame: Frame, context: RuleContext) -> Violations:
+    if not _MAY_HAVE_CONTROLS.search(frame.raw) or not (found := _describe_controls(frame.message)):
         return
     exchange = context.exchange_of(frame)
-    kind = next((kind for kind in ListKind if exchange and exchange.method == kind.method), None)
+    kind = LISTED_BY.get(exchange.method) if exchange else None
     items = (exchange.result or {}).get(kind.field) if exchange and kind else None
     if kind and isinstance(items, list):
         for item in items:
-            if isinstance(item, dict) and (inside := _steering_in(item)):
+            if isinstance(item, dict) and (inside := _describe_controls(item)):
                 yield Violation(f"the {kind.noun}'s definition has {inside}", subject=kind.name_of(item))
     else:
-        yield Violation(
-            f"{f'the response to {exchange.method}' if exchange else frame.method} has {found}",
-            exchange or frame,
-        )
+        where = f"the response to {exchange.method}" if exchange else frame.method
+        yield Violation(f"{where} has {found}", exchange or frame)
 
 
-def _steering_in(value: JsonObject) -> str | None:
-    if (found := _STEERING.search(compact(value))) is None:
+def _describe_controls(value: JsonObject) -> str | None:
+    if (found := _CONTROLS.search(compact(value))) is None:
         return None
     return "a terminal escape sequence" if found[1] else f"the control character U+{ord(found[2]):04X}"

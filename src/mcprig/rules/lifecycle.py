@@ -1,15 +1,15 @@
 """The opening of a legacy connection, and ping."""
 
-from collections.abc import Iterator
-
 from mcprig.core.evidence import Exchange, Frame, Intent, NoResponseReason, NotOpened, Opened, OpenFailure
 from mcprig.core.protocol import LEGACY, UNKNOWN_REVISION, ErrorCode
 from mcprig.core.text import quote
 from mcprig.rules import topics
-from mcprig.rules.access import is_wrong_address, refuses_the_pin
+from mcprig.rules.access import is_wrong_address, refuses_pinned_revision
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation
+from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation, Violations
 from mcprig.wire import shapes
+
+_PING_FAILURES = (NoResponseReason.TIMEOUT, NoResponseReason.HTTP_STATUS, NoResponseReason.CUT)
 
 INITIALIZE_RESULT = ProtocolRule(
     "initialize-result",
@@ -23,21 +23,24 @@ INITIALIZE_RESULT = ProtocolRule(
 
 
 @INITIALIZE_RESULT.on(Opened)
-def _initialize_result(opened: Opened, context: RuleContext) -> Iterator[Violation]:
+def _initialize_result(opened: Opened, context: RuleContext) -> Violations:
     if mismatch := shapes.mismatch(opened.exchange.result, shapes.InitializeResult):
         yield Violation(f"the result of initialize is malformed: {mismatch}", opened.exchange)
     elif not opened.identity.version:
-        fix = "Give the server a version, so that users can tell you which one they run."
-        yield Violation("serverInfo.version is empty", opened.exchange, cause="version", level=INFO, fix=fix)
+        yield empty_version(opened.exchange)
 
 
-def refusal_to_open(record: NotOpened, context: RuleContext) -> Iterator[Violation]:
-    is_explained = is_wrong_address(record.exchange) or refuses_the_pin(record, context)
+def empty_version(exchange: Exchange) -> Violation:
+    fix = "Give the server a version, so that users can tell you which one they run."
+    return Violation("serverInfo.version is empty", exchange, cause="version", level=INFO, fix=fix)
+
+
+@INITIALIZE_RESULT.on(topics.NOT_OPENED)
+def refusal_to_open(record: NotOpened, context: RuleContext) -> Violations:
+    is_explained = is_wrong_address(record.exchange) or refuses_pinned_revision(record, context)
     if record.obstacle is not OpenFailure.NO_ANSWER and not is_explained:
         yield Violation(record.reason, record.exchange, cause="refused", stderr=context.stderr_tail())
 
-
-INITIALIZE_RESULT.on(topics.NOT_OPENED)(refusal_to_open)
 
 VERSION_NEGOTIATION = ProtocolRule(
     "version-negotiation",
@@ -49,14 +52,13 @@ VERSION_NEGOTIATION = ProtocolRule(
 )
 
 
-@VERSION_NEGOTIATION.on(topics.provoked(Intent.UNKNOWN_REVISION))
-def _version_negotiation(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+@VERSION_NEGOTIATION.on(topics.reaction_to(Intent.UNKNOWN_REVISION))
+def _version_negotiation(exchange: Exchange, context: RuleContext) -> Violations:
     if (exchange.result or {}).get("protocolVersion") == UNKNOWN_REVISION:
-        yield Violation(
-            f"the server claims to speak {UNKNOWN_REVISION}, a revision that does not exist", exchange
-        )
+        message = f"the server claims to speak {UNKNOWN_REVISION}, a revision that does not exist"
+        yield Violation(message, exchange)
     elif exchange.failure is NoResponseReason.TIMEOUT and context.will_open:
-        yield Violation(f"{exchange.asked} got {exchange.outcome}", exchange, cause="silence")
+        yield Violation(exchange.summary, exchange, cause="silence")
 
 
 QUIET_BEFORE_INITIALIZED = ProtocolRule(
@@ -70,7 +72,7 @@ QUIET_BEFORE_INITIALIZED = ProtocolRule(
 
 
 @QUIET_BEFORE_INITIALIZED.on(topics.SERVER_REQUEST)
-def _quiet_before_initialized(frame: Frame, context: RuleContext) -> Iterator[Violation]:
+def _quiet_before_initialized(frame: Frame, context: RuleContext) -> Violations:
     if frame.method != "ping" and not context.sent_initialized:
         yield Violation(f"the server sent {frame.method} before notifications/initialized", frame)
 
@@ -86,19 +88,12 @@ PING = ProtocolRule(
 
 
 @PING.on(topics.EXCHANGE)
-def _ping(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
-    if (
-        exchange.method != "ping"
-        or exchange.intent
-        or (exchange.status == 404 and exchange.code != ErrorCode.METHOD_NOT_FOUND)
-    ):
-        return  # a 404 is about the session
+def _ping(exchange: Exchange, context: RuleContext) -> Violations:
+    is_about_session = exchange.status == 404 and exchange.code != ErrorCode.METHOD_NOT_FOUND
+    if exchange.method != "ping" or exchange.intent or is_about_session:
+        return
     if (result := exchange.result) is not None:
         if extra := result.keys() - {"_meta", "resultType"}:
             yield Violation(f"the result of ping is not empty: it has {quote(sorted(extra))}", exchange)
-    elif exchange.error or exchange.failure in (
-        NoResponseReason.TIMEOUT,
-        NoResponseReason.HTTP_STATUS,
-        NoResponseReason.CUT,
-    ):
+    elif exchange.error or exchange.failure in _PING_FAILURES:
         yield Violation(f"ping got {exchange.outcome}", exchange)

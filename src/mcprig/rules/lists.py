@@ -1,7 +1,6 @@
 """Are the lists finite, stable, and made of distinct, well-formed names?"""
 
 from collections import Counter
-from collections.abc import Iterator
 
 from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import ListEnd, Listing
@@ -10,7 +9,7 @@ from mcprig.core.protocol import MODERN
 from mcprig.core.text import count, quote, some_of
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation
+from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation, Violations
 from mcprig.schemas.validate import fits_format
 
 PAGINATION_ENDS = ProtocolRule(
@@ -24,7 +23,7 @@ PAGINATION_ENDS = ProtocolRule(
 
 
 @PAGINATION_ENDS.on(topics.LISTING)
-def _pagination_ends(listing: Listing, context: RuleContext) -> Iterator[Violation]:
+def _pagination_ends(listing: Listing, context: RuleContext) -> Violations:
     kind, last = listing.kind, listing.pages[-1]
     if listing.end is ListEnd.CURSOR_REPEATS:
         cursor = quote((last.result or {}).get("nextCursor"))
@@ -35,9 +34,8 @@ def _pagination_ends(listing: Listing, context: RuleContext) -> Iterator[Violati
         yield Violation(f"{kind.method} still had a nextCursor after {size}", last, fix=fix)
     elif len(listing.pages) > 1:
         for name in _on_several_pages(listing):
-            yield Violation(
-                f"{kind.method} has it on more than one page", last, name, cause="item", level=WARNING
-            )
+            message = f"{kind.method} has it on more than one page"
+            yield Violation(message, last, name, cause="item", level=WARNING)
 
 
 def _on_several_pages(listing: Listing) -> list[str]:
@@ -57,7 +55,7 @@ NAMES_UNIQUE = ProtocolRule(
 
 
 @NAMES_UNIQUE.on(topics.REVIEWED_LISTING)
-def _names_unique(listing: Listing, context: RuleContext) -> Iterator[Violation]:
+def _names_unique(listing: Listing, context: RuleContext) -> Violations:
     if listing.end is not ListEnd.COMPLETE:
         return
     kind, paged = listing.kind, set(_on_several_pages(listing))
@@ -78,11 +76,11 @@ LIST_STABLE = ProtocolRule(
 
 
 class _FirstLists(dict[ListKind, list[str]]):
-    """The names that the first connection was given."""
+    """The names that each list had on the first connection."""
 
 
 @LIST_STABLE.on(topics.LISTING)
-def _list_stable(listing: Listing, context: RuleContext) -> Iterator[Violation]:
+def _list_stable(listing: Listing, context: RuleContext) -> Violations:
     kind = listing.kind
     # Resources may mirror a world that changes between the two connections.
     if listing.end is not ListEnd.COMPLETE or kind not in (ListKind.TOOLS, ListKind.PROMPTS):
@@ -92,9 +90,8 @@ def _list_stable(listing: Listing, context: RuleContext) -> Iterator[Violation]:
     names = list(map(kind.name_of, listing.items))
     first = context.server.state(_FirstLists).setdefault(kind, names)
     if differing := sorted(set(first) ^ set(names)):
-        yield Violation(
-            f"{kind.method} differs between two connections, in {some_of(differing)}", cause=kind.noun
-        )
+        message = f"{kind.method} differs between two connections, in {some_of(differing)}"
+        yield Violation(message, cause=kind.noun)
     elif first != names and kind is ListKind.TOOLS:
         yield Violation("tools/list is in another order on another connection", cause="order", level=WARNING)
 
@@ -111,20 +108,19 @@ RESOURCE_URIS_VALID = ProtocolRule(
 
 
 @RESOURCE_URIS_VALID.on(topics.listed(ListKind.RESOURCES))
-def _uri_valid(resource: JsonObject, context: RuleContext) -> Iterator[Violation]:
+def _uri_valid(resource: JsonObject, context: RuleContext) -> Violations:
     uri = resource.get("uri")
     if isinstance(uri, str) and not fits_format(uri, "uri"):
         scheme, colon, _ = uri.partition(":")
         if colon and fits_format(f"{scheme}:x", "uri"):
-            yield Violation(
-                "the URI has characters that must be percent-encoded", cause="encoding", level=WARNING
-            )
+            message = "the URI has characters that must be percent-encoded"
+            yield Violation(message, cause="encoding", level=WARNING)
         else:
             yield Violation("the URI has no scheme", cause="scheme")
 
 
 @RESOURCE_URIS_VALID.on(topics.listed(ListKind.TEMPLATES))
-def _template_valid(template: JsonObject, context: RuleContext) -> Iterator[Violation]:
+def _template_valid(template: JsonObject, context: RuleContext) -> Violations:
     text = template.get("uriTemplate")
     if isinstance(text, str) and not fits_format(text, "uri-template"):
         level = WARNING if text.count("{") == text.count("}") else ERROR

@@ -1,7 +1,5 @@
 """Does the server start, answer, stay up and stop?"""
 
-from collections.abc import Iterator
-
 from mcprig.core.evidence import (
     MALFORMED,
     Exchange,
@@ -17,25 +15,24 @@ from mcprig.core.evidence import (
     StopMethod,
     is_crash,
 )
-from mcprig.core.jsonvalue import as_text
 from mcprig.core.limits import MEGABYTE, STDERR_BYTES
-from mcprig.core.protocol import SUBJECT_PARAM
 from mcprig.core.target import TransportKind
 from mcprig.core.text import count, seconds, some_of
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, INFO, STDIO_ONLY, WARNING, ProtocolRule, Violation
+from mcprig.rules.rule import ERROR, INFO, STDIO_ONLY, WARNING, ProtocolRule, Violation, Violations
 
-FAIR_EXIT_PATIENCE = 5.0  # Python SDK servers take up to 2.5 s on a busy machine
+FAIR_EXIT_GRACE = 5.0  # Python SDK servers take up to 2.5 s on a busy machine
 _HOST_START_LIMIT = 10.0
-_CHATTY = 1000
-_IN_A_SANDBOX = (
+_FLOOD_SIZE = 1000
+_SANDBOX_FIX = (
     "Read its stderr. In the sandbox it has no network and an empty home. Behind npx or uvx, start it once "
     "without --sandbox, so that it is downloaded; that takes bubblewrap 0.11, or else name the "
     "installed program."
 )
-_IN_PROCESS = "Read its traceback. It runs in mcprig's own Python, so install the two in one environment."
-_UNLIKELY = MALFORMED | {Intent.BAD_CURSOR, Intent.FOREIGN_ORIGIN}
+_IN_PROCESS_FIX = "Read its traceback. It runs in mcprig's own Python, so install the two in one environment."
+_GONE = (NoResponseReason.TIMEOUT, NoResponseReason.UNREACHABLE, NoResponseReason.CUT)
+_UNREALISTIC_INTENTS = MALFORMED | {Intent.BAD_CURSOR, Intent.FOREIGN_ORIGIN}
 
 SERVER_STARTS = ProtocolRule(
     "server-starts",
@@ -49,17 +46,16 @@ SERVER_STARTS = ProtocolRule(
 
 
 @SERVER_STARTS.on(topics.NOT_OPENED)
-def _server_starts(record: NotOpened, context: RuleContext) -> Iterator[Violation]:
+def _server_starts(record: NotOpened, context: RuleContext) -> Violations:
     exchange = record.exchange
     if record.obstacle is not OpenFailure.NO_ANSWER:
         return
     is_stdio = not context.transport.is_over_http
     if exchange.failure is NoResponseReason.CLOSED:
-        fix = _IN_A_SANDBOX if context.is_sandboxed else None
-        fix = _IN_PROCESS if context.transport is TransportKind.IN_PROCESS else fix
-        yield Violation(
-            f"{exchange.detail} before it answered", cause="exit", fix=fix, stderr=context.stderr_tail()
-        )
+        fix = _SANDBOX_FIX if context.is_sandboxed else None
+        fix = _IN_PROCESS_FIX if context.transport is TransportKind.IN_PROCESS else fix
+        message = f"{exchange.detail} before it answered"
+        yield Violation(message, cause="exit", fix=fix, stderr=context.stderr_tail())
     elif exchange.failure is NoResponseReason.TIMEOUT and not _frames_explain_silence(context):
         fix = (
             "Check that this command serves MCP over stdio, reads its stdin line by line and flushes stdout. "
@@ -67,17 +63,17 @@ def _server_starts(record: NotOpened, context: RuleContext) -> Iterator[Violatio
             if is_stdio
             else "Check that this URL is the MCP endpoint. If the server is only slow, raise --timeout."
         )
-        message = f"the first request got {exchange.outcome}{_meanwhile(exchange, context)}"
+        message = f"the first request got {exchange.outcome}{_notifications_note(exchange, context)}"
         yield Violation(message, exchange, cause="silence", fix=fix, stderr=context.stderr_tail())
 
 
 def _frames_explain_silence(context: RuleContext) -> bool:
-    frames = (record for record in context.records if isinstance(record, Frame) and not record.sent)
+    frames = context.received_frames()
     return any(frame.stray or (frame.flaw and b'"result"' in frame.raw) for frame in frames)
 
 
-def _meanwhile(exchange: Exchange, context: RuleContext) -> str:
-    frames = (record for record in context.records if isinstance(record, Frame) and not record.sent)
+def _notifications_note(exchange: Exchange, context: RuleContext) -> str:
+    frames = context.received_frames()
     notified = sum(1 for frame in frames if frame.at > exchange.request.at and frame.method)
     return f", only {count(notified, 'notification')}" if notified else ""
 
@@ -93,7 +89,7 @@ STARTS_IN_TIME = ProtocolRule(
 
 
 @STARTS_IN_TIME.on(Opened)
-def _starts_in_time(opened: Opened, context: RuleContext) -> Iterator[Violation]:
+def _starts_in_time(opened: Opened, context: RuleContext) -> Violations:
     if opened.waited > _HOST_START_LIMIT:
         level = INFO if context.may_download else ERROR if "codex" in context.server.hosts else WARNING
         yield Violation(f"the first answer took {seconds(opened.waited)}", level=level)
@@ -109,35 +105,32 @@ REQUEST_ANSWERED = ProtocolRule(
 
 
 @REQUEST_ANSWERED.on(topics.UNANSWERED)
-def _request_answered(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+def _request_answered(exchange: Exchange, context: RuleContext) -> Violations:
     failure = exchange.failure
     has_own_rule = exchange.method in ("ping", "subscriptions/listen") or exchange.method.startswith("notif")
-    if (
-        exchange.intent is Intent.HEARTBEAT
-        and failure is NoResponseReason.TIMEOUT
-        and not context.provocation
-    ):
-        if not any(other.failure and other.intent is None for other in context.exchanges()):
+    is_missed_heartbeat = exchange.intent is Intent.HEARTBEAT and failure is NoResponseReason.TIMEOUT
+    if is_missed_heartbeat and not context.odd_request:
+        if not _has_failed_request(context):
             yield _after_last_request("the server stopped answering", context)
     elif exchange.intent not in (None, Intent.SURVEY) or has_own_rule or not context.is_open:
         return
     elif failure is NoResponseReason.TIMEOUT and not any(is_crash(record) for record in context.records):
-        message = f"{exchange.asked} got {exchange.outcome}{_meanwhile(exchange, context)}"
+        message = f"{exchange.summary}{_notifications_note(exchange, context)}"
         yield Violation(message, exchange, cause="timeout", stderr=context.stderr_tail())
     elif failure is NoResponseReason.CUT:
-        yield _cut(exchange)
+        yield _cut_response(exchange)
     elif failure is NoResponseReason.HTTP_STATUS:
         fix = "Report a failure as a JSON-RPC error or an isError result, not as a bare HTTP status."
-        yield Violation(f"{exchange.asked} got {exchange.outcome}", exchange, cause="status", fix=fix)
+        yield Violation(exchange.summary, exchange, cause="status", fix=fix)
 
 
 @REQUEST_ANSWERED.on(topics.NOT_OPENED)
-def _opening_cut(record: NotOpened, context: RuleContext) -> Iterator[Violation]:
+def _opening_cut(record: NotOpened, context: RuleContext) -> Violations:
     if record.exchange.failure is NoResponseReason.CUT:
-        yield _cut(record.exchange)
+        yield _cut_response(record.exchange)
 
 
-def _cut(exchange: Exchange) -> Violation:
+def _cut_response(exchange: Exchange) -> Violation:
     fix = "Keep the connection open until the whole response is written; an event ends with a blank line."
     return Violation(f"{exchange.method} got {exchange.outcome}", exchange, cause="cut", fix=fix)
 
@@ -152,45 +145,41 @@ SERVER_STAYS_UP = ProtocolRule(
 
 
 @SERVER_STAYS_UP.on(ProcessEnded)
-def _process_stays_up(ended: ProcessEnded, context: RuleContext) -> Iterator[Violation]:
-    if (
-        ended.stop is StopMethod.ITSELF
-        and context.is_open
-        and not (context.provocation or _overflowed(context))
-    ):
+def _process_stays_up(ended: ProcessEnded, context: RuleContext) -> Violations:
+    if is_crash(ended) and context.is_open and not (context.odd_request or _exceeded_limit(context)):
         yield _after_last_request(f"the server {ended.how}", context)
     elif context.transport is TransportKind.IN_PROCESS and ended.stop is StopMethod.EOF and ended.status:
         fix = "Mend the end of its lifespan. The traceback shows where it fails."
         yield Violation(f"the server {ended.how}", cause="shutdown", fix=fix, stderr=context.stderr_tail())
 
 
-@SERVER_STAYS_UP.on(topics.UNANSWERED, topics.TURNED_AWAY)
-def _endpoint_stays_up(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+@SERVER_STAYS_UP.on(topics.UNANSWERED, topics.BLOCKED)
+def _endpoint_stays_up(exchange: Exchange, context: RuleContext) -> Violations:
     is_dropped = _is_dropped(exchange, context)
-    is_aftermath = exchange.intent and any(
-        other.failure and not other.intent for other in context.exchanges()
-    )
-    if is_dropped and context.is_open and not (context.provocation or is_aftermath):
+    follows_failure = exchange.intent and _has_failed_request(context)
+    if is_dropped and context.is_open and not (context.odd_request or follows_failure):
         yield _after_last_request(exchange.detail, context)
 
 
 def _is_dropped(exchange: Exchange, context: RuleContext) -> bool:
-    """The end of a connection with no process whose exit tells it."""
+    """Whether an HTTP connection ended with no process exit to explain it."""
     is_closed = exchange.failure is NoResponseReason.CLOSED and context.transport.is_over_http
     return is_closed and not any(map(is_crash, context.records))
 
 
-def _overflowed(context: RuleContext) -> bool:
+def _has_failed_request(context: RuleContext) -> bool:
+    return any(exchange.failure and not exchange.intent for exchange in context.exchanges())
+
+
+def _exceeded_limit(context: RuleContext) -> bool:
     return any(isinstance(record, LimitExceeded) for record in context.records)
 
 
 def _after_last_request(what: str, context: RuleContext) -> Violation:
     request = context.last_request
     method = request.method if request else ""
-    subject = as_text(request.params.get(SUBJECT_PARAM.get(method, ""))) if request else ""
-    return Violation(
-        f"{what} after {method}", request, subject or None, cause=method, stderr=context.stderr_tail()
-    )
+    subject = (request.subject or None) if request else None
+    return Violation(f"{what} after {method}", request, subject, cause=method, stderr=context.stderr_tail())
 
 
 SURVIVES_BAD_INPUT = ProtocolRule(
@@ -205,33 +194,25 @@ SURVIVES_BAD_INPUT = ProtocolRule(
 
 
 @SURVIVES_BAD_INPUT.on(ProcessEnded)
-def _process_survives(ended: ProcessEnded, context: RuleContext) -> Iterator[Violation]:
-    if ended.stop is StopMethod.ITSELF and context.will_open and not _overflowed(context):
-        yield from _after_provocation(f"the server {ended.how}", context)
+def _process_survives(ended: ProcessEnded, context: RuleContext) -> Violations:
+    if ended.stop is StopMethod.ITSELF and context.will_open and not _exceeded_limit(context):
+        yield from _after_odd_request(f"the server {ended.how}", context)
 
 
-@SURVIVES_BAD_INPUT.on(topics.UNANSWERED, topics.TURNED_AWAY)
-def _still_answers(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
-    if exchange.intent is not Intent.HEARTBEAT:
+@SURVIVES_BAD_INPUT.on(topics.UNANSWERED, topics.BLOCKED)
+def _still_answers(exchange: Exchange, context: RuleContext) -> Violations:
+    if exchange.intent is Intent.HEARTBEAT and (exchange.failure in _GONE or _is_dropped(exchange, context)):
+        yield from _after_odd_request("the server stopped answering", context)
+
+
+def _after_odd_request(what: str, context: RuleContext) -> Violations:
+    if (frame := context.odd_request) is None:
         return
-    is_gone = _is_dropped(exchange, context)
-    if is_gone or exchange.failure in (
-        NoResponseReason.TIMEOUT,
-        NoResponseReason.UNREACHABLE,
-        NoResponseReason.CUT,
-    ):
-        yield from _after_provocation("the server stopped answering", context)
-
-
-def _after_provocation(what: str, context: RuleContext) -> Iterator[Violation]:
-    if (frame := context.provocation) is None:
-        return
-    level = WARNING if frame.intent in _UNLIKELY else ERROR
+    level = WARNING if frame.intent in _UNREALISTIC_INTENTS else ERROR
     asked = frame.label or f"{frame.method}, which newer hosts send first"
     named = frame.params.get("name") if frame.intent is Intent.BAD_ARGUMENTS else None
-    yield Violation(
-        f"{what} after {asked}", frame, named, cause=level, level=level, stderr=context.stderr_tail()
-    )
+    message = f"{what} after {asked}"
+    yield Violation(message, frame, named, cause=level, level=level, stderr=context.stderr_tail())
 
 
 EXITS_ON_EOF = ProtocolRule(
@@ -246,18 +227,16 @@ EXITS_ON_EOF = ProtocolRule(
 
 
 @EXITS_ON_EOF.on(ProcessEnded)
-def _exits_on_eof(ended: ProcessEnded, context: RuleContext) -> Iterator[Violation]:
-    if ended.patience < FAIR_EXIT_PATIENCE or ended.stop is StopMethod.ITSELF:
+def _exits_on_eof(ended: ProcessEnded, context: RuleContext) -> Violations:
+    if ended.grace < FAIR_EXIT_GRACE or ended.stop is StopMethod.ITSELF:
         return
     if ended.stop is not StopMethod.EOF:
         ignored = ", and it ignored SIGTERM" if ended.stop is StopMethod.SIGKILL else ""
-        yield Violation(
-            f"the server was still running {seconds(ended.patience)} after its stdin closed{ignored}"
-        )
+        message = f"the server was still running {seconds(ended.grace)} after its stdin closed{ignored}"
+        yield Violation(message)
     elif ended.status:
-        yield Violation(
-            f"when its stdin closed, the server {ended.how}", cause="status", stderr=context.stderr_tail()
-        )
+        message = f"when its stdin closed, the server {ended.how}"
+        yield Violation(message, cause="status", stderr=context.stderr_tail())
     if ended.survivors:
         yield Violation(f"the server exited, and left running: {some_of(ended.survivors)}", cause="children")
 
@@ -272,10 +251,10 @@ WITHIN_LIMITS = ProtocolRule(
 
 
 @WITHIN_LIMITS.on(LimitExceeded)
-def _within_limits(overflow: LimitExceeded, context: RuleContext) -> Iterator[Violation]:
+def _within_limits(overflow: LimitExceeded, context: RuleContext) -> Violations:
     fix = f"{WITHIN_LIMITS.fix} If this is intended, raise {overflow.flag}."
-    breach = _after_last_request(f"the server sent {overflow.what}", context)
-    yield Violation(breach.message, overflow.frame, breach.subject, cause=overflow.flag, fix=fix)
+    violation = _after_last_request(f"the server sent {overflow.what}", context)
+    yield Violation(violation.message, overflow.frame, violation.subject, cause=overflow.flag, fix=fix)
 
 
 class _NotificationCount:
@@ -284,12 +263,12 @@ class _NotificationCount:
 
 
 @WITHIN_LIMITS.on(topics.NOTIFICATION)
-def _not_chatty(frame: Frame, context: RuleContext) -> Iterator[Violation]:
-    chatter = context.state(_NotificationCount)
-    chatter.notifications += 1
-    if chatter.notifications > max(_CHATTY, 100 * context.sent_requests) and not chatter.is_reported:
-        chatter.is_reported = True
-        if not _overflowed(context):
+def _no_notification_flood(frame: Frame, context: RuleContext) -> Violations:
+    counter = context.state(_NotificationCount)
+    counter.notifications += 1
+    if counter.notifications > max(_FLOOD_SIZE, 100 * context.sent_requests) and not counter.is_reported:
+        counter.is_reported = True
+        if not _exceeded_limit(context):
             message = f"the server floods its client with notifications, such as {frame.method}"
             yield Violation(message, frame, cause="--max-notifications", level=WARNING)
 
@@ -304,6 +283,6 @@ STDERR_VOLUME = ProtocolRule(
 
 
 @STDERR_VOLUME.on(StderrDropped)
-def _stderr_volume(dropped: StderrDropped, context: RuleContext) -> Iterator[Violation]:
+def _stderr_volume(dropped: StderrDropped, context: RuleContext) -> Violations:
     size = (dropped.size + STDERR_BYTES) / MEGABYTE
     yield Violation(f"the server flooded stderr with about {size:,.0f} MB", stderr=context.stderr_tail())

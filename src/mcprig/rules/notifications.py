@@ -1,24 +1,17 @@
 """Is each notification one that the client asked for?"""
 
-from collections.abc import Iterator
 from typing import Any
 
 from mcprig.core.evidence import Exchange, Frame, NoResponseReason
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, is_number
-from mcprig.core.protocol import (
-    ACKNOWLEDGED,
-    CHANGE_FILTERS,
-    META_LOG_LEVEL,
-    META_SUBSCRIPTION,
-    MODERN,
-    SUBJECT_PARAM,
-)
+from mcprig.core.protocol import ACKNOWLEDGED, CHANGE_FILTERS, META_LOG_LEVEL, META_SUBSCRIPTION, MODERN
 from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation
+from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation, Violations
 
 _LISTEN = "subscriptions/listen"
+_ENDED_EARLY = (NoResponseReason.CANCELLED, NoResponseReason.CLOSED, NoResponseReason.LIMIT)
 
 
 def _meta(params: JsonObject, key: str) -> Any:
@@ -36,15 +29,14 @@ LOG_MESSAGES_ALLOWED = ProtocolRule(
 
 
 @LOG_MESSAGES_ALLOWED.on(topics.NOTIFICATION)
-def _log_messages_allowed(frame: Frame, context: RuleContext) -> Iterator[Violation]:
+def _log_messages_allowed(frame: Frame, context: RuleContext) -> Violations:
     if frame.method != "notifications/message" or context.identity is None:
         return
+    levels = (_meta(sent.params, META_LOG_LEVEL) for sent in context.in_flight.values())
     if not context.declares("logging"):
         level = INFO if context.sent_malformed else WARNING
         yield Violation("the server sent a log message, but logging is not declared", frame, level=level)
-    elif context.is_modern and not any(
-        _meta(sent.params, META_LOG_LEVEL) for sent in context.in_flight.values()
-    ):
+    elif context.is_modern and not any(levels):
         yield Violation("the server sent a log message that no request had asked for", frame, cause="unasked")
 
 
@@ -75,17 +67,16 @@ def _note_ended_token(exchange: Exchange, context: RuleContext) -> tuple[()]:
 
 
 @PROGRESS_VALID.on(topics.NOTIFICATION)
-def _progress_valid(frame: Frame, context: RuleContext) -> Iterator[Violation]:
-    given, value = frame.params.get("progressToken"), frame.params.get("progress")
-    if frame.method != "notifications/progress" or given is None or value is None or not is_number(value):
+def _progress_valid(frame: Frame, context: RuleContext) -> Violations:
+    raw_token, value = frame.params.get("progressToken"), frame.params.get("progress")
+    if frame.method != "notifications/progress" or raw_token is None or value is None or not is_number(value):
         return
-    progress, token = context.state(_ProgressState), quote(given)
-    owners = (sent for sent in context.in_flight.values() if _meta(sent.params, "progressToken") == given)
+    progress, token = context.state(_ProgressState), quote(raw_token)
+    owners = (sent for sent in context.in_flight.values() if _meta(sent.params, "progressToken") == raw_token)
     if request := next(owners, None):
-        subject = as_text(request.params.get(SUBJECT_PARAM.get(request.method, "")))
         if token in progress.latest and value <= progress.latest[token]:
             message = f"progress went from {progress.latest[token]} to {value}"
-            yield Violation(message, frame, subject, cause="falling", level=WARNING)
+            yield Violation(message, frame, request.subject, cause="falling", level=WARNING)
         progress.latest[token] = value
     elif token in progress.answered:
         yield Violation("progress came after the response", frame, cause="late", level=WARNING)
@@ -104,47 +95,43 @@ SUBSCRIPTION_ACK = ProtocolRule(
 )
 
 
-class _AcknowledgedFilters(set[str]):
+class _AcknowledgedIds(set[str]):
     """The ids of subscriptions that have had their acknowledgment."""
 
 
 @SUBSCRIPTION_ACK.on(topics.NOTIFICATION)
-def _keeps_to_its_filter(frame: Frame, context: RuleContext) -> Iterator[Violation]:
-    method, tag = frame.method, _meta(frame.params, META_SUBSCRIPTION)
-    if tag is None:
+def _keeps_to_its_filter(frame: Frame, context: RuleContext) -> Violations:
+    method, subscription_id = frame.method, _meta(frame.params, META_SUBSCRIPTION)
+    if subscription_id is None:
         if method == ACKNOWLEDGED:
             yield Violation("the acknowledgment has no subscriptionId", frame)
         elif method in CHANGE_FILTERS:
             yield Violation(f"{method} came outside any subscription", frame, cause="untagged", level=WARNING)
         return
-    acknowledged = context.state(_AcknowledgedFilters)
+    acknowledged = context.state(_AcknowledgedIds)
     listens = (sent for sent in context.in_flight.values() if sent.method == _LISTEN)
-    if (listen := next((sent for sent in listens if sent.message["id"] == tag), None)) is None:
-        if quote(tag) not in acknowledged:  # else it crossed our cancellation
-            yield Violation(f"{method} has the subscriptionId {quote(tag)}, which no subscription has", frame)
+    if (listen := next((sent for sent in listens if sent.message["id"] == subscription_id), None)) is None:
+        # A known id means that the notification was sent before our cancellation arrived.
+        if quote(subscription_id) not in acknowledged:
+            message = f"{method} has the subscriptionId {quote(subscription_id)}, which no subscription has"
+            yield Violation(message, frame)
     elif method == ACKNOWLEDGED:
-        acknowledged.add(quote(tag))
-    elif quote(tag) not in acknowledged:
+        acknowledged.add(quote(subscription_id))
+    elif quote(subscription_id) not in acknowledged:
         yield Violation(f"{method} came before the acknowledgment", frame)
-    elif method != "notifications/cancelled" and not _is_wanted(
-        frame, as_object(listen.params.get("notifications"))
-    ):
+    elif method != "notifications/cancelled" and not _is_wanted(frame, listen):
         yield Violation(f"{method} is outside the subscription's filter", frame, cause="filter")
 
 
-def _is_wanted(frame: Frame, wanted: JsonObject) -> bool:
-    choice = wanted.get(CHANGE_FILTERS.get(frame.method, ""))
+def _is_wanted(frame: Frame, listen: Frame) -> bool:
+    choice = as_object(listen.params.get("notifications")).get(CHANGE_FILTERS.get(frame.method, ""))
     uri = as_text(frame.params.get("uri"))  # an update may be for a part of the resource
     return choice is True or any(uri.startswith(as_text(parent)) for parent in as_list(choice))
 
 
 @SUBSCRIPTION_ACK.on(topics.EXCHANGE)
-def _is_acknowledged(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
-    if exchange.method != _LISTEN or exchange.failure in (
-        NoResponseReason.CANCELLED,
-        NoResponseReason.CLOSED,
-        NoResponseReason.LIMIT,
-    ):
+def _is_acknowledged(exchange: Exchange, context: RuleContext) -> Violations:
+    if exchange.method != _LISTEN or exchange.failure in _ENDED_EARLY:
         return
-    if quote(exchange.request.message["id"]) not in context.state(_AcknowledgedFilters):
+    if quote(exchange.request.message["id"]) not in context.state(_AcknowledgedIds):
         yield Violation(f"{_LISTEN} was not acknowledged: it got {exchange.outcome}", exchange)

@@ -1,27 +1,29 @@
 """Does the server refuse wrong and unknown requests, and with the right code?"""
 
-from collections.abc import Iterator
+from typing import Any
 
 from mcprig.core.evidence import Exchange, Frame, Intent, NoResponseReason
 from mcprig.core.finding import Level
+from mcprig.core.jsonvalue import as_object
 from mcprig.core.protocol import ErrorCode, since
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
 from mcprig.rules.framing import answers_a_notification
-from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation
+from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation, Violations
 
 _JSON_RPC_ERRORS = "https://www.jsonrpc.org/specification#error_object"
 _UNHANDLED = (0, ErrorCode.INTERNAL_ERROR)  # what the SDKs make of an exception
 
 
-def unless_code(exchange: Exchange, code: ErrorCode, level: Level | None = None) -> Iterator[Violation]:
+def unless_code(exchange: Exchange, code: ErrorCode, level: Level | None = None) -> Violations:
     if exchange.code != code:
-        message = f"{exchange.asked} got {exchange.outcome}, not error {code.value}"
+        message = f"{exchange.summary}, not error {code.value}"
         yield Violation(message, exchange, cause=str(level), level=level)
 
 
-def _is_silent_or_400(exchange: Exchange) -> bool:
-    return exchange.status == 400 or exchange.failure is NoResponseReason.IGNORED
+def unless_status(exchange: Exchange, status: int, **fields: Any) -> Violations:
+    if exchange.status not in (None, status):
+        yield Violation(f"{exchange.asked} got HTTP {exchange.status}, not {status}", exchange, **fields)
 
 
 NOTIFICATION_UNANSWERED = ProtocolRule(
@@ -34,12 +36,11 @@ NOTIFICATION_UNANSWERED = ProtocolRule(
 
 
 @NOTIFICATION_UNANSWERED.on(topics.STRAY_RESPONSE)
-def _notification_unanswered(frame: Frame, context: RuleContext) -> Iterator[Violation]:
+def _notification_unanswered(frame: Frame, context: RuleContext) -> Violations:
     if not context.sent_malformed and answers_a_notification(frame, context):
         exchange = context.exchange_of(frame)
-        yield Violation(
-            f"{exchange.asked if exchange else 'a notification'} got a response", exchange or frame
-        )
+        message = f"{exchange.asked if exchange else 'a notification'} got a response"
+        yield Violation(message, exchange or frame)
 
 
 UNKNOWN_METHOD = ProtocolRule(
@@ -52,8 +53,8 @@ UNKNOWN_METHOD = ProtocolRule(
 )
 
 
-@UNKNOWN_METHOD.on(topics.provoked(Intent.UNKNOWN_METHOD))
-def _unknown_method(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+@UNKNOWN_METHOD.on(topics.reaction_to(Intent.UNKNOWN_METHOD))
+def _unknown_method(exchange: Exchange, context: RuleContext) -> Violations:
     refused = exchange.error is not None or 400 <= (exchange.status or 0) < 500
     level = INFO if exchange.code == ErrorCode.INVALID_PARAMS else WARNING if refused else ERROR
     yield from unless_code(exchange, ErrorCode.METHOD_NOT_FOUND, level)
@@ -69,9 +70,10 @@ PARSE_ERROR = ProtocolRule(
 )
 
 
-@PARSE_ERROR.on(topics.provoked(Intent.BROKEN_JSON))
-def _parse_error(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
-    yield from unless_code(exchange, ErrorCode.PARSE_ERROR, INFO if _is_silent_or_400(exchange) else WARNING)
+@PARSE_ERROR.on(topics.reaction_to(Intent.BROKEN_JSON))
+def _parse_error(exchange: Exchange, context: RuleContext) -> Violations:
+    is_default = exchange.status == 400 or exchange.failure is NoResponseReason.IGNORED
+    yield from unless_code(exchange, ErrorCode.PARSE_ERROR, INFO if is_default else WARNING)
 
 
 INVALID_REQUEST = ProtocolRule(
@@ -84,8 +86,8 @@ INVALID_REQUEST = ProtocolRule(
 )
 
 
-@INVALID_REQUEST.on(topics.provoked(Intent.INVALID_REQUEST))
-def _invalid_request(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+@INVALID_REQUEST.on(topics.reaction_to(Intent.INVALID_REQUEST))
+def _invalid_request(exchange: Exchange, context: RuleContext) -> Violations:
     is_served = exchange.result is not None or (exchange.status or 0) >= 500
     yield from unless_code(exchange, ErrorCode.INVALID_REQUEST, WARNING if is_served else INFO)
 
@@ -100,11 +102,10 @@ INVALID_PARAMS = ProtocolRule(
 )
 
 
-@INVALID_PARAMS.on(topics.provoked(Intent.MISSING_PARAMS))
-def _invalid_params(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
-    yield from unless_code(
-        exchange, ErrorCode.INVALID_PARAMS, INFO if exchange.code == ErrorCode.INTERNAL_ERROR else WARNING
-    )
+@INVALID_PARAMS.on(topics.reaction_to(Intent.MISSING_PARAMS))
+def _invalid_params(exchange: Exchange, context: RuleContext) -> Violations:
+    level = INFO if exchange.code == ErrorCode.INTERNAL_ERROR else WARNING
+    yield from unless_code(exchange, ErrorCode.INVALID_PARAMS, level)
 
 
 BATCH_ACCEPTED = ProtocolRule(
@@ -118,16 +119,15 @@ BATCH_ACCEPTED = ProtocolRule(
 )
 
 
-@BATCH_ACCEPTED.on(topics.provoked(Intent.BATCH))
-def _batch_accepted(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+@BATCH_ACCEPTED.on(topics.reaction_to(Intent.BATCH))
+def _batch_accepted(exchange: Exchange, context: RuleContext) -> Violations:
     if exchange.response and not exchange.response.stray:
         return
     ids = [request["id"] for request in exchange.request.message]
-    frames = (record for record in context.records if isinstance(record, Frame) and not record.sent)
-    if any(isinstance(frame.message, dict) and frame.message.get("id") in ids for frame in frames):
+    if any(as_object(frame.message).get("id") in ids for frame in context.received_frames()):
         yield Violation("only some requests of a batch were answered", exchange, cause="partly")
     else:
-        yield Violation(f"{exchange.asked} got {exchange.outcome}", exchange, level=INFO)
+        yield Violation(exchange.summary, exchange, level=INFO)
 
 
 INVALID_CURSOR = ProtocolRule(
@@ -140,8 +140,8 @@ INVALID_CURSOR = ProtocolRule(
 )
 
 
-@INVALID_CURSOR.on(topics.provoked(Intent.BAD_CURSOR))
-def _invalid_cursor(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+@INVALID_CURSOR.on(topics.reaction_to(Intent.BAD_CURSOR))
+def _invalid_cursor(exchange: Exchange, context: RuleContext) -> Violations:
     yield from unless_code(exchange, ErrorCode.INVALID_PARAMS, WARNING if exchange.result is None else INFO)
 
 
@@ -155,17 +155,15 @@ LOG_LEVEL = ProtocolRule(
 )
 
 
-@LOG_LEVEL.on(topics.provoked(Intent.LOG_LEVEL))
-def _real_level(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+@LOG_LEVEL.on(topics.reaction_to(Intent.LOG_LEVEL))
+def _real_level(exchange: Exchange, context: RuleContext) -> Violations:
     if exchange.result is None:
-        yield Violation(
-            f"logging is declared, but {exchange.asked} got {exchange.outcome}", exchange, cause="real"
-        )
+        yield Violation(f"logging is declared, but {exchange.summary}", exchange, cause="real")
 
 
-@LOG_LEVEL.on(topics.provoked(Intent.BAD_LOG_LEVEL))
-def _made_up_level(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
-    if exchange.code != ErrorCode.METHOD_NOT_FOUND:  # the real level has shown that
+@LOG_LEVEL.on(topics.reaction_to(Intent.BAD_LOG_LEVEL))
+def _made_up_level(exchange: Exchange, context: RuleContext) -> Violations:
+    if exchange.code != ErrorCode.METHOD_NOT_FOUND:  # the check of a real level reports that
         level = INFO if exchange.code == ErrorCode.INTERNAL_ERROR else WARNING
         yield from unless_code(exchange, ErrorCode.INVALID_PARAMS, level)
 
@@ -180,8 +178,8 @@ UNKNOWN_TOOL = ProtocolRule(
 )
 
 
-@UNKNOWN_TOOL.on(topics.provoked(Intent.UNKNOWN_NAME))
-def _unknown_tool(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+@UNKNOWN_TOOL.on(topics.reaction_to(Intent.UNKNOWN_NAME))
+def _unknown_tool(exchange: Exchange, context: RuleContext) -> Violations:
     if exchange.method == "tools/call":
         is_default = (exchange.result or {}).get("isError") is True or exchange.code in _UNHANDLED
         yield from unless_code(exchange, ErrorCode.INVALID_PARAMS, INFO if is_default else WARNING)
@@ -197,13 +195,13 @@ UNKNOWN_RESOURCE = ProtocolRule(
 )
 
 
-@UNKNOWN_RESOURCE.on(topics.provoked(Intent.UNKNOWN_NAME))
-def _unknown_resource(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+@UNKNOWN_RESOURCE.on(topics.reaction_to(Intent.UNKNOWN_NAME))
+def _unknown_resource(exchange: Exchange, context: RuleContext) -> Violations:
     if exchange.method != "resources/read" or exchange.code == ErrorCode.METHOD_NOT_FOUND:
         return
     if not context.is_modern:
         yield from unless_code(exchange, ErrorCode.RESOURCE_NOT_FOUND, INFO if exchange.error else WARNING)
-    elif exchange.code != ErrorCode.RESOURCE_NOT_FOUND:  # reserved-error-codes names that one
+    elif exchange.code != ErrorCode.RESOURCE_NOT_FOUND:  # reserved-error-codes reports that code
         is_empty = (exchange.result or {}).get("contents") == []
         yield from unless_code(exchange, ErrorCode.INVALID_PARAMS, ERROR if is_empty else WARNING)
 
@@ -218,12 +216,11 @@ PROMPT_ERRORS = ProtocolRule(
 )
 
 
-@PROMPT_ERRORS.on(topics.provoked(Intent.UNKNOWN_NAME), topics.provoked(Intent.BAD_ARGUMENTS))
-def _prompt_errors(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+@PROMPT_ERRORS.on(topics.reaction_to(Intent.UNKNOWN_NAME), topics.reaction_to(Intent.BAD_ARGUMENTS))
+def _prompt_errors(exchange: Exchange, context: RuleContext) -> Violations:
     if exchange.method == "prompts/get" and exchange.code != ErrorCode.METHOD_NOT_FOUND:
-        yield from unless_code(
-            exchange, ErrorCode.INVALID_PARAMS, INFO if exchange.code in _UNHANDLED else WARNING
-        )
+        level = INFO if exchange.code in _UNHANDLED else WARNING
+        yield from unless_code(exchange, ErrorCode.INVALID_PARAMS, level)
 
 
 ARGUMENTS_VALIDATED = ProtocolRule(
@@ -236,12 +233,12 @@ ARGUMENTS_VALIDATED = ProtocolRule(
 )
 
 
-@ARGUMENTS_VALIDATED.on(topics.provoked(Intent.BAD_ARGUMENTS))
-def _arguments_validated(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+@ARGUMENTS_VALIDATED.on(topics.reaction_to(Intent.BAD_ARGUMENTS))
+def _arguments_validated(exchange: Exchange, context: RuleContext) -> Violations:
     if exchange.method != "tools/call":
         return
     if exchange.failure in (NoResponseReason.IGNORED, NoResponseReason.TIMEOUT):
-        yield Violation(f"{exchange.asked} got {exchange.outcome}", exchange, cause="silence", level=ERROR)
+        yield Violation(exchange.summary, exchange, cause="silence", level=ERROR)
     elif exchange.succeeded:
         yield Violation(f"{exchange.asked} succeeded", exchange)
 
@@ -256,7 +253,7 @@ ARGUMENT_ERROR_KIND = ProtocolRule(
 )
 
 
-@ARGUMENT_ERROR_KIND.on(topics.provoked(Intent.BAD_ARGUMENTS))
-def _argument_error_kind(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+@ARGUMENT_ERROR_KIND.on(topics.reaction_to(Intent.BAD_ARGUMENTS))
+def _argument_error_kind(exchange: Exchange, context: RuleContext) -> Violations:
     if exchange.method == "tools/call" and exchange.error and exchange.code != ErrorCode.HEADER_MISMATCH:
-        yield Violation(f"{exchange.asked} got {exchange.outcome}", exchange)
+        yield Violation(exchange.summary, exchange)

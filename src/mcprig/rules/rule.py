@@ -1,6 +1,6 @@
 """A rule that holds for every server, and how its checks are registered."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -30,6 +30,7 @@ class Violation(Struct):
     stderr: str | None = None
 
 
+Violations = Iterator[Violation]
 T = TypeVar("T")
 Check = Callable[[T, RuleContext], Iterable[Violation]]
 

@@ -10,7 +10,7 @@ from mcprig.core.regexes import CannotMatch, sharing_one_limit, within_limit
 from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation
+from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation, Violations
 from mcprig.schemas.matching import pattern_compiles
 from mcprig.schemas.patterns import runaway_input
 from mcprig.schemas.validate import Schema, SchemaDefect
@@ -44,12 +44,12 @@ TOOL_NAME_FORMAT = ProtocolRule(
 
 
 @TOOL_NAME_FORMAT.on(topics.TOOL)
-def _tool_name_format(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
+def _tool_name_format(tool: JsonObject, context: RuleContext) -> Violations:
     name = tool.get("name")
     if isinstance(name, str) and not NAME_FORMAT.fullmatch(name):
-        odd = NAME_FORMAT.sub("", name)
+        forbidden = NAME_FORMAT.sub("", name)
         yield Violation(
-            f"the name has {quote(odd[0])}" if odd else f"the name is {len(name)} characters long"
+            f"the name has {quote(forbidden[0])}" if forbidden else f"the name is {len(name)} characters long"
         )
 
 
@@ -64,24 +64,21 @@ TOOL_DESCRIPTION = ProtocolRule(
 
 
 @TOOL_DESCRIPTION.on(topics.TOOL)
-def _tool_description(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
+def _tool_description(tool: JsonObject, context: RuleContext) -> Violations:
     if tool.get("description") == "":
         yield Violation("the description is empty", cause="empty", level=INFO)
     elif not as_text(tool.get("description")).strip():
         yield Violation("the tool has no description")
 
 
-def _schema_faults(
-    tool: JsonObject, field: str, must_be_object: bool, context: RuleContext
-) -> Iterator[Violation]:
+def _schema_faults(tool: JsonObject, field: str, must_be_object: bool, context: RuleContext) -> Violations:
     source = tool.get(field)
     if not isinstance(source, dict):
         yield Violation(f"{field} is {'not an object' if field in tool else 'missing'}", cause="absent")
         return
     schema = context.server.schemas.get(source, context.revision)
-    booleans = [
-        name for name, member in as_object(source.get("properties")).items() if isinstance(member, bool)
-    ]
+    properties = as_object(source.get("properties"))
+    booleans = [name for name, member in properties.items() if isinstance(member, bool)]
     if must_be_object and source.get("type") != "object":
         yield Violation(f'{field} lacks "type": "object": it is {quote(source)}', cause="type")
     elif schema.problem and schema.problem.defect is not SchemaDefect.BAD_REFERENCE:
@@ -109,7 +106,7 @@ INPUT_SCHEMA_VALID = ProtocolRule(
 
 
 @INPUT_SCHEMA_VALID.on(topics.TOOL)
-def _input_schema_valid(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
+def _input_schema_valid(tool: JsonObject, context: RuleContext) -> Violations:
     return _schema_faults(tool, "inputSchema", True, context)
 
 
@@ -125,7 +122,7 @@ OUTPUT_SCHEMA_VALID = ProtocolRule(
 
 
 @OUTPUT_SCHEMA_VALID.on(topics.TOOL)
-def _output_schema_valid(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
+def _output_schema_valid(tool: JsonObject, context: RuleContext) -> Violations:
     if "outputSchema" in tool:
         yield from _schema_faults(tool, "outputSchema", not context.is_modern, context)
 
@@ -141,12 +138,11 @@ SCHEMA_REFS_RESOLVE = ProtocolRule(
 
 
 @SCHEMA_REFS_RESOLVE.on(topics.TOOL)
-def _schema_refs_resolve(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
+def _schema_refs_resolve(tool: JsonObject, context: RuleContext) -> Violations:
     for field, schema in schemas_of(tool, context):
         if schema.problem and schema.problem.defect is SchemaDefect.BAD_REFERENCE:
-            yield Violation(
-                f"in {field}, {schema.problem.message}", cause=_without_place(schema.problem.message)
-            )
+            message = f"in {field}, {schema.problem.message}"
+            yield Violation(message, cause=_without_place(schema.problem.message))
 
 
 SCHEMA_CONSISTENT = ProtocolRule(
@@ -160,18 +156,21 @@ SCHEMA_CONSISTENT = ProtocolRule(
 
 
 @SCHEMA_CONSISTENT.on(topics.TOOL)
-def _schema_consistent(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
+def _schema_consistent(tool: JsonObject, context: RuleContext) -> Violations:
     for field, schema in schemas_of(tool, context):
-        for location, node in () if schema.problem else schema.nodes:
+        if schema.problem:
+            continue
+        for location, node in schema.nodes:
             for fault, cause, level in _contradictions(schema, location, node):
                 yield Violation(f"in {field} at {json_path(location)}, {fault}", cause=cause, level=level)
 
 
 def _contradictions(schema: Schema, location: Location, node: JsonObject) -> Iterator[tuple[str, str, Level]]:
     has_all_properties = "properties" in node and _SHARES_PROPERTIES.isdisjoint((*location[-2:], *node))
-    for name in as_list(node.get("required")) if has_all_properties else ():
-        if name not in node["properties"]:
-            yield f"{quote(name)} is required but is not a property", "required", WARNING
+    if has_all_properties:
+        for name in as_list(node.get("required")):
+            if name not in node["properties"]:
+                yield f"{quote(name)} is required but is not a property", "required", WARNING
     if node.get("enum") == []:
         yield "the enum is empty", "enum", WARNING
     elif "default" in node and (violation := schema.violation(node["default"], at=location)):
@@ -189,25 +188,26 @@ SCHEMA_PATTERNS_SAFE = ProtocolRule(
 
 
 @SCHEMA_PATTERNS_SAFE.on(topics.TOOL)
-def _schema_patterns_safe(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
+def _schema_patterns_safe(tool: JsonObject, context: RuleContext) -> Violations:
     for field, schema in schemas_of(tool, context):
         try:
             with sharing_one_limit():
-                breaches = [_unsafe(field, location, pattern) for location, pattern in schema.patterns]
+                violations = [
+                    _pattern_violation(field, location, pattern) for location, pattern in schema.patterns
+                ]
         except CannotMatch:
-            breaches = [
-                Violation(f"the patterns in {field} take too long to read", fix="Use fewer, or simpler ones.")
-            ]
-        yield from filter(None, breaches)
+            fix = "Use fewer, or simpler ones."
+            violations = [Violation(f"the patterns in {field} take too long to read", fix=fix)]
+        yield from filter(None, violations)
 
 
-def _unsafe(field: str, location: Location, pattern: str) -> Violation | None:
+def _pattern_violation(field: str, location: Location, pattern: str) -> Violation | None:
     where = f"in {field} at {json_path(location)}, the pattern {quote(pattern)}"
     if not pattern_compiles(pattern):
         fix = "Keep to the regular expressions that ECMA-262 accepts with the u flag."
         return Violation(f"{where} is not a portable regular expression", cause=pattern, fix=fix)
-    if pump := within_limit(pattern, lambda _: runaway_input(pattern)):
-        message = f"{where} backtracks catastrophically: a long run of {quote(pump)} can hang a host"
+    if repeated_text := within_limit(pattern, lambda _: runaway_input(pattern)):
+        message = f"{where} backtracks catastrophically: a long run of {quote(repeated_text)} can hang a host"
         return Violation(message, cause=pattern)
     return None
 
@@ -223,7 +223,7 @@ HEADER_ANNOTATIONS_VALID = ProtocolRule(
 
 
 @HEADER_ANNOTATIONS_VALID.on(topics.TOOL)
-def _header_annotations_valid(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
+def _header_annotations_valid(tool: JsonObject, context: RuleContext) -> Violations:
     return map(Violation, annotation_faults(tool))
 
 
@@ -238,7 +238,7 @@ ANNOTATIONS_CONSISTENT = ProtocolRule(
 
 
 @ANNOTATIONS_CONSISTENT.on(topics.TOOL)
-def _annotations_consistent(tool: JsonObject, context: RuleContext) -> Iterator[Violation]:
+def _annotations_consistent(tool: JsonObject, context: RuleContext) -> Violations:
     hints = as_object(tool.get("annotations"))
     if hints.get("readOnlyHint") is True and hints.get("destructiveHint") is True:
         yield Violation("readOnlyHint and destructiveHint are both true")

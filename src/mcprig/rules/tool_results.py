@@ -1,7 +1,6 @@
 """Does a tool's result keep the promises of its definition?"""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -13,34 +12,39 @@ from mcprig.core.protocol import ErrorCode, since
 from mcprig.core.text import one_line
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation
+from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation, Violations
 
 CALLED = topics.response_to("tools/call")
 # The SDKs check a result before it leaves, and put one of these in its place.
 _SDK_REJECTED_OUTPUT = re.compile(
     r"(MCP error -32602: )?(Output validation error|Invalid structured content)"
 )
-SDK_REJECTED_RESULT = re.compile(r"(MCP error -32602: )*Invalid tools/call result")
-_ASKS_THE_CLIENT = (ErrorCode.MISSING_CAPABILITY, ErrorCode.URL_ELICITATION_REQUIRED)
-_ABOUT_THE_REQUEST = (ErrorCode.INVALID_PARAMS, ErrorCode.METHOD_NOT_FOUND, *_ASKS_THE_CLIENT)
+_SDK_REJECTED_RESULT = re.compile(r"(MCP error -32602: )*Invalid tools/call result")
+ASKS_THE_CLIENT = (ErrorCode.MISSING_CAPABILITY, ErrorCode.URL_ELICITATION_REQUIRED)
+_ABOUT_THE_REQUEST = (ErrorCode.INVALID_PARAMS, ErrorCode.METHOD_NOT_FOUND, *ASKS_THE_CLIENT)
 
 
 def texts_of(result: JsonObject) -> list[str]:
-    return [
-        as_text(block.get("text"))
-        for block in objects_in(result.get("content"))
-        if block.get("type") == "text"
-    ]
+    blocks = objects_in(result.get("content"))
+    return [as_text(block.get("text")) for block in blocks if block.get("type") == "text"]
 
 
 def complaint_of(exchange: Exchange) -> str:
-    """What a failed call said, whichever way it failed."""
+    """The error text of a failed call, from its isError result or its JSON-RPC error."""
     result = exchange.result or {}
-    return (
-        "".join(texts_of(result)[:1])
-        if result.get("isError")
-        else as_text((exchange.error or {}).get("message"))
-    )
+    if result.get("isError"):
+        return "".join(texts_of(result)[:1])
+    return as_text((exchange.error or {}).get("message"))
+
+
+def was_rejected_by_sdk(exchange: Exchange) -> bool:
+    has_failed = exchange.error or (exchange.result or {}).get("isError")
+    return bool(has_failed) and _SDK_REJECTED_RESULT.match(complaint_of(exchange)) is not None
+
+
+def sdk_rejection(exchange: Exchange) -> Violation:
+    message = f"the server's SDK rejected the tool's result: {one_line(complaint_of(exchange), 300)}"
+    return Violation(message, exchange, cause="sdk")
 
 
 STRUCTURED_CONTENT_CONFORMS = ProtocolRule(
@@ -55,20 +59,18 @@ STRUCTURED_CONTENT_CONFORMS = ProtocolRule(
 
 
 @STRUCTURED_CONTENT_CONFORMS.on(CALLED)
-def _structured_content_conforms(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+def _structured_content_conforms(exchange: Exchange, context: RuleContext) -> Violations:
     source = context.catalog.named(ListKind.TOOLS).get(exchange.subject or "", {}).get("outputSchema")
     if not isinstance(source, dict):
         return
     result = exchange.result or {}
     succeeded = exchange.succeeded
-    if not succeeded and _SDK_REJECTED_OUTPUT.match(complaint := complaint_of(exchange)):
-        yield Violation(
-            f"the server's SDK rejected the tool's result: {one_line(complaint, 300)}", exchange, cause="sdk"
-        )
+    if not succeeded and _SDK_REJECTED_OUTPUT.match(complaint_of(exchange)):
+        yield sdk_rejection(exchange)
     elif "structuredContent" in result:
         schema = context.server.schemas.get(source, context.revision).checkable
         value = result["structuredContent"]
-        if schema.problem or (strictly := schema.violation(value, formats=True)) is None:
+        if schema.problem or (strict_violation := schema.violation(value, formats=True)) is None:
             if error := schema.unchecked:
                 message = (
                     f"a part of structuredContent could not be held against outputSchema: {error.message}"
@@ -77,14 +79,18 @@ def _structured_content_conforms(exchange: Exchange, context: RuleContext) -> It
             return
         violation = schema.violation(value)
         if not succeeded:
-            message = f"an isError result has structuredContent that does not fit outputSchema: {strictly}"
+            message = (
+                f"an isError result has structuredContent that does not fit outputSchema: {strict_violation}"
+            )
             fix = "Leave structuredContent out of an error. The TypeScript client throws on it."
             yield Violation(message, exchange, cause="isError", level=WARNING, fix=fix)
         elif violation:
             message = f"structuredContent does not fit outputSchema: {violation}"
             yield Violation(message, exchange, cause=violation.partition(": ")[0])
         else:
-            message = f"structuredContent breaks a format, which the TypeScript client enforces: {strictly}"
+            message = (
+                f"structuredContent breaks a format, which the TypeScript client enforces: {strict_violation}"
+            )
             yield Violation(message, exchange, cause="format", level=WARNING)
     elif succeeded and result.get("resultType", "complete") == "complete":
         yield Violation("the tool has an outputSchema, but its result has no structuredContent", exchange)
@@ -102,14 +108,12 @@ STRUCTURED_CONTENT_MIRRORED = ProtocolRule(
 
 
 @STRUCTURED_CONTENT_MIRRORED.on(CALLED)
-def _structured_content_mirrored(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
+def _structured_content_mirrored(exchange: Exchange, context: RuleContext) -> Violations:
     result = exchange.result or {}
     value = result.get("structuredContent")
-    if (
-        value is None
-        or result.get("isError") is True
-        or any(_holds(text, value) for text in texts_of(result))
-    ):
+    if value is None or result.get("isError") is True:
+        return
+    if any(_holds(text, value) for text in texts_of(result)):
         return
     level = INFO if isinstance(value, dict) and value.keys() == {"result"} else WARNING
     yield Violation("no text block holds the JSON of structuredContent", exchange, cause=level, level=level)
@@ -132,10 +136,7 @@ TOOL_FAILURE_KIND = ProtocolRule(
 
 
 @TOOL_FAILURE_KIND.on(CALLED)
-def _tool_failure_kind(exchange: Exchange, context: RuleContext) -> Iterator[Violation]:
-    if (
-        exchange.error
-        and exchange.code not in _ABOUT_THE_REQUEST
-        and exchange.subject in context.catalog.named(ListKind.TOOLS)
-    ):
+def _tool_failure_kind(exchange: Exchange, context: RuleContext) -> Violations:
+    is_failure = exchange.error and exchange.code not in _ABOUT_THE_REQUEST
+    if is_failure and exchange.subject in context.catalog.named(ListKind.TOOLS):
         yield Violation(f"the call got {exchange.outcome}", exchange)

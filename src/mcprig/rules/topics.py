@@ -4,14 +4,7 @@ from functools import cache
 from typing import Generic, TypeVar
 
 from mcprig.core.catalog import ListKind
-from mcprig.core.evidence import (
-    Exchange,
-    Frame,
-    Intent,
-    Listing,
-    NotOpened,
-    Opened,
-)
+from mcprig.core.evidence import Exchange, Frame, Intent, Listing, NotOpened, Opened
 from mcprig.core.jsonvalue import JsonObject
 
 T = TypeVar("T")
@@ -28,15 +21,15 @@ STRAY_RESPONSE = Topic[Frame]()
 NOTIFICATION = Topic[Frame]()
 SERVER_REQUEST = Topic[Frame]()
 
-EXCHANGE = Topic[Exchange]()  # every one that reached the server
+EXCHANGE = Topic[Exchange]()  # every exchange that reached the server
 ANY_RESULT = Topic[Exchange]()
 ANY_ERROR = Topic[Exchange]()
 UNANSWERED = Topic[Exchange]()
-TURNED_AWAY = Topic[Exchange]()  # by the network, a gateway or authorization
+BLOCKED = Topic[Exchange]()  # blocked by the network, a gateway or authorization
 
 NOT_OPENED = Topic[NotOpened]()
 LISTING = Topic[Listing]()
-# These three only where the session reviews the catalog.
+# These two topics and `listed` fire only in a session that reviews the catalog.
 REVIEWED_SERVER = Topic[Opened]()
 REVIEWED_LISTING = Topic[Listing]()
 
@@ -53,8 +46,8 @@ def response_to(method: str) -> Topic[Exchange]:
 
 
 @cache
-def provoked(intent: Intent) -> Topic[Exchange]:
-    """Something odd that the server lived to answer, or to ignore."""
+def reaction_to(intent: Intent) -> Topic[Exchange]:
+    """A deliberately odd request that the server answered or ignored, and survived."""
     return Topic()
 
 

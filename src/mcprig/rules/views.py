@@ -1,19 +1,15 @@
 """How an app behaves in a browser."""
 
-from collections.abc import Iterator
-
 from mcprig.core.app_evidence import AppActivity, AppIncident, IncidentKind
 from mcprig.core.finding import Blame, Level
 from mcprig.core.text import one_line, quote
 from mcprig.rules.apps import SPECIFICATION
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation
+from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation, Violations
 
-_NARROW = 500
-_SYMPTOMS = (
-    IncidentKind.NO_HANDSHAKE,
-    IncidentKind.EXCEPTION,
-)  # of a script that did not load, among other things
+_PHONE_WIDTH = 500
+# A script that did not load can cause these incidents.
+_LOAD_SYMPTOMS = (IncidentKind.NO_HANDSHAKE, IncidentKind.EXCEPTION)
 _CSP_KEYS = {"connect-src": "connectDomains", "frame-src": "frameDomains", "base-uri": "baseUriDomains"}
 
 
@@ -118,7 +114,7 @@ TEARDOWN = _rule(
     "Answer it, if only with an error. Hosts wait for that.",
 )
 
-_TOLD: dict[IncidentKind, tuple[ProtocolRule, str, Level | None]] = {
+_INCIDENT_RULES: dict[IncidentKind, tuple[ProtocolRule, str, Level | None]] = {
     IncidentKind.NO_HANDSHAKE: (HANDSHAKE, "{}", None),
     IncidentKind.MALFORMED: (MESSAGES, "{}", None),
     IncidentKind.FOREIGN: (MESSAGES, "it posted {}, which hosts ignore", WARNING),
@@ -141,88 +137,76 @@ _TOLD: dict[IncidentKind, tuple[ProtocolRule, str, Level | None]] = {
 }
 
 
-def _breach(
-    shown: AppActivity, message: str, cause: str = "", level: Level | None = None, fix: str | None = None
+def _violation(
+    activity: AppActivity, message: str, cause: str = "", level: Level | None = None, fix: str | None = None
 ) -> Violation:
-    return Violation(f"in emulated {shown.profile}, {message}", None, shown.tool, cause, level, fix)
+    return Violation(f"in emulated {activity.profile}, {message}", None, activity.tool, cause, level, fix)
 
 
-def _of(shown: AppActivity, *kinds: IncidentKind) -> list[AppIncident]:
-    return [each for each in shown.incidents if each.kind in kinds]
+def _incidents(activity: AppActivity, *kinds: IncidentKind) -> list[AppIncident]:
+    return [incident for incident in activity.incidents if incident.kind in kinds]
 
 
-def _watch(kind: IncidentKind, rule: ProtocolRule, words: str, level: Level | None) -> None:
+def _add_check(kind: IncidentKind, rule: ProtocolRule, template: str, level: Level | None) -> None:
     @rule.on(AppActivity)
-    def check(shown: AppActivity, context: RuleContext) -> Iterator[Violation]:
-        if kind in (*_SYMPTOMS, IncidentKind.UNCHANGED, IncidentKind.CONSOLE) and _of(
-            shown, IncidentKind.UNREACHABLE
-        ):
+    def check(activity: AppActivity, context: RuleContext) -> Violations:
+        is_symptom = kind in (*_LOAD_SYMPTOMS, IncidentKind.UNCHANGED, IncidentKind.CONSOLE)
+        if is_symptom and _incidents(activity, IncidentKind.UNREACHABLE):
             return
-        for each in _of(shown, kind):
-            message = words.format(one_line(each.detail, 300)).rstrip()
-            if kind is IncidentKind.EXCEPTION and each.after:
-                yield _breach(shown, f"after {each.after}, {message}", "excused", WARNING)
+        for incident in _incidents(activity, kind):
+            message = template.format(one_line(incident.detail, 300)).rstrip()
+            if kind is IncidentKind.EXCEPTION and incident.after:
+                yield _violation(activity, f"after {incident.after}, {message}", "excused", WARNING)
             else:
-                yield _breach(shown, message, kind, level)
+                yield _violation(activity, message, kind, level)
 
 
-for _kind, _telling in _TOLD.items():
-    _watch(_kind, *_telling)
+for _kind, _entry in _INCIDENT_RULES.items():
+    _add_check(_kind, *_entry)
 
 
 @BROWSER.on(AppActivity)
-def _browser(shown: AppActivity, context: RuleContext) -> Iterator[Violation]:
-    return (Violation(each.detail) for each in _of(shown, IncidentKind.NO_BROWSER))
+def _browser(activity: AppActivity, context: RuleContext) -> Violations:
+    return (Violation(incident.detail) for incident in _incidents(activity, IncidentKind.NO_BROWSER))
 
 
 @REACHABLE.on(AppActivity)
-def _reachable(shown: AppActivity, context: RuleContext) -> Iterator[Violation]:
-    is_broken = _of(shown, *_SYMPTOMS) or any(look.is_blank for look in shown.looks)
-    for each in _of(shown, IncidentKind.UNREACHABLE):
-        yield _breach(shown, f"it could not load {each.detail}", level=None if is_broken else INFO)
+def _reachable(activity: AppActivity, context: RuleContext) -> Violations:
+    is_broken = _incidents(activity, *_LOAD_SYMPTOMS) or any(view.is_blank for view in activity.looks)
+    for incident in _incidents(activity, IncidentKind.UNREACHABLE):
+        yield _violation(activity, f"it could not load {incident.detail}", level=None if is_broken else INFO)
 
 
 @CSP.on(AppActivity)
-def _csp(shown: AppActivity, context: RuleContext) -> Iterator[Violation]:
-    for each in _of(shown, IncidentKind.BLOCKED):
-        directive, _, url = each.detail.partition(" ")
+def _csp(activity: AppActivity, context: RuleContext) -> Violations:
+    for incident in _incidents(activity, IncidentKind.BLOCKED):
+        directive, _, url = incident.detail.partition(" ")
         message = f"{directive} blocked {one_line(url) or 'a load'}"
         if "://" in url:
-            fix = (
-                "Add its origin to the resource's "
-                f"_meta.ui.csp.{_CSP_KEYS.get(directive, 'resourceDomains')}, or bundle it."
-            )
-            yield _breach(shown, message, directive, fix=fix)
+            key = _CSP_KEYS.get(directive, "resourceDomains")
+            fix = f"Add its origin to the resource's _meta.ui.csp.{key}, or bundle it."
+            yield _violation(activity, message, directive, fix=fix)
         else:
-            yield _breach(shown, message, "inline", WARNING)
+            yield _violation(activity, message, "inline", WARNING)
 
 
 @SHOWS.on(AppActivity)
-def _shows(shown: AppActivity, context: RuleContext) -> Iterator[Violation]:
-    blank = [look.name for look in shown.looks if look.is_blank]
-    if blank and not _of(shown, IncidentKind.UNREACHABLE):
-        level = WARNING if _of(shown, IncidentKind.WITHHELD) else None
-        yield _breach(shown, f"its view is blank ({', '.join(blank)})", level=level)
+def _shows(activity: AppActivity, context: RuleContext) -> Violations:
+    blank = [view.name for view in activity.looks if view.is_blank]
+    if blank and not _incidents(activity, IncidentKind.UNREACHABLE):
+        level = WARNING if _incidents(activity, IncidentKind.WITHHELD) else None
+        yield _violation(activity, f"its view is blank ({', '.join(blank)})", level=level)
 
 
 @FITS.on(AppActivity)
-def _fits(shown: AppActivity, context: RuleContext) -> Iterator[Violation]:
-    for look in shown.looks:
-        at = f"at a width of {look.width} px"
-        if look.wider_by:
-            is_narrow = look.width < _NARROW
-            yield _breach(
-                shown,
-                f"{at}, its content is {look.wider_by} px too wide",
-                "wide",
-                WARNING if is_narrow else None,
-            )
-        if look.taller_by and not _of(shown, IncidentKind.NO_SIZE, IncidentKind.RESTLESS):
-            yield _breach(
-                shown,
-                f"{at}, its last {look.taller_by} px are below the height that it reported",
-                "tall",
-                WARNING,
-            )
-        if look.cut_text:
-            yield _breach(shown, f"{at}, the text {quote(look.cut_text)} is cut off", "text", WARNING)
+def _fits(activity: AppActivity, context: RuleContext) -> Violations:
+    for view in activity.looks:
+        at = f"at a width of {view.width} px"
+        if view.wider_by:
+            level = WARNING if view.width < _PHONE_WIDTH else None
+            yield _violation(activity, f"{at}, its content is {view.wider_by} px too wide", "wide", level)
+        if view.taller_by and not _incidents(activity, IncidentKind.NO_SIZE, IncidentKind.RESTLESS):
+            message = f"{at}, its last {view.taller_by} px are below the height that it reported"
+            yield _violation(activity, message, "tall", WARNING)
+        if view.cut_text:
+            yield _violation(activity, f"{at}, the text {quote(view.cut_text)} is cut off", "text", WARNING)

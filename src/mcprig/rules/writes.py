@@ -1,13 +1,12 @@
 """Does a tool that says it only reads really change nothing? Only a sandbox can show it."""
 
 import re
-from collections.abc import Iterator
 
 from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.evidence import FileChange, FilesChanged, SandboxFolder, stderr_in
 from mcprig.core.text import one_line, some_of
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, STDIO_ONLY, WARNING, ProtocolRule, Violation
+from mcprig.rules.rule import ERROR, STDIO_ONLY, WARNING, ProtocolRule, Violation, Violations
 from mcprig.rules.tool_results import complaint_of
 
 _LOG_OR_CACHE = (
@@ -27,39 +26,37 @@ READ_ONLY_HINT_TRUE = ProtocolRule(
     exceptions="A file left in the temp folder, an empty folder, or a write that the sandbox "
     "refused, is a warning. So is a change just after a writing tool's call, whose work it may be.",
 )
-_AFTERMATH = 2.0
+_LATE_WRITE_WINDOW = 2.0
 
 
 class _LastWriter:
     name = ""
-    ended = -_AFTERMATH
+    ended = -_LATE_WRITE_WINDOW
 
 
 @READ_ONLY_HINT_TRUE.on(FilesChanged)
-def _read_only_hint_true(wrote: FilesChanged, context: RuleContext) -> Iterator[Violation]:
-    exchange = wrote.exchange
+def _read_only_hint_true(record: FilesChanged, context: RuleContext) -> Violations:
+    exchange = record.exchange
     name = exchange.subject or ""
     writer = context.state(_LastWriter)
     if not is_read_only(context.catalog.named(ListKind.TOOLS).get(name, {})):
-        if not wrote.changes:  # then its write may be yet to come
+        if not record.changes:  # then its write may be yet to come
             writer.name, writer.ended = name, exchange.request.at + exchange.duration
         return
-    changes = [change for change in wrote.changes if not _is_bookkeeping(change, wrote.changes)]
-    lasting = [
-        change for change in changes if change.area is not SandboxFolder.TEMP and not _is_new_folder(change)
-    ]
+    changes = [change for change in record.changes if not _is_bookkeeping(change, record.changes)]
+    outside_temp = [change for change in changes if change.area is not SandboxFolder.TEMP]
+    lasting = [change for change in outside_temp if not _is_new_folder(change)]
     stderr = stderr_in(context.records)
-    if lasting and exchange.request.at < writer.ended + _AFTERMATH:
+    if lasting and exchange.request.at < writer.ended + _LATE_WRITE_WINDOW:
         message = (
-            f"it is marked readOnlyHint, and {_told(lasting)}, unless that was {writer.name}'s late work"
+            f"it is marked readOnlyHint, and {_describe(lasting)}, unless that was {writer.name}'s late work"
         )
         yield Violation(message, exchange, cause="unsure", level=WARNING)
     elif lasting:
-        yield Violation(f"it is marked readOnlyHint, and {_told(lasting)}", exchange, cause=name)
+        yield Violation(f"it is marked readOnlyHint, and {_describe(lasting)}", exchange, cause=name)
     elif changes:
-        yield Violation(
-            f"it is marked readOnlyHint, and {_told(changes)}", exchange, cause="minor", level=WARNING
-        )
+        message = f"it is marked readOnlyHint, and {_describe(changes)}"
+        yield Violation(message, exchange, cause="minor", level=WARNING)
     elif refused := re.search(_REFUSED, complaint_of(exchange)) or re.search(_REFUSED, stderr):
         message = f"it is marked readOnlyHint, and tried to write: {one_line(refused[0])}"
         yield Violation(message, exchange, cause="tried", level=WARNING)
@@ -71,10 +68,10 @@ def _is_new_folder(change: FileChange) -> bool:
 
 def _is_bookkeeping(change: FileChange, others: list[FileChange]) -> bool:
     if _is_new_folder(change) and any(other.path.startswith(f"{change.path}/") for other in others):
-        return True  # what is in it tells
+        return True  # the changes inside the folder are judged instead
     is_idle_journal = change.path.endswith("-wal") and not change.size  # SQLite makes one to read
     return is_idle_journal or re.search(_LOG_OR_CACHE, change.path) is not None
 
 
-def _told(changes: list[FileChange]) -> str:
+def _describe(changes: list[FileChange]) -> str:
     return some_of([f"{change.how} {_PREFIX[change.area]}{change.path}" for change in changes])
