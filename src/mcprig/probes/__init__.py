@@ -1,4 +1,4 @@
-"""Probes do the I/O of a check: they use a server, or provoke it. The rules judge what they record."""
+"""Probes do the I/O of a check: they send ordinary or odd requests. The rules judge what they record."""
 
 from mcprig.probes import apps, http, malformed, ordinary, unknown  # noqa: F401  # importing registers the probes
 from mcprig.probes.context import ProbeContext, ServerUnresponsive

@@ -13,18 +13,18 @@ from mcprig.core.apps import PROFILES, Profile, UnusableView, profile_for, view_
 from mcprig.core.catalog import ListKind
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.probes.context import ProbeContext
-from mcprig.probes.ordinary import MOST_RESOURCES, arguments_for, skip, use
+from mcprig.probes.ordinary import MAX_RESOURCES, arguments_for, send_ordinary, skip
 from mcprig.probes.probe import NotApplicable, ProbeTrial, probe_each
 
 
 @probe_each("app-resources")
 def app_resources(context: ProbeContext) -> Iterator[ProbeTrial]:
-    """A view need not be listed."""
+    """Reads the views that the resources probe has not read, since a view need not be listed."""
     tools = [tool for tool in context.catalog.items(ListKind.TOOLS) if "_meta" in tool]
-    read = set(islice(context.catalog.named(ListKind.RESOURCES), MOST_RESOURCES))
+    read = set(islice(context.catalog.named(ListKind.RESOURCES), MAX_RESOURCES))
     for uri in dict.fromkeys(view_uri(tool, profile) for tool in tools for profile in PROFILES):
         if uri and uri.startswith("ui://") and uri not in read:
-            yield ProbeTrial(f"read {uri}", partial(use, context, "resources/read", {"uri": uri}))
+            yield ProbeTrial(f"read {uri}", partial(send_ordinary, context, "resources/read", {"uri": uri}))
 
 
 @probe_each("apps")
@@ -34,15 +34,12 @@ def apps(context: ProbeContext) -> Iterator[ProbeTrial]:
             if view_uri(tool, profile) is None:
                 continue
             arguments, where = arguments_for(context, tool), f"{name} in emulated {profile}"
+            show = partial(_show, context, tool, profile)
             if isinstance(arguments, str):
-                yield ProbeTrial(
-                    f"handshake {where}", partial(_show, context, tool, profile, None), is_repeatable=False
-                )
+                yield ProbeTrial(f"handshake {where}", partial(show, None), is_repeatable=False)
                 yield ProbeTrial(f"view {where}", partial(skip, arguments))
             else:
-                yield ProbeTrial(
-                    f"view {where}", partial(_show, context, tool, profile, arguments), is_repeatable=False
-                )
+                yield ProbeTrial(f"view {where}", partial(show, arguments), is_repeatable=False)
 
 
 async def _show(
@@ -53,12 +50,9 @@ async def _show(
     try:
         await context.browser.chromium()
         host = await server.host_for(tool, profile, {})
-    except BrowserUnavailable as lack:
-        recorder.add(
-            AppActivity(
-                tool=name, profile=profile, incidents=[AppIncident(IncidentKind.NO_BROWSER, str(lack))]
-            )
-        )
+    except BrowserUnavailable as error:
+        incident = AppIncident(IncidentKind.NO_BROWSER, str(error))
+        recorder.add(AppActivity(tool=name, profile=profile, incidents=[incident]))
         return None
     except UnusableView as fault:
         raise NotApplicable(f"its view cannot be shown: {fault}") from None
@@ -66,17 +60,17 @@ async def _show(
 
     outcome = None if arguments is None else await _call(context, host, name, arguments)
     host.unusual_event = host.unusual_event or ("being shown with no data" if arguments is None else None)
-    screen = await context.browser.borrow_page(patience_of(context.settings.limits))
+    page = await context.browser.borrow_page(patience_of(context.settings.limits))
     try:
-        app = await screen.show(name, host, server.serve, recorder.now, context.session.redactor)
+        app = await page.show(name, host, server.serve, recorder.now, context.session.redactor)
         with suppress(AppGone):
             if arguments is not None and outcome is None:
-                async for look, picture in survey(app):
-                    recorder.add(Attachment(f"{look}.png", picture))
+                async for view_name, screenshot in survey(app):
+                    recorder.add(Attachment(f"{view_name}.png", screenshot))
             await app.tear_down()
         recorder.add(app.take_activity())
     finally:
-        await context.browser.return_page(screen)
+        await context.browser.return_page(page)
     server.raise_if_lost()
     if outcome:
         raise NotApplicable(f"its tool got {outcome}, so only the handshake was checked")
@@ -84,7 +78,7 @@ async def _show(
 
 
 async def _call(context: ProbeContext, host: AppHost, name: str, arguments: JsonObject) -> str | None:
-    """What came, unless it was a success."""
+    """Calls the tool. Returns the outcome in words, or None if the call succeeded."""
     await context.session.before_call()
     exchange = await (await context.client()).exchange("tools/call", {"name": name, "arguments": arguments})
     host.send_outcome(arguments, exchange.result, exchange.outcome)

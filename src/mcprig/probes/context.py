@@ -1,4 +1,4 @@
-"""What a probe works with: a connection on demand, and a way to tell silence from death."""
+"""What a probe works with: a connection on demand, and a way to tell an ignored request from a crash."""
 
 import asyncio
 
@@ -15,14 +15,14 @@ from mcprig.wire.session import SessionHandle
 from mcprig.wire.transport import PendingExchange
 
 # Once a later request has been answered, how much longer an earlier one may take.
-OUT_OF_ORDER = 0.03
-BRIEF = 3.0  # for a request that needs no work
+_OUT_OF_ORDER_GRACE = 0.03
+SHORT_GRACE = 3.0  # seconds for a request that needs no work
 _BEFORE_HEARTBEAT = 0.25
-_PING_TIME = 10.0
+_PING_TIMEOUT = 10.0
 
 
 class ServerUnresponsive(NoAnswer):
-    """The server did not survive a provocation."""
+    """The server stopped answering after a deliberately odd request."""
 
 
 class ProbeContext:
@@ -40,19 +40,19 @@ class ProbeContext:
         assert self.session.identity is not None
         return self._schemas.get(as_object(tool.get("inputSchema")), self.session.identity.protocol)
 
-    def patience(self, most: float) -> float:
-        return min(most, self.settings.limits.request_seconds)
+    def _capped(self, timeout: float) -> float:
+        return min(timeout, self.settings.limits.request_seconds)
 
     async def ping(self, client: McpClient) -> Exchange:
         self.heartbeat.answers_ping = False
-        exchange = await client.connection.wait(client.peer.start("ping"), self.patience(_PING_TIME))
+        exchange = await client.connection.wait(client.peer.start("ping"), self._capped(_PING_TIMEOUT))
         if client.connection.lost:
             raise NoAnswer(exchange)
         self.heartbeat.answers_ping = exchange.response is not None
         return exchange
 
     async def prepare(self) -> Peer:
-        """Connect, and settle which request serves as a heartbeat before anything has upset the server."""
+        """Connects, and chooses the heartbeat request before any odd input can upset the server."""
         client = await self.client()
         if self.heartbeat.answers_ping is None and not client.peer.is_modern:
             await self.ping(client)
@@ -62,29 +62,30 @@ class ProbeContext:
         """A process can answer and then die. Find out now, so that the next request is not blamed."""
         is_cheap = peer.is_modern or self.heartbeat.answers_ping
         if is_cheap and not peer.connection.transport.kind.is_over_http:
-            beat = await self.heartbeat.send(peer)
-            if beat.response is None:
-                raise NoAnswer(beat)
+            heartbeat = await self.heartbeat.send(peer)
+            if heartbeat.response is None:
+                raise NoAnswer(heartbeat)
 
-    async def provoke(self, peer: Peer, pending: PendingExchange, patience: float | None = None) -> Exchange:
-        """See what comes of something odd, and that the server is alive after it.
+    async def observe(self, peer: Peer, pending: PendingExchange, grace: float | None = None) -> Exchange:
+        """Waits for the outcome of an odd request, and checks that the server is still alive.
 
-        `patience` is how long an answer may trail the heartbeat's. Servers need not answer malformed
+        `grace` is how long an answer may trail the heartbeat's. Servers need not answer malformed
         input or a notification, so those get almost none.
         """
         connection = peer.connection
         may_go_unanswered = pending.exchange.intent in MALFORMED or not pending.awaited
         if peer.is_http:  # every POST has a reply of its own
-            await connection.wait(pending, self.patience(_PING_TIME) if may_go_unanswered else patience)
+            await connection.wait(pending, self._capped(_PING_TIMEOUT) if may_go_unanswered else grace)
         elif not may_go_unanswered:
             await asyncio.wait([pending.done], timeout=_BEFORE_HEARTBEAT)
-        beat = await self.heartbeat.send(peer, self.patience(_PING_TIME) if may_go_unanswered else None)
-        if beat.response is None and beat.failure is not NoResponseReason.HTTP_STATUS:
+        timeout = self._capped(_PING_TIMEOUT) if may_go_unanswered else None
+        heartbeat = await self.heartbeat.send(peer, timeout)
+        if heartbeat.response is None and heartbeat.failure is not NoResponseReason.HTTP_STATUS:
             connection.settle(pending, NoResponseReason.CANCELLED)
-            raise ServerUnresponsive(beat)
+            raise ServerUnresponsive(heartbeat)
         if not pending.done.done():
-            usual = OUT_OF_ORDER if may_go_unanswered else self.settings.limits.request_seconds
-            await asyncio.wait([pending.done], timeout=self.patience(patience or usual))
+            default = _OUT_OF_ORDER_GRACE if may_go_unanswered else self.settings.limits.request_seconds
+            await asyncio.wait([pending.done], timeout=self._capped(grace or default))
             connection.settle(pending, NoResponseReason.IGNORED, "though a later request had one")
         if pending.exchange.failure in (NoResponseReason.CLOSED, NoResponseReason.LIMIT):
             raise ServerUnresponsive(pending.exchange)

@@ -3,25 +3,22 @@
 from mcprig.core.evidence import Intent
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import MEGABYTE
-from mcprig.core.protocol import META_CAPABILITIES, META_LOG_LEVEL, META_VERSION, MODERN
+from mcprig.core.protocol import META_CAPABILITIES, META_VERSION, MODERN
 from mcprig.core.target import WITH_BYTES, TransportKind
-from mcprig.probes.context import BRIEF, ProbeContext
+from mcprig.probes.context import SHORT_GRACE, ProbeContext
+from mcprig.probes.ordinary import try_log_level
 from mcprig.probes.probe import NotApplicable, probe
 from mcprig.wire import codec, headers
 from mcprig.wire.peer import Peer
 from mcprig.wire.transport import HttpOptions
 
-_ANSWER_DUE = BRIEF / 3  # the envelope is sound, so an answer should come
+_ANSWER_GRACE = SHORT_GRACE / 3  # the envelope is sound, so an answer should come
 
 
 def _plain_request(context: ProbeContext, peer: Peer) -> JsonObject:
     params = {"params": {"_meta": peer.meta}} if peer.is_modern else {}
-    return {
-        "jsonrpc": "2.0",
-        "id": peer.connection.next_id(),
-        "method": context.heartbeat.method(peer),
-        **params,
-    }
+    method = context.heartbeat.method(peer)
+    return {"jsonrpc": "2.0", "id": peer.connection.next_id(), "method": method, **params}
 
 
 async def _send(
@@ -35,21 +32,13 @@ async def _send(
     mirrored = {headers.VERSION: peer.connection.revision, headers.METHOD: context.heartbeat.method(peer)}
     http = HttpOptions(headers=mirrored if peer.is_modern else {})
     ids = () if awaited is None else (awaited,)
-    await context.provoke(
-        peer, peer.connection.send(payload, awaited=ids, intent=intent, label=label, http=http)
-    )
+    pending = peer.connection.send(payload, awaited=ids, intent=intent, label=label, http=http)
+    await context.observe(peer, pending)
 
 
 @probe("bad-log-level")
 async def bad_log_level(context: ProbeContext) -> None:
-    if not (await context.client()).identity.declares("logging"):
-        raise NotApplicable("the server does not declare logging")
-    peer = await context.prepare()
-    method, params = ("logging/setLevel", {"level": "loud"})
-    request = ("server/discover", {"_meta": {META_LOG_LEVEL: "loud"}}) if peer.is_modern else (method, params)
-    await context.provoke(
-        peer, peer.start(*request, intent=Intent.BAD_LOG_LEVEL, label='the log level "loud"'), _ANSWER_DUE
-    )
+    await try_log_level(context, "loud", Intent.BAD_LOG_LEVEL, _ANSWER_GRACE)
 
 
 @probe("missing-meta", MODERN)
@@ -59,7 +48,7 @@ async def missing_meta(context: ProbeContext) -> None:
         meta = {key: value for key, value in peer.meta.items() if key != missing}
         label = f"a request without {missing.rpartition('/')[2]}"
         pending = peer.start("server/discover", meta=meta, intent=Intent.MISSING_META, label=label)
-        await context.provoke(peer, pending, _ANSWER_DUE)
+        await context.observe(peer, pending, _ANSWER_GRACE)
 
 
 @probe("missing-params")
@@ -70,7 +59,7 @@ async def missing_params(context: ProbeContext) -> None:
     pending = peer.start(
         "tools/call", {"arguments": {}}, intent=Intent.MISSING_PARAMS, label="tools/call with no name"
     )
-    await context.provoke(peer, pending, _ANSWER_DUE)
+    await context.observe(peer, pending, _ANSWER_GRACE)
 
 
 @probe("batch", ("2025-03-26",), WITH_BYTES)
@@ -81,7 +70,7 @@ async def batch(context: ProbeContext) -> None:
     pending = peer.connection.send(
         requests, awaited=ids, intent=Intent.BATCH, label="a batch of two requests"
     )
-    await context.provoke(peer, pending)
+    await context.observe(peer, pending)
 
 
 @probe("invalid-requests", transports=WITH_BYTES)
@@ -103,9 +92,8 @@ async def invalid_requests(context: ProbeContext) -> None:
 @probe("broken-json", transports=WITH_BYTES)
 async def broken_json(context: ProbeContext) -> None:
     # Balanced, so that a streaming parser does not wait for the rest of it.
-    await _send(
-        context, await context.prepare(), b'{"jsonrpc": "2.0", method}', Intent.BROKEN_JSON, "broken JSON"
-    )
+    broken = b'{"jsonrpc": "2.0", method}'
+    await _send(context, await context.prepare(), broken, Intent.BROKEN_JSON, "broken JSON")
 
 
 @probe("blank-line", transports=(TransportKind.STDIO,))
@@ -123,6 +111,5 @@ async def large_request(context: ProbeContext) -> None:
     peer = await context.prepare()
     request = _plain_request(context, peer)
     request["params"] = {"_meta": peer.meta | {"mcprig/padding": "x" * MEGABYTE}}
-    await _send(
-        context, peer, codec.encode(request), Intent.LARGE_REQUEST, "a request of 1 MiB", request["id"]
-    )
+    payload = codec.encode(request)
+    await _send(context, peer, payload, Intent.LARGE_REQUEST, "a request of 1 MiB", request["id"])

@@ -6,17 +6,17 @@ from functools import partial
 from itertools import islice
 
 from mcprig.core.catalog import ListKind, is_read_only, required_arguments
-from mcprig.core.evidence import Exchange, Intent
+from mcprig.core.evidence import Intent
 from mcprig.core.jsonvalue import JsonObject, as_object, compact, objects_in
 from mcprig.core.protocol import LEGACY, META_LOG_LEVEL, since
 from mcprig.core.target import TransportKind
-from mcprig.probes.context import BRIEF, ProbeContext
+from mcprig.probes.context import SHORT_GRACE, ProbeContext
 from mcprig.probes.probe import NotApplicable, ProbeTrial, probe, probe_each
-from mcprig.rules.liveness import FAIR_EXIT_PATIENCE
+from mcprig.rules.liveness import FAIR_EXIT_GRACE
 from mcprig.schemas.examples import example_for, text_for
 from mcprig.wire.errors import ErrorResponse, NoAnswer
 
-MOST_RESOURCES = 100
+MAX_RESOURCES = 100
 
 
 @probe("open")
@@ -45,20 +45,18 @@ async def lists(context: ProbeContext) -> None:
 async def subscriptions(context: ProbeContext) -> None:
     client = await context.client()
     identity = client.identity
-    wanted: JsonObject = {}
+    filters: JsonObject = {}
     if client.peer.is_modern:
-        changing = (
-            name for name in ("tools", "prompts", "resources") if identity.supports(name, "listChanged")
-        )
-        wanted = {f"{name}ListChanged": True for name in changing}
+        names = ("tools", "prompts", "resources")
+        filters = {f"{name}ListChanged": True for name in names if identity.supports(name, "listChanged")}
     uris = list(islice(context.catalog.named(ListKind.RESOURCES), 1))
     if uris and identity.supports("resources", "subscribe"):
-        wanted["resourceSubscriptions"] = uris
-    if not wanted:
+        filters["resourceSubscriptions"] = uris
+    if not filters:
         raise NotApplicable("the server declares nothing to subscribe to")
     try:
-        subscription = await client.subscribe(wanted)
-        await context.heartbeat.send(await context.prepare())  # time for what should not come
+        subscription = await client.subscribe(filters)
+        await context.heartbeat.send(await context.prepare())  # gives unwanted notifications time to arrive
         await subscription.close()
     except ErrorResponse:
         return  # the rules judge it
@@ -66,16 +64,17 @@ async def subscriptions(context: ProbeContext) -> None:
 
 @probe("logging")
 async def logging(context: ProbeContext) -> None:
+    await try_log_level(context, "info", Intent.LOG_LEVEL, SHORT_GRACE)
+
+
+async def try_log_level(context: ProbeContext, level: str, intent: Intent, grace: float) -> None:
     if not (await context.client()).identity.declares("logging"):
         raise NotApplicable("the server does not declare logging")
     peer = await context.prepare()
-    label = 'the log level "info"'
-    if peer.is_modern:
-        params = {"_meta": {META_LOG_LEVEL: "info"}}
-        pending = peer.start("server/discover", params, intent=Intent.LOG_LEVEL, label=label)
-    else:
-        pending = peer.start("logging/setLevel", {"level": "info"}, intent=Intent.LOG_LEVEL, label=label)
-    await context.provoke(peer, pending, BRIEF)
+    params: JsonObject = {"_meta": {META_LOG_LEVEL: level}} if peer.is_modern else {"level": level}
+    method = "server/discover" if peer.is_modern else "logging/setLevel"
+    pending = peer.start(method, params, intent=intent, label=f'the log level "{level}"')
+    await context.observe(peer, pending, grace)
 
 
 def arguments_for(context: ProbeContext, tool: JsonObject) -> JsonObject | str:
@@ -97,68 +96,59 @@ def tools(context: ProbeContext) -> Iterator[ProbeTrial]:
         if isinstance(arguments, str):
             yield ProbeTrial(f"call {name}", partial(skip, arguments))
         else:
-            work = partial(use, context, "tools/call", {"name": name, "arguments": arguments})
-            yield ProbeTrial(
-                f"call {name}", work, ("call", name, "--args", compact(arguments)), is_read_only(tool)
-            )
+            work = partial(send_ordinary, context, "tools/call", {"name": name, "arguments": arguments})
+            command = ("call", name, "--args", compact(arguments))
+            yield ProbeTrial(f"call {name}", work, command, is_read_only(tool))
 
 
 @probe_each("resources")
 def resources(context: ProbeContext) -> Iterator[ProbeTrial]:
-    for uri in islice(context.catalog.named(ListKind.RESOURCES), MOST_RESOURCES):
-        yield ProbeTrial(f"read {uri}", partial(use, context, "resources/read", {"uri": uri}))
+    for uri in islice(context.catalog.named(ListKind.RESOURCES), MAX_RESOURCES):
+        yield ProbeTrial(f"read {uri}", partial(send_ordinary, context, "resources/read", {"uri": uri}))
 
 
 @probe_each("prompts")
 def prompts(context: ProbeContext) -> Iterator[ProbeTrial]:
     for name, prompt in context.catalog.named(ListKind.PROMPTS).items():
         arguments = {argument: text_for(argument) for argument in required_arguments(prompt)}
-        work = partial(use, context, "prompts/get", {"name": name, "arguments": arguments})
+        work = partial(send_ordinary, context, "prompts/get", {"name": name, "arguments": arguments})
         yield ProbeTrial(f"prompt {name}", work, ("prompt", name, "--args", compact(arguments)))
 
 
 @probe("completion", since("2025-03-26"), needs_lists=True)
 async def completion(context: ProbeContext) -> None:
     client = await context.client()
-    params = next(_completable(context), None)
+    params = next(_completion_params(context), None)
     if params is None or not client.identity.declares("completions"):
         raise NotApplicable("the server declares no completions, or has nothing to complete")
     await client.exchange("completion/complete", params)
 
 
-def _completable(context: ProbeContext) -> Iterator[JsonObject]:
+def _completion_params(context: ProbeContext) -> Iterator[JsonObject]:
     for name, prompt in context.catalog.named(ListKind.PROMPTS).items():
+        ref = {"type": "ref/prompt", "name": name}
         for argument in objects_in(prompt.get("arguments")):
-            yield {
-                "ref": {"type": "ref/prompt", "name": name},
-                "argument": {"name": argument.get("name"), "value": ""},
-            }
+            yield {"ref": ref, "argument": {"name": argument.get("name"), "value": ""}}
     for template in context.catalog.named(ListKind.TEMPLATES):
+        ref = {"type": "ref/resource", "uri": template}
         for variable in re.findall(r"\{\W?(\w+)", template):
-            yield {
-                "ref": {"type": "ref/resource", "uri": template},
-                "argument": {"name": variable, "value": ""},
-            }
+            yield {"ref": ref, "argument": {"name": variable, "value": ""}}
 
 
 @probe("shutdown", transports=(TransportKind.STDIO,))
 async def shutdown(context: ProbeContext) -> None:
     await context.client()
-    await context.session.close(FAIR_EXIT_PATIENCE)
+    await context.session.close(FAIR_EXIT_GRACE)
 
 
 async def skip(reason: str) -> None:
     raise NotApplicable(reason)
 
 
-async def use(context: ProbeContext, method: str, params: JsonObject) -> str | None:
+async def send_ordinary(context: ProbeContext, method: str, params: JsonObject) -> str | None:
     peer = await context.prepare()
     if method == "tools/call":
         await context.session.before_call()
     exchange = await (await context.client()).exchange(method, params)
     await context.confirm_alive(peer)
-    return _remark(exchange)
-
-
-def _remark(exchange: Exchange) -> str | None:
     return None if exchange.succeeded else f"it got {exchange.outcome}, so no successful result was checked"

@@ -1,6 +1,6 @@
 """The sessions of a check.
 
-Each era that the server speaks gets one session of ordinary use and one of provocation, so that bad input
+Each era that the server speaks gets one session of ordinary use and one of odd requests, so that bad input
 cannot spoil what a host would see. The first session finds the era and the rest depend on what it found.
 """
 
@@ -26,16 +26,9 @@ ORDINARY = (
     "shutdown",
 )
 PROVOKING = (
-    *(
-        "negotiation",
-        "lists",
-        "undeclared-lists",
-        "ids",
-        "unknown-method",
-        "notifications",
-        "removed-methods",
-    ),
-    *("minimal-meta", "unknown-names", "bad-arguments", "bad-cursor", "origin", "encoded-name", "session"),
+    *("negotiation", "lists", "undeclared-lists", "ids", "unknown-method", "notifications"),
+    *("removed-methods", "minimal-meta", "unknown-names", "bad-arguments", "bad-cursor"),
+    *("origin", "encoded-name", "session"),
     # Last, because from here on every finding is at most a warning.
     *("bad-log-level", "missing-meta", "missing-params", "header-mismatch", "version-header", "batch"),
     *("invalid-requests", "broken-json", "blank-line", "large-request", "bad-utf8"),
@@ -57,9 +50,7 @@ def check_sessions(
             id=name,
             cases=tuple(map(ProbeCase, _selected(probes, only))),
             era=era,
-            script=ClientScript(
-                capabilities=CAPABILITIES
-            ),  # a server may offer no app to a host that shows none
+            script=ClientScript(capabilities=CAPABILITIES),  # else a server may hide its apps
             revision=revision,
             review_catalog=probes is ORDINARY,
             only_if=only_if,
@@ -67,8 +58,8 @@ def check_sessions(
             exit_grace=0,
         )
 
+    era = era_of(revision) if revision else None
     if revision:
-        era = era_of(revision)
         sessions = [session("use", ORDINARY, era), session("provoke", PROVOKING, era, defers_to="use")]
     elif not isinstance(target, Endpoint):
         # A legacy server, the common case, needs only the first two, and they start together.
@@ -80,7 +71,7 @@ def check_sessions(
             session("provoke-legacy", PROVOKING, _LEGACY, is_modern, EraCondition("use-legacy", _LEGACY)),
         ]
     else:
-        # Nobody can restart a URL, so ordinary use comes first.
+        # mcprig cannot restart a server behind a URL, so ordinary use comes first.
         is_modern = EraCondition("use", _MODERN)
         sessions = [
             session("use", ORDINARY, None),
@@ -97,11 +88,7 @@ def check_sessions(
         sessions.append(session("authorization", ("authorization",), None))
     if shows_apps or "apps" in only:
         first = "provoke" if not (revision or isinstance(target, Endpoint)) else "use"
-        sessions.append(
-            session(
-                "apps", ("open", "lists", "apps"), era_of(revision) if revision else None, defers_to=first
-            )
-        )
+        sessions.append(session("apps", ("open", "lists", "apps"), era, defers_to=first))
     return tuple(sessions)
 
 

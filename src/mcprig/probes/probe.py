@@ -23,7 +23,7 @@ class Incomplete(Exception):
 
 
 class GradedOutcome(Struct):
-    """What a step gives that has had its own calls graded as it went."""
+    """The result of a trial that graded its own calls as it ran."""
 
     remark: str
     findings: list[Finding]
@@ -38,17 +38,17 @@ class ProbeTrial(Struct):
     run: Callable[[], Awaitable[str | GradedOutcome | None]]
     command: tuple[str, ...] = ()  # the mcprig command that does just this, if there is one
     is_repeatable: bool = True  # it changes nothing
-    so_far: Callable[[], GradedOutcome | None] = lambda: None  # what it has to show if it is interrupted
+    so_far: Callable[[], GradedOutcome | None] = lambda: None  # its partial result, if it is interrupted
 
 
-Steps = Callable[[ProbeContext], Iterable[ProbeTrial]]
+TrialFactory = Callable[[ProbeContext], Iterable[ProbeTrial]]
 Work = Callable[[ProbeContext], Awaitable[str | None]]
 
 
 @dataclass(frozen=True)
 class Probe:
     name: str
-    steps: Steps
+    steps: TrialFactory
     revisions: tuple[str, ...]
     transports: tuple[TransportKind, ...]
     needs_lists: bool
@@ -78,10 +78,10 @@ def probe(
     return register
 
 
-def probe_each(name: str) -> Callable[[Steps], Steps]:
+def probe_each(name: str) -> Callable[[TrialFactory], TrialFactory]:
     """Register a probe that makes its trials from the catalog."""
 
-    def register(steps: Steps) -> Steps:
+    def register(steps: TrialFactory) -> TrialFactory:
         PROBES[name] = Probe(name, steps, REVISIONS, tuple(TransportKind), needs_lists=True)
         return steps
 

@@ -7,19 +7,16 @@ from mcprig.core.catalog import ListKind, is_read_only, required_arguments
 from mcprig.core.evidence import Intent
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.protocol import META_CLIENT, META_VERSION, MODERN, UNKNOWN_REVISION
-from mcprig.probes.context import BRIEF, ProbeContext
+from mcprig.probes.context import SHORT_GRACE, ProbeContext
 from mcprig.probes.ordinary import arguments_for
 from mcprig.probes.probe import NotApplicable, ProbeTrial, probe, probe_each
 from mcprig.schemas.arguments import invalid_variants
 
 UNKNOWN_NAME = "mcprig_no_such_name"
-_UNKNOWN: dict[ListKind, tuple[str, JsonObject, str]] = {
+_UNKNOWN_URI = "mcprig://no-such-resource"
+_UNKNOWN_REQUESTS: dict[ListKind, tuple[str, JsonObject, str]] = {
     ListKind.TOOLS: ("tools/call", {"name": UNKNOWN_NAME, "arguments": {}}, "a call to an unknown tool"),
-    ListKind.RESOURCES: (
-        "resources/read",
-        {"uri": "mcprig://no-such-resource"},
-        "reading an unknown resource",
-    ),
+    ListKind.RESOURCES: ("resources/read", {"uri": _UNKNOWN_URI}, "reading an unknown resource"),
     ListKind.PROMPTS: ("prompts/get", {"name": UNKNOWN_NAME}, "getting an unknown prompt"),
 }
 
@@ -32,57 +29,54 @@ async def negotiation(context: ProbeContext) -> None:
     if peer.is_modern:
         meta, label = peer.meta | {META_VERSION: UNKNOWN_REVISION}, "a request for an unknown revision"
         pending = peer.start("server/discover", meta=meta, intent=Intent.UNKNOWN_REVISION, label=label)
-        await context.provoke(peer, pending, BRIEF)
+        await context.observe(peer, pending, SHORT_GRACE)
 
 
 @probe("undeclared-lists")
 async def undeclared_lists(context: ProbeContext) -> None:
     peer, identity = await context.prepare(), (await context.client()).identity
-    kinds = [kind for kind in _UNKNOWN if not identity.declares(kind.capability)]
+    kinds = [kind for kind in _UNKNOWN_REQUESTS if not identity.declares(kind.capability)]
     if not kinds:
         raise NotApplicable("the server declares every list")
     for kind in kinds:
         label = f"{kind.method}, which it does not declare"
-        await context.provoke(
-            peer, peer.start(kind.method, intent=Intent.UNDECLARED_LIST, label=label), BRIEF / 3
-        )
+        pending = peer.start(kind.method, intent=Intent.UNDECLARED_LIST, label=label)
+        await context.observe(peer, pending, SHORT_GRACE / 3)
 
 
 @probe("ids")
 async def ids(context: ProbeContext) -> None:
     peer = await context.prepare()
     for request_id, label in ((0, "a request with the id 0"), ("mcprig-1", "a request with a string id")):
-        pending = peer.start(
-            context.heartbeat.method(peer), request_id=request_id, intent=Intent.ODD_ID, label=label
-        )
-        await context.provoke(peer, pending, BRIEF)
+        method = context.heartbeat.method(peer)
+        pending = peer.start(method, request_id=request_id, intent=Intent.ODD_ID, label=label)
+        await context.observe(peer, pending, SHORT_GRACE)
 
 
 @probe("unknown-method")
 async def unknown_method(context: ProbeContext) -> None:
     peer = await context.prepare()
     pending = peer.start("mcprig/no-such-method", {}, intent=Intent.UNKNOWN_METHOD, label="an unknown method")
-    await context.provoke(peer, pending, BRIEF)
+    await context.observe(peer, pending, SHORT_GRACE)
 
 
 @probe("notifications")
 async def notifications(context: ProbeContext) -> None:
     peer = await context.prepare()
-    if peer.is_modern and peer.is_http:
+    if peer.is_modern_http:
         raise NotApplicable("clients of this revision send no notification over HTTP")
     notify = partial(peer.notify, intent=Intent.UNKNOWN_NOTIFICATION)
-    await context.provoke(peer, notify("notifications/mcprig/unknown", {}, label="an unknown notification"))
-    cancel = notify(
-        "notifications/cancelled", {"requestId": 987654321}, label="cancelling an unknown request"
-    )
-    await context.provoke(peer, cancel)
+    await context.observe(peer, notify("notifications/mcprig/unknown", {}, label="an unknown notification"))
+    params = {"requestId": 987654321}
+    cancel = notify("notifications/cancelled", params, label="cancelling an unknown request")
+    await context.observe(peer, cancel)
 
 
 @probe("removed-methods", MODERN)
 async def removed_methods(context: ProbeContext) -> None:
     peer = await context.prepare()
     for method, params in (("ping", {}), ("logging/setLevel", {"level": "info"})):
-        await context.provoke(peer, peer.start(method, params, intent=Intent.REMOVED_METHOD), BRIEF)
+        await context.observe(peer, peer.start(method, params, intent=Intent.REMOVED_METHOD), SHORT_GRACE)
 
 
 @probe("minimal-meta", MODERN)
@@ -92,7 +86,7 @@ async def minimal_meta(context: ProbeContext) -> None:
     pending = peer.start(
         "server/discover", meta=meta, intent=Intent.MINIMAL_META, label="a request without clientInfo"
     )
-    await context.provoke(peer, pending, BRIEF)
+    await context.observe(peer, pending, SHORT_GRACE)
 
 
 @probe_each("unknown-names")
@@ -101,9 +95,9 @@ def unknown_names(context: ProbeContext) -> Iterator[ProbeTrial]:
         peer = await context.prepare()
         if method == "tools/call":
             await context.session.before_call()
-        await context.provoke(peer, peer.start(method, params, intent=Intent.UNKNOWN_NAME, label=label))
+        await context.observe(peer, peer.start(method, params, intent=Intent.UNKNOWN_NAME, label=label))
 
-    for kind, request in _UNKNOWN.items():
+    for kind, request in _UNKNOWN_REQUESTS.items():
         if context.catalog.has_listed(kind):
             yield ProbeTrial(f"unknown {kind.noun}", partial(ask, *request))
 
@@ -116,15 +110,14 @@ def bad_arguments(context: ProbeContext) -> Iterator[ProbeTrial]:
             if method == "tools/call":
                 await context.session.before_call()
             params = {"name": name, "arguments": arguments}
-            await context.provoke(peer, peer.start(method, params, intent=Intent.BAD_ARGUMENTS, label=label))
+            await context.observe(peer, peer.start(method, params, intent=Intent.BAD_ARGUMENTS, label=label))
 
-    # Only read-only tools, whatever --tools says: one that does not validate would act on nonsense.
+    # Only read-only tools are called, whatever --tools says: a tool that does not validate would act on it.
     for name, tool in context.catalog.named(ListKind.TOOLS).items():
         valid = arguments_for(context, tool) if is_read_only(tool) else None
         if isinstance(valid, dict):
-            wrong = [
-                (f"a call {how}", given) for how, given in invalid_variants(context.input_schema(tool), valid)
-            ]
+            variants = invalid_variants(context.input_schema(tool), valid)
+            wrong = [(f"a call {how}", arguments) for how, arguments in variants]
             if wrong:
                 yield ProbeTrial(f"bad arguments for {name}", partial(send, "tools/call", name, wrong))
     for name, prompt in context.catalog.named(ListKind.PROMPTS).items():
@@ -141,6 +134,5 @@ async def bad_cursor(context: ProbeContext) -> None:
         raise NotApplicable("the server lists nothing")
     peer = await context.prepare()
     label = f"{kind.method} with a made-up cursor"
-    await context.provoke(
-        peer, peer.start(kind.method, {"cursor": "mcprig?"}, intent=Intent.BAD_CURSOR, label=label)
-    )
+    pending = peer.start(kind.method, {"cursor": "mcprig?"}, intent=Intent.BAD_CURSOR, label=label)
+    await context.observe(peer, pending)
