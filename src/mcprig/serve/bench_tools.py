@@ -1,6 +1,6 @@
-"""The tools that look at a server, or try it, with no spec."""
+"""The tools that inspect, check, fuzz or call a server, with no spec."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from msgspec import structs
 
@@ -8,7 +8,6 @@ from mcprig.actions.check import CheckOptions, check
 from mcprig.actions.fuzz import FuzzOptions, fuzz
 from mcprig.actions.inspect import inspect
 from mcprig.actions.request import request
-from mcprig.core.documents import Inspection
 from mcprig.core.errors import UsageError
 from mcprig.core.finding import Finding, Level
 from mcprig.core.jsonvalue import JsonObject
@@ -19,9 +18,9 @@ from mcprig.core.target import ServerFlags
 from mcprig.core.text import last_lines
 from mcprig.core.workspaces import CamelStruct
 from mcprig.report.wording import as_plain_text, notable_findings, summary_line
-from mcprig.serve.connection import RunInput, ServerInput, server_named
+from mcprig.serve.connection import RunInput, ServerInput, open_server
 from mcprig.serve.summaries import ResultSummary
-from mcprig.serve.tool import BENCH, CallContext, about, as_data, tool
+from mcprig.serve.tool import BENCH, CallContext, about, as_data, tool, without_keys
 
 Findings = Annotated[
     list[JsonObject],
@@ -30,16 +29,13 @@ Findings = Annotated[
 _CAPABILITIES = ("tools", "resources", "prompts", "completions", "logging")
 
 
-def briefly(findings: list[Finding]) -> list[JsonObject]:
-    unwanted = ("fingerprint", "suppressed", "trials")
-    return [
-        {key: value for key, value in as_data(each).items() if value and key not in unwanted}
-        for each in findings
-    ]
+def compact_findings(findings: list[Finding]) -> list[JsonObject]:
+    details = (without_keys(as_data(finding), "fingerprint", "suppressed", "trials") for finding in findings)
+    return [{key: value for key, value in fields.items() if value} for fields in details]
 
 
-def no_server(findings: list[Finding], reason: str | None) -> UsageError:
-    """With the server's stderr, which is what tells why."""
+def no_server_error(findings: list[Finding], reason: str | None) -> UsageError:
+    """The message includes the server's stderr, which usually has the cause."""
     errors = (as_plain_text(finding) for finding in findings if finding.level is Level.ERROR)
     return UsageError("\n\n".join(errors) or reason or "the server gave no answer")
 
@@ -58,29 +54,30 @@ class InspectOutput(CamelStruct, kw_only=True):
     findings: Findings
 
 
-@tool("inspect_server", "Inspect a server", BENCH, destroys=True, is_open=True)
-async def inspect_server(call: CallContext, given: ServerInput) -> tuple[ResultSummary, InspectOutput]:
+@tool("inspect_server", "Inspect a server", BENCH, destructive=True, open_world=True)
+async def inspect_server(context: CallContext, params: ServerInput) -> tuple[ResultSummary, InspectOutput]:
     """Use this first, to see an MCP server's name, protocol and capabilities, and the tools, resources and
     prompts that it lists. It starts the command or reaches the URL, and calls no tool.
     """
-    async with server_named(call, given) as server:
-        listed: Inspection = await inspect(server, given.settings, call.listen, call.stop)
-    if (found := listed.server) is None:
-        raise no_server(listed.findings, listed.reason)
-    return ResultSummary(
-        "inspected", name=found.name, version=found.version, protocol=found.protocol, tools=len(listed.tools)
-    ), InspectOutput(
-        server_name=found.name,
-        server_version=found.version,
-        protocol_version=found.protocol,
-        capabilities={name: found.declares(name) for name in _CAPABILITIES},
-        instructions=found.instructions,
-        tools=listed.tools,
-        resources=listed.resources,
-        resource_templates=listed.resource_templates,
-        prompts=listed.prompts,
-        estimated_tokens=listed.tokens.total,
-        findings=briefly(listed.findings),
+    async with open_server(context, params) as server:
+        catalog = await inspect(server, params.settings, context.listen, context.stop)
+    if (info := catalog.server) is None:
+        raise no_server_error(catalog.findings, catalog.reason)
+    summary = ResultSummary(
+        "inspected", name=info.name, version=info.version, protocol=info.protocol, tools=len(catalog.tools)
+    )
+    return summary, InspectOutput(
+        server_name=info.name,
+        server_version=info.version,
+        protocol_version=info.protocol,
+        capabilities={name: info.declares(name) for name in _CAPABILITIES},
+        instructions=info.instructions,
+        tools=catalog.tools,
+        resources=catalog.resources,
+        resource_templates=catalog.resource_templates,
+        prompts=catalog.prompts,
+        estimated_tokens=catalog.tokens.total,
+        findings=compact_findings(catalog.findings),
     )
 
 
@@ -95,34 +92,34 @@ class CheckOutput(CamelStruct, kw_only=True):
     notes: list[str]
 
 
-def checked(report: Report) -> tuple[ResultSummary, CheckOutput]:
+def summarize_report(report: Report) -> tuple[ResultSummary, CheckOutput]:
     findings = notable_findings(report)
-    errors = [each for each in findings if each.level is Level.ERROR]
-    first = next((f"{each.rule}: {each.message}" for each in findings), None)
+    errors = sum(finding.level is Level.ERROR for finding in findings)
+    warnings = len(findings) - errors
+    detail = next((f"{each.rule}: {each.message}" for each in findings), None)
     undecided = (each for each in report.results if each.verdict in (Verdict.ERROR, Verdict.INCONCLUSIVE))
-    return ResultSummary(
-        "checked", first, verdict=report.verdict, errors=len(errors), warnings=len(findings) - len(errors)
-    ), CheckOutput(
+    summary = ResultSummary("checked", detail, verdict=report.verdict, errors=errors, warnings=warnings)
+    return summary, CheckOutput(
         run_id=report.run,
         verdict=report.verdict,
         overview=summary_line(report),
         summary=report.summary,
-        findings=briefly(findings),
+        findings=compact_findings(findings),
         undecided=[f"{each.name}: {each.reason}" for each in undecided],
         tools_not_called=report.coverage.tools.unused,
         notes=report.notes,
     )
 
 
-@tool("check_server", "Check a server", BENCH, destroys=True, is_open=True)
-async def check_server(call: CallContext, given: RunInput) -> tuple[ResultSummary, CheckOutput]:
+@tool("check_server", "Check a server", BENCH, destructive=True, open_world=True)
+async def check_server(context: CallContext, params: RunInput) -> tuple[ResultSummary, CheckOutput]:
     """Use this after any change to an MCP server, to learn whether it speaks the protocol and whether hosts
     will accept its tools. It needs no spec. It starts the command or reaches the URL, calls the tools that
     `tools` allows, and stores the run. Each finding says whose fault it is and how to fix it.
     """
-    options = CheckOptions(settings=given.settings)
-    async with server_named(call, given) as server:
-        return checked(await check(server, options, call.listen, call.stop))
+    options = CheckOptions(settings=params.settings)
+    async with open_server(context, params) as server:
+        return summarize_report(await check(server, options, context.listen, context.stop))
 
 
 class FuzzInput(RunInput, kw_only=True):
@@ -134,21 +131,21 @@ class FuzzInput(RunInput, kw_only=True):
     max_time_ms: Annotated[int, about("For all the tools together, in ms.", ge=1, le=3_600_000)] = 45_000
 
 
-@tool("fuzz_server", "Fuzz a server", BENCH, destroys=True, is_open=True)
-async def fuzz_server(call: CallContext, given: FuzzInput) -> tuple[ResultSummary, CheckOutput]:
+@tool("fuzz_server", "Fuzz a server", BENCH, destructive=True, open_world=True)
+async def fuzz_server(context: CallContext, params: FuzzInput) -> tuple[ResultSummary, CheckOutput]:
     """Use this once check_server passes, to find inputs that crash or hang an MCP server's tools, or break
     their schemas. It starts the command or reaches the URL, makes many real calls of the tools that `tools`
     allows, and stores the run. Each finding has the smallest steps that show it.
     """
     options = FuzzOptions(
-        only=tuple(given.only or ()),
-        examples=given.examples,
-        seed=given.seed,
-        max_time=given.max_time_ms / 1000,
-        settings=given.settings,
+        only=tuple(params.only or ()),
+        examples=params.examples,
+        seed=params.seed,
+        max_time=params.max_time_ms / 1000,
+        settings=params.settings,
     )
-    async with server_named(call, given) as server:
-        return checked(await fuzz(ServerFlags(), server, options, call.listen, call.stop))
+    async with open_server(context, params) as server:
+        return summarize_report(await fuzz(ServerFlags(), server, options, context.listen, context.stop))
 
 
 class CallToolInput(ServerInput, kw_only=True):
@@ -166,30 +163,30 @@ class CallToolOutput(CamelStruct, kw_only=True):
     findings: Findings
 
 
-@tool("call_tool", "Call a server's tool", BENCH, destroys=True, is_open=True)
-async def call_tool(call: CallContext, given: CallToolInput) -> tuple[ResultSummary, CallToolOutput]:
+@tool("call_tool", "Call a server's tool", BENCH, destructive=True, open_world=True)
+async def call_tool(context: CallContext, params: CallToolInput) -> tuple[ResultSummary, CallToolOutput]:
     """Use this to try one tool of an MCP server, and see its raw result, its stderr and any rule that it
     breaks. It starts the command anew or reaches the URL. The call really runs, whatever it changes, unless
     `tools` forbids it.
     """
-    options = structs.replace(given.settings, trace=True)
-    async with server_named(call, given) as server:
-        if given.tools not in (None, ToolMode.RUN):
-            listed = await inspect(server, options, call.listen, call.stop)
-            found: Any = next((each for each in listed.tools if each.get("name") == given.tool), {})
-            if listed.server and (refusal := given.settings.tools.refusal(found)):
-                raise UsageError(f"the tool was not called, since `tools` is {given.tools}: {refusal}")
-        case = RequestCase("tools/call", given.tool, given.arguments or {})
-        reply = await request(server, case, options, call.listen, call.stop)
+    options = structs.replace(params.settings, trace=True)
+    async with open_server(context, params) as server:
+        if params.tools not in (None, ToolMode.RUN):
+            catalog = await inspect(server, options, context.listen, context.stop)
+            definition = next((each for each in catalog.tools if each.get("name") == params.tool), {})
+            if catalog.server and (refusal := params.settings.tools.refusal(definition)):
+                raise UsageError(f"the tool was not called, since `tools` is {params.tools}: {refusal}")
+        case = RequestCase("tools/call", params.tool, params.arguments or {})
+        reply = await request(server, case, options, context.listen, context.stop)
     if reply.server is None:
-        raise no_server(reply.findings, reply.reason)
-    said = [entry.text or "" for entry in reply.trace or () if entry.source == "stderr"]
+        raise no_server_error(reply.findings, reply.reason)
+    stderr = [entry.text or "" for entry in reply.trace or () if entry.source == "stderr"]
     return ResultSummary("called", reply.reason, verdict=reply.verdict, tool=reply.subject), CallToolOutput(
         verdict=reply.verdict,
         reason=reply.reason,
         result=reply.result,
         error=reply.error,
         duration_ms=reply.duration_ms,
-        stderr=last_lines("".join(said), 40),
-        findings=briefly(reply.findings),
+        stderr=last_lines("".join(stderr), 40),
+        findings=compact_findings(reply.findings),
     )

@@ -1,7 +1,7 @@
-"""How a bench tool's arguments name a server: a command, a URL, or a file in a workspace."""
+"""The tool arguments that name the server under test: a command, a URL, or a file in a workspace."""
 
 import shlex
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -23,20 +23,19 @@ from mcprig.sandbox.permit import require_permitted
 from mcprig.serve.tool import CallContext, Milliseconds, ToolInput, about
 from mcprig.workspaces.serving import workspace_server_command
 
+Arguments = list[str] | str
+Strings = dict[str, str]
+
 
 class ServerInput(ToolInput, kw_only=True):
     transport: Annotated[
         Literal["stdio", "streamable-http", "sse"] | None, about("It follows from command or url.")
     ] = None
     command: Annotated[str | None, about("The program that starts a stdio server, such as node.")] = None
-    args: Annotated[list[str] | str | None, about("Its arguments. A string is split as a shell would.")] = (
-        None
-    )
+    args: Annotated[Arguments | None, about("Its arguments. A string is split as a shell would.")] = None
     url: Annotated[str | None, about("The endpoint of an HTTP server.")] = None
-    headers: Annotated[
-        dict[str, str] | None, about("For an HTTP server. They are never stored or echoed.")
-    ] = None
-    env: Annotated[dict[str, str] | None, about("Variables for the server's process.")] = None
+    headers: Annotated[Strings | None, about("For an HTTP server. They are never stored or echoed.")] = None
+    env: Annotated[Strings | None, about("Variables for the server's process.")] = None
     cwd: Annotated[str | None, about("The folder to start in.")] = None
     workspace_id: Annotated[
         str | None, about("With entry, in place of command: a server in this workspace.")
@@ -58,43 +57,37 @@ class ServerInput(ToolInput, kw_only=True):
     @property
     def settings(self) -> RunSettings:
         limits = Limits(timeout=self.timeout_ms and self.timeout_ms / 1000)
-        return settings_from(
-            structs.asdict(self), RunSettings(limits=limits, tools=ToolPolicy(mode=self.tools))
-        )
+        base = RunSettings(limits=limits, tools=ToolPolicy(mode=self.tools))
+        return settings_from(structs.asdict(self), base)
 
-    def words(self) -> tuple[str, ...]:
+    @property
+    def env_flags(self) -> tuple[str, ...]:
+        return tuple(f"{name}={value}" for name, value in (self.env or {}).items())
+
+    def split_args(self) -> tuple[str, ...]:
         try:
             return words_of(self.args) if isinstance(self.args, str) else tuple(self.args or ())
         except ValueError:
             raise UsageError("args has an unclosed quote. A list needs no quoting.") from None
 
-    def naming(self) -> ServerFlags:
-        if any("\0" in text for text in (self.command or "", self.cwd or "", *self.words())):
+    def server_flags(self) -> ServerFlags:
+        if any("\0" in text for text in (self.command or "", self.cwd or "", *self.split_args())):
             raise UsageError("a command cannot hold a NUL character")
-        if any(not name or "=" in name for name in self.env or ()) or any(
-            ":" in name for name in self.headers or ()
-        ):
+        has_bad_variable = any(not name or "=" in name for name in self.env or ())
+        if has_bad_variable or any(":" in name for name in self.headers or ()):
             raise UsageError("the name of a variable or a header is not valid")
         if self.url and not (self.command and self.transport in (None, "stdio")):
             headers = tuple(f"{name}: {value}" for name, value in (self.headers or {}).items())
-            return ServerFlags(
-                url=self.url, header=headers, transport="sse" if self.transport == "sse" else None
-            )
+            transport = "sse" if self.transport == "sse" else None
+            return ServerFlags(url=self.url, header=headers, transport=transport)
         if not self.command:
             raise UsageError("a server is required: give command, or url, or workspaceId and entry")
-        is_a_line = (
-            not self.args and " " in self.command.strip() and not Path(self.cwd or "", self.command).exists()
-        )
-        words = (
-            structs.replace(self, args=self.command).words() if is_a_line else (self.command, *self.words())
-        )
-        # As in MCP Workbench, whose users' servers count on it.
-        return ServerFlags(
-            command=words,
-            env=tuple(f"{name}={value}" for name, value in (self.env or {}).items()),
-            cwd=self.cwd or None,
-            inherit_env=True,
-        )
+        if not self.args and " " in self.command.strip() and not Path(self.cwd or "", self.command).exists():
+            argv = structs.replace(self, args=self.command).split_args()  # `command` is a whole command line
+        else:
+            argv = (self.command, *self.split_args())
+        # The server inherits the environment, as in MCP Workbench, whose users rely on that.
+        return ServerFlags(command=argv, env=self.env_flags, cwd=self.cwd or None, inherit_env=True)
 
 
 def _field_for(flag: SharedFlag) -> tuple[str, Any, Any]:
@@ -110,28 +103,25 @@ else:  # the input of a tool that starts a run: a server, and the flags that eve
 
 
 @asynccontextmanager
-async def server_named(call: CallContext, given: ServerInput) -> AsyncIterator[Server]:
-    if not (given.workspace_id or given.entry):
-        naming = given.naming()
-        if naming.command:
-            require_permitted(Command(argv=naming.command, env=given.env or {}))
-        yield with_private_headers(name_server(naming), given.headers or {})
+async def open_server(context: CallContext, params: ServerInput) -> AsyncIterator[Server]:
+    if not (params.workspace_id or params.entry):
+        server_flags = params.server_flags()
+        if server_flags.command:
+            require_permitted(Command(argv=server_flags.command, env=params.env or {}))
+        server = name_server(server_flags)
+        if params.headers and isinstance(server.target, Endpoint):
+            secrets = merged(server.secrets, private_headers(params.headers.items()))
+            server = structs.replace(server, secrets=secrets)
+        yield server
         return
-    if not (given.workspace_id and given.entry) or given.command or given.url:
+    if not (params.workspace_id and params.entry) or params.command or params.url:
         raise UsageError("workspaceId and entry are required together, and with no command or url")
-    async with call.workshop.using(given.workspace_id) as workspace:
+    async with context.workspaces.using(params.workspace_id) as workspace:
         pass  # the server runs on the files as they are now, and edits need not wait for it
-    env = given.env or {}
+    env = params.env or {}
     async with workspace_server_command(
-        workspace, given.entry, given.words(), env, call.workshop.runs, call.say
+        workspace, params.entry, params.split_args(), env, context.workspaces.runs, context.set_progress
     ) as command:
-        words = f"# with the server {shlex.quote(given.entry)} of the workspace {workspace.id}"
-        yield Server(
-            target=command, label=given.entry, words=words, secrets=secrets_given(env.items(), given.words())
-        )
-
-
-def with_private_headers(server: Server, headers: Mapping[str, str]) -> Server:
-    if not headers or not isinstance(server.target, Endpoint):
-        return server
-    return structs.replace(server, secrets=merged(server.secrets, private_headers(headers.items())))
+        hint = f"# with the server {shlex.quote(params.entry)} of the workspace {workspace.id}"
+        secrets = secrets_given(env.items(), params.split_args())
+        yield Server(target=command, label=params.entry, words=hint, secrets=secrets)

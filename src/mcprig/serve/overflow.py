@@ -1,4 +1,4 @@
-"""Cutting a result down to what a model can take, and keeping the whole for a later request."""
+"""Truncates a result to a size that a model can take, and keeps the full text for a later request."""
 
 import secrets
 from typing import Any
@@ -9,9 +9,9 @@ from mcprig.core.limits import MEGABYTE
 from mcprig.core.text import clip
 from mcprig.core.workspaces import CamelStruct
 
-LARGEST = 24_000  # bytes of JSON. Hosts count it twice, as text and as structured content
-_KEPT_MB = 64
-_BAD = ("failed", "error", "inconclusive")
+MAX_RESULT_BYTES = 24_000  # bytes of JSON. Hosts count it twice, as text and as structured content
+_MAX_KEPT_MB = 64
+_FAILING_STATUSES = ("failed", "error", "inconclusive")
 
 
 class TruncationNotice(CamelStruct, kw_only=True):
@@ -23,36 +23,39 @@ class TruncationNotice(CamelStruct, kw_only=True):
 
 class TruncatedResults:
     def __init__(self) -> None:
-        self._wholes: dict[str, str] = {}
+        self._full_texts: dict[str, str] = {}
 
-    def fitted(self, result: JsonObject) -> JsonObject:
-        if len((whole := compact(result)).encode()) <= LARGEST:
+    def truncate(self, result: JsonObject) -> JsonObject:
+        if len((text := compact(result)).encode()) <= MAX_RESULT_BYTES:
             return result
-        self._wholes[id := secrets.token_hex(6)] = whole
-        while len(self._wholes) > 1 and sum(map(len, self._wholes.values())) > _KEPT_MB * MEGABYTE:
-            del self._wholes[next(iter(self._wholes))]
-        room, short = LARGEST, result
-        while len(compact(short).encode()) > LARGEST - 100 and room > 40:
-            room = room * 2 // 3
-            short = _shortened(result, room)
-        return short | {"truncated": {"id": id, "characters": len(whole)}}
+        self._full_texts[id := secrets.token_hex(6)] = text
+        while (
+            len(self._full_texts) > 1 and sum(map(len, self._full_texts.values())) > _MAX_KEPT_MB * MEGABYTE
+        ):
+            del self._full_texts[next(iter(self._full_texts))]
+        max_length, short = MAX_RESULT_BYTES, result
+        while len(compact(short).encode()) > MAX_RESULT_BYTES - 100 and max_length > 40:
+            max_length = max_length * 2 // 3
+            short = _shortened(result, max_length)
+        return short | {"truncated": {"id": id, "characters": len(text)}}
 
-    def whole(self, id: str) -> str:
-        if id not in self._wholes:
+    def full_text(self, id: str) -> str:
+        if id not in self._full_texts:
             raise UsageError("that result is no longer kept. Call the tool again, or ask for its stored run.")
-        return self._wholes[id]
+        return self._full_texts[id]
 
 
-def _shortened(value: Any, room: int) -> Any:
-    """Each text to `room` characters, and each list to a share of that, with the failures first."""
-    most = max(1, room // 40)
+def _shortened(value: Any, max_length: int) -> Any:
+    """Clips texts to `max_length`, and lists in proportion. A clipped list has its failures first."""
+    max_items = max(1, max_length // 40)
     if isinstance(value, list):
-        kept = sorted(value, key=_is_fine)[:most] if len(value) > most else value
-        return [_shortened(member, room) for member in kept]
-    if isinstance(value, dict):  # only a map has this many keys: a record keeps all of its own
-        return {key: _shortened(member, room) for key, member in list(value.items())[: max(most, 30)]}
-    return clip(value, max(room, 60)) if isinstance(value, str) else value
+        kept = sorted(value, key=_is_passing)[:max_items] if len(value) > max_items else value
+        return [_shortened(member, max_length) for member in kept]
+    if isinstance(value, dict):  # a record has fewer than 30 keys, so only maps are clipped
+        members = list(value.items())[: max(max_items, 30)]
+        return {key: _shortened(member, max_length) for key, member in members}
+    return clip(value, max(max_length, 60)) if isinstance(value, str) else value
 
 
-def _is_fine(item: Any) -> bool:
-    return as_object(item).get("status", as_object(item).get("verdict")) not in _BAD
+def _is_passing(item: Any) -> bool:
+    return as_object(item).get("status", as_object(item).get("verdict")) not in _FAILING_STATUSES

@@ -17,13 +17,13 @@ from mcprig.core.text import count
 from mcprig.core.workspaces import CamelStruct
 from mcprig.models.providers import detected_model
 from mcprig.planning.registry import load_registry
-from mcprig.serve.bench_tools import CheckOutput, checked
-from mcprig.serve.overflow import LARGEST
+from mcprig.serve.bench_tools import CheckOutput, summarize_report
+from mcprig.serve.overflow import MAX_RESULT_BYTES
 from mcprig.serve.summaries import ResultSummary
 from mcprig.serve.tool import BENCH, TDD, CallContext, ToolInput, about, as_data, tool
 
 _PACKAGE = Path(__file__).parents[1]
-_MANUAL = next(filter(Path.is_dir, [_PACKAGE / "docs", _PACKAGE.parents[1] / "docs"]), _PACKAGE)
+_DOCS_FOLDER = next(filter(Path.is_dir, [_PACKAGE / "docs", _PACKAGE.parents[1] / "docs"]), _PACKAGE)
 
 
 class ExplainInput(ToolInput, kw_only=True):
@@ -50,32 +50,31 @@ class ExplainOutput(CamelStruct, kw_only=True):
     advice: Annotated[str | None, about("A model's reading, if one is set up.")] = None
 
 
-@tool("explain_failure", "Explain a failure", BENCH, reads_only=True, is_open=True)
-async def explain_failure(call: CallContext, given: ExplainInput) -> tuple[ResultSummary, ExplainOutput]:
+@tool("explain_failure", "Explain a failure", BENCH, read_only=True, open_world=True)
+async def explain_failure(context: CallContext, params: ExplainInput) -> tuple[ResultSummary, ExplainOutput]:
     """Use this after a red run, to group its failures by cause and learn whose fault each is and what to do.
     It changes nothing and needs no model. If one is set up, the failures are sent to it for advice.
     """
-    if given.run_result is None and not given.run_id:
+    if params.run_result is None and not params.run_id:
         raise UsageError("runResult or runId is required")
-    failures = (
-        failures_in(given.run_result) if given.run_result is not None else failures_of(load_run(given.run_id))
-    )
+    result = params.run_result
+    failures = failures_of(load_run(params.run_id)) if result is None else failures_in(result)
     details = None
     with suppress(UsageError):  # the result may come from elsewhere
-        if failures and (run := given.run_id or as_text((given.run_result or {}).get("runId"))):
+        if failures and (run := params.run_id or as_text((result or {}).get("runId"))):
             details = as_data(explain(run).causes)
     causes = causes_in(failures)
-    counted = [
+    cause_counts = [
         CauseCount(type=kind.name, count=len(tests), description=kind.description, tests=tests)
         for kind, tests in causes.items()
     ]
+    summary = ", ".join(count(cause.count, f"{cause.type} failure") for cause in cause_counts)
     return ResultSummary("explained", tests=len(failures), causes=len(causes)), ExplainOutput(
-        summary=", ".join(count(each.count, f"{each.type} failure") for each in counted)
-        or "All tests passed",
-        causes=counted,
+        summary=summary or "All tests passed",
+        causes=cause_counts,
         recommendations=[kind.advice for kind in causes],
         details=details,
-        advice=await advice_on(failures, call.stop) if failures and detected_model() else None,
+        advice=await advice_on(failures, context.stop) if failures and detected_model() else None,
     )
 
 
@@ -91,17 +90,16 @@ class GetRunOutput(CheckOutput, kw_only=True):
     trial: JsonObject | None
 
 
-@tool("get_run", "Get a stored run", BENCH, reads_only=True)
-async def get_run(call: CallContext, given: GetRunInput) -> tuple[ResultSummary, GetRunOutput]:
+@tool("get_run", "Get a stored run", BENCH, read_only=True)
+async def get_run(context: CallContext, params: GetRunInput) -> tuple[ResultSummary, GetRunOutput]:
     """Use this to read an earlier run of run_spec, check_server, fuzz_server or the command line, or to see
     all that crossed the wire in one of its tests. It changes nothing.
     """
-    run = load_run(given.run_id)
-    summary, overview = checked(report := report_of(run))
-    trial = trial_of(run, given.trial) if given.trial else None
-    results = [trial.result] if trial else report.results
-    brief = [as_data(each) for each in results]
-    return summary, GetRunOutput(results=brief, trial=as_data(trial), **structs.asdict(overview))
+    run = load_run(params.run_id)
+    summary, overview = summarize_report(report := report_of(run))
+    trial = trial_of(run, params.trial) if params.trial else None
+    results = as_data([trial.result] if trial else report.results)
+    return summary, GetRunOutput(results=results, trial=as_data(trial), **structs.asdict(overview))
 
 
 class HelpInput(ToolInput, kw_only=True):
@@ -119,27 +117,22 @@ class HelpOutput(CamelStruct, kw_only=True):
     topics: list[str]
 
 
-@tool("get_help", "Read the manual", BENCH, reads_only=True)
-async def get_help(call: CallContext, given: HelpInput) -> tuple[ResultSummary, HelpOutput]:
+@tool("get_help", "Read the manual", BENCH, read_only=True)
+async def get_help(context: CallContext, params: HelpInput) -> tuple[ResultSummary, HelpOutput]:
     """Use this before you write a spec, or to learn what a finding's rule means. It gives a page of mcprig's
     manual as Markdown, and lists the other pages. It changes nothing.
     """
-    pages = {page.stem: page for page in sorted(_MANUAL.glob("*.md"))}
-    topic, rules = given.topic.strip().lower(), load_registry().rules
-    topic = (
-        topic
-        if topic in pages or topic in rules
-        else next(iter(get_close_matches(topic.partition(" ")[0][:40], pages, 1, 0.8)), topic)
-    )
+    pages = {page.stem: page for page in sorted(_DOCS_FOLDER.glob("*.md"))}
+    topic, rules = params.topic.strip().lower(), load_registry().rules
+    if topic not in pages and topic not in rules:
+        topic = next(iter(get_close_matches(topic.partition(" ")[0][:40], pages, 1, 0.8)), topic)
     if topic in rules:
         text = "\n".join(f"{key}: {value}" for key, value in as_data(describe_rules(topic).rules[0]).items())
     elif topic in pages:
         text = pages[topic].read_text(encoding="utf-8")
     else:
-        raise UsageError(
-            f"there is no such topic.{did_you_mean(topic[:60], [*pages, *rules])} The pages are: "
-            f"{', '.join(pages)}"
-        )
+        hint = did_you_mean(topic[:60], [*pages, *rules])
+        raise UsageError(f"there is no such topic.{hint} The pages are: {', '.join(pages)}")
     return ResultSummary("help", topic=topic), HelpOutput(topic=topic, text=text, topics=list(pages))
 
 
@@ -154,16 +147,15 @@ class FetchRestOutput(CamelStruct, kw_only=True):
     characters: int
 
 
-@tool("fetch_rest", "Fetch a cut result", BENCH, TDD, reads_only=True)
-async def fetch_rest(call: CallContext, given: FetchRestInput) -> tuple[ResultSummary, FetchRestOutput]:
+@tool("fetch_rest", "Fetch a cut result", BENCH, TDD, read_only=True)
+async def fetch_rest(context: CallContext, params: FetchRestInput) -> tuple[ResultSummary, FetchRestOutput]:
     """Use this when a result has a `truncated` field and you need what was cut. It gives the whole result's
     JSON as text, a page at a time. It changes nothing.
     """
-    whole = call.overflow.whole(given.id)
-    text = whole[given.offset : given.offset + LARGEST]
-    while len(compact(text).encode()) > LARGEST - 200:
+    full_text = context.truncated_results.full_text(params.id)
+    text = full_text[params.offset : params.offset + MAX_RESULT_BYTES]
+    while len(compact(text).encode()) > MAX_RESULT_BYTES - 200:
         text = text[: len(text) * 4 // 5]
-    end = given.offset + len(text)
-    return ResultSummary("page", start=given.offset, end=end, total=len(whole)), FetchRestOutput(
-        text=text, next_offset=end if end < len(whole) else None, characters=len(whole)
-    )
+    end, total = params.offset + len(text), len(full_text)
+    output = FetchRestOutput(text=text, next_offset=end if end < total else None, characters=total)
+    return ResultSummary("page", start=params.offset, end=end, total=total), output

@@ -1,4 +1,4 @@
-"""Our tools on the official SDK's server: each call's checks, progress, cancellation, result and log line."""
+"""Serves mcprig's tools with the official SDK. Validates, runs, cancels and logs each call."""
 
 import asyncio
 import logging
@@ -31,7 +31,7 @@ from mcprig.workspaces.settings import WorkspaceSettings
 __all__ = ["ServeOptions", "ToolService", "bench_tools", "reading_tools", "spec_tools", "tdd_tools"]
 
 log = logging.getLogger("mcprig")
-_PROGRESS_EVERY = 0.5
+_PROGRESS_SECONDS = 0.5
 _INSTRUCTIONS = {
     BENCH: "To test an MCP server: check_server needs nothing else; generate_spec drafts tests, run_spec "
     "runs them, and explain_failure says whose fault a failure is. Where advice names a flag, use the "
@@ -52,8 +52,8 @@ class ServeOptions(Struct, frozen=True, kw_only=True):
 class ToolService:
     def __init__(self, options: ServeOptions, settings: WorkspaceSettings) -> None:
         self._options = options
-        self._workshop = WorkspaceService(settings)
-        self._overflow = TruncatedResults()
+        self._workspaces = WorkspaceService(settings)
+        self._truncated_results = TruncatedResults()
         self._language = language_in(os.environ)
         self._tools = {
             name: tool for name, tool in sorted(TOOLS.items()) if set(tool.toolsets) & set(options.toolsets)
@@ -69,9 +69,9 @@ class ToolService:
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
-        if TDD in self._options.toolsets and self._workshop.settings.cleans_on_start:
+        if TDD in self._options.toolsets and self._workspaces.settings.cleans_on_start:
             try:
-                if deleted := (await self._workshop.clean(None, None))[0]:
+                if deleted := (await self._workspaces.clean(None, None))[0]:
                     log.info("deleted %d workspaces that were past their retention", len(deleted))
             except (UsageError, *STORAGE_ERRORS) as error:
                 log.warning("%s", error)
@@ -79,36 +79,31 @@ class ToolService:
             yield
         finally:
             for task in self._running:
-                self._halt(task)
+                self._stop_call(task)
             await asyncio.gather(*self._running, return_exceptions=True)
-            await self._workshop.runs.close()
+            await self._workspaces.runs.close()
 
     async def _list_tools(
         self, context: object, params: types.PaginatedRequestParams | None
     ) -> types.ListToolsResult:
         if params and params.cursor:
-            raise MCPError(
-                ErrorCode.INVALID_PARAMS, "There is no such cursor: all the tools are on one page."
-            )
-        return types.ListToolsResult(
-            tools=[types.Tool.model_validate(tool.definition) for tool in self._tools.values()]
-        )
+            message = "There is no such cursor: all the tools are on one page."
+            raise MCPError(ErrorCode.INVALID_PARAMS, message)
+        tools = [types.Tool.model_validate(tool.definition) for tool in self._tools.values()]
+        return types.ListToolsResult(tools=tools)
 
     async def _call_tool(
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         if (tool := self._tools.get(params.name)) is None:
-            raise MCPError(
-                ErrorCode.INVALID_PARAMS,
-                printable(
-                    f"There is no tool {clip(params.name)!r}.{did_you_mean(clip(params.name), self._tools)}"
-                ),
-            )
-        began, level, outcome = time.monotonic(), logging.INFO, "cancelled"
+            name = clip(params.name)
+            message = f"There is no tool {name!r}.{did_you_mean(name, self._tools)}"
+            raise MCPError(ErrorCode.INVALID_PARAMS, printable(message))
+        started, level, outcome = time.monotonic(), logging.INFO, "cancelled"
         try:
-            summary, result = await self._carry_out(tool, params.arguments or {}, context)
+            summary, result = await self._run_tool(tool, params.arguments or {}, context)
             outcome = "done"
-            return self._answer(summary, as_data(result))
+            return self._success(summary, as_data(result))
         except (UsageError, *STORAGE_ERRORS) as error:
             level, outcome = logging.WARNING, "refused"
             return _failure(str(error))
@@ -117,66 +112,57 @@ class ToolService:
             log.exception("tool=%s", tool.name)
             return _failure(f"mcprig itself failed, with {type(error).__name__}. Its log has the traceback.")
         finally:
-            log.log(
-                level,
-                "tool=%s outcome=%s duration_ms=%.0f",
-                tool.name,
-                outcome,
-                (time.monotonic() - began) * 1000,
-            )
+            duration_ms = (time.monotonic() - started) * 1000
+            log.log(level, "tool=%s outcome=%s duration_ms=%.0f", tool.name, outcome, duration_ms)
 
-    async def _carry_out(
+    async def _run_tool(
         self, tool: ServedTool, arguments: JsonObject, context: ServerRequestContext[Any]
     ) -> tuple[ResultSummary, Struct]:
-        """In a task of its own: the SDK cancels every await of ours, and so would cut the clean-up too."""
-        given, call = _checked(tool, arguments), CallContext(self._workshop, self._overflow)
+        """The tool gets its own task, because the SDK's cancellation would also cancel its clean-up."""
+        params = _parse_arguments(tool, arguments)
+        call_context = CallContext(self._workspaces, self._truncated_results)
         with permitting(self._options.allowed_commands):
-            task: asyncio.Task[tuple[ResultSummary, Struct]] = asyncio.ensure_future(tool.run(call, given))
-        self._running[task] = tool, call
+            task = asyncio.ensure_future(tool.run(call_context, params))
+        self._running[task] = tool, call_context
         task.add_done_callback(lambda done: (self._running.pop(done), done.cancelled() or done.exception()))
         try:
             for tick in count(1):
-                if (await asyncio.wait([task], timeout=_PROGRESS_EVERY))[0]:
+                if (await asyncio.wait([task], timeout=_PROGRESS_SECONDS))[0]:
                     break
-                await context.session.report_progress(tick, None, printable(clip(call.doing)))
+                await context.session.report_progress(tick, None, printable(clip(call_context.progress)))
         finally:
             if not task.done():
-                self._halt(task)
+                self._stop_call(task)
         return task.result()
 
-    def _halt(self, task: asyncio.Task[Any]) -> None:
-        """A run of the bench stops by itself, and so keeps what it has finished."""
-        tool, call = self._running[task]
-        if not call.stop.is_set() and BENCH not in tool.toolsets:
+    def _stop_call(self, task: asyncio.Task[Any]) -> None:
+        """A bench tool is signalled and not cancelled, so that its run keeps the finished trials."""
+        tool, call_context = self._running[task]
+        if not call_context.stop.is_set() and BENCH not in tool.toolsets:
             task.cancel()
-        call.stop.set()
+        call_context.stop.set()
 
-    def _answer(self, summary: ResultSummary, result: JsonObject) -> types.CallToolResult:
-        result, said = self._overflow.fitted(result), summary.text(self._language)
-        if cut := result.get("truncated"):
-            said += " " + ResultSummary("cut", id=cut["id"]).text(self._language)
-        return types.CallToolResult(
-            content=[types.TextContent(text=printable(said)), types.TextContent(text=compact(result))],
-            structured_content=result,
-        )
+    def _success(self, summary: ResultSummary, result: JsonObject) -> types.CallToolResult:
+        result, text = self._truncated_results.truncate(result), summary.text(self._language)
+        if notice := result.get("truncated"):
+            text += " " + ResultSummary("cut", id=notice["id"]).text(self._language)
+        content: list[Any] = [types.TextContent(text=part) for part in (printable(text), compact(result))]
+        return types.CallToolResult(content=content, structured_content=result)
 
 
-def _checked(tool: ServedTool, arguments: JsonObject) -> Any:
-    """Some models send null for what they leave out."""
-    given = {name: value for name, value in arguments.items() if value is not None}
+def _parse_arguments(tool: ServedTool, arguments: JsonObject) -> Any:
+    """Null arguments are dropped, because some models send null for an argument that they omit."""
+    tool_input = {name: value for name, value in arguments.items() if value is not None}
     known = tool.definition["inputSchema"]["properties"]
-    if unknown := next((name for name in given if name not in known), None):
-        raise UsageError(
-            f"{tool.name} has no argument {clip(unknown)!r}.{did_you_mean(clip(unknown), known)} It "
-            f"takes: {', '.join(known)}"
-        )
+    if unknown := next((name for name in tool_input if name not in known), None):
+        name, hint = clip(unknown), did_you_mean(clip(unknown), known)
+        raise UsageError(f"{tool.name} has no argument {name!r}.{hint} It takes: {', '.join(known)}")
     try:
-        return msgspec.json.decode(msgspec.json.encode(given), type=tool.takes)
+        return msgspec.json.decode(msgspec.json.encode(tool_input), type=tool.input_type)
     except (msgspec.DecodeError, UnicodeError, OverflowError) as error:
         raise UsageError(f"invalid arguments: {error}") from None
 
 
 def _failure(message: str) -> types.CallToolResult:
-    return types.CallToolResult(
-        content=[types.TextContent(text=printable(clip(message, 8000)))], is_error=True
-    )
+    text = printable(clip(message, 8000))
+    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)

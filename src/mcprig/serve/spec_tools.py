@@ -1,6 +1,6 @@
 """The tools that write, run and compare specs. The first two have MCP Workbench's inputs and fields."""
 
-from contextlib import AsyncExitStack
+from contextlib import AbstractAsyncContextManager, nullcontext
 from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Literal
@@ -15,34 +15,44 @@ from mcprig.core.documents import Change
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.results import Verdict
-from mcprig.core.target import ServerFlags
+from mcprig.core.target import Server, ServerFlags
 from mcprig.core.templates import escaped
 from mcprig.core.workspaces import CamelStruct
 from mcprig.models.providers import detected_model
 from mcprig.planning.selection import TestSelection
 from mcprig.planning.spec_run import RunOptions
 from mcprig.report.wording import notable_findings
-from mcprig.serve.bench_tools import Findings, briefly, no_server
-from mcprig.serve.connection import RunInput, ServerInput, server_named
+from mcprig.serve.bench_tools import Findings, compact_findings, no_server_error
+from mcprig.serve.connection import RunInput, ServerInput, open_server
 from mcprig.serve.summaries import ResultSummary
-from mcprig.serve.tool import BENCH, CallContext, about, tool
+from mcprig.serve.tool import BENCH, CallContext, about, tool, without_keys
 from mcprig.specs.discover import parse_spec
 from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec
 
-_UNSAVED = "spec.yaml"
+_INLINE_SPEC_NAME = "spec.yaml"
 
 
-def _read_spec(given: ServerInput, text: str | None, path: str | None) -> Spec | None:
-    """The relative paths of a spec that has no file start at `cwd`."""
+def _read_spec(params: ServerInput, text: str | None, path: str | None) -> Spec | None:
+    """Relative paths in a spec that is given as text start at `cwd`."""
     if not (text and text.strip()):
-        return parse_spec(SpecSource(Path(given.cwd or "", path))) if path else None
-    spec = parse_spec(SpecSource(Path(given.cwd or "", _UNSAVED), text=text))
-    if not spec.is_workbench:  # it has no name of its own to keep its baselines apart
+        return parse_spec(SpecSource(Path(params.cwd or "", path))) if path else None
+    spec = parse_spec(SpecSource(Path(params.cwd or "", _INLINE_SPEC_NAME), text=text))
+    if not spec.is_workbench:  # an inline spec has no file name, so a hash keeps its baselines apart
         entries = [server.entry for server in spec.servers.values()]
-        digest = sha256(encode([given.command, given.args, given.url, given.entry, entries])).hexdigest()
+        digest = sha256(encode([params.command, params.args, params.url, params.entry, entries])).hexdigest()
         spec.suite = structs.replace(spec.suite, snapshots=f"{spec.suite.snapshots}-{digest[:8]}")
     return spec
+
+
+def _server_for(
+    context: CallContext, params: ServerInput, spec: Spec | None
+) -> AbstractAsyncContextManager[Server | None]:
+    """Opens the server that the arguments name. If they name none, the spec's own servers are used."""
+    if params.names_a_server or spec is None:
+        return open_server(context, params)
+    _apply_overrides(spec, params)
+    return nullcontext()
 
 
 class GenerateInput(ServerInput, kw_only=True):
@@ -69,44 +79,35 @@ class GenerateOutput(CamelStruct, kw_only=True):
     warnings: list[str]
 
 
-@tool("generate_spec", "Draft a spec", BENCH, destroys=True, is_open=True)
-async def generate_spec(call: CallContext, given: GenerateInput) -> tuple[ResultSummary, GenerateOutput]:
+@tool("generate_spec", "Draft a spec", BENCH, destructive=True, open_world=True)
+async def generate_spec(context: CallContext, params: GenerateInput) -> tuple[ResultSummary, GenerateOutput]:
     """Use this to get a first spec of tests for an MCP server, or to add to one what it lacks. It starts the
     command or reaches the URL, and returns YAML for run_spec. It writes no file. A test with `skip` needs a
     real value from you. If a model is set up, it adds suggested assertions.
     """
-    existing = _read_spec(given, given.spec_text, given.spec_path)
+    existing = _read_spec(params, params.spec_text, params.spec_path)
     options = GenerateOptions(
         existing=existing,
-        workbench=given.format == "workbench",
-        include=tuple(given.include or ()),
-        exclude=tuple(given.exclude or ()),
-        deep=given.depth == "deep",
-        settings=given.settings,
+        workbench=params.format == "workbench",
+        include=tuple(params.include or ()),
+        exclude=tuple(params.exclude or ()),
+        deep=params.depth == "deep",
+        settings=params.settings,
         asks_a_model=bool(detected_model()),
     )
-    async with AsyncExitStack() as stack:
-        server = (
-            await stack.enter_async_context(server_named(call, given))
-            if given.names_a_server or not existing
-            else None
-        )
-        if server is None and existing:
-            _adapt(existing, given)
-        naming = given.naming() if given.command or given.url else ServerFlags()
-        if server and given.entry:  # the spec says how it would start outside the workspace
-            naming = ServerFlags(
-                command=("python" if given.entry.endswith(".py") else "tsx", given.entry, *given.words()),
-                env=tuple(f"{name}={value}" for name, value in (given.env or {}).items()),
-            )
-        written = await SpecGenerator(structs.replace(naming, inherit_env=False), server, options).generate(
-            call.listen, call.stop
-        )
-    if not written.text:
-        raise no_server(written.findings, " ".join(written.warnings))
-    total = written.tests + len(existing.tests if existing else ())
-    return ResultSummary("generated", tests=total, warnings=len(written.warnings)), GenerateOutput(
-        yaml=written.text, test_count=total, added_count=written.tests, warnings=written.warnings
+    async with _server_for(context, params, existing) as server:
+        server_flags = params.server_flags() if params.command or params.url else ServerFlags()
+        if server and params.entry:  # the spec says how it would start outside the workspace
+            runner = "python" if params.entry.endswith(".py") else "tsx"
+            argv = (runner, params.entry, *params.split_args())
+            server_flags = ServerFlags(command=argv, env=params.env_flags)
+        generator = SpecGenerator(structs.replace(server_flags, inherit_env=False), server, options)
+        draft = await generator.generate(context.listen, context.stop)
+    if not draft.text:
+        raise no_server_error(draft.findings, " ".join(draft.warnings))
+    total = draft.tests + len(existing.tests if existing else ())
+    return ResultSummary("generated", tests=total, warnings=len(draft.warnings)), GenerateOutput(
+        yaml=draft.text, test_count=total, added_count=draft.tests, warnings=draft.warnings
     )
 
 
@@ -138,80 +139,61 @@ class RunSpecOutput(CamelStruct, kw_only=True):
     notes: list[str]
 
 
-@tool("run_spec", "Run a spec", BENCH, destroys=True, is_open=True)
-async def run_spec(call: CallContext, given: RunSpecInput) -> tuple[ResultSummary, RunSpecOutput]:
+@tool("run_spec", "Run a spec", BENCH, destructive=True, open_world=True)
+async def run_spec(context: CallContext, params: RunSpecInput) -> tuple[ResultSummary, RunSpecOutput]:
     """Use this to run a spec's tests against an MCP server. It starts the commands that the spec names, makes
     its calls for real, may write snapshots, and stores the run. A server named here replaces the spec's own.
     Failing tests are a result: pass it to explain_failure.
     """
-    if (spec := _read_spec(given, given.spec_text, given.spec_path)) is None:
+    if (spec := _read_spec(params, params.spec_text, params.spec_path)) is None:
         raise UsageError("specText or specPath is required")
-    async with AsyncExitStack() as stack:
-        server = await stack.enter_async_context(server_named(call, given)) if given.names_a_server else None
-        if server is None:
-            _adapt(spec, given)
+    async with _server_for(context, params, spec) as server:
         options = RunOptions(
             given=spec,
             server=server,
-            selection=TestSelection(ids=given.ids or (), tags=given.tags or ()),
+            selection=TestSelection(ids=params.ids or (), tags=params.tags or ()),
             lists_deselected=True,
-            update_snapshots=given.update_snapshots,
-            settings=given.settings,
+            update_snapshots=params.update_snapshots,
+            settings=params.settings,
             hides_headers=True,
         )
-        report, told = await WorkbenchRun(spec.suite.file, options).execute_whatever_comes(
-            call.listen, call.stop
-        )
-    failures = [_as_failure(test) for test in told["tests"] if test["status"] in ("failed", "error")]
-    first = next(
-        (f"{each['testId']}: {each['message']}" for each in failures), next(iter(report.notes), None)
-    )
-    summary = ResultSummary(
-        "tested",
-        first,
-        verdict=report.verdict,
-        passed=told["passed"],
-        failed=len(failures),
-        skipped=told["skipped"],
-    )
-    more = {
+        run = WorkbenchRun(spec.suite.file, options)
+        report, result = await run.execute_whatever_comes(context.listen, context.stop)
+    failures = [_as_failure(test) for test in result["tests"] if test["status"] in ("failed", "error")]
+    problems = [f"{test['testId']}: {test['message']}" for test in failures] or report.notes
+    counts = {"passed": result["passed"], "failed": len(failures), "skipped": result["skipped"]}
+    summary = ResultSummary("tested", problems[0] if problems else None, verdict=report.verdict, **counts)
+    extra_fields = {
         "runId": report.run,
         "verdict": report.verdict,
         "failures": failures,
-        "findings": briefly(notable_findings(report)),
+        "findings": compact_findings(notable_findings(report)),
         "notes": report.notes,
     }
-    return summary, convert(told | more, RunSpecOutput)
+    return summary, convert(result | extra_fields, RunSpecOutput)
 
 
 def _as_failure(test: JsonObject) -> JsonObject:
-    missed = [each for each in test["assertionResults"] if not each["passed"]]
-    message = next(filter(None, [*(each.get("message") for each in missed), test.get("error")]), "")
-    return {key: value for key, value in test.items() if key != "rawResult"} | {
-        "assertionResults": missed,
-        "message": message,
-    }
+    failed = [each for each in test["assertionResults"] if not each["passed"]]
+    message = next(filter(None, [*(each.get("message") for each in failed), test.get("error")]), "")
+    return without_keys(test, "rawResult") | {"assertionResults": failed, "message": message}
 
 
-def _adapt(spec: Spec, given: ServerInput) -> None:
-    """Lays the call's headers, variables and folder over the spec's own servers."""
+def _apply_overrides(spec: Spec, params: ServerInput) -> None:
+    """Applies the call's headers, environment variables and folder to the spec's own servers."""
     for named in spec.servers.values():
         entry = named.entry
         if entry.object:
-            raise spec.source.error(
-                "a server object would be imported into mcprig serve, and not see later edits. Name "
-                "its `command`.",
-                named.place,
-            )
-        if entry.url or (entry.config and given.headers):
-            replaced = {name.lower() for name in given.headers or ()}
-            entry.headers = {
-                name: value for name, value in entry.headers.items() if name.lower() not in replaced
-            } | escaped(given.headers or {})
+            problem = "a server object would be imported into mcprig serve, and not see later edits."
+            raise spec.source.error(f"{problem} Name its `command`.", named.place)
+        if entry.url or (entry.config and params.headers):
+            overridden = {name.lower() for name in params.headers or ()}
+            kept = {name: value for name, value in entry.headers.items() if name.lower() not in overridden}
+            entry.headers = kept | escaped(params.headers or {})
         if entry.command or entry.config:
-            entry.env = entry.env | escaped(given.env or {})
-        if entry.command and spec.is_workbench and given.cwd:
-            entry.cwd = str(Path(escaped(given.cwd), entry.cwd or ""))
+            entry.env = entry.env | escaped(params.env or {})
+        if entry.command and spec.is_workbench and params.cwd:
+            entry.cwd = str(Path(escaped(params.cwd), entry.cwd or ""))
 
 
 class DiffInput(ServerInput, kw_only=True):
@@ -230,30 +212,32 @@ class DiffOutput(CamelStruct, kw_only=True):
     findings: Findings
 
 
-@tool("diff_specs", "Compare two versions", BENCH, destroys=True, is_open=True)
-async def diff_specs(call: CallContext, given: DiffInput) -> tuple[ResultSummary, DiffOutput]:
+@tool("diff_specs", "Compare two versions", BENCH, destructive=True, open_world=True)
+async def diff_specs(context: CallContext, params: DiffInput) -> tuple[ResultSummary, DiffOutput]:
     """Use this before a release, to tell breaking changes from safe ones: between two specs, two stored runs,
     or two catalogs from `mcprig inspect --json`. It changes nothing, but starts a server if you name one as
     the new side.
     """
 
-    def side(word: str) -> Side:
-        if "\n" in word or word.lstrip().startswith("{"):
-            return side_in(SpecSource(Path(_UNSAVED), text=word))
-        return read_side(word if not given.cwd or not Path(word).suffix else str(Path(given.cwd, word)))
+    def load_side(reference: str) -> Side:
+        if "\n" in reference or reference.lstrip().startswith("{"):
+            return side_in(SpecSource(Path(_INLINE_SPEC_NAME), text=reference))
+        is_file = Path(reference).suffix
+        return read_side(str(Path(params.cwd, reference)) if params.cwd and is_file else reference)
 
-    if bool(given.new) == given.names_a_server:
+    if bool(params.new) == params.names_a_server:
         raise UsageError("either new or a server is required")
-    async with AsyncExitStack() as stack:
-        old = side(given.old)
-        new = side(given.new) if given.new else await stack.enter_async_context(server_named(call, given))
-        found = await diff(old, new, given.settings, None, call.listen, call.stop)
-    first = next((change.message for change in found.changes if change.breaking), found.reason)
-    return ResultSummary("compared", first, changes=len(found.changes), breaking=found.breaking), DiffOutput(
-        verdict=found.verdict,
-        compared=found.compared,
-        reason=found.reason,
-        breaking=found.breaking,
-        changes=found.changes,
-        findings=briefly(found.findings),
+    old = load_side(params.old)
+    async with nullcontext(load_side(params.new)) if params.new else open_server(context, params) as new:
+        difference = await diff(old, new, params.settings, None, context.listen, context.stop)
+    detail = next((change.message for change in difference.changes if change.breaking), difference.reason)
+    return ResultSummary(
+        "compared", detail, changes=len(difference.changes), breaking=difference.breaking
+    ), DiffOutput(
+        verdict=difference.verdict,
+        compared=difference.compared,
+        reason=difference.reason,
+        breaking=difference.breaking,
+        changes=difference.changes,
+        findings=compact_findings(difference.findings),
     )

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from mcprig.core.text import one_line
 
 LANGUAGES = ("en", "ko")
-_WORDS = {
+_MESSAGES = {
     "inspected": (
         "{name} {version} speaks {protocol}. Tools: {tools}.",
         "{name} {version}, 프로토콜 {protocol}. 도구 {tools}개.",
@@ -52,13 +52,13 @@ _VERDICTS = {"passed": ("PASSED", "통과"), "failed": ("FAILED", "실패"), "sk
 
 
 def language_in(environment: Mapping[str, str]) -> str:
-    given = environment.get("MCPRIG_LANG") or environment.get("MCP_WORKBENCH_LANG") or ""
-    return "ko" if given.lower().startswith("ko") else "en"
+    language = environment.get("MCPRIG_LANG") or environment.get("MCP_WORKBENCH_LANG") or ""
+    return "ko" if language.lower().startswith("ko") else "en"
 
 
 class ResultSummary:
     def __init__(self, key: str, /, detail: str | None = None, **values: object) -> None:
-        """`detail` is the first thing that went wrong, as the JSON has it."""
+        """`detail` is the first failure, in the same words as in the JSON result."""
         self._key, self._detail, self._values = key, detail, values
 
     def text(self, language: str) -> str:
@@ -66,4 +66,4 @@ class ResultSummary:
         values = {name: one_line(str(value), 80) for name, value in self._values.items()}
         if "verdict" in values:
             values["verdict"] = _VERDICTS.get(values["verdict"], ("NO VERDICT", "판정 불가"))[index]
-        return f"{_WORDS[self._key][index].format(**values)} {one_line(self._detail or '', 300)}".rstrip()
+        return f"{_MESSAGES[self._key][index].format(**values)} {one_line(self._detail or '', 300)}".rstrip()

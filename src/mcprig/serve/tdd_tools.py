@@ -27,6 +27,7 @@ WorkspaceId = Annotated[str, about("From run-test or list-workspaces.")]
 Timeout = Annotated[Milliseconds | None, about("The most time for the tests, in ms. By default 60000.")]
 AutoRun = Annotated[bool, about("Whether to run all of the workspace's tests afterwards.")]
 Limit = Annotated[int, about("The most to list.", ge=1)]
+SortKey = Literal["created", "fileCount"]
 
 
 class FileInput(ToolInput, kw_only=True):
@@ -36,9 +37,9 @@ class FileInput(ToolInput, kw_only=True):
 
 def _summary(result: CodeResult) -> ResultSummary:
     statuses = [test.status for test in result.tests]
-    first = next((f"{test.name}: {test.message}" for test in result.tests if test.status == "failed"), None)
+    failures = (f"{test.name}: {test.message}" for test in result.tests if test.status == "failed")
     counts = {status: statuses.count(status) for status in ("passed", "failed", "skipped")}
-    return ResultSummary("tested", result.reason or first, verdict=result.status, **counts)
+    return ResultSummary("tested", result.reason or next(failures, None), verdict=result.status, **counts)
 
 
 class RunTestInput(ToolInput, kw_only=True):
@@ -53,26 +54,27 @@ class RunTestInput(ToolInput, kw_only=True):
     timeout_ms: Timeout = None
 
 
-@tool("run-test", "Run a test", TDD, destroys=True)
-async def run_test(call: CallContext, given: RunTestInput) -> tuple[ResultSummary, CodeResult]:
+@tool("run-test", "Run a test", TDD, destructive=True)
+async def run_test(context: CallContext, params: RunTestInput) -> tuple[ResultSummary, CodeResult]:
     """Use this to start test-driven work. It saves an implementation and a test file in a new workspace, or
     over those of the same names in a given one, and runs all its tests in a sandbox, with Jest (type errors
     included) or pytest. Gives each test's outcome, coverage and console output. Code can import the MCP SDKs
     and zod, and has no network.
     """
-    workshop, code, test = call.workshop, given.implementation_file, given.test_file
+    workspaces, code, test = context.workspaces, params.implementation_file, params.test_file
     if checked_name(code.name) == checked_name(test.name):
         raise UsageError("the two files have the same name")
-    language = given.language or (Language.PYTHON if test.name.endswith(".py") else Language.TYPESCRIPT)
+    language = params.language or (Language.PYTHON if test.name.endswith(".py") else Language.TYPESCRIPT)
     files = [(code.name, code.content, False), (test.name, test.content, True)]
-    async with workshop.using(given.workspace_id or workshop.create(language, files)) as workspace:
-        if given.workspace_id:
-            workshop.edit(workspace, files)
-        return _summary(result := await workshop.test(workspace, given.timeout_ms, call.say)), result
+    async with workspaces.using(params.workspace_id or workspaces.create(language, files)) as workspace:
+        if params.workspace_id:
+            workspaces.edit(workspace, files)
+        result = await workspaces.test(workspace, params.timeout_ms, context.set_progress)
+    return _summary(result), result
 
 
 class EditOutput(CamelStruct, kw_only=True):
-    """The rest is there if the tests ran."""
+    """The optional fields are present only if the tests ran."""
 
     workspace_id: str
     file_name: str
@@ -98,13 +100,13 @@ class EditInput(ToolInput, kw_only=True):
 
 
 async def _edit(
-    call: CallContext, given: EditInput, file: FileInput, is_test: bool
+    context: CallContext, params: EditInput, file: FileInput, is_test: bool
 ) -> tuple[ResultSummary, EditOutput]:
-    async with call.workshop.using(given.workspace_id) as workspace:
-        (name,) = call.workshop.edit(workspace, [(file.name, file.content, is_test)])
-        if not given.auto_run_tests:
+    async with context.workspaces.using(params.workspace_id) as workspace:
+        (name,) = context.workspaces.edit(workspace, [(file.name, file.content, is_test)])
+        if not params.auto_run_tests:
             return ResultSummary("saved", name=name), EditOutput(workspace_id=workspace.id, file_name=name)
-        result = await call.workshop.test(workspace, given.timeout_ms, call.say)
+        result = await context.workspaces.test(workspace, params.timeout_ms, context.set_progress)
         return _summary(result), EditOutput(file_name=name, **structs.asdict(result))
 
 
@@ -114,26 +116,26 @@ class UpdateImplementationInput(EditInput, kw_only=True):
     ]
 
 
-@tool("update-implementation", "Update the code", TDD, destroys=True)
+@tool("update-implementation", "Update the code", TDD, destructive=True)
 async def update_implementation(
-    call: CallContext, given: UpdateImplementationInput
+    context: CallContext, params: UpdateImplementationInput
 ) -> tuple[ResultSummary, EditOutput]:
     """Use this for each edit of the code. It replaces or adds one file of a workspace, runs all its tests,
     and says which turned red or green. It also takes other files, such as tsconfig.json or test data.
     """
-    return await _edit(call, given, given.implementation_file, is_test=False)
+    return await _edit(context, params, params.implementation_file, is_test=False)
 
 
 class AddTestFileInput(EditInput, kw_only=True):
     test_file: Annotated[FileInput, about("It replaces the file of that name, or is added.")]
 
 
-@tool("add-test-file", "Add a test file", TDD, destroys=True)
-async def add_test_file(call: CallContext, given: AddTestFileInput) -> tuple[ResultSummary, EditOutput]:
+@tool("add-test-file", "Add a test file", TDD, destructive=True)
+async def add_test_file(context: CallContext, params: AddTestFileInput) -> tuple[ResultSummary, EditOutput]:
     """Use this to add or rewrite tests. It saves one test file in a workspace, over any of that name, and
     runs all the workspace's tests.
     """
-    return await _edit(call, given, given.test_file, is_test=True)
+    return await _edit(context, params, params.test_file, is_test=True)
 
 
 class RunSpecificInput(ToolInput, kw_only=True):
@@ -146,19 +148,20 @@ class RunSpecificInput(ToolInput, kw_only=True):
 
 
 @tool("run-specific-tests", "Run some tests", TDD)
-async def run_specific_tests(call: CallContext, given: RunSpecificInput) -> tuple[ResultSummary, CodeResult]:
+async def run_specific_tests(
+    context: CallContext, params: RunSpecificInput
+) -> tuple[ResultSummary, CodeResult]:
     """Use this to run only the tests whose name or file matches. Give at least one pattern. It adds a history
     entry and any new snapshots, and changes no code. If nothing matches, the run fails.
     """
-    if not (given.test_name_pattern or given.test_path_pattern):
+    if not (params.test_name_pattern or params.test_path_pattern):
         raise UsageError("testNamePattern or testPathPattern is required")
     filters = TestFilters(
-        test_name_pattern=given.test_name_pattern or None, test_path_pattern=given.test_path_pattern or None
+        test_name_pattern=params.test_name_pattern or None, test_path_pattern=params.test_path_pattern or None
     )
-    async with call.workshop.using(given.workspace_id) as workspace:
-        return _summary(
-            result := await call.workshop.test(workspace, given.timeout_ms, call.say, filters)
-        ), result
+    async with context.workspaces.using(params.workspace_id) as workspace:
+        result = await context.workspaces.test(workspace, params.timeout_ms, context.set_progress, filters)
+    return _summary(result), result
 
 
 class UpdateConfigInput(ToolInput, kw_only=True):
@@ -177,19 +180,18 @@ class UpdateConfigOutput(CamelStruct, kw_only=True):
     config: JsonObject
 
 
-@tool("update-jest-config", "Update the Jest config", TDD, destroys=True)
+@tool("update-jest-config", "Update the Jest config", TDD, destructive=True)
 async def update_jest_config(
-    call: CallContext, given: UpdateConfigInput
+    context: CallContext, params: UpdateConfigInput
 ) -> tuple[ResultSummary, UpdateConfigOutput]:
     """Use this to set a coverage threshold, or any other Jest option, for a workspace's later runs. An
     invalid config is refused and the old one kept. A Python workspace takes only coverageThreshold. It runs
     no test.
     """
-    async with call.workshop.using(given.workspace_id) as workspace:
-        await call.workshop.configure(workspace, given.config_updates, call.say)
-        return ResultSummary("configured"), UpdateConfigOutput(
-            workspace_id=workspace.id, config=workspace.config
-        )
+    async with context.workspaces.using(params.workspace_id) as workspace:
+        await context.workspaces.configure(workspace, params.config_updates, context.set_progress)
+        output = UpdateConfigOutput(workspace_id=workspace.id, config=workspace.config)
+        return ResultSummary("configured"), output
 
 
 class ListHistoryInput(ToolInput, kw_only=True):
@@ -221,52 +223,46 @@ class ListHistoryOutput(CamelStruct, kw_only=True):
     statistics: HistoryStatistics
 
 
-@tool("list-test-history", "List test runs", TDD, reads_only=True)
+@tool("list-test-history", "List test runs", TDD, read_only=True)
 async def list_test_history(
-    call: CallContext, given: ListHistoryInput
+    context: CallContext, params: ListHistoryInput
 ) -> tuple[ResultSummary, ListHistoryOutput]:
     """Use this to find an earlier run's historyId. It lists runs of workspaces, newest first, with statistics
     over all that match. It changes nothing.
     """
-    since = _moment(given.since) if given.since else 0
+    since = _parse_timestamp(params.since) if params.since else 0
     entries = [
-        each
-        for each in call.workshop.shelf.results()
-        if given.workspace_id in (None, each.workspace)
-        and given.status in (None, each.status)
-        and each.time >= since
+        entry
+        for entry in context.workspaces.shelf.results()
+        if params.workspace_id in (None, entry.workspace)
+        and params.status in (None, entry.status)
+        and entry.time >= since
     ]
-    if given.workspace_id and not entries and not call.workshop.shelf.has(given.workspace_id):
-        raise call.workshop.unknown("workspace", given.workspace_id)
+    if params.workspace_id and not entries and not context.workspaces.shelf.has(params.workspace_id):
+        raise context.workspaces.unknown("workspace", params.workspace_id)
     passed = sum(each.status == "passed" for each in entries)
     shown = [
         HistoryEntry(
-            history_id=each.id,
-            workspace_id=each.workspace,
-            timestamp=iso(each.time),
-            status=each.status,
-            files=each.files,
+            history_id=entry.id,
+            workspace_id=entry.workspace,
+            timestamp=iso(entry.time),
+            status=entry.status,
+            files=entry.files,
         )
-        for each in entries[: given.limit]
+        for entry in entries[: params.limit]
     ]
-    statistics = HistoryStatistics(
-        total=len(entries),
-        passed=passed,
-        failed=len(entries) - passed,
-        workspaces=len({each.workspace for each in entries}),
-    )
-    return ResultSummary("history", shown=len(shown), total=len(entries)), ListHistoryOutput(
-        history=shown, statistics=statistics
-    )
+    total, workspaces = len(entries), len({entry.workspace for entry in entries})
+    statistics = HistoryStatistics(total=total, passed=passed, failed=total - passed, workspaces=workspaces)
+    summary = ResultSummary("history", shown=len(shown), total=total)
+    return summary, ListHistoryOutput(history=shown, statistics=statistics)
 
 
-def _moment(text: str) -> float:
+def _parse_timestamp(text: str) -> float:
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
-        raise UsageError(
-            f"since is a date or a time such as 2026-01-31T09:00:00Z, not {quote(text)}"
-        ) from None
+        message = f"since is a date or a time such as 2026-01-31T09:00:00Z, not {quote(text)}"
+        raise UsageError(message) from None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
@@ -274,13 +270,15 @@ class GetDetailsInput(ToolInput, kw_only=True):
     history_id: Annotated[str, about("From a result, or from list-test-history.")]
 
 
-@tool("get-test-run-details", "Get a test run", TDD, reads_only=True)
-async def get_test_run_details(call: CallContext, given: GetDetailsInput) -> tuple[ResultSummary, CodeResult]:
+@tool("get-test-run-details", "Get a test run", TDD, read_only=True)
+async def get_test_run_details(
+    context: CallContext, params: GetDetailsInput
+) -> tuple[ResultSummary, CodeResult]:
     """Use this to read an earlier run of a workspace whole: its time, tests, messages, coverage and output.
     It changes nothing.
     """
-    if (result := call.workshop.shelf.result(given.history_id)) is None:
-        raise call.workshop.unknown("history entry", given.history_id)
+    if (result := context.workspaces.shelf.result(params.history_id)) is None:
+        raise context.workspaces.unknown("history entry", params.history_id)
     return _summary(result), result
 
 
@@ -307,36 +305,33 @@ class WorkspaceDetails(WorkspaceEntry, kw_only=True):
     config: JsonObject
 
 
-@tool("get-test-workspace", "Get a workspace", TDD, reads_only=True)
+@tool("get-test-workspace", "Get a workspace", TDD, read_only=True)
 async def get_test_workspace(
-    call: CallContext, given: GetWorkspaceInput
+    context: CallContext, params: GetWorkspaceInput
 ) -> tuple[ResultSummary, WorkspaceDetails]:
     """Use this to read a workspace's files and config, as when you go on with earlier work. It changes none
     of them.
     """
-    async with call.workshop.using(given.workspace_id) as workspace:
+    async with context.workspaces.using(params.workspace_id) as workspace:
         tests = tests_of(workspace)
-        return ResultSummary(
-            "workspace", language=workspace.language, files=len(workspace.files)
-        ), WorkspaceDetails(
+        files = [
+            FileEntry(name=name, is_test=name in tests, content=text)
+            for name, text in workspace.files.items()
+        ]
+        return ResultSummary("workspace", language=workspace.language, files=len(files)), WorkspaceDetails(
             workspace_id=workspace.id,
             created=iso(workspace.created),
             last_used=iso(workspace.used),
             language=workspace.language,
-            file_count=len(workspace.files),
-            files=[
-                FileEntry(name=name, is_test=name in tests, content=text)
-                for name, text in workspace.files.items()
-            ],
+            file_count=len(files),
+            files=files,
             config=workspace.config,
         )
 
 
 class ListWorkspacesInput(ToolInput, kw_only=True):
     limit: Limit = 50
-    sort_by: Annotated[Literal["created", "fileCount"], about("The newest or the largest comes first.")] = (
-        "created"
-    )
+    sort_by: Annotated[SortKey, about("The newest or the largest comes first.")] = "created"
 
 
 class ListWorkspacesOutput(CamelStruct, kw_only=True):
@@ -344,30 +339,28 @@ class ListWorkspacesOutput(CamelStruct, kw_only=True):
     total: int
 
 
-@tool("list-workspaces", "List workspaces", TDD, reads_only=True)
+@tool("list-workspaces", "List workspaces", TDD, read_only=True)
 async def list_workspaces(
-    call: CallContext, given: ListWorkspacesInput
+    context: CallContext, params: ListWorkspacesInput
 ) -> tuple[ResultSummary, ListWorkspacesOutput]:
     """Use this to find a workspaceId. It lists each workspace's dates, language and number of files. It
     changes nothing.
     """
-    listed = sorted(
-        call.workshop.shelf.workspaces(),
-        key=lambda each: (-each.files * (given.sort_by == "fileCount"), -each.created),
-    )
+    listed = sorted(context.workspaces.shelf.workspaces(), key=lambda workspace: -workspace.created)
+    if params.sort_by == "fileCount":
+        listed.sort(key=lambda workspace: -workspace.files)
     shown = [
         WorkspaceEntry(
-            workspace_id=each.id,
-            created=iso(each.created),
-            last_used=iso(each.used),
-            language=each.language,
-            file_count=each.files,
+            workspace_id=workspace.id,
+            created=iso(workspace.created),
+            last_used=iso(workspace.used),
+            language=workspace.language,
+            file_count=workspace.files,
         )
-        for each in listed[: given.limit]
+        for workspace in listed[: params.limit]
     ]
-    return ResultSummary("workspaces", shown=len(shown), total=len(listed)), ListWorkspacesOutput(
-        workspaces=shown, total=len(listed)
-    )
+    summary = ResultSummary("workspaces", shown=len(shown), total=len(listed))
+    return summary, ListWorkspacesOutput(workspaces=shown, total=len(listed))
 
 
 class CleanInput(ToolInput, kw_only=True):
@@ -384,15 +377,14 @@ class CleanOutput(CamelStruct, kw_only=True):
     workspace_ids: list[str]
 
 
-@tool("clean-workspace", "Delete workspaces", TDD, destroys=True)
-async def clean_workspace(call: CallContext, given: CleanInput) -> tuple[ResultSummary, CleanOutput]:
+@tool("clean-workspace", "Delete workspaces", TDD, destructive=True)
+async def clean_workspace(context: CallContext, params: CleanInput) -> tuple[ResultSummary, CleanOutput]:
     """Use this when work is done. It deletes workspaces and their history for good: one, or those unused for
     some hours, or with no argument, those that have gone unused past their retention.
     """
-    ids, entries = await call.workshop.clean(given.workspace_id, given.older_than_hours)
-    return ResultSummary("cleaned", workspaces=len(ids), entries=entries), CleanOutput(
-        deleted_workspaces=len(ids), deleted_history_entries=entries, workspace_ids=ids
-    )
+    ids, entries = await context.workspaces.clean(params.workspace_id, params.older_than_hours)
+    output = CleanOutput(deleted_workspaces=len(ids), deleted_history_entries=entries, workspace_ids=ids)
+    return ResultSummary("cleaned", workspaces=len(ids), entries=entries), output
 
 
 class DeleteFileInput(ToolInput, kw_only=True):
@@ -405,13 +397,14 @@ class DeleteFileOutput(CamelStruct, kw_only=True):
     files: list[str]
 
 
-@tool("delete-file", "Delete a file", TDD, destroys=True)
-async def delete_file(call: CallContext, given: DeleteFileInput) -> tuple[ResultSummary, DeleteFileOutput]:
+@tool("delete-file", "Delete a file", TDD, destructive=True)
+async def delete_file(
+    context: CallContext, params: DeleteFileInput
+) -> tuple[ResultSummary, DeleteFileOutput]:
     """Use this to remove one file from a workspace for good, such as an old test, or a snapshot that should
     be written anew. It gives the remaining files, and runs no test.
     """
-    async with call.workshop.using(given.workspace_id) as workspace:
-        call.workshop.remove(workspace, name := checked_name(given.name))
-        return ResultSummary("deleted", name=name, files=len(workspace.files)), DeleteFileOutput(
-            workspace_id=workspace.id, files=list(workspace.files)
-        )
+    async with context.workspaces.using(params.workspace_id) as workspace:
+        context.workspaces.remove(workspace, name := checked_name(params.name))
+        output = DeleteFileOutput(workspace_id=workspace.id, files=list(workspace.files))
+        return ResultSummary("deleted", name=name, files=len(workspace.files)), output

@@ -1,9 +1,8 @@
-"""What a tool of ours is: a typed function, its schemas, and the context of one call."""
+"""How mcprig's own tools are declared: a typed function, its schemas, and the context of one call."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from inspect import cleandoc
 from typing import Annotated, Any, TypeVar, get_type_hints
 
 import msgspec
@@ -31,19 +30,19 @@ def about(description: str, **limits: Any) -> Meta:
 
 @dataclass
 class CallContext:
-    workshop: WorkspaceService
-    overflow: TruncatedResults
+    workspaces: WorkspaceService
+    truncated_results: TruncatedResults
     stop: asyncio.Event = field(default_factory=asyncio.Event)
-    doing: str = "working"
-    _done: int = 0
+    progress: str = "working"
+    _finished_trials: int = 0
 
-    def say(self, doing: str) -> None:
-        self.doing = doing
+    def set_progress(self, message: str) -> None:
+        self.progress = message
 
     def listen(self, event: Event) -> None:
-        self._done += type(event) is TrialFinished
+        self._finished_trials += type(event) is TrialFinished
         if type(event) is TrialStarted:
-            self.doing = f"{self._done} done, {event.name}"
+            self.progress = f"{self._finished_trials} done, {event.name}"
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ class ServedTool:
     name: str
     toolsets: tuple[str, ...]
     run: Callable[[CallContext, Any], Awaitable[tuple[ResultSummary, Struct]]]
-    takes: type[ToolInput]
+    input_type: type[ToolInput]
     definition: JsonObject
 
 
@@ -62,9 +61,9 @@ def tool(
     name: str,
     title: str,
     *toolsets: str,
-    reads_only: bool = False,
-    destroys: bool = False,
-    is_open: bool = False,
+    read_only: bool = False,
+    destructive: bool = False,
+    open_world: bool = False,
 ) -> Callable[[F], F]:
     """The function's docstring is the description, and its annotations give the schemas."""
 
@@ -72,68 +71,63 @@ def tool(
         hints = get_type_hints(run)
         output = schema_of(hints["return"].__args__[1])
         output["properties"]["truncated"] = schema_of(TruncationNotice)
-        hinted = {
-            "readOnlyHint": reads_only,
-            "destructiveHint": destroys,
-            "idempotentHint": reads_only,
-            "openWorldHint": is_open,
+        annotations = {
+            "readOnlyHint": read_only,
+            "destructiveHint": destructive,
+            "idempotentHint": read_only,
+            "openWorldHint": open_world,
         }
         definition = {
             "name": name,
             "title": title,
-            "description": " ".join(cleandoc(run.__doc__ or "").split()),
-            "inputSchema": schema_of(hints["given"]),
+            "description": " ".join((run.__doc__ or "").split()),
+            "inputSchema": schema_of(hints["params"]),
             "outputSchema": output,
-            "annotations": hinted,
+            "annotations": annotations,
         }
-        TOOLS[name] = ServedTool(name, toolsets, run, hints["given"], definition)
+        TOOLS[name] = ServedTool(name, toolsets, run, hints["params"], definition)
         return run
 
     return register
 
 
-def schema_of(shape: type) -> JsonObject:
-    """With no $ref and no null, which some hosts cannot take. What may be None is left out instead."""
-    (root,), definitions = msgspec.json.schema_components([shape])
+def schema_of(struct_type: type) -> JsonObject:
+    """Some hosts accept neither $ref nor null, so this inlines references and makes nullables optional."""
+    (root,), definitions = msgspec.json.schema_components([struct_type])
 
-    def plain(node: Any) -> Any:
+    def simplify(node: Any) -> Any:
         if not isinstance(node, dict):
             return node
         if "$ref" in node:
-            named = {
-                key: value
-                for key, value in definitions[node["$ref"].rpartition("/")[2]].items()
-                if key not in ("title", "description")
-            }
-            return plain(named | {key: value for key, value in node.items() if key != "$ref"})
-        node = {
-            key: value
-            for key, value in node.items()
-            if value is not None and (key, value) != ("required", [])
-        }
-        if options := [plain(each) for each in node.pop("anyOf", ()) if each != {"type": "null"}]:
+            target = definitions[node["$ref"].rpartition("/")[2]]
+            return simplify(without_keys(target, "title", "description") | without_keys(node, "$ref"))
+        node = {key: value for key, value in node.items() if value is not None}
+        if node.get("required") == []:
+            del node["required"]
+        if options := [simplify(each) for each in node.pop("anyOf", ()) if each != {"type": "null"}]:
             node |= options[0] if len(options) == 1 else {"anyOf": options}
         if "properties" in node:
-            optional = [
-                name
-                for name, member in node["properties"].items()
-                if {"type": "null"} in member.get("anyOf", ())
-            ]
-            node |= (
-                {"required": [name for name in node["required"] if name not in optional]}
-                if "required" in node
-                else {}
-            )
-            node["properties"] = {name: plain(member) for name, member in node["properties"].items()}
+            properties = node["properties"]
+            if "required" in node:
+                node["required"] = [name for name in node["required"] if not _is_nullable(properties[name])]
+            node["properties"] = {name: simplify(member) for name, member in properties.items()}
         if "enum" in node:
             node["type"] = "string"
-        return node | {key: plain(node[key]) for key in ("items", "additionalProperties") if key in node}
+        return node | {key: simplify(node[key]) for key in ("items", "additionalProperties") if key in node}
 
-    return dict(plain(root))
+    return dict(simplify(root))
+
+
+def _is_nullable(schema: JsonObject) -> bool:
+    return {"type": "null"} in schema.get("anyOf", ())
+
+
+def without_keys(data: JsonObject, *keys: str) -> JsonObject:
+    return {key: value for key, value in data.items() if key not in keys}
 
 
 def as_data(value: Any) -> Any:
-    """A field that is None is left out. Inside plain data, which may be a server's, a null stays."""
+    """Omits struct fields that are None. A null inside plain data, which may be a server's, stays."""
     if isinstance(value, Struct):
         members = zip(value.__struct_encode_fields__, msgspec.structs.astuple(value), strict=True)
         return {name: as_data(member) for name, member in members if member is not None}

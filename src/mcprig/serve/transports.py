@@ -24,11 +24,11 @@ from mcprig.workspaces.sandbox import available_isolation
 from mcprig.workspaces.settings import read_settings
 
 _REAP_SECONDS = 2.0
-_SHORTEST_TOKEN = 16
+_MIN_TOKEN_LENGTH = 16
 
 
 def serve(options: ServeOptions, port: int | None) -> None:
-    """Over stdio, unless there is a port. 0 is a free one."""
+    """Serves over stdio, or over HTTP if a port is given. Port 0 picks a free one."""
     logging.Formatter.converter = time.gmtime
     logging.basicConfig(
         stream=sys.stderr, format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%SZ"
@@ -37,13 +37,12 @@ def serve(options: ServeOptions, port: int | None) -> None:
     settings = read_settings(os.environ)
     for warning in settings.warnings:
         log.warning("%s", warning)
-    isolation, why_not = (
-        available_isolation() if TDD in options.toolsets or options.requires_sandbox else (True, "")
-    )
-    if not isolation and options.requires_sandbox:
-        raise UsageError(f"--require-sandbox: {why_not}")
-    if not isolation:
-        log.warning("code in workspaces is not sandboxed, and can reach the network: %s", why_not)
+    if TDD in options.toolsets or options.requires_sandbox:
+        isolation, reason = available_isolation()
+        if not isolation and options.requires_sandbox:
+            raise UsageError(f"--require-sandbox: {reason}")
+        if not isolation:
+            log.warning("code in workspaces is not sandboxed, and can reach the network: %s", reason)
     if Path.cwd() == Path.cwd().parent or not os.access(".", os.W_OK):  # where desktop hosts start a server
         os.environ.setdefault("MCPRIG_HOME", str(settings.folder / "mcprig-history"))
     asyncio.run(_serve(ToolService(options, settings), port))
@@ -58,9 +57,7 @@ async def _serve(service: ToolService, port: int | None) -> None:
         stopping = asyncio.create_task(stop.wait())
         zombies: set[int] = set()
         while not (serving.done() or stopping.done()):
-            await asyncio.wait(
-                [serving, stopping], timeout=_REAP_SECONDS, return_when=asyncio.FIRST_COMPLETED
-            )
+            await asyncio.wait([serving, stopping], timeout=_REAP_SECONDS, return_when="FIRST_COMPLETED")
             zombies = reap_adopted(zombies)
         watchdog.send_heartbeats(loop)
         if serving.done() or port is not None:
@@ -80,43 +77,34 @@ async def _over_stdio(service: ToolService) -> None:
 async def _over_http(service: ToolService, port: int) -> None:
     import uvicorn
 
-    given = os.environ.pop(TOKEN_VARIABLE, None)  # so that no spec can pass it on by name
-    if given is not None and len(given) < _SHORTEST_TOKEN:
-        raise UsageError(f"{TOKEN_VARIABLE} must have at least {_SHORTEST_TOKEN} characters")
+    configured_token = os.environ.pop(TOKEN_VARIABLE, None)  # so that no spec can pass it on by name
+    if configured_token is not None and len(configured_token) < _MIN_TOKEN_LENGTH:
+        raise UsageError(f"{TOKEN_VARIABLE} must have at least {_MIN_TOKEN_LENGTH} characters")
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise UsageError(f"cannot listen on port {port}: {error.strerror}") from error
-    token = given or secrets.token_urlsafe(24)
+    token = configured_token or secrets.token_urlsafe(24)
     app = _BearerMiddleware(service.server.streamable_http_app(max_request_body_size=16 * MEGABYTE), token)
-    server = uvicorn.Server(
-        uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=1)
-    )
-    print(
-        f"http://127.0.0.1:{listener.getsockname()[1]}/mcp",
-        *([] if given else [f"Authorization: Bearer {token}"]),
-        sep="\n",
-        flush=True,
-    )
-    await server.serve([listener])
+    config = uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=1)
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
+    print(url if configured_token else f"{url}\nAuthorization: Bearer {token}", flush=True)
+    await uvicorn.Server(config).serve([listener])
 
 
 class _BearerMiddleware:
-    """The SDK's app checks Host and Origin. This adds the token."""
+    """The SDK's app checks Host and Origin. This middleware also requires the bearer token."""
 
     def __init__(self, app: Any, token: str) -> None:
         self._app, self._token = app, token.encode()
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         scheme, _, token = dict(scope.get("headers", ())).get(b"authorization", b"").partition(b" ")
-        if scope["type"] == "lifespan" or (
-            scheme.lower() == b"bearer" and hmac.compare_digest(token, self._token)
-        ):
+        is_authorized = scheme.lower() == b"bearer" and hmac.compare_digest(token, self._token)
+        if scope["type"] == "lifespan" or is_authorized:
             await self._app(scope, receive, send)
         else:
-            await send(
-                {"type": "http.response.start", "status": 401, "headers": [(b"www-authenticate", b"Bearer")]}
-            )
-            await send(
-                {"type": "http.response.body", "body": b"Send the bearer token that mcprig serve printed."}
-            )
+            headers = [(b"www-authenticate", b"Bearer")]
+            await send({"type": "http.response.start", "status": 401, "headers": headers})
+            body = b"Send the bearer token that mcprig serve printed."
+            await send({"type": "http.response.body", "body": body})
