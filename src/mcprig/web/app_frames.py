@@ -1,4 +1,4 @@
-"""A called tool's app, in the page. Its host stays here, and the page carries the messages."""
+"""Shows a called tool's app in a frame. Its host runs in this process, and the page relays messages."""
 
 import json
 import secrets
@@ -14,31 +14,27 @@ from mcprig.web.frame_host import AppFrame
 from mcprig.web.guard import SANDBOX_PATH, apps_origin, own_origin
 from mcprig.web.routing import NotFound, PageRequest, action, page
 from mcprig.web.schema_form import json_in
-from mcprig.web.server_pages import connection, items_of
+from mcprig.web.server_pages import items_of, require_playground, saved_call
 from mcprig.wire.errors import WireError
 
-_MOST_FRAMED = 20
+_MAX_FRAMES = 20
 
 
 @action("/calls/{call}/app")
-async def open_app(asked: PageRequest) -> Response:
-    connected, state = connection(asked), asked.state
-    if (reply := state.calls.get(asked.number("call", int) or 0)) is None:
-        raise UsageError("that call is no longer kept. Make it again.")
-    tool, server = items_of(connected, "tools")[reply.subject].listed, AppBackend(connected.live.session)
-    server.censor = state.redactor.data
-    context = {
-        "theme": asked["theme"],
-        "containerDimensions": {"width": asked.number("width", int), "maxHeight": MAX_HEIGHT},
-    }
+async def open_app(request: PageRequest) -> Response:
+    playground, state, reply = require_playground(request), request.state, saved_call(request)
+    tool = items_of(playground, "tools")[reply.subject].definition
+    backend = AppBackend(playground.live.session)
+    backend.censor = state.redactor.data
+    dimensions = {"width": request.number("width", int), "maxHeight": MAX_HEIGHT}
+    context = {"theme": request["theme"], "containerDimensions": dimensions}
     try:
-        host = await server.host_for(tool, profile_for(tool), context)
-    except (UnusableView, WireError) as fault:
-        raise UsageError(f"its app cannot be shown: {fault}") from None
+        host = await backend.host_for(tool, profile_for(tool), context)
+    except (UnusableView, WireError) as error:
+        raise UsageError(f"its app cannot be shown: {error}") from None
     host.send_outcome(reply.arguments or {}, reply.result, reply.reason or "")
-    state.framed = dict(list(state.framed.items())[-_MOST_FRAMED:]) | {
-        (key := secrets.token_hex(16)): AppFrame(host, server)
-    }
+    key = secrets.token_hex(16)
+    state.app_frames = dict(list(state.app_frames.items())[-_MAX_FRAMES:]) | {key: AppFrame(host, backend)}
     frame = {
         "url": f"{apps_origin(state.port)}{SANDBOX_PATH}{key}",
         "allow": allow_attribute(host.view),
@@ -48,21 +44,21 @@ async def open_app(asked: PageRequest) -> Response:
 
 
 @action("/apps/{key}")
-async def pass_message(asked: PageRequest) -> Response:
-    framed = _framed(asked)
-    sent = await framed.exchange(json_in(asked["message"], "the message"))
-    problems = [f"{each.kind.replace('_', ' ')}: {each.detail}" for each in framed.host.incidents]
-    return Response(json.dumps(asked.state.redactor.data({"messages": sent, "problems": problems})))
+async def relay_message(request: PageRequest) -> Response:
+    frame = _frame_of(request)
+    sent = await frame.exchange(json_in(request["message"], "the message"))
+    problems = [f"{each.kind.replace('_', ' ')}: {each.detail}" for each in frame.host.incidents]
+    return Response(json.dumps(request.state.redactor.data({"messages": sent, "problems": problems})))
 
 
 @page(SANDBOX_PATH + "{key}")
-def sandbox(asked: PageRequest) -> Response:
-    view, ours = _framed(asked).host.view, own_origin(asked.state.port)
-    policy = f"{policy_for(view)}; frame-ancestors {ours}"
-    return HTMLResponse(proxy_page(ours, view), headers={"Content-Security-Policy": policy})
+def sandbox(request: PageRequest) -> Response:
+    view, origin = _frame_of(request).host.view, own_origin(request.state.port)
+    policy = f"{policy_for(view)}; frame-ancestors {origin}"
+    return HTMLResponse(proxy_page(origin, view), headers={"Content-Security-Policy": policy})
 
 
-def _framed(asked: PageRequest) -> AppFrame:
-    if (framed := asked.state.framed.get(asked["key"])) is None:
+def _frame_of(request: PageRequest) -> AppFrame:
+    if (frame := request.state.app_frames.get(request["key"])) is None:
         raise NotFound("that app has been closed")
-    return framed
+    return frame

@@ -14,20 +14,20 @@ def static_file(name: str) -> str:
 
 
 @page("/static/ui.css")
-def style(asked: PageRequest) -> Response:
+def style(request: PageRequest) -> Response:
     return Response(style_sheet() + static_file("ui.css"), media_type="text/css")
 
 
 @page("/static/ui.js")
-def script(asked: PageRequest) -> Response:
+def script(request: PageRequest) -> Response:
     return Response(static_file("ui.js") + page_file("frame.js"), media_type="text/javascript")
 
 
 @page("/static/token.js")
-def token_script(asked: PageRequest) -> Response:
+def token_script(request: PageRequest) -> Response:
     return Response(static_file("token.js"), media_type="text/javascript")
 
 
 @page("/static/icon.svg")
-def icon(asked: PageRequest) -> Response:
+def icon(request: PageRequest) -> Response:
     return Response(static_file("icon.svg"), media_type="image/svg+xml")

@@ -1,4 +1,4 @@
-"""Where the marks of a chart go. The templates draw them as SVG."""
+"""Computes the coordinates of the charts, which the templates draw as SVG."""
 
 from collections.abc import Sequence
 
@@ -27,7 +27,7 @@ class Bar(Struct):
     usage: Usage | None
     x: float
     width: float
-    parts: dict[str, tuple[float, float]]  # each one's top and height
+    parts: dict[str, tuple[float, float]]  # the top and the height of each segment
 
 
 class Bars(Struct):
@@ -39,8 +39,8 @@ def trend(values: Sequence[tuple[RunHeader, float | None]], top: float | None = 
     top = top or max((value or 0 for _, value in values), default=0)
     step = WIDTH / max(len(values), 1)
     points = [
-        Point(run, value, round(step * (at + 0.5), 1), round(HEIGHT * (1 - value / (top or 1)), 1))
-        for at, (run, value) in enumerate(values)
+        Point(run, value, round(step * (index + 0.5), 1), round(HEIGHT * (1 - value / (top or 1)), 1))
+        for index, (run, value) in enumerate(values)
         if value is not None
     ]
     return Trend(points, top, len(values) - len(points))
@@ -49,15 +49,12 @@ def trend(values: Sequence[tuple[RunHeader, float | None]], top: float | None = 
 def bars_by_turn(turns: Sequence[Usage | None]) -> Bars:
     top, step = max((each.total_tokens for each in turns if each), default=0), WIDTH / max(len(turns), 6)
     bars = []
-    for at, usage in enumerate(turns):
-        bars.append(bar := Bar(usage, round(step * (at + 0.2), 1), round(step * 0.6, 1), {}))
+    for index, usage in enumerate(turns):
+        bars.append(bar := Bar(usage, round(step * (index + 0.2), 1), round(step * 0.6, 1), {}))
         if usage and top:
             cached, floor = usage.cache_read_tokens or 0, float(HEIGHT)
-            for name, tokens in (
-                ("cache", cached),
-                ("input", usage.input_tokens - cached),
-                ("output", usage.output_tokens),
-            ):
+            parts = {"cache": cached, "input": usage.input_tokens - cached, "output": usage.output_tokens}
+            for name, tokens in parts.items():
                 floor -= (height := HEIGHT * tokens / top)
                 bar.parts[name] = (round(floor, 1), round(height, 1))
     return Bars(bars, top)

@@ -8,8 +8,8 @@ from mcprig.core.jsonvalue import JsonObject
 
 
 class AppFrame:
-    def __init__(self, host: AppHost, server: AppBackend) -> None:
-        self.host, self._server = host, server
+    def __init__(self, host: AppHost, backend: AppBackend) -> None:
+        self.host, self._backend = host, backend
         self._outbox: list[JsonObject] = []
         host.send = self._outbox.append
 
@@ -18,6 +18,6 @@ class AppFrame:
         requests: list[ForwardedRequest] = []
         self.host.forward = requests.append
         self.host.receive(message)
-        await asyncio.gather(*(self._server.serve(self.host, request) for request in requests))
+        await asyncio.gather(*(self._backend.serve(self.host, request) for request in requests))
         sent, self._outbox[:] = list(self._outbox), []
         return sent

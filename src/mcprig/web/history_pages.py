@@ -10,34 +10,35 @@ from mcprig.web.routing import PageRequest, page
 from mcprig.web.run_pages import header_of, status_of
 from mcprig.web.state import reading_index
 
-_A_PAGE = 30
-_MOST_SUITES = 50
+_PAGE_SIZE = 30
+_MAX_SUITES = 50
 
 
 @page("/history")
-def history(asked: PageRequest) -> Response:
-    skip = asked.number("skip", int) or 0
+def history(request: PageRequest) -> Response:
+    skip = request.skip
     with reading_index() as index:
-        runs, suites = index.recent(asked.raw("suite") or None, skip, _A_PAGE + 1), index.suites(_MOST_SUITES)
-    shown = runs[:_A_PAGE]
-    ended = [(header, counts) for header, counts in reversed(shown) if header.report and counts.decided]
-    return asked.page(
+        runs = index.recent(request.raw("suite") or None, skip, _PAGE_SIZE + 1)
+        suites = index.suites(_MAX_SUITES)
+    shown = runs[:_PAGE_SIZE]
+    finished = [(header, counts) for header, counts in reversed(shown) if header.report and counts.decided]
+    return request.render(
         "history.html",
-        runs=[(header, counts, status_of(header, asked.state)) for header, counts in shown],
+        runs=[(header, counts, status_of(header, request.state)) for header, counts in shown],
         suites=suites,
-        rates=trend([(header, counts.rate) for header, counts in ended], 1),
-        costs=trend([(header, counts.cost) for header, counts in ended]),
-        paging=(skip, _A_PAGE, len(runs) > _A_PAGE),
+        rates=trend([(header, counts.rate) for header, counts in finished], 1),
+        costs=trend([(header, counts.cost) for header, counts in finished]),
+        paging=(skip, _PAGE_SIZE, len(runs) > _PAGE_SIZE),
     )
 
 
 @page("/compare")
-def compare(asked: PageRequest) -> Response:
-    if len(chosen := asked.all("run")) != 2:
+def compare(request: PageRequest) -> Response:
+    if len(run_ids := request.all("run")) != 2:
         raise UsageError("Select exactly two runs to compare.")
     with reading_index() as index:
-        found = [index.header(run) or header_of(index, asked) for run in chosen]
-        old, new = sorted(found, key=lambda header: header.started)
+        headers = [index.header(run) or header_of(index, request) for run in run_ids]
+        old, new = sorted(headers, key=lambda header: header.started)
         comparison = compare_grids(old.id, new.id, index.grid(old.id), index.grid(new.id))
-        sides = [(header, index.counts(header.id), status_of(header, asked.state)) for header in (old, new)]
-    return asked.page("compare.html", comparison=comparison, sides=sides, pairing_line=pairing_line)
+        sides = [(header, index.counts(header.id), status_of(header, request.state)) for header in (old, new)]
+    return request.render("compare.html", comparison=comparison, sides=sides, pairing_line=pairing_line)

@@ -1,4 +1,4 @@
-"""How a page or an action is declared, what it is given, and how its mistakes are told."""
+"""Declares pages (GET) and actions (POST), parses their requests, and reports their errors."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -18,13 +18,12 @@ from mcprig.core.flags import SHARED_FLAGS
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import printable
-from mcprig.core.version import VERSION
 from mcprig.report.templating import environment
 from mcprig.web.state import UiState
 
 N = TypeVar("N", int, float)
 ROUTES: list[Route] = []
-_LARGEST_FORM = 16 * MEGABYTE
+_MAX_FORM_BYTES = 16 * MEGABYTE
 
 
 class NotFound(UsageError):
@@ -32,30 +31,25 @@ class NotFound(UsageError):
 
 
 def url(path: str, **query: object) -> str:
-    given = {name: value for name, value in query.items() if value not in (None, "", False)}
-    return f"{path}?{urlencode(given, safe='/:')}" if given else path
+    params = {name: value for name, value in query.items() if value not in (None, "", False)}
+    return f"{path}?{urlencode(params, safe='/:')}" if params else path
 
 
 @cache
 def _templates(redactor: Redactor) -> Environment:
     templates = environment("mcprig.web", censor=redactor.text)
-    templates.globals |= {
-        "url": url,
-        "project": Path.cwd().name,
-        "version": VERSION,
-        "shared_flags": SHARED_FLAGS,
-    }
+    templates.globals.update(url=url, project=Path.cwd().name, shared_flags=SHARED_FLAGS)
     return templates
 
 
 class PageRequest:
-    """The values of a request: its path's, its query's and its form's."""
+    """The parameters of a request, from its path, its query and its form."""
 
-    def __init__(self, request: Request, form: bytes = b"") -> None:
-        self.state: UiState = request.app.state.ours
-        self.path = request.url.path
-        self._values = parse_qs(request.url.query) | parse_qs(form.decode(errors="replace"))
-        self._values |= {name: [value] for name, value in request.path_params.items()}
+    def __init__(self, http_request: Request, form: bytes = b"") -> None:
+        self.state: UiState = http_request.app.state.ui
+        self.path = http_request.url.path
+        self._values = parse_qs(http_request.url.query) | parse_qs(form.decode(errors="replace"))
+        self._values |= {name: [value] for name, value in http_request.path_params.items()}
 
     def raw(self, name: str) -> str:
         return self._values.get(name, [""])[-1].replace("\r\n", "\n")
@@ -70,78 +64,83 @@ class PageRequest:
         return list(filter(None, map(str.strip, self[name].split("\n"))))
 
     def names(self, name: str) -> list[str]:
-        """From checkboxes, or joined by commas."""
+        """Returns the distinct values of a group of checkboxes or of a comma-separated field."""
         return list(dict.fromkeys(filter(None, map(str.strip, ",".join(self.all(name)).split(",")))))
 
-    def number(self, name: str, kind: type[N], least: float = 0, most: float = 10**9) -> N | None:
+    def number(self, name: str, kind: type[N], minimum: float = 0, maximum: float = 10**9) -> N | None:
         try:
-            if self[name] and not least <= kind(self[name]) <= most:
+            if self[name] and not minimum <= kind(self[name]) <= maximum:
                 raise ValueError
             return kind(self[name]) if self[name] else None
         except ValueError:
-            raise UsageError(f"{name.replace('_', ' ')} is a number from {least:g} to {most:,}") from None
+            label = name.replace("_", " ")
+            raise UsageError(f"{label} is a number from {minimum:g} to {maximum:,}") from None
 
-    def page(self, template: str, code: int = 200, /, **values: Any) -> Response:
+    @property
+    def skip(self) -> int:
+        """The number of rows before this page of a list."""
+        return self.number("skip", int) or 0
+
+    def render(self, template: str, code: int = 200, /, **values: Any) -> Response:
         page = _templates(self.state.redactor).get_template(template)
-        return HTMLResponse(page.render(values, asked=self, connected=self.state.connected), code)
+        return HTMLResponse(page.render(values, request=self, playground=self.state.playground), code)
 
 
 Page = Callable[[PageRequest], Response]
-Action = Callable[[PageRequest], Awaitable[str | Response]]  # gives where to go next
+Action = Callable[[PageRequest], Awaitable[str | Response]]  # a string is the URL to go to next
 
 
 def page(path: str) -> Callable[[Page], Page]:
-    """It runs on a thread, so that reading the history never holds up a run."""
+    """Registers a GET handler. It runs on a thread, so that reading the history never blocks a run."""
 
-    def register(show: Page) -> Page:
-        def answer(asked: PageRequest) -> Response:
+    def register(handler: Page) -> Page:
+        def respond(request: PageRequest) -> Response:
             try:
-                return show(asked)
+                return handler(request)
             except UsageError as error:
-                return asked.page("error.html", 404 if isinstance(error, NotFound) else 400, error=str(error))
+                status = 404 if isinstance(error, NotFound) else 400
+                return request.render("error.html", status, error=str(error))
 
-        async def endpoint(request: Request) -> Response:
-            return await run_in_threadpool(answer, PageRequest(request))
+        async def endpoint(http_request: Request) -> Response:
+            return await run_in_threadpool(respond, PageRequest(http_request))
 
         ROUTES.append(Route(path, endpoint))
-        return show
+        return handler
 
     return register
 
 
 def action(path: str) -> Callable[[Action], Action]:
-    """A mistake goes back as JSON, so that the form keeps what was typed."""
+    """Registers a POST handler. Errors are returned as JSON, so that the form keeps what was typed."""
 
-    def register(act: Action) -> Action:
-        async def carry_out(asked: PageRequest) -> Response:
+    def register(handler: Action) -> Action:
+        async def respond(request: PageRequest) -> Response:
             try:
-                outcome = await act(asked)
+                outcome = await handler(request)
             except (UsageError, OSError) as error:
-                return JSONResponse({"error": printable(asked.state.redactor.text(str(error)))}, 400)
+                return JSONResponse({"error": printable(request.state.redactor.text(str(error)))}, 400)
             return JSONResponse({"go": outcome}) if isinstance(outcome, str) else outcome
 
-        async def endpoint(request: Request) -> Response:
+        async def endpoint(http_request: Request) -> Response:
             form = bytearray()
-            async for chunk in request.stream():
-                if len(form := form + chunk) > _LARGEST_FORM:
-                    return JSONResponse({"error": f"a form may have {_LARGEST_FORM // MEGABYTE} MB"}, 413)
-            asked = PageRequest(request, bytes(form))
-            return await asyncio.shield(asked.state.begin(carry_out(asked)))
+            async for chunk in http_request.stream():
+                if len(form := form + chunk) > _MAX_FORM_BYTES:
+                    return JSONResponse({"error": f"a form may have {_MAX_FORM_BYTES // MEGABYTE} MB"}, 413)
+            request = PageRequest(http_request, bytes(form))
+            return await asyncio.shield(request.state.start_task(respond(request)))
 
         ROUTES.append(Route(path, endpoint, methods=["POST"]))
-        return act
+        return handler
 
     return register
 
 
-def no_such_page(request: Request, error: Exception) -> Response:
-    return PageRequest(request).page("error.html", 404, error="There is no such page.")
+def no_such_page(http_request: Request, error: Exception) -> Response:
+    return PageRequest(http_request).render("error.html", 404, error="There is no such page.")
 
 
-def our_fault(request: Request, error: Exception) -> Response:
-    told = "That is a fault in mcprig. The terminal that runs `mcprig ui` has the details."
-    return (
-        JSONResponse({"error": told}, 500)
-        if request.method == "POST"
-        else PageRequest(request).page("error.html", 500, error=told)
-    )
+def server_error(http_request: Request, error: Exception) -> Response:
+    message = "That is a fault in mcprig. The terminal that runs `mcprig ui` has the details."
+    if http_request.method == "POST":
+        return JSONResponse({"error": message}, 500)
+    return PageRequest(http_request).render("error.html", 500, error=message)

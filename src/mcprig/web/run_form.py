@@ -1,4 +1,4 @@
-"""The choices for a run: what a form offers, and what it gives."""
+"""The form that starts a run: the choices that it shows, and the options parsed from it."""
 
 from collections.abc import Iterable
 
@@ -18,7 +18,7 @@ from mcprig.web.routing import PageRequest
 
 
 class RunChoices(Struct):
-    agents: dict[str, str | None]  # each with what it lacks
+    agents: dict[str, str | None]  # each name with its setup problem, if any
     chosen_agents: list[str]
     models: list[str]
     chosen_models: list[str]
@@ -26,47 +26,47 @@ class RunChoices(Struct):
     has_agent: bool
 
 
-def offer_for(spec: Spec) -> RunChoices:
-    chosen = spec.matrix.models or list(filter(None, [detected_model()]))
+def run_choices(spec: Spec) -> RunChoices:
+    models = spec.matrix.models or list(filter(None, [detected_model()]))
     return RunChoices(
         dict.fromkeys(spec.matrix.agents) | usable_agents(),
         spec.matrix.agents or [BUILTIN],
-        list(dict.fromkeys((*chosen, *spec.models))),
-        chosen,
+        list(dict.fromkeys((*models, *spec.models))),
+        models,
         spec.matrix.runs,
         any(case.has_agent for case in spec.tests),
     )
 
 
-def settings_in(asked: PageRequest) -> RunSettings:
-    """Over those that `mcprig ui` was given. A form with no choice of tools leaves it to the suite."""
-    tools = ToolPolicy(mode=ToolMode(_one_of(asked, "tools", ToolMode)) if asked["tools"] else None)
-    given = {flag.name: asked.lines(flag.name) for flag in SHARED_FLAGS}
-    return settings_from(given, structs.replace(asked.state.settings, tools=tools))
+def settings_in(request: PageRequest) -> RunSettings:
+    """Applies the form over `mcprig ui`'s settings. With no tool mode in the form, the suite decides."""
+    tools = ToolPolicy(mode=ToolMode(_one_of(request, "tools", ToolMode)) if request["tools"] else None)
+    flags = {flag.name: request.lines(flag.name) for flag in SHARED_FLAGS}
+    return settings_from(flags, structs.replace(request.state.settings, tools=tools))
 
 
-def models_in(asked: PageRequest, field: str = "models") -> tuple[str, ...]:
-    for provider, _, script in (name.partition(":") for name in asked.names(field)):
+def models_in(request: PageRequest, field: str = "models") -> tuple[str, ...]:
+    for provider, _, script in (name.partition(":") for name in request.names(field)):
         if provider == SCRIPTED:
             inside_the_project(script)
-    return tuple(asked.names(field))
+    return tuple(request.names(field))
 
 
-def evals_in(asked: PageRequest) -> EvalOptions:
+def evals_in(request: PageRequest) -> EvalOptions:
     return EvalOptions(
-        agents=tuple(asked.names("agents")),
-        models=models_in(asked),
-        runs=asked.number("runs", int, 1, 1000),
-        tool_search=_one_of(asked, "tool_search", ("off", "on", "both")),  # type: ignore[arg-type]
-        concurrency=asked.number("concurrency", int, 1, 10_000) or EvalOptions().concurrency,
-        max_cost=asked.number("max_cost", float),
+        agents=tuple(request.names("agents")),
+        models=models_in(request),
+        runs=request.number("runs", int, 1, 1000),
+        tool_search=_one_of(request, "tool_search", ("off", "on", "both")),  # type: ignore[arg-type]
+        concurrency=request.number("concurrency", int, 1, 10_000) or EvalOptions().concurrency,
+        max_cost=request.number("max_cost", float),
     )
 
 
-def words_for(
+def argv_for(
     paths: list[str], options: EvalOptions, settings: RunSettings, temporal: str, store: str | None
 ) -> list[str]:
-    """The command line that does the same, which `--resume` reads."""
+    """Returns the arguments of the equivalent command line, which `--resume` reads."""
     flags = {
         "--agents": ",".join(options.agents),
         "--models": ",".join(options.models),
@@ -79,16 +79,19 @@ def words_for(
         "--store": store,
         "--max-cost": options.max_cost,
     }
-    words = [*paths, *(str(word) for flag, value in flags.items() if value for word in (flag, value))]
+    argv = [*paths, *(str(word) for flag, value in flags.items() if value for word in (flag, value))]
     for shared in SHARED_FLAGS:
         flag, value = f"--{shared.name.replace('_', '-')}", getattr(settings, shared.name)
-        words += [f"{flag}={each}" for each in value] if shared.metavar else [flag] * value
-    return words
+        if shared.metavar:
+            argv += [f"{flag}={item}" for item in value]
+        elif value:
+            argv.append(flag)
+    return argv
 
 
-def _one_of(asked: PageRequest, name: str, choices: Iterable[str]) -> str:
-    """The first is the default."""
+def _one_of(request: PageRequest, name: str, choices: Iterable[str]) -> str:
+    """The first choice is the default."""
     known = list(choices)
-    if asked[name] not in ("", *known):
+    if request[name] not in ("", *known):
         raise UsageError(f"{name} is one of {', '.join(known)}")
-    return asked[name] or known[0]
+    return request[name] or known[0]

@@ -18,41 +18,46 @@ from mcprig.report.markdown import markdown, scorecard
 from mcprig.store.index import PENDING, TrialIndex
 from mcprig.store.records import RunHeader
 from mcprig.web.routing import NotFound, PageRequest, action, page, url
-from mcprig.web.run_form import evals_in, settings_in, words_for
+from mcprig.web.run_form import argv_for, evals_in, settings_in
 from mcprig.web.state import UiState, reading_index
 from mcprig.web.suite_pages import suite_named
 from mcprig.wire.objects.loading import forget_project_modules
 
-_A_PAGE = 100
-_MOST_READ_WHOLE = 500  # trials. In a larger run, findings are shown with their trials alone
-MOST_IN_A_CELL = 1000
+_PAGE_SIZE = 100
+_MAX_TRIALS_LOADED = 500  # a larger run shows its findings only on the pages of their trials
+MAX_TRIALS_PER_CELL = 1000
 
 
-def header_of(index: TrialIndex, asked: PageRequest, field: str = "run") -> RunHeader:
-    if (header := index.header(asked[field])) is None:
-        raise NotFound(f"There is no run {asked[field]} in this project's history.")
+def header_of(index: TrialIndex, request: PageRequest) -> RunHeader:
+    if (header := index.header(request["run"])) is None:
+        raise NotFound(f"There is no run {request['run']} in this project's history.")
     return header
 
 
 def status_of(header: RunHeader, state: UiState) -> str:
     if header.report:
         return "stopped" if header.report.interrupted else header.report.verdict
-    return "running" if is_running(header) and header.id not in state.remarks else "unfinished"
+    return "running" if is_running(header) and header.id not in state.run_notes else "unfinished"
+
+
+def _selected_tests(request: PageRequest) -> list[str] | None:
+    """None means all the tests."""
+    return request.all("only") or (request.all("test") if request["which"] == "selected" else None)
 
 
 @action("/runs")
-async def start(asked: PageRequest) -> str:
-    files = [suite_named(asked.state, name).name for name in asked.all("file") or suite_names()]
-    tests = asked.all("only") or (asked.all("test") if asked["which"] == "selected" else None)
+async def start(request: PageRequest) -> str:
+    files = [suite_named(request.state, name).name for name in request.all("file") or suite_names()]
+    tests = _selected_tests(request)
     if tests == [] or not files:
         raise UsageError("select the tests to run")
-    paths, evals = [f"{files[0]}::{test}" for test in tests] if tests else files, evals_in(asked)
+    paths, evals = [f"{files[0]}::{test}" for test in tests] if tests else files, evals_in(request)
     forget_project_modules()
-    address, store = asked["temporal"], asked["store"] or None
-    state, settings = asked.state, settings_in(asked)
+    address, store = request["temporal"], request["store"] or None
+    state, settings = request.state, settings_in(request)
     options = RunOptions(
         evals=evals,
-        words=escaped([*words_for(paths, evals, settings, address, store), *["--sandbox"] * state.sandbox]),
+        words=escaped([*argv_for(paths, evals, settings, address, store), *["--sandbox"] * state.sandbox]),
         settings=settings,
         sandbox=state.sandbox,
         variables=state.variables,
@@ -60,7 +65,7 @@ async def start(asked: PageRequest) -> str:
     )
     prepared = await run_in_threadpool(PreparedRun, paths, options)
     if not address:
-        return f"/runs/{await asked.state.start_run(prepared.execute)}"
+        return f"/runs/{await request.state.start_run(prepared.execute)}"
     require_extra("a run on workers", "temporal")
     from mcprig.fleet.jobs import submit
 
@@ -68,29 +73,28 @@ async def start(asked: PageRequest) -> str:
         store = str(inside_the_project(store).absolute())
     notices: list[str] = []
     executor = await submit(prepared, None, address, store, notices.append)
-    asked.state.notices[executor.run_id] = notices
-    return f"/runs/{await asked.state.start_run(partial(prepared.execute, remote=executor))}"
+    request.state.notices[executor.run_id] = notices
+    return f"/runs/{await request.state.start_run(partial(prepared.execute, remote=executor))}"
 
 
 @action("/runs/{run}/stop")
-async def stop(asked: PageRequest) -> str:
-    tests = asked.all("only") or (asked.all("test") if asked["which"] == "selected" else None)
-    if tests == []:
+async def stop(request: PageRequest) -> str:
+    if (tests := _selected_tests(request)) == []:
         raise UsageError("select the tests to stop")
-    ask_to_stop(asked["run"], tests)
+    ask_to_stop(request["run"], tests)
     return ""
 
 
 @page("/runs/{run}")
-def grid(asked: PageRequest) -> Response:
-    skip = asked.number("skip", int) or 0
+def grid(request: PageRequest) -> Response:
+    skip = request.skip
     with reading_index() as index:
-        header = header_of(index, asked)
-        status, counts = status_of(header, asked.state), index.counts(header.id)
-        rows = index.rows(header.id, asked["show"] == "problems", skip, _A_PAGE + 1)
-        is_small = counts.done <= _MOST_READ_WHOLE
+        header = header_of(index, request)
+        status, counts = status_of(header, request.state), index.counts(header.id)
+        rows = index.rows(header.id, request["show"] == "problems", skip, _PAGE_SIZE + 1)
+        is_small = counts.done <= _MAX_TRIALS_LOADED
         report = report_of(index.load(header)) if is_small and status != "running" else header.report
-        return asked.page(
+        return request.render(
             "run.html",
             header=header,
             status=status,
@@ -98,40 +102,38 @@ def grid(asked: PageRequest) -> Response:
             report=report,
             is_small=is_small,
             columns=index.columns(header.id),
-            rows=rows[:_A_PAGE],
-            remarks=asked.state.remarks.get(header.id, asked.state.notices.get(header.id, [])[-1:]),
+            rows=rows[:_PAGE_SIZE],
+            remarks=request.state.run_notes.get(header.id, request.state.notices.get(header.id, [])[-1:]),
             command=header.words is not None and " ".join(["mcprig run", *map(as_shell_word, header.words)]),
-            paging=(skip, _A_PAGE, len(rows) > _A_PAGE),
+            paging=(skip, _PAGE_SIZE, len(rows) > _PAGE_SIZE),
         )
 
 
 @page("/runs/{run}/cell")
-def cell(asked: PageRequest) -> Response:
-    """Its first failure, or else its first trial. A trial's page lists the others."""
+def cell(request: PageRequest) -> Response:
+    """Redirects to the cell's first failure, or else its first trial. That page lists the others."""
     with reading_index() as index:
-        run = header_of(index, asked).id
-        trials = index.trials_in(
-            run, asked.raw("test"), (asked.raw("agent"), asked.raw("model")), MOST_IN_A_CELL
-        )
-    if not (done := [each for each in trials if each[2] != PENDING]):
+        run = header_of(index, request).id
+        column = (request.raw("agent"), request.raw("model"))
+        trials = index.trials_in(run, request.raw("test"), column, MAX_TRIALS_PER_CELL)
+    if not (verdicts := {id: verdict for id, _, verdict in trials if verdict != PENDING}):
         raise NotFound("None of these trials has ended.")
-    first, _, _ = min(done, key=lambda each: (each[2] != "failed", each[2] == "passed"))
+    first = min(verdicts, key=lambda id: (verdicts[id] != "failed", verdicts[id] == "passed"))
     return RedirectResponse(url(f"/runs/{run}/trial/report", id=first))
 
 
 @page("/runs/{run}/scorecard.md")
-def as_markdown(asked: PageRequest) -> Response:
+def as_markdown(request: PageRequest) -> Response:
     with reading_index() as index:
-        run = index.load(header_of(index, asked))
+        run = index.load(header_of(index, request))
     report = report_of(run)
-    return PlainTextResponse(
-        scorecard(report) + "\n" if report.models else markdown(report, run.header.label)
-    )
+    text = scorecard(report) + "\n" if report.models else markdown(report, run.header.label)
+    return PlainTextResponse(text)
 
 
 @page("/runs/{run}/report.html")
-def as_one_page(asked: PageRequest) -> Response:
+def html_report(request: PageRequest) -> Response:
     with reading_index() as index:
-        run = index.load(header_of(index, asked))
-    saved_as = {"Content-Disposition": f'attachment; filename="{run.header.id}.html"'}
-    return HTMLResponse(html(report_of(run), run.header.label), headers=saved_as)
+        run = index.load(header_of(index, request))
+    headers = {"Content-Disposition": f'attachment; filename="{run.header.id}.html"'}
+    return HTMLResponse(html(report_of(run), run.header.label), headers=headers)

@@ -1,4 +1,4 @@
-"""A form from a tool's inputSchema, and the arguments from what was typed into it."""
+"""Builds a form from a tool's inputSchema, and parses the arguments that were typed into it."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ class FormField(Struct, kw_only=True):
     description: str = ""
     is_required: bool = False
     hint: str = ""
-    choices: dict[str, str] = {}  # each as JSON, and in words
+    choices: dict[str, str] = {}  # from each choice's JSON to its label
 
     def text_of(self, arguments: JsonObject) -> str:
         if (value := arguments.get(self.name, UNSET)) is UNSET:
@@ -37,10 +37,8 @@ class FormField(Struct, kw_only=True):
 
 def fields_of(schema: JsonObject) -> list[FormField]:
     required = as_list(schema.get("required"))
-    return [
-        _field(name, as_object(node), schema, name in required)
-        for name, node in as_object(schema.get("properties")).items()
-    ]
+    properties = as_object(schema.get("properties"))
+    return [_field(name, as_object(node), schema, name in required) for name, node in properties.items()]
 
 
 def arguments_from(schema: JsonObject, texts: list[str]) -> JsonObject:
@@ -58,20 +56,18 @@ def json_in(text: str, what: str) -> Any:
     try:
         return msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise UsageError(
-            f"{what} is not valid JSON: {str(error).removeprefix('JSON is malformed: ')}"
-        ) from None
+        reason = str(error).removeprefix("JSON is malformed: ")
+        raise UsageError(f"{what} is not valid JSON: {reason}") from None
 
 
 def _field(name: str, node: JsonObject, root: JsonObject, is_required: bool) -> FormField:
     types, variants = possible_types(node, root) - {"null"}, [node, *objects_in(node.get("anyOf"))]
     definitions = as_object(root.get("$defs")) | as_object(root.get("definitions"))
-    variants += [
-        as_object(definitions.get(as_text(each.get("$ref")).rpartition("/")[2])) for each in variants
-    ]
-    values = [value for each in variants for value in as_list(each.get("enum"))] or [True, False] * (
-        types == {"boolean"}
-    )
+    references = [as_text(variant.get("$ref")).rpartition("/")[2] for variant in variants]
+    variants += [as_object(definitions.get(reference)) for reference in references]
+    values = [value for variant in variants for value in as_list(variant.get("enum"))]
+    if not values and types == {"boolean"}:
+        values = [True, False]
     is_number = types and types <= {"integer", "number"}
     label = as_words if all(isinstance(each, str) for each in values) else compact
     return FormField(

@@ -16,7 +16,8 @@ from mcprig.actions.new_tests import NewTestWriter
 from mcprig.actions.playground import Playground, as_test, observed_in
 from mcprig.actions.suites import SuiteFile, inside_the_project, name_for_a_new_suite, suite_names
 from mcprig.core.apps import view_uri
-from mcprig.core.catalog import ListKind
+from mcprig.core.catalog import ListKind, is_read_only
+from mcprig.core.documents import RequestResult
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
@@ -32,64 +33,64 @@ from mcprig.web.state import UiState
 
 _VERBS = {"tools": "call", "resources": "read", "prompts": "prompt"}
 _PLACEHOLDER = re.compile(r"\{([+#]?)(\w+)\*?\}")
-_MOST_LISTED = 300
+_MAX_LISTED = 300
 
 
 class CatalogItem(Struct):
     name: str
-    listed: JsonObject
+    definition: JsonObject
     schema: JsonObject  # of its arguments
 
     @property
     def description(self) -> str:
-        return as_text(self.listed.get("description"))
+        return as_text(self.definition.get("description"))
 
     @property
     def tokens(self) -> int:
-        return tool_tokens(self.listed)
+        return tool_tokens(self.definition)
 
     @property
     def has_app(self) -> bool:
-        return view_uri(self.listed) is not None
+        return view_uri(self.definition) is not None
 
     @property
     def is_read_only(self) -> bool:
-        return as_object(self.listed.get("annotations")).get("readOnlyHint") is True
+        return is_read_only(self.definition)
 
 
-def connection(asked: PageRequest) -> Playground:
-    if asked.state.connected is None:
+def require_playground(request: PageRequest) -> Playground:
+    if request.state.playground is None:
         raise NotFound("No server is connected.")
-    return asked.state.connected
+    return request.state.playground
 
 
-def items_of(connected: Playground, kind: str) -> dict[str, CatalogItem]:
-    listed = connected.listed
+def saved_call(request: PageRequest) -> RequestResult:
+    if (reply := request.state.calls.get(request.number("call", int) or 0)) is None:
+        raise UsageError("that call is no longer kept. Make it again.")
+    return reply
+
+
+def items_of(playground: Playground, kind: str) -> dict[str, CatalogItem]:
+    catalog, items = playground.listed, []
     if kind == "tools":
-        items = [
-            CatalogItem(ListKind.TOOLS.name_of(each), each, as_object(each.get("inputSchema")))
-            for each in listed.tools
-        ]
+        for tool in catalog.tools:
+            items.append(CatalogItem(ListKind.TOOLS.name_of(tool), tool, as_object(tool.get("inputSchema"))))
     elif kind == "prompts":
-        items = [
-            CatalogItem(as_text(each.get("name")), each, _of_words(objects_in(each.get("arguments"))))
-            for each in listed.prompts
-        ]
+        for prompt in catalog.prompts:
+            schema = _string_schema(objects_in(prompt.get("arguments")))
+            items.append(CatalogItem(as_text(prompt.get("name")), prompt, schema))
     elif kind == "resources":
-        items = [CatalogItem(as_text(each.get("uri")), each, {}) for each in listed.resources]
-        for each in listed.resource_templates:
-            names = _PLACEHOLDER.findall(template := as_text(each.get("uriTemplate")))
-            items.append(
-                CatalogItem(
-                    template, each, _of_words([{"name": name, "required": True} for _, name in names])
-                )
-            )
+        items = [CatalogItem(as_text(resource.get("uri")), resource, {}) for resource in catalog.resources]
+        for template in catalog.resource_templates:
+            uri = as_text(template.get("uriTemplate"))
+            arguments = [{"name": name, "required": True} for _, name in _PLACEHOLDER.findall(uri)]
+            items.append(CatalogItem(uri, template, _string_schema(arguments)))
     else:
         raise NotFound("There is no such page.")
     return {item.name: item for item in items}
 
 
-def _of_words(arguments: list[JsonObject]) -> JsonObject:
+def _string_schema(arguments: list[JsonObject]) -> JsonObject:
     return {
         "properties": {as_text(each.get("name")): each | {"type": "string"} for each in arguments},
         "required": [each.get("name") for each in arguments if each.get("required")],
@@ -97,137 +98,133 @@ def _of_words(arguments: list[JsonObject]) -> JsonObject:
 
 
 @page("/")
-def start(asked: PageRequest) -> Response:
-    return RedirectResponse("/suites" if suite_names() and not asked.state.connected else "/server")
+def start(request: PageRequest) -> Response:
+    return RedirectResponse("/suites" if suite_names() and not request.state.playground else "/server")
 
 
 @page("/server")
-def overview(asked: PageRequest) -> Response:
-    connected = asked.state.connected
-    return (
-        RedirectResponse("/server/tools")
-        if connected and connected.listed.server
-        else asked.page("connect.html")
-    )
+def overview(request: PageRequest) -> Response:
+    playground = request.state.playground
+    if playground and playground.listed.server:
+        return RedirectResponse("/server/tools")
+    return request.render("connect.html")
 
 
 @page("/server/{kind}")
-def browse(asked: PageRequest) -> Response:
-    connected, kind = asked.state.connected, asked["kind"]
-    if connected is None or connected.listed.server is None:
+def browse(request: PageRequest) -> Response:
+    playground, kind = request.state.playground, request["kind"]
+    if playground is None or playground.listed.server is None:
         return RedirectResponse("/server")
-    items = items_of(connected, kind)
-    item = items.get(asked.raw("name")) or next(iter(items.values()), None)
-    reply = asked.state.calls.get(asked.number("call", int) or 0)
-    found = [each for each in items.values() if asked["find"].casefold() in each.name.casefold()]
-    return asked.page(
+    items = items_of(playground, kind)
+    item = items.get(request.raw("name")) or next(iter(items.values()), None)
+    reply = request.state.calls.get(request.number("call", int) or 0)
+    matching = [each for each in items.values() if request["find"].casefold() in each.name.casefold()]
+    return request.render(
         "server.html",
         kind=kind,
-        sizes={each: len(items_of(connected, each)) for each in _VERBS},
-        items=found[:_MOST_LISTED],
-        more=len(found) > _MOST_LISTED,
+        sizes={each: len(items_of(playground, each)) for each in _VERBS},
+        items=matching[:_MAX_LISTED],
+        more=len(matching) > _MAX_LISTED,
         item=item,
         fields=fields_of(item.schema) if item else [],
-        reviews={each.tool: each for each in connected.review.tools} if kind == "tools" else {},
+        reviews={each.tool: each for each in playground.review.tools} if kind == "tools" else {},
         reply=reply,
         observed=reply and observed_in(reply),
-        suites=[name for name in suite_names() if _is_for(asked.state, name)] if reply else [],
+        suites=[name for name in suite_names() if _uses_connected_server(request.state, name)]
+        if reply
+        else [],
         new_suite="calls" if Path("mcprig.yaml").exists() else "mcprig.yaml",
     )
 
 
 @action("/connect")
-async def connect(asked: PageRequest) -> str:
-    if asked["how"] == "again":
-        naming = connection(asked).naming
-    elif asked["how"] == "url":
-        naming = ServerFlags(url=asked["url"], header=tuple(asked.lines("headers")))
-    elif asked["how"] == "config":
-        inside_the_project(
-            asked["config"].replace("~", "/", 1) if asked["config"].startswith("~") else asked["config"]
-        )
-        naming = ServerFlags(config=asked["config"], server=asked["server"] or None)
+async def connect(request: PageRequest) -> str:
+    if request["how"] == "again":
+        flags = require_playground(request).naming
+    elif request["how"] == "url":
+        flags = ServerFlags(url=request["url"], header=tuple(request.lines("headers")))
+    elif request["how"] == "config":
+        inside_the_project(re.sub("^~", "/", request["config"]))
+        flags = ServerFlags(config=request["config"], server=request["server"] or None)
     else:
         try:
-            command = words_of(asked["command"])
+            command = words_of(request["command"])
         except ValueError:
             raise UsageError("the command has an unclosed quote") from None
-        naming = ServerFlags(command=command, env=tuple(asked.lines("env")), sandbox=bool(asked["sandbox"]))
-    await asked.state.connect(naming)
+        flags = ServerFlags(
+            command=command, env=tuple(request.lines("env")), sandbox=bool(request["sandbox"])
+        )
+    await request.state.connect(flags)
     return "/server"
 
 
 @action("/disconnect")
-async def disconnect(asked: PageRequest) -> str:
-    await asked.state.disconnect()
+async def disconnect(request: PageRequest) -> str:
+    await request.state.disconnect()
     return "/server"
 
 
 @action("/server/{kind}")
-async def try_it(asked: PageRequest) -> str:
-    connected, kind, name = connection(asked), asked["kind"], asked.raw("name")
-    if (item := items_of(connected, kind).get(name)) is None:
+async def send_request(request: PageRequest) -> str:
+    playground, kind, name = require_playground(request), request["kind"], request.raw("name")
+    if (item := items_of(playground, kind).get(name)) is None:
         raise UsageError(f"the server no longer lists {name!r}. Reload the page.")
-    texts = [asked.raw(f"field-{number}") for number in range(len(fields_of(item.schema)))]
-    more = json_in(asked["more"] or "{}", "further arguments")
+    texts = [request.raw(f"field-{number}") for number in range(len(fields_of(item.schema)))]
+    more = json_in(request["more"] or "{}", "further arguments")
     if not isinstance(more, dict):
         raise UsageError("further arguments are a JSON object")
     arguments, subject = arguments_from(item.schema, texts) | more, name
     if kind == "resources" and arguments:
-        subject = _PLACEHOLDER.sub(
-            lambda found: quote(arguments[found[2]], safe="/" if found[1] else ""), name
-        )
+        subject = _PLACEHOLDER.sub(lambda hit: quote(arguments[hit[2]], safe="/" if hit[1] else ""), name)
         arguments = {}
-    reply = await connected.request(_VERBS[kind], subject, arguments)
-    return url(f"/server/{kind}", name=name, call=asked.state.keep(reply)) + "#result"
+    reply = await playground.request(_VERBS[kind], subject, arguments)
+    return url(f"/server/{kind}", name=name, call=request.state.save_call(reply)) + "#result"
 
 
 @action("/calls/{call}/save")
-async def save_as_a_test(asked: PageRequest) -> str:
-    connected, reply = connection(asked), asked.state.calls.get(asked.number("call", int) or 0)
-    if reply is None:
-        raise UsageError("that call is no longer kept. Make it again.")
-    name = asked["suite"] if asked["suite"] in suite_names() else name_for_a_new_suite(asked["suite"])
-    new = NewTestWriter(connected.naming, connected.server, Path(name))
-    suite = SuiteFile(name, {"server": new.entry.native(connected.settings.protocol)})
-    if not (suite.draft or _is_for(asked.state, name)):
+async def save_as_a_test(request: PageRequest) -> str:
+    playground, reply = require_playground(request), saved_call(request)
+    name = request["suite"] if request["suite"] in suite_names() else name_for_a_new_suite(request["suite"])
+    writer = NewTestWriter(playground.naming, playground.server, Path(name))
+    suite = SuiteFile(name, {"server": writer.entry.native(playground.settings.protocol)})
+    if not (suite.draft or _uses_connected_server(request.state, name)):
         raise UsageError("it is not a native spec for this server. Name a new suite.", name)
-    test = new.native(as_test(reply, connected.server), None if suite.draft else suite.spec)
+    test = writer.native(as_test(reply, playground.server), None if suite.draft else suite.spec)
     suite.add_tried(test | {"name": suite.unused(test["name"])})
-    asked.state.variables |= new.entry.references.values
+    request.state.variables |= writer.entry.references.values
     return url("/suite", file=name)
 
 
-def _is_for(state: UiState, name: str) -> bool:
+def _uses_connected_server(state: UiState, name: str) -> bool:
     """Whether the suite's server is the one that is connected."""
     with suppress(UsageError):
         spec = read_spec(Path(name))
         is_native = not spec.is_workbench and not name.endswith("moka.json")
-        if state.connected and is_native:
-            return is_server_of(spec, state.connected.server, state.variables)
+        if state.playground and is_native:
+            return is_server_of(spec, state.playground.server, state.variables)
     return False
 
 
 @action("/examine")
-async def examine(asked: PageRequest) -> str:
-    connected = connection(asked)
-    settings = settings_in(asked)
-    await connected.disconnect()  # it may hold a lock or a port that a second process would want
-    fuzzing = partial(fuzz, connected.naming, connected.server, FuzzOptions(settings=settings))
-    checking = partial(
-        check, connected.server, CheckOptions(shows_apps=bool(asked["apps"]), settings=settings)
-    )
-    return f"/runs/{await asked.state.start_run(fuzzing if asked['with'] == 'fuzz' else checking)}"
+async def check_or_fuzz(request: PageRequest) -> str:
+    playground = require_playground(request)
+    settings = settings_in(request)
+    await playground.disconnect()  # the server may hold a lock or a port that its next process needs
+    if request["with"] == "fuzz":
+        run = partial(fuzz, playground.naming, playground.server, FuzzOptions(settings=settings))
+    else:
+        options = CheckOptions(shows_apps=bool(request["apps"]), settings=settings)
+        run = partial(check, playground.server, options)
+    return f"/runs/{await request.state.start_run(run)}"
 
 
 @action("/review")
-async def review_with_a_model(asked: PageRequest) -> str:
-    connected = connection(asked)
-    await connected.disconnect()
-    found = await review(
-        connected.server, connected.settings, EvalOptions(models=models_in(asked)), lambda event: None
-    )
-    if found.score is None:
-        raise UsageError(found.reason or "the model gave no rating")
-    connected.review = found
-    return url("/server/tools", name=asked.raw("name"))
+async def review_with_a_model(request: PageRequest) -> str:
+    playground = require_playground(request)
+    await playground.disconnect()
+    options = EvalOptions(models=models_in(request))
+    result = await review(playground.server, playground.settings, options, lambda event: None)
+    if result.score is None:
+        raise UsageError(result.reason or "the model gave no rating")
+    playground.review = result
+    return url("/server/tools", name=request.raw("name"))

@@ -28,48 +28,50 @@ from mcprig.web import (  # noqa: F401  # importing a module registers its route
     trial_pages,
 )
 from mcprig.web.guard import AccessMiddleware, own_origin
-from mcprig.web.routing import ROUTES, no_such_page, our_fault
+from mcprig.web.routing import ROUTES, no_such_page, server_error
 from mcprig.web.state import UiState, reading_index
 
 
 class _UvicornServer(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        yield  # the command line has them, and ends the runs first
+        yield  # the CLI handles signals, so that it can stop the runs first
 
 
 def application(state: UiState, token: str, ticket: str) -> AccessMiddleware:
-    pages = Starlette(routes=ROUTES, exception_handlers={HTTPException: no_such_page, Exception: our_fault})
-    pages.state.ours = state
+    pages = Starlette(
+        routes=ROUTES, exception_handlers={HTTPException: no_such_page, Exception: server_error}
+    )
+    pages.state.ui = state
     return AccessMiddleware(pages, state.port, token, ticket)
 
 
 async def serve(
-    port: int, opens: bool, naming: ServerFlags, settings: RunSettings, _: Listener, stop: asyncio.Event
+    port: int,
+    opens_browser: bool,
+    flags: ServerFlags,
+    settings: RunSettings,
+    _: Listener,
+    stop: asyncio.Event,
 ) -> None:
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise UsageError(f"cannot listen on port {port}: {error.strerror}. Give another --port.") from error
-    state = UiState(listener.getsockname()[1], settings, naming.sandbox)
+    state = UiState(listener.getsockname()[1], settings, flags.sandbox)
     token, ticket = secrets.token_urlsafe(24), secrets.token_urlsafe(24)
-    config = uvicorn.Config(
-        application(state, token, ticket),
-        log_level="error",
-        ws="none",
-        lifespan="off",
-        timeout_graceful_shutdown=1,
-    )
-    serving = asyncio.create_task((server := _UvicornServer(config)).serve([listener]))
-    threading.Thread(target=_catch_up, daemon=True).start()
+    app = application(state, token, ticket)
+    config = uvicorn.Config(app, log_level="error", ws="none", lifespan="off", timeout_graceful_shutdown=1)
+    server = _UvicornServer(config)
+    serving = asyncio.create_task(server.serve([listener]))
+    threading.Thread(target=_update_index, daemon=True).start()
     try:
-        if naming.names_a_server:
-            await asyncio.wait(
-                [state.begin(state.connect(naming)), state.begin(stop.wait())], return_when="FIRST_COMPLETED"
-            )
+        if flags.names_a_server:
+            tasks = [state.start_task(state.connect(flags)), state.start_task(stop.wait())]
+            await asyncio.wait(tasks, return_when="FIRST_COMPLETED")
         url = f"{own_origin(state.port)}/?token="
         print(url + token, flush=True)
-        if opens:  # any process can read a browser's command line
+        if opens_browser:  # any process can read a browser's command line, so it gets a one-time ticket
             threading.Thread(target=webbrowser.open, args=[url + ticket], daemon=True).start()
         await stop.wait()
     finally:
@@ -78,6 +80,6 @@ async def serve(
         await serving
 
 
-def _catch_up() -> None:
-    with suppress(UsageError), reading_index():  # a page will say what is wrong
+def _update_index() -> None:
+    with suppress(UsageError), reading_index():  # the pages report any error
         pass

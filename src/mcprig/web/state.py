@@ -1,4 +1,4 @@
-"""What the pages remember between requests. It is all here or in the history, so a reload loses nothing."""
+"""The UI's state between requests. All state is here or in the history, so a reload loses nothing."""
 
 import asyncio
 import logging
@@ -28,7 +28,7 @@ from mcprig.web.frame_host import AppFrame
 from mcprig.wire.objects.loading import forget_project_modules
 
 T = TypeVar("T")
-_MOST_CALLS = 50
+_MAX_CALLS = 50
 
 
 class SuggestedTests(Struct):
@@ -49,44 +49,44 @@ def reading_index() -> Iterator[TrialIndex]:
 class UiState:
     def __init__(self, port: int, settings: RunSettings, sandbox: bool) -> None:
         self.port, self.settings = port, settings
-        self.sandbox = sandbox  # for every server, if `mcprig ui` was given the flag
-        self.variables: dict[str, str] = {}  # that suites saved here refer to, and that were typed here
-        self.connected: Playground | None = None
+        self.sandbox = sandbox  # whether `mcprig ui --sandbox` confines every server
+        self.variables: dict[str, str] = {}  # values typed into the UI, which saved suites refer to
+        self.playground: Playground | None = None
         self.calls: dict[int, RequestResult] = {}
-        self.framed: dict[str, AppFrame] = {}
+        self.app_frames: dict[str, AppFrame] = {}
         self.drafts: dict[str, JsonObject] = {}  # suites that have no test yet
         self.suggested: dict[str, SuggestedTests] = {}
-        self.remarks: dict[str, list[str]] = {}  # on runs that were started here and have ended
-        self.notices: dict[str, list[str]] = {}  # from those that workers have
+        self.run_notes: dict[str, list[str]] = {}  # by id, for finished runs that the UI started
+        self.notices: dict[str, list[str]] = {}  # by id, for runs on workers
         self.redactor = Redactor(find_secrets((name, os.environ.get(name, "")) for name in KEY_VARIABLES))
         self._tasks: dict[asyncio.Task[Any], asyncio.Event | None] = {}
 
-    def begin(self, work: Coroutine[Any, Any, T], stop: asyncio.Event | None = None) -> asyncio.Task[T]:
-        """It goes on whatever becomes of the request that asked for it."""
+    def start_task(self, work: Coroutine[Any, Any, T], stop: asyncio.Event | None = None) -> asyncio.Task[T]:
+        """Starts a task that outlives its request. `close` sets `stop`, or else cancels the task."""
         self._tasks[task := asyncio.create_task(work)] = stop
         task.add_done_callback(self._tasks.pop)
         return task
 
-    async def connect(self, naming: ServerFlags) -> None:
+    async def connect(self, flags: ServerFlags) -> None:
         forget_project_modules()
-        naming = structs.replace(naming, sandbox=naming.sandbox or self.sandbox)
-        server = name_server(naming)
+        flags = structs.replace(flags, sandbox=flags.sandbox or self.sandbox)
+        server = name_server(flags)
         self.redactor.add(server.secrets)
         await self.disconnect()
-        self.connected = await Playground.open(naming, server, self.settings)
+        self.playground = await Playground.open(flags, server, self.settings)
 
     async def disconnect(self) -> None:
-        connected, self.connected, self.calls, self.framed = self.connected, None, {}, {}
-        if connected:
-            await connected.disconnect()
+        playground, self.playground, self.calls, self.app_frames = self.playground, None, {}, {}
+        if playground:
+            await playground.disconnect()
 
-    def keep(self, reply: RequestResult) -> int:
+    def save_call(self, reply: RequestResult) -> int:
         self.calls[number := max(self.calls, default=0) + 1] = reply
-        self.calls.pop(number - _MOST_CALLS, None)
+        self.calls.pop(number - _MAX_CALLS, None)
         return number
 
     async def start_run(self, action: Callable[[Listener, asyncio.Event], Awaitable[Report]]) -> str:
-        """Its id, once it is in the history."""
+        """Returns the run's id as soon as the run is in the history."""
         started, stop = asyncio.get_running_loop().create_future(), asyncio.Event()
 
         def listen(event: Event) -> None:
@@ -95,21 +95,24 @@ class UiState:
 
         async def run() -> None:
             try:
-                remarks = (await action(listen, stop)).notes
+                run_notes = (await action(listen, stop)).notes
             except Exception as error:
                 if not started.done():
-                    return started.set_exception(error)
+                    started.set_exception(error)
+                    return
                 if not isinstance(error, UsageError):
                     logging.exception("a run has failed")
-                remarks = [f"It ended early: {error}"]
-            self.remarks[started.result()] = remarks
-            return None
+                run_notes = [f"It ended early: {error}"]
+            self.run_notes[started.result()] = run_notes
 
-        self.begin(run(), stop)
+        self.start_task(run(), stop)
         return str(await asyncio.shield(started))
 
     async def close(self) -> None:
         for task, stop in list(self._tasks.items()):
-            stop.set() if stop else task.cancel()
+            if stop:
+                stop.set()
+            else:
+                task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await self.disconnect()

@@ -15,12 +15,12 @@ from mcprig.web.suite_pages import suite_named
 
 
 @action("/suite/suggest")
-async def suggest(asked: PageRequest) -> str:
-    state, suite = asked.state, suite_named(asked.state, asked["file"])
+async def suggest(request: PageRequest) -> str:
+    state, suite = request.state, suite_named(request.state, request["file"])
     spec = suite.spec
     if not spec.servers:
         raise UsageError("the suite names no server", suite.name)
-    adviser = Adviser(EvalOptions(models=models_in(asked) or tuple(spec.matrix.models)), spec.models)
+    adviser = Adviser(EvalOptions(models=models_in(request) or tuple(spec.matrix.models)), spec.models)
     if adviser.setup_problem:
         raise UsageError(
             f"suggesting takes a model, but {adviser.setup_problem}. "
@@ -30,47 +30,43 @@ async def suggest(asked: PageRequest) -> str:
         named.with_protocol(server_of(spec, named, state.sandbox, state.variables))
         for named in spec.servers.values()
     ]
-    taken = {
-        text
-        for case in suite.cases
-        for text in (case.id, case.name, *(step.ask or "" for step in case.steps))
-    }
+    taken = {text for case in suite.cases for text in (case.id, case.name)}
+    taken |= {step.ask or "" for case in suite.cases for step in case.steps}
+    options = SuggestOptions(settings=state.settings)
     state.suggested[suite.name] = suggested = SuggestedTests()
 
-    async def work() -> None:
+    async def collect_suggestions() -> None:
         try:
             for server in servers:
-                written, tests = await propose(
-                    server, adviser, SuggestOptions(settings=state.settings), taken, lambda event: None
-                )
+                draft, tests = await propose(server, adviser, options, taken, lambda event: None)
                 forms = filter(None, map(AskTest.from_native, tests))
                 suggested.tests = dict(enumerate((*suggested.tests.values(), *forms), 1))
-                suggested.warnings += [*written.warnings, *(each.message for each in written.findings)]
+                suggested.warnings += [*draft.warnings, *(each.message for each in draft.findings)]
         finally:
             suggested.is_done = True
 
-    state.begin(work())
+    state.start_task(collect_suggestions())
     return url("/suite/suggestions", file=suite.name)
 
 
 @page("/suite/suggestions")
-def suggestions(asked: PageRequest) -> Response:
-    suite = suite_named(asked.state, asked["file"])
-    suggested = asked.state.suggested.get(suite.name)
+def suggestions(request: PageRequest) -> Response:
+    suite = suite_named(request.state, request["file"])
+    suggested = request.state.suggested.get(suite.name)
     if suggested is None or (suggested.is_done and not (suggested.tests or suggested.warnings)):
         return RedirectResponse(url("/suite", file=suite.name))
-    return asked.page("suggestions.html", suite=suite, suggested=suggested, tests=dict(suggested.tests))
+    return request.render("suggestions.html", suite=suite, suggested=suggested, tests=dict(suggested.tests))
 
 
 @action("/suite/suggestions")
-async def decide(asked: PageRequest) -> str:
-    name = asked["file"]
-    suggested = asked.state.suggested.get(name, SuggestedTests())
-    chosen = asked.number("accept", int) or asked.number("drop", int)
-    for number in [each for each in suggested.tests if chosen in (None, each)]:
-        if asked["accept"] or asked["all"] == "accept":
-            suite_named(asked.state, name).put_form(None, suggested.tests[number])
+async def accept_or_drop(request: PageRequest) -> str:
+    name = request["file"]
+    suggested = request.state.suggested.get(name, SuggestedTests())
+    selected = request.number("accept", int) or request.number("drop", int)
+    for number in [each for each in suggested.tests if selected in (None, each)]:
+        if request["accept"] or request["all"] == "accept":
+            suite_named(request.state, name).put_form(None, suggested.tests[number])
         del suggested.tests[number]
     if not suggested.tests:
-        asked.state.suggested.pop(name, None)
+        request.state.suggested.pop(name, None)
     return url("/suite/suggestions", file=name)

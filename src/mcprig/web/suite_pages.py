@@ -15,11 +15,11 @@ from mcprig.models.providers import entry_named
 from mcprig.store.index import TrialCounts
 from mcprig.store.records import RunHeader
 from mcprig.web.routing import NotFound, PageRequest, action, page, url
-from mcprig.web.run_form import models_in, offer_for
+from mcprig.web.run_form import models_in, run_choices
 from mcprig.web.state import UiState, reading_index
 
-_A_PAGE = 100
-_TREND = 12
+_PAGE_SIZE = 100
+_TREND_RUNS = 12
 
 
 class SuiteListEntry(Struct):
@@ -40,92 +40,90 @@ def suite_named(state: UiState, name: str) -> SuiteFile:
 
 
 @page("/suites")
-def suites(asked: PageRequest) -> Response:
-    listed = []
+def suites(request: PageRequest) -> Response:
+    entries = []
     with reading_index() as index:
-        for name in dict.fromkeys((*suite_names(), *asked.state.drafts)):
-            listed.append(entry := SuiteListEntry(name, None, None, index.recent(name, 0, _TREND)))
+        for name in dict.fromkeys((*suite_names(), *request.state.drafts)):
+            entries.append(entry := SuiteListEntry(name, None, None, index.recent(name, 0, _TREND_RUNS)))
             try:
-                entry.suite = suite_named(asked.state, name)
+                entry.suite = suite_named(request.state, name)
             except UsageError as error:
                 entry.problem = str(error)
-    return asked.page("suites.html", listed=listed)
+    return request.render("suites.html", entries=entries)
 
 
 @page("/suite")
-def one_suite(asked: PageRequest) -> Response:
-    suite, skip = suite_named(asked.state, asked["file"]), asked.number("skip", int) or 0
-    cases = suite.cases[skip : skip + _A_PAGE]
+def suite_page(request: PageRequest) -> Response:
+    suite, skip = suite_named(request.state, request["file"]), request.skip
+    cases = suite.cases[skip : skip + _PAGE_SIZE]
     with reading_index() as index:
         latest = {case.id: index.latest(f"{suite.spec.suite.file}::{case.id}") for case in cases}
-    return asked.page(
+    return request.render(
         "suite.html",
         suite=suite,
         cases=cases,
         latest=latest,
-        offer=offer_for(suite.spec),
-        suggested=asked.state.suggested.get(suite.name),
-        paging=(skip, _A_PAGE, len(suite.cases) > skip + _A_PAGE),
+        choices=run_choices(suite.spec),
+        suggested=request.state.suggested.get(suite.name),
+        paging=(skip, _PAGE_SIZE, len(suite.cases) > skip + _PAGE_SIZE),
     )
 
 
 @page("/suite/settings")
-def settings(asked: PageRequest) -> Response:
-    suite = suite_named(asked.state, asked["file"]) if asked["file"] else None
-    given = suite.settings if suite else {}
-    return asked.page(
+def settings(request: PageRequest) -> Response:
+    suite = suite_named(request.state, request["file"]) if request["file"] else None
+    current = suite.settings if suite else {}
+    return request.render(
         "settings.html",
         suite=suite,
-        server=as_text(given.get("server")),
-        matrix=as_object(given.get("matrix")),
-        judge=as_object(given.get("judge")),
-        seen=digest(given),
-        whole=suite and digest(suite.source.text),
+        server=as_text(current.get("server")),
+        matrix=as_object(current.get("matrix")),
+        judge=as_object(current.get("judge")),
+        seen_digest=digest(current),
+        file_digest=suite and digest(suite.source.text),
     )
 
 
 @action("/suite/settings")
-async def save_settings(asked: PageRequest) -> str:
-    state = asked.state
-    suite = suite_named(state, asked["file"]) if asked["file"] else None
-    name, old = (suite.name, suite.settings) if suite else (name_for_a_new_suite(asked["name"]), {})
+async def save_settings(request: PageRequest) -> str:
+    state = request.state
+    suite = suite_named(state, request["file"]) if request["file"] else None
+    name, old = (suite.name, suite.settings) if suite else (name_for_a_new_suite(request["name"]), {})
     if suite and suite.format != "native":
         raise UsageError("only a native spec's settings are changed here", name)
-    new = _settings_in(asked, old)
+    new = _settings_in(request, old)
     if not new.keys() & {"server", "servers"}:
-        if state.connected is None:
+        if (playground := state.playground) is None:
             raise UsageError("give the server's command or URL")
-        entry = ServerEntryWriter(state.connected.naming, state.connected.server, Path(name).parent)
-        new = {"server": entry.native(state.connected.settings.protocol)} | new
+        entry = ServerEntryWriter(playground.naming, playground.server, Path(name).parent)
+        new = {"server": entry.native(playground.settings.protocol)} | new
         state.variables |= entry.references.values
     if suite and not suite.draft:
-        suite.change_settings(new, asked["seen"])
+        suite.change_settings(new, request["seen"])
     else:
         state.drafts[SuiteFile(name, new).name] = new
     return url("/suite", file=name)
 
 
 @action("/suite/delete")
-async def delete_suite(asked: PageRequest) -> str:
-    suite = suite_named(asked.state, asked["file"])
-    asked.state.suggested.pop(suite.name, None)
-    if asked.state.drafts.pop(suite.name, None):
+async def delete_suite(request: PageRequest) -> str:
+    suite = suite_named(request.state, request["file"])
+    request.state.suggested.pop(suite.name, None)
+    if request.state.drafts.pop(suite.name, None):
         return "/suites"
-    return url("/suites", kept=suite.discard(asked["seen"]).as_posix())
+    return url("/suites", kept=suite.discard(request["seen"]).as_posix())
 
 
-def _settings_in(asked: PageRequest, old: JsonObject) -> JsonObject:
-    for name in (*models_in(asked), *models_in(asked, "judge")):
+def _settings_in(request: PageRequest, old: JsonObject) -> JsonObject:
+    models, judges = models_in(request), models_in(request, "judge")
+    for name in (*models, *judges):
         entry_named(name, dict.fromkeys(as_object(old.get("models")), ModelEntry()))
     changes: dict[str, JsonObject] = {
-        "matrix": {"models": list(models_in(asked)), "runs": asked.number("runs", int, 1, 1000)},
-        "judge": {
-            "model": next(iter(models_in(asked, "judge")), None),
-            "threshold": asked.number("threshold", float, 0, 1),
-        },
+        "matrix": {"models": list(models), "runs": request.number("runs", int, 1, 1000)},
+        "judge": {"model": next(iter(judges), None), "threshold": request.number("threshold", float, 0, 1)},
     }
-    is_the_same = asked["server"] in ("", asked.state.redactor.text(as_text(old.get("server"))))
-    new = old | ({} if is_the_same else {"server": asked["server"]})
+    keeps_server = request["server"] in ("", request.state.redactor.text(as_text(old.get("server"))))
+    new = old | ({} if keeps_server else {"server": request["server"]})
     for key, fields in changes.items():
         merged = as_object(old.get(key)) | fields
         new[key] = {name: value for name, value in merged.items() if value or value == 0}

@@ -14,7 +14,7 @@ from mcprig.store.attachments import files_of
 from mcprig.web.charts import bars_by_turn
 from mcprig.web.routing import NotFound, PageRequest, action, page, url
 from mcprig.web.run_form import models_in
-from mcprig.web.run_pages import MOST_IN_A_CELL, header_of
+from mcprig.web.run_pages import MAX_TRIALS_PER_CELL, header_of
 from mcprig.web.state import reading_index
 
 _TABS = {
@@ -24,14 +24,14 @@ _TABS = {
     "conversation": "Conversation",
     "frames": "Frames",
 }
-_MEDIA = {".png": "image/png", ".webm": "video/webm"}
-_FRAMES_A_PAGE = 300
+_MEDIA_TYPES = {".png": "image/png", ".webm": "video/webm"}
+_FRAMES_PER_PAGE = 300
 
 
-def _detail(asked: PageRequest) -> TrialDetail:
+def _detail(request: PageRequest) -> TrialDetail:
     with reading_index() as index:
-        run = header_of(index, asked).id
-        if (trial := index.trial(run, asked.raw("id"))) is None:
+        run = header_of(index, request).id
+        if (trial := index.trial(run, request.raw("id"))) is None:
             raise NotFound(f"The run {run} has no such trial.")
     return detail_of(run, trial)
 
@@ -41,19 +41,19 @@ def _transcript(detail: TrialDetail) -> Transcript:
 
 
 @page("/runs/{run}/trial/{tab}")
-def trial(asked: PageRequest) -> Response:
-    detail = _detail(asked)
-    result, transcript, skip = detail.result, _transcript(detail), asked.number("skip", int) or 0
+def trial(request: PageRequest) -> Response:
+    detail = _detail(request)
+    result, transcript, skip = detail.result, _transcript(detail), request.skip
     applies = {"calls": transcript.rounds, "conversation": transcript.rounds, "cost": detail.report}
     tabs = {tab: title for tab, title in _TABS.items() if applies.get(tab, True)}
-    if asked["tab"] not in tabs:
+    if request["tab"] not in tabs:
         raise NotFound("This trial has no such view.")
+    column = (result.agent or "", result.model or "")
     with reading_index() as index:
-        siblings = index.trials_in(
-            detail.run, result.case, (result.agent or "", result.model or ""), MOST_IN_A_CELL
-        )
-    return asked.page(
-        f"trial_{asked['tab']}.html",
+        siblings = index.trials_in(detail.run, result.case, column, MAX_TRIALS_PER_CELL)
+    file_names = [Path(path).name for path in result.files]
+    return request.render(
+        f"trial_{request['tab']}.html",
         detail=detail,
         result=result,
         report=detail.report,
@@ -62,42 +62,39 @@ def trial(asked: PageRequest) -> Response:
         siblings=siblings,
         total=Usage.of((result.usage, result.judge_usage)),
         chart=bars_by_turn([turn.usage for turn in transcript.turns]),
-        files={
-            Path(path).name: url(f"/runs/{detail.run}/file", id=result.id, name=Path(path).name)
-            for path in result.files
-        },
-        paging=(skip, _FRAMES_A_PAGE, len(detail.trace) > skip + _FRAMES_A_PAGE),
+        files={name: url(f"/runs/{detail.run}/file", id=result.id, name=name) for name in file_names},
+        paging=(skip, _FRAMES_PER_PAGE, len(detail.trace) > skip + _FRAMES_PER_PAGE),
     )
 
 
 @page("/runs/{run}/file")
-def kept_file(asked: PageRequest) -> Response:
-    detail = _detail(asked)
+def attachment(request: PageRequest) -> Response:
+    detail = _detail(request)
     for path in map(Path, detail.result.files):
-        is_ours = path.resolve().is_relative_to(files_of(detail.run).resolve()) and path.is_file()
-        if path.name == asked["name"] and path.suffix in _MEDIA and is_ours:
-            return FileResponse(path, media_type=_MEDIA[path.suffix])
+        is_attachment = path.resolve().is_relative_to(files_of(detail.run).resolve()) and path.is_file()
+        if path.name == request["name"] and path.suffix in _MEDIA_TYPES and is_attachment:
+            return FileResponse(path, media_type=_MEDIA_TYPES[path.suffix])
     raise NotFound("That file is no longer kept.")
 
 
 @page("/runs/{run}/evidence.json")
-def evidence(asked: PageRequest) -> Response:
-    return _download(pretty(_detail(asked)) + "\n", "evidence.json")
+def evidence(request: PageRequest) -> Response:
+    return _download(pretty(_detail(request)) + "\n", "evidence.json")
 
 
 @page("/runs/{run}/trace.jsonl")
-def native_trace(asked: PageRequest) -> Response:
-    harness = _transcript(_detail(asked)).harness
+def native_trace(request: PageRequest) -> Response:
+    harness = _transcript(_detail(request)).harness
     if not (harness and harness.version):
         raise NotFound("Only a trial with an agent CLI has a native trace.")
     return _download(harness.trace, "trace.jsonl")
 
 
 @action("/runs/{run}/regrade")
-async def retry_evaluation(asked: PageRequest) -> str:
-    options = EvalOptions(judge=next(iter(models_in(asked, "judge")), None))
-    report = await Regrader(asked["run"], options, asked.raw("id")).regrade(lambda event: None)
-    return url(f"/runs/{report.run}/trial/report", id=asked.raw("id"))
+async def retry_evaluation(request: PageRequest) -> str:
+    options = EvalOptions(judge=next(iter(models_in(request, "judge")), None))
+    report = await Regrader(request["run"], options, request.raw("id")).regrade(lambda event: None)
+    return url(f"/runs/{report.run}/trial/report", id=request.raw("id"))
 
 
 def _download(text: str, name: str) -> Response:

@@ -1,5 +1,5 @@
 // The token is kept in this origin's storage, which no other port can read, and is added to each request for it.
-// This runs before a page is drawn, and also in the page that refuses a request without the token.
+// This script runs before a page is drawn, and also in the 401 page that a request without the token gets.
 function withToken(address) {
   const url = new URL(address, location.href);
   if (url.origin === location.origin && localStorage.token) url.searchParams.set("token", localStorage.token);
@@ -8,7 +8,7 @@ function withToken(address) {
 
 const fetchOwn = (url, options) => fetch(url, { ...options, headers: { Authorization: `Bearer ${localStorage.token}` } });
 
-// Going back then needs no detour through the refusal, which would lose what was typed.
+// The history entry gets the token, so that going back skips the 401 page, which would lose what was typed.
 function leaveFor(address) {
   history.replaceState(history.state, "", withToken(location.href));
   location.assign(withToken(address));
@@ -33,27 +33,27 @@ function addKeys(page) {
 }
 
 {
-  const given = new URLSearchParams(location.search).get("token");
+  const urlToken = new URLSearchParams(location.search).get("token");
   hideToken();
   for (const event of ["pageshow", "hashchange"]) addEventListener(event, hideToken);
   if (!("refused" in document.currentScript.dataset)) {
-    if (given) localStorage.token = given;
+    if (urlToken) localStorage.token = urlToken;
     const top = Number(sessionStorage.top);
     delete sessionStorage.top;
     addEventListener("DOMContentLoaded", () => {
       addKeys(document);
       if (top) scrollTo(0, top);
     });
-    // A reload passes through the refusal, so the browser forgets the place.
+    // A reload passes through the 401 page, so the browser forgets the scroll position.
     addEventListener("scrollend", () => history.replaceState({ top: scrollY }, ""));
-  } else if (localStorage.token && localStorage.token !== given) {
+  } else if (localStorage.token && localStorage.token !== urlToken) {
     document.documentElement.hidden = true;
     sessionStorage.top = history.state?.top;
     location.replace(withToken(location.href));
   }
 }
 
-// This saves the way through the refusal.
+// Adding the token to a clicked link avoids a detour through the 401 page.
 addEventListener("click", (event) => {
   const link = event.target.closest("a[href^='/']:not([download], [target])");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;

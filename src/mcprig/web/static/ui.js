@@ -12,7 +12,7 @@ async function post(url, values) {
   return answer;
 }
 
-function tell(text, isError = false) {
+function showToast(text, isError = false) {
   const toast = Object.assign(document.createElement("p"), { textContent: text, className: isError ? "bad" : "" });
   one("#toasts").replaceChildren(toast);
   toast.onclick = () => toast.remove();
@@ -29,9 +29,9 @@ addEventListener("submit", async (event) => {
   try {
     const { go } = await post(button?.getAttribute("formaction") ?? form.getAttribute("action"), values);
     if (go) leaveFor(go);
-    else tell("Stopping…");
+    else showToast("Stopping…");
   } catch (error) {
-    tell(error.message, true);
+    showToast(error.message, true);
   } finally {
     if (button) button.ariaBusy = null;
   }
@@ -42,9 +42,9 @@ addEventListener("click", async ({ target }) => {
   if (copy || copyFrom) {
     try {
       await navigator.clipboard.writeText(copy ?? (await (await fetchOwn(copyFrom)).text()));
-      tell("Copied");
+      showToast("Copied");
     } catch (error) {
-      tell(`It could not be copied: ${error.message}`, true);
+      showToast(`It could not be copied: ${error.message}`, true);
     }
   }
   if (theme) setTheme((localStorage.theme = isDark() ? "light" : "dark"));
@@ -60,7 +60,7 @@ const setTheme = (theme) => (document.documentElement.style.colorScheme = theme 
 const isDark = () => (localStorage.theme ? localStorage.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches);
 setTheme(localStorage.theme);
 
-// Only what differs is touched, so that focus, selection and ticks stay.
+// Only nodes that differ are replaced, so that focus, selection and checkboxes keep their state.
 function morph(old, fresh) {
   if (old.isEqualNode(fresh)) return;
   if (old.nodeName !== fresh.nodeName || old.nodeType !== Node.ELEMENT_NODE) return old.replaceWith(fresh);
@@ -71,7 +71,7 @@ function morph(old, fresh) {
   olds.slice(news.length).forEach((node) => node.remove());
 }
 
-async function keepFresh() {
+async function keepRefreshing() {
   while (one("main[data-live]")) {
     await new Promise((resolve) => setTimeout(resolve, REFRESH_MS * one("main").dataset.live));
     const response = document.hidden ? null : await fetchOwn(location.href).catch(() => null);
@@ -82,19 +82,19 @@ async function keepFresh() {
 
 async function showApp(box) {
   const problems = one("p", box);
-  const complain = (error) => (problems.textContent = error.message);
+  const showError = (error) => (problems.textContent = error.message);
   try {
     const settings = await post(box.dataset.app, { theme: isDark() ? "dark" : "light", width: box.clientWidth });
     const app = mountApp(box, settings, async (message) => {
-      const answer = await post(settings.messages, { message: JSON.stringify(message) }).catch(complain);
+      const answer = await post(settings.messages, { message: JSON.stringify(message) }).catch(showError);
       answer.messages?.forEach(app.deliver);
       if (answer.problems) problems.textContent = answer.problems.join("\n");
     });
   } catch (error) {
-    complain(error);
+    showError(error);
   }
 }
 
 all("[data-app]").forEach(showApp);
-keepFresh();
+keepRefreshing();
 
