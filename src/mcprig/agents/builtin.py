@@ -10,7 +10,7 @@ from mcprig.models.chat import ChatMessage, ChatModel, ChatRequest, ToolMessage,
 
 
 class ReplyTruncated(Exception):
-    """The model reached the limit on its output, so what it meant to do is not known."""
+    """The model reached its output limit, so its intended reply is unknown."""
 
 
 class BuiltinAgent:
@@ -22,35 +22,29 @@ class BuiltinAgent:
         self.transcript = Transcript()
 
     async def ask(self, prompt: str, toolbox: Toolbox) -> Round:
-        """Goes on from any earlier prompt. The round has no answer if the turns ran out."""
-        redact, transcript, offers = self._redactor.text, self.transcript, toolbox.offers
-        transcript.system = "\n\n".join(
-            filter(None, [redact(self._settings.system or ""), *toolbox.instructions])
-        )
+        """Continues the conversation. The round has no answer if the turns ran out."""
+        redact, transcript, tools = self._redactor.text, self.transcript, toolbox.tools_for_model
+        system_parts = [redact(self._settings.system or ""), *toolbox.instructions]
+        transcript.system = "\n\n".join(filter(None, system_parts))
         transcript.renamed |= toolbox.renamed
-        transcript.rounds.append(this := Round(prompt=redact(prompt)))
-        self.messages.append(UserMessage(this.prompt))
+        transcript.rounds.append(current := Round(prompt=redact(prompt)))
+        self.messages.append(UserMessage(current.prompt))
         for _ in range(self._settings.max_turns):
-            began = monotonic()
-            completion = await self._model.complete(
-                ChatRequest(system=transcript.system, messages=list(self.messages), tools=offers)
-            )
-            said = completion.message
-            turn = Turn(
-                text=redact(said.text),
-                usage=completion.usage,
-                duration_ms=round((monotonic() - began) * 1000, 3),
-            )
-            this.turns.append(turn)
+            started = monotonic()
+            chat = ChatRequest(system=transcript.system, messages=list(self.messages), tools=tools)
+            completion = await self._model.complete(chat)
+            message, duration_ms = completion.message, round((monotonic() - started) * 1000, 3)
+            turn = Turn(text=redact(message.text), usage=completion.usage, duration_ms=duration_ms)
+            current.turns.append(turn)
             if completion.is_truncated:
                 raise ReplyTruncated
-            for number, wish in enumerate(said.tool_calls):
-                wish.id = wish.id or f"call_{len(self.messages)}_{number}"
-            self.messages.append(said)
-            if not said.tool_calls:
-                this.answer = turn.text
+            for number, request in enumerate(message.tool_calls):
+                request.id = request.id or f"call_{len(self.messages)}_{number}"
+            self.messages.append(message)
+            if not message.tool_calls:
+                current.answer = turn.text
                 break
-            for wish in said.tool_calls:
-                use = await toolbox.use(wish, turn.calls)
-                self.messages.append(ToolMessage(wish.id, use.result, use.is_error))
-        return this
+            for request in message.tool_calls:
+                use = await toolbox.use(request, turn.calls)
+                self.messages.append(ToolMessage(request.id, use.result, use.is_error))
+        return current

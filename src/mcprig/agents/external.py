@@ -1,4 +1,4 @@
-"""What every agent that is not ours has in common: it meets the servers through the proxy."""
+"""What all external agents share: they reach the servers through mcprig's proxy."""
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -17,7 +17,7 @@ from mcprig.wire.session import SessionHandle
 
 
 class AgentError(Exception):
-    """The agent did not do its part, for a reason that is neither the model's nor the server's."""
+    """The agent failed, for a reason that is neither the model's nor the server's fault."""
 
     def __init__(self, message: str, fix: str, output: str | None = None) -> None:
         super().__init__(message)
@@ -29,23 +29,20 @@ class ProxiedServers(Struct, kw_only=True):
     interceptor: ToolInterceptor
     timeout: float | None
 
-    def shown(self) -> dict[str, list[JsonObject]]:
-        return {
-            name: [
-                seen
-                for tool in link.catalog.items(ListKind.TOOLS)
-                if (seen := self.interceptor.shown(name, tool))
-            ]
-            for name, link in self.links.items()
-        }
+    def visible_tools(self) -> dict[str, list[JsonObject]]:
+        visible = {}
+        for name, session in self.links.items():
+            tools = (self.interceptor.shown(name, tool) for tool in session.catalog.items(ListKind.TOOLS))
+            visible[name] = list(filter(None, tools))
+        return visible
 
 
 class ProxySession(Struct):
-    witness: TranscriptBuilder
+    builder: TranscriptBuilder
     relays: list[Relay]
     urls: dict[str, str]  # by alias
 
-    def raise_a_servers_failure(self) -> None:
+    def raise_server_failure(self) -> None:
         for relay in self.relays:
             if relay.failure:
                 raise relay.failure
@@ -53,21 +50,20 @@ class ProxySession(Struct):
 
 @asynccontextmanager
 async def proxy_session(
-    door: ProxyServer, servers: ProxiedServers, redactor: Redactor
+    proxy: ProxyServer, servers: ProxiedServers, redactor: Redactor
 ) -> AsyncIterator[ProxySession]:
     aliases = aliases_of(servers.links)
-    met = ProxySession(
-        TranscriptBuilder(aliases, redactor), [], {alias: door.url_of(alias) for alias in aliases.values()}
-    )
-    for name, link in servers.links.items():
-        met.relays.append(relay := Relay(link, name, servers.interceptor, servers.timeout))
-        relay.on_call = partial(met.witness.note_call, name)
-        door.face(aliases[name]).serve(relay)
+    urls = {alias: proxy.url_of(alias) for alias in aliases.values()}
+    proxied = ProxySession(TranscriptBuilder(aliases, redactor), [], urls)
+    for name, session in servers.links.items():
+        proxied.relays.append(relay := Relay(session, name, servers.interceptor, servers.timeout))
+        relay.on_call = partial(proxied.builder.note_call, name)
+        proxy.endpoint(aliases[name]).serve(relay)
     try:
-        yield met
+        yield proxied
     finally:
-        for alias, relay in zip(aliases.values(), met.relays, strict=True):
-            door.face(alias).serve(None)
+        for alias, relay in zip(aliases.values(), proxied.relays, strict=True):
+            proxy.endpoint(alias).serve(None)
             await relay.close()
-    for relay in met.relays:
+    for relay in proxied.relays:
         await relay.finish_listing()

@@ -1,4 +1,4 @@
-"""Any client at all, with a person at it."""
+"""The manual agent: a human operator runs the prompt in any client, and pastes its answer."""
 
 import socket
 from typing import Protocol
@@ -14,60 +14,57 @@ class ManualOperator(Protocol):
     async def answer(
         self, prompt: str, urls: dict[str, str], is_first: bool
     ) -> tuple[str, Screenshot | None]:
-        """What the client said, and what it looked like."""
+        """Returns the client's answer, and a screenshot of the client if there is one."""
 
 
 class ManualConsole:
-    """It lasts for the run, so that the person adds its URL to their client only once."""
+    """The console lasts for the whole run, so that the operator adds its URL to the client only once."""
 
-    def __init__(self, person: ManualOperator, port: int) -> None:
-        self.person = person
+    def __init__(self, operator: ManualOperator, port: int) -> None:
+        self.operator = operator
         self.has_served_tools = False
         self._port = port
-        self._door: ProxyServer | None = None
+        self._proxy: ProxyServer | None = None
 
-    async def door(self, redactor: Redactor) -> ProxyServer:
-        if self._door is None:
+    async def proxy(self, redactor: Redactor) -> ProxyServer:
+        if self._proxy is None:
             try:
                 listener = socket.create_server(("127.0.0.1", self._port))
             except OSError as error:
-                raise AgentError(
-                    f"cannot listen on port {self._port}: {error.strerror}", "Give another --manual-port."
-                ) from error
-            self._door = ProxyServer(redactor.raw)
-            await self._door.open(listener, f"http://127.0.0.1:{listener.getsockname()[1]}")
-        return self._door
+                message = f"cannot listen on port {self._port}: {error.strerror}"
+                raise AgentError(message, "Give another --manual-port.") from error
+            self._proxy = ProxyServer(redactor.raw)
+            await self._proxy.open(listener, f"http://127.0.0.1:{listener.getsockname()[1]}")
+        return self._proxy
 
     async def close(self) -> None:
-        if self._door:
-            await self._door.close()
+        if self._proxy:
+            await self._proxy.close()
 
 
 class ManualAgent:
-    def __init__(self, desk: ManualConsole, redactor: Redactor) -> None:
-        self._desk, self._redactor = desk, redactor
+    def __init__(self, console: ManualConsole, redactor: Redactor) -> None:
+        self._console, self._redactor = console, redactor
         self.transcript = Transcript(harness=ExternalAgent(name=MANUAL, version="", is_sandboxed=False))
 
     async def close(self) -> None:
         pass
 
     async def ask(self, prompt: str, servers: ProxiedServers) -> Round:
-        desk, rounds = self._desk, self.transcript.rounds
-        rounds.append(this := Round(prompt=self._redactor.text(prompt)))
-        async with proxy_session(await desk.door(self._redactor), servers, self._redactor) as met:
-            answer, this.screenshot = await desk.person.answer(this.prompt, met.urls, len(rounds) == 1)
-        this.turns = met.witness.turns(servers.shown())
-        met.raise_a_servers_failure()
-        desk.has_served_tools |= all(relay.has_listed_tools for relay in met.relays)
-        if not (desk.has_served_tools or this.calls):
-            raise AgentError(
-                "no client asked for the server's tools",
-                "Add the URL to the client before you give it the prompt.",
-            )
+        console, rounds = self._console, self.transcript.rounds
+        rounds.append(current := Round(prompt=self._redactor.text(prompt)))
+        async with proxy_session(await console.proxy(self._redactor), servers, self._redactor) as session:
+            is_first = len(rounds) == 1
+            answer, current.screenshot = await console.operator.answer(current.prompt, session.urls, is_first)
+        current.turns = session.builder.turns(servers.visible_tools())
+        session.raise_server_failure()
+        console.has_served_tools |= all(relay.has_listed_tools for relay in session.relays)
+        if not (console.has_served_tools or current.calls):
+            fix = "Add the URL to the client before you give it the prompt."
+            raise AgentError("no client asked for the server's tools", fix)
         if not answer.strip():
-            raise AgentError(
-                "no answer was pasted", "Paste the client's answer, and end it with a line of one dot."
-            )
-        this.answer = self._redactor.text(answer)
-        this.turns.append(Turn(text=this.answer))
-        return this
+            fix = "Paste the client's answer, and end it with a line of one dot."
+            raise AgentError("no answer was pasted", fix)
+        current.answer = self._redactor.text(answer)
+        current.turns.append(Turn(text=current.answer))
+        return current

@@ -1,4 +1,4 @@
-"""An agent's name: one of ours, or a CLI as NAME[@VERSION][+search]."""
+"""Parses an agent's name: one of mcprig's own agents, or a CLI as NAME[@VERSION][+search]."""
 
 import re
 from pathlib import Path
@@ -14,7 +14,7 @@ from mcprig.sandbox.installs import ProgressCallback, ensure_node, installed, ru
 
 SEARCH = "+search"
 _NAME = re.compile(r"([a-z-]+)(?:@(\d+\.\d+\.\d+[\w.-]*))?(\+search)?")
-OURS = (*IN_PROCESS, MANUAL)
+_NON_CLI_AGENTS = (*IN_PROCESS, MANUAL)
 
 
 class CliRelease(Struct, frozen=True):
@@ -28,30 +28,28 @@ class CliRelease(Struct, frozen=True):
 
     @property
     def setup(self) -> str:
-        return f"mcprig setup {self.adapter.name}" + (
-            "" if self.version == self.adapter.version else f"@{self.version}"
-        )
+        suffix = "" if self.version == self.adapter.version else f"@{self.version}"
+        return f"mcprig setup {self.adapter.name}{suffix}"
 
-    async def install(self, say: ProgressCallback) -> Path:
-        node = await ensure_node(say, self.adapter.oldest_node)
+    async def install(self, on_progress: ProgressCallback) -> Path:
+        node = await ensure_node(on_progress, self.adapter.oldest_node)
 
-        async def into(folder: Path) -> None:
-            say(f"installing {self.adapter.package} {self.version}")
+        async def install_into(folder: Path) -> None:
+            package = self.adapter.package
+            on_progress(f"installing {package} {self.version}")
             (folder / "package.json").write_text("{}")
-            await run_npm(
-                node, ("install", "--ignore-scripts", f"{self.adapter.package}@{self.version}"), folder
-            )
+            await run_npm(node, ("install", "--ignore-scripts", f"{package}@{self.version}"), folder)
 
-        return await installed(self.folder.name, into)
+        return await installed(self.folder.name, install_into)
 
 
 def cli_named(name: str) -> CliRelease | None:
-    """None for an agent that is no CLI."""
-    if name in OURS:
+    """Returns None for an agent that is not a CLI."""
+    if name in _NON_CLI_AGENTS:
         return None
     parts = _NAME.fullmatch(name)
     if parts is None or parts[1] not in ADAPTERS:
-        known = [*OURS, *ADAPTERS]
+        known = [*_NON_CLI_AGENTS, *ADAPTERS]
         hint = "" if name.partition("@")[0] in known else did_you_mean(name, known)
         raise UsageError(
             f"there is no agent {name!r}.{hint} They are: {', '.join(known)}. A version is like codex@0.1.2."

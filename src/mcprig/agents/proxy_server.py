@@ -1,4 +1,4 @@
-"""The one HTTP server that an outside agent can reach: the proxy at a secret path, and the gateway."""
+"""The only HTTP server that an external agent can reach: the proxy at a secret path, and the gateway."""
 
 import re
 import secrets
@@ -13,11 +13,11 @@ from mcprig.wire.proxy.over_http import HttpProxyEndpoint
 
 
 class ProxyServer:
-    def __init__(self, censor: Callable[[bytes], bytes], gateway: ModelGateway | None = None) -> None:
-        self._censor = censor
+    def __init__(self, redact: Callable[[bytes], bytes], gateway: ModelGateway | None = None) -> None:
+        self._redact = redact
         self._gateway = gateway
         self._secret = secrets.token_urlsafe(18)
-        self._faces: dict[str, HttpProxyEndpoint] = {}
+        self._endpoints: dict[str, HttpProxyEndpoint] = {}
         self._runner: web.ServerRunner | None = None
         self.url = ""
 
@@ -32,8 +32,8 @@ class ProxyServer:
         if self._runner:
             await self._runner.cleanup()
 
-    def face(self, alias: str) -> HttpProxyEndpoint:
-        return self._faces.setdefault(self._path(alias), HttpProxyEndpoint(self._censor))
+    def endpoint(self, alias: str) -> HttpProxyEndpoint:
+        return self._endpoints.setdefault(self._path(alias), HttpProxyEndpoint(self._redact))
 
     def url_of(self, alias: str) -> str:
         return self.url + self._path(alias)
@@ -43,15 +43,15 @@ class ProxyServer:
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         request = request.clone(client_max_size=64 * MEGABYTE)
-        if face := self._faces.get(request.path):
-            return await face.handle(request)
+        if endpoint := self._endpoints.get(request.path):
+            return await endpoint.handle(request)
         if self._gateway and request.path.startswith("/v1/"):
             return await self._gateway.handle(request)
         return web.Response(status=404)
 
 
 def aliases_of(servers: Iterable[str]) -> dict[str, str]:
-    """For each server, a name that every client takes as it is."""
+    """Gives each server a name that every client accepts unchanged."""
     aliases: dict[str, str] = {}
     for name in servers:
         alias = "sut" if name == "default" else re.sub(r"[^a-z0-9]", "", name.lower())[:20] or "server"

@@ -21,7 +21,7 @@ class AgentSandbox(Sandbox):
         self._modules, self._node, self.is_sandboxed = modules, node, is_sandboxed
         for name in ("home", "work", "proxy"):
             self._make_folder(name)
-        self._is_new = True
+        self._is_first_prompt = True
         self.home = "/home/agent" if is_sandboxed else str(self._root / "home")
         self.modules = "/opt/cli/node_modules" if is_sandboxed else str(modules)
         self.node = path_in_sandbox(node.program) if is_sandboxed else str(node.program)
@@ -40,17 +40,14 @@ class AgentSandbox(Sandbox):
 
     def command(self, invocation: CliInvocation) -> Command:
         """Each prompt has a new sandbox, on the same home."""
-        # A later prompt's files are the same, and by then the folder may hold the agent's own links.
-        if self._is_new:
+        # The files are written only once: they do not change, and the agent may have added symlinks since.
+        if self._is_first_prompt:
             for name, content in invocation.files.items():
                 (path := self._root / "home" / name).parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(content, encoding="utf-8")
-        self._is_new = False
-        env = {
-            "HOME": self.home,
-            "LANG": "C.UTF-8",
-            "PATH": os.pathsep.join([str(Path(self.node).parent), os.defpath]),
-        } | invocation.env
+        self._is_first_prompt = False
+        search_path = os.pathsep.join([str(Path(self.node).parent), os.defpath])
+        env = {"HOME": self.home, "LANG": "C.UTF-8", "PATH": search_path} | invocation.env
         cwd = str(self._root / "work")
         if not self.is_sandboxed:
             env |= dict.fromkeys(("USERPROFILE", "APPDATA", "LOCALAPPDATA"), self.home)

@@ -1,4 +1,4 @@
-"""The servers' tools as a model is offered them, and its calls as the servers get them."""
+"""Presents the servers' tools to a model, and routes the model's calls to the servers."""
 
 import re
 from collections import Counter
@@ -6,8 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from hashlib import sha256
 from time import monotonic
 
-import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct
 
 from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.errors import did_you_mean
@@ -15,33 +14,34 @@ from mcprig.core.evidence import Exchange
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, as_words, compact, objects_in
 from mcprig.core.secrets import Redactor
 from mcprig.core.transcript import CallOutcome, ToolUse
+from mcprig.matchers.observed import parsed
 from mcprig.models.chat import ToolCallRequest, ToolDefinition
 from mcprig.schemas.cache import SchemaCache
 from mcprig.wire.interception import ToolInterceptor
 
-_LONGEST_NAME = 64
-_LONGEST_RESULT = 100_000  # characters: about what hosts pass on
+_MAX_NAME_LENGTH = 64
+_MAX_RESULT_LENGTH = 100_000  # characters: about what hosts pass on
 
 
 class ToolProvider(Struct, kw_only=True):
-    """One server."""
+    """One server's tools, and the way to call them."""
 
     tools: list[JsonObject]
     instructions: str | None
     revision: str
-    call: Callable[[str, JsonObject], Awaitable[Exchange]]  # raises if there is none
+    call: Callable[[str, JsonObject], Awaitable[Exchange]]  # raises if the server does not answer
 
 
 class Toolbox:
     def __init__(
         self,
-        sources: Mapping[str, ToolProvider],
+        providers: Mapping[str, ToolProvider],
         interceptor: ToolInterceptor,
         redactor: Redactor,
         schemas: SchemaCache,
         prefixed: bool,
     ) -> None:
-        self._sources = sources
+        self._providers = providers
         self._interceptor = interceptor
         self.overrides = interceptor.overrides
         self._redactor = redactor
@@ -49,97 +49,79 @@ class Toolbox:
         self._prefixed = prefixed
         self._tools: dict[str, tuple[str, JsonObject]] = {}  # by the name that the model knows
         self.renamed: dict[str, str] = {}
-        # Given the tool's definition and its whole result.
+        # Called after each call, with the tool's definition and the full result.
         self.after_use: Callable[[ToolUse, JsonObject, JsonObject], Awaitable[None]] | None = None
+        listed = [(server, tool) for server, provider in providers.items() for tool in provider.tools]
         shown = [
-            (server, ListKind.TOOLS.name_of(tool), seen)
-            for server, source in sources.items()
-            for tool in source.tools
-            if (seen := interceptor.shown(server, tool))
+            (server, ListKind.TOOLS.name_of(tool), definition)
+            for server, tool in listed
+            if (definition := interceptor.shown(server, tool))
         ]
-        listed = (
-            (server, ListKind.TOOLS.name_of(tool))
-            for server, source in sources.items()
-            for tool in source.tools
-        )
-        self.hidden = {key for server, name in listed for key in (name, f"{server}/{name}")}
+        self.hidden = {key for server, tool in listed for key in _test_names(server, tool)}
         self.hidden -= {key for server, name, _ in shown for key in (name, f"{server}/{name}")}
-        uses = Counter(name for _, name, _ in shown)
+        name_counts = Counter(name for _, name, _ in shown)
         for server, name, tool in shown:
-            wanted = redactor.text(f"{server}__{name}" if prefixed or uses[name] > 1 else name)
+            wanted = redactor.text(f"{server}__{name}" if prefixed or name_counts[name] > 1 else name)
             legal = re.sub(r"[^A-Za-z0-9_-]", "_", wanted)
-            if len(legal) > _LONGEST_NAME or legal in self._tools or (legal != wanted and legal in uses):
-                legal = f"{legal[: _LONGEST_NAME - 7]}_{sha256(wanted.encode()).hexdigest()[:6]}"
+            is_taken = legal in self._tools or (legal != wanted and legal in name_counts)
+            if is_taken or len(legal) > _MAX_NAME_LENGTH:
+                legal = f"{legal[: _MAX_NAME_LENGTH - 7]}_{sha256(wanted.encode()).hexdigest()[:6]}"
             self._tools[legal] = (server, tool)
-            self.renamed |= {} if legal.endswith(name) else {name: legal}
+            if not legal.endswith(name):
+                self.renamed[name] = legal
 
     @property
-    def offers(self) -> list[ToolDefinition]:
-        redact = self._redactor.data
-        return [
-            ToolDefinition(
-                name,
-                redact(as_text(tool.get("description"))),
-                redact(tool.get("inputSchema", {"type": "object"})),
-            )
-            for name, (_, tool) in self._tools.items()
-        ]
+    def tools_for_model(self) -> list[ToolDefinition]:
+        redact, definitions = self._redactor.data, []
+        for name, (_, tool) in self._tools.items():
+            schema = redact(tool.get("inputSchema", {"type": "object"}))
+            definitions.append(ToolDefinition(name, redact(as_text(tool.get("description"))), schema))
+        return definitions
 
     @property
     def instructions(self) -> list[str]:
-        return [
-            self._redactor.text(source.instructions)
-            for source in self._sources.values()
-            if source.instructions
-        ]
+        texts = (provider.instructions for provider in self._providers.values())
+        return [self._redactor.text(text) for text in texts if text]
 
     def definitions(self) -> dict[str, JsonObject]:
-        """By each name that a test may use."""
-        named = ((server, ListKind.TOOLS.name_of(tool), tool) for server, tool in self._tools.values())
-        return {key: tool for server, name, tool in named for key in (name, f"{server}/{name}")}
+        """Returns the tools' definitions under each name that a test may use."""
+        return {key: tool for server, tool in self._tools.values() for key in _test_names(server, tool)}
 
-    def own_name(self, offered: str | None) -> str | None:
-        return ListKind.TOOLS.name_of(self._tools[offered][1]) if offered in self._tools else None
+    def own_name(self, model_name: str | None) -> str | None:
+        return ListKind.TOOLS.name_of(self._tools[model_name][1]) if model_name in self._tools else None
 
-    async def use(self, wish: ToolCallRequest, noted: list[ToolUse]) -> ToolUse:
-        """The use is put into `noted` first, so that one which is never answered is there too."""
-        try:
-            arguments = msgspec.json.decode(wish.arguments)
-        except (msgspec.DecodeError, RecursionError):
-            arguments = wish.arguments
+    async def use(self, request: ToolCallRequest, calls: list[ToolUse]) -> ToolUse:
+        """The call is appended to `calls` first, so that it is recorded even if it is never answered."""
+        arguments = arguments_of(request)
         use = ToolUse(
-            name=self._redactor.text(wish.name),
+            name=self._redactor.text(request.name),
             arguments=self._redactor.data(arguments),
             fate=CallOutcome.UNANSWERED,
             is_error=True,
         )
-        noted.append(use)
-        if (found := self._find(wish.name)) is None:
-            use.fate, use.result = (
-                CallOutcome.INVENTED,
-                f"There is no tool {use.name!r}.{did_you_mean(use.name, self._tools)}",
-            )
+        calls.append(use)
+        if (found := self._find(request.name)) is None:
+            use.fate = CallOutcome.INVENTED
+            use.result = f"There is no tool {use.name!r}.{did_you_mean(use.name, self._tools)}"
             return use
         use.server, tool = found
         use.name, use.is_read_only = ListKind.TOOLS.name_of(tool), is_read_only(tool)
         if not isinstance(arguments, dict):
-            use.fate, use.result = (
-                CallOutcome.MALFORMED,
-                "The arguments are not a JSON object. Call the tool again.",
-            )
+            use.fate = CallOutcome.MALFORMED
+            use.result = "The arguments are not a JSON object. Call the tool again."
             return use
-        source, began = self._sources[use.server], monotonic()
-        schema = self._schemas.get(as_object(tool.get("inputSchema")), source.revision)
+        provider, started = self._providers[use.server], monotonic()
+        schema = self._schemas.get(as_object(tool.get("inputSchema")), provider.revision)
         use.violation = None if schema.problem else schema.violation(use.arguments)
         if intercepted := self._interceptor.intercept(use.server, tool):
             use.fate, result = intercepted
         else:
-            exchange = await source.call(use.name, arguments)
-            use.fate, result = CallOutcome.RAN, exchange.result or _as_result(exchange.error)
-        if use.fate is CallOutcome.SKIPPED and use.violation:  # as the server would have said
-            result = _as_result({"message": f"Invalid arguments: {use.violation}"})
-        use.result, use.is_error = self._redactor.text(for_a_model(result)), result.get("isError") is True
-        use.duration_ms = round((monotonic() - began) * 1000, 3)
+            exchange = await provider.call(use.name, arguments)
+            use.fate, result = CallOutcome.RAN, exchange.result or _error_result(exchange.error)
+        if use.fate is CallOutcome.SKIPPED and use.violation:  # the server would have refused these arguments
+            result = _error_result({"message": f"Invalid arguments: {use.violation}"})
+        use.result, use.is_error = self._redactor.text(result_text(result)), result.get("isError") is True
+        use.duration_ms = round((monotonic() - started) * 1000, 3)
         if self.after_use:
             await self.after_use(use, tool, result)
         return use
@@ -148,36 +130,42 @@ class Toolbox:
         if name in self._tools or not self._prefixed:
             return self._tools.get(name)
         bare = re.sub(r"^(?:functions|default_api)\.", "", name)
-        fitting = [
+        candidates = [
             (server, tool)
-            for offered, (server, tool) in self._tools.items()
-            if bare in (offered, own := ListKind.TOOLS.name_of(tool), f"{server}.{own}")
+            for model_name, (server, tool) in self._tools.items()
+            if bare in (model_name, own := ListKind.TOOLS.name_of(tool), f"{server}.{own}")
         ]
-        return fitting[0] if len(fitting) == 1 else None
+        return candidates[0] if len(candidates) == 1 else None
 
 
-def _as_result(error: JsonObject | None) -> JsonObject:
-    return {
-        "content": [{"type": "text", "text": as_words((error or {}).get("message", "It failed."))}],
-        "isError": True,
-    }
+def _test_names(server: str, tool: JsonObject) -> tuple[str, str]:
+    name = ListKind.TOOLS.name_of(tool)
+    return name, f"{server}/{name}"
 
 
-def for_a_model(result: JsonObject) -> str:
-    parts = list(map(_block, objects_in(result.get("content"))))
-    text = (
-        "\n".join(parts)
-        if parts or "structuredContent" not in result
-        else compact(result["structuredContent"])
-    )
-    if len(text) > _LONGEST_RESULT:
-        return f"{text[:_LONGEST_RESULT]}\n[cut here: the whole result has {len(text):,} characters]"
+def arguments_of(request: ToolCallRequest) -> object:
+    """Returns the raw text if it is not JSON."""
+    return request.arguments if (arguments := parsed(request.arguments)) is UNSET else arguments
+
+
+def _error_result(error: JsonObject | None) -> JsonObject:
+    message = as_words((error or {}).get("message", "It failed."))
+    return {"content": [{"type": "text", "text": message}], "isError": True}
+
+
+def result_text(result: JsonObject) -> str:
+    parts = list(map(_block_text, objects_in(result.get("content"))))
+    if not parts and "structuredContent" in result:
+        parts = [compact(result["structuredContent"])]
+    text = "\n".join(parts)
+    if len(text) > _MAX_RESULT_LENGTH:
+        return f"{text[:_MAX_RESULT_LENGTH]}\n[cut here: the whole result has {len(text):,} characters]"
     return text or "(no output)"
 
 
-def _block(block: JsonObject) -> str:
+def _block_text(block: JsonObject) -> str:
     inner = as_object(block.get("resource")) or block
     if isinstance(inner.get("text"), str):
         return as_text(inner["text"])
-    about = " ".join(filter(None, (as_text(inner.get(key)) for key in ("name", "uri", "mimeType"))))
-    return f"[{as_text(block.get('type'))} {about}]"
+    label = " ".join(filter(None, (as_text(inner.get(key)) for key in ("name", "uri", "mimeType"))))
+    return f"[{as_text(block.get('type'))} {label}]"

@@ -1,177 +1,140 @@
 """Joins what the proxy and the gateway saw into a transcript.
 
-Nothing here comes from the agent's own word.
+Nothing that the agent reports about itself is used.
 """
 
 import re
 from collections.abc import Iterator, Mapping
 
-import msgspec
-
-from mcprig.agents.toolbox import for_a_model
+from mcprig.agents.toolbox import arguments_of, result_text
 from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, as_words, compact, objects_in
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import clip, plain_name
 from mcprig.core.transcript import CallOutcome, ClientAlteration, ToolUse, Turn
-from mcprig.models.chat import ToolCallRequest
 from mcprig.models.gateway import ModelExchange
 from mcprig.schemas.validate import Schema
 from mcprig.wire.proxy.relay import ProxiedCall
 
-_CALL_IDS = ("claudecode/toolUseId", "callId")
-_OFFERS_LATER = ("tool_search", "exec")  # with one of these, a model is told of no tool until it asks
-_LONGEST_HARNESS_RESULT = 4000
-_WORTH_CUTTING = 2000
+_CALL_ID_KEYS = ("claudecode/toolUseId", "callId")
+_LAZY_LOADING_TOOLS = ("tool_search", "exec")  # these reveal the other tools only when the model asks
+_MAX_HARNESS_RESULT_LENGTH = 4000
+_MIN_CUT_RESULT_LENGTH = 2000
 
 
 class TranscriptBuilder:
     def __init__(self, aliases: Mapping[str, str], redactor: Redactor) -> None:
         self._aliases = aliases
         self._redactor = redactor
-        self.passages: list[ModelExchange] = []
-        self._calls: list[
-            tuple[int, str, ProxiedCall]
-        ] = []  # each with the request that it followed, and its server
+        self.model_exchanges: list[ModelExchange] = []
+        # Each call is kept with the index of the model exchange before it, and with its server's name.
+        self._calls: list[tuple[int, str, ProxiedCall]] = []
         self.alterations: list[ClientAlteration] = []
 
     def note_call(self, server: str, call: ProxiedCall) -> None:
-        if "inputResponses" in call.params or "requestState" in call.params:  # the same call, going on
+        if "inputResponses" in call.params or "requestState" in call.params:  # this continues an earlier call
             self._calls = [
                 each for each in self._calls if (each[2].result or {}).get("resultType") != "input_required"
             ]
-        self._calls.append((max(0, len(self.passages) - 1), server, call))
+        self._calls.append((max(0, len(self.model_exchanges) - 1), server, call))
 
     def turns(self, tools: Mapping[str, list[JsonObject]]) -> list[Turn]:
-        """`tools` are those that the proxy showed, by server."""
-        if not self.passages:
-            return [Turn(calls=[self._use(server, call) for _, server, call in self._calls])]
+        """`tools` has the tools that the proxy listed, by server."""
+        if not self.model_exchanges:
+            return [Turn(calls=[self._tool_use(server, call) for _, server, call in self._calls])]
         self.alterations += self._altered_tools(tools)
-        results = {id: text for passage in self.passages for id, text in passage.model_input.results.items()}
-        return [self._turn(index, passage, results, tools) for index, passage in enumerate(self.passages)]
+        results = {
+            id: text for exchange in self.model_exchanges for id, text in exchange.model_input.results.items()
+        }
+        return [self._turn(index, results, tools) for index in range(len(self.model_exchanges))]
 
-    def _turn(
-        self,
-        index: int,
-        passage: ModelExchange,
-        results: dict[str, str],
-        tools: Mapping[str, list[JsonObject]],
-    ) -> Turn:
-        completion, redact = passage.completion, self._redactor
-        turn = Turn(
-            duration_ms=round(passage.seconds * 1000, 3), usage=completion.usage if completion else None
-        )
-        turn.text = redact.text(completion.message.text) if completion else ""
-        wishes = list(completion.message.tool_calls) if completion else []
+    def _turn(self, index: int, results: dict[str, str], tools: Mapping[str, list[JsonObject]]) -> Turn:
+        exchange = self.model_exchanges[index]
+        completion, redact = exchange.completion, self._redactor
+        turn, requests = Turn(duration_ms=round(exchange.seconds * 1000, 3)), []
+        if completion:
+            turn.usage, turn.text = completion.usage, redact.text(completion.message.text)
+            requests = list(completion.message.tool_calls)
         for _, server, call in (each for each in self._calls if each[0] == index):
-            turn.calls.append(self._use(server, call))
-            ids = [as_object(call.params.get("_meta")).get(key) for key in _CALL_IDS]
-            alike = (
-                each for each in wishes if self._is_for(each.name, server, as_text(call.params.get("name")))
-            )
-            if wish := next((each for each in wishes if each.id in ids), None) or next(alike, None):
-                wishes.remove(wish)
-                self.alterations += _cut_result(call, results.get(wish.id))
-        for wish in wishes:
-            use = ToolUse(
-                name=redact.text(wish.name),
-                arguments=redact.data(_arguments_of(wish)),
-                fate=CallOutcome.HARNESS,
-            )
-            use.result = redact.text(clip(results.get(wish.id, ""), _LONGEST_HARNESS_RESULT))
-            is_bare = any(tool.get("name") == wish.name for listed in tools.values() for tool in listed)
-            if not wish.name.startswith("mcp__") and (wish.name in passage.model_input.tools or not is_bare):
+            turn.calls.append(self._tool_use(server, call))
+            ids = [as_object(call.params.get("_meta")).get(key) for key in _CALL_ID_KEYS]
+            name = as_text(call.params.get("name"))
+            by_name = (request for request in requests if self._refers_to(request.name, server, name))
+            if request := next((request for request in requests if request.id in ids), None) or next(
+                by_name, None
+            ):
+                requests.remove(request)
+                self.alterations += _cut_result(call, results.get(request.id))
+        for request in requests:
+            arguments = redact.data(arguments_of(request))
+            use = ToolUse(name=redact.text(request.name), arguments=arguments, fate=CallOutcome.HARNESS)
+            use.result = redact.text(clip(results.get(request.id, ""), _MAX_HARNESS_RESULT_LENGTH))
+            is_bare = any(tool.get("name") == request.name for listed in tools.values() for tool in listed)
+            if not request.name.startswith("mcp__") and (
+                request.name in exchange.model_input.tools or not is_bare
+            ):
                 turn.harness_calls.append(use)
                 continue
-            named = (
-                (server, ListKind.TOOLS.name_of(tool)) for server, listed in tools.items() for tool in listed
-            )
-            use.server, use.name = next(
-                (each for each in named if self._is_for(wish.name, *each)), (None, use.name)
-            )
+            named = ((server, ListKind.TOOLS.name_of(tool)) for server in tools for tool in tools[server])
+            meant = (pair for pair in named if self._refers_to(request.name, *pair))
+            use.server, use.name = next(meant, (None, use.name))
             use.fate, use.is_error = CallOutcome.STOPPED if use.server else CallOutcome.INVENTED, True
             turn.calls.append(use)
         return turn
 
-    def _use(self, server: str, call: ProxiedCall) -> ToolUse:
-        arguments, schema = (
-            self._redactor.data(call.params.get("arguments", {})),
-            Schema(as_object(call.tool.get("inputSchema"))),
-        )
-        said = (
-            for_a_model(call.result)
-            if call.result is not None
-            else as_words((call.error or {}).get("message", ""))
-        )
+    def _tool_use(self, server: str, call: ProxiedCall) -> ToolUse:
+        arguments = self._redactor.data(call.params.get("arguments", {}))
+        schema = Schema(as_object(call.tool.get("inputSchema")))
+        error_message = as_words((call.error or {}).get("message", ""))
+        text = error_message if call.result is None else result_text(call.result)
         return ToolUse(
             name=ListKind.TOOLS.name_of(call.tool),
             server=server,
             arguments=arguments,
             fate=call.fate,
-            result=self._redactor.text(said),
+            result=self._redactor.text(text),
             is_error=call.result is None or call.result.get("isError") is True,
             is_read_only=is_read_only(call.tool),
             violation=None if schema.problem else schema.violation(arguments),
             duration_ms=round(call.seconds * 1000, 3),
         )
 
-    def _is_for(self, offered: str, server: str, tool: str) -> bool:
+    def _refers_to(self, offered: str, server: str, tool: str) -> bool:
         """A client may change a name's punctuation, and may cut a long one and end it with a hash."""
         whole, offered = plain_name(f"mcp__{self._aliases[server]}__{tool}"), plain_name(offered)
         return offered == whole or (len(whole) > len(offered) >= 60 and offered[:48] == whole[:48])
 
     def _altered_tools(self, tools: Mapping[str, list[JsonObject]]) -> Iterator[ClientAlteration]:
-        offered = {
-            name: tool for passage in self.passages for name, tool in passage.model_input.tools.items()
-        }
-        # A tool that waits behind a search is only named, in a note to the model.
-        mentioned: dict[str, JsonObject] = {
-            name.decode(): {} for name in re.findall(rb"mcp__[\w-]+", self.passages[0].raw)
-        } | offered
-        is_lazy = not self.passages[0].model_input.tools or any(name in offered for name in _OFFERS_LATER)
+        inputs = [exchange.model_input for exchange in self.model_exchanges]
+        offered = {name: tool for model_input in inputs for name, tool in model_input.tools.items()}
+        # With tool search, a tool that has not been loaded is only named, in a note to the model.
+        in_first_request = re.findall(rb"mcp__[\w-]+", self.model_exchanges[0].raw)
+        mentioned = [*map(bytes.decode, in_first_request), *offered]
+        is_lazy = not inputs[0].tools or any(name in offered for name in _LAZY_LOADING_TOOLS)
         for server, listed in tools.items():
             for tool in listed:
                 name, description = ListKind.TOOLS.name_of(tool), as_text(tool.get("description")).strip()
                 exact = f"mcp__{self._aliases[server]}__{name}"
-                seen = (
-                    exact
-                    if exact in mentioned
-                    else next((each for each in mentioned if self._is_for(each, server, name)), None)
-                )
-                if seen is None and not is_lazy:
+                similar = (other for other in mentioned if self._refers_to(other, server, name))
+                model_name = exact if exact in mentioned else next(similar, None)
+                if model_name is None and not is_lazy:
                     yield ClientAlteration("dropped", name, "the client did not offer it to the model")
-                elif seen and seen != exact:
-                    yield ClientAlteration("renamed", name, f"the model knew it as {seen}")
-                if (
-                    seen in offered
-                    and len(told := as_text(offered[seen].get("description"))) < len(description) - 20
-                ):
-                    yield ClientAlteration(
-                        "cut-description",
-                        name,
-                        f"the model got {len(told):,} of the description's {len(description):,} characters",
-                    )
+                elif model_name and model_name != exact:
+                    yield ClientAlteration("renamed", name, f"the model knew it as {model_name}")
+                if model_name not in offered:
+                    continue
+                length = len(as_text(offered[model_name].get("description")))
+                if length < len(description) - 20:
+                    detail = f"the model got {length:,} of the description's {len(description):,} characters"
+                    yield ClientAlteration("cut-description", name, detail)
 
 
-def _arguments_of(wish: ToolCallRequest) -> object:
-    try:
-        return msgspec.json.decode(wish.arguments)
-    except (msgspec.DecodeError, RecursionError):
-        return wish.arguments
-
-
-def _cut_result(call: ProxiedCall, got: str | None) -> Iterator[ClientAlteration]:
-    """A client passes on either the text or the structured content, so the shorter of them is the measure."""
+def _cut_result(call: ProxiedCall, received: str | None) -> Iterator[ClientAlteration]:
+    """A client passes on either the text or the structured content, so the shorter one is compared."""
     result = call.result or {}
     texts = [as_text(block.get("text")) for block in objects_in(result.get("content"))]
-    sizes = [
-        sum(map(len, texts)),
-        *([len(compact(result["structuredContent"]))] if "structuredContent" in result else []),
-    ]
-    sent = min(filter(None, sizes), default=0)
-    if got is not None and sent > _WORTH_CUTTING and len(got) < 0.9 * sent:
-        yield ClientAlteration(
-            "cut-result",
-            as_text(call.params.get("name")),
-            f"the model got {len(got):,} characters in place of the result's {sent:,}",
-        )
+    structured_length = len(compact(result["structuredContent"])) if "structuredContent" in result else 0
+    sent = min(filter(None, [sum(map(len, texts)), structured_length]), default=0)
+    if received is not None and sent > _MIN_CUT_RESULT_LENGTH and len(received) < 0.9 * sent:
+        detail = f"the model got {len(received):,} characters in place of the result's {sent:,}"
+        yield ClientAlteration("cut-result", as_text(call.params.get("name")), detail)

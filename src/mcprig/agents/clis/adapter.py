@@ -13,19 +13,19 @@ class CliContext(Struct, frozen=True, kw_only=True):
 
     home: str
     modules: str  # its node_modules
-    installed: Path  # the same folder, as we see it
+    installed: Path  # the same folder, outside the sandbox
     node: str
     gateway: str  # with no /v1
     key: str
     model: str
     api: str
     max_tokens: int
-    servers: dict[str, str]  # each one's URL
+    servers: dict[str, str]  # URLs by alias
     system: str | None
     session: str  # a UUID
-    earlier: list[JsonObject] | None  # the trace so far, if this prompt goes on from another
+    earlier: list[JsonObject] | None  # the trace so far, if this prompt continues a conversation
     has_tool_search: bool
-    has_own_tools: bool  # such as a shell, which only a sandbox makes safe
+    has_own_tools: bool  # whether to enable tools such as its shell, which are safe only in a sandbox
 
 
 class CliInvocation(Struct, frozen=True, kw_only=True):
@@ -41,8 +41,8 @@ class CliAdapter(Struct, frozen=True, kw_only=True):
     package: str
     version: str
     oldest_node: tuple[int, int]
-    apis: tuple[str, ...]  # that it can speak to a model
-    revision: str | None  # that it asks a server for, unless it speaks both eras
+    apis: tuple[str, ...]  # the model APIs that the CLI supports
+    revision: str | None  # the protocol revision that it requests, or None if it speaks both eras
     invoke: Callable[[CliContext], CliInvocation]
     can_search: bool = False
-    questions: tuple[str, ...] = ()  # its tools that wait for a person
+    questions: tuple[str, ...] = ()  # its tools that wait for the user's input

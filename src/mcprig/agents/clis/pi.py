@@ -7,37 +7,29 @@ from mcprig.agents.clis.adapter import CliAdapter, CliContext, CliInvocation
 _APIS = {"chat": "openai-completions", "responses": "openai-responses", "messages": "anthropic-messages"}
 
 
-def _invoke(setting: CliContext) -> CliInvocation:
+def _invoke(context: CliContext) -> CliInvocation:
     provider = {
-        "baseUrl": setting.gateway + ("" if setting.api == "messages" else "/v1"),
-        "api": _APIS[setting.api],
+        "baseUrl": context.gateway + ("" if context.api == "messages" else "/v1"),
+        "api": _APIS[context.api],
         "apiKey": "$MCPRIG_KEY",
-        "models": [{"id": setting.model, "maxTokens": setting.max_tokens}],
+        "models": [{"id": context.model, "maxTokens": context.max_tokens}],
     }
+    # Without direct exposure, Pi would hide the tools behind a tool that runs code.
+    servers = {name: {"url": url, "exposure": "direct"} for name, url in context.servers.items()}
     files = {
         "models": {"providers": {"mcprig": provider}},
-        # By default it would hide the tools behind a tool that runs code.
-        "mcp": {
-            "mcpServers": {name: {"url": url, "exposure": "direct"} for name, url in setting.servers.items()}
-        },
+        "mcp": {"mcpServers": servers},
         "settings": {"cacheWarming": "off", "retry": {"enabled": False}},
     }
     return CliInvocation(
         argv=[
-            *(setting.node, f"{setting.modules}/@earendil-works/pi-coding-agent/dist/bundle/cli.js"),
-            *(
-                "-p",
-                "--mode",
-                "json",
-                "--model",
-                f"mcprig/{setting.model}",
-                "--no-context-files",
-                "--no-skills",
-            ),
-            *("--session-id", setting.session, *(() if setting.has_own_tools else ("--no-builtin-tools",))),
-            *(("--append-system-prompt", setting.system) if setting.system else ()),
+            *(context.node, f"{context.modules}/@earendil-works/pi-coding-agent/dist/bundle/cli.js"),
+            *("-p", "--mode", "json", "--model", f"mcprig/{context.model}"),
+            *("--no-context-files", "--no-skills"),
+            *("--session-id", context.session, *(() if context.has_own_tools else ("--no-builtin-tools",))),
+            *(("--append-system-prompt", context.system) if context.system else ()),
         ],
-        env={"MCPRIG_KEY": setting.key, "PI_OFFLINE": "1"},
+        env={"MCPRIG_KEY": context.key, "PI_OFFLINE": "1"},
         files={f".pi/agent/{name}.json": json.dumps(content) for name, content in files.items()},
     )
 
