@@ -1,5 +1,5 @@
-"""Searches for inputs on which a tool fails, and makes each one that it finds as small as it can."""
+"""Searches for inputs on which a tool fails, and shrinks each to a minimal case."""
 
-from mcprig.fuzz.campaign import ServerFuzzer
+from mcprig.fuzz.server_fuzzer import ServerFuzzer
 
 __all__ = ["ServerFuzzer"]

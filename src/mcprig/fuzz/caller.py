@@ -1,4 +1,4 @@
-"""Makes one call, and has the rules judge it at once."""
+"""Makes one call, and grades it against the rules at once."""
 
 import asyncio
 from contextlib import suppress
@@ -15,7 +15,7 @@ from mcprig.probes import ProbeContext
 from mcprig.wire.client import McpClient
 from mcprig.wire.errors import NoAnswer, WireError
 
-_MOST_REMEMBERED = 400
+_MAX_HISTORY = 400
 
 
 class GradedCall(Struct):
@@ -38,25 +38,25 @@ class FuzzCaller:
     def __init__(self, context: ProbeContext) -> None:
         self._context = context
         self._client: McpClient | None = None
-        self.history: list[FuzzCall] = []  # of this process, or the last one if it has ended
+        self.history: list[FuzzCall] = []  # the calls made to the current or the last server process
 
     async def restart(self) -> None:
         await self._context.session.close(0)
         self._context.session.grade()
 
     async def attempt(self, call: FuzzCall, timeout: float, *, linger: float | None = None) -> GradedCall:
-        """The calls that it borrows from are made first, if this process has not had them.
+        """Makes the call. The calls that it borrows values from are made first, if this process is new.
 
-        With `linger`, it is seen whether the server still lives that long after its answer.
+        With `linger`, it also checks that the server is still alive that many seconds after its answer.
         """
-        client = await self._connected()
+        client = await self._connect()
         for seen in call.borrowed.values():
             if seen.source.connection is not client:
                 await self.attempt(seen.source, self._context.settings.limits.request_seconds)
-                client = await self._connected()
+                client = await self._connect()
         await self._context.session.before_call()
         self.history.append(call)
-        del self.history[:-_MOST_REMEMBERED]
+        del self.history[:-_MAX_HISTORY]
         exchange = await self._send(client, call, timeout)
         if exchange.response is None:
             await self._context.session.recover(NoAnswer(exchange))
@@ -71,7 +71,7 @@ class FuzzCaller:
             call.data, attempt.text = observed.data, observed.text
         return attempt
 
-    async def _connected(self) -> McpClient:
+    async def _connect(self) -> McpClient:
         client = await self._context.client()
         if client is not self._client:
             self._client, self.history = client, []
@@ -81,16 +81,16 @@ class FuzzCaller:
     async def _send(self, client: McpClient, call: FuzzCall, timeout: float) -> Exchange:
         params = {"name": call.tool, "arguments": call.as_sent()}
         if call.mistake:
-            pending = client.peer.start(
-                "tools/call", params, intent=Intent.BAD_ARGUMENTS, label=f"a call {call.mistake}"
-            )
+            label = f"a call {call.mistake}"
+            pending = client.peer.start("tools/call", params, intent=Intent.BAD_ARGUMENTS, label=label)
             return await client.connection.wait(pending, timeout)
         try:
             exchange = await client.exchange("tools/call", params, timeout=timeout, asks_progress=False)
         except WireError as error:
             return error.exchange
         value = value_at(call.arguments, call.documented) if call.documented else UNSET
-        client.connection.recorder.add(
-            FuzzedCall(exchange, call.origin, call.documented, value, call.rest_worked, call=exchange.call)
+        record = FuzzedCall(
+            exchange, call.origin, call.documented, value, call.rest_worked, call=exchange.call
         )
+        client.connection.recorder.add(record)
         return exchange

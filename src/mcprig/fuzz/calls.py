@@ -11,22 +11,22 @@ from mcprig.schemas.mistakes import ArgumentMistake
 
 
 class SeenValue(Struct, eq=False):
-    """A value that the server has shown, or has taken, in a call that succeeded."""
+    """A value that the server returned or accepted in a successful call."""
 
     value: Any
     source: "FuzzCall"
-    place: Path | None  # in the result's data. An id may be another in a new process
+    place: Path | None  # where to read it again in the result's data, since an id may differ in a new process
 
 
 class FuzzCall(Struct, eq=False, kw_only=True):
     tool: str
     arguments: JsonObject
     borrowed: dict[Path, SeenValue] = {}
-    mistake: ArgumentMistake | None = None  # laid over the arguments, which are always valid
+    mistake: ArgumentMistake | None = None  # applied when the call is sent, so `arguments` stays valid
     origin: ValueOrigin = ValueOrigin.MADE_UP
     documented: Path = ()
     rest_worked: bool = False
-    # Of its latest success.
+    # The call's latest result data, and the client that it was last sent on.
     data: Any = UNSET
     connection: object = None
 
@@ -53,7 +53,7 @@ class FuzzCall(Struct, eq=False, kw_only=True):
 
 
 def with_sources(calls: Iterable[FuzzCall]) -> list[FuzzCall]:
-    """Each call after those that it borrows from."""
+    """Returns the calls, each after the calls that it borrows values from."""
     ordered: dict[FuzzCall, None] = {}
     for call in calls:
         unmet = (seen.source for seen in call.borrowed.values() if seen.source not in ordered)

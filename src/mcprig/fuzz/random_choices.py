@@ -63,10 +63,10 @@ class RandomChoices:
         rounded = round(value, self.random.choice((None, 1, 2, 12)))
         return rounded if low <= rounded <= high else value
 
-    def text(self, least: int, most: int | None) -> str:
+    def text(self, min_length: int, max_length: int | None) -> str:
         if self.below(5) == 0:
             text = self.random.choice(ODD_TEXTS)
         else:
             length = self.random.randint(1, self.random.choice(_LENGTHS))
             text = "".join(self.random.choices(self.random.choice(_ALPHABETS), k=length))
-        return text.ljust(least, "x")[:most]
+        return text.ljust(min_length, "x")[:max_length]

@@ -1,6 +1,7 @@
-"""From a call that brought a finding to the smallest case that brings it on a new process."""
+"""Reduces a call that caused a finding to the smallest case that reproduces it on a new process."""
 
 from collections.abc import Mapping
+from functools import partial
 from time import monotonic
 
 from msgspec import Struct
@@ -10,13 +11,13 @@ from mcprig.core.jsonvalue import JsonObject, same, value_at
 from mcprig.fuzz.caller import FuzzCaller, GradedCall
 from mcprig.fuzz.calls import FuzzCall, with_sources
 from mcprig.fuzz.inputs import InputGenerator
-from mcprig.fuzz.shrinking import Shrinker, fewest
+from mcprig.fuzz.shrinking import Shrinker, shrink_list
 from mcprig.schemas.mistakes import mistakes
 
-CRASHES = ("server-stays-up", "survives-bad-input")
-_MOST_TRIES = 400
-_MOST_TIMEOUTS = 10
-LINGER = 0.3  # for a crash that comes a moment after the answer
+_CRASH_RULES = ("server-stays-up", "survives-bad-input")
+_MAX_TRIES = 400
+_MAX_TIMEOUTS = 10
+LINGER_SECONDS = 0.3  # for a crash that comes a moment after the answer
 
 
 class FailingCase(Struct):
@@ -33,53 +34,53 @@ class CaseMinimizer:
         caller: FuzzCaller,
         inputs: Mapping[str, InputGenerator],
         found: FailingCase,
-        patience: float,
+        timeout: float,
         deadline: float,
     ) -> None:
         self._caller = caller
         self._inputs = inputs
         self.best = found
         self.latest = found.attempt
-        self._patience = patience
+        self._timeout = timeout
         self._deadline = deadline
         self._tries = self._timeouts = 0
-        self._is_crash = found.finding.rule in CRASHES
+        self._is_crash = found.finding.rule in _CRASH_RULES
         self._linger = 0.0 if self._is_crash else None
 
-    async def smallest(self, history: list[FuzzCall]) -> FailingCase:
-        """`history` is what the process had been asked before."""
+    async def minimize(self, history: list[FuzzCall]) -> FailingCase:
+        """`history` has the calls that the process had received before the failing one."""
         found = self.best
         if found.finding.level is not Level.ERROR or found.attempt.has_timed_out:
             await self._shrink(0, on_new_process=False)
             return self.best
-        if not await self._shows(found.calls, on_new_process=True):
-            self._linger = LINGER if self._is_crash else None
-            if not await self._shows([*history, *found.calls], on_new_process=True):
+        if not await self._reproduces(found.calls, on_new_process=True):
+            self._linger = LINGER_SECONDS if self._is_crash else None
+            if not await self._reproduces([*history, *found.calls], on_new_process=True):
                 return FailingCase(found.calls, found.attempt, found.finding, recurs=False)
             await self._drop_needless_calls()
-        sure = self.best
-        needs_state = len(sure.calls) > 1
-        for index in reversed(range(len(sure.calls))):
+        confirmed = self.best
+        needs_state = len(confirmed.calls) > 1
+        for index in reversed(range(len(confirmed.calls))):
             if index < len(self.best.calls):
                 await self._shrink(index, on_new_process=needs_state)
-        if self.best is not sure and not needs_state and not await self.recurs(self._patience):
-            return sure
+        if self.best is not confirmed and not needs_state and not await self.recurs(self._timeout):
+            return confirmed
         return self.best
 
     async def _drop_needless_calls(self) -> None:
-        if self._is_crash:  # the last call may only have been there when it died
-            for linger in (0.0, LINGER):  # lingering is slow, so most calls go without
+        if self._is_crash:  # the last call may not be the one that caused the crash
+            for linger in (0.0, LINGER_SECONDS):  # lingering is slow, so most calls go without
                 self._linger = linger
                 calls = self.best.calls
                 sources = [call for call in with_sources(calls) if call not in calls]
-                await fewest([*sources, *calls], lambda fewer: self._shows(fewer, on_new_process=True))
-            self._linger = LINGER if self.best.is_late else 0.0
+                await shrink_list([*sources, *calls], partial(self._reproduces, on_new_process=True))
+            self._linger = LINGER_SECONDS if self.best.is_late else 0.0
         else:
             *before, last = self.best.calls
-            await fewest(before, lambda fewer: self._shows([*fewer, last], on_new_process=True))
+            await shrink_list(before, lambda fewer: self._reproduces([*fewer, last], on_new_process=True))
 
     async def recurs(self, timeout: float, on_new_process: bool = True) -> bool:
-        """Once more, whatever is left of the budget."""
+        """Replays the best case once more, even if the budget is spent."""
         return await self._replay(self.best.calls, on_new_process, timeout)
 
     async def _shrink(self, index: int, on_new_process: bool) -> None:
@@ -87,20 +88,19 @@ class CaseMinimizer:
         call, inputs = calls[index], self._inputs[calls[index].tool]
 
         async def fails(arguments: JsonObject) -> bool:
-            if not _is_alike(call, arguments, inputs):
+            if not _keeps_intent(call, arguments, inputs):
                 return False
-            return await self._shows(
-                [*calls[:index], call.with_arguments(arguments), *calls[index + 1 :]], on_new_process
-            )
+            changed = [*calls[:index], call.with_arguments(arguments), *calls[index + 1 :]]
+            return await self._reproduces(changed, on_new_process)
 
         if not any(seen.source is call for other in calls for seen in other.borrowed.values()):
-            await Shrinker(call.arguments, inputs.base.arguments, fails).shrunk()
+            await Shrinker(call.arguments, inputs.base.arguments, fails).shrink()
 
-    async def _shows(self, calls: list[FuzzCall], on_new_process: bool) -> bool:
+    async def _reproduces(self, calls: list[FuzzCall], on_new_process: bool) -> bool:
         self._tries += 1
-        if self._tries > _MOST_TRIES or self._timeouts >= _MOST_TIMEOUTS or monotonic() > self._deadline:
+        if self._tries > _MAX_TRIES or self._timeouts >= _MAX_TIMEOUTS or monotonic() > self._deadline:
             return False
-        return await self._replay(calls, on_new_process, self._patience)
+        return await self._replay(calls, on_new_process, self._timeout)
 
     async def _replay(self, calls: list[FuzzCall], on_new_process: bool, timeout: float) -> bool:
         """A process may die just after it has answered, so the fault can turn out to be an earlier call's."""
@@ -112,30 +112,26 @@ class CaseMinimizer:
             attempt = await self._caller.attempt(call, timeout, linger=linger)
             self.latest = attempt
             self._timeouts += attempt.has_timed_out
-            alike = (
-                each
-                for each in attempt.findings
-                if each.fingerprint == wanted.fingerprint or (self._linger and each.rule in CRASHES)
+            matching = (
+                other
+                for other in attempt.findings
+                if other.fingerprint == wanted.fingerprint or (self._linger and other.rule in _CRASH_RULES)
             )
-            if (finding := next(alike, None)) and (self._is_crash or call.tool == calls[-1].tool):
-                self.best = FailingCase(
-                    calls[:count],
-                    attempt,
-                    finding,
-                    is_late=bool(self._linger) and attempt.exchange.response is not None,
-                )
+            if (finding := next(matching, None)) and (self._is_crash or call.tool == calls[-1].tool):
+                is_late = bool(self._linger) and attempt.exchange.response is not None
+                self.best = FailingCase(calls[:count], attempt, finding, is_late=is_late)
                 return True
             if attempt.exchange.response is None:
                 break
         return False
 
 
-def _is_alike(call: FuzzCall, arguments: JsonObject, inputs: InputGenerator) -> bool:
-    """Valid, with the same documented value or the same mistake."""
+def _keeps_intent(call: FuzzCall, arguments: JsonObject, inputs: InputGenerator) -> bool:
+    """Whether the arguments are valid, and keep the call's documented value or its mistake."""
     if not inputs.maker.fits(arguments):
         return False
     if call.documented:  # the rest is known to work, so only what can be left out may change
-        return all(same(value, call.arguments[name]) for name, value in arguments.items()) and same(
-            value_at(arguments, call.documented), value_at(call.arguments, call.documented)
-        )
+        is_subset = all(same(value, call.arguments[name]) for name, value in arguments.items())
+        path = call.documented
+        return is_subset and same(value_at(arguments, path), value_at(call.arguments, path))
     return call.mistake is None or call.mistake in mistakes(inputs.maker, arguments)

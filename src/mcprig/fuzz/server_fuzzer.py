@@ -1,4 +1,4 @@
-"""Fuzzing one server: which tools, in which order, and for how long."""
+"""Fuzzes one server, and decides which tools to fuzz, in which order, and for how long."""
 
 import math
 import re
@@ -11,15 +11,17 @@ from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.plan import FuzzCase
 from mcprig.fuzz.caller import FuzzCaller
 from mcprig.fuzz.inputs import InputGenerator
-from mcprig.fuzz.search import ToolFuzzer
 from mcprig.fuzz.seen_values import SeenValues
+from mcprig.fuzz.tool_fuzzer import ToolFuzzer
 from mcprig.probes import GradedOutcome, NotApplicable, ProbeContext, ProbeTrial
 from mcprig.schemas.values import ValueMaker, why_no_arguments
 
 _SECONDS_PER_TOOL = 20.0  # with no --max-time, so that one slow tool does not take an hour
 _WARM_UP_TRIES = 8
-_WARM_UP_PATIENCE = 2.0
-_DESTROYS = re.compile(r"(?i)delete|remove|drop|clear|wipe|reset|purge|destroy|close|stop|kill|move|rename")
+_WARM_UP_TIMEOUT = 2.0
+_DESTRUCTIVE_NAME = re.compile(
+    r"(?i)delete|remove|drop|clear|wipe|reset|purge|destroy|close|stop|kill|move|rename"
+)
 
 
 class ServerFuzzer:
@@ -27,53 +29,45 @@ class ServerFuzzer:
         self._case = case
         self._context = context
         self._caller = FuzzCaller(context)
-        self._sightings = SeenValues()
+        self._seen_values = SeenValues()
         self._inputs: dict[str, InputGenerator] = {}
         self._tools = {
             name: tool for name, tool in context.catalog.named(ListKind.TOOLS).items() if case.takes(name)
         }
         self._deadline = monotonic() + case.seconds if case.seconds else math.inf
-        self._searches: dict[str, ToolFuzzer] = {}
+        self._fuzzers: dict[str, ToolFuzzer] = {}
         self._waiting: list[str] = []
 
     def steps(self) -> Iterator[ProbeTrial]:
-        """Writers first, so that there is something to read, and last those that may take it away."""
+        """Tools that write go first, so that there is something to read. Destructive tools go last."""
         skipped = {
             name: reason for name, tool in self._tools.items() if (reason := self._prepare(name, tool))
         }
         self._waiting = sorted(self._inputs, key=self._rank)
         for name in list(self._waiting):
-            yield ProbeTrial(
-                f"fuzz {name}",
-                partial(self._fuzz, name),
-                is_repeatable=False,
-                so_far=self._searches[name].interrupted,
-            )
+            so_far = self._fuzzers[name].interrupted
+            yield ProbeTrial(f"fuzz {name}", partial(self._fuzz, name), is_repeatable=False, so_far=so_far)
         for name, reason in skipped.items():
             yield ProbeTrial(f"fuzz {name}", partial(_skip, reason))
 
     def _rank(self, name: str) -> int:
-        return 1 if is_read_only(self._tools[name]) else 2 if _DESTROYS.search(name) else 0
+        return 1 if is_read_only(self._tools[name]) else 2 if _DESTRUCTIVE_NAME.search(name) else 0
 
     def _prepare(self, name: str, tool: JsonObject) -> str | None:
-        """Why it cannot be fuzzed, if it cannot."""
+        """Creates the tool's fuzzer, or returns the reason why the tool cannot be fuzzed."""
         if refusal := self._context.settings.tools.refusal(tool):
             return refusal
         if as_object(tool.get("execution")).get("taskSupport") == "required":
             return "it runs only as a task"
         if problem := why_no_arguments(schema := self._context.input_schema(tool)):
             return problem
-        inputs = InputGenerator(name, ValueMaker(schema), self._sightings, self._case.seed)
+        inputs = InputGenerator(name, ValueMaker(schema), self._seen_values, self._case.seed)
         if not inputs.is_possible:
             return "no valid arguments could be made from its inputSchema"
         self._inputs[name] = inputs
-        self._searches[name] = ToolFuzzer(
-            name,
-            self._inputs,
-            self._caller,
-            self._sightings,
-            self._context.settings.limits,
-            not is_read_only(tool),
+        limits, may_write = self._context.settings.limits, not is_read_only(tool)
+        self._fuzzers[name] = ToolFuzzer(
+            name, self._inputs, self._caller, self._seen_values, limits, may_write
         )
         return None
 
@@ -83,19 +77,18 @@ class ServerFuzzer:
         left = self._deadline - monotonic()
         share = left / len(self._waiting) if self._case.seconds else _SECONDS_PER_TOOL
         self._waiting.remove(name)
-        if left <= 0 and not self._searches[name].calls:
+        if left <= 0 and not self._fuzzers[name].calls:
             return GradedOutcome("not run, because --max-time was up", [], [], is_cut_short=True)
-        return await self._searches.pop(name).run(self._case.examples, monotonic() + share, self._deadline)
+        return await self._fuzzers.pop(name).run(self._case.examples, monotonic() + share, self._deadline)
 
     async def _warm_up(self) -> None:
-        """Learn what there is. Tools that need no argument come first: they say where things are."""
+        """Collects values to use. Tools without arguments go first, because they tend to list what exists."""
         harmless = (name for name in self._waiting if self._rank(name) < 2)
         until = monotonic() + min((self._deadline - monotonic()) / 4, _SECONDS_PER_TOOL)
+        tries = min(_WARM_UP_TRIES, self._case.examples)
         for name in sorted(harmless, key=lambda name: bool(self._inputs[name].base.arguments)):
             if monotonic() < until and len(self._inputs) > 1:
-                await self._searches[name].find_a_way_in(
-                    min(_WARM_UP_TRIES, self._case.examples), _WARM_UP_PATIENCE
-                )
+                await self._fuzzers[name].find_base_call(tries, _WARM_UP_TIMEOUT)
 
 
 async def _skip(reason: str) -> None:
