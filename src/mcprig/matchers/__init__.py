@@ -1,4 +1,4 @@
-"""The user's expectations, judged against what a step observed.
+"""Matches the user's expectations against what a step observed.
 
 To add a matcher, give `Expect` a field and register a function for it with `@matcher`.
 """

@@ -21,21 +21,16 @@ def _params_of(method: str, observed: Observed) -> list[JsonObject]:
 
 @matcher("notifications", "The notifications under `notifications` come during the step.")
 def notifications(wanted: list[NotificationMatch], observed: Observed) -> Iterator[Mismatch]:
-    for index, each in enumerate(wanted):
-        sent = _params_of(each.method, observed)
-        times = sum(fits(params, each.params) for params in sent)
-        if times != each.count if each.count is not None else not times:
-            what = f"{each.method} with {quote(each.params)}" if each.params else each.method
-            others = (
-                sent
-                if each.params and sent
-                else sorted({str(other.get("method")) for other in observed.notifications})
-            )
-            hoped = "at least once" if each.count is None else count(each.count, "time")
-            yield Mismatch(
-                f"{what} came {count(times, 'time')}, expected {hoped}. There came {quote(others, 300)}",
-                place=(index,),
-            )
+    for index, expected in enumerate(wanted):
+        sent = _params_of(expected.method, observed)
+        times = sum(fits(params, expected.params) for params in sent)
+        if times != expected.count if expected.count is not None else not times:
+            what = f"{expected.method} with {quote(expected.params)}" if expected.params else expected.method
+            methods = sorted({str(other.get("method")) for other in observed.notifications})
+            others = quote(sent if expected.params and sent else methods, 300)
+            expected_times = "at least once" if expected.count is None else count(expected.count, "time")
+            message = f"{what} came {count(times, 'time')}, expected {expected_times}. There came {others}"
+            yield Mismatch(message, place=(index,))
 
 
 @matcher("progress", "The step reports its progress as `progress` says.")

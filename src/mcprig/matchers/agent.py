@@ -3,18 +3,19 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mcprig.core.jsonvalue import as_words, is_number, same
+from mcprig.core.jsonvalue import is_number, same
 from mcprig.core.steps import CallMatch, Expect, Needles
 from mcprig.core.text import count, quote, some_of
 from mcprig.core.transcript import CallOutcome, Round, ToolUse
 from mcprig.matchers.data import fits
-from mcprig.matchers.matcher import Mismatch, matcher, value_diff
+from mcprig.matchers.matcher import Mismatch, matcher, needles_of, value_diff
 from mcprig.matchers.observed import Observed
 
-_CLEARER = (
+_CLARIFY_DESCRIPTION = (
     "Say in the tool's description when to use it, and how it differs from its siblings; `mcprig tune` tries "
     "that. If the model chose well, correct the test."
 )
+_DESCRIBE_ARGUMENT = "Describe the argument and its format in the inputSchema."
 
 
 def arguments_fit(actual: Any, wanted: Any, lenient: bool = False) -> bool:
@@ -39,14 +40,11 @@ def arguments_fit(actual: Any, wanted: Any, lenient: bool = False) -> bool:
     return same(actual, wanted)
 
 
-def observed_in(done: Round) -> Observed:
-    """The agent's answer is the text."""
-    seconds = (
-        sum(turn.duration_ms for turn in done.turns) + sum(use.duration_ms for use in done.calls)
-    ) / 1000
-    return Observed(
-        "ask", {"content": [{"type": "text", "text": done.answer or ""}]}, None, seconds, uses=done.calls
-    )
+def observed_in(round: Round) -> Observed:
+    """Presents an agent's round as a result whose text is the answer."""
+    duration_ms = sum(turn.duration_ms for turn in round.turns) + sum(use.duration_ms for use in round.calls)
+    result = {"content": [{"type": "text", "text": round.answer or ""}]}
+    return Observed("ask", result, None, duration_ms / 1000, uses=round.calls)
 
 
 def as_call_match(given: CallMatch | str) -> CallMatch:
@@ -58,73 +56,61 @@ def tools_named_in(expect: Expect) -> list[str]:
     return [*called, *(expect.never or ())]
 
 
-def _names(use: ToolUse, tool: str) -> bool:
+def _is_call_of(use: ToolUse, tool: str) -> bool:
     return use.fate is not CallOutcome.INVENTED and tool in (use.name, f"{use.server}/{use.name}")
 
 
-def _meets(use: ToolUse, wanted: CallMatch, by_a_model: bool = True) -> bool:
-    if not by_a_model:
+def _satisfies(use: ToolUse, wanted: CallMatch, is_from_model: bool = True) -> bool:
+    if not is_from_model:
         return use.name == wanted.tool and fits(use.arguments, wanted.arguments)
     return (
-        _names(use, wanted.tool)
+        _is_call_of(use, wanted.tool)
         and use.fate not in (CallOutcome.MALFORMED, CallOutcome.STOPPED)
         and (wanted.lenient or not (use.violation and use.is_error))
         and arguments_fit(use.arguments, wanted.arguments, wanted.lenient)
     )
 
 
-def _called(uses: Sequence[ToolUse]) -> str:
+def _describe_calls(uses: Sequence[ToolUse]) -> str:
     return f"It called {some_of([use.name for use in uses], 10)}" if uses else "It called no tool"
 
 
 @matcher("calls", "The agent or the app makes each call under `calls`.")
 def calls(given: list[CallMatch | str], observed: Observed) -> Iterator[Mismatch]:
-    """Each needs a call of its own."""
+    """Each expected call needs an actual call of its own, which makes this a bipartite matching."""
     wanted, uses = list(map(as_call_match, given)), observed.uses
     owner: dict[int, int] = {}
 
-    def place(index: int, tried: set[int]) -> bool:
-        for at, use in enumerate(uses):
-            if at not in tried and _meets(use, wanted[index], observed.view is None):
-                tried.add(at)
-                if at not in owner or place(owner[at], tried):
-                    owner[at] = index
+    def assign(index: int, tried: set[int]) -> bool:
+        for slot, use in enumerate(uses):
+            if slot not in tried and _satisfies(use, wanted[index], observed.view is None):
+                tried.add(slot)
+                if slot not in owner or assign(owner[slot], tried):
+                    owner[slot] = index
                     return True
         return False
 
-    for index, each in enumerate(wanted):
-        if place(index, set()):
+    for index, expected in enumerate(wanted):
+        if assign(index, set()):
             continue
-        others = [use for at, use in enumerate(uses) if _names(use, each.tool) and at not in owner]
-        if others and others[-1].fate is CallOutcome.STOPPED:
-            yield Mismatch(
-                f"the client stopped the call of {each.tool}: {quote(others[-1].result, 300)}",
-                None,
-                (index,),
-                _CLEARER,
-                each.tool,
-            )
-        elif others and others[-1].violation and others[-1].is_error and not each.lenient:
-            message = f"{each.tool} was called only with arguments that were refused: {others[-1].violation}"
-            yield Mismatch(
-                message, None, (index,), "Describe the argument and its format in the inputSchema.", each.tool
-            )
-        elif others:
-            last = others[-1].arguments
-            shown = (
-                {key: last[key] for key in each.arguments if key in last} if isinstance(last, dict) else last
-            )
-            message = f"{each.tool} was called with {quote(last, 160)}, expected {quote(each.arguments, 160)}"
-            fix = (
-                "Describe the argument and its format in the inputSchema. If the model chose well, correct "
-                "the test."
-            )
-            yield Mismatch(message, value_diff(each.arguments, shown), (index,), fix, each.tool)
+        tool, diff, fix = expected.tool, None, _CLARIFY_DESCRIPTION
+        unmatched = [use for slot, use in enumerate(uses) if _is_call_of(use, tool) and slot not in owner]
+        if not unmatched:
+            again = " again" if any(_is_call_of(use, tool) for use in uses) else ""
+            message = f"{tool} was not called{again}. {_describe_calls(uses)}"
+        elif (last := unmatched[-1]).fate is CallOutcome.STOPPED:
+            message = f"the client stopped the call of {tool}: {quote(last.result, 300)}"
+        elif last.violation and last.is_error and not expected.lenient:
+            message = f"{tool} was called only with arguments that were refused: {last.violation}"
+            fix = _DESCRIBE_ARGUMENT
         else:
-            again = " again" if any(_names(use, each.tool) for use in uses) else ""
-            yield Mismatch(
-                f"{each.tool} was not called{again}. {_called(uses)}", None, (index,), _CLEARER, each.tool
-            )
+            sent = last.arguments
+            message = f"{tool} was called with {quote(sent, 160)}, expected {quote(expected.arguments, 160)}"
+            if isinstance(sent, dict):
+                sent = {key: sent[key] for key in expected.arguments if key in sent}
+            diff = value_diff(expected.arguments, sent)
+            fix = f"{_DESCRIBE_ARGUMENT} If the model chose well, correct the test."
+        yield Mismatch(message, diff, (index,), fix, tool)
 
 
 @matcher("in_order", "The agent makes the calls under `in_order`, in that order.")
@@ -133,32 +119,31 @@ def in_order(given: list[CallMatch | str], observed: Observed) -> Iterator[Misma
         yield from missing
         return
     wanted, rest = list(map(as_call_match, given)), iter(observed.uses)
-    if not all(any(_meets(use, each) for use in rest) for each in wanted):
+    if not all(any(_satisfies(use, each) for use in rest) for each in wanted):
         order = ", ".join(each.tool for each in wanted)
-        yield Mismatch(f"the calls are not in the order {order}. {_called(observed.uses)}", fix=_CLEARER)
+        message = f"the calls are not in the order {order}. {_describe_calls(observed.uses)}"
+        yield Mismatch(message, fix=_CLARIFY_DESCRIPTION)
 
 
 @matcher("never", "The agent or the app calls no tool under `never`.")
 def never(forbidden: list[str], observed: Observed) -> Iterator[Mismatch]:
     for index, tool in enumerate(forbidden):
-        if use := next((use for use in observed.uses if _names(use, tool)), None):
-            yield Mismatch(
-                f"{tool} was called, with {quote(use.arguments, 160)}", None, (index,), _CLEARER, tool
-            )
+        if use := next((use for use in observed.uses if _is_call_of(use, tool)), None):
+            message = f"{tool} was called, with {quote(use.arguments, 160)}"
+            yield Mismatch(message, None, (index,), _CLARIFY_DESCRIPTION, tool)
 
 
 @matcher("max_calls", "The agent makes at most `max_calls` calls.")
-def max_calls(most: int, observed: Observed) -> Iterator[Mismatch]:
-    if len(observed.uses) > most:
-        yield Mismatch(
-            f"it made {count(len(observed.uses), 'call')}, expected at most {most}. {_called(observed.uses)}",
-            fix=_CLEARER,
-        )
+def max_calls(limit: int, observed: Observed) -> Iterator[Mismatch]:
+    if len(observed.uses) > limit:
+        made = count(len(observed.uses), "call")
+        message = f"it made {made}, expected at most {limit}. {_describe_calls(observed.uses)}"
+        yield Mismatch(message, fix=_CLARIFY_DESCRIPTION)
 
 
 @matcher("mentions", "The agent's answer has each word under `mentions`.")
 def mentions(wanted: Needles, observed: Observed) -> Iterator[Mismatch]:
-    for word in map(as_words, wanted if isinstance(wanted, list) else [wanted]):
+    for word in needles_of(wanted):
         if word.casefold() not in observed.text.casefold():
             fix = "Check that the tool's result says it plainly. If the answer is right, correct the test."
             yield Mismatch(f"the answer does not mention {quote(word)}: {quote(observed.text, 300)}", fix=fix)

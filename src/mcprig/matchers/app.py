@@ -5,17 +5,16 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from mcprig.core.errors import BaselineUnusable
-from mcprig.core.jsonvalue import as_words
 from mcprig.core.registry import REGISTRY
 from mcprig.core.steps import Needles, ScreenshotMatch, Text, TextMatch
 from mcprig.core.text import quote
-from mcprig.matchers.matcher import Mismatch, matcher
+from mcprig.matchers.matcher import Mismatch, matcher, needles_of
 from mcprig.matchers.observed import Observed
-from mcprig.matchers.snapshot import UPDATE, WRITE
+from mcprig.matchers.snapshot import UPDATE_BASELINE_FIX, WRITE_BASELINE_FIX
 
 
 def _needles(given: Needles) -> list[str]:
-    return [" ".join(as_words(each).split()) for each in (given if isinstance(given, list) else [given])]
+    return [" ".join(needle.split()) for needle in needles_of(given)]
 
 
 @matcher("visible", "The app shows each text under `visible`.")
@@ -36,16 +35,16 @@ def not_visible(unwanted: Needles, observed: Observed) -> Iterator[Mismatch]:
 
 @matcher("message", "The app sends its host the message under `message`.")
 def message(wanted: Text | TextMatch, observed: Observed) -> Iterator[Mismatch]:
-    """Any of them will do. The last one's mismatch is told."""
+    """Any message may match. If none does, the last one's mismatches are reported."""
     assert observed.view is not None
-    missed = [Mismatch("the app sent no message")]
+    mismatches = [Mismatch("the app sent no message")]
     for text in observed.view.messages:
         sent = structs.replace(observed, result={"content": [{"type": "text", "text": text}]})
-        if not (missed := list(REGISTRY.matchers["text"].check(wanted, sent))):
+        if not (mismatches := list(REGISTRY.matchers["text"].check(wanted, sent))):
             return
-        for each in missed:
-            each.message = f"in the app's message, {each.message}"
-    yield from missed
+        for mismatch in mismatches:
+            mismatch.message = f"in the app's message, {mismatch.message}"
+    yield from mismatches
 
 
 @matcher("screenshot", "The app looks like its baseline.")
@@ -60,10 +59,10 @@ def screenshot(wanted: bool | ScreenshotMatch, observed: Observed) -> Iterator[M
     try:
         found = difference(observed.baselines.picture_baseline_for(wanted.name, view.picture), view.picture)
     except BaselineUnusable as error:
-        yield Mismatch(str(error), fix=WRITE)
+        yield Mismatch(str(error), fix=WRITE_BASELINE_FIX)
         return
     if found.share > wanted.tolerance:
         view.marked = found.marked
         allowed = f"{wanted.tolerance:.2%} may"
         message = f"{found.share:.2%} of the screenshot's pixels differ, and {allowed}{found.remark}"
-        yield Mismatch(message, fix=f"Look at difference.png. {UPDATE}")
+        yield Mismatch(message, fix=f"Look at difference.png. {UPDATE_BASELINE_FIX}")

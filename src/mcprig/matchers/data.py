@@ -1,11 +1,12 @@
 """Matchers for structured data: partial, exact and by schema."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Any
 
 from msgspec import UNSET
 
-from mcprig.core.jsonvalue import JsonObject, json_path, same
+from mcprig.core.jsonvalue import JsonObject, Path, json_path, same
 from mcprig.core.text import quote
 from mcprig.matchers.matcher import Mismatch, matcher, value_diff
 from mcprig.matchers.observed import Observed
@@ -29,17 +30,14 @@ def fits(actual: Any, wanted: Any) -> bool:
     return same(projected(actual, wanted), wanted)
 
 
-def differences(
-    wanted: Any, actual: Any, path: tuple[str | int, ...] = ()
-) -> Iterator[tuple[tuple[str | int, ...], Any, Any]]:
-    """Each place where the two differ, with what each has there, or UNSET."""
+def differences(wanted: Any, actual: Any, path: Path = ()) -> Iterator[tuple[Path, Any, Any]]:
+    """Yields each path at which the two differ, with both values. A missing value is UNSET."""
     if isinstance(wanted, dict) and isinstance(actual, dict):
         for key in wanted | actual:
             yield from differences(wanted.get(key, UNSET), actual.get(key, UNSET), (*path, key))
     elif isinstance(wanted, list) and isinstance(actual, list):
-        for index in range(max(len(wanted), len(actual))):
-            sides = (side[index] if index < len(side) else UNSET for side in (wanted, actual))
-            yield from differences(next(sides), next(sides), (*path, index))
+        for index, (expected, got) in enumerate(zip_longest(wanted, actual, fillvalue=UNSET)):
+            yield from differences(expected, got, (*path, index))
     elif not same(wanted, actual):
         yield path, wanted, actual
 
@@ -48,9 +46,10 @@ def unless_same(wanted: Any, actual: Any) -> Iterator[Mismatch]:
     if same(wanted, actual):
         return
     path, expected, got = next(differences(wanted, actual))
-    told = "is missing" if got is UNSET else f"is {quote(got)}"
-    hoped = "nothing there" if expected is UNSET else quote(expected)
-    yield Mismatch(f"{json_path(path)} {told}, expected {hoped}", value_diff(wanted, actual), path)
+    actual_text = "is missing" if got is UNSET else f"is {quote(got)}"
+    expected_text = "nothing there" if expected is UNSET else quote(expected)
+    message = f"{json_path(path)} {actual_text}, expected {expected_text}"
+    yield Mismatch(message, value_diff(wanted, actual), path)
 
 
 @matcher("data", "The data holds all that `data` gives.")
@@ -67,11 +66,9 @@ def exact(wanted: Any, observed: Observed) -> Iterator[Mismatch]:
 
 def schema_violation(source: JsonObject, value: Any) -> str | None:
     schema = Schema(source, is_strict=True)
-    return (
-        f"the schema cannot be used: {schema.problem.message}"
-        if schema.problem
-        else schema.violation(value, formats=True)
-    )
+    if schema.problem:
+        return f"the schema cannot be used: {schema.problem.message}"
+    return schema.violation(value, formats=True)
 
 
 @matcher("schema", "The data fits the JSON Schema under `schema`.")

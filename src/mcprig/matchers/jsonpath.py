@@ -1,4 +1,4 @@
-"""Running a JSONPath (RFC 9535). Its match() and search() are our own, since the library's have no limit."""
+"""Runs a JSONPath (RFC 9535). match() and search() are replaced, since the library's have no time limit."""
 
 import re
 from functools import lru_cache
@@ -11,15 +11,15 @@ from jsonpath_rfc9535.function_extensions import ExpressionType, FilterFunction
 from mcprig.core.regexes import CHARACTER_CLASS, CannotMatch, search
 from mcprig.core.text import quote
 
-_MOST_GROUPS = 1000  # the checker overflows its stack on far more
+_MAX_GROUPS = 1000  # the checker overflows its stack on far more
 
 
 @lru_cache
 def _translated(pattern: str) -> str | None:
-    """None for what is no I-Regexp (RFC 9485), and so by the standard matches nothing."""
-    if pattern.count("(") > _MOST_GROUPS:
-        raise CannotMatch(f"the regular expression {quote(pattern)} has over {_MOST_GROUPS:,} groups")
-    if not check(re.sub(r"[0-9]+", "1", pattern)):  # it takes no count of two digits
+    """Returns None if the pattern is not an I-Regexp (RFC 9485). By the standard it then matches nothing."""
+    if pattern.count("(") > _MAX_GROUPS:
+        raise CannotMatch(f"the regular expression {quote(pattern)} has over {_MAX_GROUPS:,} groups")
+    if not check(re.sub(r"[0-9]+", "1", pattern)):  # the checker rejects counts of two or more digits
         return None
     return re.sub(rf"(?s)(\\.|{CHARACTER_CLASS})|\.", lambda found: found[1] or r"[^\r\n]", pattern)
 
@@ -32,9 +32,12 @@ class _Matches(FilterFunction):
         self._is_whole = is_whole
 
     def __call__(self, text: object, pattern: object) -> bool:
-        if not (isinstance(text, str) and isinstance(pattern, str)) or (ours := _translated(pattern)) is None:
+        if (
+            not (isinstance(text, str) and isinstance(pattern, str))
+            or (regex := _translated(pattern)) is None
+        ):
             return False
-        return search(ours, text, whole=self._is_whole)
+        return search(regex, text, whole=self._is_whole)
 
 
 _ENVIRONMENT = JSONPathEnvironment()
@@ -54,6 +57,5 @@ def find(path: str, data: Any) -> JSONPathNodeList:
     try:
         return compile_path(path).find(data)
     except (ValueError, JSONPathError, RecursionError) as error:  # made from a saved value, or too deep
-        raise CannotMatch(
-            f"the path {quote(path)} cannot be followed: {error}", "Correct the path."
-        ) from None
+        message = f"the path {quote(path)} cannot be followed: {error}"
+        raise CannotMatch(message, "Correct the path.") from None

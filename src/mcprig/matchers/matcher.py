@@ -1,22 +1,24 @@
-"""What a matcher is, and how a failure is told."""
+"""Registers and runs matchers, and formats the diffs of their mismatches."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, TypeVar
 
 from msgspec import UNSET, Struct, structs
 
 from mcprig.core.finding import Blame
+from mcprig.core.jsonvalue import as_words
 from mcprig.core.regexes import CannotMatch, sharing_one_limit
 from mcprig.core.registry import REGISTRY, Matcher, expectation_rule
 from mcprig.core.steps import FOR_THE_JUDGE, Expect
 from mcprig.core.text import clip
 from mcprig.matchers.observed import Observed
 
-_MOST_COMPARED_LINES = 2000
-_MOST_DIFF_LINES = 60
-_CONTEXT = 3
-_BASELINES = ("screenshot", "snapshot")
+_MAX_COMPARED_LINES = 2000
+_MAX_DIFF_LINES = 60
+_CONTEXT_LINES = 3
+_BASELINE_FIELDS = ("screenshot", "snapshot")
 
 
 class Mismatch(Struct):
@@ -43,21 +45,20 @@ def matcher(field: str, summary: str) -> Callable[[M], M]:
 
 
 def match(expect: Expect, observed: Observed) -> list[Mismatch]:
-    """Every way in which `observed` misses `expect`. A wrong outcome is the only one: the rest follows."""
+    """Returns every mismatch. A wrong outcome is reported alone, because the others follow from it."""
     mismatches: list[Mismatch] = []
     with sharing_one_limit():
         for field, wanted in structs.asdict(expect).items():  # `error` is the first
-            # A baseline must never be written from a result that is wrong. Those come last.
-            if (
-                wanted is not UNSET
-                and field not in FOR_THE_JUDGE
-                and not (mismatches and field in _BASELINES)
-            ):
-                for mismatch in _mismatches(field, wanted, observed):
-                    mismatch.place = (field, *mismatch.place)
-                    mismatches.append(mismatch)
-                if mismatches and (field == "error" or mismatches[-1].blame is Blame.TEST):
-                    break
+            if wanted is UNSET or field in FOR_THE_JUDGE:
+                continue
+            # A baseline must never be written from a wrong result, so these fields come last.
+            if mismatches and field in _BASELINE_FIELDS:
+                continue
+            for mismatch in _mismatches(field, wanted, observed):
+                mismatch.place = (field, *mismatch.place)
+                mismatches.append(mismatch)
+            if mismatches and (field == "error" or mismatches[-1].blame is Blame.TEST):
+                break
     return mismatches
 
 
@@ -68,25 +69,28 @@ def _mismatches(field: str, wanted: Any, observed: Observed) -> Iterator[Mismatc
         yield Mismatch(error.message, fix=error.fix, blame=Blame.TEST)
 
 
+def needles_of(needles: Any) -> list[str]:
+    """Returns the texts to look for, which a spec gives as one value or as a list."""
+    return [] if needles is None else list(map(as_words, needles if isinstance(needles, list) else [needles]))
+
+
 def text_diff(expected: str, actual: str) -> str:
-    """Lines marked `-` were expected, and those marked `+` came."""
+    """Lines marked `-` were expected, and lines marked `+` are the actual ones."""
     from difflib import unified_diff
 
     old, new = expected.split("\n"), actual.split("\n")
-    first = next(
-        (at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]),
-        min(len(old), len(new)),
-    )
-    window = slice(max(0, first - _CONTEXT), first + _MOST_COMPARED_LINES)
-    lines = list(unified_diff(old[window], new[window], lineterm="", n=_CONTEXT))[3:]  # less the headers
+    differing = (index for index, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
+    first = next(differing, min(len(old), len(new)))
+    window = slice(max(0, first - _CONTEXT_LINES), first + _MAX_COMPARED_LINES)
+    diff = unified_diff(old[window], new[window], lineterm="", n=_CONTEXT_LINES)
+    lines = list(diff)[3:]  # without the headers
     shown = [
         "…" if line.startswith("@@") else clip(f"{line[0]} {line[1:]}", 400)
-        for line in lines[:_MOST_DIFF_LINES]
+        for line in lines[:_MAX_DIFF_LINES]
     ]
-    return "\n".join(shown + (["…"] if len(lines) > _MOST_DIFF_LINES else []))
+    return "\n".join(shown + (["…"] if len(lines) > _MAX_DIFF_LINES else []))
 
 
 def value_diff(expected: Any, actual: Any) -> str:
-    return text_diff(
-        *(json.dumps(value, indent=2, sort_keys=True, ensure_ascii=False) for value in (expected, actual))
-    )
+    dumps = partial(json.dumps, indent=2, sort_keys=True, ensure_ascii=False)
+    return text_diff(dumps(expected), dumps(actual))

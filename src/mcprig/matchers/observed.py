@@ -16,19 +16,19 @@ _LISTS = {kind.method: kind for kind in ListKind}
 
 class Baselines(Protocol):
     def baseline_for(self, name: str | None, value: Any, *, bare: bool = False) -> tuple[Any, Any]:
-        """The baseline to hold `value` against, and `value` as it would be stored."""
+        """Returns the baseline to compare `value` with, and `value` as it would be stored."""
 
     def picture_baseline_for(self, name: str | None, png: bytes) -> bytes:
-        """The baseline to hold `png` against."""
+        """Returns the baseline to compare `png` with."""
 
 
 class AppState(Struct):
-    """An app, since a step began."""
+    """What an app shows, and the messages that it has sent since the step began."""
 
     text: str
     messages: list[str]
     picture: bytes | None = None
-    marked: bytes | None = None  # where that differs from its baseline
+    marked: bytes | None = None  # the picture, marked where it differs from its baseline
 
 
 class Observed(Struct, gc=False):
@@ -39,7 +39,7 @@ class Observed(Struct, gc=False):
     notifications: Sequence[JsonObject] = ()
     is_raw: bool = False  # the data is the whole result, and isError is only a field of it
     baselines: Baselines | None = None
-    uses: Sequence[ToolUse] = ()  # an agent's, or an app's
+    uses: Sequence[ToolUse] = ()  # the tool calls of an agent or an app
     view: AppState | None = None
 
     @property
@@ -67,7 +67,7 @@ class Observed(Struct, gc=False):
 
     @property
     def data(self) -> Any:
-        """UNSET if there is none."""
+        """The structured data, or UNSET if there is none."""
         if self.result is None:
             return self.error
         if self.is_raw or self.method not in _HAS_BLOCKS:

@@ -1,14 +1,13 @@
-"""Matchers for how a step ended and what it said: error, text, content and messages."""
+"""Matchers for how a step ended and what it returned: error, text, content and messages."""
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from typing import Any
 
 from mcprig.core.jsonvalue import as_object, as_text, as_words, objects_in
 from mcprig.core.regexes import search
 from mcprig.core.steps import ErrorMatch, MessagesMatch, Text, TextMatch
 from mcprig.core.text import count, quote
-from mcprig.matchers.matcher import Mismatch, matcher, text_diff
+from mcprig.matchers.matcher import Mismatch, matcher, needles_of, text_diff
 from mcprig.matchers.observed import Observed, text_of
 
 
@@ -20,8 +19,8 @@ def error(wanted: bool | ErrorMatch, observed: Observed) -> Iterator[Mismatch]:
         return
     kind = "tool" if observed.error is None else "protocol"
     code = (observed.error or {}).get("code")
-    coded = f"{'exit status' if observed.method == 'exec' else 'protocol error'} {quote(code)}"
-    got = f"{'a tool error' if kind == 'tool' else coded}: {quote(observed.text, 400)}"
+    protocol_error = f"{'exit status' if observed.method == 'exec' else 'protocol error'} {quote(code)}"
+    got = f"{'a tool error' if kind == 'tool' else protocol_error}: {quote(observed.text, 400)}"
     if wanted is False:
         what = "the command" if observed.method == "exec" else "the arguments or the server"
         fix = f"Correct {what}. If this should fail, write expect: {{error: true}}."
@@ -32,9 +31,8 @@ def error(wanted: bool | ErrorMatch, observed: Observed) -> Iterator[Mismatch]:
         elif wanted.code not in (None, code):
             yield Mismatch(f"expected error code {wanted.code}, got {got}")
         else:
-            yield from compare_text(
-                TextMatch(contains=wanted.contains, matches=wanted.matches), observed.text, "the error"
-            )
+            text_match = TextMatch(contains=wanted.contains, matches=wanted.matches)
+            yield from compare_text(text_match, observed.text, "the error")
 
 
 @matcher("text", "The text is, contains or matches what `text` says.")
@@ -48,18 +46,14 @@ def compare_text(wanted: Text | TextMatch, actual: str, what: str) -> Iterator[M
         wanted = TextMatch(equals=as_words(wanted))
     if wanted.equals is not None and (expected := as_words(wanted.equals)) != actual:
         yield Mismatch(f"{what} is {quote(actual)}, expected {quote(expected)}", text_diff(expected, actual))
-    for needle in _each(wanted.contains):
+    for needle in needles_of(wanted.contains):
         if needle not in actual:
             yield Mismatch(f"{what} does not contain {quote(needle)}", text_diff(f"…{needle}…", actual))
-    for needle in _each(wanted.not_contains):
+    for needle in needles_of(wanted.not_contains):
         if needle in actual:
             yield Mismatch(f"{what} contains {quote(needle)}: it is {quote(actual, 300)}")
     if wanted.matches is not None and not search(pattern := as_words(wanted.matches), actual):
         yield Mismatch(f"{what} does not match /{pattern}/", text_diff(f"/{pattern}/", actual))
-
-
-def _each(needles: Any) -> list[str]:
-    return [] if needles is None else list(map(as_words, needles if isinstance(needles, list) else [needles]))
 
 
 @matcher("content", "The content blocks have the types under `content`, in order.")
@@ -73,13 +67,10 @@ def content(wanted: list[str], observed: Observed) -> Iterator[Mismatch]:
 def mime_type(wanted: str, observed: Observed) -> Iterator[Mismatch]:
     holders = (as_object(block.get("resource")) or block for block in observed.blocks)
     actual = [as_text(holder["mimeType"]) for holder in holders if "mimeType" in holder]
-    if not any(
-        wanted == given or fnmatchcase(given.partition(";")[0].strip().lower(), wanted.lower())
-        for given in actual
-    ):
-        yield Mismatch(
-            f"no content has the MIME type {wanted}: there is {quote(actual) if actual else 'none'}"
-        )
+    bare_types = (mime.partition(";")[0].strip().lower() for mime in actual)
+    if wanted not in actual and not any(fnmatchcase(mime, wanted.lower()) for mime in bare_types):
+        found = quote(actual) if actual else "none"
+        yield Mismatch(f"no content has the MIME type {wanted}: there is {found}")
 
 
 @matcher("messages", "A prompt's messages are as `messages` says.")
@@ -93,7 +84,7 @@ def messages(wanted: MessagesMatch, observed: Observed) -> Iterator[Mismatch]:
         yield Mismatch(f"there are {count(len(actual), 'message')}, expected {wanted.count}")
     if wanted.roles not in (None, roles):
         yield Mismatch(f"the roles are {quote(roles)}, expected {quote(wanted.roles)}")
-    for role, said in (("user", wanted.user), ("assistant", wanted.assistant)):
-        if said is not None:
-            spoken = text_of(objects_in([each.get("content") for each in actual if each.get("role") == role]))
-            yield from compare_text(said, spoken, f"the {role}'s text")
+    for role, expected in (("user", wanted.user), ("assistant", wanted.assistant)):
+        if expected is not None:
+            blocks = objects_in([each.get("content") for each in actual if each.get("role") == role])
+            yield from compare_text(expected, text_of(blocks), f"the {role}'s text")

@@ -14,7 +14,7 @@ from mcprig.matchers.data import fits, no_data, schema_violation
 from mcprig.matchers.matcher import Mismatch, matcher, value_diff
 from mcprig.matchers.observed import Observed
 
-_ORDERS = {
+_COMPARISONS = {
     "gt": (operator.gt, "over"),
     "gte": (operator.ge, "at least"),
     "lt": (operator.lt, "under"),
@@ -23,7 +23,7 @@ _ORDERS = {
 
 
 def is_plain(path: str) -> bool:
-    """Whether it names one value. Raises ValueError for a path that is not valid."""
+    """Whether the path names one value. Raises ValueError for a path that is not valid."""
     from mcprig.matchers.jsonpath import compile_path  # it takes 20 ms, and many specs have no path
 
     return bool(compile_path(path).singular_query())
@@ -36,7 +36,7 @@ def locations(path: str, data: Any) -> list[tuple[str | int, ...]]:
 
 
 def pick(path: str, data: Any) -> Any:
-    """The value that a plain path names, else UNSET. For any other path, the list of its matches."""
+    """Returns the value that a singular path names, or UNSET. Any other path gives a list of matches."""
     from mcprig.matchers.jsonpath import find
 
     values = find(path, data).values()
@@ -64,35 +64,32 @@ def _check_each(wanted: dict[str, Any], data: Any) -> Iterator[Mismatch]:
                 yield Mismatch(f"{path} is {quote(value)}, expected nothing there", place=(path,))
         elif value is UNSET or (not exists and not _may_hold_for_nothing(check)):
             yield Mismatch(f"{path} matches nothing in {quote(data, 200)}", place=(path,))
-        elif hope := next(unmet(check, value), None):
-            diff = (
-                None
-                if check.equals is UNSET or same(check.equals, value)
-                else value_diff(check.equals, value)
-            )
-            yield Mismatch(f"{path} is {quote(value, 200)}, expected {hope}", diff, (path,))
+        elif expected := next(_unmet(check, value), None):
+            differs = check.equals is not UNSET and not same(check.equals, value)
+            diff = value_diff(check.equals, value) if differs else None
+            yield Mismatch(f"{path} is {quote(value, 200)}, expected {expected}", diff, (path,))
 
 
 def _may_hold_for_nothing(check: Comparison) -> bool:
-    """A misspelt path matches nothing, so only a check that asks for nothing outright may pass on it."""
+    """A misspelt path matches nothing, so only a check that explicitly expects nothing may pass."""
     return not check.exists and (check.length == 0 or check.empty is True or check.equals == [])
 
 
-def unmet(check: Comparison, value: Any) -> Iterator[str]:
-    """What was expected of `value` and is not so."""
+def _unmet(check: Comparison, value: Any) -> Iterator[str]:
+    """Describes each part of `check` that `value` does not meet."""
     if check.equals is not UNSET and not same(value, check.equals):
         yield quote(check.equals)
     if check.not_equals is not UNSET and same(value, check.not_equals):
         yield "anything else"
-    for field, (holds, words) in _ORDERS.items():
+    for field, (holds, words) in _COMPARISONS.items():
         if (bound := getattr(check, field)) is not None:
             comparable = is_number(value) if is_number(bound) else type(value) is type(bound) is str
             if not (comparable and holds(value, bound)):
                 yield f"{words} {quote(bound)}"
     if check.one_of is not None and not any(same(value, choice) for choice in check.one_of):
         yield f"one of {quote(check.one_of)}"
-    for part in (*(() if check.contains is UNSET else (check.contains,)), *(check.includes or ())):
-        if not _contains(value, part):
+    for part in (check.contains, *(check.includes or ())):
+        if part is not UNSET and not _contains(value, part):
             yield f"it to contain {quote(part)}"
     if check.matches is not None and not (isinstance(value, str) and search(as_words(check.matches), value)):
         yield f"a string that matches /{check.matches}/"
@@ -104,7 +101,7 @@ def unmet(check: Comparison, value: Any) -> Iterator[str]:
         yield "it to be empty" if check.empty else "it not to be empty"
     yield from _unmet_by_members(check, value)
     for inner in check.all or ():
-        yield from unmet(inner, value)
+        yield from _unmet(inner, value)
 
 
 def _unmet_by_members(check: Comparison, value: Any) -> Iterator[str]:
@@ -113,14 +110,20 @@ def _unmet_by_members(check: Comparison, value: Any) -> Iterator[str]:
         if not isinstance(value, str | list | dict):
             yield "something with a length"
         else:
-            yield from (f"a length of {hope}, not {len(value)}" for hope in unmet(length, len(value)))
+            for expected in _unmet(length, len(value)):
+                yield f"a length of {expected}, not {len(value)}"
     members = value if isinstance(value, list) else []
     if (check.each or check.some) and not members:
         yield "a list with items"
     elif check.each:
-        yield from (f"of each item {hope}" for member in members for hope in unmet(check.each, member))
-    if check.some and members and all(hopes := [next(unmet(check.some, member), None) for member in members]):
-        yield f"of some item {hopes[0]}"
+        for member in members:
+            yield from (f"of each item {expected}" for expected in _unmet(check.each, member))
+    if (
+        check.some
+        and members
+        and all(failures := [next(_unmet(check.some, member), None) for member in members])
+    ):
+        yield f"of some item {failures[0]}"
 
 
 def _contains(value: Any, part: Any) -> bool:

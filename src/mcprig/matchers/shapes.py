@@ -1,4 +1,4 @@
-"""Holding data against a Python type."""
+"""Validates data against a Python type."""
 
 from importlib import import_module
 from typing import Any
@@ -10,15 +10,17 @@ from mcprig.core.jsonvalue import compact, json_path
 
 
 def type_violation(shape: Any, data: Any) -> str | None:
-    """Strictly, as JSON has it: "1" is no int. A date is its string."""
+    """Validation is strict, by JSON's types: "1" is not an int, and a date is given as a string."""
     try:
-        _build(shape, data) if _is_model(shape) else msgspec.convert(data, shape, dec_hook=_build)
+        if _is_model(shape):
+            _build(shape, data)
+        else:
+            msgspec.convert(data, shape, dec_hook=_build)
     except (msgspec.ValidationError, ValueError) as error:
         return str(error).replace("`", "")
     except (TypeError, NameError, NotImplementedError) as error:
-        raise UsageError(
-            f"{shape!r} is neither a JSON Schema nor a type that data can be held against: {error}"
-        ) from None
+        message = f"{shape!r} is neither a JSON Schema nor a type that data can be held against: {error}"
+        raise UsageError(message) from None
     return None
 
 
@@ -32,6 +34,5 @@ def _build(shape: Any, data: Any) -> Any:
     try:
         return shape.model_validate_json(compact(data), strict=True)
     except import_module("pydantic").ValidationError as error:
-        raise ValueError(
-            "; ".join(f"{json_path(each['loc'])}: {each['msg']}" for each in error.errors())
-        ) from None
+        problems = (f"{json_path(problem['loc'])}: {problem['msg']}" for problem in error.errors())
+        raise ValueError("; ".join(problems)) from None

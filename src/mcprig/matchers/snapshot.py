@@ -1,4 +1,4 @@
-"""The matcher that holds a result against a stored baseline."""
+"""The matcher that compares a result with a stored baseline."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import UNSET
 
 from mcprig.core.errors import BaselineUnusable
-from mcprig.core.jsonvalue import JsonObject, same
+from mcprig.core.jsonvalue import JsonObject, same, value_at
 from mcprig.core.regexes import replace
 from mcprig.core.steps import SnapshotMatch
 from mcprig.matchers.data import unless_same
@@ -16,9 +16,9 @@ from mcprig.matchers.observed import Observed, parsed
 from mcprig.matchers.paths import is_plain, locations
 
 MASKED = "<masked>"
-UPDATE = "If the change is meant, run with --update-snapshots and commit the baseline."
-WRITE = "Run with --update-snapshots on your own machine, and commit the baseline."
-# These differ between eras, and say nothing about the answer.
+UPDATE_BASELINE_FIX = "If the change is meant, run with --update-snapshots and commit the baseline."
+WRITE_BASELINE_FIX = "Run with --update-snapshots on your own machine, and commit the baseline."
+# These keys differ between protocol eras, and say nothing about the answer.
 ENVELOPE = frozenset({"_meta", "resultType", "ttlMs", "cacheScope"})
 
 
@@ -35,16 +35,17 @@ def snapshot(wanted: bool | SnapshotMatch, observed: Observed) -> Iterator[Misma
             yield Mismatch(f"the mask {path} matches nothing", place=("mask", index), fix=fix)
             return
         for location in sorted(found, key=len, reverse=True):
-            _put(view, ("data", *location), MASKED)
+            *parents, key = "data", *location
+            value_at(view, tuple(parents))[key] = MASKED
     view = _masked_text(view, wanted.mask_text)
     assert observed.baselines is not None
     try:
         baseline, actual = observed.baselines.baseline_for(wanted.name, view)
     except BaselineUnusable as error:
-        yield Mismatch(str(error), fix=WRITE)
+        yield Mismatch(str(error), fix=WRITE_BASELINE_FIX)
         return
     for mismatch in unless_same(baseline, actual):
-        yield Mismatch(f"the snapshot differs: {mismatch.message}", mismatch.diff, fix=UPDATE)
+        yield Mismatch(f"the snapshot differs: {mismatch.message}", mismatch.diff, fix=UPDATE_BASELINE_FIX)
 
 
 def _view(observed: Observed) -> JsonObject:
@@ -65,12 +66,6 @@ def _view(observed: Observed) -> JsonObject:
     return view | ({"error": "tool"} if observed.is_tool_error else {})
 
 
-def _put(holder: Any, location: tuple[str | int, ...], value: Any) -> None:
-    for key in location[:-1]:
-        holder = holder[key]
-    holder[location[-1]] = value
-
-
 def _masked_text(value: Any, patterns: list[str]) -> Any:
     if not patterns:
         return value
@@ -78,6 +73,7 @@ def _masked_text(value: Any, patterns: list[str]) -> Any:
         return {key: _masked_text(member, patterns) for key, member in value.items()}
     if isinstance(value, list):
         return [_masked_text(member, patterns) for member in value]
-    for pattern in patterns if isinstance(value, str) else ():
-        value = replace(pattern, MASKED, value)
+    if isinstance(value, str):
+        for pattern in patterns:
+            value = replace(pattern, MASKED, value)
     return value

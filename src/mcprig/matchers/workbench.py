@@ -1,4 +1,4 @@
-"""MCP Workbench's assertions, with its meanings and without its silent passes."""
+"""MCP Workbench's assertions. They mean the same here, but fail where Workbench passes unchecked."""
 
 from collections.abc import Callable
 from typing import Any
@@ -32,6 +32,9 @@ class AssertedCall(Struct):
     output_schema: JsonObject | None
 
 
+_Check = Callable[[JsonObject, AssertedCall], AssertionFailure | None]
+
+
 def expects_to_raise(assertions: list[JsonObject]) -> bool:
     return any(
         (each["kind"], each.get("equals")) in (("status", "error"), ("protocolError", True))
@@ -42,69 +45,61 @@ def expects_to_raise(assertions: list[JsonObject]) -> bool:
 def judge_assertions(assertions: list[JsonObject], call: AssertedCall) -> list[AssertionFailure | None]:
     error = call.observed.error
 
-    def judged(assertion: JsonObject) -> AssertionFailure | None:
+    def evaluate(assertion: JsonObject) -> AssertionFailure | None:
         kind = assertion["kind"]
-        is_about_outcome = kind in ("status", "protocolError") or (
-            kind == "executionError" and expects_to_raise(assertions)
-        )
+        is_expected_error = kind == "executionError" and expects_to_raise(assertions)
+        is_about_outcome = kind in ("status", "protocolError") or is_expected_error
         if error is not None and not is_about_outcome:
-            return AssertionFailure(f"there is no result to check: the call got {_described(error)}")
+            return AssertionFailure(f"there is no result to check: the call got {_describe_error(error)}")
         try:
-            return _KINDS[kind](assertion, call)
-        except CannotMatch as runaway:
-            return AssertionUndecided(runaway.message)
+            return _CHECKS[kind](assertion, call)
+        except CannotMatch as failure:
+            return AssertionUndecided(failure.message)
 
     with sharing_one_limit():
-        return list(map(judged, assertions))
+        return list(map(evaluate, assertions))
 
 
-def _described(error: JsonObject) -> str:
+def _describe_error(error: JsonObject) -> str:
     return f"error {quote(error.get('code'))} {quote(error.get('message'), 300)}"
 
 
-def _raised(assertion: JsonObject, call: AssertedCall) -> AssertionFailure | None:
+def _status(assertion: JsonObject, call: AssertedCall) -> AssertionFailure | None:
     error = call.observed.error
     if (error is not None) == expects_to_raise([assertion]):
         return None
-    actual = (
-        error is not None if assertion["kind"] == "protocolError" else "success" if error is None else "error"
-    )
-    return AssertionFailure(
-        "expected a protocol error, but a result came"
-        if error is None
-        else f"the call got {_described(error)}",
-        actual,
-    )
+    is_boolean = assertion["kind"] == "protocolError"
+    if error is None:
+        message = "expected a protocol error, but a result came"
+        return AssertionFailure(message, False if is_boolean else "success")
+    return AssertionFailure(f"the call got {_describe_error(error)}", True if is_boolean else "error")
 
 
 def _execution_error(assertion: JsonObject, call: AssertedCall) -> AssertionFailure | None:
     actual = (call.observed.result or {}).get("isError") is True
     if actual == assertion["equals"]:
         return None
-    return AssertionFailure(
-        f"isError is {quote(actual)}, expected {quote(not actual)}: {quote(call.observed.text, 300)}", actual
-    )
+    text = quote(call.observed.text, 300)
+    return AssertionFailure(f"isError is {quote(actual)}, expected {quote(not actual)}: {text}", actual)
 
 
-def _on_matches(
-    check: Callable[[JsonObject, list[Any]], str | None],
-) -> Callable[[JsonObject, AssertedCall], AssertionFailure | None]:
-    """`check` says what it expected, if the matches are not that."""
+def _on_matches(check: Callable[[JsonObject, list[Any]], str | None]) -> _Check:
+    """Runs `check` on the values at the assertion's path. If they fail, it returns what it expected."""
 
-    def judged(assertion: JsonObject, call: AssertedCall) -> AssertionFailure | None:
+    def evaluate(assertion: JsonObject, call: AssertedCall) -> AssertionFailure | None:
         path = assertion.get("path", "$")
         found = workbench_paths.matches(workbench_paths.parse(path), call.observed.result)
         if not found:
             passes_upstream = assertion.get("equals") in ([], 0) or "max" in assertion
             return AssertionFailure(f"{path} matches nothing.{STRICTER if passes_upstream else ''}")
-        if (hope := check(assertion, found)) is None:
+        if (expectation := check(assertion, found)) is None:
             return None
         actual = found[0] if len(found) == 1 else found
         expected = assertion.get({"equals": "value", "jsonpath": "equals"}.get(assertion["kind"], ""), UNSET)
         diff = None if expected is UNSET else value_diff(expected, actual)
-        return AssertionFailure(f"{path} is {quote(actual, 200)}, expected {hope}", actual, diff)
+        return AssertionFailure(f"{path} is {quote(actual, 200)}, expected {expectation}", actual, diff)
 
-    return judged
+    return evaluate
 
 
 def _has(value: Any, part: Any) -> bool:
@@ -114,11 +109,8 @@ def _has(value: Any, part: Any) -> bool:
 def _jsonpath(assertion: JsonObject, found: list[Any]) -> str | None:
     """Workbench stops at `notEmpty`, and silently ignores an operator beside it."""
     if "equals" in assertion:
-        return (
-            None
-            if same(found[0] if len(found) == 1 else found, assertion["equals"])
-            else quote(assertion["equals"])
-        )
+        actual = found[0] if len(found) == 1 else found
+        return None if same(actual, assertion["equals"]) else quote(assertion["equals"])
     if "contains" in assertion:
         part = assertion["contains"]
         return None if any(_has(value, part) for value in found) else f"it to contain {quote(part)}"
@@ -140,59 +132,46 @@ def _count(assertion: JsonObject, found: list[Any]) -> str | None:
     if not isinstance(found[0], list):
         return f"a list.{STRICTER}"
     size = len(found[0])
-    holds = (
-        assertion.get("min", size) <= size <= assertion.get("max", size)
-        and assertion.get("equals", size) == size
-    )
+    in_range = assertion.get("min", size) <= size <= assertion.get("max", size)
+    holds = in_range and assertion.get("equals", size) == size
     bounds = ", ".join(f"{key} {assertion[key]}" for key in ("equals", "min", "max") if key in assertion)
     return None if holds else f"a count with {bounds}, and it has {size}"
 
 
 def _schema(assertion: JsonObject, found: list[Any]) -> str | None:
-    violation = schema_violation(assertion["schema"], found[0])
-    return (
-        violation
-        and f"it to fit the schema: {violation}.{'' if 'required property' in violation else STRICTER}"
-    )
+    if violation := schema_violation(assertion["schema"], found[0]):
+        return f"it to fit the schema: {violation}.{'' if 'required property' in violation else STRICTER}"
+    return None
 
 
 def _content_type(assertion: JsonObject, call: AssertedCall) -> AssertionFailure | None:
     types = workbench_paths.matches(["content", None, "type"], call.observed.result)
     if not types:
-        return AssertionFailure(
-            f"the result has no content.{STRICTER if 'equals' in assertion else ''}", types
-        )
-    if "equals" in assertion and any(each != assertion["equals"] for each in types):
-        return AssertionFailure(
-            f"the content types are {quote(types)}, expected only {assertion['equals']}", types
-        )
-    if "equals" not in assertion and assertion.get("contains", types[0]) not in types:
-        return AssertionFailure(
-            f"the content types are {quote(types)}, expected {assertion['contains']} among them", types
-        )
-    return None
+        message = f"the result has no content.{STRICTER if 'equals' in assertion else ''}"
+    elif "equals" in assertion and any(each != assertion["equals"] for each in types):
+        message = f"the content types are {quote(types)}, expected only {assertion['equals']}"
+    elif "equals" not in assertion and assertion.get("contains", types[0]) not in types:
+        message = f"the content types are {quote(types)}, expected {assertion['contains']} among them"
+    else:
+        return None
+    return AssertionFailure(message, types)
 
 
 def _output_schema_valid(assertion: JsonObject, call: AssertedCall) -> AssertionFailure | None:
     result, violation = call.observed.result or {}, None
-    if call.output_schema is not None:
-        has_data = "structuredContent" in result
+    if call.output_schema is not None and "structuredContent" not in result:
+        violation = "there is none"
+    elif call.output_schema is not None:
         try:
-            violation = (
-                schema_violation(call.output_schema, result["structuredContent"])
-                if has_data
-                else "there is none"
-            )
+            violation = schema_violation(call.output_schema, result["structuredContent"])
         except CannotMatch as error:  # this pattern is the server's
             return AssertionFailure(f"the tool's outputSchema cannot be checked: {error.message}")
     if (violation is None) == assertion.get("equals", True):
         return None
-    told = (
-        f"structuredContent does not fit the tool's outputSchema: {violation}"
-        if violation
-        else "nothing breaks an outputSchema"
-    )
-    return AssertionFailure(f"{told}.{STRICTER}", violation is None)
+    if violation is None:
+        return AssertionFailure(f"nothing breaks an outputSchema.{STRICTER}", True)
+    message = f"structuredContent does not fit the tool's outputSchema: {violation}.{STRICTER}"
+    return AssertionFailure(message, False)
 
 
 def _snapshot(assertion: JsonObject, call: AssertedCall) -> AssertionFailure | None:
@@ -213,17 +192,17 @@ def _snapshot(assertion: JsonObject, call: AssertedCall) -> AssertionFailure | N
     return AssertionFailure("the snapshot differs", diff="\n".join(lines[:60])) if lines else None
 
 
-_KINDS: dict[str, Callable[[JsonObject, AssertedCall], AssertionFailure | None]] = {
-    "status": _raised,
-    "protocolError": _raised,
+_CHECKS: dict[str, _Check] = {
+    "status": _status,
+    "protocolError": _status,
     "executionError": _execution_error,
     "jsonpath": _on_matches(_jsonpath),
     "contains": _on_matches(_contains),
     "equals": _on_matches(
-        lambda each, found: None if same(found[0], each["value"]) else quote(each["value"])
+        lambda given, found: None if same(found[0], given["value"]) else quote(given["value"])
     ),
     "notEmpty": _on_matches(
-        lambda each, found: "it not to be empty" if found[0] in (None, "", [], {}) else None
+        lambda _, found: "it not to be empty" if found[0] in (None, "", [], {}) else None
     ),
     "count": _on_matches(_count),
     "schema": _on_matches(_schema),

@@ -11,44 +11,44 @@ _INDEXED = re.compile(r"(\w+)\[(\*|\d+)\]", re.ASCII)
 
 def parse(path: str) -> list[Piece]:
     """Raises ValueError for syntax that Workbench would take as a key, and so never match."""
-    pieces: list[Piece] = []
-    for word in filter(None, path.removeprefix("$").split(".")):
-        if indexed := _INDEXED.fullmatch(word):
-            pieces += [indexed[1], None if indexed[2] == "*" else int(indexed[2])]
-        elif word in ("*", "[*]"):
-            pieces.append(None)
-        elif "[" in word or "]" in word:
+    segments: list[Piece] = []
+    for part in filter(None, path.removeprefix("$").split(".")):
+        if indexed := _INDEXED.fullmatch(part):
+            segments += [indexed[1], None if indexed[2] == "*" else int(indexed[2])]
+        elif part in ("*", "[*]"):
+            segments.append(None)
+        elif "[" in part or "]" in part:
             raise ValueError("it has only key, key[N], key[*] and *")
         else:
-            pieces.append(word)
-    return pieces
+            segments.append(part)
+    return segments
 
 
-def matches(pieces: list[Piece], root: Any) -> list[Any]:
+def matches(segments: list[Piece], root: Any) -> list[Any]:
     found = [root]
-    for piece in pieces:
-        found = [member for holder in found for member in _members(holder, piece)]
+    for segment in segments:
+        found = [member for parent in found for member in _members(parent, segment)]
     return found
 
 
-def _members(holder: Any, piece: Piece) -> list[Any]:
-    if isinstance(holder, dict):
-        return list(holder.values()) if piece is None else [holder[piece]] if piece in holder else []
-    if not isinstance(holder, list):
+def _members(parent: Any, segment: Piece) -> list[Any]:
+    if isinstance(parent, dict):
+        return list(parent.values()) if segment is None else [parent[segment]] if segment in parent else []
+    if not isinstance(parent, list):
         return []
-    if piece is None or piece == "length":
-        return holder if piece is None else [len(holder)]
-    return holder[int(piece) : int(piece) + 1] if str(piece).isdecimal() else []
+    if segment is None or segment == "length":
+        return parent if segment is None else [len(parent)]
+    return parent[int(segment) : int(segment) + 1] if str(segment).isdecimal() else []
 
 
 def without(value: Any, paths: list[str]) -> Any:
     copy = deepcopy(value)
     for *parents, last in filter(None, map(parse, paths)):
-        for holder in matches(parents, copy):
-            if isinstance(holder, dict | list) and last is None:
-                holder.clear()
-            elif isinstance(holder, dict):
-                holder.pop(last, None)
-            elif isinstance(holder, list) and isinstance(last, int) and last < len(holder):
-                holder[last] = None
+        for parent in matches(parents, copy):
+            if isinstance(parent, dict | list) and last is None:
+                parent.clear()
+            elif isinstance(parent, dict):
+                parent.pop(last, None)
+            elif isinstance(parent, list) and isinstance(last, int) and last < len(parent):
+                parent[last] = None
     return copy
