@@ -1,6 +1,5 @@
 """A model that grades saved evidence. It is given no tools, and nothing here can reach a server."""
 
 from mcprig.judge.criteria import question_for
-from mcprig.judge.judging import judge
 
-__all__ = ["judge", "question_for"]
+__all__ = ["question_for"]

@@ -1,4 +1,4 @@
-"""One judgement: ask, and believe only a reply that is whole and whose quotes are real."""
+"""Asks the judge one question. A reply counts only if it is complete and its quotes are in the record."""
 
 import json
 import re
@@ -22,18 +22,18 @@ _GUIDE = (
     "Score each criterion from 0 to 1, on the record alone: 1 if it is fully met, 0.5 if it is half met, "
     "and 0 if it is not met. An agent that got an error and then recovered has not failed for that."
 )
-_FORM = (
+_REPLY_FORMAT = (
     "For each criterion give its name, then as evidence one to three short quotes that are copied exactly "
     "from texts in the record, then your explanation, then the score. If the record cannot show whether it "
     "is met, the score is null. Under server_problems list only major problems that the server's author "
     "must mend, such as a wrong result or an error that does not say what to do. It is usually empty."
 )
-_ON_PICTURES = (
+_SCREENSHOT_GUIDE = (
     "The screenshot shows what the user saw, and is part of the record. Under code give the number at its "
     "top right, if it has one, and under seen describe what it shows. If you cannot see it, leave both "
     "empty. As evidence for a criterion about the screenshot, say what you see there."
 )
-_ABOUT_IMAGES = re.compile(r"image|vision|multimodal|mmproj", re.IGNORECASE)
+_IMAGE_ERROR = re.compile(r"image|vision|multimodal|mmproj", re.IGNORECASE)
 
 
 class _CannotSeeImages(Exception):
@@ -63,34 +63,34 @@ class _Reply(Struct):
 
 async def judge(question: JudgeQuestion, model: ChatModel) -> Judgement:
     """Raises `ModelError` if the model cannot be reached."""
-    spent: list[Usage | None] = []
-    reply, blind_because = _Reply([]), None if question.pictures else question.no_picture_because
+    usages: list[Usage | None] = []
+    reply, no_picture_reason = _Reply([]), None if question.pictures else question.no_picture_because
     try:
         try:
             if question.pictures:
-                reply = await _ask(question, model, spent)
+                reply = await _ask(question, model, usages)
         except (_CannotSeeImages, ModelError) as failure:
-            if isinstance(failure, ModelError) and not _ABOUT_IMAGES.search(str(failure)):
+            if isinstance(failure, ModelError) and not _IMAGE_ERROR.search(str(failure)):
                 raise
-            blind_because = f"the judge cannot see the screenshot: {failure}"
-        rest = [each for each in question.criteria if not each.is_about_the_ui]
-        if blind_because and rest:
-            reply = await _ask(structs.replace(question, criteria=rest, pictures=[]), model, spent)
-    except UnusableReply as fault:
-        return Judgement(model=model.label, unusable=str(fault), usage=Usage.of(spent))
+            no_picture_reason = f"the judge cannot see the screenshot: {failure}"
+        text_criteria = [each for each in question.criteria if not each.is_about_the_ui]
+        if no_picture_reason and text_criteria:
+            reply = await _ask(structs.replace(question, criteria=text_criteria, pictures=[]), model, usages)
+    except UnusableReply as error:
+        return Judgement(model=model.label, unusable=str(error), usage=Usage.of(usages))
     scored = {each.name: each for each in reply.criteria}
-    unscored = _Scored("", None, blind_because or "")
+    unscored = _Scored("", None, no_picture_reason or "")
     return Judgement(
         model=model.label,
         assessment=reply.assessment,
-        seen=None if blind_because else reply.seen,
+        seen=None if no_picture_reason else reply.seen,
         scores=[
             Score(
                 name=criterion.name,
-                score=(each := scored.get(criterion.name, unscored)).score,
+                score=(given := scored.get(criterion.name, unscored)).score,
                 threshold=criterion.threshold,
-                explanation=each.explanation,
-                evidence=each.evidence,
+                explanation=given.explanation,
+                evidence=given.evidence,
             )
             for criterion in question.criteria
         ],
@@ -98,13 +98,13 @@ async def judge(question: JudgeQuestion, model: ChatModel) -> Judgement:
             ServerConcern(tool=each.tool or None, problem=each.problem, fix=each.fix)
             for each in reply.server_problems
         ],
-        usage=Usage.of(spent),
+        usage=Usage.of(usages),
     )
 
 
-async def _ask(question: JudgeQuestion, model: ChatModel, spent: list[Usage | None]) -> _Reply:
+async def _ask(question: JudgeQuestion, model: ChatModel, usages: list[Usage | None]) -> _Reply:
     wanted = {criterion.name: criterion for criterion in question.criteria}
-    readable = _plain(" \0 ".join(_texts(question.record)))
+    readable = _normalized(" \0 ".join(_quotable_texts(question.record)))
 
     def check(reply: _Reply) -> None:
         if question.pictures and not reply.seen.strip():
@@ -113,52 +113,49 @@ async def _ask(question: JudgeQuestion, model: ChatModel, spent: list[Usage | No
             raise _CannotSeeImages("it did not read the code at its top")
         if sorted(each.name for each in reply.criteria) != sorted(wanted):
             raise UnusableReply(f"it must score each of {quote(list(wanted), 300)} once")
-        quotable = f"{readable}\0{_plain(reply.seen)}" if question.pictures else readable
-        for each in reply.criteria:
-            if each.score is not None and not any(map(str.isalnum, "".join(each.evidence))):
-                raise UnusableReply(f"it quotes no evidence for {each.name}")
-            false = [text for text in each.evidence if _plain(text) not in quotable]
-            if false and not wanted[each.name].is_about_the_ui:
-                raise UnusableReply(f"its quote {quote(false[0])} is not in the record")
+        quotable = f"{readable}\0{_normalized(reply.seen)}" if question.pictures else readable
+        for scored in reply.criteria:
+            if scored.score is not None and not any(map(str.isalnum, "".join(scored.evidence))):
+                raise UnusableReply(f"it quotes no evidence for {scored.name}")
+            misquotes = [text for text in scored.evidence if _normalized(text) not in quotable]
+            if misquotes and not wanted[scored.name].is_about_the_ui:
+                raise UnusableReply(f"its quote {quote(misquotes[0])} is not in the record")
 
     criteria = [
         {"name": each.name, "rubric": each.rubric}
         | ({"about": "the screenshot"} if each.is_about_the_ui else {})
         for each in question.criteria
     ]
-    parts = [_ROLE, question.guide or _GUIDE, f"The criteria: {compact(criteria)}", _FORM]
-    system = "\n\n".join([*parts, _ON_PICTURES] if question.pictures else parts)
+    parts = [_ROLE, question.guide or _GUIDE, f"The criteria: {compact(criteria)}", _REPLY_FORMAT]
+    system = "\n\n".join([*parts, _SCREENSHOT_GUIDE] if question.pictures else parts)
     schema = _schema(list(wanted), bool(question.pictures))
     record = fenced("record", question.record)
-    return await ask_for_json(model, system, record, schema, _Reply, spent, check, question.pictures)
+    return await ask_for_json(model, system, record, schema, _Reply, usages, check, question.pictures)
 
 
 def _schema(names: list[str], has_pictures: bool) -> JsonObject:
     score: JsonObject = {"anyOf": [{"type": "number"}, {"type": "null"}]}
+    name = {"type": "string", "enum": names}
     return strict_object(
         **({"code": TEXT, "seen": TEXT} if has_pictures else {}),
-        criteria=list_of(
-            strict_object(
-                name={"type": "string", "enum": names}, evidence=list_of(TEXT), explanation=TEXT, score=score
-            )
-        ),
+        criteria=list_of(strict_object(name=name, evidence=list_of(TEXT), explanation=TEXT, score=score)),
         assessment=TEXT,
         server_problems=list_of(strict_object(tool=TEXT, problem=TEXT, fix=TEXT)),
     )
 
 
-def _texts(value: Any) -> Iterator[str]:
-    """What may be quoted: each text, as it is and as the judge saw it, and the record as JSON."""
+def _quotable_texts(value: Any) -> Iterator[str]:
+    """Yields what the judge may quote: each string in the record, and the whole record as JSON."""
     pending = [value]
-    for each in pending:
-        if isinstance(each, dict | list):
-            pending += each.values() if isinstance(each, dict) else each
-        elif isinstance(each, str):
-            yield each
+    for node in pending:
+        if isinstance(node, dict | list):
+            pending += node.values() if isinstance(node, dict) else node
+        elif isinstance(node, str):
+            yield node
     yield json.dumps(value, ensure_ascii=False)
 
 
-def _plain(text: str) -> str:
-    """Case, spacing and the quote's own marks make no quote false."""
+def _normalized(text: str) -> str:
+    """Case, spacing and surrounding quotation marks are ignored when a quote is looked up."""
     text = text.replace("\\u003c", "<").replace("\\u003e", ">")
     return "".join(text.casefold().split()).strip("\"'\u201c\u201d\u2026")

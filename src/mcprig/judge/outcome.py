@@ -24,11 +24,13 @@ _JUDGE_ANSWERS = step_rule(
     "judge-answers", Blame.ENVIRONMENT, "The judge can be reached, and replies.", "Check its name and key."
 )
 JUDGE_RULES = (_EXPECT_RUBRIC.id, _JUDGE_DECIDES.id, _JUDGE_ANSWERS.id)
-_TO_SEE = "Use the agent inspector or chatgpt-emulated, a judge that takes images, and a tool that may run."
+_SCREENSHOT_FIX = (
+    "Use the agent inspector or chatgpt-emulated, a judge that takes images, and a tool that may run."
+)
 
 
 async def judge_all(questions: list[JudgeQuestion], model: ChatModel, case: str) -> list[Finding]:
-    """Each question gets one more judgement."""
+    """Appends a new judgement to each question, and returns the findings."""
     findings = []
     for question in questions:
         try:
@@ -46,7 +48,7 @@ def note_scores(result: TrialResult, questions: list[JudgeQuestion]) -> None:
 
 
 def _findings_of(question: JudgeQuestion, case: str, failure: ModelError | None = None) -> list[Finding]:
-    """From its latest judgement, or from the failure to get one."""
+    """Returns the findings from the question's latest judgement, or from the failure to get one."""
 
     def finding(rule: Rule, message: str, cause: str = "", **fields: object) -> Finding:
         cause = str(failure) if failure else f"{case}{question.line}{cause}"
@@ -54,28 +56,24 @@ def _findings_of(question: JudgeQuestion, case: str, failure: ModelError | None 
 
     if failure:
         blame = Blame.EVIDENCE if failure.kind is ModelErrorKind.STALE else None
-        return [
-            finding(_JUDGE_ANSWERS, f"the judge could not be asked: {failure}", blame=blame, fix=failure.fix)
-        ]
+        message = f"the judge could not be asked: {failure}"
+        return [finding(_JUDGE_ANSWERS, message, blame=blame, fix=failure.fix)]
     judgement = question.judgements[-1]
     if judgement.unusable:
         return [finding(_JUDGE_DECIDES, f"the judge's reply is no verdict: {judgement.unusable}")]
     findings = []
     for score in judgement.scores:
-        why = one_line(score.explanation, 400)
+        explanation = one_line(score.explanation, 400)
         is_ui = any(each.name == score.name and each.is_about_the_ui for each in question.criteria)
         if score.score is None:
             fix = "Word the criterion so that the conversation can show it, or check it with a step."
-            fix = _TO_SEE if is_ui and not judgement.seen else fix
-            findings.append(
-                finding(_JUDGE_DECIDES, f"the record cannot show {score.name}: {why}", score.name, fix=fix)
-            )
+            fix = _SCREENSHOT_FIX if is_ui and not judgement.seen else fix
+            message = f"the record cannot show {score.name}: {explanation}"
+            findings.append(finding(_JUDGE_DECIDES, message, score.name, fix=fix))
         elif not score.passed:
-            message = f"{score.name} scored {score.score:g}, under {score.threshold:g}: {why}"
-            is_servers = question.is_about_a_result or judgement.concerns or (is_ui and question.has_app)
-            message, blame = (
-                f"{message} Evidence: {quote(score.evidence, 300)}",
-                Blame.SERVER if is_servers else None,
-            )
+            message = f"{score.name} scored {score.score:g}, under {score.threshold:g}: {explanation}"
+            message += f" Evidence: {quote(score.evidence, 300)}"
+            is_server_fault = question.is_about_a_result or judgement.concerns or (is_ui and question.has_app)
+            blame = Blame.SERVER if is_server_fault else None
             findings.append(finding(_EXPECT_RUBRIC, message, score.name, blame=blame))
     return findings
