@@ -1,4 +1,4 @@
-"""An app's server: where its view comes from, and where its requests go."""
+"""Connects an app to its MCP server: reads the app's view, and forwards its requests."""
 
 from collections.abc import Callable
 
@@ -12,16 +12,16 @@ from mcprig.core.policy import ToolPolicy
 from mcprig.wire.errors import WireError
 from mcprig.wire.session import SessionHandle
 
-_PATIENCE = 10.0
-Intercept = Callable[[AppHost, ForwardedRequest], bool]  # whether it has dealt with a tool call
+_DEFAULT_TIMEOUT = 10.0
+Intercept = Callable[[AppHost, ForwardedRequest], bool]  # returns whether it handled the tool call
 
 
 def patience_of(limits: Limits) -> float:
-    return limits.timeout or _PATIENCE
+    return limits.timeout or _DEFAULT_TIMEOUT
 
 
 def withhold(policy: ToolPolicy, host: AppHost, request: ForwardedRequest, server: str | None = None) -> bool:
-    """Refuses a call that may not run."""
+    """Refuses the call if the tool policy forbids it, and returns whether it did."""
     name = request.params["name"]
     if refusal := policy.refusal((host.tools or {})[name], server):
         host.add_incident(IncidentKind.WITHHELD, f"it called {name}, which is {refusal}")
@@ -41,21 +41,15 @@ class AppBackend:
             raise self._failure
 
     async def host_for(self, tool: JsonObject, profile: Profile, context: JsonObject) -> AppHost:
-        """Raises `UnusableView`, which the rules find too."""
-        return AppHost(
-            await self._view(tool, profile),
-            tool,
-            self._session.catalog.named(ListKind.TOOLS),
-            profile,
-            context,
-        )
+        """Raises `UnusableView` for a faulty view. The rules report that fault too."""
+        view = await self._view(tool, profile)
+        return AppHost(view, tool, self._session.catalog.named(ListKind.TOOLS), profile, context)
 
     async def _view(self, tool: JsonObject, profile: Profile) -> View:
         client, catalog = await self._session.client(), self._session.catalog
         if (uri := view_uri(tool, profile)) is None:
-            raise UnusableView(
-                "the tool names no view" + (f" for the host {profile}" if view_uri(tool) else "")
-            )
+            for_host = f" for the host {profile}" if view_uri(tool) else ""
+            raise UnusableView(f"the tool names no view{for_host}")
         await self._session.ensure_listed(ListKind.RESOURCES)
         exchange = await client.exchange("resources/read", {"uri": uri})
         if exchange.result is None:
