@@ -4,7 +4,7 @@ import regex
 from mcprig.core import regexes
 from mcprig.core.steps import Expect, SnapshotMatch, TextMatch
 from mcprig.matchers import Observed, match
-from mcprig.matchers.workbench import AssertedCall, judge_assertions
+from mcprig.matchers.workbench import AssertedCall, check_assertions
 
 RUNAWAY, TEXT = "^(a|aa)+$", "a" * 60 + "!"
 UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -54,5 +54,5 @@ def test_a_pattern_that_runs_away_is_named_as_the_cause(expect, answer):
 
 def test_so_it_is_in_a_workbench_spec(answer):
     assertion = {"kind": "jsonpath", "path": "$.content[0].text", "matches": RUNAWAY}
-    (failed,) = judge_assertions([assertion], AssertedCall(answer, None))
+    (failed,) = check_assertions([assertion], AssertedCall(answer, None))
     assert "had no result" in failed.message

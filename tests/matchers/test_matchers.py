@@ -5,7 +5,7 @@ import pytest
 import yaml_rs
 
 from mcprig.core.registry import REGISTRY
-from mcprig.core.steps import FOR_THE_JUDGE, Expect
+from mcprig.core.steps import JUDGE_KEYS, Expect
 from mcprig.matchers import Observed, match
 from mcprig.matchers.matcher import text_diff, value_diff
 
@@ -46,7 +46,7 @@ def mismatches(seen, written):
 
 
 def test_every_field_has_a_matcher():
-    assert {*REGISTRY.matchers, *FOR_THE_JUDGE} == set(Expect.__struct_fields__)
+    assert {*REGISTRY.matchers, *JUDGE_KEYS} == set(Expect.__struct_fields__)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 
 from mcprig.core.errors import BaselineUnusable
 from mcprig.matchers import Observed, workbench_paths
-from mcprig.matchers.workbench import STRICTER, AssertedCall, judge_assertions
+from mcprig.matchers.workbench import STRICTER, AssertedCall, check_assertions
 
 DATA = {"n": 1, "list": [1, 2, 3], "rows": [["a"], "b"]}
 RESULT = {"content": [{"type": "text", "text": "hi"}, {"type": "image"}], "structuredContent": DATA}
@@ -15,7 +15,7 @@ ERROR = {"code": -32602, "message": "no"}
 
 
 def judged(assertion, result=RESULT, schema=None, baselines=None):
-    (failed,) = judge_assertions(
+    (failed,) = check_assertions(
         [assertion], AssertedCall(Observed("tools/call", result, baselines=baselines), schema)
     )
     return failed
@@ -77,7 +77,7 @@ def test_a_protocol_error_leaves_only_the_outcome_to_check():
     nothing = 'there is no result to check: the call got error -32602 "no"'
 
     def told(*assertions):
-        return [failed and failed.message for failed in judge_assertions(list(assertions), call)]
+        return [failed and failed.message for failed in check_assertions(list(assertions), call)]
 
     assert told(raises, no_tool_error, {"kind": "notEmpty"}) == [None, None, nothing]
     assert told(no_tool_error, raises | {"equals": "success"}) == [nothing, 'the call got error -32602 "no"']

@@ -66,8 +66,12 @@ def look(width=800, is_blank=False, **faults):
             ["info app-calls-allowed", "warning app-shows-data"],
         ),
         ([AppIncident(IncidentKind.EXCEPTION)], look(), ["error app-no-exceptions"]),
-        ([AppIncident(IncidentKind.EXCEPTION, after="a theme")], look(), ["warning app-no-exceptions"]),
-        ([AppIncident(IncidentKind.FROZEN, after="a theme")], look(), ["error app-responsive"]),
+        (
+            [AppIncident(IncidentKind.EXCEPTION, unusual_event="a theme")],
+            look(),
+            ["warning app-no-exceptions"],
+        ),
+        ([AppIncident(IncidentKind.FROZEN, unusual_event="a theme")], look(), ["error app-responsive"]),
         (
             [AppIncident(IncidentKind.UNREACHABLE), AppIncident(IncidentKind.CONSOLE)],
             look(),
@@ -85,7 +89,9 @@ def look(width=800, is_blank=False, **faults):
     ],
 )
 def test_an_app_is_blamed_for_the_cause_and_not_for_its_symptoms(incidents, view, told):
-    findings = grader().grade([AppActivity(tool="t", profile="inspector", incidents=incidents, looks=[view])])
+    findings = grader().grade(
+        [AppActivity(tool="t", profile="inspector", incidents=incidents, measurements=[view])]
+    )
     assert sorted(f"{finding.level} {finding.rule}" for finding in findings) == told
 
 

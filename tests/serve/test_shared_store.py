@@ -43,7 +43,7 @@ def shops():
     ]
     yield one, two, one.create(Language.TYPESCRIPT, given)
     for shop in pair:
-        shop.shelf.close()
+        shop.store.close()
 
 
 async def stored(shop, id):
@@ -105,8 +105,8 @@ async def test_a_deleted_workspace_stays_deleted(shops):
                 await late
         with pytest.raises(UsageError, match="deleted during this call"):
             one.edit(mine, [("b.ts", "", False)])
-    assert two.shelf.workspaces() == []
-    assert two.shelf.results() == []
+    assert two.store.workspaces() == []
+    assert two.store.results() == []
 
 
 @pytest.mark.parametrize("hours", [1, None])
@@ -114,10 +114,10 @@ async def test_cleaning_counts_from_the_last_use_at_the_moment_of_deletion(shops
     one, two, id = shops
     later = time.time() + 1000 * 3600
     monkeypatch.setattr(time, "time", lambda: later)
-    idle = one.shelf.workspaces()
+    idle = one.store.workspaces()
     await stored(two, id)
     assert await one.clean(None, hours) == ([], 0)
-    monkeypatch.setattr(one.shelf, "workspaces", lambda: idle)
+    monkeypatch.setattr(one.store, "workspaces", lambda: idle)
     assert await one.clean(None, hours) == ([], 0)
     later += 1000 * 3600
     assert await one.clean(None, hours) == ([id], 0)

@@ -7,7 +7,7 @@ from mcprig.agents.clis import ADAPTERS
 from mcprig.agents.naming import cli_named
 from mcprig.core.documents import DoctorCheck, DoctorReport
 from mcprig.core.errors import EXTRAS, UsageError, has_extra
-from mcprig.core.evals import BUILTIN, SHOWING
+from mcprig.core.evals import APP_HOST_AGENTS, BUILTIN
 from mcprig.models.providers import KEY_VARIABLES, detected_model
 from mcprig.sandbox.browser import HOW_TO_GET_A_BROWSER, find_browser
 from mcprig.sandbox.bubblewrap import bubblewrap
@@ -25,7 +25,7 @@ def usable_agents() -> dict[str, str | None]:
     clis = filter(None, map(cli_named, ADAPTERS))
     return {
         BUILTIN: None,
-        **dict.fromkeys(SHOWING, None if has_apps else "needs a browser and the extra apps"),
+        **dict.fromkeys(APP_HOST_AGENTS, None if has_apps else "needs a browser and the extra apps"),
         **{cli.adapter.name: sandbox.fix if cli.folder.is_dir() else cli.setup for cli in clis},
     }
 

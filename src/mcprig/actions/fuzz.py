@@ -60,7 +60,7 @@ async def fuzz(
     collect = on_each_trial(lambda trial: findings.extend(trial.findings), listener)
     report = await execute_and_store(RunContext(plan, {DEFAULT_SERVER: server}, stop), server.label, collect)
     listed = [result.name.removeprefix("fuzz ") for result in report.results] + report.coverage.tools.unused
-    unmatched = [glob for glob in options.only if not any(map(FuzzCase((glob,)).takes, listed))]
+    unmatched = [glob for glob in options.only if not any(map(FuzzCase((glob,)).selects, listed))]
     if unmatched and report.servers and not report.interrupted:
         glob = unmatched[0]
         raise UsageError(f"--tool: the server lists no tool {glob!r}.{did_you_mean(glob, listed)}")

@@ -55,7 +55,7 @@ class GenerateOptions(Struct, frozen=True, kw_only=True):
     output: Path | None = None  # if None, the text is only returned
     merge: bool = False
     existing: Spec | None = None  # a spec to merge into, in place of the output file
-    asks_a_model: bool = False  # to suggest more assertions
+    suggests_assertions: bool = False  # to suggest more assertions
     overwrite: bool = False
     workbench: bool = False
     include: tuple[str, ...] = ()
@@ -105,7 +105,7 @@ class SpecGenerator:
         drafts = [draft for draft in _uncovered(drafts, self._existing) if _includes_draft(draft, options)]
         if options.deep:
             written.calls, written.interrupted = await self._try_drafts(drafts, listener, stop)
-        if options.asks_a_model and not written.interrupted:
+        if options.suggests_assertions and not written.interrupted:
             self._warnings += await suggest_assertions(drafts, catalog, stop)
         if not written.interrupted:
             self._write(drafts, written)

@@ -64,7 +64,7 @@ async def init(
         server=None if is_spec_server or not is_named else generator.server,
         settings=RunSettings(limits=options.settings.limits, tools=tools),
         sandbox=server_flags.sandbox,
-        limits_named_calls=True,
+        restricts_named_calls=True,
         variables=variables,
     )
     try:

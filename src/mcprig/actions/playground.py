@@ -28,7 +28,7 @@ _METHODS = {verb: method for method, verb in VERBS.items()}
 
 class Playground:
     def __init__(self, flags: ServerFlags, server: Server, settings: RunSettings, listed: Inspection) -> None:
-        self.naming, self.server, self.settings, self.listed = flags, server, settings, listed
+        self.flags, self.server, self.settings, self.inspection = flags, server, settings, listed
         self.review = plain_review(tools_in(listed))
         self.live = LiveSession(server, settings, ClientAnswers(declared=CAPABILITIES))
 
@@ -66,11 +66,11 @@ class Playground:
         )
 
 
-def observed_in(reply: RequestResult) -> Observed:
+def observed_from(reply: RequestResult) -> Observed:
     return Observed(_METHODS[reply.kind], reply.result, reply.error)
 
 
 def as_test(reply: RequestResult, server: Server) -> JsonObject:
     """Builds a test that expects this reply. Of values that look unstable, it expects only the shape."""
-    expect = StableExpectations.for_server(server).for_result(observed_in(reply))
+    expect = StableExpectations.for_server(server).for_result(observed_from(reply))
     return regression_test(reply.kind, reply.subject, reply.arguments, expect)

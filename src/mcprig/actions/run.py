@@ -26,7 +26,7 @@ class PreparedRun(PlannedRun):
         remote: RemoteExecutor | None = None,
         resumed: ResumedRun | None = None,
     ) -> Report:
-        models = self.models.model_pool() if self.models and not self.options.is_for_others else None
+        models = self.models.model_pool() if self.models and not self.options.runs_remotely else None
         run = RunContext(
             self.plan, self.servers, stop, locate=self.locate, models=models, variables=self.options.variables
         )

@@ -11,7 +11,7 @@ _WHOLE_RUN = ""
 _POLL_SECONDS = 0.2
 
 
-def ask_to_stop(run: str, cases: Sequence[str] | None = None) -> None:
+def request_stop(run: str, cases: Sequence[str] | None = None) -> None:
     with reading_history() as history:
         history.add_stops(run, cases or [_WHOLE_RUN])
 

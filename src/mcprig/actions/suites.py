@@ -26,7 +26,7 @@ _COMMENT = "Tests for an MCP server. Run them with: mcprig run"
 _PLACEHOLDER_TEST = {"name": "none yet", "list": "tools"}
 
 
-def inside_the_project(name: str) -> Path:
+def require_inside_project(name: str) -> Path:
     path = Path(name)
     if "\0" in name or not _is_in_project(path):
         raise UsageError(f"it is outside the project, {Path.cwd()}", name)
@@ -41,13 +41,13 @@ def _is_in_project(path: Path) -> bool:
     return Path(os.path.realpath(path)).is_relative_to(Path.cwd().resolve())
 
 
-def name_for_a_new_suite(given: str) -> str:
+def new_suite_name(given: str) -> str:
     if not re.fullmatch(r"\w[\w .-]*(/\w[\w .-]*)*", given) or len(given) > 120:
         raise UsageError(
             "a suite's name has letters, digits and any of - _ . /, such as search or tests/search"
         )
     name = given if is_spec_name(Path(given).name) else f"{given}.rig.yaml"
-    refuse_existing(inside_the_project(name), "Choose another name.")
+    refuse_existing(require_inside_project(name), "Choose another name.")
     return name
 
 
@@ -72,7 +72,7 @@ class SuiteFile:
 
     def __init__(self, name: str, draft: JsonObject | None = None) -> None:
         """A spec needs a test, so one that has none yet is only a `draft` of its other keys."""
-        self.name, self._path = name, inside_the_project(name)
+        self.name, self._path = name, require_inside_project(name)
         if not _is_suite(self._path):
             raise UsageError("a suite is named mcprig.yaml, *.rig.yaml or moka.json", name)
         self.draft = None if self._path.exists() else draft
@@ -107,7 +107,7 @@ class SuiteFile:
     def put_form(self, index: int | None, form: AskTest) -> None:
         old = {} if index is None else self.tests[index]
         if self.format == "Moka":
-            old = old or {"id": self.unused(re.sub(r"\W+", "-", form.name.lower()))}
+            old = old or {"id": self.unused_name(re.sub(r"\W+", "-", form.name.lower()))}
             self.put(index, form.apply_to_moka(old))
         else:
             self.put(index, form.apply_to_native(old))
@@ -125,7 +125,7 @@ class SuiteFile:
         _reject_typed_mask(old, test)
         self._change_tests(old, [test], typed_text)
 
-    def add_tried(self, test: JsonObject) -> None:
+    def add_redacted(self, test: JsonObject) -> None:
         """Adds a test that `NewTestWriter` has redacted, so its name may hold the mask."""
         self._change_tests(None, [test])
 
@@ -134,7 +134,7 @@ class SuiteFile:
             raise UsageError("a suite needs a test. Delete the whole suite, under its settings.")
         self._change_tests(self.tests[index], [])
 
-    def unused(self, name: str) -> str:
+    def unused_name(self, name: str) -> str:
         taken = {case.id for case in self.cases}
         candidates = (name if number == 1 else f"{name}-{number}" for number in count(1))
         return next(candidate for candidate in candidates if candidate not in taken)

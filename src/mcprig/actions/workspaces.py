@@ -43,7 +43,7 @@ _TOUCH_SECONDS = 1.0
 FileInput = tuple[str, str, bool]  # a file's name, its content, and whether it was given as a test
 
 
-def iso(moment: float) -> str:
+def iso_timestamp(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
@@ -54,7 +54,7 @@ class WorkspaceService:
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @cached_property
-    def shelf(self) -> WorkspaceStore:
+    def store(self) -> WorkspaceStore:
         try:
             return WorkspaceStore(self.settings.folder)
         except STORAGE_ERRORS as error:
@@ -69,16 +69,16 @@ class WorkspaceService:
             id=str(uuid.uuid4()), language=language, created=now, used=now, config=default_config(language)
         )
         _put_all(workspace, files)
-        self.shelf.add(workspace)
+        self.store.add(workspace)
         return workspace.id
 
     @asynccontextmanager
     async def using(self, id: str) -> AsyncIterator[Workspace]:
         """Yields a copy to read. This process's calls on one workspace run one at a time, in order."""
         async with self._locks.setdefault(id, asyncio.Lock()):
-            with self.shelf.changing(id) as workspace:
+            with self.store.changing(id) as workspace:
                 if workspace is None:
-                    raise self.unknown("workspace", id)
+                    raise self.not_found_error("workspace", id)
             touching = asyncio.create_task(self._keep_in_use(id))
             try:
                 yield workspace
@@ -90,12 +90,12 @@ class WorkspaceService:
         while True:
             await asyncio.sleep(_TOUCH_SECONDS)
             with suppress(*STORAGE_ERRORS):
-                self.shelf.touch(id)
+                self.store.touch(id)
 
     @contextmanager
     def _changing(self, workspace: Workspace) -> Iterator[Workspace]:
         """Yields the stored workspace, which another process may have changed, then updates the copy."""
-        with self.shelf.changing(workspace.id) as stored:
+        with self.store.changing(workspace.id) as stored:
             if stored is None:
                 raise UsageError(
                     f"the workspace {quote(workspace.id)} was deleted during this call, so nothing was kept. "
@@ -105,7 +105,7 @@ class WorkspaceService:
         for field, value in structs.asdict(stored).items():
             setattr(workspace, field, value)
 
-    def unknown(self, what: str, id: str) -> UsageError:
+    def not_found_error(self, what: str, id: str) -> UsageError:
         hours, max_results = self.settings.retention_hours, self.settings.max_results
         return UsageError(
             f"there is no {what} {quote(id)}. A workspace's retention is {hours:g} hours from its last use, "
@@ -174,7 +174,7 @@ class WorkspaceService:
         result = CodeResult(
             workspace_id=workspace.id,
             history_id=str(uuid.uuid4()),
-            timestamp=iso(time.time()),
+            timestamp=iso_timestamp(time.time()),
             status="failed" if reason or any(test.status == "failed" for test in tests) else "passed",
             reason=reason,
             tests=tests,
@@ -189,20 +189,20 @@ class WorkspaceService:
         )
         with self._changing(workspace) as stored:
             _merge_run(workspace, stored, statuses, outcome.written)
-            self.shelf.add_result(stored, result, self.settings.max_results)
+            self.store.add_result(stored, result, self.settings.max_results)
         return result
 
     async def clean(self, id: str | None, older_than_hours: float | None) -> tuple[list[str], int]:
         """Returns the ids of the deleted workspaces, and the number of deleted results."""
-        if id is not None and not self.shelf.has(id):
-            raise self.unknown("workspace", id)
+        if id is not None and not self.store.has(id):
+            raise self.not_found_error("workspace", id)
         hours = self.settings.retention_hours if id is None and older_than_hours is None else older_than_hours
         unused_since = math.inf if hours is None else time.time() - hours * 3600
         deleted: dict[str, int] = {}
-        for workspace in self.shelf.workspaces():
+        for workspace in self.store.workspaces():
             if id in (None, workspace.id) and workspace.used <= unused_since:
                 async with self._locks.setdefault(workspace.id, asyncio.Lock()):
-                    if (results := self.shelf.delete(workspace.id, unused_since)) is not None:
+                    if (results := self.store.delete(workspace.id, unused_since)) is not None:
                         deleted[workspace.id] = results
                         self.runs.pool.drop(workspace.id)
         return list(deleted), sum(deleted.values())

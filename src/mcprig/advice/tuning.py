@@ -19,7 +19,7 @@ from mcprig.advice.catalog import (
 from mcprig.core.eval_documents import Rewrite
 from mcprig.core.evals import DescriptionOverride
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.statistics import FEWEST_TO_TELL
+from mcprig.core.statistics import MIN_CHANGED_TESTS
 from mcprig.core.text import clip
 from mcprig.core.transcript import Evaluation, Transcript, Usage
 from mcprig.models.chat import ChatModel
@@ -53,7 +53,7 @@ def split(tests: Mapping[str, TestPerformance], seed: int) -> tuple[list[str], l
     cases.sort(key=lambda case: tests[case].tools)
     failing = [case for case in cases if tests[case].has_failed]
     passing = [case for case in cases if not tests[case].has_failed]
-    quota = min(len(failing) // 2, len(failing) - FEWEST_TO_TELL)
+    quota = min(len(failing) // 2, len(failing) - MIN_CHANGED_TESTS)
     choosing = [*(failing[index * len(failing) // quota] for index in range(quota)), *passing[::2]]
     return sorted(choosing), sorted(set(cases) - set(choosing))
 

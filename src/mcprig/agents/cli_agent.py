@@ -22,7 +22,7 @@ from mcprig.core.limits import MEGABYTE
 from mcprig.core.secrets import MASK, Redactor
 from mcprig.core.text import quote, seconds
 from mcprig.core.transcript import ExternalAgent, Round, Transcript
-from mcprig.matchers.observed import parsed
+from mcprig.matchers.observed import parse_json_or_unset
 from mcprig.models.gateway import ModelExchange, ModelGateway
 from mcprig.models.model import Model
 from mcprig.sandbox.helper import HelperProcess
@@ -147,7 +147,7 @@ class CliAgent:
 
     def _record_trace(self, helper: HelperProcess, duration: float) -> None:
         harness, text = self._harness, helper.stdout.decode(errors="replace")
-        first_events = objects_in(list(map(parsed, text.split("\n")[:20])))
+        first_events = objects_in(list(map(parse_json_or_unset, text.split("\n")[:20])))
         self._earlier_trace = [*(self._earlier_trace or ()), *first_events]
         trace = harness.trace + self._redactor.text(text).replace(self._gateway.key, MASK)
         if len(trace) > _MAX_TRACE_LENGTH:

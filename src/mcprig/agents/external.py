@@ -25,13 +25,13 @@ class AgentError(Exception):
 
 
 class ProxiedServers(Struct, kw_only=True):
-    links: Mapping[str, SessionHandle]
+    sessions: Mapping[str, SessionHandle]
     interceptor: ToolInterceptor
     timeout: float | None
 
     def visible_tools(self) -> dict[str, list[JsonObject]]:
         visible = {}
-        for name, session in self.links.items():
+        for name, session in self.sessions.items():
             tools = (self.interceptor.shown(name, tool) for tool in session.catalog.items(ListKind.TOOLS))
             visible[name] = list(filter(None, tools))
         return visible
@@ -52,10 +52,10 @@ class ProxySession(Struct):
 async def proxy_session(
     proxy: ProxyServer, servers: ProxiedServers, redactor: Redactor
 ) -> AsyncIterator[ProxySession]:
-    aliases = aliases_of(servers.links)
+    aliases = aliases_of(servers.sessions)
     urls = {alias: proxy.url_of(alias) for alias in aliases.values()}
     proxied = ProxySession(TranscriptBuilder(aliases, redactor), [], urls)
-    for name, session in servers.links.items():
+    for name, session in servers.sessions.items():
         proxied.relays.append(relay := Relay(session, name, servers.interceptor, servers.timeout))
         relay.on_call = partial(proxied.builder.note_call, name)
         proxy.endpoint(aliases[name]).serve(relay)

@@ -14,7 +14,7 @@ from mcprig.core.evidence import Exchange
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, as_words, compact, objects_in
 from mcprig.core.secrets import Redactor
 from mcprig.core.transcript import CallOutcome, ToolUse
-from mcprig.matchers.observed import parsed
+from mcprig.matchers.observed import parse_json_or_unset
 from mcprig.models.chat import ToolCallRequest, ToolDefinition
 from mcprig.schemas.cache import SchemaCache
 from mcprig.wire.interception import ToolInterceptor
@@ -87,7 +87,7 @@ class Toolbox:
         """Returns the tools' definitions under each name that a test may use."""
         return {key: tool for server, tool in self._tools.values() for key in _test_names(server, tool)}
 
-    def own_name(self, model_name: str | None) -> str | None:
+    def server_side_name(self, model_name: str | None) -> str | None:
         return ListKind.TOOLS.name_of(self._tools[model_name][1]) if model_name in self._tools else None
 
     async def use(self, request: ToolCallRequest, calls: list[ToolUse]) -> ToolUse:
@@ -145,7 +145,7 @@ def _test_names(server: str, tool: JsonObject) -> tuple[str, str]:
 
 def arguments_of(request: ToolCallRequest) -> object:
     """Returns the raw text if it is not JSON."""
-    return request.arguments if (arguments := parsed(request.arguments)) is UNSET else arguments
+    return request.arguments if (arguments := parse_json_or_unset(request.arguments)) is UNSET else arguments
 
 
 def _error_result(error: JsonObject | None) -> JsonObject:

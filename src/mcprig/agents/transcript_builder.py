@@ -91,7 +91,7 @@ class TranscriptBuilder:
             name=ListKind.TOOLS.name_of(call.tool),
             server=server,
             arguments=arguments,
-            fate=call.fate,
+            fate=call.outcome,
             result=self._redactor.text(text),
             is_error=call.result is None or call.result.get("isError") is True,
             is_read_only=is_read_only(call.tool),

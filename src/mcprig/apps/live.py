@@ -77,8 +77,8 @@ class RunningApp:
             tool=self.name,
             profile=self.host.profile,
             incidents=incidents,
-            looks=self._measurements,
-            posts=self._messages,
+            measurements=self._measurements,
+            messages=self._messages,
         )
         self._measurements, self._messages = [], []
         return shown

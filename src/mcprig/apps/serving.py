@@ -16,11 +16,13 @@ _DEFAULT_TIMEOUT = 10.0
 Intercept = Callable[[AppHost, ForwardedRequest], bool]  # returns whether it handled the tool call
 
 
-def patience_of(limits: Limits) -> float:
+def app_timeout(limits: Limits) -> float:
     return limits.timeout or _DEFAULT_TIMEOUT
 
 
-def withhold(policy: ToolPolicy, host: AppHost, request: ForwardedRequest, server: str | None = None) -> bool:
+def refuse_if_forbidden(
+    policy: ToolPolicy, host: AppHost, request: ForwardedRequest, server: str | None = None
+) -> bool:
     """Refuses the call if the tool policy forbids it, and returns whether it did."""
     name = request.params["name"]
     if refusal := policy.refusal((host.tools or {})[name], server):
@@ -33,10 +35,10 @@ def withhold(policy: ToolPolicy, host: AppHost, request: ForwardedRequest, serve
 class AppBackend:
     def __init__(self, session: SessionHandle, intercept: Intercept = lambda host, request: False) -> None:
         self._session, self._intercept = session, intercept
-        self.censor: Callable[[JsonObject], JsonObject] = lambda result: result
+        self.redact: Callable[[JsonObject], JsonObject] = lambda result: result
         self._failure: WireError | None = None
 
-    def raise_if_lost(self) -> None:
+    def raise_if_server_failed(self) -> None:
         if self._failure:
             raise self._failure
 
@@ -60,7 +62,7 @@ class AppBackend:
         if request.call and self._intercept(host, request):
             return
         try:
-            self.raise_if_lost()  # a server that has crashed is not started again for each poll
+            self.raise_if_server_failed()  # a server that has crashed is not started again for each poll
             if request.call:
                 await self._session.before_call(request.call.name)
             params = {key: value for key, value in request.params.items() if key != "_meta"}
@@ -69,4 +71,4 @@ class AppBackend:
             self._failure, host.unusual_event = error, "a request that the server did not answer"
             host.refuse(request, str(error))
         else:
-            host.answer(request, exchange.result and self.censor(exchange.result), exchange.error)
+            host.answer(request, exchange.result and self.redact(exchange.result), exchange.error)

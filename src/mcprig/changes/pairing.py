@@ -9,11 +9,11 @@ from fractions import Fraction
 from mcprig.core.eval_documents import PairedResults, PairedTest
 from mcprig.core.results import TrialResult
 from mcprig.core.scores import Column, Grid, title_of
-from mcprig.core.statistics import FEWEST_TO_TELL, SIGNIFICANCE, Tally, chance_of_gain
+from mcprig.core.statistics import MIN_CHANGED_TESTS, SIGNIFICANCE, PassCount, chance_of_gain
 
 _NO_AGENT = ("", "")
 # Whether a test has an agent, and its tallies before and after in each column.
-_TallyPattern = tuple[bool, tuple[tuple[Tally, Tally], ...]]
+_TallyPattern = tuple[bool, tuple[tuple[PassCount, PassCount], ...]]
 
 
 def grid_of(results: Iterable[TrialResult]) -> Grid:
@@ -49,7 +49,7 @@ def _group_by_tallies(
     old: Grid, new: Grid, matches: list[tuple[Column, Column]]
 ) -> dict[_TallyPattern, list[str]]:
     """Groups the tests with the same tallies, so that exact fractions are computed once for each group."""
-    tallies: dict[str, list[tuple[Tally, Tally]]] = {}
+    tallies: dict[str, list[tuple[PassCount, PassCount]]] = {}
     for old_column, new_column in matches:
         old_cells = old.columns[old_column]
         for case, after in new.columns[new_column].items():
@@ -90,7 +90,7 @@ def _compare(
     if p_value < SIGNIFICANCE:
         outcome = "better" if has_improved else "worse"
     else:
-        outcome = "same" if not deltas else "too-few" if len(deltas) < FEWEST_TO_TELL else "noise"
+        outcome = "same" if not deltas else "too-few" if len(deltas) < MIN_CHANGED_TESTS else "noise"
     paired = sum(map(len, groups.values()))
     return PairedResults(
         outcome=outcome,
@@ -109,7 +109,7 @@ def _compare(
     )
 
 
-def _rate_and_tally(side: tuple[Tally, ...]) -> tuple[Fraction, Tally]:
+def _rate_and_tally(side: tuple[PassCount, ...]) -> tuple[Fraction, PassCount]:
     """Returns one test's pass rate, with equal weight for each column, and its total tally."""
     rate = sum((Fraction(*tally) for tally in side), Fraction()) / len(side)
     return rate, (sum(passed for passed, _ in side), sum(decided for _, decided in side))

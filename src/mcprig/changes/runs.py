@@ -16,7 +16,7 @@ from mcprig.core.record import RECEIVED, SENT
 from mcprig.core.results import Verdict
 from mcprig.core.text import quote
 from mcprig.matchers.data import differences
-from mcprig.matchers.observed import parsed
+from mcprig.matchers.observed import parse_json_or_unset
 from mcprig.matchers.snapshot import ENVELOPE
 from mcprig.store.records import StoredRun, StoredTrial
 
@@ -29,7 +29,7 @@ _NOT_COMPARED = ("initialize", "server/discover", "tools/list", "subscriptions/l
 def exchanges_of(trial: StoredTrial) -> list[tuple[JsonObject, JsonObject | None]]:
     """Returns each request that the test made, with its response."""
     messages = [
-        (direction, as_object(parsed(raw.decode(errors="replace"))))
+        (direction, as_object(parse_json_or_unset(raw.decode(errors="replace"))))
         for _, direction, raw in trial.lines
         if direction in (SENT, RECEIVED)
     ]
@@ -59,7 +59,7 @@ def comparable(response: JsonObject | None) -> Any:
         if isinstance(result.get(field), list):
             result[field] = [
                 block | {"text": data}
-                if isinstance(data := parsed(str(as_object(block).get("text"))), dict | list)
+                if isinstance(data := parse_json_or_unset(str(as_object(block).get("text"))), dict | list)
                 else block
                 for block in result[field]
             ]

@@ -98,12 +98,12 @@ def cancel(run: str, temporal: str | None) -> None:
       mcprig cancel last
     """
     from mcprig.actions.history import header_named, is_running
-    from mcprig.actions.stopping import ask_to_stop
+    from mcprig.actions.stopping import request_stop
 
     header = None if temporal else header_named(run)
     if header and not header.job:
         if was_running := header.report is None and is_running(header):
-            ask_to_stop(header.id)
+            request_stop(header.id)
     else:
         require_extra("cancelling that run", "temporal")
         from mcprig.cli.running import run_action

@@ -82,7 +82,7 @@ def eval_options_from(flags: Flags) -> EvalOptions:
         models=split_commas(flags.get("models") or flags.get("model")),
         agents=split_commas(flags.get("agents")),
         sandboxes_agents=not flags.get("no_sandbox"),
-        are_off=flags.get("no_evals", False),
+        is_disabled=flags.get("no_evals", False),
         record_mode=RecordMode.REPLAY if flags.get("replay") else record_mode,
         overrides=ModelEntry(
             price=flags["price"],

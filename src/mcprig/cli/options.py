@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from mcprig.core.flags import SHARED_FLAGS, SharedFlag
-from mcprig.core.limits import DEEPEST_ALLOWED, LIMIT_FLAGS, Limits
+from mcprig.core.limits import LIMIT_FLAGS, MAX_DEPTH, Limits
 from mcprig.core.policy import ToolMode
 from mcprig.core.protocol import REVISIONS
 from mcprig.report.reporters import REPORTERS
@@ -172,7 +172,7 @@ _SERVER_SECTIONS = {
             type=PositiveNumberType(),
         ),
         _limit("message_mb", "The largest message."),
-        _limit("depth", "The deepest JSON.", DEEPEST_ALLOWED),
+        _limit("depth", "The deepest JSON.", MAX_DEPTH),
         _limit("items", "The longest list."),
         _limit("notifications", "The most notifications during one request."),
     ),

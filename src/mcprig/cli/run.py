@@ -124,7 +124,7 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
         evals=eval_options_from(flags),
         resumes=resumes,
         operator=TerminalOperator(),
-        is_for_others=bool(flags["temporal"]),
+        runs_remotely=bool(flags["temporal"]),
         last_failed=flags["last_failed"],
         jobs=flags["jobs"],
         bail=flags["bail"],

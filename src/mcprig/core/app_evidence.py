@@ -37,7 +37,7 @@ class IncidentKind(StrEnum):
 class AppIncident(Struct, frozen=True):
     kind: IncidentKind
     detail: str = ""
-    after: str | None = None  # an unusual event just before, which not every app is built to handle
+    unusual_event: str | None = None  # an unusual event just before, which not every app is built to handle
 
 
 class ViewMeasurement(Struct, kw_only=True):
@@ -63,11 +63,11 @@ class AppActivity(Record, kw_only=True):
     tool: str
     profile: str
     incidents: list[AppIncident]
-    looks: list[ViewMeasurement] = []
-    posts: list[AppMessage] = []
+    measurements: list[ViewMeasurement] = []
+    messages: list[AppMessage] = []
 
     def trace_lines(self) -> Iterator[TraceLine]:
-        for entry in self.posts:
+        for entry in self.messages:
             text = clip(json.dumps(entry.message, ensure_ascii=False), _MAX_MESSAGE_LENGTH)
             yield entry.at, FROM_APP if entry.is_from_the_app else TO_APP, text.encode(errors="replace")
 

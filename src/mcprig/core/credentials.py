@@ -16,8 +16,8 @@ from mcprig.core.spellings import reads_as_words
 
 Pairs = Iterable[tuple[str, str]]
 
-IN_A_URL = "a URL"
-UNMISTAKABLE = 8  # a value this long does not turn up by chance
+URL_SECRET_NAME = "a URL"
+MIN_DISTINCTIVE_LENGTH = 8  # a value this long does not turn up by chance
 _MIN_PRIVATE_LENGTH = 6
 _MIN_RANDOM_LENGTH = 4
 
@@ -111,7 +111,7 @@ def is_worth_masking(value: str) -> bool:
     return not _is_common_value(value) and value not in _DEFAULT_PASSWORDS
 
 
-def says_nothing(name: str, value: str) -> bool:
+def is_harmless_value(name: str, value: str) -> bool:
     """Whether a value is known to reveal nothing about its user, as a switch or a log level does not."""
     if is_secret_name(name):
         return value.lower() in _SWITCHES
@@ -125,7 +125,7 @@ def find_secrets(named: Pairs, words: Sequence[str] = ()) -> dict[str, str]:
     found: dict[str, str] = {}
     for name, value in (*named, *_options(words)):
         for secret in filter(None, _credentials_in(name, value.strip())):
-            is_certain = len(secret) >= UNMISTAKABLE or (
+            is_certain = len(secret) >= MIN_DISTINCTIVE_LENGTH or (
                 len(secret) >= _MIN_PRIVATE_LENGTH and not reads_as_words(secret)
             )
             found.setdefault(secret, name if is_certain else PrivateValueName(name))
@@ -141,7 +141,7 @@ def private_values(given: Pairs) -> dict[str, str]:
     found: dict[str, str] = {}
     for name, value in given:
         value, words = value.strip(), _words_in(name)
-        if says_nothing(name, value):
+        if is_harmless_value(name, value):
             continue
         if members := list(_json_strings(value)):
             found |= private_values((name, member) for _, member in members)
@@ -161,7 +161,7 @@ def private_headers(headers: Pairs) -> dict[str, str]:
     return {
         value.strip(): PrivateValueName(name)
         for name, value in headers
-        if len(value.strip()) >= UNMISTAKABLE and not says_nothing(name, value)
+        if len(value.strip()) >= MIN_DISTINCTIVE_LENGTH and not is_harmless_value(name, value)
     }
 
 
@@ -175,11 +175,11 @@ def merged(*mappings: Mapping[str, str]) -> dict[str, str]:
     return secrets
 
 
-def given_in(words: Sequence[str]) -> Iterator[tuple[str, str]]:
+def variables_passed_by(words: Sequence[str]) -> Iterator[tuple[str, str]]:
     """The variables and headers that a command passes on, as `env`, `docker run` and `mcp-remote` do."""
     for previous, word in pairwise(("", *words)):
         if previous == "-c":
-            yield from given_in(_script_words(word))
+            yield from variables_passed_by(_script_words(word))
             continue
         if word.startswith(("--env=", "--header=")):
             previous, _, word = word.partition("=")
@@ -229,7 +229,7 @@ def _options(words: Sequence[str]) -> Iterator[tuple[str, str]]:
         whole = word
         while pair := re.fullmatch(r"([\w.-]+)(?:=|: *(?!//))(.+)", word):  # --env=KEY=value holds two
             yield pair[1], (word := pair[2])
-        yield IN_A_URL if "://" in whole else "the command", whole
+        yield URL_SECRET_NAME if "://" in whole else "the command", whole
 
 
 def _json_strings(value: str) -> Iterator[tuple[str, str]]:
@@ -255,7 +255,7 @@ def _credentials_in(name: str, value: str) -> Iterator[str]:
         if (password and not is_a_name) or (token and not reads_as_words(token)):
             yield from (password or token, unquote(password or token))
         # Mask the pair if the password is too short to find alone, or is also a user or database name.
-        if password and (len(password) < UNMISTAKABLE or is_a_name):
+        if password and (len(password) < MIN_DISTINCTIVE_LENGTH or is_a_name):
             yield f"{user}:{password}"
     yield from map("".join, _LOGIN.findall(value))
     for parameter, given in _PARAMETER.findall(value):
@@ -281,7 +281,7 @@ def _is_credential(name: str, value: str) -> bool:
     if not is_secret_name(name) or value.lower() in _SWITCHES:
         return False
     words = _words_in(name)
-    if len(value) >= UNMISTAKABLE:
+    if len(value) >= MIN_DISTINCTIVE_LENGTH:
         has_secret_name = (
             _SECRET_WORD.fullmatch(words[-1]) or "key" in words or any(map(_PASSWORD_WORD.fullmatch, words))
         )

@@ -13,8 +13,8 @@ from mcprig.core.syntax import StrictStruct, Word
 
 BUILTIN, MANUAL = "builtin", "manual"
 # The agents that show apps, and the host that each emulates.
-SHOWING: dict[str, Profile] = {"inspector": "inspector", "chatgpt-emulated": "chatgpt"}
-IN_PROCESS = (BUILTIN, *SHOWING)
+APP_HOST_AGENTS: dict[str, Profile] = {"inspector": "inspector", "chatgpt-emulated": "chatgpt"}
+IN_PROCESS = (BUILTIN, *APP_HOST_AGENTS)
 UNKNOWN_MODEL = "unknown model"  # the model of a client that a person runs
 NO_MODEL = "no model"
 THRESHOLD = 0.7
@@ -119,7 +119,7 @@ class EvalOptions(Struct, frozen=True, kw_only=True):
     judge: str | None = None
     threshold: float | None = None
     min_pass: float | None = None
-    are_off: bool = False
+    is_disabled: bool = False
     system: str | None = None
     max_turns: int | None = None
     agent_timeout: float | None = None

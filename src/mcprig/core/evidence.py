@@ -279,7 +279,7 @@ class OpenFailure(StrEnum):
 
 
 class NotOpened(UntracedRecord):
-    obstacle: OpenFailure
+    kind: OpenFailure
     exchange: Exchange
     reason: str
 

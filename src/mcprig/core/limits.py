@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 MEGABYTE = 1024 * 1024
-DEEPEST_ALLOWED = 400  # the highest `depth` that stays within Python's recursion limit
+MAX_DEPTH = 400  # the highest `depth` that stays within Python's recursion limit
 FILE_BYTES = 64 * MEGABYTE  # a config, env or baseline file
 STDERR_BYTES = MEGABYTE  # kept for each trial
 

@@ -40,7 +40,7 @@ class FuzzCase(Struct, frozen=True, tag="fuzz"):
     seed: int = 0
     seconds: float | None = None
 
-    def takes(self, tool: str) -> bool:
+    def selects(self, tool: str) -> bool:
         return not self.only or tool in self.only or any(fnmatchcase(tool, glob) for glob in self.only)
 
 

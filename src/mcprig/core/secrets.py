@@ -7,7 +7,7 @@ from weakref import WeakSet
 
 from msgspec import Struct, structs
 
-from mcprig.core.credentials import UNMISTAKABLE, ReadableValueName, is_worth_masking, merged
+from mcprig.core.credentials import MIN_DISTINCTIVE_LENGTH, ReadableValueName, is_worth_masking, merged
 from mcprig.core.finding import Finding, Occurrence
 from mcprig.core.spellings import SecretFinder, Span, reads_as_words
 from mcprig.core.target import Server
@@ -25,7 +25,7 @@ _redactors: "WeakSet[Redactor]" = WeakSet()
 
 @lru_cache(maxsize=1024)
 def _finder_for(secret: str, is_readable: bool) -> SecretFinder:
-    is_wordlike = reads_as_words(secret) and (is_readable or len(secret) < UNMISTAKABLE)
+    is_wordlike = reads_as_words(secret) and (is_readable or len(secret) < MIN_DISTINCTIVE_LENGTH)
     return SecretFinder(secret, as_a_word=is_wordlike or len(secret) < _MIN_LENGTH_INSIDE_WORDS)
 
 
@@ -108,7 +108,7 @@ class Redactor:
 
 def learn_secret(secret: str | None, name: str) -> None:
     """Makes every redactor mask a secret that appears during the run, such as a new token."""
-    if secret and len(secret) >= UNMISTAKABLE and secret not in _learned:
+    if secret and len(secret) >= MIN_DISTINCTIVE_LENGTH and secret not in _learned:
         _learned[secret] = name
         for redactor in list(_redactors):
             redactor.add({secret: name})

@@ -7,8 +7,8 @@ from fractions import Fraction
 
 Z_95 = 1.959964
 SIGNIFICANCE = 0.05
-FEWEST_TO_TELL = 5  # tests that must all change one way for a p-value under 0.05
-Tally = tuple[int, int]  # one test's passes, and its decided trials
+MIN_CHANGED_TESTS = 5  # tests that must all change one way for a p-value under 0.05
+PassCount = tuple[int, int]  # one test's passes, and its decided trials
 _STEPS = 2520  # differences are counted in these parts of 1, which is exact for up to 10 runs
 
 
@@ -20,7 +20,7 @@ def wilson(rate: float, count: float) -> tuple[float, float]:
     return round(centre - half, 12) + 0.0, round(centre + half, 12)
 
 
-def clustered_interval(tests: Sequence[Tally]) -> tuple[float, float]:
+def clustered_interval(tests: Sequence[PassCount]) -> tuple[float, float]:
     """The Wilson interval at the effective sample size, which is between the counts of tests and trials."""
     trials = sum(count for _, count in tests)
     rate = sum(passes for passes, _ in tests) / trials
@@ -32,7 +32,7 @@ def clustered_interval(tests: Sequence[Tally]) -> tuple[float, float]:
     return wilson(rate, size)
 
 
-def pass_hat_k(tests: Sequence[Tally], k: int) -> float | None:
+def pass_hat_k(tests: Sequence[PassCount], k: int) -> float | None:
     """The chance that k tries of a test all pass, over the tests that have k decided trials."""
     chances = [math.comb(passes, k) / math.comb(count, k) for passes, count in tests if count >= k]
     return sum(chances) / len(chances) if chances else None

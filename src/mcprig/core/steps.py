@@ -115,9 +115,9 @@ Criteria = (
     Annotated[list[Word], Meta(min_length=1)]
     | Annotated[dict[str, Word | CriterionEntry | None], Meta(min_length=1)]
 )
-ABOUT_AN_AGENT = ("calls", "in_order", "never", "max_calls", "mentions")
-FOR_THE_JUDGE = ("rubric", "ui", "criteria", "judge_prompt", "threshold")
-ON_A_VIEW = ("visible", "not_visible", "message", "screenshot", "calls", "never")
+AGENT_KEYS = ("calls", "in_order", "never", "max_calls", "mentions")
+JUDGE_KEYS = ("rubric", "ui", "criteria", "judge_prompt", "threshold")
+VIEW_KEYS = ("visible", "not_visible", "message", "screenshot", "calls", "never")
 
 
 class Expect(StrictStruct):

@@ -13,13 +13,13 @@ from itertools import count
 from msgspec import structs
 
 from mcprig.core.credentials import (
-    IN_A_URL,
-    UNMISTAKABLE,
+    MIN_DISTINCTIVE_LENGTH,
+    URL_SECRET_NAME,
     PrivateValueName,
     find_secrets,
-    given_in,
+    is_harmless_value,
     is_secret_name,
-    says_nothing,
+    variables_passed_by,
 )
 from mcprig.core.spellings import reads_as_words
 from mcprig.core.target import ServerFlags
@@ -88,7 +88,7 @@ class VariableReferences:
 
     def is_withheld(self, name: str, value: str) -> bool:
         """Every value is withheld, unless it is known to reveal nothing."""
-        if says_nothing(name, value):
+        if is_harmless_value(name, value):
             return False
         return bool(find_secrets((), [value])) or not is_path(value, self._folder, is_secret_name(name))
 
@@ -107,12 +107,14 @@ class VariableReferences:
 
     def in_argv(self, argv: Sequence[str]) -> list[str]:
         """Replaces secrets in a command's arguments. A short password is replaced only where it is one."""
-        known = {value: name for value, name in self._credentials.items() if len(value) >= UNMISTAKABLE}
+        known = {
+            value: name for value, name in self._credentials.items() if len(value) >= MIN_DISTINCTIVE_LENGTH
+        }
         templated = []
         for previous, argument in zip(("", *argv), argv, strict=False):
             given = {
                 _SCHEME.sub("", value, count=1): name
-                for name, value in given_in([previous, argument])
+                for name, value in variables_passed_by([previous, argument])
                 if self.is_withheld(name, value)
             }
             found = {
@@ -131,7 +133,7 @@ class VariableReferences:
             return text
         alternatives = (
             re.escape(secret)
-            if len(secret) >= UNMISTAKABLE and not whole_words
+            if len(secret) >= MIN_DISTINCTIVE_LENGTH and not whole_words
             else rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])"
             for secret in sorted(present, key=len, reverse=True)
         )
@@ -153,7 +155,12 @@ class VariableReferences:
             if current == value and re.fullmatch(r"[A-Za-z]\w*", key)
         ]
         is_no_coincidence = value in self._credentials or not (is_variable and reads_as_words(value))
-        if preferred not in holders and holders and len(value) >= UNMISTAKABLE and is_no_coincidence:
+        if (
+            preferred not in holders
+            and holders
+            and len(value) >= MIN_DISTINCTIVE_LENGTH
+            and is_no_coincidence
+        ):
             preferred = holders[0]
         names = (preferred if number == 1 else f"{preferred}_{number}" for number in count(1))
         self.values[free := next(each for each in names if taken.get(each, value) == value)] = value
@@ -185,5 +192,7 @@ def as_shell_word(template: str) -> str:
 
 
 def _as_variable(name: str) -> str:
-    plain = "URL_SECRET" if name == IN_A_URL else re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_").upper()
+    plain = (
+        "URL_SECRET" if name == URL_SECRET_NAME else re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_").upper()
+    )
     return plain if plain[:1].isalpha() else f"VALUE_{plain}".rstrip("_")

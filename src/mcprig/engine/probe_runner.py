@@ -101,7 +101,7 @@ class ProbeRunner:
             if isinstance(error, NoAnswer):
                 await self._recover(error)
         except asyncio.CancelledError:
-            if so_far := trial.so_far():
+            if so_far := trial.partial_outcome():
                 self._unreported = _FinishedProbe(case, trial, so_far, recorder.now() - began)
             raise
         if (

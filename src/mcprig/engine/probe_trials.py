@@ -20,7 +20,7 @@ def trials_of(case: PlannedCase, context: ProbeContext) -> Iterable[ProbeTrial]:
         return ServerFuzzer(case, context).steps()
     if isinstance(case, ProbeCase):
         probe, identity = PROBES[case.probe], context.session.identity
-        if identity is None or probe.suits(identity):
+        if identity is None or probe.applies_to(identity):
             return probe.steps(context)
         if identity.transport is TransportKind.IN_PROCESS and identity.protocol in probe.revisions:
             return [ProbeTrial(probe.name, _skip_in_process)]

@@ -179,7 +179,7 @@ class ServerSession:
         self.run.concurrency.release(self._slot)  # the other session may be waiting for it
         era = await self.run.era_of(self._plan.defers_to)
         is_modern_only = era is Era.MODERN and self._plan.era is Era.LEGACY
-        if era is None or (is_modern_only and error.obstacle is not OpenFailure.NO_ANSWER):
+        if era is None or (is_modern_only and error.kind is not OpenFailure.NO_ANSWER):
             raise SessionNotNeeded
         self._slot.was_shared = was_shared
 

@@ -9,7 +9,7 @@ from mcprig.actions.run import PreparedRun
 from mcprig.agents.naming import cli_named
 from mcprig.core.credentials import literal_secrets
 from mcprig.core.errors import UsageError
-from mcprig.core.evals import MANUAL, NO_MODEL, SHOWING, EvalOptions, RecordMode
+from mcprig.core.evals import APP_HOST_AGENTS, MANUAL, NO_MODEL, EvalOptions, RecordMode
 from mcprig.core.jsonvalue import compact
 from mcprig.core.plan import SessionPlan
 from mcprig.core.secrets import redactor_for
@@ -58,9 +58,9 @@ class JobSpec(Struct, kw_only=True):
             if self.server_flags
             else None,
             sources={file: SpecSource(Path(file), text=text) for file, text in self.texts.items()},
-            chosen=self.chosen,
+            test_ids=self.chosen,
             evals=self.evals,
-            is_for_others=runs_remotely,
+            runs_remotely=runs_remotely,
             **{name: getattr(self, name) for name in _COPIED_OPTIONS},
         )
         if (prepared := PreparedRun(list(self.texts), options)).digest != self.digest:
@@ -120,7 +120,7 @@ def need_of(session: SessionPlan) -> str:
     agent = session.variant.agent if session.variant else None
     if agent and (cli := cli_named(agent)):
         return cli.folder.name
-    shows_app = agent in SHOWING or any(case.has_app and not case.skip for case in session.tests)
+    shows_app = agent in APP_HOST_AGENTS or any(case.has_app and not case.skip for case in session.tests)
     return BROWSER if shows_app else PLAIN
 
 

@@ -6,7 +6,7 @@ from mcprig.core.jsonvalue import JsonObject, json_path, replaced
 from mcprig.core.templates import escaped
 from mcprig.fuzz.calls import FuzzCall, with_sources
 from mcprig.fuzz.minimizer import LINGER_SECONDS, FailingCase
-from mcprig.rules.tool_results import complaint_of
+from mcprig.rules.tool_results import error_text_of
 
 _MAY_FAIL = {"error": {"optional": True}}
 _TRACEBACK_MARKS = ("Traceback (most recent call last)", "\n    at ", "goroutine ")
@@ -43,7 +43,7 @@ def _expectation(case: FailingCase) -> JsonObject:
         return dict(_MAY_FAIL)
     if exchange.error:
         return {"error": {"kind": "tool", "optional": True}}
-    message = complaint_of(exchange) or case.attempt.text
+    message = error_text_of(exchange) or case.attempt.text
     if mark := next((mark for mark in _TRACEBACK_MARKS if mark in message), None):
         return _MAY_FAIL | {"text": {"not_contains": mark}}
     # A proper refusal starts with the SDK's text for any exception, so only that exact text may fail.

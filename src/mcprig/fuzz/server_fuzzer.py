@@ -32,7 +32,7 @@ class ServerFuzzer:
         self._seen_values = SeenValues()
         self._inputs: dict[str, InputGenerator] = {}
         self._tools = {
-            name: tool for name, tool in context.catalog.named(ListKind.TOOLS).items() if case.takes(name)
+            name: tool for name, tool in context.catalog.named(ListKind.TOOLS).items() if case.selects(name)
         }
         self._deadline = monotonic() + case.seconds if case.seconds else math.inf
         self._fuzzers: dict[str, ToolFuzzer] = {}
@@ -46,7 +46,9 @@ class ServerFuzzer:
         self._waiting = sorted(self._inputs, key=self._rank)
         for name in list(self._waiting):
             so_far = self._fuzzers[name].interrupted
-            yield ProbeTrial(f"fuzz {name}", partial(self._fuzz, name), is_repeatable=False, so_far=so_far)
+            yield ProbeTrial(
+                f"fuzz {name}", partial(self._fuzz, name), is_repeatable=False, partial_outcome=so_far
+            )
         for name, reason in skipped.items():
             yield ProbeTrial(f"fuzz {name}", partial(_skip, reason))
 

@@ -41,7 +41,7 @@ async def judge_all(questions: list[JudgeQuestion], model: ChatModel, case: str)
     return findings
 
 
-def note_scores(result: TrialResult, questions: list[JudgeQuestion]) -> None:
+def record_scores(result: TrialResult, questions: list[JudgeQuestion]) -> None:
     latest = [question.judgements[-1] for question in questions if question.judgements]
     result.judge_usage = Usage.of(each.usage for each in latest)
     result.score = min((each.score for each in latest if each.score is not None), default=None)

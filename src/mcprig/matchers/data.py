@@ -42,7 +42,7 @@ def differences(wanted: Any, actual: Any, path: Path = ()) -> Iterator[tuple[Pat
         yield path, wanted, actual
 
 
-def unless_same(wanted: Any, actual: Any) -> Iterator[Mismatch]:
+def mismatches_between(wanted: Any, actual: Any) -> Iterator[Mismatch]:
     if same(wanted, actual):
         return
     path, expected, got = next(differences(wanted, actual))
@@ -55,13 +55,17 @@ def unless_same(wanted: Any, actual: Any) -> Iterator[Mismatch]:
 @matcher("data", "The data holds all that `data` gives.")
 def data(wanted: Any, observed: Observed) -> Iterator[Mismatch]:
     actual = observed.data
-    return iter([no_data(observed)]) if actual is UNSET else unless_same(wanted, projected(actual, wanted))
+    return (
+        iter([no_data(observed)])
+        if actual is UNSET
+        else mismatches_between(wanted, projected(actual, wanted))
+    )
 
 
 @matcher("exact", "The data equals `exact`.")
 def exact(wanted: Any, observed: Observed) -> Iterator[Mismatch]:
     actual = observed.data
-    return iter([no_data(observed)]) if actual is UNSET else unless_same(wanted, actual)
+    return iter([no_data(observed)]) if actual is UNSET else mismatches_between(wanted, actual)
 
 
 def schema_violation(source: JsonObject, value: Any) -> str | None:

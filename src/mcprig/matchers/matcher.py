@@ -11,7 +11,7 @@ from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import as_words
 from mcprig.core.regexes import CannotMatch, sharing_one_limit
 from mcprig.core.registry import REGISTRY, Matcher, expectation_rule
-from mcprig.core.steps import FOR_THE_JUDGE, Expect
+from mcprig.core.steps import JUDGE_KEYS, Expect
 from mcprig.core.text import clip
 from mcprig.matchers.observed import Observed
 
@@ -49,7 +49,7 @@ def match(expect: Expect, observed: Observed) -> list[Mismatch]:
     mismatches: list[Mismatch] = []
     with sharing_one_limit():
         for field, wanted in structs.asdict(expect).items():  # `error` is the first
-            if wanted is UNSET or field in FOR_THE_JUDGE:
+            if wanted is UNSET or field in JUDGE_KEYS:
                 continue
             # A baseline must never be written from a wrong result, so these fields come last.
             if mismatches and field in _BASELINE_FIELDS:

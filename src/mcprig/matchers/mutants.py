@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import UNSET, structs
 
 from mcprig.core.jsonvalue import JsonObject, Path, json_path, replaced, same
-from mcprig.matchers.observed import Observed, parsed
+from mcprig.matchers.observed import Observed, parse_json_or_unset
 from mcprig.matchers.snapshot import ENVELOPE
 
 _MAX_LIST_ITEMS = 2
@@ -25,7 +25,7 @@ def mutants(observed: Observed) -> Iterator[tuple[str, Observed]]:
         yield "an error", structs.replace(observed, result=result | {"isError": True})
     else:
         yield "an error", structs.replace(observed, result=None, error={"code": -32603, "message": "Failed"})
-    text_is_data = data is result or (data is not UNSET and same(parsed(observed.text), data))
+    text_is_data = data is result or (data is not UNSET and same(parse_json_or_unset(observed.text), data))
     if observed.text and not text_is_data:
         yield "another text", structs.replace(observed, result=_with_text(result, _other_text(observed.text)))
     if observed.method.endswith("/list"):  # changes inside the listed items are for `mcprig diff` to find

@@ -74,7 +74,7 @@ class Observed(Struct, gc=False):
             return self.result
         if "structuredContent" in self.result:
             return self.result["structuredContent"]
-        return parsed(self.text)
+        return parse_json_or_unset(self.text)
 
 
 def text_of(blocks: list[JsonObject]) -> str:
@@ -84,7 +84,7 @@ def text_of(blocks: list[JsonObject]) -> str:
     return "\n".join([text for text in texts if type(text) is str])
 
 
-def parsed(text: str) -> Any:
+def parse_json_or_unset(text: str) -> Any:
     try:
         return msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError):

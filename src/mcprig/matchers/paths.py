@@ -22,7 +22,7 @@ _COMPARISONS = {
 }
 
 
-def is_plain(path: str) -> bool:
+def is_singular(path: str) -> bool:
     """Whether the path names one value. Raises ValueError for a path that is not valid."""
     from mcprig.matchers.jsonpath import compile_path  # it takes 20 ms, and many specs have no path
 
@@ -40,7 +40,7 @@ def pick(path: str, data: Any) -> Any:
     from mcprig.matchers.jsonpath import find
 
     values = find(path, data).values()
-    return next(iter(values), UNSET) if is_plain(path) else values
+    return next(iter(values), UNSET) if is_singular(path) else values
 
 
 @matcher("paths", "Each JSONPath under `paths` picks the expected value from the data.")
@@ -58,7 +58,7 @@ def _check_each(wanted: dict[str, Any], data: Any) -> Iterator[Mismatch]:
     for path, check in wanted.items():
         check = check if isinstance(check, Comparison) else Comparison(equals=check)
         value = pick(path, data)
-        exists = value is not UNSET and (value != [] or is_plain(path))
+        exists = value is not UNSET and (value != [] or is_singular(path))
         if check.exists is False:
             if exists:
                 yield Mismatch(f"{path} is {quote(value)}, expected nothing there", place=(path,))

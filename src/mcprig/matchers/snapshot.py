@@ -10,10 +10,10 @@ from mcprig.core.errors import BaselineUnusable
 from mcprig.core.jsonvalue import JsonObject, same, value_at
 from mcprig.core.regexes import replace
 from mcprig.core.steps import SnapshotMatch
-from mcprig.matchers.data import unless_same
+from mcprig.matchers.data import mismatches_between
 from mcprig.matchers.matcher import Mismatch, matcher
-from mcprig.matchers.observed import Observed, parsed
-from mcprig.matchers.paths import is_plain, locations
+from mcprig.matchers.observed import Observed, parse_json_or_unset
+from mcprig.matchers.paths import is_singular, locations
 
 MASKED = "<masked>"
 UPDATE_BASELINE_FIX = "If the change is meant, run with --update-snapshots and commit the baseline."
@@ -30,7 +30,7 @@ def snapshot(wanted: bool | SnapshotMatch, observed: Observed) -> Iterator[Misma
     view = deepcopy(_view(observed))
     for index, path in enumerate(wanted.mask):
         found = locations(path, view["data"]) if "data" in view else []
-        if not found and is_plain(path):
+        if not found and is_singular(path):
             fix = "Correct the path, or use mask_text for text that is not JSON."
             yield Mismatch(f"the mask {path} matches nothing", place=("mask", index), fix=fix)
             return
@@ -44,7 +44,7 @@ def snapshot(wanted: bool | SnapshotMatch, observed: Observed) -> Iterator[Misma
     except BaselineUnusable as error:
         yield Mismatch(str(error), fix=WRITE_BASELINE_FIX)
         return
-    for mismatch in unless_same(baseline, actual):
+    for mismatch in mismatches_between(baseline, actual):
         yield Mismatch(f"the snapshot differs: {mismatch.message}", mismatch.diff, fix=UPDATE_BASELINE_FIX)
 
 
@@ -55,7 +55,7 @@ def _view(observed: Observed) -> JsonObject:
         kept = {key: value for key, value in (data or {}).items() if key not in ENVELOPE}
         return {"data": kept} | ({} if result is not None else {"error": "protocol"})
     view: JsonObject = {} if data is UNSET else {"data": data}
-    if observed.text and (data is UNSET or not same(parsed(observed.text), data)):
+    if observed.text and (data is UNSET or not same(parse_json_or_unset(observed.text), data)):
         view["text"] = observed.text
     blocks = [
         {key: value for key, value in block.items() if key not in ("text", "_meta")}

@@ -35,19 +35,19 @@ class AssertedCall(Struct):
 _Check = Callable[[JsonObject, AssertedCall], AssertionFailure | None]
 
 
-def expects_to_raise(assertions: list[JsonObject]) -> bool:
+def expects_protocol_error(assertions: list[JsonObject]) -> bool:
     return any(
         (each["kind"], each.get("equals")) in (("status", "error"), ("protocolError", True))
         for each in assertions
     )
 
 
-def judge_assertions(assertions: list[JsonObject], call: AssertedCall) -> list[AssertionFailure | None]:
+def check_assertions(assertions: list[JsonObject], call: AssertedCall) -> list[AssertionFailure | None]:
     error = call.observed.error
 
     def evaluate(assertion: JsonObject) -> AssertionFailure | None:
         kind = assertion["kind"]
-        is_expected_error = kind == "executionError" and expects_to_raise(assertions)
+        is_expected_error = kind == "executionError" and expects_protocol_error(assertions)
         is_about_outcome = kind in ("status", "protocolError") or is_expected_error
         if error is not None and not is_about_outcome:
             return AssertionFailure(f"there is no result to check: the call got {_describe_error(error)}")
@@ -66,7 +66,7 @@ def _describe_error(error: JsonObject) -> str:
 
 def _status(assertion: JsonObject, call: AssertedCall) -> AssertionFailure | None:
     error = call.observed.error
-    if (error is not None) == expects_to_raise([assertion]):
+    if (error is not None) == expects_protocol_error([assertion]):
         return None
     is_boolean = assertion["kind"] == "protocolError"
     if error is None:

@@ -4,14 +4,14 @@ import re
 from copy import deepcopy
 from typing import Any
 
-Piece = str | int | None  # a key, an index, or None for every member
+Segment = str | int | None  # a key, an index, or None for every member
 
 _INDEXED = re.compile(r"(\w+)\[(\*|\d+)\]", re.ASCII)
 
 
-def parse(path: str) -> list[Piece]:
+def parse(path: str) -> list[Segment]:
     """Raises ValueError for syntax that Workbench would take as a key, and so never match."""
-    segments: list[Piece] = []
+    segments: list[Segment] = []
     for part in filter(None, path.removeprefix("$").split(".")):
         if indexed := _INDEXED.fullmatch(part):
             segments += [indexed[1], None if indexed[2] == "*" else int(indexed[2])]
@@ -24,14 +24,14 @@ def parse(path: str) -> list[Piece]:
     return segments
 
 
-def matches(segments: list[Piece], root: Any) -> list[Any]:
+def matches(segments: list[Segment], root: Any) -> list[Any]:
     found = [root]
     for segment in segments:
         found = [member for parent in found for member in _members(parent, segment)]
     return found
 
 
-def _members(parent: Any, segment: Piece) -> list[Any]:
+def _members(parent: Any, segment: Segment) -> list[Any]:
     if isinstance(parent, dict):
         return list(parent.values()) if segment is None else [parent[segment]] if segment in parent else []
     if not isinstance(parent, list):

@@ -113,7 +113,7 @@ class ModelSelection:
         assert suite is not None
         cases = file_session.tests
         self._known += spec.models.values()
-        if options.are_off:
+        if options.is_disabled:
             cases = [
                 structs.replace(case, skip=case.skip or "it needs a model") if case.needs_a_model else case
                 for case in cases

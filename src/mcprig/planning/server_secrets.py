@@ -7,10 +7,10 @@ from mcprig.core.credentials import (
     Pairs,
     ReadableValueName,
     find_secrets,
-    given_in,
     is_secret_name,
     merged,
     private_values,
+    variables_passed_by,
 )
 from mcprig.core.spellings import reads_as_words
 from mcprig.core.target import Command, ServerFlags, ServerObject, Target
@@ -43,7 +43,7 @@ def secrets_of(target: Target, flags: ServerFlags) -> dict[str, str]:
 
 def secrets_given(named: Pairs, words: Sequence[str], folder: str | None = None) -> dict[str, str]:
     """Finds the secrets in the variables or headers that the user gave a server, and in its command."""
-    named = [*named, *given_in(words)]
+    named = [*named, *variables_passed_by(words)]
     return merged(credentials_among(named, words, folder), _without_paths(private_values(named), folder))
 
 

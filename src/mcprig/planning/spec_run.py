@@ -57,21 +57,21 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     bail: bool = False
     mutate: bool = False
     sandbox: bool = False
-    limits_named_calls: bool = False  # the choice of tools holds for the calls that tests name, too
+    restricts_named_calls: bool = False  # the choice of tools holds for the calls that tests name, too
     update_snapshots: bool = False
     workbench_snapshots: str | None = None
     evals: EvalOptions = EvalOptions()
     workspace: str | None = None  # of a moka.json
     words: list[str] | None = None  # of the command line, kept for --resume
     resumes: StoredRun | None = None
-    given: Spec | None = None  # a spec that is already parsed, used in place of any path
+    parsed_spec: Spec | None = None  # a spec that is already parsed, used in place of any path
     operator: "ManualOperator | None" = None  # for the agent `manual`
     variables: dict[str, str] = {}  # for the specs' references, over the environment's
     hides_headers: bool = False  # masks the headers' values, whatever their names
     shard: tuple[int, int] | None = None
-    is_for_others: bool = False  # workers run it, so this machine needs no server and no API key
+    runs_remotely: bool = False  # workers run it, so this machine needs no server and no API key
     sources: dict[str, SpecSource] = {}  # in place of these files
-    chosen: dict[str, list[str]] | None = None  # the ids of each file's tests to take
+    test_ids: dict[str, list[str]] | None = None  # the ids of each file's tests to take
 
 
 class PlannedRun:
@@ -110,7 +110,7 @@ class PlannedRun:
         tools = options.settings.tools
         spec_rates = filter(None, (spec.tools.rate for spec in self.specs.values()))
         rate = tools.rate or min(spec_rates, default=None)
-        named_tools = tools if options.limits_named_calls else ToolPolicy(deny=tools.deny)
+        named_tools = tools if options.restricts_named_calls else ToolPolicy(deny=tools.deny)
         self.plan = Plan(
             command="run",
             shard=shard and (*shard, self._settings_digest()),
@@ -155,7 +155,7 @@ class PlannedRun:
             return by_file
         from mcprig.planning.models import ModelSelection
 
-        selection = ModelSelection(self.options.evals, self.options.is_for_others)
+        selection = ModelSelection(self.options.evals, self.options.runs_remotely)
         sessions: list[SessionPlan] = []
         for file_session in by_file:
             assert file_session.suite is not None
@@ -170,12 +170,12 @@ class PlannedRun:
 
     def _select_tests(self, paths: Sequence[str]) -> dict[str, list[TestCase]]:
         options, selection = self.options, self.options.selection
-        if spec := options.given:
+        if spec := options.parsed_spec:
             self.specs[spec.suite.file] = spec
         wanted = {spec.suite.file: {""}} if spec else self._read_specs(paths)
         chosen = {}
         for file, ids in wanted.items():
-            ids = ids if options.chosen is None else set(options.chosen[file])
+            ids = ids if options.test_ids is None else set(options.test_ids[file])
             cases = [case for case in self.specs[file].tests if "" in ids or case.id in ids]
             chosen[file] = [
                 case if is_selected else structs.replace(case, skip="not selected")
@@ -218,9 +218,9 @@ class PlannedRun:
             if not case.skip and case.id in spec.test_variables:
                 needed |= spec.test_variables[case.id]
         known = {**os.environ, **options.variables}
-        needed = {name: place for name, place in needed.items() if name in known or not options.is_for_others}
+        needed = {name: place for name, place in needed.items() if name in known or not options.runs_remotely}
         secrets = merged(require_variables(spec, needed, known), helper_secrets(spec, cases, known))
-        find_server = remote_server_of if options.is_for_others else server_of
+        find_server = remote_server_of if options.runs_remotely else server_of
         if options.server and len(spec.servers) > 1:
             raise spec.source.error(
                 "it has several servers, and the command line can replace only one", ["servers"]
@@ -264,7 +264,7 @@ class PlannedRun:
             reason = "it runs only in a sandbox, which cannot confine a URL or a server object"
             cases = [structs.replace(case, skip=reason) if case.id in marked else case for case in cases]
             return [structs.replace(file_session, cases=tuple(cases))]
-        if not self.options.is_for_others:
+        if not self.options.runs_remotely:
             require_sandbox(servers[0].target)
         plain = structs.replace(file_session, cases=tuple(case for case in cases if case.id not in marked))
         marked_cases = tuple(case for case in cases if case.id in marked)

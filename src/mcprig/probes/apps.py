@@ -7,7 +7,7 @@ from itertools import islice
 
 from mcprig.apps.browser import BrowserUnavailable
 from mcprig.apps.host import AppHost
-from mcprig.apps.serving import AppBackend, patience_of, withhold
+from mcprig.apps.serving import AppBackend, app_timeout, refuse_if_forbidden
 from mcprig.core.app_evidence import AppActivity, AppGone, AppIncident, Attachment, IncidentKind
 from mcprig.core.apps import PROFILES, Profile, UnusableView, profile_for, view_uri
 from mcprig.core.catalog import ListKind
@@ -46,7 +46,7 @@ async def _show(
     context: ProbeContext, tool: JsonObject, profile: Profile, arguments: JsonObject | None
 ) -> str | None:
     name, recorder = tool["name"], context.session.recorder
-    server = AppBackend(context.session, partial(withhold, context.settings.tools))
+    server = AppBackend(context.session, partial(refuse_if_forbidden, context.settings.tools))
     try:
         await context.browser.chromium()
         host = await server.host_for(tool, profile, {})
@@ -60,7 +60,7 @@ async def _show(
 
     outcome = None if arguments is None else await _call(context, host, name, arguments)
     host.unusual_event = host.unusual_event or ("being shown with no data" if arguments is None else None)
-    page = await context.browser.borrow_page(patience_of(context.settings.limits))
+    page = await context.browser.borrow_page(app_timeout(context.settings.limits))
     try:
         app = await page.show(name, host, server.serve, recorder.now, context.session.redactor)
         with suppress(AppGone):
@@ -71,7 +71,7 @@ async def _show(
         recorder.add(app.take_activity())
     finally:
         await context.browser.return_page(page)
-    server.raise_if_lost()
+    server.raise_if_server_failed()
     if outcome:
         raise NotApplicable(f"its tool got {outcome}, so only the handshake was checked")
     return None

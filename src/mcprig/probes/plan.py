@@ -12,7 +12,7 @@ from mcprig.core.protocol import Era, era_of
 from mcprig.core.target import Endpoint, Target, TransportKind
 from mcprig.probes import PROBES
 
-ORDINARY = (
+ORDINARY_PROBES = (
     "open",
     "ping",
     "lists",
@@ -25,7 +25,7 @@ ORDINARY = (
     "completion",
     "shutdown",
 )
-PROVOKING = (
+ODD_REQUEST_PROBES = (
     *("negotiation", "lists", "undeclared-lists", "ids", "unknown-method", "notifications"),
     *("removed-methods", "minimal-meta", "unknown-names", "bad-arguments", "bad-cursor"),
     *("origin", "encoded-name", "session"),
@@ -52,7 +52,7 @@ def check_sessions(
             era=era,
             script=ClientScript(capabilities=CAPABILITIES),  # else a server may hide its apps
             revision=revision,
-            review_catalog=probes is ORDINARY,
+            review_catalog=probes is ORDINARY_PROBES,
             only_if=only_if,
             defers_to=defers_to,
             exit_grace=0,
@@ -60,26 +60,31 @@ def check_sessions(
 
     era = era_of(revision) if revision else None
     if revision:
-        sessions = [session("use", ORDINARY, era), session("provoke", PROVOKING, era, defers_to="use")]
+        sessions = [
+            session("use", ORDINARY_PROBES, era),
+            session("provoke", ODD_REQUEST_PROBES, era, defers_to="use"),
+        ]
     elif not isinstance(target, Endpoint):
         # A legacy server, the common case, needs only the first two, and they start together.
         is_modern = EraCondition("provoke", _MODERN)
         sessions = [
-            session("use-modern", ORDINARY, _MODERN, is_modern),
-            session("use-legacy", ORDINARY, _LEGACY, defers_to="provoke"),
-            session("provoke", PROVOKING, None),
-            session("provoke-legacy", PROVOKING, _LEGACY, is_modern, EraCondition("use-legacy", _LEGACY)),
+            session("use-modern", ORDINARY_PROBES, _MODERN, is_modern),
+            session("use-legacy", ORDINARY_PROBES, _LEGACY, defers_to="provoke"),
+            session("provoke", ODD_REQUEST_PROBES, None),
+            session(
+                "provoke-legacy", ODD_REQUEST_PROBES, _LEGACY, is_modern, EraCondition("use-legacy", _LEGACY)
+            ),
         ]
     else:
         # mcprig cannot restart a server behind a URL, so ordinary use comes first.
         is_modern = EraCondition("use", _MODERN)
         sessions = [
-            session("use", ORDINARY, None),
-            session("use-legacy", ORDINARY, _LEGACY, is_modern, defers_to="use"),
+            session("use", ORDINARY_PROBES, None),
+            session("use-legacy", ORDINARY_PROBES, _LEGACY, is_modern, defers_to="use"),
             session("modern-only", ("open", "get"), _MODERN, is_modern, EraCondition("use-legacy", None)),
-            session("provoke", PROVOKING, _LEGACY, EraCondition("use", _LEGACY)),
-            session("provoke-modern", PROVOKING, _MODERN, is_modern),
-            session("provoke-legacy", PROVOKING, _LEGACY, EraCondition("use-legacy", _LEGACY)),
+            session("provoke", ODD_REQUEST_PROBES, _LEGACY, EraCondition("use", _LEGACY)),
+            session("provoke-modern", ODD_REQUEST_PROBES, _MODERN, is_modern),
+            session("provoke-legacy", ODD_REQUEST_PROBES, _LEGACY, EraCondition("use-legacy", _LEGACY)),
         ]
     has_metadata = (
         isinstance(target, Endpoint) and target.transport is not TransportKind.SSE and not target.launch

@@ -38,7 +38,9 @@ class ProbeTrial(Struct):
     run: Callable[[], Awaitable[str | GradedOutcome | None]]
     command: tuple[str, ...] = ()  # the mcprig command that does just this, if there is one
     is_repeatable: bool = True  # it changes nothing
-    so_far: Callable[[], GradedOutcome | None] = lambda: None  # its partial result, if it is interrupted
+    partial_outcome: Callable[[], GradedOutcome | None] = lambda: (
+        None
+    )  # its partial result, if it is interrupted
 
 
 TrialFactory = Callable[[ProbeContext], Iterable[ProbeTrial]]
@@ -53,7 +55,7 @@ class Probe:
     transports: tuple[TransportKind, ...]
     needs_lists: bool
 
-    def suits(self, identity: Identity) -> bool:
+    def applies_to(self, identity: Identity) -> bool:
         return identity.protocol in self.revisions and identity.transport in self.transports
 
 

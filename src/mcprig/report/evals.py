@@ -2,7 +2,7 @@
 
 from mcprig.core.eval_documents import Estimate, PairedResults, Rating, Review, RunComparison, TuningResult
 from mcprig.core.results import Verdict
-from mcprig.core.statistics import FEWEST_TO_TELL
+from mcprig.core.statistics import MIN_CHANGED_TESTS
 from mcprig.core.text import count, some_of
 from mcprig.report.console import Console, Span
 from mcprig.report.figures import dollars, percent, tokens, usage_text
@@ -14,7 +14,7 @@ _OUTCOME_TEXTS = {
     "worse": "a real regression",
     "same": "no change",
     "noise": "within noise",
-    "too-few": f"too few to tell: it takes {FEWEST_TO_TELL} tests that change",
+    "too-few": f"too few to tell: it takes {MIN_CHANGED_TESTS} tests that change",
 }
 _MAX_CHANGED_TESTS = 40
 

@@ -110,10 +110,10 @@ REVISION_SPOKEN = ProtocolRule(
 
 
 def refuses_pinned_revision(record: NotOpened, context: RuleContext) -> bool:
-    is_refusal = record.obstacle is OpenFailure.REFUSED and not is_wrong_address(record.exchange)
+    is_refusal = record.kind is OpenFailure.REFUSED and not is_wrong_address(record.exchange)
     is_broken = (record.exchange.status or 0) >= 500 or record.exchange.code == ErrorCode.INTERNAL_ERROR
     rejects_pin = context.is_pinned and is_refusal and not is_broken
-    return rejects_pin or record.obstacle is OpenFailure.OTHER_REVISION
+    return rejects_pin or record.kind is OpenFailure.OTHER_REVISION
 
 
 @REVISION_SPOKEN.on(topics.NOT_OPENED)

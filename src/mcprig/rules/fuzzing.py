@@ -9,7 +9,7 @@ from mcprig.core.protocol import ErrorCode
 from mcprig.core.text import last_lines, one_line, quote, without_colour
 from mcprig.rules.context import RuleContext
 from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation, Violations
-from mcprig.rules.tool_results import complaint_of, texts_of
+from mcprig.rules.tool_results import error_text_of, texts_of
 
 _STACK_TRACE = (
     r"Traceback \(most recent call last\)|\n\s+at \S[^\n]*(?::\d+:\d+\)?|\.(?:java|kt):\d+\)|:line \d+)"
@@ -83,7 +83,7 @@ def _no_internal_error(call: FuzzedCall, context: RuleContext) -> Violations:
         if re.search(_ONLY_A_TRACE, text := "".join(texts_of(exchange.result or {})[:1])):
             yield from _stack_trace(text, call)
         return
-    text = complaint_of(exchange)
+    text = error_text_of(exchange)
     detail = as_words((exchange.error or {}).get("data") or "").replace("\\n", "\n")
     uncaught = re.fullmatch(_UNCAUGHT, text)
     stderr = without_colour(stderr_in(context.records))
@@ -164,7 +164,7 @@ def _documented_values_work(call: FuzzedCall, context: RuleContext) -> Violation
         accepted.add(value_key)
     if value_key in accepted:
         return
-    text = complaint_of(exchange)
+    text = error_text_of(exchange)
     if re.fullmatch(_UNCAUGHT, text):  # an SDK may keep the exception's words for stderr
         stderr = without_colour(stderr_in(context.records))
         text += "".join(f" ({found[0].strip(' |')})" for found in islice(re.finditer(_EXCEPTION, stderr), 1))

@@ -38,7 +38,7 @@ def empty_version(exchange: Exchange) -> Violation:
 @INITIALIZE_RESULT.on(topics.NOT_OPENED)
 def refusal_to_open(record: NotOpened, context: RuleContext) -> Violations:
     is_explained = is_wrong_address(record.exchange) or refuses_pinned_revision(record, context)
-    if record.obstacle is not OpenFailure.NO_ANSWER and not is_explained:
+    if record.kind is not OpenFailure.NO_ANSWER and not is_explained:
         yield Violation(record.reason, record.exchange, cause="refused", stderr=context.stderr_tail())
 
 

@@ -48,7 +48,7 @@ SERVER_STARTS = ProtocolRule(
 @SERVER_STARTS.on(topics.NOT_OPENED)
 def _server_starts(record: NotOpened, context: RuleContext) -> Violations:
     exchange = record.exchange
-    if record.obstacle is not OpenFailure.NO_ANSWER:
+    if record.kind is not OpenFailure.NO_ANSWER:
         return
     is_stdio = not context.transport.is_over_http
     if exchange.failure is NoResponseReason.CLOSED:

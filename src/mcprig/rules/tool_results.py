@@ -29,7 +29,7 @@ def texts_of(result: JsonObject) -> list[str]:
     return [as_text(block.get("text")) for block in blocks if block.get("type") == "text"]
 
 
-def complaint_of(exchange: Exchange) -> str:
+def error_text_of(exchange: Exchange) -> str:
     """The error text of a failed call, from its isError result or its JSON-RPC error."""
     result = exchange.result or {}
     if result.get("isError"):
@@ -39,11 +39,11 @@ def complaint_of(exchange: Exchange) -> str:
 
 def was_rejected_by_sdk(exchange: Exchange) -> bool:
     has_failed = exchange.error or (exchange.result or {}).get("isError")
-    return bool(has_failed) and _SDK_REJECTED_RESULT.match(complaint_of(exchange)) is not None
+    return bool(has_failed) and _SDK_REJECTED_RESULT.match(error_text_of(exchange)) is not None
 
 
 def sdk_rejection(exchange: Exchange) -> Violation:
-    message = f"the server's SDK rejected the tool's result: {one_line(complaint_of(exchange), 300)}"
+    message = f"the server's SDK rejected the tool's result: {one_line(error_text_of(exchange), 300)}"
     return Violation(message, exchange, cause="sdk")
 
 
@@ -65,7 +65,7 @@ def _structured_content_conforms(exchange: Exchange, context: RuleContext) -> Vi
         return
     result = exchange.result or {}
     succeeded = exchange.succeeded
-    if not succeeded and _SDK_REJECTED_OUTPUT.match(complaint_of(exchange)):
+    if not succeeded and _SDK_REJECTED_OUTPUT.match(error_text_of(exchange)):
         yield sdk_rejection(exchange)
     elif "structuredContent" in result:
         schema = context.server.schemas.get(source, context.revision).checkable

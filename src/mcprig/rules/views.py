@@ -155,8 +155,8 @@ def _add_check(kind: IncidentKind, rule: ProtocolRule, template: str, level: Lev
             return
         for incident in _incidents(activity, kind):
             message = template.format(one_line(incident.detail, 300)).rstrip()
-            if kind is IncidentKind.EXCEPTION and incident.after:
-                yield _violation(activity, f"after {incident.after}, {message}", "excused", WARNING)
+            if kind is IncidentKind.EXCEPTION and incident.unusual_event:
+                yield _violation(activity, f"after {incident.unusual_event}, {message}", "excused", WARNING)
             else:
                 yield _violation(activity, message, kind, level)
 
@@ -172,7 +172,7 @@ def _browser(activity: AppActivity, context: RuleContext) -> Violations:
 
 @REACHABLE.on(AppActivity)
 def _reachable(activity: AppActivity, context: RuleContext) -> Violations:
-    is_broken = _incidents(activity, *_LOAD_SYMPTOMS) or any(view.is_blank for view in activity.looks)
+    is_broken = _incidents(activity, *_LOAD_SYMPTOMS) or any(view.is_blank for view in activity.measurements)
     for incident in _incidents(activity, IncidentKind.UNREACHABLE):
         yield _violation(activity, f"it could not load {incident.detail}", level=None if is_broken else INFO)
 
@@ -192,7 +192,7 @@ def _csp(activity: AppActivity, context: RuleContext) -> Violations:
 
 @SHOWS.on(AppActivity)
 def _shows(activity: AppActivity, context: RuleContext) -> Violations:
-    blank = [view.name for view in activity.looks if view.is_blank]
+    blank = [view.name for view in activity.measurements if view.is_blank]
     if blank and not _incidents(activity, IncidentKind.UNREACHABLE):
         level = WARNING if _incidents(activity, IncidentKind.WITHHELD) else None
         yield _violation(activity, f"its view is blank ({', '.join(blank)})", level=level)
@@ -200,7 +200,7 @@ def _shows(activity: AppActivity, context: RuleContext) -> Violations:
 
 @FITS.on(AppActivity)
 def _fits(activity: AppActivity, context: RuleContext) -> Violations:
-    for view in activity.looks:
+    for view in activity.measurements:
         at = f"at a width of {view.width} px"
         if view.wider_by:
             level = WARNING if view.width < _PHONE_WIDTH else None

@@ -7,7 +7,7 @@ from mcprig.core.evidence import FileChange, FilesChanged, SandboxFolder, stderr
 from mcprig.core.text import one_line, some_of
 from mcprig.rules.context import RuleContext
 from mcprig.rules.rule import ERROR, STDIO_ONLY, WARNING, ProtocolRule, Violation, Violations
-from mcprig.rules.tool_results import complaint_of
+from mcprig.rules.tool_results import error_text_of
 
 _LOG_OR_CACHE = (
     r"(?i)(?:^|[/._-])(?:caches?|npm|pycache)(?:$|[/._-])|(?:^|[/._-])logs?/|(?:^|[/.])logs?(?:$|[.-])"
@@ -57,7 +57,7 @@ def _read_only_hint_true(record: FilesChanged, context: RuleContext) -> Violatio
     elif changes:
         message = f"it is marked readOnlyHint, and {_describe(changes)}"
         yield Violation(message, exchange, cause="minor", level=WARNING)
-    elif refused := re.search(_REFUSED, complaint_of(exchange)) or re.search(_REFUSED, stderr):
+    elif refused := re.search(_REFUSED, error_text_of(exchange)) or re.search(_REFUSED, stderr):
         message = f"it is marked readOnlyHint, and tried to write: {one_line(refused[0])}"
         yield Violation(message, exchange, cause="tried", level=WARNING)
 

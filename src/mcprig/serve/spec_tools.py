@@ -93,7 +93,7 @@ async def generate_spec(context: CallContext, params: GenerateInput) -> tuple[Re
         exclude=tuple(params.exclude or ()),
         deep=params.depth == "deep",
         settings=params.settings,
-        asks_a_model=bool(detected_model()),
+        suggests_assertions=bool(detected_model()),
     )
     async with _server_for(context, params, existing) as server:
         server_flags = params.server_flags() if params.command or params.url else ServerFlags()
@@ -149,7 +149,7 @@ async def run_spec(context: CallContext, params: RunSpecInput) -> tuple[ResultSu
         raise UsageError("specText or specPath is required")
     async with _server_for(context, params, spec) as server:
         options = RunOptions(
-            given=spec,
+            parsed_spec=spec,
             server=server,
             selection=TestSelection(ids=params.ids or (), tags=params.tags or ()),
             lists_deselected=True,
@@ -158,7 +158,7 @@ async def run_spec(context: CallContext, params: RunSpecInput) -> tuple[ResultSu
             hides_headers=True,
         )
         run = WorkbenchRun(spec.suite.file, options)
-        report, result = await run.execute_whatever_comes(context.listen, context.stop)
+        report, result = await run.execute_with_json(context.listen, context.stop)
     failures = [_as_failure(test) for test in result["tests"] if test["status"] in ("failed", "error")]
     problems = [f"{test['testId']}: {test['message']}" for test in failures] or report.notes
     counts = {"passed": result["passed"], "failed": len(failures), "skipped": result["skipped"]}

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import structs
 
-from mcprig.actions.workspaces import iso
+from mcprig.actions.workspaces import iso_timestamp
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.text import quote
@@ -233,19 +233,19 @@ async def list_test_history(
     since = _parse_timestamp(params.since) if params.since else 0
     entries = [
         entry
-        for entry in context.workspaces.shelf.results()
+        for entry in context.workspaces.store.results()
         if params.workspace_id in (None, entry.workspace)
         and params.status in (None, entry.status)
         and entry.time >= since
     ]
-    if params.workspace_id and not entries and not context.workspaces.shelf.has(params.workspace_id):
-        raise context.workspaces.unknown("workspace", params.workspace_id)
+    if params.workspace_id and not entries and not context.workspaces.store.has(params.workspace_id):
+        raise context.workspaces.not_found_error("workspace", params.workspace_id)
     passed = sum(each.status == "passed" for each in entries)
     shown = [
         HistoryEntry(
             history_id=entry.id,
             workspace_id=entry.workspace,
-            timestamp=iso(entry.time),
+            timestamp=iso_timestamp(entry.time),
             status=entry.status,
             files=entry.files,
         )
@@ -277,8 +277,8 @@ async def get_test_run_details(
     """Use this to read an earlier run of a workspace whole: its time, tests, messages, coverage and output.
     It changes nothing.
     """
-    if (result := context.workspaces.shelf.result(params.history_id)) is None:
-        raise context.workspaces.unknown("history entry", params.history_id)
+    if (result := context.workspaces.store.result(params.history_id)) is None:
+        raise context.workspaces.not_found_error("history entry", params.history_id)
     return _summary(result), result
 
 
@@ -320,8 +320,8 @@ async def get_test_workspace(
         ]
         return ResultSummary("workspace", language=workspace.language, files=len(files)), WorkspaceDetails(
             workspace_id=workspace.id,
-            created=iso(workspace.created),
-            last_used=iso(workspace.used),
+            created=iso_timestamp(workspace.created),
+            last_used=iso_timestamp(workspace.used),
             language=workspace.language,
             file_count=len(files),
             files=files,
@@ -346,14 +346,14 @@ async def list_workspaces(
     """Use this to find a workspaceId. It lists each workspace's dates, language and number of files. It
     changes nothing.
     """
-    listed = sorted(context.workspaces.shelf.workspaces(), key=lambda workspace: -workspace.created)
+    listed = sorted(context.workspaces.store.workspaces(), key=lambda workspace: -workspace.created)
     if params.sort_by == "fileCount":
         listed.sort(key=lambda workspace: -workspace.files)
     shown = [
         WorkspaceEntry(
             workspace_id=workspace.id,
-            created=iso(workspace.created),
-            last_used=iso(workspace.used),
+            created=iso_timestamp(workspace.created),
+            last_used=iso_timestamp(workspace.used),
             language=workspace.language,
             file_count=workspace.files,
         )

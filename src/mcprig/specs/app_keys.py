@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import to_builtins
 
-from mcprig.core.steps import ABOUT_AN_AGENT, GESTURES, ON_A_VIEW, ElementQuery, Step
+from mcprig.core.steps import AGENT_KEYS, GESTURES, VIEW_KEYS, ElementQuery, Step
 from mcprig.specs.eval_keys import SpecProblem
 
 APP_KEYS = ("app", "host", "visible", "message", "screenshot", *GESTURES)
@@ -17,9 +17,9 @@ def view_problems(step: Step) -> Iterator[SpecProblem]:
         yield ("save",), "only a step that gets a result can save from it"
     if step.expect:
         for key in to_builtins(step.expect):
-            if step.is_gesture and key not in ON_A_VIEW:
-                yield ("expect", key), f"after a gesture, a step can expect only {', '.join(ON_A_VIEW)}"
-            if key in ON_A_VIEW and key not in ABOUT_AN_AGENT and not (step.app or step.is_gesture):
+            if step.is_gesture and key not in VIEW_KEYS:
+                yield ("expect", key), f"after a gesture, a step can expect only {', '.join(VIEW_KEYS)}"
+            if key in VIEW_KEYS and key not in AGENT_KEYS and not (step.app or step.is_gesture):
                 yield ("expect", key), f"`{key}` is about an app, and goes with `app` or a step after it"
         if step.expect.screenshot is False:
             yield ("expect", "screenshot"), "`screenshot: false` checks nothing"

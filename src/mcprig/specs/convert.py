@@ -12,7 +12,7 @@ from mcprig.core.protocol import LEGACY
 from mcprig.core.steps import WorkbenchStep
 from mcprig.core.templates import escaped
 from mcprig.matchers import workbench_paths
-from mcprig.matchers.workbench import expects_to_raise
+from mcprig.matchers.workbench import expects_protocol_error
 from mcprig.specs.spec import Spec
 
 _OUTCOME_KINDS = ("status", "protocolError", "executionError", "outputSchemaValid", "snapshot")
@@ -70,7 +70,7 @@ def _action(step: WorkbenchStep, expect: JsonObject) -> JsonObject:
 def _expect(step: WorkbenchStep, name: str, warnings: list[str]) -> JsonObject:
     expect: JsonObject = {}
     is_error = next((each["equals"] for each in step.assertions if each["kind"] == "executionError"), None)
-    if expects_to_raise(step.assertions):
+    if expects_protocol_error(step.assertions):
         expect["error"] = {"kind": "protocol"}
     elif is_error:
         expect["error"] = {"kind": "tool"}
@@ -98,7 +98,7 @@ def _expect(step: WorkbenchStep, name: str, warnings: list[str]) -> JsonObject:
     return expect
 
 
-def _masks(ignored: list[list[workbench_paths.Piece]], has_blocks: bool) -> tuple[list[str], list[str]]:
+def _masks(ignored: list[list[workbench_paths.Segment]], has_blocks: bool) -> tuple[list[str], list[str]]:
     """Returns our masks, which are relative to a result's data, and the paths that lie outside that data."""
     inside = [path[1:] for path in ignored if path[:1] == ["structuredContent"] and path[1:]]
     outside = [path for path in ignored if path[1:] not in inside and path[:1] != ["_meta"]]
@@ -151,7 +151,7 @@ def _comparison(assertion: JsonObject, is_many: bool) -> JsonObject:
     return {"some": {name: value}} if is_many else {name: value}
 
 
-def _path_segment(piece: workbench_paths.Piece) -> str:
+def _path_segment(piece: workbench_paths.Segment) -> str:
     if piece is None:
         return "[*]"
     if str(piece).isdecimal():
@@ -159,5 +159,5 @@ def _path_segment(piece: workbench_paths.Piece) -> str:
     return f".{piece}" if str(piece).isidentifier() else f"[{compact(piece)}]"
 
 
-def _json_path(pieces: list[workbench_paths.Piece]) -> str:
+def _json_path(pieces: list[workbench_paths.Segment]) -> str:
     return "$" + "".join(map(_path_segment, pieces))

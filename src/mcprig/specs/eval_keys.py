@@ -8,15 +8,15 @@ from msgspec import UNSET, convert, structs, to_builtins
 from mcprig.core.errors import did_you_mean
 from mcprig.core.evals import AgentSettings, ErrorInjection, EvalSettings, ModelEntry, ToolOverrides
 from mcprig.core.policy import ToolPolicy
-from mcprig.core.steps import ABOUT_AN_AGENT, FOR_THE_JUDGE, ON_A_VIEW, CriterionEntry, Step
+from mcprig.core.steps import AGENT_KEYS, JUDGE_KEYS, VIEW_KEYS, CriterionEntry, Step
 from mcprig.judge.criteria import BUILT_IN
 from mcprig.specs.syntax import JudgeEntry, SpecHeader, TestEntry
 
 SpecProblem = tuple[tuple[str | int, ...], str]
 AGENT_ONLY_KEYS = ("agent", "tools", "stubs", "inject")
 _ASK_EXPECTATIONS = (
-    *ABOUT_AN_AGENT,
-    *FOR_THE_JUDGE,
+    *AGENT_KEYS,
+    *JUDGE_KEYS,
     "text",
     "data",
     "exact",
@@ -79,8 +79,8 @@ def eval_expectation_problems(step: Step) -> Iterator[SpecProblem]:
     for key in to_builtins(expect):
         if step.ask and key not in _ASK_EXPECTATIONS:
             yield ("expect", key), f"`{key}` is about a request, and cannot go with `ask`"
-        is_on_a_view = key in ON_A_VIEW and (step.app or step.is_gesture)
-        if key in (*ABOUT_AN_AGENT, "ui") and not (step.ask or is_on_a_view):
+        is_on_a_view = key in VIEW_KEYS and (step.app or step.is_gesture)
+        if key in (*AGENT_KEYS, "ui") and not (step.ask or is_on_a_view):
             yield ("expect", key), f"`{key}` is about an agent, and goes with `ask`"
     if expect.threshold is not UNSET and not expect.needs_a_judge:
         yield ("expect", "threshold"), "`threshold` goes with `rubric`, `criteria` or `judge_prompt`"

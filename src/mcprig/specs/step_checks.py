@@ -24,7 +24,7 @@ from mcprig.core.steps import (
     TextMatch,
 )
 from mcprig.core.target import Readiness
-from mcprig.matchers.paths import is_plain
+from mcprig.matchers.paths import is_singular
 from mcprig.schemas.validate import Schema
 from mcprig.schemas.walk import KEYWORDS, subschemas
 from mcprig.specs.eval_keys import SpecProblem, eval_expectation_problems
@@ -140,13 +140,13 @@ def schema_problems(source: dict[str, Any], place: tuple[str | int, ...]) -> Ite
 
 
 def _gives_a_list(path: str) -> bool:
-    return "${" not in path and not is_plain(path)
+    return "${" not in path and not is_singular(path)
 
 
 def _path_problems(path: str, place: tuple[str | int, ...]) -> Iterator[SpecProblem]:
     try:
         if "${" not in path:
-            is_plain(path)
+            is_singular(path)
     except ValueError as error:
         hint = "" if path.startswith("$") else f" Did you mean '$.{path}'?"
         yield place, f"{path!r} is not a valid JSONPath: {error}.{hint}"

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from mcprig.apps.browser import BrowserUnavailable, SharedBrowser
 from mcprig.apps.host import AppCall, AppHost, ForwardedRequest
-from mcprig.apps.serving import AppBackend, patience_of
+from mcprig.apps.serving import AppBackend, app_timeout
 from mcprig.core.app_evidence import AppGone
 from mcprig.core.apps import PROFILES, Profile, Theme, UnusableView, profile_for, view_of, view_uri
 from mcprig.core.errors import UsageError
@@ -235,7 +235,7 @@ class AppBrowser:
 
         if self._chromium is None:
             self._chromium = self._stack.enter_context(sync_playwright()).chromium.connect(endpoint)
-        chromium, timeout = self._chromium, patience_of(self._settings.limits)
+        chromium, timeout = self._chromium, app_timeout(self._settings.limits)
         deadline = monotonic() + timeout
         while monotonic() < deadline:
             frames = (
@@ -251,7 +251,7 @@ class AppBrowser:
         from mcprig.apps.host_page import HostPage
 
         chromium = await _shared_browser().chromium()
-        page = await HostPage.open(chromium, patience_of(self._settings.limits), app_host.context["theme"])
+        page = await HostPage.open(chromium, app_timeout(self._settings.limits), app_host.context["theme"])
         self._pages.append(page)
         return await page.show(name, app_host, serve, monotonic, self._redactor)
 

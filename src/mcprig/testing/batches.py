@@ -7,7 +7,7 @@ from typing import Any
 
 from mcprig.core.errors import UsageError
 from mcprig.core.results import Verdict
-from mcprig.core.steps import FOR_THE_JUDGE
+from mcprig.core.steps import JUDGE_KEYS
 from mcprig.core.text import printable, seconds
 from mcprig.core.transcript import Judgement, Usage
 from mcprig.engine.scheduling import run_in_pool
@@ -115,7 +115,7 @@ async def run_cases(
 
 async def _check(outcome: EvalCaseResult, result: EvalResult) -> None:
     plain = dict(outcome.case.expect)
-    judged = {key: plain.pop(key) for key in FOR_THE_JUDGE if key in plain}
+    judged = {key: plain.pop(key) for key in JUDGE_KEYS if key in plain}
     expect(result).to_meet(**plain)
     if judged:
         outcome.judgement, low_scores = await result._judge._ask(result._record or {}, judged)

@@ -22,7 +22,7 @@ from mcprig.engine.failures import StepProblem, problems_from
 from mcprig.engine.findings import finalize
 from mcprig.engine.verdicts import decide
 from mcprig.matchers import Mismatch
-from mcprig.matchers.data import fits, no_data, projected, unless_same
+from mcprig.matchers.data import fits, mismatches_between, no_data, projected
 from mcprig.matchers.shapes import type_violation
 from mcprig.specs.step_checks import step_problems
 from mcprig.store.snapshots import Snapshots
@@ -188,7 +188,7 @@ class Containing:
         return f"containing({self._part!r})"
 
     def explain(self, other: Any) -> list[str]:
-        mismatches = unless_same(self._part, projected(as_json(other), self._part))
+        mismatches = mismatches_between(self._part, projected(as_json(other), self._part))
         return [
             printable(line) for mismatch in mismatches for line in _lines(mismatch.message, mismatch.diff)
         ]

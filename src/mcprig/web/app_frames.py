@@ -25,7 +25,7 @@ async def open_app(request: PageRequest) -> Response:
     playground, state, reply = require_playground(request), request.state, saved_call(request)
     tool = items_of(playground, "tools")[reply.subject].definition
     backend = AppBackend(playground.live.session)
-    backend.censor = state.redactor.data
+    backend.redact = state.redactor.data
     dimensions = {"width": request.number("width", int), "maxHeight": MAX_HEIGHT}
     context = {"theme": request["theme"], "containerDimensions": dimensions}
     try:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct, structs
 
 from mcprig.actions.doctor import usable_agents
-from mcprig.actions.suites import inside_the_project
+from mcprig.actions.suites import require_inside_project
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import BUILTIN, EvalOptions
 from mcprig.core.flags import SHARED_FLAGS
@@ -48,7 +48,7 @@ def settings_in(request: PageRequest) -> RunSettings:
 def models_in(request: PageRequest, field: str = "models") -> tuple[str, ...]:
     for provider, _, script in (name.partition(":") for name in request.names(field)):
         if provider == SCRIPTED:
-            inside_the_project(script)
+            require_inside_project(script)
     return tuple(request.names(field))
 
 

@@ -7,8 +7,8 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 
 from mcprig.actions.history import is_running, report_of
 from mcprig.actions.run import PreparedRun
-from mcprig.actions.stopping import ask_to_stop
-from mcprig.actions.suites import inside_the_project, suite_names
+from mcprig.actions.stopping import request_stop
+from mcprig.actions.suites import require_inside_project, suite_names
 from mcprig.core.errors import UsageError, require_extra
 from mcprig.core.templates import escaped
 from mcprig.drafting.references import as_shell_word
@@ -61,7 +61,7 @@ async def start(request: PageRequest) -> str:
         settings=settings,
         sandbox=state.sandbox,
         variables=state.variables,
-        is_for_others=bool(address),
+        runs_remotely=bool(address),
     )
     prepared = await run_in_threadpool(PreparedRun, paths, options)
     if not address:
@@ -70,7 +70,7 @@ async def start(request: PageRequest) -> str:
     from mcprig.fleet.jobs import submit
 
     if store and not store.startswith("s3://"):
-        store = str(inside_the_project(store).absolute())
+        store = str(require_inside_project(store).absolute())
     notices: list[str] = []
     executor = await submit(prepared, None, address, store, notices.append)
     request.state.notices[executor.run_id] = notices
@@ -81,7 +81,7 @@ async def start(request: PageRequest) -> str:
 async def stop(request: PageRequest) -> str:
     if (tests := _selected_tests(request)) == []:
         raise UsageError("select the tests to stop")
-    ask_to_stop(request["run"], tests)
+    request_stop(request["run"], tests)
     return ""
 
 

@@ -13,8 +13,8 @@ from mcprig.actions.check import CheckOptions, check
 from mcprig.actions.evals.review import review
 from mcprig.actions.fuzz import FuzzOptions, fuzz
 from mcprig.actions.new_tests import NewTestWriter
-from mcprig.actions.playground import Playground, as_test, observed_in
-from mcprig.actions.suites import SuiteFile, inside_the_project, name_for_a_new_suite, suite_names
+from mcprig.actions.playground import Playground, as_test, observed_from
+from mcprig.actions.suites import SuiteFile, new_suite_name, require_inside_project, suite_names
 from mcprig.core.apps import view_uri
 from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.documents import RequestResult
@@ -71,7 +71,7 @@ def saved_call(request: PageRequest) -> RequestResult:
 
 
 def items_of(playground: Playground, kind: str) -> dict[str, CatalogItem]:
-    catalog, items = playground.listed, []
+    catalog, items = playground.inspection, []
     if kind == "tools":
         for tool in catalog.tools:
             items.append(CatalogItem(ListKind.TOOLS.name_of(tool), tool, as_object(tool.get("inputSchema"))))
@@ -105,7 +105,7 @@ def start(request: PageRequest) -> Response:
 @page("/server")
 def overview(request: PageRequest) -> Response:
     playground = request.state.playground
-    if playground and playground.listed.server:
+    if playground and playground.inspection.server:
         return RedirectResponse("/server/tools")
     return request.render("connect.html")
 
@@ -113,7 +113,7 @@ def overview(request: PageRequest) -> Response:
 @page("/server/{kind}")
 def browse(request: PageRequest) -> Response:
     playground, kind = request.state.playground, request["kind"]
-    if playground is None or playground.listed.server is None:
+    if playground is None or playground.inspection.server is None:
         return RedirectResponse("/server")
     items = items_of(playground, kind)
     item = items.get(request.raw("name")) or next(iter(items.values()), None)
@@ -129,7 +129,7 @@ def browse(request: PageRequest) -> Response:
         fields=fields_of(item.schema) if item else [],
         reviews={each.tool: each for each in playground.review.tools} if kind == "tools" else {},
         reply=reply,
-        observed=reply and observed_in(reply),
+        observed=reply and observed_from(reply),
         suites=[name for name in suite_names() if _uses_connected_server(request.state, name)]
         if reply
         else [],
@@ -140,11 +140,11 @@ def browse(request: PageRequest) -> Response:
 @action("/connect")
 async def connect(request: PageRequest) -> str:
     if request["how"] == "again":
-        flags = require_playground(request).naming
+        flags = require_playground(request).flags
     elif request["how"] == "url":
         flags = ServerFlags(url=request["url"], header=tuple(request.lines("headers")))
     elif request["how"] == "config":
-        inside_the_project(re.sub("^~", "/", request["config"]))
+        require_inside_project(re.sub("^~", "/", request["config"]))
         flags = ServerFlags(config=request["config"], server=request["server"] or None)
     else:
         try:
@@ -184,13 +184,13 @@ async def send_request(request: PageRequest) -> str:
 @action("/calls/{call}/save")
 async def save_as_a_test(request: PageRequest) -> str:
     playground, reply = require_playground(request), saved_call(request)
-    name = request["suite"] if request["suite"] in suite_names() else name_for_a_new_suite(request["suite"])
-    writer = NewTestWriter(playground.naming, playground.server, Path(name))
+    name = request["suite"] if request["suite"] in suite_names() else new_suite_name(request["suite"])
+    writer = NewTestWriter(playground.flags, playground.server, Path(name))
     suite = SuiteFile(name, {"server": writer.entry.native(playground.settings.protocol)})
     if not (suite.draft or _uses_connected_server(request.state, name)):
         raise UsageError("it is not a native spec for this server. Name a new suite.", name)
     test = writer.native(as_test(reply, playground.server), None if suite.draft else suite.spec)
-    suite.add_tried(test | {"name": suite.unused(test["name"])})
+    suite.add_redacted(test | {"name": suite.unused_name(test["name"])})
     request.state.variables |= writer.entry.references.values
     return url("/suite", file=name)
 
@@ -211,7 +211,7 @@ async def check_or_fuzz(request: PageRequest) -> str:
     settings = settings_in(request)
     await playground.disconnect()  # the server may hold a lock or a port that its next process needs
     if request["with"] == "fuzz":
-        run = partial(fuzz, playground.naming, playground.server, FuzzOptions(settings=settings))
+        run = partial(fuzz, playground.flags, playground.server, FuzzOptions(settings=settings))
     else:
         options = CheckOptions(shows_apps=bool(request["apps"]), settings=settings)
         run = partial(check, playground.server, options)

@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 from starlette.responses import Response
 
-from mcprig.actions.suites import SuiteFile, name_for_a_new_suite, suite_names
+from mcprig.actions.suites import SuiteFile, new_suite_name, suite_names
 from mcprig.core.credentials import literal_secrets
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import ModelEntry
@@ -88,14 +88,14 @@ def settings(request: PageRequest) -> Response:
 async def save_settings(request: PageRequest) -> str:
     state = request.state
     suite = suite_named(state, request["file"]) if request["file"] else None
-    name, old = (suite.name, suite.settings) if suite else (name_for_a_new_suite(request["name"]), {})
+    name, old = (suite.name, suite.settings) if suite else (new_suite_name(request["name"]), {})
     if suite and suite.format != "native":
         raise UsageError("only a native spec's settings are changed here", name)
     new = _settings_in(request, old)
     if not new.keys() & {"server", "servers"}:
         if (playground := state.playground) is None:
             raise UsageError("give the server's command or URL")
-        entry = ServerEntryWriter(playground.naming, playground.server, Path(name).parent)
+        entry = ServerEntryWriter(playground.flags, playground.server, Path(name).parent)
         new = {"server": entry.native(playground.settings.protocol)} | new
         state.variables |= entry.references.values
     if suite and not suite.draft:

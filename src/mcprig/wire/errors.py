@@ -36,7 +36,7 @@ class ListIncomplete(WireError):
 class CannotOpen(WireError):
     def __init__(self, record: NotOpened) -> None:
         super().__init__(record.reason, record.exchange)
-        self.obstacle = record.obstacle
+        self.kind = record.kind
 
 
 def result_of(exchange: Exchange) -> JsonObject:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from mcprig.core.credentials import UNMISTAKABLE, is_secret_name
+from mcprig.core.credentials import MIN_DISTINCTIVE_LENGTH, is_secret_name
 from mcprig.core.documents import WrittenSpec
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, as_words
@@ -65,7 +65,7 @@ def _with_references(document: JsonObject, references: VariableReferences) -> Js
     given = {
         value: name
         for name, value in references.values.items()
-        if len(value) >= UNMISTAKABLE and (is_secret_name(name) or not reads_as_words(value))
+        if len(value) >= MIN_DISTINCTIVE_LENGTH and (is_secret_name(name) or not reads_as_words(value))
     }
 
     def in_tests(value: Any) -> Any:

@@ -45,7 +45,7 @@ class WorkbenchRun:
         """A spec that `options` holds already parsed may be a native one."""
         self._prepared = PreparedRun([path], options)
         self._spec, *others = self._prepared.specs.values()
-        if others or not (self._spec.is_workbench or options.given):
+        if others or not (self._spec.is_workbench or options.parsed_spec):
             raise UsageError(f"it is not one file with apiVersion: {API_VERSION}. Use `mcprig run`.", path)
         self._counts_snapshots = options.update_snapshots
         self._snapshots = 0
@@ -54,10 +54,10 @@ class WorkbenchRun:
         self, listener: Listener, stop: asyncio.Event | None = None
     ) -> tuple[Report, JsonObject | None]:
         """Returns None in place of Workbench's JSON if the server could not be reached."""
-        report, document = await self.execute_whatever_comes(listener, stop)
+        report, document = await self.execute_with_json(listener, stop)
         return report, document if report.servers or document["skipped"] == document["total"] > 0 else None
 
-    async def execute_whatever_comes(
+    async def execute_with_json(
         self, listener: Listener, stop: asyncio.Event | None = None
     ) -> tuple[Report, JsonObject]:
         entries = iter(self._spec.source.document.get("tests", ()))  # Workbench's tests finish in this order

@@ -26,7 +26,7 @@ async def review(
     listener: Listener,
     stop: asyncio.Event | None = None,
 ) -> Review:
-    adviser = None if options.are_off else Adviser(options)
+    adviser = None if options.is_disabled else Adviser(options)
     inspection = await inspect(
         adviser.selection.without_keys(server) if adviser else server, settings, listener, stop
     )

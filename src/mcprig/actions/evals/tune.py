@@ -22,7 +22,7 @@ from mcprig.core.plan import SessionPlan
 from mcprig.core.results import TrialResult, Verdict
 from mcprig.core.scores import Grid
 from mcprig.core.secrets import redactor_for
-from mcprig.core.statistics import FEWEST_TO_TELL
+from mcprig.core.statistics import MIN_CHANGED_TESTS
 from mcprig.core.text import count
 from mcprig.core.transcript import Usage
 from mcprig.engine import RunContext
@@ -73,9 +73,9 @@ class Tuner:
         return tuning
 
     async def _search(self) -> tuple[str, str]:
-        tuning, minimum = self._tuning, FEWEST_TO_TELL + 1
+        tuning, minimum = self._tuning, MIN_CHANGED_TESTS + 1
         too_few = (
-            f"It takes {minimum} that fail: one to learn from, and {FEWEST_TO_TELL} held out to rule out "
+            f"It takes {minimum} that fail: one to learn from, and {MIN_CHANGED_TESTS} held out to rule out "
             "chance."
         )
         cases = set(map(_case_of, self._sessions))

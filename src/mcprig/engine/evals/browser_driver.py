@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from mcprig.agents.toolbox import Toolbox
 from mcprig.apps.browser import BrowserUnavailable
 from mcprig.apps.host import AppHost, ForwardedRequest
-from mcprig.apps.serving import AppBackend, patience_of, withhold
+from mcprig.apps.serving import AppBackend, app_timeout, refuse_if_forbidden
 from mcprig.core.app_evidence import AppGone, Attachment
 from mcprig.core.apps import Profile, UnusableView, view_uri
 from mcprig.core.evals import AgentSettings
@@ -79,7 +79,7 @@ class BrowserDriver(BuiltinDriver):
 
         title = f"Emulated host: {self._profile}"
         return await ConversationPage.open(
-            self._run.browser, patience_of(self._run.settings.limits), title, self.code or ""
+            self._run.browser, app_timeout(self._run.settings.limits), title, self.code or ""
         )
 
     async def _show(
@@ -93,7 +93,7 @@ class BrowserDriver(BuiltinDriver):
             return
         session, redact = sessions[use.server or ""], self._redactor.data
         backend = AppBackend(session, partial(self._intercept, use.server or ""))
-        backend.censor = redact  # the screenshot goes to a model
+        backend.redact = redact  # the screenshot goes to a model
         with suppress(UnusableView, AppGone):  # the rules report these
             host = await backend.host_for(tool, self._profile, {})
             host.send_outcome(use.arguments, redact(result))
@@ -106,4 +106,6 @@ class BrowserDriver(BuiltinDriver):
     def _intercept(self, server: str, host: AppHost, request: ForwardedRequest) -> bool:
         if (stub := self._interceptor.stub_for(server, request.params["name"])) is not None:
             host.answer(request, stub)
-        return stub is not None or withhold(self._interceptor.overrides.policy, host, request, server)
+        return stub is not None or refuse_if_forbidden(
+            self._interceptor.overrides.policy, host, request, server
+        )

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from zlib import crc32
 
-from mcprig.core.evals import BUILTIN, SHOWING, AgentSettings, Variant
+from mcprig.core.evals import APP_HOST_AGENTS, BUILTIN, AgentSettings, Variant
 from mcprig.engine.context import RunContext
 from mcprig.engine.evals.drivers import AgentDriver, BuiltinDriver, ExternalDriver
 from mcprig.models.chat import ChatModel
@@ -19,7 +19,7 @@ def driver_for(
 ) -> AgentDriver:
     if variant.agent == BUILTIN:
         return BuiltinDriver(settings, interceptor, run.redactor, model_named(variant.model))
-    if profile := SHOWING.get(variant.agent):
+    if profile := APP_HOST_AGENTS.get(variant.agent):
         from mcprig.engine.evals.browser_driver import BrowserDriver
 
         model = model_named(variant.model)

@@ -85,7 +85,7 @@ class BuiltinDriver(AgentDriver):
         try:
             return await self.agent.ask(prompt, toolbox)
         except ModelError as error:
-            error.tool = toolbox.own_name(error.tool)
+            error.tool = toolbox.server_side_name(error.tool)
             raise
 
 
@@ -105,7 +105,7 @@ class ExternalDriver(AgentDriver):
     async def ask(self, prompt: str, sessions: Sessions, timeout: float | None, check: CheckTools) -> Round:
         from mcprig.agents.external import AgentError, ProxiedServers
 
-        servers = ProxiedServers(links=sessions, interceptor=self._interceptor, timeout=timeout)
+        servers = ProxiedServers(sessions=sessions, interceptor=self._interceptor, timeout=timeout)
         try:
             round = await self._agent.ask(prompt, servers)
         except AgentError as error:

@@ -7,7 +7,7 @@ from mcprig.core.results import TrialResult, Verdict
 from mcprig.core.settings import RunSettings
 from mcprig.core.transcript import Evaluation
 from mcprig.engine.verdicts import Decision, decide, worst
-from mcprig.judge.outcome import judge_all, note_scores
+from mcprig.judge.outcome import judge_all, record_scores
 from mcprig.models.chat import ChatModel
 
 Finalize = Callable[[list[Finding]], list[Finding]]
@@ -22,6 +22,6 @@ async def judge_trial(
     decision = worst([unjudged, decide(findings, settings)])
     if decision is not unjudged or result.verdict is not unjudged.verdict:
         result.verdict, result.reason, _ = decision
-    note_scores(result, evaluation.questions)
+    record_scores(result, evaluation.questions)
     evaluation.awaits_the_judge = False
     return findings

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec import UNSET, structs
 
 from mcprig.apps.browser import BrowserUnavailable
-from mcprig.apps.serving import AppBackend, patience_of, withhold
+from mcprig.apps.serving import AppBackend, app_timeout, refuse_if_forbidden
 from mcprig.core.app_evidence import AppGone, Attachment
 from mcprig.core.apps import UnusableView, profile_for, view_uri
 from mcprig.core.catalog import ListKind, no_such_tool
@@ -18,7 +18,7 @@ from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject, as_object, as_words
 from mcprig.core.policy import ToolPolicy
 from mcprig.core.registry import REGISTRY
-from mcprig.core.steps import ON_A_VIEW, SUCCESS, Expect, Step
+from mcprig.core.steps import SUCCESS, VIEW_KEYS, Expect, Step
 from mcprig.core.transcript import CallOutcome, ToolUse
 from mcprig.engine.failures import StepFailure
 from mcprig.engine.server_session import ServerSession
@@ -54,9 +54,9 @@ class AppStepRunner:
     ) -> Observed:
         """Raises `StepFailure`, `WireError` and `AppGone`."""
         expect, observed = step.expect or SUCCESS, Observed("app", {"content": []})
-        view_keys = {key: getattr(expect, key) for key in ON_A_VIEW}
+        view_keys = {key: getattr(expect, key) for key in VIEW_KEYS}
         if step.app is not None:
-            call_expectation = structs.replace(expect, **dict.fromkeys(ON_A_VIEW, UNSET))
+            call_expectation = structs.replace(expect, **dict.fromkeys(VIEW_KEYS, UNSET))
             call = Step(call=step.app, arguments=step.arguments, expect=call_expectation, save=step.save)
             observed = await run_request(call, session, timeout, self._snapshots, saved)
             await self._open(step, session, timeout, observed)
@@ -75,7 +75,7 @@ class AppStepRunner:
                 self._app, Expect(**view_keys), since, timeout or _DEFAULT_TIMEOUT
             )
         except StepFailure as failure:
-            self._backend.raise_if_lost()
+            self._backend.raise_if_server_failed()
             for finding in failure.findings:
                 finding.subject = self._app.name
                 if finding.rule in ("expect-calls", "expect-never"):  # their matchers' fix speaks of a model
@@ -83,7 +83,7 @@ class AppStepRunner:
             with suppress(AppGone):
                 self._attach("failed.png", await self._app.picture())
             raise
-        self._backend.raise_if_lost()
+        self._backend.raise_if_server_failed()
         return observed
 
     async def close(self, gently: bool = True) -> None:
@@ -106,7 +106,10 @@ class AppStepRunner:
         name = as_words(step.app)
         tool = session.catalog.named(ListKind.TOOLS)[name]
         profile = step.host or profile_for(tool)
-        self._session, self._backend = session, AppBackend(session, partial(withhold, self._policy))
+        self._session, self._backend = (
+            session,
+            AppBackend(session, partial(refuse_if_forbidden, self._policy)),
+        )
         try:
             host = await self._backend.host_for(tool, profile, {})
             await session.run.browser.chromium()
@@ -117,7 +120,7 @@ class AppStepRunner:
         except BrowserUnavailable as error:
             raise StepFailure.of(BROWSER, str(error)) from None
         host.send_outcome(as_object(step.arguments), called.result, called.text)
-        self._page = await session.run.browser.borrow_page(timeout or patience_of(session.limits))
+        self._page = await session.run.browser.borrow_page(timeout or app_timeout(session.limits))
         self._app = await self._page.show(
             name, host, self._backend.serve, session.recorder.now, session.redactor
         )

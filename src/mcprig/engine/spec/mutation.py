@@ -14,7 +14,7 @@ from mcprig.engine.failures import StepFailure
 from mcprig.matchers import Observed, match
 from mcprig.matchers.mutants import mutants
 from mcprig.matchers.paths import pick
-from mcprig.matchers.workbench import AssertedCall, AssertionUndecided, judge_assertions
+from mcprig.matchers.workbench import AssertedCall, AssertionUndecided, check_assertions
 from mcprig.schemas.validate import Schema
 
 _MAX_MUTANTS = 200  # for one step
@@ -29,7 +29,7 @@ def try_mutants(step: Step, observed: Observed, tool: JsonObject, prefix: str, m
         if is_structured and schema and not schema.problem and schema.violation(mutant.data):
             return True  # as the rules would
         if type(step) is WorkbenchStep:
-            failures = judge_assertions(step.assertions, AssertedCall(mutant, source))
+            failures = check_assertions(step.assertions, AssertedCall(mutant, source))
             if undecided := next((each for each in failures if isinstance(each, AssertionUndecided)), None):
                 raise CannotMatch(undecided.message)
             return any(failures) if step.assertions else bool(mutant.error)

@@ -135,12 +135,12 @@ async def _subscribe(
 def _check_assertions(
     step: WorkbenchStep, observed: Observed, exchange: Exchange, session: ServerSession, snapshots: Snapshots
 ) -> None:
-    from mcprig.matchers.workbench import AssertedCall, AssertionUndecided, judge_assertions
+    from mcprig.matchers.workbench import AssertedCall, AssertionUndecided, check_assertions
 
     tools = session.catalog.named(ListKind.TOOLS) if observed.method == "tools/call" else {}
     schema = as_object(tools.get(exchange.subject or "", {}).get("outputSchema")) or None
     unsaved = dict(snapshots.unsaved)
-    failures = judge_assertions(step.assertions, AssertedCall(observed, schema))
+    failures = check_assertions(step.assertions, AssertedCall(observed, schema))
     session.recorder.add(AssertionResults(to_builtins(failures), exchange, call=exchange.call))
     problems = []
     for index, (assertion, failure) in enumerate(zip(step.assertions, failures, strict=True)):

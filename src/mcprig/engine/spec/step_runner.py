@@ -11,7 +11,7 @@ from msgspec import UNSET, structs
 
 from mcprig.core.apps import CAPABILITIES
 from mcprig.core.catalog import ListKind
-from mcprig.core.evals import SHOWING, RecordMode
+from mcprig.core.evals import APP_HOST_AGENTS, RecordMode
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import ClientScript, SessionPlan, SnapshotMode, TestCase
@@ -67,7 +67,7 @@ class StepRunner:
         for case in plan.tests:
             if case.script:
                 self._capabilities |= ClientAnswers.scripted(case.script).capabilities("2025-06-18")
-            if case.has_app or (plan.variant and plan.variant.agent in SHOWING):
+            if case.has_app or (plan.variant and plan.variant.agent in APP_HOST_AGENTS):
                 self._capabilities |= CAPABILITIES
         self.answer_with(None)
 

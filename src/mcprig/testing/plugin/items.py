@@ -28,7 +28,7 @@ from mcprig.core.target import Server
 from mcprig.core.text import printable
 from mcprig.planning.selection import TestSelection
 from mcprig.planning.spec_run import RunOptions
-from mcprig.probes.plan import ORDINARY, PROVOKING
+from mcprig.probes.plan import ODD_REQUEST_PROBES, ORDINARY_PROBES
 from mcprig.report.github_log import for_log
 from mcprig.report.wording import as_plain_text
 from mcprig.specs.discover import read_spec
@@ -154,7 +154,7 @@ class SpecFile(_TrialCollector, pytest.File):
             update_snapshots=config.getoption("mcprig_update_snapshots"),
             evals=EvalOptions(
                 models=tuple(filter(None, [config.getoption("mcprig_model")])),
-                are_off=config.getoption("mcprig_no_evals"),
+                is_disabled=config.getoption("mcprig_no_evals"),
                 record_mode=RecordMode.REPLAY if config.getoption("mcprig_replay") else RecordMode.OFF,
             ),
         )
@@ -176,7 +176,7 @@ class CheckCollector(_TrialCollector):
             raise self.CollectError(
                 f"the check needs a server. Name one with {HOW_TO_NAME.partition(', ')[2]}."
             )
-        for name in dict.fromkeys((*ORDINARY, *PROVOKING, "get", "authorization")):
+        for name in dict.fromkeys((*ORDINARY_PROBES, *ODD_REQUEST_PROBES, "get", "authorization")):
             yield TrialItem.from_parent(self, name=name)
 
     def execute(self, names: list[str], listener: Listener) -> None:

@@ -9,7 +9,7 @@ from aiohttp import web
 from mcprig.core import protocol
 from mcprig.core.evidence import Frame
 from mcprig.core.jsonvalue import JsonObject, as_object
-from mcprig.core.limits import DEEPEST_ALLOWED
+from mcprig.core.limits import MAX_DEPTH
 from mcprig.wire import codec
 from mcprig.wire.proxy.relay import Relay
 
@@ -46,7 +46,7 @@ class HttpProxyEndpoint:
         if request.method != "POST":
             return web.Response(status=405)
         raw = await request.read()
-        message, _ = codec.decode(raw, DEEPEST_ALLOWED)
+        message, _ = codec.decode(raw, MAX_DEPTH)
         if not isinstance(message, dict):
             return web.Response(status=400, text="The body is not one JSON-RPC message.")
         if (relay := self._relay) is None:

@@ -6,7 +6,7 @@ import sys
 import threading
 from contextlib import suppress
 
-from mcprig.core.limits import DEEPEST_ALLOWED
+from mcprig.core.limits import MAX_DEPTH
 from mcprig.wire import codec
 from mcprig.wire.proxy.relay import Relay
 
@@ -31,7 +31,7 @@ async def serve_stdio(relay: Relay) -> None:
                 sys.stdout.buffer.flush()
 
     async def forward_line(raw: bytes) -> None:
-        message, _ = codec.decode(raw, DEEPEST_ALLOWED)
+        message, _ = codec.decode(raw, MAX_DEPTH)
         for member in message if isinstance(message, list) else [message]:
             if isinstance(member, dict):
                 write(await relay.forward(raw if member is message else codec.encode(member), member))

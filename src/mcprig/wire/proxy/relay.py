@@ -41,7 +41,7 @@ class ProxiedCall(Struct):
 
     params: JsonObject
     tool: JsonObject
-    fate: CallOutcome = CallOutcome.UNANSWERED
+    outcome: CallOutcome = CallOutcome.UNANSWERED
     result: JsonObject | None = None
     error: JsonObject | None = None
     seconds: float = 0.0
@@ -243,17 +243,17 @@ class Relay:
         listed = session.catalog.named(ListKind.TOOLS).get(name)
         self.on_call(call := ProxiedCall(params, listed or {"name": name}))
         if interceptor and not (listed and interceptor.shown_to_client(self._name, listed)):
-            call.fate = CallOutcome.INVENTED
+            call.outcome = CallOutcome.INVENTED
             call.error = {"code": ErrorCode.INVALID_PARAMS.value, "message": f"Unknown tool: {name}"}
             return _reply(message, error=call.error)
         if interceptor and (intercepted := interceptor.intercept(self._name, call.tool)):
-            call.fate, call.result = intercepted
+            call.outcome, call.result = intercepted
             result_type = {"resultType": "complete"} if peer.is_modern else {}
             return _reply(message, result=call.result | result_type)
         await session.before_call(name)
         exchange = await self._exchange(peer, raw, message)
         call.result, call.error, call.seconds = exchange.result, exchange.error, exchange.duration
-        call.fate = CallOutcome.RAN if exchange.response else CallOutcome.UNANSWERED
+        call.outcome = CallOutcome.RAN if exchange.response else CallOutcome.UNANSWERED
         return _response_to(exchange)
 
 
