@@ -16,7 +16,7 @@ from mcprig.sandbox.readiness import free_port
 
 CACHE = Path(__file__).absolute().parents[1] / ".cache"
 CONVERTER_NEEDS = ("gguf==0.19.0", "huggingface_hub", "numpy")
-PATIENCE = 120
+STARTUP_TIMEOUT = 120
 
 
 def llama_server() -> str:
@@ -79,7 +79,7 @@ def main(command: list[str]) -> int:
             env=os.environ | {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads},
         )
     try:
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + STARTUP_TIMEOUT
         while not is_up(url):
             if server.poll() is not None or time.monotonic() > deadline:
                 sys.exit(f"llama-server did not start. See {log.name}")

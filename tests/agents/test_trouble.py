@@ -71,12 +71,12 @@ def test_cancelling_ends_the_whole_tree_in_the_sandbox(scripted):
 def test_a_key_is_for_one_model_and_ends_with_its_trial():
     async def statuses():
         gateway = ModelGateway(None, "chat", "m", lambda passage: False)
-        door, listener = ProxyServer(bytes, gateway), socket.create_server(("127.0.0.1", 0))
-        await door.open(listener, f"http://127.0.0.1:{listener.getsockname()[1]}")
+        proxy, listener = ProxyServer(bytes, gateway), socket.create_server(("127.0.0.1", 0))
+        await proxy.open(listener, f"http://127.0.0.1:{listener.getsockname()[1]}")
         async with aiohttp.ClientSession() as http:
 
             async def post(key, model):
-                url = f"{door.url}/v1/chat/completions"
+                url = f"{proxy.url}/v1/chat/completions"
                 async with http.post(url, json={"model": model}, headers={"x-api-key": key}) as response:
                     return response.status
 
@@ -87,7 +87,7 @@ def test_a_key_is_for_one_model_and_ends_with_its_trial():
             ]
             gateway.revoke()
             found.append(await post(gateway.key, "m"))
-        await door.close()
+        await proxy.close()
         return found
 
     assert asyncio.run(statuses()) == [400, 403, 401, 401]  # the first is let in, and has no turns left

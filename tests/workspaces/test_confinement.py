@@ -102,9 +102,9 @@ async def test_a_runaway_ends_with_its_cause_and_the_next_run_works(ending):
     async with served() as call:
         first = await call.run(wrap.format("1"), "", ending)
         for code, cause in RUNAWAYS[ending].items():
-            patience = 4000 if "did not end" in cause else 60_000
+            timeout = 4000 if "did not end" in cause else 60_000
             result = await call.run(
-                wrap.format(code), "", ending, workspaceId=first["workspaceId"], timeoutMs=patience
+                wrap.format(code), "", ending, workspaceId=first["workspaceId"], timeoutMs=timeout
             )
             assert result["status"] == "failed", call.summary
             assert cause in call.summary, call.summary

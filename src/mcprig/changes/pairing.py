@@ -110,6 +110,6 @@ def _compare(
 
 
 def _rate_and_tally(side: tuple[PassCount, ...]) -> tuple[Fraction, PassCount]:
-    """Returns one test's pass rate, with equal weight for each column, and its total tally."""
-    rate = sum((Fraction(*tally) for tally in side), Fraction()) / len(side)
+    """Returns one test's pass rate, with equal weight for each column, and its total counts."""
+    rate = sum((Fraction(*counts) for counts in side), Fraction()) / len(side)
     return rate, (sum(passed for passed, _ in side), sum(decided for _, decided in side))

@@ -17,7 +17,7 @@ _MARKS: dict[str, Span] = {
     "app": ("app >", "magenta"),
     "host": ("app <", "magenta"),
 }
-_LONGEST = 4000
+_MAX_LINE_LENGTH = 4000
 
 
 class Tracer:
@@ -32,9 +32,9 @@ class Tracer:
             self._console.stream.flush()
 
 
-def show_trace_entry(console: Console, entry: TraceEntry, longest: int = _LONGEST) -> None:
+def show_trace_entry(console: Console, entry: TraceEntry, max_length: int = _MAX_LINE_LENGTH) -> None:
     text = compact(entry.message) if entry.text is None else entry.text
     flaw = f"  ({entry.flaw.replace('_', ' ')})" if entry.flaw else ""
     for line in without_colour(text).splitlines() if entry.source == "stderr" else [text]:
         mark = _MARKS.get(entry.source, (entry.source, "dim"))
-        console.line((f"{entry.at_ms:9.1f} ms ", "dim"), mark, " ", clip(line, longest), (flaw, "red"))
+        console.line((f"{entry.at_ms:9.1f} ms ", "dim"), mark, " ", clip(line, max_length), (flaw, "red"))

@@ -42,25 +42,25 @@ class HistoryWriter:
         self.words: list[str] | None = None
         self.specs: dict[str, str] = {}
         self.job: JobAddress | None = None
-        self.listener: Listener | None = None  # hears of a trial only once it is stored
-        self._held: list[Event] = []
+        self.listener: Listener | None = None  # is given a trial only once it is stored
+        self._waiting_events: list[Event] = []
 
     def __call__(self, event: Event) -> None:
-        self._keep(event)
+        self._store(event)
         if self.listener and self._timer and type(event) in (TrialStarted, TrialFinished):
-            self._held.append(event)
+            self._waiting_events.append(event)
         elif self.listener:
             self.listener(event)
 
     def commit(self) -> None:
         """Stores the trials that wait, and then passes their events on."""
         self._try(self._flush)
-        held, self._held = self._held, []
+        events, self._waiting_events = self._waiting_events, []
         if self.listener:
-            for event in held:
+            for event in events:
                 self.listener(event)
 
-    def _keep(self, event: Event) -> None:
+    def _store(self, event: Event) -> None:
         if type(event) is TrialFinished and self._history:
             for record in event.evidence:
                 if type(record) is Attachment:
@@ -110,15 +110,15 @@ class HistoryWriter:
         batch, self._batch, self._timer = self._batch, [], None
         if self._history and batch:
             tests = [trial.result for trial in batch if trial.result.file]
-            good = (Verdict.PASSED, Verdict.SKIPPED)
-            failed = [result.case for result in tests if result.verdict not in good]
-            self._failing -= set(failed)  # another of its trials that passes does not mend it
-            mended = [
+            not_failed = (Verdict.PASSED, Verdict.SKIPPED)
+            failed = [result.case for result in tests if result.verdict not in not_failed]
+            self._failing -= set(failed)  # another of its trials that passes does not fix it
+            fixed = [
                 result.case
                 for result in tests
                 if result.case in self._failing and result.verdict is Verdict.PASSED
             ]
-            self._history.append(self._header, batch, failed, mended)
+            self._history.append(self._header, batch, failed, fixed)
 
     def _finish(self) -> None:
         if self._history:

@@ -6,7 +6,7 @@ from mcprig.core.events import TrialFinished
 from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import MEGABYTE
-from mcprig.core.plan import Plan, TestCase
+from mcprig.core.plan import Plan
 from mcprig.core.policy import ToolPolicy
 from mcprig.core.record import TraceLine
 from mcprig.core.results import Report, TrialResult
@@ -14,9 +14,9 @@ from mcprig.core.secrets import Redactor, redacted
 from mcprig.core.text import ELLIPSIS
 from mcprig.core.transcript import Evaluation
 
-_LARGEST_TRIAL = 4 * MEGABYTE  # a line may take half of what is left of this
-_ALWAYS_KEPT = 1000
-_MOST_PLANNED = 500
+_MAX_TRIAL_BYTES = 4 * MEGABYTE  # a line may take half of what is left of this
+_MIN_LINE_BYTES = 1000
+_MAX_PLANNED_TESTS = 500
 
 
 class StoredTrial(Struct, gc=False):
@@ -42,7 +42,7 @@ class RunHeader(Struct, kw_only=True):
     label: str
     folder: str
     pid: int
-    trials: int = 0  # that are planned, if that is known
+    trials: int = 0  # how many are planned, if that is known
     words: list[str] | None = None  # of its command line, for --resume, with references in place of values
     specs: dict[str, str] = {}  # a digest of each file
     sandbox: bool = False
@@ -53,23 +53,23 @@ class RunHeader(Struct, kw_only=True):
 
 
 class RunOutline(Struct):
-    """Apart from the header, since it grows with the run."""
+    """The planned sessions and trials. It is stored apart from the header, since it grows with the run."""
 
     sessions: list[str]
     planned: list[tuple[str, str, str, str, str, str, int]] = []  # id, case, name, file, agent, model, repeat
 
 
 def outline_of(plan: Plan, redactor: Redactor) -> RunOutline:
-    """Tests with no agent are quick, so many of them need no empty rows to wait in."""
+    """A session with very many tests gets no pending rows: such tests have no agent, and are quick."""
     outline, redact = RunOutline([session.id for session in plan.sessions]), redactor.text
     for session in plan.sessions:
-        if session.suite and len(session.cases) <= _MOST_PLANNED:
+        if session.suite and len(session.cases) <= _MAX_PLANNED_TESTS:
             file, variant = session.suite.file, session.variant
-            who = (variant.agent, variant.model, variant.repeat) if variant else ("", "", 1)
-            for case in (case for case in session.cases if isinstance(case, TestCase)):
+            column = (variant.agent, variant.model, variant.repeat) if variant else ("", "", 1)
+            for case in session.tests:
                 name = redact(f"{file}::{case.id}")
                 outline.planned.append(
-                    (f"{name} [{variant}]" if variant else name, name, redact(case.name), file, *who)
+                    (f"{name} [{variant}]" if variant else name, name, redact(case.name), file, *column)
                 )
     return outline
 
@@ -83,12 +83,12 @@ class StoredRun(Struct):
 
 def stored(event: TrialFinished, redactor: Redactor) -> StoredTrial:
     lines: list[TraceLine] = []
-    room = _LARGEST_TRIAL
+    room = _MAX_TRIAL_BYTES
     for record in event.evidence:
         for at, mark, raw in record.trace_lines():
-            if len(raw) > _ALWAYS_KEPT and len(raw) > room // 2:
+            if len(raw) > _MIN_LINE_BYTES and len(raw) > room // 2:
                 # The redactor knows the ellipsis for the end of a cut secret.
-                raw = raw[: max(room // 2, _ALWAYS_KEPT)] + ELLIPSIS.encode()
+                raw = raw[: max(room // 2, _MIN_LINE_BYTES)] + ELLIPSIS.encode()
             room -= len(raw)
             lines.append((at, mark, raw))
     evaluation = event.evaluation

@@ -53,7 +53,7 @@ def sections(records: Iterable[Record], redactor: Redactor) -> list[tuple[str, s
     frames = [record for record in records if type(record) is Frame]
     text = StringIO()
     for entry in trace_of(frames[-_MAX_FRAMES:], redactor, brief=True):
-        show_trace_entry(Console(text), entry, longest=600)
+        show_trace_entry(Console(text), entry, max_length=600)
     stderr = redactor.text(stderr_in(records))
     earlier = f" (the last {_MAX_FRAMES} of {len(frames):,})" if len(frames) > _MAX_FRAMES else ""
     shown = {
