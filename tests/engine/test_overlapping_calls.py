@@ -4,8 +4,11 @@ import asyncio
 
 import pytest
 
-from mcprig import ServerFault, ToolResult, connect, expect
-from tests.support import command, named
+from mcprig import EvalCase, Evaluator, ServerFault, ToolResult, connect, expect
+from tests.engine.evals.support import part
+from tests.servers.over_http import serving
+from tests.servers.variants import build
+from tests.support import command, named, wait_until
 
 VARIANT = ("legacy", "answers_two_calls_at_once")
 
@@ -51,13 +54,80 @@ def test_a_fault_that_fits_either_call_fails_neither_and_is_raised_at_the_end():
     assert [each.rule for each in raised.value.findings] == ["stdout-clean"]
 
 
-def test_a_crash_is_not_laid_at_the_call_that_was_sent_last():
-    outcomes = call_together("fatal", "good")
+def test_a_crash_explains_each_call_in_flight_and_names_no_tool():
+    for fault in call_together("fatal", "good"):
+        assert isinstance(fault, ServerFault)
+        assert [(each.rule, each.subject) for each in fault.findings] == [("server-stays-up", None)]
 
-    assert list(map(type, outcomes)) == [ServerFault, ServerFault]
-    assert {(each.rule, each.subject) for fault in outcomes for each in fault.findings} == {
-        ("server-stays-up", None)
-    }
+
+def raised_at_the_end(work, error, **options):
+    """What `work` returned, and what the `with` block then raised."""
+    returned = []
+
+    async def main():
+        async with connect(command("legacy", "overlaps_in_turn"), **options) as server:
+            returned.extend(await work(server))
+
+    with pytest.raises(error) as raised:
+        asyncio.run(main())
+    return returned, raised.value
+
+
+def test_what_one_call_writes_after_its_answer_is_not_blamed_on_the_other():
+    outcomes, fault = raised_at_the_end(lambda server: together(server, "hold", "write_late"), ServerFault)
+
+    assert list(map(type, outcomes)) == [ToolResult, ToolResult]
+    assert [each.rule for each in fault.findings] == ["stdout-clean"]
+
+
+def test_a_later_timeout_does_not_swallow_a_fault_that_waits_for_the_end():
+    async def work(server):
+        await together(server, "hold", "write_late")
+        return await asyncio.gather(
+            server.call("hang", timeout=0.2), server.call("hold"), return_exceptions=True
+        )
+
+    (timeout, _), fault = raised_at_the_end(work, ServerFault)
+
+    assert [each.rule for each in timeout.findings] == ["request-answered"]
+    assert [each.rule for each in fault.findings] == ["stdout-clean"]
+
+
+def test_a_handlers_exception_is_not_raised_by_another_call():
+    outcomes, _ = raised_at_the_end(
+        lambda server: together(server, "hold", "ask_then_release"),
+        ZeroDivisionError,
+        roots=lambda params: 1 / 0,
+    )
+
+    assert list(map(type, outcomes)) == [ToolResult, ToolResult]
+
+
+def test_a_batch_is_undecided_where_a_fault_fits_several_of_its_cases(scripted):
+    model = scripted(part("good", {"call": "good"}, "Done."), part("noisy", {"call": "noisy"}, "Done."))
+    cases, batches = [EvalCase(name, name, {"calls": [name]}) for name in ("good", "noisy")], []
+
+    def run():
+        with connect(command(*VARIANT)) as server:
+            batches.append(Evaluator(server, model).run_batch(cases, concurrency=2))
+
+    with pytest.raises(ServerFault, match="stdout-clean"):
+        run()
+    assert batches[0].undecided == 2
+
+
+def test_a_result_has_what_came_on_a_subscriptions_own_stream():
+    server = build("modern", "interactive")
+    touch, heard = server.runs["touch"], []
+    # It answers only once the client has the notification, which over HTTP comes on another stream.
+    server.runs["touch"] = lambda request: (touch(request), wait_until(lambda: heard[0].notifications[1:]))[0]
+    with serving(server, "/mcp") as url, connect(url) as client:
+        heard.append(client)
+        client.subscribe("note://1")
+
+        assert [each.method for each in client.call("touch").notifications] == [
+            "notifications/resources/updated"
+        ]
 
 
 def test_a_call_has_only_its_own_progress():

@@ -298,6 +298,38 @@ def answers_two_calls_at_once(server):
 
 
 @variant
+def overlaps_in_turn(server):
+    """`hold` is answered only after `release`, or after `write_late` has answered and written a line."""
+    is_held, released = threading.Event(), threading.Event()
+
+    def hold(request):
+        is_held.set()
+        return text(released.wait(30))
+
+    def write_late(request):
+        is_held.wait(10)
+        request.send({"jsonrpc": "2.0", "id": request.id, "result": text("done")})
+        write(b"late\n")
+        released.set()
+        return SILENCE
+
+    def ask_then_release(request):
+        is_held.wait(10)
+        request.ask("roots/list", {})
+        released.set()
+        return text("asked")
+
+    for run in (hold, write_late, ask_then_release):
+        server.tool(run.__name__, run)
+    server.tool("hang", lambda request: SILENCE)
+
+
+@variant
+def fails_its_list_with_its_key(server):
+    server.handlers["tools/list"] = refusing(-32603, f"refused {os.environ.get('API_KEY')}")
+
+
+@variant
 def awkward_for_clients(server):
     """Tools that are valid, and that some clients drop, rename or cut."""
     server.tool("list.issues-v2", lambda request: text("none"))

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from mcprig import EvalCase, Evaluator, Judge, NoVerdict, UsageError, connect, expect, has_model
+from mcprig import EvalCase, Evaluator, Judge, NoVerdict, ServerFault, UsageError, connect, expect, has_model
 from tests.engine.evals.support import ORDER, SEARCH, judging, part, verdict
 from tests.support import command
 from tests.testing.test_plugin import SOUND, run_pytest
@@ -111,3 +111,25 @@ def test_the_marker_skips_until_a_model_is_set_up(scripted):
         assert run_pytest(source, "--mcprig-server", SOUND, *flags, env=env).outcomes == {
             "test_asks": outcome
         }
+
+
+def test_each_servers_secrets_are_masked_whichever_comes_first(scripted, shop):
+    key = "sk-madeup-1234567890abcdef"
+    with (
+        connect(command("legacy", "fails_its_list_with_its_key"), env={"API_KEY": key}) as other,
+        pytest.raises(ServerFault, match="tool-listed") as raised,
+    ):
+        Evaluator({"shop": shop, "other": other}, scripted(part(".", "No."))).run("Tea?")
+
+    assert key not in str(raised.value) + repr(shop.findings)
+
+
+def test_one_servers_strictness_does_not_hold_for_another(scripted):
+    model = scripted(part(".", {"call": "add", "with": {"a": 1, "b": 2}}, "Three."))
+    with (
+        connect(command("legacy", "text_differs_from_data")) as lax,
+        connect(command("legacy", "shop"), strict=True) as strict,
+    ):
+        assert Evaluator({"strict": strict, "lax": lax}, model).run("Add.").calls[0].success
+
+    assert [finding.rule for finding in lax.findings] == ["structured-content-mirrored"]

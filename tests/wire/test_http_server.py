@@ -1,18 +1,28 @@
 """A server's process is apart from its connections."""
 
 import asyncio
+import json
 import sys
+from pathlib import Path
 
 import pytest
 
 from mcprig.core.evidence import Exchange, is_crash
 from mcprig.core.limits import Limits
 from mcprig.core.target import PORT, Command, Endpoint, Launch
+from mcprig.sandbox.readiness import free_port
 from mcprig.wire.errors import NoAnswer
 from mcprig.wire.http_server import launch
 from mcprig.wire.opening import connect
 from mcprig.wire.recorder import Recorder
-from tests.support import ROOT
+from tests.support import ROOT, mcprig
+
+EXITS_ON_A_REQUEST = """
+import socket, sys
+listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+while not listener.accept()[0].recv(1):
+    pass
+"""
 
 
 def test_connections_share_one_process_and_each_record_knows_its_own():
@@ -50,3 +60,27 @@ def test_connections_share_one_process_and_each_record_knows_its_own():
         answered = [each for each in recorder.records if type(each) is Exchange and each.response]
         assert len({exchange.call for exchange in answered}) == len(answered)
         assert all(each.call == each.request.call == each.response.call for each in answered)
+
+
+def write_launched(*words):
+    server = {"command": [sys.executable, *words, PORT], "url": f"http://127.0.0.1:{PORT}/mcp"}
+    Path("mcprig.yaml").write_text(json.dumps({"server": server, "tests": [{"name": "t", "call": "count"}]}))
+
+
+def test_a_server_that_mcprig_starts_is_not_reached_through_a_proxy():
+    write_launched(str(ROOT / "tests/servers/over_a_port.py"))
+
+    assert (
+        mcprig(
+            "run", env={"http_proxy": f"http://127.0.0.1:{free_port()}", "no_proxy": "", "NO_PROXY": ""}
+        ).code
+        == 0
+    )
+
+
+def test_a_server_that_exits_during_the_opening_is_blamed():
+    write_launched("-c", EXITS_ON_A_REQUEST)
+
+    assert [(each["rule"], each["blame"]) for each in mcprig("run", "--json").findings()] == [
+        ("server-starts", "server")
+    ]

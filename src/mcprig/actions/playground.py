@@ -51,7 +51,7 @@ class Playground:
             raise error
         else:
             decision = decide_request(operation.decision, exchange := operation.value[0])
-        findings = operation.findings + live.verify().findings
+        findings = operation.findings[live] + live.verify().findings[live]
         return RequestResult(
             kind=verb,
             subject=subject,

@@ -57,7 +57,7 @@ class SessionRecorder:
             self._print_findings()
 
     def _print_findings(self) -> None:
-        for finding in self._live.verify().findings:
+        for finding in self._live.verify().findings[self._live]:
             if finding.level is not Level.INFO:
                 _warn(f"{finding.level} {finding.rule}: {finding.message}")
 

@@ -5,17 +5,19 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
-from mcprig.core.evidence import Exchange, Frame, stderr_in
+from mcprig.core.evidence import Exchange, Frame, NoResponseReason, stderr_in
 from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import STDERR_BYTES
 from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan
 from mcprig.core.record import NO_CALL, SEVERAL_CALLS, Record
+from mcprig.core.secrets import Redactor, redactor_for
 from mcprig.core.settings import RunSettings
 from mcprig.core.steps import Step
 from mcprig.core.target import Server
 from mcprig.engine.context import RunContext
 from mcprig.engine.failures import StepFailure
+from mcprig.engine.findings import finalize
 from mcprig.engine.requests import prepare_request, send_request
 from mcprig.engine.scheduling import Slot
 from mcprig.engine.server_session import ServerSession
@@ -24,7 +26,7 @@ from mcprig.matchers import Observed
 from mcprig.matchers.activity import full_method
 from mcprig.wire.answers import ClientAnswers
 from mcprig.wire.connection import call_collector
-from mcprig.wire.errors import NoAnswer, WireError
+from mcprig.wire.errors import CannotOpen, NoAnswer, WireError
 from mcprig.wire.subscription import Subscription
 
 T = TypeVar("T")
@@ -38,10 +40,18 @@ class Operation(Generic[T]):
     decision = PASSED
     has_overlapped = False  # with another operation
 
-    def __init__(self) -> None:
+    def __init__(self, sessions: Sequence["LiveSession"], redactor: Redactor) -> None:
+        self.redactor = redactor  # for the secrets of all its servers
         self.calls: set[int] = set()
-        self.records: dict[LiveSession, list[Record]] = {}  # from each session that it may use
-        self.findings: list[Finding] = []
+        self.records: dict[LiveSession, list[Record]] = {session: [] for session in sessions}
+        self.findings: dict[LiveSession, list[Finding]] = {session: [] for session in sessions}
+        self.shared_findings: list[Finding] = []  # that came while it ran, and fit other operations too
+
+    def decide(self) -> None:
+        """Each server's findings count under that server's settings."""
+        outcome = None if isinstance(self.error, StepFailure) else self.error
+        decisions = [decide(found, session.settings, outcome) for session, found in self.findings.items()]
+        self.decision = worst(sorted(decisions, key=lambda decision: not decision.findings))
 
 
 class LiveSession:
@@ -54,7 +64,7 @@ class LiveSession:
     def __init__(self, server: Server, settings: RunSettings, answers: ClientAnswers) -> None:
         plan = SessionPlan(id="live", cases=(), revision=settings.protocol)
         self._run = RunContext(Plan(sessions=(plan,), settings=settings), {DEFAULT_SERVER: server})
-        self.settings, self.redactor = settings, self._run.redactor
+        self._server, self.settings, self.redactor = server, settings, self._run.redactor
         self.session = ServerSession(self._run, plan, DEFAULT_SERVER, Slot())
         self.session.answers = answers
         self.session.listeners.append(self._on_notification)
@@ -75,7 +85,10 @@ class LiveSession:
         self, work: Callable[[], Awaitable[T]], others: Sequence["LiveSession"] = ()
     ) -> Operation[T]:
         """Runs `work`, which may use the `others` too. What it raises becomes the operation's `error`."""
-        operation, lives = Operation[T](), (self, *others)
+        lives = (self, *others)
+        operation: Operation[T] = Operation(
+            lives, redactor_for(each._server for each in lives) if others else self.redactor
+        )
         for live in lives:
             live._begin(operation)
         token = call_collector.set(operation.calls)
@@ -87,31 +100,24 @@ class LiveSession:
             for live in lives:
                 await live._end(operation)
         except BaseException:
-            self._unattributed += operation.findings
+            for live in lives:
+                live._unattributed += operation.findings[live]
             raise
         finally:
             call_collector.reset(token)
             for live in lives:
                 live._operations.remove(operation)
-        self.add_findings(
-            operation, operation.error.findings if isinstance(operation.error, StepFailure) else []
-        )
+        if isinstance(operation.error, StepFailure):
+            self.report(operation.error.findings, operation)
+        operation.decide()
         return operation
 
-    def add_findings(self, operation: Operation[Any], findings: list[Finding]) -> None:
-        """Reports them as the operation's, and decides it again."""
-        if findings:
-            operation.findings += self.report(findings)
-        outcome = None if isinstance(operation.error, StepFailure) else operation.error
-        operation.decision = worst(
-            decide(operation.findings, live.settings, outcome) for live in operation.records
-        )
-
-    def report(self, findings: list[Finding]) -> list[Finding]:
-        """Finalizes findings that do not come from the evidence, and keeps them with the session's."""
-        self.findings += (findings := self._run.finalize(findings))
+    def report(self, findings: list[Finding], operation: Operation[Any]) -> None:
+        """Adds findings that do not come from the evidence, such as those about an agent."""
+        findings = finalize(findings, operation.redactor, self.settings)
+        operation.findings[self] += findings
+        self.findings += findings
         self.on_evidence([], findings)
-        return findings
 
     async def request(self, step: Step, timeout: float | None = None) -> tuple[Exchange, Observed]:
         """For use within `perform`. What is observed has the notifications that came for this request."""
@@ -135,10 +141,10 @@ class LiveSession:
 
     def verify(self) -> Operation[None]:
         """Gives the findings that no operation has answered for, such as those of late messages."""
-        operation = Operation[None]()
         self._grade()
-        operation.findings, self._unattributed = self._unattributed, []
-        operation.value, operation.decision = None, decide(operation.findings, self.settings)
+        operation: Operation[None] = Operation([self], self.redactor)
+        operation.value, operation.findings[self], self._unattributed = None, self._unattributed, []
+        operation.decide()
         return operation
 
     async def subscribe(self, uris: Sequence[str]) -> None:
@@ -178,7 +184,6 @@ class LiveSession:
         for other in self._operations:
             other.has_overlapped = operation.has_overlapped = True
         self._operations.append(operation)
-        operation.records[self] = []
 
     async def _end(self, operation: Operation[Any]) -> None:
         if isinstance(operation.error, NoAnswer):
@@ -187,9 +192,12 @@ class LiveSession:
             async with self.session.connecting:  # the rules need an opening whole
                 pass
         self._grade()
-        if operation.has_overlapped and isinstance(operation.error, WireError):  # they may say why it failed
-            operation.findings += self._unattributed
-            self._unattributed = []
+        if operation.shared_findings and isinstance(operation.error, WireError) and _is_lost(operation.error):
+            # The connection was lost, so these say why the operation failed.
+            operation.findings[self] += operation.shared_findings
+            self._unattributed = [
+                each for each in self._unattributed if each not in operation.shared_findings
+            ]
 
     def _grade(self) -> None:
         """Grades all new evidence, and hands it to the operations in progress."""
@@ -198,18 +206,26 @@ class LiveSession:
             records, findings = self.session.grade()
             findings = findings and self._run.finalize(findings, records)
             operations[0].records[self] += records
-            operations[0].findings += findings
+            operations[0].findings[self] += findings
         else:
-            records = self.session.recorder.take()
-            by_call = self.session.grader.grade_by_call(records)
+            records, by_call = self.session.grade_by_call()
             findings = self._run.finalize((finding for _, finding in by_call), records)
             owners = {call: operation for operation in operations for call in operation.calls}
             for record in records:
                 for operation in [owners[record.call]] if record.call in owners else operations:
                     operation.records[self].append(record)
             for (call, _), finding in zip(by_call, findings, strict=True):
-                (owners[call].findings if call in owners else self._unattributed).append(finding)
+                if call in owners:
+                    owners[call].findings[self].append(finding)
+                else:
+                    self._unattributed.append(finding)
+                    for operation in operations:
+                        operation.shared_findings.append(finding)
         self.findings += findings
         if stderr := stderr_in(records):
             self.stderr = (self.stderr + self.redactor.text(stderr))[-STDERR_BYTES:]
         self.on_evidence(records, findings)
+
+
+def _is_lost(error: WireError) -> bool:
+    return isinstance(error, CannotOpen) or error.exchange.failure not in (None, NoResponseReason.TIMEOUT)

@@ -1,4 +1,4 @@
-"""One session with one server. It alone connects, lists, recovers and feeds the rules."""
+"""One session with one server. It connects, lists, recovers and feeds the rules for every runner."""
 
 import asyncio
 from collections.abc import Callable
@@ -22,6 +22,7 @@ from mcprig.rules import Grader
 from mcprig.rules.steps import TOOL_ALLOWED, TOOL_LISTED
 from mcprig.wire.answers import ClientAnswers
 from mcprig.wire.client import McpClient
+from mcprig.wire.connection import Connection
 from mcprig.wire.errors import CannotOpen, NoAnswer
 from mcprig.wire.heartbeat import Heartbeat
 from mcprig.wire.opening import OpenOptions, connect, new_peer
@@ -60,18 +61,22 @@ class ServerSession:
         self.identity: Identity | None = None
         self.current: McpClient | None = None
         self._http_server: HttpServer | None = None
-        is_check = bool(plan.cases) and not plan.suite  # which lists every trial that a finding showed in
-        self.grader = Grader(
+        has_probes = bool(plan.cases) and not plan.suite  # their report lists every trial of a finding
+        self._grader = Grader(
             run.server_contexts[name],
             is_pinned=bool(self.revision),
             review_catalog=plan.review_catalog,
-            reported_once=[level for level in Level if not (is_check or run.settings.is_serious(level))],
+            reported_once=[level for level in Level if not (has_probes or run.settings.is_serious(level))],
         )
 
     def grade(self) -> tuple[list[Record], list[Finding]]:
         """Takes all that has been recorded since the last time, and applies the rules to it."""
         records = self.recorder.take()
-        return records, self.grader.grade(records)
+        return records, self._grader.grade(records)
+
+    def grade_by_call(self) -> tuple[list[Record], list[tuple[int, Finding]]]:
+        records = self.recorder.take()
+        return records, self._grader.grade_by_call(records)
 
     # Connecting
 
@@ -111,8 +116,6 @@ class ServerSession:
     def adopt(self, client: McpClient) -> None:
         self.current, self.identity = client, client.identity
         client.peer.listeners += self.listeners
-        if self._http_server:
-            self._http_server.attach(client.connection)
         if not self._plan.suite:
             self.run.announce_era(self._plan.id, client.identity.era)
 
@@ -121,12 +124,12 @@ class ServerSession:
         target = self.target
         if not (isinstance(target, Endpoint) and target.launch):
             return target
-        if self._http_server is None or self._http_server.has_exited:
+        if self._http_server is None or self._http_server.how_it_exited:
             from mcprig.wire.http_server import launch
 
             await self.close(0)
             self._http_server = await launch(target, self.recorder, self.limits)
-        return structs.replace(target, url=self._http_server.url, launch=None)
+        return structs.replace(target, url=self._http_server.url)
 
     async def close(self, grace: float) -> None:
         """Closes the connection, and stops the server if this session started it."""
@@ -160,6 +163,7 @@ class ServerSession:
             offer=self._plan.offer or self._server.offer,
             offer_unknown=offer_unknown,
             may_restart=lambda: not self._slot.was_shared,
+            on_connection=self._attach,
         )
         try:
             target, recorder, catalog = await self.running_target(), self.recorder, self.catalog
@@ -171,6 +175,10 @@ class ServerSession:
             raise
         finally:
             self.run.concurrency.first_has_started()
+
+    def _attach(self, connection: Connection) -> None:
+        if self._http_server:
+            self._http_server.attach(connection)
 
     async def _raise_if_not_needed(self, error: CannotOpen) -> None:
         if self._plan.defers_to is None or self.identity is not None:

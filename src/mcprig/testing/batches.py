@@ -11,8 +11,9 @@ from mcprig.core.steps import JUDGE_KEYS
 from mcprig.core.text import printable, seconds
 from mcprig.core.transcript import Judgement, Usage
 from mcprig.engine.scheduling import run_in_pool
+from mcprig.engine.verdicts import Decision
 from mcprig.report.figures import usage_text
-from mcprig.testing.errors import CASE_ERRORS, ExpectationFailed, verdict_of
+from mcprig.testing.errors import CASE_ERRORS, ExpectationFailed, error_for, verdict_of
 from mcprig.testing.eval_result import EvalResult
 from mcprig.testing.expectation import expect
 
@@ -120,5 +121,7 @@ async def _check(outcome: EvalCaseResult, result: EvalResult) -> None:
     if judged:
         outcome.judgement, low_scores = await result._judge._ask(result._record or {}, judged)
         if low_scores:
-            result._report(low_scores)
+            result._session.report(low_scores, result._operation)
             raise ExpectationFailed(low_scores[0].message, low_scores)
+    if shared := list(filter(result._session.settings.counts, result._operation.shared_findings)):
+        raise error_for(Decision(Verdict.INCONCLUSIVE, None, shared))  # the fault may be this case's

@@ -6,7 +6,6 @@ from typing import TypeVar
 from mcprig.core.errors import UsageError
 from mcprig.core.finding import Blame, Finding
 from mcprig.core.results import Verdict
-from mcprig.core.secrets import Redactor
 from mcprig.core.text import printable
 from mcprig.engine.live_session import Operation
 from mcprig.engine.verdicts import Decision
@@ -57,14 +56,14 @@ def error_for(decision: Decision, message: str = "") -> ErrorWithFindings:
     return InvalidTest(message, decision.findings)
 
 
-def value_of(operation: Operation[T], redactor: Redactor) -> T:
+def value_of(operation: Operation[T]) -> T:
     """Raises unless the operation finished, and passed."""
     if operation.decision.findings:
         raise error_for(operation.decision)
     if isinstance(error := operation.error, InputUnavailable):
         raise UsageError(f"{error}. Give connect() roots, sampling or elicitation.")
     if error:
-        raise ServerFault(redactor.text(str(error))) if isinstance(error, WireError) else error
+        raise ServerFault(operation.redactor.text(str(error))) if isinstance(error, WireError) else error
     return operation.value
 
 

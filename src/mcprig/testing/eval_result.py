@@ -1,10 +1,8 @@
 """What an evaluator gives back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Unpack
 
-from mcprig.core.finding import Finding
-from mcprig.core.secrets import Redactor
 from mcprig.core.settings import RunSettings
 from mcprig.core.steps import Expect, Step
 from mcprig.core.text import quote
@@ -13,6 +11,7 @@ from mcprig.engine.evals.drivers import BuiltinDriver
 from mcprig.engine.evals.turn import expectation_problems, require_tools
 from mcprig.engine.failures import StepFailure, StepProblem
 from mcprig.engine.findings import finalize
+from mcprig.engine.live_session import LiveSession, Operation
 from mcprig.engine.verdicts import decide
 from mcprig.judge.criteria import record_of_conversation
 from mcprig.matchers import Observed
@@ -28,15 +27,13 @@ class EvalResult(Result):
     """What an agent did about one prompt. Its `text` is the answer."""
 
     def __init__(
-        self,
-        driver: BuiltinDriver,
-        judge: Judge,
-        redactor: Redactor,
-        report: Callable[[list[Finding]], object],
+        self, driver: BuiltinDriver, judge: Judge, session: LiveSession, operation: Operation[None]
     ) -> None:
-        self._report = report
+        self._session, self._operation = session, operation
         self._rounds, self._messages = list(driver.transcript.rounds), list(driver.agent.messages)
-        super().__init__(observed_in(self._rounds[-1]), f"ask {quote(self._rounds[-1].prompt)}", redactor)
+        super().__init__(
+            observed_in(self._rounds[-1]), f"ask {quote(self._rounds[-1].prompt)}", operation.redactor
+        )
         self._record, self._toolbox, self._judge = record_of_conversation(self._rounds), driver.toolbox, judge
 
     @property

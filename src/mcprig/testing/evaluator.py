@@ -119,7 +119,8 @@ class Evaluator:
             session.require_open()
         operation = await first.live.perform(turn, [session.live for session in others])
         transcript = structs.replace(driver.transcript, rounds=rounds[earlier:])
-        first.live.add_findings(operation, diagnostics(transcript))
+        first.live.report(diagnostics(transcript), operation)
+        operation.decide()
         if self._verbose:
             show_conversation(Console(shown := StringIO()), Transcript(rounds=transcript.rounds))
             sys.stdout.write(for_log(shown.getvalue()))
@@ -127,7 +128,7 @@ class Evaluator:
             session.add_to_history(operation)
         for session in sessions:
             session.value_of(operation)
-        return EvalResult(driver, self._judge, self._redactor, first.live.report)
+        return EvalResult(driver, self._judge, first.live, operation)
 
 
 class EvalSession:

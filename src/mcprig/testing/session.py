@@ -79,7 +79,7 @@ class ClientSession:
 
     @property
     def needs_verifying(self) -> bool:
-        return self in _open and self.live.needs_verifying
+        return self in _open and (self.live.needs_verifying or self.handlers.error is not None)
 
     async def verify(self) -> None:
         """Raises for what no call has answered for, such as a message after the last answer."""
@@ -98,11 +98,17 @@ class ClientSession:
         return self.value_of(await self.live.perform(work))
 
     def value_of(self, operation: Operation[T]) -> T:
-        """An exception in one of the user's handlers comes before anything that it brought about."""
-        if error := self.handlers.error:
+        """An exception in one of the user's handlers comes before anything that it brought about.
+
+        Where calls overlap it may not be known whose handler that was, and then `verify` raises it.
+        """
+        error = self.handlers.error
+        if error and (
+            not operation.has_overlapped or (operation.error and operation.error.__cause__ is error)
+        ):
             self.handlers.error = None
             raise error
-        return value_of(operation, self.live.redactor)
+        return value_of(operation)
 
     async def request(self, kind: type[R], step: Step, timeout: float | None = None) -> R:
         return await self.perform(lambda: self._request(kind, step, timeout))

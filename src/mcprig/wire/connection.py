@@ -42,6 +42,7 @@ _ABANDONED = (
     NoResponseReason.IGNORED,
     NoResponseReason.GARBLED,
 )
+_LISTEN = "subscriptions/listen"
 _numbers = count(1)  # numbers both connections and calls
 
 # A task that puts a set here learns the number of each call that it makes.
@@ -118,8 +119,8 @@ class Connection:
         exchange.connection, exchange.call = self.number, call
         if exchange.method and (calls := call_collector.get()) is not None:
             calls.add(call)
-        if awaited and intent is None and exchange.method != "subscriptions/listen":
-            self.recorder.calls_in_flight.add(call)
+        if awaited and intent is None and exchange.method != _LISTEN:
+            self.recorder.begin_call(call)
         if watch := self._write_watch(exchange):
             watch.begin()
         pending = PendingExchange(exchange, list(awaited), http, self._loop.create_future())
@@ -170,7 +171,7 @@ class Connection:
         for request_id in pending.awaited:
             self._by_id.pop(request_id, None)
             self._abandoned_ids.add(request_id)
-        self.recorder.calls_in_flight.discard(exchange.call)
+        self.recorder.end_call(exchange.call)
         self.recorder.add(exchange)
         if watch := self._write_watch(exchange):
             self.recorder.add(FilesChanged(exchange, watch.end(), call=exchange.call))
@@ -222,7 +223,8 @@ class Connection:
             self._route_response(frame, via)
             return
         self.recorder.unprompted += 1
-        if pending := via or self._progress_owner(frame):
+        pending = via or self._progress_owner(frame)
+        if pending and pending.exchange.method != _LISTEN:  # that stream has the effects of other calls
             frame.call = pending.exchange.call
         self.recorder.add(frame)
         if is_message:

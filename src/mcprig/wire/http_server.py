@@ -45,7 +45,7 @@ class NotReady(Exception):
 
 class HttpServer(ABC):
     port: int
-    has_exited = False
+    how_it_exited: str | None = None
 
     def __init__(self, url: str, recorder: Recorder) -> None:
         self._address = urlsplit(url)
@@ -61,6 +61,8 @@ class HttpServer(ABC):
         """If the server exits, the connection is lost with that reason."""
         self._connections.add(connection)
         connection.transport.notice_exit = self.notice_exit
+        if self.how_it_exited:
+            connection.lose(NoResponseReason.CLOSED, self.how_it_exited)
 
     @abstractmethod
     async def start(self) -> None: ...
@@ -158,7 +160,7 @@ class _HttpProcess(HttpServer):
 
     async def _watch(self) -> str:
         how = await self._process.wait()
-        self.has_exited = True
+        self.how_it_exited = how
         self._process.record_end(StopMethod.ITSELF)
         for connection in list(self._connections):
             connection.lose(NoResponseReason.CLOSED, how)

@@ -39,6 +39,7 @@ class OpenOptions(Struct, frozen=True, kw_only=True):
     offer: str | None = None  # the legacy revision to ask for; the server may answer with another
     offer_unknown: bool = False  # first ask `initialize` for a revision that does not exist
     may_restart: Callable[[], bool] = lambda: True  # asked if the era probe has ended the process
+    on_connection: Callable[[Connection], None] = lambda connection: None  # before its first request
 
 
 async def connect(
@@ -100,6 +101,7 @@ class _Opener(Struct):
         )
         self.began = self.recorder.now()
         await self.current.connection.start()
+        self.options.on_connection(self.peer.connection)
 
     async def _open_either(self) -> McpClient:
         probe = self._discover(Intent.ERA)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from mcprig.core.evidence import Stderr, StderrDropped
 from mcprig.core.limits import STDERR_BYTES
-from mcprig.core.record import SEVERAL_CALLS, Record
+from mcprig.core.record import NO_CALL, SEVERAL_CALLS, Record
 
 _STDERR_HEAD = STDERR_BYTES // 4
 _MAX_PARTIAL_LINE = 1 << 16
@@ -19,7 +19,8 @@ class Recorder:
         self._began = time.monotonic()
         self.records: list[Record] = []
         self.connection = 0  # the number of the current connection
-        self.calls_in_flight: set[int] = set()
+        self._calls_in_flight: set[int] = set()
+        self._current_call = NO_CALL
         self._partial_line = b""
         self._stderr_head = 0
         self._stderr_tail: deque[Stderr] = deque()
@@ -32,11 +33,20 @@ class Recorder:
     def now(self) -> float:
         return time.monotonic() - self._began
 
+    def begin_call(self, call: int) -> None:
+        self._current_call = SEVERAL_CALLS if self._calls_in_flight else call
+        self._calls_in_flight.add(call)
+
+    def end_call(self, call: int) -> None:
+        """Calls that overlapped stay mixed until all have ended, since one may write after its answer."""
+        self._calls_in_flight.discard(call)
+        if not self._calls_in_flight:
+            self._current_call = NO_CALL
+
     def add(self, record: Record) -> None:
         """A record that names no call is given the one in flight, if there is exactly one."""
         record.connection = record.connection or self.connection
-        if not record.call and (calls := self.calls_in_flight):
-            record.call = next(iter(calls)) if len(calls) == 1 else SEVERAL_CALLS
+        record.call = record.call or self._current_call
         self.records.append(record)
         if self.watcher:
             self.watcher(record)
