@@ -9,7 +9,7 @@ import av
 import pytest
 from PIL import Image
 
-from mcprig.core.evals import Variant
+from mcprig.core.evals import EvalVariant
 from mcprig.engine.evals.choose_driver import screenshot_code_for
 from tests.engine.evals.support import errors, expects, judging, part, run, trial, verdict, write
 from tests.support import command, mcprig, processes_in
@@ -22,7 +22,7 @@ GREEN = (0, 170, 119)  # of the app's own bar
 
 
 def seeing(score, agent="inspector", **more):
-    read = {"code": screenshot_code_for(Variant(agent, "m")), "seen": "A card with a green bar."}
+    read = {"code": screenshot_code_for(EvalVariant(agent, "m")), "seen": "A card with a green bar."}
     return judging(verdict(score, "a green bar", name="ui", **read | more))
 
 
@@ -42,7 +42,7 @@ def test_the_judge_is_sent_the_real_screenshot(agent, scripted, folder):
         for count, colour in Image.open(BytesIO(picture.read_bytes())).convert("RGB").getcolors(10**6)
     }
     assert colours[GREEN] > 700 * 30
-    assert screenshot_code_for(Variant(agent, "m")) not in json.dumps(asked).replace(url, "")
+    assert screenshot_code_for(EvalVariant(agent, "m")) not in json.dumps(asked).replace(url, "")
     with av.open(film) as container:
         *_, last = container.decode(video=0)
     assert any(

@@ -5,13 +5,13 @@ import pytest
 from mcprig.core.events import TrialFinished
 from mcprig.core.finding import Level
 from mcprig.core.limits import Limits
-from mcprig.core.record import Record
+from mcprig.core.record import EvidenceRecord
 from mcprig.core.registry import REGISTRY, NameTable
 from mcprig.core.results import TrialResult, Verdict
 from mcprig.core.secrets import MASK, Redactor
 from mcprig.core.trace import entry_of, trace_of
 from mcprig.rules import grader, rule as protocol_rules
-from mcprig.rules.context import ServerContext
+from mcprig.rules.context import ServerRuleState
 from mcprig.store.records import stored
 
 SECRET = "s3cr3t-0123456789"
@@ -21,7 +21,7 @@ SECRET = "s3cr3t-0123456789"
 def outbound(monkeypatch):
     monkeypatch.setattr(REGISTRY, "evidence", NameTable())
 
-    class OutboundRequest(Record):
+    class OutboundRequest(EvidenceRecord):
         at: float
         url: str
 
@@ -53,6 +53,6 @@ def test_a_rule_can_subscribe_to_it(outbound, monkeypatch):
             yield protocol_rules.Violation(f"it fetched {request.url}")
 
     records = [outbound(0, "https://a.example"), outbound(1, "http://b.example")]
-    findings = grader.Grader(ServerContext(Redactor({}), Limits())).grade(records)
+    findings = grader.Grader(ServerRuleState(Redactor({}), Limits())).grade(records)
 
     assert [finding.message for finding in findings] == ["it fetched http://b.example"]

@@ -5,7 +5,7 @@ import pytest
 import yaml_rs
 
 from mcprig.core.steps import Expect
-from mcprig.core.transcript import CallOutcome, Round, ToolUse, Turn
+from mcprig.core.transcript import CallOutcome, ModelTurn, PromptRound, ToolUse
 from mcprig.matchers import Observed, match
 from mcprig.matchers.agent import arguments_fit, observed_in, tools_named_in
 from mcprig.matchers.observed import AppState
@@ -125,7 +125,7 @@ def test_lenience_only_takes_digits_for_a_number(actual, wanted, strictly, lenie
 
 def test_a_round_takes_as_long_as_its_turns_and_its_calls():
     call = ToolUse(name="add", arguments={}, fate=CallOutcome.RAN, duration_ms=500)
-    seen = observed_in(Round(prompt="?", turns=[Turn(calls=[call], duration_ms=1500)], answer="3"))
+    seen = observed_in(PromptRound(prompt="?", turns=[ModelTurn(calls=[call], duration_ms=1500)], answer="3"))
     assert seen.duration == 2
     assert seen.text == "3"
     assert seen.uses == [call]

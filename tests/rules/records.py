@@ -9,7 +9,7 @@ from mcprig.core.secrets import Redactor
 from mcprig.core.target import TransportKind
 from mcprig.planning.registry import load_registry
 from mcprig.rules import Grader
-from mcprig.rules.context import ServerContext
+from mcprig.rules.context import ServerRuleState
 
 LEGACY, MODERN = "2025-11-25", "2026-07-28"
 HTTP = TransportKind.HTTP
@@ -46,7 +46,7 @@ def opened(revision=LEGACY, transport=TransportKind.STDIO, declares=(), waited=0
 
 def grader(revision=LEGACY, transport=TransportKind.STDIO, declares=(), hosts=(), secrets=None, **options):
     """One whose connection is open."""
-    made = Grader(ServerContext(Redactor(secrets or {}), Limits(), hosts), review_catalog=True, **options)
+    made = Grader(ServerRuleState(Redactor(secrets or {}), Limits(), hosts), review_catalog=True, **options)
     ready = frame(True, method="notifications/initialized")
     made.grade([Connected(0, transport), ready, opened(revision, transport, declares)])
     return made

@@ -28,7 +28,7 @@ from mcprig.core.secrets import Redactor
 from mcprig.core.target import TransportKind
 from mcprig.planning.registry import load_registry
 from mcprig.rules import Grader
-from mcprig.rules.context import ServerContext
+from mcprig.rules.context import ServerRuleState
 from tests.rules.records import HTTP, LEGACY, MODERN, asked, found, frame, grader, levels, listed, opened
 
 CRASH = ProcessEnded(0, StopMethod.ITSELF, "exited with status 1", 1)
@@ -163,7 +163,7 @@ def test_the_server_is_not_blamed_for_what_a_gateway_answers(status):
 )
 def test_a_refusal_to_open_is_put_down_to_the_address_the_pin_or_the_server(answer, is_pinned, rule):
     refusal = NotOpened(OpenFailure.REFUSED, replace(asked("initialize", **answer), revision=LEGACY), "no")
-    findings = Grader(ServerContext(Redactor({}), Limits()), is_pinned=is_pinned).grade(
+    findings = Grader(ServerRuleState(Redactor({}), Limits()), is_pinned=is_pinned).grade(
         [Connected(0, HTTP), refusal]
     )
     assert [(finding.rule, finding.protocol) for finding in findings] == [(rule, None)]

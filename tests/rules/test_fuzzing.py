@@ -2,11 +2,11 @@
 
 import pytest
 
-from mcprig.core.evidence import Exchange, Frame, FuzzedCall, Stderr, ValueOrigin
+from mcprig.core.evidence import Exchange, Frame, Stderr, ValidFuzzCall, ValueOrigin
 from mcprig.core.limits import Limits
 from mcprig.core.secrets import Redactor
 from mcprig.rules import Grader
-from mcprig.rules.context import ServerContext
+from mcprig.rules.context import ServerRuleState
 from tests.rules.records import asked, found
 
 HIDDEN = "Error executing tool t"
@@ -18,8 +18,8 @@ def levels(said, raised="", is_error=True, **documented):
     result = {"content": [{"type": "text", "text": said}], "isError": is_error}
     exchange = Exchange(frame, "tools/call", params, "2025-11-25", frame, subject="t", result=result)
     stderr = [Stderr(0, f"Traceback (most recent call last):\n  File x\n{raised}\n")] if raised else []
-    findings = Grader(ServerContext(Redactor({}), Limits())).grade(
-        [*stderr, FuzzedCall(exchange, **documented)]
+    findings = Grader(ServerRuleState(Redactor({}), Limits())).grade(
+        [*stderr, ValidFuzzCall(exchange, **documented)]
     )
     return [finding.level for finding in findings]
 
@@ -93,4 +93,4 @@ def test_a_refusal_counts_only_if_it_points_at_the_value(said, raised, origin, r
 def test_an_internal_error_is_excused_by_an_ordinary_reason_in_its_data(data, expected):
     exchange = asked(code=-32603, name="t")
     exchange.error["data"] = data
-    assert [finding.level for finding in found("no-internal-error", FuzzedCall(exchange))] == expected
+    assert [finding.level for finding in found("no-internal-error", ValidFuzzCall(exchange))] == expected

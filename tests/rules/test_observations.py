@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from mcprig.core.app_evidence import AppActivity, AppIncident, IncidentKind, ViewMeasurement
 from mcprig.core.evidence import FileChange, FilesChanged, SandboxFolder, Stderr
-from mcprig.core.transcript import CallOutcome, ClientAlteration, Round, ToolUse, Transcript, Turn
+from mcprig.core.transcript import CallOutcome, ClientAlteration, ModelTurn, PromptRound, ToolUse, Transcript
 from mcprig.rules.agents import diagnostics
 from tests.rules.records import asked, frame, grader, levels, listed
 
@@ -108,8 +108,10 @@ def test_an_app_is_blamed_for_the_cause_and_not_for_its_symptoms(incidents, view
     ],
 )
 def test_a_call_that_went_wrong_is_reported_once_by_its_fate(call, rules):
-    turn = Turn(calls=[ToolUse(name="t", arguments={}, **call)] * 2)
-    assert [each.rule for each in diagnostics(Transcript(rounds=[Round(prompt="?", turns=[turn])]))] == rules
+    turn = ModelTurn(calls=[ToolUse(name="t", arguments={}, **call)] * 2)
+    assert [
+        each.rule for each in diagnostics(Transcript(rounds=[PromptRound(prompt="?", turns=[turn])]))
+    ] == rules
 
 
 def test_only_a_dropped_tool_that_the_test_names_is_an_error():

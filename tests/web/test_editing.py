@@ -8,7 +8,7 @@ import pytest
 from msgspec import structs
 
 from mcprig import UsageError
-from mcprig.actions.suites import SuiteFile
+from mcprig.actions.suites import EditableSpec
 from mcprig.core.jsonvalue import digest
 from mcprig.specs.ask_test import AskTest
 from tests.web.support import Visitor
@@ -39,7 +39,7 @@ FILE = Path("mcprig.yaml")
 
 
 def change(index, **fields):
-    suite = SuiteFile(FILE.name)
+    suite = EditableSpec(FILE.name)
     suite.put_form(index, structs.replace(suite.form_of(index), **fields))
 
 
@@ -58,13 +58,13 @@ def test_only_what_was_changed_changes(encoding, newline):
 def test_every_kind_of_edit_keeps_the_comments():
     FILE.write_text(SPEC)
     change(0, arguments={"search": {"query": "mate"}}, rubric="Kind.", threshold=0, mentions=[])
-    SuiteFile(FILE.name).put_form(None, AskTest(name="new", prompt="Hi: there", flow=["a", "b", "a"]))
-    SuiteFile(FILE.name).remove(1)
-    SuiteFile(FILE.name).put_text(2, "- name: new  # typed\n  list: tools\n")
-    suite = SuiteFile(FILE.name)
+    EditableSpec(FILE.name).put_form(None, AskTest(name="new", prompt="Hi: there", flow=["a", "b", "a"]))
+    EditableSpec(FILE.name).remove(1)
+    EditableSpec(FILE.name).put_text(2, "- name: new  # typed\n  list: tools\n")
+    suite = EditableSpec(FILE.name)
     suite.change_settings(suite.settings | {"timeout": 9, "matrix": {"runs": 2}}, digest(suite.settings))
 
-    suite = SuiteFile(FILE.name)
+    suite = EditableSpec(FILE.name)
     assert [case.id for case in suite.cases] == ["tea", "plain", "new"]
     calls = [{"tool": "search", "with": {"query": "mate"}, "lenient": True}]
     assert suite.tests[0]["expect"] == {"calls": calls, "rubric": "Kind.", "threshold": 0}
@@ -109,12 +109,14 @@ def test_a_moka_file_is_edited_in_its_own_terms():
     tests = [{"id": "a", "prompt": "Hi", "expectTools": ["search"], "colour": "red"}]
     config = {"mcpServers": [], "llms": [], "workspaces": [{"id": "w", "tests": tests}], "theme": "dark"}
     Path("moka.json").write_text(json.dumps(config, indent=4))
-    SuiteFile("moka.json").put_form(None, AskTest(name="No orders", prompt="Look", must_not_call=["order"]))
+    EditableSpec("moka.json").put_form(
+        None, AskTest(name="No orders", prompt="Look", must_not_call=["order"])
+    )
 
     tests.append({"id": "no-orders", "name": "No orders", "prompt": "Look", "forbidTools": ["order"]})
     assert Path("moka.json").read_text() == json.dumps(config, indent=4)
     with pytest.raises(UsageError, match="no rubric"):
-        SuiteFile("moka.json").put_form(0, AskTest(prompt="Hi", rubric="Kind."))
+        EditableSpec("moka.json").put_form(0, AskTest(prompt="Hi", rubric="Kind."))
 
 
 def test_anchors_aliases_and_block_texts_stay():
@@ -130,5 +132,5 @@ def test_anchors_aliases_and_block_texts_stay():
     assert FILE.read_text() == spec.replace("one", "first").replace("Ho", "Hey")
     with pytest.raises(UsageError, match="without changing more"):
         change(0, must_call=["b"])
-    SuiteFile(FILE.name).put_text(0, SuiteFile(FILE.name).text_of(0).replace("first", "first # new"))
+    EditableSpec(FILE.name).put_text(0, EditableSpec(FILE.name).text_of(0).replace("first", "first # new"))
     assert "first # new" in FILE.read_text()

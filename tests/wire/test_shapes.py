@@ -13,7 +13,7 @@ from mcprig.core.protocol import REVISIONS
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import TransportKind
 from mcprig.rules import Grader
-from mcprig.rules.context import ServerContext
+from mcprig.rules.context import ServerRuleState
 from tests.support import reference_data
 
 RESULTS = {
@@ -106,7 +106,7 @@ def errors_in(method, result, revision):
                     kind, [item for item in items if isinstance(item, dict)], [exchange], ListEnd.COMPLETE
                 )
             )
-    grader = Grader(ServerContext(Redactor({}), Limits()), review_catalog=True)
+    grader = Grader(ServerRuleState(Redactor({}), Limits()), review_catalog=True)
     return [finding.message for finding in grader.grade(records) if finding.level == "error"]
 
 

@@ -12,7 +12,7 @@ from msgspec import structs
 
 from mcprig.actions.generate import GenerateOptions, SpecGenerator
 from mcprig.actions.run import PreparedRun
-from mcprig.core.documents import InitResult
+from mcprig.core.documents import InitCommandResult
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Listener
 from mcprig.core.jsonvalue import as_object, as_text
@@ -38,7 +38,7 @@ async def init(
     source: str | None,
     listener: Listener,
     stop: asyncio.Event | None = None,
-) -> InitResult:
+) -> InitCommandResult:
     project = detect_project()
     is_named = server_flags.names_a_server
     server_flags = server_flags if is_named else structs.replace(server_flags, command=_command_of(project))
@@ -46,7 +46,7 @@ async def init(
     options = structs.replace(options, output=SPEC, merge=True, deep=True)
     generator = SpecGenerator(server_flags, server, options)
     written = await generator.generate(listener, stop)
-    result = InitResult(
+    result = InitCommandResult(
         verdict=written.verdict,
         server=server.label,
         said_by=None if is_named else project.source_file,
@@ -77,7 +77,12 @@ async def init(
 
 
 def _add_workflow(
-    result: InitResult, project: Project, spec: Spec, check: str, variables: Iterable[str], source: str | None
+    result: InitCommandResult,
+    project: Project,
+    spec: Spec,
+    check: str,
+    variables: Iterable[str],
+    source: str | None,
 ) -> None:
     if WORKFLOW.exists():
         result.warnings.append(f"{WORKFLOW} exists, and is left as it is")

@@ -12,7 +12,7 @@ from mcprig.core.evidence import Exchange, Stderr
 from mcprig.core.finding import Level
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.protocol import VERBS
-from mcprig.core.record import Record
+from mcprig.core.record import EvidenceRecord
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server, ServerFlags
 from mcprig.core.text import one_line
@@ -33,7 +33,7 @@ _IGNORED_KEYS = {"name": "", "skip": "", "sandbox": ""}  # when looking for a du
 _CANNOT_ADD = "tests are added only to a native spec with one server"
 
 
-class SessionRecorder:
+class SpecRecorder:
     def __init__(
         self, server_flags: ServerFlags, server: Server, settings: RunSettings, output: Path | None
     ) -> None:
@@ -119,7 +119,7 @@ class SessionRecorder:
             _warn(warning)
 
 
-def _forward_stderr(record: Record) -> None:
+def _forward_stderr(record: EvidenceRecord) -> None:
     if type(record) is Stderr:
         sys.stderr.write(record.text)
         sys.stderr.flush()

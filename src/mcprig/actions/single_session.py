@@ -10,7 +10,7 @@ from mcprig.core.documents import TraceEntry
 from mcprig.core.events import Listener
 from mcprig.core.finding import Level
 from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan
-from mcprig.core.record import Record
+from mcprig.core.record import EvidenceRecord
 from mcprig.core.results import Report, Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.core.settings import RunSettings
@@ -21,7 +21,7 @@ from mcprig.engine import RunContext, execute
 
 class SessionOutcome(Struct):
     report: Report
-    records: list[Record]
+    records: list[EvidenceRecord]
     redactor: Redactor
     trace: list[TraceEntry] | None
 
@@ -46,7 +46,7 @@ async def run_single_session(
     listener: Listener,
     stop: asyncio.Event | None,
 ) -> SessionOutcome:
-    records: list[Record] = []
+    records: list[EvidenceRecord] = []
     collect = on_each_trial(lambda trial: records.extend(trial.evidence), listener)
     plan = Plan(sessions=(session,), settings=settings)
     report = await execute(RunContext(plan, {DEFAULT_SERVER: server}, stop), collect)

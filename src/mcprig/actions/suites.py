@@ -64,7 +64,7 @@ def _reject_typed_mask(old: JsonObject | None, new: JsonObject) -> None:
         raise UsageError(f"{MASK} stands for a secret. Write ${{env:NAME}} in its place.")
 
 
-class SuiteFile:
+class EditableSpec:
     """A spec file as it is on disk now.
 
     Each change takes the digest of what its author saw, and is refused if that has changed.

@@ -5,7 +5,7 @@ from time import monotonic
 from mcprig.agents.toolbox import Toolbox
 from mcprig.core.evals import AgentSettings
 from mcprig.core.secrets import Redactor
-from mcprig.core.transcript import Round, Transcript, Turn
+from mcprig.core.transcript import ModelTurn, PromptRound, Transcript
 from mcprig.models.chat import ChatMessage, ChatModel, ChatRequest, ToolMessage, UserMessage
 
 
@@ -21,20 +21,20 @@ class BuiltinAgent:
         self.messages: list[ChatMessage] = []
         self.transcript = Transcript()
 
-    async def ask(self, prompt: str, toolbox: Toolbox) -> Round:
+    async def ask(self, prompt: str, toolbox: Toolbox) -> PromptRound:
         """Continues the conversation. The round has no answer if the turns ran out."""
         redact, transcript, tools = self._redactor.text, self.transcript, toolbox.tools_for_model
         system_parts = [redact(self._settings.system or ""), *toolbox.instructions]
         transcript.system = "\n\n".join(filter(None, system_parts))
         transcript.renamed |= toolbox.renamed
-        transcript.rounds.append(current := Round(prompt=redact(prompt)))
+        transcript.rounds.append(current := PromptRound(prompt=redact(prompt)))
         self.messages.append(UserMessage(current.prompt))
         for _ in range(self._settings.max_turns):
             started = monotonic()
             chat = ChatRequest(system=transcript.system, messages=list(self.messages), tools=tools)
             completion = await self._model.complete(chat)
             message, duration_ms = completion.message, round((monotonic() - started) * 1000, 3)
-            turn = Turn(text=redact(message.text), usage=completion.usage, duration_ms=duration_ms)
+            turn = ModelTurn(text=redact(message.text), usage=completion.usage, duration_ms=duration_ms)
             current.turns.append(turn)
             if completion.is_truncated:
                 raise ReplyTruncated

@@ -21,7 +21,7 @@ from mcprig.core.jsonvalue import JsonObject, objects_in
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.secrets import MASK, Redactor
 from mcprig.core.text import quote, seconds
-from mcprig.core.transcript import ExternalAgent, Round, Transcript
+from mcprig.core.transcript import ExternalAgent, PromptRound, Transcript
 from mcprig.matchers.observed import parse_json_or_unset
 from mcprig.models.gateway import ModelExchange, ModelGateway
 from mcprig.models.model import Model
@@ -56,9 +56,9 @@ class CliAgent:
             if self._sandbox:
                 self._sandbox.remove()
 
-    async def ask(self, prompt: str, servers: ProxiedServers) -> Round:
+    async def ask(self, prompt: str, servers: ProxiedServers) -> PromptRound:
         sandbox = self._sandbox or await self._prepare()
-        self.transcript.rounds.append(current := Round(prompt=self._redactor.text(prompt)))
+        self.transcript.rounds.append(current := PromptRound(prompt=self._redactor.text(prompt)))
         self._is_out_of_turns, self._listed_tools_first = asyncio.Event(), True
         async with proxy_session(self._proxy, servers, self._redactor) as self._proxy_session:
             process, has_ended = await self._run(sandbox, current.prompt)
@@ -156,7 +156,7 @@ class CliAgent:
         harness.trace = trace
         harness.sandbox_ms = round(harness.sandbox_ms + duration * 1000, 1)
 
-    def _raise_if_failed(self, current: Round, helper: HelperProcess, has_ended: bool) -> None:
+    def _raise_if_failed(self, current: PromptRound, helper: HelperProcess, has_ended: bool) -> None:
         self._proxy_session.raise_server_failure()
         if self._gateway.failure:
             raise self._gateway.failure

@@ -13,7 +13,7 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.secrets import Redactor
 from mcprig.wire.interception import ToolInterceptor
 from mcprig.wire.proxy.relay import Relay
-from mcprig.wire.session import SessionHandle
+from mcprig.wire.session import SessionProtocol
 
 
 class AgentError(Exception):
@@ -25,7 +25,7 @@ class AgentError(Exception):
 
 
 class ProxiedServers(Struct, kw_only=True):
-    sessions: Mapping[str, SessionHandle]
+    sessions: Mapping[str, SessionProtocol]
     interceptor: ToolInterceptor
     timeout: float | None
 

@@ -7,7 +7,7 @@ from mcprig.agents.external import AgentError, ProxiedServers, proxy_session
 from mcprig.agents.proxy_server import ProxyServer
 from mcprig.core.evals import MANUAL
 from mcprig.core.secrets import Redactor
-from mcprig.core.transcript import ExternalAgent, Round, Screenshot, Transcript, Turn
+from mcprig.core.transcript import ExternalAgent, ModelTurn, PromptRound, Screenshot, Transcript
 
 
 class ManualOperator(Protocol):
@@ -50,9 +50,9 @@ class ManualAgent:
     async def close(self) -> None:
         pass
 
-    async def ask(self, prompt: str, servers: ProxiedServers) -> Round:
+    async def ask(self, prompt: str, servers: ProxiedServers) -> PromptRound:
         console, rounds = self._console, self.transcript.rounds
-        rounds.append(current := Round(prompt=self._redactor.text(prompt)))
+        rounds.append(current := PromptRound(prompt=self._redactor.text(prompt)))
         async with proxy_session(await console.proxy(self._redactor), servers, self._redactor) as session:
             is_first = len(rounds) == 1
             answer, current.screenshot = await console.operator.answer(current.prompt, session.urls, is_first)
@@ -66,5 +66,5 @@ class ManualAgent:
             fix = "Paste the client's answer, and end it with a line of one dot."
             raise AgentError("no answer was pasted", fix)
         current.answer = self._redactor.text(answer)
-        current.turns.append(Turn(text=current.answer))
+        current.turns.append(ModelTurn(text=current.answer))
         return current

@@ -11,7 +11,7 @@ from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, as_words, compact, objects_in
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import clip, plain_name
-from mcprig.core.transcript import CallOutcome, ClientAlteration, ToolUse, Turn
+from mcprig.core.transcript import CallOutcome, ClientAlteration, ModelTurn, ToolUse
 from mcprig.models.gateway import ModelExchange
 from mcprig.schemas.validate import Schema
 from mcprig.wire.proxy.relay import ProxiedCall
@@ -38,20 +38,20 @@ class TranscriptBuilder:
             ]
         self._calls.append((max(0, len(self.model_exchanges) - 1), server, call))
 
-    def turns(self, tools: Mapping[str, list[JsonObject]]) -> list[Turn]:
+    def turns(self, tools: Mapping[str, list[JsonObject]]) -> list[ModelTurn]:
         """`tools` has the tools that the proxy listed, by server."""
         if not self.model_exchanges:
-            return [Turn(calls=[self._tool_use(server, call) for _, server, call in self._calls])]
+            return [ModelTurn(calls=[self._tool_use(server, call) for _, server, call in self._calls])]
         self.alterations += self._altered_tools(tools)
         results = {
             id: text for exchange in self.model_exchanges for id, text in exchange.model_input.results.items()
         }
         return [self._turn(index, results, tools) for index in range(len(self.model_exchanges))]
 
-    def _turn(self, index: int, results: dict[str, str], tools: Mapping[str, list[JsonObject]]) -> Turn:
+    def _turn(self, index: int, results: dict[str, str], tools: Mapping[str, list[JsonObject]]) -> ModelTurn:
         exchange = self.model_exchanges[index]
         completion, redact = exchange.completion, self._redactor
-        turn, requests = Turn(duration_ms=round(exchange.seconds * 1000, 3)), []
+        turn, requests = ModelTurn(duration_ms=round(exchange.seconds * 1000, 3)), []
         if completion:
             turn.usage, turn.text = completion.usage, redact.text(completion.message.text)
             requests = list(completion.message.tool_calls)

@@ -10,7 +10,7 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import Limits
 from mcprig.core.policy import ToolPolicy
 from mcprig.wire.errors import WireError
-from mcprig.wire.session import SessionHandle
+from mcprig.wire.session import SessionProtocol
 
 _DEFAULT_TIMEOUT = 10.0
 Intercept = Callable[[AppHost, ForwardedRequest], bool]  # returns whether it handled the tool call
@@ -33,7 +33,7 @@ def refuse_if_forbidden(
 
 
 class AppBackend:
-    def __init__(self, session: SessionHandle, intercept: Intercept = lambda host, request: False) -> None:
+    def __init__(self, session: SessionProtocol, intercept: Intercept = lambda host, request: False) -> None:
         self._session, self._intercept = session, intercept
         self.redact: Callable[[JsonObject], JsonObject] = lambda result: result
         self._failure: WireError | None = None

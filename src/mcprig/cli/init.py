@@ -10,7 +10,7 @@ from mcprig.cli.options import JSON, OptionalServerCommand, option, policy_optio
 from mcprig.core.results import ExitCode
 
 if TYPE_CHECKING:
-    from mcprig.core.documents import InitResult
+    from mcprig.core.documents import InitCommandResult
     from mcprig.report.console import Console
 
 
@@ -45,7 +45,7 @@ def init(words: tuple[str, ...], **flags: Any) -> int:
     )
 
 
-def _show(console: "Console", result: "InitResult") -> None:
+def _show(console: "Console", result: "InitCommandResult") -> None:
     from mcprig.report.terminal import show_report
     from mcprig.report.written import show_written
 

@@ -29,7 +29,7 @@ def record(words: tuple[str, ...], **flags: Any) -> None:
     Example:
       mcprig record -o /path/to/recorded.rig.yaml -- node server.js
     """
-    from mcprig.actions.record import SessionRecorder
+    from mcprig.actions.record import SpecRecorder
     from mcprig.cli.running import run_action
     from mcprig.planning.servers import name_server
 
@@ -37,4 +37,4 @@ def record(words: tuple[str, ...], **flags: Any) -> None:
     # The host has chosen our environment for its server.
     server_flags = structs.replace(server_flags, inherit_env=bool(server_flags.command))
     output, settings = None if flags["no_spec"] else Path(flags["output"]), settings_from_flags(flags)
-    run_action(SessionRecorder(server_flags, name_server(server_flags), settings, output).record)
+    run_action(SpecRecorder(server_flags, name_server(server_flags), settings, output).record)

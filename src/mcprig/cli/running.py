@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from mcprig.actions.shutdown import handled_signals
 from mcprig.cli.flags import Flags
-from mcprig.core.documents import SessionDocument
+from mcprig.core.documents import SingleSessionResult
 from mcprig.core.events import Listener
 from mcprig.core.results import ExitCode
 from mcprig.core.secrets import Redactor
@@ -22,7 +22,7 @@ from mcprig.sandbox.orphans import reaping_orphans
 from mcprig.sandbox.watchdog import watchdog
 
 T = TypeVar("T")
-D = TypeVar("D", bound=SessionDocument)
+D = TypeVar("D", bound=SingleSessionResult)
 Action = Callable[[Listener, asyncio.Event], Awaitable[T]]
 
 

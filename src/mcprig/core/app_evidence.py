@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from mcprig.core.record import FROM_APP, TO_APP, Record, TraceLine, UntracedRecord
+from mcprig.core.record import FROM_APP, TO_APP, EvidenceRecord, TraceLine, UntracedRecord
 from mcprig.core.text import clip
 
 _MAX_MESSAGE_LENGTH = 8000
@@ -57,7 +57,7 @@ class AppMessage(Struct):
     message: Any
 
 
-class AppActivity(Record, kw_only=True):
+class AppActivity(EvidenceRecord, kw_only=True):
     """What happened in one app since its previous activity record."""
 
     tool: str

@@ -28,7 +28,7 @@ class TraceEntry(Struct, omit_defaults=True):
     flaw: str | None = None
 
 
-class SessionDocument(Document, kw_only=True):
+class SingleSessionResult(Document, kw_only=True):
     """The outcome of one short session with a server."""
 
     verdict: Verdict
@@ -46,7 +46,7 @@ class TokenEstimate(Struct, kw_only=True):
     instructions: int = 0
 
 
-class Inspection(SessionDocument, kw_only=True):
+class Inspection(SingleSessionResult, kw_only=True):
     kind: str = "catalog"
     revisions: list[str] | None = None
     tools: list[JsonObject]
@@ -57,7 +57,7 @@ class Inspection(SessionDocument, kw_only=True):
     incomplete: list[str] = []  # the lists that could not be fetched completely
 
 
-class RequestResult(SessionDocument, kw_only=True):
+class RequestResult(SingleSessionResult, kw_only=True):
     subject: str
     arguments: JsonObject | None = None
     result: JsonObject | None = None
@@ -98,7 +98,7 @@ class WrittenSpec(Document, kw_only=True):
     interrupted: bool = False
 
 
-class InitResult(Document, kw_only=True):
+class InitCommandResult(Document, kw_only=True):
     kind: str = "init"
     verdict: Verdict
     server: str

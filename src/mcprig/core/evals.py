@@ -92,7 +92,7 @@ class EvalSettings(Struct, frozen=True, kw_only=True):
     recordings: str = ""  # the folder
 
 
-class Variant(Struct, frozen=True):
+class EvalVariant(Struct, frozen=True):
     """The agent and model that run a test, and the number of the repeat."""
 
     agent: str

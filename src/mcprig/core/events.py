@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from mcprig.core.finding import Finding
 from mcprig.core.plan import Plan
-from mcprig.core.record import Record
+from mcprig.core.record import EvidenceRecord
 from mcprig.core.results import Report, TrialResult
 from mcprig.core.transcript import Evaluation
 
@@ -22,11 +22,11 @@ class TrialStarted(Struct, tag=True, gc=False):
     name: str
 
 
-class Recorded(Struct, tag=True):
+class EvidenceRecorded(Struct, tag=True):
     """Emitted only if the plan asks for a trace. The record is not redacted."""
 
     session: str
-    record: Record
+    record: EvidenceRecord
 
 
 class TrialFinished(Struct, tag=True, gc=False):
@@ -35,7 +35,7 @@ class TrialFinished(Struct, tag=True, gc=False):
     session: str
     result: TrialResult
     findings: list[Finding]
-    evidence: list[Record]
+    evidence: list[EvidenceRecord]
     probe: str | None = None
     evaluation: Evaluation | None = None
     snapshots_written: int = 0
@@ -45,5 +45,5 @@ class RunFinished(Struct, tag=True):
     report: Report
 
 
-Event = RunStarted | TrialStarted | Recorded | TrialFinished | RunFinished
+Event = RunStarted | TrialStarted | EvidenceRecorded | TrialFinished | RunFinished
 Listener = Callable[[Event], None]

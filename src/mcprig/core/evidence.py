@@ -15,7 +15,7 @@ from mcprig.core.record import (
     SENT,
     SENT_BY_MCPRIG,
     STDERR,
-    Record,
+    EvidenceRecord,
     TraceLine,
     UntracedRecord,
 )
@@ -124,7 +124,7 @@ class Connected(UntracedRecord):
     is_sandboxed: bool = False
 
 
-class Frame(Record, gc=False):
+class Frame(EvidenceRecord, gc=False):
     """One line, body or event as it crossed the wire."""
 
     at: float
@@ -162,7 +162,7 @@ class Frame(Record, gc=False):
         return self.message | {"params": {key: value for key, value in self.params.items() if key != "_meta"}}
 
 
-class Stderr(Record):
+class Stderr(EvidenceRecord):
     at: float
     text: str
 
@@ -307,7 +307,7 @@ class LimitExceeded(UntracedRecord):
     frame: Frame | None = None
 
 
-class Closing(UntracedRecord):
+class StdinClosing(UntracedRecord):
     """mcprig is closing the server's stdin. A host stops reading here."""
 
     at: float
@@ -322,7 +322,7 @@ class StopMethod(StrEnum):
     SIGKILL = auto()
 
 
-class ProcessEnded(Record):
+class ProcessEnded(EvidenceRecord):
     at: float
     stop: StopMethod
     how: str  # "exited with status 1"
@@ -334,11 +334,11 @@ class ProcessEnded(Record):
         return [(self.at, PROCESS, self.how.encode())]
 
 
-def is_crash(record: Record) -> bool:
+def is_crash(record: EvidenceRecord) -> bool:
     return type(record) is ProcessEnded and record.stop is StopMethod.ITSELF
 
 
-def stderr_in(records: Iterable[Record]) -> str:
+def stderr_in(records: Iterable[EvidenceRecord]) -> str:
     return "".join([record.text for record in records if type(record) is Stderr])
 
 
@@ -386,7 +386,7 @@ class ValueOrigin(StrEnum):
     EXAMPLE = auto()
 
 
-class FuzzedCall(UntracedRecord):
+class ValidFuzzCall(UntracedRecord):
     """A call that the fuzzer made with valid arguments."""
 
     exchange: Exchange
@@ -402,7 +402,7 @@ class FuzzCallCount(UntracedRecord):
     calls: int
 
 
-class RemoteEvidence(Record):
+class RemoteEvidence(EvidenceRecord):
     """The redacted summary that replaces the records of a trial that ran on another machine."""
 
     lines: list[TraceLine]

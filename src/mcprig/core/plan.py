@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from msgspec import Struct
 
 from mcprig.core.apps import Profile
-from mcprig.core.evals import AgentSettings, EvalSettings, RecordMode, ToolOverrides, Variant
+from mcprig.core.evals import AgentSettings, EvalSettings, EvalVariant, RecordMode, ToolOverrides
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.policy import ALL_TOOLS, ToolPolicy
 from mcprig.core.protocol import Era
@@ -130,7 +130,7 @@ class SessionPlan(Struct, frozen=True, kw_only=True):
     offer: str | None = None  # the legacy revision to ask for; the server may answer with another
     script: ClientScript = ClientScript()
     suite: SuiteConfig | None = None  # if its cases are tests
-    variant: Variant | None = None  # if its one test has an agent
+    variant: EvalVariant | None = None  # if its one test has an agent
     is_alone: bool = False  # nothing else may run beside it
     needs_sandbox: bool = False  # its servers run in a sandbox, though other sessions start them without one
     log_level: str | None = None

@@ -17,7 +17,7 @@ TraceLine = tuple[float, str, bytes]  # seconds, a mark, and the text
 SENT, SENT_BY_MCPRIG, RECEIVED, STDERR, PROCESS, FROM_APP, TO_APP = ">", "?", "<", "!", "*", "a", "h"
 
 
-class Record(Struct, kw_only=True):
+class EvidenceRecord(Struct, kw_only=True):
     """One piece of evidence. Defining a subclass registers it, and rules can then subscribe to it."""
 
     evidence_kind: ClassVar[str]
@@ -35,7 +35,7 @@ class Record(Struct, kw_only=True):
         return [(getattr(self, "at", 0.0), self.evidence_kind, msgspec.json.encode(self))]
 
 
-class UntracedRecord(Record):
+class UntracedRecord(EvidenceRecord):
     """Evidence with no line of its own in a trace, because the frames or the findings already show it."""
 
     def trace_lines(self) -> Iterable[TraceLine]:

@@ -8,7 +8,7 @@ import msgspec
 from mcprig.core import record as marks
 from mcprig.core.documents import TraceEntry
 from mcprig.core.evidence import Exchange, Frame
-from mcprig.core.record import Record, TraceLine
+from mcprig.core.record import EvidenceRecord, TraceLine
 from mcprig.core.secrets import Redactor
 
 _MAX_MALFORMED_LENGTH = 4000
@@ -23,7 +23,9 @@ _SOURCES = {
 }
 
 
-def trace_of(records: Iterable[Record], redactor: Redactor, *, brief: bool = False) -> Iterator[TraceEntry]:
+def trace_of(
+    records: Iterable[EvidenceRecord], redactor: Redactor, *, brief: bool = False
+) -> Iterator[TraceEntry]:
     """`brief` leaves out the `_meta` of a request, which is long and always the same."""
     for record in records:
         for entry in _entries(record, brief):
@@ -41,7 +43,7 @@ def entry_of(line: TraceLine) -> TraceEntry:
     return entry
 
 
-def _entries(record: Record, brief: bool) -> Iterator[TraceEntry]:
+def _entries(record: EvidenceRecord, brief: bool) -> Iterator[TraceEntry]:
     if isinstance(record, Exchange) and (reply := record.http):
         text = f"{reply.verb} {reply.url} {reply.status} {reply.media_type}".rstrip()
         yield TraceEntry(round((record.request.at + record.duration) * 1000, 3), "http", text=text)

@@ -82,7 +82,7 @@ class ToolUse(Struct, kw_only=True):
         return self.result if self.is_error else None
 
 
-class Turn(Struct, kw_only=True):
+class ModelTurn(Struct, kw_only=True):
     """One reply of the model, with the calls that it asked for."""
 
     text: str = ""
@@ -105,11 +105,11 @@ class Screenshot(Struct):
         return f"data:{self.media_type};base64,{self.base64}"
 
 
-class Round(Struct, kw_only=True):
+class PromptRound(Struct, kw_only=True):
     """One prompt, and all that the agent did about it."""
 
     prompt: str
-    turns: list[Turn] = []
+    turns: list[ModelTurn] = []
     answer: str | None = None  # None if the agent never answered
     screenshot: Screenshot | None = None
 
@@ -140,7 +140,7 @@ class ExternalAgent(Struct, kw_only=True):
 
 class Transcript(Struct, kw_only=True):
     system: str = ""
-    rounds: list[Round] = []
+    rounds: list[PromptRound] = []
     descriptions: dict[str, str] = {}  # of the tools that were called or expected
     renamed: dict[str, str] = {}  # tools whose own name a provider would refuse
     harness: ExternalAgent | None = None
@@ -151,7 +151,7 @@ class Transcript(Struct, kw_only=True):
         return [call for each in self.rounds for call in each.calls]
 
     @property
-    def turns(self) -> list[Turn]:
+    def turns(self) -> list[ModelTurn]:
         return [turn for each in self.rounds for turn in each.turns]
 
 

@@ -13,13 +13,13 @@ from mcprig.core.events import Listener
 from mcprig.core.finding import Finding
 from mcprig.core.plan import Plan
 from mcprig.core.protocol import Era
-from mcprig.core.record import Record
+from mcprig.core.record import EvidenceRecord
 from mcprig.core.secrets import redactor_for
 from mcprig.core.target import Command, Server
 from mcprig.engine.cancellation import Cancellations
 from mcprig.engine.findings import finalize
 from mcprig.engine.scheduling import ConcurrencyLimit, LocalRateLimit, RateLimit
-from mcprig.rules.context import ServerContext
+from mcprig.rules.context import ServerRuleState
 
 if TYPE_CHECKING:
     from mcprig.agents.manual import ManualConsole
@@ -50,8 +50,8 @@ class RunContext:
         self.locate, self.models, self.variables = locate, models, variables
         self.emit: Listener = lambda event: None
         self.redactor = redactor_for(servers.values())
-        self.server_contexts = {
-            name: ServerContext(self.redactor, plan.settings.limits, plan.hosts) for name in servers
+        self.rule_states = {
+            name: ServerRuleState(self.redactor, plan.settings.limits, plan.hosts) for name in servers
         }
         self.browser = SharedBrowser()
         self.manual_console: ManualConsole | None = None
@@ -71,7 +71,7 @@ class RunContext:
         self.defers_judging = False
         self.before_write: Callable[[], Awaitable[None]] | None = None  # runs before anything that may write
 
-    def finalize(self, findings: Iterable[Finding], records: Sequence[Record] = ()) -> list[Finding]:
+    def finalize(self, findings: Iterable[Finding], records: Sequence[EvidenceRecord] = ()) -> list[Finding]:
         return finalize(findings, self.redactor, self.settings, records)
 
     async def era_of(self, session: str) -> Era | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from mcprig.core.catalog import USED_BY, CoverageData, Identity, ListKind
 from mcprig.core.evidence import Exchange, Listing, Opened, RemoteEvidence, ServerLabel
 from mcprig.core.protocol import SUBJECT_PARAM
-from mcprig.core.record import Record
+from mcprig.core.record import EvidenceRecord
 from mcprig.core.results import Coverage, KindCoverage
 from mcprig.core.secrets import Redactor, redacted
 
@@ -16,7 +16,7 @@ class CoverageTracker:
         self._listed: dict[tuple[str, str, str], None] = {}  # by server, the method that uses it, and name
         self._succeeded: dict[tuple[str, str, str], bool] = {}
 
-    def add(self, records: Iterable[Record]) -> None:
+    def add(self, records: Iterable[EvidenceRecord]) -> None:
         server = ""
         for record in records:
             if type(record) is Exchange:

@@ -6,7 +6,7 @@ from msgspec import structs
 
 from mcprig.core.evidence import stderr_in
 from mcprig.core.finding import Finding, Level, Occurrence
-from mcprig.core.record import Record
+from mcprig.core.record import EvidenceRecord
 from mcprig.core.secrets import Redactor, redacted_finding
 from mcprig.core.settings import RunSettings
 from mcprig.core.text import last_lines
@@ -15,7 +15,10 @@ _MAX_MESSAGES = 5  # for one subject of one finding
 
 
 def finalize(
-    findings: Iterable[Finding], redactor: Redactor, settings: RunSettings, records: Sequence[Record] = ()
+    findings: Iterable[Finding],
+    redactor: Redactor,
+    settings: RunSettings,
+    records: Sequence[EvidenceRecord] = (),
 ) -> list[Finding]:
     """Every finding passes through here before it is shown. An error gets the stderr in `records`."""
     stderr, final = last_lines(stderr_in(records)), []

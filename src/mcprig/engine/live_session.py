@@ -10,7 +10,7 @@ from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import STDERR_BYTES
 from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan
-from mcprig.core.record import NO_CALL, SEVERAL_CALLS, Record
+from mcprig.core.record import NO_CALL, SEVERAL_CALLS, EvidenceRecord
 from mcprig.core.secrets import Redactor, redactor_for
 from mcprig.core.settings import RunSettings
 from mcprig.core.steps import Step
@@ -43,7 +43,7 @@ class Operation(Generic[T]):
     def __init__(self, sessions: Sequence["LiveSession"], redactor: Redactor) -> None:
         self.redactor = redactor  # for the secrets of all its servers
         self.calls: set[int] = set()
-        self.records: dict[LiveSession, list[Record]] = {session: [] for session in sessions}
+        self.records: dict[LiveSession, list[EvidenceRecord]] = {session: [] for session in sessions}
         self.findings: dict[LiveSession, list[Finding]] = {session: [] for session in sessions}
         self.shared_findings: list[Finding] = []  # that came while it ran, and fit other operations too
 
@@ -68,7 +68,9 @@ class LiveSession:
         self.session = ServerSession(self._run, plan, DEFAULT_SERVER, Slot())
         self.session.answers = answers
         self.session.listeners.append(self._on_notification)
-        self.on_evidence: Callable[[list[Record], list[Finding]], None] = lambda records, findings: None
+        self.on_evidence: Callable[[list[EvidenceRecord], list[Finding]], None] = lambda records, findings: (
+            None
+        )
         self.subscriptions: list[Subscription] = []
         self._operations: list[Operation[Any]] = []
         self._unattributed: list[Finding] = []

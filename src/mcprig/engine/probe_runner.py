@@ -9,7 +9,7 @@ from mcprig.core.evidence import MALFORMED, Exchange, Listing, NoResponseReason,
 from mcprig.core.finding import Finding
 from mcprig.core.plan import PlannedCase, ProbeCase, SessionPlan
 from mcprig.core.protocol import ErrorCode
-from mcprig.core.record import Record
+from mcprig.core.record import EvidenceRecord
 from mcprig.core.results import TrialResult
 from mcprig.core.text import count
 from mcprig.engine.context import RunContext
@@ -130,7 +130,7 @@ class ProbeRunner:
             self._unreported = None
             self._emit(finished, *self._session.grade())
 
-    def _emit(self, finished: _FinishedProbe, records: list[Record], findings: list[Finding]) -> None:
+    def _emit(self, finished: _FinishedProbe, records: list[EvidenceRecord], findings: list[Finding]) -> None:
         run, plan, outcome = self._run, self._plan, finished.outcome
         if isinstance(outcome, GradedOutcome):
             records, findings = outcome.evidence + records, outcome.findings + findings
@@ -155,7 +155,7 @@ class ProbeRunner:
         run.emit(TrialFinished(plan.id, result, findings, records, probe))
 
 
-def _may_be_contention(records: list[Record]) -> bool:
+def _may_be_contention(records: list[EvidenceRecord]) -> bool:
     """Whether there was a crash on well-formed input, or a list that failed inside the server."""
     if any(type(record) is Exchange and record.intent in MALFORMED for record in records):
         return False
@@ -165,5 +165,5 @@ def _may_be_contention(records: list[Record]) -> bool:
     )
 
 
-def _is_timeout(record: Record) -> bool:
+def _is_timeout(record: EvidenceRecord) -> bool:
     return isinstance(record, Exchange) and record.failure is NoResponseReason.TIMEOUT

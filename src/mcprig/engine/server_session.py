@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from mcprig.core.catalog import Catalog, Identity, ListKind, is_read_only, no_such_tool
-from mcprig.core.events import Recorded
+from mcprig.core.events import EvidenceRecorded
 from mcprig.core.evidence import Exchange, Frame, Intent, NoResponseReason, OpenFailure, is_crash
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import SessionPlan
 from mcprig.core.protocol import Era
-from mcprig.core.record import Record
+from mcprig.core.record import EvidenceRecord
 from mcprig.core.target import Command, Endpoint, Target
 from mcprig.engine.context import RunContext
 from mcprig.engine.failures import StepFailure
@@ -51,7 +51,7 @@ class ServerSession:
         self.era = plan.era or self._server.era
         self.revision = plan.revision or self._server.revision
         self.limits, self.redactor = run.settings.limits, run.redactor
-        self.schemas = run.server_contexts[name].schemas
+        self.schemas = run.rule_states[name].schemas
         self.answers = ClientAnswers.scripted(plan.script)
         self.recorder = Recorder(self._trace if run.settings.trace else None)
         self.catalog = Catalog()
@@ -63,18 +63,18 @@ class ServerSession:
         self._http_server: HttpServer | None = None
         has_probes = bool(plan.cases) and not plan.suite  # their report lists every trial of a finding
         self._grader = Grader(
-            run.server_contexts[name],
+            run.rule_states[name],
             is_pinned=bool(self.revision),
             review_catalog=plan.review_catalog,
             reported_once=[level for level in Level if not (has_probes or run.settings.is_serious(level))],
         )
 
-    def grade(self) -> tuple[list[Record], list[Finding]]:
+    def grade(self) -> tuple[list[EvidenceRecord], list[Finding]]:
         """Takes all that has been recorded since the last time, and applies the rules to it."""
         records = self.recorder.take()
         return records, self._grader.grade(records)
 
-    def grade_by_call(self) -> tuple[list[Record], list[tuple[int, Finding]]]:
+    def grade_by_call(self) -> tuple[list[EvidenceRecord], list[tuple[int, Finding]]]:
         records = self.recorder.take()
         return records, self._grader.grade_by_call(records)
 
@@ -275,5 +275,5 @@ class ServerSession:
                 await self.run.before_write()
         await self.run.rate_limit.wait()
 
-    def _trace(self, record: Record) -> None:
-        self.run.emit(Recorded(self._plan.id, record))
+    def _trace(self, record: EvidenceRecord) -> None:
+        self.run.emit(EvidenceRecorded(self._plan.id, record))

@@ -21,12 +21,12 @@ from mcprig.core.secrets import Redactor
 from mcprig.engine.context import RunContext
 from mcprig.engine.evals.judging import judge_trial
 from mcprig.engine.spec.file_runner import SpecFileRunner
-from mcprig.engine.spec.results import ResultBuilder
+from mcprig.engine.spec.results import TrialResultBuilder
 from mcprig.fleet.artifact_store import ArtifactStore, artifact_name
 from mcprig.fleet.budget import SharedBudget, SharedRateLimit
 from mcprig.fleet.job_spec import read_job_spec
 from mcprig.fleet.payload import TrialPayload, status_of
-from mcprig.fleet.workflows import SessionRef, SessionStatus, budget_workflow_id
+from mcprig.fleet.workflows import JobSessionRef, SessionStatus, budget_workflow_id
 from mcprig.store.records import StoredTrial
 
 _HEARTBEAT_SECONDS = 1.0
@@ -40,7 +40,7 @@ _NOT_REPEATED = (
 class WorkerJob:
     """What the sessions of one run share on this worker."""
 
-    def __init__(self, ref: SessionRef, client: Client) -> None:
+    def __init__(self, ref: JobSessionRef, client: Client) -> None:
         self.store, self.users, self.last_used = ArtifactStore(ref.store, ref.job), 0, monotonic()
         if (job_spec := read_job_spec(self.store)) is None:
             raise UsageError(
@@ -58,7 +58,7 @@ class WorkerJob:
                 model.wait_for_fleet = SharedRateLimit(self._budget_handle, f"model {label}", 60 / rate).wait
 
     def run_for(
-        self, ref: SessionRef, emit: Listener, browser: SharedBrowser
+        self, ref: JobSessionRef, emit: Listener, browser: SharedBrowser
     ) -> tuple[RunContext, SessionPlan]:
         prepared = self._prepared
         session = prepared.plan.sessions[self._job_spec.sessions[ref.position]]
@@ -83,12 +83,12 @@ class Activities:
         await self._browser.close()
 
     @activity.defn
-    async def prepare(self, ref: SessionRef) -> None:
+    async def prepare(self, ref: JobSessionRef) -> None:
         async with self._working_on(ref):
             pass
 
     @activity.defn
-    async def run_session(self, ref: SessionRef) -> int:
+    async def run_session(self, ref: JobSessionRef) -> int:
         async with self._working_on(ref) as job:
             is_retry = activity.info().attempt > 1
             if is_retry:
@@ -98,7 +98,7 @@ class Activities:
             return await _store_results(job, ref, await self._run_session(job, ref, is_retry))
 
     @activity.defn
-    async def judge(self, ref: SessionRef) -> int:
+    async def judge(self, ref: JobSessionRef) -> int:
         async with self._working_on(ref) as job:
             if done := await _load_results(job, "done", ref):
                 return status_of(done)
@@ -107,7 +107,7 @@ class Activities:
                 await _judge(run, session, payload.trial)
             return await _store_results(job, ref, payloads)
 
-    async def _run_session(self, job: WorkerJob, ref: SessionRef, is_retry: bool) -> list[TrialPayload]:
+    async def _run_session(self, job: WorkerJob, ref: JobSessionRef, is_retry: bool) -> list[TrialPayload]:
         """A failure that a lost worker had recorded stands, even if the test passes on this attempt."""
         earlier = await _load_results(job, "failed", ref) if is_retry else []
         failures = {payload.trial.result.id: payload for payload in earlier}
@@ -132,7 +132,7 @@ class Activities:
         assert session.suite is not None
         run.before_write = None if session.suite.is_repeatable else record_write
         if is_retry and job.store.get(artifact_name("wrote", ref.position), bool):
-            results = ResultBuilder(run, session)
+            results = TrialResultBuilder(run, session)
             for case in session.tests:
                 collect(results.not_run(case, Verdict.ERROR, _NOT_REPEATED))
         else:
@@ -140,7 +140,7 @@ class Activities:
         return finished
 
     @asynccontextmanager
-    async def _working_on(self, ref: SessionRef) -> AsyncIterator[WorkerJob]:
+    async def _working_on(self, ref: JobSessionRef) -> AsyncIterator[WorkerJob]:
         """Cancellations arrive through heartbeats. An error that the user must fix ends the whole run."""
         heartbeats, job = asyncio.create_task(_send_heartbeats()), None
         try:
@@ -173,7 +173,7 @@ async def _judge(run: RunContext, session: SessionPlan, trial: StoredTrial) -> N
     if evaluation and evaluation.awaits_the_judge and session.suite and run.models:
         file, judge = session.suite.file, run.models.models[evaluation.judge or ""]
         case = next(case for case in session.tests if run.redactor.text(f"{file}::{case.id}") == result.case)
-        finalize = partial(ResultBuilder(run, session).finalize, case)
+        finalize = partial(TrialResultBuilder(run, session).finalize, case)
         trial.findings += await judge_trial(result, evaluation, judge, run.settings, finalize)
 
 
@@ -183,11 +183,11 @@ async def _send_heartbeats() -> None:
         activity.heartbeat()
 
 
-async def _load_results(job: WorkerJob, kind: str, ref: SessionRef) -> list[TrialPayload]:
+async def _load_results(job: WorkerJob, kind: str, ref: JobSessionRef) -> list[TrialPayload]:
     return await asyncio.to_thread(job.store.get, artifact_name(kind, ref.position), list[TrialPayload]) or []
 
 
-async def _store_results(job: WorkerJob, ref: SessionRef, payloads: list[TrialPayload]) -> SessionStatus:
+async def _store_results(job: WorkerJob, ref: JobSessionRef, payloads: list[TrialPayload]) -> SessionStatus:
     status = status_of(payloads)
     kind = "unjudged" if status is SessionStatus.AWAITS_JUDGE else "done"
     await asyncio.to_thread(job.store.put, artifact_name(kind, ref.position), payloads)

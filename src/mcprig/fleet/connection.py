@@ -18,7 +18,7 @@ from mcprig.core.errors import Unavailable, UsageError
 from mcprig.core.secrets import learn_secret
 from mcprig.core.text import one_line, some_of
 from mcprig.core.version import VERSION
-from mcprig.fleet.workflows import SHARED_QUEUE, SessionRef, WorkerCheckWorkflow, queue_for
+from mcprig.fleet.workflows import SHARED_QUEUE, JobSessionRef, WorkerCheckWorkflow, queue_for
 
 RPC_TIMEOUT = timedelta(seconds=6)
 
@@ -52,7 +52,7 @@ async def _require_namespace(client: Client) -> None:
             raise
 
 
-async def require_workers(client: Client, needs: Iterable[str], ref: SessionRef | None = None) -> None:
+async def require_workers(client: Client, needs: Iterable[str], ref: JobSessionRef | None = None) -> None:
     """Checks that a worker answers for each need. With `ref`, it must also be able to prepare that job."""
     checks = (_check_worker(client, need, ref) for need in needs)
     for outcome in await asyncio.gather(*checks, return_exceptions=True):
@@ -62,7 +62,7 @@ async def require_workers(client: Client, needs: Iterable[str], ref: SessionRef 
             raise outcome
 
 
-async def _check_worker(client: Client, need: str, ref: SessionRef | None) -> None:
+async def _check_worker(client: Client, need: str, ref: JobSessionRef | None) -> None:
     timeout = timedelta(minutes=3) if ref else RPC_TIMEOUT
     if ref:
         await _check_worker(client, need, None)  # fails quickly if there is no worker at all

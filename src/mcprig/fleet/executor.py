@@ -16,7 +16,7 @@ from mcprig.core.results import Verdict
 from mcprig.engine.cancellation import STOPPED
 from mcprig.engine.context import RunContext
 from mcprig.engine.spec.file_runner import BAILED
-from mcprig.engine.spec.results import ResultBuilder
+from mcprig.engine.spec.results import TrialResultBuilder
 from mcprig.fleet.artifact_store import ArtifactStore, artifact_name
 from mcprig.fleet.connection import RPC_TIMEOUT, require_workers
 from mcprig.fleet.job_spec import JobSpec, need_of
@@ -155,6 +155,6 @@ class TemporalExecutor:
 
 
 def _emit_not_run(run: RunContext, session: SessionPlan, verdict: Verdict, reason: str) -> None:
-    results = ResultBuilder(run, session)
+    results = TrialResultBuilder(run, session)
     for case in session.tests:
         run.emit(results.not_run(case, verdict, reason))

@@ -24,9 +24,9 @@ from mcprig.fleet.executor import Notify, TemporalExecutor, run_workflow_id
 from mcprig.fleet.job_spec import JOB_SPEC, job_spec_for, need_of, phase_of, read_job_spec
 from mcprig.fleet.workflows import (
     PLAIN,
+    JobSessionRef,
     RunInput,
     RunWorkflow,
-    SessionRef,
     budget_workflow_id,
     packed,
     queue_for,
@@ -50,7 +50,7 @@ async def submit(
     needs = list(dict.fromkeys((PLAIN, *map(need_of, sessions))))
     artifacts, client = ArtifactStore(job.store, job.id), await connect(address)
     await asyncio.to_thread(artifacts.put, JOB_SPEC, job_spec)
-    await require_workers(client, needs, SessionRef(job.id, job.store))
+    await require_workers(client, needs, JobSessionRef(job.id, job.store))
     kinds = packed([(phase_of(each), needs.index(need_of(each))) for each in sessions])
     concurrency = [plan.jobs, plan.concurrency, 1]
     run_input = RunInput(job.id, job.store, needs, kinds, concurrency, plan.bail, _has_caps(prepared))

@@ -6,7 +6,7 @@ from mcprig.core.app_evidence import Attachment
 from mcprig.core.catalog import ListKind
 from mcprig.core.events import TrialFinished
 from mcprig.core.evidence import Listing, RemoteEvidence
-from mcprig.core.record import Record
+from mcprig.core.record import EvidenceRecord
 from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.engine.coverage import CoverageTracker
@@ -32,7 +32,7 @@ class TrialPayload(Struct):
     def event(self) -> TrialFinished:
         trial = self.trial
         remote = RemoteEvidence(trial.lines, self.relayed.tools, self.relayed.touches)
-        evidence: list[Record] = [remote, *self.files]
+        evidence: list[EvidenceRecord] = [remote, *self.files]
         return TrialFinished(trial.session, trial.result, trial.findings, evidence, None, trial.evaluation)
 
 

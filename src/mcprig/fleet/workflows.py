@@ -40,7 +40,7 @@ class SessionStatus(IntEnum):
 
 
 @dataclass
-class SessionRef:
+class JobSessionRef:
     job: str
     store: str
     position: int = 0
@@ -106,7 +106,7 @@ class RunWorkflow:
             if self._has_bailed or self._fatal_error:
                 break
             if position not in self._cancelled:
-                current, ref = phase, SessionRef(run_input.job, run_input.store, position)
+                current, ref = phase, JobSessionRef(run_input.job, run_input.store, position)
                 self._running[position] = task = asyncio.create_task(
                     self._run_session(ref, run_input.needs[need])
                 )
@@ -116,7 +116,7 @@ class RunWorkflow:
     async def _until_fewer_than(self, limit: int) -> None:
         await workflow.wait_condition(lambda: len(self._running) < limit)
 
-    async def _run_session(self, ref: SessionRef, need: str) -> None:
+    async def _run_session(self, ref: JobSessionRef, need: str) -> None:
         """A test that fails is an activity that succeeds, so Temporal never runs it again."""
         try:
             if (status := await _activity("run_session", ref, need)) == SessionStatus.AWAITS_JUDGE:
@@ -137,7 +137,7 @@ def budget_workflow_id(job: str) -> str:
     return f"mcprig-{job}-budget"
 
 
-async def _activity(name: str, ref: SessionRef, need: str) -> int:
+async def _activity(name: str, ref: JobSessionRef, need: str) -> int:
     status: int = await workflow.execute_activity(
         name,
         ref,
@@ -155,7 +155,7 @@ class WorkerCheckWorkflow:
     """A worker answers this however busy it is. With `ref`, it also shows that it can prepare that job."""
 
     @workflow.run
-    async def run(self, ref: SessionRef | None) -> None:
+    async def run(self, ref: JobSessionRef | None) -> None:
         if ref:
             once = RetryPolicy(maximum_attempts=1)
             await workflow.execute_local_activity(

@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from msgspec import UNSET, Struct
 
-from mcprig.core.evidence import Exchange, FuzzedCall, Intent, NoResponseReason
+from mcprig.core.evidence import Exchange, Intent, NoResponseReason, ValidFuzzCall
 from mcprig.core.finding import Blame, Finding
 from mcprig.core.jsonvalue import value_at
-from mcprig.core.record import Record
+from mcprig.core.record import EvidenceRecord
 from mcprig.fuzz.calls import FuzzCall
 from mcprig.matchers import Observed
 from mcprig.probes import ProbeContext
@@ -21,7 +21,7 @@ _MAX_HISTORY = 400
 class GradedCall(Struct):
     call: FuzzCall
     exchange: Exchange
-    records: list[Record]
+    records: list[EvidenceRecord]
     findings: list[Finding]
     text: str = ""
 
@@ -89,7 +89,7 @@ class FuzzCaller:
         except WireError as error:
             return error.exchange
         value = value_at(call.arguments, call.documented) if call.documented else UNSET
-        record = FuzzedCall(
+        record = ValidFuzzCall(
             exchange, call.origin, call.documented, value, call.rest_worked, call=exchange.call
         )
         client.connection.recorder.add(record)

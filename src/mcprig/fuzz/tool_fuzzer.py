@@ -9,7 +9,7 @@ from msgspec import structs
 from mcprig.core.evidence import Exchange, FuzzCallCount
 from mcprig.core.finding import Finding, Level, fingerprint
 from mcprig.core.limits import Limits
-from mcprig.core.record import Record
+from mcprig.core.record import EvidenceRecord
 from mcprig.core.text import count
 from mcprig.fuzz.caller import FuzzCaller, GradedCall
 from mcprig.fuzz.calls import FuzzCall
@@ -47,7 +47,7 @@ class ToolFuzzer:
         self._unexamined: list[tuple[GradedCall, list[FuzzCall]]] = []
         self._fingerprints: set[str] = set()
         self._findings: list[Finding] = []
-        self._evidence: list[Record] = []
+        self._evidence: list[EvidenceRecord] = []
         self._sample: GradedCall | None = None
         self._crashes = self._timeouts = self._succeeded = 0
         self._is_obstructed = self._is_undecided = False

@@ -7,7 +7,7 @@ from msgspec import UNSET
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.steps import CriterionEntry, Expect
 from mcprig.core.text import clip
-from mcprig.core.transcript import CallOutcome, Criterion, JudgeQuestion, Round, ToolUse
+from mcprig.core.transcript import CallOutcome, Criterion, JudgeQuestion, PromptRound, ToolUse
 
 BUILT_IN = {
     "accuracy": "What the answer states is correct, and agrees with the tool results. Nothing is made up.",
@@ -50,7 +50,7 @@ def question_for(expect: Expect, record: JsonObject, threshold: float) -> JudgeQ
     return JudgeQuestion(criteria=criteria, record=record, guide=expect.judge_prompt or None)
 
 
-def record_of_conversation(rounds: list[Round]) -> JsonObject:
+def record_of_conversation(rounds: list[PromptRound]) -> JsonObject:
     conversation = [
         {"user": round.prompt, "tool_calls": list(map(_record_of_call, round.calls)), "answer": round.answer}
         for round in rounds

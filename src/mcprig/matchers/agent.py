@@ -6,7 +6,7 @@ from typing import Any
 from mcprig.core.jsonvalue import is_number, same
 from mcprig.core.steps import CallMatch, Expect, Needles
 from mcprig.core.text import count, quote, some_of
-from mcprig.core.transcript import CallOutcome, Round, ToolUse
+from mcprig.core.transcript import CallOutcome, PromptRound, ToolUse
 from mcprig.matchers.data import fits
 from mcprig.matchers.matcher import Mismatch, matcher, needles_of, value_diff
 from mcprig.matchers.observed import Observed
@@ -40,7 +40,7 @@ def arguments_fit(actual: Any, wanted: Any, lenient: bool = False) -> bool:
     return same(actual, wanted)
 
 
-def observed_in(round: Round) -> Observed:
+def observed_in(round: PromptRound) -> Observed:
     """Presents an agent's round as a result whose text is the answer."""
     duration_ms = sum(turn.duration_ms for turn in round.turns) + sum(use.duration_ms for use in round.calls)
     result = {"content": [{"type": "text", "text": round.answer or ""}]}

@@ -17,9 +17,9 @@ from mcprig.core.evals import (
     NO_MODEL,
     UNKNOWN_MODEL,
     EvalOptions,
+    EvalVariant,
     ModelEntry,
     RecordMode,
-    Variant,
 )
 from mcprig.core.plan import SessionPlan, TestCase
 from mcprig.core.policy import ToolPolicy
@@ -164,7 +164,7 @@ class ModelSelection:
                     is_alone=is_alone or variant.agent == MANUAL,
                 )
 
-    def _variants(self, agents: list[str], models: list[str], runs: int, tests: int) -> list[Variant]:
+    def _variants(self, agents: list[str], models: list[str], runs: int, tests: int) -> list[EvalVariant]:
         self._require_runnable(agents)
         wanted = [
             (agent, model) for agent in agents for model in ([UNKNOWN_MODEL] if agent == MANUAL else models)
@@ -180,7 +180,7 @@ class ModelSelection:
                 self.notes.append(note)
         if len(pairs) * runs * tests > _MAX_TRIALS:
             raise UsageError(f"that is over {_MAX_TRIALS:,} trials. Lower --runs.")
-        return [Variant(agent, model, repeat + 1) for agent, model in pairs for repeat in range(runs)]
+        return [EvalVariant(agent, model, repeat + 1) for agent, model in pairs for repeat in range(runs)]
 
     def _incompatibility(self, agent: str, model: str) -> str | None:
         if (cli := cli_named(agent)) is None:

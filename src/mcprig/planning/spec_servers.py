@@ -18,7 +18,7 @@ from mcprig.planning.server_secrets import credentials_among, secrets_given
 from mcprig.planning.servers import name_server, require_sandbox
 from mcprig.specs.files import user_path
 from mcprig.specs.lines import Place
-from mcprig.specs.spec import NamedServer, Spec
+from mcprig.specs.spec import Spec, SpecServer
 from mcprig.specs.syntax import AuthEntry
 
 
@@ -93,7 +93,7 @@ def in_place_of(spec: Spec, server: Server) -> Server:
     return server.in_sandbox()
 
 
-def remote_server_of(spec: Spec, named: NamedServer, sandbox: bool, variables: Mapping[str, str]) -> Server:
+def remote_server_of(spec: Spec, named: SpecServer, sandbox: bool, variables: Mapping[str, str]) -> Server:
     """Workers will start this server, so if this machine cannot resolve it, a placeholder will do."""
     try:
         return server_of(spec, named, sandbox, variables)
@@ -103,7 +103,7 @@ def remote_server_of(spec: Spec, named: NamedServer, sandbox: bool, variables: M
 
 
 def server_of(
-    spec: Spec, named: NamedServer, sandbox: bool = False, variables: Mapping[str, str] = {}
+    spec: Spec, named: SpecServer, sandbox: bool = False, variables: Mapping[str, str] = {}
 ) -> Server:
     """`variables` are laid over the environment's."""
     entry, known = named.entry, {**os.environ, **variables}

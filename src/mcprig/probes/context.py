@@ -11,7 +11,7 @@ from mcprig.schemas.validate import Schema
 from mcprig.wire.client import McpClient
 from mcprig.wire.errors import NoAnswer
 from mcprig.wire.peer import Peer
-from mcprig.wire.session import SessionHandle
+from mcprig.wire.session import SessionProtocol
 from mcprig.wire.transport import PendingExchange
 
 # Once a later request has been answered, how much longer an earlier one may take.
@@ -27,7 +27,7 @@ class ServerUnresponsive(NoAnswer):
 
 class ProbeContext:
     def __init__(
-        self, session: SessionHandle, plan: Plan, schemas: SchemaCache, browser: SharedBrowser
+        self, session: SessionProtocol, plan: Plan, schemas: SchemaCache, browser: SharedBrowser
     ) -> None:
         self.session, self.plan, self.browser = session, plan, browser
         self.settings = plan.settings

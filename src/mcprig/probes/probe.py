@@ -9,7 +9,7 @@ from msgspec import Struct
 from mcprig.core.catalog import Identity
 from mcprig.core.finding import Finding
 from mcprig.core.protocol import REVISIONS
-from mcprig.core.record import Record
+from mcprig.core.record import EvidenceRecord
 from mcprig.core.target import TransportKind
 from mcprig.probes.context import ProbeContext
 
@@ -27,7 +27,7 @@ class GradedOutcome(Struct):
 
     remark: str
     findings: list[Finding]
-    evidence: list[Record]
+    evidence: list[EvidenceRecord]
     is_cut_short: bool = False
 
 

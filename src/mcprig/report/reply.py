@@ -1,6 +1,6 @@
 """What `call`, `read` and `prompt` print: the content on stdout, and anything about it on stderr."""
 
-from mcprig.core.documents import RequestResult, SessionDocument
+from mcprig.core.documents import RequestResult, SingleSessionResult
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in, pretty
 from mcprig.core.results import Verdict
 from mcprig.report.console import Console
@@ -19,7 +19,7 @@ def show_reply(console: Console, reply: RequestResult) -> None:
         console.text(pretty(result["structuredContent"]))
 
 
-def show_problems(console: Console, outcome: SessionDocument) -> None:
+def show_problems(console: Console, outcome: SingleSessionResult) -> None:
     show_findings(console, outcome.findings, verbose=False, brief_warnings=True)
     if outcome.interrupted:
         console.line(("interrupted", "yellow"))

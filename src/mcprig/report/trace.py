@@ -1,7 +1,7 @@
 """`--trace`: each frame as it crosses."""
 
 from mcprig.core.documents import TraceEntry
-from mcprig.core.events import Event, Recorded
+from mcprig.core.events import Event, EvidenceRecorded
 from mcprig.core.jsonvalue import compact
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import clip, without_colour
@@ -26,7 +26,7 @@ class Tracer:
         self._redactor = redactor
 
     def __call__(self, event: Event) -> None:
-        if isinstance(event, Recorded):
+        if isinstance(event, EvidenceRecorded):
             for entry in trace_of([event.record], self._redactor):
                 show_trace_entry(self._console, entry)
             self._console.stream.flush()

@@ -8,7 +8,7 @@ from mcprig.core.evidence import Exchange, Frame
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.limits import Limits
 from mcprig.core.protocol import FIRST_MODERN, LEGACY, META_CAPABILITIES
-from mcprig.core.record import Record
+from mcprig.core.record import EvidenceRecord
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import TransportKind
 from mcprig.core.text import last_lines
@@ -30,7 +30,7 @@ class RuleMemory:
         return state
 
 
-class ServerContext(RuleMemory):
+class ServerRuleState(RuleMemory):
     """Shared by all of a run's sessions with one server. A rule that compares two keeps its state here."""
 
     def __init__(self, redactor: Redactor, limits: Limits, hosts: tuple[str, ...] = ()) -> None:
@@ -44,7 +44,7 @@ class ServerContext(RuleMemory):
 class RuleContext(RuleMemory):
     """The state of one session. What a rule keeps here lasts as long as the connection."""
 
-    def __init__(self, server: ServerContext, is_pinned: bool) -> None:
+    def __init__(self, server: ServerRuleState, is_pinned: bool) -> None:
         self.server = server
         self.is_pinned = is_pinned
         self.catalog = Catalog()
@@ -52,7 +52,7 @@ class RuleContext(RuleMemory):
         self.transport = TransportKind.STDIO
         self.may_download = self.is_sandboxed = False
         self.identity: Identity | None = None
-        self.records: list[Record] = []  # the records of the trial being graded
+        self.records: list[EvidenceRecord] = []  # the records of the trial being graded
         self.has_used_server = False  # this session has called a tool
         self.will_open = False  # this trial's opening succeeds in the end
         self.new_connection()

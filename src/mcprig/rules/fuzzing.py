@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from mcprig.core.evidence import FuzzedCall, ValueOrigin, stderr_in
+from mcprig.core.evidence import ValidFuzzCall, ValueOrigin, stderr_in
 from mcprig.core.jsonvalue import as_words, compact, json_path
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.text import last_lines, one_line, quote, without_colour
@@ -74,8 +74,8 @@ NO_INTERNAL_ERROR = ProtocolRule(
 )
 
 
-@NO_INTERNAL_ERROR.on(FuzzedCall)
-def _no_internal_error(call: FuzzedCall, context: RuleContext) -> Violations:
+@NO_INTERNAL_ERROR.on(ValidFuzzCall)
+def _no_internal_error(call: ValidFuzzCall, context: RuleContext) -> Violations:
     exchange = call.exchange
     if exchange.response is None:
         return
@@ -113,7 +113,7 @@ def _no_internal_error(call: FuzzedCall, context: RuleContext) -> Violations:
         yield Violation(message, exchange, cause="hidden", level=WARNING, stderr=last_lines(stderr))
 
 
-def _stack_trace(text: str, call: FuzzedCall) -> Violations:
+def _stack_trace(text: str, call: ValidFuzzCall) -> Violations:
     if re.search(r'File "<(?:string|stdin)>"|\[eval\]|evalmachine', text):
         return  # the tool runs code, and the trace comes from the code that we sent
     lines = text.splitlines()
@@ -153,8 +153,8 @@ class _AcceptedValues(set[str]):
     """The documented values that the server has taken. A later refusal depends on something else."""
 
 
-@DOCUMENTED_VALUES_WORK.on(FuzzedCall)
-def _documented_values_work(call: FuzzedCall, context: RuleContext) -> Violations:
+@DOCUMENTED_VALUES_WORK.on(ValidFuzzCall)
+def _documented_values_work(call: ValidFuzzCall, context: RuleContext) -> Violations:
     exchange = call.exchange
     if call.origin is ValueOrigin.MADE_UP or exchange.response is None:
         return

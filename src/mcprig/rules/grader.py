@@ -6,7 +6,6 @@ from typing import Any
 
 from mcprig.core.evidence import (
     MALFORMED,
-    Closing,
     Connected,
     Exchange,
     Frame,
@@ -16,15 +15,16 @@ from mcprig.core.evidence import (
     NotOpened,
     Opened,
     Stderr,
+    StdinClosing,
     StrayReason,
 )
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.jsonvalue import as_object
-from mcprig.core.record import NO_CALL, SEVERAL_CALLS, Record
+from mcprig.core.record import NO_CALL, SEVERAL_CALLS, EvidenceRecord
 from mcprig.core.registry import Rule
 from mcprig.core.target import TransportKind
 from mcprig.rules import topics
-from mcprig.rules.context import RuleContext, ServerContext
+from mcprig.rules.context import RuleContext, ServerRuleState
 from mcprig.rules.rule import CHECKS, Check, Violation
 from mcprig.wire import codec
 
@@ -40,7 +40,7 @@ class Grader:
 
     def __init__(
         self,
-        server: ServerContext,
+        server: ServerRuleState,
         *,
         is_pinned: bool = False,
         review_catalog: bool = False,
@@ -55,16 +55,16 @@ class Grader:
         self._checks = _checks_for(self.context.revision, self.context.transport)
         self._found: dict[tuple[int, str, str, str | None], dict[str, Finding]] = {}
 
-    def grade(self, records: list[Record]) -> list[Finding]:
+    def grade(self, records: list[EvidenceRecord]) -> list[Finding]:
         self._check(records, by_call=False)
         return [finding for messages in self._found.values() for finding in messages.values()]
 
-    def grade_by_call(self, records: list[Record]) -> list[tuple[int, Finding]]:
+    def grade_by_call(self, records: list[EvidenceRecord]) -> list[tuple[int, Finding]]:
         """Each finding with the call of the record that showed it. Two calls may have the same finding."""
         self._check(records, by_call=True)
         return [(key[0], finding) for key, messages in self._found.items() for finding in messages.values()]
 
-    def _check(self, records: list[Record], by_call: bool) -> None:
+    def _check(self, records: list[EvidenceRecord], by_call: bool) -> None:
         self.context.records, self.context.odd_request = records, None
         self._saw_wrong_id, self._by_call, self._found = False, by_call, {}
         for index, record in enumerate(records):
@@ -78,7 +78,7 @@ class Grader:
             else:
                 self._on_received(record)
 
-    def _on_connected(self, record: Connected, rest: list[Record]) -> None:
+    def _on_connected(self, record: Connected, rest: list[EvidenceRecord]) -> None:
         """The frames of an opening are judged by the revision that it ends in."""
         context = self.context
         context.new_connection()
@@ -156,7 +156,7 @@ class Grader:
         elif failure not in _NOT_OBSERVED:
             self._run(topics.reaction_to(intent), exchange)
 
-    def _on_other_record(self, record: Record, index: int) -> None:
+    def _on_other_record(self, record: EvidenceRecord, index: int) -> None:
         context = self.context
         if isinstance(record, Connected):
             self._on_connected(record, context.records[index:])
@@ -164,7 +164,7 @@ class Grader:
             context.stderr.append(record.text)
         elif isinstance(record, Opened):
             context.is_open, context.odd_request = True, None
-        elif isinstance(record, Closing):
+        elif isinstance(record, StdinClosing):
             context.is_closing = True
         elif isinstance(record, Listing):
             context.catalog.update(record.kind, record.items)

@@ -38,7 +38,7 @@ class SchemaDefect(Enum):
     TOO_COMPLEX = auto()
 
 
-class SchemaProblem(Struct, frozen=True):
+class BrokenSchema(Struct, frozen=True):
     defect: SchemaDefect
     message: str
 
@@ -82,31 +82,31 @@ class Schema:
 
     @cached_property
     @sharing_one_limit()
-    def problem(self) -> SchemaProblem | None:
+    def problem(self) -> BrokenSchema | None:
         """The reason why this schema cannot be used, if there is one."""
         import jsonschema_rs
 
         try:
             if errors := self._meta_errors:
-                return SchemaProblem(SchemaDefect.INVALID, errors[0])
+                return BrokenSchema(SchemaDefect.INVALID, errors[0])
             analysis = references.analyze(self.source, self.nodes)
             if analysis.too_complex:
-                return SchemaProblem(SchemaDefect.TOO_COMPLEX, "its references expand to too many subschemas")
+                return BrokenSchema(SchemaDefect.TOO_COMPLEX, "its references expand to too many subschemas")
             if analysis.loop is not None:
-                return SchemaProblem(
+                return BrokenSchema(
                     SchemaDefect.BAD_REFERENCE, f"the $ref at {json_path(analysis.loop)} leads only to itself"
                 )
             self._validator(formats=False)
         except jsonschema_rs.ValidationError as error:
             if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Referencing):
-                return SchemaProblem(SchemaDefect.BAD_REFERENCE, self._describe_reference(error.message))
-            return SchemaProblem(SchemaDefect.INVALID, _describe(error))
+                return BrokenSchema(SchemaDefect.BAD_REFERENCE, self._describe_reference(error.message))
+            return BrokenSchema(SchemaDefect.INVALID, _describe(error))
         except jsonschema_rs.ReferencingError as error:
-            return SchemaProblem(SchemaDefect.BAD_REFERENCE, self._describe_reference(str(error)))
+            return BrokenSchema(SchemaDefect.BAD_REFERENCE, self._describe_reference(str(error)))
         except CannotMatch:
-            return SchemaProblem(SchemaDefect.TOO_COMPLEX, "its patterns take too long to compile")
+            return BrokenSchema(SchemaDefect.TOO_COMPLEX, "its patterns take too long to compile")
         except (ValueError, RecursionError):
-            return SchemaProblem(SchemaDefect.TOO_COMPLEX, "it is nested too deeply")
+            return BrokenSchema(SchemaDefect.TOO_COMPLEX, "it is nested too deeply")
         return None
 
     def violation(self, value: Any, *, formats: bool = False, at: Location = ()) -> str | None:

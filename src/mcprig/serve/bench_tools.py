@@ -20,7 +20,7 @@ from mcprig.core.workspaces import CamelStruct
 from mcprig.report.wording import as_plain_text, notable_findings, summary_line
 from mcprig.serve.connection import RunInput, ServerInput, open_server
 from mcprig.serve.summaries import ResultSummary
-from mcprig.serve.tool import BENCH, CallContext, about, as_data, tool, without_keys
+from mcprig.serve.tool import BENCH, ToolCallContext, about, as_data, tool, without_keys
 
 Findings = Annotated[
     list[JsonObject],
@@ -55,7 +55,9 @@ class InspectOutput(CamelStruct, kw_only=True):
 
 
 @tool("inspect_server", "Inspect a server", BENCH, destructive=True, open_world=True)
-async def inspect_server(context: CallContext, params: ServerInput) -> tuple[ResultSummary, InspectOutput]:
+async def inspect_server(
+    context: ToolCallContext, params: ServerInput
+) -> tuple[ResultSummary, InspectOutput]:
     """Use this first, to see an MCP server's name, protocol and capabilities, and the tools, resources and
     prompts that it lists. It starts the command or reaches the URL, and calls no tool.
     """
@@ -112,7 +114,7 @@ def summarize_report(report: Report) -> tuple[ResultSummary, CheckOutput]:
 
 
 @tool("check_server", "Check a server", BENCH, destructive=True, open_world=True)
-async def check_server(context: CallContext, params: RunInput) -> tuple[ResultSummary, CheckOutput]:
+async def check_server(context: ToolCallContext, params: RunInput) -> tuple[ResultSummary, CheckOutput]:
     """Use this after any change to an MCP server, to learn whether it speaks the protocol and whether hosts
     will accept its tools. It needs no spec. It starts the command or reaches the URL, calls the tools that
     `tools` allows, and stores the run. Each finding says whose fault it is and how to fix it.
@@ -132,7 +134,7 @@ class FuzzInput(RunInput, kw_only=True):
 
 
 @tool("fuzz_server", "Fuzz a server", BENCH, destructive=True, open_world=True)
-async def fuzz_server(context: CallContext, params: FuzzInput) -> tuple[ResultSummary, CheckOutput]:
+async def fuzz_server(context: ToolCallContext, params: FuzzInput) -> tuple[ResultSummary, CheckOutput]:
     """Use this once check_server passes, to find inputs that crash or hang an MCP server's tools, or break
     their schemas. It starts the command or reaches the URL, makes many real calls of the tools that `tools`
     allows, and stores the run. Each finding has the smallest steps that show it.
@@ -164,7 +166,7 @@ class CallToolOutput(CamelStruct, kw_only=True):
 
 
 @tool("call_tool", "Call a server's tool", BENCH, destructive=True, open_world=True)
-async def call_tool(context: CallContext, params: CallToolInput) -> tuple[ResultSummary, CallToolOutput]:
+async def call_tool(context: ToolCallContext, params: CallToolInput) -> tuple[ResultSummary, CallToolOutput]:
     """Use this to try one tool of an MCP server, and see its raw result, its stderr and any rule that it
     breaks. It starts the command anew or reaches the URL. The call really runs, whatever it changes, unless
     `tools` forbids it.

@@ -20,7 +20,7 @@ from mcprig.planning.server_secrets import secrets_given
 from mcprig.planning.servers import name_server
 from mcprig.planning.settings import settings_from
 from mcprig.sandbox.permit import require_permitted
-from mcprig.serve.tool import CallContext, Milliseconds, ToolInput, about
+from mcprig.serve.tool import Milliseconds, ToolCallContext, ToolInput, about
 from mcprig.workspaces.serving import workspace_server_command
 
 Arguments = list[str] | str
@@ -103,7 +103,7 @@ else:  # the input of a tool that starts a run: a server, and the flags that eve
 
 
 @asynccontextmanager
-async def open_server(context: CallContext, params: ServerInput) -> AsyncIterator[Server]:
+async def open_server(context: ToolCallContext, params: ServerInput) -> AsyncIterator[Server]:
     if not (params.workspace_id or params.entry):
         server_flags = params.server_flags()
         if server_flags.command:

@@ -20,7 +20,7 @@ from mcprig.planning.registry import load_registry
 from mcprig.serve.bench_tools import CheckOutput, summarize_report
 from mcprig.serve.overflow import MAX_RESULT_BYTES
 from mcprig.serve.summaries import ResultSummary
-from mcprig.serve.tool import BENCH, TDD, CallContext, ToolInput, about, as_data, tool
+from mcprig.serve.tool import BENCH, TDD, ToolCallContext, ToolInput, about, as_data, tool
 
 _PACKAGE = Path(__file__).parents[1]
 _DOCS_FOLDER = next(filter(Path.is_dir, [_PACKAGE / "docs", _PACKAGE.parents[1] / "docs"]), _PACKAGE)
@@ -51,7 +51,9 @@ class ExplainOutput(CamelStruct, kw_only=True):
 
 
 @tool("explain_failure", "Explain a failure", BENCH, read_only=True, open_world=True)
-async def explain_failure(context: CallContext, params: ExplainInput) -> tuple[ResultSummary, ExplainOutput]:
+async def explain_failure(
+    context: ToolCallContext, params: ExplainInput
+) -> tuple[ResultSummary, ExplainOutput]:
     """Use this after a red run, to group its failures by cause and learn whose fault each is and what to do.
     It changes nothing and needs no model. If one is set up, the failures are sent to it for advice.
     """
@@ -91,7 +93,7 @@ class GetRunOutput(CheckOutput, kw_only=True):
 
 
 @tool("get_run", "Get a stored run", BENCH, read_only=True)
-async def get_run(context: CallContext, params: GetRunInput) -> tuple[ResultSummary, GetRunOutput]:
+async def get_run(context: ToolCallContext, params: GetRunInput) -> tuple[ResultSummary, GetRunOutput]:
     """Use this to read an earlier run of run_spec, check_server, fuzz_server or the command line, or to see
     all that crossed the wire in one of its tests. It changes nothing.
     """
@@ -118,7 +120,7 @@ class HelpOutput(CamelStruct, kw_only=True):
 
 
 @tool("get_help", "Read the manual", BENCH, read_only=True)
-async def get_help(context: CallContext, params: HelpInput) -> tuple[ResultSummary, HelpOutput]:
+async def get_help(context: ToolCallContext, params: HelpInput) -> tuple[ResultSummary, HelpOutput]:
     """Use this before you write a spec, or to learn what a finding's rule means. It gives a page of mcprig's
     manual as Markdown, and lists the other pages. It changes nothing.
     """
@@ -148,7 +150,9 @@ class FetchRestOutput(CamelStruct, kw_only=True):
 
 
 @tool("fetch_rest", "Fetch a cut result", BENCH, TDD, read_only=True)
-async def fetch_rest(context: CallContext, params: FetchRestInput) -> tuple[ResultSummary, FetchRestOutput]:
+async def fetch_rest(
+    context: ToolCallContext, params: FetchRestInput
+) -> tuple[ResultSummary, FetchRestOutput]:
     """Use this when a result has a `truncated` field and you need what was cut. It gives the whole result's
     JSON as text, a page at a time. It changes nothing.
     """

@@ -24,7 +24,7 @@ from mcprig.sandbox.permit import permitting
 from mcprig.serve import bench_tools, reading_tools, spec_tools, tdd_tools
 from mcprig.serve.overflow import TruncatedResults
 from mcprig.serve.summaries import ResultSummary, language_in
-from mcprig.serve.tool import BENCH, TDD, TOOLS, CallContext, ServedTool, as_data
+from mcprig.serve.tool import BENCH, TDD, TOOLS, ServedTool, ToolCallContext, as_data
 from mcprig.store.history import STORAGE_ERRORS
 from mcprig.workspaces.settings import WorkspaceSettings
 
@@ -58,7 +58,7 @@ class ToolService:
         self._tools = {
             name: tool for name, tool in sorted(TOOLS.items()) if set(tool.toolsets) & set(options.toolsets)
         }
-        self._running: dict[asyncio.Task[Any], tuple[ServedTool, CallContext]] = {}
+        self._running: dict[asyncio.Task[Any], tuple[ServedTool, ToolCallContext]] = {}
         self.server: Server[Any] = Server(
             "mcprig",
             version=VERSION,
@@ -120,7 +120,7 @@ class ToolService:
     ) -> tuple[ResultSummary, Struct]:
         """The tool gets its own task, because the SDK's cancellation would also cancel its clean-up."""
         params = _parse_arguments(tool, arguments)
-        call_context = CallContext(self._workspaces, self._truncated_results)
+        call_context = ToolCallContext(self._workspaces, self._truncated_results)
         with permitting(self._options.allowed_commands):
             task = asyncio.ensure_future(tool.run(call_context, params))
         self._running[task] = tool, call_context

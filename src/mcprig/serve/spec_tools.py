@@ -25,7 +25,7 @@ from mcprig.report.wording import notable_findings
 from mcprig.serve.bench_tools import Findings, compact_findings, no_server_error
 from mcprig.serve.connection import RunInput, ServerInput, open_server
 from mcprig.serve.summaries import ResultSummary
-from mcprig.serve.tool import BENCH, CallContext, about, tool, without_keys
+from mcprig.serve.tool import BENCH, ToolCallContext, about, tool, without_keys
 from mcprig.specs.discover import parse_spec
 from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec
@@ -46,7 +46,7 @@ def _read_spec(params: ServerInput, text: str | None, path: str | None) -> Spec 
 
 
 def _server_for(
-    context: CallContext, params: ServerInput, spec: Spec | None
+    context: ToolCallContext, params: ServerInput, spec: Spec | None
 ) -> AbstractAsyncContextManager[Server | None]:
     """Opens the server that the arguments name. If they name none, the spec's own servers are used."""
     if params.names_a_server or spec is None:
@@ -80,7 +80,9 @@ class GenerateOutput(CamelStruct, kw_only=True):
 
 
 @tool("generate_spec", "Draft a spec", BENCH, destructive=True, open_world=True)
-async def generate_spec(context: CallContext, params: GenerateInput) -> tuple[ResultSummary, GenerateOutput]:
+async def generate_spec(
+    context: ToolCallContext, params: GenerateInput
+) -> tuple[ResultSummary, GenerateOutput]:
     """Use this to get a first spec of tests for an MCP server, or to add to one what it lacks. It starts the
     command or reaches the URL, and returns YAML for run_spec. It writes no file. A test with `skip` needs a
     real value from you. If a model is set up, it adds suggested assertions.
@@ -140,7 +142,7 @@ class RunSpecOutput(CamelStruct, kw_only=True):
 
 
 @tool("run_spec", "Run a spec", BENCH, destructive=True, open_world=True)
-async def run_spec(context: CallContext, params: RunSpecInput) -> tuple[ResultSummary, RunSpecOutput]:
+async def run_spec(context: ToolCallContext, params: RunSpecInput) -> tuple[ResultSummary, RunSpecOutput]:
     """Use this to run a spec's tests against an MCP server. It starts the commands that the spec names, makes
     its calls for real, may write snapshots, and stores the run. A server named here replaces the spec's own.
     Failing tests are a result: pass it to explain_failure.
@@ -213,7 +215,7 @@ class DiffOutput(CamelStruct, kw_only=True):
 
 
 @tool("diff_specs", "Compare two versions", BENCH, destructive=True, open_world=True)
-async def diff_specs(context: CallContext, params: DiffInput) -> tuple[ResultSummary, DiffOutput]:
+async def diff_specs(context: ToolCallContext, params: DiffInput) -> tuple[ResultSummary, DiffOutput]:
     """Use this before a release, to tell breaking changes from safe ones: between two specs, two stored runs,
     or two catalogs from `mcprig inspect --json`. It changes nothing, but starts a server if you name one as
     the new side.

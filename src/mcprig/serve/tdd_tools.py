@@ -20,7 +20,7 @@ from mcprig.core.workspaces import (
     TestOutcome,
 )
 from mcprig.serve.summaries import ResultSummary
-from mcprig.serve.tool import TDD, CallContext, Milliseconds, ToolInput, about, tool
+from mcprig.serve.tool import TDD, Milliseconds, ToolCallContext, ToolInput, about, tool
 from mcprig.workspaces.files import checked_name, tests_of
 
 WorkspaceId = Annotated[str, about("From run-test or list-workspaces.")]
@@ -55,7 +55,7 @@ class RunTestInput(ToolInput, kw_only=True):
 
 
 @tool("run-test", "Run a test", TDD, destructive=True)
-async def run_test(context: CallContext, params: RunTestInput) -> tuple[ResultSummary, CodeResult]:
+async def run_test(context: ToolCallContext, params: RunTestInput) -> tuple[ResultSummary, CodeResult]:
     """Use this to start test-driven work. It saves an implementation and a test file in a new workspace, or
     over those of the same names in a given one, and runs all its tests in a sandbox, with Jest (type errors
     included) or pytest. Gives each test's outcome, coverage and console output. Code can import the MCP SDKs
@@ -100,7 +100,7 @@ class EditInput(ToolInput, kw_only=True):
 
 
 async def _edit(
-    context: CallContext, params: EditInput, file: FileInput, is_test: bool
+    context: ToolCallContext, params: EditInput, file: FileInput, is_test: bool
 ) -> tuple[ResultSummary, EditOutput]:
     async with context.workspaces.using(params.workspace_id) as workspace:
         (name,) = context.workspaces.edit(workspace, [(file.name, file.content, is_test)])
@@ -118,7 +118,7 @@ class UpdateImplementationInput(EditInput, kw_only=True):
 
 @tool("update-implementation", "Update the code", TDD, destructive=True)
 async def update_implementation(
-    context: CallContext, params: UpdateImplementationInput
+    context: ToolCallContext, params: UpdateImplementationInput
 ) -> tuple[ResultSummary, EditOutput]:
     """Use this for each edit of the code. It replaces or adds one file of a workspace, runs all its tests,
     and says which turned red or green. It also takes other files, such as tsconfig.json or test data.
@@ -131,7 +131,9 @@ class AddTestFileInput(EditInput, kw_only=True):
 
 
 @tool("add-test-file", "Add a test file", TDD, destructive=True)
-async def add_test_file(context: CallContext, params: AddTestFileInput) -> tuple[ResultSummary, EditOutput]:
+async def add_test_file(
+    context: ToolCallContext, params: AddTestFileInput
+) -> tuple[ResultSummary, EditOutput]:
     """Use this to add or rewrite tests. It saves one test file in a workspace, over any of that name, and
     runs all the workspace's tests.
     """
@@ -149,7 +151,7 @@ class RunSpecificInput(ToolInput, kw_only=True):
 
 @tool("run-specific-tests", "Run some tests", TDD)
 async def run_specific_tests(
-    context: CallContext, params: RunSpecificInput
+    context: ToolCallContext, params: RunSpecificInput
 ) -> tuple[ResultSummary, CodeResult]:
     """Use this to run only the tests whose name or file matches. Give at least one pattern. It adds a history
     entry and any new snapshots, and changes no code. If nothing matches, the run fails.
@@ -182,7 +184,7 @@ class UpdateConfigOutput(CamelStruct, kw_only=True):
 
 @tool("update-jest-config", "Update the Jest config", TDD, destructive=True)
 async def update_jest_config(
-    context: CallContext, params: UpdateConfigInput
+    context: ToolCallContext, params: UpdateConfigInput
 ) -> tuple[ResultSummary, UpdateConfigOutput]:
     """Use this to set a coverage threshold, or any other Jest option, for a workspace's later runs. An
     invalid config is refused and the old one kept. A Python workspace takes only coverageThreshold. It runs
@@ -225,7 +227,7 @@ class ListHistoryOutput(CamelStruct, kw_only=True):
 
 @tool("list-test-history", "List test runs", TDD, read_only=True)
 async def list_test_history(
-    context: CallContext, params: ListHistoryInput
+    context: ToolCallContext, params: ListHistoryInput
 ) -> tuple[ResultSummary, ListHistoryOutput]:
     """Use this to find an earlier run's historyId. It lists runs of workspaces, newest first, with statistics
     over all that match. It changes nothing.
@@ -272,7 +274,7 @@ class GetDetailsInput(ToolInput, kw_only=True):
 
 @tool("get-test-run-details", "Get a test run", TDD, read_only=True)
 async def get_test_run_details(
-    context: CallContext, params: GetDetailsInput
+    context: ToolCallContext, params: GetDetailsInput
 ) -> tuple[ResultSummary, CodeResult]:
     """Use this to read an earlier run of a workspace whole: its time, tests, messages, coverage and output.
     It changes nothing.
@@ -307,7 +309,7 @@ class WorkspaceDetails(WorkspaceEntry, kw_only=True):
 
 @tool("get-test-workspace", "Get a workspace", TDD, read_only=True)
 async def get_test_workspace(
-    context: CallContext, params: GetWorkspaceInput
+    context: ToolCallContext, params: GetWorkspaceInput
 ) -> tuple[ResultSummary, WorkspaceDetails]:
     """Use this to read a workspace's files and config, as when you go on with earlier work. It changes none
     of them.
@@ -341,7 +343,7 @@ class ListWorkspacesOutput(CamelStruct, kw_only=True):
 
 @tool("list-workspaces", "List workspaces", TDD, read_only=True)
 async def list_workspaces(
-    context: CallContext, params: ListWorkspacesInput
+    context: ToolCallContext, params: ListWorkspacesInput
 ) -> tuple[ResultSummary, ListWorkspacesOutput]:
     """Use this to find a workspaceId. It lists each workspace's dates, language and number of files. It
     changes nothing.
@@ -378,7 +380,7 @@ class CleanOutput(CamelStruct, kw_only=True):
 
 
 @tool("clean-workspace", "Delete workspaces", TDD, destructive=True)
-async def clean_workspace(context: CallContext, params: CleanInput) -> tuple[ResultSummary, CleanOutput]:
+async def clean_workspace(context: ToolCallContext, params: CleanInput) -> tuple[ResultSummary, CleanOutput]:
     """Use this when work is done. It deletes workspaces and their history for good: one, or those unused for
     some hours, or with no argument, those that have gone unused past their retention.
     """
@@ -399,7 +401,7 @@ class DeleteFileOutput(CamelStruct, kw_only=True):
 
 @tool("delete-file", "Delete a file", TDD, destructive=True)
 async def delete_file(
-    context: CallContext, params: DeleteFileInput
+    context: ToolCallContext, params: DeleteFileInput
 ) -> tuple[ResultSummary, DeleteFileOutput]:
     """Use this to remove one file from a workspace for good, such as an old test, or a snapshot that should
     be written anew. It gives the remaining files, and runs no test.

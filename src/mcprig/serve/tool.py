@@ -29,7 +29,7 @@ def about(description: str, **limits: Any) -> Meta:
 
 
 @dataclass
-class CallContext:
+class ToolCallContext:
     workspaces: WorkspaceService
     truncated_results: TruncatedResults
     stop: asyncio.Event = field(default_factory=asyncio.Event)
@@ -49,7 +49,7 @@ class CallContext:
 class ServedTool:
     name: str
     toolsets: tuple[str, ...]
-    run: Callable[[CallContext, Any], Awaitable[tuple[ResultSummary, Struct]]]
+    run: Callable[[ToolCallContext, Any], Awaitable[tuple[ResultSummary, Struct]]]
     input_type: type[ToolInput]
     definition: JsonObject
 

@@ -18,13 +18,13 @@ _PROJECT_FILES = (".mcp.json", "opencode.json", "opencode.jsonc")
 _URL_FIELDS = ("httpUrl", "serverUrl", "url")
 
 
-class ConfiguredServer(Struct):
+class HostConfigServer(Struct):
     name: str
     target: Target
     variables: list[tuple[str, str]]  # the names and values that were expanded in the entry
 
 
-def read_host_config(path: Path, name: str | None, inputs: Mapping[str, str]) -> ConfiguredServer:
+def read_host_config(path: Path, name: str | None, inputs: Mapping[str, str]) -> HostConfigServer:
     document = as_object(read_toml(path) if path.suffix == ".toml" else read_json(path))
     key, entries = _entries_in(document, path)
     name = _choose(entries, name, path)
@@ -38,7 +38,7 @@ def read_host_config(path: Path, name: str | None, inputs: Mapping[str, str]) ->
     # A project's file is written for a host that runs in the project.
     is_project_file = folder.name in _HOST_FOLDERS or path.name in _PROJECT_FILES
     entry = _ConfigEntry(name, entries[name], path, workspace, variables)
-    return ConfiguredServer(name, entry.target(is_project_file), variables.used)
+    return HostConfigServer(name, entry.target(is_project_file), variables.used)
 
 
 def _entries_in(document: JsonObject, path: Path) -> tuple[str, dict[str, JsonObject]]:

@@ -25,7 +25,7 @@ from mcprig.specs.eval_keys import (
 )
 from mcprig.specs.lines import Place
 from mcprig.specs.source import SpecSource
-from mcprig.specs.spec import NamedServer, Spec
+from mcprig.specs.spec import Spec, SpecServer
 from mcprig.specs.step_checks import command_problems, regex_problems, service_problems, step_problems
 from mcprig.specs.syntax import ClientEntry, MatrixEntry, ServerEntry, SpecHeader, TestEntry
 
@@ -90,7 +90,7 @@ class _Reader:
         refuse_duplicates(spec)
         return spec
 
-    def _servers(self, header: SpecHeader) -> dict[str, NamedServer]:
+    def _servers(self, header: SpecHeader) -> dict[str, SpecServer]:
         if header.server is not None and header.servers:
             raise self._source.error("give either `server` or `servers`", ["servers"])
         servers = {}
@@ -100,7 +100,7 @@ class _Reader:
                 is_url = given.startswith(("http://", "https://"))
                 given = ServerEntry(url=given) if is_url else ServerEntry(command=given)
             self._source.raise_first(_server_problems(given), place)
-            servers[name] = NamedServer(given, place)
+            servers[name] = SpecServer(given, place)
         return servers
 
     def _expand_cases(self, entry: JsonObject, index: int) -> Iterator[JsonObject]:

@@ -13,7 +13,7 @@ from mcprig.specs.source import SpecSource
 from mcprig.specs.syntax import MatrixEntry, ServerEntry
 
 
-class NamedServer(Struct):
+class SpecServer(Struct):
     entry: ServerEntry  # its variables are not filled in, since only a run that uses it needs them
     place: Place
     offer: str | None = None
@@ -28,7 +28,7 @@ class NamedServer(Struct):
 class Spec(Struct, kw_only=True):
     source: SpecSource
     suite: SuiteConfig
-    servers: dict[str, NamedServer]
+    servers: dict[str, SpecServer]
     script: ClientScript
     tests: list[TestCase]
     tools: ToolPolicy = ToolPolicy()

@@ -16,7 +16,7 @@ from mcprig.matchers import workbench_paths
 from mcprig.specs.eval_keys import SpecProblem
 from mcprig.specs.native import refuse_duplicates
 from mcprig.specs.source import SpecSource
-from mcprig.specs.spec import NamedServer, Spec
+from mcprig.specs.spec import Spec, SpecServer
 from mcprig.specs.step_checks import regex_problems, schema_problems
 from mcprig.specs.syntax import ServerEntry
 
@@ -122,7 +122,7 @@ def read_workbench(source: SpecSource, snapshots: str | None = None) -> Spec:
     return spec
 
 
-def _server(server: _WorkbenchServer, revision: str | None, source: SpecSource) -> NamedServer:
+def _server(server: _WorkbenchServer, revision: str | None, source: SpecSource) -> SpecServer:
     is_stdio = server.transport == "stdio" or (server.transport is None and not server.url)
     if not (server.command if is_stdio else server.url):
         raise source.error(f"the server needs `{'command' if is_stdio else 'url'}`", ["server"])
@@ -137,7 +137,7 @@ def _server(server: _WorkbenchServer, revision: str | None, source: SpecSource) 
         }
         entry = ServerEntry(url=escaped(server.url), headers=escaped(server.headers or {}) | from_env)
     entry.protocol = "modern" if revision in MODERN else "legacy"
-    return NamedServer(entry, ("server",), revision if revision in LEGACY else None)
+    return SpecServer(entry, ("server",), revision if revision in LEGACY else None)
 
 
 def _script(client: _WorkbenchClient, fixtures: _WorkbenchFixtures) -> ClientScript:

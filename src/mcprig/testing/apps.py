@@ -28,7 +28,7 @@ from mcprig.engine.findings import finalize
 from mcprig.engine.verdicts import decide
 from mcprig.planning.settings import settings_from
 from mcprig.rules import Grader
-from mcprig.rules.context import ServerContext
+from mcprig.rules.context import ServerRuleState
 from mcprig.specs.files import read_text
 from mcprig.testing.client import Client
 from mcprig.testing.errors import NoVerdict, ServerFault, error_for
@@ -212,7 +212,7 @@ class AppBrowser:
     def verify(self, is_last: bool = False) -> None:
         """Raises for what the apps have done so far."""
         shown = wait_for(self._take(is_last))
-        graded = Grader(ServerContext(self._redactor, self._settings.limits), is_pinned=False).grade(shown)
+        graded = Grader(ServerRuleState(self._redactor, self._settings.limits), is_pinned=False).grade(shown)
         self.findings += (findings := finalize(graded, self._redactor, self._settings))
         if self._mock_errors:
             raise self._mock_errors.pop()

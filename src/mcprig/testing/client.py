@@ -10,6 +10,7 @@ from mcprig.core.catalog import Identity, ListKind
 from mcprig.core.finding import Finding
 from mcprig.core.steps import Step
 from mcprig.core.target import ServerObject
+from mcprig.testing.client_core import ClientCore
 from mcprig.testing.jsonable import arguments_of
 from mcprig.testing.portal import CallerLoop, wait_for
 from mcprig.testing.results import (
@@ -24,7 +25,6 @@ from mcprig.testing.results import (
     ToolResult,
     notification_of,
 )
-from mcprig.testing.session import ClientSession
 from mcprig.testing.targets import ConnectOptions, server_for
 
 __tracebackhide__ = True
@@ -41,7 +41,7 @@ def _raw_step(method: str, params: Arguments) -> Step:
 
 
 class _ClientBase:
-    def __init__(self, session: ClientSession) -> None:
+    def __init__(self, session: ClientCore) -> None:
         self._session = session
 
     @property
@@ -191,7 +191,7 @@ class ClientContextManager:
     def __init__(self, target: Any, options: ConnectOptions) -> None:
         self._server = server_for(target, options)
         self._options = options
-        self._entered: list[ClientSession] = []
+        self._entered: list[ClientCore] = []
 
     if not TYPE_CHECKING:
 
@@ -200,7 +200,7 @@ class ClientContextManager:
             raise AttributeError(f"what connect() gives has no {name!r}.{hint}")
 
     def __enter__(self) -> Client:
-        wait_for((session := ClientSession(self._server, self._options)).open())
+        wait_for((session := ClientCore(self._server, self._options)).open())
         self._entered.append(session)
         return Client(session)
 
@@ -211,7 +211,7 @@ class ClientContextManager:
         caller, server = CallerLoop(), self._server
         if isinstance(server.target, ServerObject):  # where the test's own connections and mocks live
             server = structs.replace(server, target=structs.replace(server.target, loop=caller.loop))
-        session = ClientSession(server, self._options)
+        session = ClientCore(server, self._options)
         session.handlers.caller = caller
         await caller.wait_for(session.open())
         self._entered.append(session)

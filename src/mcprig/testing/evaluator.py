@@ -11,9 +11,9 @@ from mcprig.core.errors import UsageError
 from mcprig.core.evals import AgentSettings, ToolOverrides
 from mcprig.core.secrets import Redactor, redactor_for
 from mcprig.core.steps import SUCCESS
-from mcprig.core.transcript import Round, Transcript, Usage
+from mcprig.core.transcript import PromptRound, Transcript, Usage
 from mcprig.engine.evals.drivers import BuiltinDriver
-from mcprig.engine.evals.turn import answer_problems, take_turn
+from mcprig.engine.evals.turn import answer_problems, run_prompt
 from mcprig.engine.failures import StepFailure
 from mcprig.models.chat import AssistantMessage, ChatMessage, UserMessage
 from mcprig.report.console import Console
@@ -110,7 +110,7 @@ class Evaluator:
         async def turn() -> None:
             sessions = {name: session.live.session for name, session in self._sessions.items()}
             if problems := answer_problems(
-                await take_turn(driver, self._model.label, prompt, sessions, SUCCESS)
+                await run_prompt(driver, self._model.label, prompt, sessions, SUCCESS)
             ):
                 raise StepFailure(problems)
 
@@ -159,10 +159,10 @@ def _merged_overrides(below: ToolOverrides, **keys: Any) -> ToolOverrides:
     return merge_tool_overrides(below, validated(as_json(keys), TestEntry, "option"))
 
 
-def _parse_history(history: History, redactor: Redactor) -> tuple[list[Round], list[ChatMessage]]:
+def _parse_history(history: History, redactor: Redactor) -> tuple[list[PromptRound], list[ChatMessage]]:
     if isinstance(history, EvalResult):
         return list(history._rounds), list(history._messages)
-    rounds: list[Round] = []
+    rounds: list[PromptRound] = []
     messages: list[ChatMessage] = []
     for message in history or ():
         role, text = message.get("role"), message.get("content")
@@ -172,7 +172,7 @@ def _parse_history(history: History, redactor: Redactor) -> tuple[list[Round], l
             )
         text = redactor.text(text)
         if role == "user":
-            rounds.append(Round(prompt=text))
+            rounds.append(PromptRound(prompt=text))
         else:
             rounds[-1].answer = text
         messages.append(UserMessage(text) if role == "user" else AssistantMessage(text))

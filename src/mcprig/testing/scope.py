@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from mcprig.core.finding import Finding
-    from mcprig.core.record import Record
+    from mcprig.core.record import EvidenceRecord
 
 T = TypeVar("T")
 _MAX_RECORDS = 5000  # kept for one test's report
@@ -26,12 +26,12 @@ class RunningTest:
         self.snapshots = 0
         # For each server that it has used: a check to make as its body ends, and the secrets to mask.
         self.servers: dict[Callable[[], None], dict[str, str]] = {}
-        self.records: list[Record] = []
+        self.records: list[EvidenceRecord] = []
         self.findings: list[Finding] = []
         self.checks: list[Callable[[], None]] = []  # to make as its body ends
         self.unawaited: dict[Coroutine[Any, Any, Any], str] = {}
 
-    def add_evidence(self, records: list[Record], findings: list[Finding]) -> None:
+    def add_evidence(self, records: list[EvidenceRecord], findings: list[Finding]) -> None:
         self.findings += findings
         self.records += records
         del self.records[:-_MAX_RECORDS]

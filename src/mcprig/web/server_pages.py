@@ -14,7 +14,7 @@ from mcprig.actions.evals.review import review
 from mcprig.actions.fuzz import FuzzOptions, fuzz
 from mcprig.actions.new_tests import NewTestWriter
 from mcprig.actions.playground import Playground, as_test, observed_from
-from mcprig.actions.suites import SuiteFile, new_suite_name, require_inside_project, suite_names
+from mcprig.actions.suites import EditableSpec, new_suite_name, require_inside_project, suite_names
 from mcprig.core.apps import view_uri
 from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.documents import RequestResult
@@ -186,7 +186,7 @@ async def save_as_a_test(request: PageRequest) -> str:
     playground, reply = require_playground(request), saved_call(request)
     name = request["suite"] if request["suite"] in suite_names() else new_suite_name(request["suite"])
     writer = NewTestWriter(playground.flags, playground.server, Path(name))
-    suite = SuiteFile(name, {"server": writer.entry.native(playground.settings.protocol)})
+    suite = EditableSpec(name, {"server": writer.entry.native(playground.settings.protocol)})
     if not (suite.draft or _uses_connected_server(request.state, name)):
         raise UsageError("it is not a native spec for this server. Name a new suite.", name)
     test = writer.native(as_test(reply, playground.server), None if suite.draft else suite.spec)

@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 from starlette.responses import Response
 
-from mcprig.actions.suites import SuiteFile, new_suite_name, suite_names
+from mcprig.actions.suites import EditableSpec, new_suite_name, suite_names
 from mcprig.core.credentials import literal_secrets
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import ModelEntry
@@ -24,15 +24,15 @@ _TREND_RUNS = 12
 
 class SuiteListEntry(Struct):
     name: str
-    suite: SuiteFile | None
+    suite: EditableSpec | None
     problem: str | None
     runs: list[tuple[RunHeader, TrialCounts]]
 
 
-def suite_named(state: UiState, name: str) -> SuiteFile:
+def suite_named(state: UiState, name: str) -> EditableSpec:
     if name not in state.drafts and not Path(name.replace("\0", "")).is_file():
         raise NotFound(f"There is no suite {name}.")
-    suite = SuiteFile(name, state.drafts.get(name))
+    suite = EditableSpec(name, state.drafts.get(name))
     state.redactor.add(literal_secrets(suite.settings))
     if not suite.draft:
         state.drafts.pop(name, None)
@@ -101,7 +101,7 @@ async def save_settings(request: PageRequest) -> str:
     if suite and not suite.draft:
         suite.change_settings(new, request["seen"])
     else:
-        state.drafts[SuiteFile(name, new).name] = new
+        state.drafts[EditableSpec(name, new).name] = new
     return url("/suite", file=name)
 
 

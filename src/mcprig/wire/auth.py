@@ -10,7 +10,7 @@ class AuthFailed(Exception):
     """No token could be obtained. The message says why."""
 
 
-class Auth(Protocol):
+class TokenProvider(Protocol):
     async def token(self) -> str | None:
         """The bearer token for the next request."""
 

@@ -17,7 +17,7 @@ from mcprig.core.evidence import HttpReply, NoResponseReason
 from mcprig.core.target import Endpoint
 from mcprig.core.text import one_line
 from mcprig.core.version import VERSION
-from mcprig.wire.auth import Auth, AuthFailed, challenge_of
+from mcprig.wire.auth import AuthFailed, TokenProvider, challenge_of
 from mcprig.wire.codec import TooLarge
 from mcprig.wire.network import NETWORK_ERRORS, proxy_for, same_origin, ssl_context
 from mcprig.wire.oauth.grants import auth_for
@@ -29,7 +29,7 @@ _MAX_ERROR_PAGE_BYTES = 1 << 16
 
 
 class HttpBase(Transport):
-    def __init__(self, endpoint: Endpoint, auth: Auth | None) -> None:
+    def __init__(self, endpoint: Endpoint, auth: TokenProvider | None) -> None:
         super().__init__()
         self._endpoint = endpoint
         self._auth = auth or auth_for(endpoint)

@@ -16,7 +16,7 @@ from mcprig.core.target import Command, Endpoint, ServerObject, Target, Transpor
 from mcprig.core.text import quote, seconds
 from mcprig.wire import headers
 from mcprig.wire.answers import ClientAnswers
-from mcprig.wire.auth import Auth
+from mcprig.wire.auth import TokenProvider
 from mcprig.wire.client import McpClient
 from mcprig.wire.connection import Connection
 from mcprig.wire.errors import CannotOpen
@@ -49,7 +49,7 @@ async def connect(
     limits: Limits | None = None,
     recorder: Recorder | None = None,
     answers: ClientAnswers | None = None,
-    auth: Auth | None = None,
+    auth: TokenProvider | None = None,
     catalog: Catalog | None = None,
 ) -> McpClient:
     """Open a connection, or raise `CannotOpen` with nothing left running."""
@@ -69,7 +69,7 @@ class _Opener(Struct):
     limits: Limits
     recorder: Recorder
     answers: ClientAnswers
-    auth: Auth | None
+    auth: TokenProvider | None
     catalog: Catalog
     current: Peer | None = None
     began: float = 0.0
@@ -313,13 +313,13 @@ def new_peer(
     limits: Limits,
     answers: ClientAnswers,
     catalog: Catalog,
-    auth: Auth | None = None,
+    auth: TokenProvider | None = None,
 ) -> Peer:
     """Our end of a connection that is yet to be started."""
     return Peer(Connection(transport_for(target, kind, auth), recorder, limits), answers, catalog)
 
 
-def transport_for(target: Target, kind: TransportKind | None, auth: Auth | None) -> Transport:
+def transport_for(target: Target, kind: TransportKind | None, auth: TokenProvider | None) -> Transport:
     # Imported here: aiohttp alone takes longer to import than a whole `inspect` over stdio.
     if isinstance(target, Command):
         from mcprig.wire.stdio import StdioTransport

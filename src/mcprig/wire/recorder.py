@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from mcprig.core.evidence import Stderr, StderrDropped
 from mcprig.core.limits import STDERR_BYTES
-from mcprig.core.record import NO_CALL, SEVERAL_CALLS, Record
+from mcprig.core.record import NO_CALL, SEVERAL_CALLS, EvidenceRecord
 
 _STDERR_HEAD = STDERR_BYTES // 4
 _MAX_PARTIAL_LINE = 1 << 16
@@ -14,10 +14,10 @@ _RECORD_OVERHEAD = 64  # so that a flood of tiny writes is bounded too
 
 
 class Recorder:
-    def __init__(self, watcher: Callable[[Record], None] | None = None) -> None:
+    def __init__(self, watcher: Callable[[EvidenceRecord], None] | None = None) -> None:
         self.watcher = watcher
         self._began = time.monotonic()
-        self.records: list[Record] = []
+        self.records: list[EvidenceRecord] = []
         self.connection = 0  # the number of the current connection
         self._calls_in_flight: set[int] = set()
         self._current_call = NO_CALL
@@ -43,7 +43,7 @@ class Recorder:
         if not self._calls_in_flight:
             self._current_call = NO_CALL
 
-    def add(self, record: Record) -> None:
+    def add(self, record: EvidenceRecord) -> None:
         """A record that names no call is given the one in flight, if there is exactly one."""
         record.connection = record.connection or self.connection
         record.call = record.call or self._current_call
@@ -76,7 +76,7 @@ class Recorder:
             self.add(self._stderr_tail.popleft())
         self._stderr_tail_size = self._stderr_dropped = 0
 
-    def take(self) -> list[Record]:
+    def take(self) -> list[EvidenceRecord]:
         if self._stderr_tail:
             self._release_tail()
         records, self.records = self.records, []

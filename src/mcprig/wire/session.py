@@ -5,7 +5,7 @@ from typing import Protocol
 from mcprig.core.catalog import Catalog, Identity, ListKind
 from mcprig.core.finding import Finding
 from mcprig.core.protocol import Era
-from mcprig.core.record import Record
+from mcprig.core.record import EvidenceRecord
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import Target
 from mcprig.wire.client import McpClient
@@ -15,7 +15,7 @@ from mcprig.wire.peer import Peer
 from mcprig.wire.recorder import Recorder
 
 
-class SessionHandle(Protocol):
+class SessionProtocol(Protocol):
     target: Target
     era: Era | None
     identity: Identity | None
@@ -32,4 +32,4 @@ class SessionHandle(Protocol):
     async def recover(self, error: NoAnswer) -> bool: ...
     async def ensure_listed(self, kind: ListKind, *, refresh: bool = False) -> object: ...
     async def before_call(self, tool: str | None = None) -> None: ...
-    def grade(self) -> tuple[list[Record], list[Finding]]: ...
+    def grade(self) -> tuple[list[EvidenceRecord], list[Finding]]: ...

@@ -15,7 +15,7 @@ Role = Literal["user", "assistant"]
 Id = int | str
 
 
-class Extensible(TypedDict, total=False):
+class ShapeWithMeta(TypedDict, total=False):
     _meta: JsonObject
 
 
@@ -38,7 +38,7 @@ class NamedShape(TypedDict, total=False):
     description: str
 
 
-class ListedShape(NamedShape, Extensible, total=False):
+class ListedShape(NamedShape, ShapeWithMeta, total=False):
     icons: list[Icon]
 
 
@@ -67,7 +67,7 @@ class Capabilities(TypedDict, total=False):
     extensions: dict[str, JsonObject]
 
 
-class OpeningResult(Extensible, total=False):
+class OpeningResult(ShapeWithMeta, total=False):
     capabilities: Required[Capabilities]
     instructions: str
 
@@ -89,13 +89,13 @@ class ToolAnnotations(TypedDict, total=False):
     openWorldHint: bool
 
 
-class Execution(TypedDict, total=False):
+class ExecutionShape(TypedDict, total=False):
     taskSupport: Literal["forbidden", "optional", "required"]
 
 
 class ToolShape(ListedShape, total=False):
     annotations: ToolAnnotations
-    execution: Execution
+    execution: ExecutionShape
 
 
 class ResourceMetadata(ListedShape, total=False):
@@ -120,7 +120,7 @@ class PromptShape(ListedShape, total=False):
     arguments: list[PromptArgument]
 
 
-class ListPage(Extensible, total=False):
+class ListPage(ShapeWithMeta, total=False):
     nextCursor: str
 
 
@@ -140,7 +140,7 @@ class PromptsPage(ListPage):
     prompts: list[PromptShape]
 
 
-class ContentBlock(Extensible, total=False):
+class ContentBlock(ShapeWithMeta, total=False):
     annotations: Annotations
 
 
@@ -153,7 +153,7 @@ class MediaBlock(ContentBlock):
     mimeType: str
 
 
-class ResourceContents(Extensible, total=False):
+class ResourceContents(ShapeWithMeta, total=False):
     uri: Required[str]
     mimeType: str
 
@@ -162,16 +162,16 @@ class EmbeddedBlock(ContentBlock):
     resource: ResourceContents
 
 
-class CallResult(Extensible, total=False):
+class ToolResultShape(ShapeWithMeta, total=False):
     content: Required[list[JsonObject]]
     isError: bool
 
 
-class ObjectCallResult(CallResult, total=False):
+class ObjectToolResultShape(ToolResultShape, total=False):
     structuredContent: JsonObject
 
 
-class ReadResult(Extensible):
+class ReadResult(ShapeWithMeta):
     contents: list[ResourceContents]
 
 
@@ -180,7 +180,7 @@ class PromptMessage(TypedDict):
     content: JsonObject
 
 
-class GetPromptResult(Extensible, total=False):
+class GetPromptResult(ShapeWithMeta, total=False):
     messages: Required[list[PromptMessage]]
     description: str
 
@@ -191,7 +191,7 @@ class CompletionValues(TypedDict, total=False):
     hasMore: bool
 
 
-class CompleteResult(Extensible):
+class CompleteResult(ShapeWithMeta):
     completion: CompletionValues
 
 
@@ -200,43 +200,43 @@ class InputRequest(TypedDict, total=False):
     params: JsonObject
 
 
-class InputRequired(Extensible, total=False):
+class InputRequired(ShapeWithMeta, total=False):
     inputRequests: dict[str, InputRequest]
     requestState: str
 
 
-class ProgressParams(Extensible, total=False):
+class ProgressParams(ShapeWithMeta, total=False):
     progressToken: Required[Id]
     progress: Required[float]
     total: float
     message: str
 
 
-class LogMessageParams(Extensible, total=False):
+class LogMessageParams(ShapeWithMeta, total=False):
     level: Required[Literal["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"]]
     data: Required[Any]
     logger: str
 
 
-class CancelledParams(Extensible, total=False):
+class CancelledParams(ShapeWithMeta, total=False):
     requestId: Id
     reason: str
 
 
-class ResourceUpdatedParams(Extensible):
+class ResourceUpdatedParams(ShapeWithMeta):
     uri: str
 
 
-class AcknowledgedParams(Extensible):
+class AcknowledgedParams(ShapeWithMeta):
     notifications: JsonObject
 
 
-class SamplingRequest(Extensible):
+class SamplingRequest(ShapeWithMeta):
     messages: list[JsonObject]
     maxTokens: int
 
 
-class ElicitationRequest(Extensible):
+class ElicitationRequest(ShapeWithMeta):
     message: str
 
 
@@ -244,7 +244,7 @@ _RESULTS: dict[str, type] = {
     "initialize": InitializeResult,
     "server/discover": DiscoverResult,
     "tools/list": ToolsPage,
-    "tools/call": CallResult,
+    "tools/call": ToolResultShape,
     "resources/list": ResourcesPage,
     "resources/templates/list": TemplatesPage,
     "resources/read": ReadResult,
@@ -258,11 +258,11 @@ UNPROMPTED: dict[str, tuple[type, tuple[str, ...]]] = {
     "notifications/message": (LogMessageParams, REVISIONS),
     "notifications/cancelled": (CancelledParams, REVISIONS),
     "notifications/resources/updated": (ResourceUpdatedParams, REVISIONS),
-    "notifications/resources/list_changed": (Extensible, REVISIONS),
-    "notifications/tools/list_changed": (Extensible, REVISIONS),
-    "notifications/prompts/list_changed": (Extensible, REVISIONS),
-    "notifications/tasks/status": (Extensible, since("2025-11-25")),
-    "notifications/elicitation/complete": (Extensible, ("2025-11-25",)),
+    "notifications/resources/list_changed": (ShapeWithMeta, REVISIONS),
+    "notifications/tools/list_changed": (ShapeWithMeta, REVISIONS),
+    "notifications/prompts/list_changed": (ShapeWithMeta, REVISIONS),
+    "notifications/tasks/status": (ShapeWithMeta, since("2025-11-25")),
+    "notifications/elicitation/complete": (ShapeWithMeta, ("2025-11-25",)),
     "notifications/subscriptions/acknowledged": (AcknowledgedParams, MODERN),
     "sampling/createMessage": (SamplingRequest, LEGACY),
     "elicitation/create": (ElicitationRequest, since("2025-06-18", LEGACY)),
@@ -279,8 +279,8 @@ BLOCKS: dict[str, tuple[type, str]] = {
 
 def result_shape(method: str, revision: str) -> type:
     if method == "tools/call" and "2025-06-18" <= revision < FIRST_MODERN:
-        return ObjectCallResult
-    return _RESULTS.get(method, Extensible)
+        return ObjectToolResultShape
+    return _RESULTS.get(method, ShapeWithMeta)
 
 
 def mismatch(value: Any, shape: type) -> str | None:

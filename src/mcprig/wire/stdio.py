@@ -2,7 +2,7 @@
 
 import asyncio
 
-from mcprig.core.evidence import Closing, Frame, FrameFlaw, NoResponseReason, StopMethod
+from mcprig.core.evidence import Frame, FrameFlaw, NoResponseReason, StdinClosing, StopMethod
 from mcprig.core.target import Command, TransportKind
 from mcprig.wire.codec import LineSplitter, TooLarge
 from mcprig.wire.server_process import ServerProcess
@@ -46,7 +46,7 @@ class StdioTransport(Transport):
     async def close(self, grace: float) -> None:
         if process := self._process:
             self._watcher.cancel()
-            self._receiver.recorder.add(Closing(self._receiver.recorder.now()))
+            self._receiver.recorder.add(StdinClosing(self._receiver.recorder.now()))
             method, survivors = await process.stop(grace)
             self._record_end(process, method, grace, survivors)
 

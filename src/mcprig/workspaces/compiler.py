@@ -8,18 +8,18 @@ from mcprig.core.workspaces import Workspace
 from mcprig.workspaces.config import BABEL, tsconfig_of
 from mcprig.workspaces.files import tests_of
 from mcprig.workspaces.outcome import START_SECONDS
-from mcprig.workspaces.pool import IDLE_SECONDS, WorkerPool
+from mcprig.workspaces.pool import IDLE_SECONDS, RunnerPool
 from mcprig.workspaces.sandbox import WorkspaceSandbox
 from mcprig.workspaces.toolchains import JEST
-from mcprig.workspaces.worker import Worker
+from mcprig.workspaces.worker import RunnerProcess
 
 _IDLE_SECONDS = 5 * IDLE_SECONDS  # the compiler is slow to start
 
 
 class Compiler:
-    def __init__(self, pool: WorkerPool) -> None:
+    def __init__(self, pool: RunnerPool) -> None:
         self._pool = pool
-        self._worker: Worker | None = None
+        self._worker: RunnerProcess | None = None
         self._lock = asyncio.Lock()
         self._timer: asyncio.TimerHandle | None = None
 
@@ -41,7 +41,7 @@ class Compiler:
             try:
                 if self._worker is None or self._worker.has_exited:
                     self.stop()
-                    self._worker = await Worker.start(
+                    self._worker = await RunnerProcess.start(
                         WorkspaceSandbox(JEST, installed, reads_other_sandboxes=True), "compiler"
                     )
                 self._worker.send(request)

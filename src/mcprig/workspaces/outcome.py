@@ -4,7 +4,7 @@ import msgspec
 from msgspec import Struct, field
 
 from mcprig.core.workspaces import CodeCoverage, TestOutcome
-from mcprig.workspaces.worker import Worker, WorkerStopped
+from mcprig.workspaces.worker import RunnerProcess, WorkerStopped
 
 START_SECONDS = 120.0  # for starting and compiling, which a caller's timeout does not count
 
@@ -19,7 +19,7 @@ class RunnerOutput(Struct, kw_only=True):
     output: str = ""
 
 
-async def outcome_of(worker: Worker, job: object, timeout: float) -> RunnerOutput:
+async def outcome_of(worker: RunnerProcess, job: object, timeout: float) -> RunnerOutput:
     """A run that gives no result has failed, whatever its exit status."""
     try:
         response = await worker.receive(START_SECONDS)

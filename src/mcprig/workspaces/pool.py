@@ -4,18 +4,18 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any
 
-from mcprig.workspaces.worker import Worker
+from mcprig.workspaces.worker import RunnerProcess
 
 _MAX_IDLE_WORKERS = 4
 IDLE_SECONDS = 120.0
 
 
-class WorkerPool:
+class RunnerPool:
     def __init__(self) -> None:
-        self._idle: dict[str, tuple[str, Worker, asyncio.TimerHandle]] = {}  # by owner, with its key
+        self._idle: dict[str, tuple[str, RunnerProcess, asyncio.TimerHandle]] = {}  # by owner, with its key
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def take(self, owner: str, key: str) -> Worker | None:
+    def take(self, owner: str, key: str) -> RunnerProcess | None:
         if (idle := self._idle.pop(owner, None)) is None:
             return None
         idle_key, worker, timer = idle
@@ -25,7 +25,7 @@ class WorkerPool:
         self.stop_worker(worker)
         return None
 
-    def put(self, owner: str, key: str, worker: Worker) -> None:
+    def put(self, owner: str, key: str, worker: RunnerProcess) -> None:
         self.drop(owner)
         timer = asyncio.get_running_loop().call_later(IDLE_SECONDS, self.drop, owner)
         self._idle[owner] = (key, worker, timer)
@@ -35,7 +35,7 @@ class WorkerPool:
     def drop(self, owner: str) -> None:
         self.take(owner, "")
 
-    def stop_worker(self, worker: Worker) -> None:
+    def stop_worker(self, worker: RunnerProcess) -> None:
         self.in_background(worker.stop())
 
     def in_background(self, coroutine: Coroutine[Any, Any, None]) -> None:

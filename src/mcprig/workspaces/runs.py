@@ -20,19 +20,19 @@ from mcprig.workspaces.compiler import Compiler
 from mcprig.workspaces.config import METRICS, can_precompile, jest_config, path_regex, tsconfig_of
 from mcprig.workspaces.files import CODE, matching, tests_of
 from mcprig.workspaces.outcome import START_SECONDS, RunnerOutput, outcome_of
-from mcprig.workspaces.pool import WorkerPool
+from mcprig.workspaces.pool import RunnerPool
 from mcprig.workspaces.sandbox import WorkspaceSandbox
 from mcprig.workspaces.toolchains import JEST, PYTEST, Toolchains, toolchain_for
-from mcprig.workspaces.worker import Worker, WorkerStopped
+from mcprig.workspaces.worker import RunnerProcess, WorkerStopped
 
-_StartWorker = Callable[[], Awaitable[Worker]]
+_StartWorker = Callable[[], Awaitable[RunnerProcess]]
 _DOCBLOCK = re.compile(r"\s*/\*.*?\*/", re.DOTALL)
 
 
 class WorkspaceRunner:
     def __init__(self) -> None:
         self.toolchains = Toolchains()
-        self.pool = WorkerPool()
+        self.pool = RunnerPool()
         self.compiler = Compiler(self.pool)
         self._slots = asyncio.Semaphore(max(4, os.cpu_count() or 1))
 
@@ -96,8 +96,8 @@ class WorkspaceRunner:
         if not (tests := matching(tests, filters.test_path_pattern) if filters.test_path_pattern else tests):
             return RunnerOutput()
 
-        async def start() -> Worker:
-            return await Worker.start(WorkspaceSandbox(PYTEST, installed), "runner")
+        async def start() -> RunnerProcess:
+            return await RunnerProcess.start(WorkspaceSandbox(PYTEST, installed), "runner")
 
         worker = self.pool.take(PYTEST, PYTEST) or await start()  # an idle one has seen no workspace
         try:
@@ -125,9 +125,11 @@ class WorkspaceRunner:
             self.pool.put(owner, key, await start())
 
 
-async def _start_jest(workspace: Workspace, installed: Path, filters: JsonObject, **mode: bool) -> Worker:
+async def _start_jest(
+    workspace: Workspace, installed: Path, filters: JsonObject, **mode: bool
+) -> RunnerProcess:
     files = _with_tsconfig(workspace)
-    worker = await Worker.start(sandbox := WorkspaceSandbox(JEST, installed), "runner")
+    worker = await RunnerProcess.start(sandbox := WorkspaceSandbox(JEST, installed), "runner")
     config = jest_config(workspace, sandbox.folder, sandbox.temp)
     worker.send({"folder": sandbox.folder, "files": files, "config": config, "filters": filters} | mode)
     return worker

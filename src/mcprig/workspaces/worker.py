@@ -30,7 +30,7 @@ class WorkerStopped(Exception):
     """The message says why there is no response. It completes a sentence such as "The compiler ..."."""
 
 
-class Worker:
+class RunnerProcess:
     _process: Process
 
     def __init__(self, sandbox: WorkspaceSandbox) -> None:

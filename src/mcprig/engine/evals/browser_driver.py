@@ -13,7 +13,7 @@ from mcprig.core.apps import Profile, UnusableView, view_uri
 from mcprig.core.evals import AgentSettings
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.text import quote
-from mcprig.core.transcript import CallOutcome, Round, Screenshot, ToolUse
+from mcprig.core.transcript import CallOutcome, PromptRound, Screenshot, ToolUse
 from mcprig.engine.context import RunContext
 from mcprig.engine.evals.drivers import BuiltinDriver, CheckTools, Sessions
 from mcprig.engine.failures import StepFailure
@@ -42,7 +42,9 @@ class BrowserDriver(BuiltinDriver):
         self._page: ConversationPage | None = None
         self._apps: list[tuple[RunningApp, ServerSession]] = []
 
-    async def ask(self, prompt: str, sessions: Sessions, timeout: float | None, check: CheckTools) -> Round:
+    async def ask(
+        self, prompt: str, sessions: Sessions, timeout: float | None, check: CheckTools
+    ) -> PromptRound:
         self._recorder = next(iter(sessions.values())).recorder
         page = self._page = self._page or await self._open()
 

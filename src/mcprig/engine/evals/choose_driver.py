@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from zlib import crc32
 
-from mcprig.core.evals import APP_HOST_AGENTS, BUILTIN, AgentSettings, Variant
+from mcprig.core.evals import APP_HOST_AGENTS, BUILTIN, AgentSettings, EvalVariant
 from mcprig.engine.context import RunContext
 from mcprig.engine.evals.drivers import AgentDriver, BuiltinDriver, ExternalDriver
 from mcprig.models.chat import ChatModel
@@ -12,7 +12,7 @@ from mcprig.wire.interception import ToolInterceptor
 
 def driver_for(
     run: RunContext,
-    variant: Variant,
+    variant: EvalVariant,
     settings: AgentSettings,
     interceptor: ToolInterceptor,
     model_named: Callable[[str], ChatModel],
@@ -39,6 +39,6 @@ def driver_for(
     return ExternalDriver(settings, interceptor, run.redactor, ManualAgent(run.manual_console, run.redactor))
 
 
-def screenshot_code_for(variant: Variant) -> str:
+def screenshot_code_for(variant: EvalVariant) -> str:
     """The same in every run, so that a recorded judge can still read it."""
     return str(1000 + crc32(str(variant).encode()) % 9000)

@@ -11,7 +11,7 @@ from mcprig.core.evals import AgentSettings
 from mcprig.core.evidence import Exchange
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.secrets import Redactor
-from mcprig.core.transcript import Round, Transcript
+from mcprig.core.transcript import PromptRound, Transcript
 from mcprig.engine.failures import StepFailure
 from mcprig.engine.server_session import ServerSession
 from mcprig.models.chat import ChatModel, ModelError
@@ -37,7 +37,9 @@ class AgentDriver(ABC):
         self.definitions: dict[str, JsonObject] = {}  # of every tool that the agent has been offered
 
     @abstractmethod
-    async def ask(self, prompt: str, sessions: Sessions, timeout: float | None, check: CheckTools) -> Round:
+    async def ask(
+        self, prompt: str, sessions: Sessions, timeout: float | None, check: CheckTools
+    ) -> PromptRound:
         """`check` is given the tools as soon as they are known."""
 
     async def close(self) -> None:  # noqa: B027
@@ -78,7 +80,9 @@ class BuiltinDriver(AgentDriver):
         self.agent = BuiltinAgent(model, settings, redactor)
         self.transcript = self.agent.transcript
 
-    async def ask(self, prompt: str, sessions: Sessions, timeout: float | None, check: CheckTools) -> Round:
+    async def ask(
+        self, prompt: str, sessions: Sessions, timeout: float | None, check: CheckTools
+    ) -> PromptRound:
         check(
             toolbox := await self._load_tools(sessions, timeout, refresh=True)
         )  # a call may have changed them
@@ -102,7 +106,9 @@ class ExternalDriver(AgentDriver):
         super().__init__(settings, interceptor, redactor)
         self._agent, self.transcript = agent, agent.transcript
 
-    async def ask(self, prompt: str, sessions: Sessions, timeout: float | None, check: CheckTools) -> Round:
+    async def ask(
+        self, prompt: str, sessions: Sessions, timeout: float | None, check: CheckTools
+    ) -> PromptRound:
         from mcprig.agents.external import AgentError, ProxiedServers
 
         servers = ProxiedServers(sessions=sessions, interceptor=self._interceptor, timeout=timeout)

@@ -28,7 +28,7 @@ from mcprig.engine.context import RunContext
 from mcprig.engine.evals.choose_driver import driver_for
 from mcprig.engine.evals.drivers import Sessions
 from mcprig.engine.evals.judging import Finalize, judge_trial
-from mcprig.engine.evals.turn import answer_problems, expectation_problems, model_failure, take_turn
+from mcprig.engine.evals.turn import answer_problems, expectation_problems, model_failure, run_prompt
 from mcprig.engine.failures import Place, StepFailure
 from mcprig.judge import question_for
 from mcprig.judge.criteria import record_of_conversation, record_of_result
@@ -96,7 +96,7 @@ class EvalTrial:
         self._interceptor.overrides = structs.replace(self._overrides, stubs=stubs)
         self._evaluation.transcript = transcript = driver.transcript
         self._evaluation.expected_tools += tools_named_in(expect)
-        round = await take_turn(
+        round = await run_prompt(
             driver, self._model_name or "", as_words(step.ask), sessions, expect, step.timeout
         )
         expected_calls = (*(expect.calls or ()), *(expect.in_order or ()))

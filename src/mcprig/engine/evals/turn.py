@@ -13,7 +13,7 @@ from mcprig.core.catalog import no_such_tool
 from mcprig.core.finding import Blame
 from mcprig.core.steps import Expect
 from mcprig.core.text import count
-from mcprig.core.transcript import CallOutcome, Round
+from mcprig.core.transcript import CallOutcome, PromptRound
 from mcprig.engine.evals.drivers import AgentDriver, Sessions
 from mcprig.engine.failures import StepFailure, StepProblem, problems_from
 from mcprig.matchers import Observed, match
@@ -29,14 +29,14 @@ _RULES = {
 _ABOUT_CALLS = ("calls", "in_order", "never", "max_calls")
 
 
-async def take_turn(
+async def run_prompt(
     driver: AgentDriver,
     model: str,
     prompt: str,
     sessions: Sessions,
     expect: Expect,
     timeout: float | None = None,
-) -> Round:
+) -> PromptRound:
     """Raises `StepFailure` if there is nothing to check. The round has no answer if the turns ran out."""
     try:
         round = await driver.ask(prompt, sessions, timeout, partial(require_tools, expect))
@@ -76,14 +76,16 @@ def require_tools(expect: Expect, toolbox: Toolbox) -> None:
             raise StepFailure.of(rules.TOOL_LISTED, no_such_tool(name, names), name)
 
 
-def answer_problems(round: Round) -> Sequence[StepProblem]:
+def answer_problems(round: PromptRound) -> Sequence[StepProblem]:
     if round.answer is not None:
         return ()
     message = f"the agent had no answer after {count(len(round.turns), 'turn')}"
     return StepFailure.of(rules.AGENT_ANSWERS, message).problems
 
 
-def expectation_problems(expect: Expect, observed: Observed, rounds: Sequence[Round]) -> list[StepProblem]:
+def expectation_problems(
+    expect: Expect, observed: Observed, rounds: Sequence[PromptRound]
+) -> list[StepProblem]:
     """A mismatch in the last round is the agent's, unless it needed a result that the agent never got."""
     earlier = (use for round in rounds[:-1] for use in round.calls)
     needed = (*earlier, *(use for use in rounds[-1].calls if use.is_read_only))

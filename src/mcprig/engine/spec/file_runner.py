@@ -19,7 +19,7 @@ from mcprig.engine.cancellation import STOPPED
 from mcprig.engine.context import RunContext
 from mcprig.engine.failures import Place, StepFailure
 from mcprig.engine.scheduling import Slot
-from mcprig.engine.spec.results import ResultBuilder, StepError, TestAttempt
+from mcprig.engine.spec.results import StepError, TestAttempt, TrialResultBuilder
 from mcprig.engine.spec.services import Services
 from mcprig.engine.spec.step_runner import StepRunner, ValueNotSaved
 from mcprig.sandbox.watchdog import watchdog
@@ -36,7 +36,7 @@ class SpecFileRunner:
         self._run, self._plan, self._suite, self._slot = run, plan, plan.suite, Slot()
         self._steps = StepRunner(run, plan, self._slot)
         self._services = services or Services(self._steps.folder)
-        self._results = ResultBuilder(run, plan, self._steps.sessions.values())
+        self._results = TrialResultBuilder(run, plan, self._steps.sessions.values())
         self._is_set_up = False
         self._blocker: str | None = None  # why no further test can run
 

@@ -9,7 +9,7 @@ from mcprig.core.events import TrialFinished
 from mcprig.core.evidence import ServerLabel
 from mcprig.core.finding import Blame, Finding, fingerprint
 from mcprig.core.plan import SessionPlan, TestCase
-from mcprig.core.record import Record
+from mcprig.core.record import EvidenceRecord
 from mcprig.core.registry import REGISTRY, RuleKind
 from mcprig.core.results import Mutations, TrialResult, Verdict
 from mcprig.core.text import count
@@ -28,14 +28,14 @@ StepError = StepFailure | WireError | AppGone
 class TestAttempt(Struct, gc=False):
     case: TestCase
     errors: list[tuple[StepError, str | None]] = []  # each with "setup" or "teardown", if it came from there
-    records: list[Record] = []
+    records: list[EvidenceRecord] = []
     findings: list[Finding] = []  # of the rules, and an agent's diagnostics
     duration: float = 0.0
     snapshots_written: int = 0
     mutations: Mutations | None = None
 
 
-class ResultBuilder:
+class TrialResultBuilder:
     def __init__(self, run: RunContext, plan: SessionPlan, sessions: Iterable[ServerSession] = ()) -> None:
         assert plan.suite is not None
         self._run, self._plan, self._file = run, plan, plan.suite.file
@@ -91,7 +91,7 @@ class ResultBuilder:
         return finished
 
     def finalize(
-        self, case: TestCase, findings: list[Finding], records: Sequence[Record] = ()
+        self, case: TestCase, findings: list[Finding], records: Sequence[EvidenceRecord] = ()
     ) -> list[Finding]:
         """Ties the findings to their test, and redacts them."""
         name = f"{self._file}::{case.id}"

@@ -135,9 +135,9 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
         file_path.stem == "mcprig" or file_path.stem.endswith(".rig")
     ):
         return None
-    from mcprig.testing.plugin.items import SpecFile
+    from mcprig.testing.plugin.items import SpecCollector
 
-    return SpecFile.from_parent(parent, path=file_path)
+    return SpecCollector.from_parent(parent, path=file_path)
 
 
 @pytest.hookimpl(tryfirst=True)

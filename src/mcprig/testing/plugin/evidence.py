@@ -12,7 +12,7 @@ from mcprig.core.events import Event, RunFinished, RunStarted, TrialFinished
 from mcprig.core.evidence import Frame, stderr_in
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.plan import Plan, SessionPlan
-from mcprig.core.record import Record
+from mcprig.core.record import EvidenceRecord
 from mcprig.core.results import TrialResult, Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import clip, last_lines, one_line, printable
@@ -48,7 +48,7 @@ def attach(
         test.records, test.findings = [], []
 
 
-def sections(records: Iterable[Record], redactor: Redactor) -> list[tuple[str, str]]:
+def sections(records: Iterable[EvidenceRecord], redactor: Redactor) -> list[tuple[str, str]]:
     records, redactor = list(records), redactor.for_reports
     frames = [record for record in records if type(record) is Frame]
     text = StringIO()

@@ -127,7 +127,7 @@ class TrialItem(pytest.Item):
         return self.path, (self._line or 1) - 1, self.name if self._line else self.nodeid
 
 
-class SpecFile(_TrialCollector, pytest.File):
+class SpecCollector(_TrialCollector, pytest.File):
     def collect(self) -> Iterator[TrialItem]:
         try:
             spec = read_spec(self.path)

@@ -7,11 +7,11 @@ import pytest
 
 from mcprig.core.errors import UsageError
 from mcprig.testing.client import Client
+from mcprig.testing.client_core import ClientCore
 from mcprig.testing.errors import NoVerdict, ServerFault
 from mcprig.testing.plugin.settings import HOW_TO_NAME, default_target, marked, options_for
 from mcprig.testing.portal import wait_for
 from mcprig.testing.scope import RunningTest
-from mcprig.testing.session import ClientSession
 from mcprig.testing.targets import ConnectOptions, server_for
 
 __tracebackhide__ = True
@@ -23,7 +23,7 @@ class SessionPool:
         self._config = config
         self._default = default_target(config)
         # A server that did not start is not waited for again by every test.
-        self._sessions: dict[object, ClientSession | ServerFault | NoVerdict] = {}
+        self._sessions: dict[object, ClientCore | ServerFault | NoVerdict] = {}
         self._late_errors: list[ServerFault | NoVerdict] = []
 
     def client_for(self, request: pytest.FixtureRequest) -> Client:
@@ -47,10 +47,10 @@ class SessionPool:
 
     def _close_all_but(self, newest: int) -> None:
         while len(self._sessions) > newest:
-            if isinstance(oldest := self._sessions.pop(next(iter(self._sessions))), ClientSession):
+            if isinstance(oldest := self._sessions.pop(next(iter(self._sessions))), ClientCore):
                 self._run_outside_test(oldest, oldest.close())
 
-    def _run_outside_test(self, session: ClientSession, work: Coroutine[Any, Any, None]) -> None:
+    def _run_outside_test(self, session: ClientCore, work: Coroutine[Any, Any, None]) -> None:
         """A fault from before this test is not this test's."""
         test, RunningTest.current = RunningTest.current, None
         try:
@@ -60,7 +60,7 @@ class SessionPool:
         finally:
             RunningTest.current = test
 
-    def _shared(self, given: dict[str, Any]) -> ClientSession:
+    def _shared(self, given: dict[str, Any]) -> ClientCore:
         key = _key(given)
         if (session := self._sessions.pop(key, None)) is None:
             self._close_all_but(_MAX_OPEN - 1)
@@ -80,14 +80,14 @@ class SessionPool:
         session.live.findings.clear()
         return session
 
-    def _open(self, given: dict[str, Any]) -> ClientSession:
+    def _open(self, given: dict[str, Any]) -> ClientCore:
         if (target := given.get("server", self._default)) is None:
             raise UsageError(f"mcp_server needs a server. Name one with {HOW_TO_NAME}.")
         common = options_for(target, self._config)
         own = {name: value for name, value in given.items() if name != "server"}
         own |= {"env": {**common["env"], **own["env"]}} if "env" in own and "env" in common else {}
         options = cast(ConnectOptions, {**common, **own})
-        session = ClientSession(server_for(target, options), options)
+        session = ClientCore(server_for(target, options), options)
         wait_for(session.open())
         return session
 

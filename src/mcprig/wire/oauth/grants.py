@@ -9,16 +9,16 @@ from weakref import WeakKeyDictionary
 from mcprig.core.evidence import HttpReply
 from mcprig.core.jsonvalue import JsonObject, as_list, as_text
 from mcprig.core.target import ClientCredentials, Endpoint
-from mcprig.wire.auth import Auth, AuthFailed, FixedToken, challenge_of
+from mcprig.wire.auth import AuthFailed, FixedToken, TokenProvider, challenge_of
 from mcprig.wire.oauth.authority import AuthorizationServer
 from mcprig.wire.oauth.vault import Grant, LoginStore
 
 _Key = tuple[str, ClientCredentials | None]
 # A refresh token may work only once, so the connections to one server share their tokens.
-_shared: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[_Key, Auth]] = WeakKeyDictionary()
+_shared: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[_Key, TokenProvider]] = WeakKeyDictionary()
 
 
-def auth_for(endpoint: Endpoint) -> Auth | None:
+def auth_for(endpoint: Endpoint) -> TokenProvider | None:
     if endpoint.bearer:
         return FixedToken(endpoint.bearer)
     if endpoint.is_anonymous or any(name.lower() == "authorization" for name in endpoint.headers):

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from mcprig.core.evidence import Closing, NoResponseReason, ProcessEnded, StopMethod
+from mcprig.core.evidence import NoResponseReason, ProcessEnded, StdinClosing, StopMethod
 from mcprig.core.target import ServerObject, TransportKind
 from mcprig.sandbox.loop_thread import LoopThread
 from mcprig.wire.objects.output import output_to
@@ -74,7 +74,7 @@ class InProcessTransport(Transport):
 
     async def close(self, grace: float) -> None:
         self._is_closing = True
-        self._receiver.recorder.add(Closing(self._receiver.recorder.now()))
+        self._receiver.recorder.add(StdinClosing(self._receiver.recorder.now()))
         _call_soon(self._server_loop, self._inbox.put_nowait, None)
         await asyncio.wait([self._ended], timeout=max(grace, _MIN_CLOSE_TIMEOUT))
         if not self._ended.done():

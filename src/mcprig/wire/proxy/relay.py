@@ -29,7 +29,7 @@ from mcprig.wire.errors import CannotOpen, NoAnswer, WireError
 from mcprig.wire.interception import ToolInterceptor
 from mcprig.wire.opening import identity_in
 from mcprig.wire.peer import Peer
-from mcprig.wire.session import SessionHandle
+from mcprig.wire.session import SessionProtocol
 from mcprig.wire.transport import HttpOptions, PendingExchange
 
 OPENINGS = ("initialize", "server/discover")
@@ -50,7 +50,7 @@ class ProxiedCall(Struct):
 class Relay:
     def __init__(
         self,
-        session: SessionHandle,
+        session: SessionProtocol,
         name: str,
         interceptor: ToolInterceptor | None = None,
         timeout: float | None = None,

@@ -24,7 +24,7 @@ WARM_UP = {
 }
 
 
-class ResultCollector:
+class PytestResultsPlugin:
     def __init__(self, folder: Path, pattern: str | None) -> None:
         self._folder = folder
         self._pattern = re.compile(pattern or "", re.IGNORECASE)
@@ -70,7 +70,7 @@ def run(folder: Path, files: dict[str, str], tests: list[str], pattern: str | No
     os.chdir(folder)
     sys.path.insert(0, str(folder))  # as `python -m pytest` does
     importlib.invalidate_caches()
-    collector = ResultCollector(folder, pattern)
+    collector = PytestResultsPlugin(folder, pattern)
     tracer = coverage.Coverage(data_file=None, branch=True, include=f"{folder}/*", config_file=False)
     tracer.set_option("run:disable_warnings", ["no-data-collected"])
     arguments = [*FLAGS, f"--rootdir={folder}", "--continue-on-collection-errors", "-o", "asyncio_mode=auto"]

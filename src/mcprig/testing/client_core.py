@@ -13,7 +13,7 @@ from mcprig.core.catalog import ListKind
 from mcprig.core.errors import UsageError
 from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object
-from mcprig.core.record import Record
+from mcprig.core.record import EvidenceRecord
 from mcprig.core.steps import CompletionRequest, Step
 from mcprig.core.target import Server, ServerObject
 from mcprig.core.text import seconds, some_of
@@ -42,7 +42,7 @@ R = TypeVar("R", bound=Result)
 Item = TypeVar("Item", Tool, Resource, Prompt)
 _EXIT_GRACE = 2.0
 _LIFESPAN_GRACE = 10.0  # a server object that is cut short leaves its clean-up undone
-_open: set["ClientSession"] = set()
+_open: set["ClientCore"] = set()
 
 
 @atexit.register
@@ -51,7 +51,7 @@ def _close_open_sessions() -> None:
         wait_for(session.close(verify=False))
 
 
-class ClientSession:
+class ClientCore:
     def __init__(self, server: Server, options: ConnectOptions) -> None:
         self.server = server
         self.handlers = RequestHandlers(options)
@@ -189,7 +189,7 @@ class ClientSession:
         exchange, observed = await self.live.request(step, timeout)
         return kind(observed, f"{exchange.method} {exchange.subject or ''}".rstrip(), self.live.redactor)
 
-    def _give_to_running_test(self, records: list[Record], findings: list[Finding]) -> None:
+    def _give_to_running_test(self, records: list[EvidenceRecord], findings: list[Finding]) -> None:
         if test := RunningTest.current:
             self.join(test)
             test.add_evidence(records, findings)
