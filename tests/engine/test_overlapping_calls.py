@@ -1,14 +1,16 @@
 """Of calls that overlap, each answers for its own evidence, and for nothing else."""
 
 import asyncio
+import shlex
 
 import pytest
 
-from mcprig import EvalCase, Evaluator, ServerFault, ToolResult, connect, expect
+from mcprig import EvalCase, Evaluator, NoVerdict, ServerFault, ToolResult, connect, expect
 from tests.engine.evals.support import part
 from tests.servers.over_http import serving
 from tests.servers.variants import build
 from tests.support import command, named, wait_until
+from tests.testing.test_plugin import run_pytest
 
 VARIANT = ("legacy", "answers_two_calls_at_once")
 
@@ -135,3 +137,53 @@ def test_a_call_has_only_its_own_progress():
 
     expect(progressing).to_meet(progress=True)
     assert quiet.notifications == []
+
+
+def test_the_progress_of_an_abandoned_call_is_not_the_next_ones():
+    with connect(command(*VARIANT)) as server:
+        with pytest.raises(ServerFault, match="request-answered"):
+            server.call("progressing", timeout=0.2)  # it goes on when the next call comes
+
+        assert server.call("good").notifications == []
+        assert [each.method for each in server.notifications] == ["notifications/progress"]
+
+
+def test_closing_the_client_under_a_call_is_not_the_servers_fault():
+    async def main():
+        async with connect(command("legacy", "interactive")) as server:
+            call = asyncio.create_task(server.call("wait"))
+            await server.wait_for_notification("progress")
+        await call
+
+    with pytest.raises(NoVerdict, match="the connection was closed"):
+        asyncio.run(main())
+
+
+@pytest.mark.parametrize("ending", ["pytest.skip()", "assert 1 == 2"])
+def test_a_pytest_test_that_ends_early_still_answers_for_its_own_calls(ending):
+    source = f"""
+        from concurrent.futures import ThreadPoolExecutor
+
+        def test_noisy(mcp_server):
+            assert all(ThreadPoolExecutor().map(mcp_server.call, ["good", "noisy"]))
+            {ending}
+
+        def test_next(mcp_server):
+            assert mcp_server.call("add", a=1, b=2)
+    """
+    run = run_pytest(source, "--mcprig-server", shlex.join(command(*VARIANT)))
+
+    assert run.outcomes == {"test_noisy": "failure", "test_next": "passed"}
+    assert "stdout-clean" in run.out
+
+
+def test_a_request_from_the_server_is_put_down_to_the_call_on_whose_stream_it_came():
+    async def main(url):
+        async with connect(url, strict=True) as server:
+            return await together(server, "ask_then_release", "hold")
+
+    with named("http", "legacy", "overlaps_in_turn") as (url,):
+        asked, held = asyncio.run(main(url))
+
+    assert [each.subject for each in asked.findings] == ["ask_then_release"]
+    assert isinstance(held, ToolResult)

@@ -95,7 +95,7 @@ def pytest_fixture(row, model, ui):
 
 def pytest_spec_file(row, model, ui):
     write_spec(row, model)
-    assert (run_pytest(None, ini=ini(row)).code == 0) == (row.verdict == "passed")
+    assert (run_pytest(None, ini=ini(row)).code == 0) == (row.verdict in ("passed", "skipped"))
     return last_run()
 
 
@@ -103,7 +103,7 @@ def serve(row, model, ui):
     write_spec(row, model)
     with library.connect([*MCPRIG, "serve", "--toolset", "bench"], inherit_env=True) as server:
         reported = server.call("run_spec", specPath=SPEC, **row.flags).data["verdict"]
-    assert reported == last_run()[0]
+    assert reported == mcprig("show", "--json").json["verdict"]
     return last_run()
 
 

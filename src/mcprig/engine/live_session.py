@@ -10,7 +10,7 @@ from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import STDERR_BYTES
 from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan
-from mcprig.core.record import NO_CALL, SEVERAL_CALLS, EvidenceRecord
+from mcprig.core.record import EvidenceRecord
 from mcprig.core.secrets import Redactor, redactor_for
 from mcprig.core.settings import RunSettings
 from mcprig.core.steps import Step
@@ -18,7 +18,7 @@ from mcprig.core.target import Server
 from mcprig.engine.context import RunContext
 from mcprig.engine.failures import StepFailure
 from mcprig.engine.findings import finalize
-from mcprig.engine.requests import prepare_request, send_request
+from mcprig.engine.requests import own_notifications, prepare_request, send_request
 from mcprig.engine.scheduling import Slot
 from mcprig.engine.server_session import ServerSession
 from mcprig.engine.verdicts import PASSED, decide, worst
@@ -124,10 +124,9 @@ class LiveSession:
     async def request(self, step: Step, timeout: float | None = None) -> tuple[Exchange, Observed]:
         """For use within `perform`. What is observed has the notifications that came for this request."""
         client = await prepare_request(step, self.session)
-        start = len(self.notifications)
-        exchange, observed = await send_request(step, client, timeout, asks_progress=True)
-        own = {NO_CALL, SEVERAL_CALLS, *(call_collector.get() or ())}
-        observed.notifications = [frame.message for frame in self.notifications[start:] if frame.call in own]
+        with own_notifications(client) as received:
+            exchange, observed = await send_request(step, client, timeout, asks_progress=True)
+        observed.notifications = received
         return exchange, observed
 
     def tool_calls_of(self, operation: Operation[Any]) -> list[Exchange]:

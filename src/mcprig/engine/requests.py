@@ -1,14 +1,20 @@
 """Sends the request of one step, after the checks that keep it from passing for the wrong reason."""
 
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from mcprig.core.catalog import ListKind
-from mcprig.core.evidence import Exchange, ListEnd
-from mcprig.core.jsonvalue import as_words
+from mcprig.core.evidence import Exchange, Frame, ListEnd
+from mcprig.core.jsonvalue import JsonObject, as_words
+from mcprig.core.record import NO_CALL, SEVERAL_CALLS
 from mcprig.core.steps import Step, WorkbenchStep, request_of
 from mcprig.engine.failures import StepFailure
 from mcprig.engine.server_session import ServerSession
 from mcprig.matchers import Observed
 from mcprig.rules.steps import CAPABILITY_DECLARED
 from mcprig.wire.client import McpClient
+from mcprig.wire.connection import call_collector
 from mcprig.wire.errors import ListIncomplete, NoAnswer
 
 _CAPABILITIES = ("tools", "resources", "prompts", "completions")
@@ -48,6 +54,27 @@ async def send_request(
         raise NoAnswer(exchange)
     error = exchange.error if result is None else None
     return exchange, Observed(method, result, error, exchange.duration, (), step.request is not None)
+
+
+@contextmanager
+def own_notifications(client: McpClient, arrived: asyncio.Event | None = None) -> Iterator[list[JsonObject]]:
+    """Collects the notifications that come within the block, but for those of other tasks' calls."""
+    received: list[JsonObject] = []
+    calls = set() if (outer := call_collector.get()) is None else outer
+
+    def collect(frame: Frame) -> None:
+        if frame.call in calls or frame.call in (NO_CALL, SEVERAL_CALLS):
+            received.append(frame.message)
+            if arrived:
+                arrived.set()
+
+    token = call_collector.set(calls)
+    client.peer.listeners.append(collect)
+    try:
+        yield received
+    finally:
+        client.peer.listeners.remove(collect)
+        call_collector.reset(token)
 
 
 def _require_capability(client: McpClient, method: str) -> None:

@@ -242,11 +242,7 @@ class ServerSession:
         """A tool that is not in the catalog may have been added since the last list."""
         tools = self.catalog.named(ListKind.TOOLS)
         if name not in tools and name not in (tools := await self.tools(refresh=True)):
-            fix = (
-                "Correct the name. To call a tool that is not listed, add `unlisted: true` to the step, "
-                "or use request() in Python."
-            )
-            raise StepFailure.of(TOOL_LISTED, no_such_tool(name, tools), name, fix=fix).at("call")
+            raise StepFailure.of(TOOL_LISTED, no_such_tool(name, tools), name).at("call")
         return tools[name]
 
     async def list_for_coverage(self) -> None:

@@ -16,7 +16,11 @@ _SCOPES = {
 
 
 def show_rule_list(console: Console, listed: RuleList) -> None:
+    first_for_tests = next(rule for rule in listed.rules if rule.kind is not RuleKind.PROTOCOL)
     for rule in listed.rules:
+        if rule is first_for_tests:
+            console.line()
+            console.line(("For tests and agents", "bold"))
         console.paragraph(rule.summary, label=f"{rule.id:{_ID_WIDTH}}{rule.level:9}", label_style="")
 
 

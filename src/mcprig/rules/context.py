@@ -82,6 +82,11 @@ class RuleContext(RuleMemory):
         in_meta = as_object(as_object(params.get("_meta")).get(META_CAPABILITIES))
         return capability in in_meta or capability in self.client_capabilities
 
+    def focus_on(self, call: int) -> None:
+        """Of several requests in flight, a rule should name the one that the record belongs to."""
+        ordinary = (frame for frame in self.in_flight.values() if frame.intent is None)
+        self.last_request = next((frame for frame in ordinary if frame.call == call), self.last_request)
+
     def exchanges(self) -> list[Exchange]:
         return [record for record in self.records if isinstance(record, Exchange)]
 

@@ -69,6 +69,8 @@ class Grader:
         self._saw_wrong_id, self._by_call, self._found = False, by_call, {}
         for index, record in enumerate(records):
             self._call = record.call
+            if len(self.context.in_flight) > 1:
+                self.context.focus_on(record.call)
             if type(record) is Exchange:
                 self._on_exchange(record)
             elif type(record) is not Frame:

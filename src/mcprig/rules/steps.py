@@ -10,7 +10,11 @@ SERVER, AGENT, TEST = Blame.SERVER, Blame.AGENT, Blame.TEST
 ENVIRONMENT, EVIDENCE = Blame.ENVIRONMENT, Blame.EVIDENCE
 
 TOOL_LISTED = step_rule(
-    "tool-listed", TEST, "Each tool that a test names is one that the server lists.", "Correct the name."
+    "tool-listed",
+    TEST,
+    "Each tool that a test names is one that the server lists.",
+    "Correct the name. To call a tool that is not listed, add `unlisted: true` to the step, "
+    "or use request() in Python.",
 )
 TOOL_ALLOWED = step_rule(
     "tool-allowed",
@@ -103,7 +107,7 @@ EXPECT_FAILURE = expectation_rule("expect-failure", "A test marked xfail fails."
 EXPECT_ASSERTION = expectation_rule("expect-assertion", "Each assertion of an MCP Workbench test holds.")
 EXPECT_ASSERT = expectation_rule(
     "expect-assert",
-    "A pytest test's own asserts hold, and it raises nothing.",
+    "A pytest test's own asserts hold. To accept a failure, use pytest's xfail.",
     "Correct the server. If its answer is right, correct the test.",
 )
 

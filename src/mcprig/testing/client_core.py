@@ -139,7 +139,11 @@ class ClientCore:
         for call in self.live.tool_calls_of(operation):
             name, time = call.subject or "", datetime.now(UTC) - timedelta(seconds=now - call.request.at)
             observed = Observed(call.method, call.result, call.error, call.duration)
-            result = ToolResult(observed, f"{call.method} {name}", redactor) if call.response else None
+            result = (
+                ToolResult(observed, f"{call.method} {name}", redactor, self.live.settings)
+                if call.response
+                else None
+            )
             self.history.append(
                 ToolCall(name, call.params["arguments"], result, call.duration, time, redactor)
             )
@@ -187,7 +191,12 @@ class ClientCore:
     async def _request(self, kind: type[R], step: Step, timeout: float | None) -> R:
         require_positive("timeout", timeout)
         exchange, observed = await self.live.request(step, timeout)
-        return kind(observed, f"{exchange.method} {exchange.subject or ''}".rstrip(), self.live.redactor)
+        return kind(
+            observed,
+            f"{exchange.method} {exchange.subject or ''}".rstrip(),
+            self.live.redactor,
+            self.live.settings,
+        )
 
     def _give_to_running_test(self, records: list[EvidenceRecord], findings: list[Finding]) -> None:
         if test := RunningTest.current:

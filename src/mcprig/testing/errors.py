@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from mcprig.core.errors import UsageError
+from mcprig.core.evidence import NoResponseReason
 from mcprig.core.finding import Blame, Finding
 from mcprig.core.results import Verdict
 from mcprig.core.text import printable
@@ -45,15 +46,19 @@ class NoVerdict(ErrorWithFindings):
 def error_for(decision: Decision, message: str = "") -> ErrorWithFindings:
     """The exception for a decision that is no pass."""
     blames = {finding.blame for finding in decision.findings}
+    kind: type[ErrorWithFindings] = InvalidTest
     if decision.verdict in (Verdict.ERROR, Verdict.INCONCLUSIVE):
-        error = NoVerdict(message, decision.findings)
-        error.verdict = decision.verdict
-        return error
-    if Blame.SERVER in blames:
-        return ServerFault(message, decision.findings)
-    if Blame.AGENT in blames:
-        return ExpectationFailed(message, decision.findings)
-    return InvalidTest(message, decision.findings)
+        kind = NoVerdict
+    elif Blame.AGENT in blames and Blame.SERVER not in blames:
+        kind = ExpectationFailed
+    elif blames != {Blame.TEST}:
+        kind = ServerFault
+    return with_verdict(kind(message, decision.findings), decision)
+
+
+def with_verdict(error: ErrorWithFindings, decision: Decision) -> ErrorWithFindings:
+    error.verdict = decision.verdict
+    return error
 
 
 def value_of(operation: Operation[T]) -> T:
@@ -62,8 +67,16 @@ def value_of(operation: Operation[T]) -> T:
         raise error_for(operation.decision)
     if isinstance(error := operation.error, InputUnavailable):
         raise UsageError(f"{error}. Give connect() roots, sampling or elicitation.")
+    if isinstance(error, WireError):
+        message = operation.redactor.text(str(error))
+        if (
+            operation.decision.verdict is Verdict.SKIPPED
+            or error.exchange.failure is NoResponseReason.CANCELLED
+        ):
+            raise error_for(operation.decision, message)  # it was accepted, or we closed the connection
+        raise ServerFault(message)
     if error:
-        raise ServerFault(operation.redactor.text(str(error))) if isinstance(error, WireError) else error
+        raise error
     return operation.value
 
 

@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-from mcprig.core.settings import RunSettings
 from mcprig.core.steps import Expect, Step
 from mcprig.core.text import quote
 from mcprig.core.transcript import Judgement, ToolUse, Usage
 from mcprig.engine.evals.drivers import BuiltinDriver
 from mcprig.engine.evals.turn import expectation_problems, require_tools
 from mcprig.engine.failures import StepFailure, StepProblem
-from mcprig.engine.findings import finalize
 from mcprig.engine.live_session import LiveSession, Operation
-from mcprig.engine.verdicts import decide
 from mcprig.judge.criteria import record_of_conversation
 from mcprig.matchers import Observed
 from mcprig.matchers.agent import observed_in
@@ -32,7 +29,10 @@ class EvalResult(Result):
         self._session, self._operation = session, operation
         self._rounds, self._messages = list(driver.transcript.rounds), list(driver.agent.messages)
         super().__init__(
-            observed_in(self._rounds[-1]), f"ask {quote(self._rounds[-1].prompt)}", operation.redactor
+            observed_in(self._rounds[-1]),
+            f"ask {quote(self._rounds[-1].prompt)}",
+            operation.redactor,
+            session.settings,
         )
         self._record, self._toolbox, self._judge = record_of_conversation(self._rounds), driver.toolbox, judge
 
@@ -57,7 +57,5 @@ class EvalResult(Result):
         try:
             require_tools(expect, self._toolbox)
         except StepFailure as failure:
-            raise error_for(
-                decide(finalize(failure.findings, self._redactor, RunSettings()), RunSettings())
-            ) from None
+            raise error_for(self._decide(failure.problems)) from None
         return expectation_problems(expect, observed, self._rounds)

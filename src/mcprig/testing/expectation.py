@@ -15,18 +15,15 @@ from msgspec import UNSET, structs
 from mcprig.core.errors import BaselineUnusable, UsageError
 from mcprig.core.plan import SnapshotMode, snapshot_mode
 from mcprig.core.results import Verdict
-from mcprig.core.settings import RunSettings
 from mcprig.core.steps import ErrorMatch, Expect, Step
 from mcprig.core.text import printable
 from mcprig.engine.failures import StepProblem, problems_from
-from mcprig.engine.findings import finalize
-from mcprig.engine.verdicts import decide
 from mcprig.matchers import Mismatch
 from mcprig.matchers.data import fits, mismatches_between, no_data, projected
 from mcprig.matchers.shapes import type_violation
 from mcprig.specs.step_checks import step_problems
 from mcprig.store.snapshots import Snapshots
-from mcprig.testing.errors import ExpectationFailed, error_for
+from mcprig.testing.errors import ExpectationFailed, error_for, with_verdict
 from mcprig.testing.jsonable import arguments_of, as_json
 from mcprig.testing.results import Result
 from mcprig.testing.scope import RunningTest
@@ -162,9 +159,8 @@ class Expectation:
                 how = "--mcprig-update-snapshots" if RunningTest.current else "MCPRIG_UPDATE_SNAPSHOTS=1"
                 lines.append(problem.finding.fix.replace("--update-snapshots", how))
         message = result._redactor.text(f"{result._label}: " + "\n".join(lines))
-        findings = finalize((problem.finding for problem in problems), result._redactor, RunSettings())
-        if (decision := decide(findings, RunSettings())).verdict is Verdict.FAILED:
-            raise ExpectationFailed(message, findings)
+        if (decision := result._decide(problems)).verdict in (Verdict.FAILED, Verdict.SKIPPED):
+            raise with_verdict(ExpectationFailed(message, decision.findings), decision)
         raise error_for(decision, message)
 
 

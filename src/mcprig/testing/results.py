@@ -10,9 +10,12 @@ from msgspec import UNSET
 from mcprig.core.catalog import is_read_only
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.secrets import Redactor
+from mcprig.core.settings import RunSettings
 from mcprig.core.steps import Expect, Step
 from mcprig.core.text import printable, quote
 from mcprig.engine.failures import StepProblem, problems_from
+from mcprig.engine.findings import finalize
+from mcprig.engine.verdicts import Decision, decide
 from mcprig.matchers import Observed, match
 from mcprig.matchers.observed import text_of
 
@@ -28,14 +31,18 @@ class Result:
 
     _record: JsonObject | None = None  # of an agent's answer: what a judge reads
 
-    def __init__(self, observed: Observed, label: str, redactor: Redactor) -> None:
+    def __init__(self, observed: Observed, label: str, redactor: Redactor, settings: RunSettings) -> None:
         self._observed = observed
         self._label = label
-        self._redactor = redactor
+        self._redactor, self._settings = redactor, settings
 
     def _step_expecting(self, expect: Expect) -> Step:
         """The kind of step in a spec that would give this result."""
         return Step(request="any", expect=expect)
+
+    def _decide(self, problems: Sequence[StepProblem]) -> Decision:
+        findings = (problem.finding for problem in problems)
+        return decide(finalize(findings, self._redactor, self._settings), self._settings)
 
     def _problems(self, expect: Expect, observed: Observed) -> Sequence[StepProblem]:
         return problems_from(match(expect, observed))

@@ -22,6 +22,7 @@ from mcprig.core.evidence import (
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.limits import Limits
 from mcprig.core.protocol import LEGACY
+from mcprig.core.record import NO_CALL
 from mcprig.core.text import seconds
 from mcprig.wire import codec
 from mcprig.wire.recorder import Recorder
@@ -65,6 +66,7 @@ class Connection:
         self._abandoned_ids: set[RequestId] = set()  # a late response to these ids is not a fault
         self._by_id: dict[RequestId, PendingExchange] = {}
         self._in_flight: dict[PendingExchange, None] = {}
+        self._progress_calls: dict[object, int] = {}  # by progress token
         self._sent_without_id = False
         self._closed = False
         self._is_quick = False
@@ -121,6 +123,8 @@ class Connection:
             calls.add(call)
         if awaited and intent is None and exchange.method != _LISTEN:
             self.recorder.begin_call(call)
+        if "_meta" in exchange.params and (token := _progress_token(exchange)) is not None:
+            self._progress_calls[token] = call
         if watch := self._write_watch(exchange):
             watch.begin()
         pending = PendingExchange(exchange, list(awaited), http, self._loop.create_future())
@@ -172,6 +176,8 @@ class Connection:
             self._by_id.pop(request_id, None)
             self._abandoned_ids.add(request_id)
         self.recorder.end_call(exchange.call)
+        if self._progress_calls and not failure:  # an abandoned call may still report its progress
+            self._progress_calls.pop(_progress_token(exchange), None)
         self.recorder.add(exchange)
         if watch := self._write_watch(exchange):
             self.recorder.add(FilesChanged(exchange, watch.end(), call=exchange.call))
@@ -223,9 +229,10 @@ class Connection:
             self._route_response(frame, via)
             return
         self.recorder.unprompted += 1
-        pending = via or self._progress_owner(frame)
-        if pending and pending.exchange.method != _LISTEN:  # that stream has the effects of other calls
-            frame.call = pending.exchange.call
+        if via and via.exchange.method != _LISTEN:  # that stream has the effects of other calls
+            frame.call = via.exchange.call
+        elif type(token := frame.params.get("progressToken")) in _ID_TYPES:
+            frame.call = self._progress_calls.get(token, NO_CALL)
         self.recorder.add(frame)
         if is_message:
             self.on_message(frame)
@@ -255,14 +262,6 @@ class Connection:
         if pending and pending in self._in_flight and (frame.stray or not pending.awaited):
             pending.exchange.answer_with(frame)
             self.settle(pending)
-
-    def _progress_owner(self, frame: Frame) -> PendingExchange | None:
-        """The request whose progress token this notification carries."""
-        if (token := frame.params.get("progressToken")) is not None:
-            for pending in self._in_flight:
-                if as_object(pending.exchange.params.get("_meta")).get("progressToken") == token:
-                    return pending
-        return None
 
     def _write_watch(self, exchange: Exchange) -> "WriteWatch | None":
         watch = self.transport.write_watch
@@ -323,3 +322,8 @@ class Connection:
             self.recorder.add(LimitExceeded(what, flag, frame))
             self.lost = None
             self.lose(NoResponseReason.LIMIT, f"the server sent {what}")
+
+
+def _progress_token(exchange: Exchange) -> object:
+    token = as_object(exchange.params.get("_meta")).get("progressToken")
+    return token if type(token) in _ID_TYPES else None

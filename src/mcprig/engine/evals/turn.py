@@ -73,7 +73,7 @@ def require_tools(expect: Expect, toolbox: Toolbox) -> None:
                 raise StepFailure.of(rules.TOOL_LISTED, f"{name} is hidden from the model", name, fix=fix)
         elif name not in defined:
             names = [each for each in defined if "/" not in each or each.partition("/")[2] not in defined]
-            raise StepFailure.of(rules.TOOL_LISTED, no_such_tool(name, names), name)
+            raise StepFailure.of(rules.TOOL_LISTED, no_such_tool(name, names), name, fix="Correct the name.")
 
 
 def answer_problems(round: PromptRound) -> Sequence[StepProblem]:

@@ -181,4 +181,4 @@ def _require_tools(expect: Expect, listed: Collection[str]) -> None:
     """Otherwise `never` would hold for a misspelt name."""
     for name in tools_named_in(expect):
         if name not in listed:
-            raise StepFailure.of(TOOL_LISTED, no_such_tool(name, listed), name)
+            raise StepFailure.of(TOOL_LISTED, no_such_tool(name, listed), name, fix="Correct the name.")

@@ -6,7 +6,7 @@ from contextlib import suppress
 from msgspec import UNSET, to_builtins
 
 from mcprig.core.catalog import ListKind
-from mcprig.core.evidence import AssertionResults, Exchange, Frame
+from mcprig.core.evidence import AssertionResults, Exchange
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.protocol import CHANGE_FILTERS
@@ -15,7 +15,7 @@ from mcprig.core.registry import REGISTRY
 from mcprig.core.steps import SUCCESS, NotificationMatch, Step, WorkbenchStep
 from mcprig.core.text import quote
 from mcprig.engine.failures import StepFailure, StepProblem, problems_from
-from mcprig.engine.requests import prepare_request, send_request
+from mcprig.engine.requests import own_notifications, prepare_request, send_request
 from mcprig.engine.server_session import ServerSession
 from mcprig.matchers import Observed, match
 from mcprig.matchers.activity import full_method, notifications
@@ -87,15 +87,7 @@ async def _send_and_listen(
     wanted: list[NotificationMatch],
 ) -> tuple[Exchange, Observed]:
     subscription = await _subscribe(session, client, wanted)
-    received: list[JsonObject] = []
-    arrived = asyncio.Event()
-
-    def on_notification(frame: Frame) -> None:
-        received.append(frame.message)
-        arrived.set()
-
-    client.peer.listeners.append(on_notification)
-    try:
+    with own_notifications(client, arrived := asyncio.Event()) as received:
         exchange, observed = await send_request(step, client, timeout, asks_progress=True)
         observed.notifications = received
         with suppress(TimeoutError):
@@ -105,8 +97,6 @@ async def _send_and_listen(
                     await arrived.wait()
         if any(each.count is not None for each in wanted):
             await asyncio.sleep(_EXTRA_NOTIFICATION_WAIT)
-    finally:
-        client.peer.listeners.remove(on_notification)
     if subscription:
         await subscription.close()
     return exchange, observed

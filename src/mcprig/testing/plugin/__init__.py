@@ -166,8 +166,16 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call() -> Generator[None, None, None]:
     __tracebackhide__ = True
-    yield
-    if (test := RunningTest.current) is None:
+    test = RunningTest.current
+    try:
+        yield
+    except (Exception, pytest.fail.Exception, pytest.skip.Exception) as error:
+        if test and test.servers:
+            from mcprig.testing.plugin.evidence import end_early
+
+            end_early(test, error)
+        raise
+    if test is None:
         return
     for work, what in test.unawaited.items():
         if inspect.getcoroutinestate(work) == inspect.CORO_CREATED:

@@ -33,6 +33,22 @@ _SESSION = "pytest"
 _RUN = pytest.StashKey["_PytestRun"]()
 
 
+def end_early(test: RunningTest, error: BaseException) -> None:
+    """A test that raised or skipped still answers for what its servers did. An accepted failure skips it."""
+    __tracebackhide__ = True
+    is_accepted = verdict_of(error) is Verdict.SKIPPED
+    for verify in list(test.servers):
+        try:
+            verify()
+        except ErrorWithFindings as fault:
+            if is_accepted or isinstance(error, pytest.skip.Exception):
+                raise fault from None
+            error.add_note(f"\n{fault}")
+    if is_accepted and isinstance(error, ErrorWithFindings):
+        test.findings += [finding for finding in error.findings if finding not in test.findings]
+        pytest.skip(f"accepted: {one_line(str(error), 400)}")
+
+
 def attach(
     test: RunningTest, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport
 ) -> None:
