@@ -9,7 +9,7 @@ import pytest
 from tests.support import command, mcprig, program_with
 
 # No answer counts as quick, so each is awaited on the event loop and graded before the next request.
-NEVER_QUICK = program_with("wire.connection", _QUICK=0)
+NEVER_QUICK = program_with("wire.connection", QUICK=0)
 STEPS = (
     {"read": "note://1"},
     {"read": "note://none"},

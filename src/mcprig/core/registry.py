@@ -4,9 +4,10 @@ Each module adds what it defines when it is imported. `planning.registry` import
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from mcprig.core.finding import Blame, Finding, Level, fingerprint
 from mcprig.core.protocol import REVISIONS
@@ -25,8 +26,7 @@ class RuleKind(StrEnum):
     RUN = auto()  # holds for a run as a whole
 
 
-@dataclass(frozen=True, eq=False)
-class Rule:
+class Rule(Struct, frozen=True, eq=False):
     """Creating a rule registers it. Its level, blame and fix are the defaults of its findings."""
 
     id: str
@@ -72,16 +72,14 @@ def step_rule(id: str, blame: Blame, summary: str, fix: str) -> Rule:
     return Rule(id, summary, Level.ERROR, fix, blame, RuleKind.STEP)
 
 
-@dataclass(frozen=True)
-class Matcher:
+class Matcher(Struct, frozen=True):
     """Checks one key of `expect`, given its value and what the step observed."""
 
     rule: Rule
     check: Callable[[Any, Any], Iterable[Any]]
 
 
-@dataclass(frozen=True)
-class Reporter:
+class Reporter(Struct, frozen=True):
     """Writes a report to the file that the flag of its name gives."""
 
     help: str

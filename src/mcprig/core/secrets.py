@@ -62,7 +62,7 @@ class Redactor:
 
     def found_in(self, text: str) -> dict[str, str]:
         """The secrets that are whole in `text`, with their names."""
-        if not self._may_hold_a_secret(text):
+        if not (self._clues and self._may_hold_a_secret(text)):
             return {}
         return {
             secret: self._names[secret]
@@ -77,7 +77,7 @@ class Redactor:
         )
 
     def text(self, text: str) -> str:
-        if not self._may_hold_a_secret(text):
+        if not (self._clues and self._may_hold_a_secret(text)):
             return text
         pieces: list[str] = []
         done = 0

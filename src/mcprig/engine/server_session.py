@@ -12,6 +12,7 @@ from mcprig.core.evidence import Exchange, Frame, Intent, NoResponseReason, Open
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import SessionPlan
+from mcprig.core.policy import ALL_TOOLS
 from mcprig.core.protocol import Era
 from mcprig.core.record import EvidenceRecord
 from mcprig.core.target import Command, Endpoint, Target
@@ -61,6 +62,7 @@ class ServerSession:
         self.identity: Identity | None = None
         self.current: McpClient | None = None
         self._http_server: HttpServer | None = None
+        self._may_call_any_tool = run.plan.named_tools == ALL_TOOLS
         has_probes = bool(plan.cases) and not plan.suite  # their report lists every trial of a finding
         self._grader = Grader(
             run.rule_states[name],
@@ -69,9 +71,11 @@ class ServerSession:
             reported_once=[level for level in Level if not (has_probes or run.settings.is_serious(level))],
         )
 
-    def grade(self) -> tuple[list[EvidenceRecord], list[Finding]]:
-        """Takes all that has been recorded since the last time, and applies the rules to it."""
-        records = self.recorder.take()
+    def grade(
+        self, records: list[EvidenceRecord] | None = None
+    ) -> tuple[list[EvidenceRecord], list[Finding]]:
+        """Applies the rules to `records`. The default is all that was recorded since the last time."""
+        records = self.recorder.take() if records is None else records
         return records, self._grader.grade(records)
 
     def grade_by_call(self) -> tuple[list[EvidenceRecord], list[tuple[int, Finding]]]:
@@ -257,6 +261,8 @@ class ServerSession:
 
     def require_allowed(self, tool: str) -> None:
         """For a call that a test names."""
+        if self._may_call_any_tool:
+            return
         names = self._plan.suite.servers.items() if self._plan.suite else ()
         server = next((in_spec for in_spec, in_plan in names if in_plan == self.name), None)
         definition = self.catalog.named(ListKind.TOOLS).get(tool, {"name": tool})

@@ -1,7 +1,6 @@
 """What a probe is, and how it is registered."""
 
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
 from functools import partial
 
 from msgspec import Struct
@@ -47,8 +46,7 @@ TrialFactory = Callable[[ProbeContext], Iterable[ProbeTrial]]
 Work = Callable[[ProbeContext], Awaitable[str | None]]
 
 
-@dataclass(frozen=True)
-class Probe:
+class Probe(Struct, frozen=True):
     name: str
     steps: TrialFactory
     revisions: tuple[str, ...]

@@ -1,15 +1,18 @@
 """Registers the report files that a run can write. Each renderer is imported only when it is used."""
 
-from pkgutil import resolve_name
+from importlib import import_module
 
 from mcprig.core.registry import REGISTRY, Reporter
+from mcprig.core.results import Report
 
 REPORTERS = REGISTRY.reporters
 
 
 def _register(name: str, help: str) -> None:
-    renderer = f"mcprig.report.{name}:{name}"
-    REPORTERS.add(name, Reporter(help, lambda report, label: resolve_name(renderer)(report, label)))
+    def render(report: Report, label: str) -> str:
+        return str(getattr(import_module(f"mcprig.report.{name}"), name)(report, label))
+
+    REPORTERS.add(name, Reporter(help, render))
 
 
 _register("junit", "Also write JUnit XML.")

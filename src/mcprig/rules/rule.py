@@ -35,7 +35,7 @@ T = TypeVar("T")
 Check = Callable[[T, RuleContext], Iterable[Violation]]
 
 
-class ProtocolRule(Rule):
+class ProtocolRule(Rule, frozen=True):
     def on(self, *topics: Topic[T] | type[T]) -> Callable[[Check[T]], Check[T]]:
         """Subscribes a check to these topics, or to every record of these classes."""
 

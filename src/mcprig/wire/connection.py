@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from itertools import count
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mcprig.core.evidence import (
     MALFORMED,
@@ -28,12 +28,9 @@ from mcprig.wire import codec
 from mcprig.wire.recorder import Recorder
 from mcprig.wire.transport import PLAIN, HttpOptions, PendingExchange, RequestId, Transport
 
-if TYPE_CHECKING:
-    from mcprig.sandbox.writes import WriteWatch
-
 # Seconds that the real response may still take after a frame that looks like a garbled one.
 _GARBLED_GRACE = 1.0
-_QUICK = 0.001  # after an answer this fast, the next one is read without yielding to the event loop
+QUICK = 0.001  # after an answer this fast, the next one is read without yielding to the event loop
 _MAX_LOOP_BLOCK = 0.005  # how long a series of such reads may block the event loop
 _SMALL_MESSAGE_BYTES = 2048  # messages up to this size are bounded by their number alone
 _ID_TYPES = (int, str, float)
@@ -113,19 +110,18 @@ class Connection:
         message = None if isinstance(payload, bytes) else payload
         raw = payload if isinstance(payload, bytes) else raw or codec.encode(payload)
         call = next(_numbers)
-        frame = Frame(
-            self.recorder.now(), True, raw, message, None, intent, label, connection=self.number, call=call
-        )
+        frame = Frame(self.recorder.now(), True, raw, message, None, intent, label)
         body = as_object(message)
         exchange = Exchange(frame, body.get("method", ""), as_object(body.get("params")), self.revision)
-        exchange.connection, exchange.call = self.number, call
+        frame.connection = exchange.connection = self.number
+        frame.call = exchange.call = call
         if exchange.method and (calls := call_collector.get()) is not None:
             calls.add(call)
         if awaited and intent is None and exchange.method != _LISTEN:
             self.recorder.begin_call(call)
         if "_meta" in exchange.params and (token := _progress_token(exchange)) is not None:
             self._progress_calls[token] = call
-        if watch := self._write_watch(exchange):
+        if (watch := self.transport.write_watch) and _is_tool_call(exchange):
             watch.begin()
         pending = PendingExchange(exchange, list(awaited), http, self._loop.create_future())
         self._in_flight[pending] = None
@@ -147,6 +143,8 @@ class Connection:
 
     async def wait(self, pending: PendingExchange, timeout: float | None = None) -> Exchange:
         """The finished exchange. Cancelling the wait cancels the request."""
+        if self.recorder.while_waiting:
+            self.recorder.while_waiting()
         if self._is_quick and len(self._in_flight) == 1 and monotonic() < self._must_yield_at:
             self.transport.read_now()
         if pending.done.done():
@@ -168,7 +166,7 @@ class Connection:
         exchange = pending.exchange
         exchange.duration = self.recorder.now() - exchange.request.at
         exchange.failure = failure
-        self._is_quick = exchange.duration < _QUICK
+        self._is_quick = exchange.duration < QUICK
         exchange.detail = detail or (f"within {seconds(exchange.duration)}" if failure else "")
         if pending.timer:
             pending.timer.cancel()
@@ -179,7 +177,7 @@ class Connection:
         if self._progress_calls and not failure:  # an abandoned call may still report its progress
             self._progress_calls.pop(_progress_token(exchange), None)
         self.recorder.add(exchange)
-        if watch := self._write_watch(exchange):
+        if (watch := self.transport.write_watch) and _is_tool_call(exchange):
             self.recorder.add(FilesChanged(exchange, watch.end(), call=exchange.call))
         if not pending.done.done():
             pending.done.set_result(exchange)
@@ -263,10 +261,6 @@ class Connection:
             pending.exchange.answer_with(frame)
             self.settle(pending)
 
-    def _write_watch(self, exchange: Exchange) -> "WriteWatch | None":
-        watch = self.transport.write_watch
-        return watch if watch and exchange.method == "tools/call" and not exchange.intent else None
-
     def _stray_reason(self, response_id: Any) -> StrayReason:
         if response_id is None:
             return StrayReason.NO_ID
@@ -322,6 +316,10 @@ class Connection:
             self.recorder.add(LimitExceeded(what, flag, frame))
             self.lost = None
             self.lose(NoResponseReason.LIMIT, f"the server sent {what}")
+
+
+def _is_tool_call(exchange: Exchange) -> bool:
+    return exchange.method == "tools/call" and not exchange.intent
 
 
 def _progress_token(exchange: Exchange) -> object:

@@ -18,6 +18,7 @@ class Recorder:
         self.watcher = watcher
         self._began = time.monotonic()
         self.records: list[EvidenceRecord] = []
+        self.while_waiting: Callable[[], None] | None = None  # work to do while the server has a request
         self.connection = 0  # the number of the current connection
         self._calls_in_flight: set[int] = set()
         self._current_call = NO_CALL

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import zip_longest
 from time import monotonic
 
 from mcprig.core.app_evidence import AppGone
@@ -23,6 +24,7 @@ from mcprig.engine.spec.results import StepError, TestAttempt, TrialResultBuilde
 from mcprig.engine.spec.services import Services
 from mcprig.engine.spec.step_runner import StepRunner, ValueNotSaved
 from mcprig.sandbox.watchdog import watchdog
+from mcprig.wire.connection import QUICK
 from mcprig.wire.errors import CannotOpen, WireError
 
 BAILED = "not run, after a failure with --bail"
@@ -39,39 +41,47 @@ class SpecFileRunner:
         self._results = TrialResultBuilder(run, plan, self._steps.sessions.values())
         self._is_set_up = False
         self._blocker: str | None = None  # why no further test can run
+        # A quick test is graded and reported while the server works on the next one, which saves a fifth.
+        self._deferred: tuple[TestAttempt, TestCase] | None = None
+        for session in self._steps.sessions.values():
+            session.recorder.while_waiting = self._report_deferred
 
     async def run(self) -> None:
         run, results, cases = self._run, self._results, self._plan.tests
         last = next((case for case in reversed(cases) if not case.skip), None)
         try:
             await run.concurrency.acquire(self._slot)
-            for case in cases:
+            for case, following in zip_longest(cases, cases[1:]):
                 if case.skip or run.has_bailed:
                     run.emit(results.not_run(case, Verdict.SKIPPED, BAILED))
                 elif self._blocker:
                     run.emit(results.not_run(case, Verdict.ERROR, f"not run, because {self._blocker}"))
-                elif not await self._run_unless_cancelled(case, case is last):
+                elif not await self._run_unless_cancelled(case, None if case is last else following):
+                    self._report_deferred()
                     run.emit(results.not_run(case, Verdict.ERROR, STOPPED))
         finally:
+            self._report_deferred()
             try:
                 await self._tear_down_file(None)
             finally:
                 await self._steps.disconnect(0)
             run.concurrency.release(self._slot)
 
-    async def _run_unless_cancelled(self, case: TestCase, is_last: bool) -> bool:
+    async def _run_unless_cancelled(self, case: TestCase, following: TestCase | None) -> bool:
         """A test with no agent is never cut short, since those after it share its server."""
         cancellations, name = self._run.cancellations, f"{self._suite.file}::{case.id}"
         if name in cancellations.cases:
             return False
         if self._plan.variant:
-            return await cancellations.run_cancellable(name, self._run_test(case, is_last))
-        await self._run_test(case, is_last)
+            return await cancellations.run_cancellable(name, self._run_test(case, following))
+        await self._run_test(case, following)
         return True
 
-    async def _run_test(self, case: TestCase, is_last: bool) -> None:
+    async def _run_test(self, case: TestCase, following: TestCase | None) -> None:
+        """`following` is the next test. It is None for the last one that runs."""
         run, results, steps = self._run, self._results, self._steps
-        run.emit(TrialStarted(self._plan.id, run.redactor.text(case.name)))
+        if not self._deferred:
+            self._announce(case)
         steps.begin_test(case)
         attempt, eval_trial = TestAttempt(case, mutations=steps.mutations), steps.eval_trial
         try:
@@ -79,26 +89,41 @@ class SpecFileRunner:
         finally:
             if eval_trial:
                 await eval_trial.close()
+        self._report_deferred()
         if attempt.errors:
             await asyncio.sleep(0)  # the server's stderr may be one turn of the loop behind its answer
             self._blame_stopped_service(attempt, self._services)
-        if self._suite.isolate and not is_last:
+        if self._suite.isolate and following:
             await steps.disconnect(self._plan.exit_grace)
         results.collect(attempt)
+        is_plain = not (attempt.errors or eval_trial or steps.snapshots.unsaved or run.plan.bail)
+        if is_plain and attempt.duration < QUICK and following and _can_overlap(following):
+            self._deferred = attempt, following
+            return
         if run.plan.bail and not eval_trial:
             self._bail_on(results.apply_xfail(attempt, results.build(attempt)))
-        if is_last or run.has_bailed or self._blocker:
+        if not following or run.has_bailed or self._blocker:
             await self._tear_down_file(attempt)
             results.collect(attempt)  # the last trial gets the evidence of the shutdown
         if steps.snapshots.unsaved:
             self._save_snapshots(attempt)
         if eval_trial:
+            results.grade(attempt)
             attempt.findings += eval_trial.diagnostics()
             await eval_trial.finish(finished := results.build(attempt), partial(results.finalize, case))
         else:
             finished = results.build(attempt)
         self._bail_on(results.apply_xfail(attempt, finished))
         run.emit(finished)
+
+    def _announce(self, case: TestCase) -> None:
+        self._run.emit(TrialStarted(self._plan.id, self._run.redactor.text(case.name)))
+
+    def _report_deferred(self) -> None:
+        if self._deferred:
+            (attempt, following), self._deferred = self._deferred, None
+            self._run.emit(self._results.apply_xfail(attempt, self._results.build(attempt)))
+            self._announce(following)
 
     def _bail_on(self, finished: TrialFinished) -> None:
         if self._run.plan.bail and finished.result.verdict in (Verdict.FAILED, Verdict.ERROR):
@@ -219,3 +244,11 @@ class SpecFileRunner:
             await self._steps.disconnect(self._plan.exit_grace if attempt else 0)
         finally:
             await self._services.stop()
+
+
+def _can_overlap(case: TestCase) -> bool:
+    """Whether the test sends its request at once, and does not mind that our work counts in its time."""
+    if case.skip or case.setup or case.services or case.has_judge or case.has_app or not case.is_inline:
+        return False
+    expect = case.steps[0].expect
+    return not expect or not expect.max_seconds

@@ -41,6 +41,7 @@ class TrialResultBuilder:
         self._run, self._plan, self._file = run, plan, plan.suite.file
         self._sessions = [(session, ServerLabel(session.name)) for session in sessions]
         self._protocol: str | None = None
+        self._ungraded: list[tuple[ServerSession, list[EvidenceRecord]]] = []
 
     def not_run(self, case: TestCase, verdict: Verdict, reason: str) -> TrialFinished:
         """A test that is marked `skip` is skipped, whatever else kept it from running."""
@@ -48,25 +49,30 @@ class TrialResultBuilder:
         return TrialFinished(self._plan.id, self._result(case, decision, 0), [], [])
 
     def collect(self, attempt: TestAttempt) -> None:
-        """Adds the evidence since the last time, and the rules' findings. A file's tests never overlap."""
+        """Takes the evidence since the last time. It is this attempt's, as a file's tests never overlap."""
         for session, label in self._sessions:
-            records, findings = session.grade()
-            if records:
+            if records := session.recorder.take():
                 attempt.records += (label, *records)
+                self._ungraded.append((session, records))
                 self._protocol = session.identity.protocol if session.identity else None
-            if findings:  # an agent's servers start many at once, beside a model that may be local
-                attempt.findings += (
-                    f for f in findings if not (self._plan.variant and f.rule == STARTS_IN_TIME.id)
-                )
+
+    def grade(self, attempt: TestAttempt) -> None:
+        for session, records in self._ungraded:
+            attempt.findings += session.grade(records)[1]
+        self._ungraded.clear()
+        if self._plan.variant:  # an agent's servers start many at once, beside a model that may be local
+            attempt.findings = [finding for finding in attempt.findings if finding.rule != STARTS_IN_TIME.id]
 
     def is_sound(self, attempt: TestAttempt) -> bool:
         """Whether the server has answered everything, and broken no rule that fails a test."""
+        self.grade(attempt)
         return all(isinstance(error, StepFailure) for error, _ in attempt.errors) and not any(
             map(self._run.settings.counts, self._run.finalize(attempt.findings))
         )
 
     def build(self, attempt: TestAttempt) -> TrialFinished:
         """The result before `apply_xfail`."""
+        self.grade(attempt)
         decision, findings = self._decide(attempt) if attempt.errors or attempt.findings else (PASSED, [])
         result = self._result(attempt.case, decision, attempt.duration)
         if attempt.snapshots_written and not result.reason:
