@@ -4,10 +4,8 @@ This uses the `regex` library, which also reads JavaScript's syntax and can time
 """
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import lru_cache
 from time import thread_time
 from typing import Any, TypeVar
@@ -36,41 +34,37 @@ class CannotMatch(UsageError):
         self.fix = fix or self.fix
 
 
-@dataclass
-class _TimeBudget:
-    """The time that several searches share."""
+class SharedTimeLimit:
+    """All patterns in the `with` block share one `TIME_LIMIT`. A nested block shares the outer block's."""
 
-    left: float
+    def __init__(self) -> None:
+        self.left = TIME_LIMIT
+
+    def __enter__(self) -> None:
+        self._token = _shared_limit.set(_shared_limit.get() or self)
+
+    def __exit__(self, *error: object) -> None:
+        _shared_limit.reset(self._token)
 
 
-_shared_budget: ContextVar[_TimeBudget | None] = ContextVar("time_budget", default=None)
-
-
-@contextmanager
-def sharing_one_limit() -> Iterator[None]:
-    """All patterns in the block share one `TIME_LIMIT`. A nested block shares the outer block's."""
-    token = _shared_budget.set(_shared_budget.get() or _TimeBudget(TIME_LIMIT))
-    try:
-        yield
-    finally:
-        _shared_budget.reset(token)
+_shared_limit: ContextVar[SharedTimeLimit | None] = ContextVar("shared_limit", default=None)
 
 
 def within_limit(pattern: str, work: Callable[[float], T]) -> T:
     """Calls `work` with the seconds that are left, unless none are."""
-    budget, began = _shared_budget.get() or _TimeBudget(TIME_LIMIT), thread_time()
+    limit, began = _shared_limit.get() or SharedTimeLimit(), thread_time()
     try:
-        if budget.left <= 0:
+        if limit.left <= 0:
             raise TimeoutError
-        return work(budget.left)
+        return work(limit.left)
     except TimeoutError:
-        budget.left = 0
+        limit.left = 0
         message = f"the regular expression {quote(pattern)} had no result after {seconds(TIME_LIMIT)}"
         raise CannotMatch(message) from None
     except MemoryError:
         raise CannotMatch(f"the regular expression {quote(pattern)} ran out of memory") from None
     finally:
-        budget.left -= thread_time() - began
+        limit.left -= thread_time() - began
 
 
 @lru_cache

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 
-from msgspec import UNSET, Struct, structs
+from msgspec import UNSET, Struct
 
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import as_words
-from mcprig.core.regexes import CannotMatch, sharing_one_limit
+from mcprig.core.regexes import CannotMatch, SharedTimeLimit
 from mcprig.core.registry import REGISTRY, Matcher, expectation_rule
 from mcprig.core.steps import JUDGE_KEYS, Expect
 from mcprig.core.text import clip
@@ -19,6 +19,7 @@ _MAX_COMPARED_LINES = 2000
 _MAX_DIFF_LINES = 60
 _CONTEXT_LINES = 3
 _BASELINE_FIELDS = ("screenshot", "snapshot")
+_FIELDS = [field for field in Expect.__struct_fields__ if field not in JUDGE_KEYS]
 
 
 class Mismatch(Struct):
@@ -47,9 +48,9 @@ def matcher(field: str, summary: str) -> Callable[[M], M]:
 def match(expect: Expect, observed: Observed) -> list[Mismatch]:
     """Returns every mismatch. A wrong outcome is reported alone, because the others follow from it."""
     mismatches: list[Mismatch] = []
-    with sharing_one_limit():
-        for field, wanted in structs.asdict(expect).items():  # `error` is the first
-            if wanted is UNSET or field in JUDGE_KEYS:
+    with SharedTimeLimit():
+        for field in _FIELDS:  # `error` is the first
+            if (wanted := getattr(expect, field)) is UNSET:
                 continue
             # A baseline must never be written from a wrong result, so these fields come last.
             if mismatches and field in _BASELINE_FIELDS:

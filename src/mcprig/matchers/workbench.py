@@ -7,7 +7,7 @@ from msgspec import UNSET, Struct
 
 from mcprig.core.errors import BaselineUnusable
 from mcprig.core.jsonvalue import JsonObject, json_path, same
-from mcprig.core.regexes import CannotMatch, search, sharing_one_limit
+from mcprig.core.regexes import CannotMatch, SharedTimeLimit, search
 from mcprig.core.text import quote
 from mcprig.matchers import workbench_paths
 from mcprig.matchers.data import differences, schema_violation
@@ -56,7 +56,7 @@ def check_assertions(assertions: list[JsonObject], call: AssertedCall) -> list[A
         except CannotMatch as failure:
             return AssertionUndecided(failure.message)
 
-    with sharing_one_limit():
+    with SharedTimeLimit():
         return list(map(evaluate, assertions))
 
 

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from mcprig.core.evals import Positive
 from mcprig.core.jsonvalue import JsonObject, as_words
-from mcprig.core.regexes import CannotMatch, search, sharing_one_limit
+from mcprig.core.regexes import CannotMatch, SharedTimeLimit, search
 from mcprig.core.syntax import StrictStruct, Word
 
 
@@ -61,7 +61,7 @@ class ScriptPlayer:
 
     def reply_for(self, state: ConversationState) -> ScriptedReply:
         try:
-            with sharing_one_limit():
+            with SharedTimeLimit():
                 return self._first_match(state)
         except CannotMatch as error:
             return ScriptedReply(status=400, say=f"in the script, {error.message}")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from mcprig.core.finding import Level
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, json_path
 from mcprig.core.protocol import MODERN, since
-from mcprig.core.regexes import CannotMatch, sharing_one_limit, within_limit
+from mcprig.core.regexes import CannotMatch, SharedTimeLimit, within_limit
 from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
@@ -191,7 +191,7 @@ SCHEMA_PATTERNS_SAFE = ProtocolRule(
 def _schema_patterns_safe(tool: JsonObject, context: RuleContext) -> Violations:
     for field, schema in schemas_of(tool, context):
         try:
-            with sharing_one_limit():
+            with SharedTimeLimit():
                 violations = [
                     _pattern_violation(field, location, pattern) for location, pattern in schema.patterns
                 ]

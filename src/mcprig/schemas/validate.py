@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, json_path
-from mcprig.core.regexes import CannotMatch, sharing_one_limit
+from mcprig.core.regexes import CannotMatch, SharedTimeLimit
 from mcprig.core.text import clip, quote
 from mcprig.schemas import references
 from mcprig.schemas.matching import UNPORTABLE, PatternKeyword, can_run, engine_options, keys_in, quick_match
@@ -81,9 +81,12 @@ class Schema:
         ]
 
     @cached_property
-    @sharing_one_limit()
     def problem(self) -> BrokenSchema | None:
         """The reason why this schema cannot be used, if there is one."""
+        with SharedTimeLimit():
+            return self._find_problem()
+
+    def _find_problem(self) -> BrokenSchema | None:
         import jsonschema_rs
 
         try:
@@ -116,7 +119,7 @@ class Schema:
         """
         if not self.patterns:
             return self._violation(value, formats, at)
-        with sharing_one_limit():
+        with SharedTimeLimit():
             violation = self._certain_violation(value, formats, at)
         if self._is_strict and self.unchecked and not violation:
             raise self.unchecked

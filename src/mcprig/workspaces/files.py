@@ -9,7 +9,7 @@ import regex
 
 from mcprig.core.errors import UsageError
 from mcprig.core.limits import MEGABYTE
-from mcprig.core.regexes import compile_regex, search, sharing_one_limit, within_limit
+from mcprig.core.regexes import SharedTimeLimit, compile_regex, search, within_limit
 from mcprig.core.text import quote
 from mcprig.core.workspaces import Language, Workspace
 
@@ -80,18 +80,19 @@ def _glob_matches(names: list[str], glob: str, _seconds_left: float) -> set[str]
     return {name for name in names if fnmatchcase(name, glob) or fnmatchcase(name.rpartition("/")[2], glob)}
 
 
-@sharing_one_limit()
 def matching(names: list[str], pattern: str) -> list[str]:
     """Reads the pattern as a glob, or as a regular expression if the glob matches nothing."""
     if len(pattern) > _MAX_PATTERN_LENGTH:
         raise UsageError(f"testPathPattern may have {_MAX_PATTERN_LENGTH:,} characters")
     parts = re.split(r"\{([^{}]*,[^{}]*)\}", pattern.replace("**/", "*").removeprefix("./"), maxsplit=4)
     choices = (part.split(",")[:8] if index % 2 else [part] for index, part in enumerate(parts))
-    found: set[str] = set()
-    for glob in map("".join, product(*choices)):
-        found |= within_limit(pattern, partial(_glob_matches, names, glob))
-    globbed = [name for name in names if name in found]
-    if globbed or pattern.startswith("*"):
-        return globbed
-    require_valid_regex(pattern, "testPathPattern")
-    return [name for name in names if search(f"(?i){pattern}", f"/{name}") or search(f"(?i){pattern}", name)]
+    with SharedTimeLimit():
+        found: set[str] = set()
+        for glob in map("".join, product(*choices)):
+            found |= within_limit(pattern, partial(_glob_matches, names, glob))
+        globbed = [name for name in names if name in found]
+        if globbed or pattern.startswith("*"):
+            return globbed
+        require_valid_regex(pattern, "testPathPattern")
+        regex = f"(?i){pattern}"
+        return [name for name in names if search(regex, f"/{name}") or search(regex, name)]

@@ -6,7 +6,7 @@ from msgspec import UNSET
 
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject, as_object, same
-from mcprig.core.regexes import CannotMatch, sharing_one_limit
+from mcprig.core.regexes import CannotMatch, SharedTimeLimit
 from mcprig.core.registry import REGISTRY
 from mcprig.core.results import Mutations
 from mcprig.core.steps import SUCCESS, Step, WorkbenchStep
@@ -40,7 +40,7 @@ def try_mutants(step: Step, observed: Observed, tool: JsonObject, prefix: str, m
         saves = (same(_saved(path, observed), _saved(path, mutant)) for path in (step.save or {}).values())
         return bool(mismatches) or not all(saves)
 
-    with sharing_one_limit():
+    with SharedTimeLimit():
         for change, mutant in islice(mutants(observed), _MAX_MUTANTS):
             try:
                 if not is_caught(mutant):

@@ -10,7 +10,7 @@ from mcprig.core.evidence import AssertionResults, Exchange
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.protocol import CHANGE_FILTERS
-from mcprig.core.regexes import CannotMatch, sharing_one_limit
+from mcprig.core.regexes import CannotMatch, SharedTimeLimit
 from mcprig.core.registry import REGISTRY
 from mcprig.core.steps import SUCCESS, NotificationMatch, Step, WorkbenchStep
 from mcprig.core.text import quote
@@ -54,7 +54,8 @@ def check_and_save(
     if mismatches := match(step.expect or SUCCESS, observed):
         raise _failure(problems_from(mismatches), exchange)
     if step.save:
-        _save(step.save, observed, saved, exchange.subject if exchange else None)
+        with SharedTimeLimit():
+            _save(step.save, observed, saved, exchange.subject if exchange else None)
 
 
 def _failure(problems: list[StepProblem], exchange: Exchange | None) -> StepFailure:
@@ -64,7 +65,6 @@ def _failure(problems: list[StepProblem], exchange: Exchange | None) -> StepFail
     return StepFailure(problems)
 
 
-@sharing_one_limit()
 def _save(paths: dict[str, str], observed: Observed, saved: JsonObject, subject: str | None) -> None:
     data = observed.text if observed.data is UNSET else observed.data
     for name, path in paths.items():
