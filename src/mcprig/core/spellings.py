@@ -5,7 +5,6 @@ import re
 from base64 import b64encode
 from collections.abc import Iterator
 from functools import cached_property
-from html.entities import codepoint2name
 from urllib.parse import quote, quote_plus
 
 from mcprig.core.text import ELLIPSIS
@@ -126,6 +125,8 @@ def _lines_of(value: str) -> Iterator[SecretFinder]:
 
 def _any_escape_of(character: str) -> str:
     """A pattern for the character as JSON, a literal, a URL, HTML or a shell escapes it, at any depth."""
+    from html.entities import codepoint2name
+
     if _RUN.fullmatch(character):
         return character
     code, raw = ord(character), character.encode(errors="replace")

@@ -14,8 +14,8 @@ from mcprig.core.errors import UsageError
 from mcprig.core.evidence import StopMethod
 from mcprig.core.target import Command
 from mcprig.sandbox.environment import environment_for, locate
+from mcprig.sandbox.group_killer import GroupKiller
 from mcprig.sandbox.permit import require_permitted
-from mcprig.sandbox.tree import ProcessTree
 
 _SIGTERM_TIMEOUT = 2.0
 _DRAIN_TIMEOUT = 0.2
@@ -73,7 +73,10 @@ class Process(asyncio.SubprocessProtocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
         self._stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
-        self._tree = ProcessTree(self._transport.get_pid())
+        group_killer = GroupKiller(pid := self._transport.get_pid())
+        from mcprig.sandbox.tree import ProcessTree  # psutil loads while the child is starting
+
+        self._tree = ProcessTree(pid, group_killer)
         self._poller = select.poll() if sys.platform == "linux" else None
         for number in (2, 1):  # stderr first: it was written before the answer
             pipe = self._transport.get_pipe_transport(number)

@@ -14,11 +14,11 @@ from mcprig.sandbox.orphans import descendants, is_alive
 class ProcessTree:
     """A process group, and the descendants that were seen to leave it."""
 
-    def __init__(self, leader: int) -> None:
+    def __init__(self, leader: int, group_killer: GroupKiller) -> None:
         self._leader = leader
         self._known: set[psutil.Process] = set()
         self._ended = False
-        self._group_killer = GroupKiller(leader)
+        self._group_killer = group_killer
         with suppress(psutil.Error):
             self._known.add(psutil.Process(leader))
 
