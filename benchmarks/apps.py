@@ -14,6 +14,7 @@ from mcprig.apps.browser import SharedBrowser
 from mcprig.apps.host import WIDTH, AppHost
 from mcprig.apps.survey import PHONE, survey
 from mcprig.core.apps import View
+from mcprig.core.secrets import Redactor
 
 ROUNDS = 15
 RESULT = {"content": [{"type": "text", "text": "A text"}], "structuredContent": {"tasks": []}}
@@ -23,11 +24,11 @@ async def hosted(browser: SharedBrowser, html: str) -> int:
     tool = {"name": "show", "inputSchema": {"type": "object"}}
     host = AppHost(View(uri="ui://app", html=html), tool, {}, "inspector", {})
     host.send_outcome({}, RESULT)
-    screen = await browser.borrow_page(10)
-    app = await screen.show("show", host, lambda host, request: asyncio.sleep(0), time.monotonic)
-    assert len([look async for look in survey(app)]) == 3
+    page = await browser.borrow_page(10)
+    app = await page.show("show", host, lambda host, request: asyncio.sleep(0), time.monotonic, Redactor({}))
+    assert len([shot async for shot in survey(app)]) == 3
     await app.tear_down()
-    await browser.return_page(screen)
+    await browser.return_page(page)
     return round(host.heights[-1])
 
 
