@@ -6,6 +6,7 @@ import re
 import signal
 import sys
 import time
+import tomllib
 from base64 import b64decode
 from collections import Counter
 from pathlib import Path
@@ -209,7 +210,9 @@ def test_what_is_in_the_way_is_said_plainly(fleet, scripted, monkeypatch):
 
 @pytest.mark.slow
 def test_evidence_can_go_through_an_s3_store(fleet, scripted, monkeypatch):
-    ours, theirs = pypi("s3fs", "-e", f"{ROOT}[temporal]"), pypi("moto[server]")
+    # Naming the dependencies makes a new environment when they change.
+    dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    ours, theirs = pypi("s3fs", *dependencies, "-e", f"{ROOT}[temporal]"), pypi("moto[server]")
     port = str(free_port())
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{port}")
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
