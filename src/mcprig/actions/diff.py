@@ -10,7 +10,7 @@ import msgspec
 from mcprig.actions.history import is_run_name, load_run
 from mcprig.actions.inspect import inspect
 from mcprig.changes.catalogs import catalog_changes
-from mcprig.changes.runs import run_changes, trials_that_ran
+from mcprig.changes.runs import have_a_test_in_common, run_changes
 from mcprig.changes.specs import spec_changes
 from mcprig.core.documents import Change, DiffResult, Inspection, TokenChange
 from mcprig.core.errors import UsageError
@@ -71,9 +71,14 @@ async def diff(
     if isinstance(old, Spec) and isinstance(new, Spec):
         if max_tokens is not None:
             raise UsageError("--max-tokens needs catalogs or runs: a spec does not hold the tools")
+        if old.is_workbench != new.is_workbench:
+            reason = (
+                "the specs are in different formats. Compare the native one with what `mcprig convert` makes"
+            )
+            return _not_compared("specs", Verdict.INCONCLUSIVE, reason)
         return _result("specs", spec_changes(old, new), None)
     if isinstance(old, StoredRun) and isinstance(new, StoredRun):
-        if not trials_that_ran(old).keys() & trials_that_ran(new).keys():
+        if not have_a_test_in_common(old, new):
             return _not_compared("runs", Verdict.INCONCLUSIVE, "no test ran in both")
         costs = _token_change(old.tools.values(), new.tools.values(), max_tokens)
         return _result("runs", run_changes(old, new), costs if old.tools and new.tools else None)

@@ -1,16 +1,19 @@
 """Compares two runs, to see whether the same requests got the same responses."""
 
+from collections import Counter
 from collections.abc import Iterator
-from functools import partial
-from itertools import islice
+from heapq import nlargest
+from itertools import starmap
+from operator import itemgetter
 from typing import Any
 
 from msgspec import UNSET
 
-from mcprig.changes.catalogs import list_changes
+from mcprig.changes.catalogs import identity_changes, list_changes
 from mcprig.core.catalog import ListKind
 from mcprig.core.documents import Change
-from mcprig.core.jsonvalue import JsonObject, as_object, json_path
+from mcprig.core.finding import Level
+from mcprig.core.jsonvalue import JsonObject, Path, as_object, json_path, same
 from mcprig.core.protocol import SUBJECT_PARAM
 from mcprig.core.record import RECEIVED, SENT
 from mcprig.core.results import Verdict
@@ -20,30 +23,41 @@ from mcprig.matchers.observed import parse_json_or_unset
 from mcprig.matchers.snapshot import ENVELOPE
 from mcprig.store.records import StoredRun, StoredTrial
 
+_Exchange = tuple[JsonObject, JsonObject | None]
+_Found = Iterator[tuple[bool, str]]  # whether it breaks, and its message
+
 _MAX_CHANGES_PER_RESPONSE = 5
+_PROTOCOL_META = "io.modelcontextprotocol/"
 # Tools are compared as a catalog, which shows whether a change breaks. A handshake only identifies the
 # server.
 _NOT_COMPARED = ("initialize", "server/discover", "tools/list", "subscriptions/listen")
 
 
-def exchanges_of(trial: StoredTrial) -> list[tuple[JsonObject, JsonObject | None]]:
+def exchanges_of(trial: StoredTrial) -> list[_Exchange]:
     """Returns each request that the test made, with its response."""
     messages = [
         (direction, as_object(parse_json_or_unset(raw.decode(errors="replace"))))
         for _, direction, raw in trial.lines
         if direction in (SENT, RECEIVED)
     ]
-    responses = {
-        str(message.get("id")): message
-        for direction, message in messages
-        if direction == RECEIVED and "method" not in message
-    }
-    requests = (
-        message
-        for direction, message in messages
-        if direction == SENT and "id" in message and message.get("method", "initialize") not in _NOT_COMPARED
-    )
-    return [(request, responses.get(str(request["id"]))) for request in requests]
+    requests: list[JsonObject] = []
+    responses: dict[int, JsonObject] = {}
+    latest: dict[str, int] = {}  # by id, since each connection counts its ids anew
+    for direction, message in messages:
+        if direction == SENT and "id" in message and "method" in message:
+            latest[str(message["id"])] = len(requests)
+            requests.append(message)
+        elif direction == RECEIVED and "method" not in message and str(message.get("id")) in latest:
+            responses[latest[str(message.get("id"))]] = message
+    return [
+        (request, responses.get(index))
+        for index, request in enumerate(requests)
+        if request["method"] not in _NOT_COMPARED
+    ]
+
+
+def params_of(request: JsonObject) -> JsonObject:
+    return {key: value for key, value in as_object(request.get("params")).items() if key != "_meta"}
 
 
 def comparable(response: JsonObject | None) -> Any:
@@ -55,6 +69,9 @@ def comparable(response: JsonObject | None) -> Any:
         for key, value in as_object(response["result"]).items()
         if key not in ENVELOPE and (key, value) != ("isError", False)
     }
+    meta = as_object(as_object(response["result"]).get("_meta"))  # an app reads its data from here
+    if own := {key: value for key, value in meta.items() if not key.startswith(_PROTOCOL_META)}:
+        result["_meta"] = own
     for field in ("content", "contents"):
         if isinstance(result.get(field), list):
             result[field] = [
@@ -66,57 +83,105 @@ def comparable(response: JsonObject | None) -> Any:
     return result
 
 
-def trials_that_ran(run: StoredRun) -> dict[str, StoredTrial]:
-    return {trial.result.case: trial for trial in run.trials if trial.result.verdict is not Verdict.SKIPPED}
+def have_a_test_in_common(old: StoredRun, new: StoredRun) -> bool:
+    before, after = _trials_by_name(old, new)
+    has_run = {name for name, trial in before.items() if trial.result.verdict is not Verdict.SKIPPED}
+    return bool(has_run & after.keys())
+
+
+def _trials_by_name(*runs: StoredRun) -> list[dict[str, StoredTrial]]:
+    """A test that ran once in each run is compared whatever its model. Any other is, trial by trial."""
+    counts = (Counter(trial.result.case for trial in run.trials) for run in runs)
+    repeated = {case for counted in counts for case, times in counted.items() if times > 1}
+    return [
+        {each.result.id if each.result.case in repeated else each.result.case: each for each in run.trials}
+        for run in runs
+    ]
 
 
 def run_changes(old: StoredRun, new: StoredRun) -> Iterator[Change]:
-    revisions = [sorted({trial.result.protocol or "" for trial in run.trials} - {""}) for run in (old, new)]
-    if all(revisions) and revisions[0] != revisions[1]:
-        message = f"the revision went from {', '.join(revisions[0])} to {', '.join(revisions[1])}"
-        yield Change(
-            breaking=revisions[1][-1] < revisions[0][-1], what="server", subject=None, message=message
-        )
+    yield from _server_changes(old, new)
+    changes = []
+    before, after = _trials_by_name(old, new)
+    for name in before | after:
+        for breaking, message in _trial_changes(before.get(name), after.get(name)):
+            changes.append(Change(breaking=breaking, what="test", subject=name, message=message))
+    yield from changes
+    was, now = (
+        run.header.report.verdict if run.header.report else Verdict.INCONCLUSIVE for run in (old, new)
+    )
+    # A gate on coverage, or an interruption, fails a run and none of its tests.
+    if was is Verdict.PASSED and now is not was and not any(change.breaking for change in changes):
+        yield Change(breaking=True, what="run", subject=None, message=f"its verdict went from {was} to {now}")
+
+
+def _server_changes(old: StoredRun, new: StoredRun) -> Iterator[Change]:
+    before, after = (
+        sorted({trial.result.protocol or "" for trial in run.trials} - {""}) for run in (old, new)
+    )
+    if before and after and before != after:
+        # A run that used one revision does not show whether the server also speaks older ones.
+        is_lost = after[-1] < before[-1] or (len(before) > 1 and not set(before) <= set(after))
+        message = f"the revision went from {', '.join(before)} to {', '.join(after)}"
+        yield Change(breaking=is_lost, what="server", subject=None, message=message)
+    old_servers, new_servers = (
+        {
+            (each.name, each.protocol): each
+            for each in (run.header.report.servers if run.header.report else ())
+        }
+        for run in (old, new)
+    )
+    for key in sorted(old_servers.keys() & new_servers.keys()):
+        yield from identity_changes(old_servers[key], new_servers[key])
     if old.tools and new.tools:
         yield from list_changes(ListKind.TOOLS, old.tools, new.tools)
-    old_trials, new_trials = trials_that_ran(old), trials_that_ran(new)
-    for name in old_trials | new_trials:
-        change = partial(Change, what="test", subject=name)
-        if name not in old_trials or name not in new_trials:
-            yield change(
-                breaking=False, message=f"it ran only in the {'old' if name in old_trials else 'new'} run"
-            )
-            continue
-        before, after = old_trials[name].result.verdict, new_trials[name].result.verdict
-        if before is not after:
-            yield change(
-                breaking=before is Verdict.PASSED, message=f"its verdict went from {before} to {after}"
-            )
-        for (request, old_response), (new_request, new_response) in zip(
-            exchanges_of(old_trials[name]), exchanges_of(new_trials[name]), strict=False
-        ):
-            label, new_label = _request_label(request), _request_label(new_request)
-            if label != new_label:
-                message = f"it sent {new_label} in place of {label}, so the rest is not compared"
-                yield change(breaking=False, message=message)
-                break
-            for path, old_value, new_value in islice(
-                differences(comparable(old_response), comparable(new_response)), _MAX_CHANGES_PER_RESPONSE
-            ):
-                is_addition = (
-                    old_value is UNSET
-                    and path[-1:] not in (("isError",), ("error",))
-                    and not isinstance(path[-1], int)
-                )
-                if old_value is UNSET:
-                    detail = f"is new: {quote(new_value)}"
-                else:
-                    detail = (
-                        "is gone"
-                        if new_value is UNSET
-                        else f"went from {quote(old_value)} to {quote(new_value)}"
-                    )
-                yield change(breaking=not is_addition, message=f"{label}: {json_path(path)} {detail}")
+
+
+def _trial_changes(old: StoredTrial | None, new: StoredTrial | None) -> _Found:
+    before, after = (trial.result.verdict if trial else Verdict.SKIPPED for trial in (old, new))
+    if before is not after:
+        message = f"its verdict went from {before} to {after}"
+        if old is None:
+            message = f"it ran only in the new run, where its verdict is {after}"
+        elif new is None:
+            message = f"it ran only in the old run, where its verdict was {before}"
+        elif after is Verdict.SKIPPED and new.result.reason:
+            message += f": {new.result.reason}"
+        is_new_failure = before is Verdict.SKIPPED and after is not Verdict.PASSED
+        yield before is Verdict.PASSED or is_new_failure, message
+    if old is None or new is None or Verdict.SKIPPED in (before, after):
+        return
+    if before is after:  # which hides a further fault, and an accepted one
+        known = {(finding.rule, finding.level) for finding in old.findings}
+        for finding in new.findings:
+            if finding.level is not Level.INFO and (finding.rule, finding.level) not in known:
+                yield finding.level is Level.ERROR, f"it has a new finding, {finding.rule}: {finding.message}"
+    yield from _exchange_changes(exchanges_of(old), exchanges_of(new))
+
+
+def _exchange_changes(old: list[_Exchange], new: list[_Exchange]) -> _Found:
+    for (request, old_response), (new_request, new_response) in zip(old, new, strict=False):
+        label, new_label = _request_label(request), _request_label(new_request)
+        if label != new_label:
+            yield True, f"it sent {new_label} in place of {label}, so the rest cannot be compared"
+            return
+        if not same(params_of(request), params_of(new_request)):
+            yield False, f"{label}: it was sent with other arguments"
+        found = starmap(_value_change, differences(comparable(old_response), comparable(new_response)))
+        for breaking, message in nlargest(_MAX_CHANGES_PER_RESPONSE, found, key=itemgetter(0)):
+            yield breaking, f"{label}: {message}"
+    if len(old) > len(new):
+        yield True, f"it no longer sent {_request_label(old[len(new)][0])}, so the rest cannot be compared"
+    elif len(new) > len(old):
+        yield False, f"it also sent {_request_label(new[len(old)][0])}"
+
+
+def _value_change(path: Path, old: Any, new: Any) -> tuple[bool, str]:
+    if old is UNSET:
+        is_a_new_key = isinstance(path[-1], str) and path[-1] not in ("isError", "error")
+        return not is_a_new_key, f"{json_path(path)} is new: {quote(new)}"
+    detail = "is gone" if new is UNSET else f"went from {quote(old)} to {quote(new)}"
+    return True, f"{json_path(path)} {detail}"
 
 
 def _request_label(request: JsonObject) -> str:

@@ -1,29 +1,40 @@
-"""Compares two specs. Removing or changing a test breaks what the spec promises, and adding one does not."""
+"""Compares two specs. A spec is a promise: adding to it is safe, and any other change breaks it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import msgspec
 
 from mcprig.core.documents import Change
-from mcprig.core.jsonvalue import same
+from mcprig.core.jsonvalue import JsonObject, as_list, as_object, compact, is_number, load_json, same
 from mcprig.core.plan import TestCase
-from mcprig.core.steps import STEP_KEYS
+from mcprig.core.steps import JUDGE_KEYS, Step, WorkbenchStep
 from mcprig.matchers.matcher import value_diff
 from mcprig.specs.spec import Spec
+from mcprig.specs.syntax import SpecHeader
 
-_COMPARED_KEYS = (*STEP_KEYS, "assertions")
+_Found = Iterator[tuple[bool, str, str | None]]  # whether it breaks, its message and its diff
+
+_HOOKS = ("setup", "teardown", "before_each", "after_each")
+_MARKS = ("skip", "xfail")
+_WORDS = ("name", "description")  # which only a reader sees
+_NOT_COMPARED = ("tests", "$schema", "version", "server", "servers")
+# A test's place in the file, and what follows from its steps.
+_DERIVED = ("line", "index", "is_inline", "has_references", "has_agent", "has_judge", "has_app")
+_KEY_OF = {
+    "script": "client",
+    "is_anonymous": "auth",
+    "needs_sandbox": "sandbox",
+    "overrides": "tools, stubs or inject",
+}
+_MAY_HOLD_SECRETS = ("server", "servers", "models", "services")
 
 
 def spec_changes(old: Spec, new: Spec) -> Iterator[Change]:
-    if old.is_workbench != new.is_workbench:
-        yield Change(
-            breaking=False,
-            what="server",
-            subject=None,
-            message="the specs are in different formats, so only their tests' ids are compared",
-        )
+    """Both must be of one format."""
+    for breaking, message, diff in _key_changes(_settings_of(old), _settings_of(new)):
+        yield Change(breaking=breaking, what="spec", subject=None, message=message, diff=diff)
     old_tests, new_tests = ({case.id: case for case in spec.tests} for spec in (old, new))
     for name in old_tests | new_tests:
         change = partial(Change, what="test", subject=name)
@@ -33,28 +44,39 @@ def spec_changes(old: Spec, new: Spec) -> Iterator[Change]:
             )
             continue
         before, after = old_tests[name], new_tests[name]
-        if old.is_workbench == new.is_workbench and not same(_compared_steps(before), _compared_steps(after)):
-            yield change(
-                breaking=not (
-                    before.skip or _only_expects_more(_compared_steps(before), _compared_steps(after))
-                ),
-                message="it does or expects something else",
-                diff=value_diff(_compared_steps(before), _compared_steps(after)),
-            )
-        for field in ("skip", "xfail"):
-            if bool(getattr(before, field)) != (is_marked := bool(getattr(after, field))):
-                yield change(
-                    breaking=is_marked, message=f"it is {'now' if is_marked else 'no longer'} marked {field}"
-                )
+        for breaking, message, diff in _key_changes(_keys_of(before, old), _keys_of(after, new)):
+            yield change(breaking=breaking and not before.skip, message=message, diff=diff)
+
+
+def _key_changes(old: JsonObject, new: JsonObject) -> _Found:
+    for key in old | new:
+        before, after = old.get(key), new.get(key)
+        if same(before, after):
+            continue
+        if key in _MARKS and bool(before) != bool(after):
+            yield bool(after), f"it is {'now' if after else 'no longer'} marked {key}", None
+        else:
+            message = "it does or expects something else" if key == "steps" else f"its {key} changed"
+            diff = None if key in _MAY_HOLD_SECRETS else value_diff(before, after)
+            yield not _is_safe(key, before, after), message, diff
+
+
+def _is_safe(key: str, before: Any, after: Any) -> bool:
+    if key == "steps" or key in _HOOKS:
+        return _only_expects_more(as_list(before), as_list(after))
+    if key == "tags":  # a test that loses a tag drops out of the runs that select it
+        return all(tag in as_list(after) for tag in as_list(before))
+    if key == "timeout":
+        return is_number(before) and is_number(after) and bool(after < before)
+    return key in (*_WORDS, *_MARKS)
 
 
 def _only_expects_more(old: list[Any], new: list[Any]) -> bool:
     def without_new_expectations(before: Any, after: Any) -> Any:
-        kept = {
-            key: value
-            for key, value in after.get("expect", {}).items()
-            if key in (*before.get("expect", ()), "error")
-        }
+        had = before.get("expect", {})
+        # A new `error` turns the expectation round, and a judge's new key changes how the others are scored.
+        loosening = ("error", *(JUDGE_KEYS if had.keys() & JUDGE_KEYS else ()))
+        kept = {key: value for key, value in after.get("expect", {}).items() if key in (*had, *loosening)}
         return after | {"expect": kept}
 
     return len(old) == len(new) and all(
@@ -63,8 +85,34 @@ def _only_expects_more(old: list[Any], new: list[Any]) -> bool:
     )
 
 
-def _compared_steps(case: TestCase) -> list[Any]:
-    return [
-        {key: value for key, value in msgspec.to_builtins(step).items() if key in _COMPARED_KEYS}
-        for step in case.steps
-    ]
+def _settings_of(spec: Spec) -> JsonObject:
+    """Returns what the file says outside its tests, with defaults left out."""
+    document = {key: value for key, value in spec.source.document.items() if not key.startswith("x-")}
+    if not spec.is_workbench:
+        document = msgspec.to_builtins(spec.source.convert(document, SpecHeader))
+    servers = {name: [msgspec.to_builtins(each.entry), each.offer] for name, each in spec.servers.items()}
+    return {key: value for key, value in document.items() if key not in _NOT_COMPARED} | {"server": servers}
+
+
+def _keys_of(case: TestCase, spec: Spec) -> JsonObject:
+    """Returns all that a test says, under the names that a spec has for it."""
+    fields = {
+        _KEY_OF.get(key, key): value
+        for key, value in msgspec.to_builtins(case, order="deterministic").items()
+        if key not in _DERIVED
+    }
+    # A relative root is the same root, wherever each of the two files lies.
+    folder = spec.source.path.parent.resolve()
+    client = load_json(compact(fields["client"]).replace(folder.as_uri(), "."))
+    for root in as_list(as_object(client).get("roots")):
+        if root["uri"] == ".":
+            root.pop("name", None)
+    entry = as_object(spec.source.document["tests"][case.index])
+    steps = _steps_of(case.steps, ("server", "timeout") if case.is_inline and not spec.is_workbench else ())
+    return fields | {"client": client, "steps": steps, "description": entry.get("description")}
+
+
+def _steps_of(steps: Sequence[Step], of_the_test: tuple[str, ...]) -> list[JsonObject]:
+    """A step that is written in the test itself also holds the test's keys."""
+    keys = set(WorkbenchStep.__struct_encode_fields__).difference(of_the_test)
+    return [{key: value for key, value in msgspec.to_builtins(step).items() if key in keys} for step in steps]

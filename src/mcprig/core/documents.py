@@ -111,7 +111,7 @@ class InitCommandResult(Document, kw_only=True):
 
 class Change(Struct, kw_only=True):
     breaking: bool
-    what: str  # server, tool, resource, template, prompt or test
+    what: str  # server, tool, resource, template, prompt, spec, run or test
     subject: str | None
     message: str
     diff: str | None = None

@@ -9,11 +9,9 @@ from msgspec import Struct
 
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, compact, is_number, same
 from mcprig.core.text import quote
-from mcprig.schemas.merging import merged
+from mcprig.schemas.branches import ALL_TYPES, ALSO, OVERLAPPING, BranchFinder, TooComplex, tags_of, types_of
 from mcprig.schemas.values import SAFE_INTEGER
-from mcprig.schemas.walk import possible_types, resolve
 
-_ALL_TYPES = frozenset({"null", "boolean", "integer", "number", "string", "array", "object"})
 _BOUNDS = {  # the types that each keyword limits, and whether a higher value accepts less
     "minLength": ({"string"}, True),
     "maxLength": ({"string"}, False),
@@ -22,22 +20,27 @@ _BOUNDS = {  # the types that each keyword limits, and whether a higher value ac
     "minProperties": ({"object"}, True),
     "maxProperties": ({"object"}, False),
 }
-# Adding one of these narrows a schema, and removing one widens it. The effect of a change is unknown.
-_OPAQUE = (
-    "pattern",
-    "format",
-    "multipleOf",
-    "uniqueItems",
-    "not",
-    "if",
-    "then",
-    "else",
-    "contains",
-    "patternProperties",
-    "dependentRequired",
-    "dependentSchemas",
-    "dependencies",
-)
+_RANGE = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum")
+_UNDERSTOOD = {
+    *("type", "enum", "properties", "required", "additionalProperties"),
+    *("items", "prefixItems", "additionalItems", *_BOUNDS, *_RANGE),
+}
+# These say nothing of which values are accepted. A change in the first few is shown, since models read them.
+_REMARKS = ("examples", "example", "deprecated", "enumNames", "$schema")
+_ANNOTATIONS = {
+    *("description", "default", *_REMARKS, "title", "markdownDescription", "$comment"),
+    *("$defs", "definitions", "$id", "$anchor", "discriminator"),
+}
+# Adding one of these narrows a schema, and removing one widens it. The effect of changing one is unknown,
+# and so is that of any keyword that is named nowhere here.
+_NARROWING = {
+    *("pattern", "format", "multipleOf", "uniqueItems", "not", "if", "then", "else", "contains"),
+    *("maxContains", "propertyNames", "unevaluatedProperties", "unevaluatedItems"),
+    *("dependentRequired", "dependentSchemas", "dependencies"),
+}
+_FOR_NULL_TOO = ("not", "if", "then", "else", ALSO, OVERLAPPING)
+_UNEVALUATED = {"object": "unevaluatedProperties", "array": "unevaluatedItems"}
+_EVALUATING = ("additionalProperties", "prefixItems", "items", "contains")
 _MAX_STEPS = 20_000
 _MAX_BRANCHES = 64
 
@@ -61,12 +64,15 @@ class SchemaChange(Struct, frozen=True):
 def schema_changes(old: JsonObject, new: JsonObject) -> list[SchemaChange]:
     if same(old, new):
         return []
-    return list(dict.fromkeys(_Comparer(old, new).compare(old, new, "", frozenset())))
+    try:
+        return list(dict.fromkeys(_Comparer(old, new).compare(old, new, "", frozenset())))
+    except TooComplex:
+        return [SchemaChange(ChangeEffect.UNKNOWN, "", "it is too complex to compare")]
 
 
 class _Comparer:
     def __init__(self, old_root: JsonObject, new_root: JsonObject) -> None:
-        self._roots = (old_root, new_root)
+        self._old, self._new = BranchFinder(old_root), BranchFinder(new_root)
         self._steps_left = _MAX_STEPS
 
     def compare(
@@ -74,14 +80,13 @@ class _Comparer:
     ) -> Iterator[SchemaChange]:
         self._steps_left -= 1
         pair = (compact(old), compact(new))
-        if pair in ancestors or (pair[0] == pair[1] and "$ref" not in pair[0]):
+        if pair in ancestors or (pair[0] == pair[1] and self._is_same(old, new)):
             return  # the schema has recursed, or both sides are the same
         if self._steps_left < 0 or len(ancestors) > 100:
-            yield SchemaChange(ChangeEffect.UNKNOWN, "", "it is too complex to compare")
-            return
-        olds, news = self._branches(old, self._roots[0]), self._branches(new, self._roots[1])
-        yield from _annotation_changes(olds[0] if olds else {}, news[0] if news else {}, path)
-        old_types, new_types = (frozenset().union(*map(_types, side)) for side in (olds, news))
+            raise TooComplex
+        olds, news = self._old.branches(old), self._new.branches(new)
+        yield from _annotation_changes(_annotations_of(olds), _annotations_of(news), path)
+        old_types, new_types = (frozenset().union(*map(types_of, side)) for side in (olds, news))
         if old_types != new_types:
             effect = ChangeEffect.WIDENS
             if old_types - new_types:
@@ -93,7 +98,7 @@ class _Comparer:
             )
         for kind in sorted(old_types & new_types):
             old_branches, new_branches = (
-                [branch for branch in side if kind in _types(branch)] for side in (olds, news)
+                [branch for branch in side if kind in types_of(branch)] for side in (olds, news)
             )
             yield from self._alternatives(
                 kind,
@@ -103,27 +108,8 @@ class _Comparer:
                 ancestors | {pair},
             )
 
-    def _branches(self, schema: Any, root: JsonObject, depth: int = 0) -> list[JsonObject]:
-        """Expands the schema into alternatives that have no top-level reference or combinator."""
-        if schema is False or depth > 20:
-            return []
-        schema = as_object(schema)
-        target = resolve(root, schema.get("$ref"))
-        if target is not None or "allOf" in schema:
-            rest = {
-                key: value
-                for key, value in schema.items()
-                if key != "allOf" and (key != "$ref" or target is None)
-            }
-            return self._branches(merged(rest, target, *as_list(schema.get("allOf"))), root, depth + 1)
-        if (union := next((key for key in ("anyOf", "oneOf") if key in schema), None)) is None:
-            return [schema]
-        rest = {key: value for key, value in schema.items() if key != union}
-        self._steps_left -= 1
-        members = as_list(schema[union])[:_MAX_BRANCHES] if self._steps_left > 0 else []
-        return [
-            branch for member in members for branch in self._branches(merged(rest, member), root, depth + 1)
-        ]
+    def _is_same(self, old: Any, new: Any) -> bool:
+        return same(self._old.with_targets(old), self._new.with_targets(new))
 
     def _alternatives(
         self,
@@ -134,6 +120,8 @@ class _Comparer:
         ancestors: frozenset[tuple[str, str]],
     ) -> Iterator[SchemaChange]:
         """Compares each old alternative with the new one that is most like it."""
+        if max(len(olds), len(news)) > _MAX_BRANCHES:
+            raise TooComplex
         if len(olds) != len(news):  # two on one side may overlap, as `integer` and `number` do
             alike = [
                 [not list(self._keywords(kind, old, new, path, ancestors)) for new in news] for old in olds
@@ -177,10 +165,22 @@ class _Comparer:
                     path,
                     _describe_change(keyword, old, new),
                 )
-        for keyword in (*_OPAQUE, "$ref"):
-            if kind != "null" and not same(old.get(keyword) or None, new.get(keyword) or None):
-                effect = _opaque_effect(keyword, old.get(keyword), new.get(keyword))
-                yield SchemaChange(effect, path, _describe_change(keyword, old, new))
+        for keyword in old | new if kind != "null" else _FOR_NULL_TOO:
+            before, after = _opaque_value(old, keyword), _opaque_value(new, keyword)
+            if not self._is_same(before, after):
+                is_indirect = same(before, after)
+                message = (
+                    f"what {keyword} refers to changed"
+                    if is_indirect
+                    else _describe_change(keyword, old, new)
+                )
+                yield SchemaChange(_opaque_effect(keyword, before, after), path, message)
+        if (rest := _UNEVALUATED.get(kind)) and any(
+            _opaque_value(side, rest) is not None for side in (old, new)
+        ):
+            for keyword in _EVALUATING:
+                if (keyword in old) != (keyword in new):
+                    yield SchemaChange(ChangeEffect.UNKNOWN, path, f"{rest} now applies to other members")
         if kind == "object":
             yield from self._properties(old, new, path, ancestors)
         elif kind == "array":
@@ -209,12 +209,13 @@ class _Comparer:
                 yield SchemaChange(ChangeEffect.WIDENS, inner, "it is no longer required")
             elif (
                 name in new_properties
-                and not old_properties
-                and old.get("additionalProperties", False) is not False
+                and name not in old_properties
+                and (
+                    as_object(others := old.get("additionalProperties"))
+                    or (others in (True, {}) and not old_properties)
+                )
             ):
-                yield from self.compare(
-                    old["additionalProperties"], new_properties[name], inner, ancestors
-                )  # it was a map
+                yield from self.compare(others, new_properties[name], inner, ancestors)  # it was a map
             elif name in new_properties and name not in old_properties:
                 yield SchemaChange(ChangeEffect.ADDS, inner, "it is new, and optional")
             if name in old_properties and name in new_properties:
@@ -230,10 +231,29 @@ class _Comparer:
             yield from self.compare(before, after, f"{path}.*".removeprefix("."), ancestors)
 
 
+def _opaque_value(schema: JsonObject, keyword: str) -> Any:
+    """Returns None for a keyword that is compared elsewhere, or whose value has no effect."""
+    value = schema.get(keyword)
+    if keyword in _RANGE and value is True:  # draft 4 wrote an exclusive bound so
+        return value
+    if keyword == "uniqueItems":
+        return value or None
+    accepts_all = value in (True, {}) or (keyword, value) == ("propertyNames", {"type": "string"})
+    is_idle = accepts_all and keyword in _NARROWING - {"not", "if", "contains", "multipleOf", "maxContains"}
+    return None if is_idle or keyword in _UNDERSTOOD or keyword in _ANNOTATIONS else value
+
+
 def _opaque_effect(keyword: str, old: Any, new: Any) -> ChangeEffect:
-    if not (old and new):
-        return ChangeEffect.NARROWS if new else ChangeEffect.WIDENS
-    if keyword == "multipleOf" and is_number(old) and is_number(new) and 0 in (old % new, new % old):
+    if keyword in _NARROWING and (old is None or new is None):
+        return ChangeEffect.NARROWS if old is None else ChangeEffect.WIDENS
+    if (
+        keyword == "multipleOf"
+        and is_number(old)
+        and is_number(new)
+        and old
+        and new
+        and 0 in (old % new, new % old)
+    ):
         return ChangeEffect.NARROWS if new > old else ChangeEffect.WIDENS
     return ChangeEffect.UNKNOWN
 
@@ -273,33 +293,25 @@ def _bound(
 
 
 def _describe_branch(schema: JsonObject) -> str:
-    tags = {
-        name: member["const"]
-        for name, member in as_object(schema.get("properties")).items()
-        if "const" in as_object(member)
-    }
-    return quote(
-        tags or schema.get("title") or {key: value for key, value in schema.items() if key != "discriminator"}
-    )
-
-
-def _types(branch: JsonObject) -> frozenset[str]:
-    types = possible_types(branch, {}, 0) or _ALL_TYPES
-    return frozenset(types | ({"integer"} if "number" in types else set()))
+    keywords = {key: value for key, value in schema.items() if key != "discriminator"}
+    return quote(tags_of(schema) or schema.get("title") or keywords)
 
 
 def _describe_types(types: frozenset[str]) -> str:
-    if types == _ALL_TYPES:
+    if types == ALL_TYPES:
         return "anything"
     return " or ".join(sorted(types - {"integer"} if "number" in types else types)) or "nothing"
 
 
 def _merge_enums(branches: list[JsonObject], kind: str) -> list[JsonObject]:
-    """Normalizes `const`, `enum` and a union of them into one `enum` of the given type."""
-    if not all("const" in branch or "enum" in branch for branch in branches):
+    """Turns a union of enums into one `enum` of the given type."""
+    rests = [
+        {key: branch[key] for key in branch.keys() - _ANNOTATIONS - {"enum", "type"}} for branch in branches
+    ]
+    if not all("enum" in branch and rest == rests[0] for branch, rest in zip(branches, rests, strict=True)):
         return branches
-    values = [value for branch in branches for value in as_list(branch.get("enum", [branch.get("const")]))]
-    of_type = [v for v in values if kind in _types({"const": v}) or (kind == "number" and is_number(v))]
+    values = [value for branch in branches for value in as_list(branch["enum"])]
+    of_type = [v for v in values if kind in types_of({"const": v}) or (kind == "number" and is_number(v))]
     return [branches[0] | {"enum": of_type}]
 
 
@@ -317,10 +329,21 @@ def _enum_changes(old: Any, new: Any, path: str) -> Iterator[SchemaChange]:
         yield SchemaChange(ChangeEffect.WIDENS, path, f"the enum has gained {quote(gained)}")
 
 
+def _annotations_of(branches: list[JsonObject]) -> JsonObject:
+    return {
+        key: value for branch in reversed(branches) for key, value in branch.items() if key in _ANNOTATIONS
+    }
+
+
 def _annotation_changes(old: JsonObject, new: JsonObject, path: str) -> Iterator[SchemaChange]:
     if not same(old.get("default"), new.get("default")):
-        yield SchemaChange(ChangeEffect.NONE, path, _describe_change("default", old, new))
-    if path and old.get("description") != new.get("description"):
+        # Whoever leaves the value out now gets another. To state a default for the first time is safe.
+        effect = ChangeEffect.UNKNOWN if "default" in old else ChangeEffect.NONE
+        yield SchemaChange(effect, path, _describe_change("default", old, new))
+    for keyword in _REMARKS:
+        if not same(old.get(keyword), new.get(keyword)):
+            yield SchemaChange(ChangeEffect.NONE, path, _describe_change(keyword, old, new))
+    if old.get("description") != new.get("description"):
         texts = (str(old.get("description", "")), str(new.get("description", "")))
         yield SchemaChange(ChangeEffect.NONE, path, "the description changed", texts)
 
