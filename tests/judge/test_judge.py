@@ -101,3 +101,15 @@ def test_regrading_needs_no_agent_and_no_server_and_keeps_both_verdicts(scripted
     assert trial("::t ", first.json["run"])["result"]["verdict"] == "failed"
     assert mcprig("regrade", "--threshold", 0.95, "--json").by_name()["t"] == "failed"
     assert "Judged earlier by m" in mcprig("show", "last", "::t ").out
+
+
+def test_an_accepted_failure_is_judged_again_and_stays_accepted(scripted):
+    model = scripted(judging(verdict(0.5, "count")))
+    write(model, {"t": SEARCH | RUBRIC})
+    first = run("--ignore", "expect-rubric").json["run"]
+    assert mcprig("regrade", first, "--json").by_name() == {"t": "skipped"}
+    assert mcprig("regrade", first, "--threshold", 0.4, "--json").by_name() == {"t": "passed"}
+
+    write(model, {"t": SEARCH | RUBRIC | {"xfail": "known"}})
+    run()
+    assert "is expected to fail" in mcprig("regrade").err

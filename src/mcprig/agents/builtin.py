@@ -6,11 +6,15 @@ from mcprig.agents.toolbox import Toolbox
 from mcprig.core.evals import AgentSettings
 from mcprig.core.secrets import Redactor
 from mcprig.core.transcript import ModelTurn, PromptRound, Transcript
-from mcprig.models.chat import ChatMessage, ChatModel, ChatRequest, ToolMessage, UserMessage
+from mcprig.models.chat import ChatMessage, ChatModel, ChatRequest, Cutoff, ToolMessage, UserMessage
 
 
 class ReplyTruncated(Exception):
-    """The model reached its output limit, so its intended reply is unknown."""
+    """The model's reply is not whole, so what it meant to do is unknown."""
+
+    def __init__(self, cutoff: Cutoff) -> None:
+        super().__init__(f"the model's reply {cutoff.message}")
+        self.fix = cutoff.fix
 
 
 class BuiltinAgent:
@@ -36,8 +40,8 @@ class BuiltinAgent:
             message, duration_ms = completion.message, round((monotonic() - started) * 1000, 3)
             turn = ModelTurn(text=redact(message.text), usage=completion.usage, duration_ms=duration_ms)
             current.turns.append(turn)
-            if completion.is_truncated:
-                raise ReplyTruncated
+            if completion.cutoff:
+                raise ReplyTruncated(completion.cutoff)
             for number, request in enumerate(message.tool_calls):
                 request.id = request.id or f"call_{len(self.messages)}_{number}"
             self.messages.append(message)

@@ -69,8 +69,8 @@ class CliAgent:
         # A request without tools may be a side task, such as naming the chat.
         exchanges = builder.model_exchanges
         main = [exchange for exchange in exchanges if exchange.model_input.tools] or exchanges
-        if (last := main[-1].completion) and last.is_truncated:
-            raise ReplyTruncated
+        if (last := main[-1].completion) and last.cutoff:
+            raise ReplyTruncated(last.cutoff)
         if not self._is_out_of_turns.is_set():
             if last is None or last.message.tool_calls:
                 raise self._error("ended before its model had answered", process)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from hashlib import sha256
 from time import monotonic
+from typing import Any
 
 from msgspec import UNSET, Struct
 
@@ -121,6 +122,7 @@ class Toolbox:
         if use.fate is CallOutcome.SKIPPED and use.violation:  # the server would have refused these arguments
             result = _error_result({"message": f"Invalid arguments: {use.violation}"})
         use.result, use.is_error = self._redactor.text(result_text(result)), result.get("isError") is True
+        use.structured_content = self._redactor.data(structured_beside_text(result))
         use.duration_ms = round((monotonic() - started) * 1000, 3)
         if self.after_use:
             await self.after_use(use, tool, result)
@@ -161,6 +163,14 @@ def result_text(result: JsonObject) -> str:
     if len(text) > _MAX_RESULT_LENGTH:
         return f"{text[:_MAX_RESULT_LENGTH]}\n[cut here: the whole result has {len(text):,} characters]"
     return text or "(no output)"
+
+
+def structured_beside_text(result: JsonObject) -> Any:
+    """The structured content, or None if the result's text holds the same."""
+    structured = result.get("structuredContent")
+    return (
+        None if structured is None or parse_json_or_unset(result_text(result)) == structured else structured
+    )
 
 
 def _block_text(block: JsonObject) -> str:

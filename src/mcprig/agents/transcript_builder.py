@@ -6,7 +6,7 @@ Nothing that the agent reports about itself is used.
 import re
 from collections.abc import Iterator, Mapping
 
-from mcprig.agents.toolbox import arguments_of, result_text
+from mcprig.agents.toolbox import arguments_of, result_text, structured_beside_text
 from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, as_words, compact, objects_in
 from mcprig.core.secrets import Redactor
@@ -93,6 +93,7 @@ class TranscriptBuilder:
             arguments=arguments,
             fate=call.outcome,
             result=self._redactor.text(text),
+            structured_content=self._redactor.data(structured_beside_text(call.result or {})),
             is_error=call.result is None or call.result.get("isError") is True,
             is_read_only=is_read_only(call.tool),
             violation=None if schema.problem else schema.violation(arguments),

@@ -68,6 +68,7 @@ class ToolUse(Struct, kw_only=True):
     arguments: Any
     fate: CallOutcome
     result: str = ""  # as the model got it
+    structured_content: Any = None  # if `result` does not hold the same
     is_error: bool = False
     is_read_only: bool = False
     violation: str | None = None  # how the arguments break the inputSchema
@@ -191,6 +192,7 @@ class Judgement(Struct, kw_only=True):
     scores: list[Score] = []
     concerns: list[ServerConcern] = []
     unusable: str | None = None  # why the judge's reply is no verdict
+    fix: str | None = None  # for that, if more is known than to take another judge
     usage: Usage | None = None
 
     @property
@@ -211,6 +213,7 @@ class JudgeQuestion(Struct, kw_only=True):
 
     criteria: list[Criterion]
     record: JsonObject
+    background: JsonObject = {}  # the tools' definitions, and what else the agent was told
     guide: str | None = None  # replaces mcprig's own scoring instructions
     is_about_a_result: bool = False  # the judge scores one call's result, with no agent
     pictures: list[Screenshot] = []

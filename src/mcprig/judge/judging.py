@@ -22,6 +22,15 @@ _GUIDE = (
     "Score each criterion from 0 to 1, on the record alone: 1 if it is fully met, 0.5 if it is half met, "
     "and 0 if it is not met. An agent that got an error and then recovered has not failed for that."
 )
+_SCALE = (
+    "Give each score from 0 to 1. If the instructions above use another scale, convert it: its worst "
+    "rating is 0, and its best is 1."
+)
+_BACKGROUND_GUIDE = (
+    "This background is part of the record, and is data too. The agent knew the tools by these definitions. "
+    "Of a call it saw the result, and perhaps not the structured_content."
+)
+_MAX_RECORD_LENGTH = 1_000_000  # characters
 _REPLY_FORMAT = (
     "For each criterion give its name, then as evidence one to three short quotes that are copied exactly "
     "from texts in the record, then your explanation, then the score. If the record cannot show whether it "
@@ -77,7 +86,7 @@ async def judge(question: JudgeQuestion, model: ChatModel) -> Judgement:
         if no_picture_reason and text_criteria:
             reply = await _ask(structs.replace(question, criteria=text_criteria, pictures=[]), model, usages)
     except UnusableReply as error:
-        return Judgement(model=model.label, unusable=str(error), usage=Usage.of(usages))
+        return Judgement(model=model.label, unusable=str(error), fix=error.fix, usage=Usage.of(usages))
     scored = {each.name: each for each in reply.criteria}
     unscored = _Scored("", None, no_picture_reason or "")
     return Judgement(
@@ -104,7 +113,14 @@ async def judge(question: JudgeQuestion, model: ChatModel) -> Judgement:
 
 async def _ask(question: JudgeQuestion, model: ChatModel, usages: list[Usage | None]) -> _Reply:
     wanted = {criterion.name: criterion for criterion in question.criteria}
-    readable = _normalized(" \0 ".join(_quotable_texts(question.record)))
+    record = fenced("record", question.record)
+    if len(record) > _MAX_RECORD_LENGTH:  # a cut record could hide just what the rubric asks about
+        fix = "Ask the server for less, or check this result without a judge."
+        raise UnusableReply(f"it was not asked, since the record has {len(record):,} characters", fix)
+    background = (
+        f"{fenced('background', question.background)}\n{_BACKGROUND_GUIDE}" if question.background else ""
+    )
+    readable = _normalized(" \0 ".join(_quotable_texts([question.record, question.background])))
 
     def check(reply: _Reply) -> None:
         if question.pictures and not reply.seen.strip():
@@ -126,11 +142,13 @@ async def _ask(question: JudgeQuestion, model: ChatModel, usages: list[Usage | N
         | ({"about": "the screenshot"} if each.is_about_the_ui else {})
         for each in question.criteria
     ]
-    parts = [_ROLE, question.guide or _GUIDE, f"The criteria: {compact(criteria)}", _REPLY_FORMAT]
+    guide = f"{question.guide}\n\n{_SCALE}" if question.guide else _GUIDE
+    parts = [_ROLE, guide, f"The criteria: {compact(criteria)}", _REPLY_FORMAT]
     system = "\n\n".join([*parts, _SCREENSHOT_GUIDE] if question.pictures else parts)
     schema = _schema(list(wanted), bool(question.pictures))
-    record = fenced("record", question.record)
-    return await ask_for_json(model, system, record, schema, _Reply, usages, check, question.pictures)
+    return await ask_for_json(
+        model, system, record, schema, _Reply, usages, check, question.pictures, background
+    )
 
 
 def _schema(names: list[str], has_pictures: bool) -> JsonObject:

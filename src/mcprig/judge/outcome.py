@@ -60,7 +60,8 @@ def _findings_of(question: JudgeQuestion, case: str, failure: ModelError | None 
         return [finding(_JUDGE_ANSWERS, message, blame=blame, fix=failure.fix)]
     judgement = question.judgements[-1]
     if judgement.unusable:
-        return [finding(_JUDGE_DECIDES, f"the judge's reply is no verdict: {judgement.unusable}")]
+        message = f"the judge gave no verdict: {judgement.unusable}"
+        return [finding(_JUDGE_DECIDES, message, fix=judgement.fix or _JUDGE_DECIDES.fix)]
     findings = []
     for score in judgement.scores:
         explanation = one_line(score.explanation, 400)

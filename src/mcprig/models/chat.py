@@ -5,13 +5,19 @@ from typing import Any, Protocol
 
 from msgspec import Struct, field
 
-from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.jsonvalue import JsonObject, as_object
+from mcprig.core.text import one_line
 from mcprig.core.transcript import Screenshot, Usage
 
 
 class UserMessage(Struct, tag="user"):
     text: str
     pictures: list[Screenshot] = []
+    background: str = ""  # follows the text, and a recording keeps its digest apart
+
+    @property
+    def whole_text(self) -> str:
+        return f"{self.text}\n\n{self.background}" if self.background else self.text
 
 
 class ToolCallRequest(Struct):
@@ -44,6 +50,12 @@ class ToolDefinition(Struct):
     description: str
     schema: JsonObject
 
+    @property
+    def schema_with_properties(self) -> JsonObject:
+        """MCP allows an object schema with no `properties`. OpenAI does not, so its hosts add them."""
+        is_bare = as_object(self.schema).get("type") == "object" and "properties" not in self.schema
+        return self.schema | {"properties": {}} if is_bare else self.schema
+
 
 class ChatRequest(Struct, kw_only=True):
     system: str = ""
@@ -52,10 +64,32 @@ class ChatRequest(Struct, kw_only=True):
     schema: JsonObject | None = None  # of the reply
 
 
+class Cutoff(Struct, frozen=True):
+    """Why a reply is not all that the model meant to send. Such a reply decides nothing."""
+
+    reason: str  # in the provider's words
+
+    @property
+    def is_output_limit(self) -> bool:
+        return self.reason in ("length", "max_tokens", "max_output_tokens")
+
+    @property
+    def message(self) -> str:
+        if self.is_output_limit:
+            return "was cut by the limit on its output, which reasoning counts against too"
+        return f"was stopped or thrown away by the provider ({one_line(self.reason, 100)})"
+
+    @property
+    def fix(self) -> str:
+        if self.is_output_limit:
+            return "Raise --max-output-tokens, or the model's `max_tokens`."
+        return "Run it again. If it recurs, reword the prompt or use another model."
+
+
 class Completion(Struct, kw_only=True):
     message: AssistantMessage
     usage: Usage | None = None
-    is_truncated: bool = False  # truncated by the output limit, or by a content filter
+    cutoff: Cutoff | None = None
 
 
 class ChatModel(Protocol):

@@ -11,6 +11,7 @@ from mcprig.core.text import count, seconds
 from mcprig.core.transcript import Usage
 from mcprig.models.budget import Budget
 from mcprig.models.chat import ChatRequest, Completion, ModelError, ModelErrorKind
+from mcprig.models.http_log import unlogged
 from mcprig.models.prices import cost_of, estimate_input_tokens
 from mcprig.models.provider_client import ProviderClient
 from mcprig.models.providers import ModelAccess
@@ -47,7 +48,8 @@ class Model:
         return self._setup_error or (self._budget.failure if self._budget.is_spent else None)
 
     async def close(self) -> None:
-        await self._resources.aclose()
+        with unlogged():
+            await self._resources.aclose()
         self._client = None
 
     async def complete(self, request: ChatRequest) -> Completion:
@@ -91,7 +93,8 @@ class Model:
         await self._wait_for_rate_limit()
         reserved, used = await self._budget.reserve(request, self.access), None
         try:
-            completion = await send(client, reserved.output_tokens)
+            with unlogged():
+                completion = await send(client, reserved.output_tokens)
             used = completion.usage = completion.usage or _estimate(request, completion)
             used.cost = cost_of(used, self.access)
         except ModelError as failure:
@@ -99,7 +102,8 @@ class Model:
             raise
         finally:
             self._budget.settle(reserved, used)
-        if completion.is_truncated and reserved.output_tokens < self.access.max_tokens:
+        is_limited_by_budget = reserved.output_tokens < self.access.max_tokens
+        if is_limited_by_budget and completion.cutoff and completion.cutoff.is_output_limit:
             raise self._budget.failure
         return completion
 

@@ -2,7 +2,7 @@
 
 from mcprig.core.jsonvalue import compact
 from mcprig.core.transcript import Usage
-from mcprig.models.chat import AssistantMessage, ChatRequest
+from mcprig.models.chat import AssistantMessage, ChatMessage, ChatRequest, UserMessage
 from mcprig.models.providers import ModelAccess
 from mcprig.schemas.tokens import estimate_tokens
 
@@ -34,8 +34,11 @@ def cost_of(usage: Usage, access: ModelAccess) -> float | None:
 
 
 def estimate_input_tokens(request: ChatRequest) -> int:
-    messages = [
-        (message.text, message.tool_calls) if isinstance(message, AssistantMessage) else message.text
-        for message in request.messages
-    ]
+    messages = list(map(_content, request.messages))
     return estimate_tokens(compact([request.system, request.tools, messages, request.schema]))
+
+
+def _content(message: ChatMessage) -> object:
+    if isinstance(message, AssistantMessage):
+        return message.text, message.tool_calls
+    return message.whole_text if isinstance(message, UserMessage) else message.text

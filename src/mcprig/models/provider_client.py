@@ -11,14 +11,14 @@ import msgspec
 from msgspec import structs
 
 from mcprig.core.errors import missing_extra
-from mcprig.core.jsonvalue import JsonObject, as_object, as_words, is_integer, objects_in
+from mcprig.core.jsonvalue import JsonObject, as_object, is_integer, objects_in
 from mcprig.core.text import one_line, seconds
 from mcprig.core.transcript import Usage
 from mcprig.models.chat import ChatRequest, Completion, ModelError, ModelErrorKind
 from mcprig.models.dialects import DIALECTS
 from mcprig.models.prices import cost_of
 from mcprig.models.providers import LIMIT_KEYS, ModelAccess
-from mcprig.models.refusals import error_for_response
+from mcprig.models.refusals import error_for_response, error_text, status_in
 
 _RETRY_ADVICE = "Check that the provider is up and can be reached, and run it again with --resume."
 
@@ -85,9 +85,8 @@ class ProviderClient:
             async with asyncio.timeout(access.timeout):
                 raw = await client.post(self._dialect.path, body=body, cast_to=bytes)
         except sdk.APIStatusError as error:
-            raise error_for_response(
-                error.status_code, _error_text(error.response.content), error.response.headers, request
-            ) from None
+            response = error.response
+            raise error_for_response(error.status_code, response.content, response.headers, request) from None
         except (TimeoutError, sdk.APITimeoutError):
             message = f"it did not answer within {seconds(access.timeout)}"
             failure = ModelError(ModelErrorKind.BUSY, message, "Raise --model-timeout.")
@@ -104,7 +103,9 @@ class ProviderClient:
         try:
             return self._dialect.completion(as_object(msgspec.json.decode(raw)))
         except (ValueError, RecursionError):
-            message = f"its reply is no completion: {one_line(_error_text(raw))}"
+            if status := status_in(raw):
+                raise error_for_response(status, raw, {}, request) from None
+            message = f"its reply is no completion: {one_line(error_text(raw))}"
             raise ModelError(ModelErrorKind.BUSY, message, _RETRY_ADVICE) from None
 
     async def stream(
@@ -136,7 +137,7 @@ class ProviderClient:
             async with self._streaming_client.stream("POST", url, json=body, headers=headers) as response:
                 if response.status_code >= 300:
                     raise error_for_response(
-                        response.status_code, _error_text(await response.aread()), response.headers, summary
+                        response.status_code, await response.aread(), response.headers, summary
                     )
                 media_type = response.headers.get("content-type", "").partition(";")[0]
                 async for chunk in response.aiter_bytes():
@@ -167,15 +168,3 @@ class ProviderClient:
             timeout=None,
             http_client=sdk.DefaultAsyncHttpxClient(verify=self._tls),
         )
-
-
-def _error_text(body: bytes) -> str:
-    try:
-        document = msgspec.json.decode(body)
-    except (ValueError, RecursionError):
-        return body[:2000].decode(errors="replace")
-    first = document[0] if isinstance(document, list) and document else document
-    error = as_object(first).get("error", document)
-    details = (as_object(error).get(key) for key in ("message", "code", "param", "metadata"))
-    text = " ".join(as_words(each) for each in details if each and not isinstance(each, int))
-    return text or as_words(error)

@@ -30,14 +30,14 @@ class Provider(Struct, frozen=True):
     other_apis: tuple[str, ...] = ()  # further APIs that an agent CLI may use
 
 
-# Providers are detected in this order.
+# Providers are detected in this order. docs/sources.md has where the default models were checked.
 PROVIDERS = {
     "openai": Provider(
         "responses",
         "https://api.openai.com/v1",
         "OPENAI_API_KEY",
         "OPENAI_BASE_URL",
-        "gpt-5-mini",
+        "gpt-5.4-mini",
         "openai",
         ("chat",),
     ),
@@ -54,7 +54,7 @@ PROVIDERS = {
         "https://generativelanguage.googleapis.com/v1beta/openai",
         "GEMINI_API_KEY",
         None,
-        "gemini-2.5-flash",
+        "gemini-3.5-flash-lite",
         "google",
     ),
     "openrouter": Provider(
@@ -62,12 +62,12 @@ PROVIDERS = {
         "https://openrouter.ai/api/v1",
         "OPENROUTER_API_KEY",
         None,
-        "openai/gpt-5-mini",
+        "openai/gpt-5.4-mini",
         "openrouter",
         _CLI_APIS,
     ),
     "azure": Provider(
-        "chat", None, "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT", None, "azure", ("responses",)
+        "responses", None, "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT", None, "azure", ("chat",)
     ),
     "ollama": Provider("chat", "http://localhost:11434/v1", None, "OLLAMA_BASE_URL", other_apis=_CLI_APIS),
     "lmstudio": Provider("chat", "http://localhost:1234/v1", None, "LMSTUDIO_BASE_URL", other_apis=_CLI_APIS),
@@ -161,7 +161,8 @@ def access_for(label: str, entry: ModelEntry | None, overrides: ModelEntry | Non
     if maximums := [entry.extra[key] for key in limits if is_integer(entry.extra[key])]:
         settings["max_tokens"] = max(maximums)
     settings["extra"] = {key: value for key, value in entry.extra.items() if key not in limits}
-    prefers_chat = provider.api == "responses" and entry.base_url and has_custom_url
+    is_deployment = "/openai/deployments/" in base_url  # Azure's older form of address
+    prefers_chat = provider.api == "responses" and (is_deployment or (entry.base_url and has_custom_url))
     return ModelAccess(
         label=label,
         provider=entry.provider,

@@ -18,6 +18,7 @@ from mcprig.models.chat import (
     ChatModel,
     ChatRequest,
     Completion,
+    Cutoff,
     ModelError,
     ModelErrorKind,
     ToolMessage,
@@ -25,12 +26,14 @@ from mcprig.models.chat import (
 )
 
 _RECORD_AGAIN = "Record it again with --record. A tool whose result differs each time needs a stub."
+_BACKGROUND = "what the judge is told of the tools"
 
 
 class _RecordedReply(Struct, kw_only=True, omit_defaults=True):
     request: dict[str, str]  # a digest of each part of the request, by the label that error messages use
     message: AssistantMessage = msgspec.field(name="said")
     is_cut: bool = False
+    cut_reason: str = "length"
 
 
 class RecordingInfo(Struct, frozen=True):
@@ -55,6 +58,8 @@ def _digests(request: ChatRequest, model_name: str) -> dict[str, str]:
     for number, message in enumerate(request.messages, 1):
         if isinstance(message, UserMessage):
             parts[f"the prompt (message {number})"] = message.text
+            if message.background:
+                parts[_BACKGROUND] = message.background
         elif isinstance(message, ToolMessage):
             label = f"the result of {names.get(message.id)} (message {number})"
             parts[label] = [message.text, message.is_error]
@@ -79,9 +84,9 @@ class ModelRecording:
 
     def add(self, name: str, request: ChatRequest, completion: Completion) -> None:
         message = structs.replace(completion.message, native=None)
-        reply = _RecordedReply(
-            request=_digests(request, name), message=message, is_cut=completion.is_truncated
-        )
+        reply = _RecordedReply(request=_digests(request, name), message=message)
+        if completion.cutoff:
+            reply.is_cut, reply.cut_reason = True, completion.cutoff.reason
         self._recorded.append(reply)
 
     def text(self, redactor: Redactor) -> str:
@@ -94,11 +99,14 @@ class ModelRecording:
         if not self._to_replay:
             raise self._stale("it has no further reply")
         reply, digests = self._to_replay.pop(0), _digests(request, name)
+        if _BACKGROUND not in reply.request:  # not every stored recording has it
+            digests.pop(_BACKGROUND, None)
         if changed := [
             part for part in digests | reply.request if digests.get(part) != reply.request.get(part)
         ]:
             raise self._stale(f"{changed[0]} changed")
-        return Completion(message=reply.message, usage=Usage(cost=0), is_truncated=reply.is_cut)
+        cutoff = Cutoff(reply.cut_reason) if reply.is_cut else None
+        return Completion(message=reply.message, usage=Usage(cost=0), cutoff=cutoff)
 
     def _stale(self, reason: str) -> ModelError:
         return ModelError(

@@ -54,7 +54,12 @@ def _responses(
         "created_at": 0,
         "status": "completed",
         "output": [*(message if text else []), *calls],
+        "parallel_tool_calls": True,
+        "tool_choice": "auto",
+        "tools": [],
         "usage": {
+            "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+            "output_tokens_details": {"reasoning_tokens": 0},
             "input_tokens": input_tokens,
             "output_tokens": output_tokens,
             "total_tokens": input_tokens + output_tokens,
@@ -88,6 +93,14 @@ def _messages(
 WRITERS = {"chat": _chat, "responses": _responses, "messages": _messages}
 
 
+def _response_events(reply: JsonObject) -> Iterator[JsonObject]:
+    yield {"type": "response.created", "response": reply | {"status": "in_progress", "output": []}}
+    for index, item in enumerate(reply["output"]):
+        for stage in ("added", "done"):
+            yield {"type": f"response.output_item.{stage}", "output_index": index, "item": item}
+    yield {"type": "response.completed", "response": reply}
+
+
 def events_of(api: str, reply: JsonObject) -> Iterator[JsonObject]:
     if api == "chat":
         (choice,) = reply["choices"]
@@ -97,11 +110,8 @@ def events_of(api: str, reply: JsonObject) -> Iterator[JsonObject]:
         yield head | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}
         yield head | {"choices": [], "usage": reply["usage"]}
     elif api == "responses":
-        yield {"type": "response.created", "response": reply | {"status": "in_progress", "output": []}}
-        for index, item in enumerate(reply["output"]):
-            for stage in ("added", "done"):
-                yield {"type": f"response.output_item.{stage}", "output_index": index, "item": item}
-        yield {"type": "response.completed", "response": reply}
+        for number, event in enumerate(_response_events(reply)):
+            yield event | {"sequence_number": number}
     else:
         yield {"type": "message_start", "message": reply | {"content": [], "stop_reason": None}}
         for index, block in enumerate(reply["content"]):

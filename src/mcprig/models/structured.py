@@ -22,6 +22,10 @@ _ATTEMPTS = 2
 class UnusableReply(Exception):
     """A model's reply cannot be used. The message says why."""
 
+    def __init__(self, message: str, fix: str | None = None) -> None:
+        super().__init__(message)
+        self.fix = fix
+
 
 def strict_object(**properties: JsonObject) -> JsonObject:
     """Returns an object schema in the strict form, which is the only one that every provider enforces."""
@@ -55,13 +59,16 @@ async def ask_for_json(
     usages: list[Usage | None],
     check: Callable[[T], object] = lambda reply: None,
     pictures: Sequence[Screenshot] = (),
+    background: str = "",
 ) -> T:
     """Asks at most twice, then raises `UnusableReply`. `check` raises it to reject a reply."""
-    messages: list[ChatMessage] = [UserMessage(prompt, list(pictures))]
+    messages: list[ChatMessage] = [UserMessage(prompt, list(pictures), background)]
     system = f"{system}\n\nReply with one JSON object and nothing else. Its schema: {compact(schema)}"
     for attempts_left in reversed(range(_ATTEMPTS)):
         completion = await model.complete(ChatRequest(system=system, messages=list(messages), schema=schema))
         usages.append(completion.usage)
+        if cutoff := completion.cutoff:  # even if what came is valid JSON
+            raise UnusableReply(f"it {cutoff.message}", cutoff.fix)
         try:
             # A gateway may echo its key, and this reply gets printed and written to specs.
             check(reply := _read(Redactor({}).text(completion.message.text), shape))

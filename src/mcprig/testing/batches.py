@@ -16,6 +16,7 @@ from mcprig.report.figures import usage_text
 from mcprig.testing.errors import CASE_ERRORS, ExpectationFailed, error_for, verdict_of
 from mcprig.testing.eval_result import EvalResult
 from mcprig.testing.expectation import expect
+from mcprig.testing.judging import evidence_of
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ async def _check(outcome: EvalCaseResult, result: EvalResult) -> None:
     judged = {key: plain.pop(key) for key in JUDGE_KEYS if key in plain}
     expect(result).to_meet(**plain)
     if judged:
-        outcome.judgement, low_scores = await result._judge._ask(result._record or {}, judged)
+        outcome.judgement, low_scores = await result._judge._ask(evidence_of(result), judged)
         if low_scores:
             result._session.report(low_scores, result._operation)
             raise ExpectationFailed(low_scores[0].message, low_scores)

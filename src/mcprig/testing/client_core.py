@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from mcprig.core.catalog import ListKind
 from mcprig.core.errors import UsageError
+from mcprig.core.evidence import Exchange
 from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object
 from mcprig.core.record import EvidenceRecord
@@ -139,11 +140,7 @@ class ClientCore:
         for call in self.live.tool_calls_of(operation):
             name, time = call.subject or "", datetime.now(UTC) - timedelta(seconds=now - call.request.at)
             observed = Observed(call.method, call.result, call.error, call.duration)
-            result = (
-                ToolResult(observed, f"{call.method} {name}", redactor, self.live.settings)
-                if call.response
-                else None
-            )
+            result = self._result(ToolResult, call, observed) if call.response else None
             self.history.append(
                 ToolCall(name, call.params["arguments"], result, call.duration, time, redactor)
             )
@@ -191,12 +188,15 @@ class ClientCore:
     async def _request(self, kind: type[R], step: Step, timeout: float | None) -> R:
         require_positive("timeout", timeout)
         exchange, observed = await self.live.request(step, timeout)
-        return kind(
-            observed,
-            f"{exchange.method} {exchange.subject or ''}".rstrip(),
-            self.live.redactor,
-            self.live.settings,
+        return self._result(kind, exchange, observed)
+
+    def _result(self, kind: type[R], exchange: Exchange, observed: Observed) -> R:
+        live, name = self.live, exchange.subject or ""
+        tool = (
+            live.session.catalog.named(ListKind.TOOLS).get(name) if exchange.method == "tools/call" else None
         )
+        label = f"{exchange.method} {name}".rstrip()
+        return kind(observed, label, live.redactor, live.settings, exchange.params, tool)
 
     def _give_to_running_test(self, records: list[EvidenceRecord], findings: list[Finding]) -> None:
         if test := RunningTest.current:

@@ -10,7 +10,7 @@ from mcprig.engine.evals.drivers import BuiltinDriver
 from mcprig.engine.evals.turn import expectation_problems, require_tools
 from mcprig.engine.failures import StepFailure, StepProblem
 from mcprig.engine.live_session import LiveSession, Operation
-from mcprig.judge.criteria import record_of_conversation
+from mcprig.judge.evidence import JudgeEvidence, evidence_of_conversation
 from mcprig.matchers import Observed
 from mcprig.matchers.agent import observed_in
 from mcprig.testing.errors import error_for
@@ -34,7 +34,7 @@ class EvalResult(Result):
             operation.redactor,
             session.settings,
         )
-        self._record, self._toolbox, self._judge = record_of_conversation(self._rounds), driver.toolbox, judge
+        self._system, self._toolbox, self._judge = driver.transcript.system, driver.toolbox, judge
 
     @property
     def calls(self) -> list[ToolUse]:
@@ -49,6 +49,9 @@ class EvalResult(Result):
 
     async def ajudge(self, rubric: str | None = None, **judging: Unpack[JudgeOptions]) -> Judgement:
         return await self._judge.aevaluate(self, rubric, **judging)
+
+    def _evidence(self) -> JudgeEvidence:
+        return evidence_of_conversation(self._rounds, self._system, self._toolbox.definitions())
 
     def _step_expecting(self, expect: Expect) -> Step:
         return Step(ask="any", expect=expect)

@@ -15,7 +15,7 @@ from mcprig.core.transcript import Judgement
 from mcprig.engine.findings import finalize
 from mcprig.engine.verdicts import decide
 from mcprig.judge import question_for
-from mcprig.judge.criteria import record_of_result
+from mcprig.judge.evidence import JudgeEvidence
 from mcprig.judge.outcome import judge_all
 from mcprig.specs.step_checks import step_problems
 from mcprig.testing.errors import error_for
@@ -43,36 +43,36 @@ class Judge:
         self, output: Any, rubric: str | None = None, *, input: Any = None, **judging: Unpack[JudgeOptions]
     ) -> Judgement:
         """`output` is a result, a text or any data. `input` is what it answers."""
-        return wait_for(self._judgement(_record_of(output, input), rubric, judging))
+        return wait_for(self._judgement(evidence_of(output, input), rubric, judging))
 
     async def aevaluate(
         self, output: Any, rubric: str | None = None, *, input: Any = None, **judging: Unpack[JudgeOptions]
     ) -> Judgement:
-        return await CallerLoop().wait_for(self._judgement(_record_of(output, input), rubric, judging))
+        return await CallerLoop().wait_for(self._judgement(evidence_of(output, input), rubric, judging))
 
-    async def _judgement(self, record: JsonObject, rubric: str | None, judging: JudgeOptions) -> Judgement:
+    async def _judgement(
+        self, evidence: JudgeEvidence, rubric: str | None, judging: JudgeOptions
+    ) -> Judgement:
         given = {"judge_prompt" if key == "prompt" else key: value for key, value in judging.items()}
-        return (await self._ask(record, given | ({"rubric": rubric} if rubric else {})))[0]
+        return (await self._ask(evidence, given | ({"rubric": rubric} if rubric else {})))[0]
 
-    async def _ask(self, record: JsonObject, keys: JsonObject) -> tuple[Judgement, list[Finding]]:
+    async def _ask(self, evidence: JudgeEvidence, keys: JsonObject) -> tuple[Judgement, list[Finding]]:
         """`keys` are those of a spec's `expect`. The findings are the scores under their threshold."""
         expect = validated(as_json(keys), Expect, "judgement")
         if not expect.needs_a_judge:
             raise UsageError("a judge needs a rubric, criteria= or prompt=")
         if fault := next(step_problems(Step(ask="any", expect=expect)), None):
             raise UsageError(fault[1])
-        question = question_for(expect, record, THRESHOLD)
+        question = question_for(expect, evidence, THRESHOLD)
         findings = finalize(await judge_all([question], self._model, ""), Redactor({}), RunSettings())
         if (decision := decide(findings, RunSettings())).verdict in (Verdict.ERROR, Verdict.INCONCLUSIVE):
             raise error_for(decision)
         return question.judgements[-1], findings
 
 
-def _record_of(output: Any, prompt: Any) -> JsonObject:
+def evidence_of(output: Any, prompt: Any = None) -> JudgeEvidence:
     if not isinstance(output, Result):
-        return dict(Redactor({}).data(as_json({"input": prompt, "output": output})))
-    observed = output._observed
-    record = output._record or record_of_result(
-        prompt or output._label, observed.text, observed.data, output.is_error
-    )
-    return dict(output._redactor.data(record))
+        return JudgeEvidence(as_json({"input": prompt, "output": output}), {}).redacted(Redactor({}))
+    record, background = output._evidence()
+    given = {} if prompt is None else {"input": as_json(prompt)}
+    return JudgeEvidence(given | record, background).redacted(output._redactor)

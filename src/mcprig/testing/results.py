@@ -16,6 +16,7 @@ from mcprig.core.text import printable, quote
 from mcprig.engine.failures import StepProblem, problems_from
 from mcprig.engine.findings import finalize
 from mcprig.engine.verdicts import Decision, decide
+from mcprig.judge.evidence import JudgeEvidence, evidence_of_result
 from mcprig.matchers import Observed, match
 from mcprig.matchers.observed import text_of
 
@@ -29,16 +30,27 @@ class Notification:
 class Result:
     """An answer, which may be an error. It is true if it is not."""
 
-    _record: JsonObject | None = None  # of an agent's answer: what a judge reads
-
-    def __init__(self, observed: Observed, label: str, redactor: Redactor, settings: RunSettings) -> None:
-        self._observed = observed
+    def __init__(
+        self,
+        observed: Observed,
+        label: str,
+        redactor: Redactor,
+        settings: RunSettings,
+        params: JsonObject | None = None,
+        tool: JsonObject | None = None,
+    ) -> None:
+        self._observed, self._params, self._tool = observed, params or {}, tool
         self._label = label
         self._redactor, self._settings = redactor, settings
 
     def _step_expecting(self, expect: Expect) -> Step:
         """The kind of step in a spec that would give this result."""
         return Step(request="any", expect=expect)
+
+    def _evidence(self) -> JudgeEvidence:
+        observed = self._observed
+        request = {"method": observed.method} | {k: v for k, v in self._params.items() if k != "_meta"}
+        return evidence_of_result(request, observed.text, observed.result, observed.error, self._tool)
 
     def _decide(self, problems: Sequence[StepProblem]) -> Decision:
         findings = (problem.finding for problem in problems)

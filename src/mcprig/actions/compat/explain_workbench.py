@@ -120,7 +120,7 @@ async def advice_on(failures: list[JsonObject], stop: asyncio.Event) -> str:
     from mcprig.actions.evals.adviser import Adviser
     from mcprig.advice.catalog import UNTRUSTED_DATA_NOTICE
     from mcprig.models.chat import ChatRequest, UserMessage
-    from mcprig.models.structured import fenced
+    from mcprig.models.structured import UnusableReply, fenced
 
     try:
         adviser = Adviser(EvalOptions())
@@ -135,6 +135,8 @@ async def advice_on(failures: list[JsonObject], stop: asyncio.Event) -> str:
         )
         shown = Redactor({}).text(fenced("failures", failures[:_MAX_FAILURES_SENT]))
         reply = await adviser.model.complete(ChatRequest(system=system, messages=[UserMessage(shown)]))
+        if reply.cutoff:
+            raise UnusableReply(f"it {reply.cutoff.message}", reply.cutoff.fix)
         replies.append(reply.message.text)
 
     await adviser.ask_all([ask()], stop)

@@ -54,7 +54,7 @@ def describe_model_error(model: str, error: ModelError | UnusableReply) -> str:
     if isinstance(error, ModelError):
         problem = f"{error}. {error.fix}"
     else:
-        problem = f"its reply cannot be used: {error}. Try a stronger model."
+        problem = f"its reply cannot be used: {error}. {error.fix or 'Try a stronger model.'}"
     return Redactor({}).text(f"{model}: {problem}")
 
 

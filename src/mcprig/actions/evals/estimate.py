@@ -38,16 +38,16 @@ async def estimate(prepared: PreparedRun, listener: Listener, stop: asyncio.Even
                     notes.append(f"{server.label} could not be listed, so its tools are not counted")
         for case in (case for case in session.tests if not case.skip):
             trials += 1
+            tools = sum(catalog_tokens[name] for name in suite.servers.values()) if variant else 0
             if variant and variant.model in by_model:
                 by_model[variant.model].trials += 1
-                tools = sum(catalog_tokens[name] for name in suite.servers.values())
-                tools += 0 if variant.agent in IN_PROCESS else _CLI_OVERHEAD
-                for input_tokens in _inputs(case, tools):
+                overhead = 0 if variant.agent in IN_PROCESS else _CLI_OVERHEAD
+                for input_tokens in _inputs(case, tools + overhead):
                     _add_request(by_model[variant.model], input_tokens, _REPLY)
             judge = suite.evals.judge or (variant.model if variant else "")
             for step in case.steps:
                 if step.expect and step.expect.needs_a_judge:
-                    _add_request(by_model[judge], _JUDGE_INPUT, _JUDGE_OUTPUT)
+                    _add_request(by_model[judge], _JUDGE_INPUT + (tools if step.ask else 0), _JUDGE_OUTPUT)
     for label, model in by_model.items():
         model.usage.cost = cost_of(model.usage, accesses[label])
         if problem := accesses[label].setup_problem:

@@ -32,11 +32,16 @@ class Regrader:
         self._run = run = load_run(name)
         self._options = options
         self.label = run.header.label
-        self._trials = [
-            trial for trial in run.trials if _can_be_judged(trial) and only in (None, trial.result.id)
+        with_rubric = [
+            trial for trial in run.trials if _has_rubric(trial) and only in (None, trial.result.id)
         ]
-        if not self._trials:
+        if not with_rubric:
             raise UsageError(f"the run {run.header.id} has no trial with a rubric or criteria to judge")
+        self._trials = [trial for trial in with_rubric if not _obstacle(trial)]
+        if not self._trials:
+            first = with_rubric[0]
+            problem = f"{first.result.name} {_obstacle(first)}"
+            raise UsageError(f"no trial of the run {run.header.id} can be judged again: {problem}")
         selection, models_in = ModelSelection(options), cache(self._models_in)
         self._judges = {}
         for trial in self._trials:
@@ -88,10 +93,13 @@ class Regrader:
                     for criterion in question.criteria
                 ]
 
+        accepted = {finding.fingerprint for finding in trial.findings if finding.suppressed}
+
         def tie_to_trial(findings: list[Finding]) -> list[Finding]:
             for finding in findings:
                 finding.trials, finding.file = [result.id], result.file
                 finding.reproduce = f"mcprig regrade {self._run.header.id}"
+                finding.suppressed = finding.fingerprint in accepted
             return findings
 
         earlier = result.verdict
@@ -100,10 +108,15 @@ class Regrader:
         trial.findings = [finding for finding in trial.findings if finding.rule not in JUDGE_RULES] + judged
 
 
-def _can_be_judged(trial: StoredTrial) -> bool:
-    if trial.result.verdict is Verdict.SKIPPED or any(
-        each.rule == "expect-failure" for each in trial.findings
-    ):
-        return False  # the test is expected to fail
-    evaluation = trial.evaluation
-    return bool(evaluation and evaluation.questions and evaluation.unjudged_verdict != Verdict.ERROR)
+def _has_rubric(trial: StoredTrial) -> bool:
+    return bool(trial.evaluation and trial.evaluation.questions)
+
+
+def _obstacle(trial: StoredTrial) -> str | None:
+    """Why a new judgement could not decide the trial."""
+    is_excused = (trial.result.reason or "").startswith("expected failure")
+    if is_excused or any(each.rule == "expect-failure" for each in trial.findings):
+        return "is expected to fail (xfail), which only `mcprig run` decides"
+    if trial.evaluation and trial.evaluation.unjudged_verdict == Verdict.ERROR:
+        return "ended in an error before its judge was asked"
+    return None

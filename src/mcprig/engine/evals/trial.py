@@ -31,7 +31,7 @@ from mcprig.engine.evals.judging import Finalize, judge_trial
 from mcprig.engine.evals.turn import answer_problems, expectation_problems, model_failure, run_prompt
 from mcprig.engine.failures import Place, StepFailure
 from mcprig.judge import question_for
-from mcprig.judge.criteria import record_of_conversation, record_of_result
+from mcprig.judge.evidence import JudgeEvidence, evidence_of_conversation, evidence_of_result
 from mcprig.matchers import Observed
 from mcprig.matchers.agent import observed_in, tools_named_in
 from mcprig.models.chat import ChatModel
@@ -106,7 +106,8 @@ class EvalTrial:
         observed = observed_in(round)
         observed.baselines = snapshots
         if round.answer is not None and expect.needs_a_judge:
-            self._add_question(expect, record_of_conversation(transcript.rounds), place, None)
+            evidence = evidence_of_conversation(transcript.rounds, transcript.system, driver.definitions)
+            self._add_question(expect, evidence, place, None)
         if problems := [*answer_problems(round), *expectation_problems(expect, observed, transcript.rounds)]:
             raise StepFailure(problems)
         return observed
@@ -130,12 +131,14 @@ class EvalTrial:
                 if REGISTRY.rules[finding.rule].kind is RuleKind.EXPECTATION:
                     finding.blame, finding.fix = Blame.AGENT, _WRONG_STATE_FIX
 
-    def add_question_on_result(self, step: Step, observed: Observed, place: Place) -> None:
+    def add_question_on_result(
+        self, step: Step, observed: Observed, place: Place, tool: JsonObject | None
+    ) -> None:
         """For a rubric on a step that has no agent."""
         method, params = request_of(step) if step.uses_server else (observed.method, None)
-        is_error = observed.is_tool_error or observed.error is not None
-        record = record_of_result({"method": method} | (params or {}), observed.text, observed.data, is_error)
-        self._add_question(step.expect or SUCCESS, record, place, step.call or "")
+        request = {"method": method} | (params or {})
+        evidence = evidence_of_result(request, observed.text, observed.result, observed.error, tool)
+        self._add_question(step.expect or SUCCESS, evidence, place, step.call or "")
 
     def diagnostics(self) -> list[Finding]:
         transcript = self._evaluation.transcript
@@ -188,8 +191,10 @@ class EvalTrial:
         live = model if mode is RecordMode.RECORD else None
         return RecordedModel(label, Path(model.access.model).name, self._recording, live)
 
-    def _add_question(self, expect: Expect, record: JsonObject, place: Place, subject: str | None) -> None:
-        question = question_for(expect, self._run.redactor.data(record), self._suite.evals.threshold)
+    def _add_question(
+        self, expect: Expect, evidence: JudgeEvidence, place: Place, subject: str | None
+    ) -> None:
+        question = question_for(expect, evidence.redacted(self._run.redactor), self._suite.evals.threshold)
         locate, driver = self._run.locate, self._driver
         key = "rubric" if expect.rubric else "ui" if expect.ui else "criteria"
         line = locate(self._suite.file, (*place, "expect", key)) if locate and self._case.steps[1:] else None

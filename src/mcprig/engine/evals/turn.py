@@ -42,10 +42,8 @@ async def run_prompt(
         round = await driver.ask(prompt, sessions, timeout, partial(require_tools, expect))
     except ModelError as error:
         raise model_failure(model, error) from None
-    except ReplyTruncated:
-        message = "the model's reply was cut by the limit on its output, or by a filter"
-        fix = "Raise --max-output-tokens, or the model's `max_tokens`."
-        raise StepFailure.of(rules.REPLY_WHOLE, message, fix=fix) from None
+    except ReplyTruncated as error:
+        raise StepFailure.of(rules.REPLY_WHOLE, str(error), fix=error.fix) from None
     if round.answer is not None and not (round.answer.strip() or round.calls):
         raise StepFailure.of(rules.REPLY_WHOLE, "the model's reply is empty")
     return round

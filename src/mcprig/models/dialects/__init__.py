@@ -1,4 +1,4 @@
-"""Writes requests and reads replies in each provider API. Tool schemas pass through unchanged. No I/O."""
+"""Writes requests and reads replies in each provider API. Tool schemas are not rewritten. No I/O."""
 
 from collections.abc import Callable
 

@@ -8,13 +8,17 @@ from mcprig.models.chat import (
     ChatMessage,
     ChatRequest,
     Completion,
+    Cutoff,
     ToolCallRequest,
     ToolMessage,
     UserMessage,
 )
-from mcprig.models.dialects.counts import usage_of
+from mcprig.models.dialects.counts import token_count, usage_of
 
 _THINKING = re.compile(r"\s*<think>.*?</think>\s*", re.DOTALL)
+# Compatible servers have words of their own for a whole reply. Any other word means that it is not whole.
+_CALLED = ("tool_calls", "function_call", "tool_use")
+_ANSWERED = ("", "stop", "stop_sequence", "end_turn", "eos", "eos_token")
 
 
 def body(request: ChatRequest) -> JsonObject:
@@ -24,7 +28,11 @@ def body(request: ChatRequest) -> JsonObject:
         payload["tools"] = [
             {
                 "type": "function",
-                "function": {"name": tool.name, "description": tool.description, "parameters": tool.schema},
+                "function": {
+                    "name": tool.name,
+                    "description": tool.description,
+                    "parameters": tool.schema_with_properties,
+                },
             }
             for tool in request.tools
         ]
@@ -37,7 +45,8 @@ def body(request: ChatRequest) -> JsonObject:
 def _message(message: ChatMessage) -> JsonObject:
     if isinstance(message, UserMessage):
         pictures = [{"type": "image_url", "image_url": {"url": each.url}} for each in message.pictures]
-        content = [{"type": "text", "text": message.text}, *pictures] if pictures else message.text
+        text = message.whole_text
+        content = [{"type": "text", "text": text}, *pictures] if pictures else text
         return {"role": "user", "content": content}
     if isinstance(message, ToolMessage):
         return {"role": "tool", "tool_call_id": message.id, "content": message.text}
@@ -55,7 +64,8 @@ def _message(message: ChatMessage) -> JsonObject:
 
 def completion(reply: JsonObject) -> Completion:
     choice = next(iter(objects_in(reply.get("choices"))), {})
-    if not (message := as_object(choice.get("message"))) or choice.get("finish_reason") == "error":
+    message, reason = as_object(choice.get("message")), as_text(choice.get("finish_reason"))
+    if reason == "error" or (not message and reason.lower() in _ANSWERED):
         raise ValueError("it has no message")
     tool_calls = [
         ToolCallRequest(
@@ -74,9 +84,23 @@ def completion(reply: JsonObject) -> Completion:
         message=AssistantMessage(_THINKING.sub("", text), tool_calls, message),
         usage=usage_of(
             counts.get("prompt_tokens"),
-            counts.get("completion_tokens"),
+            _output_tokens(counts),
             cache.get("cached_tokens"),
             cache.get("cache_write_tokens"),
         ),
-        is_truncated=choice.get("finish_reason") in ("length", "content_filter"),
+        cutoff=_cutoff(reason, tool_calls),
     )
+
+
+def _cutoff(reason: str, tool_calls: list[ToolCallRequest]) -> Cutoff | None:
+    if reason.lower() in _CALLED:
+        return None if tool_calls else Cutoff(f"{reason}, with no call")
+    return None if reason.lower() in _ANSWERED else Cutoff(reason)
+
+
+def _output_tokens(counts: JsonObject) -> int | None:
+    """Gemini bills its thinking as output, and counts it only in the total."""
+    prompt, output, total = (
+        token_count(counts.get(f"{key}_tokens")) for key in ("prompt", "completion", "total")
+    )
+    return max(output or 0, total - prompt) if prompt and total else output

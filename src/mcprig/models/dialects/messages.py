@@ -9,11 +9,14 @@ from mcprig.models.chat import (
     ChatMessage,
     ChatRequest,
     Completion,
+    Cutoff,
     ToolCallRequest,
     ToolMessage,
     UserMessage,
 )
 from mcprig.models.dialects.counts import token_count, usage_of
+
+_REPLY_BLOCKS = ("thinking", "redacted_thinking", "text", "tool_use")
 
 
 def body(request: ChatRequest) -> JsonObject:
@@ -48,21 +51,30 @@ def _blocks(message: ChatMessage) -> list[JsonObject]:
         )
         return [
             *({"type": "image", "source": source} for source in sources),
-            {"type": "text", "text": message.text},
+            {"type": "text", "text": message.whole_text},
         ]
     if isinstance(message, ToolMessage):
         result = {"type": "tool_result", "tool_use_id": message.id, "content": message.text}
         return [result | {"is_error": message.is_error}]
-    thinking = [
-        block for block in objects_in(message.native) if as_text(block.get("type")).endswith("thinking")
-    ]
-    calls = [
+    return _assistant_blocks(message)
+
+
+def _assistant_blocks(message: AssistantMessage) -> list[JsonObject]:
+    """The API refuses a reply whose thinking was moved, an empty text, and an empty message."""
+    calls = (
         {"type": "tool_use", "id": call.id, "name": call.name, "input": _parse_arguments(call.arguments)}
         for call in message.tool_calls
-    ]
-    # The API refuses an empty message.
-    text = message.text if message.text.strip() or calls else "(nothing)"
-    return [*thinking, *([{"type": "text", "text": text}] if text.strip() else []), *calls]
+    )
+    native = [block for block in objects_in(message.native) if block.get("type") in _REPLY_BLOCKS]
+    blocks = []
+    for block in native or [{"type": "text", "text": message.text}]:
+        if block["type"] == "tool_use":
+            blocks.append(block | next(calls))
+        elif block["type"] != "text" or as_text(block.get("text")).strip():
+            blocks.append(block)
+    blocks += calls
+    has_content = any(block["type"] in ("text", "tool_use") for block in blocks)
+    return blocks if has_content else [*blocks, {"type": "text", "text": "(nothing)"}]
 
 
 def _parse_arguments(arguments: str) -> JsonObject:
@@ -92,5 +104,11 @@ def completion(reply: JsonObject) -> Completion:
     return Completion(
         message=AssistantMessage("".join(as_text(block.get("text")) for block in blocks), tool_calls, blocks),
         usage=usage_of(input_tokens, counts.get("output_tokens"), cache_read, cache_write),
-        is_truncated=reply.get("stop_reason") in ("max_tokens", "refusal", "model_context_window_exceeded"),
+        cutoff=_cutoff(as_text(reply.get("stop_reason")), tool_calls),
     )
+
+
+def _cutoff(reason: str, tool_calls: list[ToolCallRequest]) -> Cutoff | None:
+    if reason == "tool_use":
+        return None if tool_calls else Cutoff("tool_use, with no call")
+    return None if reason in ("", "end_turn", "stop_sequence") else Cutoff(reason)

@@ -9,19 +9,22 @@ from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 
 def chat(events: list[JsonObject]) -> JsonObject:
     text, reason, usage = "", None, None
-    calls: dict[object, JsonObject] = {}
+    calls: list[JsonObject] = []
+    latest: dict[str, JsonObject] = {}  # by index
     for event in events:
         usage = event.get("usage") or usage
         for choice in objects_in(event.get("choices"))[:1]:
             delta, reason = as_object(choice.get("delta")), choice.get("finish_reason") or reason
             text += as_text(delta.get("content"))
             for part in objects_in(delta.get("tool_calls")):
-                call = calls.setdefault(
-                    str(part.get("index")), {"id": part.get("id"), "function": {"name": "", "arguments": ""}}
-                )
+                call = latest.get(index := str(part.get("index")))
+                # A compatible server may tell its calls apart only by their ids.
+                if call is None or (part.get("id") and part["id"] != call["id"]):
+                    call = latest[index] = {"id": part.get("id"), "function": {"name": "", "arguments": ""}}
+                    calls.append(call)
                 for key in call["function"]:
                     call["function"][key] += as_text(as_object(part.get("function")).get(key))
-    message = {"role": "assistant", "content": text, "tool_calls": list(calls.values())}
+    message = {"role": "assistant", "content": text, "tool_calls": calls}
     return {"choices": [{"message": message, "finish_reason": reason}] if reason else [], "usage": usage}
 
 
