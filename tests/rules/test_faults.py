@@ -25,7 +25,11 @@ def test_a_fault_is_one_finding_that_names_its_cause(name, folder):
     with named(fault.over, fault.eras, name) as server:
         run = mcprig("check", "--json", *fault.flags, *server)
 
-    found = [finding for finding in run.findings() if finding["rule"] not in fault.beside]
+    found = [
+        each
+        for each in run.findings()
+        if not {each["rule"], "{rule} {level}".format(**each)} & {*fault.beside}
+    ]
     assert [(finding["rule"], finding["level"]) for finding in found] == [(fault.rule, fault.level)], found
     (finding,) = found
     assert fault.says in finding["message"]
@@ -54,3 +58,22 @@ def test_the_twin_of_a_server_with_broken_authorization_passes():
     assert run.code == 0
     assert run.findings() == []
     assert run.verdicts()["authorization/authorization"] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("over", "eras", "name"),
+    [
+        ("http", "legacy", "does_not_allow_delete"),
+        ("http", "legacy", "behind_a_balancer"),
+        ("http", "legacy", "ends_a_session_before_its_first_call"),
+        ("stdio", "legacy", "runs_a_task"),
+    ],
+)
+def test_what_the_specification_allows_passes(over, eras, name):
+    with named(over, eras, name) as server:
+        run = mcprig("check", "--json", "--strict", *server)
+
+    assert [finding for finding in run.findings() if finding["level"] != "info"] == []
+    assert run.code == 0
+    assert run.json["coverage"]["tools"]["unused"] == ["wipe"]
+    assert run.json["coverage"]["tools"]["only_errors"] == 0

@@ -127,3 +127,23 @@ def test_only_a_dropped_tool_that_the_test_names_is_an_error():
         ("client-dropped", "b", "warning"),
         ("client-renamed", "a", "warning"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("path", "size_before", "size_after", "level"),
+    [
+        *((path, 5, None, "error") for path in ("uv.lock", "audit.log", "cache-settings.json", "logs/a")),
+        *((path, 900, 901, "error") for path in ("yarn.lock", "cache.py", "log.ts", "cache-settings.json")),
+        ("audit.log", 900, 0, "error"),
+        *((path, 900, 901, "") for path in ("audit.log", "logs/a", "api-cache.json", ".cache/a/b.py")),
+        *((path, 5, None, "") for path in ("a.pid", "__pycache__/a.pyc", ".mypy_cache/a", "a.db-shm")),
+        ("a.lock", 5, 6, ""),
+        ("a.lock", 0, None, ""),
+        ("a.lock", None, None, ""),
+    ],
+)
+def test_a_file_of_the_users_is_no_log_or_lock_by_its_name_alone(path, size_before, size_after, level):
+    change = FileChange(
+        SandboxFolder.WORK, path, "changed" if size_after else "deleted", size_after, size_before
+    )
+    assert levels("read-only-hint-true", TOOLS, wrote("look", change)) == level

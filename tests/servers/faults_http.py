@@ -3,7 +3,7 @@
 import uuid
 
 from tests.servers.features import needs_token
-from tests.servers.variants import fault
+from tests.servers.variants import fault, variant
 
 
 def _when(server, applies, act):
@@ -187,10 +187,53 @@ def broken_whatever_the_revision(server):
     server.on_http = lambda http: http.reply(500, b"Oops", "text/plain")
 
 
-@fault("request-answered", "error", "prompts/list", over="http")
+@fault("request-answered", "error", "prompts/list", over="http", beside=["server-stays-up info"])
 def listing_kills_the_session(server):
     def die(http):
         http.server.sessions.clear()
         http.stream(b"")
 
     _when(server, lambda http: http.method == "prompts/list", die)
+
+
+@fault("http-session", "warning", "DELETE of a live session got HTTP 404", over="http")
+def no_route_for_delete(server):
+    _when(server, lambda http: http.command == "DELETE", lambda http: http.reply(404))
+
+
+@variant
+def does_not_allow_delete(server):
+    _when(server, lambda http: http.command == "DELETE", lambda http: http.reply(405))
+
+
+@variant
+def ends_a_session_before_its_first_call(server):
+    ended = {}
+
+    def end(http):
+        http.server.sessions.pop(ended.setdefault("id", http.headers["Mcp-Session-Id"]), None)
+
+    _when(server, lambda http: http.method == "tools/call", end)
+
+
+@fault("server-stays-up", "warning", "keeps ending its session", over="http", beside=["server-stays-up info"])
+def ends_its_session_after_each_read(server):
+    def end(http):
+        if session := http.server.sessions.pop(http.headers["Mcp-Session-Id"], None):
+            http.answer(session, {})
+
+    _when(server, lambda http: http.method == "resources/read" and b"note:" in http.body, end)
+
+
+@variant
+def behind_a_balancer(server):
+    """A session is known only to the replica that its cookie names."""
+
+    def route(http):
+        if http.method == "initialize":
+            reply = http.reply
+            http.reply = lambda *answer, **headers: reply(*answer, Set_Cookie="replica=b/2=", **headers)
+        elif "Mcp-Session-Id" in http.headers and http.headers["Cookie"] != "replica=b/2=":
+            http.reply(404)
+
+    server.on_http = route

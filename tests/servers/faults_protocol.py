@@ -3,9 +3,10 @@
 import os
 import time
 
+from tests.servers.catalog import object_of
 from tests.servers.features import QUESTIONS
 from tests.servers.sound import PREFIX, SILENCE, Refusal, crash, text
-from tests.servers.variants import before, fault, on_error, on_result, refusing, write
+from tests.servers.variants import before, fault, on_error, on_result, refusing, variant, write
 
 QUICK = ("--timeout", "2")
 WITH_KEY = ("--env", "API_KEY=sk-live-4f9a/Zq+71")
@@ -449,3 +450,66 @@ def too_many_completions(server):
 @fault("stdout-clean", "warning", "Goodbye")
 def says_goodbye_on_stdout(server):
     server.on_eof = lambda: write(b"Goodbye\n")
+
+
+@variant
+def runs_a_task(server):
+    task = {"taskId": "t", "status": "working", "createdAt": "2026", "lastUpdatedAt": "2026", "ttl": None}
+
+    def start(request):
+        if "task" not in request.params:
+            raise Refusal(-32601, "only as a task")
+        server.progress_token = request.meta.get("progressToken")
+        return {"task": task}
+
+    def finish(request):
+        assert request.params["taskId"] == "t"
+        if server.progress_token:
+            request.notify("notifications/progress", progressToken=server.progress_token, progress=1)
+        return text('{"pages": 3}', structuredContent={"pages": 3})
+
+    output = object_of(pages={"type": "integer"})
+    server.tool("report", start, execution={"taskSupport": "required"}, outputSchema=output)
+    server.capabilities["tasks"] = {"requests": {"tools": {"call": {}}}}
+    server.handlers["tasks/result"] = finish
+
+
+@fault("structured-content-conforms", "error", "$.pages", subject="report")
+def breaks_its_schema_in_a_task(server):
+    runs_a_task(server)
+    server.tools[-1]["outputSchema"] = object_of(pages={"type": "string"})
+
+
+@fault("client-capabilities-respected", "error", "elicitation/create", subject="ask")
+def passes_on_the_refusal_of_its_question(server):
+    def ask(request):
+        refusal = request.ask("elicitation/create", {"message": "Sure?", "requestedSchema": object_of()})
+        raise Refusal(refusal["code"], refusal["message"])
+
+    server.tool("ask", ask)
+
+
+@fault("message-schema", "error", 'the field "at"', beside=["client-capabilities-respected"])
+def asks_with_a_nested_form(server):
+    form = {"message": "Where?", "requestedSchema": object_of(at=object_of(city={"type": "string"}))}
+    server.tool("ask", lambda request: text(request.ask("elicitation/create", form)))
+
+
+@fault("declared-capabilities-work", "error", "Unknown tool: lost", subject="lost")
+def lists_a_tool_that_it_does_not_know(server):
+    server.tool("lost", lambda request: text("Unknown tool: lost", isError=True))
+
+
+@fault("server-starts", "error", "never began to serve")
+def ends_without_serving(server):
+    server.on_start = lambda: os._exit(0)
+
+
+@fault("server-starts", "error", "before it answered: Error: no settings")
+def dies_under_a_long_stack(server):
+    def die():
+        for line in ["Error: no settings", *["    at load (a.js:1:1)"] * 30]:
+            os.write(2, f"{line}\n".encode())
+        os._exit(1)
+
+    server.on_start = die

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from contextlib import ExitStack
+from itertools import count
 
 import pytest
 
@@ -247,3 +248,33 @@ def test_the_auth_hook_renews_a_refused_token():
             return True
 
     assert using("http", "both", identity, "needs_token", auth=Renewing()).protocol == "2026-07-28"
+
+
+def test_a_session_that_ends_is_replaced_once_with_its_log_level_and_subscriptions():
+    server = build("legacy", "interactive", "ends_a_session_before_its_first_call")
+    numbers = count()
+    server.session_id = lambda: str(next(numbers))
+
+    async def run(url):
+        async with await connect(Endpoint(url=url)) as client:
+            await client.set_log_level("debug")
+            await client.subscribe({"resourceSubscriptions": ["note://1"]})
+            results = await asyncio.gather(*(call_tool(client, "add", {"a": a, "b": 1}) for a in range(4)))
+            (session,) = server.seen[-1].server.sessions.values()
+            return [result["structuredContent"]["sum"] for result in results], session
+
+    with serving(server) as url:
+        sums, session = asyncio.run(run(url))
+
+    assert sums == [1, 2, 3, 4]
+    assert (session.log_level, session.subscribed) == ("debug", {"note://1"})
+    assert next(numbers) == 2
+
+
+def test_a_tool_that_runs_only_as_a_task_is_called_as_one_unless_the_request_is_verbatim():
+    async def work(client):
+        await client.listing(ListKind.TOOLS)
+        verbatim = await client.exchange("tools/call", {"name": "report"}, is_verbatim=True)
+        return verbatim.code, (await call_tool(client, "report", {}))["structuredContent"]
+
+    assert using("http", "legacy", work, "runs_a_task") == (-32601, {"pages": 3})

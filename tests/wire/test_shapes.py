@@ -9,11 +9,12 @@ import pytest
 from mcprig.core.catalog import Identity, ListKind
 from mcprig.core.evidence import Connected, Exchange, Frame, ListEnd, Listing, Opened
 from mcprig.core.limits import Limits
-from mcprig.core.protocol import REVISIONS
+from mcprig.core.protocol import MODERN, REVISIONS, since
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import TransportKind
 from mcprig.rules import Grader
 from mcprig.rules.context import ServerRuleState
+from tests.rules.records import asked, found, frame
 from tests.support import reference_data
 
 RESULTS = {
@@ -30,6 +31,7 @@ RESULTS = {
 }
 # Optional detail that no host acts on, and serverInfo in _meta, which is a SHOULD and so a warning.
 NOT_HELD = ("tasks", "$schema", "io.modelcontextprotocol/serverInfo")
+NOT_HELD_IN_A_QUESTION = {"_meta", "task", "tools", "toolChoice"}
 TEXT = {
     "resultType": "complete",
     "mimeType": "a/b",
@@ -135,3 +137,50 @@ def test_we_refuse_what_the_official_schema_refuses(revision):
                 elif replacement is ...:  # and we never require what it leaves optional
                     assert errors_in(method, spoiled, revision) == [], (method, path)
     assert tried > 1000
+
+
+def errors_in_a_question(method, params, revision):
+    if revision in MODERN:
+        result = {
+            "resultType": "input_required",
+            "inputRequests": {"q": {"method": method, "params": params}},
+        }
+        record = asked(result=result)
+    else:
+        record = frame(id=1, method=method, params=params)
+    return found("message-schema", record, revision=revision)
+
+
+@pytest.mark.parametrize("revision", since("2025-06-18"))
+def test_we_refuse_the_questions_that_the_official_schema_refuses(revision):
+    official = json.loads(reference_data(f"mcp-schema/{revision}.json").read_text())
+    key = "$defs" if "$defs" in official else "definitions"
+    definitions, tried = official[key], 0
+    fields = [
+        fullest(definitions["PrimitiveSchemaDefinition"], definitions, revision, branch=branch)
+        for branch in range(8)
+    ]
+    for method, name in (
+        ("elicitation/create", "ElicitRequest"),
+        ("sampling/createMessage", "CreateMessageRequest"),
+    ):
+        shape = definitions[name]["properties"]["params"]
+        validator = jsonschema_rs.validator_for(official | shape, validate_formats=False, offline=True)
+        for branch in range(2):
+            valid = fullest(shape, definitions, revision, branch=branch)
+            if "requestedSchema" in valid:
+                valid["requestedSchema"]["properties"] = {
+                    str(place): each for place, each in enumerate(fields)
+                }
+            assert validator.is_valid(valid)
+            assert errors_in_a_question(method, valid, revision) == []
+            for path, replacement in mutations(valid):
+                if NOT_HELD_IN_A_QUESTION.intersection(path) or "content" in path[:-1]:
+                    continue
+                spoiled = mutated(valid, path, replacement)
+                tried += 1
+                if not validator.is_valid(spoiled):
+                    assert errors_in_a_question(method, spoiled, revision), (path, replacement)
+                elif replacement is ...:
+                    assert errors_in_a_question(method, spoiled, revision) == [], path
+    assert tried > 100

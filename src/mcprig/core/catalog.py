@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from mcprig.core.errors import did_you_mean
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
-from mcprig.core.protocol import Era, era_of
+from mcprig.core.protocol import TASKS_REVISION, Era, era_of
 from mcprig.core.target import TransportKind
 from mcprig.core.text import some_of
 
@@ -60,6 +60,12 @@ class Identity(Struct, kw_only=True):
     def supports(self, capability: str, feature: str) -> bool:
         return as_object(self.capabilities.get(capability)).get(feature) is True
 
+    @property
+    def runs_tasks(self) -> bool:
+        """Whether a tool can be called as a task, in the one revision whose core has tasks."""
+        requests = as_object(as_object(self.capabilities.get("tasks")).get("requests"))
+        return self.protocol == TASKS_REVISION and "call" in as_object(requests.get("tools"))
+
 
 class CoverageData(Struct):
     """What some trials listed and used, so that their coverage can be joined with that of others."""
@@ -97,6 +103,10 @@ class Catalog:
 def is_read_only(tool: JsonObject) -> bool:
     hints = as_object(tool.get("annotations"))
     return hints.get("readOnlyHint") is True
+
+
+def is_task_only(tool: JsonObject) -> bool:
+    return as_object(tool.get("execution")).get("taskSupport") == "required"
 
 
 def required_arguments(prompt: JsonObject) -> list[str]:

@@ -30,6 +30,7 @@ class Intent(StrEnum):
     SURVEY = auto()  # a list that a test needs, but did not ask for
     COVERAGE = auto()  # a list that only the report needs
     HEARTBEAT = auto()  # any answer shows that the server is alive
+    RENEWAL = auto()  # opens a session in place of one that the server ended
     ODD_ID = auto()
     UNDECLARED_LIST = auto()
     UNKNOWN_METHOD = auto()
@@ -52,6 +53,7 @@ class Intent(StrEnum):
     OPEN_STREAM = auto()
     END_SESSION = auto()
     ENDED_SESSION = auto()
+    KEPT_SESSION = auto()  # a request in a session whose DELETE was refused
     NO_SESSION = auto()
     FOREIGN_ORIGIN = auto()
     BAD_VERSION_HEADER = auto()
@@ -224,7 +226,13 @@ class Exchange(UntracedRecord, gc=False):
 
     @property
     def succeeded(self) -> bool:
-        return (result := self.result) is not None and result.get("isError") is not True
+        result = self.result
+        return result is not None and result.get("isError") is not True and not self.started_a_task
+
+    @property
+    def started_a_task(self) -> bool:
+        """Whether the result is a task, in place of the tool's own."""
+        return "task" in self.params and "task" in (self.result or ())
 
     @property
     def code(self) -> int | None:
@@ -267,6 +275,12 @@ class Opened(UntracedRecord):
     identity: Identity
     exchange: Exchange
     waited: float  # from the start of the process to the end of the opening
+
+
+class SessionRenewed(UntracedRecord):
+    """The server ended its session, and took the same request in a new one."""
+
+    request: Frame
 
 
 class OpenFailure(StrEnum):
@@ -368,6 +382,7 @@ class FileChange(Struct, frozen=True):
     path: str  # relative to the folder
     how: str  # created, changed or deleted
     size: int | None  # None for a folder, and for what is gone
+    original_size: int | None = None  # of the user's own file, which was there before the server started
 
 
 class FilesChanged(UntracedRecord):

@@ -6,6 +6,7 @@ REVISIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28
 FIRST_MODERN = "2026-07-28"
 LEGACY = tuple(revision for revision in REVISIONS if revision < FIRST_MODERN)
 MODERN = tuple(revision for revision in REVISIONS if revision >= FIRST_MODERN)
+TASKS_REVISION = "2025-11-25"
 # This date is in the future, because servers take an earlier one for a legacy client's.
 UNKNOWN_REVISION = "2099-01-01"
 

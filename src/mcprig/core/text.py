@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from mcprig.core.jsonvalue import compact
+from mcprig.core.program_output import cause_in
 
 ELLIPSIS = "…"
+_LINES_KEPT = 300
 
 # Controls other than tab and newline, text-direction overrides, lone surrogates and invisible tags.
 UNPRINTABLE = re.compile(
@@ -34,13 +36,27 @@ def one_line(text: str, length: int = 160) -> str:
 
 
 def last_lines(output: str, limit: int = 12) -> str | None:
-    """The end of a program's output, without colour or blank lines."""
+    """The end of a program's output, and the line that says why it failed, however far up that is."""
+    lines = _lines_of(output)
+    shown, cause = lines[-limit:], cause_in(lines)
+    if cause is not None and cause < len(lines) - limit:
+        shown = [*lines[cause : cause + limit // 2], ELLIPSIS, *lines[1 - limit // 2 :]]
+    return textwrap.dedent("\n".join(shown)) or None
+
+
+def reason_in(output: str) -> str | None:
+    """The line of a program's output that says why it failed."""
+    lines = _lines_of(output)
+    return None if (cause := cause_in(lines)) is None else lines[cause].strip(" |")
+
+
+def _lines_of(output: str) -> list[str]:
     text = without_colour(output[-1_000_000:])
     cause, marker, wrapper = text.rpartition("The above exception was the direct")
     if marker and re.search(r"ToolError:Error(?:executing|calling)tool\S{0,200}$", "".join(wrapper.split())):
         text = cause  # the Python SDKs' own traceback would push the tool's out of sight
-    lines = [line.rstrip() for line in text.splitlines() if line.strip()]
-    return textwrap.dedent("\n".join(clip(line, 300) for line in lines[-limit:])) or None
+    lines = [line for line in text.splitlines() if line.strip()]
+    return [clip(line.rstrip(), 300) for line in lines[-_LINES_KEPT:]]
 
 
 def quote(value: Any, length: int = 80) -> str:

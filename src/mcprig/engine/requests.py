@@ -42,7 +42,9 @@ async def send_request(
     """Raises `WireError` if neither a result nor an error comes."""
     method, params = request_of(step)
     if step.listing is None:
-        exchange = await client.exchange(method, params, timeout=timeout, asks_progress=asks_progress)
+        exchange = await client.exchange(
+            method, params, timeout=timeout, asks_progress=asks_progress, is_verbatim=step.request is not None
+        )
         result = exchange.result
     else:
         listing = await client.listing(kind := ListKind[step.listing.upper()], timeout=timeout)

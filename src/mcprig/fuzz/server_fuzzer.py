@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import partial
 from time import monotonic
 
-from mcprig.core.catalog import ListKind, is_read_only
-from mcprig.core.jsonvalue import JsonObject, as_object
+from mcprig.core.catalog import ListKind, is_read_only, is_task_only
+from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import FuzzCase
 from mcprig.fuzz.caller import FuzzCaller
 from mcprig.fuzz.inputs import InputGenerator
@@ -59,7 +59,7 @@ class ServerFuzzer:
         """Creates the tool's fuzzer, or returns the reason why the tool cannot be fuzzed."""
         if refusal := self._context.settings.tools.refusal(tool):
             return refusal
-        if as_object(tool.get("execution")).get("taskSupport") == "required":
+        if is_task_only(tool):
             return "it runs only as a task"
         if problem := why_no_arguments(schema := self._context.input_schema(tool)):
             return problem

@@ -53,6 +53,9 @@ async def session(context: ProbeContext) -> None:
     if (ended := (await connection.wait(delete)).http) and ended.ok:
         label = "a request in a session that DELETE had ended"
         await connection.wait(peer.start(method, intent=Intent.ENDED_SESSION, label=label))
+    elif ended and ended.status != 405:
+        label = "a request in a session whose DELETE was refused"
+        await connection.wait(peer.start(method, intent=Intent.KEPT_SESSION, label=label))
     label, no_session = "a request with no session id", HttpOptions(headers={headers.SESSION: None})
     await connection.wait(peer.start(method, intent=Intent.NO_SESSION, label=label, http=no_session))
     await context.session.close(0)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
-from mcprig.core.catalog import ListKind, is_read_only, required_arguments
+from mcprig.core.catalog import ListKind, is_read_only, is_task_only, required_arguments
 from mcprig.core.evidence import Intent
-from mcprig.core.jsonvalue import JsonObject, as_object, compact, objects_in
+from mcprig.core.jsonvalue import JsonObject, compact, objects_in
 from mcprig.core.protocol import LEGACY, META_LOG_LEVEL, since
 from mcprig.core.target import TransportKind
 from mcprig.probes.context import SHORT_GRACE, ProbeContext
@@ -81,7 +81,7 @@ def arguments_for(context: ProbeContext, tool: JsonObject) -> JsonObject | str:
     """Valid arguments for a tool that may run, or else the reason to skip it."""
     if refusal := context.settings.tools.refusal(tool):
         return refusal
-    if as_object(tool.get("execution")).get("taskSupport") == "required":
+    if is_task_only(tool) and not (context.session.identity and context.session.identity.runs_tasks):
         return "it runs only as a task"
     if not isinstance(tool.get("inputSchema"), dict) or (schema := context.input_schema(tool)).problem:
         return "its inputSchema cannot be used"

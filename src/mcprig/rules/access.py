@@ -11,6 +11,7 @@ from mcprig.rules.rule import ERROR, OVER_HTTP, ProtocolRule, Violation, Violati
 from mcprig.wire.auth import challenge_of
 
 _DENIED = (401, 403)
+GATEWAY_STATUSES = (*_DENIED, 407, 429, 502, 503, 504)
 # A gateway may refuse odd input, so only a refusal of these counts.
 _ESSENTIAL_INTENTS = (None, Intent.ERA, Intent.UNKNOWN_REVISION, Intent.HEARTBEAT, Intent.SURVEY)
 

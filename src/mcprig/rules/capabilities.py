@@ -1,13 +1,16 @@
 """Do the declared capabilities and the behaviour agree, on both sides?"""
 
-from mcprig.core.catalog import LISTED_BY, USED_BY, ListKind
+import re
+
+from mcprig.core.catalog import LISTED_BY, USED_BY, ListKind, is_task_only
 from mcprig.core.evidence import Exchange, Frame, Intent, Listing
-from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text
-from mcprig.core.protocol import CLIENT_CAPABILITY, SUBJECT_PARAM, ErrorCode, since
-from mcprig.core.text import count
+from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, compact
+from mcprig.core.protocol import CLIENT_CAPABILITY, SUBJECT_PARAM, TASKS_REVISION, ErrorCode, since
+from mcprig.core.text import count, one_line
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
 from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation, Violations
+from mcprig.rules.tool_results import error_text_of
 
 _MAX_COMPLETIONS = 100
 _KIND_USED_BY = {method: kind for kind, method in USED_BY.items()}
@@ -41,9 +44,27 @@ def _lists_answer(listing: Listing, context: RuleContext) -> Violations:
 @DECLARED_CAPABILITIES_WORK.on(*map(topics.response_to, _KIND_USED_BY))
 def _listed_items_are_served(exchange: Exchange, context: RuleContext) -> Violations:
     kind = _KIND_USED_BY[exchange.method]
-    if exchange.code == ErrorCode.METHOD_NOT_FOUND and exchange.subject in context.catalog.named(kind):
-        message = f"the {kind.noun} is listed, but {exchange.method} got {exchange.outcome}"
+    name = exchange.subject or ""
+    if exchange.succeeded or (item := context.catalog.named(kind).get(name)) is None:
+        return
+    if is_task_only(item) and "task" not in exchange.params:
+        if context.revision == TASKS_REVISION and context.identity and not context.identity.runs_tasks:
+            message = "the tool runs only as a task, but tasks.requests.tools.call is not declared"
+            yield Violation(message, exchange, cause="tasks", fix="Declare it. Hosts cannot call the tool.")
+    elif exchange.code == ErrorCode.METHOD_NOT_FOUND or _says_it_is_unknown(exchange, name):
+        said = "" if exchange.error else f": {one_line(error_text_of(exchange))}"
+        message = f"the {kind.noun} is listed, but {exchange.method} got {exchange.outcome}{said}"
         yield Violation(message, exchange, cause=exchange.method, fix="Serve it, or take it off the list.")
+
+
+def _says_it_is_unknown(exchange: Exchange, name: str) -> bool:
+    """A tool that looks up other tools may say the same of a name in its arguments."""
+    if exchange.method != "tools/call" or name in compact(exchange.params.get("arguments")):
+        return False
+    named = rf"""['"`]?{re.escape(name)}['"`]?"""
+    return bool(
+        re.search(rf"(?i)unknown tool:? {named}\.?$|\btool:? {named} not found\.?$", error_text_of(exchange))
+    )
 
 
 @DECLARED_CAPABILITIES_WORK.on(topics.response_to("resources/subscribe"))

@@ -15,7 +15,7 @@ from mcprig.core.text import last_lines
 from mcprig.schemas.cache import SchemaCache
 
 S = TypeVar("S")
-_STDERR_LINES = 12
+_STDERR_WRITES = 300  # a stack may come one line at a time
 
 
 class RuleMemory:
@@ -67,7 +67,8 @@ class RuleContext(RuleMemory):
         self.sent_notifications = 0
         self.sent_requests = 0
         self.in_flight: dict[int, Frame] = {}  # our requests, by `id()`
-        self.stderr: deque[str] = deque(maxlen=_STDERR_LINES)
+        self.refused_calls: set[int] = set()  # during these, the server asked for what we did not give
+        self.stderr: deque[str] = deque(maxlen=_STDERR_WRITES)
         self.client_capabilities: JsonObject = {}
         self._states = {}
 
@@ -81,6 +82,12 @@ class RuleContext(RuleMemory):
     def client_declared(self, capability: str, params: JsonObject) -> bool:
         in_meta = as_object(as_object(params.get("_meta")).get(META_CAPABILITIES))
         return capability in in_meta or capability in self.client_capabilities
+
+    def failed_by_our_refusal(self, exchange: Exchange) -> bool:
+        """SDKs pass the client's error on as the call's own."""
+        return (
+            exchange.call in self.refused_calls and exchange.response is not None and not exchange.succeeded
+        )
 
     def focus_on(self, call: int) -> None:
         """Of several requests in flight, a rule should name the one that the record belongs to."""
@@ -97,4 +104,4 @@ class RuleContext(RuleMemory):
         return next((exchange for exchange in self.exchanges() if exchange.response is frame), None)
 
     def stderr_tail(self) -> str | None:
-        return last_lines("".join(self.stderr), _STDERR_LINES)
+        return last_lines("".join(self.stderr))

@@ -4,7 +4,7 @@ from codecs import BOM_UTF8
 
 from mcprig.core.catalog import LISTED_BY
 from mcprig.core.evidence import Exchange, Frame, FrameFlaw, Intent, NoResponseReason, StrayReason
-from mcprig.core.jsonvalue import JsonObject, as_list, as_object, is_integer
+from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, is_integer, objects_in
 from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
@@ -12,6 +12,10 @@ from mcprig.rules.rule import ERROR, INFO, STDIO_ONLY, WARNING, ProtocolRule, Vi
 from mcprig.wire import shapes
 
 _OVER_A_LIMIT = (FrameFlaw.TOO_LARGE, FrameFlaw.TOO_DEEP)
+_FORM_FIX = (
+    "Keep a form flat: each field is a string, a number, a boolean or a choice. "
+    "Leave an optional one out of required, and give it no null."
+)
 
 STDOUT_CLEAN = ProtocolRule(
     "stdout-clean",
@@ -156,7 +160,8 @@ MESSAGE_SCHEMA = ProtocolRule(
     ERROR,
     "Correct that field. Leave an optional one out: hosts refuse a message that has null for it.",
     spec="schema",
-    exceptions="A notification that the revision does not define is a warning.",
+    exceptions="A notification that the revision does not define is a warning. So is a form's field with a "
+    "default of null, which the Python SDKs write for an optional one.",
 )
 
 
@@ -165,7 +170,7 @@ def _result_fits(exchange: Exchange, context: RuleContext) -> Violations:
     method, result = exchange.method, exchange.result or {}
     if method in ("initialize", "server/discover") or result.get("resultType", "complete") != "complete":
         return  # each has a rule of its own
-    shape = shapes.result_shape(method, context.revision)
+    shape = shapes.TaskResult if exchange.started_a_task else shapes.result_shape(method, context.revision)
     if (mismatch := shapes.mismatch(result, shape)) is None:
         return
     has_faulty_item = False
@@ -182,12 +187,33 @@ def _result_fits(exchange: Exchange, context: RuleContext) -> Violations:
 @MESSAGE_SCHEMA.on(topics.NOTIFICATION, topics.SERVER_REQUEST)
 def _params_fit(frame: Frame, context: RuleContext) -> Violations:
     method = frame.method
-    shape, revisions = shapes.UNPROMPTED.get(method, (None, ()))
-    if shape and context.revision in revisions:
-        if mismatch := shapes.mismatch(frame.params, shape):
-            message = f"the params of {method} are malformed: {mismatch}"
-            yield Violation(message, frame, cause=method + mismatch)
+    if method in shapes.UNPROMPTED and context.revision in shapes.UNPROMPTED[method][1]:
+        yield from _unless_params_fit(method, frame.params, frame, context)
     elif "id" not in frame.message and method.startswith("notifications/"):
         message = f"{context.revision} defines no notification {quote(method)}"
         fix = "Use the name that the specification gives."
         yield Violation(message, frame, cause=method, level=WARNING, fix=fix)
+
+
+@MESSAGE_SCHEMA.on(topics.ANY_RESULT)
+def _input_requests_fit(exchange: Exchange, context: RuleContext) -> Violations:
+    if not (requests := (exchange.result or {}).get("inputRequests")):
+        return
+    for request in objects_in(list(as_object(requests).values())):
+        if (method := as_text(request.get("method"))) in ("elicitation/create", "sampling/createMessage"):
+            yield from _unless_params_fit(method, as_object(request.get("params")), exchange, context)
+
+
+def _unless_params_fit(
+    method: str, params: JsonObject, evidence: Frame | Exchange, context: RuleContext
+) -> Violations:
+    if mismatch := shapes.mismatch(params, shapes.params_shape(method, params, context.revision)):
+        yield Violation(
+            f"the params of {method} are malformed: {mismatch}", evidence, cause=method + mismatch
+        )
+    elif method == "elicitation/create" and params.get("mode") != "url":
+        for name, field in params["requestedSchema"]["properties"].items():
+            if fault := shapes.form_field_mismatch(field, context.revision):
+                message = f"in the requestedSchema of {method}, the field {quote(name)} is malformed: {fault}"
+                level = WARNING if field.get("default", 0) is None else ERROR
+                yield Violation(message, evidence, cause=f"form {level}", level=level, fix=_FORM_FIX)

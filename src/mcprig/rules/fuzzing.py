@@ -77,7 +77,7 @@ NO_INTERNAL_ERROR = ProtocolRule(
 @NO_INTERNAL_ERROR.on(ValidFuzzCall)
 def _no_internal_error(call: ValidFuzzCall, context: RuleContext) -> Violations:
     exchange = call.exchange
-    if exchange.response is None:
+    if exchange.response is None or context.failed_by_our_refusal(exchange):
         return
     if exchange.succeeded:  # any other text may be a file or a log that the tool was asked for
         if re.search(_ONLY_A_TRACE, text := "".join(texts_of(exchange.result or {})[:1])):
@@ -156,7 +156,11 @@ class _AcceptedValues(set[str]):
 @DOCUMENTED_VALUES_WORK.on(ValidFuzzCall)
 def _documented_values_work(call: ValidFuzzCall, context: RuleContext) -> Violations:
     exchange = call.exchange
-    if call.origin is ValueOrigin.MADE_UP or exchange.response is None:
+    if (
+        call.origin is ValueOrigin.MADE_UP
+        or exchange.response is None
+        or context.failed_by_our_refusal(exchange)
+    ):
         return
     accepted = context.state(_AcceptedValues)
     value_key = compact([exchange.subject, call.argument, call.value])

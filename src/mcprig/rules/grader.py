@@ -24,13 +24,21 @@ from mcprig.core.record import NO_CALL, SEVERAL_CALLS, EvidenceRecord
 from mcprig.core.registry import Rule
 from mcprig.core.target import TransportKind
 from mcprig.rules import topics
+from mcprig.rules.access import GATEWAY_STATUSES
 from mcprig.rules.context import RuleContext, ServerRuleState
 from mcprig.rules.rule import CHECKS, Check, Violation
 from mcprig.wire import codec
 
-_GATEWAY_STATUSES = (401, 403, 407, 429, 502, 503, 504)
 _EXPECTS_REFUSAL = (Intent.FOREIGN_ORIGIN, Intent.ANONYMOUS, Intent.AUTH_METADATA)
-_ORDINARY_INTENTS = (None, Intent.HEARTBEAT, Intent.OPEN_STREAM, Intent.SURVEY, Intent.COVERAGE)
+_ORDINARY_INTENTS = (
+    None,
+    Intent.HEARTBEAT,
+    Intent.OPEN_STREAM,
+    Intent.SURVEY,
+    Intent.COVERAGE,
+    Intent.RENEWAL,
+)
+_NOT_GRADED = (Intent.COVERAGE, Intent.RENEWAL)
 _NOT_OBSERVED = (NoResponseReason.CANCELLED, NoResponseReason.CLOSED, NoResponseReason.LIMIT)
 _MAX_PER_CAUSE = 5  # messages for one cause and subject, in one trial
 
@@ -103,6 +111,8 @@ class Grader:
             context.odd_request = frame
             context.sent_malformed |= frame.intent in MALFORMED
         if not (method := frame.method):
+            if "error" in as_object(frame.message):
+                context.refused_calls |= {request.call for request in context.in_flight.values()}
             return
         if "id" not in frame.message:
             context.sent_notifications += 1
@@ -110,7 +120,7 @@ class Grader:
             return
         context.sent_requests += 1
         context.in_flight[id(frame)] = frame
-        if frame.intent is not Intent.HEARTBEAT:
+        if frame.intent not in (Intent.HEARTBEAT, Intent.RENEWAL):
             context.last_request = frame
         if method == "tools/call":
             context.has_used_server = True
@@ -137,11 +147,11 @@ class Grader:
     def _on_exchange(self, exchange: Exchange) -> None:
         intent, failure = exchange.request.intent, exchange.failure
         self.context.in_flight.pop(id(exchange.request), None)
-        if intent and (intent is Intent.COVERAGE or (intent is Intent.SURVEY and not failure)):
+        if intent and (intent in _NOT_GRADED or (intent is Intent.SURVEY and not failure)):
             return  # no test asked for it, so none should fail for what is in it
         if failure and self._saw_wrong_id and not exchange.http:
             return  # its response had a wrong id, which response-id reports
-        is_gated = exchange.http and exchange.http.status in _GATEWAY_STATUSES
+        is_gated = exchange.http and exchange.http.status in GATEWAY_STATUSES
         if (is_gated and intent not in _EXPECTS_REFUSAL) or failure is NoResponseReason.UNREACHABLE:
             self._run(topics.BLOCKED, exchange)
             return
@@ -152,6 +162,8 @@ class Grader:
             self._run(topics.ANY_RESULT, exchange)
         elif exchange.error is not None:
             self._run(topics.ANY_ERROR, exchange)
+        if exchange.started_a_task or self.context.failed_by_our_refusal(exchange):
+            return
         if intent is None:
             if exchange.response:
                 self._run(topics.response_to(exchange.method), exchange)
@@ -173,7 +185,7 @@ class Grader:
         self._run(type(record), record)
         if isinstance(record, Opened) and self._review_catalog:
             self._run(topics.REVIEWED_SERVER, record)
-        elif isinstance(record, NotOpened) and record.exchange.status not in _GATEWAY_STATUSES:
+        elif isinstance(record, NotOpened) and record.exchange.status not in GATEWAY_STATUSES:
             self._run(topics.NOT_OPENED, record)
         elif isinstance(record, Listing):
             if record.pages[0].intent is None:

@@ -7,6 +7,7 @@ from mcprig.core.evidence import Exchange, Intent, NoResponseReason, Opened
 from mcprig.core.protocol import LEGACY, MODERN, ErrorCode, since
 from mcprig.core.text import quote
 from mcprig.rules import topics
+from mcprig.rules.access import GATEWAY_STATUSES
 from mcprig.rules.context import RuleContext
 from mcprig.rules.refusals import unless_status
 from mcprig.rules.rule import ERROR, HTTP_ONLY, INFO, WARNING, ProtocolRule, Violation, Violations
@@ -130,12 +131,14 @@ def _http_version_header(exchange: Exchange, context: RuleContext) -> Violations
 
 HTTP_SESSION = _http_rule(
     "http-session",
-    "A session id is visible ASCII, gets 404 once it has ended, and is required with 400.",
+    "A session id is visible ASCII, gets 404 once it has ended, and is required with 400. "
+    "DELETE ends it or gets 405.",
     ERROR,
     "Answer 404 to a session id that has ended or is unknown. Only that tells a host to start a new session.",
     spec=f"{_LEGACY_PAGE}#session-management",
     revisions=LEGACY,
-    exceptions="Another answer than 400 to a request without the id is a warning.",
+    exceptions="Another answer than 400 to a request without the id is a warning, "
+    "and so is a wrong answer to DELETE.",
 )
 
 
@@ -150,6 +153,16 @@ def _session_id_is_visible(opened: Opened, context: RuleContext) -> Violations:
 @HTTP_SESSION.on(topics.reaction_to(Intent.ENDED_SESSION))
 def _ended_session_is_404(exchange: Exchange, context: RuleContext) -> Violations:
     return unless_status(exchange, 404)
+
+
+@HTTP_SESSION.on(topics.reaction_to(Intent.KEPT_SESSION))
+def _delete_ends_it_or_is_405(exchange: Exchange, context: RuleContext) -> Violations:
+    for delete in context.exchanges():
+        had_ended = delete.status == exchange.status == 404
+        if delete.intent is Intent.END_SESSION and not had_ended and delete.status not in GATEWAY_STATUSES:
+            message = f"DELETE of a live session got HTTP {delete.status}, not a success or 405"
+            fix = "End the session on DELETE, or answer 405. Otherwise each client leaves one behind."
+            yield Violation(message, delete, cause="delete", level=WARNING, fix=fix)
 
 
 @HTTP_SESSION.on(topics.reaction_to(Intent.NO_SESSION))

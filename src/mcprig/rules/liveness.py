@@ -1,5 +1,7 @@
 """Does the server start, answer, stay up and stop?"""
 
+from msgspec import structs
+
 from mcprig.core.evidence import (
     MALFORMED,
     Exchange,
@@ -11,13 +13,15 @@ from mcprig.core.evidence import (
     Opened,
     OpenFailure,
     ProcessEnded,
+    SessionRenewed,
     StderrDropped,
     StopMethod,
     is_crash,
+    stderr_in,
 )
 from mcprig.core.limits import MEGABYTE, STDERR_BYTES
 from mcprig.core.target import TransportKind
-from mcprig.core.text import count, seconds, some_of
+from mcprig.core.text import count, reason_in, seconds, some_of
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
 from mcprig.rules.rule import ERROR, INFO, STDIO_ONLY, WARNING, ProtocolRule, Violation, Violations
@@ -25,12 +29,18 @@ from mcprig.rules.rule import ERROR, INFO, STDIO_ONLY, WARNING, ProtocolRule, Vi
 FAIR_EXIT_GRACE = 5.0  # Python SDK servers take up to 2.5 s on a busy machine
 _HOST_START_LIMIT = 10.0
 _FLOOD_SIZE = 1000
+_MANY_SESSION_ENDS = 3
 _SANDBOX_FIX = (
     "Read its stderr. In the sandbox it has no network and an empty home. Behind npx or uvx, start it once "
     "without --sandbox, so that it is downloaded; that takes bubblewrap 0.11, or else name the "
     "installed program."
 )
 _IN_PROCESS_FIX = "Read its traceback. It runs in mcprig's own Python, so install the two in one environment."
+_NEVER_SERVED = "the server exited with status 0 before it answered, so it never began to serve"
+_NEVER_SERVED_FIX = (
+    "The program ran to its end. Check that it starts its transport, with run() or connect(), and that the "
+    "command has what selects that, such as a `serve` subcommand or --stdio. `docker run` needs -i."
+)
 _GONE = (NoResponseReason.TIMEOUT, NoResponseReason.UNREACHABLE, NoResponseReason.CUT)
 _UNREALISTIC_INTENTS = MALFORMED | {Intent.BAD_CURSOR, Intent.FOREIGN_ORIGIN}
 
@@ -38,7 +48,7 @@ SERVER_STARTS = ProtocolRule(
     "server-starts",
     "The server starts, and answers its first request.",
     ERROR,
-    "Run the command by hand and read its stderr. It gets a minimal environment, as in a host: "
+    "Run the command by hand and read its stderr. It gets a minimal environment, as in many hosts: "
     "pass what it needs with --env NAME.",
     spec="basic/transports/stdio",
     legacy_spec="basic/lifecycle#initialization",
@@ -54,7 +64,10 @@ def _server_starts(record: NotOpened, context: RuleContext) -> Violations:
     if exchange.failure is NoResponseReason.CLOSED:
         fix = _SANDBOX_FIX if context.is_sandboxed else None
         fix = _IN_PROCESS_FIX if context.transport is TransportKind.IN_PROCESS else fix
-        message = f"{exchange.detail} before it answered"
+        message = _with_reason(f"{exchange.detail} before it answered", context)
+        ends = [record.status for record in context.records if type(record) is ProcessEnded]
+        if ends[-1:] == [0] and context.transport is not TransportKind.IN_PROCESS:
+            message, fix = _with_reason(_NEVER_SERVED, context), _NEVER_SERVED_FIX
         yield Violation(message, cause="exit", fix=fix, stderr=context.stderr_tail())
     elif exchange.failure is NoResponseReason.TIMEOUT and not _frames_explain_silence(context):
         fix = (
@@ -65,6 +78,11 @@ def _server_starts(record: NotOpened, context: RuleContext) -> Violations:
         )
         message = f"the first request got {exchange.outcome}{_notifications_note(exchange, context)}"
         yield Violation(message, exchange, cause="silence", fix=fix, stderr=context.stderr_tail())
+
+
+def _with_reason(message: str, context: RuleContext) -> str:
+    reason = reason_in(stderr_in(context.records))
+    return f"{message}: {reason}" if reason else message
 
 
 def _frames_explain_silence(context: RuleContext) -> bool:
@@ -141,13 +159,16 @@ SERVER_STAYS_UP = ProtocolRule(
     ERROR,
     "Catch the failure where it happens, and answer with an error. One bad call must not end the session.",
     spec="server/tools#error-handling",
+    exceptions="A server may end an HTTP session if it serves a new one. That is info, and a warning from "
+    "the third time on.",
 )
 
 
 @SERVER_STAYS_UP.on(ProcessEnded)
 def _process_stays_up(ended: ProcessEnded, context: RuleContext) -> Violations:
     if is_crash(ended) and context.is_open and not (context.odd_request or _exceeded_limit(context)):
-        yield _after_last_request(f"the server {ended.how}", context)
+        violation = _after_last_request(f"the server {ended.how}", context)
+        yield structs.replace(violation, message=_with_reason(violation.message, context))
     elif context.transport is TransportKind.IN_PROCESS and ended.stop is StopMethod.EOF and ended.status:
         fix = "Mend the end of its lifespan. The traceback shows where it fails."
         yield Violation(f"the server {ended.how}", cause="shutdown", fix=fix, stderr=context.stderr_tail())
@@ -159,6 +180,23 @@ def _endpoint_stays_up(exchange: Exchange, context: RuleContext) -> Violations:
     follows_failure = exchange.intent and _has_failed_request(context)
     if is_dropped and context.is_open and not (context.odd_request or follows_failure):
         yield _after_last_request(exchange.detail, context)
+
+
+class _SessionEnds:
+    times = 0
+
+
+@SERVER_STAYS_UP.on(SessionRenewed)
+def _sessions_last(renewed: SessionRenewed, context: RuleContext) -> Violations:
+    ends = context.state(_SessionEnds)
+    ends.times += 1
+    fix = "Keep sessions longer, and where every replica finds them. Not every host opens a new one."
+    if ends.times >= _MANY_SESSION_ENDS:
+        message = "the server keeps ending its session, so that new ones had to be opened"
+        yield Violation(message, renewed.request, cause="renewals", level=WARNING, fix=fix)
+    else:
+        message = f"the server ended its session, so {renewed.request.method} was sent again in a new one"
+        yield Violation(message, renewed.request, cause="renewal", level=INFO, fix=fix)
 
 
 def _is_dropped(exchange: Exchange, context: RuleContext) -> bool:
@@ -189,20 +227,29 @@ SURVIVES_BAD_INPUT = ProtocolRule(
     "Catch errors around reading and dispatching each message, answer with an error, and go on. "
     "If the crash is inside the SDK, upgrade it.",
     spec="basic#error-responses",
-    exceptions="A warning if the input is malformed or outlandish, since no correct host sends it.",
+    exceptions="A warning if the input is malformed or outlandish, since no correct host sends it, "
+    "or if only an HTTP session ends.",
 )
 
 
 @SURVIVES_BAD_INPUT.on(ProcessEnded)
 def _process_survives(ended: ProcessEnded, context: RuleContext) -> Violations:
     if ended.stop is StopMethod.ITSELF and context.will_open and not _exceeded_limit(context):
-        yield from _after_odd_request(f"the server {ended.how}", context)
+        for violation in _after_odd_request(f"the server {ended.how}", context):
+            yield structs.replace(violation, message=_with_reason(violation.message, context))
 
 
 @SURVIVES_BAD_INPUT.on(topics.UNANSWERED, topics.BLOCKED)
 def _still_answers(exchange: Exchange, context: RuleContext) -> Violations:
     if exchange.intent is Intent.HEARTBEAT and (exchange.failure in _GONE or _is_dropped(exchange, context)):
         yield from _after_odd_request("the server stopped answering", context)
+
+
+@SURVIVES_BAD_INPUT.on(SessionRenewed)
+def _session_survives(renewed: SessionRenewed, context: RuleContext) -> Violations:
+    if renewed.request.intent is Intent.HEARTBEAT:
+        for violation in _after_odd_request("the server ended its session", context):
+            yield structs.replace(violation, level=WARNING, cause="session")  # it may have been about to
 
 
 def _after_odd_request(what: str, context: RuleContext) -> Violations:

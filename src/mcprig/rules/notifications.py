@@ -62,7 +62,8 @@ class _ProgressState:
 def _note_ended_token(exchange: Exchange, context: RuleContext) -> tuple[()]:
     if token := _meta(exchange.params, "progressToken"):
         progress = context.state(_ProgressState)
-        (progress.abandoned if exchange.failure else progress.answered).add(quote(token))
+        may_go_on = exchange.failure or exchange.started_a_task
+        (progress.abandoned if may_go_on else progress.answered).add(quote(token))
     return ()
 
 

@@ -13,6 +13,11 @@ _LOG_OR_CACHE = (
     r"(?i)(?:^|[/._-])(?:caches?|npm|pycache)(?:$|[/._-])|(?:^|[/._-])logs?/|(?:^|[/.])logs?(?:$|[.-])"
     r"|\.(?:pyc|lock|pid|sock)$|-(?:shm|journal)$"
 )
+# The user's own files are held to more than their name: uv.lock is no lock, and cache.py no cache.
+_DISPOSABLE = r"(?i)(?:^|[/._-])(?:caches?|npm|pycache)_*/|\.(?:pyc|pid|sock|cache)$|-(?:shm|journal)$"
+_CACHE_FILE = r"(?i)(?:^|[/._-])caches?(?:\.(?:json|db|sqlite3?|pkl|pickle|bin|dat))?$"
+_LOG_FILE = r"(?i)(?:^|[/._-])logs?/|(?:^|[/.])logs?(?:[.-](?:txt|jsonl?|db|\d.*))?$"
+_LOCK_BYTES = 32  # a lock holds a process id at most
 _REFUSED = r"(?im)^.{0,300}(?:Read-only file system|EROFS|readonly database).*"
 _PREFIX = {SandboxFolder.HOME: "~/", SandboxFolder.TEMP: "/tmp/", SandboxFolder.WORK: "./"}
 
@@ -24,7 +29,8 @@ READ_ONLY_HINT_TRUE = ProtocolRule(
     spec="server/tools#tool",
     transports=STDIO_ONLY,
     exceptions="A file left in the temp folder, an empty folder, or a write that the sandbox "
-    "refused, is a warning. So is a change just after a writing tool's call, whose work it may be.",
+    "refused, is a warning. So is a change just after a writing tool's call, whose work it may be. "
+    "Deleting or emptying a log or a lock file that was there before the server started does count.",
 )
 _LATE_WRITE_WINDOW = 2.0
 
@@ -70,7 +76,15 @@ def _is_bookkeeping(change: FileChange, others: list[FileChange]) -> bool:
     if _is_new_folder(change) and any(other.path.startswith(f"{change.path}/") for other in others):
         return True  # the changes inside the folder are judged instead
     is_idle_journal = change.path.endswith("-wal") and not change.size  # SQLite makes one to read
-    return is_idle_journal or re.search(_LOG_OR_CACHE, change.path) is not None
+    if is_idle_journal or not change.original_size:
+        return is_idle_journal or re.search(_LOG_OR_CACHE, change.path) is not None
+    if re.search(_DISPOSABLE, change.path):
+        return True
+    if not change.size:  # deleted or emptied
+        return False
+    if change.path.endswith(".lock"):
+        return change.original_size <= _LOCK_BYTES
+    return bool(re.search(_CACHE_FILE, change.path) or re.search(_LOG_FILE, change.path))
 
 
 def _describe(changes: list[FileChange]) -> str:

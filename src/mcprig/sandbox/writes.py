@@ -22,7 +22,7 @@ class WatchedFolder(Struct, frozen=True):
 class WriteWatch:
     def __init__(self, watched: list[WatchedFolder]) -> None:
         self._watched = watched
-        self._last_snapshot = self._snapshot()
+        self._first_snapshot = self._last_snapshot = self._snapshot()
         self._has_begun = self._calls_overlap = False
         self._active_calls = 0
         self._background_files: set[tuple[SandboxFolder, str]] = set()
@@ -47,21 +47,28 @@ class WriteWatch:
     def _changes(self) -> list[FileChange]:
         before, self._last_snapshot = self._last_snapshot, self._snapshot()
         changes = []
-        for watched, old, new in zip(self._watched, before, self._last_snapshot, strict=True):
+        snapshots = zip(self._watched, self._first_snapshot, before, self._last_snapshot, strict=True)
+        for watched, first, old, new in snapshots:
             if old == new:
                 continue
             for path in sorted(old.keys() | new.keys()):
-                old_state, new_state = (
-                    side[path] if path in side else _original_state(watched, path) for side in (old, new)
+                original, old_state, new_state = (
+                    side[path] if path in side else _original_state(watched, path)
+                    for side in (first, old, new)
                 )
                 if old_state != new_state:
                     how = "created" if old_state is None else "deleted" if new_state is None else "changed"
-                    size = new_state[1] if new_state and not stat.S_ISDIR(new_state[0]) else None
-                    changes.append(FileChange(watched.area, path, how, size))
+                    changes.append(
+                        FileChange(watched.area, path, how, _size_in(new_state), _size_in(original))
+                    )
         return changes
 
     def _snapshot(self) -> list[dict[str, _FileState]]:
         return [dict(_states(str(watched.folder))) for watched in self._watched]
+
+
+def _size_in(state: _FileState) -> int | None:
+    return state[1] if state and not stat.S_ISDIR(state[0]) else None
 
 
 def _states(top: str) -> Iterator[tuple[str, _FileState]]:

@@ -4,7 +4,7 @@ from itertools import count
 from typing import Self
 
 from mcprig.core import protocol
-from mcprig.core.catalog import Identity, ListKind
+from mcprig.core.catalog import Identity, ListKind, is_task_only
 from mcprig.core.evidence import Exchange, Intent, LimitExceeded, ListEnd, Listing
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.limits import Limits
@@ -42,8 +42,12 @@ class McpClient:
         *,
         timeout: float | None = None,
         asks_progress: bool = True,
+        is_verbatim: bool = False,
     ) -> Exchange:
-        """A request's last exchange, after any rounds of input. An error response does not raise."""
+        """A request's last exchange, after any rounds of input. An error response does not raise.
+
+        A tool that runs only as a task is called as one, unless the request `is_verbatim`.
+        """
         if method not in protocol.SUBJECT_PARAM:
             return await self._request(method, params, timeout)
         inputs: JsonObject = {}
@@ -52,6 +56,8 @@ class McpClient:
             if asks_progress:
                 token = f"progress-{next(self._tokens)}"
                 sent["_meta"] = {"progressToken": token} | as_object(sent.get("_meta"))
+            if method == "tools/call" and not is_verbatim and self._needs_a_task(sent):
+                return await self._call_as_task(sent, timeout)
             exchange = await self._request(method, sent, timeout)
             result = exchange.result
             if result is None or result.get("resultType") != "input_required" or not self.peer.is_modern:
@@ -116,8 +122,22 @@ class McpClient:
         await subscription.open()
         return subscription
 
-    async def _request(self, method: str, params: JsonObject | None, timeout: float | None) -> Exchange:
-        exchange = await self.connection.wait(self.peer.start(method, params), timeout)
+    def _needs_a_task(self, params: JsonObject) -> bool:
+        if not self.identity.runs_tasks or "task" in params:
+            return False
+        return is_task_only(self.catalog.named(ListKind.TOOLS).get(as_text(params.get("name")), {}))
+
+    async def _call_as_task(self, params: JsonObject, timeout: float | None) -> Exchange:
+        started = await self._request("tools/call", params | {"task": {}}, timeout)
+        if not started.started_a_task:
+            return started
+        task = {"taskId": as_object((started.result or {})["task"]).get("taskId")}
+        return await self._request("tasks/result", task, timeout, started)  # it waits for the task's end
+
+    async def _request(
+        self, method: str, params: JsonObject | None, timeout: float | None, finishes: Exchange | None = None
+    ) -> Exchange:
+        exchange = await self.connection.wait(self.peer.start(method, params, finishes=finishes), timeout)
         if exchange.response is None:
             raise NoAnswer(exchange)
         return exchange

@@ -100,10 +100,12 @@ class Connection:
         label: str = "",
         http: HttpOptions = PLAIN,
         raw: bytes | None = None,
+        finishes: Exchange | None = None,
     ) -> PendingExchange:
         """Send anything. It stays in flight until each id in `awaited` is answered, or it is settled.
 
         `raw` is the payload as another client wrote it. Our own ids then continue after that client's.
+        `finishes` is a call that started a task. The answer is then recorded as that call's.
         """
         if raw:
             self._last_id = max([self._last_id, *(each for each in awaited if type(each) is int)])
@@ -113,6 +115,9 @@ class Connection:
         frame = Frame(self.recorder.now(), True, raw, message, None, intent, label)
         body = as_object(message)
         exchange = Exchange(frame, body.get("method", ""), as_object(body.get("params")), self.revision)
+        if finishes:
+            params = {key: value for key, value in finishes.params.items() if key != "task"}
+            exchange = Exchange(frame, finishes.method, params, self.revision)
         frame.connection = exchange.connection = self.number
         frame.call = exchange.call = call
         if exchange.method and (calls := call_collector.get()) is not None:

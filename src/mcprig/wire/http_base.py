@@ -43,7 +43,8 @@ class HttpBase(Transport):
         # Not `trust_env`, which would also send the passwords in ~/.netrc.
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=ssl_context(self._endpoint.ca_file)),
-            cookie_jar=aiohttp.DummyCookieJar(),
+            # A balancer may pin the client to a replica by cookie. `unsafe` takes those of an IP address.
+            cookie_jar=aiohttp.CookieJar(unsafe=True, quote_cookie=False),
             timeout=aiohttp.ClientTimeout(sock_connect=receiver.limits.request_seconds * 0.9),
             headers={"User-Agent": f"mcprig/{VERSION}"},
         )

@@ -22,12 +22,11 @@ from mcprig.wire.connection import Connection
 from mcprig.wire.errors import CannotOpen
 from mcprig.wire.peer import Peer
 from mcprig.wire.recorder import Recorder
-from mcprig.wire.transport import HttpOptions, PendingExchange, Transport
+from mcprig.wire.transport import PendingExchange, Transport
 
 # Some legacy servers ignore unknown requests, so this much silence after reading one suggests that era.
 _DISCOVER_SILENCE = 2.0
 _LATE_DISCOVER_WAIT = 1.0
-_STREAM_HEADERS_WAIT = 0.5  # some servers send a stream's headers only with its first event
 _MODERN_CODES = (ErrorCode.HEADER_MISMATCH, ErrorCode.MISSING_CAPABILITY, ErrorCode.UNSUPPORTED_VERSION)
 _SILENT = (NoResponseReason.TIMEOUT, NoResponseReason.UNREACHABLE)
 _ALIASES = {"2024-10-07": "2024-11-05"}  # a pre-release name that the TypeScript SDK still accepts
@@ -204,8 +203,7 @@ class _Opener(Struct):
         client = self._opened(answer, revision)
         await peer.connection.wait(peer.notify("notifications/initialized"))
         if peer.is_http:
-            stream = peer.connection.send_bodiless(Intent.OPEN_STREAM, HttpOptions(verb="GET"))
-            await asyncio.wait([stream.done], timeout=_STREAM_HEADERS_WAIT)
+            await peer.open_stream()
         return client
 
     async def _retry_with_real_revision(self, first_attempt: Exchange) -> Exchange:

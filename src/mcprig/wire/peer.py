@@ -7,7 +7,7 @@ from msgspec import structs
 
 from mcprig.core import protocol
 from mcprig.core.catalog import Catalog, ListKind
-from mcprig.core.evidence import Frame, Intent
+from mcprig.core.evidence import Exchange, Frame, Intent
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.target import TransportKind
@@ -15,6 +15,8 @@ from mcprig.wire import headers
 from mcprig.wire.answers import ClientAnswers
 from mcprig.wire.connection import Connection
 from mcprig.wire.transport import PLAIN, HttpOptions, PendingExchange, RequestId
+
+_STREAM_HEADERS_WAIT = 0.5  # some servers send a stream's headers only with its first event
 
 
 class Peer:
@@ -25,6 +27,7 @@ class Peer:
         self.listeners: list[Callable[[Frame], None]] = []  # for notifications
         self.is_http = connection.transport.kind is TransportKind.HTTP
         self._answering: set[asyncio.Task[None]] = set()
+        connection.transport.renew_session = self._renew_session
         self.take_over()
         self.set_revision(connection.revision)
 
@@ -62,6 +65,7 @@ class Peer:
         meta: JsonObject | None = None,
         request_id: RequestId | None = None,
         http: HttpOptions = PLAIN,
+        finishes: Exchange | None = None,
     ) -> PendingExchange:
         """Send a request. `meta` replaces the `_meta` that every modern request carries."""
         request_id = self.connection.next_id() if request_id is None else request_id
@@ -73,7 +77,9 @@ class Peer:
             message["params"] = params
         if self.is_modern_http:
             http = structs.replace(http, headers=self._mirror(method, params or {}) | dict(http.headers))
-        pending = self.connection.send(message, awaited=(request_id,), intent=intent, label=label, http=http)
+        pending = self.connection.send(
+            message, awaited=(request_id,), intent=intent, label=label, http=http, finishes=finishes
+        )
         # Over modern HTTP, closing the stream is the cancellation.
         if intent is None and method != "initialize" and not self.is_modern_http:
             pending.on_abandon = self.cancel
@@ -90,6 +96,23 @@ class Peer:
         for task in self._answering:
             task.cancel()
         await self.connection.close(grace)
+
+    async def _renew_session(self, setup: list[Exchange]) -> bool:
+        """`setup` is the `initialize` of the last session, and then its log level and subscriptions."""
+        wait, intent = self.connection.wait, Intent.RENEWAL
+        no_session = HttpOptions(headers={headers.SESSION: None, headers.VERSION: None})
+        params = setup[0].params | {"protocolVersion": self.connection.revision}
+        if (await wait(self.start("initialize", params, intent=intent, http=no_session))).result is None:
+            return False
+        await wait(self.notify("notifications/initialized", intent=intent))
+        for request in setup[1:]:
+            await wait(self.start(request.method, request.params, intent=intent))
+        await self.open_stream()
+        return True
+
+    async def open_stream(self) -> None:
+        stream = self.connection.send_bodiless(Intent.OPEN_STREAM, HttpOptions(verb="GET"))
+        await asyncio.wait([stream.done], timeout=_STREAM_HEADERS_WAIT)
 
     def _mirror(self, method: str, params: JsonObject) -> dict[str, str | None]:
         tools = self.catalog.named(ListKind.TOOLS) if method == "tools/call" else {}

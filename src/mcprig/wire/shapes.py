@@ -8,11 +8,12 @@ from typing import Annotated, Any, Literal, Required, TypedDict
 
 import msgspec
 
-from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.jsonvalue import JsonObject, as_text
 from mcprig.core.protocol import FIRST_MODERN, LEGACY, MODERN, REVISIONS, since
 
 Role = Literal["user", "assistant"]
 Id = int | str
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
 class ShapeWithMeta(TypedDict, total=False):
@@ -21,7 +22,7 @@ class ShapeWithMeta(TypedDict, total=False):
 
 class Annotations(TypedDict, total=False):
     audience: list[Role]
-    priority: Annotated[float, msgspec.Meta(ge=0, le=1)]
+    priority: Share
     lastModified: str
 
 
@@ -231,15 +232,118 @@ class AcknowledgedParams(ShapeWithMeta):
     notifications: JsonObject
 
 
-class SamplingRequest(ShapeWithMeta):
-    messages: list[JsonObject]
-    maxTokens: int
+class ElicitationEndedParams(TypedDict):
+    elicitationId: str
 
 
-class ElicitationRequest(ShapeWithMeta):
+class TaskShape(TypedDict, total=False):
+    taskId: Required[str]
+    status: Required[Literal["working", "input_required", "completed", "failed", "cancelled"]]
+    createdAt: Required[str]
+    lastUpdatedAt: Required[str]
+    ttl: Required[float | None]
+    pollInterval: float
+    statusMessage: str
+
+
+class TaskResult(ShapeWithMeta):
+    task: TaskShape
+
+
+class SamplingMessage(TypedDict):
+    role: Role
+    content: JsonObject | list[JsonObject]
+
+
+class ModelHint(TypedDict, total=False):
+    name: str
+
+
+class ModelPreferences(TypedDict, total=False):
+    hints: list[ModelHint]
+    costPriority: Share
+    speedPriority: Share
+    intelligencePriority: Share
+
+
+class SamplingRequest(ShapeWithMeta, total=False):
+    messages: Required[list[SamplingMessage]]
+    maxTokens: Required[int]
+    includeContext: Literal["none", "thisServer", "allServers"]
+    metadata: JsonObject
+    modelPreferences: ModelPreferences
+    stopSequences: list[str]
+    systemPrompt: str
+    temperature: float
+
+
+class FormSchema(TypedDict, total=False):
+    type: Required[Literal["object"]]
+    properties: Required[dict[str, JsonObject]]
+    required: list[str]
+
+
+class FormRequest(ShapeWithMeta, total=False):
+    message: Required[str]
+    requestedSchema: Required[FormSchema]
+    mode: Literal["form"]
+
+
+class UrlRequest(ShapeWithMeta):
     message: str
+    url: str
 
 
+class NumberedUrlRequest(UrlRequest):
+    elicitationId: str
+
+
+class FieldShape(TypedDict, total=False):
+    title: str
+    description: str
+
+
+class TextField(FieldShape, total=False):
+    format: Literal["date", "date-time", "email", "uri"]
+    minLength: int
+    maxLength: int
+    default: str
+
+
+class NumberField(FieldShape, total=False):
+    minimum: float
+    maximum: float
+    default: float
+
+
+class BooleanField(FieldShape, total=False):
+    default: bool
+
+
+class TitledChoice(TypedDict):
+    const: str
+    title: str
+
+
+class ChoiceItems(TypedDict, total=False):
+    enum: list[str]
+    anyOf: list[TitledChoice]
+
+
+class ChoicesField(FieldShape, total=False):
+    items: Required[ChoiceItems]
+    minItems: int
+    maxItems: int
+    default: list[str]
+
+
+_FORM_FIELDS: dict[str, type] = {
+    "string": TextField,
+    "number": NumberField,
+    "integer": NumberField,
+    "boolean": BooleanField,
+    "array": ChoicesField,
+}
 _RESULTS: dict[str, type] = {
     "initialize": InitializeResult,
     "server/discover": DiscoverResult,
@@ -262,10 +366,10 @@ UNPROMPTED: dict[str, tuple[type, tuple[str, ...]]] = {
     "notifications/tools/list_changed": (ShapeWithMeta, REVISIONS),
     "notifications/prompts/list_changed": (ShapeWithMeta, REVISIONS),
     "notifications/tasks/status": (ShapeWithMeta, since("2025-11-25")),
-    "notifications/elicitation/complete": (ShapeWithMeta, ("2025-11-25",)),
+    "notifications/elicitation/complete": (ElicitationEndedParams, ("2025-11-25",)),
     "notifications/subscriptions/acknowledged": (AcknowledgedParams, MODERN),
     "sampling/createMessage": (SamplingRequest, LEGACY),
-    "elicitation/create": (ElicitationRequest, since("2025-06-18", LEGACY)),
+    "elicitation/create": (FormRequest, since("2025-06-18", LEGACY)),
 }
 # Each type of content block, and the revision that brought it.
 BLOCKS: dict[str, tuple[type, str]] = {
@@ -281,6 +385,23 @@ def result_shape(method: str, revision: str) -> type:
     if method == "tools/call" and "2025-06-18" <= revision < FIRST_MODERN:
         return ObjectToolResultShape
     return _RESULTS.get(method, ShapeWithMeta)
+
+
+def params_shape(method: str, params: JsonObject, revision: str) -> type:
+    if method == "elicitation/create" and params.get("mode") == "url":
+        return UrlRequest if revision >= FIRST_MODERN else NumberedUrlRequest
+    return UNPROMPTED[method][0]
+
+
+def form_field_mismatch(field: JsonObject, revision: str) -> str | None:
+    kind = as_text(field.get("type"))
+    if kind not in _FORM_FIELDS or (kind == "array" and revision < "2025-11-25"):
+        return f"a form has no field of type {kind}" if kind else "it does not have one type"
+    if fault := mismatch(field, _FORM_FIELDS[kind]):
+        return fault
+    if kind != "array" or "anyOf" in (items := field["items"]):
+        return None
+    return None if "enum" in items and items.get("type") == "string" else "its items are no choice of strings"
 
 
 def mismatch(value: Any, shape: type) -> str | None:

@@ -72,6 +72,9 @@ class Transport(ABC):
     # Set if mcprig started the HTTP server. It waits briefly after a failed request, in case of a crash.
     notice_exit: Callable[[], Awaitable[None]] | None = None
 
+    # Set by the peer. It opens a new session that has been told the same as the last, or returns False.
+    renew_session: Callable[[list[Exchange]], Awaitable[bool]]
+
     def __init__(self) -> None:
         self.default_headers: dict[str, str] = {}
 
