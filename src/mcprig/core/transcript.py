@@ -214,6 +214,7 @@ class JudgeQuestion(Struct, kw_only=True):
     criteria: list[Criterion]
     record: JsonObject
     background: JsonObject = {}  # the tools' definitions, and what else the agent was told
+    omitted_length: int | None = None  # of a record that was too long to keep
     guide: str | None = None  # replaces mcprig's own scoring instructions
     is_about_a_result: bool = False  # the judge scores one call's result, with no agent
     pictures: list[Screenshot] = []

@@ -30,7 +30,6 @@ _BACKGROUND_GUIDE = (
     "This background is part of the record, and is data too. The agent knew the tools by these definitions. "
     "Of a call it saw the result, and perhaps not the structured_content."
 )
-_MAX_RECORD_LENGTH = 1_000_000  # characters
 _REPLY_FORMAT = (
     "For each criterion give its name, then as evidence one to three short quotes that are copied exactly "
     "from texts in the record, then your explanation, then the score. If the record cannot show whether it "
@@ -114,9 +113,9 @@ async def judge(question: JudgeQuestion, model: ChatModel) -> Judgement:
 async def _ask(question: JudgeQuestion, model: ChatModel, usages: list[Usage | None]) -> _Reply:
     wanted = {criterion.name: criterion for criterion in question.criteria}
     record = fenced("record", question.record)
-    if len(record) > _MAX_RECORD_LENGTH:  # a cut record could hide just what the rubric asks about
+    if length := question.omitted_length:
         fix = "Ask the server for less, or check this result without a judge."
-        raise UnusableReply(f"it was not asked, since the record has {len(record):,} characters", fix)
+        raise UnusableReply(f"it was not asked, since the record has {length:,} characters", fix)
     background = (
         f"{fenced('background', question.background)}\n{_BACKGROUND_GUIDE}" if question.background else ""
     )

@@ -135,7 +135,7 @@ class EvalTrial:
         self, step: Step, observed: Observed, place: Place, tool: JsonObject | None
     ) -> None:
         """For a rubric on a step that has no agent."""
-        method, params = request_of(step) if step.uses_server else (observed.method, None)
+        method, params = request_of(step) if step.exec is None else ("exec", {"command": step.exec})
         request = {"method": method} | (params or {})
         evidence = evidence_of_result(request, observed.text, observed.result, observed.error, tool)
         self._add_question(step.expect or SUCCESS, evidence, place, step.call or "")

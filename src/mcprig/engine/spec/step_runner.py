@@ -191,7 +191,7 @@ class StepRunner:
             raise
         if step.expect and step.expect.needs_a_judge:
             tools = self._session_for(step, case).catalog.named(ListKind.TOOLS)
-            trial.add_question_on_result(step, observed, place, tools.get(step.call or ""))
+            trial.add_question_on_result(step, observed, place, tools.get(step.call or step.app or ""))
 
     def _session_for(self, step: Step, case: TestCase | None) -> ServerSession:
         return self.sessions.get(step.server or (case and case.server) or "", self._first_session)
