@@ -1,10 +1,12 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
 
 from mcprig.core.errors import UsageError
-from mcprig.core.target import Endpoint
+from mcprig.core.target import Endpoint, ServerFlags
+from mcprig.planning.servers import name_server
 from mcprig.specs.files import read_env_file
 from mcprig.specs.host_config import read_host_config
 
@@ -12,11 +14,13 @@ from mcprig.specs.host_config import read_host_config
 @pytest.fixture(autouse=True)
 def variables(monkeypatch):
     monkeypatch.setenv("NOTES_KEY", "k-1")
+    monkeypatch.setenv("HOME", str(Path("home").absolute()))
+    monkeypatch.setenv("XDG_DATA_HOME", str(Path("data").absolute()))
 
 
 def read(name, content, server=None, encoding="utf-8", **inputs):
     path = Path(name)
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes((content if isinstance(content, str) else json.dumps(content)).encode(encoding))
     return read_host_config(path, server, inputs).target
 
@@ -47,13 +51,16 @@ def entry(key, value):
             {"mcp": {"n": {"command": ["node", "s.js"], "environment": {"KEY": "{env:NOTES_KEY}"}}}},
             "k-1",
         ),
+        ("opencode.json", {"mcp": entry("servers", "{env:NOTES_KEY}") | {"timeout": {"startup": 1}}}, "k-1"),
+        ("gemini-extension.json", entry("mcpServers", "$NOTES_KEY${/}"), "k-1/"),
         (".codex/config.toml", '[mcp_servers.n]\ncommand = "node"\nargs = ["s.js"]\nenv = {KEY = "k"}', "k"),
     ],
 )
 def test_each_hosts_command(name, content, key):
     target = read(name, content)
     assert target.argv == ("node", "s.js")
-    assert target.env == {"KEY": key}
+    assert target.env["KEY"] == key
+    assert list(target.env) == ["KEY"] or name == ".mcp.json"
 
 
 URL, HEADERS = "https://example.com/mcp", {"X-Key": "k-1"}
@@ -96,7 +103,78 @@ def test_vs_codes_workspace_inputs_and_env_file(folder):
 
 def test_claude_codes_local_entry_beats_the_users(folder):
     content = entry("mcpServers", "user") | {"projects": {str(folder): entry("mcpServers", "local")}}
-    assert read(".claude.json", content).env == {"KEY": "local"}
+    assert read(".claude.json", content).env == {"KEY": "local", "CLAUDE_PROJECT_DIR": str(folder)}
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "workspace"),
+    [
+        ("app/.opencode/opencode.json", "mcp", "app"),
+        ("app/.vscode/mcp.json", "servers", "app"),
+        ("home/.config/app/.vscode/mcp.json", "servers", "home/.config/app"),
+        ("home/.config/opencode/opencode.json", "mcp", ""),
+        ("home/.config/Code/User/mcp.json", "servers", ""),
+        ("home/.config/zed/settings.json", "context_servers", ""),
+        ("home/Library/Application Support/Code/User/mcp.json", "servers", ""),
+        ("home/.cursor/mcp.json", "mcpServers", ""),
+        ("extension/gemini-extension.json", "mcpServers", ""),
+    ],
+)
+def test_a_relative_folder_starts_at_the_open_project(name, key, workspace, folder):
+    assert read(name, {key: {"n": {"command": "node", "cwd": "src"}}}).cwd == str(folder / workspace / "src")
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "root"),
+    [
+        (".mcp.json", "mcpServers", "CLAUDE_PLUGIN_ROOT"),
+        (".claude-plugin/plugin.json", "mcpServers", "CLAUDE_PLUGIN_ROOT"),
+        ("mcp.json", None, "CURSOR_PLUGIN_ROOT"),
+        ("mcp.json", "mcpServers", "PLUGIN_ROOT"),
+    ],
+)
+def test_a_plugin_gets_its_folders_and_options(name, key, root, folder):
+    Path("plugin/.claude-plugin").mkdir(parents=True)
+    Path("plugin/.claude-plugin/plugin.json").write_text("{}")
+    servers = {"n": {"command": f"${{{root}}}/run", "args": ["${CLAUDE_PLUGIN_DATA}", "${user_config.team}"]}}
+    target = read(f"plugin/{name}", {key: servers} if key else servers, team="a")
+
+    program, data, team = target.argv
+    assert (program, team) == (f"{folder}/plugin/run", "a")
+    assert Path(data).is_dir()
+    assert (target.env["CLAUDE_PLUGIN_DATA"], target.env["CLAUDE_PROJECT_DIR"]) == (data, str(folder))
+
+
+def test_a_plugins_manifest_may_name_another_file():
+    Path("servers.json").write_text(json.dumps(entry("mcpServers", "k")))
+    assert read(".claude-plugin/plugin.json", {"mcpServers": "./servers.json"}).argv == ("node", "s.js")
+
+
+def test_only_vs_code_expands_a_tilde_and_adds_to_the_path(folder):
+    servers = {"n": {"command": "~/run", "args": ["~", "a~/b", "~c"], "env": {"PATH": "/more"}}}
+    target = read(".vscode/mcp.json", {"servers": servers})
+    assert target.argv == (f"{folder}/home/run", f"{folder}/home", "a~/b", "~c")
+    assert target.env == {"PATH": f"{os.environ['PATH']}{os.pathsep}/more"}
+    target = read(".cursor/mcp.json", {"mcpServers": servers})
+    assert (target.argv[0], target.env) == ("~/run", {"PATH": "/more"})
+
+
+def test_gemini_reads_the_nearest_env_file_below_the_environment():
+    Path(".env").write_text("SHELF=far\nNOTES_KEY=file")
+    assert read("app/.gemini/settings.json", entry("mcpServers", "$SHELF $NOTES_KEY")).env == {
+        "KEY": "far k-1"
+    }
+    Path("app/.gemini/.env").write_text("SHELF=near")
+    assert read("app/.gemini/settings.json", entry("mcpServers", "$SHELF")).env == {"KEY": "near"}
+    extension = entry("mcpServers", "k") | {"settings": [{"envVar": "SHELF"}, {"envVar": "UNSET"}]}
+    assert read("gemini-extension.json", extension).env == {"SHELF": "far", "KEY": "k"}
+
+
+def test_the_flags_variables_fill_in_a_config():
+    Path("mine.env").write_text("TEAM=a")
+    Path("hosts.json").write_text(json.dumps({"mcpServers": {"n": {"url": URL + "?${TEAM}${NOTES_KEY}"}}}))
+    flags = ServerFlags(config="hosts.json", env_file=("mine.env",), env=("NOTES_KEY=b",))
+    assert name_server(flags).target.url == f"{URL}?ab"
 
 
 def test_only_the_chosen_entry_is_expanded_and_disabled_ones_do_not_count():

@@ -44,6 +44,8 @@ def name_server(flags: ServerFlags, *, must_exist: bool = True) -> Server:
     target, name, variables = _base_target(flags)
     if isinstance(target, Command):
         target = _with_process_flags(target, flags)
+    elif variables:  # --env and --env-file may have filled in a config's URL or headers
+        _reject_flags(flags, ("inherit_env", "cwd"), "a command")
     else:
         _reject_flags(flags, _FOR_COMMANDS[:-1] if flags.object else _FOR_COMMANDS, "a command")
     if not isinstance(target, Endpoint) and _is_served(target, flags):
@@ -74,7 +76,7 @@ def _base_target(flags: ServerFlags) -> tuple[Target, str | None, list[tuple[str
         from mcprig.specs.host_config import read_host_config
 
         inputs = dict(_pair(given, "--input", "ID=VALUE") for given in flags.input)
-        found = read_host_config(user_path(flags.config), flags.server, inputs)
+        found = read_host_config(user_path(flags.config), flags.server, inputs, _given_variables(flags))
         return found.target, found.name, found.variables
     _reject_flags(flags, ("server", "input"), "--config")
     if is_object:
@@ -139,14 +141,18 @@ def from_environment(name: str, flag: str) -> str:
     return os.environ[name]
 
 
-def _with_process_flags(command: Command, flags: ServerFlags) -> Command:
-    env = dict(command.env)
+def _given_variables(flags: ServerFlags) -> dict[str, str]:
+    env: dict[str, str] = {}
     for file in flags.env_file:
         env |= read_env_file(user_path(file))
     for given in flags.env:
         name, value = _pair(given, "--env", "NAME=VALUE or NAME") if "=" in given else (given, None)
         env[name] = from_environment(name, "--env") if value is None else value
-    cwd = flags.cwd or command.cwd
+    return env
+
+
+def _with_process_flags(command: Command, flags: ServerFlags) -> Command:
+    env, cwd = command.env | _given_variables(flags), flags.cwd or command.cwd
     return structs.replace(command, env=env, cwd=cwd, inherit_env=flags.inherit_env, sandbox=flags.sandbox)
 
 

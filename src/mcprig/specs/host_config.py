@@ -1,5 +1,7 @@
 """Reads one server from an MCP host's own config file."""
 
+import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -7,14 +9,13 @@ from typing import Any
 from msgspec import Struct
 
 from mcprig.core.errors import UsageError, did_you_mean
-from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, compact
+from mcprig.core.jsonvalue import JsonObject, as_object, as_text, compact, objects_in
 from mcprig.core.target import Command, Endpoint, Target, TransportKind
 from mcprig.core.text import some_of
 from mcprig.specs.files import read_env_file, read_json, read_toml, user_path
-from mcprig.specs.host_variables import VariableExpander, VariableSyntax
+from mcprig.specs.host_variables import VariableExpander
+from mcprig.specs.hosts import ConfigFile, HostKind
 
-_HOST_FOLDERS = (".vscode", ".cursor", ".gemini", ".zed", ".codex", ".claude-plugin")
-_PROJECT_FILES = (".mcp.json", "opencode.json", "opencode.jsonc")
 _URL_FIELDS = ("httpUrl", "serverUrl", "url")
 
 
@@ -24,33 +25,41 @@ class HostConfigServer(Struct):
     variables: list[tuple[str, str]]  # the names and values that were expanded in the entry
 
 
-def read_host_config(path: Path, name: str | None, inputs: Mapping[str, str]) -> HostConfigServer:
+def read_host_config(
+    path: Path, name: str | None, inputs: Mapping[str, str], given: Mapping[str, str] = {}
+) -> HostConfigServer:
+    """`given` has the variables that the user set for the server."""
     document = as_object(read_toml(path) if path.suffix == ".toml" else read_json(path))
     key, entries = _entries_in(document, path)
     name = _choose(entries, name, path)
-    folder = path.absolute().parent
-    workspace = folder.parent if folder.name in _HOST_FOLDERS else folder
-    if workspace == Path.home():  # a user-wide file serves whichever project is open
-        workspace = Path.cwd()
-    declared = map(as_object, as_list(document.get("inputs") or as_object(document.get("mcp")).get("inputs")))
+    config = ConfigFile(path, document, key)
+    declared = objects_in(document.get("inputs") or as_object(document.get("mcp")).get("inputs"))
     passwords = [as_text(each.get("id")) for each in declared if each.get("password")]
-    variables = VariableExpander(_syntax_of(path, key), path, workspace, inputs, passwords)
-    # A project's file is written for a host that runs in the project.
-    is_project_file = folder.name in _HOST_FOLDERS or path.name in _PROJECT_FILES
-    entry = _ConfigEntry(name, entries[name], path, workspace, variables)
-    return HostConfigServer(name, entry.target(is_project_file), variables.used)
+    options = as_object(document.get("userConfig"))
+    passwords += (option for option, fields in options.items() if as_object(fields).get("sensitive"))
+    variables = VariableExpander(config, inputs, passwords, given)
+    from_host = dict(variables.set_by_host)
+    if config.host is HostKind.GEMINI_EXTENSION:
+        settings = (as_text(each.get("envVar")) for each in objects_in(document.get("settings")))
+        from_host |= {each: variables.environment(each) for each in settings if variables.lookup(each)}
+    entry = _ConfigEntry(name, entries[name], config, variables)
+    return HostConfigServer(name, entry.target(from_host), variables.used)
 
 
 def _entries_in(document: JsonObject, path: Path) -> tuple[str, dict[str, JsonObject]]:
     """The key `mcp` may hold opencode's servers, VS Code's older settings, or Gemini's options."""
+    if path.name == "plugin.json" and isinstance(file := document.get("mcpServers"), str):
+        linked = as_object(read_json(ConfigFile(path, document, "").root / user_path(file)))
+        document = {"mcpServers": linked.get("mcpServers", linked)}
+    mcp = as_object(document.get("mcp"))
     local = as_object(as_object(document.get("projects")).get(str(Path.cwd()))).get("mcpServers")
     sections = {
         "mcpServers": as_object(document.get("mcpServers")) | as_object(local),
-        "servers": document.get("servers") or as_object(document.get("mcp")).get("servers"),
+        "servers": document.get("servers") or mcp.get("servers"),
         "mcp_servers": document.get("mcp_servers"),
         "context_servers": document.get("context_servers"),
-        "mcp": document.get("mcp"),
-        "plugin": document if path.name == ".mcp.json" else None,  # Claude Code's plugins need no key
+        "mcp": None if "servers" in mcp else mcp,
+        "": document if path.name in (".mcp.json", "mcp.json") else None,  # a plugin needs no key
     }
     for key, section in sections.items():
         entries = {
@@ -83,26 +92,16 @@ def _choose(entries: dict[str, JsonObject], name: str | None, path: Path) -> str
     return name
 
 
-def _syntax_of(path: Path, key: str) -> VariableSyntax:
-    if key in ("mcp_servers", "context_servers") or path.name == "claude_desktop_config.json":
-        return VariableSyntax.NONE
-    if key == "mcp":
-        return VariableSyntax.OPENCODE
-    is_gemini = key == "mcpServers" and path.name == "settings.json"
-    return VariableSyntax.SHELL if is_gemini else VariableSyntax.BRACED
-
-
 class _ConfigEntry:
     def __init__(
-        self, name: str, fields: JsonObject, path: Path, workspace: Path, variables: VariableExpander
+        self, name: str, fields: JsonObject, config: ConfigFile, variables: VariableExpander
     ) -> None:
         self._name = name
         self._fields = fields
-        self._path = path
-        self._workspace = workspace
+        self._config = config
         self._variables = variables
 
-    def target(self, is_project_file: bool) -> Target:
+    def target(self, from_host: dict[str, str]) -> Target:
         url = next((field for field in _URL_FIELDS if self._fields.get(field)), None)
         if url and self._fields.get("command"):
             raise self._error("has both a command and a URL")
@@ -110,25 +109,29 @@ class _ConfigEntry:
             return self._endpoint(url)
         if not self._fields.get("command"):
             raise self._error("has neither a command nor a URL, so only its host can start it")
-        return self._command(is_project_file)
+        return self._command(from_host)
 
-    def _command(self, is_project_file: bool) -> Command:
+    def _command(self, from_host: dict[str, str]) -> Command:
         if isinstance(nested := self._fields["command"], dict):  # older Zed
             self._fields = self._fields | nested | {"command": nested.get("path")}
         fields, command = self._fields, self._fields["command"]
         arguments = [*(command if isinstance(command, list) else [command]), *self._field("args", list)]
-        env = {}
+        env, workspace = dict(from_host), self._config.workspace
         if fields.get("envFile"):
-            env = read_env_file(self._workspace / self._text(fields["envFile"], "envFile"))
+            env |= read_env_file(workspace / user_path(self._text(fields["envFile"], "envFile")))
         for inherited in self._field("env_vars", list):
             name = as_text(as_object(inherited).get("name") or inherited)
             env[name] = self._variables.environment(name)
-        env |= self._mapping("env") | self._mapping("environment")
-        cwd = self._workspace if is_project_file else None
+        own = self._mapping("env") | self._mapping("environment")
+        cwd = workspace if self._config.starts_in_workspace else None
         if fields.get("cwd"):
-            cwd = self._workspace / user_path(self._text(fields["cwd"], "cwd"))
+            cwd = workspace / user_path(self._text(fields["cwd"], "cwd"))
         argv = tuple(self._text(argument, "command or args") for argument in arguments)
-        return Command(argv=argv, env=env, cwd=str(cwd) if cwd else None)
+        if self._config.host is HostKind.VS_CODE:
+            argv = tuple(re.sub(r"^~(?=$|[/\\])", lambda _: str(Path.home()), word) for word in argv)
+            if "PATH" in own and (search_path := env.get("PATH", os.environ.get("PATH"))):
+                own["PATH"] = search_path + os.pathsep + own["PATH"]
+        return Command(argv=argv, env=env | own, cwd=str(cwd) if cwd else None)
 
     def _endpoint(self, field: str) -> Endpoint:
         fields, variables = self._fields, self._variables
@@ -166,4 +169,4 @@ class _ConfigEntry:
         return self._variables.expand(value) if isinstance(value, str) else compact(value)
 
     def _error(self, problem: str) -> UsageError:
-        return UsageError(f"the server {self._name!r} {problem}", str(self._path))
+        return UsageError(f"the server {self._name!r} {problem}", str(self._config.path))

@@ -4,21 +4,23 @@ import os
 import re
 import sys
 from collections.abc import Collection, Mapping
-from enum import Enum
+from functools import cached_property
 from pathlib import Path
 
 from mcprig.core.errors import UsageError
-from mcprig.specs.files import read_text, user_path
+from mcprig.specs.files import read_env_file, read_text, user_path
+from mcprig.specs.hosts import ConfigFile, HostKind
 
 _BRACED = r"\$\{(?P<braced>[^{}]+)\}"
 _WINDOWS = r"|%(?P<percent>\w+)%" if sys.platform == "win32" else ""
-
-
-class VariableSyntax(Enum):
-    NONE = r"(?!)"  # Claude Desktop, Codex, Zed
-    BRACED = _BRACED  # Claude Code, Cursor, VS Code, Windsurf: their forms do not collide
-    SHELL = rf"{_BRACED}|\$(?P<bare>[A-Za-z_]\w*){_WINDOWS}"  # Gemini CLI
-    OPENCODE = r"\{(?P<prefixed>(?:env|file):[^{}]+)\}"
+_SHELL = rf"{_BRACED}|\$(?P<bare>[A-Za-z_]\w*){_WINDOWS}"
+_PATTERNS = {  # the braced forms of the other hosts do not collide
+    HostKind.LITERAL: r"(?!)",
+    HostKind.GEMINI: _SHELL,
+    HostKind.GEMINI_EXTENSION: _SHELL,
+    HostKind.OPENCODE: r"\{(?P<prefixed>(?:env|file):[^{}]+)\}",
+}
+_PLUGIN_OPTION = "user_config."
 
 
 class VariableExpander:
@@ -26,33 +28,43 @@ class VariableExpander:
 
     def __init__(
         self,
-        syntax: VariableSyntax,
-        file: Path,
-        workspace: Path,
+        config: ConfigFile,
         inputs: Mapping[str, str],
         passwords: Collection[str],
+        given: Mapping[str, str],
     ) -> None:
-        """`passwords` names the inputs that the config marks as passwords."""
-        self._pattern = re.compile(syntax.value)
-        self._file = file
+        """`passwords` names the inputs that the config marks as such. `given` beats the environment."""
+        self._pattern = re.compile(_PATTERNS.get(config.host, _BRACED))
+        self._config, self._file, workspace = config, config.path, config.workspace
+        self.set_by_host = config.host_variables()
+        folders = dict.fromkeys(("CLAUDE_PROJECT_DIR", "CLAUDE_PLUGIN_ROOT"), str(workspace))
+        self._environment = {**folders, **os.environ, **self.set_by_host, **given}
         self._inputs, self._passwords = inputs, passwords
         self.used: list[tuple[str, str]] = []  # names and values, for finding the secrets among them
         self._builtin = {
             "userHome": str(Path.home()),
             "workspaceFolder": str(workspace),
             "workspaceRoot": str(workspace),
+            "workspacePath": str(workspace),
+            "extensionPath": str(config.root),
             "workspaceFolderBasename": workspace.name,
             "cwd": str(Path.cwd()),
             "pathSeparator": os.sep,
             "/": os.sep,
         }
-        self._fallback = {"CLAUDE_PROJECT_DIR": str(workspace), "CLAUDE_PLUGIN_ROOT": str(workspace)}
 
     def expand(self, text: str) -> str:
         return self._pattern.sub(lambda found: self._value(found[found.lastgroup or 0]), text)
 
+    def lookup(self, name: str) -> str | None:
+        return self._environment[name] if name in self._environment else self._dotenv.get(name)
+
+    @cached_property
+    def _dotenv(self) -> dict[str, str]:
+        return read_env_file(path) if (path := self._config.dotenv()) else {}
+
     def environment(self, name: str, default: str | None = None) -> str:
-        value = os.environ.get(name, self._fallback.get(name))
+        value = self.lookup(name)
         if default is not None:
             value = value or default
         if value is None:
@@ -65,6 +77,8 @@ class VariableExpander:
     def _value(self, reference: str) -> str:
         if reference in self._builtin:
             return self._builtin[reference]
+        if reference.startswith(_PLUGIN_OPTION):
+            reference = "input:" + reference.removeprefix(_PLUGIN_OPTION)
         name, has_default, default = reference.removeprefix("env:").partition(":-")
         kind, _, argument = reference.partition(":")
         if ":" not in name:
@@ -77,7 +91,7 @@ class VariableExpander:
             )
         elif argument not in self._inputs:
             raise UsageError(
-                f"the editor keeps the input {argument!r}. Give it with --input {argument}=VALUE.",
+                f"the host keeps the input {argument!r}. Give it with --input {argument}=VALUE.",
                 str(self._file),
             )
         else:
