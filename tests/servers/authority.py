@@ -14,6 +14,7 @@ def protect(server):
     """Returns the authorization server's state."""
     state = SimpleNamespace(tokens=set(), refresh=set(), codes={}, grants=[], lifetime=3600, consents=True)
     state.uses_left = None  # before every token is revoked
+    state.pkce = {"code_challenge_methods_supported": ["S256"]}
     numbers = count()
 
     def issue(http, form):
@@ -42,9 +43,7 @@ def protect(server):
                 f"{name}_endpoint": f"{origin}/as/{name}"
                 for name in ("authorization", "token", "registration")
             }
-            http.reply(
-                200, {"issuer": f"{origin}/as", "code_challenge_methods_supported": ["S256"], **endpoints}
-            )
+            http.reply(200, {"issuer": f"{origin}/as", **state.pkce, **endpoints})
         elif address.path == "/as/registration":
             http.reply(201, json.loads(http.body) | {"client_id": "registered"})
         elif address.path == "/as/authorization":

@@ -132,6 +132,14 @@ def test_a_login_that_does_not_come_about_says_why(remote):
     assert '".[oauth]"' in bare.err
 
 
+@pytest.mark.parametrize("declared", [{}, {"code_challenge_methods_supported": ["plain"]}])
+def test_a_login_is_refused_unless_pkce_is_declared(remote, declared):
+    remote.pkce = declared
+    assert "PKCE" in login(remote.url).json["reason"]
+    assert remote.codes == {}
+    assert remote.grants == kept() == []
+
+
 def test_tokens_can_be_kept_in_the_keyring(remote, folder):
     Path("ring.py").write_text(
         "import pathlib, keyring.backend\n"

@@ -171,11 +171,25 @@ class InteractiveLogin:
 
     async def _on_redirect(self, url: str) -> None:
         context = self._provider.context
+        self._require_pkce()
         methods = context.oauth_metadata and context.oauth_metadata.token_endpoint_auth_methods_supported
         is_preregistered = self._registration.client_secret and context.client_info
         if is_preregistered and context.client_info and methods and "client_secret_basic" not in methods:
             context.client_info.token_endpoint_auth_method = "client_secret_post"
         self._query = await self._consent(url)
+
+    def _require_pkce(self) -> None:
+        """MCP has clients refuse here, and this provider of the SDK does not."""
+        context = self._provider.context
+        if not (context.oauth_metadata or context.protected_resource_metadata):
+            return  # revision 2025-03-26 needs no metadata, and always has PKCE
+        if "S256" not in (
+            (context.oauth_metadata and context.oauth_metadata.code_challenge_methods_supported) or ()
+        ):
+            raise AuthFailed(
+                "the authorization server does not declare PKCE, so a conforming host must refuse to log in. "
+                'Have its metadata list "S256" under code_challenge_methods_supported'
+            )
 
     async def _on_callback(self) -> AuthorizationCodeResult:
         query = self._query
