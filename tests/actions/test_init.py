@@ -75,6 +75,23 @@ def test_a_python_script_is_found_and_nothing_is_written_without_a_server():
     lint(WORKFLOW)
 
 
+def test_a_subfolders_workflow_goes_to_the_root_and_reads_only_secrets_that_can_exist(folder, monkeypatch):
+    Path(".git").mkdir()
+    Path("servers/notes").mkdir(parents=True)
+    monkeypatch.chdir("servers/notes")
+    Path("pyproject.toml").write_text('[project]\nrequires-python = ">=3.13"')
+    env = {"GITHUB_PAT": "a-made-up-key", "GITHUB_TOKEN": "another-made-up-key"}
+    done = mcprig("init", "--env", "GITHUB_PAT", "--env", "GITHUB_TOKEN", "--env", "HOME", *stdio(), env=env)
+    monkeypatch.chdir(folder)
+
+    lint(workflow := WORKFLOW.with_name("mcprig-servers-notes.yml"))
+    job = YAML().load(workflow)["jobs"]["mcprig"]
+    assert job["defaults"] == {"run": {"working-directory": "servers/notes"}}
+    assert {"python-version": "3.13"} in [step.get("with") for step in job["steps"]]
+    assert list(job["env"].values())[1:] == ["${{ secrets.MCP_GITHUB_PAT }}", "${{ secrets.GITHUB_TOKEN }}"]
+    assert re.findall(r"the secret (\w+)", done.out) == ["MCP_GITHUB_PAT"]
+
+
 def test_a_pyproject_that_cannot_be_read_is_refused():
     Path("pyproject.toml").write_text(f"a = {'9' * 5000}")
     refused = mcprig("init")
@@ -92,7 +109,10 @@ def test_the_action_installs_mcprig_and_runs_each_line(folder):
     shutil.copy(ROOT / "action.yml", "action.yml")
     lint(WORKFLOW)
     write_spec(ADDS % ("'is wrong'", 4))
-    given = {"MCPRIG_ARGS": f"run -k 'is wrong'\n\ninspect {' '.join(stdio())}", "MCPRIG_EXTRAS": ""}
+    given = {
+        "MCPRIG_ARGS": f"# why\nrun -k \\\n 'is wrong' # too\n \ninspect {' '.join(stdio())}",
+        "MCPRIG_EXTRAS": "",
+    }
     env = ON_PATH | given | {"RUNNER_TEMP": str(folder), "GITHUB_ACTION_PATH": str(ROOT)}
     ran = mcprig(
         YAML().load(ROOT / "action.yml")["runs"]["steps"][-1]["run"],

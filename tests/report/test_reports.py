@@ -45,6 +45,17 @@ def test_each_report_has_the_failure_and_the_coverage_and_keeps_text_as_text():
     ]
 
 
+def test_a_steps_summary_stays_within_githubs_limit():
+    write_spec("".join(f"- {{name: {'茶' * 300}{n}, call: add, with: {{a: 1, b: 2}}}}\n" for n in range(40)))
+    Path("summary.md").write_bytes(b"x" * (1024 * 1024 - 20_000))
+    mcprig("run", env={"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": "summary.md"})
+
+    summary = Path("summary.md").read_bytes()
+    assert len(summary) <= 1024 * 1024
+    assert b"40 passed" in summary
+    assert summary.endswith(b"</details>\n")
+
+
 def test_check_writes_them_too_and_json_stays_alone_on_stdout():
     run = mcprig("check", "--json", *FILES, *stdio("legacy", "no_ping"), env={"GITHUB_ACTIONS": "true"})
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import os
+import re
 import shlex
 from collections.abc import Iterable
 from importlib.metadata import PackageNotFoundError, distribution
@@ -20,8 +22,8 @@ from mcprig.core.results import Verdict
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import ServerFlags
 from mcprig.core.templates import ENV, references
-from mcprig.drafting.project import Project, detect_project
-from mcprig.drafting.workflow import workflow_for
+from mcprig.drafting.project import Project, detect_project, repository_root
+from mcprig.drafting.workflow import AUTOMATIC_SECRET, secrets_for, workflow_for
 from mcprig.planning.servers import name_server
 from mcprig.planning.spec_run import RunOptions
 from mcprig.planning.spec_servers import is_server_of
@@ -29,7 +31,7 @@ from mcprig.specs.discover import read_spec
 from mcprig.specs.spec import Spec
 from mcprig.store.user_files import create_file
 
-SPEC, WORKFLOW = Path("mcprig.yaml"), Path(".github/workflows/mcprig.yml")
+SPEC = Path("mcprig.yaml")
 
 
 async def init(
@@ -84,15 +86,23 @@ def _add_workflow(
     variables: Iterable[str],
     source: str | None,
 ) -> None:
-    if WORKFLOW.exists():
-        result.warnings.append(f"{WORKFLOW} exists, and is left as it is")
+    root = repository_root()  # GitHub reads workflows only there
+    folder = Path.cwd().relative_to(root)
+    file = re.sub(r"[^\w.-]+", "-", "-".join(("mcprig", *folder.parts))) + ".yml"
+    workflow = Path(os.path.relpath(root / ".github/workflows" / file))
+    if workflow.exists():
+        result.warnings.append(f"{workflow} exists, and is left as it is")
         return
     in_spec = (name.removeprefix(ENV) for _, name in references(spec.source.document) if name.startswith(ENV))
-    secrets = list(dict.fromkeys((*in_spec, *variables)))
+    secrets = secrets_for((*in_spec, *variables))
     has_sandbox = "--sandbox" in check.split() or any(case.needs_sandbox for case in spec.tests)
-    create_file(WORKFLOW, workflow_for(project, check, source, secrets, has_sandbox))
-    result.workflow = WORKFLOW.as_posix()
-    result.warnings += [f"give the repository the secret {name}" for name in secrets]
+    create_file(workflow, workflow_for(project, folder, check, source, secrets, has_sandbox))
+    result.workflow = workflow.as_posix()
+    result.warnings += [
+        f"give the repository the secret {secret}" + ("" if secret == name else f", with the value of {name}")
+        for name, secret in secrets.items()
+        if secret != AUTOMATIC_SECRET
+    ]
     if not source:
         result.warnings.append("set the repository's variable MCPRIG_GIT_URL to where mcprig is cloned from")
 

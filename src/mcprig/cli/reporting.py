@@ -67,10 +67,10 @@ def print_json(document: Document | dict[str, object]) -> None:
 
 
 def _report_to_github(report: Report, label: str, stdout_is_taken: bool) -> None:
-    from mcprig.report.github import annotations
+    from mcprig.report.github import add_to_summary, annotations
 
     for line in annotations(report):
         send_command(line, sys.stderr if stdout_is_taken else sys.stdout)  # the runner reads both
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with suppress(OSError), Path(summary).open("a", encoding="utf-8") as file:
-            file.write(REPORTERS["markdown"].render(report, label))
+        with suppress(OSError):
+            add_to_summary(Path(summary), report, label)

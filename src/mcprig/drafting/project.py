@@ -8,7 +8,12 @@ from msgspec import Struct
 from mcprig.core.jsonvalue import as_object, as_text
 from mcprig.specs.files import read_json, read_toml
 
-_PACKAGE_MANAGERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun"}
+_PACKAGE_MANAGERS = {
+    "pnpm-lock.yaml": "pnpm",
+    "yarn.lock": "yarn",
+    "bun.lock": "bun",
+    "package-lock.json": "npm",
+}
 _ENTRY_POINTS = ("server.py", "main.py", "server.js", "index.js")
 
 
@@ -39,10 +44,26 @@ def detect_project() -> Project:
     return project
 
 
+def repository_root() -> Path:
+    """This folder, if it is in no repository."""
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+
+
+def _package_manager() -> str:
+    """A package of a monorepo has its lock file further up."""
+    here, root = Path.cwd(), repository_root()
+    folders = (folder for folder in (here, *here.parents) if folder.is_relative_to(root))
+    locked = (
+        name for folder in folders for lock, name in _PACKAGE_MANAGERS.items() if (folder / lock).is_file()
+    )
+    return next(locked, "npm")
+
+
 def _node_project() -> Project:
     package = as_object(read_json(Path("package.json")))
     scripts, programs = as_object(package.get("scripts")), package.get("bin")
-    manager = next((name for lock, name in _PACKAGE_MANAGERS.items() if Path(lock).is_file()), "npm")
+    manager = _package_manager()
     install = "npm ci" if manager == "npm" and Path("package-lock.json").is_file() else f"{manager} install"
     named = sorted(as_object(programs).items(), key=lambda pair: "mcp" not in pair[0])
     start_script = re.fullmatch(r"node ([\w./-]+)", as_text(scripts.get("start")))

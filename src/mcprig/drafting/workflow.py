@@ -1,42 +1,69 @@
 """A GitHub workflow that builds a project, checks its server and runs its specs."""
 
 import json
+import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from mcprig.drafting.project import Project
+from mcprig.drafting.runtimes import node_inputs, python_inputs
 
-_SETUP_STEPS = {
-    "node": ["uses: actions/setup-node@v4", "  with: {node-version: 22}"],
-    "bun": ["uses: oven-sh/setup-bun@v2"],
-    "python": ["uses: actions/setup-python@v5", '  with: {python-version: "3.12"}'],
-}
+_SET_BY_THE_RUNNER = re.compile(
+    r"CI|HOME|LANG|PATH|PWD|SHELL|USER|RUNNER_\w+"
+    r"|GITHUB_(?:ACTIONS|ACTOR|API_URL|REF|REF_NAME|REPOSITORY|REPOSITORY_OWNER|RUN_ID|SERVER_URL|SHA|WORKSPACE)"
+)
+AUTOMATIC_SECRET = "GITHUB_TOKEN"
 _SANDBOX_SETUP = (
     "sudo apt-get update && sudo apt-get install -y bubblewrap",
     "sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0",
 )
 
 
+def secrets_for(variables: Iterable[str]) -> dict[str, str]:
+    """The secret for each variable. GitHub takes no name that starts with GITHUB_ or a digit."""
+    secrets = {}
+    for name in variables:
+        is_forbidden = name != AUTOMATIC_SECRET and re.match(r"GITHUB_|\d", name, re.IGNORECASE)
+        if not _SET_BY_THE_RUNNER.fullmatch(name):
+            secrets[name] = ("MCP_" if is_forbidden else "") + re.sub(r"\W", "_", name, flags=re.ASCII)
+    return secrets
+
+
 def workflow_for(
-    project: Project, check_arguments: str, source: str | None, variables: Iterable[str], has_sandbox: bool
+    project: Project,
+    folder: Path,
+    check_arguments: str,
+    source: str | None,
+    secrets: Mapping[str, str],
+    has_sandbox: bool,
 ) -> str:
-    """If `source` is None, mcprig's git URL is read from a repository variable."""
+    """`folder` is the project's, from the repository's root.
+
+    If `source` is None, mcprig's git URL is read from a repository variable.
+    """
     env = {"MCPRIG_SOURCE": json.dumps(source) if source else "git+${{ vars.MCPRIG_GIT_URL }}"}
-    env |= {name: f"${{{{ secrets.{name} }}}}" for name in variables}
-    install = 'uv tool install "$MCPRIG_SOURCE"'  # uvx would put its own Python in front of the project's
+    env |= {name: f"${{{{ secrets.{secret} }}}}" for name, secret in secrets.items()}
+    # uvx would put its own Python in front of the project's, which may be too old for mcprig.
+    install = 'uv tool install --python ">=3.11" "$MCPRIG_SOURCE"'
     commands = [*project.setup_commands, *(_SANDBOX_SETUP if has_sandbox else ()), install]
     commands += [f"mcprig check {check_arguments}", "mcprig run"]
     steps = ["uses: actions/checkout@v4", "uses: astral-sh/setup-uv@v6"]
-    steps += _SETUP_STEPS.get(project.runtime or "", ())
+    steps += _setup_steps(project.runtime, folder)
     steps += (f"run: {_yaml_scalar(each)}" for each in commands)
     return "\n".join(
         [
-            "name: mcprig",
+            f"name: {_yaml_scalar(f'mcprig {folder.as_posix()}') if folder.parts else 'mcprig'}",
             "on: [push, pull_request]",
             "permissions: {contents: read}",
             "jobs:",
             "  mcprig:",
             "    runs-on: ubuntu-latest",
+            *(
+                [f"    defaults: {{run: {{working-directory: {json.dumps(folder.as_posix())}}}}}"]
+                if folder.parts
+                else ()
+            ),
             "    env:",
             *(f"      {name}: {value}" for name, value in env.items()),
             "    steps:",
@@ -46,8 +73,18 @@ def workflow_for(
     )
 
 
+def _setup_steps(runtime: str | None, folder: Path) -> list[str]:
+    if runtime not in ("node", "python"):  # uv finds the project's Python by itself
+        return ["uses: oven-sh/setup-bun@v2"] if runtime == "bun" else []
+    action = "setup-node@v4" if runtime == "node" else "setup-python@v5"
+    ((name, value),) = (node_inputs if runtime == "node" else python_inputs)(folder).items()
+    return [f"uses: actions/{action}", f"  with: {{{name}: {json.dumps(value)}}}"]
+
+
 def _yaml_scalar(command: str) -> str:
     """Quotes a command for YAML, and escapes `${{`, which GitHub expands even inside quotes."""
     command = command.replace("${{", "${{ '${{' }}")
-    is_plain = all(shlex.quote(word) == word or word == '"$MCPRIG_SOURCE"' for word in command.split(" "))
+    is_plain = all(
+        shlex.quote(word) == word or word in ('">=3.11"', '"$MCPRIG_SOURCE"') for word in command.split(" ")
+    )
     return command if is_plain and ": " not in f"{command} " else json.dumps(command, ensure_ascii=False)

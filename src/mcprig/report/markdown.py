@@ -52,16 +52,31 @@ def _cell(cell: GridCell | None) -> str:
     return mark + cell_text(cell)
 
 
-def markdown(report: Report, label: str) -> str:
-    parts = [
+def markdown_within(report: Report, label: str, max_bytes: int) -> str:
+    """Shows fewer findings and results until it fits, and at last only the verdict."""
+    findings, rows = _MAX_FINDINGS, _MAX_ROWS
+    while rows:
+        if len((text := markdown(report, label, findings, rows)).encode()) <= max_bytes:
+            return text
+        findings, rows = findings // 2, rows // 2
+    text = "\n\n".join([*_heading(report, label), "The rest is too long to show here."]) + "\n"
+    return text if len(text.encode()) <= max_bytes else ""
+
+
+def _heading(report: Report, label: str) -> list[str]:
+    return [
         f"<!-- mcprig report, format {report.format} -->",
         f"### {_MARKS.get(report.verdict, '⚠️')} mcprig {report.command}: {headline(report)}",
         f"{escape_markdown(label)} · {summary_line(report)}",
     ]
+
+
+def markdown(report: Report, label: str, max_findings: int = _MAX_FINDINGS, max_rows: int = _MAX_ROWS) -> str:
+    parts = _heading(report, label)
     if report.models:
         parts.append(scorecard(report))
     findings = notable_findings(report)
-    for finding in findings[:_MAX_FINDINGS]:
+    for finding in findings[:max_findings]:
         where = " · ".join(
             map(
                 escape_markdown,
@@ -79,8 +94,8 @@ def markdown(report: Report, label: str) -> str:
         parts.append(f"**Fix:** {escape_markdown(fix)}")
         if fields:
             parts.append(_code_block("\n".join(f"{name}: {text}" for name, text in fields.items())))
-    if len(findings) > _MAX_FINDINGS:
-        parts.append(f"There are {len(findings) - _MAX_FINDINGS:,} more findings.")
+    if len(findings) > max_findings:
+        parts.append(f"There are {len(findings) - max_findings:,} more findings.")
     rate = report.coverage.rate
     parts += [
         "#### Coverage" + (f": {rate:.0%}" if rate is not None else ""),
@@ -90,9 +105,9 @@ def markdown(report: Report, label: str) -> str:
     results = sorted(report.results, key=lambda result: result.verdict in (Verdict.PASSED, Verdict.SKIPPED))
     rows = (
         f"| {each.verdict} | {escape_markdown(each.id)} | {escape_markdown(each.reason or '')} |"
-        for each in results[:_MAX_ROWS]
+        for each in results[:max_rows]
     )
-    shown = f"{min(len(results), _MAX_ROWS):,} of {len(results):,} results"
+    shown = f"{min(len(results), max_rows):,} of {len(results):,} results"
     parts += [
         f"<details><summary>{shown}</summary>",
         "\n".join(["| Verdict | Trial | Reason |", "|---|---|---|", *rows]),
