@@ -43,14 +43,41 @@ def test_deep_expects_only_what_was_stable_and_marks_what_it_cannot_know():
         "expect": {"error": True},
     }
     assert run.json["skipped"] == 3
-    assert len(run.json["warnings"]) == 3
+    assert len(run.json["warnings"]) == 4
+    assert run.json["warnings"][0].startswith("reads note://logo: it expects no value")
     assert run.json["skipped_calls"] == 2
 
 
-@pytest.mark.parametrize("variants", [["changeable", "subtracts"], ["changeable", "add_needs_c"], []])
-def test_it_is_red_when_the_server_changes(variants):
-    mcprig("generate", "--depth", "deep", *stdio("both", "changeable"))
-    assert mcprig("run", *stdio("both", *variants)).code == 1
+@pytest.mark.parametrize("form", ["native", "workbench"])
+def test_it_is_red_when_the_server_changes(form):
+    mcprig("generate", "--depth", "deep", "--format", form, *stdio("both", "changeable"))
+    for variants in (["changeable", "subtracts"], ["changeable", "add_needs_c"], []):
+        assert mcprig("run", *stdio("both", *variants)).code == 1
+
+
+def test_a_merge_tries_its_drafts_with_the_specs_services_and_setup():
+    spec = {
+        "server": {"command": command("both", "logged", "changeable")},
+        "services": [{"command": ["sh", "-c", "touch up; echo up; exec sleep 60"], "ready": {"log": "up"}}],
+        "setup": [{"exec": "test -e up"}, {"call": "wipe"}],
+        "after_each": [{"call": "add", "with": {"a": 40, "b": 2}}],
+        "tests": [{"name": "pings", "request": "ping"}],
+    }
+
+    def merge(*flags, **changes):
+        Path("mcprig.yaml").write_text(json.dumps(spec | changes))
+        Path("received").write_text("")
+        return mcprig("generate", "--merge", "--depth", "deep", "--include", "add", *flags)
+
+    assert merge().code == 0
+    assert generated()["add works"]["expect"] == {"data": {"sum": 2}}
+    assert "wipe" in called()
+    assert "setup was not run" in merge(*stdio("both", "logged")).out
+    assert "wipe" not in called()
+    assert merge("--deny-tool", "wipe").code == 3
+    assert "wipe" not in called()
+    assert "service" in merge(services=[{"command": "false", "ready": {"log": "up"}}]).err
+    assert list(generated()) == ["pings"]
 
 
 def test_a_file_is_never_overwritten():

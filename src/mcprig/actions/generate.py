@@ -1,6 +1,7 @@
 """Drafts a first spec from a live server."""
 
 import asyncio
+import os
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import partial
@@ -12,13 +13,15 @@ from mcprig.actions.evals.assertions import suggest_assertions
 from mcprig.actions.listeners import on_each_trial
 from mcprig.actions.new_tests import TRIED_ELSEWHERE, NewTestWriter
 from mcprig.core.catalog import Catalog, ListKind
+from mcprig.core.credentials import merged
 from mcprig.core.documents import WrittenSpec
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Listener, TrialFinished
 from mcprig.core.evidence import Exchange, ListEnd, Listing
 from mcprig.core.finding import Level
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan, SuiteConfig, TestCase
+from mcprig.core.plan import DEFAULT_SERVER, ClientScript, Plan, SessionPlan, SuiteConfig, TestCase
+from mcprig.core.policy import ALL_TOOLS
 from mcprig.core.protocol import SUBJECT_PARAM
 from mcprig.core.results import Report, Verdict
 from mcprig.core.secrets import Redactor
@@ -27,12 +30,13 @@ from mcprig.core.steps import Step, request_of
 from mcprig.core.target import Command, Server, ServerFlags
 from mcprig.core.text import one_line
 from mcprig.drafting.drafts import TODO, DraftTest, drafts_for
-from mcprig.drafting.formats import native_tests, skip_reason, workbench_tests
+from mcprig.drafting.formats import expects_a_value, native_tests, skip_reason, workbench_tests
 from mcprig.drafting.stability import StableExpectations
+from mcprig.drafting.workbench_values import name_assertions, value_assertions
 from mcprig.engine import RunContext, execute
 from mcprig.matchers import Observed
 from mcprig.planning.servers import name_server
-from mcprig.planning.spec_servers import in_place_of, server_of
+from mcprig.planning.spec_servers import helper_secrets, in_place_of, require_variables, server_of
 from mcprig.specs.discover import read_spec
 from mcprig.specs.editing import edited
 from mcprig.specs.saving import change_spec
@@ -48,6 +52,8 @@ GROUPS = {
 }
 _COMMENT = "Drafted by mcprig generate. A test with `skip` waits for you."
 _FRAMING_RULES = ("stdout-clean", "envelope-valid", "response-id")
+_NO_VALUE = "it expects no value, since its result has no text or data that is sure to stay the same"
+_FIXTURE_STEPS = ("setup", "teardown", "before_each", "after_each")
 _NO_SANDBOX_KEY = "it was tried only in the sandbox, which Workbench's format cannot ask for"
 
 
@@ -69,8 +75,10 @@ class SpecGenerator:
         """If `server` is None, the server of the existing spec is used."""
         self._options = options
         self._existing = options.existing
+        self._named_tools = options.settings.tools.narrowing().over(ALL_TOOLS)  # for a spec's setup
         self._replaced: bytes | None = None  # what was in the file that is overwritten
         self._warnings: list[str] = []
+        self._valueless: list[DraftTest] = []  # tried, with nothing stable in their results
         if options.output and options.merge and options.output.exists():
             self._existing = read_spec(options.output)
         if existing := self._existing:
@@ -87,7 +95,28 @@ class SpecGenerator:
             refuse_existing(options.output, "Add to it with --merge, or name another file with -o.")
         self.server = server or name_server(server_flags)
         self.new_tests = NewTestWriter(server_flags, self.server, options.output)
+        self._suite = SuiteConfig(file="generate", servers={DEFAULT_SERVER: DEFAULT_SERVER}, snapshots="")
+        if existing:
+            self._take_fixtures(existing)
         self._redactor = Redactor(self.server.secrets)
+
+    def _take_fixtures(self, spec: Spec) -> None:
+        """The drafts are tried as `run` will run them, or they would expect what another state gave."""
+        suite, no_steps = spec.suite, dict.fromkeys(_FIXTURE_STEPS, ())
+        has_steps = any(getattr(suite, key) for key in _FIXTURE_STEPS)
+        if not self._options.deep:
+            suite = structs.replace(suite, **no_steps)
+        elif has_steps and not self.server.is_sandboxed and self.new_tests.is_other_than(spec):
+            suite = structs.replace(suite, **no_steps)
+            self._warnings.append("the spec's setup was not run, since it is meant for the spec's own server")
+        if suite.services or any(getattr(suite, key) for key in _FIXTURE_STEPS):
+            secrets = (
+                require_variables(spec, spec.variables, os.environ),
+                helper_secrets(spec, [], os.environ),
+            )
+            self.server = structs.replace(self.server, secrets=merged(self.server.secrets, *secrets))
+        servers = dict.fromkeys(spec.servers or [DEFAULT_SERVER], DEFAULT_SERVER)
+        self._suite = structs.replace(suite, servers=servers, isolate=False)
 
     async def generate(self, listener: Listener, stop: asyncio.Event | None = None) -> WrittenSpec:
         options = self._options
@@ -96,14 +125,28 @@ class SpecGenerator:
         steps = [_allowing_errors({"list": kind.name.lower()}) for kind in kinds]
         report, trials = await self._run_steps([steps], listener, stop)
         written = WrittenSpec(kind="generate", file=None, text="", tests=0, warnings=self._warnings)
-        if not report.servers or report.interrupted:
+        is_blocked = any(
+            trial.result.verdict is Verdict.ERROR and not _listings(trial) for trial in trials[0]
+        )  # by a service or the setup
+        if not report.servers or report.interrupted or is_blocked:
             written.verdict, written.interrupted = report.verdict, report.interrupted
-            written.findings = [finding for finding in report.findings if finding.level is Level.ERROR]
+            written.findings = [
+                # Its steps are in no file, so there is no line to point at, and no test to run again.
+                structs.replace(finding, file=None, line=None, reproduce="")
+                for finding in report.findings
+                if finding.level is Level.ERROR
+            ]
             return written
         drafts = list(drafts_for(catalog := self._catalog(kinds, trials[0]), kinds, options.settings.tools))
         self.new_tests.listed = {*catalog.named(ListKind.TOOLS), *catalog.named(ListKind.PROMPTS)}
         drafts = [draft for draft in _uncovered(drafts, self._existing) if _includes_draft(draft, options)]
         if options.deep:
+            # A test in Workbench's format reads only a list's first page.
+            whole = {each.kind for trial in trials[0] for each in _listings(trial) if len(each.pages) == 1}
+            named_on_one_page = whole & {ListKind.TOOLS, ListKind.PROMPTS}
+            for draft in drafts:
+                if draft.subject is None and draft.kind in named_on_one_page:
+                    draft.workbench_values = name_assertions(draft.kind, catalog.named(draft.kind))
             written.calls, written.interrupted = await self._try_drafts(drafts, listener, stop)
         if options.suggests_assertions and not written.interrupted:
             self._warnings += await suggest_assertions(drafts, catalog, stop)
@@ -118,25 +161,24 @@ class SpecGenerator:
         trials: dict[str, list[TrialFinished]] = {str(number): [] for number in range(len(rounds))}
 
         collect = on_each_trial(lambda trial: trials[trial.session].append(trial), listener)
-        suite = SuiteConfig(file="generate", servers={DEFAULT_SERVER: DEFAULT_SERVER}, snapshots="")
         sessions = tuple(
             SessionPlan(
                 id=name,
-                suite=suite,
+                suite=self._suite,
+                script=self._existing.script if self._existing else ClientScript(),
                 revision=self._options.settings.protocol,
                 cases=tuple(map(_as_case, range(len(steps)), steps)),
             )
             for name, steps in zip(trials, rounds, strict=True)
         )
-        plan = Plan(sessions=sessions, settings=self._options.settings, jobs=1)
+        plan = Plan(sessions=sessions, settings=self._options.settings, jobs=1, named_tools=self._named_tools)
         report = await execute(RunContext(plan, {DEFAULT_SERVER: self.server}, stop), collect)
         return report, list(trials.values())
 
     def _catalog(self, kinds: list[ListKind], trials: list[TrialFinished]) -> Catalog:
         catalog = Catalog()
         for kind, trial in zip(kinds, trials, strict=True):
-            listings = (record for record in trial.evidence if isinstance(record, Listing))
-            listing = next((listing for listing in listings if listing.kind is kind), None)
+            listing = next((listing for listing in _listings(trial) if listing.kind is kind), None)
             if listing and listing.end is ListEnd.COMPLETE:
                 catalog.update(kind, self._redactor.data(listing.items))
             elif listing:
@@ -180,12 +222,14 @@ class SpecGenerator:
     def _update_draft(
         self, draft: DraftTest, trials: list[TrialFinished], stability: StableExpectations
     ) -> None:
-        method, _ = request_of(convert(draft.step, Step))
+        step = convert(draft.step, Step)
         observations, redact = [], self._redactor.data
         for trial in trials:
-            sent = [each for each in trial.evidence if isinstance(each, Exchange) and each.method == method]
+            sent = _exchanges_of(step, trial)
             if sent and sent[-1].response:
-                observations.append(Observed(method, redact(sent[-1].result), redact(sent[-1].error)))
+                observations.append(
+                    Observed(sent[-1].method, redact(sent[-1].result), redact(sent[-1].error))
+                )
         failed = next((each for each in observations if each.error or each.is_tool_error), None)
         reasons = (trial.result.reason for trial in trials if trial.result.verdict is not Verdict.PASSED)
         failure_reason = next(reasons, None)
@@ -202,6 +246,7 @@ class SpecGenerator:
         else:
             draft.texts = [each.text for each in observations]
             draft.guessed_arguments, draft.expect = None, stability.expectation(observations)
+            draft.workbench_values = value_assertions(observations, stability)
             types = ({str(block.get("type")) for block in each.blocks} for each in observations)
             draft.content_types = sorted(set.intersection(*types))
             if failure_reason and failure_reason not in " ".join(self._warnings):
@@ -226,6 +271,7 @@ class SpecGenerator:
                 replace_file(output, written.text.encode(), self._replaced)
         written.file = str(output) if output else None
         redact = self._redactor.for_reports.text
+        self._warnings += (f"{draft.name}: {_NO_VALUE}" for draft in self._valueless)
         reasons = (f"{draft.name}: {reason}" for draft in drafts if (reason := skip_reason(draft)))
         self._warnings[:] = [*map(redact, (*self._warnings, *reasons)), *self.new_tests.entry.warnings]
 
@@ -245,6 +291,11 @@ class SpecGenerator:
             tests = list(map(self.new_tests.workbench, workbench_tests(drafts, taken)))
         else:
             tests = [self.new_tests.native(test, template) for test in native_tests(drafts, taken)]
+        self._valueless = [
+            draft
+            for draft in drafts
+            if draft.texts and not (draft.skip or expects_a_value(draft, is_workbench))
+        ]
         written.tests, written.skipped = len(tests), sum("skip" in test for test in tests)
         written.skipped_calls = sum(bool(skip_reason(draft)) for draft in drafts if "call" in draft.step)
         if spec:
@@ -282,6 +333,22 @@ def _uncovered(drafts: list[DraftTest], spec: Spec | None) -> list[DraftTest]:
         return (method, subject) in covered
 
     return [draft for draft in drafts if not is_covered(draft)]
+
+
+def _listings(trial: TrialFinished) -> list[Listing]:
+    return [record for record in trial.evidence if isinstance(record, Listing)]
+
+
+def _exchanges_of(step: Step, trial: TrialFinished) -> list[Exchange]:
+    """Leaves out what the spec's setup and teardown sent."""
+    method, params = request_of(step)
+    return [
+        each
+        for each in trial.evidence
+        if isinstance(each, Exchange)
+        and each.method == method
+        and all(each.params.get(key) == value for key, value in (params or {}).items())
+    ]
 
 
 def _allowing_errors(step: JsonObject) -> Step:

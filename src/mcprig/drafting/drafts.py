@@ -31,6 +31,7 @@ class DraftTest(Struct, kw_only=True):
     error_kind: str | None = None
     content_types: list[str] = []
     texts: list[str] = []
+    workbench_values: list[JsonObject] = []  # what `expect` holds, as that format's assertions
     suggested: list[str] = []  # texts that a model expects in the result
 
 

@@ -25,6 +25,12 @@ def _unique(name: str, taken: set[str]) -> str:
     return free
 
 
+def expects_a_value(draft: DraftTest, is_workbench: bool) -> bool:
+    if is_workbench:
+        return bool(draft.workbench_values)
+    return bool(draft.expect.keys() & {"data", "text", "paths"})
+
+
 def native_tests(drafts: list[DraftTest], existing: Collection[str]) -> list[JsonObject]:
     taken = set(existing)
     tests = (
@@ -91,4 +97,4 @@ def _assertions(draft: DraftTest) -> list[JsonObject]:
             {"kind": "contains", "path": "$.content[*].text", "value": text, "label": _SUGGESTED}
             for text in draft.suggested
         ]
-    return assertions
+    return [*assertions, *draft.workbench_values]

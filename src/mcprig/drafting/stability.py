@@ -3,18 +3,23 @@
 import re
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from msgspec import UNSET
 
 from mcprig.core.credentials import ReadableValueName
-from mcprig.core.jsonvalue import JsonObject, compact, is_number, objects_in, same
+from mcprig.core.jsonvalue import JsonObject, compact, is_number, json_path, objects_in, same
 from mcprig.core.secrets import MASK
 from mcprig.core.target import Command, Server
 from mcprig.matchers import Observed
 
+ValuePath = tuple[str | int, ...]
+
+_MAX_VALUES = 40
+_ITEMS_OF_A_LONG_LIST = 3
 _MAX_TEXT_LENGTH = 500
 _MAX_DATA_LENGTH = 2000
 _MAX_LIST_LENGTH = 20
@@ -58,6 +63,39 @@ class StableExpectations:
         return self.expectation([observed])
 
     def expectation(self, results: Sequence[Observed]) -> JsonObject:
+        expect = self._expectation_of_the_whole(results)
+        if len(results) > 1 and _has_data(results[0]):  # large data gives at least its first values
+            paths = {
+                json_path(path): value
+                for path, value in self.values_in([each.data for each in results])
+                if not (_has_path(expect.get("data"), path) or any("$" in str(part) for part in path))
+            }
+            expect |= {"paths": paths} if paths else {}
+        return expect
+
+    def values_in(self, values: list[Any]) -> list[tuple[ValuePath, Any]]:
+        """The first plain values that all of `values` have in the same place, and that will not change."""
+        return list(islice(self._values_under((), values), _MAX_VALUES))
+
+    def _values_under(self, path: ValuePath, values: list[Any]) -> Iterator[tuple[ValuePath, Any]]:
+        first = values[0]
+        if all(isinstance(value, dict) for value in values):
+            # Plain members come first, so that a long list does not crowd them out.
+            for key in sorted(self._stable_keys(values), key=lambda key: isinstance(first[key], dict | list)):
+                yield from self._values_under((*path, key), [value[key] for value in values])
+        elif all(isinstance(value, list) for value in values) and _all_equal(list(map(len, values))):
+            for index in range(len(first) if len(first) <= _MAX_LIST_LENGTH else _ITEMS_OF_A_LONG_LIST):
+                yield from self._values_under((*path, index), [value[index] for value in values])
+        elif path and not isinstance(first, dict | list) and self._common(values) is not UNSET:
+            yield path, first
+
+    def is_stable_data(self, values: list[Any]) -> bool:
+        return (common := self._common(values)) is not UNSET and same(common, values[0])
+
+    def is_stable_text(self, texts: list[str]) -> bool:
+        return 0 < len(texts[0]) <= _MAX_TEXT_LENGTH and _all_equal(texts) and self._is_stable(texts[0])
+
+    def _expectation_of_the_whole(self, results: Sequence[Observed]) -> JsonObject:
         expect: JsonObject = {}
         is_prompt = results[0].method == "prompts/get"
         data = UNSET if is_prompt else self._common([each.data for each in results])
@@ -78,9 +116,17 @@ class StableExpectations:
             ]
             return {"schema": {"type": "object", "required": keys[:_MAX_LIST_LENGTH]}}
         texts = [each.text for each in results]
-        is_short_text = 0 < len(texts[0]) <= _MAX_TEXT_LENGTH and not _has_data(results[0])
-        if is_short_text and _all_equal(texts) and self._is_stable(texts[0]):
-            return expect | {"text": texts[0]}
+        if not _has_data(results[0]):
+            if self.is_stable_text(texts):
+                return expect | {"text": texts[0]}
+            if line := self.stable_line(texts):
+                return expect | {"text": {"contains": line}}
+        types = [[block.get("type") for block in each.blocks] for each in results]
+        if _all_equal(types) and 0 < len(types[0]) <= _MAX_LIST_LENGTH and all(types[0]):
+            expect["content"] = types[0]
+        return expect
+
+    def stable_line(self, texts: list[str]) -> str | None:
         lines = (
             part.strip()
             for line in texts[0].splitlines()[:_MAX_LIST_LENGTH]
@@ -95,24 +141,22 @@ class StableExpectations:
             and self._is_stable(line)
             and all(line in text for text in texts)
         )
-        if not _has_data(results[0]) and (line := next(stable_lines, None)):
-            return expect | {"text": {"contains": line}}
-        types = [[block.get("type") for block in each.blocks] for each in results]
-        if _all_equal(types) and 0 < len(types[0]) <= _MAX_LIST_LENGTH and all(types[0]):
-            expect["content"] = types[0]
-        return expect
+        return next(stable_lines, None)
+
+    def _stable_keys(self, values: list[JsonObject]) -> list[str]:
+        return [
+            key
+            for key, member in values[0].items()
+            if all(key in value for value in values)
+            and self._is_stable(key)
+            and not _is_time_dependent(key, member)
+        ]
 
     def _common(self, values: list[Any]) -> Any:
         """Returns the stable part that all of `values` share, or UNSET."""
         first = values[0]
         if all(isinstance(value, dict) for value in values):
-            keys = (
-                key
-                for key in first
-                if all(key in value for value in values)
-                and self._is_stable(key)
-                and not _is_time_dependent(key, first[key])
-            )
+            keys = self._stable_keys(values)
             members = {key: self._common([value[key] for value in values]) for key in keys}
             return {key: member for key, member in members.items() if member is not UNSET}
         if isinstance(first, list) and all(
@@ -137,6 +181,15 @@ class StableExpectations:
 def _has_data(observed: Observed) -> bool:
     """Whether a result has structured data. The Python SDKs' wrapper around the text does not count."""
     return observed.data not in (UNSET, observed.result, {"result": observed.text})
+
+
+def _has_path(data: Any, path: ValuePath) -> bool:
+    try:
+        for part in path:
+            data = data[part]
+    except (LookupError, TypeError):
+        return False
+    return True
 
 
 def _mask_distant_date(date: re.Match[str]) -> str:
