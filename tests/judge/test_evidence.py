@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 
 from mcprig import EvalCase, Evaluator, Judge, connect
-from mcprig.core.steps import Expect
+from mcprig.core.steps import Expect, Step
 from mcprig.core.transcript import CallOutcome, ModelTurn, PromptRound, ToolUse
 from mcprig.judge import question_for
 from mcprig.judge.evidence import JudgeEvidence, evidence_of_conversation, evidence_of_result
 from mcprig.judge.outcome import judge_all
 from mcprig.models.chat import AssistantMessage, Completion, Cutoff
+from mcprig.specs.step_checks import step_problems
 from tests.engine.evals.support import expects, judging, part, run, verdict, write
 from tests.support import mcprig
 
@@ -127,3 +128,8 @@ def test_a_perfect_score_decides_nothing_unless_record_and_reply_are_whole(outpu
     (finding,) = asyncio.run(judge_all([question], Generous(), "t"))
     assert (finding.rule, finding.blame) == ("judge-decides", "evidence")
     assert fix in finding.fix
+
+
+def test_a_rubric_with_nothing_to_read_is_refused():
+    problems = step_problems(Step(click="Save", expect=Expect(rubric="It is saved.")))
+    assert "needs a result or an answer" in next(problems)[1]

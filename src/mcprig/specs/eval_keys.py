@@ -82,6 +82,8 @@ def eval_expectation_problems(step: Step) -> Iterator[SpecProblem]:
         is_on_a_view = key in VIEW_KEYS and (step.app or step.is_gesture)
         if key in (*AGENT_KEYS, "ui") and not (step.ask or is_on_a_view):
             yield ("expect", key), f"`{key}` is about an agent, and goes with `ask`"
+        if key in JUDGE_KEYS and step.is_gesture and not step.app:
+            yield ("expect", key), f"`{key}` needs a result or an answer to judge, and this step has neither"
     if expect.threshold is not UNSET and not expect.needs_a_judge:
         yield ("expect", "threshold"), "`threshold` goes with `rubric`, `criteria` or `judge_prompt`"
     criteria = expect.criteria or {}
