@@ -62,3 +62,12 @@ def test_a_changed_value_fails_and_a_changed_clock_does_not(name, form):
 
     assert passes(observed("tea", "23:59"))
     assert not passes(observed("coffee", "10:01"))
+
+
+def test_an_empty_list_is_a_value_too():
+    def found(*items):
+        return Observed("tools/call", {"structuredContent": {"items": list(items)}})
+
+    assertions = value_assertions([found(), found()], StableExpectations([]))
+    assert not any(check_assertions(assertions, AssertedCall(found(), None)))
+    assert any(check_assertions(assertions, AssertedCall(found("tea"), None)))

@@ -121,13 +121,16 @@ class SpecGenerator:
     async def generate(self, listener: Listener, stop: asyncio.Event | None = None) -> WrittenSpec:
         options = self._options
         groups = [group for group in GROUPS if _includes_group(group, options)]
+        if not groups:
+            raise UsageError("tools, resources and prompts are all left out, so there is nothing to draft")
         kinds = [kind for group in groups for kind in GROUPS[group]]
         steps = [_allowing_errors({"list": kind.name.lower()}) for kind in kinds]
         report, trials = await self._run_steps([steps], listener, stop)
         written = WrittenSpec(kind="generate", file=None, text="", tests=0, warnings=self._warnings)
+        # A service or a setup that fails does so in the first trial.
         is_blocked = any(
-            trial.result.verdict is Verdict.ERROR and not _listings(trial) for trial in trials[0]
-        )  # by a service or the setup
+            each.result.verdict is Verdict.ERROR and not _listings(each) for each in trials[0][:1]
+        )
         if not report.servers or report.interrupted or is_blocked:
             written.verdict, written.interrupted = report.verdict, report.interrupted
             written.findings = [

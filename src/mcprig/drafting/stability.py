@@ -84,6 +84,8 @@ class StableExpectations:
             for key in sorted(self._stable_keys(values), key=lambda key: isinstance(first[key], dict | list)):
                 yield from self._values_under((*path, key), [value[key] for value in values])
         elif all(isinstance(value, list) for value in values) and _all_equal(list(map(len, values))):
+            if path and not first:
+                yield path, []
             for index in range(len(first) if len(first) <= _MAX_LIST_LENGTH else _ITEMS_OF_A_LONG_LIST):
                 yield from self._values_under((*path, index), [value[index] for value in values])
         elif path and not isinstance(first, dict | list) and self._common(values) is not UNSET:
