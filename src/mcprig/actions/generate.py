@@ -109,7 +109,7 @@ class SpecGenerator:
         elif has_steps and not self.server.is_sandboxed and self.new_tests.is_other_than(spec):
             suite = structs.replace(suite, **no_steps)
             self._warnings.append("the spec's setup was not run, since it is meant for the spec's own server")
-        if suite.services or any(getattr(suite, key) for key in _FIXTURE_STEPS):
+        if _has_fixtures(suite):
             secrets = (
                 require_variables(spec, spec.variables, os.environ),
                 helper_secrets(spec, [], os.environ),
@@ -128,10 +128,10 @@ class SpecGenerator:
         report, trials = await self._run_steps([steps], listener, stop)
         written = WrittenSpec(kind="generate", file=None, text="", tests=0, warnings=self._warnings)
         # A service or a setup that fails does so in the first trial.
-        is_blocked = any(
-            each.result.verdict is Verdict.ERROR and not _listings(each) for each in trials[0][:1]
+        is_undecided = any(
+            each.result.verdict in (Verdict.ERROR, Verdict.INCONCLUSIVE) for each in trials[0][:1]
         )
-        if not report.servers or report.interrupted or is_blocked:
+        if not report.servers or report.interrupted or (is_undecided and _has_fixtures(self._suite)):
             written.verdict, written.interrupted = report.verdict, report.interrupted
             written.findings = [
                 # Its steps are in no file, so there is no line to point at, and no test to run again.
@@ -336,6 +336,10 @@ def _uncovered(drafts: list[DraftTest], spec: Spec | None) -> list[DraftTest]:
         return (method, subject) in covered
 
     return [draft for draft in drafts if not is_covered(draft)]
+
+
+def _has_fixtures(suite: SuiteConfig) -> bool:
+    return any(getattr(suite, key) for key in ("services", *_FIXTURE_STEPS))
 
 
 def _listings(trial: TrialFinished) -> list[Listing]:

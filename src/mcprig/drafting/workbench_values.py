@@ -17,9 +17,7 @@ _MAX_BLOCKS = 5
 
 def value_assertions(results: Sequence[Observed], stability: StableExpectations) -> list[JsonObject]:
     assertions = []
-    structured = [{"structuredContent": (each.result or {}).get("structuredContent", {})} for each in results]
-    roles = [{"messages": [{"role": each.get("role")} for each in _messages(result)]} for result in results]
-    for path, value in (*stability.values_in(structured), *stability.values_in(roles)):
+    for path, value in stability.values_in(list(map(_data, results))):
         if written := _path(path):
             assertions.append({"kind": "equals", "path": written, "value": value})
     texts = [dict(_texts(each)) for each in results]
@@ -38,8 +36,12 @@ def name_assertions(kind: ListKind, names: Iterable[str]) -> list[JsonObject]:
     ]
 
 
-def _messages(observed: Observed) -> list[JsonObject]:
-    return objects_in((observed.result or {}).get("messages"))
+def _data(observed: Observed) -> JsonObject:
+    """The parts of a result that are not text."""
+    result = observed.result or {}
+    if observed.method == "prompts/get":
+        return {"messages": [{"role": each.get("role")} for each in objects_in(result.get("messages"))]}
+    return {"structuredContent": result.get("structuredContent", {})}
 
 
 def _texts(observed: Observed) -> Iterator[tuple[str, str]]:
