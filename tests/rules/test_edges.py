@@ -174,8 +174,8 @@ def test_a_refusal_to_open_is_put_down_to_the_address_the_pin_or_the_server(answ
     [
         ("host-tool-name", tool(name="a" * 46), ""),
         ("host-tool-name", tool(name="a" * 47), "warning"),
-        ("host-text-size", tool(description="é" * 1024), ""),
-        ("host-text-size", tool(description="é" * 1024 + "."), "warning"),
+        ("host-text-size", tool(description="é" * 4096), ""),
+        ("host-text-size", tool(description="é" * 4096 + "."), "warning"),
         ("host-schema-shape", taking(**{"a" * 64: {}}), ""),
         ("host-schema-shape", taking(**{"a" * 65: {}}), "warning"),
         ("host-schema-shape", taking(é={}), "warning"),
@@ -207,7 +207,7 @@ def test_a_limit_that_only_third_parties_report_applies_to_a_named_host(hosts, l
     assert levels("host-tool-count", tools, hosts=hosts) == level
 
 
-@pytest.mark.parametrize(("hosts", "level"), [((), ""), (("codex",), "error")])
+@pytest.mark.parametrize(("hosts", "level"), [((), ""), (("codex",), ""), (("openai",), "error")])
 def test_a_name_that_breaks_the_format_is_told_again_only_for_a_named_host(hosts, level):
     assert levels("host-tool-name", listed(tool(name="a b")), hosts=hosts) == level
 
@@ -360,7 +360,8 @@ def test_a_value_that_may_come_back_does_not_hide_a_secret_beside_it():
 
 
 @pytest.mark.parametrize(
-    ("waited", "hosts", "level"), [(10, (), ""), (10.1, (), "warning"), (10.1, ("codex",), "error")]
+    ("waited", "hosts", "level"),
+    [(10, (), ""), (10.1, (), "warning"), (30, ("codex",), "warning"), (30.1, ("codex",), "error")],
 )
 def test_a_start_may_take_10_seconds(waited, hosts, level):
     assert levels("starts-in-time", opened(waited=waited), hosts=hosts) == level
@@ -468,8 +469,8 @@ def test_a_declared_subscription_must_be_served():
     assert levels("declared-capabilities-work", *records) == "warning"
 
 
-@pytest.mark.parametrize(("size", "level"), [(2048, ""), (2049, "warning")])
-def test_instructions_fit_in_2_kb(size, level):
+@pytest.mark.parametrize(("size", "level"), [(4096, ""), (4097, "warning")])
+def test_instructions_fit_in_4096_characters(size, level):
     opening = opened()
     opening.identity.instructions = "a" * size
     assert levels("host-text-size", opening) == level

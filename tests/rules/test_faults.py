@@ -36,7 +36,7 @@ def test_a_fault_is_one_finding_that_names_its_cause(name, folder):
     assert finding["subject"] == fault.subject
     assert finding["fix"]
     assert set(finding["trials"]) <= set(run.verdicts())
-    assert run.code == (3 if finding["blame"] != "server" else 1 if fault.level == "error" else 0)
+    assert run.code == (fault.code or (3 if finding["blame"] != "server" else int(fault.level == "error")))
     assert run.peak_mb < 300
     assert processes_in(folder) == []
 
@@ -48,7 +48,13 @@ def test_the_healthy_twin_has_no_finding_at_all(over, eras, flags):
 
     assert run.findings() == []
     assert run.code == 0
-    assert run.json["coverage"]["tools"] == {"listed": 2, "used": 1, "only_errors": 0, "unused": ["wipe"]}
+    unused = [] if "run" in flags else ["add"] if "--deny-tool" in flags else ["wipe"]
+    assert run.json["coverage"]["tools"] == {
+        "listed": 2,
+        "used": 2 - len(unused),
+        "only_errors": 0,
+        "unused": unused,
+    }
 
 
 def test_the_twin_of_a_server_with_broken_authorization_passes():
@@ -67,6 +73,7 @@ def test_the_twin_of_a_server_with_broken_authorization_passes():
         ("http", "legacy", "behind_a_balancer"),
         ("http", "legacy", "ends_a_session_before_its_first_call"),
         ("stdio", "legacy", "runs_a_task"),
+        ("stdio", "both", "comes_close_to_each"),
     ],
 )
 def test_what_the_specification_allows_passes(over, eras, name):

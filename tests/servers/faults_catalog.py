@@ -195,7 +195,7 @@ def array_without_items(server):
     _takes(server, more={"type": "array"})
 
 
-@fault("host-schema-shape", "warning", "anyOf at the root", subject="add", flags=("--host", "openai"))
+@fault("host-schema-shape", "warning", "anyOf at the root", subject="add", flags=("--host", "windsurf"))
 def root_combinator(server):
     server.add["inputSchema"]["anyOf"] = [{"required": ["a"]}]
 
@@ -205,9 +205,9 @@ def odd_property_name(server):
     _takes(server, **{"$filter": {"type": "string"}})
 
 
-@fault("host-text-size", "warning", "2,049 bytes", subject="add")
+@fault("host-text-size", "warning", "4,097 characters", subject="add")
 def long_description(server):
-    server.add["description"] = "é" * 1024 + "."
+    server.add["description"] = "é" * 4095 + "😀"
 
 
 @fault("host-text-size", "warning", "tokens", subject="show")

@@ -5,7 +5,7 @@ import threading
 import uuid
 
 from tests.servers.catalog import object_of
-from tests.servers.sound import Refusal, crash, text
+from tests.servers.sound import Refusal, crash, is_whole, text
 from tests.servers.variants import fault, variant
 
 SEARCH = {
@@ -34,7 +34,7 @@ def shop(server):
         query, limit, tags = given.get("query"), given.get("limit", 10), given.get("tags", [])
         if not (
             isinstance(query, str)
-            and type(limit) is int
+            and is_whole(limit)
             and limit >= server.least_limit
             and given.get("order", "name") in ("price", "name", "newest")
             and isinstance(tags, list)

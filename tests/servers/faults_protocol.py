@@ -363,7 +363,7 @@ def takes_any_log_level(server):
 
 def _reporting(server, steps):
     def run(request):
-        for token, progress in steps:
+        for token, progress in steps if "progressToken" in request.meta else ():
             request.notify(
                 "notifications/progress",
                 progressToken=token or request.meta["progressToken"],

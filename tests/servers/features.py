@@ -375,3 +375,22 @@ def waits_at_a_gate(server):
     server.tool("write", wait, annotations={})
     server.tool("is_open", lambda request: text(Path("open").exists()))
     server.tool("whoami", lambda request: text(os.environ["SHOP_TOKEN"]))
+
+
+@variant
+def at_the_limits_of_hosts(server):
+    server.tools.clear()
+    for length in range(100, 125):
+        server.tool("n" * length, None)
+    server.tool("fits", None, description="é" * 4095 + ".")
+    server.tool("too_long", None, description="é" * 4095 + "😀")
+    server.tool("dotted.name", None)
+    server.tool("odd_property", None, inputSchema=object_of(**{"$a": {"type": "string"}}))
+    server.tool("union", None, inputSchema=object_of(a={"type": "string"}) | {"anyOf": [{"required": ["a"]}]})
+
+    def write(request):
+        return text(("tea " * 200_000)[: request.arguments["size"] - 3] + "END")
+
+    sized = object_of(size={"type": "integer"})
+    server.tool("write", write, inputSchema=sized)
+    server.tool("write_more", write, inputSchema=sized, _meta={"anthropic/maxResultSizeChars": 10**9})

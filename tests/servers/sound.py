@@ -211,8 +211,9 @@ class Server:
 
     def run_add(self, request):
         numbers = [request.arguments.get(name) for name in "ab"]
-        if not all(type(number) is int for number in numbers):
+        if not all(map(is_whole, numbers)):
             return text("a and b must be integers", isError=True)
+        numbers = list(map(int, numbers))
         if token := request.meta.get("progressToken"):
             for step in (1, 2):
                 request.notify("notifications/progress", progressToken=token, progress=step, total=2)
@@ -250,6 +251,10 @@ class Server:
             _meta=tag,
         )
         return SILENCE
+
+
+def is_whole(number):
+    return type(number) is int or (type(number) is float and number.is_integer())
 
 
 def is_request(message):

@@ -14,6 +14,7 @@ _MODULES = (
     "features",
     "faults_protocol",
     "faults_catalog",
+    "faults_meaning",
     "faults_http",
     "faults_hostile",
     "faults_fuzz",
@@ -42,7 +43,19 @@ def variant(change):
     return change
 
 
-def fault(rule, level, says, *, eras="legacy", over="stdio", subject=None, flags=(), beside=(), by="check"):
+def fault(
+    rule,
+    level,
+    says,
+    *,
+    eras="legacy",
+    over="stdio",
+    subject=None,
+    flags=(),
+    beside=(),
+    by="check",
+    code=None,
+):
     """A variant that must give exactly this finding, and others only of the rules `beside`."""
     expected = SimpleNamespace(
         rule=rule,
@@ -54,6 +67,7 @@ def fault(rule, level, says, *, eras="legacy", over="stdio", subject=None, flags
         flags=flags,
         beside=beside,
         by=by,
+        code=code,
     )
 
     def register(change):

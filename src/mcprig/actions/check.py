@@ -17,6 +17,7 @@ from mcprig.engine import RunContext
 from mcprig.engine.verdicts import withhold_pass
 from mcprig.probes import PROBES
 from mcprig.probes.plan import check_sessions
+from mcprig.rules.lists import OFFERS_SOMETHING
 
 _PRELIMINARY = {"open", "negotiation", "lists"}
 
@@ -39,12 +40,15 @@ async def check(
                 f"there is no probe {name!r}.{did_you_mean(name, PROBES)} They are: {', '.join(PROBES)}"
             )
     shows_apps = options.shows_apps or bool(options.app_hosts)
+    # A URL's sessions share one process. A crash beside another process is tried again alone, and that
+    # would show nothing if it took an earlier write, which is never repeated.
+    runs_side_by_side = isinstance(server.target, Command) and not options.settings.tools.allows_writing
     plan = Plan(
         sessions=check_sessions(server.target, options.settings.protocol, options.probes, shows_apps),
         app_hosts=options.app_hosts,
         settings=options.settings,
         hosts=options.hosts,
-        jobs=options.jobs if isinstance(server.target, Command) else 1,  # a URL's sessions share one process
+        jobs=options.jobs if runs_side_by_side else 1,
     )
     amend = partial(_amend, server, options, shows_apps)
     run = RunContext(plan, {DEFAULT_SERVER: server}, stop)
@@ -59,6 +63,8 @@ def _amend(server: Server, options: CheckOptions, shows_apps: bool, report: Repo
     only_opened = ran <= _PRELIMINARY and not ran & set(options.probes)
     if options.probes and only_opened:
         withhold_pass(report, "no probe that was named applies to this server")
+    if any(finding.rule == OFFERS_SOMETHING.id and not finding.suppressed for finding in report.findings):
+        withhold_pass(report, "the server offers nothing that a host could use")
     has_shown = any(name.startswith(("view ", "handshake ")) for name in ran)
     if shows_apps and not has_shown:
         withhold_pass(report, "no app was shown: a tool names its view in _meta.ui.resourceUri")

@@ -82,7 +82,7 @@ def _save(
             steps = finding.steps[0] if len(finding.steps) == 1 else {"steps": finding.steps}
             tests[name] = escaped({"name": name, "description": finding.message, "tags": ["fuzz"]}) | steps
     added: list[JsonObject] = []
-    may_write = options.settings.tools.mode is ToolMode.RUN or bool(options.settings.tools.allow)
+    may_write = options.settings.tools.allows_writing
 
     def document(spec: Spec | None) -> JsonObject:
         added[:] = (writer.native(test, spec, may_write) for test in tests.values())

@@ -31,6 +31,8 @@ class Intent(StrEnum):
     COVERAGE = auto()  # a list that only the report needs
     HEARTBEAT = auto()  # any answer shows that the server is alive
     RENEWAL = auto()  # opens a session in place of one that the server ended
+    PLAIN = auto()  # a request in its simplest form, to hold other spellings against
+    RESPELLED = auto()
     ODD_ID = auto()
     UNDECLARED_LIST = auto()
     UNKNOWN_METHOD = auto()
@@ -230,6 +232,11 @@ class Exchange(UntracedRecord, gc=False):
         return result is not None and result.get("isError") is not True and not self.started_a_task
 
     @property
+    def standing(self) -> int:
+        """How far the request got: 2 for a success, 1 for an isError result, and 0 for anything else."""
+        return (self.result is not None) + self.succeeded
+
+    @property
     def started_a_task(self) -> bool:
         """Whether the result is a task, in place of the tool's own."""
         return "task" in self.params and "task" in (self.result or ())
@@ -281,6 +288,15 @@ class SessionRenewed(UntracedRecord):
     """The server ended its session, and took the same request in a new one."""
 
     request: Frame
+
+
+class SpellingsCompared(UntracedRecord):
+    """One request in two forms that mean the same. They were sent in turn, since a server may vary anyway."""
+
+    served: list[Exchange]
+    other: list[Exchange]
+    difference: str  # of the other form, in words
+    is_everyday: bool = False  # the best-known hosts send the other form
 
 
 class OpenFailure(StrEnum):

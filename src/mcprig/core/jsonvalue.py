@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from hashlib import sha256
 from typing import Any
 
@@ -76,6 +77,15 @@ def value_at(root: Any, path: Path) -> Any:
             return msgspec.UNSET
         root = root[key]
     return root
+
+
+def leaves_of(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """Each value that is neither an object nor a list, with its path."""
+    if isinstance(value, dict | list):
+        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves_of(member, (*path, key))
+    else:
+        yield path, value
 
 
 def replaced(root: Any, path: Path, value: Any) -> Any:

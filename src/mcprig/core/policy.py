@@ -41,6 +41,10 @@ class ToolPolicy(Struct, frozen=True, kw_only=True):
         """Only the restrictions of this policy. Its permissions were meant only for the current tools."""
         return self if self.mode in _RESTRICTIVE_MODES else ToolPolicy(deny=self.deny)
 
+    @property
+    def allows_writing(self) -> bool:
+        return self.mode is ToolMode.RUN or bool(self.allow)
+
     def flags(self) -> list[str]:
         """The command-line arguments that choose the same tools."""
         pairs = [("--tools", self.mode.value)] if self.mode else []

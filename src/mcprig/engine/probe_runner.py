@@ -1,6 +1,7 @@
 """Runs one session of probes, single requests or fuzzing: each trial, then the rules over its evidence."""
 
 import asyncio
+from contextlib import suppress
 
 from msgspec import Struct
 
@@ -47,6 +48,8 @@ class ProbeRunner:
         self._context = ProbeContext(self._session, run.plan, self._session.schemas, run.browser)
         # A trial is reported when the next begins, so that the last one gets the evidence of the shutdown.
         self._unreported: _FinishedProbe | None = None
+        self._calls: list[ProbeTrial] = []  # the reported trials that called a tool, and may have left state
+        self._calls_to_lost_processes = 0
         self._hangs = 0
         self._is_unresponsive = False
         self._has_worked = False
@@ -111,9 +114,17 @@ class ProbeRunner:
             and _may_be_contention(recorder.records)
         ):
             await self._session.retry_alone(0)
+            await self._repeat_calls()
             return await self._attempt(case, trial)
         self._unreported = _FinishedProbe(case, trial, outcome, recorder.now() - began)
         return outcome
+
+    async def _repeat_calls(self) -> None:
+        """Gives a new process the state of the last one, in case the crash came from that."""
+        for call in self._calls[self._calls_to_lost_processes :]:
+            if call.is_repeatable:
+                with suppress(WireError):
+                    await call.run()
 
     async def _recover(self, error: NoAnswer) -> None:
         is_alive = await self._session.recover(error)
@@ -139,7 +150,9 @@ class ProbeRunner:
         trial_id = run.redactor.text(f"{plan.id}/{finished.trial.name}")
         for finding in findings:
             finding.trials = [trial_id]
-            finding.reproduce = command_for_probe(run, plan, finished.case, finished.trial, finding)
+            finding.reproduce = command_for_probe(
+                run, plan, finished.case, finished.trial, finding, self._calls
+            )
         findings = run.finalize(findings)
         verdict, reason, _ = decide(findings, run.settings, outcome)
         result = TrialResult(
@@ -152,6 +165,10 @@ class ProbeRunner:
             protocol=identity.protocol if identity else None,
         )
         probe = finished.case.probe if isinstance(finished.case, ProbeCase) else None
+        if probe == "tools" and not isinstance(outcome, NotApplicable):
+            self._calls.append(finished.trial)
+        if isinstance(outcome, NoAnswer):
+            self._calls_to_lost_processes = len(self._calls)
         run.emit(TrialFinished(plan.id, result, findings, records, probe))
 
 

@@ -1,7 +1,7 @@
 """The command that shows a finding again."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from mcprig.core.evals import BUILTIN, NO_MODEL, UNKNOWN_MODEL, RecordMode
 from mcprig.core.finding import Finding
@@ -12,15 +12,32 @@ from mcprig.core.templates import fill
 from mcprig.engine.context import RunContext
 from mcprig.probes import ProbeTrial
 
+_STATEFUL_RULES = ("server-stays-up", "request-answered")  # they often need more than the last request
+_NOT_IN_A_CALL = (
+    "no-internal-error",
+    "documented-values-work",
+    "arguments-validated",
+    "argument-error-kind",
+    "survives-bad-input",
+)
+
 
 def command_for_probe(
-    run: RunContext, session: SessionPlan, case: PlannedCase, trial: ProbeTrial, finding: Finding
+    run: RunContext,
+    session: SessionPlan,
+    case: PlannedCase,
+    trial: ProbeTrial,
+    finding: Finding,
+    earlier_calls: Sequence[ProbeTrial],
 ) -> str:
+    """The shortest command that can show it. `earlier_calls` are the session's calls before this trial."""
     plan, server = run.plan, run.servers[session.server]
     protocol = _flags("--protocol", finding.protocol or session.revision)
-    if trial.command:
+    needs_calls = any(not call.is_repeatable or finding.rule in _STATEFUL_RULES for call in earlier_calls)
+    fits_a_call = finding.rule not in _NOT_IN_A_CALL and not (plan.hosts and finding.rule.startswith("host-"))
+    if trial.command and (not isinstance(case, ProbeCase) or (fits_a_call and not needs_calls)):
         words = [*trial.command, *protocol]
-    elif finding.steps and len(finding.steps) == 1:
+    elif finding.steps and len(finding.steps) == 1 and fits_a_call:
         call = fill(finding.steps[0], str)
         words = ["call", call["call"], "--args", compact(call.get("with", {})), *protocol]
     elif isinstance(case, FuzzCase):
@@ -35,7 +52,13 @@ def command_for_probe(
         words += [*protocol, *_check_flags(plan)]
     else:
         assert isinstance(case, ProbeCase)
-        words = ["check", "--probe", case.probe, *_flags("--protocol", session.revision), *_check_flags(plan)]
+        probes = dict.fromkeys(["tools", case.probe] if needs_calls else [case.probe])
+        words = [
+            "check",
+            *_flags("--probe", *probes),
+            *_flags("--protocol", session.revision),
+            *_check_flags(plan),
+        ]
     return f"mcprig {shlex.join([*words, *_limit_flags(plan.settings.limits)])} {server.words}"
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import UNSET, structs
 
 from mcprig.core.evidence import ValueOrigin
-from mcprig.core.jsonvalue import JsonObject, Path, as_list, as_object, as_text, compact, value_at
+from mcprig.core.jsonvalue import JsonObject, Path, as_list, as_object, as_text, compact, leaves_of, value_at
 from mcprig.fuzz.calls import FuzzCall
 from mcprig.fuzz.random_choices import ODD_TEXTS, RandomChoices
 from mcprig.fuzz.seen_values import SeenValues
@@ -166,12 +166,8 @@ class InputGenerator:
         return call
 
 
-def _leaves(value: Any, path: Path = ()) -> Iterator[Path]:
-    if isinstance(value, dict | list):
-        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(member, (*path, key))
-    elif type(value) in (str, int):
-        yield path
+def _leaves(arguments: JsonObject) -> Iterator[Path]:
+    return (path for path, value in leaves_of(arguments) if type(value) in (str, int))
 
 
 def _round_robin(sources: Any) -> Iterator[FuzzCall]:

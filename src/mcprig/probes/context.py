@@ -34,6 +34,7 @@ class ProbeContext:
         self.catalog = session.catalog
         self.client = session.client
         self.heartbeat = session.heartbeat
+        self.first_exchanges: dict[tuple[str, str], Exchange] = {}  # of ordinary use, by method and subject
         self._schemas = schemas
 
     def input_schema(self, tool: JsonObject) -> Schema:

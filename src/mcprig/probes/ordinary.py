@@ -8,13 +8,13 @@ from itertools import islice
 from mcprig.core.catalog import ListKind, is_read_only, is_task_only, required_arguments
 from mcprig.core.evidence import Intent
 from mcprig.core.jsonvalue import JsonObject, compact, objects_in
-from mcprig.core.protocol import LEGACY, META_LOG_LEVEL, since
+from mcprig.core.protocol import LEGACY, META_LOG_LEVEL, SUBJECT_PARAM, since
 from mcprig.core.target import TransportKind
 from mcprig.probes.context import SHORT_GRACE, ProbeContext
 from mcprig.probes.probe import NotApplicable, ProbeTrial, probe, probe_each
 from mcprig.rules.liveness import FAIR_EXIT_GRACE
 from mcprig.schemas.examples import example_for, text_for
-from mcprig.wire.errors import ErrorResponse, NoAnswer
+from mcprig.wire.errors import ErrorResponse, NoAnswer, WireError
 
 MAX_RESOURCES = 100
 
@@ -149,6 +149,12 @@ async def send_ordinary(context: ProbeContext, method: str, params: JsonObject) 
     peer = await context.prepare()
     if method == "tools/call":
         await context.session.before_call()
-    exchange = await (await context.client()).exchange(method, params)
-    await context.confirm_alive(peer)
+    key = (method, params[SUBJECT_PARAM[method]])
+    try:
+        exchange = await (await context.client()).exchange(method, params)
+        await context.confirm_alive(peer)
+    except WireError as error:
+        context.first_exchanges.setdefault(key, error.exchange)
+        raise
+    context.first_exchanges.setdefault(key, exchange)
     return None if exchange.succeeded else f"it got {exchange.outcome}, so no successful result was checked"

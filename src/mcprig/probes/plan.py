@@ -23,6 +23,7 @@ ORDINARY_PROBES = (
     "app-resources",
     "prompts",
     "completion",
+    "spellings",
     "shutdown",
 )
 ODD_REQUEST_PROBES = (

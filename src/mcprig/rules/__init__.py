@@ -19,6 +19,8 @@ from mcprig.rules import (  # noqa: F401  # importing a module registers its rul
     liveness,
     notifications,
     refusals,
+    result_meaning,
+    spellings,
     stateless,
     tool_definitions,
     tool_results,

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from mcprig.core.catalog import ListKind, required_arguments
-from mcprig.core.evidence import Exchange
+from mcprig.core.evidence import Exchange, Intent
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.text import quote
@@ -53,6 +53,12 @@ def _blocks_valid(exchange: Exchange, context: RuleContext) -> Violations:
             yield Violation(
                 message, exchange, cause=kind, level=WARNING, fix="Send text to a client this old."
             )
+
+
+@CONTENT_VALID.on(topics.reaction_to(Intent.BAD_ARGUMENTS), topics.reaction_to(Intent.UNKNOWN_NAME))
+def _refusal_blocks_valid(exchange: Exchange, context: RuleContext) -> Violations:
+    if (exchange.result or {}).get("isError") is True and not was_rejected_by_sdk(exchange):
+        yield from _blocks_valid(exchange, context)
 
 
 @CONTENT_VALID.on(_READ)

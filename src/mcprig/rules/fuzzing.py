@@ -113,6 +113,10 @@ def _no_internal_error(call: ValidFuzzCall, context: RuleContext) -> Violations:
         yield Violation(message, exchange, cause="hidden", level=WARNING, stderr=last_lines(stderr))
 
 
+def shows_a_bug(text: str) -> bool:
+    return bool(re.search(_STACK_TRACE, text) or re.search(_RUNTIME_ERROR, text))
+
+
 def _stack_trace(text: str, call: ValidFuzzCall) -> Violations:
     if re.search(r'File "<(?:string|stdin)>"|\[eval\]|evalmachine', text):
         return  # the tool runs code, and the trace comes from the code that we sent

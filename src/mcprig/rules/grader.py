@@ -37,6 +37,7 @@ _ORDINARY_INTENTS = (
     Intent.SURVEY,
     Intent.COVERAGE,
     Intent.RENEWAL,
+    Intent.PLAIN,
 )
 _NOT_GRADED = (Intent.COVERAGE, Intent.RENEWAL)
 _NOT_OBSERVED = (NoResponseReason.CANCELLED, NoResponseReason.CLOSED, NoResponseReason.LIMIT)

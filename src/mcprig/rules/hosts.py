@@ -5,8 +5,8 @@ from collections.abc import Callable
 from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import Exchange, ListEnd, Listing, Opened
 from mcprig.core.finding import Level
-from mcprig.core.hosts import HOSTS, HostLimits
-from mcprig.core.jsonvalue import JsonObject, as_object, as_text, json_path
+from mcprig.core.hosts import CLAUDE_CODE_DOCS, DECLARED_RESULT_SIZE, HOSTS, VS_CODE_DOCS, HostLimits
+from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, is_number, json_path
 from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
@@ -15,7 +15,7 @@ from mcprig.rules.tool_definitions import NAME_FORMAT, TOOL_NAME_FORMAT
 from mcprig.rules.tool_results import CALLED, texts_of
 from mcprig.schemas.tokens import estimate_tokens
 from mcprig.schemas.validate import DRAFT_7, meta_violation
-from mcprig.schemas.walk import COMBINATORS, declared_types
+from mcprig.schemas.walk import declared_types
 
 _WHEN_NAMED = "An error for a host named with --host."
 
@@ -70,7 +70,7 @@ HOST_TOOL_COUNT = ProtocolRule(
     "The server has no more tools than hosts take.",
     WARNING,
     "Merge tools, or let users switch on groups of them. The limit covers all of a user's servers together.",
-    spec=HOSTS["vscode"].source,
+    spec=VS_CODE_DOCS,
     exceptions=_WHEN_NAMED,
 )
 
@@ -86,21 +86,21 @@ def _host_tool_count(listing: Listing, context: RuleContext) -> Violations:
 
 HOST_SCHEMA_SHAPE = ProtocolRule(
     "host-schema-shape",
-    "An inputSchema has no combinator at its root, gives its arrays items, and has portable property names.",
+    "An inputSchema has no combinator at its root, gives its arrays items, and has portable property names "
+    "and enums.",
     WARNING,
     "Keep the root a plain object, say what each array holds, and name properties with A-Z, a-z, 0-9 and _.",
-    spec=HOSTS["claude-code"].source,
-    exceptions=f"{_WHEN_NAMED} A tuple with only prefixItems, as the Python SDKs write it, is info.",
+    spec=CLAUDE_CODE_DOCS,
+    exceptions=f"{_WHEN_NAMED} A tuple with only prefixItems, as the Python SDKs write it, is info. "
+    "So is an enum of numbers, which some hosts rewrite for Gemini.",
 )
 
 
 @HOST_SCHEMA_SHAPE.on(topics.TOOL)
 def _host_schema_shape(tool: JsonObject, context: RuleContext) -> Violations:
     schema = context.server.schemas.get(as_object(tool.get("inputSchema")), context.revision)
-    for keyword in COMBINATORS:
-        if keyword in schema.source:
-            fault = f"hosts refuse or flatten {keyword} at the root of inputSchema"
-            yield from _for_hosts(fault, "root", lambda host: host.refuses_root_combinators, context)
+    for keyword in schema.source:
+        yield from _root_keyword(keyword, context)
     for location, node in schema.nodes:
         if "array" in declared_types(node) and "items" not in node:
             level = INFO if "prefixItems" in node else WARNING
@@ -108,12 +108,34 @@ def _host_schema_shape(tool: JsonObject, context: RuleContext) -> Violations:
             yield from _for_hosts(
                 fault, f"items {level}", lambda host: host.needs_array_items, context, level
             )
+        if "enum" in node:
+            yield from _enum_members(as_list(node["enum"]), json_path(location), context)
     for name in as_object(schema.source.get("properties")):
         if not (name.isidentifier() and name.isascii() and len(name) <= 64):
             yield from _property_name(name, context)
     if context.server.hosts and not schema.problem and (violation := meta_violation(schema.source, DRAFT_7)):
         fault = f"inputSchema is not valid as draft-07: {violation}"
         yield from _for_hosts(fault, "draft-07", lambda host: host.needs_draft_7, context)
+
+
+def _root_keyword(keyword: str, context: RuleContext) -> Violations:
+    fault = f"hosts refuse or flatten {keyword} at the root of inputSchema"
+    return _for_hosts(fault, "root", lambda host: keyword in host.refused_at_root, context)
+
+
+def _enum_members(members: list[object], place: str, context: RuleContext) -> Violations:
+    for member in members:
+        if member == "" or not isinstance(member, str | None):
+            fault = f"hosts refuse the enum at {place}, which has {quote(member)}"
+            level = WARNING if member == "" else INFO
+            for violation in _for_hosts(
+                fault, f"enum {level}", lambda host: host.needs_text_enums, context, level
+            ):
+                violation.fix = (
+                    "List only strings that are not empty, or give a range or a description instead."
+                )
+                yield violation
+            return
 
 
 def _property_name(name: str, context: RuleContext) -> Violations:
@@ -125,18 +147,22 @@ def _property_name(name: str, context: RuleContext) -> Violations:
 
 HOST_TEXT_SIZE = ProtocolRule(
     "host-text-size",
-    "Descriptions and instructions fit in 2 KB, and results in 25,000 tokens.",
+    "Descriptions and instructions fit in 4,096 characters, and results in 40,000 and in 25,000 tokens.",
     WARNING,
     "Put what matters first and cut the rest. Page or filter a large result.",
-    spec=HOSTS["claude-code"].source,
+    spec=CLAUDE_CODE_DOCS,
     exceptions=_WHEN_NAMED,
 )
 
 
+def _characters_in(text: str) -> int:
+    return len(text.encode("utf-16-le", "replace")) // 2
+
+
 def _text_too_long(what: str, text: str, context: RuleContext) -> Violations:
-    size = len(text.encode())
-    fault = f"hosts cut {what} of {size:,} bytes"
-    return _for_hosts(fault, what, lambda host: _over(size, host.description_bytes), context)
+    size = _characters_in(text)
+    fault = f"hosts cut {what} of {size:,} characters"
+    return _for_hosts(fault, what, lambda host: _over(size, host.description_characters), context)
 
 
 @HOST_TEXT_SIZE.on(topics.TOOL)
@@ -154,9 +180,24 @@ _MIN_RESULT_TOKENS = min(host.result_tokens for host in HOSTS.values() if host.r
 
 @HOST_TEXT_SIZE.on(CALLED)
 def _result_size(exchange: Exchange, context: RuleContext) -> Violations:
-    if exchange.response and len(exchange.response.raw) > _MIN_RESULT_TOKENS:  # a token is a byte or more
-        tokens = sum(map(estimate_tokens, texts_of(exchange.result or {})))
-        fault = f"hosts cut a result of about {tokens:,} tokens"
-        for violation in _for_hosts(fault, "result", lambda host: _over(tokens, host.result_tokens), context):
-            violation.evidence = exchange
-            yield violation
+    if not exchange.response or len(exchange.response.raw) <= _MIN_RESULT_TOKENS:  # a token is a byte or more
+        return
+    result = exchange.result or {}
+    texts, is_single = texts_of(result), len(as_list(result.get("content"))) == 1
+    characters, tokens = sum(map(_characters_in, texts)), sum(map(estimate_tokens, texts))
+    tool = context.catalog.named(ListKind.TOOLS).get(exchange.subject or "", {})
+    declared = as_object(tool.get("_meta")).get(DECLARED_RESULT_SIZE, 0)
+    named = [HOSTS[name] for name in context.server.hosts]
+
+    def cuts(host: HostLimits) -> bool:
+        if declared and not host.declared_result_characters and host not in named:
+            return False  # the author has chosen this size for the hosts that take it
+        if host.declared_result_characters and is_number(declared) and declared > 0:
+            return _over(characters, min(declared, host.declared_result_characters))
+        limit = host.result_characters or (host.single_text_characters if is_single else None)
+        return _over(characters, limit) or _over(tokens, host.result_tokens)
+
+    fault = f"hosts cut a result of {characters:,} characters, about {tokens:,} tokens"
+    for violation in _for_hosts(fault, "result", cuts, context):
+        violation.evidence = exchange
+        yield violation

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from mcprig.core.catalog import ListKind
-from mcprig.core.evidence import ListEnd, Listing
+from mcprig.core.evidence import ListEnd, Listing, Opened
 from mcprig.core.jsonvalue import JsonObject, objects_in
 from mcprig.core.protocol import MODERN
 from mcprig.core.text import count, quote, some_of
@@ -43,6 +43,36 @@ def _on_several_pages(listing: Listing) -> list[str]:
     pages = (objects_in((page.result or {}).get(kind.field)) for page in listing.pages)
     seen = Counter(name for page in pages for name in dict.fromkeys(map(kind.name_of, page)))
     return [name for name, times in seen.items() if name and times > 1]
+
+
+OFFERS_SOMETHING = ProtocolRule(
+    "offers-something",
+    "The server lists a tool, a resource or a prompt.",
+    WARNING,
+    "Register them on the object that is served, before it starts, and check what switches them on.",
+    spec="server",
+    exceptions="Such a check has no verdict, since nothing of use was tested, unless the rule is ignored.",
+)
+
+
+class _EmptyLists(set[ListKind]):
+    """The lists that have no item."""
+
+
+@OFFERS_SOMETHING.on(topics.REVIEWED_SERVER)
+def _declares_something(opened: Opened, context: RuleContext) -> Violations:
+    if not any(context.declares(kind.capability) for kind in ListKind):
+        yield Violation("the server declares no tools, resources or prompts", opened.exchange)
+
+
+@OFFERS_SOMETHING.on(topics.REVIEWED_LISTING)
+def _lists_something(listing: Listing, context: RuleContext) -> Violations:
+    is_optional = listing.kind is ListKind.TEMPLATES
+    if listing.items or not (listing.end is ListEnd.COMPLETE or is_optional):
+        return
+    (empty := context.state(_EmptyLists)).add(listing.kind)
+    if all(kind in empty for kind in ListKind if context.declares(kind.capability)):
+        yield Violation("every list of the server is empty", listing.pages[-1])
 
 
 NAMES_UNIQUE = ProtocolRule(

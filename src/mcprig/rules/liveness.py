@@ -19,6 +19,7 @@ from mcprig.core.evidence import (
     is_crash,
     stderr_in,
 )
+from mcprig.core.hosts import HOSTS
 from mcprig.core.limits import MEGABYTE, STDERR_BYTES
 from mcprig.core.target import TransportKind
 from mcprig.core.text import count, reason_in, seconds, some_of
@@ -98,18 +99,21 @@ def _notifications_note(exchange: Exchange, context: RuleContext) -> str:
 
 STARTS_IN_TIME = ProtocolRule(
     "starts-in-time",
-    "The first answer comes within 10 s, which is how long Codex waits by default.",
+    "The first answer comes within 10 s, which is how long Codex is documented to wait.",
     WARNING,
     "Answer first, and load models, indexes and connections when they are first needed.",
     spec="https://developers.openai.com/codex/config-reference",
-    exceptions="An error with --host codex. Info behind npx, uvx and the like, which may be downloading.",
+    exceptions="An error with --host codex past the 30 s that it really waits. "
+    "Info behind npx, uvx and the like, which may be downloading.",
 )
 
 
 @STARTS_IN_TIME.on(Opened)
 def _starts_in_time(opened: Opened, context: RuleContext) -> Violations:
     if opened.waited > _HOST_START_LIMIT:
-        level = INFO if context.may_download else ERROR if "codex" in context.server.hosts else WARNING
+        limits = filter(None, (HOSTS[name].start_seconds for name in context.server.hosts))
+        is_too_late = any(opened.waited > limit for limit in limits)
+        level = INFO if context.may_download else ERROR if is_too_late else WARNING
         yield Violation(f"the first answer took {seconds(opened.waited)}", level=level)
 
 
@@ -130,7 +134,7 @@ def _request_answered(exchange: Exchange, context: RuleContext) -> Violations:
     if is_missed_heartbeat and not context.odd_request:
         if not _has_failed_request(context):
             yield _after_last_request("the server stopped answering", context)
-    elif exchange.intent not in (None, Intent.SURVEY) or has_own_rule or not context.is_open:
+    elif exchange.intent not in (None, Intent.SURVEY, Intent.PLAIN) or has_own_rule or not context.is_open:
         return
     elif failure is NoResponseReason.TIMEOUT and not any(is_crash(record) for record in context.records):
         message = f"{exchange.summary}{_notifications_note(exchange, context)}"

@@ -6,10 +6,13 @@ from mcprig.core.evidence import Exchange, Frame, Intent, NoResponseReason
 from mcprig.core.finding import Level
 from mcprig.core.jsonvalue import as_object
 from mcprig.core.protocol import ErrorCode, since
+from mcprig.core.text import one_line
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
 from mcprig.rules.framing import answers_a_notification
+from mcprig.rules.fuzzing import shows_a_bug
 from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation, Violations
+from mcprig.rules.tool_results import error_text_of
 
 _JSON_RPC_ERRORS = "https://www.jsonrpc.org/specification#error_object"
 _UNHANDLED = (0, ErrorCode.INTERNAL_ERROR)  # what the SDKs make of an exception
@@ -241,6 +244,9 @@ def _arguments_validated(exchange: Exchange, context: RuleContext) -> Violations
         yield Violation(exchange.summary, exchange, cause="silence", level=ERROR)
     elif exchange.succeeded:
         yield Violation(f"{exchange.asked} succeeded", exchange)
+    elif shows_a_bug(text := error_text_of(exchange)):
+        message = f"{exchange.asked} got an unhandled exception in place of a refusal: {one_line(text)}"
+        yield Violation(message, exchange, cause="exception")
 
 
 ARGUMENT_ERROR_KIND = ProtocolRule(

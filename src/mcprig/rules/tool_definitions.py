@@ -18,6 +18,7 @@ from mcprig.schemas.walk import IN_PLACE, Location
 from mcprig.wire.headers import annotation_faults
 
 NAME_FORMAT = re.compile(r"[A-Za-z0-9_.-]{1,128}")
+_MAX_MEMBERS = 100
 _FIELDS = ("inputSchema", "outputSchema")
 _SHARES_PROPERTIES = IN_PLACE | {"$ref", "patternProperties"}
 
@@ -147,7 +148,7 @@ def _schema_refs_resolve(tool: JsonObject, context: RuleContext) -> Violations:
 
 SCHEMA_CONSISTENT = ProtocolRule(
     "schema-consistent",
-    "Required names exist, defaults fit their own schema, and no enum is empty.",
+    "Required names exist, defaults and enum members fit their own schema, and no enum is empty.",
     WARNING,
     "Make the schema agree with itself. Models copy defaults, and some model APIs refuse the rest.",
     spec="basic#json-schema-usage",
@@ -171,6 +172,10 @@ def _contradictions(schema: Schema, location: Location, node: JsonObject) -> Ite
         for name in as_list(node.get("required")):
             if name not in node["properties"]:
                 yield f"{quote(name)} is required but is not a property", "required", WARNING
+    for member in as_list(node.get("enum", [node["const"]] if "const" in node else []))[:_MAX_MEMBERS]:
+        if member is not None and (violation := schema.violation(member, at=location)):
+            yield f"a listed value does not fit: {violation.removeprefix('$: ')}", "member", WARNING
+            break
     if node.get("enum") == []:
         yield "the enum is empty", "enum", WARNING
     elif "default" in node and (violation := schema.violation(node["default"], at=location)):

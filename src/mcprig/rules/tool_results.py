@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from mcprig.core.catalog import ListKind
-from mcprig.core.evidence import Exchange
+from mcprig.core.evidence import Exchange, Intent
 from mcprig.core.jsonvalue import JsonObject, as_text, objects_in
 from mcprig.core.protocol import ErrorCode, since
 from mcprig.core.text import one_line
@@ -94,6 +94,13 @@ def _structured_content_conforms(exchange: Exchange, context: RuleContext) -> Vi
             yield Violation(message, exchange, cause="format", level=WARNING)
     elif succeeded and result.get("resultType", "complete") == "complete":
         yield Violation("the tool has an outputSchema, but its result has no structuredContent", exchange)
+
+
+@STRUCTURED_CONTENT_CONFORMS.on(topics.reaction_to(Intent.BAD_ARGUMENTS))
+def _refusal_conforms(exchange: Exchange, context: RuleContext) -> Violations:
+    result = exchange.result or {}
+    if result.get("isError") is True and "structuredContent" in result:
+        yield from _structured_content_conforms(exchange, context)
 
 
 STRUCTURED_CONTENT_MIRRORED = ProtocolRule(

@@ -13,7 +13,7 @@ from mcprig.schemas.merging import merged
 from mcprig.schemas.validate import Schema
 from mcprig.schemas.walk import declared_types, resolve
 
-_PLACEHOLDER = "example"
+PLACEHOLDER = "example"
 _BY_FORMAT = {name: samples[0] for name, samples in SAMPLES.items()}
 # Values by the last word of a property's name. None is an existing path, which a tool might delete.
 _BY_NAME = _BY_FORMAT | {"timezone": "UTC", "tz": "UTC", "time": "12:00", "language": "en", "locale": "en-US"}
@@ -43,7 +43,7 @@ def plain_values(schema: Schema, node: JsonObject, name: str) -> Iterator[Any]:
 def text_for(name: str) -> str:
     """Returns a plausible string for an argument that has a name but no schema."""
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)
-    return _BY_NAME.get(words[-1].lower() if words else "", _PLACEHOLDER)
+    return _BY_NAME.get(words[-1].lower() if words else "", PLACEHOLDER)
 
 
 class _ExampleMaker:

@@ -66,6 +66,7 @@ class Peer:
         request_id: RequestId | None = None,
         http: HttpOptions = PLAIN,
         finishes: Exchange | None = None,
+        encode: Callable[[JsonObject], bytes] | None = None,
     ) -> PendingExchange:
         """Send a request. `meta` replaces the `_meta` that every modern request carries."""
         request_id = self.connection.next_id() if request_id is None else request_id
@@ -78,7 +79,13 @@ class Peer:
         if self.is_modern_http:
             http = structs.replace(http, headers=self._mirror(method, params or {}) | dict(http.headers))
         pending = self.connection.send(
-            message, awaited=(request_id,), intent=intent, label=label, http=http, finishes=finishes
+            message,
+            awaited=(request_id,),
+            intent=intent,
+            label=label,
+            http=http,
+            finishes=finishes,
+            raw=encode(message) if encode else None,
         )
         # Over modern HTTP, closing the stream is the cancellation.
         if intent is None and method != "initialize" and not self.is_modern_http:

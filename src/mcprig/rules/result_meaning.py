@@ -1,0 +1,130 @@
+"""Does a well-formed result tell the model what the tool meant?"""
+
+import re
+from collections.abc import Iterator
+
+import msgspec
+
+from mcprig.core.evidence import Exchange, Intent
+from mcprig.core.jsonvalue import as_object, compact, is_number, json_path, leaves_of
+from mcprig.core.text import one_line, quote
+from mcprig.rules import topics
+from mcprig.rules.context import RuleContext
+from mcprig.rules.rule import WARNING, ProtocolRule, Violation, Violations
+from mcprig.rules.tool_results import CALLED, error_text_of, texts_of
+
+_MAX_FAILURE_LENGTH = 1000  # a longer text is more likely a file or a log that the tool was asked for
+_FAILURE_TEXT = re.compile(
+    r"\W{0,4}(?:(?:[A-Z]\w*)?(?:Error|Exception):|(?:ERROR|error):|Error (?:\w+ing|while)\b.*:|Failed to \w"
+    r"|An? (?:\w+ )?error occurred|HTTP (?:[Ee]rror )?[45]\d\d\b|Request failed)"
+)
+_STATUS_KEYS = ("status", "statusCode", "status_code")
+_FAILURE_KEYS = {*_STATUS_KEYS, "error", "errors", "message", "code", "success", "ok", "detail", "details"}
+
+TOOL_FAILURE_CLEAR = ProtocolRule(
+    "tool-failure-clear",
+    "A result that tells of a failure has isError, and an isError result says what went wrong.",
+    WARNING,
+    "Return the failure with isError: true and its reason as text. Hosts take the rest for successes.",
+    spec="server/tools#error-handling",
+    exceptions="It rests on wording: a short text that starts as an error does, or JSON that is only one.",
+)
+
+
+@TOOL_FAILURE_CLEAR.on(CALLED)
+def _failure_is_marked(exchange: Exchange, context: RuleContext) -> Violations:
+    texts = texts_of(exchange.result or {}) if exchange.succeeded else []
+    if len(texts) != 1 or len(text := texts[0]) > _MAX_FAILURE_LENGTH:
+        return
+    if _FAILURE_TEXT.match(text) or _is_only_an_error(text):
+        sent = (value for _, value in leaves_of(exchange.params.get("arguments")) if isinstance(value, str))
+        # It may be an echo, or a message of the level that was asked for.
+        if not any(text.strip() in value or value.lower() == "error" for value in sent):
+            yield Violation(f"a result without isError tells of a failure: {one_line(text)}", exchange)
+
+
+def _is_only_an_error(text: str) -> bool:
+    if not text.startswith("{"):
+        return False
+    try:
+        body = as_object(msgspec.json.decode(text))
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    if not body.keys() <= _FAILURE_KEYS or body.get("success") is True or body.get("ok") is True:
+        return False
+    has_bad_status = any(is_number(body.get(key)) and 400 <= body[key] < 600 for key in _STATUS_KEYS)
+    has_failed = has_bad_status or body.get("success") is False or body.get("status") == "error"
+    return bool(body.get("error") or (has_failed and (body.get("message") or body.get("errors"))))
+
+
+@TOOL_FAILURE_CLEAR.on(CALLED, topics.reaction_to(Intent.BAD_ARGUMENTS))
+def _failure_has_a_reason(exchange: Exchange, context: RuleContext) -> Violations:
+    result = exchange.result or {}
+    if result.get("isError") is True and not result.get("structuredContent"):
+        texts = texts_of(result)
+        if result.get("content") == [] or (texts and not "".join(texts).strip()):
+            yield Violation("an isError result does not say what went wrong", exchange, cause="empty")
+
+
+_MAX_SAFE_INTEGER = 2**53
+_LARGE_ARGUMENT = 2**31  # a tool that is given such a number may rightly work out a larger one
+_LONG_NUMBER = re.compile(rb"\d{16}")
+
+INTEGERS_SAFE = ProtocolRule(
+    "integers-safe",
+    "No integer in structuredContent is beyond 2^53, where JavaScript rounds it.",
+    WARNING,
+    "Send such an id as a string. A host written in JavaScript shows the model another number.",
+    spec="https://www.rfc-editor.org/rfc/rfc8259#section-6",
+)
+
+
+@INTEGERS_SAFE.on(CALLED)
+def _integers_safe(exchange: Exchange, context: RuleContext) -> Violations:
+    data = (exchange.result or {}).get("structuredContent")
+    if data is None or not (exchange.response and _LONG_NUMBER.search(exchange.response.raw)):
+        return
+    if any(is_number(value) and abs(value) >= _LARGE_ARGUMENT for _, value in leaves_of(exchange.params)):
+        return
+    for path, value in leaves_of(data):
+        if type(value) is int and abs(value) > _MAX_SAFE_INTEGER:
+            yield Violation(f"{json_path(path)} is {quote(value)}, which JavaScript rounds", exchange)
+            return
+
+
+_NOT_ASCII = re.compile(r"([A-Za-z]{0,3})([^\x00-\x7f]{1,8})([A-Za-z]{0,3})")
+_MAX_SAMPLES = 5
+
+TEXT_INTACT = ProtocolRule(
+    "text-intact",
+    "Text in other scripts comes back from a tool as it was sent, if it comes back at all.",
+    WARNING,
+    "Read and write UTF-8 whatever the system's code page is, and do not decode a request piece by piece.",
+    spec="basic/transports",
+)
+
+
+@TEXT_INTACT.on(CALLED)
+def _text_intact(exchange: Exchange, context: RuleContext) -> Violations:
+    if exchange.request.raw.isascii():
+        return
+    sent = compact(exchange.params.get("arguments"))
+    answer = "".join(texts_of(exchange.result or {})) or error_text_of(exchange)
+    for before, letters, after in _NOT_ASCII.findall(sent)[:_MAX_SAMPLES]:
+        if letters in answer:
+            continue
+        for garbled in _garbled(before, letters, after):
+            if garbled in answer and garbled not in sent:
+                message = f"{quote(before + letters + after)} in an argument came back as {quote(garbled)}"
+                yield Violation(message, exchange)
+                return
+
+
+def _garbled(before: str, letters: str, after: str) -> Iterator[str]:
+    """What the common mistakes make of the letters. A "?" proves something only inside a word."""
+    encoded = letters.encode(errors="replace")
+    for encoding in ("latin-1", "cp1252", "cp437"):
+        yield before + encoded.decode(encoding, "replace") + after
+    if before and after:
+        for mark in "?\ufffd":
+            yield from (before + mark * length + after for length in (len(letters), len(encoded)))

@@ -1,0 +1,40 @@
+"""The `reproduce` line of a finding shows that finding again."""
+
+import shlex
+from pathlib import Path
+
+import pytest
+
+from tests.published.install import offline
+from tests.servers.variants import FAULTS, load
+from tests.support import MCPRIG, mcprig, named
+
+load()
+COMMANDS = {
+    "check": ("check",),
+    "fuzz": ("fuzz", "--seed", 1, "--timeout", 1, "--tools", "run"),
+    "sandbox": ("check", "--sandbox"),
+    "browser": ("check", "--apps"),
+}
+QUICK = ("crashes_on_a_look_after_a_wipe", "refuses_an_enum_member", "refuses_meta_in_a_call_that_writes")
+# A line names a variable or a header, and the user has its value.
+GIVEN = {"API_KEY": "sk-live-4f9a/Zq+71", "AUTHORIZATION": "Bearer right-token-1"}
+
+
+@pytest.mark.parametrize(
+    "name", [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in FAULTS]
+)
+def test_the_line_of_each_faulty_server_shows_its_finding_again(name, request):
+    fault = FAULTS[name]
+    if fault.by == "sandbox":
+        offline()
+        Path("data.txt").write_text("mine")
+    elif fault.by == "browser":
+        request.getfixturevalue("browser")
+    with named(fault.over, fault.eras, name) as server:
+        findings = mcprig(*COMMANDS[fault.by], "--json", *fault.flags, *server).findings(fault.rule)
+        line = findings[0]["reproduce"].removeprefix("mcprig ").replace(" ", " --json ", 1)
+        again = mcprig(f"{shlex.join(MCPRIG)} {line}", program=["sh", "-c"], env=GIVEN)
+
+    told = [(each["level"], each["subject"]) for each in again.findings(fault.rule)]
+    assert (findings[0]["level"], findings[0]["subject"]) in told, line

@@ -1,0 +1,129 @@
+"""Faults of a server that keeps to the form: what it refuses, garbles or passes off as success."""
+
+import json
+
+from tests.servers.catalog import object_of
+from tests.servers.sound import Refusal, crash, text
+from tests.servers.variants import before, fault, variant
+
+QUERY = object_of(query={"type": "string"})
+
+
+def _refuses(server, method, applies):
+    def check(request):
+        if applies(request):
+            raise Refusal(-32602, "bad request")
+
+    before(server, method, check)
+
+
+def _searching(server, change):
+    def search(request):
+        if not isinstance(query := request.arguments.get("query"), str):
+            return text("query must be a string", isError=True)
+        return text(f"Nothing matches {change(query)}")
+
+    server.tool("search", search, inputSchema=QUERY)
+
+
+@fault("spellings-accepted", "error", "with _meta it got error -32602", subject="add")
+def refuses_meta(server):
+    _refuses(server, "tools/call", lambda request: request.meta)
+
+
+@fault(
+    "spellings-accepted",
+    "error",
+    "with _meta",
+    subject="wipe",
+    flags=("--allow-tool", "wipe", "--deny-tool", "add"),
+)
+def refuses_meta_in_a_call_that_writes(server):
+    refuses_meta(server)
+
+
+@fault("spellings-accepted", "error", "without _meta", subject="add")
+def needs_a_progress_token(server):
+    _refuses(server, "tools/call", lambda request: request.arguments == {"a": 1, "b": 1} and not request.meta)
+
+
+@fault("spellings-accepted", "warning", "with .0", subject="add")
+def refuses_a_whole_number_with_a_point(server):
+    _refuses(server, "tools/call", lambda request: type(request.arguments.get("a")) is float)
+
+
+@fault("spellings-accepted", "warning", "without arguments", subject="now")
+def needs_empty_arguments(server):
+    server.tool("now", lambda request: text("noon", isError="arguments" not in request.params))
+
+
+@fault("spellings-accepted", "warning", "charset", over="http")
+def refuses_a_charset(server):
+    server.on_http = lambda http: "charset" in http.headers.get("Content-Type", "") and http.reply(415)
+
+
+@fault("text-intact", "warning", "came back as", subject="search")
+def reads_latin_1(server):
+    _searching(server, lambda query: query.encode().decode("latin-1"))
+
+
+@fault("tool-failure-clear", "warning", "HTTP 503", subject="fetch")
+def passes_a_failure_off_as_a_result(server):
+    server.tool("fetch", lambda request: text("Error: the service gave HTTP 503"))
+
+
+@fault("integers-safe", "warning", "$.id", subject="newest")
+def sends_an_id_as_a_huge_number(server):
+    data = {"id": 2**60 + 1}
+    server.tool("newest", lambda request: text(json.dumps(data), structuredContent=data))
+
+
+@fault("content-valid", "error", "text", subject="add")
+def refuses_with_a_broken_block(server):
+    def spoil(request, response):
+        if response.get("result", {}).get("isError"):
+            response["result"]["content"] = [
+                {"type": "text", "text": {"a": "missing"}},
+                *text("no")["content"],
+            ]
+
+    server.filters.append(spoil)
+
+
+@fault("arguments-validated", "warning", "unhandled exception", subject="search")
+def trips_over_bad_arguments(server):
+    def search(request):
+        is_sound = isinstance(request.arguments.get("query"), str)
+        return text("none") if is_sound else text("query.trim is not a function", isError=True)
+
+    server.tool("search", search, inputSchema=QUERY)
+
+
+@fault("offers-something", "warning", "every list", code=3)
+def lists_nothing(server):
+    for items in (server.tools, server.resources, server.templates, server.prompts):
+        items.clear()
+
+
+@fault("server-stays-up", "error", "exited", subject="look", flags=("--tools", "run"))
+def crashes_on_a_look_after_a_wipe(server):
+    wiped = []
+    server.runs["wipe"] = lambda request: wiped.append(1) or text("wiped")
+    server.tool("look", lambda request: crash() if wiped else text("all there"))
+
+
+@variant
+def comes_close_to_each(server):
+    """It echoes other scripts, fails every third call anyway, and tells of errors that are not its own."""
+    _searching(server, lambda query: query)
+    outcomes = iter([False, False, True] * 50)
+    server.tool("flaky", lambda request: text("busy", isError=next(outcomes)))
+    data = {"id": str(2**60 + 1), "largest": 2**53, "error": "the job's own"}
+    server.tool("job", lambda request: text(json.dumps(data), structuredContent=data))
+
+
+@fault("server-stays-up", "error", "exited", subject="second")
+def crashes_on_one_read_after_another(server):
+    seen = []
+    server.tool("first", lambda request: seen.append(1) or text("one"))
+    server.tool("second", lambda request: crash() if seen else text("two"))
