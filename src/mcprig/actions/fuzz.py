@@ -14,7 +14,7 @@ from mcprig.core.events import Listener
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import DEFAULT_SERVER, FuzzCase, Plan, ProbeCase, SessionPlan
-from mcprig.core.policy import ToolMode, ToolPolicy
+from mcprig.core.policy import ToolPolicy
 from mcprig.core.results import Report, Verdict
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server, ServerFlags

@@ -73,7 +73,9 @@ def _may_repeat(context: ProbeContext, method: str, name: str) -> bool:
 
 def _is_cheap(exchange: Exchange) -> bool:
     """What is slow or large is not asked for several times over."""
-    return exchange.response is not None and exchange.duration < _SLOW and len(exchange.response.raw) < MEGABYTE
+    return (
+        exchange.response is not None and exchange.duration < _SLOW and len(exchange.response.raw) < MEGABYTE
+    )
 
 
 async def _respell_list(context: ProbeContext, method: str) -> None:
