@@ -16,11 +16,12 @@ from msgspec import Struct
 
 from mcprig.actions.workspaces import WorkspaceService
 from mcprig.core.errors import UsageError, did_you_mean
-from mcprig.core.jsonvalue import JsonObject, compact
+from mcprig.core.jsonvalue import JsonObject, compact, is_integer
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.text import clip, printable
 from mcprig.core.version import VERSION
 from mcprig.sandbox.permit import permitting
+from mcprig.schemas.walk import possible_types
 from mcprig.serve import bench_tools, reading_tools, spec_tools, tdd_tools
 from mcprig.serve.overflow import TruncatedResults
 from mcprig.serve.summaries import ResultSummary, language_in
@@ -157,6 +158,9 @@ def _parse_arguments(tool: ServedTool, arguments: JsonObject) -> Any:
     if unknown := next((name for name in tool_input if name not in known), None):
         name, hint = clip(unknown), did_you_mean(clip(unknown), known)
         raise UsageError(f"{tool.name} has no argument {name!r}.{hint} It takes: {', '.join(known)}")
+    for name, value in tool_input.items():
+        if is_integer(value) and "integer" in possible_types(known[name], tool.definition["inputSchema"]):
+            tool_input[name] = int(value)  # JSON Schema counts 10.0 as an integer
     try:
         return msgspec.json.decode(msgspec.json.encode(tool_input), type=tool.input_type)
     except (msgspec.DecodeError, UnicodeError, OverflowError) as error:
