@@ -86,6 +86,31 @@ def compare(server: mcprig.Client, name: str, code: str, tests: dict[str, str], 
     return f"{quick:.2f} s against {slow:.2f} s: {slow / quick:.1f} times as fast"
 
 
+def compare_many(server: mcprig.Client, name: str, code: str, tests: dict[str, str]) -> str:
+    """The best of three runs on each side, with many test files."""
+    ours, theirs, code = [], [], code.replace("SIGN", "+")
+    first, *others = ({"name": test, "content": content} for test, content in tests.items())
+    files = {"implementationFile": {"name": name, "content": code}, "testFile": first}
+    workspace = {"workspaceId": server.call("run-test", files).data["workspaceId"]}
+    for test in others:
+        server.call("add-test-file", workspace | {"testFile": test, "autoRunTests": False})
+    with tempfile.TemporaryDirectory() as scratch:
+        cold = (cold_pytest if name.endswith(".py") else cold_jest)(Path(scratch))
+        for file, content in (tests | {name: code}).items():
+            Path(scratch, file).write_text(content)
+        for _ in range(3):
+            time.sleep(PAUSE)
+            began = time.perf_counter()
+            assert cold() == 0
+            theirs.append(time.perf_counter() - began)
+            result = server.call(
+                "run-specific-tests", workspace | {"testNamePattern": ".", "timeoutMs": 500_000}
+            )
+            assert result.data["status"] == "passed"
+            ours.append(result.duration)
+    return f"{min(ours):.2f} s against {min(theirs):.2f} s"
+
+
 def megabytes() -> float:
     return sum(each.memory_info().rss for each in psutil.Process().children(recursive=True)) / 2**20
 
@@ -106,3 +131,8 @@ with tempfile.TemporaryDirectory() as base:
             edited = {"name": "cart.ts", "content": TYPESCRIPT.replace("SIGN", "+") + f"// {runs}"}
             served.call("update-implementation", last | {"implementationFile": edited})
             served.clear_history()
+        for files in (50, 499):
+            tests = {f"test_{n}.py": PYTEST for n in range(files)}
+            print(f"{files} files of pytest:", compare_many(served, "cart.py", PYTHON, tests), flush=True)
+            tests = {f"cart{n}.test.ts": JEST for n in range(files)}
+            print(f"{files} files of Jest:", compare_many(served, "cart.ts", TYPESCRIPT, tests), flush=True)

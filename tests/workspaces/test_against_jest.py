@@ -31,6 +31,7 @@ def plain_jest(files, config):
     more = {"experimentalDecorators": True} if "tsconfig.json" in files else {}
     (folder / "tsconfig.json").write_text(json.dumps({"compilerOptions": COMPILER_OPTIONS | more}))
     config |= {
+        "collectCoverageFrom": ["*.{js,ts}"],
         "transform": TRANSFORM,
         "coverageReporters": ["json-summary"],
         "cacheDirectory": str(folder.parent / "cache"),

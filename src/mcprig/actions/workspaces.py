@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import re
 import time
 import uuid
 from collections.abc import AsyncIterator, Iterable, Iterator
@@ -161,6 +162,7 @@ class WorkspaceService:
         started = time.monotonic()
         timeout = (timeout_ms or self.settings.timeout_ms) / 1000
         outcome = await self.runs.run(workspace, filters, timeout, on_progress)
+        outcome.tests += _uncompiled(outcome)
         tests = [
             structs.replace(
                 test,
@@ -231,17 +233,30 @@ def _merge_run(
                 put_file(stored, name, content)
 
 
+def _uncompiled(outcome: RunnerOutput) -> list[TestOutcome]:
+    """A file whose error has already failed a test is not listed again."""
+    told = "\n".join(f"{test.message}\n{test.stack}" for test in outcome.tests if test.status == "failed")
+    return [
+        TestOutcome(name=name, file=name, status="failed", message=error)
+        for name, error in sorted(outcome.uncompiled.items())
+        if not re.search(rf"(?<![\w.-]){re.escape(name)}\b", told)
+    ]
+
+
 def _failure_reason(outcome: RunnerOutput, workspace: Workspace, filters: TestFilters) -> str | None:
+    """Coverage comes last, since whatever else went wrong also lowers it."""
     statuses = {test.status for test in outcome.tests}
-    if not statuses - {"skipped"} and (outcome.succeeded or not outcome.problems):
+    if outcome.problems:
+        return "\n".join(outcome.problems)
+    if not statuses - {"skipped"}:
         why = "No test was found" if filters == _NO_FILTERS else "No test matched"
         why = "Every test is skipped" if statuses else why
         return f"{why}, which is not a pass. The test files are: {', '.join(tests_of(workspace)) or 'none'}."
-    if outcome.problems:
-        return "\n".join(outcome.problems)
-    if outcome.succeeded or "failed" in statuses:
+    if "failed" in statuses:
         return None
-    return "The run failed outside any test. Its output says why."
+    if outcome.shortfalls:
+        return "\n".join(outcome.shortfalls)
+    return None if outcome.succeeded else "The run failed outside any test. Its output says why."
 
 
 def _statuses_after(
@@ -255,16 +270,18 @@ def _statuses_after(
     before, loaded = workspace.statuses, {test.file for test in tests if test.name != test.file}
     was_broken = tuple(f"{file}: " for file in loaded if file in before)
     reloaded = {name for name in now if name.startswith(was_broken)}
+    mended = sorted((before.keys() & workspace.files.keys()) - now.keys() - {*loaded, *tests_of(workspace)})
+    mended = mended if tests and "failed" not in now.values() else []
     after = {
         name: status
         for name, status in before.items()
-        if name not in loaded and name.partition(": ")[0] in workspace.files
+        if name not in loaded and name not in mended and name.partition(": ")[0] in workspace.files
     } | now
     failed = [name for name, status in now.items() if status == "failed"]
     passed = [name for name, status in now.items() if status == "passed"]
     return after, StatusChanges(
         turned_red=[name for name in failed if before and before.get(name) != "failed"],
-        turned_green=[name for name in passed if before.get(name) == "failed" or name in reloaded],
+        turned_green=[name for name in passed if before.get(name) == "failed" or name in reloaded] + mended,
     )
 
 

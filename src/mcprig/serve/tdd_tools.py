@@ -37,9 +37,12 @@ class FileInput(ToolInput, kw_only=True):
 
 def _summary(result: CodeResult) -> ResultSummary:
     statuses = [test.status for test in result.tests]
-    failures = (f"{test.name}: {test.message}" for test in result.tests if test.status == "failed")
+    failed = [test for test in result.tests if test.status == "failed"]
+    # A file that does not load comes first, since it may be why the others fail.
+    first = min(failed, key=lambda test: test.name != test.file, default=None)
     counts = {status: statuses.count(status) for status in ("passed", "failed", "skipped")}
-    return ResultSummary("tested", result.reason or next(failures, None), verdict=result.status, **counts)
+    detail = result.reason or (f"{first.name}: {first.message}" if first else None)
+    return ResultSummary("tested", detail, verdict=result.status, **counts)
 
 
 class RunTestInput(ToolInput, kw_only=True):

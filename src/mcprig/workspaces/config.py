@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, as_object
@@ -31,11 +31,17 @@ TRANSFORM: JsonObject = {r"\.[cm]?tsx?$": "ts-jest", r"\.[cm]?jsx?$": ["babel-je
 _FORCED_OPTIONS: JsonObject = {
     "collectCoverage": True,
     "coverageReporters": [],
-    "reporters": [],
     "verbose": True,  # or console output would be held back, and lost with a run that hangs
     "watchman": False,
     "passWithNoTests": True,  # mcprig itself reports a run with no tests as a failure
 }
+# So that code which no test loads is compiled and counted too.
+_COVERED = [
+    "**/*.{js,jsx,cjs,mjs,ts,tsx,cts,mts}",
+    "!**/*.d.{ts,cts,mts}",
+    "!**/{babel.config,jest.config,.babelrc}.*",
+]
+_CONFIG_FILE = re.compile(r"jest\.config\.([cm]?[jt]s|json)")
 _RESERVED_OPTIONS = (
     "rootDir",
     "projects",
@@ -95,6 +101,20 @@ def updated_config(workspace: Workspace, updates: JsonObject) -> JsonObject:
     return config
 
 
+def has_config_file(workspace: Workspace) -> bool:
+    is_in_package = re.search(r'"jest"\s*:\s*(\{|"[^"]*\.json")', workspace.files.get("package.json", ""))
+    return bool(is_in_package) or any(map(_CONFIG_FILE.fullmatch, workspace.files))
+
+
+def with_config_file(workspace: Workspace, from_file: JsonObject) -> Workspace:
+    """The file overrides the defaults, and what was set with a tool overrides the file."""
+    defaults = default_config(workspace.language)
+    chosen = {key: value for key, value in workspace.config.items() if value != defaults.get(key)}
+    from_file = from_file | {"passWithNoTests": None}
+    below = structs.replace(workspace, config=_merged(from_file, _merged(workspace.config, from_file)))
+    return structs.replace(workspace, config=updated_config(below, chosen))
+
+
 def _option_names(options: JsonObject) -> Iterator[str]:
     for key, value in options.items():
         yield key
@@ -121,7 +141,7 @@ def tsconfig_of(workspace: Workspace) -> JsonObject:
 
 
 def jest_config(workspace: Workspace, folder: str, temp: str) -> JsonObject:
-    config = dict(workspace.config)
+    config: JsonObject = {"collectCoverageFrom": _COVERED} | workspace.config
     if config.get("preset") == "ts-jest":
         del config["preset"]
     if not config.keys() & {"testMatch", "testRegex"}:

@@ -3,6 +3,7 @@
 import msgspec
 from msgspec import Struct, field
 
+from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.workspaces import CodeCoverage, TestOutcome
 from mcprig.workspaces.worker import RunnerProcess, WorkerStopped
 
@@ -14,7 +15,11 @@ class RunnerOutput(Struct, kw_only=True):
     tests: list[TestOutcome] = []
     coverage: CodeCoverage = field(default_factory=CodeCoverage)
     uncovered: dict[str, list[int]] = {}
+    missed: dict[str, int] = {}  # how many of each measure are not covered
+    uncompiled: dict[str, str] = {}  # the error of each file that does not compile, tests aside
     problems: list[str] = []
+    shortfalls: list[str] = []  # coverage thresholds that were not met
+    config: JsonObject = {}  # what the workspace's own files configure, if that was asked for
     written: dict[str, str] = {}  # snapshots
     output: str = ""
 

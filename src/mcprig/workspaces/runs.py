@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from hashlib import sha256
@@ -17,7 +17,14 @@ from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.workspaces import TestFilters, Workspace
 from mcprig.sandbox.installs import ProgressCallback
 from mcprig.workspaces.compiler import Compiler
-from mcprig.workspaces.config import METRICS, can_precompile, jest_config, path_regex, tsconfig_of
+from mcprig.workspaces.config import (
+    can_precompile,
+    has_config_file,
+    jest_config,
+    path_regex,
+    tsconfig_of,
+    with_config_file,
+)
 from mcprig.workspaces.files import CODE, matching, tests_of
 from mcprig.workspaces.outcome import START_SECONDS, RunnerOutput, outcome_of
 from mcprig.workspaces.pool import RunnerPool
@@ -54,15 +61,25 @@ class WorkspaceRunner:
     async def config_problems(self, workspace: Workspace, report: ProgressCallback) -> list[str]:
         """Returns Jest's errors and warnings about the config. An unknown key is only a warning to Jest."""
         installed = await self.toolchains.folder(JEST, report)
-        worker = await _start_jest(workspace, installed, {}, onlyChecks=True)
+        return (await self._ask_jest(workspace, installed, "check")).problems
+
+    async def _ask_jest(self, workspace: Workspace, installed: Path, question: str) -> RunnerOutput:
+        worker = await _start_jest(workspace, installed, {}, question=question)
         try:
-            return (await outcome_of(worker, {"files": {}}, START_SECONDS)).problems
+            return await outcome_of(worker, {"files": {}}, START_SECONDS)
         finally:
             self.pool.stop_worker(worker)
 
     async def _jest(
         self, workspace: Workspace, installed: Path, filters: TestFilters, timeout: float
     ) -> RunnerOutput:
+        if has_config_file(workspace):
+            if (read := await self._ask_jest(workspace, installed, "config")).problems:
+                return read
+            try:
+                workspace = with_config_file(workspace, read.config)
+            except UsageError as error:
+                return RunnerOutput(problems=[f"The Jest config among the files cannot be used: {error}"])
         jest_filters: JsonObject = (
             {"testNamePattern": filters.test_name_pattern} if filters.test_name_pattern else {}
         )
@@ -92,8 +109,10 @@ class WorkspaceRunner:
     async def _pytest(
         self, workspace: Workspace, installed: Path, filters: TestFilters, timeout: float
     ) -> RunnerOutput:
-        tests = tests_of(workspace)
-        if not (tests := matching(tests, filters.test_path_pattern) if filters.test_path_pattern else tests):
+        chosen, tests = list(workspace.files), tests_of(workspace)
+        if pattern := filters.test_path_pattern:  # a pytest.ini may make tests of other files
+            chosen = matching(tests, pattern) or matching(chosen, pattern)
+        if not chosen:
             return RunnerOutput()
 
         async def start() -> RunnerProcess:
@@ -105,18 +124,15 @@ class WorkspaceRunner:
                 "folder": worker.sandbox.folder,
                 "files": workspace.files,
                 "tests": tests,
+                "oddly_named": workspace.tests,
+                "left_out": list(workspace.files.keys() - chosen),
                 "pattern": filters.test_name_pattern,
             }
             outcome = await outcome_of(worker, job, timeout)
         finally:
             self.pool.stop_worker(worker)
         self.pool.in_background(self._start_ahead(PYTEST, PYTEST, start))
-        minimum = as_object(as_object(workspace.config.get("coverageThreshold")).get("global"))
-        outcome.problems += [
-            f"Coverage for {name} ({percent:g}%) does not meet the threshold ({minimum[name]:g}%)"
-            for name in METRICS
-            if outcome.tests and (percent := getattr(outcome.coverage, name)) < minimum.get(name, 0)
-        ]
+        outcome.shortfalls = list(_shortfalls(workspace, outcome))
         return outcome
 
     async def _start_ahead(self, owner: str, key: str, start: _StartWorker) -> None:
@@ -125,8 +141,18 @@ class WorkspaceRunner:
             self.pool.put(owner, key, await start())
 
 
+def _shortfalls(workspace: Workspace, outcome: RunnerOutput) -> Iterator[str]:
+    """As in Jest, a negative threshold is the most that may be left uncovered."""
+    for name, limit in as_object(as_object(workspace.config.get("coverageThreshold")).get("global")).items():
+        percent, missed = getattr(outcome.coverage, name), outcome.missed.get(name, 0)
+        if limit < 0 and missed > -limit:
+            yield f"Uncovered count for {name} ({missed}) exceeds the threshold ({-limit:g})"
+        elif percent < limit:
+            yield f"Coverage for {name} ({percent:g}%) does not meet the threshold ({limit:g}%)"
+
+
 async def _start_jest(
-    workspace: Workspace, installed: Path, filters: JsonObject, **mode: bool
+    workspace: Workspace, installed: Path, filters: JsonObject, **mode: bool | str
 ) -> RunnerProcess:
     files = _with_tsconfig(workspace)
     worker = await RunnerProcess.start(sandbox := WorkspaceSandbox(JEST, installed), "runner")

@@ -68,6 +68,7 @@ class WorkspaceSandbox(Sandbox):
     _root_prefix = "mcprig-workspace-"
 
     def __init__(self, toolchain: str, installed: Path, *, reads_other_sandboxes: bool = False) -> None:
+        installed = installed.resolve()  # Node.js may not follow a link that it was not allowed to read
         self._is_jest, self._installed, self._scripts = toolchain == JEST, installed, SCRIPTS / toolchain
         self._reads_other_sandboxes = reads_other_sandboxes
         self.isolation = isolation_for(toolchain)

@@ -2,7 +2,7 @@
 "use strict";
 const { createHash } = require("crypto");
 const path = require("path");
-const { instrument, requireTool, receive, sender, toolchain, withoutColour } = require("./shared");
+const { MODULE_ONLY_CODES, instrument, requireTool, receive, sender, toolchain, withoutColour } = require("./shared");
 
 const ts = requireTool("typescript");
 const silentLogger = { child: () => silentLogger, debug() {}, wrap: (_level, _name, work) => work };
@@ -10,7 +10,7 @@ const hoisting = requireTool("ts-jest/dist/transformers/hoist-jest").factory({
   configSet: { logger: silentLogger, compilerModule: ts },
 });
 const IGNORED_CODES = new Set([6059, 18002, 18003]); // ts-jest ignores these too
-const MAX_CACHED = 200;
+const MAX_CACHED = 600; // more than one workspace has files
 
 let folder, options;
 let sources = new Map();
@@ -46,12 +46,13 @@ function formatDiagnostics(diagnostics) {
 function fromTypeScript(name) {
   const found = [...service.getSemanticDiagnostics(name), ...service.getSyntacticDiagnostics(name)];
   const errors = found.filter((each) => !IGNORED_CODES.has(each.code) && each.category <= 1);
-  if (errors.length) return { error: formatDiagnostics(errors) };
+  const error = errors.length ? formatDiagnostics(errors) : undefined;
+  if (errors.some((each) => !MODULE_ONLY_CODES.has(each.code))) return { error };
   const [mapFile, codeFile] = service.getEmitOutput(name).outputFiles;
   if (!codeFile) return { error: `${path.basename(name)} only declares types, so it cannot be required.` };
   const map = { ...JSON.parse(mapFile.text), file: name, sources: [path.normalize(name)], sourceRoot: undefined };
   const inline = `sourceMappingURL=data:application/json;charset=utf-8;base64,${btoa(ascii(map))}`;
-  return { code: codeFile.text.slice(0, codeFile.text.lastIndexOf("sourceMappingURL=")) + inline, map };
+  return { code: codeFile.text.slice(0, codeFile.text.lastIndexOf("sourceMappingURL=")) + inline, map, error };
 }
 
 const ascii = (value) =>
@@ -80,9 +81,9 @@ function forTests(name, request, isTest) {
     }));
   }
   const plain = fromTypeScript(name);
-  if (plain.error) return plain;
+  if (!plain.code) return plain;
   const cover = () => instrument(plain, path.normalize(name), path.normalize(folder));
-  return { plain, covered: isTest ? undefined : cached(digest(`ts ${name} ${plain.code}`), cover) };
+  return { error: plain.error, plain, covered: isTest ? undefined : cached(digest(`ts ${name} ${plain.code}`), cover) };
 }
 
 /** Compiles as tsx would: types are not checked, and import.meta and top-level await work. */

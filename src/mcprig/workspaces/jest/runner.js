@@ -2,11 +2,12 @@
 "use strict";
 const fs = require("fs");
 const path = require("path");
-const { requireTool, receive, sender, withoutColour, writeAll, writeFiles } = require("./shared");
+const { MODULE_ONLY_CODES, requireTool, receive, sender, withoutColour, writeAll, writeFiles } = require("./shared");
+const Results = require("./results");
 
 const { token } = receive();
 const send = sender(token);
-const { folder, files, config, filters, isPrecompiled, onlyChecks } = receive();
+const { folder, files, config, filters, isPrecompiled, question } = receive();
 let written = files;
 
 /** Writes the current files and returns their compiled code. Only code can have changed since Jest started. */
@@ -65,38 +66,60 @@ function snapshotsIn(suites) {
   return changed;
 }
 
+// Jest only logs these, and still goes on.
+const warnings = new Set();
+const uncompiled = {};
+
+function log(chunk, ...rest) {
+  const text = clean(String(chunk));
+  const [, file, error] = /^Failed to collect coverage from (.*)\nERROR: ([^]*?)\nSTACK: /.exec(text) ?? [];
+  if (file) {
+    const codes = [...error.matchAll(/error TS(\d+):/g)].map((found) => Number(found[1]));
+    if (!codes.length || !codes.every((code) => MODULE_ONLY_CODES.has(code))) uncompiled[file.replaceAll("\\", "/")] = error;
+  } else if (/^Jest: |● (Validation|Deprecation) Warning/.test(text)) warnings.add(text.trim());
+  else writeAll(String(chunk));
+  rest.find((each) => typeof each === "function")?.();
+  return true;
+}
+
+function outcomeOf({ success, testResults, coverageMap }) {
+  return {
+    succeeded: success,
+    tests: testResults.flatMap((suite) => [...testsIn(suite)]),
+    ...coverageOf(coverageMap),
+    uncompiled,
+    shortfalls: [...warnings].filter((text) => text.startsWith("Jest: ")),
+    problems: question === "check" ? [...warnings] : [],
+    written: snapshotsIn(testResults),
+  };
+}
+
+async function configInFiles() {
+  const { rootDir, ...options } = (await requireTool("jest-config").readInitialOptions()).config;
+  return path.resolve(rootDir) === folder ? options : { ...options, rootDir };
+}
+
 async function main() {
   writeFiles(folder, files);
   process.chdir(folder);
-  const warnings = [];
-  // Jest only logs these, and still goes on.
-  process.stderr.write = process.stdout.write = (chunk, ...rest) => {
-    const text = String(chunk);
-    if (/^Jest: |● (Validation|Deprecation) Warning/.test(withoutColour(text))) warnings.push(clean(text).trim());
-    else writeAll(text);
-    rest.find((each) => typeof each === "function")?.();
-    return true;
-  };
+  process.stderr.write = process.stdout.write = log;
+  if (question === "config") return { config: await configInFiles() };
   if (isPrecompiled) {
     require("./lookup").source.load = receiveFiles;
     config.transform = { "\\.[cm]?[jt]sx?$": require.resolve("./lookup") };
   } else {
     receiveFiles();
   }
+  config.reporters = [require.resolve("./results")];
+  process.on("exit", () => Results.final && send({ outcome: outcomeOf(Results.final) }));
   const argv = { _: [], $0: "jest", config: JSON.stringify(config), runInBand: true, ci: false, ...filters };
-  const { results } = await requireTool("@jest/core").runCLI({ ...argv, listTests: onlyChecks }, [folder]);
-  const problems = [...new Set(warnings)].filter((text) => onlyChecks || text.startsWith("Jest: "));
-  const suites = results.testResults;
-  return {
-    succeeded: results.success,
-    tests: suites.flatMap((suite) => [...testsIn(suite)]),
-    ...coverageOf(results.coverageMap),
-    problems,
-    written: snapshotsIn(suites),
-  };
+  const { results } = await requireTool("@jest/core").runCLI({ ...argv, listTests: question === "check" }, [folder]);
+  return outcomeOf(results);
 }
 
-main().then(
-  (outcome) => send({ outcome }),
-  (error) => send({ outcome: { succeeded: false, problems: [failure(error.message ?? String(error)).message] } }),
-);
+main()
+  .catch((error) => ({ succeeded: false, problems: [failure(error.message ?? String(error)).message] }))
+  .then((outcome) => {
+    Results.final = undefined;
+    send({ outcome });
+  });

@@ -72,4 +72,7 @@ function instrument({ code, map }, filename, folder) {
 
 const withoutColour = (text) => text.replace(/\x1b\[[0-9;]*m/g, "");
 
-module.exports = { instrument, requireTool, receive, sender, toolchain, withoutColour, writeAll, writeFiles };
+// TypeScript's errors for top-level await and import.meta. A server's entry may have them, but no test can load it.
+const MODULE_ONLY_CODES = new Set([1309, 1343, 1378, 1432, 1470]);
+
+module.exports = { MODULE_ONLY_CODES, instrument, requireTool, receive, sender, toolchain, withoutColour, writeAll, writeFiles };

@@ -3,7 +3,9 @@
 It runs on the toolchain, in the sandbox, and so imports nothing of mcprig's.
 """
 
+import ast
 import gc
+import glob
 import importlib
 import io
 import json
@@ -11,13 +13,24 @@ import os
 import re
 import sys
 import tempfile
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import coverage
 import pytest
 
-FLAGS = ["-s", "--tb=short", "-p", "no:cacheprovider", "-p", "pytest_asyncio.plugin"]
+FLAGS = ["-s", "--tb=short", "--continue-on-collection-errors"]
+FLAGS += ["-p", "no:cacheprovider", "-p", "asyncio", "-p", "anyio"]
+# Each default holds unless a file of the workspace mentions one of its words. anyio's plugin cannot run a
+# fixture that pytest-asyncio has taken in its auto mode.
+DEFAULTS = {
+    "asyncio_mode=auto": r"asyncio.mode|mark\.anyio|anyio.(backend|mode)",
+    "asyncio_default_fixture_loop_scope=function": "asyncio_default_fixture_loop_scope",
+    "norecursedirs=": "norecursedirs",  # a test in build/ was still given as a test
+}
 WARM_UP = {
     "mcprig_warm.py": "def unused():\n    return 1\n",
     "mcprig_warm_test.py": "import mcprig_warm\ndef test_a(): assert 1\ndef test_b(): assert [1] == [2]\n",
@@ -25,9 +38,11 @@ WARM_UP = {
 
 
 class PytestResultsPlugin:
-    def __init__(self, folder: Path, pattern: str | None) -> None:
-        self._folder = folder
-        self._pattern = re.compile(pattern or "", re.IGNORECASE)
+    def __init__(self, folder: Path, job: dict[str, Any]) -> None:
+        self._folder, self._oddly_named = folder, job["oddly_named"]
+        self._left_out = {folder / name for name in job["left_out"]}
+        self._pattern = re.compile(job["pattern"] or "", re.IGNORECASE)
+        self.test_files: set[str] = set()
         self.tests: dict[str, dict[str, Any]] = {}
         self.problems: list[str] = []
 
@@ -39,6 +54,15 @@ class PytestResultsPlugin:
         """Silences the terminal reporter, but keeps it, since assertions need it for their diffs."""
         reporter: Any = config.pluginmanager.get_plugin("terminalreporter")
         reporter._tw._file = io.StringIO()
+        for name in self._oddly_named:
+            config.addinivalue_line("python_files", glob.escape(str(self._folder / name)))
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        """pytest finds the files itself. For each that it is given by name, it lists the whole folder."""
+        return collection_path in self._left_out or None
+
+    def pytest_pycollect_makemodule(self, module_path: Path) -> None:
+        self.test_files.add(module_path.relative_to(self._folder).as_posix())
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         items[:] = [item for item in items if self._pattern.search(item.nodeid.partition("::")[2])]
@@ -63,39 +87,96 @@ class PytestResultsPlugin:
             test |= {"message": "\n".join(errors) or stack, "stack": stack}
 
 
-def run(folder: Path, files: dict[str, str], tests: list[str], pattern: str | None) -> dict[str, Any]:
+def run(folder: Path, job: dict[str, Any]) -> dict[str, Any]:
+    files: dict[str, str] = job["files"]
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content.encode())
     os.chdir(folder)
-    sys.path.insert(0, str(folder))  # as `python -m pytest` does
-    importlib.invalidate_caches()
-    collector = PytestResultsPlugin(folder, pattern)
+    collector = PytestResultsPlugin(folder, job)
     tracer = coverage.Coverage(data_file=None, branch=True, include=f"{folder}/*", config_file=False)
     tracer.set_option("run:disable_warnings", ["no-data-collected"])
-    arguments = [*FLAGS, f"--rootdir={folder}", "--continue-on-collection-errors", "-o", "asyncio_mode=auto"]
-    arguments += ["-o", "asyncio_default_fixture_loop_scope=function"]
-    with tracer.collect():
-        status = pytest.main([*arguments, *(str(folder / name) for name in tests)], [collector])
-    sys.path.remove(str(folder))
-    measured = {Path(file).relative_to(folder).as_posix() for file in tracer.get_data().measured_files()}
-    is_test_file = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|conftest)\.py$").search
-    sources = sorted(name for name in measured & files.keys() if name not in tests and not is_test_file(name))
+    arguments = [*FLAGS, f"--rootdir={folder}"]
+    for option, mention in DEFAULTS.items():
+        arguments += [] if any(re.search(mention, text) for text in files.values()) else ["-o", option]
+    with tracer.collect(), first_on_the_path(folder, files):
+        status = pytest.main(arguments, [collector])
+        hidden = list(hidden_modules(folder, files))
+    tests = {*job["tests"], *collector.test_files}
+    code = sorted(name for name in files if name.endswith(".py") and name not in tests)
     has_run = status in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
     stopped = [] if has_run else [f"pytest stopped with exit code {int(status)}. Its output says why."]
-    problems = collector.problems or stopped
+    problems = hidden + (collector.problems or stopped)
     return {
         "succeeded": status != pytest.ExitCode.TESTS_FAILED and not problems,
         "tests": list(collector.tests.values()),
         "problems": problems,
-        **(coverage_of(tracer, folder, sources) if sources else {}),
+        "uncompiled": {name: error for name in code if (error := syntax_error(files[name], name))},
+        **coverage_of(tracer, folder, [name for name in code if Path(name).name != "conftest.py"]),
     }
 
 
+@contextmanager
+def first_on_the_path(folder: Path, files: dict[str, str]) -> Iterator[None]:
+    """As under `python -m pytest`, a calendar.py is imported in place of the one that pytest has loaded."""
+    modules = (re.fullmatch(r"(\w+)(\.py|/__init__\.py)", name) for name in files)
+    names = {found[1] for found in modules if found} - {"__main__", "conftest"}
+    names = {name for name in names if name in sys.modules and not is_part_of_python(name)}
+    set_aside = {name: sys.modules.pop(name) for name in list(sys.modules) if name.split(".")[0] in names}
+    path = list(sys.path)
+    sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.path[:] = path
+        sys.modules.update(set_aside)
+
+
+def is_part_of_python(name: str) -> bool:
+    return getattr(sys.modules[name].__spec__, "origin", None) in ("built-in", "frozen")
+
+
+def hidden_modules(folder: Path, files: dict[str, str]) -> Iterator[str]:
+    """Finds the files on the path whose name gave another module, which was then tested in their place."""
+    for name in files:
+        path = folder / name.removesuffix("/__init__.py")
+        module = sys.modules.get(path.stem)
+        is_importable = name.endswith(".py") and str(path.parent) in sys.path and module is not None
+        if is_importable and not str(getattr(module, "__file__", "")).startswith(str(folder)):
+            others = (text for other, text in files.items() if other != name and other.endswith(".py"))
+            if any(path.stem in imports_in(text) for text in others):
+                yield f"{name} was not tested: `import {path.stem}` gives another module. Rename it."
+
+
+def imports_in(source: str) -> Iterator[str]:
+    try:
+        tree = ast.parse(source.encode())
+    except (SyntaxError, ValueError):
+        return
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            yield node.module.split(".")[0]
+
+
+def syntax_error(source: str, name: str) -> str | None:
+    try:
+        compile(source.encode(), name, "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return "".join(traceback.format_exception_only(error)).strip()
+    return None
+
+
 def coverage_of(tracer: coverage.Coverage, folder: Path, sources: list[str]) -> dict[str, Any]:
+    """A file that was never loaded counts, with none of its lines covered."""
+    if not sources:
+        return {}
     with tempfile.TemporaryDirectory() as scratch:
         try:
             paths = [str(folder / name) for name in sources]
+            tracer.get_data().add_arcs({path: [] for path in paths})
             tracer.json_report(paths, outfile=f"{scratch}/report", ignore_errors=True)
         except coverage.CoverageException:
             return {}
@@ -105,14 +186,16 @@ def coverage_of(tracer: coverage.Coverage, folder: Path, sources: list[str]) -> 
         region for file in report["files"].values() for name, region in file["functions"].items() if name
     )
     functions = [bool(region["executed_lines"]) for region in regions if region["summary"]["num_statements"]]
-    lines = percent(totals["covered_lines"], totals["num_statements"])
+    lines = totals["covered_lines"], totals["num_statements"]
+    counts = {
+        "statements": lines,
+        "branches": (totals["covered_branches"], totals["num_branches"]),
+        "functions": (sum(functions), len(functions)),
+        "lines": lines,
+    }
     return {
-        "coverage": {
-            "statements": lines,
-            "branches": percent(totals["covered_branches"], totals["num_branches"]),
-            "functions": percent(sum(functions), len(functions)),
-            "lines": lines,
-        },
+        "coverage": {name: percent(covered, total) for name, (covered, total) in counts.items()},
+        "missed": {name: total - covered for name, (covered, total) in counts.items()},
         "uncovered": {Path(name).as_posix(): file["missing_lines"] for name, file in report["files"].items()},
     }
 
@@ -133,12 +216,19 @@ def main() -> None:
         responses.flush()
 
     with tempfile.TemporaryDirectory() as scratch:
-        run(Path(scratch).resolve(), WARM_UP, ["mcprig_warm_test.py"], None)
+        job: dict[str, Any] = {
+            "files": WARM_UP,
+            "tests": [],
+            "oddly_named": [],
+            "left_out": [],
+            "pattern": None,
+        }
+        run(Path(scratch).resolve(), job)
         os.chdir(Path(scratch).parent)
     gc.freeze()
     send({"ready": True})
     job = json.loads(requests.readline())
-    send({"outcome": run(Path(job["folder"]), job["files"], job["tests"], job["pattern"])})
+    send({"outcome": run(Path(job["folder"]), job)})
 
 
 if __name__ == "__main__":
