@@ -14,6 +14,7 @@ from mcprig.core.regexes import CannotMatch, SharedTimeLimit
 from mcprig.core.registry import REGISTRY
 from mcprig.core.steps import SUCCESS, NotificationMatch, Step, WorkbenchStep
 from mcprig.core.text import quote
+from mcprig.engine.arguments import blame_bad_arguments
 from mcprig.engine.failures import StepFailure, StepProblem, problems_from
 from mcprig.engine.requests import own_notifications, prepare_request, send_request
 from mcprig.engine.server_session import ServerSession
@@ -41,10 +42,14 @@ async def run_request(
             step, session, client, timeout, expect.notifications or []
         )
     observed.baselines = snapshots
-    if type(step) is WorkbenchStep:
-        _check_assertions(step, observed, exchange, session, snapshots)
-    else:
-        check_and_save(step, observed, saved, exchange)
+    try:
+        if type(step) is WorkbenchStep:
+            _check_assertions(step, observed, exchange, session, snapshots)
+        else:
+            check_and_save(step, observed, saved, exchange)
+    except StepFailure as failure:
+        await blame_bad_arguments(failure, step, observed, session)
+        raise
     return observed
 
 
