@@ -83,10 +83,10 @@ def test_trouble_with_the_store_costs_only_the_history(trouble):
 
 
 def causes():
-    return {
-        cause["cause"]: (cause["blame"], len(cause["trials"]))
-        for cause in mcprig("explain", "--json").json["causes"]
-    }
+    found, findings = mcprig("explain", "--json").json["causes"], mcprig("show", "--json").findings()
+    for cause in found:
+        assert cause["blame"] in {each["blame"] for each in findings if cause["trials"][0] in each["trials"]}
+    return {cause["cause"]: (cause["blame"], len(cause["trials"])) for cause in found}
 
 
 def failing_with(text):
@@ -111,10 +111,10 @@ def test_explain_groups_failures_by_cause():
     mcprig("run")
     assert causes() == {
         "bad-arguments": ("test", 2),
-        "wrong-expectation": ("test", 1),
+        "wrong-expectation": ("server", 1),
         "unknown-name": ("test", 1),
-        "auth": ("environment", 1),
-        "backend-down": ("environment", 1),
+        "auth": ("server", 1),
+        "backend-down": ("server", 1),
         "tool-error": ("server", 1),
         "protocol": ("server", 1),
         "timeout": ("server", 1),
@@ -126,8 +126,8 @@ def test_explain_groups_failures_by_cause():
     ("variant", "tests", "cause"),
     [
         ("subtracts", ADDS, {"changed-result": ("server", 1)}),
-        ("add_needs_c", ADDS, {"changed-schema": ("server", 1)}),
-        ("logged", ADDS.replace("3", "4"), {"wrong-expectation": ("test", 1)}),
+        ("add_needs_c", ADDS, {"changed-schema": ("test", 1)}),
+        ("logged", ADDS.replace("3", "4"), {"wrong-expectation": ("server", 1)}),
         ("exits_at_start", ADDS + ADDS.replace("adds", "more"), {"server-down": ("server", 2)}),
     ],
 )

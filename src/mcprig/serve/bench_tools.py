@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import structs
 
 from mcprig.actions.check import CheckOptions, check
+from mcprig.actions.explain import deciding_finding, why_no_verdict
 from mcprig.actions.fuzz import FuzzOptions, fuzz
 from mcprig.actions.inspect import inspect
 from mcprig.actions.request import request
@@ -65,8 +66,14 @@ async def inspect_server(
         catalog = await inspect(server, params.settings, context.listen, context.stop)
     if (info := catalog.server) is None:
         raise no_server_error(catalog.findings, catalog.reason)
+    problem = None if catalog.verdict is Verdict.PASSED else catalog.reason
     summary = ResultSummary(
-        "inspected", name=info.name, version=info.version, protocol=info.protocol, tools=len(catalog.tools)
+        "inspected",
+        problem,
+        name=info.name,
+        version=info.version,
+        protocol=info.protocol,
+        tools=len(catalog.tools),
     )
     return summary, InspectOutput(
         server_name=info.name,
@@ -94,11 +101,25 @@ class CheckOutput(CamelStruct, kw_only=True):
     notes: list[str]
 
 
+def leading_cause(report: Report) -> str | None:
+    """Says why a run did not pass: a failure before a trial with no verdict, and never a mere warning."""
+    if report.verdict is Verdict.PASSED:
+        return None
+    unpassed = (each for each in report.results if each.verdict not in (Verdict.PASSED, Verdict.SKIPPED))
+    if result := min(unpassed, key=lambda each: each.verdict is not Verdict.FAILED, default=None):
+        if report.command == "run":
+            return f"{result.id.partition('::')[2]}: {result.reason}"
+        finding = deciding_finding(result, [each for each in report.findings if result.id in each.trials])
+        return f"{finding.rule}: {finding.message}" if finding else f"{result.name}: {result.reason}"
+    of_the_run = (each for each in report.findings if not each.trials and not each.suppressed)
+    return next((f"{each.rule}: {each.message}" for each in of_the_run), None) or why_no_verdict(report)
+
+
 def summarize_report(report: Report) -> tuple[ResultSummary, CheckOutput]:
     findings = notable_findings(report)
     errors = sum(finding.level is Level.ERROR for finding in findings)
     warnings = len(findings) - errors
-    detail = next((f"{each.rule}: {each.message}" for each in findings), None)
+    detail = leading_cause(report) or next((f"{each.rule}: {each.message}" for each in findings), None)
     undecided = (each for each in report.results if each.verdict in (Verdict.ERROR, Verdict.INCONCLUSIVE))
     summary = ResultSummary("checked", detail, verdict=report.verdict, errors=errors, warnings=warnings)
     return summary, CheckOutput(

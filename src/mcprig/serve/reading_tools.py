@@ -7,12 +7,13 @@ from typing import Annotated
 
 from msgspec import structs
 
-from mcprig.actions.compat.explain_workbench import advice_on, causes_in, failures_in, failures_of
+from mcprig.actions.compat.explain_workbench import advice_on, failures_in, groups_in, groups_of, has_passed
 from mcprig.actions.explain import explain
 from mcprig.actions.history import load_run, report_of, trial_of
 from mcprig.actions.rules import describe_rules
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.jsonvalue import JsonObject, as_text, compact
+from mcprig.core.results import Verdict
 from mcprig.core.text import count
 from mcprig.core.workspaces import CamelStruct
 from mcprig.models.providers import detected_model
@@ -59,24 +60,38 @@ async def explain_failure(
     """
     if params.run_result is None and not params.run_id:
         raise UsageError("runResult or runId is required")
-    result = params.run_result
-    failures = failures_of(load_run(params.run_id)) if result is None else failures_in(result)
-    details = None
-    with suppress(UsageError):  # the result may come from elsewhere
-        if failures and (run := params.run_id or as_text((result or {}).get("runId"))):
-            details = as_data(explain(run).causes)
-    causes = causes_in(failures)
-    cause_counts = [
-        CauseCount(type=kind.name, count=len(tests), description=kind.description, tests=tests)
-        for kind, tests in causes.items()
-    ]
-    summary = ", ".join(count(cause.count, f"{cause.type} failure") for cause in cause_counts)
-    return ResultSummary("explained", tests=len(failures), causes=len(causes)), ExplainOutput(
-        summary=summary or "All tests passed",
-        causes=cause_counts,
-        recommendations=[kind.advice for kind in causes],
-        details=details,
-        advice=await advice_on(failures, context.stop) if failures and detected_model() else None,
+    result, explanation = params.run_result, None
+    if result is None:
+        explanation = explain(params.run_id)
+    elif run := params.run_id or as_text(result.get("runId")):
+        with suppress(UsageError):  # the result may come from elsewhere
+            explanation = explain(run)
+    if explanation:
+        groups, is_pass = groups_of(explanation), explanation.verdict is Verdict.PASSED
+        failures: list[JsonObject] = [
+            {"cause": each.cause, "examples": each.examples} for each in explanation.causes
+        ]
+        first = next((each.examples[0] for each in explanation.causes), None)
+    else:
+        failures = failures_in(result or {})
+        groups, is_pass = groups_in(failures), has_passed(result or {})
+        first = next((f"{each['testId']}: {each['text']}" for each in failures), None)
+    counted = ", ".join(count(len(each.tests), f"{each.category} failure") for each in groups if each.tests)
+    no_pass = f"No test failed, but the run did not pass: {first or 'nothing shows that any test passed'}"
+    summary = counted or ("All tests passed" if is_pass else no_pass)
+    failed = sum(len(group.tests) for group in groups)
+    detail = first if counted else summary
+    return ResultSummary("explained", detail, tests=failed, causes=len(groups)), ExplainOutput(
+        summary=summary,
+        causes=[
+            CauseCount(
+                type=each.category, count=len(each.tests), description=each.description, tests=each.tests
+            )
+            for each in groups
+        ],
+        recommendations=[group.advice for group in groups],
+        details=as_data(explanation.causes) if explanation and explanation.causes else None,
+        advice=await advice_on(failures, context.stop) if counted and detected_model() else None,
     )
 
 

@@ -13,6 +13,7 @@ from mcprig.actions.diff import Side, diff, read_side, side_in
 from mcprig.actions.generate import GenerateOptions, SpecGenerator
 from mcprig.core.documents import Change
 from mcprig.core.errors import UsageError
+from mcprig.core.finding import Level
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.results import Verdict
 from mcprig.core.target import Server, ServerFlags
@@ -22,7 +23,7 @@ from mcprig.models.providers import detected_model
 from mcprig.planning.selection import TestSelection
 from mcprig.planning.spec_run import RunOptions
 from mcprig.report.wording import notable_findings
-from mcprig.serve.bench_tools import Findings, compact_findings, no_server_error
+from mcprig.serve.bench_tools import Findings, compact_findings, leading_cause, no_server_error
 from mcprig.serve.connection import RunInput, ServerInput, open_server
 from mcprig.serve.summaries import ResultSummary
 from mcprig.serve.tool import BENCH, ToolCallContext, about, tool, without_keys
@@ -162,9 +163,9 @@ async def run_spec(context: ToolCallContext, params: RunSpecInput) -> tuple[Resu
         run = WorkbenchRun(spec.suite.file, options)
         report, result = await run.execute_with_json(context.listen, context.stop)
     failures = [_as_failure(test) for test in result["tests"] if test["status"] in ("failed", "error")]
-    problems = [f"{test['testId']}: {test['message']}" for test in failures] or report.notes
+    detail = leading_cause(report) or next(iter(report.notes), None)
     counts = {"passed": result["passed"], "failed": len(failures), "skipped": result["skipped"]}
-    summary = ResultSummary("tested", problems[0] if problems else None, verdict=report.verdict, **counts)
+    summary = ResultSummary("tested", detail, verdict=report.verdict, **counts)
     extra_fields = {
         "runId": report.run,
         "verdict": report.verdict,
@@ -232,10 +233,13 @@ async def diff_specs(context: ToolCallContext, params: DiffInput) -> tuple[Resul
     old = load_side(params.old)
     async with nullcontext(load_side(params.new)) if params.new else open_server(context, params) as new:
         difference = await diff(old, new, params.settings, None, context.listen, context.stop)
-    detail = next((change.message for change in difference.changes if change.breaking), difference.reason)
-    return ResultSummary(
-        "compared", detail, changes=len(difference.changes), breaking=difference.breaking
-    ), DiffOutput(
+    breaks = (f"{each.subject or each.what}: {each.message}" for each in difference.changes if each.breaking)
+    counts = {"changes": len(difference.changes), "breaking": difference.breaking}
+    summary = ResultSummary("compared", next(breaks, None), **counts)
+    if difference.reason:
+        errors = (each.message for each in difference.findings if each.level is Level.ERROR)
+        summary = ResultSummary("not compared", ": ".join([difference.reason, *errors][:2]))
+    return summary, DiffOutput(
         verdict=difference.verdict,
         compared=difference.compared,
         reason=difference.reason,

@@ -28,6 +28,7 @@ _MESSAGES = {
         "Changes: {changes}. Breaking: {breaking}.",
         "변경 {changes}개 중 호환성을 깨는 변경은 {breaking}개입니다.",
     ),
+    "not compared": ("NOT COMPARED:", "비교하지 못했습니다:"),
     "help": ("Help on {topic}.", "{topic} 도움말입니다."),
     "page": ("Characters {start} to {end} of {total}.", "전체 {total}자 중 {start}자부터 {end}자까지입니다."),
     "saved": ("Saved {name}. No test was run.", "{name} 파일을 저장했습니다. 테스트는 실행하지 않았습니다."),

@@ -1,17 +1,18 @@
-"""The causes of the failures in a report of MCP Workbench's shape, inferred from its messages alone."""
+"""Failures in MCP Workbench's categories. Only those of a report from elsewhere are read off its messages."""
 
 import asyncio
 import re
 
 from msgspec import Struct
 
+from mcprig.actions.causes import cause_of
+from mcprig.core.documents import Explanation, FailureCause
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions
-from mcprig.core.jsonvalue import JsonObject, as_text, as_words, is_number, objects_in
-from mcprig.core.results import Verdict
+from mcprig.core.jsonvalue import JsonObject, as_object, as_text, as_words, is_number, objects_in
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import clip
-from mcprig.store.records import StoredRun
+from mcprig.planning.registry import load_registry
 
 _MAX_FAILURES_SENT = 20
 
@@ -61,10 +62,51 @@ _ASSERTION = FailureCategory(
 _UNKNOWN = FailureCategory(
     "unknown", "", "The test could not be carried out.", "Read its error. get_run shows its frames."
 )
+_BY_NAME = {category.name: category for category in (*_CATEGORIES, _ASSERTION, _UNKNOWN)}
+_CAUSES_IN = {
+    "auth": ("auth",),
+    "discovery": ("unknown-name",),
+    "protocol": (
+        "server-down",
+        "unreachable",
+        "crash",
+        "timeout",
+        "protocol",
+        "app",
+        "leak",
+        "schema-refused",
+    ),
+    "assertion": (
+        *("wrong-expectation", "changed-result", "changed-schema", "tool-error", "backend-down"),
+        *("bad-arguments", "missing-snapshot", "low-score", "agent-choice", "misleading-tools"),
+    ),
+}
+
+
+class CauseGroup(Struct):
+    category: str
+    description: str
+    advice: str
+    tests: list[str]
+
+
+def groups_of(explanation: Explanation) -> list[CauseGroup]:
+    """Groups the causes of a stored run, and keeps their words."""
+    grouped: dict[str, list[FailureCause]] = {}
+    for cause in explanation.causes:
+        category = _category_for(cause.cause, cause.examples)
+        grouped.setdefault(category.name, []).append(cause)
+    groups = []
+    for name, causes in grouped.items():
+        tests = [trial.partition("::")[2] or trial for cause in causes for trial in cause.trials]
+        description = " ".join(dict.fromkeys(cause.summary for cause in causes))
+        advice = [cause.advice for cause in causes] + [_BY_NAME[name].advice] * (name == "placeholder")
+        groups.append(CauseGroup(name, description, " ".join(dict.fromkeys(advice)), tests))
+    return sorted(groups, key=lambda group: -len(group.tests))
 
 
 def failures_in(report: JsonObject) -> list[JsonObject]:
-    """Returns each failure as an object with `testId`, `status` and `text`."""
+    """Returns each failure as an object with `testId`, `status`, `text` and, if it is known, `cause`."""
     if not any(isinstance(report.get(key), list) for key in ("tests", "failures")):
         raise UsageError("runResult needs `tests` or `failures`, as run_spec gives them")
     tests = [test for test in objects_in(report.get("tests")) if test.get("status") in ("failed", "error")]
@@ -74,6 +116,7 @@ def failures_in(report: JsonObject) -> list[JsonObject]:
             "testId": as_words(test.get("testId", test.get("id", ""))),
             "status": test.get("status", "failed"),
             "text": _text_of(test),
+            "cause": _cause_in(test),
         }
         for test in (tests if len(tests) >= len(listed) else listed)
     ]
@@ -82,14 +125,21 @@ def failures_in(report: JsonObject) -> list[JsonObject]:
     return failures
 
 
-def failures_of(run: StoredRun) -> list[JsonObject]:
-    results = [trial.result for trial in run.trials]
-    statuses = {Verdict.FAILED: "failed", Verdict.ERROR: "error", Verdict.INCONCLUSIVE: "error"}
-    return [
-        {"testId": result.name, "status": statuses[result.verdict], "text": result.reason or ""}
-        for result in results
-        if result.verdict in statuses
-    ]
+def has_passed(report: JsonObject) -> bool:
+    """For a report that lists no failure."""
+    statuses = [test.get("status") for test in objects_in(report.get("tests"))]
+    return report.get("verdict", "passed") == "passed" and bool(report.get("passed") or "passed" in statuses)
+
+
+def _cause_in(test: JsonObject) -> str | None:
+    """A failed assertion of mcprig's names its rule. And a test that got a result has reached the server."""
+    failed = [each for each in objects_in(test.get("assertionResults")) if each.get("passed") is not True]
+    assertion, rules = as_object(failed[0].get("assertion")) if failed else {}, load_registry().rules
+    name = as_text(assertion.get("label" if assertion.get("kind") == "rule" else "kind"))
+    if name in rules and name != "expect-error":
+        return cause_of(name, rules[name].blame)
+    has_result = isinstance(result := test.get("rawResult"), dict) and not as_object(result).get("isError")
+    return "wrong-expectation" if failed and has_result else None
 
 
 def _text_of(test: JsonObject) -> str:
@@ -99,15 +149,25 @@ def _text_of(test: JsonObject) -> str:
     return clip("\n".join(dict.fromkeys(filter(None, map(as_text, parts)))), 2000)
 
 
-def causes_in(failures: list[JsonObject]) -> dict[FailureCategory, list[str]]:
+def groups_in(failures: list[JsonObject]) -> list[CauseGroup]:
     """Groups the tests' ids by category, the commonest first."""
-    causes: dict[FailureCategory, list[str]] = {}
+    tests: dict[FailureCategory, list[str]] = {}
     for failure in failures:
-        causes.setdefault(_category_of(failure), []).append(failure["testId"])
-    return dict(sorted(causes.items(), key=lambda pair: -len(pair[1])))
+        tests.setdefault(_category_of(failure), []).append(failure["testId"])
+    groups = (CauseGroup(kind.name, kind.description, kind.advice, ids) for kind, ids in tests.items())
+    return sorted(groups, key=lambda group: -len(group.tests))
+
+
+def _category_for(cause: str, examples: list[str]) -> FailureCategory:
+    name = next((name for name, causes in _CAUSES_IN.items() if cause in causes), "unknown")
+    placeholder = _BY_NAME["placeholder"]
+    is_made_up = all(re.search(placeholder.pattern, example, re.IGNORECASE) for example in examples)
+    return placeholder if name in ("assertion", "discovery") and is_made_up else _BY_NAME[name]
 
 
 def _category_of(failure: JsonObject) -> FailureCategory:
+    if failure["cause"]:
+        return _category_for(failure["cause"], [f"{failure['text']} {failure['testId']}"])
     for category in _CATEGORIES:
         text = f"{failure['text']} {failure['testId'] if category.name == 'placeholder' else ''}"
         if re.search(category.pattern, text, re.IGNORECASE):
