@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mcprig.apps.browser import SharedBrowser
-from mcprig.core.events import Listener
+from mcprig.core.events import Listener, TrialFinished
 from mcprig.core.finding import Finding
 from mcprig.core.plan import Plan
 from mcprig.core.protocol import Era
@@ -70,6 +70,7 @@ class RunContext:
         # A fleet's worker sets these.
         self.defers_judging = False
         self.before_write: Callable[[], Awaitable[None]] | None = None  # runs before anything that may write
+        self.keep_failure: Callable[[TrialFinished], Awaitable[None]] | None = None  # before its teardown
 
     def finalize(self, findings: Iterable[Finding], records: Sequence[EvidenceRecord] = ()) -> list[Finding]:
         return finalize(findings, self.redactor, self.settings, records)

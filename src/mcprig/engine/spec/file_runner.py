@@ -176,6 +176,8 @@ class SpecFileRunner:
                 steps.app_runner = None
                 await app_runner.close(gently=not attempt.errors)
             attempt.duration = monotonic() - began
+            if self._run.keep_failure and (failed := self._failure_so_far(attempt)):
+                await self._run.keep_failure(failed)
             if case.teardown or suite.after_each:
                 await self._tear_down(attempt, case.teardown, (*place, "teardown"), saved, case)
                 await self._tear_down(attempt, suite.after_each, ("after_each",), saved, case)
@@ -183,6 +185,16 @@ class SpecFileRunner:
                 await services.stop()
             if case.script:
                 steps.answer_with(None)
+
+    def _failure_so_far(self, attempt: TestAttempt) -> TrialFinished | None:
+        """A worker may be lost during the teardown, and what it has seen until then must stand."""
+        self._report_deferred()
+        if attempt.errors:
+            self._blame_stopped_service(attempt, self._services)
+        self._results.collect(attempt)
+        if (finished := self._results.build(attempt)).result.verdict is Verdict.FAILED:
+            self._results.apply_xfail(attempt, finished)
+        return finished if finished.result.verdict is Verdict.FAILED else None
 
     async def _set_up_file(self, attempt: TestAttempt) -> bool:
         suite, steps = self._suite, self._steps
