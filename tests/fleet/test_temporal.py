@@ -87,9 +87,11 @@ def test_a_lost_worker_costs_no_trial_and_hides_no_failure(how, fleet, scripted)
     write(model, {"again": {"call": "write"}}, server=GATE, file="again.rig.yaml", repeatable=True)
     flaky = {"fails at first": {"call": "is_open"} | expects(text="True"), "then waits": {"call": "look"}}
     write(model, flaky, server=GATE, file="flaky.rig.yaml")
+    tidy = {"fails before its teardown": flaky["fails at first"] | {"teardown": [{"call": "look"}]}}
+    write(model, tidy, server=GATE, file="tidy.rig.yaml")
     (doomed,) = fleet.add_workers()
-    caller = fleet.begin("--jobs", "3")
-    wait_until(lambda: calls() == {"write": 2, "look": 1})
+    caller = fleet.begin("--jobs", "4")
+    wait_until(lambda: calls() == {"write": 2, "look": 2})
     doomed.send_signal(how)
     doomed.wait()
     Path("open").touch()
@@ -101,13 +103,14 @@ def test_a_lost_worker_costs_no_trial_and_hides_no_failure(how, fleet, scripted)
         "again": "passed",
         "look": "passed",
         "fails at first": "failed",
+        "fails before its teardown": "failed",
         "then waits": "passed",
         "once": "error",
     }
     assert {name: each["verdict"] for name, each in results.items()} == verdicts
     assert "may have written" in results["once"]["reason"]
-    assert calls() == {"write": 3, "look": 3}
-    assert_each_once(report, 5)
+    assert calls() == {"write": 3, "look": 5}
+    assert_each_once(report, 6)
 
 
 @pytest.mark.parametrize("victim", ["caller", "server"])
@@ -206,6 +209,8 @@ def test_what_is_in_the_way_is_said_plainly(fleet, scripted, monkeypatch):
     Path("../below.yaml").rename("mcprig.yaml")
     Path("only-here.sh").touch()
     assert "same folder of the project" in told()
+    Path("../only-here.sh").write_text("an older version")
+    assert "differs from the caller's in only-here.sh" in told()
 
 
 @pytest.mark.slow

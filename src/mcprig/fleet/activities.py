@@ -3,7 +3,7 @@
 import asyncio
 import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from time import monotonic
 
@@ -110,17 +110,26 @@ class Activities:
     async def _run_session(self, job: WorkerJob, ref: JobSessionRef, is_retry: bool) -> list[TrialPayload]:
         """A failure that a lost worker had recorded stands, even if the test passes on this attempt."""
         earlier = await _load_results(job, "failed", ref) if is_retry else []
-        failures = {payload.trial.result.id: payload for payload in earlier}
-        finished: list[TrialPayload] = []
+        standing = {payload.trial.result.id: payload for payload in earlier}
+        failures, finished = dict(standing), list[TrialPayload]()
         write_marker: asyncio.Task[None] | None = None
+        storing, writes = asyncio.Lock(), list[asyncio.Task[None]]()
+
+        async def keep_failure(event: TrialFinished) -> None:
+            if event.result.id not in failures:
+                failures[event.result.id] = TrialPayload.of(event, run.redactor)
+                async with storing:
+                    with suppress(
+                        Unavailable
+                    ):  # the teardown must go on, and storing the results will say it
+                        name = artifact_name("failed", ref.position)
+                        await asyncio.to_thread(job.store.put, name, list(failures.values()))
 
         def collect(event: Event) -> None:
             if type(event) is TrialFinished:
-                payload = failures.get(event.result.id) or TrialPayload.of(event, run.redactor)
-                finished.append(payload)
-                if event.result.verdict is Verdict.FAILED and event.result.id not in failures:
-                    failures[event.result.id] = payload
-                    job.store.put(artifact_name("failed", ref.position), list(failures.values()))
+                finished.append(standing.get(event.result.id) or TrialPayload.of(event, run.redactor))
+                if event.result.verdict is Verdict.FAILED:
+                    writes.append(asyncio.create_task(keep_failure(event)))
 
         async def record_write() -> None:
             nonlocal write_marker
@@ -131,12 +140,16 @@ class Activities:
         run, session = job.run_for(ref, collect, self._browser)
         assert session.suite is not None
         run.before_write = None if session.suite.is_repeatable else record_write
-        if is_retry and job.store.get(artifact_name("wrote", ref.position), bool):
+        run.keep_failure = keep_failure
+        if is_retry and await asyncio.to_thread(job.store.has, artifact_name("wrote", ref.position)):
             results = TrialResultBuilder(run, session)
             for case in session.tests:
                 collect(results.not_run(case, Verdict.ERROR, _NOT_REPEATED))
         else:
-            await SpecFileRunner(run, session).run()
+            try:
+                await SpecFileRunner(run, session).run()
+            finally:
+                await asyncio.gather(*writes)
         return finished
 
     @asynccontextmanager

@@ -8,7 +8,7 @@ from typing import TypeVar
 import fsspec
 import msgspec
 
-from mcprig.core.errors import Unavailable, UsageError
+from mcprig.core.errors import Unavailable
 from mcprig.core.text import one_line
 from mcprig.fleet.workflows import SEGMENT
 
@@ -20,12 +20,8 @@ class ArtifactStore:
 
     def __init__(self, store: str, job: str) -> None:
         self._store = store
-        try:
+        with self._as_unavailable("opened"):  # some kinds of store connect here
             self._files, root = fsspec.core.url_to_fs(store, use_listings_cache=False)
-        except (ImportError, ValueError) as error:
-            raise UsageError(
-                f"the store {store} cannot be used: {error}. For s3:// that is: pip install s3fs"
-            ) from None
         self._root, self._is_local = f"{root.rstrip('/')}/{job}/fleet", "file" in self._files.protocol
 
     def put(self, name: str, value: object) -> None:
@@ -46,10 +42,13 @@ class ArtifactStore:
             except FileNotFoundError:
                 return None
 
-    def done_in(self, segment: int) -> set[int]:
+    def has(self, name: str) -> bool:
+        return self.get(name, object) is not None
+
+    def positions_in(self, kind: str, segment: int) -> set[int]:
         with self._as_unavailable("read"):
             try:
-                paths = self._files.ls(f"{self._root}/done/{segment}", detail=False)
+                paths = self._files.ls(f"{self._root}/{kind}/{segment}", detail=False)
             except FileNotFoundError:
                 return set()
         return {int(name) for path in paths if (name := path.rpartition("/")[2]).isdigit()}
@@ -59,9 +58,10 @@ class ArtifactStore:
         try:
             yield
         except Exception as error:  # each kind of store has errors of its own
-            raise Unavailable(
-                f"the store {self._store} cannot be {verb}: {one_line(str(error), 300)}"
-            ) from None
+            reason = one_line(str(error), 300) or type(error).__name__
+            if isinstance(error, ImportError) and self._store.startswith("s3"):
+                reason += ". That is: pip install s3fs"
+            raise Unavailable(f"the store {self._store} cannot be {verb}: {reason}") from None
 
 
 def artifact_name(kind: str, position: int) -> str:

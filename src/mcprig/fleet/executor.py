@@ -1,7 +1,7 @@
 """The caller's side: hands a plan to the workers, and emits their trials as if they had run here."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from time import monotonic
 
@@ -70,8 +70,13 @@ class TemporalExecutor:
             return False
         has_bailed = run.plan.bail and self._has_failed and missing_reason == _LOST
         verdict, reason = (Verdict.SKIPPED, BAILED) if has_bailed else (Verdict.ERROR, missing_reason)
-        for session in self._waiting.values():
-            _emit_not_run(run, session, verdict, reason)
+        segments = {position // SEGMENT for position in self._waiting}
+        listed = [await asyncio.to_thread(self._store.positions_in, "failed", each) for each in segments]
+        for position, session in self._waiting.items():
+            has_failures = any(position in positions for positions in listed)
+            _emit_not_run(
+                run, session, verdict, reason, await self._failures_in(position) if has_failures else ()
+            )
         return True
 
     async def _wait_for_workflow(self) -> str | None:
@@ -117,8 +122,15 @@ class TemporalExecutor:
         except Unavailable as error:
             raise Unavailable(f"{error}. The run goes on: mcprig attach {self.run_id}") from None
 
+    async def _failures_in(self, position: int) -> list[TrialPayload]:
+        """A failure stands, even if no worker brought its session to an end."""
+        return (
+            await asyncio.to_thread(self._store.get, artifact_name("failed", position), list[TrialPayload])
+            or []
+        )
+
     async def _done_in(self, segment: int) -> set[int]:
-        return await asyncio.to_thread(self._store.done_in, segment)
+        return await asyncio.to_thread(self._store.positions_in, "done", segment)
 
     def _emit(self, run: RunContext, trials: list[TrialFinished]) -> None:
         self._last_result_time = monotonic()
@@ -154,7 +166,15 @@ class TemporalExecutor:
                 self._last_result_time = monotonic()
 
 
-def _emit_not_run(run: RunContext, session: SessionPlan, verdict: Verdict, reason: str) -> None:
+def _emit_not_run(
+    run: RunContext,
+    session: SessionPlan,
+    verdict: Verdict,
+    reason: str,
+    failures: Sequence[TrialPayload] = (),
+) -> None:
     results = TrialResultBuilder(run, session)
+    failed = {payload.trial.result.id: payload.event() for payload in failures}
     for case in session.tests:
-        run.emit(results.not_run(case, verdict, reason))
+        event = results.not_run(case, verdict, reason)
+        run.emit(failed.get(event.result.id, event))

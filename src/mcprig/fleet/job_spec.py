@@ -1,6 +1,5 @@
 """What a worker needs to rebuild the caller's plan. It refers to secrets, and never holds one."""
 
-import os
 from pathlib import Path
 
 from msgspec import Struct, structs, to_builtins
@@ -14,10 +13,11 @@ from mcprig.core.jsonvalue import compact
 from mcprig.core.plan import SessionPlan
 from mcprig.core.secrets import redactor_for
 from mcprig.core.settings import RunSettings
-from mcprig.core.target import Command, ServerFlags
+from mcprig.core.target import ServerFlags
 from mcprig.core.version import VERSION
 from mcprig.drafting.references import VariableReferences
 from mcprig.fleet.artifact_store import ArtifactStore
+from mcprig.fleet.checkout import Checkout, checkout_of
 from mcprig.fleet.workflows import PLAIN, Phase
 from mcprig.models.providers import detected_model
 from mcprig.planning.servers import name_server
@@ -35,7 +35,7 @@ class JobSpec(Struct, kw_only=True):
     run: str
     texts: dict[str, str | None]  # None for a spec that spells a secret out: a worker must have its own copy
     chosen: dict[str, list[str]]
-    files: list[str]  # the caller's files that the servers' commands name
+    checkout: Checkout | None = None  # a job that an earlier build stored has none
     digest: str
     sessions: list[int]  # indexes into the plan's sessions, in the order in which they run
     server_flags: ServerFlags | None
@@ -48,11 +48,8 @@ class JobSpec(Struct, kw_only=True):
     workspace: str | None
 
     def prepared(self, *, runs_remotely: bool) -> PreparedRun:
-        if not runs_remotely and (missing := [name for name in self.files if not Path(name).exists()]):
-            raise UsageError(
-                f"there is no {missing[0]} in {Path.cwd()}. Start the run and the workers in the same folder "
-                "of the project."
-            )
+        if self.checkout and not runs_remotely:
+            self.checkout.require_the_same_here()
         options = RunOptions(
             server=name_server(self.server_flags, must_exist=not runs_remotely)
             if self.server_flags
@@ -100,7 +97,7 @@ def job_spec_for(
         run=run,
         texts={file: _text_unless_secret(Path(file)) for file in prepared.specs},
         chosen={file: list(ids) for file, ids in chosen.items()},
-        files=_files_named(prepared),
+        checkout=checkout_of(prepared),
         digest=prepared.digest,
         sessions=[index[session.id] for session in sorted(sessions, key=phase_of)],
         server_flags=server_flags,
@@ -122,15 +119,6 @@ def need_of(session: SessionPlan) -> str:
         return cli.folder.name
     shows_app = agent in APP_HOST_AGENTS or any(case.has_app and not case.skip for case in session.tests)
     return BROWSER if shows_app else PLAIN
-
-
-def _files_named(prepared: PreparedRun) -> list[str]:
-    """Returns the files that the servers' commands name, unless a spec's setup may be what creates them."""
-    if any(step.exec for spec in prepared.specs.values() for step in spec.suite.setup):
-        return []
-    commands = (each.target for each in prepared.servers.values() if isinstance(each.target, Command))
-    paths = (Path(each.cwd or "", word) for each in commands for word in each.argv)
-    return [path.as_posix() for path in paths if not path.is_absolute() and os.path.isfile(path)]  # noqa: PTH113
 
 
 def _has_literal_value(server_flags: ServerFlags | None) -> bool:

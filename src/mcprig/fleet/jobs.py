@@ -48,7 +48,7 @@ async def submit(
     job_spec = job_spec_for(resumed.run if resumed else job.id, prepared, server_flags, remaining)
     sessions = [plan.sessions[index] for index in job_spec.sessions]
     needs = list(dict.fromkeys((PLAIN, *map(need_of, sessions))))
-    artifacts, client = ArtifactStore(job.store, job.id), await connect(address)
+    artifacts, client = await asyncio.to_thread(ArtifactStore, job.store, job.id), await connect(address)
     await asyncio.to_thread(artifacts.put, JOB_SPEC, job_spec)
     await require_workers(client, needs, JobSessionRef(job.id, job.store))
     kinds = packed([(phase_of(each), needs.index(need_of(each))) for each in sessions])
