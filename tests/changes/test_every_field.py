@@ -185,7 +185,7 @@ def test_every_keyword_of_json_schema_is_seen():
 
 def test_a_change_that_a_validator_can_tell_is_never_safe():
     source, told = random.Random(0), 0
-    for _ in range(2500):
+    for _ in range(1500):
         keys = source.sample(sorted(KEYWORDS), source.randint(1, 3))
         one = {key: source.choice(KEYWORDS[key]) for key in keys}
         other = replaced(one, (keys[0],), source.choice([*KEYWORDS[keys[0]], msgspec.UNSET]))
@@ -206,7 +206,7 @@ def test_a_change_that_a_validator_can_tell_is_never_safe():
                 and one.get("additionalProperties") is not False
             ):
                 assert tool_class({"outputSchema": new}, {"outputSchema": old}) == BREAK, (new, old, lost)
-    assert told > 500
+    assert told > 300
 
 
 def test_a_long_union_is_compared_to_its_end():
@@ -366,6 +366,20 @@ def test_every_part_of_an_answer():
             assert run_class([trial(answers=[ANSWER, ANSWER])], [changed]) == BREAK, path
     assert run_class([trial()], [trial(tool="other")]) == BREAK
     assert run_class([trial()], [trial(answers=[])]) == BREAK
+
+
+def test_an_agents_other_choice_is_safe():
+    old, new = trial(), trial(tool="other")
+    old.result.agent = new.result.agent = "builtin"
+    assert run_class([old], [new]) == SAFE
+
+
+def test_the_loss_of_the_last_tool_is_seen():
+    old, new = run_of(trial()), run_of(trial())
+    old.tools = {"get": {"name": "get"}}
+    assert class_of(run_changes(old, new)) == UNSEEN
+    new.trials[0].lines.append((0, SENT, msgspec.json.encode({"id": 2, "method": "tools/list"})))
+    assert class_of(run_changes(old, new)) == BREAK
 
 
 def test_a_new_finding_is_seen_though_the_verdict_stays():

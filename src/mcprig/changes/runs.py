@@ -133,8 +133,15 @@ def _server_changes(old: StoredRun, new: StoredRun) -> Iterator[Change]:
     )
     for key in sorted(old_servers.keys() & new_servers.keys()):
         yield from identity_changes(old_servers[key], new_servers[key])
-    if old.tools and new.tools:
+    if _has_listed_tools(old) and _has_listed_tools(new):
         yield from list_changes(ListKind.TOOLS, old.tools, new.tools)
+
+
+def _has_listed_tools(run: StoredRun) -> bool:
+    """A server that has lost its last tool must not look like one that was never asked."""
+    sent = (raw for trial in run.trials for _, direction, raw in trial.lines if direction == SENT)
+    has_ended = run.header.report is not None  # only then are its tools stored
+    return bool(run.tools) or (has_ended and any(b'"method":"tools/list"' in raw for raw in sent))
 
 
 def _trial_changes(old: StoredTrial | None, new: StoredTrial | None) -> _Found:
@@ -156,22 +163,28 @@ def _trial_changes(old: StoredTrial | None, new: StoredTrial | None) -> _Found:
         for finding in new.findings:
             if finding.level is not Level.INFO and (finding.rule, finding.level) not in known:
                 yield finding.level is Level.ERROR, f"it has a new finding, {finding.rule}: {finding.message}"
-    yield from _exchange_changes(exchanges_of(old), exchanges_of(new))
+    yield from _exchange_changes(exchanges_of(old), exchanges_of(new), has_agent=bool(new.result.agent))
 
 
-def _exchange_changes(old: list[_Exchange], new: list[_Exchange]) -> _Found:
+def _exchange_changes(old: list[_Exchange], new: list[_Exchange], *, has_agent: bool) -> _Found:
+    """An agent chooses other requests each time, which says nothing of the server."""
     for (request, old_response), (new_request, new_response) in zip(old, new, strict=False):
         label, new_label = _request_label(request), _request_label(new_request)
         if label != new_label:
-            yield True, f"it sent {new_label} in place of {label}, so the rest cannot be compared"
+            yield not has_agent, f"it sent {new_label} in place of {label}, so the rest cannot be compared"
             return
         if not same(params_of(request), params_of(new_request)):
             yield False, f"{label}: it was sent with other arguments"
+            if has_agent:
+                return
         found = starmap(_value_change, differences(comparable(old_response), comparable(new_response)))
         for breaking, message in nlargest(_MAX_CHANGES_PER_RESPONSE, found, key=itemgetter(0)):
             yield breaking, f"{label}: {message}"
     if len(old) > len(new):
-        yield True, f"it no longer sent {_request_label(old[len(new)][0])}, so the rest cannot be compared"
+        yield (
+            not has_agent,
+            f"it no longer sent {_request_label(old[len(new)][0])}, so the rest cannot be compared",
+        )
     elif len(new) > len(old):
         yield False, f"it also sent {_request_label(new[len(old)][0])}"
 
