@@ -128,4 +128,5 @@ def _native_test(event: TrialFinished) -> JsonObject:
         if finding.level is Level.ERROR and not finding.suppressed
     ]
     test = {"testId": result.id.partition("::")[2], "status": status, "durationMs": round(result.duration_ms)}
-    return test | ({"error": result.reason} if status == "error" else {}) | {"assertionResults": failed}
+    is_unexplained = status == "error" or (status == "failed" and not failed)  # as by a warning under strict
+    return test | ({"error": result.reason} if is_unexplained else {}) | {"assertionResults": failed}
