@@ -101,6 +101,7 @@ PYTHON_PROJECTS = {
     "testpaths": BASE | ini("testpaths = unit") | {"test_m.py": WRONG, "unit/test_u.py": RIGHT},
     "doctests": BASE | ini("addopts = --doctest-modules") | {"d.py": '"""\n>>> 1\n2\n"""\n'},
     "collect_ignore": BASE | {"conftest.py": "collect_ignore = ['test_old.py']\n", "test_old.py": WRONG},
+    "pytest-cov": BASE | ini("addopts = --cov=m"),
     "exit first": BASE | ini("addopts = -x") | {"test_a.py": WRONG},
     "warnings as errors": BASE
     | ini("filterwarnings = error::UserWarning", "asyncio_default_fixture_loop_scope = function")
@@ -150,6 +151,17 @@ def test_a_module_that_cannot_be_imported_by_its_name_is_not_passed(name, path):
     result = in_a_workspace({path: "raise OSError\n", "tests/test_any.py": test})
     assert result.status == "failed"
     assert result.reason.startswith(f"{path} was not tested")
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"conftest.py": "import missing\n"}, "No module named 'missing'"),
+        (ini("addopts = --cov-fail-under=99"), "--cov-fail"),
+    ],
+)
+def test_a_pytest_that_stops_says_why(files, cause):
+    assert cause in in_a_workspace(BASE | files).reason
 
 
 def test_a_file_that_was_given_as_a_test_runs_wherever_it_is():

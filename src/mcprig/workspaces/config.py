@@ -30,7 +30,7 @@ BABEL: JsonObject = {"sourceType": "unambiguous", "plugins": ["@babel/plugin-tra
 TRANSFORM: JsonObject = {r"\.[cm]?tsx?$": "ts-jest", r"\.[cm]?jsx?$": ["babel-jest", BABEL]}
 _FORCED_OPTIONS: JsonObject = {
     "collectCoverage": True,
-    "coverageReporters": [],
+    "coverageReporters": ["none"],
     "verbose": True,  # or console output would be held back, and lost with a run that hangs
     "watchman": False,
     "passWithNoTests": True,  # mcprig itself reports a run with no tests as a failure

@@ -34,6 +34,9 @@ from mcprig.workspaces.worker import RunnerProcess, WorkerStopped
 
 _StartWorker = Callable[[], Awaitable[RunnerProcess]]
 _DOCBLOCK = re.compile(r"\s*/\*.*?\*/", re.DOTALL)
+_PYTEST_ERROR = re.compile(
+    r"^(?:E +|ERROR: (?!usage)|.*: error: |INTERNALERROR> (?=[\w.]+: ))(.*\w.*)", re.MULTILINE
+)
 
 
 class WorkspaceRunner:
@@ -132,6 +135,11 @@ class WorkspaceRunner:
         finally:
             self.pool.stop_worker(worker)
         self.pool.in_background(self._start_ahead(PYTEST, PYTEST, start))
+        if outcome.stopped_with and not outcome.problems:
+            said = _PYTEST_ERROR.findall(outcome.output) or ["its output says why"]
+            outcome.problems.append(
+                f"pytest stopped with exit code {outcome.stopped_with}: {' '.join(said[:4])}"
+            )
         outcome.shortfalls = list(_shortfalls(workspace, outcome))
         return outcome
 

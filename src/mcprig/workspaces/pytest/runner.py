@@ -68,7 +68,7 @@ class PytestResultsPlugin:
         items[:] = [item for item in items if self._pattern.search(item.nodeid.partition("::")[2])]
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if report.failed:
+        if not report.passed:
             self._record(report)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -96,24 +96,35 @@ def run(folder: Path, job: dict[str, Any]) -> dict[str, Any]:
     collector = PytestResultsPlugin(folder, job)
     tracer = coverage.Coverage(data_file=None, branch=True, include=f"{folder}/*", config_file=False)
     tracer.set_option("run:disable_warnings", ["no-data-collected"])
-    arguments = [*FLAGS, f"--rootdir={folder}"]
-    for option, mention in DEFAULTS.items():
-        arguments += [] if any(re.search(mention, text) for text in files.values()) else ["-o", option]
     with tracer.collect(), first_on_the_path(folder, files):
-        status = pytest.main(arguments, [collector])
+        status = pytest.main([*arguments_for(files), f"--rootdir={folder}"], [collector])
         hidden = list(hidden_modules(folder, files))
     tests = {*job["tests"], *collector.test_files}
     code = sorted(name for name in files if name.endswith(".py") and name not in tests)
     has_run = status in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
-    stopped = [] if has_run else [f"pytest stopped with exit code {int(status)}. Its output says why."]
-    problems = hidden + (collector.problems or stopped)
+    problems = hidden + collector.problems
     return {
-        "succeeded": status != pytest.ExitCode.TESTS_FAILED and not problems,
+        "succeeded": has_run and status != pytest.ExitCode.TESTS_FAILED and not problems,
+        "stopped_with": None if has_run else int(status),
         "tests": list(collector.tests.values()),
         "problems": problems,
         "uncompiled": {name: error for name in code if (error := syntax_error(files[name], name))},
         **coverage_of(tracer, folder, [name for name in code if Path(name).name != "conftest.py"]),
     }
+
+
+def arguments_for(files: dict[str, str]) -> list[str]:
+    def is_mentioned(pattern: str) -> bool:
+        return any(re.search(pattern, text) for text in files.values())
+
+    arguments = [
+        *FLAGS,
+        *(f"--override-ini={each}" for each, words in DEFAULTS.items() if not is_mentioned(words)),
+    ]
+    # Coverage is measured here. pytest-cov's own threshold would then go unchecked, so it stays an error.
+    if is_mentioned("--cov") and not is_mentioned("fail.under"):
+        arguments += ["-p", "pytest_cov", "--no-cov"]
+    return arguments
 
 
 @contextmanager
