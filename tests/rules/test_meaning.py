@@ -6,8 +6,10 @@ import pytest
 from msgspec.structs import fields
 
 from mcprig.agents.clis import ADAPTERS
+from mcprig.core.evidence import Connected, NoResponseReason, NotOpened, OpenFailure, Stderr
 from mcprig.core.hosts import HOSTS, HostLimits
-from tests.rules.records import asked, levels, listed, opened
+from mcprig.core.target import TransportKind
+from tests.rules.records import asked, found, levels, listed, opened
 from tests.servers.catalog import tool
 from tests.servers.sound import text
 
@@ -25,6 +27,8 @@ def answered(result, **arguments):
         "❌ Error fetching the page: 503",
         "TypeError: fetch failed",
         "Failed to list the spaces",
+        "Wiki API error: 401",
+        '{"ok": false, "error": "not_authed", "took": 3}',
         '{"error": "unauthorized", "status": 401}',
         '{"success": false, "message": "no"}',
     ],
@@ -40,6 +44,7 @@ def test_a_failure_needs_is_error_unless_it_is_an_echo(said):
     "said",
     [
         "Errors: 0",
+        "Standard error: 0.5",
         "Error handling in Go",
         "No error occurred",
         "Error: the first line of a log\n" + "and more\n" * 200,
@@ -145,3 +150,29 @@ def test_each_limit_has_a_dated_source_and_a_program_is_the_pinned_one(name):
         assert re.fullmatch(r"\d{4}-\d\d", source.month)
         if not source.where.startswith("https://"):
             assert source.where == f"{ADAPTERS[name].package} {ADAPTERS[name].version}"
+
+
+@pytest.mark.parametrize(("earlier", "level"), [("look", "error"), ("switch_mode", "warning")])
+def test_a_listed_tool_may_be_withdrawn_by_one_that_writes(earlier, level):
+    tools = listed(tool("a"), tool("look"), tool("switch_mode", annotations={}))
+    calls = asked(result=text("done"), name=earlier), answered(text("Tool a not found", isError=True))
+    assert levels("declared-capabilities-work", tools, *calls) == level
+
+
+@pytest.mark.parametrize(
+    ("is_sandboxed", "said", "blame"),
+    [
+        (True, "Error: getaddrinfo EAI_AGAIN db", "environment"),
+        (True, "OSError: [Errno 30] Read-only file system", "environment"),
+        (True, "KeyError: 'a'", "server"),
+        (False, "OSError: [Errno 30] Read-only file system", "server"),
+    ],
+)
+def test_a_start_that_the_sandbox_prevents_is_not_the_servers_fault(is_sandboxed, said, blame):
+    records = (
+        Connected(0, TransportKind.STDIO, is_sandboxed=is_sandboxed),
+        Stderr(0, said),
+        NotOpened(OpenFailure.NO_ANSWER, asked(failure=NoResponseReason.CLOSED), "gone"),
+    )
+    (finding,) = found("server-starts", *records)
+    assert (finding.blame, finding.message.endswith(said)) == (blame, True)

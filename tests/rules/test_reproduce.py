@@ -15,6 +15,7 @@ COMMANDS = {
     "fuzz": ("fuzz", "--seed", 1, "--timeout", 1, "--tools", "run"),
     "sandbox": ("check", "--sandbox"),
     "browser": ("check", "--apps"),
+    "no browser": ("check", "--apps"),
 }
 QUICK = ("crashes_on_a_look_after_a_wipe", "refuses_an_enum_member", "refuses_meta_in_a_call_that_writes")
 # A line names a variable or a header, and the user has its value.
@@ -24,13 +25,15 @@ GIVEN = {"API_KEY": "sk-live-4f9a/Zq+71", "AUTHORIZATION": "Bearer right-token-1
 @pytest.mark.parametrize(
     "name", [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in FAULTS]
 )
-def test_the_line_of_each_faulty_server_shows_its_finding_again(name, request):
+def test_the_line_of_each_faulty_server_shows_its_finding_again(name, request, monkeypatch):
     fault = FAULTS[name]
     if fault.by == "sandbox":
         offline()
         Path("data.txt").write_text("mine")
     elif fault.by == "browser":
         request.getfixturevalue("browser")
+    elif fault.by == "no browser":
+        monkeypatch.setenv("MCPRIG_BROWSER", "none")
     with named(fault.over, fault.eras, name) as server:
         findings = mcprig(*COMMANDS[fault.by], "--json", *fault.flags, *server).findings(fault.rule)
         line = findings[0]["reproduce"].removeprefix("mcprig ").replace(" ", " --json ", 1)

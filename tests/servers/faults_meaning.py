@@ -1,6 +1,7 @@
 """Faults of a server that keeps to the form: what it refuses, garbles or passes off as success."""
 
 import json
+from itertools import cycle
 
 from tests.servers.catalog import object_of
 from tests.servers.sound import Refusal, crash, text
@@ -114,10 +115,11 @@ def crashes_on_a_look_after_a_wipe(server):
 
 @variant
 def comes_close_to_each(server):
-    """It echoes other scripts, fails every third call anyway, and tells of errors that are not its own."""
+    """It echoes other scripts, fails some calls anyway, and tells of errors that are not its own."""
     _searching(server, lambda query: query)
-    outcomes = iter([False, False, True] * 50)
-    server.tool("flaky", lambda request: text("busy", isError=next(outcomes)))
+    for period in (2, 3):
+        outcomes = cycle(range(period))
+        server.tool(f"flaky_{period}", lambda request, left=outcomes: text("busy", isError=next(left) > 0))
     data = {"id": str(2**60 + 1), "largest": 2**53, "error": "the job's own"}
     server.tool("job", lambda request: text(json.dumps(data), structuredContent=data))
 
@@ -127,3 +129,8 @@ def crashes_on_one_read_after_another(server):
     seen = []
     server.tool("first", lambda request: seen.append(1) or text("one"))
     server.tool("second", lambda request: crash() if seen else text("two"))
+
+
+@fault("spellings-accepted", "warning", "prompts/get is served, but with _meta", subject="greet")
+def refuses_meta_for_a_prompt(server):
+    _refuses(server, "prompts/get", lambda request: request.meta and request.arguments)

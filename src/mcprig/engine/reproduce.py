@@ -12,7 +12,8 @@ from mcprig.core.templates import fill
 from mcprig.engine.context import RunContext
 from mcprig.probes import ProbeTrial
 
-_STATEFUL_RULES = ("server-stays-up", "request-answered")  # they often need more than the last request
+# What these find often comes of more than the last request.
+_STATEFUL_RULES = ("server-stays-up", "request-answered", "progress-valid")
 _NOT_IN_A_CALL = (
     "no-internal-error",
     "documented-values-work",
@@ -35,6 +36,7 @@ def command_for_probe(
     protocol = _flags("--protocol", finding.protocol or session.revision)
     needs_calls = any(not call.is_repeatable or finding.rule in _STATEFUL_RULES for call in earlier_calls)
     fits_a_call = finding.rule not in _NOT_IN_A_CALL and not (plan.hosts and finding.rule.startswith("host-"))
+    needs_everything = bool(earlier_calls) and finding.rule in _STATEFUL_RULES and finding.subject is None
     if trial.command and (not isinstance(case, ProbeCase) or (fits_a_call and not needs_calls)):
         words = [*trial.command, *protocol]
     elif finding.steps and len(finding.steps) == 1 and fits_a_call:
@@ -53,6 +55,8 @@ def command_for_probe(
     else:
         assert isinstance(case, ProbeCase)
         probes = dict.fromkeys(["tools", case.probe] if needs_calls else [case.probe])
+        if needs_everything:
+            probes.clear()
         words = [
             "check",
             *_flags("--probe", *probes),

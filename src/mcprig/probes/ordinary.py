@@ -107,10 +107,14 @@ def resources(context: ProbeContext) -> Iterator[ProbeTrial]:
         yield ProbeTrial(f"read {uri}", partial(send_ordinary, context, "resources/read", {"uri": uri}))
 
 
+def prompt_arguments(prompt: JsonObject) -> JsonObject:
+    return {argument: text_for(argument) for argument in required_arguments(prompt)}
+
+
 @probe_each("prompts")
 def prompts(context: ProbeContext) -> Iterator[ProbeTrial]:
     for name, prompt in context.catalog.named(ListKind.PROMPTS).items():
-        arguments = {argument: text_for(argument) for argument in required_arguments(prompt)}
+        arguments = prompt_arguments(prompt)
         work = partial(send_ordinary, context, "prompts/get", {"name": name, "arguments": arguments})
         yield ProbeTrial(f"prompt {name}", work, ("prompt", name, "--args", compact(arguments)))
 

@@ -7,14 +7,14 @@ from itertools import count, islice
 
 from msgspec import Struct
 
-from mcprig.core.catalog import ListKind, is_read_only, is_task_only, required_arguments
+from mcprig.core.catalog import USED_BY, ListKind, is_read_only, is_task_only
 from mcprig.core.evidence import Exchange, Intent, SpellingsCompared
 from mcprig.core.jsonvalue import JsonObject, as_object, leaves_of, replaced
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.target import WITH_BYTES
 from mcprig.probes.context import SHORT_GRACE, ProbeContext
-from mcprig.probes.ordinary import arguments_for, send_ordinary
+from mcprig.probes.ordinary import arguments_for, prompt_arguments, send_ordinary
 from mcprig.probes.probe import ProbeTrial, probe_each
 from mcprig.schemas.examples import PLACEHOLDER, plain_values
 from mcprig.schemas.validate import Schema
@@ -25,6 +25,7 @@ from mcprig.wire.transport import HttpOptions
 MAX_TOOLS = 25
 _SLOW = 1.0  # seconds
 _OTHER_SCRIPTS = "ex\u00e4mple\u65e5\u672c\U0001f600"
+_REPEATS = (False, True, False, True, True, False)  # uneven, since a server may fail every other call
 _tokens = count(1)
 _REFUSED_UNRUN = (ErrorCode.INVALID_PARAMS, ErrorCode.INVALID_REQUEST)
 _HEADERS = {
@@ -46,10 +47,11 @@ def spellings(context: ProbeContext) -> Iterator[ProbeTrial]:
     catalog = context.catalog
     if kind := next((kind for kind in ListKind if catalog.items(kind)), None):
         yield ProbeTrial(f"spellings of {kind.method}", partial(_respell_list, context, kind.method))
-    for name, prompt in catalog.named(ListKind.PROMPTS).items():
-        if not required_arguments(prompt) and _may_repeat(context, "prompts/get", name):
-            yield ProbeTrial("spellings of prompts/get", partial(_respell_prompt, context, name))
-            break  # one handler serves them all
+    for kind in (ListKind.RESOURCES, ListKind.PROMPTS):
+        method = USED_BY[kind]
+        name, item = next(iter(catalog.named(kind).items()), ("", None))  # one handler serves them all
+        if item and _may_repeat(context, method, name):
+            yield ProbeTrial(f"spellings of {method}", partial(_respell_fetch, context, kind, item))
     yield from islice(_tool_trials(context), MAX_TOOLS)
 
 
@@ -92,9 +94,13 @@ def _other_json(message: JsonObject) -> bytes:
     return json.dumps(dict(reversed(message.items()))).replace("/", "\\/").encode()
 
 
-async def _respell_prompt(context: ProbeContext, name: str) -> None:
-    plain = Spelling("with empty arguments", {"name": name, "arguments": {}})
-    await _compare(context, "prompts/get", plain, [Spelling("without arguments", {"name": name})])
+async def _respell_fetch(context: ProbeContext, kind: ListKind, item: JsonObject) -> None:
+    named: JsonObject = {kind.key: kind.name_of(item)}
+    params = named | ({"arguments": prompt_arguments(item)} if kind is ListKind.PROMPTS else {})
+    others = [Spelling("with _meta", params, has_meta=True)]
+    if params.get("arguments") == {}:
+        others.append(Spelling("without arguments", named))
+    await _compare(context, USED_BY[kind], Spelling("without _meta", params), others)
 
 
 async def _respell_call(context: ProbeContext, name: str, arguments: JsonObject, schema: Schema) -> None:
@@ -143,8 +149,12 @@ async def _compare(context: ProbeContext, method: str, plain: Spelling, others: 
         is_about_meta = method == "tools/call" and other.has_meta
         if second.standing == first.standing or (second.standing > first.standing and not is_about_meta):
             continue
-        plains = [first, await _send(context, method, plain, Intent.PLAIN)]
-        respelled = [second, await _send(context, method, other, Intent.RESPELLED)]
+        plains, respelled = [first], [second]
+        for is_plain in _REPEATS:
+            if is_plain:
+                plains.append(await _send(context, method, plain, Intent.PLAIN))
+            else:
+                respelled.append(await _send(context, method, other, Intent.RESPELLED))
         if second.standing < first.standing:
             compared = SpellingsCompared(plains, respelled, other.words, is_about_meta)
         else:

@@ -2,7 +2,7 @@
 
 import re
 
-from mcprig.core.catalog import LISTED_BY, USED_BY, ListKind, is_task_only
+from mcprig.core.catalog import LISTED_BY, USED_BY, ListKind, is_read_only, is_task_only
 from mcprig.core.evidence import Exchange, Frame, Intent, Listing
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, compact
 from mcprig.core.protocol import CLIENT_CAPABILITY, SUBJECT_PARAM, TASKS_REVISION, ErrorCode, since
@@ -21,7 +21,8 @@ DECLARED_CAPABILITIES_WORK = ProtocolRule(
     ERROR,
     "Serve the method, or stop declaring its capability.",
     spec="server/tools#capabilities",
-    exceptions="Templates, subscriptions, and a resource list with any error but -32601 are warnings.",
+    exceptions="Templates, subscriptions, and a resource list with any error but -32601 are warnings. "
+    "So is a listed tool that is called unknown after a writing tool has run.",
 )
 
 
@@ -41,11 +42,19 @@ def _lists_answer(listing: Listing, context: RuleContext) -> Violations:
     yield violation
 
 
+class _WritersCalled(set[str]):
+    """The tools that have run, and may have changed the list."""
+
+
 @DECLARED_CAPABILITIES_WORK.on(*map(topics.response_to, _KIND_USED_BY))
 def _listed_items_are_served(exchange: Exchange, context: RuleContext) -> Violations:
     kind = _KIND_USED_BY[exchange.method]
-    name = exchange.subject or ""
-    if exchange.succeeded or (item := context.catalog.named(kind).get(name)) is None:
+    name, writers = exchange.subject or "", context.state(_WritersCalled)
+    if (item := context.catalog.named(kind).get(name)) is None:
+        return
+    if exchange.succeeded:
+        if kind is ListKind.TOOLS and not is_read_only(item):
+            writers.add(name)
         return
     if is_task_only(item) and "task" not in exchange.params:
         if context.revision == TASKS_REVISION and context.identity and not context.identity.runs_tasks:
@@ -54,7 +63,9 @@ def _listed_items_are_served(exchange: Exchange, context: RuleContext) -> Violat
     elif exchange.code == ErrorCode.METHOD_NOT_FOUND or _says_it_is_unknown(exchange, name):
         said = "" if exchange.error else f": {one_line(error_text_of(exchange))}"
         message = f"the {kind.noun} is listed, but {exchange.method} got {exchange.outcome}{said}"
-        yield Violation(message, exchange, cause=exchange.method, fix="Serve it, or take it off the list.")
+        may_be_withdrawn = writers and exchange.code != ErrorCode.METHOD_NOT_FOUND
+        level, fix = WARNING if may_be_withdrawn else ERROR, "Serve it, or take it off the list."
+        yield Violation(message, exchange, cause=exchange.method, level=level, fix=fix)
 
 
 def _says_it_is_unknown(exchange: Exchange, name: str) -> bool:

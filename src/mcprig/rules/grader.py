@@ -232,6 +232,7 @@ class Grader:
             subject,
             violation.cause,
             level=level,
+            blame=violation.blame,
             fix=violation.fix,
             protocol=context.revision if context.will_open else None,
             spec=rule.spec_url(context.revision),

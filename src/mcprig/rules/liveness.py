@@ -1,5 +1,7 @@
 """Does the server start, answer, stay up and stop?"""
 
+import re
+
 from msgspec import structs
 
 from mcprig.core.evidence import (
@@ -19,6 +21,7 @@ from mcprig.core.evidence import (
     is_crash,
     stderr_in,
 )
+from mcprig.core.finding import Blame
 from mcprig.core.hosts import HOSTS
 from mcprig.core.limits import MEGABYTE, STDERR_BYTES
 from mcprig.core.target import TransportKind
@@ -35,6 +38,10 @@ _SANDBOX_FIX = (
     "Read its stderr. In the sandbox it has no network and an empty home. Behind npx or uvx, start it once "
     "without --sandbox, so that it is downloaded; that takes bubblewrap 0.11, or else name the "
     "installed program."
+)
+_SANDBOX_REFUSAL = (
+    r"(?i)read-only file system|EROFS|network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND|name resolution"
+    r"|no such host|dns error|connection refused|ECONNREFUSED"
 )
 _IN_PROCESS_FIX = "Read its traceback. It runs in mcprig's own Python, so install the two in one environment."
 _NEVER_SERVED = "the server exited with status 0 before it answered, so it never began to serve"
@@ -53,6 +60,7 @@ SERVER_STARTS = ProtocolRule(
     "pass what it needs with --env NAME.",
     spec="basic/transports/stdio",
     legacy_spec="basic/lifecycle#initialization",
+    exceptions="If it dies of a write or a connection that the sandbox refused, it is not blamed.",
 )
 
 
@@ -69,7 +77,9 @@ def _server_starts(record: NotOpened, context: RuleContext) -> Violations:
         ends = [record.status for record in context.records if type(record) is ProcessEnded]
         if ends[-1:] == [0] and context.transport is not TransportKind.IN_PROCESS:
             message, fix = _with_reason(_NEVER_SERVED, context), _NEVER_SERVED_FIX
-        yield Violation(message, cause="exit", fix=fix, stderr=context.stderr_tail())
+        is_ours = context.is_sandboxed and re.search(_SANDBOX_REFUSAL, context.stderr_tail() or "")
+        blame = Blame.ENVIRONMENT if is_ours else None
+        yield Violation(message, cause="exit", fix=fix, stderr=context.stderr_tail(), blame=blame)
     elif exchange.failure is NoResponseReason.TIMEOUT and not _frames_explain_silence(context):
         fix = (
             "Check that this command serves MCP over stdio, reads its stdin line by line and flushes stdout. "

@@ -16,7 +16,9 @@ from mcprig.rules.tool_results import CALLED, error_text_of, texts_of
 _MAX_FAILURE_LENGTH = 1000  # a longer text is more likely a file or a log that the tool was asked for
 _FAILURE_TEXT = re.compile(
     r"\W{0,4}(?:(?:[A-Z]\w*)?(?:Error|Exception):|(?:ERROR|error):|Error (?:\w+ing|while)\b.*:|Failed to \w"
-    r"|An? (?:\w+ )?error occurred|HTTP (?:[Ee]rror )?[45]\d\d\b|Request failed)"
+    r"|An? (?:\w+ )?error occurred|HTTP (?:[Ee]rror )?[45]\d\d\b|Request failed"
+    r"|(?:\w+ )?(?:API|HTTP|Network|Connection|Database|Authentication|Unexpected|Internal) [Ee]rror:"
+    r"|Traceback \(most recent call last\))"
 )
 _STATUS_KEYS = ("status", "statusCode", "status_code")
 _FAILURE_KEYS = {*_STATUS_KEYS, "error", "errors", "message", "code", "success", "ok", "detail", "details"}
@@ -50,6 +52,8 @@ def _is_only_an_error(text: str) -> bool:
         body = as_object(msgspec.json.decode(text))
     except (msgspec.DecodeError, RecursionError):
         return False
+    if body.get("error") and (body.get("success") is False or body.get("ok") is False):
+        return True
     if not body.keys() <= _FAILURE_KEYS or body.get("success") is True or body.get("ok") is True:
         return False
     has_bad_status = any(is_number(body.get(key)) and 400 <= body[key] < 600 for key in _STATUS_KEYS)

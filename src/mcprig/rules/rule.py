@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from mcprig.core.evidence import Exchange, Frame
-from mcprig.core.finding import Level
+from mcprig.core.finding import Blame, Level
 from mcprig.core.registry import Rule
 from mcprig.core.target import TransportKind
 from mcprig.rules.context import RuleContext
@@ -28,6 +28,7 @@ class Violation(Struct):
     level: Level | None = None
     fix: str | None = None
     stderr: str | None = None
+    blame: Blame | None = None
 
 
 Violations = Iterator[Violation]
