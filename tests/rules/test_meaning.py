@@ -6,10 +6,18 @@ import pytest
 from msgspec.structs import fields
 
 from mcprig.agents.clis import ADAPTERS
-from mcprig.core.evidence import Connected, NoResponseReason, NotOpened, OpenFailure, Stderr
+from mcprig.core.evidence import (
+    Connected,
+    Intent,
+    NoResponseReason,
+    NotOpened,
+    OpenFailure,
+    SessionRenewed,
+    Stderr,
+)
 from mcprig.core.hosts import HOSTS, HostLimits
 from mcprig.core.target import TransportKind
-from tests.rules.records import asked, found, levels, listed, opened
+from tests.rules.records import asked, found, frame, levels, listed, opened
 from tests.servers.catalog import tool
 from tests.servers.sound import text
 
@@ -176,3 +184,11 @@ def test_a_start_that_the_sandbox_prevents_is_not_the_servers_fault(is_sandboxed
     )
     (finding,) = found("server-starts", *records)
     assert (finding.blame, finding.message.endswith(said)) == (blame, True)
+
+
+@pytest.mark.parametrize(("earlier_ends", "level"), [(0, "warning"), (1, "")])
+def test_odd_input_is_blamed_for_an_ended_session_only_if_none_ended_before(earlier_ends, level):
+    earlier = [SessionRenewed(frame(True, method="ping"))] * earlier_ends
+    odd = frame(True, intent=Intent.UNKNOWN_METHOD, method="a")
+    ended = SessionRenewed(frame(True, intent=Intent.HEARTBEAT, method="ping"))
+    assert levels("survives-bad-input", *earlier, odd, ended) == level

@@ -261,7 +261,8 @@ def _still_answers(exchange: Exchange, context: RuleContext) -> Violations:
 
 @SURVIVES_BAD_INPUT.on(SessionRenewed)
 def _session_survives(renewed: SessionRenewed, context: RuleContext) -> Violations:
-    if renewed.request.intent is Intent.HEARTBEAT:
+    is_first_end = context.state(_SessionEnds).times == 1  # else it ends them whatever it is sent
+    if renewed.request.intent is Intent.HEARTBEAT and is_first_end:
         for violation in _after_odd_request("the server ended its session", context):
             yield structs.replace(violation, level=WARNING, cause="session")  # it may have been about to
 
