@@ -43,7 +43,7 @@ def written(files):
     return folder
 
 
-def projects(table, quick):
+def projects(table, quick=()):
     return [
         pytest.param(each, id=name, marks=() if name in quick else pytest.mark.slow)
         for name, each in table.items()
@@ -246,7 +246,7 @@ def plain_jest(files, config):
     return ran.returncode == 0, {name: "passed" if mark == "✓" else "failed" for mark, name in marks}, lines
 
 
-@pytest.mark.parametrize("project", projects(JEST_PROJECTS, {"bail"}))
+@pytest.mark.parametrize("project", projects(JEST_PROJECTS))
 def test_against_jest(project):
     ours = in_a_workspace(*project)
     tests = {
