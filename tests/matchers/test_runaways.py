@@ -9,6 +9,7 @@ import pytest
 
 from mcprig.core import regexes
 from mcprig.core.finding import Blame
+from mcprig.core.limits import MAX_DEPTH
 from mcprig.core.regexes import CannotMatch, search
 from mcprig.core.results import Mutations
 from mcprig.core.steps import Expect, Step
@@ -76,9 +77,14 @@ def test_a_servers_pattern_that_is_too_large_is_not_taken_for_no_match(pattern):
 
 
 def test_nor_is_a_path_that_cannot_be_followed():
-    deep = json.loads('{"a":' * 150 + "1" + "}" * 150)
+    deep = json.loads('{"a":' * 450 + "1" + "}" * 450)
     (mismatch,) = judged({"paths": {"$..a": {"exists": False}}}, deep)
     assert "cannot be followed" in mismatch.message
+
+
+def test_a_path_reaches_the_bottom_of_any_result_that_is_accepted():
+    deep = json.loads('{"a":' * (MAX_DEPTH - 1) + '{"b": 1}' + "}" * (MAX_DEPTH - 1))
+    assert judged({"paths": {"$..b": [1]}}, deep) == []
 
 
 @pytest.mark.parametrize(

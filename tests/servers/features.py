@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from tests.servers.catalog import object_of
-from tests.servers.sound import SILENCE, crash, text
+from tests.servers.sound import SILENCE, Refusal, crash, text
 from tests.servers.variants import refusing, variant, write
 
 FORM = {
@@ -394,3 +394,13 @@ def at_the_limits_of_hosts(server):
     sized = object_of(size={"type": "integer"})
     server.tool("write", write, inputSchema=sized)
     server.tool("write_more", write, inputSchema=sized, _meta={"anthropic/maxResultSizeChars": 10**9})
+
+
+@variant
+def answers_as_told(server):
+    def answer(request):
+        if error := request.arguments.get("error"):
+            raise Refusal(**error)
+        return request.arguments["result"]
+
+    server.tool("answer", answer)

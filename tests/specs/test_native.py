@@ -52,7 +52,7 @@ GOOD = "- name: a\n  call: add\n"
         (GOOD + "  expect:\n    text:", 6, "not nothing"),
         (GOOD + "  expect: {text: {}}", 5, "checks nothing"),
         (GOOD + "  expect: {text: {contains: ''}}", 5, "is empty"),
-        (GOOD + "  expect: {text: {contains: null}}", 5, "checks nothing"),
+        (GOOD + "  expect: {text: {contains: null}}", 5, "Give it a value"),
         (GOOD + "  expect: {data: {}}", 5, "checks nothing"),
         (GOOD + "  expect: {paths: {$.a: {}}}", 5, "checks nothing"),
         (GOOD + "  expect: {schema: {}}", 5, "is empty"),

@@ -1,5 +1,6 @@
 """`expect`, suites and `for_all`, on a real server."""
 
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -118,7 +119,7 @@ def test_what_could_never_fail_is_refused(server):
 def test_snapshots_work_outside_pytest():
     Path("script.py").write_text(
         "import sys, mcprig\n"
-        f"with mcprig.connect({command('both', 'interactive')}) as server:\n"
+        f"with connect({command('both', 'interactive')}) as server:\n"
         "    mcprig.expect(server.call('echo', a=sys.argv[1], "
         "b=sys.argv[2])).to_match_snapshot('echo', mask=['$.b'])\n"
     )
@@ -189,3 +190,30 @@ def test_for_all(server):
         for_all(st.integers(), seen.append, runs=17, seed=5)
     assert len(first) == 17
     assert first == second
+
+
+def test_no_argument_of_a_matcher_is_ignored():
+    with connect(command("legacy", "answers_as_told")) as server:
+        failed = server.call("answer", error={"code": -32602, "message": "boom"})
+        data_alone = server.call("answer", result={"content": [], "structuredContent": {"a": "boom"}})
+        accented = server.call("answer", result={"content": [{"type": "text", "text": "cafe\u0301"}]})
+    for check in (
+        lambda: expect(failed).to_have_error(contains=["not found"]),
+        lambda: expect(failed).to_have_error(contains=404),
+        lambda: expect(failed).to_have_error("NOT_FOUND", contains="boom"),
+        lambda: expect(failed).to_have_error("boom", contains="NOT_FOUND"),
+        lambda: "boom" not in failed,
+        lambda: expect(data_alone).to_meet(text={"not_contains": "boom"}),
+        lambda: expect(accented).to_meet(text={"not_contains": "caf\xe9"}),
+    ):
+        with pytest.raises(AssertionError):
+            check()
+    for check in (
+        lambda: expect(failed).to_have_error(contains=re.compile("not found")),
+        lambda: expect(failed).to_have_error(contains=""),
+        lambda: expect(accented).to_have_description(""),
+        lambda: expect(data_alone).to_match_schema(object),
+        lambda: "" in accented,
+    ):
+        with pytest.raises(UsageError):
+            check()

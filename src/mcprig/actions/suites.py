@@ -17,8 +17,10 @@ from mcprig.specs.moka import MokaFile
 from mcprig.specs.saving import change_spec
 from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec
+from mcprig.specs.spelling import with_digits
+from mcprig.specs.syntax import TestEntry
 from mcprig.specs.writer import spec_text
-from mcprig.specs.yaml_text import load_yaml
+from mcprig.specs.yaml_text import load_yaml, load_yaml_as_typed
 from mcprig.store.history import home
 from mcprig.store.user_files import refuse_existing, remove_file
 
@@ -113,7 +115,9 @@ class EditableSpec:
             self.put(index, form.apply_to_native(old))
 
     def put_text(self, index: int | None, text: str) -> None:
-        given = load_yaml(text, Path("the test"))
+        given, typed = load_yaml(text, Path("the test")), load_yaml_as_typed(text, Path("the test"))
+        if typed and isinstance(given, dict):  # it is written anew, which would lose a number's spelling
+            given = with_digits(SpecSource(Path("the test"), text=text), given, typed, TestEntry)
         test = given[0] if isinstance(given, list) and len(given) == 1 else given
         if not isinstance(test, dict):
             raise UsageError("that is not one test: a mapping with `name` and a step")

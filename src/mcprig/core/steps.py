@@ -11,8 +11,10 @@ from mcprig.core.jsonvalue import JsonObject, as_object, as_words
 from mcprig.core.syntax import StrictStruct, Word
 from mcprig.core.target import Readiness
 
-Text = str | int | float  # a number stands for its digits
-Needle = Word | int | float
+AS_DIGITS = "as digits"
+_DIGITS = Meta(extra={AS_DIGITS: True})  # the number stands for its digits, as they were typed
+Text = str | Annotated[int, _DIGITS] | Annotated[float, _DIGITS]
+Needle = Word | Annotated[int, _DIGITS] | Annotated[float, _DIGITS]
 Needles = Needle | Annotated[list[Needle], Meta(min_length=1)]
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 Count = Annotated[int, Meta(ge=0)]
@@ -20,20 +22,21 @@ CommandLine = Word | Annotated[list[Text], Meta(min_length=1)]
 JsonType = Literal["string", "number", "integer", "boolean", "array", "object", "null"]
 
 
+# No key of an expectation takes null for "not given", or a forgotten value would switch it off.
 class TextMatch(StrictStruct):
-    equals: Text | None = None
-    contains: Needles | None = None
-    not_contains: Needles | None = None
-    matches: Word | None = None
+    equals: Text | UnsetType = UNSET
+    contains: Needles | UnsetType = UNSET
+    not_contains: Needles | UnsetType = UNSET
+    matches: Word | UnsetType = UNSET
 
 
 class ErrorMatch(StrictStruct):
     """A tool error is an isError result. A protocol error is a JSON-RPC error."""
 
-    kind: Literal["tool", "protocol"] | None = None
-    code: int | None = None
-    contains: Needles | None = None
-    matches: Word | None = None
+    kind: Literal["tool", "protocol"] | UnsetType = UNSET
+    code: int | UnsetType = UNSET
+    contains: Needles | UnsetType = UNSET
+    matches: Word | UnsetType = UNSET
     optional: bool = False
 
 
@@ -42,22 +45,22 @@ class Comparison(StrictStruct):
 
     equals: Any = UNSET
     not_equals: Any = UNSET
-    gt: float | str | None = None
-    gte: float | str | None = None
-    lt: float | str | None = None
-    lte: float | str | None = None
-    one_of: list[Any] | None = None
+    gt: float | str | UnsetType = UNSET
+    gte: float | str | UnsetType = UNSET
+    lt: float | str | UnsetType = UNSET
+    lte: float | str | UnsetType = UNSET
+    one_of: Annotated[list[Any], Meta(min_length=1)] | UnsetType = UNSET
     contains: Any = UNSET
-    includes: Annotated[list[Any], Meta(min_length=1)] | None = None
-    matches: Word | None = None
-    type: JsonType | None = None
-    length: "Count | Comparison | None" = None
-    empty: bool | None = None
-    exists: bool | None = None
-    schema: Annotated[JsonObject, Meta(min_length=1)] | None = None
-    each: "Comparison | None" = None
-    some: "Comparison | None" = None
-    all: "Annotated[list[Comparison], Meta(min_length=1)] | None" = None
+    includes: Annotated[list[Any], Meta(min_length=1)] | UnsetType = UNSET
+    matches: Word | UnsetType = UNSET
+    type: JsonType | UnsetType = UNSET
+    length: "Count | Comparison | UnsetType" = UNSET
+    empty: bool | UnsetType = UNSET
+    exists: bool | UnsetType = UNSET
+    schema: Annotated[JsonObject, Meta(min_length=1)] | UnsetType = UNSET
+    each: "Comparison | UnsetType" = UNSET
+    some: "Comparison | UnsetType" = UNSET
+    all: "Annotated[list[Comparison], Meta(min_length=1)] | UnsetType" = UNSET
 
 
 PathChecks = Annotated[
@@ -66,22 +69,22 @@ PathChecks = Annotated[
 
 
 class MessagesMatch(StrictStruct):
-    count: Count | None = None
-    roles: list[Literal["user", "assistant"]] | None = None
-    user: Text | TextMatch | None = None
-    assistant: Text | TextMatch | None = None
+    count: Count | UnsetType = UNSET
+    roles: list[Literal["user", "assistant"]] | UnsetType = UNSET
+    user: Text | TextMatch | UnsetType = UNSET
+    assistant: Text | TextMatch | UnsetType = UNSET
 
 
 class NotificationMatch(StrictStruct):
     method: Word
     params: JsonObject = {}
-    count: Count | None = None  # None: at least one
+    count: Count | UnsetType = UNSET  # by default, at least one
 
 
 class ProgressMatch(StrictStruct):
     min_count: Annotated[int, Meta(ge=1)] = 1
-    final: float | None = None
-    total: float | None = None
+    final: float | UnsetType = UNSET
+    total: float | UnsetType = UNSET
 
 
 class SnapshotMatch(StrictStruct):
@@ -92,7 +95,7 @@ class SnapshotMatch(StrictStruct):
 
 class ScreenshotMatch(StrictStruct):
     name: Word | None = None
-    tolerance: Annotated[float, Meta(ge=0, lt=1)] = 0.001  # the share of pixels that may differ
+    tolerance: Annotated[float, Meta(ge=0, lt=1)] = 0.0  # the share of pixels that may differ
 
 
 class CallMatch(StrictStruct):

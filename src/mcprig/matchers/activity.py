@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec import UNSET
+
 from mcprig.core.jsonvalue import JsonObject, as_object, same
 from mcprig.core.steps import NotificationMatch, ProgressMatch
 from mcprig.core.text import count, quote, seconds
@@ -24,11 +26,11 @@ def notifications(wanted: list[NotificationMatch], observed: Observed) -> Iterat
     for index, expected in enumerate(wanted):
         sent = _params_of(expected.method, observed)
         times = sum(fits(params, expected.params) for params in sent)
-        if times != expected.count if expected.count is not None else not times:
+        if times != expected.count if expected.count is not UNSET else not times:
             what = f"{expected.method} with {quote(expected.params)}" if expected.params else expected.method
             methods = sorted({str(other.get("method")) for other in observed.notifications})
             others = quote(sent if expected.params and sent else methods, 300)
-            expected_times = "at least once" if expected.count is None else count(expected.count, "time")
+            expected_times = "at least once" if expected.count is UNSET else count(expected.count, "time")
             message = f"{what} came {count(times, 'time')}, expected {expected_times}. There came {others}"
             yield Mismatch(message, place=(index,))
 
@@ -45,8 +47,8 @@ def progress(wanted: bool | ProgressMatch, observed: Observed) -> Iterator[Misma
         yield Mismatch(f"progress came {count(len(reports), 'time')}, expected at least {wanted.min_count}")
         return
     for field, value in (("progress", wanted.final), ("total", wanted.total)):
-        if value is not None and not same(reports[-1].get(field), value):
-            yield Mismatch(f"the last {field} is {quote(reports[-1].get(field))}, expected {value:g}")
+        if value is not UNSET and not same(reports[-1].get(field), value):
+            yield Mismatch(f"the last {field} is {quote(reports[-1].get(field))}, expected {value:.15g}")
 
 
 @matcher("max_seconds", "The step ends within `max_seconds`.")

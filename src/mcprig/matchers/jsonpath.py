@@ -8,6 +8,7 @@ from iregexp_check import check
 from jsonpath_rfc9535 import JSONPathEnvironment, JSONPathError, JSONPathNodeList, JSONPathQuery
 from jsonpath_rfc9535.function_extensions import ExpressionType, FilterFunction
 
+from mcprig.core.limits import MAX_DEPTH
 from mcprig.core.regexes import CHARACTER_CLASS, CannotMatch, search
 from mcprig.core.text import quote
 
@@ -41,6 +42,7 @@ class _Matches(FilterFunction):
 
 
 _ENVIRONMENT = JSONPathEnvironment()
+_ENVIRONMENT.max_recursion_depth = MAX_DEPTH  # so that `..` reaches all of any result that is accepted
 _ENVIRONMENT.function_extensions |= {"match": _Matches(is_whole=True), "search": _Matches(is_whole=False)}
 
 

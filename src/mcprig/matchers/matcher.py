@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, TypeVar
+from unicodedata import normalize
 
 from msgspec import UNSET, Struct
 
@@ -72,7 +73,14 @@ def _mismatches(field: str, wanted: Any, observed: Observed) -> Iterator[Mismatc
 
 def needles_of(needles: Any) -> list[str]:
     """Returns the texts to look for, which a spec gives as one value or as a list."""
-    return [] if needles is None else list(map(as_words, needles if isinstance(needles, list) else [needles]))
+    if needles is UNSET:
+        return []
+    return list(map(as_words, needles if isinstance(needles, list) else [needles]))
+
+
+def occurs(unwanted: str, text: str) -> bool:
+    """For a text that must be absent. An accent counts whether or not it is a character of its own."""
+    return unwanted in text or normalize("NFC", unwanted) in normalize("NFC", text)
 
 
 def text_diff(expected: str, actual: str) -> str:

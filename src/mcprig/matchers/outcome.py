@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
+from msgspec import UNSET
+
+from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import as_object, as_text, as_words, objects_in
 from mcprig.core.regexes import search
 from mcprig.core.steps import ErrorMatch, MessagesMatch, Text, TextMatch
 from mcprig.core.text import count, quote
-from mcprig.matchers.matcher import Mismatch, matcher, needles_of, text_diff
+from mcprig.matchers.matcher import Mismatch, matcher, needles_of, occurs, text_diff
 from mcprig.matchers.observed import Observed, text_of
 
 
@@ -26,9 +29,9 @@ def error(wanted: bool | ErrorMatch, observed: Observed) -> Iterator[Mismatch]:
         fix = f"Correct {what}. If this should fail, write expect: {{error: true}}."
         yield Mismatch(f"it failed with {got}", fix=fix)
     elif wanted is not True:
-        if wanted.kind not in (None, kind):
+        if wanted.kind not in (UNSET, kind):
             yield Mismatch(f"expected a {wanted.kind} error, got {got}")
-        elif wanted.code not in (None, code):
+        elif wanted.code not in (UNSET, code):
             yield Mismatch(f"expected error code {wanted.code}, got {got}")
         else:
             text_match = TextMatch(contains=wanted.contains, matches=wanted.matches)
@@ -38,21 +41,38 @@ def error(wanted: bool | ErrorMatch, observed: Observed) -> Iterator[Mismatch]:
 @matcher("text", "The text is, contains or matches what `text` says.")
 def text(wanted: Text | TextMatch, observed: Observed) -> Iterator[Mismatch]:
     actual = observed.text
-    return iter(()) if wanted == actual else compare_text(wanted, actual, "the text")
+    if wanted == actual:
+        return iter(())
+    if not actual and _only_excludes(wanted) and (other := _other_content(observed)):
+        fix = "Expect something of the data, with `data` or `paths`, or of the whole result, with `result`."
+        return iter([Mismatch(f"there is no text to look in, only {other}", fix=fix, blame=Blame.TEST)])
+    return compare_text(wanted, actual, "the text")
+
+
+def _only_excludes(wanted: Text | TextMatch) -> bool:
+    return isinstance(wanted, TextMatch) and wanted == TextMatch(not_contains=wanted.not_contains)
+
+
+def _other_content(observed: Observed) -> str | None:
+    """Names what may hold, unseen, the words that a result's text must not have."""
+    if (observed.result or {}).get("structuredContent"):
+        return "structuredContent"
+    holders = (as_object(block.get("resource")) or block for block in observed.blocks)
+    return "a blob" if any(holder.get("blob") for holder in holders) else None
 
 
 def compare_text(wanted: Text | TextMatch, actual: str, what: str) -> Iterator[Mismatch]:
     if not isinstance(wanted, TextMatch):
         wanted = TextMatch(equals=as_words(wanted))
-    if wanted.equals is not None and (expected := as_words(wanted.equals)) != actual:
+    if wanted.equals is not UNSET and (expected := as_words(wanted.equals)) != actual:
         yield Mismatch(f"{what} is {quote(actual)}, expected {quote(expected)}", text_diff(expected, actual))
     for needle in needles_of(wanted.contains):
         if needle not in actual:
             yield Mismatch(f"{what} does not contain {quote(needle)}", text_diff(f"…{needle}…", actual))
     for needle in needles_of(wanted.not_contains):
-        if needle in actual:
+        if occurs(needle, actual):
             yield Mismatch(f"{what} contains {quote(needle)}: it is {quote(actual, 300)}")
-    if wanted.matches is not None and not search(pattern := as_words(wanted.matches), actual):
+    if wanted.matches is not UNSET and not search(pattern := as_words(wanted.matches), actual):
         yield Mismatch(f"{what} does not match /{pattern}/", text_diff(f"/{pattern}/", actual))
 
 
@@ -68,7 +88,7 @@ def mime_type(wanted: str, observed: Observed) -> Iterator[Mismatch]:
     holders = (as_object(block.get("resource")) or block for block in observed.blocks)
     actual = [as_text(holder["mimeType"]) for holder in holders if "mimeType" in holder]
     bare_types = (mime.partition(";")[0].strip().lower() for mime in actual)
-    if wanted not in actual and not any(fnmatchcase(mime, wanted.lower()) for mime in bare_types):
+    if wanted not in actual and not any(fnmatchcase(mime, as_words(wanted).lower()) for mime in bare_types):
         found = quote(actual) if actual else "none"
         yield Mismatch(f"no content has the MIME type {wanted}: there is {found}")
 
@@ -80,11 +100,13 @@ def messages(wanted: MessagesMatch, observed: Observed) -> Iterator[Mismatch]:
         return
     actual = objects_in(result["messages"])
     roles = [message.get("role") for message in actual]
-    if wanted.count not in (None, len(actual)):
+    if wanted.count not in (UNSET, len(actual)):
         yield Mismatch(f"there are {count(len(actual), 'message')}, expected {wanted.count}")
-    if wanted.roles not in (None, roles):
+    if wanted.roles not in (UNSET, roles):
         yield Mismatch(f"the roles are {quote(roles)}, expected {quote(wanted.roles)}")
     for role, expected in (("user", wanted.user), ("assistant", wanted.assistant)):
-        if expected is not None:
+        if expected is not UNSET and role not in roles:
+            yield Mismatch(f"there is no message of the {role}. The roles are {quote(roles)}")
+        elif expected is not UNSET:
             blocks = objects_in([each.get("content") for each in actual if each.get("role") == role])
             yield from compare_text(expected, text_of(blocks), f"the {role}'s text")

@@ -82,22 +82,22 @@ def _unmet(check: Comparison, value: Any) -> Iterator[str]:
     if check.not_equals is not UNSET and same(value, check.not_equals):
         yield "anything else"
     for field, (holds, words) in _COMPARISONS.items():
-        if (bound := getattr(check, field)) is not None:
+        if (bound := getattr(check, field)) is not UNSET:
             comparable = is_number(value) if is_number(bound) else type(value) is type(bound) is str
             if not (comparable and holds(value, bound)):
                 yield f"{words} {quote(bound)}"
-    if check.one_of is not None and not any(same(value, choice) for choice in check.one_of):
+    if check.one_of is not UNSET and not any(same(value, choice) for choice in check.one_of):
         yield f"one of {quote(check.one_of)}"
     for part in (check.contains, *(check.includes or ())):
         if part is not UNSET and not _contains(value, part):
             yield f"it to contain {quote(part)}"
-    if check.matches is not None and not (isinstance(value, str) and search(as_words(check.matches), value)):
+    if check.matches is not UNSET and not (isinstance(value, str) and search(as_words(check.matches), value)):
         yield f"a string that matches /{check.matches}/"
-    if check.type is not None and schema_violation({"type": check.type}, value):
+    if check.type is not UNSET and schema_violation({"type": check.type}, value):
         yield f"the type {check.type}"
-    if check.schema is not None and (violation := schema_violation(check.schema, value)):
+    if check.schema is not UNSET and (violation := schema_violation(check.schema, value)):
         yield f"it to fit the schema ({violation})"
-    if check.empty is not None and check.empty != (value in (None, "", [], {})):
+    if check.empty is not UNSET and check.empty != (value in (None, "", [], {})):
         yield "it to be empty" if check.empty else "it not to be empty"
     yield from _unmet_by_members(check, value)
     for inner in check.all or ():
@@ -105,7 +105,7 @@ def _unmet(check: Comparison, value: Any) -> Iterator[str]:
 
 
 def _unmet_by_members(check: Comparison, value: Any) -> Iterator[str]:
-    if check.length is not None:
+    if check.length is not UNSET:
         length = check.length if isinstance(check.length, Comparison) else Comparison(equals=check.length)
         if not isinstance(value, str | list | dict):
             yield "something with a length"

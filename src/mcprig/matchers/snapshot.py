@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import UNSET
 
 from mcprig.core.errors import BaselineUnusable
-from mcprig.core.jsonvalue import JsonObject, same, value_at
+from mcprig.core.jsonvalue import JsonObject, as_words, same, value_at
 from mcprig.core.regexes import replace
 from mcprig.core.steps import SnapshotMatch
 from mcprig.matchers.data import mismatches_between
@@ -75,5 +75,5 @@ def _masked_text(value: Any, patterns: list[str]) -> Any:
         return [_masked_text(member, patterns) for member in value]
     if isinstance(value, str):
         for pattern in patterns:
-            value = replace(pattern, MASKED, value)
+            value = replace(as_words(pattern), MASKED, value)
     return value

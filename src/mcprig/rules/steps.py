@@ -28,6 +28,12 @@ CAPABILITY_DECLARED = step_rule(
     "The server declares the capability that a step uses.",
     "Declare the capability in the server, or take the test out.",
 )
+EXPECTATION_CHECKS = step_rule(
+    "expectation-checks",
+    TEST,
+    "An expectation still checks something once its variables and saved values are filled in.",
+    "Give the variable a value, or expect one in the step that saves it.",
+)
 EXEC_RUNS = step_rule(
     "exec-runs",
     ENVIRONMENT,

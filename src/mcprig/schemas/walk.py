@@ -20,15 +20,20 @@ _NESTING = (
     | {"items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "contentSchema"}
     | {"additionalProperties", "unevaluatedProperties", "propertyNames"}
 )
+# Keywords that no value can break.
+ANNOTATIONS = frozenset(
+    {"title", "description", "default", "example", "examples", "deprecated", "readOnly", "writeOnly", "id"}
+    | {"$schema", "$id", "$anchor", "$comment", "$dynamicAnchor", "$defs", "definitions"}
+    | {"contentEncoding", "contentMediaType", "contentSchema"}
+)
 KEYWORDS = (
     _NESTING
     | {"type", "enum", "const", "required", "dependentRequired"}
     | {"pattern", "format", "multipleOf", "uniqueItems"}
     | {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
     | {f"{end}{what}" for end in ("min", "max") for what in ("Length", "Items", "Properties", "Contains")}
-    | {"title", "description", "default", "example", "examples", "deprecated", "readOnly", "writeOnly", "id"}
-    | {"$schema", "$id", "$ref", "$anchor", "$comment", "$dynamicRef", "$dynamicAnchor"}
-    | {"contentEncoding", "contentMediaType"}
+    | {"$ref", "$dynamicRef"}
+    | ANNOTATIONS
 )
 
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from mcprig.models.script import ModelScript
+from mcprig.specs.expect_checks import regex_problems
 from mcprig.specs.source import SpecSource
-from mcprig.specs.step_checks import regex_problems
 
 
 def read_script(path: Path) -> ModelScript:

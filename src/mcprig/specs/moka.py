@@ -134,6 +134,7 @@ class _Translation(SpecSource):
         self, original: SpecSource, document: JsonObject, origin_of: Callable[[Place], Place]
     ) -> None:
         self.path, self.document, self.text = original.path, document, compact(document)
+        self.uncommented, self.as_typed = self.text, document
         self.lines = _TranslatedLines(original.uncommented, len(document["tests"]), origin_of)
 
 

@@ -23,10 +23,12 @@ from mcprig.specs.eval_keys import (
     merge_tool_overrides,
     models_of,
 )
+from mcprig.specs.expect_checks import listening_problems, regex_problems
 from mcprig.specs.lines import Place
 from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec, SpecServer
-from mcprig.specs.step_checks import command_problems, regex_problems, service_problems, step_problems
+from mcprig.specs.spelling import typing_slips, with_digits
+from mcprig.specs.step_checks import command_problems, service_problems, step_problems
 from mcprig.specs.syntax import ClientEntry, MatrixEntry, ServerEntry, SpecHeader, TestEntry
 
 _HOOKS = ("setup", "before_each", "after_each", "teardown")
@@ -48,10 +50,12 @@ class _Reader:
 
     def read(self) -> Spec:
         source = self._source
-        raw = {key: value for key, value in source.document.items() if not key.startswith("x-")}
+        document = with_digits(source, source.document, source.as_typed, SpecHeader)
+        raw = {key: value for key, value in document.items() if not key.startswith("x-")}
         if isinstance(version := raw.get("version"), int) and version > FORMAT:
             raise source.error(newer_format(version, source.path).message, ["version"])
         header = source.convert(raw, SpecHeader)
+        source.raise_first(typing_slips(source), ())
         servers = self._servers(header)
         self._server_names = list(servers)
         variables: dict[str, Place] = {}
@@ -84,8 +88,7 @@ class _Reader:
             matrix=header.matrix or MatrixEntry(),
         )
         for index, entry in enumerate(header.tests):
-            is_table = type(entry) is dict and "cases" in entry
-            for test in self._expand_cases(entry, index) if is_table else [entry]:
+            for test in self._tests_in(entry, index):
                 spec.tests.append(self._test(test, index, saved, spec))
         refuse_duplicates(spec)
         return spec
@@ -102,6 +105,15 @@ class _Reader:
             self._source.raise_first(_server_problems(given), place)
             servers[name] = SpecServer(given, place)
         return servers
+
+    def _tests_in(self, entry: Any, index: int) -> Iterator[Any]:
+        source, place = self._source, ("tests", index)
+        typed = source.as_typed["tests"][index]
+        if type(entry) is not dict or "cases" not in entry:
+            yield with_digits(source, entry, typed, TestEntry, place)
+            return
+        rows = zip(self._expand_cases(entry, index), self._expand_cases(typed, index), strict=True)
+        yield from (with_digits(source, *row, TestEntry, place) for row in rows)
 
     def _expand_cases(self, entry: JsonObject, index: int) -> Iterator[JsonObject]:
         """Yields a test with `cases` once for each row, with the row's values filled in."""
@@ -167,6 +179,10 @@ class _Reader:
             )
         else:
             self._check_steps(entry.steps, raw["steps"], (*place, "steps"), known, variables, entry.server)
+        if case.is_anonymous:
+            for number, step in enumerate(case.steps):
+                inner = place if case.is_inline else (*place, "steps", number)
+                source.raise_first(listening_problems(step, "`auth: none`"), inner)
         if not any(step.uses_server for step in case.steps):
             raise source.error("the test never speaks to the server, so it checks nothing of it", place)
         if entry.teardown:

@@ -13,7 +13,7 @@ from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.jsonvalue import JsonObject, as_list, value_at
 from mcprig.specs.files import parse_json, read_text, without_json_comments
 from mcprig.specs.lines import LineFinder, Place
-from mcprig.specs.yaml_text import load_yaml
+from mcprig.specs.yaml_text import load_yaml, load_yaml_as_typed
 
 T = TypeVar("T")
 # msgspec gives the location only at the end of its message, after a key or value that may hold anything.
@@ -48,6 +48,11 @@ class SpecSource:
         if not isinstance(document, dict):
             raise UsageError(f"it is not {description}", str(path), 1)
         self.document: JsonObject = document
+
+    @cached_property
+    def as_typed(self) -> JsonObject:
+        """The document, with each number whose spelling it has lost as text."""
+        return load_yaml_as_typed(self.uncommented, self.path) or self.document
 
     @cached_property
     def lines(self) -> LineFinder:
@@ -92,6 +97,8 @@ def _reworded(message: str, name: str, shape: inspect.Type | None) -> str:
         if types[2] == "float" and "int" in types[1].split(" | ") and "str" not in types[1]:
             return f"{name} takes {wanted}, with no decimal point."
         hint = " Put it in quotes." if "str" in types[1] and types[2] in ("int", "float", "bool") else ""
+        if types[2] == "null":
+            hint = " Give it a value, or take the key out."
         return f"{name} takes {wanted}, not {_TYPE_NAMES.get(types[2], types[2])}.{hint}"
     return f"{name}: {message[0].lower()}{message[1:].replace('`', '')}"
 
@@ -106,7 +113,7 @@ def _locate(
     keys: list[str | int] = []
     steps = re.findall(r"\.(\w+)|\[(\d+)\]|\[\.\.\.\]", location)
     for field, index in steps:
-        shape = _narrowed(shape, value)
+        shape = narrowed(shape, value)
         key: str | int
         if isinstance(shape, inspect.StructType):
             key, shape = field, next((each.type for each in shape.fields if each.encode_name == field), None)
@@ -124,10 +131,10 @@ def _locate(
             return keys, None
         keys.append(key)
         value = value[key]
-    return keys, _narrowed(shape, value)
+    return keys, narrowed(shape, value)
 
 
-def _narrowed(shape: inspect.Type | None, value: Any) -> inspect.Type | None:
+def narrowed(shape: inspect.Type | None, value: Any) -> inspect.Type | None:
     """Returns the member of a union that `value` was read as."""
     while isinstance(shape, inspect.Metadata):
         shape = shape.type
@@ -136,4 +143,4 @@ def _narrowed(shape: inspect.Type | None, value: Any) -> inspect.Type | None:
     kinds: tuple[type, ...] = (inspect.ListType,) if isinstance(value, list) else (inspect.LiteralType,)
     if isinstance(value, dict):
         kinds = (inspect.StructType, inspect.DictType)
-    return next((member for each in shape.types if isinstance(member := _narrowed(each, value), kinds)), None)
+    return next((member for each in shape.types if isinstance(member := narrowed(each, value), kinds)), None)

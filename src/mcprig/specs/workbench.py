@@ -14,10 +14,11 @@ from mcprig.core.syntax import Word
 from mcprig.core.templates import escaped
 from mcprig.matchers import workbench_paths
 from mcprig.specs.eval_keys import SpecProblem
+from mcprig.specs.expect_checks import regex_problems, schema_problems
 from mcprig.specs.native import refuse_duplicates
 from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec, SpecServer
-from mcprig.specs.step_checks import regex_problems, schema_problems
+from mcprig.specs.spelling import typing_slips, with_digits
 from mcprig.specs.syntax import ServerEntry
 
 API_VERSION = "mcp-workbench.dev/v0alpha1"
@@ -108,7 +109,10 @@ class _WorkbenchFile(Struct, kw_only=True, rename="camel"):
 
 
 def read_workbench(source: SpecSource, snapshots: str | None = None) -> Spec:
-    file = source.convert(source.document, _WorkbenchFile)
+    file = source.convert(
+        with_digits(source, source.document, source.as_typed, _WorkbenchFile), _WorkbenchFile
+    )
+    source.raise_first(typing_slips(source), ())
     client = file.client or _WorkbenchClient()
     spec = Spec(
         source=source,

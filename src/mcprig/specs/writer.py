@@ -14,7 +14,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, compact
-from mcprig.specs.yaml_text import load_yaml
+from mcprig.specs.yaml_text import IN_CURLY_QUOTES, load_yaml
 
 _MAX_FLOW_LENGTH = 70
 
@@ -24,7 +24,8 @@ class _Representer(RoundTripRepresenter):
         return True
 
     def represent_text(self, text: str) -> Any:
-        style = '"' if not text.isprintable() else None if _reads_as(text, text) else "'"
+        is_plain = _reads_as(text, text) and not IN_CURLY_QUOTES.fullmatch(text)
+        style = '"' if not text.isprintable() else None if is_plain else "'"
         return self.represent_scalar("tag:yaml.org,2002:str", text, style=style)
 
 

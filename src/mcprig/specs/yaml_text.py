@@ -1,6 +1,7 @@
 """Parses YAML 1.2 into plain JSON data, quickly and within limits."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,14 @@ _TOO_DEEP_INDENT = "\n" + " " * 1000
 # middle keeps them strings, and is taken out of every string afterwards.
 _NOT_A_CORE_NUMBER = re.compile(r"(?<![\w\\&*])[-+.]*(?:\d[\d.]*(?=_)|0(?=[bBXO]))|(?<![\w\\])[-+]0(?=[xo])")
 _MAY_NEED_MARK = re.compile(r"_(?<=\d_)|0[bBXOxo]")
+# A number that might not be written back as it was typed: 1.10, 007, +1, 1e3, 0x1F.
+_MAY_BE_RESPELT = re.compile(r"([\s\[{,:])([-+.0][\w.+-]+|[1-9]\d*+[.eE][\w+-]*)(?=[\s\]},:]|\Z)")
+_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|0x[\da-fA-F]+|0o[0-7]+")
 _MARK = "\U000f0f0f"
+OPENING_QUOTES = "\u201c\u2018\u201e\u201a\xab\u201d\u2019"  # which a word processor types for " and '
+_CURLY = OPENING_QUOTES + "\xbb"
+# Inside [ ] or { }, a comma ends the text before its closing quote.
+IN_CURLY_QUOTES = re.compile(rf"(?s)[{OPENING_QUOTES}](?:.+[{_CURLY}]|[^{_CURLY}]+)")
 _NOT_FINITE = re.compile(rb"\.(?:inf|nan)\b|[\d.]e\+?\d{3,}\b|\d{309}", re.IGNORECASE)
 
 
@@ -54,7 +62,22 @@ def load_yaml(text: str, path: Path) -> Any:
         raise UsageError(
             "JSON has no .inf or .nan, and no number beyond 1e308. Put it in quotes.", str(path), line
         )
-    return msgspec.json.decode(encoded.replace(_MARK.encode(), b"") if is_marked else encoded)
+    return msgspec.json.decode(encoded.replace(_MARK.encode(), b""))
+
+
+def load_yaml_as_typed(text: str, path: Path) -> Any:
+    """As `load_yaml`, but a number whose spelling would be lost is text. None if there is no such number."""
+    respelt = {word for _, word in _MAY_BE_RESPELT.findall(text) if _is_respelt(word)}
+    if not respelt:
+        return None
+    marked = _MAY_BE_RESPELT.sub(lambda found: found[0] + _MARK * (found[2] in respelt), text)
+    return load_yaml(marked, path)
+
+
+def _is_respelt(word: str) -> bool:
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.encode(msgspec.json.decode(word)).decode() != word
+    return _NUMBER.fullmatch(word) is not None
 
 
 def _has_infinity(value: Any) -> bool:

@@ -46,17 +46,17 @@ class Expectation:
         self,
         code: int | str | None = None,
         *,
-        contains: str | None = None,
+        contains: str | Sequence[str] | None = None,
         kind: Literal["tool", "protocol"] | None = None,
     ) -> Self:
         """A number is a JSON-RPC code.
 
         A string is a code that a tool wrote in its text, such as NOT_FOUND.
         """
-        needles = [needle for needle in (code, contains) if isinstance(needle, str)]
-        return self.to_meet(
-            error={"code": None if isinstance(code, str) else code, "contains": needles or None, "kind": kind}
-        )
+        wanted: dict[str, Any] = {"code": code, "contains": contains, "kind": kind}
+        if isinstance(code, str):
+            self.to_meet(error={"contains": wanted.pop("code")})
+        return self.to_meet(error={key: value for key, value in wanted.items() if value is not None})
 
     def to_have_text(self, text: str) -> Self:
         return self.to_meet(text=text)
@@ -78,6 +78,8 @@ class Expectation:
         """A JSON Schema, or a type: a pydantic model, a dataclass, a TypedDict, a list of one."""
         if isinstance(schema, dict):
             return self.to_meet(schema=schema)
+        if schema in (Any, object):
+            raise UsageError("any data fits that type, so it checks nothing")
         observed = self.to_meet()._result._observed
         if observed.data is UNSET:
             return self._fail("schema", no_data(observed).message)
@@ -109,9 +111,8 @@ class Expectation:
         return self.to_meet(messages={"assistant": {"contains": text}})
 
     def to_have_description(self, containing: str | None = None) -> Self:
-        return self.to_meet(
-            result={"$.description": {"contains": containing} if containing else {"empty": False}}
-        )
+        check = {"empty": False} if containing is None else {"contains": containing}
+        return self.to_meet(result={"$.description": check})
 
     def to_have_called(self, tool: str, arguments: Mapping[str, Any] | None = None, /, **named: Any) -> Self:
         """With at least these arguments. Strings match whatever their case."""

@@ -8,6 +8,7 @@ from typing import Any, Self
 from msgspec import UNSET
 
 from mcprig.core.catalog import is_read_only
+from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.secrets import Redactor
 from mcprig.core.settings import RunSettings
@@ -101,7 +102,13 @@ class Result:
         return not self.is_error
 
     def __contains__(self, text: str) -> bool:
-        return not self.is_error and text in self.text
+        """An error that has the text must pass neither `in` nor `not in`."""
+        __tracebackhide__ = True
+        if text == "":
+            raise UsageError("every result contains the empty text, so that checks nothing")
+        if (is_there := text in self.text) and self.is_error:
+            raise AssertionError(f"{self._label} failed, with that text in its error: {self!r}")
+        return is_there
 
     def __repr__(self) -> str:
         what = f"error {self.error.get('code')} " if self.error else "error " if self.is_error else ""

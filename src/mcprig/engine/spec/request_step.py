@@ -100,7 +100,7 @@ async def _send_and_listen(
                 while any(notifications(wanted, observed)):
                     arrived.clear()
                     await arrived.wait()
-        if any(each.count is not None for each in wanted):
+        if any(each.count is not UNSET for each in wanted):
             await asyncio.sleep(_EXTRA_NOTIFICATION_WAIT)
     if subscription:
         await subscription.close()

@@ -27,7 +27,8 @@ from mcprig.engine.spec.anonymous_step import run_anonymous_request
 from mcprig.engine.spec.request_step import check_and_save, run_request
 from mcprig.engine.spec.services import Services, run_command
 from mcprig.matchers import Observed
-from mcprig.rules.steps import EXPECT_SAVE
+from mcprig.rules.steps import EXPECT_SAVE, EXPECTATION_CHECKS
+from mcprig.specs.expect_checks import filled_problems
 from mcprig.store.snapshots import Snapshots, digests_in
 from mcprig.wire.answers import ClientAnswers
 from mcprig.wire.errors import NoAnswer
@@ -203,7 +204,10 @@ class StepRunner:
         if step.exec is not None:  # split first, so that a saved value stays one word whatever is in it
             step = structs.replace(step, exec=list(words_of(step.exec)))
         own = {name: getattr(step, name) for name in _STEP_FIELDS if hasattr(step, name)}  # not a test's name
-        step = structs.replace(step, **fill(own, self._lookup(saved)))
+        written, lookup = step, self._lookup(saved)
+        step = structs.replace(step, **fill(own, lookup))
+        if step.expect != written.expect and (problem := next(filled_problems(written, step, lookup), None)):
+            raise StepFailure.of(EXPECTATION_CHECKS, problem[1]).at(*problem[0])
         if step.arguments is not None and not isinstance(step.arguments, dict):
             message, fix = (
                 "`with` is not a mapping once its value is filled in",
