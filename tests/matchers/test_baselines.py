@@ -133,16 +133,21 @@ def test_an_app_that_sent_nothing_has_no_message_to_match():
     [
         (False, png(9, 9), []),
         (True, png(0, 8), []),
-        (True, png(0, 9), ["50.00% of the screenshot's pixels differ, and 0.10% may"]),
+        (True, png(0, 9), ["2 of the screenshot's pixels differ (50.00%)"]),
+        (
+            ScreenshotMatch(tolerance=0.1),
+            png(0, 9),
+            ["2 of the screenshot's pixels differ (50.00%), and 10.00% may"],
+        ),
         (ScreenshotMatch(tolerance=0.5), png(0, 9), []),
         (
             True,
             png(0, 0, 0, 0),
-            ["50.00% of the screenshot's pixels differ, and 0.10% may. It is 2 by 2 px, and was 4 by 2"],
+            ["4 of the screenshot's pixels differ (50.00%). It is 2 by 2 px, and was 4 by 2"],
         ),
         (True, b"junk", ["the screenshot's baseline is no picture"]),
     ],
-    ids=["unasked", "faint", "visible", "at the tolerance", "resized", "junk"],
+    ids=["unasked", "faint", "visible", "over the tolerance", "at the tolerance", "resized", "junk"],
 )
 def test_a_screenshot_may_differ_faintly_or_within_its_tolerance(wanted, baseline, says):
     assert told(Expect(screenshot=wanted), app(picture=png(0, 0), stored=Stored(baseline))) == says

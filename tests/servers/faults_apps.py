@@ -52,7 +52,11 @@ def shown(name, rule, level, says, script="", body="", beside=(), **more):
 
 @variant
 def has_an_app(server):
-    app(server, 'onResult = () => call("add")', '<div style="height:40px;background:#0a7"></div>')
+    body = """<div style="height:40px;background:#0a7;color:#fff">On its own ground</div>
+    <button disabled style="color:#eee;background:#fff">Disabled</button>
+    <div style="color:light-dark(#888, #777);font-size:11px">A grey remark</div>
+    <p style="position:absolute;top:0;width:1px;height:1px;overflow:hidden;color:#fff">Spoken</p>"""
+    app(server, 'onResult = () => call("add")', body)
     server.tool("refresh", lambda request: text("fresh"), _meta={"ui": {"visibility": ["app"]}})
 
 
@@ -84,6 +88,16 @@ def has_an_app_that_stores(server):
 @variant
 def has_an_app_that_calls_late(server):
     app(server, 'onResult = () => setTimeout(call, 500, "add")')
+
+
+@variant
+def has_an_app_that_shows_its_argument(server):
+    """The HTML under `html`, and then that under `later`, after so many milliseconds."""
+    script = """draw = ({structuredContent: {html, later, after}}) => {
+      card.innerHTML = html;
+      if (later) setTimeout(() => (card.innerHTML = later, call("add")), after);
+    }"""
+    app(server, script, run=lambda request: text("shown", structuredContent=request.arguments))
 
 
 @variant
@@ -188,6 +202,29 @@ shown(
     "img-src blocked",
     body='<img src="http://127.0.0.1:1/a">',
 )
+shown(
+    "app_whose_script_is_a_file_of_its_own",
+    "app-files-load",
+    "error",
+    "the script /assets/main.js, since a host serves only the page",
+    "start = () => {}",
+    '<script type="module" src="/assets/main.js"></script>',
+)
+shown(
+    "app_whose_logo_is_missing",
+    "app-files-load",
+    "warning",
+    "the image /logo.png",
+    body='<img src="logo.png">',
+)
+shown(
+    "app_that_is_black_in_the_dark",
+    "app-readable",
+    "warning",
+    '"Forecast" cannot be read (dark)',
+    body='<div style="color:#111">Forecast</div>',
+)
+shown("app_that_throws_before_it_starts", "app-no-exceptions", "error", "nope is not defined", "nope()")
 shown("app_that_never_starts", "app-handshake", "error", "no ui/initialize within", "start = () => {}")
 shown(
     "app_with_a_malformed_message",

@@ -7,7 +7,7 @@ from contextlib import suppress
 from secrets import token_hex
 from typing import Any
 
-from playwright.async_api import Browser, Error, Page, Request, Route
+from playwright.async_api import Browser, Error, Page, Request, Response, Route
 
 from mcprig.apps.host import MAX_HEIGHT, WIDTH, AppHost
 from mcprig.apps.live import RunningApp, Serve
@@ -46,6 +46,9 @@ class HostPage:
             context.route("http://*.mcprig.localhost/**", host_page._on_route),
             host_page.page.expose_binding("fromApp", host_page._on_app_message),
         )
+        host_page.page.on("request", host_page._on_request)
+        host_page.page.on("response", host_page._on_response)
+        host_page.page.on("requestfinished", host_page._on_request_ended)
         host_page.page.on("requestfailed", host_page._on_request_failed)
         await host_page.page.goto(f"{_HOST}/")
         return host_page
@@ -106,9 +109,33 @@ class HostPage:
             with suppress(RecursionError, IndexError):
                 self.apps[number].receive(json.loads(text))
 
+    def _senders_of(self, request: Request) -> list[RunningApp]:
+        frames = (request.frame, request.frame.parent_frame)
+        return [app for app in self.apps if app.proxy and app.proxy in frames]
+
+    def _on_request(self, request: Request) -> None:
+        for app in self._senders_of(request):
+            app.loading.add(request)
+
+    def _on_response(self, response: Response) -> None:
+        """An API's refusal is the app's to handle. At its own origin there is no API, and no file."""
+        request, url = response.request, response.url
+        for app in self._senders_of(request) if response.status >= 400 else ():
+            if url.startswith(origin := app.url.removesuffix("app")):
+                what = f"/{url.removeprefix(origin)[:200]}, since a host serves only the page itself"
+            elif request.resource_type not in ("fetch", "xhr", "ping"):
+                what = f"{url[:200]}, which got HTTP {response.status}"
+            else:
+                continue
+            app.host.add_incident(IncidentKind.MISSING, f"{request.resource_type} {what}")
+
+    def _on_request_ended(self, request: Request) -> None:
+        for app in self.apps:
+            app.loading.discard(request)
+
     def _on_request_failed(self, request: Request) -> None:
+        self._on_request_ended(request)
         failure = request.failure or ""
         if failure.startswith("net::") and "ABORTED" not in failure and "CSP" not in failure:
-            for app in self.apps:
-                if app.proxy in (request.frame, request.frame.parent_frame):
-                    app.host.add_incident(IncidentKind.UNREACHABLE, f"{request.url[:200]} ({failure})")
+            for app in self._senders_of(request):
+                app.host.add_incident(IncidentKind.UNREACHABLE, f"{request.url[:200]} ({failure})")

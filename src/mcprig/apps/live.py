@@ -15,7 +15,7 @@ from mcprig.core.apps import Theme
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import seconds
-from mcprig.matchers.pictures import is_blank
+from mcprig.matchers.pictures import contrasts, is_blank
 
 T = TypeVar("T")
 Serve = Callable[[AppHost, ForwardedRequest], Coroutine[Any, Any, None]]  # answers or refuses the request
@@ -49,6 +49,8 @@ class RunningApp:
         self._messages: list[AppMessage] = []
         self._measurements: list[ViewMeasurement] = []
         self._incidents_taken = 0
+        self._has_covered = False
+        self.loading: set[object] = set()  # the view's network requests that have not ended
         self._delivery = asyncio.create_task(self._deliver())
         host.send, host.forward = self._send, lambda request: self._start_serving(serve(host, request))
 
@@ -131,8 +133,14 @@ class RunningApp:
         self.host.change_context({"containerDimensions": {"width": width, "maxHeight": MAX_HEIGHT}} | touch)
         await self.with_timeout(self.page.evaluate(f"apps[{self._number}].frame.style.width = '{width}px'"))
 
-    async def text(self) -> str:
-        return as_text(await self._evaluate("visibleText()"))
+    async def texts(self) -> tuple[str, str]:
+        """What a user can see, and that with what is cut off or out of sight."""
+        in_sight, whole = await self._evaluate("texts()")
+        return in_sight, whole
+
+    async def is_busy(self, within: float) -> bool:
+        """Whether the view waits for something that may change it in so many seconds."""
+        return bool(self._serving or self.loading or await self._evaluate(f"isBusy({within * 1000})"))
 
     async def picture(self) -> bytes:
         """Takes a screenshot, with any secrets in the text painted over."""
@@ -143,6 +151,7 @@ class RunningApp:
                 self.page.set_viewport_size({"width": size["width"], "height": int(box["bottom"]) + 1})
             )
         secrets = self._redactor.spans_in(await self._evaluate("rawText()")) if self._redactor else []
+        self._has_covered |= bool(secrets)
         if secrets:
             await self._evaluate(f"cover({json.dumps(secrets)})")
         picture = await self.with_timeout(self.page.screenshot(clip=box, caret="initial"))
@@ -167,9 +176,13 @@ class RunningApp:
             await asyncio.sleep(0.1)
             await self.settle()
         width = as_object(self.host.context["containerDimensions"]).get("width", 0)
-        measurement = ViewMeasurement(
-            name=name, width=width, is_blank=blank, **await self._evaluate("measure()")
-        )
+        measured = await self._evaluate("measure()")
+        texts = measured.pop("boxes")
+        ratios = zip(contrasts(picture, (box for _, box in texts)), (text for text, _ in texts), strict=True)
+        faintest = min(ratios, default=None)
+        measurement = ViewMeasurement(name=name, width=width, is_blank=blank, **measured)
+        if faintest and not self._has_covered:  # a secret that is painted over has no contrast
+            measurement.contrast, measurement.faintest_text = faintest
         if self.host.heights and self.host.heights[-1] >= MAX_HEIGHT:  # the host is what cuts the view off
             measurement.taller_by = 0
         self._measurements.append(measurement)

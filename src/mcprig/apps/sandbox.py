@@ -43,7 +43,8 @@ def proxy_page(host_origin: str, view: View) -> str:
         ":root{color-scheme:light "
         "dark}html,body,iframe{display:block;margin:0;border:0;width:100%;height:100%}"
     )
-    script = f'"use strict"; const SETTINGS = {settings};\n{page_file("proxy.js")}\n{page_file("measure.js")}'
+    scripts = map(page_file, ("proxy.js", "measure.js", "sight.js"))
+    script = "\n".join((f'"use strict"; const SETTINGS = {settings};', *scripts))
     return (
         "<!doctype html><meta "
         f'charset="utf-8"><title>App</title><style>{style}</style><body><script>{script}</script>'

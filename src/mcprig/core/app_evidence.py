@@ -22,6 +22,7 @@ class IncidentKind(StrEnum):
     CONSOLE = auto()
     BLOCKED = auto()  # by the CSP
     UNREACHABLE = auto()  # an origin that the app had declared
+    MISSING = auto()  # a file that the app asked for, and that is not there
     FORBIDDEN_CALL = auto()
     WITHHELD = auto()  # a call that --tools does not allow
     NOT_OFFERED = auto()
@@ -49,6 +50,8 @@ class ViewMeasurement(Struct, kw_only=True):
     wider_by: int = 0
     taller_by: int = 0
     cut_text: str | None = None
+    faintest_text: str | None = None
+    contrast: float | None = None  # of that text, as it is drawn
 
 
 class AppMessage(Struct):

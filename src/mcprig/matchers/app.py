@@ -8,7 +8,7 @@ from mcprig.core.errors import BaselineUnusable
 from mcprig.core.registry import REGISTRY
 from mcprig.core.steps import Needles, ScreenshotMatch, Text, TextMatch
 from mcprig.core.text import quote
-from mcprig.matchers.matcher import Mismatch, matcher, needles_of
+from mcprig.matchers.matcher import Mismatch, matcher, needles_of, occurs
 from mcprig.matchers.observed import Observed
 from mcprig.matchers.snapshot import UPDATE_BASELINE_FIX, WRITE_BASELINE_FIX
 
@@ -22,14 +22,16 @@ def visible(wanted: Needles, observed: Observed) -> Iterator[Mismatch]:
     assert observed.view is not None
     for text in _needles(wanted):
         if text not in observed.view.text:
-            yield Mismatch(f"the app does not show {quote(text)}. It shows {quote(observed.view.text, 400)}")
+            why = ": it is cut off or out of sight" if text in observed.view.whole_text else ""
+            shown = quote(observed.view.text, 400)
+            yield Mismatch(f"the app does not show {quote(text)}{why}. It shows {shown}")
 
 
 @matcher("not_visible", "The app shows no text under `not_visible`.")
 def not_visible(unwanted: Needles, observed: Observed) -> Iterator[Mismatch]:
     assert observed.view is not None
     for text in _needles(unwanted):
-        if text in observed.view.text:
+        if occurs(text, observed.view.text):
             yield Mismatch(f"the app shows {quote(text)}")
 
 
@@ -63,6 +65,8 @@ def screenshot(wanted: bool | ScreenshotMatch, observed: Observed) -> Iterator[M
         return
     if found.share > wanted.tolerance:
         view.marked = found.marked
-        allowed = f"{wanted.tolerance:.2%} may"
-        message = f"{found.share:.2%} of the screenshot's pixels differ, and {allowed}{found.remark}"
+        allowed = f", and {wanted.tolerance:.2%} may" if wanted.tolerance else ""
+        message = (
+            f"{found.pixels:,} of the screenshot's pixels differ ({found.share:.2%}){allowed}{found.remark}"
+        )
         yield Mismatch(message, fix=f"Look at difference.png. {UPDATE_BASELINE_FIX}")

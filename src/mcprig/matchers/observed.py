@@ -29,6 +29,7 @@ class AppState(Struct):
     messages: list[str]
     picture: bytes | None = None
     marked: bytes | None = None  # the picture, marked where it differs from its baseline
+    whole_text: str = ""  # with what is cut off or out of sight
 
 
 class Observed(Struct, gc=False):

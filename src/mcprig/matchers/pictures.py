@@ -1,7 +1,9 @@
 """Reading and comparing screenshots."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from io import BytesIO
+from typing import Any
 
 from msgspec import Struct
 from PIL import Image, ImageChops, ImageStat
@@ -12,13 +14,31 @@ _TOLERANCE = 8  # a colour channel may differ by this much, out of 255
 
 
 class ImageDifference(Struct):
-    share: float  # the fraction of the pixels that differ
+    pixels: int  # that differ
+    share: float  # of all the pixels
     marked: bytes  # the new picture, faded, with the differing pixels in red
     remark: str
 
 
 def is_blank(png: bytes) -> bool:
     return all(high - low <= _TOLERANCE for low, high in ImageStat.Stat(_read(png)).extrema)
+
+
+def contrasts(png: bytes, boxes: Iterable[Sequence[float]]) -> Iterator[float]:
+    """WCAG's contrast ratio, from 1 to 21, between the lightest and the darkest pixel in each box."""
+    picture = _read(png)
+    for left, top, right, bottom in boxes:
+        part = picture.crop((round(left), round(top), round(right), round(bottom)))
+        levels = [_luminance(colour) for _, colour in part.getcolors(part.width * part.height) or ()]
+        yield (max(levels) + 0.05) / (min(levels) + 0.05)
+
+
+def _luminance(colour: Any) -> float:
+    shares = (channel / 255 for channel in colour)
+    red, green, blue = (
+        each / 12.92 if each <= 0.04045 else ((each + 0.055) / 1.055) ** 2.4 for each in shares
+    )
+    return float(0.2126 * red + 0.7152 * green + 0.0722 * blue)
 
 
 def difference(baseline: bytes, actual: bytes) -> ImageDifference:
@@ -36,8 +56,10 @@ def difference(baseline: bytes, actual: bytes) -> ImageDifference:
     marked.paste("red", mask=changed)
     marked.save(saved := BytesIO(), "PNG")
     remark = f". It is {new.width} by {new.height} px, and was {old.width} by {old.height}"
-    share = changed.histogram()[255] / (size[0] * size[1])
-    return ImageDifference(share, saved.getvalue(), "" if old.size == new.size else remark)
+    pixels = changed.histogram()[255]
+    return ImageDifference(
+        pixels, pixels / (size[0] * size[1]), saved.getvalue(), "" if old.size == new.size else remark
+    )
 
 
 def _read(png: bytes) -> Image.Image:

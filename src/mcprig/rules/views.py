@@ -1,5 +1,7 @@
 """How an app behaves in a browser."""
 
+import re
+
 from mcprig.core.app_evidence import AppActivity, AppIncident, IncidentKind
 from mcprig.core.finding import Blame, Level
 from mcprig.core.text import one_line, quote
@@ -8,6 +10,7 @@ from mcprig.rules.context import RuleContext
 from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation, Violations
 
 _PHONE_WIDTH = 500
+_MIN_CONTRAST = 1.5  # WCAG asks for 4.5. Under this, nobody can read it
 # A script that did not load can cause these incidents.
 _LOAD_SYMPTOMS = (IncidentKind.NO_HANDSHAKE, IncidentKind.EXCEPTION)
 _CSP_KEYS = {"connect-src": "connectDomains", "frame-src": "frameDomains", "base-uri": "baseUriDomains"}
@@ -31,6 +34,14 @@ REACHABLE = ProtocolRule(
     "Run it where that origin can be reached, or bundle what the app loads from there.",
     blame=Blame.ENVIRONMENT,
     exceptions="If the app works without it, this is info.",
+)
+LOADS = _rule(
+    "app-files-load",
+    "each script, style and picture that an app asks for is there.",
+    ERROR,
+    "Bundle it into the page, as vite-plugin-singlefile does, or load it from an origin that the "
+    "resource's _meta.ui.csp declares.",
+    "If it is neither a script nor a style, and the app works without it, it is a warning.",
 )
 HANDSHAKE = _rule(
     "app-handshake",
@@ -93,6 +104,12 @@ FITS = _rule(
     "Let the layout shrink and wrap, and report the page's whole height with ui/notifications/size-changed.",
     "At a phone's width, at the bottom, or inside the page, it is a warning.",
 )
+READABLE = _rule(
+    "app-readable",
+    "an app's text stands out from its background, in light and in dark.",
+    WARNING,
+    "Take the text's colour and its background both from the host's theme, or set both yourself.",
+)
 SIZE = _rule(
     "app-size",
     "an app reports a height that comes to rest.",
@@ -147,11 +164,28 @@ def _incidents(activity: AppActivity, *kinds: IncidentKind) -> list[AppIncident]
     return [incident for incident in activity.incidents if incident.kind in kinds]
 
 
+def _lacks_a_file(activity: AppActivity) -> bool:
+    """Whether another rule reports what did not load, which is then the cause of much else."""
+    refused = _incidents(activity, IncidentKind.MISSING, IncidentKind.BLOCKED)
+    has_no_script = any(re.match(r"script |script-src\S* \w+://", each.detail) for each in refused)
+    return has_no_script or bool(_incidents(activity, IncidentKind.UNREACHABLE))
+
+
+def _threw(activity: AppActivity) -> bool:
+    return any(not each.unusual_event for each in _incidents(activity, IncidentKind.EXCEPTION))
+
+
+def _is_broken(activity: AppActivity) -> bool:
+    return bool(_incidents(activity, *_LOAD_SYMPTOMS)) or any(view.is_blank for view in activity.measurements)
+
+
 def _add_check(kind: IncidentKind, rule: ProtocolRule, template: str, level: Level | None) -> None:
     @rule.on(AppActivity)
     def check(activity: AppActivity, context: RuleContext) -> Violations:
         is_symptom = kind in (*_LOAD_SYMPTOMS, IncidentKind.UNCHANGED, IncidentKind.CONSOLE)
-        if is_symptom and _incidents(activity, IncidentKind.UNREACHABLE):
+        if (is_symptom and _lacks_a_file(activity)) or (
+            kind is IncidentKind.NO_HANDSHAKE and _threw(activity)
+        ):
             return
         for incident in _incidents(activity, kind):
             message = template.format(one_line(incident.detail, 300)).rstrip()
@@ -172,9 +206,18 @@ def _browser(activity: AppActivity, context: RuleContext) -> Violations:
 
 @REACHABLE.on(AppActivity)
 def _reachable(activity: AppActivity, context: RuleContext) -> Violations:
-    is_broken = _incidents(activity, *_LOAD_SYMPTOMS) or any(view.is_blank for view in activity.measurements)
+    is_broken = _is_broken(activity)
     for incident in _incidents(activity, IncidentKind.UNREACHABLE):
         yield _violation(activity, f"it could not load {incident.detail}", level=None if is_broken else INFO)
+
+
+@LOADS.on(AppActivity)
+def _loads(activity: AppActivity, context: RuleContext) -> Violations:
+    for incident in _incidents(activity, IncidentKind.MISSING):
+        kind, _, what = incident.detail.partition(" ")
+        level = None if kind in ("script", "stylesheet") or _is_broken(activity) else WARNING
+        name = "" if kind in ("fetch", "xhr", "other") else f"the {kind} "
+        yield _violation(activity, f"it could not load {name}{one_line(what, 300)}", kind, level)
 
 
 @CSP.on(AppActivity)
@@ -193,9 +236,18 @@ def _csp(activity: AppActivity, context: RuleContext) -> Violations:
 @SHOWS.on(AppActivity)
 def _shows(activity: AppActivity, context: RuleContext) -> Violations:
     blank = [view.name for view in activity.measurements if view.is_blank]
-    if blank and not _incidents(activity, IncidentKind.UNREACHABLE):
+    if blank and not _lacks_a_file(activity):
         level = WARNING if _incidents(activity, IncidentKind.WITHHELD) else None
         yield _violation(activity, f"its view is blank ({', '.join(blank)})", level=level)
+
+
+@READABLE.on(AppActivity)
+def _readable(activity: AppActivity, context: RuleContext) -> Violations:
+    for view in activity.measurements:
+        if view.contrast and view.contrast < _MIN_CONTRAST:
+            text = quote(view.faintest_text)
+            message = f"{text} cannot be read ({view.name}): its contrast is {view.contrast:.1f} to 1"
+            yield _violation(activity, message)
 
 
 @FITS.on(AppActivity)

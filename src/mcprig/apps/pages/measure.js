@@ -15,11 +15,15 @@ async function settle(quietMs, mostMs) {
   } while (performance.now() - activity.at < quietMs && performance.now() - began < mostMs);
 }
 
+const parentOf = (node) => node.assignedSlot ?? node.parentElement ?? node.parentNode?.host;
+
 function* visibleNodes(root) {
   const walker = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT | NodeFilter.SHOW_TEXT);
   for (let node; (node = walker.nextNode()); ) {
-    const element = node.nodeType === Node.TEXT_NODE ? (node.parentElement ?? root.host) : node;
-    if (element?.checkVisibility({ opacityProperty: true, visibilityProperty: true })) yield node;
+    let element = node.nodeType === Node.TEXT_NODE ? parentOf(node) : node;
+    while (element && getComputedStyle(element).display === "contents") element = parentOf(element); // it has no box
+    const isFolded = element !== node && element?.matches("details:not([open])"); // a bare text has no element to hide
+    if (!isFolded && element?.checkVisibility({ opacityProperty: true, visibilityProperty: true })) yield node;
     if (node.shadowRoot) yield* visibleNodes(node.shadowRoot);
   }
 }
@@ -38,7 +42,13 @@ function rawText() {
   return pieces.map(([, characters]) => characters.join("")).join("");
 }
 
-const visibleText = () => rawText().replace(/\s+/g, " ").trim();
+const collapsed = (text) => text.replace(/\s+/g, " ").trim();
+
+// The texts that a user can see or scroll to, and all that the page has laid out.
+function texts() {
+  const whole = collapsed(rawText());
+  return [collapsed(pieces.map(([node, characters]) => partInSight(node, characters)).join("")), whole];
+}
 
 function boxesOf(node, characters, start, end) {
   if (node.nodeType !== Node.TEXT_NODE) return node.getClientRects();
@@ -83,16 +93,33 @@ function isCut(text) {
   return false;
 }
 
+// Where each text is drawn, if nothing lies over it and it is meant to be read.
+function textBoxes(nodes) {
+  const frame = { left: 0, top: 0, right: inner.clientWidth, bottom: inner.clientHeight };
+  return nodes.flatMap((node) => {
+    const owner = parentOf(node), [box] = boxesOf(node, [...node.data], 0, node.length);
+    if (!box || !/[\p{L}\p{N}]/u.test(node.data) || owner.closest(":disabled, [aria-disabled=true], [aria-hidden=true], [inert]")) return [];
+    const drawn = overlap(box, overlap(areaInSight(node), frame));
+    if (!isMostlyIn(box, drawn, 0.99) || box.height < SLACK || box.width < SLACK || isTransparent(owner)) return [];
+    const top = owner.getRootNode().elementFromPoint(box.left + box.width / 2, box.top + box.height / 2);
+    return top?.contains(owner) ? [[collapsed(node.data).slice(0, 80), [drawn.left, drawn.top, drawn.right, drawn.bottom]]] : [];
+  });
+}
+
 function measure() {
   const page = inner.contentDocument, root = page?.scrollingElement;
-  if (!root) return { wider_by: 0, taller_by: 0, cut_text: null };
-  const texts = visibleNodes(page).filter((node) => node.nodeType === Node.TEXT_NODE && node.data.trim());
+  if (!root) return { wider_by: 0, taller_by: 0, cut_text: null, boxes: [] };
+  const nodes = visibleNodes(page).filter((node) => node.nodeType === Node.TEXT_NODE && node.data.trim()).take(MOST_TEXTS).toArray();
   const over = (whole, shown) => (whole - shown > SLACK ? whole - shown : 0);
   return {
     wider_by: over(root.scrollWidth, inner.clientWidth),
     taller_by: over(root.scrollHeight, inner.clientHeight),
-    cut_text: texts.take(MOST_TEXTS).find(isCut)?.data.trim().slice(0, 80) ?? null,
+    cut_text: nodes.find(isCut)?.data.trim().slice(0, 80) ?? null,
+    boxes: textBoxes(nodes),
   };
 }
+
+// Whether the view may still change within so many milliseconds: it has just done so, or a timer is due.
+const isBusy = (withinMs) => performance.now() - activity.at < 100 || [...timers.values()].some((due) => due < performance.now() + withinMs);
 
 const hasIgnoredItsData = () => activity.changes === activity.changesAtResult && !inner.contentDocument?.querySelector("canvas");

@@ -4,6 +4,7 @@ const MOST_MESSAGES = 1000, WITHIN_MS = 5000, LONGEST_MESSAGE = 8e6;
 const inner = document.createElement("iframe");
 const activity = { at: 0, changes: 0, changesAtResult: null };
 const waiting = new Map();
+const timers = new Map(); // when each of the view's timers is due
 let counted = 0, countingSince = 0, isCutOff = false, isLoaded = false, lastId = 0;
 
 const toHost = (message) => parent.postMessage(message, SETTINGS.host);
@@ -49,11 +50,25 @@ function watch(view) {
   view.addEventListener("pagehide", () => report("left", ""));
   const { requestAnimationFrame } = view; // a chart that is drawing itself on a canvas changes no element
   view.requestAnimationFrame = (draw) => ((activity.at = performance.now()), requestAnimationFrame.call(view, draw));
+  watchTimers(view);
   view.console.error = (...parts) => report("console", parts.map(describe).join(" "));
   new MutationObserver(() => Object.assign(activity, { at: performance.now(), changes: activity.changes + 1 })).observe(
     view.document,
     { subtree: true, childList: true, characterData: true, attributes: true },
   );
+}
+
+function watchTimers(view) {
+  for (const kind of ["Timeout", "Interval"]) {
+    const start = view[`set${kind}`].bind(view), clear = view[`clear${kind}`].bind(view);
+    view[`clear${kind}`] = (id) => (timers.delete(id), clear(id));
+    view[`set${kind}`] = (work, delay, ...rest) => {
+      const id = start(work, delay, ...rest);
+      timers.set(id, performance.now() + (Number(delay) || 0));
+      if (kind === "Timeout") start(() => timers.delete(id), delay);
+      return id;
+    };
+  }
 }
 
 function addOpenai(view, globals) {

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 _DEFAULT_TIMEOUT = 5.0  # for what a step expects to come true
 _POLL_INTERVAL = 0.05
-_FORBIDDEN_CALL_WAIT = 1.0  # for a call that should not come
+_ABSENCE_WATCH = 1.0  # the least time to watch for a call or a text that should not come
 _SAY_WHICH = "Say which, with `nth`."
 
 
@@ -66,14 +66,11 @@ class AppStepRunner:
         since = (0, 0) if step.app else (len(host.calls), len(host.messages))
         try:
             await self._act(self._app, step, timeout or _DEFAULT_TIMEOUT)
-            if forbidden := expect.never or ():  # only waiting can show that a call does not come
-                await self._app.wait_until(
-                    lambda: any(each.name in forbidden for each in host.calls[since[0] :]),
-                    step.timeout or _FORBIDDEN_CALL_WAIT,
-                )
-            await self._wait_for_expectations(
-                self._app, Expect(**view_keys), since, timeout or _DEFAULT_TIMEOUT
-            )
+            deadline = monotonic() + (timeout or _DEFAULT_TIMEOUT)
+            await self._wait_for_expectations(self._app, Expect(**view_keys), since, deadline)
+            if expect.never or expect.not_visible is not UNSET:
+                absent = Expect(never=expect.never, not_visible=expect.not_visible)
+                await self._watch(self._app, absent, since, deadline, step.timeout or _ABSENCE_WATCH)
         except StepFailure as failure:
             self._backend.raise_if_server_failed()
             for finding in failure.findings:
@@ -142,10 +139,9 @@ class AppStepRunner:
             await app.settle()
 
     async def _wait_for_expectations(
-        self, app: "RunningApp", expect: Expect, since: tuple[int, int], timeout: float
+        self, app: "RunningApp", expect: Expect, since: tuple[int, int], deadline: float
     ) -> None:
         """A screenshot is taken once the rest holds, since it may become the baseline."""
-        deadline = monotonic() + timeout
         while (
             mismatches := match(expect, observed := await self._observe(app, since))
         ) and monotonic() < deadline:
@@ -164,8 +160,20 @@ class AppStepRunner:
                 self._attach("difference.png", observed.view.marked)
             raise
 
+    async def _watch(
+        self, app: "RunningApp", absent: Expect, since: tuple[int, int], deadline: float, at_least: float
+    ) -> None:
+        """Only waiting can show that something does not come. It goes on while the app is at work."""
+        earliest, is_over = monotonic() + at_least, False
+        while not is_over:
+            await asyncio.sleep(_POLL_INTERVAL)
+            left = deadline - monotonic()
+            is_over = monotonic() >= earliest and (left <= 0 or not await app.is_busy(left))
+            check_and_save(Step(expect=absent), await self._observe(app, since), {})
+
     async def _observe(self, app: "RunningApp", since: tuple[int, int]) -> Observed:
-        view = AppState(await app.text(), app.host.messages[since[1] :])
+        text, whole_text = await app.texts()
+        view = AppState(text, app.host.messages[since[1] :], whole_text=whole_text)
         uses = [
             ToolUse(name=call.name, arguments=call.arguments, fate=CallOutcome.RAN)
             for call in app.host.calls[since[0] :]

@@ -1,0 +1,73 @@
+// Which part of a text is left after the boxes around it have cut it.
+const EVERYWHERE = { left: -Infinity, top: -Infinity, right: Infinity, bottom: Infinity };
+const NOWHERE = { left: 0, top: 0, right: 0, bottom: 0 };
+const AXES = [["overflowX", "left", "right"], ["overflowY", "top", "bottom"]];
+
+const overlap = (one, other) => ({
+  left: Math.max(one.left, other.left),
+  top: Math.max(one.top, other.top),
+  right: Math.min(one.right, other.right),
+  bottom: Math.min(one.bottom, other.bottom),
+});
+
+// Of its width at least this share, and half of its height, since a line's box is taller than its letters.
+function isMostlyIn(box, area, share = 0.5) {
+  const { left, top, right, bottom } = overlap(box, area);
+  return box.width >= 1 && box.height >= 1 && right - left >= box.width * share && bottom - top >= box.height * Math.min(share, 0.5);
+}
+
+// The elements that can cut a node. One that is positioned escapes those below its containing block.
+function* containersOf(node) {
+  let position = "static";
+  for (let box = parentOf(node); box; box = parentOf(box)) {
+    const style = getComputedStyle(box), isTransformed = style.transform !== "none";
+    if (!isTransformed && (position === "fixed" || (position === "absolute" && style.position === "static"))) continue;
+    position = style.position;
+    if (!["inline", "contents"].includes(style.display) || box.matches("svg")) yield [box, style];
+  }
+}
+
+function areaInSight(node) {
+  const page = node.ownerDocument, view = page.defaultView, root = getComputedStyle(page.documentElement);
+  const scroller = root.overflow === "visible" && page.body ? page.body : page.documentElement; // its overflow is the frame's
+  const frame = { left: 0, top: 0, right: view.innerWidth, bottom: view.innerHeight };
+  const boxes = [...containersOf(node)].filter(([box]) => box !== scroller && box !== page.documentElement);
+  let area = EVERYWHERE;
+  const scrolled = new Set(); // on these axes, the user brings the text to wherever its scroller is
+  for (const [edge, style] of [...boxes.map(([box, style]) => [box.getBoundingClientRect(), style]), [frame, getComputedStyle(scroller)]]) {
+    if (/^rect\((\d)px(, \1px){3}\)$/.test(style.clip) || /^inset\((50|100)%\)$/.test(style.clipPath)) return NOWHERE;
+    for (const [overflow, start, end] of AXES) {
+      if (style[overflow] === "visible") continue;
+      if (edge[end] - edge[start] < 2) return NOWHERE;
+      if (/auto|scroll/.test(style[overflow])) scrolled.add(overflow);
+      else if (!scrolled.has(overflow)) area = overlap(area, { ...EVERYWHERE, [start]: edge[start], [end]: edge[end] });
+    }
+  }
+  const isReversed = getComputedStyle(page.body ?? page.documentElement).direction === "rtl";
+  const left = scrolled.has("overflowX") || isReversed ? -Infinity : -view.scrollX; // nobody can scroll beyond the start
+  return overlap(area, { ...EVERYWHERE, left, top: scrolled.has("overflowY") ? -Infinity : -view.scrollY });
+}
+
+function isTransparent(element) {
+  const style = getComputedStyle(element);
+  if (element.closest("svg") || !/^rgba\(.*, 0\)$/.test(style.webkitTextFillColor) || parseFloat(style.webkitTextStrokeWidth)) return false;
+  for (let box = element; box; box = parentOf(box)) if (getComputedStyle(box).backgroundClip === "text") return false;
+  return true;
+}
+
+function partInSight(node, characters) {
+  const text = characters.join("");
+  if (!text.trim()) return text;
+  if (node.nodeType === Node.TEXT_NODE && isTransparent(parentOf(node))) return " ";
+  const area = areaInSight(node), lines = [...boxesOf(node, characters, 0, characters.length)].filter((box) => box.width >= 1);
+  if (lines.length && lines.every((box) => isMostlyIn(box, area, 0.999))) return text;
+  if (!lines.some((box) => isMostlyIn(box, area, 0.0001))) return " ";
+  if (node.nodeType !== Node.TEXT_NODE) return text;
+  const range = node.ownerDocument.createRange();
+  return text.replace(/\S/gu, (character, at) => {
+    range.setStart(node, at);
+    range.setEnd(node, at + character.length);
+    const box = range.getBoundingClientRect();
+    return box.width < 1 || isMostlyIn(box, area) ? character : " ";
+  });
+}

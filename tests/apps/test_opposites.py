@@ -1,0 +1,80 @@
+"""Of an expectation about an app and its opposite, exactly one holds."""
+
+import json
+
+from tests.support import mcprig, write_spec
+
+SERVER = ("legacy", "has_an_app_that_shows_its_argument")
+ONE_LINE = "overflow:hidden;white-space:nowrap;width:60px"
+SEEN = {
+    "plain": "<p>Total 720</p>",
+    "in two elements": "<p>Total <b>720</b></p>",
+    "to be scrolled to": '<div style="height:20px;overflow:auto"><p style="height:300px"></p>Total 720</div>',
+    "escaped": '<div style="height:0;overflow:hidden"><p style="position:absolute">Total 720</p></div>',
+    "in no box of its own": '<div style="display:contents">Total 720</div>',
+    "in a tight line": '<div style="overflow:hidden;line-height:1">Total 720</div>',
+    "in a gradient": '<p style="color:transparent;background:linear-gradient(red,blue) text">Total 720</p>',
+    "right to left": '<p dir="rtl">Total 720</p>',
+    "in a field": '<input value="Total 720">',
+    "in a drawing": '<svg height="30"><text y="20">Total 720</text></svg>',
+}
+UNSEEN = {
+    "not displayed": "<p hidden>Total 720</p>",
+    "cut at the side": f'<div style="{ONE_LINE}">The grand Total 720</div>',
+    "behind an ellipsis": f'<div style="{ONE_LINE};text-overflow:ellipsis">The grand Total 720</div>',
+    "cut at the bottom": '<div style="height:20px;overflow:hidden">One<br><br>Total 720</div>',
+    "in a closed box": '<div style="height:0;overflow:hidden">Total 720</div>',
+    "in a closed scroller": '<div style="max-height:0;overflow:auto">Total 720</div>',
+    "off the page": '<p style="position:absolute;left:-9999px">Total 720</p>',
+    "for a screen reader": '<p style="position:absolute;clip:rect(0,0,0,0)">Total 720</p>',
+    "transparent": '<p style="color:transparent">Total 720</p>',
+    "of no size": '<p style="font-size:0">Total 720</p>',
+    "in closed details": "<details><summary>More</summary>Total 720</details>",
+}
+
+
+def verdicts(tests):
+    write_spec("\n".join(f"- {json.dumps(test)}" for test in tests), SERVER)
+    return mcprig("run", "--json", env={"CI": ""}).by_name()
+
+
+def test_a_text_is_visible_only_if_a_user_can_see_it(browser):
+    """The pages share one app, each with a number of its own, since opening an app is what takes time."""
+    pages = {name: html.replace("720", f"7{n:02}") for n, (name, html) in enumerate((SEEN | UNSEEN).items())}
+    texts = {name: f"Total 7{n:02}" for n, name in enumerate(pages)}
+    expect = {"visible": [texts[name] for name in UNSEEN], "not_visible": [texts[name] for name in SEEN]}
+    shown = {"app": "card", "with": {"html": "".join(pages.values())}}
+    right = {"visible": expect["not_visible"], "not_visible": expect["visible"]}
+    tests = [{"name": "right", "expect": right}, {"name": "wrong", "expect": expect, "timeout": 3}]
+    write_spec("\n".join(f"- {json.dumps(shown | test)}" for test in tests), SERVER)
+    run = mcprig("run", "--json")
+
+    assert run.by_name() == {"right": "passed", "wrong": "failed"}, run.out
+    assert {each["rule"] for each in run.findings() if each["level"] == "error"} == {
+        "expect-visible",
+        "expect-not-visible",
+    }
+    assert "it is cut off or out of sight" in run.out
+
+
+def test_what_an_app_shows_or_calls_late_is_not_taken_for_absent(browser):
+    late = {"app": "card", "with": {"html": "Loading", "later": "Due: undefined", "after": 1800}}
+    expectations = {
+        "visible": {"visible": "undefined", "calls": ["add"], "not_visible": "Loading"},
+        "not_visible": {"not_visible": "undefined"},
+        "never": {"never": ["add"]},
+    }
+    tests = [late | {"name": name, "expect": expect} for name, expect in expectations.items()]
+    assert verdicts(tests) == {"visible": "passed", "not_visible": "failed", "never": "failed"}
+
+
+def test_a_screenshot_notices_one_digit(browser):
+    def screenshot_of(amount):
+        html = f'<p style="height:400px">Total {amount}</p>'
+        return [{"name": "it", "app": "card", "with": {"html": html}, "expect": {"screenshot": True}}]
+
+    assert [verdicts(screenshot_of(amount))["it"] for amount in (120, 120, 720)] == [
+        "passed",
+        "passed",
+        "failed",
+    ]
