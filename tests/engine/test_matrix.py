@@ -73,6 +73,18 @@ def test_min_pass_holds_only_if_no_undecided_trial_could_overturn_it(scripted, l
     assert run("--min-pass", least).code == code
 
 
+def test_min_pass_allows_for_a_model_and_not_for_a_server(scripted):
+    model = scripted(part("wrong", "No."), part(".", SEARCH))
+    asks = dict.fromkeys(["one", "two", "three", "wrong"], CALLS)
+    write(model, asks)
+    assert run("--min-pass", "50%", "--junit", "out.xml").code == 0
+    assert 'failures="0"' in Path("out.xml").read_text()
+    write(model, asks | {"scripted": SEARCH | {"expect": {"text": "no such thing"}}})
+    assert run("--min-pass", "50%").code == 1
+    write(model, {name: asks[name] for name in ("one", "wrong", "two", "three")})
+    assert run("--min-pass", "50%", "--bail", "--concurrency", "1").code == 3
+
+
 def test_compare_tells_a_regression_from_noise(scripted):
     def saved(name, failing):
         write(

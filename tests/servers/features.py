@@ -404,3 +404,21 @@ def answers_as_told(server):
         return request.arguments["result"]
 
     server.tool("answer", answer)
+
+
+@variant
+def obeys_its_folder(server):
+    """A tool breaks its outputSchema while a file has its name, and fails once for a file NAME.once."""
+    server.tools.clear()
+    server.capabilities = {"tools": {}}
+
+    def run(request):
+        name = request.params["name"]
+        if (once := Path(f"{name}.once")).exists():
+            once.unlink()
+            return text("not this time", isError=True)
+        data = {"n": "one" if Path(name).exists() else 1}
+        return text(json.dumps(data), structuredContent=data)
+
+    for name in ("search", "other", "spare"):
+        server.tool(name, run, outputSchema=object_of(n={"type": "integer"}))

@@ -216,3 +216,55 @@ def test_an_interrupted_run_is_not_kept_as_passed():
     """
     run_pytest(source, "--mcprig-server", SOUND)
     assert mcprig("show", "last", "--json").json["interrupted"]
+
+
+def test_xfail_excuses_only_the_failure_of_its_own_test():
+    source = f"""
+        import psutil
+        from tests.support import wait_until
+
+        pytestmark = pytest.mark.xfail(reason="a known bug")
+
+        @pytest.mark.mcprig({command("legacy", "exits_at_start")})
+        def test_no_server(mcp_server): ...
+
+        @pytest.mark.mcprig({command("legacy", "exits_at_start")})
+        @pytest.mark.xfail(raises=mcprig.ServerFault)
+        def test_that_names_it(mcp_server): ...
+
+        def test_no_such_tool(mcp_server):
+            mcp_server.call("ad")
+
+        def test_own_failure(mcp_server):
+            assert mcp_server.call("add", a=1, b=1).data == 3
+
+        def test_last():
+            (server,) = (each for each in psutil.Process().children() if "over_stdio" in str(each.cmdline()))
+            server.kill()
+            wait_until(lambda: not server.is_running())
+            assert False
+    """
+    run = run_pytest(source, "--mcprig-server", SOUND, "-rfEx", env={"PYTHONPATH": str(ROOT)})
+
+    assert run.code == 1
+    del run.outcomes["test_last"]  # it has two: its own, and its teardown's
+    assert run.outcomes == {
+        "test_no_server": "error",
+        "test_that_names_it": "skipped",
+        "test_no_such_tool": "failure",
+        "test_own_failure": "skipped",
+    }
+    assert "ERROR test_it.py::test_last" in run.out
+    assert mcprig("show", "--json").verdicts()["test_it.py::test_last [teardown]"] == "failed"
+
+
+def test_the_history_has_no_pass_for_a_pytest_run_that_failed():
+    source = """
+        def test_server(mcp_server):
+            assert mcp_server.call("add", a=1, b=1)
+
+        def test_other():
+            assert False
+    """
+    assert run_pytest(source, "--mcprig-server", SOUND).code == 1
+    assert mcprig("show", "--json").json["verdict"] == "inconclusive"

@@ -12,9 +12,9 @@ from mcprig.core.results import Report, Shard, TrialResult
 from mcprig.core.secrets import Redactor
 from mcprig.core.settings import RunSettings
 from mcprig.core.text import some_of
-from mcprig.engine.aggregation import complete_report, coverage_findings
+from mcprig.engine.aggregation import complete_report
 from mcprig.engine.context import new_run_id
-from mcprig.engine.coverage import CoverageTracker
+from mcprig.engine.coverage import CoverageTracker, coverage_findings
 from mcprig.specs.files import read_json, require_supported_format
 
 
@@ -46,14 +46,17 @@ def merge(paths: Sequence[Path]) -> Report:
         run=new_run_id(),
         command="run",
         servers=tracker.servers(Redactor({})),
-        coverage=tracker.coverage(Redactor({})),
+        coverage=tracker.coverage(Redactor({}), first.servers),
         duration_ms=max(report.duration_ms for report in reports),
         interrupted=any(report.interrupted for report in reports),
         min_pass=reports[0].min_pass,
     )
     findings = [finding for report in reports for finding in report.findings]
     if not merged.interrupted:
-        findings[:0] = coverage_findings(merged.coverage, RunSettings(min_coverage=first.min_coverage))
+        gate = RunSettings(
+            min_coverage=first.min_coverage, ignore=first.ignore, baseline=frozenset(first.baseline)
+        )
+        findings[:0] = coverage_findings(merged.coverage, first.servers, gate)
     complete_report(merged, [result for _, result in sorted(positioned, key=lambda pair: pair[0])], findings)
     merged.notes = list(dict.fromkeys(note for report in reports for note in report.notes))
     return merged

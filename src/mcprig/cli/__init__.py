@@ -54,7 +54,17 @@ _COMMAND_GROUPS: dict[str, list[click.Command]] = {
 }
 
 
+class _ReaderGone(Exception):
+    """Stands for EPIPE, on which click would exit 1, as if a test had failed."""
+
+
 class _GroupedCommands(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError as error:
+            raise _ReaderGone from error
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, commands in _COMMAND_GROUPS.items():
             with formatter.section(title):
@@ -127,6 +137,8 @@ def _run(words: list[str]) -> int:
         _print_error(error, as_json)
         if isinstance(error, Unavailable):
             return ExitCode.NO_VERDICT
+    except _ReaderGone:
+        raise BrokenPipeError(errno.EPIPE, "the reader has gone") from None
     except (click.Abort, KeyboardInterrupt):
         return ExitCode.INTERRUPTED
     return ExitCode.FAILED if is_workbench else ExitCode.USAGE

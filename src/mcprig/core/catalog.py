@@ -73,6 +73,7 @@ class CoverageData(Struct):
     listed: list[tuple[str, str, str]]  # server, the method that uses it, and name
     used: list[tuple[tuple[str, str, str], bool]]  # and whether it ever succeeded
     servers: list[tuple[str, Identity]]
+    whole_lists: list[tuple[str, str]] | None = None  # server and method. If not given, every list was whole
 
 
 class Catalog:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from mcprig.core.catalog import CoverageData
 from mcprig.core.finding import Finding
 from mcprig.core.plan import Plan
 from mcprig.core.record import EvidenceRecord
@@ -39,6 +40,7 @@ class TrialFinished(Struct, tag=True, gc=False):
     probe: str | None = None
     evaluation: Evaluation | None = None
     snapshots_written: int = 0
+    touches: CoverageData | None = None  # a session's last trial gets these from the report's builder
 
 
 class RunFinished(Struct, tag=True):

@@ -41,6 +41,7 @@ class Finding(Struct, kw_only=True):
     fix: str
     reproduce: str = ""
     trials: list[str] = []
+    server: str | None = None  # in a run of specs: FILE or FILE#NAME, where it is first defined
     protocol: str | None = None
     fingerprint: str = ""
     suppressed: bool = False

@@ -158,6 +158,7 @@ def snapshot_mode(environment: Mapping[str, str]) -> SnapshotMode:
 class Plan(Struct, frozen=True, kw_only=True):
     sessions: tuple[SessionPlan, ...]
     settings: RunSettings = RunSettings()
+    servers: tuple[str, ...] = ()  # all that its specs define, with a test in this run or not
     named_tools: ToolPolicy = ALL_TOOLS  # for the calls that a test names
     sandbox: bool = False  # the user asked for a sandbox around every server
     hosts: tuple[str, ...] = ()

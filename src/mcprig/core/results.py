@@ -8,9 +8,11 @@ from msgspec import Struct, field
 from mcprig.core.catalog import CoverageData, Identity
 from mcprig.core.errors import UsageError
 from mcprig.core.finding import Finding
+from mcprig.core.settings import BaselineEntry
 from mcprig.core.transcript import Usage
 
 FORMAT = 1
+BAILED = "not run, after a failure with --bail"
 
 
 def newer_format(version: object, file: object) -> UsageError:
@@ -119,10 +121,16 @@ class Coverage(Struct):
     tools: KindCoverage
     resources: KindCoverage
     prompts: KindCoverage
+    by_server: "dict[str, Coverage]" = {}  # if there are several
+    unknown: list[str] = []  # the servers whose lists were not read, and so are not counted
 
     @property
     def kinds(self) -> dict[str, KindCoverage]:
         return {"tool": self.tools, "resource": self.resources, "prompt": self.prompts}
+
+    @property
+    def untouched(self) -> list[str]:
+        return [name for kind in self.kinds.values() for name in kind.unused]
 
     @property
     def rate(self) -> float | None:
@@ -142,7 +150,10 @@ class Shard(Struct, kw_only=True):
     plan: str  # a digest of the whole plan
     positions: list[int]  # where each result's session is in the whole plan
     touches: CoverageData
-    min_coverage: float | None = None  # applies to all shards together
+    min_coverage: float | None = None  # applies to all shards together, as do the rest
+    servers: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    baseline: list[BaselineEntry] = []
 
 
 class Document(Struct, kw_only=True):

@@ -8,11 +8,14 @@ from mcprig.core.finding import Finding, Level
 from mcprig.core.limits import Limits
 from mcprig.core.policy import ToolPolicy
 
+# A finding's fingerprint, subject and level, and its server. A finding that names no server takes None.
+BaselineEntry = tuple[str, str | None, Level, str | None]
+
 
 class RunSettings(Struct, frozen=True, kw_only=True):
     strict: bool = False
     ignore: tuple[str, ...] = ()  # RULE or RULE:SUBJECT, where the subject may be a glob
-    baseline: frozenset[tuple[str, str | None, Level]] = frozenset()  # fingerprint, subject, level
+    baseline: frozenset[BaselineEntry] = frozenset()
     min_coverage: float | None = None
     protocol: str | None = None
     limits: Limits = Limits()
@@ -25,7 +28,8 @@ class RunSettings(Struct, frozen=True, kw_only=True):
 
     def accepts(self, finding: Finding) -> bool:
         as_bad = list(Level)[: finding.level.rank + 1]  # an accepted warning never hides an error
-        if any((finding.fingerprint, finding.subject, level) in self.baseline for level in as_bad):
+        entries = ((finding.fingerprint, finding.subject, level, finding.server) for level in as_bad)
+        if not self.baseline.isdisjoint(entries):
             return True
         subject = finding.subject or ""
         return any(

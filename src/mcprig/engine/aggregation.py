@@ -1,18 +1,17 @@
 """Folds a run's events into its report."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from mcprig.core.events import TrialFinished
 from mcprig.core.evidence import FuzzCallCount
 from mcprig.core.finding import Finding
 from mcprig.core.plan import FuzzCase, Plan
-from mcprig.core.results import Coverage, FuzzSummary, Report, Shard, Summary, TrialResult
+from mcprig.core.results import FuzzSummary, Report, Shard, Summary, TrialResult
 from mcprig.core.scores import model_scores, total_usage
 from mcprig.core.secrets import Redactor
-from mcprig.core.settings import RunSettings
-from mcprig.core.text import some_of
-from mcprig.engine.coverage import CoverageTracker
-from mcprig.engine.findings import finalize, merge
+from mcprig.engine.coverage import COVERAGE_FINGERPRINTS, CoverageTracker, coverage_findings
+from mcprig.engine.findings import merge
 from mcprig.engine.verdicts import decide_run, withhold_pass
 from mcprig.rules.steps import MIN_COVERAGE
 
@@ -23,6 +22,8 @@ class ReportBuilder:
         self._results: dict[str, list[TrialResult]] = {session.id: [] for session in plan.sessions}
         self._findings: dict[str, list[Finding]] = {session.id: [] for session in plan.sessions}
         self._coverage = CoverageTracker()
+        self._sizes = {session.id: len(session.cases) for session in plan.sessions if session.suite}
+        self._under_way: dict[str, CoverageTracker] = defaultdict(CoverageTracker)
         cases = (case for session in plan.sessions if not session.suite for case in session.cases)
         self._fuzzing = next((FuzzSummary(case.seed) for case in cases if isinstance(case, FuzzCase)), None)
 
@@ -30,17 +31,23 @@ class ReportBuilder:
         self._results[event.session].append(event.result)
         if event.findings:
             self._findings[event.session] += event.findings
-        self._coverage.add(event.evidence)
+        self._under_way[event.session].add(event.evidence)
+        if len(self._results[event.session]) == self._sizes.get(event.session):
+            own = self._under_way.pop(event.session)
+            event.touches = event.touches or own.export(self._redactor)  # a resumed run needs them
+            self._coverage.merge(event.touches)
         if self._fuzzing:
             self._fuzzing.calls += sum(each.calls for each in event.evidence if type(each) is FuzzCallCount)
 
     def report(self, run: str, duration: float, interrupted: bool) -> Report:
         plan, redactor = self._plan, self._redactor
+        for own in self._under_way.values():
+            self._coverage.merge(own.export(redactor))
         report = Report(
             run=run,
             command=plan.command,
             servers=self._coverage.servers(redactor),
-            coverage=self._coverage.coverage(redactor),
+            coverage=self._coverage.coverage(redactor, () if plan.shard else plan.servers),
             duration_ms=round(duration * 1000, 1),
             interrupted=interrupted,
             min_pass=plan.min_pass,
@@ -48,7 +55,7 @@ class ReportBuilder:
         )
         findings = [finding for found in self._findings.values() for finding in found]
         if not (plan.shard or interrupted):
-            findings[:0] = coverage_findings(report.coverage, plan.settings)
+            findings[:0] = coverage_findings(report.coverage, plan.servers, plan.settings)
         complete_report(report, [result for own in self._results.values() for result in own], findings)
         if self._fuzzing and not self._fuzzing.calls:
             withhold_pass(report)
@@ -64,7 +71,12 @@ class ReportBuilder:
             plan=digest,
             positions=[at * count + index - 1 for at, own in enumerate(self._results.values()) for _ in own],
             touches=self._coverage.export(self._redactor),
-            min_coverage=None if settings.accepts(MIN_COVERAGE.finding("")) else settings.min_coverage,
+            min_coverage=settings.min_coverage,
+            servers=self._plan.servers,
+            ignore=tuple(entry for entry in settings.ignore if entry.startswith(MIN_COVERAGE.id)),
+            baseline=sorted(
+                (each for each in settings.baseline if each[0] in COVERAGE_FINGERPRINTS), key=str
+            ),
         )
 
 
@@ -75,16 +87,4 @@ def complete_report(
     report.results, report.findings, report.summary = results, merge(findings), Summary.of(results)
     report.suppressed = sum(finding.suppressed for finding in report.findings)
     report.models, report.usage = model_scores(results), total_usage(results)
-    of_the_run = [finding for finding in report.findings if not finding.trials]
-    report.verdict = decide_run(
-        report.summary, of_the_run, report.min_pass, is_complete and not report.interrupted
-    )
-
-
-def coverage_findings(coverage: Coverage, settings: RunSettings) -> list[Finding]:
-    minimum = settings.min_coverage
-    if minimum is None or coverage.rate is None or coverage.rate >= minimum - 1e-9:
-        return []
-    unused = [name for kind in coverage.kinds.values() for name in kind.unused]
-    message = f"coverage is {coverage.rate:.1%}, under {minimum:.1%}. Untouched: {some_of(unused, 10)}"
-    return finalize([MIN_COVERAGE.finding(message)], Redactor({}), settings)
+    report.verdict = decide_run(report, is_complete)

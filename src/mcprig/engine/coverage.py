@@ -1,13 +1,22 @@
-"""What the servers listed, and which of it the trials used."""
+"""What the servers listed, which of it the trials used, and whether that is enough."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import structs
 
 from mcprig.core.catalog import USED_BY, CoverageData, Identity, ListKind
-from mcprig.core.evidence import Exchange, Listing, Opened, RemoteEvidence, ServerLabel
-from mcprig.core.protocol import SUBJECT_PARAM
+from mcprig.core.evidence import Exchange, ListEnd, Listing, Opened, RemoteEvidence, ServerLabel
+from mcprig.core.finding import Finding, fingerprint
+from mcprig.core.protocol import SUBJECT_PARAM, ErrorCode
 from mcprig.core.record import EvidenceRecord
 from mcprig.core.results import Coverage, KindCoverage
 from mcprig.core.secrets import Redactor, redacted
+from mcprig.core.settings import RunSettings
+from mcprig.core.text import some_of
+from mcprig.rules.steps import MIN_COVERAGE
+
+_UNKNOWN = "unknown"
+COVERAGE_FINGERPRINTS = {fingerprint(MIN_COVERAGE.id, cause) for cause in ("", _UNKNOWN)}
 
 
 class CoverageTracker:
@@ -15,6 +24,7 @@ class CoverageTracker:
         self._servers: dict[tuple[str, str], Identity] = {}
         self._listed: dict[tuple[str, str, str], None] = {}  # by server, the method that uses it, and name
         self._succeeded: dict[tuple[str, str, str], bool] = {}
+        self._whole_lists: set[tuple[str, str]] = set()
 
     def add(self, records: Iterable[EvidenceRecord]) -> None:
         server = ""
@@ -29,6 +39,9 @@ class CoverageTracker:
             elif type(record) is Listing and record.kind in USED_BY:
                 names = filter(None, map(record.kind.name_of, record.items))
                 self._listed |= dict.fromkeys((server, USED_BY[record.kind], name) for name in names)
+                error = record.pages[-1].error or {}
+                if record.end is ListEnd.COMPLETE or error.get("code") == ErrorCode.METHOD_NOT_FOUND:
+                    self._whole_lists.add((server, USED_BY[record.kind]))
             elif type(record) is Opened:
                 self._servers.setdefault((record.identity.protocol, server), record.identity)
             elif type(record) is RemoteEvidence:
@@ -40,6 +53,8 @@ class CoverageTracker:
             self._succeeded[key] = has_succeeded or self._succeeded.get(key, False)
         for server, identity in data.servers:
             self._servers.setdefault((identity.protocol, server), identity)
+        every_list = ((server, method) for server, _ in data.servers for method in USED_BY.values())
+        self._whole_lists.update(every_list if data.whole_lists is None else data.whole_lists)
 
     def export(self, redactor: Redactor) -> CoverageData:
         return CoverageData(
@@ -49,6 +64,7 @@ class CoverageTracker:
                 for (server, method, name), ok in self._succeeded.items()
             ],
             [(server, redacted(each, redactor.for_reports)) for (_, server), each in self._servers.items()],
+            sorted(self._whole_lists),
         )
 
     def servers(self, redactor: Redactor) -> list[Identity]:
@@ -56,11 +72,50 @@ class CoverageTracker:
             redacted(self._servers[key], redactor.for_reports) for key in sorted(self._servers, reverse=True)
         ]
 
-    def coverage(self, redactor: Redactor) -> Coverage:
-        return Coverage(*(self._coverage_of(kind, redactor) for kind in USED_BY))
+    def coverage(self, redactor: Redactor, servers: Sequence[str] = ()) -> Coverage:
+        """`servers` are all that the run's specs define."""
+        total = self._coverage_of(None, redactor)
+        total.unknown = [server for server in servers if not self._is_known(server)]
+        if len(servers) > 1:
+            total.by_server = {server: self._coverage_of(server, redactor) for server in servers}
+        return total
 
-    def _coverage_of(self, kind: ListKind, redactor: Redactor) -> KindCoverage:
-        outcomes = [(key[2], self._succeeded.get(key)) for key in self._listed if key[1] == USED_BY[kind]]
+    def _is_known(self, server: str) -> bool:
+        identities = [identity for (_, name), identity in self._servers.items() if name == server]
+        declared = (kind for kind in USED_BY if any(each.declares(kind.capability) for each in identities))
+        return bool(identities) and all((server, USED_BY[kind]) in self._whole_lists for kind in declared)
+
+    def _coverage_of(self, server: str | None, redactor: Redactor) -> Coverage:
+        keys = [key for key in self._listed if server in (None, key[0])]
+        tools, resources, prompts = (self._of_kind(kind, keys, redactor) for kind in USED_BY)
+        return Coverage(tools, resources, prompts)
+
+    def _of_kind(self, kind: ListKind, keys: list[tuple[str, str, str]], redactor: Redactor) -> KindCoverage:
+        outcomes = [(key[2], self._succeeded.get(key)) for key in keys if key[1] == USED_BY[kind]]
         unused = [redactor.text(name) for name, outcome in outcomes if outcome is None]
         only_errors = sum(outcome is False for _, outcome in outcomes)
         return KindCoverage(len(outcomes), len(outcomes) - len(unused), only_errors, unused)
+
+
+def coverage_findings(coverage: Coverage, servers: Sequence[str], settings: RunSettings) -> Iterator[Finding]:
+    """Each server must reach the minimum, or one that is well tested would make up for another."""
+    if (minimum := settings.min_coverage) is None:
+        return
+    for server in servers or [""]:
+        own, whose = coverage.by_server.get(server, coverage), f" of {server}" if len(servers) > 1 else ""
+        subjects: Sequence[str | None]
+        if server in coverage.unknown:
+            message = f"the coverage{whose} is not known: no test ran, or its lists could not be read"
+            fix = "Let a test of this server run, or leave its spec out."
+            finding, subjects = MIN_COVERAGE.finding(message, cause=_UNKNOWN, fix=fix), [None]
+        elif own.rate is not None and own.rate < minimum - 1e-9:
+            message = f"coverage{whose} is {own.rate:.1%}, under {minimum:.1%}"
+            finding = MIN_COVERAGE.finding(f"{message}. Untouched: {some_of(own.untouched, 10)}")
+            subjects = own.untouched
+        else:
+            continue
+        finding.server = server or None
+        finding.suppressed = all(
+            settings.accepts(structs.replace(finding, subject=each)) for each in subjects
+        )
+        yield finding

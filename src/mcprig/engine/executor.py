@@ -1,20 +1,21 @@
 """Carries out a plan: here, with each session as a task on one event loop, or through another executor."""
 
 import time
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from msgspec import Struct
 
 from mcprig.core.events import Event, Listener, RunFinished, RunStarted, TrialFinished
+from mcprig.core.evidence import RemoteEvidence
 from mcprig.core.plan import SessionPlan
-from mcprig.core.results import Report
+from mcprig.core.results import Report, Verdict
+from mcprig.core.secrets import Redactor
 from mcprig.engine.aggregation import ReportBuilder
 from mcprig.engine.context import RunContext
+from mcprig.engine.coverage import CoverageTracker
 from mcprig.engine.probe_runner import ProbeRunner
 from mcprig.engine.scheduling import run_until_stopped
-
-if TYPE_CHECKING:
-    from mcprig.store.records import JobAddress
+from mcprig.store.records import JobAddress, StoredTrial
 
 
 class ResumedRun(Struct):
@@ -22,11 +23,12 @@ class ResumedRun(Struct):
 
     run: str
     trials: list[TrialFinished]
+    failures: dict[str, StoredTrial] = {}  # in the other sessions. They stand, however those go this time
 
 
 class RemoteExecutor(Protocol):
     run_id: str
-    job: "JobAddress"
+    job: JobAddress
 
     async def run_sessions(self, run: RunContext) -> bool:
         """Emits each trial once. Returns whether it got to the end."""
@@ -43,6 +45,9 @@ async def execute(
 
     def emit(event: Event) -> None:
         if type(event) is TrialFinished:
+            failure = resumed.failures.get(event.result.id) if resumed else None
+            if failure and event.result.verdict is not Verdict.FAILED:
+                event = _in_place_of(event, failure)
             builder.add(event)
         listener(event)
 
@@ -60,6 +65,16 @@ async def execute(
     report = builder.report(run.id, time.monotonic() - began, interrupted=not finished)
     emit(RunFinished(report))
     return report
+
+
+def _in_place_of(event: TrialFinished, failure: StoredTrial) -> TrialFinished:
+    """The earlier trial, with its own frames. What the later one listed and used still counts."""
+    coverage = CoverageTracker()
+    coverage.add(event.evidence)
+    evidence = RemoteEvidence(failure.lines, [], coverage.export(Redactor({})))
+    return TrialFinished(
+        event.session, failure.result, failure.findings, [evidence], None, failure.evaluation
+    )
 
 
 async def _run_locally(run: RunContext, sessions: list[SessionPlan]) -> bool:

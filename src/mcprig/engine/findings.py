@@ -31,10 +31,10 @@ def finalize(
 
 
 def merge(findings: Iterable[Finding]) -> list[Finding]:
-    """One finding for each cause, worst first. Its other subjects and messages go under `also`."""
-    causes: dict[tuple[str, bool], list[Finding]] = {}
+    """One finding for each cause in each server, worst first. The rest of each goes under `also`."""
+    causes: dict[tuple[str, str | None, bool], list[Finding]] = {}
     for finding in sorted(findings, key=lambda finding: finding.level.rank):
-        causes.setdefault((finding.fingerprint, finding.suppressed), []).append(finding)
+        causes.setdefault((finding.fingerprint, finding.server, finding.suppressed), []).append(finding)
     return [_merged(group) for group in causes.values()]
 
 

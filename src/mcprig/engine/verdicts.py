@@ -1,12 +1,12 @@
 """Decides the verdict of a trial and of a run, for every front end."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from mcprig.core.evidence import Exchange
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.registry import REGISTRY, RuleKind
-from mcprig.core.results import Report, Summary, TrialResult, Verdict
+from mcprig.core.results import BAILED, Report, Summary, TrialResult, Verdict
 from mcprig.core.settings import RunSettings
 from mcprig.probes import Incomplete, NotApplicable, ServerUnresponsive
 from mcprig.wire.errors import CannotOpen
@@ -90,17 +90,27 @@ def _decide_outcome(outcome: Outcome, findings: Sequence[Finding]) -> Decision:
 
 
 def decide_xfail(
-    result: TrialResult, findings: Sequence[Finding], settings: RunSettings, reason: str
+    result: TrialResult,
+    findings: Sequence[Finding],
+    settings: RunSettings,
+    reason: str,
+    subjects: Container[str] | None = None,
 ) -> None:
-    """Excuses a failure that is expected. A mistake in the test is not, and nor is an unrelated fault."""
+    """Excuses a failure that is expected."""
     failing = list(filter(settings.counts, findings))
-    is_unrelated = any(
-        each.blame is Blame.TEST or (_is_protocol(each) and not each.subject) for each in failing
-    )
-    if result.verdict is Verdict.FAILED and not is_unrelated:
+    if result.verdict is Verdict.FAILED and all(xfail_excuses(each, subjects) for each in failing):
         for finding in failing:
             finding.suppressed = True
         result.verdict, result.reason = Verdict.SKIPPED, f"expected failure ({reason}): {result.reason}"
+
+
+def xfail_excuses(finding: Finding, subjects: Container[str] | None = None) -> bool:
+    """Not a mistake in the test, an obstacle, or a fault outside the `subjects` that the test uses."""
+    if finding.blame in (Blame.TEST, Blame.ENVIRONMENT):
+        return False
+    if not _is_protocol(finding):
+        return True
+    return bool(finding.subject) and (subjects is None or finding.subject in subjects)
 
 
 def decide_request(decision: Decision, exchange: Exchange) -> Decision:
@@ -110,23 +120,54 @@ def decide_request(decision: Decision, exchange: Exchange) -> Decision:
     return decision
 
 
-def decide_run(
-    summary: Summary, run_findings: Sequence[Finding], min_pass: float | None, is_complete: bool
-) -> Verdict:
-    """`run_findings` belong to no trial. Of a run that is not complete, only a failure is known."""
-    if any(not finding.suppressed for finding in run_findings):
+def decide_run(report: Report, is_complete: bool) -> Verdict:
+    """Of a run that is not complete, only a failure is known."""
+    if any(not (finding.suppressed or finding.trials) for finding in report.findings):
         return Verdict.FAILED
-    verdict = _decide_by_counts(summary, min_pass)
-    return Verdict.INCONCLUSIVE if verdict is Verdict.PASSED and not is_complete else verdict
+    rated = _rated_trials(report)
+    others = Summary.of(each for each in report.results if each.id not in rated) if rated else report.summary
+    verdicts = [_decide_by_counts(others)] if not rated or others.total > others.skipped else []
+    if rated and report.min_pass is not None:
+        verdicts.append(_decide_by_rate(Summary.of(rated.values()), report.min_pass))
+    verdict = min(verdicts, key=_WORST_FIRST.index)
+    if verdict is Verdict.PASSED and (report.interrupted or not is_complete or _has_bailed(report)):
+        return Verdict.INCONCLUSIVE
+    return verdict
 
 
-def _decide_by_counts(summary: Summary, min_pass: float | None) -> Verdict:
-    if min_pass is not None and (trials := summary.total - summary.skipped):
-        # The verdict holds only if no undecided trial could overturn it.
-        needed = min_pass * trials - 1e-9
-        if summary.passed >= needed and summary.passed + summary.failed:
-            return Verdict.PASSED
-        return Verdict.FAILED if trials - summary.failed < needed else Verdict.INCONCLUSIVE
+def _rated_trials(report: Report) -> dict[str, TrialResult]:
+    """The trials that --min-pass is about. It allows for a model's chance, and not for a server's faults."""
+    if report.min_pass is None:
+        return {}
+    protocol = {rule.id for rule in REGISTRY.rules.values() if rule.kind is RuleKind.PROTOCOL}
+    faults = (each for each in report.findings if each.level is Level.ERROR and not each.suppressed)
+    faulty = {
+        trial
+        for each in faults
+        if each.rule in protocol and each.blame is Blame.SERVER
+        for trial in each.trials
+    }
+    with_a_model = (each for each in report.results if each.agent or each.score is not None)
+    return {
+        each.id: each
+        for each in with_a_model
+        if each.verdict is not Verdict.SKIPPED and each.id not in faulty
+    }
+
+
+def _has_bailed(report: Report) -> bool:
+    return bool(report.summary.skipped) and any(result.reason == BAILED for result in report.results)
+
+
+def _decide_by_rate(summary: Summary, min_pass: float) -> Verdict:
+    """The verdict holds only if no undecided trial could overturn it."""
+    needed = min_pass * summary.total - 1e-9
+    if summary.passed >= needed and summary.passed + summary.failed:
+        return Verdict.PASSED
+    return Verdict.FAILED if summary.total - summary.failed < needed else Verdict.INCONCLUSIVE
+
+
+def _decide_by_counts(summary: Summary) -> Verdict:
     if summary.failed:
         return Verdict.FAILED
     if summary.error:

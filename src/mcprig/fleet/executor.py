@@ -12,10 +12,9 @@ from temporalio.service import RPCError, RPCStatusCode
 from mcprig.core.errors import Unavailable
 from mcprig.core.events import TrialFinished
 from mcprig.core.plan import SessionPlan
-from mcprig.core.results import Verdict
+from mcprig.core.results import BAILED, Verdict
 from mcprig.engine.cancellation import STOPPED
 from mcprig.engine.context import RunContext
-from mcprig.engine.spec.file_runner import BAILED
 from mcprig.engine.spec.results import TrialResultBuilder
 from mcprig.fleet.artifact_store import ArtifactStore, artifact_name
 from mcprig.fleet.connection import RPC_TIMEOUT, require_workers

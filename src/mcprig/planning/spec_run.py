@@ -15,16 +15,16 @@ from mcprig.core.credentials import merged, private_headers
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.evals import EvalOptions
 from mcprig.core.jsonvalue import digest
-from mcprig.core.limits import Limits
 from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan, SnapshotMode, TestCase, snapshot_mode
 from mcprig.core.policy import ALL_TOOLS, ToolPolicy
-from mcprig.core.settings import RunSettings
+from mcprig.core.settings import BaselineEntry, RunSettings
 from mcprig.core.steps import WorkbenchStep
 from mcprig.core.target import Command, Endpoint, Server
 from mcprig.core.text import count, some_of
 from mcprig.engine.executor import ResumedRun
 from mcprig.planning.resume import completed_part
 from mcprig.planning.selection import TestSelection
+from mcprig.planning.server_names import ServerNames
 from mcprig.planning.servers import require_sandbox
 from mcprig.planning.spec_servers import (
     helper_secrets,
@@ -33,6 +33,7 @@ from mcprig.planning.spec_servers import (
     require_variables,
     server_of,
 )
+from mcprig.specs.baseline import ANY_SPEC
 from mcprig.specs.discover import parse_spec, spec_files
 from mcprig.specs.lines import Place
 from mcprig.specs.source import SpecSource
@@ -81,7 +82,8 @@ class PlannedRun:
         self.options = options = _with_resumed_safeguards(options)
         self.words = options.words
         self._located = 0
-        self.servers: dict[str, Server] = {}
+        self._names = ServerNames()
+        self.servers = self._names.servers
         self.specs: dict[str, Spec] = {}
         self.notes: list[str] = []
         self.models: ModelSelection | None = None  # if a test needs a model
@@ -91,6 +93,9 @@ class PlannedRun:
         _reject_shared_baselines(list(self.specs.values()))
         by_file = (self._session(self.specs[file], cases) for file, cases in chosen.items() if cases)
         sessions = [part for file_session in by_file for part in self._split_by_sandbox(file_session)]
+        for file, spec in self.specs.items():
+            if not (chosen[file] or options.server):
+                self._names.add_unused(spec)
         if not sessions:
             self.notes.append("no test was selected")
         shares_a_port = _share_a_port(sessions, self.servers)
@@ -115,7 +120,10 @@ class PlannedRun:
             command="run",
             shard=shard and (*shard, self._settings_digest()),
             sessions=tuple(sessions),
-            settings=structs.replace(options.settings, tools=structs.replace(tools, rate=rate)),
+            settings=structs.replace(
+                options.settings, tools=structs.replace(tools, rate=rate), baseline=self._own_baseline()
+            ),
+            servers=self._names.all,
             concurrency=options.evals.concurrency,
             seed=options.evals.seed,
             sandboxes_agents=options.evals.sandboxes_agents,
@@ -126,7 +134,7 @@ class PlannedRun:
             jobs=1 if shares_a_port else options.jobs,
             bail=options.bail,
             mutates=options.mutate,
-            snapshots=SnapshotMode.UPDATE if options.update_snapshots else snapshot_mode(os.environ),
+            snapshots=self._snapshot_mode,
             rerun_words=options.server.words if options.server else "--sandbox" if options.sandbox else "",
         )
 
@@ -136,6 +144,10 @@ class PlannedRun:
         sessions = [(session.id, [case.id for case in session.tests]) for session in self._all_sessions]
         return digest([sorted(self.spec_digests.items()), sessions])
 
+    @property
+    def _snapshot_mode(self) -> SnapshotMode:
+        return SnapshotMode.UPDATE if self.options.update_snapshots else snapshot_mode(os.environ)
+
     def _settings_digest(self) -> str:
         """Covers all that decides a verdict, except the server's address, which may differ by machine."""
         options, settings = self.options, self.options.settings
@@ -143,8 +155,9 @@ class PlannedRun:
             options.evals, max_cost=None, max_total_tokens=None, concurrency=1, overrides=None
         )
         tools = structs.replace(settings.tools, rate=None)
-        deciding = structs.replace(settings, baseline=frozenset(), limits=Limits(), tools=tools)
-        return digest([self.digest, evals, deciding, sorted(map(str, settings.baseline)), options.sandbox])
+        deciding = structs.replace(settings, baseline=frozenset(), tools=tools)
+        switches = [options.sandbox, options.bail, options.restricts_named_calls, self._snapshot_mode]
+        return digest([self.digest, evals, deciding, sorted(map(str, settings.baseline)), switches])
 
     def resumed(self) -> ResumedRun | None:
         run = self.options.resumes
@@ -242,7 +255,7 @@ class PlannedRun:
         if options.hides_headers:
             for endpoint in endpoints:
                 secrets = merged(secrets, private_headers(endpoint.headers.items()))
-        names = {name: self._register(server, secrets) for name, server in servers.items()}
+        names = {name: self._names.add(spec, name, server, secrets) for name, server in servers.items()}
         suite = structs.replace(spec.suite, servers=names)
         return SessionPlan(
             id=suite.file,
@@ -273,17 +286,13 @@ class PlannedRun:
         )
         return [plain, confined] if plain.cases else [confined]
 
-    def _register(self, server: Server, secrets: dict[str, str]) -> str:
-        """Files that name the same server share its coverage."""
-        same = (
-            name
-            for name, known in self.servers.items()
-            if structs.replace(known, secrets=server.secrets) == server
-        )
-        name = next(same, f"server-{len(self.servers) + 1}")
-        known = self.servers.get(name, server)
-        self.servers[name] = structs.replace(known, secrets=merged(server.secrets, known.secrets, secrets))
-        return name
+    def _own_baseline(self) -> frozenset[BaselineEntry]:
+        baseline = self.options.settings.baseline
+        if len(self._names.all) > 1 and any(entry[3] == ANY_SPEC for entry in baseline):
+            self.notes.append(
+                "the baseline does not say which server had each finding. Save one with `mcprig run --json`."
+            )
+        return self._names.in_own_names(baseline, self.specs)
 
     def locate(self, file: str, place: Place) -> int | None:
         self._located += 1
@@ -291,16 +300,19 @@ class PlannedRun:
 
 
 def _with_resumed_safeguards(options: RunOptions) -> RunOptions:
-    """A resumed run keeps its sandbox and its choice of tools, even if it has no stored command line."""
+    """A resumed run keeps its sandbox, its choice of tools and its gates, with or without a command line."""
     if options.resumes is None or options.resumes.header.words is not None:
         return options
     before = options.resumes.header
     if options.server and before.sandbox:
         require_sandbox(options.server.target)
         options = structs.replace(options, server=options.server.in_sandbox())
-    return structs.replace(
-        options, sandbox=options.sandbox or before.sandbox, settings=options.settings.over(before.tools)
+    settings = structs.replace(
+        options.settings.over(before.tools),
+        strict=options.settings.strict or before.strict,
+        min_coverage=options.settings.min_coverage or before.min_coverage,
     )
+    return structs.replace(options, sandbox=options.sandbox or before.sandbox, settings=settings)
 
 
 def _canonical_name(path: Path) -> str:

@@ -3,7 +3,7 @@
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.text import count, some_of
 from mcprig.report.console import Console, Style
-from mcprig.report.wording import earlier_calls
+from mcprig.report.wording import earlier_calls, server_in_spec
 
 _DIFF_STYLES: dict[str, Style] = {"-": "red", "+": "green"}
 _STYLES: dict[Level, Style] = {Level.ERROR: "red", Level.WARNING: "yellow", Level.INFO: "cyan"}
@@ -47,6 +47,7 @@ def _show_finding(console: Console, finding: Finding, verbose: bool, is_brief: b
     if finding.diff:
         console.line("    ", ("- expected", "red"), "  ", ("+ actual", "green"))
         show_diff(console, finding.diff, 4)
+    _verbatim(console, "server", server_in_spec(finding))
     _show_other_occurrences(console, finding, verbose)
     if not is_brief:
         _verbatim(console, "after", earlier_calls(finding), keeps_lines=True)

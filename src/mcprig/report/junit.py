@@ -72,25 +72,34 @@ def junit(report: Report, label: str) -> str:
         )
         trial_findings = findings.get(result.id, [])
         text = "\n\n".join(map(as_plain_text, trial_findings))
-        if tag := _TAGS.get(result.verdict):
+        tag, reason = _TAGS.get(result.verdict), result.reason
+        if tag in ("failure", "error") and report.verdict is Verdict.PASSED:  # or CI would show red
+            tag, reason = "skipped", f"within --min-pass: {reason}"
+        if tag:
             element(
                 case,
                 tag,
                 text,
-                message=result.reason,
+                message=reason,
                 type=trial_findings[0].rule if trial_findings and tag != "skipped" else None,
             )
         elif text:
             element(case, "system-out", text)
     # A finding that fails the run without failing a trial gets a test case, or CI would show green.
     for finding in report.findings:
-        if not finding.trials and finding.level is Level.ERROR:
+        if not (finding.trials or finding.suppressed) and finding.level is Level.ERROR:
             case = element(suite_for(label), "testcase", name=finding.rule, classname=label, time="0")
             element(case, "failure", as_plain_text(finding), message=finding.message, type=finding.rule)
-    if report.verdict is Verdict.INCONCLUSIVE and not report.summary.inconclusive:
+    if report.verdict is Verdict.INCONCLUSIVE and not (report.summary.inconclusive or report.summary.failed):
         case = element(suite_for(label), "testcase", name="the run", classname=label, time="0")
-        element(case, "error", message="it was interrupted" if report.interrupted else "nothing was tested")
+        element(case, "error", message=_why_undecided(report))
     return serialize(root)
+
+
+def _why_undecided(report: Report) -> str:
+    if report.interrupted:
+        return "it was interrupted"
+    return "; ".join(report.notes) or "it has no verdict" if report.summary.passed else "nothing was tested"
 
 
 def _group_of(result: TrialResult) -> str:

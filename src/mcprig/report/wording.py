@@ -34,6 +34,8 @@ def summary_line(report: Report) -> str:
         trials = ", ".join(f"{number:,} {word}" for word, number in counts.items() if number) or "no tests"
     if report.min_pass is not None:
         trials += f", where {report.min_pass * 100:g}% must pass"
+        if any(not each.agent and each.score is None for each in report.results):
+            trials += " of those with a model"
     called = f"{tools.used:,} of {count(tools.listed, 'tool')} called" if report.servers else ""
     parts = [", ".join(findings), trials] if Level.ERROR in shown else [trials, ", ".join(findings)]
     return " · ".join(filter(None, [*parts, called, seconds(report.duration_ms / 1000)]))
@@ -45,16 +47,27 @@ def trial_name(result: TrialResult) -> str:
 
 
 def untouched_lines(report: Report, limit: int) -> list[str]:
-    """Describes the items that no trial used, with a line for each kind."""
-    return [
-        f"{len(kind.unused):,} of {count(kind.listed, noun)} untouched: {some_of(kind.unused, limit)}"
-        for noun, kind in report.coverage.kinds.items()
+    """Describes the items that no trial used, with a line for each kind in each server."""
+    coverage = report.coverage
+    servers = {f" of {name}": own for name, own in coverage.by_server.items()} or {"": coverage}
+    lines = [
+        f"{len(kind.unused):,} of {count(kind.listed, noun)}{whose} untouched: {some_of(kind.unused, limit)}"
+        for whose, own in servers.items()
+        for noun, kind in own.kinds.items()
         if kind.unused
     ]
+    if coverage.unknown and report.servers:
+        lines.append(f"Not all is counted: the lists of {some_of(coverage.unknown, limit)} were not read.")
+    return lines
 
 
 def location_of(finding: Finding) -> str:
     return f"{finding.file}:{finding.line}" if finding.file else ""
+
+
+def server_in_spec(finding: Finding) -> str:
+    """Its name, if its file has several."""
+    return (finding.server or "").partition("#")[2]
 
 
 def earlier_calls(finding: Finding) -> str:
@@ -70,6 +83,7 @@ def details(finding: Finding) -> dict[str, str]:
     ]
     fields = {
         "diff": finding.diff and f"- expected, + actual\n{finding.diff}",
+        "server": server_in_spec(finding),
         "also": "\n".join(others),
         "after": earlier_calls(finding),
         "sent": finding.request,

@@ -84,6 +84,8 @@ class HistoryWriter:
                 specs=self.specs,
                 sandbox=event.plan.sandbox,
                 tools=event.plan.settings.tools,
+                strict=event.plan.settings.strict,
+                min_coverage=event.plan.settings.min_coverage,
                 job=self.job,
             )
             self._try(partial(self._begin, outline_of(event.plan, self._redactor)))

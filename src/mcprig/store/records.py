@@ -2,6 +2,7 @@
 
 from msgspec import Struct, structs
 
+from mcprig.core.catalog import CoverageData
 from mcprig.core.events import TrialFinished
 from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import JsonObject
@@ -25,6 +26,7 @@ class StoredTrial(Struct, gc=False):
     findings: list[Finding]
     lines: list[TraceLine]
     evaluation: Evaluation | None = None
+    touches: CoverageData | None = None  # of the whole session, on its last trial
 
 
 class JobAddress(Struct):
@@ -47,6 +49,8 @@ class RunHeader(Struct, kw_only=True):
     specs: dict[str, str] = {}  # a digest of each file
     sandbox: bool = False
     tools: ToolPolicy = ToolPolicy()
+    strict: bool = False
+    min_coverage: float | None = None
     job: JobAddress | None = None
     # Once it has ended. The results and findings are in its trials.
     report: Report | None = None
@@ -96,4 +100,4 @@ def stored(event: TrialFinished, redactor: Redactor) -> StoredTrial:
         if evaluation:  # `regrade` needs the judge's name
             evaluation = structs.replace(redacted(evaluation, redactor), judge=evaluation.judge)
         lines = [(at, mark, redactor.raw(raw)) for at, mark, raw in lines]
-    return StoredTrial(event.session, event.result, event.findings, lines, evaluation)
+    return StoredTrial(event.session, event.result, event.findings, lines, evaluation, event.touches)

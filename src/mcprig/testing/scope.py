@@ -28,6 +28,7 @@ class RunningTest:
         self.servers: dict[Callable[[], None], dict[str, str]] = {}
         self.records: list[EvidenceRecord] = []
         self.findings: list[Finding] = []
+        self.faults: list[Exception] = []  # of its servers, beside its own failure
         self.checks: list[Callable[[], None]] = []  # to make as its body ends
         self.unawaited: dict[Coroutine[Any, Any, Any], str] = {}
 

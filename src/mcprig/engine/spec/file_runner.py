@@ -14,7 +14,7 @@ from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import SessionPlan, TestCase
 from mcprig.core.registry import REGISTRY
-from mcprig.core.results import Verdict
+from mcprig.core.results import BAILED, Verdict
 from mcprig.core.steps import Step
 from mcprig.engine.cancellation import STOPPED
 from mcprig.engine.context import RunContext
@@ -27,7 +27,6 @@ from mcprig.sandbox.watchdog import watchdog
 from mcprig.wire.connection import QUICK
 from mcprig.wire.errors import CannotOpen, WireError
 
-BAILED = "not run, after a failure with --bail"
 _INTERRUPTED_TEARDOWN_TIMEOUT = 5.0
 _STEP_ERRORS = (StepFailure, WireError, AppGone)
 

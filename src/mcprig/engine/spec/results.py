@@ -17,7 +17,7 @@ from mcprig.engine.context import RunContext
 from mcprig.engine.failures import StepFailure, StepProblem
 from mcprig.engine.reproduce import command_for_test
 from mcprig.engine.server_session import ServerSession
-from mcprig.engine.verdicts import PASSED, Decision, decide, decide_xfail
+from mcprig.engine.verdicts import PASSED, Decision, decide, decide_xfail, xfail_excuses
 from mcprig.rules.liveness import STARTS_IN_TIME
 from mcprig.rules.steps import EXPECT_FAILURE
 from mcprig.wire.errors import CannotOpen, WireError
@@ -40,6 +40,7 @@ class TrialResultBuilder:
         assert plan.suite is not None
         self._run, self._plan, self._file = run, plan, plan.suite.file
         self._sessions = [(session, ServerLabel(session.name)) for session in sessions]
+        self._servers = plan.suite.servers
         self._protocol: str | None = None
         self._ungraded: list[tuple[ServerSession, list[EvidenceRecord]]] = []
 
@@ -58,7 +59,9 @@ class TrialResultBuilder:
 
     def grade(self, attempt: TestAttempt) -> None:
         for session, records in self._ungraded:
-            attempt.findings += session.grade(records)[1]
+            for finding in session.grade(records)[1]:
+                finding.server = session.name
+                attempt.findings.append(finding)
         self._ungraded.clear()
         if self._plan.variant:  # an agent's servers start many at once, beside a model that may be local
             attempt.findings = [finding for finding in attempt.findings if finding.rule != STARTS_IN_TIME.id]
@@ -87,13 +90,19 @@ class TrialResultBuilder:
         case, result, settings = attempt.case, finished.result, self._run.settings
         if not case.xfail:
             return finished
-        if result.verdict is Verdict.PASSED:
+        accepted = [each for each in finished.findings if each.suppressed and settings.is_serious(each.level)]
+        if result.verdict is Verdict.PASSED and any(
+            xfail_excuses(each, _subjects_of(case)) for each in accepted
+        ):
+            result.verdict, result.reason = Verdict.SKIPPED, f"accepted: {accepted[0].message}"
+        elif result.verdict is Verdict.PASSED:
             failure = StepFailure.of(EXPECT_FAILURE, f"it passed, but it is marked xfail: {case.xfail}")
             (problem,) = failure.at("tests", case.index, "xfail").problems
             finished.findings += self.finalize(case, [self._located(problem, case, None)])
             result.verdict, result.reason, _ = decide(finished.findings, settings)
         elif not any(phase or isinstance(error, CannotOpen) for error, phase in attempt.errors):
-            decide_xfail(result, finished.findings, settings, self._run.redactor.text(case.xfail))
+            reason = self._run.redactor.text(case.xfail)
+            decide_xfail(result, finished.findings, settings, reason, _subjects_of(case))
         return finished
 
     def finalize(
@@ -107,6 +116,8 @@ class TrialResultBuilder:
                 self._file,
                 finding.line or case.line,
             )
+            if finding.server is None and REGISTRY.rules[finding.rule].kind is not RuleKind.EXPECTATION:
+                finding.server = self._server_of(case)  # an expectation is known by its test
             finding.reproduce = command_for_test(self._run.plan, self._plan, name)
         return self._run.finalize(findings, records) if findings else []
 
@@ -139,6 +150,10 @@ class TrialResultBuilder:
             finding.message = f"in {phase}, {finding.message}" if phase else finding.message
         return finding
 
+    def _server_of(self, case: TestCase) -> str | None:
+        named = case.server or next((step.server for step in case.steps if step.server), "")
+        return self._servers.get(named) or next(iter(self._servers.values()), None)
+
     def _trial_id(self, case: str) -> str:
         return f"{case} [{self._plan.variant}]" if self._plan.variant else case
 
@@ -159,3 +174,9 @@ class TrialResultBuilder:
             duration_ms=round(duration * 1000, 3),
             protocol=self._protocol,
         )
+
+
+def _subjects_of(case: TestCase) -> set[str] | None:
+    """The tools, resources and prompts that a test's own steps use, if they can be told from the spec."""
+    names = {step.call or step.read or step.prompt or "" for step in case.steps if step.uses_server}
+    return names if all(name and "${" not in name for name in names) else None

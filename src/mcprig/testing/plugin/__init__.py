@@ -190,13 +190,22 @@ def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    if (test := RunningTest.current) and test.servers and (call.when == "call" or not report.passed):
-        from mcprig.testing.plugin.evidence import attach
+    if (test := RunningTest.current) and _concerns_a_server(test, call, report):
+        from mcprig.testing.plugin.evidence import attach, limit_xfail
 
+        limit_xfail(test, item, call, report)
         attach(test, item, call, report)
     if hasattr(item, "mcprig_seconds") and call.when == "call":
         report.duration = item.mcprig_seconds
     return _for_log(report, item.config)
+
+
+def _concerns_a_server(test: RunningTest, call: pytest.CallInfo[None], report: pytest.TestReport) -> bool:
+    """What a shared server did between tests is raised in the last test's teardown, whatever test that is."""
+    errors = sys.modules.get("mcprig.testing.errors")
+    if errors and call.excinfo and call.excinfo.errisinstance(errors.ErrorWithFindings):
+        return True
+    return bool(test.servers) and (call.when == "call" or not report.passed)
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -19,6 +19,7 @@ from mcprig.core.text import clip, last_lines, one_line, printable
 from mcprig.core.trace import trace_of
 from mcprig.engine.aggregation import ReportBuilder
 from mcprig.engine.context import new_run_id
+from mcprig.engine.verdicts import withhold_pass, xfail_excuses
 from mcprig.report.console import Console
 from mcprig.report.trace import show_trace_entry
 from mcprig.rules.steps import EXPECT_ASSERT
@@ -44,22 +45,43 @@ def end_early(test: RunningTest, error: BaseException) -> None:
             if is_accepted or isinstance(error, pytest.skip.Exception):
                 raise fault from None
             error.add_note(f"\n{fault}")
+            test.faults.append(fault)
     if is_accepted and isinstance(error, ErrorWithFindings):
         test.findings += [finding for finding in error.findings if finding not in test.findings]
         pytest.skip(f"accepted: {one_line(str(error), 400)}")
+
+
+def limit_xfail(
+    test: RunningTest, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport
+) -> None:
+    """As in a spec, xfail excuses only the test's own failure, unless its `raises` names the error."""
+    if not (hasattr(report, "wasxfail") and call.excinfo):
+        return
+    is_named = call.when != "teardown" and any(
+        each.kwargs.get("raises") for each in item.iter_markers("xfail")
+    )
+    errors = [*test.faults, *([] if is_named else [call.excinfo.value])]
+    if any(isinstance(each, ErrorWithFindings) and not _is_excused(each, call.when) for each in errors):
+        report.outcome = "failed"
+        del report.wasxfail
+
+
+def _is_excused(error: ErrorWithFindings, phase: str) -> bool:
+    is_failure = phase == "call" and error.verdict is Verdict.FAILED
+    return is_failure and all(map(xfail_excuses, error.findings))
 
 
 def attach(
     test: RunningTest, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport
 ) -> None:
     if _RUN not in item.config.stash:
-        item.config.stash[_RUN] = _PytestRun(item.config)
+        item.config.stash[_RUN] = _PytestRun(item.session)
     run = item.config.stash[_RUN]
     for secrets in test.servers.values():
         run.add_secrets(secrets)
     if report.failed:
         report.sections += sections(test.records, run.redactor)
-    if call.when == "call" or (call.when == "setup" and not report.passed):
+    if call.when != "teardown" or report.failed:
         run.add(test, item, call, report)
         test.records, test.findings = [], []
 
@@ -82,7 +104,8 @@ def sections(records: Iterable[EvidenceRecord], redactor: Redactor) -> list[tupl
 class _PytestRun:
     """One run in the history for each pytest process."""
 
-    def __init__(self, config: pytest.Config) -> None:
+    def __init__(self, session: pytest.Session) -> None:
+        self._session, config = session, session.config
         self.redactor = Redactor({})
         self._secrets: set[str] = set()
         self._run, self._began = new_run_id(), time.monotonic()
@@ -105,6 +128,7 @@ class _PytestRun:
     ) -> None:
         error = call.excinfo.value if call.excinfo else None
         name, (file, line, _) = self.redactor.text(item.nodeid), item.location
+        trial = f"{name} [teardown]" if call.when == "teardown" else name
         verdict = verdict_of(error) if error and report.failed else Verdict(report.outcome)
         reason = one_line(self.redactor.for_reports.text(str(error)), 400) if error else None
         findings = test.findings
@@ -113,12 +137,12 @@ class _PytestRun:
         elif report.failed:
             findings = [*findings, _assertion(name, reason or "it failed", isinstance(error, AssertionError))]
         for finding in findings:
-            finding.trials, finding.file, finding.line = [name], file, (line or 0) + 1
+            finding.trials, finding.file, finding.line = [trial], file, (line or 0) + 1
             finding.suppressed |= not report.failed and finding.level is Level.ERROR  # the test expected it
         result = TrialResult(
-            id=name,
+            id=trial,
             case=name,
-            name=name.partition("::")[2],
+            name=trial.partition("::")[2],
             file=file,
             line=(line or 0) + 1,
             verdict=verdict,
@@ -145,13 +169,10 @@ class _PytestRun:
 
     async def _finish(self) -> None:
         self._store()
-        self._writer(
-            RunFinished(
-                self._builder.report(
-                    self._run, time.monotonic() - self._began, interrupted=RunningTest.was_interrupted
-                )
-            )
-        )
+        report = self._builder.report(self._run, time.monotonic() - self._began, RunningTest.was_interrupted)
+        if self._session.testsfailed:
+            withhold_pass(report, "pytest failed in a test that this run does not hold")
+        self._writer(RunFinished(report))
 
 
 def _assertion(name: str, message: str, is_assert: bool) -> Finding:

@@ -43,7 +43,8 @@ class SessionPool:
         """Raises for what the servers did between tests, or as they stopped."""
         self._close_all_but(0)
         if self._late_errors:
-            raise type(self._late_errors[0])("\n\n".join(map(str, self._late_errors)))
+            findings = [finding for error in self._late_errors for finding in error.findings]
+            raise type(self._late_errors[0])("\n\n".join(map(str, self._late_errors)), findings)
 
     def _close_all_but(self, newest: int) -> None:
         while len(self._sessions) > newest:
@@ -56,7 +57,9 @@ class SessionPool:
         try:
             wait_for(work)
         except (ServerFault, NoVerdict) as fault:
-            self._late_errors.append(type(fault)(f"After {session.last_test} had ended:\n{fault}"))
+            self._late_errors.append(
+                type(fault)(f"After {session.last_test} had ended:\n{fault}", fault.findings)
+            )
         finally:
             RunningTest.current = test
 
