@@ -107,7 +107,7 @@ def test_a_spec_is_an_item_for_each_test_and_runs_once_in_order(flags):
     counts = "".join(f"- {{name: count {n}, call: count, expect: {{text: {n}}}}}\n" for n in range(1, 7))
     others = """- {name: wrong, call: add, with: {a: 1, b: 2}, expect: {data: {sum: 4}}}
 - {name: later, skip: not yet, call: crash}
-- {name: known, xfail: true, call: add}
+- {name: known, xfail: true, call: add, with: {a: 1, b: 1}, expect: {data: {sum: 3}}}
 - {name: left out, tags: [slow], call: crash}"""
     write_spec(counts + others, ("both", "interactive", "logged"), name="a.rig.yaml")
     run = run_pytest(None, "-k", "not slow", *flags)
