@@ -265,8 +265,16 @@ UNCOMPILED = {"syntax.ts": "export function (((", "types.ts": "export const n: n
         (BASE, {"syntax.py": "def (", "lib/scope.py": "return 1\n"}, {}),
         (TS | {"server.ts": ENTRY}, UNCOMPILED, {}),
         pytest.param(TS | {"server.ts": ENTRY}, UNCOMPILED, {"globals": {}}, marks=pytest.mark.slow),
+        *(
+            pytest.param(TS | {"server.ts": ENTRY}, UNCOMPILED, config, marks=pytest.mark.slow)
+            for config in (
+                {"coverageProvider": "v8"},
+                {"collectCoverageFrom": ["m.ts"]},
+                {"coveragePathIgnorePatterns": ["syntax", "types", "plain"], "globals": {}},
+            )
+        ),
     ],
-    ids=["pytest", "Jest", "through ts-jest itself"],
+    ids=["pytest", "Jest", "through ts-jest itself", "V8's coverage", "chosen coverage", "ignored coverage"],
 )
 def test_a_file_that_does_not_compile_fails_though_no_test_imports_it(files, broken, config):
     result = in_a_workspace(files | broken, config)
@@ -274,3 +282,34 @@ def test_a_file_that_does_not_compile_fails_though_no_test_imports_it(files, bro
     failed = {test.name: test.message for test in result.tests if test.status == "failed"}
     assert failed.keys() == broken.keys()
     assert all(Path(name).name in message for name, message in failed.items())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("provider", ["babel", "v8"])
+def test_what_is_no_module_need_not_compile(provider):
+    files = TS | {"templates/new.ts": "<%= name %>", "types.d.ts": "type A = 1;", "other.test.ts": "}"}
+    config = {"coverageProvider": provider, "modulePathIgnorePatterns": ["<rootDir>/templates"]}
+    assert in_a_workspace(files, config, test_path_pattern="m.test.ts").status == "passed"
+
+
+CHECK_NOTHING = """import threading, unittest
+def test_returns(): return 1 == 2
+class TestMade:
+    def __init__(self): pass
+    def test_never_run(self): assert 0
+async def check(): assert 0
+def test_forgets_to_await(): check()
+def test_in_a_thread():
+    thread = threading.Thread(target=lambda: 1 / 0)
+    thread.start()
+    thread.join()
+"""
+
+
+def test_pytests_warnings_are_told_since_they_name_tests_that_check_nothing():
+    result = in_a_workspace(BASE | {"test_odd.py": CHECK_NOTHING})
+    told = "\n".join(result.warnings)
+    assert result.status == "passed"
+    for words in ("test_returns returned", "'TestMade'", "'check' was never awaited", "ZeroDivisionError"):
+        assert words in told
+    assert in_a_workspace(BASE).warnings == []

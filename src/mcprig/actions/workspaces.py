@@ -37,6 +37,7 @@ from mcprig.workspaces.sandbox import isolation_for
 from mcprig.workspaces.settings import WorkspaceSettings
 from mcprig.workspaces.toolchains import toolchain_for
 
+_MAX_WARNINGS = 20
 _MAX_MESSAGE_LENGTH = 10_000
 _NO_FILTERS = TestFilters()
 _TOUCH_SECONDS = 1.0
@@ -180,6 +181,7 @@ class WorkspaceService:
             status="failed" if reason or any(test.status == "failed" for test in tests) else "passed",
             reason=reason,
             tests=tests,
+            warnings=[clip(each, _MAX_MESSAGE_LENGTH) for each in outcome.warnings[:_MAX_WARNINGS]],
             coverage=outcome.coverage,
             uncovered_lines={name: _ranges(lines) for name, lines in outcome.uncovered.items() if lines},
             changes=changes,

@@ -66,6 +66,7 @@ class CodeResult(CamelStruct, kw_only=True):
     status: Status
     reason: str | None = None  # why it failed, where no test says so
     tests: list[TestOutcome]
+    warnings: list[str] = []  # pytest's
     coverage: CodeCoverage
     uncovered_lines: dict[str, str]
     changes: StatusChanges

@@ -42,6 +42,7 @@ def _summary(result: CodeResult) -> ResultSummary:
     first = min(failed, key=lambda test: test.name != test.file, default=None)
     counts = {status: statuses.count(status) for status in ("passed", "failed", "skipped")}
     detail = result.reason or (f"{first.name}: {first.message}" if first else None)
+    detail = detail or next(iter(result.warnings), None)
     return ResultSummary("tested", detail, verdict=result.status, **counts)
 
 

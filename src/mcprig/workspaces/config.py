@@ -12,7 +12,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.workspaces import Language, Workspace
 from mcprig.specs.files import parse_json
-from mcprig.workspaces.files import JEST_TEST
+from mcprig.workspaces.files import CODE, JEST_TEST, tests_of
 
 COMPILER_OPTIONS: JsonObject = {
     "target": "ES2022",
@@ -41,6 +41,7 @@ _COVERED = [
     "!**/*.d.{ts,cts,mts}",
     "!**/{babel.config,jest.config,.babelrc}.*",
 ]
+_NOT_A_SOURCE = re.compile(r"\.d\.[cm]?ts$|(^|/)(babel\.config|jest\.config|\.babelrc)\.[^/]*$")
 _CONFIG_FILE = re.compile(r"jest\.config\.([cm]?[jt]s|json)")
 _RESERVED_OPTIONS = (
     "rootDir",
@@ -150,6 +151,12 @@ def jest_config(workspace: Workspace, folder: str, temp: str) -> JsonObject:
     config["transform"] = own | {key: value for key, value in TRANSFORM.items() if key not in own}
     config["haste"] = as_object(config.get("haste")) | {"forceNodeFilesystemAPI": True}
     return config | _FORCED_OPTIONS | {"rootDir": folder, "cacheDirectory": f"{temp}/jest"}
+
+
+def sources_of(workspace: Workspace) -> list[str]:
+    """The files that must compile, whatever the settings for coverage are."""
+    code = workspace.files.keys() - tests_of(workspace)
+    return sorted(name for name in code if CODE.search(name) and not _NOT_A_SOURCE.search(name))
 
 
 def path_regex(name: str) -> str:

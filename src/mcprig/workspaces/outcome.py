@@ -18,6 +18,7 @@ class RunnerOutput(Struct, kw_only=True):
     missed: dict[str, int] = {}  # how many of each measure are not covered
     uncompiled: dict[str, str] = {}  # the error of each file that does not compile, tests aside
     problems: list[str] = []
+    warnings: list[str] = []
     stopped_with: int | None = None  # the exit code of a pytest that did not run to its end
     shortfalls: list[str] = []  # coverage thresholds that were not met
     config: JsonObject = {}  # what the workspace's own files configure, if that was asked for

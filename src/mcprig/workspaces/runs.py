@@ -22,6 +22,7 @@ from mcprig.workspaces.config import (
     has_config_file,
     jest_config,
     path_regex,
+    sources_of,
     tsconfig_of,
     with_config_file,
 )
@@ -165,7 +166,8 @@ async def _start_jest(
     files = _with_tsconfig(workspace)
     worker = await RunnerProcess.start(sandbox := WorkspaceSandbox(JEST, installed), "runner")
     config = jest_config(workspace, sandbox.folder, sandbox.temp)
-    worker.send({"folder": sandbox.folder, "files": files, "config": config, "filters": filters} | mode)
+    job = {"folder": sandbox.folder, "files": files, "sources": sources_of(workspace)}
+    worker.send(job | {"config": config, "filters": filters} | mode)
     return worker
 
 

@@ -3,8 +3,10 @@
 
 module.exports = class Results {
   static final = undefined;
+  static config = undefined;
 
-  onRunComplete(_contexts, results) {
+  onRunComplete([context], results) {
+    Results.config = context?.config;
     Results.final = results;
   }
 };

@@ -7,7 +7,7 @@ const Results = require("./results");
 
 const { token } = receive();
 const send = sender(token);
-const { folder, files, config, filters, isPrecompiled, question } = receive();
+const { folder, files, config, filters, sources, isPrecompiled, question } = receive();
 let written = files;
 
 /** Writes the current files and returns their compiled code. Only code can have changed since Jest started. */
@@ -70,13 +70,34 @@ function snapshotsIn(suites) {
 const warnings = new Set();
 const uncompiled = {};
 
+function noteUncompiled(name, error) {
+  const codes = [...error.matchAll(/error TS(\d+):/g)].map((found) => Number(found[1]));
+  if (!codes.length || !codes.every((code) => MODULE_ONLY_CODES.has(code))) uncompiled[name] = error;
+}
+
+/** Jest compiles a file that no test loads only to count it, and with V8's coverage not even then. */
+async function compileTheRest({ testResults, coverageMap }) {
+  const counted = config.coverageProvider === "v8" ? [] : (coverageMap?.files() ?? []);
+  const done = new Set([...counted, ...testResults.map((suite) => suite.testFilePath)].map(relative));
+  const isModule = (file) => !Results.config.modulePathIgnorePatterns.some((each) => new RegExp(each).test(file));
+  const rest = sources.filter((name) => !done.has(name) && !uncompiled[name] && isModule(path.join(folder, name)));
+  if (!rest.length) return;
+  const transformer = await requireTool("@jest/transform").createScriptTransformer(Results.config);
+  const options = { collectCoverage: false, collectCoverageFrom: [], supportsStaticESM: false };
+  for (const name of rest) {
+    try {
+      await transformer.transformAsync(path.join(folder, name), options);
+    } catch (error) {
+      noteUncompiled(name, clean(error.message));
+    }
+  }
+}
+
 function log(chunk, ...rest) {
   const text = clean(String(chunk));
   const [, file, error] = /^Failed to collect coverage from (.*)\nERROR: ([^]*?)\nSTACK: /.exec(text) ?? [];
-  if (file) {
-    const codes = [...error.matchAll(/error TS(\d+):/g)].map((found) => Number(found[1]));
-    if (!codes.length || !codes.every((code) => MODULE_ONLY_CODES.has(code))) uncompiled[file.replaceAll("\\", "/")] = error;
-  } else if (/^Jest: |● (Validation|Deprecation) Warning/.test(text)) warnings.add(text.trim());
+  if (file) noteUncompiled(file.replaceAll("\\", "/"), error);
+  else if (/^Jest: |● (Validation|Deprecation) Warning/.test(text)) warnings.add(text.trim());
   else writeAll(String(chunk));
   rest.find((each) => typeof each === "function")?.();
   return true;
@@ -114,6 +135,7 @@ async function main() {
   process.on("exit", () => Results.final && send({ outcome: outcomeOf(Results.final) }));
   const argv = { _: [], $0: "jest", config: JSON.stringify(config), runInBand: true, ci: false, ...filters };
   const { results } = await requireTool("@jest/core").runCLI({ ...argv, listTests: question === "check" }, [folder]);
+  if (Results.config) await compileTheRest(results);
   return outcomeOf(results);
 }
 

@@ -14,6 +14,7 @@ import re
 import sys
 import tempfile
 import traceback
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -45,6 +46,7 @@ class PytestResultsPlugin:
         self.test_files: set[str] = set()
         self.tests: dict[str, dict[str, Any]] = {}
         self.problems: list[str] = []
+        self.warnings: dict[str, None] = {}
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self.problems.append(f"The run was ended early by {excinfo.exconly()}")
@@ -56,6 +58,11 @@ class PytestResultsPlugin:
         reporter._tw._file = io.StringIO()
         for name in self._oddly_named:
             config.addinivalue_line("python_files", glob.escape(str(self._folder / name)))
+
+    def pytest_warning_recorded(self, warning_message: warnings.WarningMessage, nodeid: str) -> None:
+        """Only a warning tells of a class that was not collected, or of a check that was never awaited."""
+        said = f"{warning_message.category.__name__}: {warning_message.message}".strip()
+        self.warnings[f"{nodeid} {said}".strip().replace(f"{self._folder}{os.sep}", "")] = None
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         """pytest finds the files itself. For each that it is given by name, it lists the whole folder."""
@@ -108,6 +115,7 @@ def run(folder: Path, job: dict[str, Any]) -> dict[str, Any]:
         "stopped_with": None if has_run else int(status),
         "tests": list(collector.tests.values()),
         "problems": problems,
+        "warnings": list(collector.warnings),
         "uncompiled": {name: error for name in code if (error := syntax_error(files[name], name))},
         **coverage_of(tracer, folder, [name for name in code if Path(name).name != "conftest.py"]),
     }
