@@ -170,3 +170,13 @@ def crashes_a_moment_after_an_empty_order(server):
         return place(request)
 
     server.runs["place_order"] = poison
+
+
+@variant
+def search_has_no_database(server):
+    server.on_search = lambda given: text("connect ECONNREFUSED 127.0.0.1:5432", isError=True)
+
+
+@variant
+def search_crashes(server):
+    server.on_search = crash

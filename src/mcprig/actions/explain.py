@@ -1,6 +1,5 @@
 """Why did a run fail? Groups the findings that decided it, and never blames anyone else than they do."""
 
-import re
 from collections.abc import Callable
 from functools import cache
 
@@ -12,21 +11,13 @@ from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.jsonvalue import as_object, same
 from mcprig.core.results import Report, TrialResult, Verdict
 from mcprig.engine.arguments import BAD_ARGUMENTS
+from mcprig.rules.error_texts import AUTH_ERROR, BACKEND_ERROR
 from mcprig.store.history import reading_history
 from mcprig.store.records import StoredRun, StoredTrial
 
 _MAX_EARLIER_RUNS = 10
 _MAX_EXAMPLES = _MAX_FIXES = 3
 _GIVE_CREDENTIALS = "Give the server a valid token or key for the service behind it."
-# These match whole phrases in an error's text, since "token" and "401" alone turn up everywhere.
-_AUTH_ERROR = re.compile(
-    r"(?i)\b(unauthori[sz]ed|forbidden|authentication (failed|required)|(http|status|code):? 40[13]"
-    r"|(invalid|missing|expired|bad) (api[ _-]?key|credentials|(access|auth|bearer) token))\b"
-)
-_BACKEND_ERROR = re.compile(
-    r"(?i)\b(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|connection refused|fetch failed|name resolution|no such host"
-    r"|service unavailable|bad gateway)\b"
-)
 
 LastPass = Callable[[str], tuple[StoredRun, StoredTrial] | None]
 
@@ -179,9 +170,9 @@ def _cause_of_mismatch(
     if ("error" in answer or answer.get("isError") is True) and not message.startswith(
         ("expected", "the error")
     ):
-        if _AUTH_ERROR.search(str(answer)):
+        if AUTH_ERROR.search(str(answer)):
             return "auth", message + since
-        return "backend-down" if _BACKEND_ERROR.search(str(answer)) else "tool-error", message + since
+        return "backend-down" if BACKEND_ERROR.search(str(answer)) else "tool-error", message + since
     if before is None:
         return "changed-result" if "snapshot differs" in message else "wrong-expectation", message
     now, then = (

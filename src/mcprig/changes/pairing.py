@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from fractions import Fraction
 
 from mcprig.core.eval_documents import PairedResults, PairedTest
-from mcprig.core.results import TrialResult
+from mcprig.core.finding import Blame, Finding, Level
+from mcprig.core.results import TrialResult, Verdict
 from mcprig.core.scores import Column, Grid, title_of
 from mcprig.core.statistics import MIN_CHANGED_TESTS, SIGNIFICANCE, PassCount, chance_of_gain
 
@@ -22,6 +23,19 @@ def grid_of(results: Iterable[TrialResult]) -> Grid:
     for result in results:
         grid.cell(result.case, result.name, (result.agent or "", result.model or "")).add(result.verdict)
     return grid
+
+
+def is_fault(finding: Finding) -> bool:
+    """An error of the server's or the test's, which is no matter of a model's chance or of a description."""
+    is_error = finding.level is Level.ERROR and not finding.suppressed
+    is_judged = finding.rule == "expect-rubric"  # the judge is a model too
+    return is_error and not is_judged and finding.blame in (Blame.SERVER, Blame.TEST)
+
+
+def faults_by_case(results: Iterable[TrialResult], findings: Iterable[Finding]) -> dict[str, str]:
+    faults = {trial: each.message for each in findings if is_fault(each) for trial in each.trials}
+    failed = (result for result in results if result.verdict is Verdict.FAILED)
+    return {result.case: faults[result.id] for result in failed if result.id in faults}
 
 
 def pair(old: Grid, new: Grid) -> PairedResults:

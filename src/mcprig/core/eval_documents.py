@@ -58,6 +58,7 @@ class RunComparison(Document, kw_only=True):
     new: str
     overall: PairedResults
     by_model: dict[str, PairedResults]
+    faults: dict[str, str] = {}  # by case: why a test with an agent fell, where that is not the model's doing
 
 
 class Rating(Struct):

@@ -132,3 +132,19 @@ class EvalOptions(Struct, frozen=True, kw_only=True):
     concurrency: int = 4
     seed: int = 0
     record_mode: RecordMode = RecordMode.OFF
+
+    def flags(self) -> tuple[str, ...]:
+        """The options without which one trial would be run or judged otherwise."""
+        given = {
+            "--judge": self.judge,
+            "--threshold": self.threshold,
+            "--system": self.system,
+            "--max-turns": self.max_turns,
+            "--agent-timeout": self.agent_timeout,
+            "--max-output-tokens": self.overrides and self.overrides.max_tokens,
+            "--model-timeout": self.overrides and self.overrides.timeout,
+            "--seed": self.seed or None,
+        }
+        return tuple(
+            word for flag, value in given.items() if value is not None for word in (flag, str(value))
+        )

@@ -68,7 +68,7 @@ def command_for_probe(
 
 def command_for_test(plan: Plan, session: SessionPlan, case: str) -> str:
     words = ["run", case, *_flags("--protocol", session.revision), *_limit_flags(plan.settings.limits)]
-    words += plan.settings.tools.flags()
+    words += [*plan.settings.tools.flags(), *plan.eval_flags]
     if variant := session.variant:
         if variant.model not in (NO_MODEL, UNKNOWN_MODEL):
             words += ["--models", variant.model]

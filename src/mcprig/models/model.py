@@ -37,7 +37,8 @@ class Model:
         self._next_request_at = self._paused_until = 0.0
         # Waits for a fleet's shared rate limit.
         self.wait_for_fleet: Callable[[], Awaitable[None]] | None = None
-        fix = "Set a provider's key, or name a model with --models. --no-evals skips the tests that need one."
+        fix = "Set a provider's key, or name a model with --models or --judge. "
+        fix += "--no-evals skips the tests that need one."
         self._setup_error = (
             ModelError(ModelErrorKind.SETUP, access.setup_problem, fix) if access.setup_problem else None
         )

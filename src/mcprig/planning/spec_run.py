@@ -135,6 +135,7 @@ class PlannedRun:
             bail=options.bail,
             mutates=options.mutate,
             snapshots=self._snapshot_mode,
+            eval_flags=options.evals.flags(),
             rerun_words=options.server.words if options.server else "--sandbox" if options.sandbox else "",
         )
 
@@ -195,6 +196,10 @@ class PlannedRun:
                 for case in cases
                 if (is_selected := selection.matches(case)) or options.lists_deselected
             ]
+        known = [case.id for file in wanted for case in self.specs[file].tests]
+        unknown = [id for id in selection.ids if id not in known]
+        if 0 < len(unknown) < len(selection.ids):  # with none known, nothing runs, which is no pass either
+            raise UsageError(f"there is no test {unknown[0]!r}.{did_you_mean(unknown[0], known)}")
         return chosen
 
     def _read_specs(self, paths: Sequence[str]) -> dict[str, set[str]]:

@@ -48,6 +48,13 @@ def pairing_line(pairing: PairedResults) -> str:
     )
 
 
+def comparison_line(comparison: RunComparison) -> str:
+    """A fault comes first, since it decides whatever the statistics say."""
+    if faults := list(comparison.faults.values()):
+        return f"{count(len(faults), 'test')} now failed through no fault of the model: {faults[0]}"
+    return pairing_line(comparison.overall)
+
+
 def show_comparison(console: Console, comparison: RunComparison) -> None:
     overall = comparison.overall
     if changed := overall.changed[:_MAX_CHANGED_TESTS]:
@@ -70,7 +77,9 @@ def show_comparison(console: Console, comparison: RunComparison) -> None:
         Verdict.FAILED: ("REGRESSION", "red"),
         Verdict.PASSED: ("BETTER" if is_gain else "NO REGRESSION SHOWN", "green"),
     }
-    console.line(headline.get(comparison.verdict, ("NO VERDICT", "yellow")), "  ", pairing_line(overall))
+    console.line(
+        headline.get(comparison.verdict, ("NO VERDICT", "yellow")), "  ", comparison_line(comparison)
+    )
 
 
 def show_review(console: Console, review: Review) -> None:

@@ -98,6 +98,13 @@ STATE_CHECKABLE = step_rule(
     "The writing tools that an agent called really ran before a step checks the server's state.",
     "Let the tool run, on data that you can lose.",
 )
+ERROR_INJECTED = step_rule(
+    "error-injected",
+    EVIDENCE,
+    "The agent meets an error that its test injects.",
+    "Inject the error into a tool that the agent calls. To fail an agent that does not call this one, "
+    "expect it under `calls`.",
+)
 
 EXPECT_SAVE = expectation_rule(
     "expect-save",

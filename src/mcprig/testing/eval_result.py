@@ -61,4 +61,4 @@ class EvalResult(Result):
             require_tools(expect, self._toolbox)
         except StepFailure as failure:
             raise error_for(self._decide(failure.problems)) from None
-        return expectation_problems(expect, observed, self._rounds)
+        return expectation_problems(expect, observed, self._rounds, self._toolbox.definitions())

@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from mcprig.actions.evals.compare import compare_grids
 from mcprig.core.errors import UsageError
-from mcprig.report.evals import pairing_line
+from mcprig.report.evals import comparison_line, pairing_line
 from mcprig.web.charts import trend
 from mcprig.web.routing import PageRequest, page
 from mcprig.web.run_pages import header_of, status_of
@@ -41,4 +41,10 @@ def compare(request: PageRequest) -> Response:
         old, new = sorted(headers, key=lambda header: header.started)
         comparison = compare_grids(old.id, new.id, index.grid(old.id), index.grid(new.id))
         sides = [(header, index.counts(header.id), status_of(header, request.state)) for header in (old, new)]
-    return request.render("compare.html", comparison=comparison, sides=sides, pairing_line=pairing_line)
+    return request.render(
+        "compare.html",
+        comparison=comparison,
+        sides=sides,
+        pairing_line=pairing_line,
+        headline=comparison_line(comparison),
+    )

@@ -11,7 +11,7 @@ from mcprig.actions.run import PreparedRun
 from mcprig.actions.stored_run import execute_and_store
 from mcprig.advice.catalog import Tools
 from mcprig.advice.tuning import Candidate, TestPerformance, describe_failure, propose, rewrites_in, split
-from mcprig.changes.pairing import grid_of, pair
+from mcprig.changes.pairing import faults_by_case, grid_of, is_fault, pair
 from mcprig.core.catalog import ListKind
 from mcprig.core.errors import UsageError
 from mcprig.core.eval_documents import TuningResult
@@ -83,10 +83,10 @@ class Tuner:
             verb = "is" if len(cases) == 1 else "are"
             return "too-few-tests", f"There {verb} only {count(len(cases), 'test')}. {too_few}"
         baseline = await self._run(cases, {})
-        if not self._failures:
+        if not any(result.verdict is Verdict.FAILED for result in baseline):
             return "nothing-failed", "No trial failed, so there is nothing to learn from."
         if len(self._failures) < minimum:
-            return "too-few-tests", f"Only {count(len(self._failures), 'test')} failed. {too_few}"
+            return "too-few-tests", f"The model failed only {count(len(self._failures), 'test')}. {too_few}"
         performances = {
             case: TestPerformance(case in self._failures, tools)
             for case, tools in self._expected_tools.items()
@@ -149,6 +149,11 @@ class Tuner:
             raise _Undecided("It was interrupted.")
         if len(undecided) > _MAX_UNDECIDED_SHARE * len(report.results):
             raise _Undecided(f"{count(len(undecided), 'trial')} had no verdict: {undecided[0].reason}")
+        faults = list(faults_by_case(report.results, report.findings).values())
+        if len(faults) > _MAX_UNDECIDED_SHARE * len(cases):
+            raise _Undecided(
+                f"{count(len(faults), 'test')} failed in a way that no description mends: {faults[0]}"
+            )
         return report.results
 
     def _learn(self, trial: TrialFinished) -> None:
@@ -160,7 +165,8 @@ class Tuner:
                 self._tools |= {ListKind.TOOLS.name_of(tool): tool for tool in shown}
         if evaluation:
             self._expected_tools[result.case] = " ".join(evaluation.expected_tools)
-            if result.verdict is Verdict.FAILED and evaluation.transcript:
+            is_mendable = result.verdict is Verdict.FAILED and not any(map(is_fault, trial.findings))
+            if is_mendable and evaluation.transcript:
                 self._failures.setdefault(result.case, describe_failure(evaluation, result.reason))
 
 

@@ -37,7 +37,7 @@ from mcprig.matchers.agent import observed_in, tools_named_in
 from mcprig.models.chat import ChatModel
 from mcprig.models.recordings import ModelRecording, RecordedModel, RecordingInfo
 from mcprig.rules.agents import diagnostics
-from mcprig.rules.steps import STATE_CHECKABLE
+from mcprig.rules.steps import ERROR_INJECTED, STATE_CHECKABLE
 from mcprig.store.snapshots import Snapshots, file_name
 from mcprig.store.user_files import overwrite_file
 from mcprig.wire.interception import ToolInterceptor
@@ -108,9 +108,29 @@ class EvalTrial:
         if round.answer is not None and expect.needs_a_judge:
             evidence = evidence_of_conversation(transcript.rounds, transcript.system, driver.definitions)
             self._add_question(expect, evidence, place, None)
-        if problems := [*answer_problems(round), *expectation_problems(expect, observed, transcript.rounds)]:
+        mismatches = expectation_problems(expect, observed, transcript.rounds, driver.definitions)
+        if problems := [*answer_problems(round), *mismatches]:
             raise StepFailure(problems)
+        if len(transcript.rounds) == sum(each.ask is not None for each in self._case.steps):
+            self._require_an_injected_error()
         return observed
+
+    def _require_an_injected_error(self) -> None:
+        """A test of how an agent meets an error shows nothing if there was none.
+
+        The file's errors are for whichever test meets them, and one on a forbidden tool is only a guard.
+        """
+        forbidden = {name for step in self._case.steps if step.expect for name in step.expect.never or ()}
+        certain = [
+            name
+            for name, injection in self._overrides.inject.items()
+            if injection.probability == 1
+            and injection != self._suite.evals.overrides.inject.get(name)
+            and name not in forbidden
+        ]
+        if certain and not any(use.fate is CallOutcome.INJECTED for use in self._calls):
+            message = f"the agent never called {certain[0]}, so it never met the error under `inject`"
+            raise StepFailure.of(ERROR_INJECTED, message, certain[0])
 
     def require_real_writes(self) -> None:
         """Runs before a step that checks the server's state."""

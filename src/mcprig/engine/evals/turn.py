@@ -3,23 +3,26 @@
 A spec's `ask:` step and the Python API's `Evaluator` both run their turns here.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
 
 from mcprig.agents.builtin import ReplyTruncated
 from mcprig.agents.toolbox import Toolbox
 from mcprig.core.catalog import no_such_tool
-from mcprig.core.finding import Blame
-from mcprig.core.steps import Expect
-from mcprig.core.text import count
-from mcprig.core.transcript import CallOutcome, PromptRound
+from mcprig.core.errors import did_you_mean
+from mcprig.core.finding import Blame, Finding
+from mcprig.core.jsonvalue import JsonObject, as_object
+from mcprig.core.steps import CallMatch, Expect
+from mcprig.core.text import count, quote
+from mcprig.core.transcript import CallOutcome, PromptRound, ToolUse
 from mcprig.engine.evals.drivers import AgentDriver, Sessions
 from mcprig.engine.failures import StepFailure, StepProblem, problems_from
 from mcprig.matchers import Observed, match
-from mcprig.matchers.agent import tools_named_in
+from mcprig.matchers.agent import as_call_match, tools_named_in
 from mcprig.models.chat import ModelError, ModelErrorKind
 from mcprig.rules import steps as rules
+from mcprig.rules.error_texts import is_servers_failure
 
 _RULES = {
     ModelErrorKind.SCHEMA: rules.PROVIDER_ACCEPTS_TOOLS,
@@ -27,6 +30,7 @@ _RULES = {
     ModelErrorKind.BUDGET: rules.WITHIN_BUDGET,
 }
 _ABOUT_CALLS = ("calls", "in_order", "never", "max_calls")
+_OTHER_ARGUMENTS = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "if", "$ref")
 
 
 async def run_prompt(
@@ -82,18 +86,43 @@ def answer_problems(round: PromptRound) -> Sequence[StepProblem]:
 
 
 def expectation_problems(
-    expect: Expect, observed: Observed, rounds: Sequence[PromptRound]
+    expect: Expect, observed: Observed, rounds: Sequence[PromptRound], tools: Mapping[str, JsonObject]
 ) -> list[StepProblem]:
-    """A mismatch in the last round is the agent's, unless it needed a result that the agent never got."""
+    """A mismatch in the last round is the agent's, unless the agent had no way to avoid it."""
     earlier = (use for round in rounds[:-1] for use in round.calls)
     needed = (*earlier, *(use for use in rounds[-1].calls if use.is_read_only))
     unseen = next((use.name for use in needed if use.fate is CallOutcome.SKIPPED), None)
+    failed = _last_failure(rounds[-1])
     problems = problems_from(match(expect, observed))
     for problem in problems:
-        finding = problem.finding
+        finding, key = problem.finding, problem.place[1]
         finding.blame = Blame.AGENT
-        if unseen and problem.place[1] not in _ABOUT_CALLS:
+        if key in ("calls", "in_order") and problem.place[2:]:
+            wanted = as_call_match(getattr(expect, str(key))[problem.place[2]])
+            _blame_unknown_argument(finding, wanted, tools.get(wanted.tool, {}))
+        elif unseen and key not in _ABOUT_CALLS:
             finding.message += f". It could not know, since {unseen} did not really run"
             finding.fix = f"Let {unseen} run, or give it a result under `stubs`."
             finding.subject, finding.blame = unseen, Blame.EVIDENCE
+        elif failed and key not in (*_ABOUT_CALLS, "max_seconds"):
+            finding.message += f". {failed.name} had failed: {quote(failed.result, 200)}"
+            finding.fix = f"Read the error of {failed.name}: the model may have had nothing to answer from."
+            if is_servers_failure(failed.result, failed.arguments):
+                finding.fix = f"Mend {failed.name}, or start what it needs. Its arguments fit its schema."
+                finding.subject, finding.blame = failed.name, Blame.SERVER
     return problems
+
+
+def _last_failure(round: PromptRound) -> ToolUse | None:
+    """A valid call that the server failed, where no later call of that tool made up for it."""
+    latest = {(use.server, use.name): use for use in round.calls if use.fate is CallOutcome.RAN}
+    return next((use for use in reversed(latest.values()) if use.is_error and not use.violation), None)
+
+
+def _blame_unknown_argument(finding: Finding, wanted: CallMatch, tool: JsonObject) -> None:
+    schema = as_object(tool.get("inputSchema"))
+    known = as_object(schema.get("properties"))
+    unknown = next((name for name in wanted.arguments if name not in known), None)
+    if unknown and known and not any(schema.get(key, False) is not False for key in _OTHER_ARGUMENTS):
+        finding.message += f". {wanted.tool} has no argument {unknown!r}.{did_you_mean(unknown, known)}"
+        finding.blame, finding.fix = Blame.TEST, "Name the argument under `with` as the inputSchema does."

@@ -1,0 +1,36 @@
+"""What the text of a tool's error says about whose fault it is."""
+
+import re
+
+from mcprig.core.jsonvalue import compact
+from mcprig.rules.fuzzing import shows_a_bug
+
+_BAD_CREDENTIALS = r"(invalid|missing|expired|bad) (api[ _-]?key|credentials|(access|auth|bearer) token)"
+# These match whole phrases, since "token" and "401" alone turn up everywhere.
+AUTH_ERROR = re.compile(
+    r"(?i)\b(unauthori[sz]ed|forbidden|authentication (failed|required)|(http|status|code):? 40[13]"
+    rf"|{_BAD_CREDENTIALS})\b"
+)
+BACKEND_ERROR = re.compile(
+    r"(?i)\b(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|connection refused|fetch failed|name resolution|no such host"
+    r"|service unavailable|bad gateway)\b"
+)
+_OUT_OF_ORDER = re.compile(
+    rf"(?i)\b({_BAD_CREDENTIALS}|internal (server )?error)\b|api[ _-]?key is not (set|configured)"
+    r"|^Error (executing|calling) tool [^\s:]+$"  # all that the Python SDKs say of an uncaught exception
+)
+
+
+def is_servers_failure(text: str, arguments: object) -> bool:
+    """A bug, or a service or a key that is missing, as against a refusal of the call.
+
+    An error that repeats the arguments may be about them, as from a tool that runs code or fetches a URL.
+    """
+    if not (shows_a_bug(text) or BACKEND_ERROR.search(text) or _OUT_OF_ORDER.search(text)):
+        return False
+    values = list(arguments.values()) if isinstance(arguments, dict) else []
+    return _words_in(compact(values)).isdisjoint(_words_in(text))
+
+
+def _words_in(text: str) -> set[str]:
+    return set(re.findall(r"\w{4,}", text))

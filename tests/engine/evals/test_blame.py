@@ -1,0 +1,83 @@
+"""What a model could not help is not laid on it, and is not taken for its chance."""
+
+import shlex
+from pathlib import Path
+
+import pytest
+
+from mcprig.rules.error_texts import is_servers_failure
+from tests.engine.evals.support import SEARCH, errors, expects, judging, part, run, verdict, write
+from tests.support import mcprig, stdio
+
+COUNTS = expects(mentions="count")
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments", "is_servers"),
+    [
+        ("connect ECONNREFUSED 127.0.0.1:5432", {"query": "tea"}, True),
+        ("Cannot read properties of undefined (reading 'rows')", {"id": 1}, True),
+        ("Error executing tool search", {}, True),
+        ("Invalid API key", {}, True),
+        ("Error executing tool get: There is no note 7.", {"id": 7}, False),
+        ("Forbidden: only the owner may delete it", {"id": 7}, False),
+        ("name 'total' is not defined", {"code": "print(total)"}, False),
+        ("getaddrinfo ENOTFOUND madeup.invalid", {"url": "http://madeup.invalid"}, False),
+    ],
+)
+def test_a_failure_of_the_server_is_told_from_a_refusal(text, arguments, is_servers):
+    assert is_servers_failure(text, arguments) is is_servers
+
+
+def test_each_wrong_answer_is_blamed_on_who_could_have_avoided_it(scripted):
+    blank = {"call": "search", "with": {"query": " "}}
+    model = scripted(part("refused", blank, "Sorry."), part("idle", "No."), part(".", SEARCH, "Sorry."))
+    down = {"inject": {"search": "Internal error"}}
+    tests = {
+        "failed": COUNTS,
+        "refused": COUNTS,
+        "injected": down | COUNTS,
+        "renamed": expects(calls=[{"tool": "search", "with": {"querry": "tea"}}]),
+        "idle": down | expects(never=["place_order"]),
+        "idle, and guarded": down | expects(never=["search"]),
+    }
+    write(model, tests)
+    finished = run(*stdio("legacy", "shop", "search_has_no_database"))
+    found = {id: each for each in finished.findings() if each["level"] == "error" for id in each["trials"]}
+    failed, refused, injected, renamed, idle, guarded = (found.get(id) for id in finished.verdicts())
+
+    assert [each["blame"] for each in (failed, refused, injected)] == ["server", "agent", "agent"]
+    assert "ECONNREFUSED" in failed["message"]
+    assert "No product was found" in refused["message"]
+    assert renamed["blame"] == "test"
+    assert "Did you mean 'query'" in renamed["message"]
+    assert (idle["rule"], finished.by_name()["idle"], guarded) == ("error-injected", "inconclusive", None)
+    assert "backend-down" in mcprig("explain").out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["search_crashes", "search_has_no_database"])
+def test_compare_and_tune_do_not_take_a_servers_fault_for_chance(scripted, fault):
+    model, broken = scripted(part(".", SEARCH, "${result}")), stdio("legacy", "shop", fault)
+    write(model, {f"request-{number}": COUNTS for number in range(6)})
+    Path("sound.json").write_text(run("-k", "request-1").out)
+    run("-k", "request-1", *broken)
+    compared = mcprig("compare", "sound.json", "last")
+
+    assert compared.code == 1
+    assert "no fault of the model" in compared.out
+    assert mcprig("compare", "last", "sound.json").code == 0
+    tuned = mcprig("tune", "--json", *broken)
+    assert tuned.code == 3
+    assert "no description mends" in tuned.json["reason"]
+    assert not any("response_format" in request for request in model.requests)
+
+
+@pytest.mark.slow
+def test_a_failure_that_a_flag_brought_about_is_reproduced(scripted):
+    write(scripted(judging(verdict(0.8, "Fine")), part(".", "Fine.")), {"Hello": expects(rubric="Greets.")})
+    (finding,) = run("--threshold", 0.9, "--judge", "m", "--system", "Be brief.").findings("expect-rubric")
+    words = shlex.split(finding["reproduce"])
+
+    assert {"--judge", "Be brief."} <= set(words)
+    assert errors(run(*words[2:])) == {("expect-rubric", "agent")}
