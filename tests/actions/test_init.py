@@ -142,3 +142,10 @@ def test_the_recipe_shows_trials_as_tests(runner):
     assert whole["status"] == "failed"
     assert later["status"] in ("pending", "skipped")
     assert "mcprig.yaml:4 $.sum is 3, expected 4" in wrong["failureMessages"][0]
+
+
+def test_a_tool_that_crashes_the_server_is_not_skipped_into_a_pass():
+    done = mcprig("init", "--json", *stdio("legacy", "shop", "search_crashes"))
+
+    assert done.code == 1
+    assert "server-stays-up" in {finding["rule"] for finding in done.json["report"]["findings"]}

@@ -9,7 +9,7 @@ import pytest
 
 import mcprig as library
 from tests.engine.evals.support import expects, judging, verdict, write
-from tests.support import MCPRIG, command, mcprig, named, processes_in
+from tests.support import MCPRIG, command, mcprig, named, processes_in, stdio
 
 PASTE = "Paste its answer, and end it with a line of one dot.\n"
 PNG = b"\x89PNG\r\n\x1a\nmade up"
@@ -67,6 +67,14 @@ def test_what_a_host_did_becomes_tests_that_pass(folder, over, eras):
 
     assert list(finished.by_name().values()) == ["passed"] * 3 + ["skipped"] * 2, finished.out
     assert processes_in(folder) == []
+
+
+def test_a_failure_of_the_server_is_not_recorded_as_what_to_expect():
+    server = stdio("legacy", "shop", "search_has_no_database")
+    with library.connect([*MCPRIG, "record", *server]) as host:
+        host.call("search", query="tea")
+        host.call("search", query=" ")
+    assert list(mcprig("run", "--json").by_name().values()) == ["skipped", "passed"]
 
 
 def test_a_recorded_test_catches_a_regression():

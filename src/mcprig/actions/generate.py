@@ -18,7 +18,7 @@ from mcprig.core.documents import WrittenSpec
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Listener, TrialFinished
 from mcprig.core.evidence import Exchange, ListEnd, Listing
-from mcprig.core.finding import Level
+from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import DEFAULT_SERVER, ClientScript, Plan, SessionPlan, SuiteConfig, TestCase
 from mcprig.core.policy import ALL_TOOLS
@@ -237,7 +237,10 @@ class SpecGenerator:
         reasons = (trial.result.reason for trial in trials if trial.result.verdict is not Verdict.PASSED)
         failure_reason = next(reasons, None)
         needs_input = any((each.result or {}).get("resultType") == "input_required" for each in observations)
-        if len(observations) < len(trials) or needs_input:
+        if crash := next((each for trial in trials for each in trial.findings if _is_crash(each)), None):
+            draft.guessed_arguments = None  # no guess excuses a crash, and a skipped test would hide it
+            self._warnings.append(f"{draft.name}: it will fail until the server is mended: {crash.message}")
+        elif len(observations) < len(trials) or needs_input:
             draft.skip = f"{TODO}: {one_line(failure_reason or 'it was not answered')}"
         elif draft.is_negative:
             draft.error_kind = ("protocol" if failed.error else "tool") if failed else None
@@ -336,6 +339,12 @@ def _uncovered(drafts: list[DraftTest], spec: Spec | None) -> list[DraftTest]:
         return (method, subject) in covered
 
     return [draft for draft in drafts if not is_covered(draft)]
+
+
+def _is_crash(finding: Finding) -> bool:
+    return (
+        finding.rule == "server-stays-up" and finding.level is Level.ERROR and finding.blame is Blame.SERVER
+    )
 
 
 def _has_fixtures(suite: SuiteConfig) -> bool:

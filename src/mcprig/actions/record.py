@@ -20,6 +20,7 @@ from mcprig.drafting.stability import StableExpectations
 from mcprig.engine.live_session import LiveSession
 from mcprig.engine.scheduling import run_until_stopped
 from mcprig.matchers import Observed
+from mcprig.rules.error_texts import is_servers_failure
 from mcprig.specs.discover import read_spec
 from mcprig.specs.saving import change_spec
 from mcprig.specs.spec import Spec
@@ -87,6 +88,10 @@ class SpecRecorder:
         elif verb == "call" and (refusal := self._settings.tools.refusal(tool)):
             skip = f"TODO: running it again may change real data: it is {refusal}"
             self._skipped_write = subject if exchange.succeeded else self._skipped_write
+        elif not exchange.succeeded and is_servers_failure(observed.text, arguments):
+            skip = f"TODO: the server failed, which is nothing to expect: {one_line(observed.text, 120)}"
+            expect = {}
+            _warn(f"the test of {redact(subject)} is skipped, since it failed: {observed.text}")
         elif self._skipped_write:
             skip = (
                 f"TODO: it may depend on {redact(self._skipped_write)}, which came before it and is skipped"

@@ -119,7 +119,9 @@ class RunSpecInput(RunInput, kw_only=True):
         str | None, about("The spec as YAML, in MCP Workbench's format or the native one. See get_help.")
     ] = None
     spec_path: Annotated[str | None, about("The spec's file, if there is no specText.")] = None
-    ids: Annotated[list[str] | None, about("Only the tests with these ids or names.")] = None
+    ids: Annotated[
+        list[str] | None, about("Only the tests with these ids. A test with no id goes by its name.")
+    ] = None
     tags: Annotated[list[str] | None, about("Only the tests with one of these tags.")] = None
     update_snapshots: Annotated[bool, about("Write each baseline anew.")] = False
 

@@ -205,6 +205,9 @@ def test_the_run_report_and_reporters():
     ).out
     assert [line.split()[0] for line in shown.splitlines() if " t" in line[:6]] == ["✓", "○", "✗", "○"]
     assert "FAILED" in Path("mcp-workbench-report.html").read_text()
+    misspelt = mcprig("workbench", "run", "spec.yaml", "--ids", "t0,t22")
+    assert misspelt.code
+    assert "there is no test 't22'" in misspelt.err
 
 
 def test_snapshots_keep_its_files():
