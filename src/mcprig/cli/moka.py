@@ -56,6 +56,7 @@ def test(file: str | None, **flags: Any) -> int:
     from mcprig.actions.compat.moka import MokaRun, find_config, read_baseline
     from mcprig.cli.reporting import print_json, print_warnings, require_writable_reports
     from mcprig.cli.running import run_action
+    from mcprig.engine.verdicts import broken_rules
     from mcprig.report.console import Console
     from mcprig.report.moka import MokaView, moka_markdown, show_moka
     from mcprig.store.user_files import overwrite_file
@@ -73,12 +74,13 @@ def test(file: str | None, **flags: Any) -> int:
         models={llm.id: llm.title for llm in run.file.config.llms},
         baseline=baseline,
     )
-    has_passed = outcome["passRate"] >= flags["min_pass"] and not report.interrupted
+    broken = [f"no pass rate excuses {each.rule}: {each.message}" for each in broken_rules(report)]
+    has_passed = outcome["passRate"] >= flags["min_pass"] and not (report.interrupted or broken)
     if flags["as_json"]:
         print_json(outcome)
     else:
         show_moka(Console(sys.stdout), view)
-    print_warnings(report.notes)
+    print_warnings([*report.notes, *(broken if flags["min_pass"] < 1 else ())])
     if flags["markdown"]:
         overwrite_file(Path(flags["markdown"]), moka_markdown(view, has_passed))
     return ExitCode.INTERRUPTED if report.interrupted else ExitCode.PASSED if has_passed else ExitCode.FAILED

@@ -135,18 +135,18 @@ def decide_run(report: Report, is_complete: bool) -> Verdict:
     return verdict
 
 
+def broken_rules(report: Report) -> list[Finding]:
+    """The server's errors that no pass rate excuses."""
+    protocol = {rule.id for rule in REGISTRY.rules.values() if rule.kind is RuleKind.PROTOCOL}
+    faults = (each for each in report.findings if each.level is Level.ERROR and not each.suppressed)
+    return [each for each in faults if each.rule in protocol and each.blame is Blame.SERVER]
+
+
 def _rated_trials(report: Report) -> dict[str, TrialResult]:
     """The trials that --min-pass is about. It allows for a model's chance, and not for a server's faults."""
     if report.min_pass is None:
         return {}
-    protocol = {rule.id for rule in REGISTRY.rules.values() if rule.kind is RuleKind.PROTOCOL}
-    faults = (each for each in report.findings if each.level is Level.ERROR and not each.suppressed)
-    faulty = {
-        trial
-        for each in faults
-        if each.rule in protocol and each.blame is Blame.SERVER
-        for trial in each.trials
-    }
+    faulty = {trial for each in broken_rules(report) for trial in each.trials}
     with_a_model = (each for each in report.results if each.agent or each.score is not None)
     return {
         each.id: each

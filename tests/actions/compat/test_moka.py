@@ -168,3 +168,12 @@ def test_its_own_examples_are_read():
         finished = moka(path)
         assert finished.code == 2
         assert ("has no tests" in finished.err or "no server 'my-server'" in finished.err) is True
+
+
+def test_no_pass_rate_excuses_a_crash(config):
+    tests = [TESTS[0], {"id": "order", "prompt": "Order", "expectTools": ["place_order"]}]
+    config(tests, args=command("legacy", "shop", "search_crashes")[1:])
+    finished = moka("--min-pass", 0.5, "--json")
+
+    assert (finished.json["passRate"], finished.code) == (0.5, 1)
+    assert "server-stays-up" in finished.err
