@@ -87,6 +87,7 @@ class EditOutput(CamelStruct, kw_only=True):
     status: Status | None = None
     reason: str | None = None
     tests: list[TestOutcome] | None = None
+    warnings: list[str] | None = None
     coverage: CodeCoverage | None = None
     uncovered_lines: dict[str, str] | None = None
     changes: StatusChanges | None = None
