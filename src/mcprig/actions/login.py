@@ -14,7 +14,9 @@ from mcprig.core.limits import Limits
 from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import Endpoint, Server
-from mcprig.wire.auth import AuthFailed
+from mcprig.core.text import one_line
+from mcprig.rules.access import is_wrong_address
+from mcprig.wire.auth import AuthFailed, challenge_of
 from mcprig.wire.errors import WireError
 from mcprig.wire.oauth.authority import AuthorizationServer
 from mcprig.wire.oauth.callback import LoginCallback
@@ -82,7 +84,7 @@ async def _login(
                 with suppress(WireError):
                     await client.listing(ListKind.TOOLS)
         except WireError as error:
-            raise auth.failure or error from None
+            raise auth.failure or _explained(error, has_token=auth.grant is not None) from None
         if auth.grant is None:  # some servers refuse only a call
             if not (auth.failure or await AuthorizationServer(endpoint).resource_metadata(None)):
                 raise AuthFailed("the server asks for no login, and has no OAuth metadata")
@@ -92,6 +94,30 @@ async def _login(
     result.verdict, result.scopes = Verdict.PASSED, (auth.grant.scope or "").split()
     result.kept_in = "the system keyring" if store.in_keyring else str(store.path)
     result.can_refresh = auth.grant.refresh_token is not None
+
+
+def _explained(error: WireError, has_token: bool) -> Exception:
+    """Says which side failed, and in what words."""
+    reply = error.exchange.http
+    if reply is None or reply.ok:
+        return error
+    if not has_token:
+        hint = (
+            ". Check the URL's path: most servers listen on /mcp" if is_wrong_address(error.exchange) else ""
+        )
+        return AuthFailed(f"{error}{hint}")
+    challenge = challenge_of(reply)
+    said = (
+        challenge.get("error_description")
+        or (reply.body and reply.body.excerpt(200))
+        or challenge.get("error")
+    )
+    fix = {
+        401: "Compare the token's audience, issuer and expiry with what the MCP server accepts",
+        403: "Ask for more with --scope, or log in as a user who has access",
+    }.get(reply.status, "Read the MCP server's log")
+    detail = f" ({one_line(said, 200)})" if said else ""
+    return AuthFailed(f"the authorization server gave a token, but with it {error}{detail}. {fix}")
 
 
 def logout(url: str) -> LoginResult:

@@ -157,3 +157,22 @@ def test_tokens_can_be_kept_in_the_keyring(remote, folder):
     assert mcprig("inspect", remote.url, env=env).code == 0
     assert mcprig("logout", remote.url, env=env).code == 0
     assert not (Path("ring.txt").exists())
+
+
+def test_a_token_that_the_server_refuses_is_told_from_a_failed_login():
+    server = build("both")
+    protect(server)
+    guard = server.on_http
+    challenge = 'Bearer error="invalid_token", error_description="wrong audience"'
+    server.on_http = lambda http: (
+        http.reply(401, WWW_Authenticate=challenge)
+        if http.path == "/mcp" and "Authorization" in http.headers
+        else guard(http)
+    )
+    with serving(server) as url:
+        run = login(url)
+
+    assert run.code == 3
+    assert "gave a token, but with it" in run.json["reason"]
+    assert "wrong audience" in run.json["reason"]
+    assert kept() == []
