@@ -288,3 +288,20 @@ shown(
     'onResult = () => post({id: 1, method: "sampling/createMessage", params: {}})',
 )
 shown("app_that_is_silent_at_the_end", "app-teardown", "warning", "did not answer", "onTeardown = () => {}")
+
+
+shown(
+    "app_reads_a_field_that_is_not_there",
+    "app-shows-data",
+    "warning",
+    '"undefined"',
+    "draw = (result) => (card.textContent = `Weather: ${result.weather}`)",
+)
+shown("app_asks_in_a_dialog", "app-uses-offered", "warning", "confirm()", 'onResult = () => confirm("Sure?")')
+shown(
+    "app_misnames_an_argument",
+    "app-calls-allowed",
+    "error",
+    "does not fit the inputSchema",
+    'onResult = () => post({id: 1, method: "tools/call", params: {name: "add", arguments: {a: 1, c: 2}}})',
+)

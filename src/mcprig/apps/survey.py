@@ -1,11 +1,14 @@
 """Looks at an app in light, in dark and at a phone's width."""
 
+import re
 from collections.abc import AsyncIterator
 
 from mcprig.apps.live import RunningApp
 from mcprig.core.app_evidence import IncidentKind
+from mcprig.core.jsonvalue import compact
 
 PHONE = 375
+_UNFILLED = re.compile(r"\bundefined\b|\bNaN\b|\[object (?:Object|Promise)\]|Invalid Date")
 
 
 async def survey(app: RunningApp) -> AsyncIterator[tuple[str, bytes]]:
@@ -16,6 +19,10 @@ async def survey(app: RunningApp) -> AsyncIterator[tuple[str, bytes]]:
         host.add_incident(IncidentKind.NO_SIZE)
     if host.profile == "inspector" and await app.has_ignored_tool_data():
         host.add_incident(IncidentKind.UNCHANGED)
+    sent = compact([host.arguments, host.result, [call.result for call in host.calls]])
+    shown = _UNFILLED.findall((await app.texts())[0])
+    if unfilled := next((word for word in shown if word not in sent), None):
+        host.add_incident(IncidentKind.UNFILLED, unfilled)
     await app.set_theme("dark")
     await app.settle()
     yield "dark", await app.measure("dark")

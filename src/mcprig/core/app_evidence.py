@@ -26,6 +26,8 @@ class IncidentKind(StrEnum):
     FORBIDDEN_CALL = auto()
     WITHHELD = auto()  # a call that --tools does not allow
     NOT_OFFERED = auto()
+    DIALOG = auto()  # alert(), confirm() or prompt()
+    UNFILLED = auto()  # the view shows a value that its script did not find
     FLOOD = auto()
     FROZEN = auto()
     LEFT = auto()

@@ -1,9 +1,12 @@
 """How an app behaves in a browser."""
 
 import re
+from collections.abc import Iterator
 
 from mcprig.core.app_evidence import AppActivity, AppIncident, IncidentKind
+from mcprig.core.catalog import ListKind
 from mcprig.core.finding import Blame, Level
+from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, compact
 from mcprig.core.text import one_line, quote
 from mcprig.rules.apps import SPECIFICATION
 from mcprig.rules.context import RuleContext
@@ -73,10 +76,10 @@ CSP = _rule(
 )
 CALLS = _rule(
     "app-calls-allowed",
-    "an app calls only tools that are listed and visible to apps.",
+    "an app calls only tools that are listed and visible to apps, with arguments that fit.",
     ERROR,
     'Correct the name, or put "app" into the tool\'s _meta.ui.visibility.',
-    "A call that --tools keeps from running is info.",
+    "A call that --tools keeps from running is info. A misfit other than a misnamed argument is a warning.",
 )
 RESPONSIVE = _rule(
     "app-responsive",
@@ -95,7 +98,7 @@ SHOWS = _rule(
     "an app's view is not blank once it has the tool's result.",
     ERROR,
     "Draw the view in the handler of the tool's result, and set that handler before connecting.",
-    "A view that the result leaves unchanged is a warning.",
+    "A view that the result leaves unchanged, or that shows undefined or NaN, is a warning.",
 )
 FITS = _rule(
     "app-fits",
@@ -239,6 +242,51 @@ def _shows(activity: AppActivity, context: RuleContext) -> Violations:
     if blank and not _lacks_a_file(activity):
         level = WARNING if _incidents(activity, IncidentKind.WITHHELD) else None
         yield _violation(activity, f"its view is blank ({', '.join(blank)})", level=level)
+
+
+@SHOWS.on(AppActivity)
+def _shows_real_values(activity: AppActivity, context: RuleContext) -> Violations:
+    fix = "Compare the names and types of the fields that the view reads with those in the tool's result."
+    for incident in _incidents(activity, IncidentKind.UNFILLED):
+        message = f"its view shows {quote(incident.detail)}, which the server did not send"
+        yield _violation(activity, message, incident.kind, WARNING, fix)
+
+
+@OFFERED.on(AppActivity)
+def _opens_no_dialog(activity: AppActivity, context: RuleContext) -> Violations:
+    fix = "Ask or tell the user inside the page. The specification's frame has no allow-modals."
+    for incident in _incidents(activity, IncidentKind.DIALOG):
+        message = f"it called {one_line(incident.detail)}(), which shows nothing in an app's frame"
+        yield _violation(activity, message, incident.kind, fix=fix)
+
+
+@CALLS.on(AppActivity)
+def _calls_fit(activity: AppActivity, context: RuleContext) -> Violations:
+    """An app may leave it to the server to refuse what a user typed, so only a wrong name is an error."""
+    fix = "Send the arguments that the tool's inputSchema asks for."
+    for name, arguments in _refused_calls(activity):
+        source = as_object(context.catalog.named(ListKind.TOOLS).get(name, {}).get("inputSchema"))
+        schema = context.server.schemas.get(source, context.revision).checkable
+        if not schema.problem and (misfit := schema.violation(arguments)):
+            is_missing = any(as_text(key) not in arguments for key in as_list(source.get("required")))
+            has_other_names = arguments.keys() - as_object(source.get("properties")).keys()
+            level = ERROR if is_missing and has_other_names else WARNING
+            message = f"its call of {name} was refused, and does not fit the inputSchema: {misfit}"
+            yield _violation(activity, message, "arguments", level, fix)
+
+
+def _refused_calls(activity: AppActivity) -> Iterator[tuple[str, JsonObject]]:
+    calls: dict[str, JsonObject] = {}
+    for entry in activity.messages:
+        message = as_object(entry.message)
+        key = compact(message.get("id"))
+        if entry.is_from_the_app:
+            if message.get("method") == "tools/call":
+                calls[key] = as_object(message.get("params"))
+        elif "method" not in message and (call := calls.pop(key, None)):
+            is_refused = "error" in message or as_object(message.get("result")).get("isError")
+            if is_refused:
+                yield as_text(call.get("name")), as_object(call.get("arguments"))
 
 
 @READABLE.on(AppActivity)

@@ -51,6 +51,10 @@ function watch(view) {
   const { requestAnimationFrame } = view; // a chart that is drawing itself on a canvas changes no element
   view.requestAnimationFrame = (draw) => ((activity.at = performance.now()), requestAnimationFrame.call(view, draw));
   watchTimers(view);
+  // In a frame without allow-modals these return at once, and the app goes on as if the user had said no.
+  for (const [name, answer] of [["alert", undefined], ["confirm", false], ["prompt", null]]) {
+    view[name] = () => (report("dialog", name), answer);
+  }
   view.console.error = (...parts) => report("console", parts.map(describe).join(" "));
   new MutationObserver(() => Object.assign(activity, { at: performance.now(), changes: activity.changes + 1 })).observe(
     view.document,
