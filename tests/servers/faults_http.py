@@ -237,3 +237,30 @@ def behind_a_balancer(server):
             http.reply(404)
 
     server.on_http = route
+
+
+@fault("initialize-result", "error", "already initialized", over="http")
+def serves_only_its_first_client(server):
+    opened = []
+
+    def refuse_another(http):
+        if opened:
+            error = {"code": -32600, "message": "Server already initialized"}
+            http.reply(400, {"jsonrpc": "2.0", "id": http.message["id"], "error": error})
+        opened.append(http)
+
+    _when(server, lambda http: http.method == "initialize", refuse_another)
+
+
+@fault("initialize-result", "error", "HTTP 400", over="sse")
+def has_read_the_body_of_a_message(server):
+    _when(
+        server,
+        lambda http: http.path.startswith("/messages"),
+        lambda http: http.reply(400, b"InternalServerError: stream is not readable", "text/plain"),
+    )
+
+
+@fault("server-reachable", "error", "names /messages for messages", over="sse")
+def names_an_endpoint_that_it_lacks(server):
+    _when(server, lambda http: http.path.startswith("/messages"), lambda http: http.reply(404))

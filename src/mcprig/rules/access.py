@@ -1,9 +1,12 @@
 """Obstacles between mcprig and the server. They are not the server's fault, and they leave no verdict."""
 
+from urllib.parse import urlsplit
+
 from mcprig.core.evidence import Exchange, Intent, NotOpened, OpenFailure
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import as_object
 from mcprig.core.protocol import ErrorCode
+from mcprig.core.target import TransportKind
 from mcprig.core.text import clip, quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
@@ -50,7 +53,12 @@ def _is_an_endpoint(record: NotOpened, context: RuleContext) -> Violations:
     exchange = record.exchange
     if not (exchange.http and is_wrong_address(exchange)):
         return
-    if location := exchange.http.headers.get("location"):
+    if context.transport is TransportKind.SSE and exchange.http.verb == "POST":
+        fix = "Serve POST at that path, or name the right one in the endpoint event, with any prefix."
+        path = clip(urlsplit(exchange.http.url).path)
+        message = f"the event stream names {path} for messages, which answers HTTP {exchange.status}"
+        yield Violation(message, exchange, cause="endpoint", fix=fix, blame=Blame.SERVER)
+    elif location := exchange.http.headers.get("location"):
         fix = (
             "Give that URL instead. mcprig follows only a 307 or 308 within the origin, to guard credentials."
         )

@@ -1,5 +1,7 @@
 """The opening of a legacy connection, and ping."""
 
+import re
+
 from mcprig.core.evidence import Exchange, Frame, Intent, NoResponseReason, NotOpened, Opened, OpenFailure
 from mcprig.core.protocol import LEGACY, UNKNOWN_REVISION, ErrorCode
 from mcprig.core.text import quote
@@ -10,6 +12,14 @@ from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation, Vio
 from mcprig.wire import shapes
 
 _PING_FAILURES = (NoResponseReason.TIMEOUT, NoResponseReason.HTTP_STATUS, NoResponseReason.CUT)
+_HTTP_REFUSALS = {
+    r"(?i)already (?:initialized|connected)|session not found": (
+        "Make a new transport and server for each initialize. One for all serves only the first client."
+    ),
+    r"stream is not readable": (
+        "A body parser such as express.json() has read the request. Pass req.body on to the transport."
+    ),
+}
 
 INITIALIZE_RESULT = ProtocolRule(
     "initialize-result",
@@ -39,7 +49,22 @@ def empty_version(exchange: Exchange) -> Violation:
 def refusal_to_open(record: NotOpened, context: RuleContext) -> Violations:
     is_explained = is_wrong_address(record.exchange) or refuses_pinned_revision(record, context)
     if record.kind is not OpenFailure.NO_ANSWER and not is_explained:
-        yield Violation(record.reason, record.exchange, cause="refused", stderr=context.stderr_tail())
+        fix = _fix_for_http_refusal(record.exchange)
+        yield Violation(
+            record.reason, record.exchange, cause="refused", fix=fix, stderr=context.stderr_tail()
+        )
+
+
+def _fix_for_http_refusal(exchange: Exchange) -> str | None:
+    """The request never reached the handler of initialize, so the rule's own fix would mislead."""
+    if exchange.http is None or exchange.http.ok:
+        return None
+    body = exchange.response or exchange.http.body
+    said = body.excerpt(2000) if body else ""
+    known = (fix for pattern, fix in _HTTP_REFUSALS.items() if re.search(pattern, said))
+    return next(
+        known, None if exchange.error else "Read the server's log: its HTTP layer refused the request."
+    )
 
 
 VERSION_NEGOTIATION = ProtocolRule(

@@ -53,7 +53,7 @@ class LegacySseTransport(HttpBase):
                             reason = f"the endpoint event names another origin, {quote(str(url))}"
                             self._stream_end = (NoResponseReason.CUT, reason)
                             return
-                        self._post_url = url
+                        self._post_url, self.has_named_endpoint = url, True
                         self._endpoint_known.set()
 
     async def _deliver(self, pending: PendingExchange) -> None:

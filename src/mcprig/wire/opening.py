@@ -227,7 +227,7 @@ class _Opener(Struct):
         if answer.intent and answer.response and not self._accepts(answer):
             answer = await self._retry_with_real_revision(answer)
         is_sse = answer.response or answer.failure is NoResponseReason.CUT or answer.status in (401, 403)
-        return answer if is_sse else refusal
+        return answer if is_sse or self.peer.connection.transport.has_named_endpoint else refusal
 
     def _accepts(self, answer: Exchange) -> bool:
         return _revision_in(answer) in ((self.options.revision,) if self.options.revision else LEGACY)

@@ -68,6 +68,7 @@ class Transport(ABC):
     kind: TransportKind
     may_download = False
     is_sandboxed = False
+    has_named_endpoint = False  # an HTTP+SSE stream has said where to post
     write_watch: "WriteWatch | None" = None  # watches the sandbox's files
     # Set if mcprig started the HTTP server. It waits briefly after a failed request, in case of a crash.
     notice_exit: Callable[[], Awaitable[None]] | None = None
