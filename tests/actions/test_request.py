@@ -68,7 +68,8 @@ def test_call_as_json_with_a_trace():
     assert document["verdict"] == "passed"
     assert document["result"]["structuredContent"] == {"sum": 3}
     methods = [entry["message"].get("method") for entry in document["trace"] if "message" in entry]
-    assert methods[-5:] == ["tools/call", *["notifications/progress"] * 2, "notifications/message", None]
+    assert methods[-7:-2] == ["tools/call", *["notifications/progress"] * 2, "notifications/message", None]
+    assert methods[-2:] == ["server/discover", None]  # it has lived through the call
 
 
 def test_the_trace_goes_to_stderr():
@@ -130,3 +131,18 @@ def test_rules():
     assert "Write logs to stderr" in mcprig("rules", "stdout-clean").out
     assert mcprig("rules", "ping", "--json").json["rules"][0]["revisions"] == list(REVISIONS[:-1])
     assert "Did you mean 'stdout-clean'?" in mcprig("rules", "stdout-clen").err
+
+
+def test_a_failure_names_the_exception_that_the_server_only_logged():
+    run = mcprig("prompt", "greet", "who=Ada", *stdio("legacy", "keeps_an_exception_for_its_log"))
+
+    assert run.code == 1
+    assert "Its stderr says: NameError: name 'whom' is not defined" in run.err
+
+
+@pytest.mark.parametrize("eras", ["legacy", "modern"])
+def test_a_call_fails_if_the_server_dies_after_its_answer(eras):
+    run = mcprig("call", "doom", "--json", *stdio(eras, "dies_after_it_has_answered"))
+
+    assert run.code == 1
+    assert [(each["rule"], each["subject"]) for each in run.findings()] == [("server-stays-up", "doom")]

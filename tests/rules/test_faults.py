@@ -84,3 +84,33 @@ def test_what_the_specification_allows_passes(over, eras, name):
     assert run.code == 0
     assert run.json["coverage"]["tools"]["unused"] == ["wipe"]
     assert run.json["coverage"]["tools"]["only_errors"] == 0
+
+
+def test_an_ordinary_failure_is_not_taken_for_a_bug():
+    with named("stdio", "legacy", "fails_for_ordinary_reasons") as server:
+        run = mcprig("check", "--json", "--strict", *server)
+
+    assert run.findings() == []
+    assert run.json["coverage"]["tools"]["only_errors"] == 5
+
+
+@pytest.mark.parametrize(
+    ("over", "name", "advice"),
+    [
+        ("http", "serves_only_its_first_client", "a new transport"),
+        ("sse", "has_read_the_body_of_a_message", "req.body"),
+    ],
+)
+def test_a_refusal_by_the_http_layer_gets_advice_of_its_own(over, name, advice):
+    with named(over, "legacy", name) as server:
+        (finding,) = mcprig("check", "--json", *server).findings()
+
+    assert advice in finding["fix"]
+
+
+@pytest.mark.parametrize(("glob", "unused"), [("wpie", ["wipe"]), ("WIP*", ["wipe"]), ("delete_*", [])])
+def test_a_misspelt_deny_still_holds_back_a_writing_tool(glob, unused):
+    with named("stdio", "legacy") as server:
+        run = mcprig("check", "--json", "--probe", "tools", "--tools", "run", "--deny-tool", glob, *server)
+
+    assert run.json["coverage"]["tools"]["unused"] == unused

@@ -1,6 +1,7 @@
 """Faults of a server that keeps to the form: what it refuses, garbles or passes off as success."""
 
 import json
+import sys
 from itertools import cycle
 
 from tests.servers.catalog import object_of
@@ -134,3 +135,68 @@ def crashes_on_one_read_after_another(server):
 @fault("spellings-accepted", "warning", "prompts/get is served, but with _meta", subject="greet")
 def refuses_meta_for_a_prompt(server):
     _refuses(server, "prompts/get", lambda request: request.meta and request.arguments)
+
+
+def _raising(server, exception):
+    def search(request):
+        if not isinstance(query := request.arguments.get("query"), str):
+            return text("query must be a string", isError=True)
+        return text(f"Error executing tool search: {exception.format(query=query)}", isError=True)
+
+    server.tool("search", search, inputSchema=QUERY)
+
+
+@fault("no-internal-error", "error", "'qeury' is not defined", subject="search")
+def has_a_typo_in_a_tool(server):
+    _raising(server, "name 'qeury' is not defined")
+
+
+@fault("no-internal-error", "warning", "no attribute", subject="search")
+def trips_over_a_made_up_value(server):
+    _raising(server, "'NoneType' object has no attribute 'title'")
+
+
+@fault("no-internal-error", "error", "the prompt failed", subject="greet")
+def has_a_typo_in_a_prompt(server):
+    def greet(request):
+        if request.arguments.get("who"):
+            raise Refusal(-32603, "whom is not defined")
+
+    before(server, "prompts/get", greet)
+
+
+@fault("server-stays-up", "error", "resources/read", subject="page://example")
+def crashes_on_a_template(server):
+    server.templates.append({"uriTemplate": "page://{slug}{?draft}", "name": "page"})
+    before(server, "resources/read", lambda request: request.params["uri"] == "page://example" and crash())
+
+
+@variant
+def fails_for_ordinary_reasons(server):
+    reasons = ["API_KEY is not defined", "The variable is not defined", "no such page", "fetch failed"]
+    for number, reason in enumerate(reasons):
+        server.tool(f"t{number}", lambda request, reason=reason: text(reason, isError=True))
+    _raising(server, "name '{query}' is not defined")  # it evaluates what it is sent
+
+
+@variant
+def keeps_an_exception_for_its_log(server):
+    def greet(request):
+        cause = "Traceback (most recent call last):\n  File x\nNameError: name 'whom' is not defined"
+        wrapper = (
+            "\n\nThe above exception was the direct cause of the following exception:\n\n"
+            "Traceback (most recent call last):\n  File y\nValueError: Error rendering prompt greet"
+        )
+        print(cause + wrapper * 2, file=sys.stderr, flush=True)
+        raise Refusal(-32603, "Internal server error")
+
+    before(server, "prompts/get", greet)
+
+
+@variant
+def dies_after_it_has_answered(server):
+    def doom(request):
+        server.handlers["tools/list"] = server.handlers["server/discover"] = lambda request: crash()
+        return text("done")
+
+    server.tool("doom", doom)

@@ -6,12 +6,14 @@ from mcprig.actions.single_session import SessionOutcome, run_single_session
 from mcprig.core.documents import RequestResult
 from mcprig.core.errors import did_you_mean
 from mcprig.core.events import Listener
-from mcprig.core.evidence import Exchange, Listing
+from mcprig.core.evidence import Exchange, Listing, Stderr, stderr_in
 from mcprig.core.plan import ClientScript, RequestCase, SessionPlan
 from mcprig.core.protocol import VERBS
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server
+from mcprig.core.text import one_line, reason_in, without_colour
 from mcprig.engine.verdicts import Decision, decide_request
+from mcprig.rules.fuzzing import logged_exception
 
 
 async def request(
@@ -42,8 +44,19 @@ async def request(
         reply.duration_ms = round(sum(exchange.duration for exchange in rounds) * 1000, 3)
         if (decision := decide_request(Decision(reply.verdict), last)).reason:
             reply.verdict = decision.verdict
-            reply.reason = redact(f"{decision.reason}.{_unlisted_hint(case, outcome)}")
+            reply.reason = redact(
+                f"{decision.reason}.{_unlisted_hint(case, outcome) or _stderr_hint(last, outcome)}"
+            )
     return reply
+
+
+def _stderr_hint(exchange: Exchange, outcome: SessionOutcome) -> str:
+    """An SDK may keep an exception's words from the client, and only log them."""
+    since = (each for each in outcome.records if type(each) is Stderr and each.at >= exchange.request.at)
+    stderr = outcome.redactor.text(without_colour(stderr_in(since)))
+    raised = logged_exception(stderr)
+    reason = one_line(raised[0].strip(" |\n"), 300) if raised else reason_in(stderr)
+    return f" Its stderr says: {reason} (--trace shows all of it)" if reason else ""
 
 
 def _unlisted_hint(case: RequestCase, outcome: SessionOutcome) -> str:

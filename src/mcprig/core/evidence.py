@@ -427,6 +427,13 @@ class ValidFuzzCall(UntracedRecord):
     rest_worked: bool = False  # the same call had succeeded with another value there
 
 
+class SampleRequest(UntracedRecord):
+    """A call, read or prompt request of `check`, whose values are valid but may name nothing that exists."""
+
+    exchange: Exchange
+    has_made_up_values: bool
+
+
 class FuzzCallCount(UntracedRecord):
     """The number of fuzzer calls that found nothing. Their other records are dropped."""
 

@@ -1,5 +1,6 @@
 """Which tools may run when mcprig, not the user, chooses the call."""
 
+from collections.abc import Collection
 from enum import StrEnum
 from fnmatch import fnmatchcase
 
@@ -15,6 +16,7 @@ class ToolMode(StrEnum):
     NONE = "none"
 
 
+_SLIP_LIKENESS = 0.75  # two letters swapped in four
 _RESTRICTIVE_MODES = (ToolMode.READ_ONLY, ToolMode.NONE)
 
 
@@ -66,6 +68,25 @@ class ToolPolicy(Struct, frozen=True, kw_only=True):
         if self.mode is ToolMode.NONE:
             return "not run with --tools none"
         return None if is_read_only(tool) else "not marked readOnlyHint"
+
+    def refusal_among(self, tool: JsonObject, listed: Collection[str]) -> str | None:
+        """As `refusal`, and it also holds back a writing tool that a misspelt `deny` was meant for."""
+        if (refusal := self.refusal(tool)) or is_read_only(tool):
+            return refusal
+        name = ListKind.TOOLS.name_of(tool)
+        for glob in self.deny:
+            matches_nothing = not any(fnmatchcase(each, glob) for each in listed)
+            if matches_nothing and _resembles(name.casefold(), glob.casefold()):
+                return f"--deny-tool {glob!r} matches no tool, and may be a slip for this one"
+        return None
+
+
+def _resembles(name: str, glob: str) -> bool:
+    from difflib import SequenceMatcher
+
+    stem = glob.rstrip("*")
+    compared = name if stem == glob else name[: len(stem)]
+    return fnmatchcase(name, glob) or SequenceMatcher(None, stem, compared).ratio() >= _SLIP_LIKENESS
 
 
 ALL_TOOLS = ToolPolicy(mode=ToolMode.RUN)

@@ -9,6 +9,8 @@ from mcprig.core.jsonvalue import compact
 from mcprig.core.program_output import cause_in
 
 ELLIPSIS = "…"
+_MAX_SDK_WRAPPERS = 2
+_SDK_WRAPPER = r"Error:Error(?:executingtool|callingtool|renderingprompt|creatingresource|readingresource)"
 _LINES_KEPT = 300
 
 # Controls other than tab and newline, text-direction overrides, lone surrogates and invisible tags.
@@ -52,9 +54,10 @@ def reason_in(output: str) -> str | None:
 
 def _lines_of(output: str) -> list[str]:
     text = without_colour(output[-1_000_000:])
-    cause, marker, wrapper = text.rpartition("The above exception was the direct")
-    if marker and re.search(r"ToolError:Error(?:executing|calling)tool\S{0,200}$", "".join(wrapper.split())):
-        text = cause  # the Python SDKs' own traceback would push the tool's out of sight
+    for _ in range(_MAX_SDK_WRAPPERS):
+        cause, marker, wrapper = text.rpartition("The above exception was the direct")
+        if marker and re.search(_SDK_WRAPPER + r"\S{0,200}$", "".join(wrapper.split())):
+            text = cause  # the Python SDKs' own traceback would push the handler's out of sight
     lines = [line for line in text.splitlines() if line.strip()]
     return [clip(line.rstrip(), 300) for line in lines[-_LINES_KEPT:]]
 

@@ -51,3 +51,11 @@ async def _request(case: RequestCase, context: ProbeContext) -> None:
     elif kind:
         params["arguments"] = case.arguments | case.words
     await client.exchange(case.method, params)
+    if (
+        kind is ListKind.TOOLS
+        and client.identity.transport is TransportKind.STDIO
+        and client.catalog.items(kind)
+    ):
+        heartbeat = await context.heartbeat.send(client.peer)  # a process can answer and then die
+        if heartbeat.response is None:
+            raise NoAnswer(heartbeat)

@@ -57,7 +57,7 @@ class ServerFuzzer:
 
     def _prepare(self, name: str, tool: JsonObject) -> str | None:
         """Creates the tool's fuzzer, or returns the reason why the tool cannot be fuzzed."""
-        if refusal := self._context.settings.tools.refusal(tool):
+        if refusal := self._context.refusal(tool):
             return refusal
         if is_task_only(tool):
             return "it runs only as a task"

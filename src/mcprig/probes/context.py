@@ -3,6 +3,7 @@
 import asyncio
 
 from mcprig.apps.browser import SharedBrowser
+from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import MALFORMED, Exchange, NoResponseReason
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.plan import Plan
@@ -40,6 +41,10 @@ class ProbeContext:
     def input_schema(self, tool: JsonObject) -> Schema:
         assert self.session.identity is not None
         return self._schemas.get(as_object(tool.get("inputSchema")), self.session.identity.protocol)
+
+    def refusal(self, tool: JsonObject) -> str | None:
+        """Why the tool may not run, or None if it may."""
+        return self.settings.tools.refusal_among(tool, self.catalog.named(ListKind.TOOLS))
 
     def _capped(self, timeout: float) -> float:
         return min(timeout, self.settings.limits.request_seconds)

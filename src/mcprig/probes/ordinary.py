@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
+from urllib.parse import quote
 
 from mcprig.core.catalog import ListKind, is_read_only, is_task_only, required_arguments
-from mcprig.core.evidence import Intent
+from mcprig.core.evidence import Intent, SampleRequest
 from mcprig.core.jsonvalue import JsonObject, compact, objects_in
 from mcprig.core.protocol import LEGACY, META_LOG_LEVEL, SUBJECT_PARAM, since
 from mcprig.core.target import TransportKind
@@ -14,6 +15,7 @@ from mcprig.probes.context import SHORT_GRACE, ProbeContext
 from mcprig.probes.probe import NotApplicable, ProbeTrial, probe, probe_each
 from mcprig.rules.liveness import FAIR_EXIT_GRACE
 from mcprig.schemas.examples import example_for, text_for
+from mcprig.schemas.validate import fits_format
 from mcprig.wire.errors import ErrorResponse, NoAnswer, WireError
 
 MAX_RESOURCES = 100
@@ -79,7 +81,7 @@ async def try_log_level(context: ProbeContext, level: str, intent: Intent, grace
 
 def arguments_for(context: ProbeContext, tool: JsonObject) -> JsonObject | str:
     """Valid arguments for a tool that may run, or else the reason to skip it."""
-    if refusal := context.settings.tools.refusal(tool):
+    if refusal := context.refusal(tool):
         return refusal
     if is_task_only(tool) and not (context.session.identity and context.session.identity.runs_tasks):
         return "it runs only as a task"
@@ -105,6 +107,27 @@ def tools(context: ProbeContext) -> Iterator[ProbeTrial]:
 def resources(context: ProbeContext) -> Iterator[ProbeTrial]:
     for uri in islice(context.catalog.named(ListKind.RESOURCES), MAX_RESOURCES):
         yield ProbeTrial(f"read {uri}", partial(send_ordinary, context, "resources/read", {"uri": uri}))
+
+
+@probe_each("templates")
+def templates(context: ProbeContext) -> Iterator[ProbeTrial]:
+    listed = context.catalog.named(ListKind.RESOURCES)
+    for template in islice(context.catalog.named(ListKind.TEMPLATES), MAX_RESOURCES):
+        if (uri := _example_uri(template)) not in listed and fits_format(uri, "uri"):
+            work = partial(send_ordinary, context, "resources/read", {"uri": uri})
+            yield ProbeTrial(f"read {template}", work, ("read", uri))
+
+
+def _example_uri(template: str) -> str:
+    """Leaves out the query and the fragment, which are optional."""
+    required = re.sub(r"\{[?&#][^}]*\}", "", template)
+    return re.sub(r"\{\+?([/.]?)([\w-]+)\*?\}", lambda part: part[1] + _example_value(part[2]), required)
+
+
+def _example_value(variable: str) -> str:
+    """An id of 1 suits a handler that takes a number as well as one that takes text."""
+    is_id = re.search(r"(?:^|[_-])(?i:id)$|[a-z]I[dD]$", variable)
+    return "1" if is_id else quote(text_for(variable), safe="")
 
 
 def prompt_arguments(prompt: JsonObject) -> JsonObject:
@@ -161,4 +184,7 @@ async def send_ordinary(context: ProbeContext, method: str, params: JsonObject) 
         context.first_exchanges.setdefault(key, error.exchange)
         raise
     context.first_exchanges.setdefault(key, exchange)
+    is_unlisted = method == "resources/read" and key[1] not in context.catalog.named(ListKind.RESOURCES)
+    has_made_up_values = is_unlisted or bool(params.get("arguments"))
+    context.session.recorder.add(SampleRequest(exchange, has_made_up_values, call=exchange.call))
     return None if exchange.succeeded else f"it got {exchange.outcome}, so no successful result was checked"

@@ -20,6 +20,7 @@ ORDINARY_PROBES = (
     "logging",
     "tools",
     "resources",
+    "templates",
     "app-resources",
     "prompts",
     "completion",

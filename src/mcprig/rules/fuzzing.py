@@ -1,27 +1,34 @@
-"""What only many generated calls can show. An ordinary failure, such as "not found", is never a finding."""
+"""What made-up values can show. An ordinary failure, such as "not found", is never a finding."""
 
 import re
 from itertools import islice
 
-from mcprig.core.evidence import ValidFuzzCall, ValueOrigin, stderr_in
+from mcprig.core.catalog import USED_BY
+from mcprig.core.evidence import Exchange, SampleRequest, ValidFuzzCall, ValueOrigin, stderr_in
 from mcprig.core.jsonvalue import as_words, compact, json_path
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.text import last_lines, one_line, quote, without_colour
 from mcprig.rules.context import RuleContext
 from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation, Violations
-from mcprig.rules.tool_results import error_text_of, texts_of
+from mcprig.rules.tool_results import STRUCTURED_CONTENT_CONFORMS, error_text_of, texts_of
 
 _STACK_TRACE = (
     r"Traceback \(most recent call last\)|\n\s+at \S[^\n]*(?::\d+:\d+\)?|\.(?:java|kt):\d+\)|:line \d+)"
     r"|goroutine \d+ \[running\]|panicked at "
 )
 _ONLY_A_TRACE = r"^Traceback \(most recent call last\)|^\w*Error: [^\n]*\n\s+at \S[^\n]*:\d+:\d+"
+# Not "API_KEY is not defined" or "the variable is not defined", which authors write.
+_UNDEFINED_NAME = (
+    r'(?:^|(?<=: )|(?<="))(?![A-Z][A-Z\d_]+ )(?P<js>[\w$]+) is not defined'
+    r"|(?:(?<=NameError: )|(?=name '\w+' is not defined))"  # a logger may wrap the line after the name
+    r"name '(?P<python>\w+)'(?: is not defined)?"
+)
 # Messages that a language's runtime gives for a bug, and that no author would write for a user.
 _RUNTIME_ERROR = (
     r"Cannot (?:read|set) propert|Cannot destructure|Cannot convert undefined or null"
     r"| is not (?:a function|iterable)"
     r"|Maximum call stack|Invalid (?:array|string) length|Invalid time value|Reduce of empty array"
-    r"|URI malformed|Invalid count value|\b[\w$]+ is not defined|name '\w+' is not defined"
+    rf"|URI malformed|Invalid count value|{_UNDEFINED_NAME}"
     r"|coroutine raised StopIteration|unrecognized token: |near \"[^\"]*\": syntax error"
     r"|object has no attribute|object is not (?:subscriptable|callable)|unsupported operand type"
     r"|unhashable type"
@@ -33,6 +40,9 @@ _RUNTIME_ERROR = (
 )
 # The Python SDKs' message for an exception that the tool did not catch, with the exception's text.
 _UNCAUGHT = r"(?s)Error (?:executing|calling) tool '?[^\s:']+'?(?:: (.*))?"
+_SDK_WRAPPER = (
+    r"ToolError\b|UnexpectedResourceError|Error: Error (?:rendering prompt|(?:creating|reading) resource)"
+)
 _UNCAUGHT_RUNTIME_ERROR = (
     r"'[^'\s]*'|(?:(?:integer|float|floor|division|modulo|or) )*(?:division|modulo) by zero"
     r"|math (?:domain|range) error"
@@ -59,41 +69,74 @@ _REFUSAL = (
     r"|must be|should be|expected|illegal|\bbad\b|out of range|too[ _](?:large|small|big|long|short|many)"
     r"|validation"
 )
+_HANDLERS = {method: kind.noun for kind, method in USED_BY.items()}
 _ERRNO = r"\bE[A-Z]{4,}\b"
 _NEEDS_MORE = r"(?i)requir|missing|provide|specif|empty|cannot|could not|failed to|unable|needs|not support"
 
 NO_INTERNAL_ERROR = ProtocolRule(
     "no-internal-error",
-    "Fuzzing: valid arguments bring no unhandled exception, internal error or stack trace.",
+    "Valid arguments bring no unhandled exception, internal error or stack trace.",
     ERROR,
     "Handle this input, or forbid it in inputSchema. Tell the model what is wrong with it, in an "
     "isError result.",
     spec="server/tools#error-handling",
     exceptions="The stack trace of a failure that is ordinary or outside the server is a warning. "
-    "So is a runtime's error that the tool has caught and put in its own words.",
+    "So is a runtime's error that the tool has caught and put in its own words, and in `check` one "
+    "that a made-up value or a missing service may have caused.",
 )
 
 
 @NO_INTERNAL_ERROR.on(ValidFuzzCall)
 def _no_internal_error(call: ValidFuzzCall, context: RuleContext) -> Violations:
-    exchange = call.exchange
+    return _internal_errors(call.exchange, context)
+
+
+@NO_INTERNAL_ERROR.on(SampleRequest)
+def _sample_shows_no_bug(sample: SampleRequest, context: RuleContext) -> Violations:
+    """One request is little to go on, so only plain signs of a bug count."""
+    exchange = sample.exchange
+    if exchange.succeeded:
+        return
+    for violation in _internal_errors(exchange, context):
+        if violation.level is WARNING or violation.cause == "code":
+            continue
+        undefined = re.search(_UNDEFINED_NAME, violation.message)
+        if undefined and (undefined["js"] or undefined["python"]) in compact(
+            exchange.params.get("arguments")
+        ):
+            continue  # it evaluates what we sent
+        may_be_ours = sample.has_made_up_values or re.search(_EXTERNAL, violation.message)
+        if violation.cause == "output":
+            violation.fix = STRUCTURED_CONTENT_CONFORMS.fix
+        elif undefined and (undefined["python"] or not re.search(_EXTERNAL, violation.message)):
+            violation.cause, violation.fix = undefined[0], "Define the name, or correct its spelling."
+        elif may_be_ours or violation.cause == ERROR:  # a stack trace may be of any failure
+            violation.level = WARNING
+        else:
+            violation.fix = (
+                "Mend the handler, which was sent no values. If it lacks something, have it say what."
+            )
+        yield violation
+
+
+def _internal_errors(exchange: Exchange, context: RuleContext) -> Violations:
     if exchange.response is None or context.failed_by_our_refusal(exchange):
         return
     if exchange.succeeded:  # any other text may be a file or a log that the tool was asked for
         if re.search(_ONLY_A_TRACE, text := "".join(texts_of(exchange.result or {})[:1])):
-            yield from _stack_trace(text, call)
+            yield from _stack_trace(text, exchange)
         return
-    text = error_text_of(exchange)
+    text, noun = error_text_of(exchange), _HANDLERS[exchange.method]
     detail = as_words((exchange.error or {}).get("data") or "").replace("\\n", "\n")
     uncaught = re.fullmatch(_UNCAUGHT, text)
     stderr = without_colour(stderr_in(context.records))
     if re.search(_STACK_TRACE, text + detail):
-        yield from _stack_trace(f"{text}\n{detail}".strip(), call)
+        yield from _stack_trace(f"{text}\n{detail}".strip(), exchange)
     elif uncaught and (broken := re.search(_BREAKS_OUTPUT, text) or re.search(_BREAKS_OUTPUT, stderr)):
         message = f"the SDK refused the tool's result, which breaks its outputSchema: {broken[0]}"
         yield Violation(message, exchange, cause="output", stderr=last_lines(stderr))
     elif (uncaught or exchange.error) and (raised := _unintended_exception(stderr)):
-        message = f"the tool raised {one_line(raised[0].strip(' |'))}"
+        message = f"the {noun} raised {one_line(raised[0].strip(' |'))}"
         yield Violation(message, exchange, cause=raised[1], stderr=last_lines(stderr[: raised.end()]))
     elif match := re.search(_RUNTIME_ERROR, text) or (
         uncaught and re.fullmatch(_UNCAUGHT_RUNTIME_ERROR, uncaught[1] or "")
@@ -103,7 +146,7 @@ def _no_internal_error(call: ValidFuzzCall, context: RuleContext) -> Violations:
         prefix = re.sub(r"^(?:MCP error -?\d+: )?(?:\w*Error: )?", "", own[: own.find(match[0])])
         is_explained = re.search(r"[:{]", prefix)
         level = WARNING if is_explained and not exchange.error else ERROR
-        message = f"the tool failed with a runtime's error: {one_line(text)}"
+        message = f"the {noun} failed with a runtime's error: {one_line(text)}"
         yield Violation(message, exchange, cause=cause, level=level)
     elif exchange.code == ErrorCode.INTERNAL_ERROR and not _is_ordinary(text + detail):
         message = f"valid arguments got {exchange.outcome}"
@@ -117,23 +160,28 @@ def shows_a_bug(text: str) -> bool:
     return bool(re.search(_STACK_TRACE, text) or re.search(_RUNTIME_ERROR, text))
 
 
-def _stack_trace(text: str, call: ValidFuzzCall) -> Violations:
+def _stack_trace(text: str, exchange: Exchange) -> Violations:
     if re.search(r'File "<(?:string|stdin)>"|\[eval\]|evalmachine', text):
         return  # the tool runs code, and the trace comes from the code that we sent
     lines = text.splitlines()
     headline = lines[-1] if "Traceback (most" in text else lines[0]
     level = WARNING if re.search(_EXTERNAL, headline) or re.search(_MISSING, headline) else ERROR
     message = f"the answer holds a stack trace: {one_line(headline)}"
-    yield Violation(message, call.exchange, cause=level, level=level)
+    yield Violation(message, exchange, cause=level, level=level)
 
 
 def _unintended_exception(stderr: str) -> re.Match[str] | None:
     """The exception that the SDK caught, if it is of a kind that nobody raises on purpose."""
-    own = [found for found in re.finditer(_EXCEPTION, stderr) if not found[1].endswith("ToolError")]
-    if not own or "Traceback" not in stderr:
+    if (raised := logged_exception(stderr)) is None:
         return None
-    line = own[-1][0].strip(" |\n")
-    return own[-1] if re.search(_RUNTIME_ERROR_TYPES, line) or re.search(_RUNTIME_ERROR, line) else None
+    line = raised[0].strip(" |\n")
+    return raised if re.search(_RUNTIME_ERROR_TYPES, line) or re.search(_RUNTIME_ERROR, line) else None
+
+
+def logged_exception(stderr: str) -> re.Match[str] | None:
+    """The last line of the handler's own traceback, without the exceptions that an SDK wraps it in."""
+    own = [found for found in re.finditer(_EXCEPTION, stderr) if not re.search(_SDK_WRAPPER, found[0])]
+    return own[-1] if own and "Traceback" in stderr else None
 
 
 def _is_ordinary(text: str) -> bool:
