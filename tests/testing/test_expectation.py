@@ -119,7 +119,7 @@ def test_what_could_never_fail_is_refused(server):
 def test_snapshots_work_outside_pytest():
     Path("script.py").write_text(
         "import sys, mcprig\n"
-        f"with connect({command('both', 'interactive')}) as server:\n"
+        f"with mcprig.connect({command('both', 'interactive')}) as server:\n"
         "    mcprig.expect(server.call('echo', a=sys.argv[1], "
         "b=sys.argv[2])).to_match_snapshot('echo', mask=['$.b'])\n"
     )
