@@ -13,6 +13,7 @@ from mcprig.core.transcript import Usage
 
 FORMAT = 1
 BAILED = "not run, after a failure with --bail"
+EXPECTED_FAILURE = "expected failure"  # how the reason of an xfail begins
 
 
 def newer_format(version: object, file: object) -> UsageError:

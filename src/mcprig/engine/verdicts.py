@@ -6,7 +6,7 @@ from typing import NamedTuple
 from mcprig.core.evidence import Exchange
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.registry import REGISTRY, RuleKind
-from mcprig.core.results import BAILED, Report, Summary, TrialResult, Verdict
+from mcprig.core.results import BAILED, EXPECTED_FAILURE, Report, Summary, TrialResult, Verdict
 from mcprig.core.settings import RunSettings
 from mcprig.probes import Incomplete, NotApplicable, ServerUnresponsive
 from mcprig.wire.errors import CannotOpen
@@ -101,7 +101,7 @@ def decide_xfail(
     if result.verdict is Verdict.FAILED and all(xfail_excuses(each, subjects) for each in failing):
         for finding in failing:
             finding.suppressed = True
-        result.verdict, result.reason = Verdict.SKIPPED, f"expected failure ({reason}): {result.reason}"
+        result.verdict, result.reason = Verdict.SKIPPED, f"{EXPECTED_FAILURE} ({reason}): {result.reason}"
 
 
 def xfail_excuses(finding: Finding, subjects: Container[str] | None = None) -> bool:

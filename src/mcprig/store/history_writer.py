@@ -16,7 +16,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.events import Event, Listener, RunFinished, RunStarted, TrialFinished, TrialStarted
 from mcprig.core.evidence import Listing, RemoteEvidence
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.results import Verdict
+from mcprig.core.results import BAILED, EXPECTED_FAILURE, Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.store.attachments import attach
 from mcprig.store.history import STORAGE_ERRORS, History, home
@@ -113,12 +113,15 @@ class HistoryWriter:
         if self._history and batch:
             tests = [trial.result for trial in batch if trial.result.file]
             not_failed = (Verdict.PASSED, Verdict.SKIPPED)
-            failed = [result.case for result in tests if result.verdict not in not_failed]
+            failed = [
+                result.case for result in tests if result.verdict not in not_failed or result.reason == BAILED
+            ]
             self._failing -= set(failed)  # another of its trials that passes does not fix it
             fixed = [
                 result.case
                 for result in tests
-                if result.case in self._failing and result.verdict is Verdict.PASSED
+                if result.case in self._failing
+                and (result.verdict is Verdict.PASSED or (result.reason or "").startswith(EXPECTED_FAILURE))
             ]
             self._history.append(self._header, batch, failed, fixed)
 

@@ -285,7 +285,11 @@ def test_bail_and_last_failed():
         "skipped",
     ]
     assert mcprig("run", "-k", "adds").code == 0  # which does not make mcprig forget the failure
-    assert mcprig("run", "--json", "--last-failed").by_name() == {"wrong": "failed"}
+    assert mcprig("run", "--json", "--last-failed").by_name() == {
+        "wrong": "failed",
+        "after": "passed",  # --bail had left these two out
+        "other file": "passed",
+    }
     write_spec(WRONG.replace("4", "3"), name="a.rig.yaml")
     assert mcprig("run", "--json", "--last-failed").by_name() == {"wrong": "passed"}
     assert len(mcprig("run", "--json", "--last-failed").by_name()) == 2
