@@ -12,6 +12,12 @@ from mcprig.matchers.matcher import Mismatch, matcher, value_diff
 from mcprig.matchers.observed import Observed
 from mcprig.schemas.validate import Schema
 
+_IMPLIED_TYPES = {
+    "object": {"required", "properties", "minProperties"},
+    "array": {"items", "prefixItems", "minItems", "contains"},
+}
+_DECIDE_THE_TYPE = {"type", "enum", "const", "$ref", "$dynamicRef", "allOf", "anyOf", "oneOf", "if"}
+
 
 def no_data(observed: Observed) -> Mismatch:
     return Mismatch(f"there is no structuredContent, and the text is not JSON: {quote(observed.text, 200)}")
@@ -68,6 +74,14 @@ def exact(wanted: Any, observed: Observed) -> Iterator[Mismatch]:
     return iter([no_data(observed)]) if actual is UNSET else mismatches_between(wanted, actual)
 
 
+def expected_schema_violation(source: JsonObject, value: Any) -> str | None:
+    """JSON Schema lets null pass `required`. Who expects keys, and names no type, means an object."""
+    implied = [name for name, keywords in _IMPLIED_TYPES.items() if source.keys() & keywords]
+    if len(implied) == 1 and not source.keys() & _DECIDE_THE_TYPE:
+        source = {"type": implied[0], **source}
+    return schema_violation(source, value)
+
+
 def schema_violation(source: JsonObject, value: Any) -> str | None:
     schema = Schema(source, is_strict=True)
     if schema.problem:
@@ -79,5 +93,5 @@ def schema_violation(source: JsonObject, value: Any) -> str | None:
 def schema(wanted: JsonObject, observed: Observed) -> Iterator[Mismatch]:
     if (actual := observed.data) is UNSET:
         yield no_data(observed)
-    elif violation := schema_violation(wanted, actual):
+    elif violation := expected_schema_violation(wanted, actual):
         yield Mismatch(f"the data does not fit the schema: {violation}")

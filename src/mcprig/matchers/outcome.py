@@ -43,7 +43,7 @@ def text(wanted: Text | TextMatch, observed: Observed) -> Iterator[Mismatch]:
     actual = observed.text
     if wanted == actual:
         return iter(())
-    if not actual and _only_excludes(wanted) and (other := _other_content(observed)):
+    if not actual and _only_excludes(wanted) and (other := other_content(observed)):
         fix = "Expect something of the data, with `data` or `paths`, or of the whole result, with `result`."
         return iter([Mismatch(f"there is no text to look in, only {other}", fix=fix, blame=Blame.TEST)])
     return compare_text(wanted, actual, "the text")
@@ -53,7 +53,7 @@ def _only_excludes(wanted: Text | TextMatch) -> bool:
     return isinstance(wanted, TextMatch) and wanted == TextMatch(not_contains=wanted.not_contains)
 
 
-def _other_content(observed: Observed) -> str | None:
+def other_content(observed: Observed) -> str | None:
     """Names what may hold, unseen, the words that a result's text must not have."""
     if (observed.result or {}).get("structuredContent"):
         return "structuredContent"

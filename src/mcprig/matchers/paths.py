@@ -10,7 +10,7 @@ from mcprig.core.jsonvalue import as_words, is_number, same
 from mcprig.core.regexes import search
 from mcprig.core.steps import Comparison
 from mcprig.core.text import quote
-from mcprig.matchers.data import fits, no_data, schema_violation
+from mcprig.matchers.data import expected_schema_violation, fits, no_data, schema_violation
 from mcprig.matchers.matcher import Mismatch, matcher, value_diff
 from mcprig.matchers.observed import Observed
 
@@ -95,7 +95,7 @@ def _unmet(check: Comparison, value: Any) -> Iterator[str]:
         yield f"a string that matches /{check.matches}/"
     if check.type is not UNSET and schema_violation({"type": check.type}, value):
         yield f"the type {check.type}"
-    if check.schema is not UNSET and (violation := schema_violation(check.schema, value)):
+    if check.schema is not UNSET and (violation := expected_schema_violation(check.schema, value)):
         yield f"it to fit the schema ({violation})"
     if check.empty is not UNSET and check.empty != (value in (None, "", [], {})):
         yield "it to be empty" if check.empty else "it not to be empty"

@@ -10,7 +10,7 @@ from mcprig.core.jsonvalue import JsonObject, json_path, same
 from mcprig.core.regexes import CannotMatch, SharedTimeLimit, search
 from mcprig.core.text import quote
 from mcprig.matchers import workbench_paths
-from mcprig.matchers.data import differences, schema_violation
+from mcprig.matchers.data import differences, expected_schema_violation, schema_violation
 from mcprig.matchers.matcher import value_diff
 from mcprig.matchers.observed import Observed
 
@@ -139,7 +139,7 @@ def _count(assertion: JsonObject, found: list[Any]) -> str | None:
 
 
 def _schema(assertion: JsonObject, found: list[Any]) -> str | None:
-    if violation := schema_violation(assertion["schema"], found[0]):
+    if violation := expected_schema_violation(assertion["schema"], found[0]):
         return f"it to fit the schema: {violation}.{'' if 'required property' in violation else STRICTER}"
     return None
 
