@@ -340,6 +340,15 @@ def awkward_for_clients(server):
 
 
 @variant
+def insists_on_its_form(server):
+    def register(request):
+        answer = request.ask("elicitation/create", QUESTIONS["elicitation/create"])
+        return text("registered", isError=not isinstance(answer["content"].get("name"), str))
+
+    server.tool("register", register, annotations={})
+
+
+@variant
 def one_page(server):
     server.page_size = 100
 

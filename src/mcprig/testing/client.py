@@ -1,5 +1,6 @@
 """The sync and the async client. They have the same names, and differ only in how they wait."""
 
+import asyncio
 from collections.abc import Coroutine, Mapping
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
@@ -26,6 +27,7 @@ from mcprig.testing.results import (
     notification_of,
 )
 from mcprig.testing.targets import ConnectOptions, server_for
+from mcprig.testing.unreceived import receiving
 
 __tracebackhide__ = True
 T = TypeVar("T")
@@ -182,7 +184,8 @@ class AsyncClient(_ClientBase):
 
     async def _wait_for(self, work: Coroutine[Any, Any, T]) -> T:
         self._session.handlers.caller = caller = CallerLoop()
-        return await caller.wait_for(work)
+        with receiving(asyncio.current_task() if caller.loop else None):
+            return await caller.wait_for(work)
 
 
 class ClientContextManager:

@@ -18,6 +18,7 @@ from mcprig.core.record import EvidenceRecord
 from mcprig.core.steps import CompletionRequest, Step
 from mcprig.core.target import Server, ServerObject
 from mcprig.core.text import seconds, some_of
+from mcprig.engine.arguments import mistake_in
 from mcprig.engine.live_session import LiveSession, Operation
 from mcprig.matchers import Observed
 from mcprig.matchers.activity import full_method
@@ -37,6 +38,7 @@ from mcprig.testing.results import (
 )
 from mcprig.testing.scope import RunningTest
 from mcprig.testing.targets import ConnectOptions, require_positive, settings_for
+from mcprig.testing.unreceived import CallReceiver, UnreceivedFaults, async_receiver
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Result)
@@ -58,6 +60,7 @@ class ClientCore:
         self.handlers = RequestHandlers(options)
         self.history: list[ToolCall] = []
         self.last_test: str | None = None
+        self._unreceived = UnreceivedFaults()
         self.live = LiveSession(server, settings_for(options), self.handlers.answers)
         self.live.on_evidence = self._give_to_running_test
 
@@ -77,14 +80,16 @@ class ClientCore:
             leftovers = self.live.verify()
             if verify:
                 self.value_of(leftovers)
+                self._unreceived.raise_any(None)
 
     @property
     def needs_verifying(self) -> bool:
-        return self in _open and (self.live.needs_verifying or self.handlers.error is not None)
+        return self in _open and bool(self.live.needs_verifying or self.handlers.error or self._unreceived)
 
     async def verify(self) -> None:
         """Raises for what no call has answered for, such as a message after the last answer."""
         self.value_of(self.live.verify())
+        self._unreceived.raise_any(RunningTest.current)
 
     def clear(self) -> None:
         self.history = []
@@ -96,7 +101,16 @@ class ClientCore:
 
     async def perform(self, work: Callable[[], Awaitable[T]]) -> T:
         self.require_open()
-        return self.value_of(await self.live.perform(work))
+        test = RunningTest.current
+        began_in_test = test is not None and not test.has_ended
+        try:
+            return self.value_of(await self.live.perform(work))
+        except ServerFault as fault:
+            if began_in_test and test and test.has_ended:
+                self._unreceived.add(CallReceiver(test, has_left=True), fault)
+            elif receiver := async_receiver.get():
+                self._unreceived.add(receiver, fault)
+            raise
 
     def value_of(self, operation: Operation[T]) -> T:
         """An exception in one of the user's handlers comes before anything that it brought about.
@@ -187,8 +201,11 @@ class ClientCore:
 
     async def _request(self, kind: type[R], step: Step, timeout: float | None) -> R:
         require_positive("timeout", timeout)
-        exchange, observed = await self.live.request(step, timeout)
-        return self._result(kind, exchange, observed)
+        with self.handlers.answers.questions() as questions:
+            exchange, observed = await self.live.request(step, timeout)
+        result = self._result(kind, exchange, observed)
+        result._mistake = await mistake_in(step, observed, self.live.session, questions)
+        return result
 
     def _result(self, kind: type[R], exchange: Exchange, observed: Observed) -> R:
         live, name = self.live, exchange.subject or ""

@@ -14,12 +14,14 @@ from mcprig.core.secrets import Redactor
 from mcprig.core.settings import RunSettings
 from mcprig.core.steps import Expect, Step
 from mcprig.core.text import printable, quote
+from mcprig.engine.arguments import Mistake
 from mcprig.engine.failures import StepProblem, problems_from
 from mcprig.engine.findings import finalize
 from mcprig.engine.verdicts import Decision, decide
 from mcprig.judge.evidence import JudgeEvidence, evidence_of_result
 from mcprig.matchers import Observed, match
 from mcprig.matchers.observed import text_of
+from mcprig.matchers.outcome import other_content
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Result:
         self._observed, self._params, self._tool = observed, params or {}, tool
         self._label = label
         self._redactor, self._settings = redactor, settings
+        self._mistake: Mistake | None = None  # of the test's, which explains an error
 
     def _step_expecting(self, expect: Expect) -> Step:
         """The kind of step in a spec that would give this result."""
@@ -58,7 +61,10 @@ class Result:
         return decide(finalize(findings, self._redactor, self._settings), self._settings)
 
     def _problems(self, expect: Expect, observed: Observed) -> Sequence[StepProblem]:
-        return problems_from(match(expect, observed))
+        problems = problems_from(match(expect, observed))
+        if self._mistake and not expect.error:
+            self._mistake.take_blame_for(problem.finding for problem in problems)
+        return problems
 
     @property
     def raw(self) -> JsonObject | None:
@@ -85,7 +91,8 @@ class Result:
         """`structuredContent`, or else the text read as JSON. With none, the test fails."""
         __tracebackhide__ = True
         if (data := self._observed.data) is UNSET or self._observed.error is not None:
-            raise AssertionError(f"{self._label} gave no data: {self!r}")
+            why = printable(self._redactor.text(f". {self._mistake.message}")) if self._mistake else ""
+            raise AssertionError(f"{self._label} gave no data: {self!r}{why}")
         return data
 
     @property
@@ -106,6 +113,8 @@ class Result:
         __tracebackhide__ = True
         if text == "":
             raise UsageError("every result contains the empty text, so that checks nothing")
+        if not self.text and (other := other_content(self._observed)):
+            raise UsageError(f"{self._label} gave no text to look in, only {other}. Look in `data` or `raw`.")
         if (is_there := text in self.text) and self.is_error:
             raise AssertionError(f"{self._label} failed, with that text in its error: {self!r}")
         return is_there

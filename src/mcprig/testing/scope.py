@@ -24,6 +24,7 @@ class RunningTest:
         self.file = file
         self.updates_snapshots = updates_snapshots
         self.snapshots = 0
+        self.has_ended = False  # its body has
         # For each server that it has used: a check to make as its body ends, and the secrets to mask.
         self.servers: dict[Callable[[], None], dict[str, str]] = {}
         self.records: list[EvidenceRecord] = []

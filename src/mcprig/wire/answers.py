@@ -1,7 +1,9 @@
 """The client's answers when a server asks for roots, sampling or user input, in either era."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from inspect import isawaitable
+from typing import NamedTuple
 
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.plan import ClientScript
@@ -9,6 +11,15 @@ from mcprig.core.protocol import ErrorCode
 from mcprig.core.version import VERSION
 
 Handler = Callable[[JsonObject], JsonObject | Awaitable[JsonObject]]
+_METHODS = ("roots/list", "sampling/createMessage", "elicitation/create")
+
+
+class ServerQuestion(NamedTuple):
+    """A form that was accepted, or a request that the client's capabilities allow and that had no answer."""
+
+    method: str
+    form: JsonObject | None = None
+    answer: JsonObject | None = None
 
 
 class ClientAnswers:
@@ -25,8 +36,9 @@ class ClientAnswers:
     ) -> None:
         self.declared = declared or {}
         self.info = info or {"name": "mcprig", "version": VERSION}
-        given = {"roots/list": roots, "sampling/createMessage": sampling, "elicitation/create": elicitation}
+        given = dict(zip(_METHODS, (roots, sampling, elicitation), strict=True))
         self._answers = {method: answer for method, answer in given.items() if answer is not None}
+        self._watchers: dict[object, list[ServerQuestion]] = {}
 
     @classmethod
     def scripted(cls, script: ClientScript) -> "ClientAnswers":
@@ -45,8 +57,23 @@ class ClientAnswers:
             declared["elicitation"] = {"form": {}, "url": {}}
         return declared | self.declared
 
+    @contextmanager
+    def questions(self) -> Iterator[list[ServerQuestion]]:
+        """Collects those that come within the block."""
+        self._watchers[key := object()] = []
+        try:
+            yield self._watchers[key]
+        finally:
+            del self._watchers[key]
+
+    def _note(self, question: ServerQuestion) -> None:
+        for questions in self._watchers.values():
+            questions.append(question)
+
     def refusal(self, method: str) -> JsonObject:
         """The error for a request that has no answer."""
+        if method in _METHODS and method.partition("/")[0] in self.declared:
+            self._note(ServerQuestion(method))
         if method == "sampling/createMessage" and "sampling" in self.declared:
             return {"code": ErrorCode.INTERNAL_ERROR.value, "message": "No model is available"}
         return {"code": ErrorCode.METHOD_NOT_FOUND.value, "message": "Method not found"}
@@ -59,7 +86,8 @@ class ClientAnswers:
         given = answer(params) if callable(answer) else answer
         result = await given if isawaitable(given) else given
         if method == "elicitation/create" and result.get("action") == "accept":
-            return _with_form_defaults(result, params)
+            result = _with_form_defaults(result, params)
+            self._note(ServerQuestion(method, as_object(params.get("requestedSchema")), result))
         return result
 
 

@@ -143,7 +143,7 @@ class Peer:
     async def _answer(self, frame: Frame) -> None:
         """Every request gets an answer, because a server may wait for one forever."""
         method = frame.method
-        reply: JsonObject = {"error": self.answers.refusal(method)}
+        reply: JsonObject
         if method == "ping":
             reply = {"result": {}}
         elif self.answers.covers(method):
@@ -151,5 +151,7 @@ class Peer:
                 reply = {"result": await self.answers.answer(method, frame.params)}
             except Exception as error:  # a handler is the user's code
                 reply = {"error": {"code": ErrorCode.INTERNAL_ERROR.value, "message": str(error)}}
+        else:
+            reply = {"error": self.answers.refusal(method)}
         if not self.connection.lost:
             self.connection.send({"jsonrpc": "2.0", "id": frame.message["id"], **reply}, label="our response")

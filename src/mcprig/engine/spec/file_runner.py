@@ -55,6 +55,10 @@ class SpecFileRunner:
                     run.emit(results.not_run(case, Verdict.SKIPPED, BAILED))
                 elif self._blocker:
                     run.emit(results.not_run(case, Verdict.ERROR, f"not run, because {self._blocker}"))
+                elif self._steps.down and (name := self._down_server_of(case)):
+                    self._report_deferred()
+                    reason = f"not run, because the server {name} could not be started or reached"
+                    run.emit(results.not_run(case, Verdict.ERROR, reason))
                 elif not await self._run_unless_cancelled(case, None if case is last else following):
                     self._report_deferred()
                     run.emit(results.not_run(case, Verdict.ERROR, STOPPED))
@@ -65,6 +69,10 @@ class SpecFileRunner:
             finally:
                 await self._steps.disconnect(0)
             run.concurrency.release(self._slot)
+
+    def _down_server_of(self, case: TestCase) -> str | None:
+        steps = (*self._suite.before_each, *case.setup, *case.steps, *case.teardown, *self._suite.after_each)
+        return self._steps.down_server_of(steps, case)
 
     async def _run_unless_cancelled(self, case: TestCase, following: TestCase | None) -> bool:
         """A test with no agent is never cut short, since those after it share its server."""
@@ -212,7 +220,7 @@ class SpecFileRunner:
 
     def _add_error(self, attempt: TestAttempt, error: StepError, phase: str | None) -> None:
         attempt.errors.append((error, phase))
-        if isinstance(error, CannotOpen):
+        if isinstance(error, CannotOpen) and len(self._steps.down) == len(self._steps.sessions):
             self._blocker = "the server could not be started or reached"
 
     def _blame_stopped_service(self, attempt: TestAttempt, services: Services) -> None:
@@ -234,7 +242,7 @@ class SpecFileRunner:
         """Every step is tried, whatever became of those before it."""
         task = asyncio.current_task()
         for index, step in enumerate(steps):
-            if step.uses_server and self._blocker:
+            if (step.uses_server and self._blocker) or self._steps.down_server_of([step], case):
                 continue
             watchdog.note_progress()
             try:

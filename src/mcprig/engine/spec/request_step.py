@@ -14,7 +14,7 @@ from mcprig.core.regexes import CannotMatch, SharedTimeLimit
 from mcprig.core.registry import REGISTRY
 from mcprig.core.steps import SUCCESS, NotificationMatch, Step, WorkbenchStep
 from mcprig.core.text import quote
-from mcprig.engine.arguments import blame_bad_arguments
+from mcprig.engine.arguments import expects_an_error, mistake_in
 from mcprig.engine.failures import StepFailure, StepProblem, problems_from
 from mcprig.engine.requests import own_notifications, prepare_request, send_request
 from mcprig.engine.server_session import ServerSession
@@ -35,12 +35,13 @@ async def run_request(
 ) -> Observed:
     """Raises `StepFailure` if the step misses what it expects, and `WireError` if it gets no answer."""
     client, expect = await prepare_request(step, session), step.expect or SUCCESS
-    if expect.notifications is UNSET and expect.progress is UNSET:
-        exchange, observed = await send_request(step, client, timeout, asks_progress=False)
-    else:
-        exchange, observed = await _send_and_listen(
-            step, session, client, timeout, expect.notifications or []
-        )
+    with client.peer.answers.questions() as questions:
+        if expect.notifications is UNSET and expect.progress is UNSET:
+            exchange, observed = await send_request(step, client, timeout, asks_progress=False)
+        else:
+            exchange, observed = await _send_and_listen(
+                step, session, client, timeout, expect.notifications or []
+            )
     observed.baselines = snapshots
     try:
         if type(step) is WorkbenchStep:
@@ -48,7 +49,8 @@ async def run_request(
         else:
             check_and_save(step, observed, saved, exchange)
     except StepFailure as failure:
-        await blame_bad_arguments(failure, step, observed, session)
+        if not expects_an_error(step) and (mistake := await mistake_in(step, observed, session, questions)):
+            mistake.take_blame_for(failure.findings)
         raise
     return observed
 

@@ -126,9 +126,12 @@ class TrialResultBuilder:
         unanswered = None
         for error, phase in attempt.errors:
             if isinstance(error, StepFailure):
-                (of_fixtures if phase else own).extend(
-                    self._located(each, case, phase) for each in error.problems
-                )
+                is_own = not phase or (error is attempt.errors[0][0] and _is_check_after_test(error, phase))
+                for problem in error.problems:
+                    finding = self._located(problem, case, phase)
+                    if not is_own and finding.blame is Blame.SERVER:
+                        finding.blame = Blame.TEST
+                    (own if is_own else of_fixtures).append(finding)
             else:
                 unanswered = unanswered or error
         own, of_fixtures = (self.finalize(case, found, attempt.records) for found in (own, of_fixtures))
@@ -141,8 +144,6 @@ class TrialResultBuilder:
             self._run.locate,
         )
         finding.line = locate(self._file, place) if locate and place else None
-        if phase and finding.blame is Blame.SERVER:
-            finding.blame = Blame.TEST
         if REGISTRY.rules[finding.rule].kind is RuleKind.EXPECTATION:
             # An expectation is known by its place, so that a baseline accepts it whatever the server answers.
             within = place[2:] if place[:1] == ("tests",) else place
@@ -174,6 +175,16 @@ class TrialResultBuilder:
             duration_ms=round(duration * 1000, 3),
             protocol=self._protocol,
         )
+
+
+def _is_check_after_test(failure: StepFailure, phase: str) -> bool:
+    """Whether a request after one test succeeded, and its result is not what the step expects."""
+    return phase == "teardown" and all(
+        problem.place[:1] != ("teardown",)  # the file's depends on which tests were chosen
+        and problem.finding.request
+        and problem.finding.rule != REGISTRY.matchers["error"].rule.id
+        for problem in failure.problems
+    )
 
 
 def _subjects_of(case: TestCase) -> set[str] | None:

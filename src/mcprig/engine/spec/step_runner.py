@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,7 +31,7 @@ from mcprig.rules.steps import EXPECT_SAVE, EXPECTATION_CHECKS
 from mcprig.specs.expect_checks import filled_problems
 from mcprig.store.snapshots import Snapshots, digests_in
 from mcprig.wire.answers import ClientAnswers
-from mcprig.wire.errors import NoAnswer
+from mcprig.wire.errors import CannotOpen, NoAnswer
 
 if TYPE_CHECKING:
     from mcprig.engine.evals.trial import EvalTrial
@@ -53,6 +53,7 @@ class StepRunner:
             name: ServerSession(run, plan, server, slot) for name, server in suite.servers.items()
         }
         self._first_session = next(iter(self.sessions.values()))
+        self.down: set[str] = set()  # the servers that could not be started or reached
         if run.plan.snapshots is SnapshotMode.UPDATE and suite.snapshots not in run.baselines:
             run.baselines[suite.snapshots] = digests_in(Path(suite.snapshots))
         self.snapshots = Snapshots(
@@ -151,6 +152,14 @@ class StepRunner:
             for session in self.sessions.values():
                 await session.recover(error)
             raise
+        except CannotOpen:
+            self.down |= {name for name, each in self._sessions_of(step, case).items() if not each.is_open}
+            raise
+
+    def down_server_of(self, steps: Iterable[Step], case: TestCase | None) -> str | None:
+        """Names a server that one of the steps needs, and that could not be started or reached."""
+        needed = (name for step in steps if step.uses_server for name in self._sessions_of(step, case))
+        return next((name for name in needed if name in self.down), None)
 
     async def _run_kind(self, step: Step, saved: JsonObject, case: TestCase | None, number: int) -> Observed:
         timeout, session = self._timeout_for(step, case), self._session_for(step, case)
@@ -178,8 +187,7 @@ class StepRunner:
         self, trial: "EvalTrial", step: Step, place: Place, saved: JsonObject, case: TestCase, number: int
     ) -> None:
         if step.ask is not None:
-            only = step.server or case.server
-            sessions = {only: self.sessions[only]} if only and only in self.sessions else self.sessions
+            sessions = self._sessions_of(step, case)
             step = structs.replace(step, timeout=self._timeout_for(step, case))
             observed = await trial.ask(step, sessions, self.snapshots, place, saved[TRIAL_ID])
             check_and_save(structs.replace(step, expect=UNSET), observed, saved)
@@ -193,6 +201,13 @@ class StepRunner:
         if step.expect and step.expect.needs_a_judge:
             tools = self._session_for(step, case).catalog.named(ListKind.TOOLS)
             trial.add_question_on_result(step, observed, place, tools.get(step.call or step.app or ""))
+
+    def _sessions_of(self, step: Step, case: TestCase | None) -> dict[str, ServerSession]:
+        """An agent gets every server, unless one is named."""
+        if step.ask is not None and (step.server or (case and case.server)) not in self.sessions:
+            return self.sessions
+        own = self._session_for(step, case)
+        return {name: session for name, session in self.sessions.items() if session is own}
 
     def _session_for(self, step: Step, case: TestCase | None) -> ServerSession:
         return self.sessions.get(step.server or (case and case.server) or "", self._first_session)

@@ -175,6 +175,9 @@ def pytest_runtest_call() -> Generator[None, None, None]:
 
             end_early(test, error)
         raise
+    finally:
+        if test:
+            test.has_ended = True
     if test is None:
         return
     for work, what in test.unawaited.items():

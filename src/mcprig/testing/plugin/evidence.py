@@ -176,5 +176,6 @@ class _PytestRun:
 
 
 def _assertion(name: str, message: str, is_assert: bool) -> Finding:
-    blame = None if is_assert else Blame.TEST
-    return EXPECT_ASSERT.finding(message, cause=name, blame=blame, reproduce=f"pytest {shlex.quote(name)}")
+    blame, fix = (None, None) if is_assert else (Blame.TEST, "Correct the test.")
+    reproduce = f"pytest {shlex.quote(name)}"
+    return EXPECT_ASSERT.finding(message, cause=name, blame=blame, fix=fix, reproduce=reproduce)
