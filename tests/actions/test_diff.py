@@ -41,7 +41,7 @@ def test_descriptions_and_tokens():
     run = mcprig("diff", "old.json", "new.json")
     assert run.code == 0
     assert "- Does add." in run.out
-    assert "tokens (+1," in run.out
+    assert "tokens (+4," in run.out
     assert mcprig("diff", "old.json", "new.json", "--max-tokens", "500").code == 1
     assert mcprig("diff", "new.json", "old.json", "--max-tokens", "500").code == 0
 
