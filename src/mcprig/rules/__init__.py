@@ -21,6 +21,7 @@ from mcprig.rules import (  # noqa: F401  # importing a module registers its rul
     refusals,
     result_meaning,
     spellings,
+    startup,
     stateless,
     tool_definitions,
     tool_results,

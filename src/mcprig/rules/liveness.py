@@ -1,6 +1,4 @@
-"""Does the server start, answer, stay up and stop?"""
-
-import re
+"""Does the server answer, stay up and stop?"""
 
 from msgspec import structs
 
@@ -12,119 +10,25 @@ from mcprig.core.evidence import (
     LimitExceeded,
     NoResponseReason,
     NotOpened,
-    Opened,
-    OpenFailure,
     ProcessEnded,
     SessionRenewed,
     StderrDropped,
     StopMethod,
     is_crash,
-    stderr_in,
 )
-from mcprig.core.finding import Blame
-from mcprig.core.hosts import HOSTS
 from mcprig.core.limits import MEGABYTE, STDERR_BYTES
 from mcprig.core.target import TransportKind
-from mcprig.core.text import count, reason_in, seconds, some_of
+from mcprig.core.text import seconds, some_of
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
 from mcprig.rules.rule import ERROR, INFO, STDIO_ONLY, WARNING, ProtocolRule, Violation, Violations
+from mcprig.rules.startup import notifications_note, with_reason
 
 FAIR_EXIT_GRACE = 5.0  # Python SDK servers take up to 2.5 s on a busy machine
-_HOST_START_LIMIT = 10.0
 _FLOOD_SIZE = 1000
 _MANY_SESSION_ENDS = 3
-_SANDBOX_FIX = (
-    "Read its stderr. In the sandbox it has no network and an empty home. Behind npx or uvx, start it once "
-    "without --sandbox, so that it is downloaded; that takes bubblewrap 0.11, or else name the "
-    "installed program."
-)
-_SANDBOX_REFUSAL = (
-    r"(?i)read-only file system|EROFS|network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND|name resolution"
-    r"|no such host|dns error|connection refused|ECONNREFUSED"
-)
-_IN_PROCESS_FIX = "Read its traceback. It runs in mcprig's own Python, so install the two in one environment."
-_NEVER_SERVED = "the server exited with status 0 before it answered, so it never began to serve"
-_NEVER_SERVED_FIX = (
-    "The program ran to its end. Check that it starts its transport, with run() or connect(), and that the "
-    "command has what selects that, such as a `serve` subcommand or --stdio. `docker run` needs -i."
-)
 _GONE = (NoResponseReason.TIMEOUT, NoResponseReason.UNREACHABLE, NoResponseReason.CUT)
 _UNREALISTIC_INTENTS = MALFORMED | {Intent.BAD_CURSOR, Intent.FOREIGN_ORIGIN}
-
-SERVER_STARTS = ProtocolRule(
-    "server-starts",
-    "The server starts, and answers its first request.",
-    ERROR,
-    "Run the command by hand and read its stderr. It gets a minimal environment, as in many hosts: "
-    "pass what it needs with --env NAME.",
-    spec="basic/transports/stdio",
-    legacy_spec="basic/lifecycle#initialization",
-    exceptions="If it dies of a write or a connection that the sandbox refused, it is not blamed.",
-)
-
-
-@SERVER_STARTS.on(topics.NOT_OPENED)
-def _server_starts(record: NotOpened, context: RuleContext) -> Violations:
-    exchange = record.exchange
-    if record.kind is not OpenFailure.NO_ANSWER:
-        return
-    is_stdio = not context.transport.is_over_http
-    if exchange.failure is NoResponseReason.CLOSED:
-        fix = _SANDBOX_FIX if context.is_sandboxed else None
-        fix = _IN_PROCESS_FIX if context.transport is TransportKind.IN_PROCESS else fix
-        message = _with_reason(f"{exchange.detail} before it answered", context)
-        ends = [record.status for record in context.records if type(record) is ProcessEnded]
-        if ends[-1:] == [0] and context.transport is not TransportKind.IN_PROCESS:
-            message, fix = _with_reason(_NEVER_SERVED, context), _NEVER_SERVED_FIX
-        is_ours = context.is_sandboxed and re.search(_SANDBOX_REFUSAL, context.stderr_tail() or "")
-        blame = Blame.ENVIRONMENT if is_ours else None
-        yield Violation(message, cause="exit", fix=fix, stderr=context.stderr_tail(), blame=blame)
-    elif exchange.failure is NoResponseReason.TIMEOUT and not _frames_explain_silence(context):
-        fix = (
-            "Check that this command serves MCP over stdio, reads its stdin line by line and flushes stdout. "
-            "If it is only slow to start, raise --startup-timeout."
-            if is_stdio
-            else "Check that this URL is the MCP endpoint. If the server is only slow, raise --timeout."
-        )
-        message = f"the first request got {exchange.outcome}{_notifications_note(exchange, context)}"
-        yield Violation(message, exchange, cause="silence", fix=fix, stderr=context.stderr_tail())
-
-
-def _with_reason(message: str, context: RuleContext) -> str:
-    reason = reason_in(stderr_in(context.records))
-    return f"{message}: {reason}" if reason else message
-
-
-def _frames_explain_silence(context: RuleContext) -> bool:
-    frames = context.received_frames()
-    return any(frame.stray or (frame.flaw and b'"result"' in frame.raw) for frame in frames)
-
-
-def _notifications_note(exchange: Exchange, context: RuleContext) -> str:
-    frames = context.received_frames()
-    notified = sum(1 for frame in frames if frame.at > exchange.request.at and frame.method)
-    return f", only {count(notified, 'notification')}" if notified else ""
-
-
-STARTS_IN_TIME = ProtocolRule(
-    "starts-in-time",
-    "The first answer comes within 10 s, which is how long Codex is documented to wait.",
-    WARNING,
-    "Answer first, and load models, indexes and connections when they are first needed.",
-    spec="https://developers.openai.com/codex/config-reference",
-    exceptions="An error with --host codex past the 30 s that it really waits. "
-    "Info behind npx, uvx and the like, which may be downloading.",
-)
-
-
-@STARTS_IN_TIME.on(Opened)
-def _starts_in_time(opened: Opened, context: RuleContext) -> Violations:
-    if opened.waited > _HOST_START_LIMIT:
-        limits = filter(None, (HOSTS[name].start_seconds for name in context.server.hosts))
-        is_too_late = any(opened.waited > limit for limit in limits)
-        level = INFO if context.may_download else ERROR if is_too_late else WARNING
-        yield Violation(f"the first answer took {seconds(opened.waited)}", level=level)
 
 
 REQUEST_ANSWERED = ProtocolRule(
@@ -147,7 +51,7 @@ def _request_answered(exchange: Exchange, context: RuleContext) -> Violations:
     elif exchange.intent not in (None, Intent.SURVEY, Intent.PLAIN) or has_own_rule or not context.is_open:
         return
     elif failure is NoResponseReason.TIMEOUT and not any(is_crash(record) for record in context.records):
-        message = f"{exchange.summary}{_notifications_note(exchange, context)}"
+        message = f"{exchange.summary}{notifications_note(exchange, context)}"
         yield Violation(message, exchange, cause="timeout", stderr=context.stderr_tail())
     elif failure is NoResponseReason.CUT:
         yield _cut_response(exchange)
@@ -182,7 +86,7 @@ SERVER_STAYS_UP = ProtocolRule(
 def _process_stays_up(ended: ProcessEnded, context: RuleContext) -> Violations:
     if is_crash(ended) and context.is_open and not (context.odd_request or _exceeded_limit(context)):
         violation = _after_last_request(f"the server {ended.how}", context)
-        yield structs.replace(violation, message=_with_reason(violation.message, context))
+        yield structs.replace(violation, message=with_reason(violation.message, context))
     elif context.transport is TransportKind.IN_PROCESS and ended.stop is StopMethod.EOF and ended.status:
         fix = "Mend the end of its lifespan. The traceback shows where it fails."
         yield Violation(f"the server {ended.how}", cause="shutdown", fix=fix, stderr=context.stderr_tail())
@@ -250,7 +154,7 @@ SURVIVES_BAD_INPUT = ProtocolRule(
 def _process_survives(ended: ProcessEnded, context: RuleContext) -> Violations:
     if ended.stop is StopMethod.ITSELF and context.will_open and not _exceeded_limit(context):
         for violation in _after_odd_request(f"the server {ended.how}", context):
-            yield structs.replace(violation, message=_with_reason(violation.message, context))
+            yield structs.replace(violation, message=with_reason(violation.message, context))
 
 
 @SURVIVES_BAD_INPUT.on(topics.UNANSWERED, topics.BLOCKED)

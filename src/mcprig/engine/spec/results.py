@@ -18,7 +18,7 @@ from mcprig.engine.failures import StepFailure, StepProblem
 from mcprig.engine.reproduce import command_for_test
 from mcprig.engine.server_session import ServerSession
 from mcprig.engine.verdicts import PASSED, Decision, decide, decide_xfail, xfail_excuses
-from mcprig.rules.liveness import STARTS_IN_TIME
+from mcprig.rules.startup import STARTS_IN_TIME
 from mcprig.rules.steps import EXPECT_FAILURE
 from mcprig.wire.errors import CannotOpen, WireError
 
