@@ -3,7 +3,6 @@
 import asyncio
 import os
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +21,6 @@ from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import DEFAULT_SERVER, ClientScript, Plan, SessionPlan, SuiteConfig, TestCase
 from mcprig.core.policy import ALL_TOOLS
-from mcprig.core.protocol import SUBJECT_PARAM
 from mcprig.core.results import Report, Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.core.settings import RunSettings
@@ -31,6 +29,7 @@ from mcprig.core.target import Command, Server, ServerFlags
 from mcprig.core.text import one_line
 from mcprig.drafting.drafts import TODO, DraftTest, drafts_for
 from mcprig.drafting.formats import expects_a_value, native_tests, skip_reason, workbench_tests
+from mcprig.drafting.selection import GROUPS, includes_draft, includes_group, target_of, uncovered
 from mcprig.drafting.stability import StableExpectations
 from mcprig.drafting.workbench_values import name_assertions, value_assertions
 from mcprig.engine import RunContext, execute
@@ -45,11 +44,6 @@ from mcprig.specs.workbench import API_VERSION
 from mcprig.specs.writer import spec_text
 from mcprig.store.user_files import content_of, refuse_existing, replace_file
 
-GROUPS = {
-    "tools": (ListKind.TOOLS,),
-    "resources": (ListKind.RESOURCES, ListKind.TEMPLATES),
-    "prompts": (ListKind.PROMPTS,),
-}
 _COMMENT = "Drafted by mcprig generate. A test with `skip` waits for you."
 _FRAMING_RULES = ("stdout-clean", "envelope-valid", "response-id")
 _NO_VALUE = "it expects no value, since its result has no text or data that is sure to stay the same"
@@ -120,7 +114,7 @@ class SpecGenerator:
 
     async def generate(self, listener: Listener, stop: asyncio.Event | None = None) -> WrittenSpec:
         options = self._options
-        groups = [group for group in GROUPS if _includes_group(group, options)]
+        groups = [group for group in GROUPS if includes_group(group, options.include, options.exclude)]
         if not groups:
             raise UsageError("tools, resources and prompts are all left out, so there is nothing to draft")
         kinds = [kind for group in groups for kind in GROUPS[group]]
@@ -142,7 +136,11 @@ class SpecGenerator:
             return written
         drafts = list(drafts_for(catalog := self._catalog(kinds, trials[0]), kinds, options.settings.tools))
         self.new_tests.listed = {*catalog.named(ListKind.TOOLS), *catalog.named(ListKind.PROMPTS)}
-        drafts = [draft for draft in _uncovered(drafts, self._existing) if _includes_draft(draft, options)]
+        drafts = [
+            draft
+            for draft in uncovered(drafts, self._existing)
+            if includes_draft(draft, options.include, options.exclude)
+        ]
         if options.deep:
             # A test in Workbench's format reads only a list's first page.
             whole = {each.kind for trial in trials[0] for each in _listings(trial) if len(each.pages) == 1}
@@ -286,7 +284,7 @@ class SpecGenerator:
         template = spec or self._existing
         if spec:
             _require_one_server(spec)
-        drafts, taken = _uncovered(drafts, spec), [case.id for case in spec.tests] if spec else []
+        drafts, taken = uncovered(drafts, spec), [case.id for case in spec.tests] if spec else []
         if template and not self.server.is_sandboxed and self.new_tests.is_other_than(template):
             for draft in drafts:
                 if "call" in draft.step and not (draft.is_read_only or draft.skip):
@@ -326,21 +324,6 @@ def _require_one_server(spec: Spec) -> None:
         raise UsageError("it has several servers, so new tests cannot be merged into it", spec.suite.file)
 
 
-def _uncovered(drafts: list[DraftTest], spec: Spec | None) -> list[DraftTest]:
-    """Returns the drafts whose tool, resource or prompt no test of the spec uses yet."""
-    steps = (step for case in spec.tests for step in case.steps) if spec else ()
-    covered = {_target_of(step) for step in steps if step.is_request}
-
-    def is_covered(draft: DraftTest) -> bool:
-        method, subject = _target_of(convert(draft.step, Step))
-        if draft.kind is ListKind.TEMPLATES and draft.subject:
-            start = draft.subject.partition("{")[0]
-            return any(other == method and name.startswith(start) for other, name in covered)
-        return (method, subject) in covered
-
-    return [draft for draft in drafts if not is_covered(draft)]
-
-
 def _is_crash(finding: Finding) -> bool:
     return (
         finding.rule == "server-stays-up" and finding.level is Level.ERROR and finding.blame is Blame.SERVER
@@ -372,27 +355,5 @@ def _allowing_errors(step: JsonObject) -> Step:
 
 
 def _as_case(number: int, step: Step) -> TestCase:
-    method, subject = _target_of(step)
+    method, subject = target_of(step)
     return TestCase(id=str(number), name=f"{method} {subject}", line=0, index=number, steps=(step,))
-
-
-def _target_of(step: Step) -> tuple[str, str]:
-    method, params = request_of(step)
-    return method, str((params or {}).get(SUBJECT_PARAM.get(method, ""), ""))
-
-
-def _includes_group(group: str, options: GenerateOptions) -> bool:
-    """`include` and `exclude` take the three groups, and globs on names."""
-    return group not in options.exclude and (
-        group in options.include or not options.include or not GROUPS.keys() >= set(options.include)
-    )
-
-
-def _includes_draft(draft: DraftTest, options: GenerateOptions) -> bool:
-    group = next(group for group, kinds in GROUPS.items() if draft.kind in kinds)
-
-    def matches(globs: tuple[str, ...]) -> bool:
-        subject = draft.subject
-        return group in globs or any(subject and fnmatchcase(subject, glob) for glob in globs)
-
-    return (not options.include or matches(options.include)) and not matches(options.exclude)
