@@ -53,7 +53,9 @@ def _is_an_endpoint(record: NotOpened, context: RuleContext) -> Violations:
     exchange = record.exchange
     if not (exchange.http and is_wrong_address(exchange)):
         return
-    if context.transport is TransportKind.SSE and exchange.http.verb == "POST":
+    # After a vain try at HTTP+SSE, the refusal is that of the connection before.
+    is_over_sse = context.transport is TransportKind.SSE and exchange.connection == record.connection
+    if is_over_sse and exchange.http.verb == "POST":
         fix = "Serve POST at that path, or name the right one in the endpoint event, with any prefix."
         path = clip(urlsplit(exchange.http.url).path)
         message = f"the event stream names {path} for messages, which answers HTTP {exchange.status}"
