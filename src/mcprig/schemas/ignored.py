@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, get_args
 
 from mcprig.core.errors import did_you_mean
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text
+from mcprig.core.steps import JsonType
 from mcprig.schemas.walk import ANNOTATIONS, KEYWORDS, Location, declared_types, subschemas
 
-_TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 _KEYWORDS_OF_TYPE = {
     "string": "minLength maxLength pattern",
     "number": "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf",
@@ -66,7 +66,7 @@ def _why_too_new(key: str, node: JsonObject) -> str | None:
 
 def _looks_like_a_property(key: str, value: Any) -> bool:
     """Any other unknown key may be a tool's annotation, in a schema that was copied."""
-    is_schema = value in _TYPES or as_object(value).keys() & KEYWORDS - ANNOTATIONS
+    is_schema = value in get_args(JsonType) or as_object(value).keys() & KEYWORDS - ANNOTATIONS
     return bool(is_schema) and not key.startswith("x-")
 
 

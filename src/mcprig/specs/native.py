@@ -111,9 +111,11 @@ class _Reader:
         typed = source.as_typed["tests"][index]
         if type(entry) is not dict or "cases" not in entry:
             yield with_digits(source, entry, typed, TestEntry, place)
-            return
-        rows = zip(self._expand_cases(entry, index), self._expand_cases(typed, index), strict=True)
-        yield from (with_digits(source, *row, TestEntry, place) for row in rows)
+        elif typed == entry:
+            yield from self._expand_cases(entry, index)
+        else:
+            rows = zip(self._expand_cases(entry, index), self._expand_cases(typed, index), strict=True)
+            yield from (with_digits(source, *row, TestEntry, place) for row in rows)
 
     def _expand_cases(self, entry: JsonObject, index: int) -> Iterator[JsonObject]:
         """Yields a test with `cases` once for each row, with the row's values filled in."""
