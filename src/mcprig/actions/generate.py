@@ -16,7 +16,7 @@ from mcprig.core.credentials import merged
 from mcprig.core.documents import WrittenSpec
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Listener, TrialFinished
-from mcprig.core.evidence import Exchange, ListEnd, Listing
+from mcprig.core.evidence import Exchange, ListEnd, Listing, stderr_in
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import DEFAULT_SERVER, ClientScript, Plan, SessionPlan, SuiteConfig, TestCase
@@ -26,7 +26,7 @@ from mcprig.core.secrets import Redactor
 from mcprig.core.settings import RunSettings
 from mcprig.core.steps import Step, request_of
 from mcprig.core.target import Command, Server, ServerFlags
-from mcprig.core.text import one_line
+from mcprig.core.text import one_line, without_colour
 from mcprig.drafting.drafts import TODO, DraftTest, drafts_for
 from mcprig.drafting.formats import expects_a_value, native_tests, skip_reason, workbench_tests
 from mcprig.drafting.selection import GROUPS, includes_draft, includes_group, target_of, uncovered
@@ -36,6 +36,8 @@ from mcprig.engine import RunContext, execute
 from mcprig.matchers import Observed
 from mcprig.planning.servers import name_server
 from mcprig.planning.spec_servers import helper_secrets, in_place_of, require_variables, server_of
+from mcprig.rules.fuzzing import logged_exception, plain_bug
+from mcprig.rules.result_meaning import unmarked_failure
 from mcprig.specs.discover import read_spec
 from mcprig.specs.editing import edited
 from mcprig.specs.saving import change_spec
@@ -225,12 +227,15 @@ class SpecGenerator:
     ) -> None:
         step = convert(draft.step, Step)
         observations, redact = [], self._redactor.data
+        failures: list[tuple[str, str]] = []  # what the server answered, and what it logged
         for trial in trials:
             sent = _exchanges_of(step, trial)
             if sent and sent[-1].response:
-                observations.append(
-                    Observed(sent[-1].method, redact(sent[-1].result), redact(sent[-1].error))
-                )
+                observed = Observed(sent[-1].method, redact(sent[-1].result), redact(sent[-1].error))
+                observations.append(observed)
+                if not sent[-1].succeeded or unmarked_failure(sent[-1]):
+                    stderr = without_colour(stderr_in(trial.evidence))
+                    failures.append((observed.text, self._redactor.text(stderr)))
         failed = next((each for each in observations if each.error or each.is_tool_error), None)
         reasons = (trial.result.reason for trial in trials if trial.result.verdict is not Verdict.PASSED)
         failure_reason = next(reasons, None)
@@ -243,10 +248,15 @@ class SpecGenerator:
         elif draft.is_negative:
             draft.error_kind = ("protocol" if failed.error else "tool") if failed else None
             draft.skip = None if failed else f"{TODO}: the server accepts this call, which its schema forbids"
-        elif failed:
-            guessed = draft.guessed_arguments
-            advice = f"give a real value for {guessed}" if guessed else "make it succeed"
-            draft.skip = f"{TODO}: {advice}. It failed with: {one_line(failed.text, 120)}"
+        elif failures:
+            # With no arguments, no value of ours caused the bug, and a skipped test would hide it.
+            bugs = (plain_bug(*each) for each in failures if failed and "with" not in draft.step)
+            if bug := next(filter(None, bugs), None):
+                self._warnings.append(
+                    f"{draft.name}: it will fail until the server is mended: {one_line(bug, 120)}"
+                )
+            else:
+                draft.skip = _why_it_failed(draft, failures)
         else:
             draft.texts = [each.text for each in observations]
             draft.guessed_arguments, draft.expect = None, stability.expectation(observations)
@@ -322,6 +332,17 @@ class SpecGenerator:
 def _require_one_server(spec: Spec) -> None:
     if len(spec.servers) > 1:
         raise UsageError("it has several servers, so new tests cannot be merged into it", spec.suite.file)
+
+
+def _why_it_failed(draft: DraftTest, failures: list[tuple[str, str]]) -> str:
+    """An SDK may keep an exception's words from the client, and only log them."""
+    text = one_line(failures[0][0], 120)
+    raised = next(filter(None, (logged_exception(stderr) for _, stderr in failures)), None)
+    advice = f"give a real value for {draft.guessed_arguments}" if draft.guessed_arguments else None
+    if raised and (logged := one_line(raised[0].strip(" |\n"), 120)).partition(": ")[2] not in text:
+        text += f". Its stderr says: {logged}"
+        advice = advice and f"see to what its stderr says, or {advice}"
+    return f"{TODO}: {advice or 'make it succeed'}. It failed with: {text}"
 
 
 def _is_crash(finding: Finding) -> bool:

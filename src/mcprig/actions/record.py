@@ -21,6 +21,7 @@ from mcprig.engine.live_session import LiveSession
 from mcprig.engine.scheduling import run_until_stopped
 from mcprig.matchers import Observed
 from mcprig.rules.error_texts import is_servers_failure
+from mcprig.rules.result_meaning import unmarked_failure
 from mcprig.specs.discover import read_spec
 from mcprig.specs.saving import change_spec
 from mcprig.specs.spec import Spec
@@ -82,13 +83,14 @@ class SpecRecorder:
         observed = Observed(exchange.method, redact(exchange.result), redact(exchange.error))
         expect = self._stability.for_result(observed)
         tool = self._live.session.catalog.named(ListKind.TOOLS).get(subject, {"name": subject})
+        has_failed = not exchange.succeeded or unmarked_failure(exchange)
         skip = None
         if "inputResponses" in exchange.params:
             skip = "TODO: it asked for input. Give the answers under `client`"
         elif verb == "call" and (refusal := self._settings.tools.refusal(tool)):
             skip = f"TODO: running it again may change real data: it is {refusal}"
             self._skipped_write = subject if exchange.succeeded else self._skipped_write
-        elif not exchange.succeeded and is_servers_failure(observed.text, arguments):
+        elif has_failed and is_servers_failure(observed.text, arguments):
             skip = f"TODO: the server failed, which is nothing to expect: {one_line(observed.text, 120)}"
             expect = {}
             _warn(f"the test of {redact(subject)} is skipped, since it failed: {observed.text}")

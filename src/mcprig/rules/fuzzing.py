@@ -160,6 +160,13 @@ def shows_a_bug(text: str) -> bool:
     return bool(re.search(_STACK_TRACE, text) or re.search(_RUNTIME_ERROR, text))
 
 
+def plain_bug(text: str, stderr: str) -> str | None:
+    """The runtime's error behind a failed request, unless a missing service or key may have caused it."""
+    raised = _unintended_exception(stderr)
+    said = raised[0].strip(" |\n") if raised else text if re.search(_RUNTIME_ERROR, text) else None
+    return None if said is None or re.search(_EXTERNAL, said) else said
+
+
 def _stack_trace(text: str, exchange: Exchange) -> Violations:
     if re.search(r'File "<(?:string|stdin)>"|\[eval\]|evalmachine', text):
         return  # the tool runs code, and the trace comes from the code that we sent

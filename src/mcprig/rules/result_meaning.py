@@ -35,14 +35,20 @@ TOOL_FAILURE_CLEAR = ProtocolRule(
 
 @TOOL_FAILURE_CLEAR.on(CALLED)
 def _failure_is_marked(exchange: Exchange, context: RuleContext) -> Violations:
+    if text := unmarked_failure(exchange):
+        yield Violation(f"a result without isError tells of a failure: {one_line(text)}", exchange)
+
+
+def unmarked_failure(exchange: Exchange) -> str | None:
+    """The text of a tool's result that tells of a failure, though it has no isError."""
     texts = texts_of(exchange.result or {}) if exchange.succeeded else []
     if len(texts) != 1 or len(text := texts[0]) > _MAX_FAILURE_LENGTH:
-        return
-    if _FAILURE_TEXT.match(text) or _is_only_an_error(text):
-        sent = (value for _, value in leaves_of(exchange.params.get("arguments")) if isinstance(value, str))
-        # It may be an echo, or a message of the level that was asked for.
-        if not any(text.strip() in value or value.lower() == "error" for value in sent):
-            yield Violation(f"a result without isError tells of a failure: {one_line(text)}", exchange)
+        return None
+    if not (_FAILURE_TEXT.match(text) or _is_only_an_error(text)):
+        return None
+    sent = (value for _, value in leaves_of(exchange.params.get("arguments")) if isinstance(value, str))
+    # It may be an echo, or a message of the level that was asked for.
+    return None if any(text.strip() in value or value.lower() == "error" for value in sent) else text
 
 
 def _is_only_an_error(text: str) -> bool:

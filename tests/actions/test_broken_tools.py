@@ -1,0 +1,87 @@
+"""A tool that is broken is neither written down as working nor skipped into a pass."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+import mcprig as library
+from mcprig.rules.fuzzing import plain_bug
+from tests.support import MCPRIG, mcprig
+
+SERVER = """
+import os
+from mcp.server.mcpserver import MCPServer
+from mcp.types import ToolAnnotations
+
+server = MCPServer("broken")
+tool = server.tool(annotations=ToolAnnotations(read_only_hint=True))
+
+@tool
+def ratio() -> float:
+    return 1 / 0
+
+@tool
+def city(name: str) -> str:
+    return os.environ["ATLAS_HOME"]
+
+@tool
+def forecast() -> str:
+    return "Error: the API key is not set"
+
+@tool
+def find(name: str) -> str:
+    return "Error: nothing has that name"
+
+@tool
+def status() -> str:
+    return "No errors."
+
+server.run()
+"""
+
+
+@pytest.fixture
+def server():
+    Path("broken.py").write_text(SERVER)
+    return ["--", sys.executable, "broken.py"]
+
+
+def test_a_deep_try_fails_a_plain_bug_and_skips_other_failures_with_their_cause(server):
+    mcprig("generate", "--depth", "deep", *server)
+    finished = mcprig("run", "--json")
+    results = {each["name"].split()[0]: each for each in finished.json["results"] if "works" in each["name"]}
+
+    assert {name: each["verdict"] for name, each in results.items()} == {
+        "ratio": "failed",
+        "city": "skipped",
+        "forecast": "skipped",
+        "find": "skipped",
+        "status": "passed",
+    }
+    assert "KeyError: 'ATLAS_HOME'" in results["city"]["reason"]
+    assert "give a real value for name" in results["find"]["reason"]
+
+
+def test_record_does_not_expect_a_servers_failure_that_has_no_is_error(server):
+    with library.connect([*MCPRIG, "record", *server]) as host:
+        host.list_tools()
+        host.call("forecast")
+        host.call("find", name="Atlantis")
+
+    assert list(mcprig("run", "--json").by_name().values()) == ["skipped", "passed"]
+
+
+@pytest.mark.parametrize(
+    ("text", "logged", "is_a_bug"),
+    [
+        ("Cannot read properties of undefined (reading 'a')", "", True),
+        ("Error executing tool a", "TypeError: no len()", True),
+        ("Error executing tool a", "KeyError: 'API_KEY'", False),
+        ("Error executing tool a", "ConnectionError: refused", False),
+        ("Log in first.", "", False),
+    ],
+)
+def test_what_is_a_plain_bug(text, logged, is_a_bug):
+    stderr = f"Traceback (most recent call last):\n{logged}\n" if logged else ""
+    assert bool(plain_bug(text, stderr)) == is_a_bug
