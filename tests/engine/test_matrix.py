@@ -132,6 +132,21 @@ def test_a_killed_run_is_resumed_with_only_what_it_had_not_finished(scripted, fo
     assert "has changed" in run("--resume", "last").json["message"]
 
 
+def test_a_replay_blames_a_tool_that_has_broken_since(scripted):
+    model = scripted(part(".", SEARCH, "${result}"))
+    write(model, {"tea": CALLS})
+    assert run("--record").code == 0
+
+    write(model, {"tea": CALLS}, server={"command": command("legacy", "shop", "search_has_no_database")})
+    assert errors(run("--replay")) == {("recording-fresh", "server")}
+    assert [each["cause"] for each in mcprig("explain", "--json").json["causes"]] == ["tool-error"]
+
+    write(model, {"tea": CALLS}, inject={"search": "fetch failed"})
+    injected = run("--replay")
+    assert errors(injected) == {("recording-fresh", "evidence")}
+    assert "fetch failed" in injected.json["results"][0]["reason"]
+
+
 def test_a_recording_replays_with_no_model_until_a_request_changes(scripted):
     model = scripted(part(".", SEARCH, "${result}"))
     tests, keyed = {"tea": expects(mentions="count")}, {"m": entry(model, api_key="${env:MINE}")}

@@ -12,6 +12,7 @@ from msgspec import Struct, structs
 from mcprig.core.jsonvalue import JsonObject, as_object, load_json
 from mcprig.core.results import FORMAT
 from mcprig.core.secrets import Redactor
+from mcprig.core.text import quote
 from mcprig.core.transcript import Usage
 from mcprig.models.chat import (
     AssistantMessage,
@@ -50,7 +51,16 @@ class _RecordingFile(Struct, kw_only=True):
     replies: list[_RecordedReply]
 
 
-def _digests(request: ChatRequest, model_name: str) -> dict[str, str]:
+class StaleAfterToolError(ModelError):
+    """What no longer fits the recording is a tool's result, which is now an error."""
+
+    def __init__(self, path: Path, label: str, result: str) -> None:
+        message = f"the recording {path} is stale: {label} changed, and is now the error {quote(result, 200)}"
+        super().__init__(ModelErrorKind.STALE, message, f"Read that error. Is it meant? {_RECORD_AGAIN}")
+        self.result = result
+
+
+def _parts(request: ChatRequest, model_name: str) -> JsonObject:
     parts: JsonObject = {"the model": model_name, "the system prompt": request.system}
     parts["the tools"] = sorted(request.tools, key=lambda tool: tool.name)
     replies = (message for message in request.messages if isinstance(message, AssistantMessage))
@@ -63,9 +73,13 @@ def _digests(request: ChatRequest, model_name: str) -> dict[str, str]:
         elif isinstance(message, ToolMessage):
             label = f"the result of {names.get(message.id)} (message {number})"
             parts[label] = [message.text, message.is_error]
+    return parts
+
+
+def _digests(request: ChatRequest, model_name: str) -> dict[str, str]:
     return {
         name: sha256(msgspec.json.encode(part, order="sorted")).hexdigest()[:16]
-        for name, part in parts.items()
+        for name, part in _parts(request, model_name).items()
     }
 
 
@@ -104,6 +118,9 @@ class ModelRecording:
         if changed := [
             part for part in digests | reply.request if digests.get(part) != reply.request.get(part)
         ]:
+            match _parts(request, name).get(changed[0]):
+                case [str(result), True]:
+                    raise StaleAfterToolError(self.path, changed[0], result)
             raise self._stale(f"{changed[0]} changed")
         cutoff = Cutoff(reply.cut_reason) if reply.is_cut else None
         return Completion(message=reply.message, usage=Usage(cost=0), cutoff=cutoff)

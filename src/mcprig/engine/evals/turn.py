@@ -21,6 +21,7 @@ from mcprig.engine.failures import StepFailure, StepProblem, problems_from
 from mcprig.matchers import Observed, match
 from mcprig.matchers.agent import as_call_match, tools_named_in
 from mcprig.models.chat import ModelError, ModelErrorKind
+from mcprig.models.recordings import StaleAfterToolError
 from mcprig.rules import steps as rules
 from mcprig.rules.error_texts import is_servers_failure
 
@@ -44,6 +45,11 @@ async def run_prompt(
     """Raises `StepFailure` if there is nothing to check. The round has no answer if the turns ran out."""
     try:
         round = await driver.ask(prompt, sessions, timeout, partial(require_tools, expect))
+    except StaleAfterToolError as error:
+        failure, failed = model_failure(model, error), _last_failure(driver.transcript.rounds[-1])
+        if failed and failed.result == error.result:  # recording again would only hide a broken tool
+            _blame_broken_tool(failure.findings[0], failed)
+        raise failure from None
     except ModelError as error:
         raise model_failure(model, error) from None
     except ReplyTruncated as error:
@@ -107,10 +113,14 @@ def expectation_problems(
         elif failed and key not in (*_ABOUT_CALLS, "max_seconds"):
             finding.message += f". {failed.name} had failed: {quote(failed.result, 200)}"
             finding.fix = f"Read the error of {failed.name}: the model may have had nothing to answer from."
-            if is_servers_failure(failed.result, failed.arguments):
-                finding.fix = f"Mend {failed.name}, or start what it needs. Its arguments fit its schema."
-                finding.subject, finding.blame = failed.name, Blame.SERVER
+            _blame_broken_tool(finding, failed)
     return problems
+
+
+def _blame_broken_tool(finding: Finding, failed: ToolUse) -> None:
+    if is_servers_failure(failed.result, failed.arguments):
+        finding.fix = f"Mend {failed.name}, or start what it needs. Its arguments fit its schema."
+        finding.subject, finding.blame = failed.name, Blame.SERVER
 
 
 def _last_failure(round: PromptRound) -> ToolUse | None:
