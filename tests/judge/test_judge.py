@@ -99,7 +99,10 @@ def test_regrading_needs_no_agent_and_no_server_and_keeps_both_verdicts(scripted
     judgements = trial("::t ")["report"]["questions"][0]["judgements"]
     assert [(each["model"], each["scores"][0]["score"]) for each in judgements] == [("m", 0.1), ("kind", 0.9)]
     assert trial("::t ", first.json["run"])["result"]["verdict"] == "failed"
-    assert mcprig("regrade", "--threshold", 0.95, "--json").by_name()["t"] == "failed"
+    stricter = mcprig("regrade", "--threshold", 0.95, "--json")
+    assert stricter.by_name()["t"] == "failed"
+    judged = [each for each in stricter.findings() if each["rule"] == "expect-rubric"]
+    assert {each["reproduce"] for each in judged} == {f"mcprig regrade {again.json['run']} --threshold 0.95"}
     assert "Judged earlier by m" in mcprig("show", "last", "::t ").out
 
 

@@ -1,6 +1,7 @@
 """Judges a stored run again, with no agent and no server. The old run stays as it is."""
 
 import asyncio
+import shlex
 import time
 from functools import cache
 from pathlib import Path
@@ -98,7 +99,9 @@ class Regrader:
         def tie_to_trial(findings: list[Finding]) -> list[Finding]:
             for finding in findings:
                 finding.trials, finding.file = [result.id], result.file
-                finding.reproduce = f"mcprig regrade {self._run.header.id}"
+                finding.reproduce = shlex.join(
+                    ["mcprig", "regrade", self._run.header.id, *self._options.flags()]
+                )
                 finding.suppressed = finding.fingerprint in accepted
             return findings
 
