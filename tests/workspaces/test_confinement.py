@@ -68,7 +68,8 @@ async def test_code_reaches_nothing_outside_and_leaves_nothing_behind(folder):
             def test_variables(): assert "MARKER" not in os.environ
             def test_network():
                 with pytest.raises(OSError): socket.create_connection(("127.0.0.1", {port}))
-            def test_leftovers(): open("left", "x")
+            def test_leftovers(): open("left", "x"), open("/dev/shm/left", "x")
+            def test_locks(): __import__("multiprocessing").Lock()
         """
         async with served(MARKER="mine") as call:
             for tests, code, ending in ((in_node, "", "ts"), (in_python, "", "py")):

@@ -19,6 +19,7 @@ from mcprig.workspaces.toolchains import JEST, SCRIPTS
 
 MEMORY_MB, DISK_MB, MAX_PROCESSES = 1024, 128, 64
 _MAX_THREADS = 512
+_SHARED_MEMORY_MB = 16
 # The limit on threads is -u in bash and -p in dash. It does not hold for root, so `Worker` watches too.
 _EXEC_WITH_LIMITS = (
     f"ulimit -c 0; ulimit -d {MEMORY_MB * 1024}; "
@@ -134,6 +135,7 @@ class WorkspaceSandbox(Sandbox):
         bwrap.tmpfs(self.folder, DISK_MB * MEGABYTE)
         bwrap.tmpfs(self.temp, DISK_MB * MEGABYTE)
         bwrap.proc_and_dev()
+        bwrap.tmpfs("/dev/shm", _SHARED_MEMORY_MB * MEGABYTE)  # multiprocessing keeps its locks there
         bwrap.remount_read_only("/dev")
         bwrap.remount_read_only("/")
         argv = self._script_argv(inside, f"/mcprig/{script}", "/", "/bundle.json" if bundle else None)
