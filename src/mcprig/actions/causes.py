@@ -36,7 +36,8 @@ ADVICE = {
     "backend-down": "Start that service, or start a fake one under `services`.",
     "changed-schema": "If that is meant, update the tests, and tell users: `mcprig diff` lists what breaks.",
     "tool-error": (
-        "Read the error. If it shows a bug, mend the tool. If the test's data does not exist, create it in `setup`."
+        "Read the error. If it shows a bug, mend the tool. "
+        "If the test's data does not exist, create it in `setup`."
     ),
     "changed-result": (
         "If that is meant, update the expectation or the snapshot. If it changes every time, mask it."
