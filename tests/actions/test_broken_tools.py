@@ -47,6 +47,7 @@ def server():
     return ["--", sys.executable, "broken.py"]
 
 
+@pytest.mark.slow
 def test_a_deep_try_fails_a_plain_bug_and_skips_other_failures_with_their_cause(server):
     mcprig("generate", "--depth", "deep", *server)
     finished = mcprig("run", "--json")
@@ -63,6 +64,7 @@ def test_a_deep_try_fails_a_plain_bug_and_skips_other_failures_with_their_cause(
     assert "give a real value for name" in results["find"]["reason"]
 
 
+@pytest.mark.slow
 def test_record_does_not_expect_a_servers_failure_that_has_no_is_error(server):
     with library.connect([*MCPRIG, "record", *server]) as host:
         host.list_tools()

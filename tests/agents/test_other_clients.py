@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -114,3 +115,45 @@ def test_a_modern_client_keeps_its_era_from_one_trial_to_the_next(scripted):
     assert [(each["verdict"], each["protocol"]) for each in report["results"]] == [
         ("passed", "2026-07-28")
     ] * 2
+
+
+@pytest.mark.slow
+def test_a_client_that_gives_up_on_its_probe_still_gets_a_slow_servers_own_answers():
+    Path("sdk.py").write_text("from mcp.server.mcpserver import MCPServer\nMCPServer('slow').run()")
+    meta = {
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    }
+    opening = {
+        "protocolVersion": "2025-11-25",
+        "capabilities": {},
+        "clientInfo": {"name": "a", "version": "1"},
+    }
+    requests = [
+        ("server/discover", {"_meta": meta}),
+        ("initialize", opening),
+        ("tools/list", {"_meta": meta}),
+    ]
+    lines = [
+        json.dumps({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
+        for id, (method, params) in enumerate(requests)
+    ]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    argv = [*MCPRIG, "record", "--no-spec", "--", sys.executable, "sdk.py"]
+    with subprocess.Popen(argv, text=True, **pipes) as process:
+        print(*lines[:2], sep="\n", file=process.stdin, flush=True)
+        answers = {each["id"]: each for each in (json.loads(process.stdout.readline()) for _ in range(2))}
+        print(lines[2], file=process.stdin, flush=True)
+        listed = json.loads(process.stdout.readline())
+        _, stderr = process.communicate()
+
+    assert "2026-07-28" in answers[0]["result"]["supportedVersions"]
+    assert answers[1]["error"]["code"] == -32022
+    assert listed["result"]["tools"] == []
+    assert "mcprig:" not in stderr
+
+
+@pytest.mark.slow
+def test_a_server_that_never_answers_the_probe_is_still_opened():
+    with library.connect([*MCPRIG, "record", *stdio("legacy", "shop", "ignores_unknown_methods")]) as host:
+        assert host.call("search", query="tea").data == {"count": 3}

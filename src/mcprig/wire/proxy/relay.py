@@ -153,7 +153,10 @@ class Relay:
             return _reply(message, result=client.opening)
         if method == "tools/call":
             return await self._call(peer, raw, message, params)
+        probe = self._probe if method == "initialize" and self._unopened else None
         exchange = await self._exchange(peer, raw, message)
+        if probe and await self._has_opened_first(probe, peer, exchange):
+            return _response_to(exchange)
         if method in OPENINGS and (self._unopened or method == "initialize"):
             return await self._after_opening(peer, message, exchange)
         if (kind := LISTED_BY.get(method)) and exchange.result is not None:
@@ -167,8 +170,6 @@ class Relay:
         revision = as_text(in_meta or params.get("protocolVersion"))
         if (self._unopened or method == "initialize") and revision in protocol.REVISIONS:
             peer.set_revision(revision)
-        if method == "initialize" and self._probe:
-            connection.settle(self._probe, NoResponseReason.IGNORED)
         pending = connection.send(
             message,
             raw=_one_line(raw, message),
@@ -191,6 +192,14 @@ class Relay:
             self._pending.pop(key, None)
         self.on_exchange(exchange)
         return exchange
+
+    async def _has_opened_first(self, probe: PendingExchange, peer: Peer, initialize: Exchange) -> bool:
+        """A client sends `initialize` behind a silent probe. A slow modern server then rightly refuses it."""
+        if initialize.error:
+            await asyncio.wait([probe.done], timeout=peer.connection.limits.request_seconds)
+        peer.connection.settle(probe, NoResponseReason.IGNORED)
+        offered = as_list((probe.exchange.result or {}).get("supportedVersions"))
+        return bool(initialize.error) and probe.exchange.revision in offered
 
     async def _after_opening(self, peer: Peer, message: JsonObject, exchange: Exchange) -> bytes | None:
         result, recorder = exchange.result or {}, self._session.recorder
