@@ -104,8 +104,8 @@ class ServerSession:
                 if self.current:
                     await self.close(0)
                 self.adopt(client := await self._open(offer_unknown))
-                if self._plan.log_level and client.identity.declares("logging"):
-                    await client.set_log_level(self._plan.log_level)
+                if self._plan.log_level:
+                    await client.ask_for_logs(self._plan.log_level)
             assert self.current is not None
             return self.current
 

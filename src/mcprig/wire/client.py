@@ -116,6 +116,11 @@ class McpClient:
         else:
             result_of(await self.exchange("logging/setLevel", {"level": level}))
 
+    async def ask_for_logs(self, level: str) -> None:
+        """The Python SDK logs without declaring it. A level in `_meta` is harmless, unlike a request."""
+        if self.peer.is_modern or self.identity.declares("logging"):
+            await self.set_log_level(level)
+
     async def subscribe(self, wanted: JsonObject) -> Subscription:
         """Listen for changes. `wanted` is a filter as 2026-07-28 writes it, in any revision."""
         subscription = Subscription(self.peer, wanted)

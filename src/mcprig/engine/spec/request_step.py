@@ -124,8 +124,8 @@ async def _subscribe(
                 filters.setdefault(name, []).extend(session.catalog.named(ListKind.RESOURCES))
         elif name:
             filters[name] = True
-        elif method == "notifications/message" and client.identity.declares("logging"):
-            await client.set_log_level("debug")
+        elif method == "notifications/message":
+            await client.ask_for_logs("debug")
     return await client.subscribe(filters) if filters else None
 
 
