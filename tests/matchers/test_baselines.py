@@ -24,6 +24,9 @@ class Stored:
     def baseline_for(self, name, value):
         return self.picture_baseline_for(name, value), value
 
+    def is_from_this_run(self, name):
+        return False
+
     def picture_baseline_for(self, name, value):
         if isinstance(self.baseline, Exception):
             raise self.baseline

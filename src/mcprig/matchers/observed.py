@@ -18,6 +18,9 @@ class Baselines(Protocol):
     def baseline_for(self, name: str | None, value: Any, *, bare: bool = False) -> tuple[Any, Any]:
         """Returns the baseline to compare `value` with, and `value` as it would be stored."""
 
+    def is_from_this_run(self, name: str) -> bool:
+        """Whether an earlier step has just made the baseline of this name."""
+
     def picture_baseline_for(self, name: str | None, png: bytes) -> bytes:
         """Returns the baseline to compare `png` with."""
 

@@ -18,6 +18,10 @@ from mcprig.matchers.paths import is_singular, locations
 MASKED = "<masked>"
 UPDATE_BASELINE_FIX = "If the change is meant, run with --update-snapshots and commit the baseline."
 WRITE_BASELINE_FIX = "Run with --update-snapshots on your own machine, and commit the baseline."
+_SHARED_NAME_FIX = (
+    "An earlier step of this run wrote the baseline of this name. If the two results are meant to differ, "
+    "give each snapshot its own name, or none."
+)
 # These keys differ between protocol eras, and say nothing about the answer.
 ENVELOPE = frozenset({"_meta", "resultType", "ttlMs", "cacheScope"})
 
@@ -44,8 +48,10 @@ def snapshot(wanted: bool | SnapshotMatch, observed: Observed) -> Iterator[Misma
     except BaselineUnusable as error:
         yield Mismatch(str(error), fix=WRITE_BASELINE_FIX)
         return
+    is_shared = wanted.name and observed.baselines.is_from_this_run(wanted.name)
+    fix = _SHARED_NAME_FIX if is_shared else UPDATE_BASELINE_FIX
     for mismatch in mismatches_between(baseline, actual):
-        yield Mismatch(f"the snapshot differs: {mismatch.message}", mismatch.diff, fix=UPDATE_BASELINE_FIX)
+        yield Mismatch(f"the snapshot differs: {mismatch.message}", mismatch.diff, fix=fix)
 
 
 def _view(observed: Observed) -> JsonObject:

@@ -39,6 +39,7 @@ class Snapshots:
         self._updated: set[Path] = set()
         self._at_start = at_start
         self.default_name = ""
+        self.expects_failure = False  # the result is then known to be wrong, and must not become a baseline
         self.unsaved: dict[Path, bytes] = {}
 
     def baseline_for(self, name: str | None, value: Any, *, bare: bool = False) -> tuple[Any, Any]:
@@ -61,6 +62,10 @@ class Snapshots:
         else:
             self._updated.add(path)
         return value, value
+
+    def is_from_this_run(self, name: str) -> bool:
+        path = self._folder / f"{file_name(name)}.json"
+        return path in self.unsaved or path in self._updated
 
     def picture_baseline_for(self, name: str | None, png: bytes) -> bytes:
         path = self._folder / f"{file_name(name or self.default_name)}.png"
@@ -102,6 +107,10 @@ class Snapshots:
         """Returns None if the current value is to become the baseline. A second use must match the first."""
         if path in self.unsaved:
             return self.unsaved[path]
+        if self.expects_failure:
+            if (content := _content(path)) is None:
+                raise BaselineUnusable(f"the baseline {path} is missing, and an xfail test writes none")
+            return content
         if self._mode is SnapshotMode.UPDATE and path not in self._updated:
             return None
         if (content := _content(path)) is None and self._mode is SnapshotMode.COMPARE:

@@ -118,3 +118,46 @@ def test_a_wrong_result_after_a_test_fails_it():
     run = mcprig("run", "--json")
     assert list(run.by_name().values()) == ["failed", "failed", "failed", "error"]
     assert list(map(blames(run).get, run.by_name())) == ["server", "server", "test", "test"]
+
+
+def test_a_process_that_a_teardown_started_gets_the_setup_too():
+    write_spec(
+        """
+        - {name: crashes, call: crash}
+        - {name: follows the setup, call: count, expect: {text: 2}}
+        - {name: has it only once, call: count, expect: {text: 3}}
+        """,
+        SERVER,
+        head="setup: [{call: count}]\nafter_each: [{call: add, with: {a: 1, b: 1}}]\n",
+    )
+    assert blames(mcprig("run", "--json")) == {"crashes": "server"}
+
+
+def test_logs_are_asked_of_a_modern_server_that_does_not_declare_them():
+    step = (
+        "call: add, with: {a: 1, b: 2}, expect: {notifications: [{method: message, params: {data: adding}}]}"
+    )
+    write_spec(f"- {{name: logs, {step}}}", ("modern", "logs_undeclared"))
+    run = mcprig("run", "--json")
+    assert run.by_name() == {"logs": "passed"}
+    assert run.findings("log-messages-allowed")
+
+
+def test_the_result_of_an_xfail_test_never_becomes_its_baseline():
+    def verdict(b, xfail, *flags):
+        step = f"call: add, with: {{a: 1, b: {b}}}, expect: {{snapshot: true}}"
+        write_spec(f"- {{name: adds, xfail: {xfail}, {step}}}", SERVER)
+        return mcprig("run", "--json", *flags).by_name()["adds"]
+
+    assert verdict(5, "true", "--update-snapshots") == "skipped"
+    assert not Path("__snapshots__").exists()
+    assert verdict(2, "false", "--update-snapshots") == "passed"
+    assert verdict(5, "true", "--update-snapshots") == "skipped"
+    assert verdict(2, "true") == "failed"  # it still matches the baseline
+
+
+def test_cases_that_share_a_snapshot_are_not_told_to_update_it():
+    step = "call: add, with: {a: 1, b: '${b}'}, expect: {snapshot: {name: sum}}"
+    write_spec(f"- {{name: adds, cases: [{{b: 1}}, {{b: 2}}], {step}}}", SERVER)
+    (finding,) = mcprig("run", "--json", "--update-snapshots").findings("expect-snapshot")
+    assert "its own name" in finding["fix"]

@@ -211,7 +211,7 @@ class SpecFileRunner:
             else:
                 self._is_set_up = True
                 await steps.start_services(self._services, suite.services, ("services",))
-                await steps.run_all(suite.setup, ("setup",), steps.saved)
+                await steps.run_setup()
         except _STEP_ERRORS as error:
             self._blocker = "the file's setup failed"
             self._add_error(attempt, error, "setup")

@@ -31,6 +31,7 @@ from mcprig.rules.steps import EXPECT_SAVE, EXPECTATION_CHECKS
 from mcprig.specs.expect_checks import filled_problems
 from mcprig.store.snapshots import Snapshots, digests_in
 from mcprig.wire.answers import ClientAnswers
+from mcprig.wire.client import McpClient
 from mcprig.wire.errors import CannotOpen, NoAnswer
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ class StepRunner:
             name: ServerSession(run, plan, server, slot) for name, server in suite.servers.items()
         }
         self._first_session = next(iter(self.sessions.values()))
+        self._set_up: dict[ServerSession, McpClient | None] = {}  # the connections that got the file's setup
         self.down: set[str] = set()  # the servers that could not be started or reached
         if run.plan.snapshots is SnapshotMode.UPDATE and suite.snapshots not in run.baselines:
             run.baselines[suite.snapshots] = digests_in(Path(suite.snapshots))
@@ -76,6 +78,7 @@ class StepRunner:
     def begin_test(self, case: TestCase) -> None:
         """Sets up what the steps of this test share."""
         run = self._run
+        self.snapshots.expects_failure = bool(case.xfail)
         self.mutations = Mutations() if run.plan.mutates and not case.has_agent else None
         self.eval_trial: EvalTrial | None = None
         self.app_runner: AppStepRunner | None = None
@@ -107,15 +110,22 @@ class StepRunner:
             except StepFailure as failure:
                 raise failure.at(*place, index) from None
 
+    async def run_setup(self) -> None:
+        await self.run_all(self._suite.setup, ("setup",), self.saved)
+        self._set_up = {session: session.current for session in self.sessions.values()}
+
     async def repeat_setup_for_new_processes(self) -> None:
-        """A new process has lost what the file's setup told the last one."""
+        """A new process has lost what the file's setup told the last one. A teardown may have started it."""
         lost = [
-            session for session in self.sessions.values() if session.starts_a_process and not session.is_open
+            session
+            for session, client in self._set_up.items()
+            if session.starts_a_process and not (session.is_open and session.current is client)
         ]
         if lost:
             for index, step in enumerate(self._suite.setup):
                 if step.uses_server and self._session_for(step, None) in lost:
                     await self.run(step, ("setup", index), self.saved)
+            self._set_up |= {session: session.current for session in lost}
 
     async def disconnect(self, grace: float) -> None:
         if grace:
