@@ -256,3 +256,26 @@ def test_a_started_servers_secrets_stay_hidden_in_its_clients():
     ):
         server.call("add", a=1, b=2, key="sk-4f9a-Zq71")
         assert "4f9a" not in repr(server.history)
+
+
+def test_a_started_program_that_crashes_is_at_fault_whoever_notices(folder):
+    crashed = r"(?s)exited with status.*boom"
+
+    def crash_and_connect_again():
+        with mcprig.start_server([*OVER_HTTP, "${port}"]) as running:
+            with pytest.raises(ServerFault), connect(running) as server:
+                server.call("crash")
+            wait_until(lambda: not processes_in(folder))
+            with connect(running):  # to a client, it only cannot be reached
+                pass
+
+    with pytest.raises(ServerFault, match=crashed):
+        crash_and_connect_again()
+
+    running = mcprig.start_server([*OVER_HTTP, "${port}"])
+    with pytest.raises(ServerFault), connect(running) as server:
+        server.call("crash")
+    wait_until(lambda: running._host.how_it_exited)
+    with pytest.raises(ServerFault, match=crashed):
+        running.stop()
+    running.stop()

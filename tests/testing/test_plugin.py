@@ -268,3 +268,46 @@ def test_the_history_has_no_pass_for_a_pytest_run_that_failed():
     """
     assert run_pytest(source, "--mcprig-server", SOUND).code == 1
     assert mcprig("show", "--json").json["verdict"] == "inconclusive"
+
+
+def test_a_run_under_xdist_is_one_run_in_the_history():
+    source = """
+        def test_passes(mcp_server):
+            mcp_server.call("count")
+
+        def test_fails(mcp_server):
+            assert not mcp_server.call("add", a=1, b=2, key="sk-4f9a-Zq71")
+    """
+    run_pytest(source, "-n", "2", ini=f"mcprig_server = {SOUND}\nmcprig_env = API_KEY=sk-4f9a-Zq71")
+    assert mcprig("show", "last", "--json").by_name() == {"test_passes": "passed", "test_fails": "failed"}
+    shown = mcprig("show", "last", "test_fails").out
+    assert '"name":"add"' in shown
+    assert "4f9a" not in shown
+
+
+def test_an_expectation_with_no_matcher_fails_and_an_xfail_test_writes_no_snapshot():
+    source = """
+        def test_bare(mcp_server):
+            mcprig.expect(mcp_server.call("count"))
+
+        def test_asserted(mcp_server):
+            assert mcprig.expect(mcp_server.call("count"))
+
+        def test_not_called(mcp_server):
+            assert mcprig.expect(mcp_server.call("count")).to_have_no_error
+
+        def test_called(mcp_server):
+            assert mcprig.expect(mcp_server.call("count")).to_have_no_error()
+
+        @pytest.mark.xfail
+        def test_known(mcp_server):
+            mcprig.expect(mcp_server.call("count")).to_match_snapshot()
+
+        @pytest.mark.xfail(False, reason="elsewhere")
+        def test_sound(mcp_server):
+            mcprig.expect(mcp_server.call("count")).to_match_snapshot()
+    """
+    run = run_pytest(source, "--mcprig-server", SOUND, "--mcprig-update-snapshots")
+    failed = dict.fromkeys(("test_bare", "test_asserted", "test_not_called"), "failure")
+    assert run.outcomes == failed | {"test_called": "passed", "test_known": "skipped", "test_sound": "passed"}
+    assert [path.stem for path in Path("__snapshots__").rglob("*.json")] == ["test_sound"]

@@ -20,12 +20,12 @@ from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.engine.context import RunContext
 from mcprig.engine.evals.judging import judge_trial
+from mcprig.engine.payload import TrialPayload
 from mcprig.engine.spec.file_runner import SpecFileRunner
 from mcprig.engine.spec.results import TrialResultBuilder
 from mcprig.fleet.artifact_store import ArtifactStore, artifact_name
 from mcprig.fleet.budget import SharedBudget, SharedRateLimit
 from mcprig.fleet.job_spec import read_job_spec
-from mcprig.fleet.payload import TrialPayload, status_of
 from mcprig.fleet.workflows import JobSessionRef, SessionStatus, budget_workflow_id
 from mcprig.store.records import StoredTrial
 
@@ -94,14 +94,14 @@ class Activities:
             if is_retry:
                 earlier = await _load_results(job, "done", ref) or await _load_results(job, "unjudged", ref)
                 if earlier:
-                    return status_of(earlier)
+                    return _status_of(earlier)
             return await _store_results(job, ref, await self._run_session(job, ref, is_retry))
 
     @activity.defn
     async def judge(self, ref: JobSessionRef) -> int:
         async with self._working_on(ref) as job:
             if done := await _load_results(job, "done", ref):
-                return status_of(done)
+                return _status_of(done)
             run, session = job.run_for(ref, lambda event: None, self._browser)
             for payload in (payloads := await _load_results(job, "unjudged", ref)):
                 await _judge(run, session, payload.trial)
@@ -201,7 +201,14 @@ async def _load_results(job: WorkerJob, kind: str, ref: JobSessionRef) -> list[T
 
 
 async def _store_results(job: WorkerJob, ref: JobSessionRef, payloads: list[TrialPayload]) -> SessionStatus:
-    status = status_of(payloads)
+    status = _status_of(payloads)
     kind = "unjudged" if status is SessionStatus.AWAITS_JUDGE else "done"
     await asyncio.to_thread(job.store.put, artifact_name(kind, ref.position), payloads)
     return status
+
+
+def _status_of(payloads: list[TrialPayload]) -> SessionStatus:
+    if any(each.trial.evaluation and each.trial.evaluation.awaits_the_judge for each in payloads):
+        return SessionStatus.AWAITS_JUDGE
+    has_failed = any(each.trial.result.verdict in (Verdict.FAILED, Verdict.ERROR) for each in payloads)
+    return SessionStatus.FAILED if has_failed else SessionStatus.OK

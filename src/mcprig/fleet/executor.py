@@ -15,11 +15,11 @@ from mcprig.core.plan import SessionPlan
 from mcprig.core.results import BAILED, Verdict
 from mcprig.engine.cancellation import STOPPED
 from mcprig.engine.context import RunContext
+from mcprig.engine.payload import TrialPayload
 from mcprig.engine.spec.results import TrialResultBuilder
 from mcprig.fleet.artifact_store import ArtifactStore, artifact_name
 from mcprig.fleet.connection import RPC_TIMEOUT, require_workers
 from mcprig.fleet.job_spec import JobSpec, need_of
-from mcprig.fleet.payload import TrialPayload
 from mcprig.fleet.workflows import MAX_ATTEMPTS, PLAIN, SEGMENT
 from mcprig.store.records import JobAddress
 

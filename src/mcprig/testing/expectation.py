@@ -38,6 +38,16 @@ class Expectation:
     def __init__(self, result: Result) -> None:
         self._result = result
         self._expects_error = False
+        self._unmatched = RunningTest.current.unmatched if RunningTest.current else {}
+        self._unmatched[self] = (
+            f"{result._label}: expect() checked nothing, since no matcher was called. "
+            "Add one, with its parentheses: .to_have_no_error()"
+        )
+
+    def __bool__(self) -> bool:
+        if message := self._unmatched.pop(self, None):
+            raise UsageError(message)
+        return True
 
     def to_have_no_error(self) -> Self:
         return self.to_meet(error=False)
@@ -76,6 +86,7 @@ class Expectation:
 
     def to_match_schema(self, schema: Any) -> Self:
         """A JSON Schema, or a type: a pydantic model, a dataclass, a TypedDict, a list of one."""
+        self._unmatched.pop(self, None)
         if isinstance(schema, dict):
             return self.to_meet(schema=schema)
         if schema in (Any, object):
@@ -132,6 +143,7 @@ class Expectation:
 
     def to_meet(self, **expectation: Any) -> Self:
         """Anything that a spec's `expect` takes."""
+        self._unmatched.pop(self, None)
         wanted = _checked(expectation, self._result)
         self._expects_error |= bool(wanted.error)
         if self._expects_error and "error" not in expectation:
@@ -225,6 +237,7 @@ def _snapshots(result: Result, is_named: bool) -> Snapshots:
     )
     mode = SnapshotMode.UPDATE if update else snapshot_mode(os.environ)
     snapshots = Snapshots(str(file.parent / "__snapshots__" / file.stem), mode, result._redactor)
+    snapshots.expects_failure = bool(scope and scope.expects_failure)
     if scope and not is_named:
         scope.snapshots += 1
         name = scope.nodeid.partition("::")[2]

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from mcprig.core.record import EvidenceRecord
 
 T = TypeVar("T")
+TRIAL_ATTRIBUTE = "mcprig_trial"  # of a report that an xdist worker sends
 _MAX_RECORDS = 5000  # kept for one test's report
 
 
@@ -23,6 +24,7 @@ class RunningTest:
         self.nodeid = nodeid
         self.file = file
         self.updates_snapshots = updates_snapshots
+        self.expects_failure = False
         self.snapshots = 0
         self.has_ended = False  # its body has
         # For each server that it has used: a check to make as its body ends, and the secrets to mask.
@@ -32,6 +34,7 @@ class RunningTest:
         self.faults: list[Exception] = []  # of its servers, beside its own failure
         self.checks: list[Callable[[], None]] = []  # to make as its body ends
         self.unawaited: dict[Coroutine[Any, Any, Any], str] = {}
+        self.unmatched: dict[object, str] = {}  # each `expect(…)` that no matcher has followed yet
 
     def add_evidence(self, records: list[EvidenceRecord], findings: list[Finding]) -> None:
         self.findings += findings

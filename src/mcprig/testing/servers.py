@@ -14,7 +14,7 @@ from mcprig.core.secrets import Redactor
 from mcprig.core.target import Endpoint, Readiness, Server
 from mcprig.core.text import last_lines
 from mcprig.planning.servers import name_server
-from mcprig.testing.errors import ServerFault
+from mcprig.testing.errors import NoVerdict, ServerFault
 from mcprig.testing.portal import CallerLoop, wait_for
 from mcprig.testing.targets import (
     ConnectOptions,
@@ -30,7 +30,10 @@ __tracebackhide__ = True
 
 
 class RunningServer(ListeningServer):
-    """It stops at the end of its `with` block, on `stop()`, or at the latest when Python exits."""
+    """It stops at the end of its `with` block, on `stop()`, or at the latest when Python exits.
+
+    The first two raise `ServerFault` if the program has crashed meanwhile.
+    """
 
     def __init__(self, server: Server, timeout: float | None) -> None:
         self._secrets = server.secrets
@@ -38,7 +41,7 @@ class RunningServer(ListeningServer):
         self._recorder = Recorder()
         self._host = wait_for(self._start(server, timeout))
         self._is_running = True
-        atexit.register(self.stop)
+        atexit.register(self._stop_at_exit)
 
     @property
     def url(self) -> str:
@@ -55,19 +58,19 @@ class RunningServer(ListeningServer):
         return self._redactor.text(stderr_in(records))
 
     def stop(self) -> None:
-        wait_for(self._stop())
+        _report(wait_for(self._stop(None)), None)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
-        self.stop()
+        _report(wait_for(self._stop(error)), error)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
-        await CallerLoop().wait_for(self._stop(), must_finish=True)
+        _report(await CallerLoop().wait_for(self._stop(error), must_finish=True), error)
 
     async def _start(self, server: Server, timeout: float | None) -> HttpServer:
         endpoint = server.target
@@ -83,11 +86,31 @@ class RunningServer(ListeningServer):
             f"{server.label} did not start: {problem}\n{last_lines(self.output) or ''}".rstrip()
         )
 
-    async def _stop(self) -> None:
+    async def _stop(self, error: BaseException | None) -> str | None:
+        """Describes the crash, if there was one."""
         if self._is_running:
             self._is_running = False
-            atexit.unregister(self.stop)
-            await self._host.stop()
+            atexit.unregister(self._stop_at_exit)
+            try:
+                if isinstance(error, NoVerdict):
+                    await self._host.notice_exit()
+            finally:
+                await self._host.stop()
+            if self._host.has_crashed:
+                return f"{self._host.how_it_exited}\n{last_lines(self.output) or ''}".rstrip()
+        return None
+
+    def _stop_at_exit(self) -> None:
+        wait_for(self._stop(None))
+
+
+def _report(crash: str | None, error: BaseException | None) -> None:
+    """A client knows only the URL, so it takes a crash for a server that cannot be reached."""
+    if crash is None:
+        return
+    if error is None or isinstance(error, NoVerdict):
+        raise ServerFault(crash) from error
+    error.add_note(str(ServerFault(crash)))
 
 
 def start_server(

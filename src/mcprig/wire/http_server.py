@@ -46,6 +46,7 @@ class NotReady(Exception):
 class HttpServer(ABC):
     port: int
     how_it_exited: str | None = None
+    has_crashed = False  # it exited by itself, and not with status 0
 
     def __init__(self, url: str, recorder: Recorder) -> None:
         self._address = urlsplit(url)
@@ -160,7 +161,7 @@ class _HttpProcess(HttpServer):
 
     async def _watch(self) -> str:
         how = await self._process.wait()
-        self.how_it_exited = how
+        self.how_it_exited, self.has_crashed = how, self._process.child.status != 0
         self._process.record_end(StopMethod.ITSELF)
         for connection in list(self._connections):
             connection.lose(NoResponseReason.CLOSED, how)

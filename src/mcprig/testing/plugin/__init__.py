@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import pytest
 
 from mcprig.core.flags import SHARED_FLAGS
-from mcprig.testing.scope import RunningTest
+from mcprig.testing.scope import TRIAL_ATTRIBUTE, RunningTest
 
 if TYPE_CHECKING:
     from warnings import WarningMessage
@@ -31,6 +31,20 @@ class _NotRewritten:
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
         return PathFinder.find_spec(name, path) if name.startswith("mcprig.") else None
+
+
+class _WorkersTrials:
+    """In xdist's controller, keeps what all the workers ran as one run of the history."""
+
+    def __init__(self, session: pytest.Session) -> None:
+        self._session = session
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if payload := vars(report).pop(TRIAL_ATTRIBUTE, None):
+            from mcprig.testing.plugin.evidence import store_from_worker
+
+            store_from_worker(self._session, payload)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -67,6 +81,11 @@ def pytest_configure(config: pytest.Config) -> None:
     RunningTest.was_interrupted = False
     sys.meta_path.insert(0, _NotRewritten)
     config.add_cleanup(lambda: sys.meta_path.remove(_NotRewritten))
+
+
+def pytest_sessionstart(session: pytest.Session) -> None:
+    if session.config.pluginmanager.has_plugin("dsession"):
+        session.config.pluginmanager.register(_WorkersTrials(session))
 
 
 @pytest.fixture(scope="session")
@@ -164,9 +183,12 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_call() -> Generator[None, None, None]:
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     __tracebackhide__ = True
-    test = RunningTest.current
+    if test := RunningTest.current:
+        test.expects_failure = not item.config.getoption("runxfail", False) and any(
+            map(_applies, item.iter_markers("xfail"))
+        )
     try:
         yield
     except (Exception, pytest.fail.Exception, pytest.skip.Exception) as error:
@@ -186,6 +208,14 @@ def pytest_runtest_call() -> Generator[None, None, None]:
             pytest.fail(f"{what} was not awaited, so it checked nothing", pytrace=False)
     for check in (*test.checks, *test.servers):
         check()
+    for message in test.unmatched.values():
+        pytest.fail(message, pytrace=False)
+
+
+def _applies(xfail: pytest.Mark) -> bool:
+    """A condition in a string is not evaluated, and is taken to be false."""
+    conditions = [xfail.kwargs["condition"]] if "condition" in xfail.kwargs else xfail.args
+    return not conditions or any(each and not isinstance(each, str) for each in conditions)
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterable
 from io import StringIO
 
+import msgspec
 import pytest
 
 from mcprig.core.events import Event, RunFinished, RunStarted, TrialFinished
@@ -19,6 +20,7 @@ from mcprig.core.text import clip, last_lines, one_line, printable
 from mcprig.core.trace import trace_of
 from mcprig.engine.aggregation import ReportBuilder
 from mcprig.engine.context import new_run_id
+from mcprig.engine.payload import TrialPayload
 from mcprig.engine.verdicts import withhold_pass, xfail_excuses
 from mcprig.report.console import Console
 from mcprig.report.trace import show_trace_entry
@@ -26,12 +28,13 @@ from mcprig.rules.steps import EXPECT_ASSERT
 from mcprig.store.history_writer import HistoryWriter
 from mcprig.testing.errors import ErrorWithFindings, verdict_of
 from mcprig.testing.portal import portal, wait_for
-from mcprig.testing.scope import RunningTest
+from mcprig.testing.scope import TRIAL_ATTRIBUTE, RunningTest
 
 _MAX_FRAMES = 20
 _BATCH_SECONDS = 0.1
 _SESSION = "pytest"
 _RUN = pytest.StashKey["_PytestRun"]()
+_REDACTOR = pytest.StashKey[tuple[Redactor, set[str]]]()
 
 
 def end_early(test: RunningTest, error: BaseException) -> None:
@@ -74,16 +77,38 @@ def _is_excused(error: ErrorWithFindings, phase: str) -> bool:
 def attach(
     test: RunningTest, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport
 ) -> None:
-    if _RUN not in item.config.stash:
-        item.config.stash[_RUN] = _PytestRun(item.session)
-    run = item.config.stash[_RUN]
-    for secrets in test.servers.values():
-        run.add_secrets(secrets)
+    redactor = _redactor_of(item.config, test.servers.values())
     if report.failed:
-        report.sections += sections(test.records, run.redactor)
+        report.sections += sections(test.records, redactor)
     if call.when != "teardown" or report.failed:
-        run.add(test, item, call, report)
+        trial = _trial_of(test, item, call, report, redactor)
+        if hasattr(item.config, "workerinput"):  # xdist takes the report's attributes to its controller
+            vars(report)[TRIAL_ATTRIBUTE] = msgspec.msgpack.encode(TrialPayload.of(trial, redactor))
+        else:
+            _run_of(item.session).emit(trial)
         test.records, test.findings = [], []
+
+
+def store_from_worker(session: pytest.Session, payload: bytes) -> None:
+    _run_of(session).emit(msgspec.msgpack.decode(payload, type=TrialPayload).event())
+
+
+def _run_of(session: pytest.Session) -> "_PytestRun":
+    if _RUN not in session.config.stash:
+        session.config.stash[_RUN] = _PytestRun(session)
+    return session.config.stash[_RUN]
+
+
+def _redactor_of(config: pytest.Config, secrets: Iterable[dict[str, str]] = ()) -> Redactor:
+    """It knows these secrets, and those of every earlier test."""
+    if _REDACTOR not in config.stash:
+        config.stash[_REDACTOR] = Redactor({}), set()
+    redactor, known = config.stash[_REDACTOR]
+    for each in secrets:
+        if not each.keys() <= known:
+            known.update(each)
+            redactor.add(each)
+    return redactor
 
 
 def sections(records: Iterable[EvidenceRecord], redactor: Redactor) -> list[tuple[str, str]]:
@@ -102,56 +127,22 @@ def sections(records: Iterable[EvidenceRecord], redactor: Redactor) -> list[tupl
 
 
 class _PytestRun:
-    """One run in the history for each pytest process."""
+    """One run in the history for each pytest run, however many xdist workers it has."""
 
     def __init__(self, session: pytest.Session) -> None:
         self._session, config = session, session.config
-        self.redactor = Redactor({})
-        self._secrets: set[str] = set()
+        self._redactor = _redactor_of(config)
         self._run, self._began = new_run_id(), time.monotonic()
         plan = Plan(command="pytest", sessions=(SessionPlan(id=_SESSION, cases=()),))
-        self._builder = ReportBuilder(plan, self.redactor)
+        self._builder = ReportBuilder(plan, self._redactor)
         folder = config.invocation_params.dir
-        self._writer = HistoryWriter(plan.command, clip(" ".join(config.args)), self.redactor, folder)
+        self._writer = HistoryWriter(plan.command, clip(" ".join(config.args)), self._redactor, folder)
         self._unstored: deque[Event] = deque()
         self._is_due = False
-        self._emit(RunStarted(self._run, plan))
+        self.emit(RunStarted(self._run, plan))
         config.add_cleanup(lambda: wait_for(self._finish()))
 
-    def add_secrets(self, secrets: dict[str, str]) -> None:
-        if not secrets.keys() <= self._secrets:
-            self._secrets |= secrets.keys()
-            self.redactor.add(secrets)
-
-    def add(
-        self, test: RunningTest, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport
-    ) -> None:
-        error = call.excinfo.value if call.excinfo else None
-        name, (file, line, _) = self.redactor.text(item.nodeid), item.location
-        trial = f"{name} [teardown]" if call.when == "teardown" else name
-        verdict = verdict_of(error) if error and report.failed else Verdict(report.outcome)
-        reason = one_line(self.redactor.for_reports.text(str(error)), 400) if error else None
-        findings = test.findings
-        if isinstance(error, ErrorWithFindings):
-            findings = [*findings, *(finding for finding in error.findings if finding not in findings)]
-        elif report.failed:
-            findings = [*findings, _assertion(name, reason or "it failed", isinstance(error, AssertionError))]
-        for finding in findings:
-            finding.trials, finding.file, finding.line = [trial], file, (line or 0) + 1
-            finding.suppressed |= not report.failed and finding.level is Level.ERROR  # the test expected it
-        result = TrialResult(
-            id=trial,
-            case=name,
-            name=trial.partition("::")[2],
-            file=file,
-            line=(line or 0) + 1,
-            verdict=verdict,
-            reason=reason,
-            duration_ms=round(report.duration * 1000, 3),
-        )
-        self._emit(TrialFinished(_SESSION, result, findings, test.records))
-
-    def _emit(self, event: Event) -> None:
+    def emit(self, event: Event) -> None:
         if type(event) is TrialFinished:
             self._builder.add(event)
         self._unstored.append(event)
@@ -173,6 +164,39 @@ class _PytestRun:
         if self._session.testsfailed:
             withhold_pass(report, "pytest failed in a test that this run does not hold")
         self._writer(RunFinished(report))
+
+
+def _trial_of(
+    test: RunningTest,
+    item: pytest.Item,
+    call: pytest.CallInfo[None],
+    report: pytest.TestReport,
+    redactor: Redactor,
+) -> TrialFinished:
+    error = call.excinfo.value if call.excinfo else None
+    name, (file, line, _) = redactor.text(item.nodeid), item.location
+    trial = f"{name} [teardown]" if call.when == "teardown" else name
+    verdict = verdict_of(error) if error and report.failed else Verdict(report.outcome)
+    reason = one_line(redactor.for_reports.text(str(error)), 400) if error else None
+    findings = test.findings
+    if isinstance(error, ErrorWithFindings):
+        findings = [*findings, *(finding for finding in error.findings if finding not in findings)]
+    elif report.failed:
+        findings = [*findings, _assertion(name, reason or "it failed", isinstance(error, AssertionError))]
+    for finding in findings:
+        finding.trials, finding.file, finding.line = [trial], file, (line or 0) + 1
+        finding.suppressed |= not report.failed and finding.level is Level.ERROR  # the test expected it
+    result = TrialResult(
+        id=trial,
+        case=name,
+        name=trial.partition("::")[2],
+        file=file,
+        line=(line or 0) + 1,
+        verdict=verdict,
+        reason=reason,
+        duration_ms=round(report.duration * 1000, 3),
+    )
+    return TrialFinished(_SESSION, result, findings, test.records)
 
 
 def _assertion(name: str, message: str, is_assert: bool) -> Finding:

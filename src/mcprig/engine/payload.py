@@ -1,4 +1,4 @@
-"""A session's trials, as they travel from a worker to the caller. All but the pictures is redacted."""
+"""A trial, as it travels from a worker of a fleet or of xdist. All but the pictures is redacted."""
 
 from msgspec import Struct
 
@@ -7,10 +7,8 @@ from mcprig.core.catalog import ListKind
 from mcprig.core.events import TrialFinished
 from mcprig.core.evidence import Listing, RemoteEvidence
 from mcprig.core.record import EvidenceRecord
-from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.engine.coverage import CoverageTracker
-from mcprig.fleet.workflows import SessionStatus
 from mcprig.store.records import StoredTrial, stored
 
 
@@ -34,10 +32,3 @@ class TrialPayload(Struct):
         remote = RemoteEvidence(trial.lines, self.relayed.tools, self.relayed.touches)
         evidence: list[EvidenceRecord] = [remote, *self.files]
         return TrialFinished(trial.session, trial.result, trial.findings, evidence, None, trial.evaluation)
-
-
-def status_of(payloads: list[TrialPayload]) -> SessionStatus:
-    if any(each.trial.evaluation and each.trial.evaluation.awaits_the_judge for each in payloads):
-        return SessionStatus.AWAITS_JUDGE
-    has_failed = any(each.trial.result.verdict in (Verdict.FAILED, Verdict.ERROR) for each in payloads)
-    return SessionStatus.FAILED if has_failed else SessionStatus.OK
