@@ -15,6 +15,9 @@ def protect(server):
     state = SimpleNamespace(tokens=set(), refresh=set(), codes={}, grants=[], lifetime=3600, consents=True)
     state.uses_left = None  # before every token is revoked
     state.pkce = {"code_challenge_methods_supported": ["S256"]}
+    state.secret_method = (
+        None  # if set, a registration gives a secret, and only the metadata says how to send it
+    )
     numbers = count()
 
     def issue(http, form):
@@ -25,6 +28,13 @@ def protect(server):
             "authorization_code": state.codes.pop(form.get("code"), None) == proof.decode().rstrip("="),
             "refresh_token": form.get("refresh_token") in state.refresh,
         }[form["grant_type"]]
+        has_secret = {
+            None: True,
+            "client_secret_post": form.get("client_secret") == SECRET,
+            "client_secret_basic": http.headers.get("Authorization") == basic,
+        }[state.secret_method]
+        if not has_secret:
+            return http.reply(400, {"error": "invalid_client"})
         if not is_good:
             return http.reply(400, {"error": "invalid_grant"})
         state.grants.append(form)
@@ -43,9 +53,13 @@ def protect(server):
                 f"{name}_endpoint": f"{origin}/as/{name}"
                 for name in ("authorization", "token", "registration")
             }
+            if state.secret_method:
+                endpoints["token_endpoint_auth_methods_supported"] = [state.secret_method, "none"]
             http.reply(200, {"issuer": f"{origin}/as", **state.pkce, **endpoints})
         elif address.path == "/as/registration":
-            http.reply(201, json.loads(http.body) | {"client_id": "registered"})
+            with_secret = {"client_id": "ci", "client_secret": SECRET}
+            client = with_secret if state.secret_method else {"client_id": "registered"}
+            http.reply(201, json.loads(http.body) | client)
         elif address.path == "/as/authorization":
             query = dict(parse_qsl(address.query))
             state.codes["the-code"] = query["code_challenge"]

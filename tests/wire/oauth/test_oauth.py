@@ -71,6 +71,17 @@ def test_a_token_is_renewed_before_it_expires(remote):
     assert remote.grants[1]["grant_type"] == "refresh_token"
 
 
+@pytest.mark.parametrize(
+    "method", ["client_secret_post", pytest.param("client_secret_basic", marks=pytest.mark.slow)]
+)
+def test_a_registered_secret_is_sent_as_the_metadata_says(remote, method):
+    remote.secret_method, remote.lifetime = method, 0
+    run = login(remote.url)
+    assert run.code == 0, run.out
+    assert mcprig("inspect", remote.url).code == 0
+    assert remote.grants[1]["grant_type"] == "refresh_token"
+
+
 def test_a_login_that_cannot_be_refreshed_is_no_verdict(remote):
     login(remote.url)
     remote.tokens.clear()

@@ -170,13 +170,19 @@ class InteractiveLogin:
         return [*chosen, *(scope for scope in offered if scope == "offline_access")] if chosen else offered
 
     async def _on_redirect(self, url: str) -> None:
-        context = self._provider.context
         self._require_pkce()
-        methods = context.oauth_metadata and context.oauth_metadata.token_endpoint_auth_methods_supported
-        is_preregistered = self._registration.client_secret and context.client_info
-        if is_preregistered and context.client_info and methods and "client_secret_basic" not in methods:
-            context.client_info.token_endpoint_auth_method = "client_secret_post"
+        self._choose_auth_method()
         self._query = await self._consent(url)
+
+    def _choose_auth_method(self) -> None:
+        """A registration may give a secret and not say how to send it, as the TypeScript SDK's does."""
+        client, server = self._provider.context.client_info, self._provider.context.oauth_metadata
+        if not (client and client.client_secret):
+            return
+        if self._registration.client_secret or client.token_endpoint_auth_method is None:
+            methods = server and server.token_endpoint_auth_methods_supported
+            takes_basic = not methods or "client_secret_basic" in methods  # the default of RFC 8414
+            client.token_endpoint_auth_method = "client_secret_basic" if takes_basic else "client_secret_post"
 
     def _require_pkce(self) -> None:
         """MCP has clients refuse here, and this provider of the SDK does not."""
