@@ -9,7 +9,7 @@ from mcprig.core.documents import DoctorCheck, DoctorReport
 from mcprig.core.errors import EXTRAS, UsageError, has_extra
 from mcprig.core.evals import APP_HOST_AGENTS, BUILTIN
 from mcprig.models.providers import KEY_VARIABLES, detected_model
-from mcprig.sandbox.browser import HOW_TO_GET_A_BROWSER, find_browser
+from mcprig.sandbox.browser import HOW_TO_GET_A_BROWSER, find_browser, why_browser_fails
 from mcprig.sandbox.bubblewrap import bubblewrap
 from mcprig.sandbox.installs import find_node
 from mcprig.workspaces.toolchains import JEST, PYTEST, folder_of
@@ -44,11 +44,22 @@ def _sandbox() -> DoctorCheck:
         return DoctorCheck(name="sandbox", usable=False, detail=problem, fix=fix)
 
 
+def _browser() -> DoctorCheck:
+    browser, named = find_browser(), os.environ.get("MCPRIG_BROWSER")
+    if named and not browser:
+        problem: str | None = f"MCPRIG_BROWSER names {named}, which is not a program"
+    else:
+        problem = browser and why_browser_fails(browser)
+    if problem:
+        return DoctorCheck(name="browser", usable=False, detail=problem, fix=HOW_TO_GET_A_BROWSER)
+    return _check("browser", browser, HOW_TO_GET_A_BROWSER)
+
+
 def _programs() -> Iterator[DoctorCheck]:
     node = find_node()
     version = node and f"{'.'.join(map(str, node.version))} at {node.program}"
     yield _check("node", version, "mcprig setup jest, or install Node.js")
-    yield _check("browser", find_browser(), HOW_TO_GET_A_BROWSER)
+    yield _browser()
     for name in (JEST, PYTEST):
         yield _check(name, folder_of(name).is_dir() and folder_of(name), f"mcprig setup {name}")
     for cli in filter(None, map(cli_named, ADAPTERS)):

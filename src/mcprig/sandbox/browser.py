@@ -2,8 +2,11 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
+
+from mcprig.core.text import one_line
 
 HOW_TO_GET_A_BROWSER = (
     "Install Chromium, as with `sudo apt install chromium` or `playwright install chromium`. "
@@ -42,3 +45,17 @@ def find_browser() -> str | None:
     return next(
         filter(None, map(shutil.which, (*_PROGRAM_NAMES, *_USUAL_PATHS, *map(str, downloaded)))), None
     )
+
+
+def why_browser_fails(program: str) -> str | None:
+    """A browser may lack a library, or be only a script that asks for its real package."""
+    if sys.platform == "win32":  # --version opens a window there
+        return None
+    try:
+        ran = subprocess.run(
+            [program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=20, check=False
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return f"{program} does not run: {error}"
+    said = one_line(ran.stderr.decode(errors="replace")) or f"it exited with status {ran.returncode}"
+    return f"{program} does not run: {said}" if ran.returncode else None

@@ -1,0 +1,26 @@
+"""`doctor` calls usable only what runs."""
+
+import pytest
+
+from tests.support import mcprig
+
+
+@pytest.mark.parametrize(
+    ("script", "usable", "detail"),
+    [
+        ("echo Chromium 140", True, "chromium"),
+        ("echo libnss3.so is missing >&2; exit 127", False, "libnss3.so is missing"),
+        (None, False, "MCPRIG_BROWSER names"),
+    ],
+)
+def test_a_browser_is_usable_only_if_it_runs(script, usable, detail, folder):
+    program = folder / "chromium"
+    if script:
+        program.write_text(f"#!/bin/sh\n{script}\n")
+        program.chmod(0o755)
+
+    parts = mcprig("doctor", "--json", env={"MCPRIG_BROWSER": str(program)}).json["parts"]
+
+    (browser,) = (part for part in parts if part["name"] == "browser")
+    assert browser["usable"] is usable
+    assert detail in browser["detail"]
