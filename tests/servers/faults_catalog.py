@@ -205,6 +205,11 @@ def odd_property_name(server):
     _takes(server, **{"$filter": {"type": "string"}})
 
 
+@fault("host-schema-shape", "error", "without properties", subject="now", flags=("--host", "openai"))
+def no_properties(server):
+    server.tool("now", lambda request: text("noon"), inputSchema={"type": "object"})
+
+
 @fault("host-text-size", "warning", "4,097 characters", subject="add")
 def long_description(server):
     server.add["description"] = "é" * 4095 + "😀"

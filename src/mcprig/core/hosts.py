@@ -30,6 +30,7 @@ class HostLimits(Struct, frozen=True, kw_only=True):
     name_length: int | None = None  # the length that is left after the host's own prefix
     tools: int | None = None
     refused_at_root: tuple[str, ...] = ()
+    needs_properties: bool = False  # at the root, even of a tool that takes nothing
     needs_array_items: bool = False
     needs_draft_7: bool = False
     needs_text_enums: bool = False  # each member is a string, and not the empty one
@@ -142,6 +143,7 @@ HOSTS = {
         name_length=64,
         tools=128,
         refused_at_root=(*_COMBINATORS, "enum", "not"),
+        needs_properties=True,
         needs_array_items=True,
         sources=(
             LimitSource(
@@ -152,6 +154,7 @@ HOSTS = {
             LimitSource(f"{_GITHUB}/zed-industries/zed/issues/32946", "2026-12", "tools"),
             LimitSource(f"{_GITHUB}/langchain-ai/langchainjs/issues/9804", "2026-12", "refused_at_root"),
             LimitSource(f"{_GITHUB}/apify/apify-mcp-server/issues/36", "2026-12", "needs_array_items"),
+            LimitSource(f"{_GITHUB}/openai/openai-agents-python/issues/449", "2026-12", "needs_properties"),
         ),
     ),
     "vscode": HostLimits(

@@ -101,6 +101,8 @@ def _host_schema_shape(tool: JsonObject, context: RuleContext) -> Violations:
     schema = context.server.schemas.get(as_object(tool.get("inputSchema")), context.revision)
     for keyword in schema.source:
         yield from _root_keyword(keyword, context)
+    if "properties" not in schema.source:
+        yield from _no_properties(context)
     for location, node in schema.nodes:
         if "array" in declared_types(node) and "items" not in node:
             level = INFO if "prefixItems" in node else WARNING
@@ -121,6 +123,15 @@ def _host_schema_shape(tool: JsonObject, context: RuleContext) -> Violations:
 def _root_keyword(keyword: str, context: RuleContext) -> Violations:
     fault = f"hosts refuse or flatten {keyword} at the root of inputSchema"
     return _for_hosts(fault, "root", lambda host: keyword in host.refused_at_root, context)
+
+
+def _no_properties(context: RuleContext) -> Violations:
+    """The specification allows it, and many hosts add the key, so only a host that is named counts."""
+    fault = "hosts refuse an inputSchema without properties"
+    for violation in _for_hosts(fault, "properties", lambda host: host.needs_properties, context):
+        if violation.level is ERROR:
+            violation.fix = 'Add "properties": {}, even if the tool takes nothing.'
+            yield violation
 
 
 def _enum_members(members: list[object], place: str, context: RuleContext) -> Violations:
