@@ -305,3 +305,9 @@ shown(
     "does not fit the inputSchema",
     'onResult = () => post({id: 1, method: "tools/call", params: {name: "add", arguments: {a: 1, c: 2}}})',
 )
+
+
+@fault("app-calls-work", "warning", "call of save failed", subject="card", flags=IN_A_BROWSER, by="browser")
+def app_whose_call_breaks_the_server(server):
+    server.tool("save", lambda request: text("Error executing tool save", isError=True))
+    app(server, 'onResult = () => call("save")')

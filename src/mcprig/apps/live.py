@@ -10,7 +10,14 @@ from typing import Any, TypeVar
 from playwright.async_api import Error, Frame, Page
 
 from mcprig.apps.host import MAX_HEIGHT, SANDBOX, AppHost, ForwardedRequest
-from mcprig.core.app_evidence import AppActivity, AppGone, AppMessage, IncidentKind, ViewMeasurement
+from mcprig.core.app_evidence import (
+    MIN_CONTRAST,
+    AppActivity,
+    AppGone,
+    AppMessage,
+    IncidentKind,
+    ViewMeasurement,
+)
 from mcprig.core.apps import Theme
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
 from mcprig.core.secrets import Redactor
@@ -176,10 +183,9 @@ class RunningApp:
             await asyncio.sleep(0.1)
             await self.settle()
         width = as_object(self.host.context["containerDimensions"]).get("width", 0)
-        measured = await self._evaluate("measure()")
-        texts = measured.pop("boxes")
-        ratios = zip(contrasts(picture, (box for _, box in texts)), (text for text, _ in texts), strict=True)
-        faintest = min(ratios, default=None)
+        measured, faintest = await self._measure_in(picture)
+        if faintest and faintest[0] < MIN_CONTRAST:  # the layout may have moved since the screenshot
+            measured, faintest = await self._measure_in(picture := await self.stable_screenshot())
         measurement = ViewMeasurement(name=name, width=width, is_blank=blank, **measured)
         if faintest and not self._has_covered:  # a secret that is painted over has no contrast
             measurement.contrast, measurement.faintest_text = faintest
@@ -187,6 +193,13 @@ class RunningApp:
             measurement.taller_by = 0
         self._measurements.append(measurement)
         return picture
+
+    async def _measure_in(self, picture: bytes) -> tuple[JsonObject, tuple[float, str] | None]:
+        """The view's measures, and the contrast and words of the text that is faintest in `picture`."""
+        measured = await self._evaluate("measure()")
+        texts = measured.pop("boxes")
+        ratios = zip(contrasts(picture, (box for _, box in texts)), (text for text, _ in texts), strict=True)
+        return measured, min(ratios, default=None)
 
     async def has_ignored_tool_data(self) -> bool:
         return bool(await self._evaluate("hasIgnoredItsData()"))

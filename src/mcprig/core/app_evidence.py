@@ -12,6 +12,8 @@ from mcprig.core.text import clip
 
 _MAX_MESSAGE_LENGTH = 8000
 
+MIN_CONTRAST = 1.5  # WCAG asks for 4.5. Under this, nobody can read it
+
 
 class IncidentKind(StrEnum):
     NO_BROWSER = auto()

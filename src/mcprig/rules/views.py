@@ -3,17 +3,18 @@
 import re
 from collections.abc import Iterator
 
-from mcprig.core.app_evidence import AppActivity, AppIncident, IncidentKind
+from mcprig.core.app_evidence import MIN_CONTRAST, AppActivity, AppIncident, IncidentKind
 from mcprig.core.catalog import ListKind
 from mcprig.core.finding import Blame, Level
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, compact
 from mcprig.core.text import one_line, quote
 from mcprig.rules.apps import SPECIFICATION
 from mcprig.rules.context import RuleContext
+from mcprig.rules.error_texts import is_servers_failure
 from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation, Violations
+from mcprig.rules.tool_results import texts_of
 
 _PHONE_WIDTH = 500
-_MIN_CONTRAST = 1.5  # WCAG asks for 4.5. Under this, nobody can read it
 # A script that did not load can cause these incidents.
 _LOAD_SYMPTOMS = (IncidentKind.NO_HANDSHAKE, IncidentKind.EXCEPTION)
 _CSP_KEYS = {"connect-src": "connectDomains", "frame-src": "frameDomains", "base-uri": "baseUriDomains"}
@@ -80,6 +81,13 @@ CALLS = _rule(
     ERROR,
     'Correct the name, or put "app" into the tool\'s _meta.ui.visibility.',
     "A call that --tools keeps from running is info. A misfit other than a misnamed argument is a warning.",
+)
+CALLS_WORK = _rule(
+    "app-calls-work",
+    "an app's calls meet no bug and no missing service in the server.",
+    WARNING,
+    "Repeat it with `mcprig call`, which names the exception. Mend the tool, or start its service.",
+    "It rests on the error's wording. An ordinary refusal is no finding.",
 )
 RESPONSIVE = _rule(
     "app-responsive",
@@ -264,7 +272,7 @@ def _opens_no_dialog(activity: AppActivity, context: RuleContext) -> Violations:
 def _calls_fit(activity: AppActivity, context: RuleContext) -> Violations:
     """An app may leave it to the server to refuse what a user typed, so only a wrong name is an error."""
     fix = "Send the arguments that the tool's inputSchema asks for."
-    for name, arguments in _refused_calls(activity):
+    for name, arguments, _ in _refused_calls(activity):
         source = as_object(context.catalog.named(ListKind.TOOLS).get(name, {}).get("inputSchema"))
         schema = context.server.schemas.get(source, context.revision).checkable
         if not schema.problem and (misfit := schema.violation(arguments)):
@@ -275,7 +283,16 @@ def _calls_fit(activity: AppActivity, context: RuleContext) -> Violations:
             yield _violation(activity, message, "arguments", level, fix)
 
 
-def _refused_calls(activity: AppActivity) -> Iterator[tuple[str, JsonObject]]:
+@CALLS_WORK.on(AppActivity)
+def _calls_work(activity: AppActivity, context: RuleContext) -> Violations:
+    """A refusal is an answer, which a test may want the app to show."""
+    for name, arguments, text in _refused_calls(activity):
+        if is_servers_failure(text, arguments):
+            yield _violation(activity, f"its call of {name} failed in the server: {one_line(text)}", name)
+
+
+def _refused_calls(activity: AppActivity) -> Iterator[tuple[str, JsonObject, str]]:
+    """The tool, the arguments and the error's text."""
     calls: dict[str, JsonObject] = {}
     for entry in activity.messages:
         message = as_object(entry.message)
@@ -284,15 +301,16 @@ def _refused_calls(activity: AppActivity) -> Iterator[tuple[str, JsonObject]]:
             if message.get("method") == "tools/call":
                 calls[key] = as_object(message.get("params"))
         elif "method" not in message and (call := calls.pop(key, None)):
-            is_refused = "error" in message or as_object(message.get("result")).get("isError")
-            if is_refused:
-                yield as_text(call.get("name")), as_object(call.get("arguments"))
+            result, error = as_object(message.get("result")), as_object(message.get("error"))
+            if "error" in message or result.get("isError"):
+                text = as_text(error.get("message")) or "".join(texts_of(result)[:1])
+                yield as_text(call.get("name")), as_object(call.get("arguments")), text
 
 
 @READABLE.on(AppActivity)
 def _readable(activity: AppActivity, context: RuleContext) -> Violations:
     for view in activity.measurements:
-        if view.contrast and view.contrast < _MIN_CONTRAST:
+        if view.contrast and view.contrast < MIN_CONTRAST:
             text = quote(view.faintest_text)
             message = f"{text} cannot be read ({view.name}): its contrast is {view.contrast:.1f} to 1"
             yield _violation(activity, message)
