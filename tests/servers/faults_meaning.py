@@ -121,6 +121,8 @@ def comes_close_to_each(server):
     for period in (2, 3):
         outcomes = cycle(range(period))
         server.tool(f"flaky_{period}", lambda request, left=outcomes: text("busy", isError=next(left) > 0))
+    server.tool("nothing_found", lambda request: {"content": [], "isError": False})
+    server.tool("faq", lambda request: text('Why does my page show "[object Object]"?'))
     data = {"id": str(2**60 + 1), "largest": 2**53, "error": "the job's own"}
     server.tool("job", lambda request: text(json.dumps(data), structuredContent=data))
 
@@ -200,3 +202,24 @@ def dies_after_it_has_answered(server):
         return text("done")
 
     server.tool("doom", doom)
+
+
+@variant
+def lacks_its_database(server):
+    def search(request):
+        if not isinstance(request.arguments.get("query"), str):
+            return text("query must be a string", isError=True)
+        return text("connect ECONNREFUSED 127.0.0.1:5432", isError=True)
+
+    server.tool("search", search, inputSchema=QUERY)
+    server.tool("page", lambda request: text("no such page", isError=True))
+
+
+@fault("result-has-data", "warning", '"rows"', subject="report")
+def returns_its_data_beside_the_content(server):
+    server.tool("report", lambda request: {"content": [], "rows": [1, 2]})
+
+
+@fault("result-has-data", "warning", "[object Promise]", subject="report")
+def forgets_to_await(server):
+    server.tool("report", lambda request: text("Total: [object Promise]"))

@@ -5,6 +5,8 @@ from functools import partial
 
 from msgspec import Struct
 
+from mcprig.actions.failing_tools import FailingTools
+from mcprig.actions.listeners import on_each_trial
 from mcprig.actions.stored_run import execute_and_store
 from mcprig.core.apps import Profile
 from mcprig.core.errors import UsageError, did_you_mean
@@ -50,13 +52,17 @@ async def check(
         hosts=options.hosts,
         jobs=options.jobs if runs_side_by_side else 1,
     )
-    amend = partial(_amend, server, options, shows_apps)
     run = RunContext(plan, {DEFAULT_SERVER: server}, stop)
-    return await execute_and_store(run, server.label, listener, amend=amend)
+    failing = FailingTools(run.redactor)
+    amend = partial(_amend, server, options, shows_apps, failing)
+    return await execute_and_store(run, server.label, on_each_trial(failing.add, listener), amend=amend)
 
 
-def _amend(server: Server, options: CheckOptions, shows_apps: bool, report: Report) -> None:
+def _amend(
+    server: Server, options: CheckOptions, shows_apps: bool, failing: FailingTools, report: Report
+) -> None:
     """Withholds a pass from a check that did not run the probes or apps that it was asked for."""
+    report.notes += failing.warnings(only_obstacles=True)
     if isinstance(server.target, ServerObject):
         report.notes.append("it ran in process, so its stdout, framing and shutdown were not checked")
     ran = {result.name for result in report.results if result.verdict is not Verdict.SKIPPED}

@@ -2,10 +2,12 @@
 
 import asyncio
 import random
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct, structs
 
+from mcprig.actions.failing_tools import FailingTools
 from mcprig.actions.listeners import on_each_trial
 from mcprig.actions.new_tests import NewTestWriter, require_single_server_native
 from mcprig.actions.stored_run import execute_and_store
@@ -21,6 +23,7 @@ from mcprig.core.target import Server, ServerFlags
 from mcprig.core.templates import escaped
 from mcprig.core.text import count
 from mcprig.engine import RunContext
+from mcprig.engine.verdicts import withhold_pass
 from mcprig.planning.spec_servers import in_place_of
 from mcprig.specs.discover import read_spec
 from mcprig.specs.saving import change_spec
@@ -57,9 +60,15 @@ async def fuzz(
     )
     plan = Plan(command="fuzz", sessions=(session,), settings=options.settings)
     findings: list[Finding] = []  # the report merges its findings, but each tool needs a test of its own
-    collect = on_each_trial(lambda trial: findings.extend(trial.findings), listener)
-    report = await execute_and_store(RunContext(plan, {DEFAULT_SERVER: server}, stop), server.label, collect)
-    listed = [result.name.removeprefix("fuzz ") for result in report.results] + report.coverage.tools.unused
+    run = RunContext(plan, {DEFAULT_SERVER: server}, stop)
+    failing = FailingTools(run.redactor)
+    collect = on_each_trial(
+        lambda trial: findings.extend(trial.findings), on_each_trial(failing.add, listener)
+    )
+    amend = partial(_amend, failing, options.settings.strict)
+    report = await execute_and_store(run, server.label, collect, amend=amend)
+    fuzzed = (result.name for result in report.results if result.name.startswith("fuzz "))
+    listed = [name.removeprefix("fuzz ") for name in fuzzed] + report.coverage.tools.unused
     unmatched = [glob for glob in options.only if not any(map(FuzzCase((glob,)).selects, listed))]
     if unmatched and report.servers and not report.interrupted:
         glob = unmatched[0]
@@ -68,6 +77,13 @@ async def fuzz(
         writer = NewTestWriter(server_flags, server, options.save)
         report.notes += _save(findings, options.save, writer, report, options)
     return report
+
+
+def _amend(failing: FailingTools, is_strict: bool, report: Report) -> None:
+    """No input gets past a missing service, so the tools behind one have not been fuzzed."""
+    report.notes += failing.warnings()
+    if failing.has_obstacles and (is_strict or not failing.has_successes):
+        withhold_pass(report)
 
 
 def _save(

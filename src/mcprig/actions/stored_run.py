@@ -36,6 +36,7 @@ async def execute_and_store(
 
     def store(event: Event) -> None:
         if amend and type(event) is RunFinished:
+            writer.commit()  # the listener gets the last trials first, since `amend` may rest on them
             amend(event.report)
         writer(event)
 

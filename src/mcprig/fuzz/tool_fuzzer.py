@@ -18,6 +18,8 @@ from mcprig.fuzz.minimizer import CaseMinimizer, FailingCase
 from mcprig.fuzz.replay import steps_of
 from mcprig.fuzz.seen_values import SeenValues
 from mcprig.probes import GradedOutcome
+from mcprig.rules.error_texts import is_obstacle
+from mcprig.rules.tool_results import error_text_of
 
 _MIN_SOFT_TIMEOUT = 1.0
 _SECONDS_TO_MINIMIZE = 30.0
@@ -125,7 +127,11 @@ class ToolFuzzer:
 
     def _record_answer(self, attempt: GradedCall, exchange: Exchange) -> None:
         self._slowest = max(self._slowest, exchange.duration)
-        if self._sample is None or (exchange.succeeded and not self._succeeded):
+        # Until a call succeeds, a missing service tells more than a refusal of our values does.
+        tells_more = not self._succeeded and (
+            exchange.succeeded or is_obstacle(error_text_of(exchange), attempt.call.arguments)
+        )
+        if self._sample is None or tells_more:
             self._sample = attempt
         if exchange.succeeded:
             self._succeeded += 1

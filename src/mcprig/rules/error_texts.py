@@ -19,6 +19,12 @@ _OUT_OF_ORDER = re.compile(
     rf"(?i)\b({_BAD_CREDENTIALS}|internal (server )?error)\b|api[ _-]?key is not (set|configured)"
     r"|^Error (executing|calling) tool [^\s:]+$"  # all that the Python SDKs say of an uncaught exception
 )
+_UNAVAILABLE = re.compile(
+    r"(?i)\b(ETIMEDOUT|E(NET|HOST)UNREACH|ECONNRESET|network is unreachable|connect(ion)? ?(error|failed)"
+    r"|connection attempts failed|(cannot|could not|failed to|unable to) connect"
+    r"|not (configured|connected))\b"
+    r"|(key|token|secret|password|credentials?)\b[\w ]{0,25} (is |are )?not (set|configured)"
+)
 
 
 def is_servers_failure(text: str, arguments: object) -> bool:
@@ -28,8 +34,18 @@ def is_servers_failure(text: str, arguments: object) -> bool:
     """
     if not (shows_a_bug(text) or BACKEND_ERROR.search(text) or _OUT_OF_ORDER.search(text)):
         return False
+    return not _repeats(text, arguments)
+
+
+def is_obstacle(text: str, arguments: object) -> bool:
+    """A service or a key is missing, so that no arguments would have worked."""
+    patterns = (BACKEND_ERROR, AUTH_ERROR, _UNAVAILABLE)
+    return any(pattern.search(text) for pattern in patterns) and not _repeats(text, arguments)
+
+
+def _repeats(text: str, arguments: object) -> bool:
     values = list(arguments.values()) if isinstance(arguments, dict) else []
-    return _words_in(compact(values)).isdisjoint(_words_in(text))
+    return not _words_in(compact(values)).isdisjoint(_words_in(text))
 
 
 def _words_in(text: str) -> set[str]:

@@ -76,6 +76,39 @@ def _failure_has_a_reason(exchange: Exchange, context: RuleContext) -> Violation
             yield Violation("an isError result does not say what went wrong", exchange, cause="empty")
 
 
+_RESULT_KEYS = {"content", "isError", "_meta", "resultType", "structuredContent"}
+# What JavaScript and Python print for a value that was not serialised or awaited. In quotes, it is spoken of.
+_PLACEHOLDER = re.compile(
+    r"(?:^|[:=,] ?|^- )(\[object (?:Object|Promise)\]|<(?:coroutine|generator) object [\w.<>]+ at 0x\w+>)"
+    r"(?=$|[,.])",
+    re.MULTILINE,
+)
+
+RESULT_HAS_DATA = ProtocolRule(
+    "result-has-data",
+    "A tool's data is in content or structuredContent, and is not printed as [object Object] or the like.",
+    WARNING,
+    "Await the value, and return it as JSON in a text block.",
+    spec="server/tools#tool-result",
+)
+
+
+@RESULT_HAS_DATA.on(CALLED)
+def _result_has_data(exchange: Exchange, context: RuleContext) -> Violations:
+    if not exchange.succeeded:
+        return
+    result = exchange.result or {}
+    is_empty = result.get("content") == [] and result.get("structuredContent") is None
+    if is_empty and (stray := sorted(result.keys() - _RESULT_KEYS)):
+        message = f"content is empty, and a model is not shown what is under {quote(stray[0])}"
+        fix = 'Return {content: [{type: "text", text: JSON.stringify(data)}]}, and not the data itself.'
+        yield Violation(message, exchange, cause="stray", fix=fix)
+    for text in texts_of(result)[:1]:
+        found = _PLACEHOLDER.search(text) if len(text) <= _MAX_FAILURE_LENGTH else None
+        if found and found[1] not in compact(exchange.params.get("arguments")):
+            yield Violation(f"the result has {found[1]} in place of a value", exchange, cause="placeholder")
+
+
 _MAX_SAFE_INTEGER = 2**53
 _LARGE_ARGUMENT = 2**31  # a tool that is given such a number may rightly work out a larger one
 _LONG_NUMBER = re.compile(rb"\d{16}")

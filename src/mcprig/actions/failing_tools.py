@@ -1,0 +1,77 @@
+"""Names the tools that gave only errors, since their work was never tested."""
+
+from typing import NamedTuple
+
+from mcprig.core.events import TrialFinished
+from mcprig.core.evidence import Exchange, stderr_in
+from mcprig.core.results import Verdict
+from mcprig.core.secrets import Redactor
+from mcprig.core.text import one_line, some_of, without_colour
+from mcprig.rules.error_texts import is_obstacle
+from mcprig.rules.fuzzing import logged_exception
+from mcprig.rules.tool_results import error_text_of
+
+_MAX_WARNINGS = 5
+
+
+class _Failure(NamedTuple):
+    text: str
+    is_obstacle: bool
+
+
+class FailingTools:
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self._failures: dict[str, _Failure] = {}
+        self._succeeded: set[str] = set()
+
+    def add(self, trial: TrialFinished) -> None:
+        for record in trial.evidence:
+            if not isinstance(record, Exchange) or record.method != "tools/call":
+                continue
+            if record.intent is not None or not record.subject:
+                continue
+            if record.succeeded:
+                self._succeeded.add(record.subject)
+            elif record.response and trial.result.verdict is Verdict.PASSED:  # a finding tells of the rest
+                self._failures.setdefault(record.subject, self._failure_of(record, trial))
+
+    def _failure_of(self, exchange: Exchange, trial: TrialFinished) -> _Failure:
+        text = error_text_of(exchange) or exchange.outcome
+        raised = logged_exception(without_colour(stderr_in(trial.evidence)))
+        if raised and text.endswith(exchange.subject or ""):  # the SDK kept the exception's words for its log
+            text = raised[0].strip(" |\n")
+        shown = one_line(self._redactor.for_reports.text(text), 160)
+        return _Failure(shown, is_obstacle(text, exchange.params.get("arguments")))
+
+    def _only_errors(self) -> dict[str, _Failure]:
+        return {name: failure for name, failure in self._failures.items() if name not in self._succeeded}
+
+    @property
+    def has_successes(self) -> bool:
+        return bool(self._succeeded)
+
+    @property
+    def has_obstacles(self) -> bool:
+        return any(failure.is_obstacle for failure in self._only_errors().values())
+
+    def warnings(self, only_obstacles: bool = False) -> list[str]:
+        """One for each error, with obstacles first."""
+        groups: dict[_Failure, list[str]] = {}
+        for name, failure in self._only_errors().items():
+            if failure.is_obstacle or not only_obstacles:
+                groups.setdefault(failure, []).append(self._redactor.text(name))
+        failures = sorted(groups, key=lambda failure: not failure.is_obstacle)
+        lines = [_warning(groups[failure], failure) for failure in failures[:_MAX_WARNINGS]]
+        if rest := [name for failure in failures[_MAX_WARNINGS:] for name in groups[failure]]:
+            lines.append(f"nor did a call of {some_of(rest, 10)} succeed")
+        return lines
+
+
+def _warning(tools: list[str], failure: _Failure) -> str:
+    fix = (
+        "Give the server the service or the key that it lacks"
+        if failure.is_obstacle
+        else "Put values that work into the schema's examples, or into a spec"
+    )
+    return f'no call of {some_of(tools, 5)} succeeded: "{failure.text}". {fix}'

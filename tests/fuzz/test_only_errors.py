@@ -1,0 +1,42 @@
+"""A tool that gave only errors was not tested, and the report says which and why."""
+
+import pytest
+
+from tests.support import mcprig, stdio
+
+SERVER = stdio("legacy", "lacks_its_database")
+
+
+def fuzz(*flags):
+    return mcprig("fuzz", "--json", "--examples", 5, "--seed", 1, *flags, *SERVER)
+
+
+@pytest.mark.parametrize(
+    ("flags", "code", "warned"),
+    [
+        (("--tool", "search"), 3, ["ECONNREFUSED"]),
+        ((), 0, ["ECONNREFUSED", "no such page"]),
+        (("--strict",), 3, ["ECONNREFUSED", "no such page"]),
+        (("--tool", "page", "--strict"), 0, ["no such page"]),
+    ],
+)
+def test_a_missing_service_is_no_pass_and_an_ordinary_error_is_a_warning(flags, code, warned):
+    run = fuzz(*flags)
+
+    assert (run.code, run.findings()) == (code, [])
+    assert all(error in note for error, note in zip(warned, run.json["notes"], strict=True))
+
+
+def test_check_names_only_the_tool_that_lacks_its_service():
+    run = mcprig("check", "--json", "--probe", "tools", *SERVER)
+
+    (note,) = run.json["notes"]
+    assert note.startswith('no call of search succeeded: "connect ECONNREFUSED')
+    assert run.code == 0
+
+
+def test_the_name_of_a_trial_is_not_taken_for_a_tools():
+    run = mcprig("fuzz", "--tool", "lists", *SERVER)
+
+    assert run.code == 2
+    assert run.err.strip().endswith("lists no tool 'lists'.")
