@@ -40,3 +40,11 @@ def test_the_name_of_a_trial_is_not_taken_for_a_tools():
 
     assert run.code == 2
     assert run.err.strip().endswith("lists no tool 'lists'.")
+
+
+def test_one_error_from_every_tool_is_no_pass_in_any_words():
+    run = mcprig("fuzz", "--json", "--examples", 2, "--tool", "web_*", *stdio("legacy", "lacks_its_browser"))
+
+    (note,) = run.json["notes"]
+    assert "web_back, web_close, web_reload" in note
+    assert run.code == 3

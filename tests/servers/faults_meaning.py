@@ -215,6 +215,12 @@ def lacks_its_database(server):
     server.tool("page", lambda request: text("no such page", isError=True))
 
 
+@variant
+def lacks_its_browser(server):
+    for name in ("web_back", "web_close", "web_reload"):
+        server.tool(name, lambda request: text("kein Browser", isError=True))
+
+
 @fault("result-has-data", "warning", '"rows"', subject="report")
 def returns_its_data_beside_the_content(server):
     server.tool("report", lambda request: {"content": [], "rows": [1, 2]})

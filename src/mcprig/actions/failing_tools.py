@@ -1,5 +1,6 @@
 """Names the tools that gave only errors, since their work was never tested."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from mcprig.core.events import TrialFinished
@@ -12,6 +13,7 @@ from mcprig.rules.fuzzing import logged_exception
 from mcprig.rules.tool_results import error_text_of
 
 _MAX_WARNINGS = 5
+_MIN_TOOLS_WITH_ONE_ERROR = 3
 
 
 class _Failure(NamedTuple):
@@ -45,7 +47,14 @@ class FailingTools:
         return _Failure(shown, is_obstacle(text, exchange.params.get("arguments")))
 
     def _only_errors(self) -> dict[str, _Failure]:
-        return {name: failure for name, failure in self._failures.items() if name not in self._succeeded}
+        if self._succeeded:
+            return {name: failure for name, failure in self._failures.items() if name not in self._succeeded}
+        # If nothing works, an error that many tools share is an obstacle, whatever its words.
+        tools = Counter(self._failures.values())
+        return {
+            name: _Failure(failure.text, failure.is_obstacle or tools[failure] >= _MIN_TOOLS_WITH_ONE_ERROR)
+            for name, failure in self._failures.items()
+        }
 
     @property
     def has_successes(self) -> bool:
@@ -70,8 +79,8 @@ class FailingTools:
 
 def _warning(tools: list[str], failure: _Failure) -> str:
     fix = (
-        "Give the server the service or the key that it lacks"
+        "Give the server the service, key or setting that it lacks"
         if failure.is_obstacle
-        else "Put values that work into the schema's examples, or into a spec"
+        else "If the made-up values are why, put real ones into the schema's examples or a spec"
     )
     return f'no call of {some_of(tools, 5)} succeeded: "{failure.text}". {fix}'
