@@ -1,12 +1,15 @@
 """Sends one tool call, resource read or prompt request."""
 
 import asyncio
+from collections.abc import Iterator
 
 from mcprig.actions.single_session import SessionOutcome, run_single_session
+from mcprig.core.catalog import ListKind
 from mcprig.core.documents import RequestResult
 from mcprig.core.errors import did_you_mean
 from mcprig.core.events import Listener
 from mcprig.core.evidence import Exchange, Listing, Stderr, stderr_in
+from mcprig.core.jsonvalue import as_object
 from mcprig.core.plan import ClientScript, RequestCase, SessionPlan
 from mcprig.core.protocol import VERBS
 from mcprig.core.settings import RunSettings
@@ -14,6 +17,8 @@ from mcprig.core.target import Server
 from mcprig.core.text import one_line, reason_in, without_colour
 from mcprig.engine.verdicts import Decision, decide_request
 from mcprig.rules.fuzzing import logged_exception
+
+_MAY_ALLOW_MORE = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref", "if")
 
 
 async def request(
@@ -42,6 +47,7 @@ async def request(
         reply.arguments = redact(last.params.get("arguments"))
         reply.result, reply.error = redact(last.result), redact(last.error)
         reply.duration_ms = round(sum(exchange.duration for exchange in rounds) * 1000, 3)
+        reply.notes = redact(list(_unlisted_arguments(last, outcome)))
         if (decision := decide_request(Decision(reply.verdict), last)).reason:
             reply.verdict = decision.verdict
             reply.reason = redact(
@@ -66,3 +72,16 @@ def _unlisted_hint(case: RequestCase, outcome: SessionOutcome) -> str:
             hint = did_you_mean(case.subject, names)
             return f" The server lists no {listing.kind.noun} {case.subject!r}.{hint}"
     return ""
+
+
+def _unlisted_arguments(exchange: Exchange, outcome: SessionOutcome) -> Iterator[str]:
+    """The SDKs drop an argument that they do not know, so a misspelt one seems to work."""
+    listings = (each for each in outcome.records if isinstance(each, Listing) and each.kind is ListKind.TOOLS)
+    tools = {ListKind.TOOLS.name_of(tool): tool for listing in listings for tool in listing.items}
+    schema = as_object(as_object(tools.get(exchange.subject or "")).get("inputSchema"))
+    if "properties" not in schema or any(map(schema.get, _MAY_ALLOW_MORE)):
+        return
+    known = as_object(schema["properties"])
+    for name in as_object(exchange.params.get("arguments")):
+        if name not in known and schema.get("additionalProperties") != {}:
+            yield f"{exchange.subject} lists no argument {name!r}.{did_you_mean(name, known)}"

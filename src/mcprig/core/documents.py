@@ -63,6 +63,7 @@ class RequestResult(SingleSessionResult, kw_only=True):
     result: JsonObject | None = None
     error: JsonObject | None = None
     duration_ms: float | None = None
+    notes: list[str] = []
 
 
 class RuleDescription(Struct, kw_only=True):

@@ -21,6 +21,8 @@ def show_reply(console: Console, reply: RequestResult) -> None:
 
 def show_problems(console: Console, outcome: SingleSessionResult) -> None:
     show_findings(console, outcome.findings, verbose=False, brief_warnings=True)
+    for note in outcome.notes if isinstance(outcome, RequestResult) else ():
+        console.line(("warning: ", "yellow"), note)
     if outcome.interrupted:
         console.line(("interrupted", "yellow"))
     elif outcome.reason and all(outcome.reason != finding.message for finding in outcome.findings):
