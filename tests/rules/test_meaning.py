@@ -120,8 +120,8 @@ def taking(**schema):
         ("host-schema-shape", {"properties": {"a": {"enum": [1]}}}, ("gemini",), "error"),
         ("host-schema-shape", {"properties": {"a": {"enum": ["b", ""]}}}, (), "warning"),
         ("host-schema-shape", {"properties": {"a": {"enum": ["b", None]}}}, ("gemini",), ""),
-        ("host-schema-shape", {"anyOf": [{}]}, ("openai",), "error"),
-        ("host-schema-shape", {"not": {"required": ["a"]}}, ("openai",), "error"),
+        ("host-schema-shape", {"properties": {}, "anyOf": [{}]}, ("openai",), "error"),
+        ("host-schema-shape", {"properties": {}, "not": {"required": ["a"]}}, ("openai",), "error"),
         ("host-schema-shape", {"not": {"required": ["a"]}}, ("anthropic",), "warning"),
     ],
 )
