@@ -14,13 +14,13 @@ def fuzz(*flags):
 @pytest.mark.parametrize(
     ("flags", "code", "warned"),
     [
-        (("--tool", "search"), 3, ["ECONNREFUSED"]),
+        (("--tool", "search"), 0, ["ECONNREFUSED"]),
         ((), 0, ["ECONNREFUSED", "no such page"]),
         (("--strict",), 3, ["ECONNREFUSED", "no such page"]),
         (("--tool", "page", "--strict"), 0, ["no such page"]),
     ],
 )
-def test_a_missing_service_is_no_pass_and_an_ordinary_error_is_a_warning(flags, code, warned):
+def test_errors_are_warnings_and_a_missing_service_is_no_strict_pass(flags, code, warned):
     run = fuzz(*flags)
 
     assert (run.code, run.findings()) == (code, [])
@@ -42,8 +42,17 @@ def test_the_name_of_a_trial_is_not_taken_for_a_tools():
     assert run.err.strip().endswith("lists no tool 'lists'.")
 
 
-def test_one_error_from_every_tool_is_no_pass_in_any_words():
-    run = mcprig("fuzz", "--json", "--examples", 2, "--tool", "web_*", *stdio("legacy", "lacks_its_browser"))
+def test_one_error_from_every_tool_is_no_strict_pass_in_any_words():
+    run = mcprig(
+        "fuzz",
+        "--json",
+        "--strict",
+        "--examples",
+        2,
+        "--tool",
+        "web_*",
+        *stdio("legacy", "lacks_its_browser"),
+    )
 
     (note,) = run.json["notes"]
     assert "web_back, web_close, web_reload" in note

@@ -38,8 +38,6 @@ RULE_FOR = {
 LIST = REFERENCE_DATA / "corpus/servers.json"
 SERVERS = json.loads(LIST.read_text()) if LIST.exists() else []
 HEALTHY = [server for server in SERVERS if server["healthy"]]
-# No call of these can succeed here, so fuzzing them gives no verdict.
-LACK_THEIR_SERVICE = {"ok-context7-4.7.1", "ok-notion-2.5.2", "ok-playwright-0.0.86", "ok-shell-1.1.14"}
 
 
 @pytest.mark.slow
@@ -51,14 +49,14 @@ def test_the_verdict_agrees_with_the_labels(server):
     assert_agrees(run, [fault for fault in server["faults"] if fault["reach"] == "check"])
 
 
-def assert_agrees(run, faults, code_without_errors=0):
+def assert_agrees(run, faults):
     for fault in faults:
         found = [
             finding for finding in run.findings(RULE_FOR[fault["kind"]]) if finding["level"] == fault["level"]
         ]
         subjects = {place["subject"] for finding in found for place in (finding, *finding["also"])}
         assert {fault["subject"], *fault.get("also", ())} <= subjects, fault
-    assert run.code == (1 if any(fault["level"] == "error" for fault in faults) else code_without_errors)
+    assert run.code == any(fault["level"] == "error" for fault in faults)
 
 
 @pytest.mark.slow
@@ -86,8 +84,7 @@ def test_fuzzing_agrees_with_the_labels(server):
     offline()
     flags = ["--json", "--seed", 1, "--tools", "run", "--examples", 50, "--max-time", 40]
     run = mcprig("fuzz", *flags, program=[reference_data("corpus/with-server"), server["id"], *MCPRIG])
-    faults = [fault for fault in server["faults"] if fault["reach"] == "fuzz"]
-    assert_agrees(run, faults, 3 if server["id"] in LACK_THEIR_SERVICE else 0)
+    assert_agrees(run, [fault for fault in server["faults"] if fault["reach"] == "fuzz"])
 
 
 @pytest.mark.slow

@@ -57,10 +57,6 @@ class FailingTools:
         }
 
     @property
-    def has_successes(self) -> bool:
-        return bool(self._succeeded)
-
-    @property
     def has_obstacles(self) -> bool:
         return any(failure.is_obstacle for failure in self._only_errors().values())
 

@@ -80,9 +80,9 @@ async def fuzz(
 
 
 def _amend(failing: FailingTools, is_strict: bool, report: Report) -> None:
-    """No input gets past a missing service, so the tools behind one have not been fuzzed."""
+    """No input gets past a missing service. Telling one rests on wording, so it counts as a warning does."""
     report.notes += failing.warnings()
-    if failing.has_obstacles and (is_strict or not failing.has_successes):
+    if is_strict and failing.has_obstacles:
         withhold_pass(report)
 
 
