@@ -167,7 +167,8 @@ def test_advice(bench, model):
     bench("suggest", "--json", "-o", "-", server=True)
     assert bench.both_ways("review", server=True).json["score"] == 2
     write_evals(bench, model, {f"Tune {number}": expects(calls=["tell"]) for number in range(10)})
-    assert bench.both_ways("tune", "mcprig.yaml", "--candidates", 1).json["candidates"]
+    tuned = bench.both_ways("tune", "mcprig.yaml", "--candidates", 1, "--ignore", "secrets-kept")
+    assert tuned.json["candidates"], tuned.json["reason"]
     search_requests(bench, model)
     assert bench.leaks == {}
 

@@ -14,9 +14,10 @@ from mcprig.cli.flags import (
     split_commas,
 )
 from mcprig.cli.model_options import CONCURRENCY, MATRIX, MODEL, eval_options_from, spending_options
-from mcprig.cli.options import JSON, ServerCommand, integer, option, policy_options, section
+from mcprig.cli.options import JSON, ServerCommand, integer, option, policy_options, section, shared_option
 from mcprig.cli.run import SELECTION, RunCommand
 from mcprig.cli.specs import output_path, print_written
+from mcprig.core.flags import IGNORE
 from mcprig.core.results import ExitCode
 
 
@@ -90,6 +91,7 @@ def review(words: tuple[str, ...], **flags: Any) -> int:
     integer("--candidates", "How many sets of rewrites to try.", default=3, maximum=20),
     *SELECTION,
     *MATRIX,
+    shared_option(IGNORE),
     JSON,
 )
 @spending_options

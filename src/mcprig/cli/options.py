@@ -86,7 +86,7 @@ def _limit(field: str, help: str, maximum: int | None = None) -> OptionSpec:
     return integer(f"{LIMIT_FLAGS[field]} {field}", help, getattr(Limits(), field), maximum=maximum)
 
 
-def _shared_option(flag: SharedFlag) -> OptionSpec:
+def shared_option(flag: SharedFlag) -> OptionSpec:
     name = f"--{flag.name.replace('_', '-')}"
     if flag.metavar:
         return option(name, flag.metavar, f"{flag.help} Repeatable.", multiple=True)
@@ -97,7 +97,7 @@ JSON = option("--json as_json", None, "Print one JSON document, and nothing else
 TRACE = option("--trace", None, "Show every frame and the server's stderr, with their times.")
 
 ACCEPTANCE = (
-    *map(_shared_option, SHARED_FLAGS),
+    *map(shared_option, SHARED_FLAGS),
     option("--baseline", "FILE", "Accept the findings in this saved --json report."),
     option(
         "--min-coverage", "PERCENT", "Fail if less of what the server lists was used.", type=PercentType()
@@ -130,7 +130,7 @@ _SERVER_SECTIONS = {
     "A server's command": (
         option("--env", "NAME[=VALUE]", "Set a variable, or pass ours on. Repeatable.", multiple=True),
         option("--env-file", "FILE", "Read variables from a dotenv file. Repeatable.", multiple=True),
-        option("--inherit-env", None, "Pass our whole environment, not a minimal one as hosts do."),
+        option("--inherit-env", None, "Pass our whole environment, not a minimal one."),
         option("--cwd", "DIR", "Start the server in this folder."),
         option(
             "--sandbox", None, "Run it with no network and a read-only disk, and watch what each call writes."

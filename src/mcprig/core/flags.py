@@ -13,7 +13,8 @@ class SharedFlag(NamedTuple):
     metavar: str | None = None  # None for a switch. Otherwise the flag takes a list of these
 
 
+IGNORE = SharedFlag("ignore", "Accept this rule's findings.", "RULE[:SUBJECT]")
 SHARED_FLAGS = (
     SharedFlag("strict", "Fail on warnings too."),
-    SharedFlag("ignore", "Accept this rule's findings.", "RULE[:SUBJECT]"),
+    IGNORE,
 )
