@@ -12,7 +12,7 @@ import time
 import urllib.request
 from pathlib import Path
 
-from mcprig.sandbox.readiness import free_port
+from mcprig.sandbox.ports import reserved_port
 
 CACHE = Path(__file__).absolute().parents[1] / ".cache"
 CONVERTER_NEEDS = ("gguf==0.19.0", "huggingface_hub", "numpy")
@@ -63,8 +63,8 @@ def is_up(url: str) -> bool:
     return True
 
 
-def main(command: list[str]) -> int:
-    port, threads = free_port(), str(max(1, (os.cpu_count() or 1) // 2))
+def main(command: list[str], port: int) -> int:
+    threads = str(max(1, (os.cpu_count() or 1) // 2))
     url = f"http://127.0.0.1:{port}"
     flags = (
         f"--host 127.0.0.1 --port {port} --alias granite --jinja --no-webui --temp 0 -c 8192 -np 1 -t "
@@ -95,4 +95,5 @@ def main(command: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]) if sys.argv[1:] else __doc__)
+    with reserved_port() as port:
+        sys.exit(main(sys.argv[1:], port) if sys.argv[1:] else __doc__)

@@ -17,6 +17,7 @@ import psutil
 import pytest
 
 from mcprig.planning.registry import load_registry
+from mcprig.sandbox.ports import reserved_port
 from tests.servers.over_http import serving
 from tests.servers.variants import build
 
@@ -111,6 +112,11 @@ def named(over, eras, *variants):
     else:
         with serving(build(eras, *variants), "/sse" if over == "sse" else "/mcp") as url:
             yield [url]
+
+
+def free_port():
+    with reserved_port() as port:
+        return port
 
 
 def processes_in(folder):

@@ -3,9 +3,8 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from mcprig.sandbox.readiness import free_port
 from tests.published.install import conda
-from tests.support import MCPRIG, mcprig, processes_in, wait_until
+from tests.support import MCPRIG, free_port, mcprig, processes_in, wait_until
 
 
 class Fleet:

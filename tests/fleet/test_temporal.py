@@ -14,10 +14,9 @@ from subprocess import DEVNULL
 
 import pytest
 
-from mcprig.sandbox.readiness import free_port
 from tests.engine.evals.support import entry, expects, judging, part, run, verdict, write
 from tests.published.install import pypi
-from tests.support import ROOT, command, mcprig, processes_in, wait_until
+from tests.support import ROOT, command, free_port, mcprig, processes_in, wait_until
 from tests.web.support import Visitor
 
 GATE = {"command": command("legacy", "waits_at_a_gate")}

@@ -10,12 +10,11 @@ import pytest
 from mcprig.core.evidence import Exchange, is_crash
 from mcprig.core.limits import Limits
 from mcprig.core.target import PORT, Command, Endpoint, Launch
-from mcprig.sandbox.readiness import free_port
 from mcprig.wire.errors import NoAnswer
 from mcprig.wire.http_server import launch
 from mcprig.wire.opening import connect
 from mcprig.wire.recorder import Recorder
-from tests.support import ROOT, mcprig
+from tests.support import ROOT, free_port, mcprig
 
 EXITS_ON_A_REQUEST = """
 import socket, sys

@@ -1,7 +1,6 @@
 """Whether a program that was started is ready for requests."""
 
 import asyncio
-import socket
 
 from mcprig.core.regexes import search
 from mcprig.core.target import Readiness
@@ -26,11 +25,6 @@ async def is_port_open(port: int | str) -> bool:
         writer.close()
         return True
     return False
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
 
 
 def _url_responds(url: str) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 import atexit
 import time
 from abc import ABC, abstractmethod
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from urllib.parse import urlsplit
 from weakref import WeakSet
 
@@ -24,7 +24,8 @@ from mcprig.core.limits import MEGABYTE, Limits
 from mcprig.core.protocol import LEGACY
 from mcprig.core.target import PORT, Command, Endpoint, Launch, Readiness, ServerObject, TransportKind
 from mcprig.core.text import seconds
-from mcprig.sandbox.readiness import POLL_INTERVAL, free_port, is_port_open, is_ready
+from mcprig.sandbox.ports import reserved_port
+from mcprig.sandbox.readiness import POLL_INTERVAL, is_port_open, is_ready
 from mcprig.wire.connection import Connection
 from mcprig.wire.errors import CannotOpen
 from mcprig.wire.objects.asgi import AsgiServer
@@ -100,12 +101,15 @@ async def start_http_server(
     With `keep`, an ASGI app stays up, because the SDKs' apps can start only once.
     """
     runs = launch.runs
-    server = (
-        _HttpProcess(runs, launch.ready, url, recorder)
-        if isinstance(runs, Command)
-        else _HttpObject(runs, url, recorder, keep and is_asgi_app(runs))
-    )
     timeout = limits.startup_seconds(isinstance(runs, Command) and runs.is_launcher)
+    if not isinstance(runs, Command):
+        return await _started(_HttpObject(runs, url, recorder, keep and is_asgi_app(runs)), timeout)
+    given = urlsplit(url).port
+    with nullcontext(given) if given else reserved_port() as port:
+        return await _started(_HttpProcess(runs, launch.ready, url, port, recorder), timeout)
+
+
+async def _started(server: HttpServer, timeout: float) -> HttpServer:
     await server.start()
     deadline = time.monotonic() + timeout
     try:
@@ -121,17 +125,20 @@ async def start_http_server(
 
 
 class _HttpProcess(HttpServer):
-    def __init__(self, command: Command, ready: Readiness | None, url: str, recorder: Recorder) -> None:
+    def __init__(
+        self, command: Command, ready: Readiness | None, url: str, port: int, recorder: Recorder
+    ) -> None:
         super().__init__(url, recorder)
-        self.port = self._address.port or free_port()
-        port = str(self.port)
+        self.port = port
         self._command = structs.replace(
             command,
-            argv=tuple(word.replace(PORT, port) for word in command.argv),
-            env={"PORT": port} | {name: value.replace(PORT, port) for name, value in command.env.items()},
+            argv=tuple(word.replace(PORT, str(port)) for word in command.argv),
+            env={
+                name: value.replace(PORT, str(port)) for name, value in ({"PORT": PORT} | command.env).items()
+            },
         )
         ready = ready or Readiness()
-        self._ready = structs.replace(ready, port=self.port, url=ready.url and ready.url.replace(PORT, port))
+        self._ready = structs.replace(ready, port=port, url=ready.url and ready.url.replace(PORT, str(port)))
         self._output = bytearray()
 
     async def start(self) -> None:
