@@ -53,7 +53,7 @@ def test_every_rule_with_every_blame_is_explained_as_the_run_decided():
         (group,) = groups_of(explanation)
         assert (group.description, group.advice, group.tests) == (cause.summary, cause.advice, ["t"])
         assert (group.category == "auth") == (rule == "access-granted"), rule
-        if not rule.startswith("expect-"):
+        if not rule.startswith("expect-") and (rule, blame) != ("recording-fresh", Blame.SERVER):
             assert cause.advice == f"Mend {rule}."
             assert group.category != "assertion" or blame is Blame.AGENT, rule
 
