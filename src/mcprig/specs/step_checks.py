@@ -1,5 +1,6 @@
 """Checks steps and services whose types are valid."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from operator import attrgetter
@@ -13,6 +14,9 @@ from mcprig.specs.expect_checks import expect_problems, path_problems, regex_pro
 
 _ACTION_NAMES = f"{', '.join(ACTION_KEYS[:-1])} or {ACTION_KEYS[-1]}"
 _actions_of = attrgetter(*ACTIONS)
+_LITERAL = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|\$\{[^}]*\}""")
+_SHELL_OPERATOR = re.compile(r"&&|\|\||(?<!\S)(?:[|&](?!\S)|\d?[<>]+)|;(?!\S)")
+_SHELL_EXPANSION = re.compile(r"\$(?:[A-Za-z_]\w*|\()|`|\*|(?<!\S)~/")
 
 
 def step_problems(step: Step) -> Iterator[SpecProblem]:
@@ -26,6 +30,7 @@ def step_problems(step: Step) -> Iterator[SpecProblem]:
         yield ("complete",), "`complete` needs either `prompt` or `resource`"
     if step.exec is not None:
         yield from command_problems(step.exec, ("exec",))
+        yield from _shell_problems(_SHELL_EXPANSION, step.exec, ("exec",))
     for name, path in (step.save or {}).items():
         if not name.isidentifier():
             yield ("save", name), f"{name!r} cannot name a value. Use letters, digits and _."
@@ -48,3 +53,13 @@ def command_problems(command: CommandLine, place: tuple[str, ...]) -> Iterator[S
             yield place, "the command is empty"
     except ValueError:
         yield place, "the command has an unclosed quote. A list of words needs no quoting."
+    yield from _shell_problems(_SHELL_OPERATOR, command, place)
+
+
+def _shell_problems(
+    syntax: re.Pattern[str], command: CommandLine, place: tuple[str, ...]
+) -> Iterator[SpecProblem]:
+    """The program would get it as an argument, so that `echo a | grep b` would succeed."""
+    if isinstance(command, str) and (found := syntax.search(_LITERAL.sub("-", command))):
+        fix = "Write [sh, -c, 'COMMAND'], or put it in quotes to pass it on as it is."
+        yield place, f"no shell runs this command, so {found[0]} does nothing. {fix}"
