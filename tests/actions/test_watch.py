@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from mcprig.actions.watch import SourceWatcher
+from mcprig.actions.watch import SourceWatcher, source_folders
+from mcprig.core.target import Command, Endpoint, Launch
 from tests.support import MCPRIG, write_spec
 
 
@@ -51,3 +52,12 @@ def test_an_edit_during_a_run_causes_another_and_a_signal_ends_the_wait(number):
             process.send_signal(number)
             process.wait()
     assert process.returncode == 130
+
+
+@pytest.mark.parametrize("is_http", [False, True])
+def test_a_server_is_watched_where_its_command_finds_it(is_http):
+    for name in ("src/server.py", "tests/a.rig.yaml", "data/notes.db"):
+        write(name)
+    runs = Command(argv=("python", "../src/server.py", "../data/notes.db"), cwd="tests")
+    target = Endpoint(url="http://127.0.0.1:0", launch=Launch(runs)) if is_http else runs
+    assert [folder.resolve().name for folder in source_folders(target)] == ["tests", "src"]

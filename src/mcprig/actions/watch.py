@@ -1,5 +1,6 @@
 """Notices that a spec or the server's source has changed."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -7,12 +8,23 @@ from pathlib import Path
 from watchfiles import Change, watch
 
 from mcprig.core.errors import UsageError
+from mcprig.core.target import Command, Endpoint, Target
 from mcprig.specs.discover import is_project_folder, project_files
 
 # Only source files count, so that a server which writes its data or log here does not trigger a run.
 _SOURCE = re.compile(
     r".*\.(py|[cm]?[jt]sx?|go|rs|java|kt|cs|rb|php|swift|c|cc|cpp|h|sh|ya?ml|toml)|.*rig\.json"
 )
+
+
+def source_folders(target: Target) -> list[Path]:
+    """Where a server starts, and where the source files that its command names are."""
+    runs = target.launch.runs if isinstance(target, Endpoint) and target.launch else target
+    if not isinstance(runs, Command):
+        return []
+    start = Path(runs.cwd or "")
+    files = (start / word for word in runs.argv if _SOURCE.fullmatch(word))
+    return [start, *(file.parent for file in filter(os.path.isfile, files))]
 
 
 class SourceWatcher:

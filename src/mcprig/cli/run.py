@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -33,7 +32,7 @@ from mcprig.cli.options import (
 )
 from mcprig.core.errors import UsageError, require_extra
 from mcprig.core.results import ExitCode
-from mcprig.core.target import Command, ServerFlags
+from mcprig.core.target import ServerFlags, Target
 from mcprig.core.templates import ENV, fill
 from mcprig.report.reporters import REPORTERS
 
@@ -133,7 +132,7 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
         update_snapshots=flags["update_snapshots"],
         shard=flags["shard"],
     )
-    folders: set[Path] = set()
+    targets: list[Target] = []
 
     def run_once() -> int:
         urls = tuple(filter(is_url, words))
@@ -141,15 +140,14 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
         references = VariableReferences(server.secrets if server else {}, flags["cwd"])
         stored_words = earlier or references.in_command_line(given, server_flags_from(flags, urls))
         prepared = PreparedRun(paths, structs.replace(options, server=server, words=stored_words))
-        targets = (server.target for server in prepared.servers.values())
-        folders.update(Path(target.cwd) for target in targets if isinstance(target, Command) and target.cwd)
+        targets[:] = (server.target for server in prepared.servers.values())
         if flags["dry_run"]:
             return _estimate(prepared, flags["as_json"])
         if flags["temporal"]:
             return _on_workers(prepared, server_flags_from(flags, urls) if server else None, flags)
         return publish_report(run_action(prepared.execute), prepared.label, flags)
 
-    return _watch(run_once, paths, folders) if flags["watch"] else run_once()
+    return _watch(run_once, paths, targets) if flags["watch"] else run_once()
 
 
 def _with_earlier_words(earlier: list[str], flags: dict[str, Any]) -> tuple[tuple[str, ...], dict[str, Any]]:
@@ -208,8 +206,8 @@ def _estimate(prepared: "PreparedRun", as_json: bool) -> int:
     return ExitCode.PASSED
 
 
-def _watch(run_once: Callable[[], int], paths: list[str], folders: set[Path]) -> int:
-    from mcprig.actions.watch import SourceWatcher
+def _watch(run_once: Callable[[], int], paths: list[str], targets: list[Target]) -> int:
+    from mcprig.actions.watch import SourceWatcher, source_folders
     from mcprig.report.console import Console
     from mcprig.wire.objects.loading import forget_project_modules
 
@@ -220,7 +218,7 @@ def _watch(run_once: Callable[[], int], paths: list[str], folders: set[Path]) ->
                 return ExitCode.INTERRUPTED
         except UsageError as error:
             errors.line(("mcprig: ", "red"), str(error))
-        watcher.add(folders)
+        watcher.add(folder for target in targets for folder in source_folders(target))
         errors.line(("Watching for changes. Ctrl-C stops.", "dim"))
         sys.stderr.flush()
         watcher.wait()
