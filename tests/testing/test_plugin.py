@@ -206,6 +206,32 @@ def test_a_check_that_was_not_awaited_fails():
     assert "was not awaited" in run.out
 
 
+def test_a_request_that_was_not_awaited_and_a_failed_suite_that_nobody_read_fail():
+    source = """
+        def run(server, total):
+            case = mcprig.Case("adds", {"a": 1, "b": 2}, expected={"sum": total})
+            return mcprig.Suite("sums", [case], tool="add").run(server)
+
+        @pytest.fixture
+        def for_later(mcp_server):
+            return run(mcp_server, 4)
+
+        def test_unawaited(async_mcp_server):
+            assert async_mcp_server.call("add")
+
+        def test_unread(mcp_server):
+            run(mcp_server, 4)
+
+        def test_sound(mcp_server, for_later):
+            run(mcp_server, 3)
+            assert run(mcp_server, 4).failed == 1
+    """
+    run = run_pytest(source, "--mcprig-server", SOUND)
+    assert run.outcomes == {"test_unawaited": "failure", "test_unread": "failure", "test_sound": "passed"}
+    assert "AsyncClient.call() was not awaited" in run.out
+    assert "failed adds: " in run.out
+
+
 def test_an_interrupted_run_is_not_kept_as_passed():
     source = """
         def test_first(mcp_server):

@@ -17,6 +17,7 @@ from mcprig.testing.errors import CASE_ERRORS, ExpectationFailed, error_for, ver
 from mcprig.testing.eval_result import EvalResult
 from mcprig.testing.expectation import expect
 from mcprig.testing.judging import evidence_of
+from mcprig.testing.scope import MustBeRead
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class EvalCaseResult:
 
 
 @dataclass(frozen=True)
-class BatchResult:
+class BatchResult(MustBeRead):
     """True if a case passed, and none failed or was left undecided."""
 
     cases: list[EvalCaseResult]

@@ -26,6 +26,7 @@ from mcprig.testing.results import (
     ToolResult,
     notification_of,
 )
+from mcprig.testing.scope import awaited
 from mcprig.testing.targets import ConnectOptions, server_for
 from mcprig.testing.unreceived import receiving
 
@@ -135,14 +136,17 @@ class Client(_ClientBase):
 class AsyncClient(_ClientBase):
     """`Client`, for asyncio and Trio."""
 
+    @awaited
     async def call(
         self, tool: str, arguments: Arguments = None, /, *, timeout: float | None = None, **named: Any
     ) -> ToolResult:
         return await self._wait_for(self._session.call(tool, arguments, named, timeout))
 
+    @awaited
     async def read(self, uri: str, *, timeout: float | None = None) -> ResourceResult:
         return await self._wait_for(self._session.request(ResourceResult, Step(read=uri), timeout))
 
+    @awaited
     async def prompt(
         self, name: str, arguments: Arguments = None, /, *, timeout: float | None = None, **named: Any
     ) -> PromptResult:
@@ -150,35 +154,45 @@ class AsyncClient(_ClientBase):
             self._session.request(PromptResult, _prompt_step(name, arguments, named), timeout)
         )
 
+    @awaited
     async def complete(
         self, argument: str, value: str = "", *, prompt: str | None = None, resource: str | None = None
     ) -> list[str]:
         return await self._wait_for(self._session.complete(argument, value, prompt, resource))
 
+    @awaited
     async def request(self, method: str, params: Arguments = None, *, timeout: float | None = None) -> Result:
         return await self._wait_for(self._session.request(Result, _raw_step(method, params), timeout))
 
+    @awaited
     async def tool(self, name: str) -> Tool:
         return await self._wait_for(self._session.tool(name))
 
+    @awaited
     async def list_tools(self) -> list[Tool]:
         return await self._wait_for(self._session.listed(Tool, ListKind.TOOLS))
 
+    @awaited
     async def list_resources(self) -> list[Resource]:
         return await self._wait_for(self._session.listed(Resource, ListKind.RESOURCES))
 
+    @awaited
     async def list_resource_templates(self) -> list[Resource]:
         return await self._wait_for(self._session.listed(Resource, ListKind.TEMPLATES))
 
+    @awaited
     async def list_prompts(self) -> list[Prompt]:
         return await self._wait_for(self._session.listed(Prompt, ListKind.PROMPTS))
 
+    @awaited
     async def subscribe(self, *uris: str) -> None:
         await self._wait_for(self._session.subscribe(uris))
 
+    @awaited
     async def set_log_level(self, level: str) -> None:
         await self._wait_for(self._session.set_log_level(level))
 
+    @awaited
     async def wait_for_notification(self, method: str, *, timeout: float | None = None) -> Notification:
         return await self._wait_for(self._session.notification(method, timeout))
 

@@ -16,6 +16,7 @@ from mcprig.matchers.agent import observed_in
 from mcprig.testing.errors import error_for
 from mcprig.testing.judging import Judge, JudgeOptions
 from mcprig.testing.results import Result
+from mcprig.testing.scope import awaited
 
 __tracebackhide__ = True
 
@@ -47,6 +48,7 @@ class EvalResult(Result):
     def judge(self, rubric: str | None = None, **judging: Unpack[JudgeOptions]) -> Judgement:
         return self._judge.evaluate(self, rubric, **judging)
 
+    @awaited
     async def ajudge(self, rubric: str | None = None, **judging: Unpack[JudgeOptions]) -> Judgement:
         return await self._judge.aevaluate(self, rubric, **judging)
 

@@ -29,6 +29,7 @@ from mcprig.testing.jsonable import as_json
 from mcprig.testing.judging import Judge
 from mcprig.testing.models import ModelName, model_for, validated
 from mcprig.testing.portal import CallerLoop, wait_for
+from mcprig.testing.scope import awaited
 from mcprig.wire.interception import ToolInterceptor
 
 __tracebackhide__ = True
@@ -81,6 +82,7 @@ class Evaluator:
         """`history` is an earlier result, or messages with `role` and `content`."""
         return wait_for(self._run(prompt, history, inject))
 
+    @awaited
     async def arun(
         self, prompt: str, *, history: History = None, inject: Injections | None = None
     ) -> EvalResult:
@@ -92,6 +94,7 @@ class Evaluator:
     def run_batch(self, cases: Iterable[EvalCase], *, concurrency: int = 1) -> BatchResult:
         return wait_for(run_cases(list(cases), self._run_case, concurrency))
 
+    @awaited
     async def arun_batch(self, cases: Iterable[EvalCase], *, concurrency: int = 1) -> BatchResult:
         return await CallerLoop().wait_for(run_cases(list(cases), self._run_case, concurrency))
 
@@ -145,6 +148,7 @@ class EvalSession:
     def run(self, prompt: str, *, inject: Injections | None = None) -> EvalResult:
         return wait_for(self._run(prompt, inject))
 
+    @awaited
     async def arun(self, prompt: str, *, inject: Injections | None = None) -> EvalResult:
         return await CallerLoop().wait_for(self._run(prompt, inject))
 

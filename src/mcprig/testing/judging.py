@@ -23,6 +23,7 @@ from mcprig.testing.jsonable import as_json
 from mcprig.testing.models import ModelName, model_for, validated
 from mcprig.testing.portal import CallerLoop, wait_for
 from mcprig.testing.results import Result
+from mcprig.testing.scope import awaited
 
 __tracebackhide__ = True
 
@@ -45,6 +46,7 @@ class Judge:
         """`output` is a result, a text or any data. `input` is what it answers."""
         return wait_for(self._judgement(evidence_of(output, input), rubric, judging))
 
+    @awaited
     async def aevaluate(
         self, output: Any, rubric: str | None = None, *, input: Any = None, **judging: Unpack[JudgeOptions]
     ) -> Judgement:

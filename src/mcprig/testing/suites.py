@@ -15,7 +15,7 @@ from mcprig.testing.errors import CASE_ERRORS, verdict_of
 from mcprig.testing.expectation import expect
 from mcprig.testing.portal import CallerLoop
 from mcprig.testing.results import ToolResult
-from mcprig.testing.scope import must_be_awaited
+from mcprig.testing.scope import MustBeRead, must_be_awaited
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class CaseResult:
 
 
 @dataclass(frozen=True)
-class SuiteResult:
+class SuiteResult(MustBeRead):
     """True if a case passed and none failed. `failed` counts those that could not be carried out too."""
 
     name: str

@@ -186,6 +186,7 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     __tracebackhide__ = True
     if test := RunningTest.current:
+        test.has_begun = True
         test.expects_failure = not item.config.getoption("runxfail", False) and any(
             map(_applies, item.iter_markers("xfail"))
         )
