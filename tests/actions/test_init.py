@@ -92,6 +92,14 @@ def test_a_subfolders_workflow_goes_to_the_root_and_reads_only_secrets_that_can_
     assert re.findall(r"the secret (\w+)", done.out) == ["MCP_GITHUB_PAT"]
 
 
+def test_a_script_that_is_not_installed_is_named_with_what_to_do():
+    Path("pyproject.toml").write_text('[project.scripts]\nnot-installed-mcp = "a:main"')
+    refused = mcprig("init")
+    assert refused.code == 2
+    assert "`not-installed-mcp`, which is not on PATH" in refused.err
+    assert "pip install ." in refused.err
+
+
 def test_a_pyproject_that_cannot_be_read_is_refused():
     Path("pyproject.toml").write_text(f"a = {'9' * 5000}")
     refused = mcprig("init")

@@ -113,6 +113,11 @@ def _command_of(project: Project) -> tuple[str, ...]:
             "no package.json or pyproject.toml here says how the server starts. Name it: mcprig init "
             "-- COMMAND"
         )
+    if project.missing_file and project.runtime == "python":
+        raise UsageError(
+            f"pyproject.toml starts the server with `{project.missing_file}`, which is not on PATH. "
+            f"Activate the project's environment, or first run: {' && '.join(project.setup_commands)}"
+        )
     if project.missing_file:
         raise UsageError(
             f"{project.missing_file} is not there yet. First run: {' && '.join(project.setup_commands)}"

@@ -1,6 +1,7 @@
 """Detects from a project's files how its server is built and started."""
 
 import re
+import shutil
 from pathlib import Path
 
 from msgspec import Struct
@@ -103,6 +104,7 @@ def _python_project() -> Project:
         source_file="pyproject.toml",
         runtime="uv" if has_uv else "python",
         setup_commands=["uv sync" if has_uv else "pip install ."],
+        missing_file=scripts[0] if scripts and not (has_uv or shutil.which(scripts[0])) else None,
     )
 
 
