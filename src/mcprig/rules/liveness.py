@@ -35,7 +35,8 @@ REQUEST_ANSWERED = ProtocolRule(
     "request-answered",
     "A well-formed request gets a whole response before the timeout.",
     ERROR,
-    "Answer on every path, with an error if need be. If the work is only slow, raise --timeout.",
+    "Answer on every path, with an error if need be. If the work is only slow, raise --timeout, "
+    "or the test's own `timeout` if it has one.",
     spec="basic#responses",
 )
 
@@ -194,15 +195,16 @@ EXITS_ON_EOF = ProtocolRule(
 
 @EXITS_ON_EOF.on(ProcessEnded)
 def _exits_on_eof(ended: ProcessEnded, context: RuleContext) -> Violations:
+    if ended.grace and ended.stop is StopMethod.EOF and ended.status:  # often work that a call left running
+        message = f"when its stdin closed, the server {ended.how}"
+        fix = f"Read its stderr: work that a call left running may have failed. {EXITS_ON_EOF.fix}"
+        yield Violation(message, cause="status", fix=fix, stderr=context.stderr_tail())
     if ended.grace < FAIR_EXIT_GRACE or ended.stop is StopMethod.ITSELF:
         return
     if ended.stop is not StopMethod.EOF:
         ignored = ", and it ignored SIGTERM" if ended.stop is StopMethod.SIGKILL else ""
         message = f"the server was still running {seconds(ended.grace)} after its stdin closed{ignored}"
         yield Violation(message)
-    elif ended.status:
-        message = f"when its stdin closed, the server {ended.how}"
-        yield Violation(message, cause="status", stderr=context.stderr_tail())
     if ended.survivors:
         yield Violation(f"the server exited, and left running: {some_of(ended.survivors)}", cause="children")
 

@@ -469,3 +469,10 @@ def test_merging_takes_the_server_and_the_tools_of_the_spec():
     verdicts = mcprig("run", "--json").by_name()
     assert verdicts["add works"] == "skipped"
     assert verdicts["wipe works"] == "passed"
+
+
+def test_a_crash_after_the_last_answer_is_reported():
+    write_spec(ADDS, ("both", "fails_at_eof"))
+    run = mcprig("run", "--json", "--strict")
+    assert run.code == 1
+    assert "exits-on-eof" in [finding["rule"] for finding in run.json["findings"]]
