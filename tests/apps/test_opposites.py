@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
+
 from tests.support import mcprig, write_spec
 
 SERVER = ("legacy", "has_an_app_that_shows_its_argument")
 ONE_LINE = "overflow:hidden;white-space:nowrap;width:60px"
+UNDER = '<div style="position:relative">Total 720<div style="position:absolute;inset:0;%s"></div></div>'
 SEEN = {
     "plain": "<p>Total 720</p>",
     "in two elements": "<p>Total <b>720</b></p>",
@@ -16,6 +19,11 @@ SEEN = {
     "in a gradient": '<p style="color:transparent;background:linear-gradient(red,blue) text">Total 720</p>',
     "right to left": '<p dir="rtl">Total 720</p>',
     "in a field": '<input value="Total 720">',
+    "under a tint": UNDER % "background:#0002",
+    "under what has faded": UNDER % "background:white;opacity:0",
+    "under a bar, until scrolled": '<div style="height:60px;overflow:auto"><p style="height:40px;margin:0">'
+    '</p>Total 720<p style="height:300px"></p>'
+    '<div style="position:sticky;bottom:0;height:22px;background:white"></div></div>',
     "in a drawing": '<svg height="30"><text y="20">Total 720</text></svg>',
 }
 UNSEEN = {
@@ -28,6 +36,7 @@ UNSEEN = {
     "off the page": '<p style="position:absolute;left:-9999px">Total 720</p>',
     "for a screen reader": '<p style="position:absolute;clip:rect(0,0,0,0)">Total 720</p>',
     "transparent": '<p style="color:transparent">Total 720</p>',
+    "covered": UNDER % "background:white",
     "of no size": '<p style="font-size:0">Total 720</p>',
     "in closed details": "<details><summary>More</summary>Total 720</details>",
 }
@@ -78,3 +87,24 @@ def test_a_screenshot_notices_one_digit(browser):
         "passed",
         "failed",
     ]
+
+
+@pytest.mark.slow
+def test_what_the_test_typed_is_not_taken_for_what_the_app_shows(browser):
+    def typing(name, handler, expect):
+        html = f'<input aria-label="Task" oninput="{handler}"><p>Tasks</p>'
+        fill = {"fill": {"label": "Task", "value": "Buy tea"}, "expect": expect, "timeout": 3}
+        return {"name": name, "steps": [{"app": "card", "with": {"html": html}}, fill]}
+
+    tests = [
+        typing("ignored", "", {"visible": "Buy tea"}),
+        typing("drawn", "nextSibling.append(value)", {"visible": "Buy tea"}),
+        typing("rewritten", "value = value.toUpperCase()", {"visible": "BUY TEA"}),
+        typing("left", "", {"not_visible": "Buy tea"}),
+    ]
+    assert verdicts(tests) == {
+        "ignored": "failed",
+        "drawn": "passed",
+        "rewritten": "passed",
+        "left": "failed",
+    }

@@ -35,7 +35,7 @@ async def perform(app: RunningApp, step: Step, seconds: float) -> None:
         else:
             await target.select_option(as_words(query.value), timeout=timeout)
     except Error as error:
-        shown, _ = await app.texts()  # which also tells a frozen app apart
+        shown, *_ = await app.texts()  # which also tells a frozen app apart
         if not await app.with_timeout(loose.count()):
             raise GestureFailed(
                 f"nothing in the app has {_describe(query)}. It shows {quote(shown, 400)}"

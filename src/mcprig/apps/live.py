@@ -140,10 +140,10 @@ class RunningApp:
         self.host.change_context({"containerDimensions": {"width": width, "maxHeight": MAX_HEIGHT}} | touch)
         await self.with_timeout(self.page.evaluate(f"apps[{self._number}].frame.style.width = '{width}px'"))
 
-    async def texts(self) -> tuple[str, str]:
-        """What a user can see, and that with what is cut off or out of sight."""
-        in_sight, whole = await self._evaluate("texts()")
-        return in_sight, whole
+    async def texts(self) -> tuple[str, str, str]:
+        """What a user can see; that with what is out of sight; and that without what the user typed."""
+        in_sight, whole, own = await self._evaluate("texts()")
+        return in_sight, whole, own
 
     async def is_busy(self, within: float) -> bool:
         """Whether the view waits for something that may change it in so many seconds."""

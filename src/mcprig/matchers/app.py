@@ -25,6 +25,8 @@ def visible(wanted: Needles, observed: Observed) -> Iterator[Mismatch]:
             why = ": it is cut off or out of sight" if text in observed.view.whole_text else ""
             shown = quote(observed.view.text, 400)
             yield Mismatch(f"the app does not show {quote(text)}{why}. It shows {shown}")
+        elif observed.view.own_text is not None and text not in observed.view.own_text:
+            yield Mismatch(f"the app shows {quote(text)} only in the field that the test typed it into")
 
 
 @matcher("not_visible", "The app shows no text under `not_visible`.")

@@ -33,6 +33,7 @@ class AppState(Struct):
     picture: bytes | None = None
     marked: bytes | None = None  # the picture, marked where it differs from its baseline
     whole_text: str = ""  # with what is cut off or out of sight
+    own_text: str | None = None  # without what the test typed into a field
 
 
 class Observed(Struct, gc=False):

@@ -44,10 +44,12 @@ function rawText() {
 
 const collapsed = (text) => text.replace(/\s+/g, " ").trim();
 
-// The texts that a user can see or scroll to, and all that the page has laid out.
+// The texts that a user can see or scroll to, all that the page has laid out, and the first without what was typed.
 function texts() {
   const whole = collapsed(rawText());
-  return [collapsed(pieces.map(([node, characters]) => partInSight(node, characters)).join("")), whole];
+  const parts = pieces.map(([node, characters]) => partInSight(node, characters));
+  const own = pieces.map(([node], at) => (entered.has(node) && entered.get(node) === node.value ? " " : parts[at]));
+  return [collapsed(parts.join("")), whole, collapsed(own.join(""))];
 }
 
 function boxesOf(node, characters, start, end) {

@@ -5,6 +5,7 @@ const inner = document.createElement("iframe");
 const activity = { at: 0, changes: 0, changesAtResult: null };
 const waiting = new Map();
 const timers = new Map(); // when each of the view's timers is due
+const entered = new WeakMap(); // what the user last typed into each field
 let counted = 0, countingSince = 0, isCutOff = false, isLoaded = false, lastId = 0;
 
 const toHost = (message) => parent.postMessage(message, SETTINGS.host);
@@ -47,6 +48,10 @@ function watch(view) {
     // Zod tries eval and does without it. A real need for it shows as an exception.
     if (!/^(wasm-)?eval$/.test(event.blockedURI)) report("blocked", `${event.effectiveDirective} ${event.blockedURI}`);
   });
+  view.addEventListener("input", (event) => {
+    const [field] = event.composedPath();
+    if (event.isTrusted) entered.set(field, field.value);
+  }, true);
   view.addEventListener("pagehide", () => report("left", ""));
   const { requestAnimationFrame } = view; // a chart that is drawing itself on a canvas changes no element
   view.requestAnimationFrame = (draw) => ((activity.at = performance.now()), requestAnimationFrame.call(view, draw));

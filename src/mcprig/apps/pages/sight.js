@@ -55,11 +55,43 @@ function isTransparent(element) {
   return true;
 }
 
+function isOpaque(element) {
+  for (let box = element; box; box = parentOf(box)) {
+    const style = getComputedStyle(box);
+    if (style.opacity !== "1" || style.mixBlendMode !== "normal") return false;
+  }
+  return !/^rgba|\//.test(getComputedStyle(element).backgroundColor);
+}
+
+// The areas in which scrolling moves a node and leaves what lies over it in place.
+function scrollAreasOf(node, over) {
+  const isPinned = [over, ...containersOf(over).map(([box]) => box)].some(
+    (box) => !box.contains(node) && /fixed|sticky/.test(getComputedStyle(box).position),
+  );
+  const page = node.ownerDocument, view = page.defaultView;
+  const overflows = (box) => box.scrollHeight - box.clientHeight > SLACK || box.scrollWidth - box.clientWidth > SLACK;
+  const scrollers = [...containersOf(node)].filter(([box, style]) => /auto|scroll/.test(style.overflow) && overflows(box));
+  const frame = isPinned && overflows(page.scrollingElement) ? [new DOMRect(0, 0, view.innerWidth, view.innerHeight)] : [];
+  return [...scrollers.filter(([box]) => isPinned || !box.contains(over)).map(([box]) => box.getBoundingClientRect()), ...frame];
+}
+
+// Whether something opaque lies over a line, wherever the user scrolls it to.
+function isCovered(node, line) {
+  const owner = node.nodeType === Node.TEXT_NODE ? parentOf(node) : node;
+  const stack = owner.getRootNode().elementsFromPoint(line.left + line.width / 2, line.top + line.height / 2);
+  return stack.slice(0, Math.max(stack.indexOf(owner), 0)).some((over) => {
+    if (over.contains(owner) || !isOpaque(over)) return false;
+    const edge = over.getBoundingClientRect();
+    return isMostlyIn(line, edge, 0.99) && scrollAreasOf(node, over).every((area) => isMostlyIn(area, edge, 0.9) && edge.height >= area.height * 0.9);
+  });
+}
+
 function partInSight(node, characters) {
   const text = characters.join("");
   if (!text.trim()) return text;
   if (node.nodeType === Node.TEXT_NODE && isTransparent(parentOf(node))) return " ";
   const area = areaInSight(node), lines = [...boxesOf(node, characters, 0, characters.length)].filter((box) => box.width >= 1);
+  if (lines.length && lines.every((line) => isCovered(node, line))) return " ";
   if (lines.length && lines.every((box) => isMostlyIn(box, area, 0.999))) return text;
   if (!lines.some((box) => isMostlyIn(box, area, 0.0001))) return " ";
   if (node.nodeType !== Node.TEXT_NODE) return text;

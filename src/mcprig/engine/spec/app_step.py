@@ -172,8 +172,8 @@ class AppStepRunner:
             check_and_save(Step(expect=absent), await self._observe(app, since), {})
 
     async def _observe(self, app: "RunningApp", since: tuple[int, int]) -> Observed:
-        text, whole_text = await app.texts()
-        view = AppState(text, app.host.messages[since[1] :], whole_text=whole_text)
+        text, whole_text, own_text = await app.texts()
+        view = AppState(text, app.host.messages[since[1] :], whole_text=whole_text, own_text=own_text)
         uses = [
             ToolUse(name=call.name, arguments=call.arguments, fate=CallOutcome.RAN)
             for call in app.host.calls[since[0] :]
