@@ -87,3 +87,15 @@ def test_record_does_not_expect_a_servers_failure_that_has_no_is_error(server):
 def test_what_is_a_plain_bug(text, logged, is_a_bug):
     stderr = f"Traceback (most recent call last):\n{logged}\n" if logged else ""
     assert bool(plain_bug(text, stderr)) == is_a_bug
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", [("check",), ("fuzz", "--examples", 5)])
+def test_a_variable_or_a_module_that_a_tool_lacks_is_named(server, command):
+    Path("broken.py").write_text(SERVER.replace("return 1 / 0", "import atlas_maps"))
+    run = mcprig(*command, "--json", *server)
+    (finding,) = (each for each in run.findings() if each["subject"] == "city" and each["level"] != "info")
+
+    assert (finding["level"], finding["blame"]) == ("warning", "environment")
+    assert "--env ATLAS_HOME" in finding["fix"]
+    assert "No module named 'atlas_maps'" in run.out

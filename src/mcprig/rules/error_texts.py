@@ -22,6 +22,7 @@ _OUT_OF_ORDER = re.compile(
 _UNAVAILABLE = re.compile(
     r"(?i)\b(ETIMEDOUT|E(NET|HOST)UNREACH|ECONNRESET|network is unreachable|connect(ion)? ?(error|failed)"
     r"|connection attempts failed|(cannot|could not|failed to|unable to) connect"
+    r"|no module named|cannot find (module|package)"
     r"|not (configured|connected|installed)|set (the )?\w+ environment variable)\b"
     r"|(key|token|secret|password|credentials?)\b[\w ]{0,25} (is |are )?not (set|configured)"
 )

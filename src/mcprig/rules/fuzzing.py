@@ -5,6 +5,7 @@ from itertools import islice
 
 from mcprig.core.catalog import USED_BY
 from mcprig.core.evidence import Exchange, SampleRequest, ValidFuzzCall, ValueOrigin, stderr_in
+from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import as_words, compact, json_path
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.text import last_lines, one_line, quote, without_colour
@@ -48,10 +49,17 @@ _UNCAUGHT_RUNTIME_ERROR = (
     r"|math (?:domain|range) error"
 )
 _BREAKS_OUTPUT = r"\d+ validation errors? for \w+Output\b"
-_EXCEPTION = r"(?m)^[\s|]*((?:\w+\.)*[A-Z]\w*(?:Error|Exception)|StopIteration)(?::.*)?$"
+_EXCEPTION = (
+    r"(?m)^[\s|]*((?:\w+\.)*[A-Z]\w*(?:Error|Exception)|StopIteration)(?::(?: No module named\s+)?.*)?$"
+)
 _RUNTIME_ERROR_TYPES = (
     r"^(?:Type|Attribute|ZeroDivision|Overflow|Name|UnboundLocal|Assertion|Recursion|Unicode\w+)Error\b"
     r"|^StopIteration|^KeyError(?:: \S*)?$|^IndexError: pop from"
+)
+# The last frame of Python's os.environ["NAME"], which a logger may wrap.
+_UNSET_VARIABLE = (
+    r'(?:<frozen\s+os>|\bos\.py)",\s+line\s+\d+,\s+in\s+__getitem__.*\n(?:.*\n){0,3}?'
+    r"[\s|]*KeyError:\s+'(\w+)'"
 )
 _EXTERNAL = (
     r"(?i)E(?:CONN|NOTFOUND|AI_AGAIN|TIMEDOUT|NETUNREACH|ACCES|ROFS)|connect|network|fetch failed"
@@ -98,6 +106,8 @@ def _sample_shows_no_bug(sample: SampleRequest, context: RuleContext) -> Violati
     if exchange.succeeded:
         return
     for violation in _internal_errors(exchange, context):
+        if violation.blame is Blame.ENVIRONMENT:
+            yield violation
         if violation.level is WARNING or violation.cause == "code":
             continue
         undefined = re.search(_UNDEFINED_NAME, violation.message)
@@ -130,7 +140,12 @@ def _internal_errors(exchange: Exchange, context: RuleContext) -> Violations:
     detail = as_words((exchange.error or {}).get("data") or "").replace("\\n", "\n")
     uncaught = re.fullmatch(_UNCAUGHT, text)
     stderr = without_colour(stderr_in(context.records))
-    if re.search(_STACK_TRACE, text + detail):
+    unset = re.search(_UNSET_VARIABLE, f"{text}\n{detail}\n{stderr}")
+    if unset and unset[1] not in compact(exchange.params.get("arguments")):
+        message = f"the {noun} reads the variable {unset[1]}, which is not set"
+        fix = f"Set it for the server. One that mcprig starts gets it only with --env {unset[1]}."
+        yield Violation(message, exchange, cause=unset[1], level=WARNING, fix=fix, blame=Blame.ENVIRONMENT)
+    elif re.search(_STACK_TRACE, text + detail):
         yield from _stack_trace(f"{text}\n{detail}".strip(), exchange)
     elif uncaught and (broken := re.search(_BREAKS_OUTPUT, text) or re.search(_BREAKS_OUTPUT, stderr)):
         message = f"the SDK refused the tool's result, which breaks its outputSchema: {broken[0]}"
@@ -153,7 +168,8 @@ def _internal_errors(exchange: Exchange, context: RuleContext) -> Violations:
         yield Violation(message, exchange, cause="code", stderr=last_lines(stderr))
     elif uncaught and not uncaught[1]:
         message = f"the tool raised an exception, of which a model is told only: {one_line(text)}"
-        yield Violation(message, exchange, cause="hidden", level=WARNING, stderr=last_lines(stderr))
+        cause = logged[1] if (logged := logged_exception(stderr)) else "hidden"
+        yield Violation(message, exchange, cause=cause, level=WARNING, stderr=last_lines(stderr))
 
 
 def shows_a_bug(text: str) -> bool:
