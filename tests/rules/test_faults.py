@@ -99,6 +99,7 @@ def test_an_ordinary_failure_is_not_taken_for_a_bug():
     [
         ("http", "serves_only_its_first_client", "a new transport"),
         ("sse", "has_read_the_body_of_a_message", "req.body"),
+        ("http", "has_read_the_body_of_a_request", "req.body"),
     ],
 )
 def test_a_refusal_by_the_http_layer_gets_advice_of_its_own(over, name, advice):

@@ -261,6 +261,15 @@ def has_read_the_body_of_a_message(server):
     )
 
 
+@fault("initialize-result", "error", "Invalid JSON", over="http")
+def has_read_the_body_of_a_request(server):
+    def refuse(http):
+        error = {"code": -32700, "message": "Parse error: Invalid JSON"}
+        http.reply(400, {"jsonrpc": "2.0", "id": http.message["id"], "error": error})
+
+    _when(server, lambda http: http.method == "initialize", refuse)
+
+
 @fault("server-reachable", "error", "names /messages for messages", over="sse")
 def names_an_endpoint_that_it_lacks(server):
     _when(server, lambda http: http.path.startswith("/messages"), lambda http: http.reply(404))

@@ -16,7 +16,7 @@ _HTTP_REFUSALS = {
     r"(?i)already (?:initialized|connected)|session not found": (
         "Make a new transport and server for each initialize. One for all serves only the first client."
     ),
-    r"stream is not readable": (
+    r"stream is not readable|Parse error: Invalid JSON\b(?!-)": (
         "A body parser such as express.json() has read the request. Pass req.body on to the transport."
     ),
 }
