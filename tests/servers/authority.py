@@ -18,6 +18,7 @@ def protect(server):
     state.secret_method = (
         None  # if set, a registration gives a secret, and only the metadata says how to send it
     )
+    state.endpoints = ["authorization", "token", "registration"]
     numbers = count()
 
     def issue(http, form):
@@ -49,10 +50,7 @@ def protect(server):
         if address.path == "/.well-known/oauth-protected-resource/mcp":
             http.reply(200, {"resource": f"{origin}/mcp", "authorization_servers": [f"{origin}/as"]})
         elif address.path == "/.well-known/oauth-authorization-server/as":
-            endpoints = {
-                f"{name}_endpoint": f"{origin}/as/{name}"
-                for name in ("authorization", "token", "registration")
-            }
+            endpoints = {f"{name}_endpoint": f"{origin}/as/{name}" for name in state.endpoints}
             if state.secret_method:
                 endpoints["token_endpoint_auth_methods_supported"] = [state.secret_method, "none"]
             http.reply(200, {"issuer": f"{origin}/as", **state.pkce, **endpoints})

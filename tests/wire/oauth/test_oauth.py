@@ -187,3 +187,13 @@ def test_a_token_that_the_server_refuses_is_told_from_a_failed_login():
     assert "gave a token, but with it" in run.json["reason"]
     assert "wrong audience" in run.json["reason"]
     assert kept() == []
+
+
+@pytest.mark.slow
+def test_an_authorization_server_without_registration_needs_a_client_id(remote):
+    remote.endpoints.remove("registration")
+    reason = login(remote.url).json["reason"]
+
+    assert "does not let clients register" in reason
+    assert "--client-id" in reason
+    assert login(remote.url, "--client-id", "mine").code == 0

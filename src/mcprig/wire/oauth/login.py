@@ -8,7 +8,7 @@ from contextlib import aclosing
 
 import httpx2
 from mcp.client.auth import OAuthClientProvider
-from mcp.client.auth.exceptions import OAuthFlowError
+from mcp.client.auth.exceptions import OAuthFlowError, OAuthRegistrationError
 from mcp.shared.auth import (
     AuthorizationCodeResult,
     OAuthClientInformationFull,
@@ -108,11 +108,25 @@ class InteractiveLogin:
                         await self._run_flow(refusal)
                 except AuthFailed as error:
                     self.failure = error
+                except OAuthRegistrationError as error:
+                    self.failure = self._not_registered(error)
                 except (OAuthFlowError, ValueError, httpx2.HTTPError, httpx2.InvalidURL) as error:
                     self.failure = AuthFailed(one_line(str(error), 400))
         if self.failure:
             raise self.failure
         return True
+
+    def _not_registered(self, error: OAuthRegistrationError) -> AuthFailed:
+        server = self._provider.context.oauth_metadata
+        reason = one_line(str(error), 300)
+        if server is None:  # the SDK only guessed the address
+            return AuthFailed(f"no metadata of an authorization server was found. {reason}")
+        if not server.registration_endpoint:
+            reason = "the authorization server does not let clients register themselves"
+        return AuthFailed(
+            f"{reason}. Register a client with the redirect http://127.0.0.1:PORT/callback, "
+            "and give --client-id and --port"
+        )
 
     async def _run_flow(self, refusal: HttpReply) -> None:
         """The SDK expects to send the MCP request, so we replay our refusal to it and stop at its retry."""
