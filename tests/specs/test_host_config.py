@@ -214,6 +214,13 @@ def test_a_wrong_file_is_refused_with_the_cause(content, server, complaint):
     assert complaint in str(error.value)
 
 
+def test_a_url_with_no_type_is_refused_only_for_claude_code():
+    content = {"mcpServers": {"n": {"url": URL}}}
+    assert read(".cursor/mcp.json", content) == Endpoint(url=URL)
+    with pytest.raises(UsageError, match="Claude Code skips it"):
+        read(".mcp.json", content)
+
+
 def test_env_files():
     path = Path(".env")
     path.write_bytes('\ufeff# keys\r\nexport A="two words" # why\r\nB=${A}é\r\nC=\r\n'.encode())

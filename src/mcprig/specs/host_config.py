@@ -138,6 +138,8 @@ class _ConfigEntry:
         url = self._text(fields[field], field)
         if not url.lower().startswith(("http://", "https://")):
             raise self._error("has a URL that is not http or https, which mcprig does not speak")
+        if self._config.host is HostKind.CLAUDE_CODE and not fields.get("type"):
+            raise self._error('has a URL and no type, so Claude Code skips it. Add "type": "http", or "sse"')
         headers = self._mapping("headers") | self._mapping("http_headers")
         headers |= {
             name: variables.environment(source) for name, source in self._mapping("env_http_headers").items()
