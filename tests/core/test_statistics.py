@@ -17,6 +17,7 @@ def test_repeats_that_always_agree_add_no_certainty():
 
 def test_pass_hat_k():
     assert pass_hat_k([(3, 3), (2, 3), (1, 1)], 2) == pytest.approx((1 + 1 / 3) / 2)
+    assert pass_hat_k([(3, 3), (0, 2), (1, 2), (2, 2)], 3) == pytest.approx(1 / 3)
 
 
 def test_the_sign_flip_test_is_exact():

@@ -33,8 +33,15 @@ def clustered_interval(tests: Sequence[PassCount]) -> tuple[float, float]:
 
 
 def pass_hat_k(tests: Sequence[PassCount], k: int) -> float | None:
-    """The chance that k tries of a test all pass, over the tests that have k decided trials."""
-    chances = [math.comb(passes, k) / math.comb(count, k) for passes, count in tests if count >= k]
+    """The chance that k tries of a test all pass, over the tests for which that is known.
+
+    Of k tries with fewer verdicts, it is known only if one failed.
+    """
+    chances = [
+        math.comb(passes, k) / math.comb(max(count, k), k)
+        for passes, count in tests
+        if count >= k or passes < count
+    ]
     return sum(chances) / len(chances) if chances else None
 
 
