@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 
 from mcprig.core.eval_documents import PairedResults, PairedTest
-from mcprig.core.finding import Blame, Finding, Level
+from mcprig.core.finding import Finding, is_fault
 from mcprig.core.results import TrialResult, Verdict
 from mcprig.core.scores import Column, Grid, title_of
 from mcprig.core.statistics import MIN_CHANGED_TESTS, SIGNIFICANCE, PassCount, chance_of_gain
@@ -23,13 +23,6 @@ def grid_of(results: Iterable[TrialResult]) -> Grid:
     for result in results:
         grid.cell(result.case, result.name, (result.agent or "", result.model or "")).add(result.verdict)
     return grid
-
-
-def is_fault(finding: Finding) -> bool:
-    """An error of the server's or the test's, which is no matter of a model's chance or of a description."""
-    is_error = finding.level is Level.ERROR and not finding.suppressed
-    is_judged = finding.rule == "expect-rubric"  # the judge is a model too
-    return is_error and not is_judged and finding.blame in (Blame.SERVER, Blame.TEST)
 
 
 def faults_by_case(results: Iterable[TrialResult], findings: Iterable[Finding]) -> dict[str, str]:

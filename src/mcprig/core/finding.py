@@ -56,6 +56,13 @@ class Finding(Struct, kw_only=True):
     also: list[Occurrence] = []  # other places where the same cause shows
 
 
+def is_fault(finding: Finding) -> bool:
+    """An error of the server's or the test's, which is no matter of a model's chance or of a description."""
+    is_error = finding.level is Level.ERROR and not finding.suppressed
+    is_judged = finding.rule == "expect-rubric"  # the judge is a model too
+    return is_error and not is_judged and finding.blame in (Blame.SERVER, Blame.TEST)
+
+
 def fingerprint(rule: str, cause: str) -> str:
     """A stable id for one cause, the same in every run."""
     return sha256(f"{rule}\0{cause}".encode(errors="replace")).hexdigest()[:16]

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from mcprig.core.evidence import Exchange
-from mcprig.core.finding import Blame, Finding, Level
+from mcprig.core.finding import Blame, Finding, Level, is_fault
 from mcprig.core.registry import REGISTRY, RuleKind
 from mcprig.core.results import BAILED, EXPECTED_FAILURE, Report, Summary, TrialResult, Verdict
 from mcprig.core.settings import RunSettings
@@ -143,10 +143,10 @@ def broken_rules(report: Report) -> list[Finding]:
 
 
 def _rated_trials(report: Report) -> dict[str, TrialResult]:
-    """The trials that --min-pass is about. It allows for a model's chance, and not for a server's faults."""
+    """The trials that --min-pass is about. It allows for a model's chance, and for no one's fault."""
     if report.min_pass is None:
         return {}
-    faulty = {trial for each in broken_rules(report) for trial in each.trials}
+    faulty = {trial for each in report.findings if is_fault(each) for trial in each.trials}
     with_a_model = (each for each in report.results if each.agent or each.score is not None)
     return {
         each.id: each

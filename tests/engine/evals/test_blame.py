@@ -81,3 +81,10 @@ def test_a_failure_that_a_flag_brought_about_is_reproduced(scripted):
 
     assert {"--judge", "Be brief."} <= set(words)
     assert errors(run(*words[2:])) == {("expect-rubric", "agent")}
+
+
+@pytest.mark.parametrize("failing", [COUNTS, expects(calls=["gone"])])
+def test_no_pass_rate_excuses_a_tool_that_is_broken_or_gone(scripted, failing):
+    write(scripted(part(".", SEARCH, "Sorry.")), {"passes": expects(calls=["search"]), "fails": failing})
+    finished = run("--min-pass", "50%", *stdio("legacy", "shop", "search_has_no_database"))
+    assert (finished.by_name(), finished.code) == ({"passes": "passed", "fails": "failed"}, 1)

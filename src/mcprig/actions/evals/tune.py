@@ -11,12 +11,13 @@ from mcprig.actions.run import PreparedRun
 from mcprig.actions.stored_run import execute_and_store
 from mcprig.advice.catalog import Tools
 from mcprig.advice.tuning import Candidate, TestPerformance, describe_failure, propose, rewrites_in, split
-from mcprig.changes.pairing import faults_by_case, grid_of, is_fault, pair
+from mcprig.changes.pairing import faults_by_case, grid_of, pair
 from mcprig.core.catalog import ListKind
 from mcprig.core.errors import UsageError
 from mcprig.core.eval_documents import TuningResult
 from mcprig.core.events import Listener, TrialFinished
 from mcprig.core.evidence import Listing
+from mcprig.core.finding import is_fault
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import SessionPlan
 from mcprig.core.results import TrialResult, Verdict
