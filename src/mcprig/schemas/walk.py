@@ -89,6 +89,13 @@ def possible_types(schema: Any, root: JsonObject, depth: int = 4) -> set[str]:
     return set().union(*branch_types) if all(branch_types) else set()
 
 
+def has_possible_type(value: Any, schema: Any, root: JsonObject) -> bool:
+    """Integers and other numbers count as one type."""
+    types, name = possible_types(schema, root), _TYPE_NAMES[type(value)]
+    numbers = {"integer", "number"}
+    return not types or bool(types & (numbers if name in numbers else {name}))
+
+
 _TYPE_NAMES: dict[type, str] = {
     type(None): "null",
     bool: "boolean",

@@ -88,3 +88,12 @@ def test_no_pass_rate_excuses_a_tool_that_is_broken_or_gone(scripted, failing):
     write(scripted(part(".", SEARCH, "Sorry.")), {"passes": expects(calls=["search"]), "fails": failing})
     finished = run("--min-pass", "50%", *stdio("legacy", "shop", "search_has_no_database"))
     assert (finished.by_name(), finished.code) == ({"passes": "passed", "fails": "failed"}, 1)
+
+
+def test_a_value_that_no_valid_call_could_have_is_the_tests_mistake(scripted):
+    wanted = {"number": {"query": 90210}, "text": {"limit": "5"}, "fair": {"query": "rum", "limit": 5.0}}
+    tests = {name: expects(calls=[{"tool": "search", "with": given}]) for name, given in wanted.items()}
+    write(scripted(part(".", SEARCH)), tests)
+    finished = run()
+    blames = {id: each["blame"] for each in finished.findings("expect-calls") for id in each["trials"]}
+    assert [blames[id] for id in finished.verdicts()] == ["test", "test", "agent"]

@@ -24,6 +24,7 @@ from mcprig.models.chat import ModelError, ModelErrorKind
 from mcprig.models.recordings import StaleAfterToolError
 from mcprig.rules import steps as rules
 from mcprig.rules.error_texts import is_servers_failure
+from mcprig.schemas.walk import has_possible_type
 
 _RULES = {
     ModelErrorKind.SCHEMA: rules.PROVIDER_ACCEPTS_TOOLS,
@@ -106,6 +107,7 @@ def expectation_problems(
         if key in ("calls", "in_order") and problem.place[2:]:
             wanted = as_call_match(getattr(expect, str(key))[problem.place[2]])
             _blame_unknown_argument(finding, wanted, tools.get(wanted.tool, {}))
+            _blame_mistyped_argument(finding, wanted, tools.get(wanted.tool, {}))
         elif unseen and key not in _ABOUT_CALLS:
             finding.message += f". It could not know, since {unseen} did not really run"
             finding.fix = f"Let {unseen} run, or give it a result under `stubs`."
@@ -136,3 +138,14 @@ def _blame_unknown_argument(finding: Finding, wanted: CallMatch, tool: JsonObjec
     if unknown and known and not any(schema.get(key, False) is not False for key in _OTHER_ARGUMENTS):
         finding.message += f". {wanted.tool} has no argument {unknown!r}.{did_you_mean(unknown, known)}"
         finding.blame, finding.fix = Blame.TEST, "Name the argument under `with` as the inputSchema does."
+
+
+def _blame_mistyped_argument(finding: Finding, wanted: CallMatch, tool: JsonObject) -> None:
+    """No valid call can match such a value, as with a postcode that YAML read as a number."""
+    schema = as_object(tool.get("inputSchema"))
+    known = as_object(schema.get("properties"))
+    for name, value in wanted.arguments.items():
+        if not (wanted.lenient or has_possible_type(value, known.get(name), schema)):
+            finding.message += f". {quote(value)} is of a type that {wanted.tool} does not take for {name!r}"
+            finding.blame, finding.fix = Blame.TEST, "Give it the inputSchema's type. Put text in quotes."
+            return
