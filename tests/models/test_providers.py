@@ -31,6 +31,8 @@ WAIT = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "7.5s
         (400, {"message": "Invalid schema for function 'list_flagged'"}, "schema", "refuses a tool"),
         (404, {"message": "No endpoints found that support image input"}, "request", "takes images"),
         (400, {"message": "To use function tools, use /v1/responses"}, "request", "api: responses"),
+        (400, {"message": "`/context`: expected array", "code": "tool_use_failed"}, "bad_call", "malformed"),
+        (500, {"message": "error parsing tool call: raw='{\"input_schema'"}, "bad_call", "malformed"),
         (402, {"message": "Pay first"}, "setup", "no credit"),
     ],
 )

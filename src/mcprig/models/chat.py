@@ -103,6 +103,7 @@ class ModelErrorKind(StrEnum):
     BUSY = auto()  # a retry may succeed
     REQUEST = auto()
     SCHEMA = auto()  # the provider refused a tool's schema
+    BAD_CALL = auto()  # the provider threw away the model's malformed tool call
     BUDGET = auto()
     STALE = auto()  # a recording no longer fits
 

@@ -26,6 +26,7 @@ _NO_SUCH_MODEL = re.compile(
     re.IGNORECASE,
 )
 _FLAGGED = re.compile(r"moderation|guardrail|flagged|content.(?:filter|policy|management)", re.IGNORECASE)
+_BAD_CALL = re.compile(r"tool_use_failed|error parsing tool call")
 _NO_IMAGES = re.compile(r"image.(?:input|url)", re.IGNORECASE)
 
 
@@ -34,6 +35,10 @@ def error_for_response(
 ) -> ModelError:
     text, retry_after = error_text(body), _retry_after(headers, body)
     message = f"HTTP {status}: {one_line(text, 400)}"
+    if request.tools and _BAD_CALL.search(text):  # first, since it quotes whatever the model wrote
+        message = f"the provider threw away the model's malformed call, {message}"
+        fix = "Run it again. If it recurs, give the tool a simpler inputSchema, or use another model."
+        return ModelError(ModelErrorKind.BAD_CALL, message, fix)
     # These two are about this request's input alone, whatever their status suggests.
     if status in (400, 403) and _is_flagged(text):
         fix = "Reword the prompt, or use a model that is not moderated."

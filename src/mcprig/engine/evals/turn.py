@@ -28,6 +28,7 @@ from mcprig.schemas.walk import has_possible_type
 
 _RULES = {
     ModelErrorKind.SCHEMA: rules.PROVIDER_ACCEPTS_TOOLS,
+    ModelErrorKind.BAD_CALL: rules.REPLY_WHOLE,
     ModelErrorKind.STALE: rules.RECORDING_FRESH,
     ModelErrorKind.BUDGET: rules.WITHIN_BUDGET,
 }
