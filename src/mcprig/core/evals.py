@@ -73,6 +73,7 @@ class ToolOverrides(Struct, frozen=True, kw_only=True):
     inject: dict[str, ErrorInjection] = {}
     overlays: dict[str, DescriptionOverride] = {}
     hidden: frozenset[str] = frozenset()
+    must_exist: dict[str, list[str]] = {}  # the tools that a spec hides or describes, with those arguments
 
 
 class AgentSettings(Struct, frozen=True, kw_only=True):

@@ -51,11 +51,14 @@ def merge_tool_overrides(base: ToolOverrides, entry: SpecHeader | TestEntry) -> 
         tool: ErrorInjection(error=injection) if isinstance(injection, str) else injection
         for tool, injection in (entry.inject or {}).items()
     }
+    hide, describe = (entry.tools.hide, entry.tools.describe) if entry.tools else ((), {})
+    named = {tool: list(describe[tool].params) if tool in describe else [] for tool in (*hide, *describe)}
     return structs.replace(
         base,
         policy=convert(to_builtins(entry.tools or {}), ToolPolicy).over(base.policy),
-        hidden=base.hidden.union(entry.tools.hide if entry.tools else ()),
-        overlays=base.overlays | (entry.tools.describe if entry.tools else {}),
+        hidden=base.hidden.union(hide),
+        overlays=base.overlays | describe,
+        must_exist=base.must_exist | named,
         stubs=base.stubs | (entry.stubs or {}),
         inject=base.inject | inject,
     )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from msgspec import to_builtins
+from msgspec import structs, to_builtins
 
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.jsonvalue import JsonObject, compact
@@ -64,6 +64,8 @@ class MokaFile:
         document = self.as_native(self._source.path.parent)
         spec = read_native(_Translation(self._source, document, self._origin_of))
         spec.notes += self._notes()
+        for case in spec.tests:  # Moka ignores its settings for a tool that is gone
+            case.overrides = case.overrides and structs.replace(case.overrides, must_exist={})
         return spec
 
     def as_native(self, folder: Path) -> JsonObject:

@@ -97,3 +97,18 @@ def test_a_value_that_no_valid_call_could_have_is_the_tests_mistake(scripted):
     finished = run()
     blames = {id: each["blame"] for each in finished.findings("expect-calls") for id in each["trials"]}
     assert [blames[id] for id in finished.verdicts()] == ["test", "test", "agent"]
+
+
+def test_a_misspelt_name_under_hide_or_describe_is_no_pass(scripted):
+    words = {"description": "Other words."}
+    changes = {
+        "hide": {"hide": ["place_ordr"]},
+        "describe": {"describe": {"serch": words}},
+        "argument": {"describe": {"search": {"params": {"querry": words}}}},
+        "right": {"hide": ["place_order"], "describe": {"search": {"params": {"query": words}}}},
+    }
+    tests = {name: {"tools": tools} | expects(calls=["search"]) for name, tools in changes.items()}
+    write(scripted(part(".", SEARCH)), tests)
+    finished = run()
+    assert finished.by_name() == dict.fromkeys(changes, "failed") | {"right": "passed"}
+    assert errors(finished) == {("tool-listed", "test")}

@@ -76,7 +76,8 @@ def require_tools(expect: Expect, toolbox: Toolbox) -> None:
         )
     denied = [glob for glob in overrides.policy.deny if not any(fnmatchcase(name, glob) for name in defined)]
     plain_names = (glob for glob in denied if not set(glob) & set("*?["))
-    for name in (*tools_named_in(expect), *overrides.stubs, *overrides.inject, *plain_names):
+    changed = (name for name in overrides.must_exist if name not in toolbox.hidden)
+    for name in (*tools_named_in(expect), *overrides.stubs, *overrides.inject, *plain_names, *changed):
         if name in toolbox.hidden:
             if name not in (*(expect.never or ()), *denied):
                 fix = 'Take it out of `hide`, or put "model" into its _meta.ui.visibility.'
@@ -84,6 +85,11 @@ def require_tools(expect: Expect, toolbox: Toolbox) -> None:
         elif name not in defined:
             names = [each for each in defined if "/" not in each or each.partition("/")[2] not in defined]
             raise StepFailure.of(rules.TOOL_LISTED, no_such_tool(name, names), name, fix="Correct the name.")
+    for name, described in overrides.must_exist.items():
+        known = as_object(as_object(defined.get(name, {}).get("inputSchema")).get("properties"))
+        if name in defined and (unknown := next((each for each in described if each not in known), None)):
+            message = f"{name} has no argument {unknown!r} to describe.{did_you_mean(unknown, known)}"
+            raise StepFailure.of(rules.TOOL_LISTED, message, name, fix="Correct the name.")
 
 
 def answer_problems(round: PromptRound) -> Sequence[StepProblem]:
