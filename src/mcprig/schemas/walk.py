@@ -90,10 +90,10 @@ def possible_types(schema: Any, root: JsonObject, depth: int = 4) -> set[str]:
 
 
 def has_possible_type(value: Any, schema: Any, root: JsonObject) -> bool:
-    """Integers and other numbers count as one type."""
-    types, name = possible_types(schema, root), _TYPE_NAMES[type(value)]
+    """Integers and other numbers count as one type. A value that is not plain JSON may be of any."""
+    types, name = possible_types(schema, root), _TYPE_NAMES.get(type(value))
     numbers = {"integer", "number"}
-    return not types or bool(types & (numbers if name in numbers else {name}))
+    return not (types and name) or bool(types & (numbers if name in numbers else {name}))
 
 
 _TYPE_NAMES: dict[type, str] = {
