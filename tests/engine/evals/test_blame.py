@@ -90,6 +90,7 @@ def test_no_pass_rate_excuses_a_tool_that_is_broken_or_gone(scripted, failing):
     assert (finished.by_name(), finished.code) == ({"passes": "passed", "fails": "failed"}, 1)
 
 
+@pytest.mark.slow
 def test_a_value_that_no_valid_call_could_have_is_the_tests_mistake(scripted):
     wanted = {"number": {"query": 90210}, "text": {"limit": "5"}, "fair": {"query": "rum", "limit": 5.0}}
     tests = {name: expects(calls=[{"tool": "search", "with": given}]) for name, given in wanted.items()}
@@ -99,6 +100,7 @@ def test_a_value_that_no_valid_call_could_have_is_the_tests_mistake(scripted):
     assert [blames[id] for id in finished.verdicts()] == ["test", "test", "agent"]
 
 
+@pytest.mark.slow
 def test_a_misspelt_name_under_hide_or_describe_is_no_pass(scripted):
     words = {"description": "Other words."}
     changes = {
