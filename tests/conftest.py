@@ -15,6 +15,10 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 
+def pytest_xdist_auto_num_workers():
+    return os.cpu_count() + 1  # many tests wait for a server, and would leave a core idle
+
+
 @pytest.fixture(autouse=True)
 def folder(tmp_path, tmp_path_factory, monkeypatch):
     """Each test has a working folder of its own, no proxy for loopback, and no forced colour."""

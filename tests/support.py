@@ -137,6 +137,11 @@ def wait_until(condition, seconds=30):
     return value
 
 
+def quick_if(is_quick, *values):
+    """A row of parameters that only `make test-full` runs, unless it is among the quick ones."""
+    return pytest.param(*values, marks=() if is_quick else pytest.mark.slow)
+
+
 def unavailable(reason):
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 

@@ -11,7 +11,7 @@ from PIL import Image
 
 from tests.published.install import npm, offline
 from tests.servers.variants import FAULTS, load
-from tests.support import MCPRIG, mcprig, processes_in, stdio
+from tests.support import MCPRIG, mcprig, processes_in, quick_if, stdio
 
 load()
 pytestmark = pytest.mark.usefixtures("browser")
@@ -34,7 +34,11 @@ def views(run):
     return {each["name"]: each for each in run.json["results"] if each["id"].startswith("apps/")}
 
 
-@pytest.mark.parametrize("name", [name for name, fault in FAULTS.items() if fault.by == "browser"])
+SHOWN = {name: fault for name, fault in FAULTS.items() if fault.by == "browser"}
+ONE_FOR_EACH_RULE = {fault.rule: name for name, fault in SHOWN.items()}.values()
+
+
+@pytest.mark.parametrize("name", [quick_if(name in ONE_FOR_EACH_RULE, name) for name in SHOWN])
 def test_a_faulty_app_is_one_finding_and_the_next_app_runs(name, folder):
     fault = FAULTS[name]
     run = mcprig("check", "--json", *fault.flags, *stdio("legacy", name, "has_a_second_app"))

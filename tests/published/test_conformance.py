@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.published.install import npm, offline
+from tests.support import quick_if
 
 REQUIRED = {
     "2025-11-25": ["initialize", "tools_call", "elicitation-sep1034-client-defaults", "sse-retry"],
@@ -36,6 +37,12 @@ NEWER_OAUTH = """
 """
 REQUIRED["2025-11-25"] += [f"auth/{name}" for name in OAUTH.split()]
 REQUIRED["2026-07-28"] += [f"auth/{name}" for name in (OAUTH + NEWER_OAUTH).split()]
+QUICK_OAUTH = (
+    "auth/metadata-default",
+    "auth/scope-step-up",
+    "auth/resource-mismatch",
+    "auth/iss-wrong-issuer",
+)
 DRIVER = shlex.join([sys.executable, str(Path(__file__).with_name("conformance_driver.py"))])
 
 
@@ -56,7 +63,12 @@ def test_no_required_scenario_is_left_out(revision):
 
 
 @pytest.mark.parametrize(
-    ("revision", "scenario"), [(revision, name) for revision in REQUIRED for name in REQUIRED[revision]]
+    ("revision", "scenario"),
+    [
+        quick_if(not name.startswith("auth/") or name in QUICK_OAUTH, revision, name)
+        for revision in REQUIRED
+        for name in REQUIRED[revision]
+    ],
 )
 def test_the_client_passes(revision, scenario, folder):
     run = conformance(

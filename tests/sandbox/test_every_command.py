@@ -122,7 +122,7 @@ def in_a_project(use):
     ("variant", "flags"),
     [
         pytest.param("purges", [], id="default"),
-        pytest.param("purges", ["--sandbox", "--tools", "run"], id="sandbox"),
+        pytest.param("purges", ["--sandbox", "--tools", "run"], id="sandbox", marks=pytest.mark.slow),
         pytest.param("purges_though_read_only", ["--sandbox"], id="sandbox, wrong mark"),
     ],
 )

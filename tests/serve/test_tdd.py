@@ -55,7 +55,7 @@ async def test_the_loop_from_red_to_green_and_its_history():
         ]
 
 
-@pytest.mark.parametrize("edits", [10, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("edits", [4, pytest.param(200, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("ending", LANGUAGES)
 @pytest.mark.timeout(900)
 async def test_edits_of_equal_size_each_get_their_own_verdict(ending, edits):

@@ -49,7 +49,8 @@ def closes_its_stdout(server):
     _instead_of_listing(server, lambda request: os.close(1) or time.sleep(600))
 
 
-@fault("response-id", "error", "answered twice")
+# The repeat of an error with no id may be taken for the answer to the next malformed request.
+@fault("response-id", "error", "answered twice", beside=["invalid-request info"])
 def answers_twice(server):
     server.filters.append(lambda request, response: request.send(response))
 
