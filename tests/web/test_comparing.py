@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.engine.evals.support import SEARCH, entry, expects, part, run, write
 from tests.support import mcprig, write_spec
 from tests.web.support import Visitor
@@ -38,3 +40,18 @@ def test_a_list_that_is_cut_says_so(ui):
         write_spec("".join(test % (number, total) for number in range(201)))
         mcprig("run")
     assert "These are the first 200 of 201." in page_of_both_runs(ui)
+
+
+@pytest.mark.slow
+def test_a_model_that_only_one_run_has_is_compared_or_named(scripted):
+    model = scripted(part(".", "No.", model="^weak"), part(".", SEARCH))
+    models = {name: entry(model, model=name) for name in ("good", "fine", "weak")}
+    write(model, {f"t{number}": expects(calls=["search"]) for number in range(6)}, models=models)
+    for names in ("good,fine", "good,weak"):
+        run("--models", names)
+    swapped = mcprig("compare", "previous", "last")
+    assert swapped.code == 1
+    assert "weak, in place of fine: 100% to 0%" in swapped.out
+
+    run("--models", "good", "-k", "t0")
+    assert "only one run has them: weak." in mcprig("compare", "previous", "last").out

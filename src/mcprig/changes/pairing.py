@@ -31,24 +31,37 @@ def faults_by_case(results: Iterable[TrialResult], findings: Iterable[Finding]) 
     return {result.case: faults[result.id] for result in failed if result.id in faults}
 
 
-def pair(old: Grid, new: Grid) -> PairedResults:
-    """Compares each column with its namesake. If each side has only one model, those two are compared."""
-    models = [[column for column in side.columns if column != _NO_AGENT] for side in (old, new)]
+def _matched_columns(old: Grid, new: Grid) -> list[tuple[Column, Column]]:
+    """Matches each column with its namesake, and one model that took another's place with that other."""
     matches = [(column, column) for column in new.columns if column in old.columns]
-    if len(models[0]) == len(models[1]) == 1 and models[0] != models[1]:
-        matches.append((models[0][0], models[1][0]))
-    return _compare(_group_by_tallies(old, new, matches), new.names, len(old.names.keys() | new.names.keys()))
+    gone, added = (
+        [column for column in side.columns if column != _NO_AGENT and column not in other.columns]
+        for side, other in ((old, new), (new, old))
+    )
+    if len(gone) == len(added) == 1:
+        matches.append((gone[0], added[0]))
+    return matches
+
+
+def unmatched_models(old: Grid, new: Grid) -> list[str]:
+    matched = {_NO_AGENT, *(column for match in _matched_columns(old, new) for column in match)}
+    return [title_of(column) for column in (*old.columns, *new.columns) if column not in matched]
+
+
+def pair(old: Grid, new: Grid) -> PairedResults:
+    groups = _group_by_tallies(old, new, _matched_columns(old, new))
+    return _compare(groups, new.names, len(old.names.keys() | new.names.keys()))
 
 
 def pair_by_model(old: Grid, new: Grid) -> dict[str, PairedResults]:
     return {
-        title_of(column): _compare(
-            _group_by_tallies(old, new, [(column, column)]),
+        title_of(after) + ("" if before == after else f", in place of {title_of(before)}"): _compare(
+            _group_by_tallies(old, new, [(before, after)]),
             new.names,
-            len(old.columns[column].keys() | cells.keys()),
+            len(old.columns[before].keys() | new.columns[after].keys()),
         )
-        for column, cells in new.columns.items()
-        if column in old.columns and column != _NO_AGENT
+        for before, after in _matched_columns(old, new)
+        if after != _NO_AGENT
     }
 
 

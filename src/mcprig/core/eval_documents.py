@@ -59,6 +59,7 @@ class RunComparison(Document, kw_only=True):
     overall: PairedResults
     by_model: dict[str, PairedResults]
     faults: dict[str, str] = {}  # by case: why a test with an agent fell, where that is not the model's doing
+    unmatched: list[str] = []  # the models that are in one run only, and so were not compared
 
 
 class Rating(Struct):

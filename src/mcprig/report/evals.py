@@ -72,6 +72,8 @@ def show_comparison(console: Console, comparison: RunComparison) -> None:
         console.line(f"{count(overall.broken, 'test')} with no agent passed before, and now failed.")
     if overall.unpaired:
         console.line((f"Left out, with no verdict on one side: {count(overall.unpaired, 'test')}.", "dim"))
+    if comparison.unmatched:
+        console.line((f"Left out, since only one run has them: {', '.join(comparison.unmatched)}.", "yellow"))
     is_gain = comparison.verdict is Verdict.PASSED and overall.outcome == "better"
     headline: dict[Verdict, Span] = {
         Verdict.FAILED: ("REGRESSION", "red"),

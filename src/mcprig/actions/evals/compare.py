@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from mcprig.actions.history import is_run_name, load_run, report_of
-from mcprig.changes.pairing import faults_by_case, grid_of, pair, pair_by_model
+from mcprig.changes.pairing import faults_by_case, grid_of, pair, pair_by_model, unmatched_models
 from mcprig.core.errors import UsageError
 from mcprig.core.eval_documents import RunComparison
 from mcprig.core.finding import Finding
@@ -55,7 +55,15 @@ def compare_grids(
         verdict = Verdict.FAILED
     else:
         verdict = Verdict.PASSED if overall.paired > overall.unpaired else Verdict.INCONCLUSIVE
-    return RunComparison(verdict=verdict, old=old, new=new, overall=overall, by_model=by_model, faults=faults)
+    return RunComparison(
+        verdict=verdict,
+        old=old,
+        new=new,
+        overall=overall,
+        by_model=by_model,
+        faults=faults,
+        unmatched=unmatched_models(before, after),
+    )
 
 
 def _new_faults(old: _Side, new: _Side, fallen: list[str]) -> dict[str, str]:
