@@ -1,6 +1,10 @@
 """`suggest`, `review` and `tune`."""
 
 import json
+import sys
+from pathlib import Path
+
+import pytest
 
 from mcprig.advice.plain_review import notes_on_set, notes_on_tool
 from mcprig.advice.review import SET_ASPECTS, TOOL_ASPECTS
@@ -32,7 +36,8 @@ def test_suggested_tests_are_held_against_the_catalog_and_run(scripted):
 
     assert suggested.code == 0
     assert suggested.json["tests"] == 2
-    assert len(suggested.json["warnings"]) == 3
+    assert len(suggested.json["warnings"]) == 4
+    assert suggested.json["warnings"][-1] == "no suggested test calls get_order, place_order"
     assert run(env=as_default(model)).by_name() == {"tea": "passed", "tea (2)": "passed"}
     assert mcprig("suggest", *SHOP, env=as_default(model)).code == 2
 
@@ -65,6 +70,52 @@ def test_the_plain_review_is_silent_on_a_good_tool():
     }
     assert [*notes_on_tool("search", good), *notes_on_set({"search": good})] == []
     assert len(list(notes_on_set({"find_one": good, "findAll": good}))) == 2
+
+
+def test_a_parameter_may_be_described_by_its_type_or_by_a_branch():
+    named, null = {"$ref": "#/$defs/Filter"}, {"type": "null"}
+    properties = {
+        "a1": named,
+        "a2": {"anyOf": [named, null]},
+        "a3": {"anyOf": [{"type": "string", "description": "A colour."}, null]},
+        "a4": {"anyOf": [{"$ref": "#/$defs/Bare"}, null]},
+    }
+    schema = {"properties": properties, "$defs": {"Filter": {"description": "What to keep."}, "Bare": {}}}
+    assert "Nothing says what these parameters mean: a4." in notes_on_tool("find", {"inputSchema": schema})
+
+
+BREAKS_ON_PAGE_TWO = """
+import json, sys
+for request in map(json.loads, sys.stdin):
+    reply = {"error": {"code": -32601, "message": "no such method"}}
+    if request["method"] == "initialize":
+        info = {"serverInfo": {"name": "half", "version": "1"}}
+        reply = {"result": {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, **info}}
+    elif "cursor" in request.get("params", {}):
+        reply = {"error": {"code": -32603, "message": "db down"}}
+    elif request["method"] == "tools/list":
+        reply = {"result": {"tools": [{"name": "one", "inputSchema": {"type": "object"}}], "nextCursor": "2"}}
+    if "id" in request:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
+"""
+
+
+@pytest.mark.parametrize("command", ["review", "suggest"])
+def test_a_list_that_broke_off_is_not_taken_for_all_the_tools(scripted, command):
+    model = scripted(part(".", {"status": 500}))
+    Path("half.py").write_text(BREAKS_ON_PAGE_TWO)
+    half = mcprig(command, "--json", "--", sys.executable, "half.py", env=as_default(model))
+    assert half.code == 1
+    assert "db down" in half.json["findings"][0]["message"]
+    assert model.requests == []
+
+
+@pytest.mark.slow
+def test_the_advice_after_a_providers_error_names_no_flag_of_another_command(scripted):
+    busy = mcprig(
+        "review", "--json", "--retries", 0, *SHOP, env=as_default(scripted(part(".", {"status": 500})))
+    )
+    assert "Run it again." in busy.json["reason"]
 
 
 def tune(scripted, tests, helps):

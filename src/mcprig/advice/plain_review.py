@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from mcprig.advice.catalog import Tools, description_of, parameters_of
-from mcprig.core.jsonvalue import JsonObject, as_object
+from mcprig.core.jsonvalue import JsonObject, as_list, as_object
 from mcprig.core.text import count, some_of
 from mcprig.schemas.tokens import estimate_tokens, tool_tokens
+from mcprig.schemas.walk import resolve
 
 _MIN_TOKENS = 8
 _MAX_DESCRIPTION_LENGTH = 2000  # Claude Code truncates a description at about this many characters
@@ -30,6 +31,16 @@ def _words(text: str) -> set[str]:
     } - _STOP_WORDS
 
 
+def _is_described(parameter: object, root: JsonObject) -> bool:
+    """Generators put the words on a named type, or on one branch of an optional value."""
+    schema = as_object(parameter)
+    branches = [each for key in ("anyOf", "oneOf", "allOf") for each in as_list(schema.get(key))]
+    return any(
+        description_of(each) or description_of(resolve(root, as_object(each).get("$ref")))
+        for each in (schema, *branches)
+    )
+
+
 def notes_on_tool(name: str, tool: JsonObject) -> Iterator[str]:
     description = description_of(tool)
     if not description:
@@ -44,7 +55,8 @@ def notes_on_tool(name: str, tool: JsonObject) -> Iterator[str]:
     if undescribed := [
         key
         for key, schema in parameters_of(tool).items()
-        if not description_of(schema) and not _words(key) <= description_words
+        if not _is_described(schema, as_object(tool.get("inputSchema")))
+        and not _words(key) <= description_words
     ]:
         yield f"Nothing says what these parameters mean: {some_of(undescribed, 8)}."
     if "readOnlyHint" not in as_object(tool.get("annotations")):

@@ -49,6 +49,7 @@ class Suggestions:
         self._tools = tools
         self._taken = set(taken)
         self.tests: list[JsonObject] = []
+        self.called: set[str] = set()  # the tools that a test expects a call of
         self.warnings: list[str] = []
 
     def batches(self) -> Iterator[list[str]]:
@@ -91,6 +92,7 @@ class Suggestions:
         self._taken |= {name, test.prompt.strip()}
         expect: JsonObject = {"never": [test.must_not_call]} if test.must_not_call else {}
         if test.must_call:
+            self.called.add(test.must_call)
             arguments = self._arguments(test)
             call = {"tool": test.must_call, "with": arguments} if arguments else test.must_call
             expect = {"calls": [call]} | expect

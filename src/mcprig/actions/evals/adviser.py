@@ -52,14 +52,23 @@ class Adviser:
 
 def describe_model_error(model: str, error: ModelError | UnusableReply) -> str:
     if isinstance(error, ModelError):
-        problem = f"{error}. {error.fix}"
+        problem = f"{error}. {error.fix}".replace(" with --resume", "")  # only `run` has that flag
     else:
         problem = f"its reply cannot be used: {error}. {error.fix or 'Try a stronger model.'}"
     return Redactor({}).text(f"{model}: {problem}")
 
 
 def tools_in(inspection: Inspection) -> Tools:
+    """Returns none if the list broke off, since advice on a part would pass for advice on the whole."""
+    if ListKind.TOOLS.method in inspection.incomplete:
+        return {}
     return {name: tool for tool in inspection.tools if (name := ListKind.TOOLS.name_of(tool))}
+
+
+def why_no_tools(inspection: Inspection) -> str:
+    if inspection.server and ListKind.TOOLS.method not in inspection.incomplete:
+        return "the server lists no tools"
+    return "the server's tools could not be read"
 
 
 def _project_models() -> dict[str, ModelEntry]:

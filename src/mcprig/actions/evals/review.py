@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Coroutine, Iterator
 from typing import Any
 
-from mcprig.actions.evals.adviser import Adviser, tools_in
+from mcprig.actions.evals.adviser import Adviser, tools_in, why_no_tools
 from mcprig.actions.inspect import inspect
 from mcprig.advice.catalog import Tools
 from mcprig.advice.plain_review import notes_on_set, notes_on_tool
@@ -34,7 +34,7 @@ async def review(
         verdict = Verdict.INCONCLUSIVE if inspection.verdict is Verdict.PASSED else inspection.verdict
         return Review(
             verdict=verdict,
-            reason=inspection.reason or "The server lists no tools.",
+            reason=inspection.reason or f"{why_no_tools(inspection).capitalize()}.",
             findings=inspection.findings,
             interrupted=inspection.interrupted,
         )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from mcprig.actions.evals.adviser import Adviser, tools_in
+from mcprig.actions.evals.adviser import Adviser, tools_in, why_no_tools
 from mcprig.actions.inspect import inspect
 from mcprig.actions.new_tests import NewTestWriter
 from mcprig.advice.suggestions import Suggestions
@@ -16,6 +16,7 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.results import Verdict
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server, ServerFlags
+from mcprig.core.text import some_of
 from mcprig.specs.writer import spec_text
 from mcprig.store.user_files import create_file, refuse_existing
 
@@ -77,7 +78,7 @@ async def propose(
     if not (tools := tools_in(inspection)):
         written.verdict = Verdict.INCONCLUSIVE if inspection.verdict is Verdict.PASSED else inspection.verdict
         written.findings, written.interrupted = inspection.findings, inspection.interrupted
-        written.warnings.append("the server lists no tools")
+        written.warnings.append(why_no_tools(inspection))
         return written, []
     suggestions = Suggestions(tools, taken)
     questions = (
@@ -88,4 +89,6 @@ async def propose(
     written.warnings += [*adviser.errors, *suggestions.warnings]
     if not suggestions.tests:
         written.warnings.append("no usable test was suggested")
+    elif untested := [name for name in tools if name not in suggestions.called]:
+        written.warnings.append(f"no suggested test calls {some_of(untested, 8)}")
     return written, suggestions.tests
