@@ -91,3 +91,9 @@ def test_no_secret_is_in_any_output_or_stored_file(folder):
         b"4f9a" in content
         for content in (*stored, run.out.encode(), mcprig("show", "last", "b").out.encode())
     )
+
+
+def test_a_run_that_read_no_list_does_not_claim_that_all_was_used():
+    mcprig("check", *FILES, "--", "false")
+    for name in ("out/r.md", "out/r.html"):
+        assert "Nothing was counted" in Path(name).read_text()

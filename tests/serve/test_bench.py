@@ -279,3 +279,14 @@ def test_the_arguments_that_stand_for_flags_exist():
     assert set() < set(re.findall(r"(\w+) for --", advice)) <= arguments
     helps = mcprig("run", "--help").out + mcprig("fuzz", "--help").out
     assert set(re.findall(r"--[a-z-]+", advice)) <= set(re.findall(r"--[a-z-]+", helps))
+
+
+@pytest.mark.slow
+@asynchronous
+async def test_a_pass_that_only_wrote_its_baseline_says_so(monkeypatch):
+    monkeypatch.delenv("CI", raising=False)
+    spec = "tests: [{name: adds, call: add, with: {a: 1, b: 2}, expect: {snapshot: true}}]"
+    async with served("--toolset", "bench") as call:
+        await call("run_spec", specText=spec, **stdio())
+        assert "New baselines were written for 1 test." in call.summary
+        assert (await call("run_spec", specText=spec, **stdio()))["notes"] == []

@@ -11,6 +11,7 @@ from mcprig.report.wording import (
     headline,
     location_of,
     notable_findings,
+    nothing_untouched,
     summary_line,
     untouched_lines,
 )
@@ -100,7 +101,7 @@ def markdown(report: Report, label: str, max_findings: int = _MAX_FINDINGS, max_
     parts += [
         "#### Coverage" + (f": {rate:.0%}" if rate is not None else ""),
         "\n".join(f"- {escape_markdown(line)}" for line in untouched_lines(report, 50))
-        or "Nothing that the server lists is untouched.",
+        or nothing_untouched(report),
     ]
     results = sorted(report.results, key=lambda result: result.verdict in (Verdict.PASSED, Verdict.SKIPPED))
     rows = (

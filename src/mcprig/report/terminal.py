@@ -10,7 +10,7 @@ from mcprig.core.text import clip, count, some_of
 from mcprig.core.transcript import DID_NOT_RUN, UI_NOT_TESTED
 from mcprig.report.console import Console, Span, Style
 from mcprig.report.findings import show_findings
-from mcprig.report.wording import headline, summary_line, trial_name, untouched_lines
+from mcprig.report.wording import baseline_notes, headline, summary_line, trial_name, untouched_lines
 
 STYLES: dict[Verdict, Style] = {Verdict.PASSED: "green", Verdict.FAILED: "red", Verdict.SKIPPED: "dim"}
 _MAX_WEAK_TESTS = 30
@@ -111,10 +111,7 @@ def _footnotes(report: Report) -> list[str]:
     if failed := next(failures, None):
         notes.append(f"To read a trial: mcprig show {report.run} {shlex.quote(failed.id.partition('::')[2])}")
     if report.command not in ("check", "fuzz"):
-        if written := sum((result.reason or "").endswith(" written") for result in report.results):
-            tests = count(written, "test")
-            notes.append(f"New baselines were written for {tests}. Read them, and commit them.")
-        return notes
+        return [*notes, *baseline_notes(report)]
     tools = report.coverage.tools
     unused = {f"{verb} {name}" for name in tools.unused for verb in ("call", "fuzz")}
     reasons = {result.name: result.reason for result in report.results if result.name in unused}

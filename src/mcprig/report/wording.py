@@ -61,6 +61,19 @@ def untouched_lines(report: Report, limit: int) -> list[str]:
     return lines
 
 
+def nothing_untouched(report: Report) -> str:
+    if report.coverage.rate is None:
+        return "Nothing was counted: no list was read, or all were empty."
+    return "Nothing that the server lists is untouched."
+
+
+def baseline_notes(report: Report) -> list[str]:
+    """A test that wrote its baseline has passed without comparing anything."""
+    if written := sum((result.reason or "").endswith(" written") for result in report.results):
+        return [f"New baselines were written for {count(written, 'test')}. Read them, and commit them."]
+    return []
+
+
 def location_of(finding: Finding) -> str:
     return f"{finding.file}:{finding.line}" if finding.file else ""
 

@@ -22,7 +22,7 @@ from mcprig.core.workspaces import CamelStruct
 from mcprig.models.providers import detected_model
 from mcprig.planning.selection import TestSelection
 from mcprig.planning.spec_run import RunOptions
-from mcprig.report.wording import notable_findings
+from mcprig.report.wording import baseline_notes, notable_findings
 from mcprig.serve.bench_tools import Findings, compact_findings, leading_cause, no_server_error
 from mcprig.serve.connection import RunInput, ServerInput, open_server
 from mcprig.serve.summaries import ResultSummary
@@ -165,7 +165,8 @@ async def run_spec(context: ToolCallContext, params: RunSpecInput) -> tuple[Resu
         run = WorkbenchRun(spec.suite.file, options)
         report, result = await run.execute_with_json(context.listen, context.stop)
     failures = [_as_failure(test) for test in result["tests"] if test["status"] in ("failed", "error")]
-    detail = leading_cause(report) or next(iter(report.notes), None)
+    notes = [*report.notes, *baseline_notes(report)]
+    detail = leading_cause(report) or next(iter(notes), None)
     counts = {"passed": result["passed"], "failed": len(failures), "skipped": result["skipped"]}
     summary = ResultSummary("tested", detail, verdict=report.verdict, **counts)
     extra_fields = {
@@ -173,7 +174,7 @@ async def run_spec(context: ToolCallContext, params: RunSpecInput) -> tuple[Resu
         "verdict": report.verdict,
         "failures": failures,
         "findings": compact_findings(notable_findings(report)),
-        "notes": report.notes,
+        "notes": notes,
     }
     return summary, convert(result | extra_fields, RunSpecOutput)
 
