@@ -116,6 +116,8 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
         words, flags = _with_earlier_words(earlier, flags)
     if (flags["store"] or flags["detach"]) and not flags["temporal"]:
         raise UsageError("--store and --detach go with --temporal")
+    if flags["detach"] and (report := next(filter(flags.get, REPORTERS), None)):
+        raise UsageError(f"--detach ends before there is a report. Give --{report} to `mcprig attach`.")
     paths = [word for word in words if not is_url(word)]
     options = RunOptions(
         selection=TestSelection(keyword=flags["keyword"], tags=split_commas(flags["tag"])),
