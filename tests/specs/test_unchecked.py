@@ -51,6 +51,12 @@ def test_it_is_refused(expect, says):
     assert error.value.line >= 6
 
 
+@pytest.mark.parametrize("wanted", ["calls: [add]", "in_order: [{tool: add, with: {a: 1}}, wipe]"])
+def test_a_call_cannot_be_both_wanted_and_forbidden(wanted):
+    with pytest.raises(UsageError, match="add must be called and must not be"):
+        read(f"{wanted}\n    never: [add]", "ask: Add it.")
+
+
 @pytest.mark.parametrize("step", ["exec: date", "call: add\n  auth: none"])
 def test_a_step_that_hears_nothing_cannot_expect_silence(step):
     with pytest.raises(UsageError, match="receives none"):

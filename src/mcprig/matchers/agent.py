@@ -51,9 +51,12 @@ def as_call_match(given: CallMatch | str) -> CallMatch:
     return CallMatch(tool=given) if isinstance(given, str) else given
 
 
+def tools_to_call_in(expect: Expect) -> list[str]:
+    return [as_call_match(each).tool for each in (*(expect.calls or ()), *(expect.in_order or ()))]
+
+
 def tools_named_in(expect: Expect) -> list[str]:
-    called = (as_call_match(each).tool for each in (*(expect.calls or ()), *(expect.in_order or ())))
-    return [*called, *(expect.never or ())]
+    return [*tools_to_call_in(expect), *(expect.never or ())]
 
 
 def _is_call_of(use: ToolUse, tool: str) -> bool:

@@ -10,6 +10,7 @@ from mcprig.core.evals import AgentSettings, ErrorInjection, EvalSettings, Model
 from mcprig.core.policy import ToolPolicy
 from mcprig.core.steps import AGENT_KEYS, JUDGE_KEYS, VIEW_KEYS, CriterionEntry, Step
 from mcprig.judge.criteria import BUILT_IN
+from mcprig.matchers.agent import tools_to_call_in
 from mcprig.specs.syntax import JudgeEntry, SpecHeader, TestEntry
 
 SpecProblem = tuple[tuple[str | int, ...], str]
@@ -87,6 +88,8 @@ def eval_expectation_problems(step: Step) -> Iterator[SpecProblem]:
             yield ("expect", key), f"`{key}` is about an agent, and goes with `ask`"
         if key in JUDGE_KEYS and step.is_gesture and not step.app:
             yield ("expect", key), f"`{key}` needs a result or an answer to judge, and this step has neither"
+    for tool in set(expect.never or ()).intersection(tools_to_call_in(expect)):
+        yield ("expect", "never"), f"{tool} must be called and must not be, so the test could never pass"
     if expect.threshold is not UNSET and not expect.needs_a_judge:
         yield ("expect", "threshold"), "`threshold` goes with `rubric`, `criteria` or `judge_prompt`"
     criteria = expect.criteria or {}
