@@ -135,7 +135,7 @@ def test_a_run_outlives_its(victim, fleet, scripted):
 def test_cancelling_leaves_no_process(fleet, scripted, folder):
     write(scripted(*LOOKS), {"add": expects(calls=["add"]), "look": expects(calls=["look"])}, server=GATE)
     fleet.add_workers()
-    assert "to `mcprig attach`" in fleet.run("--detach", "--junit", "out.xml").err
+    assert "to `mcprig attach`" in fleet.run("--detach", "--junit", "out.xml").json["message"]
     name = fleet.run("--runs", 3, "--concurrency", 2, "--detach").json["run"]
     wait_until(lambda: calls() == {"look": 2})
 

@@ -20,7 +20,7 @@ from mcprig.models.prices import cost_of
 from mcprig.models.providers import LIMIT_KEYS, ModelAccess
 from mcprig.models.refusals import error_for_response, error_text, status_in
 
-_RETRY_ADVICE = "Check that the provider is up and can be reached, and try again. `mcprig run --resume` goes on with a run."
+_RETRY_ADVICE = "Check that the provider can be reached, and try again. `mcprig run` has --resume."
 
 
 def load_sdk(access: ModelAccess) -> None:

@@ -61,7 +61,7 @@ def error_for_response(
         tool = _refused_tool(text, request)
         return ModelError(ModelErrorKind.SCHEMA, f"the provider refuses a tool, {message}", fix, tool=tool)
     if status in (402, 408, 409, 429) or status >= 500:
-        fix = "For HTTP 429, lower --concurrency or set --rpm. Try again: `mcprig run --resume` goes on with a run."
+        fix = "Try again; for HTTP 429, lower --concurrency or set --rpm. `mcprig run` has --resume."
         return ModelError(ModelErrorKind.BUSY, message, fix, retry_after=retry_after)
     if status == 413 or _CONTEXT.search(text):
         fix = "Use a model with a larger context, lower --max-output-tokens, or have the server send less."

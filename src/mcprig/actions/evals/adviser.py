@@ -52,7 +52,7 @@ class Adviser:
 
 def describe_model_error(model: str, error: ModelError | UnusableReply) -> str:
     if isinstance(error, ModelError):
-        problem = f"{error}. {error.fix}".replace(" with --resume", "")  # only `run` has that flag
+        problem = f"{error}. {error.fix}"
     else:
         problem = f"its reply cannot be used: {error}. {error.fix or 'Try a stronger model.'}"
     return Redactor({}).text(f"{model}: {problem}")
