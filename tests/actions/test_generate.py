@@ -137,6 +137,12 @@ def test_merge_adds_only_what_is_new_and_keeps_every_byte(newline):
     assert path.read_bytes() == merged
 
 
+def test_an_include_that_fits_nothing_is_refused():
+    run = mcprig("generate", "--merge", "--include", "add", "--include", "tool", *stdio())
+    assert run.code == 2
+    assert "'tool'" in run.err
+
+
 def test_json_and_another_folder():
     Path("server.sh").write_text(f"exec {' '.join(command('both'))} $1")
     assert mcprig("generate", "-o", "tests/a.rig.json", "--", "sh", "server.sh").code == 0

@@ -29,7 +29,14 @@ from mcprig.core.target import Command, Server, ServerFlags
 from mcprig.core.text import one_line, without_colour
 from mcprig.drafting.drafts import TODO, DraftTest, drafts_for
 from mcprig.drafting.formats import expects_a_value, native_tests, skip_reason, workbench_tests
-from mcprig.drafting.selection import GROUPS, includes_draft, includes_group, target_of, uncovered
+from mcprig.drafting.selection import (
+    GROUPS,
+    includes_draft,
+    includes_group,
+    refuse_unmatched,
+    target_of,
+    uncovered,
+)
 from mcprig.drafting.stability import StableExpectations
 from mcprig.drafting.workbench_values import name_assertions, value_assertions
 from mcprig.engine import RunContext, execute
@@ -138,6 +145,8 @@ class SpecGenerator:
             return written
         drafts = list(drafts_for(catalog := self._catalog(kinds, trials[0]), kinds, options.settings.tools))
         self.new_tests.listed = {*catalog.named(ListKind.TOOLS), *catalog.named(ListKind.PROMPTS)}
+        if not self._warnings:  # a list that failed may hold what was asked for
+            refuse_unmatched(drafts, options.include)
         drafts = [
             draft
             for draft in uncovered(drafts, self._existing)

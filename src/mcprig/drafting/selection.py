@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from msgspec import convert
 
 from mcprig.core.catalog import ListKind
+from mcprig.core.errors import UsageError
 from mcprig.core.protocol import SUBJECT_PARAM
 from mcprig.core.steps import Step, request_of
 from mcprig.drafting.drafts import DraftTest
@@ -50,3 +51,12 @@ def includes_draft(draft: DraftTest, include: tuple[str, ...], exclude: tuple[st
         return group in globs or any(subject and fnmatchcase(subject, glob) for glob in globs)
 
     return (not include or matches(include)) and not matches(exclude)
+
+
+def refuse_unmatched(drafts: list[DraftTest], include: tuple[str, ...]) -> None:
+    """A misspelt name would otherwise read as a server with nothing in it, or a spec that lacks nothing."""
+    for glob in include:
+        if glob not in GROUPS and not any(includes_draft(draft, (glob,), ()) for draft in drafts):
+            raise UsageError(
+                f"--include: {glob!r} is not tools, resources or prompts, and fits no name in those lists"
+            )
