@@ -156,3 +156,14 @@ def test_an_app_finds_nothing_that_an_earlier_one_stored():
         "a": "passed",
         "b": "passed",
     }
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("host", "more"), [("inspector", ()), ("chatgpt", ("has_an_app_that_reads_its_data_at_the_start",))]
+)
+def test_only_an_app_that_ignores_its_data_is_told_so(browser, host, more):
+    server = stdio("legacy", "has_apps_that_change_no_element_of_the_page", *more)
+    run = mcprig("check", "--json", "--probe", "apps", "--app-host", host, *server)
+    (finding,) = (each for each in run.findings() if each["rule"] == "app-shows-data")
+    assert (finding["subject"], finding["also"]) == ("stuck", [])

@@ -101,6 +101,22 @@ def has_an_app_that_shows_its_argument(server):
 
 
 @variant
+def has_apps_that_change_no_element_of_the_page(server):
+    component = """const root = card.attachShadow({mode: "open"});
+    draw = (result) => (root.textContent = result.content[0].text)"""
+    app(server, component, name="component")
+    app(
+        server, "draw = (result) => (field.value = result.content[0].text)", '<input id="field">', name="form"
+    )
+    app(server, "draw = () => {}", "Loading", name="stuck")
+
+
+@variant
+def has_an_app_that_reads_its_data_at_the_start(server):
+    app(server, "draw = () => {}; card.textContent = JSON.stringify(openai.toolInput)", name="early")
+
+
+@variant
 def has_a_second_app(server):
     app(server, name="second")
 

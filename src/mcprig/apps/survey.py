@@ -17,7 +17,7 @@ async def survey(app: RunningApp) -> AsyncIterator[tuple[str, bytes]]:
     yield "light", await app.measure("light")
     if host.view.has_handshake and not host.heights:
         host.add_incident(IncidentKind.NO_SIZE)
-    if host.profile == "inspector" and await app.has_ignored_tool_data():
+    if await app.has_ignored_tool_data():
         host.add_incident(IncidentKind.UNCHANGED)
     sent = compact([host.arguments, host.result, [call.result for call in host.calls]])
     shown = _UNFILLED.findall((await app.texts())[0])

@@ -72,7 +72,7 @@ CSP = _rule(
     "app-csp",
     "an app loads nothing from an origin that it has not declared.",
     ERROR,
-    "Hosts allow data: only for images and media, and no blob:. Bundle it in another way.",
+    "Add the origin to the resource's _meta.ui.csp, or bundle what the app loads from there.",
     "A blocked data: or blob: URL is a warning.",
 )
 CALLS = _rule(
@@ -241,7 +241,8 @@ def _csp(activity: AppActivity, context: RuleContext) -> Violations:
             fix = f"Add its origin to the resource's _meta.ui.csp.{key}, or bundle it."
             yield _violation(activity, message, directive, fix=fix)
         else:
-            yield _violation(activity, message, "inline", WARNING)
+            fix = "Hosts allow data: only for images and media, and no blob:. Bundle it in another way."
+            yield _violation(activity, message, "inline", WARNING, fix)
 
 
 @SHOWS.on(AppActivity)

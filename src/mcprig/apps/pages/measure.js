@@ -124,4 +124,8 @@ function measure() {
 // Whether the view may still change within so many milliseconds: it has just done so, or a timer is due.
 const isBusy = (withinMs) => performance.now() - activity.at < 100 || [...timers.values()].some((due) => due < performance.now() + withinMs);
 
-const hasIgnoredItsData = () => activity.changes === activity.changesAtResult && !inner.contentDocument?.querySelector("canvas");
+const visibleElements = (selector) => [...(inner.contentDocument ? visibleNodes(inner.contentDocument) : [])].filter((node) => node.matches?.(selector));
+
+// Filling in a field changes no element, and nor does drawing on a canvas.
+const viewState = () => JSON.stringify([activity.changes, visibleElements("input, textarea, select").map((field) => [field.value, field.checked])]);
+const hasIgnoredItsData = () => viewState() === activity.stateAtResult && !activity.hasOpenaiData && !visibleElements("canvas").length;

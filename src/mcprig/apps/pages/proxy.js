@@ -2,11 +2,12 @@
 const SANDBOX = "ui/notifications/sandbox-";
 const MOST_MESSAGES = 1000, WITHIN_MS = 5000, LONGEST_MESSAGE = 8e6;
 const inner = document.createElement("iframe");
-const activity = { at: 0, changes: 0, changesAtResult: null };
+const activity = { at: 0, changes: 0, stateAtResult: null, hasOpenaiData: false };
 const waiting = new Map();
 const timers = new Map(); // when each of the view's timers is due
 const entered = new WeakMap(); // what the user last typed into each field
-let counted = 0, countingSince = 0, isCutOff = false, isLoaded = false, lastId = 0;
+const TOOL_GLOBALS = ["toolInput", "toolOutput", "toolResponseMetadata"];
+let openaiGlobals, counted = 0, countingSince = 0, isCutOff = false, isLoaded = false, lastId = 0;
 
 const toHost = (message) => parent.postMessage(message, SETTINGS.host);
 const notification = (method, params) => ({ jsonrpc: "2.0", method, params });
@@ -61,10 +62,13 @@ function watch(view) {
     view[name] = () => (report("dialog", name), answer);
   }
   view.console.error = (...parts) => report("console", parts.map(describe).join(" "));
-  new MutationObserver(() => Object.assign(activity, { at: performance.now(), changes: activity.changes + 1 })).observe(
-    view.document,
-    { subtree: true, childList: true, characterData: true, attributes: true },
-  );
+  const observer = new MutationObserver(() => Object.assign(activity, { at: performance.now(), changes: activity.changes + 1 }));
+  const observe = (root) => (observer.observe(root, { subtree: true, childList: true, characterData: true, attributes: true }), root);
+  observe(view.document);
+  const { attachShadow } = view.Element.prototype; // an observer does not look into a web component
+  view.Element.prototype.attachShadow = function (options) {
+    return observe(attachShadow.call(this, options));
+  };
 }
 
 function watchTimers(view) {
@@ -90,7 +94,7 @@ function addOpenai(view, globals) {
     report("not_offered", `it used window.openai.${name}, which is not emulated`);
     throw new Error(`${name} is not emulated`);
   };
-  view.openai = {
+  openaiGlobals = {
     ...view.JSON.parse(JSON.stringify(globals)),
     callTool: (name, given) => ask("tools/call", { name, arguments: given ?? {} }),
     sendFollowUpMessage: ({ prompt }) => ask("ui/message", { role: "user", content: [{ type: "text", text: prompt }] }),
@@ -102,13 +106,16 @@ function addOpenai(view, globals) {
     setOpenInAppUrl: async () => {},
     ...Object.fromEntries(["requestModal", "uploadFile", "getFileDownloadUrl"].map((name) => [name, unemulated(name)])),
   };
+  // The tool's data is there from the start, so a view that reads it here need not change afterwards.
+  view.openai = new Proxy(openaiGlobals, { get: (all, name) => ((activity.hasOpenaiData ||= TOOL_GLOBALS.includes(name)), all[name]) });
 }
 
 function setGlobals(given) {
   const view = inner.contentWindow;
-  const changed = Object.entries(given).filter(([name, value]) => JSON.stringify(view.openai[name]) !== JSON.stringify(value));
+  const changed = Object.entries(given).filter(([name, value]) => JSON.stringify(openaiGlobals[name]) !== JSON.stringify(value));
   const globals = view.JSON.parse(JSON.stringify(Object.fromEntries(changed)));
-  Object.assign(view.openai, globals);
+  Object.assign(openaiGlobals, globals);
+  activity.hasOpenaiData ||= TOOL_GLOBALS.some((name) => name in globals);
   if (changed.length) view.dispatchEvent(new view.CustomEvent("openai:set_globals", { detail: { globals } }));
 }
 
@@ -136,7 +143,7 @@ addEventListener("message", ({ source, origin, data }) => {
     activity.at = performance.now();
     if (data.method === `${SANDBOX}resource-ready`) return isLoaded || load(data.params);
     if (data.method === `${SANDBOX}openai`) return setGlobals(data.params);
-    if (data.method === "ui/notifications/tool-input") activity.changesAtResult = activity.changes;
+    if (data.method === "ui/notifications/tool-input") activity.stateAtResult = viewState();
     const asker = waiting.get(data.id);
     if (!asker) return inner.contentWindow.postMessage(data, location.origin);
     waiting.delete(data.id);
