@@ -45,6 +45,23 @@ def test_claude_code(scripted):
 
 
 @pytest.mark.slow
+def test_claude_code_counts_embedded_and_structured_data(scripted):
+    limit = HOSTS["claude-code"].result_characters
+    calls = [(name, limit + more) for name in ("embed", "data") for more in (1, -500)]
+    request = last_request(scripted, "claude-code", *calls, ("both", limit * 2))
+    *sized, both = (
+        json.dumps(block)
+        for message in request["messages"]
+        for block in message["content"]
+        if "tool_use_id" in block
+    )
+
+    assert ["END" in block for block in sized] == [False, True, False, True]
+    assert "DATA" in both
+    assert "tea" not in both
+
+
+@pytest.mark.slow
 def test_codex(scripted):
     (namespace,) = (tool for tool in last_request(scripted, "codex")["tools"] if tool["name"] == "mcp__sut")
     tools = {tool["name"]: tool for tool in namespace["tools"]}

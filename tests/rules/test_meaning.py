@@ -148,6 +148,22 @@ def test_a_result_is_as_long_as_the_host_takes_or_the_tool_declares(blocks, decl
     assert levels("host-text-size", tools, answered(result), hosts=(host,)) == level
 
 
+@pytest.mark.parametrize(
+    ("block", "data", "level"),
+    [
+        ({"type": "resource", "resource": {"uri": "a:b", "text": "a" * 50_001}}, None, "error"),
+        ({"type": "resource", "resource": {"uri": "a:b", "blob": "a" * 60_000}}, None, ""),
+        ({"type": "text", "text": "a"}, {"a": "a" * 50_000}, "error"),
+        ({"type": "text", "text": "a" * 30_000}, {"a": "a" * 30_000}, ""),
+        ({"type": "text", "text": "a" * 60_000}, {"a": 1}, "warning"),
+    ],
+    ids=["embedded", "binary", "structured", "mirrored", "replaced"],
+)
+def test_a_result_is_measured_as_the_host_shows_it(block, data, level):
+    result = {"content": [block]} | ({"structuredContent": data} if data else {})
+    assert levels("host-text-size", listed(tool("a")), answered(result), hosts=("claude-code",)) == level
+
+
 @pytest.mark.parametrize("name", HOSTS)
 def test_each_limit_has_a_dated_source_and_a_program_is_the_pinned_one(name):
     host, about_the_host = HOSTS[name], ("title", "sources", "by_default")

@@ -400,9 +400,24 @@ def at_the_limits_of_hosts(server):
     def write(request):
         return text(("tea " * 200_000)[: request.arguments["size"] - 3] + "END")
 
+    def embed(request):
+        resource = {"uri": "notes://long", "text": write(request)["content"][0]["text"]}
+        return {"content": [{"type": "resource", "resource": resource}]}
+
     sized = object_of(size={"type": "integer"})
+    server.tool("embed", embed, inputSchema=sized)
+    server.tool("data", lambda request: text("short", structuredContent=write(request)), inputSchema=sized)
+    server.tool(
+        "both", lambda request: write(request) | {"structuredContent": {"a": "DATA"}}, inputSchema=sized
+    )
     server.tool("write", write, inputSchema=sized)
     server.tool("write_more", write, inputSchema=sized, _meta={"anthropic/maxResultSizeChars": 10**9})
+
+
+@variant
+def has_names_for_different_hosts(server):
+    for name in ("a.b", "c.d", "3d"):
+        server.tool(name, None)
 
 
 @variant

@@ -40,6 +40,7 @@ class HostLimits(Struct, frozen=True, kw_only=True):
     result_characters: int | None = None
     single_text_characters: int | None = None  # of a result that is one text block
     declared_result_characters: int | None = None  # as far as a tool's `_meta` can raise the result's limits
+    shows_data_as_text: bool = False  # embedded resources, and structuredContent in place of text blocks
     start_seconds: float | None = None
 
 
@@ -74,12 +75,13 @@ HOSTS = {
         result_tokens=25_000,
         result_characters=50_000,
         declared_result_characters=500_000,
+        shows_data_as_text=True,
         sources=(
             LimitSource(
                 "@anthropic-ai/claude-code 2.1.358",
                 "2026-12",
                 "name_length refused_at_root property_pattern description_characters result_characters "
-                "declared_result_characters",
+                "declared_result_characters shows_data_as_text",
             ),
             LimitSource(CLAUDE_CODE_DOCS, "2026-12", "result_tokens"),
         ),

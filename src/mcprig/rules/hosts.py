@@ -1,12 +1,22 @@
 """Will hosts accept these tools? Warnings, unless the user named the host."""
 
 from collections.abc import Callable
+from functools import partial
 
 from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import Exchange, ListEnd, Listing, Opened
 from mcprig.core.finding import Level
 from mcprig.core.hosts import CLAUDE_CODE_DOCS, DECLARED_RESULT_SIZE, HOSTS, VS_CODE_DOCS, HostLimits
-from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, is_number, json_path
+from mcprig.core.jsonvalue import (
+    JsonObject,
+    as_list,
+    as_object,
+    as_text,
+    compact,
+    is_number,
+    json_path,
+    objects_in,
+)
 from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
@@ -189,18 +199,28 @@ def _instructions_size(opened: Opened, context: RuleContext) -> Violations:
 _MIN_RESULT_TOKENS = min(host.result_tokens for host in HOSTS.values() if host.result_tokens)
 
 
+def _shown_by(host: HostLimits, result: JsonObject) -> tuple[str, ...]:
+    """The texts of a result that count against this host's limits."""
+    if not host.shows_data_as_text:
+        return tuple(texts_of(result))
+    embedded = (as_object(block.get("resource")).get("text") for block in objects_in(result.get("content")))
+    data = None if result.get("isError") else result.get("structuredContent")
+    return (*(texts_of(result) if data is None else [compact(data)]), *filter(None, map(as_text, embedded)))
+
+
 @HOST_TEXT_SIZE.on(CALLED)
 def _result_size(exchange: Exchange, context: RuleContext) -> Violations:
     if not exchange.response or len(exchange.response.raw) <= _MIN_RESULT_TOKENS:  # a token is a byte or more
         return
     result = exchange.result or {}
-    texts, is_single = texts_of(result), len(as_list(result.get("content"))) == 1
-    characters, tokens = sum(map(_characters_in, texts)), sum(map(estimate_tokens, texts))
+    is_single = len(as_list(result.get("content"))) == 1
     tool = context.catalog.named(ListKind.TOOLS).get(exchange.subject or "", {})
     declared = as_object(tool.get("_meta")).get(DECLARED_RESULT_SIZE, 0)
     named = [HOSTS[name] for name in context.server.hosts]
 
-    def cuts(host: HostLimits) -> bool:
+    def cuts(characters: int, tokens: int, texts: tuple[str, ...], host: HostLimits) -> bool:
+        if _shown_by(host, result) != texts:
+            return False
         if declared and not host.declared_result_characters and host not in named:
             return False  # the author has chosen this size for the hosts that take it
         if host.declared_result_characters and is_number(declared) and declared > 0:
@@ -208,7 +228,9 @@ def _result_size(exchange: Exchange, context: RuleContext) -> Violations:
         limit = host.result_characters or (host.single_text_characters if is_single else None)
         return _over(characters, limit) or _over(tokens, host.result_tokens)
 
-    fault = f"hosts cut a result of {characters:,} characters, about {tokens:,} tokens"
-    for violation in _for_hosts(fault, "result", cuts, context):
-        violation.evidence = exchange
-        yield violation
+    for texts in dict.fromkeys(_shown_by(host, result) for host in HOSTS.values()):
+        characters, tokens = sum(map(_characters_in, texts)), sum(map(estimate_tokens, texts))
+        fault = f"hosts cut a result of {characters:,} characters, about {tokens:,} tokens"
+        for violation in _for_hosts(fault, "result", partial(cuts, characters, tokens, texts), context):
+            violation.evidence = exchange
+            yield violation
