@@ -150,6 +150,23 @@ def test_ignoring_a_server_that_never_started_is_no_pass():
         assert mcprig("check", "--ignore", "access-granted", *server).code == 3
 
 
+def test_a_tool_that_the_named_host_accepts_is_not_listed_under_its_error():
+    server = stdio("legacy", "has_names_for_different_hosts")
+    run = mcprig("check", "--json", "--probe", "lists", "--host", "openai", *server)
+    assert [
+        (finding["level"], finding["subject"], [other["subject"] for other in finding["also"]])
+        for finding in run.findings()
+        if finding["rule"] == "host-tool-name"
+    ] == [("error", "a.b", ["c.d"]), ("warning", "3d", [])]
+
+
+def test_a_refused_token_is_not_met_with_advice_to_pass_one():
+    with named("http", "both", "needs_token") as server:
+        (finding,) = mcprig("check", "--json", "--header", "Authorization: Bearer stale", *server).findings()
+    assert "refused the credentials that were sent" in finding["message"]
+    assert "audience" in finding["fix"]
+
+
 def test_a_baseline_accepts_old_findings_and_not_the_same_fault_in_a_new_tool():
     Path("known.json").write_text(mcprig("check", "--json", *stdio("legacy", "dotted_name")).out)
     accepting = ("check", "--json", "--strict", "--baseline", "known.json")

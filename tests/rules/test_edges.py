@@ -628,6 +628,15 @@ def test_a_challenge_is_told_by_its_scheme():
     assert "asks for Bearer authorization" in finding.message
 
 
+def test_a_token_with_too_little_scope_is_met_with_the_flag_for_it():
+    denied = asked(status=403)
+    denied.http.was_authorized = True
+    denied.http.headers["www-authenticate"] = 'Bearer error="insufficient_scope", scope="admin"'
+    (finding,) = found("access-granted", denied, transport=HTTP)
+    assert 'scope "admin"' in finding.message
+    assert "--scope" in finding.fix
+
+
 def test_an_escape_in_a_notification_names_the_notification():
     (finding,) = found("text-printable", frame(method="log", params={"a": "\x1b"}))
     assert finding.message == "log has a terminal escape sequence"

@@ -185,6 +185,7 @@ class HttpReply(Struct):
     headers: dict[str, str]  # lower-case names
     body: Frame | None = None  # unless it was empty or an event stream
     no_token_because: str | None = None  # set if the request was refused and getting a token failed
+    was_authorized: bool = False  # the request had an Authorization header
 
     @property
     def media_type(self) -> str:

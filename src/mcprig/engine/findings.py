@@ -31,10 +31,16 @@ def finalize(
 
 
 def merge(findings: Iterable[Finding]) -> list[Finding]:
-    """One finding for each cause in each server, worst first. The rest of each goes under `also`."""
-    causes: dict[tuple[str, str | None, bool], list[Finding]] = {}
+    """One finding for each cause in each server, worst first. The rest of each goes under `also`.
+
+    A subject is never listed under a level that it did not reach itself.
+    """
+    causes: dict[tuple[object, Level], list[Finding]] = {}
+    worst: dict[tuple[object, str | None], Level] = {}
     for finding in sorted(findings, key=lambda finding: finding.level.rank):
-        causes.setdefault((finding.fingerprint, finding.server, finding.suppressed), []).append(finding)
+        cause = (finding.fingerprint, finding.server, finding.suppressed)
+        level = worst.setdefault((cause, finding.subject), finding.level)
+        causes.setdefault((cause, level), []).append(finding)
     return [_merged(group) for group in causes.values()]
 
 

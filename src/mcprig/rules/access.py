@@ -91,15 +91,22 @@ def _access_granted(exchange: Exchange, context: RuleContext) -> Violations:
     if exchange.intent not in _ESSENTIAL_INTENTS:
         return
     header = reply.headers.get("www-authenticate")
+    details = "".join(f", {name} {quote(value, 200)}" for name, value in challenge_of(reply).items())
     if reply.no_token_because:
         fix = "Check the client's id, secret and scopes, or log in again."
         message = f"HTTP {reply.status}, and no token could be had: {reply.no_token_because}"
+        yield Violation(message, exchange, fix=fix)
+    elif reply.was_authorized:
+        if challenge_of(reply).get("error") == "insufficient_scope":
+            fix = "Get a token with the scope that the server names: add --scope, and let the client have it."
+        else:
+            fix = "Compare the token's audience, issuer and expiry with what the server accepts, or renew it."
+        message = f"HTTP {reply.status}: the server refused the credentials that were sent{details}"
         yield Violation(message, exchange, fix=fix)
     elif not header:
         message = f"HTTP {reply.status}: access is refused, with no WWW-Authenticate to say why"
         yield Violation(message, exchange)
     else:
-        details = "".join(f", {name} {quote(value, 200)}" for name, value in challenge_of(reply).items())
         scheme = clip(header.split(" ")[0].rstrip(","), 40)
         yield Violation(f"HTTP {reply.status}: the server asks for {scheme} authorization{details}", exchange)
 

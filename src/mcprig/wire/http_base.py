@@ -103,7 +103,9 @@ class HttpBase(Transport):
                 received = {
                     name.lower(): ", ".join(response.headers.getall(name)) for name in response.headers
                 }
-                reply = HttpReply(verb, str(url), response.status, received)
+                reply = HttpReply(
+                    verb, str(url), response.status, received, was_authorized="Authorization" in sent
+                )
                 location = url.join(URL(received.get("location", "")))
                 if redirects_left and reply.status in (307, 308) and same_origin(location, url):
                     url = location
