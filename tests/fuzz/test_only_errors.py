@@ -12,18 +12,13 @@ def fuzz(*flags):
 
 
 @pytest.mark.parametrize(
-    ("flags", "code", "warned"),
-    [
-        (("--tool", "search"), 0, ["ECONNREFUSED"]),
-        ((), 0, ["ECONNREFUSED", "no such page"]),
-        (("--strict",), 3, ["ECONNREFUSED", "no such page"]),
-        (("--tool", "page", "--strict"), 0, ["no such page"]),
-    ],
+    ("flags", "warned"),
+    [(("--tool", "search"), ["ECONNREFUSED"]), (("--strict",), ["ECONNREFUSED", "no such page"])],
 )
-def test_errors_are_warnings_and_a_missing_service_is_no_strict_pass(flags, code, warned):
+def test_a_tool_that_gave_only_errors_is_named_and_not_blamed(flags, warned):
     run = fuzz(*flags)
 
-    assert (run.code, run.findings()) == (code, [])
+    assert (run.code, run.findings()) == (0, [])
     assert all(error in note for error, note in zip(warned, run.json["notes"], strict=True))
 
 
@@ -42,7 +37,7 @@ def test_the_name_of_a_trial_is_not_taken_for_a_tools():
     assert run.err.strip().endswith("lists no tool 'lists'.")
 
 
-def test_one_error_from_every_tool_is_no_strict_pass_in_any_words():
+def test_one_error_from_every_tool_tells_of_something_missing_in_any_words():
     run = mcprig(
         "fuzz",
         "--json",
@@ -56,4 +51,4 @@ def test_one_error_from_every_tool_is_no_strict_pass_in_any_words():
 
     (note,) = run.json["notes"]
     assert "web_back, web_close, web_reload" in note
-    assert run.code == 3
+    assert "that it lacks" in note

@@ -56,10 +56,6 @@ class FailingTools:
             for name, failure in self._failures.items()
         }
 
-    @property
-    def has_obstacles(self) -> bool:
-        return any(failure.is_obstacle for failure in self._only_errors().values())
-
     def warnings(self, only_obstacles: bool = False) -> list[str]:
         """One for each error, with obstacles first."""
         groups: dict[_Failure, list[str]] = {}

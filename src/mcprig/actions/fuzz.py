@@ -2,7 +2,6 @@
 
 import asyncio
 import random
-from functools import partial
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -23,7 +22,6 @@ from mcprig.core.target import Server, ServerFlags
 from mcprig.core.templates import escaped
 from mcprig.core.text import count
 from mcprig.engine import RunContext
-from mcprig.engine.verdicts import withhold_pass
 from mcprig.planning.spec_servers import in_place_of
 from mcprig.specs.discover import read_spec
 from mcprig.specs.saving import change_spec
@@ -65,8 +63,9 @@ async def fuzz(
     collect = on_each_trial(
         lambda trial: findings.extend(trial.findings), on_each_trial(failing.add, listener)
     )
-    amend = partial(_amend, failing, options.settings.strict)
-    report = await execute_and_store(run, server.label, collect, amend=amend)
+    report = await execute_and_store(
+        run, server.label, collect, amend=lambda report: report.notes.extend(failing.warnings())
+    )
     fuzzed = (result.name for result in report.results if result.name.startswith("fuzz "))
     listed = [name.removeprefix("fuzz ") for name in fuzzed] + report.coverage.tools.unused
     unmatched = [glob for glob in options.only if not any(map(FuzzCase((glob,)).selects, listed))]
@@ -77,13 +76,6 @@ async def fuzz(
         writer = NewTestWriter(server_flags, server, options.save)
         report.notes += _save(findings, options.save, writer, report, options)
     return report
-
-
-def _amend(failing: FailingTools, is_strict: bool, report: Report) -> None:
-    """No input gets past a missing service. Telling one rests on wording, so it counts as a warning does."""
-    report.notes += failing.warnings()
-    if is_strict and failing.has_obstacles:
-        withhold_pass(report)
 
 
 def _save(
