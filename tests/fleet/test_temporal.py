@@ -152,6 +152,24 @@ def test_cancelling_leaves_no_process(fleet, scripted, folder):
     assert servers(folder) == []
 
 
+@pytest.mark.slow
+def test_a_cancelled_run_reports_the_tests_that_had_finished(fleet, scripted):
+    tests = {"right": ADD, "wrong": ADD | expects(data={"sum": 4}), "waits": {"call": "look"}}
+    write(scripted(*LOOKS), tests, server=GATE)
+    fleet.add_workers()
+    name = fleet.run("--detach").json["run"]
+    wait_until(calls)
+    mcprig("cancel", name)
+    attached = mcprig("attach", name, "--json")
+
+    assert attached.code == 130
+    assert list(attached.verdicts().values()) == ["passed", "failed"]
+    Path("open").touch()
+    resumed = fleet.run("--resume", name)
+    assert list(resumed.verdicts().values()) == ["passed", "failed", "passed"]
+    assert_each_once(resumed.json, 3)
+
+
 def test_the_pages_start_a_run_on_workers_and_stop_one_test(fleet, scripted, ui, folder):
     write(scripted(*LOOKS), {"look": expects(calls=["look"]), "add": expects(calls=["add"])}, server=GATE)
     fleet.add_workers()

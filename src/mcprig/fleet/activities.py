@@ -148,6 +148,12 @@ class Activities:
         else:
             try:
                 await SpecFileRunner(run, session).run()
+            except asyncio.CancelledError:
+                if finished and _status_of(finished) is not SessionStatus.AWAITS_JUDGE:
+                    with suppress(Unavailable):  # it must still end as cancelled
+                        name = artifact_name("stopped", ref.position)
+                        await asyncio.to_thread(job.store.put, name, finished)
+                raise
             finally:
                 await asyncio.gather(*writes)
         return finished

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import product
 from time import monotonic
 
 from temporalio.client import Client, WorkflowFailureError
@@ -65,17 +66,17 @@ class TemporalExecutor:
         finally:
             ending.cancel()
             watching.cancel()
+        partial = await self._partial_results()
         if run.stop.is_set() or missing_reason is None:
+            for trials in partial.values():
+                self._emit(run, list(trials.values()))
             return False
         has_bailed = run.plan.bail and self._has_failed and missing_reason == _LOST
         verdict, reason = (Verdict.SKIPPED, BAILED) if has_bailed else (Verdict.ERROR, missing_reason)
-        segments = {position // SEGMENT for position in self._waiting}
-        listed = [await asyncio.to_thread(self._store.positions_in, "failed", each) for each in segments]
         for position, session in self._waiting.items():
-            has_failures = any(position in positions for positions in listed)
-            _emit_not_run(
-                run, session, verdict, reason, await self._failures_in(position) if has_failures else ()
-            )
+            finished = partial.get(position, {}).values()
+            failures = [each for each in finished if each.result.verdict is Verdict.FAILED]
+            _emit_not_run(run, session, verdict, reason, failures)
         return True
 
     async def _wait_for_workflow(self) -> str | None:
@@ -121,12 +122,17 @@ class TemporalExecutor:
         except Unavailable as error:
             raise Unavailable(f"{error}. The run goes on: mcprig attach {self.run_id}") from None
 
-    async def _failures_in(self, position: int) -> list[TrialPayload]:
-        """A failure stands, even if no worker brought its session to an end."""
-        return (
-            await asyncio.to_thread(self._store.get, artifact_name("failed", position), list[TrialPayload])
-            or []
-        )
+    async def _partial_results(self) -> dict[int, dict[str, TrialFinished]]:
+        """The trials of sessions that no worker brought to an end, by position and id. A failure stands."""
+        partial: dict[int, dict[str, TrialFinished]] = {}
+        segments = sorted({position // SEGMENT for position in self._waiting})
+        for kind, segment in product(("stopped", "failed"), segments):
+            positions = await asyncio.to_thread(self._store.positions_in, kind, segment)
+            for position in sorted(positions & self._waiting.keys()):
+                name = artifact_name(kind, position)
+                for payload in await asyncio.to_thread(self._store.get, name, list[TrialPayload]) or ():
+                    partial.setdefault(position, {})[payload.trial.result.id] = payload.event()
+        return partial
 
     async def _done_in(self, segment: int) -> set[int]:
         return await asyncio.to_thread(self._store.positions_in, "done", segment)
@@ -170,10 +176,10 @@ def _emit_not_run(
     session: SessionPlan,
     verdict: Verdict,
     reason: str,
-    failures: Sequence[TrialPayload] = (),
+    failures: Sequence[TrialFinished] = (),
 ) -> None:
     results = TrialResultBuilder(run, session)
-    failed = {payload.trial.result.id: payload.event() for payload in failures}
+    failed = {each.result.id: each for each in failures}
     for case in session.tests:
         event = results.not_run(case, verdict, reason)
         run.emit(failed.get(event.result.id, event))
