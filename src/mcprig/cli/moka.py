@@ -56,7 +56,7 @@ def test(file: str | None, **flags: Any) -> int:
     from mcprig.actions.compat.moka import MokaRun, find_config, read_baseline
     from mcprig.cli.reporting import print_json, print_warnings, require_writable_reports
     from mcprig.cli.running import run_action
-    from mcprig.engine.verdicts import broken_rules
+    from mcprig.core.finding import is_fault
     from mcprig.report.console import Console
     from mcprig.report.moka import MokaView, moka_markdown, show_moka
     from mcprig.store.user_files import overwrite_file
@@ -74,7 +74,8 @@ def test(file: str | None, **flags: Any) -> int:
         models={llm.id: llm.title for llm in run.file.config.llms},
         baseline=baseline,
     )
-    broken = [f"no pass rate excuses {each.rule}: {each.message}" for each in broken_rules(report)]
+    faults = filter(is_fault, report.findings)
+    broken = [f"no pass rate excuses {each.rule}: {each.message}" for each in faults]
     has_passed = outcome["passRate"] >= flags["min_pass"] and not (report.interrupted or broken)
     if flags["as_json"]:
         print_json(outcome)

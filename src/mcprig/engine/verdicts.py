@@ -135,13 +135,6 @@ def decide_run(report: Report, is_complete: bool) -> Verdict:
     return verdict
 
 
-def broken_rules(report: Report) -> list[Finding]:
-    """The server's errors that no pass rate excuses."""
-    protocol = {rule.id for rule in REGISTRY.rules.values() if rule.kind is RuleKind.PROTOCOL}
-    faults = (each for each in report.findings if each.level is Level.ERROR and not each.suppressed)
-    return [each for each in faults if each.rule in protocol and each.blame is Blame.SERVER]
-
-
 def _rated_trials(report: Report) -> dict[str, TrialResult]:
     """The trials that --min-pass is about. It allows for a model's chance, and for no one's fault."""
     if report.min_pass is None:

@@ -177,3 +177,11 @@ def test_no_pass_rate_excuses_a_crash(config):
 
     assert (finished.json["passRate"], finished.code) == (0.5, 1)
     assert "server-stays-up" in finished.err
+
+
+def test_no_pass_rate_excuses_a_tool_that_the_server_lacks(config):
+    config([TESTS[0], {"id": "order", "prompt": "Order", "expectTools": ["removed"]}])
+    finished = moka("--min-pass", 0.5, "--json")
+
+    assert (finished.json["passRate"], finished.code) == (0.5, 1)
+    assert "no pass rate excuses tool-listed" in finished.err
