@@ -279,3 +279,11 @@ def test_a_started_program_that_crashes_is_at_fault_whoever_notices(folder):
     with pytest.raises(ServerFault, match=crashed):
         running.stop()
     running.stop()
+
+
+def test_a_name_is_not_looked_for_among_listed_items():
+    with connect(command("legacy", "interactive")) as server:
+        for items in (server.list_tools(), server.list_resources(), server.list_prompts()):
+            with pytest.raises(UsageError, match="never equals a text"):
+                assert "add" not in items
+        assert server.tool("add") in server.list_tools()
