@@ -228,3 +228,28 @@ def test_env_files():
     path.write_text("A=1\n\nnot a pair\n")
     with pytest.raises(UsageError, match=r"\.env:3: expected NAME=value"):
         read_env_file(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "complaint"),
+    [
+        (".vscode/mcp.json", entry("mcpServers", "k"), 'VS Code will find no server .* "servers"'),
+        (".cursor/mcp.json", entry("servers", "k"), 'Cursor will find no server .* "mcpServers"'),
+        (".zed/settings.json", entry("mcpServers", "k"), '"context_servers"'),
+        (".codex/config.toml", '[mcpServers.n]\ncommand = "node"', '"mcp_servers"'),
+        (".claude/settings.json", entry("mcpServers", "k"), "Move them to .mcp.json"),
+        (".mcp.json", entry("mcpServers", 8080), "env without quotes"),
+        (".mcp.json", {"mcpServers": {"n": {"command": "node", "args": [1]}}}, "args without quotes"),
+        (".mcp.json", {"mcpServers": {"n": {"command": ["node", "s.js"]}}}, "Claude Code skips it"),
+        (".mcp.json", entry("mcpServers", "${env:NOTES_KEY}"), "does not expand"),
+        (".claude.json", entry("mcpServers", "${workspaceFolder}"), "does not expand"),
+    ],
+)
+def test_what_the_files_host_would_not_load_is_refused(name, content, complaint):
+    with pytest.raises(UsageError, match=complaint):
+        read(name, content)
+
+
+def test_of_two_keys_the_hosts_own_is_read():
+    assert read(".vscode/mcp.json", entry("mcpServers", "a") | entry("servers", "b")).env == {"KEY": "b"}
+    assert read(".mcp.json", entry("servers", "b")).env == {"KEY": "b"}  # Visual Studio's

@@ -14,7 +14,7 @@ from mcprig.core.target import Command, Endpoint, Target, TransportKind
 from mcprig.core.text import some_of
 from mcprig.specs.files import read_env_file, read_json, read_toml, user_path
 from mcprig.specs.host_variables import VariableExpander
-from mcprig.specs.hosts import ConfigFile, HostKind
+from mcprig.specs.hosts import ConfigFile, HostKind, key_to_read
 
 _URL_FIELDS = ("httpUrl", "serverUrl", "url")
 
@@ -61,15 +61,19 @@ def _entries_in(document: JsonObject, path: Path) -> tuple[str, dict[str, JsonOb
         "mcp": None if "servers" in mcp else mcp,
         "": document if path.name in (".mcp.json", "mcp.json") else None,  # a plugin needs no key
     }
+    found = {}
     for key, section in sections.items():
         entries = {
             name: entry for name, entry in as_object(section).items() if isinstance(entry, dict) and entry
         }
         if entries:
-            return key, entries
-    raise UsageError(
-        "it names no server under mcpServers, servers, mcp_servers, context_servers or mcp", str(path)
-    )
+            found[key] = entries
+    if not found:
+        raise UsageError(
+            "it names no server under mcpServers, servers, mcp_servers, context_servers or mcp", str(path)
+        )
+    key = key_to_read(path, list(found))
+    return key, found[key]
 
 
 def _choose(entries: dict[str, JsonObject], name: str | None, path: Path) -> str:
@@ -112,6 +116,8 @@ class _ConfigEntry:
         return self._command(from_host)
 
     def _command(self, from_host: dict[str, str]) -> Command:
+        if self._config.host is HostKind.CLAUDE_CODE and not isinstance(self._fields["command"], str):
+            raise self._error('has a command that is not text, so Claude Code skips it. Use "args" too')
         if isinstance(nested := self._fields["command"], dict):  # older Zed
             self._fields = self._fields | nested | {"command": nested.get("path")}
         fields, command = self._fields, self._fields["command"]
@@ -168,6 +174,8 @@ class _ConfigEntry:
     def _text(self, value: Any, field: str) -> str:
         if not isinstance(value, str | int | float):
             raise self._error(f"has a value in {field} that is not text")
+        if self._config.host is HostKind.CLAUDE_CODE and not isinstance(value, str):
+            raise self._error(f"has a value in {field} without quotes, so Claude Code skips it. Add them")
         return self._variables.expand(value) if isinstance(value, str) else compact(value)
 
     def _error(self, problem: str) -> UsageError:

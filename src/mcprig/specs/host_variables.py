@@ -75,6 +75,13 @@ class VariableExpander:
         return value
 
     def _value(self, reference: str) -> str:
+        is_editors = reference in self._builtin or reference.startswith(("env:", "input:", "file:"))
+        if is_editors and self._config.host is HostKind.CLAUDE_CODE:
+            raise UsageError(
+                f"Claude Code does not expand ${{{reference}}}. "
+                "Write its value, or ${NAME} for an environment variable.",
+                str(self._file),
+            )
         if reference in self._builtin:
             return self._builtin[reference]
         if reference.startswith(_PLUGIN_OPTION):

@@ -14,6 +14,28 @@ _HOST_FOLDERS = (".vscode", ".cursor", ".gemini", ".zed", ".codex", ".opencode",
 _PROJECT_FILES = (".mcp.json", "opencode.json", "opencode.jsonc")
 _SETTINGS_IN_HOME = (".config", ".codeium", "Library/Application Support")
 _SETTINGS_VARIABLES = ("XDG_CONFIG_HOME", "APPDATA", "CODEX_HOME", "OPENCODE_CONFIG")
+# Files that only one host reads, with the key under which it looks for servers.
+_KEYS = {
+    ".claude.json": ("Claude Code", "mcpServers"),
+    "claude_desktop_config.json": ("Claude Desktop", "mcpServers"),
+    ".codex/config.toml": ("Codex", "mcp_servers"),
+    ".cursor/mcp.json": ("Cursor", "mcpServers"),
+    ".gemini/settings.json": ("Gemini CLI", "mcpServers"),
+    ".vscode/mcp.json": ("VS Code", "servers"),
+    ".zed/settings.json": ("Zed", "context_servers"),
+}
+_NOT_FOR_SERVERS = (".claude/settings.json", ".claude/settings.local.json")
+
+
+def key_to_read(path: Path, keys: list[str]) -> str:
+    """Of the `keys` that have servers, the one that the file's host reads."""
+    whole = path.absolute()
+    if any(map(whole.match, _NOT_FOR_SERVERS)):
+        raise UsageError("Claude Code reads no servers from this file. Move them to .mcp.json", str(path))
+    host, key = next((found for place, found in _KEYS.items() if whole.match(place)), ("", keys[0]))
+    if key not in keys:
+        raise UsageError(f'{host} will find no server in it. Put them under the key "{key}"', str(path))
+    return key
 
 
 class HostKind(Enum):
