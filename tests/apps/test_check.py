@@ -167,3 +167,12 @@ def test_only_an_app_that_ignores_its_data_is_told_so(browser, host, more):
     run = mcprig("check", "--json", "--probe", "apps", "--app-host", host, *server)
     (finding,) = (each for each in run.findings() if each["rule"] == "app-shows-data")
     assert (finding["subject"], finding["also"]) == ("stuck", [])
+
+
+@pytest.mark.slow
+def test_an_app_that_no_named_host_can_show_is_no_pass():
+    server = stdio("legacy", "has_an_app_for_chatgpt", "has_a_second_app")
+    run = mcprig("check", "--probe", "apps", "--app-host", "inspector", *server)
+
+    assert run.code == 3
+    assert "only ChatGPT can show its app" in " ".join(run.out.split())

@@ -99,7 +99,7 @@ class ProbeRunner:
         try:
             outcome = await trial.run()
             self._has_worked |= was_open and not any(map(_is_timeout, recorder.records))
-        except (WireError, NotApplicable) as error:
+        except (WireError, Incomplete, NotApplicable) as error:
             outcome = error
             if isinstance(error, NoAnswer):
                 await self._recover(error)

@@ -14,7 +14,7 @@ from mcprig.core.catalog import ListKind
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.probes.context import ProbeContext
 from mcprig.probes.ordinary import MAX_RESOURCES, arguments_for, send_ordinary, skip
-from mcprig.probes.probe import NotApplicable, ProbeTrial, probe_each
+from mcprig.probes.probe import Incomplete, NotApplicable, ProbeTrial, probe_each
 
 
 @probe_each("app-resources")
@@ -30,7 +30,10 @@ def app_resources(context: ProbeContext) -> Iterator[ProbeTrial]:
 @probe_each("apps")
 def apps(context: ProbeContext) -> Iterator[ProbeTrial]:
     for name, tool in context.catalog.named(ListKind.TOOLS).items():
-        for profile in context.plan.app_hosts or (profile_for(tool),):
+        profiles = context.plan.app_hosts or (profile_for(tool),)
+        if view_uri(tool) and not any(view_uri(tool, profile) for profile in profiles):
+            yield ProbeTrial(f"app of {name}", _only_for_chatgpt)
+        for profile in profiles:
             if view_uri(tool, profile) is None:
                 continue
             arguments, where = arguments_for(context, tool), f"{name} in emulated {profile}"
@@ -40,6 +43,12 @@ def apps(context: ProbeContext) -> Iterator[ProbeTrial]:
                 yield ProbeTrial(f"view {where}", partial(skip, arguments))
             else:
                 yield ProbeTrial(f"view {where}", partial(show, arguments), is_repeatable=False)
+
+
+async def _only_for_chatgpt() -> None:
+    raise Incomplete(
+        "only ChatGPT can show its app. Name the view in _meta.ui.resourceUri too, or add --app-host chatgpt"
+    )
 
 
 async def _show(
