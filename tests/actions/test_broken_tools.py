@@ -1,6 +1,7 @@
 """A tool that is broken is neither written down as working nor skipped into a pass."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -82,6 +83,14 @@ def test_record_does_not_expect_a_servers_failure_that_has_no_is_error(server):
         ("Error executing tool a", "KeyError: 'API_KEY'", False),
         ("Error executing tool a", "ConnectionError: refused", False),
         ("Log in first.", "", False),
+        ("Do not know how to serialize a BigInt", "", True),
+        ("Converting circular structure to JSON", "", True),
+        ("Cannot access 'rows' before initialization", "", True),
+        ("Assignment to constant variable.", "", True),
+        ("Client is not a constructor", "", True),
+        ("Body is unusable: Body has already been read", "", True),
+        ('The "path" argument must be of type string. Received undefined', "", True),
+        ('The "limit" argument must be between 1 and 5', "", False),
     ],
 )
 def test_what_is_a_plain_bug(text, logged, is_a_bug):
@@ -99,3 +108,18 @@ def test_a_variable_or_a_module_that_a_tool_lacks_is_named(server, command):
     assert (finding["level"], finding["blame"]) == ("warning", "environment")
     assert "--env ATLAS_HOME" in finding["fix"]
     assert "No module named 'atlas_maps'" in run.out
+
+
+@pytest.mark.slow
+def test_a_result_that_the_sdk_refused_is_not_skipped_or_expected(server):
+    refusal = "MCP error -32602: Invalid tools/call result"
+    result = f"CallToolResult(is_error=True, content=[TextContent(type='text', text={refusal!r})])"
+    source = SERVER.replace("import ToolAnnotations", "import CallToolResult, TextContent, ToolAnnotations")
+    Path("broken.py").write_text(source.replace('"Error: nothing has that name"', result))
+    mcprig("generate", "--depth", "deep", "--include", "find", *server)
+    assert mcprig("run", "--json").by_name()["find works"] == "failed"
+
+    with library.connect([*MCPRIG, "record", *server]) as host, suppress(AssertionError):
+        host.list_tools()
+        host.call("find", name="Atlantis")
+    assert "nothing to expect" in Path("recorded.rig.yaml").read_text()

@@ -45,6 +45,7 @@ from mcprig.planning.servers import name_server
 from mcprig.planning.spec_servers import helper_secrets, in_place_of, require_variables, server_of
 from mcprig.rules.fuzzing import logged_exception, plain_bug
 from mcprig.rules.result_meaning import unmarked_failure
+from mcprig.rules.tool_results import is_sdk_rejection
 from mcprig.specs.discover import read_spec
 from mcprig.specs.editing import edited
 from mcprig.specs.saving import change_spec
@@ -260,7 +261,9 @@ class SpecGenerator:
         elif failures:
             # With no arguments, no value of ours caused the bug, and a skipped test would hide it.
             bugs = (plain_bug(*each) for each in failures if failed and "with" not in draft.step)
-            if bug := next(filter(None, bugs), None):
+            rejections = (text for text, _ in failures if failed and is_sdk_rejection(text))
+            if bug := next(filter(None, (*rejections, *bugs)), None):
+                draft.guessed_arguments = None  # no guess excuses a malformed result
                 self._warnings.append(
                     f"{draft.name}: it will fail until the server is mended: {one_line(bug, 120)}"
                 )

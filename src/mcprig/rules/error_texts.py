@@ -4,6 +4,7 @@ import re
 
 from mcprig.core.jsonvalue import compact
 from mcprig.rules.fuzzing import shows_a_bug
+from mcprig.rules.tool_results import is_sdk_rejection
 
 _BAD_CREDENTIALS = r"(invalid|missing|expired|bad) (api[ _-]?key|credentials|(access|auth|bearer) token)"
 # These match whole phrases, since "token" and "401" alone turn up everywhere.
@@ -33,6 +34,8 @@ def is_servers_failure(text: str, arguments: object) -> bool:
 
     An error that repeats the arguments may be about them, as from a tool that runs code or fetches a URL.
     """
+    if is_sdk_rejection(text):
+        return True
     if not (shows_a_bug(text) or BACKEND_ERROR.search(text) or _OUT_OF_ORDER.search(text)):
         return False
     return not _repeats(text, arguments)

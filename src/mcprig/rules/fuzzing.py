@@ -27,7 +27,13 @@ _UNDEFINED_NAME = (
 # Messages that a language's runtime gives for a bug, and that no author would write for a user.
 _RUNTIME_ERROR = (
     r"Cannot (?:read|set) propert|Cannot destructure|Cannot convert undefined or null"
-    r"| is not (?:a function|iterable)"
+    r"| is not (?:a function|a constructor|iterable)|cannot be invoked without 'new'"
+    r"|Do not know how to serialize a BigInt|Cannot mix BigInt|Converting circular structure to JSON"
+    r"|Cannot access '[\w$]+' before initialization|Assignment to constant variable"
+    r"|Cannot assign to read only property|, object is not extensible|Cannot use 'in' operator"
+    r"|Right-hand side of 'instanceof'|Cannot convert (?:object to primitive|a Symbol) value"
+    r"|Body is unusable|called with a non-global RegExp|\(\) (?:digits )?argument must be between"
+    r'|The "\w+(?:\[\d+\])?" argument must be [^\n]{1,200}\. Received (?:undefined|null)'
     r"|Maximum call stack|Invalid (?:array|string) length|Invalid time value|Reduce of empty array"
     rf"|URI malformed|Invalid count value|{_UNDEFINED_NAME}"
     r"|coroutine raised StopIteration|unrecognized token: |near \"[^\"]*\": syntax error"

@@ -42,6 +42,11 @@ def was_rejected_by_sdk(exchange: Exchange) -> bool:
     return bool(has_failed) and _SDK_REJECTED_RESULT.match(error_text_of(exchange)) is not None
 
 
+def is_sdk_rejection(text: str) -> bool:
+    """Whether an error's text says that the tool ran, and that the SDK refused what it returned."""
+    return bool(_SDK_REJECTED_RESULT.match(text) or _SDK_REJECTED_OUTPUT.match(text))
+
+
 def sdk_rejection(exchange: Exchange) -> Violation:
     message = f"the server's SDK rejected the tool's result: {one_line(error_text_of(exchange), 300)}"
     return Violation(message, exchange, cause="sdk")
