@@ -220,6 +220,31 @@ async def test_a_new_server_goes_from_a_red_spec_to_green_and_a_clean_check(endi
         assert "bwrap" not in (await call("generate_spec", **inside))["yaml"]
 
 
+COMMONJS_NAMES = """
+    import { createRequire } from 'node:module';
+    import { dirname } from 'node:path';
+    import { fileURLToPath } from 'node:url';
+
+    const require = createRequire(import.meta.url);
+    const __filename = fileURLToPath(import.meta.url);
+    const __dirname = dirname(__filename);
+    require('node:fs').accessSync(__dirname);
+"""
+
+
+@pytest.mark.slow
+@asynchronous
+async def test_a_servers_modules_may_declare_the_names_that_commonjs_has():
+    async with served() as call:
+        workspace = await call.run("", "export const add = (a: number, b: number) => a + b;", "ts")
+        await call.edit(workspace, "paths.ts", COMMONJS_NAMES, autoRunTests=False)
+        server = f"import './paths.js';{COMMONJS_NAMES}{IN_TYPESCRIPT}"
+        tested = await call.edit(workspace, "server.ts", server)
+        assert not {"paths.ts", "server.ts"} & {test["file"] for test in tested["tests"]}
+        checked = await call("check_server", workspaceId=workspace["workspaceId"], entry="server.ts")
+        assert checked["verdict"] == "passed", checked["findings"]
+
+
 def test_it_passes_its_own_strict_check():
     checked = mcprig("check", "--strict", "--json", "--env", "TDD_MCP_BASE_DIR", "--", *MCPRIG, "serve")
     assert checked.code == 0

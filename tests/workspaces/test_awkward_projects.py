@@ -313,3 +313,28 @@ def test_pytests_warnings_are_told_since_they_name_tests_that_check_nothing():
     for words in ("test_returns returned", "'TestMade'", "'check' was never awaited", "ZeroDivisionError"):
         assert words in told
     assert in_a_workspace(BASE).warnings == []
+
+
+def test_a_file_whose_tests_pytest_does_not_collect_is_named():
+    misnamed = {"test_a.py": "class HalfTests:\n    def test_half(self): assert 0\n"}
+    helpers = {"test_helpers.py": "def make(): return 1\n"}
+    [warning] = in_a_workspace(BASE | misnamed | helpers).warnings
+    assert warning.startswith("test_a.py has no test")
+
+
+def test_a_test_reaches_its_own_server_as_localhost():
+    test = """import socket
+def test_connects():
+    with socket.create_server(("localhost", 0)) as server:
+        socket.create_connection(("localhost", server.getsockname()[1])).close()
+"""
+    assert in_a_workspace({"test_a.py": test}).status == "passed"
+
+
+@pytest.mark.slow
+def test_a_threshold_is_not_met_by_measuring_nothing():
+    elsewhere = {"collectCoverageFrom": ["src/**"]}
+    assert in_a_workspace(TS, elsewhere).status == "passed"
+    result = in_a_workspace(TS, elsewhere | at_least(50))
+    assert result.status == "failed"
+    assert "No file was measured" in result.reason

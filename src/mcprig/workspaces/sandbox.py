@@ -130,6 +130,7 @@ class WorkspaceSandbox(Sandbox):
             bwrap.read_only(self._installed, "/toolchain")
             env["PYTHONPATH"] = "/toolchain"
         bwrap.read_only(self._scripts, "/mcprig")
+        bwrap.read_only(SCRIPTS / "hosts", "/etc/hosts")
         if bundle:
             bwrap.read_only(bundle, "/bundle.json")
         bwrap.tmpfs(self.folder, DISK_MB * MEGABYTE)

@@ -86,17 +86,28 @@ function forTests(name, request, isTest) {
   return { error: plain.error, plain, covered: isTest ? undefined : cached(digest(`ts ${name} ${plain.code}`), cover) };
 }
 
+/** Keeps compiled imports working in a module that declares a `require` of its own. */
+function renameCompiledRequires(context) {
+  const visit = (node) =>
+    ts.isCallExpression(node) && node.expression.text === "require" && node.expression.pos < 0
+      ? context.factory.createCallExpression(context.factory.createIdentifier("__import"), undefined, node.arguments)
+      : ts.visitEachChild(node, visit, context);
+  return visit;
+}
+
 /** Compiles as tsx would: types are not checked, and import.meta and top-level await work. */
 function forServing(name, isEntry) {
-  const meta = "({ url: require('url').pathToFileURL(__filename).href, dirname: __dirname, filename: __filename })";
   const { outputText, diagnostics } = ts.transpileModule(sources.get(name).replace(/^#!.*/, ""), {
     fileName: name.replace(/\.[cm](?=[jt]s$)/, "."),
     compilerOptions: { ...options, sourceMap: false, inlineSourceMap: true, allowJs: true },
     reportDiagnostics: true,
+    transformers: { after: [renameCompiledRequires] },
   });
   if (diagnostics.length) return { error: formatDiagnostics(diagnostics) };
-  const code = outputText.replaceAll("import.meta", meta);
-  return { plain: { code: isEntry ? `(async () => {${code}\n})();` : code } };
+  // Inside a function the module may declare __filename, __dirname and require, as ES modules often do.
+  const meta = "{ url: require('url').pathToFileURL(__filename).href, dirname: __dirname, filename: __filename }";
+  const body = outputText.replaceAll("import.meta", "__meta");
+  return { plain: { code: `(${isEntry ? "async " : ""}(__import, __meta) => {${body}\n})(require, ${meta});` } };
 }
 
 function compile(request) {

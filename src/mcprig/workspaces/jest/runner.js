@@ -103,13 +103,21 @@ function log(chunk, ...rest) {
   return true;
 }
 
+/** Jest lets a global threshold pass if it measured no file at all. */
+function unmeasured(coverageMap) {
+  const hasThreshold = Object.values(config.coverageThreshold?.global ?? {}).some(Boolean);
+  return hasThreshold && coverageMap?.files().length === 0
+    ? ["No file was measured, so the coverage threshold is not met. Check collectCoverageFrom and coveragePathIgnorePatterns."]
+    : [];
+}
+
 function outcomeOf({ success, testResults, coverageMap }) {
   return {
     succeeded: success,
     tests: testResults.flatMap((suite) => [...testsIn(suite)]),
     ...coverageOf(coverageMap),
     uncompiled,
-    shortfalls: [...warnings].filter((text) => text.startsWith("Jest: ")),
+    shortfalls: [...warnings].filter((text) => text.startsWith("Jest: ")).concat(unmeasured(coverageMap)),
     problems: question === "check" ? [...warnings] : [],
     written: snapshotsIn(testResults),
   };

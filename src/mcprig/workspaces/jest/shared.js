@@ -72,7 +72,8 @@ function instrument({ code, map }, filename, folder) {
 
 const withoutColour = (text) => text.replace(/\x1b\[[0-9;]*m/g, "");
 
-// TypeScript's errors for top-level await and import.meta. A server's entry may have them, but no test can load it.
-const MODULE_ONLY_CODES = new Set([1309, 1343, 1378, 1432, 1470]);
+// TypeScript's errors for top-level await, import.meta and a declared `require`.
+// A server's entry may have them, but no test can load it.
+const MODULE_ONLY_CODES = new Set([1309, 1343, 1378, 1432, 1470, 2441]);
 
 module.exports = { MODULE_ONLY_CODES, instrument, requireTool, receive, sender, toolchain, withoutColour, writeAll, writeFiles };

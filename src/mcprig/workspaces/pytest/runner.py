@@ -77,6 +77,14 @@ class PytestResultsPlugin:
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:
             self._record(report)
+        elif report.nodeid in self.test_files and not report.result:
+            self._warn_if_it_has_tests(report.nodeid)
+
+    def _warn_if_it_has_tests(self, file: str) -> None:
+        """It may hold only helpers or a base class, so this fails nothing."""
+        if re.search(rb"\bdef test|\bassert\b", (self._folder / file).read_bytes()):
+            rule = "A test's name starts with test, and that of its class with Test."
+            self.warnings[f"{file} has no test that pytest collects, so none of it was run. {rule}"] = None
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         has_failed = self.tests.get(report.nodeid, {}).get("status") == "failed"
