@@ -114,6 +114,19 @@ def test_a_call_that_went_wrong_is_reported_once_by_its_fate(call, rules):
     ] == rules
 
 
+@pytest.mark.parametrize(
+    ("result", "level"),
+    [
+        ("TypeError: Cannot read properties of undefined (reading 'id')", "warning"),
+        ("There is no such note.", "info"),
+    ],
+)
+def test_a_bug_that_a_model_met_is_a_warning(result, level):
+    call = ToolUse(name="t", arguments={}, fate=CallOutcome.RAN, is_error=True, result=result)
+    [finding] = diagnostics(Transcript(rounds=[PromptRound(prompt="?", turns=[ModelTurn(calls=[call])])]))
+    assert finding.level == level
+
+
 def test_only_a_dropped_tool_that_the_test_names_is_an_error():
     changes = [
         ClientAlteration("dropped", "a", ""),

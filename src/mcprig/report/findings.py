@@ -26,9 +26,7 @@ def show_findings(
     if notes := [f.rule for f in findings if f.level is Level.INFO and not (f.suppressed or verbose)]:
         console.line()
         names = some_of(list(dict.fromkeys(notes)), 8)
-        console.paragraph(
-            f"{count(len(notes), 'note')} on what SDKs do by default (-v shows them): {names}", style="dim"
-        )
+        console.paragraph(f"{count(len(notes), 'note')} (-v shows them): {names}", style="dim")
 
 
 def _show_finding(console: Console, finding: Finding, verbose: bool, is_brief: bool) -> None:

@@ -6,6 +6,8 @@ from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.registry import Rule, RuleKind
 from mcprig.core.text import one_line, quote
 from mcprig.core.transcript import CallOutcome, ToolUse, Transcript
+from mcprig.rules.error_texts import is_servers_failure
+from mcprig.rules.fuzzing import shows_a_bug
 
 _SIMPLIFY = (
     "Models do this now and then. If it is frequent, give the tool a plainer name and a simpler inputSchema."
@@ -33,6 +35,7 @@ _TOOL_ERROR = _server_rule(
     "A model's call whose arguments fit the inputSchema succeeds.",
     "If the model could not have known better, say it in the description. Say in the error what to do next.",
     Level.INFO,
+    exceptions="A warning if the error shows a bug in the tool.",
 )
 _ALTERATIONS = {
     "dropped": _server_rule(
@@ -86,4 +89,8 @@ def _call_findings(call: ToolUse) -> Iterator[Finding]:
         yield _ARGUMENTS_VALID.finding(message, call.name)
     elif call.fate is CallOutcome.RAN and call.is_error:
         message = f"arguments that fit the inputSchema got an error: {one_line(call.result)}"
-        yield _TOOL_ERROR.finding(message, call.name)
+        if shows_a_bug(call.result) and is_servers_failure(call.result, call.arguments):
+            fix = f"Mend {call.name}. Its arguments fit its schema."
+            yield _TOOL_ERROR.finding(message, call.name, level=Level.WARNING, fix=fix)
+        else:
+            yield _TOOL_ERROR.finding(message, call.name)
