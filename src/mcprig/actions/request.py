@@ -9,7 +9,7 @@ from mcprig.core.documents import RequestResult
 from mcprig.core.errors import did_you_mean
 from mcprig.core.events import Listener
 from mcprig.core.evidence import Exchange, Listing, Stderr, stderr_in
-from mcprig.core.jsonvalue import as_object
+from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.plan import ClientScript, RequestCase, SessionPlan
 from mcprig.core.protocol import VERBS
 from mcprig.core.settings import RunSettings
@@ -76,12 +76,19 @@ def _unlisted_hint(case: RequestCase, outcome: SessionOutcome) -> str:
 
 def _unlisted_arguments(exchange: Exchange, outcome: SessionOutcome) -> Iterator[str]:
     """The SDKs drop an argument that they do not know, so a misspelt one seems to work."""
-    listings = (each for each in outcome.records if isinstance(each, Listing) and each.kind is ListKind.TOOLS)
-    tools = {ListKind.TOOLS.name_of(tool): tool for listing in listings for tool in listing.items}
-    schema = as_object(as_object(tools.get(exchange.subject or "")).get("inputSchema"))
-    if "properties" not in schema or any(map(schema.get, _MAY_ALLOW_MORE)):
-        return
-    known = as_object(schema["properties"])
-    for name in as_object(exchange.params.get("arguments")):
-        if name not in known and schema.get("additionalProperties") != {}:
-            yield f"{exchange.subject} lists no argument {name!r}.{did_you_mean(name, known)}"
+    for listing in (record for record in outcome.records if isinstance(record, Listing)):
+        item = next((each for each in listing.items if listing.kind.name_of(each) == exchange.subject), None)
+        if item is None or (known := _argument_names(listing.kind, item)) is None:
+            continue
+        for name in as_object(exchange.params.get("arguments")):
+            if name not in known:
+                yield f"{exchange.subject} lists no argument {name!r}.{did_you_mean(name, known)}"
+
+
+def _argument_names(kind: ListKind, item: JsonObject) -> list[str] | None:
+    """None if it may take any."""
+    if kind is ListKind.PROMPTS:
+        return [as_text(each.get("name")) for each in objects_in(item.get("arguments"))]
+    schema = as_object(item.get("inputSchema"))
+    allows_more = any(map(schema.get, _MAY_ALLOW_MORE)) or schema.get("additionalProperties") == {}
+    return None if allows_more or "properties" not in schema else list(as_object(schema["properties"]))
