@@ -322,13 +322,20 @@ def test_a_file_whose_tests_pytest_does_not_collect_is_named():
     assert warning.startswith("test_a.py has no test")
 
 
-def test_a_test_reaches_its_own_server_as_localhost():
-    test = """import socket
+def test_a_test_has_a_user_and_reaches_its_own_server_as_localhost():
+    test = """import getpass, socket
+getpass.getuser()
 def test_connects():
     with socket.create_server(("localhost", 0)) as server:
         socket.create_connection(("localhost", server.getsockname()[1])).close()
 """
     assert in_a_workspace({"test_a.py": test}).status == "passed"
+
+
+@pytest.mark.slow
+def test_a_rejection_that_ends_jest_is_named():
+    test = "test('a', () => { expect(Promise.resolve(1)).resolves.toBe(2); });"
+    assert "resolves.toBe(expected)" in in_a_workspace(TS | {"late.test.ts": test}).reason
 
 
 @pytest.mark.slow

@@ -87,7 +87,7 @@ class WorkspaceSandbox(Sandbox):
         env: dict[str, str] | None = None,
     ) -> Command:
         """`bundle` is a file that the script is given to read."""
-        defaults = {"HOME": self.temp, "TMPDIR": self.temp, "LANG": "C.UTF-8"}
+        defaults = {"HOME": self.temp, "TMPDIR": self.temp, "LANG": "C.UTF-8", "USER": "mcprig"}
         if self._is_jest:
             program = node().program
             defaults |= {} if bundle else {"NODE_ENV": "test"}

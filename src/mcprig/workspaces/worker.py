@@ -10,7 +10,7 @@ import psutil
 
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.limits import MEGABYTE
-from mcprig.core.text import ELLIPSIS, seconds, without_colour
+from mcprig.core.text import ELLIPSIS, reason_in, seconds, without_colour
 from mcprig.sandbox.process import Process
 from mcprig.workspaces.sandbox import MAX_PROCESSES, MEMORY_MB, Isolation, WorkspaceSandbox
 
@@ -147,7 +147,10 @@ class RunnerProcess:
     def _exit_reason(self) -> str:
         if any(message in self._output[-_OUTPUT_KEPT:] for message in _OUT_OF_MEMORY):
             return f"ran out of memory: it may use {MEMORY_MB} MB"
-        return (
-            f"{self._process.describe_exit()} before it had a result. Look for an exit call or an uncaught "
-            "error in its output"
+        reason = reason_in(self._output[-_OUTPUT_KEPT:].decode(errors="replace"))
+        hint = (
+            f"Its output says: {reason}"
+            if reason
+            else "Look for an exit call or an uncaught error in its output"
         )
+        return f"{self._process.describe_exit()} before it had a result. {hint}"
