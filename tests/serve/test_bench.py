@@ -53,6 +53,7 @@ async def test_workbenchs_four_tools_keep_their_fields():
         red = await call("run_spec", specText=SPEC % json.dumps(stdio()))
         assert red["passed"] == 1
         assert red["failed"] == 1
+        assert call.summary.startswith("FAILED: 1 passed, 1 failed, 0 skipped.")
         assert [each["testId"] for each in red["failures"]] == ["wrong"]
         assert len(red["tests"]) == 2
         for report in (red, {"failures": red["failures"]}, {"tests": red["tests"]}):
@@ -140,6 +141,7 @@ async def test_only_allowed_commands_start():
         for more in ({"setup": [{"exec": touch}]}, {"services": [{"command": touch, "ready": {"log": "x"}}]}):
             ran = await call("run_spec", specText=json.dumps(native | more))
             assert ran["errors"] == 1
+            assert call.summary.startswith("NO VERDICT: 0 passed, 0 failed, 1 undecided")
             assert "--allow-command" in ran["failures"][0]["message"]
         for server in ({"command": touch}, {"command": touch, "sandbox": True}, {"object": "os:system"}):
             await call.refusal("run_spec", specText=json.dumps(native | {"server": server}))

@@ -167,8 +167,11 @@ async def run_spec(context: ToolCallContext, params: RunSpecInput) -> tuple[Resu
     failures = [_as_failure(test) for test in result["tests"] if test["status"] in ("failed", "error")]
     notes = [*report.notes, *baseline_notes(report)]
     detail = leading_cause(report) or next(iter(notes), None)
-    counts = {"passed": result["passed"], "failed": len(failures), "skipped": result["skipped"]}
-    summary = ResultSummary("tested", detail, verdict=report.verdict, **counts)
+    failed = min(report.summary.failed, len(failures))
+    counts = {"passed": result["passed"], "failed": failed, "skipped": result["skipped"]}
+    undecided = len(failures) - failed
+    key = "tested in part" if undecided else "tested"
+    summary = ResultSummary(key, detail, verdict=report.verdict, undecided=undecided, **counts)
     extra_fields = {
         "runId": report.run,
         "verdict": report.verdict,

@@ -18,6 +18,10 @@ _MESSAGES = {
         "{verdict}: {passed} passed, {failed} failed, {skipped} skipped.",
         "{verdict}: 통과 {passed}개, 실패 {failed}개, 건너뜀 {skipped}개.",
     ),
+    "tested in part": (
+        "{verdict}: {passed} passed, {failed} failed, {undecided} undecided, {skipped} skipped.",
+        "{verdict}: 통과 {passed}개, 실패 {failed}개, 판정 불가 {undecided}개, 건너뜀 {skipped}개.",
+    ),
     "checked": (
         "{verdict}. Errors: {errors}. Warnings: {warnings}.",
         "{verdict}. 오류 {errors}개, 경고 {warnings}개.",
