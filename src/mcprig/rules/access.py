@@ -93,7 +93,7 @@ def _access_granted(exchange: Exchange, context: RuleContext) -> Violations:
     header = reply.headers.get("www-authenticate")
     details = "".join(f", {name} {quote(value, 200)}" for name, value in challenge_of(reply).items())
     if reply.no_token_because:
-        fix = "Check the client's id, secret and scopes, or log in again."
+        fix = "If the authorization server is up, check the client's id, secret and scopes, or log in again."
         message = f"HTTP {reply.status}, and no token could be had: {reply.no_token_because}"
         yield Violation(message, exchange, fix=fix)
     elif reply.was_authorized:
