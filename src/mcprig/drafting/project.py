@@ -15,6 +15,7 @@ _PACKAGE_MANAGERS = {
     "bun.lock": "bun",
     "package-lock.json": "npm",
 }
+_START_SCRIPT = re.compile(r"(?:node|tsx) (?P<flags>(?:--[\w./=-]+ )*)(?P<entry>[\w./-]+)")
 _ENTRY_POINTS = ("server.py", "main.py", "server.js", "index.js")
 
 
@@ -67,10 +68,11 @@ def _node_project() -> Project:
     manager = _package_manager()
     install = "npm ci" if manager == "npm" and Path("package-lock.json").is_file() else f"{manager} install"
     named = sorted(as_object(programs).items(), key=lambda pair: "mcp" not in pair[0])
-    start_script = re.fullmatch(r"node ([\w./-]+)", as_text(scripts.get("start")))
-    entry = as_text(named[0][1] if named else programs) or (
-        start_script[1] if start_script else as_text(package.get("main"))
-    )
+    entry, flags = as_text(named[0][1] if named else programs), list[str]()
+    if not entry and (start := _START_SCRIPT.fullmatch(as_text(scripts.get("start")))):
+        entry = start["entry"]
+        flags = [flag for flag in start["flags"].split() if not flag.startswith(("--watch", "--inspect"))]
+    entry = entry or as_text(package.get("main"))
     entry = entry.removeprefix("./")
     runner = (
         ("bun",) if manager == "bun" else ("npx", "tsx") if re.search(r"\.[cm]?ts$", entry) else ("node",)
@@ -79,7 +81,7 @@ def _node_project() -> Project:
         (folder / "node_modules").is_dir() for folder in (Path.cwd(), *Path.cwd().parents)
     )
     return Project(
-        command=(*runner, entry) if entry else (),
+        command=(*runner, *flags, entry) if entry else (),
         source_file="package.json",
         runtime="bun" if manager == "bun" else "node",
         setup_commands=[
