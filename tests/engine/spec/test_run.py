@@ -1,6 +1,7 @@
 """`mcprig run` on native specs."""
 
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -476,3 +477,18 @@ def test_a_crash_after_the_last_answer_is_reported():
     run = mcprig("run", "--json", "--strict")
     assert run.code == 1
     assert "exits-on-eof" in [finding["rule"] for finding in run.json["findings"]]
+
+
+@pytest.mark.parametrize("is_the_tests_own", [False, True])
+@pytest.mark.parametrize(("end", "code"), [("exit 1", 3), ("kill $$", 0)])
+def test_no_test_passes_beside_a_service_that_crashed(end, code, is_the_tests_own):
+    os.mkfifo("stop")
+    service = {"command": ["sh", "-c", f"echo $$ > pid; echo up; cat stop; {end}"], "ready": {"log": "up"}}
+    stop = {"exec": ["sh", "-c", "echo > stop; while kill -0 $(cat pid); do sleep 0.01; done"]}
+    test = {"name": "adds", "steps": [stop, {"call": "add", "with": {"a": 1, "b": 2}}]}
+    spec = {"server": {"command": command("both")}, "tests": [test]}
+    (test if is_the_tests_own else spec)["services"] = [service]
+    Path("mcprig.yaml").write_text(json.dumps(spec))
+    run = mcprig("run")
+    assert run.code == code
+    assert ("a service exited with status 1" in run.out) == bool(code)

@@ -99,7 +99,7 @@ class SpecFileRunner:
         self._report_deferred()
         if attempt.errors:
             await asyncio.sleep(0)  # the server's stderr may be one turn of the loop behind its answer
-            self._blame_stopped_service(attempt, self._services)
+        self._blame_stopped_service(attempt, self._services)
         if self._suite.isolate and following:
             await steps.disconnect(self._plan.exit_grace)
         results.collect(attempt)
@@ -176,9 +176,9 @@ class SpecFileRunner:
                 await steps.run_all(case.steps, (*place, "steps"), saved, case, are_the_test=True)
         except _STEP_ERRORS as error:
             self._add_error(attempt, error, phase)
+        finally:
             if services:
                 self._blame_stopped_service(attempt, services)
-        finally:
             if app_runner := steps.app_runner:
                 steps.app_runner = None
                 await app_runner.close(gently=not attempt.errors)
@@ -224,9 +224,12 @@ class SpecFileRunner:
             self._blocker = "the server could not be started or reached"
 
     def _blame_stopped_service(self, attempt: TestAttempt, services: Services) -> None:
-        """A test that failed while its service was down says nothing about the server."""
+        """A test that failed while its service was down says nothing about the server.
+
+        Nor does one that passed after a crash of it: the error that it expected may come from that.
+        """
         try:
-            services.check()
+            services.check(only_crashes=not attempt.errors)
         except StepFailure as failure:
             if not any(str(error) == str(failure) for error, _ in attempt.errors):
                 attempt.errors = [(failure, "setup")]

@@ -74,9 +74,10 @@ class Services:
                 raise StepFailure.of(SERVICE_RUNS, message, fix=fix, stderr=helper.tail())
             await asyncio.sleep(POLL_INTERVAL)
 
-    def check(self) -> None:
+    def check(self, *, only_crashes: bool = False) -> None:
+        """A crash is no status of 0, nor a signal, with which a test may stop a service on purpose."""
         for helper in self._running:
-            if helper.process.exited.done():
+            if helper.process.exited.done() and (not only_crashes or 0 < (helper.process.status or 0) < 128):
                 fix = "Read its output. A service must stay in the foreground until the tests end."
                 raise StepFailure.of(
                     SERVICE_RUNS, f"a service {helper.process.describe_exit()}", fix=fix, stderr=helper.tail()
