@@ -337,3 +337,20 @@ def test_an_expectation_with_no_matcher_fails_and_an_xfail_test_writes_no_snapsh
     failed = dict.fromkeys(("test_bare", "test_asserted", "test_not_called"), "failure")
     assert run.outcomes == failed | {"test_called": "passed", "test_known": "skipped", "test_sound": "passed"}
     assert [path.stem for path in Path("__snapshots__").rglob("*.json")] == ["test_sound"]
+
+
+def test_an_update_does_not_hide_a_shared_snapshot_and_a_missing_notification_is_the_servers():
+    source = """
+        @pytest.mark.parametrize("word", "ab")
+        def test_echo(mcp_server, word):
+            mcprig.expect(mcp_server.call("echo", word=word)).to_match_snapshot("echo")
+
+        def test_waits(mcp_server):
+            mcp_server.wait_for_notification("notifications/tools/list_changed", timeout=0.01)
+    """
+    run = run_pytest(source, "--mcprig-server", SOUND, "--mcprig-update-snapshots")
+    assert "2 failed, 1 passed" in run.out
+    assert "give each snapshot its own name" in run.out
+    explained = mcprig("explain").out
+    assert "test_waits" in explained
+    assert "blame: evidence" not in explained

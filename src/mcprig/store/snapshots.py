@@ -30,13 +30,21 @@ def file_name(name: str) -> str:
 
 class Snapshots:
     def __init__(
-        self, folder: str, mode: SnapshotMode, redactor: Redactor, at_start: dict[Path, bytes] | None = None
+        self,
+        folder: str,
+        mode: SnapshotMode,
+        redactor: Redactor,
+        at_start: dict[Path, bytes] | None = None,
+        updated: set[Path] | None = None,
     ) -> None:
-        """`at_start` holds the files' earlier digests. A baseline that differs from them is not replaced."""
+        """`at_start` holds the files' earlier digests. A baseline that differs from them is not replaced.
+
+        `updated` gathers the baselines that this run has written, for a run with several `Snapshots`.
+        """
         self._folder = Path(folder)
         self._mode = mode
         self._redactor = redactor
-        self._updated: set[Path] = set()
+        self._updated = set() if updated is None else updated
         self._at_start = at_start
         self.default_name = ""
         self.expects_failure = False  # the result is then known to be wrong, and must not become a baseline

@@ -168,7 +168,7 @@ class Expectation:
         result, lines = self._result, []
         for problem in problems:
             lines += _lines(problem.finding.message, problem.finding.diff)
-            if problem.place[1] == "snapshot" and "--update-snapshots" in problem.finding.fix:
+            if problem.place[1] == "snapshot":
                 how = "--mcprig-update-snapshots" if RunningTest.current else "MCPRIG_UPDATE_SNAPSHOTS=1"
                 lines.append(problem.finding.fix.replace("--update-snapshots", how))
         message = result._redactor.text(f"{result._label}: " + "\n".join(lines))
@@ -236,7 +236,8 @@ def _snapshots(result: Result, is_named: bool) -> Snapshots:
         "0",
     )
     mode = SnapshotMode.UPDATE if update else snapshot_mode(os.environ)
-    snapshots = Snapshots(str(file.parent / "__snapshots__" / file.stem), mode, result._redactor)
+    folder, written = file.parent / "__snapshots__" / file.stem, scope.written_baselines if scope else None
+    snapshots = Snapshots(str(folder), mode, result._redactor, updated=written)
     snapshots.expects_failure = bool(scope and scope.expects_failure)
     if scope and not is_named:
         scope.snapshots += 1

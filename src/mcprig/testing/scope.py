@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import wraps
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, TypeVar
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Coroutine
@@ -21,6 +21,7 @@ _MAX_RECORDS = 5000  # kept for one test's report
 class RunningTest:
     current: RunningTest | None = None
     was_interrupted = False  # the whole run
+    written_baselines: ClassVar[set[Path]] = set()  # in the whole run
 
     def __init__(self, nodeid: str, file: Path, updates_snapshots: bool) -> None:
         self.nodeid = nodeid

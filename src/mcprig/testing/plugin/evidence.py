@@ -179,7 +179,7 @@ def _trial_of(
     verdict = verdict_of(error) if error and report.failed else Verdict(report.outcome)
     reason = one_line(redactor.for_reports.text(str(error)), 400) if error else None
     findings = test.findings
-    if isinstance(error, ErrorWithFindings):
+    if isinstance(error, ErrorWithFindings) and (error.findings or verdict is not Verdict.FAILED):
         findings = [*findings, *(finding for finding in error.findings if finding not in findings)]
     elif report.failed:
         findings = [*findings, _assertion(name, reason or "it failed", isinstance(error, AssertionError))]
