@@ -193,3 +193,22 @@ def test_a_diff_is_cut_after_60_lines(added, last):
 
 def test_a_diff_keeps_letters_as_they_are():
     assert value_diff("é", "ø") == '- "é"\n+ "ø"'
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted", "passes"),
+    [
+        (r'{"a": "Jos\u00e9"}', {"text": {"not_contains": "José"}}, False),
+        (r'["\u003Cb> C:\\x \ud83d\ude00"]', {"text": {"not_contains": "<b> C:\\x 😀"}}, False),
+        (r'["C:\\new"]', {"text": {"not_contains": "\n"}}, True),
+        (r"C:\new", {"text": {"not_contains": "\n"}}, True),
+        ('{"result": [{"key": 1}]}', {"paths": {"$[*].key": {"exists": False}}}, False),
+        ('{"result": [{"id": 1}]}', {"paths": {"$[?@.id == 1]": {"empty": True}}}, False),
+        ('[{"key": 1}]', {"paths": {"$.key": {"exists": False}}}, False),
+        ('{"result": [{"id": 1}]}', {"paths": {"$.result[*].key": {"exists": False}}}, True),
+        ('[{"id": 2, "owner": {"id": 1}}]', {"paths": {"$[?@.id == 1]": {"exists": False}}}, True),
+    ],
+)
+def test_what_must_be_absent_is_not_overlooked(text, wanted, passes):
+    observed = Observed("tools/call", {"content": [{"type": "text", "text": text}]})
+    assert (not list(match(msgspec.convert(wanted, Expect), observed))) == passes

@@ -1,6 +1,7 @@
 """Registers and runs matchers, and formats the diffs of their mismatches."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ from mcprig.core.steps import JUDGE_KEYS, Expect
 from mcprig.core.text import clip
 from mcprig.matchers.observed import Observed
 
+_JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 _MAX_COMPARED_LINES = 2000
 _MAX_DIFF_LINES = 60
 _CONTEXT_LINES = 3
@@ -79,8 +81,14 @@ def needles_of(needles: Any) -> list[str]:
 
 
 def occurs(unwanted: str, text: str) -> bool:
-    """For a text that must be absent. An accent counts whether or not it is a character of its own."""
-    return unwanted in text or normalize("NFC", unwanted) in normalize("NFC", text)
+    """For a text that must be absent. An accent counts whether or not it is a character of its own.
+
+    So does a character that JSON has escaped, as Python's `json.dumps` does with all that are not ASCII.
+    """
+    spellings = {text}
+    if text.lstrip().startswith(("{", "[", '"')):
+        spellings.add(_JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), text))
+    return any(unwanted in each or normalize("NFC", unwanted) in normalize("NFC", each) for each in spellings)
 
 
 def text_diff(expected: str, actual: str) -> str:

@@ -6,7 +6,8 @@ from typing import Any
 
 from msgspec import UNSET
 
-from mcprig.core.jsonvalue import as_words, is_number, same
+from mcprig.core.finding import Blame
+from mcprig.core.jsonvalue import as_words, is_number, objects_in, same
 from mcprig.core.regexes import search
 from mcprig.core.steps import Comparison
 from mcprig.core.text import quote
@@ -59,7 +60,11 @@ def _check_each(wanted: dict[str, Any], data: Any) -> Iterator[Mismatch]:
         check = check if isinstance(check, Comparison) else Comparison(equals=check)
         value = pick(path, data)
         exists = value is not UNSET and (value != [] or is_singular(path))
-        if check.exists is False:
+        expects_nothing = check.exists is False or _may_hold_for_nothing(check)
+        if expects_nothing and not exists and (start := _missed_start(path, data)):
+            message = f"{path} starts one level too high, and so misses what {start}{path[1:]} matches"
+            yield Mismatch(message, place=(path,), fix=f"Start the path with {start}.", blame=Blame.TEST)
+        elif check.exists is False:
             if exists:
                 yield Mismatch(f"{path} is {quote(value)}, expected nothing there", place=(path,))
         elif value is UNSET or (not exists and not _may_hold_for_nothing(check)):
@@ -68,6 +73,15 @@ def _check_each(wanted: dict[str, Any], data: Any) -> Iterator[Mismatch]:
             differs = check.equals is not UNSET and not same(check.equals, value)
             diff = value_diff(check.equals, value) if differs else None
             yield Mismatch(f"{path} is {quote(value, 200)}, expected {expected}", diff, (path,))
+
+
+def _missed_start(path: str, data: Any) -> str | None:
+    """A path that overlooks the Python SDKs' wrapper, or that the data is a list, can never find anything."""
+    if isinstance(data, dict) and list(data) == ["result"] and locations(path, data["result"]):
+        return "$.result"
+    if is_singular(path) and any(locations(path, item) for item in objects_in(data)):
+        return "$[*]"
+    return None
 
 
 def _may_hold_for_nothing(check: Comparison) -> bool:

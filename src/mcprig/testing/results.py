@@ -20,6 +20,7 @@ from mcprig.engine.findings import finalize
 from mcprig.engine.verdicts import Decision, decide
 from mcprig.judge.evidence import JudgeEvidence, evidence_of_result
 from mcprig.matchers import Observed, match
+from mcprig.matchers.matcher import occurs
 from mcprig.matchers.observed import text_of
 from mcprig.matchers.outcome import other_content
 
@@ -115,7 +116,7 @@ class Result:
             raise UsageError("every result contains the empty text, so that checks nothing")
         if not self.text and (other := other_content(self._observed)):
             raise UsageError(f"{self._label} gave no text to look in, only {other}. Look in `data` or `raw`.")
-        if (is_there := text in self.text) and self.is_error:
+        if (is_there := occurs(text, self.text)) and self.is_error:
             raise AssertionError(f"{self._label} failed, with that text in its error: {self!r}")
         return is_there
 
