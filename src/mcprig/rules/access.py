@@ -45,7 +45,13 @@ def _reachable(exchange: Exchange, context: RuleContext) -> Violations:
 
 def is_wrong_address(exchange: Exchange) -> bool:
     status = exchange.status or 0
-    return exchange.response is None and (300 <= status < 400 or status in (404, 405, 410))
+    is_elsewhere = 300 <= status < 400 or status in (404, 405, 410)
+    return (exchange.response is None and is_elsewhere) or _has_no_event_stream(exchange)
+
+
+def _has_no_event_stream(exchange: Exchange) -> bool:
+    """HTTP+SSE opens with a GET, which a healthy Streamable HTTP server refuses in one of these ways."""
+    return exchange.http is not None and exchange.http.verb == "GET" and exchange.status in (400, 404, 405)
 
 
 @SERVER_REACHABLE.on(topics.NOT_OPENED)
@@ -65,6 +71,13 @@ def _is_an_endpoint(record: NotOpened, context: RuleContext) -> Violations:
             "Give that URL instead. mcprig follows only a 307 or 308 within the origin, to guard credentials."
         )
         message = f"the URL redirects (HTTP {exchange.status}) to {clip(location)}"
+        yield Violation(message, cause="address", fix=fix)
+    elif _has_no_event_stream(exchange):
+        fix = (
+            'For Streamable HTTP, leave out --transport sse, or write "http" in place of "sse" in the file. '
+            "Else check the URL's path: HTTP+SSE is most often on /sse."
+        )
+        message = f"HTTP+SSE was asked for, and this URL has no event stream: GET got HTTP {exchange.status}"
         yield Violation(message, cause="address", fix=fix)
     else:
         fix = "Check the URL's path. Most servers listen on /mcp, and older ones on /sse."
