@@ -75,6 +75,22 @@ def test_record_does_not_expect_a_servers_failure_that_has_no_is_error(server):
     assert list(mcprig("run", "--json").by_name().values()) == ["skipped", "passed"]
 
 
+@pytest.mark.slow
+def test_record_does_not_expect_an_internal_error(server):
+    broken = '@server.resource("atlas://index")\n@server.prompt()\ndef index() -> str:\n    return pages\n\n'
+    Path("broken.py").write_text(SERVER.replace("@tool\n", f"{broken}@tool\n", 1))
+    with library.connect([*MCPRIG, "record", *server]) as host:
+        for method, params in (
+            ("resources/read", {"uri": "atlas://index"}),
+            ("prompts/get", {"name": "index"}),
+            ("resources/read", {"uri": "atlas://unknown"}),
+        ):
+            with suppress(AssertionError):
+                host.request(method, params)
+
+    assert list(mcprig("run", "--json").by_name().values()) == ["skipped", "skipped", "passed"]
+
+
 @pytest.mark.parametrize(
     ("text", "logged", "is_a_bug"),
     [

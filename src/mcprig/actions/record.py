@@ -11,7 +11,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.evidence import Exchange, Stderr
 from mcprig.core.finding import Level
 from mcprig.core.jsonvalue import JsonObject, as_object
-from mcprig.core.protocol import VERBS
+from mcprig.core.protocol import VERBS, ErrorCode
 from mcprig.core.record import EvidenceRecord
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server, ServerFlags
@@ -84,13 +84,14 @@ class SpecRecorder:
         expect = self._stability.for_result(observed)
         tool = self._live.session.catalog.named(ListKind.TOOLS).get(subject, {"name": subject})
         has_failed = not exchange.succeeded or unmarked_failure(exchange)
+        is_internal_error = exchange.code == ErrorCode.INTERNAL_ERROR  # its text may hide the exception
         skip = None
         if "inputResponses" in exchange.params:
             skip = "TODO: it asked for input. Give the answers under `client`"
         elif verb == "call" and (refusal := self._settings.tools.refusal(tool)):
             skip = f"TODO: running it again may change real data: it is {refusal}"
             self._skipped_write = subject if exchange.succeeded else self._skipped_write
-        elif has_failed and is_servers_failure(observed.text, arguments):
+        elif is_internal_error or (has_failed and is_servers_failure(observed.text, arguments)):
             skip = f"TODO: the server failed, which is nothing to expect: {one_line(observed.text, 120)}"
             expect = {}
             _warn(f"the test of {redact(subject)} is skipped, since it failed: {observed.text}")
