@@ -134,3 +134,12 @@ def test_anchors_aliases_and_block_texts_stay():
         change(0, must_call=["b"])
     EditableSpec(FILE.name).put_text(0, EditableSpec(FILE.name).text_of(0).replace("first", "first # new"))
     assert "first # new" in FILE.read_text()
+
+
+def test_the_form_keeps_the_spelling_of_a_number_that_is_looked_for():
+    FILE.write_text(spec := SPEC.replace("mentions: tea", "mentions: [1.10]"))
+    change(0, prompt="Find mate")
+    assert FILE.read_text() == spec.replace("Find tea", "Find mate")
+
+    change(0, mentions=[*EditableSpec(FILE.name).form_of(0).mentions, "tea"])
+    assert EditableSpec(FILE.name).cases[0].steps[0].expect.mentions == ["1.10", "tea"]

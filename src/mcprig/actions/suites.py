@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from mcprig.core.errors import UsageError
-from mcprig.core.jsonvalue import JsonObject, as_list, compact, digest, replaced, same, value_at
+from mcprig.core.jsonvalue import JsonObject, as_list, as_object, compact, digest, replaced, same, value_at
 from mcprig.core.secrets import MASK
 from mcprig.specs.ask_test import AskTest
 from mcprig.specs.discover import is_moka, is_spec_name, parse_spec, project_files
@@ -101,7 +101,17 @@ class EditableSpec:
         return index
 
     def form_of(self, index: int) -> AskTest | None:
-        return (AskTest.from_moka if self.format == "Moka" else AskTest.from_native)(self.tests[index])
+        if self.format == "Moka":
+            return AskTest.from_moka(self.tests[index])
+        return AskTest.from_native(self._as_spelt(index))
+
+    def _as_spelt(self, index: int) -> JsonObject:
+        """The test as a run reads it: where text is meant, 1.10 is not 1.1."""
+        test = self.tests[index]
+        if "ask" not in test or "cases" in test:  # it has no form
+            return test
+        typed = self.source.as_typed["tests"][index]
+        return as_object(with_digits(self.source, test, typed, TestEntry, ("tests", index)))
 
     def text_of(self, index: int) -> str:
         return text_of_test(self.source, self.tests[index], index)
@@ -112,7 +122,7 @@ class EditableSpec:
             old = old or {"id": self.unused_name(re.sub(r"\W+", "-", form.name.lower()))}
             self.put(index, form.apply_to_moka(old))
         else:
-            self.put(index, form.apply_to_native(old))
+            self.put(index, form.apply_to_native(old, None if index is None else self.form_of(index)))
 
     def put_text(self, index: int | None, text: str) -> None:
         given, typed = load_yaml(text, Path("the test")), load_yaml_as_typed(text, Path("the test"))

@@ -50,9 +50,12 @@ class AskTest(Struct, kw_only=True):
             mentions=test.get("answerIncludes", []),
         )
 
-    def apply_to_native(self, test: JsonObject) -> JsonObject:
-        """Applies the form to `test`. Unchanged values, and keys that the form lacks, stay as written."""
-        expect, before = as_object(test.get("expect")), self.from_native(test) or AskTest()
+    def apply_to_native(self, test: JsonObject, shown: "AskTest | None") -> JsonObject:
+        """Applies the form to `test`. Unchanged values, and keys that the form lacks, stay as written.
+
+        `shown` is the form as it was before the edit.
+        """
+        expect, before = as_object(test.get("expect")), shown or AskTest()
         existing_calls = {
             each["tool"]: each for each in as_list(expect.get("calls")) if isinstance(each, dict)
         }
