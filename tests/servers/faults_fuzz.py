@@ -173,6 +173,13 @@ def crashes_a_moment_after_an_empty_order(server):
 
 
 @variant
+def place_order_has_a_bug(server):
+    failed = text("TypeError: orders.push is not a function", isError=True)
+    schema = {"type": "object", "properties": {"item": {"type": "string"}}}
+    server.tool("place_order", lambda request: failed, inputSchema=schema, annotations={})
+
+
+@variant
 def search_has_no_database(server):
     server.on_search = lambda given: text("connect ECONNREFUSED 127.0.0.1:5432", isError=True)
 

@@ -20,6 +20,8 @@ class StepProblem(Struct):
 
 
 class StepFailure(Exception):
+    shows_a_broken_server = False  # its request got an error that no state of the server excuses
+
     def __init__(self, problems: Sequence[StepProblem]) -> None:
         super().__init__(problems[0].finding.message)
         self.problems = problems

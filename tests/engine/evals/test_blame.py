@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from mcprig.rules.error_texts import is_servers_failure
-from tests.engine.evals.support import SEARCH, errors, expects, judging, part, run, verdict, write
+from tests.engine.evals.support import ORDER, SEARCH, errors, expects, judging, part, run, verdict, write
 from tests.support import mcprig, stdio
 
 COUNTS = expects(mentions="count")
@@ -56,6 +56,29 @@ def test_each_wrong_answer_is_blamed_on_who_could_have_avoided_it(scripted):
     assert "Did you mean 'query'" in renamed["message"]
     assert (idle["rule"], finished.by_name()["idle"], guarded) == ("error-injected", "inconclusive", None)
     assert "backend-down" in mcprig("explain").out
+
+
+def test_a_failed_check_of_the_state_is_blamed_on_who_could_have_avoided_it(scripted):
+    model = scripted(part("order", ORDER, "Done."), part(".", {"say": {"id": 7}}))
+    idle, lookup = {"ask": "Rest"}, {"call": "get_order", "with": {"order_id": "o-1"}}
+    cases = {
+        "nothing written": ([idle, lookup], "agent"),
+        "a command finds nothing": ([idle, {"exec": "false"}], "agent"),
+        "a broken write": ([{"ask": "order tea"}, lookup], "server"),
+        "a broken check": ([idle, SEARCH], "server"),
+        "a mistyped check": ([idle, lookup | {"with": {"order_id": 7}}], "test"),
+        "a mistyped answer": (
+            [idle | {"save": {"id": "$.id"}}, lookup | {"with": {"order_id": "${id}"}}],
+            "agent",
+        ),
+    }
+    write(model, {name: {"steps": steps} for name, (steps, _) in cases.items()})
+    broken = stdio("legacy", "shop", "search_has_no_database", "place_order_has_a_bug")
+    finished = run("--allow-tool", "place_order", *broken)
+    found = {id: each for each in finished.findings() if each["level"] == "error" for id in each["trials"]}
+
+    blamed = {each["name"]: found[each["id"]]["blame"] for each in finished.json["results"]}
+    assert blamed == {name: blame for name, (_, blame) in cases.items()}
 
 
 @pytest.mark.slow

@@ -28,7 +28,13 @@ from mcprig.engine.context import RunContext
 from mcprig.engine.evals.choose_driver import driver_for
 from mcprig.engine.evals.drivers import Sessions
 from mcprig.engine.evals.judging import Finalize, judge_trial
-from mcprig.engine.evals.turn import answer_problems, expectation_problems, model_failure, run_prompt
+from mcprig.engine.evals.turn import (
+    answer_problems,
+    blame_failed_write,
+    expectation_problems,
+    model_failure,
+    run_prompt,
+)
 from mcprig.engine.failures import Place, StepFailure
 from mcprig.judge import question_for
 from mcprig.judge.evidence import JudgeEvidence, evidence_of_conversation, evidence_of_result
@@ -142,14 +148,24 @@ class EvalTrial:
                 raise StepFailure.of(STATE_CHECKABLE, message, use.name, fix=fix)
 
     def assign_blame(self, failure: StepFailure) -> None:
-        """A wrong state is the server's fault only if the agent is known to have made the right write."""
+        """A wrong state is the agent's fault, unless it is known to have made the right write.
+
+        A broken tool and a mistake in the step say nothing of the agent, and keep their blame.
+        """
+        if not self._evaluation.transcript or failure.shows_a_broken_server:
+            return
         has_written = any(
             use.fate is CallOutcome.RAN and use.success and not use.is_read_only for use in self._calls
         )
-        if self._evaluation.transcript and not (has_written and self._has_checked_arguments):
-            for finding in failure.findings:
-                if REGISTRY.rules[finding.rule].kind is RuleKind.EXPECTATION:
-                    finding.blame, finding.fix = Blame.AGENT, _WRONG_STATE_FIX
+        if has_written and self._has_checked_arguments:
+            return
+        # What is saved from an answer can make a later step's arguments wrong.
+        uses_an_answer = any(step.ask is not None and step.save for step in self._case.steps)
+        for finding in failure.findings:
+            is_expectation = REGISTRY.rules[finding.rule].kind is RuleKind.EXPECTATION
+            if is_expectation and (finding.blame is not Blame.TEST or uses_an_answer):
+                finding.blame, finding.fix = Blame.AGENT, _WRONG_STATE_FIX
+                blame_failed_write(finding, self._calls)
 
     def add_question_on_result(
         self, step: Step, observed: Observed, place: Place, tool: JsonObject | None

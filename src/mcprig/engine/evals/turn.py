@@ -48,7 +48,7 @@ async def run_prompt(
     try:
         round = await driver.ask(prompt, sessions, timeout, partial(require_tools, expect))
     except StaleAfterToolError as error:
-        failure, failed = model_failure(model, error), _last_failure(driver.transcript.rounds[-1])
+        failure, failed = model_failure(model, error), _last_failure(driver.transcript.rounds[-1].calls)
         if failed and failed.result == error.result:  # recording again would only hide a broken tool
             _blame_broken_tool(failure.findings[0], failed)
         raise failure from None
@@ -106,7 +106,7 @@ def expectation_problems(
     earlier = (use for round in rounds[:-1] for use in round.calls)
     needed = (*earlier, *(use for use in rounds[-1].calls if use.is_read_only))
     unseen = next((use.name for use in needed if use.fate is CallOutcome.SKIPPED), None)
-    failed = _last_failure(rounds[-1])
+    failed = _last_failure(rounds[-1].calls)
     problems = problems_from(match(expect, observed))
     for problem in problems:
         finding, key = problem.finding, problem.place[1]
@@ -126,15 +126,22 @@ def expectation_problems(
     return problems
 
 
+def blame_failed_write(finding: Finding, calls: Sequence[ToolUse]) -> None:
+    """For a wrong state, after a write that fitted its schema and got an error."""
+    if failed := _last_failure([use for use in calls if not use.is_read_only]):
+        finding.message += f". {failed.name} had failed: {quote(failed.result, 200)}"
+        _blame_broken_tool(finding, failed)
+
+
 def _blame_broken_tool(finding: Finding, failed: ToolUse) -> None:
     if is_servers_failure(failed.result, failed.arguments):
         finding.fix = f"Mend {failed.name}, or start what it needs. Its arguments fit its schema."
         finding.subject, finding.blame = failed.name, Blame.SERVER
 
 
-def _last_failure(round: PromptRound) -> ToolUse | None:
+def _last_failure(calls: Sequence[ToolUse]) -> ToolUse | None:
     """A valid call that the server failed, where no later call of that tool made up for it."""
-    latest = {(use.server, use.name): use for use in round.calls if use.fate is CallOutcome.RAN}
+    latest = {(use.server, use.name): use for use in calls if use.fate is CallOutcome.RAN}
     return next((use for use in reversed(latest.values()) if use.is_error and not use.violation), None)
 
 

@@ -12,7 +12,7 @@ from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.protocol import CHANGE_FILTERS
 from mcprig.core.regexes import CannotMatch, SharedTimeLimit
 from mcprig.core.registry import REGISTRY
-from mcprig.core.steps import SUCCESS, NotificationMatch, Step, WorkbenchStep
+from mcprig.core.steps import SUCCESS, NotificationMatch, Step, WorkbenchStep, request_of
 from mcprig.core.text import quote
 from mcprig.engine.arguments import expects_an_error, mistake_in
 from mcprig.engine.failures import StepFailure, StepProblem, problems_from
@@ -21,6 +21,7 @@ from mcprig.engine.server_session import ServerSession
 from mcprig.matchers import Observed, match
 from mcprig.matchers.activity import full_method, notifications
 from mcprig.matchers.paths import pick
+from mcprig.rules.error_texts import is_servers_failure
 from mcprig.rules.steps import EXPECT_ASSERTION, EXPECT_SAVE
 from mcprig.store.snapshots import Snapshots
 from mcprig.wire.client import McpClient
@@ -51,6 +52,10 @@ async def run_request(
     except StepFailure as failure:
         if not expects_an_error(step) and (mistake := await mistake_in(step, observed, session, questions)):
             mistake.take_blame_for(failure.findings)
+        elif not expects_an_error(step) and (observed.error is not None or observed.is_tool_error):
+            params = as_object(request_of(step)[1])
+            arguments = params.get("arguments", {}) if "name" in params else params
+            failure.shows_a_broken_server = is_servers_failure(observed.text, arguments)
         raise
     return observed
 
