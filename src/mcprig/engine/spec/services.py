@@ -60,6 +60,10 @@ class Services:
             message = f"port {service.ready.port} is in use before the service has started"
             fix = "Stop what listens there, or choose another port."
             raise StepFailure.of(SERVICE_RUNS, message, fix=fix)
+        if service.ready.url and not service.ready.log and await is_ready(service.ready, b""):
+            message = f"{service.ready.url} answers before the service has started"
+            fix = "Stop what answers there, or give `ready` a `log` that only this service writes."
+            raise StepFailure.of(SERVICE_RUNS, message, fix=fix)
         env = {name: as_words(value) for name, value in service.env.items()}
         helper = await _start(SERVICE_RUNS, service.command, self._folder / (service.cwd or ""), env)
         self._running.append(helper)
