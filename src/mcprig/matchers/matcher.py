@@ -22,6 +22,11 @@ _MAX_COMPARED_LINES = 2000
 _MAX_DIFF_LINES = 60
 _CONTEXT_LINES = 3
 _BASELINE_FIELDS = ("screenshot", "snapshot")
+_DATA_FIELDS = ("data", "exact", "schema", "paths")
+WRAPPER_FIX = (
+    'The Python SDKs give a list or a bare value as {"result": …}. '
+    "Expect it under `result`, or start the path with $.result."
+)
 _FIELDS = [field for field in Expect.__struct_fields__ if field not in JUDGE_KEYS]
 
 
@@ -68,7 +73,15 @@ def match(expect: Expect, observed: Observed) -> list[Mismatch]:
 
 def _mismatches(field: str, wanted: Any, observed: Observed) -> Iterator[Mismatch]:
     try:
-        yield from REGISTRY.matchers[field].check(wanted, observed)
+        check = REGISTRY.matchers[field].check
+        found = list(check(wanted, observed))
+        may_overlook_wrapper = found and field in _DATA_FIELDS and "result" not in repr(wanted)
+        if may_overlook_wrapper and (value := observed.wrapped_value) is not UNSET:
+            unwrapped = Observed(observed.method, {"structuredContent": value})
+            if not any(check(wanted, unwrapped)):  # the value is right, and only its wrapper was overlooked
+                for mismatch in found:
+                    mismatch.blame, mismatch.fix = Blame.TEST, mismatch.fix or WRAPPER_FIX
+        yield from found
     except CannotMatch as error:
         yield Mismatch(error.message, fix=error.fix, blame=Blame.TEST)
 

@@ -81,6 +81,14 @@ class Observed(Struct, gc=False):
             return self.result["structuredContent"]
         return parse_json_or_unset(self.text)
 
+    @property
+    def wrapped_value(self) -> Any:
+        """What a Python SDK gave as `{"result": …}`, or UNSET. Its text has no such wrapper."""
+        data = self.data
+        if not self.is_raw and isinstance(data, dict) and list(data) == ["result"]:
+            return UNSET if parse_json_or_unset(self.text) == data else data["result"]
+        return UNSET
+
 
 def text_of(blocks: list[JsonObject]) -> str:
     texts = [

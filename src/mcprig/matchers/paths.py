@@ -12,7 +12,7 @@ from mcprig.core.regexes import search
 from mcprig.core.steps import Comparison
 from mcprig.core.text import quote
 from mcprig.matchers.data import expected_schema_violation, fits, no_data, schema_violation
-from mcprig.matchers.matcher import Mismatch, matcher, value_diff
+from mcprig.matchers.matcher import WRAPPER_FIX, Mismatch, matcher, value_diff
 from mcprig.matchers.observed import Observed
 
 _COMPARISONS = {
@@ -47,7 +47,15 @@ def pick(path: str, data: Any) -> Any:
 @matcher("paths", "Each JSONPath under `paths` picks the expected value from the data.")
 def paths(wanted: dict[str, Any], observed: Observed) -> Iterator[Mismatch]:
     data = observed.data
+    for path in ("$", "$[*]"):
+        if _counts(wanted.get(path)) and isinstance(observed.wrapped_value, list | str):
+            message = f"{path} counts only the wrapper of {quote(data, 200)}"
+            return iter([Mismatch(message, place=(path,), fix=WRAPPER_FIX, blame=Blame.TEST)])
     return iter([no_data(observed)]) if data is UNSET else _check_each(wanted, data)
+
+
+def _counts(check: Any) -> bool:
+    return isinstance(check, Comparison) and (check.length is not UNSET or check.empty is not UNSET)
 
 
 @matcher("result", "Each JSONPath under `result` picks the expected value from the whole result.")
