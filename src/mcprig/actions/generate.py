@@ -43,7 +43,7 @@ from mcprig.engine import RunContext, execute
 from mcprig.matchers import Observed
 from mcprig.planning.servers import name_server
 from mcprig.planning.spec_servers import helper_secrets, in_place_of, require_variables, server_of
-from mcprig.rules.fuzzing import logged_exception, plain_bug
+from mcprig.rules.fuzzing import logged_exception, plain_bug, unset_variable
 from mcprig.rules.result_meaning import unmarked_failure
 from mcprig.rules.tool_results import is_sdk_rejection
 from mcprig.specs.discover import read_spec
@@ -262,7 +262,9 @@ class SpecGenerator:
             # With no arguments, no value of ours caused the bug, and a skipped test would hide it.
             bugs = (plain_bug(*each) for each in failures if failed and "with" not in draft.step)
             rejections = (text for text, _ in failures if failed and is_sdk_rejection(text))
-            if bug := next(filter(None, (*rejections, *bugs)), None):
+            if name := next(filter(None, (unset_variable(stderr) for _, stderr in failures)), None):
+                draft.skip = f"{TODO}: give the server the variable {name}, under `env` or with --env {name}"
+            elif bug := next(filter(None, (*rejections, *bugs)), None):
                 draft.guessed_arguments = None  # no guess excuses a malformed result
                 self._warnings.append(
                     f"{draft.name}: it will fail until the server is mended: {one_line(bug, 120)}"

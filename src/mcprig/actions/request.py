@@ -4,21 +4,19 @@ import asyncio
 from collections.abc import Iterator
 
 from mcprig.actions.single_session import SessionOutcome, run_single_session
-from mcprig.core.catalog import ListKind
 from mcprig.core.documents import RequestResult
 from mcprig.core.errors import did_you_mean
 from mcprig.core.events import Listener
 from mcprig.core.evidence import Exchange, Listing, Stderr, stderr_in
-from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
+from mcprig.core.jsonvalue import as_object
 from mcprig.core.plan import ClientScript, RequestCase, SessionPlan
 from mcprig.core.protocol import VERBS
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server
 from mcprig.core.text import one_line, reason_in, without_colour
+from mcprig.engine.arguments import argument_names
 from mcprig.engine.verdicts import Decision, decide_request
 from mcprig.rules.fuzzing import logged_exception
-
-_MAY_ALLOW_MORE = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref", "if")
 
 
 async def request(
@@ -78,17 +76,8 @@ def _unlisted_arguments(exchange: Exchange, outcome: SessionOutcome) -> Iterator
     """The SDKs drop an argument that they do not know, so a misspelt one seems to work."""
     for listing in (record for record in outcome.records if isinstance(record, Listing)):
         item = next((each for each in listing.items if listing.kind.name_of(each) == exchange.subject), None)
-        if item is None or (known := _argument_names(listing.kind, item)) is None:
+        if item is None or (known := argument_names(listing.kind, item)) is None:
             continue
         for name in as_object(exchange.params.get("arguments")):
             if name not in known:
                 yield f"{exchange.subject} lists no argument {name!r}.{did_you_mean(name, known)}"
-
-
-def _argument_names(kind: ListKind, item: JsonObject) -> list[str] | None:
-    """None if it may take any."""
-    if kind is ListKind.PROMPTS:
-        return [as_text(each.get("name")) for each in objects_in(item.get("arguments"))]
-    schema = as_object(item.get("inputSchema"))
-    allows_more = any(map(schema.get, _MAY_ALLOW_MORE)) or schema.get("additionalProperties") == {}
-    return None if allows_more or "properties" not in schema else list(as_object(schema["properties"]))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mcprig.core.catalog import ListKind, required_arguments
 from mcprig.core.errors import did_you_mean
 from mcprig.core.finding import Blame, Finding
-from mcprig.core.jsonvalue import JsonObject, as_object, as_text
+from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.steps import Step, WorkbenchStep, request_of
 from mcprig.engine.server_session import ServerSession
 from mcprig.matchers import Observed
@@ -16,6 +16,7 @@ from mcprig.wire.answers import ServerQuestion
 from mcprig.wire.errors import WireError
 
 BAD_ARGUMENTS = "The test's arguments do not fit"
+_MAY_ALLOW_MORE = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref", "if")
 _FIX = "Correct the arguments. If the refusal is meant, expect the error."
 
 
@@ -40,9 +41,10 @@ async def mistake_in(
         key = unanswered.partition("/")[0]
         message = f"The server asked for {unanswered}, which the client declares but has no answer to"
         return Mistake(message, f"Give an answer under `client`, as `{key}`.")
-    if not _was_refused(step, observed):
-        return None
     method, params = request_of(step)
+    misspelt = _misspelt_argument(method, as_object(params), session)
+    if not _was_refused(step, observed):
+        return misspelt
     name, arguments = as_text(as_object(params).get("name")), as_object(params).get("arguments", {})
     mistake = None
     if method == "tools/call" and (tool := session.catalog.named(ListKind.TOOLS).get(name)):
@@ -50,7 +52,7 @@ async def mistake_in(
             mistake = Mistake(f"{BAD_ARGUMENTS} the tool's inputSchema: {violation}")
     elif method == "prompts/get":
         mistake = await _mistake_in_prompt(name, as_object(arguments), session)
-    return mistake or _mistake_in_forms(questions)
+    return mistake or misspelt or _mistake_in_forms(questions)
 
 
 def expects_an_error(step: Step) -> bool:
@@ -60,6 +62,29 @@ def expects_an_error(step: Step) -> bool:
     from mcprig.matchers.workbench import expects_protocol_error
 
     return expects_protocol_error(step.assertions) or True in _execution_errors(step)
+
+
+def argument_names(kind: ListKind, item: JsonObject) -> list[str] | None:
+    """None if it may take any."""
+    if kind is ListKind.PROMPTS:
+        return [as_text(each.get("name")) for each in objects_in(item.get("arguments"))]
+    schema = as_object(item.get("inputSchema"))
+    allows_more = any(map(schema.get, _MAY_ALLOW_MORE)) or schema.get("additionalProperties") == {}
+    return None if allows_more or "properties" not in schema else list(as_object(schema["properties"]))
+
+
+def _misspelt_argument(method: str, params: JsonObject, session: ServerSession) -> Mistake | None:
+    """The SDKs drop an argument that they do not know, and use the default of the one that was meant."""
+    kind = {"tools/call": ListKind.TOOLS, "prompts/get": ListKind.PROMPTS}.get(method)
+    if not (kind and (item := session.catalog.named(kind).get(as_text(params.get("name"))))):
+        return None
+    given, known = as_object(params.get("arguments")), argument_names(kind, item) or []
+    left_out = [name for name in known if name not in given]
+    for name in given:
+        if name not in known and (hint := did_you_mean(name, left_out)):
+            message = f"{BAD_ARGUMENTS} {params['name']}, which lists no argument {name!r}.{hint}"
+            return Mistake(message, "Correct the argument's name.")
+    return None
 
 
 def _was_refused(step: Step, observed: Observed) -> bool:

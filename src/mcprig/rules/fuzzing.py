@@ -178,6 +178,12 @@ def _internal_errors(exchange: Exchange, context: RuleContext) -> Violations:
         yield Violation(message, exchange, cause=cause, level=WARNING, stderr=last_lines(stderr))
 
 
+def unset_variable(output: str) -> str | None:
+    """The variable for want of which a handler raised its last exception."""
+    unset, raised = re.findall(_UNSET_VARIABLE, output), logged_exception(output)
+    return unset[-1] if unset and raised and unset[-1] in raised[0] else None
+
+
 def shows_a_bug(text: str) -> bool:
     return bool(re.search(_STACK_TRACE, text) or re.search(_RUNTIME_ERROR, text))
 

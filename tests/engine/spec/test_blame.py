@@ -1,7 +1,10 @@
 """A failure is laid on whoever caused it, in a spec and in Python."""
 
 import json
+import sys
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from threading import Thread
 
 import pytest
 
@@ -9,6 +12,27 @@ from mcprig import connect, expect
 from tests.support import command, mcprig, write_spec
 
 SERVER = ("legacy", "interactive")
+SDK_SERVER = """
+import os
+from mcp.server.mcpserver import MCPServer
+
+server = MCPServer("sdk")
+
+@server.tool()
+def page(limit: int = 10) -> int:
+    return limit
+
+@server.tool()
+def nothing() -> list[str]:
+    return []
+
+@server.tool()
+def region() -> str:
+    return os.environ["REGION"]
+
+if __name__ == "__main__":
+    server.run()
+"""
 
 
 def blames(run):
@@ -161,3 +185,46 @@ def test_cases_that_share_a_snapshot_are_not_told_to_update_it():
     write_spec(f"- {{name: adds, cases: [{{b: 1}}, {{b: 2}}], {step}}}", SERVER)
     (finding,) = mcprig("run", "--json", "--update-snapshots").findings("expect-snapshot")
     assert "its own name" in finding["fix"]
+
+
+def test_a_misspelt_argument_that_the_server_dropped_is_the_tests_fault():
+    Path("server.py").write_text(SDK_SERVER)
+    with connect("server.py:server") as server:
+        assert blame_of(server.call("page", limt=2), text="2") == "test"
+        assert blame_of(server.call("page", limit=3, limt=2), text="2") == "server"
+        assert blame_of(server.call("page", other=2), text="2") == "server"
+
+
+def test_the_python_sdks_wrapper_neither_passes_a_test_nor_blames_the_server():
+    Path("server.py").write_text(SDK_SERVER)
+    with connect("server.py:server") as server:
+        number, nothing = server.call("page"), server.call("nothing")
+    for right in ({"data": 10}, {"exact": 10}, {"schema": {"type": "integer"}}, {"paths": {"$": {"gt": 1}}}):
+        assert blame_of(number, **right) == "test"
+    assert blame_of(number, data=11) == blame_of(number, data={"result": 11}) == "server"
+    assert blame_of(number, paths={"$.result": {"exists": False}}) == "server"
+    assert blame_of(nothing, paths={"$": {"empty": False}}) == "test"
+    assert blame_of(nothing, paths={"$[*]": {"length": 1}}) == "test"
+    assert blame_of(nothing, paths={"$.result": {"length": 1}}) == "server"
+
+
+@pytest.mark.slow
+def test_a_variable_that_the_server_was_not_given_is_not_its_fault():
+    Path("server.py").write_text(SDK_SERVER)
+    target = ("--", sys.executable, "server.py")
+    write_spec("- {name: lacks it, call: region}\n", SERVER)
+    run = mcprig("run", "--json", *target)
+    assert run.code == 3
+    assert run.findings()[0]["blame"] == "environment"
+    assert "--env REGION" in mcprig("generate", "--depth", "deep", "--tools", "run", "-o", "-", *target).out
+
+
+def test_a_service_is_not_ready_because_another_program_answers():
+    with ThreadingHTTPServer(("127.0.0.1", 0), SimpleHTTPRequestHandler) as other:
+        Thread(target=other.serve_forever, args=(0.01,), daemon=True).start()
+        service = {"command": "sleep 60", "ready": {"url": f"http://127.0.0.1:{other.server_port}/"}}
+        write_spec("- {name: counts, call: count}\n", SERVER, head=f"services: [{json.dumps(service)}]\n")
+        run = mcprig("run")
+        other.shutdown()
+    assert run.code == 3
+    assert "answers before the service has started" in run.out
