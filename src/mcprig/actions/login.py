@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 
 from msgspec import Struct, structs
 
@@ -17,7 +16,7 @@ from mcprig.core.target import Endpoint, Server
 from mcprig.core.text import one_line
 from mcprig.rules.access import is_wrong_address
 from mcprig.wire.auth import AuthFailed, challenge_of
-from mcprig.wire.errors import WireError
+from mcprig.wire.errors import NoAnswer, WireError
 from mcprig.wire.oauth.authority import AuthorizationServer
 from mcprig.wire.oauth.callback import LoginCallback
 from mcprig.wire.oauth.vault import LoginStore
@@ -81,8 +80,9 @@ async def _login(
         limits = Limits(timeout=options.wait + 60)  # a request waits for the user
         try:
             async with await connect(endpoint, limits=limits, auth=auth) as client:
-                with suppress(WireError):
-                    await client.listing(ListKind.TOOLS)
+                page = (await client.listing(ListKind.TOOLS)).pages[0]
+                if page.http and page.http.was_authorized and page.http.status == 401:
+                    raise NoAnswer(page)  # a server may let anyone connect, and look at the token only here
         except WireError as error:
             raise auth.failure or _explained(error, has_token=auth.grant is not None) from None
         if auth.grant is None:  # some servers refuse only a call

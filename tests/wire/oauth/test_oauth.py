@@ -170,22 +170,29 @@ def test_tokens_can_be_kept_in_the_keyring(remote, folder):
     assert not (Path("ring.txt").exists())
 
 
-def test_a_token_that_the_server_refuses_is_told_from_a_failed_login():
+@pytest.mark.parametrize("guarded", [b"", pytest.param(b"tools/list", marks=pytest.mark.slow)])
+def test_a_token_that_the_server_refuses_is_told_from_a_failed_login(guarded):
     server = build("both")
-    protect(server)
+    unguarded = server.on_http
+    state = protect(server)
     guard = server.on_http
     challenge = 'Bearer error="invalid_token", error_description="wrong audience"'
-    server.on_http = lambda http: (
-        http.reply(401, WWW_Authenticate=challenge)
-        if http.path == "/mcp" and "Authorization" in http.headers
-        else guard(http)
-    )
+
+    def on_http(http):
+        if http.path == "/mcp" and guarded not in http.body:
+            return unguarded and unguarded(http)
+        if http.path == "/mcp" and "Authorization" in http.headers:
+            return http.reply(401, WWW_Authenticate=challenge)
+        return guard(http)
+
+    server.on_http = on_http
     with serving(server) as url:
         run = login(url)
 
     assert run.code == 3
     assert "gave a token, but with it" in run.json["reason"]
     assert "wrong audience" in run.json["reason"]
+    assert len(state.grants) == 1  # the user is asked once
     assert kept() == []
 
 

@@ -23,7 +23,7 @@ from mcprig.core.secrets import learn_secret
 from mcprig.core.target import Endpoint
 from mcprig.core.text import one_line
 from mcprig.wire import headers
-from mcprig.wire.auth import AuthFailed
+from mcprig.wire.auth import AuthFailed, challenge_of
 from mcprig.wire.oauth.authority import AuthorizationServer, expiry
 from mcprig.wire.oauth.vault import Grant
 
@@ -101,6 +101,9 @@ class InteractiveLogin:
         return self.grant.access_token if self.grant else None
 
     async def renew(self, refusal: HttpReply, used: str | None) -> bool:
+        wants_more = challenge_of(refusal).get("error") == "insufficient_scope"
+        if used and used == await self.token() and refusal.status == 401 and not wants_more:
+            return False  # the token is new, so asking the user again would only hide the refusal
         async with self._lock:
             if self.failure is None and used == await self.token():  # a user who refused is not asked again
                 try:
