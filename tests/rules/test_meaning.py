@@ -208,3 +208,24 @@ def test_odd_input_is_blamed_for_an_ended_session_only_if_none_ended_before(earl
     odd = frame(True, intent=Intent.UNKNOWN_METHOD, method="a")
     ended = SessionRenewed(frame(True, intent=Intent.HEARTBEAT, method="ping"))
     assert levels("survives-bad-input", *earlier, odd, ended) == level
+
+
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [
+        ("[object Object]", "warning"),
+        ("Found: [object Promise] rows", "warning"),
+        ('"<coroutine object get at 0x7f6f875d50c0>"', "warning"),
+        ("It is <coroutine object Api.get at 0x7f6f875d50c0> degrees", "warning"),
+        ("Title: [object Object] is shown in the toast", ""),
+        ('Why does it print "[object Promise]"?', ""),
+    ],
+)
+def test_a_value_that_was_not_awaited_is_found_in_every_kind_of_result(said, expected):
+    message = {"role": "user", "content": {"type": "text", "text": said}}
+    for exchange in (
+        answered(text(said)),
+        asked("resources/read", {"contents": [{"uri": "a://b", "text": said}]}, uri="a://b"),
+        asked("prompts/get", {"messages": [message]}, name="a"),
+    ):
+        assert levels("result-has-data", exchange) == expected

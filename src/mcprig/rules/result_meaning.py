@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from mcprig.core.evidence import Exchange, Intent
-from mcprig.core.jsonvalue import as_object, compact, is_number, json_path, leaves_of
+from mcprig.core.jsonvalue import as_object, as_text, compact, is_number, json_path, leaves_of, objects_in
 from mcprig.core.text import one_line, quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
@@ -77,16 +77,18 @@ def _failure_has_a_reason(exchange: Exchange, context: RuleContext) -> Violation
 
 
 _RESULT_KEYS = {"content", "isError", "_meta", "resultType", "structuredContent"}
-# What JavaScript and Python print for a value that was not serialised or awaited. In quotes, it is spoken of.
+# What JavaScript and Python print for a value that was not serialised or awaited. JavaScript's
+# may be spoken of, in quotes or in a sentence. Python's has an address, and its SDK puts it in quotes.
 _PLACEHOLDER = re.compile(
-    r"(?:^|[:=,] ?|^- )(\[object (?:Object|Promise)\]|<(?:coroutine|generator) object [\w.<>]+ at 0x\w+>)"
-    r"(?=$|[,.])",
+    r"(?:^|[:=,] ?|^- )(\[object Object\](?=$|[,.])|\[object Promise\])"
+    r"|(<(?:coroutine|generator) object [\w.<>]+ at 0x\w+>)",
     re.MULTILINE,
 )
 
 RESULT_HAS_DATA = ProtocolRule(
     "result-has-data",
-    "A tool's data is in content or structuredContent, and is not printed as [object Object] or the like.",
+    "A tool's data is in content or structuredContent, and is not printed as [object Object] or the like. "
+    "Nor is a resource's or a prompt's.",
     WARNING,
     "Await the value, and return it as JSON in a text block.",
     spec="server/tools#tool-result",
@@ -103,10 +105,24 @@ def _result_has_data(exchange: Exchange, context: RuleContext) -> Violations:
         message = f"content is empty, and a model is not shown what is under {quote(stray[0])}"
         fix = 'Return {content: [{type: "text", text: JSON.stringify(data)}]}, and not the data itself.'
         yield Violation(message, exchange, cause="stray", fix=fix)
-    for text in texts_of(result)[:1]:
+    yield from _placeholders(texts_of(result)[:1], exchange)
+
+
+@RESULT_HAS_DATA.on(topics.response_to("resources/read"), topics.response_to("prompts/get"))
+def _text_has_data(exchange: Exchange, context: RuleContext) -> Violations:
+    result = exchange.result or {}
+    blocks = [as_object(message.get("content")) for message in objects_in(result.get("messages"))]
+    blocks += objects_in(result.get("contents"))
+    return _placeholders([as_text(block.get("text")) for block in blocks], exchange)
+
+
+def _placeholders(texts: list[str], exchange: Exchange) -> Violations:
+    for text in texts:
         found = _PLACEHOLDER.search(text) if len(text) <= _MAX_FAILURE_LENGTH else None
-        if found and found[1] not in compact(exchange.params.get("arguments")):
-            yield Violation(f"the result has {found[1]} in place of a value", exchange, cause="placeholder")
+        if found and (printed := found[1] or found[2]) not in compact(exchange.params):
+            printed = re.sub(r" at 0x\w+", "", printed)  # it differs with each call
+            yield Violation(f"the result has {printed} in place of a value", exchange, cause="placeholder")
+            return
 
 
 _MAX_SAFE_INTEGER = 2**53
