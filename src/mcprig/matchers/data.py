@@ -6,10 +6,11 @@ from typing import Any
 
 from msgspec import UNSET
 
+from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject, Path, json_path, same
 from mcprig.core.text import quote
 from mcprig.matchers.matcher import Mismatch, matcher, value_diff
-from mcprig.matchers.observed import Observed
+from mcprig.matchers.observed import Observed, parse_json_or_unset, text_of
 from mcprig.schemas.validate import Schema
 
 _IMPLIED_TYPES = {
@@ -20,6 +21,11 @@ _DECIDE_THE_TYPE = {"type", "enum", "const", "$ref", "$dynamicRef", "allOf", "an
 
 
 def no_data(observed: Observed) -> Mismatch:
+    texts = [text_of([block]) for block in observed.blocks]
+    if len(texts) > 1 and UNSET not in map(parse_json_or_unset, texts):
+        message = f"there is no structuredContent, and each of {len(texts)} blocks is JSON by itself"
+        fix = "The Python SDKs send an untyped list so. Give the tool a return type, or expect `text`."
+        return Mismatch(message, fix=fix, blame=Blame.TEST)
     return Mismatch(f"there is no structuredContent, and the text is not JSON: {quote(observed.text, 200)}")
 
 

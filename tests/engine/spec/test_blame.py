@@ -208,6 +208,13 @@ def test_the_python_sdks_wrapper_neither_passes_a_test_nor_blames_the_server():
     assert blame_of(nothing, paths={"$.result": {"length": 1}}) == "server"
 
 
+def test_a_list_that_comes_as_a_block_for_each_item_is_not_blamed():
+    tool = "@server.tool()\ndef rows():\n    return [{'id': 1}, {'id': 2}]\n"
+    Path("listing.py").write_text(SDK_SERVER + tool)
+    with connect("listing.py:server") as server:
+        assert blame_of(server.call("rows"), data=[{"id": 1}, {"id": 2}]) == "test"
+
+
 @pytest.mark.slow
 def test_a_variable_that_the_server_was_not_given_is_not_its_fault():
     Path("server.py").write_text(SDK_SERVER)
