@@ -62,6 +62,11 @@ async def test_workbenchs_four_tools_keep_their_fields():
             assert len(explained["recommendations"]) == 1
         assert (await call("explain_failure", runResult=ran))["summary"] == "All tests passed"
         assert (await call("get_run", runId=red["runId"], trial="wrong"))["trial"]["trace"]
+        asking = {"tests": [{"name": "has no model", "ask": "Add 1 and 2.", "expect": {"calls": ["add"]}}]}
+        undecided = await call("run_spec", specText=json.dumps(asking), **stdio())
+        assert call.summary.startswith("NO VERDICT: 0 passed, 0 failed, 1 undecided")
+        await call("explain_failure", runResult=undecided)
+        assert call.summary.startswith("Failed or undecided tests: 1.")
         assert "run-test" not in [tool.name for tool in (await call.client.list_tools()).tools]
     assert sorted(path.name for path in Path().iterdir()) == [".mcprig", "serve.log"]
     assert re.search(

@@ -26,7 +26,10 @@ _MESSAGES = {
         "{verdict}. Errors: {errors}. Warnings: {warnings}.",
         "{verdict}. 오류 {errors}개, 경고 {warnings}개.",
     ),
-    "explained": ("Failed tests: {tests}. Causes: {causes}.", "실패한 테스트 {tests}개, 원인 {causes}가지."),
+    "explained": (
+        "Failed or undecided tests: {tests}. Causes: {causes}.",
+        "실패 또는 판정 불가 테스트 {tests}개, 원인 {causes}가지.",
+    ),
     "called": ("{verdict}: {tool} was called.", "{verdict}: {tool} 도구를 호출했습니다."),
     "compared": (
         "Changes: {changes}. Breaking: {breaking}.",
