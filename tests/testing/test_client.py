@@ -287,3 +287,20 @@ def test_a_name_is_not_looked_for_among_listed_items():
             with pytest.raises(UsageError, match="never equals a text"):
                 assert "add" not in items
         assert server.tool("add") in server.list_tools()
+
+
+def test_a_text_is_not_looked_for_in_any_list_of_objects():
+    with connect(f"{Path(__file__).parents[2]}/examples/notes_server.py:server") as server:
+        note, prompt = server.call("get_note", id=1), server.prompt("summarise", topic="food")
+        of_results = (
+            note.content,
+            note.notifications,
+            prompt.messages,
+            server.read("notes://titles").contents,
+        )
+        for items in (server.history, server.notifications, server.findings, *of_results):
+            with pytest.raises(UsageError, match="never equals a text"):
+                assert "get_note" not in items
+        assert note.content[0] in note.content
+        assert json.loads(json.dumps(note.content)) == note.content
+        mcprig.expect(note).to_meet(result={"$.content": {"equals": note.content}})

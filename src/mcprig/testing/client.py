@@ -15,6 +15,7 @@ from mcprig.testing.client_core import ClientCore
 from mcprig.testing.jsonable import arguments_of
 from mcprig.testing.portal import CallerLoop, wait_for
 from mcprig.testing.results import (
+    Items,
     Notification,
     Prompt,
     PromptResult,
@@ -55,16 +56,16 @@ class _ClientBase:
 
     @property
     def history(self) -> list[ToolCall]:
-        return list(self._session.history)
+        return Items(self._session.history)
 
     @property
     def notifications(self) -> list[Notification]:
-        return [notification_of(frame.message) for frame in list(self._session.live.notifications)]
+        return Items(notification_of(frame.message) for frame in list(self._session.live.notifications))
 
     @property
     def findings(self) -> list[Finding]:
         """All that the rules have found, warnings too."""
-        return list(self._session.live.findings)
+        return Items(self._session.live.findings)
 
     @property
     def stderr(self) -> str:

@@ -15,7 +15,7 @@ from mcprig.matchers import Observed
 from mcprig.matchers.agent import observed_in
 from mcprig.testing.errors import error_for
 from mcprig.testing.judging import Judge, JudgeOptions
-from mcprig.testing.results import Result
+from mcprig.testing.results import Items, Result
 from mcprig.testing.scope import awaited
 
 __tracebackhide__ = True
@@ -39,7 +39,7 @@ class EvalResult(Result):
 
     @property
     def calls(self) -> list[ToolUse]:
-        return self._rounds[-1].calls
+        return Items(self._rounds[-1].calls)
 
     @property
     def usage(self) -> Usage:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from msgspec import UNSET
 
@@ -23,6 +23,21 @@ from mcprig.matchers import Observed, match
 from mcprig.matchers.matcher import occurs
 from mcprig.matchers.observed import text_of
 from mcprig.matchers.outcome import other_content
+
+T = TypeVar("T")
+
+
+class Items(list[T]):
+    """A list of what is no text. `"delete" not in server.history` would hold whatever was called."""
+
+    def __contains__(self, item: object) -> bool:
+        __tracebackhide__ = True
+        if isinstance(item, str):
+            raise UsageError(
+                "an item of this list never equals a text, so that checks nothing. "
+                "Look in a field of each item, or in a result's `text`."
+            )
+        return super().__contains__(item)
 
 
 @dataclass(frozen=True)
@@ -104,7 +119,7 @@ class Result:
     @property
     def notifications(self) -> list[Notification]:
         """Those that came while it ran."""
-        return [notification_of(message) for message in self._observed.notifications]
+        return Items(map(notification_of, self._observed.notifications))
 
     def __bool__(self) -> bool:
         return not self.is_error
@@ -130,7 +145,7 @@ class Result:
 class ToolResult(Result):
     @property
     def content(self) -> list[JsonObject]:
-        return self._observed.blocks
+        return Items(self._observed.blocks)
 
     @property
     def structured_content(self) -> Any:
@@ -140,7 +155,7 @@ class ToolResult(Result):
 class ResourceResult(Result):
     @property
     def contents(self) -> list[JsonObject]:
-        return self._observed.blocks
+        return Items(self._observed.blocks)
 
     @property
     def mime_type(self) -> str | None:
@@ -169,7 +184,9 @@ class PromptResult(Result):
         contents = (
             (each, as_object(each.get("content"))) for each in objects_in((self.raw or {}).get("messages"))
         )
-        return [Message(as_text(each.get("role")), text_of([content]), content) for each, content in contents]
+        return Items(
+            Message(as_text(each.get("role")), text_of([content]), content) for each, content in contents
+        )
 
     @property
     def description(self) -> str | None:
