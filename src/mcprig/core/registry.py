@@ -63,9 +63,11 @@ class Rule(Struct, frozen=True, eq=False):
         return f"{_SPECIFICATION}/{edition}/{page}"
 
 
+CORRECT_THE_SERVER = "Correct the server. If its answer is right, correct the expectation."
+
+
 def expectation_rule(id: str, summary: str, fix: str | None = None, blame: Blame = Blame.SERVER) -> Rule:
-    fix = fix or "Correct the server. If its answer is right, correct the expectation."
-    return Rule(id, summary, Level.ERROR, fix, blame, RuleKind.EXPECTATION)
+    return Rule(id, summary, Level.ERROR, fix or CORRECT_THE_SERVER, blame, RuleKind.EXPECTATION)
 
 
 def step_rule(id: str, blame: Blame, summary: str, fix: str) -> Rule:

@@ -231,6 +231,14 @@ def test_broken_setup_is_no_verdict_and_leaves_nothing_running(head, says, folde
     assert processes_in(folder) == []
 
 
+@pytest.mark.parametrize("phase", ["setup", "teardown"])
+def test_the_advice_on_a_missed_fixture_agrees_with_its_blame(phase):
+    write_spec(ADDS, head=f"{phase}: [{{list: tools, expect: {{data: {{tools: 1}}}}}}]\n")
+    (finding,) = mcprig("run", "--json").findings()
+    assert finding["blame"] == "test"
+    assert finding["fix"].startswith("Correct this step")
+
+
 @pytest.mark.parametrize("ready", ["port: {port}", "url: 'http://127.0.0.1:{port}/'", "log: Serving HTTP"])
 def test_a_service_is_awaited_and_stopped(ready, folder):
     with socket.socket() as free:

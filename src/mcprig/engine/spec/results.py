@@ -10,7 +10,7 @@ from mcprig.core.evidence import ServerLabel
 from mcprig.core.finding import Blame, Finding, fingerprint
 from mcprig.core.plan import SessionPlan, TestCase
 from mcprig.core.record import EvidenceRecord
-from mcprig.core.registry import REGISTRY, RuleKind
+from mcprig.core.registry import CORRECT_THE_SERVER, REGISTRY, RuleKind
 from mcprig.core.results import Mutations, TrialResult, Verdict
 from mcprig.core.text import count
 from mcprig.engine.context import RunContext
@@ -23,6 +23,10 @@ from mcprig.rules.steps import EXPECT_FAILURE
 from mcprig.wire.errors import CannotOpen, WireError
 
 StepError = StepFailure | WireError | AppGone
+_FIX_OF_FIXTURE = (
+    "Correct this step, or give it what it needs. "
+    "If it is right and checks the server, make it a step of a test, where a miss is the server's fault."
+)
 
 
 class TestAttempt(Struct, gc=False):
@@ -131,6 +135,8 @@ class TrialResultBuilder:
                     finding = self._located(problem, case, phase)
                     if not is_own and finding.blame is Blame.SERVER:
                         finding.blame = Blame.TEST
+                        if finding.fix == CORRECT_THE_SERVER:
+                            finding.fix = _FIX_OF_FIXTURE
                     (own if is_own else of_fixtures).append(finding)
             else:
                 unanswered = unanswered or error
