@@ -61,7 +61,7 @@ def test_a_deep_try_fails_a_plain_bug_and_skips_other_failures_with_their_cause(
         "find": "skipped",
         "status": "passed",
     }
-    assert "KeyError: 'ATLAS_HOME'" in results["city"]["reason"]
+    assert "--env ATLAS_HOME" in results["city"]["reason"]
     assert "give a real value for name" in results["find"]["reason"]
 
 
