@@ -216,22 +216,11 @@ class _ListedItem:
     description: str | None
     raw: JsonObject = field(repr=False)
 
-    def __eq__(self, other: object) -> bool:
-        """`"delete" not in server.list_tools()` would hold of any server."""
-        __tracebackhide__ = True
-        if isinstance(other, str):
-            kind = type(self).__name__
-            raise UsageError(
-                f"a {kind} never equals a text, so that checks nothing. "
-                "Compare a field of it, as in [each.name for each in …]."
-            )
-        return self.raw == other.raw if isinstance(other, type(self)) else NotImplemented
-
     @classmethod
     def all_of(cls, items: Sequence[JsonObject]) -> list[Self]:
-        return [
+        return Items(
             cls(as_text(item.get("name")), as_text(item.get("description")) or None, item) for item in items
-        ]
+        )
 
 
 class Tool(_ListedItem):
