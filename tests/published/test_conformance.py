@@ -40,7 +40,7 @@ REQUIRED["2026-07-28"] += [f"auth/{name}" for name in (OAUTH + NEWER_OAUTH).spli
 QUICK_OAUTH = (
     "auth/metadata-default",
     "auth/scope-step-up",
-    "auth/resource-mismatch",
+    "auth/authorization-server-migration",
     "auth/iss-wrong-issuer",
 )
 DRIVER = shlex.join([sys.executable, str(Path(__file__).with_name("conformance_driver.py"))])

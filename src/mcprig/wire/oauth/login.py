@@ -18,6 +18,7 @@ from mcp.shared.auth import (
 from msgspec import Struct
 
 from mcprig.core.evidence import HttpReply
+from mcprig.core.jsonvalue import as_list, as_text
 from mcprig.core.protocol import LEGACY
 from mcprig.core.secrets import learn_secret
 from mcprig.core.target import Endpoint
@@ -101,8 +102,7 @@ class InteractiveLogin:
         return self.grant.access_token if self.grant else None
 
     async def renew(self, refusal: HttpReply, used: str | None) -> bool:
-        wants_more = challenge_of(refusal).get("error") == "insufficient_scope"
-        if used and used == await self.token() and refusal.status == 401 and not wants_more:
+        if used and used == await self.token() and not await self._needs_another_token(refusal):
             return False  # the token is new, so asking the user again would only hide the refusal
         async with self._lock:
             if self.failure is None and used == await self.token():  # a user who refused is not asked again
@@ -118,6 +118,14 @@ class InteractiveLogin:
         if self.failure:
             raise self.failure
         return True
+
+    async def _needs_another_token(self, refusal: HttpReply) -> bool:
+        """For more scope, or because the server has moved to another authorization server."""
+        if refusal.status != 401 or challenge_of(refusal).get("error") == "insufficient_scope":
+            return True
+        issuers = as_list((await self._auth_server.resource_metadata(refusal)).get("authorization_servers"))
+        known = (self._provider.context.auth_server_url or "").rstrip("/")
+        return bool(issuers) and known not in (as_text(issuer).rstrip("/") for issuer in issuers)
 
     def _not_registered(self, error: OAuthRegistrationError) -> AuthFailed:
         server = self._provider.context.oauth_metadata
