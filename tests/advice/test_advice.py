@@ -111,11 +111,11 @@ def test_a_list_that_broke_off_is_not_taken_for_all_the_tools(scripted, command)
 
 
 @pytest.mark.slow
-def test_the_advice_after_a_providers_error_names_no_flag_of_another_command(scripted):
+def test_the_advice_after_a_providers_error_says_which_command_can_resume(scripted):
     busy = mcprig(
         "review", "--json", "--retries", 0, *SHOP, env=as_default(scripted(part(".", {"status": 500})))
     )
-    assert "Run it again." in busy.json["reason"]
+    assert "`mcprig run` has --resume" in busy.json["reason"]
 
 
 def tune(scripted, tests, helps):

@@ -40,9 +40,13 @@ def test_each_expectation_can_hold_and_can_fail(browser, folder):
               timeout: 1
               expect:
                 calls: [{tool: add_task, with: {task: A}}]
-                never: [add_task]
                 not_visible: Tasks
                 message: Hi
+        - name: forbidden
+          steps:
+            - {app: show_tasks}
+            - {fill: {label: Task, value: a}}
+            - {click: Add, expect: {never: [add_task]}}
         - {name: missing, steps: [{app: show_tasks}, {click: Delete, timeout: 1}]}
         - {name: several, steps: [{app: show_tasks}, {click: {role: button}}]}
         - {name: no such option, steps: [{app: show_tasks}, {select: {label: Due, value: never}, timeout: 1}]}
