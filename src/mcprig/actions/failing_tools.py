@@ -28,6 +28,7 @@ class FailingTools:
         self._succeeded: set[str] = set()
 
     def add(self, trial: TrialFinished) -> None:
+        is_passed = trial.result.verdict is Verdict.PASSED  # a finding tells of the rest
         for record in trial.evidence:
             if not isinstance(record, Exchange) or record.method != "tools/call":
                 continue
@@ -35,8 +36,8 @@ class FailingTools:
                 continue
             if record.succeeded:
                 self._succeeded.add(record.subject)
-            elif record.response and trial.result.verdict is Verdict.PASSED:  # a finding tells of the rest
-                self._failures.setdefault(record.subject, self._failure_of(record, trial))
+            elif is_passed and record.response and record.subject not in self._failures:
+                self._failures[record.subject] = self._failure_of(record, trial)
 
     def _failure_of(self, exchange: Exchange, trial: TrialFinished) -> _Failure:
         text = error_text_of(exchange) or exchange.outcome

@@ -50,9 +50,11 @@ async def run_request(
         else:
             check_and_save(step, observed, saved, exchange)
     except StepFailure as failure:
-        if not expects_an_error(step) and (mistake := await mistake_in(step, observed, session, questions)):
+        if expects_an_error(step):
+            raise
+        if mistake := await mistake_in(step, observed, session, questions):
             mistake.take_blame_for(failure.findings)
-        elif not expects_an_error(step) and (observed.error is not None or observed.is_tool_error):
+        elif observed.error is not None or observed.is_tool_error:
             params = as_object(request_of(step)[1])
             arguments = params.get("arguments", {}) if "name" in params else params
             failure.shows_a_broken_server = is_servers_failure(observed.text, arguments)
