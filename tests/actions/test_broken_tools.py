@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import mcprig as library
-from mcprig.rules.fuzzing import plain_bug
+from mcprig.rules.runtime_errors import plain_bug
 from tests.support import MCPRIG, mcprig
 
 SERVER = """

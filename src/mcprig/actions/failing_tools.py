@@ -9,7 +9,7 @@ from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import one_line, some_of, without_colour
 from mcprig.rules.error_texts import is_obstacle
-from mcprig.rules.fuzzing import logged_exception
+from mcprig.rules.runtime_errors import logged_exception
 from mcprig.rules.tool_results import error_text_of
 
 _MAX_WARNINGS = 5
@@ -43,7 +43,7 @@ class FailingTools:
         text = error_text_of(exchange) or exchange.outcome
         raised = logged_exception(without_colour(stderr_in(trial.evidence)))
         if raised and text.endswith(exchange.subject or ""):  # the SDK kept the exception's words for its log
-            text = raised[0].strip(" |\n")
+            text = raised.line
         shown = one_line(self._redactor.for_reports.text(text), 160)
         return _Failure(shown, is_obstacle(text, exchange.params.get("arguments")))
 

@@ -43,8 +43,8 @@ from mcprig.engine import RunContext, execute
 from mcprig.matchers import Observed
 from mcprig.planning.servers import name_server
 from mcprig.planning.spec_servers import helper_secrets, in_place_of, require_variables, server_of
-from mcprig.rules.fuzzing import logged_exception, plain_bug, unset_variable
 from mcprig.rules.result_meaning import unmarked_failure
+from mcprig.rules.runtime_errors import logged_exception, plain_bug, unset_variable
 from mcprig.rules.tool_results import is_sdk_rejection
 from mcprig.specs.discover import read_spec
 from mcprig.specs.editing import edited
@@ -262,7 +262,9 @@ class SpecGenerator:
             # With no arguments, no value of ours caused the bug, and a skipped test would hide it.
             bugs = (plain_bug(*each) for each in failures if failed and "with" not in draft.step)
             rejections = (text for text, _ in failures if failed and is_sdk_rejection(text))
-            if name := next(filter(None, (unset_variable(stderr) for _, stderr in failures)), None):
+            if name := next(
+                filter(None, (unset_variable(stderr, draft.step.get("with")) for _, stderr in failures)), None
+            ):
                 draft.skip = f"{TODO}: give the server the variable {name}, under `env` or with --env {name}"
             elif bug := next(filter(None, (*rejections, *bugs)), None):
                 draft.guessed_arguments = None  # no guess excuses a malformed result
@@ -353,7 +355,7 @@ def _why_it_failed(draft: DraftTest, failures: list[tuple[str, str]]) -> str:
     text = one_line(failures[0][0], 120)
     raised = next(filter(None, (logged_exception(stderr) for _, stderr in failures)), None)
     advice = f"give a real value for {draft.guessed_arguments}" if draft.guessed_arguments else None
-    if raised and (logged := one_line(raised[0].strip(" |\n"), 120)).partition(": ")[2] not in text:
+    if raised and (logged := one_line(raised.line, 120)).partition(": ")[2] not in text:
         text += f". Its stderr says: {logged}"
         advice = advice and f"see to what its stderr says, or {advice}"
     return f"{TODO}: {advice or 'make it succeed'}. It failed with: {text}"

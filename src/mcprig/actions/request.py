@@ -7,16 +7,16 @@ from mcprig.actions.single_session import SessionOutcome, run_single_session
 from mcprig.core.documents import RequestResult
 from mcprig.core.errors import did_you_mean
 from mcprig.core.events import Listener
-from mcprig.core.evidence import Exchange, Listing, Stderr, stderr_in
+from mcprig.core.evidence import Exchange, Listing, stderr_since
 from mcprig.core.jsonvalue import as_object
 from mcprig.core.plan import ClientScript, RequestCase, SessionPlan
 from mcprig.core.protocol import VERBS
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server
-from mcprig.core.text import one_line, reason_in, without_colour
+from mcprig.core.text import one_line, reason_in
 from mcprig.engine.arguments import argument_names
 from mcprig.engine.verdicts import Decision, decide_request
-from mcprig.rules.fuzzing import logged_exception
+from mcprig.rules.runtime_errors import logged_exception
 
 
 async def request(
@@ -56,10 +56,9 @@ async def request(
 
 def _stderr_hint(exchange: Exchange, outcome: SessionOutcome) -> str:
     """An SDK may keep an exception's words from the client, and only log them."""
-    since = (each for each in outcome.records if type(each) is Stderr and each.at >= exchange.request.at)
-    stderr = outcome.redactor.text(without_colour(stderr_in(since)))
+    stderr = outcome.redactor.text(stderr_since(exchange, outcome.records))
     raised = logged_exception(stderr)
-    reason = one_line(raised[0].strip(" |\n"), 300) if raised else reason_in(stderr)
+    reason = one_line(raised.line, 300) if raised else reason_in(stderr)
     return f" Its stderr says: {reason} (--trace shows all of it)" if reason else ""
 
 

@@ -37,6 +37,7 @@ USED_BY = {
     ListKind.RESOURCES: "resources/read",
     ListKind.PROMPTS: "prompts/get",
 }
+KIND_USED_BY = {method: kind for kind, method in USED_BY.items()}
 
 
 class Identity(Struct, kw_only=True):

@@ -20,7 +20,7 @@ from mcprig.core.record import (
     UntracedRecord,
 )
 from mcprig.core.target import TransportKind
-from mcprig.core.text import clip, quote
+from mcprig.core.text import clip, quote, without_colour
 
 
 class Intent(StrEnum):
@@ -371,6 +371,12 @@ def is_crash(record: EvidenceRecord) -> bool:
 
 def stderr_in(records: Iterable[EvidenceRecord]) -> str:
     return "".join([record.text for record in records if type(record) is Stderr])
+
+
+def stderr_since(exchange: Exchange, records: Iterable[EvidenceRecord]) -> str:
+    """What the server has logged since this request was sent, without colours."""
+    since = (each for each in records if type(each) is Stderr and each.at >= exchange.request.at)
+    return without_colour(stderr_in(since))
 
 
 class ServerLabel(UntracedRecord):

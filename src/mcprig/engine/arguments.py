@@ -1,16 +1,18 @@
-"""A server that cannot serve a request which the test got wrong is right, and the test is at fault."""
+"""A server is not at fault if the test got the request wrong, or did not give it a variable."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from mcprig.core.catalog import ListKind, required_arguments
+from mcprig.core.catalog import KIND_USED_BY, ListKind, required_arguments
 from mcprig.core.errors import did_you_mean
+from mcprig.core.evidence import Exchange, stderr_since
 from mcprig.core.finding import Blame, Finding
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.steps import Step, WorkbenchStep, request_of
 from mcprig.engine.server_session import ServerSession
 from mcprig.matchers import Observed
+from mcprig.rules.runtime_errors import how_to_set, unset_variable
 from mcprig.schemas.validate import Schema
 from mcprig.wire.answers import ServerQuestion
 from mcprig.wire.errors import WireError
@@ -21,20 +23,25 @@ _FIX = "Correct the arguments. If the refusal is meant, expect the error."
 
 
 class Mistake(NamedTuple):
-    """What the test got wrong."""
+    """What is wrong with the test or its surroundings."""
 
     message: str
     fix: str = _FIX
+    blame: Blame = Blame.TEST
 
     def take_blame_for(self, findings: Iterable[Finding]) -> None:
         for finding in findings:
             if finding.blame is Blame.SERVER:
-                finding.blame, finding.fix = Blame.TEST, self.fix
+                finding.blame, finding.fix = self.blame, self.fix
                 finding.message = f"{finding.message}. {self.message}"
 
 
 async def mistake_in(
-    step: Step, observed: Observed, session: ServerSession, questions: Sequence[ServerQuestion]
+    step: Step,
+    exchange: Exchange,
+    observed: Observed,
+    session: ServerSession,
+    questions: Sequence[ServerQuestion],
 ) -> Mistake | None:
     """`questions` are what the server asked of the client during the step."""
     if unanswered := next((each.method for each in questions if each.answer is None), None):
@@ -52,7 +59,7 @@ async def mistake_in(
             mistake = Mistake(f"{BAD_ARGUMENTS} the tool's inputSchema: {violation}")
     elif method == "prompts/get":
         mistake = await _mistake_in_prompt(name, as_object(arguments), session)
-    return mistake or misspelt or _mistake_in_forms(questions)
+    return mistake or misspelt or _mistake_in_forms(questions) or _missing_variable(exchange, session)
 
 
 def expects_an_error(step: Step) -> bool:
@@ -75,7 +82,7 @@ def argument_names(kind: ListKind, item: JsonObject) -> list[str] | None:
 
 def _misspelt_argument(method: str, params: JsonObject, session: ServerSession) -> Mistake | None:
     """The SDKs drop an argument that they do not know, and use the default of the one that was meant."""
-    kind = {"tools/call": ListKind.TOOLS, "prompts/get": ListKind.PROMPTS}.get(method)
+    kind = KIND_USED_BY.get(method)
     if not (kind and (item := session.catalog.named(kind).get(as_text(params.get("name"))))):
         return None
     given, known = as_object(params.get("arguments")), argument_names(kind, item) or []
@@ -118,6 +125,14 @@ def _mistake_in_forms(questions: Sequence[ServerQuestion]) -> Mistake | None:
         if content is not None and (violation := _violation(question.form, content)):
             message = f"The test's answer does not fit the form that the server asked with: {violation}"
             return Mistake(message, "Correct the `elicitation`. If the refusal is meant, expect the error.")
+    return None
+
+
+def _missing_variable(exchange: Exchange, session: ServerSession) -> Mistake | None:
+    """A server gets a minimal environment, so it may lack a variable that the user's shell has."""
+    if name := unset_variable(stderr_since(exchange, session.recorder.records), exchange.params):
+        message = f"The server reads the variable {name}, which is not set"
+        return Mistake(message, how_to_set(name), Blame.ENVIRONMENT)
     return None
 
 

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Sequence
 from msgspec import structs
 
 from mcprig.core.evidence import stderr_in
-from mcprig.core.finding import Blame, Finding, Level, Occurrence
+from mcprig.core.finding import Finding, Level, Occurrence
 from mcprig.core.record import EvidenceRecord
 from mcprig.core.secrets import Redactor, redacted_finding
 from mcprig.core.settings import RunSettings
-from mcprig.core.text import last_lines, without_colour
-from mcprig.rules.fuzzing import unset_variable
+from mcprig.core.text import last_lines
 
 _MAX_MESSAGES = 5  # for one subject of one finding
 
@@ -26,21 +25,9 @@ def finalize(
     for finding in findings:
         if finding.level is Level.ERROR and not finding.stderr:
             finding = structs.replace(finding, stderr=stderr)
-        if finding.rule == "expect-error" and finding.blame is Blame.SERVER:
-            finding = _blamed_on_a_variable(finding, without_colour(stderr_in(records)))
         final.append(finding := redacted_finding(finding, redactor))
         finding.suppressed = settings.accepts(finding)
     return final
-
-
-def _blamed_on_a_variable(finding: Finding, stderr: str) -> Finding:
-    """A server gets a minimal environment, so it may lack a variable that the user's shell has."""
-    name = unset_variable(stderr) if "it failed with" in finding.message else None
-    if not name or name in (finding.request or ""):
-        return finding
-    message = f"{finding.message}. The server reads the variable {name}, which is not set"
-    fix = f"Set it for the server. One that mcprig starts gets it only under `env`, or with --env {name}."
-    return structs.replace(finding, message=message, fix=fix, blame=Blame.ENVIRONMENT)
 
 
 def merge(findings: Iterable[Finding]) -> list[Finding]:

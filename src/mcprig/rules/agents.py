@@ -7,7 +7,7 @@ from mcprig.core.registry import Rule, RuleKind
 from mcprig.core.text import one_line, quote
 from mcprig.core.transcript import CallOutcome, ToolUse, Transcript
 from mcprig.rules.error_texts import is_servers_failure
-from mcprig.rules.fuzzing import shows_a_bug
+from mcprig.rules.runtime_errors import shows_a_bug
 
 _SIMPLIFY = (
     "Models do this now and then. If it is frequent, give the tool a plainer name and a simpler inputSchema."

@@ -2,7 +2,7 @@
 
 import re
 
-from mcprig.core.catalog import LISTED_BY, USED_BY, ListKind, is_read_only, is_task_only
+from mcprig.core.catalog import KIND_USED_BY, LISTED_BY, ListKind, is_read_only, is_task_only
 from mcprig.core.evidence import Exchange, Frame, Intent, Listing
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, compact
 from mcprig.core.protocol import CLIENT_CAPABILITY, SUBJECT_PARAM, TASKS_REVISION, ErrorCode, since
@@ -13,7 +13,6 @@ from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation, Violation
 from mcprig.rules.tool_results import error_text_of
 
 _MAX_COMPLETIONS = 100
-_KIND_USED_BY = {method: kind for kind, method in USED_BY.items()}
 
 DECLARED_CAPABILITIES_WORK = ProtocolRule(
     "declared-capabilities-work",
@@ -46,9 +45,9 @@ class _WritersCalled(set[str]):
     """The tools that have run, and may have changed the list."""
 
 
-@DECLARED_CAPABILITIES_WORK.on(*map(topics.response_to, _KIND_USED_BY))
+@DECLARED_CAPABILITIES_WORK.on(*map(topics.response_to, KIND_USED_BY))
 def _listed_items_are_served(exchange: Exchange, context: RuleContext) -> Violations:
-    kind = _KIND_USED_BY[exchange.method]
+    kind = KIND_USED_BY[exchange.method]
     name, writers = exchange.subject or "", context.state(_WritersCalled)
     if (item := context.catalog.named(kind).get(name)) is None:
         return

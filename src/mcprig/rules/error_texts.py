@@ -3,7 +3,7 @@
 import re
 
 from mcprig.core.jsonvalue import compact
-from mcprig.rules.fuzzing import shows_a_bug
+from mcprig.rules.runtime_errors import shows_a_bug
 from mcprig.rules.tool_results import is_sdk_rejection
 
 _BAD_CREDENTIALS = r"(invalid|missing|expired|bad) (api[ _-]?key|credentials|(access|auth|bearer) token)"

@@ -1,9 +1,8 @@
 """What made-up values can show. An ordinary failure, such as "not found", is never a finding."""
 
 import re
-from itertools import islice
 
-from mcprig.core.catalog import USED_BY
+from mcprig.core.catalog import KIND_USED_BY
 from mcprig.core.evidence import Exchange, SampleRequest, ValidFuzzCall, ValueOrigin, stderr_in
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import as_words, compact, json_path
@@ -11,69 +10,27 @@ from mcprig.core.protocol import ErrorCode
 from mcprig.core.text import last_lines, one_line, quote, without_colour
 from mcprig.rules.context import RuleContext
 from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation, Violations
+from mcprig.rules.runtime_errors import (
+    EXTERNAL,
+    RUNTIME_ERROR,
+    STACK_TRACE,
+    UNDEFINED_NAME,
+    exceptions_in,
+    how_to_set,
+    logged_exception,
+    unintended_exception,
+    unset_variable,
+)
 from mcprig.rules.tool_results import STRUCTURED_CONTENT_CONFORMS, error_text_of, texts_of
 
-_STACK_TRACE = (
-    r"Traceback \(most recent call last\)|\n\s+at \S[^\n]*(?::\d+:\d+\)?|\.(?:java|kt):\d+\)|:line \d+)"
-    r"|goroutine \d+ \[running\]|panicked at "
-)
 _ONLY_A_TRACE = r"^Traceback \(most recent call last\)|^\w*Error: [^\n]*\n\s+at \S[^\n]*:\d+:\d+"
-# Not "API_KEY is not defined" or "the variable is not defined", which authors write.
-_UNDEFINED_NAME = (
-    r'(?:^|(?<=: )|(?<="))(?![A-Z][A-Z\d_]+ )(?P<js>[\w$]+) is not defined'
-    r"|(?:(?<=NameError: )|(?=name '\w+' is not defined))"  # a logger may wrap the line after the name
-    r"name '(?P<python>\w+)'(?: is not defined)?"
-)
-# Messages that a language's runtime gives for a bug, and that no author would write for a user.
-_RUNTIME_ERROR = (
-    r"Cannot (?:read|set) propert|Cannot destructure|Cannot convert undefined or null"
-    r"| is not (?:a function|a constructor|iterable)|cannot be invoked without 'new'"
-    r"|Do not know how to serialize a BigInt|Cannot mix BigInt|Converting circular structure to JSON"
-    r"|Cannot access '[\w$]+' before initialization|Assignment to constant variable"
-    r"|Cannot assign to read only property|, object is not extensible|Cannot use 'in' operator"
-    r"|Right-hand side of 'instanceof'|Cannot convert (?:object to primitive|a Symbol) value"
-    r"|Body is unusable|called with a non-global RegExp|\(\) (?:digits )?argument must be between"
-    r'|The "\w+(?:\[\d+\])?" argument must be [^\n]{1,200}\. Received (?:undefined|null)'
-    r"|Maximum call stack|Invalid (?:array|string) length|Invalid time value|Reduce of empty array"
-    rf"|URI malformed|Invalid count value|{_UNDEFINED_NAME}"
-    r"|coroutine raised StopIteration|unrecognized token: |near \"[^\"]*\": syntax error"
-    r"|object has no attribute|object is not (?:subscriptable|callable)|unsupported operand type"
-    r"|unhashable type"
-    r"|index out of range|maximum recursion depth|cannot access local variable"
-    r"|not supported between instances"
-    r"|not enough values to unpack|too many values to unpack|can only concatenate|codec can't (?:en|de)code"
-    r"|nil pointer dereference|NullPointerException|NullReferenceException"
-    r"|^(?:KeyError: '[^' ]*'$|(?:Attribute|ZeroDivision)Error\b)"
-)
 # The Python SDKs' message for an exception that the tool did not catch, with the exception's text.
 _UNCAUGHT = r"(?s)Error (?:executing|calling) tool '?[^\s:']+'?(?:: (.*))?"
-_SDK_WRAPPER = (
-    r"ToolError\b|UnexpectedResourceError|Error: Error (?:rendering prompt|(?:creating|reading) resource)"
-)
 _UNCAUGHT_RUNTIME_ERROR = (
     r"'[^'\s]*'|(?:(?:integer|float|floor|division|modulo|or) )*(?:division|modulo) by zero"
     r"|math (?:domain|range) error"
 )
 _BREAKS_OUTPUT = r"\d+ validation errors? for \w+Output\b"
-_EXCEPTION = (
-    r"(?m)^[\s|]*((?:\w+\.)*[A-Z]\w*(?:Error|Exception)|StopIteration)(?::(?: No module named\s+)?.*)?$"
-)
-_RUNTIME_ERROR_TYPES = (
-    r"^(?:Type|Attribute|ZeroDivision|Overflow|Name|UnboundLocal|Assertion|Recursion|Unicode\w+)Error\b"
-    r"|^StopIteration|^KeyError(?:: \S*)?$|^IndexError: pop from"
-)
-# The last frame of Python's os.environ["NAME"], which a logger may wrap.
-_UNSET_VARIABLE = (
-    r'(?:<frozen\s+os>|\bos\.py)",\s+line\s+\d+,\s+in\s+__getitem__.*\n(?:.*\n){0,3}?'
-    r"[\s|]*KeyError:\s+'(\w+)'"
-)
-_EXTERNAL = (
-    r"(?i)E(?:CONN|NOTFOUND|AI_AGAIN|TIMEDOUT|NETUNREACH|ACCES|ROFS)|connect|network|fetch failed"
-    r"|dial tcp|no such host"
-    r"|name resolution|timed? ?out|unavailable|unauthori[sz]ed|forbidden|denied|api.?key|credential|token"
-    r"|rate limit|too many requests|\b429\b|quota"
-    r"|not configured|not installed|read-only"
-)
 _MISSING = (
     r"(?i)not found|no such|not exist|n't exist|ENOENT|no match|already|there is no|no \w+ (?:with|named)"
 )
@@ -83,7 +40,6 @@ _REFUSAL = (
     r"|must be|should be|expected|illegal|\bbad\b|out of range|too[ _](?:large|small|big|long|short|many)"
     r"|validation"
 )
-_HANDLERS = {method: kind.noun for kind, method in USED_BY.items()}
 _ERRNO = r"\bE[A-Z]{4,}\b"
 _NEEDS_MORE = r"(?i)requir|missing|provide|specif|empty|cannot|could not|failed to|unable|needs|not support"
 
@@ -116,15 +72,15 @@ def _sample_shows_no_bug(sample: SampleRequest, context: RuleContext) -> Violati
             yield violation
         if violation.level is WARNING or violation.cause == "code":
             continue
-        undefined = re.search(_UNDEFINED_NAME, violation.message)
+        undefined = re.search(UNDEFINED_NAME, violation.message)
         if undefined and (undefined["js"] or undefined["python"]) in compact(
             exchange.params.get("arguments")
         ):
             continue  # it evaluates what we sent
-        may_be_ours = sample.has_made_up_values or re.search(_EXTERNAL, violation.message)
+        may_be_ours = sample.has_made_up_values or re.search(EXTERNAL, violation.message)
         if violation.cause == "output":
             violation.fix = STRUCTURED_CONTENT_CONFORMS.fix
-        elif undefined and (undefined["python"] or not re.search(_EXTERNAL, violation.message)):
+        elif undefined and (undefined["python"] or not re.search(EXTERNAL, violation.message)):
             violation.cause, violation.fix = undefined[0], "Define the name, or correct its spelling."
         elif may_be_ours or violation.cause == ERROR:  # a stack trace may be of any failure
             violation.level = WARNING
@@ -142,24 +98,22 @@ def _internal_errors(exchange: Exchange, context: RuleContext) -> Violations:
         if re.search(_ONLY_A_TRACE, text := "".join(texts_of(exchange.result or {})[:1])):
             yield from _stack_trace(text, exchange)
         return
-    text, noun = error_text_of(exchange), _HANDLERS[exchange.method]
+    text, noun = error_text_of(exchange), KIND_USED_BY[exchange.method].noun
     detail = as_words((exchange.error or {}).get("data") or "").replace("\\n", "\n")
     uncaught = re.fullmatch(_UNCAUGHT, text)
     stderr = without_colour(stderr_in(context.records))
-    unset = re.search(_UNSET_VARIABLE, f"{text}\n{detail}\n{stderr}")
-    if unset and unset[1] not in compact(exchange.params.get("arguments")):
-        message = f"the {noun} reads the variable {unset[1]}, which is not set"
-        fix = f"Set it for the server. One that mcprig starts gets it only with --env {unset[1]}."
-        yield Violation(message, exchange, cause=unset[1], level=WARNING, fix=fix, blame=Blame.ENVIRONMENT)
-    elif re.search(_STACK_TRACE, text + detail):
+    if unset := unset_variable(f"{text}\n{detail}\n{stderr}", exchange.params.get("arguments")):
+        message, fix = f"the {noun} reads the variable {unset}, which is not set", how_to_set(unset)
+        yield Violation(message, exchange, cause=unset, level=WARNING, fix=fix, blame=Blame.ENVIRONMENT)
+    elif re.search(STACK_TRACE, text + detail):
         yield from _stack_trace(f"{text}\n{detail}".strip(), exchange)
     elif uncaught and (broken := re.search(_BREAKS_OUTPUT, text) or re.search(_BREAKS_OUTPUT, stderr)):
         message = f"the SDK refused the tool's result, which breaks its outputSchema: {broken[0]}"
         yield Violation(message, exchange, cause="output", stderr=last_lines(stderr))
-    elif (uncaught or exchange.error) and (raised := _unintended_exception(stderr)):
-        message = f"the {noun} raised {one_line(raised[0].strip(' |'))}"
-        yield Violation(message, exchange, cause=raised[1], stderr=last_lines(stderr[: raised.end()]))
-    elif match := re.search(_RUNTIME_ERROR, text) or (
+    elif (uncaught or exchange.error) and (raised := unintended_exception(stderr)):
+        message = f"the {noun} raised {one_line(raised.line)}"
+        yield Violation(message, exchange, cause=raised.type, stderr=last_lines(stderr[: raised.end]))
+    elif match := re.search(RUNTIME_ERROR, text) or (
         uncaught and re.fullmatch(_UNCAUGHT_RUNTIME_ERROR, uncaught[1] or "")
     ):
         cause = re.sub(r"^'.*'$", "a key", match[0])
@@ -174,25 +128,8 @@ def _internal_errors(exchange: Exchange, context: RuleContext) -> Violations:
         yield Violation(message, exchange, cause="code", stderr=last_lines(stderr))
     elif uncaught and not uncaught[1]:
         message = f"the tool raised an exception, of which a model is told only: {one_line(text)}"
-        cause = logged[1] if (logged := logged_exception(stderr)) else "hidden"
+        cause = logged.type if (logged := logged_exception(stderr)) else "hidden"
         yield Violation(message, exchange, cause=cause, level=WARNING, stderr=last_lines(stderr))
-
-
-def unset_variable(output: str) -> str | None:
-    """The variable for want of which a handler raised its last exception."""
-    unset, raised = re.findall(_UNSET_VARIABLE, output), logged_exception(output)
-    return unset[-1] if unset and raised and unset[-1] in raised[0] else None
-
-
-def shows_a_bug(text: str) -> bool:
-    return bool(re.search(_STACK_TRACE, text) or re.search(_RUNTIME_ERROR, text))
-
-
-def plain_bug(text: str, stderr: str) -> str | None:
-    """The runtime's error behind a failed request, unless a missing service or key may have caused it."""
-    raised = _unintended_exception(stderr)
-    said = raised[0].strip(" |\n") if raised else text if re.search(_RUNTIME_ERROR, text) else None
-    return None if said is None or re.search(_EXTERNAL, said) else said
 
 
 def _stack_trace(text: str, exchange: Exchange) -> Violations:
@@ -200,28 +137,14 @@ def _stack_trace(text: str, exchange: Exchange) -> Violations:
         return  # the tool runs code, and the trace comes from the code that we sent
     lines = text.splitlines()
     headline = lines[-1] if "Traceback (most" in text else lines[0]
-    level = WARNING if re.search(_EXTERNAL, headline) or re.search(_MISSING, headline) else ERROR
+    level = WARNING if re.search(EXTERNAL, headline) or re.search(_MISSING, headline) else ERROR
     message = f"the answer holds a stack trace: {one_line(headline)}"
     yield Violation(message, exchange, cause=level, level=level)
 
 
-def _unintended_exception(stderr: str) -> re.Match[str] | None:
-    """The exception that the SDK caught, if it is of a kind that nobody raises on purpose."""
-    if (raised := logged_exception(stderr)) is None:
-        return None
-    line = raised[0].strip(" |\n")
-    return raised if re.search(_RUNTIME_ERROR_TYPES, line) or re.search(_RUNTIME_ERROR, line) else None
-
-
-def logged_exception(stderr: str) -> re.Match[str] | None:
-    """The last line of the handler's own traceback, without the exceptions that an SDK wraps it in."""
-    own = [found for found in re.finditer(_EXCEPTION, stderr) if not re.search(_SDK_WRAPPER, found[0])]
-    return own[-1] if own and "Traceback" in stderr else None
-
-
 def _is_ordinary(text: str) -> bool:
     """The TypeScript SDK gives -32603 for whatever a handler throws. `tool-failure-kind` reports that."""
-    return any(re.search(pattern, text) for pattern in (_EXTERNAL, _MISSING, _REFUSAL, _NEEDS_MORE, _ERRNO))
+    return any(re.search(pattern, text) for pattern in (EXTERNAL, _MISSING, _REFUSAL, _NEEDS_MORE, _ERRNO))
 
 
 DOCUMENTED_VALUES_WORK = ProtocolRule(
@@ -258,13 +181,11 @@ def _documented_values_work(call: ValidFuzzCall, context: RuleContext) -> Violat
     text = error_text_of(exchange)
     if re.fullmatch(_UNCAUGHT, text):  # an SDK may keep the exception's words for stderr
         stderr = without_colour(stderr_in(context.records))
-        text += "".join(f" ({found[0].strip(' |')})" for found in islice(re.finditer(_EXCEPTION, stderr), 1))
+        text += "".join(f" ({raised.line})" for raised in exceptions_in(stderr)[:1])
     name = next(key for key in reversed(call.argument) if isinstance(key, str))
     names_value, names_argument = (_mentions(text, word) for word in (as_words(call.value), name))
     is_refusal = re.search(_REFUSAL, text) or exchange.code == ErrorCode.INVALID_PARAMS
-    has_excuse = any(
-        re.search(excuse, text) for excuse in (_EXTERNAL, _MISSING, "(?i)requir|missing|provide")
-    )
+    has_excuse = any(re.search(excuse, text) for excuse in (EXTERNAL, _MISSING, "(?i)requir|missing|provide"))
     others = [key for key in exchange.params["arguments"] if key != call.argument[0]]
     names_another = any(_mentions(text, key) for key in others)
     if has_excuse or (names_another and not names_argument) or not is_refusal:

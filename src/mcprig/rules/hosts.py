@@ -217,9 +217,12 @@ def _result_size(exchange: Exchange, context: RuleContext) -> Violations:
     tool = context.catalog.named(ListKind.TOOLS).get(exchange.subject or "", {})
     declared = as_object(tool.get("_meta")).get(DECLARED_RESULT_SIZE, 0)
     named = [HOSTS[name] for name in context.server.hosts]
+    hosts_showing: dict[tuple[str, ...], list[HostLimits]] = {}
+    for host in HOSTS.values():
+        hosts_showing.setdefault(_shown_by(host, result), []).append(host)
 
-    def cuts(characters: int, tokens: int, texts: tuple[str, ...], host: HostLimits) -> bool:
-        if _shown_by(host, result) != texts:
+    def cuts(characters: int, tokens: int, hosts: list[HostLimits], host: HostLimits) -> bool:
+        if host not in hosts:
             return False
         if declared and not host.declared_result_characters and host not in named:
             return False  # the author has chosen this size for the hosts that take it
@@ -228,9 +231,9 @@ def _result_size(exchange: Exchange, context: RuleContext) -> Violations:
         limit = host.result_characters or (host.single_text_characters if is_single else None)
         return _over(characters, limit) or _over(tokens, host.result_tokens)
 
-    for texts in dict.fromkeys(_shown_by(host, result) for host in HOSTS.values()):
+    for texts, hosts in hosts_showing.items():
         characters, tokens = sum(map(_characters_in, texts)), sum(map(estimate_tokens, texts))
         fault = f"hosts cut a result of {characters:,} characters, about {tokens:,} tokens"
-        for violation in _for_hosts(fault, "result", partial(cuts, characters, tokens, texts), context):
+        for violation in _for_hosts(fault, "result", partial(cuts, characters, tokens, hosts), context):
             violation.evidence = exchange
             yield violation

@@ -10,8 +10,8 @@ from mcprig.core.text import one_line
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
 from mcprig.rules.framing import answers_a_notification
-from mcprig.rules.fuzzing import shows_a_bug
 from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation, Violations
+from mcprig.rules.runtime_errors import shows_a_bug
 from mcprig.rules.tool_results import error_text_of
 
 _JSON_RPC_ERRORS = "https://www.jsonrpc.org/specification#error_object"

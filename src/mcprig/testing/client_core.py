@@ -204,7 +204,7 @@ class ClientCore:
         with self.handlers.answers.questions() as questions:
             exchange, observed = await self.live.request(step, timeout)
         result = self._result(kind, exchange, observed)
-        result._mistake = await mistake_in(step, observed, self.live.session, questions)
+        result._mistake = await mistake_in(step, exchange, observed, self.live.session, questions)
         return result
 
     def _result(self, kind: type[R], exchange: Exchange, observed: Observed) -> R:

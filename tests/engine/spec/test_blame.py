@@ -8,7 +8,7 @@ from threading import Thread
 
 import pytest
 
-from mcprig import connect, expect
+from mcprig import NoVerdict, connect, expect
 from tests.support import command, mcprig, write_spec
 
 SERVER = ("legacy", "interactive")
@@ -224,6 +224,11 @@ def test_a_variable_that_the_server_was_not_given_is_not_its_fault():
     assert run.code == 3
     assert run.findings()[0]["blame"] == "environment"
     assert "--env REGION" in mcprig("generate", "--depth", "deep", "--tools", "run", "-o", "-", *target).out
+    with (
+        connect([sys.executable, "server.py"]) as server,
+        pytest.raises(NoVerdict, match="the variable REGION"),
+    ):
+        expect(server.call("region")).to_meet(error=False)
 
 
 def test_a_service_is_not_ready_because_another_program_answers():

@@ -163,7 +163,10 @@ class EvalTrial:
         uses_an_answer = any(step.ask is not None and step.save for step in self._case.steps)
         for finding in failure.findings:
             is_expectation = REGISTRY.rules[finding.rule].kind is RuleKind.EXPECTATION
-            if is_expectation and (finding.blame is not Blame.TEST or uses_an_answer):
+            keeps_blame = finding.blame is Blame.ENVIRONMENT or (
+                finding.blame is Blame.TEST and not uses_an_answer
+            )
+            if is_expectation and not keeps_blame:
                 finding.blame, finding.fix = Blame.AGENT, _WRONG_STATE_FIX
                 blame_failed_write(finding, self._calls)
 

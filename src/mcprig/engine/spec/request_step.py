@@ -52,7 +52,7 @@ async def run_request(
     except StepFailure as failure:
         if expects_an_error(step):
             raise
-        if mistake := await mistake_in(step, observed, session, questions):
+        if mistake := await mistake_in(step, exchange, observed, session, questions):
             mistake.take_blame_for(failure.findings)
         elif observed.error is not None or observed.is_tool_error:
             params = as_object(request_of(step)[1])
