@@ -154,3 +154,10 @@ def test_tune_says_when_there_are_too_few_tests_before_it_spends_anything(script
     assert tuned.code == 3
     assert tuned.json["outcome"] == "too-few-tests"
     assert model.requests == []
+
+
+def test_tune_refuses_a_client_that_is_run_by_hand(scripted):
+    write(scripted(), {"Any tea?": expects(calls=["search"])})
+    refused = mcprig("tune", "--agents", "manual")
+    assert refused.code == 2
+    assert "cannot use the agent `manual`" in refused.err

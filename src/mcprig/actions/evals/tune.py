@@ -15,6 +15,7 @@ from mcprig.changes.pairing import faults_by_case, grid_of, pair
 from mcprig.core.catalog import ListKind
 from mcprig.core.errors import UsageError
 from mcprig.core.eval_documents import TuningResult
+from mcprig.core.evals import MANUAL
 from mcprig.core.events import Listener, TrialFinished
 from mcprig.core.evidence import Listing
 from mcprig.core.finding import is_fault
@@ -45,6 +46,8 @@ class Tuner:
         variant = next((session.variant for session in self._sessions), None)
         if prepared.models is None or variant is None:
             raise UsageError("there is no `ask:` test to tune on. `mcprig suggest` writes some.")
+        if any(session.variant and session.variant.agent == MANUAL for session in self._sessions):
+            raise UsageError("`tune` cannot use the agent `manual`. Name another with --agents.")
         known = {name: entry for spec in prepared.specs.values() for name, entry in spec.models.items()}
         label = prepared.models.add(proposer, known) if proposer else variant.model
         self._model_pool = prepared.models.model_pool()
