@@ -55,3 +55,13 @@ def test_a_model_that_only_one_run_has_is_compared_or_named(scripted):
 
     run("--models", "good", "-k", "t0")
     assert "only one run has them: weak." in mcprig("compare", "previous", "last").out
+
+
+def test_a_regression_in_a_test_with_no_agent_is_not_called_no_change(ui, scripted):
+    model = scripted(part(".", SEARCH))
+    for count in (3, 4):
+        write(model, {"asked": expects(calls=["search"]), "called": SEARCH | expects(data={"count": count})})
+        run()
+    for said in (mcprig("compare", "previous", "last").out, page_of_both_runs(ui)):
+        assert "1 test with no agent passed before, and now failed" in said
+        assert "no change" not in said

@@ -50,9 +50,14 @@ def pairing_line(pairing: PairedResults) -> str:
 
 def comparison_line(comparison: RunComparison) -> str:
     """A fault comes first, since it decides whatever the statistics say."""
+    overall, reasons = comparison.overall, []
+    if overall.broken:
+        reasons.append(f"{count(overall.broken, 'test')} with no agent passed before, and now failed")
     if faults := list(comparison.faults.values()):
-        return f"{count(len(faults), 'test')} now failed through no fault of the model: {faults[0]}"
-    return pairing_line(comparison.overall)
+        reasons.append(f"{count(len(faults), 'test')} now failed through no fault of the model: {faults[0]}")
+    elif not reasons or overall.outcome == "worse":
+        reasons.append(pairing_line(overall))
+    return "; ".join(reasons)
 
 
 def show_comparison(console: Console, comparison: RunComparison) -> None:
@@ -68,8 +73,6 @@ def show_comparison(console: Console, comparison: RunComparison) -> None:
     if len(comparison.by_model) > 1:
         for model, pairing in comparison.by_model.items():
             console.paragraph(pairing_line(pairing), label=f"{model}: ")
-    if overall.broken:
-        console.line(f"{count(overall.broken, 'test')} with no agent passed before, and now failed.")
     if overall.unpaired:
         console.line((f"Left out, with no verdict on one side: {count(overall.unpaired, 'test')}.", "dim"))
     if comparison.unmatched:
