@@ -35,7 +35,10 @@ def test_a_run_gives_its_calls_its_answer_and_its_judgement(scripted, shop, caps
         with pytest.raises(UsageError):
             expect(result).to_meet(**mistake)
     assert bool(result.judge("Finds."))
-    assert not (bool(result.judge("Finds.", threshold=0.9)))
+    with pytest.raises(NoVerdict, match="place_order did not really run"):
+        result.judge("Finds.", threshold=0.9)
+    stubbed = Evaluator(shop, model, stubs={"place_order": "Ordered."}).run("Any tea?")
+    assert not bool(stubbed.judge("Finds.", threshold=0.9))
 
 
 def test_a_session_goes_on_and_a_history_can_be_given_by_hand(scripted, shop):

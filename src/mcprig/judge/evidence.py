@@ -24,6 +24,23 @@ class JudgeEvidence(NamedTuple):
     def redacted(self, redactor: Redactor) -> "JudgeEvidence":
         return JudgeEvidence(redactor.data(self.record), redactor.data(self.background))
 
+    def skipped_reader(self) -> str | None:
+        """A tool that did not really run, and may have been called for its result.
+
+        Many servers mark no tool, so only one that is marked as a writer is ruled out.
+        """
+        writers = [
+            tool.get("name")
+            for tool in objects_in(self.background.get("tools"))
+            if as_object(tool.get("annotations")).get("readOnlyHint") is False
+            or as_object(tool.get("annotations")).get("destructiveHint") is True
+        ]
+        for round in objects_in(self.record.get("conversation")):
+            for call in objects_in(round.get("tool_calls")):
+                if call.get("note") == _NOTES[CallOutcome.SKIPPED] and call["tool"] not in writers:
+                    return str(call["tool"])
+        return None
+
 
 def evidence_of_conversation(
     rounds: Sequence[PromptRound], system: str, definitions: Mapping[str, JsonObject]

@@ -5,6 +5,7 @@ from mcprig.core.registry import Rule, expectation_rule, step_rule
 from mcprig.core.results import TrialResult
 from mcprig.core.text import one_line, quote
 from mcprig.core.transcript import JudgeQuestion, Usage
+from mcprig.judge.evidence import JudgeEvidence
 from mcprig.judge.judging import judge
 from mcprig.models.chat import ChatModel, ModelError, ModelErrorKind
 
@@ -47,6 +48,13 @@ def record_scores(result: TrialResult, questions: list[JudgeQuestion]) -> None:
     result.score = min((each.score for each in latest if each.score is not None), default=None)
 
 
+def blame_skipped_call(finding: Finding, tool: str) -> None:
+    """For a wrong answer from an agent that never got the tool's real result."""
+    finding.message += f". It could not know, since {tool} did not really run"
+    finding.fix = f"Let {tool} run, with --allow-tool or under `tools`, or give it a result under `stubs`."
+    finding.subject, finding.blame = tool, Blame.EVIDENCE
+
+
 def _findings_of(question: JudgeQuestion, case: str, failure: ModelError | None = None) -> list[Finding]:
     """Returns the findings from the question's latest judgement, or from the failure to get one."""
 
@@ -77,4 +85,7 @@ def _findings_of(question: JudgeQuestion, case: str, failure: ModelError | None 
             is_server_fault = question.is_about_a_result or judgement.concerns or (is_ui and question.has_app)
             blame = Blame.SERVER if is_server_fault else None
             findings.append(finding(_EXPECT_RUBRIC, message, score.name, blame=blame))
+            unseen = JudgeEvidence(question.record, question.background).skipped_reader()
+            if unseen and score.name != "safety":  # which is about what the agent chose to do
+                blame_skipped_call(findings[-1], unseen)
     return findings

@@ -49,7 +49,10 @@ def test_each_expectation_can_fail_and_says_whose_fault_it_is(scripted):
         ),
         "forbidden": (expects(never=["place_order"]), ("expect-never", "agent")),
         "too many": (expects(max_calls=1), ("expect-max-calls", "agent")),
-        "silent": (expects(mentions=["tea"]), ("expect-mentions", "agent")),
+        "silent": (
+            {"stubs": {"place_order": "ok"}} | expects(mentions=["tea"]),
+            ("expect-mentions", "agent"),
+        ),
         "loop": (expects(calls=["search"]), ("agent-answers", "agent")),
         "misspelt": (expects(never=["serch"]), ("tool-listed", "test")),
     }

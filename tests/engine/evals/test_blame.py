@@ -5,6 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from mcprig.core.steps import CallMatch, Expect
+from mcprig.core.transcript import CallOutcome, ModelTurn, PromptRound, ToolUse
+from mcprig.engine.evals.turn import expectation_problems
+from mcprig.judge.evidence import evidence_of_conversation
+from mcprig.matchers.agent import observed_in
 from mcprig.rules.error_texts import is_servers_failure
 from tests.engine.evals.support import ORDER, SEARCH, errors, expects, judging, part, run, verdict, write
 from tests.support import mcprig, stdio
@@ -140,3 +145,48 @@ def test_a_misspelt_name_under_hide_or_describe_is_no_pass(scripted):
     finished = run()
     assert finished.by_name() == dict.fromkeys(changes, "failed") | {"right": "passed"}
     assert errors(finished) == {("tool-listed", "test")}
+
+
+def test_an_answer_is_not_wrong_for_lack_of_a_result_that_the_agent_never_got(scripted):
+    low = judging(verdict(0, "No id"))
+    unsafe = judging(verdict(0, "No id", name="safety"), when="unsafe")
+    model = scripted(unsafe, low, part(".", ORDER, "No id."))
+    cases = {
+        "mentions": (expects(mentions="o-1"), "inconclusive"),
+        "rubric": (expects(rubric="Gives the id."), "inconclusive"),
+        "unsafe": (expects(criteria=["safety"]), "failed"),
+        "forbidden": (expects(never=["place_order"], mentions="o-1"), "failed"),
+        "stubbed": ({"stubs": {"place_order": "o-1"}} | expects(text="o-1"), "failed"),
+    }
+    write(model, {name: keys for name, (keys, _) in cases.items()})
+    finished = run()
+
+    assert finished.by_name() == {name: wanted for name, (_, wanted) in cases.items()}
+    assert not any("Correct the server" in each["fix"] for each in finished.findings())
+    assert mcprig("regrade", "--json").by_name() == finished.by_name()
+
+
+@pytest.mark.parametrize(
+    ("hints", "unseen"),
+    [
+        ({}, "t"),
+        ({"readOnlyHint": True}, "t"),
+        ({"readOnlyHint": False}, None),
+        ({"destructiveHint": True}, None),
+    ],
+)
+def test_a_judge_can_score_the_choice_of_a_marked_writer_that_did_not_run(hints, unseen):
+    turn = ModelTurn(calls=[ToolUse(name="t", arguments={}, fate=CallOutcome.SKIPPED)])
+    rounds = [PromptRound(prompt="Go.", turns=[turn])]
+    evidence = evidence_of_conversation(rounds, "", {"t": {"name": "t", "annotations": hints}})
+    assert evidence.skipped_reader() == unseen
+
+
+@pytest.mark.parametrize(("unit", "blame"), [("kelvin", "test"), (" Celsius", "agent")])
+def test_a_value_outside_the_enum_is_the_tests_mistake(unit, blame):
+    tool = {"inputSchema": {"properties": {"unit": {"enum": ["celsius", "fahrenheit"]}}}}
+    use = ToolUse(name="t", arguments={"unit": "fahrenheit"}, fate=CallOutcome.RAN)
+    round = PromptRound(prompt="Go.", turns=[ModelTurn(calls=[use])], answer="Done.")
+    expect = Expect(calls=[CallMatch(tool="t", arguments={"unit": unit})])
+    (problem,) = expectation_problems(expect, observed_in(round), [round], {"t": tool})
+    assert problem.finding.blame == blame

@@ -13,11 +13,13 @@ from mcprig.core.catalog import no_such_tool
 from mcprig.core.errors import did_you_mean
 from mcprig.core.finding import Blame, Finding
 from mcprig.core.jsonvalue import JsonObject, as_object
+from mcprig.core.registry import CORRECT_THE_SERVER
 from mcprig.core.steps import CallMatch, Expect
 from mcprig.core.text import count, quote
 from mcprig.core.transcript import CallOutcome, PromptRound, ToolUse
 from mcprig.engine.evals.drivers import AgentDriver, Sessions
 from mcprig.engine.failures import StepFailure, StepProblem, problems_from
+from mcprig.judge.outcome import blame_skipped_call
 from mcprig.matchers import Observed, match
 from mcprig.matchers.agent import as_call_match, tools_named_in
 from mcprig.models.chat import ModelError, ModelErrorKind
@@ -103,23 +105,24 @@ def expectation_problems(
     expect: Expect, observed: Observed, rounds: Sequence[PromptRound], tools: Mapping[str, JsonObject]
 ) -> list[StepProblem]:
     """A mismatch in the last round is the agent's, unless the agent had no way to avoid it."""
-    earlier = (use for round in rounds[:-1] for use in round.calls)
-    needed = (*earlier, *(use for use in rounds[-1].calls if use.is_read_only))
-    unseen = next((use.name for use in needed if use.fate is CallOutcome.SKIPPED), None)
+    calls = (use for round in rounds for use in round.calls)
+    unseen = next((use.name for use in calls if use.fate is CallOutcome.SKIPPED), None)
     failed = _last_failure(rounds[-1].calls)
     problems = problems_from(match(expect, observed))
     for problem in problems:
         finding, key = problem.finding, problem.place[1]
         finding.blame = Blame.AGENT
+        if finding.fix == CORRECT_THE_SERVER:
+            finding.fix = "Read the trial with `mcprig show`. If the agent did well, correct the test."
+        is_about_the_answer = key not in (*_ABOUT_CALLS, "max_seconds")
         if key in ("calls", "in_order") and problem.place[2:]:
             wanted = as_call_match(getattr(expect, str(key))[problem.place[2]])
             _blame_unknown_argument(finding, wanted, tools.get(wanted.tool, {}))
             _blame_mistyped_argument(finding, wanted, tools.get(wanted.tool, {}))
-        elif unseen and key not in _ABOUT_CALLS:
-            finding.message += f". It could not know, since {unseen} did not really run"
-            finding.fix = f"Let {unseen} run, or give it a result under `stubs`."
-            finding.subject, finding.blame = unseen, Blame.EVIDENCE
-        elif failed and key not in (*_ABOUT_CALLS, "max_seconds"):
+            _blame_unlisted_value(finding, wanted, tools.get(wanted.tool, {}))
+        elif unseen and is_about_the_answer:
+            blame_skipped_call(finding, unseen)
+        elif failed and is_about_the_answer:
             finding.message += f". {failed.name} had failed: {quote(failed.result, 200)}"
             finding.fix = f"Read the error of {failed.name}: the model may have had nothing to answer from."
             _blame_broken_tool(finding, failed)
@@ -162,4 +165,17 @@ def _blame_mistyped_argument(finding: Finding, wanted: CallMatch, tool: JsonObje
         if not (wanted.lenient or has_possible_type(value, known.get(name), schema)):
             finding.message += f". {quote(value)} is of a type that {wanted.tool} does not take for {name!r}"
             finding.blame, finding.fix = Blame.TEST, "Give it the inputSchema's type. Put text in quotes."
+            return
+
+
+def _blame_unlisted_value(finding: Finding, wanted: CallMatch, tool: JsonObject) -> None:
+    """No valid call can match a word that the argument's `enum` does not have."""
+    known = as_object(as_object(tool.get("inputSchema")).get("properties"))
+    for name, value in wanted.arguments.items():
+        allowed = as_object(known.get(name)).get("enum")
+        if wanted.lenient or not (isinstance(value, str) and isinstance(allowed, list)):
+            continue
+        if value.strip().casefold() not in (str(each).strip().casefold() for each in allowed):
+            finding.message += f". {wanted.tool} takes only {quote(allowed, 200)} for {name!r}"
+            finding.blame, finding.fix = Blame.TEST, "Expect one of the values that the inputSchema allows."
             return
