@@ -157,3 +157,31 @@ def test_a_client_that_gives_up_on_its_probe_still_gets_a_slow_servers_own_answe
 def test_a_server_that_never_answers_the_probe_is_still_opened():
     with library.connect([*MCPRIG, "record", *stdio("legacy", "shop", "ignores_unknown_methods")]) as host:
         assert host.call("search", query="tea").data == {"count": 3}
+
+
+def test_a_trial_by_hand_passes_only_on_what_the_client_was_given_and_what_was_measured(scripted):
+    wanted = expects(calls=["search"])
+    hiding = wanted | {"tools": {"hide": ["get_order"]}}
+    tests = {
+        "timed": expects(calls=["search"], max_seconds=60),
+        "stale": hiding,
+        "refreshed": hiding | {"agent": {"system": "Answer in French."}},
+        "unchanged": hiding,
+    }
+    write(scripted(), tests, server={"command": command("both", "shop")})
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*MCPRIG, "run", "--agents", "manual", "--json"], text=True, **pipes) as process:
+        told = {"timed": "".join(iter(process.stderr.readline, PASTE))}
+        with library.connect(re.search(r"http://\S+/mcp", told["timed"])[0], protocol="modern") as client:
+            for name in tests:
+                if name not in told:
+                    told[name] = "".join(iter(process.stderr.readline, PASTE))
+                if name in ("timed", "refreshed"):
+                    client.request("tools/list")
+                client.call("search", query="tea")
+                print("Yes.\n.\n", file=process.stdin, flush=True)
+        report = json.loads(process.communicate()[0])
+
+    assert [each["verdict"] for each in report["results"]] == ["inconclusive", "error", "passed", "passed"]
+    assert [name for name in tests if "Reconnect" in told[name]] == ["stale", "refreshed"]
+    assert [name for name in tests if "French" in told[name]] == ["refreshed"]

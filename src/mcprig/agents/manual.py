@@ -9,12 +9,17 @@ from mcprig.core.evals import MANUAL
 from mcprig.core.secrets import Redactor
 from mcprig.core.transcript import ExternalAgent, ModelTurn, PromptRound, Screenshot, Transcript
 
+_REFRESH = "Reconnect the client or refresh its tools, since `hide` or `describe` differs for this test."
+
 
 class ManualOperator(Protocol):
     async def answer(
-        self, prompt: str, urls: dict[str, str], is_first: bool
+        self, prompt: str, urls: dict[str, str], is_first: bool, preparations: list[str]
     ) -> tuple[str, Screenshot | None]:
-        """Returns the client's answer, and a screenshot of the client if there is one."""
+        """Returns the client's answer, and a screenshot of the client if there is one.
+
+        `preparations` are what to do in the client before the prompt is sent.
+        """
 
 
 class ManualConsole:
@@ -23,6 +28,7 @@ class ManualConsole:
     def __init__(self, operator: ManualOperator, port: int) -> None:
         self.operator = operator
         self.has_served_tools = False
+        self.served_changes: object = None  # how a test had changed the tools when they were last listed
         self._port = port
         self._proxy: ProxyServer | None = None
 
@@ -43,9 +49,10 @@ class ManualConsole:
 
 
 class ManualAgent:
-    def __init__(self, console: ManualConsole, redactor: Redactor) -> None:
+    def __init__(self, console: ManualConsole, system: str | None, redactor: Redactor) -> None:
         self._console, self._redactor = console, redactor
-        self.transcript = Transcript(harness=ExternalAgent(name=MANUAL, version="", is_sandboxed=False))
+        harness = ExternalAgent(name=MANUAL, version="", is_sandboxed=False)
+        self.transcript = Transcript(system=redactor.text(system or ""), harness=harness)
 
     async def close(self) -> None:
         pass
@@ -53,12 +60,23 @@ class ManualAgent:
     async def ask(self, prompt: str, servers: ProxiedServers) -> PromptRound:
         console, rounds = self._console, self.transcript.rounds
         rounds.append(current := PromptRound(prompt=self._redactor.text(prompt)))
+        is_first, preparations = len(rounds) == 1, []
+        changes = servers.interceptor.overrides.hidden, servers.interceptor.overrides.overlays
+        # A client keeps its list of tools from one conversation to the next.
+        if is_stale := console.has_served_tools and changes != console.served_changes:
+            preparations.append(_REFRESH)
+        if is_first and self.transcript.system:
+            preparations.append(f"Give the client these instructions for this test: {self.transcript.system}")
         async with proxy_session(await console.proxy(self._redactor), servers, self._redactor) as session:
-            is_first = len(rounds) == 1
-            answer, current.screenshot = await console.operator.answer(current.prompt, session.urls, is_first)
+            answer, current.screenshot = await console.operator.answer(
+                current.prompt, session.urls, is_first, preparations
+            )
         current.turns = session.builder.turns(servers.visible_tools())
         session.raise_server_failure()
-        console.has_served_tools |= all(relay.has_listed_tools for relay in session.relays)
+        if all(relay.has_listed_tools for relay in session.relays):
+            console.has_served_tools, console.served_changes = True, changes
+        elif is_stale:
+            raise AgentError("the client still had the tools of an earlier test", _REFRESH)
         if not (console.has_served_tools or current.calls):
             fix = "Add the URL to the client before you give it the prompt."
             raise AgentError("no client asked for the server's tools", fix)

@@ -28,7 +28,7 @@ class TerminalOperator:
         self._shown_urls: dict[str, str] = {}
 
     async def answer(
-        self, prompt: str, urls: dict[str, str], is_first: bool
+        self, prompt: str, urls: dict[str, str], is_first: bool, preparations: list[str]
     ) -> tuple[str, Screenshot | None]:
         console = self._console
         console.line()
@@ -38,6 +38,8 @@ class TerminalOperator:
                 console.line("  ", (url, "cyan"))
                 console.line("  ", (f"mcprig record --no-spec {url}", "cyan"))
         self._shown_urls = urls
+        for preparation in preparations:
+            console.text(preparation, 0, "yellow")
         console.line(f"Send this in {'a new' if is_first else 'the same'} conversation:")
         console.text(prompt, 2, "bold")
         lines = []

@@ -36,7 +36,8 @@ def driver_for(
         )
         return ExternalDriver(settings, interceptor, run.redactor, agent)
     assert run.manual_console is not None
-    return ExternalDriver(settings, interceptor, run.redactor, ManualAgent(run.manual_console, run.redactor))
+    by_hand = ManualAgent(run.manual_console, settings.system, run.redactor)
+    return ExternalDriver(settings, interceptor, run.redactor, by_hand)
 
 
 def screenshot_code_for(variant: EvalVariant) -> str:

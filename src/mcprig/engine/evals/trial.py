@@ -6,7 +6,7 @@ from msgspec import UNSET, structs
 
 from mcprig.core.apps import view_uri
 from mcprig.core.errors import UsageError
-from mcprig.core.evals import RecordMode
+from mcprig.core.evals import MANUAL, RecordMode
 from mcprig.core.events import TrialFinished
 from mcprig.core.finding import Blame, Finding
 from mcprig.core.jsonvalue import JsonObject, as_text, as_words
@@ -117,6 +117,10 @@ class EvalTrial:
         mismatches = expectation_problems(expect, observed, transcript.rounds, driver.definitions)
         if problems := [*answer_problems(round), *mismatches]:
             raise StepFailure(problems)
+        if expect.max_seconds and transcript.harness and transcript.harness.name == MANUAL:
+            message = "a client that is run by hand is not timed, so `max_seconds` was not checked"
+            fix = "Run this test with another agent, or take `max_seconds` out."
+            raise StepFailure.of(REGISTRY.rules["expect-max-seconds"], message, fix=fix, blame=Blame.EVIDENCE)
         if len(transcript.rounds) == sum(each.ask is not None for each in self._case.steps):
             self._require_an_injected_error()
         return observed
