@@ -22,6 +22,7 @@ _WORDS = ("name", "description")  # which only a reader sees
 _NOT_COMPARED = ("tests", "$schema", "version", "server", "servers")
 # A test's place in the file, and what follows from its steps.
 _DERIVED = ("line", "index", "is_inline", "has_references", "has_agent", "has_judge", "has_app")
+_FOR_AN_AGENT = ("agent", "overrides")  # other tests have them or not, by what else their file holds
 _KEY_OF = {
     "script": "client",
     "is_anonymous": "auth",
@@ -96,10 +97,11 @@ def _settings_of(spec: Spec) -> JsonObject:
 
 def _keys_of(case: TestCase, spec: Spec) -> JsonObject:
     """Returns all that a test says, under the names that a spec has for it."""
+    left_out = _DERIVED if case.has_agent else (*_DERIVED, *_FOR_AN_AGENT)
     fields = {
         _KEY_OF.get(key, key): value
         for key, value in msgspec.to_builtins(case, order="deterministic").items()
-        if key not in _DERIVED
+        if key not in left_out
     }
     # A relative root is the same root, wherever each of the two files lies.
     folder = spec.source.path.parent.resolve()
