@@ -39,7 +39,7 @@ class PreparedRun(PlannedRun):
                 remote=remote,
                 resumed=resumed,
                 words=self.words,
-                specs=self.spec_digests,
+                specs=self.file_digests(),
             )
         finally:
             if run.manual_console:

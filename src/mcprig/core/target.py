@@ -18,6 +18,10 @@ _LAUNCHERS = frozenset(
     {"npx", "npm", "pnpm", "pnpx", "yarn", "bunx", "deno", "uv", "uvx", "pipx", "docker", "podman", "go"}
     | {"cargo", "dnx", "jbang"}
 )
+CODE_SUFFIXES = {
+    *(".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".sh", ".go", ".rs", ".rb"),
+    *(".java", ".kt", ".cs", ".php", ".swift", ".c", ".cpp", ".h"),
+}
 
 
 class TransportKind(StrEnum):

@@ -16,16 +16,12 @@ from mcprig.core.errors import UsageError
 from mcprig.core.evals import RecordMode
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.steps import words_of
-from mcprig.core.target import Command, Endpoint
+from mcprig.core.target import CODE_SUFFIXES
 from mcprig.core.text import some_of
 from mcprig.models.providers import SCRIPTED
 from mcprig.specs.discover import spec_files
 from mcprig.specs.spec import Spec
 
-_CODE = {
-    *(".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".sh", ".go", ".rs", ".rb"),
-    *(".java", ".kt", ".cs", ".php", ".swift", ".c", ".cpp", ".h"),
-}
 _DATA = {".json", ".yaml", ".yml", ".toml", ".ini", ".xml", ".csv", ".sql", ".html", ".css", ".txt", ".lock"}
 _NOT_THE_PROJECT = {"node_modules", "site-packages", "__pycache__", "__snapshots__", "__recordings__"}
 _BUILT = {"build", "dist", "out", "target"}
@@ -64,7 +60,7 @@ class Checkout(Struct):
 def checkout_of(prepared: PreparedRun) -> Checkout:
     specs = list(prepared.specs.values())
     is_built_by_setup = any(step.exec for spec in specs for step in spec.suite.setup)
-    started = [Path(command.cwd or "", word) for command in _commands_of(prepared) for word in command.argv]
+    started = [Path(command.cwd or "", word) for command in prepared.commands() for word in command.argv]
     helpers = [spec.source.path.parent / word for spec in specs for word in _words_of_helpers(spec)]
     named = [path for path in (*started, *helpers) if os.path.isfile(path)]  # noqa: PTH113
     # An absolute path is mostly an interpreter, and a helper's argument may be what it writes.
@@ -73,9 +69,9 @@ def checkout_of(prepared: PreparedRun) -> Checkout:
     )
     files = [*required, *_scripts_of(prepared)]
     if started or helpers:
-        outside = (path.parent for path in named if path.parts[0] == ".." and path.suffix in _CODE)
+        outside = (path.parent for path in named if path.parts[0] == ".." and path.suffix in CODE_SUFFIXES)
         files += _project_files(dict.fromkeys([Path(), *outside]), is_built_by_setup)
-        files += (path for path in named if path.is_absolute() and path.suffix in _CODE)
+        files += (path for path in named if path.is_absolute() and path.suffix in CODE_SUFFIXES)
     folders = [spec.suite.snapshots for spec in specs]
     if prepared.plan.record_mode is RecordMode.REPLAY:
         folders += filter(None, (spec.suite.evals.recordings for spec in specs))
@@ -87,15 +83,6 @@ def checkout_of(prepared: PreparedRun) -> Checkout:
 
 def _place() -> str:
     return f"{socket.gethostname()} {Path.cwd()} {Path.cwd().stat().st_ino}"
-
-
-def _commands_of(prepared: PreparedRun) -> Iterator[Command]:
-    """A server object is imported from the project, which is like a command with no file among its words."""
-    for server in prepared.servers.values():
-        target = server.target
-        runs = (target.launch and target.launch.runs) if isinstance(target, Endpoint) else target
-        if runs:
-            yield runs if isinstance(runs, Command) else Command(argv=("",))
 
 
 def _words_of_helpers(spec: Spec) -> Iterator[str]:
@@ -126,10 +113,14 @@ def _not_compared(specs: list[Spec]) -> set[Path]:
 def _project_files(roots: Iterable[Path], is_built_by_setup: bool) -> list[Path]:
     """What git ignores is each machine's own, unless it is code that was built before the run."""
     skipped = _NOT_THE_PROJECT | (_BUILT if is_built_by_setup else set())
-    found = (path for root in roots for path in _walk(root, skipped) if path.suffix in _CODE | _DATA)
+    found = (path for root in roots for path in _walk(root, skipped) if path.suffix in CODE_SUFFIXES | _DATA)
     files = list(islice(found, _MAX_FILES))
     ignored = _ignored_by_git([path for path in files if path.parts[0] != ".."])
-    return [path for path in files if path not in ignored or (path.suffix in _CODE and not is_built_by_setup)]
+    return [
+        path
+        for path in files
+        if path not in ignored or (path.suffix in CODE_SUFFIXES and not is_built_by_setup)
+    ]
 
 
 def _walk(root: Path, skipped: set[str]) -> Iterator[Path]:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -19,7 +19,7 @@ from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan, SnapshotMode, Te
 from mcprig.core.policy import ALL_TOOLS, ToolPolicy
 from mcprig.core.settings import BaselineEntry, RunSettings
 from mcprig.core.steps import WorkbenchStep
-from mcprig.core.target import Command, Endpoint, Server
+from mcprig.core.target import CODE_SUFFIXES, Command, Endpoint, Server
 from mcprig.core.text import count, some_of
 from mcprig.engine.executor import ResumedRun
 from mcprig.planning.resume import completed_part
@@ -162,7 +162,25 @@ class PlannedRun:
 
     def resumed(self) -> ResumedRun | None:
         run = self.options.resumes
-        return completed_part(run, self.plan, self.spec_digests) if run else None
+        return completed_part(run, self.plan, self.file_digests()) if run else None
+
+    def file_digests(self) -> dict[str, str]:
+        """Of the specs, and of the code that the servers' commands name. A resumed run must have the same."""
+        digests = dict(self.spec_digests)
+        for command in self.commands():
+            for path in (Path(command.cwd or "", word) for word in command.argv):
+                if path.suffix in CODE_SUFFIXES:
+                    with suppress(OSError, ValueError):
+                        digests[os.path.relpath(path)] = sha256(path.read_bytes()).hexdigest()[:16]
+        return digests
+
+    def commands(self) -> Iterator[Command]:
+        """A server object is imported from the project, like a command with no file among its words."""
+        for server in self.servers.values():
+            target = server.target
+            runs = (target.launch and target.launch.runs) if isinstance(target, Endpoint) else target
+            if runs:
+                yield runs if isinstance(runs, Command) else Command(argv=("",))
 
     def _with_models(self, by_file: list[SessionPlan]) -> list[SessionPlan]:
         if not any(case.needs_a_model for session in by_file for case in session.tests):

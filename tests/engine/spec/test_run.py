@@ -500,3 +500,13 @@ def test_no_test_passes_beside_a_service_that_crashed(end, code, is_the_tests_ow
     run = mcprig("run")
     assert run.code == code
     assert ("a service exited with status 1" in run.out) == bool(code)
+
+
+def test_a_run_is_not_resumed_on_other_code():
+    Path("server.py").write_text(f"import os\nos.execv({sys.executable!r}, {command()!r})\n")
+    write_spec(ADDS, server=None, head=f"server: {{command: {json.dumps([sys.executable, 'server.py'])}}}\n")
+    assert mcprig("run").code == 0
+    Path("server.py").write_text("raise SystemExit(1)")
+    resumed = mcprig("run", "--resume", "last")
+    assert resumed.code == 2
+    assert "server.py: it has changed since that run" in resumed.err
