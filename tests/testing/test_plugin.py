@@ -354,3 +354,38 @@ def test_an_update_does_not_hide_a_shared_snapshot_and_a_missing_notification_is
     explained = mcprig("explain").out
     assert "test_waits" in explained
     assert "blame: evidence" not in explained
+
+
+def test_the_history_has_the_cause_of_each_way_to_fail():
+    source = """
+        import os
+
+        def test_lost_field(mcp_server):
+            mcp_server.call("add", a=1, b=2).data["total"]
+
+        def test_no_refusal(mcp_server):
+            with pytest.raises(ValueError):
+                mcp_server.call("count")
+
+        def test_subtests(mcp_server, subtests):
+            for total in (4, 3):
+                with subtests.test():
+                    assert mcp_server.call("add", a=1, b=2).data["sum"] == total
+
+        def test_own_variable(mcp_server):
+            os.environ["NOT_SET_" + mcp_server.call("count").text]
+
+        def test_no_matcher(mcp_server):
+            mcprig.expect(mcp_server.call("count"))
+    """
+    run_pytest(source, "--mcprig-server", SOUND)
+    report = json.loads(mcprig("show", "--json").out)
+    assert report["summary"]["total"] == report["summary"]["failed"] == 5
+    assert {each["trials"][0].partition("::test_")[2]: each["blame"] for each in report["findings"]} == {
+        "lost_field": "server",
+        "no_refusal": "server",
+        "subtests": "server",
+        "own_variable": "test",
+        "no_matcher": "test",
+    }
+    assert report["results"][0]["reason"] == "KeyError: 'total'"

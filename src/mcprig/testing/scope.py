@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Coroutine
     from pathlib import Path
 
+    from pytest import CallInfo, TestReport  # noqa: PT013
+
     from mcprig.core.finding import Finding
     from mcprig.core.record import EvidenceRecord
 
@@ -35,6 +37,7 @@ class RunningTest:
         self.records: list[EvidenceRecord] = []
         self.findings: list[Finding] = []
         self.faults: list[Exception] = []  # of its servers, beside its own failure
+        self.failed_subtest: tuple[CallInfo[None], TestReport] | None = None  # the first
         self.checks: list[Callable[[], None]] = []  # to make as its body ends
         self.unawaited: dict[Coroutine[Any, Any, Any], str] = {}
         self.unmatched: dict[object, str] = {}  # an `expect(…)` with no matcher yet, or an unread result

@@ -1,10 +1,13 @@
 """A test's frames and stderr: shown with its failure, and kept in the history."""
 
+import os
 import shlex
 import time
 from collections import deque
 from collections.abc import Iterable
 from io import StringIO
+from json import JSONDecodeError
+from traceback import walk_tb
 
 import msgspec
 import pytest
@@ -80,13 +83,18 @@ def attach(
     redactor = _redactor_of(item.config, test.servers.values())
     if report.failed:
         report.sections += sections(test.records, redactor)
-    if call.when != "teardown" or report.failed:
-        trial = _trial_of(test, item, call, report, redactor)
+    if call.when == "call" and not test.has_ended:  # a subtest, which is kept as a part of its test
+        if report.failed and not test.failed_subtest:
+            test.failed_subtest = call, report
+    elif call.when != "teardown" or report.failed:
+        deciding = (not report.failed and test.failed_subtest) or (call, report)
+        trial = _trial_of(test, item, *deciding, redactor)
+        trial.result.duration_ms = round(report.duration * 1000, 3)
         if hasattr(item.config, "workerinput"):  # xdist takes the report's attributes to its controller
             vars(report)[TRIAL_ATTRIBUTE] = msgspec.msgpack.encode(TrialPayload.of(trial, redactor))
         else:
             _run_of(item.session).emit(trial)
-        test.records, test.findings = [], []
+        test.records, test.findings, test.failed_subtest = [], [], None
 
 
 def store_from_worker(session: pytest.Session, payload: bytes) -> None:
@@ -174,15 +182,18 @@ def _trial_of(
     redactor: Redactor,
 ) -> TrialFinished:
     error = call.excinfo.value if call.excinfo else None
+    while isinstance(error, BaseExceptionGroup):  # as from a TaskGroup
+        error = error.exceptions[0]
     name, (file, line, _) = redactor.text(item.nodeid), item.location
     trial = f"{name} [teardown]" if call.when == "teardown" else name
     verdict = verdict_of(error) if error and report.failed else Verdict(report.outcome)
-    reason = one_line(redactor.for_reports.text(str(error)), 400) if error else None
+    reason = one_line(redactor.for_reports.text(_message_of(error)), 400) if error else None
     findings = test.findings
     if isinstance(error, ErrorWithFindings) and (error.findings or verdict is not Verdict.FAILED):
         findings = [*findings, *(finding for finding in error.findings if finding not in findings)]
     elif report.failed:
-        findings = [*findings, _assertion(name, reason or "it failed", isinstance(error, AssertionError))]
+        is_assert = isinstance(error, AssertionError) or (call.when == "call" and _is_about_an_answer(error))
+        findings = [*findings, _assertion(name, reason or "it failed", is_assert)]
     for finding in findings:
         finding.trials, finding.file, finding.line = [trial], file, (line or 0) + 1
         finding.suppressed |= not report.failed and finding.level is Level.ERROR  # the test expected it
@@ -194,9 +205,22 @@ def _trial_of(
         line=(line or 0) + 1,
         verdict=verdict,
         reason=reason,
-        duration_ms=round(report.duration * 1000, 3),
     )
     return TrialFinished(_SESSION, result, findings, test.records)
+
+
+def _message_of(error: BaseException) -> str:
+    """A KeyError's own words are only the key."""
+    return f"{type(error).__name__}: {error}" if isinstance(error, LookupError) else str(error)
+
+
+def _is_about_an_answer(error: BaseException | None) -> bool:
+    """A test that reads a field which is gone fails as surely as one that asserts it."""
+    if isinstance(error, pytest.fail.Exception):
+        return error.pytrace  # the plugin's own complaints about a test have none
+    if not isinstance(error, LookupError | StopIteration | JSONDecodeError):
+        return type(error).__name__ == "ValidationError"  # of pydantic, msgspec or jsonschema
+    return all(frame.f_globals is not vars(os) for frame, _ in walk_tb(error.__traceback__))  # os.environ
 
 
 def _assertion(name: str, message: str, is_assert: bool) -> Finding:
