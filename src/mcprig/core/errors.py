@@ -33,6 +33,10 @@ class Unavailable(UsageError):
 class BaselineUnusable(Exception):
     """A snapshot's baseline is missing where none may be written, or cannot be read."""
 
+    def __init__(self, message: str, *, is_tests_fault: bool = True) -> None:
+        super().__init__(message)
+        self.is_tests_fault = is_tests_fault  # an xfail test has no baseline until the server is mended
+
 
 def missing_extra(what: str, extra: str) -> UsageError:
     message = f'{what} needs the extra "{extra}". In a clone of mcprig: pip install ".[{extra}]"'

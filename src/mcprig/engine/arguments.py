@@ -1,5 +1,6 @@
 """A server is not at fault if the test got the request wrong, or did not give it a variable."""
 
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from mcprig.core.errors import did_you_mean
 from mcprig.core.evidence import Exchange, stderr_since
 from mcprig.core.finding import Blame, Finding
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
+from mcprig.core.protocol import ErrorCode
 from mcprig.core.steps import Step, WorkbenchStep, request_of
 from mcprig.engine.server_session import ServerSession
 from mcprig.matchers import Observed
@@ -19,6 +21,7 @@ from mcprig.wire.errors import WireError
 
 BAD_ARGUMENTS = "The test's arguments do not fit"
 _MAY_ALLOW_MORE = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref", "if")
+_NOT_FOUND = (ErrorCode.RESOURCE_NOT_FOUND, ErrorCode.INVALID_PARAMS)
 _FIX = "Correct the arguments. If the refusal is meant, expect the error."
 
 
@@ -59,6 +62,9 @@ async def mistake_in(
             mistake = Mistake(f"{BAD_ARGUMENTS} the tool's inputSchema: {violation}")
     elif method == "prompts/get":
         mistake = await _mistake_in_prompt(name, as_object(arguments), session)
+    elif method == "resources/read" and as_object(observed.error).get("code") in _NOT_FOUND:
+        with suppress(WireError):
+            mistake = await _misspelt_uri(as_text(as_object(params).get("uri")), session)
     return mistake or misspelt or _mistake_in_forms(questions) or _missing_variable(exchange, session)
 
 
@@ -116,6 +122,21 @@ async def _mistake_in_prompt(name: str, arguments: JsonObject, session: ServerSe
     if page and page.result is not None and page.result.get("nextCursor") is None:
         message = f"The server lists no prompt {name!r}.{did_you_mean(name, prompts)}"
         return Mistake(message, "Correct the name. If the refusal is meant, expect the error.")
+    return None
+
+
+async def _misspelt_uri(uri: str, session: ServerSession) -> Mistake | None:
+    """A server need not list all that it serves, so only a near miss counts. Another number is none."""
+    for kind in (ListKind.RESOURCES, ListKind.TEMPLATES):
+        await session.ensure_listed(kind, refresh=True)
+    listed, templates = session.catalog.named(ListKind.RESOURCES), session.catalog.named(ListKind.TEMPLATES)
+    if any(uri.startswith(each.partition("{")[0]) for each in templates):
+        return None
+    if re.sub(r"\d+", "", uri) in (re.sub(r"\d+", "", each) for each in listed):
+        return None
+    if hint := did_you_mean(uri, listed, closeness=0.85):
+        message = f"The server lists no resource {uri!r}.{hint}"
+        return Mistake(message, "Correct the URI. If the refusal is meant, expect the error.")
     return None
 
 

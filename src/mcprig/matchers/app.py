@@ -10,7 +10,7 @@ from mcprig.core.steps import Needles, ScreenshotMatch, Text, TextMatch
 from mcprig.core.text import quote
 from mcprig.matchers.matcher import Mismatch, matcher, needles_of, occurs
 from mcprig.matchers.observed import Observed
-from mcprig.matchers.snapshot import UPDATE_BASELINE_FIX, WRITE_BASELINE_FIX
+from mcprig.matchers.snapshot import UPDATE_BASELINE_FIX, unusable_baseline
 
 
 def _needles(given: Needles) -> list[str]:
@@ -63,7 +63,7 @@ def screenshot(wanted: bool | ScreenshotMatch, observed: Observed) -> Iterator[M
     try:
         found = difference(observed.baselines.picture_baseline_for(wanted.name, view.picture), view.picture)
     except BaselineUnusable as error:
-        yield Mismatch(str(error), fix=WRITE_BASELINE_FIX)
+        yield unusable_baseline(error)
         return
     if found.share > wanted.tolerance:
         view.marked = found.marked

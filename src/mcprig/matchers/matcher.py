@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, TypeVar
 from unicodedata import normalize
 
-from msgspec import UNSET, Struct
+from msgspec import UNSET, Struct, structs
 
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import as_words
@@ -56,6 +56,8 @@ def matcher(field: str, summary: str) -> Callable[[M], M]:
 def match(expect: Expect, observed: Observed) -> list[Mismatch]:
     """Returns every mismatch. A wrong outcome is reported alone, because the others follow from it."""
     mismatches: list[Mismatch] = []
+    if observed.is_raw and observed.is_tool_error and not expect.error and "isError" in repr(expect):
+        expect = structs.replace(expect, error=True)  # it expects the error as a field of the data
     with SharedTimeLimit():
         for field in _FIELDS:  # `error` is the first
             if (wanted := getattr(expect, field)) is UNSET:

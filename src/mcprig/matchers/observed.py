@@ -42,14 +42,15 @@ class Observed(Struct, gc=False):
     error: JsonObject | None = None
     duration: float = 0.0
     notifications: Sequence[JsonObject] = ()
-    is_raw: bool = False  # the data is the whole result, and isError is only a field of it
+    is_raw: bool = False  # the data is the whole result
     baselines: Baselines | None = None
     uses: Sequence[ToolUse] = ()  # the tool calls of an agent or an app
     view: AppState | None = None
 
     @property
     def is_tool_error(self) -> bool:
-        return not self.is_raw and self.result is not None and self.result.get("isError") is True
+        may_be_one = not self.is_raw or self.method == "tools/call"
+        return may_be_one and self.result is not None and self.result.get("isError") is True
 
     @property
     def blocks(self) -> list[JsonObject]:

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import UNSET
 
 from mcprig.core.errors import BaselineUnusable
+from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject, as_words, same, value_at
 from mcprig.core.regexes import replace
 from mcprig.core.steps import SnapshotMatch
@@ -46,12 +47,17 @@ def snapshot(wanted: bool | SnapshotMatch, observed: Observed) -> Iterator[Misma
     try:
         baseline, actual = observed.baselines.baseline_for(wanted.name, view)
     except BaselineUnusable as error:
-        yield Mismatch(str(error), fix=WRITE_BASELINE_FIX)
+        yield unusable_baseline(error)
         return
     is_shared = wanted.name and observed.baselines.is_from_this_run(wanted.name)
     fix = _SHARED_NAME_FIX if is_shared else UPDATE_BASELINE_FIX
     for mismatch in mismatches_between(baseline, actual):
         yield Mismatch(f"the snapshot differs: {mismatch.message}", mismatch.diff, fix=fix)
+
+
+def unusable_baseline(error: BaselineUnusable) -> Mismatch:
+    blame = Blame.TEST if error.is_tests_fault else Blame.SERVER
+    return Mismatch(str(error), fix=WRITE_BASELINE_FIX, blame=blame)
 
 
 def _view(observed: Observed) -> JsonObject:

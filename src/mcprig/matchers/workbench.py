@@ -181,7 +181,7 @@ def _snapshot(assertion: JsonObject, call: AssertedCall) -> AssertionFailure | N
         kept = workbench_paths.without(call.observed.result, ignored)
         baseline, actual = baselines.baseline_for(assertion.get("name"), kept, bare=True)
     except BaselineUnusable as error:
-        return AssertionFailure(f"{error}.{STRICTER}")
+        return AssertionUndecided(f"{error}.{STRICTER}")
     lines = []
     for path, old, new in differences(workbench_paths.without(baseline, ignored), actual):
         place = json_path(path)

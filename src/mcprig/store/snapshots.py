@@ -117,7 +117,8 @@ class Snapshots:
             return self.unsaved[path]
         if self.expects_failure:
             if (content := _content(path)) is None:
-                raise BaselineUnusable(f"the baseline {path} is missing, and an xfail test writes none")
+                message = f"the baseline {path} is missing, and an xfail test writes none"
+                raise BaselineUnusable(message, is_tests_fault=False)
             return content
         if self._mode is SnapshotMode.UPDATE and path not in self._updated:
             return None

@@ -13,6 +13,7 @@ import msgspec
 from msgspec import UNSET, structs
 
 from mcprig.core.errors import BaselineUnusable, UsageError
+from mcprig.core.finding import Blame
 from mcprig.core.plan import SnapshotMode, snapshot_mode
 from mcprig.core.results import Verdict
 from mcprig.core.steps import ErrorMatch, Expect, Step
@@ -156,11 +157,11 @@ class Expectation:
         try:
             snapshots.save()  # a result that broke a rule has raised already
         except BaselineUnusable as error:
-            self._fail("snapshot", str(error))
+            self._fail("snapshot", str(error), Blame.ENVIRONMENT)
         return self
 
-    def _fail(self, key: str, message: str) -> Self:
-        return self._raise_for(problems_from([Mismatch(message, place=(key,))]))
+    def _fail(self, key: str, message: str, blame: Blame = Blame.SERVER) -> Self:
+        return self._raise_for(problems_from([Mismatch(message, place=(key,), blame=blame)]))
 
     def _raise_for(self, problems: Sequence[StepProblem]) -> Self:
         if not problems:

@@ -240,3 +240,32 @@ def test_a_service_is_not_ready_because_another_program_answers():
         other.shutdown()
     assert run.code == 3
     assert "answers before the service has started" in run.out
+
+
+def test_a_misspelt_uri_and_a_baseline_that_cannot_be_used_are_the_tests_fault():
+    write_spec(
+        """
+        - {name: misspelt, read: "nots://1"}
+        - {name: another id, read: "note://99"}
+        - {name: missing, read: "note://1", expect: {snapshot: true}}
+        - {name: conflict, read: "note://1", expect: {snapshot: {name: conflict}}}
+        """,
+        SERVER,
+    )
+    Path("__snapshots__/mcprig").mkdir(parents=True)
+    Path("__snapshots__/mcprig/conflict.json").write_text("<<<<<<< HEAD")
+    run = mcprig("run", "--json", env={"CI": "true"})
+    assert blames(run) == {"misspelt": "test", "another id": "server", "missing": "test", "conflict": "test"}
+    assert "Did you mean 'note://1'?" in run.out
+    assert "cannot be read" in run.out
+    assert "missing-snapshot  2 trials  blame: test" in mcprig("explain").out
+
+
+def test_a_tools_error_is_an_error_in_a_raw_request_too():
+    with connect(command(*SERVER)) as server:
+        result = server.request("tools/call", {"name": "add"})
+    assert not result
+    expect(result).to_have_error(kind="tool")
+    expect(result).to_match_object({"isError": True})
+    with pytest.raises(AssertionError, match="a tool error"):
+        expect(result).to_have_no_error()
