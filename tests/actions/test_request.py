@@ -146,3 +146,12 @@ def test_a_call_fails_if_the_server_dies_after_its_answer(eras):
 
     assert run.code == 1
     assert [(each["rule"], each["subject"]) for each in run.findings()] == [("server-stays-up", "doom")]
+
+
+def test_inspect_prints_all_that_its_json_lists():
+    document, printed = mcprig("inspect", "--json", *stdio()).json, mcprig("inspect", *stdio()).out
+
+    keys = {"tools": "name", "resources": "uri", "resource_templates": "uriTemplate", "prompts": "name"}
+    for field, key in keys.items():
+        assert document[field]
+        assert all(f"\n  {item[key]}" in printed for item in document[field])

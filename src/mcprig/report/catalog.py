@@ -28,6 +28,7 @@ def show_inspection(console: Console, inspection: Inspection, label: str, *, ver
     tools_note = f"  about {tokens.total:,} tokens in every request to a model (estimated)"
     for kind, items, note in (
         (ListKind.TOOLS, inspection.tools, tools_note),
+        (ListKind.RESOURCES, inspection.resources, ""),
         (ListKind.TEMPLATES, inspection.resource_templates, ""),
         (ListKind.PROMPTS, inspection.prompts, ""),
     ):
