@@ -13,7 +13,7 @@ from mcprig.fuzz.calls import FuzzCall
 from mcprig.matchers import Observed
 from mcprig.probes import ProbeContext
 from mcprig.wire.client import McpClient
-from mcprig.wire.errors import NoAnswer, WireError
+from mcprig.wire.errors import CannotOpen, NoAnswer, WireError
 
 _MAX_HISTORY = 400
 
@@ -38,6 +38,7 @@ class FuzzCaller:
     def __init__(self, context: ProbeContext) -> None:
         self._context = context
         self._client: McpClient | None = None
+        self._cannot_open: CannotOpen | None = None  # kept, since each new try may cost a timeout
         self.history: list[FuzzCall] = []  # the calls made to the current or the last server process
 
     async def restart(self) -> None:
@@ -72,7 +73,13 @@ class FuzzCaller:
         return attempt
 
     async def _connect(self) -> McpClient:
-        client = await self._context.client()
+        if self._cannot_open:
+            raise self._cannot_open
+        try:
+            client = await self._context.client()
+        except CannotOpen as error:
+            self._cannot_open = error
+            raise
         if client is not self._client:
             self._client, self.history = client, []
             await self._context.prepare()

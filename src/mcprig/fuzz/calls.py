@@ -59,3 +59,8 @@ def with_sources(calls: Iterable[FuzzCall]) -> list[FuzzCall]:
         unmet = (seen.source for seen in call.borrowed.values() if seen.source not in ordered)
         ordered |= dict.fromkeys([*with_sources(unmet), call])
     return list(ordered)
+
+
+def distinct(calls: list[FuzzCall]) -> list[FuzzCall]:
+    """Copies a call each time it is repeated, so that a saved test repeats it too."""
+    return [structs.replace(call) if call in calls[:index] else call for index, call in enumerate(calls)]

@@ -9,7 +9,7 @@ from msgspec import Struct
 from mcprig.core.finding import Finding, Level
 from mcprig.core.jsonvalue import JsonObject, same, value_at
 from mcprig.fuzz.caller import FuzzCaller, GradedCall
-from mcprig.fuzz.calls import FuzzCall, with_sources
+from mcprig.fuzz.calls import FuzzCall, distinct, with_sources
 from mcprig.fuzz.inputs import InputGenerator
 from mcprig.fuzz.shrinking import Shrinker, shrink_list
 from mcprig.schemas.mistakes import mistakes
@@ -55,7 +55,7 @@ class CaseMinimizer:
             return self.best
         if not await self._reproduces(found.calls, on_new_process=True):
             self._linger = LINGER_SECONDS if self._is_crash else None
-            if not await self._reproduces([*history, *found.calls], on_new_process=True):
+            if not await self._reproduces(distinct([*history, *found.calls]), on_new_process=True):
                 return FailingCase(found.calls, found.attempt, found.finding, recurs=False)
             await self._drop_needless_calls()
         confirmed = self.best
@@ -66,6 +66,16 @@ class CaseMinimizer:
         if self.best is not confirmed and not needs_state and not await self.recurs(self._timeout):
             return confirmed
         return self.best
+
+    async def with_needed_calls(self, history: list[FuzzCall]) -> FailingCase:
+        """For a hang that is confirmed. It may need earlier calls, such as those that use up a pool."""
+        hang = self.best
+        if not history or await self.recurs(self._timeout):
+            return hang
+        if not await self._replay(distinct([*history, *hang.calls]), True, self._timeout):
+            return FailingCase(hang.calls, hang.attempt, hang.finding, recurs=False)
+        await self._drop_needless_calls()
+        return FailingCase(self.best.calls, self.best.attempt, hang.finding)
 
     async def _drop_needless_calls(self) -> None:
         if self._is_crash:  # the last call may not be the one that caused the crash

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from time import monotonic
 
@@ -15,6 +16,7 @@ from mcprig.fuzz.seen_values import SeenValues
 from mcprig.fuzz.tool_fuzzer import ToolFuzzer
 from mcprig.probes import GradedOutcome, NotApplicable, ProbeContext, ProbeTrial
 from mcprig.schemas.values import ValueMaker, why_no_arguments
+from mcprig.wire.errors import CannotOpen
 
 _SECONDS_PER_TOOL = 20.0  # with no --max-time, so that one slow tool does not take an hour
 _WARM_UP_TRIES = 8
@@ -75,7 +77,8 @@ class ServerFuzzer:
 
     async def _fuzz(self, name: str) -> GradedOutcome:
         if len(self._waiting) == len(self._inputs):
-            await self._warm_up()
+            with suppress(CannotOpen):  # the tool that ended the server has yet to report that
+                await self._warm_up()
         left = self._deadline - monotonic()
         share = left / len(self._waiting) if self._case.seconds else _SECONDS_PER_TOOL
         self._waiting.remove(name)

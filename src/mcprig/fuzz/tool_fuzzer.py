@@ -6,11 +6,11 @@ from time import monotonic
 
 from msgspec import structs
 
-from mcprig.core.evidence import Exchange, FuzzCallCount
-from mcprig.core.finding import Finding, Level, fingerprint
+from mcprig.core.evidence import Exchange, FuzzCallCount, NoResponseReason
+from mcprig.core.finding import Blame, Finding, Level, fingerprint
 from mcprig.core.limits import Limits
 from mcprig.core.record import EvidenceRecord
-from mcprig.core.text import count
+from mcprig.core.text import count, quote
 from mcprig.fuzz.caller import FuzzCaller, GradedCall
 from mcprig.fuzz.calls import FuzzCall
 from mcprig.fuzz.inputs import InputGenerator
@@ -20,6 +20,7 @@ from mcprig.fuzz.seen_values import SeenValues
 from mcprig.probes import GradedOutcome
 from mcprig.rules.error_texts import is_obstacle
 from mcprig.rules.tool_results import error_text_of
+from mcprig.wire.errors import CannotOpen
 
 _MIN_SOFT_TIMEOUT = 1.0
 _SECONDS_TO_MINIMIZE = 30.0
@@ -27,6 +28,7 @@ _SECONDS_TO_MINIMIZE = 30.0
 _MAX_CRASHES = 6
 _MAX_TIMEOUTS = 3
 _MAX_BASE_CALL_TRIES = 12
+_ERRORS_IN_A_ROW = 10  # after so many, a call that worked is made again
 
 
 class ToolFuzzer:
@@ -53,6 +55,8 @@ class ToolFuzzer:
         self._sample: GradedCall | None = None
         self._crashes = self._timeouts = self._succeeded = 0
         self._is_obstructed = self._is_undecided = False
+        self._last_success: FuzzCall | None = None
+        self._errors_in_a_row = 0
         self._slow_arguments: set[str] = set()  # arguments that make the tool slow, but do not make it hang
         self._minimizer: CaseMinimizer | None = None
         self.calls = 0
@@ -68,6 +72,13 @@ class ToolFuzzer:
                 return
 
     async def run(self, examples: int, until: float, deadline: float) -> GradedOutcome:
+        try:
+            return await self._run(examples, until, deadline)
+        except CannotOpen:
+            return self._outcome("because the server could not be reached again", is_cut_short=True)
+
+    async def _run(self, examples: int, until: float, deadline: float) -> GradedOutcome:
+        self._last_success = None  # other tools may have changed the data since the warm-up
         await self._examine(deadline)
         if not (self._inputs.base_works or self._timeouts or self._crashes):
             tries = min(_MAX_BASE_CALL_TRIES, max(0, examples - self.calls))
@@ -79,9 +90,27 @@ class ToolFuzzer:
                 break
             await self._try(call, self._soft_timeout)
             await self._examine(deadline)
+            if error := await self._lasting_error():
+                why = f"because a call that had succeeded now gets {quote(error)}"
+                fix = "If that is a rate limit, set --rate. If not, an earlier input has broken the tool"
+                return self._outcome(f"{why}. {fix}", is_cut_short=True)
         if self._is_undecided:
             stopped = "by --max-time, before it was known whether a call hangs or is only slow"
         return self._outcome(stopped, self._is_undecided)
+
+    async def _lasting_error(self) -> str | None:
+        """The error of a read-only tool that has stopped working. Further inputs would test nothing."""
+        if self._may_write or not self._last_success or self._errors_in_a_row < _ERRORS_IN_A_ROW:
+            return None
+        call, connection = self._last_success, self._last_success.connection
+        self._last_success = None
+        exchange = (await self._try(call, self._soft_timeout)).exchange
+        self.calls -= 1  # it is no new input
+        self._succeeded -= exchange.succeeded
+        has_restarted = call.connection is not connection  # a new process may have lost what the call reads
+        if exchange.succeeded or exchange.response is None or has_restarted:
+            return None
+        return error_text_of(exchange) or exchange.outcome
 
     def interrupted(self) -> GradedOutcome | None:
         """Returns the outcome so far, including the case that was being minimized."""
@@ -133,8 +162,10 @@ class ToolFuzzer:
         )
         if self._sample is None or tells_more:
             self._sample = attempt
+        self._errors_in_a_row = 0 if exchange.succeeded else self._errors_in_a_row + 1
         if exchange.succeeded:
             self._succeeded += 1
+            self._last_success = attempt.call
             self._seen_values.record(attempt.call, attempt.text, self._may_write)
 
     async def _examine(self, deadline: float) -> None:
@@ -145,8 +176,13 @@ class ToolFuzzer:
                     continue
                 case: FailingCase | None = FailingCase([attempt.call], attempt, finding)
                 if case and finding.subject and finding.level is not Level.INFO and not attempt.is_obstructed:
-                    case = await self._minimize(case, history[:-1], deadline)
+                    try:
+                        case = await self._minimize(case, history[:-1], deadline)
+                    except CannotOpen:
+                        case = _without_a_server(attempt, finding, history)
                     self._minimizer = None
+                elif finding.subject and finding.blame is Blame.SERVER and _has_ended_the_server(attempt):
+                    case = _without_a_server(attempt, finding, history)
                 if case and case.finding.fingerprint not in self._fingerprints:
                     self._fingerprints |= {finding.fingerprint, case.finding.fingerprint}
                     self._report(case)
@@ -178,7 +214,8 @@ class ToolFuzzer:
             self._is_undecided = True
             message = f"{case.finding.message}. --max-time left no longer to wait"
             case.finding = structs.replace(case.finding, level=Level.WARNING, message=message)
-        return case
+            return case
+        return await minimizer.with_needed_calls(history)
 
     async def _without_slow_arguments(self, found: FailingCase) -> FailingCase | None:
         """Retries with plain values for the slow arguments, and returns that case if it still times out."""
@@ -208,3 +245,16 @@ class ToolFuzzer:
         self._findings.append(finding)
         if case.attempt is not self._sample:
             self._evidence += case.attempt.records
+
+
+def _has_ended_the_server(attempt: GradedCall) -> bool:
+    return attempt.exchange.failure is NoResponseReason.CUT and attempt.is_obstructed
+
+
+def _without_a_server(attempt: GradedCall, finding: Finding, history: list[FuzzCall]) -> FailingCase:
+    """The case as it was found, when the server is gone and mcprig cannot start another."""
+    if attempt.exchange.response:
+        return FailingCase([attempt.call], attempt, finding)
+    message = f"{finding.message}, and the server could not be reached again"
+    fix = "It has probably crashed on this call or the one before. Read its log, and catch that failure."
+    return FailingCase(history[-2:], attempt, structs.replace(finding, message=message, fix=fix))
