@@ -2,12 +2,13 @@
 
 import pytest
 
-from mcprig.core.evidence import Exchange, Frame, Stderr, ValidFuzzCall, ValueOrigin
+from mcprig.core.catalog import ListKind
+from mcprig.core.evidence import Exchange, Frame, SampleRequest, Stderr, ValidFuzzCall, ValueOrigin
 from mcprig.core.limits import Limits
 from mcprig.core.secrets import Redactor
 from mcprig.rules import Grader
 from mcprig.rules.context import ServerRuleState
-from tests.rules.records import asked, found
+from tests.rules.records import asked, found, listed
 
 HIDDEN = "Error executing tool t"
 
@@ -97,3 +98,41 @@ def test_an_internal_error_is_excused_by_an_ordinary_reason_in_its_data(data, ex
     exchange = asked(code=-32603, name="t")
     exchange.error["data"] = data
     assert [finding.level for finding in found("no-internal-error", ValidFuzzCall(exchange))] == expected
+
+
+@pytest.mark.parametrize(
+    "said",
+    ["kelvin is not defined", f"{HIDDEN}: name 'kelvin' is not defined", "linear is not a function here"],
+)
+def test_an_error_about_a_name_that_was_sent_is_no_slip(said):
+    assert levels(said) == []
+
+
+def failed_call(said):
+    return asked(result={"content": [{"type": "text", "text": said}], "isError": True}, name="t")
+
+
+@pytest.mark.parametrize(("revision", "level"), [("2025-11-25", "error"), ("2026-07-28", "warning")])
+def test_what_the_newer_python_sdk_passes_on_was_raised_on_purpose(revision, level):
+    call = ValidFuzzCall(failed_call(f"{HIDDEN}: division by zero"))
+    assert [each.level for each in found("no-internal-error", call, revision=revision)] == [level]
+
+
+@pytest.mark.parametrize(("has_made_up_values", "expected"), [(False, ["warning"]), (True, [])])
+def test_check_tells_of_an_exception_whose_log_it_cannot_see(has_made_up_values, expected):
+    sample = SampleRequest(failed_call(HIDDEN), has_made_up_values)
+    assert [each.level for each in found("no-internal-error", sample)] == expected
+
+
+def test_a_resource_that_cannot_be_read_is_reported_with_the_logged_exception():
+    resources = listed({"uri": "a://b", "name": "b"}, kind=ListKind.RESOURCES)
+    log = Stderr(0, "Traceback (most recent call last):\n  File x\nFileNotFoundError: b.txt\n")
+    read = asked("resources/read", code=-32603, uri="a://b")
+    read.subject = "a://b"
+    (finding,) = found("resource-readable", resources, log, read)
+    assert finding.message.endswith("FileNotFoundError: b.txt")
+
+
+def test_is_error_in_pythons_spelling_is_no_mark():
+    call = asked(result={"content": [{"type": "text", "text": "No."}], "is_error": True}, name="t")
+    assert len(found("tool-failure-clear", call)) == 1

@@ -5,13 +5,14 @@ from contextlib import suppress
 from typing import Any
 
 from mcprig.core.catalog import ListKind, required_arguments
-from mcprig.core.evidence import Exchange, Intent
+from mcprig.core.evidence import Exchange, Intent, stderr_in
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.protocol import ErrorCode
-from mcprig.core.text import quote
+from mcprig.core.text import one_line, quote, without_colour
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
 from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation, Violations
+from mcprig.rules.runtime_errors import logged_exception
 from mcprig.rules.tool_results import ASKS_THE_CLIENT, CALLED, sdk_rejection, was_rejected_by_sdk
 from mcprig.wire import shapes
 
@@ -110,7 +111,7 @@ def _resource_readable(exchange: Exchange, context: RuleContext) -> Violations:
     if exchange.subject not in context.catalog.named(ListKind.RESOURCES):
         return
     if exchange.error and exchange.code not in _REPORTED_ELSEWHERE:
-        yield Violation(f"the resource is listed, but reading it got {exchange.outcome}", exchange)
+        yield _failure("the resource is listed, but reading it", exchange, context)
     elif (exchange.result or {}).get("contents") == []:
         yield Violation("the resource is listed, but its contents are an empty list", exchange, cause="empty")
 
@@ -131,6 +132,13 @@ def _prompt_gettable(exchange: Exchange, context: RuleContext) -> Violations:
     if prompt is None or exchange.params.get("arguments") or required_arguments(prompt):
         return
     if exchange.error and exchange.code not in _REPORTED_ELSEWHERE:
-        yield Violation(f"the prompt requires no argument, but getting it got {exchange.outcome}", exchange)
+        yield _failure("the prompt requires no argument, but getting it", exchange, context)
     elif (exchange.result or {}).get("messages") == []:
         yield Violation("the prompt has no messages", exchange, cause="empty")
+
+
+def _failure(what: str, exchange: Exchange, context: RuleContext) -> Violation:
+    """An SDK may keep the exception's words for its log."""
+    raised = logged_exception(without_colour(stderr_in(context.records)))
+    logged = f". Its stderr says: {one_line(raised.line)}" if raised else ""
+    return Violation(f"{what} got {exchange.outcome}{logged}", exchange)

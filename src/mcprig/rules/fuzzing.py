@@ -5,7 +5,7 @@ import re
 from mcprig.core.catalog import KIND_USED_BY
 from mcprig.core.evidence import Exchange, SampleRequest, ValidFuzzCall, ValueOrigin, stderr_in
 from mcprig.core.finding import Blame
-from mcprig.core.jsonvalue import as_words, compact, json_path
+from mcprig.core.jsonvalue import as_words, compact, json_path, leaves_of
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.text import last_lines, one_line, quote, without_colour
 from mcprig.rules.context import RuleContext
@@ -70,6 +70,9 @@ def _sample_shows_no_bug(sample: SampleRequest, context: RuleContext) -> Violati
     for violation in _internal_errors(exchange, context):
         if violation.blame is Blame.ENVIRONMENT:
             yield violation
+        if violation.cause == "hidden" and not sample.has_made_up_values:
+            violation.fix = "Read the server's log, and mend the handler, which was sent no values."
+            yield violation
         if violation.level is WARNING or violation.cause == "code":
             continue
         undefined = re.search(UNDEFINED_NAME, violation.message)
@@ -113,13 +116,18 @@ def _internal_errors(exchange: Exchange, context: RuleContext) -> Violations:
     elif (uncaught or exchange.error) and (raised := unintended_exception(stderr)):
         message = f"the {noun} raised {one_line(raised.line)}"
         yield Violation(message, exchange, cause=raised.type, stderr=last_lines(stderr[: raised.end]))
+    elif _is_about_a_sent_name(text, exchange):
+        return
     elif match := re.search(RUNTIME_ERROR, text) or (
         uncaught and re.fullmatch(_UNCAUGHT_RUNTIME_ERROR, uncaught[1] or "")
     ):
         cause = re.sub(r"^'.*'$", "a key", match[0])
+        cause = re.sub(r'(?s)".*"', "", cause)  # what is quoted differs with each input
         own = (uncaught and uncaught[1]) or text
         prefix = re.sub(r"^(?:MCP error -?\d+: )?(?:\w*Error: )?", "", own[: own.find(match[0])])
-        is_explained = re.search(r"[:{]", prefix)
+        # The Python SDK that speaks the stateless revision passes on only what a tool raises on purpose.
+        is_on_purpose = text.startswith("Error executing tool") and context.is_modern
+        is_explained = is_on_purpose or re.search(r"[:{]", prefix)
         level = WARNING if is_explained and not exchange.error else ERROR
         message = f"the {noun} failed with a runtime's error: {one_line(text)}"
         yield Violation(message, exchange, cause=cause, level=level)
@@ -130,6 +138,14 @@ def _internal_errors(exchange: Exchange, context: RuleContext) -> Violations:
         message = f"the tool raised an exception, of which a model is told only: {one_line(text)}"
         cause = logged.type if (logged := logged_exception(stderr)) else "hidden"
         yield Violation(message, exchange, cause=cause, level=WARNING, stderr=last_lines(stderr))
+
+
+def _is_about_a_sent_name(text: str, exchange: Exchange) -> bool:
+    """A tool that looks up or evaluates its argument may rightly say "x is not defined"."""
+    sent = [value for _, value in leaves_of(exchange.params.get("arguments")) if isinstance(value, str)]
+    undefined = re.search(UNDEFINED_NAME, text)
+    name = undefined and (undefined["js"] or undefined["python"])
+    return any(name in re.findall(r"[\w$]+", value) or f": {value} is not " in f": {text}" for value in sent)
 
 
 def _stack_trace(text: str, exchange: Exchange) -> Violations:
