@@ -139,3 +139,19 @@ def test_a_result_that_the_sdk_refused_is_not_skipped_or_expected(server):
         host.list_tools()
         host.call("find", name="Atlantis")
     assert "nothing to expect" in Path("recorded.rig.yaml").read_text()
+
+
+@pytest.mark.slow
+def test_record_expects_neither_a_passing_failure_nor_that_a_cursor_lasts(server):
+    more = (
+        '@tool\ndef busy() -> str:\n    return "Error: rate limit exceeded"\n\n'
+        '@tool\ndef page(cursor: str) -> str:\n    return "More."\n\n'
+    )
+    Path("broken.py").write_text(SERVER.replace("@tool\n", f"{more}@tool\n", 1))
+    with library.connect([*MCPRIG, "record", *server]) as host:
+        host.list_tools()
+        host.call("busy")
+        host.call("page", cursor="b2Zmc2V0")
+        host.call("page", cursor="2")
+
+    assert list(mcprig("run", "--json").by_name().values()) == ["skipped", "skipped", "passed"]

@@ -15,6 +15,11 @@ TODAY = time.strftime("%Y-%m-%d")
         ("released 2004-01-05: fine", {"text": "released 2004-01-05: fine"}),
         (f"all systems fine on {TODAY}", {"text": {"contains": "all systems fine on"}}),
         ({"age": 30, "year": 1984, "seen": TODAY}, {"data": {"age": 30, "year": 1984}}),
+        (
+            {"id": 1, "file": time.strftime("log-%Y%m%d"), "week": time.strftime("%G-W%V")},
+            {"data": {"id": 1}},
+        ),
+        ({"id": 1, "nextCursor": "b2Zmc2V0"}, {"data": {"id": 1}}),
         ({"id": 1, "year": time.gmtime().tm_year, "elapsed_ms": 3}, {"data": {"id": 1}}),
     ],
 )

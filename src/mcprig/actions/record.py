@@ -16,11 +16,11 @@ from mcprig.core.record import EvidenceRecord
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server, ServerFlags
 from mcprig.core.text import one_line
-from mcprig.drafting.stability import StableExpectations
+from mcprig.drafting.stability import StableExpectations, is_cursor
 from mcprig.engine.live_session import LiveSession
 from mcprig.engine.scheduling import run_until_stopped
 from mcprig.matchers import Observed
-from mcprig.rules.error_texts import is_servers_failure
+from mcprig.rules.error_texts import is_obstacle, is_servers_failure, is_temporary
 from mcprig.rules.result_meaning import unmarked_failure
 from mcprig.specs.discover import read_spec
 from mcprig.specs.saving import change_spec
@@ -91,10 +91,14 @@ class SpecRecorder:
         elif verb == "call" and (refusal := self._settings.tools.refusal(tool)):
             skip = f"TODO: running it again may change real data: it is {refusal}"
             self._skipped_write = subject if exchange.succeeded else self._skipped_write
-        elif is_internal_error or (has_failed and is_servers_failure(observed.text, arguments)):
+        elif is_internal_error or (has_failed and not _is_a_refusal(observed.text, arguments)):
             skip = f"TODO: the server failed, which is nothing to expect: {one_line(observed.text, 120)}"
             expect = {}
             _warn(f"the test of {redact(subject)} is skipped, since it failed: {observed.text}")
+        elif cursor := next((key for key, value in arguments.items() if is_cursor(key, value)), None):
+            skip = (
+                f"TODO: its {cursor} may not hold in another run. Take it from an earlier step, with `save`"
+            )
         elif self._skipped_write:
             skip = (
                 f"TODO: it may depend on {redact(self._skipped_write)}, which came before it and is skipped"
@@ -125,6 +129,11 @@ class SpecRecorder:
         change_spec(path, document, "Recorded by mcprig record.")
         for warning in entry.warnings[already_printed:]:
             _warn(warning)
+
+
+def _is_a_refusal(error: str, arguments: JsonObject) -> bool:
+    """Whether a healthy server would give this error again."""
+    return not any(test(error, arguments) for test in (is_servers_failure, is_obstacle, is_temporary))
 
 
 def _forward_stderr(record: EvidenceRecord) -> None:

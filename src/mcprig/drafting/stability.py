@@ -30,6 +30,7 @@ _TIME_DEPENDENT = re.compile(
     r"|\b(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day\b"
     r"|\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.? \d"
     r"|\d ?(?:ms|µs|s|secs?|seconds?|minutes?|hours?|days?)\b|\b[0-9a-f]{8}-[0-9a-f]{4}-"
+    r"|(?<!\d)20\d\d(?:(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:\d{4}|\d{6})?(?!\d)|-W\d\d|[年년])"
 )
 _DATE = re.compile(r"\b((?:19|20)\d\d)-\d\d-\d\d(?:[T ]\d\d:\d\d(?::[\d.]+)?(?:Z|[-+]\d\d:\d\d)?)?")
 _NUMBER = re.compile(
@@ -39,6 +40,8 @@ _TIME_DEPENDENT_KEY = re.compile(
     r"(?:^|[^a-z])(?:time(?:stamp)?|date|datetime|day|weekday|hour|minute|month|year|dst"
     r"|now|at|age|uptime|duration|elapsed|latency|ms|seconds|pid)(?:$|[^a-z])"
 )
+_CURSOR_KEY = re.compile(r"(?i)(?:cursor|(?:page|next|continuation)_?token|session_?id)$")
+_MIN_CURSOR_LENGTH = 6  # a shorter one is an offset or a page's number
 
 
 class StableExpectations:
@@ -151,7 +154,7 @@ class StableExpectations:
             for key, member in values[0].items()
             if all(key in value for value in values)
             and self._is_stable(key)
-            and not _is_time_dependent(key, member)
+            and not (_is_time_dependent(key, member) or is_cursor(key, member))
         ]
 
     def _common(self, values: list[Any]) -> Any:
@@ -178,6 +181,11 @@ class StableExpectations:
     def _is_stable(self, text: str) -> bool:
         has_time = _TIME_DEPENDENT.search(_DATE.sub(_mask_distant_date, text))
         return not has_time and not any(local in text for local in self._local)
+
+
+def is_cursor(key: str, value: Any) -> bool:
+    """Whether it is a value that a server gives out for a while, and may not take in another run."""
+    return isinstance(value, str) and len(value) >= _MIN_CURSOR_LENGTH and bool(_CURSOR_KEY.search(key))
 
 
 def _has_data(observed: Observed) -> bool:

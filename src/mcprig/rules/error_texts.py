@@ -27,6 +27,10 @@ _UNAVAILABLE = re.compile(
     r"|not (configured|connected|installed)|set (the )?\w+ environment variable)\b"
     r"|(key|token|secret|password|credentials?)\b[\w ]{0,25} (is |are )?not (set|configured)"
 )
+_TEMPORARY = re.compile(
+    r"(?i)\b(rate.?limit(ed)?|too many requests|quota|timed out|timeout|try again|database is locked"
+    r"|(http|status|code):? (429|5\d\d))\b"
+)
 
 
 def is_servers_failure(text: str, arguments: object) -> bool:
@@ -45,6 +49,11 @@ def is_obstacle(text: str, arguments: object) -> bool:
     """A service or a key is missing, so that no arguments would have worked."""
     patterns = (BACKEND_ERROR, AUTH_ERROR, _UNAVAILABLE)
     return any(pattern.search(text) for pattern in patterns) and not _repeats(text, arguments)
+
+
+def is_temporary(text: str, arguments: object) -> bool:
+    """The same call may well succeed later."""
+    return bool(_TEMPORARY.search(text)) and not _repeats(text, arguments)
 
 
 def _repeats(text: str, arguments: object) -> bool:
