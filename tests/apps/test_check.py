@@ -1,6 +1,7 @@
 """`check --apps`, against faulty apps and published ones."""
 
 import json
+import sys
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -176,3 +177,16 @@ def test_an_app_that_no_named_host_can_show_is_no_pass():
 
     assert run.code == 3
     assert "only ChatGPT can show its app" in " ".join(run.out.split())
+
+
+@pytest.mark.slow
+def test_an_app_whose_tool_fails_is_not_taken_for_a_missing_one():
+    examples = Path(__file__).parents[2] / "examples"
+    Path("tasks.html").write_text((examples / "tasks.html").read_text())
+    source = (examples / "tasks_server.py").read_text()
+    Path("server.py").write_text(source.replace("return tasks", 'raise ValueError("no")', 1))
+
+    run = mcprig("check", "--json", "--apps", "--", sys.executable, "server.py")
+
+    assert run.code == 3
+    assert any("no app was shown: view show_tasks" in note for note in run.json["notes"])

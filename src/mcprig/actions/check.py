@@ -73,4 +73,6 @@ def _amend(
         withhold_pass(report, "the server offers nothing that a host could use")
     has_shown = any(name.startswith(("view ", "handshake ")) for name in ran)
     if shows_apps and not has_shown:
-        withhold_pass(report, "no app was shown: a tool names its view in _meta.ui.resourceUri")
+        skipped = (f"{each.name}: {each.reason}" for each in report.results if each.name.startswith("view "))
+        why = next(skipped, "a tool names its view in _meta.ui.resourceUri")
+        withhold_pass(report, f"no app was shown: {why}")
