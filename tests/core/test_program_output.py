@@ -64,3 +64,10 @@ def test_the_reason_is_found_and_stays_in_sight(before, reason, after):
 @pytest.mark.parametrize("output", ["", "listening\n", "Error: retrying\n" + "served a request\n" * 7])
 def test_there_is_no_reason_in_output_that_goes_on_as_usual(output):
     assert reason_in(output) is None
+
+
+def test_a_routine_line_of_a_log_is_no_reason():
+    logged = "[01/02/26 10:00:00] {:8} Tool 'find' failed: 'No such note'      server.py:542\n"
+    assert reason_in(logged.format("INFO")) is None
+    assert "No such note" in reason_in(logged.format("ERROR"))
+    assert reason_in("ERROR: DEBUG must be 0 or 1\n")

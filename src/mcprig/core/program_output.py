@@ -22,6 +22,7 @@ _FROM_A_LAUNCHER = re.compile(
     r"A complete log of this run|[Cc]ommand failed|^make.*: \*\*\* "
     r"|^npm \S+ (?:code|path|command|errno|syscall) "
 )
+_ROUTINE = re.compile(r"[\W\dTZ]*(?:INFO|DEBUG)\b")  # a log's level, after its time
 _RUST_PANIC = re.compile(r"thread '.*'.* panicked at \S+:\d+:\d+:$")  # its message is on the next line
 
 
@@ -45,4 +46,6 @@ def cause_in(lines: list[str]) -> int | None:
 
 
 def _is_complaint(line: str) -> bool:
-    return not line[0].isspace() and bool(_COMPLAINT.search(line)) and not _FROM_A_LAUNCHER.search(line)
+    if line[0].isspace() or _ROUTINE.match(line) or _FROM_A_LAUNCHER.search(line):
+        return False
+    return bool(_COMPLAINT.search(line))
