@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -87,3 +88,14 @@ def test_two_runs_differ_on_the_wire_though_both_passed():
     assert "tools/call add: $.structuredContent.sum went from 3 to 0" in breaking(
         mcprig("diff", "--json", "previous", "last")
     )
+
+
+def test_a_name_that_is_listed_again_with_another_definition_breaks():
+    Path("old.json").write_text(text := mcprig("inspect", "--json", *stdio("legacy")).out)
+    catalog = json.loads(text)
+    catalog["tools"].append({**catalog["tools"][0], "description": "Something else."})
+    Path("new.json").write_text(json.dumps(catalog))
+    run = mcprig("diff", "old.json", "new.json")
+    assert run.code == 1
+    assert "listed again" in run.out
+    assert mcprig("diff", "new.json", "new.json").code == 0

@@ -1,5 +1,6 @@
 """Compares two catalogs, and decides which changes would break the server's users."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
@@ -21,6 +22,20 @@ def catalog_changes(old: Inspection, new: Inspection) -> Iterator[Change]:
     old_catalog, new_catalog = _catalog_of(old), _catalog_of(new)
     for kind in ListKind:
         yield from list_changes(kind, old_catalog.named(kind), new_catalog.named(kind))
+        known = _ambiguous(kind, old_catalog)
+        for name, others in _ambiguous(kind, new_catalog).items():
+            if not same(others, known.get(name)):
+                message = "it is listed again with another definition, and a host may keep either"
+                yield Change(breaking=True, what=kind.noun, subject=name, message=message)
+
+
+def _ambiguous(kind: ListKind, catalog: Catalog) -> dict[str, list[JsonObject]]:
+    """The items that differ from an earlier one of the same name."""
+    first, others = catalog.named(kind), defaultdict(list)
+    for item in catalog.items(kind):
+        if (name := kind.name_of(item)) and item is not first[name] and not same(item, first[name]):
+            others[name].append(item)
+    return others
 
 
 def list_changes(
