@@ -94,7 +94,6 @@ def test_a_path_reaches_the_bottom_of_any_result_that_is_accepted():
         ("search(@, 'a.')", ["ab", "cab", "a" * 12]),
         ("match(@, 'a{12}')", ["a" * 12]),
         ("match(@, '[.]')", ["."]),
-        ("match(@, '(?i)AB')", []),
     ],
 )
 def test_match_and_search_keep_to_the_standard(call, found):

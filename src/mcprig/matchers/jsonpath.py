@@ -16,12 +16,15 @@ _MAX_GROUPS = 1000  # the checker overflows its stack on far more
 
 
 @lru_cache
-def _translated(pattern: str) -> str | None:
-    """Returns None if the pattern is not an I-Regexp (RFC 9485). By the standard it then matches nothing."""
+def _translated(pattern: str) -> str:
+    """By the standard, what is no I-Regexp (RFC 9485) matches nothing, so a test for absence would pass."""
     if pattern.count("(") > _MAX_GROUPS:
         raise CannotMatch(f"the regular expression {quote(pattern)} has over {_MAX_GROUPS:,} groups")
     if not check(re.sub(r"[0-9]+", "1", pattern)):  # the checker rejects counts of two or more digits
-        return None
+        raise CannotMatch(
+            f"{quote(pattern)} is not a regular expression that JSONPath has (RFC 9485)",
+            "Write [0-9] for \\d and [Aa] for (?i)a, or use the comparison `matches`, which has them all.",
+        )
     return re.sub(rf"(?s)(\\.|{CHARACTER_CLASS})|\.", lambda found: found[1] or r"[^\r\n]", pattern)
 
 
@@ -33,12 +36,9 @@ class _Matches(FilterFunction):
         self._is_whole = is_whole
 
     def __call__(self, text: object, pattern: object) -> bool:
-        if (
-            not (isinstance(text, str) and isinstance(pattern, str))
-            or (regex := _translated(pattern)) is None
-        ):
+        if not (isinstance(text, str) and isinstance(pattern, str)):
             return False
-        return search(regex, text, whole=self._is_whole)
+        return search(_translated(pattern), text, whole=self._is_whole)
 
 
 _ENVIRONMENT = JSONPathEnvironment()
