@@ -5,16 +5,19 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from msgspec import UNSET
+
 from mcprig.core.catalog import KIND_USED_BY, ListKind, required_arguments
 from mcprig.core.errors import did_you_mean
 from mcprig.core.evidence import Exchange, stderr_since
 from mcprig.core.finding import Blame, Finding
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.protocol import ErrorCode
-from mcprig.core.steps import Step, WorkbenchStep, request_of
+from mcprig.core.steps import ErrorMatch, Expect, Step, WorkbenchStep, request_of
+from mcprig.core.text import one_line
 from mcprig.engine.server_session import ServerSession
-from mcprig.matchers import Observed
-from mcprig.rules.runtime_errors import how_to_set, unset_variable
+from mcprig.matchers import Mismatch, Observed
+from mcprig.rules.runtime_errors import bug_in_place_of_refusal, how_to_set, logged_exception, unset_variable
 from mcprig.schemas.validate import Schema
 from mcprig.wire.answers import ServerQuestion
 from mcprig.wire.errors import WireError
@@ -22,6 +25,8 @@ from mcprig.wire.errors import WireError
 BAD_ARGUMENTS = "The test's arguments do not fit"
 _MAY_ALLOW_MORE = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref", "if")
 _NOT_FOUND = (ErrorCode.RESOURCE_NOT_FOUND, ErrorCode.INVALID_PARAMS)
+# What the Python SDKs answer for an exception that the handler did not catch.
+_HIDDEN_CAUSE = r"(?:Internal (?:server )?error|Error (?:executing|calling|reading|creating|rendering) .*)"
 _FIX = "Correct the arguments. If the refusal is meant, expect the error."
 
 
@@ -75,6 +80,37 @@ def expects_an_error(step: Step) -> bool:
     from mcprig.matchers.workbench import expects_protocol_error
 
     return expects_protocol_error(step.assertions) or True in _execution_errors(step)
+
+
+def unmeant_failure(exchange: Exchange, observed: Observed, session: ServerSession) -> Mismatch | None:
+    """Why a failed request is not the refusal that a test of an error is after."""
+    if observed.error is None and not observed.is_tool_error:
+        return None
+    params = as_object(exchange.params)
+    arguments = params.get("arguments", {}) if "name" in params else params
+    if exchange.method == "tools/call":
+        tool = session.catalog.named(ListKind.TOOLS).get(exchange.subject or "", {})
+        if _violation(tool.get("inputSchema"), arguments):
+            return None  # any error will do for arguments that the schema forbids
+    stderr = stderr_since(exchange, session.recorder.records)
+    raised = logged_exception(stderr)
+    if not (raised and (re.fullmatch(_HIDDEN_CAUSE, observed.text) or observed.text in raised.line)):
+        stderr = ""  # a handler may log an exception that it has caught, and then refuse in its own words
+    if stderr and (unset := _missing_variable(exchange, session)):
+        message = f"it failed, but not by refusing the request. {unset.message}"
+        return Mismatch(message, place=("error",), fix=unset.fix, blame=unset.blame)
+    if bug := bug_in_place_of_refusal(observed.text, stderr, arguments):
+        fix = "Mend the handler, so that it says what is wrong. If this error is meant, expect its text."
+        return Mismatch(f"it failed with a bug, not a refusal: {one_line(bug)}", place=("error",), fix=fix)
+    return None
+
+
+def takes_any_error(expect: Expect) -> bool:
+    """Whether it needs an error, and does not say what the error tells."""
+    wanted = expect.error
+    if isinstance(wanted, ErrorMatch):
+        return not wanted.optional and wanted.contains is wanted.matches is expect.text is UNSET
+    return wanted and expect.text is UNSET
 
 
 def argument_names(kind: ListKind, item: JsonObject) -> list[str] | None:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from mcprig.core.jsonvalue import compact
+from mcprig.core.jsonvalue import compact, leaves_of
 
 STACK_TRACE = (
     r"Traceback \(most recent call last\)|\n\s+at \S[^\n]*(?::\d+:\d+\)?|\.(?:java|kt):\d+\)|:line \d+)"
@@ -35,6 +35,11 @@ RUNTIME_ERROR = (
     r"|not enough values to unpack|too many values to unpack|can only concatenate|codec can't (?:en|de)code"
     r"|nil pointer dereference|NullPointerException|NullReferenceException"
     r"|^(?:KeyError: '[^' ]*'$|(?:Attribute|ZeroDivision)Error\b)"
+)
+# Those that no tool gives as its way of refusing, unlike a KeyError or a division by zero.
+_NEVER_A_REFUSAL = (
+    rf"{UNDEFINED_NAME}|Cannot read properties of \w+ \(reading '(?P<property>[\w$]+)'\)"
+    r"|'NoneType' object (?:has no attribute '(?P<attribute>\w+)'|is not subscriptable)"
 )
 _SDK_WRAPPER = (
     r"ToolError\b|UnexpectedResourceError|Error: Error (?:rendering prompt|(?:creating|reading) resource)"
@@ -109,3 +114,12 @@ def plain_bug(text: str, stderr: str) -> str | None:
     raised = unintended_exception(stderr)
     said = raised.line if raised else text if re.search(RUNTIME_ERROR, text) else None
     return None if said is None or re.search(EXTERNAL, said) else said
+
+
+def bug_in_place_of_refusal(text: str, stderr: str, arguments: object) -> str | None:
+    """A tool that looks up or evaluates what it was sent may rightly give such an error about that."""
+    bug = plain_bug(text, stderr)
+    if not (found := re.search(_NEVER_A_REFUSAL, bug or "")):
+        return None
+    sent = re.findall(r"[\w$]+", compact([value for _, value in leaves_of(arguments)]))
+    return None if any(name in sent for name in found.groups()) else bug

@@ -18,7 +18,7 @@ from mcprig.core.record import EvidenceRecord
 from mcprig.core.steps import CompletionRequest, Step
 from mcprig.core.target import Server, ServerObject
 from mcprig.core.text import seconds, some_of
-from mcprig.engine.arguments import mistake_in
+from mcprig.engine.arguments import mistake_in, unmeant_failure
 from mcprig.engine.live_session import LiveSession, Operation
 from mcprig.matchers import Observed
 from mcprig.matchers.activity import full_method
@@ -205,6 +205,7 @@ class ClientCore:
             exchange, observed = await self.live.request(step, timeout)
         result = self._result(kind, exchange, observed)
         result._mistake = await mistake_in(step, exchange, observed, self.live.session, questions)
+        result._unmeant = unmeant_failure(exchange, observed, self.live.session)
         return result
 
     def _result(self, kind: type[R], exchange: Exchange, observed: Observed) -> R:

@@ -67,6 +67,7 @@ class Expectation:
         wanted: dict[str, Any] = {"code": code, "contains": contains, "kind": kind}
         if isinstance(code, str):
             self.to_meet(error={"contains": wanted.pop("code")})
+            wanted["contains"] = code if contains is None else contains
         return self.to_meet(error={key: value for key, value in wanted.items() if value is not None})
 
     def to_have_text(self, text: str) -> Self:
@@ -96,7 +97,12 @@ class Expectation:
         if observed.data is UNSET:
             return self._fail("schema", no_data(observed).message)
         if violation := type_violation(schema, observed.data):
-            self._fail("schema", f"the data does not fit {getattr(schema, '__name__', schema)}: {violation}")
+            message = f"the data does not fit {getattr(schema, '__name__', schema)}: {violation}"
+            if observed.wrapped_value is not UNSET and not type_violation(schema, observed.wrapped_value):
+                fix = 'The Python SDKs give it as {"result": …}. Expect a type with that one field.'
+                mismatch = Mismatch(f"{message}. {fix}", place=("schema",), fix=fix, blame=Blame.TEST)
+                return self._raise_for(problems_from([mismatch]))
+            self._fail("schema", message)
         return self
 
     def to_have_content(self, *types: str) -> Self:

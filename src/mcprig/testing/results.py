@@ -14,12 +14,12 @@ from mcprig.core.secrets import Redactor
 from mcprig.core.settings import RunSettings
 from mcprig.core.steps import Expect, Step
 from mcprig.core.text import printable, quote
-from mcprig.engine.arguments import Mistake
+from mcprig.engine.arguments import Mistake, takes_any_error
 from mcprig.engine.failures import StepProblem, problems_from
 from mcprig.engine.findings import finalize
 from mcprig.engine.verdicts import Decision, decide
 from mcprig.judge.evidence import JudgeEvidence, evidence_of_result
-from mcprig.matchers import Observed, match
+from mcprig.matchers import Mismatch, Observed, match
 from mcprig.matchers.matcher import occurs
 from mcprig.matchers.observed import text_of
 from mcprig.matchers.outcome import other_content
@@ -62,6 +62,7 @@ class Result:
         self._label = label
         self._redactor, self._settings = redactor, settings
         self._mistake: Mistake | None = None  # of the test's, which explains an error
+        self._unmeant: Mismatch | None = None  # why its error is no refusal
 
     def _step_expecting(self, expect: Expect) -> Step:
         """The kind of step in a spec that would give this result."""
@@ -77,6 +78,8 @@ class Result:
         return decide(finalize(findings, self._redactor, self._settings), self._settings)
 
     def _problems(self, expect: Expect, observed: Observed) -> Sequence[StepProblem]:
+        if self._unmeant and takes_any_error(expect):
+            return problems_from([self._unmeant])
         problems = problems_from(match(expect, observed))
         if self._mistake and not expect.error:
             self._mistake.take_blame_for(problem.finding for problem in problems)

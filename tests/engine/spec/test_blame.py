@@ -33,6 +33,29 @@ def region() -> str:
 if __name__ == "__main__":
     server.run()
 """
+FAILING_SERVER = """
+import json, os, sys, traceback
+
+for line in sys.stdin:
+    request = json.loads(line)
+    params = request.get("params", {})
+    schema = {"type": "object", "properties": {"id": {"type": "integer"}}}
+    tools = {"typo": "NotFound()", "null": "{}.get(1).name", "key": "os.environ['REGION']", "divide": "1 / 0"}
+    if request["method"] == "initialize":
+        info = {"name": "failing", "version": "1"}
+        result = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": info}
+    elif request["method"] == "tools/list":
+        result = {"tools": [{"name": name, "inputSchema": schema} for name in tools]}
+    elif request["method"] == "tools/call":
+        try:
+            eval(tools[params["name"]])
+        except Exception as error:
+            print(traceback.format_exc(), file=sys.stderr, flush=True)
+            result = {"content": [{"type": "text", "text": str(error)}], "isError": True}
+    else:
+        continue
+    print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+"""
 
 
 def blames(run):
@@ -269,3 +292,43 @@ def test_a_tools_error_is_an_error_in_a_raw_request_too():
     expect(result).to_match_object({"isError": True})
     with pytest.raises(AssertionError, match="a tool error"):
         expect(result).to_have_no_error()
+
+
+def test_a_bug_or_an_unset_variable_is_not_the_expected_error():
+    Path("failing.py").write_text(FAILING_SERVER)
+    Path("mcprig.yaml").write_text(
+        """
+        server: {command: python failing.py, protocol: legacy}
+        tests:
+          - {name: typo, call: typo, expect: {error: true}}
+          - {name: none, call: "null", expect: {error: {kind: tool}}}
+          - {name: key, call: key, expect: {error: true}}
+          - {name: meant, call: divide, expect: {error: true}}
+          - {name: named, call: typo, expect: {error: {contains: NotFound}}}
+          - {name: forbidden, call: typo, with: {id: []}, expect: {error: true}}
+          - {name: sent, call: typo, with: {code: NotFound()}, expect: {error: true}}
+        """
+    )
+    assert blames(mcprig("run", "--json")) == {"typo": "server", "none": "server", "key": "environment"}
+    with connect("python failing.py", protocol="legacy") as server:
+        expect(server.call("typo")).to_have_error("NotFound")
+        with pytest.raises(AssertionError, match="a bug, not a refusal"):
+            expect(server.call("typo")).to_have_error()
+        with pytest.raises(NoVerdict, match="REGION"):
+            expect(server.call("key")).to_have_error()
+
+
+def test_a_type_that_overlooks_the_wrapper_is_the_tests_fault():
+    from mcp.server.mcpserver import MCPServer
+
+    sdk = MCPServer("sdk")
+
+    @sdk.tool()
+    def names() -> list[str]:
+        return ["a", "b"]
+
+    with connect(sdk) as server:
+        for wanted, blame in ((list[str], "test"), (list[int], "server")):
+            with pytest.raises(AssertionError) as raised:
+                expect(server.call("names")).to_match_schema(wanted)
+            assert [each.blame for each in raised.value.findings] == [blame]

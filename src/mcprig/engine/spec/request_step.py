@@ -14,7 +14,7 @@ from mcprig.core.regexes import CannotMatch, SharedTimeLimit
 from mcprig.core.registry import REGISTRY
 from mcprig.core.steps import SUCCESS, NotificationMatch, Step, WorkbenchStep, request_of
 from mcprig.core.text import quote
-from mcprig.engine.arguments import expects_an_error, mistake_in
+from mcprig.engine.arguments import expects_an_error, mistake_in, takes_any_error, unmeant_failure
 from mcprig.engine.failures import StepFailure, StepProblem, problems_from
 from mcprig.engine.requests import own_notifications, prepare_request, send_request
 from mcprig.engine.server_session import ServerSession
@@ -47,6 +47,8 @@ async def run_request(
     try:
         if type(step) is WorkbenchStep:
             _check_assertions(step, observed, exchange, session, snapshots)
+        elif takes_any_error(expect) and (unmeant := unmeant_failure(exchange, observed, session)):
+            raise _failure(problems_from([unmeant]), exchange)
         else:
             check_and_save(step, observed, saved, exchange)
     except StepFailure as failure:
