@@ -16,9 +16,11 @@ BACKEND_ERROR = re.compile(
     r"(?i)\b(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|connection refused|fetch failed|name resolution|no such host"
     r"|service unavailable|bad gateway)\b"
 )
+# All that the Python SDKs say of an uncaught exception.
+UNCAUGHT = re.compile(r"^Error (executing|calling) tool [^\s:]+$")
 _OUT_OF_ORDER = re.compile(
     rf"(?i)\b({_BAD_CREDENTIALS}|internal (server )?error)\b|api[ _-]?key is not (set|configured)"
-    r"|^Error (executing|calling) tool [^\s:]+$"  # all that the Python SDKs say of an uncaught exception
+    rf"|{UNCAUGHT.pattern}"
 )
 _UNAVAILABLE = re.compile(
     r"(?i)\b(ETIMEDOUT|E(NET|HOST)UNREACH|ECONNRESET|network is unreachable|connect(ion)? ?(error|failed)"
@@ -27,10 +29,11 @@ _UNAVAILABLE = re.compile(
     r"|not (configured|connected|installed)|set (the )?\w+ environment variable)\b"
     r"|(key|token|secret|password|credentials?)\b[\w ]{0,25} (is |are )?not (set|configured)"
 )
-_TEMPORARY = re.compile(
-    r"(?i)\b(rate.?limit(ed)?|too many requests|quota|timed out|timeout|try again|database is locked"
+_OVERLOADED = re.compile(
+    r"(?i)\b(rate.?limit(ed)?|too many requests|quota|timed out|database is locked"
     r"|(http|status|code):? (429|5\d\d))\b"
 )
+_TEMPORARY = re.compile(rf"{_OVERLOADED.pattern}|\b(timeout|try again)\b")
 
 
 def is_servers_failure(text: str, arguments: object) -> bool:
@@ -54,6 +57,11 @@ def is_obstacle(text: str, arguments: object) -> bool:
 def is_temporary(text: str, arguments: object) -> bool:
     """The same call may well succeed later."""
     return bool(_TEMPORARY.search(text)) and not _repeats(text, arguments)
+
+
+def is_overloaded(text: str, arguments: object) -> bool:
+    """Narrower than `is_temporary`, since a refusal too may say "try again"."""
+    return bool(_OVERLOADED.search(text)) and not _repeats(text, arguments)
 
 
 def _repeats(text: str, arguments: object) -> bool:

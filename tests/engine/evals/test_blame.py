@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 
 from mcprig.core.steps import CallMatch, Expect
-from mcprig.core.transcript import CallOutcome, ModelTurn, PromptRound, ToolUse
+from mcprig.core.transcript import CallOutcome, ModelTurn, PromptRound, ToolUse, Transcript
 from mcprig.engine.evals.turn import expectation_problems
 from mcprig.judge.evidence import evidence_of_conversation
 from mcprig.matchers.agent import observed_in
+from mcprig.rules.agents import diagnostics
 from mcprig.rules.error_texts import is_servers_failure
 from tests.engine.evals.support import ORDER, SEARCH, errors, expects, judging, part, run, verdict, write
 from tests.support import mcprig, stdio
@@ -190,3 +191,24 @@ def test_a_value_outside_the_enum_is_the_tests_mistake(unit, blame):
     expect = Expect(calls=[CallMatch(tool="t", arguments={"unit": unit})])
     (problem,) = expectation_problems(expect, observed_in(round), [round], {"t": tool})
     assert problem.finding.blame == blame
+
+
+@pytest.mark.parametrize(
+    ("error", "blame", "level"),
+    [
+        ("Request failed with status code 429", "environment", "info"),
+        ("Request failed with status code 500", "environment", "info"),
+        ("API rate limit exceeded", "environment", "info"),
+        ("Request timed out", "environment", "info"),
+        ("Nothing was found. Try again with other words.", "agent", "info"),
+        ("The search for oolong timed out", "agent", "info"),
+        ("Error executing tool t", "server", "warning"),
+        ("Error executing tool t: There is no such tea.", "agent", "info"),
+    ],
+)
+def test_the_error_of_a_valid_call_decides_who_is_blamed_for_the_answer(error, blame, level):
+    use = ToolUse(name="t", arguments={"query": "oolong"}, fate=CallOutcome.RAN, result=error, is_error=True)
+    round = PromptRound(prompt="Go.", turns=[ModelTurn(calls=[use])], answer="Sorry.")
+    (problem,) = expectation_problems(Expect(mentions=["tea"]), observed_in(round), [round], {})
+    (diagnostic,) = diagnostics(Transcript(rounds=[round]))
+    assert (problem.finding.blame, diagnostic.level) == (blame, level)

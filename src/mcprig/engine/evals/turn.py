@@ -25,7 +25,7 @@ from mcprig.matchers.agent import as_call_match, tools_named_in
 from mcprig.models.chat import ModelError, ModelErrorKind
 from mcprig.models.recordings import StaleAfterToolError
 from mcprig.rules import steps as rules
-from mcprig.rules.error_texts import is_servers_failure
+from mcprig.rules.error_texts import is_overloaded, is_servers_failure
 from mcprig.schemas.walk import has_possible_type
 
 _RULES = {
@@ -140,6 +140,9 @@ def _blame_broken_tool(finding: Finding, failed: ToolUse) -> None:
     if is_servers_failure(failed.result, failed.arguments):
         finding.fix = f"Mend {failed.name}, or start what it needs. Its arguments fit its schema."
         finding.subject, finding.blame = failed.name, Blame.SERVER
+    elif is_overloaded(failed.result, failed.arguments):
+        finding.fix = f"Run it again when the service behind {failed.name} answers, or slow down with --rate."
+        finding.subject, finding.blame = failed.name, Blame.ENVIRONMENT
 
 
 def _last_failure(calls: Sequence[ToolUse]) -> ToolUse | None:
