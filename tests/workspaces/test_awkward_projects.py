@@ -345,3 +345,24 @@ def test_a_threshold_is_not_met_by_measuring_nothing():
     result = in_a_workspace(TS, elsewhere | at_least(50))
     assert result.status == "failed"
     assert "No file was measured" in result.reason
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("files", "config", "left_out"),
+    [
+        (TS | {"b.spec.ts": RED, "__tests__/helper.ts": HALVE}, {"testMatch": ["**/*.test.ts"]}, "b.spec.ts"),
+        (BASE | ini("testpaths = unit") | {"unit/test_u.py": RIGHT}, None, "test_m.py"),
+    ],
+)
+def test_a_pass_names_the_test_file_that_the_config_leaves_out(files, config, left_out):
+    (warning,) = in_a_workspace(files, config).warnings
+    assert warning.startswith(f"{left_out} was not run")
+    assert in_a_workspace(files, config, test_name_pattern="half|is").warnings == []
+
+
+@pytest.mark.slow
+def test_nobody_is_told_to_install_a_loader_for_the_config():
+    result = in_a_workspace(TS | {"jest.config.ts": "enum A {}\nexport default {};\n"})
+    assert result.status == "failed"
+    assert "ts-node" not in result.reason

@@ -69,6 +69,11 @@ def tests_of(workspace: Workspace) -> list[str]:
     return sorted(name for name in workspace.files if name in workspace.tests or re.search(pattern, name))
 
 
+def files_with_tests(workspace: Workspace) -> list[str]:
+    """Leaves out helpers that only have a test file's name or place."""
+    return [name for name in tests_of(workspace) if _HAS_TESTS.search(workspace.files[name])]
+
+
 def require_valid_regex(pattern: str, what: str) -> None:
     try:
         compile_regex(pattern)

@@ -14,7 +14,7 @@ import msgspec
 
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, as_object
-from mcprig.core.workspaces import TestFilters, Workspace
+from mcprig.core.workspaces import Language, TestFilters, Workspace
 from mcprig.sandbox.installs import ProgressCallback
 from mcprig.workspaces.compiler import Compiler
 from mcprig.workspaces.config import (
@@ -26,7 +26,7 @@ from mcprig.workspaces.config import (
     tsconfig_of,
     with_config_file,
 )
-from mcprig.workspaces.files import CODE, matching, tests_of
+from mcprig.workspaces.files import CODE, files_with_tests, matching, tests_of
 from mcprig.workspaces.outcome import START_SECONDS, RunnerOutput, outcome_of
 from mcprig.workspaces.pool import RunnerPool
 from mcprig.workspaces.sandbox import WorkspaceSandbox
@@ -38,6 +38,7 @@ _DOCBLOCK = re.compile(r"\s*/\*.*?\*/", re.DOTALL)
 _PYTEST_ERROR = re.compile(
     r"^(?:E +|ERROR: (?!usage)|.*: error: |INTERNALERROR> (?=[\w.]+: ))(.*\w.*)", re.MULTILINE
 )
+_CONFIG_IN_TYPESCRIPT = "A Jest config in TypeScript cannot be read here. Replace it with a jest.config.js."
 
 
 class WorkspaceRunner:
@@ -60,7 +61,10 @@ class WorkspaceRunner:
         async with self._slots:
             report("running the tests")
             run_tests = self._jest if toolchain == JEST else self._pytest
-            return await run_tests(workspace, installed, filters, timeout)
+            outcome = await run_tests(workspace, installed, filters, timeout)
+        if outcome.succeeded and filters == TestFilters():
+            outcome.warnings[:0] = _files_not_run(workspace, outcome)
+        return outcome
 
     async def config_problems(self, workspace: Workspace, report: ProgressCallback) -> list[str]:
         """Returns Jest's errors and warnings about the config. An unknown key is only a warning to Jest."""
@@ -79,6 +83,8 @@ class WorkspaceRunner:
     ) -> RunnerOutput:
         if has_config_file(workspace):
             if (read := await self._ask_jest(workspace, installed, "config")).problems:
+                if "'ts-node' is required" in read.problems[0]:  # which nobody can install here
+                    read.problems = [_CONFIG_IN_TYPESCRIPT]
                 return read
             try:
                 workspace = with_config_file(workspace, read.config)
@@ -148,6 +154,21 @@ class WorkspaceRunner:
         await asyncio.sleep(0.005)  # lets the response be sent first
         with suppress(UsageError):  # the next run will report the error
             self.pool.put(owner, key, await start())
+
+
+def _files_not_run(workspace: Workspace, outcome: RunnerOutput) -> list[str]:
+    """A pass must not be taken to cover a test file that the runner left out without a word."""
+    ran, said = {test.file for test in outcome.tests}, "\n".join(outcome.warnings)
+    settings = (
+        "testpaths and addopts"
+        if workspace.language is Language.PYTHON
+        else "testMatch, testRegex, roots and testPathIgnorePatterns"
+    )
+    return [
+        f"{name} was not run: the config leaves it out. Check {settings}."
+        for name in files_with_tests(workspace)
+        if name not in ran and f"{name} has no test" not in said
+    ]
 
 
 def _shortfalls(workspace: Workspace, outcome: RunnerOutput) -> Iterator[str]:
