@@ -8,6 +8,7 @@ import pytest
 
 from mcprig.advice.plain_review import notes_on_set, notes_on_tool
 from mcprig.advice.review import SET_ASPECTS, TOOL_ASPECTS
+from mcprig.store.index import TrialIndex
 from tests.engine.evals.support import SEARCH, expects, part, run, write
 from tests.support import mcprig, stdio
 
@@ -147,6 +148,26 @@ def test_tune_offers_a_rewrite_that_wins_on_tests_that_the_proposer_never_saw(sc
     assert overfitted.json["outcome"] == "nothing-helped"
     assert overfitted.json["rewrites"] == []
     assert overfitted.json["candidates"][0]["new_rate"] == 1
+
+
+@pytest.mark.slow
+def test_a_run_with_rewrites_is_not_taken_for_the_servers_own_result(scripted):
+    _, tuned = tune(scripted, 10, ".")
+    baseline, _, before, after = tuned.json["runs"]
+    held_out = tuned.json["held_out"][0]
+    index = TrialIndex()
+    try:
+        assert len(index.failing(str(Path.cwd()))) == 10
+        assert index.latest(held_out)[0] == before
+        assert [header.id for header, _ in index.recent(held_out.partition("::")[0], 0, 9)] == [
+            before,
+            baseline,
+        ]
+    finally:
+        index.close()
+    assert mcprig("show", "last", "--json").json["verdict"] == "failed"
+    assert mcprig("show", after, "--json").json["verdict"] == "passed"
+    assert mcprig("runs").out.count("with rewritten descriptions") == 2
 
 
 def test_tune_says_when_there_are_too_few_tests_before_it_spends_anything(scripted):

@@ -29,7 +29,7 @@ def explain(name: str | None) -> Explanation:
         earlier = [
             other
             for other in headers[headers.index(header) + 1 :]
-            if (other.folder, other.command) == (header.folder, header.command)
+            if (other.folder, other.command) == (header.folder, header.command) and not other.is_experiment
         ]
 
         @cache

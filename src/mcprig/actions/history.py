@@ -83,7 +83,7 @@ def find_run(history: History, name: str | None) -> RunHeader:
     """`name` is `last`, `previous`, or a run's id or a part of one."""
     headers = history.headers()
     if name in (None, "last", "previous"):
-        found = headers[name == "previous" :][:1]
+        found = [header for header in headers if not header.is_experiment][name == "previous" :][:1]
     else:
         found = [header for header in headers if name and name in header.id]
     if len(found) == 1:

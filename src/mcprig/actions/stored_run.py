@@ -28,11 +28,12 @@ async def execute_and_store(
     amend: Callable[[Report], None] | None = None,
     words: list[str] | None = None,
     specs: dict[str, str] | None = None,
+    is_experiment: bool = False,
 ) -> Report:
     """`words` and `specs` are kept for a later --resume. `amend` is given the report before it is stored."""
     writer = HistoryWriter(run.plan.command, label, run.redactor)
     writer.words, writer.specs, writer.job = words, specs or {}, remote.job if remote else None
-    writer.listener = listener
+    writer.listener, writer.is_experiment = listener, is_experiment
 
     def store(event: Event) -> None:
         if amend and type(event) is RunFinished:

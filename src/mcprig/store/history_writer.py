@@ -42,6 +42,7 @@ class HistoryWriter:
         self.words: list[str] | None = None
         self.specs: dict[str, str] = {}
         self.job: JobAddress | None = None
+        self.is_experiment = False
         self.listener: Listener | None = None  # is given a trial only once it is stored
         self._waiting_events: list[Event] = []
 
@@ -87,6 +88,7 @@ class HistoryWriter:
                 strict=event.plan.settings.strict,
                 min_coverage=event.plan.settings.min_coverage,
                 job=self.job,
+                is_experiment=self.is_experiment,
             )
             self._try(partial(self._begin, outline_of(event.plan, self._redactor)))
         elif type(event) is RunFinished:
@@ -111,7 +113,7 @@ class HistoryWriter:
             self._timer.cancel()
         batch, self._batch, self._timer = self._batch, [], None
         if self._history and batch:
-            tests = [trial.result for trial in batch if trial.result.file]
+            tests = [trial.result for trial in batch if trial.result.file and not self.is_experiment]
             not_failed = (Verdict.PASSED, Verdict.SKIPPED)
             failed = [
                 result.case for result in tests if result.verdict not in not_failed or result.reason == BAILED

@@ -35,6 +35,7 @@ CREATE TABLE IF NOT EXISTS suites ({_RUN_COLUMN}, suite, passed, failed, undecid
     PRIMARY KEY (run, suite)) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS suites_over_time ON suites (suite, run)
 """
+_NO_EXPERIMENT = "json_extract(CAST(header AS TEXT), '$.is_experiment') IS NOT 1"
 _BATCHES_AT_ONCE = 200
 _UNDECIDED = (Verdict.ERROR, Verdict.INCONCLUSIVE)
 
@@ -100,7 +101,8 @@ class TrialIndex(History):
             )
         else:
             joined = "SELECT header, id FROM suites JOIN runs ON number = run WHERE suite = ?"
-            rows = self._query(f"{joined} ORDER BY run DESC LIMIT ? OFFSET ?", suite, limit, offset)
+            query = f"{joined} AND {_NO_EXPERIMENT} ORDER BY run DESC LIMIT ? OFFSET ?"
+            rows = self._query(query, suite, limit, offset)
         return [(msgspec.json.decode(header, type=RunHeader), self.counts(id, suite)) for header, id in rows]
 
     def counts(self, run: str, suite: str | None = None) -> TrialCounts:
@@ -132,7 +134,7 @@ class TrialIndex(History):
     def latest(self, test: str) -> tuple[str, dict[Column, TrialCounts]] | None:
         """Returns the id of the last run that included the test, and the test's counts in it."""
         joined = "SELECT id, run FROM tests JOIN runs ON runs.number = run WHERE test = ?"
-        query = f"{joined} ORDER BY run DESC LIMIT 1"
+        query = f"{joined} AND {_NO_EXPERIMENT} ORDER BY run DESC LIMIT 1"
         return next(((id, self._cells(number, test)) for id, number in self._query(query, test)), None)
 
     def trials_in(self, run: str, test: str, column: Column, limit: int) -> list[tuple[str, int, str]]:

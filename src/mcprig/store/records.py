@@ -52,6 +52,7 @@ class RunHeader(Struct, kw_only=True):
     strict: bool = False
     min_coverage: float | None = None
     job: JobAddress | None = None
+    is_experiment: bool = False  # it ran with `tune`'s rewrites, so it says nothing of the server as it is
     # Once it has ended. The results and findings are in its trials.
     report: Report | None = None
 

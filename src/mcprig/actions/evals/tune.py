@@ -145,7 +145,8 @@ class Tuner:
         plan = structs.replace(prepared.plan, sessions=tuple(sessions), command="tune")
         run = RunContext(plan, prepared.servers, self._stop, models=self._model_pool)
         listener = on_each_trial(self._learn, self._listener) if is_first else self._listener
-        report = await execute_and_store(run, prepared.label, listener)
+        label = f"{prepared.label}, with rewritten descriptions" if candidate else prepared.label
+        report = await execute_and_store(run, label, listener, is_experiment=bool(candidate))
         self._tuning.runs.append(report.run)
         self._spent.append(report.usage)
         undecided = [each for each in report.results if each.verdict in (Verdict.ERROR, Verdict.INCONCLUSIVE)]
