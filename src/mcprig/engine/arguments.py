@@ -5,19 +5,16 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from msgspec import UNSET
-
 from mcprig.core.catalog import KIND_USED_BY, ListKind, required_arguments
 from mcprig.core.errors import did_you_mean
 from mcprig.core.evidence import Exchange, stderr_since
 from mcprig.core.finding import Blame, Finding
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.protocol import ErrorCode
-from mcprig.core.steps import ErrorMatch, Expect, Step, WorkbenchStep, request_of
-from mcprig.core.text import one_line
+from mcprig.core.steps import Step, WorkbenchStep, request_of
 from mcprig.engine.server_session import ServerSession
-from mcprig.matchers import Mismatch, Observed
-from mcprig.rules.runtime_errors import bug_in_place_of_refusal, how_to_set, logged_exception, unset_variable
+from mcprig.matchers import Observed
+from mcprig.rules.runtime_errors import how_to_set, unset_variable
 from mcprig.schemas.validate import Schema
 from mcprig.wire.answers import ServerQuestion
 from mcprig.wire.errors import WireError
@@ -25,8 +22,6 @@ from mcprig.wire.errors import WireError
 BAD_ARGUMENTS = "The test's arguments do not fit"
 _MAY_ALLOW_MORE = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref", "if")
 _NOT_FOUND = (ErrorCode.RESOURCE_NOT_FOUND, ErrorCode.INVALID_PARAMS)
-# What the Python SDKs answer for an exception that the handler did not catch.
-_HIDDEN_CAUSE = r"(?:Internal (?:server )?error|Error (?:executing|calling|reading|creating|rendering) .*)"
 _FIX = "Correct the arguments. If the refusal is meant, expect the error."
 
 
@@ -63,54 +58,14 @@ async def mistake_in(
     name, arguments = as_text(as_object(params).get("name")), as_object(params).get("arguments", {})
     mistake = None
     if method == "tools/call" and (tool := session.catalog.named(ListKind.TOOLS).get(name)):
-        if violation := _violation(tool.get("inputSchema"), arguments):
+        if violation := violation_of(tool.get("inputSchema"), arguments):
             mistake = Mistake(f"{BAD_ARGUMENTS} the tool's inputSchema: {violation}")
     elif method == "prompts/get":
         mistake = await _mistake_in_prompt(name, as_object(arguments), session)
     elif method == "resources/read" and as_object(observed.error).get("code") in _NOT_FOUND:
         with suppress(WireError):
             mistake = await _misspelt_uri(as_text(as_object(params).get("uri")), session)
-    return mistake or misspelt or _mistake_in_forms(questions) or _missing_variable(exchange, session)
-
-
-def expects_an_error(step: Step) -> bool:
-    """Such a step is wrong on purpose."""
-    if not isinstance(step, WorkbenchStep):
-        return bool(step.expect and step.expect.error)
-    from mcprig.matchers.workbench import expects_protocol_error
-
-    return expects_protocol_error(step.assertions) or True in _execution_errors(step)
-
-
-def unmeant_failure(exchange: Exchange, observed: Observed, session: ServerSession) -> Mismatch | None:
-    """Why a failed request is not the refusal that a test of an error is after."""
-    if observed.error is None and not observed.is_tool_error:
-        return None
-    params = as_object(exchange.params)
-    arguments = params.get("arguments", {}) if "name" in params else params
-    if exchange.method == "tools/call":
-        tool = session.catalog.named(ListKind.TOOLS).get(exchange.subject or "", {})
-        if _violation(tool.get("inputSchema"), arguments):
-            return None  # any error will do for arguments that the schema forbids
-    stderr = stderr_since(exchange, session.recorder.records)
-    raised = logged_exception(stderr)
-    if not (raised and (re.fullmatch(_HIDDEN_CAUSE, observed.text) or observed.text in raised.line)):
-        stderr = ""  # a handler may log an exception that it has caught, and then refuse in its own words
-    if stderr and (unset := _missing_variable(exchange, session)):
-        message = f"it failed, but not by refusing the request. {unset.message}"
-        return Mismatch(message, place=("error",), fix=unset.fix, blame=unset.blame)
-    if bug := bug_in_place_of_refusal(observed.text, stderr, arguments):
-        fix = "Mend the handler, so that it says what is wrong. If this error is meant, expect its text."
-        return Mismatch(f"it failed with a bug, not a refusal: {one_line(bug)}", place=("error",), fix=fix)
-    return None
-
-
-def takes_any_error(expect: Expect) -> bool:
-    """Whether it needs an error, and does not say what the error tells."""
-    wanted = expect.error
-    if isinstance(wanted, ErrorMatch):
-        return not wanted.optional and wanted.contains is wanted.matches is expect.text is UNSET
-    return wanted and expect.text is UNSET
+    return mistake or misspelt or _mistake_in_forms(questions) or missing_variable(exchange, session)
 
 
 def argument_names(kind: ListKind, item: JsonObject) -> list[str] | None:
@@ -137,12 +92,12 @@ def _misspelt_argument(method: str, params: JsonObject, session: ServerSession) 
 
 
 def _was_refused(step: Step, observed: Observed) -> bool:
-    if isinstance(step, WorkbenchStep) and _execution_errors(step):  # otherwise isError is only a field there
+    if isinstance(step, WorkbenchStep) and execution_errors(step):  # otherwise isError is only a field there
         return observed.result is None or observed.result.get("isError") is True
     return observed.error is not None or observed.is_tool_error
 
 
-def _execution_errors(step: WorkbenchStep) -> list[bool]:
+def execution_errors(step: WorkbenchStep) -> list[bool]:
     return [each["equals"] for each in step.assertions if each["kind"] == "executionError"]
 
 
@@ -179,13 +134,13 @@ async def _misspelt_uri(uri: str, session: ServerSession) -> Mistake | None:
 def _mistake_in_forms(questions: Sequence[ServerQuestion]) -> Mistake | None:
     for question in questions:
         content = as_object(question.answer).get("content")
-        if content is not None and (violation := _violation(question.form, content)):
+        if content is not None and (violation := violation_of(question.form, content)):
             message = f"The test's answer does not fit the form that the server asked with: {violation}"
             return Mistake(message, "Correct the `elicitation`. If the refusal is meant, expect the error.")
     return None
 
 
-def _missing_variable(exchange: Exchange, session: ServerSession) -> Mistake | None:
+def missing_variable(exchange: Exchange, session: ServerSession) -> Mistake | None:
     """A server gets a minimal environment, so it may lack a variable that the user's shell has."""
     if name := unset_variable(stderr_since(exchange, session.recorder.records), exchange.params):
         message = f"The server reads the variable {name}, which is not set"
@@ -193,6 +148,6 @@ def _missing_variable(exchange: Exchange, session: ServerSession) -> Mistake | N
     return None
 
 
-def _violation(source: object, value: object) -> str | None:
+def violation_of(source: object, value: object) -> str | None:
     schema = Schema(as_object(source))
     return None if schema.problem else schema.violation(value)

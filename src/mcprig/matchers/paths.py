@@ -1,22 +1,20 @@
 """Matchers that pick values out by JSONPath (RFC 9535) and compare them."""
 
 import operator
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from msgspec import UNSET
 
 from mcprig.core.finding import Blame
-from mcprig.core.jsonvalue import as_object, as_words, is_number, objects_in, same
-from mcprig.core.regexes import CannotMatch, search
+from mcprig.core.jsonvalue import as_words, is_number, same
+from mcprig.core.regexes import search
 from mcprig.core.steps import Comparison
 from mcprig.core.text import quote
 from mcprig.matchers.data import expected_schema_violation, fits, no_data, schema_violation
 from mcprig.matchers.matcher import WRAPPER_FIX, Mismatch, matcher, value_diff
 from mcprig.matchers.observed import Observed
 
-_STRUCTURED = "$.structuredContent"
 _COMPARISONS = {
     "gt": (operator.gt, "over"),
     "gte": (operator.ge, "at least"),
@@ -71,15 +69,8 @@ def _check_each(wanted: dict[str, Any], data: Any) -> Iterator[Mismatch]:
         value = pick(path, data)
         exists = value is not UNSET and (value != [] or is_singular(path))
         expects_nothing = check.exists is False or _may_hold_for_nothing(check)
-        if expects_nothing and not exists and (start := _missed_start(path, data)):
-            message = f"{path} starts one level too high, and so misses what {start}{path[1:]} matches"
-            yield Mismatch(message, place=(path,), fix=f"Start the path with {start}.", blame=Blame.TEST)
-        elif not exists and (meant := _meant_path(path, data, expects_nothing=expects_nothing)):
-            message = f"{path} matches nothing, but {meant} does"
-            yield Mismatch(message, place=(path,), fix=f"Write the path as {meant}.", blame=Blame.TEST)
-        elif value is UNSET and not expects_nothing and _asks_for_length(path, data):
-            fix = "Take .length off the path, and compare with {length: …}."
-            yield Mismatch(f"{path}: JSONPath has no .length", place=(path,), fix=fix, blame=Blame.TEST)
+        if not exists and (slip := _slip_in(path, data, expects_nothing=expects_nothing)):
+            yield slip
         elif check.exists is False:
             if exists:
                 yield Mismatch(f"{path} is {quote(value)}, expected nothing there", place=(path,))
@@ -95,6 +86,19 @@ def _check_each(wanted: dict[str, Any], data: Any) -> Iterator[Mismatch]:
             yield mismatch
 
 
+def _slip_in(path: str, data: Any, *, expects_nothing: bool) -> Mismatch | None:
+    from mcprig.matchers.path_slips import asks_for_length, meant_path
+
+    if meant := meant_path(path, data, expects_nothing=expects_nothing):
+        message, fix = f"{path} matches nothing, but {meant} does", f"Write the path as {meant}."
+    elif not expects_nothing and asks_for_length(path, data):
+        message = f"{path}: JSONPath has no .length"
+        fix = "Take .length off the path, and compare with {length: …}."
+    else:
+        return None
+    return Mismatch(message, place=(path,), fix=fix, blame=Blame.TEST)
+
+
 def _holds_for_no_list(check: Comparison) -> bool:
     choices = [check.equals] if check.equals is not UNSET else check.one_of or [[]]
     return (
@@ -102,51 +106,6 @@ def _holds_for_no_list(check: Comparison) -> bool:
         or any(getattr(check, field) is not UNSET for field in (*_COMPARISONS, "matches"))
         or bool(check.type is not UNSET and schema_violation({"type": check.type}, []))
     )
-
-
-def _asks_for_length(path: str, data: Any) -> bool:
-    return path.endswith(".length") and isinstance(pick(path.removesuffix(".length"), data), list | str)
-
-
-def _meant_path(path: str, data: Any, *, expects_nothing: bool) -> str | None:
-    """For a path that matches nothing: one that differs by a common slip, and does match."""
-    if path.startswith(f"{_STRUCTURED}."):
-        others = ["$" + path.removeprefix(_STRUCTURED)]
-    else:
-        others = [] if re.match(r"\$\.(?:isError|_meta|content)\b", path) else [_STRUCTURED + path[1:]]
-    if expects_nothing:  # otherwise it may be the server whose data has changed its shape
-        others += _slips_of_shape(path, data)
-    return next((other for other in others if _values(other, data)), None)
-
-
-def _slips_of_shape(path: str, data: Any) -> Iterator[str]:
-    yield re.sub(r"""([=<>]\s*)(['"])(-?\d+)\2""", r"\1\3", path)  # a number, taken for a text
-    yield re.sub(r"(==\s*)(\d+)(?![.\d])", r"\1'\2'", path)
-    for dot in re.finditer(r"\.(?=\w)", path):  # a list, taken for its item
-        start, rest = path[: dot.start()], path[dot.start() :]
-        if (values := _values(start, data)) and all(isinstance(value, list) for value in values):
-            yield f"{start}[*]{rest}"
-    if path.startswith("$[?"):  # an object, taken for the list in it
-        yield from (f"$.{key}{path[1:]}" for key, value in as_object(data).items() if isinstance(value, list))
-
-
-def _values(path: str, data: Any) -> list[Any]:
-    """For a path of our own making, which may not be valid."""
-    from mcprig.matchers.jsonpath import find
-
-    try:
-        return list(find(path, data).values())
-    except CannotMatch:
-        return []
-
-
-def _missed_start(path: str, data: Any) -> str | None:
-    """A path that overlooks the Python SDKs' wrapper, or that the data is a list, can never find anything."""
-    if isinstance(data, dict) and list(data) == ["result"] and locations(path, data["result"]):
-        return "$.result"
-    if is_singular(path) and any(locations(path, item) for item in objects_in(data)):
-        return "$[*]"
-    return None
 
 
 def _may_hold_for_nothing(check: Comparison) -> bool:

@@ -18,7 +18,8 @@ from mcprig.core.record import EvidenceRecord
 from mcprig.core.steps import CompletionRequest, Step
 from mcprig.core.target import Server, ServerObject
 from mcprig.core.text import seconds, some_of
-from mcprig.engine.arguments import mistake_in, unmeant_failure
+from mcprig.engine.arguments import mistake_in
+from mcprig.engine.expected_errors import unmeant_failure
 from mcprig.engine.live_session import LiveSession, Operation
 from mcprig.matchers import Observed
 from mcprig.matchers.activity import full_method

@@ -14,7 +14,8 @@ from mcprig.core.secrets import Redactor
 from mcprig.core.settings import RunSettings
 from mcprig.core.steps import Expect, Step
 from mcprig.core.text import printable, quote
-from mcprig.engine.arguments import Mistake, takes_any_error
+from mcprig.engine.arguments import Mistake
+from mcprig.engine.expected_errors import takes_any_error
 from mcprig.engine.failures import StepProblem, problems_from
 from mcprig.engine.findings import finalize
 from mcprig.engine.verdicts import Decision, decide

@@ -14,7 +14,8 @@ from mcprig.core.regexes import CannotMatch, SharedTimeLimit
 from mcprig.core.registry import REGISTRY
 from mcprig.core.steps import SUCCESS, NotificationMatch, Step, WorkbenchStep, request_of
 from mcprig.core.text import quote
-from mcprig.engine.arguments import expects_an_error, mistake_in, takes_any_error, unmeant_failure
+from mcprig.engine.arguments import mistake_in
+from mcprig.engine.expected_errors import expects_an_error, takes_any_error, unmeant_failure
 from mcprig.engine.failures import StepFailure, StepProblem, problems_from
 from mcprig.engine.requests import own_notifications, prepare_request, send_request
 from mcprig.engine.server_session import ServerSession
