@@ -2,6 +2,8 @@
 
 import pytest
 
+from mcprig.actions.doctor import _model
+from mcprig.models.providers import KEY_VARIABLES
 from tests.support import mcprig
 
 
@@ -24,3 +26,17 @@ def test_a_browser_is_usable_only_if_it_runs(script, usable, detail, folder):
     (browser,) = (part for part in parts if part["name"] == "browser")
     assert browser["usable"] is usable
     assert detail in browser["detail"]
+
+
+@pytest.mark.parametrize(
+    ("model", "problem"), [("opnai:gpt", "Did you mean"), ("openai:gpt", "OPENAI_API_KEY"), ("ollama:a", "")]
+)
+def test_a_model_is_usable_only_if_a_run_could_call_it(model, problem, monkeypatch):
+    for name in (*KEY_VARIABLES, "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("MCPRIG_MODEL", model)
+
+    part = _model()
+
+    assert part.usable is (not problem)
+    assert problem in (part.fix or "")

@@ -8,7 +8,7 @@ from mcprig.agents.naming import cli_named
 from mcprig.core.documents import DoctorCheck, DoctorReport
 from mcprig.core.errors import EXTRAS, UsageError, has_extra
 from mcprig.core.evals import APP_HOST_AGENTS, BUILTIN
-from mcprig.models.providers import KEY_VARIABLES, detected_model
+from mcprig.models.providers import KEY_VARIABLES, access_for, detected_model, entry_named
 from mcprig.sandbox.browser import HOW_TO_GET_A_BROWSER, find_browser, why_browser_fails
 from mcprig.sandbox.bubblewrap import bubblewrap
 from mcprig.sandbox.installs import find_node
@@ -78,4 +78,13 @@ def _model() -> DoctorCheck:
     keys, model = [name for name in KEY_VARIABLES if os.environ.get(name)], detected_model()
     found = " · ".join(filter(None, [model, f"{', '.join(keys)} set, and not tried" if keys else None]))
     fix = f"set one of {', '.join(KEY_VARIABLES[:4])}, or MCPRIG_MODEL for a local one"
+    if model and (problem := _why_unusable(model)):
+        return DoctorCheck(name="model", usable=False, detail=model, fix=problem)
     return _check("model", found, fix)
+
+
+def _why_unusable(model: str) -> str | None:
+    try:
+        return access_for(model, entry_named(model, {})).setup_problem
+    except UsageError as error:
+        return error.message
