@@ -27,3 +27,15 @@ def test_only_what_will_hold_next_week_is_expected(answer, expected):
     text = answer if isinstance(answer, str) else json.dumps(answer)
     observed = Observed("tools/call", {"content": [{"type": "text", "text": text}]})
     assert StableExpectations([]).expectation([observed, observed]) == expected
+
+
+@pytest.mark.parametrize(
+    ("method", "result"),
+    [
+        ("tools/call", {"content": [{"type": "json", "json": 1}]}),
+        ("prompts/get", {"messages": [{"role": "system", "content": {"type": "text", "text": "Hello"}}]}),
+    ],
+)
+def test_what_a_spec_cannot_say_is_not_expected(method, result):
+    observed = Observed(method, result)
+    assert not {"content", "messages"} & StableExpectations([]).expectation([observed, observed]).keys()

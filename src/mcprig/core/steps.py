@@ -68,9 +68,13 @@ PathChecks = Annotated[
 ]
 
 
+Role = Literal["user", "assistant"]
+BlockType = Literal["text", "image", "audio", "resource", "resource_link"]
+
+
 class MessagesMatch(StrictStruct):
     count: Count | UnsetType = UNSET
-    roles: list[Literal["user", "assistant"]] | UnsetType = UNSET
+    roles: list[Role] | UnsetType = UNSET
     user: Text | TextMatch | UnsetType = UNSET
     assistant: Text | TextMatch | UnsetType = UNSET
 
@@ -133,7 +137,7 @@ class Expect(StrictStruct):
     paths: PathChecks | UnsetType = UNSET
     result: PathChecks | UnsetType = UNSET
     schema: Annotated[JsonObject, Meta(min_length=1)] | UnsetType = UNSET
-    content: list[Literal["text", "image", "audio", "resource", "resource_link"]] | UnsetType = UNSET
+    content: list[BlockType] | UnsetType = UNSET
     mime_type: Word | UnsetType = UNSET
     messages: MessagesMatch | UnsetType = UNSET
     notifications: Annotated[list[NotificationMatch], Meta(min_length=1)] | UnsetType = UNSET

@@ -6,13 +6,14 @@ import time
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from msgspec import UNSET
 
 from mcprig.core.credentials import ReadableValueName
 from mcprig.core.jsonvalue import JsonObject, compact, is_number, json_path, objects_in, same
 from mcprig.core.secrets import MASK
+from mcprig.core.steps import BlockType, Role
 from mcprig.core.target import Command, Server
 from mcprig.matchers import Observed
 
@@ -109,7 +110,7 @@ class StableExpectations:
                 [message.get("role") for message in objects_in((each.result or {}).get("messages"))]
                 for each in results
             ]
-            if _all_equal(roles):
+            if _all_equal(roles) and all(role in get_args(Role) for role in roles[0]):
                 expect["messages"] = {"roles": roles[0]}
         elif data not in (UNSET, {}) and len(compact(data)) <= _MAX_DATA_LENGTH:
             return {"data": data}
@@ -127,7 +128,11 @@ class StableExpectations:
             if line := self.stable_line(texts):
                 return expect | {"text": {"contains": line}}
         types = [[block.get("type") for block in each.blocks] for each in results]
-        if _all_equal(types) and 0 < len(types[0]) <= _MAX_LIST_LENGTH and all(types[0]):
+        if (
+            _all_equal(types)
+            and 0 < len(types[0]) <= _MAX_LIST_LENGTH
+            and all(each in get_args(BlockType) for each in types[0])
+        ):
             expect["content"] = types[0]
         return expect
 
