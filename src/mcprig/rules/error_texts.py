@@ -26,12 +26,18 @@ _UNAVAILABLE = re.compile(
     r"(?i)\b(ETIMEDOUT|E(NET|HOST)UNREACH|ECONNRESET|network is unreachable|connect(ion)? ?(error|failed)"
     r"|connection attempts failed|(cannot|could not|failed to|unable to) connect"
     r"|no module named|cannot find (module|package)"
+    r"|spawn(Sync)? \S+ ENOENT|command not found|sh: \d+: \S+: not found|executable doesn't exist"
+    r"|parse URL from undefined"
     r"|not (configured|connected|installed)|set (the )?\w+ environment variable)\b"
     r"|(key|token|secret|password|credentials?)\b[\w ]{0,25} (is |are )?not (set|configured)"
 )
 _OVERLOADED = re.compile(
     r"(?i)\b(rate.?limit(ed)?|too many requests|quota|timed out|database is locked"
     r"|(http|status|code):? (429|5\d\d))\b"
+)
+# With arguments, these may be the answer to a wrong one.
+_MISSING_FILE_OR_TABLE = re.compile(
+    r"(?i)\b(ENOENT|EACCES|no such (file|table)|relation \S+ does not exist)\b"
 )
 _TEMPORARY = re.compile(rf"{_OVERLOADED.pattern}|\b(timeout|try again)\b")
 
@@ -50,6 +56,8 @@ def is_servers_failure(text: str, arguments: object) -> bool:
 
 def is_obstacle(text: str, arguments: object) -> bool:
     """A service or a key is missing, so that no arguments would have worked."""
+    if not arguments and _MISSING_FILE_OR_TABLE.search(text):
+        return True
     patterns = (BACKEND_ERROR, AUTH_ERROR, _UNAVAILABLE)
     return any(pattern.search(text) for pattern in patterns) and not _repeats(text, arguments)
 

@@ -18,6 +18,7 @@ from mcprig.rules.runtime_errors import (
     exceptions_in,
     how_to_set,
     logged_exception,
+    shows_a_bug,
     unintended_exception,
     unset_variable,
 )
@@ -42,6 +43,8 @@ _REFUSAL = (
 )
 _ERRNO = r"\bE[A-Z]{4,}\b"
 _NEEDS_MORE = r"(?i)requir|missing|provide|specif|empty|cannot|could not|failed to|unable|needs|not support"
+_MEND_HANDLER = "Mend the handler, which was sent no values. If it lacks something, have it say what."
+_REFUSE_INPUT = "Handle this input, or refuse it with error -32602 and a message that says what is wrong."
 
 NO_INTERNAL_ERROR = ProtocolRule(
     "no-internal-error",
@@ -58,7 +61,12 @@ NO_INTERNAL_ERROR = ProtocolRule(
 
 @NO_INTERNAL_ERROR.on(ValidFuzzCall)
 def _no_internal_error(call: ValidFuzzCall, context: RuleContext) -> Violations:
-    return _internal_errors(call.exchange, context)
+    for violation in _internal_errors(call.exchange, context):
+        if violation.cause == "output":
+            violation.fix = STRUCTURED_CONTENT_CONFORMS.fix
+        elif not (violation.fix or call.exchange.params.get("arguments")):
+            violation.fix = _MEND_HANDLER
+        yield violation
 
 
 @NO_INTERNAL_ERROR.on(SampleRequest)
@@ -72,6 +80,9 @@ def _sample_shows_no_bug(sample: SampleRequest, context: RuleContext) -> Violati
             yield violation
         if violation.cause == "hidden" and not sample.has_made_up_values:
             violation.fix = "Read the server's log, and mend the handler, which was sent no values."
+            yield violation
+        if violation.level is WARNING and not sample.has_made_up_values and _is_caught_bug(violation):
+            violation.fix = _MEND_HANDLER
             yield violation
         if violation.level is WARNING or violation.cause == "code":
             continue
@@ -87,11 +98,15 @@ def _sample_shows_no_bug(sample: SampleRequest, context: RuleContext) -> Violati
             violation.cause, violation.fix = undefined[0], "Define the name, or correct its spelling."
         elif may_be_ours or violation.cause == ERROR:  # a stack trace may be of any failure
             violation.level = WARNING
+            if exchange.method != "tools/call":  # only a tool has an inputSchema and isError
+                violation.fix = _REFUSE_INPUT
         else:
-            violation.fix = (
-                "Mend the handler, which was sent no values. If it lacks something, have it say what."
-            )
+            violation.fix = _MEND_HANDLER
         yield violation
+
+
+def _is_caught_bug(violation: Violation) -> bool:
+    return not violation.fix and shows_a_bug(violation.message) and not re.search(EXTERNAL, violation.message)
 
 
 def _internal_errors(exchange: Exchange, context: RuleContext) -> Violations:

@@ -26,6 +26,7 @@ from mcprig.core.target import TransportKind
 from mcprig.rules import topics
 from mcprig.rules.access import GATEWAY_STATUSES
 from mcprig.rules.context import RuleContext, ServerRuleState
+from mcprig.rules.lifecycle import fix_for_lost_session
 from mcprig.rules.rule import CHECKS, Check, Violation
 from mcprig.wire import codec
 
@@ -227,6 +228,8 @@ class Grader:
         frame = evidence if isinstance(evidence, Frame) else None
         if exchange:
             frame = exchange.response or (exchange.http.body if exchange.http else None)
+        if exchange and context.will_open and exchange.request.intent in _ORDINARY_INTENTS:
+            violation.fix = fix_for_lost_session(exchange) or violation.fix
         messages[message] = rule.finding(
             message,
             subject,

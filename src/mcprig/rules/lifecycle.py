@@ -12,6 +12,7 @@ from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation, Vio
 from mcprig.wire import shapes
 
 _PING_FAILURES = (NoResponseReason.TIMEOUT, NoResponseReason.HTTP_STATUS, NoResponseReason.CUT)
+_LOST_SESSION = r"(?i)server not initialized|no valid session id"
 _HTTP_REFUSALS = {
     r"(?i)already (?:initialized|connected)|session not found": (
         "Make a new transport and server for each initialize. One for all serves only the first client."
@@ -64,6 +65,16 @@ def _fix_for_http_refusal(exchange: Exchange) -> str | None:
     known = (fix for pattern, fix in _HTTP_REFUSALS.items() if re.search(pattern, said))
     return next(
         known, None if exchange.error else "Read the server's log: its HTTP layer refused the request."
+    )
+
+
+def fix_for_lost_session(exchange: Exchange) -> str | None:
+    """Every request after initialize is refused before its handler, whichever rule reports that."""
+    if exchange.status != 400 or not re.search(_LOST_SESSION, exchange.outcome):
+        return None
+    return (
+        "The server lost the session that initialize opened. Keep each transport under its session id and "
+        "use it again, or turn sessions off, as with sessionIdGenerator: undefined."
     )
 
 

@@ -10,6 +10,7 @@ from mcprig.core.jsonvalue import as_object, as_text, compact, is_number, json_p
 from mcprig.core.text import one_line, quote
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
+from mcprig.rules.error_texts import is_obstacle, is_servers_failure
 from mcprig.rules.rule import WARNING, ProtocolRule, Violation, Violations
 from mcprig.rules.tool_results import CALLED, error_text_of, texts_of
 
@@ -29,7 +30,8 @@ TOOL_FAILURE_CLEAR = ProtocolRule(
     WARNING,
     "Return the failure with isError: true and its reason as text. Hosts take the rest for successes.",
     spec="server/tools#error-handling",
-    exceptions="It rests on wording: a short text that starts as an error does, or JSON that is only one.",
+    exceptions="It rests on wording: a short text that starts as an error does, or JSON that is only one. "
+    "A resource or a prompt counts if that text tells of a bug or a missing service.",
 )
 
 
@@ -41,9 +43,26 @@ def _failure_is_marked(exchange: Exchange, context: RuleContext) -> Violations:
         yield Violation("the result has is_error, where hosts read only isError", exchange, cause="spelling")
 
 
+@TOOL_FAILURE_CLEAR.on(topics.response_to("resources/read"), topics.response_to("prompts/get"))
+def _failure_is_an_error(exchange: Exchange, context: RuleContext) -> Violations:
+    if text := unmarked_failure(exchange):
+        fix = "Answer with a JSON-RPC error. Hosts take this text for the content that was asked for."
+        yield Violation(f"the result tells of a failure: {one_line(text)}", exchange, cause="text", fix=fix)
+
+
 def unmarked_failure(exchange: Exchange) -> str | None:
-    """The text of a tool's result that tells of a failure, though it has no isError."""
-    texts = texts_of(exchange.result or {}) if exchange.succeeded else []
+    """The text of a result that tells of a failure, though it is not marked as one."""
+    if not exchange.succeeded:
+        return None
+    if exchange.method == "tools/call":
+        texts = texts_of(exchange.result or {})
+    elif re.search(r"(?i)(?<![a-z])logs?(?![a-z])|error|stderr|crash", exchange.subject or ""):
+        return None  # errors are its content
+    else:  # a document may start like an error, so it must also tell of a fault of the server's
+        texts, arguments = _texts_of_resource_or_prompt(exchange), exchange.params.get("arguments")
+        start = "".join(texts[:1])[:_MAX_FAILURE_LENGTH]
+        if not (is_servers_failure(start, arguments) or is_obstacle(start, arguments)):
+            return None
     if len(texts) != 1 or len(text := texts[0]) > _MAX_FAILURE_LENGTH:
         return None
     if not (_FAILURE_TEXT.match(text) or _is_only_an_error(text)):
@@ -112,10 +131,14 @@ def _result_has_data(exchange: Exchange, context: RuleContext) -> Violations:
 
 @RESULT_HAS_DATA.on(topics.response_to("resources/read"), topics.response_to("prompts/get"))
 def _text_has_data(exchange: Exchange, context: RuleContext) -> Violations:
+    return _placeholders(_texts_of_resource_or_prompt(exchange), exchange)
+
+
+def _texts_of_resource_or_prompt(exchange: Exchange) -> list[str]:
     result = exchange.result or {}
     blocks = [as_object(message.get("content")) for message in objects_in(result.get("messages"))]
     blocks += objects_in(result.get("contents"))
-    return _placeholders([as_text(block.get("text")) for block in blocks], exchange)
+    return [as_text(block.get("text")) for block in blocks]
 
 
 def _placeholders(texts: list[str], exchange: Exchange) -> Violations:

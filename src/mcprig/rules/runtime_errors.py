@@ -34,6 +34,8 @@ RUNTIME_ERROR = (
     r"|not supported between instances"
     r"|not enough values to unpack|too many values to unpack|can only concatenate|codec can't (?:en|de)code"
     r"|nil pointer dereference|NullPointerException|NullReferenceException"
+    r'|because "[^"\n]{1,200}" is null|Object reference not set to an instance|`Option::unwrap\(\)` on a'
+    r"|undefined method \S+ for nil|Call to a member function \S+ on null"
     r"|^(?:KeyError: '[^' ]*'$|(?:Attribute|ZeroDivision)Error\b)"
 )
 # Those that no tool gives as its way of refusing, unlike a KeyError or a division by zero.
