@@ -52,3 +52,15 @@ def test_one_error_from_every_tool_tells_of_something_missing_in_any_words():
     (note,) = run.json["notes"]
     assert "web_back, web_close, web_reload" in note
     assert "that it lacks" in note
+
+
+@pytest.mark.parametrize("command", [("check", "--probe", "tools"), ("fuzz", "--tool", "status")])
+def test_an_error_with_no_values_is_in_every_report_and_no_value_is_blamed(command, folder):
+    files = ("--markdown", "r.md", "--html", "r.html")
+    run = mcprig(*command, *files, *stdio("legacy", "fails_with_no_values"))
+
+    pages = [(folder / name).read_text() for name in ("r.md", "r.html")]
+    for report in (run.out + run.err, *pages):
+        assert "the index is corrupt" in report
+        assert "It was sent no values" in report
+        assert "1 tool gave only errors" in report

@@ -212,7 +212,12 @@ def lacks_its_database(server):
         return text("connect ECONNREFUSED 127.0.0.1:5432", isError=True)
 
     server.tool("search", search, inputSchema=QUERY)
-    server.tool("page", lambda request: text("no such page", isError=True))
+    server.tool("page", lambda request: text("no such page", isError=True), inputSchema=QUERY)
+
+
+@variant
+def fails_with_no_values(server):
+    server.tool("status", lambda request: text("the index is corrupt", isError=True))
 
 
 @variant

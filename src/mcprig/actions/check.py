@@ -62,7 +62,7 @@ def _amend(
     server: Server, options: CheckOptions, shows_apps: bool, failing: FailingTools, report: Report
 ) -> None:
     """Withholds a pass from a check that did not run the probes or apps that it was asked for."""
-    report.notes += failing.warnings(only_obstacles=True)
+    report.notes += failing.warnings(excuse_made_up_values=True)
     if isinstance(server.target, ServerObject):
         report.notes.append("it ran in process, so its stdout, framing and shutdown were not checked")
     ran = {result.name for result in report.results if result.verdict is not Verdict.SKIPPED}

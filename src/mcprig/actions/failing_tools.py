@@ -14,6 +14,9 @@ from mcprig.rules.tool_results import error_text_of
 
 _MAX_WARNINGS = 5
 _MIN_TOOLS_WITH_ONE_ERROR = 3
+_OBSTACLE = "Give the server the service, key or setting that it lacks"
+_NO_VALUES = "It was sent no values, so see to what the error says"
+_MADE_UP_VALUES = "If the made-up values are why, put real ones into the schema's examples or a spec"
 
 
 class _Failure(NamedTuple):
@@ -26,6 +29,7 @@ class FailingTools:
         self._redactor = redactor
         self._failures: dict[str, _Failure] = {}
         self._succeeded: set[str] = set()
+        self._given_values: set[str] = set()
 
     def add(self, trial: TrialFinished) -> None:
         is_passed = trial.result.verdict is Verdict.PASSED  # a finding tells of the rest
@@ -34,6 +38,8 @@ class FailingTools:
                 continue
             if record.intent is not None or not record.subject:
                 continue
+            if record.params.get("arguments"):
+                self._given_values.add(record.subject)
             if record.succeeded:
                 self._succeeded.add(record.subject)
             elif is_passed and record.response and record.subject not in self._failures:
@@ -45,7 +51,8 @@ class FailingTools:
         if raised and text.endswith(exchange.subject or ""):  # the SDK kept the exception's words for its log
             text = raised.line
         shown = one_line(self._redactor.for_reports.text(text), 160)
-        return _Failure(shown, is_obstacle(text, exchange.params.get("arguments")))
+        arguments = exchange.params.get("arguments")
+        return _Failure(shown, is_obstacle(text, arguments))
 
     def _only_errors(self) -> dict[str, _Failure]:
         if self._succeeded:
@@ -57,23 +64,23 @@ class FailingTools:
             for name, failure in self._failures.items()
         }
 
-    def warnings(self, only_obstacles: bool = False) -> list[str]:
+    def _fix_for(self, name: str, failure: _Failure) -> str:
+        if failure.is_obstacle:
+            return _OBSTACLE
+        return _MADE_UP_VALUES if name in self._given_values else _NO_VALUES
+
+    def warnings(self, excuse_made_up_values: bool = False) -> list[str]:
         """One for each error, with obstacles first."""
-        groups: dict[_Failure, list[str]] = {}
+        groups: dict[tuple[str, str], list[str]] = {}
         for name, failure in self._only_errors().items():
-            if failure.is_obstacle or not only_obstacles:
-                groups.setdefault(failure, []).append(self._redactor.text(name))
-        failures = sorted(groups, key=lambda failure: not failure.is_obstacle)
-        lines = [_warning(groups[failure], failure) for failure in failures[:_MAX_WARNINGS]]
+            fix = self._fix_for(name, failure)
+            if not (excuse_made_up_values and fix == _MADE_UP_VALUES):
+                groups.setdefault((failure.text, fix), []).append(self._redactor.text(name))
+        failures = sorted(groups, key=lambda failure: failure[1] != _OBSTACLE)
+        lines = [
+            f'no call of {some_of(groups[text, fix], 5)} succeeded: "{text}". {fix}'
+            for text, fix in failures[:_MAX_WARNINGS]
+        ]
         if rest := [name for failure in failures[_MAX_WARNINGS:] for name in groups[failure]]:
             lines.append(f"nor did a call of {some_of(rest, 10)} succeed")
         return lines
-
-
-def _warning(tools: list[str], failure: _Failure) -> str:
-    fix = (
-        "Give the server the service, key or setting that it lacks"
-        if failure.is_obstacle
-        else "If the made-up values are why, put real ones into the schema's examples or a spec"
-    )
-    return f'no call of {some_of(tools, 5)} succeeded: "{failure.text}". {fix}'

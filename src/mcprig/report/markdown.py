@@ -7,6 +7,7 @@ from mcprig.core.scores import Grid, GridCell, title_of
 from mcprig.core.text import printable
 from mcprig.report.figures import cell_status, cell_text, score_rows
 from mcprig.report.wording import (
+    caveats,
     details,
     headline,
     location_of,
@@ -74,6 +75,8 @@ def _heading(report: Report, label: str) -> list[str]:
 
 def markdown(report: Report, label: str, max_findings: int = _MAX_FINDINGS, max_rows: int = _MAX_ROWS) -> str:
     parts = _heading(report, label)
+    if notes := caveats(report)[:max_findings]:
+        parts.append("\n".join(f"- ⚠️ {escape_markdown(note)}" for note in notes))
     if report.models:
         parts.append(scorecard(report))
     findings = notable_findings(report)

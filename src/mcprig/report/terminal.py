@@ -10,7 +10,14 @@ from mcprig.core.text import clip, count, some_of
 from mcprig.core.transcript import DID_NOT_RUN, UI_NOT_TESTED
 from mcprig.report.console import Console, Span, Style
 from mcprig.report.findings import show_findings
-from mcprig.report.wording import baseline_notes, headline, summary_line, trial_name, untouched_lines
+from mcprig.report.wording import (
+    baseline_notes,
+    headline,
+    only_errors_notes,
+    summary_line,
+    trial_name,
+    untouched_lines,
+)
 
 STYLES: dict[Verdict, Style] = {Verdict.PASSED: "green", Verdict.FAILED: "red", Verdict.SKIPPED: "dim"}
 _MAX_WEAK_TESTS = 30
@@ -123,8 +130,4 @@ def _footnotes(report: Report) -> list[str]:
         notes.insert(
             1, f"Not called: {why}." + may_allow * " To call more, add --allow-tool NAME or --tools run."
         )
-    if tools.only_errors:
-        notes.append(
-            f"{count(tools.only_errors, 'tool')} gave only errors, so no successful result was checked."
-        )
-    return notes
+    return [*notes, *only_errors_notes(report)]

@@ -67,6 +67,18 @@ def nothing_untouched(report: Report) -> str:
     return "Nothing that the server lists is untouched."
 
 
+def only_errors_notes(report: Report) -> list[str]:
+    failing = report.coverage.tools.only_errors
+    if not failing or report.command not in ("check", "fuzz"):  # a test may expect the error
+        return []
+    return [f"{count(failing, 'tool')} gave only errors, so no successful result was checked."]
+
+
+def caveats(report: Report) -> list[str]:
+    """What a report's reader must know beside the verdict, since they do not see the terminal's warnings."""
+    return [*only_errors_notes(report), *report.notes]
+
+
 def baseline_notes(report: Report) -> list[str]:
     """A test that wrote its baseline has passed without comparing anything."""
     if written := sum((result.reason or "").endswith(" written") for result in report.results):
