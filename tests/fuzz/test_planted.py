@@ -124,3 +124,11 @@ def test_a_crash_after_the_answer_is_laid_to_the_call_that_caused_it():
     assert finding["steps"][0]["with"] == {"item": ""}
     assert mcprig("run").code == 1
     assert mcprig("run", *stdio("legacy", "shop")).code == 0
+
+
+@pytest.mark.slow
+def test_a_crash_of_background_work_is_laid_to_the_tool_that_started_it():
+    flags = ["--save", "--tool", "start_job", "--tool", "find"]
+    run = fuzz("starts_a_job_that_crashes_during_another_tools_call", flags=flags)
+    assert {each["subject"] for each in run.findings() if each["level"] == "error"} == {"start_job"}
+    assert list(mcprig("run", "--json").by_name().values()) == ["failed"]

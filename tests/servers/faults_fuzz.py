@@ -173,6 +173,24 @@ def crashes_a_moment_after_an_empty_order(server):
 
 
 @variant
+def starts_a_job_that_crashes_during_another_tools_call(server):
+    started = []
+
+    def start_job(request):
+        started.append(threading.Timer(0.8, crash))
+        started[-1].start()
+        return text("started")
+
+    def find(request):
+        for job in started:  # so that the crash comes while this call is open
+            job.join()
+        return text("nothing")
+
+    server.tool("start_job", start_job, annotations={})
+    server.tool("find", find)
+
+
+@variant
 def place_order_has_a_bug(server):
     failed = text("TypeError: orders.push is not a function", isError=True)
     schema = {"type": "object", "properties": {"item": {"type": "string"}}}

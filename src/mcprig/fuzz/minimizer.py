@@ -17,7 +17,8 @@ from mcprig.schemas.mistakes import mistakes
 _CRASH_RULES = ("server-stays-up", "survives-bad-input")
 _MAX_TRIES = 400
 _MAX_TIMEOUTS = 10
-LINGER_SECONDS = 0.3  # for a crash that comes a moment after the answer
+_LINGER_SECONDS = 0.3  # for a crash that comes a moment after the answer
+_LONG_LINGER_SECONDS = 2.0  # for one that comes from work which another tool left running
 
 
 class FailingCase(Struct):
@@ -25,7 +26,7 @@ class FailingCase(Struct):
     attempt: GradedCall
     finding: Finding
     recurs: bool = True
-    is_late: bool = False
+    seconds_waited: float = 0.0  # after the last answer, for the crash
 
 
 class CaseMinimizer:
@@ -53,8 +54,9 @@ class CaseMinimizer:
         if found.finding.level is not Level.ERROR or found.attempt.has_timed_out:
             await self._shrink(0, on_new_process=False)
             return self.best
-        if not await self._reproduces(found.calls, on_new_process=True):
-            self._linger = LINGER_SECONDS if self._is_crash else None
+        recurs_alone = await self._reproduces(found.calls, on_new_process=True)
+        if not (recurs_alone or (self._is_crash and await self._trace_to_another_tool(history))):
+            self._linger = _LINGER_SECONDS if self._is_crash else None
             if not await self._reproduces(distinct([*history, *found.calls]), on_new_process=True):
                 return FailingCase(found.calls, found.attempt, found.finding, recurs=False)
             await self._drop_needless_calls()
@@ -77,14 +79,29 @@ class CaseMinimizer:
         await self._drop_needless_calls()
         return FailingCase(self.best.calls, self.best.attempt, hang.finding)
 
+    async def _trace_to_another_tool(self, history: list[FuzzCall]) -> bool:
+        """Whether the server crashes with no call of the tool that it was serving at the time."""
+        others = distinct([call for call in history if call.tool != self.best.calls[-1].tool])
+        self._linger = _LONG_LINGER_SECONDS
+        if not (others and await self._reproduces(others, on_new_process=True)):
+            return False
+        await shrink_list(
+            list(dict.fromkeys(call.tool for call in others)),
+            lambda tools: self._reproduces(
+                [call for call in others if call.tool in tools], on_new_process=True
+            ),
+        )
+        await shrink_list(self.best.calls, partial(self._reproduces, on_new_process=True))
+        return True
+
     async def _drop_needless_calls(self) -> None:
         if self._is_crash:  # the last call may not be the one that caused the crash
-            for linger in (0.0, LINGER_SECONDS):  # lingering is slow, so most calls go without
+            for linger in (0.0, _LINGER_SECONDS):  # lingering is slow, so most calls go without
                 self._linger = linger
                 calls = self.best.calls
                 sources = [call for call in with_sources(calls) if call not in calls]
                 await shrink_list([*sources, *calls], partial(self._reproduces, on_new_process=True))
-            self._linger = LINGER_SECONDS if self.best.is_late else 0.0
+            self._linger = self.best.seconds_waited
         else:
             *before, last = self.best.calls
             await shrink_list(before, lambda fewer: self._reproduces([*fewer, last], on_new_process=True))
@@ -128,8 +145,8 @@ class CaseMinimizer:
                 if other.fingerprint == wanted.fingerprint or (self._linger and other.rule in _CRASH_RULES)
             )
             if (finding := next(matching, None)) and (self._is_crash or call.tool == calls[-1].tool):
-                is_late = bool(self._linger) and attempt.exchange.response is not None
-                self.best = FailingCase(calls[:count], attempt, finding, is_late=is_late)
+                waited = (self._linger or 0.0) if attempt.exchange.response else 0.0
+                self.best = FailingCase(calls[:count], attempt, finding, seconds_waited=waited)
                 return True
             if attempt.exchange.response is None:
                 break

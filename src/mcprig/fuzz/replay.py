@@ -5,7 +5,7 @@ import re
 from mcprig.core.jsonvalue import JsonObject, json_path, replaced
 from mcprig.core.templates import escaped
 from mcprig.fuzz.calls import FuzzCall, with_sources
-from mcprig.fuzz.minimizer import LINGER_SECONDS, FailingCase
+from mcprig.fuzz.minimizer import FailingCase
 from mcprig.rules.tool_results import error_text_of
 
 _MAY_FAIL = {"error": {"optional": True}}
@@ -26,8 +26,8 @@ def steps_of(case: FailingCase) -> list[JsonObject]:
         arguments = call.mistake.apply_to(arguments) if call.mistake else arguments
         expect = escaped(_expectation(case)) if call is calls[-1] else _MAY_FAIL
         steps.append({"call": escaped(call.tool), "with": arguments, "save": saves[call], "expect": expect})
-    if case.is_late:
-        steps += [{"exec": f"sleep {2 * LINGER_SECONDS}"}, {"list": "tools"}]
+    if case.seconds_waited:
+        steps += [{"exec": f"sleep {2 * case.seconds_waited}"}, {"list": "tools"}]
     return [
         {key: value for key, value in step.items() if value and not (value is _MAY_FAIL and step["save"])}
         for step in steps
