@@ -174,7 +174,7 @@ def regex_problems(pattern: str, place: Path) -> Iterator[SpecProblem]:
     import regex
 
     try:
-        compile_regex(pattern.replace("${", "x{"))
+        compile_regex(fill(pattern, lambda _: "1"))  # a digit fits wherever a value may stand
     except regex.error as error:
         yield place, f"the regular expression is not valid: {error}. A plain ( [ . * + ? needs a backslash."
 

@@ -510,3 +510,15 @@ def test_a_run_is_not_resumed_on_other_code():
     resumed = mcprig("run", "--resume", "last")
     assert resumed.code == 2
     assert "server.py: it has changed since that run" in resumed.err
+
+
+def test_a_saved_value_may_stand_in_a_regular_expression():
+    write_spec(
+        """
+        - name: a
+          steps:
+            - {call: echo, with: {v: 17}, save: {id: $.v}}
+            - {call: echo, with: {v: note 17}, expect: {paths: {$.v: {matches: "^note ${id}$"}}}}
+        """
+    )
+    assert mcprig("run").code == 0
