@@ -7,6 +7,7 @@ from typing import Any
 from iregexp_check import check
 from jsonpath_rfc9535 import JSONPathEnvironment, JSONPathError, JSONPathNodeList, JSONPathQuery
 from jsonpath_rfc9535.function_extensions import ExpressionType, FilterFunction
+from jsonpath_rfc9535.selectors import SliceSelector, WildcardSelector
 
 from mcprig.core.limits import MAX_DEPTH
 from mcprig.core.regexes import CHARACTER_CLASS, CannotMatch, search
@@ -53,6 +54,15 @@ def compile_path(path: str) -> JSONPathQuery:
         return _ENVIRONMENT.compile(path)
     except (JSONPathError, RecursionError) as error:
         raise ValueError(str(error)) from error
+
+
+def is_lookup(path: str) -> bool:
+    """Whether it searches, by a filter or `..`, and does not ask for several with `*`, a slice or a comma."""
+    query = compile_path(path)
+    return not query.singular_query() and all(
+        len(segment.selectors) == 1 and not isinstance(segment.selectors[0], WildcardSelector | SliceSelector)
+        for segment in query.segments
+    )
 
 
 def find(path: str, data: Any) -> JSONPathNodeList:

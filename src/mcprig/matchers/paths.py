@@ -44,6 +44,14 @@ def pick(path: str, data: Any) -> Any:
     return next(iter(values), UNSET) if is_singular(path) else values
 
 
+def value_to_save(path: str, data: Any) -> Any:
+    """As `pick`, but a lookup gives its only match, or UNSET. JSONPath cannot take one out of its list."""
+    from mcprig.matchers.jsonpath import is_lookup
+
+    value = pick(path, data)
+    return next(iter(value), UNSET) if is_lookup(path) and len(value) < 2 else value
+
+
 @matcher("paths", "Each JSONPath under `paths` picks the expected value from the data.")
 def paths(wanted: dict[str, Any], observed: Observed) -> Iterator[Mismatch]:
     data = observed.data

@@ -522,3 +522,17 @@ def test_a_saved_value_may_stand_in_a_regular_expression():
         """
     )
     assert mcprig("run").code == 0
+
+
+def test_a_filter_saves_its_only_match_and_a_wildcard_a_list():
+    def saving(path, expected):
+        rows = {"v": [{"id": 1}, {"id": 2}], "w": [{"id": 3}], "x": []}
+        first = {"call": "echo", "with": rows, "save": {"it": path}}
+        second = {"call": "echo", "with": {"v": "${it}"}, "expect": {"data": {"v": expected}}}
+        return f"- {json.dumps({'name': path, 'steps': [first, second]})}\n"
+
+    saved = {"$.v[?@.id == 2].id": 2, "$.w..id": 3, "$.v[?@.id].id": [1, 2], "$.w[*].id": [3], "$.x[:1]": []}
+    write_spec("".join(saving(*each) for each in saved.items()) + saving("$.v[?@.id == 9]", []))
+    run = mcprig("run", "--json")
+    assert list(run.by_name().values()) == ["passed"] * len(saved) + ["failed"]
+    assert run.findings("expect-save")

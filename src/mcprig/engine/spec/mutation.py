@@ -13,7 +13,7 @@ from mcprig.core.steps import SUCCESS, Step, WorkbenchStep
 from mcprig.engine.failures import StepFailure
 from mcprig.matchers import Observed, match
 from mcprig.matchers.mutants import mutants
-from mcprig.matchers.paths import pick
+from mcprig.matchers.paths import value_to_save
 from mcprig.matchers.workbench import AssertedCall, AssertionUndecided, check_assertions
 from mcprig.schemas.validate import Schema
 
@@ -53,4 +53,4 @@ def try_mutants(step: Step, observed: Observed, tool: JsonObject, prefix: str, m
 
 
 def _saved(path: str, observed: Observed) -> object:
-    return pick(path, observed.text if observed.data is UNSET else observed.data)
+    return value_to_save(path, observed.text if observed.data is UNSET else observed.data)

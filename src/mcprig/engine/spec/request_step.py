@@ -21,7 +21,7 @@ from mcprig.engine.requests import own_notifications, prepare_request, send_requ
 from mcprig.engine.server_session import ServerSession
 from mcprig.matchers import Observed, match
 from mcprig.matchers.activity import full_method, notifications
-from mcprig.matchers.paths import pick
+from mcprig.matchers.paths import value_to_save
 from mcprig.rules.error_texts import is_servers_failure
 from mcprig.rules.steps import EXPECT_ASSERTION, EXPECT_SAVE
 from mcprig.store.snapshots import Snapshots
@@ -86,7 +86,7 @@ def _save(paths: dict[str, str], observed: Observed, saved: JsonObject, subject:
     data = observed.text if observed.data is UNSET else observed.data
     for name, path in paths.items():
         try:
-            saved[name] = value = pick(path, data)
+            saved[name] = value = value_to_save(path, data)
         except CannotMatch as error:
             failure = StepFailure.of(EXPECT_SAVE, error.message, fix=error.fix, blame=Blame.TEST)
             raise failure.at("save", name) from None
