@@ -213,3 +213,24 @@ def test_a_diff_keeps_letters_as_they_are():
 def test_what_must_be_absent_is_not_overlooked(text, wanted, passes):
     observed = Observed("tools/call", {"content": [{"type": "text", "text": text}]})
     assert (not list(match(msgspec.convert(wanted, Expect), observed))) == passes
+
+
+@pytest.mark.parametrize(
+    ("path", "check", "blame"),
+    [
+        ("$[?@.id == 1].title", {"contains": "Shop"}, "test"),
+        ("$[?@.id == 1].tags", ["a", "b"], "test"),
+        ("$[?@.id == 1]", {"schema": {"required": ["title"]}}, "test"),
+        ("$[?@.id == 1].title", {"contains": "Work"}, "server"),
+        ("$[?@.id == 1].title", {"length": {"gte": 2}}, "server"),
+        ("$[?@.id == 1].id", {"not_equals": [1]}, "server"),
+        ("$[*].title", {"contains": "Shop"}, "server"),
+    ],
+)
+def test_a_check_that_overlooks_the_list_around_one_match_is_the_tests_mistake(path, check, blame):
+    observed = Observed(
+        "tools/call", {"structuredContent": [{"id": 1, "title": "Shopping", "tags": ["a", "b"]}]}
+    )
+    assert [each.blame for each in match(msgspec.convert({"paths": {path: check}}, Expect), observed)] == [
+        blame
+    ]

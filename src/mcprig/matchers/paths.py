@@ -88,7 +88,7 @@ def _check_each(wanted: dict[str, Any], data: Any) -> Iterator[Mismatch]:
             differs = check.equals is not UNSET and not same(check.equals, value)
             diff = value_diff(check.equals, value) if differs else None
             mismatch = Mismatch(f"{path} is {quote(value, 200)}, expected {expected}", diff, (path,))
-            if not is_singular(path) and _holds_for_no_list(check):
+            if not is_singular(path) and (_holds_for_no_list(check) or _is_of_the_match(path, check, value)):
                 mismatch.blame = Blame.TEST
                 mismatch.fix = "This path gives the list of its matches. Compare them under `each` or `some`."
             yield mismatch
@@ -114,6 +114,15 @@ def _holds_for_no_list(check: Comparison) -> bool:
         or any(getattr(check, field) is not UNSET for field in (*_COMPARISONS, "matches"))
         or bool(check.type is not UNSET and schema_violation({"type": check.type}, []))
     )
+
+
+def _is_of_the_match(path: str, check: Comparison, matches: list[Any]) -> bool:
+    """Whether it is about the one thing that a lookup found. A count or a denial may mean the list."""
+    from mcprig.matchers.jsonpath import is_lookup
+
+    if _counts(check) or check.not_equals is not UNSET or check.all:
+        return False
+    return is_lookup(path) and len(matches) == 1 and not any(_unmet(check, matches[0]))
 
 
 def _may_hold_for_nothing(check: Comparison) -> bool:
