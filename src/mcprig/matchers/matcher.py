@@ -23,6 +23,10 @@ _MAX_DIFF_LINES = 60
 _CONTEXT_LINES = 3
 _BASELINE_FIELDS = ("screenshot", "snapshot")
 _DATA_FIELDS = ("data", "exact", "schema", "paths")
+JSON_TEXT_FIX = (
+    'The tool returns its JSON as a string, which the Python SDKs give as {"result": "…"}. '
+    "Return the object itself, with a return type, or expect `text`."
+)
 WRAPPER_FIX = (
     'The Python SDKs give a list or a bare value as {"result": …}. '
     "Expect it under `result`, or start the path with $.result."
@@ -75,17 +79,25 @@ def match(expect: Expect, observed: Observed) -> list[Mismatch]:
 
 def _mismatches(field: str, wanted: Any, observed: Observed) -> Iterator[Mismatch]:
     try:
-        check = REGISTRY.matchers[field].check
-        found = list(check(wanted, observed))
-        may_overlook_wrapper = found and field in _DATA_FIELDS and "result" not in repr(wanted)
-        if may_overlook_wrapper and (value := observed.wrapped_value) is not UNSET:
-            unwrapped = Observed(observed.method, {"structuredContent": value})
-            if not any(check(wanted, unwrapped)):  # the value is right, and only its wrapper was overlooked
-                for mismatch in found:
-                    mismatch.blame, mismatch.fix = Blame.TEST, mismatch.fix or WRAPPER_FIX
+        found = list(REGISTRY.matchers[field].check(wanted, observed))
+        if found and field in _DATA_FIELDS and (fix := _overlooked_wrapper_fix(field, wanted, observed)):
+            for mismatch in found:
+                mismatch.blame, mismatch.fix = Blame.TEST, mismatch.fix or fix
         yield from found
     except CannotMatch as error:
         yield Mismatch(error.message, fix=error.fix, blame=Blame.TEST)
+
+
+def _overlooked_wrapper_fix(field: str, wanted: Any, observed: Observed) -> str | None:
+    """What to do, if the value is right and only its wrapper was overlooked."""
+    check = REGISTRY.matchers[field].check
+    bare_value = UNSET if "result" in repr(wanted) else observed.wrapped_value
+    for value, fix in ((bare_value, WRAPPER_FIX), (observed.wrapped_json, JSON_TEXT_FIX)):
+        if value is not UNSET and not any(
+            check(wanted, Observed(observed.method, {"structuredContent": value}))
+        ):
+            return fix
+    return None
 
 
 def needles_of(needles: Any) -> list[str]:

@@ -90,6 +90,13 @@ class Observed(Struct, gc=False):
             return UNSET if parse_json_or_unset(self.text) == data else data["result"]
         return UNSET
 
+    @property
+    def wrapped_json(self) -> Any:
+        """The object or list in a wrapped string, as from a tool that returns `json.dumps(…)`, or UNSET."""
+        value = self.wrapped_value
+        parsed = parse_json_or_unset(value) if isinstance(value, str) else UNSET
+        return parsed if isinstance(parsed, dict | list) else UNSET
+
 
 def text_of(blocks: list[JsonObject]) -> str:
     texts = [

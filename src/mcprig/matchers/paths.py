@@ -1,6 +1,7 @@
 """Matchers that pick values out by JSONPath (RFC 9535) and compare them."""
 
 import operator
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +13,7 @@ from mcprig.core.regexes import search
 from mcprig.core.steps import Comparison
 from mcprig.core.text import quote
 from mcprig.matchers.data import expected_schema_violation, fits, no_data, schema_violation
-from mcprig.matchers.matcher import WRAPPER_FIX, Mismatch, matcher, value_diff
+from mcprig.matchers.matcher import JSON_TEXT_FIX, WRAPPER_FIX, Mismatch, matcher, value_diff
 from mcprig.matchers.observed import Observed
 
 _COMPARISONS = {
@@ -59,6 +60,12 @@ def paths(wanted: dict[str, Any], observed: Observed) -> Iterator[Mismatch]:
         if _counts(wanted.get(path)) and isinstance(observed.wrapped_value, list | str):
             message = f"{path} counts only the wrapper of {quote(data, 200)}"
             return iter([Mismatch(message, place=(path,), fix=WRAPPER_FIX, blame=Blame.TEST)])
+    if (inner := observed.wrapped_json) is not UNSET:
+        for path in wanted:
+            meant = (path, re.sub(r"^\$\.result\b", "$", path))
+            if not locations(path, data) and any(locations(each, inner) for each in meant):
+                message = f"{path} cannot look into the string in {quote(data, 200)}"
+                return iter([Mismatch(message, place=(path,), fix=JSON_TEXT_FIX, blame=Blame.TEST)])
     return iter([no_data(observed)]) if data is UNSET else _check_each(wanted, data)
 
 

@@ -231,6 +231,18 @@ def test_the_python_sdks_wrapper_neither_passes_a_test_nor_blames_the_server():
     assert blame_of(nothing, paths={"$.result": {"length": 1}}) == "server"
 
 
+def test_json_that_a_python_tool_returns_as_a_string_hides_nothing():
+    tool = """@server.tool()\ndef user() -> str:\n    return '{"name": "Ada", "password": "p"}'\n"""
+    Path("dumping.py").write_text(SDK_SERVER + tool)
+    with connect("dumping.py:server") as server:
+        user = server.call("user")
+    for path in ("$.password", "$..password", "$.result.password"):
+        assert blame_of(user, paths={path: {"exists": False}}) == "test"
+    assert blame_of(user, data={"name": "Ada"}) == blame_of(user, schema={"required": ["name"]}) == "test"
+    assert blame_of(user, data={"name": "Bob"}) == blame_of(user, data={"result": "Ada"}) == "server"
+    expect(user).to_meet(paths={"$..token": {"exists": False}, "$.result": {"contains": "Ada"}})
+
+
 def test_a_list_that_comes_as_a_block_for_each_item_is_not_blamed():
     tool = "@server.tool()\ndef rows():\n    return [{'id': 1}, {'id': 2}]\n"
     Path("listing.py").write_text(SDK_SERVER + tool)
