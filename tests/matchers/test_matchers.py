@@ -234,3 +234,10 @@ def test_a_check_that_overlooks_the_list_around_one_match_is_the_tests_mistake(p
     assert [each.blame for each in match(msgspec.convert({"paths": {path: check}}, Expect), observed)] == [
         blame
     ]
+
+
+@pytest.mark.parametrize(("needle", "blame"), [("José", "test"), ('"hi"', "test"), ("Josè", "server")])
+def test_words_that_json_has_escaped_are_not_the_servers_fault(needle, blame):
+    observed = Observed("tools/call", {"content": [{"type": "text", "text": r'["Jos\u00e9: \"hi\"!"]'}]})
+    expect = msgspec.convert({"text": {"contains": needle}}, Expect)
+    assert [each.blame for each in match(expect, observed)] == [blame]

@@ -112,10 +112,15 @@ def occurs(unwanted: str, text: str) -> bool:
 
     So does a character that JSON has escaped, as Python's `json.dumps` does with all that are not ASCII.
     """
-    spellings = {text}
-    if text.lstrip().startswith(("{", "[", '"')):
-        spellings.add(_JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), text))
+    spellings = {text, unescaped(text)}
     return any(unwanted in each or normalize("NFC", unwanted) in normalize("NFC", each) for each in spellings)
+
+
+def unescaped(text: str) -> str:
+    """A text that looks like JSON, with its escapes undone. Any other stays as it is."""
+    if not text.lstrip().startswith(("{", "[", '"')):
+        return text
+    return _JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), text)
 
 
 def text_diff(expected: str, actual: str) -> str:

@@ -10,8 +10,13 @@ from mcprig.core.jsonvalue import as_object, as_text, as_words, objects_in
 from mcprig.core.regexes import search
 from mcprig.core.steps import ErrorMatch, MessagesMatch, Text, TextMatch
 from mcprig.core.text import count, quote
-from mcprig.matchers.matcher import Mismatch, matcher, needles_of, occurs, text_diff
+from mcprig.matchers.matcher import Mismatch, matcher, needles_of, occurs, text_diff, unescaped
 from mcprig.matchers.observed import Observed, text_of
+
+_ESCAPED_FIX = (
+    "The text is JSON, and has these words with escapes. Look for them as they are spelt there, or in the "
+    "data, with `paths`. Python's json.dumps keeps letters as they are with ensure_ascii=False."
+)
 
 
 @matcher("error", "The step succeeds, or fails as `error` says.")
@@ -68,7 +73,10 @@ def compare_text(wanted: Text | TextMatch, actual: str, what: str) -> Iterator[M
         yield Mismatch(f"{what} is {quote(actual)}, expected {quote(expected)}", text_diff(expected, actual))
     for needle in needles_of(wanted.contains):
         if needle not in actual:
-            yield Mismatch(f"{what} does not contain {quote(needle)}", text_diff(f"…{needle}…", actual))
+            mismatch = Mismatch(f"{what} does not contain {quote(needle)}", text_diff(f"…{needle}…", actual))
+            if needle in unescaped(actual):
+                mismatch.blame, mismatch.fix = Blame.TEST, _ESCAPED_FIX
+            yield mismatch
     for needle in needles_of(wanted.not_contains):
         if occurs(needle, actual):
             yield Mismatch(f"{what} contains {quote(needle)}: it is {quote(actual, 300)}")
