@@ -10,6 +10,7 @@ from mcprig.matchers.jsonpath import find
 
 _STRUCTURED = "$.structuredContent"
 _KEY_OF_A_RESULT = r"\$\.(?:isError|_meta|content)\b"  # which the data may have too
+_LENGTH_IN_A_FILTER = re.compile(r"\[\?[^\[\]]*?@(?P<keys>(?:\.\w+)*)\.length\b")
 
 
 def meant_path(path: str, data: Any, *, expects_nothing: bool) -> str | None:
@@ -41,6 +42,10 @@ def _other_shapes(path: str, data: Any) -> Iterator[str]:
         start, rest = path[: step.start()], path[step.start() :]
         if (values := _values(start, data)) and all(isinstance(value, list) for value in values):
             yield f"{start}[*]{rest}"
+    if used := _LENGTH_IN_A_FILTER.search(path):  # as in JavaScript, unless it may be an object's own key
+        measured = _values(f"{path[: used.start()]}[*]{used['keys']}", data)
+        if not any(isinstance(value, dict) for value in measured):
+            yield path.replace(f"@{used['keys']}.length", f"length(@{used['keys']})")
     if path.startswith("$[?"):  # an object, taken for the list in it
         yield from (f"$.{key}{path[1:]}" for key, value in as_object(data).items() if isinstance(value, list))
 
