@@ -72,6 +72,7 @@ _BY_BLAME_AND_RULE = {
         "expect-rubric": "low-score",
         "provider-accepts-tools": "schema-refused",
         "recording-fresh": "tool-error",
+        "agent-answers": "tool-error",
         "app-opens": "app",
         "app-usable": "app",
     },

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from mcprig.actions.causes import cause_of
 from mcprig.core.steps import CallMatch, Expect
 from mcprig.core.transcript import CallOutcome, ModelTurn, PromptRound, ToolUse, Transcript
-from mcprig.engine.evals.turn import expectation_problems
+from mcprig.engine.evals.turn import answer_problems, expectation_problems
 from mcprig.judge.evidence import evidence_of_conversation
 from mcprig.matchers.agent import observed_in
 from mcprig.rules.agents import diagnostics
@@ -212,3 +213,40 @@ def test_the_error_of_a_valid_call_decides_who_is_blamed_for_the_answer(error, b
     (problem,) = expectation_problems(Expect(mentions=["tea"]), observed_in(round), [round], {})
     (diagnostic,) = diagnostics(Transcript(rounds=[round]))
     assert (problem.finding.blame, diagnostic.level) == (blame, level)
+
+
+def round_with(result, answer="Sorry.", fate=CallOutcome.RAN):
+    use = ToolUse(name="find", arguments={}, fate=fate, result=result, is_error=fate is CallOutcome.RAN)
+    return PromptRound(prompt="Go.", turns=[ModelTurn(calls=[use])], answer=answer)
+
+
+@pytest.mark.parametrize("key", ["calls", "in_order"])
+@pytest.mark.parametrize(
+    ("error", "expected", "blame"),
+    [
+        ("connect ECONNREFUSED", ["find", "open"], "server"),
+        ("Too many requests", ["find", "open"], "environment"),
+        ("Nothing was found.", ["find", "open"], "agent"),
+        ("connect ECONNREFUSED", ["open"], "agent"),
+        ("connect ECONNREFUSED", ["open", "find"], "agent"),
+        ("connect ECONNREFUSED", ["find", "find"], "agent"),
+    ],
+)
+def test_a_call_that_is_missed_after_an_expected_one_broke(key, error, expected, blame):
+    round = round_with(error)
+    (problem,) = expectation_problems(Expect(**{key: expected}), observed_in(round), [round], {})
+    assert problem.finding.blame == blame
+
+
+def test_a_call_that_is_missed_after_a_skipped_one_points_at_that():
+    round = round_with("", fate=CallOutcome.SKIPPED)
+    (problem,) = expectation_problems(Expect(calls=["find", "open"]), observed_in(round), [round], {})
+    assert problem.finding.fix.startswith("find did not really run")
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"), [("connect ECONNREFUSED", "tool-error"), ("Nothing was found.", "agent-choice")]
+)
+def test_turns_that_run_out_on_a_broken_tool_are_the_servers_fault(error, cause):
+    (problem,) = answer_problems(round_with(error, answer=None))
+    assert cause_of(problem.finding.rule, problem.finding.blame) == cause

@@ -98,7 +98,10 @@ def answer_problems(round: PromptRound) -> Sequence[StepProblem]:
     if round.answer is not None:
         return ()
     message = f"the agent had no answer after {count(len(round.turns), 'turn')}"
-    return StepFailure.of(rules.AGENT_ANSWERS, message).problems
+    failure = StepFailure.of(rules.AGENT_ANSWERS, message)
+    if failed := _last_failure(round.calls):
+        _blame_failed_call(failure.findings[0], failed)
+    return failure.problems
 
 
 def expectation_problems(
@@ -116,24 +119,44 @@ def expectation_problems(
             finding.fix = "Read the trial with `mcprig show`. If the agent did well, correct the test."
         is_about_the_answer = key not in (*_ABOUT_CALLS, "max_seconds")
         if key in ("calls", "in_order") and problem.place[2:]:
-            wanted = as_call_match(getattr(expect, str(key))[problem.place[2]])
+            *earlier, wanted = map(as_call_match, getattr(expect, str(key))[: int(problem.place[2]) + 1])
+            _blame_earlier_call(finding, wanted, earlier, rounds[-1].calls)
             _blame_unknown_argument(finding, wanted, tools.get(wanted.tool, {}))
             _blame_mistyped_argument(finding, wanted, tools.get(wanted.tool, {}))
             _blame_unlisted_value(finding, wanted, tools.get(wanted.tool, {}))
         elif unseen and is_about_the_answer:
             blame_skipped_call(finding, unseen)
         elif failed and is_about_the_answer:
-            finding.message += f". {failed.name} had failed: {quote(failed.result, 200)}"
             finding.fix = f"Read the error of {failed.name}: the model may have had nothing to answer from."
-            _blame_broken_tool(finding, failed)
+            _blame_failed_call(finding, failed)
     return problems
 
 
 def blame_failed_write(finding: Finding, calls: Sequence[ToolUse]) -> None:
     """For a wrong state, after a write that fitted its schema and got an error."""
     if failed := _last_failure([use for use in calls if not use.is_read_only]):
-        finding.message += f". {failed.name} had failed: {quote(failed.result, 200)}"
-        _blame_broken_tool(finding, failed)
+        _blame_failed_call(finding, failed)
+
+
+def _blame_earlier_call(
+    finding: Finding, missed: CallMatch, earlier: Sequence[CallMatch], calls: Sequence[ToolUse]
+) -> None:
+    """A missed call may have needed the result of one that is expected before it.
+
+    A call that is not expected excuses nothing: the agent chose wrongly, whatever came of it.
+    """
+    names = {each.tool for each in earlier} - {missed.tool}
+    made = [use for use in calls if names & {use.name, f"{use.server}/{use.name}"}]
+    if failed := _last_failure(made):
+        _blame_failed_call(finding, failed)
+    elif skipped := next((use.name for use in made if use.fate is CallOutcome.SKIPPED), None):
+        advice = f"{skipped} did not really run: if this call needs its result, let it run or give it a stub."
+        finding.fix = f"{advice} {finding.fix}"
+
+
+def _blame_failed_call(finding: Finding, failed: ToolUse) -> None:
+    finding.message += f". {failed.name} had failed: {quote(failed.result, 200)}"
+    _blame_broken_tool(finding, failed)
 
 
 def _blame_broken_tool(finding: Finding, failed: ToolUse) -> None:
