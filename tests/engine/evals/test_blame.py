@@ -250,3 +250,38 @@ def test_a_call_that_is_missed_after_a_skipped_one_points_at_that():
 def test_turns_that_run_out_on_a_broken_tool_are_the_servers_fault(error, cause):
     (problem,) = answer_problems(round_with(error, answer=None))
     assert cause_of(problem.finding.rule, problem.finding.blame) == cause
+
+
+@pytest.mark.parametrize(
+    ("given", "blame"),
+    [
+        ({"params": {"querry": "tea"}}, "test"),
+        ({"params": {"limit": "5"}}, "test"),
+        ({"params": {"sort": "newest"}}, "test"),
+        ({"batch": [{"querry": "tea"}]}, "test"),
+        ({"params": {"query": "tea", "limit": 5, "sort": "New"}, "batch": [{"sort": None}]}, "agent"),
+        ({"params": {"labels": {"any": 1}}}, "agent"),
+        ({"either": {"id": 1}}, "agent"),
+        ({"loop": {"id": 1}}, "agent"),
+    ],
+)
+def test_an_impossible_argument_is_found_inside_a_model_or_an_optional(given, blame):
+    params = {"$ref": "#/$defs/Params"}
+    members = {
+        "query": {"type": "string"},
+        "limit": {"type": "integer"},
+        "sort": {"anyOf": [{"enum": ["new", "old"], "type": "string"}, {"type": "null"}]},
+        "labels": {"type": "object"},
+    }
+    schema = {
+        "$defs": {"Params": {"type": "object", "properties": members}},
+        "properties": {
+            "params": params,
+            "batch": {"type": "array", "items": params},
+            "either": {"anyOf": [params, {"type": "object"}]},
+            "loop": {"$ref": "#/properties/loop"},
+        },
+    }
+    expect, round = Expect(calls=[CallMatch(tool="find", arguments=given)]), round_with("No.")
+    (problem,) = expectation_problems(expect, observed_in(round), [round], {"find": {"inputSchema": schema}})
+    assert problem.finding.blame == blame

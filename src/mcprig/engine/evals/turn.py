@@ -18,6 +18,7 @@ from mcprig.core.steps import CallMatch, Expect
 from mcprig.core.text import count, quote
 from mcprig.core.transcript import CallOutcome, PromptRound, ToolUse
 from mcprig.engine.evals.drivers import AgentDriver, Sessions
+from mcprig.engine.evals.impossible_arguments import impossible_arguments
 from mcprig.engine.failures import StepFailure, StepProblem, problems_from
 from mcprig.judge.outcome import blame_skipped_call
 from mcprig.matchers import Observed, match
@@ -26,7 +27,6 @@ from mcprig.models.chat import ModelError, ModelErrorKind
 from mcprig.models.recordings import StaleAfterToolError
 from mcprig.rules import steps as rules
 from mcprig.rules.error_texts import is_overloaded, is_servers_failure
-from mcprig.schemas.walk import has_possible_type
 
 _RULES = {
     ModelErrorKind.SCHEMA: rules.PROVIDER_ACCEPTS_TOOLS,
@@ -35,7 +35,6 @@ _RULES = {
     ModelErrorKind.BUDGET: rules.WITHIN_BUDGET,
 }
 _ABOUT_CALLS = ("calls", "in_order", "never", "max_calls")
-_OTHER_ARGUMENTS = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "if", "$ref")
 
 
 async def run_prompt(
@@ -120,10 +119,11 @@ def expectation_problems(
         is_about_the_answer = key not in (*_ABOUT_CALLS, "max_seconds")
         if key in ("calls", "in_order") and problem.place[2:]:
             *earlier, wanted = map(as_call_match, getattr(expect, str(key))[: int(problem.place[2]) + 1])
-            _blame_earlier_call(finding, wanted, earlier, rounds[-1].calls)
-            _blame_unknown_argument(finding, wanted, tools.get(wanted.tool, {}))
-            _blame_mistyped_argument(finding, wanted, tools.get(wanted.tool, {}))
-            _blame_unlisted_value(finding, wanted, tools.get(wanted.tool, {}))
+            if mistake := next(impossible_arguments(wanted, tools.get(wanted.tool, {})), None):
+                finding.message += f". {mistake.message}"
+                finding.blame, finding.fix = Blame.TEST, mistake.fix
+            else:
+                _blame_earlier_call(finding, wanted, earlier, rounds[-1].calls)
         elif unseen and is_about_the_answer:
             blame_skipped_call(finding, unseen)
         elif failed and is_about_the_answer:
@@ -172,36 +172,3 @@ def _last_failure(calls: Sequence[ToolUse]) -> ToolUse | None:
     """A valid call that the server failed, where no later call of that tool made up for it."""
     latest = {(use.server, use.name): use for use in calls if use.fate is CallOutcome.RAN}
     return next((use for use in reversed(latest.values()) if use.is_error and not use.violation), None)
-
-
-def _blame_unknown_argument(finding: Finding, wanted: CallMatch, tool: JsonObject) -> None:
-    schema = as_object(tool.get("inputSchema"))
-    known = as_object(schema.get("properties"))
-    unknown = next((name for name in wanted.arguments if name not in known), None)
-    if unknown and known and not any(schema.get(key, False) is not False for key in _OTHER_ARGUMENTS):
-        finding.message += f". {wanted.tool} has no argument {unknown!r}.{did_you_mean(unknown, known)}"
-        finding.blame, finding.fix = Blame.TEST, "Name the argument under `with` as the inputSchema does."
-
-
-def _blame_mistyped_argument(finding: Finding, wanted: CallMatch, tool: JsonObject) -> None:
-    """No valid call can match such a value, as with a postcode that YAML read as a number."""
-    schema = as_object(tool.get("inputSchema"))
-    known = as_object(schema.get("properties"))
-    for name, value in wanted.arguments.items():
-        if not (wanted.lenient or has_possible_type(value, known.get(name), schema)):
-            finding.message += f". {quote(value)} is of a type that {wanted.tool} does not take for {name!r}"
-            finding.blame, finding.fix = Blame.TEST, "Give it the inputSchema's type. Put text in quotes."
-            return
-
-
-def _blame_unlisted_value(finding: Finding, wanted: CallMatch, tool: JsonObject) -> None:
-    """No valid call can match a word that the argument's `enum` does not have."""
-    known = as_object(as_object(tool.get("inputSchema")).get("properties"))
-    for name, value in wanted.arguments.items():
-        allowed = as_object(known.get(name)).get("enum")
-        if wanted.lenient or not (isinstance(value, str) and isinstance(allowed, list)):
-            continue
-        if value.strip().casefold() not in (str(each).strip().casefold() for each in allowed):
-            finding.message += f". {wanted.tool} takes only {quote(allowed, 200)} for {name!r}"
-            finding.blame, finding.fix = Blame.TEST, "Expect one of the values that the inputSchema allows."
-            return
