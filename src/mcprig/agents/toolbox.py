@@ -17,6 +17,7 @@ from mcprig.core.secrets import Redactor
 from mcprig.core.transcript import CallOutcome, ToolUse
 from mcprig.matchers.observed import parse_json_or_unset
 from mcprig.models.chat import ToolCallRequest, ToolDefinition
+from mcprig.rules.result_meaning import unmarked_failure
 from mcprig.schemas.cache import SchemaCache
 from mcprig.wire.interception import ToolInterceptor
 
@@ -119,6 +120,7 @@ class Toolbox:
         else:
             exchange = await provider.call(use.name, arguments)
             use.fate, result = CallOutcome.RAN, exchange.result or _error_result(exchange.error)
+            use.is_unmarked_failure = bool(unmarked_failure(exchange))
         if use.fate is CallOutcome.SKIPPED and use.violation:  # the server would have refused these arguments
             result = _error_result({"message": f"Invalid arguments: {use.violation}"})
         use.result, use.is_error = self._redactor.text(result_text(result)), result.get("isError") is True

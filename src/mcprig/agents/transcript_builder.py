@@ -13,6 +13,7 @@ from mcprig.core.secrets import Redactor
 from mcprig.core.text import clip, plain_name
 from mcprig.core.transcript import CallOutcome, ClientAlteration, ModelTurn, ToolUse
 from mcprig.models.gateway import ModelExchange
+from mcprig.rules.result_meaning import unmarked_failure
 from mcprig.schemas.validate import Schema
 from mcprig.wire.proxy.relay import ProxiedCall
 
@@ -95,6 +96,7 @@ class TranscriptBuilder:
             result=self._redactor.text(text),
             structured_content=self._redactor.data(structured_beside_text(call.result or {})),
             is_error=call.result is None or call.result.get("isError") is True,
+            is_unmarked_failure=bool(call.exchange and unmarked_failure(call.exchange)),
             is_read_only=is_read_only(call.tool),
             violation=None if schema.problem else schema.violation(arguments),
             duration_ms=round(call.seconds * 1000, 3),

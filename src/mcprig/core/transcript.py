@@ -70,6 +70,7 @@ class ToolUse(Struct, kw_only=True):
     result: str = ""  # as the model got it
     structured_content: Any = None  # if `result` does not hold the same
     is_error: bool = False
+    is_unmarked_failure: bool = False  # the result reads as an error, but has no isError
     is_read_only: bool = False
     violation: str | None = None  # how the arguments break the inputSchema
     duration_ms: float = 0.0

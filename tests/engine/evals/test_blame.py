@@ -285,3 +285,12 @@ def test_an_impossible_argument_is_found_inside_a_model_or_an_optional(given, bl
     expect, round = Expect(calls=[CallMatch(tool="find", arguments=given)]), round_with("No.")
     (problem,) = expectation_problems(expect, observed_in(round), [round], {"find": {"inputSchema": schema}})
     assert problem.finding.blame == blame
+
+
+def test_an_error_that_is_returned_as_text_is_blamed_as_any_other(scripted):
+    queries = ("tea", "logs", "rum")
+    parts = [part(query, {"call": "search", "with": {"query": query}}, f"No {query}.") for query in queries]
+    write(scripted(*parts), dict.fromkeys(queries, COUNTS))
+    finished = run("--min-pass", "0%", *stdio("legacy", "shop", "search_returns_its_errors_as_text"))
+    blames = {id: each["blame"] for each in finished.findings("expect-mentions") for id in each["trials"]}
+    assert ([blames[id] for id in finished.verdicts()], finished.code) == (["server", "agent", "agent"], 1)

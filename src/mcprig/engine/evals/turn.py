@@ -171,4 +171,5 @@ def _blame_broken_tool(finding: Finding, failed: ToolUse) -> None:
 def _last_failure(calls: Sequence[ToolUse]) -> ToolUse | None:
     """A valid call that the server failed, where no later call of that tool made up for it."""
     latest = {(use.server, use.name): use for use in calls if use.fate is CallOutcome.RAN}
-    return next((use for use in reversed(latest.values()) if use.is_error and not use.violation), None)
+    failed = (use for use in reversed(latest.values()) if use.is_error or use.is_unmarked_failure)
+    return next((use for use in failed if not use.violation), None)

@@ -45,6 +45,7 @@ class ProxiedCall(Struct):
     result: JsonObject | None = None
     error: JsonObject | None = None
     seconds: float = 0.0
+    exchange: Exchange | None = None  # if it went on to the server
 
 
 class Relay:
@@ -260,7 +261,7 @@ class Relay:
             result_type = {"resultType": "complete"} if peer.is_modern else {}
             return _reply(message, result=call.result | result_type)
         await session.before_call(name)
-        exchange = await self._exchange(peer, raw, message)
+        call.exchange = exchange = await self._exchange(peer, raw, message)
         call.result, call.error, call.seconds = exchange.result, exchange.error, exchange.duration
         call.outcome = CallOutcome.RAN if exchange.response else CallOutcome.UNANSWERED
         return _response_to(exchange)
