@@ -20,7 +20,7 @@ from mcprig.engine.cancellation import STOPPED
 from mcprig.engine.context import RunContext
 from mcprig.engine.failures import Place, StepFailure
 from mcprig.engine.scheduling import Slot
-from mcprig.engine.spec.results import StepError, TestAttempt, TrialResultBuilder
+from mcprig.engine.spec.results import StepError, TestAttempt, TrialResultBuilder, is_check_after_test
 from mcprig.engine.spec.services import Services
 from mcprig.engine.spec.step_runner import StepRunner, ValueNotSaved
 from mcprig.sandbox.watchdog import watchdog
@@ -256,7 +256,17 @@ class SpecFileRunner:
                         await self._steps.run(step, (*place, index), saved, case)
             except _STEP_ERRORS as error:
                 if attempt:
-                    self._add_error(attempt, error, "teardown")
+                    self._add_error(attempt, self._unless_unwritten(error, (*place, index)), "teardown")
+
+    def _unless_unwritten(self, error: StepError, place: Place) -> StepError:
+        """A check that misses says nothing of the server, if the agent's write never came to it."""
+        trial = self._steps.eval_trial
+        if trial and isinstance(error, StepFailure) and is_check_after_test(error, "teardown"):
+            try:
+                trial.require_real_writes()
+            except StepFailure as unchecked:
+                return unchecked.at(*place)
+        return error
 
     async def _tear_down_file(self, attempt: TestAttempt | None) -> None:
         try:

@@ -130,7 +130,7 @@ class TrialResultBuilder:
         unanswered = None
         for error, phase in attempt.errors:
             if isinstance(error, StepFailure):
-                is_own = not phase or (error is attempt.errors[0][0] and _is_check_after_test(error, phase))
+                is_own = not phase or (error is attempt.errors[0][0] and is_check_after_test(error, phase))
                 for problem in error.problems:
                     finding = self._located(problem, case, phase)
                     if not is_own and finding.blame is Blame.SERVER:
@@ -183,7 +183,7 @@ class TrialResultBuilder:
         )
 
 
-def _is_check_after_test(failure: StepFailure, phase: str) -> bool:
+def is_check_after_test(failure: StepFailure, phase: str) -> bool:
     """Whether a request after one test succeeded, and its result is not what the step expects."""
     return phase == "teardown" and all(
         problem.place[:1] != ("teardown",)  # the file's depends on which tests were chosen
