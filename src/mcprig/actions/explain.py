@@ -10,6 +10,7 @@ from mcprig.core.documents import Explanation, FailureCause
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.jsonvalue import as_object, same
 from mcprig.core.results import Report, TrialResult, Verdict
+from mcprig.core.transcript import HAD_FAILED
 from mcprig.engine.arguments import BAD_ARGUMENTS
 from mcprig.rules.error_texts import AUTH_ERROR, BACKEND_ERROR
 from mcprig.store.history import reading_history
@@ -167,9 +168,8 @@ def _cause_of_mismatch(
         if finding.subject in (None, *params_of(request).values())
     ]
     answer = as_object(comparable(responses[-1] if responses else None))
-    if ("error" in answer or answer.get("isError") is True) and not message.startswith(
-        ("expected", "the error")
-    ):
+    is_error = "error" in answer or answer.get("isError") is True or HAD_FAILED in message
+    if is_error and not message.startswith(("expected", "the error")):
         if AUTH_ERROR.search(str(answer)):
             return "auth", message + since
         return "backend-down" if BACKEND_ERROR.search(str(answer)) else "tool-error", message + since

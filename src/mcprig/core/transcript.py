@@ -10,6 +10,7 @@ from msgspec import Struct
 from mcprig.core.jsonvalue import JsonObject
 
 DID_NOT_RUN = " was chosen, and did not really run"
+HAD_FAILED = " had failed: "
 UI_NOT_TESTED = "its UI was not tested"
 
 

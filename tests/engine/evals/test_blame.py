@@ -294,6 +294,7 @@ def test_an_error_that_is_returned_as_text_is_blamed_as_any_other(scripted):
     finished = run("--min-pass", "0%", *stdio("legacy", "shop", "search_returns_its_errors_as_text"))
     blames = {id: each["blame"] for each in finished.findings("expect-mentions") for id in each["trials"]}
     assert ([blames[id] for id in finished.verdicts()], finished.code) == (["server", "agent", "agent"], 1)
+    assert "backend-down" in mcprig("explain").out
 
 
 def test_a_check_in_the_teardown_does_not_fail_for_a_write_that_never_ran(scripted):

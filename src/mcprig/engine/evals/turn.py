@@ -16,7 +16,7 @@ from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.registry import CORRECT_THE_SERVER
 from mcprig.core.steps import CallMatch, Expect
 from mcprig.core.text import count, quote
-from mcprig.core.transcript import CallOutcome, PromptRound, ToolUse
+from mcprig.core.transcript import HAD_FAILED, CallOutcome, PromptRound, ToolUse
 from mcprig.engine.evals.drivers import AgentDriver, Sessions
 from mcprig.engine.evals.impossible_arguments import impossible_arguments
 from mcprig.engine.failures import StepFailure, StepProblem, problems_from
@@ -155,7 +155,7 @@ def _blame_earlier_call(
 
 
 def _blame_failed_call(finding: Finding, failed: ToolUse) -> None:
-    finding.message += f". {failed.name} had failed: {quote(failed.result, 200)}"
+    finding.message += f". {failed.name}{HAD_FAILED}{quote(failed.result, 200)}"
     _blame_broken_tool(finding, failed)
 
 
