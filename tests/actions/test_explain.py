@@ -53,7 +53,8 @@ def test_every_rule_with_every_blame_is_explained_as_the_run_decided():
         (group,) = groups_of(explanation)
         assert (group.description, group.advice, group.tests) == (cause.summary, cause.advice, ["t"])
         assert (group.category == "auth") == (rule == "access-granted"), rule
-        if not rule.startswith("expect-") and (rule, blame) != ("recording-fresh", Blame.SERVER):
+        is_tool_error = blame is Blame.SERVER and rule in ("recording-fresh", "agent-answers")
+        if not (rule.startswith("expect-") or is_tool_error):
             assert cause.advice == f"Mend {rule}."
             assert group.category != "assertion" or blame is Blame.AGENT, rule
 

@@ -205,7 +205,12 @@ def search_has_no_database(server):
 @variant
 def search_returns_its_errors_as_text(server):
     answers = {"logs": "At 09:00 the log has: connect ECONNREFUSED", "rum": "Error: nothing was found."}
-    server.on_search = lambda given: text(answers.get(given["query"], "Error: connect ECONNREFUSED"))
+
+    def search(request):
+        return text(answers.get(request.arguments["query"], "Error: connect ECONNREFUSED"))
+
+    server.tools.clear()
+    server.tool("search", search, inputSchema=SEARCH)
 
 
 @variant
