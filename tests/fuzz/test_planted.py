@@ -58,6 +58,11 @@ def test_the_healthy_twin_has_no_finding(over, eras):
     assert run.json["coverage"]["tools"] == {"listed": 3, "used": 3, "only_errors": 0, "unused": []}
 
 
+def test_a_member_that_works_with_other_values_beside_it_is_no_finding():
+    run = fuzz("has_members_that_need_another_argument", flags=["--tool", "search", "--examples", 20])
+    assert (run.code, run.findings()) == (0, [])
+
+
 def test_the_command_that_a_finding_gives_shows_it_again():
     for name in ("breaks_its_schema_on_a_long_list", "fails_only_for_an_id_that_exists"):
         (finding,) = fuzz(name).findings()

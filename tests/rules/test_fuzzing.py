@@ -81,6 +81,8 @@ def test_a_documented_value_may_be_refused_for_another_reason(said, expected):
         ("Unknown unit", "", ValueOrigin.ENUM, False, []),
         ("Unknown unit", "", ValueOrigin.DEFAULT, True, ["error"]),
         ("Unknown", "", ValueOrigin.DEFAULT, True, ["warning"]),
+        ("Unsupported: kelvin", "", ValueOrigin.ENUM, True, ["error"]),
+        ("Invalid kelvin reading", "", ValueOrigin.ENUM, True, ["warning"]),
         ("Unknown scale", "", ValueOrigin.ENUM, True, []),
         ("Unknown unit for this scale", "", ValueOrigin.ENUM, True, ["warning"]),
         ("Unknown unit: not found", "", ValueOrigin.ENUM, True, []),

@@ -127,6 +127,19 @@ def refuses_an_enum_member(server):
     server.on_search = lambda given: given.get("order") == "newest" and text("Unknown order.", isError=True)
 
 
+@variant
+def has_members_that_need_another_argument(server):
+    def search(given):
+        if given.get("order") == "price" and not given["query"].isdigit():
+            return text("Invalid price.", isError=True)
+        if given.get("order") == "newest" and not given.get("exact"):
+            return text("Unsupported order: newest, fuzzy.", isError=True)
+        return None
+
+    shop(server)
+    server.on_search = search
+
+
 @planted("documented-values-work", "default 10", lambda given: given == PLAIN | {"limit": 10})
 def refuses_its_default(server):
     refusal = text("limit must be under 10.", isError=True)

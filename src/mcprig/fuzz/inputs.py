@@ -23,6 +23,8 @@ _MAX_PLACES = 200
 _LONG_TEXT = 5000
 _LONG_LIST = 20
 _MAX_REPEATS = 100  # in a row, before a schema counts as exhausted
+# None is empty or 0, for which a tool may return before it has read its other arguments.
+_LIKELY_VALUES = (1, 2, True, False, "10", *dict.fromkeys(first for first, *_ in SAMPLES.values()))
 
 # A place is where a value can go: a call that contains its parent, its path, and its possible schemas.
 Place = tuple[FuzzCall, Path, list[JsonObject]]
@@ -76,6 +78,20 @@ class InputGenerator:
                 yield call
             if len(tried) >= count or repeats > _MAX_REPEATS:
                 return
+
+    def around(self, call: FuzzCall) -> Iterator[FuzzCall]:
+        """Yields calls that keep the documented value of `call`, and differ from it in one other place."""
+        places = islice(self._places(call, (), self.maker.shapes(self.maker.root)), _MAX_PLACES)
+        kept = call.documented
+        others = (place for place in places if place[1][: len(kept)] != kept[: len(place[1])])
+        return (
+            other for other in _round_robin(map(self._likely_at, others)) if other.arguments != call.arguments
+        )
+
+    def _likely_at(self, place: Place) -> Iterator[FuzzCall]:
+        parent_call, path, _ = place
+        yield from self._documented(place)
+        yield from filter(self._is_valid, (parent_call.with_value(path, value) for value in _LIKELY_VALUES))
 
     def _is_valid(self, call: FuzzCall) -> bool:
         return self.maker.fits(call.arguments)

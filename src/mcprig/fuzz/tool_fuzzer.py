@@ -19,6 +19,7 @@ from mcprig.fuzz.replay import steps_of
 from mcprig.fuzz.seen_values import SeenValues
 from mcprig.probes import GradedOutcome
 from mcprig.rules.error_texts import is_obstacle
+from mcprig.rules.fuzzing import DOCUMENTED_VALUES_WORK
 from mcprig.rules.tool_results import error_text_of
 from mcprig.wire.errors import CannotOpen
 
@@ -28,6 +29,7 @@ _SECONDS_TO_MINIMIZE = 30.0
 _MAX_CRASHES = 6
 _MAX_TIMEOUTS = 3
 _MAX_BASE_CALL_TRIES = 12
+_MAX_NEARBY_CALLS = 30
 _ERRORS_IN_A_ROW = 10  # after so many, a call that worked is made again
 
 
@@ -174,6 +176,10 @@ class ToolFuzzer:
             for finding in attempt.findings:
                 if finding.fingerprint in self._fingerprints:
                     continue
+                if finding.rule == DOCUMENTED_VALUES_WORK.id and await self._works_nearby(
+                    attempt.call, deadline
+                ):
+                    continue
                 case: FailingCase | None = FailingCase([attempt.call], attempt, finding)
                 if case and finding.subject and finding.level is not Level.INFO and not attempt.is_obstructed:
                     try:
@@ -186,6 +192,16 @@ class ToolFuzzer:
                 if case and case.finding.fingerprint not in self._fingerprints:
                     self._fingerprints |= {finding.fingerprint, case.finding.fingerprint}
                     self._report(case)
+
+    async def _works_nearby(self, refused: FuzzCall, deadline: float) -> bool:
+        """Whether the value works once another argument suits it, as "hex" does with hexadecimal text."""
+        for call in islice(self._inputs.around(refused), _MAX_NEARBY_CALLS):
+            if monotonic() > deadline:
+                break
+            attempt = await self._caller.attempt(call, self._soft_timeout)
+            if attempt.exchange.succeeded or attempt.exchange.response is None or attempt.is_obstructed:
+                return attempt.exchange.succeeded
+        return False
 
     async def _minimize(
         self, found: FailingCase, history: list[FuzzCall], deadline: float

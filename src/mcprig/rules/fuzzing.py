@@ -35,9 +35,9 @@ _BREAKS_OUTPUT = r"\d+ validation errors? for \w+Output\b"
 _MISSING = (
     r"(?i)not found|no such|not exist|n't exist|ENOENT|no match|already|there is no|no \w+ (?:with|named)"
 )
+_NOT_KNOWN = r"(?i)unknown|unrecogni[sz]ed|unsupported|not (?:a )?(?:supported|implemented|recogni[sz]ed)"
 _REFUSAL = (
-    r"(?i)invalid|unknown|unrecogni[sz]ed|unsupported"
-    r"|not (?:a )?(?:valid|supported|allowed|implemented|recogni[sz]ed)"
+    rf"{_NOT_KNOWN}|invalid|not (?:a )?(?:valid|allowed)"
     r"|must be|should be|expected|illegal|\bbad\b|out of range|too[ _](?:large|small|big|long|short|many)"
     r"|validation"
 )
@@ -184,7 +184,8 @@ DOCUMENTED_VALUES_WORK = ProtocolRule(
     ERROR,
     "Accept the value, or take it out of the schema. A model will send what the schema shows it.",
     spec="server/tools#tool",
-    exceptions="A warning if the refusal names neither the value nor its argument, or names a condition.",
+    exceptions="A warning if the refusal names neither the value nor its argument, or names a condition, "
+    "or may be about another argument. No finding if the value works with other values beside it.",
 )
 _NOUNS = {ValueOrigin.ENUM: "enum member", ValueOrigin.DEFAULT: "default", ValueOrigin.EXAMPLE: "example"}
 _CONDITION = r"(?i)\b(?:when|while|unless|until|if|for an?|with|without|transition|currently|from \S+ to)\b"
@@ -225,7 +226,9 @@ def _documented_values_work(call: ValidFuzzCall, context: RuleContext) -> Violat
         place = json_path(call.argument).removeprefix("$.")
         message = f"the {_NOUNS[call.origin]} {quote(call.value)} of {place} is refused: {one_line(text)}"
         depends = re.search(_CONDITION, text) or names_another
-        level = ERROR if (names_value or names_argument) and not depends else WARNING
+        # "Invalid hex string" names the value "hex", and is about the text that was sent beside it.
+        is_pointed = names_argument or (names_value and bool(not others or re.search(_NOT_KNOWN, text)))
+        level = ERROR if is_pointed and not depends else WARNING
         yield Violation(message, exchange, cause=compact(call.argument), level=level)
 
 
