@@ -486,6 +486,24 @@ def test_a_schema_is_held_to_draft_7_only_for_a_host_that_needs_it(hosts, level)
     assert levels("host-schema-shape", listed(taking(a={"additionalItems": 1})), hosts=hosts) == level
 
 
+@pytest.mark.parametrize(
+    ("said", "served", "gettable"),
+    [
+        ("Unknown prompt: review", "error", ""),
+        ("MCP error -32602: Prompt review not found", "error", ""),
+        ("Invalid input: expected number, received string at n", "", "warning"),
+        ("Invalid input: expected number, received NaN at n", "", ""),
+        ("Unknown prompt: example", "", ""),
+    ],
+)
+def test_a_prompt_that_no_values_could_get_is_told_from_one_that_refuses_ours(said, served, gettable):
+    prompts = listed({"name": "review"}, kind=ListKind.PROMPTS)
+    exchange = asked("prompts/get", code=-32602, name="review", arguments={"n": "example"})
+    exchange.error["message"] = said
+    assert levels("declared-capabilities-work", prompts, exchange) == served
+    assert levels("prompt-gettable", prompts, exchange) == gettable
+
+
 @pytest.mark.parametrize(("uri", "level"), [("a b", "error"), ("a b:c", "error"), ("note://a b", "warning")])
 def test_a_uri_that_only_lacks_encoding_is_a_warning(uri, level):
     assert levels("resource-uris-valid", listed({"uri": uri}, kind=ListKind.RESOURCES)) == level

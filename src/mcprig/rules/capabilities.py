@@ -21,7 +21,7 @@ DECLARED_CAPABILITIES_WORK = ProtocolRule(
     "Serve the method, or stop declaring its capability.",
     spec="server/tools#capabilities",
     exceptions="Templates, subscriptions, and a resource list with any error but -32601 are warnings. "
-    "So is a listed tool that is called unknown after a writing tool has run.",
+    "So is a listed tool or prompt that is called unknown after a writing tool has run.",
 )
 
 
@@ -59,7 +59,7 @@ def _listed_items_are_served(exchange: Exchange, context: RuleContext) -> Violat
         if context.revision == TASKS_REVISION and context.identity and not context.identity.runs_tasks:
             message = "the tool runs only as a task, but tasks.requests.tools.call is not declared"
             yield Violation(message, exchange, cause="tasks", fix="Declare it. Hosts cannot call the tool.")
-    elif exchange.code == ErrorCode.METHOD_NOT_FOUND or _says_it_is_unknown(exchange, name):
+    elif exchange.code == ErrorCode.METHOD_NOT_FOUND or says_it_is_unknown(exchange):
         said = "" if exchange.error else f": {one_line(error_text_of(exchange))}"
         message = f"the {kind.noun} is listed, but {exchange.method} got {exchange.outcome}{said}"
         may_be_withdrawn = writers and exchange.code != ErrorCode.METHOD_NOT_FOUND
@@ -67,13 +67,16 @@ def _listed_items_are_served(exchange: Exchange, context: RuleContext) -> Violat
         yield Violation(message, exchange, cause=exchange.method, level=level, fix=fix)
 
 
-def _says_it_is_unknown(exchange: Exchange, name: str) -> bool:
+def says_it_is_unknown(exchange: Exchange) -> bool:
     """A tool that looks up other tools may say the same of a name in its arguments."""
-    if exchange.method != "tools/call" or name in compact(exchange.params.get("arguments")):
+    name, noun = exchange.subject or "", KIND_USED_BY[exchange.method].noun
+    if exchange.method == "resources/read" or name in compact(exchange.params.get("arguments")):
         return False
     named = rf"""['"`]?{re.escape(name)}['"`]?"""
     return bool(
-        re.search(rf"(?i)unknown tool:? {named}\.?$|\btool:? {named} not found\.?$", error_text_of(exchange))
+        re.search(
+            rf"(?i)unknown {noun}:? {named}\.?$|\b{noun}:? {named} not found\.?$", error_text_of(exchange)
+        )
     )
 
 

@@ -1,5 +1,6 @@
 """Can resources and prompts be fetched, and is all content well-formed?"""
 
+import re
 from base64 import b64decode
 from contextlib import suppress
 from typing import Any
@@ -10,10 +11,17 @@ from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.text import one_line, quote, without_colour
 from mcprig.rules import topics
+from mcprig.rules.capabilities import says_it_is_unknown
 from mcprig.rules.context import RuleContext
 from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation, Violations
 from mcprig.rules.runtime_errors import logged_exception
-from mcprig.rules.tool_results import ASKS_THE_CLIENT, CALLED, sdk_rejection, was_rejected_by_sdk
+from mcprig.rules.tool_results import (
+    ASKS_THE_CLIENT,
+    CALLED,
+    error_text_of,
+    sdk_rejection,
+    was_rejected_by_sdk,
+)
 from mcprig.wire import shapes
 
 _READ = topics.response_to("resources/read")
@@ -118,18 +126,27 @@ def _resource_readable(exchange: Exchange, context: RuleContext) -> Violations:
 
 PROMPT_GETTABLE = ProtocolRule(
     "prompt-gettable",
-    "A listed prompt that requires no argument returns messages.",
+    "A listed prompt takes its arguments as text, and returns messages if it requires none.",
     WARNING,
     "Serve the prompt, or mark the arguments that it needs as required.",
     spec="server/prompts#getting-a-prompt",
     exceptions="Only a warning, since the service behind it may be down.",
+)
+_REFUSES_TEXT = r"(?i)expected (?:number|boolean|array|object|date|bigint), received string"  # zod's words
+_TAKE_TEXT = (
+    "Hosts send a prompt's arguments as strings. Take a string and convert it, as with z.coerce.number()."
 )
 
 
 @PROMPT_GETTABLE.on(_PROMPTED)
 def _prompt_gettable(exchange: Exchange, context: RuleContext) -> Violations:
     prompt = context.catalog.named(ListKind.PROMPTS).get(exchange.subject or "")
-    if prompt is None or exchange.params.get("arguments") or required_arguments(prompt):
+    if prompt is None or says_it_is_unknown(exchange):  # declared-capabilities-work reports that
+        return
+    if exchange.error and re.search(_REFUSES_TEXT, error_text_of(exchange)):
+        message = f"an argument of the prompt takes no text: getting it got {exchange.outcome}"
+        yield Violation(message, exchange, cause="text", fix=_TAKE_TEXT)
+    if exchange.params.get("arguments") or required_arguments(prompt):
         return
     if exchange.error and exchange.code not in _REPORTED_ELSEWHERE:
         yield _failure("the prompt requires no argument, but getting it", exchange, context)
