@@ -1,5 +1,6 @@
 """Logging in, client credentials and refreshing, against a real flow on loopback."""
 
+import asyncio
 import json
 import os
 import shlex
@@ -7,8 +8,11 @@ import stat
 import sys
 from pathlib import Path
 
+import aiohttp
 import pytest
 
+from mcprig.wire.auth import AuthFailed
+from mcprig.wire.oauth.callback import LoginCallback
 from tests.servers.authority import SECRET, protect
 from tests.servers.over_http import serving
 from tests.servers.sound import text
@@ -127,6 +131,17 @@ def test_auth_none_fails_on_a_server_that_lets_anyone_in():
         run = mcprig("run")
     assert run.code == 1
     assert "expected HTTP 401 or 403" in run.out
+
+
+def test_a_redirect_that_lacks_the_state_is_refused_and_named():
+    async def come_back_without_it():
+        async with LoginCallback(0, lambda url: None, timeout=0) as callback:
+            async with aiohttp.request("GET", f"{callback.uri}?code=abc") as page:
+                assert page.status == 400
+            await callback.consent("http://127.0.0.1/authorize?state=ours")
+
+    with pytest.raises(AuthFailed, match="authorization server must copy"):
+        asyncio.run(come_back_without_it())
 
 
 def test_a_login_that_does_not_come_about_says_why(remote):

@@ -13,6 +13,11 @@ from mcprig.core.errors import UsageError
 from mcprig.core.text import quote, seconds
 from mcprig.wire.auth import AuthFailed
 
+_WRONG_STATE = (
+    "the browser came back without this login's `state`. The authorization server must copy that parameter, "
+    "unchanged, into its redirect"
+)
+
 
 class LoginCallback:
     def __init__(self, port: int, show: Callable[[str], None], timeout: float) -> None:
@@ -24,6 +29,7 @@ class LoginCallback:
         self._show = show
         self._timeout = timeout
         self._state: str | None = None
+        self._has_seen_wrong_state = False
         self._queries: asyncio.Queue[Mapping[str, str]] = asyncio.Queue()
 
     async def __aenter__(self) -> Self:
@@ -45,10 +51,15 @@ class LoginCallback:
         try:
             return await asyncio.wait_for(self._queries.get(), self._timeout)
         except TimeoutError:
+            if self._has_seen_wrong_state:
+                raise AuthFailed(_WRONG_STATE) from None
             raise AuthFailed(f"nobody logged in within {seconds(self._timeout)}") from None
 
     async def _on_callback(self, request: web.Request) -> web.Response:
         if self._state is None or request.query.get("state") != self._state:
-            return web.Response(status=400, text="This is not the login that mcprig is waiting for.")
+            # The wait goes on, since a tab of an earlier login may have sent this.
+            self._has_seen_wrong_state |= "code" in request.query or "error" in request.query
+            text = f"This is not the login that mcprig is waiting for: {_WRONG_STATE}."
+            return web.Response(status=400, text=text)
         self._queries.put_nowait(dict(request.query))
         return web.Response(text="You can close this page. The terminal says how it went.")
