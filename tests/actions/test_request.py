@@ -1,6 +1,7 @@
 """inspect, call, read, prompt and rules."""
 
 import json
+import shlex
 
 import pytest
 
@@ -112,6 +113,15 @@ def test_scripted_answers(eras, method, flags, says):
     run = mcprig("call", "ask", f"method={method}", *flags, *stdio(eras, "interactive"))
     assert run.code == 0
     assert says in run.out
+
+
+@pytest.mark.parametrize("answer", ['{"name":"Ada"}', "decline"])
+def test_the_command_that_a_finding_gives_has_the_same_answers(answer, folder):
+    (root := folder.resolve() / "my files").mkdir()
+    flags = ["--root", str(root), "--sampling", "Hi there", "--elicit", answer, "--log-level", "info"]
+    call = ("call", "large", f"size={2**21}", "--max-message-mb", 1, "--json")
+    (finding,) = mcprig(*call, *flags, *SERVER).findings("within-limits")
+    assert shlex.join(flags) in finding["reproduce"]
 
 
 def test_the_size_limit_can_be_raised():

@@ -38,7 +38,7 @@ def command_for_probe(
     fits_a_call = finding.rule not in _NOT_IN_A_CALL and not (plan.hosts and finding.rule.startswith("host-"))
     needs_everything = bool(earlier_calls) and finding.rule in _STATEFUL_RULES and finding.subject is None
     if trial.command and (not isinstance(case, ProbeCase) or (fits_a_call and not needs_calls)):
-        words = [*trial.command, *protocol]
+        words = [*trial.command, *protocol, *_answer_flags(session)]
     elif finding.steps and len(finding.steps) == 1 and fits_a_call:
         call = fill(finding.steps[0], str)
         words = ["call", call["call"], "--args", compact(call.get("with", {})), *protocol]
@@ -79,6 +79,23 @@ def command_for_test(plan: Plan, session: SessionPlan, case: str) -> str:
         if plan.record_mode is RecordMode.REPLAY:
             words.append("--replay")
     return f"mcprig {shlex.join(words)} {plan.rerun_words}".rstrip()
+
+
+def _answer_flags(session: SessionPlan) -> list[str]:
+    """What the client answers and asks for decides which way a handler goes."""
+    script = session.script
+    words = _flags("--root", *(_folder_of(root["uri"]) for root in script.roots or ()))
+    if script.sampling:
+        words += ["--sampling", script.sampling["content"]["text"]]
+    if answer := script.elicitation:
+        words += ["--elicit", compact(answer["content"]) if "content" in answer else answer["action"]]
+    return [*words, *_flags("--log-level", session.log_level)]
+
+
+def _folder_of(uri: str) -> str:
+    from urllib.request import url2pathname
+
+    return url2pathname(uri.removeprefix("file://"))
 
 
 def _limit_flags(limits: Limits) -> Iterator[str]:
