@@ -1,5 +1,6 @@
 """`app:` steps in a spec."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -71,6 +72,36 @@ def test_each_expectation_can_hold_and_can_fail(browser, folder):
         assert any(each[:2] == (rule, blame) and words in each[2] for each in told), (words, told)
     assert Path(finished.json["results"][1]["files"][0]).name == "failed.png"
     assert processes_in(folder) == []
+
+
+def test_a_styled_toggle_and_a_field_that_listens_for_keys_work_as_for_a_user(browser):
+    html = """<div onchange="out.textContent = 'got ' + event.target.id">
+    <label><input id=a type=checkbox style="opacity:0;width:0;height:0">Switch</label>
+    <label><input id=b type=checkbox style="position:absolute;clip:rect(0,0,0,0)">Clipped</label>
+    <label style="position:relative">Covered
+      <input id=c type=checkbox style="position:absolute;inset:0;width:100%;height:100%;opacity:0"></label>
+    <input id=d type=radio hidden><label for=d>Weekly</label>
+    <label><input id=e type=checkbox> <a href=# onclick="return false">Agree to the terms</a></label>
+    <label hidden><input type=checkbox>Unseen</label></div>
+    <input aria-label=Search onkeyup="out.textContent = 'got ' + this.value"><p id=out></p>"""
+    opening = json.dumps({"app": "card", "with": {"html": html}})
+    finished = run(
+        f"""
+        - name: works
+          steps:
+            - {opening}
+            - {{click: {{label: Switch}}, expect: {{visible: got a}}}}
+            - {{click: {{role: checkbox, name: Clipped}}, expect: {{visible: got b}}}}
+            - {{click: Covered, expect: {{visible: got c}}}}
+            - {{click: {{label: Weekly}}, expect: {{visible: got d}}}}
+            - {{click: {{label: Agree}}, expect: {{visible: got e}}}}
+            - {{fill: {{label: Search, value: tea}}, expect: {{visible: got tea}}}}
+        - {{name: unseen, steps: [{opening}, {{click: {{label: Unseen}}, timeout: 0.5}}]}}
+        """,
+        server=stdio("legacy", "has_an_app_that_shows_its_argument"),
+    )
+
+    assert finished.by_name() == {"works": "passed", "unseen": "failed"}, finished.findings()
 
 
 def test_a_screenshot_is_held_against_its_baseline(browser):

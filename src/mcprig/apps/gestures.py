@@ -7,6 +7,20 @@ from mcprig.core.jsonvalue import as_words
 from mcprig.core.steps import ElementQuery, FieldInput, Step
 from mcprig.core.text import one_line, quote
 
+# A styled checkbox, switch or radio button hides its input, and a user clicks its label.
+_LABELLED_TOGGLE = ", ".join(
+    place.format("input:is([type=checkbox], [type=radio])")
+    for place in ("label:visible {}", "{}:has(+ label:visible)")
+)
+_LABEL_IN_ITS_PLACE = """(element) => {
+  const label = element.labels?.[0] ?? element.closest("label");
+  if (!["checkbox", "radio"].includes(label?.control?.type)) return null;
+  element.scrollIntoView({ block: "nearest" });
+  const { x, y, width, height } = element.getBoundingClientRect();
+  const hit = element.getRootNode().elementFromPoint(x + width / 2, y + height / 2);
+  return width > 1 && element.contains(hit) ? null : label;
+}"""
+
 
 class GestureFailed(Exception):
     """The view has no such element, or the element cannot be used in that way."""
@@ -29,9 +43,13 @@ async def perform(app: RunningApp, step: Step, seconds: float) -> None:
             raise GestureFailed(f"{count} things in the app have {_describe(query)}", is_ambiguous=True)
         target = found.nth((query.nth or 1) - 1)
         if not isinstance(query, FieldInput):
-            await target.click(timeout=timeout)
+            await target.wait_for(state="attached", timeout=timeout)
+            label = await app.with_timeout(target.evaluate_handle(_LABEL_IN_ITS_PLACE))
+            await (label.as_element() or target).click(timeout=timeout)
         elif step.fill:
             await target.fill(as_words(query.value), timeout=timeout)
+            # Filling presses no key, and a search box may listen only for that.
+            await app.with_timeout(app.frame.page.keyboard.press("Shift"))
         else:
             await target.select_option(as_words(query.value), timeout=timeout)
     except Error as error:
@@ -52,7 +70,7 @@ def _locate(frame: Frame, query: ElementQuery, exact: bool) -> Locator:
         found = frame.get_by_label(label, exact=exact).or_(frame.get_by_placeholder(label, exact=exact))
     else:
         found = frame.get_by_text(as_words(query.text), exact=exact)
-    return found.filter(visible=True)
+    return found.filter(visible=True).or_(found.and_(frame.locator(_LABELLED_TOGGLE)))
 
 
 def _describe(query: ElementQuery) -> str:
