@@ -88,6 +88,22 @@ def test_a_miss_says_what_the_agent_did_instead(written, uses, says):
     assert [mismatch.message for mismatch in missed(written, uses)] == [says]
 
 
+@pytest.mark.parametrize("typed", ["can't", "INV-7", "-1 200", '"paid"'])
+def test_an_answer_may_spell_a_word_typographically(typed):
+    answer = {
+        "content": [
+            {"type": "text", "text": "I can\u2019t mark INV\u20117, \u22121\u202f200, \u201cpaid\u201d"}
+        ]
+    }
+
+    def holds(method, **written):
+        return not match(msgspec.convert(written, Expect), Observed(method, answer))
+
+    assert holds("ask", mentions=typed, text={"contains": typed})
+    assert not holds("ask", text={"not_contains": typed})
+    assert not holds("tools/call", text={"contains": typed})
+
+
 def test_a_miss_is_told_though_an_earlier_call_was_found():
     assert [each.subject for each in missed("calls: [add, nope, wipe]", BOTH)] == ["nope"]
 

@@ -8,7 +8,7 @@ from mcprig.core.steps import CallMatch, Expect, Needles
 from mcprig.core.text import count, quote, some_of
 from mcprig.core.transcript import CallOutcome, PromptRound, ToolUse
 from mcprig.matchers.data import fits
-from mcprig.matchers.matcher import Mismatch, matcher, needles_of, value_diff
+from mcprig.matchers.matcher import Mismatch, as_typed, matcher, needles_of, value_diff
 from mcprig.matchers.observed import Observed
 
 _CLARIFY_DESCRIPTION = (
@@ -147,6 +147,6 @@ def max_calls(limit: int, observed: Observed) -> Iterator[Mismatch]:
 @matcher("mentions", "The agent's answer has each word under `mentions`.")
 def mentions(wanted: Needles, observed: Observed) -> Iterator[Mismatch]:
     for word in needles_of(wanted):
-        if word.casefold() not in observed.text.casefold():
+        if as_typed(word).casefold() not in as_typed(observed.text).casefold():
             fix = "Check that the tool's result says it plainly. If the answer is right, correct the test."
             yield Mismatch(f"the answer does not mention {quote(word)}: {quote(observed.text, 300)}", fix=fix)

@@ -18,6 +18,9 @@ from mcprig.core.text import clip
 from mcprig.matchers.observed import Observed
 
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+_KEYBOARD_FORMS = str.maketrans(
+    "\u2018\u2019\u201c\u201d\u2010\u2011\u2212\u00a0\u2009\u202f", "''\"\"---   "
+)
 _MAX_COMPARED_LINES = 2000
 _MAX_DIFF_LINES = 60
 _CONTEXT_LINES = 3
@@ -114,6 +117,11 @@ def occurs(unwanted: str, text: str) -> bool:
     """
     spellings = {text, unescaped(text)}
     return any(unwanted in each or normalize("NFC", unwanted) in normalize("NFC", each) for each in spellings)
+
+
+def as_typed(text: str) -> str:
+    """With a keyboard's quotes, hyphen and space, where a model may write their typographic forms."""
+    return text.translate(_KEYBOARD_FORMS)
 
 
 def unescaped(text: str) -> str:

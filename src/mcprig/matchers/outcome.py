@@ -1,6 +1,6 @@
 """Matchers for how a step ended and what it returned: error, text, content and messages."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 
 from msgspec import UNSET
@@ -10,7 +10,7 @@ from mcprig.core.jsonvalue import as_object, as_text, as_words, objects_in
 from mcprig.core.regexes import search
 from mcprig.core.steps import ErrorMatch, MessagesMatch, Text, TextMatch
 from mcprig.core.text import count, quote
-from mcprig.matchers.matcher import Mismatch, matcher, needles_of, occurs, text_diff, unescaped
+from mcprig.matchers.matcher import Mismatch, as_typed, matcher, needles_of, occurs, text_diff, unescaped
 from mcprig.matchers.observed import Observed, text_of
 
 _ESCAPED_FIX = (
@@ -51,7 +51,7 @@ def text(wanted: Text | TextMatch, observed: Observed) -> Iterator[Mismatch]:
     if not actual and _only_excludes(wanted) and (other := other_content(observed)):
         fix = "Expect something of the data, with `data` or `paths`, or of the whole result, with `result`."
         return iter([Mismatch(f"there is no text to look in, only {other}", fix=fix, blame=Blame.TEST)])
-    return compare_text(wanted, actual, "the text")
+    return compare_text(wanted, actual, "the text", as_typed if observed.method == "ask" else str)
 
 
 def _only_excludes(wanted: Text | TextMatch) -> bool:
@@ -66,19 +66,21 @@ def other_content(observed: Observed) -> str | None:
     return "a blob" if any(holder.get("blob") for holder in holders) else None
 
 
-def compare_text(wanted: Text | TextMatch, actual: str, what: str) -> Iterator[Mismatch]:
+def compare_text(
+    wanted: Text | TextMatch, actual: str, what: str, normalize: Callable[[str], str] = str
+) -> Iterator[Mismatch]:
     if not isinstance(wanted, TextMatch):
         wanted = TextMatch(equals=as_words(wanted))
     if wanted.equals is not UNSET and (expected := as_words(wanted.equals)) != actual:
         yield Mismatch(f"{what} is {quote(actual)}, expected {quote(expected)}", text_diff(expected, actual))
     for needle in needles_of(wanted.contains):
-        if needle not in actual:
+        if normalize(needle) not in normalize(actual):
             mismatch = Mismatch(f"{what} does not contain {quote(needle)}", text_diff(f"…{needle}…", actual))
             if needle in unescaped(actual):
                 mismatch.blame, mismatch.fix = Blame.TEST, _ESCAPED_FIX
             yield mismatch
     for needle in needles_of(wanted.not_contains):
-        if occurs(needle, actual):
+        if occurs(normalize(needle), normalize(actual)):
             yield Mismatch(f"{what} contains {quote(needle)}: it is {quote(actual, 300)}")
     if wanted.matches is not UNSET and not search(pattern := as_words(wanted.matches), actual):
         yield Mismatch(f"{what} does not match /{pattern}/", text_diff(f"/{pattern}/", actual))
