@@ -51,8 +51,7 @@ class FailingTools:
         if raised and text.endswith(exchange.subject or ""):  # the SDK kept the exception's words for its log
             text = raised.line
         shown = one_line(self._redactor.for_reports.text(text), 160)
-        arguments = exchange.params.get("arguments")
-        return _Failure(shown, is_obstacle(text, arguments))
+        return _Failure(shown, is_obstacle(text, exchange.params.get("arguments")))
 
     def _only_errors(self) -> dict[str, _Failure]:
         if self._succeeded:

@@ -6,8 +6,8 @@ from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.registry import Rule, RuleKind
 from mcprig.core.text import one_line, quote
 from mcprig.core.transcript import CallOutcome, ToolUse, Transcript
-from mcprig.rules.error_texts import UNCAUGHT, is_servers_failure
-from mcprig.rules.runtime_errors import shows_a_bug
+from mcprig.rules.error_texts import is_servers_failure
+from mcprig.rules.runtime_errors import hides_its_cause, shows_a_bug
 
 _SIMPLIFY = (
     "Models do this now and then. If it is frequent, give the tool a plainer name and a simpler inputSchema."
@@ -90,7 +90,7 @@ def _call_findings(call: ToolUse) -> Iterator[Finding]:
     elif call.fate is CallOutcome.RAN and call.is_error:
         message = f"arguments that fit the inputSchema got an error: {one_line(call.result)}"
         is_bug = shows_a_bug(call.result) and is_servers_failure(call.result, call.arguments)
-        if is_bug or UNCAUGHT.search(call.result):
+        if is_bug or hides_its_cause(call.result):
             fix = f"Mend {call.name}. Its arguments fit its schema."
             yield _TOOL_ERROR.finding(message, call.name, level=Level.WARNING, fix=fix)
         else:

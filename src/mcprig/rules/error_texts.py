@@ -3,7 +3,7 @@
 import re
 
 from mcprig.core.jsonvalue import compact
-from mcprig.rules.runtime_errors import shows_a_bug
+from mcprig.rules.runtime_errors import hides_its_cause, shows_a_bug
 from mcprig.rules.tool_results import is_sdk_rejection
 
 _BAD_CREDENTIALS = r"(invalid|missing|expired|bad) (api[ _-]?key|credentials|(access|auth|bearer) token)"
@@ -16,11 +16,8 @@ BACKEND_ERROR = re.compile(
     r"(?i)\b(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|connection refused|fetch failed|name resolution|no such host"
     r"|service unavailable|bad gateway)\b"
 )
-# All that the Python SDKs say of an uncaught exception.
-UNCAUGHT = re.compile(r"^Error (executing|calling) tool [^\s:]+$")
 _OUT_OF_ORDER = re.compile(
     rf"(?i)\b({_BAD_CREDENTIALS}|internal (server )?error)\b|api[ _-]?key is not (set|configured)"
-    rf"|{UNCAUGHT.pattern}"
 )
 _UNAVAILABLE = re.compile(
     r"(?i)\b(ETIMEDOUT|E(NET|HOST)UNREACH|ECONNRESET|network is unreachable|connect(ion)? ?(error|failed)"
@@ -49,7 +46,9 @@ def is_servers_failure(text: str, arguments: object) -> bool:
     """
     if is_sdk_rejection(text):
         return True
-    if not (shows_a_bug(text) or BACKEND_ERROR.search(text) or _OUT_OF_ORDER.search(text)):
+    if not (
+        shows_a_bug(text) or hides_its_cause(text) or BACKEND_ERROR.search(text) or _OUT_OF_ORDER.search(text)
+    ):
         return False
     return not _repeats(text, arguments)
 

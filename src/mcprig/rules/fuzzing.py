@@ -14,8 +14,10 @@ from mcprig.rules.runtime_errors import (
     EXTERNAL,
     RUNTIME_ERROR,
     STACK_TRACE,
+    UNCAUGHT,
     UNDEFINED_NAME,
     exceptions_in,
+    hides_its_cause,
     how_to_set,
     logged_exception,
     shows_a_bug,
@@ -25,8 +27,6 @@ from mcprig.rules.runtime_errors import (
 from mcprig.rules.tool_results import STRUCTURED_CONTENT_CONFORMS, error_text_of, texts_of
 
 _ONLY_A_TRACE = r"^Traceback \(most recent call last\)|^\w*Error: [^\n]*\n\s+at \S[^\n]*:\d+:\d+"
-# The Python SDKs' message for an exception that the tool did not catch, with the exception's text.
-_UNCAUGHT = r"(?s)Error (?:executing|calling) tool '?[^\s:']+'?(?:: (.*))?"
 _UNCAUGHT_RUNTIME_ERROR = (
     r"'[^'\s]*'|(?:(?:integer|float|floor|division|modulo|or) )*(?:division|modulo) by zero"
     r"|math (?:domain|range) error"
@@ -118,7 +118,7 @@ def _internal_errors(exchange: Exchange, context: RuleContext) -> Violations:
         return
     text, noun = error_text_of(exchange), KIND_USED_BY[exchange.method].noun
     detail = as_words((exchange.error or {}).get("data") or "").replace("\\n", "\n")
-    uncaught = re.fullmatch(_UNCAUGHT, text)
+    uncaught = re.fullmatch(UNCAUGHT, text)
     stderr = without_colour(stderr_in(context.records))
     if unset := unset_variable(f"{text}\n{detail}\n{stderr}", exchange.params.get("arguments")):
         message, fix = f"the {noun} reads the variable {unset}, which is not set", how_to_set(unset)
@@ -149,7 +149,7 @@ def _internal_errors(exchange: Exchange, context: RuleContext) -> Violations:
     elif exchange.code == ErrorCode.INTERNAL_ERROR and not _is_ordinary(text + detail):
         message = f"valid arguments got {exchange.outcome}"
         yield Violation(message, exchange, cause="code", stderr=last_lines(stderr))
-    elif uncaught and not uncaught[1]:
+    elif hides_its_cause(text):
         message = f"the tool raised an exception, of which a model is told only: {one_line(text)}"
         cause = logged.type if (logged := logged_exception(stderr)) else "hidden"
         yield Violation(message, exchange, cause=cause, level=WARNING, stderr=last_lines(stderr))
@@ -211,7 +211,7 @@ def _documented_values_work(call: ValidFuzzCall, context: RuleContext) -> Violat
     if value_key in accepted:
         return
     text = error_text_of(exchange)
-    if re.fullmatch(_UNCAUGHT, text):  # an SDK may keep the exception's words for stderr
+    if re.fullmatch(UNCAUGHT, text):  # an SDK may keep the exception's words for stderr
         stderr = without_colour(stderr_in(context.records))
         text += "".join(f" ({raised.line})" for raised in exceptions_in(stderr)[:1])
     name = next(key for key in reversed(call.argument) if isinstance(key, str))

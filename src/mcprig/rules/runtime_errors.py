@@ -43,6 +43,8 @@ _NEVER_A_REFUSAL = (
     rf"{UNDEFINED_NAME}|Cannot read properties of \w+ \(reading '(?P<property>[\w$]+)'\)"
     r"|'NoneType' object (?:has no attribute '(?P<attribute>\w+)'|is not subscriptable)"
 )
+# The Python SDKs' message for an exception that the tool did not catch, with the exception's text.
+UNCAUGHT = r"(?s)Error (?:executing|calling) tool '?[^\s:']+'?(?:: (.*))?"
 _SDK_WRAPPER = (
     r"ToolError\b|UnexpectedResourceError|Error: Error (?:rendering prompt|(?:creating|reading) resource)"
 )
@@ -105,6 +107,12 @@ def how_to_set(variable: str) -> str:
     return (
         f"Set it for the server. One that mcprig starts gets it only under `env`, or with --env {variable}."
     )
+
+
+def hides_its_cause(text: str) -> bool:
+    """Whether an SDK tells only that the tool raised an exception."""
+    uncaught = re.fullmatch(UNCAUGHT, text)
+    return bool(uncaught and not uncaught[1])
 
 
 def shows_a_bug(text: str) -> bool:
