@@ -225,3 +225,20 @@ async def test_a_python_run_that_ends_early_is_not_green_and_unused_code_is_not_
     assert ran["coverage"]["lines"] == 0
     assert ran["output"].strip() == "mine"
     assert "enough" in str(ran)
+
+
+async def test_a_python_test_can_start_its_server_over_stdio():
+    server = "from mcp.server.mcpserver import MCPServer\nif __name__ == '__main__': MCPServer('a').run()\n"
+    tests = """
+        import sys, pytest
+        from mcp import Client, StdioServerParameters
+        from mcp.client.stdio import stdio_client
+
+        @pytest.mark.parametrize("python", ["python", sys.executable])
+        async def test_lists(python):
+            async with Client(stdio_client(StdioServerParameters(command=python, args=["add.py"]))) as client:
+                assert (await client.list_tools()).tools == []
+    """
+    async with served() as call:
+        result = await call.run(tests, server, "py")
+    assert [test["status"] for test in result["tests"]] == ["passed", "passed"], result

@@ -11,6 +11,7 @@ import io
 import json
 import os
 import re
+import shlex
 import sys
 import tempfile
 import traceback
@@ -232,6 +233,22 @@ def percent(part: int, whole: int) -> float:
     return 10_000 * part // whole / 100 if whole else 100
 
 
+def offer_python_to_children() -> None:
+    """An MCP client starts its server with few variables, and that Python must still find the toolchain."""
+    if sys.platform == "win32":
+        return
+    lines = ["#!/bin/sh"]
+    for name in ("PYTHONPATH", "LD_LIBRARY_PATH"):
+        if value := os.environ.get(name):
+            lines.append(f'export {name}="${{{name}:+${name}:}}"{shlex.quote(value)}')
+    lines.append(f'exec {shlex.quote(sys.executable)} "$@"\n')
+    folder = Path(tempfile.mkdtemp(prefix="bin-"))
+    for name in ("python", "python3"):
+        (folder / name).write_text("\n".join(lines))
+        (folder / name).chmod(0o755)
+    sys.executable, os.environ["PATH"] = str(folder / "python"), f"{folder}:{os.environ['PATH']}"
+
+
 def main() -> None:
     requests, responses = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -252,6 +269,7 @@ def main() -> None:
         }
         run(Path(scratch).resolve(), job)
         os.chdir(Path(scratch).parent)
+    offer_python_to_children()
     gc.freeze()
     send({"ready": True})
     job = json.loads(requests.readline())
