@@ -242,3 +242,17 @@ async def test_a_python_test_can_start_its_server_over_stdio():
     async with served() as call:
         result = await call.run(tests, server, "py")
     assert [test["status"] for test in result["tests"]] == ["passed", "passed"], result
+
+
+async def test_a_python_failure_inside_a_task_group_leads_the_summary():
+    tests = """
+        import anyio
+
+        async def test_adds():
+            async with anyio.create_task_group(), anyio.create_task_group():
+                assert 2 + 3 == 6
+    """
+    async with served("--toolset", "tdd") as call:
+        (test,) = (await call.run(tests, PY_ADD, "py"))["tests"]
+    assert "test_adds: AssertionError: assert (2 + 3) == 6" in call.summary
+    assert "test_add.py" in test["stack"]

@@ -92,6 +92,14 @@ class PytestResultsPlugin:
         if (report.when == "call" or not report.passed) and not has_failed:
             self._record(report)
 
+    def pytest_exception_interact(self, call: pytest.CallInfo[Any], report: pytest.TestReport) -> None:
+        """What fails inside an MCP client's `async with` comes wrapped in groups, with a long traceback."""
+        test = self.tests.get(report.nodeid)
+        error = call.excinfo.value if call.excinfo else None
+        if test and isinstance(error, BaseExceptionGroup) and test.get("message") == test.get("stack"):
+            lines = (line for each in leaves_of(error) for line in traceback.format_exception_only(each))
+            test["message"] = "".join(lines).strip().replace(f"{self._folder}{os.sep}", "")
+
     def _record(self, report: pytest.TestReport | pytest.CollectReport) -> None:
         file, _, name = report.nodeid.partition("::")
         status = report.outcome if report.outcome in ("passed", "failed") else "skipped"
@@ -101,6 +109,14 @@ class PytestResultsPlugin:
             stack = report.longreprtext.replace(f"{self._folder}{os.sep}", "")
             errors = re.findall(r"^E {1,3}(.*)", stack, re.MULTILINE)
             test |= {"message": "\n".join(errors) or stack, "stack": stack}
+
+
+def leaves_of(error: BaseException) -> Iterator[BaseException]:
+    if isinstance(error, BaseExceptionGroup):
+        for inner in error.exceptions:
+            yield from leaves_of(inner)
+    else:
+        yield error
 
 
 def run(folder: Path, job: dict[str, Any]) -> dict[str, Any]:
