@@ -1,7 +1,5 @@
 """The built-in agent: ask the model, make the calls that it asks for, and go on until it answers."""
 
-from time import monotonic
-
 from mcprig.agents.toolbox import Toolbox
 from mcprig.core.evals import AgentSettings
 from mcprig.core.secrets import Redactor
@@ -34,10 +32,9 @@ class BuiltinAgent:
         transcript.rounds.append(current := PromptRound(prompt=redact(prompt)))
         self.messages.append(UserMessage(current.prompt))
         for _ in range(self._settings.max_turns):
-            started = monotonic()
             chat = ChatRequest(system=transcript.system, messages=list(self.messages), tools=tools)
             completion = await self._model.complete(chat)
-            message, duration_ms = completion.message, round((monotonic() - started) * 1000, 3)
+            message, duration_ms = completion.message, round(completion.seconds * 1000, 3)
             turn = ModelTurn(text=redact(message.text), usage=completion.usage, duration_ms=duration_ms)
             current.turns.append(turn)
             if completion.cutoff:

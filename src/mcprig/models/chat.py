@@ -90,6 +90,7 @@ class Completion(Struct, kw_only=True):
     message: AssistantMessage
     usage: Usage | None = None
     cutoff: Cutoff | None = None
+    seconds: float = 0.0  # of the request that succeeded, with no wait for a rate limit or a retry
 
 
 class ChatModel(Protocol):

@@ -99,7 +99,8 @@ class ModelGateway:
             self.failure = self.failure or failure
             self.has_failed.set()
         else:
-            exchange.completion = task.result()
+            exchange.completion = completion = task.result()
+            exchange.seconds = completion.seconds
 
     async def drain(self, timeout: float) -> None:
         if self._in_flight and timeout:

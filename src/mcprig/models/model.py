@@ -94,8 +94,10 @@ class Model:
         await self._wait_for_rate_limit()
         reserved, used = await self._budget.reserve(request, self.access), None
         try:
+            started = monotonic()
             with unlogged():
                 completion = await send(client, reserved.output_tokens)
+            completion.seconds = monotonic() - started
             used = completion.usage = completion.usage or _estimate(request, completion)
             used.cost = cost_of(used, self.access)
         except ModelError as failure:

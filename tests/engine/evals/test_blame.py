@@ -13,7 +13,18 @@ from mcprig.judge.evidence import evidence_of_conversation
 from mcprig.matchers.agent import observed_in
 from mcprig.rules.agents import diagnostics
 from mcprig.rules.error_texts import is_servers_failure
-from tests.engine.evals.support import ORDER, SEARCH, errors, expects, judging, part, run, verdict, write
+from tests.engine.evals.support import (
+    ORDER,
+    SEARCH,
+    entry,
+    errors,
+    expects,
+    judging,
+    part,
+    run,
+    verdict,
+    write,
+)
 from tests.support import mcprig, stdio
 
 COUNTS = expects(mentions="count")
@@ -306,3 +317,10 @@ def test_a_check_in_the_teardown_does_not_fail_for_a_write_that_never_ran(script
     finished = run()
     assert finished.by_name() == {"order, missed": "inconclusive", "order, held": "passed", "idle": "failed"}
     assert errors(finished) == {("state-checkable", "evidence"), ("expect-text", "server")}
+
+
+def test_a_wait_for_the_provider_is_not_the_agents_time(scripted):
+    model = scripted(part(".", {"status": 429, "retry_after": 1}, times=1), part(".", "Hello."))
+    write(model, {"quick": expects(max_seconds=0.95)}, models={"m": entry(model, retries=1)})
+    assert run().by_name() == {"quick": "passed"}
+    assert len(model.requests) == 2
