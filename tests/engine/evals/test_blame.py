@@ -324,3 +324,11 @@ def test_a_wait_for_the_provider_is_not_the_agents_time(scripted):
     write(model, {"quick": expects(max_seconds=0.95)}, models={"m": entry(model, retries=1)})
     assert run().by_name() == {"quick": "passed"}
     assert len(model.requests) == 2
+
+
+@pytest.mark.parametrize(("call_ms", "blame"), [([3000], "server"), ([900, 900, 900], "agent")])
+def test_a_call_that_alone_takes_too_long_is_the_servers_fault(call_ms, blame):
+    calls = [ToolUse(name="t", arguments={}, fate=CallOutcome.RAN, duration_ms=each) for each in call_ms]
+    round = PromptRound(prompt="Go.", turns=[ModelTurn(calls=calls)], answer="Done.")
+    (problem,) = expectation_problems(Expect(max_seconds=2), observed_in(round), [round], {})
+    assert problem.finding.blame == blame

@@ -15,7 +15,7 @@ from mcprig.core.finding import Blame, Finding
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.registry import CORRECT_THE_SERVER
 from mcprig.core.steps import CallMatch, Expect
-from mcprig.core.text import count, quote
+from mcprig.core.text import count, quote, seconds
 from mcprig.core.transcript import HAD_FAILED, CallOutcome, PromptRound, ToolUse
 from mcprig.engine.evals.drivers import AgentDriver, Sessions
 from mcprig.engine.evals.impossible_arguments import impossible_arguments
@@ -116,7 +116,7 @@ def expectation_problems(
         finding.blame = Blame.AGENT
         if finding.fix == CORRECT_THE_SERVER:
             finding.fix = "Read the trial with `mcprig show`. If the agent did well, correct the test."
-        is_about_the_answer = key not in (*_ABOUT_CALLS, "max_seconds")
+        is_about_the_answer = key not in _ABOUT_CALLS
         if key in ("calls", "in_order") and problem.place[2:]:
             *earlier, wanted = map(as_call_match, getattr(expect, str(key))[: int(problem.place[2]) + 1])
             if mistake := next(impossible_arguments(wanted, tools.get(wanted.tool, {})), None):
@@ -124,6 +124,8 @@ def expectation_problems(
                 finding.blame, finding.fix = Blame.TEST, mistake.fix
             else:
                 _blame_earlier_call(finding, wanted, earlier, rounds[-1].calls)
+        elif key == "max_seconds":
+            _blame_slow_call(finding, expect.max_seconds or 0, rounds[-1].calls)
         elif unseen and is_about_the_answer:
             blame_skipped_call(finding, unseen)
         elif failed and is_about_the_answer:
@@ -152,6 +154,15 @@ def _blame_earlier_call(
     elif skipped := next((use.name for use in made if use.fate is CallOutcome.SKIPPED), None):
         advice = f"{skipped} did not really run: if this call needs its result, let it run or give it a stub."
         finding.fix = f"{advice} {finding.fix}"
+
+
+def _blame_slow_call(finding: Finding, limit: float, calls: Sequence[ToolUse]) -> None:
+    """Only if one call is over the limit by itself. Many quick calls are the agent's choice."""
+    ran = (use for use in calls if use.fate is CallOutcome.RAN)
+    if slow := next((use for use in ran if use.duration_ms > limit * 1000), None):
+        finding.message += f". One call of {slow.name} took {seconds(slow.duration_ms / 1000)}"
+        finding.fix = f"Make {slow.name} quicker, or raise `max_seconds`."
+        finding.subject, finding.blame = slow.name, Blame.SERVER
 
 
 def _blame_failed_call(finding: Finding, failed: ToolUse) -> None:
