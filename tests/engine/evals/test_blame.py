@@ -332,3 +332,25 @@ def test_a_call_that_alone_takes_too_long_is_the_servers_fault(call_ms, blame):
     round = PromptRound(prompt="Go.", turns=[ModelTurn(calls=calls)], answer="Done.")
     (problem,) = expectation_problems(Expect(max_seconds=2), observed_in(round), [round], {})
     assert problem.finding.blame == blame
+
+
+@pytest.mark.parametrize(
+    ("sent", "given", "holds"),
+    [
+        ({}, {"count": 1}, True),
+        ({"params": {}}, {"params": {"unit": "Celsius"}}, True),
+        ({}, {"count": 2}, False),
+        ({"count": 2}, {"count": 1}, False),
+        ({}, {"note": None}, False),
+    ],
+)
+def test_an_argument_that_is_left_out_counts_as_its_default(sent, given, holds):
+    schema = {
+        "$defs": {"Params": {"properties": {"unit": {"default": "celsius"}}}},
+        "properties": {"count": {"default": 1}, "note": {}, "params": {"$ref": "#/$defs/Params"}},
+    }
+    use = ToolUse(name="t", arguments=sent, fate=CallOutcome.RAN)
+    round = PromptRound(prompt="Go.", turns=[ModelTurn(calls=[use])], answer="Done.")
+    expect = Expect(calls=[CallMatch(tool="t", arguments=given)])
+    problems = expectation_problems(expect, observed_in(round), [round], {"t": {"inputSchema": schema}})
+    assert (not problems) is holds

@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
 
+from msgspec import structs
+
 from mcprig.agents.builtin import ReplyTruncated
 from mcprig.agents.toolbox import Toolbox
 from mcprig.core.catalog import no_such_tool
@@ -18,7 +20,7 @@ from mcprig.core.steps import CallMatch, Expect
 from mcprig.core.text import count, quote, seconds
 from mcprig.core.transcript import HAD_FAILED, CallOutcome, PromptRound, ToolUse
 from mcprig.engine.evals.drivers import AgentDriver, Sessions
-from mcprig.engine.evals.impossible_arguments import impossible_arguments
+from mcprig.engine.evals.expected_arguments import impossible_arguments, with_expected_defaults
 from mcprig.engine.failures import StepFailure, StepProblem, problems_from
 from mcprig.judge.outcome import blame_skipped_call
 from mcprig.matchers import Observed, match
@@ -110,7 +112,8 @@ def expectation_problems(
     calls = (use for round in rounds for use in round.calls)
     unseen = next((use.name for use in calls if use.fate is CallOutcome.SKIPPED), None)
     failed = _last_failure(rounds[-1].calls)
-    problems = problems_from(match(expect, observed))
+    uses = [_as_meant(use, expected_calls(expect), tools) for use in observed.uses]
+    problems = problems_from(match(expect, structs.replace(observed, uses=uses)))
     for problem in problems:
         finding, key = problem.finding, problem.place[1]
         finding.blame = Blame.AGENT
@@ -134,6 +137,22 @@ def expectation_problems(
     return problems
 
 
+def expected_calls(expect: Expect) -> list[CallMatch]:
+    return [as_call_match(each) for each in (*(expect.calls or ()), *(expect.in_order or ()))]
+
+
+def _as_meant(use: ToolUse, expected: Sequence[CallMatch], tools: Mapping[str, JsonObject]) -> ToolUse:
+    for wanted in expected:
+        if wanted.tool in _names_of(use):
+            arguments = with_expected_defaults(use.arguments, wanted, tools.get(wanted.tool, {}))
+            use = structs.replace(use, arguments=arguments)
+    return use
+
+
+def _names_of(use: ToolUse) -> set[str]:
+    return {use.name, f"{use.server}/{use.name}"}
+
+
 def blame_failed_write(finding: Finding, calls: Sequence[ToolUse]) -> None:
     """For a wrong state, after a write that fitted its schema and got an error."""
     if failed := _last_failure([use for use in calls if not use.is_read_only]):
@@ -148,7 +167,7 @@ def _blame_earlier_call(
     A call that is not expected excuses nothing: the agent chose wrongly, whatever came of it.
     """
     names = {each.tool for each in earlier} - {missed.tool}
-    made = [use for use in calls if names & {use.name, f"{use.server}/{use.name}"}]
+    made = [use for use in calls if names & _names_of(use)]
     if failed := _last_failure(made):
         _blame_failed_call(finding, failed)
     elif skipped := next((use.name for use in made if use.fate is CallOutcome.SKIPPED), None):

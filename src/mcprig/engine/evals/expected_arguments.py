@@ -1,4 +1,4 @@
-"""Finds what a test expects under `with` that no valid call could have."""
+"""Reads what a test expects under `with` against the tool's inputSchema."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -7,6 +7,7 @@ from mcprig.core.errors import did_you_mean
 from mcprig.core.jsonvalue import JsonObject, as_object, objects_in
 from mcprig.core.steps import CallMatch
 from mcprig.core.text import quote
+from mcprig.matchers.agent import arguments_fit
 from mcprig.schemas.walk import COMBINATORS, has_possible_type, resolve
 
 _OTHER_ARGUMENTS = ("additionalProperties", "patternProperties", *COMBINATORS, "if", "$ref")
@@ -47,6 +48,25 @@ def impossible_arguments(wanted: CallMatch, tool: JsonObject) -> Iterator[Imposs
             yield ImpossibleArgument(message, "Expect one of the values that the inputSchema allows.")
 
     return in_object(wanted.arguments, root, "")
+
+
+def with_expected_defaults(sent: Any, wanted: CallMatch, tool: JsonObject) -> Any:
+    """To leave out an argument is to ask for its default, so it is filled in where that is expected."""
+    root = as_object(tool.get("inputSchema"))
+
+    def filled(actual: Any, expected: Any, declared: Any) -> Any:
+        if not (isinstance(actual, dict) and isinstance(expected, dict)):
+            return actual
+        known, actual = as_object(_unwrapped(declared, root).get("properties")), dict(actual)
+        for key, value in expected.items():
+            member = as_object(known.get(key))
+            if key in actual:
+                actual[key] = filled(actual[key], value, member)
+            elif "default" in member and arguments_fit(member["default"], value):
+                actual[key] = member["default"]
+        return actual
+
+    return filled(sent, wanted.arguments, root)
 
 
 def _unwrapped(declared: Any, root: JsonObject) -> JsonObject:
