@@ -8,7 +8,7 @@ import pytest
 from mcprig.actions.causes import cause_of
 from mcprig.core.steps import CallMatch, Expect
 from mcprig.core.transcript import CallOutcome, ModelTurn, PromptRound, ToolUse, Transcript
-from mcprig.engine.evals.turn import answer_problems, expectation_problems
+from mcprig.engine.evals.turn import answer_problems, expectation_problems, wrote_as_expected
 from mcprig.judge.evidence import evidence_of_conversation
 from mcprig.matchers.agent import observed_in
 from mcprig.rules.agents import diagnostics
@@ -354,3 +354,31 @@ def test_an_argument_that_is_left_out_counts_as_its_default(sent, given, holds):
     expect = Expect(calls=[CallMatch(tool="t", arguments=given)])
     problems = expectation_problems(expect, observed_in(round), [round], {"t": {"inputSchema": schema}})
     assert (not problems) is holds
+
+
+def test_a_wrong_state_after_a_write_too_many_is_the_agents(scripted):
+    model = scripted(part("twice", ORDER, ORDER, "Done."), part(".", SEARCH, ORDER, "Done."))
+    ordered = expects(calls=[{"tool": "place_order", "with": {"item": "tea"}}])
+    check = SEARCH | expects(text={"contains": "one order"})
+    write(model, {name: {"steps": [{"ask": name} | ordered, check]} for name in ("once", "twice")})
+    finished = run("--allow-tool", "place_order")
+    blames = {id: each["blame"] for each in finished.findings("expect-text") for id in each["trials"]}
+    assert [blames[id] for id in finished.verdicts()] == ["server", "agent"]
+
+
+@pytest.mark.parametrize(
+    ("other", "also_expected", "is_marked", "is_right"),
+    [
+        ("wipe", [], True, False),
+        ("wipe", ["wipe"], True, True),
+        ("wipe", [], False, True),
+        ("add", [], False, False),
+        ("add", ["add"], True, False),
+    ],
+)
+def test_which_other_calls_leave_a_write_in_doubt(other, also_expected, is_marked, is_right):
+    sent = [("add", {"id": 1}), (other, {"id": 2})]
+    calls = [ToolUse(name=name, arguments=arguments, fate=CallOutcome.RAN) for name, arguments in sent]
+    expected = [*(CallMatch(tool=name) for name in also_expected), CallMatch(tool="add", arguments={"id": 1})]
+    tools = {"find": {"annotations": {"readOnlyHint": is_marked}}}
+    assert wrote_as_expected(calls, expected, tools) is is_right

@@ -13,7 +13,7 @@ from mcprig.core.jsonvalue import JsonObject, as_text, as_words
 from mcprig.core.plan import SessionPlan, TestCase
 from mcprig.core.registry import REGISTRY, RuleKind
 from mcprig.core.results import TrialResult, Verdict
-from mcprig.core.steps import SUCCESS, Expect, Step, request_of
+from mcprig.core.steps import SUCCESS, CallMatch, Expect, Step, request_of
 from mcprig.core.templates import TRIAL_ID, fill
 from mcprig.core.transcript import (
     DID_NOT_RUN,
@@ -32,8 +32,10 @@ from mcprig.engine.evals.turn import (
     answer_problems,
     blame_failed_write,
     expectation_problems,
+    expected_calls,
     model_failure,
     run_prompt,
+    wrote_as_expected,
 )
 from mcprig.engine.failures import Place, StepFailure
 from mcprig.judge import question_for
@@ -49,8 +51,8 @@ from mcprig.store.user_files import overwrite_file
 from mcprig.wire.interception import ToolInterceptor
 
 _WRONG_STATE_FIX = (
-    "See with `mcprig show` what the agent wrote. If that is right, the server is at fault: expect the "
-    "call `with` its arguments."
+    "See with `mcprig show` what the agent wrote. If that is right, the server is at fault: expect each "
+    "write `with` its arguments."
 )
 
 
@@ -71,7 +73,7 @@ class EvalTrial:
         )
         self._evaluation = Evaluation(judge=settings.judge or self._model_name)
         self._overrides = case.overrides or settings.overrides
-        self._has_checked_arguments = False
+        self._expected_calls: list[CallMatch] = []
         # Every model meets the same injected errors, so that they can be compared.
         self._interceptor = ToolInterceptor(
             self._overrides, f"{run.plan.seed} {case.id} {variant and repeat}"
@@ -105,10 +107,7 @@ class EvalTrial:
         round = await run_prompt(
             driver, self._model_name or "", as_words(step.ask), sessions, expect, step.timeout
         )
-        expected_calls = (*(expect.calls or ()), *(expect.in_order or ()))
-        self._has_checked_arguments |= any(
-            not isinstance(call, str) and call.arguments for call in expected_calls
-        )
+        self._expected_calls += expected_calls(expect)
         observed = observed_in(round)
         observed.baselines = snapshots
         if round.answer is not None and expect.needs_a_judge:
@@ -152,16 +151,13 @@ class EvalTrial:
                 raise StepFailure.of(STATE_CHECKABLE, message, use.name, fix=fix)
 
     def assign_blame(self, failure: StepFailure) -> None:
-        """A wrong state is the agent's fault, unless it is known to have made the right write.
+        """A wrong state is the agent's fault, unless it is known to have made just the right writes.
 
         A broken tool and a mistake in the step say nothing of the agent, and keep their blame.
         """
         if not self._evaluation.transcript or failure.shows_a_broken_server:
             return
-        has_written = any(
-            use.fate is CallOutcome.RAN and use.success and not use.is_read_only for use in self._calls
-        )
-        if has_written and self._has_checked_arguments:
+        if self._driver and wrote_as_expected(self._calls, self._expected_calls, self._driver.definitions):
             return
         # What is saved from an answer can make a later step's arguments wrong.
         uses_an_answer = any(step.ask is not None and step.save for step in self._case.steps)

@@ -11,7 +11,7 @@ from msgspec import structs
 
 from mcprig.agents.builtin import ReplyTruncated
 from mcprig.agents.toolbox import Toolbox
-from mcprig.core.catalog import no_such_tool
+from mcprig.core.catalog import is_read_only, no_such_tool
 from mcprig.core.errors import did_you_mean
 from mcprig.core.finding import Blame, Finding
 from mcprig.core.jsonvalue import JsonObject, as_object
@@ -24,7 +24,7 @@ from mcprig.engine.evals.expected_arguments import impossible_arguments, with_ex
 from mcprig.engine.failures import StepFailure, StepProblem, problems_from
 from mcprig.judge.outcome import blame_skipped_call
 from mcprig.matchers import Observed, match
-from mcprig.matchers.agent import as_call_match, tools_named_in
+from mcprig.matchers.agent import arguments_fit, as_call_match, tools_named_in
 from mcprig.models.chat import ModelError, ModelErrorKind
 from mcprig.models.recordings import StaleAfterToolError
 from mcprig.rules import steps as rules
@@ -151,6 +151,30 @@ def _as_meant(use: ToolUse, expected: Sequence[CallMatch], tools: Mapping[str, J
 
 def _names_of(use: ToolUse) -> set[str]:
     return {use.name, f"{use.server}/{use.name}"}
+
+
+def wrote_as_expected(
+    calls: Sequence[ToolUse], expected: Sequence[CallMatch], tools: Mapping[str, JsonObject]
+) -> bool:
+    """Whether the agent made a write that is expected `with` its arguments, and none beyond those expected.
+
+    Where a server marks no tool, a call of another tool may well be a read, and is let be.
+    """
+    checked = {each.tool for each in expected if each.arguments}
+    writes = [use for use in calls if use.fate is CallOutcome.RAN and use.success and not use.is_read_only]
+    if not any(map(is_read_only, tools.values())):
+        writes = [use for use in writes if checked & _names_of(use)]
+    unused = sorted(expected, key=lambda each: -len(each.arguments))
+    for use in writes:
+        meant = _as_meant(use, expected, tools).arguments
+        same_tool = (each for each in unused if each.tool in _names_of(use))
+        wanted = next(
+            (each for each in same_tool if arguments_fit(meant, each.arguments, each.lenient)), None
+        )
+        if wanted is None or (meant and not wanted.arguments and checked & _names_of(use)):
+            return False
+        unused.remove(wanted)
+    return any(checked & _names_of(use) for use in writes)
 
 
 def blame_failed_write(finding: Finding, calls: Sequence[ToolUse]) -> None:
