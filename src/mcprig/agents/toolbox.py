@@ -121,6 +121,8 @@ class Toolbox:
             exchange = await provider.call(use.name, arguments)
             use.fate, result = CallOutcome.RAN, exchange.result or _error_result(exchange.error)
             use.is_unmarked_failure = bool(unmarked_failure(exchange))
+            kinds = [block.get("type") for block in objects_in(result.get("content"))]
+            use.is_only_named = bool(kinds) and all(kind in ("image", "audio") for kind in kinds)
         if use.fate is CallOutcome.SKIPPED and use.violation:  # the server would have refused these arguments
             result = _error_result({"message": f"Invalid arguments: {use.violation}"})
         use.result, use.is_error = self._redactor.text(result_text(result)), result.get("isError") is True

@@ -72,6 +72,7 @@ class ToolUse(Struct, kw_only=True):
     structured_content: Any = None  # if `result` does not hold the same
     is_error: bool = False
     is_unmarked_failure: bool = False  # the result reads as an error, but has no isError
+    is_only_named: bool = False  # the result is all images or sounds, which the model was not given
     is_read_only: bool = False
     violation: str | None = None  # how the arguments break the inputSchema
     duration_ms: float = 0.0

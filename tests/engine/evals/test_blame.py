@@ -382,3 +382,15 @@ def test_which_other_calls_leave_a_write_in_doubt(other, also_expected, is_marke
     expected = [*(CallMatch(tool=name) for name in also_expected), CallMatch(tool="add", arguments={"id": 1})]
     tools = {"find": {"annotations": {"readOnlyHint": is_marked}}}
     assert wrote_as_expected(calls, expected, tools) is is_right
+
+
+@pytest.mark.parametrize(("caption", "wanted"), [([], "inconclusive"), (["A chart."], "failed")])
+def test_an_answer_is_not_wrong_for_lack_of_a_picture_that_was_only_named(scripted, caption, wanted):
+    Path("charts.py").write_text(
+        "from mcp.server.mcpserver import Image, MCPServer\n"
+        "server = MCPServer('charts')\n"
+        f"server.add_tool(lambda: [Image(data=b'png', format='png'), *{caption}], name='chart')\n"
+    )
+    model = scripted(part(".", {"call": "chart"}, "I see nothing."))
+    write(model, {"Read it": COUNTS}, server={"object": "charts:server"})
+    assert run("--tools", "run").by_name() == {"Read it": wanted}

@@ -109,7 +109,8 @@ def expectation_problems(
     expect: Expect, observed: Observed, rounds: Sequence[PromptRound], tools: Mapping[str, JsonObject]
 ) -> list[StepProblem]:
     """A mismatch in the last round is the agent's, unless the agent had no way to avoid it."""
-    calls = (use for round in rounds for use in round.calls)
+    calls = [use for round in rounds for use in round.calls]
+    only_named = next((use.name for use in calls if use.is_only_named), None)
     unseen = next((use.name for use in calls if use.fate is CallOutcome.SKIPPED), None)
     failed = _last_failure(rounds[-1].calls)
     uses = [_as_meant(use, expected_calls(expect), tools) for use in observed.uses]
@@ -134,6 +135,10 @@ def expectation_problems(
         elif failed and is_about_the_answer:
             finding.fix = f"Read the error of {failed.name}: the model may have had nothing to answer from."
             _blame_failed_call(finding, failed)
+        elif only_named and is_about_the_answer:
+            finding.message += f". It could not know, since mcprig only names what {only_named} returned"
+            finding.fix = "Check an image or a sound with a `call` step, or have the tool add a text."
+            finding.subject, finding.blame = only_named, Blame.EVIDENCE
     return problems
 
 
