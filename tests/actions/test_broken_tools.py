@@ -155,3 +155,47 @@ def test_record_expects_neither_a_passing_failure_nor_that_a_cursor_lasts(server
         host.call("page", cursor="2")
 
     assert list(mcprig("run", "--json").by_name().values()) == ["skipped", "skipped", "passed"]
+
+
+def with_tools(source):
+    Path("broken.py").write_text(SERVER.replace("@tool\n", f"{source}\n@tool\n", 1))
+
+
+def verdicts_of_a_deep_try(server):
+    mcprig("generate", "--depth", "deep", "--include", "get_*", *server)
+    verdicts = mcprig("run", "--json").by_name()
+    return {name.split()[0]: verdict for name, verdict in verdicts.items() if name.endswith("works")}
+
+
+RETURN_TYPES = """
+from pydantic import BaseModel
+
+class User(BaseModel):
+    id: int
+
+@tool
+def get_user(name: str) -> User:
+    return {"name": name}
+
+@tool
+def get_title(name: str) -> str:
+    return None
+
+@tool
+def get_parsed(id: str) -> User:
+    return User(id=id)
+"""
+
+
+@pytest.mark.slow
+def test_a_result_that_does_not_fit_its_return_type_fails(server):
+    with_tools(RETURN_TYPES)
+    run = mcprig("check", "--json", "--probe", "tools", "--deny-tool", "ratio", *server)
+    (finding,) = (each for each in run.findings("no-internal-error") if each["level"] == "error")
+
+    assert finding["subject"] == "get_user"
+    assert verdicts_of_a_deep_try(server) == {
+        "get_user": "failed",
+        "get_title": "failed",
+        "get_parsed": "skipped",
+    }

@@ -35,6 +35,8 @@ def levels(said, raised="", is_error=True, **documented):
         (f"{HIDDEN}: 'id'", "", ["error"]),
         (f"{HIDDEN}: 1 validation error for tOutput", "", ["error"]),
         (HIDDEN, "pydantic_core.ValidationError: 1 validation error for tOutput", ["error"]),
+        (HIDDEN, "  File y, in convert_result\nValidationError: 1 validation error for User", ["error"]),
+        (HIDDEN, "  File y, in get_user\nValidationError: 1 validation error for User", ["warning"]),
         (HIDDEN, "IndexError: list index out of range", ["error"]),
         (HIDDEN, "ValueError: not enough values to unpack", ["error"]),
         (HIDDEN, "ValueError: no such note", ["warning"]),

@@ -44,7 +44,7 @@ from mcprig.matchers import Observed
 from mcprig.planning.servers import name_server
 from mcprig.planning.spec_servers import helper_secrets, in_place_of, require_variables, server_of
 from mcprig.rules.result_meaning import unmarked_failure
-from mcprig.rules.runtime_errors import logged_exception, plain_bug, unset_variable
+from mcprig.rules.runtime_errors import logged_exception, plain_bug, refused_output, unset_variable
 from mcprig.rules.tool_results import is_sdk_rejection
 from mcprig.specs.discover import read_spec
 from mcprig.specs.editing import edited
@@ -261,7 +261,7 @@ class SpecGenerator:
         elif failures:
             # With no arguments, no value of ours caused the bug, and a skipped test would hide it.
             bugs = (plain_bug(*each) for each in failures if failed and "with" not in draft.step)
-            rejections = (text for text, _ in failures if failed and is_sdk_rejection(text))
+            rejections = (_bug_whatever_was_sent(*each) for each in failures if failed)
             if name := next(
                 filter(None, (unset_variable(stderr, draft.step.get("with")) for _, stderr in failures)), None
             ):
@@ -348,6 +348,12 @@ class SpecGenerator:
 def _require_one_server(spec: Spec) -> None:
     if len(spec.servers) > 1:
         raise UsageError("it has several servers, so new tests cannot be merged into it", spec.suite.file)
+
+
+def _bug_whatever_was_sent(text: str, stderr: str) -> str | None:
+    if misfit := refused_output(text, stderr):
+        return f"its result breaks its outputSchema: {misfit}"
+    return text if is_sdk_rejection(text) else None
 
 
 def _why_it_failed(draft: DraftTest, failures: list[tuple[str, str]]) -> str:

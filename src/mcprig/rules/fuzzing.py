@@ -20,6 +20,7 @@ from mcprig.rules.runtime_errors import (
     hides_its_cause,
     how_to_set,
     logged_exception,
+    refused_output,
     shows_a_bug,
     unintended_exception,
     unset_variable,
@@ -31,7 +32,6 @@ _UNCAUGHT_RUNTIME_ERROR = (
     r"'[^'\s]*'|(?:(?:integer|float|floor|division|modulo|or) )*(?:division|modulo) by zero"
     r"|math (?:domain|range) error"
 )
-_BREAKS_OUTPUT = r"\d+ validation errors? for \w+Output\b"
 _MISSING = (
     r"(?i)not found|no such|not exist|n't exist|ENOENT|no match|already|there is no|no \w+ (?:with|named)"
 )
@@ -125,8 +125,8 @@ def _internal_errors(exchange: Exchange, context: RuleContext) -> Violations:
         yield Violation(message, exchange, cause=unset, level=WARNING, fix=fix, blame=Blame.ENVIRONMENT)
     elif re.search(STACK_TRACE, text + detail):
         yield from _stack_trace(f"{text}\n{detail}".strip(), exchange)
-    elif uncaught and (broken := re.search(_BREAKS_OUTPUT, text) or re.search(_BREAKS_OUTPUT, stderr)):
-        message = f"the SDK refused the tool's result, which breaks its outputSchema: {broken[0]}"
+    elif broken := refused_output(text, stderr):
+        message = f"the SDK refused the tool's result, which breaks its outputSchema: {broken}"
         yield Violation(message, exchange, cause="output", stderr=last_lines(stderr))
     elif (uncaught or exchange.error) and (raised := unintended_exception(stderr)):
         message = f"the {noun} raised {one_line(raised.line)}"

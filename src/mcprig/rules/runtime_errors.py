@@ -45,6 +45,10 @@ _NEVER_A_REFUSAL = (
 )
 # The Python SDKs' message for an exception that the tool did not catch, with the exception's text.
 UNCAUGHT = r"(?s)Error (?:executing|calling) tool '?[^\s:']+'?(?:: (.*))?"
+_WRAPPED_OUTPUT_ERROR = r"\d+ validation errors? for \w+Output\b"
+# An author's type has any name, so only the SDK's frame tells it from a model that the tool built itself.
+_OUTPUT_FRAME = r"\bin convert_result\b"
+_VALIDATION_ERROR = r"\d+ validation errors? for \S+"
 _SDK_WRAPPER = (
     r"ToolError\b|UnexpectedResourceError|Error: Error (?:rendering prompt|(?:creating|reading) resource)"
 )
@@ -113,6 +117,17 @@ def hides_its_cause(text: str) -> bool:
     """Whether an SDK tells only that the tool raised an exception."""
     uncaught = re.fullmatch(UNCAUGHT, text)
     return bool(uncaught and not uncaught[1])
+
+
+def refused_output(text: str, stderr: str) -> str | None:
+    """What a Python SDK said of a tool's result that does not fit its return type."""
+    if not re.fullmatch(UNCAUGHT, text):
+        return None
+    stderr = " ".join(stderr.split())  # a logger may wrap the lines
+    found = re.search(_WRAPPED_OUTPUT_ERROR, f"{text}\n{stderr}")
+    if not found and (frame := re.search(_OUTPUT_FRAME, stderr)):
+        found = re.search(_VALIDATION_ERROR, stderr[frame.end() :])
+    return found[0] if found else None
 
 
 def shows_a_bug(text: str) -> bool:
