@@ -199,3 +199,13 @@ def test_a_result_that_does_not_fit_its_return_type_fails(server):
         "get_title": "failed",
         "get_parsed": "skipped",
     }
+
+
+@pytest.mark.slow
+def test_a_deep_try_does_not_put_an_undefined_name_down_to_its_guess(server):
+    with_tools(
+        "@tool\ndef get_page(title: str) -> str:\n    return pages[title]\n\n"
+        "@tool\ndef get_value(formula: str) -> str:\n    return str(eval(formula))\n"
+    )
+
+    assert verdicts_of_a_deep_try(server) == {"get_page": "failed", "get_value": "skipped"}

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -44,7 +45,14 @@ from mcprig.matchers import Observed
 from mcprig.planning.servers import name_server
 from mcprig.planning.spec_servers import helper_secrets, in_place_of, require_variables, server_of
 from mcprig.rules.result_meaning import unmarked_failure
-from mcprig.rules.runtime_errors import logged_exception, plain_bug, refused_output, unset_variable
+from mcprig.rules.runtime_errors import (
+    UNDEFINED_NAME,
+    bug_in_place_of_refusal,
+    logged_exception,
+    plain_bug,
+    refused_output,
+    unset_variable,
+)
 from mcprig.rules.tool_results import is_sdk_rejection
 from mcprig.specs.discover import read_spec
 from mcprig.specs.editing import edited
@@ -261,13 +269,13 @@ class SpecGenerator:
         elif failures:
             # With no arguments, no value of ours caused the bug, and a skipped test would hide it.
             bugs = (plain_bug(*each) for each in failures if failed and "with" not in draft.step)
-            rejections = (_bug_whatever_was_sent(*each) for each in failures if failed)
+            certain = (_bug_whatever_was_sent(draft, *each) for each in failures if failed)
             if name := next(
                 filter(None, (unset_variable(stderr, draft.step.get("with")) for _, stderr in failures)), None
             ):
                 draft.skip = f"{TODO}: give the server the variable {name}, under `env` or with --env {name}"
-            elif bug := next(filter(None, (*rejections, *bugs)), None):
-                draft.guessed_arguments = None  # no guess excuses a malformed result
+            elif bug := next(filter(None, (*certain, *bugs)), None):
+                draft.guessed_arguments = None  # no guess excuses it
                 self._warnings.append(
                     f"{draft.name}: it will fail until the server is mended: {one_line(bug, 120)}"
                 )
@@ -350,10 +358,13 @@ def _require_one_server(spec: Spec) -> None:
         raise UsageError("it has several servers, so new tests cannot be merged into it", spec.suite.file)
 
 
-def _bug_whatever_was_sent(text: str, stderr: str) -> str | None:
+def _bug_whatever_was_sent(draft: DraftTest, text: str, stderr: str) -> str | None:
     if misfit := refused_output(text, stderr):
         return f"its result breaks its outputSchema: {misfit}"
-    return text if is_sdk_rejection(text) else None
+    if is_sdk_rejection(text):
+        return text
+    bug = bug_in_place_of_refusal(text, stderr, draft.step.get("with"))
+    return bug if bug and re.search(UNDEFINED_NAME, bug) else None
 
 
 def _why_it_failed(draft: DraftTest, failures: list[tuple[str, str]]) -> str:
