@@ -209,3 +209,17 @@ def test_a_deep_try_does_not_put_an_undefined_name_down_to_its_guess(server):
     )
 
     assert verdicts_of_a_deep_try(server) == {"get_page": "failed", "get_value": "skipped"}
+
+
+@pytest.mark.slow
+def test_check_names_a_tool_whose_exception_the_sdk_hid(server):
+    with_tools(
+        "from mcp.server.mcpserver.exceptions import ToolError\n"
+        "@tool\ndef get_page(title: str) -> str:\n    raise RuntimeError('the loop is running')\n\n"
+        "@tool\ndef get_note(title: str) -> str:\n    raise ToolError('no such note')\n"
+    )
+    run = mcprig("check", "--json", "--probe", "tools", "--deny-tool", "ratio", *server)
+    (note,) = (each for each in run.json["notes"] if "get_" in each)
+
+    assert note.startswith('no call of get_page succeeded: "RuntimeError: the loop is running"')
+    assert "get_page" not in {each["subject"] for each in run.findings("no-internal-error")}

@@ -9,19 +9,25 @@ from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import one_line, some_of, without_colour
 from mcprig.rules.error_texts import is_obstacle
-from mcprig.rules.runtime_errors import logged_exception
+from mcprig.rules.fuzzing import NO_INTERNAL_ERROR
+from mcprig.rules.runtime_errors import hides_its_cause, logged_exception
 from mcprig.rules.tool_results import error_text_of
 
 _MAX_WARNINGS = 5
 _MIN_TOOLS_WITH_ONE_ERROR = 3
 _OBSTACLE = "Give the server the service, key or setting that it lacks"
 _NO_VALUES = "It was sent no values, so see to what the error says"
+_UNCAUGHT = (
+    "It raised an exception, whose words a model is not told. Mend the tool or, "
+    "if the made-up values are why, refuse them with a ToolError"
+)
 _MADE_UP_VALUES = "If the made-up values are why, put real ones into the schema's examples or a spec"
 
 
 class _Failure(NamedTuple):
     text: str
     is_obstacle: bool
+    is_unreported_exception: bool
 
 
 class FailingTools:
@@ -47,11 +53,13 @@ class FailingTools:
 
     def _failure_of(self, exchange: Exchange, trial: TrialFinished) -> _Failure:
         text = error_text_of(exchange) or exchange.outcome
+        is_reported = any(finding.rule == NO_INTERNAL_ERROR.id for finding in trial.findings)
+        is_unreported_exception = hides_its_cause(text) and not is_reported
         raised = logged_exception(without_colour(stderr_in(trial.evidence)))
         if raised and text.endswith(exchange.subject or ""):  # the SDK kept the exception's words for its log
             text = raised.line
         shown = one_line(self._redactor.for_reports.text(text), 160)
-        return _Failure(shown, is_obstacle(text, exchange.params.get("arguments")))
+        return _Failure(shown, is_obstacle(text, exchange.params.get("arguments")), is_unreported_exception)
 
     def _only_errors(self) -> dict[str, _Failure]:
         if self._succeeded:
@@ -59,14 +67,18 @@ class FailingTools:
         # If nothing works, an error that many tools share is an obstacle, whatever its words.
         tools = Counter(self._failures.values())
         return {
-            name: _Failure(failure.text, failure.is_obstacle or tools[failure] >= _MIN_TOOLS_WITH_ONE_ERROR)
+            name: failure._replace(is_obstacle=True)
+            if tools[failure] >= _MIN_TOOLS_WITH_ONE_ERROR
+            else failure
             for name, failure in self._failures.items()
         }
 
     def _fix_for(self, name: str, failure: _Failure) -> str:
         if failure.is_obstacle:
             return _OBSTACLE
-        return _MADE_UP_VALUES if name in self._given_values else _NO_VALUES
+        if name not in self._given_values:
+            return _NO_VALUES
+        return _UNCAUGHT if failure.is_unreported_exception else _MADE_UP_VALUES
 
     def warnings(self, excuse_made_up_values: bool = False) -> list[str]:
         """One for each error, with obstacles first."""
