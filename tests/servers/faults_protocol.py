@@ -27,6 +27,14 @@ def writes_blank_lines(server):
     write(b"\n")
 
 
+@fault("stdout-clean", "warning", "adding")
+def flushes_what_a_tool_printed_at_exit(server):
+    def print_later(request):
+        server.on_eof = lambda: write(b"adding\n")
+
+    before(server, "tools/call", print_later)
+
+
 @fault("stdout-clean", "error", "not valid JSON")
 def sends_nan(server):
     on_result(server, "prompts/get", lambda result: result.update(score=float("nan")))

@@ -55,7 +55,8 @@ def command_for_probe(
     else:
         assert isinstance(case, ProbeCase)
         probes = dict.fromkeys(["tools", case.probe] if needs_calls else [case.probe])
-        if needs_everything:
+        # Any call may have left what shows at the end, such as buffered output or a running task.
+        if needs_everything or (earlier_calls and case.probe == "shutdown"):
             probes.clear()
         words = [
             "check",
