@@ -29,6 +29,7 @@ from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec, SpecServer
 from mcprig.specs.spelling import typing_slips, with_digits
 from mcprig.specs.step_checks import command_problems, service_problems, step_problems
+from mcprig.specs.step_slips import StepSlips
 from mcprig.specs.syntax import ClientEntry, MatrixEntry, ServerEntry, SpecHeader, TestEntry
 
 _HOOKS = ("setup", "before_each", "after_each", "teardown")
@@ -47,6 +48,7 @@ class _Reader:
         self._may_use_models = any(key in source.text for key in _MODEL_KEYS)
         self._may_use_apps = any(key in source.text for key in APP_KEYS)
         self._server_names: list[str] = []
+        self._slips = StepSlips(source)
 
     def read(self) -> Spec:
         source = self._source
@@ -228,6 +230,7 @@ class _Reader:
         server: str | None,
     ) -> None:
         self._source.raise_first(step_problems(step), place)
+        self._source.raise_first(self._slips.problems(step, raw, known), place)
         if self._may_use_apps:
             self._source.raise_first(view_problems(step), place)
         name, names = step.server or server, self._server_names
