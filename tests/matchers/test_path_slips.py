@@ -23,6 +23,11 @@ ABSENT, EMPTY = {"exists": False}, {"empty": True}
         ("result", "$.isError", ABSENT, None),
         ("result", "$.structuredContent.content", ABSENT, None),
         ("result", "$.structuredContent.content", "words", "server"),
+        ("paths", "$.data.users", ABSENT, "test"),
+        ("paths", "$.result.owner.team", ABSENT, "test"),
+        ("paths", "$.data", ABSENT, None),
+        ("paths", "$.data.other", ABSENT, None),
+        ("paths", "$.data.users[0].id", 1, "server"),
         ("paths", "$.users['key']", ABSENT, "test"),
         ("paths", "$[?@.id == 1]", EMPTY, "test"),
         ("paths", "$.users[?@.id == '1']", EMPTY, "test"),
@@ -43,5 +48,22 @@ ABSENT, EMPTY = {"exists": False}, {"empty": True}
 )
 def test_who_is_blamed(key, path, check, blame):
     observed = Observed("tools/call", {"content": [], "structuredContent": DATA})
+    mismatches = match(msgspec.convert({key: {path: check}}, Expect), observed)
+    assert [each.blame for each in mismatches] == ([blame] if blame else [])
+
+
+@pytest.mark.parametrize(
+    ("key", "path", "check", "blame"),
+    [
+        ("result", "$.role", ABSENT, "test"),
+        ("result", "$.role", "admin", "test"),
+        ("result", "$.other", ABSENT, None),
+        ("paths", "$.content[0].text", {"contains": "admin"}, "test"),
+        ("paths", "$.content", ABSENT, None),
+        ("paths", "$.content", "words", "server"),
+    ],
+)
+def test_the_result_is_not_taken_for_the_json_in_its_text(key, path, check, blame):
+    observed = Observed("tools/call", {"content": [{"type": "text", "text": '{"role": "admin"}'}]})
     mismatches = match(msgspec.convert({key: {path: check}}, Expect), observed)
     assert [each.blame for each in mismatches] == ([blame] if blame else [])

@@ -4,12 +4,16 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec import UNSET
+
 from mcprig.core.jsonvalue import as_object
 from mcprig.core.regexes import CannotMatch
 from mcprig.matchers.jsonpath import find
+from mcprig.matchers.observed import Observed
 
 _STRUCTURED = "$.structuredContent"
 _KEY_OF_A_RESULT = r"\$\.(?:isError|_meta|content)\b"  # which the data may have too
+_ENVELOPE = re.compile(r"\$\.(data|result)(?=[.\[])")  # as in a snapshot, or a JSON-RPC response
 _LENGTH_IN_A_FILTER = re.compile(r"\[\?[^\[\]]*?@(?P<keys>(?:\.\w+)*)\.length\b")
 
 
@@ -19,6 +23,15 @@ def meant_path(path: str, data: Any, *, expects_nothing: bool) -> str | None:
     if expects_nothing:  # otherwise it may be the server whose data has changed its shape
         others += _other_shapes(path, data)
     return next((other for other in others if _values(other, data)), None)
+
+
+def meant_key(path: str, key: str, observed: Observed) -> str | None:
+    """Whether a path that matches nothing under `key` would under the other of `paths` and `result`."""
+    if key == "result":
+        is_of_data = observed.data is not UNSET and not re.match(_KEY_OF_A_RESULT, path)
+        return "paths" if is_of_data and _values(path, observed.data) else None
+    is_of_blocks = re.match(r"\$\.contents?\[", path) and not _values(path.partition("[")[0], observed.data)
+    return "result" if is_of_blocks and _values(path, observed.result) else None
 
 
 def asks_for_length(path: str, data: Any) -> bool:
@@ -36,6 +49,8 @@ def _other_roots(path: str) -> Iterator[str]:
 def _other_shapes(path: str, data: Any) -> Iterator[str]:
     if list(as_object(data)) == ["result"]:  # the Python SDKs' wrapper, overlooked
         yield f"$.result{path[1:]}"
+    if (envelope := _ENVELOPE.match(path)) and envelope[1] not in as_object(data):
+        yield "$" + path[envelope.end() :]
     yield re.sub(r"""([=<>]\s*)(['"])(-?\d+)\2""", r"\1\3", path)  # a number, taken for a text
     yield re.sub(r"(==\s*)(\d+)(?![.\d])", r"\1'\2'", path)
     for step in re.finditer(r"\.(?=\w)|\[(?=['\"])", path):  # a list, taken for its item

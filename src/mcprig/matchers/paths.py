@@ -66,7 +66,7 @@ def paths(wanted: dict[str, Any], observed: Observed) -> Iterator[Mismatch]:
             if not locations(path, data) and any(locations(each, inner) for each in meant):
                 message = f"{path} cannot look into the string in {quote(data, 200)}"
                 return iter([Mismatch(message, place=(path,), fix=JSON_TEXT_FIX, blame=Blame.TEST)])
-    return iter([no_data(observed)]) if data is UNSET else _check_each(wanted, data)
+    return iter([no_data(observed)]) if data is UNSET else _check_each("paths", wanted, data, observed)
 
 
 def _counts(check: Any) -> bool:
@@ -75,16 +75,18 @@ def _counts(check: Any) -> bool:
 
 @matcher("result", "Each JSONPath under `result` picks the expected value from the whole result.")
 def result(wanted: dict[str, Any], observed: Observed) -> Iterator[Mismatch]:
-    return _check_each(wanted, observed.error if observed.result is None else observed.result)
+    return _check_each(
+        "result", wanted, observed.error if observed.result is None else observed.result, observed
+    )
 
 
-def _check_each(wanted: dict[str, Any], data: Any) -> Iterator[Mismatch]:
+def _check_each(key: str, wanted: dict[str, Any], data: Any, observed: Observed) -> Iterator[Mismatch]:
     for path, check in wanted.items():
         check = check if isinstance(check, Comparison) else Comparison(equals=check)
         value = pick(path, data)
         exists = value is not UNSET and (value != [] or is_singular(path))
         expects_nothing = check.exists is False or _may_hold_for_nothing(check)
-        if not exists and (slip := _slip_in(path, data, expects_nothing=expects_nothing)):
+        if not exists and (slip := _slip_in(path, data, key, observed, expects_nothing=expects_nothing)):
             yield slip
         elif check.exists is False:
             if exists:
@@ -101,11 +103,14 @@ def _check_each(wanted: dict[str, Any], data: Any) -> Iterator[Mismatch]:
             yield mismatch
 
 
-def _slip_in(path: str, data: Any, *, expects_nothing: bool) -> Mismatch | None:
-    from mcprig.matchers.path_slips import asks_for_length, meant_path
+def _slip_in(path: str, data: Any, key: str, observed: Observed, *, expects_nothing: bool) -> Mismatch | None:
+    from mcprig.matchers.path_slips import asks_for_length, meant_key, meant_path
 
     if meant := meant_path(path, data, expects_nothing=expects_nothing):
         message, fix = f"{path} matches nothing, but {meant} does", f"Write the path as {meant}."
+    elif other := meant_key(path, key, observed):
+        message = f"{path} matches nothing under `{key}`, but does under `{other}`"
+        fix = f"Move it to `{other}`: `paths` starts at the data, and `result` at the whole result."
     elif not expects_nothing and asks_for_length(path, data):
         message = f"{path}: JSONPath has no .length"
         fix = "Take .length off the path, and compare with {length: …}."
