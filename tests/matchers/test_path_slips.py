@@ -67,3 +67,21 @@ def test_the_result_is_not_taken_for_the_json_in_its_text(key, path, check, blam
     observed = Observed("tools/call", {"content": [{"type": "text", "text": '{"role": "admin"}'}]})
     mismatches = match(msgspec.convert({key: {path: check}}, Expect), observed)
     assert [each.blame for each in mismatches] == ([blame] if blame else [])
+
+
+@pytest.mark.parametrize(
+    ("wanted", "blame"),
+    [
+        ({"users": [{"id": {"gt": 0}}]}, "test"),
+        ({"users": {"length": 1}}, "test"),
+        ({"$.users[0].id": 1}, "test"),
+        ({"users": [{"id": {"gt": 1}}]}, "server"),
+        ({"users": [{"id": {"gt": 0}, "zip": "0"}]}, "server"),
+        ({"users": [{"key": {"type": "rsa"}}]}, "server"),
+        ({"users": [{"key": {"matches": "("}}]}, "server"),
+        ({"users": {}}, "server"),
+    ],
+)
+def test_a_path_or_a_comparison_under_data(wanted, blame):
+    observed = Observed("tools/call", {"content": [], "structuredContent": DATA})
+    assert [each.blame for each in match(Expect(data=wanted), observed)] == [blame]

@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
-from msgspec import UNSET
+from msgspec import UNSET, ValidationError, convert
 
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject, Path, json_path, same
+from mcprig.core.regexes import CannotMatch
+from mcprig.core.registry import REGISTRY
+from mcprig.core.steps import Comparison
 from mcprig.core.text import quote
 from mcprig.matchers.matcher import Mismatch, matcher, value_diff
 from mcprig.matchers.observed import Observed, parse_json_or_unset, text_of
@@ -66,18 +69,36 @@ def mismatches_between(wanted: Any, actual: Any) -> Iterator[Mismatch]:
 
 @matcher("data", "The data holds all that `data` gives.")
 def data(wanted: Any, observed: Observed) -> Iterator[Mismatch]:
-    actual = observed.data
-    return (
-        iter([no_data(observed)])
-        if actual is UNSET
-        else mismatches_between(wanted, projected(actual, wanted))
-    )
+    return _compare(wanted, projected(observed.data, wanted), observed)
 
 
 @matcher("exact", "The data equals `exact`.")
 def exact(wanted: Any, observed: Observed) -> Iterator[Mismatch]:
-    actual = observed.data
-    return iter([no_data(observed)]) if actual is UNSET else mismatches_between(wanted, actual)
+    return _compare(wanted, observed.data, observed)
+
+
+def _compare(wanted: Any, actual: Any, observed: Observed) -> Iterator[Mismatch]:
+    if actual is UNSET:
+        yield no_data(observed)
+        return
+    for mismatch in mismatches_between(wanted, actual):
+        if all(_belongs_under_paths(*each, observed) for each in differences(wanted, actual)):
+            mismatch.blame = Blame.TEST
+            mismatch.fix = "This takes plain keys and values. Put a path or a comparison under `paths`."
+        yield mismatch
+
+
+def _belongs_under_paths(path: Path, expected: Any, got: Any, observed: Observed) -> bool:
+    """Whether a difference is only that of a JSONPath as a key, or of a comparison which holds."""
+    if got is UNSET:
+        return str(path[-1]).startswith(("$.", "$["))
+    try:
+        check = convert(expected, Comparison)
+        return bool(expected) and not any(
+            REGISTRY.matchers["paths"].check({json_path(path): check}, observed)
+        )
+    except (ValueError, ValidationError, CannotMatch):
+        return False
 
 
 def expected_schema_violation(source: JsonObject, value: Any) -> str | None:
