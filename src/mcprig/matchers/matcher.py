@@ -18,6 +18,8 @@ from mcprig.core.text import clip
 from mcprig.matchers.observed import Observed
 
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+_JSON_MEMBER = re.compile(r'\w":\s*\S')
+_AROUND_PUNCTUATION = re.compile(r" ?([\[\]{}:,]) ?")
 _KEYBOARD_FORMS = str.maketrans(
     "\u2018\u2019\u201c\u201d\u2010\u2011\u2212\u00a0\u2009\u202f", "''\"\"---   "
 )
@@ -115,8 +117,19 @@ def occurs(unwanted: str, text: str) -> bool:
 
     So does a character that JSON has escaped, as Python's `json.dumps` does with all that are not ASCII.
     """
+    if occurs_respaced(unwanted, text):
+        return True
     spellings = {text, unescaped(text)}
     return any(unwanted in each or normalize("NFC", unwanted) in normalize("NFC", each) for each in spellings)
+
+
+def occurs_respaced(needle: str, text: str) -> bool:
+    """Whether a piece of JSON such as `"done":false` is there, however the server lays its JSON out."""
+    return bool(_JSON_MEMBER.search(needle)) and _tight(needle) in _tight(text)
+
+
+def _tight(text: str) -> str:
+    return _AROUND_PUNCTUATION.sub(r"\1", " ".join(text.split()))
 
 
 def as_typed(text: str) -> str:

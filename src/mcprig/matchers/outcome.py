@@ -10,12 +10,24 @@ from mcprig.core.jsonvalue import as_object, as_text, as_words, objects_in
 from mcprig.core.regexes import search
 from mcprig.core.steps import ErrorMatch, MessagesMatch, Text, TextMatch
 from mcprig.core.text import count, quote
-from mcprig.matchers.matcher import Mismatch, as_typed, matcher, needles_of, occurs, text_diff, unescaped
+from mcprig.matchers.matcher import (
+    Mismatch,
+    as_typed,
+    matcher,
+    needles_of,
+    occurs,
+    occurs_respaced,
+    text_diff,
+    unescaped,
+)
 from mcprig.matchers.observed import Observed, text_of
 
 _ESCAPED_FIX = (
     "The text is JSON, and has these words with escapes. Look for them as they are spelt there, or in the "
     "data, with `paths`. Python's json.dumps keeps letters as they are with ensure_ascii=False."
+)
+_RESPACED_FIX = (
+    "The text has this JSON with other white space. Expect it of the data, with `data` or `paths`."
 )
 
 
@@ -78,6 +90,8 @@ def compare_text(
             mismatch = Mismatch(f"{what} does not contain {quote(needle)}", text_diff(f"…{needle}…", actual))
             if needle in unescaped(actual):
                 mismatch.blame, mismatch.fix = Blame.TEST, _ESCAPED_FIX
+            elif occurs_respaced(needle, actual):
+                mismatch.blame, mismatch.fix = Blame.TEST, _RESPACED_FIX
             yield mismatch
     for needle in needles_of(wanted.not_contains):
         if occurs(normalize(needle), normalize(actual)):
