@@ -34,6 +34,8 @@ from mcprig.specs.eval_keys import SpecProblem, eval_expectation_problems
 _NOTIFICATIONS = [
     method.removeprefix("notifications/") for method in ("progress", "message", "cancelled", *CHANGE_FILTERS)
 ]
+# Not /api/, which may be a part of a URL.
+_JAVASCRIPT_LITERAL = re.compile(r"/(?:\^.*/[gimsu]*|.*[^\\]\$/[gimsu]*|[^/]+/g?i)")
 _LINE_OF_ALL_KINDS = 'Az 09 é語 _-.,:/"{}'
 
 
@@ -173,6 +175,11 @@ def _matches_everything(pattern: str) -> bool:
 def regex_problems(pattern: str, place: Path) -> Iterator[SpecProblem]:
     import regex
 
+    if "\b" in pattern:
+        yield place, "in double quotes, \\b is a backspace. Use single quotes, or write \\\\b."
+    if _JAVASCRIPT_LITERAL.fullmatch(pattern):
+        fix = "Take them off, and write (?i) at the start for /i. If the first is meant, write [/]."
+        yield place, f"the slashes around a regular expression count as part of it. {fix}"
     try:
         compile_regex(fill(pattern, lambda _: "1"))  # a digit fits wherever a value may stand
     except regex.error as error:
