@@ -217,3 +217,11 @@ def test_no_argument_of_a_matcher_is_ignored():
     ):
         with pytest.raises(UsageError):
             check()
+
+
+def test_results_are_compared_by_their_answers(server):
+    before = server.call("echo", n=1)
+    assert server.call("echo", n=1) == before
+    assert server.call("echo", n=2) != before
+    with pytest.raises(UsageError, match="never equals a plain value"):
+        assert before != {"n": 1}

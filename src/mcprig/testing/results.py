@@ -9,7 +9,7 @@ from msgspec import UNSET
 
 from mcprig.core.catalog import is_read_only
 from mcprig.core.errors import UsageError
-from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in
+from mcprig.core.jsonvalue import JsonObject, as_object, as_text, objects_in, same
 from mcprig.core.secrets import Redactor
 from mcprig.core.settings import RunSettings
 from mcprig.core.steps import Expect, Step
@@ -127,6 +127,19 @@ class Result:
 
     def __bool__(self) -> bool:
         return not self.is_error
+
+    def __eq__(self, other: object) -> bool:
+        """By what was answered. By identity, `after != before` would hold whatever the server did."""
+        __tracebackhide__ = True
+        if isinstance(other, str | bytes | int | float | list | dict):
+            raise UsageError("a result never equals a plain value. Compare its `text` or its `data`.")
+        return same(self._answer(), other._answer()) if isinstance(other, Result) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.is_error)
+
+    def _answer(self) -> list[JsonObject | None]:
+        return [{key: value for key, value in (self.raw or {}).items() if key != "_meta"}, self.error]
 
     def __contains__(self, text: str) -> bool:
         """An error that has the text must pass neither `in` nor `not in`."""
