@@ -225,3 +225,10 @@ def test_results_are_compared_by_their_answers(server):
     assert server.call("echo", n=2) != before
     with pytest.raises(UsageError, match="never equals a plain value"):
         assert before != {"n": 1}
+
+
+def test_the_count_of_passes_is_false_beside_a_failure(server):
+    good, bad = Case("good", {"n": 1}), Case("bad", {"n": 1}, expected={"n": 2})
+    assert Suite("s", [good], tool="echo").run(server).passed
+    passed = Suite("s", [good, bad], tool="echo").run(server).passed
+    assert (passed, bool(passed), f"{passed}") == (1, False, "1")

@@ -17,7 +17,7 @@ from mcprig.testing.errors import CASE_ERRORS, ExpectationFailed, error_for, ver
 from mcprig.testing.eval_result import EvalResult
 from mcprig.testing.expectation import expect
 from mcprig.testing.judging import evidence_of
-from mcprig.testing.scope import MustBeRead
+from mcprig.testing.scope import MustBeRead, PassCount
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class BatchResult(MustBeRead):
 
     @property
     def passed(self) -> int:
-        return len(self._with(Verdict.PASSED))
+        return PassCount(len(self._with(Verdict.PASSED)), bool(self.failures))
 
     @property
     def failed(self) -> int:
@@ -85,7 +85,7 @@ class BatchResult(MustBeRead):
         )
 
     def __bool__(self) -> bool:
-        return self.passed > 0 and not self.failures
+        return bool(self.passed)
 
     def __repr__(self) -> str:
         counts = (

@@ -65,6 +65,20 @@ def awaited(method: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, Coroutin
     return start
 
 
+class PassCount(int):
+    """A number that is false if any case failed, since `assert result.passed` reads as asking for that."""
+
+    _has_failures: bool
+
+    def __new__(cls, count: int, has_failures: bool = False) -> PassCount:
+        made = super().__new__(cls, count)
+        made._has_failures = has_failures
+        return made
+
+    def __bool__(self) -> bool:
+        return self > 0 and not self._has_failures
+
+
 class MustBeRead:
     """A result that holds its failures in `cases`, and raises none. A test that drops it would pass."""
 

@@ -15,7 +15,7 @@ from mcprig.testing.errors import CASE_ERRORS, verdict_of
 from mcprig.testing.expectation import expect
 from mcprig.testing.portal import CallerLoop
 from mcprig.testing.results import ToolResult
-from mcprig.testing.scope import MustBeRead, must_be_awaited
+from mcprig.testing.scope import MustBeRead, PassCount, must_be_awaited
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class SuiteResult(MustBeRead):
 
     @property
     def passed(self) -> int:
-        return sum(case.verdict is Verdict.PASSED for case in self.cases)
+        return PassCount(sum(case.verdict is Verdict.PASSED for case in self.cases), self.failed > 0)
 
     @property
     def skipped(self) -> int:
@@ -74,10 +74,10 @@ class SuiteResult(MustBeRead):
 
     @property
     def failed(self) -> int:
-        return self.total - self.passed - self.skipped
+        return sum(case.verdict not in (Verdict.PASSED, Verdict.SKIPPED) for case in self.cases)
 
     def __bool__(self) -> bool:
-        return self.passed > 0 and not self.failed
+        return bool(self.passed)
 
     def __str__(self) -> str:
         failures = (each for each in self.cases if each.verdict in (Verdict.FAILED, Verdict.ERROR))
