@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import Any
 
 from msgspec import UNSET
@@ -15,13 +16,14 @@ _STRUCTURED = "$.structuredContent"
 _KEY_OF_A_RESULT = r"\$\.(?:isError|_meta|content)\b"  # which the data may have too
 _ENVELOPE = re.compile(r"\$\.(data|result)(?=[.\[])")  # as in a snapshot, or a JSON-RPC response
 _LENGTH_IN_A_FILTER = re.compile(r"\[\?[^\[\]]*?@(?P<keys>(?:\.\w+)*)\.length\b")
+_LEADING_KEY = re.compile(r"(?<=\w|\$|\])\.(?P<key>\w+)(?=[.\[])|\[\?[ (]*@\.(?P<of_items>\w+) *[=<>]")
 
 
 def meant_path(path: str, data: Any, *, expects_nothing: bool) -> str | None:
     """A path that differs from `path` by one slip, and does match."""
     others = list(_other_roots(path))
     if expects_nothing:  # otherwise it may be the server whose data has changed its shape
-        others += _other_shapes(path, data)
+        others += (*_other_shapes(path, data), *_other_spellings(path, data))
     return next((other for other in others if _values(other, data)), None)
 
 
@@ -63,6 +65,17 @@ def _other_shapes(path: str, data: Any) -> Iterator[str]:
             yield path.replace(f"@{used['keys']}.length", f"length(@{used['keys']})")
     if path.startswith("$[?"):  # an object, taken for the list in it
         yield from (f"$.{key}{path[1:]}" for key, value in as_object(data).items() if isinstance(value, list))
+
+
+def _other_spellings(path: str, data: Any) -> Iterator[str]:
+    """A key on the way, misspelt. Not the last one, whose absence beside a like name is a fair test."""
+    for step in _LEADING_KEY.finditer(path):
+        group = "key" if step["key"] else "of_items"
+        parents = _values(path[: step.start()] + ("" if step["key"] else "[*]"), data)
+        keys = {key for parent in parents for key in as_object(parent)}
+        if step[group] not in keys:
+            for key in get_close_matches(step[group], keys, cutoff=0.75):
+                yield path[: step.start(group)] + key + path[step.end(group) :]
 
 
 def _values(path: str, data: Any) -> list[Any]:
