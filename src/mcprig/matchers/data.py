@@ -12,7 +12,7 @@ from mcprig.core.regexes import CannotMatch
 from mcprig.core.registry import REGISTRY
 from mcprig.core.steps import Comparison
 from mcprig.core.text import quote
-from mcprig.matchers.matcher import Mismatch, matcher, value_diff
+from mcprig.matchers.matcher import JSON_TEXT_FIX, Mismatch, matcher, value_diff
 from mcprig.matchers.observed import Observed, parse_json_or_unset, text_of
 from mcprig.schemas.validate import Schema
 
@@ -122,3 +122,10 @@ def schema(wanted: JsonObject, observed: Observed) -> Iterator[Mismatch]:
         yield no_data(observed)
     elif violation := expected_schema_violation(wanted, actual):
         yield Mismatch(f"the data does not fit the schema: {violation}")
+    elif (
+        isinstance(inner := observed.wrapped_json, dict)
+        and "result" not in repr(wanted)
+        and (violation := expected_schema_violation(wanted, inner))
+    ):
+        message = f"only the wrapper fits the schema, not the JSON in its string: {violation}"
+        yield Mismatch(message, fix=JSON_TEXT_FIX, blame=Blame.TEST)

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import UNSET
 
 from mcprig.core.finding import Blame
-from mcprig.core.jsonvalue import as_words, is_number, same
+from mcprig.core.jsonvalue import Path, as_words, is_number, same
 from mcprig.core.regexes import search
 from mcprig.core.steps import Comparison
 from mcprig.core.text import quote
@@ -53,6 +53,16 @@ def value_to_save(path: str, data: Any) -> Any:
     return next(iter(value), UNSET) if is_lookup(path) and len(value) < 2 else value
 
 
+def path_into_a_string(path: str, observed: Observed, place: Path = ()) -> Mismatch | None:
+    """The mistake of a path that would match, had a Python tool not returned its JSON as a string."""
+    if (inner := observed.wrapped_json) is UNSET or locations(path, observed.data):
+        return None
+    if not any(locations(each, inner) for each in (path, re.sub(r"^\$\.result\b", "$", path))):
+        return None
+    message = f"{path} cannot look into the string in {quote(observed.data, 200)}"
+    return Mismatch(message, place=place, fix=JSON_TEXT_FIX, blame=Blame.TEST)
+
+
 @matcher("paths", "Each JSONPath under `paths` picks the expected value from the data.")
 def paths(wanted: dict[str, Any], observed: Observed) -> Iterator[Mismatch]:
     data = observed.data
@@ -60,12 +70,9 @@ def paths(wanted: dict[str, Any], observed: Observed) -> Iterator[Mismatch]:
         if _counts(wanted.get(path)) and isinstance(observed.wrapped_value, list | str):
             message = f"{path} counts only the wrapper of {quote(data, 200)}"
             return iter([Mismatch(message, place=(path,), fix=WRAPPER_FIX, blame=Blame.TEST)])
-    if (inner := observed.wrapped_json) is not UNSET:
-        for path in wanted:
-            meant = (path, re.sub(r"^\$\.result\b", "$", path))
-            if not locations(path, data) and any(locations(each, inner) for each in meant):
-                message = f"{path} cannot look into the string in {quote(data, 200)}"
-                return iter([Mismatch(message, place=(path,), fix=JSON_TEXT_FIX, blame=Blame.TEST)])
+    for path in wanted:
+        if mismatch := path_into_a_string(path, observed, (path,)):
+            return iter([mismatch])
     return iter([no_data(observed)]) if data is UNSET else _check_each("paths", wanted, data, observed)
 
 

@@ -14,7 +14,7 @@ from mcprig.core.steps import SnapshotMatch
 from mcprig.matchers.data import mismatches_between
 from mcprig.matchers.matcher import Mismatch, matcher
 from mcprig.matchers.observed import Observed, parse_json_or_unset
-from mcprig.matchers.paths import is_singular, locations
+from mcprig.matchers.paths import is_singular, locations, path_into_a_string
 
 MASKED = "<masked>"
 UPDATE_BASELINE_FIX = "If the change is meant, run with --update-snapshots and commit the baseline."
@@ -37,7 +37,8 @@ def snapshot(wanted: bool | SnapshotMatch, observed: Observed) -> Iterator[Misma
         found = locations(path, view["data"]) if "data" in view else []
         if not found and is_singular(path):
             fix = "Correct the path, or use mask_text for text that is not JSON."
-            yield Mismatch(f"the mask {path} matches nothing", place=("mask", index), fix=fix)
+            missing = Mismatch(f"the mask {path} matches nothing", place=("mask", index), fix=fix)
+            yield path_into_a_string(path, observed, missing.place) or missing
             return
         for location in sorted(found, key=len, reverse=True):
             *parents, key = "data", *location

@@ -240,7 +240,17 @@ def test_json_that_a_python_tool_returns_as_a_string_hides_nothing():
         assert blame_of(user, paths={path: {"exists": False}}) == "test"
     assert blame_of(user, data={"name": "Ada"}) == blame_of(user, schema={"required": ["name"]}) == "test"
     assert blame_of(user, data={"name": "Bob"}) == blame_of(user, data={"result": "Ada"}) == "server"
+    assert blame_of(user, schema={"properties": {"password": False}}) == "test"
     expect(user).to_meet(paths={"$..token": {"exists": False}, "$.result": {"contains": "Ada"}})
+    expect(user).to_meet(schema={"properties": {"token": False}})
+    tests = [
+        {"name": "save", "call": "user", "save": {"name": "$.name"}},
+        {"name": "mask", "call": "user", "expect": {"snapshot": {"mask": ["$.password"]}}},
+    ]
+    server = {"command": [sys.executable, "-c", "from dumping import server; server.run()"]}
+    Path("dumping.rig.yaml").write_text(json.dumps({"server": server, "tests": tests}))
+    run = mcprig("run", "--json")
+    assert [run.findings(rule)[0]["blame"] for rule in ("expect-save", "expect-snapshot")] == ["test"] * 2
 
 
 def test_a_list_that_comes_as_a_block_for_each_item_is_not_blamed():

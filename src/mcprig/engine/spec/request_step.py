@@ -21,7 +21,7 @@ from mcprig.engine.requests import own_notifications, prepare_request, send_requ
 from mcprig.engine.server_session import ServerSession
 from mcprig.matchers import Observed, match
 from mcprig.matchers.activity import full_method, notifications
-from mcprig.matchers.paths import value_to_save
+from mcprig.matchers.paths import path_into_a_string, value_to_save
 from mcprig.rules.error_texts import is_servers_failure
 from mcprig.rules.steps import EXPECT_ASSERTION, EXPECT_SAVE
 from mcprig.store.snapshots import Snapshots
@@ -91,9 +91,10 @@ def _save(paths: dict[str, str], observed: Observed, saved: JsonObject, subject:
             failure = StepFailure.of(EXPECT_SAVE, error.message, fix=error.fix, blame=Blame.TEST)
             raise failure.at("save", name) from None
         if value is UNSET:
-            raise StepFailure.of(EXPECT_SAVE, f"{path} matches nothing in {quote(data, 300)}", subject).at(
-                "save", name
-            )
+            failure = StepFailure.of(EXPECT_SAVE, f"{path} matches nothing in {quote(data, 300)}", subject)
+            if slip := path_into_a_string(path, observed):
+                failure = StepFailure.of(EXPECT_SAVE, slip.message, subject, fix=slip.fix, blame=slip.blame)
+            raise failure.at("save", name)
 
 
 async def _send_and_listen(
