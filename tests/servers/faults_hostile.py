@@ -55,6 +55,18 @@ def answers_twice(server):
     server.filters.append(lambda request, response: request.send(response))
 
 
+@fault("response-id", "error", "answered twice")
+def repeats_an_earlier_answer(server):
+    sent = []
+
+    def repeat(request, response):
+        if len(sent) > 2 and "result" in sent[-3]:
+            request.send(sent[-3])
+        sent.append(response)
+
+    server.filters.append(repeat)
+
+
 @fault("response-id", "error", "no request had")
 def stringifies_ids(server):
     server.filters.append(lambda request, response: response | {"id": str(request.id)})

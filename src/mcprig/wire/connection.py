@@ -1,6 +1,7 @@
 """Pairs responses with requests, on any transport, whatever the server sends."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from itertools import count
@@ -68,7 +69,7 @@ class Connection:
         self._closed = False
         self._is_quick = False
         self._must_yield_at = 0.0
-        self._last_response = b""
+        self._recent_responses: deque[bytes] = deque(maxlen=4)
 
     async def start(self) -> None:
         transport, self.recorder.connection = self.transport, self.number
@@ -253,12 +254,13 @@ class Connection:
         else:
             frame.stray = self._stray_reason(response_id)
             self.recorder.unprompted += 1
-            # Unless it is a copy of the last response, it may be the awaited one under a wrong id.
-            if frame.stray is not StrayReason.REPEATED or frame.raw != self._last_response:
+            # Unless it is a copy of a recent response, it may be the awaited one under a wrong id.
+            if frame.stray is not StrayReason.REPEATED or frame.raw not in self._recent_responses:
                 pending = via or self._odd_request_in_flight()
                 if pending is None and (frame.stray is not StrayReason.NO_ID or not self._sent_without_id):
                     self._shorten_timeout("a response came, but not with its id")
-        self.has_answered, self._last_response = True, frame.raw
+        self.has_answered = True
+        self._recent_responses.append(frame.raw)
         if pending:
             frame.call = pending.exchange.call
         self.recorder.add(frame)
