@@ -70,9 +70,10 @@ def paths(wanted: dict[str, Any], observed: Observed) -> Iterator[Mismatch]:
         if _counts(wanted.get(path)) and isinstance(observed.wrapped_value, list | str):
             message = f"{path} counts only the wrapper of {quote(data, 200)}"
             return iter([Mismatch(message, place=(path,), fix=WRAPPER_FIX, blame=Blame.TEST)])
-    for path in wanted:
-        if mismatch := path_into_a_string(path, observed, (path,)):
-            return iter([mismatch])
+    if observed.wrapped_json is not UNSET:  # asked once, since it may parse the text
+        for path in wanted:
+            if mismatch := path_into_a_string(path, observed, (path,)):
+                return iter([mismatch])
     return iter([no_data(observed)]) if data is UNSET else _check_each("paths", wanted, data, observed)
 
 
