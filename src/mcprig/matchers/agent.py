@@ -51,16 +51,25 @@ def as_call_match(given: CallMatch | str) -> CallMatch:
     return CallMatch(tool=given) if isinstance(given, str) else given
 
 
+def expected_calls(expect: Expect) -> list[CallMatch]:
+    return [as_call_match(each) for each in (*(expect.calls or ()), *(expect.in_order or ()))]
+
+
 def tools_to_call_in(expect: Expect) -> list[str]:
-    return [as_call_match(each).tool for each in (*(expect.calls or ()), *(expect.in_order or ()))]
+    return [each.tool for each in expected_calls(expect)]
 
 
 def tools_named_in(expect: Expect) -> list[str]:
     return [*tools_to_call_in(expect), *(expect.never or ())]
 
 
+def names_of(use: ToolUse) -> set[str]:
+    """What a test may call the tool."""
+    return {use.name, f"{use.server}/{use.name}"}
+
+
 def _is_call_of(use: ToolUse, tool: str) -> bool:
-    return use.fate is not CallOutcome.INVENTED and tool in (use.name, f"{use.server}/{use.name}")
+    return use.fate is not CallOutcome.INVENTED and tool in names_of(use)
 
 
 def _satisfies(use: ToolUse, wanted: CallMatch, is_from_model: bool = True) -> bool:

@@ -86,4 +86,4 @@ def _unwrapped(declared: Any, root: JsonObject) -> JsonObject:
 def _is_unlisted(value: Any, allowed: Any) -> bool:
     if not (isinstance(value, str) and isinstance(allowed, list)):
         return False
-    return value.strip().casefold() not in (str(each).strip().casefold() for each in allowed)
+    return not any(arguments_fit(str(each), value) for each in allowed)

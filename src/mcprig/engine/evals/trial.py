@@ -32,7 +32,6 @@ from mcprig.engine.evals.turn import (
     answer_problems,
     blame_failed_write,
     expectation_problems,
-    expected_calls,
     model_failure,
     run_prompt,
     wrote_as_expected,
@@ -41,7 +40,7 @@ from mcprig.engine.failures import Place, StepFailure
 from mcprig.judge import question_for
 from mcprig.judge.evidence import JudgeEvidence, evidence_of_conversation, evidence_of_result
 from mcprig.matchers import Observed
-from mcprig.matchers.agent import observed_in, tools_named_in
+from mcprig.matchers.agent import expected_calls, observed_in, tools_named_in
 from mcprig.models.chat import ChatModel
 from mcprig.models.recordings import ModelRecording, RecordedModel, RecordingInfo
 from mcprig.rules.agents import diagnostics

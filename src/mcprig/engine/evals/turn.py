@@ -24,7 +24,7 @@ from mcprig.engine.evals.expected_arguments import impossible_arguments, with_ex
 from mcprig.engine.failures import StepFailure, StepProblem, problems_from
 from mcprig.judge.outcome import blame_skipped_call
 from mcprig.matchers import Observed, match
-from mcprig.matchers.agent import arguments_fit, as_call_match, tools_named_in
+from mcprig.matchers.agent import arguments_fit, as_call_match, expected_calls, names_of, tools_named_in
 from mcprig.models.chat import ModelError, ModelErrorKind
 from mcprig.models.recordings import StaleAfterToolError
 from mcprig.rules import steps as rules
@@ -113,7 +113,8 @@ def expectation_problems(
     only_named = next((use.name for use in calls if use.is_only_named), None)
     unseen = next((use.name for use in calls if use.fate is CallOutcome.SKIPPED), None)
     failed = _last_failure(rounds[-1].calls)
-    uses = [_as_meant(use, expected_calls(expect), tools) for use in observed.uses]
+    expected = expected_calls(expect)
+    uses = [_as_meant(use, expected, tools) for use in observed.uses]
     problems = problems_from(match(expect, structs.replace(observed, uses=uses)))
     for problem in problems:
         finding, key = problem.finding, problem.place[1]
@@ -142,20 +143,12 @@ def expectation_problems(
     return problems
 
 
-def expected_calls(expect: Expect) -> list[CallMatch]:
-    return [as_call_match(each) for each in (*(expect.calls or ()), *(expect.in_order or ()))]
-
-
 def _as_meant(use: ToolUse, expected: Sequence[CallMatch], tools: Mapping[str, JsonObject]) -> ToolUse:
     for wanted in expected:
-        if wanted.tool in _names_of(use):
+        if wanted.tool in names_of(use):
             arguments = with_expected_defaults(use.arguments, wanted, tools.get(wanted.tool, {}))
             use = structs.replace(use, arguments=arguments)
     return use
-
-
-def _names_of(use: ToolUse) -> set[str]:
-    return {use.name, f"{use.server}/{use.name}"}
 
 
 def wrote_as_expected(
@@ -168,18 +161,18 @@ def wrote_as_expected(
     checked = {each.tool for each in expected if each.arguments}
     writes = [use for use in calls if use.fate is CallOutcome.RAN and use.success and not use.is_read_only]
     if not any(map(is_read_only, tools.values())):
-        writes = [use for use in writes if checked & _names_of(use)]
+        writes = [use for use in writes if checked & names_of(use)]
     unused = sorted(expected, key=lambda each: -len(each.arguments))
     for use in writes:
         meant = _as_meant(use, expected, tools).arguments
-        same_tool = (each for each in unused if each.tool in _names_of(use))
+        same_tool = (each for each in unused if each.tool in names_of(use))
         wanted = next(
             (each for each in same_tool if arguments_fit(meant, each.arguments, each.lenient)), None
         )
-        if wanted is None or (meant and not wanted.arguments and checked & _names_of(use)):
+        if wanted is None or (meant and not wanted.arguments and checked & names_of(use)):
             return False
         unused.remove(wanted)
-    return any(checked & _names_of(use) for use in writes)
+    return any(checked & names_of(use) for use in writes)
 
 
 def blame_failed_write(finding: Finding, calls: Sequence[ToolUse]) -> None:
@@ -196,7 +189,7 @@ def _blame_earlier_call(
     A call that is not expected excuses nothing: the agent chose wrongly, whatever came of it.
     """
     names = {each.tool for each in earlier} - {missed.tool}
-    made = [use for use in calls if names & _names_of(use)]
+    made = [use for use in calls if names & names_of(use)]
     if failed := _last_failure(made):
         _blame_failed_call(finding, failed)
     elif skipped := next((use.name for use in made if use.fate is CallOutcome.SKIPPED), None):
