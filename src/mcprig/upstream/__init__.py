@@ -1,0 +1,1 @@
+"""Stands in for the API behind a server: intercepts, matches, answers and records its requests."""
