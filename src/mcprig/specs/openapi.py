@@ -42,8 +42,11 @@ def _parsed(text: str, path: Path) -> tuple[Any, bool]:
             return msgspec.json.decode(text), True  # far quicker, but it takes no comments and gives no line
         return parse_json(text, path), True
     has_aliases = any(f"*{name}" in text for name in set(_ANCHOR.findall(text)))
-    root = load_yaml(text, path) if has_aliases else _load_in_pieces(text, path, 0)
-    return _with_merges(root) if "<<" in text else root, False
+    try:
+        root = load_yaml(text, path) if has_aliases else _load_in_pieces(text, path, 0)
+        return _with_merges(root) if "<<" in text else root, False
+    except RecursionError:
+        raise UsageError("it is nested too deeply", str(path)) from None
 
 
 def _load_in_pieces(text: str, path: Path, lines_before: int) -> Any:

@@ -1,8 +1,10 @@
 """Reads a document's schemas as JSON Schema 2020-12, for requests or for answers."""
 
+import re
+from itertools import islice
 from typing import Any
 
-from mcprig.core.jsonvalue import JsonObject, as_list, as_object, compact, is_number
+from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, compact, is_number
 from mcprig.schemas.examples import without
 from mcprig.schemas.merging import merged
 from mcprig.schemas.validate import DRAFT_2020, Schema
@@ -59,7 +61,7 @@ class ApiSchemas:
             return [shape]
         rest = without(shape, union)
         found = (each for branch in shape[union] for each in self.shapes(branch, depth - 1))
-        return [merged(rest, each) for each in found][:_MAX_PARTS]
+        return [merged(rest, each) for each in islice(found, _MAX_PARTS)]
 
     def is_hidden(self, node: Any) -> bool:
         """Whether a property is only sent in the other direction."""
@@ -96,7 +98,8 @@ class ApiSchemas:
             if "required" in node:
                 node["required"] = [name for name in node["required"] if name not in hidden]
             is_shared = is_part or len(as_list(node.get("allOf"))) + ("properties" in node) > 1
-            if self._for_requests and is_shared and node.get("additionalProperties") is False:
+            is_joined = is_shared or node.keys() & {"$ref", *COMBINATORS}
+            if self._for_requests and is_joined and node.get("additionalProperties") is False:
                 del node["additionalProperties"]
             if isinstance(reference := node.pop("$ref", None), str):
                 if (key := (reference, hidden, is_part)) not in numbers:
@@ -133,6 +136,8 @@ class ApiSchemas:
             node["type"] = list(dict.fromkeys(types + ["null"] * (node.get("nullable") is True)))
         if required := [str(name) for name in as_list(source.get("required"))]:
             node["required"] = list(dict.fromkeys(required))
+        if re.fullmatch(r"/.*/[gimsu]*", as_text(node.get("pattern"))):  # JavaScript's slashes
+            del node["pattern"]
         for flag, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
             if isinstance(node.get(flag), bool) and node.pop(flag) and is_number(node.get(bound)):
                 node[flag] = node.pop(bound)

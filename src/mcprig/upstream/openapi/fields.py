@@ -94,8 +94,13 @@ class FieldChecker:
             return [problem for problem in found if problem][:1]
         item_types = set().union(*map(_types, items))
         rows = [[part for text in texts for part in re.split(gap, text)] for gap in (r", ?", r"\|", " ")]
-        readings: list[Any] = [[_readings(text, item_types)[0] for text in row] for row in (*rows, texts)]
-        readings += [*rows, texts, *_readings(texts[0], types)[: 4 * (len(texts) == 1)]]
+        readings: list[Any] = [
+            [_readings(text, kinds)[0] for text in row]
+            for kinds in (item_types, {"string"}, {"number"})
+            for row in (*rows, texts)
+        ]
+        if len(texts) == 1:
+            readings += _readings(texts[0], types)
         with suppress(ValueError, RecursionError):
             readings += [load_json(texts[0])] * texts[0].startswith("[")
         problem = self._problem(name, schema, readings, texts[0] if len(texts) == 1 else texts)

@@ -18,10 +18,12 @@ _NEXT = re.compile(
     r"(?:token|cursor|link|url|uri|href|offset|marker|key|id|number|start|index)?"
     r"|(?:continuation|pagination|page)(?:token|cursor)|(?:after|end)(?:cursor|url)|lastevaluatedkey|scrollid"
 )
-_NEXT_AT_THE_TOP = re.compile(r"cursor|marker|after|offset|continue|continuation")  # items may mean else
+_NEXT_AT_THE_TOP = re.compile(
+    r"cursor|marker|after|continue|continuation"
+)  # in an item, they mean other things
 _PAGES = re.compile(r"totalpages|pagecount|lastpage|num(?:berof)?pages|pages")
 _TOTAL = re.compile(r"total(?:count|results|items|size|entries|records|elements)")
-_POSITION = re.compile(r"page(?:number|num|no)?|offset|skip|start(?:at|index)?")
+_POSITION = re.compile(r"page(?:number|num|no)?|offset|skip|start(?:at|index)")
 
 
 def is_later_page(query: list[tuple[str, str]]) -> bool:
@@ -50,7 +52,12 @@ def as_last_page(schemas: ApiSchemas, nodes: list[Any], value: Any, is_item: boo
         return [as_last_page(schemas, items, item, True) for item in kept]
     result = {}
     for key, member in value.items():
-        own = _distinct([as_object(shape.get("properties")).get(key) for shape in shapes])
+        own = _distinct(
+            [
+                as_object(shape.get("properties")).get(key, shape.get("additionalProperties"))
+                for shape in shapes
+            ]
+        )
         for ending in _endings(_plain(key), member, value, is_item):
             if ending is UNSET and not any(key in as_list(shape.get("required")) for shape in shapes):
                 break
@@ -74,6 +81,8 @@ def _endings(name: str, member: Any, holder: JsonObject, is_item: bool) -> list[
     ):
         is_a_step = isinstance(member, dict | list) and is_item  # such as a workflow's next node
         return [] if is_a_step else [None, UNSET, "", 0, {}]
+    if name == "offset" and isinstance(member, str) and not is_item and _only_list(holder):
+        return [UNSET, None, ""]
     if type(member) is not int or is_item:
         return []
     is_total = _TOTAL.fullmatch(name) or (
@@ -90,7 +99,7 @@ def _only_list(holder: JsonObject) -> str | None:
 
 
 def _distinct(nodes: list[Any]) -> list[Any]:
-    return list({id(node): node for node in nodes if node}.values())
+    return list({id(node): node for node in nodes if as_object(node)}.values())
 
 
 def _plain(name: str) -> str:

@@ -28,8 +28,10 @@ class RouteMatch(Struct, frozen=True):
     values: tuple[str, ...]
 
     def arguments(self, operation: ApiOperation) -> list[tuple[str, str]]:
-        names = (name.strip("+*") for name in _PARAMETER.findall(operation.path))
-        return list(zip(names, self.values, strict=False))
+        """Leaves out those that share a segment, since it can often be divided in several ways."""
+        groups = map(_PARAMETER.findall, _segments(operation.path))
+        names = [name.strip("+*") if len(group) == 1 else "" for group in groups for name in group]
+        return [(name, value) for name, value in zip(names, self.values, strict=True) if name]
 
 
 class RouteTree:
