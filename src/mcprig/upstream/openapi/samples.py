@@ -26,7 +26,7 @@ _SUCCESS = re.compile(r"(?i)ok|(?:is_?)?success(?:ful)?")
 _MOMENT = re.compile(r"(?:_at|[a-z]At)\Z")
 
 
-class _TooLarge(Exception):
+class _SampleTooLarge(Exception):
     pass
 
 
@@ -35,7 +35,7 @@ def sample_of(schemas: ApiSchemas, schema: Any, name: str = "") -> Any:
     for full_depth in _FULL_DEPTHS:
         try:
             return _SampleMaker(schemas, full_depth).value(schema, name, 0, ())
-        except (_TooLarge, RecursionError):
+        except (_SampleTooLarge, RecursionError):
             continue
     return UNSET
 
@@ -54,7 +54,7 @@ class _SampleMaker:
     def _spend(self, steps: int) -> None:
         self._steps_left -= steps
         if self._steps_left < 0:
-            raise _TooLarge
+            raise _SampleTooLarge
 
     def _values(self, node: Any, name: str, depth: int, trail: tuple[str, ...]) -> Iterator[Any]:
         self._spend(1)
