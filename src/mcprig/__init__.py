@@ -60,6 +60,7 @@ if TYPE_CHECKING:
         Suite as Suite,
         SuiteResult as SuiteResult,
     )
+    from mcprig.testing.upstream import Request as Request
 
 __version__ = VERSION
 
@@ -86,6 +87,7 @@ _MODULES = {
     "Tool ToolCall ToolResult",
     "testing.servers": "RunningServer start_server",
     "testing.suites": "Case CaseResult Suite SuiteResult",
+    "testing.upstream": "Request",
 }
 
 if not TYPE_CHECKING:

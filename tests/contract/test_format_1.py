@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import mcprig as library
-from mcprig.matchers.data import projected
+from mcprig.core.jsonvalue import projected
 from tests.support import MCPRIG, ON_PATH, ROOT, mcprig
 from tests.web.support import Visitor
 

@@ -3,7 +3,7 @@
 import asyncio
 from functools import partial
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from mcprig.actions.failing_tools import FailingTools
 from mcprig.actions.listeners import on_each_trial
@@ -17,6 +17,7 @@ from mcprig.core.settings import RunSettings
 from mcprig.core.target import Command, Server, ServerObject
 from mcprig.engine import RunContext
 from mcprig.engine.verdicts import withhold_pass
+from mcprig.planning.upstreams import deepened
 from mcprig.probes import PROBES
 from mcprig.probes.plan import check_sessions
 from mcprig.rules.lists import OFFERS_SOMETHING
@@ -31,6 +32,7 @@ class CheckOptions(Struct, frozen=True, kw_only=True):
     shows_apps: bool = False
     app_hosts: tuple[Profile, ...] = ()
     jobs: int = 4
+    deep: bool = False
 
 
 async def check(
@@ -41,6 +43,10 @@ async def check(
             raise UsageError(
                 f"there is no probe {name!r}.{did_you_mean(name, PROBES)} They are: {', '.join(PROBES)}"
             )
+    notes: list[str] = []
+    if options.deep:
+        server, settings, notes = deepened(server, options.settings)
+        options = structs.replace(options, settings=settings)
     shows_apps = options.shows_apps or bool(options.app_hosts)
     # A URL's sessions share one process. A crash beside another process is tried again alone, and that
     # would show nothing if it took an earlier write, which is never repeated.
@@ -54,15 +60,20 @@ async def check(
     )
     run = RunContext(plan, {DEFAULT_SERVER: server}, stop)
     failing = FailingTools(run.redactor)
-    amend = partial(_amend, server, options, shows_apps, failing)
+    amend = partial(_amend, server, options, shows_apps, failing, notes)
     return await execute_and_store(run, server.label, on_each_trial(failing.add, listener), amend=amend)
 
 
 def _amend(
-    server: Server, options: CheckOptions, shows_apps: bool, failing: FailingTools, report: Report
+    server: Server,
+    options: CheckOptions,
+    shows_apps: bool,
+    failing: FailingTools,
+    notes: list[str],
+    report: Report,
 ) -> None:
     """Withholds a pass from a check that did not run the probes or apps that it was asked for."""
-    report.notes += failing.warnings(excuse_made_up_values=True)
+    report.notes += [*notes, *failing.warnings(excuse_made_up_values=True)]
     if isinstance(server.target, ServerObject):
         report.notes.append("it ran in process, so its stdout, framing and shutdown were not checked")
     ran = {result.name for result in report.results if result.verdict is not Verdict.SKIPPED}

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from mcprig.core.events import TrialFinished
 from mcprig.core.evidence import Exchange, stderr_in
+from mcprig.core.http_messages import Fault
 from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import one_line, some_of, without_colour
+from mcprig.core.upstream_evidence import OutboundRecord, lacks_an_answer
 from mcprig.rules.error_texts import is_obstacle
 from mcprig.rules.fuzzing import NO_INTERNAL_ERROR
 from mcprig.rules.runtime_errors import hides_its_cause, logged_exception
@@ -36,9 +38,14 @@ class FailingTools:
         self._failures: dict[str, _Failure] = {}
         self._succeeded: set[str] = set()
         self._given_values: set[str] = set()
+        self._had_no_api: set[str | None] = set()  # the report says that once, for all of them
 
     def add(self, trial: TrialFinished) -> None:
         is_passed = trial.result.verdict is Verdict.PASSED  # a finding tells of the rest
+        outbound = (each for each in trial.evidence if isinstance(each, OutboundRecord))
+        self._had_no_api.update(each.tool for each in outbound if lacks_an_answer(each))
+        if trial.result.name.endswith(tuple(f" under {fault}" for fault in Fault)):
+            return
         for record in trial.evidence:
             if not isinstance(record, Exchange) or record.method != "tools/call":
                 continue
@@ -85,7 +92,7 @@ class FailingTools:
         groups: dict[tuple[str, str], list[str]] = {}
         for name, failure in self._only_errors().items():
             fix = self._fix_for(name, failure)
-            if not (excuse_made_up_values and fix == _MADE_UP_VALUES):
+            if not (excuse_made_up_values and fix == _MADE_UP_VALUES) and name not in self._had_no_api:
                 groups.setdefault((failure.text, fix), []).append(self._redactor.text(name))
         failures = sorted(groups, key=lambda failure: failure[1] != _OBSTACLE)
         lines = [

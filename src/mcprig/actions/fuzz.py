@@ -23,10 +23,12 @@ from mcprig.core.templates import escaped
 from mcprig.core.text import count
 from mcprig.engine import RunContext
 from mcprig.planning.spec_servers import in_place_of
+from mcprig.planning.upstreams import deepened
 from mcprig.specs.discover import read_spec
 from mcprig.specs.saving import change_spec
 from mcprig.specs.spec import Spec
 
+_UNAVAILABLE = {"request": "*", "reply": {"status": 503}}
 _CANNOT_SAVE = "--save adds only to a native spec with one server"
 
 
@@ -36,6 +38,7 @@ class FuzzOptions(Struct, frozen=True, kw_only=True):
     seed: int | None = None
     max_time: float | None = None
     save: Path | None = None
+    deep: bool = False
     settings: RunSettings = RunSettings()
 
 
@@ -46,6 +49,10 @@ async def fuzz(
     listener: Listener,
     stop: asyncio.Event | None = None,
 ) -> Report:
+    notes: list[str] = []
+    if options.deep:
+        server, settings, notes = deepened(server, options.settings)
+        options = structs.replace(options, settings=settings)
     if options.save and options.save.exists():
         spec = read_spec(options.save)
         require_single_server_native(spec, _CANNOT_SAVE)  # before the run, not after it
@@ -53,9 +60,8 @@ async def fuzz(
         options = structs.replace(options, settings=options.settings.over(ToolPolicy(deny=spec.tools.deny)))
     seed = random.randrange(10**6) if options.seed is None else options.seed
     case = FuzzCase(options.only, options.examples, seed, options.max_time)
-    session = SessionPlan(
-        id="fuzz", cases=(ProbeCase("open"), ProbeCase("lists"), case), revision=options.settings.protocol
-    )
+    cases = (ProbeCase("open"), ProbeCase("lists"), case, ProbeCase("upstream-urls"), ProbeCase("upstream"))
+    session = SessionPlan(id="fuzz", cases=cases, revision=options.settings.protocol)
     plan = Plan(command="fuzz", sessions=(session,), settings=options.settings)
     findings: list[Finding] = []  # the report merges its findings, but each tool needs a test of its own
     run = RunContext(plan, {DEFAULT_SERVER: server}, stop)
@@ -64,7 +70,7 @@ async def fuzz(
         lambda trial: findings.extend(trial.findings), on_each_trial(failing.add, listener)
     )
     report = await execute_and_store(
-        run, server.label, collect, amend=lambda report: report.notes.extend(failing.warnings())
+        run, server.label, collect, amend=lambda report: report.notes.extend([*notes, *failing.warnings()])
     )
     fuzzed = (result.name for result in report.results if result.name.startswith("fuzz "))
     listed = [name.removeprefix("fuzz ") for name in fuzzed] + report.coverage.tools.unused
@@ -89,13 +95,14 @@ def _save(
         if is_server_fault and finding.steps and not finding.suppressed:
             steps = finding.steps[0] if len(finding.steps) == 1 else {"steps": finding.steps}
             tests[name] = escaped({"name": name, "description": finding.message, "tags": ["fuzz"]}) | steps
+            tests[name] |= {"upstream": [_UNAVAILABLE]} if finding.upstream else {}
     added: list[JsonObject] = []
     may_write = options.settings.tools.allows_writing
 
     def document(spec: Spec | None) -> JsonObject:
         added[:] = (writer.native(test, spec, may_write) for test in tests.values())
         if spec is None:
-            return {"version": 1, "server": writer.entry.native(options.settings.protocol), "tests": added}
+            return {"version": 1, **writer.entry.header(options.settings), "tests": added}
         require_single_server_native(spec, _CANNOT_SAVE)
         taken = {case.id for case in spec.tests}
         added[:] = (test for test in added if test["name"] not in taken)

@@ -12,22 +12,25 @@ from msgspec import Struct, convert, structs
 from mcprig.actions.evals.assertions import suggest_assertions
 from mcprig.actions.listeners import on_each_trial
 from mcprig.actions.new_tests import TRIED_ELSEWHERE, NewTestWriter
+from mcprig.actions.run import PreparedRun
 from mcprig.core.catalog import Catalog, ListKind
+from mcprig.core.client_script import ClientScript
 from mcprig.core.credentials import merged
 from mcprig.core.documents import WrittenSpec
 from mcprig.core.errors import UsageError
 from mcprig.core.events import Listener, TrialFinished
 from mcprig.core.evidence import Exchange, ListEnd, Listing, stderr_in
 from mcprig.core.finding import Blame, Finding, Level
-from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.plan import DEFAULT_SERVER, ClientScript, Plan, SessionPlan, SuiteConfig, TestCase
+from mcprig.core.jsonvalue import JsonObject, as_words
+from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan, SuiteConfig, TestCase
 from mcprig.core.policy import ALL_TOOLS
 from mcprig.core.results import Report, Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.core.settings import RunSettings
 from mcprig.core.steps import Step, request_of
-from mcprig.core.target import Command, Server, ServerFlags
+from mcprig.core.target import Server, ServerFlags, command_of
 from mcprig.core.text import one_line, without_colour
+from mcprig.core.upstream import UpstreamMode
 from mcprig.drafting.drafts import TODO, DraftTest, drafts_for
 from mcprig.drafting.formats import expects_a_value, native_tests, skip_reason, workbench_tests
 from mcprig.drafting.selection import (
@@ -42,8 +45,16 @@ from mcprig.drafting.stability import StableExpectations
 from mcprig.drafting.workbench_values import name_assertions, value_assertions
 from mcprig.engine import RunContext, execute
 from mcprig.matchers import Observed
+from mcprig.planning.selection import TestSelection
 from mcprig.planning.servers import name_server
-from mcprig.planning.spec_servers import helper_secrets, in_place_of, require_variables, server_of
+from mcprig.planning.spec_run import RunOptions
+from mcprig.planning.spec_servers import (
+    helper_secrets,
+    in_place_of,
+    is_server_of,
+    require_variables,
+    server_of,
+)
 from mcprig.rules.result_meaning import unmarked_failure
 from mcprig.rules.runtime_errors import (
     UNDEFINED_NAME,
@@ -111,6 +122,51 @@ class SpecGenerator:
         if existing:
             self._take_fixtures(existing)
         self._redactor = Redactor(self.server.secrets)
+        self._sandbox = server_flags.sandbox
+        self._records = options.settings.upstream.mode is UpstreamMode.RECORD
+        self._new_tests: list[str] = []
+        if self._records:
+            self._require_recordable()
+
+    def _require_recordable(self) -> None:
+        options, existing = self._options, self._existing
+        if not (options.deep and options.output) or options.workbench:
+            raise UsageError("--upstream record needs --depth deep, and a native spec in a file")
+        if existing and not (existing.suite.upstream and existing.suite.upstream.entry.cassette):
+            message = (
+                "it has no `upstream: {cassette: true}`. Add that, and record its tests with `mcprig run`."
+            )
+            raise UsageError(message, existing.suite.file)
+
+    def run_options(self) -> RunOptions:
+        """For a run of the spec that was written, which calls no tool that the drafts were kept from."""
+        assert self._options.output is not None
+        settings, variables = self._options.settings, self.new_tests.entry.references.values
+        is_spec_server = is_server_of(read_spec(self._options.output), self.server, variables)
+        tools = structs.replace(settings.tools.narrowing(), rate=settings.tools.rate)
+        return RunOptions(
+            server=None if is_spec_server else self.server,
+            settings=RunSettings(limits=settings.limits, tools=tools),
+            sandbox=self._sandbox,
+            restricts_named_calls=True,
+            variables=variables,
+        )
+
+    async def _record(self, written: WrittenSpec, listener: Listener, stop: asyncio.Event | None) -> None:
+        """A cassette is known by its test's name, so the new tests run once more, now that they have one."""
+        options = self.run_options()
+        options = structs.replace(
+            options,
+            settings=structs.replace(options.settings, upstream=self._options.settings.upstream),
+            selection=TestSelection(ids=self._new_tests),
+        )
+        report = await PreparedRun([str(self._options.output)], options).execute(listener, stop)
+        written.interrupted = report.interrupted
+        unpassed = (each for each in report.results if each.verdict not in (Verdict.PASSED, Verdict.SKIPPED))
+        self._warnings += [
+            *report.notes,
+            *(f"{each.name}: while it was recorded, {each.reason}" for each in unpassed),
+        ]
 
     def _take_fixtures(self, spec: Spec) -> None:
         """The drafts are tried as `run` will run them, or they would expect what another state gave."""
@@ -173,6 +229,8 @@ class SpecGenerator:
             self._warnings += await suggest_assertions(drafts, catalog, stop)
         if not written.interrupted:
             self._write(drafts, written)
+        if self._records and written.file and self._new_tests:
+            await self._record(written, listener, stop)
         return written
 
     async def _run_steps(
@@ -192,7 +250,10 @@ class SpecGenerator:
             )
             for name, steps in zip(trials, rounds, strict=True)
         )
-        plan = Plan(sessions=sessions, settings=self._options.settings, jobs=1, named_tools=self._named_tools)
+        settings = self._options.settings
+        plan = Plan(
+            command="generate", sessions=sessions, settings=settings, jobs=1, named_tools=self._named_tools
+        )
         report = await execute(RunContext(plan, {DEFAULT_SERVER: self.server}, stop), collect)
         return report, list(trials.values())
 
@@ -334,6 +395,7 @@ class SpecGenerator:
             for draft in drafts
             if draft.texts and not (draft.skip or expects_a_value(draft, is_workbench))
         ]
+        self._new_tests = [as_words(test.get("id", test.get("name"))) for test in tests]
         written.tests, written.skipped = len(tests), sum("skip" in test for test in tests)
         written.skipped_calls = sum(bool(skip_reason(draft)) for draft in drafts if "call" in draft.step)
         if spec:
@@ -343,14 +405,13 @@ class SpecGenerator:
         entry = self.new_tests.entry
         if is_workbench:
             return {"apiVersion": API_VERSION, "server": entry.workbench(), "tests": tests}
-        return {"version": 1, "server": entry.native(self._options.settings.protocol), "tests": tests}
+        return {"version": 1, **entry.header(self._options.settings), "tests": tests}
 
     def _needs_sandbox(self, draft: DraftTest) -> bool:
         """A workspace's server is always confined, so its read-only tools are trusted like any other's."""
-        target = self.server.target
-        if "call" not in draft.step or not isinstance(target, Command):
+        if "call" not in draft.step or (command := command_of(self.server.target)) is None:
             return False
-        return target.sandbox or (target.is_confined and not draft.is_read_only)
+        return command.sandbox or (command.is_confined and not draft.is_read_only)
 
 
 def _require_one_server(spec: Spec) -> None:

@@ -19,14 +19,13 @@ from mcprig.core.errors import UsageError
 from mcprig.core.events import Listener
 from mcprig.core.jsonvalue import as_object, as_text
 from mcprig.core.results import Verdict
-from mcprig.core.settings import RunSettings
 from mcprig.core.target import ServerFlags
 from mcprig.core.templates import ENV, references
+from mcprig.core.upstream import UpstreamMode
 from mcprig.drafting.project import Project, detect_project, repository_root
 from mcprig.drafting.workflow import AUTOMATIC_SECRET, secrets_for, workflow_for
 from mcprig.planning.servers import name_server
-from mcprig.planning.spec_run import RunOptions
-from mcprig.planning.spec_servers import is_server_of
+from mcprig.planning.upstreams import made_up_variables
 from mcprig.specs.discover import read_spec
 from mcprig.specs.spec import Spec
 from mcprig.store.user_files import create_file
@@ -57,18 +56,14 @@ async def init(
     if not written.file:
         return result
     tools, variables = options.settings.tools.narrowing(), generator.new_tests.entry.references.values
-    check = " ".join([*map(shlex.quote, tools.flags()), generator.server.words])
     spec = read_spec(SPEC)
-    _add_workflow(result, project, spec, check, variables, source or _own_source())
-    is_spec_server = is_server_of(spec, generator.server, variables)
-    tools = structs.replace(tools, rate=options.settings.tools.rate)
-    run_options = RunOptions(
-        server=None if is_spec_server or not is_named else generator.server,
-        settings=RunSettings(limits=options.settings.limits, tools=tools),
-        sandbox=server_flags.sandbox,
-        restricts_named_calls=True,
-        variables=variables,
+    has_stand_in = spec.suite.upstream is not None and len(spec.servers) == 1
+    check = " ".join(
+        [*map(shlex.quote, tools.flags()), f"--spec {SPEC}" if has_stand_in else generator.server.words]
     )
+    _add_workflow(result, project, spec, check, variables, source or _own_source())
+    run_options = generator.run_options()
+    run_options = run_options if is_named else structs.replace(run_options, server=None)
     try:
         result.report = await PreparedRun([str(SPEC)], run_options).execute(listener, stop)
         result.verdict = result.report.verdict
@@ -94,8 +89,11 @@ def _add_workflow(
         result.warnings.append(f"{workflow} exists, and is left as it is")
         return
     in_spec = (name.removeprefix(ENV) for _, name in references(spec.source.document) if name.startswith(ENV))
-    secrets = secrets_for((*in_spec, *variables))
-    has_sandbox = "--sandbox" in check.split() or any(case.needs_sandbox for case in spec.tests)
+    made_up = made_up_variables(spec.suite.upstream, UpstreamMode.REPLAY, {})
+    secrets = secrets_for(name for name in (*in_spec, *variables) if name not in made_up)
+    has_sandbox = (
+        "--sandbox" in check.split() or spec.is_sandboxed or any(case.needs_sandbox for case in spec.tests)
+    )
     create_file(workflow, workflow_for(project, folder, check, source, secrets, has_sandbox))
     result.workflow = workflow.as_posix()
     result.warnings += [

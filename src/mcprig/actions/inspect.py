@@ -4,11 +4,12 @@ import asyncio
 
 from mcprig.actions.single_session import run_single_session
 from mcprig.core.catalog import Catalog, ListKind
+from mcprig.core.client_script import ClientScript
 from mcprig.core.documents import Inspection, TokenEstimate
 from mcprig.core.events import Listener
 from mcprig.core.evidence import ListEnd, Listing
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.plan import DEFAULT_SERVER, ClientScript, Plan, ProbeCase, SessionPlan
+from mcprig.core.plan import DEFAULT_SERVER, Plan, ProbeCase, SessionPlan
 from mcprig.core.protocol import REVISIONS, ErrorCode
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server

@@ -8,7 +8,7 @@ import msgspec
 
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import as_object
-from mcprig.core.results import Report, Shard, TrialResult
+from mcprig.core.results import Report, Shard, TrialResult, UpstreamSummary
 from mcprig.core.secrets import Redactor
 from mcprig.core.settings import RunSettings
 from mcprig.core.text import some_of
@@ -51,6 +51,10 @@ def merge(paths: Sequence[Path]) -> Report:
         interrupted=any(report.interrupted for report in reports),
         min_pass=reports[0].min_pass,
     )
+    if upstreams := [report.upstream for report in reports if report.upstream]:
+        made_up = sorted({name for each in upstreams for name in each.made_up_variables})
+        is_sandboxed = all(each.sandboxed for each in upstreams)
+        merged.upstream = UpstreamSummary(upstreams[0].mode, is_sandboxed, made_up_variables=made_up)
     findings = [finding for report in reports for finding in report.findings]
     if not merged.interrupted:
         gate = RunSettings(

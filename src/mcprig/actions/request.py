@@ -2,18 +2,22 @@
 
 import asyncio
 from collections.abc import Iterator
+from itertools import takewhile
 
 from mcprig.actions.single_session import SessionOutcome, run_single_session
+from mcprig.core.client_script import ClientScript
 from mcprig.core.documents import RequestResult
 from mcprig.core.errors import did_you_mean
 from mcprig.core.events import Listener
 from mcprig.core.evidence import Exchange, Listing, stderr_since
 from mcprig.core.jsonvalue import as_object
-from mcprig.core.plan import ClientScript, RequestCase, SessionPlan
+from mcprig.core.plan import RequestCase, SessionPlan
 from mcprig.core.protocol import VERBS
+from mcprig.core.record import EvidenceRecord
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server
 from mcprig.core.text import one_line, reason_in
+from mcprig.core.upstream_evidence import AnswerSource, UpstreamRequest
 from mcprig.engine.arguments import argument_names
 from mcprig.engine.verdicts import Decision, decide_request
 from mcprig.rules.runtime_errors import logged_exception
@@ -37,9 +41,9 @@ async def request(
     outcome = await run_single_session(server, session, settings, listener, stop)
     redact = outcome.redactor.data
     reply = RequestResult(kind=verb, subject=redact(case.subject), **outcome.common_fields())
-    rounds = [
-        record for record in outcome.records if isinstance(record, Exchange) and record.method == case.method
-    ]
+    # The calls under `--upstream faults` come after the user's own.
+    own = outcome.records if settings.upstream.fault else takewhile(_is_no_fault, outcome.records)
+    rounds = [record for record in own if isinstance(record, Exchange) and record.method == case.method]
     if rounds:
         last = rounds[-1]
         reply.arguments = redact(last.params.get("arguments"))
@@ -52,6 +56,10 @@ async def request(
                 f"{decision.reason}.{_unlisted_hint(case, outcome) or _stderr_hint(last, outcome)}"
             )
     return reply
+
+
+def _is_no_fault(record: EvidenceRecord) -> bool:
+    return not (isinstance(record, UpstreamRequest) and record.source is AnswerSource.FAULT)
 
 
 def _stderr_hint(exchange: Exchange, outcome: SessionOutcome) -> str:

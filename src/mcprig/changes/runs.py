@@ -13,12 +13,11 @@ from mcprig.changes.catalogs import identity_changes, list_changes
 from mcprig.core.catalog import ListKind
 from mcprig.core.documents import Change
 from mcprig.core.finding import Level
-from mcprig.core.jsonvalue import JsonObject, Path, as_object, json_path, same
+from mcprig.core.jsonvalue import JsonObject, Path, as_object, differences, json_path, same
 from mcprig.core.protocol import SUBJECT_PARAM
 from mcprig.core.record import RECEIVED, SENT
 from mcprig.core.results import Verdict
 from mcprig.core.text import quote
-from mcprig.matchers.data import differences
 from mcprig.matchers.observed import parse_json_or_unset
 from mcprig.matchers.snapshot import ENVELOPE
 from mcprig.store.records import StoredRun, StoredTrial

@@ -8,6 +8,7 @@ import click
 from mcprig.cli.flags import server_from, settings_from_flags
 from mcprig.cli.options import (
     ACCEPTANCE,
+    DEEP,
     ServerCommand,
     integer,
     option,
@@ -21,6 +22,7 @@ from mcprig.core.hosts import HOSTS
 @click.command(cls=ServerCommand, short_help="Check a server against the protocol and hosts' limits.")
 @section(
     "Options",
+    DEEP,
     option(
         "--host",
         "NAME",
@@ -48,6 +50,7 @@ def check(words: tuple[str, ...], **flags: Any) -> int:
     \b
     Examples:
       mcprig check -- npx -y your-server
+      mcprig check --deep --env API_KEY=made-up-key -- npx -y your-server
       mcprig check --host vscode --tools run http://127.0.0.1:8000/mcp
 
     Exits 0 if it passed, 1 if a rule failed, 2 if the command line is wrong, and 3 with no verdict.
@@ -65,5 +68,6 @@ def check(words: tuple[str, ...], **flags: Any) -> int:
         shows_apps=flags["apps"],
         app_hosts=tuple(dict.fromkeys(flags["app_host"])),
         jobs=flags["jobs"],
+        deep=flags["deep"],
     )
     return publish_report(run_action(partial(action.check, server, options)), server.label, flags)

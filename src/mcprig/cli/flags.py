@@ -1,16 +1,21 @@
 """Turns the values of the shared flags into servers and settings."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
 from mcprig.cli.options import SERVER_COMMAND
 from mcprig.core.errors import UsageError
+from mcprig.core.http_messages import Fault
 from mcprig.core.limits import LIMIT_FLAGS, Limits
 from mcprig.core.policy import ToolMode, ToolPolicy
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server, ServerFlags
+from mcprig.core.upstream import UpstreamMode, UpstreamSettings
+
+if TYPE_CHECKING:
+    from mcprig.planning.spec_flag import NamedSpec
 
 Flags = dict[str, Any]
 
@@ -49,8 +54,9 @@ def server_flags_from(flags: Flags, words: tuple[str, ...]) -> ServerFlags:
     if len(words) > 1:
         raise UsageError("name only one server: there are several URLs")
     named = {field: flags[field] for field in ServerFlags.__struct_fields__ if field in flags}
-    command = click.get_current_context().meta[SERVER_COMMAND]
-    return ServerFlags(command=command, url=next(iter(words), None), **named)
+    command, spec = click.get_current_context().meta[SERVER_COMMAND], named.pop("spec", None)
+    given = ServerFlags(command=command, url=next(iter(words), None), **named)
+    return cast("NamedSpec", spec).server_flags(given) if spec else given
 
 
 def split_commas(values: str | Iterable[str] | None) -> tuple[str, ...]:
@@ -75,5 +81,12 @@ def settings_from_flags(flags: Flags) -> RunSettings:
         tools=tools,
         min_coverage=flags.get("min_coverage"),
         trace=flags.get("trace", False),
+        upstream=UpstreamSettings(
+            mode=UpstreamMode(flags["upstream"]) if flags.get("upstream") else None,
+            openapi=flags.get("openapi"),
+            fault=Fault(flags["fault"]) if flags.get("fault") else None,
+            max_requests=flags.get("max_requests", UpstreamSettings().max_requests),
+        ),
     )
-    return settings_from(flags, base)
+    settings = settings_from(flags, base)
+    return cast("NamedSpec", flags["spec"]).settings(settings) if flags.get("spec") else settings

@@ -9,6 +9,7 @@ import click
 from mcprig.cli.flags import is_url, server_flags_from, server_from, settings_from_flags
 from mcprig.cli.options import (
     ACCEPTANCE,
+    DEEP,
     PositiveNumberType,
     ServerCommand,
     integer,
@@ -24,6 +25,7 @@ _DEFAULT_SPEC = "fuzz.rig.yaml"
 @click.command(cls=ServerCommand, short_help="Look for inputs on which a tool fails.")
 @section(
     "Options",
+    DEEP,
     option("--tool", "GLOB", "Only these, of the tools that may run. Repeatable.", multiple=True),
     integer("--examples", "The most inputs for each tool.", default=200),
     option("--seed", "N", "Make the same inputs as an earlier run.", type=int),
@@ -63,6 +65,7 @@ def fuzz(words: tuple[str, ...], **flags: Any) -> int:
         settings=settings_from_flags(flags),
         examples=flags["examples"],
         seed=flags["seed"],
+        deep=flags["deep"],
         max_time=flags["max_time"],
     )
     report = run_action(partial(action.fuzz, server_flags_from(flags, words), server, options))

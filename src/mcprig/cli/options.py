@@ -10,6 +10,7 @@ from mcprig.core.flags import SHARED_FLAGS, SharedFlag
 from mcprig.core.limits import LIMIT_FLAGS, MAX_DEPTH, Limits
 from mcprig.core.policy import ToolMode
 from mcprig.core.protocol import REVISIONS
+from mcprig.core.upstream import UpstreamSettings
 from mcprig.report.reporters import REPORTERS
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -95,6 +96,9 @@ def shared_option(flag: SharedFlag) -> OptionSpec:
 
 JSON = option("--json as_json", None, "Print one JSON document, and nothing else, on stdout.")
 TRACE = option("--trace", None, "Show every frame and the server's stderr, with their times.")
+DEEP = option(
+    "--deep", None, "Run every tool in the sandbox, while its API fails in each way. It needs no key."
+)
 
 ACCEPTANCE = (
     *map(shared_option, SHARED_FLAGS),
@@ -135,6 +139,19 @@ _SERVER_SECTIONS = {
         option(
             "--sandbox", None, "Run it with no network and a read-only disk, and watch what each call writes."
         ),
+    ),
+    "The API behind it": (
+        choice(
+            "--upstream",
+            "live|faults|replay|record",
+            "Its requests go out, fail in each way, are answered by a spec, or go out and are recorded.  "
+            "[default: replay if a spec has `upstream`, else live]",
+        ),
+        option("--openapi", "FILE", "Make answers from this document, and hold each request against it."),
+        integer("--max-requests", "The most requests during one call.", UpstreamSettings().max_requests),
+    ),
+    "A spec's server": (
+        option("--spec", "FILE", "Use its server, services, upstream, client and tools. --server picks one."),
     ),
     "A Python server": (
         option("--object", "MODULE:NAME", "Run this server object in process. --transport http serves it."),
@@ -196,7 +213,7 @@ class ServerCommand(SectionedCommand):
     Everything after `--` is the server's command, which click would mix with our own arguments.
     """
 
-    server_usage = "(URL | --object M:N | --config FILE | -- COMMAND...)"
+    server_usage = "(URL | --spec FILE | --object M:N | --config FILE | -- COMMAND...)"
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -210,9 +227,16 @@ class ServerCommand(SectionedCommand):
         ctx.meta[SERVER_COMMAND] = tuple(args[split + 1 :])
         return super().parse_args(ctx, args[:split])
 
+    def invoke(self, ctx: click.Context) -> Any:
+        if ctx.params["spec"]:
+            from mcprig.cli.spec_flag import use_spec
+
+            use_spec(ctx)
+        return super().invoke(ctx)
+
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
         return [*filter(None, super().collect_usage_pieces(ctx)), self.server_usage]
 
 
 class OptionalServerCommand(ServerCommand):
-    server_usage = "[URL | --object M:N | --config FILE | -- COMMAND...]"
+    server_usage = "[URL | --spec FILE | --object M:N | --config FILE | -- COMMAND...]"

@@ -10,12 +10,20 @@ import msgspec
 
 from mcprig.cli.flags import Flags, is_url, server_from, settings_from_flags
 from mcprig.cli.options import JSON, TRACE, F, OptionSpec, ServerCommand, option, section
+from mcprig.core.client_script import ClientScript, sampling_result
 from mcprig.core.errors import UsageError
+from mcprig.core.http_messages import Fault
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.plan import ClientScript, RequestCase, sampling_result
+from mcprig.core.plan import RequestCase
 from mcprig.core.protocol import LOG_LEVELS
 
 _ARGS = option("--args", "JSON", "The arguments, as a JSON object. KEY=VALUE words are laid over it.")
+_FAULT = option(
+    "--fault",
+    "NAME",
+    f"Answer each request to its API so: {', '.join(Fault)}.",
+    type=click.Choice(list(map(str, Fault))),
+)
 _ANSWERS = section(
     "Answers, should the server ask",
     option("--root", "DIR", "Offer this folder as a root. Repeatable.", multiple=True),
@@ -38,7 +46,7 @@ def _request_command(metavar: str, *own: OptionSpec) -> Callable[[F], click.Comm
     return decorate
 
 
-@_request_command("TOOL [KEY=VALUE]...", _ARGS)
+@_request_command("TOOL [KEY=VALUE]...", _ARGS, _FAULT)
 def call(subject: str, words: tuple[str, ...], **flags: Any) -> int:
     """Call one tool, and print its result.
 

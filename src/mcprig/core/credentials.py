@@ -63,7 +63,7 @@ _STANDARD_HEADER = re.compile(
 # A local address with no user, path or query has no room for a secret.
 _LOCAL_ADDRESS = re.compile(r"(?:https?://)?(?:localhost|127\.0\.0\.1|\[::1\])(?::\d{1,5})?/?")
 # The prefixes that issuers put on their keys, a JSON Web Token, and a private key.
-_KNOWN_KEY_FORMAT = re.compile(
+KNOWN_KEY_FORMAT = re.compile(
     r"(?<![\w-])(?:(?:[sr]k_(?:live|test)_|whsec_|gh[opsur]_|github_pat_|glpat-|xox[abeprs]-|xapp-)[\w-]{10,}"
     r"|(?:sk-|gsk_|xai-|hf_|npm_|pypi-|ntn_|sbp_|shp[a-z]{2}_|lin_api_|AIza|ya29\.|SG\.)(?=[\w.-]*?[A-Za-z0-9]{16})[\w.-]+"
     r"|A[KS]IA[A-Z0-9]{16}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})"
@@ -91,7 +91,7 @@ class ReadableValueName(PrivateValueName):
 
 
 def is_secret_name(name: str) -> bool:
-    words = _words_in(name)
+    words = words_in(name)
     if name in ("PWD", "OLDPWD") or words[:1] in (["no"], ["disable"], ["skip"]):
         return False
     secret_words = [
@@ -115,7 +115,7 @@ def is_harmless_value(name: str, value: str) -> bool:
     """Whether a value is known to reveal nothing about its user, as a switch or a log level does not."""
     if is_secret_name(name):
         return value.lower() in _SWITCHES
-    is_quantity = value.isdigit() and not _QUANTITIES.isdisjoint(_words_in(name)[-1:])
+    is_quantity = value.isdigit() and not _QUANTITIES.isdisjoint(words_in(name)[-1:])
     is_standard = _STANDARD_HEADER.fullmatch(name) or _LOCAL_ADDRESS.fullmatch(value)
     return is_quantity or _is_common_value(value) or bool(is_standard)
 
@@ -140,7 +140,7 @@ def private_values(given: Pairs) -> dict[str, str]:
     """The values of a server's variables and headers that stay private, whatever their names are."""
     found: dict[str, str] = {}
     for name, value in given:
-        value, words = value.strip(), _words_in(name)
+        value, words = value.strip(), words_in(name)
         if is_harmless_value(name, value):
             continue
         if members := list(_json_strings(value)):
@@ -210,7 +210,7 @@ def literal_secrets(document: Any) -> dict[str, str]:
     }
 
 
-def _words_in(name: str) -> list[str]:
+def words_in(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(name)]
 
 
@@ -249,7 +249,7 @@ def _credentials_in(name: str, value: str) -> Iterator[str]:
     for key, member in _json_strings(value):
         yield from _credentials_in(key, member.strip())
     if not value.startswith("{"):
-        yield from _KNOWN_KEY_FORMAT.findall(value)
+        yield from KNOWN_KEY_FORMAT.findall(value)
     for user, password, token in _USERINFO.findall(value):
         is_a_name = value.count(password) > 1 and reads_as_words(password)
         if (password and not is_a_name) or (token and not reads_as_words(token)):
@@ -280,7 +280,7 @@ def _is_credential(name: str, value: str) -> bool:
     """A short value counts only under an unambiguous name, which SORT_KEY and TOKEN_LIMIT are not."""
     if not is_secret_name(name) or value.lower() in _SWITCHES:
         return False
-    words = _words_in(name)
+    words = words_in(name)
     if len(value) >= MIN_DISTINCTIVE_LENGTH:
         has_secret_name = (
             _SECRET_WORD.fullmatch(words[-1]) or "key" in words or any(map(_PASSWORD_WORD.fullmatch, words))

@@ -39,6 +39,7 @@ class Finding(Struct, kw_only=True):
     subject: str | None
     message: str
     fix: str
+    stub: str | None = None  # to paste under `upstream`
     reproduce: str = ""
     trials: list[str] = []
     server: str | None = None  # in a run of specs: FILE or FILE#NAME, where it is first defined
@@ -50,6 +51,7 @@ class Finding(Struct, kw_only=True):
     diff: str | None = None  # expected against actual
     spec: str | None = None
     request: str | None = None
+    upstream: str | None = None  # the requests that the server made meanwhile, and their answers
     frame: str | None = None
     stderr: str | None = None
     steps: list[JsonObject] | None = None  # the steps of a test that reproduces a fuzzer's finding

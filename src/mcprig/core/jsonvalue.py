@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from hashlib import sha256
+from itertools import zip_longest
 from typing import Any
 
 import msgspec
@@ -67,6 +68,33 @@ def same(one: Any, other: Any) -> bool:
     if isinstance(one, list):
         return all(map(same, one, other))
     return isinstance(one, bool) == isinstance(other, bool)
+
+
+def projected(actual: Any, wanted: Any) -> Any:
+    """`actual` without the keys that `wanted` does not mention, at any depth."""
+    if isinstance(wanted, dict) and isinstance(actual, dict):
+        return {key: projected(actual[key], member) for key, member in wanted.items() if key in actual}
+    if isinstance(wanted, list) and isinstance(actual, list):
+        return [*map(projected, actual, wanted), *actual[len(wanted) :]]
+    return actual
+
+
+def fits(actual: Any, wanted: Any) -> bool:
+    return same(projected(actual, wanted), wanted)
+
+
+def differences(wanted: Any, actual: Any, path: Path = ()) -> Iterator[tuple[Path, Any, Any]]:
+    """Yields each path at which the two differ, with both values. A missing value is UNSET."""
+    if isinstance(wanted, dict) and isinstance(actual, dict):
+        for key in wanted | actual:
+            yield from differences(
+                wanted.get(key, msgspec.UNSET), actual.get(key, msgspec.UNSET), (*path, key)
+            )
+    elif isinstance(wanted, list) and isinstance(actual, list):
+        for index, (expected, got) in enumerate(zip_longest(wanted, actual, fillvalue=msgspec.UNSET)):
+            yield from differences(expected, got, (*path, index))
+    elif not same(wanted, actual):
+        yield path, wanted, actual
 
 
 def value_at(root: Any, path: Path) -> Any:

@@ -7,12 +7,14 @@ from fnmatch import fnmatchcase
 from msgspec import Struct
 
 from mcprig.core.apps import Profile
+from mcprig.core.client_script import ClientScript
 from mcprig.core.evals import AgentSettings, EvalSettings, EvalVariant, RecordMode, ToolOverrides
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.policy import ALL_TOOLS, ToolPolicy
 from mcprig.core.protocol import Era
 from mcprig.core.settings import RunSettings
 from mcprig.core.steps import Service, Step
+from mcprig.core.upstream import SpecUpstream, UpstreamEntry, UpstreamMode
 
 DEFAULT_SERVER = "default"
 
@@ -44,22 +46,6 @@ class FuzzCase(Struct, frozen=True, tag="fuzz"):
         return not self.only or tool in self.only or any(fnmatchcase(tool, glob) for glob in self.only)
 
 
-class ClientScript(Struct, frozen=True, kw_only=True):
-    """Fixed answers to what a server may ask. Each one that is set declares its capability."""
-
-    roots: list[JsonObject] | None = None
-    sampling: JsonObject | None = None
-    elicitation: JsonObject | None = None
-    capabilities: JsonObject = {}  # declared as written, with or without an answer
-    info: JsonObject | None = None  # in place of mcprig's own clientInfo
-
-
-def sampling_result(reply: str | JsonObject) -> JsonObject:
-    """A whole answer to a sampling request, from its text or from some of its fields."""
-    fields = {"content": {"type": "text", "text": reply}} if isinstance(reply, str) else reply
-    return {"role": "assistant", "model": "mcprig", "stopReason": "endTurn"} | fields
-
-
 class TestCase(Struct, kw_only=True, tag="test", gc=False):
     """A test from a spec file. Its steps still hold their references to variables."""
 
@@ -83,6 +69,7 @@ class TestCase(Struct, kw_only=True, tag="test", gc=False):
     overrides: ToolOverrides | None = None
     is_anonymous: bool = False  # its steps are sent with no credentials
     needs_sandbox: bool = False
+    upstream: UpstreamEntry | None = None
     services: Sequence[Service] = ()
     setup: Sequence[Step] = ()
     teardown: Sequence[Step] = ()
@@ -107,6 +94,7 @@ class SuiteConfig(Struct, frozen=True, kw_only=True):
     before_each: Sequence[Step] = ()
     after_each: Sequence[Step] = ()
     evals: EvalSettings = EvalSettings()
+    upstream: SpecUpstream | None = None
 
 
 PlannedCase = ProbeCase | RequestCase | FuzzCase | TestCase
@@ -143,6 +131,14 @@ class SessionPlan(Struct, frozen=True, kw_only=True):
     def tests(self) -> list[TestCase]:
         return [case for case in self.cases if isinstance(case, TestCase)]
 
+    @property
+    def server_names(self) -> list[str]:
+        return list(self.suite.servers.values()) if self.suite else [self.server]
+
+    @property
+    def makes_up_calls(self) -> bool:
+        return not self.suite and any(isinstance(case, ProbeCase | FuzzCase) for case in self.cases)
+
 
 class SnapshotMode(StrEnum):
     COMPARE = auto()  # a missing baseline fails
@@ -176,3 +172,9 @@ class Plan(Struct, frozen=True, kw_only=True):
     shard: tuple[int, int, str] | None = None  # its index, their count, and a digest of the whole plan
     eval_flags: tuple[str, ...] = ()  # the options that bear on the verdict of a trial with a model
     rerun_words: str = ""  # what a command that runs one test again needs besides the test
+
+    def upstream_of(self, session: SessionPlan) -> SpecUpstream | None:
+        return self.settings.upstream.over(session.suite.upstream if session.suite else None)
+
+    def has_upstream(self, session: SessionPlan) -> bool:
+        return self.settings.upstream.mode_for(self.upstream_of(session)) is not UpstreamMode.LIVE

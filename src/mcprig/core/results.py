@@ -51,6 +51,32 @@ class Mutations(Struct):
     unnoticed: list[str] = []
 
 
+class RequestEntry(Struct):
+    """One request that a server made to its API."""
+
+    request: str
+    answer: str
+    source: str  # what answered it
+    tool: str | None = None
+
+
+class TrialUpstream(Struct):
+    count: int = 0
+    requests: list[RequestEntry] = []  # the first of them
+    not_intercepted: list[str] = []
+    left_out: list[tuple[str, str, str]] = []  # a tool, a fault that it was not tried under, and why
+
+
+class UpstreamSummary(Struct):
+    mode: str
+    sandboxed: bool  # otherwise a client that ignores the proxy and the preloads reaches the real API
+    tools: list[str] = []  # that made a request
+    unanswered: list[str] = []
+    not_intercepted: list[str] = []
+    left_out: list[str] = []
+    made_up_variables: list[str] = []
+
+
 class TrialResult(Struct, kw_only=True, gc=False):
     id: str
     case: str
@@ -72,6 +98,7 @@ class TrialResult(Struct, kw_only=True, gc=False):
     sandbox_ms: float | None = None
     files: tuple[str, ...] = ()  # its screenshots and its recording
     mutations: Mutations | None = None
+    upstream: TrialUpstream | None = None
     earlier_verdict: Verdict | None = None  # before it was judged again
 
 
@@ -182,5 +209,6 @@ class Report(Document, kw_only=True):
     min_pass: float | None = None
     regrades: str | None = None  # the run whose evidence this one judged again
     fuzzing: FuzzSummary | None = None
+    upstream: UpstreamSummary | None = None
     shard: Shard | None = None
     notes: list[str] = []  # about the run itself, such as a history that could not be kept

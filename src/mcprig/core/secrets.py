@@ -17,7 +17,7 @@ S = TypeVar("S", bound=Struct)
 MASK = "[redacted]"
 _MIN_MASKED_LENGTH = 3
 _MIN_LENGTH_INSIDE_WORDS = 6
-_SERVER_TEXT_FIELDS = ("message", "diff", "request", "frame", "stderr")  # of a finding
+_SERVER_TEXT_FIELDS = ("message", "diff", "request", "upstream", "frame", "stderr")  # of a finding
 
 _learned: dict[str, str] = {}
 _redactors: "WeakSet[Redactor]" = WeakSet()

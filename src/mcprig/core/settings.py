@@ -4,9 +4,11 @@ from fnmatch import fnmatchcase
 
 from msgspec import Struct, structs
 
+from mcprig.core.client_script import ClientScript
 from mcprig.core.finding import Finding, Level
 from mcprig.core.limits import Limits
 from mcprig.core.policy import ToolPolicy
+from mcprig.core.upstream import UpstreamSettings
 
 # A finding's fingerprint, subject and level, and its server. A finding that names no server takes None.
 BaselineEntry = tuple[str, str | None, Level, str | None]
@@ -20,6 +22,8 @@ class RunSettings(Struct, frozen=True, kw_only=True):
     protocol: str | None = None
     limits: Limits = Limits()
     tools: ToolPolicy = ToolPolicy()  # for the calls that mcprig, an agent or an app chooses
+    upstream: UpstreamSettings = UpstreamSettings()
+    client: ClientScript = ClientScript()  # from --spec
     trace: bool = False  # emit each record as it is made
 
     def over(self, tools: ToolPolicy) -> "RunSettings":

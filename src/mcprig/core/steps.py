@@ -108,6 +108,20 @@ class CallMatch(StrictStruct):
     lenient: bool = False  # "5" matches 5, and a call counts though its arguments were refused
 
 
+class RequestPattern(StrictStruct):
+    """A request to the server's API, as "GET https://host/path". What is not named is not compared."""
+
+    request: Word
+    headers: dict[str, Text] = {}
+    query: dict[str, Text | bool | list[Text]] = {}
+    json: Any = UNSET
+    text: Text | TextMatch | UnsetType = UNSET
+
+
+class RequestMatch(RequestPattern):
+    count: Count | UnsetType = UNSET  # by default, at least one
+
+
 Share = Annotated[float, Meta(ge=0, le=1)]
 Calls = Annotated[list[Word | CallMatch], Meta(min_length=1)]
 
@@ -142,6 +156,7 @@ class Expect(StrictStruct):
     messages: MessagesMatch | UnsetType = UNSET
     notifications: Annotated[list[NotificationMatch], Meta(min_length=1)] | UnsetType = UNSET
     progress: bool | ProgressMatch | UnsetType = UNSET
+    requests: list[Word | RequestMatch] | UnsetType = UNSET
     max_seconds: Seconds | UnsetType = UNSET
     calls: Calls | UnsetType = UNSET
     in_order: Calls | UnsetType = UNSET

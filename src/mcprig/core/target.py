@@ -47,12 +47,20 @@ class Command(Struct, frozen=True, kw_only=True, tag="command"):
     sandbox: bool = False
     is_confined: bool = False  # mcprig has wrapped it in a sandbox of its own
     withheld: frozenset[str] = frozenset()  # variables that it does not inherit
+    stand_in: Any = None  # the `StandIn` that answers its HTTP requests. A session sets it
+
+    @property
+    def program(self) -> str:
+        wrapped = [word.lower() for word in self.argv[:2]] == ["cmd", "/c"]
+        return self.argv[2] if wrapped and len(self.argv) > 2 else self.argv[0]
+
+    @property
+    def program_name(self) -> str:
+        return re.split(r"[/\\]", self.program)[-1].lower().removesuffix(".cmd").removesuffix(".exe")
 
     @property
     def is_launcher(self) -> bool:
-        wrapped = [word.lower() for word in self.argv[:2]] == ["cmd", "/c"]
-        program = self.argv[2] if wrapped and len(self.argv) > 2 else self.argv[0]
-        return re.split(r"[/\\]", program)[-1].lower().removesuffix(".cmd").removesuffix(".exe") in _LAUNCHERS
+        return self.program_name in _LAUNCHERS
 
 
 class ServerObject(Struct, frozen=True, kw_only=True, tag="object"):
@@ -113,6 +121,22 @@ class Endpoint(Struct, frozen=True, kw_only=True, tag="endpoint"):
 Target = Command | Endpoint | ServerObject
 
 
+def command_of(target: Target) -> Command | None:
+    """The program that mcprig starts, whether it then serves over stdio or over HTTP."""
+    runs = target.launch.runs if isinstance(target, Endpoint) and target.launch else target
+    return runs if isinstance(runs, Command) else None
+
+
+def with_command(target: Target, **changes: Any) -> Target:
+    """A copy in which the program that mcprig starts has these fields changed."""
+    command = command_of(target)
+    assert command is not None
+    command = structs.replace(command, **changes)
+    if isinstance(target, Endpoint) and target.launch:
+        return structs.replace(target, launch=structs.replace(target.launch, runs=command))
+    return command
+
+
 class ServerFlags(Struct, frozen=True, kw_only=True):
     """How the user named a server. Fields are named after their flags."""
 
@@ -136,6 +160,8 @@ class ServerFlags(Struct, frozen=True, kw_only=True):
     transport: str | None = None
     proxy: str | None = None
     ca_cert: str | None = None
+    spec: str | None = None  # the shell words for --spec and --server
+    beside_spec: ServerFlags | None = None  # what was given with --spec, if the server is the spec's own
     # These have no flag.
     instance: Any = None  # a server object itself
     client_secret: str | None = None
@@ -160,12 +186,12 @@ class Server(Struct, frozen=True, kw_only=True):
 
     @property
     def is_sandboxed(self) -> bool:
-        return isinstance(self.target, Command) and (self.target.sandbox or self.target.is_confined)
+        command = command_of(self.target)
+        return command is not None and (command.sandbox or command.is_confined)
 
     def in_sandbox(self) -> Server:
-        """A copy that runs in a sandbox. The target must be a command."""
-        assert isinstance(self.target, Command)
+        """A copy that runs in a sandbox. mcprig must start its program."""
         if self.is_sandboxed:
             return self
-        target = structs.replace(self.target, sandbox=True)
+        target = with_command(self.target, sandbox=True)
         return structs.replace(self, target=target, words=f"--sandbox {self.words}")

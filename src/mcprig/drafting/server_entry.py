@@ -7,8 +7,10 @@ from pathlib import Path
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.secrets import MASK
+from mcprig.core.settings import RunSettings
 from mcprig.core.target import Command, Endpoint, Server, ServerFlags
 from mcprig.core.templates import escaped, fill
+from mcprig.core.upstream import UpstreamMode
 from mcprig.drafting.references import VariableReferences, reference_to, unset_variables_warning
 
 
@@ -18,6 +20,16 @@ class ServerEntryWriter:
         self.references = VariableReferences(server.secrets, flags.cwd)
         self._templated_flags = self.references.in_flags(flags)
         self.warnings: list[str] = []
+
+    def header(self, settings: RunSettings) -> JsonObject:
+        """The server, and what stood in for its API: tests that were tried so must not reach the real one."""
+        header, upstream = {"server": self.native(settings.protocol)}, settings.upstream
+        if upstream.mode_for(None) is UpstreamMode.LIVE:
+            return header
+        if upstream.spec:
+            self._warn("copy `upstream` from the spec that --spec names, since the tests were tried with it")
+        entry = {"cassette": upstream.mode is UpstreamMode.RECORD, "openapi": self._path(upstream.openapi)}
+        return header | {"upstream": {key: value for key, value in entry.items() if value} or []}
 
     def native(self, protocol: str | None) -> str | JsonObject:
         flags = self._templated_flags

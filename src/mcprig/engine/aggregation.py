@@ -7,18 +7,19 @@ from mcprig.core.events import TrialFinished
 from mcprig.core.evidence import FuzzCallCount
 from mcprig.core.finding import Finding
 from mcprig.core.plan import FuzzCase, Plan
-from mcprig.core.results import FuzzSummary, Report, Shard, Summary, TrialResult
+from mcprig.core.results import FuzzSummary, Report, Shard, Summary, TrialResult, UpstreamSummary
 from mcprig.core.scores import model_scores, total_usage
 from mcprig.core.secrets import Redactor
 from mcprig.engine.coverage import COVERAGE_FINGERPRINTS, CoverageTracker, coverage_findings
 from mcprig.engine.findings import merge
+from mcprig.engine.upstream_summary import complete_summary
 from mcprig.engine.verdicts import decide_run, withhold_pass
 from mcprig.rules.steps import MIN_COVERAGE
 
 
 class ReportBuilder:
-    def __init__(self, plan: Plan, redactor: Redactor) -> None:
-        self._plan, self._redactor = plan, redactor
+    def __init__(self, plan: Plan, redactor: Redactor, upstream: UpstreamSummary | None = None) -> None:
+        self._plan, self._redactor, self._upstream = plan, redactor, upstream
         self._results: dict[str, list[TrialResult]] = {session.id: [] for session in plan.sessions}
         self._findings: dict[str, list[Finding]] = {session.id: [] for session in plan.sessions}
         self._coverage = CoverageTracker()
@@ -52,6 +53,7 @@ class ReportBuilder:
             interrupted=interrupted,
             min_pass=plan.min_pass,
             fuzzing=self._fuzzing,
+            upstream=self._upstream,
         )
         findings = [finding for found in self._findings.values() for finding in found]
         if not (plan.shard or interrupted):
@@ -87,4 +89,6 @@ def complete_report(
     report.results, report.findings, report.summary = results, merge(findings), Summary.of(results)
     report.suppressed = sum(finding.suppressed for finding in report.findings)
     report.models, report.usage = model_scores(results), total_usage(results)
+    if report.upstream:
+        complete_summary(report.upstream, results)
     report.verdict = decide_run(report, is_complete)

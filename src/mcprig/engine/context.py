@@ -23,6 +23,7 @@ from mcprig.rules.context import ServerRuleState
 
 if TYPE_CHECKING:
     from mcprig.agents.manual import ManualConsole
+    from mcprig.engine.upstreams import RunUpstreams
     from mcprig.models.model import ModelPool
 
 LineLocator = Callable[[str, Sequence[str | int]], int | None]  # the line of a place in a spec file
@@ -53,6 +54,11 @@ class RunContext:
         self.rule_states = {
             name: ServerRuleState(self.redactor, plan.settings.limits, plan.hosts) for name in servers
         }
+        self.upstreams: RunUpstreams | None = None
+        if any(map(plan.has_upstream, plan.sessions)):
+            from mcprig.engine import upstreams
+
+            self.upstreams = upstreams.RunUpstreams(plan, servers, variables)
         self.browser = SharedBrowser()
         self.manual_console: ManualConsole | None = None
 

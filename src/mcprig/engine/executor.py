@@ -1,10 +1,11 @@
 """Carries out a plan: here, with each session as a task on one event loop, or through another executor."""
 
 import time
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
 
+from mcprig.core.errors import UsageError
 from mcprig.core.events import Event, Listener, RunFinished, RunStarted, TrialFinished
 from mcprig.core.evidence import RemoteEvidence
 from mcprig.core.plan import SessionPlan
@@ -15,7 +16,11 @@ from mcprig.engine.context import RunContext
 from mcprig.engine.coverage import CoverageTracker
 from mcprig.engine.probe_runner import ProbeRunner
 from mcprig.engine.scheduling import run_until_stopped
+from mcprig.engine.verdicts import withhold_pass
 from mcprig.store.records import JobAddress, StoredTrial
+
+if TYPE_CHECKING:
+    from mcprig.engine.upstreams import RunUpstreams
 
 
 class ResumedRun(Struct):
@@ -41,7 +46,10 @@ async def execute(
     resumed: ResumedRun | None = None,
 ) -> Report:
     """A run that is stopped early still gives a report, of what had finished."""
-    builder, began = ReportBuilder(run.plan, run.redactor), time.monotonic()
+    builder, began = (
+        ReportBuilder(run.plan, run.redactor, run.upstreams.summary() if run.upstreams else None),
+        time.monotonic(),
+    )
 
     def emit(event: Event) -> None:
         if type(event) is TrialFinished:
@@ -63,8 +71,18 @@ async def execute(
     finally:
         await run.browser.close()
     report = builder.report(run.id, time.monotonic() - began, interrupted=not finished)
+    if run.upstreams and finished:
+        _save_cassettes(run.upstreams, report)
     emit(RunFinished(report))
     return report
+
+
+def _save_cassettes(upstreams: "RunUpstreams", report: Report) -> None:
+    try:
+        report.notes += upstreams.save_cassettes()
+    except UsageError as error:
+        withhold_pass(report)
+        report.notes.append(f"a cassette was not written: {error}")
 
 
 def _in_place_of(event: TrialFinished, failure: StoredTrial) -> TrialFinished:

@@ -15,10 +15,11 @@ from mcprig.core.secrets import Redactor, redactor_for
 from mcprig.core.settings import RunSettings
 from mcprig.core.steps import Step
 from mcprig.core.target import Server
+from mcprig.core.upstream_evidence import UpstreamRequest
 from mcprig.engine.context import RunContext
 from mcprig.engine.failures import StepFailure
 from mcprig.engine.findings import finalize
-from mcprig.engine.requests import own_notifications, prepare_request, send_request
+from mcprig.engine.requests import own_notifications, own_requests, prepare_request, send_request
 from mcprig.engine.scheduling import Slot
 from mcprig.engine.server_session import ServerSession
 from mcprig.engine.verdicts import PASSED, decide, worst
@@ -82,6 +83,7 @@ class LiveSession:
         self.notifications: list[Frame] = []
         self._awaited: set[int] = set()  # the indexes of the notifications that a wait has returned
         self.stderr = ""
+        self.requests: list[UpstreamRequest] = []
 
     async def perform(
         self, work: Callable[[], Awaitable[T]], others: Sequence["LiveSession"] = ()
@@ -124,9 +126,9 @@ class LiveSession:
     async def request(self, step: Step, timeout: float | None = None) -> tuple[Exchange, Observed]:
         """For use within `perform`. What is observed has the notifications that came for this request."""
         client = await prepare_request(step, self.session)
-        with own_notifications(client) as received:
+        with own_notifications(client) as received, own_requests([self.session]) as made:
             exchange, observed = await send_request(step, client, timeout, asks_progress=True)
-        observed.notifications = received
+        observed.notifications, observed.requests = received, made if self.session.stand_in else None
         return exchange, observed
 
     def tool_calls_of(self, operation: Operation[Any]) -> list[Exchange]:
@@ -223,6 +225,8 @@ class LiveSession:
                     for operation in operations:
                         operation.shared_findings.append(finding)
         self.findings += findings
+        if self.session.stand_in:
+            self.requests += (record for record in records if type(record) is UpstreamRequest)
         if stderr := stderr_in(records):
             self.stderr = (self.stderr + self.redactor.text(stderr))[-STDERR_BYTES:]
         self.on_evidence(records, findings)

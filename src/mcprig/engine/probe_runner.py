@@ -8,16 +8,18 @@ from msgspec import Struct
 from mcprig.core.events import TrialFinished, TrialStarted
 from mcprig.core.evidence import MALFORMED, Exchange, Listing, NoResponseReason, is_crash
 from mcprig.core.finding import Finding
-from mcprig.core.plan import PlannedCase, ProbeCase, SessionPlan
+from mcprig.core.plan import FuzzCase, PlannedCase, ProbeCase, SessionPlan
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.record import EvidenceRecord
 from mcprig.core.results import TrialResult
 from mcprig.core.text import count
+from mcprig.core.upstream_evidence import UpstreamRequest
 from mcprig.engine.context import RunContext
 from mcprig.engine.probe_trials import trials_of
 from mcprig.engine.reproduce import command_for_probe
 from mcprig.engine.scheduling import Slot
 from mcprig.engine.server_session import ServerSession, SessionNotNeeded
+from mcprig.engine.upstream_summary import trial_upstream
 from mcprig.engine.verdicts import Outcome, decide
 from mcprig.probes import (
     GradedOutcome,
@@ -45,7 +47,9 @@ class ProbeRunner:
     def __init__(self, run: RunContext, plan: SessionPlan) -> None:
         self._run, self._plan, self._slot = run, plan, Slot()
         self._session = ServerSession(run, plan, plan.server, self._slot)
-        self._context = ProbeContext(self._session, run.plan, self._session.schemas, run.browser)
+        self._context = ProbeContext(self._session, run.plan, run.rule_states[plan.server], run.browser)
+        if fuzzing := next((case for case in plan.cases if isinstance(case, FuzzCase)), None):
+            self._context.selects = fuzzing.selects
         # A trial is reported when the next begins, so that the last one gets the evidence of the shutdown.
         self._unreported: _FinishedProbe | None = None
         self._calls: list[ProbeTrial] = []  # the reported trials that called a tool, and may have left state
@@ -101,7 +105,10 @@ class ProbeRunner:
             self._has_worked |= was_open and not any(map(_is_timeout, recorder.records))
         except (WireError, Incomplete, NotApplicable) as error:
             outcome = error
-            if isinstance(error, NoAnswer):
+            if isinstance(error, NoAnswer) and self._follows_an_api_failure():
+                await self._session.close(0)
+                outcome = str(error) if isinstance(case, ProbeCase) else error
+            elif isinstance(error, NoAnswer):
                 await self._recover(error)
         except asyncio.CancelledError:
             if so_far := trial.partial_outcome():
@@ -118,6 +125,11 @@ class ProbeRunner:
             return await self._attempt(case, trial)
         self._unreported = _FinishedProbe(case, trial, outcome, recorder.now() - began)
         return outcome
+
+    def _follows_an_api_failure(self) -> bool:
+        """A hang or a crash that we brought about has its finding, and must not end the other trials."""
+        requests = (each for each in self._session.recorder.records if type(each) is UpstreamRequest)
+        return any(each.is_of_a_call and each.answer.is_failure for each in requests)
 
     async def _repeat_calls(self) -> None:
         """Gives a new process the state of the last one, in case the crash came from that."""
@@ -163,6 +175,7 @@ class ProbeRunner:
             reason=reason and run.redactor.for_reports.text(reason),
             duration_ms=round(finished.duration * 1000, 3),
             protocol=identity.protocol if identity else None,
+            upstream=trial_upstream(records, run.redactor) if self._session.stand_in else None,
         )
         probe = finished.case.probe if isinstance(finished.case, ProbeCase) else None
         if probe == "tools" and not isinstance(outcome, NotApplicable):

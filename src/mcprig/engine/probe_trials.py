@@ -1,14 +1,17 @@
 """Turns a plan's cases into the trials that run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 
 from mcprig.core.catalog import ListKind
 from mcprig.core.jsonvalue import JsonObject, as_object, compact
 from mcprig.core.plan import FuzzCase, PlannedCase, ProbeCase, RequestCase
 from mcprig.core.protocol import SUBJECT_PARAM, VERBS
 from mcprig.core.target import TransportKind
+from mcprig.core.upstream import UpstreamMode
 from mcprig.probes import PROBES, NotApplicable, ProbeContext, ProbeTrial
+from mcprig.probes.upstream import fault_trials
 from mcprig.schemas.arguments import parse_arguments
 from mcprig.wire.errors import NoAnswer
 
@@ -29,7 +32,18 @@ def trials_of(case: PlannedCase, context: ProbeContext) -> Iterable[ProbeTrial]:
     verb = VERBS[case.method]
     words = [f"{name}={text}" for name, text in case.words.items()]
     command = (verb, case.subject, *(("--args", compact(case.arguments)) if case.arguments else ()), *words)
-    return [ProbeTrial(f"{verb} {case.subject}", partial(_request, case, context), command)]
+    return chain(
+        [ProbeTrial(f"{verb} {case.subject}", partial(_request, case, context), command)], _again(context)
+    )
+
+
+def _again(context: ProbeContext) -> Iterator[ProbeTrial]:
+    """Under `--upstream faults`, a call that has made a request is repeated under each failure."""
+    stand_in = context.session.stand_in
+    if stand_in and stand_in.mode is UpstreamMode.FAULTS and not context.settings.upstream.fault:
+        for (_, tool), first in list(context.first_exchanges.items()):
+            if tool in stand_in.first_requests:
+                yield from fault_trials(context, [{"name": tool, "arguments": first.params["arguments"]}])
 
 
 async def _skip_in_process() -> None:
@@ -50,7 +64,7 @@ async def _request(case: RequestCase, context: ProbeContext) -> None:
         params["arguments"] = case.arguments | parse_arguments(case.words, as_object(tool.get("inputSchema")))
     elif kind:
         params["arguments"] = case.arguments | case.words
-    await client.exchange(case.method, params)
+    context.first_exchanges[case.method, case.subject] = await client.exchange(case.method, params)
     if (
         kind is ListKind.TOOLS
         and client.identity.transport is TransportKind.STDIO

@@ -3,6 +3,8 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
+from msgspec import structs
+
 from mcprig.core.evals import BUILTIN, NO_MODEL, UNKNOWN_MODEL, RecordMode
 from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import compact
@@ -37,7 +39,13 @@ def command_for_probe(
     needs_calls = any(not call.is_repeatable or finding.rule in _STATEFUL_RULES for call in earlier_calls)
     fits_a_call = finding.rule not in _NOT_IN_A_CALL and not (plan.hosts and finding.rule.startswith("host-"))
     needs_everything = bool(earlier_calls) and finding.rule in _STATEFUL_RULES and finding.subject is None
-    if trial.command and (not isinstance(case, ProbeCase) or (fits_a_call and not needs_calls)):
+    upstream, command = (
+        plan.settings.upstream.flags(),
+        trial.commands.get(finding.subject or "", trial.command),
+    )
+    if "--fault" in command:
+        words, upstream = [*command, *protocol], structs.replace(plan.settings.upstream, mode=None).flags()
+    elif trial.command and (not isinstance(case, ProbeCase) or (fits_a_call and not needs_calls)):
         words = [*trial.command, *protocol, *_answer_flags(session)]
     elif finding.steps and len(finding.steps) == 1 and fits_a_call:
         call = fill(finding.steps[0], str)
@@ -64,12 +72,12 @@ def command_for_probe(
             *_flags("--protocol", session.revision),
             *_check_flags(plan),
         ]
-    return f"mcprig {shlex.join([*words, *_limit_flags(plan.settings.limits)])} {server.words}"
+    return f"mcprig {shlex.join([*words, *upstream, *_limit_flags(plan.settings.limits)])} {server.words}"
 
 
 def command_for_test(plan: Plan, session: SessionPlan, case: str) -> str:
     words = ["run", case, *_flags("--protocol", session.revision), *_limit_flags(plan.settings.limits)]
-    words += [*plan.settings.tools.flags(), *plan.eval_flags]
+    words += [*plan.settings.tools.flags(), *plan.settings.upstream.flags(), *plan.eval_flags]
     if variant := session.variant:
         if variant.model not in (NO_MODEL, UNKNOWN_MODEL):
             words += ["--models", variant.model]

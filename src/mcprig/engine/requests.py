@@ -1,14 +1,15 @@
 """Sends the request of one step, after the checks that keep it from passing for the wrong reason."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 
 from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import Exchange, Frame, ListEnd
 from mcprig.core.jsonvalue import JsonObject, as_words
 from mcprig.core.record import NO_CALL, SEVERAL_CALLS
 from mcprig.core.steps import Step, WorkbenchStep, request_of
+from mcprig.core.upstream_evidence import OutboundRecord, UpstreamRequest
 from mcprig.engine.failures import StepFailure
 from mcprig.engine.server_session import ServerSession
 from mcprig.matchers import Observed
@@ -77,6 +78,31 @@ def own_notifications(client: McpClient, arrived: asyncio.Event | None = None) -
     finally:
         client.peer.listeners.remove(collect)
         call_collector.reset(token)
+
+
+@contextmanager
+def own_requests(
+    sessions: Iterable[ServerSession], arrived: asyncio.Event | None = None, *, of_any_call: bool = False
+) -> Iterator[list[UpstreamRequest]]:
+    """Collects what the servers send to their APIs within the block, but not for other tasks' calls."""
+    made: list[UpstreamRequest] = []
+    calls = set() if (outer := call_collector.get()) is None else outer
+
+    def collect(record: OutboundRecord) -> None:
+        is_own = (
+            record.call in calls or record.call == SEVERAL_CALLS or (record.call == NO_CALL and bool(calls))
+        )
+        if isinstance(record, UpstreamRequest) and (record.is_of_a_call if of_any_call else is_own):
+            made.append(record)
+            if arrived:
+                arrived.set()
+
+    with ExitStack() as stack:
+        stack.callback(call_collector.reset, call_collector.set(calls))
+        for session in sessions:
+            if session.stand_in:
+                stack.enter_context(session.stand_in.watching(collect))
+        yield made
 
 
 def _require_capability(client: McpClient, method: str) -> None:

@@ -15,7 +15,7 @@ from mcprig.core.plan import SessionPlan
 from mcprig.core.policy import ALL_TOOLS
 from mcprig.core.protocol import Era
 from mcprig.core.record import EvidenceRecord
-from mcprig.core.target import Command, Endpoint, Target
+from mcprig.core.target import Endpoint, Target, command_of, with_command
 from mcprig.engine.context import RunContext
 from mcprig.engine.failures import StepFailure
 from mcprig.engine.scheduling import Slot
@@ -53,8 +53,12 @@ class ServerSession:
         self.revision = plan.revision or self._server.revision
         self.limits, self.redactor = run.settings.limits, run.redactor
         self.schemas = run.rule_states[name].schemas
-        self.answers = ClientAnswers.scripted(plan.script)
+        self.answers = ClientAnswers.scripted(plan.script.over(run.settings.client))
         self.recorder = Recorder(self._trace if run.settings.trace else None)
+        self.stand_in = run.upstreams.stand_in_for(plan, self.recorder) if run.upstreams else None
+        if self.stand_in:
+            self.target = with_command(self.target, stand_in=self.stand_in)
+            self.stand_in.on_limit = self._exceed_limit
         self.catalog = Catalog()
         self.heartbeat = Heartbeat()
         self.listeners: list[Callable[[Frame], None]] = []  # for the notifications of every connection
@@ -69,6 +73,7 @@ class ServerSession:
             is_pinned=bool(self.revision),
             review_catalog=plan.review_catalog,
             reported_once=[level for level in Level if not (has_probes or run.settings.is_serious(level))],
+            has_stand_in=self.stand_in is not None,
         )
 
     def grade(
@@ -91,10 +96,7 @@ class ServerSession:
     @property
     def starts_a_process(self) -> bool:
         """Whether a new connection finds a new server, which has lost its state."""
-        target = self.target
-        return isinstance(
-            target.launch.runs if isinstance(target, Endpoint) and target.launch else target, Command
-        )
+        return command_of(self.target) is not None
 
     async def client(self, *, offer_unknown: bool = False) -> McpClient:
         if self.current and not self.current.connection.lost:
@@ -112,6 +114,7 @@ class ServerSession:
     async def connect_without_handshake(self) -> Peer:
         """For the proxy, whose client sends the opening itself. Give the result to `adopt`."""
         await self.close(0)
+        await self._download()
         kind = self.target.transport if isinstance(self.target, Endpoint) else None
         peer = new_peer(self.target, kind, self.recorder, self.limits, self.answers, self.catalog)
         await peer.connection.start()
@@ -125,6 +128,7 @@ class ServerSession:
 
     async def running_target(self) -> Target:
         """Where to connect. An HTTP server that is ours to start is started first, if it is not running."""
+        await self._download()
         target = self.target
         if not (isinstance(target, Endpoint) and target.launch):
             return target
@@ -134,6 +138,17 @@ class ServerSession:
             await self.close(0)
             self._http_server = await launch(target, self.recorder, self.limits)
         return structs.replace(target, url=self._http_server.url)
+
+    async def _download(self) -> None:
+        """With a stand-in, npx and uvx have no network when they start the server."""
+        command = command_of(self.target)
+        if self.stand_in and self.run.upstreams and command and command.is_launcher:
+            problem = await self.run.upstreams.download(command)
+            self.recorder.add_stderr(f"{problem}\n".encode() if problem else b"")
+
+    def _exceed_limit(self, what: str, flag: str) -> None:
+        if self.current:
+            self.current.connection.exceed_limit(what, flag)
 
     async def close(self, grace: float) -> None:
         """Closes the connection, and stops the server if this session started it."""

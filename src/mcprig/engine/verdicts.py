@@ -9,6 +9,8 @@ from mcprig.core.registry import REGISTRY, RuleKind
 from mcprig.core.results import BAILED, EXPECTED_FAILURE, Report, Summary, TrialResult, Verdict
 from mcprig.core.settings import RunSettings
 from mcprig.probes import Incomplete, NotApplicable, ServerUnresponsive
+from mcprig.rules.stand_ins import without_consequences
+from mcprig.rules.upstream import UPSTREAM_TIMEOUT
 from mcprig.wire.errors import CannotOpen
 
 Outcome = str | Exception | None  # a remark on a trial that finished, or why it did not finish
@@ -34,7 +36,7 @@ def decide(
     if not (findings or outcome or fixture_failures):
         return PASSED
     causes: dict[Verdict, list[Finding]] = {}
-    for finding in sorted(findings, key=lambda finding: finding.level.rank):
+    for finding in sorted(without_consequences(findings), key=lambda finding: finding.level.rank):
         causes.setdefault(_verdict_for(finding, settings), []).append(finding)
     for finding in fixture_failures:
         verdict = Verdict.INCONCLUSIVE if finding.blame is Blame.EVIDENCE else Verdict.ERROR
@@ -83,6 +85,8 @@ def _decide_outcome(outcome: Outcome, findings: Sequence[Finding]) -> Decision:
     }
     if isinstance(outcome, ServerUnresponsive) and (warning := faults.get(Level.WARNING)):
         return Decision(Verdict.PASSED, warning.message)
+    if hang := next((each for each in findings if each.rule == UPSTREAM_TIMEOUT.id), None):
+        return Decision(Verdict.SKIPPED if hang.suppressed else Verdict.FAILED, hang.message, [hang])
     if accepted := faults.get(Level.ERROR):
         verdict = Verdict.INCONCLUSIVE if isinstance(outcome, CannotOpen) else Verdict.SKIPPED
         return Decision(verdict, f"accepted: {accepted.message}")

@@ -23,7 +23,14 @@ from mcprig.specs.discover import spec_files
 from mcprig.specs.spec import Spec
 
 _DATA = {".json", ".yaml", ".yml", ".toml", ".ini", ".xml", ".csv", ".sql", ".html", ".css", ".txt", ".lock"}
-_NOT_THE_PROJECT = {"node_modules", "site-packages", "__pycache__", "__snapshots__", "__recordings__"}
+_NOT_THE_PROJECT = {
+    "node_modules",
+    "site-packages",
+    "__pycache__",
+    "__snapshots__",
+    "__recordings__",
+    "__cassettes__",
+}
 _BUILT = {"build", "dist", "out", "target"}
 _MAX_FILES, _MAX_BYTES = 20_000, 20 * MEGABYTE
 
@@ -73,6 +80,9 @@ def checkout_of(prepared: PreparedRun) -> Checkout:
         files += _project_files(dict.fromkeys([Path(), *outside]), is_built_by_setup)
         files += (path for path in named if path.is_absolute() and path.suffix in CODE_SUFFIXES)
     folders = [spec.suite.snapshots for spec in specs]
+    upstreams = list(filter(None, map(prepared.plan.upstream_of, prepared.plan.sessions)))
+    folders += filter(None, (each.cassettes for each in upstreams))
+    files += (Path(name) for each in upstreams for name in each.documents)
     if prepared.plan.record_mode is RecordMode.REPLAY:
         folders += filter(None, (spec.suite.evals.recordings for spec in specs))
     folders = sorted({Path(folder).as_posix() for folder in folders})

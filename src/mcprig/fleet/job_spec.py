@@ -14,6 +14,7 @@ from mcprig.core.plan import SessionPlan
 from mcprig.core.secrets import redactor_for
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import ServerFlags
+from mcprig.core.upstream import UpstreamMode
 from mcprig.core.version import VERSION
 from mcprig.drafting.references import VariableReferences
 from mcprig.fleet.artifact_store import ArtifactStore
@@ -137,8 +138,11 @@ def _text_unless_secret(path: Path) -> str | None:
 
 def _require_distributable(prepared: PreparedRun) -> None:
     options, plan = prepared.options, prepared.plan
-    if options.update_snapshots or plan.record_mode is RecordMode.RECORD or options.shard:
-        raise UsageError("--temporal cannot go with --update-snapshots, --record or --shard")
+    records = plan.record_mode is RecordMode.RECORD or plan.settings.upstream.mode is UpstreamMode.RECORD
+    if options.update_snapshots or records or options.shard:
+        raise UsageError(
+            "--temporal cannot go with --update-snapshots, --record, --upstream record or --shard"
+        )
     if any(session.variant and session.variant.agent == MANUAL for session in plan.sessions):
         raise UsageError("the agent `manual` needs a person, and a worker has none")
     if prepared.models and NO_MODEL in prepared.models.accesses:

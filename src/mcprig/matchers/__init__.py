@@ -3,7 +3,7 @@
 To add a matcher, give `Expect` a field and register a function for it with `@matcher`.
 """
 
-from mcprig.matchers import activity, agent, app, data, outcome, paths, snapshot  # noqa: F401  # importing registers them
+from mcprig.matchers import activity, agent, app, data, outcome, paths, requests, snapshot  # noqa: F401  # importing registers them
 from mcprig.matchers.matcher import Mismatch, match
 from mcprig.matchers.observed import Observed
 

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from msgspec import UNSET
 
-from mcprig.core.jsonvalue import JsonObject, as_object, same
+from mcprig.core.jsonvalue import JsonObject, as_object, fits, same
 from mcprig.core.steps import NotificationMatch, ProgressMatch
 from mcprig.core.text import count, quote, seconds
-from mcprig.matchers.data import fits
 from mcprig.matchers.matcher import Mismatch, matcher
 from mcprig.matchers.observed import Observed
 

@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mcprig.core.jsonvalue import is_number, same
+from mcprig.core.jsonvalue import fits, is_number, same
 from mcprig.core.steps import CallMatch, Expect, Needles
 from mcprig.core.text import count, quote, some_of
 from mcprig.core.transcript import CallOutcome, PromptRound, ToolUse
-from mcprig.matchers.data import fits
 from mcprig.matchers.matcher import Mismatch, as_typed, matcher, needles_of, value_diff
 from mcprig.matchers.observed import Observed
 

@@ -1,13 +1,12 @@
 """Matchers for structured data: partial, exact and by schema."""
 
 from collections.abc import Iterator
-from itertools import zip_longest
 from typing import Any
 
 from msgspec import UNSET, ValidationError, convert
 
 from mcprig.core.finding import Blame
-from mcprig.core.jsonvalue import JsonObject, Path, json_path, same
+from mcprig.core.jsonvalue import JsonObject, Path, differences, json_path, projected, same
 from mcprig.core.regexes import CannotMatch
 from mcprig.core.registry import REGISTRY
 from mcprig.core.steps import Comparison
@@ -30,31 +29,6 @@ def no_data(observed: Observed) -> Mismatch:
         fix = "The Python SDKs send an untyped list so. Give the tool a return type, or expect `text`."
         return Mismatch(message, fix=fix, blame=Blame.TEST)
     return Mismatch(f"there is no structuredContent, and the text is not JSON: {quote(observed.text, 200)}")
-
-
-def projected(actual: Any, wanted: Any) -> Any:
-    """`actual` without the keys that `wanted` does not mention, at any depth."""
-    if isinstance(wanted, dict) and isinstance(actual, dict):
-        return {key: projected(actual[key], member) for key, member in wanted.items() if key in actual}
-    if isinstance(wanted, list) and isinstance(actual, list):
-        return [*map(projected, actual, wanted), *actual[len(wanted) :]]
-    return actual
-
-
-def fits(actual: Any, wanted: Any) -> bool:
-    return same(projected(actual, wanted), wanted)
-
-
-def differences(wanted: Any, actual: Any, path: Path = ()) -> Iterator[tuple[Path, Any, Any]]:
-    """Yields each path at which the two differ, with both values. A missing value is UNSET."""
-    if isinstance(wanted, dict) and isinstance(actual, dict):
-        for key in wanted | actual:
-            yield from differences(wanted.get(key, UNSET), actual.get(key, UNSET), (*path, key))
-    elif isinstance(wanted, list) and isinstance(actual, list):
-        for index, (expected, got) in enumerate(zip_longest(wanted, actual, fillvalue=UNSET)):
-            yield from differences(expected, got, (*path, index))
-    elif not same(wanted, actual):
-        yield path, wanted, actual
 
 
 def mismatches_between(wanted: Any, actual: Any) -> Iterator[Mismatch]:

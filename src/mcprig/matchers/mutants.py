@@ -4,10 +4,14 @@ import codecs
 import json
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import urlencode
 
 from msgspec import UNSET, structs
 
-from mcprig.core.jsonvalue import JsonObject, Path, json_path, replaced, same
+from mcprig.core.http_messages import ApiAnswer, ApiRequest
+from mcprig.core.http_secrets import masked
+from mcprig.core.jsonvalue import JsonObject, Path, compact, json_path, replaced, same
+from mcprig.core.upstream_evidence import AnswerSource, UpstreamRequest
 from mcprig.matchers.observed import Observed, parse_json_or_unset
 from mcprig.matchers.snapshot import ENVELOPE
 
@@ -38,6 +42,44 @@ def mutants(observed: Observed) -> Iterator[tuple[str, Observed]]:
     for change, other in _variants(data, (), data is result):
         changed = dict(other) if data is result else _with_data(result, other, text_is_data)
         yield change, structs.replace(observed, result=changed)
+
+
+def request_mutants(observed: Observed) -> Iterator[tuple[str, Observed]]:
+    """The same for the requests that the server made."""
+    made = list(observed.requests or ())
+    stray = ApiRequest("POST", "https://other.example/")
+    if not made:
+        extra = UpstreamRequest(0, request=stray, answer=ApiAnswer(), source=AnswerSource.STUB)
+        yield "a request", structs.replace(observed, requests=[extra])
+    for index, record in enumerate(made):
+        name = f"{record.request.method} {masked(record.request.path)}"
+        changes: list[tuple[str, list[UpstreamRequest]]] = [("not sent", [])]
+        changes += [("sent twice", [record, record])] * (record.request.method in ("POST", "PATCH"))
+        changes += (
+            (what, [structs.replace(record, request=other)])
+            for what, other in _other_requests(record.request)
+        )
+        for what, instead in changes:
+            yield (
+                f"{name} {what}",
+                structs.replace(observed, requests=[*made[:index], *instead, *made[index + 1 :]]),
+            )
+
+
+def _other_requests(request: ApiRequest) -> Iterator[tuple[str, ApiRequest]]:
+    base, mark, query = request.url.partition("?")
+    yield "with another method", structs.replace(request, method="POST" if request.method == "GET" else "GET")
+    if last := request.path.rstrip("/").rpartition("/")[2]:
+        other = _other_text(last).join(base.rsplit(last, 1))
+        yield "to another path", structs.replace(request, url=other + mark + query)
+    for name in dict(request.query):
+        pairs = [(key, _other_text(value) if key == name else value) for key, value in request.query]
+        yield f"with ?{name} changed", structs.replace(request, url=f"{base}?{urlencode(pairs)}")
+    if isinstance(body := request.json, dict | list):
+        for change, other in _variants(body, ()):
+            yield f"with {change}", structs.replace(request, body=compact(other).encode())
+    elif request.body:
+        yield "with another body", structs.replace(request, body=_other_text(request.text).encode())
 
 
 def _variants(value: Any, path: Path, is_result: bool = False) -> Iterator[tuple[str, Any]]:

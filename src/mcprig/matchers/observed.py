@@ -9,6 +9,7 @@ from msgspec import UNSET, Struct
 from mcprig.core.catalog import ListKind
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, as_words, compact, objects_in
 from mcprig.core.transcript import ToolUse
+from mcprig.core.upstream_evidence import UpstreamRequest
 
 _HAS_BLOCKS = ("tools/call", "resources/read", "exec", "ask", "app")
 _LISTS = {kind.method: kind for kind in ListKind}
@@ -46,6 +47,7 @@ class Observed(Struct, gc=False):
     baselines: Baselines | None = None
     uses: Sequence[ToolUse] = ()  # the tool calls of an agent or an app
     view: AppState | None = None
+    requests: Sequence[UpstreamRequest] | None = None  # to the server's API. None if they were not watched
 
     @property
     def is_tool_error(self) -> bool:

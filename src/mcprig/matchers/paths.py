@@ -8,11 +8,11 @@ from typing import Any
 from msgspec import UNSET
 
 from mcprig.core.finding import Blame
-from mcprig.core.jsonvalue import Path, as_words, is_number, same
+from mcprig.core.jsonvalue import Path, as_words, fits, is_number, same
 from mcprig.core.regexes import search
 from mcprig.core.steps import Comparison
 from mcprig.core.text import quote
-from mcprig.matchers.data import expected_schema_violation, fits, no_data, schema_violation
+from mcprig.matchers.data import expected_schema_violation, no_data, schema_violation
 from mcprig.matchers.matcher import JSON_TEXT_FIX, WRAPPER_FIX, Mismatch, matcher, value_diff
 from mcprig.matchers.observed import Observed
 

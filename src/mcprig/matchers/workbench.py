@@ -6,11 +6,11 @@ from typing import Any
 from msgspec import UNSET, Struct
 
 from mcprig.core.errors import BaselineUnusable
-from mcprig.core.jsonvalue import JsonObject, json_path, same
+from mcprig.core.jsonvalue import JsonObject, differences, json_path, same
 from mcprig.core.regexes import CannotMatch, SharedTimeLimit, search
 from mcprig.core.text import quote
 from mcprig.matchers import workbench_paths
-from mcprig.matchers.data import differences, expected_schema_violation, schema_violation
+from mcprig.matchers.data import expected_schema_violation, schema_violation
 from mcprig.matchers.matcher import value_diff
 from mcprig.matchers.observed import Observed
 

@@ -24,7 +24,7 @@ from mcprig.core.evals import (
 from mcprig.core.plan import SessionPlan, TestCase
 from mcprig.core.policy import ToolPolicy
 from mcprig.core.protocol import LEGACY, Era
-from mcprig.core.target import Command, Endpoint, Server
+from mcprig.core.target import Endpoint, Server, command_of, with_command
 from mcprig.core.templates import ENV, references
 from mcprig.core.transcript import Usage
 from mcprig.models.providers import (
@@ -97,16 +97,16 @@ class ModelSelection:
             for _, name in references(to_builtins(entry and [entry.api_key, entry.headers]))
         )
         keys = frozenset((*KEY_VARIABLES, *(name.removeprefix(ENV) for name in named)))
-        target = server.target
-        if isinstance(target, Command):
-            target = structs.replace(target, withheld=keys)
-        elif isinstance(target, Endpoint) and target.launch and isinstance(target.launch.runs, Command):
-            runs = structs.replace(target.launch.runs, withheld=keys)
-            target = structs.replace(target, launch=structs.replace(target.launch, runs=runs))
+        target = with_command(server.target, withheld=keys) if command_of(server.target) else server.target
         return structs.replace(server, target=target)
 
     def sessions(
-        self, spec: Spec, file_session: SessionPlan, servers: Mapping[str, Server], tools: ToolPolicy
+        self,
+        spec: Spec,
+        file_session: SessionPlan,
+        servers: Mapping[str, Server],
+        tools: ToolPolicy,
+        default: ToolPolicy,
     ) -> Iterator[SessionPlan]:
         """The file's scripted tests stay together. Each trial with an agent gets a session of its own."""
         options, suite = self._options, file_session.suite
@@ -121,7 +121,9 @@ class ModelSelection:
         if not any(case.needs_a_model and not case.skip for case in cases):
             yield structs.replace(file_session, cases=tuple(cases))
             return
-        agent_cases = [self._with_options(case, tools) for case in cases if case.has_agent and not case.skip]
+        agent_cases = [
+            self._with_options(case, tools, default) for case in cases if case.has_agent and not case.skip
+        ]
         scripted = tuple(case for case in cases if not case.has_agent or case.skip)
         is_replay = options.record_mode is RecordMode.REPLAY
         recorded = list(recording_infos(Path(suite.evals.recordings))) if is_replay else []
@@ -204,7 +206,7 @@ class ModelSelection:
                     f"{error.message}. Or give --no-sandbox, to run agents unconfined."
                 ) from None
 
-    def _with_options(self, case: TestCase, tools: ToolPolicy) -> TestCase:
+    def _with_options(self, case: TestCase, tools: ToolPolicy, default: ToolPolicy) -> TestCase:
         options, agent, overrides = self._options, case.agent, case.overrides
         assert agent is not None
         assert overrides is not None
@@ -216,7 +218,7 @@ class ModelSelection:
                 system=options.system or agent.system,
                 max_turns=options.max_turns or agent.max_turns,
             ),
-            overrides=structs.replace(overrides, policy=tools.over(overrides.policy)),
+            overrides=structs.replace(overrides, policy=tools.over(overrides.policy).over(default)),
         )
 
 
@@ -239,7 +241,7 @@ def _must_be_alone(case: TestCase, servers: list[Server]) -> bool:
     """Whether another trial could disturb the state that this test checks, or need the same port."""
     targets = [server.target for server in servers]
     checks_state = any(not step.ask for step in dropwhile(lambda step: not step.ask, case.steps))
-    has_own_state = all(isinstance(target, Command) and target.sandbox for target in targets)
+    has_own_state = all((command := command_of(target)) and command.sandbox for target in targets)
     takes_a_port = any(
         isinstance(target, Endpoint) and target.launch and urlsplit(target.url).port for target in targets
     )

@@ -22,6 +22,7 @@ from mcprig.core.target import (
     ServerObject,
     Target,
     TransportKind,
+    command_of,
 )
 from mcprig.core.templates import escaped, fill
 from mcprig.drafting.references import TEMPLATED_FIELDS, VariableReferences, as_shell_word, reference_to
@@ -31,9 +32,7 @@ from mcprig.specs.files import read_env_file, user_path
 from mcprig.wire.headers import TOKEN
 
 _DEFAULT_LAUNCH_URL = "http://127.0.0.1:0/mcp"
-_NO_SANDBOX = (
-    "--sandbox confines a command that serves over stdio. It cannot confine a URL or a server object."
-)
+_NO_SANDBOX = "--sandbox confines a command that mcprig starts. It cannot confine a URL or a server object."
 _FOR_OAUTH = ("client_id", "client_secret_env", "scope", "token_url")
 _FOR_COMMANDS = ("env", "env_file", "inherit_env", "cwd")
 _FOR_URLS = ("header", "bearer_env", *_FOR_OAUTH, "transport", "proxy", "ca_cert")
@@ -63,7 +62,13 @@ def name_server(flags: ServerFlags, *, must_exist: bool = True) -> Server:
     with_references = VariableReferences(secrets, flags.cwd).in_flags(flags)
     command, url = fill([list(with_references.command), with_references.url], lambda _: MASK)
     label = name or redactor.text(shlex.join(command) or url or "")
-    return Server(target=target, label=label, words=" ".join(_shell_words(with_references)), secrets=secrets)
+    given = (
+        VariableReferences(secrets, flags.cwd).in_flags(flags.beside_spec)
+        if flags.beside_spec
+        else with_references
+    )
+    words = " ".join(filter(None, [flags.spec, *_shell_words(given)]))
+    return Server(target=target, label=label, words=words, secrets=secrets)
 
 
 def _base_target(flags: ServerFlags) -> tuple[Target, str | None, list[tuple[str, str]]]:
@@ -102,17 +107,18 @@ def _check(target: Target, sandbox: bool, must_exist: bool) -> None:
         require_sandbox(target)
     if isinstance(target, Endpoint):
         _check_endpoint(target)
-    runs = target.launch.runs if isinstance(target, Endpoint) and target.launch else target
-    if isinstance(runs, Command) and must_exist:
-        locate(runs)
+    if (command := command_of(target)) and must_exist:
+        locate(command)
 
 
 def require_sandbox(target: Target) -> None:
-    from mcprig.sandbox.bubblewrap import supervised_bubblewrap
+    from mcprig.sandbox.bubblewrap import require_own_network, supervised_bubblewrap
 
-    if not isinstance(target, Command):
+    if (command := command_of(target)) is None:
         raise UsageError(_NO_SANDBOX)
-    if not target.is_confined:
+    if isinstance(target, Endpoint):
+        require_own_network()
+    elif not command.is_confined:
         supervised_bubblewrap()
 
 

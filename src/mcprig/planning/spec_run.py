@@ -19,8 +19,9 @@ from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan, SnapshotMode, Te
 from mcprig.core.policy import ALL_TOOLS, ToolPolicy
 from mcprig.core.settings import BaselineEntry, RunSettings
 from mcprig.core.steps import WorkbenchStep
-from mcprig.core.target import CODE_SUFFIXES, Command, Endpoint, Server
+from mcprig.core.target import CODE_SUFFIXES, Command, Endpoint, Server, command_of
 from mcprig.core.text import count, some_of
+from mcprig.core.upstream import UpstreamMode
 from mcprig.engine.executor import ResumedRun
 from mcprig.planning.resume import completed_part
 from mcprig.planning.selection import TestSelection
@@ -33,6 +34,7 @@ from mcprig.planning.spec_servers import (
     require_variables,
     server_of,
 )
+from mcprig.planning.upstreams import is_cut_off, made_up_variables, skipped_if_live
 from mcprig.specs.baseline import ANY_SPEC
 from mcprig.specs.discover import parse_spec, spec_files
 from mcprig.specs.lines import Place
@@ -192,13 +194,31 @@ class PlannedRun:
         for file_session in by_file:
             assert file_session.suite is not None
             spec = self.specs[file_session.suite.file]
-            sessions += selection.sessions(spec, file_session, self.servers, self.options.settings.tools)
+            sessions += selection.sessions(
+                spec,
+                file_session,
+                self.servers,
+                self.options.settings.tools,
+                self._default_tools(file_session),
+            )
         self.models = (
             selection if selection.accesses or any(session.variant for session in sessions) else None
         )
         self.notes += selection.notes
         self.servers = {name: selection.without_keys(server) for name, server in self.servers.items()}
         return sessions
+
+    def _default_tools(self, session: SessionPlan) -> ToolPolicy:
+        """What an agent may run where nobody has chosen. A write that cannot leave is safe."""
+        settings = self.options.settings
+        upstream = settings.upstream.over(session.suite.upstream if session.suite else None)
+        servers = (self.servers[name] for name in session.server_names)
+        mode = settings.upstream.mode_for(upstream)
+        is_safe = all(
+            is_cut_off(each.in_sandbox() if session.needs_sandbox else each, upstream, mode)
+            for each in servers
+        )
+        return ALL_TOOLS if is_safe else ToolPolicy()
 
     def _select_tests(self, paths: Sequence[str]) -> dict[str, list[TestCase]]:
         options, selection = self.options, self.options.selection
@@ -253,7 +273,13 @@ class PlannedRun:
         for case in cases:
             if not case.skip and case.id in spec.test_variables:
                 needed |= spec.test_variables[case.id]
-        known = {**os.environ, **options.variables}
+        upstream, known = spec.suite.upstream, {**os.environ, **options.variables}
+        mode = options.settings.upstream.mode_for(upstream)
+        if made_up := made_up_variables(upstream, mode, known):
+            assert upstream is not None
+            upstream, known = structs.replace(upstream, made_up=made_up), known | made_up
+        if mode is UpstreamMode.LIVE and ("requests" in spec.source.text or upstream):
+            cases = list(map(skipped_if_live, cases))
         needed = {name: place for name, place in needed.items() if name in known or not options.runs_remotely}
         secrets = merged(require_variables(spec, needed, known), helper_secrets(spec, cases, known))
         find_server = remote_server_of if options.runs_remotely else server_of
@@ -267,7 +293,9 @@ class PlannedRun:
             servers = servers or {DEFAULT_SERVER: given}
         elif spec.servers:
             servers = {
-                name: named.with_protocol(find_server(spec, named, options.sandbox, options.variables))
+                name: named.with_protocol(
+                    find_server(spec, named, options.sandbox, options.variables | made_up)
+                )
                 for name, named in spec.servers.items()
             }
         else:
@@ -279,7 +307,7 @@ class PlannedRun:
             for endpoint in endpoints:
                 secrets = merged(secrets, private_headers(endpoint.headers.items()))
         names = {name: self._names.add(spec, name, server, secrets) for name, server in servers.items()}
-        suite = structs.replace(spec.suite, servers=names)
+        suite = structs.replace(spec.suite, servers=names, upstream=upstream)
         return SessionPlan(
             id=suite.file,
             cases=tuple(cases),
@@ -296,7 +324,7 @@ class PlannedRun:
         marked = {case.id for case in cases if case.needs_sandbox and not case.skip}
         if not marked or all(server.is_sandboxed for server in servers):
             return [file_session]
-        if not all(isinstance(server.target, Command) for server in servers):
+        if not all(command_of(server.target) for server in servers):
             reason = "it runs only in a sandbox, which cannot confine a URL or a server object"
             cases = [structs.replace(case, skip=reason) if case.id in marked else case for case in cases]
             return [structs.replace(file_session, cases=tuple(cases))]

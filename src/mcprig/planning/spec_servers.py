@@ -12,7 +12,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import as_words
 from mcprig.core.plan import TestCase
 from mcprig.core.steps import words_of
-from mcprig.core.target import PORT, Command, Endpoint, Readiness, Server, ServerFlags, Target
+from mcprig.core.target import PORT, Command, Endpoint, Readiness, Server, ServerFlags, Target, command_of
 from mcprig.core.templates import ENV, fill, references
 from mcprig.planning.server_secrets import credentials_among, secrets_given
 from mcprig.planning.servers import name_server, require_sandbox
@@ -83,7 +83,7 @@ def in_place_of(spec: Spec, server: Server) -> Server:
     named = next((named for named in spec.servers.values() if named.entry.sandbox), None)
     if named is None:
         return server
-    if not isinstance(server.target, Command):
+    if command_of(server.target) is None:
         raise spec.source.error(
             "its tests run in a sandbox, which cannot confine a URL or a server object. Name a command, "
             "or take `sandbox` out if the tests may change real data.",
@@ -106,6 +106,19 @@ def server_of(
     spec: Spec, named: SpecServer, sandbox: bool = False, variables: Mapping[str, str] = {}
 ) -> Server:
     """`variables` are laid over the environment's."""
+    flags, secrets = flags_of(spec, named, sandbox, variables)
+    may_be_built = any(step.exec for step in spec.suite.setup)
+    try:
+        server = name_server(flags, must_exist=not may_be_built)
+    except UsageError as error:
+        raise error if error.file else spec.source.error(error.message, named.place) from None
+    return structs.replace(server, secrets=merged(_unpublished(spec, server.secrets), secrets))
+
+
+def flags_of(
+    spec: Spec, named: SpecServer, sandbox: bool, variables: Mapping[str, str]
+) -> tuple[ServerFlags, dict[str, str]]:
+    """The flags that would name the same server, and the secrets among the variables that it refers to."""
     entry, known = named.entry, {**os.environ, **variables}
     is_launched = bool(entry.url and (entry.command or entry.object))
     needed = {}
@@ -152,9 +165,4 @@ def server_of(
         proxy=entry.proxy,
         ca_cert=relative_to_spec(entry.ca_cert),
     )
-    may_be_built = any(step.exec for step in spec.suite.setup)
-    try:
-        server = name_server(flags, must_exist=not may_be_built)
-    except UsageError as error:
-        raise error if error.file else spec.source.error(error.message, named.place) from None
-    return structs.replace(server, secrets=merged(_unpublished(spec, server.secrets), secrets))
+    return flags, secrets

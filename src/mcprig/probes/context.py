@@ -1,13 +1,14 @@
 """What a probe works with: a connection on demand, and a way to tell an ignored request from a crash."""
 
 import asyncio
+from collections.abc import Callable
 
 from mcprig.apps.browser import SharedBrowser
 from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import MALFORMED, Exchange, NoResponseReason
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.plan import Plan
-from mcprig.schemas.cache import SchemaCache
+from mcprig.rules.context import ServerRuleState
 from mcprig.schemas.validate import Schema
 from mcprig.wire.client import McpClient
 from mcprig.wire.errors import NoAnswer
@@ -28,19 +29,19 @@ class ServerUnresponsive(NoAnswer):
 
 class ProbeContext:
     def __init__(
-        self, session: SessionProtocol, plan: Plan, schemas: SchemaCache, browser: SharedBrowser
+        self, session: SessionProtocol, plan: Plan, server: ServerRuleState, browser: SharedBrowser
     ) -> None:
-        self.session, self.plan, self.browser = session, plan, browser
+        self.session, self.plan, self.server, self.browser = session, plan, server, browser
+        self.selects: Callable[[str], bool] = lambda tool: True
         self.settings = plan.settings
         self.catalog = session.catalog
         self.client = session.client
         self.heartbeat = session.heartbeat
         self.first_exchanges: dict[tuple[str, str], Exchange] = {}  # of ordinary use, by method and subject
-        self._schemas = schemas
 
     def input_schema(self, tool: JsonObject) -> Schema:
         assert self.session.identity is not None
-        return self._schemas.get(as_object(tool.get("inputSchema")), self.session.identity.protocol)
+        return self.server.schemas.get(as_object(tool.get("inputSchema")), self.session.identity.protocol)
 
     def refusal(self, tool: JsonObject) -> str | None:
         """Why the tool may not run, or None if it may."""

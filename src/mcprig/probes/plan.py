@@ -7,7 +7,8 @@ cannot spoil what a host would see. The first session finds the era and the rest
 from collections.abc import Collection
 
 from mcprig.core.apps import CAPABILITIES
-from mcprig.core.plan import ClientScript, EraCondition, ProbeCase, SessionPlan
+from mcprig.core.client_script import ClientScript
+from mcprig.core.plan import EraCondition, ProbeCase, SessionPlan
 from mcprig.core.protocol import Era, era_of
 from mcprig.core.target import Endpoint, Target, TransportKind
 from mcprig.probes import PROBES
@@ -26,6 +27,7 @@ ORDINARY_PROBES = (
     "completion",
     "spellings",
     "shutdown",
+    "upstream",  # in a new process, which has cached no answer
 )
 ODD_REQUEST_PROBES = (
     *("negotiation", "lists", "undeclared-lists", "ids", "unknown-method", "notifications"),

@@ -40,6 +40,7 @@ class ProbeTrial(Struct):
     partial_outcome: Callable[[], GradedOutcome | None] = lambda: (
         None
     )  # its partial result, if it is interrupted
+    commands: dict[str, tuple[str, ...]] = {}  # in place of `command`, by a finding's subject
 
 
 TrialFactory = Callable[[ProbeContext], Iterable[ProbeTrial]]

@@ -50,9 +50,12 @@ def _show_finding(console: Console, finding: Finding, verbose: bool, is_brief: b
     if not is_brief:
         _verbatim(console, "after", earlier_calls(finding), keeps_lines=True)
         _verbatim(console, "sent", finding.request)
+    _verbatim(console, "upstream", finding.upstream, keeps_lines=True)
+    if not is_brief:
         _verbatim(console, "frame", finding.frame)
         _verbatim(console, "stderr", finding.stderr, keeps_lines=True)
     console.paragraph(finding.fix, 2, "fix".ljust(_LABEL_WIDTH))
+    _verbatim(console, "stub", finding.stub, keeps_lines=True)
     if not is_brief:
         _verbatim(console, "spec", finding.spec)
     _verbatim(console, "reproduce", finding.reproduce)

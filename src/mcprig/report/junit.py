@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from mcprig.core.finding import Level
 from mcprig.core.results import Report, TrialResult, Verdict
 from mcprig.core.text import printable
-from mcprig.report.wording import as_plain_text, by_trial, trial_name
+from mcprig.report.wording import as_plain_text, by_trial, request_lines, trial_name
 
 _TAGS = {
     Verdict.FAILED: "failure",
@@ -83,8 +83,8 @@ def junit(report: Report, label: str) -> str:
                 message=reason,
                 type=trial_findings[0].rule if trial_findings and tag != "skipped" else None,
             )
-        elif text:
-            element(case, "system-out", text)
+        if output := "\n".join(filter(None, ["" if tag else text, *request_lines(result)])):
+            element(case, "system-out", output)
     # A finding that fails the run without failing a trial gets a test case, or CI would show green.
     for finding in report.findings:
         if not (finding.trials or finding.suppressed) and finding.level is Level.ERROR:

@@ -14,9 +14,11 @@ from mcprig.report.wording import (
     baseline_notes,
     headline,
     only_errors_notes,
+    request_lines,
     summary_line,
     trial_name,
     untouched_lines,
+    upstream_notes,
 )
 
 STYLES: dict[Verdict, Style] = {Verdict.PASSED: "green", Verdict.FAILED: "red", Verdict.SKIPPED: "dim"}
@@ -59,6 +61,8 @@ def _show_trials(console: Console, report: Report) -> None:
         mark: Span = (result.verdict.ljust(13), STYLES.get(result.verdict, "yellow"))
         location = f"{result.file}:{result.line}" if result.file else result.protocol or ""
         console.line("  ", mark, (f"{location:10}  ", "dim"), trial_name(result), (reason, "dim"))
+        for line in request_lines(result):
+            console.line(" " * 17, (line, "dim"))
 
 
 def _show_undecided(console: Console, report: Report) -> None:
@@ -118,7 +122,7 @@ def _footnotes(report: Report) -> list[str]:
     if failed := next(failures, None):
         notes.append(f"To read a trial: mcprig show {report.run} {shlex.quote(failed.id.partition('::')[2])}")
     if report.command not in ("check", "fuzz"):
-        return [*notes, *baseline_notes(report)]
+        return [*notes, *baseline_notes(report), *upstream_notes(report)]
     tools = report.coverage.tools
     unused = {f"{verb} {name}" for name in tools.unused for verb in ("call", "fuzz")}
     reasons = {result.name: result.reason for result in report.results if result.name in unused}
@@ -130,4 +134,4 @@ def _footnotes(report: Report) -> list[str]:
         notes.insert(
             1, f"Not called: {why}." + may_allow * " To call more, add --allow-tool NAME or --tools run."
         )
-    return [*notes, *only_errors_notes(report)]
+    return [*notes, *only_errors_notes(report), *upstream_notes(report)]

@@ -14,6 +14,7 @@ _MARKS: dict[str, Span] = {
     "stderr": ("!", "yellow"),
     "http": ("*", "dim"),
     "process": ("*", "dim"),
+    "upstream": ("api", "magenta"),
     "app": ("app >", "magenta"),
     "host": ("app <", "magenta"),
 }

@@ -76,7 +76,37 @@ def only_errors_notes(report: Report) -> list[str]:
 
 def caveats(report: Report) -> list[str]:
     """What a report's reader must know beside the verdict, since they do not see the terminal's warnings."""
-    return [*only_errors_notes(report), *report.notes]
+    return [*only_errors_notes(report), *upstream_notes(report), *report.notes]
+
+
+def upstream_notes(report: Report) -> list[str]:
+    if (upstream := report.upstream) is None:
+        return []
+    ran = report.coverage.tools.used
+    notes = [
+        f"Upstream {upstream.mode}: {count(ran, 'tool')} ran, and {len(upstream.tools):,} made a request."
+    ]
+    if not upstream.sandboxed:
+        notes[0] += (
+            " Outside the sandbox the cut is not guaranteed: a client that ignores proxies may reach its API."
+        )
+    if upstream.unanswered:
+        advice = " Stubs or --openapi FILE would answer." * (report.command != "run")
+        notes.append(f"Answered with a 503: {some_of(upstream.unanswered, 3)}.{advice}")
+    lists = {
+        "Not intercepted": upstream.not_intercepted,
+        "Left out": upstream.left_out,
+        "Not set, so made up": upstream.made_up_variables,
+    }
+    return notes + [f"{label}: {some_of(names)}." for label, names in lists.items() if names]
+
+
+def request_lines(result: TrialResult) -> list[str]:
+    """What the server sent to its API during a trial."""
+    if (upstream := result.upstream) is None:
+        return []
+    lines = [f"{each.request} got {each.answer} ({each.source})" for each in upstream.requests]
+    return lines + [f"and {upstream.count - len(lines):,} more"] * (upstream.count > len(lines))
 
 
 def baseline_notes(report: Report) -> list[str]:
@@ -112,9 +142,11 @@ def details(finding: Finding) -> dict[str, str]:
         "also": "\n".join(others),
         "after": earlier_calls(finding),
         "sent": finding.request,
+        "upstream": finding.upstream,
         "frame": finding.frame,
         "stderr": finding.stderr,
         "fix": finding.fix,
+        "stub": finding.stub,
         "spec": finding.spec,
         "reproduce": finding.reproduce,
     }

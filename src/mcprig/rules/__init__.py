@@ -21,10 +21,12 @@ from mcprig.rules import (  # noqa: F401  # importing a module registers its rul
     refusals,
     result_meaning,
     spellings,
+    stand_ins,
     startup,
     stateless,
     tool_definitions,
     tool_results,
+    upstream,
     views,
     writes,
 )

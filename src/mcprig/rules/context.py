@@ -8,10 +8,11 @@ from mcprig.core.evidence import Exchange, Frame
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.limits import Limits
 from mcprig.core.protocol import FIRST_MODERN, LEGACY, META_CAPABILITIES
-from mcprig.core.record import EvidenceRecord
+from mcprig.core.record import NO_CALL, EvidenceRecord
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import TransportKind
 from mcprig.core.text import last_lines
+from mcprig.core.upstream_evidence import AnswerSource, OutboundRecord, UpstreamRequest, lacks_an_answer
 from mcprig.schemas.cache import SchemaCache
 
 S = TypeVar("S")
@@ -55,6 +56,7 @@ class RuleContext(RuleMemory):
         self.records: list[EvidenceRecord] = []  # the records of the trial being graded
         self.has_used_server = False  # this session has called a tool
         self.will_open = False  # this trial's opening succeeds in the end
+        self.outbound: dict[int, list[OutboundRecord]] = {}  # by call, for this trial and the calls in flight
         self.new_connection()
 
     def new_connection(self) -> None:
@@ -93,6 +95,29 @@ class RuleContext(RuleMemory):
         """Of several requests in flight, a rule should name the one that the record belongs to."""
         ordinary = (frame for frame in self.in_flight.values() if frame.intent is None)
         self.last_request = next((frame for frame in ordinary if frame.call == call), self.last_request)
+
+    def outbound_of(self, exchange: Exchange) -> list[OutboundRecord]:
+        """A request that mcprig sends for its own ends is no call, and has what came while it was out."""
+        if not self.outbound or exchange.intent is None:
+            return self.outbound.get(exchange.call, [])
+        began = exchange.request.at
+        return [
+            each for each in self.outbound.get(NO_CALL, ()) if began <= each.at <= began + exchange.duration
+        ]
+
+    def requests_of(self, exchange: Exchange) -> list[UpstreamRequest]:
+        """What the server sent to its API for this call."""
+        if not self.outbound or exchange.intent:
+            return []
+        requests = (each for each in self.outbound_of(exchange) if isinstance(each, UpstreamRequest))
+        return [each for each in requests if each.source is not AnswerSource.IGNORED]
+
+    def has_only_failed_requests(self, exchange: Exchange) -> bool:
+        requests = self.requests_of(exchange)
+        return bool(requests) and all(each.answer.is_failure or each.answer.fault for each in requests)
+
+    def lacks_an_answer(self, exchange: Exchange) -> bool:
+        return any(map(lacks_an_answer, self.outbound_of(exchange)))
 
     def exchanges(self) -> list[Exchange]:
         return [record for record in self.records if isinstance(record, Exchange)]

@@ -8,6 +8,7 @@ from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import as_words, compact, json_path, leaves_of
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.text import last_lines, one_line, quote, without_colour
+from mcprig.core.upstream_evidence import AnswerSource
 from mcprig.rules.context import RuleContext
 from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation, Violations
 from mcprig.rules.runtime_errors import (
@@ -25,7 +26,7 @@ from mcprig.rules.runtime_errors import (
     unintended_exception,
     unset_variable,
 )
-from mcprig.rules.tool_results import STRUCTURED_CONTENT_CONFORMS, error_text_of, texts_of
+from mcprig.rules.tool_results import CALLED, STRUCTURED_CONTENT_CONFORMS, error_text_of, texts_of
 
 _ONLY_A_TRACE = r"^Traceback \(most recent call last\)|^\w*Error: [^\n]*\n\s+at \S[^\n]*:\d+:\d+"
 _UNCAUGHT_RUNTIME_ERROR = (
@@ -44,6 +45,10 @@ _REFUSAL = (
 _ERRNO = r"\bE[A-Z]{4,}\b"
 _NEEDS_MORE = r"(?i)requir|missing|provide|specif|empty|cannot|could not|failed to|unable|needs|not support"
 _MEND_HANDLER = "Mend the handler, which was sent no values. If it lacks something, have it say what."
+_CHECK_ANSWER = (
+    "Check the API's status and the shape of its answer before you use it. Catch what its client raises, and "
+    "say what went wrong in an isError result."
+)
 _REFUSE_INPUT = "Handle this input, or refuse it with error -32602 and a message that says what is wrong."
 
 NO_INTERNAL_ERROR = ProtocolRule(
@@ -55,7 +60,8 @@ NO_INTERNAL_ERROR = ProtocolRule(
     spec="server/tools#error-handling",
     exceptions="The stack trace of a failure that is ordinary or outside the server is a warning. "
     "So is a runtime's error that the tool has caught and put in its own words, and in `check` one "
-    "that a made-up value or a missing service may have caused.",
+    "that a made-up value or a missing service may have caused, and anything after an answer "
+    "that mcprig made up for its API.",
 )
 
 
@@ -105,6 +111,19 @@ def _sample_shows_no_bug(sample: SampleRequest, context: RuleContext) -> Violati
         yield violation
 
 
+@NO_INTERNAL_ERROR.on(CALLED)
+def _failure_shows_no_bug(exchange: Exchange, context: RuleContext) -> Violations:
+    if failed := next(
+        (each for each in context.requests_of(exchange) if each.source is AnswerSource.FAULT), None
+    ):
+        for violation in _internal_errors(exchange, context):
+            if violation.blame is None:
+                violation.message = f"after {failed.answer.description}, {violation.message}"
+                violation.cause = "hidden" if hides_its_cause(error_text_of(exchange)) else "upstream"
+                violation.fix = _CHECK_ANSWER
+                yield violation
+
+
 def _is_caught_bug(violation: Violation) -> bool:
     return not violation.fix and shows_a_bug(violation.message) and not re.search(EXTERNAL, violation.message)
 
@@ -119,6 +138,9 @@ def _internal_errors(exchange: Exchange, context: RuleContext) -> Violations:
     text, noun = error_text_of(exchange), KIND_USED_BY[exchange.method].noun
     detail = as_words((exchange.error or {}).get("data") or "").replace("\\n", "\n")
     uncaught = re.fullmatch(UNCAUGHT, text)
+    has_api_failed = context.lacks_an_answer(exchange) or any(
+        each.answer.is_failure or each.answer.fault for each in context.requests_of(exchange)
+    )
     stderr = without_colour(stderr_in(context.records))
     if unset := unset_variable(f"{text}\n{detail}\n{stderr}", exchange.params.get("arguments")):
         message, fix = f"the {noun} reads the variable {unset}, which is not set", how_to_set(unset)
@@ -146,7 +168,7 @@ def _internal_errors(exchange: Exchange, context: RuleContext) -> Violations:
         level = WARNING if is_explained and not exchange.error else ERROR
         message = f"the {noun} failed with a runtime's error: {one_line(text)}"
         yield Violation(message, exchange, cause=cause, level=level)
-    elif exchange.code == ErrorCode.INTERNAL_ERROR and not _is_ordinary(text + detail):
+    elif exchange.code == ErrorCode.INTERNAL_ERROR and not (_is_ordinary(text + detail) or has_api_failed):
         message = f"valid arguments got {exchange.outcome}"
         yield Violation(message, exchange, cause="code", stderr=last_lines(stderr))
     elif hides_its_cause(text):
@@ -202,6 +224,7 @@ def _documented_values_work(call: ValidFuzzCall, context: RuleContext) -> Violat
         call.origin is ValueOrigin.MADE_UP
         or exchange.response is None
         or context.failed_by_our_refusal(exchange)
+        or context.lacks_an_answer(exchange)
     ):
         return
     accepted = context.state(_AcceptedValues)

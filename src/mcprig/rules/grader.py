@@ -23,11 +23,13 @@ from mcprig.core.jsonvalue import as_object
 from mcprig.core.record import NO_CALL, SEVERAL_CALLS, EvidenceRecord
 from mcprig.core.registry import Rule
 from mcprig.core.target import TransportKind
+from mcprig.core.upstream_evidence import describe_requests
 from mcprig.rules import topics
 from mcprig.rules.access import GATEWAY_STATUSES
 from mcprig.rules.context import RuleContext, ServerRuleState
 from mcprig.rules.lifecycle import fix_for_lost_session
 from mcprig.rules.rule import CHECKS, Check, Violation
+from mcprig.rules.upstream_excuses import UpstreamExcuses
 from mcprig.wire import codec
 
 _EXPECTS_REFUSAL = (Intent.FOREIGN_ORIGIN, Intent.ANONYMOUS, Intent.AUTH_METADATA)
@@ -55,12 +57,14 @@ class Grader:
         is_pinned: bool = False,
         review_catalog: bool = False,
         reported_once: Collection[Level] = (),
+        has_stand_in: bool = False,
     ) -> None:
         """Findings of the levels in `reported_once` fail nothing, and are not repeated for later trials."""
         self._reported_once = reported_once
         self._saw_wrong_id = False
         self._reported: set[tuple[str, str, str | None]] = set()
         self.context = RuleContext(server, is_pinned)
+        self._excuses = UpstreamExcuses(self.context) if has_stand_in else None
         self._review_catalog = review_catalog
         self._checks = _checks_for(self.context.revision, self.context.transport)
         self._found: dict[tuple[int, str, str, str | None], dict[str, Finding]] = {}
@@ -77,11 +81,17 @@ class Grader:
     def _check(self, records: list[EvidenceRecord], by_call: bool) -> None:
         self.context.records, self.context.odd_request = records, None
         self._saw_wrong_id, self._by_call, self._found = False, by_call, {}
+        if excuses := self._excuses:
+            excuses.begin_trial(records)
         for index, record in enumerate(records):
             self._call = record.call
             if len(self.context.in_flight) > 1:
                 self.context.focus_on(record.call)
-            if type(record) is Exchange:
+            if excuses and (redirection := excuses.redirect(record)):
+                if type(record) is Exchange:
+                    self.context.in_flight.pop(id(record.request), None)
+                self._run(*redirection)
+            elif type(record) is Exchange:
                 self._on_exchange(record)
             elif type(record) is not Frame:
                 self._on_other_record(record, index)
@@ -226,6 +236,9 @@ class Grader:
         if level is Level.ERROR and context.sent_malformed and rule.blame is Blame.SERVER:
             level = Level.WARNING  # no correct host would have brought it about
         frame = evidence if isinstance(evidence, Frame) else None
+        outbound = context.outbound.get(evidence.call, []) if evidence and evidence.call > NO_CALL else []
+        if self._excuses and exchange:
+            level = self._excuses.level_for(rule.id, level, exchange)
         if exchange:
             frame = exchange.response or (exchange.http.body if exchange.http else None)
         if exchange and context.will_open and exchange.request.intent in _ORDINARY_INTENTS:
@@ -240,6 +253,8 @@ class Grader:
             protocol=context.revision if context.will_open else None,
             spec=rule.spec_url(context.revision),
             request=(exchange.request_excerpt() or None) if exchange else None,
+            upstream=describe_requests(outbound),
+            stub=violation.stub,
             frame=frame.excerpt() if frame else None,
             stderr=violation.stderr,
         )

@@ -38,6 +38,8 @@ TOOL_FAILURE_CLEAR = ProtocolRule(
 @TOOL_FAILURE_CLEAR.on(CALLED)
 def _failure_is_marked(exchange: Exchange, context: RuleContext) -> Violations:
     if text := unmarked_failure(exchange):
+        if context.has_only_failed_requests(exchange):
+            return  # upstream-failure-reported says more
         yield Violation(f"a result without isError tells of a failure: {one_line(text)}", exchange)
     elif exchange.succeeded and (exchange.result or {}).get("is_error") is True:
         yield Violation("the result has is_error, where hosts read only isError", exchange, cause="spelling")

@@ -29,6 +29,7 @@ class Violation(Struct):
     fix: str | None = None
     stderr: str | None = None
     blame: Blame | None = None
+    stub: str | None = None
 
 
 Violations = Iterator[Violation]

@@ -27,7 +27,7 @@ _SANDBOX_FIX = (
 )
 _SANDBOX_REFUSAL = (
     r"(?i)read-only file system|EROFS|network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND|name resolution"
-    r"|no such host|dns error|connection refused|ECONNREFUSED"
+    r"|no such host|dns error|connection refused|ECONNREFUSED|ENOTCACHED|network was disabled"
 )
 _IN_PROCESS_FIX = "Read its traceback. It runs in mcprig's own Python, so install the two in one environment."
 _NEVER_SERVED = "the server exited with status 0 before it answered, so it never began to serve"

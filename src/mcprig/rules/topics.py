@@ -6,6 +6,8 @@ from typing import Generic, TypeVar
 from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import Exchange, Frame, Intent, Listing, NotOpened, Opened
 from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.record import EvidenceRecord
+from mcprig.core.upstream_evidence import OutboundRecord
 
 T = TypeVar("T")
 
@@ -26,6 +28,10 @@ ANY_RESULT = Topic[Exchange]()
 ANY_ERROR = Topic[Exchange]()
 UNANSWERED = Topic[Exchange]()
 BLOCKED = Topic[Exchange]()  # blocked by the network, a gateway or authorization
+
+UPSTREAM_HANG = Topic[Exchange]()  # it timed out after its API had failed, and goes to no other topic
+# A start or a list that failed, with the requests that nothing answered. It goes to no other topic.
+UPSTREAM_MISSED = Topic[tuple[EvidenceRecord, list[OutboundRecord]]]()
 
 NOT_OPENED = Topic[NotOpened]()
 LISTING = Topic[Listing]()

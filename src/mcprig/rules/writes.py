@@ -1,4 +1,4 @@
-"""Does a tool that says it only reads really change nothing? Only a sandbox can show it."""
+"""Does a tool that says it only reads really change nothing on disk? Only a sandbox can show it."""
 
 import re
 
@@ -6,7 +6,7 @@ from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.evidence import FileChange, FilesChanged, SandboxFolder, stderr_in
 from mcprig.core.text import one_line, some_of
 from mcprig.rules.context import RuleContext
-from mcprig.rules.rule import ERROR, STDIO_ONLY, WARNING, ProtocolRule, Violation, Violations
+from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation, Violations
 from mcprig.rules.tool_results import error_text_of
 
 _LOG_OR_CACHE = (
@@ -23,11 +23,11 @@ _PREFIX = {SandboxFolder.HOME: "~/", SandboxFolder.TEMP: "/tmp/", SandboxFolder.
 
 READ_ONLY_HINT_TRUE = ProtocolRule(
     "read-only-hint-true",
-    "With --sandbox: a tool marked readOnlyHint changes no file, logs and caches aside.",
+    "A tool marked readOnlyHint changes no file in the sandbox, logs and caches aside, and sends no PUT, "
+    "PATCH, DELETE or GraphQL mutation to an API that mcprig stands in for.",
     ERROR,
     "Take readOnlyHint off the tool, or stop it from writing. Hosts run such a tool without asking the user.",
     spec="server/tools#tool",
-    transports=STDIO_ONLY,
     exceptions="A file left in the temp folder, an empty folder, or a write that the sandbox "
     "refused, is a warning. So is a change just after a writing tool's call, whose work it may be. "
     "Deleting or emptying a log or a lock file that was there before the server started does count.",

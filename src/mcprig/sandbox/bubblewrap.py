@@ -17,6 +17,10 @@ _NO_NESTED_NAMESPACES = ("--unshare-user", "--disable-userns")
 _SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
 _SYSTEM_PATHS = (*_SYSTEM_FOLDERS, "/etc/ld.so.cache", "/etc/alternatives")
 _SUPERVISOR = (sys.executable, "-I", "-S", "-B", str(Path(__file__).with_name("supervisor.py")))
+_START_NETWORK = (
+    "import sys; sys.path.append(sys.argv.pop(1)); from mcprig.sandbox.network import main; main()"
+)
+_NETWORK_SUPERVISOR = (*_SUPERVISOR[:-1], "-c", _START_NETWORK, str(Path(__file__).parents[2]))
 
 
 @cache
@@ -48,6 +52,21 @@ def supervised_bubblewrap() -> tuple[str, ...]:
     return argv
 
 
+def networked_bubblewrap(channel: int, port: int) -> tuple[str, ...]:
+    """As `supervised_bubblewrap`, in a network of its own. `network.main` explains the numbers."""
+    return (*_NETWORK_SUPERVISOR, str(channel), str(port), bubblewrap())
+
+
+@cache
+def require_own_network() -> None:
+    supervised_bubblewrap()
+    if problem := _launch_error(networked_bubblewrap(0, 0), "--share-net"):
+        raise UsageError(
+            f"the sandbox cannot have a network of its own here ({problem.rstrip('.')}). On Ubuntu, run: "
+            "sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0"
+        )
+
+
 class Bubblewrap:
     """Builds the command line of a sandbox that starts empty, with no network and no capabilities.
 
@@ -63,6 +82,10 @@ class Bubblewrap:
     def forbid_nested_namespaces(self) -> None:
         if _has_limits():
             self._argv += _NO_NESTED_NAMESPACES
+
+    def share_network(self) -> None:
+        """Keeps the network of the launcher."""
+        self._argv.append("--share-net")
 
     def new_session(self) -> None:
         self._argv.append("--new-session")

@@ -40,6 +40,19 @@ def command_with_only(env: dict[str, str], argv: list[str], cwd: str, is_confine
     )
 
 
+def proxy_from_environment(scheme: str, host: str, port: int | None) -> str | None:
+    from urllib.request import getproxies, proxy_bypass
+
+    proxies = getproxies()
+    proxy = proxies.get(scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(f"{host}:{port}"):
+        return None
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    if not proxy.startswith(("http://", "https://")):
+        raise UsageError(f"the environment names a {proxy.partition(':')[0]} proxy; only HTTP proxies work")
+    return proxy
+
+
 def locate(command: Command) -> str:
     """The path of the command's program, as the child would find it."""
     program = command.argv[0]

@@ -52,7 +52,11 @@ class Process(asyncio.SubprocessProtocol):
 
     @classmethod
     async def start(
-        cls, command: Command, on_stdout: Callable[[bytes], None], on_stderr: Callable[[bytes], None]
+        cls,
+        command: Command,
+        on_stdout: Callable[[bytes], None],
+        on_stderr: Callable[[bytes], None],
+        pass_fds: tuple[int, ...] = (),
     ) -> Self:
         require_permitted(command)
         process = cls(on_stdout, on_stderr)
@@ -64,6 +68,7 @@ class Process(asyncio.SubprocessProtocol):
                 env=environment_for(command),
                 cwd=command.cwd,
                 start_new_session=True,
+                pass_fds=pass_fds,
             )
         except (OSError, ValueError) as error:
             reason = error.strerror if isinstance(error, OSError) else error

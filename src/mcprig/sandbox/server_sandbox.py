@@ -4,14 +4,17 @@ import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from mcprig.core.errors import UsageError
 from mcprig.core.evidence import SandboxFolder
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.target import Command
 from mcprig.sandbox.base import Sandbox
-from mcprig.sandbox.bubblewrap import Bubblewrap, can_overlay, supervised_bubblewrap
+from mcprig.sandbox.bubblewrap import Bubblewrap, can_overlay, networked_bubblewrap, supervised_bubblewrap
 from mcprig.sandbox.environment import environment_for, locate
+from mcprig.sandbox.folders import cache_folder
+from mcprig.sandbox.launchers import OFFLINE
 from mcprig.sandbox.writes import WatchedFolder, WriteWatch
 
 _TEMP, _RUN = Path("/tmp"), Path("/run")
@@ -23,13 +26,30 @@ _MAX_COPIED_BYTES = 500 * MEGABYTE
 # Each variable names a folder that a launcher keeps in the real home, by default at this path.
 _CACHES = {"NPM_CONFIG_CACHE": ".npm", "UV_CACHE_DIR": ".cache/uv", "UV_TOOL_DIR": ".local/share/uv/tools"}
 _INSTALLS = {"PYTHONUSERBASE": ".local", "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python"}
-_OFFLINE = {"NPM_CONFIG_OFFLINE": "true", "NPM_CONFIG_UPDATE_NOTIFIER": "false", "UV_OFFLINE": "1"}
+_RESOLVER_FILE = "/etc/resolv.conf"
+_SYSTEM_BUNDLES = (
+    *("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"),
+    *("/etc/ssl/cert.pem", "/etc/ssl/ca-bundle.pem"),
+)
+
+
+class SandboxNetwork(NamedTuple):
+    """What a sandbox can reach. By default that is nothing."""
+
+    channel: int = 0  # a descriptor, over which its connections are handed to mcprig
+    authorities: Path | None = None  # to trust in place of the system's
+    port: int = 0  # that mcprig connects to
+    is_for_download: bool = False  # it has the real network, and can fill its launcher's cache
+
+
+NO_NETWORK = SandboxNetwork()
 
 
 class ServerSandbox(Sandbox):
     _root_prefix = "mcprig-sandbox-"
 
-    def __init__(self, command: Command) -> None:
+    def __init__(self, command: Command, network: SandboxNetwork = NO_NETWORK) -> None:
+        self._network = network
         self._home, self._temp = self._make_folder("home"), self._make_folder("temp")
         self._watched = [
             WatchedFolder(SandboxFolder.HOME, self._home),
@@ -48,12 +68,18 @@ class ServerSandbox(Sandbox):
     def _confine(self, command: Command) -> Command:
         program, folder = locate(command), Path(command.cwd or "").resolve()
         env = {name: value for name, value in environment_for(command).items() if not name.startswith("XDG_")}
-        bwrap = Bubblewrap(supervised_bubblewrap())
+        network = self._network
+        has_own = network.channel or network.port
+        bwrap = Bubblewrap(
+            networked_bubblewrap(network.channel, network.port) if has_own else supervised_bubblewrap()
+        )
         bwrap.host_disk()
         bwrap.writable(self._temp, _TEMP)
         for hidden in _HIDDEN[1:]:
             if hidden.is_dir() and not hidden.is_symlink():
                 bwrap.tmpfs(hidden)
+        if any(network):
+            self._mount_network_files(bwrap)
         for needed in _needed_hidden_paths([program, os.path.realpath(program), str(folder)], command, env):
             bwrap.read_only(needed)
         if folder != folder.parent and folder not in _HIDDEN:
@@ -62,11 +88,21 @@ class ServerSandbox(Sandbox):
             if (real := Path.home() / default).is_dir():
                 env.setdefault(name, str(real))
         if command.is_launcher:
-            _mount_launcher_caches(bwrap, env)
+            _mount_launcher_caches(bwrap, env, network)
         bwrap.writable(self._home, self._home)
         env |= {"HOME": str(self._home), "TMPDIR": str(_TEMP)}
         argv = bwrap.command([program, *command.argv[1:]], folder)
         return Command(argv=tuple(argv), env=env, is_confined=True)
+
+    def _mount_network_files(self, bwrap: Bubblewrap) -> None:
+        bwrap.share_network()
+        resolver = Path(os.path.realpath(_RESOLVER_FILE))  # often in /run, which is hidden
+        if resolver.is_file():
+            (own := self._root / resolver.name).write_text("nameserver 127.0.0.1\n")
+            bwrap.read_only(resolver if self._network.is_for_download else own, str(resolver))
+        if authorities := self._network.authorities:
+            for bundle in filter(os.path.isfile, set(map(os.path.realpath, _SYSTEM_BUNDLES))):
+                bwrap.read_only(authorities, bundle)
 
     def _mount_working_folder(self, bwrap: Bubblewrap, folder: Path) -> None:
         """The server sees its own files at their own path, and what it changes there is thrown away."""
@@ -129,14 +165,26 @@ def _needed_hidden_paths(paths: list[str], command: Command, env: dict[str, str]
     }
 
 
-def _mount_launcher_caches(bwrap: Bubblewrap, env: dict[str, str]) -> None:
+def _mount_launcher_caches(bwrap: Bubblewrap, env: dict[str, str], network: SandboxNetwork) -> None:
     """npx and uvx start what they have already downloaded, and write to their caches as they do."""
-    env |= _OFFLINE
+    env |= {} if network.is_for_download else OFFLINE
     for name, default in _CACHES.items():
         given = next((env.pop(key) for key in list(env) if key.upper() == name), None)
-        if (folder := Path(given or Path.home() / default).resolve()).is_dir():
+        folder = Path(given or Path.home() / default).resolve()
+        if network.is_for_download:
+            folder.mkdir(parents=True, exist_ok=True)
+        if (network.is_for_download or network.channel) and not (folder.is_dir() and can_overlay(folder)):
+            folder = (
+                cache_folder() / "launchers" / name.lower()
+            )  # a server may write here, and only sandboxes read it
+            folder.mkdir(parents=True, exist_ok=True)
+            bwrap.writable(folder, folder)
             env[name] = str(folder)
-            if can_overlay(folder):
+        elif folder.is_dir():
+            env[name] = str(folder)
+            if network.is_for_download:
+                bwrap.writable(folder, folder)
+            elif can_overlay(folder):
                 bwrap.temporary_overlay(folder)
     for name, default in (("NPM_CONFIG_USERCONFIG", ".npmrc"), ("UV_CONFIG_FILE", ".config/uv/uv.toml")):
         if (config := Path.home() / default).is_file():  # it may name the cache's registry

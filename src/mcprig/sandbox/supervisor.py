@@ -14,9 +14,10 @@ import stat
 import struct
 import sys
 import threading
+from collections.abc import Callable
 
 _GENERIC_CALLS = {"openat": 56, "connect": 203, "sendto": 206, "sendmsg": 211, "sendmmsg": 269}
-_GENERIC_CALLS |= {"prctl": 167, "seccomp": 277, "openat2": 437}
+_GENERIC_CALLS |= {"bind": 200, "prctl": 167, "seccomp": 277, "openat2": 437}
 _X86_CALLS = {
     "open": 2,
     "creat": 85,
@@ -26,7 +27,7 @@ _X86_CALLS = {
     "sendmsg": 46,
     "sendmmsg": 307,
 }
-_X86_CALLS |= {"prctl": 157, "seccomp": 317, "openat2": 437}
+_X86_CALLS |= {"bind": 49, "prctl": 157, "seccomp": 317, "openat2": 437}
 # Seccomp's name for each processor, and the numbers of its calls.
 _MACHINES = {
     "x86_64": (0xC000003E, _X86_CALLS),
@@ -47,10 +48,11 @@ _NOTIFICATION, _REPLY, _MESSAGE_SIZE = struct.Struct("QI4xi12x6Q"), struct.Struc
 
 # Classic BPF: an operation, how many steps to skip if it is true and if it is false, and a value.
 _Instruction = tuple[int, int, int, int]
+AddressWatcher = Callable[[str, bytes], None]  # is told of each `connect` and `bind`, before it goes ahead
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-def _call(function: str, *arguments: object) -> int:
+def call_libc(function: str, *arguments: object) -> int:
     given = (ctypes.c_ulong(each) if isinstance(each, int) else each for each in arguments)
     result: int = getattr(_libc, function)(*given)
     if result < 0:
@@ -92,11 +94,11 @@ def _install_filter(architecture: int, numbers: dict[str, int]) -> int:
     steps = _filter(architecture, numbers)
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
     program, flags = struct.pack("HP", len(steps), ctypes.addressof(code)), _NEW_LISTENER | _SPEC_ALLOW
-    _call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    call_libc("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     try:  # from Linux 5.19, a signal need not interrupt a call that we are looking at
-        listener = _call("syscall", numbers["seccomp"], _SET_FILTER, flags | _WAIT_KILLABLE, program)
+        listener = call_libc("syscall", numbers["seccomp"], _SET_FILTER, flags | _WAIT_KILLABLE, program)
     except OSError:
-        listener = _call("syscall", numbers["seccomp"], _SET_FILTER, flags, program)
+        listener = call_libc("syscall", numbers["seccomp"], _SET_FILTER, flags, program)
     _libc.ioctl(listener, ctypes.c_ulong(_SET_FLAGS), ctypes.c_ulong(_SAME_CPU))  # quicker, from Linux 6.6
     return listener
 
@@ -160,45 +162,51 @@ def _open_errno(process: bytes, memory: int, call: str, arguments: list[int]) ->
         return 0
 
 
-def _send_errno(process: bytes, memory: int, call: str, arguments: list[int]) -> int:
-    if call in ("connect", "sendto"):
-        pointers = [(arguments[1], arguments[2]) if call == "connect" else (arguments[4], arguments[5])]
+def _socket_errno(
+    process: bytes, memory: int, call: str, arguments: list[int], watcher: AddressWatcher | None
+) -> int:
+    if call in ("connect", "bind", "sendto"):
+        pointers = [(arguments[4], arguments[5]) if call == "sendto" else (arguments[1], arguments[2])]
     else:
         count = min(arguments[2], _MAX_MESSAGES) if call == "sendmmsg" else 1
         messages = os.pread(memory, count * _MESSAGE_SIZE, arguments[1])
         pointers = [struct.unpack_from("QI", messages, at) for at in range(0, len(messages), _MESSAGE_SIZE)]
     for pointer, size in pointers:
         address = os.pread(memory, min(size, _MAX_ADDRESS), pointer) if pointer else b""
-        if address[:2] == struct.pack("H", _AF_UNIX) and (name := address[2:].partition(b"\0")[0]):
+        if watcher and call in ("connect", "bind"):
+            watcher(call, address)
+        is_unix = address[:2] == struct.pack("H", _AF_UNIX)
+        if is_unix and call != "bind" and (name := address[2:].partition(b"\0")[0]):
             path = _resolve(process, process + b"/root", process + b"/cwd", name)
             if error := _path_errno(path, creates=False):
                 return error
     return 0
 
 
-def _call_errno(thread: int, call: str, arguments: list[int]) -> int:
+def _call_errno(thread: int, call: str, arguments: list[int], watcher: AddressWatcher | None) -> int:
     """Returns the errno to fail the call with, or 0 to allow it. A call that cannot be inspected fails."""
     process = b"/proc/%d" % thread
-    check = _open_errno if call.startswith(("open", "creat")) else _send_errno
     try:
         with open(process + b"/mem", "rb", buffering=0) as memory:
-            return check(process, memory.fileno(), call, arguments)
+            if call.startswith(("open", "creat")):
+                return _open_errno(process, memory.fileno(), call, arguments)
+            return _socket_errno(process, memory.fileno(), call, arguments, watcher)
     except OSError as error:
         return error.errno or errno.EACCES
-    except (OverflowError, struct.error):
+    except (OverflowError, ValueError, struct.error):
         return errno.EFAULT
 
 
-def _supervise(listener: int, numbers: dict[str, int]) -> None:
+def _supervise(listener: int, numbers: dict[str, int], watcher: AddressWatcher | None) -> None:
     names = {number: name for name, number in numbers.items()}
     while True:
         try:
-            _call(
+            call_libc(
                 "ioctl", listener, _RECEIVE, notification := ctypes.create_string_buffer(_NOTIFICATION.size)
             )
             key, thread, number, *arguments = _NOTIFICATION.unpack(notification.raw)
-            error = _call_errno(thread, names[number], arguments)
-            _call("ioctl", listener, _SEND, _REPLY.pack(key, 0, -error, 0 if error else _CONTINUE))
+            error = _call_errno(thread, names[number], arguments, watcher)
+            call_libc("ioctl", listener, _SEND, _REPLY.pack(key, 0, -error, 0 if error else _CONTINUE))
         except (FileNotFoundError, InterruptedError):  # the caller has gone, or a signal came
             continue
 
@@ -216,10 +224,11 @@ def _run(argv: list[str], env: dict[str, str], machine: tuple[int, dict[str, int
     os._exit(status)
 
 
-def _main(argv: list[str]) -> None:
+def _run_supervised(argv: list[str], prepare: Callable[[], AddressWatcher | None]) -> None:
     if (machine := _MACHINES.get(os.uname().machine)) is None or sys.maxsize < 2**32:
         raise OSError(errno.ENOSYS, "this processor is not supported")
-    _call("prctl", _SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+    watcher = prepare()
+    call_libc("prctl", _SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
     # Undo what Python did as it started: it took these signals, and may have set LC_CTYPE.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
@@ -229,11 +238,15 @@ def _main(argv: list[str]) -> None:
         env = dict(each.split("=", 1) for each in os.fsdecode(given.read()).split("\0") if each)
     read_end, write_end = os.pipe()
     threading.Thread(target=_run, args=(argv, env, machine, write_end), daemon=True).start()
-    _supervise(int(os.read(read_end, 16)), machine[1])
+    _supervise(int(os.read(read_end, 16)), machine[1], watcher)
+
+
+def main(argv: list[str], prepare: Callable[[], AddressWatcher | None] = lambda: None) -> None:
+    try:
+        _run_supervised(argv, prepare)
+    except OSError as error:
+        sys.exit(error.strerror)
 
 
 if __name__ == "__main__":
-    try:
-        _main(sys.argv[1:])
-    except OSError as error:
-        sys.exit(error.strerror)
+    main(sys.argv[1:])

@@ -1,6 +1,6 @@
 """The tools that inspect, check, fuzz or call a server, with no spec."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import structs
 
@@ -17,9 +17,10 @@ from mcprig.core.policy import ToolMode
 from mcprig.core.results import Report, Summary, Verdict
 from mcprig.core.target import ServerFlags
 from mcprig.core.text import last_lines
+from mcprig.core.upstream_evidence import UPSTREAM
 from mcprig.core.workspaces import CamelStruct
-from mcprig.report.wording import as_plain_text, notable_findings, summary_line
-from mcprig.serve.connection import RunInput, ServerInput, open_server
+from mcprig.report.wording import as_plain_text, notable_findings, summary_line, upstream_notes
+from mcprig.serve.connection import RunInput, ServerInput, open_with_spec
 from mcprig.serve.summaries import ResultSummary
 from mcprig.serve.tool import BENCH, ToolCallContext, about, as_data, tool, without_keys
 
@@ -27,6 +28,7 @@ Findings = Annotated[
     list[JsonObject],
     about("Each has rule, level, blame, subject, message and fix, and may have stderr, frame and diff."),
 ]
+_MAX_REQUESTS = 20
 _CAPABILITIES = ("tools", "resources", "prompts", "completions", "logging")
 
 
@@ -62,8 +64,8 @@ async def inspect_server(
     """Use this first, to see an MCP server's name, protocol and capabilities, and the tools, resources and
     prompts that it lists. It starts the command or reaches the URL, and calls no tool.
     """
-    async with open_server(context, params) as server:
-        catalog = await inspect(server, params.settings, context.listen, context.stop)
+    async with open_with_spec(context, params) as (server, settings):
+        catalog = await inspect(server, settings, context.listen, context.stop)
     if (info := catalog.server) is None:
         raise no_server_error(catalog.findings, catalog.reason)
     problem = None if catalog.verdict is Verdict.PASSED else catalog.reason
@@ -130,22 +132,28 @@ def summarize_report(report: Report) -> tuple[ResultSummary, CheckOutput]:
         findings=compact_findings(findings),
         undecided=[f"{each.name}: {each.reason}" for each in undecided],
         tools_not_called=report.coverage.tools.unused,
-        notes=report.notes,
+        notes=[*report.notes, *upstream_notes(report)],
     )
 
 
+class CheckInput(RunInput, kw_only=True):
+    deep: Annotated[
+        bool, about("Run every tool in a sandbox with no network, while the API behind it fails in each way.")
+    ] = False
+
+
 @tool("check_server", "Check a server", BENCH, destructive=True, open_world=True)
-async def check_server(context: ToolCallContext, params: RunInput) -> tuple[ResultSummary, CheckOutput]:
+async def check_server(context: ToolCallContext, params: CheckInput) -> tuple[ResultSummary, CheckOutput]:
     """Use this after any change to an MCP server, to learn whether it speaks the protocol and whether hosts
     will accept its tools. It needs no spec. It starts the command or reaches the URL, calls the tools that
     `tools` allows, and stores the run. Each finding says whose fault it is and how to fix it.
     """
-    options = CheckOptions(settings=params.settings)
-    async with open_server(context, params) as server:
+    async with open_with_spec(context, params) as (server, settings):
+        options = CheckOptions(settings=settings, deep=params.deep)
         return summarize_report(await check(server, options, context.listen, context.stop))
 
 
-class FuzzInput(RunInput, kw_only=True):
+class FuzzInput(CheckInput, kw_only=True):
     only: Annotated[
         list[str] | None, about("Globs on the names of the tools to fuzz. By default all that may run.")
     ] = None
@@ -165,9 +173,10 @@ async def fuzz_server(context: ToolCallContext, params: FuzzInput) -> tuple[Resu
         examples=params.examples,
         seed=params.seed,
         max_time=params.max_time_ms / 1000,
-        settings=params.settings,
+        deep=params.deep,
     )
-    async with open_server(context, params) as server:
+    async with open_with_spec(context, params) as (server, settings):
+        options = structs.replace(options, settings=settings)
         return summarize_report(await fuzz(ServerFlags(), server, options, context.listen, context.stop))
 
 
@@ -183,6 +192,7 @@ class CallToolOutput(CamelStruct, kw_only=True):
     error: JsonObject | None
     duration_ms: float | None
     stderr: str | None
+    requests: Annotated[list[Any], about("What the server sent to its API, if that was intercepted.")]
     findings: Findings
 
 
@@ -192,8 +202,8 @@ async def call_tool(context: ToolCallContext, params: CallToolInput) -> tuple[Re
     breaks. It starts the command anew or reaches the URL. The call really runs, whatever it changes, unless
     `tools` forbids it.
     """
-    options = structs.replace(params.settings, trace=True)
-    async with open_server(context, params) as server:
+    async with open_with_spec(context, params) as (server, settings):
+        options = structs.replace(settings, trace=True)
         if params.tools not in (None, ToolMode.RUN):
             catalog = await inspect(server, options, context.listen, context.stop)
             definition = next((each for each in catalog.tools if each.get("name") == params.tool), {})
@@ -211,5 +221,8 @@ async def call_tool(context: ToolCallContext, params: CallToolInput) -> tuple[Re
         error=reply.error,
         duration_ms=reply.duration_ms,
         stderr=last_lines("".join(stderr), 40),
+        requests=[entry.message or entry.text for entry in reply.trace or () if entry.source == UPSTREAM][
+            :_MAX_REQUESTS
+        ],
         findings=compact_findings(reply.findings),
     )

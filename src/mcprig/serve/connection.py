@@ -11,16 +11,20 @@ from msgspec import defstruct, structs
 from mcprig.core.credentials import merged, private_headers
 from mcprig.core.errors import UsageError
 from mcprig.core.flags import SHARED_FLAGS, SharedFlag
+from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import Limits
 from mcprig.core.policy import ToolMode, ToolPolicy
 from mcprig.core.settings import RunSettings
 from mcprig.core.steps import words_of
 from mcprig.core.target import Command, Endpoint, Server, ServerFlags
+from mcprig.core.upstream import SpecUpstream, UpstreamMode, UpstreamSettings
 from mcprig.planning.server_secrets import secrets_given
 from mcprig.planning.servers import name_server
 from mcprig.planning.settings import settings_from
+from mcprig.planning.spec_flag import NamedSpec
 from mcprig.sandbox.permit import require_permitted
 from mcprig.serve.tool import Milliseconds, ToolCallContext, ToolInput, about
+from mcprig.specs.upstream_keys import given_upstream
 from mcprig.workspaces.serving import workspace_server_command
 
 Arguments = list[str] | str
@@ -48,6 +52,20 @@ class ServerInput(ToolInput, kw_only=True):
             "they really write."
         ),
     ] = None
+    spec_path: Annotated[
+        str | None, about("A spec whose server, services, upstream, client and tools are used.")
+    ] = None
+    upstream: Annotated[
+        UpstreamMode | None,
+        about(
+            "What answers the server's own HTTP requests. By default live, or replay if a spec has upstream."
+        ),
+    ] = None
+    openapi: Annotated[str | None, about("An OpenAPI file that answers and checks those requests.")] = None
+    stubs: Annotated[
+        list[JsonObject] | None,
+        about('Answers for them, as in a spec: {request: "GET https://host/path/*", reply: {status, json}}.'),
+    ] = None
     timeout_ms: Annotated[Milliseconds | None, about("For one request, in ms. By default 30000.")] = None
 
     @property
@@ -57,7 +75,13 @@ class ServerInput(ToolInput, kw_only=True):
     @property
     def settings(self) -> RunSettings:
         limits = Limits(timeout=self.timeout_ms and self.timeout_ms / 1000)
-        base = RunSettings(limits=limits, tools=ToolPolicy(mode=self.tools))
+        folder = Path(self.cwd or "")
+        upstream = UpstreamSettings(
+            mode=self.upstream,
+            openapi=self.openapi and str(folder / self.openapi),
+            spec=None if self.stubs is None else SpecUpstream.of(given_upstream(self.stubs, folder)),
+        )
+        base = RunSettings(limits=limits, tools=ToolPolicy(mode=self.tools), upstream=upstream)
         return settings_from(structs.asdict(self), base)
 
     @property
@@ -100,6 +124,26 @@ if TYPE_CHECKING:
     RunInput = ServerInput
 else:  # the input of a tool that starts a run: a server, and the flags that every front end takes
     RunInput = defstruct("RunInput", list(map(_field_for, SHARED_FLAGS)), bases=(ServerInput,), kw_only=True)
+
+
+@asynccontextmanager
+async def open_with_spec(
+    context: ToolCallContext, params: ServerInput
+) -> AsyncIterator[tuple[Server, RunSettings]]:
+    """For the tools to which `specPath` is what --spec is to a command."""
+    if not params.spec_path:
+        async with open_server(context, params) as server:
+            yield server, params.settings
+        return
+    spec = NamedSpec(str(Path(params.cwd or "", params.spec_path)), None, params.settings)
+    async with spec.running_services():
+        if params.names_a_server:
+            async with open_server(context, params) as server:
+                yield spec.in_place_of_own(server), spec.settings(params.settings)
+        elif (flags := spec.server_flags(ServerFlags(env=params.env_flags))).object:
+            raise UsageError("a server object would be imported into mcprig serve. Name its `command`.")
+        else:
+            yield name_server(flags), spec.settings(params.settings)
 
 
 @asynccontextmanager

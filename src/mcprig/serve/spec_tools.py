@@ -22,9 +22,9 @@ from mcprig.core.workspaces import CamelStruct
 from mcprig.models.providers import detected_model
 from mcprig.planning.selection import TestSelection
 from mcprig.planning.spec_run import RunOptions
-from mcprig.report.wording import baseline_notes, notable_findings
+from mcprig.report.wording import baseline_notes, notable_findings, upstream_notes
 from mcprig.serve.bench_tools import Findings, compact_findings, leading_cause, no_server_error
-from mcprig.serve.connection import RunInput, ServerInput, open_server
+from mcprig.serve.connection import RunInput, ServerInput, open_server, open_with_spec
 from mcprig.serve.summaries import ResultSummary
 from mcprig.serve.tool import BENCH, ToolCallContext, about, tool, without_keys
 from mcprig.specs.discover import parse_spec
@@ -165,7 +165,7 @@ async def run_spec(context: ToolCallContext, params: RunSpecInput) -> tuple[Resu
         run = WorkbenchRun(spec.suite.file, options)
         report, result = await run.execute_with_json(context.listen, context.stop)
     failures = [_as_failure(test) for test in result["tests"] if test["status"] in ("failed", "error")]
-    notes = [*report.notes, *baseline_notes(report)]
+    notes = [*report.notes, *baseline_notes(report), *upstream_notes(report)]
     detail = leading_cause(report) or next(iter(notes), None)
     failed = min(report.summary.failed, len(failures))
     counts = {"passed": result["passed"], "failed": failed, "skipped": result["skipped"]}
@@ -234,11 +234,16 @@ async def diff_specs(context: ToolCallContext, params: DiffInput) -> tuple[Resul
         is_file = Path(reference).suffix
         return read_side(str(Path(params.cwd, reference)) if params.cwd and is_file else reference)
 
-    if bool(params.new) == params.names_a_server:
+    if bool(params.new) == (params.names_a_server or bool(params.spec_path)):
         raise UsageError("either new or a server is required")
     old = load_side(params.old)
-    async with nullcontext(load_side(params.new)) if params.new else open_server(context, params) as new:
-        difference = await diff(old, new, params.settings, None, context.listen, context.stop)
+    given = (
+        nullcontext((load_side(params.new), params.settings))
+        if params.new
+        else open_with_spec(context, params)
+    )
+    async with given as (new, settings):
+        difference = await diff(old, new, settings, None, context.listen, context.stop)
     breaks = (f"{each.subject or each.what}: {each.message}" for each in difference.changes if each.breaking)
     counts = {"changes": len(difference.changes), "breaking": difference.breaking}
     summary = ResultSummary("compared", next(breaks, None), **counts)

@@ -30,6 +30,7 @@ from mcprig.matchers.paths import is_singular
 from mcprig.schemas.ignored import ignored_parts
 from mcprig.schemas.validate import Schema
 from mcprig.specs.eval_keys import SpecProblem, eval_expectation_problems
+from mcprig.specs.upstream_keys import pattern_problems
 
 _NOTIFICATIONS = [
     method.removeprefix("notifications/") for method in ("progress", "message", "cancelled", *CHANGE_FILTERS)
@@ -60,17 +61,21 @@ def expect_problems(step: Step) -> Iterator[SpecProblem]:
     for key in ("mentions", "visible", "not_visible"):
         if any(not needle.strip() for needle in needles_of(getattr(expect, key))):
             yield ("expect", key), f"`{key}` has only white space, so it checks nothing"
+    for index, wanted in enumerate(expect.requests or ()):
+        yield from pattern_problems(wanted, ("expect", "requests", index))
+    if expect.requests is not UNSET and (step.app or step.is_gesture):
+        yield ("expect", "requests"), "`requests` goes with a step that sends a request, or with `ask`"
     for key in ("paths", "result"):
         for path, check in (getattr(expect, key) or {}).items():
             yield from path_problems(path, ("expect", key, path))
             if isinstance(check, Comparison):
                 yield from _path_check_problems(path, check, ("expect", key, path))
-    yield from _nested_problems(expect, ("expect",))
+    yield from nested_problems(expect, ("expect",))
 
 
 def listening_problems(step: Step, what: str) -> Iterator[SpecProblem]:
     """For a step that no notification can reach."""
-    for key in ("notifications", "progress"):
+    for key in ("notifications", "progress", "requests"):
         if step.expect and getattr(step.expect, key) is not UNSET:
             yield ("expect", key), f"`{key}` cannot go with {what}, which receives none"
 
@@ -103,11 +108,11 @@ def _path_check_problems(path: str, check: Comparison, place: Path) -> Iterator[
         yield place, "this path gives a list, which never equals that. Write each: {not_equals: …}."
 
 
-def _nested_problems(value: Any, place: Path) -> Iterator[SpecProblem]:
+def nested_problems(value: Any, place: Path) -> Iterator[SpecProblem]:
     if isinstance(value, list | dict):
         for key, member in value.items() if isinstance(value, dict) else enumerate(value):
             if isinstance(member, Struct):
-                yield from _nested_problems(member, (*place, key))
+                yield from nested_problems(member, (*place, key))
     if not isinstance(value, Struct):
         return
     if isinstance(value, TextMatch | Comparison | MessagesMatch) and value == type(value)():
@@ -126,7 +131,7 @@ def _nested_problems(value: Any, place: Path) -> Iterator[SpecProblem]:
         elif key == "schema" and member is not UNSET:
             yield from schema_problems(member, (*place, key))
         elif member:
-            yield from _nested_problems(member, (*place, key))
+            yield from nested_problems(member, (*place, key))
 
 
 def _comparison_problems(check: Comparison, place: Path) -> Iterator[SpecProblem]:

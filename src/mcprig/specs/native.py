@@ -5,14 +5,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec import UNSET, to_builtins
+from msgspec import UNSET, UnsetType, structs, to_builtins
 
+from mcprig.core.client_script import ClientScript, sampling_result
 from mcprig.core.errors import did_you_mean
 from mcprig.core.jsonvalue import JsonObject, as_list, compact
-from mcprig.core.plan import DEFAULT_SERVER, ClientScript, SuiteConfig, TestCase, sampling_result
+from mcprig.core.plan import DEFAULT_SERVER, SuiteConfig, TestCase
 from mcprig.core.results import FORMAT, newer_format
 from mcprig.core.steps import STEP_KEYS, Step
 from mcprig.core.templates import ENV, TRIAL_ID, fill, references
+from mcprig.core.upstream import SpecUpstream, UpstreamEntry
 from mcprig.specs.app_keys import APP_KEYS, order_problems, view_problems
 from mcprig.specs.eval_keys import (
     AGENT_ONLY_KEYS,
@@ -23,7 +25,7 @@ from mcprig.specs.eval_keys import (
     merge_tool_overrides,
     models_of,
 )
-from mcprig.specs.expect_checks import listening_problems, regex_problems
+from mcprig.specs.expect_checks import listening_problems, nested_problems, regex_problems
 from mcprig.specs.lines import Place
 from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec, SpecServer
@@ -31,6 +33,7 @@ from mcprig.specs.spelling import typing_slips, with_digits
 from mcprig.specs.step_checks import command_problems, service_problems, step_problems
 from mcprig.specs.step_slips import StepSlips
 from mcprig.specs.syntax import ClientEntry, MatrixEntry, ServerEntry, SpecHeader, TestEntry
+from mcprig.specs.upstream_keys import GivenUpstream, entry_of, upstream_problems
 
 _HOOKS = ("setup", "before_each", "after_each", "teardown")
 _MODEL_KEYS = ("ask", "rubric", "ui", "criteria", "judge_prompt", *AGENT_ONLY_KEYS)
@@ -68,6 +71,7 @@ class _Reader:
             # Tests and later hooks see the values that `setup` and `before_each` save.
             known = saved if hook in ("setup", "before_each") else set(saved)
             self._check_steps(getattr(header, hook), raw.get(hook), (hook,), known, variables)
+        upstream = self._upstream(header.upstream, raw, (), saved, variables)
         suite = SuiteConfig(
             file=source.path.as_posix(),
             snapshots=str(self._folder / "__snapshots__" / source.path.stem),
@@ -93,7 +97,39 @@ class _Reader:
             for test in self._tests_in(entry, index):
                 spec.tests.append(self._test(test, index, saved, spec))
         refuse_duplicates(spec)
+        if "upstream" in source.text:
+            spec.suite = structs.replace(suite, upstream=self._whole_upstream(upstream, spec))
         return spec
+
+    def _upstream(
+        self,
+        given: GivenUpstream | UnsetType,
+        raw: JsonObject,
+        place: Place,
+        saved: set[str],
+        variables: dict[str, Place],
+    ) -> UpstreamEntry | None:
+        if given is UNSET:
+            return None
+        place = (*place, "upstream")
+        self._source.raise_first(upstream_problems(given, self._folder), place)
+        self._source.raise_first(nested_problems(given, ()), place)
+        self._collect_variables(raw["upstream"], place, saved, variables)
+        return entry_of(given, self._folder)
+
+    def _whole_upstream(self, own: UpstreamEntry | None, spec: Spec) -> SpecUpstream | None:
+        if not (entries := list(filter(None, [own, *(case.upstream for case in spec.tests)]))):
+            return None
+        names = (name for _, name in references(to_builtins([each.entry for each in spec.servers.values()])))
+        folder = self._folder / "__cassettes__" / self._source.path.stem
+        return SpecUpstream(
+            entry=own or UpstreamEntry(),
+            cassettes=str(folder) if any(entry.cassette for entry in entries) else None,
+            tests=tuple(case.id for case in spec.tests),
+            documents=tuple(dict.fromkeys(entry.openapi for entry in entries if entry.openapi)),
+            lets_out=any(entry.passed for entry in entries),
+            variables=tuple(dict.fromkeys(name.removeprefix(ENV) for name in names if name.startswith(ENV))),
+        )
 
     def _servers(self, header: SpecHeader) -> dict[str, SpecServer]:
         if header.server is not None and header.servers:
@@ -193,6 +229,7 @@ class _Reader:
             self._check_steps(
                 entry.teardown, raw["teardown"], (*place, "teardown"), known, variables, entry.server
             )
+        case.upstream = self._upstream(entry.upstream, raw, place, known, variables)
         if variables:
             spec.test_variables[case.id] = variables
         return case

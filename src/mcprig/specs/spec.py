@@ -2,9 +2,10 @@
 
 from msgspec import Struct, field, structs
 
+from mcprig.core.client_script import ClientScript
 from mcprig.core.evals import ModelEntry
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.plan import ClientScript, SuiteConfig, TestCase
+from mcprig.core.plan import SuiteConfig, TestCase
 from mcprig.core.policy import ToolPolicy
 from mcprig.core.protocol import Era
 from mcprig.core.target import Server

@@ -3,13 +3,14 @@
 from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from mcprig.core.evals import THRESHOLD, DescriptionOverride, ErrorInjection, ModelEntry, Positive
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.steps import CommandLine, Seconds, Service, Share, Step, Text
 from mcprig.core.syntax import StrictStruct, Word
 from mcprig.core.target import Readiness
+from mcprig.core.upstream import Stub, UpstreamEntry
 
 Protocol = Literal["legacy", "modern", "2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"]
 
@@ -112,6 +113,7 @@ class TestEntry(Step):
     cases: Annotated[list[JsonObject], Meta(min_length=1)] | None = None
     auth: Literal["none"] | None = None
     sandbox: bool = False
+    upstream: UpstreamEntry | list[Stub] | UnsetType = UNSET
     agent: AgentEntry | None = None
     tools: ToolsEntry | None = None
     stubs: JsonObject | None = None
@@ -140,6 +142,7 @@ class SpecHeader(StrictStruct):
     timeout: Seconds | None = None
     isolate: Literal["file", "test"] = "file"
     repeatable: bool = False
+    upstream: UpstreamEntry | list[Stub] | UnsetType = UNSET
     services: list[Service] = []
     setup: list[Step] = []
     teardown: list[Step] = []

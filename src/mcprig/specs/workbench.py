@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
+from mcprig.core.client_script import ClientScript, sampling_result
 from mcprig.core.errors import did_you_mean
 from mcprig.core.jsonvalue import JsonObject, as_list, is_number
-from mcprig.core.plan import DEFAULT_SERVER, ClientScript, SuiteConfig, TestCase, sampling_result
+from mcprig.core.plan import DEFAULT_SERVER, SuiteConfig, TestCase
 from mcprig.core.protocol import LEGACY, MODERN
 from mcprig.core.steps import Text, WorkbenchStep
 from mcprig.core.syntax import Word

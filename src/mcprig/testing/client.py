@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Coroutine, Mapping
+from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from msgspec import structs
 
 from mcprig.core.catalog import Identity, ListKind
+from mcprig.core.errors import UsageError
 from mcprig.core.finding import Finding
 from mcprig.core.steps import Step
 from mcprig.core.target import ServerObject
@@ -30,6 +32,7 @@ from mcprig.testing.results import (
 from mcprig.testing.scope import awaited
 from mcprig.testing.targets import ConnectOptions, server_for
 from mcprig.testing.unreceived import receiving
+from mcprig.testing.upstream import NOT_INTERCEPTED, Request, upstream_entry
 
 __tracebackhide__ = True
 T = TypeVar("T")
@@ -72,8 +75,24 @@ class _ClientBase:
         """What the server has written, up to its latest answer."""
         return self._session.live.stderr
 
+    @property
+    def requests(self) -> list[Request]:
+        """All that the server has made to its API, up to its latest answer."""
+        live = self._session.live
+        return Items(Request.all_of(live.requests if live.session.stand_in else None, live.redactor))
+
+    def stub(self, request: str, *replies: Mapping[str, Any], **reply: Any) -> None:
+        """Answer such requests from now on, before any earlier stub. Several `replies` come in turn."""
+        if (stand_in := self._session.live.session.stand_in) is None:
+            raise UsageError(NOT_INTERCEPTED)
+        given = [*replies, reply] if reply or not replies else replies
+        stand_in.stubs = [
+            *upstream_entry([{"request": request, "reply": given}], Path()).stubs,
+            *stand_in.stubs,
+        ]
+
     def clear_history(self) -> None:
-        """Forget the calls, the notifications and stderr."""
+        """Forget the calls, the requests, the notifications and stderr."""
         self._session.clear()
 
     def __repr__(self) -> str:

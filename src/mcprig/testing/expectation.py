@@ -14,13 +14,14 @@ from msgspec import UNSET, structs
 
 from mcprig.core.errors import BaselineUnusable, UsageError
 from mcprig.core.finding import Blame
+from mcprig.core.jsonvalue import fits, projected
 from mcprig.core.plan import SnapshotMode, snapshot_mode
 from mcprig.core.results import Verdict
 from mcprig.core.steps import ErrorMatch, Expect, Step
 from mcprig.core.text import printable
 from mcprig.engine.failures import StepProblem, problems_from
 from mcprig.matchers import Mismatch
-from mcprig.matchers.data import fits, mismatches_between, no_data, projected
+from mcprig.matchers.data import mismatches_between, no_data
 from mcprig.matchers.shapes import type_violation
 from mcprig.specs.step_checks import step_problems
 from mcprig.store.snapshots import Snapshots
@@ -138,6 +139,13 @@ class Expectation:
 
     def to_not_have_called(self, *tools: str) -> Self:
         return self.to_meet(never=tools)
+
+    def to_have_requested(self, request: str, /, **details: Any) -> Self:
+        """As an item of a spec's `requests`: with `headers`, `query`, `json`, `text` or `count`."""
+        return self.to_meet(requests=[{"request": request, **details}])
+
+    def to_have_made_no_request(self) -> Self:
+        return self.to_meet(requests=[])
 
     def to_mention(self, *words: str) -> Self:
         return self.to_meet(mentions=words)

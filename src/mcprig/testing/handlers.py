@@ -11,9 +11,9 @@ from threading import Thread
 from typing import Any
 
 from mcprig.core.apps import CAPABILITIES
+from mcprig.core.client_script import sampling_result
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.plan import sampling_result
 from mcprig.testing.portal import CallerLoop
 from mcprig.testing.targets import ConnectOptions
 from mcprig.wire.answers import ClientAnswers, Handler

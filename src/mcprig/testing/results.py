@@ -24,6 +24,7 @@ from mcprig.matchers import Mismatch, Observed, match
 from mcprig.matchers.matcher import occurs
 from mcprig.matchers.observed import text_of
 from mcprig.matchers.outcome import other_content
+from mcprig.testing.upstream import Request
 
 T = TypeVar("T")
 
@@ -124,6 +125,11 @@ class Result:
     def notifications(self) -> list[Notification]:
         """Those that came while it ran."""
         return Items(map(notification_of, self._observed.notifications))
+
+    @property
+    def requests(self) -> list[Request]:
+        """Those that the server made to its API while it ran."""
+        return Items(Request.all_of(self._observed.requests, self._redactor))
 
     def __bool__(self) -> bool:
         return not self.is_error

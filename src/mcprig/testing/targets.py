@@ -4,6 +4,7 @@ import os
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 from msgspec import structs
@@ -16,8 +17,10 @@ from mcprig.core.protocol import REVISIONS, Era
 from mcprig.core.settings import RunSettings
 from mcprig.core.steps import words_of
 from mcprig.core.target import Server, ServerFlags
+from mcprig.core.upstream import SpecUpstream, UpstreamSettings
 from mcprig.planning.servers import name_server
 from mcprig.planning.settings import settings_from
+from mcprig.testing.upstream import UpstreamOption, upstream_entry
 from mcprig.wire.objects.loading import REFERENCE
 
 __tracebackhide__ = True  # pytest would show the arguments, which may be secrets
@@ -42,6 +45,7 @@ class ConnectOptions(TypedDict, total=False):
     inherit_env: bool
     cwd: StrPath
     sandbox: bool
+    upstream: UpstreamOption
     headers: Mapping[str, str]
     auth: str | Mapping[str, Any]
     transport: Literal["http", "sse"]
@@ -83,7 +87,11 @@ def settings_for(options: ConnectOptions) -> RunSettings:
         startup_timeout=options.get("startup_timeout"),
         message_mb=options.get("max_message_mb", Limits().message_mb),
     )
-    return settings_from(options, RunSettings(limits=limits))
+    upstream = UpstreamSettings()
+    if (given := options.get("upstream")) not in (None, False):
+        entry = upstream_entry(given or True, Path(options.get("cwd", "")))
+        upstream = UpstreamSettings(spec=SpecUpstream.of(entry))
+    return settings_from(options, RunSettings(limits=limits, upstream=upstream))
 
 
 def require_positive(name: str, value: object) -> None:

@@ -6,6 +6,7 @@ from msgspec import Struct, structs
 
 from mcprig.actions.doctor import usable_agents
 from mcprig.actions.suites import require_inside_project
+from mcprig.core.client_script import ClientScript
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import BUILTIN, EvalOptions
 from mcprig.core.flags import SHARED_FLAGS
@@ -42,7 +43,9 @@ def settings_in(request: PageRequest) -> RunSettings:
     """Applies the form over `mcprig ui`'s settings. With no tool mode in the form, the suite decides."""
     tools = ToolPolicy(mode=ToolMode(_one_of(request, "tools", ToolMode)) if request["tools"] else None)
     flags = {flag.name: request.lines(flag.name) for flag in SHARED_FLAGS}
-    return settings_from(flags, structs.replace(request.state.settings, tools=tools))
+    given = request.state.settings
+    upstream = structs.replace(given.upstream, spec=None)  # what --spec gave is not for the other suites
+    return settings_from(flags, structs.replace(given, tools=tools, upstream=upstream, client=ClientScript()))
 
 
 def models_in(request: PageRequest, field: str = "models") -> tuple[str, ...]:

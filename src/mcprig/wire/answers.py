@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from inspect import isawaitable
 from typing import NamedTuple
 
+from mcprig.core.client_script import ClientScript
 from mcprig.core.jsonvalue import JsonObject, as_object
-from mcprig.core.plan import ClientScript
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.version import VERSION
 

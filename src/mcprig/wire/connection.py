@@ -124,7 +124,7 @@ class Connection:
         if exchange.method and (calls := call_collector.get()) is not None:
             calls.add(call)
         if awaited and intent is None and exchange.method != _LISTEN:
-            self.recorder.begin_call(call)
+            self.recorder.begin_call(exchange)
         if "_meta" in exchange.params and (token := _progress_token(exchange)) is not None:
             self._progress_calls[token] = call
         if (watch := self.transport.write_watch) and _is_tool_call(exchange):
@@ -200,7 +200,7 @@ class Connection:
 
     def refuse_too_large(self, head: bytes) -> None:
         frame = Frame(self.recorder.now(), False, head, None, FrameFlaw.TOO_LARGE)
-        self._exceed_limit(f"a message of more than {self.limits.message_mb} MB", "--max-message-mb", frame)
+        self.exceed_limit(f"a message of more than {self.limits.message_mb} MB", "--max-message-mb", frame)
 
     def receive(self, raw: bytes, via: PendingExchange | None = None, status: int | None = None) -> Frame:
         recorder, limits = self.recorder, self.limits
@@ -208,13 +208,13 @@ class Connection:
             return Frame(recorder.now(), False, b"")
         if recorder.weight > 2 * limits.message_bytes and len(raw) > _SMALL_MESSAGE_BYTES:
             what = f"messages that fill over {2 * limits.message_mb} MB in one trial"
-            self._exceed_limit(what, "--max-message-mb")
+            self.exceed_limit(what, "--max-message-mb")
             return Frame(recorder.now(), False, b"")
         message, flaw = codec.decode(raw, limits.depth)
         frame = Frame(recorder.now(), False, raw, message, flaw, status=status)
         recorder.weight += codec.weight(raw)
         if flaw is FrameFlaw.TOO_DEEP:
-            self._exceed_limit(f"JSON nested more than {limits.depth} deep", "--max-depth", frame)
+            self.exceed_limit(f"JSON nested more than {limits.depth} deep", "--max-depth", frame)
         elif type(message) is list and message and all(type(member) is dict for member in message):
             for member in message[: limits.notifications + 1]:
                 part = Frame(frame.at, False, codec.encode(member), member, status=status, batched=True)
@@ -223,7 +223,7 @@ class Connection:
             self._route(frame, via)
         if recorder.unprompted > limits.notifications:
             what = f"more than {limits.notifications:,} notifications or stray lines during one request"
-            self._exceed_limit(what, "--max-notifications")
+            self.exceed_limit(what, "--max-notifications")
         return frame
 
     def _route(self, frame: Frame, via: PendingExchange | None) -> None:
@@ -315,7 +315,7 @@ class Connection:
         else:
             self.settle(pending, failure, detail)
 
-    def _exceed_limit(self, what: str, flag: str, frame: Frame | None = None) -> None:
+    def exceed_limit(self, what: str, flag: str, frame: Frame | None = None) -> None:
         if not (self.lost and self.lost[0] is NoResponseReason.LIMIT):
             if frame:
                 frame.raw = frame.raw[:1024]

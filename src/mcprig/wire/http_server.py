@@ -5,6 +5,7 @@ import atexit
 import time
 from abc import ABC, abstractmethod
 from contextlib import ExitStack, nullcontext
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 from weakref import WeakSet
 
@@ -35,6 +36,9 @@ from mcprig.wire.objects.sdk import asgi_app
 from mcprig.wire.recorder import Recorder
 from mcprig.wire.server_process import ServerProcess
 
+if TYPE_CHECKING:
+    from mcprig.sandbox.writes import WriteWatch
+
 _running_apps: dict[int, AsgiServer] = {}
 
 
@@ -47,6 +51,7 @@ class NotReady(Exception):
 class HttpServer(ABC):
     port: int
     how_it_exited: str | None = None
+    write_watch: "WriteWatch | None" = None
     has_crashed = False  # it exited by itself, and not with status 0
 
     def __init__(self, url: str, recorder: Recorder) -> None:
@@ -63,6 +68,7 @@ class HttpServer(ABC):
         """If the server exits, the connection is lost with that reason."""
         self._connections.add(connection)
         connection.transport.notice_exit = self.notice_exit
+        connection.transport.write_watch = self.write_watch
         if self.how_it_exited:
             connection.lose(NoResponseReason.CLOSED, self.how_it_exited)
 
@@ -83,7 +89,10 @@ class HttpServer(ABC):
 async def launch(endpoint: Endpoint, recorder: Recorder, limits: Limits) -> HttpServer:
     """Starts an endpoint's server. If it never gets ready, that is evidence, and `CannotOpen` is raised."""
     assert endpoint.launch is not None
-    recorder.add(Connected(recorder.now(), endpoint.transport or TransportKind.HTTP))
+    is_sandboxed = isinstance(runs := endpoint.launch.runs, Command) and runs.sandbox
+    recorder.add(
+        Connected(recorder.now(), endpoint.transport or TransportKind.HTTP, is_sandboxed=is_sandboxed)
+    )
     try:
         return await start_http_server(endpoint.launch, endpoint.url, recorder, limits)
     except NotReady as error:
@@ -145,8 +154,9 @@ class _HttpProcess(HttpServer):
         if await is_port_open(self.port):  # otherwise the tests would run against another program
             raise UsageError(f"port {self.port} is in use before the server has started")
         self._process = await ServerProcess.start(
-            self._command, self._recorder, self._on_output, self._on_output
+            self._command, self._recorder, self._on_output, self._on_output, self.port
         )
+        self.write_watch = sandbox.watch if (sandbox := self._process.sandbox) else None
         self._watcher = asyncio.create_task(self._watch())
 
     async def is_ready(self) -> bool:

@@ -1,13 +1,13 @@
 """What every HTTP request shares: its proxy, the CAs that it trusts, and the ways in which it can fail."""
 
 import ssl
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from yarl import URL
 
 from mcprig.core.errors import UsageError
 from mcprig.core.target import Endpoint
+from mcprig.sandbox.environment import proxy_from_environment
 
 NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError)
 
@@ -19,14 +19,7 @@ def same_origin(one: URL, other: URL) -> bool:
 def proxy_for(endpoint: Endpoint, url: URL) -> str | None:
     if endpoint.proxy or endpoint.launch:
         return endpoint.proxy
-    proxies = getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(f"{url.host}:{url.port}"):
-        return None
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
-    if not proxy.startswith(("http://", "https://")):
-        raise UsageError(f"the environment names a {proxy.partition(':')[0]} proxy; only HTTP proxies work")
-    return proxy
+    return proxy_from_environment(url.scheme, url.host or "", url.port)
 
 
 def ssl_context(ca_file: str | None) -> ssl.SSLContext | bool:

@@ -4,7 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from mcprig.core.evidence import Stderr, StderrDropped
+from mcprig.core.evidence import Exchange, Stderr, StderrDropped
 from mcprig.core.limits import STDERR_BYTES
 from mcprig.core.record import NO_CALL, SEVERAL_CALLS, EvidenceRecord
 
@@ -20,8 +20,8 @@ class Recorder:
         self.records: list[EvidenceRecord] = []
         self.while_waiting: Callable[[], None] | None = None  # work to do while the server has a request
         self.connection = 0  # the number of the current connection
-        self._calls_in_flight: set[int] = set()
-        self._current_call = NO_CALL
+        self.calls_in_flight: dict[int, Exchange] = {}
+        self.current_call = NO_CALL
         self._partial_line = b""
         self._stderr_head = 0
         self._stderr_tail: deque[Stderr] = deque()
@@ -34,20 +34,20 @@ class Recorder:
     def now(self) -> float:
         return time.monotonic() - self._began
 
-    def begin_call(self, call: int) -> None:
-        self._current_call = SEVERAL_CALLS if self._calls_in_flight else call
-        self._calls_in_flight.add(call)
+    def begin_call(self, exchange: Exchange) -> None:
+        self.current_call = SEVERAL_CALLS if self.calls_in_flight else exchange.call
+        self.calls_in_flight[exchange.call] = exchange
 
     def end_call(self, call: int) -> None:
         """Calls that overlapped stay mixed until all have ended, since one may write after its answer."""
-        self._calls_in_flight.discard(call)
-        if not self._calls_in_flight:
-            self._current_call = NO_CALL
+        self.calls_in_flight.pop(call, None)
+        if not self.calls_in_flight:
+            self.current_call = NO_CALL
 
     def add(self, record: EvidenceRecord) -> None:
         """A record that names no call is given the one in flight, if there is exactly one."""
         record.connection = record.connection or self.connection
-        record.call = record.call or self._current_call
+        record.call = record.call or self.current_call
         self.records.append(record)
         if self.watcher:
             self.watcher(record)

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Self
 
 from mcprig.core.evidence import ProcessEnded, StopMethod
 from mcprig.core.target import Command
-from mcprig.sandbox.permit import require_permitted
+from mcprig.sandbox.permit import permitting, require_permitted
 from mcprig.sandbox.process import Process
 from mcprig.wire.recorder import Recorder
 
@@ -17,28 +18,49 @@ Reader = Callable[[bytes], None]
 
 
 class ServerProcess:
-    """Owns the process and its sandbox, and records how the process ends."""
+    """Owns the process, its sandbox and its interceptor, and records how the process ends."""
 
-    def __init__(self, child: Process, sandbox: "ServerSandbox | None", recorder: Recorder) -> None:
-        self.child, self.sandbox = child, sandbox
+    child: Process
+    sandbox: "ServerSandbox | None" = None
+
+    def __init__(self, recorder: Recorder) -> None:
         self.has_ended = False  # its end has been recorded
         self._recorder = recorder
+        self._resources = AsyncExitStack()
 
     @classmethod
-    async def start(cls, command: Command, recorder: Recorder, on_stdout: Reader, on_stderr: Reader) -> Self:
-        sandbox = None
-        if command.sandbox:
-            from mcprig.sandbox.server_sandbox import ServerSandbox
-
-            require_permitted(command)
-            sandbox = ServerSandbox(command)
+    async def start(
+        cls, command: Command, recorder: Recorder, on_stdout: Reader, on_stderr: Reader, port: int = 0
+    ) -> Self:
+        """`port` is the one on which it will serve, if it does so over HTTP."""
+        require_permitted(command)
+        process = cls(recorder)
         try:
-            child = await Process.start(sandbox.command if sandbox else command, on_stdout, on_stderr)
+            command, descriptors = process._surround(command, port)
+            with permitting(None):  # the variables that we have added are not the user's
+                process.child = await Process.start(command, on_stdout, on_stderr, descriptors)
         except BaseException:
-            if sandbox:
-                sandbox.remove()
+            await process._resources.aclose()
             raise
-        return cls(child, sandbox, recorder)
+        return process
+
+    def _surround(self, command: Command, port: int) -> tuple[Command, tuple[int, ...]]:
+        """Returns the command as it is to run, and the descriptors that it needs."""
+        channel, authorities = 0, None
+        if command.stand_in:
+            from mcprig.upstream.interceptor import RequestInterceptor
+
+            interceptor = RequestInterceptor(command.stand_in, command)
+            self._resources.push_async_callback(interceptor.close)
+            command, authorities = interceptor.command, interceptor.bundle
+            channel = interceptor.channel.fileno() if interceptor.channel else 0
+        if command.sandbox:
+            from mcprig.sandbox.server_sandbox import SandboxNetwork, ServerSandbox
+
+            self.sandbox = ServerSandbox(command, SandboxNetwork(channel, authorities, port))
+            self._resources.callback(self.sandbox.remove)
+            command = self.sandbox.command
+        return command, (channel,) if channel else ()
 
     async def wait(self, timeout: float | None = None) -> str:
         """Waits for the process to exit and for its last output. Returns a sentence on how it ended."""
@@ -55,8 +77,7 @@ class ServerProcess:
         try:
             method, survivors = await self.child.stop(grace, after_sigterm)
         finally:
-            if self.sandbox:
-                self.sandbox.remove()
+            await self._resources.aclose()
         return method if was_running else StopMethod.ITSELF, survivors
 
     def record_end(self, method: StopMethod, grace: float = 0.0, survivors: tuple[str, ...] = ()) -> None:

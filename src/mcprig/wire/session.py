@@ -1,6 +1,6 @@
 """What the probes, the fuzzer, the apps and the proxy may ask of the engine's `ServerSession`."""
 
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from mcprig.core.catalog import Catalog, Identity, ListKind
 from mcprig.core.finding import Finding
@@ -14,6 +14,9 @@ from mcprig.wire.heartbeat import Heartbeat
 from mcprig.wire.peer import Peer
 from mcprig.wire.recorder import Recorder
 
+if TYPE_CHECKING:
+    from mcprig.upstream.stand_in import StandIn
+
 
 class SessionProtocol(Protocol):
     target: Target
@@ -24,6 +27,7 @@ class SessionProtocol(Protocol):
     recorder: Recorder
     redactor: Redactor
     heartbeat: Heartbeat
+    stand_in: "StandIn | None"
 
     async def client(self, *, offer_unknown: bool = False) -> McpClient: ...
     async def connect_without_handshake(self) -> Peer: ...

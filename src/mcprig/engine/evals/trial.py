@@ -37,6 +37,7 @@ from mcprig.engine.evals.turn import (
     wrote_as_expected,
 )
 from mcprig.engine.failures import Place, StepFailure
+from mcprig.engine.requests import own_requests
 from mcprig.judge import question_for
 from mcprig.judge.evidence import JudgeEvidence, evidence_of_conversation, evidence_of_result
 from mcprig.matchers import Observed
@@ -103,12 +104,13 @@ class EvalTrial:
         self._interceptor.overrides = structs.replace(self._overrides, stubs=stubs)
         self._evaluation.transcript = transcript = driver.transcript
         self._evaluation.expected_tools += tools_named_in(expect)
-        round = await run_prompt(
-            driver, self._model_name or "", as_words(step.ask), sessions, expect, step.timeout
-        )
+        with own_requests(sessions.values(), of_any_call=True) as made:
+            round = await run_prompt(
+                driver, self._model_name or "", as_words(step.ask), sessions, expect, step.timeout
+            )
         self._expected_calls += expected_calls(expect)
         observed = observed_in(round)
-        observed.baselines = snapshots
+        observed.baselines, observed.requests = snapshots, made
         if round.answer is not None and expect.needs_a_judge:
             evidence = evidence_of_conversation(transcript.rounds, transcript.system, driver.definitions)
             self._add_question(expect, evidence, place, None)

@@ -155,6 +155,8 @@ class SpecFileRunner:
             return
         if (suite.setup or not self._is_set_up) and not await self._set_up_file(attempt):
             return
+        if steps.stand_ins:
+            steps.stand_ins.begin_test(case)
         saved = dict(steps.saved)
         services = Services(steps.folder) if case.services else None
         place: Place = ("tests", case.index)
@@ -192,6 +194,11 @@ class SpecFileRunner:
                 await services.stop()
             if case.script:
                 steps.answer_with(None)
+        if steps.stand_ins:
+            if attempt.errors and not case.xfail:
+                steps.stand_ins.note_failure()
+            await steps.stand_ins.try_faults()
+            steps.stand_ins.begin_test(None)
 
     def _failure_so_far(self, attempt: TestAttempt) -> TrialFinished | None:
         """A worker may be lost during the teardown, and what it has seen until then must stand."""

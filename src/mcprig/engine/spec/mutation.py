@@ -1,6 +1,6 @@
 """`--mutate`: grades a step that passed again, on results that are wrong."""
 
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec import UNSET
 
@@ -12,7 +12,7 @@ from mcprig.core.results import Mutations
 from mcprig.core.steps import SUCCESS, Step, WorkbenchStep
 from mcprig.engine.failures import StepFailure
 from mcprig.matchers import Observed, match
-from mcprig.matchers.mutants import mutants
+from mcprig.matchers.mutants import mutants, request_mutants
 from mcprig.matchers.paths import value_to_save
 from mcprig.matchers.workbench import AssertedCall, AssertionUndecided, check_assertions
 from mcprig.schemas.validate import Schema
@@ -40,8 +40,11 @@ def try_mutants(step: Step, observed: Observed, tool: JsonObject, prefix: str, m
         saves = (same(_saved(path, observed), _saved(path, mutant)) for path in (step.save or {}).values())
         return bool(mismatches) or not all(saves)
 
+    of_requests = request_mutants(observed) if step.expect and step.expect.requests is not UNSET else ()
     with SharedTimeLimit():
-        for change, mutant in islice(mutants(observed), _MAX_MUTANTS):
+        for change, mutant in chain(
+            islice(mutants(observed), _MAX_MUTANTS), islice(of_requests, _MAX_MUTANTS)
+        ):
             try:
                 if not is_caught(mutant):
                     mutations.unnoticed.append(prefix + change)

@@ -1,6 +1,7 @@
 """Runs a step that sends a request, and checks what came back against its expectations."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec import UNSET, to_builtins
@@ -17,19 +18,20 @@ from mcprig.core.text import quote
 from mcprig.engine.arguments import mistake_in
 from mcprig.engine.expected_errors import expects_an_error, takes_any_error, unmeant_failure
 from mcprig.engine.failures import StepFailure, StepProblem, problems_from
-from mcprig.engine.requests import own_notifications, prepare_request, send_request
+from mcprig.engine.requests import own_notifications, own_requests, prepare_request, send_request
 from mcprig.engine.server_session import ServerSession
 from mcprig.matchers import Observed, match
 from mcprig.matchers.activity import full_method, notifications
 from mcprig.matchers.paths import path_into_a_string, value_to_save
+from mcprig.matchers.requests import as_request_match, requests
 from mcprig.rules.error_texts import is_servers_failure
 from mcprig.rules.steps import EXPECT_ASSERTION, EXPECT_SAVE
 from mcprig.store.snapshots import Snapshots
 from mcprig.wire.client import McpClient
 from mcprig.wire.subscription import Subscription
 
-_LATE_NOTIFICATION_WAIT = 1.0  # a server may notify just after it has answered
-_EXTRA_NOTIFICATION_WAIT = 0.05  # for notifications that should not come, or not again
+_LATE_WAIT = 1.0  # a server may notify, or send a request, just after it has answered
+_EXTRA_WAIT = 0.05  # for those that should not come, or not again
 
 
 async def run_request(
@@ -38,7 +40,9 @@ async def run_request(
     """Raises `StepFailure` if the step misses what it expects, and `WireError` if it gets no answer."""
     client, expect = await prepare_request(step, session), step.expect or SUCCESS
     with client.peer.answers.questions() as questions:
-        if expect.notifications is UNSET and expect.progress is UNSET:
+        if expect.requests is not UNSET:
+            exchange, observed = await _send_and_watch(step, session, client, timeout)
+        elif expect.notifications is UNSET and expect.progress is UNSET:
             exchange, observed = await send_request(step, client, timeout, asks_progress=False)
         else:
             exchange, observed = await _send_and_listen(
@@ -97,6 +101,30 @@ def _save(paths: dict[str, str], observed: Observed, saved: JsonObject, subject:
             raise failure.at("save", name)
 
 
+async def _send_and_watch(
+    step: Step, session: ServerSession, client: McpClient, timeout: float | None
+) -> tuple[Exchange, Observed]:
+    expect = step.expect or SUCCESS
+    wanted = expect.requests or []
+    with own_requests([session], arrived := asyncio.Event()) as made:
+        exchange, observed = await _send_and_listen(
+            step, session, client, timeout, expect.notifications or []
+        )
+        observed.requests = made if session.stand_in else None
+        await _wait_while(lambda: bool(wanted) and any(requests(wanted, observed)), arrived)
+        if not wanted or any(as_request_match(each).count is not UNSET for each in wanted):
+            await asyncio.sleep(_EXTRA_WAIT)
+    return exchange, observed
+
+
+async def _wait_while(is_missing: Callable[[], bool], arrived: asyncio.Event) -> None:
+    with suppress(TimeoutError, CannotMatch):
+        async with asyncio.timeout(_LATE_WAIT):
+            while is_missing():
+                arrived.clear()
+                await arrived.wait()
+
+
 async def _send_and_listen(
     step: Step,
     session: ServerSession,
@@ -108,13 +136,9 @@ async def _send_and_listen(
     with own_notifications(client, arrived := asyncio.Event()) as received:
         exchange, observed = await send_request(step, client, timeout, asks_progress=True)
         observed.notifications = received
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_LATE_NOTIFICATION_WAIT):
-                while any(notifications(wanted, observed)):
-                    arrived.clear()
-                    await arrived.wait()
+        await _wait_while(lambda: any(notifications(wanted, observed)), arrived)
         if any(each.count is not UNSET for each in wanted):
-            await asyncio.sleep(_EXTRA_NOTIFICATION_WAIT)
+            await asyncio.sleep(_EXTRA_WAIT)
     if subscription:
         await subscription.close()
     return exchange, observed

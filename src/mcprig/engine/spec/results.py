@@ -17,7 +17,9 @@ from mcprig.engine.context import RunContext
 from mcprig.engine.failures import StepFailure, StepProblem
 from mcprig.engine.reproduce import command_for_test
 from mcprig.engine.server_session import ServerSession
+from mcprig.engine.upstream_summary import trial_upstream
 from mcprig.engine.verdicts import PASSED, Decision, decide, decide_xfail, xfail_excuses
+from mcprig.rules.stand_ins import without_consequences
 from mcprig.rules.startup import STARTS_IN_TIME
 from mcprig.rules.steps import EXPECT_FAILURE
 from mcprig.wire.errors import CannotOpen, WireError
@@ -82,6 +84,8 @@ class TrialResultBuilder:
         self.grade(attempt)
         decision, findings = self._decide(attempt) if attempt.errors or attempt.findings else (PASSED, [])
         result = self._result(attempt.case, decision, attempt.duration)
+        if self._run.upstreams:
+            result.upstream = trial_upstream(attempt.records, self._run.redactor)
         if attempt.snapshots_written and not result.reason:
             result.reason = f"{count(attempt.snapshots_written, 'snapshot')} written"
         if (mutations := attempt.mutations) and mutations.tried and decision.verdict is Verdict.PASSED:
@@ -141,6 +145,8 @@ class TrialResultBuilder:
             else:
                 unanswered = unanswered or error
         own, of_fixtures = (self.finalize(case, found, attempt.records) for found in (own, of_fixtures))
+        kept = without_consequences(own + of_fixtures)
+        own, of_fixtures = ([each for each in found if each in kept] for found in (own, of_fixtures))
         return decide(own, self._run.settings, unanswered, of_fixtures), own + of_fixtures
 
     def _located(self, problem: StepProblem, case: TestCase, phase: str | None) -> Finding:

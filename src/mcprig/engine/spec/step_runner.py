@@ -11,10 +11,11 @@ from msgspec import UNSET, structs
 
 from mcprig.core.apps import CAPABILITIES
 from mcprig.core.catalog import ListKind
+from mcprig.core.client_script import ClientScript
 from mcprig.core.evals import APP_HOST_AGENTS, RecordMode
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.plan import ClientScript, SessionPlan, SnapshotMode, TestCase
+from mcprig.core.plan import SessionPlan, SnapshotMode, TestCase
 from mcprig.core.policy import ToolMode, ToolPolicy
 from mcprig.core.results import Mutations
 from mcprig.core.steps import Service, Step, WorkbenchStep, words_of
@@ -26,6 +27,7 @@ from mcprig.engine.server_session import ServerSession
 from mcprig.engine.spec.anonymous_step import run_anonymous_request
 from mcprig.engine.spec.request_step import check_and_save, run_request
 from mcprig.engine.spec.services import Services, run_command
+from mcprig.engine.spec.stand_ins import SpecStandIns
 from mcprig.matchers import Observed
 from mcprig.rules.steps import EXPECT_SAVE, EXPECTATION_CHECKS
 from mcprig.specs.expect_checks import filled_problems
@@ -41,7 +43,7 @@ if TYPE_CHECKING:
 _STEP_FIELDS = WorkbenchStep.__struct_fields__
 
 
-class ValueNotSaved(Exception):
+class ValueNotSaved(LookupError):
     """A step needs a value that an earlier step did not get to save."""
 
 
@@ -53,6 +55,8 @@ class StepRunner:
         self.sessions = {
             name: ServerSession(run, plan, server, slot) for name, server in suite.servers.items()
         }
+        self.stand_ins = SpecStandIns(self.sessions.values()) if run.plan.has_upstream(plan) else None
+        self._made_up = upstream.made_up if (upstream := run.plan.upstream_of(plan)) else {}
         self._first_session = next(iter(self.sessions.values()))
         self._set_up: dict[ServerSession, McpClient | None] = {}  # the connections that got the file's setup
         self.down: set[str] = set()  # the servers that could not be started or reached
@@ -64,7 +68,10 @@ class StepRunner:
         self._timeout = run.settings.limits.timeout or suite.timeout
 
         # With a recording the trial's id is the same in every run, or no request would ever match.
-        unique = f"{run.id if run.plan.record_mode is RecordMode.OFF else ''} {plan.id}"
+        is_recorded = run.plan.record_mode is not RecordMode.OFF or (
+            self.stand_ins and upstream and upstream.cassettes
+        )
+        unique = f"{'' if is_recorded else run.id} {plan.id}"
         self.saved: JsonObject = {TRIAL_ID: f"t{sha256(unique.encode()).hexdigest()[:11]}"}  # and the setup's
 
         self._capabilities: JsonObject = {}  # a legacy connection declares these once, for all its tests
@@ -94,8 +101,7 @@ class StepRunner:
 
     def answer_with(self, own: ClientScript | None) -> None:
         """Lays a test's own answers to the server's requests over the file's."""
-        given = structs.asdict(own or ClientScript())
-        script = structs.replace(self._plan.script, **{k: v for k, v in given.items() if v not in (None, {})})
+        script = (own or ClientScript()).over(self._plan.script.over(self._run.settings.client))
         script = fill(script, self._lookup({}))
         script = structs.replace(script, capabilities=self._capabilities | script.capabilities)
         for session in self.sessions.values():
@@ -149,6 +155,8 @@ class StepRunner:
         self, step: Step, place: Place, saved: JsonObject, case: TestCase | None = None, number: int = 0
     ) -> None:
         """`number` counts the test's own steps from 1. It is 0 in a setup or a teardown."""
+        if self.stand_ins:
+            self.stand_ins.fill_stubs(self._lookup(saved))
         try:
             if not (number and case and case.is_inline and not case.has_references):
                 step = self._filled(step, saved)
@@ -186,6 +194,8 @@ class StepRunner:
         if self.app_runner and (step.app or step.is_gesture):
             return await self.app_runner.run(step, session, timeout, saved)
         observed = await run_request(step, session, timeout, self.snapshots, saved)
+        if number and self.stand_ins:
+            self.stand_ins.note_call(session, step)
         if number and case and self.mutations and not (step.expect and step.expect.needs_a_judge):
             from mcprig.engine.spec.mutation import try_mutants
 
@@ -244,7 +254,7 @@ class StepRunner:
     def _lookup(self, saved: JsonObject) -> Lookup:
         def value_of(name: str) -> Any:
             if name.startswith(ENV):
-                variable, given = name.removeprefix(ENV), self._run.variables
+                variable, given = name.removeprefix(ENV), {**self._made_up, **self._run.variables}
                 return given[variable] if variable in given else os.environ[variable]
             if name not in saved:
                 raise ValueNotSaved(name)

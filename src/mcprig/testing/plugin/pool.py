@@ -79,6 +79,8 @@ class SessionPool:
         session.handlers.caller = None  # the last test's loop may have closed
         if session.live.subscriptions:
             wait_for(session.perform(session.live.unsubscribe))
+        if stand_in := session.live.session.stand_in:
+            stand_in.begin_test(None, None)  # the last test's stubs are gone
         session.clear()
         session.live.findings.clear()
         return session

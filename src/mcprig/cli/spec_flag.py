@@ -1,0 +1,21 @@
+"""`--spec`, for every command that takes a server."""
+
+from contextlib import AsyncExitStack
+
+import click
+
+from mcprig.cli.flags import settings_from_flags
+from mcprig.planning.spec_flag import NamedSpec
+from mcprig.sandbox.loop_thread import LoopThread
+
+
+def use_spec(ctx: click.Context) -> None:
+    """Puts the spec in place of its file's name, and keeps its services running until the command ends."""
+    flags = ctx.params
+    server = None if flags["config"] else flags["server"]
+    flags["spec"] = spec = NamedSpec(flags["spec"], server, settings_from_flags(flags | {"spec": None}))
+    if spec.has_services:
+        thread, services = LoopThread("mcprig services"), AsyncExitStack()
+        ctx.call_on_close(thread.stop)
+        ctx.call_on_close(lambda: thread.submit(services.aclose()).result())
+        thread.submit(services.enter_async_context(spec.running_services())).result()

@@ -1,0 +1,115 @@
+"""Finds the credentials in HTTP messages by their names and shapes, where their values are not known."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+from urllib.parse import unquote_plus
+
+import msgspec
+
+from mcprig.core.credentials import KNOWN_KEY_FORMAT, MIN_DISTINCTIVE_LENGTH, is_secret_name, words_in
+from mcprig.core.jsonvalue import compact, leaves_of
+from mcprig.core.secrets import MASK
+from mcprig.core.spellings import reads_as_words
+from mcprig.core.text import clip
+
+_MAX_SHOWN_BYTES = 2000
+_MAX_SEARCHED_BYTES = 64 * 1024
+# Before "token" or "key", these name a position in a list, or a piece of data.
+_NOT_A_CREDENTIAL = frozenset(
+    {"page", "paging", "pagination", "next", "prev", "previous", "continuation", "cursor", "sync", "delta"}
+    | {"start", "offset", "marker", "evaluated", "max", "total", "input", "output", "content"}
+)
+_CREDENTIAL_WORDS = re.compile(
+    r".*(?:password|passwd|passphrase|secret|apikey)|access|refresh|api|private|auth"
+)
+_PAIR = re.compile(r"""(?:^|[?&;\s"'])([\w.\[\]%-]{1,60})=([^&;#\s"'<>\\]+)""")
+_ELEMENT = re.compile(r"<(?:\w+:)?(\w{1,60})>([^<>\s]+)</")
+_MEMBER = re.compile(r'"([\w.-]{1,60})"\s*:\s*"([^"\\]+)"')
+_URL_PASSWORD = re.compile(r"://[^/:@\s\"]+:([^/@\s\"]+)@")
+_SESSION_NAMES = ("session", "sessionid", "sid", "ticket", "assertion")
+
+
+def is_credential(name: str, value: str) -> bool:
+    """Whether a field holds one. A Jira `key` or a `nextPageToken` does not."""
+    words = words_in(name)
+    if len(value) < MIN_DISTINCTIVE_LENGTH or value == MASK or not _NOT_A_CREDENTIAL.isdisjoint(words):
+        return False
+    if is_secret_name(name) and any(map(_CREDENTIAL_WORDS.fullmatch, words)):
+        return " " not in value or "password" in words
+    if is_secret_name(name) and words[-1] in ("token", "jwt", "bearer", "signature", "sig"):
+        return " " not in value
+    is_random = len(value) >= 2 * MIN_DISTINCTIVE_LENGTH and not (
+        re.search(r"[\s/.]", value) or reads_as_words(value)
+    )
+    return is_random and (is_secret_name(name) or "".join(words) in _SESSION_NAMES)
+
+
+def is_credential_parameter(name: str, value: str) -> bool:
+    """In a URL, a bare `key` or `appid` is how many APIs take theirs."""
+    is_bare_key = name.lower() in ("key", "appid") and len(value) >= 2 * MIN_DISTINCTIVE_LENGTH
+    return (is_bare_key and not reads_as_words(value)) or is_credential(name, value)
+
+
+def is_credential_header(name: str) -> bool:
+    return name == "set-cookie" or (is_secret_name(name) and _NOT_A_CREDENTIAL.isdisjoint(words_in(name)))
+
+
+def credentials_in_headers(headers: Mapping[str, str]) -> Iterator[str]:
+    for name, value in headers.items():
+        if "cookie" in name:
+            cookies = (
+                re.findall(r"=([^;,\s]+)", value)
+                if name == "cookie"
+                else re.findall(r"(?m)^[^=]+=([^;\s]+)", value)
+            )
+            yield from (each for each in cookies if len(each) >= MIN_DISTINCTIVE_LENGTH)
+        elif is_credential_header(name):
+            yield value.rpartition(" ")[2]
+        else:
+            yield from credentials_in_text(value)
+
+
+def credentials_in_text(text: str) -> Iterator[str]:
+    """For a URL, or for a body of any kind."""
+    yield from KNOWN_KEY_FORMAT.findall(text)
+    yield from _URL_PASSWORD.findall(text)
+    for name, value in _PAIR.findall(text):
+        if is_credential_parameter(unquote_plus(name), value):
+            yield from {value, unquote_plus(value)}
+    try:
+        leaves = list(leaves_of(msgspec.json.decode(text)))
+    except (msgspec.DecodeError, RecursionError):
+        pairs = (*_ELEMENT.findall(text), *_MEMBER.findall(text))
+        yield from (value for name, value in pairs if is_credential(name, value))
+        return
+    for path, value in leaves:
+        if isinstance(value, str) and len(value) >= MIN_DISTINCTIVE_LENGTH:
+            names = [key for key in path if isinstance(key, str)]
+            # In {"client_secret": {"value": …}} the outer key says what it is.
+            name = names[-2] if names[-1:] == ["value"] and names[1:] else "".join(names[-1:])
+            if is_credential(name, value):
+                yield value
+            elif "\n" in value or "&" in value or value.startswith(("{", "[")):  # JSON may have escaped it
+                yield from credentials_in_text(value)
+
+
+def masked(text: str) -> str:
+    for secret in sorted(set(credentials_in_text(text)), key=len, reverse=True):
+        text = text.replace(secret, MASK).replace(compact(secret)[1:-1], MASK)
+    return text
+
+
+def shown_headers(headers: Mapping[str, str]) -> dict[str, str]:
+    return {name: MASK if is_credential_header(name) else masked(value) for name, value in headers.items()}
+
+
+def shown_body(body: bytes) -> Any:
+    """Small JSON as it is, and the start of anything else."""
+    text = masked(body[:_MAX_SEARCHED_BYTES].decode(errors="replace"))
+    if len(body) > _MAX_SHOWN_BYTES:
+        return f"{clip(text, _MAX_SHOWN_BYTES)} ({len(body):,} bytes)"
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError):
+        return text

@@ -1,0 +1,103 @@
+"""Probes for the tools that make requests to an API."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from mcprig.core.catalog import ListKind
+from mcprig.core.credentials import words_in
+from mcprig.core.http_messages import Fault
+from mcprig.core.jsonvalue import JsonObject, as_object, compact
+from mcprig.core.upstream import UpstreamMode
+from mcprig.probes.context import ProbeContext
+from mcprig.probes.faults import QUICK_FAULTS, FaultInjector
+from mcprig.probes.ordinary import arguments_for, send_ordinary
+from mcprig.probes.probe import NotApplicable, ProbeTrial, probe_each
+from mcprig.rules.upstream import PATH_ESCAPE, QUERY_ESCAPE
+
+_URL_WORDS = frozenset({"url", "urls", "uri", "endpoint", "href", "link", "route", "querystring", "params"})
+
+
+class _FaultsTried:
+    """In one of a server's sessions. The API is the same in every revision."""
+
+    is_done = False
+
+
+def _calls(context: ProbeContext) -> Iterator[JsonObject]:
+    for name, tool in context.catalog.named(ListKind.TOOLS).items():
+        if context.selects(name) and not isinstance(arguments := arguments_for(context, tool), str):
+            yield {"name": name, "arguments": arguments}
+
+
+def _command(params: JsonObject, fault: Fault | None = None) -> tuple[str, ...]:
+    return (
+        "call",
+        params["name"],
+        "--args",
+        compact(params["arguments"]),
+        *(("--fault", fault) if fault else ()),
+    )
+
+
+@probe_each("upstream")
+def upstream(context: ProbeContext) -> Iterator[ProbeTrial]:
+    stand_in, tried = context.session.stand_in, context.server.state(_FaultsTried)
+    if stand_in is None or stand_in.mode is not UpstreamMode.FAULTS or tried.is_done:
+        return
+    tried.is_done = True
+    for params in (calls := list(_calls(context))):
+        if ("tools/call", params["name"]) not in context.first_exchanges:
+            work = partial(send_ordinary, context, "tools/call", params)
+            yield ProbeTrial(f"call {params['name']}", work, _command(params), is_repeatable=False)
+    yield from fault_trials(context, [each for each in calls if each["name"] in stand_in.first_requests])
+
+
+def fault_trials(context: ProbeContext, calls: list[JsonObject]) -> Iterator[ProbeTrial]:
+    assert context.session.stand_in is not None
+    injector = FaultInjector(context.session, context.session.stand_in, len(calls))
+
+    async def call_under(fault: Fault, params: JsonObject) -> None:
+        await context.prepare()
+        if reason := await injector.call_under(fault, params):
+            raise NotApplicable(reason)
+
+    for fault in QUICK_FAULTS:
+        for params in calls:
+            name, work = f"call {params['name']} under {fault}", partial(call_under, fault, params)
+            yield ProbeTrial(name, work, _command(params, fault), is_repeatable=False)
+    if calls:
+        commands = {params["name"]: _command(params, Fault.HANG) for params in calls}
+        yield ProbeTrial(
+            "calls under hang", partial(injector.hang, calls), is_repeatable=False, commands=commands
+        )
+
+
+@probe_each("upstream-urls")
+def upstream_urls(context: ProbeContext) -> Iterator[ProbeTrial]:
+    """Gives each text argument a value that changes a URL, unless it is encoded."""
+    for params in _calls(context) if context.session.stand_in else ():
+        tool = context.catalog.named(ListKind.TOOLS)[params["name"]]
+        schema, names = (
+            context.input_schema(tool),
+            as_object(as_object(tool["inputSchema"]).get("properties")),
+        )
+        takes_any_request = "method" in names
+        for name in names:
+            if not _URL_WORDS.isdisjoint(words_in(name)) or (takes_any_request and name in ("path", "query")):
+                continue
+            for kind, text in (("path", PATH_ESCAPE), ("query", QUERY_ESCAPE)):
+                candidates = (params["arguments"] | {name: value} for value in (text, [text]))
+                if arguments := next((each for each in candidates if not schema.violation(each)), None):
+                    odd = params | {"arguments": arguments}
+                    work = partial(_send_if_it_makes_requests, context, odd)
+                    yield ProbeTrial(
+                        f"call {params['name']} with a {kind} in {name}", work, _command(odd), False
+                    )
+
+
+async def _send_if_it_makes_requests(context: ProbeContext, params: JsonObject) -> None:
+    assert context.session.stand_in is not None
+    if params["name"] not in context.session.stand_in.first_requests:
+        raise NotApplicable("the tool has made no request")
+    await context.session.before_call()
+    await (await context.client()).exchange("tools/call", params)
