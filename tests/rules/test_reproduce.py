@@ -1,11 +1,13 @@
 """The `reproduce` line of a finding shows that finding again."""
 
+import json
 import shlex
 from pathlib import Path
 
 import pytest
 
 from tests.published.install import offline
+from tests.servers.faults_upstream import DOCUMENT
 from tests.servers.variants import FAULTS, load
 from tests.support import MCPRIG, mcprig, named
 
@@ -14,6 +16,8 @@ COMMANDS = {
     "check": ("check",),
     "fuzz": ("fuzz", "--seed", 1, "--timeout", 1, "--tools", "run"),
     "sandbox": ("check", "--sandbox"),
+    "deep": ("check", "--deep", "--timeout", 2),
+    "deep fuzz": ("fuzz", "--deep", "--timeout", 2, "--examples", 5),
     "browser": ("check", "--apps"),
     "no browser": ("check", "--apps"),
 }
@@ -30,6 +34,9 @@ def test_the_line_of_each_faulty_server_shows_its_finding_again(name, request, m
     if fault.by == "sandbox":
         offline()
         Path("data.txt").write_text("mine")
+    elif fault.by.startswith("deep"):
+        offline()
+        Path("api.json").write_text(json.dumps(DOCUMENT))
     elif fault.by == "browser":
         request.getfixturevalue("browser")
     elif fault.by == "no browser":

@@ -19,6 +19,7 @@ _MODULES = (
     "faults_hostile",
     "faults_fuzz",
     "faults_sandbox",
+    "faults_upstream",
     "faults_apps",
 )
 _stdout = threading.Lock()

@@ -20,9 +20,9 @@ class Fault(StrEnum):
     RESET = "reset"
     TRUNCATED = "truncated"
     CERTIFICATE = "certificate"
-    NOT_JSON = "not-json"  # a server may cache these two, so they come late
-    EMPTY = "empty"
     HANG = "hang"
+    NOT_JSON = "not-json"  # a server may cache these two, so they come last
+    EMPTY = "empty"
 
     @property
     def description(self) -> str:

@@ -19,7 +19,6 @@ from mcprig.wire.transport import PendingExchange
 if TYPE_CHECKING:
     from mcprig.upstream.stand_in import StandIn
 
-QUICK_FAULTS = tuple(fault for fault in Fault if fault is not Fault.HANG)
 _PATIENCE = 5.0  # for a call's first request. A server that limits its own rate may sleep for a minute
 _SLOW_CALL = 0.5
 _SLOW_TIME = 10.0  # for the slow calls under one fault, for each 50 tools
@@ -40,6 +39,9 @@ class FaultInjector:
     async def call_under(self, fault: Fault, params: JsonObject) -> str | None:
         """Returns why the call was left out, if it was."""
         tool, began = params["name"], monotonic()
+        if fault is Fault.HANG:
+            await self.hang([params])
+            return None
         if fault is Fault.CERTIFICATE and self._stand_in.first_requests[tool].request.url.startswith("http:"):
             return "it does not use TLS"
         if tool in self._silent:
@@ -61,7 +63,7 @@ class FaultInjector:
         session, arrived = self._session, asyncio.Event()
         client = await session.client()
         await session.before_call(params["name"])
-        delay = _FIRST_DELAY * (fault is QUICK_FAULTS[0])
+        delay = _FIRST_DELAY * (fault is Fault.UNAUTHORIZED)
         with self._stand_in.failing(fault, delay), self._stand_in.watching(lambda _: arrived.set()):
             pending = client.peer.start("tools/call", params)
             if not await self._wait_for(pending, arrived, self._patience):

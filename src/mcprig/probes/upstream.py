@@ -9,7 +9,7 @@ from mcprig.core.http_messages import Fault
 from mcprig.core.jsonvalue import JsonObject, as_object, compact
 from mcprig.core.upstream import UpstreamMode
 from mcprig.probes.context import ProbeContext
-from mcprig.probes.faults import QUICK_FAULTS, FaultInjector
+from mcprig.probes.faults import FaultInjector
 from mcprig.probes.ordinary import arguments_for, send_ordinary
 from mcprig.probes.probe import NotApplicable, ProbeTrial, probe_each
 from mcprig.rules.upstream import PATH_ESCAPE, QUERY_ESCAPE
@@ -61,15 +61,14 @@ def fault_trials(context: ProbeContext, calls: list[JsonObject]) -> Iterator[Pro
         if reason := await injector.call_under(fault, params):
             raise NotApplicable(reason)
 
-    for fault in QUICK_FAULTS:
+    for fault in Fault if calls else ():
+        commands = {params["name"]: _command(params, fault) for params in calls}
+        if fault is Fault.HANG:
+            yield ProbeTrial("calls under hang", partial(injector.hang, calls), is_repeatable=False, commands=commands)
+            continue
         for params in calls:
             name, work = f"call {params['name']} under {fault}", partial(call_under, fault, params)
-            yield ProbeTrial(name, work, _command(params, fault), is_repeatable=False)
-    if calls:
-        commands = {params["name"]: _command(params, Fault.HANG) for params in calls}
-        yield ProbeTrial(
-            "calls under hang", partial(injector.hang, calls), is_repeatable=False, commands=commands
-        )
+            yield ProbeTrial(name, work, commands[params["name"]], is_repeatable=False)
 
 
 @probe_each("upstream-urls")

@@ -21,9 +21,8 @@ from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation, Vio
 
 _HOST_START_LIMIT = 10.0
 _SANDBOX_FIX = (
-    "Read its stderr. In the sandbox it has no network and an empty home. Behind npx or uvx, start it once "
-    "without --sandbox, so that it is downloaded; that takes bubblewrap 0.11, or else name the "
-    "installed program."
+    "Read its stderr. In the sandbox it has no network and an empty home. If npx or uvx lacks the package, "
+    "add --upstream faults, which lets it download that first, or name the installed program."
 )
 _SANDBOX_REFUSAL = (
     r"(?i)read-only file system|EROFS|network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND|name resolution"

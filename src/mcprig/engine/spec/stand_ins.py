@@ -5,13 +5,14 @@ from contextlib import suppress
 
 from msgspec import UNSET
 
+from mcprig.core.http_messages import Fault
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.plan import TestCase
 from mcprig.core.steps import Step
 from mcprig.core.templates import Lookup, fill
 from mcprig.core.upstream import UpstreamMode
 from mcprig.engine.server_session import ServerSession
-from mcprig.probes.faults import QUICK_FAULTS, FaultInjector
+from mcprig.probes.faults import FaultInjector
 from mcprig.wire.errors import WireError
 
 
@@ -57,6 +58,5 @@ class SpecStandIns:
         while self._to_try:
             session, params = self._to_try.pop(0)
             with suppress(WireError):  # the rules report it
-                for fault in QUICK_FAULTS:
+                for fault in Fault:
                     await self._injectors[session].call_under(fault, params)
-                await self._injectors[session].hang([params])
