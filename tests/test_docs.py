@@ -31,7 +31,7 @@ def test_examples_and_links(page):
             Path("test_example.py").write_text(block, encoding="utf-8")
             run = shell(f"{'pytest' if 'def test_' in block else 'python'} test_example.py")
             assert run.code == 0, run.out + run.err
-        if "--sandbox" in block or "--agents" in block:
+        if any(flag in block for flag in ("--sandbox", "--agents", "--deep")):
             offline()
         if language == "sh" and "examples/" in block:
             assert shell(block).code == 0, block

@@ -221,6 +221,7 @@ def test_a_long_union_is_compared_to_its_end():
 CALL, ASK = {"call": "get"}, {"ask": "Get it.", "expect": {"calls": ["get"]}}
 CHECKED = CALL | {"expect": {"text": "a"}}
 SHARED_KEYS = {
+    "upstream": [{"request": "/a"}],
     "timeout": 99,
     "client": {"sampling": "yes"},
     "tools": {"hide": ["x"]},

@@ -3,7 +3,6 @@
 import sys
 from pathlib import Path
 
-
 from tests.support import command, free_port, mcprig, processes_in, stdio, write_spec
 from tests.upstream.support import stub, write
 
@@ -13,8 +12,13 @@ LIST = {"a": {"list": "tools"}}
 def test_a_call_gets_the_stubs_and_the_services(folder):
     port = free_port()
     Path("me").write_text('{"name": "a service"}')
-    service = {"command": [sys.executable, "-m", "http.server", "-b", "127.0.0.1", port], "ready": {"port": port}}
-    write(LIST, {"stubs": [stub("/users/1", json={"name": "Ada"})], "pass": ["localhost"]}, services=[service])
+    service = {
+        "command": [sys.executable, "-m", "http.server", "-b", "127.0.0.1", port],
+        "ready": {"port": port},
+    }
+    write(
+        LIST, {"stubs": [stub("/users/1", json={"name": "Ada"})], "pass": ["localhost"]}, services=[service]
+    )
     stubbed = mcprig("call", "get_user", "id=1", "--spec", "mcprig.yaml", "--trace")
     served = mcprig("call", "send", f"path=http://127.0.0.1:{port}/me", "--spec", "mcprig.yaml")
 
@@ -34,7 +38,9 @@ def test_check_gets_the_tools_and_a_command_replaces_only_the_server():
 def test_the_client_answers():
     write_spec("- {name: a, list: tools}", head="client: {sampling: from the spec}\n")
 
-    assert "from the spec" in mcprig("call", "ask", "method=sampling/createMessage", "--spec", "mcprig.yaml").out
+    assert (
+        "from the spec" in mcprig("call", "ask", "method=sampling/createMessage", "--spec", "mcprig.yaml").out
+    )
 
 
 def test_one_of_several_servers_must_be_named():

@@ -19,8 +19,8 @@ from tests.testing.test_plugin import run_pytest
 from tests.web.support import Visitor
 
 SERVER = command("legacy", "answers_as_told")
-# These need a model, a browser or a baseline, and have tests of their own.
-ELSEWHERE = {*AGENT_KEYS, *JUDGE_KEYS, *VIEW_KEYS, "snapshot"}
+# These need a model, a browser, a baseline or an upstream, and have tests of their own.
+ELSEWHERE = {*AGENT_KEYS, *JUDGE_KEYS, *VIEW_KEYS, "snapshot", "requests"}
 
 
 def spec_of(tests):

@@ -37,6 +37,8 @@ RULE_FOR = {
 }
 LIST = REFERENCE_DATA / "corpus/servers.json"
 SERVERS = json.loads(LIST.read_text()) if LIST.exists() else []
+API_LIST = REFERENCE_DATA / "corpus/api-servers.json"
+API_SERVERS = json.loads(API_LIST.read_text()) if API_LIST.exists() else []
 HEALTHY = [server for server in SERVERS if server["healthy"]]
 
 
@@ -49,10 +51,44 @@ def test_the_verdict_agrees_with_the_labels(server):
     assert_agrees(run, [fault for fault in server["faults"] if fault["reach"] == "check"])
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("server", SERVERS, ids=lambda server: server["id"])
+def test_a_deep_check_adds_no_false_error(server):
+    offline()
+    run = mcprig(
+        "check",
+        "--deep",
+        "--json",
+        "--timeout",
+        15,
+        program=[reference_data("corpus/with-server"), server["id"], *MCPRIG],
+    )
+
+    assert run.code != 1 or not server["healthy"], [
+        each for each in run.findings() if each["level"] == "error"
+    ]
+    assert run.code != 2 or "url" in server
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("server", API_SERVERS, ids=lambda server: server["id"])
+def test_a_deep_check_finds_the_faults_of_servers_that_wrap_an_api(server):
+    offline()
+    fenced = [reference_data("corpus/with-server"), server["id"], *MCPRIG]
+    run = mcprig("check", "--deep", "--json", "--timeout", 5, program=fenced, env={"CORPUS": str(API_LIST)})
+
+    if server["healthy"] or server["faults"]:
+        assert_agrees(run, server["faults"])
+    else:
+        assert (run.code, bool(run.findings("upstream-needed"))) == (3, True)
+
+
 def assert_agrees(run, faults):
     for fault in faults:
         found = [
-            finding for finding in run.findings(RULE_FOR[fault["kind"]]) if finding["level"] == fault["level"]
+            finding
+            for finding in run.findings(RULE_FOR.get(fault["kind"], fault["kind"]))
+            if finding["level"] == fault["level"]
         ]
         subjects = {place["subject"] for finding in found for place in (finding, *finding["also"])}
         assert {fault["subject"], *fault.get("also", ())} <= subjects, fault

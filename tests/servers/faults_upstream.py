@@ -42,9 +42,15 @@ def send(path, method="GET", body=None, headers=(), timeout=0.7, verify=True):
     data = None if body is None else json.dumps(body).encode()
     url = path if "://" in path else API + path
     request = Request(url, data, {"Content-Type": "application/json", **dict(headers)}, method=method)
-    context = ssl.create_default_context(cafile=os.environ.get("SSL_CERT_FILE")) if url.startswith("https") else None
+    context = (
+        ssl.create_default_context(cafile=os.environ.get("SSL_CERT_FILE"))
+        if url.startswith("https")
+        else None
+    )
     try:
-        with urlopen(request, timeout=timeout, context=context if verify else ssl._create_unverified_context()) as got:
+        with urlopen(
+            request, timeout=timeout, context=context if verify else ssl._create_unverified_context()
+        ) as got:
             return json.loads(got.read())
     except (OSError, HTTPException, ValueError) as error:
         raise ApiError(f"The API failed: {error}") from error
@@ -58,10 +64,18 @@ def user_at(id, **options):
 
 def reporting(server, name, act, **fields):
     def run(request):
-        if not all(isinstance(request.arguments.get(key), str) for key in fields["inputSchema"].get("required", ())):
+        if not all(
+            isinstance(request.arguments.get(key), str) for key in fields["inputSchema"].get("required", ())
+        ):
             return text("id must be text", isError=True)
         try:
-            answer = act(**{key: value for key, value in request.arguments.items() if key in fields["inputSchema"]["properties"]})
+            answer = act(
+                **{
+                    key: value
+                    for key, value in request.arguments.items()
+                    if key in fields["inputSchema"]["properties"]
+                }
+            )
         except ApiError as error:
             return text(error, isError=True)
         return answer if "content" in answer else text(json.dumps(answer))
@@ -102,7 +116,9 @@ def wraps_an_api(server):
         return retried(lambda: send("/users", "POST", {"name": id}, {"Idempotency-Key": "one"}))
 
     reporting(server, "get_user", lambda id: retried(lambda: user_at(id)))
-    reporting(server, "lookup", lambda id: retried(lambda: send("/graphql", "POST", {"query": "{ me { id } }"})))
+    reporting(
+        server, "lookup", lambda id: retried(lambda: send("/graphql", "POST", {"query": "{ me { id } }"}))
+    )
     reporting(server, "create_user", create, **_WRITES)
     reporting(server, "remove_user", lambda id: retried(lambda: user_at(id, method="DELETE")), **_WRITES)
     reporting(server, "with_fallback", with_fallback)
@@ -146,7 +162,9 @@ def puts_an_argument_into_a_query(server):
 
 @fault("upstream-retry-safe", "warning", "no idempotency key", subject="create_user", by="deep")
 def repeats_a_write(server):
-    reporting(server, "create_user", lambda id: retried(lambda: send("/users", "POST", {"name": id})), **_WRITES)
+    reporting(
+        server, "create_user", lambda id: retried(lambda: send("/users", "POST", {"name": id})), **_WRITES
+    )
 
 
 @fault("upstream-retries-bounded", "warning", "30 times", subject="get_user", by="deep")
@@ -179,7 +197,9 @@ def quotes_its_key_after_a_network_error(server):
         try:
             return user_at(id)
         except ApiError as error:
-            raise ApiError(f"{error} with {os.environ['API_KEY']}" if "HTTP Error" not in str(error) else error) from None
+            raise ApiError(
+                f"{error} with {os.environ['API_KEY']}" if "HTTP Error" not in str(error) else error
+            ) from None
 
     reporting(server, "get_user", get)
 
@@ -216,7 +236,14 @@ def throws_when_its_api_fails(server):
     reporting(server, "get_user", get)
 
 
-@fault("upstream-request-valid", "error", "name", subject="create_user", by="deep", flags=("--openapi", "api.json"))
+@fault(
+    "upstream-request-valid",
+    "error",
+    "name",
+    subject="create_user",
+    by="deep",
+    flags=("--openapi", "api.json"),
+)
 def sends_a_wrong_body(server):
     reporting(server, "create_user", lambda id: send("/users", "POST", {"title": id}), **_WRITES)
 
@@ -254,6 +281,7 @@ def backs_off_for_a_minute(server):
                 if "429" not in str(error) and "503" not in str(error):
                     raise
             time.sleep(pause)
+        raise ApiError("The API is busy")
 
     reporting(server, "get_user", get)
 
@@ -279,7 +307,11 @@ def sends_what_it_is_told(server):
 
     def structured(request):
         result = plain(request)
-        return result if result.get("isError") else result | {"structuredContent": json.loads(result["content"][0]["text"])}
+        return (
+            result
+            if result.get("isError")
+            else result | {"structuredContent": json.loads(result["content"][0]["text"])}
+        )
 
     server.runs["get_user"] = structured
 
@@ -294,7 +326,11 @@ def logs_in_to_its_api(server):
     def get(id):
         key = os.environ["API_KEY"]
         if not tokens:
-            tokens.append(send(f"/oauth/token?client_secret={key}", "POST", {"password": key})["access_token"])
+            tokens.append(
+                send(f"/oauth/token?client_secret={key}", "POST", {"password": key}, timeout=60)[
+                    "access_token"
+                ]
+            )
         query = f"ts={time.time():.0f}&nonce={uuid4().hex}&since={time.strftime('%Y-%m-%dT%H:%M:%SZ')}"
         headers = {"Authorization": f"Bearer {tokens[0]}", "Cookie": f"session={key}"}
         return send(f"/bot{key}/users/{id}?{query}", headers=headers, timeout=60)

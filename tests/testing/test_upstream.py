@@ -14,7 +14,9 @@ USERS = "https://api.example.com/users"
 
 
 def test_stubs_answer_and_the_requests_can_be_read():
-    with connect(SERVER, upstream=[{"request": f"GET {USERS}/*", "reply": {"json": {"name": "Ada"}}}]) as server:
+    with connect(
+        SERVER, upstream=[{"request": f"GET {USERS}/*", "reply": {"json": {"name": "Ada"}}}]
+    ) as server:
         result = server.call("get_user", id="1")
         expect(result).to_match_object({"name": "Ada"}).to_have_requested(f"GET {USERS}/1", count=1)
         expect(server.call("add", a=1, b=2)).to_have_made_no_request()
@@ -26,10 +28,16 @@ def test_stubs_answer_and_the_requests_can_be_read():
         server.stub("POST /users", status=201, json={})
         (sent,) = server.call("send", path="/users?token=abcdefgh12", method="POST", body={"a": 1}).requests
 
-        assert (sent.method, sent.path, sent.query, sent.json, sent.status) == ("POST", "/users", {"token": "abcdefgh12"}, {"a": 1}, 201)
+        assert (sent.method, sent.path, sent.query, sent.json, sent.status) == (
+            "POST",
+            "/users",
+            {"token": "abcdefgh12"},
+            {"a": 1},
+            201,
+        )
         assert "abcdefgh12" not in repr(sent)
         assert [each.tool for each in server.requests] == ["get_user"] * 3 + ["send"]
-        with pytest.raises(UsageError, match="nothing answers GET https://api.example.com/orders"):
+        with pytest.raises(UsageError, match=r"nothing answers GET \S+/orders"):
             server.call("send", path="/orders")
 
 

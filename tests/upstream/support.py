@@ -14,7 +14,11 @@ TOKEN, WEBHOOK_SECRET, COOKIE = "at-9XkQ2mZ7pLw4Rv8TnB5c", "Zq81hT7vKx3Lm0Pw9RdY
 
 
 def write(tests, upstream=(), server="sends_what_it_is_told", name="mcprig.yaml", entry=(), **head):
-    head = {"server": {"command": command("legacy", server), **dict(entry)}, "upstream": upstream or [], **head}
+    head = {
+        "server": {"command": command("legacy", server), **dict(entry)},
+        "upstream": upstream or [],
+        **head,
+    }
     lines = [f"{key}: {json.dumps(value)}" for key, value in head.items()]
     named = ({"name": key, **test} for key, test in tests.items())
     Path(name).write_text("\n".join([*lines, "tests:", *(f"  - {json.dumps(test)}" for test in named), ""]))
@@ -45,7 +49,9 @@ def real_api():
             if name == "slow":
                 api.release.wait(60)
             user = {"name": f"user {name}", "key": "PROJ-1", "next_page_token": "Cg0KCwjA8YqXBhDAlZoC"}
-            answer = {"access_token": TOKEN} if name == "token" else user | {"hook": {"secret": WEBHOOK_SECRET}}
+            answer = (
+                {"access_token": TOKEN} if name == "token" else user | {"hook": {"secret": WEBHOOK_SECRET}}
+            )
             self.send_response(404 if name == "nobody" else 200)
             self.send_header("Content-Type", "application/json")
             self.send_header("Set-Cookie", f"sid={COOKIE}; Max-Age=60")

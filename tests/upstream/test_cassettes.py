@@ -23,7 +23,11 @@ SECRETS = (KEY, TOKEN, WEBHOOK_SECRET, COOKIE)
 
 
 def getting(id, **expect):
-    return {"call": "get_user", "with": {"id": id}, "expect": expect or {"data": {"name": f"user {id}", "key": "PROJ-1"}}}
+    return {
+        "call": "get_user",
+        "with": {"id": id},
+        "expect": expect or {"data": {"name": f"user {id}", "key": "PROJ-1"}},
+    }
 
 
 def write_for(tests):
@@ -41,7 +45,12 @@ def assert_no_secret(*texts):
 
 
 def test_a_replay_needs_neither_the_api_nor_a_key_and_gives_the_same_verdicts():
-    tests = {"one": getting("1"), "two": getting("2"), "missing": getting("nobody", error=True), "wrong": getting("3", text="no")}
+    tests = {
+        "one": getting("1"),
+        "two": getting("2"),
+        "missing": getting("nobody", error=True),
+        "wrong": getting("3", text="no"),
+    }
     write_for(tests)
     with real_api() as api:
         env = {"API_KEY": KEY, "API_URL": api.url}
@@ -51,7 +60,10 @@ def test_a_replay_needs_neither_the_api_nor_a_key_and_gives_the_same_verdicts():
         assert files("__cassettes__") == first
 
     assert recorded.by_name() == {"one": "passed", "two": "passed", "missing": "passed", "wrong": "failed"}
-    assert sorted(path.name for path in first) == ["_start-up.json", *sorted(f"{name}.json" for name in tests)]
+    assert sorted(path.name for path in first) == [
+        "_start-up.json",
+        *sorted(f"{name}.json" for name in tests),
+    ]
     assert_no_secret(recorded.out, recorded.err)
     replayed = run()
     assert replayed.by_name() == recorded.by_name()
@@ -70,7 +82,9 @@ def test_an_interrupted_or_failed_recording_leaves_the_old_cassettes():
         run("--upstream", "record", env=env)
         old = files("__cassettes__")
         write_for({"a": getting("2"), "b": getting("slow")})
-        with subprocess.Popen([*MCPRIG, "run", "--upstream", "record"], env=env, stdout=subprocess.PIPE) as process:
+        with subprocess.Popen(
+            [*MCPRIG, "run", "--upstream", "record"], env=env, stdout=subprocess.DEVNULL
+        ) as process:
             wait_until(lambda: any("slow" in path for path in api.seen))
             process.send_signal(signal.SIGINT)
         assert (process.returncode, files("__cassettes__")) == (130, old)
@@ -86,7 +100,15 @@ def test_an_interrupted_or_failed_recording_leaves_the_old_cassettes():
 def test_init_records_and_its_workflow_needs_no_secret():
     with real_api() as api:
         server = ["--env", "API_KEY", "--env", f"API_URL={api.url}", *stdio("legacy", "logs_in_to_its_api")]
-        made = mcprig("init", "--upstream", "record", "--from", "https://git.example/mcprig", *server, env={"API_KEY": KEY})
+        made = mcprig(
+            "init",
+            "--upstream",
+            "record",
+            "--from",
+            "https://git.example/mcprig",
+            *server,
+            env={"API_KEY": KEY},
+        )
 
     assert made.code == 0, made.out + made.err
     workflow = Path(".github/workflows/mcprig.yml").read_text()
@@ -98,7 +120,9 @@ def test_init_records_and_its_workflow_needs_no_secret():
     assert mcprig("check", "--spec", "mcprig.yaml").code == 0
 
 
-@pytest.mark.parametrize("words", [("check", *stdio()), ("generate", *stdio()), ("run",)], ids=lambda words: words[0])
+@pytest.mark.parametrize(
+    "words", [("check", *stdio()), ("generate", *stdio()), ("run",)], ids=lambda words: words[0]
+)
 def test_recording_with_nowhere_to_write_is_refused(words):
     write({"a": getting("1")}, name="a.rig.yaml")
     refused = mcprig(words[0], "--upstream", "record", *words[1:])
@@ -158,7 +182,9 @@ def test_a_time_or_a_nonce_may_differ_and_a_resource_may_not(template, values, f
     assert player.answer(first, []) is not None
 
 
-@pytest.mark.parametrize(("name", "values"), [("ts", (NOW, NOW + 1)), ("since", (TODAY, LAST_WEEK)), ("r", UUIDS)])
+@pytest.mark.parametrize(
+    ("name", "values"), [("ts", (NOW, NOW + 1)), ("since", (TODAY, LAST_WEEK)), ("r", UUIDS)]
+)
 def test_what_the_call_was_given_must_stay_the_same(name, values):
     first, second = (request_of(f"/a?{name}={value}") for value in values)
 
@@ -192,7 +218,9 @@ def test_a_secret_in_an_answer_is_not_written(body):
     secret = "Vb7Rk2Xq9Tz4Lm8Wp3"
     answer = ApiAnswer(headers={"content-type": "application/json"}, body=(body % secret).encode())
     recorder = CassetteRecorder()
-    recorder.learn_secrets(UpstreamRequest(0, request=request_of("/a"), answer=answer, source=AnswerSource.NETWORK), [])
+    recorder.learn_secrets(
+        UpstreamRequest(0, request=request_of("/a"), answer=answer, source=AnswerSource.NETWORK), []
+    )
 
     assert list(recorder.secrets) == [secret]
 

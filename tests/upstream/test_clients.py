@@ -16,27 +16,27 @@ from tests.upstream.support import real_api, run, sending, stub, write
 
 ANSWER = [stub("GET /hello", text="from the stub")]
 PYTHON_CLIENTS = {
-    "urllib": "import urllib.request as u; print(u.urlopen(URL).read().decode())",
-    "requests": "import requests; print(requests.get(URL).text)",
-    "httpx": "import httpx; print(httpx.get(URL).text)",
-    "httpx, which ignores the variables": "import httpx; print(httpx.get(URL, trust_env=False).text)",
+    "urllib": "import urllib.request as u; print(u.urlopen(TARGET).read().decode())",
+    "requests": "import requests; print(requests.get(TARGET).text)",
+    "httpx": "import httpx; print(httpx.get(TARGET).text)",
+    "httpx, which ignores the variables": "import httpx; print(httpx.get(TARGET, trust_env=False).text)",
     "aiohttp": """import aiohttp, asyncio
 async def main():
-    async with aiohttp.ClientSession() as session, session.get(URL) as got:
+    async with aiohttp.ClientSession() as session, session.get(TARGET) as got:
         print(await got.text())
 asyncio.run(main())""",
 }
 NODE_CLIENTS = {
-    "fetch": "fetch(URL).then((got) => got.text()).then(console.log)",
-    "axios": "require(MODULES + '/axios').get(URL).then((got) => console.log(got.data))",
-    "http": "require(URL.split(':')[0]).get(URL, (got) => got.pipe(process.stdout))",
+    "fetch": "fetch(TARGET).then((got) => got.text()).then(console.log)",
+    "axios": "require(MODULES + '/axios').get(TARGET).then((got) => console.log(got.data))",
+    "http": "require(TARGET.split(':')[0]).get(TARGET, (got) => got.pipe(process.stdout))",
 }
 GO = """package main
 import ("io"; "net/http"; "os")
 func main() { got, err := http.Get(os.Args[1]); if err != nil { panic(err) }; io.Copy(os.Stdout, got.Body) }
 """
 JAVA = """public class Get { public static void main(String[] words) throws Exception {
-    new java.net.URL(words[0]).openStream().transferTo(System.out); } }"""
+    new java.net.TARGET(words[0]).openStream().transferTo(System.out); } }"""
 C = r"""#include <arpa/inet.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -50,7 +50,11 @@ int main(int count, char **words) {
 
 
 def running(*command, **expect):
-    return {"call": "run", "with": {"command": list(map(str, command))}, "expect": expect or {"text": {"contains": "from the stub"}}}
+    return {
+        "call": "run",
+        "with": {"command": list(map(str, command))},
+        "expect": expect or {"text": {"contains": "from the stub"}},
+    }
 
 
 def run_offline(tests, is_sandboxed, upstream=ANSWER):
@@ -66,9 +70,14 @@ def test_each_client_is_intercepted(is_sandboxed):
     python = pypi("httpx==0.28.1", "requests==2.32.5", "aiohttp==3.13.3") / "python"
     modules, tests = json.dumps(str(npm("axios@1.13.2").parent)), {}
     for url in ("https://api.example.com/hello", "http://localhost:8099/hello"):
-        tests |= {f"{name} {url}": running(python, "-c", f"URL = {url!r}\n{code}") for name, code in PYTHON_CLIENTS.items()}
+        tests |= {
+            f"{name} {url}": running(python, "-c", f"TARGET = {url!r}\n{code}")
+            for name, code in PYTHON_CLIENTS.items()
+        }
         for name, code in NODE_CLIENTS.items():
-            tests[f"{name} {url}"] = running(need("node"), "-e", f"const URL = {url!r}, MODULES = {modules}; {code}")
+            tests[f"{name} {url}"] = running(
+                need("node"), "-e", f"const TARGET = {url!r}, MODULES = {modules}; {code}"
+            )
         tests[f"curl {url}"] = running(need("curl"), "-sS", url)
     ran = run_offline(tests, is_sandboxed)
 
@@ -99,7 +108,9 @@ def test_in_the_sandbox_nothing_escapes_but_what_is_let_out(folder):
             "any address": running(folder / "get", "192.0.2.7", 8080),
             "a real port": running(folder / "get", "127.0.0.1", api.port),
             "no variables": running("env", "-i", need("curl"), "-sS", "https://api.example.com:8443/hello"),
-            "let out": sending(f"{api.url}/passed", {"data": {"name": "user passed"}}, {"pass": [f"localhost:{api.port}"]}),
+            "let out": sending(
+                f"{api.url}/passed", {"data": {"name": "user passed"}}, {"pass": [f"localhost:{api.port}"]}
+            ),
         }
         ran = run_offline(tests, is_sandboxed=True)
 
@@ -134,7 +145,9 @@ def test_what_cannot_be_read_is_named_and_is_not_the_servers_fault():
     tests = {name: running(sys.executable, "-c", connect.format(*body)) for name, body in bodies.items()}
     ran = run_offline(tests, is_sandboxed=True)
 
-    assert {(each["rule"], each["blame"]) for each in ran.findings()} == {("upstream-intercepted", "environment")}
+    assert {(each["rule"], each["blame"]) for each in ran.findings()} == {
+        ("upstream-intercepted", "environment")
+    }
     assert (ran.code, set(ran.by_name().values())) == (3, {"error"})
     assert all(map(str.startswith, ran.json["upstream"]["not_intercepted"], bodies))
 
@@ -146,26 +159,35 @@ def test_outside_the_sandbox_another_protocol_goes_through():
         ran = run()
 
     assert ran.code == 0
-    assert ran.json["upstream"]["not_intercepted"] == [f"127.0.0.1:{api.port} (it does not speak HTTP, and was let out)"]
+    assert ran.json["upstream"]["not_intercepted"] == [
+        f"127.0.0.1:{api.port} (it does not speak HTTP, and was let out)"
+    ]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("how", ["--deep", "--upstream=faults", "an old bubblewrap"])
 @pytest.mark.parametrize(
     "server",
-    [("npx", "-y", "@modelcontextprotocol/server-memory@2025.9.25"), ("uvx", "--with", "mcp<2", "mcp-server-time@2025.9.25")],
+    [
+        ("npx", "-y", "@modelcontextprotocol/server-memory@2025.9.25"),
+        ("uvx", "--with", "mcp<2", "mcp-server-time@2025.9.25"),
+    ],
     ids=["npx", "uvx"],
 )
 def test_a_launcher_fetches_its_server_on_a_first_run(server, how):
     offline()
-    launcher = shutil.which(server[0], path=f"{Path(sys.executable).parent}:{os.environ['PATH']}") or need(server[0])
+    launcher = shutil.which(server[0], path=f"{Path(sys.executable).parent}:{os.environ['PATH']}") or need(
+        server[0]
+    )
     program = MCPRIG
     if how.startswith("an"):
         patch = "import mcprig.cli, mcprig.sandbox.server_sandbox as s; s.can_overlay = lambda _: False; mcprig.cli.main()"
         program, how = [sys.executable, "-c", patch], "--deep"
     with tempfile.TemporaryDirectory() as cache:
         env = {"NPM_CONFIG_CACHE": f"{cache}/npm", "UV_CACHE_DIR": f"{cache}/uv", "MCPRIG_CACHE": cache}
-        checked = mcprig("check", how, "--json", "--probe", "lists", "--", launcher, *server[1:], env=env, program=program)
+        checked = mcprig(
+            "check", how, "--json", "--probe", "lists", "--", launcher, *server[1:], env=env, program=program
+        )
 
     assert checked.json["coverage"]["tools"]["listed"] > 0, checked.findings()
     assert checked.json["upstream"]["unanswered"] == []

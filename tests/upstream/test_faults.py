@@ -46,7 +46,11 @@ def test_the_healthy_twin_has_no_finding_and_each_tool_meets_each_fault():
     assert checked.json["coverage"]["tools"]["unused"] == []
     assert {"get_user", "create_user", "remove_user"} <= set(checked.json["upstream"]["tools"])
     assert "add" not in checked.json["upstream"]["tools"]
-    tried = [name for name, verdict in checked.by_name().items() if name.startswith("call get_user under") and verdict == "passed"]
+    tried = [
+        name
+        for name, verdict in checked.by_name().items()
+        if name.startswith("call get_user under") and verdict == "passed"
+    ]
     assert len(tried) == 8
     assert checked.by_name()["calls under hang"] == "passed"
 
@@ -61,7 +65,10 @@ def test_fuzzing_the_healthy_twin_finds_nothing():
 
 @pytest.mark.parametrize(
     ("name", "request_line"),
-    [("needs_its_api_to_start", "GET https://api.example.com/me"), ("needs_its_api_to_list", "GET https://api.example.com/tools")],
+    [
+        ("needs_its_api_to_start", "GET https://api.example.com/me"),
+        ("needs_its_api_to_list", "GET https://api.example.com/tools"),
+    ],
 )
 def test_a_server_that_needs_its_api_gets_no_verdict_and_a_stub_that_works(name, request_line):
     checked = mcprig("check", "--deep", "--json", *stdio("legacy", name))
@@ -70,12 +77,22 @@ def test_a_server_that_needs_its_api_gets_no_verdict_and_a_stub_that_works(name,
     assert (finding["rule"], finding["blame"], checked.code) == ("upstream-needed", "environment", 3)
     assert request_line in finding["stub"]
     server = json.dumps({"command": command("legacy", name)})
-    Path("a.yaml").write_text(f"server: {server}\nupstream:\n{finding['stub']}\ntests: [{{name: a, list: tools}}]\n")
+    Path("a.yaml").write_text(f"server: {server}\nupstream:\n{finding['stub']}\n")
     assert mcprig("check", "--spec", "a.yaml").code == 0
 
 
 def test_a_long_back_off_is_cut_short_and_is_no_fault():
-    called = mcprig("call", "get_user", "id=1", "--fault", 429, "--json", "--timeout", 10, *stdio("legacy", "backs_off_for_a_minute"))
+    called = mcprig(
+        "call",
+        "get_user",
+        "id=1",
+        "--fault",
+        429,
+        "--json",
+        "--timeout",
+        10,
+        *stdio("legacy", "backs_off_for_a_minute"),
+    )
 
     assert called.findings() == []
     assert called.json["result"]["isError"]
@@ -130,7 +147,9 @@ def test_a_storm_and_a_huge_upload_end_in_a_finding():
     ran = run("--max-requests", 200)
 
     assert ran.by_name() == {"storm": "failed", "upload": "failed", "after": "passed"}
-    assert [each["message"].partition(" in ")[0].partition(" after")[0] for each in ran.findings("within-limits")] == [
+    assert [
+        each["message"].partition(" in ")[0].partition(" after")[0] for each in ran.findings("within-limits")
+    ] == [
         "the server sent more than 200 requests to its API",
         "the server sent a body of more than 32 MB",
     ]

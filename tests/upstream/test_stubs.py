@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from mcprig.core.errors import UsageError
+from mcprig.core.steps import RequestMatch
 from mcprig.specs.discover import read_spec
 from tests.published.install import offline
 from tests.servers.faults_upstream import DOCUMENT
@@ -23,17 +24,28 @@ def test_stubs_answer_as_written():
     saved = [{**sending("/me"), "save": {"id": "$.id"}}, sending("/users/${id}", {"data": {"n": 7}})]
     tests = {
         "the file's": sending("/me?unnamed=1", {"data": {"id": 7}}),
-        "its own first": sending("/me", {"data": {"id": 8}}, [stub("GET https://*.example.com/*", json={"id": 8})]),
+        "its own first": sending(
+            "/me", {"data": {"id": 8}}, [stub("GET https://*.example.com/*", json={"id": 8})]
+        ),
         "gone again": sending("/me", {"data": {"id": 7}}),
-        "in turn": {"upstream": [in_turn], "steps": [sending("/next", {"data": {"n": n}}) for n in (1, 2, 2)]},
-        "by query": sending("/a?q=x%20y", {"data": {"n": 2}}, [stub("/a?q=z", json={"n": 1}), stub("/a?q=x y", json={"n": 2})]),
-        "by body": sending("/users", {"data": {"n": 2}}, by_body, method="POST", body={"a": {"b": 2, "c": 3}}),
+        "in turn": {
+            "upstream": [in_turn],
+            "steps": [sending("/next", {"data": {"n": n}}) for n in (1, 2, 2)],
+        },
+        "by query": sending(
+            "/a?q=x%20y", {"data": {"n": 2}}, [stub("/a?q=z", json={"n": 1}), stub("/a?q=x y", json={"n": 2})]
+        ),
+        "by body": sending(
+            "/users", {"data": {"n": 2}}, by_body, method="POST", body={"a": {"b": 2, "c": 3}}
+        ),
         "a file": sending("/a", {"data": {"name": "from a file"}}, [stub("/a", file="user.json")]),
         "a saved value": {"upstream": [stub("/users/${id}", json={"n": "${id}"})], "steps": saved},
         "a status": sending("/a", {"error": {"contains": "418"}}, [stub("/a", status=418, text="no")]),
         "a reset": sending("/a", {"error": {"matches": "reset|closed"}}, [stub("/a", fault="reset")]),
         "a cut": sending("/a", {"error": {"contains": "IncompleteRead"}}, [stub("/a", fault="truncated")]),
-        "a hang": sending("/a", {"error": {"contains": "timed out"}}, [stub("/a", fault="hang")], timeout=0.3),
+        "a hang": sending(
+            "/a", {"error": {"contains": "timed out"}}, [stub("/a", fault="hang")], timeout=0.3
+        ),
         "a delay": sending("/a", {"error": {"contains": "timed out"}}, [stub("/a", delay=5)], timeout=0.3),
         "ignored": sending("https://ads.example/a", FAILS | {"requests": []}, {"ignore": ["*.example"]}),
     }
@@ -43,7 +55,12 @@ def test_stubs_answer_as_written():
     assert (ran.findings(), ran.code) == ([], 0)
     assert ran.json["upstream"]["sandboxed"] is False
     assert ran.json["results"][0]["upstream"]["requests"] == [
-        {"request": "GET https://api.example.com/me?unnamed=1", "answer": "a 200", "source": "stub", "tool": "send"}
+        {
+            "request": "GET https://api.example.com/me?unnamed=1",
+            "answer": "a 200",
+            "source": "stub",
+            "tool": "send",
+        }
     ]
 
 
@@ -76,16 +93,29 @@ WRONG_REQUESTS = {
 
 
 def test_each_part_of_an_expected_request_counts():
+    keys = {
+        key
+        for requests, _ in WRONG_REQUESTS.values()
+        for each in requests
+        if isinstance(each, dict)
+        for key in each
+    }
+    assert keys == set(RequestMatch.__struct_fields__)
     headers = {"X-Team": "a", "Authorization": "Bearer a-token-of-its-own"}
     sent = {"method": "POST", "body": {"name": "Ada", "age": 36}, "headers": headers}
     right = {"request": f"POST {USERS}?a=1", "headers": headers, "json": {"name": "Ada"}, "count": 1}
     wanted = {name: requests for name, (requests, _) in WRONG_REQUESTS.items()} | {"right": [right]}
-    write({name: sending("/users?a=1", {"requests": each}, **sent) for name, each in wanted.items()}, [stub("*", json={})])
+    write(
+        {name: sending("/users?a=1", {"requests": each}, **sent) for name, each in wanted.items()},
+        [stub("*", json={})],
+    )
     ran = run()
 
     reasons = {result["name"]: result["reason"] for result in ran.json["results"]}
     assert reasons.pop("right") is None
-    assert {name: says in reasons[name] for name, (_, says) in WRONG_REQUESTS.items()} == dict.fromkeys(reasons, True)
+    assert {name: says in reasons[name] for name, (_, says) in WRONG_REQUESTS.items()} == dict.fromkeys(
+        reasons, True
+    )
     assert {(each["rule"], each["blame"]) for each in ran.findings()} == {("expect-requests", "server")}
     shown = mcprig("show", ran.json["run"], "right").out
     assert f"POST {USERS}?a=1" in shown
@@ -94,7 +124,10 @@ def test_each_part_of_an_expected_request_counts():
 
 def test_mutate_shows_what_an_expected_request_leaves_open():
     expect = {"requests": [{"request": f"POST {USERS}", "json": {"name": "Ada"}}]}
-    write({"a": sending("/users", expect, method="POST", body={"name": "Ada", "admin": False})}, [stub("*", json={})])
+    write(
+        {"a": sending("/users", expect, method="POST", body={"name": "Ada", "admin": False})},
+        [stub("*", json={})],
+    )
 
     assert run("--mutate").json["results"][0]["mutations"]["unnoticed"] == [
         "POST /users sent twice",
@@ -115,7 +148,11 @@ def test_a_hang_that_we_caused_fails_its_test_alone():
 def test_when_live_a_test_that_needs_a_stand_in_is_skipped():
     with real_api() as api:
         url = f"{api.url}/users/1"
-        tests = {"own": sending(url, upstream=[stub("*")]), "expects": sending(url, {"requests": []}), "plain": sending(url)}
+        tests = {
+            "own": sending(url, upstream=[stub("*")]),
+            "expects": sending(url, {"requests": []}),
+            "plain": sending(url),
+        }
         write(tests, [stub("*", status=500)])
         ran = run("--upstream", "live")
 
@@ -126,7 +163,11 @@ def test_when_live_a_test_that_needs_a_stand_in_is_skipped():
 def test_openapi_answers_after_the_stubs_and_checks_each_request():
     Path("api.json").write_text(json.dumps(DOCUMENT))
     tests = {
-        "made up": {"call": "get_user", "with": {"id": "1"}, "expect": {"paths": {"$.name": {"type": "string"}}}},
+        "made up": {
+            "call": "get_user",
+            "with": {"id": "1"},
+            "expect": {"paths": {"$.name": {"type": "string"}}},
+        },
         "stubbed": sending("/users/2", {"data": {"name": "Bob"}}),
         "unknown": sending("/people/1", FAILS),
     }
@@ -147,7 +188,9 @@ def test_shards_keep_the_requests():
     merged = mcprig("merge", "1.json", "2.json", "--json", "--junit", "a.xml", "--html", "a.html")
 
     assert (merged.code, merged.json["upstream"]["tools"]) == (0, ["send"])
-    assert all("GET https://api.example.com/b got a 200" in Path(name).read_text() for name in ("a.xml", "a.html"))
+    assert all(
+        "GET https://api.example.com/b got a 200" in Path(name).read_text() for name in ("a.xml", "a.html")
+    )
 
 
 @pytest.mark.parametrize(("is_sandboxed", "requests"), [(True, "passed"), (False, "failed")])
@@ -158,7 +201,7 @@ def test_a_model_may_write_where_nothing_can_leave(is_sandboxed, requests):
     test = {"ask": "Remove user 1", "expect": {"calls": ["send"], "requests": [f"DELETE {USERS}/1"]}}
     write({"a": test}, [stub("DELETE /users/*", json={})], entry={"sandbox": is_sandboxed})
 
-    assert run("--models", "scripted:script.yaml").by_name() == {"a": requests}
+    assert run("--models", f"scripted:{Path.cwd()}/script.yaml").by_name() == {"a": requests}
 
 
 @pytest.mark.parametrize(
@@ -181,7 +224,9 @@ def test_a_model_may_write_where_nothing_can_leave(is_sandboxed, requests):
     ],
 )
 def test_a_wrong_stub_is_refused_with_its_line(upstream, says):
-    Path("a.yaml").write_text(f"server: python a.py\nupstream:\n  {upstream}\ntests: [{{name: a, list: tools}}]\n")
+    Path("a.yaml").write_text(
+        f"server: python a.py\nupstream:\n  {upstream}\ntests: [{{name: a, list: tools}}]\n"
+    )
 
     with pytest.raises(UsageError) as refusal:
         read_spec(Path("a.yaml"))

@@ -111,7 +111,8 @@ def _keys_of(case: TestCase, spec: Spec) -> JsonObject:
             root.pop("name", None)
     entry = as_object(spec.source.document["tests"][case.index])
     steps = _steps_of(case.steps, ("server", "timeout") if case.is_inline and not spec.is_workbench else ())
-    return fields | {"client": client, "steps": steps, "description": entry.get("description")}
+    as_written = {key: entry.get(key) for key in ("description", "upstream")}
+    return fields | {"client": client, "steps": steps} | as_written
 
 
 def _steps_of(steps: Sequence[Step], of_the_test: tuple[str, ...]) -> list[JsonObject]:

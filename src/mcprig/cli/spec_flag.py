@@ -4,7 +4,7 @@ from contextlib import AsyncExitStack
 
 import click
 
-from mcprig.cli.flags import settings_from_flags
+from mcprig.core.upstream import UpstreamMode
 from mcprig.planning.spec_flag import NamedSpec
 from mcprig.sandbox.loop_thread import LoopThread
 
@@ -13,7 +13,9 @@ def use_spec(ctx: click.Context) -> None:
     """Puts the spec in place of its file's name, and keeps its services running until the command ends."""
     flags = ctx.params
     server = None if flags["config"] else flags["server"]
-    flags["spec"] = spec = NamedSpec(flags["spec"], server, settings_from_flags(flags | {"spec": None}))
+    flags["spec"] = spec = NamedSpec(
+        flags["spec"], server, flags["upstream"] and UpstreamMode(flags["upstream"])
+    )
     if spec.has_services:
         thread, services = LoopThread("mcprig services"), AsyncExitStack()
         ctx.call_on_close(thread.stop)

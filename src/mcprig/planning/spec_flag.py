@@ -11,21 +11,23 @@ from mcprig.core.errors import Unavailable, UsageError, did_you_mean
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server, ServerFlags
 from mcprig.core.templates import ENV, fill
+from mcprig.core.upstream import UpstreamMode
 from mcprig.engine.failures import StepFailure
 from mcprig.engine.spec.services import Services
 from mcprig.planning.spec_servers import flags_of, in_place_of, require_variables
 from mcprig.planning.upstreams import made_up_variables
-from mcprig.specs.discover import read_spec
+from mcprig.specs.discover import parse_spec
 from mcprig.specs.files import user_path
+from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import SpecServer
 
 
 class NamedSpec:
-    def __init__(self, file: str, server: str | None, settings: RunSettings) -> None:
-        self._spec = spec = read_spec(user_path(file))
+    def __init__(self, file: str, server: str | None, mode: UpstreamMode | None) -> None:
+        self._spec = spec = parse_spec(SpecSource(user_path(file)), needs_tests=False)
         self._file, self._server = file, server
         own = spec.suite.upstream
-        self._made_up = made_up_variables(own, settings.upstream.mode_for(own), os.environ)
+        self._made_up = made_up_variables(own, mode or UpstreamMode.REPLAY, os.environ)
         self._known = {**os.environ, **self._made_up}
         require_variables(spec, spec.variables, self._known)
 

@@ -64,7 +64,9 @@ def fault_trials(context: ProbeContext, calls: list[JsonObject]) -> Iterator[Pro
     for fault in Fault if calls else ():
         commands = {params["name"]: _command(params, fault) for params in calls}
         if fault is Fault.HANG:
-            yield ProbeTrial("calls under hang", partial(injector.hang, calls), is_repeatable=False, commands=commands)
+            yield ProbeTrial(
+                "calls under hang", partial(injector.hang, calls), is_repeatable=False, commands=commands
+            )
             continue
         for params in calls:
             name, work = f"call {params['name']} under {fault}", partial(call_under, fault, params)

@@ -135,7 +135,7 @@ async def open_with_spec(
         async with open_server(context, params) as server:
             yield server, params.settings
         return
-    spec = NamedSpec(str(Path(params.cwd or "", params.spec_path)), None, params.settings)
+    spec = NamedSpec(str(Path(params.cwd or "", params.spec_path)), None, params.upstream)
     async with spec.running_services():
         if params.names_a_server:
             async with open_server(context, params) as server:

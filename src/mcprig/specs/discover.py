@@ -50,7 +50,11 @@ def read_spec(path: Path, workbench_snapshots: str | None = None, workspace: str
 
 
 def parse_spec(
-    source: SpecSource, workbench_snapshots: str | None = None, workspace: str | None = None
+    source: SpecSource,
+    workbench_snapshots: str | None = None,
+    workspace: str | None = None,
+    *,
+    needs_tests: bool = True,
 ) -> Spec:
     if "apiVersion" in source.document:
         from mcprig.specs.workbench import read_workbench
@@ -60,7 +64,7 @@ def parse_spec(
         from mcprig.specs.moka import MokaFile
 
         return MokaFile(source, workspace).spec()
-    return read_native(source)
+    return read_native(source, needs_tests)
 
 
 def is_moka(source: SpecSource) -> bool:

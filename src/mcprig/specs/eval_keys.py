@@ -23,6 +23,7 @@ _ASK_EXPECTATIONS = (
     "exact",
     "paths",
     "schema",
+    "requests",
     "max_seconds",
     "snapshot",
 )

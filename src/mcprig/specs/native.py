@@ -39,8 +39,8 @@ _HOOKS = ("setup", "before_each", "after_each", "teardown")
 _MODEL_KEYS = ("ask", "rubric", "ui", "criteria", "judge_prompt", *AGENT_ONLY_KEYS)
 
 
-def read_native(source: SpecSource) -> Spec:
-    return _Reader(source).read()
+def read_native(source: SpecSource, needs_tests: bool = True) -> Spec:
+    return _Reader(source).read(has_tests=needs_tests or bool(source.document.get("tests")))
 
 
 class _Reader:
@@ -53,13 +53,13 @@ class _Reader:
         self._server_names: list[str] = []
         self._slips = StepSlips(source)
 
-    def read(self) -> Spec:
+    def read(self, has_tests: bool) -> Spec:
         source = self._source
         document = with_digits(source, source.document, source.as_typed, SpecHeader)
         raw = {key: value for key, value in document.items() if not key.startswith("x-")}
         if isinstance(version := raw.get("version"), int) and version > FORMAT:
             raise source.error(newer_format(version, source.path).message, ["version"])
-        header = source.convert(raw, SpecHeader)
+        header = source.convert(raw if has_tests else raw | {"tests": [None]}, SpecHeader)
         source.raise_first(typing_slips(source), ())
         servers = self._servers(header)
         self._server_names = list(servers)
@@ -93,7 +93,7 @@ class _Reader:
             models=models_of(header, self._folder),
             matrix=header.matrix or MatrixEntry(),
         )
-        for index, entry in enumerate(header.tests):
+        for index, entry in enumerate(header.tests if has_tests else ()):
             for test in self._tests_in(entry, index):
                 spec.tests.append(self._test(test, index, saved, spec))
         refuse_duplicates(spec)

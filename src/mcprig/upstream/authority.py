@@ -32,15 +32,6 @@ def context_for(host: str, is_trusted: bool) -> ssl.SSLContext:
     return context
 
 
-def client_context(own_authorities: list[str]) -> ssl.SSLContext:
-    """Trusts what the server would: the system's authorities, and those in the files that it was given."""
-    context = ssl.create_default_context()
-    for file in own_authorities:
-        with suppress(OSError):
-            context.load_verify_locations(file)
-    return context
-
-
 def bundle(real: ssl.SSLContext | None) -> bytes:
     """Ours, and the real authorities if some requests are let out."""
     others = map(ssl.DER_cert_to_PEM_cert, real.get_ca_certs(binary_form=True) if real else ())

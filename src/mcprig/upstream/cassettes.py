@@ -27,7 +27,7 @@ _MAX_TEXT_BYTES = 64 * 1024
 _READS = ("GET", "HEAD", "OPTIONS")
 
 
-class RecordedReply(StrictStruct):
+class CassetteReply(StrictStruct):
     status: Annotated[int, Meta(ge=200, le=999)]
     headers: dict[str, str] = {}
     json: Any = UNSET
@@ -50,7 +50,7 @@ class Recording(StrictStruct, kw_only=True):
     form: JsonObject | UnsetType = UNSET
     text: str | UnsetType = UNSET
     sha256: str | UnsetType = UNSET  # of a body that is long or binary
-    reply: RecordedReply
+    reply: CassetteReply
 
     @property
     def details(self) -> JsonObject:

@@ -1,6 +1,7 @@
 """Sends a request on to the real API."""
 
 import ssl
+from contextlib import suppress
 
 import aiohttp
 from yarl import URL
@@ -17,33 +18,41 @@ _HOP_HEADERS = frozenset(
 )
 
 
-class ApiUnreachable(Exception):
-    pass
+class RealNetwork:
+    def __init__(self, own_authorities: list[str]) -> None:
+        """It trusts what the server would: the system's authorities, and the files that it was given."""
+        self.trusted = ssl.create_default_context()
+        for file in own_authorities:
+            with suppress(OSError):
+                self.trusted.load_verify_locations(file)
 
-
-async def forward(request: ApiRequest, trusted: ssl.SSLContext, max_bytes: int) -> ApiAnswer:
-    """The answer is read to its end and decompressed. Redirects are left to the server."""
-    try:
-        async with (
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(), max_field_size=1 << 16) as session,
-            session.request(
-                request.method,
-                URL(request.url, encoded=True),
-                headers={name: value for name, value in request.headers.items() if name not in _HOP_HEADERS},
-                skip_auto_headers=("accept", "content-type", "user-agent"),
-                data=request.body or None,
-                allow_redirects=False,
-                ssl=trusted,
-                proxy=proxy_from_environment(request.url.partition(":")[0], request.host, request.port),
-            ) as response,
-        ):
-            body = bytearray()
-            async for chunk in response.content.iter_any():
-                body += chunk
-                if len(body) > max_bytes:
-                    raise ApiUnreachable(f"its answer has over {max_bytes // MEGABYTE} MB (--max-message-mb)")
-            headers = {name.lower(): "\n".join(response.headers.getall(name)) for name in response.headers}
-            headers.pop("content-encoding", None)
-            return ApiAnswer(response.status, headers=headers, body=bytes(body))
-    except (aiohttp.ClientError, OSError, ValueError, UsageError) as error:
-        raise ApiUnreachable(one_line(str(error)) or type(error).__name__) from None
+    async def send(self, request: ApiRequest, max_bytes: int) -> ApiAnswer | str:
+        """The whole answer, decompressed, or why there is none. Redirects are left to the server."""
+        try:
+            async with (
+                aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(), max_field_size=1 << 16) as session,
+                session.request(
+                    request.method,
+                    URL(request.url, encoded=True),
+                    headers={
+                        name: value for name, value in request.headers.items() if name not in _HOP_HEADERS
+                    },
+                    skip_auto_headers=("accept", "content-type", "user-agent"),
+                    data=request.body or None,
+                    allow_redirects=False,
+                    ssl=self.trusted,
+                    proxy=proxy_from_environment(request.url.partition(":")[0], request.host, request.port),
+                ) as response,
+            ):
+                body = bytearray()
+                async for chunk in response.content.iter_any():
+                    body += chunk
+                    if len(body) > max_bytes:
+                        return f"its answer has over {max_bytes // MEGABYTE} MB (--max-message-mb)"
+                headers = {
+                    name.lower(): "\n".join(response.headers.getall(name)) for name in response.headers
+                }
+                headers.pop("content-encoding", None)
+                return ApiAnswer(response.status, headers=headers, body=bytes(body))
+        except (aiohttp.ClientError, OSError, ValueError, UsageError) as error:
+            return one_line(str(error)) or type(error).__name__

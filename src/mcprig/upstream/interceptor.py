@@ -45,17 +45,15 @@ class RequestInterceptor(Sandbox):
         self._resources.callback(self.remove)
         self._destinations: dict[int, asyncio.Future[tuple[str, int]]] = defaultdict(asyncio.Future)
         env = environment_for(command)
-        stand_in.own_authorities = [
-            str(Path(command.cwd or "", env[name])) for name in _CA_VARIABLES if name in env
-        ]
+        stand_in.note_new_process(
+            [str(Path(command.cwd or "", env[name])) for name in _CA_VARIABLES if name in env]
+        )
         self.bundle = self._root / "authorities.pem"
         added = self._trust(env) | offline_variables(command)
         if command.sandbox:
             self._open_channel()
         else:
             added |= self._listen(env | added)
-        if stand_in.player:
-            stand_in.player.note_new_process()
         self.command = structs.replace(command, env=command.env | added)
 
     async def close(self) -> None:
@@ -66,7 +64,7 @@ class RequestInterceptor(Sandbox):
 
     def _trust(self, env: dict[str, str]) -> dict[str, str]:
         stand_in, store = self._stand_in, self._root / "authorities.p12"
-        real = authority.client_context(stand_in.own_authorities) if stand_in.may_let_out else None
+        real = stand_in.network.trusted if stand_in.network and stand_in.may_let_out else None
         self.bundle.write_bytes(pem := authority.bundle(real))
         store.write_bytes(authority.java_trust_store(pem))
         shutil.copy(_PRELOADS / "sitecustomize.py", self._root)

@@ -21,7 +21,7 @@ from mcprig.core.results import FORMAT
 from mcprig.core.secrets import MASK, Redactor, learn_secret
 from mcprig.core.spellings import reads_as_words
 from mcprig.core.upstream_evidence import AnswerSource, UpstreamRequest
-from mcprig.upstream.cassettes import VARIES, Cassette, RecordedReply, Recording, argument_values, details_of
+from mcprig.upstream.cassettes import VARIES, Cassette, CassetteReply, Recording, argument_values, details_of
 
 _DAY = 86_400
 _MAX_LEARNED = 500
@@ -148,7 +148,7 @@ class _RequestWriter:
         """`explained` are the texts that a value may rightly have come from."""
         self._redactor, self._explained, self._method = redactor, explained, method
 
-    def recording(self, request: ApiRequest, reply: RecordedReply) -> Recording:
+    def recording(self, request: ApiRequest, reply: CassetteReply) -> Recording:
         details = self._generalized(self._redactor.data(details_of(request)), "")
         if isinstance(body := details.get("json"), dict) and "jsonrpc" in body and "id" in body:
             body["id"] = VARIES
@@ -197,13 +197,13 @@ class _RequestWriter:
         return any(text in each for each in self._explained[: None if is_distinctive else 1])
 
 
-def _reply_of(answer: ApiAnswer, redactor: Redactor) -> RecordedReply:
+def _reply_of(answer: ApiAnswer, redactor: Redactor) -> CassetteReply:
     def without_secrets(text: str) -> str:
         """A token that is masked piece by piece would be no JWT any more."""
         pieces = _JWT.split(text) if "eyJ" in text else [text]
         return _UNSIGNED_JWT.join(map(redactor.text, pieces))
 
-    reply = RecordedReply(status=answer.status)
+    reply = CassetteReply(status=answer.status)
     for name, value in sorted(answer.headers.items()):
         if name == "set-cookie":
             reply.headers[name] = "\n".join(

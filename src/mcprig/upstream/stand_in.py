@@ -4,8 +4,6 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
-from ssl import SSLContext
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from msgspec import structs
@@ -28,11 +26,11 @@ from mcprig.core.upstream_evidence import (
     UpstreamRequest,
 )
 from mcprig.upstream.answers import END_OF_RETRIES, FAULT_ANSWERS, FORBIDDEN, UNAVAILABLE, StubAnswers
-from mcprig.upstream.authority import client_context
 from mcprig.upstream.cassettes import CassettePlayer
 from mcprig.upstream.recording import CassetteRecorder
 
 if TYPE_CHECKING:
+    from mcprig.upstream.forwarding import RealNetwork
     from mcprig.upstream.openapi import ApiDocument
 
 _CALLS = (*SUBJECT_PARAM, "completion/complete")
@@ -83,13 +81,22 @@ class StandIn:
         self.player: CassettePlayer | None = None
         self.recorder: CassetteRecorder | None = None
         self.on_limit: Callable[[str, str], None] = lambda what, flag: None
-        self.own_authorities: list[str] = []
+        self.network: RealNetwork | None = None
         self.web_addresses: set[tuple[str, int]] = set()  # these are known to be intercepted
         self.first_requests: dict[str, UpstreamRequest] = {}  # of each tool
         self._fault, self._delay = settings.fault, 0.0
         self._watchers: list[Callable[[OutboundRecord], None]] = []
         self._tally = _CallTally(NO_CALL, 0)
         self.begin_test(None, None)
+
+    def note_new_process(self, own_authorities: list[str]) -> None:
+        """What is slow to load is loaded now, and not while the server waits for an answer."""
+        if self.player:
+            self.player.note_new_process()
+        if self.network is None and (self.may_let_out or self.mode is UpstreamMode.RECORD):
+            from mcprig.upstream import forwarding
+
+            self.network = forwarding.RealNetwork(own_authorities)
 
     # What answers
 
@@ -223,18 +230,13 @@ class StandIn:
         return f"The nearest {name} does not fit: {'; '.join(found[:3])}"
 
     async def _forward(self, record: UpstreamRequest) -> None:
-        from mcprig.upstream.forwarding import ApiUnreachable, forward
-
-        try:
-            record.answer = await forward(record.request, self._real_authorities, self.limits.message_bytes)
-            record.source = AnswerSource.NETWORK
-        except ApiUnreachable as error:
+        assert self.network is not None
+        answer = await self.network.send(record.request, self.limits.message_bytes)
+        if isinstance(answer, ApiAnswer):
+            record.answer, record.source = answer, AnswerSource.NETWORK
+        else:
             record.answer, record.source = FAULT_ANSWERS[Fault.RESET], AnswerSource.UNREACHABLE
-            record.remark = masked(str(error))
-
-    @cached_property
-    def _real_authorities(self) -> SSLContext:
-        return client_context(self.own_authorities)
+            record.remark = masked(answer)
 
     # Bounds
 

@@ -36,7 +36,7 @@ _RULES = {
     ModelErrorKind.STALE: rules.RECORDING_FRESH,
     ModelErrorKind.BUDGET: rules.WITHIN_BUDGET,
 }
-_ABOUT_CALLS = ("calls", "in_order", "never", "max_calls")
+_ABOUT_CALLS = ("calls", "in_order", "never", "max_calls", "requests")
 
 
 async def run_prompt(
