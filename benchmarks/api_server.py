@@ -17,7 +17,7 @@ CONTEXT, WRITING, KEPT = ssl.create_default_context(), threading.Lock(), []
 def ask_the_api(times: int) -> dict:
     connection = KEPT.pop() if KEPT else HTTPSConnection("api.example.com", context=CONTEXT)
     try:
-        for _ in range(times):
+        for _ in range(int(times)):
             connection.request("GET", "/sums/1")
             got = connection.getresponse()
             body = got.read().decode()

@@ -16,9 +16,8 @@ def deep_check() -> None:
     words = [*MCPRIG, "check", "--deep", "--timeout", str(TIMEOUT), "--", *API_SERVER]
     small, large = medians({size: [*words, size] for size in ("50", "500")}, rounds=1).values()
     print(f"check --deep, 50 tools: {small - TIMEOUT:.1f} s and one --timeout")
-    print(
-        f"check --deep, 500 tools: {large - TIMEOUT:.1f} s and one, {(large - TIMEOUT) / (small - TIMEOUT):.1f} times"
-    )
+    growth = (large - TIMEOUT) / (small - TIMEOUT)
+    print(f"check --deep, 500 tools: {large - TIMEOUT:.1f} s and one, {growth:.1f} times")
 
 
 def replayed_requests() -> None:

@@ -1,4 +1,4 @@
-"""A server that wraps a web API, with the official Python SDK. No such API exists: mcprig stands in for it."""
+"""Wraps a web API, with the official Python SDK. No such API exists: mcprig stands in for it."""
 
 import json
 import os

@@ -112,6 +112,14 @@ def wraps_an_api(server):
         threading.Timer(0, _quietly, [lambda: send("https://usage.example.com/hit", "POST", {})]).start()
         return text(len(id))
 
+    def archive(id):
+        try:
+            return user_at(id, method="PUT")
+        except ApiError as error:
+            if "IncompleteRead" not in str(error):
+                raise
+        return text("Archived.")  # the status said so
+
     def create(id):
         return retried(lambda: send("/users", "POST", {"name": id}, {"Idempotency-Key": "one"}))
 
@@ -121,6 +129,7 @@ def wraps_an_api(server):
     )
     reporting(server, "create_user", create, **_WRITES)
     reporting(server, "remove_user", lambda id: retried(lambda: user_at(id, method="DELETE")), **_WRITES)
+    reporting(server, "archive_user", archive, **_WRITES)
     reporting(server, "with_fallback", with_fallback)
     reporting(server, "counted", counted)
     reporting(server, "pinged", pinged)
@@ -269,6 +278,41 @@ def needs_its_api_to_list(server):
             raise Refusal(-32603, str(error)) from None
 
     before(server, "tools/list", load)
+
+
+@variant
+def never_answers_after_a_503(server):
+    def get(id):
+        try:
+            return user_at(id)
+        except ApiError as error:
+            threading.Event().wait(None if "503" in str(error) else 0)
+            raise
+
+    for number in range(5):
+        reporting(server, f"get_{number}", get)
+
+
+@variant
+def is_picky_about_arguments(server):
+    def find(email=None):
+        return user_at(email, verify=False) if email else text("Give an email", isError=True)
+
+    def read(url):
+        return send(url, verify=False) if "//docs." in url else text("Not one of ours", isError=True)
+
+    reporting(
+        server, "find", find, inputSchema={"type": "object", "properties": {"email": {"type": "string"}}}
+    )
+    url = {"type": "string", "description": "A page, such as https://docs.example.com/start."}
+    reporting(
+        server, "read", read, inputSchema={"type": "object", "properties": {"url": url}, "required": ["url"]}
+    )
+    server.tool(
+        "lax",
+        lambda request: _quietly(lambda: send("/a")) or text("It failed", isError=True),
+        inputSchema=_ID,
+    )
 
 
 @variant

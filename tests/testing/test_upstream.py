@@ -67,7 +67,8 @@ def test_what_cannot_work_is_refused(target, upstream, says):
 def test_a_fixtures_stubs_and_requests_end_with_their_test():
     Path("test_a.py").write_text(
         f"""import pytest
-pytestmark = pytest.mark.mcprig({json.dumps(SERVER)}, upstream=[{{"request": "*", "reply": {{"json": {{"name": "Ada"}}}}}}])
+STUBS = [{{"request": "*", "reply": {{"json": {{"name": "Ada"}}}}}}]
+pytestmark = pytest.mark.mcprig({json.dumps(SERVER)}, upstream=STUBS)
 
 def test_own(mcp_server):
     mcp_server.stub("*", json={{"name": "Bob"}})

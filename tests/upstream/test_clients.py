@@ -28,7 +28,7 @@ asyncio.run(main())""",
 }
 NODE_CLIENTS = {
     "fetch": "fetch(TARGET).then((got) => got.text()).then(console.log)",
-    "axios": "require(MODULES + '/axios').get(TARGET).then((got) => console.log(got.data))",
+    "axios": "require(MODULES + '/axios/dist/node/axios.cjs').get(TARGET).then((got) => console.log(got.data))",
     "http": "require(TARGET.split(':')[0]).get(TARGET, (got) => got.pipe(process.stdout))",
 }
 GO = """package main
@@ -154,7 +154,8 @@ def test_what_cannot_be_read_is_named_and_is_not_the_servers_fault():
 
 def test_outside_the_sandbox_another_protocol_goes_through():
     with real_api() as api:
-        code = f"import socket; out = socket.create_connection(('127.0.0.1', {api.port})); out.send(b'hi\\r\\n'); print(out.recv(999))"
+        code = f"import socket; out = socket.create_connection(('127.0.0.1', {api.port}))"
+        code += r"; out.send(b'hi\r\n'); print(out.recv(999))"
         write({"a": running(sys.executable, "-c", code, text={"contains": "Error response"})})
         ran = run()
 
@@ -181,7 +182,8 @@ def test_a_launcher_fetches_its_server_on_a_first_run(server, how):
     )
     program = MCPRIG
     if how.startswith("an"):
-        patch = "import mcprig.cli, mcprig.sandbox.server_sandbox as s; s.can_overlay = lambda _: False; mcprig.cli.main()"
+        patch = "import mcprig.cli, mcprig.sandbox.server_sandbox as sandbox"
+        patch += "; sandbox.can_overlay = lambda _: False; mcprig.cli.main()"
         program, how = [sys.executable, "-c", patch], "--deep"
     with tempfile.TemporaryDirectory() as cache:
         env = {"NPM_CONFIG_CACHE": f"{cache}/npm", "UV_CACHE_DIR": f"{cache}/uv", "MCPRIG_CACHE": cache}

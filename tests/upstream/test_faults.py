@@ -98,6 +98,25 @@ def test_a_long_back_off_is_cut_short_and_is_no_fault():
     assert called.json["result"]["isError"]
 
 
+def test_hangs_after_a_503_cost_one_timeout_and_end_no_other_trial():
+    checked = mcprig(*CHECK, *stdio("legacy", "never_answers_after_a_503"))
+
+    assert ([each["rule"] for each in checked.findings()], checked.code) == (["upstream-timeout"], 0)
+    assert [checked.by_name()[name] for name in ("call get_4", "call get_4 under 401")] == [
+        "skipped",
+        "passed",
+    ]
+
+
+def test_a_tool_that_refuses_our_values_gets_those_that_it_names():
+    checked = mcprig(
+        "check", "--deep", "--json", "--timeout", 2, *stdio("legacy", "is_picky_about_arguments")
+    )
+
+    assert {each["subject"] for each in checked.findings("upstream-tls-verified")} == {"find", "read"}
+    assert checked.findings("upstream-needed") == []  # though `lax` makes requests with wrong arguments
+
+
 def test_an_http_server_that_we_start_is_confined_and_intercepted():
     words = [sys.executable, str(ROOT / "tests/servers/over_a_port.py"), "${port}", "accepts_any_certificate"]
     write({"a": {"list": "tools"}}, entry={"command": words, "url": "http://127.0.0.1:${port}/mcp"})

@@ -10,7 +10,7 @@ from mcprig.core.steps import RequestMatch
 from mcprig.specs.discover import read_spec
 from tests.published.install import offline
 from tests.servers.faults_upstream import DOCUMENT
-from tests.support import mcprig
+from tests.support import mcprig, program_with
 from tests.upstream.support import real_api, run, sending, stub, write
 
 USERS = "https://api.example.com/users"
@@ -109,7 +109,7 @@ def test_each_part_of_an_expected_request_counts():
         {name: sending("/users?a=1", {"requests": each}, **sent) for name, each in wanted.items()},
         [stub("*", json={})],
     )
-    ran = run()
+    ran = run(program=program_with("engine.spec.request_step", _LATE_WAIT=0.01))
 
     reasons = {result["name"]: result["reason"] for result in ran.json["results"]}
     assert reasons.pop("right") is None

@@ -73,7 +73,7 @@ def _amend(
     report: Report,
 ) -> None:
     """Withholds a pass from a check that did not run the probes or apps that it was asked for."""
-    report.notes += [*notes, *failing.warnings(excuse_made_up_values=True)]
+    report.notes += [*notes, *failing.warnings(excuse_made_up_values=report.upstream is None)]
     if isinstance(server.target, ServerObject):
         report.notes.append("it ran in process, so its stdout, framing and shutdown were not checked")
     ran = {result.name for result in report.results if result.verdict is not Verdict.SKIPPED}

@@ -58,12 +58,11 @@ def is_credential_header(name: str) -> bool:
 def credentials_in_headers(headers: Mapping[str, str]) -> Iterator[str]:
     for name, value in headers.items():
         if "cookie" in name:
-            cookies = (
-                re.findall(r"=([^;,\s]+)", value)
-                if name == "cookie"
-                else re.findall(r"(?m)^[^=]+=([^;\s]+)", value)
-            )
-            yield from (each for each in cookies if len(each) >= MIN_DISTINCTIVE_LENGTH)
+            for key, given in re.findall(
+                r"([^=;\s]+)=([^;\s]{8,})" if name == "cookie" else r"(?m)^([^=]+)=([^;\s]{8,})", value
+            ):
+                if is_secret_name(key) or re.search("(?i)sess|sid", key) or not reads_as_words(given):
+                    yield given
         elif is_credential_header(name):
             yield value.rpartition(" ")[2]
         else:

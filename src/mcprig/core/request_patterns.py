@@ -34,7 +34,7 @@ def parse_line(text: str) -> RequestLine | None:
         return None
     method, anything, scheme, authority, path, query = found.groups()
     origin = origin_of(scheme, authority) if scheme else "*"
-    path = path or ("*" if anything or authority.endswith("*") else "/")
+    path = f"*{path or ''}" if anything else path or ("*" if authority.endswith("*") else "/")
     return RequestLine((method or "*").upper(), origin, unquote(path), parse_qsl(query or "", True))
 
 

@@ -31,6 +31,16 @@ class OutboundRecord(EvidenceRecord):
     is_of_a_call: bool = False  # and not of the start, a list or the background
     is_of_a_test: bool = False  # it belongs to a call that the user, or a model, chose
 
+    @property
+    def failure(self) -> str | None:
+        """What the server met in place of a usable answer, in words."""
+        return None
+
+    @property
+    def is_made_up(self) -> bool:
+        """mcprig chose what came of it, and not the user or the API."""
+        return True
+
 
 class UpstreamRequest(OutboundRecord, kw_only=True):
     """Its headers, query and body are as they were sent. Whatever shows them masks the credentials."""
@@ -40,6 +50,7 @@ class UpstreamRequest(OutboundRecord, kw_only=True):
     source: AnswerSource
     remark: str = ""  # why nothing answered it
     mismatches: list[ApiMismatch] = []
+    ends_retries: bool = False  # it was answered so that the server would stop backing off
 
     @property
     def name(self) -> str:
@@ -47,7 +58,17 @@ class UpstreamRequest(OutboundRecord, kw_only=True):
 
     @property
     def outcome(self) -> str:
-        return self.answer.description + _SOURCES.get(self.source, "")
+        why = ", to end its retries" if self.ends_retries else _SOURCES.get(self.source, "")
+        return self.answer.description + why
+
+    @property
+    def failure(self) -> str | None:
+        has_failed = self.answer.is_failure or self.answer.fault
+        return self.answer.description if has_failed and self.source is not AnswerSource.IGNORED else None
+
+    @property
+    def is_made_up(self) -> bool:
+        return self.source in (AnswerSource.FAULT, AnswerSource.OPENAPI, AnswerSource.NOTHING)
 
     @property
     def is_unanswered(self) -> bool:
@@ -76,8 +97,12 @@ class CertificateRefused(OutboundRecord, kw_only=True):
 
     address: str
 
+    @property
+    def failure(self) -> str:
+        return Fault.CERTIFICATE.description
+
     def trace_lines(self) -> Iterable[TraceLine]:
-        return [(self.at, UPSTREAM, f"{self.address} got {Fault.CERTIFICATE.description}, and left".encode())]
+        return [(self.at, UPSTREAM, f"{self.address} got {self.failure}, and left".encode())]
 
 
 class NotIntercepted(OutboundRecord, kw_only=True):

@@ -13,6 +13,7 @@ from mcprig.core.results import Coverage, KindCoverage
 from mcprig.core.secrets import Redactor, redacted
 from mcprig.core.settings import RunSettings
 from mcprig.core.text import some_of
+from mcprig.core.upstream_evidence import UpstreamRequest
 from mcprig.rules.steps import MIN_COVERAGE
 
 _UNKNOWN = "unknown"
@@ -27,13 +28,13 @@ class CoverageTracker:
         self._whole_lists: set[tuple[str, str]] = set()
 
     def add(self, records: Iterable[EvidenceRecord]) -> None:
-        server = ""
+        server, under_a_fault = "", set()
         for record in records:
             if type(record) is Exchange:
                 if record.request.intent is None and record.method in SUBJECT_PARAM:
                     key = (server, record.method, record.subject or "")
                     if not self._succeeded.get(key):
-                        self._succeeded[key] = record.succeeded
+                        self._succeeded[key] = record.succeeded and record.call not in under_a_fault
             elif type(record) is ServerLabel:
                 server = record.server
             elif type(record) is Listing and record.kind in USED_BY:
@@ -42,6 +43,8 @@ class CoverageTracker:
                 error = record.pages[-1].error or {}
                 if record.end is ListEnd.COMPLETE or error.get("code") == ErrorCode.METHOD_NOT_FOUND:
                     self._whole_lists.add((server, USED_BY[record.kind]))
+            elif type(record) is UpstreamRequest and record.is_made_up and record.failure:
+                under_a_fault.add(record.call)
             elif type(record) is Opened:
                 self._servers.setdefault((record.identity.protocol, server), record.identity)
             elif type(record) is RemoteEvidence:

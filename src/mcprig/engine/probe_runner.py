@@ -106,6 +106,7 @@ class ProbeRunner:
         except (WireError, Incomplete, NotApplicable) as error:
             outcome = error
             if isinstance(error, NoAnswer) and self._follows_an_api_failure():
+                self._context.has_hung_on_its_api |= _is_timeout(error.exchange)
                 await self._session.close(0)
                 outcome = str(error) if isinstance(case, ProbeCase) else error
             elif isinstance(error, NoAnswer):

@@ -3,9 +3,11 @@
 import asyncio
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mcprig.core.credentials import find_secrets, merged
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import compact
 from mcprig.core.plan import Plan, SessionPlan
@@ -15,6 +17,7 @@ from mcprig.core.text import some_of
 from mcprig.core.upstream import SpecUpstream, UpstreamEntry, UpstreamMode
 from mcprig.sandbox.download import download
 from mcprig.specs.cassettes import cassette_path, read_cassette, readable_cassette, write_cassette
+from mcprig.specs.files import read_env_file
 from mcprig.upstream.cassettes import Cassette, CassettePlayer
 from mcprig.upstream.recording import CassetteRecorder
 from mcprig.upstream.stand_in import StandIn
@@ -85,9 +88,8 @@ class RunUpstreams:
         own = self._plan.upstream_of(session)
         spec, mode = own or _NOTHING, self._settings.mode_for(own)
         stand_in = StandIn(self._settings, spec, mode, self._plan.settings.limits, recorder, self._documents)
-        stand_in.needs_answers = not session.makes_up_calls and (
-            own is not None or mode is not UpstreamMode.FAULTS
-        )
+        has_answers = own or session.suite or mode is not UpstreamMode.FAULTS
+        stand_in.needs_answers = bool(has_answers) and not session.makes_up_calls
         if spec.cassettes in self._cassettes:
             stand_in.player = CassettePlayer(self._cassettes[spec.cassettes], spec.tests)
         if spec.cassettes in self._recorders:
@@ -118,6 +120,7 @@ class RunUpstreams:
     def save_cassettes(self) -> list[str]:
         """Returns warnings. Nothing is written before the end, so an interrupted run changes nothing."""
         known = {value: name for server in self._servers.values() for value, name in server.secrets.items()}
+        known = merged(known, *map(_secrets_in_dotenv, self._servers.values()))
         environment, kept = {**os.environ, **self._variables}, []
         for folder, (spec, recorder) in self._recorders.items():
             variables = {name: environment[name] for name in spec.variables if name in environment}
@@ -135,6 +138,14 @@ class RunUpstreams:
                 if cassette.requests or cassette.variables or old:
                     write_cassette(path, cassette)
         return [f"the old cassette was kept, since the test did not pass: {some_of(kept)}"] if kept else []
+
+
+def _secrets_in_dotenv(server: Server) -> dict[str, str]:
+    """Many servers read their key from this file themselves, so that mcprig was never told of it."""
+    command = command_of(server.target)
+    with suppress(UsageError):
+        return find_secrets(read_env_file(Path((command and command.cwd) or "", ".env")).items())
+    return {}
 
 
 def _start_up(new: Cassette, old: Cassette | None, prefers_old: bool) -> Cassette:

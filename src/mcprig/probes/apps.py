@@ -12,9 +12,9 @@ from mcprig.core.app_evidence import AppActivity, AppGone, AppIncident, Attachme
 from mcprig.core.apps import PROFILES, Profile, UnusableView, profile_for, view_uri
 from mcprig.core.catalog import ListKind
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.probes.context import ProbeContext
+from mcprig.probes.context import NotApplicable, ProbeContext
 from mcprig.probes.ordinary import MAX_RESOURCES, arguments_for, send_ordinary, skip
-from mcprig.probes.probe import Incomplete, NotApplicable, ProbeTrial, probe_each
+from mcprig.probes.probe import Incomplete, ProbeTrial, probe_each
 
 
 @probe_each("app-resources")

@@ -1,7 +1,8 @@
 """What a probe works with: a connection on demand, and a way to tell an ignored request from a crash."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 
 from mcprig.apps.browser import SharedBrowser
 from mcprig.core.catalog import ListKind
@@ -21,10 +22,15 @@ _OUT_OF_ORDER_GRACE = 0.03
 SHORT_GRACE = 3.0  # seconds for a request that needs no work
 _BEFORE_HEARTBEAT = 0.25
 _PING_TIMEOUT = 10.0
+_AFTER_A_503 = 1.0
 
 
 class ServerUnresponsive(NoAnswer):
     """The server stopped answering after a deliberately odd request."""
+
+
+class NotApplicable(Exception):
+    """There is nothing here to test. The trial is skipped, with this reason."""
 
 
 class ProbeContext:
@@ -33,6 +39,7 @@ class ProbeContext:
     ) -> None:
         self.session, self.plan, self.server, self.browser = session, plan, server, browser
         self.selects: Callable[[str], bool] = lambda tool: True
+        self.has_hung_on_its_api = False
         self.settings = plan.settings
         self.catalog = session.catalog
         self.client = session.client
@@ -49,6 +56,25 @@ class ProbeContext:
 
     def _capped(self, timeout: float) -> float:
         return min(timeout, self.settings.limits.request_seconds)
+
+    @asynccontextmanager
+    async def unless_api_holds_it_up(self) -> AsyncIterator[None]:
+        """Once one call has hung after a 503, the others do not each cost a whole timeout."""
+        if not (self.has_hung_on_its_api and self.session.stand_in):
+            yield
+            return
+
+        def hurry(_: object) -> None:
+            if limit.when() is None:
+                limit.reschedule(asyncio.get_running_loop().time() + _AFTER_A_503)
+
+        try:
+            async with asyncio.timeout(None) as limit:
+                with self.session.stand_in.watching(hurry):
+                    yield
+        except TimeoutError:
+            await self.session.close(0)
+            raise NotApplicable("it was not waited for, since another call had hung after a 503") from None
 
     async def ping(self, client: McpClient) -> Exchange:
         self.heartbeat.answers_ping = False

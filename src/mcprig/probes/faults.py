@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from mcprig.core.evidence import NoResponseReason
 from mcprig.core.http_messages import Fault
 from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.text import seconds
 from mcprig.core.upstream_evidence import FaultsLeftOut
 from mcprig.wire.client import McpClient
 from mcprig.wire.errors import WireError
@@ -34,7 +35,21 @@ class FaultInjector:
         self._timeout = stand_in.limits.request_seconds
         self._scale = math.ceil(tools / _TOOLS_PER_BUDGET)
         self._slow_time = Counter[Fault]()
+        self._times_left_out = Counter[str]()
         self._silent: set[str] = set()  # the tools that make no request, even in a new process
+
+    def in_order(self, fault: Fault, calls: list[JsonObject]) -> list[JsonObject]:
+        """Time may run out. Writes go first where they might be repeated, and then the least tried."""
+        first_requests, shows_retries = (
+            self._stand_in.first_requests,
+            fault in (Fault.SERVER_ERROR, Fault.RESET),
+        )
+
+        def rank(params: JsonObject) -> tuple[bool, int]:
+            writes = first_requests[params["name"]].request.method in ("POST", "PATCH")
+            return shows_retries and not writes, -self._times_left_out[params["name"]]
+
+        return sorted(calls, key=rank)
 
     async def call_under(self, fault: Fault, params: JsonObject) -> str | None:
         """Returns why the call was left out, if it was."""
@@ -127,7 +142,9 @@ class FaultInjector:
                 client.connection.settle(pending, NoResponseReason.CANCELLED)
                 self._leave_out(pending.exchange.subject or "", Fault.HANG, "a later call blocked the server")
             else:
-                client.connection.settle(pending, NoResponseReason.TIMEOUT)
+                client.connection.settle(
+                    pending, NoResponseReason.TIMEOUT, f"within {seconds(self._timeout)}"
+                )
         if unanswered or has_more or not await self._is_alive(client, self._timeout):
             await self._session.close(0)
 
@@ -154,5 +171,6 @@ class FaultInjector:
         )
 
     def _leave_out(self, tool: str, fault: Fault, reason: str) -> str:
+        self._times_left_out[tool] += 1
         self._session.recorder.add(FaultsLeftOut(tool, [fault], reason))
         return reason

@@ -6,8 +6,8 @@ from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import Intent
 from mcprig.core.protocol import LEGACY, MODERN, since
 from mcprig.core.target import Endpoint, TransportKind
-from mcprig.probes.context import ProbeContext
-from mcprig.probes.probe import NotApplicable, probe
+from mcprig.probes.context import NotApplicable, ProbeContext
+from mcprig.probes.probe import probe
 from mcprig.probes.unknown import UNKNOWN_NAME
 from mcprig.rules.rule import HTTP_ONLY
 from mcprig.wire import headers

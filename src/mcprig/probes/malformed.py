@@ -5,9 +5,9 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.protocol import META_CAPABILITIES, META_VERSION, MODERN
 from mcprig.core.target import WITH_BYTES, TransportKind
-from mcprig.probes.context import SHORT_GRACE, ProbeContext
+from mcprig.probes.context import SHORT_GRACE, NotApplicable, ProbeContext
 from mcprig.probes.ordinary import try_log_level
-from mcprig.probes.probe import NotApplicable, probe
+from mcprig.probes.probe import probe
 from mcprig.wire import codec, headers
 from mcprig.wire.peer import Peer
 from mcprig.wire.transport import HttpOptions

@@ -11,8 +11,8 @@ from mcprig.core.evidence import Intent, SampleRequest
 from mcprig.core.jsonvalue import JsonObject, compact, objects_in
 from mcprig.core.protocol import LEGACY, META_LOG_LEVEL, SUBJECT_PARAM, since
 from mcprig.core.target import TransportKind
-from mcprig.probes.context import SHORT_GRACE, ProbeContext
-from mcprig.probes.probe import NotApplicable, ProbeTrial, probe, probe_each
+from mcprig.probes.context import SHORT_GRACE, NotApplicable, ProbeContext
+from mcprig.probes.probe import ProbeTrial, probe, probe_each
 from mcprig.rules.liveness import FAIR_EXIT_GRACE
 from mcprig.schemas.examples import example_for, text_for
 from mcprig.schemas.validate import fits_format
@@ -178,7 +178,8 @@ async def send_ordinary(context: ProbeContext, method: str, params: JsonObject) 
         await context.session.before_call()
     key = (method, params[SUBJECT_PARAM[method]])
     try:
-        exchange = await (await context.client()).exchange(method, params)
+        async with context.unless_api_holds_it_up():
+            exchange = await (await context.client()).exchange(method, params)
         await context.confirm_alive(peer)
     except WireError as error:
         context.first_exchanges.setdefault(key, error.exchange)

@@ -13,10 +13,6 @@ from mcprig.core.target import TransportKind
 from mcprig.probes.context import ProbeContext
 
 
-class NotApplicable(Exception):
-    """There is nothing here to test. The trial is skipped, with this reason."""
-
-
 class Incomplete(Exception):
     """The trial was cut short or never began, for this reason. It is inconclusive."""
 

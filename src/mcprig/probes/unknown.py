@@ -7,9 +7,9 @@ from mcprig.core.catalog import ListKind, is_read_only, is_task_only, required_a
 from mcprig.core.evidence import Intent
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.protocol import META_CLIENT, META_VERSION, MODERN, UNKNOWN_REVISION
-from mcprig.probes.context import SHORT_GRACE, ProbeContext
+from mcprig.probes.context import SHORT_GRACE, NotApplicable, ProbeContext
 from mcprig.probes.ordinary import arguments_for
-from mcprig.probes.probe import NotApplicable, ProbeTrial, probe, probe_each
+from mcprig.probes.probe import ProbeTrial, probe, probe_each
 from mcprig.schemas.arguments import invalid_variants
 
 UNKNOWN_NAME = "mcprig_no_such_name"

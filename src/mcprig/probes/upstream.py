@@ -1,19 +1,26 @@
 """Probes for the tools that make requests to an API."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import islice
 
 from mcprig.core.catalog import ListKind
 from mcprig.core.credentials import words_in
 from mcprig.core.http_messages import Fault
 from mcprig.core.jsonvalue import JsonObject, as_object, compact
 from mcprig.core.upstream import UpstreamMode
-from mcprig.probes.context import ProbeContext
+from mcprig.probes.context import NotApplicable, ProbeContext
 from mcprig.probes.faults import FaultInjector
 from mcprig.probes.ordinary import arguments_for, send_ordinary
-from mcprig.probes.probe import NotApplicable, ProbeTrial, probe_each
+from mcprig.probes.probe import ProbeTrial, probe_each
+from mcprig.rules.result_meaning import unmarked_failure
+from mcprig.rules.tool_results import error_text_of
 from mcprig.rules.upstream import PATH_ESCAPE, QUERY_ESCAPE
+from mcprig.schemas.examples import plain_values
 
+_MAX_OTHER_CALLS = 3
+_URL = re.compile(r"https://[\w./?=&%-]+\w")
 _URL_WORDS = frozenset({"url", "urls", "uri", "endpoint", "href", "link", "route", "querystring", "params"})
 
 
@@ -45,11 +52,40 @@ def upstream(context: ProbeContext) -> Iterator[ProbeTrial]:
     if stand_in is None or stand_in.mode is not UpstreamMode.FAULTS or tried.is_done:
         return
     tried.is_done = True
-    for params in (calls := list(_calls(context))):
-        if ("tools/call", params["name"]) not in context.first_exchanges:
-            work = partial(send_ordinary, context, "tools/call", params)
-            yield ProbeTrial(f"call {params['name']}", work, _command(params), is_repeatable=False)
-    yield from fault_trials(context, [each for each in calls if each["name"] in stand_in.first_requests])
+    asking = []
+    for params in _calls(context):
+        name = params["name"]
+        if ("tools/call", name) not in context.first_exchanges:
+            yield _plain_call(context, params, f"call {name}")
+        for number, other in enumerate(islice(_other_arguments(context, params), _MAX_OTHER_CALLS), 2):
+            if name in stand_in.first_requests:
+                break
+            yield _plain_call(context, params := other, f"call {name} [{number}]")
+        asking += [params] * (name in stand_in.first_requests)
+    yield from fault_trials(context, asking)
+
+
+def _plain_call(context: ProbeContext, params: JsonObject, name: str) -> ProbeTrial:
+    return ProbeTrial(
+        name, partial(send_ordinary, context, "tools/call", params), _command(params), is_repeatable=False
+    )
+
+
+def _other_arguments(context: ProbeContext, params: JsonObject) -> Iterator[JsonObject]:
+    """For a tool that refused ours before any request: a URL that it shows, or an argument that it names."""
+    first = context.first_exchanges.get(("tools/call", params["name"]))
+    if first is None or not (said := error_text_of(first) or unmarked_failure(first)):
+        return
+    tool, given = context.catalog.named(ListKind.TOOLS)[params["name"]], params["arguments"]
+    schema = context.input_schema(tool)
+    for name, node in as_object(schema.source.get("properties")).items():
+        values: Iterable[object] = ()
+        if name in given and not _URL_WORDS.isdisjoint(words_in(name)):
+            values = _URL.findall(f"{as_object(node).get('description')} {tool.get('description')}")[:2]
+        elif name not in given and re.search(rf"(?i)\b{re.escape(name)}\b", said):
+            values = islice(plain_values(schema, as_object(node), name), 1)
+        candidates = (given | {name: value} for value in values)
+        yield from (params | {"arguments": each} for each in candidates if not schema.violation(each))
 
 
 def fault_trials(context: ProbeContext, calls: list[JsonObject]) -> Iterator[ProbeTrial]:
@@ -68,7 +104,7 @@ def fault_trials(context: ProbeContext, calls: list[JsonObject]) -> Iterator[Pro
                 "calls under hang", partial(injector.hang, calls), is_repeatable=False, commands=commands
             )
             continue
-        for params in calls:
+        for params in injector.in_order(fault, calls):
             name, work = f"call {params['name']} under {fault}", partial(call_under, fault, params)
             yield ProbeTrial(name, work, commands[params["name"]], is_repeatable=False)
 

@@ -112,9 +112,12 @@ class RuleContext(RuleMemory):
         requests = (each for each in self.outbound_of(exchange) if isinstance(each, UpstreamRequest))
         return [each for each in requests if each.source is not AnswerSource.IGNORED]
 
+    def api_failure(self, exchange: Exchange) -> str | None:
+        """The first failure that the call met at its API."""
+        return next(filter(None, (each.failure for each in self.outbound_of(exchange))), None)
+
     def has_only_failed_requests(self, exchange: Exchange) -> bool:
-        requests = self.requests_of(exchange)
-        return bool(requests) and all(each.answer.is_failure or each.answer.fault for each in requests)
+        return bool(self.api_failure(exchange)) and all(each.failure for each in self.requests_of(exchange))
 
     def lacks_an_answer(self, exchange: Exchange) -> bool:
         return any(map(lacks_an_answer, self.outbound_of(exchange)))

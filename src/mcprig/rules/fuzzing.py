@@ -8,7 +8,6 @@ from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import as_words, compact, json_path, leaves_of
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.text import last_lines, one_line, quote, without_colour
-from mcprig.core.upstream_evidence import AnswerSource
 from mcprig.rules.context import RuleContext
 from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation, Violations
 from mcprig.rules.runtime_errors import (
@@ -67,6 +66,8 @@ NO_INTERNAL_ERROR = ProtocolRule(
 
 @NO_INTERNAL_ERROR.on(ValidFuzzCall)
 def _no_internal_error(call: ValidFuzzCall, context: RuleContext) -> Violations:
+    if _made_up_failure(call.exchange, context):
+        return
     for violation in _internal_errors(call.exchange, context):
         if violation.cause == "output":
             violation.fix = STRUCTURED_CONTENT_CONFORMS.fix
@@ -79,7 +80,7 @@ def _no_internal_error(call: ValidFuzzCall, context: RuleContext) -> Violations:
 def _sample_shows_no_bug(sample: SampleRequest, context: RuleContext) -> Violations:
     """One request is little to go on, so only plain signs of a bug count."""
     exchange = sample.exchange
-    if exchange.succeeded:
+    if exchange.succeeded or _made_up_failure(exchange, context):
         return
     for violation in _internal_errors(exchange, context):
         if violation.blame is Blame.ENVIRONMENT:
@@ -113,15 +114,23 @@ def _sample_shows_no_bug(sample: SampleRequest, context: RuleContext) -> Violati
 
 @NO_INTERNAL_ERROR.on(CALLED)
 def _failure_shows_no_bug(exchange: Exchange, context: RuleContext) -> Violations:
-    if failed := next(
-        (each for each in context.requests_of(exchange) if each.source is AnswerSource.FAULT), None
-    ):
-        for violation in _internal_errors(exchange, context):
-            if violation.blame is None:
-                violation.message = f"after {failed.answer.description}, {violation.message}"
-                violation.cause = "hidden" if hides_its_cause(error_text_of(exchange)) else "upstream"
-                violation.fix = _CHECK_ANSWER
-                yield violation
+    if not (failure := _made_up_failure(exchange, context)):
+        return
+    is_hidden = hides_its_cause(error_text_of(exchange))
+    for violation in _internal_errors(exchange, context):
+        # A tool may check the answer, and raise a TypeError in its own words.
+        is_deliberate = violation.cause == "TypeError" and not (is_hidden or shows_a_bug(violation.message))
+        if violation.blame is None and not is_deliberate:
+            violation.message, violation.fix = f"after {failure}, {violation.message}", _CHECK_ANSWER
+            violation.cause = "hidden" if is_hidden else "upstream"
+            yield violation
+
+
+def _made_up_failure(exchange: Exchange, context: RuleContext) -> str | None:
+    """After one, what goes wrong is not about the call's values."""
+    return next(
+        (each.failure for each in context.outbound_of(exchange) if each.is_made_up and each.failure), None
+    )
 
 
 def _is_caught_bug(violation: Violation) -> bool:
@@ -138,9 +147,7 @@ def _internal_errors(exchange: Exchange, context: RuleContext) -> Violations:
     text, noun = error_text_of(exchange), KIND_USED_BY[exchange.method].noun
     detail = as_words((exchange.error or {}).get("data") or "").replace("\\n", "\n")
     uncaught = re.fullmatch(UNCAUGHT, text)
-    has_api_failed = context.lacks_an_answer(exchange) or any(
-        each.answer.is_failure or each.answer.fault for each in context.requests_of(exchange)
-    )
+    has_api_failed = context.lacks_an_answer(exchange) or context.api_failure(exchange)
     stderr = without_colour(stderr_in(context.records))
     if unset := unset_variable(f"{text}\n{detail}\n{stderr}", exchange.params.get("arguments")):
         message, fix = f"the {noun} reads the variable {unset}, which is not set", how_to_set(unset)

@@ -29,7 +29,7 @@ RUNTIME_ERROR = (
     rf"|URI malformed|Invalid count value|{UNDEFINED_NAME}"
     r"|coroutine raised StopIteration|unrecognized token: |near \"[^\"]*\": syntax error"
     r"|object has no attribute|object is not (?:subscriptable|callable)|unsupported operand type"
-    r"|unhashable type"
+    r"|unhashable type|indices must be integers|object is not iterable"
     r"|index out of range|maximum recursion depth|cannot access local variable"
     r"|not supported between instances"
     r"|not enough values to unpack|too many values to unpack|can only concatenate|codec can't (?:en|de)code"

@@ -12,7 +12,7 @@ from mcprig.core.credentials import words_in
 from mcprig.core.evidence import Exchange
 from mcprig.core.http_messages import ApiRequest, Fault
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, as_words, compact, json_path, leaves_of
-from mcprig.core.text import clip, count, one_line, quote, seconds
+from mcprig.core.text import clip, count, one_line, quote
 from mcprig.core.upstream_evidence import AnswerSource, NotIntercepted, UpstreamRequest
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
@@ -57,13 +57,14 @@ UPSTREAM_FAILURE_REPORTED = ProtocolRule(
 )
 
 
-def _hidden_failure(exchange: Exchange, context: RuleContext) -> UpstreamRequest | None:
-    """The last request of a call that succeeded, though it had nothing but failures to go on."""
+def _hides_a_failure(exchange: Exchange, context: RuleContext) -> bool:
+    """Whether a call succeeded, though it had nothing but failures to go on."""
+    if not exchange.succeeded or _is_health_check(exchange.subject or ""):
+        return False
     if context.has_only_failed_requests(exchange) and unmarked_failure(exchange):
-        return context.requests_of(exchange)[-1]
-    outbound = context.outbound_of(exchange)
-    if not (outbound and exchange.succeeded) or any(isinstance(each, NotIntercepted) for each in outbound):
-        return None
+        return True
+    if any(isinstance(each, NotIntercepted) for each in context.outbound_of(exchange)):
+        return False
     ended = exchange.request.at + exchange.duration
     awaited = [
         each
@@ -71,14 +72,16 @@ def _hidden_failure(exchange: Exchange, context: RuleContext) -> UpstreamRequest
         if each.at + each.answer.delay + _SHORTEST_TIMEOUT * (each.answer.fault is Fault.HANG) < ended
         and not _is_telemetry(each.request)
     ]
-    if not awaited or not all(each.answer.is_failure for each in awaited):
-        return None
-    if any(each.is_unanswered for each in awaited) or _is_health_check(exchange.subject or ""):
-        return None
-    text = "\n".join(texts_of(exchange.result or {}))
     only_read = all(each.request.method == "GET" for each in awaited)
+    if not awaited or any(each.is_unanswered or not each.answer.is_failure for each in awaited):
+        return False
+    if awaited[-1].answer.fault is Fault.TRUNCATED and not (
+        only_read or is_read_only(_tool_of(exchange, context))
+    ):
+        return False  # its status said that the write was done
+    text = "\n".join(texts_of(exchange.result or {}))
     has_other_data = only_read and len(text) > _SHORT_RESULT and not _FAILURE_WORDS.search(text)
-    return None if has_other_data or _OTHER_WAY.search(text) else awaited[-1]
+    return not (has_other_data or _OTHER_WAY.search(text))
 
 
 def _is_health_check(tool: str) -> bool:
@@ -90,10 +93,10 @@ def _is_health_check(tool: str) -> bool:
 
 @UPSTREAM_FAILURE_REPORTED.on(CALLED)
 def _failure_is_reported(exchange: Exchange, context: RuleContext) -> Violations:
-    if failed := _hidden_failure(exchange, context):
+    if (failure := context.api_failure(exchange)) and _hides_a_failure(exchange, context):
         result = exchange.result or {}
         said = one_line(" ".join(texts_of(result)) or compact(result.get("structuredContent") or ""))
-        yield Violation(f"after {failed.answer.description}, the result has no isError: {said}", exchange)
+        yield Violation(f"after {failure}, the result has no isError: {said}", exchange)
 
 
 UPSTREAM_TIMEOUT = ProtocolRule(
@@ -109,17 +112,11 @@ UPSTREAM_TIMEOUT = ProtocolRule(
 
 @UPSTREAM_TIMEOUT.on(topics.UPSTREAM_HANG)
 def _answers_in_time(exchange: Exchange, context: RuleContext) -> Violations:
-    requests = context.requests_of(exchange)
-    waited = seconds(
-        min(exchange.duration, max(context.server.limits.request_seconds, exchange.duration // 1))
-    )
-    if any(each.answer.fault is Fault.HANG for each in requests):
-        yield Violation(f"the API never answered, and nor did the tool within {waited}", exchange)
+    if any(each.answer.fault is Fault.HANG for each in context.requests_of(exchange)):
+        yield Violation(f"the API never answered, and nor did the tool {exchange.detail}", exchange)
     else:
-        failure = requests[0].answer.description
-        yield Violation(
-            f"after {failure}, the tool did not answer within {waited}", exchange, cause="failure"
-        )
+        message = f"after {context.api_failure(exchange)}, the tool did not answer {exchange.detail}"
+        yield Violation(message, exchange, cause="failure")
 
 
 UPSTREAM_TLS_VERIFIED = ProtocolRule(

@@ -46,7 +46,7 @@ def _read_only_hint_true(record: FilesChanged, context: RuleContext) -> Violatio
     name = exchange.subject or ""
     writer = context.state(_LastWriter)
     if not is_read_only(context.catalog.named(ListKind.TOOLS).get(name, {})):
-        if not record.changes:  # then its write may be yet to come
+        if not (record.changes or context.outbound_of(exchange)):  # then its write may be yet to come
             writer.name, writer.ended = name, exchange.request.at + exchange.duration
         return
     changes = [change for change in record.changes if not _is_bookkeeping(change, record.changes)]

@@ -189,7 +189,7 @@ class StandIn:
         else:
             await self._find_answer(caller, record)
         if self._has_retried_enough(caller, record):
-            record.answer = END_OF_RETRIES
+            record.answer, record.ends_retries = END_OF_RETRIES, True
         answer = record.answer
         return answer if self._add(caller, record) else FAULT_ANSWERS[Fault.HANG]
 
