@@ -28,7 +28,7 @@ asyncio.run(main())""",
 }
 NODE_CLIENTS = {
     "fetch": "fetch(TARGET).then((got) => got.text()).then(console.log)",
-    "axios": "require(MODULES + '/axios/dist/node/axios.cjs').get(TARGET).then((got) => console.log(got.data))",
+    "axios": "require(MODULES + '/axios/dist/node/axios.cjs')(TARGET).then((got) => console.log(got.data))",
     "http": "require(TARGET.split(':')[0]).get(TARGET, (got) => got.pipe(process.stdout))",
 }
 GO = """package main

@@ -35,6 +35,7 @@ class FaultInjector:
         self._timeout = stand_in.limits.request_seconds
         self._scale = math.ceil(tools / _TOOLS_PER_BUDGET)
         self._slow_time = Counter[Fault]()
+        self.known_to_wait: set[str] = set()  # for their requests
         self._times_left_out = Counter[str]()
         self._silent: set[str] = set()  # the tools that make no request, even in a new process
 
@@ -78,7 +79,10 @@ class FaultInjector:
         session, arrived = self._session, asyncio.Event()
         client = await session.client()
         await session.before_call(params["name"])
-        delay = _FIRST_DELAY * (fault is Fault.UNAUTHORIZED)
+        # Some clients silently try again if a connection that they had kept is reset.
+        if fault in (Fault.RESET, Fault.CERTIFICATE) and await self._stand_in.close_idle_connections():
+            await self._is_alive(client, self._timeout)  # so that it has noticed
+        delay = _FIRST_DELAY * (fault is Fault.UNAUTHORIZED and params["name"] not in self.known_to_wait)
         with self._stand_in.failing(fault, delay), self._stand_in.watching(lambda _: arrived.set()):
             pending = client.peer.start("tools/call", params)
             if not await self._wait_for(pending, arrived, self._patience):

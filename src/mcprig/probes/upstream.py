@@ -91,6 +91,9 @@ def _other_arguments(context: ProbeContext, params: JsonObject) -> Iterator[Json
 def fault_trials(context: ProbeContext, calls: list[JsonObject]) -> Iterator[ProbeTrial]:
     assert context.session.stand_in is not None
     injector = FaultInjector(context.session, context.session.stand_in, len(calls))
+    injector.known_to_wait = {
+        name for (_, name), first in context.first_exchanges.items() if not first.succeeded
+    }
 
     async def call_under(fault: Fault, params: JsonObject) -> None:
         await context.prepare()

@@ -100,7 +100,7 @@ class InterceptedConnection:
 
     async def _serve_http(self) -> None:
         parser = h11.Connection(h11.SERVER, _MAX_HEAD_BYTES)
-        while isinstance(head := await self._next_event(parser), h11.Request):
+        while isinstance(head := await self._next_request(parser), h11.Request):
             if head.method == b"CONNECT":
                 await self._socket.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
                 address = urlsplit(f"//{head.target.decode()}")
@@ -116,6 +116,15 @@ class InterceptedConnection:
                 return None
             parser.start_next_cycle()
         return None
+
+    async def _next_request(self, parser: h11.Connection) -> object:
+        task = asyncio.current_task()
+        assert task is not None
+        self._stand_in.idle_connections.add(task)
+        try:
+            return await self._next_event(parser)
+        finally:
+            self._stand_in.idle_connections.remove(task)
 
     async def _next_event(self, parser: h11.Connection) -> object:
         while (event := parser.next_event()) is h11.NEED_DATA:

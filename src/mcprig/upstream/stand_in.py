@@ -75,8 +75,7 @@ class StandIn:
         self._settings, self._spec, self._sink, self._documents = settings, spec, sink, documents
         self.mode, self.limits = mode, limits
         self.may_let_out = spec.lets_out
-        # A new certificate takes a new connection.
-        self.closes_connections = mode is UpstreamMode.FAULTS
+        self.idle_connections: set[asyncio.Task[Any]] = set()
         self.needs_answers = False  # the calls are a test's, so a request that nothing answers is a mistake
         self.player: CassettePlayer | None = None
         self.recorder: CassetteRecorder | None = None
@@ -122,6 +121,18 @@ class StandIn:
     @stubs.setter
     def stubs(self, stubs: Sequence[Stub]) -> None:
         self._stubs.stubs = stubs
+
+    @property
+    def closes_connections(self) -> bool:
+        """A new certificate takes a new connection."""
+        return self._fault is Fault.CERTIFICATE
+
+    async def close_idle_connections(self) -> bool:
+        """Returns whether there were any."""
+        for task in (idle := list(self.idle_connections)):
+            task.cancel()
+        await asyncio.gather(*idle, return_exceptions=True)
+        return bool(idle)
 
     @contextmanager
     def failing(self, fault: Fault, delay: float = 0.0) -> Iterator[None]:
