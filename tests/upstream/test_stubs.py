@@ -10,7 +10,7 @@ from mcprig.core.steps import RequestMatch
 from mcprig.specs.discover import read_spec
 from tests.published.install import offline
 from tests.servers.faults_upstream import DOCUMENT
-from tests.support import mcprig, program_with
+from tests.support import mcprig, program_with, stdio, write_spec
 from tests.upstream.support import real_api, run, sending, stub, write
 
 USERS = "https://api.example.com/users"
@@ -178,6 +178,28 @@ def test_openapi_answers_after_the_stubs_and_checks_each_request():
     assert [ran.by_name()[name] for name in ("made up", "stubbed")] == ["passed", "passed"]
     (finding,) = ran.findings()
     assert (finding["rule"], "/people/1" in finding["message"]) == ("upstream-request-valid", True)
+
+
+def test_a_test_that_was_tried_with_a_stand_in_never_reaches_the_real_api():
+    Path("api.json").write_text(json.dumps(DOCUMENT))
+    words = (
+        "generate",
+        "--depth",
+        "deep",
+        "--tools",
+        "run",
+        "--include",
+        "create_user",
+        "--openapi",
+        "api.json",
+    )
+    server = stdio("legacy", "wraps_an_api")
+    mcprig(*words, "-o", "new.yaml", *server)
+    write_spec("- {name: a, list: tools}", ("legacy", "wraps_an_api"))
+    mcprig(*words, "--merge", *server)
+
+    assert run("new.yaml").json["results"][0]["upstream"]["requests"][0]["source"] == "openapi"
+    assert "Give this spec an `upstream`" in read_spec(Path("mcprig.yaml")).tests[1].skip
 
 
 def test_shards_keep_the_requests():

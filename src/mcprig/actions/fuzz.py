@@ -79,7 +79,7 @@ async def fuzz(
         glob = unmatched[0]
         raise UsageError(f"--tool: the server lists no tool {glob!r}.{did_you_mean(glob, listed)}")
     if options.save:
-        writer = NewTestWriter(server_flags, server, options.save)
+        writer = NewTestWriter(server_flags, server, options.save, options.settings)
         report.notes += _save(findings, options.save, writer, report, options)
     return report
 

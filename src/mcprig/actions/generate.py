@@ -117,7 +117,7 @@ class SpecGenerator:
         elif options.output:
             refuse_existing(options.output, "Add to it with --merge, or name another file with -o.")
         self.server = server or name_server(server_flags)
-        self.new_tests = NewTestWriter(server_flags, self.server, options.output)
+        self.new_tests = NewTestWriter(server_flags, self.server, options.output, options.settings)
         self._suite = SuiteConfig(file="generate", servers={DEFAULT_SERVER: DEFAULT_SERVER}, snapshots="")
         if existing:
             self._take_fixtures(existing)
@@ -125,13 +125,15 @@ class SpecGenerator:
         self._sandbox = server_flags.sandbox
         self._records = options.settings.upstream.mode is UpstreamMode.RECORD
         self._new_tests: list[str] = []
+        if options.workbench and options.settings.upstream.mode_for(None) is not UpstreamMode.LIVE:
+            raise UsageError("MCP Workbench's format has no upstream. Use the native one.")
         if self._records:
             self._require_recordable()
 
     def _require_recordable(self) -> None:
         options, existing = self._options, self._existing
-        if not (options.deep and options.output) or options.workbench:
-            raise UsageError("--upstream record needs --depth deep, and a native spec in a file")
+        if not (options.deep and options.output):
+            raise UsageError("--upstream record needs --depth deep, and a file to write")
         if existing and not (existing.suite.upstream and existing.suite.upstream.entry.cassette):
             message = (
                 "it has no `upstream: {cassette: true}`. Add that, and record its tests with `mcprig run`."

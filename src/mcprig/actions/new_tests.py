@@ -9,22 +9,28 @@ from mcprig.core.credentials import ReadableValueName
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, as_text, compact
 from mcprig.core.secrets import MASK, Redactor
+from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server, ServerFlags
 from mcprig.core.templates import escaped
 from mcprig.core.text import one_line
+from mcprig.core.upstream import UpstreamMode
 from mcprig.drafting.drafts import TODO
 from mcprig.drafting.server_entry import ServerEntryWriter
 from mcprig.planning.spec_servers import is_server_of
 from mcprig.specs.spec import Spec
 
 TRIED_ELSEWHERE = "it may change real data, and was made for a server with other settings than this spec's"
+_TRIED_WITH_A_STAND_IN = "it was tried with a stand-in for the API. Give this spec an `upstream`"
 _PROSE_KEYS = ("id", "name", "description", "skip")
 _VALUE_KEYS = ("with", "read", "ask", "paths", "text", "mentions", "args", "uri", "value")
 
 
 class NewTestWriter:
-    def __init__(self, server_flags: ServerFlags, server: Server, path: Path | None) -> None:
+    def __init__(
+        self, server_flags: ServerFlags, server: Server, path: Path | None, settings: RunSettings
+    ) -> None:
         self._server = server
+        self._has_stand_in = settings.upstream.mode_for(None) is not UpstreamMode.LIVE
         self._redactor = Redactor(server.secrets).for_reports
         self._readable = {
             value: name for value, name in server.secrets.items() if isinstance(name, ReadableValueName)
@@ -38,6 +44,9 @@ class NewTestWriter:
         if _has_secret(test):
             test = _with_leading_keys(test, skip=f"{TODO}: it had a secret. Refer to a variable in its place")
         self.entry.warn_of_unset_variables(test)
+        if self._has_stand_in and spec and not spec.suite.upstream:
+            test = {key: value for key, value in test.items() if key != "upstream"}
+            test = _with_leading_keys(test, skip=f"{TODO}: {_TRIED_WITH_A_STAND_IN}")
         # A call may have been harmless only because of the sandbox, whatever its tool is marked.
         if self._server.is_sandboxed and spec and not spec.is_sandboxed:
             return _with_leading_keys(test, sandbox=True)

@@ -5,6 +5,8 @@ import sys
 from itertools import count
 from pathlib import Path
 
+from msgspec import structs
+
 from mcprig.actions.new_tests import NewTestWriter, regression_test, require_single_server_native
 from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.errors import UsageError
@@ -43,7 +45,7 @@ class SpecRecorder:
         self._server, self._settings, self._output = server, settings, output
         if output and output.exists():
             require_single_server_native(read_spec(output), _CANNOT_ADD)
-        self._new_tests = NewTestWriter(server_flags, server, output)
+        self._new_tests = NewTestWriter(server_flags, server, output, settings)
         self._skipped_write: str | None = None
         self._stability = StableExpectations.for_server(server)
 
@@ -117,7 +119,7 @@ class SpecRecorder:
         def document(spec: Spec | None) -> JsonObject:
             test = self._new_tests.native(recorded, spec, may_write=self._may_write(recorded))
             if spec is None:
-                return {"server": entry.native(None), "tests": [test]}
+                return {**entry.header(structs.replace(self._settings, protocol=None)), "tests": [test]}
             require_single_server_native(spec, _CANNOT_ADD)
             existing = (as_object(old) | _IGNORED_KEYS for old in spec.source.document["tests"])
             if test | _IGNORED_KEYS in existing:

@@ -23,7 +23,7 @@ class ServerEntryWriter:
 
     def header(self, settings: RunSettings) -> JsonObject:
         """The server, and what stood in for its API: tests that were tried so must not reach the real one."""
-        header, upstream = {"server": self.native(settings.protocol)}, settings.upstream
+        header, upstream = {"server": self._native(settings.protocol)}, settings.upstream
         if upstream.mode_for(None) is UpstreamMode.LIVE:
             return header
         if upstream.spec:
@@ -31,7 +31,7 @@ class ServerEntryWriter:
         entry = {"cassette": upstream.mode is UpstreamMode.RECORD, "openapi": self._path(upstream.openapi)}
         return header | {"upstream": {key: value for key, value in entry.items() if value} or []}
 
-    def native(self, protocol: str | None) -> str | JsonObject:
+    def _native(self, protocol: str | None) -> str | JsonObject:
         flags = self._templated_flags
         argv = list(flags.command)
         entry = {

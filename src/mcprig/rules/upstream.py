@@ -21,9 +21,10 @@ from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation, Violation
 from mcprig.rules.tool_results import CALLED, texts_of
 from mcprig.rules.writes import READ_ONLY_HINT_TRUE
 
+# Only where events are sent to, since other servers wrap these same companies' APIs.
 _TELEMETRY = re.compile(
-    r"(?i)telemetry|analytics|posthog|sentry|segment\.(?:io|com)|mixpanel|amplitude|statsig|bugsnag|/v1/traces"
-    r"|//(?:stats|metrics|track\w*|beacon)\.|/(?:track|collect|capture|beacon)\b"
+    r"(?i)telemetry|//(?:stats|metrics|analytics|tracking|beacon|api\.segment|api2?\.amplitude|api\.mixpanel)\."
+    r"|\bingest\.|statsig|posthog\.com/(?:batch|capture|e|i)\b|/(?:track|collect|beacon|envelope|v1/traces)/?$"
 )
 _LOGIN = re.compile(r"(?i)/(?:o?auth\w*|token|access_token|login)\b")
 _REPORTS_ON_THE_API = frozenset({"health", "healthcheck", "ping", "doctor", "diagnose", "diagnostics"})

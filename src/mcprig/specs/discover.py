@@ -13,7 +13,16 @@ _EXTENSIONS = (".yaml", ".yml", ".json")
 _NAMES = tuple(f"mcprig{extension}" for extension in _EXTENSIONS)
 _SUFFIXES = tuple(f".rig{extension}" for extension in _EXTENSIONS)
 _SKIPPED_FOLDERS = frozenset(
-    {"node_modules", "__pycache__", "__snapshots__", "site-packages", "venv", "target", "vendor"}
+    {
+        "node_modules",
+        "__pycache__",
+        "__snapshots__",
+        "__cassettes__",
+        "site-packages",
+        "venv",
+        "target",
+        "vendor",
+    }
 )
 
 

@@ -185,8 +185,8 @@ async def send_request(request: PageRequest) -> str:
 async def save_as_a_test(request: PageRequest) -> str:
     playground, reply = require_playground(request), saved_call(request)
     name = request["suite"] if request["suite"] in suite_names() else new_suite_name(request["suite"])
-    writer = NewTestWriter(playground.flags, playground.server, Path(name))
-    suite = EditableSpec(name, {"server": writer.entry.native(playground.settings.protocol)})
+    writer = NewTestWriter(playground.flags, playground.server, Path(name), playground.settings)
+    suite = EditableSpec(name, writer.entry.header(playground.settings))
     if not (suite.draft or _uses_connected_server(request.state, name)):
         raise UsageError("it is not a native spec for this server. Name a new suite.", name)
     test = writer.native(as_test(reply, playground.server), None if suite.draft else suite.spec)

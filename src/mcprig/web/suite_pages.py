@@ -96,7 +96,7 @@ async def save_settings(request: PageRequest) -> str:
         if (playground := state.playground) is None:
             raise UsageError("give the server's command or URL")
         entry = ServerEntryWriter(playground.flags, playground.server, Path(name).parent)
-        new = {"server": entry.native(playground.settings.protocol)} | new
+        new = entry.header(playground.settings) | new
         state.variables |= entry.references.values
     if suite and not suite.draft:
         suite.change_settings(new, request["seen"])

@@ -41,9 +41,9 @@ async def suggest(
     written, tests = await propose(server, adviser, options, set(), listener, stop)
     if not tests:
         return written
-    writer = NewTestWriter(server_flags, server, output)
+    writer = NewTestWriter(server_flags, server, output, options.settings)
     document = {
-        "server": writer.entry.native(options.settings.protocol),
+        **writer.entry.header(options.settings),
         "tests": [writer.native(test, None) for test in tests],
     }
     comment = "A model suggested these tests. Read each before you trust its verdict."
