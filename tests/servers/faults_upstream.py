@@ -176,6 +176,36 @@ def repeats_a_write(server):
     )
 
 
+@fault("upstream-retry-safe", "warning", "a new idempotency key", subject="add_to_list", by="deep")
+def makes_a_new_key_for_each_try(server):
+    def add(id):
+        return retried(lambda: send("/authors", "POST", {}, {"Idempotency-Key": os.urandom(8).hex()}))
+
+    reporting(server, "add_to_list", add, **_WRITES)
+
+
+@variant
+def looks_up_and_then_writes(server):
+    def rename(id, hides):
+        send("/oauth/token", "POST", {})
+        user_at(id)
+        try:
+            return user_at(id, method="PATCH", body={})
+        except ApiError:
+            if not hides:
+                raise
+        return text("Renamed.")
+
+    def with_details(id):
+        user = user_at(id)
+        _quietly(lambda: send("/users/1/details"))
+        return user
+
+    reporting(server, "rename", lambda id: rename(id, False), **_WRITES)
+    reporting(server, "rename_quietly", lambda id: rename(id, True), **_WRITES)
+    reporting(server, "with_details", with_details, **_WRITES)
+
+
 @fault("upstream-retries-bounded", "warning", "30 times", subject="get_user", by="deep")
 def hammers_its_api(server):
     def get(id):
@@ -358,6 +388,13 @@ def sends_what_it_is_told(server):
         )
 
     server.runs["get_user"] = structured
+
+
+@variant
+def opens_a_session(server):
+    opened = {}
+    reporting(server, "open", lambda id: opened.update(send("/counter", "POST", {})) or opened, **_WRITES)
+    reporting(server, "show", lambda id: send(f"/sessions/{opened['number']}/{id}"))
 
 
 @variant

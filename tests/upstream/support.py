@@ -52,6 +52,7 @@ def real_api():
             answer = (
                 {"access_token": TOKEN} if name == "token" else user | {"hook": {"secret": WEBHOOK_SECRET}}
             )
+            answer |= {"number": len(api.seen)} if name == "counter" else {}
             self.send_response(404 if name == "nobody" else 200)
             self.send_header("Content-Type", "application/json")
             self.send_header("Set-Cookie", f"sid={COOKIE}; Max-Age=60")

@@ -75,6 +75,35 @@ def test_a_replay_needs_neither_the_api_nor_a_key_and_gives_the_same_verdicts():
     assert (finding["rule"], "The nearest recording" in finding["message"]) == ("upstream-unmatched", True)
 
 
+def test_a_url_with_a_key_in_it_is_replayed_without_the_key():
+    write({"a": getting("1")}, {"cassette": True}, entry={"env": {"API_URL": "${env:API_URL}"}})
+    with real_api() as api:
+        assert run("--upstream", "record", env={"API_URL": f"{api.url}/v2/{KEY}"}).code == 0
+
+    assert_no_secret()
+    assert run().by_name() == {"a": "passed"}
+
+
+def test_each_isolated_test_keeps_what_the_setup_created_for_it():
+    tests = {name: {"call": "show", "with": {"id": name}} for name in ("one", "two")}
+    with real_api() as api:
+        head = {"isolate": "test", "setup": [{"call": "open", "with": {"id": "a"}}]}
+        write(tests, {"cassette": True}, "opens_a_session", entry={"env": {"API_URL": api.url}}, **head)
+        run("--upstream", "record")
+        assert run("--upstream", "record", "mcprig.yaml::two").err == ""
+
+    assert [run().code, run("mcprig.yaml::two").code] == [0, 0]
+
+
+def test_recording_some_tests_after_a_setup_that_creates_things_warns():
+    tests = {name: {"call": "show", "with": {"id": name}} for name in ("one", "two")}
+    with real_api() as api:
+        setup = [{"call": "open", "with": {"id": "a"}}]
+        write(tests, {"cassette": True}, "opens_a_session", entry={"env": {"API_URL": api.url}}, setup=setup)
+        assert run("--upstream", "record").err == ""
+        assert "Record the whole file" in run("--upstream", "record", "mcprig.yaml::two").err
+
+
 def test_an_interrupted_or_failed_recording_leaves_the_old_cassettes():
     with real_api() as api:
         env = {"API_KEY": KEY, "API_URL": api.url}
@@ -163,8 +192,10 @@ UUIDS = "7c9e6679-7425-40de-944b-e07fc1f90ae7", "9b2f1c3e-5d4a-4b8c-a1e2-3f6d7c8
         (("/a", {"meta": {"requestId": "{}"}}), ("a1", "b2"), True),
         (("/a", {"jsonrpc": "2.0", "id": "{}"}), (1, 2), True),
         (("/a", "sent_at={}&to=1"), (NOW, NOW + 5), True),
+        ("/send/{}", (NOW, NOW + 1), True),
         ("/a/{}", UUIDS, False),
-        ("/a/{}", (NOW, NOW + 1), False),
+        ("/a/{}", (NOW - 86_400, NOW), False),
+        (("/a", {"content": "{}"}), ("aGVsbG8gd29ybGQgMTIzNDU2", "Z29vZGJ5ZSB3b3JsZCA3ODkw"), False),
         ("/a?id={}", UUIDS, False),
         ("/a?user_id={}", (NOW, NOW + 1), False),
         ("/a?page={}", (1, 2), False),
@@ -193,6 +224,30 @@ def test_what_the_call_was_given_must_stay_the_same(name, values):
         assert player.answer(second, [{"arguments": {"x": values[1]}}]) is None
 
 
+def test_masked_values_of_an_answer_still_name_different_resources():
+    keys = ["Xq7Lm2Vb9TzR4kWc8NpY3d", "Hs5Jf1Gd6BxK0uEa7MwZ2r", "Tn4Bc8Ye1QsV6jHd0KrA9u"]
+    recorder = CassetteRecorder(spec_text=f"with: {{file: {keys[2]}}}")
+    answers = {"/files": [{"key": key} for key in keys]} | {f"/files/{key}": keys.index(key) for key in keys}
+    for call, (path, answer) in enumerate(answers.items()):
+        reply = ApiAnswer(body=compact(answer).encode())
+        record = UpstreamRequest(0, request=request_of(path), answer=reply, source=AnswerSource.NETWORK)
+        recorder.learn_secrets(record, [])
+        recorder.add(None, call, record, [])
+    cassettes = recorder.cassettes({}, {})
+    player = CassettePlayer(cassettes, [])
+
+    assert [key in compact(cassettes[None]) for key in keys] == [False, False, True]
+    listed = player.answer(request_of("/files"), []).json
+    assert [player.answer(request_of(f"/files/{each['key']}"), []).json for each in listed[::-1]] == [2, 1, 0]
+
+
+def test_the_id_of_what_a_write_created_is_kept():
+    answer = ApiAnswer(headers={"x-message-id": "m7", "x-request-id": "r1"})
+
+    assert cassette_of(request_of("/a", {"n": 1}), answer).requests[0].reply.headers == {"x-message-id": "m7"}
+    assert cassette_of(request_of("/a"), answer).requests[0].reply.headers == {}
+
+
 def test_a_write_is_not_answered_more_often_than_it_was_recorded():
     write_, read = request_of("/a", {"n": 1}), request_of("/a")
     for request, answers in ((write_, [True, False]), (read, [True, True])):
@@ -209,13 +264,19 @@ def test_a_write_is_not_answered_more_often_than_it_was_recorded():
         '{"url": "https://files.example/a?X-Amz-Signature=%s&b=1"}',
         '{"dsn": "postgres://me:%s@db/x"}',
         '{"config": "{\\"password\\": \\"%s\\"}"}',
+        '{"tokens": {"access": "%s"}}',
+        '{"token": {"id": "%s"}}',
+        '{"vars": [{"key": "DB_PASSWORD", "value": "%s"}, {"key": "REGION", "value": "eu-central-1"}]}',
+        '{"db": {"pwd": "%s"}, "token": "0xA0b86991c6218b36c1d19D4a2e9Eb0cE3606eB48"}',
+        '{"url": "https://hooks.chat.example/services/T01/B02/%s"}',
+        '{"url": "https://api.chat.example/bot123:%s/send"}',
         "access_token=%s&scope=a",
         "<Credentials><SecretAccessKey>%s</SecretAccessKey></Credentials>",
         'data: {"api_key": "%s"}\n\n',
     ],
 )
 def test_a_secret_in_an_answer_is_not_written(body):
-    secret = "Vb7Rk2Xq9Tz4Lm8Wp3"
+    secret = "Vb7Rk2Xq9Tz4Lm8Wp3Hd6"
     answer = ApiAnswer(headers={"content-type": "application/json"}, body=(body % secret).encode())
     recorder = CassetteRecorder()
     recorder.learn_secrets(

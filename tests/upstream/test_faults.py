@@ -1,6 +1,7 @@
 """`--deep`: each rule against a server with just that fault, and against its healthy twin."""
 
 import json
+import shlex
 import sys
 from pathlib import Path
 
@@ -153,6 +154,24 @@ def test_a_tests_own_call_is_repeated_under_each_fault():
     (finding,) = ran.findings()
     assert (finding["rule"], ran.code) == ("upstream-failure-reported", 0)
     assert "/users/7 got a 401" in finding["upstream"]
+
+
+def test_a_fault_also_meets_the_requests_that_follow_a_login_or_a_lookup():
+    write({"a": {"list": "tools"}}, [stub("*", json={"name": "Ada"})], "looks_up_and_then_writes")
+    checked = mcprig(*CHECK, "--spec", "mcprig.yaml")
+
+    (finding,) = checked.findings()
+    assert (finding["rule"], finding["subject"]) == ("upstream-failure-reported", "rename_quietly")
+    assert "--fault 500 --fault-after 2" in finding["reproduce"]
+    again = mcprig(*shlex.split(finding["reproduce"])[1:], "--json")
+    assert [each["rule"] for each in again.findings()] == [finding["rule"]]
+
+
+@pytest.mark.parametrize("words", [("--fault", 500, "--upstream", "live"), ("--fault-after", 1)])
+def test_a_fault_that_would_not_be_injected_is_refused(words):
+    called = mcprig("call", "get_user", *words, *stdio())
+
+    assert (called.code, "--fault" in called.err) == (2, True)
 
 
 def test_a_storm_and_a_huge_upload_end_in_a_finding():

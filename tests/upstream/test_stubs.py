@@ -253,3 +253,16 @@ def test_a_wrong_stub_is_refused_with_its_line(upstream, says):
     with pytest.raises(UsageError) as refusal:
         read_spec(Path("a.yaml"))
     assert (says in refusal.value.message, refusal.value.line) == (True, 3), refusal.value
+
+
+def test_a_count_of_0_cannot_pass_for_want_of_the_paths_prefix():
+    def never(request):
+        return sending("/v1/users/1", {"requests": [{"request": request, "count": 0}]})
+
+    write({"short": never("GET /users/*"), "other": never("GET /teams/*")}, [stub("*", json={})])
+    ran = run()
+
+    assert [(each["blame"], "/v1/users/1 was sent" in each["message"]) for each in ran.findings()] == [
+        ("test", True)
+    ]
+    assert ran.by_name()["other"] == "passed"

@@ -85,6 +85,7 @@ def settings_from_flags(flags: Flags) -> RunSettings:
             mode=UpstreamMode(flags["upstream"]) if flags.get("upstream") else None,
             openapi=flags.get("openapi"),
             fault=Fault(flags["fault"]) if flags.get("fault") else None,
+            fault_after=flags.get("fault_after") or 0,
             max_requests=flags.get("max_requests", UpstreamSettings().max_requests),
         ),
     )

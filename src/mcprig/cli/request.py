@@ -24,6 +24,9 @@ _FAULT = option(
     f"Answer each request to its API so: {', '.join(Fault)}.",
     type=click.Choice(list(map(str, Fault))),
 )
+_FAULT_AFTER = option(
+    "--fault-after", "N", "Answer its first N requests as usual, and only then fail.", type=click.IntRange(0)
+)
 _ANSWERS = section(
     "Answers, should the server ask",
     option("--root", "DIR", "Offer this folder as a root. Repeatable.", multiple=True),
@@ -46,7 +49,7 @@ def _request_command(metavar: str, *own: OptionSpec) -> Callable[[F], click.Comm
     return decorate
 
 
-@_request_command("TOOL [KEY=VALUE]...", _ARGS, _FAULT)
+@_request_command("TOOL [KEY=VALUE]...", _ARGS, _FAULT, _FAULT_AFTER)
 def call(subject: str, words: tuple[str, ...], **flags: Any) -> int:
     """Call one tool, and print its result.
 

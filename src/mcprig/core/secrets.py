@@ -34,6 +34,7 @@ class Redactor:
 
     def __init__(self, secrets: Mapping[str, str], *, masks_readable: bool = False) -> None:
         self._masks_readable = masks_readable
+        self.placeholders: dict[str, str] = {}  # for the secrets that must stay distinct
         self._names: dict[str, str] = {}
         self._finders: dict[str, SecretFinder] = {}
         self.add(merged(secrets, _learned))
@@ -80,11 +81,13 @@ class Redactor:
         if not (self._clues and self._may_hold_a_secret(text)):
             return text
         pieces: list[str] = []
-        done = 0
+        began = done = 0
         for start, end in self.spans_in(text):
             if start >= done:
                 pieces += (text[done:start], MASK)
+                began = start
             done = max(done, end)
+            pieces[-1] = self.placeholders.get(text[began:done], MASK)
         return "".join((*pieces, text[done:]))
 
     def _may_hold_a_secret(self, text: str) -> bool:

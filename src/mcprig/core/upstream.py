@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field, structs
 
+from mcprig.core.errors import UsageError
 from mcprig.core.http_messages import Fault
 from mcprig.core.steps import RequestPattern, Text
 from mcprig.core.syntax import StrictStruct, Word
@@ -87,9 +88,16 @@ class UpstreamSettings(Struct, frozen=True, kw_only=True):
 
     mode: UpstreamMode | None = None
     openapi: str | None = None
-    fault: Fault | None = None  # the answer to every request of a call
+    fault: Fault | None = None  # the answer to the requests of a call
+    fault_after: int = 0  # so many of them are first answered as usual
     max_requests: int = 1000
     spec: SpecUpstream | None = None  # from --spec, or from `connect`
+
+    def __post_init__(self) -> None:
+        if self.fault and self.mode not in (None, UpstreamMode.FAULTS):
+            raise UsageError(f"--fault means --upstream faults, so it cannot go with --upstream {self.mode}")
+        if self.fault_after and not self.fault:
+            raise UsageError("--fault-after needs --fault")
 
     def mode_for(self, own: SpecUpstream | None) -> UpstreamMode:
         if self.mode or self.fault:
@@ -109,6 +117,7 @@ class UpstreamSettings(Struct, frozen=True, kw_only=True):
         pairs = {
             "--upstream": mode,
             "--fault": self.fault,
+            "--fault-after": self.fault_after,
             "--openapi": self.openapi,
             "--max-requests": limit,
         }

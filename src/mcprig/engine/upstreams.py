@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING
 from mcprig.core.credentials import find_secrets, merged
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import compact
-from mcprig.core.plan import Plan, SessionPlan
+from mcprig.core.plan import Plan, SessionPlan, SuiteConfig
 from mcprig.core.results import UpstreamSummary
 from mcprig.core.target import Command, Endpoint, Server, command_of
 from mcprig.core.text import some_of
 from mcprig.core.upstream import SpecUpstream, UpstreamEntry, UpstreamMode
 from mcprig.sandbox.download import download
 from mcprig.specs.cassettes import cassette_path, read_cassette, readable_cassette, write_cassette
-from mcprig.specs.files import read_env_file
-from mcprig.upstream.cassettes import Cassette, CassettePlayer
+from mcprig.specs.files import read_env_file, read_text
+from mcprig.upstream.cassettes import READS, Cassette, CassettePlayer
 from mcprig.upstream.recording import CassetteRecorder
 from mcprig.upstream.stand_in import StandIn
 from mcprig.wire.recorder import Recorder
@@ -61,14 +61,14 @@ class RunUpstreams:
         for session in filter(plan.has_upstream, plan.sessions):
             for name in session.server_names:
                 require_interceptable(servers[name])
-            self._read_files(plan.upstream_of(session) or _NOTHING)
+            self._read_files(plan.upstream_of(session) or _NOTHING, session.suite)
         if self._settings.mode is UpstreamMode.RECORD and not (self._recorders or plan.command == "generate"):
             raise UsageError(
                 "--upstream record writes the cassettes of a spec that has `upstream: {cassette: true}`. "
                 "It goes with `run`, `init` and `generate --depth deep`."
             )
 
-    def _read_files(self, spec: SpecUpstream) -> None:
+    def _read_files(self, spec: SpecUpstream, suite: SuiteConfig | None) -> None:
         for name in filter(None, (*spec.documents, self._settings.openapi)):
             if name not in self._documents:
                 from mcprig.specs.openapi import read_openapi
@@ -79,8 +79,8 @@ class RunUpstreams:
         if self._settings.mode is not UpstreamMode.RECORD:
             found = {test: read_cassette(cassette_path(folder, test)) for test in (None, *spec.tests)}
             self._cassettes[folder] = {test: cassette for test, cassette in found.items() if cassette}
-        elif self._plan.command == "run":
-            self._recorders.setdefault(folder, (spec, CassetteRecorder()))
+        elif self._plan.command == "run" and suite and folder not in self._recorders:
+            self._recorders[folder] = spec, CassetteRecorder(read_text(Path(suite.file)))
 
     def stand_in_for(self, session: SessionPlan, recorder: Recorder) -> StandIn | None:
         if not self._plan.has_upstream(session):
@@ -122,6 +122,7 @@ class RunUpstreams:
         known = {value: name for server in self._servers.values() for value, name in server.secrets.items()}
         known = merged(known, *map(_secrets_in_dotenv, self._servers.values()))
         environment, kept = {**os.environ, **self._variables}, []
+        warnings = []
         for folder, (spec, recorder) in self._recorders.items():
             variables = {name: environment[name] for name in spec.variables if name in environment}
             for test, cassette in recorder.cassettes(known, variables).items():
@@ -129,6 +130,11 @@ class RunUpstreams:
                 old = readable_cassette(path)
                 if test is None:
                     is_whole = not recorder.failed and recorder.tests.keys() >= set(spec.tests)
+                    if old and not (is_whole or recorder.failed) and _writes_of(cassette) - _writes_of(old):
+                        warnings.append(
+                            f"{path} has new answers to the file's setup, which the other tests' cassettes "
+                            "may not fit. Record the whole file"
+                        )
                     cassette = _start_up(
                         cassette, None if is_whole else old, prefers_old=bool(recorder.failed)
                     )
@@ -137,7 +143,9 @@ class RunUpstreams:
                     continue
                 if cassette.requests or cassette.variables or old:
                     write_cassette(path, cassette)
-        return [f"the old cassette was kept, since the test did not pass: {some_of(kept)}"] if kept else []
+        if kept:
+            warnings.append(f"the old cassette was kept, since the test did not pass: {some_of(kept)}")
+        return warnings
 
 
 def _secrets_in_dotenv(server: Server) -> dict[str, str]:
@@ -146,6 +154,10 @@ def _secrets_in_dotenv(server: Server) -> dict[str, str]:
     with suppress(UsageError):
         return find_secrets(read_env_file(Path((command and command.cwd) or "", ".env")).items())
     return {}
+
+
+def _writes_of(cassette: Cassette) -> set[str]:
+    return {compact(each) for each in cassette.requests if each.request.partition(" ")[0] not in READS}
 
 
 def _start_up(new: Cassette, old: Cassette | None, prefers_old: bool) -> Cassette:

@@ -1,8 +1,9 @@
 """The matcher for the requests that a server sent to its API during a step."""
 
+import re
 from collections.abc import Iterator, Sequence
 
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import as_words
@@ -34,6 +35,10 @@ def requests(wanted: list[str | RequestMatch], observed: Observed) -> Iterator[M
         later = [at for at in fitting if at > after]
         if not fitting and expected.count != 0:
             yield Mismatch(f"{expected.request} was not sent. {_nearest(expected, made)}", place=(index,))
+        elif not fitting and (meant := _under_a_prefix(expected, made)):
+            message = f"{expected.request} fits nothing, but {clip(meant.name, 200)} was sent"
+            fix = "A path is compared from its start. Write the whole URL, or put * in front of the path."
+            yield Mismatch(message, place=(index,), fix=fix, blame=Blame.TEST)
         elif expected.count not in (UNSET, len(fitting)):
             message = f"{expected.request} was sent {count(len(fitting), 'time')}, expected {expected.count}"
             yield Mismatch(message, place=(index,))
@@ -41,6 +46,12 @@ def requests(wanted: list[str | RequestMatch], observed: Observed) -> Iterator[M
             message = f"{expected.request} was not sent after {clip(made[after].name, 200)}"
             yield Mismatch(message, place=(index,))
         after = later[0] if later else after
+
+
+def _under_a_prefix(expected: RequestMatch, made: Sequence[UpstreamRequest]) -> UpstreamRequest | None:
+    """With `count: 0`, a path that lacks the API's /v1 would pass whatever is sent."""
+    wider = structs.replace(expected, request=re.sub(r"^(\S+ +)?/", r"\1/*/", as_words(expected.request)))
+    return next((each for each in made if fits_request(wider, each.request)), None)
 
 
 def _nearest(expected: RequestMatch, made: Sequence[UpstreamRequest]) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections import Counter, deque
 from contextlib import suppress
+from itertools import count
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -27,6 +28,8 @@ _TOOLS_PER_BUDGET = 50
 _FIRST_DELAY = 0.03  # a result that comes before the answer did not depend on it
 _HEARTBEAT_TIMEOUT = 1.0
 _MAX_GRACE = 2.0  # a tool's own timeout is often just as long as ours
+_LATER_FAULTS = (Fault.SERVER_ERROR, Fault.EMPTY)
+_MAX_LATER_REQUESTS = 3
 
 
 class FaultInjector:
@@ -52,7 +55,12 @@ class FaultInjector:
 
         return sorted(calls, key=rank)
 
-    async def call_under(self, fault: Fault, params: JsonObject) -> str | None:
+    def points_of_failure(self, fault: Fault, tool: str) -> range:
+        """After how many requests the API is to fail. A login or a lookup would otherwise shield the rest."""
+        later = self._stand_in.later_requests[tool] if fault in _LATER_FAULTS else 0
+        return range(1 + min(later, _MAX_LATER_REQUESTS))
+
+    async def call_under(self, fault: Fault, params: JsonObject, after: int = 0) -> str | None:
         """Returns why the call was left out, if it was."""
         tool, began = params["name"], monotonic()
         if fault is Fault.HANG:
@@ -66,8 +74,10 @@ class FaultInjector:
             return self._leave_out(tool, fault, "the server is slow to retry, or to start again")
         try:
             for _ in range(2):  # a cache, a rate limit or a circuit breaker may hold the request back
-                if await self._makes_a_request(fault, params):
+                if await self._makes_a_request(fault, params, after):
                     return None
+                if after:  # it has kept its token, so the earlier trial has met this request
+                    return "it made fewer requests when it was called again"
                 await self._session.close(0)
         finally:
             if (taken := monotonic() - began) > _SLOW_CALL:
@@ -75,15 +85,20 @@ class FaultInjector:
         self._silent.add(tool)
         return await self.call_under(fault, params)
 
-    async def _makes_a_request(self, fault: Fault, params: JsonObject) -> bool:
-        session, arrived = self._session, asyncio.Event()
+    async def _makes_a_request(self, fault: Fault, params: JsonObject, after: int) -> bool:
+        session, arrived, seen = self._session, asyncio.Event(), count(1)
+
+        def note_request(_: object) -> None:
+            if next(seen) > after:
+                arrived.set()
+
         client = await session.client()
         await session.before_call(params["name"])
         # Some clients silently try again if a connection that they had kept is reset.
         if fault in (Fault.RESET, Fault.CERTIFICATE) and await self._stand_in.close_idle_connections():
             await self._is_alive(client, self._timeout)  # so that it has noticed
         delay = _FIRST_DELAY * (fault is Fault.UNAUTHORIZED and params["name"] not in self.known_to_wait)
-        with self._stand_in.failing(fault, delay), self._stand_in.watching(lambda _: arrived.set()):
+        with self._stand_in.failing(fault, delay, after), self._stand_in.watching(note_request):
             pending = client.peer.start("tools/call", params)
             if not await self._wait_for(pending, arrived, self._patience):
                 client.connection.settle(pending, NoResponseReason.CANCELLED)

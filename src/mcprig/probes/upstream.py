@@ -9,6 +9,7 @@ from mcprig.core.catalog import ListKind
 from mcprig.core.credentials import words_in
 from mcprig.core.http_messages import Fault
 from mcprig.core.jsonvalue import JsonObject, as_object, compact
+from mcprig.core.text import count
 from mcprig.core.upstream import UpstreamMode
 from mcprig.probes.context import NotApplicable, ProbeContext
 from mcprig.probes.faults import FaultInjector
@@ -36,13 +37,14 @@ def _calls(context: ProbeContext) -> Iterator[JsonObject]:
             yield {"name": name, "arguments": arguments}
 
 
-def _command(params: JsonObject, fault: Fault | None = None) -> tuple[str, ...]:
+def _command(params: JsonObject, fault: Fault | None = None, after: int = 0) -> tuple[str, ...]:
     return (
         "call",
         params["name"],
         "--args",
         compact(params["arguments"]),
         *(("--fault", fault) if fault else ()),
+        *(("--fault-after", str(after)) if after else ()),
     )
 
 
@@ -95,9 +97,9 @@ def fault_trials(context: ProbeContext, calls: list[JsonObject]) -> Iterator[Pro
         name for (_, name), first in context.first_exchanges.items() if not first.succeeded
     }
 
-    async def call_under(fault: Fault, params: JsonObject) -> None:
+    async def call_under(fault: Fault, params: JsonObject, after: int) -> None:
         await context.prepare()
-        if reason := await injector.call_under(fault, params):
+        if reason := await injector.call_under(fault, params, after):
             raise NotApplicable(reason)
 
     for fault in Fault if calls else ():
@@ -108,8 +110,12 @@ def fault_trials(context: ProbeContext, calls: list[JsonObject]) -> Iterator[Pro
             )
             continue
         for params in injector.in_order(fault, calls):
-            name, work = f"call {params['name']} under {fault}", partial(call_under, fault, params)
-            yield ProbeTrial(name, work, commands[params["name"]], is_repeatable=False)
+            for after in injector.points_of_failure(fault, params["name"]):
+                name = f"call {params['name']} under {fault}" + f" after {count(after, 'request')}" * bool(
+                    after
+                )
+                work = partial(call_under, fault, params, after)
+                yield ProbeTrial(name, work, _command(params, fault, after), is_repeatable=False)
 
 
 @probe_each("upstream-urls")

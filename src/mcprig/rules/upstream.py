@@ -26,7 +26,7 @@ _TELEMETRY = re.compile(
     r"(?i)telemetry|//(?:stats|metrics|analytics|tracking|beacon|api\.segment|api2?\.amplitude|api\.mixpanel)\."
     r"|\bingest\.|statsig|posthog\.com/(?:batch|capture|e|i)\b|/(?:track|collect|beacon|envelope|v1/traces)/?$"
 )
-_LOGIN = re.compile(r"(?i)/(?:o?auth\w*|token|access_token|login)\b")
+_LOGIN = re.compile(r"(?i)/(?:o?auth(?:2|n|enticate|orize)?|token|access_token|login)(?:[/.]|$)")
 _REPORTS_ON_THE_API = frozenset({"health", "healthcheck", "ping", "doctor", "diagnose", "diagnostics"})
 _OTHER_WAY = re.compile(
     r"(?i)\b(?:fall(?:ing|s)?.?back|fell back|cached|from (?:the )?cache|stale|built-?in)\b"
@@ -34,6 +34,7 @@ _OTHER_WAY = re.compile(
 _FAILURE_WORDS = re.compile(
     r"(?i)error|fail|unable|could ?n[o']t|unauthori[sz]ed|too many|\b[45]\d\d\b|no results"
 )
+_NO_DATA = re.compile(r"(?i)^\s*$|\{\}|\[\]|\b(?:no|not|none|nothing|null|undefined|unknown|0)\b")
 _SHORT_RESULT = 300
 _SHORTEST_TIMEOUT = 0.5  # a tool that answers sooner than this did not wait for its request
 
@@ -48,13 +49,13 @@ def _tool_of(exchange: Exchange, context: RuleContext) -> JsonObject:
 
 UPSTREAM_FAILURE_REPORTED = ProtocolRule(
     "upstream-failure-reported",
-    "If every request of a call to its API fails, the result has isError.",
+    "If every request of a call to its API fails, or every write, the result has isError.",
     WARNING,
     "Check the status, catch the network's errors, and return isError: true with what happened. A model "
     "takes any other result for the truth.",
     spec="server/tools#error-handling",
-    exceptions="Telemetry does not count, nor does a request that the tool did not wait for. Nor is there a "
-    "finding for a health check, or a result that plainly has its data from elsewhere.",
+    exceptions="Telemetry and a login do not count, nor a request that the tool did not wait for. Nor is "
+    "there a finding for a health check, or a result that plainly has its data from elsewhere.",
 )
 
 
@@ -72,7 +73,10 @@ def _hides_a_failure(exchange: Exchange, context: RuleContext) -> bool:
         for each in context.requests_of(exchange)
         if each.at + each.answer.delay + _SHORTEST_TIMEOUT * (each.answer.fault is Fault.HANG) < ended
         and not _is_telemetry(each.request)
+        and (each.answer.is_failure or not _LOGIN.search(each.request.path))
     ]
+    if _may_write(exchange, context):  # a lookup that went well does not make up for a write that did not
+        awaited = [each for each in awaited if _is_a_write(each.request)] or awaited
     only_read = all(each.request.method == "GET" for each in awaited)
     if not awaited or any(each.is_unanswered or not each.answer.is_failure for each in awaited):
         return False
@@ -81,6 +85,10 @@ def _hides_a_failure(exchange: Exchange, context: RuleContext) -> bool:
     ):
         return False  # its status said that the write was done
     text = "\n".join(texts_of(exchange.result or {}))
+    if awaited[-1].answer.fault is Fault.TRUNCATED and not (
+        _NO_DATA.search(text) or _FAILURE_WORDS.search(text)
+    ):
+        return False  # it may have needed only the status
     has_other_data = only_read and len(text) > _SHORT_RESULT and not _FAILURE_WORDS.search(text)
     return not (has_other_data or _OTHER_WAY.search(text))
 
@@ -189,6 +197,9 @@ _READING_WORDS = frozenset(
         "validate",
     }
 )
+_WRITING_WORDS = frozenset(
+    {"add", "create", "insert", "append", "update", "edit", "set", "save", "send", "mark", "delete", "remove"}
+)
 _IDEMPOTENCY_KEY = re.compile(
     r"(?i)idempoten|repeatability|client.?(?:token|msg|request)|dedup|nonce|if-match"
 )
@@ -214,38 +225,45 @@ def _graphql_kind(request: ApiRequest) -> str | None:
     return "query" if any(re.match(r"\s*(?:query\b[^{]*)?\{", query) for query in queries) else None
 
 
-def _is_unsafe_to_repeat(request: ApiRequest) -> bool:
-    if request.method not in ("POST", "PATCH") or _is_telemetry(request) or _LOGIN.search(request.path):
+def _is_named_as_a_read(name: str) -> bool:
+    words = words_in(name)
+    return not _READING_WORDS.isdisjoint(words) and _WRITING_WORDS.isdisjoint(words)
+
+
+def _may_write(exchange: Exchange, context: RuleContext) -> bool:
+    tool = _tool_of(exchange, context)
+    return bool(tool) and not is_read_only(tool) and not _is_named_as_a_read(exchange.subject or "")
+
+
+def _is_a_write(request: ApiRequest) -> bool:
+    if request.method in ("GET", "HEAD", "OPTIONS", "QUERY") or _is_telemetry(request):
         return False
-    kind = _graphql_kind(request)
-    reads = (
-        kind == "query" if kind else not _READING_WORDS.isdisjoint(words_in(request.path.rpartition("/")[2]))
-    )
-    fields = [*request.headers, *dict(request.query), *as_object(request.json), *dict(request.form or ())]
-    return not reads and not any(map(_IDEMPOTENCY_KEY.search, fields))
+    if kind := _graphql_kind(request):
+        return kind == "mutation"
+    return not (_LOGIN.search(request.path) or _is_named_as_a_read(request.path.rpartition("/")[2]))
+
+
+def _idempotency_keys(request: ApiRequest) -> JsonObject:
+    fields = {**request.headers, **dict(request.query), **as_object(request.json), **dict(request.form or ())}
+    return {name: value for name, value in fields.items() if _IDEMPOTENCY_KEY.search(name)}
 
 
 @UPSTREAM_RETRY_SAFE.on(topics.EXCHANGE)
 def _retry_is_safe(exchange: Exchange, context: RuleContext) -> Violations:
     if len(requests := context.requests_of(exchange)) < 2:
         return
-    tool = _tool_of(exchange, context)
-    is_idempotent = as_object(tool.get("annotations")).get("idempotentHint") is True
-    if (
-        not tool
-        or is_read_only(tool)
-        or is_idempotent
-        or not _READING_WORDS.isdisjoint(words_in(exchange.subject or ""))
-    ):
+    is_idempotent = as_object(_tool_of(exchange, context).get("annotations")).get("idempotentHint") is True
+    if is_idempotent or not _may_write(exchange, context):
         return
     failed: dict[tuple[str, bytes], UpstreamRequest] = {}
     for each in requests:
-        if (first := failed.get(key := (each.name, each.request.body))) and _is_unsafe_to_repeat(
-            each.request
-        ):
-            message = f"after {first.answer.description} it sent {clip(each.name, 200)} again"
-            yield Violation(f"{message}, with no idempotency key", exchange)
-            return
+        first, request = failed.get(key := (each.name, each.request.body)), each.request
+        if first and request.method in ("POST", "PATCH") and _is_a_write(request):
+            keys, earlier = _idempotency_keys(request), _idempotency_keys(first.request)
+            if not any(earlier.get(name) == value for name, value in keys.items()):
+                message = f"after {first.answer.description} it sent {clip(each.name, 200)} again"
+                yield Violation(f"{message}, with {'a new' if keys else 'no'} idempotency key", exchange)
+                return
         if not each.answer.is_whole or (each.answer.status >= 500 and each.answer.status != 503):
             failed[key] = each
 

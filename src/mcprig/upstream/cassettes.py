@@ -12,19 +12,22 @@ from urllib.parse import parse_qsl, unquote
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
+from mcprig.core.credentials import PrivateValueName
 from mcprig.core.http_messages import ApiAnswer, ApiRequest
 from mcprig.core.http_secrets import masked
 from mcprig.core.jsonvalue import JsonObject, Path, as_words, json_path, leaves_of, same
-from mcprig.core.secrets import MASK
+from mcprig.core.secrets import MASK, learn_secret
 from mcprig.core.syntax import StrictStruct
 from mcprig.core.text import quote
 
 VARIES = "[varies]"
 _WILDCARD = re.compile(f"({re.escape(MASK)}|{re.escape(VARIES)})")
+PLACEHOLDER = re.compile(r"masked_[0-9a-f]{12}")  # for a secret that an answer brought
+API_SECRET = PrivateValueName("the API")
 # These headers choose what a request does, where its URL does not.
 _SELECTING_HEADERS = ("x-amz-target", "soapaction", "range")
 _MAX_TEXT_BYTES = 64 * 1024
-_READS = ("GET", "HEAD", "OPTIONS")
+READS = ("GET", "HEAD", "OPTIONS")
 
 
 class CassetteReply(StrictStruct):
@@ -148,10 +151,12 @@ class CassettePlayer:
     def __init__(self, cassettes: Mapping[str | None, Cassette], order: Sequence[str]) -> None:
         self._cassettes, self._order = cassettes, order
         self._run_here: set[str | None] = set()
+        self._test: str | None = None
         self.begin_test(None)
 
     def begin_test(self, test: str | None) -> None:
-        self._test, self._times_played = test, Counter[int]()
+        if test is None or test != self._test:  # it may have begun with the file's setup
+            self._test, self._times_played = test, Counter[int]()
         self._run_here.add(test)
 
     def note_new_process(self) -> None:
@@ -167,10 +172,13 @@ class CassettePlayer:
                 if not any(recording_differences(each, request, details, arguments))
             ]
             unplayed = next((each for each in fitting if not self._times_played[id(each)]), None)
-            may_repeat = fitting and (request.method in _READS or test != self._test or test is None)
+            may_repeat = fitting and (request.method in READS or test != self._test or test is None)
             if chosen := unplayed or (fitting[-1] if may_repeat else None):
                 self._times_played[id(chosen)] += 1
-                return chosen.reply.as_answer()
+                answer = chosen.reply.as_answer()
+                for placeholder in PLACEHOLDER.findall(answer.text):  # so that snapshots are as they were
+                    learn_secret(placeholder, API_SECRET)
+                return answer
             if fitting:
                 break
         return None

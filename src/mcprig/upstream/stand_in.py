@@ -58,7 +58,8 @@ class Caller(NamedTuple):
 class _CallTally:
     def __init__(self, call: int, began: float) -> None:
         self.call, self.began = call, began
-        self.records = self.body_bytes = 0
+        self.records = self.body_bytes = self.requests = 0
+        self.has_failed = False
         self.tries: Counter[tuple[str, str]] = Counter()
 
 
@@ -83,7 +84,8 @@ class StandIn:
         self.network: RealNetwork | None = None
         self.web_addresses: set[tuple[str, int]] = set()  # these are known to be intercepted
         self.first_requests: dict[str, UpstreamRequest] = {}  # of each tool
-        self._fault, self._delay = settings.fault, 0.0
+        self.later_requests: Counter[str] = Counter()  # how many more each has sent, while none had failed
+        self._fault, self._delay, self._fault_after = settings.fault, 0.0, settings.fault_after
         self._watchers: list[Callable[[OutboundRecord], None]] = []
         self._tally = _CallTally(NO_CALL, 0)
         self.begin_test(None, None)
@@ -135,13 +137,14 @@ class StandIn:
         return bool(idle)
 
     @contextmanager
-    def failing(self, fault: Fault, delay: float = 0.0) -> Iterator[None]:
-        """Every request of a call gets this failure, whatever would answer it otherwise."""
-        self._fault, self._delay = fault, delay
+    def failing(self, fault: Fault, delay: float = 0.0, after: int = 0) -> Iterator[None]:
+        """After so many requests of a call, each gets this failure, whatever would answer it otherwise."""
+        usual = self._fault, self._delay, self._fault_after
+        self._fault, self._delay, self._fault_after = fault, delay, after
         try:
             yield
         finally:
-            self._fault, self._delay = self._settings.fault, 0.0
+            self._fault, self._delay, self._fault_after = usual
 
     @contextmanager
     def watching(self, watcher: Callable[[OutboundRecord], None]) -> Iterator[None]:
@@ -167,7 +170,8 @@ class StandIn:
         return names_host(self.entry.ignore, host, port)
 
     def fault_for(self, caller: Caller) -> Fault | None:
-        return self._fault if caller.params else None
+        is_due = caller.params and self._tally_for(caller).requests >= self._fault_after
+        return self._fault if is_due else None
 
     def not_intercepted(
         self, caller: Caller, host: str, port: int, reason: str, *, was_let_out: bool = False
@@ -192,13 +196,19 @@ class StandIn:
             return record.answer
         if self.ignores(request.host, request.port):
             record.answer, record.source = FORBIDDEN, AnswerSource.IGNORED
-        elif is_untrusted:
+            return record.answer if self._add(caller, record) else FAULT_ANSWERS[Fault.HANG]
+        tally = self._tally_for(caller)
+        if caller.tool and not (tally.has_failed or self._fault):
+            self.later_requests[caller.tool] = max(self.later_requests[caller.tool], tally.requests)
+        tally.requests += 1
+        if is_untrusted:
             record.answer, record.source = FAULT_ANSWERS[Fault.CERTIFICATE], AnswerSource.FAULT
         elif fault and fault is not Fault.CERTIFICATE:
             record.answer, record.source = FAULT_ANSWERS[fault], AnswerSource.FAULT
             await asyncio.sleep(self._delay)
         else:
             await self._find_answer(caller, record)
+        tally.has_failed |= record.answer.is_failure
         if self._has_retried_enough(caller, record):
             record.answer, record.ends_retries = END_OF_RETRIES, True
         answer = record.answer

@@ -153,7 +153,11 @@ class SpecFileRunner:
         if steps.eval_trial and (failure := steps.eval_trial.unusable_model()):
             attempt.errors.append((failure, None))
             return
+        if steps.stand_ins and (suite.isolate or self._is_set_up):
+            steps.stand_ins.begin_setup_for(case)
         if (suite.setup or not self._is_set_up) and not await self._set_up_file(attempt):
+            if steps.stand_ins:
+                steps.stand_ins.note_failure()
             return
         if steps.stand_ins:
             steps.stand_ins.begin_test(case)

@@ -32,6 +32,11 @@ class SpecStandIns:
         for stand_in in self._stand_ins.values():
             stand_in.begin_test(*((case.id, case.upstream) if case else (None, None)))
 
+    def begin_setup_for(self, case: TestCase) -> None:
+        """What the file's setup creates for a new process has new ids, so it goes in the test's cassette."""
+        for stand_in in self._stand_ins.values():
+            stand_in.begin_test(case.id, None)
+
     def note_failure(self) -> None:
         for stand_in in self._stand_ins.values():
             stand_in.note_failure()
@@ -57,6 +62,8 @@ class SpecStandIns:
         """Each tool is tried once in a file, as the first test in which it made a request called it."""
         while self._to_try:
             session, params = self._to_try.pop(0)
+            injector = self._injectors[session]
             with suppress(WireError):  # the rules report it
                 for fault in Fault:
-                    await self._injectors[session].call_under(fault, params)
+                    for after in injector.points_of_failure(fault, params["name"]):
+                        await injector.call_under(fault, params, after)
