@@ -77,6 +77,7 @@ def test_what_an_app_shows_or_calls_late_is_not_taken_for_absent(browser):
     assert verdicts(tests) == {"visible": "passed", "not_visible": "failed", "never": "failed"}
 
 
+@pytest.mark.slow
 def test_a_screenshot_notices_one_digit(browser):
     def screenshot_of(amount):
         html = f'<p style="height:400px">Total {amount}</p>'

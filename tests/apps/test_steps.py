@@ -183,6 +183,7 @@ def test_never_waits_for_a_late_call_and_refuses_a_misspelt_name(browser):
     assert [each["rule"] for each in mcprig("run", "--json").findings()] == ["expect-never", "tool-listed"]
 
 
+@pytest.mark.slow
 def test_a_screenshot_is_the_same_whatever_secret_the_app_shows(browser):
     def verdict(*flags):
         test = "- {name: looks, app: card, timeout: 2, expect: {screenshot: {tolerance: 0}}}"

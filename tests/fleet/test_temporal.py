@@ -112,7 +112,7 @@ def test_a_lost_worker_costs_no_trial_and_hides_no_failure(how, fleet, scripted)
     assert_each_once(report, 6)
 
 
-@pytest.mark.parametrize("victim", ["caller", "server"])
+@pytest.mark.parametrize("victim", ["caller", pytest.param("server", marks=pytest.mark.slow)])
 def test_a_run_outlives_its(victim, fleet, scripted):
     write(scripted(*LOOKS), {"add": expects(calls=["add"]), "look": expects(calls=["look"])}, server=GATE)
     fleet.add_workers(2)
@@ -184,6 +184,7 @@ def test_the_pages_start_a_run_on_workers_and_stop_one_test(fleet, scripted, ui,
     assert servers(folder) == []
 
 
+@pytest.mark.slow
 def test_the_caps_hold_for_the_whole_fleet(fleet, scripted):
     model = scripted(part(".", "Fine."), latency=0.1)
     write(model, {"hello": expects(max_calls=0)})
@@ -201,6 +202,7 @@ def test_the_caps_hold_for_the_whole_fleet(fleet, scripted):
     assert time.monotonic() - began > 7  # which no machine's speed can shorten
 
 
+@pytest.mark.slow
 def test_what_is_in_the_way_is_said_plainly(fleet, scripted, monkeypatch):
     write(scripted(), {"adds": ADD}, server=GATE | {"env": {"A": "${env:ONLY_HERE}"}})
     older = "import mcprig.core.version as v; v.VERSION = '0.0.1'; from mcprig.cli import main; main()"

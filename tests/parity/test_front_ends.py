@@ -4,10 +4,17 @@ import pytest
 
 from tests.parity.front_ends import FRONT_ENDS
 from tests.parity.table import ROWS
+from tests.support import quick_if
+
+# The quick tests take every other pair, so that they still have each row and each front end.
+PAIRS = [
+    quick_if((row + column) % 2 == 0, name, front_end)
+    for row, name in enumerate(ROWS)
+    for column, front_end in enumerate(FRONT_ENDS)
+]
 
 
-@pytest.mark.parametrize("front_end", FRONT_ENDS)
-@pytest.mark.parametrize("name", ROWS)
+@pytest.mark.parametrize(("name", "front_end"), PAIRS)
 def test_a_row_of_the_table(name, front_end, scripted, ui):
     row = ROWS[name]
 

@@ -5,10 +5,11 @@ import pytest
 from mcprig.core.registry import RuleKind
 from mcprig.planning.registry import load_registry
 from tests.servers.variants import FAULTS, load
-from tests.support import mcprig, named, processes_in
+from tests.support import mcprig, named, processes_in, quick_if
 
 load()
 CHECKED = {name: fault for name, fault in FAULTS.items() if fault.by == "check"}
+FIRST_OF_ITS_RULE = {fault.rule: name for name, fault in reversed(CHECKED.items())}
 TWINS = {(fault.over, fault.eras, fault.flags) for fault in CHECKED.values()}
 TWINS |= {("stdio", "both", ()), ("http", "both", ()), ("sse", "legacy", ())}
 
@@ -19,7 +20,7 @@ def test_every_rule_has_a_faulty_server():
     assert {fault.rule for fault in FAULTS.values()} == rules
 
 
-@pytest.mark.parametrize("name", CHECKED)
+@pytest.mark.parametrize("name", [quick_if(name in FIRST_OF_ITS_RULE.values(), name) for name in CHECKED])
 def test_a_fault_is_one_finding_that_names_its_cause(name, folder):
     fault = FAULTS[name]
     with named(fault.over, fault.eras, name) as server:

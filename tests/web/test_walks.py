@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.engine.evals.support import SEARCH, entry, expects, judging, part, verdict, write
@@ -147,6 +148,7 @@ def test_a_run_from_the_command_line_is_watched_and_stopped(page, ui, scripted):
     assert report["summary"]["error"] == 2
 
 
+@pytest.mark.slow
 def test_a_call_with_its_app_becomes_a_test(page, ui):
     page.goto(ui("--", sys.executable, ROOT / "examples/tasks_server.py"))
     press(page, "Call")
