@@ -10,23 +10,25 @@ from msgspec import UNSET
 from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.credentials import words_in
 from mcprig.core.evidence import Exchange
-from mcprig.core.http_messages import ApiRequest, Fault
-from mcprig.core.jsonvalue import JsonObject, as_object, as_text, as_words, compact, json_path, leaves_of
+from mcprig.core.http_messages import Fault
+from mcprig.core.jsonvalue import JsonObject, as_object, as_words, compact, json_path, leaves_of
 from mcprig.core.text import clip, count, one_line, quote
 from mcprig.core.upstream_evidence import AnswerSource, NotIntercepted, UpstreamRequest
 from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
+from mcprig.rules.request_kinds import (
+    LOGIN,
+    graphql_kind,
+    idempotency_keys,
+    is_a_write,
+    is_named_as_a_read,
+    is_telemetry,
+)
 from mcprig.rules.result_meaning import unmarked_failure
 from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation, Violations
 from mcprig.rules.tool_results import CALLED, texts_of
 from mcprig.rules.writes import READ_ONLY_HINT_TRUE
 
-# Only where events are sent to, since other servers wrap these same companies' APIs.
-_TELEMETRY = re.compile(
-    r"(?i)telemetry|//(?:stats|metrics|analytics|tracking|beacon|api\.segment|api2?\.amplitude|api\.mixpanel)\."
-    r"|\bingest\.|statsig|posthog\.com/(?:batch|capture|e|i)\b|/(?:track|collect|beacon|envelope|v1/traces)/?$"
-)
-_LOGIN = re.compile(r"(?i)/(?:o?auth(?:2|n|enticate|orize)?|token|access_token|login)(?:[/.]|$)")
 _REPORTS_ON_THE_API = frozenset({"health", "healthcheck", "ping", "doctor", "diagnose", "diagnostics"})
 _OTHER_WAY = re.compile(
     r"(?i)\b(?:fall(?:ing|s)?.?back|fell back|cached|from (?:the )?cache|stale|built-?in)\b"
@@ -37,10 +39,6 @@ _FAILURE_WORDS = re.compile(
 _NO_DATA = re.compile(r"(?i)^\s*$|\{\}|\[\]|\b(?:no|not|none|nothing|null|undefined|unknown|0)\b")
 _SHORT_RESULT = 300
 _SHORTEST_TIMEOUT = 0.5  # a tool that answers sooner than this did not wait for its request
-
-
-def _is_telemetry(request: ApiRequest) -> bool:
-    return request.method != "DELETE" and _TELEMETRY.search(request.url.partition("?")[0]) is not None
 
 
 def _tool_of(exchange: Exchange, context: RuleContext) -> JsonObject:
@@ -72,11 +70,11 @@ def _hides_a_failure(exchange: Exchange, context: RuleContext) -> bool:
         each
         for each in context.requests_of(exchange)
         if each.at + each.answer.delay + _SHORTEST_TIMEOUT * (each.answer.fault is Fault.HANG) < ended
-        and not _is_telemetry(each.request)
-        and (each.answer.is_failure or not _LOGIN.search(each.request.path))
+        and not is_telemetry(each.request)
+        and (each.answer.is_failure or not LOGIN.search(each.request.path))
     ]
     if _may_write(exchange, context):  # a lookup that went well does not make up for a write that did not
-        awaited = [each for each in awaited if _is_a_write(each.request)] or awaited
+        awaited = [each for each in awaited if is_a_write(each.request)] or awaited
     only_read = all(each.request.method == "GET" for each in awaited)
     if not awaited or any(each.is_unanswered or not each.answer.is_failure for each in awaited):
         return False
@@ -182,29 +180,6 @@ def _has_climbed(path: str) -> bool:
     return "/rigto/rigend" in resolved and "rigfrom" not in resolved
 
 
-_READING_WORDS = frozenset(
-    {"get", "list", "search", "find", "read", "query", "fetch", "lookup", "retrieve", "describe", "count"}
-    | {
-        "view",
-        "show",
-        "ask",
-        "scrape",
-        "extract",
-        "translate",
-        "completions",
-        "embeddings",
-        "check",
-        "validate",
-    }
-)
-_WRITING_WORDS = frozenset(
-    {"add", "create", "insert", "append", "update", "edit", "set", "save", "send", "mark", "delete", "remove"}
-)
-_IDEMPOTENCY_KEY = re.compile(
-    r"(?i)idempoten|repeatability|client.?(?:token|msg|request)|dedup|nonce|if-match"
-)
-_MUTATION = re.compile(r"(?:^|\})\s*(?:#.*\n\s*)*mutation\b\s*[\w({@]")
-
 UPSTREAM_RETRY_SAFE = ProtocolRule(
     "upstream-retry-safe",
     "After a failure that the API may have acted on, a write is sent again only with an idempotency key.",
@@ -217,35 +192,9 @@ UPSTREAM_RETRY_SAFE = ProtocolRule(
 )
 
 
-def _graphql_kind(request: ApiRequest) -> str | None:
-    body = request.json
-    queries = [as_text(as_object(each).get("query")) for each in (body if isinstance(body, list) else [body])]
-    if any("{" in query and _MUTATION.search(query) for query in queries):
-        return "mutation"
-    return "query" if any(re.match(r"\s*(?:query\b[^{]*)?\{", query) for query in queries) else None
-
-
-def _is_named_as_a_read(name: str) -> bool:
-    words = words_in(name)
-    return not _READING_WORDS.isdisjoint(words) and _WRITING_WORDS.isdisjoint(words)
-
-
 def _may_write(exchange: Exchange, context: RuleContext) -> bool:
     tool = _tool_of(exchange, context)
-    return bool(tool) and not is_read_only(tool) and not _is_named_as_a_read(exchange.subject or "")
-
-
-def _is_a_write(request: ApiRequest) -> bool:
-    if request.method in ("GET", "HEAD", "OPTIONS", "QUERY") or _is_telemetry(request):
-        return False
-    if kind := _graphql_kind(request):
-        return kind == "mutation"
-    return not (_LOGIN.search(request.path) or _is_named_as_a_read(request.path.rpartition("/")[2]))
-
-
-def _idempotency_keys(request: ApiRequest) -> JsonObject:
-    fields = {**request.headers, **dict(request.query), **as_object(request.json), **dict(request.form or ())}
-    return {name: value for name, value in fields.items() if _IDEMPOTENCY_KEY.search(name)}
+    return bool(tool) and not is_read_only(tool) and not is_named_as_a_read(exchange.subject or "")
 
 
 @UPSTREAM_RETRY_SAFE.on(topics.EXCHANGE)
@@ -258,8 +207,8 @@ def _retry_is_safe(exchange: Exchange, context: RuleContext) -> Violations:
     failed: dict[tuple[str, bytes], UpstreamRequest] = {}
     for each in requests:
         first, request = failed.get(key := (each.name, each.request.body)), each.request
-        if first and request.method in ("POST", "PATCH") and _is_a_write(request):
-            keys, earlier = _idempotency_keys(request), _idempotency_keys(first.request)
+        if first and request.method in ("POST", "PATCH") and is_a_write(request):
+            keys, earlier = idempotency_keys(request), idempotency_keys(first.request)
             if not any(earlier.get(name) == value for name, value in keys.items()):
                 message = f"after {first.answer.description} it sent {clip(each.name, 200)} again"
                 yield Violation(f"{message}, with {'a new' if keys else 'no'} idempotency key", exchange)
@@ -296,10 +245,10 @@ def _only_reads(exchange: Exchange, context: RuleContext) -> Violations:
         return
     for each in requests:
         request = each.request
-        is_mutation = _graphql_kind(request) == "mutation"
+        is_mutation = graphql_kind(request) == "mutation"
         # A cloud's credentials are fetched with a PUT, and another MCP server's session ends with a DELETE.
         is_bookkeeping = (
-            _LOGIN.search(request.path) or "mcp-session-id" in request.headers or _is_telemetry(request)
+            LOGIN.search(request.path) or "mcp-session-id" in request.headers or is_telemetry(request)
         )
         if (request.method in ("PUT", "PATCH", "DELETE") or is_mutation) and not is_bookkeeping:
             what = f"{'a GraphQL mutation in ' * is_mutation}{clip(each.name, 200)}"

@@ -1,0 +1,66 @@
+"""Tells what a request to an API is for: a read, a write, a login or telemetry."""
+
+import re
+
+from mcprig.core.credentials import words_in
+from mcprig.core.http_messages import ApiRequest
+from mcprig.core.jsonvalue import JsonObject, as_object, as_text
+
+# Only where events are sent to, since other servers wrap these same companies' APIs.
+_TELEMETRY = re.compile(
+    r"(?i)telemetry|//(?:stats|metrics|analytics|tracking|beacon|api\.segment|api2?\.amplitude|api\.mixpanel)\."
+    r"|\bingest\.|statsig|posthog\.com/(?:batch|capture|e|i)\b|/(?:track|collect|beacon|envelope|v1/traces)/?$"
+)
+LOGIN = re.compile(r"(?i)/(?:o?auth(?:2|n|enticate|orize)?|token|access_token|login)(?:[/.]|$)")
+_READING_WORDS = frozenset(
+    {"get", "list", "search", "find", "read", "query", "fetch", "lookup", "retrieve", "describe", "count"}
+    | {
+        "view",
+        "show",
+        "ask",
+        "scrape",
+        "extract",
+        "translate",
+        "completions",
+        "embeddings",
+        "check",
+        "validate",
+    }
+)
+_WRITING_WORDS = frozenset(
+    {"add", "create", "insert", "append", "update", "edit", "set", "save", "send", "mark", "delete", "remove"}
+)
+_IDEMPOTENCY_KEY = re.compile(
+    r"(?i)idempoten|repeatability|client.?(?:token|msg|request)|dedup|nonce|if-match"
+)
+_MUTATION = re.compile(r"(?:^|\})\s*(?:#.*\n\s*)*mutation\b\s*[\w({@]")
+
+
+def is_telemetry(request: ApiRequest) -> bool:
+    return request.method != "DELETE" and _TELEMETRY.search(request.url.partition("?")[0]) is not None
+
+
+def graphql_kind(request: ApiRequest) -> str | None:
+    body = request.json
+    queries = [as_text(as_object(each).get("query")) for each in (body if isinstance(body, list) else [body])]
+    if any("{" in query and _MUTATION.search(query) for query in queries):
+        return "mutation"
+    return "query" if any(re.match(r"\s*(?:query\b[^{]*)?\{", query) for query in queries) else None
+
+
+def is_named_as_a_read(name: str) -> bool:
+    words = words_in(name)
+    return not _READING_WORDS.isdisjoint(words) and _WRITING_WORDS.isdisjoint(words)
+
+
+def is_a_write(request: ApiRequest) -> bool:
+    if request.method in ("GET", "HEAD", "OPTIONS", "QUERY") or is_telemetry(request):
+        return False
+    if kind := graphql_kind(request):
+        return kind == "mutation"
+    return not (LOGIN.search(request.path) or is_named_as_a_read(request.path.rpartition("/")[2]))
+
+
+def idempotency_keys(request: ApiRequest) -> JsonObject:
+    fields = {**request.headers, **dict(request.query), **as_object(request.json), **dict(request.form or ())}
+    return {name: value for name, value in fields.items() if _IDEMPOTENCY_KEY.search(name)}
