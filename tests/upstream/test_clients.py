@@ -36,7 +36,7 @@ import ("io"; "net/http"; "os")
 func main() { got, err := http.Get(os.Args[1]); if err != nil { panic(err) }; io.Copy(os.Stdout, got.Body) }
 """
 JAVA = """public class Get { public static void main(String[] words) throws Exception {
-    new java.net.TARGET(words[0]).openStream().transferTo(System.out); } }"""
+    new java.net.URL(words[0]).openStream().transferTo(System.out); } }"""
 C = r"""#include <arpa/inet.h>
 #include <stdlib.h>
 #include <unistd.h>
