@@ -125,7 +125,7 @@ class SpecGenerator:
         self._sandbox = server_flags.sandbox
         self._records = options.settings.upstream.mode is UpstreamMode.RECORD
         self._new_tests: list[str] = []
-        if options.workbench and options.settings.upstream.mode_for(None) is not UpstreamMode.LIVE:
+        if options.workbench and options.settings.upstream.stands_in():
             raise UsageError("MCP Workbench's format has no upstream. Use the native one.")
         if self._records:
             self._require_recordable()

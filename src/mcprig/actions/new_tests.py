@@ -13,7 +13,6 @@ from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server, ServerFlags
 from mcprig.core.templates import escaped
 from mcprig.core.text import one_line
-from mcprig.core.upstream import UpstreamMode
 from mcprig.drafting.drafts import TODO
 from mcprig.drafting.server_entry import ServerEntryWriter
 from mcprig.planning.spec_servers import is_server_of
@@ -30,7 +29,7 @@ class NewTestWriter:
         self, server_flags: ServerFlags, server: Server, path: Path | None, settings: RunSettings
     ) -> None:
         self._server = server
-        self._has_stand_in = settings.upstream.mode_for(None) is not UpstreamMode.LIVE
+        self._has_stand_in = settings.upstream.stands_in()
         self._redactor = Redactor(server.secrets).for_reports
         self._readable = {
             value: name for value, name in server.secrets.items() if isinstance(name, ReadableValueName)

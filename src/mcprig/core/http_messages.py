@@ -68,6 +68,10 @@ class ApiRequest(_HttpMessage):
     url: str  # whole and percent-encoded as it was sent, with a lower-case host and no default port
 
     @property
+    def url_without_query(self) -> str:
+        return self.url.partition("?")[0]
+
+    @property
     def origin(self) -> str:
         parts = urlsplit(self.url)
         return f"{parts.scheme}://{parts.netloc}"

@@ -14,7 +14,7 @@ from mcprig.core.policy import ALL_TOOLS, ToolPolicy
 from mcprig.core.protocol import Era
 from mcprig.core.settings import RunSettings
 from mcprig.core.steps import Service, Step
-from mcprig.core.upstream import SpecUpstream, UpstreamEntry, UpstreamMode
+from mcprig.core.upstream import SpecUpstream, UpstreamEntry
 
 DEFAULT_SERVER = "default"
 
@@ -177,4 +177,4 @@ class Plan(Struct, frozen=True, kw_only=True):
         return self.settings.upstream.over(session.suite.upstream if session.suite else None)
 
     def has_upstream(self, session: SessionPlan) -> bool:
-        return self.settings.upstream.mode_for(self.upstream_of(session)) is not UpstreamMode.LIVE
+        return self.settings.upstream.stands_in(self.upstream_of(session))

@@ -104,6 +104,9 @@ class UpstreamSettings(Struct, frozen=True, kw_only=True):
             return self.mode or UpstreamMode.FAULTS
         return UpstreamMode.REPLAY if own or self.spec or self.openapi else UpstreamMode.LIVE
 
+    def stands_in(self, own: SpecUpstream | None = None) -> bool:
+        return self.mode_for(own) is not UpstreamMode.LIVE
+
     def over(self, own: SpecUpstream | None) -> SpecUpstream | None:
         """Stubs that were given beside a spec come before the spec's."""
         if own is None or self.spec is None or self.spec.tests:

@@ -120,11 +120,11 @@ class NotIntercepted(OutboundRecord, kw_only=True):
         return [(self.at, UPSTREAM, f"not intercepted: {self.description}".encode())]
 
 
-class FaultsLeftOut(UntracedRecord):
-    """Failures under which a tool was not tried."""
+class FaultLeftOut(UntracedRecord):
+    """A failure under which a tool was not tried."""
 
     tool: str
-    faults: list[Fault]
+    fault: Fault
     reason: str
 
 

@@ -12,7 +12,7 @@ from mcprig.core.evidence import NoResponseReason
 from mcprig.core.http_messages import Fault
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.text import seconds
-from mcprig.core.upstream_evidence import FaultsLeftOut
+from mcprig.core.upstream_evidence import FaultLeftOut
 from mcprig.wire.client import McpClient
 from mcprig.wire.errors import WireError
 from mcprig.wire.session import SessionProtocol
@@ -191,5 +191,5 @@ class FaultInjector:
 
     def _leave_out(self, tool: str, fault: Fault, reason: str) -> str:
         self._times_left_out[tool] += 1
-        self._session.recorder.add(FaultsLeftOut(tool, [fault], reason))
+        self._session.recorder.add(FaultLeftOut(tool, fault, reason))
         return reason

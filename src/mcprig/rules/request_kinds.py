@@ -37,7 +37,7 @@ _MUTATION = re.compile(r"(?:^|\})\s*(?:#.*\n\s*)*mutation\b\s*[\w({@]")
 
 
 def is_telemetry(request: ApiRequest) -> bool:
-    return request.method != "DELETE" and _TELEMETRY.search(request.url.partition("?")[0]) is not None
+    return request.method != "DELETE" and _TELEMETRY.search(request.url_without_query) is not None
 
 
 def graphql_kind(request: ApiRequest) -> str | None:

@@ -28,7 +28,7 @@ _LET_IT_OUT = "Let it through with `pass: [{0}]` under `upstream`, or have it re
 def _stubs_for(records: Iterable[OutboundRecord], context: RuleContext) -> str:
     """As they go under `upstream`. A query is left out, since it is not compared."""
     requests = (each.request for each in records if isinstance(each, UpstreamRequest))
-    lines = (f"{each.method} {masked(each.url.partition('?')[0])}" for each in requests)
+    lines = (f"{each.method} {masked(each.url_without_query)}" for each in requests)
     without_secrets = (context.server.redactor.for_reports.text(line).replace(MASK, "*") for line in lines)
     stubs = [
         f"- {{request: {compact(line)}, reply: {{json: {{}}}}}}" for line in dict.fromkeys(without_secrets)

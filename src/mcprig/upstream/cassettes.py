@@ -138,10 +138,8 @@ def recording_differences(
     method, _, url = recording.request.partition(" ")
     if method != request.method:
         yield f"the method is {request.method}"
-    if not _fits_text(
-        unquote(url.partition("?")[0]), unquote(request.url.partition("?")[0]), arguments, True
-    ):
-        yield f"the URL is {masked(request.url.partition('?')[0])}"
+    if not _fits_text(unquote(url.partition("?")[0]), unquote(request.url_without_query), arguments, True):
+        yield f"the URL is {masked(request.url_without_query)}"
     yield from _value_differences(recording.details, details, arguments, ())
 
 

@@ -54,7 +54,7 @@ class RequestWriter:
         if isinstance(body := details.get("json"), dict) and "jsonrpc" in body and "id" in body:
             body["id"] = VARIES
         query = urlencode(details.pop("query"), doseq=True, safe="[]:/,@")
-        url = _TIME.sub(self._unless_stamp, self._redactor.text(request.url.partition("?")[0]))
+        url = _TIME.sub(self._unless_stamp, self._redactor.text(request.url_without_query))
         url += f"?{query}" if query else ""
         return Recording(request=f"{request.method} {url}", reply=reply, **details)
 
