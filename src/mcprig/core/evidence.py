@@ -64,6 +64,10 @@ class Intent(StrEnum):
     ENCODED_NAME = auto()
     ANONYMOUS = auto()
     AUTH_METADATA = auto()
+    MADE_UP_TOKEN = auto()
+    SESSION_WITHOUT_TOKEN = auto()
+    SESSION_WITH_OTHER_TOKEN = auto()
+    BESIDE_A_CALL = auto()  # a cheap request, sent while a call is running
 
 
 # Input that no real host sends: the protocol forbids it, or it is a batch or a padded line.

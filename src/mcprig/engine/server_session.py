@@ -45,8 +45,11 @@ class SessionNotNeeded(Exception):
 class ServerSession:
     """The connection is opened on demand, and replaced when it is lost."""
 
-    def __init__(self, run: RunContext, plan: SessionPlan, name: str, slot: Slot) -> None:
-        self.run, self._plan, self.name, self._slot = run, plan, name, slot
+    def __init__(
+        self, run: RunContext, plan: SessionPlan, name: str, slot: Slot, owner: "ServerSession | None" = None
+    ) -> None:
+        """`owner` is the session that starts and stops the HTTP server, which this one only connects to."""
+        self.run, self._plan, self.name, self._slot, self._owner = run, plan, name, slot, owner
         self._server = run.servers[name].in_sandbox() if plan.needs_sandbox else run.servers[name]
         self.target = self._server.target
         self.era = plan.era or self._server.era
@@ -55,7 +58,8 @@ class ServerSession:
         self.schemas = run.rule_states[name].schemas
         self.answers = ClientAnswers.scripted(plan.script.over(run.settings.client))
         self.recorder = Recorder(self._trace if run.settings.trace else None)
-        self.stand_in = run.upstreams.stand_in_for(plan, self.recorder) if run.upstreams else None
+        upstreams = None if owner else run.upstreams
+        self.stand_in = upstreams.stand_in_for(plan, self.recorder) if upstreams else None
         if self.stand_in:
             self.target = with_command(self.target, stand_in=self.stand_in)
             self.stand_in.on_limit = self._exceed_limit
@@ -96,7 +100,22 @@ class ServerSession:
     @property
     def starts_a_process(self) -> bool:
         """Whether a new connection finds a new server, which has lost its state."""
-        return command_of(self.target) is not None
+        return self._owner is None and command_of(self.target) is not None
+
+    @property
+    def process_id(self) -> int | None:
+        """Of the server, if mcprig has started its program."""
+        if server := (self._owner or self)._http_server:
+            return server.process_id
+        return self.current.connection.transport.process_id if self.current else None
+
+    def another_client(self) -> "ServerSession":
+        """A session with evidence of its own. It shares an HTTP server, and on stdio starts a process."""
+        owner = (self._owner or self) if isinstance(self.target, Endpoint) else None
+        other = ServerSession(self.run, self._plan, self.name, self._slot, owner)
+        other.identity, other.answers = self.identity, self.answers
+        other.heartbeat.answers_ping = self.heartbeat.answers_ping
+        return other
 
     async def client(self, *, offer_unknown: bool = False) -> McpClient:
         if self.current and not self.current.connection.lost:
@@ -132,6 +151,9 @@ class ServerSession:
         target = self.target
         if not (isinstance(target, Endpoint) and target.launch):
             return target
+        if self._owner:
+            shared = self._owner._http_server
+            return structs.replace(target, url=shared.url) if shared else await self._owner.running_target()
         if self._http_server is None or self._http_server.how_it_exited:
             from mcprig.wire.http_server import launch
 
@@ -196,8 +218,8 @@ class ServerSession:
             self.run.concurrency.first_has_started()
 
     def _attach(self, connection: Connection) -> None:
-        if self._http_server:
-            self._http_server.attach(connection)
+        if server := (self._owner or self)._http_server:
+            server.attach(connection)
 
     async def _raise_if_not_needed(self, error: CannotOpen) -> None:
         if self._plan.defers_to is None or self.identity is not None:

@@ -32,7 +32,14 @@ from mcprig.rules.rule import CHECKS, Check, Violation
 from mcprig.rules.upstream_excuses import UpstreamExcuses
 from mcprig.wire import codec
 
-_EXPECTS_REFUSAL = (Intent.FOREIGN_ORIGIN, Intent.ANONYMOUS, Intent.AUTH_METADATA)
+_EXPECTS_REFUSAL = (
+    Intent.FOREIGN_ORIGIN,
+    Intent.ANONYMOUS,
+    Intent.AUTH_METADATA,
+    Intent.MADE_UP_TOKEN,
+    Intent.SESSION_WITHOUT_TOKEN,
+    Intent.SESSION_WITH_OTHER_TOKEN,
+)
 _ORDINARY_INTENTS = (
     None,
     Intent.HEARTBEAT,
@@ -41,6 +48,7 @@ _ORDINARY_INTENTS = (
     Intent.COVERAGE,
     Intent.RENEWAL,
     Intent.PLAIN,
+    Intent.BESIDE_A_CALL,
 )
 _NOT_GRADED = (Intent.COVERAGE, Intent.RENEWAL)
 _NOT_OBSERVED = (NoResponseReason.CANCELLED, NoResponseReason.CLOSED, NoResponseReason.LIMIT)

@@ -193,6 +193,11 @@ class Connection:
             if pending.on_abandon and not (self.lost or self._closed):
                 pending.on_abandon(pending)
 
+    def hang_up(self, pending: PendingExchange) -> None:
+        """Drops the request's HTTP connection without a word, as a client that loses its network does."""
+        pending.on_abandon = None
+        self.settle(pending, NoResponseReason.CANCELLED, "the client hung up")
+
     def lose(self, failure: NoResponseReason, detail: str) -> None:
         self.lost = self.lost or (failure, detail)
         for pending in list(self._in_flight):

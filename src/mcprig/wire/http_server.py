@@ -50,6 +50,7 @@ class NotReady(Exception):
 
 class HttpServer(ABC):
     port: int
+    process_id: int | None = None
     how_it_exited: str | None = None
     write_watch: "WriteWatch | None" = None
     has_crashed = False  # it exited by itself, and not with status 0
@@ -156,6 +157,7 @@ class _HttpProcess(HttpServer):
         self._process = await ServerProcess.start(
             self._command, self._recorder, self._on_output, self._on_output, self.port
         )
+        self.process_id = self._process.child.pid
         self.write_watch = sandbox.watch if (sandbox := self._process.sandbox) else None
         self._watcher = asyncio.create_task(self._watch())
 

@@ -26,6 +26,7 @@ class StdioTransport(Transport):
         self._lines = LineSplitter(receiver.limits.message_bytes)
         recorder = receiver.recorder
         self._process = await ServerProcess.start(self._command, recorder, self._read, recorder.add_stderr)
+        self.process_id = self._process.child.pid
         if sandbox := self._process.sandbox:
             self.write_watch = sandbox.watch
         self._watcher = asyncio.create_task(self._watch(self._process))

@@ -139,6 +139,7 @@ class StreamableHttpTransport(HttpBase):
                     for name, data in events.feed(chunk):
                         if name == "message":
                             self._receiver.receive(data, None if is_get_stream else pending, response.status)
+                    pending.last_event_id = events.last_id or pending.last_event_id
                     if pending.done.done() and not is_get_stream and deadline.when() is None:
                         deadline.reschedule(asyncio.get_running_loop().time() + _LINGER)
         return events

@@ -33,7 +33,7 @@ PLAIN = HttpOptions()
 class PendingExchange:
     """An exchange in flight."""
 
-    __slots__ = ("awaited", "done", "exchange", "http", "on_abandon", "task", "timer")
+    __slots__ = ("awaited", "done", "exchange", "http", "last_event_id", "on_abandon", "task", "timer")
 
     def __init__(
         self, exchange: Exchange, awaited: list[RequestId], http: HttpOptions, done: asyncio.Future[Exchange]
@@ -42,6 +42,7 @@ class PendingExchange:
         self.awaited = awaited
         self.http = http
         self.done = done
+        self.last_event_id: str | None = None  # from where its event stream could be resumed
         self.timer: asyncio.TimerHandle | None = None
         self.task: asyncio.Task[None] | None = None
         self.on_abandon: Callable[[PendingExchange], None] | None = None
@@ -67,6 +68,7 @@ class Receiver(Protocol):
 class Transport(ABC):
     kind: TransportKind
     may_download = False
+    process_id: int | None = None  # of a server on stdio
     is_sandboxed = False
     has_named_endpoint = False  # an HTTP+SSE stream has said where to post
     write_watch: "WriteWatch | None" = None  # watches the sandbox's files

@@ -1,0 +1,1 @@
+"""Probes of tokens and of OAuth discovery."""

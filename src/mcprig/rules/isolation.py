@@ -1,0 +1,1 @@
+"""Does each client get what is its own, and nothing else?"""

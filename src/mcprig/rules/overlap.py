@@ -1,0 +1,1 @@
+"""Does a running call leave other requests alone?"""

@@ -1,0 +1,1 @@
+"""Do memory, descriptors and child processes stay bounded?"""
