@@ -21,6 +21,9 @@ _MODULES = (
     "faults_sandbox",
     "faults_upstream",
     "faults_apps",
+    "faults_clients",
+    "faults_resources",
+    "faults_tokens",
 )
 _stdout = threading.Lock()
 

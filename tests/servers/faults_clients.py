@@ -1,0 +1,1 @@
+"""Servers that fail where calls overlap, or where two clients meet."""

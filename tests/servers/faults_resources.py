@@ -1,0 +1,1 @@
+"""Servers whose memory, descriptors or child processes keep growing."""

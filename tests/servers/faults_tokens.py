@@ -1,0 +1,1 @@
+"""Servers that are careless with tokens, or whose OAuth discovery leads nowhere."""
