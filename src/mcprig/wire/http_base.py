@@ -89,12 +89,13 @@ class HttpBase(Transport):
     ) -> AsyncIterator[tuple[aiohttp.ClientResponse, HttpReply]]:
         """One request. Redirects are followed within the origin only, so that credentials stay there."""
         assert self._session is not None
-        may_renew = self._auth is not None and not anonymous
+        is_as_user = not anonymous and not any(name.lower() == "authorization" for name in headers)
+        may_renew = self._auth is not None and is_as_user
         for redirects_left in range(_MAX_REDIRECTS, -1, -1):
-            sent = await self._headers(headers, anonymous)
+            sent = await self._headers(headers, anonymous, is_as_user)
             async with self._session.request(
                 verb,
-                url.with_user(None) if anonymous or "Authorization" in sent else url,
+                url if is_as_user and "Authorization" not in sent else url.with_user(None),
                 headers=sent,
                 data=body or None,
                 proxy=self._proxy,
@@ -127,11 +128,13 @@ class HttpBase(Transport):
             refusal.no_token_because = str(error)
             return False
 
-    async def _headers(self, overrides: Mapping[str, str | None], anonymous: bool) -> CIMultiDict[str]:
+    async def _headers(
+        self, overrides: Mapping[str, str | None], anonymous: bool, is_as_user: bool
+    ) -> CIMultiDict[str]:
         headers: CIMultiDict[str] = CIMultiDict(self.default_headers)
         if not anonymous:
             headers.update(self._endpoint.headers)
-            if self._auth and (token := await self._auth.token()):
+            if self._auth and is_as_user and (token := await self._auth.token()):
                 headers["Authorization"] = f"Bearer {token}"
         for name, value in overrides.items():
             headers.popall(name, None)

@@ -30,7 +30,15 @@ _POST_HEADERS = {"Content-Type": "application/json", "Accept": f"application/jso
 _DEFAULT_RETRY = 1.0
 _MAX_EMPTY_RECONNECTS = 2
 _LINGER = 1.0  # seconds to keep reading a stream after its response, to catch frames that should not come
-_ABOUT_THE_SESSION = (Intent.RENEWAL, Intent.ENDED_SESSION, Intent.KEPT_SESSION, Intent.NO_SESSION)
+_ABOUT_THE_SESSION = (
+    Intent.RENEWAL,
+    Intent.ENDED_SESSION,
+    Intent.KEPT_SESSION,
+    Intent.NO_SESSION,
+    Intent.MADE_UP_TOKEN,
+    Intent.SESSION_WITHOUT_TOKEN,
+    Intent.SESSION_WITH_OTHER_TOKEN,
+)
 _SETS_UP_A_SESSION = ("initialize", "logging/setLevel", "resources/subscribe", "resources/unsubscribe")
 
 
