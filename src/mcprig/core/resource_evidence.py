@@ -69,7 +69,7 @@ class ResourceGrowth(Struct, frozen=True, kw_only=True):
         return self.trend is Trend.GROWS
 
 
-class _Limits(Struct, frozen=True):
+class _Tolerance(Struct, frozen=True):
     """Growth under these is no leak."""
 
     total: float
@@ -77,10 +77,10 @@ class _Limits(Struct, frozen=True):
     per_connection: float  # for each connection that mcprig opened meanwhile
 
 
-_LIMITS = {
-    Resource.MEMORY: _Limits(8 * MEGABYTE, 1024, MEGABYTE),
-    Resource.DESCRIPTORS: _Limits(20, 0.001, 3),
-    Resource.CHILDREN: _Limits(10, 0.001, 1),
+_TOLERANCES = {
+    Resource.MEMORY: _Tolerance(8 * MEGABYTE, 1024, MEGABYTE),
+    Resource.DESCRIPTORS: _Tolerance(20, 0.001, 3),
+    Resource.CHILDREN: _Tolerance(10, 0.001, 1),
 }
 
 
@@ -115,16 +115,16 @@ def _trend_of(resource: Resource, samples: list[ResourceSample]) -> tuple[Trend,
     """Also returns the growth for each unit of work."""
     if len(samples) < _MIN_SAMPLES or _work(samples[-1]) - _work(samples[0]) < _MIN_WORK:
         return Trend.TOO_FEW_SAMPLES, 0.0
-    limits = _LIMITS[resource]
+    tolerance = _TOLERANCES[resource]
     lows = _low_points(samples, lambda sample: getattr(sample, resource))
     slopes = [(after - before) / (end - start) for (start, before), (end, after) in pairwise(lows)]
     rise = lows[-1][1] - lows[0][1]
     slope = rise / (lows[-1][0] - lows[0][0])
-    if min(slope, slopes[-1]) < limits.per_unit:
+    if min(slope, slopes[-1]) < tolerance.per_unit:
         return Trend.BOUNDED, 0.0
     own = _low_points(samples, lambda sample: sample.own_descriptors)
-    allowed = max(limits.total, samples[-1].warm_up_memory if resource is Resource.MEMORY else 0)
-    allowed += limits.per_connection * max(0, own[-1][1] - own[0][1])
+    allowed = max(tolerance.total, samples[-1].warm_up_memory if resource is Resource.MEMORY else 0)
+    allowed += tolerance.per_connection * max(0, own[-1][1] - own[0][1])
     is_steady = min(slopes) >= _MIN_SHARE_OF_SLOPE * slope
     return Trend.GROWS if is_steady and rise > allowed else Trend.UNDECIDED, slope
 
