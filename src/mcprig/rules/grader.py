@@ -140,7 +140,7 @@ class Grader:
             return
         context.sent_requests += 1
         context.in_flight[id(frame)] = frame
-        if frame.intent not in (Intent.HEARTBEAT, Intent.RENEWAL):
+        if frame.intent not in (Intent.HEARTBEAT, Intent.RENEWAL, Intent.BESIDE_A_CALL):
             context.last_request = frame
         if method == "tools/call":
             context.has_used_server = True
