@@ -15,23 +15,23 @@ _MIN_WORK = 20
 _MIN_SHARE_OF_SLOPE = 0.4
 
 
-class Resource(StrEnum):
+class ResourceKind(StrEnum):
     MEMORY = auto()
     DESCRIPTORS = auto()
     CHILDREN = auto()
 
     def amount(self, number: float) -> str:
         """With its unit, as in "2.1 MB" or "3 descriptors"."""
-        if self is Resource.MEMORY:
+        if self is ResourceKind.MEMORY:
             unit, size = ("MB", MEGABYTE) if number >= MEGABYTE else ("KB", 1024)
             return f"{_rounded(number / size)} {unit}"
         one, many = ("child process", "child processes")
-        if self is Resource.DESCRIPTORS:
+        if self is ResourceKind.DESCRIPTORS:
             one, many = "descriptor", "descriptors"
         return f"{_rounded(number)} {one if _rounded(number) == '1' else many}"
 
 
-class Trend(StrEnum):
+class ResourceTrend(StrEnum):
     BOUNDED = auto()
     GROWS = auto()
     UNDECIDED = auto()  # it rose, but no more than warm-up or a collector may make it
@@ -51,7 +51,7 @@ class ResourceSample(Struct, frozen=True, array_like=True):
 
 class ResourceSeries(UntracedRecord):
     samples: list[ResourceSample]
-    peaks: dict[Resource, int] = {}  # also of the samples that were not kept
+    peaks: dict[ResourceKind, int] = {}  # also of the samples that were not kept
     tool: str | None = None  # if only one was called
 
 
@@ -59,14 +59,14 @@ class ResourceGrowth(Struct, frozen=True, kw_only=True):
     first: int
     last: int
     peak: int
-    trend: Trend
+    trend: ResourceTrend
     # After the warm-up. Where calls and sessions rose together, either could be the cause.
     per_call: float | None = None
     per_session: float | None = None
 
     @property
     def grows(self) -> bool:
-        return self.trend is Trend.GROWS
+        return self.trend is ResourceTrend.GROWS
 
 
 class _Tolerance(Struct, frozen=True):
@@ -78,13 +78,13 @@ class _Tolerance(Struct, frozen=True):
 
 
 _TOLERANCES = {
-    Resource.MEMORY: _Tolerance(8 * MEGABYTE, 1024, MEGABYTE),
-    Resource.DESCRIPTORS: _Tolerance(20, 0.001, 3),
-    Resource.CHILDREN: _Tolerance(10, 0.001, 1),
+    ResourceKind.MEMORY: _Tolerance(8 * MEGABYTE, 1024, MEGABYTE),
+    ResourceKind.DESCRIPTORS: _Tolerance(20, 0.001, 3),
+    ResourceKind.CHILDREN: _Tolerance(10, 0.001, 1),
 }
 
 
-def growth_in(series: ResourceSeries) -> dict[Resource, ResourceGrowth]:
+def growth_in(series: ResourceSeries) -> dict[ResourceKind, ResourceGrowth]:
     """Empty if there is no sample at all."""
     if not series.samples:
         return {}
@@ -92,10 +92,12 @@ def growth_in(series: ResourceSeries) -> dict[Resource, ResourceGrowth]:
     longest = max(generations, key=lambda samples: _work(samples[-1]) - _work(samples[0]))
     # While no work ends the server is idle or stuck, and the last sample of such a time is the calmest.
     samples = list({_work(sample): sample for sample in longest}.values())
-    return {resource: _growth_of(resource, series, samples) for resource in Resource}
+    return {resource: _growth_of(resource, series, samples) for resource in ResourceKind}
 
 
-def _growth_of(resource: Resource, series: ResourceSeries, samples: list[ResourceSample]) -> ResourceGrowth:
+def _growth_of(
+    resource: ResourceKind, series: ResourceSeries, samples: list[ResourceSample]
+) -> ResourceGrowth:
     values = [getattr(sample, resource) for sample in series.samples]
     trend, slope = _trend_of(resource, samples)
     start, end = samples[len(samples) // _PARTS], samples[-1]
@@ -111,22 +113,22 @@ def _growth_of(resource: Resource, series: ResourceSeries, samples: list[Resourc
     )
 
 
-def _trend_of(resource: Resource, samples: list[ResourceSample]) -> tuple[Trend, float]:
+def _trend_of(resource: ResourceKind, samples: list[ResourceSample]) -> tuple[ResourceTrend, float]:
     """Also returns the growth for each unit of work."""
     if len(samples) < _MIN_SAMPLES or _work(samples[-1]) - _work(samples[0]) < _MIN_WORK:
-        return Trend.TOO_FEW_SAMPLES, 0.0
+        return ResourceTrend.TOO_FEW_SAMPLES, 0.0
     tolerance = _TOLERANCES[resource]
     lows = _low_points(samples, lambda sample: getattr(sample, resource))
     slopes = [(after - before) / (end - start) for (start, before), (end, after) in pairwise(lows)]
     rise = lows[-1][1] - lows[0][1]
     slope = rise / (lows[-1][0] - lows[0][0])
     if min(slope, slopes[-1]) < tolerance.per_unit:
-        return Trend.BOUNDED, 0.0
+        return ResourceTrend.BOUNDED, 0.0
     own = _low_points(samples, lambda sample: sample.own_descriptors)
-    allowed = max(tolerance.total, samples[-1].warm_up_memory if resource is Resource.MEMORY else 0)
+    allowed = max(tolerance.total, samples[-1].warm_up_memory if resource is ResourceKind.MEMORY else 0)
     allowed += tolerance.per_connection * max(0, own[-1][1] - own[0][1])
     is_steady = min(slopes) >= _MIN_SHARE_OF_SLOPE * slope
-    return Trend.GROWS if is_steady and rise > allowed else Trend.UNDECIDED, slope
+    return ResourceTrend.GROWS if is_steady and rise > allowed else ResourceTrend.UNDECIDED, slope
 
 
 def _low_points(

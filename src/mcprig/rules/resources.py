@@ -1,22 +1,22 @@
 """What a server holds on to as calls and sessions come and go."""
 
-from mcprig.core.resource_evidence import Resource, ResourceGrowth, ResourceSeries, growth_in
+from mcprig.core.resource_evidence import ResourceGrowth, ResourceKind, ResourceSeries, growth_in
 from mcprig.core.text import count
 from mcprig.rules.context import RuleContext
 from mcprig.rules.rule import WARNING, ProtocolRule, Violation, Violations
 
 _NAMES = {
-    Resource.MEMORY: "its memory grows",
-    Resource.DESCRIPTORS: "its open files and sockets grow",
-    Resource.CHILDREN: "its process tree grows",
+    ResourceKind.MEMORY: "its memory grows",
+    ResourceKind.DESCRIPTORS: "its open files and sockets grow",
+    ResourceKind.CHILDREN: "its process tree grows",
 }
 _FIXES = {
-    Resource.MEMORY: "Look for a map, list, cache, listener or timer that gains an entry each time. Remove "
-    "the entry when the call or the session ends, or limit their number. Two heap snapshots show which.",
-    Resource.DESCRIPTORS: "Close each file, socket and client that a call or a session opens, also when it "
-    "fails, or share one. `lsof -p PID` shows what is open.",
-    Resource.CHILDREN: "End each process that a call or a session starts, and wait for it, or it stays as a "
-    "zombie. `ps` shows which are left.",
+    ResourceKind.MEMORY: "Look for a map, list, cache, listener or timer that gains an entry each time. "
+    "Remove the entry when the call or the session ends, or limit their number. Two heap snapshots show it.",
+    ResourceKind.DESCRIPTORS: "Close each file, socket and client that a call or a session opens, also when "
+    "it fails, or share one. `lsof -p PID` shows what is open.",
+    ResourceKind.CHILDREN: "End each process that a call or a session starts, and wait for it, or it stays "
+    "as a zombie. `ps` shows which are left.",
 }
 
 RESOURCES_BOUNDED = ProtocolRule(
@@ -32,21 +32,21 @@ RESOURCES_BOUNDED = ProtocolRule(
 @RESOURCES_BOUNDED.on(ResourceSeries)
 def _steady_growth(series: ResourceSeries, context: RuleContext) -> Violations:
     growing = {resource: growth for resource, growth in growth_in(series).items() if growth.grows}
-    if Resource.CHILDREN in growing:  # each child brings memory and descriptors of its own
-        growing = {Resource.CHILDREN: growing[Resource.CHILDREN]}
+    if ResourceKind.CHILDREN in growing:  # each child brings memory and descriptors of its own
+        growing = {ResourceKind.CHILDREN: growing[ResourceKind.CHILDREN]}
     for resource, growth in growing.items():
         message = f"{_NAMES[resource]} by {_rate(resource, growth)}: {_extent(resource, growth, series)}"
         yield Violation(message, subject=series.tool, cause=resource, fix=_FIXES[resource])
 
 
-def _rate(resource: Resource, growth: ResourceGrowth) -> str:
+def _rate(resource: ResourceKind, growth: ResourceGrowth) -> str:
     rates = {"call": growth.per_call, "session that has ended": growth.per_session}
     return ", or ".join(
         f"about {resource.amount(rate)} for each {unit}" for unit, rate in rates.items() if rate
     )
 
 
-def _extent(resource: Resource, growth: ResourceGrowth, series: ResourceSeries) -> str:
+def _extent(resource: ResourceKind, growth: ResourceGrowth, series: ResourceSeries) -> str:
     first, last = series.samples[0], series.samples[-1]
     work = {"call": last.calls - first.calls, "session": last.sessions - first.sessions}
     done = " and ".join(count(number, unit) for unit, number in work.items() if number)

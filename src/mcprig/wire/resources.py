@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import psutil
 
-from mcprig.core.resource_evidence import Resource, ResourceSample, ResourceSeries
+from mcprig.core.resource_evidence import ResourceKind, ResourceSample, ResourceSeries
 from mcprig.core.target import Endpoint
 from mcprig.sandbox.usage import UsageMeter, can_be_measured, descriptors_of, listeners_on
 from mcprig.wire.session import SessionProtocol
@@ -26,7 +26,7 @@ class ResourceMonitor:
         self._own = psutil.Process()
         self._samples: list[ResourceSample] = []
         self._latest: ResourceSample | None = None
-        self._peaks = dict.fromkeys(Resource, 0)
+        self._peaks = dict.fromkeys(ResourceKind, 0)
         self._taken = 0
         self._stride = 1
         self._not_before = 0.0
