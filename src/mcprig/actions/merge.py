@@ -12,9 +12,10 @@ from mcprig.core.results import Report, Shard, TrialResult, UpstreamSummary
 from mcprig.core.secrets import Redactor
 from mcprig.core.settings import RunSettings
 from mcprig.core.text import some_of
-from mcprig.engine.aggregation import complete_report
+from mcprig.engine.aggregation import add_load, complete_report
 from mcprig.engine.context import new_run_id
 from mcprig.engine.coverage import CoverageTracker, coverage_findings
+from mcprig.rules.thresholds import THRESHOLDS
 from mcprig.specs.files import read_json, require_supported_format
 
 
@@ -44,7 +45,7 @@ def merge(paths: Sequence[Path]) -> Report:
         positioned += zip(shard.positions, report.results, strict=True)
     merged = Report(
         run=new_run_id(),
-        command="run",
+        command=reports[0].command,
         servers=tracker.servers(Redactor({})),
         coverage=tracker.coverage(Redactor({}), first.servers),
         duration_ms=max(report.duration_ms for report in reports),
@@ -55,14 +56,18 @@ def merge(paths: Sequence[Path]) -> Report:
         made_up = sorted({name for each in upstreams for name in each.made_up_variables})
         is_sandboxed = all(each.sandboxed for each in upstreams)
         merged.upstream = UpstreamSummary(upstreams[0].mode, is_sandboxed, made_up_variables=made_up)
-    findings = [finding for report in reports for finding in report.findings]
-    if not merged.interrupted:
-        gate = RunSettings(
-            min_coverage=first.min_coverage, ignore=first.ignore, baseline=frozenset(first.baseline)
-        )
-        findings[:0] = coverage_findings(merged.coverage, first.servers, gate)
-    complete_report(merged, [result for _, result in sorted(positioned, key=lambda pair: pair[0])], findings)
     merged.notes = list(dict.fromkeys(note for report in reports for note in report.notes))
+    results = [result for _, result in sorted(positioned, key=lambda pair: pair[0])]
+    findings = [each for report in reports for each in report.findings if each.rule not in THRESHOLDS]
+    gate = RunSettings(
+        min_coverage=first.min_coverage,
+        strict=first.strict,
+        ignore=first.ignore,
+        baseline=frozenset(first.baseline),
+    )
+    if not merged.interrupted:
+        findings[:0] = coverage_findings(merged.coverage, first.servers, gate)
+    complete_report(merged, results, findings + add_load(merged, results, gate))
     return merged
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import UNSET
 
 from mcprig.changes.catalogs import identity_changes, list_changes
+from mcprig.changes.loads import load_changes
 from mcprig.core.catalog import ListKind
 from mcprig.core.documents import Change
 from mcprig.core.finding import Level
@@ -100,10 +101,12 @@ def _trials_by_name(*runs: StoredRun) -> list[dict[str, StoredTrial]]:
 
 def run_changes(old: StoredRun, new: StoredRun) -> Iterator[Change]:
     yield from _server_changes(old, new)
-    changes = []
+    loads = [run.header.report.load for run in (old, new) if run.header.report and run.header.report.load]
+    changes = list(load_changes(*loads)) if len(loads) == 2 else []
+    has_whole_frames = "load" not in (old.header.command, new.header.command)
     before, after = _trials_by_name(old, new)
     for name in before | after:
-        for breaking, message in _trial_changes(before.get(name), after.get(name)):
+        for breaking, message in _trial_changes(before.get(name), after.get(name), has_whole_frames):
             changes.append(Change(breaking=breaking, what="test", subject=name, message=message))
     yield from changes
     was, now = (
@@ -143,7 +146,7 @@ def _has_listed_tools(run: StoredRun) -> bool:
     return bool(run.tools) or (has_ended and any(b'"method":"tools/list"' in raw for raw in sent))
 
 
-def _trial_changes(old: StoredTrial | None, new: StoredTrial | None) -> _Found:
+def _trial_changes(old: StoredTrial | None, new: StoredTrial | None, has_whole_frames: bool) -> _Found:
     before, after = (trial.result.verdict if trial else Verdict.SKIPPED for trial in (old, new))
     if before is not after:
         message = f"its verdict went from {before} to {after}"
@@ -162,7 +165,8 @@ def _trial_changes(old: StoredTrial | None, new: StoredTrial | None) -> _Found:
         for finding in new.findings:
             if finding.level is not Level.INFO and (finding.rule, finding.level) not in known:
                 yield finding.level is Level.ERROR, f"it has a new finding, {finding.rule}: {finding.message}"
-    yield from _exchange_changes(exchanges_of(old), exchanges_of(new), has_agent=bool(new.result.agent))
+    if has_whole_frames:  # a load keeps those of a few runs only
+        yield from _exchange_changes(exchanges_of(old), exchanges_of(new), has_agent=bool(new.result.agent))
 
 
 def _exchange_changes(old: list[_Exchange], new: list[_Exchange], *, has_agent: bool) -> _Found:

@@ -20,6 +20,7 @@ from mcprig.cli.fuzz import fuzz
 from mcprig.cli.history import explain, runs, show
 from mcprig.cli.init import init
 from mcprig.cli.inspect import inspect
+from mcprig.cli.load import load
 from mcprig.cli.login import login, logout
 from mcprig.cli.machine import doctor, setup
 from mcprig.cli.moka import moka
@@ -46,7 +47,7 @@ _ALLOCATIONS_PER_COLLECTION = 50_000
 _COMMAND_GROUPS: dict[str, list[click.Command]] = {
     "Start here": [init, check, ui, doctor],
     "Look at a server": [inspect, call, read, prompt, diff, login, logout],
-    "Test it": [run, generate, record, fuzz, rules, schema],
+    "Test it": [run, generate, record, fuzz, load, rules, schema],
     "Try it with models": [suggest, review, tune, regrade, compare, setup, scripted_model],
     "Read past runs": [runs, show, explain],
     "Spread a run": [worker, attach, cancel, merge],

@@ -95,7 +95,7 @@ def _request(method: str, subject: str, words: tuple[str, ...], flags: Flags) ->
         subject, words = words[0], (subject, *words[1:])  # the server's URL came first
     pairs = [word for word in words if "args" in flags and "=" in word[1:] and not is_url(word)]
     server = server_from(flags, tuple(word for word in words if word not in pairs))
-    arguments = _json_object(flags["args"], "--args") if flags.get("args") is not None else {}
+    arguments = json_object_in(flags["args"], "--args") if flags.get("args") is not None else {}
     case = RequestCase(method, subject, arguments, dict(pair.split("=", 1) for pair in pairs))
     work = partial(
         request, server, case, settings_from_flags(flags), script=_script(flags), log_level=flags["log_level"]
@@ -110,12 +110,12 @@ def _script(flags: Flags) -> ClientScript:
     if flags["elicit"] in ("decline", "cancel"):
         elicitation = {"action": flags["elicit"]}
     elif flags["elicit"] is not None:
-        elicitation = {"action": "accept", "content": _json_object(flags["elicit"], "--elicit")}
+        elicitation = {"action": "accept", "content": json_object_in(flags["elicit"], "--elicit")}
     roots = [{"uri": folder.as_uri(), "name": folder.name} for folder in folders]
     return ClientScript(roots=roots or None, sampling=sampling, elicitation=elicitation)
 
 
-def _json_object(text: str, flag: str) -> JsonObject:
+def json_object_in(text: str, flag: str) -> JsonObject:
     try:
         value = msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError) as error:

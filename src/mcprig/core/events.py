@@ -43,9 +43,20 @@ class TrialFinished(Struct, tag=True, gc=False):
     touches: CoverageData | None = None  # a session's last trial gets these from the report's builder
 
 
+class LoadProgress(Struct, tag=True):
+    """Emitted a few times a second. The counts are running totals."""
+
+    session: str
+    seconds: float
+    sessions: int  # that are open
+    calls: int
+    errors: int
+    p95_ms: float
+
+
 class RunFinished(Struct, tag=True):
     report: Report
 
 
-Event = RunStarted | TrialStarted | EvidenceRecorded | TrialFinished | RunFinished
+Event = RunStarted | TrialStarted | EvidenceRecorded | TrialFinished | LoadProgress | RunFinished
 Listener = Callable[[Event], None]

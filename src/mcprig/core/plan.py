@@ -10,6 +10,7 @@ from mcprig.core.apps import Profile
 from mcprig.core.client_script import ClientScript
 from mcprig.core.evals import AgentSettings, EvalSettings, EvalVariant, RecordMode, ToolOverrides
 from mcprig.core.jsonvalue import JsonObject
+from mcprig.core.load import LoadSettings
 from mcprig.core.policy import ALL_TOOLS, ToolPolicy
 from mcprig.core.protocol import Era
 from mcprig.core.settings import RunSettings
@@ -17,6 +18,7 @@ from mcprig.core.steps import Service, Step
 from mcprig.core.upstream import SpecUpstream, UpstreamEntry
 
 DEFAULT_SERVER = "default"
+NO_SPEC = "load"  # in place of a file's name, for a load of tools
 
 
 class ProbeCase(Struct, frozen=True, tag="probe"):
@@ -44,6 +46,13 @@ class FuzzCase(Struct, frozen=True, tag="fuzz"):
 
     def selects(self, tool: str) -> bool:
         return not self.only or tool in self.only or any(fnmatchcase(tool, glob) for glob in self.only)
+
+
+class LoadCase(Struct, frozen=True, tag="load"):
+    """Has the session's tests repeated from many sessions. Its own trial is about the load as a whole."""
+
+    share: LoadSettings
+    part: tuple[int, int] | None = None  # its number from 1, and how many there are
 
 
 class TestCase(Struct, kw_only=True, tag="test", gc=False):
@@ -79,6 +88,9 @@ class TestCase(Struct, kw_only=True, tag="test", gc=False):
         return self.has_agent or self.has_judge
 
 
+WHOLE_LOAD = TestCase(id="(load)", name="the load as a whole", line=0, index=0, steps=())
+
+
 class SuiteConfig(Struct, frozen=True, kw_only=True):
     """What the tests of one spec file share."""
 
@@ -96,8 +108,11 @@ class SuiteConfig(Struct, frozen=True, kw_only=True):
     evals: EvalSettings = EvalSettings()
     upstream: SpecUpstream | None = None
 
+    def steps_of(self, case: TestCase) -> tuple[Step, ...]:
+        return (*self.before_each, *case.setup, *case.steps, *case.teardown, *self.after_each)
 
-PlannedCase = ProbeCase | RequestCase | FuzzCase | TestCase
+
+PlannedCase = ProbeCase | RequestCase | FuzzCase | LoadCase | TestCase
 
 
 class EraCondition(Struct, frozen=True):
@@ -130,6 +145,23 @@ class SessionPlan(Struct, frozen=True, kw_only=True):
     @property
     def tests(self) -> list[TestCase]:
         return [case for case in self.cases if isinstance(case, TestCase)]
+
+    @property
+    def load(self) -> LoadCase | None:
+        return last if self.cases and isinstance(last := self.cases[-1], LoadCase) else None
+
+    @property
+    def reported_cases(self) -> list[TestCase]:
+        return self.tests + [WHOLE_LOAD] * bool(self.load)
+
+    def case_id(self, test: str) -> str:
+        return f"{(self.suite and self.suite.file) or NO_SPEC}::{test}"
+
+    def trial_id(self, case: str) -> str:
+        """Tells the trials of one case apart, where several sessions have it."""
+        if (load := self.load) and load.part:
+            return f"{case} [{load.part[0]}/{load.part[1]}]"
+        return f"{case} [{self.variant}]" if self.variant else case
 
     @property
     def server_names(self) -> list[str]:
@@ -166,6 +198,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     sandboxes_agents: bool = True
     min_pass: float | None = None
     command: str = "check"
+    load: LoadSettings | None = None  # as a whole
     bail: bool = False
     mutates: bool = False
     snapshots: SnapshotMode = SnapshotMode.WRITE_NEW

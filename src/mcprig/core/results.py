@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from mcprig.core.catalog import CoverageData, Identity
 from mcprig.core.errors import UsageError
 from mcprig.core.finding import Finding
+from mcprig.core.load import LoadPart, LoadSummary
 from mcprig.core.settings import BaselineEntry
 from mcprig.core.transcript import Usage
 
@@ -99,6 +100,7 @@ class TrialResult(Struct, kw_only=True, gc=False):
     files: tuple[str, ...] = ()  # its screenshots and its recording
     mutations: Mutations | None = None
     upstream: TrialUpstream | None = None
+    load: LoadPart | None = None  # on the one trial that is about a load as a whole
     earlier_verdict: Verdict | None = None  # before it was judged again
 
 
@@ -180,6 +182,7 @@ class Shard(Struct, kw_only=True):
     touches: CoverageData
     min_coverage: float | None = None  # applies to all shards together, as do the rest
     servers: tuple[str, ...] = ()
+    strict: bool = False
     ignore: tuple[str, ...] = ()
     baseline: list[BaselineEntry] = []
 
@@ -209,6 +212,7 @@ class Report(Document, kw_only=True):
     min_pass: float | None = None
     regrades: str | None = None  # the run whose evidence this one judged again
     fuzzing: FuzzSummary | None = None
+    load: LoadSummary | None = None
     upstream: UpstreamSummary | None = None
     shard: Shard | None = None
     notes: list[str] = []  # about the run itself, such as a history that could not be kept

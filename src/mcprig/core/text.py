@@ -80,6 +80,17 @@ def seconds(duration: float) -> str:
     return f"{duration:.1f}".removesuffix(".0") + " s" if duration >= 0.1 else f"{duration * 1000:.0f} ms"
 
 
+def milliseconds(duration: float) -> str:
+    """Takes milliseconds, and gives about three digits."""
+    if duration >= 10_000:
+        return f"{duration / 1000:,.1f} s"
+    return f"{duration:,.{0 if duration >= 100 else 1 if duration >= 1 else 2}f} ms"
+
+
+def share(part: float) -> str:
+    return f"{part * 100:.3g}%" if part >= 0.0001 or not part else "under 0.01%"
+
+
 def plain_name(name: str) -> str:
     """A tool's name without the punctuation, which each client changes in its own way."""
     return re.sub(r"[^A-Za-z0-9]", "_", name)

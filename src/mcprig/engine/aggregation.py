@@ -5,16 +5,19 @@ from collections.abc import Iterable
 
 from mcprig.core.events import TrialFinished
 from mcprig.core.evidence import FuzzCallCount
-from mcprig.core.finding import Finding
+from mcprig.core.finding import Finding, Level
+from mcprig.core.load import LoadSummary, ran_side_by_side
 from mcprig.core.plan import FuzzCase, Plan
-from mcprig.core.results import FuzzSummary, Report, Shard, Summary, TrialResult, UpstreamSummary
+from mcprig.core.results import FuzzSummary, Report, Shard, Summary, TrialResult, UpstreamSummary, Verdict
 from mcprig.core.scores import model_scores, total_usage
 from mcprig.core.secrets import Redactor
+from mcprig.core.settings import RunSettings
 from mcprig.engine.coverage import COVERAGE_FINGERPRINTS, CoverageTracker, coverage_findings
 from mcprig.engine.findings import merge
 from mcprig.engine.upstream_summary import complete_summary
 from mcprig.engine.verdicts import decide_run, withhold_pass
 from mcprig.rules.steps import MIN_COVERAGE
+from mcprig.rules.thresholds import THRESHOLD_FINGERPRINTS, THRESHOLDS, threshold_findings
 
 
 class ReportBuilder:
@@ -58,7 +61,9 @@ class ReportBuilder:
         findings = [finding for found in self._findings.values() for finding in found]
         if not (plan.shard or interrupted):
             findings[:0] = coverage_findings(report.coverage, plan.servers, plan.settings)
-        complete_report(report, [result for own in self._results.values() for result in own], findings)
+        results = [result for own in self._results.values() for result in own]
+        findings += add_load(report, results, plan.settings)
+        complete_report(report, results, findings)
         if self._fuzzing and not self._fuzzing.calls:
             withhold_pass(report)
         if plan.shard:
@@ -75,11 +80,34 @@ class ReportBuilder:
             touches=self._coverage.export(self._redactor),
             min_coverage=settings.min_coverage,
             servers=self._plan.servers,
-            ignore=tuple(entry for entry in settings.ignore if entry.startswith(MIN_COVERAGE.id)),
+            strict=settings.strict,
+            ignore=tuple(
+                entry for entry in settings.ignore if entry.startswith((MIN_COVERAGE.id, *THRESHOLDS))
+            ),
             baseline=sorted(
-                (each for each in settings.baseline if each[0] in COVERAGE_FINGERPRINTS), key=str
+                (
+                    each
+                    for each in settings.baseline
+                    if each[0] in COVERAGE_FINGERPRINTS | THRESHOLD_FINGERPRINTS
+                ),
+                key=str,
             ),
         )
+
+
+def add_load(report: Report, results: list[TrialResult], settings: RunSettings) -> list[Finding]:
+    """Sums the parts of a load, if the results have any. Returns the findings of its thresholds."""
+    if not (parts := [result.load for result in results if result.load]):
+        return []
+    report.load = LoadSummary.of(parts)
+    if not ran_side_by_side(parts):
+        report.notes.append("the parts of the load ran one after another, so the server never had them all")
+    has_failed_test = any(result.verdict is Verdict.FAILED for result in results)
+    findings = [] if report.load.stopped else list(threshold_findings(report.load, has_failed_test))
+    for finding in findings:
+        finding.level = Level.ERROR if settings.is_serious(finding.level) else finding.level
+        finding.suppressed = settings.accepts(finding)
+    return findings
 
 
 def complete_report(

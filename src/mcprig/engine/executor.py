@@ -96,7 +96,9 @@ def _in_place_of(event: TrialFinished, failure: StoredTrial) -> TrialFinished:
 
 
 async def _run_locally(run: RunContext, sessions: list[SessionPlan]) -> bool:
-    scripted = (_run_session(run, session) for session in sessions if not session.variant)
+    if run.plan.load:
+        return await run_until_stopped([_run_in_turn(run, sessions)], run.stop)
+    scripted = (run_session(run, session) for session in sessions if not session.variant)
     finished = await run_until_stopped(scripted, run.stop)
     if finished and (with_agents := [session for session in sessions if session.variant]):
         from mcprig.engine.matrix import run_matrix
@@ -105,9 +107,18 @@ async def _run_locally(run: RunContext, sessions: list[SessionPlan]) -> bool:
     return finished
 
 
-async def _run_session(run: RunContext, session: SessionPlan) -> None:
+async def _run_in_turn(run: RunContext, sessions: list[SessionPlan]) -> None:
+    for session in sessions:
+        await run_session(run, session)
+
+
+async def run_session(run: RunContext, session: SessionPlan) -> None:
     if session.suite is None:
         await ProbeRunner(run, session).run()
+    elif session.load:
+        from mcprig.engine.load.runner import LoadRunner
+
+        await LoadRunner(run, session).run()
     else:
         from mcprig.engine.spec.file_runner import SpecFileRunner
 

@@ -109,6 +109,11 @@ class ServerSession:
             return server.process_id
         return self.current.connection.transport.process_id if self.current else None
 
+    @property
+    def how_it_exited(self) -> str | None:
+        """Set once the HTTP server that this session started has exited by itself."""
+        return self._http_server.how_it_exited if self._http_server else None
+
     def another_client(self) -> "ServerSession":
         """A session with evidence of its own. It shares an HTTP server, and on stdio starts a process."""
         owner = (self._owner or self) if isinstance(self.target, Endpoint) else None
@@ -172,12 +177,17 @@ class ServerSession:
         if self.current:
             self.current.connection.exceed_limit(what, flag)
 
+    async def disconnect(self, grace: float) -> None:
+        """Closes the connection, and leaves an HTTP server running for other clients."""
+        if client := self.current:
+            self.current = None
+            await client.close(grace)
+
     async def close(self, grace: float) -> None:
         """Closes the connection, and stops the server if this session started it."""
-        client, server, self.current, self._http_server = self.current, self._http_server, None, None
+        server, self._http_server = self._http_server, None
         try:
-            if client:
-                await client.close(grace)
+            await self.disconnect(grace)
         finally:
             if server:
                 await server.stop()
@@ -240,7 +250,8 @@ class ServerSession:
         if client is None or exchange.connection != client.connection.number:
             return False  # it was another session's, or has been replaced already
         is_alive = not client.connection.lost and exchange.intent is None
-        if is_alive and exchange.failure in _MAY_BE_ALIVE:
+        # Under a load, the other sessions' calls show whether it is alive.
+        if is_alive and exchange.failure in _MAY_BE_ALIVE and not self.run.plan.load:
             timeout = min(_HEARTBEAT_TIMEOUT, self.limits.request_seconds)
             is_alive = (await self.heartbeat.send(client.peer, timeout)).response is not None
         is_alive &= not client.connection.lost

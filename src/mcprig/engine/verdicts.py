@@ -14,6 +14,7 @@ from mcprig.rules.upstream import UPSTREAM_TIMEOUT
 from mcprig.wire.errors import CannotOpen
 
 Outcome = str | Exception | None  # a remark on a trial that finished, or why it did not finish
+_NEVER_EXCUSED = ("sessions-isolated", "secrets-kept", "server-stays-up")
 _WORST_FIRST = (Verdict.FAILED, Verdict.ERROR, Verdict.INCONCLUSIVE, Verdict.SKIPPED, Verdict.PASSED)
 
 
@@ -126,9 +127,12 @@ def decide_request(decision: Decision, exchange: Exchange) -> Decision:
 
 def decide_run(report: Report, is_complete: bool) -> Verdict:
     """Of a run that is not complete, only a failure is known."""
-    if any(not (finding.suppressed or finding.trials) for finding in report.findings):
+    of_the_run = (each for each in report.findings if not (each.suppressed or each.trials))
+    if any(each.level is Level.ERROR for each in of_the_run):
         return Verdict.FAILED
     rated = _rated_trials(report)
+    if report.load and report.load.errors and not report.load.has_too_many_errors:
+        return _decide_within_max_errors(report, is_complete)
     others = Summary.of(each for each in report.results if each.id not in rated) if rated else report.summary
     verdicts = [_decide_by_counts(others)] if not rated or others.total > others.skipped else []
     if rated and report.min_pass is not None:
@@ -137,6 +141,19 @@ def decide_run(report: Report, is_complete: bool) -> Verdict:
     if verdict is Verdict.PASSED and (report.interrupted or not is_complete or _has_bailed(report)):
         return Verdict.INCONCLUSIVE
     return verdict
+
+
+def max_errors_excuses(findings: Iterable[Finding]) -> bool:
+    """It allows for calls that fail under a load, and not for a leak, a crash or a mistake in the test."""
+    errors = (each for each in findings if each.level is Level.ERROR and not each.suppressed)
+    return not any(each.blame is Blame.TEST or each.rule in _NEVER_EXCUSED for each in errors)
+
+
+def _decide_within_max_errors(report: Report, is_complete: bool) -> Verdict:
+    excused = {trial for each in report.results if each.load for trial in each.load.failed_trials}
+    verdict = _decide_by_counts(Summary.of(each for each in report.results if each.id not in excused))
+    is_whole = is_complete and not report.interrupted
+    return Verdict.INCONCLUSIVE if verdict is Verdict.PASSED and not is_whole else verdict
 
 
 def _rated_trials(report: Report) -> dict[str, TrialResult]:

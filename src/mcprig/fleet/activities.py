@@ -20,8 +20,8 @@ from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.engine.context import RunContext
 from mcprig.engine.evals.judging import judge_trial
+from mcprig.engine.executor import run_session
 from mcprig.engine.payload import TrialPayload
-from mcprig.engine.spec.file_runner import SpecFileRunner
 from mcprig.engine.spec.results import TrialResultBuilder
 from mcprig.fleet.artifact_store import ArtifactStore, artifact_name
 from mcprig.fleet.budget import SharedBudget, SharedRateLimit
@@ -35,6 +35,7 @@ _NOT_REPEATED = (
     "its worker was lost after it may have written to the server, so it was not run again. "
     "`repeatable: true` in the spec allows that"
 )
+_LOAD_NOT_REPEATED = "its worker was lost. It was not sent again, as that would pass the load's bounds"
 
 
 class WorkerJob:
@@ -139,15 +140,22 @@ class Activities:
 
         run, session = job.run_for(ref, collect, self._browser)
         assert session.suite is not None
-        run.before_write = None if session.suite.is_repeatable else record_write
-        run.keep_failure = keep_failure
+        if not session.load:
+            run.before_write = None if session.suite.is_repeatable else record_write
+            run.keep_failure = keep_failure
         if is_retry and await asyncio.to_thread(job.store.has, artifact_name("wrote", ref.position)):
             results = TrialResultBuilder(run, session)
-            for case in session.tests:
-                collect(results.not_run(case, Verdict.ERROR, _NOT_REPEATED))
+            for case in session.reported_cases:
+                collect(
+                    results.not_run(
+                        case, Verdict.ERROR, _LOAD_NOT_REPEATED if session.load else _NOT_REPEATED
+                    )
+                )
         else:
             try:
-                await SpecFileRunner(run, session).run()
+                if session.load:
+                    await record_write()
+                await run_session(run, session)
             except asyncio.CancelledError:
                 if finished and _status_of(finished) is not SessionStatus.AWAITS_JUDGE:
                     with suppress(Unavailable):  # it must still end as cancelled

@@ -85,14 +85,23 @@ async def _check_worker(client: Client, need: str, ref: JobSessionRef | None) ->
         raise Unavailable(message) from None
 
 
-async def _no_worker_message(client: Client, need: str) -> str:
+async def count_workers(address: str) -> int:
+    """Temporal goes on listing a worker for some minutes after it has ended."""
+    return len(await _workers_seen_lately(await connect(address)))
+
+
+async def _workers_seen_lately(client: Client) -> list[str]:
     request = DescribeTaskQueueRequest(
         namespace=client.namespace,
         task_queue=TaskQueue(name=SHARED_QUEUE),
         task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
     )
     queue = await client.workflow_service.describe_task_queue(request)
-    identities = sorted({poller.identity for poller in queue.pollers})
+    return sorted({poller.identity for poller in queue.pollers})
+
+
+async def _no_worker_message(client: Client, need: str) -> str:
+    identities = await _workers_seen_lately(client)
     others = f" Seen lately: {some_of(identities)}." if identities else ""
     wanted = "" if need == "plain" else f" with {need}"
     return (

@@ -149,7 +149,9 @@ class TemporalExecutor:
         positions = [
             position
             for position, session in self._waiting.items()
-            if session.suite and all(f"{session.suite.file}::{case.id}" in cases for case in session.tests)
+            if session.suite
+            and not session.load
+            and all(f"{session.suite.file}::{case.id}" in cases for case in session.tests)
         ]
         with suppress(RPCError):
             await self._workflow.signal("cancel_sessions", positions, rpc_timeout=RPC_TIMEOUT)
@@ -180,6 +182,6 @@ def _emit_not_run(
 ) -> None:
     results = TrialResultBuilder(run, session)
     failed = {each.result.id: each for each in failures}
-    for case in session.tests:
+    for case in session.reported_cases:
         event = results.not_run(case, verdict, reason)
         run.emit(failed.get(event.result.id, event))

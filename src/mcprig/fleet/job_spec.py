@@ -10,6 +10,7 @@ from mcprig.core.credentials import literal_secrets
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import APP_HOST_AGENTS, MANUAL, NO_MODEL, EvalOptions, RecordMode
 from mcprig.core.jsonvalue import compact
+from mcprig.core.load import LoadSettings
 from mcprig.core.plan import SessionPlan
 from mcprig.core.secrets import redactor_for
 from mcprig.core.settings import RunSettings
@@ -28,7 +29,16 @@ from mcprig.specs.source import SpecSource
 
 BROWSER = "browser"
 JOB_SPEC = "order"  # its name in the store. Every version uses this one, so that a mismatch can be reported
-_COPIED_OPTIONS = ("settings", "jobs", "bail", "mutate", "sandbox", "workspace")
+_COPIED_OPTIONS = (
+    "settings",
+    "jobs",
+    "bail",
+    "mutate",
+    "sandbox",
+    "workspace",
+    "load",
+    "restricts_named_calls",
+)
 
 
 class JobSpec(Struct, kw_only=True):
@@ -47,6 +57,8 @@ class JobSpec(Struct, kw_only=True):
     mutate: bool
     sandbox: bool
     workspace: str | None
+    load: LoadSettings | None = None
+    restricts_named_calls: bool = False
 
     def prepared(self, *, runs_remotely: bool) -> PreparedRun:
         if self.checkout and not runs_remotely:
@@ -84,7 +96,9 @@ def job_spec_for(
     fields = server_flags and {name: value for name, value in structs.asdict(server_flags).items() if value}
     _require_distributable(prepared)
     redactor = redactor_for(prepared.servers.values())
-    if _has_literal_value(server_flags) or redactor.found_in(compact([fields, to_builtins(options.evals)])):
+    if _has_literal_value(server_flags) or redactor.found_in(
+        compact([fields, *to_builtins([options.evals, options.load])])
+    ):
         raise UsageError(
             "a secret, or the value of a variable or a header, cannot go to workers on the command line. "
             "Name its variable: --env NAME, --bearer-env NAME, or ${env:NAME} in the spec."
@@ -92,8 +106,8 @@ def job_spec_for(
     index = {session.id: number for number, session in enumerate(prepared.plan.sessions)}
     chosen: dict[str, dict[str, None]] = {file: {} for file in prepared.specs}
     for session in prepared.plan.sessions:
-        assert session.suite is not None
-        chosen[session.suite.file] |= dict.fromkeys(case.id for case in session.tests)
+        if session.suite and session.suite.file:
+            chosen[session.suite.file] |= dict.fromkeys(case.id for case in session.tests)
     return JobSpec(
         run=run,
         texts={file: _text_unless_secret(Path(file)) for file in prepared.specs},

@@ -5,7 +5,15 @@ from importlib import import_module
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.registry import REGISTRY, Registry, Rule
 
-_MODULES = ("rules", "rules.agents", "rules.steps", "matchers", "judge.outcome", "report.reporters")
+_MODULES = (
+    "rules",
+    "rules.agents",
+    "rules.steps",
+    "rules.thresholds",
+    "matchers",
+    "judge.outcome",
+    "report.reporters",
+)
 
 
 def load_registry() -> Registry:

@@ -15,6 +15,7 @@ from mcprig.core.credentials import merged, private_headers
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.evals import EvalOptions
 from mcprig.core.jsonvalue import digest
+from mcprig.core.load import LoadSettings
 from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan, SnapshotMode, TestCase, snapshot_mode
 from mcprig.core.policy import ALL_TOOLS, ToolPolicy
 from mcprig.core.settings import BaselineEntry, RunSettings
@@ -23,6 +24,7 @@ from mcprig.core.target import CODE_SUFFIXES, Command, Endpoint, Server, command
 from mcprig.core.text import count, some_of
 from mcprig.core.upstream import UpstreamMode
 from mcprig.engine.executor import ResumedRun
+from mcprig.planning.load import remote_notice, require_usable, session_of_tools, with_load
 from mcprig.planning.resume import completed_part
 from mcprig.planning.selection import TestSelection
 from mcprig.planning.server_names import ServerNames
@@ -72,6 +74,7 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     variables: dict[str, str] = {}  # for the specs' references, over the environment's
     hides_headers: bool = False  # masks the headers' values, whatever their names
     shard: tuple[int, int] | None = None
+    load: LoadSettings | None = None  # the tests are repeated from many sessions
     runs_remotely: bool = False  # workers run it, so this machine needs no server and no API key
     sources: dict[str, SpecSource] = {}  # in place of these files
     test_ids: dict[str, list[str]] | None = None  # the ids of each file's tests to take
@@ -89,7 +92,9 @@ class PlannedRun:
         self.specs: dict[str, Spec] = {}
         self.notes: list[str] = []
         self.models: ModelSelection | None = None  # if a test needs a model
-        chosen = self._select_tests(paths or ["."])
+        if load := options.load:
+            require_usable(load, options.settings)
+        chosen = self._select_tests(paths or ["."]) if not load or load.has_spec else {}
         if options.last_failed:
             chosen = self._last_failed(chosen)
         _reject_shared_baselines(list(self.specs.values()))
@@ -98,17 +103,17 @@ class PlannedRun:
         for file, spec in self.specs.items():
             if not (chosen[file] or options.server):
                 self._names.add_unused(spec)
-        if not sessions:
+        if chosen and not sessions:
             self.notes.append("no test was selected")
         shares_a_port = _share_a_port(sessions, self.servers)
-        sessions = self._with_models(sessions)
+        sessions = self._with_load(sessions, load) if load else self._with_models(sessions)
         self.notes += (f"{file}: {note}" for file, spec in self.specs.items() for note in spec.notes)
-        self.label = some_of(list(self.specs), 3)
+        self.label = some_of(list(self.specs) or [each.label for each in self.servers.values()], 3)
         self.spec_digests = {
             file: sha256(spec.source.text.encode()).hexdigest() for file, spec in self.specs.items()
         }
         self._all_sessions = sessions
-        if shard := options.shard:
+        if (shard := options.shard) and not load:
             sessions = sessions[shard[0] - 1 :: shard[1]]
             if not sessions:
                 self.notes.append(
@@ -119,7 +124,8 @@ class PlannedRun:
         rate = tools.rate or min(spec_rates, default=None)
         named_tools = tools if options.restricts_named_calls else ToolPolicy(deny=tools.deny)
         self.plan = Plan(
-            command="run",
+            command="load" if load else "run",
+            load=load,
             shard=shard and (*shard, self._settings_digest()),
             sessions=tuple(sessions),
             settings=structs.replace(
@@ -133,22 +139,31 @@ class PlannedRun:
             min_pass=options.evals.min_pass,
             named_tools=named_tools.over(ALL_TOOLS),
             sandbox=options.sandbox,
-            jobs=1 if shares_a_port else options.jobs,
+            jobs=load.parts if load else 1 if shares_a_port else options.jobs,
             bail=options.bail,
             mutates=options.mutate,
             snapshots=self._snapshot_mode,
             eval_flags=options.evals.flags(),
             rerun_words=options.server.words if options.server else "--sandbox" if options.sandbox else "",
         )
+        self.notice = remote_notice(self.plan, self.servers) if load else None
 
     @property
     def digest(self) -> str:
         """Is the same on every machine where the same specs give the same sessions."""
-        sessions = [(session.id, [case.id for case in session.tests]) for session in self._all_sessions]
-        return digest([sorted(self.spec_digests.items()), sessions])
+        sessions = [
+            (
+                session.suite.file if session.load and session.suite else session.id,
+                [c.id for c in session.tests],
+            )
+            for session in self._all_sessions
+        ]
+        return digest([sorted(self.spec_digests.items()), sessions, *filter(None, [self.options.load])])
 
     @property
     def _snapshot_mode(self) -> SnapshotMode:
+        if self.options.load:
+            return SnapshotMode.COMPARE
         return SnapshotMode.UPDATE if self.options.update_snapshots else snapshot_mode(os.environ)
 
     def _settings_digest(self) -> str:
@@ -183,6 +198,12 @@ class PlannedRun:
             runs = (target.launch and target.launch.runs) if isinstance(target, Endpoint) else target
             if runs:
                 yield runs if isinstance(runs, Command) else Command(argv=("",))
+
+    def _with_load(self, by_file: list[SessionPlan], load: LoadSettings) -> list[SessionPlan]:
+        if self.options.server and not load.has_spec:
+            self.servers[DEFAULT_SERVER] = self.options.server
+            by_file = [session_of_tools(self.options.settings)]
+        return with_load(by_file, self.servers, load, self.options.shard)
 
     def _with_models(self, by_file: list[SessionPlan]) -> list[SessionPlan]:
         if not any(case.needs_a_model for session in by_file for case in session.tests):

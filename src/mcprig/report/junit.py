@@ -2,7 +2,10 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from msgspec import structs
+
 from mcprig.core.finding import Level
+from mcprig.core.load import LoadSummary
 from mcprig.core.results import Report, TrialResult, Verdict
 from mcprig.core.text import printable
 from mcprig.report.wording import as_plain_text, by_trial, request_lines, trial_name
@@ -57,6 +60,8 @@ def junit(report: Report, label: str) -> str:
                     value=f"{coverage.used}/{coverage.listed}",
                 )
                 element(properties, "property", name=f"untouched.{noun}s", value=", ".join(coverage.unused))
+            for figure, value in _figures_of(report.load).items() if report.load else ():
+                element(properties, "property", name=f"load.{figure}", value=value)
         return suites[name]
 
     for result in report.results:
@@ -74,7 +79,7 @@ def junit(report: Report, label: str) -> str:
         text = "\n\n".join(map(as_plain_text, trial_findings))
         tag, reason = _TAGS.get(result.verdict), result.reason
         if tag in ("failure", "error") and report.verdict is Verdict.PASSED:  # or CI would show red
-            tag, reason = "skipped", f"within --min-pass: {reason}"
+            tag, reason = "skipped", f"within {'--max-errors' if report.load else '--min-pass'}: {reason}"
         if tag:
             element(
                 case,
@@ -94,6 +99,11 @@ def junit(report: Report, label: str) -> str:
         case = element(suite_for(label), "testcase", name="the run", classname=label, time="0")
         element(case, "error", message=_why_undecided(report))
     return serialize(root)
+
+
+def _figures_of(load: LoadSummary) -> dict[str, float]:
+    totals = {name: getattr(load, name) for name in ("sessions", "calls", "errors", "calls_per_second")}
+    return totals | {f"{name}_ms": value for name, value in structs.asdict(load.latency_ms).items()}
 
 
 def _why_undecided(report: Report) -> str:

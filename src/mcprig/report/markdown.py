@@ -2,10 +2,12 @@
 
 import re
 
+from mcprig.core.load import LoadSummary
 from mcprig.core.results import Report, Verdict
 from mcprig.core.scores import Grid, GridCell, title_of
 from mcprig.core.text import printable
 from mcprig.report.figures import cell_status, cell_text, score_rows
+from mcprig.report.load import HEADINGS, load_facts, load_rows
 from mcprig.report.wording import (
     caveats,
     details,
@@ -54,6 +56,15 @@ def _cell(cell: GridCell | None) -> str:
     return mark + cell_text(cell)
 
 
+def _load(load: LoadSummary, max_rows: int) -> list[str]:
+    rows = [HEADINGS, ["---", *["--:"] * (len(HEADINGS) - 1)]]
+    rows += ([escape_markdown(name), *figures] for name, *figures in load_rows(load)[-max_rows:])
+    return [
+        "\n".join(f"| {' | '.join(row)} |" for row in rows),
+        "\n".join(f"- **{label}** {escape_markdown(text)}" for label, text in load_facts(load).items()),
+    ]
+
+
 def markdown_within(report: Report, label: str, max_bytes: int) -> str:
     """Shows fewer findings and results until it fits, and at last only the verdict."""
     findings, rows = _MAX_FINDINGS, _MAX_ROWS
@@ -79,6 +90,8 @@ def markdown(report: Report, label: str, max_findings: int = _MAX_FINDINGS, max_
         parts.append("\n".join(f"- ⚠️ {escape_markdown(note)}" for note in notes))
     if report.models:
         parts.append(scorecard(report))
+    if report.load:
+        parts += _load(report.load, max_rows)
     findings = notable_findings(report)
     for finding in findings[:max_findings]:
         where = " · ".join(

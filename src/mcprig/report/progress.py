@@ -5,17 +5,19 @@ import shutil
 from time import monotonic
 
 from mcprig.core.evals import MANUAL
-from mcprig.core.events import Event, RunFinished, RunStarted, TrialFinished, TrialStarted
+from mcprig.core.events import Event, LoadProgress, RunFinished, RunStarted, TrialFinished, TrialStarted
 from mcprig.core.plan import TestCase
 from mcprig.core.scores import Grid
 from mcprig.core.text import clip, printable
 from mcprig.report.console import Console, Span
 from mcprig.report.grid import grid_rows
+from mcprig.report.load import progress_line
 from mcprig.report.table import table
 
 _INITIAL_DELAY = 0.5
 _REDRAW_INTERVAL = 0.1
 _LOG_INTERVAL = 15.0
+_LOAD_LOG_INTERVAL = 5.0
 _STARTUP_TRIALS = ("open", "negotiation")
 
 
@@ -28,6 +30,7 @@ class ProgressDisplay:
         self._drawn = 0  # how many lines are on the screen
         self._grid = Grid()
         self._latest = ""  # the case whose trial ended last
+        self._load: LoadProgress | None = None
 
     @property
     def _loop(self) -> asyncio.AbstractEventLoop:
@@ -39,16 +42,20 @@ class ProgressDisplay:
         elif type(event) is TrialFinished:
             self._finished += 1
             self._running.pop(event.session, None)
+            self._load = None
             if event.result.agent:
                 self._grid.add(event.result)
                 self._latest = event.result.case
+        elif type(event) is LoadProgress:
+            self._load = event
         elif type(event) is RunStarted:
             self.stop()
             self._grid = _empty_grid(event)
             if any(session.variant and session.variant.agent == MANUAL for session in event.plan.sessions):
                 return  # the manual agent's user is typing in this terminal
+            self._log_interval = _LOAD_LOG_INTERVAL if event.plan.load else _LOG_INTERVAL
             self._timer = self._loop.call_later(
-                _INITIAL_DELAY if self._console.is_terminal else _LOG_INTERVAL, self._draw
+                _INITIAL_DELAY if self._console.is_terminal else self._log_interval, self._draw
             )
         elif type(event) is RunFinished:
             self.stop()
@@ -63,13 +70,15 @@ class ProgressDisplay:
     def _draw(self) -> None:
         console = self._console
         self._timer = self._loop.call_later(
-            _REDRAW_INTERVAL if console.is_terminal else _LOG_INTERVAL, self._draw
+            _REDRAW_INTERVAL if console.is_terminal else self._log_interval, self._draw
         )
         if not self._running:
             return
         since, name = max(self._running.values())
         activity = "waiting for the server to start" if name in _STARTUP_TRIALS else name
         status = f"{self._finished} done, {activity} ({monotonic() - since:.0f} s)"
+        if self._load:
+            status = progress_line(self._load)
         if console.is_terminal:
             self._overwrite(
                 [*self._grid_lines(), [clip(printable(" ".join(status.split())), console.width - 1)]]

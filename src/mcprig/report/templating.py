@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from mcprig.core.jsonvalue import pretty
 from mcprig.core.text import clip, count, printable, quote, seconds
-from mcprig.report import figures, wording
+from mcprig.report import figures, load, wording
 
 
 def style_sheet() -> str:
@@ -32,6 +32,7 @@ def environment(*packages: str, censor: Callable[[str], str] = str) -> Environme
     )
     templates.globals |= {
         "figures": figures,
+        "load_figures": load,
         "wording": wording,
         "count": count,
         "quote": quote,

@@ -5,14 +5,18 @@ from collections import Counter
 
 from mcprig.core.catalog import Identity
 from mcprig.core.evals import NO_MODEL
+from mcprig.core.load import LoadSummary
 from mcprig.core.results import Report, Verdict
 from mcprig.core.text import clip, count, some_of
 from mcprig.core.transcript import DID_NOT_RUN, UI_NOT_TESTED
 from mcprig.report.console import Console, Span, Style
 from mcprig.report.findings import show_findings
+from mcprig.report.load import HEADINGS, bottleneck_notes, load_facts, load_rows
+from mcprig.report.table import show_table
 from mcprig.report.wording import (
     baseline_notes,
     headline,
+    left_out_notes,
     only_errors_notes,
     request_lines,
     summary_line,
@@ -47,11 +51,22 @@ def show_report(console: Console, report: Report, label: str, *, verbose: bool) 
         from mcprig.report.grid import show_grid
 
         show_grid(console, report, verbose)
+    if report.load:
+        _show_load(console, report.load)
     console.line()
     style: Style = "yellow" if report.interrupted else STYLES.get(report.verdict, "yellow")
     console.line((headline(report), style), "  ", summary_line(report))
     for note in _footnotes(report):
         console.paragraph(note, style="dim")
+
+
+def _show_load(console: Console, load: LoadSummary) -> None:
+    console.line()
+    if rows := load_rows(load):
+        show_table(console, [[(cell, "dim") for cell in HEADINGS], *rows], 2, figures_from=1)
+        console.line()
+    for label, text in load_facts(load).items():
+        console.paragraph(text, 2, label.ljust(10))
 
 
 def _show_trials(console: Console, report: Report) -> None:
@@ -102,6 +117,8 @@ def _show_mutations(console: Console, report: Report, verbose: bool) -> None:
 
 
 def _footnotes(report: Report) -> list[str]:
+    if report.command == "load":
+        return [*left_out_notes(report), *bottleneck_notes(report.load), *upstream_notes(report)]
     notes = untouched_lines(report, 8)
     if screenshot := next((result.files[0] for result in report.results if result.files), None):
         notes.append(f"Screenshots are in {screenshot.rsplit('/', 2)[0]}")

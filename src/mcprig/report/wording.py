@@ -5,6 +5,7 @@ from collections import Counter
 from mcprig.core.finding import Finding, Level
 from mcprig.core.results import Report, TrialResult, Verdict
 from mcprig.core.text import count, quote, seconds, some_of
+from mcprig.report.load import bottleneck_notes, load_line
 
 
 def headline(report: Report) -> str:
@@ -22,6 +23,8 @@ def summary_line(report: Report) -> str:
         findings.append(f"{report.suppressed:,} accepted")
     if report.fuzzing:
         trials = f"{count(report.fuzzing.calls, 'call')}, seed {report.fuzzing.seed}"
+    elif report.load:
+        trials = load_line(report.load)
     elif report.command == "check":
         trials = f"{summary.passed:,} of {count(summary.total - summary.skipped, 'trial')} passed"
     else:
@@ -36,14 +39,18 @@ def summary_line(report: Report) -> str:
         trials += f", where {report.min_pass * 100:g}% must pass"
         if any(not each.agent and each.score is None for each in report.results):
             trials += " of those with a model"
-    called = f"{tools.used:,} of {count(tools.listed, 'tool')} called" if report.servers else ""
+    called = (
+        f"{tools.used:,} of {count(tools.listed, 'tool')} called"
+        if report.servers and not report.load
+        else ""
+    )
     parts = [", ".join(findings), trials] if Level.ERROR in shown else [trials, ", ".join(findings)]
     return " · ".join(filter(None, [*parts, called, seconds(report.duration_ms / 1000)]))
 
 
 def trial_name(result: TrialResult) -> str:
-    """Includes the agent and model, if an agent ran the trial."""
-    return result.name + result.id.removeprefix(result.case) if result.agent else result.name
+    """Includes the agent and model, if an agent ran the trial, or the part of a load."""
+    return result.name + (result.id.removeprefix(result.case) if result.id.startswith(result.case) else "")
 
 
 def untouched_lines(report: Report, limit: int) -> list[str]:
@@ -76,7 +83,17 @@ def only_errors_notes(report: Report) -> list[str]:
 
 def caveats(report: Report) -> list[str]:
     """What a report's reader must know beside the verdict, since they do not see the terminal's warnings."""
-    return [*only_errors_notes(report), *upstream_notes(report), *report.notes]
+    own = [*only_errors_notes(report), *left_out_notes(report), *bottleneck_notes(report.load)]
+    return [*own, *upstream_notes(report), *report.notes]
+
+
+def left_out_notes(report: Report) -> list[str]:
+    """Names the tests that had no part in a load."""
+    names: dict[str, dict[str, None]] = {}
+    for result in report.results if report.command == "load" else ():
+        if result.verdict is Verdict.SKIPPED:
+            names.setdefault(result.reason or "", {})[result.name] = None
+    return [f"Left out: {some_of(list(own), 10)} ({reason})." for reason, own in names.items()]
 
 
 def upstream_notes(report: Report) -> list[str]:
@@ -91,7 +108,7 @@ def upstream_notes(report: Report) -> list[str]:
             " Outside the sandbox the cut is not guaranteed: a client that ignores proxies may reach its API."
         )
     if upstream.unanswered:
-        advice = " Stubs or --openapi FILE would answer." * (report.command != "run")
+        advice = " Stubs or --openapi FILE would answer." * (report.command not in ("run", "load"))
         notes.append(f"Answered with a 503: {some_of(upstream.unanswered, 3)}.{advice}")
     lists = {
         "Not intercepted": upstream.not_intercepted,

@@ -8,7 +8,7 @@ from mcprig.core.http_secrets import masked
 from mcprig.core.jsonvalue import compact
 from mcprig.core.record import EvidenceRecord
 from mcprig.core.registry import REGISTRY, RuleKind
-from mcprig.core.secrets import MASK
+from mcprig.core.secrets import MASK, Redactor
 from mcprig.core.text import clip
 from mcprig.core.upstream_evidence import (
     AnswerSource,
@@ -25,11 +25,11 @@ _MAX_STUBS = 5
 _LET_IT_OUT = "Let it through with `pass: [{0}]` under `upstream`, or have it refused quietly with `ignore`."
 
 
-def _stubs_for(records: Iterable[OutboundRecord], context: RuleContext) -> str:
+def _stubs_for(records: Iterable[OutboundRecord], redactor: Redactor) -> str:
     """As they go under `upstream`. A query is left out, since it is not compared."""
     requests = (each.request for each in records if isinstance(each, UpstreamRequest))
     lines = (f"{each.method} {masked(each.url_without_query)}" for each in requests)
-    without_secrets = (context.server.redactor.for_reports.text(line).replace(MASK, "*") for line in lines)
+    without_secrets = (redactor.for_reports.text(line).replace(MASK, "*") for line in lines)
     stubs = [
         f"- {{request: {compact(line)}, reply: {{json: {{}}}}}}" for line in dict.fromkeys(without_secrets)
     ]
@@ -58,8 +58,17 @@ def _request_is_matched(record: UpstreamRequest, context: RuleContext) -> Violat
         )
     elif record.source is AnswerSource.NOTHING and record.is_of_a_test:
         message = f"nothing answers {name}" + (f". {record.remark}" if record.remark else "")
-        stub = _stubs_for([record], context)
+        stub = _stubs_for([record], context.server.redactor)
         yield Violation(message, subject=record.tool, cause=stub, stub=stub)
+
+
+def unmatched_outside_calls(records: Iterable[EvidenceRecord], redactor: Redactor) -> Finding | None:
+    """Under a load, no request of a shared server can be tied to its call. Each must have an answer."""
+    requests = (each for each in records if isinstance(each, UpstreamRequest))
+    if first := next((each for each in requests if each.source is AnswerSource.NOTHING), None):
+        message = f"nothing answers {clip(first.name, 300)}"
+        return UPSTREAM_UNMATCHED.finding(message, stub=_stubs_for([first], redactor))
+    return None
 
 
 UPSTREAM_INTERCEPTED = ProtocolRule(
@@ -108,7 +117,12 @@ def _has_what_it_needs(
         assert isinstance(first, UpstreamRequest)
         message, fix = f"the server cannot {what} without an answer to {clip(first.name, 300)}", None
         message += f". {first.remark}" if first.remark else ""
-    yield Violation(message, fix=fix, stderr=context.stderr_tail(), stub=_stubs_for(needed, context) or None)
+    yield Violation(
+        message,
+        fix=fix,
+        stderr=context.stderr_tail(),
+        stub=_stubs_for(needed, context.server.redactor) or None,
+    )
 
 
 _CAUSES = (UPSTREAM_UNMATCHED.id, UPSTREAM_INTERCEPTED.id, UPSTREAM_NEEDED.id)

@@ -22,14 +22,22 @@ from mcprig.core.text import clip, printable
 from mcprig.core.version import VERSION
 from mcprig.sandbox.permit import permitting
 from mcprig.schemas.walk import possible_types
-from mcprig.serve import bench_tools, reading_tools, spec_tools, tdd_tools
+from mcprig.serve import bench_tools, load_tool, reading_tools, spec_tools, tdd_tools
 from mcprig.serve.overflow import TruncatedResults
 from mcprig.serve.summaries import ResultSummary, language_in
 from mcprig.serve.tool import BENCH, TDD, TOOLS, ServedTool, ToolCallContext, as_data
 from mcprig.store.history import STORAGE_ERRORS
 from mcprig.workspaces.settings import WorkspaceSettings
 
-__all__ = ["ServeOptions", "ToolService", "bench_tools", "reading_tools", "spec_tools", "tdd_tools"]
+__all__ = [
+    "ServeOptions",
+    "ToolService",
+    "bench_tools",
+    "load_tool",
+    "reading_tools",
+    "spec_tools",
+    "tdd_tools",
+]
 
 log = logging.getLogger("mcprig")
 _PROGRESS_SECONDS = 0.5

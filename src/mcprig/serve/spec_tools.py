@@ -34,7 +34,7 @@ from mcprig.specs.spec import Spec
 _INLINE_SPEC_NAME = "spec.yaml"
 
 
-def _read_spec(params: ServerInput, text: str | None, path: str | None) -> Spec | None:
+def read_given_spec(params: ServerInput, text: str | None, path: str | None) -> Spec | None:
     """Relative paths in a spec that is given as text start at `cwd`."""
     if not (text and text.strip()):
         return parse_spec(SpecSource(Path(params.cwd or "", path))) if path else None
@@ -46,7 +46,7 @@ def _read_spec(params: ServerInput, text: str | None, path: str | None) -> Spec 
     return spec
 
 
-def _server_for(
+def server_for(
     context: ToolCallContext, params: ServerInput, spec: Spec | None
 ) -> AbstractAsyncContextManager[Server | None]:
     """Opens the server that the arguments name. If they name none, the spec's own servers are used."""
@@ -88,7 +88,7 @@ async def generate_spec(
     command or reaches the URL, and returns YAML for run_spec. It writes no file. A test with `skip` needs a
     real value from you. If a model is set up, it adds suggested assertions.
     """
-    existing = _read_spec(params, params.spec_text, params.spec_path)
+    existing = read_given_spec(params, params.spec_text, params.spec_path)
     options = GenerateOptions(
         existing=existing,
         workbench=params.format == "workbench",
@@ -98,7 +98,7 @@ async def generate_spec(
         settings=params.settings,
         suggests_assertions=bool(detected_model()),
     )
-    async with _server_for(context, params, existing) as server:
+    async with server_for(context, params, existing) as server:
         server_flags = params.server_flags() if params.command or params.url else ServerFlags()
         if server and params.entry:  # the spec says how it would start outside the workspace
             runner = "python" if params.entry.endswith(".py") else "tsx"
@@ -150,9 +150,9 @@ async def run_spec(context: ToolCallContext, params: RunSpecInput) -> tuple[Resu
     its calls for real, may write snapshots, and stores the run. A server named here replaces the spec's own.
     Failing tests are a result: pass it to explain_failure.
     """
-    if (spec := _read_spec(params, params.spec_text, params.spec_path)) is None:
+    if (spec := read_given_spec(params, params.spec_text, params.spec_path)) is None:
         raise UsageError("specText or specPath is required")
-    async with _server_for(context, params, spec) as server:
+    async with server_for(context, params, spec) as server:
         options = RunOptions(
             parsed_spec=spec,
             server=server,

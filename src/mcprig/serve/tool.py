@@ -9,9 +9,10 @@ import msgspec
 from msgspec import Meta, Struct
 
 from mcprig.actions.workspaces import WorkspaceService
-from mcprig.core.events import Event, TrialFinished, TrialStarted
+from mcprig.core.events import Event, LoadProgress, TrialFinished, TrialStarted
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.workspaces import CamelStruct
+from mcprig.report.load import progress_line
 from mcprig.serve.overflow import TruncatedResults, TruncationNotice
 from mcprig.serve.summaries import ResultSummary
 
@@ -43,6 +44,8 @@ class ToolCallContext:
         self._finished_trials += type(event) is TrialFinished
         if type(event) is TrialStarted:
             self.progress = f"{self._finished_trials} done, {event.name}"
+        elif type(event) is LoadProgress:
+            self.progress = progress_line(event)
 
 
 @dataclass(frozen=True)

@@ -113,7 +113,8 @@ class HistoryWriter:
             self._timer.cancel()
         batch, self._batch, self._timer = self._batch, [], None
         if self._history and batch:
-            tests = [trial.result for trial in batch if trial.result.file and not self.is_experiment]
+            is_for_last_failed = not self.is_experiment and self._command != "load"
+            tests = [trial.result for trial in batch if trial.result.file and is_for_last_failed]
             not_failed = (Verdict.PASSED, Verdict.SKIPPED)
             failed = [
                 result.case for result in tests if result.verdict not in not_failed or result.reason == BAILED

@@ -72,10 +72,8 @@ def outline_of(plan: Plan, redactor: Redactor) -> RunOutline:
             file, variant = session.suite.file, session.variant
             column = (variant.agent, variant.model, variant.repeat) if variant else ("", "", 1)
             for case in session.tests:
-                name = redact(f"{file}::{case.id}")
-                outline.planned.append(
-                    (f"{name} [{variant}]" if variant else name, name, redact(case.name), file, *column)
-                )
+                name = redact(session.case_id(case.id))
+                outline.planned.append((session.trial_id(name), name, redact(case.name), file, *column))
     return outline
 
 

@@ -48,6 +48,7 @@ class TrialResultBuilder:
         self._sessions = [(session, ServerLabel(session.name)) for session in sessions]
         self._servers = plan.suite.servers
         self._protocol: str | None = None
+        self._starts_many = bool(plan.variant or plan.load)  # at once, so that each is slow to start
         self._ungraded: list[tuple[ServerSession, list[EvidenceRecord]]] = []
 
     def not_run(self, case: TestCase, verdict: Verdict, reason: str) -> TrialFinished:
@@ -69,7 +70,7 @@ class TrialResultBuilder:
                 finding.server = session.name
                 attempt.findings.append(finding)
         self._ungraded.clear()
-        if self._plan.variant:  # an agent's servers start many at once, beside a model that may be local
+        if self._starts_many and attempt.findings:
             attempt.findings = [finding for finding in attempt.findings if finding.rule != STARTS_IN_TIME.id]
 
     def is_sound(self, attempt: TestAttempt) -> bool:
@@ -117,13 +118,10 @@ class TrialResultBuilder:
         self, case: TestCase, findings: list[Finding], records: Sequence[EvidenceRecord] = ()
     ) -> list[Finding]:
         """Ties the findings to their test, and redacts them."""
-        name = f"{self._file}::{case.id}"
+        name = self._plan.case_id(case.id)
         for finding in findings:
-            finding.trials, finding.file, finding.line = (
-                [self._trial_id(name)],
-                self._file,
-                finding.line or case.line,
-            )
+            finding.trials = [self._plan.trial_id(name)]
+            finding.file, finding.line = self._file or None, finding.line or case.line or None
             if finding.server is None and REGISTRY.rules[finding.rule].kind is not RuleKind.EXPECTATION:
                 finding.server = self._server_of(case)  # an expectation is known by its test
             finding.reproduce = command_for_test(self._run.plan, self._plan, name)
@@ -155,7 +153,7 @@ class TrialResultBuilder:
             problem.place,
             self._run.locate,
         )
-        finding.line = locate(self._file, place) if locate and place else None
+        finding.line = locate(self._file, place) if locate and place and self._file else None
         if REGISTRY.rules[finding.rule].kind is RuleKind.EXPECTATION:
             # An expectation is known by its place, so that a baseline accepts it whatever the server answers.
             within = place[2:] if place[:1] == ("tests",) else place
@@ -167,21 +165,18 @@ class TrialResultBuilder:
         named = case.server or next((step.server for step in case.steps if step.server), "")
         return self._servers.get(named) or next(iter(self._servers.values()), None)
 
-    def _trial_id(self, case: str) -> str:
-        return f"{case} [{self._plan.variant}]" if self._plan.variant else case
-
     def _result(self, case: TestCase, decision: Decision, duration: float) -> TrialResult:
         redactor, variant = self._run.redactor, self._plan.variant
-        name = redactor.text(f"{self._file}::{case.id}")
+        name = redactor.text(self._plan.case_id(case.id))
         return TrialResult(
-            id=self._trial_id(name),
+            id=self._plan.trial_id(name),
             agent=variant.agent if variant else None,
             model=variant.model if variant else None,
             repeat=variant.repeat if variant else 1,
             case=name,
             name=redactor.text(case.name),
-            file=self._file,
-            line=case.line,
+            file=self._file or None,
+            line=case.line or None,
             verdict=decision.verdict,
             reason=decision.reason and redactor.for_reports.text(decision.reason),
             duration_ms=round(duration * 1000, 3),

@@ -48,11 +48,13 @@ class ValueNotSaved(LookupError):
 
 
 class StepRunner:
-    def __init__(self, run: RunContext, plan: SessionPlan, slot: Slot) -> None:
+    def __init__(
+        self, run: RunContext, plan: SessionPlan, slot: Slot, sessions: dict[str, ServerSession] | None = None
+    ) -> None:
         assert plan.suite is not None
         self._run, self._plan, self._suite = run, plan, (suite := plan.suite)
         self.folder = Path(suite.file).parent
-        self.sessions = {
+        self.sessions = sessions or {
             name: ServerSession(run, plan, server, slot) for name, server in suite.servers.items()
         }
         self.stand_ins = SpecStandIns(self.sessions.values()) if run.plan.has_upstream(plan) else None
@@ -120,6 +122,11 @@ class StepRunner:
         await self.run_all(self._suite.setup, ("setup",), self.saved)
         self._set_up = {session: session.current for session in self.sessions.values()}
 
+    def inherit_setup(self, first: "StepRunner") -> None:
+        """For another client of the same servers. Only a process of its own gets the setup again."""
+        self.saved = dict(first.saved)
+        self._set_up = {session: first._set_up.get(session) for session in self.sessions.values()}
+
     async def repeat_setup_for_new_processes(self) -> None:
         """A new process has lost what the file's setup told the last one. A teardown may have started it."""
         lost = [
@@ -176,8 +183,11 @@ class StepRunner:
 
     def down_server_of(self, steps: Iterable[Step], case: TestCase | None) -> str | None:
         """Names a server that one of the steps needs, and that could not be started or reached."""
+        return next((name for name in self.servers_of(steps, case) if name in self.down), None)
+
+    def servers_of(self, steps: Iterable[Step], case: TestCase | None) -> list[str]:
         needed = (name for step in steps if step.uses_server for name in self._sessions_of(step, case))
-        return next((name for name in needed if name in self.down), None)
+        return list(dict.fromkeys(needed))
 
     async def _run_kind(self, step: Step, saved: JsonObject, case: TestCase | None, number: int) -> Observed:
         timeout, session = self._timeout_for(step, case), self._session_for(step, case)

@@ -1,0 +1,1 @@
+"""Repeats a spec's tests from many sessions at once, and folds the runs of each test into one result."""

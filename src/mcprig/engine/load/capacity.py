@@ -1,0 +1,52 @@
+"""Whether this machine can hold a load's sessions. What it cannot hold would look like the server's fault."""
+
+import sys
+from collections.abc import Sequence
+
+import psutil
+
+from mcprig.core.errors import Unavailable
+from mcprig.core.limits import MEGABYTE
+from mcprig.core.target import Endpoint, Target
+from mcprig.core.text import count
+from mcprig.engine.server_session import ServerSession
+
+_SPARE_DESCRIPTORS = 48
+_OVER_HTTP, _OVER_STDIO = 2, 5  # descriptors for one session: a request and a stream, or a process's pipes
+
+
+def require_descriptors(targets: Sequence[Target], sessions: int) -> None:
+    """Raises this process's limit as far as it is needed and allowed."""
+    if sys.platform == "win32":
+        return
+    import resource
+
+    each = sum(_OVER_HTTP if isinstance(target, Endpoint) else _OVER_STDIO for target in targets)
+    needed = sessions * each + _SPARE_DESCRIPTORS
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= hard < needed:
+        fewer = (hard - _SPARE_DESCRIPTORS) // each
+        raise Unavailable(
+            f"{count(sessions, 'session')} need about {needed:,} file descriptors, and mcprig may open only "
+            f"{hard:,}. Raise the limit with `ulimit -n`" + f", or use --sessions {fewer}" * (fewer > 0) + "."
+        )
+    if 0 <= soft < 2 * needed:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (2 * needed if hard < 0 else min(hard, 2 * needed), hard))
+
+
+def require_memory(started: Sequence[ServerSession], sessions: int) -> None:
+    """On stdio each session is a process, and `started` are the first of them."""
+    each = sum(_own_memory(pid) for session in started if (pid := session.process_id))
+    if each * (sessions - 1) > (free := psutil.virtual_memory().available):
+        raise Unavailable(
+            f"on stdio each session is a process, and this one takes {each // MEGABYTE:,} MB. The "
+            f"{free // MEGABYTE:,} MB that are free hold only {free // each + 1:,} of {sessions:,}."
+        )
+
+
+def _own_memory(pid: int) -> int:
+    try:
+        root = psutil.Process(pid)
+        return sum(each.memory_full_info().uss for each in (root, *root.children(recursive=True)))
+    except psutil.Error:
+        return 0

@@ -1,0 +1,127 @@
+"""One of a load's clients. It runs the tests in turn, on a session with each server."""
+
+import asyncio
+from collections.abc import Sequence
+from itertools import cycle
+from time import monotonic
+
+from mcprig.core.catalog import ListKind
+from mcprig.core.plan import SessionPlan, TestCase
+from mcprig.core.templates import TRIAL_ID
+from mcprig.engine.context import RunContext
+from mcprig.engine.load.repeated_test import RepeatedTest, has_failed
+from mcprig.engine.load.state import LoadState
+from mcprig.engine.spec.case_runner import CaseRunner
+from mcprig.engine.spec.results import TestAttempt, TrialResultBuilder
+from mcprig.engine.spec.services import Services
+from mcprig.engine.spec.step_runner import StepRunner
+from mcprig.wire.errors import CannotOpen, WireError
+
+_AFTER_A_REFUSED_SESSION = 0.1  # seconds, so that a server that is down gets no storm of connections
+
+
+class LoadClient:
+    def __init__(
+        self,
+        run: RunContext,
+        plan: SessionPlan,
+        load: LoadState,
+        steps: StepRunner,
+        tests: Sequence[RepeatedTest],
+        number: int,
+    ) -> None:
+        assert plan.suite is not None
+        assert plan.load is not None
+        self._plan, self._load, self._steps, self._tests = plan, load, steps, tests
+        self.sessions = [steps.sessions[name] for name in load.server_names]
+        self._cases = CaseRunner(plan, steps, Services(steps.folder))
+        self._cases.is_set_up = True
+        self._results = TrialResultBuilder(run, plan, self.sessions)
+        self._churn = 1 if plan.suite.isolate else plan.load.share.churn
+        self._calls_in_session = self._runs = 0
+        self._trial_id = f"{steps.saved[TRIAL_ID][:6]}{number:04x}" if load.varies_trial_id else None
+
+    @property
+    def is_connected(self) -> bool:
+        return self.sessions[0].is_open
+
+    async def connect(self) -> None:
+        """Opens the sessions and lists the tools, as a host does, so that no call's time includes that."""
+        figures, attempt = self._load.figures, TestAttempt(self._tests[0].case)
+        try:
+            for session in self.sessions:
+                await session.ensure_listed(ListKind.TOOLS)
+        except WireError as error:
+            attempt.errors.append((error, None))
+            self._load.schedule.take(self._fold(self._tests[0], attempt, 0.0))
+        else:
+            figures.last_answer = monotonic()
+
+    async def send(self) -> None:
+        schedule, tests = self._load.schedule, self._tests
+        for test in cycle(tests):
+            if not schedule.has_more:
+                return
+            if test.is_dropped:
+                if all(each.is_dropped for each in tests):
+                    return
+                continue
+            if not schedule.is_open_loop:
+                schedule.take(test.calls)
+                overdue = 0.0
+            elif (waited := await schedule.wait_and_take(test.calls)) is None:
+                return
+            else:
+                overdue = waited
+            attempt = await self._attempt(test.case)
+            calls = self._fold(test, attempt, overdue)
+            if calls != test.calls:
+                schedule.take(calls - test.calls)
+            if attempt.errors:
+                was_refused = isinstance(attempt.errors[0][0], CannotOpen)
+                await asyncio.sleep(_AFTER_A_REFUSED_SESSION if was_refused else 0)
+            self._calls_in_session += calls
+            if self._churn and self._calls_in_session >= self._churn and schedule.has_more:
+                await self.disconnect(self._plan.exit_grace)
+                await self.connect()
+
+    async def disconnect(self, grace: float) -> None:
+        self._calls_in_session = 0
+        self._load.figures.ended_sessions += sum(session.is_open for session in self.sessions)
+        await asyncio.gather(*(session.close(grace) for session in self.sessions))
+
+    async def _attempt(self, case: TestCase) -> TestAttempt:
+        self._runs += 1
+        if self._trial_id:
+            self._steps.saved[TRIAL_ID] = f"{self._trial_id}{self._runs:06x}"
+        self._steps.begin_test(case)
+        await self._cases.attempt(attempt := TestAttempt(case))
+        return attempt
+
+    def _fold(self, test: RepeatedTest, attempt: TestAttempt, overdue: float) -> int:
+        """Returns how many calls it made. A pass leaves nothing behind but its counts."""
+        figures, results = self._load.figures, self._results
+        results.collect(attempt)
+        results.grade(attempt)
+        calls = figures.add_calls(attempt.records, test.methods, overdue)
+        test.seconds += attempt.duration
+        is_failure = False
+        if attempt.errors or attempt.findings or not test.passes:
+            # A server that failed in one run is tried again in the next.
+            self._cases.blocker = None
+            self._steps.down.clear()
+            is_failure = has_failed(finished := results.build(attempt))
+            test.add(finished, figures.add_errors(attempt, finished, calls) if is_failure else [])
+        if is_failure:
+            test.failures += 1
+            test.failures_in_a_row += 1
+        else:
+            test.passes += 1
+            test.failures_in_a_row = 0
+        if not calls:
+            test.is_dropped = True  # such as one that names no listed tool
+        elif is_failure and (last := calls[-1][0]).response is None and last.status is None:
+            self._load.note_no_answer(test, last)
+        else:
+            figures.last_answer, test.unanswered_in_a_row = monotonic(), 0
+        return len(calls)

@@ -1,0 +1,193 @@
+"""Turns a load that has ended into trials: one for each test, and one for the load as a whole."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+
+from mcprig.core.catalog import ListKind, is_read_only
+from mcprig.core.events import TrialFinished
+from mcprig.core.evidence import Opened, Stderr, stderr_in
+from mcprig.core.finding import Finding
+from mcprig.core.load import LoadPart, ResourceUse
+from mcprig.core.plan import WHOLE_LOAD, SessionPlan, TestCase
+from mcprig.core.record import EvidenceRecord
+from mcprig.core.resource_evidence import ResourceSeries, growth_in
+from mcprig.core.results import Verdict
+from mcprig.core.secrets import redacted
+from mcprig.core.text import count, last_lines
+from mcprig.engine.context import RunContext
+from mcprig.engine.load.repeated_test import RepeatedTest, has_failed
+from mcprig.engine.load.state import LoadState
+from mcprig.engine.server_session import ServerSession
+from mcprig.engine.spec.results import TestAttempt, TrialResultBuilder
+from mcprig.engine.verdicts import Decision, max_errors_excuses
+from mcprig.rules.liveness import SERVER_STAYS_UP
+from mcprig.rules.stand_ins import unmatched_outside_calls
+
+_LATE_RECORDS = 200
+_REFUSALS = ("tool error", "protocol error")
+
+
+class LoadOutcome:
+    def __init__(
+        self, run: RunContext, plan: SessionPlan, state: LoadState, own: Sequence[ServerSession]
+    ) -> None:
+        """`own` are the sessions that run the file's setup."""
+        assert plan.suite is not None
+        self._run, self._plan, self._suite, self._state, self._own = run, plan, plan.suite, state, own
+        self._results = TrialResultBuilder(run, plan, own)
+        self.attempt = TestAttempt(WHOLE_LOAD)
+        self._findings: dict[tuple[str, str | None], Finding] = {}
+        self._latest: deque[EvidenceRecord] = deque(maxlen=_LATE_RECORDS)
+        self._resources: list[ResourceUse] = []
+        self._unanswered: Finding | None = None
+        self._setup_has_failed = False
+
+    def end_setup(self) -> bool:
+        """Returns whether the load can begin."""
+        self.collect()
+        for record in self.attempt.records:  # the first client goes on with these processes
+            if type(record) is Opened and not record.identity.transport.is_over_http:
+                self._state.figures.openings.add(record.waited)
+        self._setup_has_failed = bool(self.attempt.errors)
+        return not self._setup_has_failed and bool(self._state.tests)
+
+    def collect(self, sessions: Sequence[ServerSession] | None = None) -> None:
+        """Takes the evidence that belongs to no test. From during the load, only the last is kept."""
+        if sessions is None:
+            self._results.collect(self.attempt)
+            self._results.grade(self.attempt)
+        for session in sessions or ():
+            records, findings = session.grade()
+            self.add_findings(session, findings)
+            self._state.figures.add_calls(records, (), 0)  # a session may have opened, and had no turn
+            if session in self._own:
+                self._latest += records
+            if session.stand_in and session in self._state.shared and not self._unanswered:
+                self._unanswered = unmatched_outside_calls(records, self._run.redactor)
+        if self._unanswered:
+            self._state.stop(self._unanswered.message)
+
+    def add_findings(self, session: ServerSession, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            finding.server = session.name
+            self._findings.setdefault((finding.fingerprint, finding.subject), finding)
+
+    def add_resources(self, session: ServerSession, series: ResourceSeries) -> None:
+        self.add_findings(session, session.grade([series])[1])
+        server = self._state.figures.names.get(session.name)
+        self._resources += (
+            ResourceUse(
+                resource=resource,
+                server=server,
+                first=its.first,
+                last=its.last,
+                peak=its.peak,
+                trend=its.trend,
+            )
+            for resource, its in growth_in(series).items()
+        )
+
+    def trials(self) -> Iterator[TrialFinished]:
+        state, tests = self._state, {test.case.id: test for test in self._state.tests}
+        if gone := self._finding_for_a_server_that_went():
+            for test in state.tests:
+                test.replace_findings(state.figures.last_answer, gone, self._run.settings)
+        trials = [self._trial_of(case, tests.get(case.id)) for case in state.cases]
+        yield from trials
+        yield self._whole_load(trials, gone)
+
+    def _finding_for_a_server_that_went(self) -> Finding | None:
+        state, figures = self._state, self._state.figures
+        if not state.went:
+            return None
+        work = (
+            f"{count(figures.calls - figures.errors, 'call')} from {count(state.share.sessions, 'session')}"
+        )
+        fix = "Read its last output. Look for an error that nothing catches, or for a limit that it reached."
+        records = [each for each in (*self._latest, *self.attempt.records) if type(each) is Stderr]
+        stderr = last_lines(stderr_in(sorted(records, key=lambda each: each.at)))
+        finding = SERVER_STAYS_UP.finding(f"{state.went} after {work}", cause="load", fix=fix, stderr=stderr)
+        return self._results.finalize(WHOLE_LOAD, [finding])[0]
+
+    def _trial_of(self, case: TestCase, test: RepeatedTest | None) -> TrialFinished:
+        if finished := test and test.folded(self._instead_of_its_failures(test)):
+            return finished
+        if self._setup_has_failed:
+            why = "the file's setup failed" if self.attempt.errors[0][1] else "the server could not be used"
+            return self._results.not_run(case, Verdict.ERROR, f"not run, because {why}")
+        return self._results.not_run(case, Verdict.SKIPPED, "the load ended before its turn")
+
+    def _instead_of_its_failures(self, test: RepeatedTest) -> Decision | None:
+        """A server is not at fault if the load itself kept a test from passing."""
+        share = self._state.share
+        if self._unanswered and test.failures:
+            return Decision(Verdict.ERROR, self._unanswered.message)
+        is_made_up = not share.has_spec and share.arguments is None and test.case.steps[0].arguments
+        was_refused = all(kind.startswith(_REFUSALS) for _, kind in test.errors)
+        if is_made_up and test.failures and not test.passes and was_refused and not test.broke_a_rule:
+            for (counts, kind), times in test.errors.items():
+                self._state.figures.change_errors(test.counts[counts], kind, -times)
+            return Decision(Verdict.SKIPPED, "it refused mcprig's made-up arguments. Give some with --args")
+        wore_out = 0 < test.passes <= share.sessions and test.failures_in_a_row > share.sessions
+        if share.has_spec and wore_out and self._may_write(test):
+            test.blame_its_own_writes()
+        return None
+
+    def _may_write(self, test: RepeatedTest) -> bool:
+        tools = {
+            name: tool for each in self._own for name, tool in each.catalog.named(ListKind.TOOLS).items()
+        }
+        calls = (step.call for step in self._suite.steps_of(test.case) if step.call)
+        return not all(is_read_only(tools.get(name, {})) for name in calls)
+
+    def _whole_load(self, tests: list[TrialFinished], gone: Finding | None) -> TrialFinished:
+        state, attempt = self._state, self.attempt
+        attempt.duration = state.seconds
+        attempt.records += self._latest
+        attempt.findings += (*self._findings.values(), *filter(None, [self._unanswered]))
+        if gone:  # a teardown cannot have gone well either
+            attempt.errors, attempt.findings = (
+                [],
+                [each for each in attempt.findings if each.subject] + [gone],
+            )
+        finished = self._results.build(attempt)
+        result = finished.result
+        if result.verdict is Verdict.PASSED and (why := self._why_it_is_no_pass(tests)):
+            result.verdict, result.reason = Verdict.INCONCLUSIVE, self._run.redactor.text(why)
+        if state.has_begun or state.figures.calls:
+            result.load = redacted(self._part(tests), self._run.redactor)
+        return finished
+
+    def _why_it_is_no_pass(self, tests: list[TrialFinished]) -> str | None:
+        state, share = self._state, self._state.share
+        if state.stopped or state.was_interrupted:
+            return f"it was stopped: {state.stopped}" if state.stopped else "it was interrupted"
+        if any(each.result.verdict is not Verdict.SKIPPED for each in tests):
+            return None
+        if state.figures.calls or share.has_spec:
+            return "no test could be repeated" if share.has_spec else "no call of a tool succeeded"
+        if tests:
+            return "no tool may run. Allow one with --allow-tool NAME, or give arguments with --args"
+        return "the server lists no tool" + " that --tool names" * bool(share.tool_globs)
+
+    def _part(self, tests: list[TrialFinished]) -> LoadPart:
+        state, share, figures = self._state, self._state.share, self._state.figures
+        failed = (each for each in tests if has_failed(each) and not state.stopped)
+        return LoadPart(
+            spec=self._suite.file + " [sandbox]" * self._plan.needs_sandbox,
+            sessions=share.sessions,
+            began=state.began,
+            seconds=state.seconds,
+            counts=figures.counts,
+            errors_by_kind=dict(+figures.errors_by_kind),
+            openings=figures.openings,
+            unsent=state.unsent,
+            cpu=round(state.cpu, 2),
+            lag_ms=round(1000 * state.lag, 2),
+            resources=self._resources,
+            stopped=state.went or state.stopped,
+            failed_trials=[each.result.id for each in failed if max_errors_excuses(each.findings)],
+            arrival_rate=share.arrival_rate,
+            max_p95=share.max_p95,
+            max_errors=share.max_errors,
+        )
