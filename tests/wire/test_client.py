@@ -202,8 +202,7 @@ def test_over_modern_http_a_call_is_cancelled_by_closing_its_stream():
     async def work(client):
         pending = client.peer.start("tools/call", {"name": "wait", "_meta": {"progressToken": 1}})
         await client.connection.wait(pending, 0.2)
-        await asyncio.wait([pending.task])
-        return pending.task.cancelled()
+        return not client.connection.transport.deliveries
 
     assert using("http", "modern", work, recorder=recorder)
     assert not any(isinstance(record, Frame) and "cancelled" in record.method for record in recorder.take())

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from itertools import count
+from math import inf
 from time import monotonic
 from typing import Any
 
@@ -27,13 +28,14 @@ from mcprig.core.record import NO_CALL
 from mcprig.core.text import seconds
 from mcprig.wire import codec
 from mcprig.wire.recorder import Recorder
-from mcprig.wire.transport import PLAIN, HttpOptions, PendingExchange, RequestId, Transport
+from mcprig.wire.transport import PLAIN, Expiry, HttpOptions, PendingExchange, RequestId, Transport
 
 # Seconds that the real response may still take after a frame that looks like a garbled one.
 _GARBLED_GRACE = 1.0
 QUICK = 0.001  # after an answer this fast, the next one is read without yielding to the event loop
 _MAX_LOOP_BLOCK = 0.005  # how long a series of such reads may block the event loop
 _SMALL_MESSAGE_BYTES = 2048  # messages up to this size are bounded by their number alone
+_MAX_ABANDONED = 1000  # how many unanswered requests are remembered, in case they are answered late
 _ID_TYPES = (int, str, float)
 _ABANDONED = (
     NoResponseReason.TIMEOUT,
@@ -59,9 +61,11 @@ class Connection:
         self.lost: tuple[NoResponseReason, str] | None = None
         self.has_answered = False
         self._loop = asyncio.get_running_loop()
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_at = inf
         self._last_id = 0
         self._odd_ids: set[RequestId] = set()
-        self._abandoned_ids: set[RequestId] = set()  # a late response to these ids is not a fault
+        self._abandoned_ids: dict[RequestId, None] = {}  # a late response to these ids is not a fault
         self._by_id: dict[RequestId, PendingExchange] = {}
         self._in_flight: dict[PendingExchange, None] = {}
         self._progress_calls: dict[object, int] = {}  # by progress token
@@ -156,7 +160,7 @@ class Connection:
         if pending.done.done():
             return pending.exchange
         self._must_yield_at = monotonic() + _MAX_LOOP_BLOCK
-        self._set_timeout(pending, timeout or self.limits.request_seconds, NoResponseReason.TIMEOUT)
+        self._set_timeout(pending, Expiry(timeout or self.limits.request_seconds, NoResponseReason.TIMEOUT))
         try:
             return await pending.done
         except asyncio.CancelledError:
@@ -174,34 +178,41 @@ class Connection:
         exchange.failure = failure
         self._is_quick = exchange.duration < QUICK
         exchange.detail = detail or (f"within {seconds(exchange.duration)}" if failure else "")
-        if pending.timer:
-            pending.timer.cancel()
         for request_id in pending.awaited:
             self._by_id.pop(request_id, None)
-            self._abandoned_ids.add(request_id)
+            self._abandoned_ids[request_id] = None
         self.recorder.end_call(exchange.call)
         if self._progress_calls and not failure:  # an abandoned call may still report its progress
             self._progress_calls.pop(_progress_token(exchange), None)
+        if len(self._abandoned_ids) > 2 * _MAX_ABANDONED:
+            self._forget_oldest_abandoned()
         self.recorder.add(exchange)
         if (watch := self.transport.write_watch) and _is_tool_call(exchange):
             self.recorder.add(FilesChanged(exchange, watch.end(), call=exchange.call))
         if not pending.done.done():
             pending.done.set_result(exchange)
         if failure in _ABANDONED:
-            if pending.task and pending.task is not asyncio.current_task():
-                pending.task.cancel()
+            self.transport.abandon(pending)
             if pending.on_abandon and not (self.lost or self._closed):
                 pending.on_abandon(pending)
+
+    def _forget_oldest_abandoned(self) -> None:
+        self._abandoned_ids = dict.fromkeys(list(self._abandoned_ids)[-_MAX_ABANDONED:])
+        calls = {each.exchange.call for each in self._in_flight}
+        calls.update(list(self._progress_calls.values())[-_MAX_ABANDONED:])
+        self._progress_calls = {token: call for token, call in self._progress_calls.items() if call in calls}
 
     def hang_up(self, pending: PendingExchange) -> None:
         """Drops the request's HTTP connection without a word, as a client that loses its network does."""
         pending.on_abandon = None
         self.settle(pending, NoResponseReason.CANCELLED, "the client hung up")
+        self.transport.abandon(pending)  # a GET stream is settled as soon as it opens
 
     def lose(self, failure: NoResponseReason, detail: str) -> None:
         self.lost = self.lost or (failure, detail)
         for pending in list(self._in_flight):
             self.settle(pending, *self.lost)
+        self._set_timer(inf)
 
     def refuse_too_large(self, head: bytes) -> None:
         frame = Frame(self.recorder.now(), False, head, None, FrameFlaw.TOO_LARGE)
@@ -255,7 +266,7 @@ class Connection:
         if pending:
             pending.awaited.remove(response_id)
         elif usable and response_id in self._abandoned_ids:
-            self._abandoned_ids.remove(response_id)
+            del self._abandoned_ids[response_id]
         else:
             frame.stray = self._stray_reason(response_id)
             self.recorder.unprompted += 1
@@ -292,33 +303,38 @@ class Connection:
         """Spare the user a whole timeout when the only request in flight has probably had its answer."""
         if len(self._by_id) == 1:
             (pending,) = self._by_id.values()
-            self._set_timeout(pending, _GARBLED_GRACE, NoResponseReason.GARBLED, detail)
+            self._set_timeout(pending, Expiry(_GARBLED_GRACE, NoResponseReason.GARBLED, detail))
 
-    def _set_timeout(
-        self, pending: PendingExchange, delay: float, failure: NoResponseReason, detail: str = ""
-    ) -> None:
-        when = self._loop.time() + delay
-        if pending.timer:
-            if pending.timer.when() <= when:
-                return
-            pending.timer.cancel()
-        pending.timer = self._loop.call_at(when, self._on_timeout, pending, delay, failure, detail)
+    def _set_timeout(self, pending: PendingExchange, expiry: Expiry) -> None:
+        deadline = monotonic() + expiry.delay
+        if deadline < pending.deadline:
+            pending.deadline, pending.expiry = deadline, expiry
+            if deadline < self._timer_at:
+                self._set_timer(deadline)
 
-    def _on_timeout(
-        self,
-        pending: PendingExchange,
-        delay: float,
-        failure: NoResponseReason,
-        detail: str,
-        was_paused: bool = False,
-    ) -> None:
+    def _set_timer(self, when: float) -> None:
+        """One timer serves all requests. Nearly all are answered in time, and then cost it nothing."""
+        if self._timer:
+            self._timer.cancel()
+        self._timer_at = when
+        self._timer = None if when == inf else self._loop.call_later(when - monotonic(), self._on_timer)
+
+    def _on_timer(self) -> None:
+        now = monotonic()
+        try:
+            for pending in [each for each in self._in_flight if each.deadline <= now]:
+                self._expire(pending)
+        finally:
+            self._set_timer(min((each.deadline for each in self._in_flight), default=inf))
+
+    def _expire(self, pending: PendingExchange) -> None:
         """After a debugger's pause a request gets one more full period, as the pause may just have ended."""
-        if (is_paused := self.transport.is_paused()) or was_paused:
-            pending.timer = self._loop.call_later(
-                delay, self._on_timeout, pending, delay, failure, detail, is_paused
-            )
+        expiry = pending.expiry
+        assert expiry is not None
+        if (is_paused := self.transport.is_paused()) or expiry.was_paused:
+            pending.deadline, expiry.was_paused = monotonic() + expiry.delay, is_paused
         else:
-            self.settle(pending, failure, detail)
+            self.settle(pending, expiry.failure, expiry.detail)
 
     def exceed_limit(self, what: str, flag: str, frame: Frame | None = None) -> None:
         if not (self.lost and self.lost[0] is NoResponseReason.LIMIT):

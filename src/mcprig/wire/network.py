@@ -1,15 +1,24 @@
-"""What every HTTP request shares: its proxy, the CAs that it trusts, and the ways in which it can fail."""
+"""What every HTTP request shares: its proxy, and the CAs that it trusts."""
 
 import ssl
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
 
-import aiohttp
 from yarl import URL
 
 from mcprig.core.errors import UsageError
 from mcprig.core.target import Endpoint
 from mcprig.sandbox.environment import proxy_from_environment
 
-NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError)
+
+def __getattr__(name: str) -> Any:
+    """`NETWORK_ERRORS` is for OAuth's requests, and only those should have to import aiohttp."""
+    if name != "NETWORK_ERRORS":
+        raise AttributeError(name)
+    import aiohttp
+
+    return (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError)
 
 
 def same_origin(one: URL, other: URL) -> bool:
@@ -23,12 +32,23 @@ def proxy_for(endpoint: Endpoint, url: URL) -> str | None:
 
 
 def ssl_context(ca_file: str | None) -> ssl.SSLContext | bool:
-    if ca_file is None:
-        return True
-    context = ssl.create_default_context()
+    """For a library that has a context of its own for the system's CAs."""
+    return True if ca_file is None else tls_context(ca_file)
+
+
+def tls_context(ca_file: str | None) -> ssl.SSLContext:
+    """Trusts the system's CAs, and those in the file. Loading them is slow, so contexts are shared."""
     try:
-        context.load_verify_locations(ca_file)
+        return _load_context(ca_file, Path(ca_file).stat().st_mtime_ns if ca_file else 0)
     except OSError as error:
         reason = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
         raise UsageError(f"cannot use it as a CA: {reason}", ca_file) from error
+
+
+@lru_cache(maxsize=8)
+def _load_context(ca_file: str | None, modified: int) -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    context.set_alpn_protocols(["http/1.1"])
+    if ca_file:
+        context.load_verify_locations(ca_file)
     return context

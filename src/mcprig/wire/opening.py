@@ -318,7 +318,7 @@ def new_peer(
 
 
 def transport_for(target: Target, kind: TransportKind | None, auth: TokenProvider | None) -> Transport:
-    # Imported here: aiohttp alone takes longer to import than a whole `inspect` over stdio.
+    # Imported here: a command should not wait for the transports that it does not use.
     if isinstance(target, Command):
         from mcprig.wire.stdio import StdioTransport
 

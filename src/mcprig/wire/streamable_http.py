@@ -1,10 +1,7 @@
 """The Streamable HTTP transport, in both eras: one POST a message."""
 
 import asyncio
-from contextlib import suppress
-
-import aiohttp
-from yarl import URL
+from collections.abc import Awaitable, Callable
 
 from mcprig.core.evidence import (
     Exchange,
@@ -20,24 +17,26 @@ from mcprig.core.protocol import Era, era_of
 from mcprig.core.target import Endpoint, TransportKind
 from mcprig.wire import codec
 from mcprig.wire.auth import TokenProvider
-from mcprig.wire.codec import EventStream
+from mcprig.wire.codec import EventStream, TooLarge
 from mcprig.wire.headers import SESSION
-from mcprig.wire.http_base import EVENT_STREAM, HttpBase
-from mcprig.wire.network import NETWORK_ERRORS
-from mcprig.wire.transport import PendingExchange
+from mcprig.wire.http.failures import HttpFailure
+from mcprig.wire.http_base import EVENT_STREAM, GET_HEADERS, Delivery, HttpBase
+from mcprig.wire.session_end import end_session
+from mcprig.wire.transport import HttpOptions, PendingExchange
 
 _POST_HEADERS = {"Content-Type": "application/json", "Accept": f"application/json, {EVENT_STREAM}"}
 _DEFAULT_RETRY = 1.0
 _MAX_EMPTY_RECONNECTS = 2
-_LINGER = 1.0  # seconds to keep reading a stream after its response, to catch frames that should not come
-_ABOUT_THE_SESSION = (
-    Intent.RENEWAL,
-    Intent.ENDED_SESSION,
-    Intent.KEPT_SESSION,
-    Intent.NO_SESSION,
-    Intent.MADE_UP_TOKEN,
-    Intent.SESSION_WITHOUT_TOKEN,
-    Intent.SESSION_WITH_OTHER_TOKEN,
+_ABOUT_THE_SESSION = frozenset(
+    {
+        Intent.RENEWAL,
+        Intent.ENDED_SESSION,
+        Intent.KEPT_SESSION,
+        Intent.NO_SESSION,
+        Intent.MADE_UP_TOKEN,
+        Intent.SESSION_WITHOUT_TOKEN,
+        Intent.SESSION_WITH_OTHER_TOKEN,
+    }
 )
 _SETS_UP_A_SESSION = ("initialize", "logging/setLevel", "resources/subscribe", "resources/unsubscribe")
 
@@ -47,135 +46,188 @@ class StreamableHttpTransport(HttpBase):
 
     def __init__(self, endpoint: Endpoint, auth: TokenProvider | None) -> None:
         super().__init__(endpoint, auth)
-        self._setup: list[Exchange] = []  # what a new session must be told again
-        self._renewing = asyncio.Lock()
+        self.setup: list[Exchange] = []  # what a new session must be told again
+        self.renewing = asyncio.Lock()
+
+    def send(self, pending: PendingExchange) -> None:
+        _Message(self, pending).start()
 
     async def close(self, grace: float) -> None:
         try:
             if SESSION in self.default_headers:
-                with suppress(*NETWORK_ERRORS):
-                    async with asyncio.timeout(2), self._fetch("DELETE", self._url, {}):
-                        pass
+                await end_session(self.client, free_descriptors=self._abandon_all)
         finally:
             await super().close(grace)
 
-    async def _deliver(self, pending: PendingExchange) -> None:
-        """A server may end a session at any time. The request is then sent once more, in a new one."""
-        exchange = pending.exchange
-        may_renew = bool(pending.awaited and self._setup) and exchange.intent not in _ABOUT_THE_SESSION
-        if may_renew and self._renewing.locked():
-            async with self._renewing:
-                pass
-        session = self.default_headers.get(SESSION)
-        if await self._send(pending, stops_if_ended=may_renew and session is not None):
-            return
-        async with self._renewing:
-            is_replaced = self.default_headers.get(SESSION) != session  # by a request that ran beside it
-            if not (is_replaced or await self.renew_session(self._setup)):
-                self._receiver.lose(
-                    NoResponseReason.CLOSED, "the server ended the session, and opened no new one"
-                )
-                return
-        await self._send(pending, has_renewed=not is_replaced)
-
-    async def _send(
-        self, pending: PendingExchange, *, stops_if_ended: bool = False, has_renewed: bool = False
-    ) -> bool:
-        """Returns False if it stopped because the session has ended."""
-        options, exchange = pending.http, pending.exchange
-        defaults = _POST_HEADERS if options.verb == "POST" else {"Accept": EVENT_STREAM}
-        headers = {**defaults, **options.headers}
-        url = URL(options.url) if options.url else self._url
-        events = None
-        async with self._fetch(options.verb, url, headers, exchange.request.raw, options.anonymous) as opened:
-            response, reply = opened
-            exchange.http = reply
-            if has_renewed and reply.status != 404:
-                self._receiver.recorder.add(SessionRenewed(exchange.request, call=exchange.call))
-            if reply.ok and exchange.method in _SETS_UP_A_SESSION:
-                self._note_setup(exchange, reply)
-            if reply.media_type != EVENT_STREAM or reply.status == 404:
-                body = await self._read_body(response, reply)
-                if stops_if_ended and reply.status == 404 and not self._is_about_the_request(body, pending):
-                    return False
-                self._receive_body(pending, body, reply)
-            else:
-                if options.verb != "POST":
-                    self._receiver.settle(pending)
-                events = await self._receive_events(pending, response)
-        if events and era_of(exchange.revision) is Era.LEGACY and reply.ok:
-            await self._resume(pending, events)
-        if self.notice_exit and pending.awaited and reply.ok and not pending.done.done():
-            await self.notice_exit()
-        self._settle_unanswered(pending, reply, events)
-        return True
-
-    def _note_setup(self, exchange: Exchange, reply: HttpReply) -> None:
+    def note_setup(self, exchange: Exchange, reply: HttpReply) -> None:
         if exchange.method == "initialize":
             if SESSION.lower() in reply.headers:
                 self.default_headers[SESSION] = reply.headers[SESSION.lower()]
-            self._setup = [exchange, *self._setup[1:]]
-        elif self._setup and exchange.intent is None:
+            self.setup = [exchange, *self.setup[1:]]
+        elif self.setup and exchange.intent is None:
             # The latest word on the log level, or on one resource, takes the place of the earlier ones.
-            others = (
-                each for each in self._setup[1:] if each.params.get("uri") != exchange.params.get("uri")
-            )
-            self._setup = [self._setup[0], *others, exchange]
+            others = (each for each in self.setup[1:] if each.params.get("uri") != exchange.params.get("uri"))
+            self.setup = [self.setup[0], *others, exchange]
 
-    def _is_about_the_request(self, body: bytes, pending: PendingExchange) -> bool:
-        """Some servers send "no such method" or "no such tool" with a 404 too."""
-        message = as_object(codec.decode(body, self._receiver.limits.depth)[0])
-        words = as_text(as_object(message.get("error")).get("message"))
-        return message.get("id") in pending.awaited and "session" not in words.lower()
 
-    def _receive_body(self, pending: PendingExchange, body: bytes, reply: HttpReply) -> None:
-        if not body.strip():
+class _Message(Delivery):
+    transport: StreamableHttpTransport
+
+    _session: str | None = None  # set if the message is to be sent again should this session have ended
+    _has_renewed = False
+    _events: EventStream | None = None  # of the response that is being read
+    # These are for resuming an event stream.
+    _first_events: EventStream | None = None
+    _retry = _DEFAULT_RETRY
+    _empty_reconnects = 0
+
+    def start(self) -> None:
+        transport, pending = self.transport, self.pending
+        if pending.awaited and transport.setup and pending.exchange.intent not in _ABOUT_THE_SESSION:
+            if transport.renewing.locked():
+                self.continue_with(self._send_after_renewal)
+                return
+            self._session = transport.default_headers.get(SESSION)
+        self._send()
+
+    def _send(self) -> None:
+        options = self.pending.http
+        try:
+            address = self.client.resolve(options.url) if options.url else self.client.home
+        except HttpFailure as failure:
+            self.on_failure(failure)
             return
+        usual = _POST_HEADERS if options.verb == "POST" else GET_HEADERS
+        self.send(address, options, usual, self.pending.exchange.request.raw)
+
+    def on_reply(self, reply: HttpReply) -> bool:
+        is_stream = reply.media_type == EVENT_STREAM and reply.status != 404
+        if self._first_events is None:
+            self._note_reply(reply, is_stream)
+        elif not (is_stream and reply.ok):  # it cannot be resumed
+            self.drop_socket()
+            self._conclude()
+            return False
+        if is_stream:
+            self._events = EventStream(self.client.limits.message_bytes)
+        return is_stream
+
+    def on_piece(self, data: bytes) -> None:
+        events, pending = self._events, self.pending
+        assert events is not None
+        via = None if pending.http.verb == "GET" else pending
+        for name, payload in events.feed(data):
+            if name == "message":
+                self.transport.receiver.receive(payload, via, self.reply.status)
+        pending.last_event_id = events.last_id or pending.last_event_id
+        if via and self.socket and pending.done.done():
+            self.linger()
+
+    def on_end(self, body: bytes) -> None:
+        if events := self._events:
+            self._on_stream_end(events)
+        elif self.reply.status == 404 and self._session is not None and not self._is_about_the_request(body):
+            self.continue_with(self._send_in_new_session)
+        else:
+            self._receive_body(body)
+            self._conclude()
+
+    def on_failure(self, failure: HttpFailure | TooLarge) -> None:
+        if self._events and isinstance(failure, HttpFailure):  # a cut stream may yet be resumed
+            self._on_stream_end(self._events)
+        else:
+            super().on_failure(failure)
+
+    def _note_reply(self, reply: HttpReply, is_stream: bool) -> None:
+        transport, exchange = self.transport, self.pending.exchange
+        exchange.http = reply
+        if self._has_renewed and reply.status != 404:
+            transport.receiver.recorder.add(SessionRenewed(exchange.request, call=exchange.call))
+        if exchange.method in _SETS_UP_A_SESSION and reply.ok:
+            transport.note_setup(exchange, reply)
+        if is_stream and self.pending.http.verb != "POST":
+            transport.receiver.settle(self.pending)
+
+    def _receive_body(self, body: bytes) -> None:
+        if not body or body.isspace():
+            return
+        pending, reply, receiver = self.pending, self.reply, self.transport.receiver
         if pending.http.verb == "POST" and (pending.awaited or b'"jsonrpc"' in body or not reply.ok):
-            reply.body = self._receiver.receive(body, pending, reply.status)
+            reply.body = receiver.receive(body, pending, reply.status)
         else:  # no JSON-RPC is due here, so it is kept with the reply and not as a frame
-            reply.body = Frame(self._receiver.recorder.now(), False, body, status=reply.status)
+            reply.body = Frame(receiver.recorder.now(), False, body, status=reply.status)
 
-    async def _receive_events(
-        self, pending: PendingExchange, response: aiohttp.ClientResponse
-    ) -> EventStream:
-        events = EventStream(self._receiver.limits.message_bytes)
-        is_get_stream = pending.http.verb == "GET"
-        with suppress(*NETWORK_ERRORS):  # a cut stream may yet be resumed
-            async with asyncio.timeout(None) as deadline:
-                async for chunk in response.content.iter_any():
-                    for name, data in events.feed(chunk):
-                        if name == "message":
-                            self._receiver.receive(data, None if is_get_stream else pending, response.status)
-                    pending.last_event_id = events.last_id or pending.last_event_id
-                    if pending.done.done() and not is_get_stream and deadline.when() is None:
-                        deadline.reschedule(asyncio.get_running_loop().time() + _LINGER)
-        return events
+    def _is_about_the_request(self, body: bytes) -> bool:
+        """Some servers send "no such method" or "no such tool" with a 404 too."""
+        message = as_object(codec.decode(body, self.client.limits.depth)[0])
+        words = as_text(as_object(message.get("error")).get("message"))
+        return message.get("id") in self.pending.awaited and "session" not in words.lower()
 
-    async def _resume(self, pending: PendingExchange, events: EventStream) -> None:
+    async def _send_after_renewal(self) -> None:
+        async with self.transport.renewing:
+            self._session = self.transport.default_headers.get(SESSION)
+        self._send()
+
+    async def _send_in_new_session(self) -> None:
+        """A server may end a session at any time. The request is then sent once more, in a new one."""
+        transport = self.transport
+        async with transport.renewing:
+            # A request that ran beside this one may have replaced it already.
+            self._has_renewed = transport.default_headers.get(SESSION) == self._session
+            if self._has_renewed and not await transport.renew_session(transport.setup):
+                self.finish()
+                detail = "the server ended the session, and opened no new one"
+                transport.receiver.lose(NoResponseReason.CLOSED, detail)
+                return
+        self._session = None
+        self._send()
+
+    def _on_stream_end(self, events: EventStream) -> None:
         """Before 2026-07-28 a dropped stream is no cancellation: the rest comes on a GET."""
-        is_get_stream = pending.http.verb == "GET" and pending.exchange.intent is Intent.OPEN_STREAM
-        last_id, retry, empty = events.last_id, events.retry, 0
-        while (is_get_stream or (last_id and not pending.done.done())) and empty < _MAX_EMPTY_RECONNECTS:
-            await asyncio.sleep(_DEFAULT_RETRY if retry is None else max(retry, 0.01))
-            headers = {"Accept": EVENT_STREAM, "Last-Event-ID": last_id}
-            async with self._fetch("GET", self._url, headers) as (response, reply):
-                if not reply.ok or reply.media_type != EVENT_STREAM:
-                    return
-                events = await self._receive_events(pending, response)
+        pending, exchange = self.pending, self.pending.exchange
+        if self._first_events:
             # A server may close and be polled any number of times, as long as it says so with an id.
-            empty = 0 if events.last_id else empty + 1
-            last_id, retry = events.last_id or last_id, retry if events.retry is None else events.retry
+            self._empty_reconnects = 0 if events.last_id else self._empty_reconnects + 1
+        self._first_events, self._events = self._first_events or events, None
+        is_get_stream = pending.http.verb == "GET" and exchange.intent is Intent.OPEN_STREAM
+        has_more = is_get_stream or (pending.last_event_id and not pending.done.done())
+        is_resumable = has_more and era_of(exchange.revision) is Era.LEGACY and self.reply.ok
+        if is_resumable and self._empty_reconnects < _MAX_EMPTY_RECONNECTS:
+            self._retry = self._retry if events.retry is None else max(events.retry, 0.01)
+            self.continue_with(self._resume)
+        else:
+            self._conclude()
 
-    def _settle_unanswered(
-        self, pending: PendingExchange, reply: HttpReply, events: EventStream | None
+    async def _resume(self) -> None:
+        await asyncio.sleep(self._retry)
+        options = HttpOptions(verb="GET", headers={"Last-Event-ID": self.pending.last_event_id})
+        self.send(self.client.home, options, GET_HEADERS)
+
+    def _conclude(self) -> None:
+        pending, reply = self.pending, self.pending.exchange.http
+        assert reply is not None
+        if pending.done.done() and reply.status != 404:
+            self.finish()
+        elif self.transport.notice_exit and pending.awaited and reply.ok:
+            self.continue_with(self._settle_unless_crashed, self.transport.notice_exit, reply)
+        else:
+            self._settle_unanswered(reply)
+
+    async def _settle_unless_crashed(
+        self, notice_exit: Callable[[], Awaitable[None]], reply: HttpReply
     ) -> None:
-        receiver, exchange = self._receiver, pending.exchange
+        await notice_exit()
+        self._settle_unanswered(reply)
+
+    def _settle_unanswered(self, reply: HttpReply) -> None:
+        transport, pending, events = self.transport, self.pending, self._first_events
+        receiver, exchange = transport.receiver, pending.exchange
+        self.finish()
         is_unknown_session = reply.status == 404 and (exchange.response is None or exchange.response.stray)
         is_request = exchange.method and "id" in as_object(exchange.request.message)
         is_needed = is_request or exchange.method == "notifications/initialized"
         is_ordinary = exchange.intent in (None, Intent.HEARTBEAT) and is_needed
-        if is_unknown_session and is_ordinary and SESSION in self.default_headers:
+        if is_unknown_session and is_ordinary and SESSION in transport.default_headers:
             receiver.lose(
                 NoResponseReason.CLOSED, "the server ended the session (HTTP 404) as soon as it began"
             )

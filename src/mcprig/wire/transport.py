@@ -3,6 +3,7 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
+from math import inf
 from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
@@ -30,10 +31,19 @@ class HttpOptions(Struct, frozen=True, kw_only=True):
 PLAIN = HttpOptions()
 
 
+class Expiry(Struct, gc=False):
+    """What it means if an exchange reaches its deadline."""
+
+    delay: float
+    failure: NoResponseReason
+    detail: str = ""
+    was_paused: bool = False
+
+
 class PendingExchange:
     """An exchange in flight."""
 
-    __slots__ = ("awaited", "done", "exchange", "http", "last_event_id", "on_abandon", "task", "timer")
+    __slots__ = ("awaited", "deadline", "done", "exchange", "expiry", "http", "last_event_id", "on_abandon")
 
     def __init__(
         self, exchange: Exchange, awaited: list[RequestId], http: HttpOptions, done: asyncio.Future[Exchange]
@@ -43,8 +53,8 @@ class PendingExchange:
         self.http = http
         self.done = done
         self.last_event_id: str | None = None  # from where its event stream could be resumed
-        self.timer: asyncio.TimerHandle | None = None
-        self.task: asyncio.Task[None] | None = None
+        self.deadline = inf  # by `time.monotonic`
+        self.expiry: Expiry | None = None
         self.on_abandon: Callable[[PendingExchange], None] | None = None
 
 
@@ -90,6 +100,9 @@ class Transport(ABC):
 
     @abstractmethod
     async def close(self, grace: float) -> None: ...
+
+    def abandon(self, pending: PendingExchange) -> None:  # noqa: B027
+        """Nobody waits for it any more. Over HTTP its connection is closed."""
 
     def read_now(self) -> None:  # noqa: B027
         """Take in what arrives within a millisecond, where that can be done without the event loop."""

@@ -1,0 +1,192 @@
+"""One TCP or TLS connection, which carries one request at a time."""
+
+import asyncio
+import socket
+import sys
+from collections.abc import Callable
+from typing import Protocol, cast
+
+from httptools import HttpParserCallbackError, HttpParserError, HttpParserUpgrade, HttpResponseParser
+
+from mcprig.core.limits import MEGABYTE
+from mcprig.core.text import one_line
+from mcprig.wire.http.failures import Closing, HttpFailure
+
+_MAX_BYTES_WITHOUT_BODY = MEGABYTE  # of headers, 1xx responses, chunk extensions and trailers
+_MAX_REPEATED_HEADER = 1 << 16
+_TOO_LONG = "its headers are too long"
+
+
+class ResponseReader(Protocol):
+    def on_head(self, status: int, headers: dict[str, str], cookies: list[str]) -> bool:
+        """Returns False if the connection is no longer HTTP's, as after CONNECT."""
+
+    def on_data(self, data: bytes, is_last: bool) -> None: ...
+
+    def on_no_response(self, closing: Closing, was_reused: bool) -> None: ...
+
+    def on_error(self, failure: HttpFailure) -> None: ...
+
+
+class HttpSocket(asyncio.Protocol):
+    """The parser's callbacks only take notes. The reader is told afterwards, so it is free to do anything."""
+
+    transport: asyncio.Transport
+
+    def __init__(self, on_free: Callable[["HttpSocket", bool], None] = lambda *_: None) -> None:
+        """`on_free` is called after each response and at the end, with whether it can be used again."""
+        self.keep_alive: str | None = None  # the latest response's header of that name
+        self.is_reusable = False  # as far as the latest response's head tells
+        self.is_closed = False
+        self._on_free = on_free
+        self._reader: ResponseReader | None = None
+        self._requests = 0
+        self._has_begun = self._is_complete = self._is_unread = self._ends_at_close = False
+        self._bytes_without_body = 0
+        self._status = 0
+        self._headers: dict[str, str] = {}
+        self._cookies: list[str] = []
+        self._head: tuple[int, dict[str, str], list[str]] | None = None
+        self._chunks: list[bytes] = []
+        self.on_body = self._chunks.append
+        self._parser = HttpResponseParser(self)
+        self._parser.set_dangerous_leniencies(
+            lenient_headers=True, lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True
+        )
+
+    def send(self, request: bytes, reader: ResponseReader) -> None:
+        self._reader = reader
+        self._requests += 1
+        self._status = self._bytes_without_body = 0
+        self._has_begun = self._is_complete = False
+        self.transport.write(request)
+        self._is_unread = self.transport.is_closing()
+
+    def close(self) -> None:
+        """The reader hears no more."""
+        self._reader = None
+        if not self.is_closed:
+            self.is_closed = True
+            self.transport.abort()
+            self._on_free(self, False)
+
+    def give_up(self) -> None:
+        """Ends the response where it is."""
+        self._end(None)
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        reader = self._reader
+        if reader is None:  # nothing was asked, so it must not pass for the next response
+            self.close()
+            return
+        self._has_begun = True
+        if flaw := self._parse(data):
+            self.close()
+            reader.on_error(HttpFailure(f"the reply is not valid HTTP: {flaw}"))
+            return
+        if head := self._head:
+            self._head = None
+            if not reader.on_head(*head):
+                return
+        body = b"".join(self._chunks)
+        self._chunks.clear()
+        if self._reader is not reader:
+            return
+        if self._is_complete:
+            self._release()
+            reader.on_data(body, True)
+        elif body:
+            reader.on_data(body, False)
+
+    def eof_received(self) -> None:
+        if self._reader and not self._has_begun:
+            self._is_unread |= _was_refused(self.transport.get_extra_info("socket"))
+        self._end(None)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._end(error)
+        del self._parser  # it refers to us
+
+    def _parse(self, data: bytes) -> str | None:
+        """Returns what is wrong with the data."""
+        try:
+            self._parser.feed_data(data)
+        except HttpParserCallbackError:
+            if not self._is_complete:
+                return _TOO_LONG
+            self.is_reusable = False
+        except HttpParserUpgrade:
+            return "it switches to another protocol"
+        except HttpParserError as error:
+            return f"{error}, in {one_line(repr(data[:60]))}"
+        self._bytes_without_body = 0 if self._chunks else self._bytes_without_body + len(data)
+        return _TOO_LONG if self._bytes_without_body > _MAX_BYTES_WITHOUT_BODY else None
+
+    def _release(self) -> None:
+        self._reader = None
+        if self.is_reusable and not self.transport.get_write_buffer_size():
+            self._on_free(self, True)
+        else:
+            self.close()
+
+    def _end(self, error: Exception | None) -> None:
+        reader = self._reader
+        self.close()
+        if reader is None:
+            return
+        if not self._has_begun:
+            closing = Closing.RESET if isinstance(error, ConnectionError) else Closing.AFTER_REQUEST
+            reader.on_no_response(Closing.UNREAD if self._is_unread else closing, self._requests > 1)
+        elif not self._status:
+            reader.on_error(HttpFailure("the server closed the connection"))
+        elif self._ends_at_close:
+            reader.on_data(b"", True)
+        else:
+            reader.on_error(HttpFailure("the response was cut off before its end"))
+
+    # The parser's callbacks
+
+    def on_message_begin(self) -> None:
+        if self._is_complete:
+            raise ValueError("a second response")
+
+    def on_header(self, raw_name: bytes, raw_value: bytes) -> None:
+        if self._status:  # a trailer
+            return
+        name, value = raw_name.decode("latin-1").lower(), raw_value.strip().decode("utf-8", "surrogateescape")
+        if name == "set-cookie":
+            self._cookies.append(value)
+        if name in self._headers:
+            value = f"{self._headers[name]}, {value}"
+            if len(value) > _MAX_REPEATED_HEADER:
+                raise ValueError(_TOO_LONG)
+        self._headers[name] = value
+
+    def on_headers_complete(self) -> None:
+        status, headers, cookies = self._parser.get_status_code(), self._headers, self._cookies
+        self._headers, self._cookies = {}, []
+        if status >= 200:
+            self._status, self._head = status, (status, headers, cookies)
+            self.keep_alive = headers.get("keep-alive")
+            # Servers often close the connection after a 5xx, unannounced.
+            self.is_reusable = status < 500 and self._parser.should_keep_alive()
+            self._ends_at_close = (
+                "content-length" not in headers
+                and "chunked" not in headers.get("transfer-encoding", "").lower()
+            )
+
+    def on_message_complete(self) -> None:
+        self._is_complete = self._status != 0
+
+
+def _was_refused(ended: socket.socket) -> bool:
+    """Whether the other side closed before all that we wrote had reached it."""
+    if sys.platform == "linux":
+        from fcntl import ioctl
+        from termios import TIOCOUTQ
+
+        return any(ioctl(ended.fileno(), TIOCOUTQ, bytes(4)))  # the bytes that it has not acknowledged
+    return ended.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) != 0  # its reset, if that has come yet
