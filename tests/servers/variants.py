@@ -12,6 +12,7 @@ VARIANTS = {}
 FAULTS = {}
 _MODULES = (
     "features",
+    "under_load",
     "faults_protocol",
     "faults_catalog",
     "faults_meaning",

@@ -74,7 +74,7 @@ def _show_trials(console: Console, report: Report) -> None:
     for result in report.results:
         reason = f"  {result.reason}" if result.reason else ""
         mark: Span = (result.verdict.ljust(13), STYLES.get(result.verdict, "yellow"))
-        location = f"{result.file}:{result.line}" if result.file else result.protocol or ""
+        location = f"{result.file}:{result.line}" if result.line else result.protocol or ""
         console.line("  ", mark, (f"{location:10}  ", "dim"), trial_name(result), (reason, "dim"))
         for line in request_lines(result):
             console.line(" " * 17, (line, "dim"))

@@ -134,7 +134,7 @@ def baseline_notes(report: Report) -> list[str]:
 
 
 def location_of(finding: Finding) -> str:
-    return f"{finding.file}:{finding.line}" if finding.file else ""
+    return f"{finding.file}:{finding.line}" if finding.file and finding.line else finding.file or ""
 
 
 def server_in_spec(finding: Finding) -> str:

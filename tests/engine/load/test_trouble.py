@@ -1,0 +1,136 @@
+"""A server that fails under a load, and a user who stops one, still get a report."""
+
+import json
+import signal
+import subprocess
+import sys
+import threading
+from itertools import count
+
+import pytest
+
+from tests.engine.load.support import every, load, rules_of, sent_to, served
+from tests.support import MCPRIG, ROOT, free_port, processes_in, quick_if, stdio, wait_until, write_spec
+
+ADDS = "- {name: adds, call: add, with: {a: 1, b: 2}}"
+OVER_A_PORT = [sys.executable, str(ROOT / "tests/servers/over_a_port.py")]
+
+
+def started_by_a_spec(tests, *variants, head=""):
+    server = {"command": [*OVER_A_PORT, "${port}", *variants], "url": "http://127.0.0.1:${port}/mcp"}
+    return write_spec(tests, server=None, head=f"server: {json.dumps(server)}\n{head}")
+
+
+def test_a_server_that_dies_ends_the_load_with_its_last_words(folder):
+    run = load("--duration", 200, "--max-errors", 1, started_by_a_spec(ADDS, "dies_at_call_50"))
+
+    (finding,) = run.findings()
+    assert (run.code, finding["rule"], finding["blame"]) == (1, "server-stays-up", "server")
+    assert "exited with status 7" in finding["message"]
+    assert "too many open connections" in finding["stderr"]
+    assert 45 <= run.json["load"]["calls"] - run.json["load"]["errors"] < 50
+    assert processes_in(folder) == []
+
+
+@pytest.mark.slow
+def test_a_server_at_a_url_that_goes_away_is_at_fault_and_not_the_url():
+    port = free_port()
+    with subprocess.Popen([*OVER_A_PORT, str(port), "dies_at_call_50"], stdout=subprocess.PIPE) as server:
+        server.stdout.readline()
+        run = load("--duration", 200, f"http://127.0.0.1:{port}/mcp")
+
+    (finding,) = run.findings()
+    assert (run.code, finding["rule"], finding["blame"]) == (1, "server-stays-up", "server")
+    assert "Connection refused" in finding["message"]
+
+
+@pytest.mark.slow
+def test_a_process_on_stdio_that_dies_is_replaced_and_never_excused(folder):
+    run = load("--calls", 160, "--max-errors", 0.5, *stdio("legacy", "dies_at_call_50"), sessions=1)
+
+    assert (run.code, rules_of(run)) == (1, [("server-stays-up", "error")])
+    assert (run.json["load"]["calls"], run.json["load"]["errors_by_kind"]) == (160, {"session lost": 3})
+    assert processes_in(folder) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tools", [["stalls"], ["stalls", "add"]])
+def test_a_tool_that_hangs_does_not_cost_a_timeout_for_each_call(tools):
+    calls, released = count(), threading.Event()
+    with served(stalls=lambda request: next(calls) < 10 or released.wait()) as server:
+        run = load("--calls", 600, "--timeout", 1, *(f"--tool={name}" for name in tools), server.url)
+        released.set()
+
+    assert (run.code, rules_of(run)) == (1, [("request-answered", "error")])
+    assert 3 <= run.json["load"]["errors_by_kind"]["timeout"] <= 15
+    assert run.json["load"]["latency_ms"]["max"] >= 990
+    assert bool(run.json["load"]["stopped"]) == (len(tools) == 1)
+
+
+@pytest.mark.parametrize(("allowed", "code"), [quick_if(True, 0, 1), quick_if(False, 0.25, 0)])
+def test_429_is_counted_by_its_status_and_costs_no_further_request(allowed, code):
+    is_refused = every(4)
+
+    def limit(exchange):
+        if exchange.method == "tools/call" and is_refused():
+            exchange.reply(429, b"slow down", "text/plain")
+
+    with served(on_http=limit) as server:
+        run = load("--calls", 80, "--max-errors", allowed, server.url)
+
+    assert (run.code, run.json["load"]["errors_by_kind"]) == (code, {"HTTP 429": 20})
+    assert "HTTP 429" in run.findings("server-reachable")[0]["message"]
+    assert sent_to(server)["initialize"] == sent_to(server)["DELETE"] == 4
+
+
+@pytest.mark.slow
+def test_sessions_that_are_refused_are_errors_and_the_others_go_on():
+    opened = count()
+
+    def admit_three(exchange):
+        if exchange.method == "initialize" and next(opened) >= 3:
+            exchange.reply(503, b"full", "text/plain")
+
+    with served(on_http=admit_three) as server:
+        run = load("--calls", 200, server.url, sessions=4)
+
+    figures = run.json["load"]
+    assert (run.code, figures["sessions_opened"], list(figures["errors_by_kind"])) == (1, 2, ["HTTP 503"])
+    assert {each["name"]: each["errors"] for each in figures["tools"]} == {
+        "add": 0,
+        "open a session": figures["errors"],
+    }
+
+
+def test_a_server_that_was_never_there_has_no_verdict():
+    run = load("--calls", 10, f"http://127.0.0.1:{free_port()}/mcp")
+
+    assert (run.code, run.json["load"], rules_of(run)) == (3, None, [("server-reachable", "error")])
+
+
+@pytest.mark.parametrize("flags", [quick_if(True, []), quick_if(False, ["--arrival-rate", "50"])])
+def test_ctrl_c_reports_what_had_finished_and_ends_each_session(flags):
+    with served() as server:
+        words = [*MCPRIG, "load", "--json", "--sessions", "5", "--duration", "200", *flags, server.url]
+        with subprocess.Popen(words, stdout=subprocess.PIPE) as process:
+            wait_until(lambda: sent_to(server)["tools/call"] > 30)
+            process.send_signal(signal.SIGINT)
+            report = json.loads(process.communicate()[0])
+
+    assert (process.returncode, report["interrupted"], report["load"]["errors"]) == (130, True, 0)
+    assert report["load"]["calls"] >= 25
+    assert sent_to(server)["DELETE"] == sent_to(server)["initialize"] == 6
+
+
+@pytest.mark.slow
+def test_ctrl_c_leaves_no_process_and_runs_the_teardown(folder):
+    spec = write_spec(ADDS, head="teardown: [{exec: [touch, torn-down]}]\n")
+    words = [*MCPRIG, "load", "--json", "--sessions", "6", "--duration", "200", spec]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        assert "calls from 6 sessions" in process.stderr.readline()
+        process.send_signal(signal.SIGINT)
+        report = json.loads(process.communicate()[0])
+
+    assert (process.returncode, report["load"]["errors"]) == (130, 0)
+    assert (folder / "torn-down").exists()
+    assert processes_in(folder) == []
