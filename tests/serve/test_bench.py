@@ -322,3 +322,13 @@ async def test_a_pass_that_only_wrote_its_baseline_says_so(monkeypatch):
         await call("run_spec", specText=spec, **stdio())
         assert "New baselines were written for 1 test." in call.summary
         assert (await call("run_spec", specText=spec, **stdio()))["notes"] == []
+
+
+@asynchronous
+async def test_a_load_gives_its_figures_and_goes_to_no_other_machine_unasked():
+    async with served("--toolset", "bench") as call:
+        loaded = await call("load_server", sessions=2, calls=20, only=["add"], **stdio())
+        assert (loaded["verdict"], loaded["load"]["calls"], loaded["load"]["errors"]) == ("passed", 20, 0)
+        assert "20 calls from 2 sessions" in (await call("get_run", runId=loaded["runId"]))["overview"]
+        refusal = await call.refusal("load_server", calls=20, url="https://mcp.example.invalid/mcp")
+        assert "That is not this machine" in refusal

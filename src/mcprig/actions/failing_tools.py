@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 from mcprig.core.events import TrialFinished
 from mcprig.core.evidence import Exchange, stderr_in
-from mcprig.core.http_messages import Fault
 from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor
 from mcprig.core.text import one_line, some_of, without_colour
-from mcprig.core.upstream_evidence import OutboundRecord, lacks_an_answer
+from mcprig.core.upstream_evidence import OutboundRecord, is_injected_fault, lacks_an_answer
 from mcprig.rules.error_texts import is_obstacle
 from mcprig.rules.fuzzing import NO_INTERNAL_ERROR
 from mcprig.rules.runtime_errors import hides_its_cause, logged_exception
@@ -44,12 +43,11 @@ class FailingTools:
         is_passed = trial.result.verdict is Verdict.PASSED  # a finding tells of the rest
         outbound = (each for each in trial.evidence if isinstance(each, OutboundRecord))
         self._had_no_api.update(each.tool for each in outbound if lacks_an_answer(each))
-        if trial.result.name.endswith(tuple(f" under {fault}" for fault in Fault)):
-            return
+        under_a_fault = {each.call for each in trial.evidence if is_injected_fault(each)}
         for record in trial.evidence:
             if not isinstance(record, Exchange) or record.method != "tools/call":
                 continue
-            if record.intent is not None or not record.subject:
+            if record.intent is not None or not record.subject or record.call in under_a_fault:
                 continue
             if record.params.get("arguments"):
                 self._given_values.add(record.subject)

@@ -74,7 +74,7 @@ def merge(paths: Sequence[Path]) -> Report:
 def _read(path: Path) -> tuple[Path, Shard, Report]:
     require_supported_format(document := as_object(read_json(path)), path)
     try:
-        report = msgspec.convert(document, Report)
+        report = msgspec.convert(document, Report, str_keys=True)
     except msgspec.ValidationError as error:
         raise UsageError(f"it is not a report from `mcprig run --json`: {error}", str(path)) from None
     if report.shard is None or len(report.shard.positions) != len(report.results):

@@ -13,11 +13,10 @@ from mcprig.core.evidence import Exchange, Listing, stderr_since
 from mcprig.core.jsonvalue import as_object
 from mcprig.core.plan import RequestCase, SessionPlan
 from mcprig.core.protocol import VERBS
-from mcprig.core.record import EvidenceRecord
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server
 from mcprig.core.text import one_line, reason_in
-from mcprig.core.upstream_evidence import AnswerSource, UpstreamRequest
+from mcprig.core.upstream_evidence import is_injected_fault
 from mcprig.engine.arguments import argument_names
 from mcprig.engine.verdicts import Decision, decide_request
 from mcprig.rules.runtime_errors import logged_exception
@@ -42,7 +41,8 @@ async def request(
     redact = outcome.redactor.data
     reply = RequestResult(kind=verb, subject=redact(case.subject), **outcome.common_fields())
     # The calls under `--upstream faults` come after the user's own.
-    own = outcome.records if settings.upstream.fault else takewhile(_is_no_fault, outcome.records)
+    before_faults = takewhile(lambda record: not is_injected_fault(record), outcome.records)
+    own = outcome.records if settings.upstream.fault else before_faults
     rounds = [record for record in own if isinstance(record, Exchange) and record.method == case.method]
     if rounds:
         last = rounds[-1]
@@ -56,10 +56,6 @@ async def request(
                 f"{decision.reason}.{_unlisted_hint(case, outcome) or _stderr_hint(last, outcome)}"
             )
     return reply
-
-
-def _is_no_fault(record: EvidenceRecord) -> bool:
-    return not (isinstance(record, UpstreamRequest) and record.source is AnswerSource.FAULT)
 
 
 def _stderr_hint(exchange: Exchange, outcome: SessionOutcome) -> str:

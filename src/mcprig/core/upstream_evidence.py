@@ -128,6 +128,12 @@ class FaultLeftOut(UntracedRecord):
     reason: str
 
 
+def is_injected_fault(record: EvidenceRecord) -> bool:
+    if isinstance(record, UpstreamRequest):
+        return record.source is AnswerSource.FAULT
+    return isinstance(record, CertificateRefused)
+
+
 def lacks_an_answer(record: OutboundRecord) -> bool:
     if isinstance(record, NotIntercepted):
         return not record.was_let_out

@@ -2,6 +2,8 @@
 
 from typing import Annotated
 
+from msgspec import Meta
+
 from mcprig.actions.run import PreparedRun
 from mcprig.core.finding import Level
 from mcprig.core.jsonvalue import JsonObject
@@ -17,6 +19,9 @@ from mcprig.serve.spec_tools import read_given_spec, server_for
 from mcprig.serve.summaries import ResultSummary
 from mcprig.serve.tool import BENCH, Milliseconds, ToolCallContext, about, as_data, tool
 
+_Count = Annotated[int, Meta(ge=1)]
+_Amount = Annotated[float, Meta(gt=0)]
+
 
 class LoadInput(RunInput, kw_only=True):
     spec_text: Annotated[str | None, about("A spec whose tests are repeated. Else tools are called.")] = None
@@ -25,11 +30,11 @@ class LoadInput(RunInput, kw_only=True):
     only: Annotated[list[str] | None, about("With no spec: globs on the names of the tools to call.")] = None
     arguments: Annotated[JsonObject | None, about("With no spec: for those tools. Else made up.")] = None
     sessions: Annotated[int, about("How many clients at once.", ge=1, le=1000)] = DEFAULT_SESSIONS
-    calls: Annotated[int | None, about("End after this many. Give this or durationMs.", ge=1)] = None
+    calls: Annotated[_Count | None, about("End after this many. Give this or durationMs.")] = None
     duration_ms: Annotated[Milliseconds | None, about("End after this time, in ms.")] = None
-    arrival_rate: Annotated[float | None, about("Calls a second, however slow the answers.", gt=0)] = None
-    churn: Annotated[int | None, about("Replace each session after this many calls.", ge=1)] = None
-    max_p95_ms: Annotated[float | None, about("Fail if the 95th percentile is higher.", gt=0)] = None
+    arrival_rate: Annotated[_Amount | None, about("Calls a second, however slow the answers.")] = None
+    churn: Annotated[_Count | None, about("Replace each session after this many calls.")] = None
+    max_p95_ms: Annotated[_Amount | None, about("Fail if the 95th percentile is higher.")] = None
     max_errors: Annotated[float, about("Fail if a greater share of the calls fails.", ge=0, le=1)] = 0.0
     allow_remote: Annotated[
         bool, about("Needed for a URL that is not on this machine. Set it only if the user has said so.")

@@ -7,6 +7,7 @@ from msgspec import structs
 
 from mcprig.core.events import TrialFinished
 from mcprig.core.finding import Blame, Finding, Level
+from mcprig.core.limits import MEGABYTE
 from mcprig.core.load import CallCounts
 from mcprig.core.plan import SuiteConfig, TestCase
 from mcprig.core.record import EvidenceRecord
@@ -20,6 +21,7 @@ from mcprig.engine.verdicts import PASSED, Decision, decide, worst
 
 _KEPT_FAILURES = 20  # runs whose frames are kept. So are those of each run that fails in a new way
 _MAX_FINDINGS = 50
+_MAX_KEPT_BYTES = 4 * MEGABYTE
 _NOT_REPEATABLE = (
     "It passed at first, and then failed each time, so it may depend on what its own earlier runs wrote. "
     "Put ${trial.id} in what it creates, undo its work in a `teardown`, or leave it out with -k."
@@ -43,6 +45,7 @@ class RepeatedTest:
         self._decision = PASSED
         self._findings: dict[tuple[str, str | None], tuple[float, Finding]] = {}
         self._evidence: list[EvidenceRecord] = []
+        self._kept_bytes = 0
 
     @property
     def findings(self) -> list[Finding]:
@@ -63,8 +66,9 @@ class RepeatedTest:
             self.counts[id(counts)] = counts
             self.errors[id(counts), kind] += 1
         is_wanted = self.failures < _KEPT_FAILURES if has_failed(finished) else not self.passes
-        if is_wanted or len(self._findings) > known:
+        if (is_wanted or len(self._findings) > known) and self._kept_bytes < _MAX_KEPT_BYTES:
             self._evidence += finished.evidence
+            self._kept_bytes += sum(len(line[2]) for each in finished.evidence for line in each.trace_lines())
 
     def replace_findings(self, since: float, cause: Finding, settings: RunSettings) -> None:
         """What was found from `since` on only followed from `cause`."""
