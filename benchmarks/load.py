@@ -59,14 +59,10 @@ with tempfile.TemporaryDirectory() as scratch:
         legacy, rival, modern = (
             statistics.median(each.cpu for each in side) for side in zip(*rounds, strict=True)
         )
-        print(
-            f"{CALLS:,} calls, {replies}: mcprig {legacy:.1f} s of CPU, k6 {rival:.1f} s: {legacy / rival:.2f} "
-            f"times. In 2026-07-28, {modern / rival:.2f} times"
-        )
+        ratios = f"{legacy / rival:.2f} times, and {modern / rival:.2f} in 2026-07-28"
+        print(f"{CALLS:,} calls, {replies}: mcprig {legacy:.1f} s of CPU, k6 {rival:.1f} s: {ratios}")
     with listening(SERVER) as url:
         short, long, wide = ours(url), ours(url, 10 * CALLS), ours(url, sessions=1000)
-    print(
-        f"memory: {short.megabytes:.0f} MB after {CALLS:,} calls, {long.megabytes:.0f} MB after {10 * CALLS:,}: "
-        f"{long.megabytes / short.megabytes:.2f} times"
-    )
+    growth = long.megabytes / short.megabytes
+    print(f"memory: {short.megabytes:.0f} MB, and {growth:.2f} times that after ten times the calls")
     print(f"1,000 sessions: {wide.cpu / short.cpu:.2f} times the CPU of {SESSIONS}, {wide.megabytes:.0f} MB")
