@@ -25,6 +25,7 @@ class McpClient:
         self.catalog = peer.catalog
         self.identity = identity
         self._tokens = count(1)
+        self._runs_tasks = identity.runs_tasks
 
     async def __aenter__(self) -> Self:
         return self
@@ -54,9 +55,9 @@ class McpClient:
         for rounds in range(_MAX_INPUT_ROUNDS + 1):
             sent = (params or {}) | inputs
             if asks_progress:
-                token = f"progress-{next(self._tokens)}"
-                sent["_meta"] = {"progressToken": token} | as_object(sent.get("_meta"))
-            if method == "tools/call" and not is_verbatim and self._needs_a_task(sent):
+                meta = {"progressToken": f"progress-{next(self._tokens)}"}
+                sent["_meta"] = meta | as_object(sent["_meta"]) if "_meta" in sent else meta
+            if self._runs_tasks and method == "tools/call" and not is_verbatim and self._needs_a_task(sent):
                 return await self._call_as_task(sent, timeout)
             exchange = await self._request(method, sent, timeout)
             result = exchange.result
@@ -128,7 +129,7 @@ class McpClient:
         return subscription
 
     def _needs_a_task(self, params: JsonObject) -> bool:
-        if not self.identity.runs_tasks or "task" in params:
+        if "task" in params:
             return False
         return is_task_only(self.catalog.named(ListKind.TOOLS).get(as_text(params.get("name")), {}))
 

@@ -12,6 +12,7 @@ from mcprig.core.evidence import FrameFlaw
 
 _decode = msgspec.json.Decoder().decode
 encode = msgspec.json.Encoder().encode
+_CR, _LF = b"\r\n"
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -33,7 +34,7 @@ def decode(raw: bytes, max_depth: int) -> tuple[Any, FrameFlaw | None]:
             value, flaw = _decode_leniently(raw)
     except RecursionError:
         return None, FrameFlaw.TOO_DEEP
-    if len(raw) > 2 * max_depth and _is_deeper(value, max_depth):
+    if len(raw) > 2 * max_depth and _brackets(raw) > max_depth and _is_deeper(value, max_depth):
         return None, FrameFlaw.TOO_DEEP
     return value, flaw
 
@@ -102,10 +103,11 @@ class EventStream:
 
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes = max_bytes
-        self._lines = LineSplitter(max_bytes + len("data: "))
+        self._max_line = max_bytes + len("data: ")
+        self._rest = bytearray()  # of a line that has not ended
         self._after_cr = False
         self._is_first_line = True
-        self._name = ""
+        self._name = b""
         self._data = bytearray()
         self._next_id: str | None = None
         self.last_id: str | None = None
@@ -113,40 +115,52 @@ class EventStream:
 
     @property
     def is_mid_event(self) -> bool:
-        return bool(self._data or self._lines.rest)
+        return bool(self._data or self._rest)
 
     @property
     def unfinished(self) -> bytes:
-        return bytes(self._data + self._lines.rest.removeprefix(b"data:")).strip()
+        return bytes(self._data + self._rest.removeprefix(b"data:")).strip()
 
     def feed(self, data: bytes) -> Iterator[tuple[str, bytes]]:
         """Each complete event that has data, as its name and its data."""
         if not data:
             return
-        skip = self._after_cr and data.startswith(b"\n")
-        self._after_cr = data.endswith(b"\r")
-        for line in self._lines.feed(data[skip:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")):
-            if self._is_first_line:
-                line, self._is_first_line = line.removeprefix(BOM_UTF8), False
+        lines = data.splitlines()  # at CR, LF and CRLF
+        if self._after_cr and data[0] == _LF:
+            del lines[0]
+        self._after_cr = data[-1] == _CR
+        tail = b"" if self._after_cr or data[-1] == _LF else lines.pop()
+        if lines and self._rest:
+            lines[0] = b"".join((self._rest, lines[0]))
+            self._rest.clear()
+        if lines and self._is_first_line:
+            lines[0], self._is_first_line = lines[0].removeprefix(BOM_UTF8), False
+        for line in lines:
             if line:
-                field, _, value = line.partition(b":")
-                self._read_field(field, value.removeprefix(b" "))
+                self._read_line(line)
                 continue
-            name, payload = self._name or "message", bytes(self._data[:-1])
-            self.last_id = self._next_id
-            self._name = ""
+            name, payload = self._name, bytes(self._data)[:-1]
+            self.last_id, self._name = self._next_id, b""
             self._data.clear()
-            if payload.strip():
-                yield name, payload
+            if payload and not payload.isspace():
+                yield name.decode(errors="replace") or "message", payload
+        if tail:
+            self._rest += tail
+            if len(self._rest) > self._max_line:
+                raise TooLarge(self._rest)
 
-    def _read_field(self, field: bytes, value: bytes) -> None:
+    def _read_line(self, line: bytes) -> None:
+        if len(line) > self._max_line:
+            raise TooLarge(line)
+        field, _, value = line.partition(b":")
+        value = value.removeprefix(b" ")
         if field == b"data":
             self._data += value
             if len(self._data) > self._max_bytes:
                 raise TooLarge(self._data)
             self._data += b"\n"
         elif field == b"event":
-            self._name = value.decode(errors="replace")
+            self._name = value
         elif field == b"id" and b"\0" not in value:
             self._next_id = value.decode(errors="replace") or None
         elif field == b"retry" and value.isdigit() and len(value) < 12:
@@ -165,4 +179,8 @@ def is_message(value: Any, status: int | None) -> bool:
 
 def weight(raw: bytes) -> int:
     """Roughly the memory that a frame takes once it is decoded."""
-    return 2 * len(raw) + 180 * (raw.count(b"{") + raw.count(b"["))
+    return 2 * len(raw) + 180 * _brackets(raw)
+
+
+def _brackets(raw: bytes) -> int:
+    return raw.count(b"{") + raw.count(b"[")

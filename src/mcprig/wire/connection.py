@@ -129,12 +129,13 @@ class Connection:
             calls.add(call)
         if awaited and intent is None and exchange.method != _LISTEN:
             self.recorder.begin_call(exchange)
-        if "_meta" in exchange.params and (token := _progress_token(exchange)) is not None:
-            self._progress_calls[token] = call
         if (watch := self.transport.write_watch) and _is_tool_call(exchange):
             watch.begin()
         pending = PendingExchange(exchange, list(awaited), http, self._loop.create_future())
         self._in_flight[pending] = None
+        meta = exchange.params.get("_meta")
+        if type(meta) is dict and type(token := meta.get("progressToken")) in _ID_TYPES:
+            pending.progress_token, self._progress_calls[token] = token, call
         for request_id in awaited:
             self._by_id[request_id] = pending
             if request_id != self._last_id:
@@ -183,7 +184,7 @@ class Connection:
             self._abandoned_ids[request_id] = None
         self.recorder.end_call(exchange.call)
         if self._progress_calls and not failure:  # an abandoned call may still report its progress
-            self._progress_calls.pop(_progress_token(exchange), None)
+            self._progress_calls.pop(pending.progress_token, None)
         if len(self._abandoned_ids) > 2 * _MAX_ABANDONED:
             self._forget_oldest_abandoned()
         self.recorder.add(exchange)
@@ -348,8 +349,3 @@ class Connection:
 
 def _is_tool_call(exchange: Exchange) -> bool:
     return exchange.method == "tools/call" and not exchange.intent
-
-
-def _progress_token(exchange: Exchange) -> object:
-    token = as_object(exchange.params.get("_meta")).get("progressToken")
-    return token if type(token) in _ID_TYPES else None

@@ -3,12 +3,15 @@
 import re
 from base64 import b64encode
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
+from mcprig.core.catalog import Catalog, ListKind
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, compact, is_integer, json_path
 from mcprig.core.protocol import META_VERSION, SUBJECT_PARAM
 from mcprig.core.text import quote
 from mcprig.schemas.walk import Location, declared_types, subschemas
+from mcprig.wire.transport import HttpOptions
 
 VERSION = "MCP-Protocol-Version"
 SESSION = "Mcp-Session-Id"
@@ -23,26 +26,57 @@ def wrapped(text: str) -> str:
 
 
 def header_value(value: Any) -> str:
-    text = value if isinstance(value, str) else compact(int(value) if is_integer(value) else value)
+    text = _as_written(value)
     looks_wrapped = text.lower().startswith("=?base64?") and text.endswith("?=")
     is_plain = text.isascii() and text.isprintable() and text == text.strip()
     return text if is_plain and not looks_wrapped else wrapped(text)
 
 
-def mirror(method: str, params: JsonObject, tool: JsonObject | None) -> dict[str, str | None]:
-    headers: dict[str, str | None] = {METHOD: header_value(method)}
-    if version := as_text(as_object(params.get("_meta")).get(META_VERSION)):
-        headers[VERSION] = version
-    if (subject := params.get(SUBJECT_PARAM.get(method, ""))) is not None:
-        headers[NAME] = header_value(subject)
-    if tool and not any(annotation_faults(tool)):
-        for location, schema in _annotated(tool):
-            value: Any = params.get("arguments")
-            for name in location[1::2]:
-                value = as_object(value).get(str(name))
-            if value is not None:
-                headers[f"Mcp-Param-{schema[_ANNOTATION]}"] = header_value(value)
-    return headers
+class HeaderMirror:
+    """Remembers which arguments of each tool are mirrored, since finding them takes longer than a call."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._tools: dict[str, JsonObject] = {}
+        self._mirrored: dict[str, list[tuple[str, Location]]] = {}
+
+    def options(self, method: str, params: JsonObject, revision: str) -> HttpOptions:
+        version = as_text(as_object(params.get("_meta")).get(META_VERSION)) or revision
+        subject = params.get(SUBJECT_PARAM.get(method, ""))
+        subject = None if subject is None else _as_written(subject)
+        options = _options(version, method, subject)
+        if method == "tools/call" and subject and (mirrored := self._arguments_of(subject)):
+            values = ((name, _value_at(path, params.get("arguments"))) for name, path in mirrored)
+            given = {name: header_value(value) for name, value in values if value is not None}
+            return HttpOptions(headers={**options.headers, **given})
+        return options
+
+    def _arguments_of(self, name: str) -> list[tuple[str, Location]] | None:
+        tools = self._catalog.named(ListKind.TOOLS)
+        if tools is not self._tools:  # they were listed anew
+            self._tools, self._mirrored = tools, {}
+        if name not in self._mirrored and (tool := tools.get(name)):
+            annotated = [] if any(annotation_faults(tool)) else _annotated(tool)
+            self._mirrored[name] = [
+                (f"Mcp-Param-{schema[_ANNOTATION]}", at[1::2]) for at, schema in annotated
+            ]
+        return self._mirrored.get(name)
+
+
+@lru_cache(maxsize=128)
+def _options(version: str, method: str, subject: str | None) -> HttpOptions:
+    name = {} if subject is None else {NAME: header_value(subject)}
+    return HttpOptions(headers={VERSION: version, METHOD: header_value(method)} | name)
+
+
+def _as_written(value: Any) -> str:
+    return value if isinstance(value, str) else compact(int(value) if is_integer(value) else value)
+
+
+def _value_at(path: Location, value: Any) -> Any:
+    for name in path:
+        value = as_object(value).get(str(name))
+    return value
 
 
 def annotation_faults(tool: JsonObject) -> Iterator[str]:

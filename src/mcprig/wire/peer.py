@@ -6,7 +6,7 @@ from collections.abc import Callable
 from msgspec import structs
 
 from mcprig.core import protocol
-from mcprig.core.catalog import Catalog, ListKind
+from mcprig.core.catalog import Catalog
 from mcprig.core.evidence import Exchange, Frame, Intent
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
 from mcprig.core.protocol import ErrorCode
@@ -26,6 +26,7 @@ class Peer:
         self.catalog = catalog
         self.listeners: list[Callable[[Frame], None]] = []  # for notifications
         self.is_http = connection.transport.kind is TransportKind.HTTP
+        self._mirror = headers.HeaderMirror(catalog)
         self._answering: set[asyncio.Task[None]] = set()
         connection.transport.renew_session = self._renew_session
         self.take_over()
@@ -41,7 +42,7 @@ class Peer:
         is_modern = self.is_modern or protocol.META_VERSION in as_object(params.get("_meta"))
         if not (is_modern and self.is_http and "method" in message):
             return PLAIN
-        return HttpOptions(headers=self._mirror(as_text(message["method"]), params))
+        return self._mirror.options(as_text(message["method"]), params, self.connection.revision)
 
     def set_revision(self, revision: str) -> None:
         self.connection.revision = revision
@@ -77,7 +78,12 @@ class Peer:
         if params is not None:
             message["params"] = params
         if self.is_modern_http:
-            http = structs.replace(http, headers=self._mirror(method, params or {}) | dict(http.headers))
+            mirrored = self._mirror.options(method, params or {}, self.connection.revision)
+            http = (
+                mirrored
+                if http is PLAIN
+                else structs.replace(http, headers={**mirrored.headers, **http.headers})
+            )
         pending = self.connection.send(
             message,
             awaited=(request_id,),
@@ -96,7 +102,7 @@ class Peer:
         self, method: str, params: JsonObject | None = None, *, intent: Intent | None = None, label: str = ""
     ) -> PendingExchange:
         message = {"jsonrpc": "2.0", "method": method} | ({} if params is None else {"params": params})
-        http = HttpOptions(headers=self._mirror(method, {})) if self.is_modern_http else PLAIN
+        http = self._mirror.options(method, {}, self.connection.revision) if self.is_modern_http else PLAIN
         return self.connection.send(message, intent=intent, label=label, http=http)
 
     async def close(self, grace: float) -> None:
@@ -120,11 +126,6 @@ class Peer:
     async def open_stream(self) -> None:
         stream = self.connection.send_bodiless(Intent.OPEN_STREAM, HttpOptions(verb="GET"))
         await asyncio.wait([stream.done], timeout=_STREAM_HEADERS_WAIT)
-
-    def _mirror(self, method: str, params: JsonObject) -> dict[str, str | None]:
-        tools = self.catalog.named(ListKind.TOOLS) if method == "tools/call" else {}
-        mirrored = headers.mirror(method, params, tools.get(as_text(params.get("name"))))
-        return {headers.VERSION: self.connection.revision} | mirrored
 
     def cancel(self, pending: PendingExchange) -> None:
         exchange = pending.exchange

@@ -43,7 +43,17 @@ class Expiry(Struct, gc=False):
 class PendingExchange:
     """An exchange in flight."""
 
-    __slots__ = ("awaited", "deadline", "done", "exchange", "expiry", "http", "last_event_id", "on_abandon")
+    __slots__ = (
+        "awaited",
+        "deadline",
+        "done",
+        "exchange",
+        "expiry",
+        "http",
+        "last_event_id",
+        "on_abandon",
+        "progress_token",
+    )
 
     def __init__(
         self, exchange: Exchange, awaited: list[RequestId], http: HttpOptions, done: asyncio.Future[Exchange]
@@ -53,6 +63,7 @@ class PendingExchange:
         self.http = http
         self.done = done
         self.last_event_id: str | None = None  # from where its event stream could be resumed
+        self.progress_token: object = None
         self.deadline = inf  # by `time.monotonic`
         self.expiry: Expiry | None = None
         self.on_abandon: Callable[[PendingExchange], None] | None = None

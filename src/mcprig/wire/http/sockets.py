@@ -3,13 +3,14 @@
 import asyncio
 import socket
 import sys
+import threading
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Protocol, cast
 
 from httptools import HttpParserCallbackError, HttpParserError, HttpParserUpgrade, HttpResponseParser
 
 from mcprig.core.limits import MEGABYTE
-from mcprig.core.text import one_line
 from mcprig.wire.http.failures import Closing, HttpFailure
 
 _MAX_BYTES_WITHOUT_BODY = MEGABYTE  # of headers, 1xx responses, chunk extensions and trailers
@@ -28,7 +29,17 @@ class ResponseReader(Protocol):
     def on_error(self, failure: HttpFailure) -> None: ...
 
 
-class HttpSocket(asyncio.Protocol):
+class _ReadBuffer(threading.local):
+    """What is read is parsed at once, so a thread's sockets share it. That spares an allocation a read."""
+
+    def __init__(self) -> None:
+        self.view = memoryview(bytearray(1 << 18))
+
+
+_read_buffer = _ReadBuffer()
+
+
+class HttpSocket(asyncio.BufferedProtocol):
     """The parser's callbacks only take notes. The reader is told afterwards, so it is free to do anything."""
 
     transport: asyncio.Transport
@@ -40,6 +51,7 @@ class HttpSocket(asyncio.Protocol):
         self.is_closed = False
         self._on_free = on_free
         self._reader: ResponseReader | None = None
+        self._buffer = _read_buffer.view
         self._requests = 0
         self._has_begun = self._is_complete = self._is_unread = self._ends_at_close = False
         self._bytes_without_body = 0
@@ -77,13 +89,16 @@ class HttpSocket(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
 
-    def data_received(self, data: bytes) -> None:
+    def get_buffer(self, size_hint: int) -> memoryview:
+        return self._buffer
+
+    def buffer_updated(self, size: int) -> None:
         reader = self._reader
         if reader is None:  # nothing was asked, so it must not pass for the next response
             self.close()
             return
         self._has_begun = True
-        if flaw := self._parse(data):
+        if flaw := self._parse(self._buffer[:size]):
             self.close()
             reader.on_error(HttpFailure(f"the reply is not valid HTTP: {flaw}"))
             return
@@ -110,7 +125,7 @@ class HttpSocket(asyncio.Protocol):
         self._end(error)
         del self._parser  # it refers to us
 
-    def _parse(self, data: bytes) -> str | None:
+    def _parse(self, data: memoryview) -> str | None:
         """Returns what is wrong with the data."""
         try:
             self._parser.feed_data(data)
@@ -121,7 +136,7 @@ class HttpSocket(asyncio.Protocol):
         except HttpParserUpgrade:
             return "it switches to another protocol"
         except HttpParserError as error:
-            return f"{error}, in {one_line(repr(data[:60]))}"
+            return f"{error}, in {bytes(data[:60])!r}"
         self._bytes_without_body = 0 if self._chunks else self._bytes_without_body + len(data)
         return _TOO_LONG if self._bytes_without_body > _MAX_BYTES_WITHOUT_BODY else None
 
@@ -156,7 +171,7 @@ class HttpSocket(asyncio.Protocol):
     def on_header(self, raw_name: bytes, raw_value: bytes) -> None:
         if self._status:  # a trailer
             return
-        name, value = raw_name.decode("latin-1").lower(), raw_value.strip().decode("utf-8", "surrogateescape")
+        name, value = _decode_header(raw_name, raw_value)
         if name == "set-cookie":
             self._cookies.append(value)
         if name in self._headers:
@@ -180,6 +195,11 @@ class HttpSocket(asyncio.Protocol):
 
     def on_message_complete(self) -> None:
         self._is_complete = self._status != 0
+
+
+@lru_cache(maxsize=64)  # a server sends nearly the same headers each time
+def _decode_header(name: bytes, value: bytes) -> tuple[str, str]:
+    return name.decode("latin-1").lower(), value.strip().decode("utf-8", "surrogateescape")
 
 
 def _was_refused(ended: socket.socket) -> bool:
