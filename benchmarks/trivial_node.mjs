@@ -9,6 +9,7 @@ const usesEvents = process.argv.includes("--events");
 const MODERN = "2026-07-28";
 const META = "io.modelcontextprotocol/";
 const INFO = { name: "trivial", version: "1" };
+const MODERN_RESULT = { resultType: "complete", _meta: { [`${META}serverInfo`]: INFO } };
 const CAPABILITIES = { tools: {} };
 const ADD = {
   name: "add",
@@ -31,10 +32,7 @@ function resultOf(method, params, isModern) {
   const caching = isModern && { ttlMs: 0, cacheScope: "public" };
   if (method === "tools/call") return params.name === ADD.name && add(params.arguments ?? {});
   if (method === "tools/list") return { tools: [ADD], ...caching };
-  if (isModern) {
-    const _meta = { [`${META}serverInfo`]: INFO };
-    return method === "server/discover" && { supportedVersions: [MODERN], capabilities: CAPABILITIES, _meta, ...caching };
-  }
+  if (isModern) return method === "server/discover" && { supportedVersions: [MODERN], capabilities: CAPABILITIES, ...caching };
   if (method === "initialize") return { protocolVersion: "2025-11-25", capabilities: CAPABILITIES, serverInfo: INFO };
   return method === "ping" && {};
 }
@@ -75,7 +73,7 @@ function post(request, response, body) {
   }
   if (id === undefined) return response.writeHead(202, { "Content-Length": 0 }).end();
   const result = resultOf(method, params, isModern);
-  if (result) send(response, 200, { id, result: isModern ? { resultType: "complete", ...result } : result });
+  if (result) send(response, 200, { id, result: isModern ? { ...MODERN_RESULT, ...result } : result });
   else if (method === "tools/call") refuse(response, 200, id, -32602, "Unknown tool.");
   else refuse(response, isModern ? 404 : 200, id, -32601, "Unknown method.");
 }
