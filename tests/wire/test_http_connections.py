@@ -77,6 +77,14 @@ async def test_what_comes_unasked_is_not_taken_for_the_next_response():
         assert (await ask(peer)).status == 200
 
 
+async def test_a_refusal_that_comes_before_the_request_is_its_response():
+    listener = await asyncio.start_server(
+        lambda _, writer: writer.write(whole(b"", status=503)), "127.0.0.1", 0
+    )
+    async with listener, peer_of(f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}/") as peer:
+        assert (await ask(peer)).status == 503
+
+
 async def test_a_stream_that_ends_just_after_its_response_gives_its_connection_back(monkeypatch):
     monkeypatch.setattr("mcprig.wire.http.pool._END_WAIT", 10)
     async with raw_server(lambda request: STREAM + request.event) as server, peer_of(server.url) as peer:

@@ -12,7 +12,7 @@ import trustme
 
 from mcprig.core.evidence import Intent, NoResponseReason
 from mcprig.wire.transport import HttpOptions
-from tests.wire.raw_server import ask, ask_once, peer_of, raw_server, whole
+from tests.wire.raw_server import ask, peer_of, raw_server, whole
 
 pytestmark = pytest.mark.asyncio
 
@@ -113,9 +113,23 @@ async def test_a_closed_port_is_unreachable(host):
 
 
 @pytest.mark.parametrize("headers", [{"X": "a\r\nY: b"}, {"X": "a\nb"}, {"X: a\r\nY": "b"}])
-async def test_a_header_cannot_add_a_line(headers):
-    exchange = await ask_once(lambda request: whole(request.answer), http=HttpOptions(headers=headers))
-    assert "cannot go on" in exchange.detail
+@pytest.mark.parametrize("has_tls", [False, True])
+async def test_a_header_cannot_add_a_line(tls, has_tls, headers, caplog):
+    async with (
+        raw_server(tls=tls[0] if has_tls else None) as server,
+        peer_of(server.url, ca_file=tls[1]) as peer,
+    ):
+        assert "cannot go on" in (await ask(peer, http=HttpOptions(headers=headers))).detail
+    assert not server.requests
+    assert not caplog.records
+
+
+async def test_https_to_a_server_without_tls_is_unreachable():
+    listener = await asyncio.start_server(lambda _, writer: writer.write(whole(b"")), "127.0.0.1", 0)
+    async with listener, peer_of(f"https://127.0.0.1:{listener.sockets[0].getsockname()[1]}/") as peer:
+        exchange = await ask(peer)
+    assert exchange.failure is NoResponseReason.UNREACHABLE
+    assert "SSL" in exchange.detail
 
 
 async def test_cookies_are_sent_back_until_they_are_changed_or_removed():

@@ -1,5 +1,6 @@
 """What both HTTP transports share: the client, and the messages that are on their way."""
 
+import os
 from abc import abstractmethod
 
 from mcprig.core.target import Endpoint
@@ -78,7 +79,7 @@ class Delivery(Fetch):
 
 def _renewable_tokens(endpoint: Endpoint) -> TokenProvider | None:
     """A fixed token is only a header. OAuth is imported if it is needed, since it brings aiohttp."""
-    if endpoint.bearer or not (endpoint.credentials or LoginStore(endpoint.url).path.exists()):
+    if endpoint.bearer or not (endpoint.credentials or os.access(LoginStore(endpoint.url).path, os.F_OK)):
         return None
     from mcprig.wire.oauth.grants import auth_for
 

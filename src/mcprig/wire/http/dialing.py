@@ -6,7 +6,6 @@ import os
 import socket
 import ssl
 from base64 import b64encode
-from collections.abc import Callable
 
 from aiohappyeyeballs import start_connection
 from yarl import URL
@@ -38,33 +37,33 @@ class Dialer:
         self._timeout = timeout
         self.forwarding_proxy = proxy if origin.scheme == "http" else None  # it is sent the whole URL
 
-    async def open(self, new_socket: Callable[[], HttpSocket]) -> HttpSocket:
+    async def open(self, protocol: HttpSocket) -> None:
         try:
             async with asyncio.timeout(self._timeout):
                 if self._proxy and not self.forwarding_proxy:
-                    return await self._open_tunnel(self._proxy, new_socket())
-                return await self._connect(self._proxy or self._origin, new_socket)
+                    await self._open_tunnel(self._proxy, protocol)
+                else:
+                    await self._connect(self._proxy or self._origin, protocol)
         except (OSError, UnicodeError) as error:
             raise self._unreachable(error) from None
 
-    async def _connect(self, url: URL, new_socket: Callable[[], HttpSocket]) -> HttpSocket:
+    async def _connect(self, url: URL, protocol: HttpSocket) -> None:
         context, name = (
             (tls_context(self._ca_file), _tls_name(url)) if url.scheme == "https" else (None, None)
         )
-        _, opened = await asyncio.get_running_loop().create_connection(
-            new_socket, sock=await _connect_tcp(url), ssl=context, server_hostname=name
+        await asyncio.get_running_loop().create_connection(
+            lambda: protocol, sock=await _connect_tcp(url), ssl=context, server_hostname=name
         )
-        return opened
 
-    async def _open_tunnel(self, proxy: URL, inner: HttpSocket) -> HttpSocket:
+    async def _open_tunnel(self, proxy: URL, inner: HttpSocket) -> None:
         authority = f"{self._origin.host_subcomponent}:{self._origin.port}"
         lines = [f"CONNECT {authority} HTTP/1.1", f"Host: {authority}"]
         if credentials := basic_credentials(proxy):
             lines.append(f"Proxy-Authorization: {credentials}")
-        outer = await self._connect(proxy, HttpSocket)
+        request, answer = "\r\n".join([*lines, "", ""]).encode(), _TunnelAnswer()
+        outer = HttpSocket(lambda opened: opened.send(request, answer))
+        await self._connect(proxy, outer)
         try:
-            answer = _TunnelAnswer()
-            outer.send("\r\n".join([*lines, "", ""]).encode(), answer)
             if refusal := await answer.refusal:
                 detail = f"cannot reach {self._address}{self._through}: {refusal}"
                 raise HttpFailure(detail, NoResponseReason.UNREACHABLE)
@@ -76,7 +75,6 @@ class Dialer:
             raise
         assert transport is not None
         inner.connection_made(transport)
-        return inner
 
     @property
     def _address(self) -> str:

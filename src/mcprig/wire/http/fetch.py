@@ -87,7 +87,10 @@ class Fetch(ABC):
     def use(self, socket: HttpSocket | None) -> None:
         assert self._address is not None
         if socket is None:
-            self.continue_with(self._use_new_socket, self._address)
+            self.continue_with(self._address.pool.open, self)
+            return
+        if self._is_cancelled:  # just as the connection opened
+            socket.close()
             return
         self.socket = socket
         try:
@@ -160,12 +163,6 @@ class Fetch(ABC):
             await step(*arguments)
         except (HttpFailure, TooLarge) as failure:
             self.on_error(failure)
-
-    async def _use_new_socket(self, address: HttpAddress) -> None:
-        socket = await address.pool.open()
-        if socket.is_closed:
-            raise HttpFailure("the server closed the connection")
-        self.use(socket)
 
     async def _send_with_token(self, tokens: TokenProvider) -> None:
         assert self._address is not None

@@ -45,10 +45,10 @@ class SocketPool:
         if timer := self._waiting.pop(user, None):
             timer.cancel()
 
-    async def open(self) -> HttpSocket:
+    async def open(self, user: SocketUser) -> None:
         for socket in list(self._lingering)[:-_MAX_LINGERING]:  # this server does not end its streams
             socket.give_up()
-        return await self.dialer.open(lambda: HttpSocket(self._on_free))
+        await self.dialer.open(HttpSocket(user.use, self._on_free))
 
     def linger(self, socket: HttpSocket) -> None:
         """Its response has brought all that was wanted, so it should end at any moment."""

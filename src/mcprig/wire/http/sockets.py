@@ -44,11 +44,19 @@ class HttpSocket(asyncio.BufferedProtocol):
 
     transport: asyncio.Transport
 
-    def __init__(self, on_free: Callable[["HttpSocket", bool], None] = lambda *_: None) -> None:
-        """`on_free` is called after each response and at the end, with whether it can be used again."""
+    def __init__(
+        self,
+        on_open: Callable[["HttpSocket"], None],
+        on_free: Callable[["HttpSocket", bool], None] = lambda *_: None,
+    ) -> None:
+        """`on_open` sends the first request before anything is read, since a busy server may answer unasked.
+
+        `on_free` is called after each response and at the end, with whether the socket can be used again.
+        """
+        self._on_open: Callable[[HttpSocket], None] | None = on_open
         self.keep_alive: str | None = None  # the latest response's header of that name
         self.is_reusable = False  # as far as the latest response's head tells
-        self.is_closed = False
+        self._is_closed = True  # until it has opened
         self._on_free = on_free
         self._reader: ResponseReader | None = None
         self._buffer = _read_buffer.view
@@ -77,8 +85,8 @@ class HttpSocket(asyncio.BufferedProtocol):
     def close(self) -> None:
         """The reader hears no more."""
         self._reader = None
-        if not self.is_closed:
-            self.is_closed = True
+        if not self._is_closed:
+            self._is_closed = True
             self.transport.abort()
             self._on_free(self, False)
 
@@ -88,6 +96,10 @@ class HttpSocket(asyncio.BufferedProtocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
+        self._is_closed = False
+        on_open, self._on_open = self._on_open, None
+        if on_open:
+            on_open(self)
 
     def get_buffer(self, size_hint: int) -> memoryview:
         return self._buffer
