@@ -69,6 +69,15 @@ async def test_a_call_that_the_server_may_have_run_is_not_sent_again(method, how
         assert len(server.requests) == 2 + is_repeated
 
 
+async def test_a_server_that_drops_its_first_connection_gets_a_new_one_for_each_request():
+    async with raw_server() as server, peer_of(server.url) as peer:
+        await ask(peer)
+        server.writers[0].write_eof()
+        await server.ended.get()
+        assert [(await ask(peer)).result for _ in range(2)] == [{}, {}]
+        assert len(server.writers) == 3
+
+
 async def test_what_comes_unasked_is_not_taken_for_the_next_response():
     async with raw_server() as server, peer_of(server.url) as peer:
         await ask(peer)

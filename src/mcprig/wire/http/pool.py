@@ -28,11 +28,12 @@ class SocketPool:
         self._lingering: dict[HttpSocket, asyncio.TimerHandle] = {}
         self._waiting: dict[SocketUser, asyncio.TimerHandle] = {}
         self._is_worth_waiting = True
+        self._keeps_alive: bool | None = None  # some servers close after every response, unannounced
 
     def lend(self, user: SocketUser) -> None:
         while self._idle:
             socket, usable_until = self._idle.popitem()
-            if monotonic() < usable_until:
+            if monotonic() < usable_until and self._keeps_alive is not False:
                 user.use(socket)
                 return
             socket.close()
@@ -62,6 +63,9 @@ class SocketPool:
     def _on_free(self, socket: HttpSocket, is_reusable: bool) -> None:
         if self._lingering and (timer := self._lingering.pop(socket, None)):
             timer.cancel()
+        if self._keeps_alive is None and (socket.was_dropped or (is_reusable and socket.requests > 1)):
+            self._keeps_alive = not socket.was_dropped
+            self._is_worth_waiting &= self._keeps_alive
         if not is_reusable:
             self._idle.pop(socket, None)
         elif self._waiting:

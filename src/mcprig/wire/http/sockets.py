@@ -56,11 +56,12 @@ class HttpSocket(asyncio.BufferedProtocol):
         self._on_open: Callable[[HttpSocket], None] | None = on_open
         self.keep_alive: str | None = None  # the latest response's header of that name
         self.is_reusable = False  # as far as the latest response's head tells
+        self.requests = 0
+        self.was_dropped = False  # the server closed it after a response that had not said so
         self._is_closed = True  # until it has opened
         self._on_free = on_free
         self._reader: ResponseReader | None = None
         self._buffer = _read_buffer.view
-        self._requests = 0
         self._has_begun = self._is_complete = self._is_unread = self._ends_at_close = False
         self._bytes_without_body = 0
         self._status = 0
@@ -76,7 +77,7 @@ class HttpSocket(asyncio.BufferedProtocol):
 
     def send(self, request: bytes, reader: ResponseReader) -> None:
         self._reader = reader
-        self._requests += 1
+        self.requests += 1
         self._status = self._bytes_without_body = 0
         self._has_begun = self._is_complete = False
         self.transport.write(request)
@@ -161,12 +162,13 @@ class HttpSocket(asyncio.BufferedProtocol):
 
     def _end(self, error: Exception | None) -> None:
         reader = self._reader
+        self.was_dropped = self.is_reusable and not (reader and self._has_begun)
         self.close()
         if reader is None:
             return
         if not self._has_begun:
             closing = Closing.RESET if isinstance(error, ConnectionError) else Closing.AFTER_REQUEST
-            reader.on_no_response(Closing.UNREAD if self._is_unread else closing, self._requests > 1)
+            reader.on_no_response(Closing.UNREAD if self._is_unread else closing, self.requests > 1)
         elif not self._status:
             reader.on_error(HttpFailure("the server closed the connection"))
         elif self._ends_at_close:
