@@ -14,6 +14,7 @@ from mcprig.core.target import TransportKind
 from mcprig.wire import headers
 from mcprig.wire.answers import ClientAnswers
 from mcprig.wire.connection import Connection
+from mcprig.wire.mirroring import HeaderMirror
 from mcprig.wire.transport import PLAIN, HttpOptions, PendingExchange, RequestId
 
 _STREAM_HEADERS_WAIT = 0.5  # some servers send a stream's headers only with its first event
@@ -26,7 +27,7 @@ class Peer:
         self.catalog = catalog
         self.listeners: list[Callable[[Frame], None]] = []  # for notifications
         self.is_http = connection.transport.kind is TransportKind.HTTP
-        self._mirror = headers.HeaderMirror(catalog)
+        self._mirror = HeaderMirror(catalog)
         self._answering: set[asyncio.Task[None]] = set()
         connection.transport.renew_session = self._renew_session
         self.take_over()

@@ -1,7 +1,7 @@
 """The headers that mirror a request."""
 
 from mcprig.core.catalog import Catalog, ListKind
-from mcprig.wire.headers import HeaderMirror
+from mcprig.wire.mirroring import HeaderMirror
 
 
 def test_the_mirrored_arguments_follow_each_call_and_the_latest_list():
