@@ -1,8 +1,10 @@
 """What a server's processes held while it worked, and whether that keeps growing."""
 
-from collections.abc import Callable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable
 from enum import StrEnum, auto
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, starmap
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -12,7 +14,11 @@ from mcprig.core.record import UntracedRecord
 _PARTS = 5  # of a run. The first is its warm-up
 _MIN_SAMPLES = 7
 _MIN_WORK = 20
-_MIN_SHARE_OF_SLOPE = 0.4
+_MIN_SHARE_OF_SLOPE = 0.3
+_BYTES_PER_WRITTEN_BYTE = 4
+_BYTES_PER_WRITE = 2048
+
+_Point = tuple[int, int]  # the work so far, and a value
 
 
 class ResourceKind(StrEnum):
@@ -53,6 +59,8 @@ class ResourceSeries(UntracedRecord):
     samples: list[ResourceSample]
     peaks: dict[ResourceKind, int] = {}  # also of the samples that were not kept
     tool: str | None = None  # if only one was called
+    of_failures: bool = False  # the calls were ones that the tool refuses
+    written: int = 0  # bytes of arguments that went to tools which may rightly store them
 
 
 class ResourceGrowth(Struct, frozen=True, kw_only=True):
@@ -72,15 +80,16 @@ class ResourceGrowth(Struct, frozen=True, kw_only=True):
 class _Tolerance(Struct, frozen=True):
     """Growth under these is no leak."""
 
+    noise: float
     total: float
     per_unit: float  # for each call or session
     per_connection: float  # for each connection that mcprig opened meanwhile
 
 
 _TOLERANCES = {
-    ResourceKind.MEMORY: _Tolerance(8 * MEGABYTE, 1024, MEGABYTE),
-    ResourceKind.DESCRIPTORS: _Tolerance(20, 0.001, 3),
-    ResourceKind.CHILDREN: _Tolerance(10, 0.001, 1),
+    ResourceKind.MEMORY: _Tolerance(MEGABYTE / 4, 4 * MEGABYTE, 1024, MEGABYTE),
+    ResourceKind.DESCRIPTORS: _Tolerance(2, 32, 0.001, 3),
+    ResourceKind.CHILDREN: _Tolerance(2, 16, 0.001, 1),
 }
 
 
@@ -99,8 +108,8 @@ def _growth_of(
     resource: ResourceKind, series: ResourceSeries, samples: list[ResourceSample]
 ) -> ResourceGrowth:
     values = [getattr(sample, resource) for sample in series.samples]
-    trend, slope = _trend_of(resource, samples)
-    start, end = samples[len(samples) // _PARTS], samples[-1]
+    trend, slope = _trend_of(resource, samples, series.written)
+    start, end = samples[0], samples[-1]
     rise = slope * (_work(end) - _work(start))
     calls, sessions = end.calls - start.calls, end.sessions - start.sessions
     return ResourceGrowth(
@@ -113,31 +122,51 @@ def _growth_of(
     )
 
 
-def _trend_of(resource: ResourceKind, samples: list[ResourceSample]) -> tuple[ResourceTrend, float]:
+def _trend_of(
+    resource: ResourceKind, samples: list[ResourceSample], written: int
+) -> tuple[ResourceTrend, float]:
     """Also returns the growth for each unit of work."""
-    if len(samples) < _MIN_SAMPLES or _work(samples[-1]) - _work(samples[0]) < _MIN_WORK:
+    first, last = samples[0], samples[-1]
+    work = _work(last) - _work(first)
+    if len(samples) < _MIN_SAMPLES or work < _MIN_WORK:
         return ResourceTrend.TOO_FEW_SAMPLES, 0.0
-    tolerance = _TOLERANCES[resource]
-    lows = _low_points(samples, lambda sample: getattr(sample, resource))
-    slopes = [(after - before) / (end - start) for (start, before), (end, after) in pairwise(lows)]
-    rise = lows[-1][1] - lows[0][1]
-    slope = rise / (lows[-1][0] - lows[0][0])
-    if min(slope, slopes[-1]) < tolerance.per_unit:
+    tolerance, parts, value = _TOLERANCES[resource], _parts_of(samples), attrgetter(resource)
+    lows = _low_points(parts, value)
+    slope = _slope(lows[0], lows[-1])
+    own = _low_points(parts, attrgetter("own_descriptors"))
+    allowed = tolerance.total + tolerance.per_connection * max(0, _slope(own[0], own[-1]) * work)
+    if resource is ResourceKind.MEMORY:
+        stored = written and _BYTES_PER_WRITTEN_BYTE * written + _BYTES_PER_WRITE * (last.calls - first.calls)
+        allowed += last.warm_up_memory + stored
+    # The slope leaves out a jump at the start, such as a library that the first call loads.
+    is_large = min(slope * work, max(map(value, parts[-1])) - value(first)) > allowed
+    is_steady = min(starmap(_slope, pairwise(lows))) >= _MIN_SHARE_OF_SLOPE * slope
+    if is_large and is_steady:
+        return ResourceTrend.GROWS if slope >= tolerance.per_unit else ResourceTrend.UNDECIDED, slope
+    has_settled = min(slope, _slope(lows[-3], lows[-1])) < tolerance.per_unit
+    if has_settled or lows[-1][1] - lows[0][1] < tolerance.noise:
         return ResourceTrend.BOUNDED, 0.0
-    own = _low_points(samples, lambda sample: sample.own_descriptors)
-    allowed = max(tolerance.total, samples[-1].warm_up_memory if resource is ResourceKind.MEMORY else 0)
-    allowed += tolerance.per_connection * max(0, own[-1][1] - own[0][1])
-    is_steady = min(slopes) >= _MIN_SHARE_OF_SLOPE * slope
-    return ResourceTrend.GROWS if is_steady and rise > allowed else ResourceTrend.UNDECIDED, slope
+    return ResourceTrend.UNDECIDED, slope
 
 
-def _low_points(
-    samples: Sequence[ResourceSample], value: Callable[[ResourceSample], int]
-) -> list[tuple[int, int]]:
-    """The work and the value at the lowest point of each part. A collector makes the peaks meaningless."""
-    edges = [len(samples) * part // _PARTS for part in range(1, _PARTS + 1)]
-    lowest = (min(reversed(samples[start:end]), key=value) for start, end in pairwise(edges))
+def _parts_of(samples: list[ResourceSample]) -> list[list[ResourceSample]]:
+    """The parts after the warm-up. They are of equal work, unless that would leave one with no sample."""
+    first, last = _work(samples[0]), _work(samples[-1])
+    shares = [part / _PARTS for part in range(1, _PARTS)]
+    edges = [bisect_left(samples, first + share * (last - first), key=_work) for share in shares]
+    if len(set(edges)) < len(edges):
+        edges = [int(share * len(samples)) for share in shares]
+    return [samples[start:end] for start, end in pairwise([*edges, len(samples)])]
+
+
+def _low_points(parts: list[list[ResourceSample]], value: Callable[[ResourceSample], int]) -> list[_Point]:
+    """A collector makes the peaks meaningless, but no collection goes below what is really held."""
+    lowest = (min(reversed(part), key=value) for part in parts)
     return [(_work(sample), value(sample)) for sample in lowest]
+
+
+def _slope(start: _Point, end: _Point) -> float:
+    return (end[1] - start[1]) / (end[0] - start[0])
 
 
 def _work(sample: ResourceSample) -> int:
@@ -145,4 +174,4 @@ def _work(sample: ResourceSample) -> int:
 
 
 def _rounded(number: float) -> str:
-    return f"{number:,.0f}" if number >= 10 else f"{number:.2g}"
+    return f"{number:,.0f}" if number >= 10 or 0.95 < number < 1.05 else f"{number:.2g}"

@@ -88,6 +88,13 @@ class InputGenerator:
             other for other in _round_robin(map(self._likely_at, others)) if other.arguments != call.arguments
         )
 
+    def with_new_text(self, call: FuzzCall, number: int) -> FuzzCall:
+        """The call with the number after its first free text. Unchanged if it has none."""
+        leaves = leaves_of(call.arguments)
+        texts = ((path, value) for path, value in leaves if type(value) is str and path not in call.borrowed)
+        variants = (call.with_value(path, f"{text}{number}") for path, text in texts)
+        return next(filter(self._is_valid, variants), call)
+
     def _likely_at(self, place: Place) -> Iterator[FuzzCall]:
         parent_call, path, _ = place
         yield from self._documented(place)

@@ -12,6 +12,7 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import FuzzCase
 from mcprig.fuzz.caller import FuzzCaller
 from mcprig.fuzz.inputs import InputGenerator
+from mcprig.fuzz.leaks import LeakFinder
 from mcprig.fuzz.seen_values import SeenValues
 from mcprig.fuzz.tool_fuzzer import ToolFuzzer
 from mcprig.probes import GradedOutcome, NotApplicable, ProbeContext, ProbeTrial
@@ -46,6 +47,7 @@ class ServerFuzzer:
             name: reason for name, tool in self._tools.items() if (reason := self._prepare(name, tool))
         }
         self._waiting = sorted(self._inputs, key=self._rank)
+        repeatable = {name: self._fuzzers[name].repeatable for name in self._waiting if self._rank(name) == 1}
         for name in list(self._waiting):
             so_far = self._fuzzers[name].interrupted
             yield ProbeTrial(
@@ -53,6 +55,11 @@ class ServerFuzzer:
             )
         for name, reason in skipped.items():
             yield ProbeTrial(f"fuzz {name}", partial(_skip, reason))
+        if self._inputs:
+            examples = self._case.examples
+            yield from LeakFinder(
+                self._context, self._caller, self._inputs, repeatable, examples, self._deadline
+            ).trials()
 
     def _rank(self, name: str) -> int:
         return 1 if is_read_only(self._tools[name]) else 2 if _DESTRUCTIVE_NAME.search(name) else 0

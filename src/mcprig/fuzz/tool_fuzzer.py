@@ -15,6 +15,7 @@ from mcprig.fuzz.caller import FuzzCaller, GradedCall
 from mcprig.fuzz.calls import FuzzCall
 from mcprig.fuzz.inputs import InputGenerator
 from mcprig.fuzz.minimizer import CaseMinimizer, FailingCase
+from mcprig.fuzz.repeatable import RepeatableCalls
 from mcprig.fuzz.replay import steps_of
 from mcprig.fuzz.seen_values import SeenValues
 from mcprig.probes import GradedOutcome
@@ -62,6 +63,7 @@ class ToolFuzzer:
         self._slow_arguments: set[str] = set()  # arguments that make the tool slow, but do not make it hang
         self._minimizer: CaseMinimizer | None = None
         self.calls = 0
+        self.repeatable = RepeatableCalls()
 
     async def find_base_call(self, tries: int, timeout: float) -> None:
         """Looks for a call that succeeds. Most later calls are variations of it."""
@@ -121,6 +123,8 @@ class ToolFuzzer:
         return self._outcome("by an interruption", is_cut_short=True) if self.calls else None
 
     def _outcome(self, stopped: str | None, is_cut_short: bool) -> GradedOutcome:
+        if is_cut_short or self._crashes or self._timeouts or self._is_obstructed:
+            self.repeatable.forget()  # which of its calls does harm is not always known
         sample = self._sample.records if self._sample else []
         evidence = [*sample, *self._evidence, FuzzCallCount(self.calls)]
         remark = f"{count(self.calls, 'call')}, of which {self._succeeded:,} succeeded"
@@ -146,6 +150,7 @@ class ToolFuzzer:
         attempt = await self._caller.attempt(call, timeout)
         exchange = attempt.exchange
         self.calls += 1
+        self.repeatable.add(attempt)
         self._is_obstructed |= attempt.is_obstructed
         if exchange.response is None:
             self._timeouts += attempt.has_timed_out

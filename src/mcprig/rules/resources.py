@@ -35,12 +35,15 @@ def _steady_growth(series: ResourceSeries, context: RuleContext) -> Violations:
     if ResourceKind.CHILDREN in growing:  # each child brings memory and descriptors of its own
         growing = {ResourceKind.CHILDREN: growing[ResourceKind.CHILDREN]}
     for resource, growth in growing.items():
-        message = f"{_NAMES[resource]} by {_rate(resource, growth)}: {_extent(resource, growth, series)}"
+        message = (
+            f"{_NAMES[resource]} by {_rate(resource, growth, series)}: {_extent(resource, growth, series)}"
+        )
         yield Violation(message, subject=series.tool, cause=resource, fix=_FIXES[resource])
 
 
-def _rate(resource: ResourceKind, growth: ResourceGrowth) -> str:
-    rates = {"call": growth.per_call, "session that has ended": growth.per_session}
+def _rate(resource: ResourceKind, growth: ResourceGrowth, series: ResourceSeries) -> str:
+    call = "call that fails" if series.of_failures else "call"
+    rates = {call: growth.per_call, "session that has ended": growth.per_session}
     return ", or ".join(
         f"about {resource.amount(rate)} for each {unit}" for unit, rate in rates.items() if rate
     )
@@ -50,4 +53,5 @@ def _extent(resource: ResourceKind, growth: ResourceGrowth, series: ResourceSeri
     first, last = series.samples[0], series.samples[-1]
     work = {"call": last.calls - first.calls, "session": last.sessions - first.sessions}
     done = " and ".join(count(number, unit) for unit, number in work.items() if number)
-    return f"from {resource.amount(growth.first)} to {resource.amount(growth.peak)} in {done}"
+    shown = resource.amount if resource is ResourceKind.MEMORY else "{:,}".format
+    return f"from {shown(growth.first)} to {shown(growth.peak)} in {done}"

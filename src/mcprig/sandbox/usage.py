@@ -1,6 +1,7 @@
 """Measures what some processes and their descendants hold, cheaply enough to do it on the event loop."""
 
 import os
+import re
 import sys
 from collections.abc import Collection
 from contextlib import suppress
@@ -13,9 +14,12 @@ from msgspec import Struct
 from mcprig.core.limits import MEGABYTE
 
 # How far a healthy process may grow before its allocator or its collector settles.
-_PYTHON_WARM_UP = 24 * MEGABYTE
-_DEFAULT_WARM_UP = 200 * MEGABYTE
+_PYTHON_WARM_UP = 12 * MEGABYTE
+_OLDER_NODE_WARM_UP = 110 * MEGABYTE  # up to Node 22, whose young generation is a quarter as large
+_DEFAULT_WARM_UP = 240 * MEGABYTE
 _SIZES_ITS_HEAP_BY_THE_MACHINE = ("java", "dotnet")
+_MAX_MEASURED_CHILDREN = 200  # later ones are only counted
+_MIN_RUNTIME_BYTES = 2 * MEGABYTE
 # These pass the port on to a container or another machine, and what they hold is not the server's.
 _FORWARDERS = ("docker", "com.docker", "podman", "rootless", "gvproxy", "vpnkit", "ssh", "kubectl", "socat")
 
@@ -34,14 +38,22 @@ class _WatchedProcess:
         self._most = 0
         self._warm_up: int | None = None
 
+    @property
+    def is_sizeable(self) -> bool:
+        """Not a shell, a zombie or the like."""
+        return self._most > _MIN_RUNTIME_BYTES
+
+    def warm_up(self) -> int:
+        self._warm_up = self._warm_up or _warm_up_of(self.process, self._least)
+        return self._warm_up
+
     def add_to(self, usage: ProcessUsage) -> None:
         info = self.process.memory_info()
         memory = info.rss - getattr(info, "shared", 0)  # the system takes mapped files back by itself
         self._least, self._most = min(self._least, memory), max(self._most, memory)
         usage.memory += memory
         if self._most > self._least:  # by now a forked child has become the program that it will be
-            self._warm_up = self._warm_up or _warm_up_of(self.process, self._least)
-            usage.warm_up_memory += min(self._warm_up, self._most - self._least)
+            usage.warm_up_memory += min(self.warm_up(), self._most - self._least)
         usage.descriptors += descriptors_of(self.process)
 
 
@@ -49,45 +61,59 @@ class UsageMeter:
     """Only a process that is new since the last time is asked for its parent, since asking all is slow."""
 
     def __init__(self) -> None:
-        self._roots: set[int] = set()
-        self._known: set[int] = set()
+        self._parents: dict[int, tuple[int, ...]] = {}  # of every process on the machine
         self._members: dict[int, _WatchedProcess] = {}
 
     def measure(self, roots: Collection[int]) -> ProcessUsage:
-        if self._roots != set(roots):
-            self._roots, self._known = set(roots), set()
-        self._update_members()
+        self._update_members(roots)
         usage = ProcessUsage()
         for pid, member in self._members.items():
+            is_child = pid not in roots
+            if is_child and usage.children >= _MAX_MEASURED_CHILDREN:
+                usage.children += 1
+                continue
             with suppress(psutil.Error):
-                if pid not in self._roots:
-                    if self._is_anothers_zombie(member.process):
-                        continue
-                    usage.children += 1
+                if is_child and self._is_anothers_zombie(member.process):
+                    self._parents[pid] = ()
+                    continue
+                usage.children += is_child
                 member.add_to(usage)
         return usage
 
-    def _update_members(self) -> None:
-        running = set(psutil.pids())
-        self._members = {pid: member for pid, member in self._members.items() if pid in running}
+    def largest_warm_up(self) -> int:
+        """Of the processes that were last measured."""
+        sizes = [0]
+        for member in self._members.values():
+            with suppress(psutil.Error):
+                sizes += [member.warm_up()] if member.is_sizeable else []
+        return max(sizes)
+
+    def _update_members(self, roots: Collection[int]) -> None:
+        known = self._parents
+        self._parents = {pid: known[pid] if pid in known else _parents_of(pid) for pid in psutil.pids()}
         children: dict[int, list[int]] = {}
-        for pid in running - self._known - {os.getpid()}:
-            with suppress(psutil.Error, OSError):
-                children.setdefault(psutil.Process(pid).ppid(), []).append(pid)
-                if sys.platform != "win32":  # this finds a grandchild whose parent has exited
-                    children.setdefault(os.getsid(pid), []).append(pid)
-        self._known = running
-        waiting = [*self._roots, *self._members]
-        while waiting:
-            waiting += children.pop(pid := waiting.pop(), ())
-            if pid not in self._members:
-                with suppress(psutil.Error):
-                    self._members[pid] = _WatchedProcess(pid)
+        for pid, parents in self._parents.items():
+            for parent in parents:
+                children.setdefault(parent, []).append(pid)
+        earlier, self._members = self._members, {}
+        for pid in (found := list(roots)):
+            found += children.pop(pid, ())
+            with suppress(psutil.Error):
+                self._members[pid] = self._members.get(pid) or earlier.get(pid) or _WatchedProcess(pid)
 
     def _is_anothers_zombie(self, process: psutil.Process) -> bool:
         """An orphan is left to mcprig or to init, which may be slow to collect it."""
         with process.oneshot():
             return process.status() == psutil.STATUS_ZOMBIE and process.ppid() not in self._members
+
+
+def _parents_of(pid: int) -> tuple[int, ...]:
+    """Its session's leader counts too, which finds a grandchild whose parent has exited."""
+    if pid != os.getpid():
+        with suppress(psutil.Error, OSError):
+            parent = psutil.Process(pid).ppid()
+            return (parent,) if sys.platform == "win32" else (parent, os.getsid(pid))
+    return ()
 
 
 def descriptors_of(process: psutil.Process) -> int:
@@ -128,11 +154,20 @@ def _serves(bound: str, host: str) -> bool:
 
 def _warm_up_of(process: psutil.Process, size: int) -> int:
     """A collector lets garbage grow in proportion to what is alive."""
-    name = process.name()
+    program = Path(process.name())
     with suppress(psutil.Error):
-        name = Path(process.exe()).name or name  # a server may give itself a title
-    if name.lower().startswith("python"):
-        return _PYTHON_WARM_UP + size // 4
-    if name.lower().startswith(_SIZES_ITS_HEAP_BY_THE_MACHINE):
+        program = Path(process.exe() or program)  # a server may give itself a title
+    name = program.name.lower()
+    if name.startswith("python"):
+        return _PYTHON_WARM_UP + size // 8
+    if name.startswith(_SIZES_ITS_HEAP_BY_THE_MACHINE):
         return int(psutil.virtual_memory().total) // 4
-    return _DEFAULT_WARM_UP + size
+    return size + (_OLDER_NODE_WARM_UP if name == "node" and _is_older_node(program) else _DEFAULT_WARM_UP)
+
+
+def _is_older_node(program: Path) -> bool:
+    """Node's headers are installed beside it, and reading them spares running it."""
+    with suppress(OSError):
+        headers = (program.parent.parent / "include/node/node_version.h").read_bytes()
+        return (major := re.search(rb"NODE_MAJOR_VERSION (\d+)", headers)) is not None and int(major[1]) <= 22
+    return False

@@ -18,7 +18,8 @@ _MAX_SHARE_OF_TIME = 0.05
 
 
 class ResourceMonitor:
-    def __init__(self, process_ids: Callable[[], set[int]]) -> None:
+    def __init__(self, process_ids: Callable[[], set[int]], may_skip: bool = True) -> None:
+        self._may_skip = may_skip
         self._process_ids = process_ids
         self._roots: set[int] = set()
         self._generation = 0
@@ -48,9 +49,14 @@ class ResourceMonitor:
         listeners = set(filter(can_be_measured, listeners_on(url.hostname or "", port)))
         return cls(lambda: set(filter(psutil.pid_exists, listeners))) if listeners else None
 
-    def anew(self) -> Self:
-        """A monitor of the same processes, with no samples."""
-        return type(self)(self._process_ids)
+    def taking_every_sample(self) -> Self:
+        """A new monitor of the same processes, for a caller that measures no latency."""
+        return type(self)(self._process_ids, may_skip=False)
+
+    def warm_up_limit(self) -> int:
+        """How many bytes the server's runtime may grow by before it settles."""
+        self._meter.measure(self._process_ids())
+        return self._meter.largest_warm_up()
 
     def sample(self, calls: int, sessions: int) -> None:
         """Takes running totals. With so many processes that a sample is slow, some are left out."""
@@ -63,7 +69,7 @@ class ResourceMonitor:
         if usage.memory:
             held = (usage.memory, usage.descriptors, usage.children, usage.warm_up_memory)
             self._keep(ResourceSample(calls, sessions, *held, descriptors_of(self._own), self._generation))
-        if self._taken > 1 and (cost := time.thread_time() - began) > _CHEAP_SECONDS:
+        if self._may_skip and self._taken > 1 and (cost := time.thread_time() - began) > _CHEAP_SECONDS:
             self._not_before = time.monotonic() + cost / _MAX_SHARE_OF_TIME
 
     def series(self) -> ResourceSeries:
