@@ -632,13 +632,6 @@ def test_a_flood_on_stderr_counts_what_was_kept_too():
     assert finding.message.endswith("about 5 MB")
 
 
-def test_only_the_last_place_that_was_tried_for_metadata_counts():
-    missing, served = (asked(intent=Intent.AUTH_METADATA, status=status) for status in (404, 200))
-    served.http.body = frame(authorization_servers=["https://a.test"])
-    assert levels("http-auth-discovery", missing, served, transport=HTTP) == ""
-    assert levels("http-auth-discovery", missing, transport=HTTP) == "warning"
-
-
 def test_a_challenge_is_told_by_its_scheme():
     denied = asked(status=401)
     denied.http.headers["www-authenticate"] = 'Bearer realm="a"'

@@ -146,7 +146,7 @@ def unknown_method_gets_200(server):
 )
 def metadata_names_no_issuer(server):
     needs_token(server)
-    del server.metadata["authorization_servers"]
+    server.metadata["authorization_servers"] = []
 
 
 @fault("access-granted", "error", 'scope "notes:read"', over="http")

@@ -132,16 +132,22 @@ def ten_thousand_tools(server):
 @variant
 def needs_token(server):
     def guard(http):
-        metadata = "/.well-known/oauth-protected-resource/mcp"
+        origin, metadata = f"http://{http.headers['Host']}", "/.well-known/oauth-protected-resource/mcp"
         if http.path == metadata:
-            http.reply(200, server.metadata)
-        elif http.headers.get("Authorization") != "Bearer right-token-1":
-            challenge = (
-                f'Bearer resource_metadata="http://{http.headers["Host"]}{metadata}", scope="notes:read"'
+            http.reply(
+                200, {"resource": f"{origin}/mcp", "authorization_servers": [origin]} | server.metadata
             )
+        elif http.path == "/.well-known/oauth-authorization-server":
+            names = ("authorization", "token", "registration")
+            endpoints = {f"{name}_endpoint": f"{origin}/{name}" for name in names}
+            pkce = {"code_challenge_methods_supported": ["S256"]}
+            http.reply(200, {"issuer": origin, **pkce, **endpoints} | server.issuer_metadata)
+        elif not server.admits(http):
+            challenge = f'Bearer resource_metadata="{origin}{metadata}", scope="notes:read"'
             http.reply(401, WWW_Authenticate=challenge)
 
-    server.metadata = {"resource": "x", "authorization_servers": ["https://auth.example.com"]}
+    server.metadata, server.issuer_metadata = {}, {}  # laid over the sound ones
+    server.admits = lambda http: http.headers.get("Authorization") == "Bearer right-token-1"
     server.on_http = guard
 
 

@@ -17,8 +17,10 @@ from mcprig.core.settings import RunSettings
 from mcprig.core.target import Command, Server, ServerObject
 from mcprig.engine import RunContext
 from mcprig.engine.verdicts import withhold_pass
+from mcprig.planning.servers import with_other_user
 from mcprig.planning.upstreams import deepened
 from mcprig.probes import PROBES
+from mcprig.probes.auth import AUTHORIZATION, OTHER_TOKEN_TRIAL, authorization_sessions
 from mcprig.probes.plan import check_sessions
 from mcprig.rules.lists import OFFERS_SOMETHING
 
@@ -33,6 +35,7 @@ class CheckOptions(Struct, frozen=True, kw_only=True):
     app_hosts: tuple[Profile, ...] = ()
     jobs: int = 4
     deep: bool = False
+    other_bearer_env: str | None = None
 
 
 async def check(
@@ -43,6 +46,8 @@ async def check(
             raise UsageError(
                 f"there is no probe {name!r}.{did_you_mean(name, PROBES)} They are: {', '.join(PROBES)}"
             )
+    if options.other_bearer_env is not None:
+        server = with_other_user(server, options.other_bearer_env)
     notes: list[str] = []
     if options.deep:
         server, settings, notes = deepened(server, options.settings)
@@ -51,8 +56,10 @@ async def check(
     # A URL's sessions share one process. A crash beside another process is tried again alone, and that
     # would show nothing if it took an earlier write, which is never repeated.
     runs_side_by_side = isinstance(server.target, Command) and not options.settings.tools.allows_writing
+    planned = check_sessions(server.target, options.settings.protocol, options.probes, shows_apps)
+    others = (session for session in planned if session.id != AUTHORIZATION)
     plan = Plan(
-        sessions=check_sessions(server.target, options.settings.protocol, options.probes, shows_apps),
+        sessions=(*others, *authorization_sessions(server.target, options.probes)),
         app_hosts=options.app_hosts,
         settings=options.settings,
         hosts=options.hosts,
@@ -76,6 +83,10 @@ def _amend(
     report.notes += [*notes, *failing.warnings(excuse_made_up_values=report.upstream is None)]
     if isinstance(server.target, ServerObject):
         report.notes.append("it ran in process, so its stdout, framing and shutdown were not checked")
+    unused = (
+        each for each in report.results if each.name == OTHER_TOKEN_TRIAL and each.verdict is Verdict.SKIPPED
+    )
+    report.notes += [f"--other-bearer-env showed nothing: {each.reason}" for each in unused]
     ran = {result.name for result in report.results if result.verdict is not Verdict.SKIPPED}
     only_opened = ran <= _PRELIMINARY and not ran & set(options.probes)
     if options.probes and only_opened:

@@ -38,6 +38,7 @@ from mcprig.core.hosts import HOSTS
         multiple=True,
         type=click.Choice(["inspector", "chatgpt"]),
     ),
+    option("--other-bearer-env", "NAME", "A second user's token, which must not work in your session."),
     *ACCEPTANCE,
     option("--probe", "NAME", "Run only this probe, as a finding's command does. Repeatable.", multiple=True),
     integer("--jobs", "The most server processes at once.", default=4),
@@ -69,5 +70,6 @@ def check(words: tuple[str, ...], **flags: Any) -> int:
         app_hosts=tuple(dict.fromkeys(flags["app_host"])),
         jobs=flags["jobs"],
         deep=flags["deep"],
+        other_bearer_env=flags["other_bearer_env"],
     )
     return publish_report(run_action(partial(action.check, server, options)), server.label, flags)

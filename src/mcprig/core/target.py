@@ -94,6 +94,13 @@ class ClientCredentials(Struct, frozen=True, kw_only=True):
     token_url: str | None = None  # None: whichever the server's metadata leads to
 
 
+class OtherUser(Struct, frozen=True):
+    """A second user's token, with which `check` tries to use a session of the first."""
+
+    variable: str
+    token: str
+
+
 class Endpoint(Struct, frozen=True, kw_only=True, tag="endpoint"):
     url: str
     headers: dict[str, str] = {}
@@ -102,6 +109,7 @@ class Endpoint(Struct, frozen=True, kw_only=True, tag="endpoint"):
     proxy: str | None = None
     ca_file: str | None = None
     credentials: ClientCredentials | None = None
+    other_user: OtherUser | None = None
     is_anonymous: bool = False  # not even a stored login is used
     launch: Launch | None = None  # if set, port 0 in the URL stands for a free port
 

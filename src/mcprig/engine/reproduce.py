@@ -10,9 +10,11 @@ from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import compact
 from mcprig.core.limits import LIMIT_FLAGS, Limits
 from mcprig.core.plan import FuzzCase, Plan, PlannedCase, ProbeCase, SessionPlan
+from mcprig.core.target import Endpoint
 from mcprig.core.templates import fill
 from mcprig.engine.context import RunContext
 from mcprig.probes import ProbeTrial
+from mcprig.probes.auth import AUTHORIZATION
 
 # What these find often comes of more than the last request.
 _STATEFUL_RULES = ("server-stays-up", "request-answered", "progress-valid")
@@ -72,6 +74,8 @@ def command_for_probe(
             *_flags("--protocol", session.revision),
             *_check_flags(plan),
         ]
+        if case.probe == AUTHORIZATION and isinstance(server.target, Endpoint) and server.target.other_user:
+            words += ["--other-bearer-env", server.target.other_user.variable]
     return f"mcprig {shlex.join([*words, *upstream, *_limit_flags(plan.settings.limits)])} {server.words}"
 
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from msgspec import structs
 
-from mcprig.core.credentials import merged
+from mcprig.core.credentials import find_secrets, merged
 from mcprig.core.errors import UsageError
 from mcprig.core.secrets import MASK, Redactor
 from mcprig.core.target import (
@@ -17,6 +17,7 @@ from mcprig.core.target import (
     Command,
     Endpoint,
     Launch,
+    OtherUser,
     Server,
     ServerFlags,
     ServerObject,
@@ -29,6 +30,7 @@ from mcprig.drafting.references import TEMPLATED_FIELDS, VariableReferences, as_
 from mcprig.planning.server_secrets import secrets_given, secrets_of
 from mcprig.sandbox.environment import locate
 from mcprig.specs.files import read_env_file, user_path
+from mcprig.wire.credentials import keys_of
 from mcprig.wire.headers import TOKEN
 
 _DEFAULT_LAUNCH_URL = "http://127.0.0.1:0/mcp"
@@ -69,6 +71,21 @@ def name_server(flags: ServerFlags, *, must_exist: bool = True) -> Server:
     )
     words = " ".join(filter(None, [flags.spec, *_shell_words(given)]))
     return Server(target=target, label=label, words=words, secrets=secrets)
+
+
+def with_other_user(server: Server, variable: str) -> Server:
+    """Only `check` has this flag, so it is not among the server's words."""
+    flag, target = "--other-bearer-env", server.target
+    if not isinstance(target, Endpoint):
+        raise UsageError(f"{flag} applies only to a server named by a URL")
+    token = from_environment(variable, flag).strip()
+    if not token or not token.isprintable():
+        raise UsageError(f"{flag}: the variable is empty, or has a line break or another control character")
+    if token in keys_of(target):
+        raise UsageError(f"{flag} takes the token of a second user, and {variable} holds the first one's")
+    secrets = merged(server.secrets, find_secrets([(variable, token), ("the other bearer token", token)]))
+    target = structs.replace(target, other_user=OtherUser(variable, token))
+    return structs.replace(server, target=target, secrets=secrets)
 
 
 def _base_target(flags: ServerFlags) -> tuple[Target, str | None, list[tuple[str, str]]]:

@@ -1,22 +1,15 @@
 """Probes of the Streamable HTTP transport itself."""
 
-from urllib.parse import urljoin, urlsplit
-
 from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import Intent
 from mcprig.core.protocol import LEGACY, MODERN, since
-from mcprig.core.target import Endpoint, TransportKind
+from mcprig.core.target import Endpoint
 from mcprig.probes.context import NotApplicable, ProbeContext
 from mcprig.probes.probe import probe
 from mcprig.probes.unknown import UNKNOWN_NAME
 from mcprig.rules.rule import HTTP_ONLY
 from mcprig.wire import headers
-from mcprig.wire.auth import challenge_of
-from mcprig.wire.connection import Connection
-from mcprig.wire.opening import transport_for
 from mcprig.wire.transport import HttpOptions
-
-_WELL_KNOWN = "/.well-known/oauth-protected-resource"
 
 
 async def _with_headers(
@@ -93,38 +86,3 @@ async def header_mismatch(context: ProbeContext) -> None:
 async def version_header(context: ProbeContext) -> None:
     label = "a request with an unknown MCP-Protocol-Version"
     await _with_headers(context, {headers.VERSION: "1999-01-01"}, Intent.BAD_VERSION_HEADER, label)
-
-
-@probe("authorization")
-async def authorization(context: ProbeContext) -> None:
-    """Follows a 401 as a host with no token would. It needs no opening, so it works when that is refused."""
-    target = context.session.target
-    assert isinstance(target, Endpoint)
-    transport = transport_for(target, TransportKind.HTTP, None)
-    connection = Connection(transport, context.session.recorder, context.settings.limits)
-    await connection.start()
-    try:
-        await _follow_refusal(connection, target.url)
-    finally:
-        await connection.close(0)
-
-
-async def _follow_refusal(connection: Connection, url: str) -> None:
-    ping = {"jsonrpc": "2.0", "id": connection.next_id(), "method": "ping"}
-    anonymous = HttpOptions(anonymous=True)
-    pending = connection.send(ping, intent=Intent.ANONYMOUS, label="a request with no token", http=anonymous)
-    reply = (await connection.wait(pending)).http
-    if reply is None or reply.status != 401:
-        connection.recorder.take()  # discard it: a ping with no handshake shows nothing else
-        raise NotApplicable("the server does not answer 401")
-    named = challenge_of(reply).get("resource_metadata")
-    if named and not named.startswith(urljoin(url, "/")):
-        raise NotApplicable(
-            "its metadata is on another origin, and mcprig contacts only the one it was given"
-        )
-    paths = dict.fromkeys([_WELL_KNOWN + urlsplit(url).path.rstrip("/"), _WELL_KNOWN])
-    for address in [named] if named else [urljoin(url, path) for path in paths]:
-        options = HttpOptions(verb="GET", url=address, anonymous=True, headers={"Accept": "application/json"})
-        lookup = await connection.wait(connection.send_bodiless(Intent.AUTH_METADATA, options))
-        if lookup.http and lookup.http.ok:
-            return

@@ -7,6 +7,7 @@ from mcprig.rules import (  # noqa: F401  # importing a module registers its rul
     access,
     apps,
     auth,
+    auth_metadata,
     capabilities,
     content,
     framing,

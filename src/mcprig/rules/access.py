@@ -96,9 +96,16 @@ ACCESS_GRANTED = ProtocolRule(
 )
 
 
+class AccessRefusals:
+    """Whether any session was refused, which tells the probe of tokens that there is something to try."""
+
+    were_met = False
+
+
 @ACCESS_GRANTED.on(topics.BLOCKED)
 def _access_granted(exchange: Exchange, context: RuleContext) -> Violations:
     reply = exchange.http
+    context.server.state(AccessRefusals).were_met |= exchange.status in _DENIED
     if not reply or reply.status not in _DENIED or _is_superseded(context):
         return
     if exchange.intent not in _ESSENTIAL_INTENTS:

@@ -17,11 +17,10 @@ from mcprig.core.target import Endpoint
 from mcprig.core.text import one_line, quote
 from mcprig.wire.auth import AuthFailed, challenge_of
 from mcprig.wire.network import NETWORK_ERRORS, proxy_for, same_origin, ssl_context
+from mcprig.wire.oauth.addresses import is_resource_of, issuer_metadata_urls, resource_metadata_urls
 from mcprig.wire.oauth.vault import Grant
 
 _REQUEST_TIMEOUT = 20.0
-_RESOURCE = "/.well-known/oauth-protected-resource"
-_OAUTH, _OPENID = "/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"
 
 
 class AuthorizationServer:
@@ -29,8 +28,11 @@ class AuthorizationServer:
         self._endpoint = endpoint
         self._url = URL(endpoint.url).with_user(None).with_fragment(None)
 
-    async def fetch(self, method: str, url: str, **request: Any) -> tuple[int, dict[str, str], bytes]:
+    async def fetch(
+        self, method: str, url: str, connector: aiohttp.BaseConnector | None = None, **request: Any
+    ) -> tuple[int, dict[str, str], bytes]:
         """Uses the endpoint's proxy and CA, but none of its headers."""
+        request.setdefault("allow_redirects", method == "GET")
         try:
             address = URL(url)
             if address.scheme != "https" and not (
@@ -38,13 +40,14 @@ class AuthorizationServer:
             ):
                 raise AuthFailed(f"the authorization server's address is not https: {quote(url, 200)}")
             async with (
-                aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_REQUEST_TIMEOUT)) as session,
+                aiohttp.ClientSession(
+                    connector=connector, timeout=aiohttp.ClientTimeout(_REQUEST_TIMEOUT)
+                ) as session,
                 session.request(
                     method,
                     address,
                     proxy=proxy_for(self._endpoint, address),
                     ssl=ssl_context(self._endpoint.ca_file),
-                    allow_redirects=method == "GET",
                     **request,
                 ) as response,
             ):
@@ -57,27 +60,18 @@ class AuthorizationServer:
 
     async def resource_metadata(self, refusal: HttpReply | None) -> JsonObject:
         """The result is empty for a server from before 2025-06-18, which is its own authorization server."""
-        origin, path = str(self._url.origin()), self._url.path.rstrip("/")
         named = challenge_of(refusal).get("resource_metadata") if refusal else None
-        found = await self._first_document(
-            [named] if named else [origin + _RESOURCE + path, origin + _RESOURCE]
-        )
+        found = await self._first_document(resource_metadata_urls(str(self._url), named))
         resource = as_text(found.get("resource"))
-        if found and not (
-            resource and f"{origin}{path}/".startswith(resource.partition("?")[0].rstrip("/") + "/")
-        ):
+        if found and not is_resource_of(resource, str(self._url)):
             raise AuthFailed(f"its metadata is for another resource, {quote(resource, 200)}")
         return found
 
     async def server_metadata(self, resource: JsonObject) -> JsonObject:
         issuer = as_text(next(iter(as_list(resource.get("authorization_servers"))), str(self._url.origin())))
-        try:
-            origin, path = str(URL(issuer).origin()), URL(issuer).path.rstrip("/")
-        except ValueError:
-            raise AuthFailed(f"its metadata names {quote(issuer)} as its authorization server") from None
-        found = await self._first_document(
-            [origin + _OAUTH + path, origin + _OPENID + path, origin + path + _OPENID]
-        )
+        if not (addresses := issuer_metadata_urls(issuer)):
+            raise AuthFailed(f"its metadata names {quote(issuer)} as its authorization server")
+        found = await self._first_document(addresses)
         if not as_text(found.get("token_endpoint")):
             raise AuthFailed(f"{issuer} has no metadata that names a token_endpoint. Give one as token_url")
         if as_text(found.get("issuer")).rstrip("/") != issuer.rstrip("/"):
@@ -98,7 +92,7 @@ class AuthorizationServer:
             if grant.client_secret:
                 form["client_secret"] = grant.client_secret
         status, _, body = await self.fetch("POST", grant.token_endpoint, data=form, headers=headers)
-        response = _object_in(body)
+        response = object_in(body)
         if status != 200 or not (token := as_text(response.get("access_token"))).isprintable() or not token:
             reason = ": ".join(
                 filter(None, (as_text(response.get(key)) for key in ("error", "error_description")))
@@ -116,9 +110,9 @@ class AuthorizationServer:
         return renewed
 
     async def _first_document(self, addresses: list[str]) -> JsonObject:
-        for address in dict.fromkeys(addresses):
+        for address in addresses:
             status, _, body = await self.fetch("GET", address, headers={"Accept": "application/json"})
-            if status == 200 and (found := _object_in(body)):
+            if status == 200 and (found := object_in(body)):
                 return found
         return {}
 
@@ -128,7 +122,7 @@ def expiry(lifetime: Any) -> float | None:
     return time.time() + lifetime - min(30, lifetime / 10) if is_number(lifetime) else None
 
 
-def _object_in(body: bytes) -> JsonObject:
+def object_in(body: bytes) -> JsonObject:
     try:
         return as_object(msgspec.json.decode(body))
     except (msgspec.DecodeError, RecursionError):
