@@ -50,7 +50,7 @@ class StreamableHttpTransport(HttpBase):
         self.renewing = asyncio.Lock()
 
     def send(self, pending: PendingExchange) -> None:
-        _Message(self, pending).start()
+        _MessageDelivery(self, pending).start()
 
     async def close(self, grace: float) -> None:
         try:
@@ -70,7 +70,7 @@ class StreamableHttpTransport(HttpBase):
             self.setup = [self.setup[0], *others, exchange]
 
 
-class _Message(Delivery):
+class _MessageDelivery(Delivery):
     transport: StreamableHttpTransport
 
     _session: str | None = None  # set if the message is to be sent again should this session have ended
