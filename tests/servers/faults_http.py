@@ -239,7 +239,7 @@ def behind_a_balancer(server):
     server.on_http = route
 
 
-@fault("initialize-result", "error", "already initialized", over="http")
+@fault("sessions-isolated", "error", "already initialized", over="http")
 def serves_only_its_first_client(server):
     opened = []
 

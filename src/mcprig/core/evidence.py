@@ -68,6 +68,10 @@ class Intent(StrEnum):
     SESSION_WITHOUT_TOKEN = auto()
     SESSION_WITH_OTHER_TOKEN = auto()
     BESIDE_A_CALL = auto()  # a cheap request, sent while a call is running
+    OVERLAPPING = auto()  # one of two calls that run at once
+    ALONE = auto()  # such a call by itself, to hold the overlapping ones against
+    INTERRUPTED = auto()  # a call that is cancelled or hung up on while it runs
+    RESUME_STREAM = auto()
 
 
 # Input that no real host sends: the protocol forbids it, or it is a batch or a padded line.
@@ -226,6 +230,10 @@ class Exchange(UntracedRecord, gc=False):
         result, error = response.message.get("result"), response.message.get("error")
         self.result = result if isinstance(result, dict) else None
         self.error = error if error is None or isinstance(error, dict) else {"message": error}
+
+    def is_answered_by(self, frame: Frame) -> bool:
+        """Whether a frame is a response with this request's id, wherever it came."""
+        return not frame.method and as_object(frame.message).get("id") == self.request.message["id"]
 
     @property
     def intent(self) -> Intent | None:

@@ -2,12 +2,13 @@
 
 import asyncio
 from contextlib import suppress
+from copy import copy
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from mcprig.core.events import TrialFinished, TrialStarted
 from mcprig.core.evidence import MALFORMED, Exchange, Listing, NoResponseReason, is_crash
-from mcprig.core.finding import Finding
+from mcprig.core.finding import Finding, Level
 from mcprig.core.plan import FuzzCase, PlannedCase, ProbeCase, SessionPlan
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.record import EvidenceRecord
@@ -29,6 +30,8 @@ from mcprig.probes import (
     ProbeTrial,
     ServerUnresponsive,
 )
+from mcprig.rules.overlap import CALLS_OVERLAP, STDIN_KEPT
+from mcprig.rules.side_effects import without_side_effects
 from mcprig.wire.errors import CannotOpen, NoAnswer, WireError
 
 # Each costs a timeout or a restart, and a server that fails them all would otherwise take hours.
@@ -48,6 +51,7 @@ class ProbeRunner:
         self._run, self._plan, self._slot = run, plan, Slot()
         self._session = ServerSession(run, plan, plan.server, self._slot)
         self._context = ProbeContext(self._session, run.plan, run.rule_states[plan.server], run.browser)
+        self._context.client_named = self._client_named
         if fuzzing := next((case for case in plan.cases if isinstance(case, FuzzCase)), None):
             self._context.selects = fuzzing.selects
         # A trial is reported when the next begins, so that the last one gets the evidence of the shutdown.
@@ -76,6 +80,12 @@ class ProbeRunner:
                 self._report()
                 run.concurrency.release(self._slot)
                 run.announce_era(plan.id, None)
+
+    def _client_named(self, name: str) -> ServerSession:
+        other = self._session.another_client()
+        other.catalog, other.answers = self._session.catalog, copy(other.answers)
+        other.answers.info = other.answers.info | {"name": name}
+        return other
 
     async def _run_cases(self) -> None:
         for case in self._plan.cases:
@@ -152,7 +162,16 @@ class ProbeRunner:
     def _report(self) -> None:
         if finished := self._unreported:
             self._unreported = None
-            self._emit(finished, *self._session.grade())
+            self._emit(finished, *self._grade())
+
+    def _grade(self) -> tuple[list[EvidenceRecord], list[Finding]]:
+        records, findings = self._session.grade()
+        has_error = any(finding.level is Level.ERROR for finding in findings)
+        for their_records, their_findings in self._context.of_other_clients:
+            records += their_records
+            findings += () if has_error else their_findings  # they would tell of the same fault
+        self._context.of_other_clients.clear()
+        return records, without_side_effects(findings)
 
     def _emit(self, finished: _FinishedProbe, records: list[EvidenceRecord], findings: list[Finding]) -> None:
         run, plan, outcome = self._run, self._plan, finished.outcome
@@ -163,9 +182,9 @@ class ProbeRunner:
         trial_id = run.redactor.text(f"{plan.id}/{finished.trial.name}")
         for finding in findings:
             finding.trials = [trial_id]
-            finding.reproduce = command_for_probe(
-                run, plan, finished.case, finished.trial, finding, self._calls
-            )
+            needs_a_watch = finding.rule in (CALLS_OVERLAP.id, STDIN_KEPT.id)  # which `call` does not keep
+            trial = structs.replace(finished.trial, command=()) if needs_a_watch else finished.trial
+            finding.reproduce = command_for_probe(run, plan, finished.case, trial, finding, self._calls)
         findings = run.finalize(findings)
         verdict, reason, _ = decide(findings, run.settings, outcome)
         result = TrialResult(

@@ -1,6 +1,19 @@
 """Probes do the I/O of a check: they send ordinary or odd requests. The rules judge what they record."""
 
-from mcprig.probes import apps, auth, http, malformed, ordinary, spellings, unknown, upstream  # noqa: F401  # importing registers the probes
+from mcprig.probes import (  # noqa: F401  # importing registers the probes
+    apps,
+    auth,
+    clients,
+    http,
+    interruptions,
+    malformed,
+    ordinary,
+    overlap,
+    resume,
+    spellings,
+    unknown,
+    upstream,
+)
 from mcprig.probes.context import NotApplicable, ProbeContext, ServerUnresponsive
 from mcprig.probes.probe import PROBES, GradedOutcome, Incomplete, ProbeTrial
 

@@ -5,11 +5,15 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from mcprig.apps.browser import SharedBrowser
-from mcprig.core.catalog import ListKind
+from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.evidence import MALFORMED, Exchange, NoResponseReason
+from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import JsonObject, as_object
 from mcprig.core.plan import Plan
+from mcprig.core.record import EvidenceRecord
+from mcprig.core.target import Endpoint
 from mcprig.rules.context import ServerRuleState
+from mcprig.rules.request_kinds import is_named_as_a_read
 from mcprig.schemas.validate import Schema
 from mcprig.wire.client import McpClient
 from mcprig.wire.errors import NoAnswer
@@ -33,6 +37,15 @@ class NotApplicable(Exception):
     """There is nothing here to test. The trial is skipped, with this reason."""
 
 
+class Repeats:
+    """What the probes that send a request again have learned. The sets hold subjects."""
+
+    def __init__(self) -> None:
+        self.has_first_exchanges = False
+        self.hold_others_up: set[str | None] = set()
+        self.lack_event_ids: set[str | None] = set()
+
+
 class ProbeContext:
     def __init__(
         self, session: SessionProtocol, plan: Plan, server: ServerRuleState, browser: SharedBrowser
@@ -45,6 +58,10 @@ class ProbeContext:
         self.client = session.client
         self.heartbeat = session.heartbeat
         self.first_exchanges: dict[tuple[str, str], Exchange] = {}  # of ordinary use, by method and subject
+        self.repeats = Repeats()
+        self.client_named: Callable[[str], SessionProtocol] = lambda name: session.another_client()
+        # What this trial's other clients recorded, and what the rules made of that.
+        self.of_other_clients: list[tuple[list[EvidenceRecord], list[Finding]]] = []
 
     def input_schema(self, tool: JsonObject) -> Schema:
         assert self.session.identity is not None
@@ -53,6 +70,25 @@ class ProbeContext:
     def refusal(self, tool: JsonObject) -> str | None:
         """Why the tool may not run, or None if it may."""
         return self.settings.tools.refusal_among(tool, self.catalog.named(ListKind.TOOLS))
+
+    @property
+    def is_remote(self) -> bool:
+        return isinstance(target := self.session.target, Endpoint) and not target.is_loopback
+
+    @property
+    def ping_timeout(self) -> float:
+        return self._capped(_PING_TIMEOUT)
+
+    def may_repeat(self, tool: JsonObject) -> bool:
+        """Of the tools that may run, those whose further calls should change nothing."""
+        if is_read_only(tool):
+            return True
+        if self.session.current and self.session.current.connection.transport.write_watch:
+            return False  # the sandbox could not tell whose a change is
+        hints = as_object(tool.get("annotations"))
+        says_nothing = not hints.keys() & {"readOnlyHint", "destructiveHint", "idempotentHint"}
+        only_repeats_itself = hints.get("idempotentHint") is True and hints.get("destructiveHint") is False
+        return only_repeats_itself or (says_nothing and is_named_as_a_read(ListKind.TOOLS.name_of(tool)))
 
     def _capped(self, timeout: float) -> float:
         return min(timeout, self.settings.limits.request_seconds)
@@ -78,7 +114,7 @@ class ProbeContext:
 
     async def ping(self, client: McpClient) -> Exchange:
         self.heartbeat.answers_ping = False
-        exchange = await client.connection.wait(client.peer.start("ping"), self._capped(_PING_TIMEOUT))
+        exchange = await client.connection.wait(client.peer.start("ping"), self.ping_timeout)
         if client.connection.lost:
             raise NoAnswer(exchange)
         self.heartbeat.answers_ping = exchange.response is not None
@@ -91,10 +127,12 @@ class ProbeContext:
             await self.ping(client)
         return client.peer
 
+    def has_cheap_heartbeat(self, peer: Peer) -> bool:
+        return peer.is_modern or bool(self.heartbeat.answers_ping)
+
     async def confirm_alive(self, peer: Peer) -> None:
         """A process can answer and then die. Find out now, so that the next request is not blamed."""
-        is_cheap = peer.is_modern or self.heartbeat.answers_ping
-        if is_cheap and not peer.connection.transport.kind.is_over_http:
+        if self.has_cheap_heartbeat(peer) and not peer.connection.transport.kind.is_over_http:
             heartbeat = await self.heartbeat.send(peer)
             if heartbeat.response is None:
                 raise NoAnswer(heartbeat)
@@ -108,10 +146,10 @@ class ProbeContext:
         connection = peer.connection
         may_go_unanswered = pending.exchange.intent in MALFORMED or not pending.awaited
         if peer.is_http:  # every POST has a reply of its own
-            await connection.wait(pending, self._capped(_PING_TIMEOUT) if may_go_unanswered else grace)
+            await connection.wait(pending, self.ping_timeout if may_go_unanswered else grace)
         elif not may_go_unanswered:
             await asyncio.wait([pending.done], timeout=_BEFORE_HEARTBEAT)
-        timeout = self._capped(_PING_TIMEOUT) if may_go_unanswered else None
+        timeout = self.ping_timeout if may_go_unanswered else None
         heartbeat = await self.heartbeat.send(peer, timeout)
         if heartbeat.response is None and heartbeat.failure is not NoResponseReason.HTTP_STATUS:
             connection.settle(pending, NoResponseReason.CANCELLED)

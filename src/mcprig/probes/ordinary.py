@@ -1,7 +1,7 @@
 """Probes that use the server as a correct host would."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 from urllib.parse import quote
@@ -13,12 +13,16 @@ from mcprig.core.protocol import LEGACY, META_LOG_LEVEL, SUBJECT_PARAM, since
 from mcprig.core.target import TransportKind
 from mcprig.probes.context import SHORT_GRACE, NotApplicable, ProbeContext
 from mcprig.probes.probe import ProbeTrial, probe, probe_each
+from mcprig.probes.watch import CallWatch
 from mcprig.rules.liveness import FAIR_EXIT_GRACE
 from mcprig.schemas.examples import example_for, text_for
 from mcprig.schemas.validate import fits_format
 from mcprig.wire.errors import ErrorResponse, NoAnswer, WireError
 
 MAX_RESOURCES = 100
+# When a cheap request is sent beside a call that `slow-call` will not repeat, in seconds from its start.
+_WATCH_OF_AN_ONLY_CALL = (0.1, 0.2, 0.5, 1.0, 2.0, 4.0, 8.0)
+_WATCH_OF_A_LONG_CALL = (3.0, 6.0, 12.0)
 
 
 @probe("open")
@@ -98,7 +102,9 @@ def tools(context: ProbeContext) -> Iterator[ProbeTrial]:
         if isinstance(arguments, str):
             yield ProbeTrial(f"call {name}", partial(skip, arguments))
         else:
-            work = partial(send_ordinary, context, "tools/call", {"name": name, "arguments": arguments})
+            params = {"name": name, "arguments": arguments}
+            times = _WATCH_OF_A_LONG_CALL if context.may_repeat(tool) else _WATCH_OF_AN_ONLY_CALL
+            work = partial(send_ordinary, context, "tools/call", params, times)
             command = ("call", name, "--args", compact(arguments))
             yield ProbeTrial(f"call {name}", work, command, is_read_only(tool))
 
@@ -172,13 +178,15 @@ async def skip(reason: str) -> None:
     raise NotApplicable(reason)
 
 
-async def send_ordinary(context: ProbeContext, method: str, params: JsonObject) -> str | None:
+async def send_ordinary(
+    context: ProbeContext, method: str, params: JsonObject, watch_at: Sequence[float] = ()
+) -> str | None:
     peer = await context.prepare()
     if method == "tools/call":
         await context.session.before_call()
     key = (method, params[SUBJECT_PARAM[method]])
     try:
-        async with context.unless_api_holds_it_up():
+        async with context.unless_api_holds_it_up(), CallWatch(context, peer, watch_at):
             exchange = await (await context.client()).exchange(method, params)
         await context.confirm_alive(peer)
     except WireError as error:

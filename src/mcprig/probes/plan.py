@@ -26,6 +26,8 @@ ORDINARY_PROBES = (
     "prompts",
     "completion",
     "spellings",
+    # A fault that one of these finds would spoil those after it, and they then leave that part out.
+    *("second-client", "two-clients", "overlapping-calls", "slow-call", "cancel", "hang-up", "resume"),
     "shutdown",
     "upstream",  # in a new process, which has cached no answer
 )

@@ -15,6 +15,7 @@ from mcprig.rules import (  # noqa: F401  # importing a module registers its rul
     hosts,
     http,
     hygiene,
+    interruptions,
     isolation,
     lifecycle,
     lists,

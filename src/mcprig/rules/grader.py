@@ -49,6 +49,8 @@ _ORDINARY_INTENTS = (
     Intent.RENEWAL,
     Intent.PLAIN,
     Intent.BESIDE_A_CALL,
+    Intent.ALONE,
+    Intent.RESUME_STREAM,
 )
 _NOT_GRADED = (Intent.COVERAGE, Intent.RENEWAL)
 _NOT_OBSERVED = (NoResponseReason.CANCELLED, NoResponseReason.CLOSED, NoResponseReason.LIMIT)

@@ -8,6 +8,7 @@ from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.access import is_wrong_address, refuses_pinned_revision
 from mcprig.rules.context import RuleContext
+from mcprig.rules.isolation import is_one_client_too_many
 from mcprig.rules.rule import ERROR, INFO, WARNING, ProtocolRule, Violation, Violations
 from mcprig.wire import shapes
 
@@ -49,6 +50,7 @@ def empty_version(exchange: Exchange) -> Violation:
 @INITIALIZE_RESULT.on(topics.NOT_OPENED)
 def refusal_to_open(record: NotOpened, context: RuleContext) -> Violations:
     is_explained = is_wrong_address(record.exchange) or refuses_pinned_revision(record, context)
+    is_explained |= is_one_client_too_many(record, context)
     if record.kind is not OpenFailure.NO_ANSWER and not is_explained:
         fix = _fix_for_http_refusal(record.exchange)
         yield Violation(

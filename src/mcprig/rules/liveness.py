@@ -29,6 +29,7 @@ _FLOOD_SIZE = 1000
 _MANY_SESSION_ENDS = 3
 _GONE = (NoResponseReason.TIMEOUT, NoResponseReason.UNREACHABLE, NoResponseReason.CUT)
 _UNREALISTIC_INTENTS = MALFORMED | {Intent.BAD_CURSOR, Intent.FOREIGN_ORIGIN}
+RARE_USE = (Intent.OVERLAPPING, Intent.INTERRUPTED)  # not bad input: `interruptions.py` judges what follows
 
 
 REQUEST_ANSWERED = ProtocolRule(
@@ -53,12 +54,23 @@ def _request_answered(exchange: Exchange, context: RuleContext) -> Violations:
         return
     elif failure is NoResponseReason.TIMEOUT and not any(is_crash(record) for record in context.records):
         message = f"{exchange.summary}{notifications_note(exchange, context)}"
-        yield Violation(message, exchange, cause="timeout", stderr=context.stderr_tail())
+        fix = _fix_for_timeout(context)
+        yield Violation(message, exchange, cause="timeout", fix=fix, stderr=context.stderr_tail())
     elif failure is NoResponseReason.CUT:
         yield _cut_response(exchange)
     elif failure is NoResponseReason.HTTP_STATUS:
         fix = "Report a failure as a JSON-RPC error or an isError result, not as a bare HTTP status."
         yield Violation(exchange.summary, exchange, cause="status", fix=fix)
+
+
+def _fix_for_timeout(context: RuleContext) -> str | None:
+    beside = (each for each in context.exchanges() if each.intent is Intent.BESIDE_A_CALL)
+    if not any(each.http and each.response for each in beside):
+        return None
+    return (
+        f"{REQUEST_ANSWERED.fix} If it is answered when no other request comes meanwhile, "
+        "make a server for each transport: a shared one replies on the newest."
+    )
 
 
 @REQUEST_ANSWERED.on(topics.NOT_OPENED)
@@ -173,7 +185,7 @@ def _session_survives(renewed: SessionRenewed, context: RuleContext) -> Violatio
 
 
 def _after_odd_request(what: str, context: RuleContext) -> Violations:
-    if (frame := context.odd_request) is None:
+    if (frame := context.odd_request) is None or frame.intent in RARE_USE:
         return
     level = WARNING if frame.intent in _UNREALISTIC_INTENTS else ERROR
     asked = frame.label or f"{frame.method}, which newer hosts send first"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mcprig.core.evidence import Exchange, Frame, NoResponseReason
+from mcprig.core.evidence import Exchange, Frame, Intent, NoResponseReason
 from mcprig.core.jsonvalue import JsonObject, as_list, as_object, as_text, is_number
 from mcprig.core.protocol import ACKNOWLEDGED, CHANGE_FILTERS, META_LOG_LEVEL, META_SUBSCRIPTION, MODERN
 from mcprig.core.text import quote
@@ -62,7 +62,7 @@ class _ProgressState:
 def _note_ended_token(exchange: Exchange, context: RuleContext) -> tuple[()]:
     if token := _meta(exchange.params, "progressToken"):
         progress = context.state(_ProgressState)
-        may_go_on = exchange.failure or exchange.started_a_task
+        may_go_on = exchange.failure or exchange.started_a_task or exchange.intent is Intent.INTERRUPTED
         (progress.abandoned if may_go_on else progress.answered).add(quote(token))
     return ()
 
