@@ -30,7 +30,7 @@ HEALTHY = {
     "typescript-2": ("stdio", "stateful", "stateless"),
     "python-1": ("stdio", "stateful", "stateless", "json", "sse"),
     "python-2": ("stdio", "stateful", "stateless", "json"),
-    "fastmcp": ("stdio", "stateful", "stateless"),
+    "fastmcp": ("stdio", "stateful", "stateless", "resumable"),
 }
 OF_MANY_CLIENTS = {"sessions-isolated", "calls-isolated", "calls-overlap", "stdin-kept", "http-resume"}
 
@@ -104,3 +104,12 @@ def test_a_tool_that_blocks_the_loop_of_the_python_sdk_is_a_warning():
     assert [(each["level"], each["subject"]) for each in run.findings("calls-overlap")] == [
         ("warning", "find")
     ]
+
+
+@pytest.mark.parametrize("sdk", ["python-1", "python-2"])
+def test_the_python_sdk_replays_another_sessions_events_from_a_plain_event_store(sdk):
+    """It names a stream by the request's id alone. FastMCP puts the session before that."""
+    ((rule, message),) = errors(check(sdk, "resumable", "--probe", "resume"))
+
+    assert rule == "sessions-isolated"
+    assert "when it resumed a stream" in message

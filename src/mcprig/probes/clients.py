@@ -1,5 +1,7 @@
 """Probes that are two clients of an HTTP server."""
 
+from contextlib import suppress
+
 from mcprig.core.client_evidence import CrossedFrame, Crossing, Interference, ReplyLost, SecondClientRefused
 from mcprig.core.evidence import Exchange, Intent, NoResponseReason
 from mcprig.core.protocol import LEGACY
@@ -21,6 +23,7 @@ from mcprig.rules.access import GATEWAY_STATUSES
 from mcprig.rules.interruptions import is_served
 from mcprig.rules.overlap import SLOW_CALL
 from mcprig.rules.rule import OVER_HTTP
+from mcprig.wire.errors import CannotOpen
 
 _REQUESTS_WHEN_ALONE = 5  # more than a session is sent while another comes and goes
 
@@ -31,8 +34,9 @@ async def second_client(context: ProbeContext) -> None:
     fault = await _come_and_go(context)
     if isinstance(fault, ReplyLost) and fault.exchange.failure is not NoResponseReason.TIMEOUT:
         await context.session.close(0)
-        if (fault := await _come_and_go(context)) and not await _lasts_alone(context):
-            raise NotApplicable("the server ends a session even when it has no other client")
+        with suppress(CannotOpen):  # then the whole server has gone down
+            if (fault := await _come_and_go(context)) and not await _lasts_alone(context):
+                raise NotApplicable("the server ends a session even when it has no other client")
     if fault:
         context.session.recorder.add(fault)
         context.server.state(KnownMixUps).of_sessions = True

@@ -45,12 +45,14 @@ class Overlap:
         self._context, self._sample, self._callers = context, sample, (first, second)
         self._is_one_client = first is second
         self._has_compared_results = False
+        self._pairs: list[Pair] = []  # a notification may come after its call has ended
 
     async def finds_a_fault(self, *, head_start: float = 0.0, same_token: bool = False) -> bool:
         return await self.judge(await self._both(head_start, same_token))
 
     async def judge(self, pair: Pair) -> bool:
         """Records the first fault that the pair shows, if there is one."""
+        self._pairs.append(pair)
         checks = (self._misdelivered, self._lost, self._marks, self._progress, self._refused, self._results)
         for check in checks:
             if record := await check(pair):
@@ -151,7 +153,8 @@ class Overlap:
         """A tool may list what others have asked. It then does so too when the calls come in turn."""
         leaks = (
             (frame, own)
-            for own, other in _each_way(pair)
+            for each in self._pairs
+            for own, other in _each_way(each)
             for frame in self._frames_for(own)
             if has_mark(frame, other.mark)
         )

@@ -22,7 +22,7 @@ from mcprig.wire.errors import ErrorResponse, NoAnswer, WireError
 MAX_RESOURCES = 100
 # When a cheap request is sent beside a call that `slow-call` will not repeat, in seconds from its start.
 _WATCH_OF_AN_ONLY_CALL = (0.1, 0.2, 0.5, 1.0, 2.0, 4.0, 8.0)
-_WATCH_OF_A_LONG_CALL = (3.0, 6.0, 12.0)
+_WATCH_OF_A_LONG_CALL = (3.0, 3.2, 3.4, 6.0, 12.0)
 
 
 @probe("open")

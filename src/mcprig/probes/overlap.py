@@ -96,19 +96,21 @@ async def slow_call(context: ProbeContext) -> str | None:
         if other:
             await ask_for_logs(context, first, other)
         for sample in some(context, sorted(slow, key=lambda sample: sample.seconds), _SLOW_BUDGET):
-            if await _beside_a_slow_call(context, sample, quick, first, other or first):
+            if (call := await _beside_a_slow_call(context, sample, quick, first, other or first)) is None:
                 return None
-            tried.append(sample.name)
+            tried += [sample.name] if call.duration >= SLOW_CALL else []
         await require_alive(context, first)
+    if not tried:
+        raise NotApplicable("no call took a second or more when it was made again")
     return f"tried with {some_of(tried)}"
 
 
 async def _beside_a_slow_call(
     context: ProbeContext, sample: Sample, quick: Sample | None, first: Caller, second: Caller
-) -> bool:
+) -> Exchange | None:
     """A cheap request, a quick call and then the slow call again, each once the one before has got through.
 
-    Returns whether a fault ends the trial.
+    Returns the slow call, or None if a fault ends the trial.
     """
     overlap, later = Overlap(context, sample, first, second), None
     request_id, token = (None, None) if first is second else (same_id(first, second), new_mark())
@@ -133,9 +135,9 @@ async def _beside_a_slow_call(
     if any(holds_up(call.exchange, beside) for beside in watch.exchanges):
         context.repeats.hold_others_up.add(sample.name)
     if watch.has_lost_one or not later:
-        return await _stops_after(context, watch, call.exchange)
+        return None if await _stops_after(context, watch, call.exchange) else call.exchange
     if call.has_reply and later.has_reply:
         context.session.recorder.add(timed := CallsTimed(sample.first, call.exchange, later.exchange))
         if is_queued(timed):
             context.repeats.hold_others_up.add(sample.name)
-    return await overlap.judge((call, later))
+    return None if await overlap.judge((call, later)) else call.exchange

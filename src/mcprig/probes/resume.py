@@ -116,5 +116,3 @@ async def _replay(
         return caller.frames_since(position)
     finally:
         connection.hang_up(stream)
-        if stream.task:
-            stream.task.cancel()

@@ -4,6 +4,7 @@ import secrets
 import time
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+from typing import Any
 
 from msgspec import Struct
 
@@ -13,7 +14,9 @@ from mcprig.core.jsonvalue import JsonObject, as_object, leaves_of, replaced
 from mcprig.core.limits import MEGABYTE
 from mcprig.probes import ordinary
 from mcprig.probes.context import NotApplicable, ProbeContext
+from mcprig.rules.overlap import SLOW_CALL
 from mcprig.schemas.examples import PLACEHOLDER, plain_values
+from mcprig.schemas.formats import SAMPLES
 from mcprig.schemas.validate import Schema
 
 QUICK = 0.25  # seconds. A slower call is not repeated only to learn its usual result
@@ -68,9 +71,9 @@ class Sample(Struct):
             )
         arguments = plain = as_object(params.get("arguments"))
         for path, value in leaves_of(plain):
-            if value == PLACEHOLDER and self._fits(changed := replaced(arguments, path, mark)):
+            if (text := _with_mark(value, mark)) and self._fits(changed := replaced(arguments, path, text)):
                 arguments = changed
-        if arguments is plain:
+        if arguments is plain and self.seconds < SLOW_CALL:  # with one more, it might fail at once
             arguments = next(filter(self._fits, (plain | {name: mark} for name in self._free_texts())), plain)
         return params | {"arguments": arguments}
 
@@ -81,21 +84,36 @@ class Sample(Struct):
         return as_object(self.schema.source.get("properties")) if self.schema else {}
 
     def _free_texts(self) -> Iterator[str]:
-        """The optional properties that would get the placeholder."""
-        for name, node in self._properties().items():
-            if self.schema and next(plain_values(self.schema, as_object(node), name), None) == PLACEHOLDER:
-                yield name
+        """The optional properties that take any text."""
+        given = as_object(self.plain.get("arguments"))
+        return (
+            name for name in self._properties() if name not in given and PLACEHOLDER in self._values(name)
+        )
+
+    def _values(self, name: str) -> list[Any]:
+        node = as_object(self._properties().get(name))
+        return list(islice(plain_values(self.schema, node, name), 3)) if self.schema else []
 
     def _with_other_values(self) -> Iterator[JsonObject]:
         arguments = as_object(self.plain.get("arguments"))
-        for name, value in arguments.items() if self.schema else ():
-            assert self.schema is not None
-            for other in islice(plain_values(self.schema, as_object(self._properties().get(name)), name), 3):
-                if other != value and self._fits(changed := arguments | {name: other}):
+        for name, value in arguments.items():
+            is_choice = "enum" in as_object(self._properties().get(name))
+            for other in self._values(name):
+                is_plausible = is_choice or other == PLACEHOLDER or isinstance(other, int | float)
+                if is_plausible and other != value and self._fits(changed := arguments | {name: other}):
                     yield self.plain | {"arguments": changed}
 
     def _fits(self, arguments: JsonObject) -> bool:
         return self.schema is None or self.schema.violation(arguments) is None
+
+
+def _with_mark(value: object, mark: str) -> str | None:
+    """Only a value that mcprig made up is changed."""
+    if value == SAMPLES["uri"][0]:
+        return f"{SAMPLES['uri'][0].rstrip('/')}/{mark}"
+    if value == SAMPLES["email"][0]:
+        return f"{mark}.{SAMPLES['email'][0]}"
+    return mark if value == PLACEHOLDER else None
 
 
 async def samples_of(context: ProbeContext) -> list[Sample]:

@@ -12,7 +12,7 @@ from mcprig.core.evidence import (
     SessionRenewed,
     is_crash,
 )
-from mcprig.core.protocol import LEGACY
+from mcprig.core.protocol import LEGACY, ErrorCode
 from mcprig.rules import topics
 from mcprig.rules.access import GATEWAY_STATUSES
 from mcprig.rules.context import RuleContext
@@ -51,7 +51,9 @@ def _process_lives_on(ended: ProcessEnded, context: RuleContext) -> Violations:
 
 
 def is_served(heartbeat: Exchange) -> bool:
-    return heartbeat.response is not None and (heartbeat.http is None or heartbeat.http.ok)
+    """A server that lacks the method may say so with any status."""
+    is_taken = heartbeat.http is None or heartbeat.http.ok or heartbeat.code == ErrorCode.METHOD_NOT_FOUND
+    return heartbeat.response is not None and is_taken
 
 
 @SERVER_STAYS_UP.on(topics.reaction_to(Intent.HEARTBEAT), topics.UNANSWERED, topics.BLOCKED)

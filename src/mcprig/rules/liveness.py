@@ -64,13 +64,18 @@ def _request_answered(exchange: Exchange, context: RuleContext) -> Violations:
 
 
 def _fix_for_timeout(context: RuleContext) -> str | None:
-    beside = (each for each in context.exchanges() if each.intent is Intent.BESIDE_A_CALL)
-    if not any(each.http and each.response for each in beside):
-        return None
-    return (
-        f"{REQUEST_ANSWERED.fix} If it is answered when no other request comes meanwhile, "
-        "make a server for each transport: a shared one replies on the newest."
-    )
+    """What became of the requests beside the call may point to a cause."""
+    beside = [each for each in context.exchanges() if each.intent is Intent.BESIDE_A_CALL]
+    if any(each.http and each.response for each in beside):
+        return (
+            f"{REQUEST_ANSWERED.fix} If it is answered when no other request comes meanwhile, "
+            "make a server for each transport: a shared one replies on the newest."
+        )
+    if context.transport is TransportKind.STDIO and not all(each.response for each in beside):
+        return (
+            f"{REQUEST_ANSWERED.fix} If it starts a process, see that this does not wait on the same stdin."
+        )
+    return None
 
 
 @REQUEST_ANSWERED.on(topics.NOT_OPENED)

@@ -47,6 +47,7 @@ else:
 @server.tool(annotations={"readOnlyHint": True})
 async def find(title: str, context: Context) -> str:
     """Finds a ticket."""
+    await context.info(f"looking for {title}")
     for progress in (1, 2):
         await context.report_progress(progress, 2)
         await anyio.sleep(0.075)
@@ -55,9 +56,20 @@ async def find(title: str, context: Context) -> str:
     return f"ticket for {title}"
 
 
+@server.tool(annotations={"readOnlyHint": True})
+def count(title: str) -> int:
+    """Counts tickets, on the loop or in a thread as the library sees fit."""
+    time.sleep(0.1)
+    return len(title)
+
+
 if shape in ("stdio", "blocking"):
     server.run()
 elif shape == "sse":
     server.run("sse", **address)
+elif library == "fastmcp" and shape == "resumable":
+    import uvicorn
+
+    uvicorn.run(server.http_app(**options), **address)
 else:
     server.run("streamable-http", **address, **options)

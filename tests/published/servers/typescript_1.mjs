@@ -17,7 +17,7 @@ function newServer() {
   server.registerTool("find", definition, async ({ title }, { _meta, sendNotification }) => {
     const progressToken = _meta?.progressToken;
     for (const progress of progressToken === undefined ? [] : [1, 2]) {
-      await sendNotification({ method: "notifications/progress", params: { progressToken, progress } }).catch(() => {});
+      await sendNotification({ method: "notifications/progress", params: { progressToken, progress } });
       await sleep(75);
     }
     return { content: [{ type: "text", text: `ticket for ${title}` }] };
