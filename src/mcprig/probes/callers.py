@@ -33,7 +33,7 @@ class NoSecondClient(NotApplicable):
         self.exchange = exchange
 
 
-class Caller(Struct, eq=False):
+class ProbeClient(Struct, eq=False):
     peer: Peer
     name: str  # in its clientInfo
 
@@ -47,7 +47,7 @@ class Caller(Struct, eq=False):
 
 
 class MarkedCall(Struct, eq=False):
-    caller: Caller
+    caller: ProbeClient
     sample: Sample
     pending: PendingExchange
     mark: str
@@ -81,13 +81,13 @@ class MarkedCall(Struct, eq=False):
         return self.exchange.response is not None and not self.exchange.response.stray
 
 
-async def first_client(context: ProbeContext) -> Caller:
+async def first_client(context: ProbeContext) -> ProbeClient:
     peer = await context.prepare()
-    return Caller(peer, str(peer.answers.info.get("name")))
+    return ProbeClient(peer, str(peer.answers.info.get("name")))
 
 
 @asynccontextmanager
-async def other_client(context: ProbeContext) -> AsyncIterator[Caller]:
+async def other_client(context: ProbeContext) -> AsyncIterator[ProbeClient]:
     """A second client of an HTTP server. Its session ends with the block, and its evidence is kept."""
     name = f"mcprig-{new_mark()}"
     session = context.client_named(name)
@@ -98,7 +98,7 @@ async def other_client(context: ProbeContext) -> AsyncIterator[Caller]:
             raise NoSecondClient(error.exchange) from None
         finally:
             opening, _ = session.grade()  # the first client's opening has been judged
-        yield Caller(peer, name)
+        yield ProbeClient(peer, name)
     finally:
         await session.close(0)
         rest, findings = session.grade()
@@ -111,7 +111,7 @@ async def other_client(context: ProbeContext) -> AsyncIterator[Caller]:
 
 
 @asynccontextmanager
-async def other_client_if_any(context: ProbeContext, first: Caller) -> AsyncIterator[Caller | None]:
+async def other_client_if_any(context: ProbeContext, first: ProbeClient) -> AsyncIterator[ProbeClient | None]:
     known = context.server.state(KnownMixUps)
     async with AsyncExitStack() as stack:
         other = None
@@ -121,7 +121,7 @@ async def other_client_if_any(context: ProbeContext, first: Caller) -> AsyncIter
         yield other
 
 
-def same_id(*callers: Caller) -> int:
+def same_id(*callers: ProbeClient) -> int:
     """An id that none of them has used. Each goes on from there."""
     connections = [caller.peer.connection for caller in callers]
     drawn = [connection.next_id() for connection in connections]
@@ -133,7 +133,7 @@ def same_id(*callers: Caller) -> int:
 
 async def start_call(
     context: ProbeContext,
-    caller: Caller,
+    caller: ProbeClient,
     sample: Sample,
     intent: Intent = Intent.OVERLAPPING,
     *,
@@ -196,7 +196,7 @@ async def finish(
             context.repeats.lack_event_ids.add(call.sample.name)
 
 
-async def require_alive(context: ProbeContext, caller: Caller) -> Exchange:
+async def require_alive(context: ProbeContext, caller: ProbeClient) -> Exchange:
     if not is_served(heartbeat := await context.heartbeat.send(caller.peer)):
         raise ServerUnresponsive(heartbeat)
     return heartbeat

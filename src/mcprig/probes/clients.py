@@ -7,9 +7,9 @@ from mcprig.core.evidence import Exchange, Intent, NoResponseReason
 from mcprig.core.protocol import LEGACY
 from mcprig.core.text import some_of
 from mcprig.probes.callers import (
-    Caller,
     KnownMixUps,
     NoSecondClient,
+    ProbeClient,
     first_client,
     other_client,
     require_alive,
@@ -64,7 +64,9 @@ async def _come_and_go(context: ProbeContext) -> ReplyLost | CrossedFrame | Seco
     return None
 
 
-async def _take_turns(context: ProbeContext, first: Caller, other: Caller) -> ReplyLost | CrossedFrame | None:
+async def _take_turns(
+    context: ProbeContext, first: ProbeClient, other: ProbeClient
+) -> ReplyLost | CrossedFrame | None:
     for own, idle in ((other, first), (first, other)):
         position = idle.position
         exchange = await _in_its_session(context, own, idle)
@@ -78,7 +80,9 @@ async def _take_turns(context: ProbeContext, first: Caller, other: Caller) -> Re
     return None
 
 
-async def _in_its_session(context: ProbeContext, caller: Caller, idle: Caller | None = None) -> Exchange:
+async def _in_its_session(
+    context: ProbeContext, caller: ProbeClient, idle: ProbeClient | None = None
+) -> Exchange:
     """A cheap request, for which no new session is opened if this one has ended."""
     peer, position = caller.peer, idle.position if idle else 0
     label = "another client had come"
@@ -130,7 +134,7 @@ async def two_clients(context: ProbeContext) -> str | None:
     return f"tried with {some_of(tried)}"
 
 
-async def ask_for_logs(context: ProbeContext, *callers: Caller) -> None:
+async def ask_for_logs(context: ProbeContext, *callers: ProbeClient) -> None:
     """A server may send a client's log to all who have asked for one."""
     identity = context.session.identity
     for caller in callers if identity and identity.declares("logging") else ():

@@ -19,9 +19,9 @@ from mcprig.core.jsonvalue import compact
 from mcprig.core.protocol import CHANGE_FILTERS
 from mcprig.core.record import EvidenceRecord
 from mcprig.probes.callers import (
-    Caller,
     KnownMixUps,
     MarkedCall,
+    ProbeClient,
     finish,
     is_garbled,
     require_alive,
@@ -41,7 +41,9 @@ _NOT_THE_SERVERS = (NoResponseReason.LIMIT, NoResponseReason.UNREACHABLE)
 class Overlap:
     """One sample, called by two clients at once, or twice at once by one."""
 
-    def __init__(self, context: ProbeContext, sample: Sample, first: Caller, second: Caller) -> None:
+    def __init__(
+        self, context: ProbeContext, sample: Sample, first: ProbeClient, second: ProbeClient
+    ) -> None:
         self._context, self._sample, self._callers = context, sample, (first, second)
         self._is_one_client = first is second
         self._has_compared_results = False

@@ -11,9 +11,9 @@ from mcprig.core.evidence import Intent, NoResponseReason
 from mcprig.core.protocol import LEGACY
 from mcprig.core.text import seconds, some_of
 from mcprig.probes.callers import (
-    Caller,
     KnownMixUps,
     MarkedCall,
+    ProbeClient,
     finish,
     first_client,
     other_client_if_any,
@@ -48,7 +48,7 @@ async def hang_up(context: ProbeContext) -> str | None:
     return await _interrupt_some(context, HUNG_UP, LONGEST_REPEATED)
 
 
-async def long_enough(context: ProbeContext, caller: Caller, longest: float) -> list[Sample]:
+async def long_enough(context: ProbeContext, caller: ProbeClient, longest: float) -> list[Sample]:
     """The quickest of those that leave enough time come first."""
     samples = [each for each in await samples_of(context) if _SHORTEST <= each.seconds <= longest]
     round_trip = (await require_alive(context, caller)).duration if samples else 0.0
@@ -79,7 +79,7 @@ async def _interrupt_some(context: ProbeContext, how: str, longest: float) -> st
 
 
 async def _interrupt(
-    context: ProbeContext, sample: Sample, how: str, first: Caller, other: Caller | None
+    context: ProbeContext, sample: Sample, how: str, first: ProbeClient, other: ProbeClient | None
 ) -> tuple[bool, MarkedCall | None]:
     """Returns whether the call was still running, and the other client's call of the same id."""
     peer, others_call = first.peer, None
@@ -116,7 +116,7 @@ def _has_failed(call: MarkedCall) -> bool:
     return is_worse and exchange.status not in GATEWAY_STATUSES
 
 
-async def _has_hit(context: ProbeContext, how: str, first: Caller, others_call: MarkedCall) -> bool:
+async def _has_hit(context: ProbeContext, how: str, first: ProbeClient, others_call: MarkedCall) -> bool:
     """Whether the other client's call fails with the interruption, and only with it."""
     if not _has_failed(others_call):
         return False

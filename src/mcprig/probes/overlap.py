@@ -7,8 +7,8 @@ from mcprig.core.evidence import Exchange, NoResponseReason
 from mcprig.core.target import TransportKind
 from mcprig.core.text import seconds, some_of
 from mcprig.probes.callers import (
-    Caller,
     KnownMixUps,
+    ProbeClient,
     finish,
     first_client,
     other_client_if_any,
@@ -60,7 +60,7 @@ async def overlapping_calls(context: ProbeContext) -> str | None:
     return f"tried with {some_of(tried)}"
 
 
-async def _loses_a_request(context: ProbeContext, caller: Caller, sample: Sample) -> bool:
+async def _loses_a_request(context: ProbeContext, caller: ProbeClient, sample: Sample) -> bool:
     """A child process that has the server's stdin gets only some of the lines, and only while it lives."""
     if sample.seconds < _TIME_FOR_A_CHILD or not context.has_cheap_heartbeat(caller.peer):
         return False
@@ -106,7 +106,7 @@ async def slow_call(context: ProbeContext) -> str | None:
 
 
 async def _beside_a_slow_call(
-    context: ProbeContext, sample: Sample, quick: Sample | None, first: Caller, second: Caller
+    context: ProbeContext, sample: Sample, quick: Sample | None, first: ProbeClient, second: ProbeClient
 ) -> Exchange | None:
     """A cheap request, a quick call and then the slow call again, each once the one before has got through.
 

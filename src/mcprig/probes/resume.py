@@ -11,8 +11,8 @@ from mcprig.core.client_evidence import (
 from mcprig.core.evidence import Frame, Intent
 from mcprig.core.protocol import CHANGE_FILTERS, LEGACY
 from mcprig.probes.callers import (
-    Caller,
     MarkedCall,
+    ProbeClient,
     finish,
     first_client,
     other_client_if_any,
@@ -99,7 +99,7 @@ def _first_of(call: MarkedCall, frames: list[Frame]) -> Frame | None:
 
 
 async def _replay(
-    context: ProbeContext, caller: Caller, call: MarkedCall, is_whole: Callable[[list[Frame]], bool]
+    context: ProbeContext, caller: ProbeClient, call: MarkedCall, is_whole: Callable[[list[Frame]], bool]
 ) -> list[Frame] | None:
     """What `caller` gets when it asks for the rest of the call's stream, or None if that is refused."""
     connection, position = caller.peer.connection, caller.position
