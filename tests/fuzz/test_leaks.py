@@ -36,7 +36,7 @@ def at_a_url(name):
     "name", [quick_if(name == "leaves_a_file_open_when_it_fails", name) for name in LEAKS]
 )
 def test_a_leak_is_one_finding_that_says_how_much(name, folder):
-    (finding,) = fuzz(*stdio("legacy", name)).findings()
+    (finding,) = fuzz("--tools", "run", "--examples", 100, *stdio("legacy", name)).findings()
 
     assert (finding["rule"], finding["level"], finding["subject"]) == (
         "resources-bounded",
@@ -57,7 +57,7 @@ def test_sessions_are_opened_and_ended_at_a_url_even_if_the_server_is_modern_too
 @pytest.mark.slow
 def test_sessions_that_no_client_may_end_are_not_judged():
     with at_a_url("keeps_sessions_that_no_client_may_end") as server:
-        run = fuzz("--protocol", "2025-11-25", *server)
+        run = fuzz(*server)
 
     assert run.findings("resources-bounded") == []
     assert trial(run, "growth with sessions")["verdict"] == "skipped"
@@ -69,9 +69,10 @@ def test_what_has_a_limit_is_no_leak(name):
     assert fuzz(*stdio("legacy", name)).findings() == []
 
 
-def test_a_tool_that_writes_is_not_repeated():
-    run = fuzz("--tools", "run", *stdio("legacy", "stores_what_it_is_given"))
-    assert (run.code, trial(run, "growth with calls")["verdict"]) == (0, "skipped")
+def test_a_tool_that_writes_is_not_repeated_and_may_keep_what_it_is_given():
+    run = fuzz("--tools", "run", "--examples", 400, *stdio("legacy", "stores_what_it_is_given"))
+    assert run.findings() == []
+    assert trial(run, "growth with calls")["reason"] == "0 calls repeated; memory not watched: look_up"
 
 
 def test_a_healthy_server_takes_few_calls_more():

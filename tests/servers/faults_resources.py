@@ -52,6 +52,11 @@ def never_waits_for_its_children(server):
     _look_up(server, lambda word: os.posix_spawnp("true", ["true"], os.environ))
 
 
+@leak("1 descriptor for each call")
+def leaves_a_file_open_when_it_writes(server):
+    _look_up(server, lambda word: _open_a_file(), annotations={"readOnlyHint": False})
+
+
 @variant
 def keeps_memory_for_each_session(server):
     kept = []

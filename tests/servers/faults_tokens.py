@@ -95,6 +95,22 @@ def guards_no_get(server):
     _also_admits(server, lambda http: http.command == "GET")
 
 
+@token_fault("session-needs-token", "error", "GET opened its event stream")
+def guards_no_get_and_allows_one_stream(server):
+    streams = set()
+
+    def admits(http):
+        if http.command != "GET":
+            return http.headers.get("Authorization") == OWN
+        if (session := http.headers.get("Mcp-Session-Id")) in streams:
+            http.reply(409)
+        streams.add(session)
+        return True
+
+    needs_token(server)
+    server.admits = admits
+
+
 @token_fault("session-needs-token", "warning", "DELETE ended it")
 def guards_no_delete(server):
     _also_admits(server, lambda http: http.command == "DELETE")

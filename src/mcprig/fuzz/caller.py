@@ -1,6 +1,7 @@
 """Makes one call, and grades it against the rules at once."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec import UNSET, Struct
@@ -39,6 +40,7 @@ class FuzzCaller:
         self._context = context
         self._client: McpClient | None = None
         self._cannot_open: CannotOpen | None = None  # kept, since each new try may cost a timeout
+        self.on_call: Callable[[GradedCall], None] | None = None
         self.history: list[FuzzCall] = []  # the calls made to the current or the last server process
 
     async def restart(self) -> None:
@@ -70,6 +72,8 @@ class FuzzCaller:
         if exchange.succeeded:
             observed = Observed(exchange.method, exchange.result)
             call.data, attempt.text = observed.data, observed.text
+        if self.on_call:
+            self.on_call(attempt)
         return attempt
 
     async def _connect(self) -> McpClient:

@@ -19,7 +19,7 @@ _ENOUGH = {ResourceKind.MEMORY: 512 * MEGABYTE, ResourceKind.DESCRIPTORS: 300, R
 
 class GrowthWatch:
     def __init__(self, monitor: ResourceMonitor, least: int, most: int, screen: float, until: float) -> None:
-        """Flat resources count after `least` repeats, or after `screen` seconds if those are slow."""
+        """Flat resources count after `least` repeats, or after about `screen` seconds if those are slow."""
         self._monitor, self._least, self._most = monitor, max(least, _MIN_REPEATS), most
         self._began, self._screen, self._until = monotonic(), screen, until
         self._warm_up_limit = monitor.warm_up_limit()
@@ -41,10 +41,7 @@ class GrowthWatch:
             if not await repeat():
                 break
             done += 1
-        released = min(monotonic() + _SECONDS_TO_RELEASE, self._until)
-        while grows(series := sample()) and monotonic() < released:  # a timer may let go of it
-            await asyncio.sleep(0.1)
-        return series
+        return await after_release(sample, self._until)
 
     def _is_over(self, series: ResourceSeries, done: int) -> bool:
         if not series.samples:
@@ -53,7 +50,8 @@ class GrowthWatch:
         self._memory.append((monotonic(), last.memory))
         if any(getattr(last, kind) - getattr(first, kind) > most for kind, most in _ENOUGH.items()):
             return done >= _MIN_REPEATS or last.memory - first.memory > 4 * _ENOUGH[ResourceKind.MEMORY]
-        if done < self._least and elapsed < self._screen:
+        is_a_third_near = done < self._least / 3 < done * 3 * self._screen / max(elapsed, 1e-3)
+        if done < self._least and (elapsed < self._screen or is_a_third_near):
             return False
         if grows(series):
             return elapsed > _SECONDS_TO_CONFIRM or done >= _REPEATS_TO_CONFIRM
@@ -72,6 +70,14 @@ class GrowthWatch:
         then, earlier = self._memory[max(0, min(index, len(self._memory) - 2))]
         to_come = (memory - earlier) * (self._until - now) / (now - then) if now > then else 0
         return memory - self._memory[0][1] + to_come > self._warm_up_limit
+
+
+async def after_release(sample: Callable[[], ResourceSeries], deadline: float) -> ResourceSeries:
+    """The series, once a server that has grown has had a moment to let go, as it may on a timer."""
+    deadline = min(monotonic() + _SECONDS_TO_RELEASE, deadline)
+    while grows(series := sample()) and monotonic() < deadline:
+        await asyncio.sleep(0.1)
+    return series
 
 
 def grows(series: ResourceSeries) -> bool:

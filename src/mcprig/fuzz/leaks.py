@@ -1,7 +1,9 @@
 """Repeats small calls, and opens and ends sessions, to see whether the server's resources keep growing."""
 
-from collections.abc import Iterator, Mapping
-from functools import partial
+import re
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager
+from functools import cached_property, partial
 from itertools import count as count_from, cycle
 from time import monotonic
 
@@ -16,9 +18,9 @@ from mcprig.core.record import EvidenceRecord
 from mcprig.core.resource_evidence import ResourceSeries
 from mcprig.core.target import Endpoint
 from mcprig.core.text import count, some_of
-from mcprig.fuzz.caller import FuzzCaller
+from mcprig.fuzz.caller import FuzzCaller, GradedCall
 from mcprig.fuzz.calls import FuzzCall
-from mcprig.fuzz.growth import GrowthWatch, grows, is_flat
+from mcprig.fuzz.growth import GrowthWatch, after_release, grows, is_flat
 from mcprig.fuzz.inputs import InputGenerator
 from mcprig.fuzz.repeatable import RepeatableCalls
 from mcprig.probes import GradedOutcome, NotApplicable, ProbeContext, ProbeTrial
@@ -33,6 +35,10 @@ _MAX_REPEATS_PER_EXAMPLE = 300
 # A runtime with a larger warm-up has more free memory to hide a leak in, and needs more repeats to show one.
 _WARM_UP_PER_CALL = 160 * 1024
 _WARM_UP_PER_SESSION = MEGABYTE
+_CALLS_PER_SAMPLE = 4
+_HOLDS_BY_DESIGN = re.compile(
+    r"(?i)start|open|create|new|spawn|launch|connect|run|exec|watch|subscribe|listen|attach|serve|session"
+)
 _TOO_FEW = "too few to tell a leak from warm-up. `mcprig load` can make more"
 
 
@@ -50,7 +56,7 @@ class LeakFinder:
         self._context, self._session, self._caller = context, context.session, caller
         self._inputs, self._repeatable = inputs, repeatable
         self._max_repeats, self._deadline = _MAX_REPEATS_PER_EXAMPLE * examples, deadline
-        self._monitor: ResourceMonitor | None = None
+        self._of_writers: list[ResourceSeries] = []
         self._findings: list[Finding] = []
         self._evidence: list[EvidenceRecord] = []
         self._steady_call: FuzzCall | None = None  # one that holds on to nothing
@@ -60,6 +66,39 @@ class LeakFinder:
         if isinstance(self._session.target, Endpoint):
             yield ProbeTrial("growth with sessions", self._with_sessions, is_repeatable=False)
 
+    @cached_property
+    def _monitor(self) -> ResourceMonitor | None:
+        return ResourceMonitor.of([self._session])
+
+    @asynccontextmanager
+    async def beside_fuzzing(self, tool: str) -> AsyncIterator[None]:
+        """A tool that writes gets no more calls, so its descriptors and children are watched meanwhile."""
+        is_watched = tool not in self._repeatable and not _HOLDS_BY_DESIGN.search(tool)
+        if not (is_watched and self._session.current and self._monitor):
+            yield
+            return
+        monitor, calls = self._monitor.taking_every_sample(), 0
+
+        def sample() -> ResourceSeries:
+            monitor.sample(calls, 0)
+            samples = [structs.replace(each, memory=0) for each in monitor.series().samples]
+            return ResourceSeries(samples, tool=tool)
+
+        def on_call(attempt: GradedCall) -> None:
+            nonlocal calls
+            if not attempt.call.mistake:
+                if calls % _CALLS_PER_SAMPLE == 0:
+                    monitor.sample(calls, 0)
+                calls += 1
+
+        self._caller.on_call = on_call
+        try:
+            yield
+        finally:
+            self._caller.on_call = None
+        if _is_told(series := await after_release(sample, self._deadline)):
+            self._of_writers.append(series)
+
     async def _prepare(self) -> ResourceMonitor:
         if monotonic() > self._deadline:
             raise NotApplicable("--max-time was up")
@@ -68,7 +107,6 @@ class LeakFinder:
         except WireError:
             self._session.recorder.take()  # the call that ended it has reported that
             raise NotApplicable("the server could not be reached again") from None
-        self._monitor = self._monitor or ResourceMonitor.of([self._session])
         if self._monitor is None:
             raise NotApplicable("the server has no process of its own on this machine to watch")
         self._findings, self._evidence = [], []
@@ -76,7 +114,7 @@ class LeakFinder:
 
     async def _with_calls(self) -> GradedOutcome:
         groups = [group for calls in self._repeatable.values() for group in calls.groups()]
-        if not groups:
+        if not (groups or self._of_writers):
             raise NotApplicable("no read-only tool has a call to repeat")
         monitor, until = await self._prepare(), min(self._deadline, monotonic() + _SECONDS)
         results: list[ResourceSeries] = []
@@ -91,15 +129,17 @@ class LeakFinder:
             results.append(structs.replace(series, tool=tool, of_failures=not succeed))
             if succeed and is_flat(series):
                 self._steady_call = self._steady_call or calls[0]
-        watched = {each.tool: None for each in results if each.tool}
+        watched = {each.tool for each in (*results, *self._of_writers)}
         unsure = list({each.tool: None for each in results if each.tool and not _is_told(each)})
         repeats = sum(each.samples[-1].calls for each in results if each.samples)
         remark = f"{count(repeats, 'call')} repeated"
         if unsure:
             remark += f"; for {some_of(unsure)}, {_TOO_FEW}"
+        if writers := [each.tool for each in self._of_writers if each.tool]:
+            remark += f"; memory not watched: {some_of(writers)}"
         if others := [name for name in self._inputs if name not in watched]:
             remark += f"; not watched: {some_of(others)}"
-        return self._outcome(results, remark)
+        return self._outcome([*results, *self._of_writers], remark)
 
     def _calls_api(self, tool: str) -> bool:
         """A stand-in keeps what it is asked, and allows only so many requests."""
@@ -125,7 +165,7 @@ class LeakFinder:
         if not self._context.settings.protocol and await self._open_and_end(Era.LEGACY, must_delete=True):
             era = Era.LEGACY  # only that era has sessions
         elif not await self._open_and_end(era, must_delete=True):
-            raise NotApplicable("the server opens no second session, or lets no client end one")
+            raise NotApplicable("the server opens no second session")
         least = monitor.warm_up_limit() // _WARM_UP_PER_SESSION
         watch = self._watch(least, _SECONDS_TO_SCREEN / 4, until)
         series = await watch.run(partial(self._open_and_end, era), of_sessions=True)
@@ -145,7 +185,8 @@ class LeakFinder:
             connection = client.connection
             if must_delete and headers.SESSION in connection.transport.default_headers:
                 delete = connection.send_bodiless(Intent.END_SESSION, HttpOptions(verb="DELETE"))
-                return (reply := (await connection.wait(delete)).http) is not None and reply.ok
+                if not ((reply := (await connection.wait(delete)).http) and reply.ok):
+                    raise NotApplicable("the server lets no client end a session")
             return True
         except WireError:
             return False

@@ -48,18 +48,17 @@ class ServerFuzzer:
         }
         self._waiting = sorted(self._inputs, key=self._rank)
         repeatable = {name: self._fuzzers[name].repeatable for name in self._waiting if self._rank(name) == 1}
+        examples = self._case.examples
+        leaks = LeakFinder(self._context, self._caller, self._inputs, repeatable, examples, self._deadline)
         for name in list(self._waiting):
             so_far = self._fuzzers[name].interrupted
             yield ProbeTrial(
-                f"fuzz {name}", partial(self._fuzz, name), is_repeatable=False, partial_outcome=so_far
+                f"fuzz {name}", partial(self._fuzz, name, leaks), is_repeatable=False, partial_outcome=so_far
             )
         for name, reason in skipped.items():
             yield ProbeTrial(f"fuzz {name}", partial(_skip, reason))
         if self._inputs:
-            examples = self._case.examples
-            yield from LeakFinder(
-                self._context, self._caller, self._inputs, repeatable, examples, self._deadline
-            ).trials()
+            yield from leaks.trials()
 
     def _rank(self, name: str) -> int:
         return 1 if is_read_only(self._tools[name]) else 2 if _DESTRUCTIVE_NAME.search(name) else 0
@@ -82,7 +81,7 @@ class ServerFuzzer:
         )
         return None
 
-    async def _fuzz(self, name: str) -> GradedOutcome:
+    async def _fuzz(self, name: str, leaks: LeakFinder) -> GradedOutcome:
         if len(self._waiting) == len(self._inputs):
             with suppress(CannotOpen):  # the tool that ended the server has yet to report that
                 await self._warm_up()
@@ -91,7 +90,8 @@ class ServerFuzzer:
         self._waiting.remove(name)
         if left <= 0 and not self._fuzzers[name].calls:
             return GradedOutcome("not run, because --max-time was up", [], [], is_cut_short=True)
-        return await self._fuzzers.pop(name).run(self._case.examples, monotonic() + share, self._deadline)
+        async with leaks.beside_fuzzing(name):
+            return await self._fuzzers.pop(name).run(self._case.examples, monotonic() + share, self._deadline)
 
     async def _warm_up(self) -> None:
         """Collects values to use. Tools without arguments go first, because they tend to list what exists."""

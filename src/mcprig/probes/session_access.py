@@ -66,12 +66,11 @@ class SecondClient:
 
     async def _over_sse(self, owner: McpClient, requests: list[McpRequest]) -> list[Exchange]:
         """Replies come on the owner's stream, so its connection sends the requests, with other headers."""
-        own = dict.fromkeys([*self._clients.endpoint.headers, "Authorization"])
         if self._endpoint.url != self._clients.endpoint.url:
             raise NotApplicable("your key is in the URL, and the server chooses the one for messages")
-        served = await self._post(
-            owner.peer, requests, HttpOptions(headers=own | self._endpoint.headers_with_bearer)
-        )
+        theirs = {name.title(): value for name, value in self._endpoint.headers_with_bearer.items()}
+        own = dict.fromkeys(map(str.title, [*self._clients.endpoint.headers, "Authorization"]))
+        served = await self._post(owner.peer, requests, HttpOptions(headers=own | theirs))
         return [served] if served else []
 
     async def _post(self, peer: Peer, requests: list[McpRequest], http: HttpOptions) -> Exchange | None:
