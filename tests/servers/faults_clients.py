@@ -132,6 +132,16 @@ def knows_only_its_newest_client(server):
     server.tool("whoami", lambda request: text(server.who))
 
 
+@fault(**ISOLATED, says="session id in place of its own", subject="find")
+def keeps_the_current_session_for_all(server):
+    def note(http):
+        if http.method == "tools/call":
+            server.current = http.headers["Mcp-Session-Id"]
+
+    find(server, lambda request: request.pause() or server.current)
+    server.on_http = note
+
+
 @fault("calls-isolated", "error", "the other's data", subject="find")
 def keeps_the_current_title_for_its_calls(server):
     _through_one_variable(server)

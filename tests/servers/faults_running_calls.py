@@ -110,6 +110,18 @@ def cancels_by_id_alone(server):
     on_cancellation(server, lambda request: running.get(request.params["requestId"], threading.Event()).set())
 
 
+@fault("calls-isolated", "error", "when one of two calls was given up", subject="find")
+def cancels_every_call_with_one(server):
+    def run(request):
+        cancellations = len(request.session.cancelled)
+        request.pause()
+        if len(request.session.cancelled) > cancellations:
+            raise Refusal(-32603, "cancelled")
+        return "found"
+
+    find(server, run, LONG_WORK)
+
+
 @fault("server-stays-up", "error", "after a client hung up", subject="find", over="http")
 def breaks_a_session_whose_client_hangs_up(server):
     broken = set()

@@ -29,7 +29,7 @@ class Crossing(StrEnum):
     DATA = auto()
     REPLY = auto()
     PROGRESS = auto()
-    IDENTITY = auto()  # the name that the other client gave
+    IDENTITY = auto()  # the other client's name or session id
     REPLAY = auto()  # events, on a resumed stream
     BORROWED_REPLAY = auto()  # the same, when asked for with the other client's event id
 

@@ -13,10 +13,12 @@ from mcprig.probes.context import NotApplicable, ProbeContext, ServerUnresponsiv
 from mcprig.probes.samples import Sample, new_mark
 from mcprig.rules.interruptions import OVERLAPPED, is_served
 from mcprig.wire.errors import CannotOpen
+from mcprig.wire.headers import SESSION
 from mcprig.wire.peer import Peer
 from mcprig.wire.transport import PendingExchange
 
 _POLL = 0.02
+_DISTINCT_ID = 8  # characters
 _AFTER_A_MIX_UP = 1.0  # seconds that a reply may still take, once it seems to have gone elsewhere
 
 
@@ -36,6 +38,12 @@ class NoSecondClient(NotApplicable):
 class ProbeClient(Struct, eq=False):
     peer: Peer
     name: str  # in its clientInfo
+
+    @property
+    def identifiers(self) -> list[bytes]:
+        """What a server knows it by. A short session id could turn up in a reply by chance."""
+        session = self.peer.connection.transport.default_headers.get(SESSION, "")
+        return [self.name.encode(), *([session.encode()] if len(session) >= _DISTINCT_ID else [])]
 
     @property
     def position(self) -> int:

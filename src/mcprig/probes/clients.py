@@ -5,7 +5,6 @@ from contextlib import suppress
 from mcprig.core.client_evidence import CrossedFrame, Crossing, Interference, ReplyLost, SecondClientRefused
 from mcprig.core.evidence import Exchange, Intent, NoResponseReason
 from mcprig.core.protocol import LEGACY
-from mcprig.core.text import some_of
 from mcprig.probes.callers import (
     KnownMixUps,
     NoSecondClient,
@@ -18,7 +17,7 @@ from mcprig.probes.callers import (
 from mcprig.probes.context import NotApplicable, ProbeContext
 from mcprig.probes.crossing import Overlap
 from mcprig.probes.probe import probe
-from mcprig.probes.samples import samples_of, some
+from mcprig.probes.samples import remark_on, samples_of, some
 from mcprig.rules.access import GATEWAY_STATUSES
 from mcprig.rules.interruptions import is_served
 from mcprig.rules.overlap import SLOW_CALL
@@ -129,9 +128,9 @@ async def two_clients(context: ProbeContext) -> str | None:
                 head_start=sample.seconds / 4, same_token=True
             ):
                 return None
-            tried.append(sample.name)
+            tried.append(sample)
         await require_alive(context, first)
-    return f"tried with {some_of(tried)}"
+    return remark_on(context, tried)
 
 
 async def ask_for_logs(context: ProbeContext, *callers: ProbeClient) -> None:

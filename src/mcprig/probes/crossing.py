@@ -239,11 +239,14 @@ def _is_lost(call: MarkedCall) -> bool:
 
 
 def _is_misnamed(reply: Frame, own: MarkedCall, other: MarkedCall) -> bool:
-    """The first client was told its own name before the second came, and now only the second's."""
-    before = own.sample.first.response
-    own_name, other_name = own.caller.name.encode(), other.caller.name.encode()
-    was_named = before is not None and own_name in before.raw and not own.is_second
-    return was_named and other_name in reply.raw and own_name not in reply.raw.replace(other_name, b"")
+    """The first client was told who it is before the second came, and now only who that one is."""
+    if own.is_second or (before := own.sample.first.response) is None:
+        return False
+    return any(
+        ours in before.raw and theirs in reply.raw and ours not in reply.raw.replace(theirs, b"")
+        for ours, theirs in zip(own.caller.identifiers, other.caller.identifiers, strict=False)
+        if ours != theirs
+    )
 
 
 def _repeats_progress(call: MarkedCall) -> bool:

@@ -9,7 +9,7 @@ from mcprig.core.client_evidence import (
 )
 from mcprig.core.evidence import Intent, NoResponseReason
 from mcprig.core.protocol import LEGACY
-from mcprig.core.text import seconds, some_of
+from mcprig.core.text import seconds
 from mcprig.probes.callers import (
     KnownMixUps,
     MarkedCall,
@@ -24,7 +24,7 @@ from mcprig.probes.callers import (
 )
 from mcprig.probes.context import SHORT_GRACE, NotApplicable, ProbeContext
 from mcprig.probes.probe import probe
-from mcprig.probes.samples import LONGEST_REPEATED, Sample, samples_of, some
+from mcprig.probes.samples import LONGEST_REPEATED, Sample, remark_on, samples_of, some
 from mcprig.rules.access import GATEWAY_STATUSES
 from mcprig.rules.interruptions import CANCELLED, HUNG_UP
 from mcprig.rules.rule import OVER_HTTP
@@ -62,33 +62,35 @@ def _none_lasts(longest: float) -> NotApplicable:
 
 async def _interrupt_some(context: ProbeContext, how: str, longest: float) -> str | None:
     await samples_of(context)
-    first, tried = await first_client(context), []
+    first, tried, known = await first_client(context), [], context.server.state(KnownMixUps)
     if not (samples := await long_enough(context, first, longest)):
         raise _none_lasts(longest)
     short = [sample for sample in samples[1:] if sample.seconds < 1 and not context.is_remote]
     async with other_client_if_any(context, first) as other:
         for sample in islice(some(context, [samples[0], *short]), _MAX_INTERRUPTED):
-            beside = None if sample.name in context.repeats.hold_others_up else other
+            can_overlap = not (known.of_calls or sample.name in context.repeats.hold_others_up)
+            beside = (other or first) if can_overlap else None
             was_running, others_call = await _interrupt(context, sample, how, first, beside)
-            tried += [sample.name] if was_running else []
+            tried += [sample] if was_running else []
             if was_running and others_call and await _has_hit(context, how, first, others_call):
                 return None
     if not tried:
         raise _none_lasts(longest)
-    return f"tried with {some_of(tried)}"
+    return remark_on(context, tried)
 
 
 async def _interrupt(
     context: ProbeContext, sample: Sample, how: str, first: ProbeClient, other: ProbeClient | None
 ) -> tuple[bool, MarkedCall | None]:
-    """Returns whether the call was still running, and the other client's call of the same id."""
+    """Returns whether the call was still running, and the other call, which must come to no harm."""
     peer, others_call = first.peer, None
-    request_id = same_id(first, other or first) if other else peer.connection.next_id()
+    request_id = same_id(first, other) if other and other is not first else peer.connection.next_id()
     step = min(sample.seconds / 3, _LATEST_INTERRUPTION) / 2
     call = await start_call(context, first, sample, Intent.INTERRUPTED, label=how, request_id=request_id)
     await until(lambda: call.is_over, step, call.pending)
     if other:  # later, so that a table by id alone holds this one
-        others_call = await start_call(context, other, sample, label=how, request_id=request_id)
+        others_id = None if other is first else request_id
+        others_call = await start_call(context, other, sample, label=how, request_id=others_id)
     await until(lambda: call.is_over, step, call.pending)
     if was_running := not call.is_over:
         if how == HUNG_UP or peer.is_modern_http:
@@ -117,7 +119,7 @@ def _has_failed(call: MarkedCall) -> bool:
 
 
 async def _has_hit(context: ProbeContext, how: str, first: ProbeClient, others_call: MarkedCall) -> bool:
-    """Whether the other client's call fails with the interruption, and only with it."""
+    """Whether the other call fails with the interruption, and only with it."""
     if not _has_failed(others_call):
         return False
     sample, other = others_call.sample, others_call.caller
@@ -137,9 +139,8 @@ async def _has_hit(context: ProbeContext, how: str, first: ProbeClient, others_c
         if not (again and _has_failed(again)):
             return False
     is_by_id = how == CANCELLED and not first.peer.is_modern_http
-    context.session.recorder.add(
-        ReplyLost(others_call.exchange, Interference.CANCELLED if is_by_id else Interference.HUNG_UP)
-    )
+    beside = Interference.CANCELLED if is_by_id else Interference.HUNG_UP
+    context.session.recorder.add(ReplyLost(others_call.exchange, beside, other is first))
     context.server.state(KnownMixUps).of_calls = True
     return True
 

@@ -5,7 +5,7 @@ import asyncio
 from mcprig.core.client_evidence import CallsStuck, CallsTimed
 from mcprig.core.evidence import Exchange, NoResponseReason
 from mcprig.core.target import TransportKind
-from mcprig.core.text import seconds, some_of
+from mcprig.core.text import seconds
 from mcprig.probes.callers import (
     KnownMixUps,
     ProbeClient,
@@ -21,7 +21,7 @@ from mcprig.probes.clients import ask_for_logs
 from mcprig.probes.context import NotApplicable, ProbeContext
 from mcprig.probes.crossing import Overlap
 from mcprig.probes.probe import probe
-from mcprig.probes.samples import LONGEST_REPEATED, QUICK, Sample, new_mark, samples_of, some
+from mcprig.probes.samples import LONGEST_REPEATED, QUICK, Sample, new_mark, remark_on, samples_of, some
 from mcprig.probes.watch import CallWatch
 from mcprig.rules.overlap import SLOW_CALL, holds_up, is_queued
 from mcprig.wire.errors import NoAnswer
@@ -55,9 +55,9 @@ async def overlapping_calls(context: ProbeContext) -> str | None:
             has_second_round and await overlap.finds_a_fault(head_start=sample.seconds / 4)
         ):
             return None
-        tried.append(sample.name)
+        tried.append(sample)
     await require_alive(context, caller)
-    return f"tried with {some_of(tried)}"
+    return remark_on(context, tried)
 
 
 async def _loses_a_request(context: ProbeContext, caller: ProbeClient, sample: Sample) -> bool:
@@ -98,11 +98,11 @@ async def slow_call(context: ProbeContext) -> str | None:
         for sample in some(context, sorted(slow, key=lambda sample: sample.seconds), _SLOW_BUDGET):
             if (call := await _beside_a_slow_call(context, sample, quick, first, other or first)) is None:
                 return None
-            tried += [sample.name] if call.duration >= SLOW_CALL else []
+            tried += [sample] if call.duration >= SLOW_CALL else []
         await require_alive(context, first)
     if not tried:
         raise NotApplicable("no call took a second or more when it was made again")
-    return f"tried with {some_of(tried)}"
+    return remark_on(context, tried)
 
 
 async def _beside_a_slow_call(

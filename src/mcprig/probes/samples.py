@@ -12,6 +12,7 @@ from mcprig.core.catalog import ListKind, is_read_only, is_task_only
 from mcprig.core.evidence import Exchange
 from mcprig.core.jsonvalue import JsonObject, as_object, leaves_of, replaced
 from mcprig.core.limits import MEGABYTE
+from mcprig.core.text import some_of
 from mcprig.probes import ordinary
 from mcprig.probes.context import NotApplicable, ProbeContext
 from mcprig.rules.overlap import SLOW_CALL
@@ -142,6 +143,11 @@ def some(context: ProbeContext, samples: Iterable[Sample], budget: float = _BUDG
         if room[sample.first.method] and time.monotonic() < deadline:
             room[sample.first.method] -= 1
             yield sample
+
+
+def remark_on(context: ProbeContext, tried: list[Sample]) -> str:
+    has_no_tool = context.catalog.items(ListKind.TOOLS) and all(each.schema is None for each in tried)
+    return f"tried with {some_of([each.name for each in tried])}{', but with no tool' if has_no_tool else ''}"
 
 
 def _sample(context: ProbeContext, first: Exchange) -> Sample | None:

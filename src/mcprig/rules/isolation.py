@@ -52,7 +52,7 @@ _CROSSED = {
         f"Send progress through the request's own context. {_BY_SESSION}",
     ),
     Crossing.IDENTITY: (
-        "a reply with another client's name in place of its own",
+        "a reply with another client's name or session id in place of its own",
         "Keep who the client is with its session or its request, and not in one variable for all.",
     ),
     Crossing.REPLAY: ("another client's events when it resumed a stream", _BY_STREAM),
@@ -141,6 +141,10 @@ def _no_call_loses_its_reply(lost: ReplyLost, context: RuleContext) -> Violation
         fix = "Write each message with its newline in one write, or under a lock."
         message = "the replies to two calls that overlapped were written into each other"
         yield Violation(message, lost.exchange, cause="mixed", fix=fix)
+    elif lost.is_one_client and lost.beside in (Interference.CANCELLED, Interference.HUNG_UP):
+        fix = "Keep what cancels a call with its request's id, and stop only that one."
+        message = f"when one of two calls was given up, the other got {lost.exchange.outcome}"
+        yield Violation(message, lost.exchange, cause="cancelled", fix=fix)
     elif lost.is_one_client:
         message = f"of two calls that overlapped, one got {lost.exchange.outcome}. By itself it is answered"
         yield Violation(message, lost.exchange, cause="lost", stderr=context.stderr_tail())
