@@ -23,7 +23,7 @@ COMMANDS = {
 }
 QUICK = ("crashes_on_a_look_after_a_wipe", "refuses_an_enum_member", "refuses_meta_in_a_call_that_writes")
 # A line names a variable or a header, and the user has its value.
-GIVEN = {"API_KEY": "sk-live-4f9a/Zq+71", "AUTHORIZATION": "Bearer right-token-1"}
+GIVEN = {"API_KEY": "sk-live-4f9a/Zq+71", "AUTHORIZATION": "right-token-1"}
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ _MIN_WORK = 20
 _MIN_SHARE_OF_SLOPE = 0.3
 _BYTES_PER_WRITTEN_BYTE = 4
 _BYTES_PER_WRITE = 2048
+_BYTES_PER_CONNECTION = 64 * 1024  # what the calls in flight on it may hold, and leave to a collector
 
 _Point = tuple[int, int]  # the work so far, and a value
 
@@ -137,7 +138,7 @@ def _trend_of(
     allowed = tolerance.total + tolerance.per_connection * max(0, _slope(own[0], own[-1]) * work)
     if resource is ResourceKind.MEMORY:
         stored = written and _BYTES_PER_WRITTEN_BYTE * written + _BYTES_PER_WRITE * (last.calls - first.calls)
-        allowed += last.warm_up_memory + stored
+        allowed += last.warm_up_memory + stored + _BYTES_PER_CONNECTION * own[-1][1]
     # The slope leaves out a jump at the start, such as a library that the first call loads.
     is_large = min(slope * work, max(map(value, parts[-1])) - value(first)) > allowed
     is_steady = min(starmap(_slope, pairwise(lows))) >= _MIN_SHARE_OF_SLOPE * slope
