@@ -82,7 +82,9 @@ async def _resume(context: ProbeContext, call: MarkedCall, others_call: MarkedCa
     add(StreamResumed(call.exchange, frames))
     if others_call is None:
         return
-    if frame := _first_of(others_call, frames):
+    # A stream that was cut off has one response to come, so a second is the other client's of that id.
+    surplus = [] if call.has_reply else list(filter(call.exchange.is_answered_by, frames))[1:]
+    if frame := _first_of(others_call, frames) or next(iter(surplus), None):
         add(CrossedFrame(frame, call.exchange, Crossing.REPLAY))
     elif not call.has_reply:
         frames = await _replay(context, others_call.caller, call, lambda frames: True) or []

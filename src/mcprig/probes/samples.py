@@ -1,6 +1,6 @@
 """Chooses the ordinary requests that are sent again beside others, and marks their arguments."""
 
-import secrets
+import os
 import time
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -29,7 +29,7 @@ _SOME_MARK = "rig00000000"
 
 
 def new_mark() -> str:
-    return f"rig{secrets.token_hex(4)}"
+    return f"rig{os.urandom(4).hex()}"
 
 
 class Sample(Struct):

@@ -17,6 +17,9 @@ from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation, Violation
 _OWN_TRANSPORT = (
     "Make a server and a transport for each session, or for each request if there are no sessions."
 )
+_FOR_EACH_INITIALIZE = (
+    "Make a new transport and server for each initialize. One for all serves only the first client."
+)
 _LOCAL_STATE = (
     "Keep what belongs to one request in local variables. One at module level, or on a shared object, "
     "is overwritten by the next request while this one waits."
@@ -107,7 +110,7 @@ def _takes_a_second_client(refused: SecondClientRefused, context: RuleContext) -
     message = f"while one client was connected, a second one's {exchange.method} got {exchange.outcome}"
     if refused.ended_the_first:
         message += ", and then the first was not served either"
-    fix = "Make a new transport and server for each initialize. One for all serves only the first client."
+    fix = _FOR_EACH_INITIALIZE
     if exchange.failure and not (exchange.http or refused.ended_the_first):
         fix = "Serve several connections at once. A client keeps one open for as long as its session lasts."
     known = context.server.state(_SecondClient)
@@ -117,15 +120,19 @@ def _takes_a_second_client(refused: SecondClientRefused, context: RuleContext) -
 
 
 def is_one_client_too_many(record: NotOpened, context: RuleContext) -> bool:
-    """Whether a later session is refused just as the second client was."""
-    outcome = context.server.state(_SecondClient).outcome
-    return record.kind is OpenFailure.REFUSED and record.exchange.outcome == outcome
+    """Whether a session is refused just as the second client was, or because an earlier client has come."""
+    exchange = record.exchange
+    is_taken = (exchange.status or 0) >= 400 and "already initialized" in exchange.outcome.lower()
+    is_as_before = exchange.outcome == context.server.state(_SecondClient).outcome
+    return record.kind is OpenFailure.REFUSED and (is_taken or is_as_before)
 
 
 @SESSIONS_ISOLATED.on(topics.NOT_OPENED)
 def _takes_a_later_client(record: NotOpened, context: RuleContext) -> Violations:
-    if is_one_client_too_many(record, context) and (refusal := context.server.state(_SecondClient).refusal):
-        yield refusal
+    if is_one_client_too_many(record, context):
+        message = f"the server serves only a client that came earlier: {record.reason}"
+        own = Violation(message, record.exchange, cause="second", fix=_FOR_EACH_INITIALIZE)
+        yield context.server.state(_SecondClient).refusal or own
 
 
 @CALLS_ISOLATED.on(CrossedFrame)
