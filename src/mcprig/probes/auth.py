@@ -15,7 +15,7 @@ from mcprig.core.upstream_evidence import OutboundRecord
 from mcprig.probes.access import AccessClients, GuardedRequest
 from mcprig.probes.context import NotApplicable, ProbeContext
 from mcprig.probes.probe import PROBES, Probe, ProbeTrial
-from mcprig.probes.session_access import SecondClient
+from mcprig.probes.session_access import SessionReuser
 from mcprig.rules.access import AccessRefusals
 from mcprig.rules.auth import is_denied
 from mcprig.rules.auth_metadata import why_not_followed
@@ -191,10 +191,10 @@ class _AuthorizationProbe:
 
     async def _without_token(self) -> None:
         guarded, clients, intent = self._guarded_in_a_session(), self._clients, Intent.SESSION_WITHOUT_TOKEN
-        anonymous = SecondClient(clients, without_credentials(clients.endpoint), "no token", intent)
+        anonymous = SessionReuser(clients, without_credentials(clients.endpoint), "no token", intent)
         if not (await anonymous.try_session(guarded) or self._takes_made_up_token):
             words, token = next(iter(made_up_tokens(None, {}).items()))
-            await SecondClient(clients, with_token(clients.endpoint, token), words, intent).try_session(
+            await SessionReuser(clients, with_token(clients.endpoint, token), words, intent).try_session(
                 guarded
             )
 
@@ -213,7 +213,7 @@ class _AuthorizationProbe:
                     raise NotApplicable(f"the server refuses {words} in its own session: {exchange.summary}")
         except CannotOpen as error:
             raise NotApplicable(f"{words} opens no session of its own: {error}") from None
-        await SecondClient(clients, endpoint, words, intent).try_session(guarded)
+        await SessionReuser(clients, endpoint, words, intent).try_session(guarded)
 
 
 PROBES[AUTHORIZATION] = Probe(

@@ -23,7 +23,7 @@ from mcprig.wire.transport import HttpOptions
 _STREAM_HEADERS_WAIT = 1.0
 
 
-class SecondClient:
+class SessionReuser:
     """It knows the session's id, and has a connection and cookies of its own."""
 
     def __init__(self, clients: AccessClients, endpoint: Endpoint, credentials: str, intent: Intent) -> None:
