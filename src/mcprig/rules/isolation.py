@@ -99,7 +99,7 @@ def _no_client_loses_its_reply(lost: ReplyLost, context: RuleContext) -> Violati
         yield Violation(message, lost.exchange, cause=lost.beside, fix=fix, stderr=context.stderr_tail())
 
 
-class _SecondClient:
+class _KnownRefusal:
     refusal: Violation | None = None
     outcome = ""
 
@@ -113,7 +113,7 @@ def _takes_a_second_client(refused: SecondClientRefused, context: RuleContext) -
     fix = _FOR_EACH_INITIALIZE
     if exchange.failure and not (exchange.http or refused.ended_the_first):
         fix = "Serve several connections at once. A client keeps one open for as long as its session lasts."
-    known = context.server.state(_SecondClient)
+    known = context.server.state(_KnownRefusal)
     known.refusal = Violation(message, exchange, cause="second", fix=fix, stderr=context.stderr_tail())
     known.outcome = exchange.outcome
     yield known.refusal
@@ -123,7 +123,7 @@ def is_one_client_too_many(record: NotOpened, context: RuleContext) -> bool:
     """Whether a session is refused just as the second client was, or because an earlier client has come."""
     exchange = record.exchange
     is_taken = (exchange.status or 0) >= 400 and "already initialized" in exchange.outcome.lower()
-    is_as_before = exchange.outcome == context.server.state(_SecondClient).outcome
+    is_as_before = exchange.outcome == context.server.state(_KnownRefusal).outcome
     return record.kind is OpenFailure.REFUSED and (is_taken or is_as_before)
 
 
@@ -132,7 +132,7 @@ def _takes_a_later_client(record: NotOpened, context: RuleContext) -> Violations
     if is_one_client_too_many(record, context):
         message = f"the server serves only a client that came earlier: {record.reason}"
         own = Violation(message, record.exchange, cause="second", fix=_FOR_EACH_INITIALIZE)
-        yield context.server.state(_SecondClient).refusal or own
+        yield context.server.state(_KnownRefusal).refusal or own
 
 
 @CALLS_ISOLATED.on(CrossedFrame)
