@@ -81,8 +81,6 @@ class _AuthorizationProbe:
 
     async def _discover(self) -> None:
         """Follows a refusal as a host with no token would."""
-        from mcprig.wire.oauth.discovery import MetadataReader
-
         context, session = self._context, self._context.session
         await self._find_guarded_requests()
         refusals = [each.refusal for each in self._guarded if each.refusal.status in (401, 403)]
@@ -95,6 +93,8 @@ class _AuthorizationProbe:
         is_confined = bool(session.stand_in or (command and (command.sandbox or command.is_confined)))
         timeout = min(_METADATA_TIMEOUT, context.settings.limits.request_seconds)
         endpoint = without_credentials(self._clients.endpoint)
+        from mcprig.wire.oauth.discovery import MetadataReader  # it imports aiohttp, which is slow
+
         reader = MetadataReader(endpoint, timeout, session.recorder.now, is_confined)
         self._record(discovery := await reader.discover(refusals[0]))
         resource = discovery.resource.document or {}

@@ -1,6 +1,5 @@
 """What both HTTP transports share: the client, and the messages that are on their way."""
 
-import os
 from abc import abstractmethod
 
 from mcprig.core.target import Endpoint
@@ -9,7 +8,7 @@ from mcprig.wire.codec import TooLarge
 from mcprig.wire.http.client import HttpClient
 from mcprig.wire.http.failures import HttpFailure
 from mcprig.wire.http.fetch import Fetch
-from mcprig.wire.oauth.vault import LoginStore
+from mcprig.wire.oauth.grants import auth_for
 from mcprig.wire.transport import PendingExchange, Receiver, Transport
 
 EVENT_STREAM = "text/event-stream"
@@ -23,7 +22,7 @@ class HttpBase(Transport):
     def __init__(self, endpoint: Endpoint, auth: TokenProvider | None) -> None:
         super().__init__()
         self._endpoint = endpoint
-        self._auth = auth or _renewable_tokens(endpoint)
+        self._auth = auth or (None if endpoint.bearer else auth_for(endpoint))  # that is only a header
         self._is_started = False
         self.deliveries: dict[PendingExchange, Delivery] = {}
 
@@ -75,12 +74,3 @@ class Delivery(Fetch):
             await self.transport.notice_exit()
         self.finish()
         self.transport.receiver.settle(self.pending, failure.reason, failure.detail)
-
-
-def _renewable_tokens(endpoint: Endpoint) -> TokenProvider | None:
-    """A fixed token is only a header. OAuth is imported if it is needed, since it brings aiohttp."""
-    if endpoint.bearer or not (endpoint.credentials or os.access(LoginStore(endpoint.url).path, os.F_OK)):
-        return None
-    from mcprig.wire.oauth.grants import auth_for
-
-    return auth_for(endpoint)

@@ -3,22 +3,12 @@
 import ssl
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 from yarl import URL
 
 from mcprig.core.errors import UsageError
 from mcprig.core.target import Endpoint
 from mcprig.sandbox.environment import proxy_from_environment
-
-
-def __getattr__(name: str) -> Any:
-    """`NETWORK_ERRORS` is for OAuth's requests, and only those should have to import aiohttp."""
-    if name != "NETWORK_ERRORS":
-        raise AttributeError(name)
-    import aiohttp
-
-    return (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError)
 
 
 def same_origin(one: URL, other: URL) -> bool:

@@ -2,10 +2,9 @@
 
 import time
 from base64 import b64encode
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote as url_quote
 
-import aiohttp
 import msgspec
 from msgspec import structs
 from yarl import URL
@@ -16,9 +15,12 @@ from mcprig.core.limits import MEGABYTE
 from mcprig.core.target import Endpoint
 from mcprig.core.text import one_line, quote
 from mcprig.wire.auth import AuthFailed, challenge_of
-from mcprig.wire.network import NETWORK_ERRORS, proxy_for, same_origin, ssl_context
+from mcprig.wire.network import proxy_for, same_origin, ssl_context
 from mcprig.wire.oauth.addresses import is_resource_of, issuer_metadata_urls, resource_metadata_urls
 from mcprig.wire.oauth.vault import Grant
+
+if TYPE_CHECKING:
+    from aiohttp import BaseConnector
 
 _REQUEST_TIMEOUT = 20.0
 
@@ -29,10 +31,12 @@ class AuthorizationServer:
         self._url = URL(endpoint.url).with_user(None).with_fragment(None)
 
     async def fetch(
-        self, method: str, url: str, connector: aiohttp.BaseConnector | None = None, **request: Any
+        self, method: str, url: str, connector: "BaseConnector | None" = None, **request: Any
     ) -> tuple[int, dict[str, str], bytes]:
         """Uses the endpoint's proxy and CA, but none of its headers."""
         request.setdefault("allow_redirects", method == "GET")
+        import aiohttp  # slow to import, and most servers need no login
+
         try:
             address = URL(url)
             if address.scheme != "https" and not (
@@ -55,7 +59,7 @@ class AuthorizationServer:
                 while len(body) < MEGABYTE and (chunk := await response.content.readany()):
                     body += chunk
                 return response.status, dict(response.headers), bytes(body)
-        except NETWORK_ERRORS as error:
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError) as error:
             raise AuthFailed(f"{url} cannot be reached: {one_line(str(error)) or 'timed out'}") from error
 
     async def resource_metadata(self, refusal: HttpReply | None) -> JsonObject:
