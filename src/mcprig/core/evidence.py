@@ -241,8 +241,9 @@ class Exchange(UntracedRecord, gc=False):
 
     @property
     def succeeded(self) -> bool:
-        result = self.result
-        return result is not None and result.get("isError") is not True and not self.started_a_task
+        if (result := self.result) is None or result.get("isError") is True:
+            return False
+        return "task" not in result or not self.started_a_task
 
     @property
     def standing(self) -> int:

@@ -34,7 +34,7 @@ def as_text(value: Any) -> str:
 
 
 def objects_in(value: Any) -> list[JsonObject]:
-    return [item for item in as_list(value) if isinstance(item, dict)]
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def is_number(value: Any) -> bool:

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
+from operator import attrgetter
 from typing import Any, TypeVar
 from unicodedata import normalize
 
@@ -37,6 +38,7 @@ WRAPPER_FIX = (
     "Expect it under `result`, or start the path with $.result."
 )
 _FIELDS = [field for field in Expect.__struct_fields__ if field not in JUDGE_KEYS]
+_values_of = attrgetter(*_FIELDS)
 
 
 class Mismatch(Struct):
@@ -68,8 +70,8 @@ def match(expect: Expect, observed: Observed) -> list[Mismatch]:
     if observed.is_raw and observed.is_tool_error and not expect.error and "isError" in repr(expect):
         expect = structs.replace(expect, error=True)  # it expects the error as a field of the data
     with SharedTimeLimit():
-        for field in _FIELDS:  # `error` is the first
-            if (wanted := getattr(expect, field)) is UNSET:
+        for field, wanted in zip(_FIELDS, _values_of(expect), strict=True):  # `error` is the first
+            if wanted is UNSET:
                 continue
             # A baseline must never be written from a wrong result, so these fields come last.
             if mismatches and field in _BASELINE_FIELDS:
@@ -82,15 +84,15 @@ def match(expect: Expect, observed: Observed) -> list[Mismatch]:
     return mismatches
 
 
-def _mismatches(field: str, wanted: Any, observed: Observed) -> Iterator[Mismatch]:
+def _mismatches(field: str, wanted: Any, observed: Observed) -> list[Mismatch]:
     try:
         found = list(REGISTRY.matchers[field].check(wanted, observed))
         if found and field in _DATA_FIELDS and (fix := _overlooked_wrapper_fix(field, wanted, observed)):
             for mismatch in found:
                 mismatch.blame, mismatch.fix = Blame.TEST, mismatch.fix or fix
-        yield from found
     except CannotMatch as error:
-        yield Mismatch(error.message, fix=error.fix, blame=Blame.TEST)
+        return [Mismatch(error.message, fix=error.fix, blame=Blame.TEST)]
+    return found
 
 
 def _overlooked_wrapper_fix(field: str, wanted: Any, observed: Observed) -> str | None:

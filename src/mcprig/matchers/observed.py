@@ -101,10 +101,12 @@ class Observed(Struct, gc=False):
 
 
 def text_of(blocks: list[JsonObject]) -> str:
-    texts = [
-        block["text"] if "text" in block else as_object(block.get("resource")).get("text") for block in blocks
-    ]
-    return "\n".join([text for text in texts if type(text) is str])
+    texts = []
+    for block in blocks:
+        text = block["text"] if "text" in block else as_object(block.get("resource")).get("text")
+        if type(text) is str:
+            texts.append(text)
+    return "\n".join(texts)
 
 
 def parse_json_or_unset(text: str) -> Any:

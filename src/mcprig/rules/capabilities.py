@@ -129,7 +129,7 @@ def _requests_are_declared(frame: Frame, context: RuleContext) -> Violations:
         yield violation
 
 
-@CLIENT_CAPABILITIES_RESPECTED.on(*map(topics.response_to, SUBJECT_PARAM))
+@CLIENT_CAPABILITIES_RESPECTED.on(*map(topics.response_to, SUBJECT_PARAM), only_with=topics.INPUT_REQUESTS)
 def _inputs_are_declared(exchange: Exchange, context: RuleContext) -> Violations:
     for request in as_object((exchange.result or {}).get("inputRequests")).values():
         method = as_text(as_object(request).get("method"))

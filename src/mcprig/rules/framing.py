@@ -195,7 +195,7 @@ def _params_fit(frame: Frame, context: RuleContext) -> Violations:
         yield Violation(message, frame, cause=method, level=WARNING, fix=fix)
 
 
-@MESSAGE_SCHEMA.on(topics.ANY_RESULT)
+@MESSAGE_SCHEMA.on(topics.ANY_RESULT, only_with=topics.INPUT_REQUESTS)
 def _input_requests_fit(exchange: Exchange, context: RuleContext) -> Violations:
     if not (requests := (exchange.result or {}).get("inputRequests")):
         return

@@ -8,6 +8,7 @@ from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import as_words, compact, json_path, leaves_of
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.text import last_lines, one_line, quote, without_colour
+from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
 from mcprig.rules.rule import ERROR, WARNING, ProtocolRule, Violation, Violations
 from mcprig.rules.runtime_errors import (
@@ -112,7 +113,7 @@ def _sample_shows_no_bug(sample: SampleRequest, context: RuleContext) -> Violati
         yield violation
 
 
-@NO_INTERNAL_ERROR.on(CALLED)
+@NO_INTERNAL_ERROR.on(CALLED, only_with=topics.API_REQUESTS)
 def _failure_shows_no_bug(exchange: Exchange, context: RuleContext) -> Violations:
     if not (failure := _made_up_failure(exchange, context)):
         return

@@ -55,6 +55,7 @@ _ORDINARY_INTENTS = (
 _NOT_GRADED = (Intent.COVERAGE, Intent.RENEWAL)
 _NOT_OBSERVED = (NoResponseReason.CANCELLED, NoResponseReason.CLOSED, NoResponseReason.LIMIT)
 _MAX_PER_CAUSE = 5  # messages for one cause and subject, in one trial
+_Table = dict[object, list[tuple[Rule, Check[Any]]]]  # by topic
 
 
 class Grader:
@@ -81,6 +82,8 @@ class Grader:
 
     def grade(self, records: list[EvidenceRecord]) -> list[Finding]:
         self._check(records, by_call=False)
+        if not self._found:
+            return []
         return [finding for messages in self._found.values() for finding in messages.values()]
 
     def grade_by_call(self, records: list[EvidenceRecord]) -> list[tuple[int, Finding]]:
@@ -177,18 +180,20 @@ class Grader:
         if (is_gated and intent not in _EXPECTS_REFUSAL) or failure is NoResponseReason.UNREACHABLE:
             self._run(topics.BLOCKED, exchange)
             return
-        self._run(topics.EXCHANGE, exchange)
+        context = self.context
+        checks = _checks_for(context.revision, context.transport, _traits_of(exchange, context))
+        self._run(topics.EXCHANGE, exchange, checks)
         if failure:
             self._run(topics.UNANSWERED, exchange)
         elif exchange.result is not None:
-            self._run(topics.ANY_RESULT, exchange)
+            self._run(topics.ANY_RESULT, exchange, checks)
         elif exchange.error is not None:
             self._run(topics.ANY_ERROR, exchange)
-        if exchange.started_a_task or self.context.failed_by_our_refusal(exchange):
+        if exchange.started_a_task or (context.refused_calls and context.failed_by_our_refusal(exchange)):
             return
         if intent is None:
             if exchange.response:
-                self._run(topics.response_to(exchange.method), exchange)
+                self._run(topics.response_to(exchange.method), exchange, checks)
         elif failure not in _NOT_OBSERVED:
             self._run(topics.reaction_to(intent), exchange)
 
@@ -223,8 +228,8 @@ class Grader:
                     violation.subject = listing.kind.name_of(item) or None
                     self._add(rule, violation)
 
-    def _run(self, topic: object, evidence: Any) -> None:
-        for rule, check in self._checks.get(topic, ()):
+    def _run(self, topic: object, evidence: Any, checks: _Table | None = None) -> None:
+        for rule, check in (checks or self._checks).get(topic, ()):
             for violation in check(evidence, self.context):
                 self._add(rule, violation)
 
@@ -270,10 +275,22 @@ class Grader:
         )
 
 
+def _traits_of(exchange: Exchange, context: RuleContext) -> int:
+    result = exchange.result or {}
+    asks = "inputRequests" in result or result.get("resultType") == "input_required"
+    return (
+        topics.NO_SUBJECT * (exchange.subject is None)
+        | topics.FAILURE * (not exchange.succeeded)
+        | topics.STRUCTURED_CONTENT * ("structuredContent" in result)
+        | topics.INPUT_REQUESTS * asks
+        | topics.API_REQUESTS * bool(context.outbound)
+    )
+
+
 @cache
-def _checks_for(revision: str, transport: TransportKind) -> dict[object, list[tuple[Rule, Check[Any]]]]:
-    table: dict[object, list[tuple[Rule, Check[Any]]]] = {}
-    for topic, rule, check in CHECKS:
-        if revision in rule.revisions and transport in rule.transports:
+def _checks_for(revision: str, transport: TransportKind, traits: int = -1) -> _Table:
+    table: _Table = {}
+    for topic, rule, check, only_with in CHECKS:
+        if revision in rule.revisions and transport in rule.transports and only_with & traits == only_with:
             table.setdefault(topic, []).append((rule, check))
     return table

@@ -61,7 +61,7 @@ HTTP_NOTIFICATION_202 = _http_rule(
 )
 
 
-@HTTP_NOTIFICATION_202.on(topics.EXCHANGE)
+@HTTP_NOTIFICATION_202.on(topics.EXCHANGE, only_with=topics.NO_SUBJECT)
 def _http_notification_202(exchange: Exchange, context: RuleContext) -> Violations:
     reply = exchange.http
     if exchange.method != "notifications/initialized" or (exchange.response and reply and reply.ok):

@@ -125,7 +125,7 @@ PING = ProtocolRule(
 )
 
 
-@PING.on(topics.EXCHANGE)
+@PING.on(topics.EXCHANGE, only_with=topics.NO_SUBJECT)
 def _ping(exchange: Exchange, context: RuleContext) -> Violations:
     is_about_session = exchange.status == 404 and exchange.code != ErrorCode.METHOD_NOT_FOUND
     if exchange.method != "ping" or exchange.intent or is_about_session:

@@ -60,7 +60,7 @@ class _ProgressState:
 
 @PROGRESS_VALID.on(topics.EXCHANGE)
 def _note_ended_token(exchange: Exchange, context: RuleContext) -> tuple[()]:
-    if token := _meta(exchange.params, "progressToken"):
+    if "_meta" in exchange.params and (token := _meta(exchange.params, "progressToken")):
         progress = context.state(_ProgressState)
         may_go_on = exchange.failure or exchange.started_a_task or exchange.intent is Intent.INTERRUPTED
         (progress.abandoned if may_go_on else progress.answered).add(quote(token))
@@ -130,7 +130,7 @@ def _is_wanted(frame: Frame, listen: Frame) -> bool:
     return choice is True or any(uri.startswith(as_text(parent)) for parent in as_list(choice))
 
 
-@SUBSCRIPTION_ACK.on(topics.EXCHANGE)
+@SUBSCRIPTION_ACK.on(topics.EXCHANGE, only_with=topics.NO_SUBJECT)
 def _is_acknowledged(exchange: Exchange, context: RuleContext) -> Violations:
     if exchange.method != _LISTEN or exchange.failure in _ENDED_EARLY:
         return

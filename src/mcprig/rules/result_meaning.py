@@ -90,7 +90,7 @@ def _is_only_an_error(text: str) -> bool:
     return bool(body.get("error") or (has_failed and (body.get("message") or body.get("errors"))))
 
 
-@TOOL_FAILURE_CLEAR.on(CALLED, topics.reaction_to(Intent.BAD_ARGUMENTS))
+@TOOL_FAILURE_CLEAR.on(CALLED, topics.reaction_to(Intent.BAD_ARGUMENTS), only_with=topics.FAILURE)
 def _failure_has_a_reason(exchange: Exchange, context: RuleContext) -> Violations:
     result = exchange.result or {}
     if result.get("isError") is True and not result.get("structuredContent"):
@@ -165,7 +165,7 @@ INTEGERS_SAFE = ProtocolRule(
 )
 
 
-@INTEGERS_SAFE.on(CALLED)
+@INTEGERS_SAFE.on(CALLED, only_with=topics.STRUCTURED_CONTENT)
 def _integers_safe(exchange: Exchange, context: RuleContext) -> Violations:
     data = (exchange.result or {}).get("structuredContent")
     if data is None or not (exchange.response and _LONG_NUMBER.search(exchange.response.raw)):

@@ -38,14 +38,17 @@ Check = Callable[[T, RuleContext], Iterable[Violation]]
 
 
 class ProtocolRule(Rule, frozen=True):
-    def on(self, *topics: Topic[T] | type[T]) -> Callable[[Check[T]], Check[T]]:
-        """Subscribes a check to these topics, or to every record of these classes."""
+    def on(self, *topics: Topic[T] | type[T], only_with: int = 0) -> Callable[[Check[T]], Check[T]]:
+        """Subscribes a check to these topics, or to every record of these classes.
+
+        `only_with` is a trait from `topics`, without which the check has nothing to say of an exchange.
+        """
 
         def register(check: Check[T]) -> Check[T]:
-            CHECKS.extend((topic, self, check) for topic in topics)
+            CHECKS.extend((topic, self, check, only_with) for topic in topics)
             return check
 
         return register
 
 
-CHECKS: list[tuple[object, Rule, Check[Any]]] = []
+CHECKS: list[tuple[object, Rule, Check[Any], int]] = []

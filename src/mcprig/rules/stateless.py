@@ -212,7 +212,7 @@ INPUT_REQUIRED_VALID = _modern_rule(
 )
 
 
-@INPUT_REQUIRED_VALID.on(topics.ANY_RESULT)
+@INPUT_REQUIRED_VALID.on(topics.ANY_RESULT, only_with=topics.INPUT_REQUESTS)
 def _input_required_valid(exchange: Exchange, context: RuleContext) -> Violations:
     result = exchange.result or {}
     if result.get("resultType") != "input_required":

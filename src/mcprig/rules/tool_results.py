@@ -7,7 +7,7 @@ import msgspec
 
 from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import Exchange, Intent
-from mcprig.core.jsonvalue import JsonObject, as_text, objects_in
+from mcprig.core.jsonvalue import JsonObject, as_list, as_text
 from mcprig.core.protocol import ErrorCode, since
 from mcprig.core.text import one_line
 from mcprig.rules import topics
@@ -25,8 +25,11 @@ _ABOUT_THE_REQUEST = (ErrorCode.INVALID_PARAMS, ErrorCode.METHOD_NOT_FOUND, *ASK
 
 
 def texts_of(result: JsonObject) -> list[str]:
-    blocks = objects_in(result.get("content"))
-    return [as_text(block.get("text")) for block in blocks if block.get("type") == "text"]
+    texts = []
+    for block in as_list(result.get("content")):
+        if type(block) is dict and block.get("type") == "text":
+            texts.append(text if type(text := block.get("text")) is str else "")
+    return texts
 
 
 def error_text_of(exchange: Exchange) -> str:
@@ -119,7 +122,7 @@ STRUCTURED_CONTENT_MIRRORED = ProtocolRule(
 )
 
 
-@STRUCTURED_CONTENT_MIRRORED.on(CALLED)
+@STRUCTURED_CONTENT_MIRRORED.on(CALLED, only_with=topics.STRUCTURED_CONTENT)
 def _structured_content_mirrored(exchange: Exchange, context: RuleContext) -> Violations:
     result = exchange.result or {}
     value = result.get("structuredContent")
@@ -147,7 +150,7 @@ TOOL_FAILURE_KIND = ProtocolRule(
 )
 
 
-@TOOL_FAILURE_KIND.on(CALLED)
+@TOOL_FAILURE_KIND.on(CALLED, only_with=topics.FAILURE)
 def _tool_failure_kind(exchange: Exchange, context: RuleContext) -> Violations:
     is_failure = exchange.error and exchange.code not in _ABOUT_THE_REQUEST
     if is_failure and exchange.subject in context.catalog.named(ListKind.TOOLS):

@@ -57,4 +57,12 @@ def reaction_to(intent: Intent) -> Topic[Exchange]:
     return Topic()
 
 
+# What an exchange may have. A check that names one as `only_with` is spared the others, which are most calls.
+NO_SUBJECT = 1  # it is no call, read or prompt
+FAILURE = 2
+STRUCTURED_CONTENT = 4
+INPUT_REQUESTS = 8
+API_REQUESTS = 16  # its trial has some
+
+
 TOOL = listed(ListKind.TOOLS)

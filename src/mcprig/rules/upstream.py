@@ -98,7 +98,7 @@ def _is_health_check(tool: str) -> bool:
     )
 
 
-@UPSTREAM_FAILURE_REPORTED.on(CALLED)
+@UPSTREAM_FAILURE_REPORTED.on(CALLED, only_with=topics.API_REQUESTS)
 def _failure_is_reported(exchange: Exchange, context: RuleContext) -> Violations:
     if (failure := context.api_failure(exchange)) and _hides_a_failure(exchange, context):
         result = exchange.result or {}
@@ -136,7 +136,7 @@ UPSTREAM_TLS_VERIFIED = ProtocolRule(
 )
 
 
-@UPSTREAM_TLS_VERIFIED.on(topics.EXCHANGE)
+@UPSTREAM_TLS_VERIFIED.on(topics.EXCHANGE, only_with=topics.API_REQUESTS)
 def _certificate_is_verified(exchange: Exchange, context: RuleContext) -> Violations:
     for each in context.requests_of(exchange):
         if each.answer.fault is Fault.CERTIFICATE:
@@ -160,7 +160,7 @@ UPSTREAM_URL_ESCAPED = ProtocolRule(
 )
 
 
-@UPSTREAM_URL_ESCAPED.on(topics.EXCHANGE)
+@UPSTREAM_URL_ESCAPED.on(topics.EXCHANGE, only_with=topics.API_REQUESTS)
 def _url_is_escaped(exchange: Exchange, context: RuleContext) -> Violations:
     for each in context.requests_of(exchange):
         for place, value in leaves_of(exchange.params.get("arguments")):
@@ -197,7 +197,7 @@ def _may_write(exchange: Exchange, context: RuleContext) -> bool:
     return bool(tool) and not is_read_only(tool) and not is_named_as_a_read(exchange.subject or "")
 
 
-@UPSTREAM_RETRY_SAFE.on(topics.EXCHANGE)
+@UPSTREAM_RETRY_SAFE.on(topics.EXCHANGE, only_with=topics.API_REQUESTS)
 def _retry_is_safe(exchange: Exchange, context: RuleContext) -> Violations:
     if len(requests := context.requests_of(exchange)) < 2:
         return
@@ -228,7 +228,7 @@ UPSTREAM_RETRIES_BOUNDED = ProtocolRule(
 )
 
 
-@UPSTREAM_RETRIES_BOUNDED.on(topics.EXCHANGE, topics.UPSTREAM_HANG)
+@UPSTREAM_RETRIES_BOUNDED.on(topics.EXCHANGE, topics.UPSTREAM_HANG, only_with=topics.API_REQUESTS)
 def _retries_are_bounded(exchange: Exchange, context: RuleContext) -> Violations:
     if len(requests := context.requests_of(exchange)) < _STORM_SIZE:
         return
@@ -238,7 +238,7 @@ def _retries_are_bounded(exchange: Exchange, context: RuleContext) -> Violations
             yield Violation(f"it sent {clip(name, 200)} {count(times, 'time')}, though each failed", exchange)
 
 
-@READ_ONLY_HINT_TRUE.on(topics.EXCHANGE)
+@READ_ONLY_HINT_TRUE.on(topics.EXCHANGE, only_with=topics.API_REQUESTS)
 def _only_reads(exchange: Exchange, context: RuleContext) -> Violations:
     requests = context.requests_of(exchange)
     if not (requests and exchange.method == "tools/call" and is_read_only(_tool_of(exchange, context))):

@@ -1,9 +1,10 @@
 """The client's answers when a server asks for roots, sampling or user input, in either era."""
 
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
 from inspect import isawaitable
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from mcprig.core.client_script import ClientScript
 from mcprig.core.jsonvalue import JsonObject, as_object
@@ -22,6 +23,20 @@ class ServerQuestion(NamedTuple):
     answer: JsonObject | None = None
 
 
+class _QuestionWatch(Struct, gc=False):
+    """Every step has one, and `contextmanager` takes four times as long."""
+
+    watchers: dict[int, list[ServerQuestion]]
+    questions: list[ServerQuestion]
+
+    def __enter__(self) -> list[ServerQuestion]:
+        self.watchers[id(self)] = self.questions
+        return self.questions
+
+    def __exit__(self, *error: object) -> None:
+        del self.watchers[id(self)]
+
+
 class ClientAnswers:
     """Each answer is a fixed result or a function of the request's params."""
 
@@ -38,7 +53,7 @@ class ClientAnswers:
         self.info = info or {"name": "mcprig", "version": VERSION}
         given = dict(zip(_METHODS, (roots, sampling, elicitation), strict=True))
         self._answers = {method: answer for method, answer in given.items() if answer is not None}
-        self._watchers: dict[object, list[ServerQuestion]] = {}
+        self._watchers: dict[int, list[ServerQuestion]] = {}
 
     @classmethod
     def scripted(cls, script: ClientScript) -> "ClientAnswers":
@@ -57,14 +72,9 @@ class ClientAnswers:
             declared["elicitation"] = {"form": {}, "url": {}}
         return declared | self.declared
 
-    @contextmanager
-    def questions(self) -> Iterator[list[ServerQuestion]]:
-        """Collects those that come within the block."""
-        self._watchers[key := object()] = []
-        try:
-            yield self._watchers[key]
-        finally:
-            del self._watchers[key]
+    def questions(self) -> "_QuestionWatch":
+        """A context manager that collects those that come within its block."""
+        return _QuestionWatch(self._watchers, [])
 
     def _note(self, question: ServerQuestion) -> None:
         for questions in self._watchers.values():
