@@ -24,3 +24,9 @@ def dies_at_call_50(server):
             os._exit(7)
 
     before(server, "tools/call", die)
+
+
+@variant
+def keeps_each_answer(server):
+    kept = []
+    before(server, "tools/call", lambda request: kept.append(os.urandom(30_000)))

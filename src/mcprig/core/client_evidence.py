@@ -30,6 +30,8 @@ class Crossing(StrEnum):
     REPLY = auto()
     PROGRESS = auto()
     IDENTITY = auto()  # the other client's name or session id
+    IDENTITY = auto()  # the name that the other client gave
+    TENANT = auto()  # the very answer that a client with other credentials gets
     REPLAY = auto()  # events, on a resumed stream
     BORROWED_REPLAY = auto()  # the same, when asked for with the other client's event id
 
@@ -65,6 +67,12 @@ class ReplyLost(UntracedRecord):
     exchange: Exchange
     beside: Interference
     is_one_client: bool = False
+
+
+class SessionsEnded(UntracedRecord):
+    """Under a load, the server has once more ended a session that was in use."""
+
+    request: Frame
 
 
 class CallsStuck(UntracedRecord):

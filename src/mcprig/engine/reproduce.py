@@ -80,7 +80,10 @@ def command_for_probe(
 
 
 def command_for_test(plan: Plan, session: SessionPlan, case: str) -> str:
-    words = ["run", case, *_flags("--protocol", session.revision), *_limit_flags(plan.settings.limits)]
+    words = ["run", case]
+    if plan.load and session.suite:  # what a test meets there may come of the others
+        words = ["load", *filter(None, [session.suite.file]), *plan.load.flags()]
+    words += [*_flags("--protocol", session.revision), *_limit_flags(plan.settings.limits)]
     words += [*plan.settings.tools.flags(), *plan.settings.upstream.flags(), *plan.eval_flags]
     if variant := session.variant:
         if variant.model not in (NO_MODEL, UNKNOWN_MODEL):

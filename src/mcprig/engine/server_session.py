@@ -228,6 +228,7 @@ class ServerSession:
             self.run.concurrency.first_has_started()
 
     def _attach(self, connection: Connection) -> None:
+        connection.may_block_the_loop = self.run.plan.load is None
         if server := (self._owner or self)._http_server:
             server.attach(connection)
 

@@ -32,6 +32,16 @@ def new_mark() -> str:
     return f"rig{os.urandom(4).hex()}"
 
 
+def marked(plain: JsonObject, schema: Schema | None, mark: str) -> JsonObject:
+    """Made-up arguments, with the mark in each text that the schema lets have it."""
+    arguments = plain
+    for path, value in leaves_of(plain):
+        if text := _with_mark(value, mark):
+            changed = replaced(arguments, path, text)
+            arguments = arguments if schema and schema.violation(changed) else changed
+    return arguments
+
+
 class Sample(Struct):
     """A request of ordinary use that may be repeated."""
 
@@ -58,9 +68,9 @@ class Sample(Struct):
     def params(self, mark: str, is_second: bool) -> JsonObject:
         """With the mark in its free text. Where it has none, the second of two gets another value."""
         may_differ = is_second and self.may_vary and self.seconds < QUICK  # a number may be a delay
-        if (marked := self._marked(mark)) != self.plain or not may_differ:
-            return marked
-        return next(self._with_other_values(), marked)
+        if (params := self._marked(mark)) != self.plain or not may_differ:
+            return params
+        return next(self._with_other_values(), params)
 
     def _marked(self, mark: str) -> JsonObject:
         params = self.plain
@@ -70,10 +80,7 @@ class Sample(Struct):
             return (
                 params | {"uri": mark.join(uri.rsplit(PLACEHOLDER, 1))} if self._is_made_up(uri) else params
             )
-        arguments = plain = as_object(params.get("arguments"))
-        for path, value in leaves_of(plain):
-            if (text := _with_mark(value, mark)) and self._fits(changed := replaced(arguments, path, text)):
-                arguments = changed
+        arguments = marked(plain := as_object(params.get("arguments")), self.schema, mark)
         if arguments is plain and self.seconds < SLOW_CALL:  # with one more, it might fail at once
             arguments = next(filter(self._fits, (plain | {name: mark} for name in self._free_texts())), plain)
         return params | {"arguments": arguments}

@@ -7,6 +7,7 @@ from mcprig.core.client_evidence import (
     Interference,
     ReplyLost,
     SecondClientRefused,
+    SessionsEnded,
 )
 from mcprig.core.evidence import NotOpened, OpenFailure
 from mcprig.rules import topics
@@ -58,6 +59,10 @@ _CROSSED = {
         "a reply with another client's name or session id in place of its own",
         "Keep who the client is with its session or its request, and not in one variable for all.",
     ),
+    Crossing.TENANT: (
+        "the answer that another tenant gets, in place of its own",
+        f"Put the tenant in the key of each cache. {_LOCAL_STATE}",
+    ),
     Crossing.REPLAY: ("another client's events when it resumed a stream", _BY_STREAM),
     Crossing.BORROWED_REPLAY: ("another client's events by naming that client's event id", _BY_STREAM),
 }
@@ -97,6 +102,16 @@ def _no_client_loses_its_reply(lost: ReplyLost, context: RuleContext) -> Violati
         when, fix = _LOST.get(lost.beside, ("while another client was served", None))
         message = f"{lost.exchange.method} got {lost.exchange.outcome} {when}"
         yield Violation(message, lost.exchange, cause=lost.beside, fix=fix, stderr=context.stderr_tail())
+
+
+@SESSIONS_ISOLATED.on(SessionsEnded)
+def _sessions_in_use_stay(ended: SessionsEnded, context: RuleContext) -> Violations:
+    fix = (
+        "Keep each session under its id, where every replica finds it. If there is no room for one more, "
+        "refuse the new client."
+    )
+    message = "while it serves other clients, the server keeps ending sessions that are in use"
+    yield Violation(message, ended.request, cause="ended", fix=fix)
 
 
 class _KnownRefusal:

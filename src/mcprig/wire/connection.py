@@ -71,6 +71,7 @@ class Connection:
         self._progress_calls: dict[object, int] = {}  # by progress token
         self._sent_without_id = False
         self._closed = False
+        self.may_block_the_loop = True  # for a quick answer, while no other connection has work
         self._is_quick = False
         self._must_yield_at = 0.0
         self._recent_responses: deque[bytes] = deque(maxlen=4)
@@ -177,7 +178,7 @@ class Connection:
         exchange = pending.exchange
         exchange.duration = self.recorder.now() - exchange.request.at
         exchange.failure = failure
-        self._is_quick = exchange.duration < QUICK
+        self._is_quick = exchange.duration < QUICK and self.may_block_the_loop
         exchange.detail = detail or (f"within {seconds(exchange.duration)}" if failure else "")
         for request_id in pending.awaited:
             self._by_id.pop(request_id, None)

@@ -280,5 +280,5 @@ def test_too_few_descriptors_is_said_before_anything_is_sent():
         raised = load("--calls", 80, server.url, sessions=40, program=within("-Sn"))
 
     assert (refused.code, sent) == (3, 0)
-    assert "40 sessions need about 128 file descriptors" in refused.json["message"]
+    assert "40 sessions need about 168 file descriptors" in refused.json["message"]
     assert (raised.code, raised.json["load"]["sessions_opened"]) == (0, 40)

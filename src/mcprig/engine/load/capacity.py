@@ -12,7 +12,7 @@ from mcprig.core.text import count
 from mcprig.engine.server_session import ServerSession
 
 _SPARE_DESCRIPTORS = 48
-_OVER_HTTP, _OVER_STDIO = 2, 5  # descriptors for one session: a request and a stream, or a process's pipes
+_OVER_HTTP, _OVER_STDIO = 3, 5  # for one session: a request and two streams, or a process's pipes
 
 
 def require_descriptors(targets: Sequence[Target], sessions: int) -> None:

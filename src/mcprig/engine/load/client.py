@@ -6,11 +6,15 @@ from itertools import cycle
 from time import monotonic
 
 from mcprig.core.catalog import ListKind
-from mcprig.core.plan import SessionPlan, TestCase
+from mcprig.core.plan import SessionPlan
+from mcprig.core.record import EvidenceRecord
+from mcprig.core.target import Endpoint
 from mcprig.core.templates import TRIAL_ID
 from mcprig.engine.context import RunContext
+from mcprig.engine.load.isolation import IsolationWatch
 from mcprig.engine.load.repeated_test import RepeatedTest, has_failed
 from mcprig.engine.load.state import LoadState
+from mcprig.engine.server_session import ServerSession
 from mcprig.engine.spec.case_runner import CaseRunner
 from mcprig.engine.spec.results import TestAttempt, TrialResultBuilder
 from mcprig.engine.spec.services import Services
@@ -18,6 +22,7 @@ from mcprig.engine.spec.step_runner import StepRunner
 from mcprig.wire.errors import CannotOpen, WireError
 
 _AFTER_A_REFUSED_SESSION = 0.1  # seconds, so that a server that is down gets no storm of connections
+_RECORDS_OF_A_CALL = 3  # its request, its response and their exchange
 
 
 class LoadClient:
@@ -26,6 +31,7 @@ class LoadClient:
         run: RunContext,
         plan: SessionPlan,
         load: LoadState,
+        isolation: IsolationWatch,
         steps: StepRunner,
         tests: Sequence[RepeatedTest],
         number: int,
@@ -39,7 +45,11 @@ class LoadClient:
         self._results = TrialResultBuilder(run, plan, self.sessions)
         self._churn = 1 if plan.suite.isolate else plan.load.share.churn
         self._calls_in_session = self._runs = 0
-        self._trial_id = f"{steps.saved[TRIAL_ID][:6]}{number:04x}" if load.varies_trial_id else None
+        self._isolation = isolation
+        self._number = number
+        self._shared = [each for each in self.sessions if isinstance(each.target, Endpoint)]
+        self._has_tenants = len(self._shared) > 1
+        self._last_run = monotonic()
 
     @property
     def is_connected(self) -> bool:
@@ -73,7 +83,7 @@ class LoadClient:
                 return
             else:
                 overdue = waited
-            attempt = await self._attempt(test.case)
+            attempt = await self._attempt(test)
             calls = self._fold(test, attempt, overdue)
             if calls != test.calls:
                 schedule.take(calls - test.calls)
@@ -90,13 +100,30 @@ class LoadClient:
         self._load.figures.ended_sessions += sum(session.is_open for session in self.sessions)
         await asyncio.gather(*(session.close(grace) for session in self.sessions))
 
-    async def _attempt(self, case: TestCase) -> TestAttempt:
+    async def _attempt(self, test: RepeatedTest) -> TestAttempt:
         self._runs += 1
-        if self._trial_id:
-            self._steps.saved[TRIAL_ID] = f"{self._trial_id}{self._runs:06x}"
-        self._steps.begin_test(case)
-        await self._cases.attempt(attempt := TestAttempt(case))
+        if is_marked := test.uses_trial_id and self._load.varies_trial_id:
+            self._steps.saved[TRIAL_ID] = self._isolation.trial_id(self._number, self._runs)
+        self._steps.begin_test(test.case)
+        await self._cases.attempt(attempt := TestAttempt(test.case))
+        for session in self._shared:
+            self._look_for_crossings(session, attempt, is_marked)
+        self._last_run = monotonic()
         return attempt
+
+    def _look_for_crossings(self, session: ServerSession, attempt: TestAttempt, is_marked: bool) -> None:
+        isolation, records = self._isolation, session.recorder.records
+        found: list[EvidenceRecord] = []
+        if is_marked:
+            found += isolation.crossed_marks(records, self._steps.saved[TRIAL_ID])
+        if self._has_tenants and not attempt.errors:
+            isolation.note_answers(session)
+        elif self._has_tenants and not found:
+            found += isolation.other_tenants_answers(session)
+        if len(records) > _RECORDS_OF_A_CALL and self._load.share.sessions > 1:
+            found += isolation.ended_sessions(records, monotonic() - attempt.duration - self._last_run)
+        for record in found:
+            session.recorder.add(record)
 
     def _fold(self, test: RepeatedTest, attempt: TestAttempt, overdue: float) -> int:
         """Returns how many calls it made. A pass leaves nothing behind but its counts."""

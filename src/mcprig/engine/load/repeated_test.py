@@ -15,6 +15,7 @@ from mcprig.core.registry import REGISTRY, RuleKind
 from mcprig.core.results import Verdict
 from mcprig.core.settings import RunSettings
 from mcprig.core.steps import request_of
+from mcprig.core.templates import TRIAL_ID
 from mcprig.core.text import count
 from mcprig.engine.load.figures import Error
 from mcprig.engine.verdicts import PASSED, Decision, decide, worst
@@ -34,6 +35,7 @@ class RepeatedTest:
         requests = [step for step in suite.steps_of(case) if step.is_request]
         self.calls = len(requests)  # of one run
         self.methods = {request_of(step)[0] for step in requests}
+        self.uses_trial_id = TRIAL_ID in repr((suite.steps_of(case), case.upstream, suite.upstream))
         self.passes = self.failures = 0
         self.seconds = 0.0
         self.failures_in_a_row = 0

@@ -9,9 +9,11 @@ from mcprig.core.errors import UsageError
 from mcprig.core.events import TrialStarted
 from mcprig.core.plan import SessionPlan
 from mcprig.core.target import Endpoint
+from mcprig.core.templates import TRIAL_ID
 from mcprig.engine.context import RunContext
 from mcprig.engine.load.capacity import require_descriptors, require_memory
 from mcprig.engine.load.client import LoadClient
+from mcprig.engine.load.isolation import IsolationWatch
 from mcprig.engine.load.outcome import LoadOutcome
 from mcprig.engine.load.repeated_test import RepeatedTest
 from mcprig.engine.load.state import LoadState
@@ -43,6 +45,7 @@ class LoadRunner:
         self._state = LoadState(plan, self._shared)
         self._outcome = LoadOutcome(run, plan, self._state, list(sessions))
         self._clients: list[LoadClient] = []
+        self._isolation = IsolationWatch(self._steps.saved[TRIAL_ID][:6])
 
     async def run(self) -> None:
         run, outcome = self._run, self._outcome
@@ -120,7 +123,7 @@ class LoadRunner:
         steps = StepRunner(self._run, self._plan, self._slot, sessions)
         steps.inherit_setup(self._steps)
         tests = _in_order_for(number, self._state.tests)
-        return LoadClient(self._run, self._plan, self._state, steps, tests, number)
+        return LoadClient(self._run, self._plan, self._state, self._isolation, steps, tests, number)
 
     async def _tear_down(self) -> None:
         own, attempt = list(self._steps.sessions.values()), self._outcome.attempt

@@ -12,6 +12,7 @@ from mcprig.engine.load.figures import LoadFigures
 from mcprig.engine.load.repeated_test import RepeatedTest
 from mcprig.engine.load.schedule import Schedule
 from mcprig.engine.server_session import ServerSession
+from mcprig.wire.http.failures import OWN_SHORTAGE
 
 _PATIENCE = 3.0  # seconds with no answer. A server may be back before that
 _MIN_UNANSWERED = 3
@@ -42,6 +43,7 @@ class LoadState:
         self._unanswered_at = 0.0
         self._unanswered_tests: set[RepeatedTest] = set()
         self._unanswered_calls = 0
+        self._has_run_short = False  # of descriptors or ports, which says nothing of the server
 
     @property
     def server_names(self) -> list[str]:
@@ -68,6 +70,8 @@ class LoadState:
         """Set if a server that was there at first has exited, or takes no more connections."""
         if exited := next(filter(None, (session.how_it_exited for session in self.shared)), None):
             return exited
+        if self._has_run_short:
+            return None
         last = self._unanswered if self._unanswered_at > self.figures.last_answer else None
         if (
             last
@@ -89,7 +93,10 @@ class LoadState:
         enough = max(_MIN_UNANSWERED, self.share.sessions if self.has_begun else 0)
         others = (each for each in self.tests if not (each.is_dropped or each is test))
         is_about_one_test = self.has_begun and len(self._unanswered_tests) == 1 and any(others)
-        if any(session.how_it_exited for session in self.shared):
+        if exchange.detail.startswith(OWN_SHORTAGE):
+            self._has_run_short = True
+            self.stop(exchange.detail)
+        elif any(session.how_it_exited for session in self.shared):
             self.stop("the server has exited")
         elif is_about_one_test:
             is_costly = exchange.failure is not NoResponseReason.UNREACHABLE

@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
+import msgspec
+
 from mcprig.core.catalog import ListKind
+from mcprig.core.jsonvalue import JsonObject, compact
 from mcprig.core.load import LoadSettings
 from mcprig.core.plan import TestCase
 from mcprig.core.steps import Step
@@ -11,6 +14,10 @@ from mcprig.core.templates import TRIAL_ID, escaped
 from mcprig.engine.server_session import ServerSession
 from mcprig.probes import ProbeContext
 from mcprig.probes.ordinary import arguments_for
+from mcprig.probes.samples import marked
+
+_REFERENCE = f"${{{TRIAL_ID}}}"
+_SOME_TRIAL_ID = "t0a1b2c3d4e5f6a7"
 
 
 def tool_tests(session: ServerSession, load: LoadSettings) -> Iterator[TestCase]:
@@ -20,12 +27,25 @@ def tool_tests(session: ServerSession, load: LoadSettings) -> Iterator[TestCase]
     for index, (name, tool) in enumerate(session.catalog.named(ListKind.TOOLS).items()):
         if load.tool_globs and not any(glob == name or fnmatchcase(name, glob) for glob in load.tool_globs):
             continue
-        given = load.arguments
-        arguments = arguments_for(context, tool) if given is None else context.refusal(tool) or given
-        skip = arguments if isinstance(arguments, str) else None
-        has_references = given is not None and f"${{{TRIAL_ID}}}" in repr(given)
-        step = Step(call=escaped(name) if has_references else name, arguments={} if skip else arguments)
-        title = f"call {name}"
-        yield TestCase(
-            id=title, name=title, line=0, index=index, steps=[step], skip=skip, has_references=has_references
-        )
+        case = TestCase(id=f"call {name}", name=f"call {name}", line=0, index=index, steps=[Step(call=name)])
+        if isinstance(arguments := _arguments(context, tool, load.arguments), str):
+            case.skip = arguments
+        else:
+            case.steps = [Step(call=escaped(name), arguments=arguments)]
+            case.has_references = "${" in compact([name, arguments])
+        yield case
+
+
+def _arguments(context: ProbeContext, tool: JsonObject, given: JsonObject | None) -> JsonObject | str:
+    """As a spec would have them, or else why the tool is not called. Only `${trial.id}` is a reference."""
+    if given is not None:
+        return context.refusal(tool) or _with_reference(escaped(given), escaped(_REFERENCE))
+    if isinstance(made_up := arguments_for(context, tool), str):
+        return made_up
+    return _with_reference(
+        escaped(marked(made_up, context.input_schema(tool), _SOME_TRIAL_ID)), _SOME_TRIAL_ID
+    )
+
+
+def _with_reference(arguments: JsonObject, text: str) -> JsonObject:
+    return msgspec.json.decode(compact(arguments).replace(text, _REFERENCE), type=JsonObject)

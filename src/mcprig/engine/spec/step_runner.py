@@ -61,6 +61,7 @@ class StepRunner:
         self._made_up = upstream.made_up if (upstream := run.plan.upstream_of(plan)) else {}
         self._first_session = next(iter(self.sessions.values()))
         self._set_up: dict[ServerSession, McpClient | None] = {}  # the connections that got the file's setup
+        self._with_references: dict[int, tuple[Step, list[str]]] = {}  # holding the step keeps its id
         self.down: set[str] = set()  # the servers that could not be started or reached
         if run.plan.snapshots is SnapshotMode.UPDATE and suite.snapshots not in run.baselines:
             run.baselines[suite.snapshots] = digests_in(Path(suite.snapshots))
@@ -246,12 +247,19 @@ class StepRunner:
         return step.timeout or (case and case.timeout) or self._timeout
 
     def _filled(self, step: Step, saved: JsonObject) -> Step:
+        if id(step) not in self._with_references:
+            self._with_references[id(step)] = step, _fields_with_references(step)
+        _, fields = self._with_references[id(step)]
         if step.exec is not None:  # split first, so that a saved value stays one word whatever is in it
             step = structs.replace(step, exec=list(words_of(step.exec)))
-        own = {name: getattr(step, name) for name in _STEP_FIELDS if hasattr(step, name)}  # not a test's name
+        own = {name: getattr(step, name) for name in fields}
         written, lookup = step, self._lookup(saved)
         step = structs.replace(step, **fill(own, lookup))
-        if step.expect != written.expect and (problem := next(filled_problems(written, step, lookup), None)):
+        if (
+            step.expect is not written.expect
+            and step.expect != written.expect
+            and (problem := next(filled_problems(written, step, lookup), None))
+        ):
             raise StepFailure.of(EXPECTATION_CHECKS, problem[1]).at(*problem[0])
         if step.arguments is not None and not isinstance(step.arguments, dict):
             message, fix = (
@@ -271,3 +279,8 @@ class StepRunner:
             return saved[name]
 
         return value_of
+
+
+def _fields_with_references(step: Step) -> list[str]:
+    """Not those of a test that is its own step, such as its name."""
+    return [name for name in _STEP_FIELDS if "${" in repr(getattr(step, name, None))]
