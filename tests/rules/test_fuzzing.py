@@ -17,7 +17,8 @@ def levels(said, raised="", is_error=True, **documented):
     params = {"name": "t", "arguments": {"unit": "kelvin", "scale": "linear"}}
     frame = Frame(at=0, sent=True, raw=b"{}", message={})
     result = {"content": [{"type": "text", "text": said}], "isError": is_error}
-    exchange = Exchange(frame, "tools/call", params, "2025-11-25", frame, subject="t", result=result)
+    exchange = Exchange(frame, "tools/call", params, "2025-11-25")
+    exchange.answer_with(Frame(at=0, sent=False, raw=b"{}", message={"result": result}))
     stderr = [Stderr(0, f"Traceback (most recent call last):\n  File x\n{raised}\n")] if raised else []
     findings = Grader(ServerRuleState(Redactor({}), Limits())).grade(
         [*stderr, ValidFuzzCall(exchange, **documented)]

@@ -44,7 +44,7 @@ class TrialFinished(Struct, tag=True, gc=False):
 
 
 class LoadProgress(Struct, tag=True):
-    """Emitted a few times a second. The counts are running totals."""
+    """Emitted twice a second. The counts are running totals."""
 
     session: str
     seconds: float

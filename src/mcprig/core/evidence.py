@@ -194,10 +194,10 @@ class HttpReply(Struct):
     body: Frame | None = None  # unless it was empty or an event stream
     no_token_because: str | None = None  # set if the request was refused and getting a token failed
     was_authorized: bool = False  # the request had an Authorization header
+    media_type: str = ""
 
-    @property
-    def media_type(self) -> str:
-        return self.headers.get("content-type", "").partition(";")[0].strip().lower()
+    def __post_init__(self) -> None:
+        self.media_type = self.headers.get("content-type", "").partition(";")[0].strip().lower()
 
     @property
     def ok(self) -> bool:
@@ -220,15 +220,22 @@ class Exchange(UntracedRecord, gc=False):
     subject: str | None = None  # the listed tool, resource or prompt that was asked for
     result: JsonObject | None = None
     error: JsonObject | None = None
+    intent: Intent | None = None
+    started_a_task: bool = False  # the result is a task, in place of the tool's own
+    succeeded: bool = False
 
     def __post_init__(self) -> None:
-        if self.method in SUBJECT_PARAM and self.request.intent not in _HAS_NO_SUBJECT:
+        self.intent = self.request.intent
+        if self.method in SUBJECT_PARAM and self.intent not in _HAS_NO_SUBJECT:
             self.subject = as_text(self.params.get(SUBJECT_PARAM[self.method])) or None
 
     def answer_with(self, response: Frame) -> None:
         self.response = response
         result, error = response.message.get("result"), response.message.get("error")
-        self.result = result if isinstance(result, dict) else None
+        if isinstance(result, dict):
+            self.result = result
+            self.started_a_task = "task" in result and "task" in self.params
+            self.succeeded = result.get("isError") is not True and not self.started_a_task
         self.error = error if error is None or isinstance(error, dict) else {"message": error}
 
     def is_answered_by(self, frame: Frame) -> bool:
@@ -236,24 +243,9 @@ class Exchange(UntracedRecord, gc=False):
         return not frame.method and as_object(frame.message).get("id") == self.request.message["id"]
 
     @property
-    def intent(self) -> Intent | None:
-        return self.request.intent
-
-    @property
-    def succeeded(self) -> bool:
-        if (result := self.result) is None or result.get("isError") is True:
-            return False
-        return "task" not in result or not self.started_a_task
-
-    @property
     def standing(self) -> int:
         """How far the request got: 2 for a success, 1 for an isError result, and 0 for anything else."""
         return (self.result is not None) + self.succeeded
-
-    @property
-    def started_a_task(self) -> bool:
-        """Whether the result is a task, in place of the tool's own."""
-        return "task" in self.params and "task" in (self.result or ())
 
     @property
     def code(self) -> int | None:

@@ -1,8 +1,10 @@
 """Latencies in bounded memory. Histograms from several machines add up with no loss."""
 
 import math
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable
+from itertools import accumulate
 
 from msgspec import Struct
 
@@ -37,14 +39,15 @@ class Histogram(Struct):
         return cls(dict(counts), highest)
 
     def in_ms(self) -> Percentiles:
-        p50, p95, p99 = (self._at(share) / 1000 for share in (0.5, 0.95, 0.99))
-        return Percentiles(p50, p95, p99, self.highest / 1000)
+        """By nearest rank: each is the middle of the first bucket that brings the count up to its share."""
+        if not self.counts:
+            return Percentiles()
+        buckets = sorted(self.counts)
+        totals = list(accumulate(map(self.counts.__getitem__, buckets)))
 
-    def _at(self, share: float) -> int:
-        """By nearest rank: the middle of the first bucket that brings the count up to this share."""
-        missing = math.ceil(share * sum(self.counts.values()))
-        for lowest, count in sorted(self.counts.items()):
-            if (missing := missing - count) <= 0:
-                width = 1 << max(0, lowest.bit_length() - _BITS)
-                return min(lowest + width // 2, self.highest)
-        return 0
+        def at(share: float) -> float:
+            lowest = buckets[bisect_left(totals, math.ceil(share * totals[-1]))]
+            width = 1 << max(0, lowest.bit_length() - _BITS)
+            return min(lowest + width // 2, self.highest) / 1000
+
+        return Percentiles(at(0.5), at(0.95), at(0.99), self.highest / 1000)

@@ -4,7 +4,8 @@ import json
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
-from operator import attrgetter
+from itertools import compress, repeat
+from operator import attrgetter, is_not
 from typing import Any, TypeVar
 from unicodedata import normalize
 
@@ -69,10 +70,10 @@ def match(expect: Expect, observed: Observed) -> list[Mismatch]:
     mismatches: list[Mismatch] = []
     if observed.is_raw and observed.is_tool_error and not expect.error and "isError" in repr(expect):
         expect = structs.replace(expect, error=True)  # it expects the error as a field of the data
+    values = _values_of(expect)
+    given = compress(zip(_FIELDS, values, strict=True), map(is_not, values, repeat(UNSET)))
     with SharedTimeLimit():
-        for field, wanted in zip(_FIELDS, _values_of(expect), strict=True):  # `error` is the first
-            if wanted is UNSET:
-                continue
+        for field, wanted in given:  # `error` is the first
             # A baseline must never be written from a wrong result, so these fields come last.
             if mismatches and field in _BASELINE_FIELDS:
                 continue

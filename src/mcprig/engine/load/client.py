@@ -107,7 +107,8 @@ class LoadClient:
         self._steps.begin_test(test.case)
         await self._cases.attempt(attempt := TestAttempt(test.case))
         for session in self._shared:
-            self._look_for_crossings(session, attempt, is_marked)
+            if is_marked or self._has_tenants or len(session.recorder.records) > _RECORDS_OF_A_CALL:
+                self._look_for_crossings(session, attempt, is_marked)
         self._last_run = monotonic()
         return attempt
 
@@ -120,7 +121,7 @@ class LoadClient:
             isolation.note_answers(session)
         elif self._has_tenants and not found:
             found += isolation.other_tenants_answers(session)
-        if len(records) > _RECORDS_OF_A_CALL and self._load.share.sessions > 1:
+        if self._load.share.sessions > 1:
             found += isolation.ended_sessions(records, monotonic() - attempt.duration - self._last_run)
         for record in found:
             session.recorder.add(record)

@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 from time import monotonic
 
 from mcprig.core.events import TrialFinished
-from mcprig.core.evidence import Exchange, NoResponseReason, Opened, ServerLabel
+from mcprig.core.evidence import Exchange, Frame, NoResponseReason, Opened, ServerLabel
 from mcprig.core.histogram import Histogram
 from mcprig.core.load import CallCounts
 from mcprig.core.protocol import VERBS
@@ -46,11 +46,11 @@ class LoadFigures:
         """Counts the requests of a test's steps. The first of them was sent `overdue` seconds late."""
         calls, server, earlier = [], "", overdue
         for record in records:
+            if type(record) is Frame:
+                continue
             if type(record) is ServerLabel:
                 server = record.server
-            elif type(record) is Opened:
-                self.openings.add(record.waited)
-            elif type(record) is Exchange and record.method in methods and record.request.intent is None:
+            elif type(record) is Exchange and record.method in methods and record.intent is None:
                 if record.result and _goes_on(record):
                     earlier += record.duration
                     continue
@@ -61,6 +61,8 @@ class LoadFigures:
                     counts.latencies.add(earlier + record.duration)
                 earlier = 0.0
                 calls.append((record, counts))
+            elif type(record) is Opened:
+                self.openings.add(record.waited)
         self.calls += len(calls)
         return calls
 
@@ -104,7 +106,7 @@ def _goes_on(exchange: Exchange) -> bool:
     result = exchange.result or {}
     return (
         result.get("resultType") == "input_required"
-        or ("task" in result and exchange.started_a_task)
+        or exchange.started_a_task
         or (type(result.get("nextCursor")) is str and exchange.method.endswith("/list"))
     )
 

@@ -18,7 +18,7 @@ from mcprig.rules.overlap import CALLS_OVERLAP
 from mcprig.wire.resources import ResourceMonitor
 
 _FIRST_INTERVAL, _INTERVAL = 0.01, 0.1  # a short load needs its samples too
-_PROGRESS_INTERVAL = 0.25
+_PROGRESS_INTERVAL = 0.5
 _SLOW_SO_FAR = 0.1
 _PINGS_FOR_EACH_TOOL = 5
 
