@@ -30,3 +30,9 @@ def dies_at_call_50(server):
 def keeps_each_answer(server):
     kept = []
     before(server, "tools/call", lambda request: kept.append(os.urandom(30_000)))
+
+
+@variant
+def stores(server):
+    kept = []
+    server.tool("store", lambda request: kept.append(request.arguments) or text("stored"), annotations={})

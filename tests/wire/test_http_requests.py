@@ -181,7 +181,7 @@ async def test_another_origin_gets_no_header_of_the_user_or_the_session():
         async with peer_of(server.url, Renewing(), headers={"X-Key": "k"}) as peer:
             peer.connection.transport.default_headers["Mcp-Session-Id"] = "s"
             options = HttpOptions(verb="GET", url=other.url)
-            await peer.connection.wait(peer.connection.send_bodiless(Intent.AUTH_METADATA, options))
+            await peer.connection.wait(peer.connection.send_bodiless(Intent.ANONYMOUS, options))
         assert set(other.requests[0].headers) == {"host", "user-agent", "accept", "accept-encoding"}
 
 

@@ -20,7 +20,7 @@ from mcprig.engine.verdicts import withhold_pass
 from mcprig.planning.servers import with_other_user
 from mcprig.planning.upstreams import deepened
 from mcprig.probes import PROBES
-from mcprig.probes.auth import AUTHORIZATION, OTHER_TOKEN_TRIAL, authorization_sessions
+from mcprig.probes.auth import OTHER_TOKEN_TRIAL
 from mcprig.probes.plan import check_sessions
 from mcprig.rules.lists import OFFERS_SOMETHING
 
@@ -56,10 +56,8 @@ async def check(
     # A URL's sessions share one process. A crash beside another process is tried again alone, and that
     # would show nothing if it took an earlier write, which is never repeated.
     runs_side_by_side = isinstance(server.target, Command) and not options.settings.tools.allows_writing
-    planned = check_sessions(server.target, options.settings.protocol, options.probes, shows_apps)
-    others = (session for session in planned if session.id != AUTHORIZATION)
     plan = Plan(
-        sessions=(*others, *authorization_sessions(server.target, options.probes)),
+        sessions=check_sessions(server.target, options.settings.protocol, options.probes, shows_apps),
         app_hosts=options.app_hosts,
         settings=options.settings,
         hosts=options.hosts,

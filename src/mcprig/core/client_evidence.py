@@ -30,7 +30,6 @@ class Crossing(StrEnum):
     REPLY = auto()
     PROGRESS = auto()
     IDENTITY = auto()  # the other client's name or session id
-    IDENTITY = auto()  # the name that the other client gave
     TENANT = auto()  # the very answer that a client with other credentials gets
     REPLAY = auto()  # events, on a resumed stream
     BORROWED_REPLAY = auto()  # the same, when asked for with the other client's event id
@@ -84,6 +83,13 @@ class CallsStuck(UntracedRecord):
 class SecondClientRefused(UntracedRecord):
     exchange: Exchange  # its opening
     ended_the_first: bool  # the first client was not served after that either
+
+
+class HeldUpUnderLoad(UntracedRecord):
+    """Under a load, a ping waited beside a call of a tool that is always slow, and not in a long queue."""
+
+    call_beside: Exchange
+    ping: Exchange
 
 
 class CallsTimed(UntracedRecord):

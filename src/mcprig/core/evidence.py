@@ -63,11 +63,11 @@ class Intent(StrEnum):
     VERSION_MISMATCH = auto()
     ENCODED_NAME = auto()
     ANONYMOUS = auto()
-    AUTH_METADATA = auto()
     MADE_UP_TOKEN = auto()
     SESSION_WITHOUT_TOKEN = auto()
     SESSION_WITH_OTHER_TOKEN = auto()
     BESIDE_A_CALL = auto()  # a cheap request, sent while a call is running
+    UNDER_LOAD = auto()  # the same, where it may wait in a queue
     OVERLAPPING = auto()  # one of two calls that run at once
     ALONE = auto()  # such a call by itself, to hold the overlapping ones against
     INTERRUPTED = auto()  # a call that is cancelled or hung up on while it runs

@@ -1,15 +1,14 @@
 """Probes a server that asks for a token, with the user's own credentials and with made-up ones."""
 
-from collections.abc import Awaitable, Callable, Collection, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
-from typing import Protocol, cast
 
 from mcprig.core.auth_evidence import MadeUpTokenTried
 from mcprig.core.evidence import Intent, Opened
 from mcprig.core.jsonvalue import JsonObject
-from mcprig.core.plan import ProbeCase, SessionPlan
+from mcprig.core.plan import ProbeCase
 from mcprig.core.protocol import REVISIONS, Era, era_of
-from mcprig.core.target import Endpoint, Target, TransportKind, command_of
+from mcprig.core.target import Endpoint, TransportKind, command_of
 from mcprig.core.text import count
 from mcprig.core.upstream_evidence import OutboundRecord
 from mcprig.probes.access import AccessClients, GuardedRequest
@@ -33,17 +32,6 @@ AUTHORIZATION = "authorization"
 OTHER_TOKEN_TRIAL = "session with the other token"
 _METADATA_TIMEOUT = 10.0
 _ASKS_FOR_NO_TOKEN = "the server refused nothing to a client with no token"
-
-
-class _Launcher(Protocol):
-    async def running_target(self) -> Target: ...
-
-
-def authorization_sessions(target: Target, only: Collection[str]) -> list[SessionPlan]:
-    is_wanted = isinstance(target, Endpoint) and (not only or AUTHORIZATION in only)
-    return (
-        [SessionPlan(id=AUTHORIZATION, cases=(ProbeCase(AUTHORIZATION),), exit_grace=0)] if is_wanted else []
-    )
 
 
 class _AuthorizationProbe:
@@ -111,7 +99,7 @@ class _AuthorizationProbe:
         if has_been_used and not (self._has_credentials or context.server.state(AccessRefusals).were_met):
             return  # the other sessions had no token either
         try:
-            endpoint = await cast(_Launcher, context.session).running_target()
+            endpoint = await context.session.running_target()
         except CannotOpen:
             context.session.recorder.take()  # the first session has reported it
             raise NotApplicable("the server did not start") from None

@@ -10,8 +10,9 @@ from mcprig.core.apps import CAPABILITIES
 from mcprig.core.client_script import ClientScript
 from mcprig.core.plan import EraCondition, ProbeCase, SessionPlan
 from mcprig.core.protocol import Era, era_of
-from mcprig.core.target import Endpoint, Target, TransportKind
+from mcprig.core.target import Endpoint, Target
 from mcprig.probes import PROBES
+from mcprig.probes.auth import AUTHORIZATION
 
 ORDINARY_PROBES = (
     "open",
@@ -92,14 +93,11 @@ def check_sessions(
             session("provoke-modern", ODD_REQUEST_PROBES, _MODERN, is_modern),
             session("provoke-legacy", ODD_REQUEST_PROBES, _LEGACY, EraCondition("use-legacy", _LEGACY)),
         ]
-    has_metadata = (
-        isinstance(target, Endpoint) and target.transport is not TransportKind.SSE and not target.launch
-    )
-    if has_metadata and (not revision or revision >= "2025-06-18") and (not only or "authorization" in only):
-        sessions.append(session("authorization", ("authorization",), None))
     if shows_apps or "apps" in only:
         first = "provoke" if not (revision or isinstance(target, Endpoint)) else "use"
         sessions.append(session("apps", ("open", "lists", "apps"), era, defers_to=first))
+    if isinstance(target, Endpoint) and (not only or AUTHORIZATION in only):
+        sessions.append(SessionPlan(id=AUTHORIZATION, cases=(ProbeCase(AUTHORIZATION),), exit_grace=0))
     return tuple(sessions)
 
 

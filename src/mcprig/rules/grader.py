@@ -35,7 +35,6 @@ from mcprig.wire import codec
 _EXPECTS_REFUSAL = (
     Intent.FOREIGN_ORIGIN,
     Intent.ANONYMOUS,
-    Intent.AUTH_METADATA,
     Intent.MADE_UP_TOKEN,
     Intent.SESSION_WITHOUT_TOKEN,
     Intent.SESSION_WITH_OTHER_TOKEN,
@@ -49,10 +48,12 @@ _ORDINARY_INTENTS = (
     Intent.RENEWAL,
     Intent.PLAIN,
     Intent.BESIDE_A_CALL,
+    Intent.UNDER_LOAD,
     Intent.ALONE,
     Intent.RESUME_STREAM,
 )
-_NOT_GRADED = (Intent.COVERAGE, Intent.RENEWAL)
+_NOT_GRADED = (Intent.COVERAGE, Intent.RENEWAL, Intent.UNDER_LOAD)
+_IN_PASSING = (Intent.HEARTBEAT, Intent.RENEWAL, Intent.BESIDE_A_CALL, Intent.UNDER_LOAD)
 _NOT_OBSERVED = (NoResponseReason.CANCELLED, NoResponseReason.CLOSED, NoResponseReason.LIMIT)
 _MAX_PER_CAUSE = 5  # messages for one cause and subject, in one trial
 _Table = dict[object, list[tuple[Rule, Check[Any]]]]  # by topic
@@ -145,7 +146,7 @@ class Grader:
             return
         context.sent_requests += 1
         context.in_flight[id(frame)] = frame
-        if frame.intent not in (Intent.HEARTBEAT, Intent.RENEWAL, Intent.BESIDE_A_CALL):
+        if frame.intent not in _IN_PASSING:
             context.last_request = frame
         if method == "tools/call":
             context.has_used_server = True

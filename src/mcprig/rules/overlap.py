@@ -1,6 +1,6 @@
 """Does the server go on serving while a call runs?"""
 
-from mcprig.core.client_evidence import CallsTimed
+from mcprig.core.client_evidence import CallsTimed, HeldUpUnderLoad
 from mcprig.core.evidence import Exchange, Intent, NoResponseReason
 from mcprig.core.text import seconds
 from mcprig.rules import topics
@@ -54,9 +54,20 @@ def _is_not_held_up(beside: Exchange, context: RuleContext) -> Violations:
     round_trip = context.state(_RoundTrip).seconds or 0.0
     calls = (each for each in context.exchanges() if each.subject and each.intent is not beside.intent)
     if call := next((each for each in calls if holds_up(each, beside, round_trip)), None):
-        asked = f"a call of {beside.subject}" if beside.subject else beside.method
-        message = f"{asked} had to wait for a {call.method} that took {seconds(round(call.duration))}"
-        yield Violation(message, call)
+        yield _had_to_wait(beside, call)
+
+
+@CALLS_OVERLAP.on(HeldUpUnderLoad)
+def _is_not_held_up_under_load(held: HeldUpUnderLoad, context: RuleContext) -> Violations:
+    if holds_up(held.call_beside, held.ping):
+        yield _had_to_wait(held.ping, held.call_beside)
+
+
+def _had_to_wait(beside: Exchange, call: Exchange) -> Violation:
+    asked = f"a call of {beside.subject}" if beside.subject else beside.method
+    return Violation(
+        f"{asked} had to wait for a {call.method} that took {seconds(round(call.duration))}", call
+    )
 
 
 def is_queued(timed: CallsTimed) -> bool:

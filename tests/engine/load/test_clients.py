@@ -102,6 +102,33 @@ def test_a_slow_call_that_holds_up_the_rest(is_faulty, sessions):
 
 
 @pytest.mark.slow
+def test_a_long_queue_of_quick_calls_is_not_one_slow_call():
+    everyone = threading.Barrier(20, lambda: time.sleep(1.2))
+
+    def in_lockstep(exchange):
+        if exchange.method == "tools/call":
+            everyone.wait()
+        elif exchange.method == "ping":
+            time.sleep(1.2)
+
+    with served(on_http=in_lockstep) as server:
+        run = load("--calls", 60, server.url, sessions=20)
+
+    assert (run.code, run.findings()) == (0, [])
+
+
+@pytest.mark.slow
+def test_a_tool_that_writes_may_keep_what_it_is_sent():
+    tests = f"- {{name: stores, call: store, with: {{text: {'x' * 30_000}}}}}"
+
+    run = load("--calls", 3000, write_spec(tests, server=("legacy", "stores")), sessions=1)
+
+    memory = run.json["load"]["resources"][0]
+    assert (run.code, run.findings()) == (0, [])
+    assert memory["last"] - memory["first"] > 50e6
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("is_faulty", [True, False])
 def test_memory_that_grows_with_each_call(is_faulty):
     server = stdio("legacy", *["keeps_each_answer"] * is_faulty)

@@ -32,6 +32,7 @@ class LoadFigures:
         """`names_in_spec` has the spec's name for each server of the plan."""
         self.names = names_in_spec if len(names_in_spec) > 1 else {}
         self._counts: dict[tuple[str, str, str | None], CallCounts] = {}
+        self._first_sizes: dict[str, int] = {}
         self.calls = self.errors = 0
         self.errors_by_kind = Counter[str]()
         self.openings = Histogram()
@@ -40,7 +41,7 @@ class LoadFigures:
 
     @property
     def counts(self) -> list[CallCounts]:
-        return list(self._counts.values())
+        return [each for each in self._counts.values() if each.calls]
 
     def add_calls(self, records: list[EvidenceRecord], methods: Container[str], overdue: float) -> list[Call]:
         """Counts the requests of a test's steps. The first of them was sent `overdue` seconds late."""
@@ -54,8 +55,7 @@ class LoadFigures:
                 if record.result and _goes_on(record):
                     earlier += record.duration
                     continue
-                key = (server, record.method, record.subject)
-                counts = self._counts.get(key) or self._new_counts(*key)
+                counts = self.counts_for(server, record)
                 counts.calls += 1
                 if record.failure is not NoResponseReason.UNREACHABLE:
                     counts.latencies.add(earlier + record.duration)
@@ -94,10 +94,19 @@ class LoadFigures:
         self.calls += 1
         return counts
 
-    def _new_counts(self, server: str, method: str, subject: str | None) -> CallCounts:
-        subject = subject if len(self._counts) < _MAX_NAMES else None
+    def counts_for(self, server: str, call: Exchange) -> CallCounts:
+        return self._counts.get((server, call.method, call.subject)) or self._new_counts(server, call)
+
+    def bytes_sent_to(self, tools: Container[str]) -> int:
+        """An estimate, from each tool's first call."""
+        own = (each for each in self._counts.values() if each.name in tools)
+        return sum(each.calls * self._first_sizes.get(each.name, 0) for each in own)
+
+    def _new_counts(self, server: str, call: Exchange) -> CallCounts:
+        method, subject = call.method, call.subject if len(self._counts) < _MAX_NAMES else None
         name = subject if method == "tools/call" else f"{VERBS.get(method)} {subject}"
         counts = CallCounts(name if subject and name else method, self.names.get(server))
+        self._first_sizes.setdefault(counts.name, len(call.request.raw))
         return self._counts.setdefault((server, method, subject), counts)
 
 

@@ -1,8 +1,7 @@
 """`auth: none`: a step on a connection of its own, with no credentials."""
 
-from msgspec import UNSET, structs
+from msgspec import UNSET
 
-from mcprig.core.credentials import is_secret_name
 from mcprig.core.evidence import Exchange
 from mcprig.core.finding import Blame
 from mcprig.core.jsonvalue import JsonObject, as_words
@@ -14,6 +13,7 @@ from mcprig.engine.spec.request_step import check_and_save
 from mcprig.matchers import Observed
 from mcprig.rules.steps import EXPECT_REFUSAL
 from mcprig.store.snapshots import Snapshots
+from mcprig.wire.credentials import without_credentials
 from mcprig.wire.errors import WireError
 from mcprig.wire.opening import OpenOptions, connect
 
@@ -31,7 +31,7 @@ async def run_anonymous_request(
     if method == "tools/call":
         session.require_allowed(as_words((params or {}).get("name")))
     try:
-        target, options = _without_credentials(target), OpenOptions(revision=session.revision)
+        target, options = without_credentials(target), OpenOptions(revision=session.revision)
         async with await connect(target, options, limits=session.limits, answers=session.answers) as client:
             exchange = await client.exchange(method, params, timeout=timeout)
     except WireError as error:
@@ -48,20 +48,6 @@ async def run_anonymous_request(
         message = f"with no credentials, {method} got {exchange.outcome}, expected HTTP 401 or 403"
         raise StepFailure.of(EXPECT_REFUSAL, message, exchange.subject)
     return observed
-
-
-def _without_credentials(endpoint: Endpoint) -> Endpoint:
-    from yarl import URL
-
-    url = URL(endpoint.url).with_user(None)
-    return structs.replace(
-        endpoint,
-        url=str(url.without_query_params(*filter(is_secret_name, url.query))),
-        headers={name: value for name, value in endpoint.headers.items() if not is_secret_name(name)},
-        bearer=None,
-        credentials=None,
-        is_anonymous=True,
-    )
 
 
 def _observed(method: str, exchange: Exchange) -> Observed:
