@@ -1,4 +1,4 @@
-"""Leaks and tokens, on servers that are built as each SDK's manual shows."""
+"""Leaks, loads and tokens, on servers that are built as each SDK's manual shows."""
 
 import json
 from pathlib import Path
@@ -33,6 +33,16 @@ def run(sdk, mode, option, *words):
 @pytest.mark.parametrize("sdk", SDKS)
 def test_a_healthy_server_has_no_leak(sdk, mode):
     assert run(sdk, mode, "none", "fuzz", "--examples", 50).findings("resources-bounded") == []
+
+
+@pytest.mark.parametrize("mode", ["stdio", "stateful", "stateless"])
+@pytest.mark.parametrize("sdk", SDKS)
+def test_a_healthy_server_holds_a_load(sdk, mode):
+    sessions = ("--sessions", 2) if mode == "stdio" else ("--sessions", 20, "--churn", 25)
+    loaded = run(sdk, mode, "none", "load", "--calls", 1000, *sessions)
+
+    assert (loaded.code, loaded.json["load"]["calls"], loaded.json["load"]["errors"]) == (0, 1000, 0)
+    assert [each for each in loaded.findings() if each["level"] != "info"] == []
 
 
 @pytest.mark.parametrize(
