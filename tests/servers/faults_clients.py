@@ -6,7 +6,6 @@ import random
 import threading
 import time
 
-from tests.servers import faults_running_calls  # noqa: F401  # importing registers them
 from tests.servers.slow_tool import ISOLATED, LONG_WORK, SLOW_WORK, SOON, WORK, find, report, when_dispatching
 from tests.servers.sound import SILENCE, Refusal, crash, text
 from tests.servers.variants import before, fault, variant, write

@@ -23,6 +23,7 @@ _MODULES = (
     "faults_upstream",
     "faults_apps",
     "faults_clients",
+    "faults_running_calls",
     "faults_resources",
     "faults_tokens",
 )

@@ -19,6 +19,7 @@ from mcprig.core.templates import TRIAL_ID
 from mcprig.core.text import count
 from mcprig.engine.load.figures import Error
 from mcprig.engine.verdicts import PASSED, Decision, decide, worst
+from mcprig.rules.side_effects import without_side_effects
 
 _KEPT_FAILURES = 20  # runs whose frames are kept. So are those of each run that fails in a new way
 _MAX_FINDINGS = 50
@@ -97,7 +98,8 @@ class RepeatedTest:
             reason = f"{self.failures:,} of {count(runs, 'run')} failed: {reason}"
         mean_ms = round(1000 * self.seconds / runs, 3)
         result = structs.replace(self._first.result, verdict=verdict, reason=reason, duration_ms=mean_ms)
-        return TrialFinished(self._first.session, result, [] if instead else self.findings, self._evidence)
+        findings = [] if instead else without_side_effects(self.findings)
+        return TrialFinished(self._first.session, result, findings, self._evidence)
 
 
 def _is_expectation(finding: Finding) -> bool:
