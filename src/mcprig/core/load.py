@@ -88,7 +88,7 @@ class LoadPart(Struct, kw_only=True):
     def was_bottleneck(self) -> bool:
         """A client that is starved by other programs uses little CPU, and is late all the same."""
         median = Histogram.of_all(each.latencies for each in self.counts).in_ms().p50
-        return self.cpu >= 0.85 or self.lag_ms > max(5, median / 4)
+        return self.seconds >= 0.1 and (self.cpu >= 0.85 or self.lag_ms > max(5, median / 4))
 
 
 class ToolLoad(Struct, kw_only=True):

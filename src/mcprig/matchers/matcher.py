@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import compress, repeat
-from operator import attrgetter, is_not
+from operator import is_not
 from typing import Any, TypeVar
 from unicodedata import normalize
 
@@ -38,8 +38,6 @@ WRAPPER_FIX = (
     'The Python SDKs give a list or a bare value as {"result": …}. '
     "Expect it under `result`, or start the path with $.result."
 )
-_FIELDS = [field for field in Expect.__struct_fields__ if field not in JUDGE_KEYS]
-_values_of = attrgetter(*_FIELDS)
 
 
 class Mismatch(Struct):
@@ -70,14 +68,13 @@ def match(expect: Expect, observed: Observed) -> list[Mismatch]:
     mismatches: list[Mismatch] = []
     if observed.is_raw and observed.is_tool_error and not expect.error and "isError" in repr(expect):
         expect = structs.replace(expect, error=True)  # it expects the error as a field of the data
-    values = _values_of(expect)
-    given = compress(zip(_FIELDS, values, strict=True), map(is_not, values, repeat(UNSET)))
+    given = compress(Expect.__struct_fields__, map(is_not, structs.astuple(expect), repeat(UNSET)))
     with SharedTimeLimit():
-        for field, wanted in given:  # `error` is the first
+        for field in given:  # `error` is the first
             # A baseline must never be written from a wrong result, so these fields come last.
-            if mismatches and field in _BASELINE_FIELDS:
+            if field in JUDGE_KEYS or (mismatches and field in _BASELINE_FIELDS):
                 continue
-            for mismatch in _mismatches(field, wanted, observed):
+            for mismatch in _mismatches(field, getattr(expect, field), observed):
                 mismatch.place = (field, *mismatch.place)
                 mismatches.append(mismatch)
             if mismatches and (field == "error" or mismatches[-1].blame is Blame.TEST):

@@ -172,7 +172,9 @@ class LoadOutcome:
 
     def _part(self, tests: list[TrialFinished]) -> LoadPart:
         state, share, figures = self._state, self._state.share, self._state.figures
-        failed = (each for each in tests if has_failed(each) and not state.stopped)
+        dropped = {self._plan.case_id(test.case.id) for test in state.tests if test.is_dropped}
+        ran_throughout = (each for each in tests if not state.stopped and each.result.case not in dropped)
+        failed = filter(has_failed, ran_throughout)
         return LoadPart(
             spec=self._suite.file + " [sandbox]" * self._plan.needs_sandbox,
             sessions=share.sessions,

@@ -28,7 +28,7 @@ class Schedule:
 
     def stop(self) -> None:
         self._stopped.set()
-        self._limit = self._taken
+        self._limit = 0
 
     @property
     def is_open_loop(self) -> bool:
