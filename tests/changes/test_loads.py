@@ -31,7 +31,9 @@ def summary(ms=20, calls=1000, errors=0, **fields):
         (summary(seconds=20), [True]),
         (summary(errors=5), [True]),
         (summary(40, sessions=50), [False, False]),
-        (summary(40, cpu=0.99), [False, False]),
+        (summary(40, cpu=0.99, lag_ms=15), [False]),
+        (summary(400, cpu=0.99, lag_ms=15), [True]),
+        (summary(seconds=20, cpu=0.99), [False]),
         (summary(40, calls=10, seconds=0.1), [False]),
     ],
 )
@@ -43,7 +45,7 @@ def test_only_a_large_change_under_the_same_load_breaks(new, breaking):
 def test_two_stored_loads_are_compared_by_their_figures_and_not_by_their_frames():
     delay = [0.0]
     with served(clock=lambda request: time.sleep(delay[0]) or time.time()) as server:
-        for delay[0] in (0.02, 0.1):
+        for delay[0] in (0.02, 0.2):
             load("--calls", 150, "--tool", "clock", server.url, sessions=5)
 
     run = mcprig("diff", "previous", "last", "--json")

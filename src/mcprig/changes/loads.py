@@ -11,39 +11,38 @@ _NOTABLE, _BREAKING = 1.1, 1.5
 _MIN_MS = 5.0
 _MIN_CALLS = 100
 _MIN_ERROR_SHARE = 0.001
+_OURS = ", where mcprig itself was the bottleneck"
 
 
 def load_changes(old: LoadSummary, new: LoadSummary) -> Iterator[Change]:
-    obstacle = _why_not_comparable(old, new)
-    if obstacle:
-        yield Change(breaking=False, what="load", subject=None, message=f"{obstacle}, so no speed counts")
+    is_the_same_load = _shape(old) == _shape(new)
+    if not is_the_same_load:
+        message = f"it went from {_shape(old)} to {_shape(new)}, so no change of speed counts"
+        yield Change(breaking=False, what="load", subject=None, message=message)
     if old.error_share != new.error_share:
         is_worse = new.error_share > max(old.error_share * _BREAKING, old.error_share + _MIN_ERROR_SHARE)
         message = f"the calls that failed went from {share(old.error_share)} to {share(new.error_share)}"
         yield Change(breaking=is_worse, what="load", subject=None, message=message)
     if _differ(old.calls_per_second, new.calls_per_second):
         is_worse = new.calls_per_second * _BREAKING < old.calls_per_second
-        counts = not obstacle and min(old.calls, new.calls) >= _MIN_CALLS
+        is_ours = new.client_is_bottleneck
+        counts = is_the_same_load and not is_ours and min(old.calls, new.calls) >= _MIN_CALLS
         message = f"calls a second went from {old.calls_per_second:,g} to {new.calls_per_second:,g}"
+        message += _OURS * is_ours
         yield Change(breaking=is_worse and counts, what="load", subject=None, message=message)
     earlier = {(tool.server, tool.name): tool for tool in old.tools}
     for tool in new.tools:
         before = earlier.get((tool.server, tool.name))
         if before and _differ(was := before.latency_ms.p95, now := tool.latency_ms.p95):
             is_worse = now > max(was * _BREAKING, was + _MIN_MS)
-            counts = not obstacle and min(before.calls, tool.calls) >= _MIN_CALLS
-            message = f"p95 went from {milliseconds(was)} to {milliseconds(now)}"
+            is_ours = now > was and new.may_owe_to_mcprig(now - was)
+            counts = is_the_same_load and not is_ours and min(before.calls, tool.calls) >= _MIN_CALLS
+            message = f"p95 went from {milliseconds(was)} to {milliseconds(now)}" + _OURS * is_ours
             yield Change(breaking=is_worse and counts, what="load", subject=tool.label, message=message)
 
 
 def _differ(old: float, new: float) -> bool:
     return max(old, new) > min(old, new) * _NOTABLE
-
-
-def _why_not_comparable(old: LoadSummary, new: LoadSummary) -> str | None:
-    if _shape(old) != _shape(new):
-        return f"it went from {_shape(old)} to {_shape(new)}"
-    return "mcprig itself was the bottleneck of the new load" if new.client_is_bottleneck else None
 
 
 def _shape(load: LoadSummary) -> str:

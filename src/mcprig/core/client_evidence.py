@@ -69,7 +69,7 @@ class ReplyLost(UntracedRecord):
 
 
 class SessionsEnded(UntracedRecord):
-    """Under a load, the server has once more ended a session that was in use."""
+    """Under a load, the server has once more ended a session that had only just opened."""
 
     request: Frame
 

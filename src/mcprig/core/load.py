@@ -69,6 +69,7 @@ class LoadPart(Struct, kw_only=True):
 
     spec: str
     sessions: int
+    unserved_sessions: int = 0  # that never opened
     began: float  # by the clock of that machine
     seconds: float
     counts: list[CallCounts]
@@ -87,8 +88,9 @@ class LoadPart(Struct, kw_only=True):
     @property
     def was_bottleneck(self) -> bool:
         """A client that is starved by other programs uses little CPU, and is late all the same."""
-        median = Histogram.of_all(each.latencies for each in self.counts).in_ms().p50
-        return self.seconds >= 0.1 and (self.cpu >= 0.85 or self.lag_ms > max(5, median / 4))
+        latency = Histogram.of_all(each.latencies for each in self.counts).in_ms()
+        is_late = max(5, latency.p50 / 4) < self.lag_ms < latency.p95
+        return self.seconds >= 0.1 and (self.cpu >= 0.85 or is_late)
 
 
 class ToolLoad(Struct, kw_only=True):
@@ -113,10 +115,12 @@ class LoadSummary(Struct, kw_only=True):
     errors_by_kind: dict[str, int]
     tools: list[ToolLoad]
     sessions_opened: int
+    unserved_sessions: int
     opening_ms: Percentiles
     arrival_rate: float | None
     unsent: int
     client_cpu: float
+    client_lag_ms: float
     client_is_bottleneck: bool
     resources: list[ResourceUse]
     stopped: str | None
@@ -130,6 +134,10 @@ class LoadSummary(Struct, kw_only=True):
     @property
     def has_too_many_errors(self) -> bool:
         return self.error_share > self.max_errors + 1e-12
+
+    def may_owe_to_mcprig(self, milliseconds: float) -> bool:
+        """Whether so much of a call's time may be mcprig's own. A call waits twice for its event loop."""
+        return self.client_is_bottleneck and milliseconds < 2 * self.client_lag_ms
 
     @classmethod
     def of(cls, parts: Sequence[LoadPart]) -> "LoadSummary":
@@ -151,10 +159,12 @@ class LoadSummary(Struct, kw_only=True):
             errors_by_kind=dict(kinds.most_common()),
             tools=tools,
             sessions_opened=sum(openings.counts.values()),
+            unserved_sessions=sum(part.unserved_sessions for part in parts),
             opening_ms=openings.in_ms(),
             arrival_rate=round(max(rates.values()), 6) or None,
             unsent=sum(part.unsent for part in parts),
             client_cpu=max(part.cpu for part in parts),
+            client_lag_ms=max(part.lag_ms for part in parts),
             client_is_bottleneck=any(part.was_bottleneck for part in parts),
             resources=_highest(each for part in parts for each in part.resources),
             stopped=next((part.stopped for part in parts if part.stopped), None),

@@ -15,6 +15,7 @@ from mcprig.wire.errors import CannotOpen
 
 Outcome = str | Exception | None  # a remark on a trial that finished, or why it did not finish
 _NEVER_EXCUSED = ("sessions-isolated", "secrets-kept", "server-stays-up")
+_NOT_ABOUT_CONTENT = ("expect-error", "expect-max-seconds")
 _WORST_FIRST = (Verdict.FAILED, Verdict.ERROR, Verdict.INCONCLUSIVE, Verdict.SKIPPED, Verdict.PASSED)
 
 
@@ -143,10 +144,17 @@ def decide_run(report: Report, is_complete: bool) -> Verdict:
     return verdict
 
 
-def max_errors_excuses(findings: Iterable[Finding]) -> bool:
-    """It allows for calls that fail under a load, and not for a leak, a crash or a mistake in the test."""
-    errors = (each for each in findings if each.level is Level.ERROR and not each.suppressed)
-    return not any(each.blame is Blame.TEST or each.rule in _NEVER_EXCUSED for each in errors)
+def max_errors_excuses(findings: Iterable[Finding], has_tenants: bool) -> bool:
+    """It allows for calls that fail under a load, and not for a leak, a crash or a mistake in the test.
+
+    Where there are tenants, a wrong answer may be another's.
+    """
+    for finding in (each for each in findings if each.level is Level.ERROR and not each.suppressed):
+        is_expectation = REGISTRY.rules[finding.rule].kind is RuleKind.EXPECTATION
+        may_be_anothers = has_tenants and is_expectation and finding.rule not in _NOT_ABOUT_CONTENT
+        if may_be_anothers or finding.blame is Blame.TEST or finding.rule in _NEVER_EXCUSED:
+            return False
+    return True
 
 
 def _decide_within_max_errors(report: Report, is_complete: bool) -> Verdict:

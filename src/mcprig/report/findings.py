@@ -3,7 +3,7 @@
 from mcprig.core.finding import Blame, Finding, Level
 from mcprig.core.text import count, some_of
 from mcprig.report.console import Console, Style
-from mcprig.report.wording import earlier_calls, server_in_spec
+from mcprig.report.wording import earlier_calls, location_of, server_in_spec
 
 _DIFF_STYLES: dict[str, Style] = {"-": "red", "+": "green"}
 _STYLES: dict[Level, Style] = {Level.ERROR: "red", Level.WARNING: "yellow", Level.INFO: "cyan"}
@@ -40,7 +40,7 @@ def _show_finding(console: Console, finding: Finding, verbose: bool, is_brief: b
     )
     if finding.file:
         tests = [trial.partition("::")[2] for trial in finding.trials]
-        console.line("  ", (f"{finding.file}:{finding.line}", "cyan"), f"  {some_of(tests, 3)}")
+        console.line("  ", (location_of(finding), "cyan"), f"  {some_of(tests, 3)}")
     console.paragraph(finding.message, 2)
     if finding.diff:
         console.line("    ", ("- expected", "red"), "  ", ("+ actual", "green"))

@@ -17,6 +17,7 @@ def show_runs(console: Console, listed: RunList) -> None:
     for run in listed.runs:
         when = datetime.fromisoformat(run.started).astimezone().strftime("%b %d %H:%M")
         score = f"{run.summary.passed}/{run.summary.total - run.summary.skipped}" if run.summary else ""
+        score = "" if run.command == "load" else score  # its tests do not decide it alone
         style = STYLES.get(run.verdict, "yellow") if run.verdict else "yellow"
         mark: Span = ((run.verdict or "unfinished").ljust(13), style)
         label = clip(run.label, max(20, console.width - 70))

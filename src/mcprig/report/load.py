@@ -32,11 +32,12 @@ def _row(name: str, calls: int, errors: int, latency: Percentiles) -> list[str]:
 
 
 def load_line(load: LoadSummary) -> str:
-    errors = count(load.errors, "error") if load.errors else "no errors"
+    errors = f"{load.errors:,} failed" if load.errors else "none failed"
     if load.errors and not load.has_too_many_errors:
         errors += f" (within --max-errors {share(load.max_errors)})"
     rate = f"{load.calls_per_second:,.{0 if load.calls_per_second >= 100 else 1}f} a second"
-    sent = f"{count(load.calls, 'call')} from {count(load.sessions, 'session')}"
+    served = f"{max(0, load.sessions - load.unserved_sessions):,} of " * bool(load.unserved_sessions)
+    sent = f"{count(load.calls, 'call')} from {served}{count(load.sessions, 'session')}"
     return f"{sent}, {errors} · {rate}, p95 {milliseconds(load.latency_ms.p95)}"
 
 
@@ -45,7 +46,7 @@ def progress_line(progress: LoadProgress) -> str:
         return f"{count(progress.sessions, 'session')} open"
     rate, p95 = f"{progress.calls / progress.seconds:,.0f} a second", milliseconds(progress.p95_ms)
     sent = f"{count(progress.calls, 'call')} from {count(progress.sessions, 'session')}"
-    return f"{progress.seconds:.0f} s: {sent}, {count(progress.errors, 'error')} · {rate}, p95 {p95}"
+    return f"{progress.seconds:.0f} s: {sent}, {progress.errors:,} failed · {rate}, p95 {p95}"
 
 
 def load_facts(load: LoadSummary) -> dict[str, str]:

@@ -11,12 +11,12 @@ from mcprig.core.text import clip, count, some_of
 from mcprig.core.transcript import DID_NOT_RUN, UI_NOT_TESTED
 from mcprig.report.console import Console, Span, Style
 from mcprig.report.findings import show_findings
-from mcprig.report.load import HEADINGS, bottleneck_notes, load_facts, load_rows
+from mcprig.report.load import HEADINGS, load_facts, load_rows
 from mcprig.report.table import show_table
 from mcprig.report.wording import (
     baseline_notes,
     headline,
-    left_out_notes,
+    load_notes,
     only_errors_notes,
     request_lines,
     summary_line,
@@ -118,7 +118,7 @@ def _show_mutations(console: Console, report: Report, verbose: bool) -> None:
 
 def _footnotes(report: Report) -> list[str]:
     if report.command == "load":
-        return [*left_out_notes(report), *bottleneck_notes(report.load), *upstream_notes(report)]
+        return [*load_notes(report), *upstream_notes(report)]
     notes = untouched_lines(report, 8)
     if screenshot := next((result.files[0] for result in report.results if result.files), None):
         notes.append(f"Screenshots are in {screenshot.rsplit('/', 2)[0]}")

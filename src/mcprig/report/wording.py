@@ -83,17 +83,19 @@ def only_errors_notes(report: Report) -> list[str]:
 
 def caveats(report: Report) -> list[str]:
     """What a report's reader must know beside the verdict, since they do not see the terminal's warnings."""
-    own = [*only_errors_notes(report), *left_out_notes(report), *bottleneck_notes(report.load)]
-    return [*own, *upstream_notes(report), *report.notes]
+    return [*only_errors_notes(report), *load_notes(report), *upstream_notes(report), *report.notes]
 
 
-def left_out_notes(report: Report) -> list[str]:
-    """Names the tests that had no part in a load."""
+def load_notes(report: Report) -> list[str]:
+    """Names the tests that had no part in a load, and says what else its verdict does not."""
     names: dict[str, dict[str, None]] = {}
     for result in report.results if report.command == "load" else ():
         if result.verdict is Verdict.SKIPPED:
             names.setdefault(result.reason or "", {})[result.name] = None
-    return [f"Left out: {some_of(list(own), 10)} ({reason})." for reason, own in names.items()]
+    notes = [f"Left out: {some_of(list(own), 10)} ({reason})." for reason, own in names.items()]
+    if report.load and report.load.errors and report.verdict is Verdict.PASSED:
+        notes.insert(0, "Its findings of failed calls do not fail it, since --max-errors allows that many.")
+    return notes + bottleneck_notes(report.load)
 
 
 def upstream_notes(report: Report) -> list[str]:

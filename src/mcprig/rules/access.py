@@ -12,11 +12,16 @@ from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
 from mcprig.rules.rule import ERROR, OVER_HTTP, ProtocolRule, Violation, Violations
 from mcprig.wire.auth import challenge_of
+from mcprig.wire.http.failures import OWN_SHORTAGE
 
 _DENIED = (401, 403)
 GATEWAY_STATUSES = (*_DENIED, 407, 429, 502, 503, 504)
 # A gateway may refuse odd input, so only a refusal of these counts.
 _ESSENTIAL_INTENTS = (None, Intent.ERA, Intent.UNKNOWN_REVISION, Intent.HEARTBEAT, Intent.SURVEY)
+_OVERLOADED = (
+    "Raise the limits of the server, or of the gateway before it. If they are as meant, send less with "
+    "--sessions or --arrival-rate, or allow for the refusals with --max-errors."
+)
 
 SERVER_REACHABLE = ProtocolRule(
     "server-reachable",
@@ -26,6 +31,7 @@ SERVER_REACHABLE = ProtocolRule(
     "Name a proxy with --proxy, and a private CA with --ca-cert.",
     transports=OVER_HTTP,
     blame=Blame.ENVIRONMENT,
+    exceptions="Under a load, a server that took one session is itself at fault for what it refuses.",
 )
 
 
@@ -34,7 +40,11 @@ def _reachable(exchange: Exchange, context: RuleContext) -> Violations:
     is_side_effect = exchange.intent is Intent.HEARTBEAT and context.odd_request and exchange.status is None
     if exchange.status in _DENIED or _is_superseded(context) or is_side_effect:
         return
-    if exchange.status is None:
+    if context.server.is_under_load and not exchange.detail.startswith(OWN_SHORTAGE):
+        if exchange.intent in _ESSENTIAL_INTENTS:
+            message = f"under the load, {exchange.method} got {exchange.outcome}"
+            yield Violation(message, exchange, cause="load", fix=_OVERLOADED, blame=Blame.SERVER)
+    elif exchange.status is None:
         yield Violation(exchange.detail)
     elif exchange.status == 429:
         fix = "Wait, then slow mcprig down with --rate, or call fewer tools."

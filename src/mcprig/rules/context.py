@@ -40,6 +40,7 @@ class ServerRuleState(RuleMemory):
         self.limits = limits
         self.hosts = hosts
         self.schemas = SchemaCache()
+        self.is_under_load = False  # it has served one session, and now has many
 
 
 class RuleContext(RuleMemory):

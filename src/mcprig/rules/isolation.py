@@ -110,7 +110,7 @@ def _sessions_in_use_stay(ended: SessionsEnded, context: RuleContext) -> Violati
         "Keep each session under its id, where every replica finds it. If there is no room for one more, "
         "refuse the new client."
     )
-    message = "while it serves other clients, the server keeps ending sessions that are in use"
+    message = "while it serves other clients, the server keeps ending sessions that have only just opened"
     yield Violation(message, ended.request, cause="ended", fix=fix)
 
 

@@ -36,11 +36,9 @@ _SPREAD_IT = "Use fewer sessions, or spread the load with --shard or --temporal.
 
 def threshold_findings(load: LoadSummary, has_failed_test: bool) -> Iterator[Finding]:
     """Where no error is allowed, a test that has failed says all that there is to say."""
-    ours = {"blame": Blame.ENVIRONMENT, "fix": _SPREAD_IT} if load.client_is_bottleneck else {}
-    note = ", and mcprig itself was the bottleneck" * load.client_is_bottleneck
-    if load.max_p95 is not None and load.latency_ms.p95 > load.max_p95:
-        message = f"p95 is {milliseconds(load.latency_ms.p95)}, over --max-p95 {load.max_p95:g}{note}"
-        yield MAX_P95.finding(message, None, "", **ours)
+    if load.max_p95 is not None and (excess := load.latency_ms.p95 - load.max_p95) > 0:
+        message = f"p95 is {milliseconds(load.latency_ms.p95)}, over --max-p95 {load.max_p95:g}"
+        yield _finding(MAX_P95, message, load.may_owe_to_mcprig(excess))
     if load.has_too_many_errors and (load.max_errors or not has_failed_test):
         kinds = ", ".join(f"{times:,} {kind}" for kind, times in load.errors_by_kind.items())
         yield MAX_ERRORS.finding(
@@ -48,5 +46,13 @@ def threshold_findings(load: LoadSummary, has_failed_test: bool) -> Iterator[Fin
             f"--max-errors allows {share(load.max_errors)}: {kinds}"
         )
     if load.unsent:
-        message = f"{load.unsent:,} of the calls that were due found no free session, and were not sent{note}"
-        yield ARRIVAL_RATE.finding(message, None, "", **ours)
+        message = f"{load.unsent:,} of the calls that were due found no free session, and were not sent"
+        yield _finding(ARRIVAL_RATE, message, load.client_is_bottleneck)
+
+
+def _finding(rule: Rule, message: str, may_be_ours: bool) -> Finding:
+    if not may_be_ours:
+        return rule.finding(message)
+    return rule.finding(
+        f"{message}, and mcprig itself was the bottleneck", blame=Blame.ENVIRONMENT, fix=_SPREAD_IT
+    )

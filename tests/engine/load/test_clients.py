@@ -6,7 +6,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from tests.engine.load.support import load, rules_of, served
+from tests.engine.load.support import every, load, rules_of, served
 from tests.servers.catalog import object_of
 from tests.servers.sound import text
 from tests.support import quick_if, stdio, write_spec
@@ -74,6 +74,29 @@ def test_data_that_clients_rightly_share_is_no_crossing(answer):
 
 
 @pytest.mark.slow
+def test_max_errors_excuses_no_wrong_answer_to_a_tenant():
+    is_wrong = every(50)
+    with served(whoami=lambda request: f"{'globex' if is_wrong() else 'acme'} at {time.time()}") as server:
+        head = f'servers: {{a: {{url: "{server.url}"}}, b: {{url: "{server.url}?b"}}}}\n'
+        tests = [
+            f"- {{name: {name}, server: {name}, call: whoami, expect: {{text: {{contains: acme}}}}}}"
+            for name in "ab"
+        ]
+        run = load("--calls", 100, "--max-errors", 0.5, write_spec("\n".join(tests), server=None, head=head))
+
+    assert (run.code, rules_of(run)[0]) == (1, ("expect-text", "error"))
+
+
+@pytest.mark.slow
+def test_a_restart_that_ends_every_session_once_is_no_fault():
+    is_due = iter([False] * 50 + [True])
+    with served(on_http=lambda each: next(is_due, False) and each.server.sessions.clear()) as server:
+        run = load("--calls", 200, server.url, sessions=5)
+
+    assert (run.code, rules_of(run)) == (0, [])
+
+
+@pytest.mark.slow
 def test_sessions_that_make_room_for_others():
     def keep_the_newest_two(exchange):
         for session in list(exchange.server.sessions)[:-2]:
@@ -112,7 +135,7 @@ def test_a_long_queue_of_quick_calls_is_not_one_slow_call():
             time.sleep(1.2)
 
     with served(on_http=in_lockstep) as server:
-        run = load("--calls", 60, server.url, sessions=20)
+        run = load("--calls", 60, "--args", '{"a": 1, "b": 2}', server.url, sessions=20)
 
     assert (run.code, run.findings()) == (0, [])
 

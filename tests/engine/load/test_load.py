@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.engine.load.support import every, load, rules_of, sent_to, served
-from tests.servers.sound import text
+from tests.servers.sound import Refusal, text
 from tests.support import MCPRIG, ON_PATH, mcprig, named, processes_in, quick_if, stdio, write_spec
 
 ADDS = "- {name: adds, call: add, with: {a: 1, b: 2}, expect: {data: {sum: 3}}}"
@@ -57,7 +57,7 @@ def test_with_no_spec_the_read_only_tools_are_called_and_each_churned_session_is
     assert (run.code, run.json["load"]["calls"], sent["tools/call"]) == (0, 60, 60)
     assert run.by_name() == {"call add": "passed", "call wipe": "skipped", "the load as a whole": "passed"}
     assert 12 <= run.json["load"]["sessions_opened"] <= 15
-    assert sent["DELETE"] == sent["initialize"] == run.json["load"]["sessions_opened"] + 1
+    assert sent["DELETE"] == sent["initialize"] == run.json["load"]["sessions_opened"] + 2
 
 
 def test_setup_runs_once_and_each_run_has_an_id_of_its_own():
@@ -178,9 +178,42 @@ def test_a_tool_that_refuses_made_up_arguments_is_not_blamed():
         made_up = load("--calls", 20, "--tool", "get", server.url)
         given = load("--calls", 20, "--tool", "get", "--args", '{"id": 7}', server.url)
 
-    assert (made_up.code, made_up.json["load"]["errors"], made_up.findings()) == (3, 0, [])
-    assert "--args" in made_up.json["results"][0]["reason"]
+    assert (made_up.code, made_up.json["load"]["calls"], made_up.findings()) == (3, 0, [])
+    assert '"no such item". Give some with --args' in made_up.json["results"][0]["reason"]
     assert (given.code, given.json["load"]["errors"]) == (1, 20)
+
+
+@pytest.mark.slow
+def test_an_internal_error_is_no_refusal_of_made_up_arguments():
+    def fail(request):
+        raise Refusal(-32603, "the pool is exhausted")
+
+    with served() as server:
+        server.runs["add"] = fail
+        run = load("--calls", 20, server.url)
+
+    assert (run.code, run.json["load"]["errors_by_kind"]) == (1, {"protocol error -32603": 20})
+
+
+def test_a_secret_reaches_no_figure():
+    secret = "sk-live-4f9aZq71Lm0Pw9RdY"
+    with served() as server:
+        spec = write_spec('- {name: reads, read: "note://${env:API_KEY}", expect: {error: true}}', None)
+        run = load("--calls", 9, "--bearer-env", "API_KEY", spec, server.url, env={"API_KEY": secret})
+
+    assert (run.code, run.json["load"]["calls"]) == (0, 9)
+    assert secret not in run.out + mcprig("show", "last", "reads").out
+
+
+@pytest.mark.slow
+def test_a_pool_that_runs_out_is_the_servers_fault():
+    left = iter(range(3))
+    with served() as server:
+        server.tool("create", lambda request: text("full", isError=next(left, None) is None), annotations={})
+        spec = write_spec('- {name: t, call: create, with: {name: "${trial.id}"}}', None)
+        (finding,) = load("--calls", 30, spec, server.url).findings()
+
+    assert (finding["blame"], "${trial.id}" in finding["fix"]) == ("server", False)
 
 
 @pytest.mark.slow

@@ -45,6 +45,25 @@ def test_a_server_at_a_url_that_goes_away_is_at_fault_and_not_the_url():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("how", ["hangs at the last call", "hangs once its sessions end"])
+def test_a_server_that_is_no_use_after_the_load_does_not_pass(how):
+    calls, has_hung, released = count(1), threading.Event(), threading.Event()
+
+    def hang(exchange):
+        is_last = exchange.method == "tools/call" and next(calls) == 100 and "last" in how
+        if is_last or (exchange.command == "DELETE" and sent_to(server)["tools/call"]):
+            has_hung.set()
+        if has_hung.is_set():
+            released.wait()
+
+    with served(on_http=hang) as server:
+        run = load("--calls", 100, "--max-errors", 0.5, "--timeout", 1, server.url)
+        released.set()
+
+    assert (run.code, run.findings("server-stays-up")[0]["level"]) == (1, "error")
+
+
+@pytest.mark.slow
 def test_a_process_on_stdio_that_dies_is_replaced_and_never_excused(folder):
     run = load("--calls", 160, "--max-errors", 0.5, *stdio("legacy", "dies_at_call_50"), sessions=1)
 
@@ -80,7 +99,7 @@ def test_429_is_counted_by_its_status_and_costs_no_further_request(allowed, code
 
     assert (run.code, run.json["load"]["errors_by_kind"]) == (code, {"HTTP 429": 20})
     assert "HTTP 429" in run.findings("server-reachable")[0]["message"]
-    assert sent_to(server)["initialize"] == sent_to(server)["DELETE"] == 4
+    assert sent_to(server)["initialize"] == sent_to(server)["DELETE"] == 5
 
 
 @pytest.mark.slow
@@ -95,6 +114,7 @@ def test_sessions_that_are_refused_are_errors_and_the_others_go_on():
         run = load("--calls", 200, server.url, sessions=4)
 
     figures = run.json["load"]
+    assert (figures["unserved_sessions"], run.findings("server-reachable")[0]["blame"]) == (2, "server")
     assert (run.code, figures["sessions_opened"], list(figures["errors_by_kind"])) == (1, 2, ["HTTP 503"])
     assert {each["name"]: each["errors"] for each in figures["tools"]} == {
         "add": 0,

@@ -6,6 +6,7 @@ from itertools import cycle
 from time import monotonic
 
 from mcprig.core.catalog import ListKind
+from mcprig.core.evidence import SessionRenewed
 from mcprig.core.plan import SessionPlan
 from mcprig.core.record import EvidenceRecord
 from mcprig.core.target import Endpoint
@@ -14,6 +15,7 @@ from mcprig.engine.context import RunContext
 from mcprig.engine.load.isolation import IsolationWatch
 from mcprig.engine.load.repeated_test import RepeatedTest, has_failed
 from mcprig.engine.load.state import LoadState
+from mcprig.engine.load.tool_tests import refusal_in
 from mcprig.engine.server_session import ServerSession
 from mcprig.engine.spec.case_runner import CaseRunner
 from mcprig.engine.spec.results import TestAttempt, TrialResultBuilder
@@ -47,13 +49,18 @@ class LoadClient:
         self._calls_in_session = self._runs = 0
         self._isolation = isolation
         self._number = number
+        self._has_connected = False
         self._shared = [each for each in self.sessions if isinstance(each.target, Endpoint)]
-        self._has_tenants = len(self._shared) > 1
-        self._last_run = monotonic()
+        self._compares_tenants = len(self._shared) > 1 and not load.writers
+        self._session_began = monotonic()
 
     @property
     def is_connected(self) -> bool:
         return self.sessions[0].is_open
+
+    @property
+    def has_connected(self) -> bool:
+        return self._has_connected or self.is_connected
 
     async def connect(self) -> None:
         """Opens the sessions and lists the tools, as a host does, so that no call's time includes that."""
@@ -65,7 +72,20 @@ class LoadClient:
             attempt.errors.append((error, None))
             self._load.schedule.take(self._fold(self._tests[0], attempt, 0.0))
         else:
-            figures.last_answer = monotonic()
+            figures.last_answer = self._session_began = monotonic()
+            self._has_connected = True
+
+    async def try_made_up_arguments(self) -> None:
+        """Each such call is first made alone. If it is served then, any later failure is the server's."""
+        for test in self._tests:
+            if test.case.steps[0].arguments and self._load.schedule.has_more and self.is_connected:
+                attempt = await self._attempt(test)
+                self._results.collect(attempt)
+                if (refusal := refusal_in(attempt)) and self._results.is_sound(attempt):
+                    test.refusal, test.is_dropped = refusal, True
+                    self._load.figures.add_calls(attempt.records, (), 0)
+                else:
+                    self._load.schedule.take(self._fold(test, attempt, 0.0))
 
     async def send(self) -> None:
         schedule, tests = self._load.schedule, self._tests
@@ -107,9 +127,8 @@ class LoadClient:
         self._steps.begin_test(test.case)
         await self._cases.attempt(attempt := TestAttempt(test.case))
         for session in self._shared:
-            if is_marked or self._has_tenants or len(session.recorder.records) > _RECORDS_OF_A_CALL:
+            if is_marked or self._compares_tenants or len(session.recorder.records) > _RECORDS_OF_A_CALL:
                 self._look_for_crossings(session, attempt, is_marked)
-        self._last_run = monotonic()
         return attempt
 
     def _look_for_crossings(self, session: ServerSession, attempt: TestAttempt, is_marked: bool) -> None:
@@ -117,12 +136,14 @@ class LoadClient:
         found: list[EvidenceRecord] = []
         if is_marked:
             found += isolation.crossed_marks(records, self._steps.saved[TRIAL_ID])
-        if self._has_tenants and not attempt.errors:
+        if self._compares_tenants and not attempt.errors:
             isolation.note_answers(session)
-        elif self._has_tenants and not found:
+        elif self._compares_tenants and not found:
             found += isolation.other_tenants_answers(session)
-        if self._load.share.sessions > 1:
-            found += isolation.ended_sessions(records, monotonic() - attempt.duration - self._last_run)
+        for renewed in (each for each in records if type(each) is SessionRenewed):
+            age, self._session_began = monotonic() - self._session_began, monotonic()
+            if self._load.share.sessions > 1:
+                found += isolation.ended_sessions(renewed, self._number, age)
         for record in found:
             session.recorder.add(record)
 
@@ -138,14 +159,11 @@ class LoadClient:
             # A server that failed in one run is tried again in the next.
             self._cases.blocker = None
             self._steps.down.clear()
-            is_failure = has_failed(finished := results.build(attempt))
-            test.add(finished, figures.add_errors(attempt, finished, calls) if is_failure else [])
-        if is_failure:
-            test.failures += 1
-            test.failures_in_a_row += 1
-        else:
-            test.passes += 1
-            test.failures_in_a_row = 0
+            test.add(finished := results.build(attempt))
+            if is_failure := has_failed(finished):
+                figures.add_errors(attempt, finished, calls)
+        test.failures += is_failure
+        test.passes += not is_failure
         if not calls:
             test.is_dropped = True  # such as one that names no listed tool
         elif is_failure and (last := calls[-1][0]).response is None and last.status is None:

@@ -24,7 +24,6 @@ _NO_ANSWER = {
     NoResponseReason.CLOSED: "session lost",
 }
 Call = tuple[Exchange, CallCounts]
-Error = tuple[CallCounts, str]  # the kind of error, and where it was counted
 
 
 class LoadFigures:
@@ -66,9 +65,9 @@ class LoadFigures:
         self.calls += len(calls)
         return calls
 
-    def add_errors(self, attempt: TestAttempt, finished: TrialFinished, calls: list[Call]) -> list[Error]:
+    def add_errors(self, attempt: TestAttempt, finished: TrialFinished, calls: list[Call]) -> None:
         """Counts a run that failed. A session that could not open counts as a call that failed."""
-        errors: dict[int, Error] = {}  # one for each call
+        errors: dict[int, tuple[CallCounts, str]] = {}  # one for each call, with its kind
         for error, _ in attempt.errors:
             if isinstance(error, WireError) and not any(error.exchange is each for each, _ in calls):
                 calls.append((error.exchange, self._count_other(error)))
@@ -79,13 +78,9 @@ class LoadFigures:
             own = (counts for each, counts in calls if finding and each.subject == finding.subject)
             errors[0] = (next(own, calls[-1][1]), finding.rule if finding else "other")
         for counts, kind in errors.values():
-            self.change_errors(counts, kind, 1)
-        return list(errors.values())
-
-    def change_errors(self, counts: CallCounts, kind: str, by: int) -> None:
-        counts.errors += by
-        self.errors += by
-        self.errors_by_kind[kind] += by
+            counts.errors += 1
+            self.errors_by_kind[kind] += 1
+        self.errors += len(errors)
 
     def _count_other(self, error: WireError) -> CallCounts:
         name = OPENING if isinstance(error, CannotOpen) else error.exchange.method

@@ -1,6 +1,7 @@
 """Notes the signs, in a load's own traffic, that its clients are not kept apart. The rules judge them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from mcprig.core.client_evidence import CrossedFrame, Crossing, SessionsEnded, foreign_mark
@@ -9,7 +10,7 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.record import EvidenceRecord
 from mcprig.engine.server_session import ServerSession
 
-_RECENTLY = 5.0  # seconds. A server may end a session that has been idle for longer
+_YOUNG = 0.25  # seconds. A server may end a session at any time, but no lifetime is as short as this
 _MANY_ENDS = 3
 _RUN_DIGITS = 6
 
@@ -22,7 +23,7 @@ class IsolationWatch:
         self._marks = re.compile(f"{prefix}[0-9a-f]{{10}}".encode())
         self._only_echoes: dict[str | None, bool] = {}  # by tool
         self._answers: dict[str | None, dict[str, JsonObject | None]] = {}  # by tool, and then by tenant
-        self._ended_sessions = 0
+        self._ended_sessions = Counter[int]()  # by client. A restart ends each client's only once
 
     def trial_id(self, client: int, run: int) -> str:
         return f"{self._prefix}{client:04x}{run:06x}"
@@ -45,19 +46,17 @@ class IsolationWatch:
                 self._answers.setdefault(record.subject, {})[session.name] = record.result
 
     def other_tenants_answers(self, session: ServerSession) -> Iterator[CrossedFrame]:
-        """Of a run that missed them."""
+        """Of a run that missed them. It shows something only where no test changes the tenants' data."""
         for record in session.recorder.records:
             if type(record) is Exchange and record.response and record.succeeded:
                 answers = self._answers.get(record.subject, {})
                 if answers.get(session.name, record.result) != record.result in answers.values():
                     yield CrossedFrame(record.response, record, Crossing.TENANT)
 
-    def ended_sessions(self, records: list[EvidenceRecord], idle: float) -> Iterator[SessionsEnded]:
-        for record in records:
-            if type(record) is SessionRenewed and idle < _RECENTLY:
-                self._ended_sessions += 1
-                if self._ended_sessions >= _MANY_ENDS:
-                    yield SessionsEnded(record.request)
+    def ended_sessions(self, renewed: SessionRenewed, client: int, age: float) -> Iterator[SessionsEnded]:
+        self._ended_sessions[client] += age < _YOUNG
+        if age < _YOUNG and self._ended_sessions[client] >= _MANY_ENDS:
+            yield SessionsEnded(renewed.request)
 
     def _has_another_for_its_own(self, tool: str | None, reply: Frame, own: str) -> bool:
         """A tool that never echoes its argument, or that lists several, may return what clients share."""

@@ -3,7 +3,8 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
-from mcprig.core.catalog import ListKind, is_read_only
+from msgspec import structs
+
 from mcprig.core.events import TrialFinished
 from mcprig.core.evidence import Opened, Stderr, stderr_in
 from mcprig.core.finding import Finding
@@ -12,9 +13,9 @@ from mcprig.core.plan import WHOLE_LOAD, SessionPlan, TestCase
 from mcprig.core.record import EvidenceRecord
 from mcprig.core.resource_evidence import ResourceSeries, growth_in
 from mcprig.core.results import Verdict
-from mcprig.core.secrets import redacted
 from mcprig.core.text import count, last_lines
 from mcprig.engine.context import RunContext
+from mcprig.engine.load.advice import advise
 from mcprig.engine.load.repeated_test import RepeatedTest, has_failed
 from mcprig.engine.load.state import LoadState
 from mcprig.engine.server_session import ServerSession
@@ -24,7 +25,6 @@ from mcprig.rules.liveness import SERVER_STAYS_UP
 from mcprig.rules.stand_ins import unmatched_outside_calls
 
 _LATE_RECORDS = 200
-_REFUSALS = ("tool error", "protocol error")
 
 
 class LoadOutcome:
@@ -110,35 +110,19 @@ class LoadOutcome:
         return self._results.finalize(WHOLE_LOAD, [finding])[0]
 
     def _trial_of(self, case: TestCase, test: RepeatedTest | None) -> TrialFinished:
-        if finished := test and test.folded(self._instead_of_its_failures(test)):
+        if test and test.refusal:
+            reason = f'it refused the arguments that mcprig made up: "{test.refusal}". Give some with --args'
+            return self._results.not_run(case, Verdict.SKIPPED, reason)
+        if test and test.failures:
+            advise(test, self._state)
+        lacks_a_stub = self._unanswered if test and test.failures else None
+        instead = Decision(Verdict.ERROR, lacks_a_stub.message) if lacks_a_stub else None
+        if finished := test and test.folded(instead):
             return finished
         if self._setup_has_failed:
             why = "the file's setup failed" if self.attempt.errors[0][1] else "the server could not be used"
             return self._results.not_run(case, Verdict.ERROR, f"not run, because {why}")
         return self._results.not_run(case, Verdict.SKIPPED, "the load ended before its turn")
-
-    def _instead_of_its_failures(self, test: RepeatedTest) -> Decision | None:
-        """A server is not at fault if the load itself kept a test from passing."""
-        share = self._state.share
-        if self._unanswered and test.failures:
-            return Decision(Verdict.ERROR, self._unanswered.message)
-        is_made_up = not share.has_spec and share.arguments is None and test.case.steps[0].arguments
-        was_refused = all(kind.startswith(_REFUSALS) for _, kind in test.errors)
-        if is_made_up and test.failures and not test.passes and was_refused and not test.broke_a_rule:
-            for (counts, kind), times in test.errors.items():
-                self._state.figures.change_errors(test.counts[counts], kind, -times)
-            return Decision(Verdict.SKIPPED, "it refused mcprig's made-up arguments. Give some with --args")
-        wore_out = 0 < test.passes <= share.sessions and test.failures_in_a_row > share.sessions
-        if share.has_spec and wore_out and self._may_write(test):
-            test.blame_its_own_writes()
-        return None
-
-    def _may_write(self, test: RepeatedTest) -> bool:
-        tools = {
-            name: tool for each in self._own for name, tool in each.catalog.named(ListKind.TOOLS).items()
-        }
-        calls = (step.call for step in self._suite.steps_of(test.case) if step.call)
-        return not all(is_read_only(tools.get(name, {})) for name in calls)
 
     def _whole_load(self, tests: list[TrialFinished], gone: Finding | None) -> TrialFinished:
         state, attempt = self._state, self.attempt
@@ -146,16 +130,14 @@ class LoadOutcome:
         attempt.records += self._latest
         attempt.findings += (*self._findings.values(), *filter(None, [self._unanswered]))
         if gone:  # a teardown cannot have gone well either
-            attempt.errors, attempt.findings = (
-                [],
-                [each for each in attempt.findings if each.subject] + [gone],
-            )
+            others = (each for each in attempt.findings if each.rule != SERVER_STAYS_UP.id)
+            attempt.errors, attempt.findings = [], [*others, gone]
         finished = self._results.build(attempt)
         result = finished.result
         if result.verdict is Verdict.PASSED and (why := self._why_it_is_no_pass(tests)):
             result.verdict, result.reason = Verdict.INCONCLUSIVE, self._run.redactor.text(why)
         if state.has_begun or state.figures.calls:
-            result.load = redacted(self._part(tests), self._run.redactor)
+            result.load = self._part(tests)
         return finished
 
     def _why_it_is_no_pass(self, tests: list[TrialFinished]) -> str | None:
@@ -164,7 +146,7 @@ class LoadOutcome:
             return f"it was stopped: {state.stopped}" if state.stopped else "it was interrupted"
         if any(each.result.verdict is not Verdict.SKIPPED for each in tests):
             return None
-        if state.figures.calls or share.has_spec:
+        if share.has_spec or any(test.refusal for test in state.tests):
             return "no test could be repeated" if share.has_spec else "no call of a tool succeeded"
         if tests:
             return "no tool may run. Allow one with --allow-tool NAME, or give arguments with --args"
@@ -172,6 +154,8 @@ class LoadOutcome:
 
     def _part(self, tests: list[TrialFinished]) -> LoadPart:
         state, share, figures = self._state, self._state.share, self._state.figures
+        redact = self._run.redactor.for_reports.text
+        has_tenants = sum(each.identity is not None for each in state.shared) > 1
         dropped = {self._plan.case_id(test.case.id) for test in state.tests if test.is_dropped}
         ran_throughout = (each for each in tests if not state.stopped and each.result.case not in dropped)
         failed = filter(has_failed, ran_throughout)
@@ -180,15 +164,18 @@ class LoadOutcome:
             sessions=share.sessions,
             began=state.began,
             seconds=state.seconds,
-            counts=figures.counts,
+            unserved_sessions=state.unserved_clients,
+            counts=[structs.replace(each, name=redact(each.name)) for each in figures.counts],
             errors_by_kind=dict(+figures.errors_by_kind),
             openings=figures.openings,
             unsent=state.unsent,
             cpu=round(state.cpu, 2),
             lag_ms=round(1000 * state.lag, 2),
             resources=self._resources,
-            stopped=state.went or state.stopped,
-            failed_trials=[each.result.id for each in failed if max_errors_excuses(each.findings)],
+            stopped=redact(state.went or state.stopped or "") or None,
+            failed_trials=[
+                each.result.id for each in failed if max_errors_excuses(each.findings, has_tenants)
+            ],
             arrival_rate=share.arrival_rate,
             max_p95=share.max_p95,
             max_errors=share.max_errors,

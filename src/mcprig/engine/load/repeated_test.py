@@ -1,14 +1,12 @@
 """All the runs of one test under a load, folded into one result."""
 
-from collections import Counter
 from time import monotonic
 
 from msgspec import structs
 
 from mcprig.core.events import TrialFinished
-from mcprig.core.finding import Blame, Finding, Level
+from mcprig.core.finding import Blame, Finding
 from mcprig.core.limits import MEGABYTE
-from mcprig.core.load import CallCounts
 from mcprig.core.plan import SuiteConfig, TestCase
 from mcprig.core.record import EvidenceRecord
 from mcprig.core.registry import REGISTRY, RuleKind
@@ -17,17 +15,12 @@ from mcprig.core.settings import RunSettings
 from mcprig.core.steps import request_of
 from mcprig.core.templates import TRIAL_ID
 from mcprig.core.text import count
-from mcprig.engine.load.figures import Error
 from mcprig.engine.verdicts import PASSED, Decision, decide, worst
 from mcprig.rules.side_effects import without_side_effects
 
 _KEPT_FAILURES = 20  # runs whose frames are kept. So are those of each run that fails in a new way
 _MAX_FINDINGS = 50
 _MAX_KEPT_BYTES = 4 * MEGABYTE
-_NOT_REPEATABLE = (
-    "It passed at first, and then failed each time, so it may depend on what its own earlier runs wrote. "
-    "Put ${trial.id} in what it creates, undo its work in a `teardown`, or leave it out with -k."
-)
 
 
 class RepeatedTest:
@@ -39,11 +32,9 @@ class RepeatedTest:
         self.uses_trial_id = TRIAL_ID in repr((suite.steps_of(case), case.upstream, suite.upstream))
         self.passes = self.failures = 0
         self.seconds = 0.0
-        self.failures_in_a_row = 0
         self.unanswered_in_a_row = 0
         self.is_dropped = False  # it is not run again
-        self.errors = Counter[tuple[int, str]]()  # by the id of their counts, and their kind
-        self.counts: dict[int, CallCounts] = {}
+        self.refusal: str | None = None  # of the arguments that mcprig made up
         self._first: TrialFinished | None = None
         self._decision = PASSED
         self._findings: dict[tuple[str, str | None], tuple[float, Finding]] = {}
@@ -55,19 +46,17 @@ class RepeatedTest:
         return [finding for _, finding in self._findings.values()]
 
     @property
-    def broke_a_rule(self) -> bool:
-        return any(each.level is Level.ERROR and not _is_expectation(each) for each in self.findings)
+    def missed_expectations(self) -> list[Finding]:
+        own = (each for each in self.findings if each.blame is Blame.SERVER)
+        return [each for each in own if REGISTRY.rules[each.rule].kind is RuleKind.EXPECTATION]
 
-    def add(self, finished: TrialFinished, errors: list[Error]) -> None:
+    def add(self, finished: TrialFinished) -> None:
         """For a test's first pass, and for each run that has something to say."""
         result, known = finished.result, len(self._findings)
         self._first = self._first or finished
         for finding in finished.findings[: _MAX_FINDINGS - known]:
             self._findings.setdefault((finding.fingerprint, finding.subject), (monotonic(), finding))
         self._decision = worst([self._decision, Decision(result.verdict, result.reason)])
-        for counts, kind in errors:
-            self.counts[id(counts)] = counts
-            self.errors[id(counts), kind] += 1
         is_wanted = self.failures < _KEPT_FAILURES if has_failed(finished) else not self.passes
         if (is_wanted or len(self._findings) > known) and self._kept_bytes < _MAX_KEPT_BYTES:
             self._evidence += finished.evidence
@@ -82,11 +71,6 @@ class RepeatedTest:
             self._findings[cause.fingerprint, None] = (since, structs.replace(cause, trials=where.trials))
             self._decision = decide(self.findings, settings)
 
-    def blame_its_own_writes(self) -> None:
-        for finding in self.findings:
-            if finding.blame is Blame.SERVER and _is_expectation(finding):
-                finding.blame, finding.fix = Blame.TEST, _NOT_REPEATABLE
-
     def folded(self, instead: Decision | None = None) -> TrialFinished | None:
         """None if it never ran. With `instead`, its findings are left out."""
         if self._first is None:
@@ -100,10 +84,6 @@ class RepeatedTest:
         result = structs.replace(self._first.result, verdict=verdict, reason=reason, duration_ms=mean_ms)
         findings = [] if instead else without_side_effects(self.findings)
         return TrialFinished(self._first.session, result, findings, self._evidence)
-
-
-def _is_expectation(finding: Finding) -> bool:
-    return REGISTRY.rules[finding.rule].kind is RuleKind.EXPECTATION
 
 
 def has_failed(finished: TrialFinished) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
-from mcprig.core.catalog import ListKind
+from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.errors import UsageError
 from mcprig.core.events import TrialStarted
 from mcprig.core.plan import SessionPlan
@@ -90,12 +90,16 @@ class LoadRunner:
         for name in state.server_names:
             await steps.sessions[name].ensure_listed(ListKind.TOOLS)
             await steps.sessions[name].list_for_coverage()
+            listed = steps.sessions[name].catalog.named(ListKind.TOOLS)
+            called = (step.call for test in state.tests for step in self._suite.steps_of(test.case))
+            state.writers |= {tool for tool in called if tool in listed and not is_read_only(listed[tool])}
 
     async def _send(self) -> None:
         state, count = self._state, self._share.sessions
         used = [self._steps.sessions[name] for name in state.server_names]
         require_memory([session for session in used if session not in self._shared], count)
         await asyncio.gather(*(session.disconnect(0) for session in self._shared))
+        self._set_under_load(True)
         self._clients = [self._new_client(number) for number in range(count)]
         watcher = LoadWatcher(self._run, self._plan, state, self._clients, self._outcome)
         watching = asyncio.create_task(watcher.watch())
@@ -103,13 +107,18 @@ class LoadRunner:
         try:
             at_once = _CONNECTING_AT_ONCE if is_http else _STARTING_AT_ONCE
             await run_in_pool(self._clients, LoadClient.connect, at_once, state.stopping)
+            if not self._share.has_spec and self._share.arguments is None:
+                await self._clients[0].try_made_up_arguments()
             watcher.watch_resources(used)
             state.begin()
             await run_until_stopped(client.send() for client in self._clients)
+            state.stop_the_clock()
+            await watcher.slow_calls.settle()
         except UsageError as error:  # such as a process that this machine could not start
             state.stop(error.message)
         finally:
             state.end()
+            state.unserved_clients = sum(not client.has_connected for client in self._clients)
             watching.cancel()
             with suppress(asyncio.CancelledError):
                 await watching
@@ -126,15 +135,35 @@ class LoadRunner:
         return LoadClient(self._run, self._plan, self._state, self._isolation, steps, tests, number)
 
     async def _tear_down(self) -> None:
-        own, attempt = list(self._steps.sessions.values()), self._outcome.attempt
+        state, own, attempt = self._state, list(self._steps.sessions.values()), self._outcome.attempt
         grace = 0 if self._state.was_interrupted else self._plan.exit_grace
         sessions = [each for client in self._clients for each in client.sessions if each not in own]
         try:
             await asyncio.gather(*(session.close(grace) for session in sessions))
             self._outcome.collect(sessions)
+            if sessions and not (state.went or state.stopped or state.was_interrupted):
+                state.went = await self._how_a_shared_server_went()
         finally:
+            self._set_under_load(False)
             await self._cases.tear_down_file(None if self._state.was_interrupted else attempt)
             self._outcome.collect()
+
+    async def _how_a_shared_server_went(self) -> str | None:
+        """Its last calls, or the ending of its sessions, may have been the end of it."""
+        for session in (each for each in self._shared if each.identity):
+            visitor = session.another_client()
+            try:
+                await visitor.client()
+            except WireError as error:
+                if error.exchange.failure and not error.exchange.status:
+                    return self._state.how_it_exited or f"the server went away ({error.exchange.summary})"
+            finally:
+                await visitor.close(0)
+        return self._state.how_it_exited
+
+    def _set_under_load(self, is_under_load: bool) -> None:
+        for name in self._plan.server_names:
+            self._run.rule_states[name].is_under_load = is_under_load
 
 
 def _in_order_for(client: int, tests: Sequence[RepeatedTest]) -> list[RepeatedTest]:

@@ -23,7 +23,7 @@ class Schedule:
         self.begin()
 
     def begin(self) -> None:
-        self.began = monotonic()
+        self.began, self._taken_before = monotonic(), self._taken
         self._end = self.began + self._duration + (min(self._duration, _MAX_CATCH_UP) if self._rate else 0)
 
     def stop(self) -> None:
@@ -50,7 +50,7 @@ class Schedule:
     async def wait_and_take(self, calls: int) -> float | None:
         """Returns how long the first of the calls is overdue, or None if the load has been stopped."""
         assert self._rate is not None
-        due = self.began + self._taken / self._rate
+        due = self.began + (self._taken - self._taken_before) / self._rate
         self._taken += calls
         if (wait := due - monotonic()) <= 0:
             return -wait

@@ -38,6 +38,11 @@ class SlowCallWatch:
                         self._pinging = asyncio.create_task(self._ping(session, session.current.peer, call))
                         return
 
+    async def settle(self) -> None:
+        """A ping that waited for the load's last call is answered just after it."""
+        if self._pinging:
+            await asyncio.wait([self._pinging], timeout=SLOW_CALL)
+
     def finish(self) -> Iterator[tuple[ServerSession, HeldUpUnderLoad]]:
         """A call of a tool that is quick at other times was itself held up."""
         if self._pinging:

@@ -38,7 +38,8 @@ class LoadState:
         self.went: str | None = None  # how the server did, if it is gone
         self.was_interrupted = self.has_begun = False
         self.began, self.seconds, self.cpu, self.lag = time.time(), 0.0, 0.0, 0.0
-        self.unsent = 0
+        self.unsent = self.unserved_clients = 0
+        self.writers: set[str] = set()  # the tools that the tests call, and that are not read-only
         self._unanswered: Exchange | None = None  # the latest, if nothing has been answered since
         self._unanswered_at = 0.0
         self._unanswered_tests: set[RepeatedTest] = set()
@@ -55,8 +56,11 @@ class LoadState:
         self.schedule.begin()
 
     def end(self) -> None:
-        self.went = self._how_the_server_went()
-        if self.has_begun:
+        self.went = self.how_it_exited or self._refusal_of_connections()
+        self.stop_the_clock()
+
+    def stop_the_clock(self) -> None:
+        if self.has_begun and not self.seconds:
             self.seconds, self.unsent = monotonic() - self.schedule.began, self.schedule.unsent
             self.cpu = (time.thread_time() - self._cpu_before) / self.seconds
 
@@ -66,10 +70,12 @@ class LoadState:
         self.stopping.set()
         self.schedule.stop()
 
-    def _how_the_server_went(self) -> str | None:
-        """Set if a server that was there at first has exited, or takes no more connections."""
-        if exited := next(filter(None, (session.how_it_exited for session in self.shared)), None):
-            return exited
+    @property
+    def how_it_exited(self) -> str | None:
+        """Of an HTTP server that mcprig started."""
+        return next(filter(None, (session.how_it_exited for session in self.shared)), None)
+
+    def _refusal_of_connections(self) -> str | None:
         if self._has_run_short:
             return None
         last = self._unanswered if self._unanswered_at > self.figures.last_answer else None
@@ -96,7 +102,7 @@ class LoadState:
         if exchange.detail.startswith(OWN_SHORTAGE):
             self._has_run_short = True
             self.stop(exchange.detail)
-        elif any(session.how_it_exited for session in self.shared):
+        elif self.how_it_exited:
             self.stop("the server has exited")
         elif is_about_one_test:
             is_costly = exchange.failure is not NoResponseReason.UNREACHABLE

@@ -6,15 +6,21 @@ from fnmatch import fnmatchcase
 import msgspec
 
 from mcprig.core.catalog import ListKind
+from mcprig.core.evidence import Exchange
 from mcprig.core.jsonvalue import JsonObject, compact
 from mcprig.core.load import LoadSettings
 from mcprig.core.plan import TestCase
+from mcprig.core.protocol import ErrorCode
 from mcprig.core.steps import Step
 from mcprig.core.templates import TRIAL_ID, escaped
+from mcprig.core.text import one_line
+from mcprig.engine.failures import StepFailure
 from mcprig.engine.server_session import ServerSession
+from mcprig.engine.spec.results import TestAttempt
 from mcprig.probes import ProbeContext
 from mcprig.probes.ordinary import arguments_for
 from mcprig.probes.samples import marked
+from mcprig.rules.tool_results import error_text_of
 
 _REFERENCE = f"${{{TRIAL_ID}}}"
 _SOME_TRIAL_ID = "t0a1b2c3d4e5f6a7"
@@ -49,3 +55,14 @@ def _arguments(context: ProbeContext, tool: JsonObject, given: JsonObject | None
 
 def _with_reference(arguments: JsonObject, text: str) -> JsonObject:
     return msgspec.json.decode(compact(arguments).replace(text, _REFERENCE), type=JsonObject)
+
+
+def refusal_in(attempt: TestAttempt) -> str | None:
+    """What a tool said against its arguments. An error that tells of a broken server is no refusal."""
+    failure = attempt.errors[0][0] if attempt.errors else None
+    call = next((each for each in reversed(attempt.records) if type(each) is Exchange and each.subject), None)
+    if not (isinstance(failure, StepFailure) and call) or failure.shows_a_broken_server:
+        return None
+    if call.code == ErrorCode.INTERNAL_ERROR or (call.status or 0) > 400:
+        return None
+    return one_line(error_text_of(call)) or call.outcome

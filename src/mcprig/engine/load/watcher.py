@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Sequence
 from time import monotonic
 
-from mcprig.core.catalog import ListKind, is_read_only
 from mcprig.core.events import LoadProgress
 from mcprig.core.histogram import Histogram
 from mcprig.core.plan import SessionPlan
@@ -33,15 +32,12 @@ class LoadWatcher:
         self._sessions = [session for client in clients for session in client.sessions]
         self._clients = clients
         self._monitors: dict[ServerSession, ResourceMonitor] = {}
-        self._slow_calls = SlowCallWatch(state.figures, self._sessions)
-        self._writers: set[str] = set()  # the tools that may rightly keep what they are sent
+        self.slow_calls = SlowCallWatch(state.figures, self._sessions)
         self._lags: tuple[float, int] = (0.0, 0)  # their sum and their number
         self._next_progress = self._next_sample = 0.0
 
     def watch_resources(self, own: Sequence[ServerSession]) -> None:
         """Once every session is open. `own` has a session for each server, and tenants may share one."""
-        tools = (item for each in own for item in each.catalog.named(ListKind.TOOLS).items())
-        self._writers = {name for name, tool in tools if not is_read_only(tool)}
         for session in {each.process_id or getattr(each.target, "url", None): each for each in own}.values():
             processes = [each for each in self._sessions if each.name == session.name]
             if monitor := ResourceMonitor.of([session] if session in self._state.shared else processes):
@@ -57,21 +53,21 @@ class LoadWatcher:
                 elapsed = monotonic() - state.schedule.began
                 self._lags = (self._lags[0] + monotonic() - due, self._lags[1] + 1)
                 self._sample(elapsed)
-                self._slow_calls.look()
-            if any(session.how_it_exited for session in state.shared):
+                self.slow_calls.look()
+            if state.how_it_exited:
                 state.stop("the server has exited")
             if monotonic() >= self._next_progress:
                 self._outcome.collect(state.shared)
                 self._emit_progress(elapsed)
 
     def finish(self) -> None:
-        for session, held_up in self._slow_calls.finish():
+        for session, held_up in self.slow_calls.finish():
             self._outcome.add_findings(session, session.grade([held_up])[1])
         total, number = self._lags
         self._state.lag = total / number if number else 0.0
         for session, monitor in self._monitors.items():
             series = monitor.series()
-            series.written = self._state.figures.bytes_sent_to(self._writers)
+            series.written = self._state.figures.bytes_sent_to(self._state.writers)
             self._outcome.add_resources(session, series)
 
     def _sample(self, elapsed: float) -> None:
