@@ -15,7 +15,7 @@ from measure import MCPRIG, listening
 HERE = Path(__file__).absolute().parent
 SERVER = ["node", str(HERE / "trivial_node.mjs")]
 SPEC = 'tests:\n  - {name: adds, call: add, with: {a: 1, b: 2}, expect: {text: "3"}}\n'
-SESSIONS, CALLS, ROUNDS = 50, 60_000, 5
+SESSIONS, CALLS, ROUNDS = 50, 60_000, 3
 
 
 class Taken(NamedTuple):

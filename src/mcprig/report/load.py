@@ -31,9 +31,9 @@ def _row(name: str, calls: int, errors: int, latency: Percentiles) -> list[str]:
     ]
 
 
-def load_line(load: LoadSummary) -> str:
+def load_line(load: LoadSummary, has_passed: bool) -> str:
     errors = f"{load.errors:,} failed" if load.errors else "none failed"
-    if load.errors and not load.has_too_many_errors:
+    if load.errors and has_passed:
         errors += f" (within --max-errors {share(load.max_errors)})"
     rate = f"{load.calls_per_second:,.{0 if load.calls_per_second >= 100 else 1}f} a second"
     served = f"{max(0, load.sessions - load.unserved_sessions):,} of " * bool(load.unserved_sessions)

@@ -24,7 +24,7 @@ def summary_line(report: Report) -> str:
     if report.fuzzing:
         trials = f"{count(report.fuzzing.calls, 'call')}, seed {report.fuzzing.seed}"
     elif report.load:
-        trials = load_line(report.load)
+        trials = load_line(report.load, report.verdict is Verdict.PASSED)
     elif report.command == "check":
         trials = f"{summary.passed:,} of {count(summary.total - summary.skipped, 'trial')} passed"
     else:

@@ -23,6 +23,7 @@ from mcprig.rules import topics
 from mcprig.rules.context import RuleContext
 from mcprig.rules.rule import ERROR, INFO, STDIO_ONLY, WARNING, ProtocolRule, Violation, Violations
 from mcprig.rules.startup import notifications_note, with_reason
+from mcprig.wire.http.failures import RESET_AFTER_REUSE
 
 FAIR_EXIT_GRACE = 5.0  # Python SDK servers take up to 2.5 s on a busy machine
 _FLOOD_SIZE = 1000
@@ -85,6 +86,9 @@ def _opening_cut(record: NotOpened, context: RuleContext) -> Violations:
 
 
 def _cut_response(exchange: Exchange) -> Violation:
+    if exchange.detail == RESET_AFTER_REUSE:
+        fix = "Keep an idle connection open for 5 s or more, or name your limit in a Keep-Alive header."
+        return Violation(exchange.summary, exchange, cause="idle", fix=fix)
     fix = "Keep the connection open until the whole response is written; an event ends with a blank line."
     return Violation(f"{exchange.method} got {exchange.outcome}", exchange, cause="cut", fix=fix)
 

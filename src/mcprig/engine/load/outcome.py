@@ -106,7 +106,7 @@ class LoadOutcome:
         fix = "Read its last output. Look for an error that nothing catches, or for a limit that it reached."
         records = [each for each in (*self._latest, *self.attempt.records) if type(each) is Stderr]
         stderr = last_lines(stderr_in(sorted(records, key=lambda each: each.at)))
-        finding = SERVER_STAYS_UP.finding(f"{state.went} after {work}", cause="load", fix=fix, stderr=stderr)
+        finding = SERVER_STAYS_UP.finding(f"after {work}, {state.went}", cause="load", fix=fix, stderr=stderr)
         return self._results.finalize(WHOLE_LOAD, [finding])[0]
 
     def _trial_of(self, case: TestCase, test: RepeatedTest | None) -> TrialFinished:

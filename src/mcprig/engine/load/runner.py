@@ -156,7 +156,9 @@ class LoadRunner:
                 await visitor.client()
             except WireError as error:
                 if error.exchange.failure and not error.exchange.status:
-                    return self._state.how_it_exited or f"the server went away ({error.exchange.summary})"
+                    return (
+                        self._state.how_it_exited or f"the server no longer answers: {error.exchange.summary}"
+                    )
             finally:
                 await visitor.close(0)
         return self._state.how_it_exited

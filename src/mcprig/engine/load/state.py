@@ -84,7 +84,7 @@ class LoadState:
             and self._unanswered_calls >= _MIN_UNANSWERED
             and last.failure is NoResponseReason.UNREACHABLE
         ):
-            return f"the server went away ({last.detail})"
+            return f"the server takes no more connections: {last.detail}"
         return None
 
     def note_no_answer(self, test: RepeatedTest, exchange: Exchange) -> None:

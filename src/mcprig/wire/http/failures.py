@@ -5,6 +5,9 @@ from enum import Enum, auto
 from mcprig.core.evidence import NoResponseReason
 
 OWN_SHORTAGE = "mcprig itself ran out of"  # how a detail begins if the server is not at fault
+RESET_AFTER_REUSE = (
+    "the server reset a kept-alive connection; the call was not sent again, as it may have run"
+)
 
 
 class HttpFailure(Exception):

@@ -9,16 +9,13 @@ from mcprig.core.evidence import HttpReply
 from mcprig.wire.auth import AuthFailed, TokenProvider, challenge_of
 from mcprig.wire.codec import TooLarge
 from mcprig.wire.http.client import Headers, HttpAddress, HttpClient
-from mcprig.wire.http.failures import Closing, HttpFailure
+from mcprig.wire.http.failures import RESET_AFTER_REUSE, Closing, HttpFailure
 from mcprig.wire.http.inflating import Inflater, inflater_for
 from mcprig.wire.http.sockets import HttpSocket
 from mcprig.wire.transport import HttpOptions
 
 _MAX_REDIRECTS = 5
 _MAX_ERROR_PAGE_BYTES = 1 << 16
-_RESET_AFTER_REUSE = (
-    "the server reset a kept-alive connection; the call was not sent again, as it may have run"
-)
 
 
 class Fetch(ABC):
@@ -150,7 +147,7 @@ class Fetch(ABC):
         if was_reused and (closing is Closing.UNREAD or is_probably_unread or self._options.verb != "POST"):
             self.use(None)
         elif was_reused and closing is Closing.RESET:
-            self.on_error(HttpFailure(_RESET_AFTER_REUSE))
+            self.on_error(HttpFailure(RESET_AFTER_REUSE))
         else:
             self.on_error(HttpFailure("the server closed the connection"))
 
