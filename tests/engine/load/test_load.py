@@ -132,6 +132,16 @@ def test_the_thresholds_set_the_exit_code(flags, code, rules):
     assert (ElementTree.parse("junit.xml").getroot().get("failures") != "0") == bool(code)
 
 
+@pytest.mark.slow
+def test_explain_names_a_threshold_that_was_passed():
+    with served(slow=lambda request: time.sleep(0.3) or "done") as server:
+        load("--calls", 3, "--max-p95", 50, "--tool", "slow", server.url)
+
+    assert [(each["cause"], each["blame"]) for each in mcprig("explain", "--json").json["causes"]] == [
+        ("overload", "server")
+    ]
+
+
 def test_max_errors_does_not_excuse_a_mistake_in_a_test():
     with served(flaky=failing_when(every(10))) as server:
         spec = write_spec("- {name: flaky, call: flaky}\n- {name: slip, call: ad}", server=None)

@@ -74,6 +74,7 @@ _CAUSES_IN = {
         "protocol",
         "app",
         "leak",
+        "overload",
         "schema-refused",
     ),
     "assertion": (
