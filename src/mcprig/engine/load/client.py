@@ -107,9 +107,9 @@ class LoadClient:
             calls = self._fold(test, attempt, overdue)
             if calls != test.calls:
                 schedule.take(calls - test.calls)
-            if attempt.errors:
-                was_refused = isinstance(attempt.errors[0][0], CannotOpen)
-                await asyncio.sleep(_AFTER_A_REFUSED_SESSION if was_refused else 0)
+            # Giving way here has all clients grade, and then all send. The processor's caches gain by that.
+            was_refused = attempt.errors and isinstance(attempt.errors[0][0], CannotOpen)
+            await asyncio.sleep(_AFTER_A_REFUSED_SESSION if was_refused else 0)
             self._calls_in_session += calls
             if self._churn and self._calls_in_session >= self._churn and schedule.has_more:
                 await self.disconnect(self._plan.exit_grace)
