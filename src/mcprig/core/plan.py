@@ -21,6 +21,11 @@ DEFAULT_SERVER = "default"
 NO_SPEC = "load"  # in place of a file's name, for a load of tools
 
 
+def is_selected(tool: str, globs: Sequence[str]) -> bool:
+    """No glob at all selects every tool. A name selects itself, whatever characters it has."""
+    return not globs or tool in globs or any(fnmatchcase(tool, glob) for glob in globs)
+
+
 class ProbeCase(Struct, frozen=True, tag="probe"):
     """A built-in probe. One that is about tools, resources or prompts gives a trial for each."""
 
@@ -45,7 +50,7 @@ class FuzzCase(Struct, frozen=True, tag="fuzz"):
     seconds: float | None = None
 
     def selects(self, tool: str) -> bool:
-        return not self.only or tool in self.only or any(fnmatchcase(tool, glob) for glob in self.only)
+        return is_selected(tool, self.only)
 
 
 class LoadCase(Struct, frozen=True, tag="load"):

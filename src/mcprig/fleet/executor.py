@@ -151,7 +151,7 @@ class TemporalExecutor:
             for position, session in self._waiting.items()
             if session.suite
             and not session.load
-            and all(f"{session.suite.file}::{case.id}" in cases for case in session.tests)
+            and all(session.case_id(case.id) in cases for case in session.tests)
         ]
         with suppress(RPCError):
             await self._workflow.signal("cancel_sessions", positions, rpc_timeout=RPC_TIMEOUT)

@@ -110,7 +110,7 @@ def _empty_grid(started: RunStarted) -> Grid:
     grid = Grid()
     for session in started.plan.sessions:
         if (variant := session.variant) and session.suite and isinstance(case := session.cases[0], TestCase):
-            grid.cell(f"{session.suite.file}::{case.id}", case.name, (variant.agent, variant.model))
+            grid.cell(session.case_id(case.id), case.name, (variant.agent, variant.model))
     for result in started.earlier or ():
         grid.add(result)
     return grid

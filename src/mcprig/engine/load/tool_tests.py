@@ -1,7 +1,6 @@
 """The tests of a load that has no spec: one call of each tool that may run."""
 
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 
 import msgspec
 
@@ -9,7 +8,7 @@ from mcprig.core.catalog import ListKind
 from mcprig.core.evidence import Exchange
 from mcprig.core.jsonvalue import JsonObject, compact
 from mcprig.core.load import LoadSettings
-from mcprig.core.plan import TestCase
+from mcprig.core.plan import TestCase, is_selected
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.steps import Step
 from mcprig.core.templates import TRIAL_ID, escaped
@@ -31,7 +30,7 @@ def tool_tests(session: ServerSession, load: LoadSettings) -> Iterator[TestCase]
     run = session.run
     context = ProbeContext(session, run.plan, run.rule_states[session.name], run.browser)
     for index, (name, tool) in enumerate(session.catalog.named(ListKind.TOOLS).items()):
-        if load.tool_globs and not any(glob == name or fnmatchcase(name, glob) for glob in load.tool_globs):
+        if not is_selected(name, load.tool_globs):
             continue
         case = TestCase(id=f"call {name}", name=f"call {name}", line=0, index=index, steps=[Step(call=name)])
         if isinstance(arguments := _arguments(context, tool, load.arguments), str):
