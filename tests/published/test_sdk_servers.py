@@ -45,6 +45,15 @@ def test_a_healthy_server_holds_a_load(sdk, mode):
     assert [each for each in loaded.findings() if each["level"] != "info"] == []
 
 
+@pytest.mark.parametrize(("trouble", "rule"), [("exits", "server-stays-up"), ("hangs", "request-answered")])
+@pytest.mark.parametrize("sdk", ["typescript sdk-1", "python sdk-1", "python fastmcp"])
+def test_trouble_in_an_open_event_stream_stops_a_load_with_one_finding(sdk, trouble, rule):
+    loaded = run(sdk, "stateful", trouble, "load", "--calls", 400, "--timeout", 2, "--max-errors", 1)
+
+    assert (loaded.code, bool(loaded.json["load"]["stopped"])) == (1, True)
+    assert [each["rule"] for each in loaded.findings() if each["level"] != "info"] == [rule]
+
+
 @pytest.mark.parametrize(
     ("sdk", "mode", "leak", "says"),
     [

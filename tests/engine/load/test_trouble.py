@@ -32,6 +32,31 @@ def test_a_server_that_dies_ends_the_load_with_its_last_words(folder):
     assert processes_in(folder) == []
 
 
+@pytest.mark.parametrize(
+    ("variant", "flags"),
+    [
+        quick_if(True, "answers_after_it_began_to_die", []),
+        quick_if(False, "dies_with_its_streams_open", []),
+        quick_if(False, "dies_as_a_session_opens", ["--churn", 1]),
+        quick_if(False, "dies_once_a_session_is_open", ["--churn", 1]),
+    ],
+)
+def test_a_crash_is_one_finding_whatever_the_clients_were_doing(variant, flags):
+    spec = started_by_a_spec(ADDS, variant)
+    run = load("--duration", 200, "--protocol", "2025-11-25", *flags, spec, sessions=2)
+
+    assert (run.code, rules_of(run)) == (1, [("server-stays-up", "error")])
+    assert "too many open connections" in run.findings("server-stays-up")[0]["stderr"]
+
+
+@pytest.mark.slow
+def test_a_crash_does_not_hide_a_tool_that_never_answered():
+    tests = f"{ADDS}\n- {{name: stalls, call: stuck, timeout: 0.05}}"
+    run = load("--duration", 200, started_by_a_spec(tests, "hangs_in_a_tool", "dies_at_call_50"))
+
+    assert sorted(rules_of(run)) == [("request-answered", "error"), ("server-stays-up", "error")]
+
+
 @pytest.mark.slow
 def test_a_server_at_a_url_that_goes_away_is_at_fault_and_not_the_url():
     port = free_port()
@@ -84,6 +109,38 @@ def test_a_tool_that_hangs_does_not_cost_a_timeout_for_each_call(tools):
     assert 3 <= run.json["load"]["errors_by_kind"]["timeout"] <= 15
     assert run.json["load"]["latency_ms"]["max"] >= 990
     assert bool(run.json["load"]["stopped"]) == (len(tools) == 1)
+
+
+@pytest.mark.slow
+def test_an_event_stream_that_opens_and_stays_silent_is_no_answer():
+    calls, released = count(1), threading.Event()
+
+    def stall(exchange):
+        if exchange.method == "tools/call" and next(calls) > 10:
+            exchange.stream(b": open\n\n")
+            released.wait()
+
+    with served(on_http=stall) as server:
+        run = load("--calls", 100, "--max-errors", 1, "--timeout", 1, server.url)
+        released.set()
+
+    assert (run.code, rules_of(run)) == (1, [("request-answered", "error")])
+    assert run.json["load"]["stopped"].startswith("nothing was answered")
+
+
+@pytest.mark.slow
+def test_a_session_that_does_not_open_under_the_load_is_not_blamed_on_the_url():
+    opened, released = count(), threading.Event()
+
+    def stall_one(exchange):
+        if exchange.method == "initialize" and next(opened) == 2:
+            released.wait()
+
+    with served(on_http=stall_one) as server:
+        run = load("--calls", 20, "--timeout", 1, "--startup-timeout", 1, server.url)
+        released.set()
+
+    assert "Look for a limit on sessions" in run.findings("server-starts")[0]["fix"]
 
 
 @pytest.mark.parametrize(("allowed", "code"), [quick_if(True, 0, 1), quick_if(False, 0.25, 0)])

@@ -1,5 +1,6 @@
-// A server on a TypeScript SDK: server.cjs sdk-1|sdk-2 stdio|stateful|stateless PORT [LEAK | token]
+// A server on a TypeScript SDK: server.cjs sdk-1|sdk-2 stdio|stateful|stateless PORT [LEAK | token | exits | hangs]
 // A leak is named as in `call:memory:10`, which keeps 10 KB for each call, or `session:child`.
+// `exits` and `hangs` begin at the 200th call, once its event stream is open.
 const { spawn } = require("node:child_process");
 const { randomBytes, randomUUID } = require("node:crypto");
 const { openSync } = require("node:fs");
@@ -20,12 +21,19 @@ const leaks = {
 };
 const leak = (now) => now === when && kept.push(leaks[what]());
 
+let calls = 0;
+function trouble() {
+  if (option === "exits") setTimeout(() => process.exit(7), 10);
+  return new Promise(() => {});
+}
+
 function build() {
   const server = new McpServer({ name: "echo", version: "1.0.0" });
   const shape = { text: z.string() };
   const inputSchema = isFirst ? shape : z.object(shape);
   server.registerTool("echo", { description: "Echoes.", inputSchema, annotations: { readOnlyHint: true } }, ({ text }) => {
     leak("call");
+    if (["exits", "hangs"].includes(option) && ++calls >= 200) return trouble();
     return { content: [{ type: "text", text }] };
   });
   return server;

@@ -1,10 +1,13 @@
-"""A server on a Python SDK: server.py sdk-1|sdk-2|fastmcp stdio|stateful|stateless PORT [LEAK | token]
+"""A server on a Python SDK: server.py sdk-1|sdk-2|fastmcp stdio|stateful|stateless PORT [OPTION]
 
-A leak is named as in `call:memory:10`, which keeps 10 KB for each call, or `call:zombie`.
+The option is `token`, or a leak such as `call:zombie` or `call:memory:10`, which keeps 10 KB for each call.
+Or it is `exits` or `hangs`, which begin at the 200th call, once its event stream is open.
 """
 
+import asyncio
 import os
 import sys
+from itertools import count
 
 from mcp.server.auth.provider import AccessToken
 from mcp.server.auth.settings import AuthSettings
@@ -14,7 +17,7 @@ when, what, kilobytes = [*option.split(":"), "", ""][:3]
 origin = f"http://127.0.0.1:{port}"
 http = {"host": "127.0.0.1", "port": int(port), "stateless_http": mode == "stateless"}
 TOKENS = ("right-token-1", "right-token-2")
-kept = []
+kept, calls = [], count(1)
 leaks = {
     "memory": lambda: os.urandom(int(kilobytes) * 1024),
     "descriptor": lambda: os.open(__file__, os.O_RDONLY),
@@ -32,6 +35,15 @@ def echo(text: str) -> str:
     """Echoes."""
     if when == "call":
         kept.append(leaks[what]())
+    return text
+
+
+async def troubled_echo(text: str) -> str:
+    """Echoes."""
+    if next(calls) >= 200:
+        if option == "exits":
+            asyncio.get_running_loop().call_later(0.01, os._exit, 7)
+        await asyncio.Event().wait()
     return text
 
 
@@ -56,5 +68,7 @@ else:
 
         server, options = MCPServer("echo", log_level="WARNING", **auth), {} if mode == "stdio" else http
 
-server.tool(annotations={"readOnlyHint": True})(echo)
+server.tool(name="echo", annotations={"readOnlyHint": True})(
+    troubled_echo if option in ("exits", "hangs") else echo
+)
 server.run("stdio" if mode == "stdio" else "streamable-http", **options)

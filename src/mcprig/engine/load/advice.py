@@ -9,14 +9,19 @@ _ONE_PROCESS = (
     "It started once, and on stdio each session is a process of its own. Look for a lock, a port or a file "
     "that only one can have. If only one may run, use --sessions 1."
 )
+_ONE_SESSION = (
+    "It opened a session before the load. Look for a limit on sessions, connections or workers. "
+    "If it is only slow, raise --timeout."
+)
 _OWN_NAMES = "Put ${trial.id} in what the tests create, or undo it in a `teardown`."
 _FIXED_ID = "${trial.id} is the same in each run, since the file's setup or its cassette needs that."
 
 
 def advise(test: RepeatedTest, state: LoadState) -> None:
     for finding in test.findings:
-        if finding.rule == SERVER_STARTS.id and not state.shared:
-            finding.fix = _ONE_PROCESS
+        if finding.rule == SERVER_STARTS.id:
+            is_shared = any(session.name == finding.server for session in state.shared)
+            finding.fix = _ONE_SESSION if is_shared else _ONE_PROCESS
     keeps_runs_apart = test.uses_trial_id and state.varies_trial_id
     if keeps_runs_apart or not (state.share.has_spec and state.writers and test.passes):
         return

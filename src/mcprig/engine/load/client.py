@@ -12,6 +12,7 @@ from mcprig.core.record import EvidenceRecord
 from mcprig.core.target import Endpoint
 from mcprig.core.templates import TRIAL_ID
 from mcprig.engine.context import RunContext
+from mcprig.engine.load.figures import is_unanswered
 from mcprig.engine.load.isolation import IsolationWatch
 from mcprig.engine.load.repeated_test import RepeatedTest, has_failed
 from mcprig.engine.load.state import LoadState
@@ -53,6 +54,7 @@ class LoadClient:
         self._shared = [each for each in self.sessions if isinstance(each.target, Endpoint)]
         self._compares_tenants = len(self._shared) > 1 and not load.writers
         self._session_began = monotonic()
+        self._run_began = 0.0
 
     @property
     def is_connected(self) -> bool:
@@ -122,6 +124,7 @@ class LoadClient:
 
     async def _attempt(self, test: RepeatedTest) -> TestAttempt:
         self._runs += 1
+        self._run_began = monotonic()
         if is_marked := test.uses_trial_id and self._load.varies_trial_id:
             self._steps.saved[TRIAL_ID] = self._isolation.trial_id(self._number, self._runs)
         self._steps.begin_test(test.case)
@@ -166,8 +169,9 @@ class LoadClient:
         test.passes += not is_failure
         if not calls:
             test.is_dropped = True  # such as one that names no listed tool
-        elif is_failure and (last := calls[-1][0]).response is None and last.status is None:
+        elif is_failure and is_unanswered(last := calls[-1][0]):
             self._load.note_no_answer(test, last)
         else:
             figures.last_answer, test.unanswered_in_a_row = monotonic(), 0
+            test.server_was_up = max(test.server_was_up, self._run_began)
         return len(calls)

@@ -105,6 +105,13 @@ class LoadFigures:
         return self._counts.setdefault((server, method, subject), counts)
 
 
+def is_unanswered(exchange: Exchange) -> bool:
+    """A status such as 429 is an answer. The 200 that opens an event stream is not."""
+    if exchange.http is None:
+        return exchange.failure is not None
+    return exchange.http.ok and exchange.failure in _NO_ANSWER
+
+
 def _goes_on(exchange: Exchange) -> bool:
     """Whether another request of the same step follows: a round of input, a task's result or a page."""
     result = exchange.result or {}

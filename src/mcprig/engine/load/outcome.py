@@ -91,7 +91,8 @@ class LoadOutcome:
         state, tests = self._state, {test.case.id: test for test in self._state.tests}
         if gone := self._finding_for_a_server_that_went():
             for test in state.tests:
-                test.replace_findings(state.figures.last_answer, gone, self._run.settings)
+                alike = (each for each in state.tests if set(test.servers) <= set(each.servers))
+                test.replace_findings(max(each.server_was_up for each in alike), gone, self._run.settings)
         trials = [self._trial_of(case, tests.get(case.id)) for case in state.cases]
         yield from trials
         yield self._whole_load(trials, gone)

@@ -16,7 +16,7 @@ from mcprig.core.steps import request_of
 from mcprig.core.templates import TRIAL_ID
 from mcprig.core.text import count
 from mcprig.engine.verdicts import PASSED, Decision, decide, worst
-from mcprig.rules.side_effects import without_side_effects
+from mcprig.rules.side_effects import FOLLOW_FROM_A_CRASH, without_side_effects
 
 _KEPT_FAILURES = 20  # runs whose frames are kept. So are those of each run that fails in a new way
 _MAX_FINDINGS = 50
@@ -33,6 +33,8 @@ class RepeatedTest:
         self.passes = self.failures = 0
         self.seconds = 0.0
         self.unanswered_in_a_row = 0
+        # When its latest answered run began. The answer itself may be read after the server has gone.
+        self.server_was_up = 0.0
         self.is_dropped = False  # it is not run again
         self.refusal: str | None = None  # of the arguments that mcprig made up
         self._first: TrialFinished | None = None
@@ -63,8 +65,9 @@ class RepeatedTest:
             self._kept_bytes += sum(len(line[2]) for each in finished.evidence for line in each.trace_lines())
 
     def replace_findings(self, since: float, cause: Finding, settings: RunSettings) -> None:
-        """What was found from `since` on only followed from `cause`."""
-        later = [key for key, (at, _) in self._findings.items() if at >= since]
+        """Calls that got no answer from `since` on only followed from `cause`."""
+        found = self._findings.items()
+        later = [key for key, (at, each) in found if at >= since and each.rule in FOLLOW_FROM_A_CRASH]
         if later:
             for key in later:
                 where = self._findings.pop(key)[1]

@@ -13,6 +13,7 @@ from mcprig.core.templates import TRIAL_ID
 from mcprig.engine.context import RunContext
 from mcprig.engine.load.capacity import require_descriptors, require_memory
 from mcprig.engine.load.client import LoadClient
+from mcprig.engine.load.figures import is_unanswered
 from mcprig.engine.load.isolation import IsolationWatch
 from mcprig.engine.load.outcome import LoadOutcome
 from mcprig.engine.load.repeated_test import RepeatedTest
@@ -155,7 +156,7 @@ class LoadRunner:
             try:
                 await visitor.client()
             except WireError as error:
-                if error.exchange.failure and not error.exchange.status:
+                if is_unanswered(error.exchange):
                     return (
                         self._state.how_it_exited or f"the server no longer answers: {error.exchange.summary}"
                     )
