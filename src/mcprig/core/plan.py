@@ -21,6 +21,11 @@ DEFAULT_SERVER = "default"
 NO_SPEC = "load"  # in place of a file's name, for a load of tools
 
 
+def case_id(file: str, test: str) -> str:
+    """What a test is known by in reports, in the history and on the command line."""
+    return f"{file}::{test}"
+
+
 def is_selected(tool: str, globs: Sequence[str]) -> bool:
     """No glob at all selects every tool. A name selects itself, whatever characters it has."""
     return not globs or tool in globs or any(fnmatchcase(tool, glob) for glob in globs)
@@ -160,7 +165,7 @@ class SessionPlan(Struct, frozen=True, kw_only=True):
         return self.tests + [WHOLE_LOAD] * bool(self.load)
 
     def case_id(self, test: str) -> str:
-        return f"{(self.suite and self.suite.file) or NO_SPEC}::{test}"
+        return case_id((self.suite and self.suite.file) or NO_SPEC, test)
 
     def trial_id(self, case: str) -> str:
         """Tells the trials of one case apart, where several sessions have it."""

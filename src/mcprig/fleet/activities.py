@@ -198,8 +198,8 @@ class Activities:
 async def _judge(run: RunContext, session: SessionPlan, trial: StoredTrial) -> None:
     evaluation, result = trial.evaluation, trial.result
     if evaluation and evaluation.awaits_the_judge and session.suite and run.models:
-        file, judge = session.suite.file, run.models.models[evaluation.judge or ""]
-        case = next(case for case in session.tests if run.redactor.text(f"{file}::{case.id}") == result.case)
+        judge, redact = run.models.models[evaluation.judge or ""], run.redactor.text
+        case = next(case for case in session.tests if redact(session.case_id(case.id)) == result.case)
         finalize = partial(TrialResultBuilder(run, session).finalize, case)
         trial.findings += await judge_trial(result, evaluation, judge, run.settings, finalize)
 

@@ -159,7 +159,7 @@ class ModelSelection:
                     file_session,
                     era=Era.LEGACY if offer else None,
                     offer=offer,
-                    id=f"{suite.file}::{case.id} [{variant}]",
+                    id=f"{file_session.case_id(case.id)} [{variant}]",
                     cases=(case,),
                     suite=suite,
                     variant=variant,

@@ -16,7 +16,7 @@ from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.evals import EvalOptions
 from mcprig.core.jsonvalue import digest
 from mcprig.core.load import LoadSettings
-from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan, SnapshotMode, TestCase, snapshot_mode
+from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan, SnapshotMode, TestCase, case_id, snapshot_mode
 from mcprig.core.policy import ALL_TOOLS, ToolPolicy
 from mcprig.core.settings import BaselineEntry, RunSettings
 from mcprig.core.steps import WorkbenchStep
@@ -281,7 +281,7 @@ class PlannedRun:
         with suppress(UsageError), reading_history() as history:
             failing = history.failing(str(Path.cwd()))
         again = {
-            file: [case for case in cases if f"{file}::{case.id}" in failing]
+            file: [case for case in cases if case_id(file, case.id) in failing]
             for file, cases in chosen.items()
         }
         if any(again.values()):

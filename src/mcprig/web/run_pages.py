@@ -10,6 +10,7 @@ from mcprig.actions.run import PreparedRun
 from mcprig.actions.stopping import request_stop
 from mcprig.actions.suites import require_inside_project, suite_names
 from mcprig.core.errors import UsageError, require_extra
+from mcprig.core.plan import case_id
 from mcprig.core.templates import escaped
 from mcprig.drafting.references import as_shell_word
 from mcprig.planning.spec_run import RunOptions
@@ -51,7 +52,7 @@ async def start(request: PageRequest) -> str:
     tests = _selected_tests(request)
     if tests == [] or not files:
         raise UsageError("select the tests to run")
-    paths, evals = [f"{files[0]}::{test}" for test in tests] if tests else files, evals_in(request)
+    paths, evals = [case_id(files[0], test) for test in tests] if tests else files, evals_in(request)
     forget_project_modules()
     address, store = request["temporal"], request["store"] or None
     state, settings = request.state, settings_in(request)

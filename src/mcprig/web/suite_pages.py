@@ -10,6 +10,7 @@ from mcprig.core.credentials import literal_secrets
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import ModelEntry
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, digest
+from mcprig.core.plan import case_id
 from mcprig.drafting.server_entry import ServerEntryWriter
 from mcprig.models.providers import entry_named
 from mcprig.store.index import TrialCounts
@@ -57,7 +58,7 @@ def suite_page(request: PageRequest) -> Response:
     suite, skip = suite_named(request.state, request["file"]), request.skip
     cases = suite.cases[skip : skip + _PAGE_SIZE]
     with reading_index() as index:
-        latest = {case.id: index.latest(f"{suite.spec.suite.file}::{case.id}") for case in cases}
+        latest = {case.id: index.latest(case_id(suite.spec.suite.file, case.id)) for case in cases}
     return request.render(
         "suite.html",
         suite=suite,

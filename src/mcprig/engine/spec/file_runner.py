@@ -64,7 +64,7 @@ class SpecFileRunner:
 
     async def _run_unless_cancelled(self, case: TestCase, following: TestCase | None) -> bool:
         """A test with no agent is never cut short, since those after it share its server."""
-        cancellations, name = self._run.cancellations, f"{self._suite.file}::{case.id}"
+        cancellations, name = self._run.cancellations, self._plan.case_id(case.id)
         if name in cancellations.cases:
             return False
         if self._plan.variant:

@@ -8,7 +8,7 @@ from mcprig.core.app_evidence import AppGone
 from mcprig.core.events import TrialFinished
 from mcprig.core.evidence import ServerLabel
 from mcprig.core.finding import Blame, Finding, fingerprint
-from mcprig.core.plan import SessionPlan, TestCase
+from mcprig.core.plan import SessionPlan, TestCase, case_id
 from mcprig.core.record import EvidenceRecord
 from mcprig.core.registry import CORRECT_THE_SERVER, REGISTRY, RuleKind
 from mcprig.core.results import Mutations, TrialResult, Verdict
@@ -157,7 +157,7 @@ class TrialResultBuilder:
         if REGISTRY.rules[finding.rule].kind is RuleKind.EXPECTATION:
             # An expectation is known by its place, so that a baseline accepts it whatever the server answers.
             within = place[2:] if place[:1] == ("tests",) else place
-            finding.fingerprint = fingerprint(finding.rule, f"{self._file}::{case.id}{within}")
+            finding.fingerprint = fingerprint(finding.rule, f"{case_id(self._file, case.id)}{within}")
             finding.message = f"in {phase}, {finding.message}" if phase else finding.message
         return finding
 

@@ -20,6 +20,7 @@ from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions, RecordMode
 from mcprig.core.events import Event, Listener, TrialFinished
 from mcprig.core.finding import Level
+from mcprig.core.plan import case_id
 from mcprig.core.protocol import LEGACY, REVISIONS
 from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor, redactor_for
@@ -161,7 +162,7 @@ class SpecCollector(_TrialCollector, pytest.File):
         prepared = PreparedRun([str(self.path)], options)
         self.redactor = redactor_for(prepared.servers.values())
         (file,) = prepared.specs
-        self._names = {self.redactor.text(f"{file}::{name}"): name for name in names}
+        self._names = {self.redactor.text(case_id(file, name)): name for name in names}
         wait_for(prepared.execute(listener))
 
     def name_of(self, trial: TrialFinished) -> str:
