@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from mcprig.core.catalog import CoverageData, Identity, ListKind
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text
-from mcprig.core.protocol import SUBJECT_PARAM
+from mcprig.core.protocol import EVENT_STREAM, SUBJECT_PARAM
 from mcprig.core.record import (
     PROCESS,
     RECEIVED,
@@ -202,6 +202,10 @@ class HttpReply(Struct):
     @property
     def ok(self) -> bool:
         return 200 <= self.status < 300
+
+    @property
+    def opens_a_stream(self) -> bool:
+        return self.ok and self.media_type == EVENT_STREAM
 
 
 class Exchange(UntracedRecord, gc=False):

@@ -9,6 +9,7 @@ MODERN = tuple(revision for revision in REVISIONS if revision >= FIRST_MODERN)
 TASKS_REVISION = "2025-11-25"
 # This date is in the future, because servers take an earlier one for a legacy client's.
 UNKNOWN_REVISION = "2099-01-01"
+EVENT_STREAM = "text/event-stream"
 
 
 class Era(StrEnum):

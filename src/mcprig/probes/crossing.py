@@ -29,7 +29,7 @@ from mcprig.probes.callers import (
     start_call,
     until,
 )
-from mcprig.probes.context import SHORT_GRACE, ProbeContext
+from mcprig.probes.context import ProbeContext
 from mcprig.probes.samples import QUICK, Sample, new_mark
 from mcprig.rules.access import GATEWAY_STATUSES
 
@@ -141,7 +141,7 @@ class Overlap:
             if other is lost and reply and foreign_mark(reply, own.mark, [other.mark]):
                 return self._crossed(reply, own, Crossing.REPLY)
         has_timed_out = failure is NoResponseReason.TIMEOUT
-        patience = SHORT_GRACE + 4 * self._sample.seconds if has_timed_out else None
+        patience = self._sample.patience if has_timed_out else None
         if not (await self._alone(lost, lost.mark, patience)).has_reply:
             return CallsStuck(lost.exchange) if has_timed_out else None
         if has_timed_out or any(map(_is_lost, await self._again(pair))):  # a connection may drop by chance

@@ -22,7 +22,7 @@ from mcprig.probes.callers import (
     start_call,
     until,
 )
-from mcprig.probes.context import SHORT_GRACE, NotApplicable, ProbeContext
+from mcprig.probes.context import NotApplicable, ProbeContext
 from mcprig.probes.probe import probe
 from mcprig.probes.samples import LONGEST_REPEATED, Sample, remark_on, samples_of, some
 from mcprig.rules.access import GATEWAY_STATUSES
@@ -129,7 +129,7 @@ async def _has_hit(context: ProbeContext, how: str, first: ProbeClient, others_c
         await start_call(context, each, sample, Intent.ALONE)
         for each in ([other] if has_timed_out else [first, other])
     ]
-    await finish(context, calls, timeout=SHORT_GRACE + 4 * sample.seconds)
+    await finish(context, calls, timeout=sample.patience)
     if any(map(_has_failed, calls)):
         if has_timed_out:
             context.session.recorder.add(CallsStuck(others_call.exchange))

@@ -30,13 +30,12 @@ from mcprig.rules.rule import HTTP_ONLY
 from mcprig.wire.transport import HttpOptions
 
 _HEADERS_WAIT = 0.5
-_EVENT_STREAM = "text/event-stream"
 
 
 @probe("resume", LEGACY, HTTP_ONLY, needs_lists=True)
 async def resume(context: ProbeContext) -> str:
     def is_streamed(sample: Sample) -> bool:
-        has_stream = sample.first.http is not None and sample.first.http.media_type == _EVENT_STREAM
+        has_stream = sample.first.http is not None and sample.first.http.opens_a_stream
         return has_stream and sample.name not in context.repeats.lack_event_ids
 
     no_ids = NotApplicable("no call's event stream has ids, from which it could be resumed")
@@ -110,7 +109,7 @@ async def _replay(
     try:
         # Some servers send a stream's headers only with its first event.
         await until(stream.done.done, _HEADERS_WAIT, stream)
-        if (reply := stream.exchange.http) and not (reply.ok and reply.media_type == _EVENT_STREAM):
+        if (reply := stream.exchange.http) and not reply.opens_a_stream:
             return None
         await until(lambda: is_whole(caller.frames_since(position)), SHORT_GRACE + 2 * call.sample.seconds)
         for _ in range(2):  # nothing says when a replay is over

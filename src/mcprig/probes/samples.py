@@ -14,7 +14,7 @@ from mcprig.core.jsonvalue import JsonObject, as_object, leaves_of, replaced
 from mcprig.core.limits import MEGABYTE
 from mcprig.core.text import some_of
 from mcprig.probes import ordinary
-from mcprig.probes.context import NotApplicable, ProbeContext
+from mcprig.probes.context import SHORT_GRACE, NotApplicable, ProbeContext
 from mcprig.rules.overlap import SLOW_CALL
 from mcprig.schemas.examples import PLACEHOLDER, plain_values
 from mcprig.schemas.formats import SAMPLES
@@ -52,6 +52,11 @@ class Sample(Struct):
     @property
     def seconds(self) -> float:
         return self.first.duration
+
+    @property
+    def patience(self) -> float:
+        """Seconds to wait for it beside other calls, where the whole timeout would cost too much."""
+        return SHORT_GRACE + 4 * self.seconds
 
     @property
     def name(self) -> str:

@@ -136,4 +136,4 @@ class SessionReuser:
 
 
 def _is_stream(exchange: Exchange) -> bool:
-    return exchange.http is not None and exchange.http.ok and exchange.http.media_type == "text/event-stream"
+    return exchange.http is not None and exchange.http.opens_a_stream

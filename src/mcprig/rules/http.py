@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 from mcprig.core.evidence import Exchange, Intent, NoResponseReason, Opened
-from mcprig.core.protocol import LEGACY, MODERN, ErrorCode, since
+from mcprig.core.protocol import EVENT_STREAM, LEGACY, MODERN, ErrorCode, since
 from mcprig.core.text import quote
 from mcprig.rules import topics
 from mcprig.rules.access import GATEWAY_STATUSES
@@ -14,7 +14,7 @@ from mcprig.rules.rule import ERROR, HTTP_ONLY, INFO, WARNING, ProtocolRule, Vio
 
 _PAGE = "basic/transports/streamable-http"
 _LEGACY_PAGE = "basic/transports"
-_MEDIA_TYPES = ("application/json", "text/event-stream")
+_MEDIA_TYPES = ("application/json", EVENT_STREAM)
 _ORDINARY = (None, Intent.ERA, Intent.UNKNOWN_REVISION)
 _http_rule = partial(ProtocolRule, transports=HTTP_ONLY)
 
@@ -109,7 +109,7 @@ def _http_get(exchange: Exchange, context: RuleContext) -> Violations:
     reply = exchange.http
     if reply is None or reply.status == 405:
         return
-    if context.is_modern or not (reply.ok and reply.media_type == "text/event-stream"):
+    if context.is_modern or not reply.opens_a_stream:
         yield Violation(f"GET got HTTP {reply.status} with Content-Type {quote(reply.media_type)}", exchange)
 
 

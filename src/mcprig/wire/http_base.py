@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 
+from mcprig.core.protocol import EVENT_STREAM
 from mcprig.core.target import Endpoint
 from mcprig.wire.auth import TokenProvider
 from mcprig.wire.codec import TooLarge
@@ -11,7 +12,6 @@ from mcprig.wire.http.fetch import Fetch
 from mcprig.wire.oauth.grants import auth_for
 from mcprig.wire.transport import PendingExchange, Receiver, Transport
 
-EVENT_STREAM = "text/event-stream"
 GET_HEADERS = {"Accept": EVENT_STREAM}
 
 

@@ -9,7 +9,7 @@ from mcprig.wire.codec import EventStream, TooLarge
 from mcprig.wire.http.client import HttpAddress
 from mcprig.wire.http.failures import HttpFailure
 from mcprig.wire.http.fetch import Fetch
-from mcprig.wire.http_base import EVENT_STREAM, GET_HEADERS, Delivery, HttpBase
+from mcprig.wire.http_base import GET_HEADERS, Delivery, HttpBase
 from mcprig.wire.transport import HttpOptions, PendingExchange, Receiver
 
 _POST_HEADERS = {"Content-Type": "application/json"}
@@ -46,7 +46,7 @@ class _ServerStream(Fetch):
 
     def on_reply(self, reply: HttpReply) -> bool:
         self.opening_reply = reply
-        if not reply.ok or reply.media_type != EVENT_STREAM:
+        if not reply.opens_a_stream:
             self.end = (NoResponseReason.HTTP_STATUS, f"GET gave HTTP {reply.status} and no event stream")
             self.drop_socket()
             self.on_end(b"")

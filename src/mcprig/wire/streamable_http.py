@@ -13,14 +13,14 @@ from mcprig.core.evidence import (
     SessionRenewed,
 )
 from mcprig.core.jsonvalue import as_object, as_text
-from mcprig.core.protocol import Era, era_of
+from mcprig.core.protocol import EVENT_STREAM, Era, era_of
 from mcprig.core.target import Endpoint, TransportKind
 from mcprig.wire import codec
 from mcprig.wire.auth import TokenProvider
 from mcprig.wire.codec import EventStream, TooLarge
 from mcprig.wire.headers import SESSION
 from mcprig.wire.http.failures import HttpFailure
-from mcprig.wire.http_base import EVENT_STREAM, GET_HEADERS, Delivery, HttpBase
+from mcprig.wire.http_base import GET_HEADERS, Delivery, HttpBase
 from mcprig.wire.session_end import end_session
 from mcprig.wire.transport import HttpOptions, PendingExchange
 
