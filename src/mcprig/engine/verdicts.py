@@ -131,17 +131,20 @@ def decide_run(report: Report, is_complete: bool) -> Verdict:
     of_the_run = (each for each in report.findings if not (each.suppressed or each.trials))
     if any(each.level is Level.ERROR for each in of_the_run):
         return Verdict.FAILED
+    is_within_max_errors = report.load and report.load.errors and not report.load.has_too_many_errors
+    verdict = _decide_within_max_errors(report) if is_within_max_errors else _decide_trials(report)
+    if verdict is Verdict.PASSED and (report.interrupted or not is_complete or _has_bailed(report)):
+        return Verdict.INCONCLUSIVE
+    return verdict
+
+
+def _decide_trials(report: Report) -> Verdict:
     rated = _rated_trials(report)
-    if report.load and report.load.errors and not report.load.has_too_many_errors:
-        return _decide_within_max_errors(report, is_complete)
     others = Summary.of(each for each in report.results if each.id not in rated) if rated else report.summary
     verdicts = [_decide_by_counts(others)] if not rated or others.total > others.skipped else []
     if rated and report.min_pass is not None:
         verdicts.append(_decide_by_rate(Summary.of(rated.values()), report.min_pass))
-    verdict = min(verdicts, key=_WORST_FIRST.index)
-    if verdict is Verdict.PASSED and (report.interrupted or not is_complete or _has_bailed(report)):
-        return Verdict.INCONCLUSIVE
-    return verdict
+    return min(verdicts, key=_WORST_FIRST.index)
 
 
 def max_errors_excuses(findings: Iterable[Finding], has_tenants: bool) -> bool:
@@ -157,11 +160,9 @@ def max_errors_excuses(findings: Iterable[Finding], has_tenants: bool) -> bool:
     return True
 
 
-def _decide_within_max_errors(report: Report, is_complete: bool) -> Verdict:
+def _decide_within_max_errors(report: Report) -> Verdict:
     excused = {trial for each in report.results if each.load for trial in each.load.failed_trials}
-    verdict = _decide_by_counts(Summary.of(each for each in report.results if each.id not in excused))
-    is_whole = is_complete and not report.interrupted
-    return Verdict.INCONCLUSIVE if verdict is Verdict.PASSED and not is_whole else verdict
+    return _decide_by_counts(Summary.of(each for each in report.results if each.id not in excused))
 
 
 def _rated_trials(report: Report) -> dict[str, TrialResult]:

@@ -10,7 +10,7 @@ from mcprig.core.load import LoadSettings, share_of
 from mcprig.core.plan import DEFAULT_SERVER, NO_SPEC, LoadCase, Plan, SessionPlan, SuiteConfig, TestCase
 from mcprig.core.settings import RunSettings
 from mcprig.core.steps import request_of
-from mcprig.core.target import Endpoint, Server
+from mcprig.core.target import Endpoint, Server, Target
 from mcprig.core.text import count, seconds, some_of
 from mcprig.core.upstream import UpstreamMode
 
@@ -97,7 +97,7 @@ def remote_notice(plan: Plan, servers: Mapping[str, Server]) -> str | None:
     return notice
 
 
-def _remote_host(target: object) -> str | None:
+def _remote_host(target: Target) -> str | None:
     if not isinstance(target, Endpoint):
         return None
     addresses = (target, *([Endpoint(url=target.proxy)] if target.proxy else []))

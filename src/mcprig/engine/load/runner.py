@@ -107,7 +107,7 @@ class LoadRunner:
         is_http = all(session in self._shared for session in used)
         try:
             at_once = _CONNECTING_AT_ONCE if is_http else _STARTING_AT_ONCE
-            await run_in_pool(self._clients, LoadClient.connect, at_once, state.stopping)
+            await run_in_pool(self._clients, LoadClient.connect, at_once, state.schedule.stopped)
             if not self._share.has_spec and self._share.arguments is None:
                 await self._clients[0].try_made_up_arguments()
             watcher.watch_resources(used)

@@ -19,7 +19,7 @@ class Schedule:
         if self._rate and load.duration:
             self._limit = min(self._limit, math.ceil(self._rate * load.duration - 1e-9))
         self._taken = 0
-        self._stopped = asyncio.Event()
+        self.stopped = asyncio.Event()
         self.begin()
 
     def begin(self) -> None:
@@ -27,7 +27,7 @@ class Schedule:
         self._end = self.began + self._duration + (min(self._duration, _MAX_CATCH_UP) if self._rate else 0)
 
     def stop(self) -> None:
-        self._stopped.set()
+        self.stopped.set()
         self._limit = 0
 
     @property
@@ -56,7 +56,7 @@ class Schedule:
             return -wait
         try:
             async with asyncio.timeout(wait):
-                await self._stopped.wait()
+                await self.stopped.wait()
         except TimeoutError:
             return max(0, monotonic() - due - _TIMER_RESOLUTION)
         return None

@@ -1,6 +1,5 @@
 """What the clients of one load share, and when they give up on a server."""
 
-import asyncio
 import time
 from time import monotonic
 
@@ -33,7 +32,6 @@ class LoadState:
         )
         self.varies_trial_id = not is_fixed
         self.schedule = Schedule(self.share)
-        self.stopping = asyncio.Event()
         self.stopped: str | None = None  # why it ended early
         self.went: str | None = None  # how the server did, if it is gone
         self.was_interrupted = self.has_begun = False
@@ -67,7 +65,6 @@ class LoadState:
     def stop(self, reason: str) -> None:
         """The tests that are under way still run to their end."""
         self.stopped = self.stopped or reason
-        self.stopping.set()
         self.schedule.stop()
 
     @property
