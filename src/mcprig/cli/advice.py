@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from mcprig.cli.flags import (
-    is_url,
     optional_server_from,
     server_flags_from,
     server_from,
@@ -19,6 +18,7 @@ from mcprig.cli.run import SELECTION, RunCommand
 from mcprig.cli.specs import output_path, print_written
 from mcprig.core.flags import IGNORE
 from mcprig.core.results import ExitCode
+from mcprig.core.target import is_url
 
 
 @click.command(cls=ServerCommand, short_help="Have a model write first tests for agents.")

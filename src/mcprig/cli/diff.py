@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from mcprig.cli.flags import is_url, optional_server_from, server_from, settings_from_flags
+from mcprig.cli.flags import optional_server_from, server_from, settings_from_flags
 from mcprig.cli.options import JSON, ServerCommand, integer, section
 from mcprig.core.errors import UsageError
 from mcprig.core.results import ExitCode
-from mcprig.core.target import ServerFlags
+from mcprig.core.target import ServerFlags, is_url
 
 
 class DiffCommand(ServerCommand):

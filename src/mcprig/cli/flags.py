@@ -11,17 +11,13 @@ from mcprig.core.http_messages import Fault
 from mcprig.core.limits import LIMIT_FLAGS, Limits
 from mcprig.core.policy import ToolMode, ToolPolicy
 from mcprig.core.settings import RunSettings
-from mcprig.core.target import Server, ServerFlags
+from mcprig.core.target import Server, ServerFlags, is_url
 from mcprig.core.upstream import UpstreamMode, UpstreamSettings
 
 if TYPE_CHECKING:
     from mcprig.planning.spec_flag import NamedSpec
 
 Flags = dict[str, Any]
-
-
-def is_url(word: str) -> bool:
-    return word.lower().startswith(("http://", "https://"))
 
 
 def server_from(flags: Flags, words: tuple[str, ...], must_exist: bool = True) -> Server:

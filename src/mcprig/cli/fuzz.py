@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from mcprig.cli.flags import is_url, server_flags_from, server_from, settings_from_flags
+from mcprig.cli.flags import server_flags_from, server_from, settings_from_flags
 from mcprig.cli.options import (
     ACCEPTANCE,
     DEEP,
@@ -18,6 +18,7 @@ from mcprig.cli.options import (
     report_options,
     section,
 )
+from mcprig.core.target import is_url
 
 _DEFAULT_SPEC = "fuzz.rig.yaml"
 

@@ -7,7 +7,6 @@ import click
 from msgspec import structs
 
 from mcprig.cli.flags import (
-    is_url,
     optional_server_from,
     server_flags_from,
     settings_from_flags,
@@ -28,6 +27,7 @@ from mcprig.cli.options import (
 from mcprig.cli.run import SELECTION
 from mcprig.core.errors import UsageError, require_extra
 from mcprig.core.load import DEFAULT_SESSIONS, MAX_SESSIONS, LoadSettings
+from mcprig.core.target import is_url
 
 _NUMBER = PositiveNumberType()
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from mcprig.cli.flags import is_url, split_commas
+from mcprig.cli.flags import split_commas
 from mcprig.cli.options import CA_CERT, JSON, PROXY, SCOPE, PositiveNumberType, option, port_option, section
 from mcprig.core.errors import UsageError
 from mcprig.core.results import ExitCode, Verdict
-from mcprig.core.target import ServerFlags
+from mcprig.core.target import ServerFlags, is_url
 
 
 @click.command(short_help="Log in to a remote server with OAuth.")

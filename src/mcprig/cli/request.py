@@ -8,7 +8,7 @@ from typing import Any
 import click
 import msgspec
 
-from mcprig.cli.flags import Flags, is_url, server_from, settings_from_flags
+from mcprig.cli.flags import Flags, server_from, settings_from_flags
 from mcprig.cli.options import JSON, TRACE, F, OptionSpec, ServerCommand, option, section
 from mcprig.core.client_script import ClientScript, sampling_result
 from mcprig.core.errors import UsageError
@@ -16,6 +16,7 @@ from mcprig.core.http_messages import Fault
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.plan import RequestCase
 from mcprig.core.protocol import LOG_LEVELS
+from mcprig.core.target import is_url
 
 _ARGS = option("--args", "JSON", "The arguments, as a JSON object. KEY=VALUE words are laid over it.")
 _FAULT = option(

@@ -11,7 +11,6 @@ from click.core import ParameterSource
 from msgspec import structs
 
 from mcprig.cli.flags import (
-    is_url,
     optional_server_from,
     server_flags_from,
     settings_from_flags,
@@ -32,7 +31,7 @@ from mcprig.cli.options import (
 )
 from mcprig.core.errors import UsageError, require_extra
 from mcprig.core.results import ExitCode
-from mcprig.core.target import ServerFlags, Target
+from mcprig.core.target import ServerFlags, Target, is_url
 from mcprig.core.templates import ENV, fill
 from mcprig.report.reporters import REPORTERS
 

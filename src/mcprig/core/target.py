@@ -129,6 +129,10 @@ class Endpoint(Struct, frozen=True, kw_only=True, tag="endpoint"):
 Target = Command | Endpoint | ServerObject
 
 
+def is_url(word: str) -> bool:
+    return word.lower().startswith(("http://", "https://"))
+
+
 def command_of(target: Target) -> Command | None:
     """The program that mcprig starts, whether it then serves over stdio or over HTTP."""
     runs = target.launch.runs if isinstance(target, Endpoint) and target.launch else target

@@ -12,7 +12,17 @@ from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import as_words
 from mcprig.core.plan import TestCase
 from mcprig.core.steps import words_of
-from mcprig.core.target import PORT, Command, Endpoint, Readiness, Server, ServerFlags, Target, command_of
+from mcprig.core.target import (
+    PORT,
+    Command,
+    Endpoint,
+    Readiness,
+    Server,
+    ServerFlags,
+    Target,
+    command_of,
+    is_url,
+)
 from mcprig.core.templates import ENV, fill, references
 from mcprig.planning.server_secrets import credentials_among, secrets_given
 from mcprig.planning.servers import name_server, require_sandbox
@@ -134,6 +144,9 @@ def flags_of(
     if entry.command:  # split first, so that a variable stays one word
         entry = structs.replace(entry, command=list(words_of(entry.command)))
     entry = fill(entry, lambda name: PORT if name == "port" else known[name.removeprefix(ENV)])
+    if entry.command and is_url(words_of(entry.command)[0]):
+        problem = 'this is a URL, where a command is expected. Write it as {url: "${env:NAME}"}.'
+        raise spec.source.error(problem, named.place)
     auth = entry.auth or AuthEntry()
     folder = Path() if spec.is_workbench else spec.source.path.parent
 

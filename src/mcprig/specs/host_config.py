@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.jsonvalue import JsonObject, as_object, as_text, compact, objects_in
-from mcprig.core.target import Command, Endpoint, Target, TransportKind
+from mcprig.core.target import Command, Endpoint, Target, TransportKind, is_url
 from mcprig.core.text import some_of
 from mcprig.specs.files import read_env_file, read_json, read_toml, user_path
 from mcprig.specs.host_variables import VariableExpander
@@ -142,7 +142,7 @@ class _ConfigEntry:
     def _endpoint(self, field: str) -> Endpoint:
         fields, variables = self._fields, self._variables
         url = self._text(fields[field], field)
-        if not url.lower().startswith(("http://", "https://")):
+        if not is_url(url):
             raise self._error("has a URL that is not http or https, which mcprig does not speak")
         if self._config.host is HostKind.CLAUDE_CODE and not fields.get("type"):
             raise self._error('has a URL and no type, so Claude Code skips it. Add "type": "http", or "sse"')

@@ -13,6 +13,7 @@ from mcprig.core.jsonvalue import JsonObject, as_list, compact
 from mcprig.core.plan import DEFAULT_SERVER, SuiteConfig, TestCase
 from mcprig.core.results import FORMAT, newer_format
 from mcprig.core.steps import STEP_KEYS, Step
+from mcprig.core.target import is_url
 from mcprig.core.templates import ENV, TRIAL_ID, fill, references
 from mcprig.core.upstream import SpecUpstream, UpstreamEntry
 from mcprig.specs.app_keys import APP_KEYS, order_problems, view_problems
@@ -138,8 +139,7 @@ class _Reader:
         for name, given in ({DEFAULT_SERVER: header.server} if header.server else header.servers).items():
             place = ("server",) if header.server else ("servers", name)
             if isinstance(given, str):
-                is_url = given.startswith(("http://", "https://"))
-                given = ServerEntry(url=given) if is_url else ServerEntry(command=given)
+                given = ServerEntry(url=given) if is_url(given) else ServerEntry(command=given)
             self._source.raise_first(_server_problems(given), place)
             servers[name] = SpecServer(given, place)
         return servers

@@ -16,7 +16,7 @@ from mcprig.core.limits import Limits
 from mcprig.core.protocol import REVISIONS, Era
 from mcprig.core.settings import RunSettings
 from mcprig.core.steps import words_of
-from mcprig.core.target import Server, ServerFlags
+from mcprig.core.target import Server, ServerFlags, is_url
 from mcprig.core.upstream import SpecUpstream, UpstreamSettings
 from mcprig.planning.servers import name_server
 from mcprig.planning.settings import settings_from
@@ -133,7 +133,7 @@ def is_command(target: Any) -> bool:
 def _location(target: Any) -> dict[str, Any]:
     if isinstance(target, ListeningServer):
         return {"url": target.url}
-    if isinstance(target, str) and target.lower().startswith(("http://", "https://")):
+    if isinstance(target, str) and is_url(target):
         return {"url": target}
     if isinstance(target, str) and " " not in target and REFERENCE.fullmatch(target):
         return {"object": target}

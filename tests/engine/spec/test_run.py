@@ -536,3 +536,11 @@ def test_a_filter_saves_its_only_match_and_a_wildcard_a_list():
     run = mcprig("run", "--json")
     assert list(run.by_name().values()) == ["passed"] * len(saved) + ["failed"]
     assert run.findings("expect-save")
+
+
+def test_a_variable_that_gives_a_url_for_a_command_says_how_to_write_it():
+    spec = write_spec(ADDS, server=None, head='server: "${env:ADDRESS}"\n')
+    run = mcprig("run", spec, env={"ADDRESS": "http://127.0.0.1:9/mcp"})
+
+    assert run.code == 2
+    assert 'mcprig.yaml:1: this is a URL, where a command is expected. Write it as {url: "' in run.err
