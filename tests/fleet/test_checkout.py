@@ -10,7 +10,7 @@ from mcprig.actions.run import PreparedRun
 from mcprig.core.errors import UsageError
 from mcprig.core.evals import EvalOptions
 from mcprig.fleet.checkout import checkout_of
-from mcprig.planning.spec_run import RunOptions
+from mcprig.planning.run_options import RunOptions
 
 SPEC = """
 server: {command: python, args: [server], env_file: keys.txt}

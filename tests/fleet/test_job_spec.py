@@ -12,7 +12,7 @@ from mcprig.fleet.activities import Activities
 from mcprig.fleet.artifact_store import ArtifactStore
 from mcprig.fleet.job_spec import job_spec_for, read_job_spec
 from mcprig.fleet.workflows import JobSessionRef, SessionStatus
-from mcprig.planning.spec_run import RunOptions
+from mcprig.planning.run_options import RunOptions
 from tests.support import write_spec
 
 

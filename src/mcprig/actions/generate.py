@@ -45,9 +45,9 @@ from mcprig.drafting.stability import StableExpectations
 from mcprig.drafting.workbench_values import name_assertions, value_assertions
 from mcprig.engine import RunContext, execute
 from mcprig.matchers import Observed
+from mcprig.planning.run_options import RunOptions
 from mcprig.planning.selection import TestSelection
 from mcprig.planning.servers import name_server
-from mcprig.planning.spec_run import RunOptions
 from mcprig.planning.spec_servers import (
     helper_secrets,
     in_place_of,

@@ -109,8 +109,8 @@ def tune(words: tuple[str, ...], **flags: Any) -> int:
     from mcprig.actions.run import PreparedRun
     from mcprig.cli.reporting import print_document
     from mcprig.cli.running import run_action
+    from mcprig.planning.run_options import RunOptions
     from mcprig.planning.selection import TestSelection
-    from mcprig.planning.spec_run import RunOptions
     from mcprig.report.evals import show_tuning
 
     options = RunOptions(

@@ -89,8 +89,8 @@ def load(words: tuple[str, ...], **flags: Any) -> int:
     from mcprig.cli.reporting import publish_report, require_writable_reports
     from mcprig.cli.request import json_object_in
     from mcprig.cli.running import run_action
+    from mcprig.planning.run_options import RunOptions
     from mcprig.planning.selection import TestSelection
-    from mcprig.planning.spec_run import RunOptions
 
     require_writable_reports(flags)
     if (flags["store"] or flags["parts"]) and not flags["temporal"]:

@@ -101,8 +101,8 @@ def run(words: tuple[str, ...], **flags: Any) -> int:
     from mcprig.cli.reporting import publish_report, require_writable_reports
     from mcprig.cli.running import run_action
     from mcprig.drafting.references import VariableReferences
+    from mcprig.planning.run_options import RunOptions
     from mcprig.planning.selection import TestSelection
-    from mcprig.planning.spec_run import RunOptions
 
     if flags["watch"] and flags["as_json"]:
         raise UsageError("--json prints one document, so it cannot go with --watch")

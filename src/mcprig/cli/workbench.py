@@ -93,8 +93,8 @@ def run(spec: str, **flags: Any) -> int:
     from mcprig.actions.compat.workbench import WorkbenchRun
     from mcprig.cli.reporting import print_json, print_warnings, require_writable_reports
     from mcprig.cli.running import run_action
+    from mcprig.planning.run_options import RunOptions
     from mcprig.planning.selection import TestSelection
-    from mcprig.planning.spec_run import RunOptions
     from mcprig.report.console import Console
     from mcprig.report.findings import show_findings
     from mcprig.report.html import html

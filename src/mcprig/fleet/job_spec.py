@@ -22,8 +22,8 @@ from mcprig.fleet.artifact_store import ArtifactStore
 from mcprig.fleet.checkout import Checkout, checkout_of
 from mcprig.fleet.workflows import PLAIN, Phase
 from mcprig.models.providers import detected_model
+from mcprig.planning.run_options import RunOptions
 from mcprig.planning.servers import name_server
-from mcprig.planning.spec_run import RunOptions
 from mcprig.specs.files import read_text
 from mcprig.specs.source import SpecSource
 

@@ -1,32 +1,30 @@
-"""Plans a run of spec files: reads them, selects their tests and resolves their servers and models."""
+"""Plans a run of spec files: resolves their servers and models, and lays out their sessions."""
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from mcprig.core.credentials import merged, private_headers
-from mcprig.core.errors import UsageError, did_you_mean
-from mcprig.core.evals import EvalOptions
 from mcprig.core.jsonvalue import digest
 from mcprig.core.load import LoadSettings
-from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan, SnapshotMode, TestCase, case_id, snapshot_mode
+from mcprig.core.plan import DEFAULT_SERVER, Plan, SessionPlan, SnapshotMode, TestCase, snapshot_mode
 from mcprig.core.policy import ALL_TOOLS, ToolPolicy
-from mcprig.core.settings import BaselineEntry, RunSettings
+from mcprig.core.settings import BaselineEntry
 from mcprig.core.steps import WorkbenchStep
 from mcprig.core.target import CODE_SUFFIXES, Command, Endpoint, Server, command_of
 from mcprig.core.text import count, some_of
 from mcprig.core.upstream import UpstreamMode
 from mcprig.engine.executor import ResumedRun
+from mcprig.planning.chosen_tests import ChosenTests, choose_tests, failed_last_time
 from mcprig.planning.load import remote_notice, require_usable, session_of_tools, with_load
 from mcprig.planning.resume import completed_part
-from mcprig.planning.selection import TestSelection
+from mcprig.planning.run_options import RunOptions, with_resumed_safeguards
 from mcprig.planning.server_names import ServerNames
 from mcprig.planning.servers import require_sandbox
 from mcprig.planning.spec_servers import (
@@ -38,63 +36,29 @@ from mcprig.planning.spec_servers import (
 )
 from mcprig.planning.upstreams import is_cut_off, made_up_variables, skipped_if_live
 from mcprig.specs.baseline import ANY_SPEC
-from mcprig.specs.discover import parse_spec, spec_files
 from mcprig.specs.lines import Place
-from mcprig.specs.source import SpecSource
 from mcprig.specs.spec import Spec
-from mcprig.store.history import reading_history
-from mcprig.store.records import StoredRun
 
 if TYPE_CHECKING:
-    from mcprig.agents.manual import ManualOperator
     from mcprig.planning.models import ModelSelection
 
 _MAX_LOCATED = 200  # finding a failure's own line takes a slow parser, so later ones get their test's line
-
-
-class RunOptions(Struct, frozen=True, kw_only=True):
-    server: Server | None = None  # in place of the specs' own
-    selection: TestSelection = TestSelection()
-    last_failed: bool = False
-    lists_deselected: bool = False  # as skipped
-    settings: RunSettings = RunSettings()
-    jobs: int = 1
-    bail: bool = False
-    mutate: bool = False
-    sandbox: bool = False
-    restricts_named_calls: bool = False  # the choice of tools holds for the calls that tests name, too
-    update_snapshots: bool = False
-    workbench_snapshots: str | None = None
-    evals: EvalOptions = EvalOptions()
-    workspace: str | None = None  # of a moka.json
-    words: list[str] | None = None  # of the command line, kept for --resume
-    resumes: StoredRun | None = None
-    parsed_spec: Spec | None = None  # a spec that is already parsed, used in place of any path
-    operator: "ManualOperator | None" = None  # for the agent `manual`
-    variables: dict[str, str] = {}  # for the specs' references, over the environment's
-    hides_headers: bool = False  # masks the headers' values, whatever their names
-    shard: tuple[int, int] | None = None
-    load: LoadSettings | None = None  # the tests are repeated from many sessions
-    runs_remotely: bool = False  # workers run it, so this machine needs no server and no API key
-    sources: dict[str, SpecSource] = {}  # in place of these files
-    test_ids: dict[str, list[str]] | None = None  # the ids of each file's tests to take
 
 
 class PlannedRun:
     """Reads and checks everything. If this does not raise, the run can start."""
 
     def __init__(self, paths: Sequence[str], options: RunOptions) -> None:
-        self.options = options = _with_resumed_safeguards(options)
+        self.options = options = with_resumed_safeguards(options)
         self.words = options.words
         self._located = 0
         self._names = ServerNames()
         self.servers = self._names.servers
-        self.specs: dict[str, Spec] = {}
         self.notes: list[str] = []
         self.models: ModelSelection | None = None  # if a test needs a model
         if load := options.load:
             require_usable(load, options.settings)
-        chosen = self._select_tests(paths or ["."]) if not load or load.has_spec else {}
+        self.specs, chosen = choose_tests(paths or ["."], options) if not load or load.has_spec else ({}, {})
         if options.last_failed:
             chosen = self._last_failed(chosen)
         _reject_shared_baselines(list(self.specs.values()))
@@ -241,50 +205,8 @@ class PlannedRun:
         )
         return ALL_TOOLS if is_safe else ToolPolicy()
 
-    def _select_tests(self, paths: Sequence[str]) -> dict[str, list[TestCase]]:
-        options, selection = self.options, self.options.selection
-        if spec := options.parsed_spec:
-            self.specs[spec.suite.file] = spec
-        wanted = {spec.suite.file: {""}} if spec else self._read_specs(paths)
-        chosen = {}
-        for file, ids in wanted.items():
-            ids = ids if options.test_ids is None else set(options.test_ids[file])
-            cases = [case for case in self.specs[file].tests if "" in ids or case.id in ids]
-            chosen[file] = [
-                case if is_selected else structs.replace(case, skip="not selected")
-                for case in cases
-                if (is_selected := selection.matches(case)) or options.lists_deselected
-            ]
-        known = [case.id for file in wanted for case in self.specs[file].tests]
-        unknown = [id for id in selection.ids if id not in known]
-        if 0 < len(unknown) < len(selection.ids):  # with none known, nothing runs, which is no pass either
-            raise UsageError(f"there is no test {unknown[0]!r}.{did_you_mean(unknown[0], known)}")
-        return chosen
-
-    def _read_specs(self, paths: Sequence[str]) -> dict[str, set[str]]:
-        """Returns the test ids that the paths name in each file. An empty id stands for the whole file."""
-        options, wanted = self.options, defaultdict(set)
-        for given in paths:
-            name, _, test = given.partition("::")
-            for path in spec_files(Path(name)):
-                file = name if name in options.sources else _canonical_name(path)
-                if file not in self.specs:
-                    source = options.sources.get(file) or SpecSource(Path(file))
-                    self.specs[file] = parse_spec(source, options.workbench_snapshots, options.workspace)
-                if test and test not in (known := [case.id for case in self.specs[file].tests]):
-                    raise UsageError(f"it has no test {test!r}.{did_you_mean(test, known)}", file)
-                wanted[file].add(test)
-        return wanted
-
-    def _last_failed(self, chosen: dict[str, list[TestCase]]) -> dict[str, list[TestCase]]:
-        failing: set[str] = set()
-        with suppress(UsageError), reading_history() as history:
-            failing = history.failing(str(Path.cwd()))
-        again = {
-            file: [case for case in cases if case_id(file, case.id) in failing]
-            for file, cases in chosen.items()
-        }
-        if any(again.values()):
+    def _last_failed(self, chosen: ChosenTests) -> ChosenTests:
+        if any((again := failed_last_time(chosen)).values()):
             return again
         self.notes.append("none of these tests failed last time, so all of them ran")
         return chosen
@@ -369,28 +291,6 @@ class PlannedRun:
     def locate(self, file: str, place: Place) -> int | None:
         self._located += 1
         return self.specs[file].source.lines.of(place) if self._located <= _MAX_LOCATED else None
-
-
-def _with_resumed_safeguards(options: RunOptions) -> RunOptions:
-    """A resumed run keeps its sandbox, its choice of tools and its gates, with or without a command line."""
-    if options.resumes is None or options.resumes.header.words is not None:
-        return options
-    before = options.resumes.header
-    if options.server and before.sandbox:
-        require_sandbox(options.server.target)
-        options = structs.replace(options, server=options.server.in_sandbox())
-    settings = structs.replace(
-        options.settings.over(before.tools),
-        strict=options.settings.strict or before.strict,
-        min_coverage=options.settings.min_coverage or before.min_coverage,
-    )
-    return structs.replace(options, sandbox=options.sandbox or before.sandbox, settings=settings)
-
-
-def _canonical_name(path: Path) -> str:
-    """Gives a file one name whichever path led to it, since a test's id in the history starts with it."""
-    absolute = Path(os.path.normpath(path.absolute()))
-    return (absolute.relative_to(Path.cwd()) if absolute.is_relative_to(Path.cwd()) else absolute).as_posix()
 
 
 def _reject_shared_baselines(specs: list[Spec]) -> None:

@@ -10,8 +10,8 @@ from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.load import DEFAULT_SESSIONS, LoadSettings
 from mcprig.core.results import Verdict
 from mcprig.core.workspaces import CamelStruct
+from mcprig.planning.run_options import RunOptions
 from mcprig.planning.selection import TestSelection
-from mcprig.planning.spec_run import RunOptions
 from mcprig.report.wording import caveats, notable_findings, summary_line
 from mcprig.serve.bench_tools import Findings, compact_findings, leading_cause
 from mcprig.serve.connection import RunInput

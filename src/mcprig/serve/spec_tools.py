@@ -20,8 +20,8 @@ from mcprig.core.target import Server, ServerFlags
 from mcprig.core.templates import escaped
 from mcprig.core.workspaces import CamelStruct
 from mcprig.models.providers import detected_model
+from mcprig.planning.run_options import RunOptions
 from mcprig.planning.selection import TestSelection
-from mcprig.planning.spec_run import RunOptions
 from mcprig.report.wording import baseline_notes, notable_findings, upstream_notes
 from mcprig.serve.bench_tools import Findings, compact_findings, leading_cause, no_server_error
 from mcprig.serve.connection import RunInput, ServerInput, open_server, open_with_spec

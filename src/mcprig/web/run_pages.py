@@ -13,7 +13,7 @@ from mcprig.core.errors import UsageError, require_extra
 from mcprig.core.plan import case_id
 from mcprig.core.templates import escaped
 from mcprig.drafting.references import as_shell_word
-from mcprig.planning.spec_run import RunOptions
+from mcprig.planning.run_options import RunOptions
 from mcprig.report.html import html
 from mcprig.report.markdown import markdown, scorecard
 from mcprig.store.index import PENDING, TrialIndex

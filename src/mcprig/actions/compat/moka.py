@@ -16,7 +16,7 @@ from mcprig.core.policy import ToolMode, ToolPolicy
 from mcprig.core.results import Report, Verdict
 from mcprig.core.settings import RunSettings
 from mcprig.core.transcript import Transcript
-from mcprig.planning.spec_run import RunOptions
+from mcprig.planning.run_options import RunOptions
 from mcprig.specs.files import read_json
 from mcprig.specs.moka import MokaFile
 from mcprig.specs.source import SpecSource

@@ -19,7 +19,7 @@ from mcprig.core.results import Report, Verdict
 from mcprig.core.secrets import redactor_for
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server
-from mcprig.planning.spec_run import RunOptions
+from mcprig.planning.run_options import RunOptions
 from mcprig.specs.workbench import API_VERSION
 
 

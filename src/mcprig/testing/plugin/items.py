@@ -27,8 +27,8 @@ from mcprig.core.secrets import Redactor, redactor_for
 from mcprig.core.settings import RunSettings
 from mcprig.core.target import Server
 from mcprig.core.text import printable
+from mcprig.planning.run_options import RunOptions
 from mcprig.planning.selection import TestSelection
-from mcprig.planning.spec_run import RunOptions
 from mcprig.probes.plan import ODD_REQUEST_PROBES, ORDINARY_PROBES
 from mcprig.report.github_log import for_log
 from mcprig.report.wording import as_plain_text
