@@ -30,11 +30,12 @@ def test_the_files_stubs_answer_and_a_tests_own_need_a_process_of_its_own(entry)
     assert run.by_name()["grace"] == ("skipped" if entry else "passed")
 
 
+@pytest.mark.parametrize("calls", [1, 30])
 @pytest.mark.parametrize("entry", [{}, OVER_HTTP], ids=["stdio", "http"])
-def test_a_request_that_nothing_answers_is_not_the_servers_fault(entry):
+def test_a_request_that_nothing_answers_is_not_the_servers_fault(entry, calls):
     write({"orders": sending("/orders", ADA)}, [USER], entry=entry)
 
-    run = load("--calls", 30, "--max-errors", 1)
+    run = load("--calls", calls, "--max-errors", 1)
 
     assert run.code == 1
     assert [(each["rule"], each["blame"]) for each in run.findings()] == [("upstream-unmatched", "test")]

@@ -61,6 +61,7 @@ class LoadWatcher:
                 self._emit_progress(elapsed)
 
     def finish(self) -> None:
+        self._outcome.collect(self._state.shared)
         for session, held_up in self.slow_calls.finish():
             self._outcome.add_findings(session, session.grade([held_up])[1])
         total, number = self._lags
