@@ -2,7 +2,9 @@
 
 import json
 import sys
+import time
 from collections import Counter
+from itertools import cycle
 from pathlib import Path
 
 import pytest
@@ -140,3 +142,14 @@ def test_two_clients_share_the_http_server_that_mcprig_starts(name, rules, folde
 )
 def test_a_frame_is_foreign_with_anothers_mark_and_not_its_own(members, found):
     assert foreign_mark(frame(**members), "ours1", ["theirs1"]) == found
+
+
+@pytest.mark.slow
+def test_a_ping_that_is_slow_by_chance_does_not_rule_the_interruptions_out():
+    server, delays = build("legacy"), cycle([LONG_WORK, LONG_WORK, 0])
+    find(server, seconds=LONG_WORK)
+    before(server, "ping", lambda request: time.sleep(next(delays)))
+    with serving(server) as url:
+        run = mcprig("check", "--json", "--probe", "cancel", "--probe", "hang-up", url)
+
+    assert passed(run) >= {"cancel", "hang-up"}

@@ -1,5 +1,6 @@
 """Probes that cancel a call while it runs, or hang up on it."""
 
+import math
 from itertools import islice
 
 from mcprig.core.client_evidence import (
@@ -34,6 +35,7 @@ _COMFORTABLE = 0.2
 _LONGEST_CANCELLED = 15.0
 _LATEST_INTERRUPTION = 0.25
 _MAX_INTERRUPTED = 3
+_ROUND_TRIPS = 3  # one may be slow by chance, which would rule every call out
 
 
 @probe("cancel", needs_lists=True)
@@ -51,7 +53,10 @@ async def hang_up(context: ProbeContext) -> str | None:
 async def long_enough(context: ProbeContext, caller: ProbeClient, longest: float) -> list[Sample]:
     """The quickest of those that leave enough time come first."""
     samples = [each for each in await samples_of(context) if _SHORTEST <= each.seconds <= longest]
-    round_trip = (await require_alive(context, caller)).duration if samples else 0.0
+    round_trip = math.inf
+    for _ in range(1 if context.is_remote else _ROUND_TRIPS):
+        if any(each.seconds - round_trip < _SHORTEST for each in samples):
+            round_trip = min(round_trip, (await require_alive(context, caller)).duration)
     samples = [each for each in samples if each.seconds - round_trip >= _SHORTEST]
     return sorted(samples, key=lambda each: (each.seconds - round_trip < _COMFORTABLE, each.seconds))
 
