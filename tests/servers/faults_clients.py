@@ -141,6 +141,25 @@ def keeps_the_current_session_for_all(server):
     server.on_http = note
 
 
+@fault(**ISOLATED, says="session id in place of its own", subject="find")
+def keeps_the_earlier_session_for_all(server):
+    """While a call runs, a later one does not get to say who it is."""
+    running, own = [], threading.local()
+
+    def note(http):
+        own.session = http.headers["Mcp-Session-Id"]
+
+    def earliest(request):
+        running.append(own.session)
+        session = running[0]
+        request.pause()
+        running.remove(own.session)
+        return session
+
+    find(server, earliest)
+    server.on_http = note
+
+
 @fault("calls-isolated", "error", "the other's data", subject="find")
 def keeps_the_current_title_for_its_calls(server):
     _through_one_variable(server)

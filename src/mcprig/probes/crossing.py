@@ -220,8 +220,10 @@ class Overlap:
         for at in _IN_TURN:
             if _result_of(await self._alone(pair[at], pair[at].mark)) != usual[at]:
                 return None
-        reply = pair[wrong].exchange.response
-        return reply and self._crossed(reply, pair[wrong], Crossing.DATA)
+        own, other = _each_way(pair)[wrong]
+        reply = own.exchange.response
+        is_identity = reply and _replaced_identifiers(reply, own, other)
+        return reply and self._crossed(reply, own, Crossing.IDENTITY if is_identity else Crossing.DATA)
 
 
 def _each_way(pair: Pair) -> tuple[Pair, Pair]:
@@ -242,11 +244,16 @@ def _is_misnamed(reply: Frame, own: MarkedCall, other: MarkedCall) -> bool:
     """The first client was told who it is before the second came, and now only who that one is."""
     if own.is_second or (before := own.sample.first.response) is None:
         return False
-    return any(
-        ours in before.raw and theirs in reply.raw and ours not in reply.raw.replace(theirs, b"")
+    return any(ours in before.raw for ours in _replaced_identifiers(reply, own, other))
+
+
+def _replaced_identifiers(reply: Frame, own: MarkedCall, other: MarkedCall) -> list[bytes]:
+    """Those of a client that its reply lacks, while it has the other client's."""
+    return [
+        ours
         for ours, theirs in zip(own.caller.identifiers, other.caller.identifiers, strict=False)
-        if ours != theirs
-    )
+        if ours != theirs and theirs in reply.raw and ours not in reply.raw.replace(theirs, b"")
+    ]
 
 
 def _repeats_progress(call: MarkedCall) -> bool:
