@@ -261,6 +261,10 @@ class Exchange(UntracedRecord, gc=False):
         return self.http.status if self.http else None
 
     @property
+    def is_streamed(self) -> bool:
+        return self.http is not None and self.http.opens_a_stream
+
+    @property
     def asked(self) -> str:
         """What was sent, in words."""
         return self.request.label or self.method

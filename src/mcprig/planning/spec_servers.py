@@ -144,7 +144,8 @@ def flags_of(
     if entry.command:  # split first, so that a variable stays one word
         entry = structs.replace(entry, command=list(words_of(entry.command)))
     entry = fill(entry, lambda name: PORT if name == "port" else known[name.removeprefix(ENV)])
-    if entry.command and is_url(words_of(entry.command)[0]):
+    command = (*words_of(entry.command), *map(as_words, entry.args)) if entry.command else ()
+    if command and is_url(command[0]):
         problem = 'this is a URL, where a command is expected. Write it as {url: "${env:NAME}"}.'
         raise spec.source.error(problem, named.place)
     auth = entry.auth or AuthEntry()
@@ -154,7 +155,7 @@ def flags_of(
         return path and str(folder / user_path(path))
 
     flags = ServerFlags(
-        command=(*words_of(entry.command), *map(as_words, entry.args)) if entry.command else (),
+        command=command,
         url=entry.url and entry.url.replace(PORT, "0"),
         object=entry.object,
         ready=(entry.ready or Readiness()) if is_launched else None,

@@ -35,8 +35,7 @@ _HEADERS_WAIT = 0.5
 @probe("resume", LEGACY, HTTP_ONLY, needs_lists=True)
 async def resume(context: ProbeContext) -> str:
     def is_streamed(sample: Sample) -> bool:
-        has_stream = sample.first.http is not None and sample.first.http.opens_a_stream
-        return has_stream and sample.name not in context.repeats.lack_event_ids
+        return sample.first.is_streamed and sample.name not in context.repeats.lack_event_ids
 
     no_ids = NotApplicable("no call's event stream has ids, from which it could be resumed")
     streamed = [each for each in await samples_of(context) if each.seconds <= LONGEST_REPEATED]

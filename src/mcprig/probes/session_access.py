@@ -89,12 +89,12 @@ class SessionReuser:
         if stream.status == 409:  # a session has one stream, and the owner holds it
             async with self._session_without_stream(owner) as other:
                 stream = await self._bodiless(peer, "GET", other, _STREAM_HEADERS_WAIT)
-        if not _is_stream(stream):
+        if not stream.is_streamed:
             return None
         # A stream that is given for any id at all carries nothing of the session's.
         unknown = session | {headers.SESSION: uuid.uuid4().hex}
         return (
-            None if _is_stream(await self._bodiless(peer, "GET", unknown, _STREAM_HEADERS_WAIT)) else stream
+            None if (await self._bodiless(peer, "GET", unknown, _STREAM_HEADERS_WAIT)).is_streamed else stream
         )
 
     async def _delete(self, peer: Peer, owner: McpClient) -> Exchange | None:
@@ -133,7 +133,3 @@ class SessionReuser:
             yield peer
         finally:
             await peer.close(0)
-
-
-def _is_stream(exchange: Exchange) -> bool:
-    return exchange.http is not None and exchange.http.opens_a_stream
