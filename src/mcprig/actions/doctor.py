@@ -11,6 +11,7 @@ from mcprig.core.evals import APP_HOST_AGENTS, BUILTIN
 from mcprig.models.providers import KEY_VARIABLES, access_for, detected_model, entry_named
 from mcprig.sandbox.browser import HOW_TO_GET_A_BROWSER, find_browser, why_browser_fails
 from mcprig.sandbox.bubblewrap import bubblewrap
+from mcprig.sandbox.extras import installs_extras
 from mcprig.sandbox.installs import find_node
 from mcprig.workspaces.toolchains import JEST, PYTEST, folder_of
 
@@ -21,7 +22,7 @@ def doctor() -> DoctorReport:
 
 def usable_agents() -> dict[str, str | None]:
     """Maps each automated agent to None if it is usable here, or else to how to get what it lacks."""
-    sandbox, has_apps = _sandbox(), has_extra("apps") and find_browser()
+    sandbox, has_apps = _sandbox(), (has_extra("apps") or installs_extras()) and find_browser()
     clis = filter(None, map(cli_named, ADAPTERS))
     return {
         BUILTIN: None,
@@ -70,7 +71,8 @@ def _programs() -> Iterator[DoctorCheck]:
 def _extras() -> Iterator[DoctorCheck]:
     for name in EXTRAS:
         fix = f'in a clone of mcprig: pip install ".[{name}]"'
-        yield _check(f"extra {name}", has_extra(name) and "installed", fix)
+        later = installs_extras() and "installed when it is first needed"
+        yield _check(f"extra {name}", "installed" if has_extra(name) else later, fix)
 
 
 def _model() -> DoctorCheck:

@@ -7,7 +7,6 @@ from msgspec import Struct, structs
 
 from mcprig.core.catalog import ListKind
 from mcprig.core.documents import LoginResult
-from mcprig.core.errors import missing_extra
 from mcprig.core.evidence import HttpReply
 from mcprig.core.limits import Limits
 from mcprig.core.results import Verdict
@@ -15,6 +14,7 @@ from mcprig.core.secrets import Redactor
 from mcprig.core.target import Endpoint, Server
 from mcprig.core.text import one_line
 from mcprig.rules.access import is_wrong_address
+from mcprig.sandbox.extras import require_extra
 from mcprig.wire.auth import AuthFailed, challenge_of
 from mcprig.wire.errors import NoAnswer, WireError
 from mcprig.wire.oauth.authority import AuthorizationServer
@@ -64,10 +64,9 @@ async def _login(
     store: LoginStore,
     result: LoginResult,
 ) -> None:
-    try:
-        from mcprig.wire.oauth.login import ClientRegistration, InteractiveLogin
-    except ImportError:
-        raise missing_extra("login", "oauth") from None
+    require_extra("login", "oauth")
+    from mcprig.wire.oauth.login import ClientRegistration, InteractiveLogin
+
     async with LoginCallback(options.port, open_page, options.wait) as callback:
         registration = ClientRegistration(
             redirect_uri=callback.uri,

@@ -5,9 +5,10 @@ import os
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from mcprig.core.errors import has_extra, missing_extra
+from mcprig.core.errors import UsageError
 from mcprig.core.text import one_line
 from mcprig.sandbox.browser import HOW_TO_GET_A_BROWSER, find_browser
+from mcprig.sandbox.extras import require_extra
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser as Chromium, Playwright
@@ -70,8 +71,10 @@ class SharedBrowser:
         return self._bound[1]
 
     async def _start(self) -> str | None:
-        if not has_extra("apps"):
-            return missing_extra("a browser test", "apps").message
+        try:
+            await asyncio.to_thread(require_extra, "a browser test", "apps")
+        except UsageError as error:
+            return error.message
         if (program := find_browser()) is None:
             return f"there is no browser. {HOW_TO_GET_A_BROWSER}"
         from playwright.async_api import Error, async_playwright

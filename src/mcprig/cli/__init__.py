@@ -12,6 +12,7 @@ import click
 
 from mcprig.actions.shutdown import end, prepare_for_exit
 from mcprig.cli.advice import review, suggest, tune
+from mcprig.cli.bridge import bridge
 from mcprig.cli.check import check
 from mcprig.cli.diff import diff
 from mcprig.cli.evals import compare, regrade, scripted_model
@@ -74,7 +75,7 @@ class _GroupedCommands(click.Group):
 
 @click.group(
     cls=_GroupedCommands,
-    commands=[command for commands in _COMMAND_GROUPS.values() for command in commands],
+    commands=[bridge, *(command for commands in _COMMAND_GROUPS.values() for command in commands)],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(VERSION, prog_name="mcprig")

@@ -9,8 +9,9 @@ from typing import Any
 import click
 
 from mcprig.cli.options import SectionedCommand, integer, option, report_options, section
-from mcprig.core.errors import UsageError, require_extra
+from mcprig.core.errors import UsageError
 from mcprig.core.results import ExitCode
+from mcprig.sandbox.extras import require_extra
 
 TEMPORAL = option("--temporal", "ADDRESS", "The Temporal server, as host:port.")
 STORE = option(

@@ -25,9 +25,10 @@ from mcprig.cli.options import (
     section,
 )
 from mcprig.cli.run import SELECTION
-from mcprig.core.errors import UsageError, require_extra
+from mcprig.core.errors import UsageError
 from mcprig.core.load import DEFAULT_SESSIONS, MAX_SESSIONS, LoadSettings
 from mcprig.core.target import is_url
+from mcprig.sandbox.extras import require_extra
 
 _NUMBER = PositiveNumberType()
 

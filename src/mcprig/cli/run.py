@@ -29,11 +29,12 @@ from mcprig.cli.options import (
     report_options,
     section,
 )
-from mcprig.core.errors import UsageError, require_extra
+from mcprig.core.errors import UsageError
 from mcprig.core.results import ExitCode
 from mcprig.core.target import ServerFlags, Target, is_url
 from mcprig.core.templates import ENV, fill
 from mcprig.report.reporters import REPORTERS
+from mcprig.sandbox.extras import require_extra
 
 if TYPE_CHECKING:
     from mcprig.actions.run import PreparedRun

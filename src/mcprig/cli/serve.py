@@ -3,7 +3,8 @@
 import click
 
 from mcprig.cli.options import choice, option, port_option, section
-from mcprig.core.errors import UsageError, require_extra
+from mcprig.core.errors import UsageError
+from mcprig.sandbox.extras import require_extra
 
 
 @click.command(short_help="Serve the bench and test workspaces to a coding agent.")

@@ -7,8 +7,8 @@ import click
 
 from mcprig.cli.flags import optional_server_from, server_flags_from, settings_from_flags
 from mcprig.cli.options import OptionalServerCommand, option, port_option, section
-from mcprig.core.errors import require_extra
 from mcprig.core.results import ExitCode
+from mcprig.sandbox.extras import require_extra
 
 
 @click.command(cls=OptionalServerCommand, short_help="Open the bench in a browser.")

@@ -50,11 +50,6 @@ def has_extra(extra: str) -> bool:
     return all(map(find_spec, EXTRAS[extra]))
 
 
-def require_extra(what: str, extra: str) -> None:
-    if not has_extra(extra):
-        raise missing_extra(what, extra)
-
-
 def did_you_mean(word: str, choices: Iterable[str], closeness: float = 0.6) -> str:
     """A sentence to append to a message, or nothing if no choice is close."""
     from difflib import get_close_matches

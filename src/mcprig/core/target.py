@@ -64,12 +64,13 @@ class Command(Struct, frozen=True, kw_only=True, tag="command"):
 
 
 class ServerObject(Struct, frozen=True, kw_only=True, tag="object"):
-    """A Python server, or an ASGI app, in this process."""
+    """A Python server or an ASGI app in this process, or a server in the process of the bridge's client."""
 
     label: str
     instance: Any = None
     failure: str | None = None  # the traceback, if its module could not be imported
     loop: Any = None  # the event loop to run it on, if not one of mcprig's
+    new_transport: Any = None  # makes a `Transport` to it, if it is the bridge's client that runs it
 
 
 class Readiness(StrictStruct):

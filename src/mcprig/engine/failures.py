@@ -17,6 +17,7 @@ class StepProblem(Struct):
 
     finding: Finding
     place: Place = ()
+    compared: tuple[Any, Any] | None = None  # as in its `Mismatch`
 
 
 class StepFailure(Exception):
@@ -54,6 +55,7 @@ def problems_from(mismatches: Iterable[Mismatch], subject: str | None = None) ->
                 diff=each.diff,
             ),
             ("expect", *each.place),
+            each.compared,
         )
         for each in mismatches
     ]

@@ -138,6 +138,10 @@ class LiveSession:
         )
         return [each for each in exchanges if (each.result or {}).get("resultType") != "input_required"]
 
+    def stderr_so_far(self) -> str:
+        """With what it has written during a request that has no answer yet."""
+        return self.stderr + self.redactor.text(stderr_in(self.session.recorder.records))
+
     @property
     def needs_verifying(self) -> bool:
         return bool(self.session.recorder.records or self._unattributed)

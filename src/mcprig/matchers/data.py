@@ -38,7 +38,7 @@ def mismatches_between(wanted: Any, actual: Any) -> Iterator[Mismatch]:
     actual_text = "is missing" if got is UNSET else f"is {quote(got)}"
     expected_text = "nothing there" if expected is UNSET else quote(expected)
     message = f"{json_path(path)} {actual_text}, expected {expected_text}"
-    yield Mismatch(message, value_diff(wanted, actual), path)
+    yield Mismatch(message, value_diff(wanted, actual), path, compared=(wanted, actual))
 
 
 @matcher("data", "The data holds all that `data` gives.")

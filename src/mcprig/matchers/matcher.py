@@ -47,6 +47,7 @@ class Mismatch(Struct):
     fix: str | None = None
     subject: str | None = None  # the tool, where the step itself names none
     blame: Blame = Blame.SERVER
+    compared: tuple[Any, Any] | None = None  # expected and actual, for a runner that draws its own diff
 
 
 M = TypeVar("M", bound=Callable[[Any, Observed], Iterable[Mismatch]])

@@ -84,7 +84,8 @@ def compare_text(
     if not isinstance(wanted, TextMatch):
         wanted = TextMatch(equals=as_words(wanted))
     if wanted.equals is not UNSET and (expected := as_words(wanted.equals)) != actual:
-        yield Mismatch(f"{what} is {quote(actual)}, expected {quote(expected)}", text_diff(expected, actual))
+        message = f"{what} is {quote(actual)}, expected {quote(expected)}"
+        yield Mismatch(message, text_diff(expected, actual), compared=(expected, actual))
     for needle in needles_of(wanted.contains):
         if normalize(needle) not in normalize(actual):
             mismatch = Mismatch(f"{what} does not contain {quote(needle)}", text_diff(f"…{needle}…", actual))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
 from mcprig.core.errors import BaselineUnusable
 from mcprig.core.finding import Blame
@@ -53,7 +53,9 @@ def snapshot(wanted: bool | SnapshotMatch, observed: Observed) -> Iterator[Misma
     is_shared = wanted.name and observed.baselines.is_from_this_run(wanted.name)
     fix = _SHARED_NAME_FIX if is_shared else UPDATE_BASELINE_FIX
     for mismatch in mismatches_between(baseline, actual):
-        yield Mismatch(f"the snapshot differs: {mismatch.message}", mismatch.diff, fix=fix)
+        yield structs.replace(
+            mismatch, message=f"the snapshot differs: {mismatch.message}", place=(), fix=fix
+        )
 
 
 def unusable_baseline(error: BaselineUnusable) -> Mismatch:

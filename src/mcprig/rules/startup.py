@@ -28,7 +28,7 @@ _SANDBOX_REFUSAL = (
     r"(?i)read-only file system|EROFS|network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND|name resolution"
     r"|no such host|dns error|connection refused|ECONNREFUSED|ENOTCACHED|network was disabled"
 )
-_IN_PROCESS_FIX = "Read its traceback. It runs in mcprig's own Python, so install the two in one environment."
+_IMPORT_FIX = "Read its traceback. It runs in mcprig's own Python, so install the two in one environment."
 _NEVER_SERVED = "the server exited with status 0 before it answered, so it never began to serve"
 _NEVER_SERVED_FIX = (
     "The program ran to its end. Check that it starts its transport, with run() or connect(), and that the "
@@ -55,7 +55,9 @@ def _server_starts(record: NotOpened, context: RuleContext) -> Violations:
     is_stdio = not context.transport.is_over_http
     if exchange.failure is NoResponseReason.CLOSED:
         fix = _SANDBOX_FIX if context.is_sandboxed else None
-        fix = _IN_PROCESS_FIX if context.transport is TransportKind.IN_PROCESS else fix
+        if context.transport is TransportKind.IN_PROCESS:
+            is_import = re.search(r"\b(Import|ModuleNotFound)Error\b", context.stderr_tail() or "")
+            fix = _IMPORT_FIX if is_import else "Read its traceback, which shows where it fails."
         message = with_reason(f"{exchange.detail} before it answered", context)
         ends = [record.status for record in context.records if type(record) is ProcessEnded]
         if ends[-1:] == [0] and context.transport is not TransportKind.IN_PROCESS:

@@ -116,13 +116,16 @@ async def run_npm(node: NodeRuntime, arguments: tuple[str, ...], folder: Path) -
     await run_installer((*node.npm, *arguments, "--no-audit", "--no-fund", "--loglevel=error"), folder)
 
 
-async def run_pip(arguments: tuple[str, ...], folder: Path) -> None:
-    """Falls back on uv or a new venv, since an environment that uv has made has no pip."""
+def pip_command() -> list[str] | None:
+    """Installs into our own environment, which has no pip if uv has made it."""
     if find_spec("pip"):
-        installer = [sys.executable, "-m", "pip", "install", "--disable-pip-version-check"]
-    elif uv := shutil.which("uv"):
-        installer = [uv, "pip", "install", "--compile-bytecode", "--python", sys.executable]
-    else:
+        return [sys.executable, "-m", "pip", "install", "--disable-pip-version-check"]
+    uv = shutil.which("uv")
+    return [uv, "pip", "install", "--compile-bytecode", "--python", sys.executable] if uv else None
+
+
+async def run_pip(arguments: tuple[str, ...], folder: Path) -> None:
+    if (installer := pip_command()) is None:
         await run_installer((sys.executable, "-m", "venv", ".pip"), folder)
         installer = [
             str(folder / ".pip" / ("Scripts" if sys.platform == "win32" else "bin") / "pip"),

@@ -73,11 +73,11 @@ class ClientCore:
             await self.close(verify=False)
             raise
 
-    async def close(self, verify: bool = True) -> None:
+    async def close(self, verify: bool = True, grace: float | None = None) -> None:
         if self in _open:
             _open.remove(self)
             is_object = isinstance(self.server.target, ServerObject)
-            await self.live.session.close(_LIFESPAN_GRACE if is_object else _EXIT_GRACE)
+            await self.live.session.close(grace or (_LIFESPAN_GRACE if is_object else _EXIT_GRACE))
             leftovers = self.live.verify()
             if verify:
                 self.value_of(leftovers)

@@ -1,11 +1,12 @@
 """What an evaluator gives back."""
 
 from collections.abc import Sequence
+from io import StringIO
 from typing import Unpack
 
 from mcprig.core.steps import Expect, Step
 from mcprig.core.text import quote
-from mcprig.core.transcript import Judgement, ToolUse, Usage
+from mcprig.core.transcript import Judgement, PromptRound, ToolUse, Transcript, Usage
 from mcprig.engine.evals.drivers import BuiltinDriver
 from mcprig.engine.evals.turn import expectation_problems, require_tools
 from mcprig.engine.failures import StepFailure, StepProblem
@@ -13,12 +14,21 @@ from mcprig.engine.live_session import LiveSession, Operation
 from mcprig.judge.evidence import JudgeEvidence, evidence_of_conversation
 from mcprig.matchers import Observed
 from mcprig.matchers.agent import observed_in
+from mcprig.report.console import Console
+from mcprig.report.github_log import for_log
+from mcprig.report.trial import show_conversation
 from mcprig.testing.errors import error_for
 from mcprig.testing.judging import Judge, JudgeOptions
 from mcprig.testing.results import Items, Result
 from mcprig.testing.scope import awaited
 
 __tracebackhide__ = True
+
+
+def conversation_text(rounds: list[PromptRound]) -> str:
+    show_conversation(Console(shown := StringIO()), Transcript(rounds=rounds))
+    text: str = for_log(shown.getvalue())
+    return text
 
 
 class EvalResult(Result):

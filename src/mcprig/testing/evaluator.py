@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from io import StringIO
 from typing import Any, Literal
 
 from msgspec import structs
@@ -11,20 +10,17 @@ from mcprig.core.errors import UsageError
 from mcprig.core.evals import AgentSettings, ToolOverrides
 from mcprig.core.secrets import Redactor, redactor_for
 from mcprig.core.steps import SUCCESS
-from mcprig.core.transcript import PromptRound, Transcript, Usage
+from mcprig.core.transcript import PromptRound, Usage
 from mcprig.engine.evals.drivers import BuiltinDriver
 from mcprig.engine.evals.turn import answer_problems, run_prompt
 from mcprig.engine.failures import StepFailure
 from mcprig.models.chat import AssistantMessage, ChatMessage, UserMessage
-from mcprig.report.console import Console
-from mcprig.report.github_log import for_log
-from mcprig.report.trial import show_conversation
 from mcprig.rules.agents import diagnostics
 from mcprig.specs.eval_keys import merge_tool_overrides
 from mcprig.specs.syntax import TestEntry
 from mcprig.testing.batches import BatchResult, EvalCase, run_cases
 from mcprig.testing.client import AsyncClient, Client
-from mcprig.testing.eval_result import EvalResult
+from mcprig.testing.eval_result import EvalResult, conversation_text
 from mcprig.testing.jsonable import as_json
 from mcprig.testing.judging import Judge
 from mcprig.testing.models import ModelName, model_for, validated
@@ -125,8 +121,7 @@ class Evaluator:
         first.live.report(diagnostics(transcript), operation)
         operation.decide()
         if self._verbose:
-            show_conversation(Console(shown := StringIO()), Transcript(rounds=transcript.rounds))
-            sys.stdout.write(for_log(shown.getvalue()))
+            sys.stdout.write(conversation_text(transcript.rounds))
         for session in sessions:
             session.add_to_history(operation)
         for session in sessions:

@@ -5,7 +5,7 @@ Each raises `AssertionError`, or lets the next follow.
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -166,7 +166,7 @@ class Expectation:
         observed = self._result._observed
         if not wanted.snapshot:
             return self._raise_for(self._result._problems(wanted, observed))
-        snapshots = _snapshots(self._result, wanted.snapshot is not True and bool(wanted.snapshot.name))
+        snapshots = self._snapshots(wanted.snapshot is not True and bool(wanted.snapshot.name))
         self._raise_for(self._result._problems(wanted, structs.replace(observed, baselines=snapshots)))
         try:
             snapshots.save()  # a result that broke a rule has raised already
@@ -180,16 +180,31 @@ class Expectation:
     def _raise_for(self, problems: Sequence[StepProblem]) -> Self:
         if not problems:
             return self
-        result, lines = self._result, []
-        for problem in problems:
-            lines += _lines(problem.finding.message, problem.finding.diff)
-            if problem.place[1] == "snapshot":
-                how = "--mcprig-update-snapshots" if RunningTest.current else "MCPRIG_UPDATE_SNAPSHOTS=1"
-                lines.append(problem.finding.fix.replace("--update-snapshots", how))
-        message = result._redactor.text(f"{result._label}: " + "\n".join(lines))
+        result = self._result
+        message = result._redactor.text(f"{result._label}: " + "\n".join(self._describe(problems)))
         if (decision := result._decide(problems)).verdict in (Verdict.FAILED, Verdict.SKIPPED):
             raise with_verdict(ExpectationFailed(message, decision.findings), decision)
         raise error_for(decision, message)
+
+    def _describe(self, problems: Sequence[StepProblem]) -> Iterator[str]:
+        for problem in problems:
+            yield from diff_lines(problem.finding.message, problem.finding.diff)
+            if problem.place[1] == "snapshot":
+                how = "--mcprig-update-snapshots" if RunningTest.current else "MCPRIG_UPDATE_SNAPSHOTS=1"
+                yield problem.finding.fix.replace("--update-snapshots", how)
+
+    def _snapshots(self, is_named: bool) -> Snapshots:
+        if (test := RunningTest.current) is None:
+            if not is_named:
+                raise UsageError("outside pytest a snapshot needs a name")
+            return snapshots_beside(_calling_file(), self._result)
+        mode = SnapshotMode.UPDATE if test.updates_snapshots else None
+        snapshots = snapshots_beside(test.file, self._result, mode, test.written_baselines)
+        snapshots.expects_failure = test.expects_failure
+        if not is_named:
+            test.snapshots += 1
+            snapshots.default_name = numbered(test.nodeid.partition("::")[2], test.snapshots)
+        return snapshots
 
 
 def expect(result: Result) -> Expectation:
@@ -214,7 +229,7 @@ class Containing:
     def explain(self, other: Any) -> list[str]:
         mismatches = mismatches_between(self._part, projected(as_json(other), self._part))
         return [
-            printable(line) for mismatch in mismatches for line in _lines(mismatch.message, mismatch.diff)
+            printable(line) for mismatch in mismatches for line in diff_lines(mismatch.message, mismatch.diff)
         ]
 
 
@@ -223,7 +238,7 @@ def containing(part: Any) -> Any:
     return Containing(part)
 
 
-def _lines(message: str, diff: str | None) -> list[str]:
+def diff_lines(message: str, diff: str | None) -> list[str]:
     return [message, "- expected  + actual", *diff.split("\n")] if diff else [message]
 
 
@@ -241,24 +256,19 @@ def _checked(expectation: dict[str, Any], result: Result | None = None) -> Expec
     return wanted
 
 
-def _snapshots(result: Result, is_named: bool) -> Snapshots:
-    scope = RunningTest.current
-    if scope is None and not is_named:
-        raise UsageError("outside pytest a snapshot needs a name")
-    file = scope.file if scope else _calling_file()
-    update = (scope and scope.updates_snapshots) or os.environ.get("MCPRIG_UPDATE_SNAPSHOTS", "0") not in (
-        "",
-        "0",
-    )
-    mode = SnapshotMode.UPDATE if update else snapshot_mode(os.environ)
-    folder, written = file.parent / "__snapshots__" / file.stem, scope.written_baselines if scope else None
-    snapshots = Snapshots(str(folder), mode, result._redactor, updated=written)
-    snapshots.expects_failure = bool(scope and scope.expects_failure)
-    if scope and not is_named:
-        scope.snapshots += 1
-        name = scope.nodeid.partition("::")[2]
-        snapshots.default_name = name if scope.snapshots == 1 else f"{name}-{scope.snapshots}"
-    return snapshots
+def snapshots_beside(
+    file: Path, result: Result, mode: SnapshotMode | None = None, written: set[Path] | None = None
+) -> Snapshots:
+    """`mode` is the test runner's, if it was given one."""
+    if os.environ.get("MCPRIG_UPDATE_SNAPSHOTS", "0") not in ("", "0"):
+        mode = SnapshotMode.UPDATE
+    folder = file.parent / "__snapshots__" / file.stem
+    return Snapshots(str(folder), mode or snapshot_mode(os.environ), result._redactor, updated=written)
+
+
+def numbered(test: str, number: int) -> str:
+    """The name of a test's snapshot that has none of its own."""
+    return test if number == 1 else f"{test}-{number}"
 
 
 def _calling_file() -> Path:

@@ -1,4 +1,4 @@
-"""Models for the Python API: flags one, and a scripted one."""
+"""Models for the Python API: naming one, and a scripted one."""
 
 import weakref
 from collections.abc import Mapping, Sequence

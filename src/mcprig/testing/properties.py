@@ -10,13 +10,11 @@ from hypothesis import strategies as st
 
 from mcprig.core.errors import UsageError
 from mcprig.core.jsonvalue import JsonObject, as_object
-from mcprig.fuzz.random_choices import RandomChoices
 from mcprig.schemas.mistakes import mistakes
-from mcprig.schemas.validate import Schema
-from mcprig.schemas.values import ValueMaker, why_no_arguments
 from mcprig.testing.portal import CallerLoop
 from mcprig.testing.results import Tool
 from mcprig.testing.scope import must_be_awaited
+from mcprig.testing.tool_arguments import maker_for
 
 T = TypeVar("T")
 
@@ -49,21 +47,12 @@ def arguments_for(tool: Tool | Mapping[str, Any], *, valid: bool = True) -> st.S
     """
     source = tool.input_schema if isinstance(tool, Tool) else as_object(tool.get("inputSchema", tool))
     name = tool.name if isinstance(tool, Tool) else tool.get("name", "this tool")
-    if problem := why_no_arguments(schema := Schema(source)):
-        raise UsageError(f"no arguments can be made for {name}: {problem}")
-    maker = ValueMaker(schema)
-    samples = list(filter(maker.fits, (maker.arguments(RandomChoices(str(seed))) for seed in range(3))))
-    if not samples:
-        raise UsageError(f"no arguments could be made for {name}: none that were tried fit its inputSchema")
-    if not valid and not any(next(mistakes(maker, as_object(sample)), None) for sample in samples):
-        raise UsageError(
-            f"no invalid arguments can be made for {name}: its inputSchema forbids nothing plain"
-        )
+    maker, sample = maker_for(name, source, valid=valid)
 
     @st.composite
     def arguments(draw: st.DrawFn) -> JsonObject:
         made = maker.arguments(_HypothesisChoices(draw))
-        made = as_object(samples[0]) if made is None else made
+        made = sample if made is None else made
         return (
             made
             if valid

@@ -1,4 +1,4 @@
-"""From the Python API's ways of flags a server to one `Server`, through the command line's own code."""
+"""From the Python API's ways of naming a server to one `Server`, through the command line's own code."""
 
 import os
 import sys
@@ -13,7 +13,7 @@ from mcprig.core.credentials import merged
 from mcprig.core.errors import UsageError, did_you_mean
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import Limits
-from mcprig.core.protocol import REVISIONS, Era
+from mcprig.core.protocol import LEGACY, REVISIONS, Era
 from mcprig.core.settings import RunSettings
 from mcprig.core.steps import words_of
 from mcprig.core.target import Server, ServerFlags, is_url
@@ -67,10 +67,8 @@ _AUTH_KEYS = ("bearer", "client_id", "client_secret", "scopes", "token_url")
 
 
 def server_for(target: Any, options: ConnectOptions) -> Server:
-    _require_known(options, list(ConnectOptions.__annotations__), "option")
-    protocol = options.get("protocol")
-    if protocol not in (None, *Era, *REVISIONS):
-        raise UsageError(f"protocol is legacy, modern or one of {', '.join(REVISIONS)}, not {protocol!r}")
+    require_known(options, list(ConnectOptions.__annotations__), "option")
+    revision_for(protocol := options.get("protocol"))
     if options.get("transport") not in (None, "http", "sse"):
         raise UsageError(f"transport is http or sse, not {options['transport']!r}")
     for name in ("timeout", "startup_timeout", "max_message_mb"):
@@ -79,6 +77,14 @@ def server_for(target: Any, options: ConnectOptions) -> Server:
     server = name_server(flags_for(target, options))
     secrets = merged(server.secrets, target._secrets if isinstance(target, ListeningServer) else {})
     return structs.replace(server, era=era, revision=None if era else protocol, secrets=secrets)
+
+
+def revision_for(protocol: str | None) -> str | None:
+    """For a run of specs or a check, which speaks one revision: an era stands for its latest."""
+    revision = {"legacy": LEGACY[-1], "modern": REVISIONS[-1]}.get(protocol or "", protocol)
+    if revision not in (None, *REVISIONS):
+        raise UsageError(f"protocol is legacy, modern or one of {', '.join(REVISIONS)}, not {protocol!r}")
+    return revision
 
 
 def settings_for(options: ConnectOptions) -> RunSettings:
@@ -102,7 +108,7 @@ def require_positive(name: str, value: object) -> None:
 def flags_for(target: Any, options: ConnectOptions) -> ServerFlags:
     given = options.get("auth", {})
     auth = {"bearer": given} if isinstance(given, str) else given
-    _require_known(auth, _AUTH_KEYS, "key of auth")
+    require_known(auth, _AUTH_KEYS, "key of auth")
     bearer = {"Authorization": f"Bearer {auth['bearer']}"} if "bearer" in auth else {}
     scopes = auth.get("scopes", ())
     return ServerFlags(
@@ -131,6 +137,8 @@ def is_command(target: Any) -> bool:
 
 
 def _location(target: Any) -> dict[str, Any]:
+    if isinstance(target, ServerFlags):  # from the bridge, where `python` is not the one that runs mcprig
+        return {"command": target.command, "url": target.url, "ready": target.ready}
     if isinstance(target, ListeningServer):
         return {"url": target.url}
     if isinstance(target, str) and is_url(target):
@@ -139,23 +147,20 @@ def _location(target: Any) -> dict[str, Any]:
         return {"object": target}
     if not isinstance(target, str | os.PathLike | list | tuple):
         return {"instance": target}
-    try:
-        words = (
-            words_of(target)
-            if isinstance(target, str)
-            else [target]
-            if isinstance(target, os.PathLike)
-            else target
-        )
-    except ValueError:
-        raise UsageError("the command has an unclosed quote. A list of words needs no quoting.") from None
-    command = tuple(map(str, words))
+    command = command_from([target] if isinstance(target, os.PathLike) else target)
     if command[:1] == ("python",):  # the one that the tests run in, whether or not its environment is active
         return {"command": (sys.executable, *command[1:])}
     return {"command": (sys.executable, *command) if command and command[0].endswith(".py") else command}
 
 
-def _require_known(given: Mapping[str, Any], known: Sequence[str], noun: str) -> None:
+def command_from(given: str | Sequence[Any]) -> tuple[str, ...]:
+    try:
+        return words_of(given) if isinstance(given, str) else tuple(map(str, given))
+    except ValueError:
+        raise UsageError("the command has an unclosed quote. A list of words needs no quoting.") from None
+
+
+def require_known(given: Mapping[str, Any], known: Sequence[str], noun: str) -> None:
     for name in given:
         if name not in known:
             hint = did_you_mean(name, known) or f" They are: {', '.join(known)}."

@@ -9,13 +9,14 @@ from mcprig.actions.history import is_running, report_of
 from mcprig.actions.run import PreparedRun
 from mcprig.actions.stopping import request_stop
 from mcprig.actions.suites import require_inside_project, suite_names
-from mcprig.core.errors import UsageError, require_extra
+from mcprig.core.errors import UsageError
 from mcprig.core.plan import case_id
 from mcprig.core.templates import escaped
 from mcprig.drafting.references import as_shell_word
 from mcprig.planning.run_options import RunOptions
 from mcprig.report.html import html
 from mcprig.report.markdown import markdown, scorecard
+from mcprig.sandbox.extras import require_extra
 from mcprig.store.index import PENDING, TrialIndex
 from mcprig.store.records import RunHeader
 from mcprig.web.routing import NotFound, PageRequest, action, page, url

@@ -323,6 +323,9 @@ def transport_for(target: Target, kind: TransportKind | None, auth: TokenProvide
         from mcprig.wire.stdio import StdioTransport
 
         return StdioTransport(target)
+    if isinstance(target, ServerObject) and target.new_transport:
+        relayed: Transport = target.new_transport()
+        return relayed
     if isinstance(target, ServerObject):
         from mcprig.wire.objects.transport import InProcessTransport
 

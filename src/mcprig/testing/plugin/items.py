@@ -21,7 +21,6 @@ from mcprig.core.evals import EvalOptions, RecordMode
 from mcprig.core.events import Event, Listener, TrialFinished
 from mcprig.core.finding import Level
 from mcprig.core.plan import case_id
-from mcprig.core.protocol import LEGACY, REVISIONS
 from mcprig.core.results import Verdict
 from mcprig.core.secrets import Redactor, redactor_for
 from mcprig.core.settings import RunSettings
@@ -37,7 +36,7 @@ from mcprig.testing.plugin.evidence import sections
 from mcprig.testing.plugin.once import once
 from mcprig.testing.plugin.settings import HOW_TO_NAME, common_options, default_target, options_for
 from mcprig.testing.portal import wait_for
-from mcprig.testing.targets import server_for, settings_for
+from mcprig.testing.targets import revision_for, server_for, settings_for
 
 # An item with several trials takes the first of these that it has. Unlike in a trial, a pass beats a skip.
 _WORST_FIRST = (Verdict.FAILED, Verdict.ERROR, Verdict.INCONCLUSIVE, Verdict.PASSED, Verdict.SKIPPED)
@@ -68,7 +67,8 @@ class _TrialCollector(pytest.Collector):
 
     @property
     def settings(self) -> RunSettings:
-        return structs.replace(settings_for(common_options(self.config)), protocol=_revision(self.config))
+        revision = revision_for(self.config.getoption("mcprig_protocol"))
+        return structs.replace(settings_for(common_options(self.config)), protocol=revision)
 
     def server(self, target: str) -> Server:
         return server_for(target, options_for(target, self.config))
@@ -194,11 +194,3 @@ class CheckCollector(_TrialCollector):
         """A probe that only prepares for those selected has no item, but its failure is theirs."""
         has_failed = trial.result.verdict not in (Verdict.PASSED, Verdict.SKIPPED)
         return _ALL if trial.probe not in self._names and has_failed else trial.probe or "?"
-
-
-def _revision(config: pytest.Config) -> str | None:
-    given: str | None = config.getoption("mcprig_protocol")
-    revision = {"legacy": LEGACY[-1], "modern": REVISIONS[-1]}.get(given or "", given)
-    if revision not in (None, *REVISIONS):
-        raise UsageError(f"--mcprig-protocol is legacy, modern or one of {', '.join(REVISIONS)}")
-    return revision

@@ -42,6 +42,8 @@ def load_object(reference: str, folder: str | None) -> ServerObject:
 
 def server_object(given: Any, label: str | None = None) -> ServerObject:
     """`given` is a server, an ASGI app, or a function of no arguments that makes one."""
+    if isinstance(given, ServerObject):
+        return given
     is_factory = low_level_server(given) is None and _accepts_arguments(given, 0)
     instance = given() if is_factory else given
     if low_level_server(instance) is None and not _accepts_arguments(instance, 3):
@@ -56,7 +58,7 @@ def server_object(given: Any, label: str | None = None) -> ServerObject:
 
 
 def is_asgi_app(target: ServerObject) -> bool:
-    return target.failure is None and low_level_server(target.instance) is None
+    return target.instance is not None and low_level_server(target.instance) is None
 
 
 def forget_project_modules() -> None:

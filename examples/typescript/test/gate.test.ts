@@ -1,0 +1,4 @@
+import { describeCheck, describeSpecs } from "mcprig";
+
+describeCheck("node build/index.js");
+describeSpecs();

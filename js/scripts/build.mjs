@@ -1,0 +1,37 @@
+// Builds dist/: the compiled source, the engine's wheel with the pins of what it needs, and the manual.
+import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { copyFileSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const home = fileURLToPath(new URL("..", import.meta.url));
+const repository = join(home, "..");
+const payload = join(home, "dist", "python");
+
+// `npm pack` prints the tarball's name on stdout, so nothing else may.
+const run = (program, ...words) => execFileSync(program, words, { cwd: home, stdio: ["ignore", 2, 2] });
+
+const compiler = join(home, "node_modules", "typescript", "bin", "tsc");
+if (!existsSync(compiler)) {
+  const flags = ["--include=dev", "--ignore-scripts", "--no-audit", "--no-fund", "--no-dry-run", "--no-json"];
+  run(process.execPath, process.env.npm_execpath, "install", "--prefix", home, ...flags);
+}
+rmSync(join(home, "dist"), { recursive: true, force: true });
+run(process.execPath, compiler);
+
+const { findInstaller } = await import("../dist/engine/installer.js");
+try {
+  run(...findInstaller(process.env).buildWheel(repository, payload));
+} catch (error) {
+  console.error(error.message);
+  process.exit(1);
+}
+copyFileSync(join(repository, "constraints.txt"), join(payload, "constraints.txt"));
+cpSync(join(repository, "docs"), join(home, "dist", "docs"), { recursive: true });
+copyFileSync(join(repository, "LICENSE"), join(home, "dist", "LICENSE"));
+
+const wheel = readdirSync(payload).find((name) => name.endsWith(".whl"));
+const hash = createHash("sha256");
+for (const name of [wheel, "constraints.txt"]) hash.update(readFileSync(join(payload, name)));
+writeFileSync(join(payload, "manifest.json"), JSON.stringify({ wheel, digest: hash.digest("hex") }));

@@ -1,0 +1,49 @@
+// The commands that uv, or else Python's own venv and pip, take for each step.
+import { spawnSync } from "node:child_process";
+import { join } from "node:path";
+import { EngineError } from "../errors.js";
+
+export type Command = [program: string, ...words: string[]];
+
+export interface Installer {
+  name: string;
+  makeEnvironment(folder: string): Command;
+  install(folder: string): Command;
+  buildWheel(source: string, into: string): Command;
+}
+
+const PYTHONS = ["python3", "python", "py", ...[14, 13, 12, 11].map((minor) => `python3.${minor}`)];
+// Debian leaves ensurepip out of its Python, and a venv then has no pip.
+const IS_USABLE = "import sys, venv, ensurepip; sys.exit(sys.version_info < (3, 11))";
+
+const UV: Installer = {
+  name: "uv",
+  makeEnvironment: (folder) => ["uv", "venv", "-q", "--no-project", "--python", ">=3.11", folder],
+  install: (folder) => ["uv", "pip", "install", "-q", "--compile-bytecode", "--python", pythonIn(folder)],
+  buildWheel: (source, into) => ["uv", "build", "-q", "--wheel", "--no-create-gitignore", "-o", into, source],
+};
+
+function withPip(python: string): Installer {
+  const pip = (command: string) => ["-I", "-m", "pip", command, "-q", "--disable-pip-version-check"];
+  return {
+    name: `${python} and pip`,
+    makeEnvironment: (folder) => [python, "-I", "-m", "venv", folder],
+    install: (folder) => [pythonIn(folder), ...pip("install")],
+    buildWheel: (source, into) => [python, ...pip("wheel"), "--no-deps", "-w", into, source],
+  };
+}
+
+export function pythonIn(environment: string): string {
+  return join(environment, ...(process.platform === "win32" ? ["Scripts", "python.exe"] : ["bin", "python"]));
+}
+
+export function findInstaller(env: NodeJS.ProcessEnv): Installer {
+  const works = (program: string, ...words: string[]) =>
+    spawnSync(program, words, { env, stdio: "ignore", timeout: 30_000 }).status === 0;
+  if (works("uv", "--version")) return UV;
+  const python = PYTHONS.find((name) => works(name, "-I", "-c", IS_USABLE));
+  if (python) return withPip(python);
+  throw new EngineError(
+    "mcprig needs uv (https://docs.astral.sh/uv/) or Python 3.11+ with venv on PATH. Install one, and run again.",
+  );
+}

@@ -1,0 +1,2 @@
+// The package has one implementation, in CommonJS, so a project that mixes the two gets no second copy.
+export * from "./index.js";

@@ -1,0 +1,43 @@
+import type {} from "expect";
+import "./index.js";
+import type { Json } from "./json.js";
+import { type McpMatchers, runnerMatchers } from "./runners/matchers.js";
+import { beginTest, endTest, RunningTest, useRunner, verifyServers } from "./running-test.js";
+
+export { describeCheck, describeEval, describeSpecs } from "./index.js";
+
+// For Jest's globals, as @types/jest declares them.
+declare global {
+  namespace jest {
+    interface Matchers<R> extends McpMatchers<R> {}
+    interface Expect extends McpMatchers<Json> {}
+    interface InverseAsymmetricMatchers extends McpMatchers<Json> {}
+  }
+}
+
+// For what is imported from @jest/globals.
+declare module "expect" {
+  interface Matchers<R> extends McpMatchers<R> {}
+  interface AsymmetricMatchers extends McpMatchers<Json> {}
+}
+
+const { afterAll, afterEach, beforeEach, describe, expect, test } = require("@jest/globals");
+
+/** Importing this module does it. */
+export function setupJestMatchers(): void {
+  expect.extend(runnerMatchers(true));
+}
+
+const isConcurrent = () => expect.getState().currentConcurrentTestName?.() !== undefined;
+
+setupJestMatchers();
+useRunner({ describe, test, collectsAsync: false, isConcurrent, state: () => expect.getState() });
+
+// Jest refuses a hook once the tests have begun, which is when a test that resets its modules may load this.
+if (expect.getState().currentTestName === undefined) {
+  beforeEach(() =>
+    beginTest(isConcurrent() ? undefined : new RunningTest(expect.getState().currentTestName)),
+  );
+  afterEach(endTest);
+  afterAll(verifyServers);
+}

@@ -1,0 +1,159 @@
+// Each matcher, as a call of the engine's.
+import type { Result } from "../client/results.js";
+import { requireNoOthers, UsageError } from "../errors.js";
+import { isObject, type Json, type JsonObject } from "../json.js";
+import {
+  describePredicate,
+  hasPredicate,
+  holds,
+  isPredicate,
+  isStandardSchema,
+  type Predicate,
+  resolved,
+  type StandardSchema,
+  schemaViolation,
+} from "./predicates.js";
+
+export interface MatcherCall {
+  matcher: string;
+  /** Its arguments, by position and by name. It holds if it does with any. */
+  alternatives: [unknown[], JsonObject][];
+  /** It compares with a baseline. */
+  snapshot?: { name?: string };
+}
+
+/** A number is a JSON-RPC code. A string is looked for in the error's text. */
+export type ExpectedError =
+  | number
+  | string
+  | Predicate
+  | { code?: number | string; contains?: string | string[]; kind?: "tool" | "protocol" };
+
+export interface RequestDetails {
+  headers?: JsonObject;
+  query?: JsonObject;
+  json?: unknown;
+  text?: unknown;
+  count?: number;
+}
+
+export interface SnapshotOptions {
+  /** JSONPaths into the data. */
+  mask?: string[];
+  /** Regular expressions, on every string. */
+  maskText?: string[];
+}
+
+function call(matcher: string, args: unknown[] = [], named: JsonObject = {}): MatcherCall {
+  return { matcher, alternatives: [[args, named]] };
+}
+
+function satisfying(key: "text" | "error", predicate: Predicate, { text }: Result): MatcherCall {
+  return call("to_satisfy", [key, describePredicate(predicate), holds(predicate, text) ? null : "no"]);
+}
+
+function withData(matcher: string, expected: unknown, { data }: Result): MatcherCall {
+  if (!isPredicate(expected)) return call(matcher, [resolved(expected, data)]);
+  const violation = holds(expected, data) ? null : `it is ${JSON.stringify(data)?.slice(0, 300)}`;
+  return call("to_satisfy", ["schema", describePredicate(expected), violation]);
+}
+
+/** A predicate may hold for any of several calls or requests, so it is tried on each. */
+function forAnyOf(candidates: () => Json[], expected: unknown): Json[] {
+  const actuals = hasPredicate(expected) ? candidates() : [];
+  return (actuals.length > 0 ? actuals : [undefined]).map((actual) => resolved(expected, actual));
+}
+
+/** An argument that is there, and undefined, is a slip that would make the matcher check less. */
+function given<T>(args: T[]): T[] {
+  if (args.includes(undefined as T)) throw new UsageError("the matcher's argument is undefined");
+  return args;
+}
+
+export const MATCHERS = {
+  /** The request succeeded. */
+  toHaveNoError: (_: Result) => call("to_have_no_error"),
+  /** It gave a tool's error or a protocol error. From then on, other matchers accept this result too. */
+  toHaveError(result: Result, ...args: [expected?: ExpectedError]) {
+    const [expected] = given(args);
+    if (isPredicate(expected)) return satisfying("error", expected, result);
+    if (!isObject(expected)) return call("to_have_error", args);
+    const { code, contains, kind, ...others } = resolved(expected, {});
+    requireNoOthers(others, "an expected error");
+    return call("to_have_error", [], { code, contains, kind });
+  },
+  toHaveText: (result: Result, text: string | Predicate) =>
+    isPredicate(text) ? satisfying("text", text, result) : call("to_have_text", [text]),
+  toContainText: (result: Result, ...texts: [string, ...string[]] | [Predicate]) =>
+    isPredicate(texts[0]) && texts.length === 1
+      ? satisfying("text", texts[0], result)
+      : call("to_contain_text", texts),
+  toMatchText: (result: Result, pattern: RegExp | string) =>
+    isPredicate(pattern) ? satisfying("text", pattern, result) : call("to_match_text", [pattern]),
+  /** The data has at least this. Lists match in order and in length. */
+  toMatchObject: (result: Result, part: unknown) => withData("to_match_object", part, result),
+  /** The data is exactly this. */
+  toEqual: (result: Result, data: unknown) => withData("to_equal", data, result),
+  /** The data fits a JSON Schema, or a schema of Zod or any other Standard Schema library. */
+  toMatchSchema: (result: Result, schema: StandardSchema | JsonObject) =>
+    isStandardSchema(schema)
+      ? call("to_satisfy", ["schema", "the schema", schemaViolation(schema, result.data)])
+      : call("to_meet", [], { schema: schema ?? null }),
+  /** Blocks of these types in this order, or with none named, any that is not empty. */
+  toHaveContent: (_: Result, ...types: string[]) => call("to_have_content", types),
+  toHaveMimeType: (_: Result, type: string) => call("to_have_mime_type", [type]),
+  toHaveMessages: (_: Result) => call("to_have_messages"),
+  toHaveMessageCount: (_: Result, count: number) => call("to_have_message_count", [count]),
+  toContainUserMessage: (_: Result, text: string) => call("to_contain_user_message", [text]),
+  toContainAssistantMessage: (_: Result, text: string) => call("to_contain_assistant_message", [text]),
+  toHaveDescription: (_: Result, ...containing: [containing?: string]) =>
+    call("to_have_description", containing),
+  /** The server sent such a request to its API, as "GET https://api.example.com/users/*". */
+  toHaveRequested(result: Result, request: string, details: RequestDetails = {}): MatcherCall {
+    if ("count" in details && hasPredicate(details)) {
+      throw new UsageError("`count` cannot go with an asymmetric matcher. Count the result's `requests`.");
+    }
+    const alternatives = forAnyOf(() => result.requests, details);
+    return { matcher: "to_have_requested", alternatives: alternatives.map((each) => [[request], each]) };
+  },
+  toHaveMadeNoRequest: (_: Result) => call("to_have_made_no_request"),
+  /** An agent called the tool, with at least these arguments. Strings match whatever their case. */
+  toHaveCalled(result: Result, tool: string, ...args: [args?: JsonObject]): MatcherCall {
+    if (given(args).length === 0) return call("to_have_called", [tool]);
+    const made = () => Reflect.get(result, "toolCalls")?.map((each: JsonObject) => each.args) ?? [];
+    return {
+      matcher: "to_have_called",
+      alternatives: forAnyOf(made, args[0]).map((each) => [[tool, each], {}]),
+    };
+  },
+  /** An agent's answer has these words, whatever their case. */
+  toMention: (_: Result, ...words: [string, ...string[]]) => call("to_mention", words),
+  /** It equals its baseline under `__snapshots__/`. The default name is the test's. */
+  toMatchSnapshot(
+    _: Result,
+    ...args: [options?: SnapshotOptions] | [name: string, options?: SnapshotOptions]
+  ) {
+    const [name, options] = typeof args[0] === "string" ? args : [undefined, args[0]];
+    const { mask, maskText, ...others } = (options ?? {}) as SnapshotOptions;
+    requireNoOthers(others, "a snapshot");
+    const snapshot = { name: name as string | undefined };
+    return { ...call("to_match_snapshot", [], { name, mask, mask_text: maskText }), snapshot };
+  },
+  /** Anything that a spec's `expect` takes, with its keys as they are there. */
+  toMeet({ text, data }: Result, expectation: JsonObject): MatcherCall {
+    const { text: wantedText, data: part, exact, ...others } = expectation;
+    if (hasPredicate(others))
+      throw new UsageError("an asymmetric matcher goes only under text, data or exact");
+    const named = resolved(expectation, { text, data, exact: data });
+    return { ...call("to_meet", [], named), snapshot: named.snapshot && { name: named.snapshot.name } };
+  },
+} satisfies Record<string, (result: Result, ...args: never) => MatcherCall>;
+
+export type MatcherName = keyof typeof MATCHERS;
+
+export type ArgumentsOf<Name extends MatcherName> = (typeof MATCHERS)[Name] extends (
+  result: Result,
+  ...args: infer Args
+) => unknown
+  ? Args
+  : never;

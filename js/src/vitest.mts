@@ -1,0 +1,34 @@
+import { afterAll, afterEach, beforeEach, describe, expect, type RunnerTask, test } from "vitest";
+import "./index.js";
+import { type McpMatchers, runnerMatchers } from "./runners/matchers.js";
+import { beginTest, endTest, RunningTest, useRunner, verifyServers } from "./running-test.js";
+
+export { describeCheck, describeEval, describeSpecs } from "./index.js";
+
+declare module "vitest" {
+  // biome-ignore lint/suspicious/noExplicitAny: it must be declared as Vitest declares it
+  interface Assertion<T = any> extends McpMatchers<void> {}
+  // biome-ignore lint/suspicious/noExplicitAny: it stands for a value of any type
+  interface AsymmetricMatchersContaining extends McpMatchers<any> {}
+}
+
+function fullName({ name, suite }: RunnerTask): string {
+  return suite ? `${fullName(suite)} > ${name}` : name;
+}
+
+function isConcurrent({ concurrent, suite }: RunnerTask): boolean {
+  return Boolean(concurrent || (suite && isConcurrent(suite)));
+}
+
+/** Importing this module does it. Call it in a setup file if files are not isolated. */
+export function setupVitestMatchers(): void {
+  expect.extend(runnerMatchers(false));
+  useRunner({ describe, test, collectsAsync: true, state: () => expect.getState() });
+  beforeEach(({ task }) =>
+    beginTest(isConcurrent(task) ? undefined : new RunningTest(fullName(task), task.fails)),
+  );
+  afterEach(endTest);
+  afterAll(verifyServers);
+}
+
+setupVitestMatchers();

@@ -1,0 +1,1 @@
+"""The Python API over JSON-RPC on stdio, for test libraries in other languages."""
