@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+JS_READY := js/node_modules/.ready
 
-.PHONY: demo demo-eval test test-full lint format docs bench system-packages bytecode
+.PHONY: demo demo-eval test test-full lint lint-js format docs bench system-packages bytecode
 
 demo: $(READY)
 	$(BIN)/mcprig inspect -- $(BIN)/python examples/notes_server.py
@@ -18,13 +19,18 @@ test: lint system-packages bytecode
 test-full: lint system-packages bytecode
 	$(BIN)/pytest -n auto
 
-lint: $(READY)
+lint: lint-js $(READY)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-format: $(READY)
+lint-js: system-packages
+	@if command -v npm >/dev/null || [ "$$CI" = true ]; then $(MAKE) -s $(JS_READY) && npm --prefix js run -s lint; \
+	else echo "The TypeScript is not checked: there is no npm."; fi
+
+format: $(READY) $(JS_READY)
+	npm --prefix js run -s format
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
@@ -38,6 +44,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/load.py
 	$(BIN)/python benchmarks/upstream.py
 	$(BIN)/python benchmarks/python_api.py
+	$(BIN)/python benchmarks/javascript.py
 	$(BIN)/python benchmarks/evals.py
 	$(BIN)/python benchmarks/workspaces.py
 	$(BIN)/python benchmarks/agents.py
@@ -56,4 +63,8 @@ $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "mcprig needs Python 3.11 or later: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+$(JS_READY): js/package.json
+	cd js && npm install --silent --ignore-scripts --no-audit --no-fund
 	touch $@

@@ -4,5 +4,5 @@ export default {
   testMatch: ["<rootDir>/test/**/*.{test,jest}.ts"],
   setupFilesAfterEnv: ["mcprig/jest"],
   transform: { "\\.ts$": ["ts-jest", { tsconfig: { ...tsconfig, target: "es2022" } }] },
-  moduleNameMapper: { "^(\\.\\.?/(?:src/|server|notes|clock|http).*)\\.js$": "$1" },
+  moduleNameMapper: { "^(\\.\\.?/(?:src/|server|clock|support).*)\\.js$": "$1" },
 };

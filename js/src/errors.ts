@@ -63,13 +63,21 @@ export function errorFrom({ message, data }: ErrorObject): McprigError {
 
 /** Gives the error the stack of `site`, so that a runner shows the test's line for it. */
 export function at<E extends Error>(site: Error, error: E): E {
-  const frames = site.stack?.split("\n").slice(1) ?? [];
+  const frames = (site.stack ?? "")
+    .split("\n")
+    .slice(1)
+    .filter((frame) => !frame.includes(__dirname));
   error.stack = [`${error.name}: ${error.message}`, ...frames].join("\n");
   return error;
 }
 
 /** JavaScript would let a misspelt option pass unnoticed. */
-export function requireNoOthers(rest: object, where: string): void {
+export function unknownOption(rest: object, where: string): UsageError | undefined {
   const [name] = Object.keys(rest);
-  if (name !== undefined) throw new UsageError(`${where} has no option ${JSON.stringify(name)}`);
+  return name === undefined ? undefined : new UsageError(`${where} has no option ${JSON.stringify(name)}`);
+}
+
+export function requireNoOthers(rest: object, where: string): void {
+  const unknown = unknownOption(rest, where);
+  if (unknown) throw unknown;
 }

@@ -24,7 +24,8 @@ function whyNotJson(value: unknown, isItem: boolean): string | undefined {
   if (typeof value === "number") return Number.isFinite(value) ? undefined : `${value} has no JSON form`;
   if (value === undefined) return isItem ? "undefined has no JSON form" : undefined;
   if (isAsymmetric(value)) return "an asymmetric matcher cannot stand there";
-  if (isObject(value) && "~standard" in value) {
+  // What z.toJSONSchema gives is JSON, though it is a Standard Schema too.
+  if (isObject(value) && "~standard" in value && !("$schema" in value)) {
     return "a schema cannot stand there. Give a whole one, such as z.object({…}), to a schema matcher";
   }
   const kind = kindOf(value);

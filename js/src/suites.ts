@@ -65,6 +65,9 @@ export function defineTestSuite(suite: TestSuite): TestSuite {
     const { name, tool, input, expected, expectError, skip, only, timeout, ...others } = each;
     const where = `the case ${JSON.stringify(name)}`;
     requireNoOthers(others, where);
+    if ("expected" in each && expected === undefined) {
+      throw new UsageError(`${where} expects undefined, so it would check nothing`);
+    }
     if (!(tool ?? ofTheSuite)) throw new UsageError(`${where} has no tool, and nor has its suite`);
   }
   return suite;

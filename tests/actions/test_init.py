@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from tests.published.install import conda, npm
+from tests.published.install import conda
 from tests.support import ON_PATH, ROOT, command, mcprig, need, stdio, write_spec
 
 WORKFLOW = Path(".github/workflows/mcprig.yml")
@@ -133,23 +133,39 @@ def test_the_action_installs_mcprig_and_runs_each_line(folder):
     assert "greet" in ran.out, ran.err
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("runner", [["jest", "--testMatch", "**/*.test.cjs"], ["vitest", "run", "--globals"]])
-def test_the_recipe_shows_trials_as_tests(runner):
-    write_spec(ADDS % ("right", 3) + ADDS % ("wrong", 4) + "- {name: later, skip: true, call: add}")
-    Path("package.json").write_text("{}")
-    shutil.copy(ROOT / "examples/mcprig.test.cjs", ".")
-    program = npm("jest@30.2.0", "vitest@3.2.4") / runner[0]
-    ran = mcprig(
-        *runner[1:], "--json" if runner[0] == "jest" else "--reporter=json", program=[program], env=ON_PATH
-    )
+def test_a_project_with_a_test_runner_is_offered_the_npm_package():
+    Path("package.json").write_text(json.dumps({"devDependencies": {"vitest": "4"}}))
+    done = mcprig("init", "--json", *stdio())
 
-    right, wrong, later, whole = ran.json["testResults"][0]["assertionResults"]
-    assert right["status"] == "passed"
-    assert wrong["status"] == "failed"
-    assert whole["status"] == "failed"
-    assert later["status"] in ("pending", "skipped")
-    assert "mcprig.yaml:4 $.sum is 3, expected 4" in wrong["failureMessages"][0]
+    assert any("in Vitest too" in each for each in done.json["warnings"])
+    assert done.json["test_file"] is None
+    assert not list(Path().glob("*.test.*"))
+
+
+@pytest.mark.parametrize(
+    ("runner", "other_test", "written", "first_word"),
+    [
+        ("vitest", "src/a.spec.ts", "src/mcprig.spec.ts", "import"),
+        ("jest", "test/a.test.ts", "test/mcprig.test.ts", "import"),
+        ("jest", "node_modules/a/a.test.ts", "mcprig.test.js", "const"),
+    ],
+)
+def test_with_the_npm_package_it_gets_a_test_file_and_a_workflow_with_npx(
+    runner, other_test, written, first_word
+):
+    Path("package.json").write_text(json.dumps({"devDependencies": {runner: "*", "mcprig": "file:m.tgz"}}))
+    Path(other_test).parent.mkdir(parents=True)
+    Path(other_test).touch()
+    done = mcprig("init", "--json", *stdio())
+
+    assert (done.json["test_file"], done.json["warnings"]) == (written, [])
+    assert Path(written).read_text().startswith(first_word)
+    assert f'"mcprig/{runner}"' in Path(written).read_text()
+    lint(WORKFLOW)
+    assert YAML().load(WORKFLOW)["jobs"]["mcprig"]["steps"][-1] == {"run": "npx --no-install mcprig run"}
+    Path(written).write_text("// mine")
+    assert mcprig("init", "--json", *stdio()).json["test_file"] is None
+    assert Path(written).read_text() == "// mine"
 
 
 def test_a_tool_that_crashes_the_server_is_not_skipped_into_a_pass():

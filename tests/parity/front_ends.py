@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 import mcprig as library
+from tests.bridge.package import WITH_THIS_ENGINE, packed
 from tests.engine.evals.support import entry
 from tests.support import MCPRIG, ROOT, command, mcprig, wait_until
 from tests.testing.test_plugin import run_pytest
@@ -114,4 +115,30 @@ def pages(row, model, ui):
     return last_run()
 
 
-FRONT_ENDS = (command_line, python, pytest_fixture, pytest_spec_file, serve, pages)
+def in_node(script, **given):
+    path = Path(__file__).with_name(script)
+    ran = mcprig(path, packed().folder, json.dumps(given), program=["node"], env=WITH_THIS_ENGINE)
+    assert ran.code == 0, ran.err
+    return ran.json
+
+
+def javascript(row, model, ui):
+    options = {"model": model and entry(model), "tools": "run", "deny": row.deny}
+    outcome = in_node(
+        "perform.cjs", server=command(*row.server), flags=row.flags, step=row.step, agent=options
+    )
+    return outcome["verdict"], summary(outcome["findings"])
+
+
+def javascript_spec_file(row, model, ui):
+    write_spec(row, model)
+    trial, whole = in_node("describe_specs.cjs", flags=row.flags)
+    assert trial == (row.verdict if row.verdict in ("passed", "skipped") else "failed")
+    assert (whole == "passed") == (mcprig("show", "--json").json["verdict"] == "passed")
+    return last_run()
+
+
+FRONT_ENDS = (
+    *(command_line, python, pytest_fixture, pytest_spec_file, serve, pages),
+    *(javascript, javascript_spec_file),
+)

@@ -2,12 +2,13 @@
 
 import pytest
 
+from mcprig.bridge.options import camel_case
 from mcprig.core.flags import SHARED_FLAGS
 from mcprig.core.settings import RunSettings
 from mcprig.serve.server import TOOLS
 from mcprig.testing.targets import ConnectOptions
 from tests.contract.surface import every_command, flags_of
-from tests.support import write_spec
+from tests.support import ROOT, write_spec
 from tests.web.support import Visitor
 
 
@@ -23,4 +24,5 @@ def test_every_front_end_offers_it(name, ui, pytestconfig):
     for tool in ("check_server", "fuzz_server", "run_spec"):
         assert first + "".join(map(str.title, others)) in TOOLS[tool].definition["inputSchema"]["properties"]
     assert f'name="{name}"' in Visitor(ui()).get("/suite?file=mcprig.yaml")[1]
+    assert f"  {camel_case(name)}?: " in (ROOT / "js/src/client/options.ts").read_text()
     assert pytestconfig.getini(f"mcprig_{name}") in (False, [])

@@ -1,6 +1,6 @@
 import { engine, type Handle } from "../engine/engine.js";
 import { withSurroundings } from "../engine/surroundings.js";
-import { at, type Finding, NoVerdict, requireNoOthers } from "../errors.js";
+import { at, type Finding, NoVerdict, unknownOption } from "../errors.js";
 import type { Json, JsonObject } from "../json.js";
 import { runningTest } from "../running-test.js";
 import type { Prompt, Resource, ResourceTemplate, ServerInfo, Tool } from "./catalog.js";
@@ -206,7 +206,8 @@ export class Client {
     { timeout, signal, ...others }: RequestOptions = {},
     convert: (line: Handle["engine"], sent: Json) => T = (_, sent) => sent,
   ): Promise<T> {
-    requireNoOthers(others, "a request");
+    const unknown = unknownOption(others, "a request");
+    if (unknown) return Promise.reject(unknown);
     const { engine: line, id: client } = this.#handle;
     const request = line.start(`clients/${method}`, { client, ...params, timeout }, signal);
     const answer = request.answer.then((sent) => convert(line, sent));

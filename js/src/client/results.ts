@@ -1,5 +1,4 @@
 import type { Engine, Handle } from "../engine/engine.js";
-import { UsageError } from "../errors.js";
 import { isObject, type Json, type JsonObject } from "../json.js";
 
 export interface Notification {
@@ -46,7 +45,7 @@ export interface Result<Data = Json> {
   readonly duration: number;
   /** Those that came while it ran. */
   readonly notifications: Notification[];
-  /** Those that the server made to its API while it ran. It takes the option `upstream`. */
+  /** Those that the server made to its API while it ran. Without the option `upstream` it is undefined. */
   readonly requests: UpstreamRequest[];
 }
 
@@ -90,13 +89,9 @@ export function resultFrom<Extra extends JsonObject>(engine: Engine, sent: JsonO
     raw: { value: sent.raw },
     duration: { value: sent.duration },
     notifications: { value: sent.notifications },
-    requests: { get: () => sent.requests ?? notIntercepted() },
+    requests: { value: sent.requests },
   });
   return withHandle(result as Result & Extra, engine.handle(sent.handle));
-}
-
-function notIntercepted(): never {
-  throw new UsageError("the server's requests are not intercepted. Give connect() `upstream: true`.");
 }
 
 export function toolResultFrom(engine: Engine, sent: JsonObject): ToolResult {

@@ -59,8 +59,8 @@ function withData(matcher: string, expected: unknown, { data }: Result): Matcher
 }
 
 /** A predicate may hold for any of several calls or requests, so it is tried on each. */
-function forAnyOf(candidates: () => Json[], expected: unknown): Json[] {
-  const actuals = hasPredicate(expected) ? candidates() : [];
+function forAnyOf(candidates: Json[] | undefined, expected: unknown): Json[] {
+  const actuals = hasPredicate(expected) ? (candidates ?? []) : [];
   return (actuals.length > 0 ? actuals : [undefined]).map((actual) => resolved(expected, actual));
 }
 
@@ -113,14 +113,14 @@ export const MATCHERS = {
     if ("count" in details && hasPredicate(details)) {
       throw new UsageError("`count` cannot go with an asymmetric matcher. Count the result's `requests`.");
     }
-    const alternatives = forAnyOf(() => result.requests, details);
+    const alternatives = forAnyOf(result.requests, details);
     return { matcher: "to_have_requested", alternatives: alternatives.map((each) => [[request], each]) };
   },
   toHaveMadeNoRequest: (_: Result) => call("to_have_made_no_request"),
   /** An agent called the tool, with at least these arguments. Strings match whatever their case. */
   toHaveCalled(result: Result, tool: string, ...args: [args?: JsonObject]): MatcherCall {
     if (given(args).length === 0) return call("to_have_called", [tool]);
-    const made = () => Reflect.get(result, "toolCalls")?.map((each: JsonObject) => each.args) ?? [];
+    const made = Reflect.get(result, "toolCalls")?.map((each: JsonObject) => each.args);
     return {
       matcher: "to_have_called",
       alternatives: forAnyOf(made, args[0]).map((each) => [[tool, each], {}]),

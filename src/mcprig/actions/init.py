@@ -23,6 +23,7 @@ from mcprig.core.target import ServerFlags
 from mcprig.core.templates import ENV, references
 from mcprig.core.upstream import UpstreamMode
 from mcprig.drafting.project import Project, detect_project, repository_root
+from mcprig.drafting.runner_file import runner_file
 from mcprig.drafting.workflow import AUTOMATIC_SECRET, secrets_for, workflow_for
 from mcprig.planning.servers import name_server
 from mcprig.planning.upstreams import made_up_variables
@@ -62,6 +63,7 @@ async def init(
         [*map(shlex.quote, tools.flags()), f"--spec {SPEC}" if has_stand_in else generator.server.words]
     )
     _add_workflow(result, project, spec, check, variables, source or _own_source())
+    _add_runner_file(result, project)
     run_options = generator.run_options()
     run_options = run_options if is_named else structs.replace(run_options, server=None)
     try:
@@ -101,8 +103,23 @@ def _add_workflow(
         for name, secret in secrets.items()
         if secret != AUTOMATIC_SECRET
     ]
-    if not source:
+    if not (source or project.has_npm_package):
         result.warnings.append("set the repository's variable MCPRIG_GIT_URL to where mcprig is cloned from")
+
+
+def _add_runner_file(result: InitCommandResult, project: Project) -> None:
+    """Without the npm package, the file would break the project's own test run."""
+    if project.test_runner is None:
+        return
+    path, text = runner_file(project, SPEC)
+    if not project.has_npm_package:
+        result.warnings.append(
+            f"to see these tests in {project.test_runner.title()} too, install mcprig's npm package and run "
+            "`mcprig init` again. `npm pack` makes its tarball, in the folder js of a clone of mcprig"
+        )
+    elif not path.exists():
+        create_file(path, text)
+        result.test_file = path.as_posix()
 
 
 def _command_of(project: Project) -> tuple[str, ...]:

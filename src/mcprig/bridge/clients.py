@@ -25,7 +25,7 @@ METHODS = (
 async def connect(scope: FileScope, target: JsonObject, options: JsonObject) -> JsonObject:
     given = target_from(scope, target)
     checked = options_from(scope, given, options)
-    core = ClientCore(server_for(given, checked), checked)
+    core = ClientCore(server_for(given, checked), checked, given)
     await core.open()
     scope.clients.add(core)
     return {"handle": scope.keep(core), "info": AsyncClient(core).info}

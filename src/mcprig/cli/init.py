@@ -25,6 +25,7 @@ def init(words: tuple[str, ...], **flags: Any) -> int:
     """Write mcprig.yaml from this project's server, run it, and add a GitHub workflow.
 
     With no server named, package.json or pyproject.toml says how it starts. Nothing is overwritten.
+    A project with mcprig's npm package also gets a file that shows the spec's tests in Vitest or Jest.
 
     \b
     Examples:
@@ -54,6 +55,8 @@ def _show(console: "Console", result: "InitCommandResult") -> None:
     show_written(console, result.spec)
     if result.workflow:
         console.line(f"Wrote {result.workflow}.")
+    if result.test_file:
+        console.line("Wrote ", result.test_file, ", which shows the spec's tests in your test runner.")
     for warning in result.warnings:
         console.paragraph(warning, label="to do  ", label_style="yellow")
     if result.report:

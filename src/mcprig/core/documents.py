@@ -106,6 +106,7 @@ class InitCommandResult(Document, kw_only=True):
     said_by: str | None  # the file that named it
     spec: WrittenSpec
     workflow: str | None = None
+    test_file: str | None = None  # for Vitest or Jest
     report: Report | None = None
     warnings: list[str] = []
 

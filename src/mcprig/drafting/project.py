@@ -25,6 +25,9 @@ class Project(Struct, kw_only=True):
     runtime: str | None = None  # node, bun, uv or python
     setup_commands: list[str] = []  # shell commands, for a fresh checkout
     missing_file: str | None = None  # a missing file that those commands would create
+    test_runner: str | None = None  # vitest or jest
+    has_npm_package: bool = False  # mcprig's is among its dependencies
+    is_module: bool = False  # its .js files are ES modules
 
 
 def detect_project() -> Project:
@@ -80,7 +83,11 @@ def _node_project() -> Project:
     needs_packages = package.get("dependencies") and not any(
         (folder / "node_modules").is_dir() for folder in (Path.cwd(), *Path.cwd().parents)
     )
+    installed = as_object(package.get("dependencies")) | as_object(package.get("devDependencies"))
     return Project(
+        test_runner=next((name for name in ("vitest", "jest") if name in installed), None),
+        has_npm_package="mcprig" in installed,
+        is_module=package.get("type") == "module",
         command=(*runner, *flags, entry) if entry else (),
         source_file="package.json",
         runtime="bun" if manager == "bun" else "node",

@@ -42,12 +42,16 @@ def workflow_for(
 
     If `source` is None, mcprig's git URL is read from a repository variable.
     """
-    env = {"MCPRIG_SOURCE": json.dumps(source) if source else "git+${{ vars.MCPRIG_GIT_URL }}"}
-    env |= {name: f"${{{{ secrets.{secret} }}}}" for name, secret in secrets.items()}
-    # uvx would put its own Python in front of the project's, which may be too old for mcprig.
-    install = 'uv tool install --python ">=3.11" "$MCPRIG_SOURCE"'
-    commands = [*project.setup_commands, *(_SANDBOX_SETUP if has_sandbox else ()), install]
-    commands += [f"mcprig check {check_arguments}", "mcprig run"]
+    env = {name: f"${{{{ secrets.{secret} }}}}" for name, secret in secrets.items()}
+    commands = [*project.setup_commands, *(_SANDBOX_SETUP if has_sandbox else ())]
+    if project.has_npm_package:
+        program = "npx --no-install mcprig"  # never a stranger's package of that name
+    else:
+        program = "mcprig"
+        env = {"MCPRIG_SOURCE": json.dumps(source) if source else "git+${{ vars.MCPRIG_GIT_URL }}"} | env
+        # uvx would put its own Python in front of the project's, which may be too old for mcprig.
+        commands.append('uv tool install --python ">=3.11" "$MCPRIG_SOURCE"')
+    commands += [f"{program} check {check_arguments}", f"{program} run"]
     steps = ["uses: actions/checkout@v4", "uses: astral-sh/setup-uv@v6"]
     steps += _setup_steps(project.runtime, folder)
     steps += (f"run: {_yaml_scalar(each)}" for each in commands)
@@ -64,7 +68,7 @@ def workflow_for(
                 if folder.parts
                 else ()
             ),
-            "    env:",
+            *(["    env:"] if env else ()),
             *(f"      {name}: {value}" for name, value in env.items()),
             "    steps:",
             *(f"      {each}" if each.startswith(" ") else f"      - {each}" for each in steps),

@@ -123,6 +123,13 @@ class LiveSession:
         self.findings += findings
         self.on_evidence([], findings)
 
+    def replace_findings(self, findings: list[Finding], operation: Operation[Any]) -> None:
+        """With their cause, which the session could not see."""
+        self.findings = [each for each in self.findings if each not in operation.findings[self]]
+        operation.findings[self] = []
+        self.report(findings, operation)
+        operation.decide()
+
     async def request(self, step: Step, timeout: float | None = None) -> tuple[Exchange, Observed]:
         """For use within `perform`. What is observed has the notifications that came for this request."""
         client = await prepare_request(step, self.session)

@@ -227,7 +227,7 @@ class ClientContextManager:
 
     def __init__(self, target: Any, options: ConnectOptions) -> None:
         self._server = server_for(target, options)
-        self._options = options
+        self._target, self._options = target, options
         self._entered: list[ClientCore] = []
 
     if not TYPE_CHECKING:
@@ -237,7 +237,7 @@ class ClientContextManager:
             raise AttributeError(f"what connect() gives has no {name!r}.{hint}")
 
     def __enter__(self) -> Client:
-        wait_for((session := ClientCore(self._server, self._options)).open())
+        wait_for((session := ClientCore(self._server, self._options, self._target)).open())
         self._entered.append(session)
         return Client(session)
 
@@ -248,7 +248,7 @@ class ClientContextManager:
         caller, server = CallerLoop(), self._server
         if isinstance(server.target, ServerObject):  # where the test's own connections and mocks live
             server = structs.replace(server, target=structs.replace(server.target, loop=caller.loop))
-        session = ClientCore(server, self._options)
+        session = ClientCore(server, self._options, self._target)
         session.handlers.caller = caller
         await caller.wait_for(session.open())
         self._entered.append(session)

@@ -38,8 +38,9 @@ from mcprig.testing.results import (
     notification_of,
 )
 from mcprig.testing.scope import RunningTest
-from mcprig.testing.targets import ConnectOptions, require_positive, settings_for
+from mcprig.testing.targets import ConnectOptions, ListeningServer, require_positive, settings_for
 from mcprig.testing.unreceived import CallReceiver, UnreceivedFaults, async_receiver
+from mcprig.wire.errors import WireError
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Result)
@@ -56,8 +57,9 @@ def _close_open_sessions() -> None:
 
 
 class ClientCore:
-    def __init__(self, server: Server, options: ConnectOptions) -> None:
+    def __init__(self, server: Server, options: ConnectOptions, target: object) -> None:
         self.server = server
+        self._listening = target if isinstance(target, ListeningServer) else None
         self.handlers = RequestHandlers(options)
         self.history: list[ToolCall] = []
         self.last_test: str | None = None
@@ -105,7 +107,11 @@ class ClientCore:
         test = RunningTest.current
         began_in_test = test is not None and not test.has_ended
         try:
-            return self.value_of(await self.live.perform(work))
+            operation = await self.live.perform(work)
+            is_unanswered = isinstance(operation.error, WireError)
+            if is_unanswered and self._listening and (crash := await self._listening._crash()):
+                self.live.replace_findings([crash], operation)
+            return self.value_of(operation)
         except ServerFault as fault:
             if began_in_test and test and test.has_ended:
                 self._unreceived.add(CallReceiver(test, has_left=True), fault)

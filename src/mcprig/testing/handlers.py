@@ -3,7 +3,7 @@ request's params.
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from inspect import isawaitable
 from pathlib import Path
@@ -25,7 +25,7 @@ class RequestHandlers:
         self.error: BaseException | None = None  # one that a handler raised, for the call that it was serving
         self.answers = ClientAnswers(
             roots=self._answer(options.get("roots"), _roots),
-            sampling=self._answer(options.get("sampling"), sampling_result),
+            sampling=self._answer(options.get("sampling"), _sampling),
             elicitation=self._answer(options.get("elicitation"), _elicitation),
             declared=CAPABILITIES if options.get("apps") else None,
         )
@@ -71,7 +71,15 @@ def _roots(given: Any) -> JsonObject:
         path = Path(each).resolve()
         return {"uri": path.as_uri(), "name": path.name}
 
+    if not isinstance(given, str | Path | Iterable):
+        raise UsageError(f"roots are a list of folders or URIs, not {given!r}")
     return {"roots": list(map(root, [given] if isinstance(given, str | Path) else given))}
+
+
+def _sampling(given: Any) -> JsonObject:
+    if not isinstance(given, str | dict):
+        raise UsageError(f"the answer to sampling is a text or a whole result, not {given!r}")
+    return sampling_result(given)
 
 
 def _elicitation(given: Any) -> JsonObject:

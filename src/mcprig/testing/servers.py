@@ -9,11 +9,13 @@ from msgspec import structs
 
 from mcprig.core.errors import UsageError
 from mcprig.core.evidence import stderr_in
+from mcprig.core.finding import Finding
 from mcprig.core.limits import Limits
 from mcprig.core.secrets import Redactor
 from mcprig.core.target import Endpoint, Readiness, Server
 from mcprig.core.text import last_lines
 from mcprig.planning.servers import name_server
+from mcprig.rules.liveness import SERVER_STAYS_UP
 from mcprig.testing.errors import NoVerdict, ServerFault
 from mcprig.testing.portal import CallerLoop, wait_for
 from mcprig.testing.targets import (
@@ -85,6 +87,14 @@ class RunningServer(ListeningServer):
         raise ServerFault(
             f"{server.label} did not start: {problem}\n{last_lines(self.output) or ''}".rstrip()
         )
+
+    async def _crash(self) -> Finding | None:
+        if self._is_running:
+            await self._host.notice_exit()
+        if not self._host.has_crashed:
+            return None
+        message = f"the server {self._host.how_it_exited}"
+        return SERVER_STAYS_UP.finding(message, cause="exit", stderr=last_lines(self.output))
 
     async def _stop(self, error: BaseException | None) -> str | None:
         """Describes the crash, if there was one."""

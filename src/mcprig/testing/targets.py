@@ -11,6 +11,7 @@ from msgspec import structs
 
 from mcprig.core.credentials import merged
 from mcprig.core.errors import UsageError, did_you_mean
+from mcprig.core.finding import Finding
 from mcprig.core.jsonvalue import JsonObject
 from mcprig.core.limits import Limits
 from mcprig.core.protocol import LEGACY, REVISIONS, Era
@@ -36,6 +37,10 @@ class ListeningServer(ABC):
     @property
     @abstractmethod
     def url(self) -> str: ...
+
+    @abstractmethod
+    async def _crash(self) -> Finding | None:
+        """Asked after a request has failed. A client knows only the URL, and cannot see the program exit."""
 
 
 class ConnectOptions(TypedDict, total=False):

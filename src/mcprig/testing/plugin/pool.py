@@ -92,7 +92,7 @@ class SessionPool:
         own = {name: value for name, value in given.items() if name != "server"}
         own |= {"env": {**common["env"], **own["env"]}} if "env" in own and "env" in common else {}
         options = cast(ConnectOptions, {**common, **own})
-        session = ClientCore(server_for(target, options), options)
+        session = ClientCore(server_for(target, options), options, target)
         wait_for(session.open())
         return session
 

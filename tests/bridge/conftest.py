@@ -1,0 +1,15 @@
+import os
+
+import pytest
+
+from tests.bridge.package import FOR_OUR_TESTS, OLDER_RUNNERS, Project, installed
+
+
+@pytest.fixture
+def project(request, tmp_path_factory):
+    """It has Vitest 4 and Jest 30, or with the parameter "older", Vitest 3 and Jest 29."""
+    base, name = tmp_path_factory.getbasetemp(), getattr(request, "param", "latest")
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    return Project(
+        installed(shared / f"node-{name}", *FOR_OUR_TESTS, *(OLDER_RUNNERS if name == "older" else ()))
+    )

@@ -1,0 +1,183 @@
+"""Whatever a test or a runner does, nothing hangs and no process is left."""
+
+import os
+import signal
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.bridge.package import WITH_THIS_ENGINE, packed
+from tests.support import command, mcprig, processes_in, quick_if, wait_until
+
+FORGETFUL = """
+import { appendFileSync } from "node:fs";
+import { connect, createScriptedModel, startServer } from "mcprig";
+import { createMcpHandler } from "@modelcontextprotocol/server";
+import { createServer, UNRULY, UNRULY_OVER_HTTP } from "./support.js";
+
+test("closes nothing", async () => {
+  const { data: pid } = await (await connect(UNRULY)).call("pid");
+  await connect(createServer);
+  await connect(await startServer(createMcpHandler(createServer)), { protocol: "legacy" });
+  await startServer(UNRULY_OVER_HTTP);
+  await createScriptedModel([{ steps: [{ say: "Hi" }] }]);
+  appendFileSync("servers", `${pid}\\n`);
+  if (process.env.STAYS) await new Promise(() => {});
+});
+"""
+UNDER_MOCKS = """
+jest.mock("node:child_process");
+jest.mock("node:fs");
+jest.mock("node:readline");
+jest.useFakeTimers();
+
+test.each([1, 2])("with its modules reset", async () => {
+  jest.resetModules();
+  require("mcprig/jest");
+  await using server = await require("mcprig").connect("node test/stdio-server.cjs");
+  expect(await server.call("pid")).toBeSuccessfulToolResult();
+});
+"""
+
+
+def servers_started():
+    return list(map(int, Path("servers").read_text().split())) if Path("servers").exists() else []
+
+
+def engines(folder):
+    return [each for each in processes_in(folder) if each.cmdline()[-1:] == ["bridge"]]
+
+
+@contextmanager
+def running(words, **env):
+    environment = os.environ | WITH_THIS_ENGINE | {"CI": ""} | env
+    with subprocess.Popen(words, env=environment, stdin=subprocess.PIPE, start_new_session=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize(
+    ("project", "runner", "flags"),
+    [
+        quick_if(version == "latest" and is_quick, version, runner, flags)
+        for version in ("latest", "older")
+        for is_quick, runner, flags in (
+            (True, "vitest", "--pool=forks"),
+            (False, "vitest", "--pool=threads"),
+            (False, "vitest", "--pool=vmThreads"),
+            (False, "vitest", "--no-isolate"),
+            (True, "jest", "--detectOpenHandles"),
+            (False, "jest", "--maxWorkers=2"),
+        )
+    ],
+    indirect=["project"],
+)
+def test_a_forgotten_close_leaves_nothing(project, runner, flags, folder):
+    project.write(FORGETFUL)
+    project.write(FORGETFUL, "b.test.ts")
+    ran = project.run(runner, flags)
+
+    ran.assert_passed(at_least=2)
+    for complaint in ("open handle", "did not exit", "failed to exit", "prevent", "Warning"):
+        assert complaint not in ran.output
+    wait_until(lambda: not processes_in(folder), 10)
+
+
+def test_mocked_and_reset_modules_do_not_reach_the_engine(project):
+    project.write(UNDER_MOCKS)
+
+    project.run("jest").assert_passed(at_least=2)
+
+
+@pytest.mark.parametrize(
+    ("runner", "number"), [("vitest", signal.SIGKILL), quick_if(False, "jest", signal.SIGINT)]
+)
+def test_a_killed_worker_leaves_nothing(project, runner, number, folder):
+    project.write(FORGETFUL)
+    with running(project.command(runner, "--testTimeout=60000"), STAYS="1"):
+        wait_until(servers_started, 60)
+        (engine,) = engines(folder)
+        engine.parent().send_signal(number)
+
+        wait_until(lambda: not processes_in(folder))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("words", [("jest", "--watchAll", "--runInBand"), ("vitest", "--watch")])
+def test_watch_mode_piles_nothing_up(project, words, folder):
+    project.write(FORGETFUL)
+    watching = [word for word in project.command(*words, "--testTimeout=60000") if word != "run"]
+    with running(watching) as process:
+        for runs in (1, 2, 3):
+            wait_until(lambda runs=runs: len(servers_started()) >= runs, 60)
+            wait_until(lambda: not any(map(psutil.pid_exists, servers_started()[:-1])))
+            project.write(FORGETFUL + "\n" * runs)
+        assert len(engines(folder)) <= 2
+        process.send_signal(signal.SIGINT)
+
+        wait_until(lambda: not processes_in(folder))
+
+
+def script(source, env=WITH_THIS_ENGINE):
+    first = (
+        f"const mcprig = require({str(packed().folder)!r}), SERVER = {command('legacy', 'waits_at_a_gate')};"
+    )
+    return mcprig("-e", f"{first} (async () => {{ {source} }})()", program=["node"], env=env)
+
+
+def test_with_no_runner_the_process_ends_by_itself_and_after_its_servers(folder):
+    ran = script(
+        "mcprig.expectToolResult(await (await mcprig.connect(SERVER)).request('ping')).toHaveNoError()"
+    )
+
+    assert (ran.code, ran.err) == (0, "")
+    assert not processes_in(folder)
+
+
+def test_a_dead_engine_is_named_and_replaced(folder):
+    ran = script(
+        """
+        const server = await mcprig.connect(SERVER);
+        const result = await server.request("ping");
+        const waiting = server.waitForNotification("never");
+        const children = require("fs").readdirSync(`/proc/${process.pid}/task`)
+          .map((task) => require("fs").readFileSync(`/proc/${process.pid}/task/${task}/children`, "utf8"));
+        process.kill(Number(children.join("")), "SIGKILL");
+        for (const attempt of [() => mcprig.expectToolResult(result).toHaveNoError(), () => waiting]) {
+          try { await attempt() } catch (error) { console.log(error.name, error.message) }
+        }
+        console.log((await mcprig.connect(SERVER)).info.name);
+        """
+    )
+
+    dead = f"EngineError the program in MCPRIG ({WITH_THIS_ENGINE['MCPRIG']}) was killed by SIGKILL"
+    assert ran.out.splitlines() == [dead, dead, "sound"], ran.err
+    wait_until(lambda: not processes_in(folder))
+
+
+@pytest.mark.parametrize(
+    ("program", "words"),
+    [
+        (
+            """echo '{"id": 0, "result": {"bridge": 1, "version": "9.0"}}'; exec sleep 60""",
+            "is mcprig 9.0 with",
+        ),
+        ("""echo "mcprig: No such command 'bridge'." >&2; exit 2""", "is an older mcprig"),
+        ("exec cat", "does not answer as mcprig does"),
+        ("echo broken >&2; exit 5", "exited with status 5\nbroken"),
+        (None, "cannot be started"),
+    ],
+)
+def test_a_program_that_is_not_this_engine_is_named(program, words, folder):
+    if program:
+        Path("an engine").write_text(f"#!/bin/sh\n{program}\n")
+        Path("an engine").chmod(0o755)
+    ran = script("", {"MCPRIG": str(folder / "an engine")})
+
+    assert f"EngineError: the program in MCPRIG ({folder}/an engine) {words}" in ran.err
+    wait_until(lambda: not processes_in(folder))

@@ -1,0 +1,151 @@
+"""The tarball sets up its own engine, outside the checkout."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from mcprig import __version__, connect
+from tests.bridge.package import EXAMPLE, WITH_THIS_ENGINE, packed
+from tests.support import ROOT, mcprig, need, processes_in, stdio, wait_until
+
+NPX = ["npx", "--no-install", "mcprig"]
+SETTING_UP = "mcprig: setting up its engine"
+
+
+def only(*programs):
+    """Variables under which these are the only programs beside Node, and the cache is empty."""
+    Path("bin").mkdir()
+    for program in (*map(need, ("node", "npx", "sh")), *programs):
+        Path("bin", Path(program).name).symlink_to(program)
+    return {"PATH": str(Path("bin").absolute()), "MCPRIG_CACHE": str(Path("cache").absolute()), "MCPRIG": ""}
+
+
+def with_python(*programs):
+    env = only(*programs)
+    Path("bin/python3").symlink_to(Path(sys.executable).resolve())
+    return env
+
+
+def with_uv():
+    return with_python(Path(sys.executable).with_name("uv")) | {"UV_PYTHON_DOWNLOADS": "never"}
+
+
+def test_the_tarball_is_of_this_version_and_runs_nothing_as_it_is_installed():
+    manifest = json.loads((packed().folder / "package.json").read_text())
+    with tarfile.open(packed().tarball) as archive:
+        names = archive.getnames()
+
+    assert manifest["version"].replace("-dev.", ".dev") == __version__
+    assert not manifest["scripts"].keys() & {"preinstall", "install", "postinstall", "prepare"}
+    assert f"package/dist/python/mcprig-{__version__}-py3-none-any.whl" in names
+
+
+def test_the_example_passes_in_both_runners_with_an_engine_that_its_workers_set_up_once(project):
+    shutil.copytree(EXAMPLE / "test", "test", dirs_exist_ok=True)
+    env = with_uv()
+
+    first = project.run("jest", "--maxWorkers=3", env=env)
+    first.assert_passed(at_least=50)
+    second = project.run("vitest", env=env)
+    second.assert_passed(at_least=50)
+
+    assert (first.output.count(SETTING_UP), second.output.count(SETTING_UP)) == (1, 0)
+    assert len(list(Path("cache").iterdir())) == 1
+    assert mcprig("check", "--", "node", "build/index.js", program=NPX, env=env).code == 0
+    assert mcprig("run", "absent.yaml", program=NPX, env=env).code == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("project", ["older"], indirect=True)
+def test_the_example_passes_in_the_older_runners_too(project):
+    shutil.copytree(EXAMPLE / "test", "test", dirs_exist_ok=True)
+
+    for runner in ("jest", "vitest"):
+        project.run(runner).assert_passed(at_least=50)
+
+
+def launcher():
+    return ["node", str(packed().folder / "dist/bin.js")]
+
+
+def test_with_neither_uv_nor_python_one_line_says_what_to_install():
+    ran = mcprig("--version", program=launcher(), env=only())
+
+    assert (ran.code, ran.err.count("\n")) == (3, 1)
+    assert "uv" in ran.err
+    assert "Python 3.11" in ran.err
+    assert not list(Path("cache").iterdir())
+
+
+def test_an_installation_that_fails_says_why_and_leaves_nothing():
+    env = with_uv() | {"UV_OFFLINE": "1", "UV_NO_CACHE": "1"}
+    ran = mcprig("--version", program=launcher(), env=env)
+
+    assert ran.code == 3
+    assert "could not install its engine" in ran.err
+    assert "aiohttp" in ran.err or "network" in ran.err.split("run again.")[1]
+    assert not list(Path("cache").iterdir())
+
+
+def test_a_cache_that_cannot_be_written_is_named():
+    Path("file").touch()
+    ran = mcprig("--version", program=launcher(), env={"MCPRIG": "", "MCPRIG_CACHE": "file/cache"})
+
+    assert ran.code == 3
+    assert "MCPRIG_CACHE can name another folder" in ran.err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("installer", ["uv", "pip"])
+def test_a_killed_set_up_is_taken_over_and_an_extra_is_installed_when_it_is_needed(installer, folder):
+    env = with_uv() if installer == "uv" else with_python()
+    with subprocess.Popen([*launcher(), "--version"], env=os.environ | env, start_new_session=True) as first:
+        wait_until(lambda: list(Path("cache").glob("*.lock/*/engine")))
+        os.killpg(first.pid, signal.SIGKILL)
+
+    assert __version__ in mcprig("--version", program=launcher(), env=env).out
+    assert "when it is first needed" in mcprig("doctor", program=launcher(), env=env).out
+    serving = [*launcher(), "serve", "--toolset", "bench"]
+    with connect(serving, env=env, inherit_env=True, startup_timeout=200) as server:
+        assert "check_server" in [tool.name for tool in server.list_tools()]
+        assert "installing what mcprig serve needs" in server.stderr
+    wait_until(lambda: not processes_in(folder))
+
+
+def test_the_launcher_passes_on_a_signal_and_never_starts_itself_for_ever(folder):
+    words = [*launcher(), "call", "wait", *stdio("legacy", "waits_at_a_gate")]
+    with subprocess.Popen(words, env=os.environ | WITH_THIS_ENGINE, stdin=subprocess.DEVNULL) as process:
+        wait_until(Path("calls").exists)
+        process.terminate()
+        assert process.wait(30) == 130
+    wait_until(lambda: not processes_in(folder))
+
+    itself = mcprig("--version", program=launcher(), env=only() | {"MCPRIG": " ".join(launcher())})
+    assert (itself.code, itself.err.count("\n")) == (3, 1)
+
+
+@pytest.mark.slow
+def test_the_file_that_init_writes_runs(project):
+    Path("mcprig.yaml").unlink()
+    shutil.copy(EXAMPLE / "test/notes.test.ts", "test")
+    done = mcprig("init", "--json", program=NPX, env=WITH_THIS_ENGINE)
+
+    assert done.json["test_file"] == "test/mcprig.test.ts"
+    assert project.run("vitest", "mcprig").statuses()["the run as a whole"] == "passed"
+
+
+@pytest.mark.slow
+def test_npm_pack_works_in_a_fresh_clone_with_no_uv():
+    subprocess.run(["git", "clone", "--quiet", ROOT, "clone"], check=True)
+    folders = [each for each in os.environ["PATH"].split(os.pathsep) if not shutil.which("uv", path=each)]
+    path = os.pathsep.join([str(Path(sys.executable).resolve().parent), *folders])
+    ran = mcprig("pack", "--json", "./clone/js", program=[need("npm")], env={"PATH": path})
+
+    assert any(file["path"].endswith(".whl") for file in ran.json[0]["files"]), ran.err
