@@ -1,5 +1,5 @@
 // Builds dist/: the compiled source, the engine's wheel with the pins of what it needs, and the manual.
-import { execFileSync } from "node:child_process";
+import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { copyFileSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -10,7 +10,10 @@ const repository = join(home, "..");
 const payload = join(home, "dist", "python");
 
 // `npm pack` prints the tarball's name on stdout, so nothing else may.
-const run = (program, ...words) => execFileSync(program, words, { cwd: home, stdio: ["ignore", 2, 2] });
+function run(program, ...words) {
+  const { status } = spawnSync(program, words, { cwd: home, stdio: ["ignore", 2, 2] });
+  if (status !== 0) process.exit(1); // it has said why
+}
 
 const compiler = join(home, "node_modules", "typescript", "bin", "tsc");
 if (!existsSync(compiler)) {
@@ -19,6 +22,7 @@ if (!existsSync(compiler)) {
 }
 rmSync(join(home, "dist"), { recursive: true, force: true });
 run(process.execPath, compiler);
+copyFileSync(join(home, "dist", "properties.d.ts"), join(home, "dist", "properties.d.mts"));
 
 const { findInstaller } = await import("../dist/engine/installer.js");
 try {

@@ -1,4 +1,5 @@
 // A server and its client together, under the names that @mcp-apps-kit/testing has.
+
 import { type Client, connect } from "./client/client.js";
 import type { HttpApp } from "./client/http-app.js";
 import type { ConnectOptions } from "./client/options.js";
@@ -10,6 +11,7 @@ import {
   startServer,
 } from "./client/start-server.js";
 import { requireNoOthers, UsageError } from "./errors.js";
+import { disposer } from "./running-test.js";
 
 /** The history is always kept, so `trackHistory` changes nothing. */
 export type TestClientOptions = ConnectOptions & { trackHistory?: boolean };
@@ -81,7 +83,7 @@ export async function createTestEnvironment(options: TestEnvironmentOptions): Pr
     throw error;
   });
   const cleanup = () => client.close().finally(server.stop);
-  return { server, client, cleanup, [Symbol.asyncDispose]: cleanup };
+  return { server, client, cleanup, [Symbol.asyncDispose]: disposer(cleanup) };
 }
 
 export class TestEnvironmentBuilder {

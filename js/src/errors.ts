@@ -63,10 +63,9 @@ export function errorFrom({ message, data }: ErrorObject): McprigError {
 
 /** Gives the error the stack of `site`, so that a runner shows the test's line for it. */
 export function at<E extends Error>(site: Error, error: E): E {
-  const frames = (site.stack ?? "")
-    .split("\n")
-    .slice(1)
-    .filter((frame) => !frame.includes(__dirname));
+  const { stack = "", message } = site;
+  const lines = stack.slice(stack.indexOf(message) + message.length).split("\n");
+  const frames = lines.filter((line) => /^\s+at /.test(line) && !line.includes(__dirname));
   error.stack = [`${error.name}: ${error.message}`, ...frames].join("\n");
   return error;
 }

@@ -1,8 +1,9 @@
 import type {} from "expect";
 import "./index.js";
 import type { Json } from "./json.js";
+import { useRunner } from "./runner.js";
 import { type McpMatchers, runnerMatchers } from "./runners/matchers.js";
-import { beginTest, endTest, RunningTest, useRunner, verifyServers } from "./running-test.js";
+import { beginTest, endTest, RunningTest, verifyServers } from "./running-test.js";
 
 export { describeCheck, describeEval, describeSpecs } from "./index.js";
 
@@ -28,16 +29,21 @@ export function setupJestMatchers(): void {
   expect.extend(runnerMatchers(true));
 }
 
-const isConcurrent = () => expect.getState().currentConcurrentTestName?.() !== undefined;
+function currentKey(): unknown {
+  const { currentTestIdentity, currentConcurrentTestName } = expect.getState();
+  return currentTestIdentity?.() ?? currentConcurrentTestName?.();
+}
 
 setupJestMatchers();
-useRunner({ describe, test, collectsAsync: false, isConcurrent, state: () => expect.getState() });
+useRunner({ describe, test, collectsAsync: false, currentKey, state: () => expect.getState() });
 
 // Jest refuses a hook once the tests have begun, which is when a test that resets its modules may load this.
 if (expect.getState().currentTestName === undefined) {
-  beforeEach(() =>
-    beginTest(isConcurrent() ? undefined : new RunningTest(expect.getState().currentTestName)),
-  );
-  afterEach(endTest);
+  beforeEach(() => {
+    const { currentConcurrentTestName, currentTestName } = expect.getState();
+    const key: Json = currentKey();
+    beginTest(key, new RunningTest(currentConcurrentTestName?.() ?? currentTestName, key?.failing));
+  });
+  afterEach(() => endTest(currentKey()));
   afterAll(verifyServers);
 }

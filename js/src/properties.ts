@@ -6,6 +6,7 @@ import { engine } from "./engine/engine.js";
 import { at, EngineError, ExpectationFailed, NoVerdict, requireNoOthers, UsageError } from "./errors.js";
 import { isObject, type JsonObject, kindOf } from "./json.js";
 import { expectToolResult } from "./matchers/standalone.js";
+import { mustBeAwaited } from "./running-test.js";
 
 let loaded: typeof import("fast-check") | undefined;
 
@@ -72,22 +73,36 @@ export type PropertyOptions<T = unknown> = Pick<Parameters<[T]>, "numRuns" | "se
  * Rejects for the smallest value on which `predicate` throws, or gives an error result or anything falsy but
  * undefined.
  */
-export async function forAllInputs<T>(
+export function forAllInputs<T>(
   values: Arbitrary<T>,
   predicate: (value: T) => unknown,
   options: PropertyOptions<T> = {},
+): Promise<void> {
+  return mustBeAwaited("forAllInputs()", search(values, predicate, options));
+}
+
+function requireHeld(outcome: unknown): void {
+  if (handleOf(outcome) && isObject(outcome) && "isError" in outcome)
+    expectToolResult(outcome).toHaveNoError();
+  // Vitest's matchers give an object that throws for a property which it lacks.
+  const own = (key: string) => (isObject(outcome) && Object.hasOwn(outcome, key) ? outcome[key] : undefined);
+  const hasFailed = !outcome || own("isError") === true || own("pass") === false;
+  if (hasFailed && outcome !== undefined) {
+    throw new ExpectationFailed(`the predicate gave ${fastCheck().stringify(outcome)}`);
+  }
+}
+
+async function search<T>(
+  values: Arbitrary<T>,
+  predicate: (value: T) => unknown,
+  options: PropertyOptions<T>,
 ): Promise<void> {
   const site = new Error();
   const { numRuns = 100, seed, path, timeout, ...others } = options;
   requireNoOthers(others, "forAllInputs()");
   if (!(numRuns >= 1)) throw new UsageError("numRuns is at least 1");
   const { asyncProperty, check, stringify } = fastCheck();
-  const property = asyncProperty(values, async (value) => {
-    const outcome = await predicate(value);
-    if (handleOf(outcome)) expectToolResult(outcome).toHaveNoError();
-    else if (outcome !== undefined && !outcome)
-      throw new ExpectationFailed(`the predicate gave ${stringify(outcome)}`);
-  });
+  const property = asyncProperty(values, async (value) => requireHeld(await predicate(value)));
   const run = await check(property, {
     numRuns,
     timeout,
@@ -102,5 +117,8 @@ export async function forAllInputs<T>(
   const message =
     `the property fails for ${stringify(run.counterexample[0])}. To see it again: { seed: ${run.seed} }\n` +
     (cause?.message ?? stringify(thrown));
-  throw at(site, new ExpectationFailed(message, Reflect.get(cause ?? {}, "findings")));
+  throw at(
+    cause && !(cause instanceof ExpectationFailed) ? cause : site,
+    new ExpectationFailed(message, Reflect.get(cause ?? {}, "findings")),
+  );
 }

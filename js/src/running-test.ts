@@ -1,18 +1,17 @@
 // The test that is running, if mcprig/vitest or mcprig/jest is there to say. It fails for what it leaves undone.
 import { runningEngine } from "./engine/engine.js";
-import { at, McprigError, UsageError } from "./errors.js";
+import { at, McprigError, NoVerdict, UsageError } from "./errors.js";
 import { perFile } from "./per-file.js";
+import { findRunner } from "./runner.js";
 
-export interface PendingRequest {
-  /** Cancels it, and gives the error for the test that has left it. */
-  abandon(): Promise<Error>;
-}
+/** Asked as the test ends, for the error that it is to fail with. */
+export type Unfinished = () => Error | Promise<Error>;
 
 export class RunningTest {
-  readonly pending = new Set<PendingRequest>();
-  /** What nothing has looked at yet, with the error for it. */
-  readonly unread = new Map<object, Error>();
+  readonly unfinished = new Set<Unfinished>();
   snapshots = 0;
+  /** Another test has run beside it. */
+  hasOverlapped = false;
 
   constructor(
     readonly name: string,
@@ -20,61 +19,33 @@ export class RunningTest {
   ) {}
 }
 
-/** What this package needs of a test runner. */
-export interface Runner {
-  describe: TestFunction;
-  test: TestFunction;
-  /** Whether `describe` waits for an async body. */
-  collectsAsync: boolean;
-  /** Among concurrent tests, nothing says whose a call is. */
-  isConcurrent?(): boolean;
-  state(): { testPath?: string; snapshotState?: unknown };
-}
+const running = perFile("tests", () => new Map<unknown, RunningTest>());
 
-type Declare = (name: string, body: () => void | Promise<void>) => unknown;
-export type TestFunction = Declare & { skip: Declare };
-
-const file = perFile<{ runner?: Runner; test?: RunningTest }>("test", () => ({}));
-
-export function useRunner(runner: Runner): void {
-  file.runner = runner;
-}
-
-/** Without mcprig/vitest or mcprig/jest, the runner's globals serve. */
-export function findRunner(): Runner | undefined {
-  const [describe, test, expect] = ["describe", "test", "expect"].map((name) =>
-    Reflect.get(globalThis, name),
-  );
-  if (file.runner || !describe?.skip) return file.runner;
-  return { describe, test, collectsAsync: false, state: () => expect?.getState?.() ?? {} };
-}
-
-export function requireRunner(user: string): Runner {
-  const runner = findRunner();
-  if (!runner) throw new UsageError(`${user}() needs a runner. Import it from mcprig/vitest or mcprig/jest.`);
-  return runner;
-}
-
+/** Of concurrent tests, only Jest 30 can say which one is asking. */
 export function runningTest(): RunningTest | undefined {
-  return file.runner?.isConcurrent?.() ? undefined : file.test;
+  const runner = findRunner();
+  if (runner?.currentKey) return running.get(runner.currentKey());
+  const [only] = running.values();
+  return only?.hasOverlapped ? undefined : only;
 }
 
-export function beginTest(test: RunningTest | undefined): void {
-  file.test = test;
+export function beginTest(key: unknown, test: RunningTest): void {
+  running.set(key, test);
+  if (running.size === 1) return;
+  for (const each of running.values()) each.hasOverlapped = true;
 }
 
-export async function endTest(): Promise<void> {
-  const { pending = [], unread } = file.test ?? {};
-  file.test = undefined;
-  const errors = [
-    ...(unread?.values() ?? []),
-    ...(await Promise.all([...pending].map((each) => each.abandon()))),
-  ];
-  await verifyServers().catch((error: Error) => errors.unshift(error));
+export async function endTest(key: unknown): Promise<void> {
+  const test = running.get(key);
+  if (!test) return;
+  const errors = await Promise.all([...test.unfinished].map((explain) => explain()));
+  running.delete(key);
+  // Beside another test, a server's fault may be that one's. It is left for `close`, or for the file's end.
+  if (!test.hasOverlapped) await verifyServers().catch((error: Error) => errors.unshift(error));
   const [first, ...others] = errors;
-  if (!first || others.length === 0) return first && Promise.reject(first);
-  const messages = new Set(errors.map((each) => each.message));
-  throw at(first, new McprigError([...messages].join("\n\n")));
+  if (!first) return;
+  if (others.length === 0) throw first;
+  throw at(first, new McprigError([...new Set(errors.map((each) => each.message))].join("\n\n")));
 }
 
 /** Throws for what no call has answered for, such as a crash after the last answer. */
@@ -82,15 +53,42 @@ export async function verifyServers(): Promise<void> {
   await runningEngine()?.request("files/verify");
 }
 
-/** The test fails with `message` unless it reads a property of what this gives. */
-export function mustBeRead<T extends object>(value: T, message: string): T {
-  const unread = runningTest()?.unread;
-  if (!unread) return value;
-  unread.set(value, new UsageError(message));
-  return new Proxy(value, {
+/** The test fails as it ends, unless the function that this gives has been called. */
+export function failUnlessCleared(explain: Unfinished): () => void {
+  const unfinished = runningTest()?.unfinished.add(explain);
+  return () => unfinished?.delete(explain);
+}
+
+export function mustBeAwaited<T>(what: string, work: Promise<T>): Promise<T> {
+  const message = `${what} had not finished when the test ended. Either an \`await\` is missing, or the test timed out.`;
+  const error = new NoVerdict(message, [], "inconclusive");
+  const clear = failUnlessCleared(() => {
+    awaited.catch(() => {}); // nobody is left to hear of it
+    return at(error, error);
+  });
+  const awaited = work.finally(clear);
+  return awaited;
+}
+
+const SAYS_NOTHING = new Set(["name", "total", "skipped", "duration", "usage", "explanation"]);
+
+/** For an outcome that holds its failures, and throws none. The test fails unless it looks at them. */
+export function mustBeRead<T extends { pass: boolean }>(outcome: T, message: string): T {
+  if (outcome.pass) return outcome;
+  const error = new UsageError(message);
+  const clear = failUnlessCleared(() => error);
+  return new Proxy(outcome, {
     get(target, key) {
-      if (Object.hasOwn(target, key)) unread.delete(value);
+      if (Object.hasOwn(target, key) && !SAYS_NOTHING.has(String(key))) clear();
       return Reflect.get(target, key);
     },
   });
+}
+
+/** For `await using`. If the test has failed too, throwing would hide both errors in a SuppressedError. */
+export function disposer(close: () => Promise<void>): () => Promise<void> {
+  return () => {
+    const test = runningTest();
+    return test ? close().catch((error) => void test.unfinished.add(() => error)) : close();
+  };
 }

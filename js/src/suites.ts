@@ -6,7 +6,7 @@ import { isObject } from "./json.js";
 import type { ExpectedError } from "./matchers/definitions.js";
 import { isPredicate, type Predicate } from "./matchers/predicates.js";
 import { expectToolResult } from "./matchers/standalone.js";
-import { mustBeRead } from "./running-test.js";
+import { mustBeAwaited, mustBeRead } from "./running-test.js";
 
 /** One call. With neither `expected` nor `expectError`, it must only succeed. */
 export interface TestCase {
@@ -65,7 +65,10 @@ export function defineTestSuite(suite: TestSuite): TestSuite {
     const { name, tool, input, expected, expectError, skip, only, timeout, ...others } = each;
     const where = `the case ${JSON.stringify(name)}`;
     requireNoOthers(others, where);
-    if ("expected" in each && expected === undefined) {
+    if (
+      ("expected" in each && expected === undefined) ||
+      ("expectError" in each && expectError === undefined)
+    ) {
       throw new UsageError(`${where} expects undefined, so it would check nothing`);
     }
     if (!(tool ?? ofTheSuite)) throw new UsageError(`${where} has no tool, and nor has its suite`);
@@ -81,7 +84,8 @@ function check({ expected, expectError }: TestCase, result: ToolResult): void {
     expectation.toHaveError();
   } else if (isObject(expectError) && !isPredicate(expectError) && "message" in expectError) {
     const { message, ...others } = expectError;
-    expectation.toHaveError(others).toHaveError(message as ExpectedError);
+    if (Object.keys(others).length > 0) expectation.toHaveError(others as ExpectedError);
+    expectation.toHaveError(message as ExpectedError);
   } else {
     expectation.toHaveError(expectError as ExpectedError);
   }
@@ -113,7 +117,11 @@ async function runCase(client: Client, suite: TestSuite, each: TestCase): Promis
   return { ...outcome, duration: performance.now() - began };
 }
 
-export async function runTestSuite(client: Client, suite: TestSuite): Promise<TestSuiteResult> {
+export function runTestSuite(client: Client, suite: TestSuite): Promise<TestSuiteResult> {
+  return mustBeAwaited("runTestSuite()", runCases(client, suite));
+}
+
+async function runCases(client: Client, suite: TestSuite): Promise<TestSuiteResult> {
   const hasOnly = defineTestSuite(suite).cases.some((each) => each.only);
   const cases: TestCaseResult[] = [];
   for (const each of suite.cases) {
@@ -136,5 +144,5 @@ export async function runTestSuite(client: Client, suite: TestSuite): Promise<Te
     duration: cases.reduce((sum, each) => sum + each.duration, 0),
   };
   const reasons = failures.map((each) => `\n${each.name}: ${each.error?.message}`).join("");
-  return result.pass ? result : mustBeRead(result, `Nothing looked at a suite that did not pass.${reasons}`);
+  return mustBeRead(result, `Nothing looked at a suite that did not pass.${reasons}`);
 }

@@ -1,7 +1,9 @@
-import { afterAll, afterEach, beforeEach, describe, expect, type RunnerTask, test } from "vitest";
+import "vitest"; // kept in the declarations, which can add to its types only once those are loaded
+import { afterAll, beforeEach, describe, expect, type RunnerTask, test } from "vitest";
 import "./index.js";
+import { useRunner } from "./runner.js";
 import { type McpMatchers, runnerMatchers } from "./runners/matchers.js";
-import { beginTest, endTest, RunningTest, useRunner, verifyServers } from "./running-test.js";
+import { beginTest, endTest, RunningTest, verifyServers } from "./running-test.js";
 
 export { describeCheck, describeEval, describeSpecs } from "./index.js";
 
@@ -24,10 +26,12 @@ function isConcurrent({ concurrent, suite }: RunnerTask): boolean {
 export function setupVitestMatchers(): void {
   expect.extend(runnerMatchers(false));
   useRunner({ describe, test, collectsAsync: true, state: () => expect.getState() });
-  beforeEach(({ task }) =>
-    beginTest(isConcurrent(task) ? undefined : new RunningTest(fullName(task), task.fails)),
-  );
-  afterEach(endTest);
+  beforeEach(({ task, onTestFinished }) => {
+    const running = new RunningTest(fullName(task), task.fails);
+    running.hasOverlapped = isConcurrent(task);
+    beginTest(task, running);
+    onTestFinished(() => endTest(task)); // an afterEach would be left out if another had thrown
+  });
   afterAll(verifyServers);
 }
 

@@ -57,6 +57,17 @@ test("what an app throws is shown in place of the client's failure", async () =>
   await expect(startServer(createServer as never)).rejects.toThrow(UsageError);
 });
 
+test("an error that Express has no handler for keeps its status", async () => {
+  const fail = (status: number) => () => Promise.reject(Object.assign(new Error("no database"), { status }));
+  const running = await startServer(createMcpExpressApp().get("/401", fail(401)).get("/500", fail(500)));
+  const statuses = [];
+  for (const path of ["/401", "/500", "/404"])
+    statuses.push((await fetch(new URL(path, running.url))).status);
+
+  expect(statuses).toEqual([401, 500, 404]);
+  await expect(running.stop()).rejects.toThrow("no database");
+});
+
 test("a program is started on a free port, and its crash is reported", async () => {
   const running = await startServer({ ...UNRULY_OVER_HTTP, readyLog: /listening/i });
   const server = await connect(running);

@@ -116,5 +116,5 @@ test("what goes wrong at the start is named", async () => {
 
   await expect(connect(broken)).rejects.toThrow(/server-starts[\s\S]*no database/);
   await expect(connect(() => Promise.reject(new Error("no key")))).rejects.toThrow("no key");
-  await expect(connect((() => 5) as never)).rejects.toThrow("did not give a server");
+  await expect(connect((() => 5) as never)).rejects.toThrow("gave Number");
 });

@@ -32,6 +32,7 @@ beforeAll(async () => {
   Object.assign(results, {
     user: await answer({ ...text(JSON.stringify(USER)), structuredContent: USER }),
     words: await answer(text("Hello, Ada")),
+    long: await answer(text('{"id": 1234567890123456789}')),
     empty: await answer({ content: [] }),
     error: await failure(),
     missing: await server.read("users://2"),
@@ -52,6 +53,20 @@ const TABLE: [string, string, Case, Case][] = [
   ["toHaveToolError", "toHaveError", ["error"], ["user"]],
   ["toHaveToolError", "toHaveError", ["error", "NOT_FOUND"], ["error", "FORBIDDEN"]],
   ["toHaveToolError", "toHaveError", ["error", /no such/], ["error", /^no such/]],
+  ["toHaveToolError", "toHaveError", ["error", new Error("no such")], ["error", new Error("other")]],
+  [
+    "toEqualToolData",
+    "toEqual",
+    ["long", { id: expect.any(Number) }],
+    ["long", { id: expect.any(Number), absent: expect.not.stringContaining("a") }],
+  ],
+  [
+    "toHaveRequested",
+    "toHaveRequested",
+    ["posted", API, { headers: { "Content-Type": /^text/ } }],
+    ["posted", API, { headers: { Authorization: expect.any(String) } }],
+  ],
+  ["toMeet", "toMeet", ["words", { text: /Ada$/ }], ["words", { text: /^Ada/ }]],
   ["toHaveToolError", "toHaveError", ["missing", -32602], ["missing", -32601]],
   ["toHaveToolError", "toHaveError", ["error", { kind: "tool" }], ["error", { kind: "protocol" }]],
   ["toHaveToolText", "toHaveText", ["words", "Hello, Ada"], ["words", "Hello"]],
@@ -155,9 +170,9 @@ describe.each(TABLE)("%s, %s, row %#", (name, chained, holds, fails) => {
     expect(outcomes(name, chained, fails)).toEqual([false, true, false, true, false, true]);
   });
 
-  if (chained === "toHaveNoError" || chained === "toHaveError" || holds[0] === "agent") return;
+  if (/Error$/.test(chained) || holds[0] === "agent") return;
   test("an error meets it in neither form", async () => {
-    results.fresh = await failure();
+    results.fresh = await (holds[0] === "prompt" ? server.prompt("absent") : failure());
     expect(outcomes(name, chained, ["fresh", ...fails.slice(1)])).not.toContain(true);
   });
 });
@@ -194,6 +209,16 @@ test("what is not there passes no negation", async () => {
   expect(() => expect(onlyData).not.toContainToolText("secret")).toThrow("no text to look in");
   expect(() => expect(onlyData).not.toMatchToolText(/secret/)).toThrow();
   expect(() => expect(results.user).not.toHaveRequested(API)).toThrow("`upstream: true`");
+  expect(() => expect(results.user).not.toContainUserMessage("secret")).toThrow("gives no prompt");
+});
+
+test("of several words, a negation allows none", () => {
+  expect(() => expect(results.agent).not.toMention("four", "three")).toThrow();
+  expect(() => expect(results.words).not.toContainToolText("Bob", "Ada")).toThrow();
+});
+
+test("the runner's own matchers can show a result", () => {
+  expect(() => expect(results.words).toEqual(results.user)).toThrow(/Hello/);
 });
 
 test("a predicate that fails is not met by a text that spells it", async () => {
@@ -209,6 +234,12 @@ test.each<[string, unknown[], string]>([
   ["toHaveText", [undefined], "undefined"],
   ["toHaveError", [undefined], "undefined"],
   ["toHaveError", [{ mesage: "a" }], "mesage"],
+  ["toHaveError", [{}], "checks nothing"],
+  ["toHaveError", [null], "null"],
+  ["toHaveError", [{ contains: /a/ }], "Give it alone"],
+  ["toMeet", [{ text: { not_contains: /Ada/ } }], "cannot stand"],
+  ["toMeet", [undefined], "undefined"],
+  ["toHaveRequested", [API, { text: { contains: /a/ } }], "cannot stand"],
   ["toMatchObject", [{}], "checks nothing"],
   ["toMatchObject", [{ id: undefined }], "$.id is undefined"],
   ["toMatchObject", [{ id: Number.NaN }], "NaN"],

@@ -45,6 +45,9 @@ test("an error result fails the property, and so does a matcher", async () => {
   await expect(forAllInputs(generators.integer(0, 99), isOne, SEEDED)).rejects.toThrow(
     /fails for 1\.[\s\S]*\$.sum is 2/,
   );
+  await expect(forAllInputs(generators.boolean(), () => ({ pass: false }))).rejects.toThrow(
+    "the predicate gave",
+  );
   await expect(forAllInputs(generators.boolean(), () => true, { numRuns: 0 })).rejects.toThrow(UsageError);
 });
 

@@ -62,6 +62,8 @@ def test_a_failure_is_at_the_tests_own_line_and_says_what_to_do(project, runner)
         assert f"a.test.ts:{line}:" in ran.failure(title)
     assert "waiting for a lock" in ran.failure("fails on a hang")
     assert "stdout" in ran.failure("fails on a late line")
+    assert "stdout" in ran.failure("fails for its own server")
+    assert "no route table" in ran.failure("fails in its body and as it is disposed of")
     assert len(re.findall(r'- +"sum": 4,\n *\+ +"sum": 3,', ran.output)) == 1
     assert "Unhandled" not in ran.output
 
@@ -119,7 +121,8 @@ def test_a_run_that_fails_with_no_failed_trial_fails_as_a_whole(project):
 @pytest.mark.slow
 def test_vitest_checks_a_server_object_and_jest_says_that_it_cannot(project):
     project.write(
-        'import { describeCheck } from "mcprig";\nimport { createServer } from "../src/server.js";\ndescribeCheck(createServer);'
+        'import { describeCheck } from "mcprig";\n'
+        'import { createServer } from "../src/server.js";\ndescribeCheck(createServer);'
     )
 
     project.run("vitest").assert_passed(at_least=10)
@@ -174,7 +177,9 @@ def test_the_types_fit_each_runner_and_each_kind_of_module(project, first_lines,
         }}""",
         name,
     )
-    flags = f"--ignoreConfig --noEmit --strict --skipLibCheck --module nodenext --target es2022 --types {types},node"
-    typed = mcprig(*flags.split(), f"test/{name}", program=["node_modules/.bin/tsc"])
+    flags = "--ignoreConfig --noEmit --strict --skipLibCheck --module nodenext --target es2022"
+    typed = mcprig(
+        *flags.split(), "--types", f"{types},node", f"test/{name}", program=["node_modules/.bin/tsc"]
+    )
 
     assert typed.code == 0, typed.out

@@ -120,7 +120,7 @@ def test_a_killed_set_up_is_taken_over_and_an_extra_is_installed_when_it_is_need
 
 
 def test_the_launcher_passes_on_a_signal_and_never_starts_itself_for_ever(folder):
-    words = [*launcher(), "call", "wait", *stdio("legacy", "waits_at_a_gate")]
+    words = [*launcher(), "call", "look", *stdio("legacy", "waits_at_a_gate")]
     with subprocess.Popen(words, env=os.environ | WITH_THIS_ENGINE, stdin=subprocess.DEVNULL) as process:
         wait_until(Path("calls").exists)
         process.terminate()

@@ -2,7 +2,7 @@ import { engine, type Handle } from "../engine/engine.js";
 import { withSurroundings } from "../engine/surroundings.js";
 import { at, type Finding, NoVerdict, unknownOption } from "../errors.js";
 import type { Json, JsonObject } from "../json.js";
-import { runningTest } from "../running-test.js";
+import { disposer, failUnlessCleared, runningTest } from "../running-test.js";
 import type { Prompt, Resource, ResourceTemplate, ServerInfo, Tool } from "./catalog.js";
 import type { ConnectOptions, Reply, RequestOptions } from "./options.js";
 import {
@@ -47,6 +47,8 @@ export async function connect(target: Target<ConnectOptions>, options: ConnectOp
 /** A connection to a server. A request that breaks a rule rejects with a `ServerFault`. */
 export class Client {
   readonly #handle: Handle;
+  /** For each request in flight, what cancels it. */
+  readonly #inFlight = new Set<() => Promise<unknown>>();
 
   /** @internal */
   constructor(handle: Handle, info: ServerInfo) {
@@ -181,11 +183,12 @@ export class Client {
 
   /** Stops the server, and rejects for a fault that no call has answered for. */
   async close(): Promise<void> {
+    await Promise.all([...this.#inFlight].map((cancel) => cancel()));
     await this.#handle.engine.request("clients/close", { client: this.#handle.id });
   }
 
   [Symbol.asyncDispose](): Promise<void> {
-    return this.close();
+    return disposer(this.disconnect)();
   }
 
   // The same, under the names that @mcp-apps-kit/testing has.
@@ -211,29 +214,30 @@ export class Client {
     const { engine: line, id: client } = this.#handle;
     const request = line.start(`clients/${method}`, { client, ...params, timeout }, signal);
     const answer = request.answer.then((sent) => convert(line, sent));
-    const test = runningTest();
-    if (test) {
-      const pending = {
-        abandon: async () => {
-          answer.catch(() => {}); // nobody is left to hear of it
-          const error = await request.cancel().then(
-            () => this.#unanswered(label),
-            (fault: Error) => fault,
-          );
-          return at(request.site, error);
-        },
-      };
-      test.pending.add(pending);
-      const forget = () => test.pending.delete(pending);
-      request.answer.then(forget, forget);
-    }
+    let abandoned: Promise<Error> | undefined;
+    const isInATest = runningTest() !== undefined;
+    const abandon = () => {
+      if (isInATest) answer.catch(() => {}); // the test fails for it as it ends
+      abandoned ??= request
+        .cancel()
+        .then(() => at(request.site, this.#unanswered(label)))
+        .catch((fault: Error) => fault);
+      return abandoned;
+    };
+    const clear = failUnlessCleared(abandon);
+    this.#inFlight.add(abandon);
+    const onSettled = () => {
+      this.#inFlight.delete(abandon);
+      if (!abandoned) clear();
+    };
+    request.answer.then(onSettled, onSettled);
     return answer;
   }
 
   #unanswered(label: string): Error {
     const stderr = this.#handle.engine.requestSync("files/stderr", { client: this.#handle.id });
     const message =
-      `${label} had no answer yet when the test ended. Either an \`await\` is missing, or the test timed out ` +
+      `${label} had no answer yet when its test or its client ended. Either an \`await\` is missing, or the test timed out ` +
       "because the server is slow or hangs. With a `timeout` below the test's, mcprig says which." +
       (stderr && `\nstderr: ${stderr}`);
     return new NoVerdict(message, [], "inconclusive");

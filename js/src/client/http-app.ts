@@ -7,7 +7,7 @@ import { pipeline } from "node:stream/promises";
 import { UsageError } from "../errors.js";
 import { isObject, type Json } from "../json.js";
 
-type Listener = (request: Json, response: Json, next: () => void) => unknown;
+type Listener = (request: Json, response: Json, next: (error?: unknown) => void) => unknown;
 
 /** A request listener such as an Express app, an `http.Server`, or an app of Hono, Koa, Fastify or mcp-apps-kit. */
 export type HttpApp =
@@ -60,12 +60,17 @@ async function serverOf(app: Json, errors: unknown[]): Promise<Server> {
   if (isObject(app) && "listening" in app) return app as Server;
   const listener = listenerOf(app);
   return createServer(async (request, response) => {
-    try {
-      await listener(request, response, () => response.writeHead(404).end());
-    } catch (error) {
-      errors.push(error);
+    // Express and Connect leave to this what none of their own handlers has taken.
+    const finish = (error?: Json) => {
+      const status = error ? (error.status >= 400 && error.status < 500 ? error.status : 500) : 404;
+      if (status === 500) errors.push(error);
       if (response.headersSent) response.destroy();
-      else response.writeHead(500).end();
+      else response.writeHead(status).end();
+    };
+    try {
+      await listener(request, response, finish);
+    } catch (error) {
+      finish(error ?? new Error("the app has thrown"));
     }
   });
 }

@@ -1,7 +1,7 @@
 // Runs a server of the official SDK in this process, over a transport whose other end is the engine.
 import type { Engine } from "../engine/engine.js";
 import { UsageError } from "../errors.js";
-import { isObject, type Json, type JsonObject } from "../json.js";
+import { isObject, type Json, type JsonObject, kindOf } from "../json.js";
 
 /** An `McpServer` or a `Server` of the SDK, 1.x or 2.x. */
 export interface SdkServer {
@@ -90,7 +90,10 @@ async function servingOf(source: SdkServer | ServerFactory): Promise<[SdkServer,
   if (isFactory && source.length > 1) throw new UsageError("an HTTP app goes to startServer() first");
   const make = async () => (isFactory ? source({ era: "legacy" }) : source);
   const first = await make();
-  if (!isSdkServer(first)) throw new UsageError("the function did not give a server of the MCP SDK");
+  if (!isSdkServer(first)) {
+    const hint = isSdkServer(Reflect.get(Object(first), "server")) ? " Return its `server`." : "";
+    throw new UsageError(`the function gave ${kindOf(first)}, and not a server of the MCP SDK.${hint}`);
+  }
   if (protocolOf(first).transport) {
     throw new UsageError(
       "that server object is connected already, by an earlier connect() or by its own module. " +

@@ -2,6 +2,8 @@ import { engine } from "../engine/engine.js";
 import { withSurroundings } from "../engine/surroundings.js";
 import { requireNoOthers } from "../errors.js";
 import { isObject, type Json } from "../json.js";
+import { patternOf } from "../matchers/predicates.js";
+import { disposer } from "../running-test.js";
 import type { HttpApp } from "./http-app.js";
 import { withHandle } from "./results.js";
 import { IN_THIS_PROCESS, nameAddress } from "./targets.js";
@@ -55,8 +57,7 @@ export function isProgram(given: unknown): given is Program {
 async function startProgram(program: Program, given: ProgramOptions): Promise<RunningServer> {
   const line = engine();
   const { target, options } = nameAddress(program, given);
-  const pattern: Json = options.readyLog;
-  const readyLog = pattern?.source ? `${pattern.ignoreCase ? "(?i)" : ""}${pattern.source}` : pattern;
+  const readyLog = options.readyLog && patternOf(options.readyLog);
   const params = withSurroundings({ target, options: { ...options, readyLog } });
   const { handle: server, url, port } = await line.request("servers/start", params);
   const stop = async () => void (await line.request("servers/stop", { server }));
@@ -67,7 +68,7 @@ async function startProgram(program: Program, given: ProgramOptions): Promise<Ru
       return line.requestSync("servers/output", { server });
     },
     stop,
-    [Symbol.asyncDispose]: stop,
+    [Symbol.asyncDispose]: disposer(stop),
   };
   return withHandle(running, line.handle(server));
 }
@@ -93,7 +94,7 @@ async function startApp(app: HttpApp, given: StartOptions): Promise<RunningServe
       return listening.errors.map((error: Json) => `${error?.stack ?? error}\n`).join("");
     },
     stop,
-    [Symbol.asyncDispose]: stop,
+    [Symbol.asyncDispose]: disposer(stop),
     [IN_THIS_PROCESS]: true,
   };
   return running;

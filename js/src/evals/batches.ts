@@ -2,7 +2,7 @@
 import type { Engine } from "../engine/engine.js";
 import { requireNoOthers, type Verdict } from "../errors.js";
 import type { JsonObject } from "../json.js";
-import { resolved } from "../matchers/predicates.js";
+import { plain } from "../matchers/predicates.js";
 import { mustBeRead } from "../running-test.js";
 import { type Judgement, judgementFrom } from "./judge.js";
 import { type TokenUsage, usageFrom } from "./models.js";
@@ -69,7 +69,7 @@ function caseFrom(given: BatchCase, index: number) {
     ...others
   } = given;
   requireNoOthers(others, `the case ${JSON.stringify(name)}`);
-  const { tool, args, ...keys } = resolved(expect, undefined);
+  const { tool, args, ...keys } = plain(expect, "a batch's `expect`");
   if (tool || args) keys.calls = [{ tool, with: args }, ...(keys.calls ?? [])];
   return {
     name,
@@ -110,7 +110,7 @@ export async function runCases(
     failures: results.filter(({ verdict }) => verdict !== "passed" && verdict !== "skipped"),
     text: sent.text,
   };
-  return batch.pass ? batch : mustBeRead(batch, `Nothing looked at a batch that did not pass: ${sent.text}`);
+  return mustBeRead(batch, `Nothing looked at a batch that did not pass: ${sent.text}`);
 }
 
 export function printBatchSummary(batch: BatchResult): void {

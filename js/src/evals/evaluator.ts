@@ -8,6 +8,7 @@ import { withSurroundings } from "../engine/surroundings.js";
 import { createTestEnvironment } from "../environments.js";
 import { requireNoOthers, UsageError } from "../errors.js";
 import { isObject, type JsonObject } from "../json.js";
+import { disposer, mustBeAwaited } from "../running-test.js";
 import { type BatchCase, type BatchOptions, type BatchResult, runCases } from "./batches.js";
 import {
   type Model,
@@ -73,7 +74,11 @@ export class Evaluator {
     this.#isVerbose = Boolean(verbose);
   }
 
-  async run(prompt: string, { history, injectError, ...others }: EvalRunOptions = {}): Promise<EvalResult> {
+  run(prompt: string, options: EvalRunOptions = {}): Promise<EvalResult> {
+    return mustBeAwaited("run()", this.#run(prompt, options));
+  }
+
+  async #run(prompt: string, { history, injectError, ...others }: EvalRunOptions): Promise<EvalResult> {
     requireNoOthers(others, "run()");
     const { engine: line, id: evaluator } = this.#handle;
     const params = {
@@ -92,7 +97,7 @@ export class Evaluator {
   }
 
   runBatch(cases: readonly BatchCase[], options: BatchOptions = {}): Promise<BatchResult> {
-    return runCases(this.#handle.engine, this.#handle.id, cases, options);
+    return mustBeAwaited("runBatch()", runCases(this.#handle.engine, this.#handle.id, cases, options));
   }
 }
 
@@ -165,7 +170,11 @@ export async function setupMCPEval(
     ? await createTestEnvironment({ app: server, port, version })
     : await connect(server).then((client) => ({ client, cleanup: client.disconnect }));
   try {
-    return Object.assign(new Evaluator(client, options), { client, cleanup, [Symbol.asyncDispose]: cleanup });
+    return Object.assign(new Evaluator(client, options), {
+      client,
+      cleanup,
+      [Symbol.asyncDispose]: disposer(cleanup),
+    });
   } catch (error) {
     await cleanup();
     throw error;

@@ -4,7 +4,7 @@ import { type Engine, engine } from "../engine/engine.js";
 import { withSurroundings } from "../engine/surroundings.js";
 import { requireNoOthers } from "../errors.js";
 import type { JsonObject } from "../json.js";
-import { mustBeRead } from "../running-test.js";
+import { mustBeAwaited, mustBeRead } from "../running-test.js";
 import { type ModelOptions, modelParams, type TokenUsage, usageFrom } from "./models.js";
 
 export interface Criterion {
@@ -87,21 +87,23 @@ function questionFrom(asked: string | JudgeOptions): JsonObject {
 }
 
 /** With no `judge`, the output is an agent's result, and goes to its evaluator's. */
-export async function askJudge<T extends { pass: boolean; explanation: string }>(
+export function askJudge<T extends { pass: boolean }>(
   line: Engine,
   output: unknown,
   asked: string | JudgeOptions,
   shape: (judgement: Judgement) => T,
   judge?: number,
 ): Promise<T> {
-  const sent = await line.request("evals/judge", {
-    judge,
-    question: questionFrom(asked),
-    ...resultOrRaw(output),
-  });
-  const shaped = shape(judgementFrom(sent));
-  const message = `Nothing looked at a judgement that did not pass. Assert its \`pass\`: ${sent.text}`;
-  return shaped.pass ? shaped : mustBeRead(shaped, message);
+  const ask = async () => {
+    const sent = await line.request("evals/judge", {
+      judge,
+      question: questionFrom(asked),
+      ...resultOrRaw(output),
+    });
+    const message = `Nothing looked at a judgement that did not pass. Assert its \`pass\`: ${sent.text}`;
+    return mustBeRead(shape(judgementFrom(sent)), message);
+  };
+  return mustBeAwaited("the judge", ask());
 }
 
 function asEvaluation(judgement: Judgement): Evaluation {

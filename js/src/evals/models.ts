@@ -3,7 +3,8 @@ import { engine } from "../engine/engine.js";
 import { withSurroundings } from "../engine/surroundings.js";
 import { requireNoOthers } from "../errors.js";
 import type { Json, JsonObject } from "../json.js";
-import { requireRunner } from "../running-test.js";
+import { requireRunner } from "../runner.js";
+import { disposer } from "../running-test.js";
 
 /** A model on loopback that follows a script. It speaks OpenAI's and Anthropic's APIs. */
 export interface ScriptedModel {
@@ -88,7 +89,7 @@ export async function createScriptedModel(
       return line.requestSync("evals/scripted_requests", { model });
     },
     stop,
-    [Symbol.asyncDispose]: stop,
+    [Symbol.asyncDispose]: disposer(stop),
   };
   return withHandle(scripted, line.handle(model));
 }

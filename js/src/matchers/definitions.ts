@@ -1,7 +1,7 @@
 // Each matcher, as a call of the engine's.
 import type { Result } from "../client/results.js";
 import { requireNoOthers, UsageError } from "../errors.js";
-import { isObject, type Json, type JsonObject } from "../json.js";
+import { isObject, type Json, type JsonObject, kindOf } from "../json.js";
 import {
   describePredicate,
   hasPredicate,
@@ -9,6 +9,8 @@ import {
   isPredicate,
   isStandardSchema,
   type Predicate,
+  patternOf,
+  plain,
   resolved,
   type StandardSchema,
   schemaViolation,
@@ -27,6 +29,7 @@ export type ExpectedError =
   | number
   | string
   | Predicate
+  | Error
   | { code?: number | string; contains?: string | string[]; kind?: "tool" | "protocol" };
 
 export interface RequestDetails {
@@ -41,8 +44,11 @@ export interface SnapshotOptions {
   /** JSONPaths into the data. */
   mask?: string[];
   /** Regular expressions, on every string. */
-  maskText?: string[];
+  maskText?: (string | RegExp)[];
 }
+
+// The engine puts its own value in this one's place, since JavaScript has rounded a 64-bit id.
+const AS_IT_IS = "\0as it is";
 
 function call(matcher: string, args: unknown[] = [], named: JsonObject = {}): MatcherCall {
   return { matcher, alternatives: [[args, named]] };
@@ -53,7 +59,7 @@ function satisfying(key: "text" | "error", predicate: Predicate, { text }: Resul
 }
 
 function withData(matcher: string, expected: unknown, { data }: Result): MatcherCall {
-  if (!isPredicate(expected)) return call(matcher, [resolved(expected, data)]);
+  if (!isPredicate(expected)) return call(matcher, [resolved(expected, data, () => AS_IT_IS)]);
   const violation = holds(expected, data) ? null : `it is ${JSON.stringify(data)?.slice(0, 300)}`;
   return call("to_satisfy", ["schema", describePredicate(expected), violation]);
 }
@@ -64,10 +70,16 @@ function forAnyOf(candidates: Json[] | undefined, expected: unknown): Json[] {
   return (actuals.length > 0 ? actuals : [undefined]).map((actual) => resolved(expected, actual));
 }
 
-/** An argument that is there, and undefined, is a slip that would make the matcher check less. */
+/** An optional argument that is there, and empty, is a slip that would make the matcher check less. */
 function given<T>(args: T[]): T[] {
-  if (args.includes(undefined as T)) throw new UsageError("the matcher's argument is undefined");
+  const empty = args.findIndex((each) => each === undefined || each === null);
+  if (empty >= 0) throw new UsageError(`the matcher's argument is ${args[empty]}`);
   return args;
+}
+
+/** A text is matched by a predicate as a whole, or else by a spec's keys. */
+function requireWhole(text: unknown): void {
+  if (text !== undefined && !isPredicate(text)) plain(text, "`text`");
 }
 
 export const MATCHERS = {
@@ -77,9 +89,12 @@ export const MATCHERS = {
   toHaveError(result: Result, ...args: [expected?: ExpectedError]) {
     const [expected] = given(args);
     if (isPredicate(expected)) return satisfying("error", expected, result);
+    if (kindOf(expected) === "Error") return call("to_have_error", [(expected as Error).message]);
     if (!isObject(expected)) return call("to_have_error", args);
-    const { code, contains, kind, ...others } = resolved(expected, {});
+    const { code, contains, kind, ...others } = plain(expected, "an expected error. Give it alone");
     requireNoOthers(others, "an expected error");
+    if (Object.keys(expected).length === 0)
+      throw new UsageError("the expected error is empty, so it checks nothing");
     return call("to_have_error", [], { code, contains, kind });
   },
   toHaveText: (result: Result, text: string | Predicate) =>
@@ -107,13 +122,16 @@ export const MATCHERS = {
   toContainUserMessage: (_: Result, text: string) => call("to_contain_user_message", [text]),
   toContainAssistantMessage: (_: Result, text: string) => call("to_contain_assistant_message", [text]),
   toHaveDescription: (_: Result, ...containing: [containing?: string]) =>
-    call("to_have_description", containing),
+    call("to_have_description", given(containing)),
   /** The server sent such a request to its API, as "GET https://api.example.com/users/*". */
   toHaveRequested(result: Result, request: string, details: RequestDetails = {}): MatcherCall {
     if ("count" in details && hasPredicate(details)) {
       throw new UsageError("`count` cannot go with an asymmetric matcher. Count the result's `requests`.");
     }
-    const alternatives = forAnyOf(result.requests, details);
+    requireWhole(details.text);
+    const named = Object.entries(details.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value]);
+    const headers = details.headers && { headers: Object.fromEntries(named) };
+    const alternatives = forAnyOf(result.requests, { ...details, ...headers });
     return { matcher: "to_have_requested", alternatives: alternatives.map((each) => [[request], each]) };
   },
   toHaveMadeNoRequest: (_: Result) => call("to_have_made_no_request"),
@@ -133,18 +151,21 @@ export const MATCHERS = {
     _: Result,
     ...args: [options?: SnapshotOptions] | [name: string, options?: SnapshotOptions]
   ) {
-    const [name, options] = typeof args[0] === "string" ? args : [undefined, args[0]];
+    const [name, options] = isObject(args[0]) ? [undefined, args[0]] : args;
     const { mask, maskText, ...others } = (options ?? {}) as SnapshotOptions;
     requireNoOthers(others, "a snapshot");
     const snapshot = { name: name as string | undefined };
-    return { ...call("to_match_snapshot", [], { name, mask, mask_text: maskText }), snapshot };
+    return {
+      ...call("to_match_snapshot", [], { name, mask, mask_text: maskText?.map(patternOf) }),
+      snapshot,
+    };
   },
   /** Anything that a spec's `expect` takes, with its keys as they are there. */
   toMeet({ text, data }: Result, expectation: JsonObject): MatcherCall {
-    const { text: wantedText, data: part, exact, ...others } = expectation;
-    if (hasPredicate(others))
-      throw new UsageError("an asymmetric matcher goes only under text, data or exact");
-    const named = resolved(expectation, { text, data, exact: data });
+    const { text: wantedText, data: part, exact, ...others } = given([expectation])[0] as JsonObject;
+    plain(others, "any key but `text`, `data` and `exact`");
+    requireWhole(wantedText);
+    const named = resolved(expectation, { text, data, exact: data }, () => AS_IT_IS);
     return { ...call("to_meet", [], named), snapshot: named.snapshot && { name: named.snapshot.name } };
   },
 } satisfies Record<string, (result: Result, ...args: never) => MatcherCall>;

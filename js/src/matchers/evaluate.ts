@@ -4,7 +4,8 @@ import { engine, type Handle } from "../engine/engine.js";
 import { errorFrom, type McprigError, UsageError } from "../errors.js";
 import { isObject, type Json, type JsonObject, kindOf } from "../json.js";
 import { perFile } from "../per-file.js";
-import { findRunner, runningTest } from "../running-test.js";
+import { findRunner } from "../runner.js";
+import { runningTest } from "../running-test.js";
 import { MATCHERS, type MatcherCall, type MatcherName } from "./definitions.js";
 
 export interface Failure {

@@ -37,30 +37,46 @@ export function hasPredicate(expected: unknown): boolean {
   return isPredicate(expected) || (isObject(expected) && Object.values(expected).some(hasPredicate));
 }
 
+/** As the engine reads a regular expression. */
+export function patternOf(pattern: string | RegExp): string {
+  if (typeof pattern === "string") return pattern;
+  const flags = pattern.flags.replace(/[^ims]/g, "");
+  return (flags && `(?${flags})`) + pattern.source;
+}
+
 /**
- * `expected` as plain JSON. A predicate becomes the actual value if it holds, and otherwise its own description.
- * The engine then compares as it does for a spec.
+ * `expected` as plain JSON, which the engine compares as it does for a spec. A predicate that holds gives way to
+ * what `met` makes of the actual value, and any other to its own description.
  */
-export function resolved(expected: Json, actual: Json, path = "$"): Json {
+export function resolved(expected: Json, actual: Json, met = (value: Json) => value, path = "$"): Json {
   if (expected === undefined) {
     throw new UsageError(`the expected value at ${path} is undefined, so it would check nothing`);
   }
   if (isPredicate(expected)) {
-    if (holds(expected, actual)) return actual;
+    if (actual !== undefined && holds(expected, actual)) return met(actual);
     const description = describePredicate(expected);
     return description === actual ? `(${description})` : description;
   }
-  const member = (key: string | number) =>
-    isObject(actual) && Object.hasOwn(actual, key) ? actual[key] : undefined;
-  if (Array.isArray(expected)) {
-    return expected.map((item, index) => resolved(item, member(index), `${path}[${index}]`) ?? null);
-  }
+  const inner = (each: unknown, key: string | number, step: string) =>
+    resolved(
+      each,
+      isObject(actual) && Object.hasOwn(actual, key) ? actual[key] : undefined,
+      met,
+      path + step,
+    );
+  if (Array.isArray(expected)) return expected.map((item, index) => inner(item, index, `[${index}]`));
   if (kindOf(expected) !== "Object" || isStandardSchema(expected) || "toJSON" in expected) return expected;
-  const entries = Object.entries(expected).map(([key, each]) => [
-    key,
-    resolved(each, member(key), `${path}.${key}`),
-  ]);
-  return Object.fromEntries(entries);
+  return Object.fromEntries(
+    Object.entries(expected).map(([key, each]) => [key, inner(each, key, `.${key}`)]),
+  );
+}
+
+/** For a place with no one actual value to hold a predicate against. */
+export function plain(expected: Json, where: string): Json {
+  if (hasPredicate(expected)) {
+    throw new UsageError(`a regular expression or an asymmetric matcher cannot stand inside ${where}`);
+  }
+  return resolved(expected, undefined);
 }
 
 export function isStandardSchema(value: unknown): value is StandardSchema {

@@ -1,5 +1,6 @@
 // The matchers with no test runner.
-import { mustBeRead } from "../running-test.js";
+import { UsageError } from "../errors.js";
+import { failUnlessCleared } from "../running-test.js";
 import { type ArgumentsOf, MATCHERS, type MatcherName } from "./definitions.js";
 import { evaluate } from "./evaluate.js";
 
@@ -11,28 +12,32 @@ export interface Expectation extends Matchers {
   readonly not: Matchers;
 }
 
-function matchersFor(result: unknown, negated: boolean, next: () => Expectation): Matchers {
-  const entries = (Object.keys(MATCHERS) as MatcherName[]).map((name) => {
-    const matcher = (...args: unknown[]) => {
-      const failure = evaluate(name, result, args, { negated, hasDiff: false });
-      if (!failure) return next();
-      Error.captureStackTrace(failure.error, matcher);
-      throw failure.error;
-    };
-    return [name, matcher];
-  });
-  return Object.fromEntries(entries);
-}
-
 /** Takes a result of `call`, or a tool's result that another client got. */
 export function expectToolResult(result: unknown): Expectation {
+  const unused = new UsageError("An expectation checked nothing, since no matcher was called on it.");
+  const clear = failUnlessCleared(() => unused);
+
+  function matchers(negated: boolean): Matchers {
+    const entries = (Object.keys(MATCHERS) as MatcherName[]).map((name) => {
+      const matcher = (...args: unknown[]) => {
+        clear();
+        const failure = evaluate(name, result, args, { negated, hasDiff: false });
+        if (!failure) return expectation;
+        Error.captureStackTrace(failure.error, matcher);
+        throw failure.error;
+      };
+      return [name, matcher];
+    });
+    return Object.fromEntries(entries);
+  }
+
   const expectation: Expectation = {
-    ...matchersFor(result, false, () => expectation),
+    ...matchers(false),
     get not() {
-      return matchersFor(result, true, () => expectation);
+      return matchers(true);
     },
   };
-  return mustBeRead(expectation, "An expectation checked nothing, since no matcher was called on it.");
+  return expectation;
 }
 
 /** Takes a result of `read`. */

@@ -14,7 +14,7 @@ import { withSurroundings } from "../engine/surroundings.js";
 import { at, McprigError, UsageError } from "../errors.js";
 import { isObject, type JsonObject } from "../json.js";
 import { snapshotMode } from "../matchers/evaluate.js";
-import { type Runner, requireRunner } from "../running-test.js";
+import { type Runner, requireRunner } from "../runner.js";
 
 export interface RunOptions {
   /** Which tools mcprig or an agent may call. The default is those marked `readOnlyHint`. */

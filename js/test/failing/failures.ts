@@ -1,5 +1,13 @@
 // Each test that starts with "fails" must fail. The runner's report of them is then read.
-import { type Client, connect, expectToolResult, runTestSuite } from "mcprig";
+import {
+  type Client,
+  connect,
+  expectToolResult,
+  forAllInputs,
+  generators,
+  runTestSuite,
+  startServer,
+} from "mcprig";
 import { createServer, UNRULY } from "../support.js";
 
 let unruly: Client;
@@ -38,25 +46,49 @@ test("fails on a late line", async () => {
 });
 
 test("fails on a suite that nothing looks at", async () => {
-  await runTestSuite(sound, { name: "s", tool: "add", cases: [{ name: "no input" }] });
+  const suite = await runTestSuite(sound, { name: "s", tool: "add", cases: [{ name: "no input" }] });
+  expect(suite.total).toBe(1);
 });
 
 test("fails with no matcher", async () => {
   expectToolResult(await sound.call("add", { a: 1, b: 2 }));
 });
 
+test("fails with no await, though its client is closed", async () => {
+  await using own = await connect(createServer);
+  own.waitForNotification("message");
+});
+
+test("fails with no await for a property", () => {
+  forAllInputs(generators.boolean(), () => new Promise(() => {}));
+});
+
+test("fails in its body and as it is disposed of", async () => {
+  await using running = await startServer({ fetch: () => Promise.reject(new Error("no route table")) });
+  await connect(running);
+});
+
 describe("concurrent tests", () => {
-  let release = () => {};
-  const released = new Promise<void>((resolve) => {
-    release = resolve;
+  const signal = () => {
+    let send = () => {};
+    const sent = new Promise<void>((resolve) => {
+      send = resolve;
+    });
+    return { send, sent };
+  };
+  const [printed, ended] = [signal(), signal()];
+
+  test.concurrent("fails for its own server", async () => {
+    const own = await connect(UNRULY);
+    process.kill((await own.call("print_later")).data, "SIGUSR2");
+    await own.waitForNotification("tools/list_changed");
+    printed.send();
+    await ended.sent;
+    await own.waitForNotification("message", { timeout: 200 });
   });
 
-  test.concurrent("passes while another ends", async () => {
-    await using own = await connect(createServer);
-    const waiting = own.waitForNotification("message", { timeout: 500 }).catch(() => "none");
-    release();
-    expect(await waiting).toBe("none");
+  test.concurrent("passes beside it, and ends first", async () => {
+    await printed.sent;
+    ended.send();
   });
-
-  test.concurrent("passes and ends first", () => released);
 });

@@ -4,7 +4,8 @@ import asyncio
 from functools import partial
 from typing import Any
 
-from mcprig.bridge.failures import advice, as_shown
+from mcprig.bridge.advice import advice
+from mcprig.bridge.failures import as_shown
 from mcprig.bridge.results import KeptResult, result_document
 from mcprig.bridge.scopes import FileScope
 from mcprig.core.evals import ModelEntry

@@ -6,12 +6,13 @@ from typing import Any, Self
 
 from msgspec import UNSET, Struct
 
-from mcprig.bridge.failures import advice, error_object
+from mcprig.bridge.advice import advice
+from mcprig.bridge.failures import error_object
 from mcprig.bridge.negation import expect_opposite
 from mcprig.bridge.results import KeptResult, result_document, result_from
 from mcprig.bridge.scopes import FileScope
 from mcprig.core.errors import UsageError
-from mcprig.core.jsonvalue import JsonObject, compact
+from mcprig.core.jsonvalue import JsonObject, compact, leaves_of, replaced, value_at
 from mcprig.core.plan import SnapshotMode
 from mcprig.core.registry import CORRECT_THE_SERVER
 from mcprig.core.text import last_lines, printable, quote
@@ -23,6 +24,7 @@ from mcprig.testing.errors import ExpectationFailed
 from mcprig.testing.expectation import Expectation, diff_lines, numbered, snapshots_beside
 
 METHODS = ("adopt", "match")
+_AS_IT_IS = "\0as it is"  # stands where an asymmetric matcher has held
 _MAX_COMPARED_LENGTH = 20_000  # the runners' diffs are slow on more, and show all of it
 
 
@@ -42,6 +44,15 @@ class RunnerExpectation(Expectation):
         super().__init__(kept.result)
         self._scope, self._stderr, self._place, self._has_diff = scope, kept.stderr, place, has_diff
         self.compared: list[Any] | None = None
+
+    def to_meet(self, **expectation: Any) -> Self:
+        observed = self._result._observed
+        for key in expectation.keys() & {"text", "data", "exact"}:
+            for path, leaf in leaves_of(expectation[key]):
+                if leaf == _AS_IT_IS:
+                    actual = value_at(observed.text if key == "text" else observed.data, path)
+                    expectation[key] = replaced(expectation[key], path, actual)
+        return super().to_meet(**expectation)
 
     def to_satisfy(self, key: str, wanted: str, violation: str | None) -> Self:
         """For what only the client can evaluate: its regular expressions, schemas and asymmetric matchers."""

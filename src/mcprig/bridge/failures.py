@@ -1,10 +1,10 @@
-"""Exceptions as JSON-RPC errors, with advice that names what a JavaScript test has."""
+"""Exceptions as JSON-RPC errors."""
 
 import asyncio
-import re
 import traceback
 from collections.abc import Sequence
 
+from mcprig.bridge.advice import advice
 from mcprig.bridge.channel import CallbackFailed
 from mcprig.core.errors import UsageError
 from mcprig.core.finding import Finding
@@ -15,31 +15,6 @@ from mcprig.testing.errors import ExpectationFailed, NoVerdict, ServerFault, ver
 
 _FAILED = -32000
 _KINDS = (ServerFault, ExpectationFailed, NoVerdict, UsageError)
-_IN_JAVASCRIPT = {
-    r"--startup-timeout": "`startupTimeout`",
-    r"--timeout": "`timeout`",
-    r"--max-message-mb": "`maxMessageMb`",
-    r"--update-snapshots": "-u",
-    r"--env NAME": "the option `env`",
-    r", or with --env \w+": "",
-    r"--allow-tool( NAME)?": "`allow`",
-    r"--tools run": '`tools: "run"`',
-    r"write expect: \{error: true\}": "first expect that, with toHaveToolError() or toHaveError()",
-    r"(Give the spec an `upstream`, or|Give) connect\(\)( or the marker)? upstream=True": (
-        "Give connect() `upstream: true`"
-    ),
-    r" With --upstream live they go out, unseen\.": "",
-    r"\. Use it inside its `with` block\.": "",
-    r"prompt= or resource=": "`prompt` or `resource`",
-    r"criteria= or prompt=": "criteria or a prompt",
-    r", or mcprig\.Judge": ", or createLLMEvaluator()",
-}
-
-
-def advice(text: str) -> str:
-    for pattern, replacement in _IN_JAVASCRIPT.items():
-        text = re.sub(pattern, replacement, text)
-    return text
 
 
 def as_shown(text: str, findings: Sequence[Finding] = ()) -> str:

@@ -12,13 +12,24 @@ from mcprig.matchers import Observed
 from mcprig.matchers.outcome import other_content
 from mcprig.testing.errors import ExpectationFailed
 from mcprig.testing.expectation import Expectation
+from mcprig.testing.results import PromptResult
 
+_ABOUT_A_PROMPT = (
+    *("to_have_messages", "to_have_message_count", "to_have_description"),
+    *("to_contain_user_message", "to_contain_assistant_message"),
+)
 _ABOUT_DATA = ("expect-data", "expect-exact", "expect-schema", "expect-paths")
 
 
 def expect_opposite(expectation: Expectation, matcher: str, arguments: list[Any], named: JsonObject) -> None:
     if matcher == "to_match_snapshot" or "snapshot" in named:
         raise UsageError("a snapshot cannot be negated")
+    if matcher in _ABOUT_A_PROMPT and not isinstance(expectation._result, PromptResult):
+        raise UsageError(f"{expectation._result._label} gives no prompt, so that checks nothing")
+    if matcher == "to_mention" and len(arguments) > 1:  # none of them, as for texts
+        for word in arguments:
+            expect_opposite(expectation, matcher, [word], named)
+        return
     if _expect_own_opposite(expectation, matcher, arguments, named):
         return
     observed, expected_error = expectation._result._observed, expectation._expects_error

@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from mcprig.actions import check as checking
 from mcprig.actions.run import PreparedRun
+from mcprig.bridge.advice import advice
 from mcprig.bridge.failures import as_shown
 from mcprig.bridge.options import camel_case, options_from, target_from
 from mcprig.bridge.scopes import FileScope
@@ -127,7 +128,7 @@ def _as_test(result: TrialResult, findings: list[Finding]) -> JsonObject:
         failure = _failure(findings, None if is_explained else f"{result.verdict}: {result.reason}")
     return {
         "name": as_shown(
-            one_line(f"{name} ({result.reason})" if is_skipped and result.reason else name, 300)
+            one_line(f"{name} ({advice(result.reason)})" if is_skipped and result.reason else name, 300)
         ),
         "group": as_shown(result.file or result.protocol or "") or None,
         "skipped": is_skipped,

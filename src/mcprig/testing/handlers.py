@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from inspect import isawaitable
+from os import PathLike
 from pathlib import Path
 from threading import Thread
 from typing import Any
@@ -68,6 +69,8 @@ def _roots(given: Any) -> JsonObject:
     def root(each: Any) -> JsonObject:
         if isinstance(each, dict) or "://" in str(each):
             return each if isinstance(each, dict) else {"uri": each}
+        if not isinstance(each, str | PathLike):
+            raise UsageError(f"a root is a folder or a URI, not {each!r}")
         path = Path(each).resolve()
         return {"uri": path.as_uri(), "name": path.name}
 
