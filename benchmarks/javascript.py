@@ -26,7 +26,7 @@ SIDES = {
             "@modelcontextprotocol/client": "Client",
             "@modelcontextprotocol/client/stdio": "StdioClientTransport",
         },
-        f'new Client({{ name: "a", version: "1" }}); await client.connect(new StdioClientTransport({SERVER}))',
+        f'new Client({{ name: "a", version: "1" }});await client.connect(new StdioClientTransport({SERVER}))',
         'const result = await client.callTool({ name: "add", arguments: { a, b: 1 } });'
         "expect(result.content[0].text).toBe(String(a + 1));",
     ),

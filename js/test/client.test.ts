@@ -53,14 +53,15 @@ describe("a sound server", () => {
     const odd = `\u2028\r\n\0😀 ${"é".repeat(300_000)}`;
 
     expect((await server.call("answer", { result: text(odd) })).text).toBe(odd);
+    expect(await server.call("answer", { result: text("😀"[0]) })).toHaveToolText("\ufffd");
   });
 
   test.each<[string, () => Promise<unknown>]>([
     ["Did you mean 'add'?", () => server.call("ad")],
     ["NaN", () => server.call("add", { a: Number.NaN, b: 1 })],
     ["BigInt", () => server.call("add", { a: BigInt(1), b: 1 })],
-    ["`name` is not valid", () => server.call({ name: "add" } as never)],
-    ["`uri` is missing", () => server.read(undefined as never)],
+    ["$.name", () => server.call({ name: "add" } as never)],
+    ["missing required field `uri`", () => server.read(undefined as never)],
     ["timeout is a number above 0", () => server.call("add", {}, { timeout: -1 })],
     ["timout", () => server.call("add", {}, { timout: 1 } as never)],
     ["Did you mean 'inheritEnv'?", () => connect(UNRULY, { inheritenv: true } as never)],

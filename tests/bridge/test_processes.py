@@ -31,7 +31,6 @@ test("closes nothing", async () => {
 UNDER_MOCKS = """
 jest.mock("node:child_process");
 jest.mock("node:fs");
-jest.mock("node:readline");
 jest.useFakeTimers();
 
 test.each([1, 2])("with its modules reset", async () => {

@@ -14,12 +14,10 @@ def ask(folder):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([*MCPRIG, "bridge"], text=True, **pipes) as process:
 
-        def ask(method, line=None, **params):
-            print(
-                line or json.dumps({"id": "1", "method": method, "params": params}),
-                file=process.stdin,
-                flush=True,
-            )
+        def ask(method, line=None, scope="", surroundings=None, **arguments):
+            params = {"scope": scope, "surroundings": surroundings, "arguments": arguments}
+            request = {"id": "1", "method": method, "params": params}
+            print(line or json.dumps(request), file=process.stdin, flush=True)
             response = json.loads(process.stdout.readline())
             return response["result"] if "result" in response else response["error"]
 
@@ -32,7 +30,7 @@ def test_it_names_its_version_and_survives_bad_requests(ask):
     assert ask(None, line="[1")["code"] == ask(None, line="[1]")["code"] == -32700
     assert "no method" in ask("clients/_request")["message"]
     assert "no method" in ask("serving/serve")["message"]
-    assert "`client` is missing" in ask("clients/close")["message"]
+    assert "missing required field `client`" in ask("clients/close")["message"]
     assert "another test file" in ask("clients/close", client=99)["message"]
     assert ask("initialize") == {"bridge": 1, "version": __version__}
 

@@ -31,9 +31,8 @@ export class Engine {
   readonly #callbacks = new Map<string, Callback>();
   readonly #thrown = new Map<string, unknown>();
   readonly #onEnd = new Set<() => void>();
-  readonly #unreachable = new FinalizationRegistry((id: number) =>
-    this.notify("files/release", { handle: id }),
-  );
+  readonly #unreachable = new FinalizationRegistry((id: number) => this.#release(id));
+  readonly #released: number[] = [];
   #count = 0;
   #isReady = false;
   #howItEnded: string | undefined;
@@ -104,7 +103,7 @@ export class Engine {
   }
 
   notify(method: string, params: JsonObject): void {
-    this.#write({ method, params: { ...params, scope: this.#scope } });
+    this.#write({ method, params: this.#wrapped(params) });
   }
 
   /** The name under which the engine can call this function. */
@@ -127,14 +126,25 @@ export class Engine {
     return () => this.#onEnd.delete(listener);
   }
 
+  /** A collection frees thousands at once, and one message takes them all. */
+  async #release(id: number): Promise<void> {
+    if (this.#released.push(id) > 1) return;
+    await undefined;
+    this.notify("files/release", { handles: this.#released.splice(0) });
+  }
+
   #newId(): string {
     return `${this.#scope}${++this.#count}`;
   }
 
   #send(id: string, method: string, params: JsonObject, onResponse: (response: Response) => void): void {
     if (this.#howItEnded) throw new EngineError(this.#howItEnded);
-    this.#write({ id, method, params: { ...params, scope: this.#scope } });
+    this.#write({ id, method, params: this.#wrapped(params) });
     this.#awaited.set(id, onResponse);
+  }
+
+  #wrapped({ surroundings, ...own }: JsonObject): JsonObject {
+    return { scope: this.#scope, surroundings, arguments: own };
   }
 
   #write(message: JsonObject): void {
@@ -161,7 +171,8 @@ export class Engine {
       return;
     }
     const message = JSON.parse(received);
-    if (message.method) this.#callBack(message.id, message.params.callback, message.params.arguments);
+    if (message.id === null) this.#end(`mcprig's engine could not read a request: ${message.error.message}`);
+    else if (message.method) this.#callBack(message.id, message.params.callback, message.params.arguments);
     else this.#settle(message.id, message);
   }
 

@@ -1,6 +1,5 @@
 // The engine's process, from the handshake to its end.
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { createInterface } from "node:readline";
 import { EngineError } from "../errors.js";
 import type { Program } from "./program.js";
 
@@ -22,13 +21,19 @@ export class EngineProcess {
     this.#child = spawn(program, [...words, "bridge"], { env, windowsHide: true });
     this.#child.stdin.on("error", () => {}); // `ended` says why
     this.ended = this.#end();
-    const lines = createInterface({ input: this.#child.stdout });
-    const first = new Promise<string>((resolve) =>
-      lines.once("line", (line) => {
-        lines.on("line", onLine);
+    const first = new Promise<string>((resolve) => {
+      let receive = (line: string) => {
+        receive = onLine;
         resolve(line);
-      }),
-    );
+      };
+      let start = "";
+      this.#child.stdout.setEncoding("utf8").on("data", (text: string) => {
+        const lines = text.split("\n");
+        lines[0] = start + lines[0];
+        start = lines.pop() ?? "";
+        for (const line of lines) receive(line);
+      });
+    });
     this.ready = this.#shakeHands(first);
   }
 

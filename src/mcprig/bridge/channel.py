@@ -22,7 +22,7 @@ class Channel:
     def __init__(self, output: BinaryIO) -> None:
         self._output = output
         self._ids = count(1)
-        self._awaited: dict[int, asyncio.Future[JsonObject]] = {}
+        self._awaited: dict[object, asyncio.Future[Any]] = {}
 
     def send(self, message: JsonObject) -> None:
         line = msgspec.json.encode({"jsonrpc": "2.0", **message}) + b"\n"
@@ -40,13 +40,14 @@ class Channel:
         params = {"callback": callback, "arguments": arguments}
         self.send({"id": number, "method": "callback", "params": params})
         try:
-            response = await self._awaited[number]
+            return await self._awaited[number]
         finally:
             del self._awaited[number]
-        if "error" in response:
-            raise CallbackFailed(response["error"]["data"])
-        return response["result"]
 
-    def receive_response(self, response: JsonObject) -> None:
-        if (awaited := self._awaited.get(response["id"])) and not awaited.done():
-            awaited.set_result(response)
+    def receive_response(self, number: object, result: Any, error: JsonObject | None) -> None:
+        if (awaited := self._awaited.get(number)) is None or awaited.done():
+            return
+        if error:
+            awaited.set_exception(CallbackFailed(error["data"]))
+        else:
+            awaited.set_result(result)

@@ -1,112 +1,106 @@
-"""Hands each request of the client to its function, and answers it. All of it runs on the portal's loop.
-
-The method `clients/call` is the function `call` in the module `clients`. It takes the file's scope, and the
-request's params by name.
-"""
+"""Hands each request of the client to its method, and answers it. All of it runs on the portal's loop."""
 
 import asyncio
 import os
-from collections.abc import Callable, Coroutine, Mapping
-from functools import cache
-from importlib import import_module
-from inspect import Parameter, iscoroutine, signature
+from collections.abc import Coroutine
+from inspect import iscoroutine
 from typing import Any
 
 import msgspec
+from msgspec import Raw, Struct
 
 from mcprig.bridge.channel import Channel
 from mcprig.bridge.failures import error_object
+from mcprig.bridge.methods import method_named
 from mcprig.bridge.scopes import FileScope
-from mcprig.core.errors import UsageError
-from mcprig.core.jsonvalue import JsonObject, load_json
+from mcprig.core.jsonvalue import JsonObject, compact, load_json
 from mcprig.core.protocol import ErrorCode
 from mcprig.core.version import VERSION
-from mcprig.testing.targets import require_known
 
 BRIDGE_VERSION = 1  # it changes with any method's params or result
-_MODULES = ("arguments", "clients", "evals", "expectations", "files", "hosts", "relay", "runs", "servers")
+
+
+class Surroundings(Struct):
+    """The engine outlives a test, which may change its variables or its folder before it starts something."""
+
+    cwd: str
+    env: dict[str, str]
+    is_debugged: bool
+
+    def apply(self, scope: FileScope) -> None:
+        scope.is_debugged = self.is_debugged
+        os.chdir(self.cwd)
+        for name in os.environ.keys() - self.env.keys():
+            del os.environ[name]
+        os.environ.update({name: value for name, value in self.env.items() if name and "=" not in name})
+
+
+class BridgeParams(Struct):
+    scope: str = ""  # names the test file
+    surroundings: Surroundings | None = None
+    arguments: Raw = Raw(b"{}")  # the method's own
+
+
+class BridgeMessage(Struct):
+    id: int | str | None = None
+    method: str | None = None  # a response has none
+    params: BridgeParams = msgspec.field(default_factory=BridgeParams)
+    result: Any = None
+    error: JsonObject | None = None
+
+
+_decode = msgspec.json.Decoder(BridgeMessage).decode
 
 
 class Dispatcher:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._scopes: dict[str, FileScope] = {}
+        self._closing: set[asyncio.Task[None]] = set()
 
     def receive(self, line: bytes) -> None:
+        try:  # JSON.stringify writes half a surrogate pair as an escape, which msgspec refuses
+            message = _decode(compact(load_json(line)) if b"\\ud" in line else line)
+        except (ValueError, RecursionError) as error:
+            refusal = {"code": ErrorCode.PARSE_ERROR, "message": f"that is no message of the bridge: {error}"}
+            self._channel.send({"id": None, "error": refusal})
+            return
         try:
-            message = load_json(line)
-            is_request = "method" in message.keys()  # noqa: SIM118  # only an object has keys
-        except (ValueError, AttributeError, RecursionError):
-            error = {"code": ErrorCode.PARSE_ERROR, "message": "that is no JSON-RPC message"}
-            return self._channel.send({"id": None, "error": error})
-        if not is_request:
-            return self._channel.receive_response(message)
-        try:
-            return self._start(message)
+            if message.method is None:
+                self._channel.receive_response(message.id, message.result, message.error)
+            else:
+                self._start(message, message.method)
         except Exception as error:
-            return self._answer(message, error=error_object(error))
+            self._answer(message, error=error_object(error))
 
     async def close(self) -> None:
-        await asyncio.gather(*(scope.close() for scope in self._scopes.values()))
+        await asyncio.gather(*self._closing, *(scope.close() for scope in self._scopes.values()))
 
-    def _start(self, request: JsonObject) -> None:
-        method, params = request["method"], request.get("params", {})
+    def _start(self, request: BridgeMessage, method: str) -> None:
+        params = request.params
+        if (scope := self._scopes.get(params.scope)) is None:
+            scope = self._scopes[params.scope] = FileScope(self._channel)
+        if params.surroundings:
+            params.surroundings.apply(scope)
         if method == "initialize":
-            return self._answer(request, result={"bridge": BRIDGE_VERSION, "version": VERSION})
-        name = params.pop("scope", "")
-        if (scope := self._scopes.get(name)) is None:
-            scope = self._scopes[name] = FileScope(self._channel)
-        if surroundings := params.pop("surroundings", None):
-            _adopt(scope, **surroundings)
-        if method == "close":
-            del self._scopes[name]
-            asyncio.create_task(self._finish(request, scope.close()))  # noqa: RUF006  # its servers hold it
-        elif iscoroutine(result := _call(method, scope, params)):
-            task = scope.tasks[request["id"]] = asyncio.create_task(self._finish(request, result))
-            task.add_done_callback(lambda _: scope.tasks.pop(request["id"]))
+            self._answer(request, result={"bridge": BRIDGE_VERSION, "version": VERSION})
+        elif method == "close":
+            del self._scopes[params.scope]
+            self._closing.add(task := asyncio.create_task(self._finish(request, scope, scope.close())))
+            task.add_done_callback(self._closing.discard)
+        elif iscoroutine(result := method_named(method)(scope, params.arguments)):
+            scope.tasks[request.id] = asyncio.create_task(self._finish(request, scope, result))
         else:
             self._answer(request, result=result)
-        return None
 
-    async def _finish(self, request: JsonObject, work: Coroutine[Any, Any, Any]) -> None:
+    async def _finish(self, request: BridgeMessage, scope: FileScope, work: Coroutine[Any, Any, Any]) -> None:
         try:
             self._answer(request, result=await work)
         except (Exception, asyncio.CancelledError) as error:
             self._answer(request, error=error_object(error))
+        finally:
+            scope.tasks.pop(request.id, None)
 
-    def _answer(self, request: JsonObject, **outcome: Any) -> None:
-        if "id" in request:
-            self._channel.send({"id": request["id"], **outcome})
-
-
-@cache
-def _function(method: str) -> tuple[Callable[..., Any], Mapping[str, Parameter]]:
-    module, _, name = method.partition("/")
-    if module not in _MODULES or name not in (found := import_module(f"mcprig.bridge.{module}")).METHODS:
-        raise UsageError(f"the bridge has no method {method!r}")
-    function = getattr(found, name)
-    return function, dict(list(signature(function).parameters.items())[1:])
-
-
-def _call(method: str, scope: FileScope, params: JsonObject) -> Any:
-    """Most params come from a test as they are, and JavaScript has checked no type."""
-    function, parameters = _function(method)
-    require_known(params, list(parameters), "argument")
-    for name, parameter in parameters.items():
-        if name in params:
-            try:
-                params[name] = msgspec.convert(params[name], parameter.annotation)
-            except msgspec.ValidationError as error:
-                raise UsageError(f"`{name}` is not valid: {error}") from None
-        elif parameter.default is Parameter.empty:
-            raise UsageError(f"`{name}` is missing, or undefined")
-    return function(scope, **params)
-
-
-def _adopt(scope: FileScope, cwd: str, env: dict[str, str], is_debugged: bool) -> None:
-    """The engine outlives a test, which may change its variables or its folder before it starts something."""
-    scope.is_debugged = is_debugged
-    os.chdir(cwd)
-    for name in os.environ.keys() - env.keys():
-        del os.environ[name]
-    os.environ.update({name: value for name, value in env.items() if os.environ.get(name) != value})
+    def _answer(self, request: BridgeMessage, **outcome: Any) -> None:
+        if request.id is not None:
+            self._channel.send({"id": request.id, **outcome})

@@ -14,8 +14,9 @@ def cancel(scope: FileScope, request: str) -> None:
         task.get_loop().call_soon(task.cancel)  # once it has begun, so that it is there to answer
 
 
-def release(scope: FileScope, handle: int) -> None:
-    scope.release(handle)
+def release(scope: FileScope, handles: list[int]) -> None:
+    for handle in handles:
+        scope.release(handle)
 
 
 async def verify(scope: FileScope) -> None:
