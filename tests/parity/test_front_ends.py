@@ -6,9 +6,9 @@ from tests.parity.front_ends import FRONT_ENDS
 from tests.parity.table import ROWS
 from tests.support import quick_if
 
-# The quick tests take every other pair, so that they still have each row and each front end.
+# The quick tests take every third pair, so that they still have each row and each front end.
 PAIRS = [
-    quick_if((row + column) % 2 == 0, name, front_end)
+    quick_if((row + column) % 3 == 0, name, front_end)
     for row, name in enumerate(ROWS)
     for column, front_end in enumerate(FRONT_ENDS)
 ]

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any, Generic, TypeVar
 
 from mcprig.core.evidence import Exchange, Frame, NoResponseReason, stderr_in
@@ -133,9 +133,10 @@ class LiveSession:
     async def request(self, step: Step, timeout: float | None = None) -> tuple[Exchange, Observed]:
         """For use within `perform`. What is observed has the notifications that came for this request."""
         client = await prepare_request(step, self.session)
-        with own_notifications(client) as received, own_requests([self.session]) as made:
+        watching = own_requests([self.session]) if self.session.stand_in else nullcontext()
+        with own_notifications(client) as received, watching as made:
             exchange, observed = await send_request(step, client, timeout, asks_progress=True)
-        observed.notifications, observed.requests = received, made if self.session.stand_in else None
+        observed.notifications, observed.requests = received, made
         return exchange, observed
 
     def tool_calls_of(self, operation: Operation[Any]) -> list[Exchange]:
