@@ -1,4 +1,5 @@
 /// <reference lib="esnext.disposable" preserve="true" />
+import "./disposal.js";
 import { engine } from "./engine/engine.js";
 
 export type { Prompt, Resource, ResourceTemplate, ServerInfo, Tool } from "./client/catalog.js";

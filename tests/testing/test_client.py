@@ -195,6 +195,16 @@ def test_an_external_server_is_started_awaited_and_stopped(folder):
     assert processes_in(folder) == []
 
 
+def test_a_request_that_crashes_a_started_program_has_its_output():
+    running = mcprig.start_server([*OVER_HTTP, "${port}"])
+    with connect(running) as server, pytest.raises(ServerFault, match=r"(?s)server-stays-up.*boom"):
+        server.call("crash")
+
+    assert [each.rule for each in server.findings if each.level == "error"] == ["server-stays-up"]
+    with pytest.raises(ServerFault, match="boom"):
+        running.stop()
+
+
 def test_a_spec_starts_an_external_server_again_after_a_crash(folder):
     entry = {"command": [*OVER_HTTP, "${port}"], "url": "http://127.0.0.1:${port}/mcp"}
     tests = "- {name: crashes, call: crash}\n- {name: counts, call: count, expect: {text: 1}}"

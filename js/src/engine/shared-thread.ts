@@ -23,10 +23,14 @@ function startThread(): Worker {
   // The test's own loaders and debugger flags would only slow it, or stop it at its first line.
   const thread = new Worker(require.resolve("./thread.js"), { execArgv: [], env: {} });
   thread.unref();
-  real.process.once("exit", () => {
-    const stopped = newSignal();
-    thread.postMessage({ stopped } satisfies ToThread);
-    real.Atomics.wait(stopped, 0, 0, STOP_TIMEOUT); // so that no server outlives the run
-  });
+  // Jest complains of a worker that is slow to exit. There the engine ends a moment later, as its stdin closes.
+  if (!real.process.send) real.process.once("exit", () => stopEngine(thread));
   return thread;
+}
+
+/** So that no server outlives the run. */
+function stopEngine(thread: Worker): void {
+  const stopped = newSignal();
+  thread.postMessage({ stopped } satisfies ToThread);
+  real.Atomics.wait(stopped, 0, 0, STOP_TIMEOUT);
 }

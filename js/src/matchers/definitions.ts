@@ -89,7 +89,8 @@ export const MATCHERS = {
   toHaveError(result: Result, ...args: [expected?: ExpectedError]) {
     const [expected] = given(args);
     if (isPredicate(expected)) return satisfying("error", expected, result);
-    if (kindOf(expected) === "Error") return call("to_have_error", [(expected as Error).message]);
+    if (expected instanceof Error || kindOf(expected) === "Error")
+      return call("to_have_error", [(expected as Error).message]);
     if (!isObject(expected)) return call("to_have_error", args);
     const { code, contains, kind, ...others } = plain(expected, "an expected error. Give it alone");
     requireNoOthers(others, "an expected error");
