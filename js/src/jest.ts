@@ -3,7 +3,7 @@ import "./index.js";
 import type { Json } from "./json.js";
 import { useRunner } from "./runner.js";
 import { type McpMatchers, runnerMatchers } from "./runners/matchers.js";
-import { beginTest, endTest, RunningTest, verifyServers } from "./running-test.js";
+import { beginTest, endFile, endTest, RunningTest } from "./running-test.js";
 
 export { describeCheck, describeEval, describeSpecs } from "./index.js";
 
@@ -45,5 +45,5 @@ if (expect.getState().currentTestName === undefined) {
     beginTest(key, new RunningTest(currentConcurrentTestName?.() ?? currentTestName, key?.failing));
   });
   afterEach(() => endTest(currentKey()));
-  afterAll(verifyServers);
+  afterAll(endFile);
 }

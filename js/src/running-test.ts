@@ -48,8 +48,13 @@ export async function endTest(key: unknown): Promise<void> {
   throw at(first, new McprigError([...new Set(errors.map((each) => each.message))].join("\n\n")));
 }
 
+export async function endFile(): Promise<void> {
+  runningEngine()?.stopWaiting(); // a hook that has timed out may have left a request
+  await verifyServers();
+}
+
 /** Throws for what no call has answered for, such as a crash after the last answer. */
-export async function verifyServers(): Promise<void> {
+async function verifyServers(): Promise<void> {
   await runningEngine()?.request("files/verify");
 }
 

@@ -3,7 +3,7 @@ import { afterAll, beforeEach, describe, expect, type RunnerTask, test } from "v
 import "./index.js";
 import { useRunner } from "./runner.js";
 import { type McpMatchers, runnerMatchers } from "./runners/matchers.js";
-import { beginTest, endTest, RunningTest, verifyServers } from "./running-test.js";
+import { beginTest, endFile, endTest, RunningTest } from "./running-test.js";
 
 export { describeCheck, describeEval, describeSpecs } from "./index.js";
 
@@ -32,7 +32,7 @@ export function setupVitestMatchers(): void {
     beginTest(task, running);
     onTestFinished(() => endTest(task)); // an afterEach would be left out if another had thrown
   });
-  afterAll(verifyServers);
+  afterAll(endFile);
 }
 
 setupVitestMatchers();

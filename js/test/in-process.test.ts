@@ -41,6 +41,18 @@ test("an object of either SDK is served, and a function of the second in both er
   expect(protocols).toEqual(["2025-11-25", "2025-11-25", "2026-07-28", "2025-11-25"]);
 });
 
+test("a function is called once for a connection, and told the era if it asks", async () => {
+  const eras: string[] = [];
+  const noting = (era: string) => {
+    eras.push(era);
+    return createServer();
+  };
+  await (await connect(() => noting("any"))).close();
+  await (await connect(({ era }) => noting(era))).close();
+
+  expect(eras.filter((era) => era !== "legacy")).toEqual(["any", "modern"]);
+});
+
 test("a low-level server is served too", async () => {
   await using server = await connect(createServer().server);
 

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import psutil
 import pytest
 
 from tests.bridge.package import WITH_THIS_ENGINE, packed
-from tests.support import command, mcprig, processes_in, quick_if, wait_until
+from tests.support import ROOT, command, mcprig, processes_in, quick_if, wait_until
 
 FORGETFUL = """
 import { appendFileSync } from "node:fs";
@@ -122,11 +123,11 @@ def test_watch_mode_piles_nothing_up(project, words, folder):
         wait_until(lambda: not processes_in(folder))
 
 
-def script(source, env=WITH_THIS_ENGINE):
+def script(source, *flags, env=WITH_THIS_ENGINE):
     first = (
         f"const mcprig = require({str(packed().folder)!r}), SERVER = {command('legacy', 'waits_at_a_gate')};"
     )
-    return mcprig("-e", f"{first} (async () => {{ {source} }})()", program=["node"], env=env)
+    return mcprig(*flags, "-e", f"{first} (async () => {{ {source} }})()", program=["node"], env=env)
 
 
 def test_with_no_runner_the_process_ends_by_itself_and_after_its_servers(folder):
@@ -136,6 +137,43 @@ def test_with_no_runner_the_process_ends_by_itself_and_after_its_servers(folder)
 
     assert (ran.code, ran.err) == (0, "")
     assert not processes_in(folder)
+
+
+def test_a_server_that_hangs_at_its_start_does_not_keep_jest_waiting(project, folder):
+    start = 'connect("node -e setInterval(Date,1000)", { startupTimeout: 600_000 })'
+    hangs = f'test("hangs", () => {start}, 500); describe("d", () => {{ beforeAll(() => {start}, 500);'
+    project.write(f'import {{ connect }} from "mcprig"; {hangs} test("after its hook", () => {{}}) }});')
+    ran = project.run("jest")
+
+    assert "connect() had not finished when the test ended" in ran.failure("hangs")
+    assert "did not exit" not in ran.output
+    wait_until(lambda: not processes_in(folder))
+
+
+def test_under_a_debugger_nothing_times_out():
+    source = """
+        const server = await mcprig.connect(SERVER);
+        if (require("inspector").url()) setTimeout(() => require("fs").writeFileSync("open", ""), 1000);
+        console.log((await server.call("look", {}, { timeout: 50 })).text);
+    """
+
+    assert "request-answered" in script(source).err
+    assert script(source, "--inspect=127.0.0.1:0").out == "through\n"
+
+
+def test_what_is_taken_apart_outlives_a_garbage_collection():
+    over_http = [sys.executable, str(ROOT / "tests/servers/over_a_port.py"), "${port}"]
+    source = f"""
+        const stops = await Promise.all([
+          mcprig.startServer({over_http}).then((each) => each.stop),
+          mcprig.createScriptedModel([{{ steps: [{{ say: "Hi" }}] }}]).then((each) => each.stop),
+        ]);
+        for (const _ of "abc") await new Promise((resolve) => setImmediate(resolve, gc()));
+        for (const stop of stops) await stop();
+    """
+    ran = script(source, "--expose-gc")
+
+    assert (ran.code, ran.err) == (0, "")
 
 
 def test_a_dead_engine_is_named_and_replaced(folder):
@@ -176,7 +214,7 @@ def test_a_program_that_is_not_this_engine_is_named(program, words, folder):
     if program:
         Path("an engine").write_text(f"#!/bin/sh\n{program}\n")
         Path("an engine").chmod(0o755)
-    ran = script("", {"MCPRIG": str(folder / "an engine")})
+    ran = script("", env={"MCPRIG": str(folder / "an engine")})
 
     assert f"EngineError: the program in MCPRIG ({folder}/an engine) {words}" in ran.err
     wait_until(lambda: not processes_in(folder))

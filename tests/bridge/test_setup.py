@@ -51,13 +51,15 @@ def test_the_example_passes_in_both_runners_with_an_engine_that_its_workers_set_
     shutil.copytree(EXAMPLE / "test", "test", dirs_exist_ok=True)
     env = with_uv()
 
-    first = project.run("jest", "--maxWorkers=3", env=env)
+    first = project.run("jest", "--maxWorkers=3", "--coverage", env=env)
     first.assert_passed(at_least=50)
     second = project.run("vitest", env=env)
     second.assert_passed(at_least=50)
 
     assert (first.output.count(SETTING_UP), second.output.count(SETTING_UP)) == (1, 0)
     assert len(list(Path("cache").iterdir())) == 1
+    calls = first.report["coverageMap"][str(Path("src/server.ts").absolute())]["f"].values()
+    assert max(calls) >= 100  # of the tool that the property calls in process
     assert mcprig("check", "--", "node", "build/index.js", program=NPX, env=env).code == 0
     assert mcprig("run", "absent.yaml", program=NPX, env=env).code == 2
 

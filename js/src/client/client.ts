@@ -2,7 +2,7 @@ import { engine, type Handle } from "../engine/engine.js";
 import { withSurroundings } from "../engine/surroundings.js";
 import { at, type Finding, NoVerdict, unknownOption } from "../errors.js";
 import type { Json, JsonObject } from "../json.js";
-import { disposer, failUnlessCleared, runningTest } from "../running-test.js";
+import { disposer, failUnlessCleared, mustBeAwaited, runningTest } from "../running-test.js";
 import type { Prompt, Resource, ResourceTemplate, ServerInfo, Tool } from "./catalog.js";
 import type { ConnectOptions, Reply, RequestOptions } from "./options.js";
 import {
@@ -32,7 +32,11 @@ export interface ToolCall {
 }
 
 /** Starts or reaches a server, and opens a connection to it. */
-export async function connect(target: Target<ConnectOptions>, options: ConnectOptions = {}): Promise<Client> {
+export function connect(target: Target<ConnectOptions>, options: ConnectOptions = {}): Promise<Client> {
+  return mustBeAwaited("connect()", open(target, options));
+}
+
+async function open(target: Target<ConnectOptions>, options: ConnectOptions): Promise<Client> {
   const line = engine();
   const named = await nameTarget(line, target, options);
   const given = Object.entries(named.options).map(([name, value]) => [

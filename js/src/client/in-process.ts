@@ -14,6 +14,7 @@ export type ServerFactory = (context: { era: "legacy" | "modern" }) => SdkServer
 type Serve = (transport: RelayTransport) => Promise<{ close(): Promise<void> }>;
 
 const SDK_2 = "@modelcontextprotocol/server";
+const LEGACY = { era: "legacy" } as const;
 
 export function isSdkServer(value: unknown): value is SdkServer {
   return isObject(value) && typeof value.connect === "function" && typeof value.close === "function";
@@ -85,11 +86,10 @@ async function stdioEntryFor(server: SdkServer): Promise<Json> {
   }
 }
 
-async function servingOf(source: SdkServer | ServerFactory): Promise<[SdkServer, Serve]> {
+async function servingOf(source: SdkServer | ServerFactory): Promise<Serve> {
   const isFactory = typeof source === "function";
   if (isFactory && source.length > 1) throw new UsageError("an HTTP app goes to startServer() first");
-  const make = async () => (isFactory ? source({ era: "legacy" }) : source);
-  const first = await make();
+  const first = isFactory ? await source(LEGACY) : source;
   if (!isSdkServer(first)) {
     const hint = isSdkServer(Reflect.get(Object(first), "server")) ? " Return its `server`." : "";
     throw new UsageError(`the function gave ${kindOf(first)}, and not a server of the MCP SDK.${hint}`);
@@ -100,22 +100,20 @@ async function servingOf(source: SdkServer | ServerFactory): Promise<[SdkServer,
         "Give connect() a function that makes a new one, and does not connect it.",
     );
   }
+  const unused = isFactory && source.length > 0 ? [] : [first]; // one that asks for the era is told the real one
+  const next: ServerFactory = (context) => unused.pop() ?? (isFactory ? source(context) : source);
   const serveStdio = isFactory && (await stdioEntryFor(first));
-  if (serveStdio) return [first, async (transport) => serveStdio(source, { transport })];
-  const unused = [first];
-  return [
-    first,
-    async (transport) => {
-      const server = unused.pop() ?? (await make());
-      await server.connect(transport);
-      return server;
-    },
-  ];
+  if (serveStdio) return async (transport) => serveStdio(next, { transport });
+  return async (transport) => {
+    const server = await next(LEGACY);
+    await server.connect(transport);
+    return server;
+  };
 }
 
 /** Gives the engine's name for it. */
 export async function serveInProcess(engine: Engine, source: SdkServer | ServerFactory): Promise<JsonObject> {
-  const [first, serve] = await servingOf(source);
+  const serve = await servingOf(source);
   const connections = new Map<number, ReturnType<typeof openConnection>>();
   const onEvent = (event: "open" | "message" | "close", id: number, text = "") => {
     if (event === "open") connections.set(id, openConnection(engine, id, serve));
@@ -125,5 +123,5 @@ export async function serveInProcess(engine: Engine, source: SdkServer | ServerF
       connections.delete(id);
     }
   };
-  return { serve: engine.callback(onEvent), label: first.constructor.name };
+  return { serve: engine.callback(onEvent), label: "a server object" };
 }

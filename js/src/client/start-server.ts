@@ -3,7 +3,7 @@ import { withSurroundings } from "../engine/surroundings.js";
 import { requireNoOthers } from "../errors.js";
 import { isObject, type Json } from "../json.js";
 import { patternOf } from "../matchers/predicates.js";
-import { disposer } from "../running-test.js";
+import { disposer, mustBeAwaited } from "../running-test.js";
 import type { HttpApp } from "./http-app.js";
 import { withHandle } from "./results.js";
 import { IN_THIS_PROCESS, nameAddress } from "./targets.js";
@@ -47,7 +47,10 @@ export interface RunningServer {
 export function startServer(program: Program, options?: ProgramOptions): Promise<RunningServer>;
 export function startServer(app: HttpApp, options?: StartOptions): Promise<RunningServer>;
 export function startServer(given: Program | HttpApp, options: ProgramOptions = {}): Promise<RunningServer> {
-  return isProgram(given) ? startProgram(given, options) : startApp(given, options);
+  return mustBeAwaited(
+    "startServer()",
+    isProgram(given) ? startProgram(given, options) : startApp(given, options),
+  );
 }
 
 export function isProgram(given: unknown): given is Program {
@@ -59,18 +62,19 @@ async function startProgram(program: Program, given: ProgramOptions): Promise<Ru
   const { target, options } = nameAddress(program, given);
   const readyLog = options.readyLog && patternOf(options.readyLog);
   const params = withSurroundings({ target, options: { ...options, readyLog } });
-  const { handle: server, url, port } = await line.request("servers/start", params);
-  const stop = async () => void (await line.request("servers/stop", { server }));
+  const { handle, url, port } = await line.request("servers/start", params);
+  const server = line.handle(handle);
+  const stop = async () => void (await line.request("servers/stop", { server: server.id }));
   const running = {
     url,
     port,
     get output(): string {
-      return line.requestSync("servers/output", { server });
+      return line.requestSync("servers/output", { server: server.id });
     },
     stop,
     [Symbol.asyncDispose]: disposer(stop),
   };
-  return withHandle(running, line.handle(server));
+  return withHandle(running, server);
 }
 
 async function startApp(app: HttpApp, given: StartOptions): Promise<RunningServer> {

@@ -28,6 +28,8 @@ export class Engine {
   readonly #port: MessagePort;
   readonly #signal = newSignal();
   readonly #awaited = new Map<string, (response: Response) => void>();
+  /** The requests that keep the process alive. */
+  readonly #holding = new Set<string>();
   readonly #callbacks = new Map<string, Callback>();
   readonly #thrown = new Map<string, unknown>();
   readonly #onEnd = new Set<() => void>();
@@ -71,7 +73,8 @@ export class Engine {
       signal?.throwIfAborted();
       this.#send(id, method, params, resolve);
       signal?.addEventListener("abort", cancel);
-      this.#port.ref(); // only a request that is awaited keeps the process alive
+      this.#holding.add(id);
+      this.#port.ref();
     });
     const answer = responded.then(({ result, error }) => {
       signal?.removeEventListener("abort", cancel);
@@ -126,6 +129,12 @@ export class Engine {
     return () => this.#onEnd.delete(listener);
   }
 
+  /** The requests in flight no longer keep the process alive. */
+  stopWaiting(): void {
+    this.#holding.clear();
+    this.#port.unref();
+  }
+
   /** A collection frees thousands at once, and one message takes them all. */
   async #release(id: number): Promise<void> {
     if (this.#released.push(id) > 1) return;
@@ -178,7 +187,8 @@ export class Engine {
 
   #settle(id: string, response: Response): void {
     this.#awaited.get(id)?.(response);
-    if (this.#awaited.delete(id) && this.#awaited.size === 0) this.#port.unref();
+    this.#awaited.delete(id);
+    if (this.#holding.delete(id) && this.#holding.size === 0) this.#port.unref();
   }
 
   async #callBack(id: number | undefined, name: string, args: Json[]): Promise<void> {

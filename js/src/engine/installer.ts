@@ -14,7 +14,8 @@ export interface Installer {
 
 const PYTHONS = ["python3", "python", "py", ...[14, 13, 12, 11].map((minor) => `python3.${minor}`)];
 // Debian leaves ensurepip out of its Python, and a venv then has no pip.
-const IS_USABLE = "import sys, venv, ensurepip; sys.exit(sys.version_info < (3, 11))";
+const PATH_IF_USABLE =
+  "import sys, venv, ensurepip; assert sys.version_info >= (3, 11); print(sys.executable)";
 
 const UV: Installer = {
   name: "uv",
@@ -26,7 +27,7 @@ const UV: Installer = {
 function withPip(python: string): Installer {
   const pip = (command: string) => ["-I", "-m", "pip", command, "-q", "--disable-pip-version-check"];
   return {
-    name: `${python} and pip`,
+    name: "Python and pip",
     makeEnvironment: (folder) => [python, "-I", "-m", "venv", folder],
     install: (folder) => [pythonIn(folder), ...pip("install")],
     buildWheel: (source, into) => [python, ...pip("wheel"), "--no-deps", "-w", into, source],
@@ -38,11 +39,16 @@ export function pythonIn(environment: string): string {
 }
 
 export function findInstaller(env: NodeJS.ProcessEnv): Installer {
-  const works = (program: string, ...words: string[]) =>
-    spawnSync(program, words, { env, stdio: "ignore", timeout: 30_000 }).status === 0;
-  if (works("uv", "--version")) return UV;
-  const python = PYTHONS.find((name) => works(name, "-I", "-c", IS_USABLE));
-  if (python) return withPip(python);
+  const answerOf = (program: string, ...words: string[]) => {
+    const { status, stdout } = spawnSync(program, words, { env, encoding: "utf8", timeout: 30_000 });
+    return status === 0 && stdout.trim();
+  };
+  if (answerOf("uv", "--version")) return UV;
+  for (const name of PYTHONS) {
+    // By its path, since a shim such as pyenv's may mean another Python in the cache's folder.
+    const python = answerOf(name, "-I", "-X", "utf8", "-c", PATH_IF_USABLE);
+    if (python) return withPip(python);
+  }
   throw new EngineError(
     "mcprig needs uv (https://docs.astral.sh/uv/) or Python 3.11+ with venv on PATH. Install one, and run again.",
   );

@@ -81,17 +81,18 @@ export async function createScriptedModel(
   { latency = 0 }: { latency?: number } = {},
 ): Promise<ScriptedModel> {
   const line = engine();
-  const { handle: model, url } = await line.request("evals/script", { replies, latency });
-  const stop = async () => void (await line.request("evals/stop_script", { model }));
+  const { handle, url } = await line.request("evals/script", { replies, latency });
+  const model = line.handle(handle);
+  const stop = async () => void (await line.request("evals/stop_script", { model: model.id }));
   const scripted = {
     url,
     get requests(): JsonObject[] {
-      return line.requestSync("evals/scripted_requests", { model });
+      return line.requestSync("evals/scripted_requests", { model: model.id });
     },
     stop,
     [Symbol.asyncDispose]: disposer(stop),
   };
-  return withHandle(scripted, line.handle(model));
+  return withHandle(scripted, model);
 }
 
 /** Whether this model, or with none named any model, has all that it needs, such as its key. */

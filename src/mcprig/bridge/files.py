@@ -1,5 +1,7 @@
 """The methods about a test file as a whole."""
 
+import asyncio
+
 from mcprig.bridge.failures import as_shown
 from mcprig.bridge.scopes import FileScope
 from mcprig.core.text import last_lines
@@ -15,8 +17,7 @@ def cancel(scope: FileScope, request: str) -> None:
 
 
 def release(scope: FileScope, handles: list[int]) -> None:
-    for handle in handles:
-        scope.release(handle)
+    asyncio.get_running_loop().call_soon(scope.release, *handles)  # after the requests that came before
 
 
 async def verify(scope: FileScope) -> None:

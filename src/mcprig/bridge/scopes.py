@@ -34,8 +34,9 @@ class FileScope:
             raise UsageError("that object is of another test file, or of an engine that has ended")
         return found
 
-    def release(self, handle: int) -> None:
-        self._objects.pop(handle, None)
+    def release(self, *handles: int) -> None:
+        for handle in handles:
+            self._objects.pop(handle, None)
 
     async def close(self) -> None:
         tasks = [task for task in self.tasks.values() if task.cancel()]
